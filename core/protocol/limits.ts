@@ -1,0 +1,84 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+const HOUR = 60 * MINUTE;
+
+/** What a user can run into. `GET /v1/limits` serves this table; a released limit only rises. */
+export const limits = {
+  /** A request's body, after inflating. Past it: 413. */
+  bodyBytesMax: 16 * MiB,
+  /** A request's readings once decoded into batches. Past it: 413. */
+  decodedBytesMax: 48 * MiB,
+  /** Past it: 413. */
+  readingsPerRequestMax: 500_000,
+  /** Past any of these five, that reading is rejected and the others count. */
+  readingBytesMax: 512 * KiB,
+  fieldsPerReadingMax: 2000,
+  nestingMax: 32,
+  nameBytesMax: 512,
+  textBytesMax: 64 * KiB,
+  /** How far ahead of the wall clock a reading may be stamped. Past it: rejected as `future_time`. */
+  futureMsMax: 5 * MINUTE,
+  /** A reply lists the first problems; its counts cover all. */
+  problemsMax: 100,
+  /** How long an `Idempotency-Key` is remembered, at least. */
+  idempotencyMs: 10 * MINUTE,
+
+  /** The body of any request other than readings. Past it: 413. */
+  controlBytesMax: 256 * KiB,
+  /** Past any of these five: 400, with line and column. */
+  sqlCharactersMax: 32 * KiB,
+  sqlNestingMax: 64,
+  columnsPerQueryMax: 256,
+  topKMax: 1000,
+  panesPerWindowMax: 3600,
+  /** The highest `maxGroups`. */
+  groupsMax: 100_000,
+  /** A window's panes × groups × aggregates. Groups past it join `other`, and the query warns. */
+  windowCellsMax: 2_000_000,
+  /** Values a group holds exactly for MEDIAN, PERCENTILE and COUNT(DISTINCT), and at all for ARRAY_AGG. */
+  exactValuesMax: 1024,
+  /** Named and ad-hoc together. Past it: 409, or an `error` frame. */
+  queriesPerStreamMax: 256,
+  /** Fields that a stream reports having seen. Further ones are queryable but not listed. */
+  fieldsListedMax: 2000,
+  /** Refused requests that a stream lists; older ones drop off. */
+  refusalsListedMax: 20,
+  /** Open results per query and epoch. Past it, those of the windows that end soonest are sent. */
+  openResultsMax: 64,
+  /** Consecutive empty windows announced at once. Past it, subscribers get a `gap`. */
+  emptyWindowsMax: 10_000,
+  /** The highest `limit` of a page of results. */
+  resultsPerPageMax: 10_000,
+  /** A page of results ends early here; a flat table that would pass it is an error. */
+  resultBytesMax: 16 * MiB,
+
+  /** Past either: an `error` frame. */
+  subscriptionsPerSocketMax: 64,
+  frameBytesMax: 64 * KiB,
+  /** Sent to a socket and not acknowledged. Past it, the socket is closed with code 4008. */
+  unacknowledgedBytesMax: 16 * MiB,
+  /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
+  deliveryMsMax: 5 * MINUTE,
+
+  /** Readings acknowledged and not yet at the rendezvous. Past it: 429. */
+  backlogReadingsMax: 5_000_000,
+  /** How long a leaf takes readings without an answer from its rendezvous. Past it: 503. */
+  backlogMsMax: 10 * MINUTE,
+  /** How long past `lateness` a window stays revisable. Readings held up longer are counted as `lost`. */
+  revisableMs: HOUR,
+} as const;
+
+/** Sizes of internal pieces. Nothing is refused at these: the work goes on in the next piece. */
+export const sizes = {
+  /** A batch is cut at the first reading that takes it past either. */
+  batchBytes: MiB,
+  batchReadings: 8192,
+  /** One stored row; the platform allows 2 MB. */
+  rowBytes: MiB,
+  /** One message between objects; the platform allows 32 MiB. */
+  messageBytes: 4 * MiB,
+  /** Calls that one object has in flight to fan a change out. */
+  fanOut: 6,
+} as const;

@@ -1,0 +1,55 @@
+const unitsMs = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
+
+/** Reads "500ms", "30s", "1.5h" or "1h30m". Undefined for anything else, and for a fraction of a millisecond. */
+export function parseDuration(text: string): number | undefined {
+  if (!/^(\d+(\.\d+)?(ms|[smhd])){1,5}$/.test(text)) return undefined;
+  let totalMs = 0;
+  for (const [, amount, unit] of text.matchAll(/([\d.]+)(ms|[smhd])/g)) {
+    totalMs += Number(amount) * unitsMs[unit as keyof typeof unitsMs];
+  }
+  const wholeMs = Math.round(totalMs);
+  return Number.isSafeInteger(wholeMs) && Math.abs(totalMs - wholeMs) < 1e-6 ? wholeMs : undefined;
+}
+
+/** A duration for people, in its two largest units: "20m", "2h5m", "750ms". */
+export function formatDuration(durationMs: number): string {
+  const parts: string[] = [];
+  let restMs = Math.round(durationMs);
+  for (const [unit, unitMs] of Object.entries(unitsMs)) {
+    if (parts.length > 0 || restMs >= unitMs)
+      parts.push(restMs >= unitMs ? `${Math.floor(restMs / unitMs)}${unit}` : "");
+    restMs %= unitMs;
+  }
+  return parts.slice(0, 2).join("") || "0s";
+}
+
+/** Every time in the system lies in [earliestMs, latestMs): the years 1 to 9999. */
+export const earliestMs = -62_135_596_800_000;
+export const latestMs = 253_402_300_800_000;
+
+/** ISO 8601 in UTC with milliseconds: the form in which every time goes out. */
+export function formatTime(timeMs: number): string {
+  return new Date(Math.floor(timeMs)).toISOString();
+}
+
+const isoPattern = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(\.\d+)?)?\s?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
+
+/** Reads an ISO 8601 date or time as Unix ms, in UTC unless it carries an offset. Undefined for anything else. */
+export function parseIsoTime(text: string): number | undefined {
+  const match = isoPattern.exec(text);
+  if (!match) return undefined;
+  const [, date, minute = "00:00", second = "00", fraction = "0", zone = "Z"] = match;
+  const wallMs = Date.parse(`${date}T${minute}:${second}Z`);
+  // Date.parse rolls 30 February over into March.
+  if (Number.isNaN(wallMs) || !formatTime(wallMs).startsWith(date!)) return undefined;
+  const offsetMinutes = zone.length === 1 ? 0 : Number(zone.slice(1, 3)) * 60 + Number(zone.slice(3).replace(":", ""));
+  const microseconds = Number(fraction.slice(1, 7).padEnd(6, "0"));
+  const wholeMs =
+    wallMs - (zone[0] === "-" ? -offsetMinutes : offsetMinutes) * 60_000 + Math.floor(microseconds / 1000);
+  return wholeMs + (microseconds % 1000) / 1000;
+}
+
+/** The greatest multiple of `stepMs` that is not after `timeMs`; right before 1970 too. */
+export function floorTo(timeMs: number, stepMs: number): number {
+  return Math.floor(timeMs / stepMs) * stepMs;
+}
