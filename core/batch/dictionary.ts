@@ -1,0 +1,66 @@
+import type { Sections } from "./layout.ts";
+import type { Span } from "./row.ts";
+
+interface Entry {
+  readonly code: number;
+  readonly hash: number;
+  readonly bytes: Uint8Array;
+  readonly start: number;
+  readonly length: number;
+}
+
+/** Gives the distinct texts of one batch their codes, from 1 in order of first sight. */
+export class Dictionary {
+  byteLength = 0;
+  readonly #entries: Entry[] = [];
+  /** Open addressing; a power of two long and at most half full. */
+  #slots = new Array<Entry | undefined>(16).fill(undefined);
+
+  get size(): number {
+    return this.#entries.length;
+  }
+
+  codeOf(text: Span): number {
+    // Thirty bits fit the engine's small integers.
+    const hash = text.hash().low >>> 2;
+    const slots = this.#slots;
+    const mask = slots.length - 1;
+    let slot = hash & mask;
+    for (let entry = slots[slot]; entry !== undefined; entry = slots[slot]) {
+      if (entry.hash === hash && spells(entry, text)) return entry.code;
+      slot = (slot + 1) & mask;
+    }
+    const entry = { code: this.size + 1, hash, bytes: text.bytes, start: text.start, length: text.length };
+    slots[slot] = entry;
+    this.#entries.push(entry);
+    this.byteLength += entry.length;
+    if (this.size * 2 > slots.length) this.#grow();
+    return entry.code;
+  }
+
+  writeTo({ textBytes, textEnds }: Sections): void {
+    let end = 0;
+    for (const { code, bytes, start, length } of this.#entries) {
+      for (let at = 0; at < length; at++) textBytes[end++] = bytes[start + at]!;
+      textEnds[code] = end;
+    }
+  }
+
+  #grow(): void {
+    const slots = new Array<Entry | undefined>(this.#slots.length * 4).fill(undefined);
+    const mask = slots.length - 1;
+    for (const entry of this.#entries) {
+      let slot = entry.hash & mask;
+      while (slots[slot] !== undefined) slot = (slot + 1) & mask;
+      slots[slot] = entry;
+    }
+    this.#slots = slots;
+  }
+}
+
+function spells(entry: Entry, text: Span): boolean {
+  if (entry.length !== text.length) return false;
+  const { bytes, start } = text;
+  for (let at = 0; at < entry.length; at++) if (entry.bytes[entry.start + at] !== bytes[start + at]) return false;
+  return true;
+}

@@ -1,0 +1,141 @@
+/**
+ * The bytes of a batch, format version 1. They are stored, so any change here needs a new version.
+ *
+ * All numbers are little-endian. Sections follow each other without padding, widest elements first, so that each
+ * can be viewed in place when the batch starts on a multiple of 8.
+ *
+ *   header        u32 × 8                      the version, then the seven counts of `Shape` in their order
+ *   times         f64 × rows                   Unix ms
+ *   denseNumbers  f64 × rows × numberLanes     a lane per dense number column; NaN is NULL
+ *   sparseValues  f64 × sparseCells            a number, a text code, or 0 or 1 for a boolean
+ *   identities    u32 × rows × 2               low word, high word
+ *   sparseStarts  u32 × (rows + 1)             where each row's sparse cells begin; absent if there are none
+ *   textEnds      u32 × (texts + 1)            text `code` is textBytes[textEnds[code - 1], textEnds[code])
+ *   sources       u16 × rows                   text codes
+ *   denseTexts    u16 × rows × textLanes       a lane per dense text column; 0 is NULL
+ *   sparseColumns u16 × sparseCells            an index into the directory
+ *   columnNames   u16 × columns                the directory: a text code,
+ *   columnLanes   u16 × columns                  a lane or `NO_LANE`,
+ *   columnTypes   u8  × columns                  and the types of its cells, ORed
+ *   sparseTypes   u8  × sparseCells
+ *   stamped       u8  × rows
+ *   textBytes     u8  × textBytes              UTF-8
+ *
+ * A column is dense if it holds only numbers or only texts and a lane is no larger than its cells would be. All
+ * other cells are sparse, stored row by row, so a batch's size is linear in its cells whatever their names.
+ */
+export const formatVersion = 1;
+
+/** The type of a cell. The last three are bits, so that a column can hold a set of them. */
+export const NULL = 0;
+export const NUMBER = 1;
+export const TEXT = 2;
+export const BOOLEAN = 4;
+export type CellType = typeof NULL | typeof NUMBER | typeof TEXT | typeof BOOLEAN;
+
+export const NO_LANE = 0xffff;
+export const textsMax = 0xffff;
+
+/** What each thing adds to a batch, in bytes. */
+export const cost = { header: 32, row: 19, sparseStart: 4, sparseCell: 11, column: 5, text: 4 } as const;
+
+export interface Shape {
+  rows: number;
+  columns: number;
+  numberLanes: number;
+  textLanes: number;
+  sparseCells: number;
+  texts: number;
+  textBytes: number;
+}
+
+/** Views of the sections of one batch, for reading or writing. */
+export class Sections {
+  readonly bytes: Uint8Array;
+  readonly times: Float64Array;
+  readonly denseNumbers: Float64Array;
+  readonly sparseValues: Float64Array;
+  readonly identities: Uint32Array;
+  readonly sparseStarts: Uint32Array;
+  readonly textEnds: Uint32Array;
+  readonly sources: Uint16Array;
+  readonly denseTexts: Uint16Array;
+  readonly sparseColumns: Uint16Array;
+  readonly columnNames: Uint16Array;
+  readonly columnLanes: Uint16Array;
+  readonly columnTypes: Uint8Array;
+  readonly sparseTypes: Uint8Array;
+  readonly stamped: Uint8Array;
+  readonly textBytes: Uint8Array;
+
+  /** A zeroed batch with its header written. */
+  static allocate(shape: Shape): Sections {
+    const buffer = new ArrayBuffer(byteLengthOf(shape));
+    const { rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes } = shape;
+    const header = [formatVersion, rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes];
+    new Uint32Array(buffer, 0, header.length).set(header);
+    return new Sections(new Uint8Array(buffer), shape);
+  }
+
+  /** Throws unless the bytes are a whole batch of this version. */
+  static open(bytes: Uint8Array): Sections {
+    if (bytes.length < cost.header) throw new Error(`A batch cannot be only ${bytes.length} bytes long.`);
+    const aligned = bytes.byteOffset % 8 === 0 ? bytes : new Uint8Array(bytes);
+    const header = new Uint32Array(aligned.buffer, aligned.byteOffset, 8);
+    if (header[0] !== formatVersion) throw new Error(`Unknown batch format version ${header[0]}.`);
+    const shape = {
+      rows: header[1]!,
+      columns: header[2]!,
+      numberLanes: header[3]!,
+      textLanes: header[4]!,
+      sparseCells: header[5]!,
+      texts: header[6]!,
+      textBytes: header[7]!,
+    };
+    const expected = byteLengthOf(shape);
+    if (bytes.length !== expected) throw new Error(`A batch of ${expected} bytes came as ${bytes.length}.`);
+    return new Sections(aligned, shape);
+  }
+
+  private constructor(bytes: Uint8Array, shape: Shape) {
+    const { rows, columns, sparseCells } = shape;
+    const buffer = bytes.buffer;
+    let offset = bytes.byteOffset + cost.header;
+    const take = (length: number, elementBytes: number) => {
+      offset += length * elementBytes;
+      return offset - length * elementBytes;
+    };
+    const f64 = (length: number) => new Float64Array(buffer, take(length, 8), length);
+    const u32 = (length: number) => new Uint32Array(buffer, take(length, 4), length);
+    const u16 = (length: number) => new Uint16Array(buffer, take(length, 2), length);
+    const u8 = (length: number) => new Uint8Array(buffer, take(length, 1), length);
+
+    this.bytes = bytes;
+    this.times = f64(rows);
+    this.denseNumbers = f64(rows * shape.numberLanes);
+    this.sparseValues = f64(sparseCells);
+    this.identities = u32(rows * 2);
+    this.sparseStarts = u32(sparseCells > 0 ? rows + 1 : 0);
+    this.textEnds = u32(shape.texts + 1);
+    this.sources = u16(rows);
+    this.denseTexts = u16(rows * shape.textLanes);
+    this.sparseColumns = u16(sparseCells);
+    this.columnNames = u16(columns);
+    this.columnLanes = u16(columns);
+    this.columnTypes = u8(columns);
+    this.sparseTypes = u8(sparseCells);
+    this.stamped = u8(rows);
+    this.textBytes = u8(shape.textBytes);
+  }
+}
+
+function byteLengthOf(shape: Shape): number {
+  return (
+    cost.header +
+    shape.rows * (cost.row + 8 * shape.numberLanes + 2 * shape.textLanes) +
+    (shape.sparseCells > 0 ? (shape.rows + 1) * cost.sparseStart + shape.sparseCells * cost.sparseCell : 0) +
+    shape.columns * cost.column +
+    (shape.texts + 1) * cost.text +
+    shape.textBytes
+  );
+}
