@@ -1,0 +1,162 @@
+import { NUMBER, TEXT } from "../../batch/layout.ts";
+import { limits } from "../../protocol/limits.ts";
+import { byteAt, HASH, isDigit, SPACE, ZERO } from "../ascii.ts";
+import type { Assembler } from "../assembler.ts";
+import { quote, readingTooLarge } from "../faults.ts";
+import { type Field, UNRANKED } from "../fields.ts";
+import { readWord } from "../literals.ts";
+import type { Decoded, DecodeOptions, Fault } from "../types.ts";
+import { NumberReader } from "./numbers.ts";
+import { CsvScanner, columnsMax, type RawCell } from "./scanner.ts";
+import { columnNames, findTable, isData, namesTime } from "./table.ts";
+
+const badQuote: Fault = {
+  code: "bad_quote",
+  message: 'A quoted cell does not close where it should. Close it, and write a quote inside it twice: "5"" pipe".',
+};
+
+export function decodeCsv(bytes: Uint8Array, options: DecodeOptions, assembler: Assembler): Decoded {
+  const table = findTable(bytes, options, assembler.roles);
+  if ("ok" in table) return table;
+  new CsvDecoder(new CsvScanner(bytes, table.delimiter, table.start), options, assembler).readRows();
+  return assembler.finish();
+}
+
+class CsvDecoder {
+  readonly #scanner: CsvScanner;
+  readonly #assembler: Assembler;
+  readonly #numbers: NumberReader;
+  readonly #givenNames: readonly string[] | undefined;
+  /** The header as it was written, in lower case. */
+  #header: string[] = [];
+  #fields: Field[] = [];
+  #sourceField: Field | undefined;
+  #hasTime = false;
+  /** A row of fewer cells is a note or was cut off: it lacks the source or the time, or has no delimiter at all. */
+  #widthMin = 0;
+
+  constructor(scanner: CsvScanner, options: DecodeOptions, assembler: Assembler) {
+    this.#scanner = scanner;
+    this.#assembler = assembler;
+    this.#numbers = new NumberReader(scanner.bytes, scanner.delimiter, options);
+    this.#givenNames = options.columns?.length ? options.columns : undefined;
+  }
+
+  readRows(): void {
+    const scanner = this.#scanner;
+    const assembler = this.#assembler;
+    if (this.#givenNames) this.#useHeader(this.#givenNames);
+    else if (scanner.next()) this.#useHeader(scanner.texts());
+    for (let first = true; !assembler.refusal && scanner.next(); first = false) {
+      if (this.#takeHeader(first) || this.#isComment()) continue;
+      assembler.begin(scanner.line);
+      const fault = this.#readCells() ?? this.#shapeFault();
+      if (fault) assembler.reject(fault);
+      else assembler.accept();
+    }
+  }
+
+  #useHeader(texts: readonly string[]): void {
+    const assembler = this.#assembler;
+    assembler.forgetFields();
+    const fields = columnNames(texts, assembler.roles).map((name) => assembler.field(name));
+    const source = fields.reduce((best, field) => (field.sourceRank < best.sourceRank ? field : best));
+    const time = fields.reduce((best, field) => (field.timeRank < best.timeRank ? field : best));
+    const timeColumn = fields.findLastIndex(
+      (field) => field.timePart >= 0 || (field === time && time.timeRank !== UNRANKED),
+    );
+
+    this.#header = texts.map((text) => text.trim().toLowerCase());
+    this.#fields = fields;
+    this.#sourceField = source.sourceRank === UNRANKED ? undefined : source;
+    this.#hasTime = timeColumn >= 0;
+    const sourceColumn = this.#sourceField ? fields.indexOf(source) : -1;
+    this.#widthMin = Math.max(timeColumn + 1, sourceColumn + 1, Math.min(fields.length, 2));
+    this.#scanner.expectedWidth = fields.length;
+  }
+
+  /** Files that were joined end to end bring their headers along, and not always the same one. */
+  #takeHeader(isFirstRow: boolean): boolean {
+    const scanner = this.#scanner;
+    // Names may be numbers only in a header that repeats the `columns` setting.
+    if (scanner.broken || (!(isFirstRow && this.#givenNames) && this.#hasDigitCell())) return false;
+    const texts = scanner.texts();
+    const header = this.#header;
+    if (texts.length === header.length && texts.every((text, at) => text.toLowerCase() === header[at])) return true;
+    if (texts.length < 2 || texts.length > columnsMax || texts.some(isData)) return false;
+    const startsAlike = this.#fields[0] === this.#sourceField && texts[0]!.toLowerCase() === header[0];
+    if (this.#hasTime ? !namesTime(texts, this.#assembler.roles) : !startsAlike) return false;
+    if (!this.#givenNames) this.#useHeader(texts);
+    return true;
+  }
+
+  #hasDigitCell(): boolean {
+    const { bytes, cells, filled } = this.#scanner;
+    for (let at = 0; at < filled; at++) if (isDigit(bytes[cells[at]!.start]!)) return true;
+    return false;
+  }
+
+  #isComment(): boolean {
+    const { bytes, start, width } = this.#scanner;
+    return (
+      bytes[start] === HASH && (width === 1 || byteAt(bytes, start + 1) === SPACE) && width !== this.#fields.length
+    );
+  }
+
+  /** Goes on past a fault, so that the rejection can name the source. */
+  #readCells(): Fault | undefined {
+    const { cells, filled } = this.#scanner;
+    let fault: Fault | undefined;
+    for (let at = 0; at < filled && cells[at]!.column < this.#fields.length; at++) {
+      const cell = cells[at]!;
+      const field = this.#fields[cell.column]!;
+      if (!this.#readCell(cell, field)) fault ??= ambiguousNumber(field);
+      this.#assembler.put(field);
+    }
+    return fault;
+  }
+
+  /** False if the cell is a number that could mean two things. */
+  #readCell(cell: RawCell, field: Field): boolean {
+    const { bytes } = this.#scanner;
+    const { start, end } = cell;
+    const kind = this.#numbers.read(field, start, end);
+    const isSource = field === this.#sourceField;
+    if (kind === "number" && (!isSource || isPlainInteger(field))) return true;
+    if (kind === "other" && !isSource && readWord(field, bytes, start, end) === end) return true;
+    field.type = TEXT;
+    this.#scanner.pointAt(field.text, cell);
+    return kind !== "ambiguous" || isSource;
+  }
+
+  #shapeFault(): Fault | undefined {
+    const { broken, start, end, width, cells, filled } = this.#scanner;
+    if (broken) return badQuote;
+    if (end - start > limits.readingBytesMax) return readingTooLarge;
+    const expected = this.#fields.length;
+    if (cells[filled - 1]!.column >= expected) {
+      return {
+        code: "too_many_cells",
+        message: `The row has ${width} cells for ${expected} columns. Put quotes around cells that hold the delimiter, or name every column.`,
+      };
+    }
+    if (width >= this.#widthMin) return undefined;
+    return {
+      code: "too_few_cells",
+      message: `The row ends before the column ${quote(this.#fields[this.#widthMin - 1]!.key)}. Check its delimiter; an empty cell needs one too.`,
+    };
+  }
+}
+
+/** Ids such as 007 and 1e5 are not the numbers that they look like. */
+function isPlainInteger({ type, text: { bytes, start, end } }: Field): boolean {
+  for (let at = start; at < end; at++) if (!isDigit(bytes[at]!)) return false;
+  return type === NUMBER && (bytes[start] !== ZERO || end - start === 1);
+}
+
+function ambiguousNumber({ name, text }: Field): Fault {
+  return {
+    code: "ambiguous_number",
+    message: `${quote(text)} in ${quote(name)} could have a decimal mark or a separator between thousands. Set decimal to "." or ",".`,
+  };
+}

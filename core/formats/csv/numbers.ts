@@ -1,0 +1,102 @@
+import { type Cell, Span } from "../../batch/row.ts";
+import { decodeUtf8 } from "../../batch/utf8.ts";
+import { COMMA, isDigit, MINUS, POINT, ZERO } from "../ascii.ts";
+import { pointAtText } from "../encoding.ts";
+import { readNumber } from "../literals.ts";
+import type { DecodeOptions } from "../types.ts";
+
+type Mark = "." | ",";
+
+const spellingBytesMax = 48;
+/** How much of a body is searched for numbers that show its decimal mark. */
+const evidenceBytesMax = 256 * 1024;
+
+/** Digits in groups of three and perhaps a fraction, like 1,234.5 or 1 234,5. */
+const groupedPattern = /^([-+]?[1-9]\d{0,2}([., '’\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?$/;
+/** A whole cell whose mark cannot be one between thousands. */
+const evidencePatterns = {
+  ".": /(?:^|[;,|"\t])-?(?:\d+\.(?:\d\d?|\d{4,})|(?:0|\d{4,})\.\d{3})(?=[;,|"\t]|$)/m,
+  ",": /(?:^|[;|"\t])-?(?:\d+,(?:\d\d?|\d{4,})|(?:0|\d{4,}),\d{3})(?=[;|"\t]|$)/m,
+  quotedComma: /"-?\d+,(?:\d\d?|\d{4,})"/,
+};
+
+/**
+ * Reads cells as numbers, with either decimal mark and with separators between thousands. Only the likes of 1,234
+ * and 1.234 can mean two things; unless `decimal` is set, the other numbers of the body settle those.
+ */
+export class NumberReader {
+  readonly #bytes: Uint8Array;
+  readonly #delimiter: string;
+  readonly #decimal: Mark | undefined;
+  readonly #usualMark: number;
+  /** Whether 1.234 may be other than it seems. */
+  readonly #pointsInDoubt: boolean;
+  #marksSeen: Record<Mark, boolean> | undefined;
+
+  constructor(bytes: Uint8Array, delimiter: string, { decimal }: DecodeOptions) {
+    this.#bytes = bytes;
+    this.#delimiter = delimiter;
+    this.#decimal = decimal;
+    this.#usualMark = decimal === "," ? COMMA : POINT;
+    this.#pointsInDoubt = !decimal && delimiter !== "," && bytes.includes(COMMA) && this.#onlySeen(",");
+  }
+
+  /** Fills the cell only if the answer is "number". */
+  read(cell: Cell, start: number, end: number): "number" | "other" | "ambiguous" {
+    const bytes = this.#bytes;
+    const stop = readNumber(cell, bytes, start, end, this.#usualMark);
+    if (stop === end) return this.#pointsInDoubt && couldBeThousands(bytes, start, end, POINT) ? "ambiguous" : "number";
+    if (!this.#decimal && bytes[stop] === COMMA && !couldBeThousands(bytes, start, end, COMMA)) {
+      if (readNumber(cell, bytes, start, end, COMMA) === end) return "number";
+    }
+    // A true minus sign starts with this byte.
+    const numeric = stop > start ? bytes[stop] !== MINUS : bytes[start] === 0xe2;
+    return numeric && end - start <= spellingBytesMax && isDigit(bytes[end - 1]!)
+      ? this.#readUnusual(cell, start, end)
+      : "other";
+  }
+
+  #readUnusual(cell: Cell, start: number, end: number): "number" | "other" | "ambiguous" {
+    const original = new Span();
+    pointAtText(original, this.#bytes, start, end);
+    const plain = this.#respell(original.toString().replace(/^−/, "-"));
+    if (plain === "other" || plain === "ambiguous") return plain;
+    const { bytes } = Span.of(plain);
+    if (readNumber(cell, bytes, 0, bytes.length, POINT) < bytes.length) return "other";
+    cell.text.point(original.bytes, original.start, original.end);
+    return "number";
+  }
+
+  /** The number with a decimal point and nothing between thousands, or why there is none. */
+  #respell(text: string): string {
+    const grouped = groupedPattern.exec(text);
+    if (!grouped)
+      return text.includes(this.#decimal === "," ? "." : this.#decimal ? "," : "\0") ? "other" : text.replace(",", ".");
+    const [, whole, separator, mark, fraction = ""] = grouped;
+    const digits = whole!.replaceAll(separator!, "");
+    if (mark) return this.#decimal && this.#decimal !== mark ? "other" : `${digits}.${fraction}`;
+    if (separator === this.#decimal) return whole!.length - digits.length > 1 ? "other" : text.replace(",", ".");
+    // Without a fraction, these are more often a phone number, a version or an address.
+    if (separator === " " && !this.#decimal) return "other";
+    if (separator === "." && !this.#decimal) return text;
+    if (separator !== "," || this.#decimal || whole!.length - digits.length > 1) return digits;
+
+    if (this.#onlySeen(",") || (this.#delimiter === ";" && !this.#onlySeen("."))) return text.replace(",", ".");
+    return this.#onlySeen(".") && this.#delimiter !== ";" ? digits : "ambiguous";
+  }
+
+  #onlySeen(mark: Mark): boolean {
+    if (this.#marksSeen === undefined) {
+      const text = decodeUtf8(this.#bytes, 0, Math.min(this.#bytes.length, evidenceBytesMax));
+      const commaPattern = this.#delimiter === "," ? evidencePatterns.quotedComma : evidencePatterns[","];
+      this.#marksSeen = { ".": evidencePatterns["."].test(text), ",": commaPattern.test(text) };
+    }
+    return this.#marksSeen[mark] && !this.#marksSeen[mark === "." ? "," : "."];
+  }
+}
+
+/** Whether a number is one to three digits, the mark, and three more. */
+function couldBeThousands(bytes: Uint8Array, start: number, end: number, mark: number): boolean {
+  const first = isDigit(bytes[start]!) ? start : start + 1;
+  return end - first >= 5 && end - first <= 7 && bytes[end - 4] === mark && bytes[first] !== ZERO;
+}

@@ -1,0 +1,187 @@
+import { Span } from "../../batch/row.ts";
+import { encodeUtf8 } from "../../batch/utf8.ts";
+import {
+  byteAt,
+  countLines,
+  END,
+  hasByteOrderMark,
+  isDigit,
+  isLineBreak,
+  LINE_FEED,
+  lineEnd,
+  QUOTE,
+  RETURN,
+  SPACE,
+} from "../ascii.ts";
+import { pointAtText } from "../encoding.ts";
+
+/** A row keeps no more filled cells than this, and a header may have no more columns. */
+export const columnsMax = 16_384;
+
+/** A cell that is not empty, without its quotes or the blanks around it. */
+export interface RawCell {
+  column: number;
+  start: number;
+  end: number;
+  /** Whether it holds doubled quotes. */
+  escaped: boolean;
+}
+
+/** Splits CSV into rows and cells. The public fields describe the row that `next` last found. */
+export class CsvScanner {
+  readonly bytes: Uint8Array;
+  readonly delimiter: string;
+  /** How many columns the rows should have, once known. It helps to tell a stray quote from a cell of many lines. */
+  expectedWidth = 0;
+
+  start = 0;
+  end = 0;
+  line = 0;
+  /** How many cells the row has, empty ones included. */
+  width = 0;
+  /** The first `filled` are the row's. */
+  readonly cells: RawCell[] = [];
+  filled = 0;
+  /** A quote does not close properly. The row then ends with the line on which it opened. */
+  broken = false;
+
+  readonly #delimiterBytes: Uint8Array;
+  #at: number;
+  #nextLine: number;
+
+  constructor(bytes: Uint8Array, delimiter: string, start: number) {
+    this.bytes = bytes;
+    this.delimiter = delimiter;
+    this.#delimiterBytes = encodeUtf8(delimiter);
+    this.#at = start;
+    this.#nextLine = 1 + countLines(bytes, 0, start);
+  }
+
+  /** Moves to the next row that is not blank. False at the end of the body. */
+  next(): boolean {
+    const { bytes } = this;
+    while (this.#at < bytes.length) {
+      this.start = hasByteOrderMark(bytes, this.#at) ? this.#at + 3 : this.#at;
+      this.line = this.#nextLine;
+      this.end = this.#scanRow();
+      this.#at = this.end + (byteAt(bytes, this.end) === RETURN && byteAt(bytes, this.end + 1) === LINE_FEED ? 2 : 1);
+      this.#nextLine++;
+      if (this.filled > 0 || this.broken) return true;
+    }
+    return false;
+  }
+
+  pointAt(text: Span, { start, end, escaped }: RawCell): void {
+    pointAtText(text, this.bytes, start, end);
+    if (escaped) text.write(text.toString().replaceAll('""', '"'));
+  }
+
+  /** The row as strings, up to its last filled cell. */
+  texts(): string[] {
+    const texts: string[] = [];
+    const text = new Span();
+    for (const cell of this.cells.slice(0, this.filled)) {
+      if (cell.column > columnsMax) break;
+      while (texts.length < cell.column) texts.push("");
+      this.pointAt(text, cell);
+      texts.push(text.toString().trim());
+    }
+    return texts;
+  }
+
+  /** Returns where the row ends. */
+  #scanRow(): number {
+    const { bytes } = this;
+    const delimiter = this.#delimiterBytes[0]!;
+    const delimiterLength = this.#delimiterBytes.length;
+    this.width = 0;
+    this.filled = 0;
+    this.broken = false;
+    for (let at = this.start; ; at += delimiterLength) {
+      at = this.#skipBlanks(at);
+      if (byteAt(bytes, at) === QUOTE) at = this.#scanQuoted(at);
+      else {
+        const start = at;
+        for (; at < bytes.length; at++) {
+          const byte = bytes[at]!;
+          if (byte === delimiter ? delimiterLength === 1 || this.#isDelimiter(at) : byte <= RETURN && isLineBreak(byte))
+            break;
+        }
+        let end = at;
+        while (end > start && bytes[end - 1]! <= SPACE) end--;
+        this.#addCell(start, end, false);
+      }
+      if (byteAt(bytes, at) !== delimiter) return at;
+    }
+  }
+
+  /** Returns the place of the delimiter or line end that follows the cell. */
+  #scanQuoted(open: number): number {
+    const { bytes } = this;
+    let close = open + 1;
+    let escaped = false;
+    let manyLines = false;
+    for (; close < bytes.length; close++) {
+      if (bytes[close] === QUOTE) {
+        if (byteAt(bytes, close + 1) !== QUOTE) break;
+        escaped = true;
+        close++;
+      } else if (isLineBreak(bytes[close]!)) manyLines = true;
+    }
+    const after = this.#skipBlanks(close + 1);
+    const next = byteAt(bytes, after);
+    const closes = close < bytes.length && (next === END || isLineBreak(next) || this.#isDelimiter(after));
+    if (!closes || (manyLines && this.#holdsWholeRow(open, close))) {
+      this.broken = true;
+      return lineEnd(bytes, open);
+    }
+    if (manyLines) this.#nextLine += countLines(bytes, open, close);
+    this.#addCell(open + 1, close, escaped);
+    return after;
+  }
+
+  /** Whether a line between two quotes has the table's width and a number: then they are two strays, not a pair. */
+  #holdsWholeRow(open: number, close: number): boolean {
+    const { bytes } = this;
+    let width = 1;
+    let hasNumber = false;
+    for (let at = lineEnd(bytes, open); at < close; at++) {
+      if (this.#isDelimiter(at)) width++;
+      else if (!isLineBreak(bytes[at]!)) continue;
+      else if (hasNumber && width > 1 && width === this.expectedWidth) return true;
+      else {
+        width = 1;
+        hasNumber = false;
+      }
+      hasNumber ||= isDigit(bytes[at + 1]!);
+    }
+    return false;
+  }
+
+  #addCell(start: number, end: number, escaped: boolean): void {
+    const column = this.width++;
+    if (start === end || this.filled > columnsMax) return;
+    if (this.filled === this.cells.length) this.cells.push({ column, start, end, escaped });
+    const cell = this.cells[this.filled++]!;
+    cell.column = column;
+    cell.start = start;
+    cell.end = end;
+    cell.escaped = escaped;
+  }
+
+  /** Control characters count as blanks: loggers pad with NUL, and DOS ends a file with SUB. */
+  #skipBlanks(start: number): number {
+    const { bytes } = this;
+    let at = start;
+    while (at < bytes.length && bytes[at]! <= SPACE && !isLineBreak(bytes[at]!) && !this.#isDelimiter(at)) at++;
+    return at;
+  }
+
+  #isDelimiter(at: number): boolean {
+    const delimiter = this.#delimiterBytes;
+    for (let offset = 0; offset < delimiter.length; offset++) {
+      if (byteAt(this.bytes, at + offset) !== delimiter[offset]) return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,46 @@
+import { limits } from "../protocol/limits.ts";
+import { Assembler } from "./assembler.ts";
+import { decodeCsv } from "./csv/decoder.ts";
+import { detectFormat } from "./detect.ts";
+import { toAsciiCompatible } from "./encoding.ts";
+import { quote, tooLarge, unreadable } from "./faults.ts";
+import { decodeJson } from "./json/decoder.ts";
+import { isTimeZone } from "./time/zone.ts";
+import type { Decoded, DecodeOptions, Refusal } from "./types.ts";
+
+export type { Decoded, DecodeOptions, Part } from "./types.ts";
+export { isTimeZone };
+
+/** Decodes a request's body, already inflated, into batches. Pure, linear in the body's size, and never throws. */
+export function decodeReadings(body: Uint8Array, options: DecodeOptions): Decoded {
+  if (body.length > limits.bodyBytesMax) return tooLarge("too_large", `The body is over ${limits.bodyBytesMax} bytes.`);
+  const refusal = refuseOptions(options);
+  if (refusal) return refusal;
+
+  const bytes = toAsciiCompatible(body);
+  const format = detectFormat(bytes, options);
+  switch (format) {
+    case "json":
+      return decodeJson(bytes, new Assembler(options));
+    case "csv":
+      return decodeCsv(bytes, options, new Assembler(options));
+    default:
+      return format;
+  }
+}
+
+/** One character that cannot be mistaken for a part of a cell or the end of a row. */
+export function isDelimiter(text: string): boolean {
+  return /^[^"\r\n\p{L}\p{N}\p{Cs}]$/u.test(text);
+}
+
+function refuseOptions({ inputTimezone, delimiter }: DecodeOptions): Refusal | undefined {
+  if (inputTimezone && !isTimeZone(inputTimezone)) {
+    return unreadable("bad_setting", `inputTimezone ${quote(inputTimezone)} is not an IANA name, like Europe/Oslo.`);
+  }
+  if (delimiter !== undefined && !isDelimiter(delimiter)) {
+    const rule = "one character, and not a letter, digit, quote or line break";
+    return unreadable("bad_setting", `delimiter ${quote(delimiter)} must be ${rule}.`);
+  }
+  return undefined;
+}

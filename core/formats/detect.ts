@@ -1,0 +1,59 @@
+import { decodeUtf8 } from "../batch/utf8.ts";
+import { isLineBreak, OPEN_BRACE, OPEN_BRACKET, SPACE, TAB } from "./ascii.ts";
+import { unreadable } from "./faults.ts";
+import type { DecodeOptions, Refusal } from "./types.ts";
+
+export type Format = "json" | "csv";
+
+const headBytes = 1024;
+const accepted = "Send JSON, NDJSON or CSV.";
+
+/** A measurement, perhaps tags, a space, and the start of the first field. */
+const lineProtocolPattern = /^(?:\\.|[^\s,;\\])+(?:,(?:\\.|[^\s,=\\])+=(?:\\.|[^\s,\\])+)* +(?:\\.|[^\s,=\\])+=\S/;
+const formPattern = /^(?!sep=.$)[\w.%+[\]-]+=/i;
+const objectLinePattern = /^\s*\{\s*"[^"]+"\s*:/;
+
+/** Knows a body's format by how it starts. Senders often mislabel theirs, so the label only settles a tie. */
+export function detectFormat(bytes: Uint8Array, { contentType, delimiter }: DecodeOptions): Format | Refusal {
+  let start = 0;
+  while (start < bytes.length && bytes[start]! <= SPACE) start++;
+  if (start === bytes.length) return unreadable("empty_body", `The body is empty. ${accepted}`);
+  if (bytes[start] === OPEN_BRACE) return "json";
+
+  const end = Math.min(bytes.length, start + headBytes);
+  const head = decodeUtf8(bytes, start, end);
+  if (bytes[start] === OPEN_BRACKET) return /csv/i.test(contentType ?? "") && /^\[[a-z]/i.test(head) ? "csv" : "json";
+  if (bytes[0] === 0x1f && bytes[1] === 0x8b) return unknown(`The body is gzip data inside gzip. Compress it once.`);
+  if (head.startsWith("PK\x03\x04")) return unknown("The body is a zip archive or a workbook. Save it as CSV.");
+
+  const lines = head.split(/[\r\n]+/, 12).filter((line) => line !== "" && !line.startsWith("#"));
+  // NDJSON whose first line is broken, as when a file is read from the middle.
+  if (lines.some((line) => objectLinePattern.test(line))) return "json";
+  if (isBinary(bytes, end, delimiter)) return unknown(`The body is binary data. ${accepted}`);
+  const [first = "", second = "="] = lines;
+  if (first.startsWith("<")) return unknown(`The body looks like XML or HTML. ${accepted}`);
+  if (second.includes("=")) {
+    if (lineProtocolPattern.test(first)) return unknown(`The body looks like InfluxDB line protocol. ${accepted}`);
+    if (formPattern.test(first)) return unknown(`The body looks like a form, name=value. ${accepted}`);
+  }
+  return "csv";
+}
+
+function unknown(message: string): Refusal {
+  return unreadable("unknown_format", message);
+}
+
+/** Text may have a control character here and there, or padding of NULs; binary data has them all over. */
+function isBinary(bytes: Uint8Array, end: number, delimiter: string | undefined): boolean {
+  const delimiterByte = delimiter?.charCodeAt(0);
+  let inFirstLine = true;
+  let runs = 0;
+  for (let at = 0; at < end; at++) {
+    const byte = bytes[at]!;
+    if (byte >= SPACE || byte === TAB || byte === delimiterByte) continue;
+    if (isLineBreak(byte)) inFirstLine = false;
+    else if (inFirstLine) return true;
+    else if (byte !== bytes[at - 1]) runs++;
+  }
+  return runs > 1 + end / 32;
+}

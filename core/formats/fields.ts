@@ -1,0 +1,86 @@
+import { Cell } from "../batch/row.ts";
+import type { DecodeOptions } from "./types.ts";
+
+const defaultSourceNames = [
+  "source",
+  "sensor_id",
+  "device_id",
+  "end_device_ids.device_id",
+  "deviceinfo.deveui",
+  "sensor",
+  "device",
+  "host",
+];
+const defaultTimeNames = ["time", "timestamp", "ts", "received_at"];
+
+/** The rank of a field that cannot give what is asked for. Lower ranks are preferred. */
+export const UNRANKED = 0xffff;
+
+/** Knows which names, in any letter case, give a reading its source and its time. */
+export class Roles {
+  /** The names whose values are joined into a time when no one field gives it; empty unless `timeField` has several. */
+  readonly timeParts: readonly string[];
+  readonly #sourceNames: readonly string[];
+  readonly #timeNames: readonly string[];
+
+  constructor({ sourceField, timeField }: DecodeOptions) {
+    this.#sourceNames = sourceField ? [sourceField] : defaultSourceNames;
+    this.#timeNames = timeField ? [timeField] : timeField === false ? [] : defaultTimeNames;
+    // In a URL, the plus of "date+time" arrives as a space.
+    const parts = timeField ? timeField.split(timeField.includes("+") ? "+" : " ").map((part) => part.trim()) : [];
+    this.timeParts = parts.length > 1 ? parts : [];
+  }
+
+  sourceRank(name: string): number {
+    return rankAmong(this.#sourceNames, name);
+  }
+
+  timeRank(name: string): number {
+    return rankAmong(this.#timeNames, name);
+  }
+
+  /** The name's place in `timeParts`, or -1. */
+  timePart(name: string): number {
+    const rank = rankAmong(this.timeParts, name);
+    return rank === UNRANKED ? -1 : rank >> 1;
+  }
+
+  givesTime(name: string): boolean {
+    return this.timeRank(name) !== UNRANKED || this.timePart(name) >= 0;
+  }
+}
+
+/** Twice the place in the list, plus one if the letter case differs. */
+function rankAmong(names: readonly string[], name: string): number {
+  for (let place = 0; place < names.length; place++) {
+    const candidate = names[place]!;
+    if (candidate === name) return 2 * place;
+    if (candidate.length === name.length && candidate.toLowerCase() === name.toLowerCase()) return 2 * place + 1;
+  }
+  return UNRANKED;
+}
+
+/** Whether a name would hide one of the two built-in columns. */
+export function isBuiltIn(name: string): boolean {
+  return /^(source|time)$/i.test(name);
+}
+
+/** The cell of one name within a request. Whatever its type, `text` is the value as the sender spelled it. */
+export class Field extends Cell {
+  readonly key: string;
+  readonly sourceRank: number;
+  readonly timeRank: number;
+  readonly timePart: number;
+  readonly builtIn: boolean;
+  /** The position of the last reading that had this field. */
+  readingIndex = -1;
+
+  constructor(name: string, roles: Roles) {
+    super(name);
+    this.key = name;
+    this.sourceRank = roles.sourceRank(name);
+    this.timeRank = roles.timeRank(name);
+    this.timePart = roles.timePart(name);
+    this.builtIn = isBuiltIn(name);
+  }
+}

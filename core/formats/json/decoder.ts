@@ -1,0 +1,111 @@
+import { Cell } from "../../batch/row.ts";
+import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
+import type { Assembler } from "../assembler.ts";
+import { unreadable } from "../faults.ts";
+import type { Decoded, Fault } from "../types.ts";
+import { BAD_JSON, ObjectReader, readScalar, syntaxFault } from "./object.ts";
+import { brokenRecordEnd, endsCleanly } from "./recovery.ts";
+import { JsonScanner } from "./scanner.ts";
+
+const notAnObject: Fault = {
+  code: "not_an_object",
+  message: 'A reading must be a JSON object, like {"source": "s7", "temp": 21.5}.',
+};
+
+/** Reads arrays of objects, or objects one after another: alone, a line each, or pretty-printed. */
+export function decodeJson(bytes: Uint8Array, assembler: Assembler): Decoded {
+  const fault = new JsonDecoder(bytes, assembler).readBody();
+  return fault && !assembler.refusal ? unreadable(fault.code, fault.message) : assembler.finish();
+}
+
+class JsonDecoder {
+  readonly #scanner: JsonScanner;
+  readonly #assembler: Assembler;
+  readonly #objects: ObjectReader;
+  /** Cleared once a search for a closing bracket has run to the body's end, which only one may do in linear time. */
+  #bracketsBalance = true;
+
+  constructor(bytes: Uint8Array, assembler: Assembler) {
+    this.#scanner = new JsonScanner(bytes);
+    this.#assembler = assembler;
+    this.#objects = new ObjectReader(this.#scanner, assembler);
+  }
+
+  /** Gives a fault if the body as a whole cannot be read. */
+  readBody(): Fault | undefined {
+    const scanner = this.#scanner;
+    if (scanner.peek() !== OPEN_BRACKET) return this.#readRecords();
+    while (scanner.peek() === OPEN_BRACKET && !this.#assembler.refusal) {
+      const fault = this.#readArray();
+      if (fault) return { code: fault.code, message: `${fault.message} No reading of the request was taken.` };
+    }
+    if (scanner.peek() === OPEN_BRACE) this.#readRecords();
+    return scanner.peek() === END ? undefined : syntaxFault(scanner, "nothing after the array");
+  }
+
+  /** A broken record costs only itself. Gives the first fault if not one record was valid JSON. */
+  #readRecords(): Fault | undefined {
+    const scanner = this.#scanner;
+    const assembler = this.#assembler;
+    let firstFault: Fault | undefined;
+    let anyValid = false;
+    for (let byte = scanner.peek(); byte !== END && !assembler.refusal; byte = scanner.peek()) {
+      const { at, line } = scanner;
+      assembler.begin(line);
+      let fault = byte === OPEN_BRACE ? this.#objects.read() : syntaxFault(scanner, "an object");
+      if (!fault && !endsCleanly(scanner.bytes, scanner.at)) fault = syntaxFault(scanner, "the end of the line");
+      if (fault) {
+        assembler.reject(fault);
+        firstFault ??= fault;
+        scanner.at = at;
+        scanner.line = line;
+        if (fault.code === BAD_JSON || !this.#skipContainer()) scanner.advanceTo(brokenRecordEnd(scanner));
+      } else assembler.accept();
+      anyValid ||= fault?.code !== BAD_JSON;
+      const lastLine = scanner.line;
+      if (scanner.peek() === COMMA && scanner.line === lastLine) scanner.at++;
+    }
+    return anyValid ? undefined : firstFault;
+  }
+
+  /** After a syntax error nothing tells where the next element starts, or how many are left: that fault is the body's. */
+  #readArray(): Fault | undefined {
+    const scanner = this.#scanner;
+    scanner.at++;
+    while (scanner.peek() !== CLOSE_BRACKET && !this.#assembler.refusal) {
+      const fault = this.#readElement();
+      if (fault) return fault;
+      if (scanner.peek() === COMMA) scanner.at++;
+      else if (scanner.peek() !== CLOSE_BRACKET) return syntaxFault(scanner, "a comma or ]");
+    }
+    scanner.at++;
+    return undefined;
+  }
+
+  #readElement(): Fault | undefined {
+    const scanner = this.#scanner;
+    const byte = scanner.peek();
+    const { at, line } = scanner;
+    this.#assembler.begin(line);
+    const fault = byte === OPEN_BRACE ? this.#objects.read() : notAnObject;
+    if (fault === undefined) {
+      this.#assembler.accept();
+      return undefined;
+    }
+    if (fault.code === BAD_JSON) return fault;
+
+    this.#assembler.reject(fault);
+    scanner.at = at;
+    scanner.line = line;
+    const isContainer = byte === OPEN_BRACE || byte === OPEN_BRACKET;
+    const skipped = isContainer ? this.#skipContainer() : readScalar(scanner, byte, new Cell(""));
+    return skipped ? undefined : syntaxFault(scanner, "a complete value");
+  }
+
+  #skipContainer(): boolean {
+    const end = this.#bracketsBalance ? this.#scanner.containerEnd("body") : undefined;
+    if (end === undefined) this.#bracketsBalance = false;
+    else this.#scanner.advanceTo(end);
+    return end !== undefined;
+  }
+}

@@ -1,0 +1,56 @@
+import type { Span } from "../../batch/row.ts";
+import { decodeUtf8 } from "../../batch/utf8.ts";
+import { COMMA, isDigit, MINUS, PLUS, POINT, ZERO } from "../ascii.ts";
+import type { Instant } from "./instant.ts";
+
+/** How many of a number's integer digits lie below the second. */
+export const subsecondDigits = { s: 0, ms: 3, us: 6, ns: 9 } as const;
+
+/**
+ * Reads a count of seconds, ms, µs or ns since 1970 digit by digit, so that none is lost to a double. Without
+ * `unitDigits` its size tells the unit. False if the text is not a number.
+ */
+export function readNumericTime(text: Span, unitDigits: number | undefined, instant: Instant): boolean {
+  const { bytes, end } = text;
+  const negative = bytes[text.start] === MINUS;
+  const start = negative || bytes[text.start] === PLUS ? text.start + 1 : text.start;
+  let at = start;
+  while (at < end && isDigit(bytes[at]!)) at++;
+  const integerEnd = at;
+  if (integerEnd === start) return false;
+  if (at < end && (bytes[at] === POINT || bytes[at] === COMMA)) at++;
+  while (at < end && isDigit(bytes[at]!)) at++;
+  const digitsEnd = at;
+  const exponent = digitsEnd === end ? 0 : exponentOf(bytes, digitsEnd, end);
+  if (exponent === undefined) return false;
+
+  let first = start;
+  while (first < digitsEnd && (bytes[first] === ZERO || first === integerEnd)) first++;
+  const integerDigits = integerEnd - first + (first > integerEnd ? 1 : 0) + exponent;
+  const secondDigits = integerDigits - (unitDigits ?? unitDigitsBySize(integerDigits));
+
+  let seconds = 0;
+  let nanoseconds = 0;
+  at = first;
+  // Twenty digits of seconds are out of range already.
+  for (let place = Math.min(secondDigits, 20); place > -9; place--) {
+    if (at === integerEnd) at++;
+    const digit = at < digitsEnd ? bytes[at++]! - ZERO : 0;
+    if (place > 0) seconds = seconds * 10 + digit;
+    else nanoseconds = nanoseconds * 10 + digit;
+  }
+  const borrows = negative && nanoseconds > 0;
+  instant.seconds = negative ? 0 - seconds - (borrows ? 1 : 0) : seconds;
+  instant.nanoseconds = borrows ? 1e9 - nanoseconds : nanoseconds;
+  return true;
+}
+
+/** Seconds below 1e11, ms below 1e14, µs below 1e17, else ns. */
+function unitDigitsBySize(integerDigits: number): number {
+  return integerDigits <= 11 ? 0 : integerDigits <= 14 ? 3 : integerDigits <= 17 ? 6 : 9;
+}
+
+function exponentOf(bytes: Uint8Array, start: number, end: number): number | undefined {
+  const match = end - start <= 5 ? /^e([+-]?\d+)$/i.exec(decodeUtf8(bytes, start, end)) : null;
+  return match ? Number(match[1]) : undefined;
+}

@@ -1,0 +1,56 @@
+import { Span } from "../../batch/row.ts";
+import { earliestMs, latestMs } from "../../protocol/time.ts";
+import { quote } from "../faults.ts";
+import type { DecodeOptions, Fault } from "../types.ts";
+import { Instant } from "./instant.ts";
+import { IsoReader } from "./iso.ts";
+import { readNumericTime, subsecondDigits } from "./numeric.ts";
+import { respell } from "./spellings.ts";
+import { Zone } from "./zone.ts";
+
+/** No way to write a time is longer, and the patterns for the rarer ones are not linear. */
+const spellingBytesMax = 100;
+
+const example = "ISO 8601, like 2024-01-31T23:59:00Z";
+const advice = {
+  unknown: `cannot be read. Send ${example}, or a Unix time; if another field holds the time, set timeField.`,
+  day_or_month: `could have the day or the month first. Send ${example}.`,
+  short_year: `has no four-digit year, so the order of its parts is not certain. Send ${example}.`,
+  no_date: `has no date. If another field holds it, join the two with timeField, like "date+time".`,
+  zone_name:
+    "ends in a zone's abbreviation, and those are not unique. Send an offset, or no zone and set inputTimezone.",
+  range: "is outside the years 1 to 9999. If it is a Unix time, set precision to its unit: s, ms, us or ns.",
+};
+
+/** Reads every spelling of a time. After a `read` that gives no fault, `instant` is that time. */
+export class TimeReader {
+  readonly instant = new Instant();
+  readonly #iso: IsoReader;
+  readonly #unitDigits: number | undefined;
+
+  constructor({ inputTimezone, precision }: DecodeOptions) {
+    this.#iso = new IsoReader(inputTimezone && inputTimezone !== "UTC" ? new Zone(inputTimezone) : undefined);
+    this.#unitDigits = precision && subsecondDigits[precision];
+  }
+
+  read(text: Span): Fault | undefined {
+    const why = this.#readUsual(text) ? undefined : this.#readUnusual(text);
+    const timeMs = this.instant.seconds * 1000;
+    if (why === undefined && timeMs >= earliestMs && timeMs < latestMs) return undefined;
+    const code = why === "day_or_month" || why === "short_year" || why === "zone_name" ? "ambiguous_time" : "bad_time";
+    return { code, message: `The time ${quote(text)} ${advice[why ?? "range"]}` };
+  }
+
+  #readUsual(text: Span): boolean {
+    return this.#iso.read(text, this.instant) || readNumericTime(text, this.#unitDigits, this.instant);
+  }
+
+  #readUnusual(text: Span): keyof typeof advice | undefined {
+    if (text.length > spellingBytesMax) return "unknown";
+    const spelling = text.toString().trim();
+    if (this.#readUsual(Span.of(spelling))) return undefined;
+    const respelled = respell(spelling);
+    if ("why" in respelled) return spelling === "" ? "unknown" : respelled.why;
+    return this.#iso.read(Span.of(respelled.iso), this.instant) ? undefined : "unknown";
+  }
+}

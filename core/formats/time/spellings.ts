@@ -1,0 +1,72 @@
+/** A time rewritten as ISO 8601, which may yet name a day that does not exist, or why it cannot be. */
+export type Respelled = { iso: string } | { why: "unknown" | "day_or_month" | "short_year" | "no_date" | "zone_name" };
+
+const months = "january february march april may june july august september october november december".split(" ");
+
+const clockPattern =
+  /(?:^|(?<=\d)[t_:-]|\s)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?![\d:])(?: ?([ap])\.?m\b\.?)?(?: ?(?:utc|gmt|z)(?![a-z]))?(?: ?([+-])(\d\d?):?(\d\d)?(?!\d))?/;
+const compactPattern = /^(\d{4})-?(\d\d)-?(\d\d)[t _-](\d\d)[-.]?(\d\d)(?:[-.]?(\d\d)([.,]\d+)?)?(z|[+-][\d:]+)?$/;
+/** What adds nothing beside an offset: "(Central European Time)", "[Europe/Oslo]", or Go's "CET". */
+const offsetGlossPattern = /(?<=[+-]\d\d:?\d\d|\dz) ?(?:\(.*\)|\[.*\]|[a-z]{3,5})$/;
+const weekdayPattern = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
+
+/** Reads the ways in which people, spreadsheets and programming languages write a date and time. */
+export function respell(spelling: string): Respelled {
+  const text = spelling
+    .toLowerCase()
+    .replace(/\s+/g, " ")
+    .trim()
+    .replace(weekdayPattern, "")
+    .replace(offsetGlossPattern, "");
+  const compact = compactPattern.exec(text);
+  if (compact) {
+    const [, year, month, day, hour, minute, second = "00", fraction = "", offset = ""] = compact;
+    return { iso: `${year}-${month}-${day}T${hour}:${minute}:${second}${fraction}${offset}` };
+  }
+
+  const clock = clockPattern.exec(text);
+  if (!clock) return respellDate(text);
+  const before = text.slice(0, clock.index);
+  const after = text.slice(clock.index + clock[0].length);
+  if (/^ ?[a-z]{2,5}(?: \d{4})?$/.test(after)) return { why: "zone_name" };
+  const date = respellDate(`${before} ${after}`);
+  if ("why" in date) return date;
+
+  const [whole, hour, minute, second = "00", fraction = "0", half, sign, offsetHours, offsetMinutes = "00"] = clock;
+  if (half && Number(hour) > 12) return { why: "unknown" };
+  const hourOfDay = half ? (Number(hour) % 12) + (half === "p" ? 12 : 0) : Number(hour);
+  const offset = sign ? `${sign}${pad(offsetHours!)}:${offsetMinutes}` : /utc|gmt|z/.test(whole) ? "Z" : "";
+  return { iso: `${date.iso}T${pad(hourOfDay)}:${minute}:${second}.${fraction}${offset}` };
+}
+
+function respellDate(text: string): Respelled {
+  const words = text
+    .replace(/(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b/g, "")
+    .split(/[ ,./年月日-]+/)
+    .filter(Boolean);
+  if (words.length === 0) return { why: "no_date" };
+  const compact = words.length === 1 ? /^(\d{4})(\d\d)(\d\d)$/.exec(words[0]!) : null;
+  if (compact) return isoDate(compact[1]!, compact[2]!, compact[3]!);
+  if (words.length !== 3) return { why: "unknown" };
+
+  const numbers = words.filter((word) => /^(\d\d?|\d{4})$/.test(word));
+  const named = months.findIndex((month) => words.some((word) => word.length >= 3 && month.startsWith(word))) + 1;
+  if (numbers.length !== (named ? 2 : 3)) return { why: "unknown" };
+  if (numbers.every((number) => number.length < 4)) return { why: "short_year" };
+  const [first, second, third] = numbers as [string, string, string];
+  if (named) return first.length === 4 ? isoDate(first, named, second) : isoDate(second, named, first);
+  if (first.length === 4) return isoDate(first, second, third);
+
+  // Wherever dates are written with points, the day comes first.
+  if (text.includes(".") || Number(first) > 12 || Number(first) === Number(second))
+    return isoDate(third, second, first);
+  return Number(second) > 12 ? isoDate(third, first, second) : { why: "day_or_month" };
+}
+
+function isoDate(year: string, month: string | number, day: string): Respelled {
+  return { iso: `${year}-${pad(month)}-${pad(day)}` };
+}
+
+function pad(number: string | number): string {
+  return String(number).padStart(2, "0");
+}

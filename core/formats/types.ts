@@ -1,0 +1,49 @@
+import type { Problem } from "../protocol/reading.ts";
+
+export interface DecodeOptions {
+  sourceField?: string | undefined;
+  /** `"date+time"` joins fields; `false` stamps every reading on arrival. */
+  timeField?: string | false | undefined;
+  /** An IANA name, for times that carry no zone. */
+  inputTimezone?: string | undefined;
+  /** The names of the columns of CSV that has no header. */
+  columns?: readonly string[] | undefined;
+  delimiter?: string | undefined;
+  decimal?: "." | "," | undefined;
+  /** The unit of numeric times; without it, their size tells. */
+  precision?: "s" | "ms" | "us" | "ns" | undefined;
+  /** For readings that name no source. */
+  source?: string | undefined;
+  /** Text fields for every reading that has no value of its own under the name. */
+  tags?: readonly [name: string, value: string][] | undefined;
+  /** Only a hint: the content decides the format. */
+  contentType?: string | undefined;
+  /** Stamps readings that have no time. */
+  nowMs: number;
+  /** The same on every retry of a request, and on no other request. */
+  requestKey: string;
+  dedupe: boolean;
+}
+
+export interface Part {
+  /** A batch, in a buffer of its own of exactly its size. */
+  bytes: Uint8Array;
+  /** Each row's position in the request, from 0. */
+  indexes: Uint32Array;
+  /** The line of the body on which each row starts, from 1. */
+  lines: Uint32Array;
+}
+
+/** The body cannot be read at all (400), or is past a limit (413). None of its readings counts. */
+export interface Refusal {
+  ok: false;
+  status: 400 | 413;
+  code: string;
+  message: string;
+}
+
+/** The rows in `parts` and `rejected` add up to the readings sent; `problems` lists the first rejections in order. */
+export type Decoded = { ok: true; parts: Part[]; rejected: number; problems: Problem[] } | Refusal;
+
+/** Why one reading is rejected. */
+export type Fault = Pick<Problem, "code" | "message">;
