@@ -1,0 +1,69 @@
+import type { Value } from "../protocol/reading.ts";
+
+export type Json = Value | Json[] | { [key: string]: Json };
+
+/** An aggregate's argument over one batch, by row. Passing rows instead of values keeps numbers off the heap. */
+export interface Input {
+  /** NaN where the value is not a number. */
+  readonly numbers: Float64Array;
+  /** Unix ms. */
+  readonly times: Float64Array;
+  value(row: number): Value;
+  source(row: number): string;
+}
+
+/** What one group remembers of its readings. A new one has seen none. */
+export interface Summary {
+  /** Called only for rows whose value is not NULL, and is of the type that the kind `takes`. */
+  add(input: Input, row: number): void;
+  /**
+   * Associative and commutative up to rounding, since the cell tree regroups partials. Need not be idempotent: the
+   * ledger drops repeats. Leaves what `other` means unchanged, and shares nothing mutable with it.
+   */
+  merge(other: this): void;
+  /** Must survive JSON.stringify. This form is stored, so a released one stays readable. */
+  encode(): Json;
+  /** Called on a new summary, with what `encode` gave. */
+  restore(encoded: Json): void;
+  /** Rough bytes in memory, in constant time. */
+  readonly weight: number;
+}
+
+export interface SummaryKind<State extends Summary = Summary> {
+  /** Names the kind in stored partials. */
+  readonly kind: string;
+  readonly takes: "number" | "any";
+  /** `size` is the aggregate's parameter if that `sizesSummary`, else 0. */
+  new (size: number): State;
+}
+
+/** An SQL aggregate function: a summary and a way to read it. Functions with one kind and argument share a summary. */
+export interface Aggregate<State extends Summary = Summary> {
+  /** In upper case. */
+  readonly name: string;
+  /** Whether it is written `NAME(DISTINCT x)`. */
+  readonly distinct?: true;
+  /** A constant number that follows the argument. */
+  readonly parameter?: {
+    /** Completes "The second argument must be …". */
+    readonly expected: string;
+    readonly sizesSummary?: true;
+    accepts(value: number): boolean;
+  };
+  readonly summary: SummaryKind<State>;
+  /** "argument": one of the argument's own values. */
+  readonly gives: "number" | "list" | "argument";
+  /** Shares nothing mutable with `state`. The caller turns a number that is not finite into NULL. */
+  result(state: State, parameter: number): Json;
+}
+
+/** JSON has no infinities, NaN or -0, so those travel as text. `Number` reads either form back. */
+export function encodeNumber(value: number): number | string {
+  if (Object.is(value, -0)) return "-0";
+  return Number.isFinite(value) ? value : String(value);
+}
+
+/** Rough bytes that a value takes in a collection. */
+export function weigh(value: Value): number {
+  return typeof value === "string" ? 40 + 2 * value.length : 24;
+}

@@ -1,0 +1,37 @@
+import type { Aggregate, SummaryKind } from "./aggregate.ts";
+import { count } from "./count.ts";
+import { distinctCount } from "./distinct.ts";
+import { first, last } from "./ends.ts";
+import { maximum, minimum } from "./extremes.ts";
+import { median, percentile } from "./quantiles.ts";
+import { rate } from "./rate.ts";
+import { average, mean, sum } from "./sum.ts";
+import { topK } from "./top.ts";
+import { distinctValues } from "./union.ts";
+import { standardDeviation, variance } from "./variance.ts";
+
+/** Every aggregate function. Listing one here is all it takes to parse, fold, ship and store it. */
+export const aggregates: readonly Aggregate[] = [
+  count,
+  distinctCount,
+  sum,
+  average,
+  mean,
+  minimum,
+  maximum,
+  variance,
+  standardDeviation,
+  first,
+  last,
+  rate,
+  topK,
+  distinctValues,
+  median,
+  percentile,
+];
+
+export function summaryKind(kind: string): SummaryKind {
+  const aggregate = aggregates.find(({ summary }) => summary.kind === kind);
+  if (!aggregate) throw new Error(`No aggregate has a summary of the kind "${kind}".`);
+  return aggregate.summary;
+}

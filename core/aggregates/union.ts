@@ -1,0 +1,59 @@
+import { limits } from "../protocol/limits.ts";
+import type { Value } from "../protocol/reading.ts";
+import { type Aggregate, type Input, type Json, type Summary, weigh } from "./aggregate.ts";
+import { compareValues } from "./order.ts";
+
+/** The smallest distinct values. Which those are does not depend on the order in which they came. */
+class Union implements Summary {
+  static readonly kind = "union";
+  static readonly takes = "any";
+  /** Runs to twice the cap between sorts. */
+  readonly #values = new Set<Value>();
+  #weight = 200;
+
+  add(input: Input, row: number): void {
+    this.#include(input.value(row));
+  }
+
+  merge(other: Union): void {
+    for (const value of other.#values) this.#include(value);
+  }
+
+  encode(): Value[] {
+    return this.#sorted().slice(0, limits.exactValuesMax);
+  }
+
+  restore(encoded: Json): void {
+    for (const value of encoded as Value[]) this.#include(value);
+  }
+
+  get weight(): number {
+    return this.#weight;
+  }
+
+  #include(value: Value): void {
+    if (this.#values.has(value)) return;
+    this.#values.add(value);
+    this.#weight += weigh(value);
+    if (this.#values.size < 2 * limits.exactValuesMax) return;
+    for (const excess of this.#sorted().slice(limits.exactValuesMax)) {
+      this.#values.delete(excess);
+      this.#weight -= weigh(excess);
+    }
+  }
+
+  #sorted(): Value[] {
+    return [...this.#values].sort(compareValues);
+  }
+}
+
+export const distinctValues: Aggregate<Union> = {
+  name: "ARRAY_AGG",
+  distinct: true,
+  summary: Union,
+  gives: "list",
+  result(union) {
+    const values = union.encode();
+    return values.length === 0 ? null : values;
+  },
+};

@@ -1,0 +1,118 @@
+import type { Summary } from "../aggregates/aggregate.ts";
+import type { Batch } from "../batch/batch.ts";
+import { floorTo } from "../protocol/time.ts";
+import { type Cursor, type Formula, Scope } from "../sql/cursor.ts";
+import { distinctMeasures, type Measure } from "../sql/measure.ts";
+import type { AggregatePlan } from "../sql/plan.ts";
+import { BatchInput } from "./input.ts";
+import { labelRows } from "./labels.ts";
+import { Partial } from "./partial.ts";
+
+interface Pane {
+  readonly startMs: number;
+  readonly partial: Partial;
+  /** Rows of the current batch that went here. */
+  addedCount: number;
+}
+
+/** Turns readings into one partial a pane, for all the queries that share a WHERE, a GROUP BY and a pane width. */
+export class Fold {
+  readonly #scope = new Scope();
+  readonly #where: Formula | undefined;
+  readonly #keys: readonly Formula[];
+  readonly #measures: readonly Measure[];
+  /** One for each of `#measures`. */
+  readonly #feeds: readonly { argument: Formula; filter: Formula | undefined; takesAny: boolean }[];
+  readonly #paneMs: number;
+  readonly #groupsMax: number;
+  readonly #panes = new Map<number, Pane>();
+
+  /** `plans` are one or more of the same `foldKey`. An aggregate that several need is computed once. */
+  constructor(plans: readonly AggregatePlan[], groupsMax: number) {
+    const [plan] = plans;
+    if (!plan || plans.some(({ foldKey }) => foldKey !== plan.foldKey))
+      throw new Error("A fold needs plans of one foldKey.");
+    this.#where = plan.where && this.#scope.formula(plan.where);
+    this.#keys = plan.groupBy.map((key) => this.#scope.formula(key));
+    this.#measures = distinctMeasures(plans.flatMap(({ measures }) => measures));
+    this.#feeds = this.#measures.map(({ argument, filter, summary }) => ({
+      argument: this.#scope.formula(argument),
+      filter: filter && this.#scope.formula(filter),
+      takesAny: summary.takes === "any",
+    }));
+    this.#paneMs = plan.window.paneMs;
+    this.#groupsMax = groupsMax;
+  }
+
+  /** Adds those rows, each to the pane of its time. Keeps no hold on the batch. */
+  add(batch: Batch, rows: Uint16Array): void {
+    const cursor = this.#scope.open(batch);
+    const passed = cursor.filter(this.#where, rows);
+    if (passed.length === 0) return;
+    const { targets, panes } = this.#route(cursor, passed);
+
+    for (let position = 0; position < this.#feeds.length; position++) {
+      const { argument, filter, takesAny } = this.#feeds[position]!;
+      const fed = cursor.filter(filter, passed);
+      const input = new BatchInput(cursor, argument, fed);
+      for (let index = 0; index < fed.length; index++) {
+        const row = fed[index]!;
+        const counts = !Number.isNaN(input.numbers[row]) || (takesAny && input.value(row) !== null);
+        if (counts) targets[row]![position]!.add(input, row);
+      }
+    }
+
+    for (const pane of panes) {
+      pane.partial.finishAdding(pane.addedCount);
+      pane.addedCount = 0;
+    }
+  }
+
+  /** The partials by pane start, for the panes in which a reading passed WHERE. Leaves the fold empty. */
+  take(): Map<number, Partial> {
+    const partials = new Map(Array.from(this.#panes, ([startMs, { partial }]) => [startMs, partial]));
+    this.#panes.clear();
+    return partials;
+  }
+
+  /** Finds, by row, the summaries of its pane and group; and the panes that these rows fall in. */
+  #route(cursor: Cursor, rows: Uint16Array): { targets: (readonly Summary[])[]; panes: Pane[] } {
+    const { times, count } = cursor.batch;
+    const labels = labelRows(cursor, this.#keys, rows);
+    const targets = new Array<readonly Summary[]>(count);
+    const panes: Pane[] = [];
+    // By label, the group last found for it. That serves again as long as the pane is the same.
+    const found: { pane: Pane; summaries: readonly Summary[] }[] = [];
+    let pane: Pane | undefined;
+
+    for (let index = 0; index < rows.length; index++) {
+      const row = rows[index]!;
+      const timeMs = times[row]!;
+      if (!pane || timeMs < pane.startMs || timeMs >= pane.startMs + this.#paneMs) pane = this.#paneAt(timeMs);
+      if (pane.addedCount++ === 0) panes.push(pane);
+      const label = labels ? labels[row]! : 0;
+      let group = found[label];
+      if (group?.pane !== pane) {
+        group = { pane, summaries: this.#summariesFor(pane, cursor, row) };
+        found[label] = group;
+      }
+      targets[row] = group.summaries;
+    }
+    return { targets, panes };
+  }
+
+  /** Apart from `#route`, where a closure over `row` would cost an allocation on every turn of the loop. */
+  #summariesFor(pane: Pane, cursor: Cursor, row: number): readonly Summary[] {
+    return pane.partial.summariesFor(this.#keys.map((key) => cursor.value(key, row)));
+  }
+
+  #paneAt(timeMs: number): Pane {
+    const startMs = floorTo(timeMs, this.#paneMs);
+    let pane = this.#panes.get(startMs);
+    if (!pane) {
+      pane = { startMs, partial: new Partial(this.#measures, this.#groupsMax), addedCount: 0 };
+      this.#panes.set(startMs, pane);
+    }
+    return pane;
+  }
+}

@@ -1,0 +1,61 @@
+import { canonical } from "./canonical.ts";
+import { Scope } from "./cursor.ts";
+import { SqlError } from "./error.ts";
+import { finisher } from "./finish.ts";
+import { bindGrouping } from "./grouping.ts";
+import { distinctMeasures, measureOf } from "./measure.ts";
+import type { AggregatePlan, Window } from "./plan.ts";
+import type { Statement } from "./statement.ts";
+import { warningsFor } from "./warnings.ts";
+
+export function planAggregate(
+  statement: Statement,
+  window: Window,
+): Omit<AggregatePlan, "from" | "fromLine" | "fromColumn"> {
+  const { items, where, limit, starOffset } = statement;
+  if (starOffset !== undefined) {
+    const message = "A query with a WINDOW cannot select *. List group keys and aggregates, such as COUNT(*).";
+    throw new SqlError("sql_invalid", message, starOffset);
+  }
+  const grouping = bindGrouping(statement);
+  const { keys, calls, outputs, having, orderBy } = grouping;
+  const columns = items.map(({ name }) => name);
+  const measures = distinctMeasures(calls.map(measureOf));
+
+  // Folds build these closures later, when it would be too late to refuse a bad constant.
+  const trial = new Scope();
+  for (const expression of [where, ...keys, ...measures.flatMap(({ argument, filter }) => [argument, filter])]) {
+    if (expression) trial.formula(expression);
+  }
+
+  const foldKey = [
+    `PANE ${window.paneMs}`,
+    where ? ` WHERE ${canonical(where)}` : "",
+    keys.length > 0 ? ` GROUP BY ${keys.map((key) => canonical(key)).join(", ")}` : "",
+  ].join("");
+  const values = [...keys, ...calls, ...outputs, ...orderBy.map(({ expression }) => expression)];
+
+  return {
+    kind: "aggregate",
+    canonical: JSON.stringify({
+      from: statement.from.name,
+      foldKey,
+      window: [window.lengthMs, window.everyMs],
+      calls: calls.map((call) => canonical(call)),
+      select: outputs.map((output, index) => [columns[index], canonical(output)]),
+      having: having && canonical(having),
+      orderBy: orderBy.map(({ expression, descending, nullsFirst }) => [canonical(expression), descending, nullsFirst]),
+      limit,
+    }),
+    warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
+    window,
+    columns,
+    outputs: outputs.map(({ type }, index) => ({ written: items[index]!.expression, type })),
+    foldKey,
+    where,
+    groupBy: keys,
+    measures,
+    aggregateCount: measures.length,
+    finish: finisher(grouping, columns, limit),
+  };
+}

@@ -1,0 +1,52 @@
+import type { AggregateCall, Expression } from "./expression.ts";
+
+/**
+ * One spelling for an expression, whatever its spacing, keyword case and spare brackets. Stored keys are made of it,
+ * so it must never change. Field names keep their case, since a stream may have both `t` and `T`.
+ */
+export function canonical(expression: Expression, spellName = (name: string) => name): string {
+  const spell = (part: Expression) => canonical(part, spellName);
+  switch (expression.kind) {
+    case "literal": {
+      const { value, digits } = expression;
+      return typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : (digits ?? String(value));
+    }
+    case "reference":
+      return `"${spellName(expression.name).replaceAll('"', '""')}"`;
+    case "slot":
+      return `$${expression.index}`;
+    case "chain": {
+      const { operators, operands } = expression;
+      const steps = operators.map((operator, index) => ` ${operator} ${spell(operands[index + 1]!)}`);
+      return `(${spell(operands[0]!)}${steps.join("")})`;
+    }
+    case "call":
+      return `${expression.name}(${expression.operands.map(spell).join(", ")})`;
+    case "aggregate": {
+      const { aggregate, parameter } = expression;
+      const name = aggregate.distinct ? `${aggregate.name} DISTINCT` : aggregate.name;
+      return spellAggregate(name, expression, aggregate.parameter && parameter, spell);
+    }
+  }
+}
+
+/** For matching `Site` in one clause with `site` in another. */
+export function canonicalInAnyCase(expression: Expression): string {
+  return canonical(expression, (name) => name.toLowerCase());
+}
+
+/** Equal for calls that can read one summary, such as SUM(x) and AVG(x). Stored in partials. */
+export function summaryKey(call: AggregateCall): string {
+  const { summary, parameter } = call.aggregate;
+  return spellAggregate(summary.kind, call, parameter?.sizesSummary && call.parameter, canonical);
+}
+
+function spellAggregate(
+  name: string,
+  { argument, filter }: AggregateCall,
+  parameter: number | undefined,
+  spell: (part: Expression) => string,
+): string {
+  const call = `${name}(${spell(argument)}${parameter === undefined ? "" : `, ${parameter}`})`;
+  return filter ? `${call} FILTER ${spell(filter)}` : call;
+}

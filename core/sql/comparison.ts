@@ -1,0 +1,120 @@
+import type { Json } from "../aggregates/aggregate.ts";
+import { compareValues } from "../aggregates/order.ts";
+import type { Value } from "../protocol/reading.ts";
+import { parseIsoTime } from "../protocol/time.ts";
+import { excerpt, SqlError } from "./error.ts";
+import type { Expression } from "./expression.ts";
+import type { Evaluate, Operation } from "./operation.ts";
+
+/** Negative, zero or positive; NULL if either value is NULL or their types differ. */
+type Compare = (left: Json, right: Json) => number | null;
+
+/** Turns an operand's value into the form in which it compares with `opposite`. */
+type Adapt = (value: Json, opposite: Json) => Json;
+
+/** How the values of these two expressions compare. */
+export function comparer(left: Expression, right: Expression): Compare {
+  const adaptLeft = adapter(left, right);
+  const adaptRight = adapter(right, left);
+  if (adaptLeft === unchanged && adaptRight === unchanged) return compareAlike;
+  return (leftValue, rightValue) => compareAlike(adaptLeft(leftValue, rightValue), adaptRight(rightValue, leftValue));
+}
+
+function compareAlike(left: Json, right: Json): number | null {
+  return typeof left === typeof right && typeof left !== "object" ? compareValues(left, right as Value) : null;
+}
+
+const unchanged: Adapt = (value) => value;
+const asSource: Adapt = (value) => (typeof value === "number" ? String(value) : value);
+const asTime: Adapt = (value) => (typeof value === "string" ? (parseIsoTime(value) ?? null) : value);
+
+function adapter(operand: Expression, opposite: Expression): Adapt {
+  const adapt = opposite.type === "source" ? asSource : opposite.type === "time" ? asTime : unchanged;
+  if (operand.kind !== "literal") return adapt;
+  const { value, digits, offset } = operand;
+  if (digits !== undefined) return (_, oppositeValue) => (typeof oppositeValue === "string" ? digits : value);
+  const adapted = adapt(value, null);
+  if (adapted === null && typeof value === "string") {
+    const message = `'${excerpt(value)}' is not a time. Write ISO 8601, such as '2026-01-31T12:00:00Z', or Unix ms.`;
+    throw new SqlError("sql_invalid", message, offset);
+  }
+  return adapted === value ? unchanged : () => adapted;
+}
+
+/** An operation that compares its first operand with each of the others. */
+function comparing(operandsMin: number, operandsMax: number, build: Operation["build"]): Operation {
+  return { operandsMin, operandsMax, takes: () => "comparable", gives: () => "boolean", build };
+}
+
+export function comparison(holds: (order: number) => boolean): Operation {
+  return comparing(2, 2, ([left, right], operands) => {
+    const compare = comparer(operands[0]!, operands[1]!);
+    return (frame) => {
+      const order = compare(left!(frame), right!(frame));
+      return order === null ? null : holds(order);
+    };
+  });
+}
+
+export const between = comparing(3, 3, ([subject, low, high], operands) => {
+  const compareLow = comparer(operands[0]!, operands[1]!);
+  const compareHigh = comparer(operands[0]!, operands[2]!);
+  return (frame) => {
+    const value = subject!(frame);
+    const toLow = compareLow(value, low!(frame));
+    const toHigh = compareHigh(value, high!(frame));
+    if ((toLow ?? 0) < 0 || (toHigh ?? 0) > 0) return false;
+    return toLow === null || toHigh === null ? null : true;
+  };
+});
+
+export const among = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candidates], operands) => {
+  const constants = constantsOf(operands[0]!, operands.slice(1));
+  if (constants) return amongConstants(subject!, constants);
+  const comparers = operands.slice(1).map((candidate) => comparer(operands[0]!, candidate));
+  return (frame) => {
+    const value = subject!(frame);
+    let miss: false | null = false;
+    for (let index = 0; index < candidates.length; index++) {
+      const order = comparers[index]!(value, candidates[index]!(frame));
+      if (order === 0) return true;
+      if (order === null) miss = null;
+    }
+    return miss;
+  };
+});
+
+/** The candidates as they compare with `subject`, if that is known without a reading. */
+function constantsOf(subject: Expression, candidates: readonly Expression[]): Json[] | undefined {
+  if (subject.kind === "literal") return undefined;
+  const constants: Json[] = [];
+  for (const candidate of candidates) {
+    if (candidate.kind !== "literal" || candidate.digits !== undefined) return undefined;
+    constants.push(adapter(candidate, subject)(candidate.value, null));
+  }
+  return constants;
+}
+
+function amongConstants(subject: Evaluate, constants: readonly Json[]): Evaluate {
+  const members = new Set(constants);
+  // A miss is FALSE only if the value could be compared with every member.
+  const sharedType = constants.every((constant) => typeof constant === typeof constants[0]) && typeof constants[0];
+  return (frame) => {
+    const value = subject(frame);
+    if (typeof value === "object") return null;
+    return members.has(value) || (typeof value === sharedType ? false : null);
+  };
+}
+
+export const nullIf: Operation = {
+  ...comparing(2, 2, ([subject, unwanted], operands) => {
+    const compare = comparer(operands[0]!, operands[1]!);
+    return (frame) => {
+      const value = subject!(frame);
+      return compare(value, unwanted!(frame)) === 0 ? null : value;
+    };
+  }),
+  // NULLIF(t, 'err') is how a field of mixed types is cleaned, so a mismatch earns no warning.
+  takes: () => "any",
+  gives: ([subject]) => subject!.type,
+};

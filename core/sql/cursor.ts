@@ -1,0 +1,89 @@
+import type { Batch, Column } from "../batch/batch.ts";
+import type { Value } from "../protocol/reading.ts";
+import { evaluator } from "./evaluate.ts";
+import type { Expression } from "./expression.ts";
+import type { Evaluate, Frame } from "./operation.ts";
+
+/** An expression over one reading. */
+export interface Formula {
+  readonly evaluate: Evaluate;
+  /** Set if it is a bare column, which can then be read whole. */
+  readonly slot: number | undefined;
+}
+
+/** Numbers the columns that some formulas read, so that each is looked up once a batch instead of once a row. */
+export class Scope {
+  readonly #slots = new Map<string, number>();
+
+  formula(expression: Expression): Formula {
+    return {
+      evaluate: evaluator(expression, (name) => this.#slotOf(name)),
+      slot: expression.kind === "reference" ? this.#slotOf(expression.name) : undefined,
+    };
+  }
+
+  /** Serves the formulas made so far. */
+  open(batch: Batch): Cursor {
+    const columns: Column[] = [];
+    for (const name of this.#slots.keys()) {
+      if (name === "source") columns.push({ kind: "texts", codes: batch.sources });
+      else if (name === "time") columns.push({ kind: "numbers", numbers: batch.times });
+      else columns.push(batch.column(name));
+    }
+    return new Cursor(batch, columns);
+  }
+
+  #slotOf(name: string): number {
+    if (!this.#slots.has(name)) this.#slots.set(name, this.#slots.size);
+    return this.#slots.get(name)!;
+  }
+}
+
+/** Evaluates a scope's formulas on the rows of one batch. */
+export class Cursor implements Frame {
+  readonly batch: Batch;
+  readonly #columns: readonly Column[];
+  #row = 0;
+
+  constructor(batch: Batch, columns: readonly Column[]) {
+    this.batch = batch;
+    this.#columns = columns;
+  }
+
+  value(formula: Formula, row: number): Value {
+    this.#row = row;
+    // Only aggregates make lists, and a formula has none.
+    return formula.evaluate(this) as Value;
+  }
+
+  column(formula: Formula): Column | undefined {
+    return formula.slot === undefined ? undefined : this.#columns[formula.slot];
+  }
+
+  /** The rows on which the condition is TRUE; all of them if there is none. */
+  filter(condition: Formula | undefined, rows: Uint16Array): Uint16Array {
+    if (!condition) return rows;
+    const passed = new Uint16Array(rows.length);
+    let count = 0;
+    for (let index = 0; index < rows.length; index++) {
+      if (this.value(condition, rows[index]!) === true) passed[count++] = rows[index]!;
+    }
+    return count === rows.length ? rows : passed.slice(0, count);
+  }
+
+  at(slot: number): Value {
+    const column = this.#columns[slot]!;
+    switch (column.kind) {
+      case "numbers": {
+        const number = column.numbers[this.#row]!;
+        return Number.isNaN(number) ? null : number;
+      }
+      case "texts": {
+        const code = column.codes[this.#row]!;
+        return code === 0 ? null : this.batch.text(code);
+      }
+      case "values":
+        return column.values[this.#row]!;
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import { formatTime } from "../protocol/time.ts";
+import { refuseAggregates } from "./calls.ts";
+import { canonical } from "./canonical.ts";
+import { Scope } from "./cursor.ts";
+import { SqlError } from "./error.ts";
+import { isBuiltIn } from "./expression.ts";
+import { finite } from "./operation.ts";
+import { type FilterPlan, type Row, setColumn } from "./plan.ts";
+import type { SelectItem, Statement } from "./statement.ts";
+import { warningsFor } from "./warnings.ts";
+
+export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fromLine" | "fromColumn"> {
+  for (const { expression } of statement.items)
+    refuseAggregates(expression, "without a window. Add one, such as WINDOW 1m");
+  const needsWindow = statement.clauses.find(({ name }) => name !== "WHERE");
+  if (needsWindow) {
+    const message = `${needsWindow.name} needs a window, since a stream has no end. Add one, such as WINDOW 1m.`;
+    throw new SqlError("sql_invalid", message, needsWindow.offset);
+  }
+
+  const { where } = statement;
+  const allFields = statement.starOffset !== undefined;
+  const items = statement.items.filter(addsColumn);
+  const scope = new Scope();
+  const condition = where && scope.formula(where);
+  const projections = items.map(({ name, expression }) => ({ name, formula: scope.formula(expression) }));
+  const expressions = items.map(({ expression }) => expression);
+
+  return {
+    kind: "filter",
+    canonical: JSON.stringify({
+      from: statement.from.name,
+      allFields,
+      select: items.map(({ name, expression }) => [name, canonical(expression)]),
+      where: where && canonical(where),
+    }),
+    warnings: (fields) => warningsFor({ values: expressions, conditions: { WHERE: where } }, fields),
+    select(batch, rows) {
+      const cursor = scope.open(batch);
+      return Array.from(cursor.filter(condition, rows), (row) => {
+        const reading: Row = { source: batch.source(row), time: formatTime(batch.times[row]!) };
+        if (allFields) for (const [name, value] of batch.entries(row)) setColumn(reading, name, value);
+        for (const { name, formula } of projections) setColumn(reading, name, finite(cursor.value(formula, row)));
+        return reading;
+      });
+    },
+  };
+}
+
+/** Every reading goes out with `source` and `time`: selecting them adds nothing, and nothing else may take their names. */
+function addsColumn({ name, expression, offset }: SelectItem): boolean {
+  if (!isBuiltIn(name)) return true;
+  if (expression.kind === "reference" && expression.name === name.toLowerCase()) return false;
+  throw new SqlError("sql_invalid", `Every reading has its own ${name.toLowerCase()}. Choose another name.`, offset);
+}
