@@ -24,6 +24,8 @@ export const limits = {
   problemsMax: 100,
   /** How long an `Idempotency-Key` is remembered, at least. */
   idempotencyMs: 10 * MINUTE,
+  /** Past it: 400. */
+  idempotencyKeyCharactersMax: 256,
 
   /** The body of any request other than readings. Past it: 413. */
   controlBytesMax: 256 * KiB,
@@ -39,6 +41,8 @@ export const limits = {
   windowCellsMax: 2_000_000,
   /** Values a group holds exactly for MEDIAN, PERCENTILE and COUNT(DISTINCT), and at all for ARRAY_AGG. */
   exactValuesMax: 1024,
+  /** Streams and queries in one deployment. Past it: 409. */
+  namesMax: 10_000,
   /** Named and ad-hoc together. Past it: 409, or an `error` frame. */
   queriesPerStreamMax: 256,
   /** Fields that a stream reports having seen. Further ones are queryable but not listed. */
@@ -51,8 +55,8 @@ export const limits = {
   emptyWindowsMax: 10_000,
   /** The highest `limit` of a page of results. */
   resultsPerPageMax: 10_000,
-  /** A page of results ends early here; a flat table that would pass it is an error. */
-  resultBytesMax: 16 * MiB,
+  /** One result as JSON. Past it, its last rows are dropped and it is flagged `truncated`. */
+  resultCharactersMax: 8 * MiB,
 
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,

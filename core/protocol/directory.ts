@@ -1,0 +1,73 @@
+import type { Settings } from "./settings.ts";
+
+/** Everything about a stream but its data. Changed by compare-and-swap, and cached by whoever needs it. */
+export interface Directory {
+  /** Rises with every change, so of two copies the higher is the newer. */
+  version: number;
+  stream: string;
+  incarnation: string;
+  createdAt: number;
+  /** Set first when the stream is deleted, and never unset: whoever meets it finishes the job. */
+  deleted: boolean;
+  settings: Settings;
+  /**
+   * Readings before this time are late whatever the clock says, because they could no longer be told from resends.
+   * Only rises: by `seal`, and when a change of settings would reach back into forgotten time.
+   */
+  lateBefore: number;
+  rendezvous: string;
+  leaves: string[];
+  queries: InstalledQuery[];
+  /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
+  foldsVersion: number;
+  watches: Watch[];
+}
+
+export interface InstalledQuery {
+  /** A named query's incarnation; for an ad-hoc one, a digest of its SQL. */
+  id: string;
+  name: string;
+  version: number;
+  sql: string;
+  createdAt: number;
+  /** The directory version at which this SQL was installed. It counts what was folded under that one or a later one. */
+  since: number;
+  /** Who keeps its history. An ad-hoc query has none, and is installed for as long as it is watched. */
+  operator: string | null;
+}
+
+/** A gateway's standing request for a query's results or, under `readingsTopic`, for the raw readings. */
+export interface Watch {
+  gateway: string;
+  topic: string;
+}
+
+export const readingsTopic = "readings";
+
+export function watchersOf(directory: Directory, topic: string): string[] {
+  return directory.watches.filter((watch) => watch.topic === topic).map((watch) => watch.gateway);
+}
+
+/** What a name stands for in the catalog. */
+export type CatalogEntry = StreamEntry | QueryEntry;
+
+export interface StreamEntry {
+  kind: "stream";
+  name: string;
+  incarnation: string;
+}
+
+/** What a query should be. Directories are brought into line with it, so an interrupted change can be finished. */
+export interface QueryEntry {
+  kind: "query";
+  name: string;
+  incarnation: string;
+  version: number;
+  sql: string;
+  createdAt: number;
+  operator: string;
+  stream: StreamEntry;
+  /** Incarnations of other streams that it read before, and may still be installed in. */
+  former: string[];
+  deleted: boolean;
+}

@@ -1,0 +1,158 @@
+import type { Directory } from "./directory.ts";
+import type { Parcel, Tally } from "./parcel.ts";
+import type { Published } from "./result.ts";
+
+/**
+ * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
+ * repeat, and a caller that needs it done asks until it hears so.
+ */
+export interface Protocol {
+  cell: {
+    ingest(request: Ingest): Reply<Admission> | { ok: false; code: "stale"; directory: Directory };
+    /** With `drain`, answers only once all that the leaf has acknowledged is stable. */
+    configure(request: { directory: Directory; drain: boolean }): Reply;
+    erase(request: Nothing): Reply;
+  };
+  rendezvous: {
+    ship(request: { parcel: Parcel; directoryVersion: number }): Reply<Receipt>;
+    configure(request: { directory: Directory }): Reply;
+    /** The caller has made `through` late and drained every leaf. Ask again until `done`. */
+    seal(request: { through: number }): Reply<{ done: boolean }>;
+    /** `sequence` is that of the last message queued for gateways: what came up to it is older than `json`. */
+    latest(request: { query: string; closedOnly: boolean }): Reply<{ json: string | null; sequence: number }>;
+    describe(request: Nothing): Reply<Description>;
+    noteRefused(request: RefusedRequest): Reply;
+    erase(request: Nothing): Reply;
+  };
+  operator: {
+    /** Brings a blank operator to life. Of two retentions, that with the later versions holds. */
+    configure(request: { retentionMs: number; queryVersion: number; directoryVersion: number }): Reply;
+    record(request: { results: Published[] }): Reply;
+    history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
+    erase(request: Nothing): Reply;
+  };
+  gateway: {
+    deliver(request: Delivery): Reply;
+    /** The stream, or a query of it, was deleted or moved: subscriptions must follow or end. */
+    recheck(request: { incarnation: string }): Reply;
+  };
+  directory: RegisterProtocol & { erase(request: Nothing): Reply };
+  catalog: RegisterProtocol & { list(request: { after: string }): Reply<{ values: unknown[]; next: string | null }> };
+}
+
+export interface RegisterProtocol {
+  read(request: { key: string }): Reply<{ held: Tagged | null }>;
+  /** Replaces what is held only if its tag is `expected`; `null` stands for nothing held. Answers what is held now. */
+  swap(request: { key: string; expected: string | null; next: Tagged | null }): Reply<{ held: Tagged | null }>;
+}
+
+/** A writer makes up a new tag for each value, and so can recognise its own write after a lost reply. */
+export interface Tagged {
+  tag: string;
+  value: unknown;
+}
+
+export type RoleName = keyof Protocol;
+export type MethodOf<Role extends RoleName> = keyof Protocol[Role] & string;
+type Signature<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
+  Protocol[Role][Method],
+  (request: never) => unknown
+>;
+export type RequestOf<Role extends RoleName, Method extends MethodOf<Role>> = Parameters<Signature<Role, Method>>[0];
+export type ReplyOf<Role extends RoleName, Method extends MethodOf<Role>> = ReturnType<Signature<Role, Method>>;
+
+/** What a role's class implements. */
+export type Handlers<Role extends RoleName> = {
+  [Method in MethodOf<Role>]: (
+    request: RequestOf<Role, Method>,
+  ) => ReplyOf<Role, Method> | Promise<ReplyOf<Role, Method>>;
+};
+
+export const messageFormat = 1;
+
+export interface Envelope {
+  format: number;
+  method: string;
+  request: unknown;
+}
+
+export type Nothing = Record<string, never>;
+export type Reply<Answer = unknown> = ({ ok: true } & Answer) | Refusal;
+
+export type Refusal =
+  /** No answer came, or the callee needed one that did not come. The call may have run. */
+  | { ok: false; code: "unreachable" }
+  /** What the object stood for has been deleted. */
+  | { ok: false; code: "gone" }
+  /** Not to be tried again at once. */
+  | { ok: false; code: "overloaded" | "cut_off" | "full"; message: string };
+
+export const done = { ok: true } as const;
+export const unreachable = { ok: false, code: "unreachable" } as const;
+export const gone = { ok: false, code: "gone" } as const;
+
+export interface Ingest {
+  directoryVersion: number;
+  /** Null when the request had only rejections to report. */
+  batch: Uint8Array | null;
+  /** Readings of the request that could not be decoded. */
+  rejected: number;
+  /**
+   * The sender's `Idempotency-Key`, with each row's position in the request. Rows with no time of their own are known
+   * by it and not by their content; with `all` (when `dedupe` is off), every row is.
+   */
+  keyed: { key: string; positions: Uint32Array; all: boolean } | null;
+}
+
+export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as const;
+
+export interface Admission {
+  /** A `Verdict` for each row. */
+  verdicts: Uint8Array;
+  /** The leaf's clock when it judged. */
+  judgedAt: number;
+}
+
+export interface Receipt {
+  applied: boolean;
+  /** For each entry of the manifest, its leaf's last stable sequence. */
+  ledger: number[];
+  /** Sent along when the caller's is older. */
+  directory: Directory | null;
+}
+
+export interface RefusedRequest {
+  time: number;
+  status: number;
+  code: string;
+  message: string;
+}
+
+export interface Description {
+  tally: Tally;
+  /** Acknowledged readings that reached the rendezvous after their panes were dropped. */
+  lost: number;
+  refused: RefusedRequest[];
+}
+
+export interface HistoryRange {
+  from: number;
+  to: number;
+  /** The `next` of the page before. */
+  after: string | null;
+  limit: number;
+}
+
+/** Messages of one origin for one gateway, in the order of their sequences. */
+export interface Delivery {
+  origin: string;
+  items: DeliveryItem[];
+}
+
+export type DeliveryItem = { sequence: number; topic: string } & (
+  | { type: "readings"; batch: Uint8Array; rows: Uint16Array }
+  | { type: "closed"; json: string }
+  /** Not stored, so it has no sequence of its own: it bears that of the last message before it. */
+  | { type: "open"; json: string; madeAt: number }
+  | { type: "gap"; reason: string }
+);

@@ -1,0 +1,37 @@
+/** The regions in which Cloudflare runs Durable Objects. */
+export const hosts = ["wnam", "enam", "weur", "eeur", "apac", "oc"] as const;
+export type Host = (typeof hosts)[number];
+
+/** Where a client can be: the hosts, and three regions that host nothing. */
+export const regions = [...hosts, "sam", "afr", "me"] as const;
+export type Region = (typeof regions)[number];
+
+const standIns = { sam: "enam", afr: "weur", me: "eeur" } as const;
+
+export function hostOf(region: Region): Host {
+  return region === "sam" || region === "afr" || region === "me" ? standIns[region] : region;
+}
+
+/** Rough middles, in degrees. */
+const middles: Record<Region, { latitude: number; longitude: number }> = {
+  wnam: { latitude: 39, longitude: -120 },
+  enam: { latitude: 39, longitude: -80 },
+  weur: { latitude: 49, longitude: 1 },
+  eeur: { latitude: 51, longitude: 21 },
+  apac: { latitude: 20, longitude: 108 },
+  oc: { latitude: -32, longitude: 148 },
+  sam: { latitude: -18, longitude: -58 },
+  afr: { latitude: -5, longitude: 20 },
+  me: { latitude: 27, longitude: 47 },
+};
+
+export function nearestRegion(latitude: number, longitude: number): Region {
+  const radians = Math.PI / 180;
+  const closeness = (region: Region) => {
+    const middle = middles[region];
+    const [here, there] = [latitude * radians, middle.latitude * radians];
+    const apart = (longitude - middle.longitude) * radians;
+    return Math.sin(here) * Math.sin(there) + Math.cos(here) * Math.cos(there) * Math.cos(apart);
+  };
+  return regions.reduce((best, region) => (closeness(region) > closeness(best) ? region : best));
+}

@@ -1,0 +1,76 @@
+import type { Region } from "./regions.ts";
+import { parseDuration } from "./time.ts";
+
+/** How a request's body is read. Each is a stream setting, and a URL parameter that overrides it. */
+export interface ParseSettings {
+  sourceField?: string;
+  timeField?: string | false;
+  inputTimezone?: string;
+  columns?: string[];
+  delimiter?: string;
+  decimal?: "." | ",";
+}
+
+/** The settings that a user gave, validated and as written. Absent keys follow the defaults. */
+export interface Settings extends ParseSettings {
+  wait?: string;
+  lateness?: string;
+  clock?: "wall" | "manual";
+  epoch?: string;
+  dedupe?: boolean;
+  region?: Region;
+  retention?: string;
+  maxGroups?: number;
+  cellCapacity?: number;
+  replicas?: number;
+}
+
+/** `null` restores a default. */
+export type SettingsChange = { [Key in keyof Settings]?: Settings[Key] | null | undefined };
+
+/** `null` where the default is a rule and not a value. */
+export const defaultSettings = {
+  wait: "15s",
+  lateness: "10m",
+  clock: "wall",
+  epoch: "1s",
+  sourceField: null,
+  timeField: null,
+  inputTimezone: "UTC",
+  columns: null,
+  delimiter: null,
+  decimal: null,
+  dedupe: true,
+  region: null,
+  retention: "7d",
+  maxGroups: 10_000,
+  cellCapacity: 50_000,
+  replicas: 1,
+} as const satisfies Required<SettingsChange>;
+
+export function changeSettings(settings: Settings, change: SettingsChange): Settings {
+  const entries = Object.entries({ ...settings, ...change });
+  return Object.fromEntries(entries.filter(([, value]) => value !== null && value !== undefined));
+}
+
+/** The settings as roles use them: defaults filled in, durations as numbers. */
+export interface Tuning {
+  clock: "wall" | "manual";
+  waitMs: number;
+  latenessMs: number;
+  epochMs: number;
+  retentionMs: number;
+  maxGroups: number;
+}
+
+export function tuningOf(settings: Settings): Tuning {
+  const { clock, wait, lateness, epoch, retention, maxGroups } = { ...defaultSettings, ...settings };
+  return {
+    clock,
+    waitMs: parseDuration(wait)!,
+    latenessMs: parseDuration(lateness)!,
+    epochMs: parseDuration(epoch)!,
+    retentionMs: parseDuration(retention)!,
+    maxGroups,
+  };
+}

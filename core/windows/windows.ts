@@ -1,0 +1,15 @@
+import { floorTo } from "../protocol/time.ts";
+import type { AggregatePlan } from "../sql/plan.ts";
+
+/** Windows are [start, start + lengthMs), and start at every multiple of `everyMs`. */
+export type Windowing = AggregatePlan["window"];
+
+/** The start of the first window that ends after `timeMs`. */
+export function firstEndingAfter({ lengthMs, everyMs }: Windowing, timeMs: number): number {
+  return floorTo(timeMs - lengthMs, everyMs) + everyMs;
+}
+
+/** The starts of the windows that hold `timeMs`, earliest first. */
+export function* startsHolding(windowing: Windowing, timeMs: number): Generator<number> {
+  for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
+}

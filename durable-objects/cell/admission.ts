@@ -1,0 +1,65 @@
+import type { Batch } from "../../core/batch/batch.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { type Ingest, Verdict } from "../../core/protocol/messages.ts";
+import { type Counts, noCounts } from "../../core/protocol/parcel.ts";
+import type { Tuning } from "../../core/protocol/settings.ts";
+import type { Identities } from "./identities.ts";
+import type { KeyReceipts } from "./key-receipts.ts";
+
+/**
+ * Identities are kept this much longer than `lateness`. It covers the router's own retries, a reading stamped on
+ * arrival when `lateness` is zero, and a clock that steps back.
+ */
+export const identityMarginMs = 60_000;
+
+/** The times that a leaf takes at one moment. */
+export interface Bounds {
+  /** A reading with a time of its own is late before this. */
+  from: number;
+  /** Identities are kept from this time on, and a reading stamped on arrival is late only before it. */
+  rememberedFrom: number;
+  /** A reading is from the future after this. */
+  through: number;
+}
+
+export function boundsAt(now: number, { lateBefore }: Directory, { clock, latenessMs }: Tuning): Bounds {
+  if (clock === "manual") return { from: lateBefore, rememberedFrom: lateBefore, through: Number.POSITIVE_INFINITY };
+  return {
+    from: Math.max(lateBefore, now - latenessMs),
+    rememberedFrom: Math.max(lateBefore, now - latenessMs - identityMarginMs),
+    through: now + limits.futureMsMax,
+  };
+}
+
+type Keyed = Ingest["keyed"] & { receipts: KeyReceipts };
+
+/** Gives each row its `Verdict`, and remembers the accepted ones. The caller logs them before its next await. */
+export function admit(batch: Batch, bounds: Bounds, identities: Identities, keyed: Keyed | null): Uint8Array {
+  const verdicts = new Uint8Array(batch.count);
+  for (let row = 0; row < batch.count; row++) {
+    const time = batch.times[row]!;
+    const stamped = batch.stamped[row] === 1;
+    const byKey = keyed !== null && (keyed.all || stamped);
+    // Duplicates come first: a resend that has turned late meanwhile did count, and its sender should hear so.
+    if (byKey ? keyed.receipts.has(batch.source(row), keyed.positions[row]!) : identities.has(batch, row)) {
+      verdicts[row] = Verdict.duplicate;
+    } else if (time > bounds.through) verdicts[row] = Verdict.future;
+    else if (time < (stamped ? bounds.rememberedFrom : bounds.from)) verdicts[row] = Verdict.late;
+    else if (byKey) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
+    else identities.add(batch, row);
+  }
+  keyed?.receipts.save();
+  return verdicts;
+}
+
+export function countVerdicts(verdicts: Uint8Array): Counts {
+  const counts = noCounts();
+  for (const verdict of verdicts) {
+    if (verdict === Verdict.accepted) counts.accepted++;
+    else if (verdict === Verdict.duplicate) counts.duplicate++;
+    else if (verdict === Verdict.late) counts.late++;
+    else counts.rejected++;
+  }
+  return counts;
+}

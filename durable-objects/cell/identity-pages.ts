@@ -1,0 +1,101 @@
+import { hex32 } from "../../core/protocol/hash.ts";
+import { before, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import { IdentityList } from "./identity-list.ts";
+
+const prefix = "identity/";
+const everyPage = under(prefix);
+/** 32 KiB a page, and 4 MiB of them in memory. */
+const pageLengthMax = 2048;
+const cachedPagesMax = 128;
+
+/** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
+const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
+const keyAt = (list: IdentityList, index: number) => keyOf(list.time(index), list.high(index), list.low(index));
+
+/** Identities in storage, as sorted pages that do not overlap: a look-up reads one page at most. */
+export class IdentityPages {
+  readonly #records: Records;
+  /** Least recently used first. */
+  readonly #cache = new Map<string, IdentityList>();
+  /** Where the last look-up landed; the next usually lands there too. */
+  #current: IdentityList | undefined;
+  #newest: number;
+
+  constructor(records: Records) {
+    this.#records = records;
+    const key = records.last(everyPage);
+    const page = key === undefined ? undefined : this.#load(key);
+    this.#newest = page ? page.time(page.length - 1) : Number.NEGATIVE_INFINITY;
+  }
+
+  /** No stored identity has a later time. */
+  get newest(): number {
+    return this.#newest;
+  }
+
+  get several(): boolean {
+    return this.#records.keys(everyPage, { limit: 2 }).length > 1;
+  }
+
+  has(time: number, high: number, low: number): boolean {
+    if (time > this.#newest) return false;
+    let page = this.#current;
+    if (!page || page.compare(0, time, high, low) > 0 || page.compare(page.length - 1, time, high, low) < 0) {
+      const key = this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
+      if (key === undefined) return false;
+      page = this.#load(key);
+      this.#current = page;
+    }
+    return page.compare(page.search(time, high, low), time, high, low) === 0;
+  }
+
+  /** `added` is sorted. Only the pages that it falls on are written. */
+  insert(added: IdentityList): void {
+    for (let next = 0; next < added.length; ) {
+      const holder = this.#records.first({ from: keyAt(added, next), to: everyPage.to });
+      const key = holder ?? this.#records.last(everyPage);
+      const page = key === undefined ? new IdentityList() : this.#load(key);
+      const merged = new IdentityList();
+      for (let index = 0; index < page.length; index++) {
+        while (next < added.length && added.compareWith(next, page, index) < 0) merged.pushFrom(added, next++);
+        if (next < added.length && added.compareWith(next, page, index) === 0) next++;
+        merged.pushFrom(page, index);
+      }
+      if (holder === undefined) while (next < added.length) merged.pushFrom(added, next++);
+      if (key !== undefined) this.#remove(key);
+      this.#write(merged);
+    }
+  }
+
+  /** Drops the pages that hold nothing from `time` on. */
+  forget(time: number): void {
+    this.#records.deleteRange(before(prefix, time));
+    this.#cache.clear();
+    this.#current = undefined;
+  }
+
+  #load(key: string): IdentityList {
+    const page = this.#cache.get(key) ?? new IdentityList(this.#records.read(key)!.bytes);
+    this.#cache.delete(key);
+    this.#cache.set(key, page);
+    if (this.#cache.size > cachedPagesMax) this.#cache.delete(this.#cache.keys().next().value!);
+    return page;
+  }
+
+  #remove(key: string): void {
+    this.#records.delete(key);
+    this.#cache.delete(key);
+    this.#current = undefined;
+  }
+
+  /** In pages of equal length, so that none is left nearly empty. */
+  #write(list: IdentityList): void {
+    const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
+    for (let from = 0; from < list.length; from += pageLength) {
+      const to = Math.min(list.length, from + pageLength);
+      this.#records.add(keyAt(list, to - 1), null, list.bytes(from, to));
+    }
+    this.#newest = Math.max(this.#newest, list.time(list.length - 1));
+  }
+}

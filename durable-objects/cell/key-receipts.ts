@@ -1,0 +1,80 @@
+import { digest, hashText } from "../../core/protocol/hash.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { before, numberEnding, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+const prefix = "receipt/";
+const positionsPerRecord = 8192;
+
+const periodOf = (timeMs: number) => Math.floor(timeMs / limits.idempotencyMs);
+
+/**
+ * The readings accepted under one `Idempotency-Key`, each as its source's hash and its position. The source is part of
+ * it so that two devices which both count their requests from 1 do not cancel each other.
+ *
+ * Receipts are filed under the period in which they were written, and sought in its neighbours too: in the one before
+ * so that they last long enough, and in the one after in case the clock has stepped back.
+ */
+export class KeyReceipts {
+  readonly #records: Records;
+  readonly #key: string;
+  readonly #period: number;
+  readonly #blocks = new Map<number, { marks: Set<number>; changed: boolean }>();
+
+  constructor(records: Records, key: string, now: number) {
+    this.#records = records;
+    this.#key = digest(key);
+    this.#period = periodOf(now);
+  }
+
+  static forgetOld(records: Records, now: number): void {
+    records.deleteRange(before(prefix, periodOf(now) - 1));
+  }
+
+  /** When the newest receipt can be dropped, if there are enough to be worth waking up for. */
+  static bulkExpiry(records: Records): number | undefined {
+    const keys = records.keys(under(prefix), { limit: 16, reverse: true });
+    if (keys.length < 16) return undefined;
+    const period = numberEnding(keys[0]!.split("/")[1]!);
+    return (period + 2) * limits.idempotencyMs;
+  }
+
+  has(source: string, position: number): boolean {
+    return this.#blockOf(position).marks.has(markOf(source, position));
+  }
+
+  add(source: string, position: number): void {
+    const block = this.#blockOf(position);
+    block.marks.add(markOf(source, position));
+    block.changed = true;
+  }
+
+  save(): void {
+    for (const [index, { marks, changed }] of this.#blocks) {
+      if (!changed) continue;
+      this.#records.put(this.#recordKey(this.#period, index), null, new Uint8Array(Float64Array.from(marks).buffer));
+    }
+  }
+
+  #recordKey(period: number, index: number): string {
+    return `${prefix}${sortable(period)}/${this.#key}/${index}`;
+  }
+
+  #blockOf(position: number) {
+    const index = Math.floor(position / positionsPerRecord);
+    let block = this.#blocks.get(index);
+    if (block) return block;
+    block = { marks: new Set(), changed: false };
+    for (const period of [this.#period - 1, this.#period, this.#period + 1]) {
+      const bytes = this.#records.read(this.#recordKey(period, index))?.bytes;
+      if (!bytes) continue;
+      for (const mark of new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8)) block.marks.add(mark);
+    }
+    this.#blocks.set(index, block);
+    return block;
+  }
+}
+
+function markOf(source: string, position: number): number {
+  return hashText(source) * positionsPerRecord + (position % positionsPerRecord);
+}

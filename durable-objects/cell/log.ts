@@ -1,0 +1,83 @@
+import { Batch } from "../../core/batch/batch.ts";
+import { Verdict } from "../../core/protocol/messages.ts";
+import type { Counts } from "../../core/protocol/parcel.ts";
+import { before, numberEnding, onwards, sortable } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+const prefix = "log/";
+
+interface Header {
+  acceptedAt: number;
+  counts: Counts;
+  /** Whether anyone was subscribed to raw readings at the time. */
+  watched: boolean;
+  /** Rows of the batch, or 0 where none was worth keeping. The batch is followed by a verdict for each row. */
+  rows: number;
+}
+
+/** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
+export interface LogEntry extends Header {
+  after: number;
+  through: number;
+  batch: Batch | null;
+  verdicts: Uint8Array;
+}
+
+/**
+ * A leaf's only truth: parcels, deliveries and recent identities are all made from it. Sequences count readings and
+ * not requests, so that a parcel can stop wherever it is full.
+ */
+export class Log {
+  readonly #records: Records;
+  #last: number;
+
+  /** `trimmedThrough` stands in for the last sequence when the log is empty. */
+  constructor(records: Records, trimmedThrough: number) {
+    this.#records = records;
+    const key = records.last(onwards(prefix, 0));
+    this.#last = key === undefined ? trimmedThrough : numberEnding(key);
+  }
+
+  get last(): number {
+    return this.#last;
+  }
+
+  append(header: Omit<Header, "rows">, kept: { batch: Batch; verdicts: Uint8Array } | null): void {
+    const rows = kept?.batch.count ?? 0;
+    this.#last += Math.max(1, rows);
+    const parts = kept ? [kept.batch.bytes, kept.verdicts] : [];
+    this.#records.add(prefix + sortable(this.#last), { ...header, rows } satisfies Header, ...parts);
+  }
+
+  /** The entries that hold a sequence above `sequence`, read one at a time. */
+  *after(sequence: number): Generator<LogEntry> {
+    if (sequence >= this.#last) return;
+    for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
+      const { value, bytes } = this.#records.read<Header>(key)!;
+      const through = numberEnding(key);
+      const batchBytes = bytes.length - value.rows;
+      yield {
+        ...value,
+        after: through - Math.max(1, value.rows),
+        through,
+        batch: value.rows > 0 ? new Batch(bytes.subarray(0, batchBytes)) : null,
+        verdicts: bytes.subarray(batchBytes),
+      };
+    }
+  }
+
+  /** Drops the entries that end at or before `sequence`. */
+  trim(sequence: number): void {
+    this.#records.deleteRange(before(prefix, sequence + 1));
+  }
+}
+
+/** The rows in [from, to) that count in windows and, with `late`, those that only subscribers get. */
+export function rowsOf({ verdicts }: LogEntry, { from = 0, to = verdicts.length, late = false } = {}): Uint16Array {
+  const rows = new Uint16Array(to - from);
+  let count = 0;
+  for (let row = from; row < to; row++) {
+    if (verdicts[row] === Verdict.accepted || (late && verdicts[row] === Verdict.late)) rows[count++] = row;
+  }
+  return rows.subarray(0, count);
+}

@@ -1,0 +1,61 @@
+import type { Batch } from "../../core/batch/batch.ts";
+import type { Part } from "../../core/formats/decode.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { type Admission, Verdict } from "../../core/protocol/messages.ts";
+import type { Problem } from "../../core/protocol/reading.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+import { formatDuration, formatTime } from "../../core/protocol/time.ts";
+
+const hourMs = 3_600_000;
+/** A device that has never been told the time counts from 1970, or from 2000. */
+const unsetClockBefore = Date.UTC(2001, 0, 1);
+
+/** Words for the rows that a leaf found late or from the future. */
+export function problemsOf(
+  batch: Batch,
+  part: Part,
+  { verdicts, judgedAt }: Admission,
+  directory: Directory,
+): Problem[] {
+  const problems: Problem[] = [];
+  for (let row = 0; row < verdicts.length && problems.length < limits.problemsMax; row++) {
+    const late = verdicts[row] === Verdict.late;
+    if (!late && verdicts[row] !== Verdict.future) continue;
+    const time = batch.times[row]!;
+    problems.push({
+      index: part.indexes[row]!,
+      line: part.lines[row]!,
+      code: late ? "late" : "future_time",
+      source: batch.source(row),
+      message: late ? whyLate(time, judgedAt, directory) : whyFuture(time, judgedAt),
+    });
+  }
+  return problems;
+}
+
+function whyLate(time: number, now: number, { settings, lateBefore }: Directory): string {
+  const { clock, latenessMs } = tuningOf(settings);
+  const stamp = `The time ${formatTime(time)}`;
+  if (clock === "manual") return `${stamp} is before ${formatTime(lateBefore)}, up to which the stream is sealed.`;
+  const age = `${stamp} is ${formatDuration(Math.max(0, now - time))} old`;
+  if (time >= now - latenessMs) {
+    return `${age}. Readings before ${formatTime(lateBefore)} were already late when the stream's settings changed.`;
+  }
+  const hint =
+    time < unsetClockBefore ? " The sender's clock looks unset: set it, or send no time." : zoneHint(now - time);
+  return `${age}, and the stream's lateness is ${formatDuration(latenessMs)}, so it counts in no window.${hint}`;
+}
+
+function whyFuture(time: number, now: number): string {
+  const limit = formatDuration(limits.futureMsMax);
+  const hint = zoneHint(time - now) || " Check the sender's clock, and `precision` if the time is a number.";
+  return `The time ${formatTime(time)} is ${formatDuration(time - now)} ahead, and at most ${limit} is allowed.${hint}`;
+}
+
+/** Zones differ from UTC by a whole number of quarter hours, from one hour to fourteen. */
+function zoneHint(offByMs: number): string {
+  const quarters = Math.round(offByMs / (hourMs / 4));
+  const likeAZone = quarters >= 4 && quarters <= 56 && Math.abs(offByMs - quarters * (hourMs / 4)) < 3 * 60_000;
+  return likeAZone ? " If the sender stamps local time, name its zone in the setting `inputTimezone`." : "";
+}

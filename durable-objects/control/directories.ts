@@ -1,0 +1,85 @@
+import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+import type { Caller } from "../port.ts";
+import { demand, fanOut } from "./calls.ts";
+import { Failure } from "./failure.ts";
+import { directoryRegister } from "./registers.ts";
+
+/** Null once the stream is deleted, or on its way to that. */
+export async function readDirectory(caller: Caller, incarnation: string): Promise<Directory | null> {
+  const directory = await directoryRegister(caller, incarnation).read();
+  return directory?.deleted ? null : directory;
+}
+
+/** The keys to change, or null for none. Like any change to a register, it must be idempotent. */
+type Change = (directory: Directory) => Partial<Directory> | null;
+
+/**
+ * Changes a directory, and returns once its objects all work by it; null if the stream is gone. They are told even if
+ * nothing changed, since an earlier attempt may have stopped half-way. With `drain`, the leaves are also emptied.
+ */
+export async function changeDirectory(
+  caller: Caller,
+  incarnation: string,
+  change: Change,
+  { drain = false } = {},
+): Promise<Directory | null> {
+  const directory = await directoryRegister(caller, incarnation).update((current) => {
+    const changed = current && !current.deleted ? change(current) : null;
+    return current && changed ? { ...current, ...changed, version: current.version + 1 } : current;
+  });
+  if (!directory || directory.deleted) return null;
+  await demand(caller, "rendezvous", directory.rendezvous, "configure", { directory });
+  await fanOut(directory.leaves, (leaf) => demand(caller, "cell", leaf, "configure", { directory, drain }));
+  return directory;
+}
+
+/**
+ * Asks the leaves, once, to ship what they hold. Nothing is miscounted if they do not; it makes counters current, and
+ * makes a new query begin with the readings that follow it and not with those of the last epoch.
+ */
+export async function flush(caller: Caller, directory: Directory): Promise<void> {
+  await fanOut(directory.leaves, (leaf) => caller.call("cell", leaf, "configure", { directory, drain: true }));
+}
+
+/** The change that installs a query, or a later version of it. */
+export function installing(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
+  const installed = directory.queries.find(({ id }) => id === query.id);
+  if (installed && installed.version >= query.version) return null;
+  if (!installed) requireRoom(directory);
+  const since = directory.version + 1;
+  return {
+    queries: [...directory.queries.filter((other) => other !== installed), { ...query, since }],
+    foldsVersion: since,
+  };
+}
+
+/** The change that removes a query, if `which` picks it. */
+export function removing(directory: Directory, which: (query: InstalledQuery) => boolean): Partial<Directory> | null {
+  const queries = directory.queries.filter((query) => !which(query));
+  return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
+}
+
+export function requireRoom(directory: Directory): void {
+  if (directory.queries.length < limits.queriesPerStreamMax) return;
+  const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
+  throw new Failure(409, "too_many", message);
+}
+
+export async function configureOperator(
+  caller: Caller,
+  directory: Directory,
+  { operator, version }: Pick<InstalledQuery, "operator" | "version">,
+): Promise<void> {
+  if (operator === null) return;
+  const { retentionMs } = tuningOf(directory.settings);
+  const configuration = { retentionMs, queryVersion: version, directoryVersion: directory.version };
+  await demand(caller, "operator", operator, "configure", configuration);
+}
+
+/** Has the gateways that watch a stream look up their subscriptions again. */
+export async function recheckWatches(caller: Caller, { watches, incarnation }: Directory): Promise<void> {
+  const gateways = [...new Set(watches.map(({ gateway }) => gateway))];
+  await fanOut(gateways, (gateway) => demand(caller, "gateway", gateway, "recheck", { incarnation }));
+}

@@ -1,0 +1,40 @@
+import type { Refusal } from "../../core/protocol/messages.ts";
+
+/** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
+export class Failure extends Error {
+  readonly status: 400 | 401 | 404 | 405 | 409 | 413 | 415 | 426 | 429 | 503;
+  readonly code: string;
+  /** Further keys of the error's body. */
+  readonly details: Record<string, unknown>;
+
+  constructor(status: Failure["status"], code: string, message: string, details: Record<string, unknown> = {}) {
+    super(message);
+    this.status = status;
+    this.code = code;
+    this.details = details;
+  }
+}
+
+export function failureOf(refusal: Refusal): Failure {
+  switch (refusal.code) {
+    case "unreachable":
+      return new Failure(503, "unavailable", "Part of the service did not answer in time. Send the request again.");
+    case "gone":
+      return new Failure(409, "deleted", "The stream was deleted while this request was under way.");
+    case "overloaded":
+      return new Failure(429, "overloaded", `${refusal.message} Send the request again later.`);
+    case "cut_off":
+      return new Failure(503, "unavailable", `${refusal.message} Send the request again later.`);
+    case "full":
+      return new Failure(409, "too_many", refusal.message);
+  }
+}
+
+export function notFound(kind: "stream" | "query", name: string): Failure {
+  return new Failure(404, `${kind}_not_found`, `There is no ${kind} called ${JSON.stringify(name)}.`);
+}
+
+export function nameTaken(name: string, kind: "stream" | "query"): Failure {
+  const message = `${JSON.stringify(name)} is already a ${kind}. Streams and queries share one set of names.`;
+  return new Failure(409, "name_taken", message);
+}

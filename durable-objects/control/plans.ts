@@ -1,0 +1,51 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import type { Tally } from "../../core/protocol/parcel.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+import { type Compiled, compile } from "../../core/sql/compile.ts";
+import type { Plan } from "../../core/sql/plan.ts";
+import { groupsMaxOf } from "../../core/windows/query-set.ts";
+import type { Caller } from "../port.ts";
+import { Failure } from "./failure.ts";
+import { ensureStream } from "./streams.ts";
+
+export function orFailure<Value>(compiled: Compiled<Value>): Value {
+  if (compiled.ok) return compiled.value;
+  const { code, message, line, column } = compiled;
+  throw new Failure(400, code, message, { line, column });
+}
+
+export function planOf(sql: string): Plan {
+  return orFailure(compile(sql));
+}
+
+/** The stream that a plan reads. Naming one creates it, with a warning, since the name may be a slip. */
+export async function streamOf(
+  caller: Caller,
+  plan: Plan,
+  region: Region,
+): Promise<{ directory: Directory; warnings: string[] }> {
+  try {
+    const { directory, created } = await ensureStream(caller, plan.from, region);
+    const warning = `Stream ${plan.from} did not exist, and has been created with the default settings.`;
+    return { directory, warnings: created ? [warning] : [] };
+  } catch (error) {
+    if (!(error instanceof Failure) || error.code !== "name_taken") throw error;
+    const message = `${plan.from} is a query, and FROM takes only a stream.`;
+    throw new Failure(400, "not_supported", message, { line: plan.fromLine, column: plan.fromColumn });
+  }
+}
+
+/** What may surprise the author of a plan, given what the stream has taken in. */
+export function warningsFor(plan: Plan, directory: Directory, { fields, counts }: Tally): string[] {
+  const warnings = counts.accepted > 0 ? plan.warnings(new Map(fields.map(({ name, types }) => [name, types]))) : [];
+  if (plan.kind === "filter") return warnings;
+  const { maxGroups } = tuningOf(directory.settings);
+  const groupsMax = groupsMaxOf(plan, maxGroups);
+  if (groupsMax < maxGroups && plan.groupBy.length > 0) {
+    warnings.push(
+      `This query has so many panes and aggregates that a window keeps ${groupsMax} groups, not ${maxGroups}.`,
+    );
+  }
+  return warnings;
+}

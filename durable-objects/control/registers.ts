@@ -1,0 +1,66 @@
+import type { CatalogEntry, Directory } from "../../core/protocol/directory.ts";
+import { unreachable } from "../../core/protocol/messages.ts";
+import { catalogName, directoryName } from "../../core/protocol/names.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import type { Caller } from "../port.ts";
+import { demand, randomId } from "./calls.ts";
+import { failureOf } from "./failure.ts";
+
+const contestsMax = 64;
+
+/** One register, seen from outside. */
+class RegisterClient<Value> {
+  readonly #caller: Caller;
+  readonly #address: { role: "catalog" | "directory"; name: string; key: string };
+
+  constructor(caller: Caller, role: "catalog" | "directory", name: string, key: string) {
+    this.#caller = caller;
+    this.#address = { role, name, key };
+  }
+
+  async read(): Promise<Value | null> {
+    const { role, name, key } = this.#address;
+    const { held } = await demand(this.#caller, role, name, "read", { key });
+    return held && (held.value as Value);
+  }
+
+  /**
+   * Replaces the value by `change(value)`, and returns what the register then held. `change` returns its argument to
+   * leave things alone. It runs again after a lost race, perhaps over its own earlier result, so it must be idempotent.
+   */
+  async update(change: (value: Value | null) => Value | null): Promise<Value | null> {
+    const { role, name, key } = this.#address;
+    let { held } = await demand(this.#caller, role, name, "read", { key });
+    for (let contest = 0; contest < contestsMax; contest++) {
+      const current = held && (held.value as Value);
+      const value = change(current);
+      if (value === current) return value;
+      const next = value === null ? null : { tag: randomId(this.#caller), value };
+      ({ held } = await demand(this.#caller, role, name, "swap", { key, expected: held?.tag ?? null, next }));
+      if (held?.tag === next?.tag) return value;
+      if (contest > 2) await this.#caller.sleep(contest * 5 * this.#caller.random());
+    }
+    throw failureOf(unreachable);
+  }
+}
+
+export function catalogEntry(caller: Caller, name: string): RegisterClient<CatalogEntry> {
+  return new RegisterClient(caller, "catalog", catalogName, name);
+}
+
+export function directoryRegister(caller: Caller, incarnation: string): RegisterClient<Directory> {
+  return new RegisterClient(caller, "directory", directoryName(incarnation), directoryKey);
+}
+
+/** In the order of their names. */
+export async function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
+  const entries: CatalogEntry[] = [];
+  for (let after: string | null = ""; after !== null; ) {
+    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", catalogName, "list", {
+      after,
+    });
+    entries.push(...(page.values as CatalogEntry[]));
+    after = page.next;
+  }
+  return entries;
+}

@@ -1,0 +1,155 @@
+import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
+import { type Description, gone } from "../../core/protocol/messages.ts";
+import { cellName, directoryName, rendezvousName } from "../../core/protocol/names.ts";
+import { hostOf, type Region } from "../../core/protocol/regions.ts";
+import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import type { Caller } from "../port.ts";
+import { demand, fanOut, randomId } from "./calls.ts";
+import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
+import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
+import { catalogEntries, catalogEntry, directoryRegister } from "./registers.ts";
+
+/** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
+export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind !== "stream") return null;
+  const directory = await readDirectory(caller, entry.incarnation);
+  if (!directory) await erase(caller, entry);
+  return directory;
+}
+
+export async function requireStream(caller: Caller, name: string): Promise<Directory> {
+  const directory = await findStream(caller, name);
+  if (!directory) throw notFound("stream", name);
+  return directory;
+}
+
+/** Finds a stream, or creates it with `settings`, near `region` unless they name another. */
+export async function ensureStream(
+  caller: Caller,
+  name: string,
+  region: Region,
+  settings: Settings = {},
+): Promise<{ directory: Directory; created: boolean }> {
+  for (;;) {
+    const found = await findStream(caller, name);
+    if (found) return { directory: found, created: false };
+
+    // The directory comes first, so that a name in the catalog with no directory always means a deleted stream.
+    const directory = newDirectory(caller, name, settings, region);
+    const { incarnation } = directory;
+    await directoryRegister(caller, incarnation).update((current) => current ?? directory);
+    const entry = await catalogEntry(caller, name).update((held) => held ?? { kind: "stream", name, incarnation });
+    if (entry?.incarnation === incarnation) return { directory, created: true };
+    await caller.call("directory", directoryName(incarnation), "erase", {});
+    if (entry?.kind === "query") throw nameTaken(name, "query");
+  }
+}
+
+export async function putStream(
+  caller: Caller,
+  name: string,
+  change: SettingsChange,
+  region: Region,
+): Promise<{ directory: Directory; created: boolean }> {
+  const found = await ensureStream(caller, name, region, changeSettings({}, change));
+  if (found.created) return found;
+  const retimed = change.lateness !== undefined || change.clock !== undefined;
+  const oldest = retimed ? (await describeStream(caller, found.directory)).tally.oldest : Number.POSITIVE_INFINITY;
+  const directory = await changeDirectory(caller, found.directory.incarnation, (current) =>
+    resetting(current, changeSettings(current.settings, change), oldest, caller.now()),
+  );
+  if (!directory) throw failureOf(gone);
+  if (change.retention !== undefined) {
+    await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
+  }
+  return { directory, created: false };
+}
+
+export async function describeStream(caller: Caller, directory: Directory): Promise<Description> {
+  await flush(caller, directory);
+  return demand(caller, "rendezvous", directory.rendezvous, "describe", {});
+}
+
+export async function listStreams(caller: Caller): Promise<Directory[]> {
+  const entries = (await catalogEntries(caller)).filter(({ kind }) => kind === "stream");
+  const directories = await fanOut(entries, ({ incarnation }) => readDirectory(caller, incarnation));
+  return directories.filter((directory) => directory !== null);
+}
+
+/** Returns once every window that ends by `through` is closed and in its history. */
+export async function sealStream(caller: Caller, name: string, through: number): Promise<void> {
+  const found = await requireStream(caller, name);
+  const sealing = ({ settings, lateBefore }: Directory) => {
+    if (settings.clock === "manual") return through > lateBefore ? { lateBefore: through } : null;
+    const message = `Stream ${name} is on the wall clock, which closes its windows. Only "clock": "manual" is sealed.`;
+    throw new Failure(409, "wall_clock", message);
+  };
+  const directory = await changeDirectory(caller, found.incarnation, sealing, { drain: true });
+  if (!directory) throw failureOf(gone);
+  while (!(await demand(caller, "rendezvous", directory.rendezvous, "seal", { through })).done);
+}
+
+/** Deletes the stream's queries and their results with it. */
+export async function deleteStream(caller: Caller, name: string): Promise<void> {
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind !== "stream") throw notFound("stream", name);
+  await erase(caller, entry);
+}
+
+/** Each step can be repeated, and the name goes last, so whoever next meets it can finish an interrupted deletion. */
+async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promise<void> {
+  const directory = await directoryRegister(caller, incarnation).update((current) =>
+    current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
+  );
+  if (directory) {
+    await fanOut(directory.leaves, (leaf) => demand(caller, "cell", leaf, "erase", {}));
+    await demand(caller, "rendezvous", directory.rendezvous, "erase", {});
+    await recheckWatches(caller, directory);
+  }
+  await fanOut(await catalogEntries(caller), async (entry) => {
+    if (entry.kind !== "query" || entry.stream.incarnation !== incarnation) return;
+    await demand(caller, "operator", entry.operator, "erase", {});
+    await releaseName(caller, entry);
+  });
+  await demand(caller, "directory", directoryName(incarnation), "erase", {});
+  await releaseName(caller, { name, incarnation });
+}
+
+export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
+  await catalogEntry(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
+}
+
+function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
+  const incarnation = randomId(caller);
+  const host = hostOf(settings.region ?? region);
+  return {
+    version: 1,
+    stream,
+    incarnation,
+    createdAt: caller.now(),
+    deleted: false,
+    settings,
+    lateBefore: earliestMs,
+    rendezvous: rendezvousName(incarnation, host),
+    leaves: [cellName(incarnation, "cell-1", host)],
+    queries: [],
+    foldsVersion: 1,
+    watches: [],
+  };
+}
+
+/** The change to new settings. `oldest` is the time of the oldest reading that the stream has accepted. */
+function resetting(directory: Directory, settings: Settings, oldest: number, now: number): Partial<Directory> | null {
+  if (JSON.stringify(settings) === JSON.stringify(directory.settings)) return null;
+  const [was, is] = [tuningOf(directory.settings), tuningOf(settings)];
+  // Readings older than the old `lateness` may have been forgotten, and a resend of one would count twice.
+  const forgottenBefore = Math.floor(now - was.latenessMs);
+  const reachesBack = was.clock === "wall" && (is.clock === "manual" || is.latenessMs > was.latenessMs);
+  return {
+    settings,
+    lateBefore: Math.max(directory.lateBefore, reachesBack && oldest < forgottenBefore ? forgottenBefore : earliestMs),
+    foldsVersion: was.maxGroups === is.maxGroups ? directory.foldsVersion : directory.version + 1,
+  };
+}

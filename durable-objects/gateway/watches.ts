@@ -1,0 +1,108 @@
+import { type Directory, readingsTopic } from "../../core/protocol/directory.ts";
+import { gone } from "../../core/protocol/messages.ts";
+import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
+import { Failure, failureOf } from "../control/failure.ts";
+import { under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import type { Target } from "./targets.ts";
+
+const prefix = "watch/";
+
+/** `unsure` is stored before the directory is touched, so that a watch is released however its change ended. */
+type WatchState = "unsure" | "established";
+
+export interface Channel {
+  incarnation: string;
+  topic: string;
+}
+
+export const channelKey = ({ incarnation, topic }: Channel) => `${incarnation}/${topic}`;
+
+/** This gateway's entries in streams' directories, which make leaves and rendezvous send to it. */
+export class Watches {
+  readonly #port: Port;
+  readonly #records: Records;
+  /** The last change queued for each channel. Changes run in turn, so a release cannot undo a later subscribe. */
+  readonly #turns = new Map<string, Promise<unknown>>();
+
+  constructor(port: Port, records: Records) {
+    this.#port = port;
+    this.#records = records;
+  }
+
+  all(): Channel[] {
+    return this.#records.keys(under(prefix)).map((key) => {
+      const [, incarnation, topic] = key.split("/") as [string, string, string];
+      return { incarnation, topic };
+    });
+  }
+
+  anyOn(incarnation: string): boolean {
+    return this.#records.first(under(`${prefix}${incarnation}/`)) !== undefined;
+  }
+
+  /** Something arrived that nobody wants: make sure that it is on the list to release. */
+  suspect(channel: Channel): void {
+    if (!this.#state(channel)) this.#set(channel, "unsure");
+  }
+
+  /** Returns once everything that happens on the target from then on will be sent here. */
+  establish({ directory, topic, adHoc }: Pick<Target, "directory" | "topic" | "adHoc">): Promise<void> {
+    const channel = { incarnation: directory.incarnation, topic };
+    return this.#inTurn(channel, async () => {
+      if (this.#state(channel) === "established") return;
+      this.#set(channel, "unsure");
+      if (adHoc) await flush(this.#port, directory);
+      // Always a new version, even if the watch is there: that fences a release which is still on its way.
+      const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
+        if (!adHoc && !offers(current, topic))
+          throw new Failure(404, "query_not_found", "The query has just been deleted.");
+        const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
+        return { ...(adHoc && installing(current, adHoc)), watches };
+      });
+      if (!changed) throw failureOf(gone);
+      this.#set(channel, "established");
+    });
+  }
+
+  /** `wanted` is asked when the turn comes. An ad-hoc query goes with its last watch. */
+  release(channel: Channel, wanted: () => boolean): Promise<void> {
+    return this.#inTurn(channel, async () => {
+      if (wanted()) return;
+      this.#set(channel, "unsure");
+      await changeDirectory(this.#port, channel.incarnation, (current) => {
+        const watches = this.#others(current, channel.topic);
+        if (watches.length === current.watches.length) return null;
+        const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
+        return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches };
+      });
+      this.#records.delete(prefix + channelKey(channel));
+    });
+  }
+
+  #others({ watches }: Directory, topic: string): Directory["watches"] {
+    return watches.filter((watch) => watch.topic !== topic || watch.gateway !== this.#port.name);
+  }
+
+  #state(channel: Channel): WatchState | undefined {
+    return this.#records.get<WatchState>(prefix + channelKey(channel));
+  }
+
+  #set(channel: Channel, state: WatchState): void {
+    this.#records.put(prefix + channelKey(channel), state);
+  }
+
+  #inTurn(channel: Channel, change: () => Promise<void>): Promise<void> {
+    const key = channelKey(channel);
+    const turn: Promise<void> = (this.#turns.get(key) ?? Promise.resolve()).then(change, change).finally(() => {
+      if (this.#turns.get(key) === turn) this.#turns.delete(key);
+    });
+    this.#turns.set(key, turn);
+    return turn;
+  }
+}
+
+export function offers(directory: Directory, topic: string): boolean {
+  return topic === readingsTopic || directory.queries.some(({ id }) => id === topic);
+}

@@ -1,0 +1,18 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import { gone, type Refusal } from "../../core/protocol/messages.ts";
+import { directoryName } from "../../core/protocol/names.ts";
+import type { Caller } from "../port.ts";
+
+/** The key of a directory, both in its register and where a role stores its copy. */
+export const directoryKey = "directory";
+
+/** One attempt to read a stream's directory. `gone` once the stream is deleted or on its way to that. */
+export async function fetchDirectory(
+  caller: Caller,
+  incarnation: string,
+): Promise<{ ok: true; directory: Directory } | Refusal> {
+  const reply = await caller.call("directory", directoryName(incarnation), "read", { key: directoryKey });
+  if (!reply.ok) return reply;
+  const directory = reply.held?.value as Directory | undefined;
+  return directory && !directory.deleted ? { ok: true, directory } : gone;
+}

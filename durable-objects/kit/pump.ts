@@ -1,0 +1,58 @@
+import type { Caller } from "../port.ts";
+
+const pauseMsMin = 250;
+const pauseMsMax = 30_000;
+
+export interface PumpWork {
+  /** When there is next something to send: a time, however long past, or infinity. */
+  dueAt(): number;
+  /** Sends one message. False if it must be tried again later. */
+  send(): Promise<boolean>;
+}
+
+/** Sends one message at a time for as long as one is due, and backs off after failures. Its owner keeps the alarm. */
+export class Pump {
+  readonly #clock: Pick<Caller, "now" | "random">;
+  readonly #work: PumpWork;
+  #sending: Promise<boolean> | undefined;
+  #pauseMs = 0;
+  #pausedUntil = 0;
+
+  constructor(clock: Pick<Caller, "now" | "random">, work: PumpWork) {
+    this.#clock = clock;
+    this.#work = work;
+  }
+
+  get dueAt(): number {
+    return Math.max(this.#work.dueAt(), this.#pausedUntil);
+  }
+
+  /** When the owner should look again: when a message is due or, while one is on its way, after `intervalMs`. */
+  checkAt(intervalMs: number): number {
+    const now = this.#clock.now();
+    return this.#sending || this.dueAt <= now ? now + intervalMs : this.dueAt;
+  }
+
+  async run(): Promise<void> {
+    while (!this.#sending && this.dueAt <= this.#clock.now()) await this.#send();
+  }
+
+  /** Sends, due or not, until `enough`. False if a message failed first. */
+  async runUntil(enough: () => boolean): Promise<boolean> {
+    while (!enough()) {
+      if (this.#sending) await this.#sending;
+      else if (!(await this.#send())) return false;
+    }
+    return true;
+  }
+
+  #send(): Promise<boolean> {
+    this.#sending = this.#work.send().then((sent) => {
+      this.#sending = undefined;
+      this.#pauseMs = sent ? 0 : Math.min(pauseMsMax, Math.max(pauseMsMin, this.#pauseMs * 2));
+      this.#pausedUntil = sent ? 0 : this.#clock.now() + this.#pauseMs * (0.5 + this.#clock.random() / 2);
+      return sent;
+    });
+    return this.#sending;
+  }
+}

@@ -1,0 +1,73 @@
+import { sizes } from "../../core/protocol/limits.ts";
+import type { HistoryRange } from "../../core/protocol/messages.ts";
+import type { Published } from "../../core/protocol/result.ts";
+import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+const resultPrefix = "result/";
+/** Results by when they were made, which a revision or a backtest puts in another order than their starts. */
+const madePrefix = "made/";
+const madeKeyStart = madePrefix.length + sortable(0).length;
+const expiredPerSweepMax = 256;
+
+const placeOf = ({ start, version }: Published) => `${sortable(start)}-${version.toString(16).padStart(8, "0")}`;
+
+/** A query's closed results: the last revision of each window, under each version of the SQL. */
+export class History {
+  readonly #records: Records;
+
+  constructor(records: Records) {
+    this.#records = records;
+  }
+
+  /** When the newest result was made. */
+  get lastMadeAt(): number | undefined {
+    const key = this.#records.last(under(madePrefix));
+    return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
+  }
+
+  /** Repeats and older revisions change nothing. */
+  add(results: Published[]): void {
+    const added = results.filter((result) => {
+      const key = resultPrefix + placeOf(result);
+      const newer = result.revision > (this.#records.get<Published>(key)?.revision ?? 0);
+      if (newer) this.#records.put(key, result);
+      return newer;
+    });
+    const [first] = added;
+    if (!first) return;
+    const madeAt = Math.ceil(Math.max(...added.map((result) => result.madeAt)));
+    this.#records.put(`${madePrefix}${sortable(madeAt)}/${placeOf(first)}/${first.revision}`, added.map(placeOf));
+  }
+
+  page({ from, to, after, limit }: HistoryRange, madeAfter: number): { results: string[]; next: string | null } {
+    const range = between(resultPrefix, from, to);
+    if (after !== null && `${resultPrefix}${after}!` > range.from) range.from = `${resultPrefix}${after}!`;
+    const results: string[] = [];
+    let characters = 0;
+    let last = "";
+    for (const key of this.#records.walk(range)) {
+      const result = this.#records.get<Published>(key)!;
+      if (result.madeAt <= madeAfter) continue;
+      characters += result.json.length;
+      if (results.length === limit || (results.length > 0 && characters > sizes.messageBytes))
+        return { results, next: last };
+      results.push(result.json);
+      last = placeOf(result);
+    }
+    return { results, next: null };
+  }
+
+  /** Frees results made by `time`. False if there are more to free. */
+  expire(time: number): boolean {
+    const keys = this.#records.keys(before(madePrefix, time + 1), { limit: expiredPerSweepMax });
+    for (const key of keys) {
+      for (const place of this.#records.get<string[]>(key)!) {
+        const result = this.#records.get<Published>(resultPrefix + place);
+        if (result && result.madeAt <= time) this.#records.delete(resultPrefix + place);
+      }
+      this.#records.delete(key);
+    }
+    return keys.length < expiredPerSweepMax;
+  }
+}

@@ -1,0 +1,74 @@
+import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages.ts";
+import type { Region } from "../core/protocol/regions.ts";
+
+/** All that code outside an object (the router, the control routes) knows of the world. */
+export interface Caller {
+  /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
+  now(): number;
+  /** In [0, 1). */
+  random(): number;
+  sleep(durationMs: number): Promise<void>;
+  /** Never rejects, and settles within `callDeadlineMs`. Other events run meanwhile: check again afterwards. */
+  call<Role extends RoleName, Method extends MethodOf<Role>>(
+    role: Role,
+    name: string,
+    method: Method,
+    request: RequestOf<Role, Method>,
+  ): Promise<ReplyOf<Role, Method> | Refusal>;
+}
+
+export const callDeadlineMs = 10_000;
+
+/**
+ * All that a role knows of the world. Its memory may be erased at any await, and is whenever it throws; it is then
+ * constructed again over the same store.
+ */
+export interface Port extends Caller {
+  readonly name: string;
+  readonly store: Store;
+  /** Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice. */
+  wakeBy(timeMs: number): void;
+  socket(id: string): Socket | undefined;
+  /** Lets work go on after the event that started it has been answered. */
+  background(work: Promise<unknown>): void;
+  /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
+  erase(): Promise<void>;
+}
+
+/**
+ * Ordered by key; keys are ASCII. Writes with no await between them commit together, and nothing that the object
+ * sends afterwards leaves before they are durable.
+ */
+export interface Store {
+  get(key: string): Uint8Array | undefined;
+  /** At most 2 MB. The store keeps a copy. */
+  put(key: string, value: Uint8Array): void;
+  keys(range: KeyRange, options?: { limit?: number; reverse?: boolean }): string[];
+  delete(range: KeyRange): void;
+}
+
+/** `from ≤ key < to`. */
+export interface KeyRange {
+  from: string;
+  to: string;
+}
+
+/** A WebSocket. It outlives the object's memory, but not a restart. */
+export interface Socket {
+  readonly id: string;
+  /** Where its client is. */
+  readonly region: Region;
+  /** Does nothing once the socket is closed. */
+  send(text: string): void;
+  close(code: number, reason: string): void;
+  /** A few numbers that last as long as the socket and cost no write. */
+  meter: { sentBytes: number; acknowledgedBytes: number };
+}
+
+/** The events that a role may handle beside its calls. */
+export interface Events {
+  alarm?(): void | Promise<void>;
+  socketOpened?(socket: Socket, parameters: Record<string, string>): void | Promise<void>;
+  socketMessage?(socket: Socket, message: string | ArrayBuffer): void | Promise<void>;
+  socketClosed?(socketId: string): void | Promise<void>;
+}

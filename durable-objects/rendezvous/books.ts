@@ -1,0 +1,107 @@
+import { Partial } from "../../core/folds/partial.ts";
+import { addTally, emptyTally, type Parcel, type Tally } from "../../core/protocol/parcel.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import type { QuerySet } from "../../core/windows/query-set.ts";
+import { sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import { Ledger, type LedgerState } from "./ledger.ts";
+import { Panes } from "./panes.ts";
+
+const checkpointKey = "checkpoint";
+const logPrefix = "log/";
+
+/** A cold start applies the logged parcels again, so these bound its work. */
+const checkpointEvery = { parcels: 32, characters: 8 * 1024 * 1024 };
+
+interface Checkpoint {
+  ledger: LedgerState;
+  tally: Tally;
+  lost: number;
+  finalThrough: number;
+}
+
+interface Logged {
+  parcel: Parcel;
+  at: number;
+}
+
+/**
+ * What the parcels so far add up to: ledger, panes and tally. Durable as a checkpoint and a log of the parcels since,
+ * so that a parcel costs one row however many groups it has.
+ */
+export class Books {
+  readonly ledger: Ledger;
+  readonly tally: Tally;
+  panes: Panes;
+  querySet: QuerySet;
+  /** Readings that came for panes already dropped. */
+  lost: number;
+  /** A window that ends by this time may have lost panes, and is never revised again. */
+  finalThrough: number;
+  readonly #records: Records;
+  #logged = { parcels: 0, characters: 0 };
+
+  constructor(records: Records, querySet: QuerySet) {
+    const checkpoint = records.get<Checkpoint>(checkpointKey);
+    this.#records = records;
+    this.querySet = querySet;
+    this.panes = new Panes(records, querySet);
+    this.ledger = new Ledger(checkpoint?.ledger ?? []);
+    this.tally = checkpoint?.tally ?? emptyTally();
+    this.lost = checkpoint?.lost ?? 0;
+    this.finalThrough = checkpoint?.finalThrough ?? earliestMs;
+    for (const key of records.walk(under(logPrefix))) this.#add(records.get<Logged>(key)!);
+  }
+
+  get checkpointDue(): boolean {
+    const { parcels, characters } = this.#logged;
+    return this.panes.spilled || parcels >= checkpointEvery.parcels || characters >= checkpointEvery.characters;
+  }
+
+  /** Applies a parcel whole and returns the panes that it changed, or refuses it whole. */
+  apply(parcel: Parcel, now: number): Parcel["panes"] | undefined {
+    const current = parcel.manifest.every(({ foldsVersion }) => foldsVersion === this.querySet.foldsVersion);
+    if (!current || !this.ledger.admits(parcel.manifest)) return undefined;
+    const logged: Logged = { parcel, at: now };
+    this.#records.add(logPrefix + sortable(this.#logged.parcels), logged);
+    return this.#add(logged);
+  }
+
+  /** Also drops the panes that are in no window ending after `expiredThrough`. */
+  checkpoint(expiredThrough: number): void {
+    this.panes.flush();
+    for (const { id, lengthMs } of this.querySet.folds.values()) {
+      const last = this.panes.dropBefore(id, expiredThrough - lengthMs + 1);
+      if (last !== undefined) this.finalThrough = Math.max(this.finalThrough, last + lengthMs);
+    }
+    const { tally, lost, finalThrough } = this;
+    this.#records.put(checkpointKey, { ledger: this.ledger.state, tally, lost, finalThrough } satisfies Checkpoint);
+    this.#records.deleteRange(under(logPrefix));
+    this.#logged = { parcels: 0, characters: 0 };
+  }
+
+  /** Only right after a checkpoint, since logged parcels make sense only under the queries that they were folded for. */
+  changeQueries(querySet: QuerySet): void {
+    for (const fold of this.querySet.folds.keys()) if (!querySet.folds.has(fold)) this.panes.dropFold(fold);
+    this.querySet = querySet;
+    this.panes = new Panes(this.#records, querySet);
+  }
+
+  #add({ parcel, at }: Logged): Parcel["panes"] {
+    this.ledger.apply(parcel.manifest, at);
+    addTally(this.tally, parcel.tally);
+    this.#logged.parcels++;
+    const lostByFold = new Map<string, number>();
+    const changed = parcel.panes.filter(({ fold, start, partial: text }) => {
+      this.#logged.characters += text.length;
+      const partial = Partial.decode(text);
+      const final = start + this.querySet.folds.get(fold)!.paneMs <= this.finalThrough;
+      if (final) lostByFold.set(fold, (lostByFold.get(fold) ?? 0) + partial.readingCount);
+      else this.panes.add(fold, start, partial);
+      return !final;
+    });
+    // Folds see the same readings, so to add them up would count a reading once for each.
+    this.lost += Math.max(0, ...lostByFold.values());
+    return changed;
+  }
+}

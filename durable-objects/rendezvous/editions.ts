@@ -1,0 +1,67 @@
+import type { Published } from "../../core/protocol/result.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { before, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+/** Carried from one version of a query to the next. */
+export interface EditionsState {
+  /** The greatest start, and the greatest revision, of any closed result so far. */
+  highest: { start: number; revision: number };
+  /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
+  forgotten: { start: number; revision: number };
+  newest: { start: number; version: number } | null;
+}
+
+export function noEditions(): EditionsState {
+  return { highest: { start: earliestMs, revision: 0 }, forgotten: { start: earliestMs, revision: 0 }, newest: null };
+}
+
+/** Which closed results a query has had, so that no two ever share a start and a revision; and its newest one. */
+export class Editions {
+  readonly #records: Records;
+  readonly #state: EditionsState;
+  readonly #revisions: string;
+  readonly #newestKey: string;
+
+  constructor(records: Records, queryId: string, state: EditionsState) {
+    this.#records = records;
+    this.#state = state;
+    this.#revisions = `edition/${queryId}/revision/`;
+    this.#newestKey = `edition/${queryId}/newest`;
+  }
+
+  static erase(records: Records, queryId: string): void {
+    records.deleteRange(under(`edition/${queryId}/`));
+  }
+
+  get newest(): Published | undefined {
+    return this.#records.get<Published>(this.#newestKey);
+  }
+
+  nextRevision(start: number): number {
+    const { forgotten } = this.#state;
+    const recorded = this.#records.get<number>(this.#revisions + sortable(start));
+    return 1 + (recorded ?? (start <= forgotten.start ? forgotten.revision : 0));
+  }
+
+  record(result: Published, { empty }: { empty: boolean }): void {
+    const { start, version, revision } = result;
+    const { highest, newest } = this.#state;
+    this.#records.put(this.#revisions + sortable(start), revision);
+    this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
+    if (empty || (newest?.version === version && newest.start > start)) return;
+    this.#records.put(this.#newestKey, result);
+    this.#state.newest = { start, version };
+  }
+
+  /** Frees the records of windows that start before `time`. True if there were any. */
+  forget(time: number): boolean {
+    const range = before(this.#revisions, time);
+    if (this.#records.first(range) === undefined) return false;
+    this.#records.deleteRange(range);
+    const { highest, forgotten } = this.#state;
+    const start = Math.max(forgotten.start, Math.min(highest.start, time - 1));
+    this.#state.forgotten = { start, revision: highest.revision };
+    return true;
+  }
+}

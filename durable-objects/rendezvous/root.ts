@@ -1,0 +1,213 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Parcel } from "../../core/protocol/parcel.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { type Query, querySetOf } from "../../core/windows/query-set.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { Books } from "./books.ts";
+import { Dispatch } from "./dispatch.ts";
+import { Editions, noEditions } from "./editions.ts";
+import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
+
+const progressKey = "progress";
+const never = Number.POSITIVE_INFINITY;
+/** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
+const turnBudget = 32 * 1024 * 1024;
+/** A busy leaf is waited for through two epochs and this long: a lost call's deadline, and a retry. */
+const graceMs = 12_000;
+
+interface Progress {
+  sequence: number;
+  /** On a manual clock, windows that end by this time may close. */
+  sealed: number;
+  sweptAt: number;
+  timelines: TimelineState[];
+}
+
+/** The root of a stream's tree: parcels go into its books, and the clock turns its panes into results. */
+export class Root {
+  directory: Directory;
+  tuning: Tuning;
+  readonly books: Books;
+  readonly dispatch: Dispatch;
+  readonly #port: Port;
+  readonly #records: Records;
+  #timelines: Timeline[];
+  #sealed: number;
+  #sweptAt: number;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    const progress = records.get<Progress>(progressKey);
+    this.#port = port;
+    this.#records = records;
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.books = new Books(records, querySetOf(directory));
+    this.dispatch = new Dispatch(port, records, this, progress?.sequence ?? 0);
+    this.#sealed = progress?.sealed ?? earliestMs;
+    this.#sweptAt = progress?.sweptAt ?? port.now();
+    this.#timelines = this.#timelinesFrom(progress?.timelines ?? []);
+    if (!progress) this.#save();
+    if (this.books.panes.spilled) this.#sweep();
+  }
+
+  adopt(directory: Directory): void {
+    if (directory.version <= this.directory.version) return;
+    // What is due belongs to the old queries and subscribers.
+    this.#advance();
+    const querySet = querySetOf(directory, this.books.querySet);
+    if (querySet !== this.books.querySet) {
+      this.#sweep();
+      this.books.changeQueries(querySet);
+    }
+    const { clock } = this.tuning;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    const states = this.#timelines.map(({ state }) =>
+      // A query that has published nothing starts afresh on the other clock.
+      clock === this.tuning.clock || state.editions.highest.revision > 0 ? state : { ...state, ...this.#beginning() },
+    );
+    for (const { id } of states)
+      if (!querySet.queries.some((query) => query.id === id)) Editions.erase(this.#records, id);
+    this.#timelines = this.#timelinesFrom(states);
+    this.#save();
+    this.#turn();
+  }
+
+  /** False if the parcel was refused. */
+  take(parcel: Parcel): boolean {
+    const changed = this.books.apply(parcel, this.#port.now());
+    if (!changed) return false;
+    for (const { fold, start } of changed) {
+      for (const timeline of this.#timelines)
+        if (timeline.query.fold === fold) timeline.touch(start, this.tuning.clock);
+    }
+    this.#turn();
+    return true;
+  }
+
+  /** False while there are windows left to close. */
+  seal(through: number): boolean {
+    this.#sealed = Math.max(this.#sealed, through);
+    const finished = this.#turn();
+    if (finished) this.#sweep();
+    this.#save();
+    return finished;
+  }
+
+  alarm(): void {
+    this.#turn();
+  }
+
+  latest(queryId: string, closedOnly: boolean): string | null {
+    this.#turn();
+    const timeline = this.#timelines.find(({ query }) => query.id === queryId);
+    const open = closedOnly ? undefined : timeline?.newestOpen(this.#moment());
+    if (this.books.panes.spilled) this.#sweep();
+    const result = open ?? timeline?.editions.newest;
+    return result && result.madeAt > this.#port.now() - this.tuning.retentionMs ? result.json : null;
+  }
+
+  /** Does what is due, stores it, sends it and sets the alarm. False if there is more to do at once. */
+  #turn(): boolean {
+    const now = this.#port.now();
+    const finished = this.#advance();
+    let wakeAt = finished ? this.#resultDueAt(now) : now;
+    const expired = wakeAt === never && this.#expiryAt() <= now;
+    if (this.books.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
+    if (wakeAt === never) wakeAt = this.#expiryAt();
+    if (this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
+    this.#port.wakeBy(Math.min(wakeAt, this.dispatch.pump()));
+    return finished;
+  }
+
+  #advance(): boolean {
+    const moment = this.#moment();
+    return this.#timelines.map((timeline) => timeline.advance(moment)).every(Boolean);
+  }
+
+  #reports(now: number) {
+    return this.books.ledger.reports(now, 2 * this.tuning.epochMs + graceMs);
+  }
+
+  #moment(): Moment {
+    const now = this.#port.now();
+    const { clock, waitMs, epochMs } = this.tuning;
+    const { awaited, missing } = this.#reports(now);
+    const horizon = clock === "manual" ? this.#sealed : Math.min(now, awaited) - waitMs;
+    const completeThrough = clock === "manual" ? never : missing - waitMs;
+    return { now, horizon, completeThrough, epochMs, panes: this.books.panes, budget: turnBudget };
+  }
+
+  #resultDueAt(now: number): number {
+    const { clock, waitMs, epochMs } = this.tuning;
+    const openAt = Math.min(...this.#timelines.map((timeline) => timeline.openDueAt(epochMs)));
+    if (clock === "manual") return openAt;
+    const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(this.books.panes))) + waitMs;
+    // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
+    return Math.min(openAt, closeAt > now ? closeAt : this.#reports(now).patienceEndsAt);
+  }
+
+  /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
+  #expiryAt(): number {
+    if (this.tuning.clock === "manual") return never;
+    const ends = [...this.books.querySet.folds.values()].flatMap(({ id, lengthMs }) =>
+      this.books.panes.starts(id, earliestMs - lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + lengthMs),
+    );
+    return ends.length === 0 ? never : Math.max(...ends) + this.#revisableMs;
+  }
+
+  get #revisableMs(): number {
+    return Math.max(this.tuning.latenessMs, this.tuning.waitMs) + limits.revisableMs;
+  }
+
+  /** Checkpoints the books, and frees what can no longer be revised. */
+  #sweep(): void {
+    const now = this.#port.now();
+    const byClock = this.tuning.clock === "manual" ? this.#sealed : now - this.#revisableMs;
+    const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));
+    this.books.checkpoint(expiredThrough);
+    for (const timeline of this.#timelines) timeline.expire(expiredThrough);
+    this.#sweptAt = now;
+    this.#save();
+  }
+
+  #save(): void {
+    const timelines = this.#timelines.map(({ state }) => state);
+    const progress = { sequence: this.dispatch.sequence, sealed: this.#sealed, sweptAt: this.#sweptAt, timelines };
+    this.#records.put(progressKey, progress satisfies Progress);
+    for (const timeline of this.#timelines) timeline.unsaved = false;
+  }
+
+  #timelinesFrom(states: TimelineState[]): Timeline[] {
+    return this.books.querySet.queries.map((query) => {
+      const known = states.find(({ id }) => id === query.id);
+      const state = known?.since === query.since ? known : this.#newState(query, known);
+      return new Timeline(query, state, this.#records, this.dispatch);
+    });
+  }
+
+  #newState({ id, since }: Query, earlierVersion: TimelineState | undefined): TimelineState {
+    const { oldest, newest } = this.books.tally;
+    const editions = earlierVersion?.editions ?? noEditions();
+    return {
+      id,
+      since,
+      ...this.#beginning(),
+      missed: { oldest, newest },
+      revise: [],
+      incomplete: [],
+      changed: [],
+      editions,
+    };
+  }
+
+  #beginning(): Pick<TimelineState, "closedThrough" | "emptyFrom"> {
+    const { now, horizon } = this.#moment();
+    return { closedThrough: horizon, emptyFrom: this.tuning.clock === "manual" ? null : now };
+  }
+}

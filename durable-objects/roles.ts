@@ -1,0 +1,18 @@
+import type { RoleName } from "../core/protocol/messages.ts";
+import { Catalog } from "./catalog/catalog.ts";
+import { Cell } from "./cell/cell.ts";
+import { DirectoryRegister } from "./directory/directory.ts";
+import { Gateway } from "./gateway/gateway.ts";
+import { Operator } from "./operator/operator.ts";
+import { Rendezvous } from "./rendezvous/rendezvous.ts";
+import type { RoleClass } from "./shell.ts";
+
+/** The classes that Cloudflare and the simulator both run. */
+export const roles: Record<RoleName, RoleClass> = {
+  cell: Cell,
+  rendezvous: Rendezvous,
+  operator: Operator,
+  gateway: Gateway,
+  directory: DirectoryRegister,
+  catalog: Catalog,
+};

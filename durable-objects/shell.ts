@@ -1,0 +1,126 @@
+import { type Envelope, gone, messageFormat, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import type { Caller, Events, Port, Socket, Store } from "./port.ts";
+
+/** What a binding provides to a caller. */
+export interface Network extends Omit<Caller, "call"> {
+  /** Under the contract of `Caller.call`. */
+  send(role: RoleName, name: string, envelope: Envelope): Promise<unknown>;
+}
+
+/** What a binding provides to an object. */
+export interface Platform extends Network {
+  readonly name: string;
+  readonly store: Store;
+  setAlarm(timeMs: number): void;
+  socket(id: string): Socket | undefined;
+  /** Keeps the object in memory until `work` settles. */
+  hold(work: Promise<unknown>): void;
+  /** Removes everything stored, and the alarm. */
+  clear(): Promise<void>;
+  /** Discards the object's memory and its uncommitted writes, and fails whatever is in progress. */
+  abort(error: unknown): void;
+}
+
+export type RoleClass = new (port: Port) => Events;
+
+export function callerOver(network: Network): Caller {
+  return {
+    now: () => network.now(),
+    random: () => network.random(),
+    sleep: (durationMs) => network.sleep(durationMs),
+    call: (role, name, method, request) =>
+      network.send(role, name, { format: messageFormat, method, request }) as Promise<never>,
+  };
+}
+
+/** An alarm this far overdue is set again, in case the platform dropped it. */
+const overdueMs = 5000;
+
+/** Unwinds the work of an instance that was erased while it waited. */
+class Erased extends Error {}
+
+/**
+ * Runs a role on a platform. The rules that must be the same on Cloudflare and in the simulator are here: one abort
+ * path, one alarm, and no life after `erase`.
+ */
+export class Shell {
+  readonly #platform: Platform;
+  readonly #roleClass: RoleClass;
+  #role: Events | undefined;
+  #alarmAt: number | null;
+
+  constructor(platform: Platform, roleClass: RoleClass, alarmAt: number | null) {
+    this.#platform = platform;
+    this.#roleClass = roleClass;
+    this.#alarmAt = alarmAt;
+  }
+
+  async receive({ format, method, request }: Envelope): Promise<unknown> {
+    // Old and new code overlap during a deploy; the caller's retry will find the new.
+    if (format > messageFormat) return unreachable;
+    return this.handle((role) => {
+      const handler = (role as Record<string, ((request: unknown) => unknown) | undefined>)[method];
+      return handler ? handler.call(role, request) : unreachable;
+    });
+  }
+
+  async alarm(): Promise<void> {
+    this.#alarmAt = null;
+    await this.handle((role) => role.alarm?.());
+  }
+
+  handle(event: (role: Events) => unknown): Promise<unknown> {
+    return this.#guard(() => {
+      this.#role ??= new this.#roleClass(this.#newPort());
+      return event(this.#role);
+    });
+  }
+
+  /** After a throw, memory and storage may disagree, so both go back to the last commit. */
+  async #guard(work: () => unknown): Promise<unknown> {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof Erased) return gone;
+      this.#platform.abort(error);
+      return unreachable;
+    }
+  }
+
+  #newPort(): Port {
+    const platform = this.#platform;
+    const caller = callerOver(platform);
+    let erased = false;
+    const unlessErased = <Value>(value: Value): Value => {
+      if (erased) throw new Erased();
+      return value;
+    };
+    return {
+      ...caller,
+      name: platform.name,
+      store: platform.store,
+      sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
+      call: (role, name, method, request) => caller.call(role, name, method, request).then(unlessErased),
+      wakeBy: (timeMs) => this.#wakeBy(unlessErased(timeMs)),
+      socket: (id) => platform.socket(id),
+      background: (work) => platform.hold(this.#guard(() => work)),
+      erase: () => {
+        erased = true;
+        this.#role = undefined;
+        this.#alarmAt = null;
+        return platform.clear();
+      },
+    };
+  }
+
+  #wakeBy(timeMs: number): void {
+    if (timeMs === Number.POSITIVE_INFINITY) return;
+    const now = this.#platform.now();
+    // An alarm set for exactly now can stall.
+    const wanted = Math.max(Math.ceil(timeMs), now + 1);
+    const current = this.#alarmAt;
+    if (current !== null && current <= wanted && current > now - overdueMs) return;
+    this.#alarmAt = current !== null && current <= wanted ? now + 1 : wanted;
+    this.#platform.setAlarm(this.#alarmAt);
+  }
+}
