@@ -1,0 +1,76 @@
+import { readFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { Miniflare } from "miniflare";
+import { parse } from "smol-toml";
+
+const root = new URL("../", import.meta.url);
+
+interface WranglerConfig {
+  main: string;
+  compatibility_date: string;
+  durable_objects: { bindings: { name: string; class_name: string }[] };
+}
+
+export interface LocalServerOptions {
+  /** 0 for any free port. */
+  port: number;
+  dataDirectory: string;
+  /** Left out, the server has no admin token and refuses everything. */
+  token?: string;
+  /** Another Worker to run in place of the one in wrangler.toml: its path, and its objects' classes by binding. */
+  worker?: { main: string; objects: Record<string, string> };
+  inspectorPort?: number;
+}
+
+export interface LocalServer {
+  url: string;
+  miniflare: Miniflare;
+  stop(): Promise<void>;
+}
+
+/** Runs the Worker of wrangler.toml on workerd, on loopback. */
+export async function startLocalServer(options: LocalServerOptions): Promise<LocalServer> {
+  const config = parse(await readFile(new URL("wrangler.toml", root), "utf8")) as unknown as WranglerConfig;
+  const { main, objects } = options.worker ?? {
+    main: config.main,
+    objects: Object.fromEntries(config.durable_objects.bindings.map((binding) => [binding.name, binding.class_name])),
+  };
+  const miniflare = new Miniflare({
+    name: "bridgenet",
+    modules: [{ type: "ESModule", path: "worker.js", contents: await bundle(main) }],
+    compatibilityDate: config.compatibility_date,
+    durableObjects: Object.fromEntries(
+      Object.entries(objects).map(([binding, className]) => [binding, { className, useSQLite: true }]),
+    ),
+    durableObjectsPersist: options.dataDirectory,
+    bindings: options.token === undefined ? {} : { BRIDGENET_TOKEN: options.token },
+    // Otherwise Miniflare downloads a sample of `request.cf`.
+    cf: false,
+    host: "127.0.0.1",
+    port: 0,
+    // Miniflare's own port passes every request through another Worker first, at a quarter of the speed.
+    unsafeDirectSockets: [{ host: "127.0.0.1", port: options.port }],
+    ...(options.inspectorPort !== undefined && { inspectorPort: options.inspectorPort }),
+  });
+  try {
+    const { origin } = await miniflare.unsafeGetDirectURL();
+    return { url: origin, miniflare, stop: () => miniflare.dispose() };
+  } catch (error) {
+    await miniflare.dispose().catch(() => {});
+    throw error;
+  }
+}
+
+async function bundle(main: string): Promise<string> {
+  const { outputFiles } = await build({
+    entryPoints: [fileURLToPath(new URL(main, root))],
+    bundle: true,
+    write: false,
+    format: "esm",
+    target: "es2023",
+    conditions: ["workerd", "worker", "browser"],
+    external: ["cloudflare:*"],
+  });
+  return outputFiles[0]!.text;
+}

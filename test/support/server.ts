@@ -1,0 +1,81 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, vi } from "vitest";
+import WebSocket from "ws";
+import { startLocalServer } from "../../cli/local-server.ts";
+
+export const token = "test-token";
+
+/** Retries an assertion until it holds. The time-out only catches a hang. */
+export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 25 });
+
+/** Calls a server's HTTP and WebSocket routes as a user would. */
+export class Api {
+  url = "";
+  #sockets = [];
+
+  async request(method, path, body?, headers = {}) {
+    const raw = body === undefined || typeof body === "string" || body instanceof Uint8Array;
+    const response = await fetch(this.url + path, {
+      method,
+      headers: { authorization: `Bearer ${token}`, ...headers },
+      body: raw ? body : JSON.stringify(body),
+    });
+    const text = await response.text();
+    return { status: response.status, headers: response.headers, body: text === "" ? undefined : JSON.parse(text) };
+  }
+
+  /** The body of a request that must succeed. */
+  async ok(method, path, body?, headers?) {
+    const reply = await this.request(method, path, body, headers);
+    if (reply.status >= 300) throw new Error(`${method} ${path}: ${reply.status} ${JSON.stringify(reply.body)}`);
+    return reply.body;
+  }
+
+  stream = (name, settings = {}) => this.ok("PUT", `/v1/streams/${name}`, settings);
+  query = (name, sql) => this.ok("PUT", `/v1/queries/${name}`, { sql });
+  send = (stream, readings, headers?) => this.ok("POST", `/v1/streams/${stream}/readings`, readings, headers);
+  seal = (stream, through) => this.ok("POST", `/v1/streams/${stream}/seal`, { through });
+  results = async (query) => (await this.ok("GET", `/v1/queries/${query}/results?limit=10000`)).results;
+
+  /** Opens a socket; with `sql` or `query`, returns once its first frame has come. */
+  async subscribe(parameters = {}) {
+    const search = new URLSearchParams({ token, ...parameters });
+    const socket = new WebSocket(`${this.url.replace("http", "ws")}/v1/subscribe?${search}`);
+    const frames = [];
+    this.#sockets.push(socket);
+    socket.on("message", (data) => frames.push(String(data) === "pong" ? "pong" : JSON.parse(String(data))));
+    await new Promise((resolve, reject) => socket.once("open", resolve).on("error", reject));
+    if (parameters.sql || parameters.query) await eventually(() => frames[0].type);
+    return {
+      socket,
+      frames,
+      send: (frame) => socket.send(typeof frame === "string" ? frame : JSON.stringify(frame)),
+      readings: () => frames.flatMap((frame) => frame.readings ?? []),
+      results: () => frames.flatMap((frame) => frame.result ?? []),
+    };
+  }
+
+  closeSockets() {
+    for (const socket of this.#sockets.splice(0)) socket.terminate();
+  }
+}
+
+/** The real Worker on workerd, for the tests of one file. */
+export function useServer(options = {}) {
+  const api = new Api();
+  let server;
+  let dataDirectory;
+  beforeAll(async () => {
+    dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-test-"));
+    server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
+    api.url = server.url;
+  });
+  afterAll(async () => {
+    api.closeSockets();
+    await server?.stop();
+    await rm(dataDirectory, { recursive: true, force: true });
+  });
+  return api;
+}

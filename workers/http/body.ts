@@ -1,0 +1,81 @@
+import type { ZodType } from "zod";
+import { limits } from "../../core/protocol/limits.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
+
+/** A request's body, inflated if it is gzipped, whatever its label says. Reading stops as soon as it is too large. */
+export async function readBody(request: Request, bytesMax: number): Promise<Uint8Array> {
+  const encoding = request.headers.get("content-encoding")?.toLowerCase() ?? "identity";
+  if (!["identity", "gzip", "x-gzip", "utf-8", "utf8", ""].includes(encoding)) {
+    throw new Failure(415, "unsupported_encoding", "The only Content-Encoding that can be read is gzip.");
+  }
+  const sent = await receive(request, bytesMax);
+  if (sent[0] !== 0x1f || sent[1] !== 0x8b) return sent;
+  try {
+    return await collect(inSlices(sent).pipeThrough(new DecompressionStream("gzip")), bytesMax);
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure(400, "invalid_gzip", "The gzipped body is cut short or damaged, so none of it was taken.");
+  }
+}
+
+export async function readJson<Value>(request: Request, schema: ZodType<Value>): Promise<Value> {
+  const text = new TextDecoder().decode(await readBody(request, limits.controlBytesMax));
+  let json: unknown;
+  try {
+    json = text.trim() === "" ? {} : JSON.parse(text);
+  } catch (error) {
+    throw new Failure(400, "invalid_json", `The body is not JSON: ${(error as Error).message}.`);
+  }
+  return validate(schema, json, "invalid_body");
+}
+
+export function validate<Value>(schema: ZodType<Value>, input: unknown, code: string): Value {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.slice(0, 10).map(({ path, message }) => [...path.slice(0, 1), message].join(" "));
+  throw new Failure(400, code, `${[...new Set(faults)].join("; ")}.`);
+}
+
+async function receive(request: Request, bytesMax: number): Promise<Uint8Array> {
+  if (!request.body) return new Uint8Array(0);
+  const declared = Number(request.headers.get("content-length") ?? Number.NaN);
+  try {
+    return declared <= bytesMax ? await request.bytes() : await collect(request.body, bytesMax);
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure(400, "incomplete_body", "The body broke off, so none of it was taken.");
+  }
+}
+
+/** The platform inflates each write whole, and gzip can grow a thousandfold, so it is fed a little at a time. */
+function inSlices(bytes: Uint8Array): ReadableStream<Uint8Array> {
+  const sliceBytes = 4096;
+  let offset = 0;
+  return new ReadableStream({
+    pull(controller) {
+      if (offset >= bytes.length) return controller.close();
+      controller.enqueue(bytes.slice(offset, offset + sliceBytes));
+      offset += sliceBytes;
+    },
+  });
+}
+
+async function collect(stream: ReadableStream<Uint8Array>, bytesMax: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of stream) {
+    length += chunk.length;
+    if (length > bytesMax) {
+      const message = `The body is larger than ${bytesMax} bytes (after inflating, if gzipped). Send it in parts.`;
+      throw new Failure(413, "body_too_large", message);
+    }
+    chunks.push(chunk);
+  }
+  const whole = new Uint8Array(length);
+  let offset = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return whole;
+}

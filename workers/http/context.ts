@@ -1,0 +1,36 @@
+import type { Context } from "hono";
+import { namePattern } from "../../core/protocol/names.ts";
+import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
+import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
+import type { Caller } from "../../durable-objects/port.ts";
+
+export interface Edge {
+  Bindings: Namespaces & { BRIDGENET_TOKEN?: string };
+}
+
+export type EdgeContext = Context<Edge>;
+
+export function callerOf(context: EdgeContext): Caller {
+  return cloudflareCaller(context.env);
+}
+
+/** The route's `:name`. */
+export function nameOf(context: EdgeContext): string {
+  const name = context.req.param("name") ?? "";
+  if (namePattern.test(name)) return name;
+  const rule = "1 to 64 letters, digits, _, . and -, and does not start with . or -";
+  throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${rule}.`);
+}
+
+/** `?region=`, else the region nearest the client's own location. */
+export function regionOf(context: EdgeContext): Region {
+  const given = context.req.query("region");
+  if (given !== undefined) {
+    const region = regions.find((known) => known === given);
+    if (!region) throw new Failure(400, "invalid_parameter", `region must be one of ${regions.join(", ")}.`);
+    return region;
+  }
+  const { latitude, longitude } = context.req.raw.cf ?? {};
+  return latitude && longitude ? nearestRegion(Number(latitude), Number(longitude)) : "enam";
+}

@@ -1,0 +1,117 @@
+import * as z from "zod";
+import { isTimeZone } from "../../core/formats/decode.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import type { SettingsChange } from "../../core/protocol/settings.ts";
+import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+
+/* Each message goes on from the name of its key: "wait" + "must be a duration…". */
+
+function object<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `Unknown key ${JSON.stringify(issue.keys[0]?.slice(0, 80))}; the keys are ${Object.keys(shape).join(", ")}`
+        : "The body must be a JSON object",
+  });
+}
+
+function text(valid: (text: string) => boolean, error: string) {
+  return z.string({ error }).refine(valid, { error });
+}
+
+function oneOf<const Values extends readonly string[]>(values: Values) {
+  return z.enum(values, { error: `must be one of ${values.map((value) => JSON.stringify(value)).join(", ")}` });
+}
+
+function whole(least: number, most: number) {
+  const error = `must be a whole number from ${least} to ${most}`;
+  return z.int({ error }).min(least, { error }).max(most, { error });
+}
+
+function duration(least: string, most: string) {
+  const within = (given: string) => {
+    const durationMs = parseDuration(given) ?? Number.NaN;
+    return durationMs >= parseDuration(least)! && durationMs <= parseDuration(most)!;
+  };
+  return text(within, `must be a duration such as "30s" or "5m", from "${least}" to "${most}"`);
+}
+
+const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
+const columnsError = "must be a list of column names";
+
+const parsing = {
+  sourceField: fieldName,
+  timeField: z.union([fieldName, z.literal(false)], { error: "must be the name of a field, or false" }),
+  inputTimezone: text(isTimeZone, 'must be an IANA time zone such as "Europe/Oslo"'),
+  columns: z
+    .array(
+      text((name) => name.length <= limits.nameBytesMax, columnsError),
+      { error: columnsError },
+    )
+    .min(1, { error: columnsError })
+    .max(limits.fieldsPerReadingMax, { error: `must have at most ${limits.fieldsPerReadingMax} names` }),
+  delimiter: text((given) => /^[\t -!#-~]$/.test(given), "must be one ASCII character other than a quote"),
+  decimal: oneOf([".", ","]),
+};
+
+export const settingsChange: z.ZodType<SettingsChange> = object({
+  wait: duration("0s", "365d").nullish(),
+  lateness: duration("0s", "36500d").nullish(),
+  clock: oneOf(["wall", "manual"]).nullish(),
+  epoch: duration("100ms", "1d").nullish(),
+  sourceField: parsing.sourceField.nullish(),
+  timeField: parsing.timeField.nullish(),
+  inputTimezone: parsing.inputTimezone.nullish(),
+  columns: parsing.columns.nullish(),
+  delimiter: parsing.delimiter.nullish(),
+  decimal: parsing.decimal.nullish(),
+  dedupe: z.boolean({ error: "must be true or false" }).nullish(),
+  region: oneOf(regions).nullish(),
+  retention: duration("1ms", "36500d").nullish(),
+  maxGroups: whole(1, limits.groupsMax).nullish(),
+  cellCapacity: whole(1, 1_000_000_000).nullish(),
+  replicas: whole(0, 5).nullish(),
+});
+
+/** Unknown parameters are ignored: senders add their own. */
+export const readingParameters = z
+  .object({
+    ...parsing,
+    timeField: fieldName.transform((name) => (name === "false" ? false : name)),
+    columns: z
+      .string()
+      .transform((names) => names.split(","))
+      .pipe(parsing.columns),
+    source: text((source) => source.length > 0 && source.length <= limits.nameBytesMax, "must be a source's id"),
+    precision: oneOf(["s", "ms", "us", "ns"]),
+  })
+  .partial();
+
+export const queryBody = object({ sql: z.string({ error: "must be given, as text" }) });
+
+const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h";
+
+/** A time as users write one in a URL or a body. */
+const time = z
+  .union([z.string(), z.number()], { error: timeError })
+  .transform((given) => {
+    if (typeof given === "number" || /^-?\d+(\.\d+)?$/.test(given)) return Number(given);
+    if (given === "now") return Date.now();
+    if (given.startsWith("-")) return Date.now() - (parseDuration(given.slice(1)) ?? Number.NaN);
+    // An offset's + turns into a space in a URL that was not escaped.
+    return parseIsoTime(given.replace(/(T[\d:.]+) (?=\d\d:?\d\d$)/, "$1+")) ?? Number.NaN;
+  })
+  .refine((timeMs) => timeMs >= earliestMs && timeMs <= latestMs, { error: timeError });
+
+export const sealBody = object({ through: time.transform(Math.floor) });
+
+export const latestParameters = z.object({ closed: oneOf(["true", "false"]).optional() });
+
+export const resultsParameters = z.object({
+  from: time.default(Number.NEGATIVE_INFINITY),
+  to: time.default(Number.POSITIVE_INFINITY),
+  limit: z.string().transform(Number).pipe(whole(1, limits.resultsPerPageMax)).default(1000),
+  after: text((place) => /^[0-9a-f]{13}-[0-9a-f]{8}$/.test(place), "must be the `next` of an earlier page").optional(),
+  format: oneOf(["json"]).optional(),
+});

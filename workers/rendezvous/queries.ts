@@ -1,0 +1,60 @@
+import { Hono } from "hono";
+import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import {
+  deleteQuery,
+  latestResult,
+  listQueries,
+  putQuery,
+  queryWarnings,
+  requireQuery,
+  resultHistory,
+} from "../../durable-objects/control/queries.ts";
+import { readJson, validate } from "../http/body.ts";
+import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
+import { latestParameters, queryBody, resultsParameters } from "../http/schemas.ts";
+
+/** Results are stored as JSON, and passed on as they are. */
+const asJson = { "content-type": "application/json" };
+
+export const queryRoutes = new Hono<Edge>()
+  .get("/queries", async (context) => context.json({ queries: (await listQueries(callerOf(context))).map(summaryOf) }))
+
+  .put("/queries/:name", async (context) => {
+    const { sql } = await readJson(context.req.raw, queryBody);
+    const { entry, created, warnings } = await putQuery(callerOf(context), nameOf(context), sql, regionOf(context));
+    return context.json({ ...summaryOf(entry), warnings }, created ? 201 : 200);
+  })
+
+  .get("/queries/:name", async (context) => {
+    const caller = callerOf(context);
+    const found = await requireQuery(caller, nameOf(context));
+    return context.json({ ...summaryOf(found.entry), warnings: await queryWarnings(caller, found) });
+  })
+
+  .delete("/queries/:name", async (context) => {
+    await deleteQuery(callerOf(context), nameOf(context));
+    return context.body(null, 204);
+  })
+
+  .get("/queries/:name/latest", async (context) => {
+    const { closed } = validate(latestParameters, context.req.query(), "invalid_parameter");
+    const json = await latestResult(callerOf(context), nameOf(context), closed === "true");
+    return context.body(json ?? "null", 200, asJson);
+  })
+
+  .get("/queries/:name/results", async (context) => {
+    const given = Object.entries(context.req.query()).filter(([, value]) => value !== "");
+    const {
+      from,
+      to,
+      limit,
+      after = null,
+    } = validate(resultsParameters, Object.fromEntries(given), "invalid_parameter");
+    const { results, next } = await resultHistory(callerOf(context), nameOf(context), { from, to, limit, after });
+    return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);
+  });
+
+function summaryOf({ name, sql, version, stream, createdAt }: QueryEntry) {
+  return { name, sql, version, stream: stream.name, createdAt: formatTime(createdAt) };
+}

@@ -1,0 +1,56 @@
+import { Hono } from "hono";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { defaultSettings } from "../../core/protocol/settings.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import {
+  deleteStream,
+  describeStream,
+  listStreams,
+  putStream,
+  requireStream,
+  sealStream,
+} from "../../durable-objects/control/streams.ts";
+import { readJson } from "../http/body.ts";
+import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
+import { sealBody, settingsChange } from "../http/schemas.ts";
+
+export const streamRoutes = new Hono<Edge>()
+  .get("/streams", async (context) => context.json({ streams: (await listStreams(callerOf(context))).map(summaryOf) }))
+
+  .put("/streams/:name", async (context) => {
+    const change = await readJson(context.req.raw, settingsChange);
+    const { directory, created } = await putStream(callerOf(context), nameOf(context), change, regionOf(context));
+    return context.json(summaryOf(directory), created ? 201 : 200);
+  })
+
+  .get("/streams/:name", async (context) => {
+    const caller = callerOf(context);
+    const directory = await requireStream(caller, nameOf(context));
+    const { tally, lost, refused } = await describeStream(caller, directory);
+    return context.json({
+      ...summaryOf(directory),
+      counters: { ...tally.counts, lost },
+      fields: tally.fields,
+      refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
+    });
+  })
+
+  .delete("/streams/:name", async (context) => {
+    await deleteStream(callerOf(context), nameOf(context));
+    return context.body(null, 204);
+  })
+
+  .post("/streams/:name/seal", async (context) => {
+    const { through } = await readJson(context.req.raw, sealBody);
+    await sealStream(callerOf(context), nameOf(context), through);
+    return context.json({ through: formatTime(through) });
+  });
+
+function summaryOf({ stream, createdAt, settings, queries }: Directory) {
+  return {
+    name: stream,
+    createdAt: formatTime(createdAt),
+    settings: { ...defaultSettings, ...settings },
+    queries: queries.filter(({ operator }) => operator !== null).map(({ name }) => name),
+  };
+}
