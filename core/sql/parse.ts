@@ -1,5 +1,6 @@
 import { EOF, type IRecognitionException, type IToken } from "chevrotain";
 import { limits } from "../protocol/limits.ts";
+import { namePattern } from "../protocol/names.ts";
 import { excerpt, SqlError } from "./error.ts";
 import type { Expression } from "./expression.ts";
 import { QueryGrammar } from "./query-grammar.ts";
@@ -16,7 +17,7 @@ export function parseStatement(sql: string): Statement {
   const statement = parse(sql, (grammar) => grammar.statement(sql));
   checkClauseOrder(statement);
   const { name, offset } = statement.from;
-  if (!/^\w[\w.-]{0,63}$/.test(name)) {
+  if (!namePattern.test(name)) {
     const rule = "up to 64 of A-Z, a-z, 0-9, _, . and -, and starts with neither of the last two";
     throw new SqlError("sql_invalid", `"${excerpt(name)}" cannot name a stream. A name has ${rule}.`, offset);
   }

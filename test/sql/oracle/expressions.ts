@@ -1,0 +1,190 @@
+import { dirtyFields, fields, quote, randomCase, sources, texts } from "./data.ts";
+
+/** One expression in both dialects. A plain string is the same in both. */
+export const term = (ours, theirs = ours) => ({ ours, theirs });
+
+/** A template that is the same in both dialects, around terms and lists of terms that may not be. */
+export function both(strings, ...parts) {
+  const side = (name) =>
+    String.raw(
+      strings,
+      ...parts.map((part) =>
+        [part]
+          .flat()
+          .map((each) => each[name] ?? each)
+          .join(", "),
+      ),
+    );
+  return term(side("ours"), side("theirs"));
+}
+
+/** Changes only DuckDB's side. */
+export const inDuckDb = ({ ours, theirs }, change) => term(ours, change(theirs));
+const finite = (inner) => inDuckDb(inner, (sql) => `finite(${sql})`);
+const duckTypes = { number: "DOUBLE", text: "VARCHAR", boolean: "BOOLEAN" };
+const comparisons = ["=", "!=", "<>", "<", "<=", ">", ">="];
+
+/**
+ * Writes random expressions. Those of `number`, `text` and `boolean` have that type or are NULL, and both engines must
+ * agree on them to the last bit, since one bit can turn a comparison.
+ */
+export class Expressions {
+  constructor(dice, originMs) {
+    this.dice = dice;
+    this.originMs = originMs;
+  }
+
+  field(name, type) {
+    const written = randomCase(this.dice, name);
+    return term(name.includes(" ") || this.dice.chance(0.1) ? `"${written}"` : written, `"${name}:${type}"`);
+  }
+
+  mixed() {
+    return this.field(this.dice.pick(dirtyFields), "any");
+  }
+
+  constant(type) {
+    const { dice } = this;
+    if (dice.chance(0.04)) return term(dice.pick(["NULL", "never_seen"]), `NULL::${duckTypes[type]}`);
+    if (type === "text") return term(quote(dice.pick(texts)));
+    if (type === "boolean") return term(dice.pick(["TRUE", "false"]));
+    return inDuckDb(term(String(dice.pick([0, 1, 2, 3, -1, 0.5, -2.25, 10, 0.1]))), (sql) => `(${sql})::DOUBLE`);
+  }
+
+  /** For an operator that needs this type: it may well have another, which DuckDB sees as NULL. */
+  operand(type, depth) {
+    const { dice } = this;
+    if (dice.chance(0.35)) return this.field(dice.pick(fields[type].dirty), type);
+    if (dice.chance(0.97)) return this[type](depth);
+    return term(this[type === "text" ? "number" : "text"](0).ours, `NULL::${duckTypes[type]}`);
+  }
+
+  /** A leaf, or one of the forms that every type has, or one of `forms`. */
+  ofType(type, depth, ...forms) {
+    const { dice } = this;
+    if (depth <= 0) return dice.chance(0.6) ? this.field(dice.pick(fields[type].clean), type) : this.constant(type);
+    if (dice.chance(0.75)) return dice.either(...forms);
+    const same = () => this[type](depth - 1);
+    const otherwise = () => (dice.chance(0.7) ? both`ELSE ${same()}` : "");
+    const condition = () => this.operand("boolean", depth - 1);
+    const [subject, candidate] = [this.operand("number", depth - 1), () => this.constant("number")];
+    return dice.either(
+      () => both`${dice.pick(["COALESCE", "LEAST", "greatest"])}(${dice.several(1, 3, same)})`,
+      () => both`NULLIF(${same()}, ${this.operand(type, depth - 1)})`,
+      () => both`CASE WHEN ${condition()} THEN ${same()} WHEN ${condition()} THEN ${same()} ${otherwise()} END`,
+      () =>
+        both`CASE ${subject} WHEN ${candidate()} THEN ${same()} WHEN ${candidate()} THEN ${same()} ${otherwise()} END`,
+    );
+  }
+
+  number(depth) {
+    const { dice } = this;
+    const x = () => this.operand("number", depth - 1);
+    const operator = () => dice.pick(["+", "-", "*", "/", "%"]);
+    return this.ofType(
+      "number",
+      depth,
+      () => finite(both`(${x()} ${operator()} ${x()})`),
+      () => finite(both`(${x()} ${dice.pick(["+", "-", "*"])} ${x()} ${operator()} ${x()})`),
+      () => both`(- ${x()})`,
+      () => both`${dice.pick(["ABS", "floor", "CEIL", "Round"])}(${x()})`,
+      () => both`ROUND(${x()}, ${dice.integer(-1, 2)})`,
+      () => inDuckDb(both`SQRT(${x()})`, (sql) => `finite(try(${sql}))`),
+      () => inDuckDb(both`LENGTH(${this.operand("text", depth - 1)})`, (sql) => `${sql}::DOUBLE`),
+      () => this.cast("DOUBLE", (column) => `try_cast(${column} AS DOUBLE)`),
+      () => this.cast("INTEGER", (column) => `try_cast(${column} AS BIGINT)::DOUBLE`),
+      () => term(`(time - ${this.originMs})`),
+    );
+  }
+
+  /** Libraries round these differently, so they are compared only as they are, with a tolerance. */
+  approximate(depth) {
+    const x = () => this.operand("number", depth);
+    const degrees = () => this.field(this.dice.pick(["temp", "gps.lat", "end"]), "number");
+    return this.dice.either(
+      () => inDuckDb(both`LN(${x()})`, (sql) => `finite(try(${sql}))`),
+      () => finite(both`EXP(${x()} % 5)`),
+      () => finite(both`POWER(${degrees()}, ${this.constant("number")})`),
+      () => {
+        // By the chord between two unit vectors, which is not how the engine does it.
+        const [from, to] = [both`${degrees()}, ${degrees()}`, both`${degrees()}, ${degrees()}`];
+        const squares = [1, 2, 3].map((axis) => `(globe(${from.theirs})[${axis}] - globe(${to.theirs})[${axis}]) ** 2`);
+        return term(`DISTANCE_KM(${from.ours}, ${to.ours})`, `2 * 6371.0088 * asin(sqrt(${squares.join(" + ")}) / 2)`);
+      },
+    );
+  }
+
+  text(depth) {
+    const { dice } = this;
+    const x = () => this.operand("text", depth - 1);
+    const spelled = () => inDuckDb(this.field("count", "number"), (column) => `spell(${column})`);
+    return this.ofType(
+      "text",
+      depth,
+      () => both`${dice.pick(["LOWER", "upper"])}(${x()})`,
+      () => both`SUBSTR(${x()}, ${dice.several(1, 2, () => dice.integer(-3, 4))})`,
+      () =>
+        both`CONCAT(${dice.several(1, 3, () =>
+          dice.either(
+            spelled,
+            () => this.text(depth - 1),
+            () => term("source"),
+          ),
+        )})`,
+      () => this.cast("TEXT", (column, type) => (type === "number" ? `spell(${column})` : `${column}::VARCHAR`)),
+    );
+  }
+
+  boolean(depth) {
+    const { dice } = this;
+    const x = () => this.operand("boolean", depth - 1);
+    const type = dice.pick(["number", "number", "text", "boolean"]);
+    const [subject, other] = [() => this.operand(type, depth - 1), () => this[type](depth - 1)];
+    const not = dice.pick(["", "NOT"]);
+    const compare = dice.pick(comparisons);
+    const pattern = () =>
+      term(quote(dice.several(0, 4, () => dice.pick(["%", "%", "_", "a", "b", "o", "!%", "!_", "."])).join("")));
+    return this.ofType(
+      "boolean",
+      depth,
+      () => both`(${subject()} ${compare} ${other()})`,
+      () => both`(${other()} ${compare} ${subject()})`,
+      () => both`(${not} ${x()} ${dice.pick(["AND", "or"])} ${x()} ${dice.pick(["and", "OR"])} ${x()})`,
+      () => both`(NOT ${this.operand("number", depth - 1)} ${compare} ${this.number(0)} OR ${x()})`,
+      () => both`(${subject()} ${not} BETWEEN ${other()} AND ${other()})`,
+      () => both`(${subject()} ${not} IN (${dice.several(1, 4, dice.pick([other, () => this.constant(type)]))}))`,
+      () => both`(${dice.either(other, () => this.mixed())} IS ${not} NULL)`,
+      () => both`(${this.operand("text", depth - 1)} ${not} LIKE ${pattern()} ${dice.pick(["", "ESCAPE '!'"])})`,
+      () => both`(${this.operand("text", depth - 1)} LIKE ${this.operand("text", 0)})`,
+      () => this.cast("BOOLEAN", (column) => `try_cast(${column} AS BOOLEAN)`),
+      () => this.builtInComparison(compare),
+      () => {
+        const [left, right] = [dice.pick(dirtyFields), dice.pick(dirtyFields)];
+        const byType = Object.keys(duckTypes).map((each) => `"${left}:${each}" ${compare} "${right}:${each}"`);
+        return term(`("${left}" ${compare} "${right}")`, `coalesce(${byType})`);
+      },
+    );
+  }
+
+  builtInComparison(compare) {
+    const timeMs = this.originMs + this.dice.integer(0, 47) * 2500;
+    return this.dice.either(
+      () => term(`(Time ${compare} '${new Date(timeMs).toISOString()}')`, `(time ${compare} ${timeMs})`),
+      () => term(`(SOURCE ${compare} 7)`, `(source ${compare} '7')`),
+      () => term("(source IN (12, 's1'))", "(source IN ('12', 's1'))"),
+      () => term(`(source ${compare} ${quote(this.dice.pick(sources))})`),
+    );
+  }
+
+  cast(typeName, convert) {
+    const name = this.dice.pick(dirtyFields);
+    const byType = Object.keys(duckTypes).map((type) => convert(`"${name}:${type}"`, type));
+    return term(`CAST("${name}" AS ${typeName})`, `coalesce(${byType})`);
+  }
+
+  /** Of any type, or of mixed types. */
+  anything(depth) {
+    const type = this.dice.pick(["number", "number", "text", "boolean", "mixed"]);
+    return { ...this[type](depth), type };
+  }
+}
