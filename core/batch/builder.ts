@@ -15,18 +15,15 @@ interface ColumnDraft {
 
 /** Where each of a row's numbers lies in `#rows`. */
 const TIME = 0;
-const IDENTITY_LOW = 1;
-const IDENTITY_HIGH = 2;
-const SOURCE = 3;
-const STAMPED = 4;
-const CELLS_END = 5;
-const ROW_WIDTH = 6;
+const SOURCE = 1;
+const STAMPED = 2;
+const CELLS_END = 3;
+const ROW_WIDTH = 4;
 
 /** The most that a row can add to a batch: as if all its names and texts were new, and all its cells sparse. */
 export function rowBytesAtMost(row: Row): number {
   let bytes = cost.row + cost.sparseStart + cost.text + row.source.length;
-  for (let at = 0; at < row.cellCount; at++) {
-    const cell = row.cells[at]!;
+  for (const cell of row.cells) {
     bytes += cost.sparseCell + cost.column + cost.text + cell.name.length;
     if (cell.type === TEXT) bytes += cost.text + cell.text.length;
   }
@@ -39,17 +36,18 @@ export class BatchBuilder {
   readonly #dictionary = new Dictionary();
   readonly #columns: ColumnDraft[] = [];
   readonly #columnsByNameCode = new Map<number, ColumnDraft>();
-  readonly #rows: number[] = [];
+  #rows = new Float64Array(8);
   /** Per cell, row by row: its column's index × 8 + its type, and its number or text code. */
-  readonly #cellKeys: number[] = [];
-  readonly #cellValues: number[] = [];
+  #cellKeys = new Int32Array(8);
+  #cellValues = new Float64Array(8);
+  #cellCount = 0;
 
   /** Whether the batch stays within `sizes`, and its text codes, with this row. An empty batch takes any row. */
   hasRoomFor(row: Row, rowBytes = rowBytesAtMost(row)): boolean {
     const bytesAtMost =
       cost.header +
       (this.count + 1) * (cost.row + cost.sparseStart) +
-      this.#cellKeys.length * cost.sparseCell +
+      this.#cellCount * cost.sparseCell +
       this.#columns.length * cost.column +
       this.#dictionary.size * cost.text +
       this.#dictionary.byteLength;
@@ -57,28 +55,42 @@ export class BatchBuilder {
       this.count === 0 ||
       (this.count < sizes.batchReadings &&
         bytesAtMost + rowBytes <= sizes.batchBytes &&
-        this.#dictionary.size + 1 + 2 * row.cellCount <= textsMax)
+        this.#dictionary.size + 1 + 2 * row.cells.length <= textsMax)
     );
   }
 
   add(row: Row): void {
-    const source = this.#dictionary.codeOf(row.source);
-    for (let at = 0; at < row.cellCount; at++) {
-      const cell = row.cells[at]!;
-      const hinted = this.#columns[cell.columnHint];
-      const column = hinted?.filler === cell ? hinted : this.#columnOf(cell);
-      column.types |= cell.type;
+    const { cells } = row;
+    const cellCount = cells.length;
+    const rowStart = this.count++ * ROW_WIDTH;
+    const cellsStart = this.#cellCount;
+    this.#cellCount += cellCount;
+    if (rowStart === this.#rows.length || this.#cellCount > this.#cellKeys.length) this.#grow();
+
+    const rows = this.#rows;
+    rows[rowStart + TIME] = row.timeMs;
+    rows[rowStart + SOURCE] = this.#dictionary.codeOf(row.source);
+    rows[rowStart + STAMPED] = row.stamped ? 1 : 0;
+    rows[rowStart + CELLS_END] = this.#cellCount;
+
+    const columns = this.#columns;
+    const keys = this.#cellKeys;
+    const values = this.#cellValues;
+    for (let at = 0; at < cellCount; at++) {
+      const cell = cells[at]!;
+      const { type, columnHint } = cell;
+      const hinted = columnHint < columns.length && columns[columnHint]!.filler === cell;
+      const column = hinted ? columns[columnHint]! : this.#columnOf(cell);
+      column.types |= type;
       column.cellCount++;
-      this.#cellKeys.push((column.index << 3) | cell.type);
-      this.#cellValues.push(cell.type === TEXT ? this.#dictionary.codeOf(cell.text) : cell.number);
+      keys[cellsStart + at] = (column.index << 3) | type;
+      if (type === TEXT) values[cellsStart + at] = this.#dictionary.codeOf(cell.text);
+      else values[cellsStart + at] = cell.number;
     }
-    const { low, high } = row.identity;
-    this.#rows.push(row.timeMs, low, high, source, row.stamped ? 1 : 0, this.#cellKeys.length);
-    this.count++;
   }
 
-  /** The batch, in a buffer of its own of exactly its size. */
-  finish(): Uint8Array {
+  /** The batch, in a buffer of its own of exactly its size. Its identities are left for an `Identifier` to fill. */
+  finish(): Sections {
     if (this.#dictionary.size > textsMax) throw new Error("Too many texts for one batch: ask hasRoomFor before add.");
     const sections = Sections.allocate(this.#assignLanes());
     this.#dictionary.writeTo(sections);
@@ -89,7 +101,22 @@ export class BatchBuilder {
     }
     this.#writeRows(sections);
     this.#writeCells(sections);
-    return sections.bytes;
+    return sections;
+  }
+
+  /** The first arrays are small enough to cost next to nothing; a batch that outgrows them is seldom small. */
+  #grow(): void {
+    const rowCapacity = this.count < 64 ? 64 : Math.max(1024, 2 * this.count);
+    const rows = new Float64Array(rowCapacity * ROW_WIDTH);
+    const cellsAhead = Math.min(rowCapacity * Math.ceil(this.#cellCount / this.count), sizes.batchBytes / 16);
+    const keys = new Int32Array(Math.max(cellsAhead, 2 * this.#cellCount));
+    const values = new Float64Array(keys.length);
+    rows.set(this.#rows.subarray(0, this.count * ROW_WIDTH));
+    keys.set(this.#cellKeys.subarray(0, this.#cellCount));
+    values.set(this.#cellValues.subarray(0, this.#cellCount));
+    this.#rows = rows;
+    this.#cellKeys = keys;
+    this.#cellValues = values;
   }
 
   #columnOf(cell: Cell): ColumnDraft {
@@ -127,12 +154,10 @@ export class BatchBuilder {
     return shape;
   }
 
-  #writeRows({ times, identities, sources, stamped }: Sections): void {
+  #writeRows({ times, sources, stamped }: Sections): void {
     const rows = this.#rows;
     for (let row = 0, at = 0; row < this.count; row++, at += ROW_WIDTH) {
       times[row] = rows[at + TIME]!;
-      identities[2 * row] = rows[at + IDENTITY_LOW]!;
-      identities[2 * row + 1] = rows[at + IDENTITY_HIGH]!;
       sources[row] = rows[at + SOURCE]!;
       stamped[row] = rows[at + STAMPED]!;
     }
@@ -141,13 +166,15 @@ export class BatchBuilder {
   #writeCells(sections: Sections): void {
     const { columnLanes, denseNumbers, denseTexts, sparseStarts } = sections;
     const count = this.count;
+    const keys = this.#cellKeys;
+    const values = this.#cellValues;
     denseNumbers.fill(Number.NaN);
     let sparseCount = 0;
     for (let row = 0, cell = 0; row < count; row++) {
-      for (const end = this.#rows[row * ROW_WIDTH + CELLS_END]!; cell < end; cell++) {
-        const column = this.#cellKeys[cell]! >> 3;
-        const type = this.#cellKeys[cell]! & 7;
-        const value = this.#cellValues[cell]!;
+      for (const end = this.#rows[row * ROW_WIDTH + CELLS_END]! | 0; cell < end; cell++) {
+        const column = keys[cell]! >> 3;
+        const type = keys[cell]! & 7;
+        const value = values[cell]!;
         const lane = columnLanes[column]!;
         if (lane === NO_LANE) {
           sections.sparseColumns[sparseCount] = column;

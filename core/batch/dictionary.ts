@@ -21,8 +21,7 @@ export class Dictionary {
   }
 
   codeOf(text: Span): number {
-    // Thirty bits fit the engine's small integers.
-    const hash = text.hash().low >>> 2;
+    const hash = slotHash(text);
     const slots = this.#slots;
     const mask = slots.length - 1;
     let slot = hash & mask;
@@ -56,6 +55,13 @@ export class Dictionary {
     }
     this.#slots = slots;
   }
+}
+
+/** FNV-1a, folded to the thirty bits that fit the engine's small integers. It is never stored. */
+function slotHash({ bytes, start, end }: Span): number {
+  let hash = 0x811c9dc5 | 0;
+  for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
+  return (hash ^ (hash >>> 15)) & 0x3fffffff;
 }
 
 function spells(entry: Entry, text: Span): boolean {

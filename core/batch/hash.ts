@@ -1,43 +1,36 @@
+/**
+ * A 64-bit hash, held as two neighbouring words of an array so that no step allocates. It is not cryptographic.
+ * Identities are made from it and stored, so its output must never change.
+ */
+
 /** A permutation of 32-bit words in which each input bit flips about half of the output bits. */
-export function scramble(word: number): number {
+function scramble(word: number): number {
   let mixed = Math.imul(word ^ (word >>> 16), 0x7feb352d);
   mixed = Math.imul(mixed ^ (mixed >>> 15), 0x846ca68b);
   return mixed ^ (mixed >>> 16);
 }
 
-/**
- * A 64-bit hash as two signed words, updated in place. It is not cryptographic. Identities are made from it and
- * stored, so its output must never change.
- */
-export class Hash {
-  low = 0;
-  high = 0;
-
-  set(low: number, high: number): void {
-    this.low = low;
-    this.high = high;
+/** Permutes each of the hashes in `words[start, end)`, so that all 64 of its bits depend on all that it had. */
+export function stir(words: Int32Array, start = 0, end = words.length): void {
+  for (let at = start; at < end; at += 2) {
+    const first = scramble(words[at]!);
+    const second = scramble((words[at + 1]! + first) | 0);
+    words[at] = scramble((first + second) | 0);
+    words[at + 1] = second;
   }
+}
 
-  /** Folds in 64 bits. From one state, different inputs always lead to different states. */
-  absorb(low: number, high: number): void {
-    const first = scramble(this.low ^ low);
-    const second = scramble((this.high ^ high) + first);
-    this.low = scramble(first + second);
-    this.high = second;
+/** Puts the hash of `bytes[start, end)` in `words[to]` and the word after it. */
+export function digest(bytes: Uint8Array, start: number, end: number, words: Int32Array, to: number): void {
+  let low = (end - start + 0x9e3779b9) | 0;
+  let high = 0x243f6a88;
+  for (let at = start; at < end; ) {
+    let word = 0;
+    for (const wordEnd = Math.min(at + 4, end); at < wordEnd; at++) word = (word << 8) | bytes[at]!;
+    low = scramble(low ^ word);
+    high = scramble((high + low) | 0);
   }
-
-  /** Becomes the hash of `bytes[start, end)`. */
-  digest(bytes: Uint8Array, start: number, end: number): void {
-    let low = scramble(end - start + 0x9e3779b9);
-    let high = 0x243f6a88;
-    let at = start;
-    for (; at + 4 <= end; at += 4) {
-      low = scramble(low ^ (bytes[at]! | (bytes[at + 1]! << 8) | (bytes[at + 2]! << 16) | (bytes[at + 3]! << 24)));
-      high = scramble(high + low);
-    }
-    let tail = 0;
-    for (; at < end; at++) tail = (tail << 8) | bytes[at]!;
-    this.set(low, high);
-    this.absorb(tail, 0);
-  }
+  words[to] = low;
+  words[to + 1] = high;
+  stir(words, to, to + 2);
 }

@@ -1,97 +1,170 @@
-import { Hash } from "./hash.ts";
-import { TEXT } from "./layout.ts";
-import { type Row, Span } from "./row.ts";
+import { digest, stir } from "./hash.ts";
+import { NO_LANE, NUMBER, type Sections, TEXT } from "./layout.ts";
+import { encodeUtf8 } from "./utf8.ts";
 
-/** Scratch for reading a double's bits; it holds nothing between calls. */
-const double = new Float64Array(1);
-const doubleWords = new Int32Array(double.buffer);
-
-/** Keeps the identities made in different ways apart. */
+/** These keep apart what is hashed in different ways. */
 const BY_POSITION = 1;
 const BY_REPEAT = 2;
+const TYPE_SALT = 0x9e3779b9 | 0;
 
-/** Gives the rows of one request their identities. These are stored: the same reading must get the same one forever. */
+/**
+ * Gives the rows of one request their identities, a finished batch at a time. They are stored, so the same reading
+ * must get the same one forever, whatever batch it is in and however that is laid out.
+ */
 export class Identifier {
-  readonly #requestKey: Span;
-  readonly #cellHash = new Hash();
-  /** Open addressing over triples: a content hash's two words, and how often it has come. At most half full. */
-  #seen = new Int32Array(3 * 4);
-  #seenCount = 0;
+  readonly #requestKey = new Int32Array(2);
+  readonly #dedupe: boolean;
+  readonly #repeats = new RepeatCounter();
 
-  constructor(requestKey: string) {
-    this.#requestKey = Span.of(requestKey);
+  constructor(requestKey: string, dedupe: boolean) {
+    const key = encodeUtf8(requestKey);
+    digest(key, 0, key.length, this.#requestKey, 0);
+    this.#dedupe = dedupe;
   }
 
-  /** For a reading that only its place in the request can tell from others. */
-  byPosition(row: Row, index: number): void {
-    const key = this.#requestKey.hash();
-    row.identity.set(key.low, key.high);
-    row.identity.absorb(index, BY_POSITION);
-  }
-
-  /** From source, time and fields. The nth equal reading of a request gets the nth identity of that content. */
-  byContent(row: Row, seconds: number, nanoseconds: number): void {
-    // The cells' hashes are added up, so their order does not matter.
-    let low = 0;
-    let high = 0;
-    const cellHash = this.#cellHash;
-    for (let at = 0; at < row.cellCount; at++) {
-      const cell = row.cells[at]!;
-      const name = cell.name.hash();
-      cellHash.set(name.low ^ Math.imul(cell.type, 0x9e3779b9), name.high);
-      if (cell.type === TEXT) {
-        const text = cell.text.hash();
-        cellHash.absorb(text.low, text.high);
+  /**
+   * A row with a time of its own is known by its content, and the nth equal one of a request by that and n. Any
+   * other is known by the request's key and its index there. `nanoseconds` is each time's part below the millisecond.
+   */
+  identify(sections: Sections, indexes: ArrayLike<number>, nanoseconds: ArrayLike<number>): void {
+    const { stamped, identities } = sections;
+    const anyByContent = this.#dedupe && stamped.includes(0);
+    const hashes = anyByContent ? contentHashes(sections, nanoseconds) : new Int32Array(identities.length);
+    if (anyByContent) this.#repeats.reserve(stamped.length);
+    for (let row = 0, at = 0; row < stamped.length; row++, at += 2) {
+      if (anyByContent && stamped[row] === 0) {
+        const repeats = this.#repeats.count(hashes, at);
+        if (repeats === 0) continue;
+        hashes[at]! ^= repeats;
+        hashes[at + 1]! ^= BY_REPEAT;
       } else {
-        double[0] = cell.number;
-        cellHash.absorb(doubleWords[0]!, doubleWords[1]!);
+        hashes[at] = this.#requestKey[0]! ^ indexes[row]!;
+        hashes[at + 1] = this.#requestKey[1]! ^ BY_POSITION;
       }
-      low = (low + cellHash.low) | 0;
-      high = (high + cellHash.high) | 0;
+      stir(hashes, at, at + 2);
     }
-
-    const { identity } = row;
-    const source = row.source.hash();
-    identity.set(source.low, source.high);
-    double[0] = seconds + 0;
-    identity.absorb(doubleWords[0]!, doubleWords[1]!);
-    identity.absorb(nanoseconds, 0);
-    identity.absorb(low, high);
-    const repeats = this.#countRepeats(identity.low, identity.high);
-    if (repeats > 0) identity.absorb(repeats, BY_REPEAT);
-  }
-
-  /** How often this hash has come before. */
-  #countRepeats(low: number, high: number): number {
-    if (this.#seenCount * 6 >= this.#seen.length) this.#grow();
-    const seen = this.#seen;
-    const at = find(seen, low, high);
-    const repeats = seen[at + 2]!;
-    if (repeats === 0) this.#seenCount++;
-    seen[at] = low;
-    seen[at + 1] = high;
-    seen[at + 2] = repeats + 1;
-    return repeats;
-  }
-
-  #grow(): void {
-    const old = this.#seen;
-    // Small tables grow in strides, to spare typical requests most of the copying.
-    const seen = new Int32Array(old.length * (old.length < 3 * 4096 ? 32 : 2));
-    for (let from = 0; from < old.length; from += 3) {
-      if (old[from + 2] === 0) continue;
-      const to = find(seen, old[from]!, old[from + 1]!);
-      for (let word = 0; word < 3; word++) seen[to + word] = old[from + word]!;
-    }
-    this.#seen = seen;
+    identities.set(hashes);
   }
 }
 
-/** The triple that holds this hash, or the empty one where it belongs. */
-function find(seen: Int32Array, low: number, high: number): number {
-  const mask = seen.length / 3 - 1;
-  for (let slot = low & mask; ; slot = (slot + 1) & mask) {
-    const at = slot * 3;
-    if (seen[at + 2] === 0 || (seen[at] === low && seen[at + 1] === high)) return at;
+/** Each row's hash of its fields, source and time. */
+function contentHashes(sections: Sections, nanoseconds: ArrayLike<number>): Int32Array {
+  const { times, sources, textEnds, textBytes } = sections;
+  const texts = new Int32Array(2 * textEnds.length);
+  for (let code = 1; code < textEnds.length; code++) {
+    digest(textBytes, textEnds[code - 1]!, textEnds[code]!, texts, 2 * code);
+  }
+
+  // Names are stirred once more than values, or {a: "b"} would equal {b: "a"}.
+  const names = texts.slice();
+  stir(names);
+
+  // The cells' hashes are added up, so their order does not matter.
+  const hashes = new Int32Array(2 * times.length);
+  addDenseCells(sections, names, texts, hashes);
+  if (sections.sparseValues.length > 0) addSparseCells(sections, names, texts, hashes);
+  for (let row = 0; row < times.length; row++) {
+    hashes[2 * row]! += texts[2 * sources[row]!]!;
+    hashes[2 * row + 1]! += texts[2 * sources[row]! + 1]!;
+  }
+  stir(hashes);
+  for (let row = 0; row < times.length; row++) {
+    const wholeMs = Math.floor(times[row]!);
+    hashes[2 * row]! ^= wholeMs;
+    hashes[2 * row + 1]! ^= Math.floor(wholeMs / 2 ** 32);
+  }
+  stir(hashes);
+  for (let row = 0; row < times.length; row++) hashes[2 * row]! ^= nanoseconds[row]!;
+  stir(hashes);
+  return hashes;
+}
+
+/** A cell's hash is that of its name, XOR its type and its value's 64 bits, stirred. A text's bits are its hash. */
+function addDenseCells(sections: Sections, names: Int32Array, texts: Int32Array, sums: Int32Array): void {
+  const { columnNames, columnLanes, columnTypes, denseNumbers, denseTexts } = sections;
+  const rows = sections.times.length;
+  const numberWords = wordsOf(denseNumbers);
+  const cells = new Int32Array(2 * rows);
+  for (let column = 0; column < columnLanes.length; column++) {
+    if (columnLanes[column] === NO_LANE) continue;
+    const start = columnLanes[column]! * rows;
+    const isNumber = columnTypes[column] === NUMBER;
+    const nameLow = names[2 * columnNames[column]!]! ^ Math.imul(columnTypes[column]!, TYPE_SALT);
+    const nameHigh = names[2 * columnNames[column]! + 1]!;
+    const words = isNumber ? numberWords : texts;
+    for (let row = 0; row < rows; row++) {
+      const at = 2 * (isNumber ? start + row : denseTexts[start + row]!);
+      cells[2 * row] = nameLow ^ words[at]!;
+      cells[2 * row + 1] = nameHigh ^ words[at + 1]!;
+    }
+    stir(cells);
+    for (let row = 0; row < rows; row++) {
+      if (isNumber ? Number.isNaN(denseNumbers[start + row]) : denseTexts[start + row] === 0) continue;
+      sums[2 * row]! += cells[2 * row]!;
+      sums[2 * row + 1]! += cells[2 * row + 1]!;
+    }
+  }
+}
+
+function addSparseCells(sections: Sections, names: Int32Array, texts: Int32Array, sums: Int32Array): void {
+  const { columnNames, sparseStarts, sparseColumns, sparseTypes, sparseValues } = sections;
+  const cells = wordsOf(sparseValues).slice();
+  for (let cell = 0; cell < sparseValues.length; cell++) {
+    if (sparseTypes[cell] === TEXT) {
+      cells[2 * cell] = texts[2 * sparseValues[cell]!]!;
+      cells[2 * cell + 1] = texts[2 * sparseValues[cell]! + 1]!;
+    }
+    const name = 2 * columnNames[sparseColumns[cell]!]!;
+    cells[2 * cell]! ^= names[name]! ^ Math.imul(sparseTypes[cell]!, TYPE_SALT);
+    cells[2 * cell + 1]! ^= names[name + 1]!;
+  }
+  stir(cells);
+  for (let row = 0; row + 1 < sparseStarts.length; row++) {
+    for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++) {
+      sums[2 * row]! += cells[2 * cell]!;
+      sums[2 * row + 1]! += cells[2 * cell + 1]!;
+    }
+  }
+}
+
+function wordsOf(numbers: Float64Array): Int32Array {
+  return new Int32Array(numbers.buffer, numbers.byteOffset, 2 * numbers.length);
+}
+
+/** Counts hashes, by open addressing over triples: a hash's two words, and how often it has come. */
+class RepeatCounter {
+  #triples = new Int32Array(3);
+  #mask = 0;
+  #reserved = 0;
+
+  /** Keeps the table at most half full through `count` more hashes. */
+  reserve(count: number): void {
+    this.#reserved += count;
+    if (2 * this.#reserved <= this.#mask + 1) return;
+    const old = this.#triples;
+    while (this.#mask + 1 < 2 * this.#reserved) this.#mask = 2 * this.#mask + 1;
+    this.#triples = new Int32Array(3 * (this.#mask + 1));
+    for (let from = 0; from < old.length; from += 3) {
+      if (old[from + 2] !== 0) this.#triples[this.#place(old, from) + 2] = old[from + 2]!;
+    }
+  }
+
+  /** How often the hash at `words[at]` has come before. */
+  count(words: Int32Array, at: number): number {
+    return this.#triples[this.#place(words, at) + 2]!++;
+  }
+
+  /** The hash's triple, claimed for it if it had none. */
+  #place(words: Int32Array, at: number): number {
+    const triples = this.#triples;
+    const low = words[at]!;
+    const high = words[at + 1]!;
+    for (let slot = low & this.#mask; ; slot = (slot + 1) & this.#mask) {
+      const place = 3 * slot;
+      if (triples[place + 2] !== 0 && (triples[place] !== low || triples[place + 1] !== high)) continue;
+      triples[place] = low;
+      triples[place + 1] = high;
+      return place;
+    }
   }
 }

@@ -99,33 +99,55 @@ export class Sections {
 
   private constructor(bytes: Uint8Array, shape: Shape) {
     const { rows, columns, sparseCells } = shape;
-    const buffer = bytes.buffer;
-    let offset = bytes.byteOffset + cost.header;
-    const take = (length: number, elementBytes: number) => {
-      offset += length * elementBytes;
-      return offset - length * elementBytes;
-    };
-    const f64 = (length: number) => new Float64Array(buffer, take(length, 8), length);
-    const u32 = (length: number) => new Uint32Array(buffer, take(length, 4), length);
-    const u16 = (length: number) => new Uint16Array(buffer, take(length, 2), length);
-    const u8 = (length: number) => new Uint8Array(buffer, take(length, 1), length);
-
+    const cursor = new Cursor(bytes);
     this.bytes = bytes;
-    this.times = f64(rows);
-    this.denseNumbers = f64(rows * shape.numberLanes);
-    this.sparseValues = f64(sparseCells);
-    this.identities = u32(rows * 2);
-    this.sparseStarts = u32(sparseCells > 0 ? rows + 1 : 0);
-    this.textEnds = u32(shape.texts + 1);
-    this.sources = u16(rows);
-    this.denseTexts = u16(rows * shape.textLanes);
-    this.sparseColumns = u16(sparseCells);
-    this.columnNames = u16(columns);
-    this.columnLanes = u16(columns);
-    this.columnTypes = u8(columns);
-    this.sparseTypes = u8(sparseCells);
-    this.stamped = u8(rows);
-    this.textBytes = u8(shape.textBytes);
+    this.times = cursor.f64(rows);
+    this.denseNumbers = cursor.f64(rows * shape.numberLanes);
+    this.sparseValues = cursor.f64(sparseCells);
+    this.identities = cursor.u32(rows * 2);
+    this.sparseStarts = cursor.u32(sparseCells > 0 ? rows + 1 : 0);
+    this.textEnds = cursor.u32(shape.texts + 1);
+    this.sources = cursor.u16(rows);
+    this.denseTexts = cursor.u16(rows * shape.textLanes);
+    this.sparseColumns = cursor.u16(sparseCells);
+    this.columnNames = cursor.u16(columns);
+    this.columnLanes = cursor.u16(columns);
+    this.columnTypes = cursor.u8(columns);
+    this.sparseTypes = cursor.u8(sparseCells);
+    this.stamped = cursor.u8(rows);
+    this.textBytes = cursor.u8(shape.textBytes);
+  }
+}
+
+/** Hands out one section after another. */
+class Cursor {
+  readonly #buffer: ArrayBufferLike;
+  #offset: number;
+
+  constructor(bytes: Uint8Array) {
+    this.#buffer = bytes.buffer;
+    this.#offset = bytes.byteOffset + cost.header;
+  }
+
+  f64(length: number): Float64Array {
+    return new Float64Array(this.#buffer, this.#take(8 * length), length);
+  }
+
+  u32(length: number): Uint32Array {
+    return new Uint32Array(this.#buffer, this.#take(4 * length), length);
+  }
+
+  u16(length: number): Uint16Array {
+    return new Uint16Array(this.#buffer, this.#take(2 * length), length);
+  }
+
+  u8(length: number): Uint8Array {
+    return new Uint8Array(this.#buffer, this.#take(length), length);
+  }
+
+  #take(byteLength: number): number {
+    this.#offset += byteLength;
+    return this.#offset - byteLength;
   }
 }
 

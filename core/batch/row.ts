@@ -1,5 +1,4 @@
 import type { Value } from "../protocol/reading.ts";
-import { Hash } from "./hash.ts";
 import { BOOLEAN, type CellType, NULL, NUMBER, TEXT } from "./layout.ts";
 import { decodeUtf8, encodeUtf8 } from "./utf8.ts";
 
@@ -10,8 +9,6 @@ export class Span {
   bytes: Uint8Array = noBytes;
   start = 0;
   end = 0;
-  readonly #hash = new Hash();
-  #hashed = false;
 
   static of(text: string): Span {
     const span = new Span();
@@ -25,22 +22,15 @@ export class Span {
 
   /** The bytes must stay unchanged until the batch that they go into is finished. */
   point(bytes: Uint8Array, start: number, end: number): void {
-    this.bytes = bytes;
+    // Storing a reference costs more than comparing one.
+    if (this.bytes !== bytes) this.bytes = bytes;
     this.start = start;
     this.end = end;
-    this.#hashed = false;
   }
 
   write(text: string): void {
     const bytes = encodeUtf8(text);
     this.point(bytes, 0, bytes.length);
-  }
-
-  /** Valid until the span moves. */
-  hash(): Hash {
-    if (!this.#hashed) this.#hash.digest(this.bytes, this.start, this.end);
-    this.#hashed = true;
-    return this.#hash;
   }
 
   toString(): string {
@@ -90,8 +80,6 @@ export class Row {
   source = new Span();
   timeMs = 0;
   stamped = false;
-  readonly identity = new Hash();
-  /** The first `cellCount` are the reading's fields: none is NULL, and no two have the same name. */
+  /** None is NULL, and no two have the same name. */
   readonly cells: Cell[] = [];
-  cellCount = 0;
 }

@@ -1,3 +1,4 @@
+import { TEXT } from "../batch/layout.ts";
 import { Cell } from "../batch/row.ts";
 import type { DecodeOptions } from "./types.ts";
 
@@ -15,6 +16,7 @@ const defaultTimeNames = ["time", "timestamp", "ts", "received_at"];
 
 /** The rank of a field that cannot give what is asked for. Lower ranks are preferred. */
 export const UNRANKED = 0xffff;
+const EMPTY_TEXT = 8;
 
 /** Knows which names, in any letter case, give a reading its source and its time. */
 export class Roles {
@@ -62,7 +64,7 @@ function rankAmong(names: readonly string[], name: string): number {
 
 /** Whether a name would hide one of the two built-in columns. */
 export function isBuiltIn(name: string): boolean {
-  return /^(source|time)$/i.test(name);
+  return (name.length === 4 || name.length === 6) && /^(source|time)$/i.test(name);
 }
 
 /** The cell of one name within a request. Whatever its type, `text` is the value as the sender spelled it. */
@@ -74,6 +76,8 @@ export class Field extends Cell {
   readonly builtIn: boolean;
   /** The position of the last reading that had this field. */
   readingIndex = -1;
+  /** Its `form` in that reading. */
+  lastForm = -1;
 
   constructor(name: string, roles: Roles) {
     super(name);
@@ -82,5 +86,10 @@ export class Field extends Cell {
     this.timeRank = roles.timeRank(name);
     this.timePart = roles.timePart(name);
     this.builtIn = isBuiltIn(name);
+  }
+
+  /** All of the value that bears on the field's part in a reading: its type, and whether it is an empty text. */
+  get form(): number {
+    return this.type === TEXT && this.text.length === 0 ? EMPTY_TEXT : this.type;
   }
 }

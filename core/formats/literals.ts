@@ -1,7 +1,7 @@
-import { TEXT } from "../batch/layout.ts";
+import { NUMBER, TEXT } from "../batch/layout.ts";
 import type { Cell } from "../batch/row.ts";
 import { decodeUtf8 } from "../batch/utf8.ts";
-import { isDigit, isLetter, LOWER_CASE, LOWER_E, MINUS, PLUS, ZERO } from "./ascii.ts";
+import { isDigit, isLetter, LOWER_CASE, LOWER_E, MINUS, PLUS } from "./ascii.ts";
 
 /** The powers of ten that a double holds exactly. */
 const powersOfTen = Float64Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
@@ -11,27 +11,43 @@ const powersOfTen = Float64Array.from({ length: 23 }, (_, exponent) => Number(`1
  * The value is what `Number` would give, but an integer past 2^53 stays exact as text. `cell.text` is its spelling.
  */
 export function readNumber(cell: Cell, bytes: Uint8Array, start: number, end: number, decimalMark: number): number {
-  const negative = bytes[start] === MINUS;
-  const digitsStart = negative || bytes[start] === PLUS ? start + 1 : start;
-  let at = digitsStart;
+  // Most of a body's bytes pass through this loop, where a literal is cheaper than an imported name.
+  const first = bytes[start]!;
+  const digitsStart = first === 0x2d || first === 0x2b ? start + 1 : start;
   let mantissa = 0;
-  for (; at < end && isDigit(bytes[at]!); at++) mantissa = mantissa * 10 + (bytes[at]! - ZERO);
-  const integerEnd = at;
-  let decimals = 0;
-  if (at < end && bytes[at] === decimalMark) {
-    for (at++; at < end && isDigit(bytes[at]!); at++) mantissa = mantissa * 10 + (bytes[at]! - ZERO);
-    decimals = at - integerEnd - 1;
+  let markAt = -1;
+  let at = digitsStart;
+  let byte = 0;
+  for (; at < end; at++) {
+    byte = bytes[at]!;
+    if (byte >= 0x30 && byte <= 0x39) mantissa = mantissa * 10 + (byte - 0x30);
+    else if (byte === decimalMark && markAt < 0) markAt = at;
+    else break;
   }
-  if (integerEnd === digitsStart && decimals === 0) return start;
+  if (at - digitsStart === (markAt < 0 ? 0 : 1)) return start;
 
-  const numberEnd = at < end && (bytes[at]! | LOWER_CASE) === LOWER_E ? exponentEnd(bytes, at, end) : at;
-  cell.text.point(bytes, start, numberEnd);
-  if (numberEnd === at && mantissa <= Number.MAX_SAFE_INTEGER && decimals < powersOfTen.length) {
-    // Both operands are exact, so the one rounding of the division gives the nearest double.
-    cell.setNumber((negative ? -mantissa : mantissa) / powersOfTen[decimals]!);
-  } else if (numberEnd === integerEnd) cell.type = TEXT;
-  else cell.setNumber(Number(decodeUtf8(bytes, start, numberEnd).replace(",", ".")));
-  return numberEnd;
+  const decimals = markAt < 0 ? 0 : at - markAt - 1;
+  if (isExponent(byte) || mantissa > Number.MAX_SAFE_INTEGER || decimals > 22) {
+    return readLongNumber(cell, bytes, start, isExponent(byte) ? exponentEnd(bytes, at, end) : at);
+  }
+  // Both operands are exact, so the one rounding of the division gives the nearest double.
+  cell.number = (first === 0x2d ? 0 - mantissa : mantissa) / powersOfTen[decimals]!;
+  cell.type = NUMBER;
+  cell.text.point(bytes, start, at);
+  return at;
+}
+
+function readLongNumber(cell: Cell, bytes: Uint8Array, start: number, end: number): number {
+  const spelling = decodeUtf8(bytes, start, end);
+  const value = Number(spelling.replace(",", "."));
+  if (Number.isSafeInteger(value) || /[.,e]/i.test(spelling)) cell.setNumber(value);
+  else cell.type = TEXT;
+  cell.text.point(bytes, start, end);
+  return end;
+}
+
+function isExponent(byte: number): boolean {
+  return (byte | LOWER_CASE) === LOWER_E;
 }
 
 /** The end of the exponent whose `e` is at `start`, or `start` if no digits follow. */

@@ -15,7 +15,6 @@ export interface PlainReading {
 /** One batch of these readings, however many, with identities by content. `source` defaults to "s" and `time` to 0. */
 export function batchOf(readings: readonly PlainReading[]): Batch {
   const builder = new BatchBuilder();
-  const identifier = new Identifier("");
   for (const { source = "s", time = 0, ...fields } of readings) {
     const row = new Row();
     row.source.write(source);
@@ -23,13 +22,14 @@ export function batchOf(readings: readonly PlainReading[]): Batch {
     for (const [name, value] of Object.entries(fields)) {
       const cell = new Cell(name);
       cell.set(value ?? null);
-      if (cell.type !== NULL) row.cells[row.cellCount++] = cell;
+      if (cell.type !== NULL) row.cells.push(cell);
     }
-    const seconds = Math.floor(time / 1000);
-    identifier.byContent(row, seconds, Math.round((time - seconds * 1000) * 1000) * 1000);
     builder.add(row);
   }
-  return new Batch(builder.finish());
+  const sections = builder.finish();
+  const nanoseconds = sections.times.map((time) => Math.round((time - Math.floor(time)) * 1000) * 1000);
+  new Identifier("", true).identify(sections, [...readings.keys()], nanoseconds);
+  return new Batch(sections.bytes);
 }
 
 /** The way back: a batch's rows as plain objects, without their NULL fields. */

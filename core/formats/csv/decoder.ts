@@ -1,18 +1,24 @@
-import { NUMBER, TEXT } from "../../batch/layout.ts";
+import { NULL, TEXT } from "../../batch/layout.ts";
 import { limits } from "../../protocol/limits.ts";
-import { byteAt, HASH, isDigit, SPACE, ZERO } from "../ascii.ts";
+import { byteAt, HASH, isDigit, SPACE } from "../ascii.ts";
 import type { Assembler } from "../assembler.ts";
 import { quote, readingTooLarge } from "../faults.ts";
 import { type Field, UNRANKED } from "../fields.ts";
 import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
 import { NumberReader } from "./numbers.ts";
+import { keepIdExact, PlainRowReader } from "./plain.ts";
 import { CsvScanner, columnsMax, type RawCell } from "./scanner.ts";
 import { columnNames, findTable, isData, namesTime } from "./table.ts";
 
 const badQuote: Fault = {
   code: "bad_quote",
   message: 'A quoted cell does not close where it should. Close it, and write a quote inside it twice: "5"" pipe".',
+};
+
+const marginRow: Fault = {
+  code: "not_a_reading",
+  message: "The row has no time, and looks like a row of units or totals. If it is a reading, give it a time.",
 };
 
 export function decodeCsv(bytes: Uint8Array, options: DecodeOptions, assembler: Assembler): Decoded {
@@ -26,12 +32,14 @@ class CsvDecoder {
   readonly #scanner: CsvScanner;
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;
+  readonly #plainRows: PlainRowReader | undefined;
   readonly #givenNames: readonly string[] | undefined;
   /** The header as it was written, in lower case. */
   #header: string[] = [];
   #fields: Field[] = [];
   #sourceField: Field | undefined;
-  #hasTime = false;
+  /** The column that gives the time, or the last of those that do; -1 if none does. */
+  #timeColumn = -1;
   /** A row of fewer cells is a note or was cut off: it lacks the source or the time, or has no delimiter at all. */
   #widthMin = 0;
 
@@ -39,6 +47,10 @@ class CsvDecoder {
     this.#scanner = scanner;
     this.#assembler = assembler;
     this.#numbers = new NumberReader(scanner.bytes, scanner.delimiter, options);
+    const delimiter = scanner.delimiter.charCodeAt(0);
+    const { usualMark, pointsInDoubt } = this.#numbers;
+    const plainCanServe = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsInDoubt;
+    this.#plainRows = plainCanServe ? new PlainRowReader(scanner.bytes, delimiter, usualMark) : undefined;
     this.#givenNames = options.columns?.length ? options.columns : undefined;
   }
 
@@ -47,13 +59,29 @@ class CsvDecoder {
     const assembler = this.#assembler;
     if (this.#givenNames) this.#useHeader(this.#givenNames);
     else if (scanner.next()) this.#useHeader(scanner.texts());
-    for (let first = true; !assembler.refusal && scanner.next(); first = false) {
+    for (let first = true; !assembler.refusal; first = false) {
+      if (!(first && this.#givenNames) && this.#takePlainRow()) continue;
+      if (!scanner.next()) break;
       if (this.#takeHeader(first) || this.#isComment()) continue;
       assembler.begin(scanner.line);
-      const fault = this.#readCells() ?? this.#shapeFault();
+      const cellFault = this.#readCells();
+      const fault = this.#shapeFault() ?? cellFault;
       if (fault) assembler.reject(fault);
       else assembler.accept();
     }
+  }
+
+  #takePlainRow(): boolean {
+    const fields = this.#fields;
+    const start = this.#scanner.upcoming;
+    const end = this.#plainRows?.read(start, fields, this.#sourceField) ?? -1;
+    if (end < 0 || end - start > limits.readingBytesMax || fields.length > limits.fieldsPerReadingMax) return false;
+    if (this.#timeColumn >= 0 && fields[this.#timeColumn]!.type === NULL) return false;
+    const assembler = this.#assembler;
+    assembler.begin(this.#scanner.passRow(end));
+    for (let column = 0; column < fields.length; column++) assembler.put(fields[column]!);
+    assembler.accept();
+    return true;
   }
 
   #useHeader(texts: readonly string[]): void {
@@ -69,7 +97,7 @@ class CsvDecoder {
     this.#header = texts.map((text) => text.trim().toLowerCase());
     this.#fields = fields;
     this.#sourceField = source.sourceRank === UNRANKED ? undefined : source;
-    this.#hasTime = timeColumn >= 0;
+    this.#timeColumn = timeColumn;
     const sourceColumn = this.#sourceField ? fields.indexOf(source) : -1;
     this.#widthMin = Math.max(timeColumn + 1, sourceColumn + 1, Math.min(fields.length, 2));
     this.#scanner.expectedWidth = fields.length;
@@ -85,7 +113,7 @@ class CsvDecoder {
     if (texts.length === header.length && texts.every((text, at) => text.toLowerCase() === header[at])) return true;
     if (texts.length < 2 || texts.length > columnsMax || texts.some(isData)) return false;
     const startsAlike = this.#fields[0] === this.#sourceField && texts[0]!.toLowerCase() === header[0];
-    if (this.#hasTime ? !namesTime(texts, this.#assembler.roles) : !startsAlike) return false;
+    if (this.#timeColumn >= 0 ? !namesTime(texts, this.#assembler.roles) : !startsAlike) return false;
     if (!this.#givenNames) this.#useHeader(texts);
     return true;
   }
@@ -122,7 +150,10 @@ class CsvDecoder {
     const { start, end } = cell;
     const kind = this.#numbers.read(field, start, end);
     const isSource = field === this.#sourceField;
-    if (kind === "number" && (!isSource || isPlainInteger(field))) return true;
+    if (kind === "number") {
+      if (isSource) keepIdExact(field);
+      return true;
+    }
     if (kind === "other" && !isSource && readWord(field, bytes, start, end) === end) return true;
     field.type = TEXT;
     this.#scanner.pointAt(field.text, cell);
@@ -140,18 +171,22 @@ class CsvDecoder {
         message: `The row has ${width} cells for ${expected} columns. Put quotes around cells that hold the delimiter, or name every column.`,
       };
     }
-    if (width >= this.#widthMin) return undefined;
+    if (width >= this.#widthMin) return this.#isMarginRow() ? marginRow : undefined;
     return {
       code: "too_few_cells",
       message: `The row ends before the column ${quote(this.#fields[this.#widthMin - 1]!.key)}. Check its delimiter; an empty cell needs one too.`,
     };
   }
-}
 
-/** Ids such as 007 and 1e5 are not the numbers that they look like. */
-function isPlainInteger({ type, text: { bytes, start, end } }: Field): boolean {
-  for (let at = start; at < end; at++) if (!isDigit(bytes[at]!)) return false;
-  return type === NUMBER && (bytes[start] !== ZERO || end - start === 1);
+  /** A row of units or totals has no time, and would otherwise be stamped and counted as a reading. */
+  #isMarginRow(): boolean {
+    const { cells, filled } = this.#scanner;
+    if (this.#timeColumn < 0) return false;
+    for (let at = 0; at < filled; at++) if (cells[at]!.column === this.#timeColumn) return false;
+    const fields = cells.slice(0, filled).map(({ column }) => this.#fields[column]!);
+    const isUnits = fields.every((field) => field.type === TEXT && field !== this.#sourceField);
+    return isUnits || /^(?:(?:grand |sub)?totals?|sum|average|mean):?$/i.test(`${fields[0]!.text}`);
+  }
 }
 
 function ambiguousNumber({ name, text }: Field): Fault {

@@ -28,24 +28,24 @@ export class NumberReader {
   readonly #bytes: Uint8Array;
   readonly #delimiter: string;
   readonly #decimal: Mark | undefined;
-  readonly #usualMark: number;
+  readonly usualMark: number;
   /** Whether 1.234 may be other than it seems. */
-  readonly #pointsInDoubt: boolean;
+  readonly pointsInDoubt: boolean;
   #marksSeen: Record<Mark, boolean> | undefined;
 
   constructor(bytes: Uint8Array, delimiter: string, { decimal }: DecodeOptions) {
     this.#bytes = bytes;
     this.#delimiter = delimiter;
     this.#decimal = decimal;
-    this.#usualMark = decimal === "," ? COMMA : POINT;
-    this.#pointsInDoubt = !decimal && delimiter !== "," && bytes.includes(COMMA) && this.#onlySeen(",");
+    this.usualMark = decimal === "," ? COMMA : POINT;
+    this.pointsInDoubt = !decimal && delimiter !== "," && bytes.includes(COMMA) && this.#onlySeen(",");
   }
 
   /** Fills the cell only if the answer is "number". */
   read(cell: Cell, start: number, end: number): "number" | "other" | "ambiguous" {
     const bytes = this.#bytes;
-    const stop = readNumber(cell, bytes, start, end, this.#usualMark);
-    if (stop === end) return this.#pointsInDoubt && couldBeThousands(bytes, start, end, POINT) ? "ambiguous" : "number";
+    const stop = readNumber(cell, bytes, start, end, this.usualMark);
+    if (stop === end) return this.pointsInDoubt && couldBeThousands(bytes, start, end, POINT) ? "ambiguous" : "number";
     if (!this.#decimal && bytes[stop] === COMMA && !couldBeThousands(bytes, start, end, COMMA)) {
       if (readNumber(cell, bytes, start, end, COMMA) === end) return "number";
     }
@@ -70,8 +70,10 @@ export class NumberReader {
   /** The number with a decimal point and nothing between thousands, or why there is none. */
   #respell(text: string): string {
     const grouped = groupedPattern.exec(text);
-    if (!grouped)
-      return text.includes(this.#decimal === "," ? "." : this.#decimal ? "," : "\0") ? "other" : text.replace(",", ".");
+    if (!grouped) {
+      const foreignMark = this.#decimal && text.includes(this.#decimal === "," ? "." : ",");
+      return foreignMark ? "other" : text.replace(",", ".");
+    }
     const [, whole, separator, mark, fraction = ""] = grouped;
     const digits = whole!.replaceAll(separator!, "");
     if (mark) return this.#decimal && this.#decimal !== mark ? "other" : `${digits}.${fraction}`;

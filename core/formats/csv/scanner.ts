@@ -63,12 +63,22 @@ export class CsvScanner {
     while (this.#at < bytes.length) {
       this.start = hasByteOrderMark(bytes, this.#at) ? this.#at + 3 : this.#at;
       this.line = this.#nextLine;
-      this.end = this.#scanRow();
-      this.#at = this.end + (byteAt(bytes, this.end) === RETURN && byteAt(bytes, this.end + 1) === LINE_FEED ? 2 : 1);
-      this.#nextLine++;
+      this.passRow(this.#scanRow());
       if (this.filled > 0 || this.broken) return true;
     }
     return false;
+  }
+
+  /** Where the row after this one starts, for a caller that may read it by itself. */
+  get upcoming(): number {
+    return this.#at;
+  }
+
+  /** Moves past the upcoming row, which ends at `end`. Returns the line on which it ends. */
+  passRow(end: number): number {
+    this.end = end;
+    this.#at = end + (byteAt(this.bytes, end) === RETURN && byteAt(this.bytes, end + 1) === LINE_FEED ? 2 : 1);
+    return this.#nextLine++;
   }
 
   pointAt(text: Span, { start, end, escaped }: RawCell): void {
@@ -98,7 +108,7 @@ export class CsvScanner {
     this.filled = 0;
     this.broken = false;
     for (let at = this.start; ; at += delimiterLength) {
-      at = this.#skipBlanks(at);
+      if (byteAt(bytes, at) <= SPACE) at = this.#skipBlanks(at);
       if (byteAt(bytes, at) === QUOTE) at = this.#scanQuoted(at);
       else {
         const start = at;

@@ -1,5 +1,6 @@
 import { decodeUtf8 } from "../../batch/utf8.ts";
 import { limits } from "../../protocol/limits.ts";
+import { lineEnd } from "../ascii.ts";
 import { quote, unreadable } from "../faults.ts";
 import { type Roles, UNRANKED } from "../fields.ts";
 import type { DecodeOptions, Refusal } from "../types.ts";
@@ -29,15 +30,18 @@ export function findTable(bytes: Uint8Array, options: DecodeOptions, roles: Role
   const declared = /^sep=([^\w"\r\n])[\r\n]/i.exec(decodeUtf8(head, 0, Math.min(head.length, 6)));
   const start = declared ? declared[0].length : 0;
   const given = options.delimiter ?? declared?.[1];
-  const candidates = given ? [given] : delimiters.filter((delimiter) => head.includes(delimiter.charCodeAt(0)));
-  if (options.columns?.length) return { delimiter: fitColumns(head, start, candidates, options.columns.length), start };
+  if (options.columns?.length) {
+    return { delimiter: given ?? fitColumns(head, start, delimitersIn(head), options.columns.length), start };
+  }
+  for (const delimiter of given ? [given] : delimitersIn(head.subarray(0, lineEnd(head, 0)))) {
+    const rows = sample(new CsvScanner(head, delimiter, start), 2);
+    if (isPlainStart(rows, roles)) return { delimiter, start: rows[0]!.start };
+  }
 
+  const candidates = given ? [given] : delimitersIn(head);
   let best: { delimiter: string; rows: SampleRow[]; header: SampleRow; score: number } | undefined;
   for (const delimiter of candidates.length > 0 ? candidates : [","]) {
-    const scanner = new CsvScanner(head, delimiter, start);
-    const rows = sample(scanner, 2);
-    if (isPlainStart(rows, roles)) return { delimiter, start: rows[0]!.start };
-    rows.push(...sample(scanner, sampleRowsMax - rows.length));
+    const rows = sample(new CsvScanner(head, delimiter, start), sampleRowsMax);
     const header = chooseHeader(rows, roles);
     if (header === undefined) continue;
     const splitRows = rows.filter(({ texts }) => texts.length > 1).length;
@@ -79,6 +83,14 @@ function namesRole(texts: readonly string[], roles: Roles): boolean {
 
 function uncommented(text: string): string {
   return text.startsWith("#") ? text.slice(1).trimStart() : text;
+}
+
+/** Those that occur in the first lines. */
+function delimitersIn(bytes: Uint8Array): string[] {
+  let end = 0;
+  for (let line = 0; line < 2 * sampleRowsMax && end < bytes.length; line++) end = lineEnd(bytes, end) + 1;
+  const lines = bytes.subarray(0, end);
+  return delimiters.filter((delimiter) => lines.includes(delimiter.charCodeAt(0)));
 }
 
 function sample(scanner: CsvScanner, count: number): SampleRow[] {

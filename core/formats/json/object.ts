@@ -36,6 +36,8 @@ class Path {
 export class ObjectReader {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
+  /** The body again, to compare four bytes at a time. */
+  readonly #words: DataView;
   readonly #key = new Span();
   #root = new Path(undefined);
   #pathCount = 0;
@@ -45,6 +47,7 @@ export class ObjectReader {
   constructor(scanner: JsonScanner, assembler: Assembler) {
     this.#scanner = scanner;
     this.#assembler = assembler;
+    this.#words = new DataView(scanner.bytes.buffer, scanner.bytes.byteOffset, scanner.bytes.length);
   }
 
   /** Takes the object that opens next, and puts its fields. After a fault the scanner is somewhere inside it. */
@@ -120,8 +123,12 @@ export class ObjectReader {
   #takeKey({ keyStart, keyLength }: Path): boolean {
     const { bytes, at } = this.#scanner;
     if (at + keyLength > bytes.length) return false;
-    for (let offset = 0; offset < keyLength; offset++)
-      if (bytes[at + offset] !== bytes[keyStart + offset]) return false;
+    const words = this.#words;
+    let offset = 0;
+    for (; offset + 4 <= keyLength; offset += 4) {
+      if (words.getInt32(at + offset, true) !== words.getInt32(keyStart + offset, true)) return false;
+    }
+    for (; offset < keyLength; offset++) if (bytes[at + offset] !== bytes[keyStart + offset]) return false;
     this.#scanner.at = at + keyLength;
     return true;
   }

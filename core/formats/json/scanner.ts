@@ -30,8 +30,9 @@ export class JsonScanner {
 
   /** Moves past white space, and gives the byte there without taking it. Control characters count as space. */
   peek(): number {
-    const byte = byteAt(this.bytes, this.at);
-    return byte > SPACE && byte < 0x80 ? byte : this.#skipSpace();
+    const { bytes, at } = this;
+    const byte = at < bytes.length ? bytes[at]! : 0;
+    return byte > 0x20 && byte < 0x80 ? byte : this.#skipSpace();
   }
 
   #skipSpace(): number {

@@ -1,10 +1,23 @@
-import type { Span } from "../../batch/row.ts";
+import type { Cell, Span } from "../../batch/row.ts";
 import { decodeUtf8 } from "../../batch/utf8.ts";
+import { latestMs } from "../../protocol/time.ts";
 import { COMMA, isDigit, MINUS, PLUS, POINT, ZERO } from "../ascii.ts";
 import type { Instant } from "./instant.ts";
 
 /** How many of a number's integer digits lie below the second. */
 export const subsecondDigits = { s: 0, ms: 3, us: 6, ns: 9 } as const;
+
+/** The short way for most times: whole seconds or ms, in range, that a cell holds as a number. False for others. */
+export function readWholeTime({ number, text }: Cell, unitDigits: number | undefined, instant: Instant): boolean {
+  // A longer spelling may have a fraction that the double has lost.
+  if (text.length > 14 || number < 0 || !Number.isInteger(number)) return false;
+  const digits = unitDigits ?? (number < 1e11 ? 0 : number < 1e14 ? 3 : 6);
+  const timeMs = digits === 0 ? number * 1000 : number;
+  if (digits > 3 || timeMs >= latestMs) return false;
+  instant.seconds = Math.floor(timeMs / 1000);
+  instant.nanoseconds = ((timeMs - instant.seconds * 1000) | 0) * 1_000_000;
+  return true;
+}
 
 /**
  * Reads a count of seconds, ms, µs or ns since 1970 digit by digit, so that none is lost to a double. Without

@@ -1,10 +1,11 @@
-import { Span } from "../../batch/row.ts";
+import { NUMBER } from "../../batch/layout.ts";
+import { type Cell, Span } from "../../batch/row.ts";
 import { earliestMs, latestMs } from "../../protocol/time.ts";
 import { quote } from "../faults.ts";
 import type { DecodeOptions, Fault } from "../types.ts";
 import { Instant } from "./instant.ts";
 import { IsoReader } from "./iso.ts";
-import { readNumericTime, subsecondDigits } from "./numeric.ts";
+import { readNumericTime, readWholeTime, subsecondDigits } from "./numeric.ts";
 import { respell } from "./spellings.ts";
 import { Zone } from "./zone.ts";
 
@@ -31,6 +32,12 @@ export class TimeReader {
   constructor({ inputTimezone, precision }: DecodeOptions) {
     this.#iso = new IsoReader(inputTimezone && inputTimezone !== "UTC" ? new Zone(inputTimezone) : undefined);
     this.#unitDigits = precision && subsecondDigits[precision];
+  }
+
+  readField(field: Cell): Fault | undefined {
+    return field.type === NUMBER && readWholeTime(field, this.#unitDigits, this.instant)
+      ? undefined
+      : this.read(field.text);
   }
 
   read(text: Span): Fault | undefined {
