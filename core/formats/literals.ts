@@ -11,14 +11,23 @@ const powersOfTen = Float64Array.from({ length: 23 }, (_, exponent) => Number(`1
  * The value is what `Number` would give, but an integer past 2^53 stays exact as text. `cell.text` is its spelling.
  */
 export function readNumber(cell: Cell, bytes: Uint8Array, start: number, end: number, decimalMark: number): number {
-  // Most of a body's bytes pass through this loop, where a literal is cheaper than an imported name.
+  // Most of a body's bytes pass through these loops, where a literal is cheaper than an imported name.
   const first = bytes[start]!;
   const digitsStart = first === 0x2d || first === 0x2b ? start + 1 : start;
-  let mantissa = 0;
   let markAt = -1;
   let at = digitsStart;
   let byte = 0;
-  for (; at < end; at++) {
+  // Nine digits fit an integer, whose arithmetic is faster than a double's.
+  let head = 0;
+  const headEnd = Math.min(end, digitsStart + 9);
+  for (; at < headEnd; at++) {
+    byte = bytes[at]!;
+    if (byte >= 0x30 && byte <= 0x39) head = (Math.imul(head, 10) + byte - 0x30) | 0;
+    else if (byte === decimalMark && markAt < 0) markAt = at;
+    else break;
+  }
+  let mantissa = head;
+  for (; at >= headEnd && at < end; at++) {
     byte = bytes[at]!;
     if (byte >= 0x30 && byte <= 0x39) mantissa = mantissa * 10 + (byte - 0x30);
     else if (byte === decimalMark && markAt < 0) markAt = at;

@@ -123,6 +123,7 @@ test("rejects rows whose cells cannot be placed", () => {
   const result = read("source,v,time\na,1,5,extra\nTotal: 3 rows\nb,2\nc,3,5");
   expect(result.codes).toEqual(["too_many_cells", "too_few_cells", "too_few_cells"]);
   expect(result.indexes).toEqual([3]);
+  expect(read("source,state\na,open,wide\nb,shut,tight").rejected).toBe(2);
 });
 
 test("rows of units and totals are not readings, but others with no time are", () => {

@@ -118,6 +118,8 @@ function chooseHeader(sampled: SampleRow[], roles: Roles): SampleRow | undefined
   const isNames = ({ texts }: SampleRow) => texts.length > 1 && !texts.some(isData);
   return (
     above.findLast((row) => isNames(row) && namesTime(row.texts, roles)) ??
+    // With no numbers to tell data by, a first row that names the source is the header, however narrow.
+    above.find((row) => firstData < 0 && isNames(row) && namesRole(row.texts, roles)) ??
     // Notes such as "Exported,2024-01-31" can be as wide as the table, and look like its data.
     rows.find((row) => firstData === 0 && isWide(row) && isNames(row) && namesTime(row.texts, roles)) ??
     rows.find((row) => isWide(row) && row !== rows[firstData] && (firstData < 0 || above.includes(row))) ??

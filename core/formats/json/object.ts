@@ -23,16 +23,18 @@ class Path {
   /** The guesses: the member that came first inside this path last time, and the one that came after it. */
   first: Path | undefined;
   next: Path | undefined;
-  /** Where the body last spelled this member's key, quotes included. */
-  keyStart = 0;
-  keyLength = 0;
+  /** What last led up to this member's value: the bytes from the brace, or the end of `previous`, through the colon. */
+  previous: Path | undefined;
+  leadStart = 0;
+  leadLength = 0;
+  leadLines = 0;
 
   constructor(name: string | undefined) {
     this.name = name;
   }
 }
 
-/** Flattens JSON objects into fields. Readings mostly repeat their keys, so a key is first compared with a guess. */
+/** Flattens JSON objects into fields. Readings mostly repeat their keys, so each is first compared with a guess. */
 export class ObjectReader {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
@@ -63,25 +65,21 @@ export class ObjectReader {
 
   #readObject(path: Path, depth: number): Fault | undefined {
     const scanner = this.#scanner;
-    scanner.at++;
-    let previous: Path | undefined;
-    for (let byte = scanner.peek(); previous !== undefined || byte !== CLOSE_BRACE; byte = scanner.peek()) {
+    for (let previous: Path | undefined; ; ) {
       let member = previous === undefined ? path.first : previous.next;
-      if (member === undefined || !this.#takeKey(member)) {
-        member = byte === QUOTE ? this.#readKey(path) : undefined;
-        if (member === undefined) return syntaxFault(scanner, "a name in double quotes");
-        if (previous === undefined) path.first = member;
-        else previous.next = member;
+      if (member === undefined || member.previous !== previous || !this.#takeLead(member)) {
+        const { at, line } = scanner;
+        if (previous === undefined) scanner.at++;
+        if (scanner.peek() === CLOSE_BRACE) break;
+        const read = this.#readLead(path, previous);
+        if (typeof read === "string") return syntaxFault(scanner, read);
+        member = read;
+        member.leadStart = at;
+        member.leadLength = scanner.at - at;
+        member.leadLines = scanner.line - line;
       }
-      if (scanner.peek() !== COLON) return syntaxFault(scanner, "a colon");
-      scanner.at++;
       const fault = this.#readValue(member, depth);
       if (fault) return fault;
-
-      const after = scanner.peek();
-      if (after === CLOSE_BRACE) break;
-      if (after !== COMMA) return syntaxFault(scanner, "a comma or }");
-      scanner.at++;
       previous = member;
     }
     scanner.at++;
@@ -119,26 +117,37 @@ export class ObjectReader {
     return this.#assembler.put(path.field) ? undefined : tooManyFields;
   }
 
-  /** Takes the next key if it is spelled as this member's was. */
-  #takeKey({ keyStart, keyLength }: Path): boolean {
-    const { bytes, at } = this.#scanner;
-    if (at + keyLength > bytes.length) return false;
+  /** Takes the next bytes if they repeat the member's lead, which has at least four: a comma, two quotes, a colon. */
+  #takeLead({ leadStart, leadLength, leadLines }: Path): boolean {
+    const scanner = this.#scanner;
+    const { at } = scanner;
+    if (at + leadLength > scanner.bytes.length) return false;
     const words = this.#words;
-    let offset = 0;
-    for (; offset + 4 <= keyLength; offset += 4) {
-      if (words.getInt32(at + offset, true) !== words.getInt32(keyStart + offset, true)) return false;
+    const last = leadLength - 4;
+    for (let offset = 0; offset < last; offset += 4) {
+      if (words.getInt32(at + offset, true) !== words.getInt32(leadStart + offset, true)) return false;
     }
-    for (; offset < keyLength; offset++) if (bytes[at + offset] !== bytes[keyStart + offset]) return false;
-    this.#scanner.at = at + keyLength;
+    if (words.getInt32(at + last, true) !== words.getInt32(leadStart + last, true)) return false;
+    scanner.at = at + leadLength;
+    scanner.line += leadLines;
     return true;
   }
 
-  #readKey(parent: Path): Path | undefined {
-    const start = this.#scanner.at;
-    if (!this.#scanner.readString(this.#key)) return undefined;
+  /** Takes a comma if one is due, a key and a colon. Gives their member, which is the next guess, or what was expected. */
+  #readLead(parent: Path, previous: Path | undefined): Path | string {
+    const scanner = this.#scanner;
+    if (previous !== undefined) {
+      if (scanner.peek() !== COMMA) return "a comma or }";
+      scanner.at++;
+    }
+    if (scanner.peek() !== QUOTE || !scanner.readString(this.#key)) return "a name in double quotes";
+    if (scanner.peek() !== COLON) return "a colon";
+    scanner.at++;
+
     const member = this.#child(parent, this.#key.toString());
-    member.keyStart = start;
-    member.keyLength = this.#scanner.at - start;
+    member.previous = previous;
+    if (previous === undefined) parent.first = member;
+    else previous.next = member;
     return member;
   }
 
