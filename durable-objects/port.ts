@@ -47,6 +47,9 @@ export interface Store {
   delete(range: KeyRange): void;
 }
 
+/** A value larger than this is billed as two rows, when it is written and again when it goes. */
+export const inlineBytesMax = 16 * 1024;
+
 /** `from ≤ key < to`. */
 export interface KeyRange {
   from: string;

@@ -1,11 +1,9 @@
-import type { KeyRange, Store } from "./port.ts";
+import { inlineBytesMax, type KeyRange, type Store } from "./port.ts";
 
 /*
  * A table without row ids costs one billed row a write, where a table and its index cost two. But SQLite reads such a
  * table's rows whole to compare keys, so large values are kept beside it.
  */
-const inlineBytesMax = 16 * 1024;
-
 const schema = `
   CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB, large INTEGER) WITHOUT ROWID;
   CREATE TABLE large (id INTEGER PRIMARY KEY, value BLOB);

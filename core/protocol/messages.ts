@@ -25,8 +25,8 @@ export interface Protocol {
     erase(request: Nothing): Reply;
   };
   operator: {
-    /** Brings a blank operator to life. Of two retentions, that with the later versions holds. */
-    configure(request: { retentionMs: number; queryVersion: number; directoryVersion: number }): Reply;
+    /** Brings a blank operator to life, if the catalog agrees. Of two retentions, that with the later versions holds. */
+    configure(request: { query: string; retentionMs: number; queryVersion: number; directoryVersion: number }): Reply;
     record(request: { results: Published[] }): Reply;
     history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
     erase(request: Nothing): Reply;

@@ -79,21 +79,21 @@ export class Leaf {
     const now = this.#port.now();
     const refusal = this.#refusal(now);
     const reply = refusal ?? { ok: true, verdicts: this.#accept(request, now), judgedAt: now };
-    this.#pump();
-    this.#port.wakeBy(Math.min(now + this.tuning.epochMs, this.#pumpsCheckAt()));
+    this.#port.background(this.#pump());
+    this.#port.wakeBy(this.#pumpsCheckAt());
     return reply;
   }
 
   /** True once all that was acknowledged before the call is stable. */
   drain(): Promise<boolean> {
     const { last } = this.#log;
-    if (this.#shipping.backlog > 0) this.#port.wakeBy(this.#port.now() + this.tuning.epochMs);
     return this.#pumps.shipping.runUntil(() => this.#shipping.state.stable >= last);
   }
 
   alarm(): void {
     const now = this.#port.now();
-    this.#pump();
+    // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
+    this.#port.background(this.#pump().then(() => this.#saveAndTrim()));
     const sweepAt = this.#sweepAt(now);
     if (this.#sinceCheckpoint.entries >= checkpointEvery.entries || sweepAt <= now) this.#checkpoint(now);
     this.#saveAndTrim();
@@ -136,8 +136,8 @@ export class Leaf {
     this.#sinceCheckpoint.bytes += batch?.bytes.length ?? 0;
   }
 
-  #pump(): void {
-    this.#port.background(Promise.all([this.#pumps.forwarding.run(), this.#pumps.shipping.run()]));
+  #pump(): Promise<unknown> {
+    return Promise.all([this.#pumps.forwarding.run(), this.#pumps.shipping.run()]);
   }
 
   #pumpsCheckAt(): number {

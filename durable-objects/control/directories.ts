@@ -70,11 +70,11 @@ export function requireRoom(directory: Directory): void {
 export async function configureOperator(
   caller: Caller,
   directory: Directory,
-  { operator, version }: Pick<InstalledQuery, "operator" | "version">,
+  { name, operator, version }: Pick<InstalledQuery, "name" | "operator" | "version">,
 ): Promise<void> {
   if (operator === null) return;
   const { retentionMs } = tuningOf(directory.settings);
-  const configuration = { retentionMs, queryVersion: version, directoryVersion: directory.version };
+  const configuration = { query: name, retentionMs, queryVersion: version, directoryVersion: directory.version };
   await demand(caller, "operator", operator, "configure", configuration);
 }
 

@@ -110,6 +110,9 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
   }
   await fanOut(await catalogEntries(caller), async (entry) => {
     if (entry.kind !== "query" || entry.stream.incarnation !== incarnation) return;
+    await catalogEntry(caller, entry.name).update((held) =>
+      held?.incarnation === entry.incarnation ? { ...entry, deleted: true } : held,
+    );
     await demand(caller, "operator", entry.operator, "erase", {});
     await releaseName(caller, entry);
   });

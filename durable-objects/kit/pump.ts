@@ -1,5 +1,7 @@
 import type { Caller } from "../port.ts";
 
+/** Well inside the ten idle seconds after which the owner would have forgotten how a message fared. */
+const followUpMs = 1000;
 const pauseMsMin = 250;
 const pauseMsMax = 30_000;
 
@@ -27,10 +29,10 @@ export class Pump {
     return Math.max(this.#work.dueAt(), this.#pausedUntil);
   }
 
-  /** When the owner should look again: when a message is due or, while one is on its way, after `intervalMs`. */
-  checkAt(intervalMs: number): number {
+  /** When the owner should look again: when a message is due or, while one is on its way, within an epoch. */
+  checkAt(epochMs: number): number {
     const now = this.#clock.now();
-    return this.#sending || this.dueAt <= now ? now + intervalMs : this.dueAt;
+    return this.#sending || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
   }
 
   async run(): Promise<void> {

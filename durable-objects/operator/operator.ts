@@ -1,4 +1,6 @@
+import type { CatalogEntry } from "../../core/protocol/directory.ts";
 import { done, gone, type Handlers, type HistoryRange, type RequestOf } from "../../core/protocol/messages.ts";
+import { catalogName } from "../../core/protocol/names.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { History } from "./history.ts";
@@ -22,12 +24,15 @@ export class Operator implements Handlers<"operator"> {
     this.#configuration = this.#records.get(configurationKey);
   }
 
-  configure(configuration: Configuration) {
-    const held = this.#configuration;
-    if (
-      !held ||
-      (configuration.queryVersion - held.queryVersion || configuration.directoryVersion - held.directoryVersion) > 0
-    ) {
+  async configure(configuration: Configuration) {
+    if (!this.#configuration) {
+      // So that a stray message cannot revive the operator of a deleted query.
+      const reply = await this.#port.call("catalog", catalogName, "read", { key: configuration.query });
+      if (!reply.ok) return reply;
+      const entry = reply.held?.value as CatalogEntry | undefined;
+      if (entry?.kind !== "query" || entry.deleted || entry.operator !== this.#port.name) return done;
+    }
+    if (!this.#configuration || isLater(configuration, this.#configuration)) {
       this.#records.put(configurationKey, configuration);
       this.#configuration = configuration;
       this.alarm();
@@ -60,4 +65,9 @@ export class Operator implements Handlers<"operator"> {
     const finished = this.#history.expire(now - retentionMs);
     this.#port.wakeBy(finished ? (this.#history.lastMadeAt ?? Number.POSITIVE_INFINITY) + retentionMs : now);
   }
+}
+
+/** A query may move to another stream, whose directory counts its own versions. */
+function isLater(left: Configuration, right: Configuration): boolean {
+  return (left.queryVersion - right.queryVersion || left.directoryVersion - right.directoryVersion) > 0;
 }

@@ -1,0 +1,124 @@
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import type { Result } from "../core/protocol/result.ts";
+import type { Question, Reading } from "./questions.ts";
+import type { SimulatedSocket } from "./socket.ts";
+
+/* The checkers see only what users see: what was sent, what was answered, results and frames. */
+
+export interface Sent extends Omit<Reading, "time"> {
+  /** Absent for a reading that is stamped on arrival. */
+  time?: number;
+  firstSentAt: number;
+  /** Some reply counted it as accepted or duplicate. */
+  acknowledged: boolean;
+  /** So old, or so far ahead, that no clock could have let it in. */
+  hopeless: boolean;
+  /** An attempt was called late, or had no answer and so may have been. */
+  perhapsLate: boolean;
+}
+
+/** Names each reading that it counted, with its time. Its windows are short enough for the list never to be capped. */
+export const witnessSql = (stream: string) =>
+  `SELECT COUNT(*) AS n, ARRAY_AGG(DISTINCT CONCAT(id, '@', time)) AS seen FROM ${stream} WINDOW 2s`;
+
+/** Every acknowledged reading counts exactly once, and no reading twice. Returns those that counted. */
+export function checkCountedOnce(sent: Sent[], witness: Result[]): (Reading & Sent)[] {
+  const counted = new Map<number, Reading & Sent>();
+  for (const { start, end, rows, complete } of witness) {
+    const { n, seen } = rows[0] as { n: number; seen: string[] };
+    strictEqual(
+      n,
+      seen.length,
+      `The window at ${start} counts ${n} readings, but has only ${seen.length} different ones.`,
+    );
+    ok(complete, `The last revision of the window at ${start} is incomplete.`);
+    for (const entry of seen) {
+      const [id, time] = entry.split("@").map(Number) as [number, number];
+      const reading = sent[id];
+      ok(reading && !reading.hopeless, `Reading ${id} counts, and should not.`);
+      ok(!counted.has(id), `Reading ${id} counts twice.`);
+      ok(
+        time === (reading.time ?? time) && Date.parse(start) <= time && time < Date.parse(end),
+        `Reading ${id} is misplaced.`,
+      );
+      counted.set(id, { ...reading, time });
+    }
+  }
+  for (const { id, acknowledged } of sent)
+    ok(!acknowledged || counted.has(id), `Reading ${id} was acknowledged and lost.`);
+  return [...counted.values()];
+}
+
+/** Each result equals what one process computes. A query made at `madeAt` may lack earlier readings, if it says so. */
+export function checkAnswers(
+  question: Question,
+  results: Result[],
+  counted: (Reading & Sent)[],
+  { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
+): void {
+  const windows = new Map<number, (Reading & Sent)[]>(results.map(({ start }) => [Date.parse(start), []]));
+  for (const reading of counted.filter(question.passes)) {
+    const last = Math.floor(reading.time / question.everyMs) * question.everyMs;
+    for (let start = last; start + question.lengthMs > reading.time; start -= question.everyMs) {
+      windows.set(start, [...(windows.get(start) ?? []), reading]);
+    }
+  }
+  for (const [start, readings] of windows) {
+    const result = results.find((candidate) => Date.parse(candidate.start) === start);
+    const owed = readings.filter(({ firstSentAt }) => firstSentAt > madeAt).length;
+    const where = `${question.sql}, at ${new Date(start).toISOString()}`;
+    if (!result) strictEqual(owed, 0, `No result for ${where}.`);
+    else if (result.flags.includes("started_midway")) {
+      ok(madeAt > 0 && owed <= result.readingCount && result.readingCount <= readings.length, `Miscounted: ${where}.`);
+    } else {
+      const { rows, other, readingCount, complete } = result;
+      const expected = { other: undefined, ...question.answer(readings, maxGroups), readingCount: readings.length };
+      deepStrictEqual({ where, rows, other, readingCount, complete }, { where, ...expected, complete: true });
+    }
+  }
+}
+
+/** No two different closed results share a query, a start and a revision, and no socket hears one twice. */
+export function checkRevisions(history: Result[], sockets: SimulatedSocket[]): void {
+  const keyOf = ({ query, start, revision }: Result) => `${query} at ${start}, revision ${revision}`;
+  const known = new Map(history.map((result) => [keyOf(result), result]));
+  for (const socket of sockets) {
+    const revisions = new Map<string, number>();
+    for (const result of socket.results) {
+      const last = revisions.get(result.start) ?? 0;
+      ok(result.revision > last || last === 0, `${keyOf(result)} came after revision ${last}.`);
+      revisions.set(result.start, result.revision);
+      if (!result.closed || result.query.startsWith("adhoc-")) continue;
+      deepStrictEqual(result, known.get(keyOf(result)) ?? result);
+      known.set(keyOf(result), result);
+    }
+  }
+}
+
+/** A socket that stayed open from `since` and was told of no gap has heard every last revision that it was owed. */
+export function checkResultsHeard(
+  socket: SimulatedSocket,
+  since: number,
+  witness: Result[],
+  counted: (Reading & Sent)[],
+): void {
+  if (socket.frames.some(({ type }) => type === "gap")) return;
+  for (const { start, end, revision } of witness) {
+    const inside = ({ time }: Reading) => Date.parse(start) <= time && time < Date.parse(end);
+    if (!counted.some((reading) => inside(reading) && reading.firstSentAt > since)) continue;
+    const heard = socket.results.some((result) => result.start === start && result.revision === revision);
+    ok(heard, `A subscriber never heard revision ${revision} of the window at ${start}.`);
+  }
+}
+
+/** The same for raw readings. Only a late one can come twice, since nothing remembers it. */
+export function checkReadingsHeard(socket: SimulatedSocket, since: number, sent: Sent[]): void {
+  const times = new Map<unknown, number>();
+  for (const { id } of socket.readings) times.set(id, (times.get(id) ?? 0) + 1);
+  const gap = socket.frames.some(({ type }) => type === "gap");
+  for (const { id, acknowledged, firstSentAt, perhapsLate } of sent) {
+    const heard = times.get(id) ?? 0;
+    ok(heard > 0 || gap || !acknowledged || firstSentAt <= since, `A subscriber never heard reading ${id}.`);
+    ok(heard <= 1 || perhapsLate, `A subscriber heard reading ${id} ${heard} times.`);
+  }
+}

@@ -1,0 +1,128 @@
+import { type Envelope, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { type Caller, callDeadlineMs } from "../durable-objects/port.ts";
+import { callerOver } from "../durable-objects/shell.ts";
+import { type Faults, noFaults } from "./faults.ts";
+import { SimulatedObject } from "./object.ts";
+import { Random } from "./random.ts";
+import { Scheduler } from "./scheduler.ts";
+
+const depthMax = 16;
+const messageBytesMax = 32 * 1024 * 1024;
+
+export interface Message {
+  from: RoleName | "worker";
+  role: RoleName;
+  name: string;
+  envelope: Envelope;
+  depth: number;
+}
+
+/** The platform, in one process and on virtual time: its objects, and an unreliable network between them. */
+export class Cluster {
+  readonly random: Random;
+  readonly scheduler: Scheduler;
+  faults: Faults = noFaults;
+  /** For a test to lose chosen messages, or their replies. */
+  tamper: (message: Message) => "request" | "reply" | undefined = () => undefined;
+  /** Throws out of roles, and broken limits of the platform. */
+  readonly bugs: string[] = [];
+  /** How often each fault struck, and each rare branch was taken. */
+  readonly notes = new Map<string, number>();
+  /** Calls and alarms that reached an object: what the platform bills. */
+  requests = 0;
+  readonly #objects = new Map<string, SimulatedObject>();
+
+  constructor(seed: number, startMs: number) {
+    this.random = new Random(seed);
+    this.scheduler = new Scheduler(startMs);
+  }
+
+  get objects(): SimulatedObject[] {
+    return [...this.#objects.values()];
+  }
+
+  get rowsWritten(): number {
+    return this.objects.reduce((rows, { store, alarmsSet }) => rows + store.rowsWritten + alarmsSet, 0);
+  }
+
+  object(role: RoleName, name: string): SimulatedObject {
+    const object = this.#objects.get(name) ?? new SimulatedObject(this, role, name);
+    this.#objects.set(name, object);
+    return object;
+  }
+
+  /** The world as a stateless Worker sees it. */
+  worker(): Caller {
+    return callerOver({
+      now: () => this.scheduler.now,
+      random: () => this.random.next(),
+      sleep: (durationMs) => this.scheduler.sleep(durationMs),
+      send: (role, name, envelope) =>
+        new Promise((settle) => this.transmit({ from: "worker", role, name, envelope, depth: 2 }, settle)),
+    });
+  }
+
+  note(what: string, times = 1): void {
+    this.notes.set(what, (this.notes.get(what) ?? 0) + times);
+  }
+
+  strikes(fault: Exclude<keyof Faults, `${string}Max`>): boolean {
+    const struck = this.random.chance(this.faults[fault]);
+    if (struck) this.note(`fault: ${fault}`);
+    return struck;
+  }
+
+  /** `settle` is called once: with the reply, or with `unreachable` by the deadline. */
+  transmit(message: Message, settle: (reply: unknown) => void): void {
+    const { role, name, envelope, depth } = message;
+    const { scheduler } = this;
+    const tampered = this.tamper(message);
+    let settled = false;
+    const answer = (reply: unknown) => {
+      if (settled) return;
+      settled = true;
+      cancelDeadline();
+      settle(reply);
+    };
+    const cancelDeadline = scheduler.after(callDeadlineMs, () => answer(unreachable));
+    const lose = () => {
+      if (this.random.chance(0.5)) scheduler.after(this.#latencyMs(), () => answer(unreachable));
+    };
+    const deliver = (onReply: (reply: unknown) => void) =>
+      scheduler.after(this.#latencyMs(), () => {
+        this.requests++;
+        this.object(role, name).receive(structuredClone(envelope), depth, onReply);
+      });
+
+    const respond = (reply: unknown) => {
+      this.#checkSize(reply, message);
+      const copy = structuredClone(reply);
+      if ((reply as { applied?: boolean }).applied === false) this.note("parcels refused");
+      if (tampered === "reply" || this.strikes("replyLoss")) lose();
+      else scheduler.after(this.#latencyMs(), () => answer(copy));
+    };
+
+    if (depth > depthMax) this.bugs.push(`${role}.${envelope.method} was called at depth ${depth}.`);
+    this.#checkSize(envelope, message);
+    if (this.strikes("duplication")) deliver(() => {});
+    if (tampered === "request" || this.strikes("requestLoss")) lose();
+    else deliver(respond);
+  }
+
+  #latencyMs(): number {
+    return this.random.between(1, 10) + (this.strikes("delay") ? this.random.between(0, this.faults.delayMsMax) : 0);
+  }
+
+  #checkSize(value: unknown, { role, envelope }: Message): void {
+    const bytes = sizeOf(value);
+    if (bytes > messageBytesMax) this.bugs.push(`A message of ${role}.${envelope.method} has ${bytes} bytes.`);
+  }
+}
+
+/** At worst: text that is not all Latin-1 travels as two bytes a character. */
+function sizeOf(value: unknown): number {
+  if (typeof value === "string") return 2 * value.length;
+  if (ArrayBuffer.isView(value)) return value.buffer.byteLength;
+  if (typeof value !== "object" || value === null) return 8;
+  return Object.values(value).reduce((bytes: number, member) => bytes + sizeOf(member), 8);
+}

@@ -1,0 +1,55 @@
+import type { Random } from "./random.ts";
+
+/** How unkind the world is. All but the durations are probabilities. */
+export interface Faults {
+  /** Per message. A loss is reported at once or by the caller's deadline, at even odds. */
+  requestLoss: number;
+  replyLoss: number;
+  duplication: number;
+  /** Of being held up for as long as `delayMsMax`, which may be past the caller's deadline. */
+  delay: number;
+  delayMsMax: number;
+  /** Per turn of an object: it restarts, at even odds before its writes commit, or after but before it can answer. */
+  restart: number;
+  /** Per write: it throws. */
+  storageFailure: number;
+  /** Per alarm: it runs up to a minute late. */
+  lateAlarm: number;
+  /** Per alarm: it runs again. */
+  repeatedAlarm: number;
+  /** An object's clock is off by up to this much, afresh each time it starts. */
+  skewMsMax: number;
+}
+
+export const noFaults: Faults = {
+  requestLoss: 0,
+  replyLoss: 0,
+  duplication: 0,
+  delay: 0,
+  delayMsMax: 0,
+  restart: 0,
+  storageFailure: 0,
+  lateAlarm: 0,
+  repeatedAlarm: 0,
+  skewMsMax: 0,
+};
+
+/** Each kind is off in some runs, since one fault can hide another. */
+export function randomFaults(random: Random): Faults {
+  const upTo = (most: number) => (random.chance(0.3) ? 0 : random.next() * most);
+  return {
+    requestLoss: upTo(0.15),
+    replyLoss: upTo(0.15),
+    duplication: upTo(0.15),
+    delay: upTo(0.15),
+    delayMsMax: random.pick([200, 3000, 20_000]),
+    restart: upTo(0.04),
+    storageFailure: upTo(0.01),
+    lateAlarm: upTo(0.3),
+    repeatedAlarm: upTo(0.1),
+    skewMsMax: Math.round(upTo(3000)),
+  };
+}
+
+/** The one error that may abort an object without being a bug. */
+export class InjectedFailure extends Error {}

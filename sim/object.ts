@@ -1,0 +1,203 @@
+import { type Envelope, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import type { Store } from "../durable-objects/port.ts";
+import { roles } from "../durable-objects/roles.ts";
+import { type Platform, Shell } from "../durable-objects/shell.ts";
+import type { Cluster } from "./cluster.ts";
+import { InjectedFailure } from "./faults.ts";
+import { MemoryStore } from "./memory-store.ts";
+import { SimulatedSocket } from "./socket.ts";
+
+const idleMsMax = 10_000;
+const alarmRetryMs = 2000;
+
+interface OpenRequest {
+  depth: number;
+  respond(reply: unknown): void;
+}
+
+/** An object between a start and the loss of its memory. */
+interface Life {
+  shell: Shell;
+  skewMs: number;
+  /** Oldest first. */
+  requests: OpenRequest[];
+  /** The depth of the last request, to which work that outlasts it is charged. */
+  lastDepth: number;
+  held: number;
+  activeAt: number;
+}
+
+/** One Durable Object as the platform runs it: turns that commit or vanish whole, one alarm, and no memory when idle. */
+export class SimulatedObject {
+  readonly role: RoleName;
+  readonly name: string;
+  readonly store = new MemoryStore();
+  alarmsSet = 0;
+  /** Writes to fail, starting with the next. */
+  failingWrites = 0;
+  readonly #cluster: Cluster;
+  readonly #sockets = new Map<string, SimulatedSocket>();
+  #life: Life | undefined;
+  #alarm: { at: number; cancel(): void } | null = null;
+  /** What the current turn has done that others will see only if it commits. */
+  #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
+
+  constructor(cluster: Cluster, role: RoleName, name: string) {
+    this.#cluster = cluster;
+    this.role = role;
+    this.name = name;
+  }
+
+  receive(envelope: Envelope, depth: number, respond: (reply: unknown) => void): void {
+    this.event((shell) => shell.receive(envelope), { depth, respond });
+  }
+
+  /** Runs one incoming event. */
+  event(work: (shell: Shell) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
+    const life = this.#wake();
+    life.requests.push(request);
+    life.lastDepth = request.depth;
+    void work(life.shell).then((reply) =>
+      this.#afterCommit(() => {
+        life.requests.splice(life.requests.indexOf(request), 1);
+        request.respond(reply);
+      }),
+    );
+  }
+
+  accept(id: string): SimulatedSocket {
+    const socket = new SimulatedSocket(id, (effect) => this.#afterCommit(effect));
+    this.#sockets.set(id, socket);
+    return socket;
+  }
+
+  restart(): void {
+    const requests = this.#life?.requests ?? [];
+    this.#life = undefined;
+    for (const socket of this.#sockets.values()) socket.close(1006);
+    this.#sockets.clear();
+    for (const request of requests) request.respond(unreachable);
+  }
+
+  #wake(): Life {
+    const { scheduler, random, faults } = this.#cluster;
+    const old = this.#life;
+    const evicted = old && old.requests.length + old.held === 0 && scheduler.now - old.activeAt >= idleMsMax;
+    this.#beginTurn();
+    if (old && !evicted) return old;
+    this.#cluster.note("cold starts");
+    const life = {
+      skewMs: random.between(-faults.skewMsMax, faults.skewMsMax),
+      requests: [],
+      held: 0,
+    } as unknown as Life;
+    life.shell = new Shell(this.#platformFor(life), roles[this.role], this.#alarm?.at ?? null);
+    this.#life = life;
+    return life;
+  }
+
+  #platformFor(life: Life): Platform {
+    const cluster = this.#cluster;
+    /** A promise that settles in a turn of this object, or never if this life has ended by then. */
+    const awaiting = <Value>(start: (settle: (value: Value) => void) => void) =>
+      new Promise<Value>((resolve) =>
+        this.#afterCommit(() =>
+          start((value) => {
+            if (this.#life !== life) return;
+            this.#beginTurn();
+            resolve(value);
+          }),
+        ),
+      );
+    return {
+      name: this.name,
+      store: this.#failingStore(),
+      now: () => cluster.scheduler.now + life.skewMs,
+      random: () => cluster.random.next(),
+      sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
+      send: (role, name, envelope) => {
+        const depth = (life.requests.at(-1)?.depth ?? life.lastDepth) + 1;
+        const message = { from: this.role, role, name, envelope: structuredClone(envelope), depth };
+        return awaiting((settle) => cluster.transmit(message, settle));
+      },
+      setAlarm: (timeMs) => {
+        this.alarmsSet++;
+        this.#beginTurn().alarmAt = timeMs;
+      },
+      socket: (id) => (this.#sockets.get(id)?.open ? this.#sockets.get(id) : undefined),
+      hold: (work) => {
+        life.held++;
+        void work.then(() => life.held--);
+      },
+      clear: async () => {
+        this.store.delete({ from: "", to: "\x7f" });
+        this.#beginTurn().alarmAt = null;
+      },
+      abort: (error) => {
+        if (!(error instanceof InjectedFailure)) cluster.bugs.push(`${this.name}: ${(error as Error).stack}`);
+        this.#beginTurn().aborted = true;
+      },
+    };
+  }
+
+  #failingStore(): Store {
+    const { store } = this;
+    return {
+      get: (key) => store.get(key),
+      keys: (range, options) => store.keys(range, options),
+      delete: (range) => store.delete(range),
+      put: (key, value) => {
+        if (this.failingWrites > 0 || this.#cluster.strikes("storageFailure")) {
+          this.failingWrites = Math.max(0, this.failingWrites - 1);
+          throw new InjectedFailure();
+        }
+        store.put(key, value);
+      },
+    };
+  }
+
+  #afterCommit(effect: () => void): void {
+    this.#beginTurn().effects.push(effect);
+  }
+
+  #beginTurn() {
+    if (!this.#turn) this.#cluster.scheduler.afterTurn(() => this.#endTurn());
+    this.#turn ??= { effects: [], aborted: false };
+    return this.#turn;
+  }
+
+  #endTurn(): void {
+    const { effects, alarmAt, aborted } = this.#turn!;
+    const { random, scheduler } = this.#cluster;
+    this.#turn = undefined;
+    const restarts = aborted || this.#cluster.strikes("restart");
+    if (aborted || (restarts && random.chance(0.5))) this.store.rollBack();
+    else {
+      this.store.commit();
+      if (alarmAt !== undefined) this.#arm(alarmAt);
+    }
+    if (restarts) this.restart();
+    else for (const effect of effects) effect();
+    if (this.#life) this.#life.activeAt = scheduler.now;
+  }
+
+  #arm(at: number | null, extraDelayMs = 0): void {
+    const cluster = this.#cluster;
+    this.#alarm?.cancel();
+    this.#alarm = null;
+    if (at === null) return;
+    const dueInMs = Math.max(0, at - cluster.scheduler.now - (this.#life?.skewMs ?? 0));
+    const lateMs = cluster.strikes("lateAlarm") ? cluster.random.between(0, 60_000) : 0;
+    const alarm = { at, cancel: cluster.scheduler.after(dueInMs + lateMs + extraDelayMs, () => ring()) };
+    const respond = (reply: unknown) => {
+      if (this.#alarm !== alarm) return;
+      if (reply === unreachable || cluster.strikes("repeatedAlarm")) this.#arm(at, alarmRetryMs);
+      else this.#alarm = null;
+    };
+    const ring = () => {
+      cluster.requests++;
+      this.event((shell) => shell.alarm(), { depth: 1, respond });
+    };
+    this.#alarm = alarm;
+  }
+}

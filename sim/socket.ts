@@ -1,0 +1,47 @@
+import type { Region } from "../core/protocol/regions.ts";
+import type { Result } from "../core/protocol/result.ts";
+import type { Socket } from "../durable-objects/port.ts";
+
+export interface Frame {
+  type: string;
+  id: string;
+  result?: Result;
+  readings?: Record<string, unknown>[];
+  [key: string]: unknown;
+}
+
+/** Both ends of a WebSocket. */
+export class SimulatedSocket implements Socket {
+  readonly id: string;
+  readonly region: Region = "enam";
+  meter = { sentBytes: 0, acknowledgedBytes: 0 };
+  /** What the client has received. */
+  readonly frames: Frame[] = [];
+  closeCode: number | undefined;
+  readonly #afterCommit: (effect: () => void) => void;
+
+  constructor(id: string, afterCommit: (effect: () => void) => void) {
+    this.id = id;
+    this.#afterCommit = afterCommit;
+  }
+
+  get open(): boolean {
+    return this.closeCode === undefined;
+  }
+
+  get results(): Result[] {
+    return this.frames.flatMap(({ result }) => result ?? []);
+  }
+
+  get readings(): Record<string, unknown>[] {
+    return this.frames.flatMap(({ readings }) => readings ?? []);
+  }
+
+  send(text: string): void {
+    if (this.open) this.#afterCommit(() => this.frames.push(JSON.parse(text)));
+  }
+
+  close(code: number): void {
+    this.closeCode ??= code;
+  }
+}

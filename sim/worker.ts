@@ -1,0 +1,85 @@
+import { gatewayName } from "../core/protocol/names.ts";
+import type { Result } from "../core/protocol/result.ts";
+import type { SettingsChange } from "../core/protocol/settings.ts";
+import { type Outcome, Router } from "../durable-objects/cell/router.ts";
+import { deleteQuery, latestResult, putQuery, resultHistory } from "../durable-objects/control/queries.ts";
+import {
+  deleteStream,
+  describeStream,
+  putStream,
+  requireStream,
+  sealStream,
+} from "../durable-objects/control/streams.ts";
+import type { Caller, Events } from "../durable-objects/port.ts";
+import type { Cluster } from "./cluster.ts";
+import type { SimulatedSocket } from "./socket.ts";
+
+const region = "enam";
+const encoder = new TextEncoder();
+
+/** What the HTTP routes do, as one Worker isolate with its own cache would, on a simulated cluster. */
+export class SimulatedWorker {
+  readonly #cluster: Cluster;
+  readonly #caller: Caller;
+  readonly #router = new Router();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    this.#caller = cluster.worker();
+  }
+
+  putStream = (name: string, change: SettingsChange) => putStream(this.#caller, name, change, region);
+  deleteStream = (name: string) => deleteStream(this.#caller, name);
+  describe = async (name: string) => describeStream(this.#caller, await requireStream(this.#caller, name));
+  seal = (name: string, through: number) => sealStream(this.#caller, name, through);
+  putQuery = (name: string, sql: string) => putQuery(this.#caller, name, sql, region);
+  deleteQuery = (name: string) => deleteQuery(this.#caller, name);
+
+  send(stream: string, readings: readonly object[], idempotencyKey?: string): Promise<Outcome> {
+    const body = encoder.encode(JSON.stringify(readings));
+    return this.#router.submit(this.#caller, { stream, body, options: {}, idempotencyKey, region });
+  }
+
+  async latest(query: string, closedOnly = false): Promise<Result | null> {
+    return JSON.parse((await latestResult(this.#caller, query, closedOnly)) ?? "null");
+  }
+
+  async results(query: string): Promise<Result[]> {
+    const results: Result[] = [];
+    const range = { from: Number.NEGATIVE_INFINITY, to: Number.POSITIVE_INFINITY, limit: 1000 };
+    let after: string | null = null;
+    do {
+      const page = await resultHistory(this.#caller, query, { ...range, after });
+      results.push(...page.results.map((json) => JSON.parse(json)));
+      after = page.next;
+    } while (after !== null);
+    return results;
+  }
+
+  connect(parameters: Record<string, string> = {}): SimulatedSocket {
+    const socket = this.#gateway.accept(`socket-${this.#cluster.random.between(0, 2 ** 48)}`);
+    this.#toGateway(socket, (role) => role.socketOpened?.(socket, parameters));
+    return socket;
+  }
+
+  sendFrame(socket: SimulatedSocket, frame: object): void {
+    this.#toGateway(socket, (role) => role.socketMessage?.(socket, JSON.stringify(frame)));
+  }
+
+  disconnect(socket: SimulatedSocket): void {
+    this.#toGateway(socket, (role) => {
+      socket.close(1000);
+      return role.socketClosed?.(socket.id);
+    });
+  }
+
+  get #gateway() {
+    return this.#cluster.object("gateway", gatewayName);
+  }
+
+  #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
+    this.#cluster.scheduler.after(1, () => {
+      if (socket.open) this.#gateway.event((shell) => shell.handle(event));
+    });
+  }
+}
