@@ -9,6 +9,7 @@ const root = new URL("../", import.meta.url);
 interface WranglerConfig {
   main: string;
   compatibility_date: string;
+  compatibility_flags: string[];
   durable_objects: { bindings: { name: string; class_name: string }[] };
 }
 
@@ -40,6 +41,7 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     name: "bridgenet",
     modules: [{ type: "ESModule", path: "worker.js", contents: await bundle(main) }],
     compatibilityDate: config.compatibility_date,
+    compatibilityFlags: config.compatibility_flags,
     durableObjects: Object.fromEntries(
       Object.entries(objects).map(([binding, className]) => [binding, { className, useSQLite: true }]),
     ),
@@ -70,7 +72,7 @@ async function bundle(main: string): Promise<string> {
     format: "esm",
     target: "es2023",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*"],
+    external: ["cloudflare:*", "node:*"],
   });
   return outputFiles[0]!.text;
 }

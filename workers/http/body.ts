@@ -1,3 +1,4 @@
+import { gunzipSync } from "node:zlib";
 import type { ZodType } from "zod";
 import { limits } from "../../core/protocol/limits.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
@@ -9,13 +10,7 @@ export async function readBody(request: Request, bytesMax: number): Promise<Uint
     throw new Failure(415, "unsupported_encoding", "The only Content-Encoding that can be read is gzip.");
   }
   const sent = await receive(request, bytesMax);
-  if (sent[0] !== 0x1f || sent[1] !== 0x8b) return sent;
-  try {
-    return await collect(inSlices(sent).pipeThrough(new DecompressionStream("gzip")), bytesMax);
-  } catch (error) {
-    if (error instanceof Failure) throw error;
-    throw new Failure(400, "invalid_gzip", "The gzipped body is cut short or damaged, so none of it was taken.");
-  }
+  return sent[0] === 0x1f && sent[1] === 0x8b ? inflate(sent, bytesMax) : sent;
 }
 
 export async function readJson<Value>(request: Request, schema: ZodType<Value>): Promise<Value> {
@@ -47,17 +42,20 @@ async function receive(request: Request, bytesMax: number): Promise<Uint8Array> 
   }
 }
 
-/** The platform inflates each write whole, and gzip can grow a thousandfold, so it is fed a little at a time. */
-function inSlices(bytes: Uint8Array): ReadableStream<Uint8Array> {
-  const sliceBytes = 4096;
-  let offset = 0;
-  return new ReadableStream({
-    pull(controller) {
-      if (offset >= bytes.length) return controller.close();
-      controller.enqueue(bytes.slice(offset, offset + sliceBytes));
-      offset += sliceBytes;
-    },
-  });
+/** Not `DecompressionStream`: in workerd that inflates all that it is given, whether or not anyone reads it. */
+function inflate(bytes: Uint8Array, bytesMax: number): Uint8Array {
+  try {
+    const { buffer, byteOffset, length } = gunzipSync(bytes, { maxOutputLength: bytesMax });
+    return new Uint8Array(buffer, byteOffset, length);
+  } catch (error) {
+    if (error instanceof RangeError) throw tooLarge(bytesMax);
+    throw new Failure(400, "invalid_gzip", "The gzipped body is cut short or damaged, so none of it was taken.");
+  }
+}
+
+function tooLarge(bytesMax: number): Failure {
+  const message = `The body is larger than ${bytesMax} bytes (after inflating, if gzipped). Send it in parts.`;
+  return new Failure(413, "body_too_large", message);
 }
 
 async function collect(stream: ReadableStream<Uint8Array>, bytesMax: number): Promise<Uint8Array> {
@@ -65,10 +63,7 @@ async function collect(stream: ReadableStream<Uint8Array>, bytesMax: number): Pr
   let length = 0;
   for await (const chunk of stream) {
     length += chunk.length;
-    if (length > bytesMax) {
-      const message = `The body is larger than ${bytesMax} bytes (after inflating, if gzipped). Send it in parts.`;
-      throw new Failure(413, "body_too_large", message);
-    }
+    if (length > bytesMax) throw tooLarge(bytesMax);
     chunks.push(chunk);
   }
   const whole = new Uint8Array(length);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isTimeZone } from "../../core/formats/decode.ts";
+import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
@@ -51,7 +51,7 @@ const parsing = {
     )
     .min(1, { error: columnsError })
     .max(limits.fieldsPerReadingMax, { error: `must have at most ${limits.fieldsPerReadingMax} names` }),
-  delimiter: text((given) => /^[\t -!#-~]$/.test(given), "must be one ASCII character other than a quote"),
+  delimiter: text(isDelimiter, "must be one character, and not a letter, digit, quote or line break"),
   decimal: oneOf([".", ","]),
 };
 
