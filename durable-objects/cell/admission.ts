@@ -17,7 +17,7 @@ export const identityMarginMs = 60_000;
 export interface Bounds {
   /** A reading with a time of its own is late before this. */
   from: number;
-  /** Identities are kept from this time on, and a reading stamped on arrival is late only before it. */
+  /** Identities are kept from this whole ms on, and a reading stamped on arrival is late only before it. */
   rememberedFrom: number;
   /** A reading is from the future after this. */
   through: number;
@@ -27,7 +27,7 @@ export function boundsAt(now: number, { lateBefore }: Directory, { clock, latene
   if (clock === "manual") return { from: lateBefore, rememberedFrom: lateBefore, through: Number.POSITIVE_INFINITY };
   return {
     from: Math.max(lateBefore, now - latenessMs),
-    rememberedFrom: Math.max(lateBefore, now - latenessMs - identityMarginMs),
+    rememberedFrom: Math.max(lateBefore, Math.floor(now - latenessMs - identityMarginMs)),
     through: now + limits.futureMsMax,
   };
 }

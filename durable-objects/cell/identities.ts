@@ -48,8 +48,8 @@ export class Identities {
 
   /** Stores the recent identities, and may forget any whose time is before `keepFrom`. */
   flush(keepFrom: number): void {
-    this.#pages.insert(this.#recent.sorted());
     this.#pages.forget(keepFrom);
+    this.#pages.insert(this.#recent.sorted(keepFrom));
     this.#recent = new IdentityList();
     this.#slots.fill(0);
   }

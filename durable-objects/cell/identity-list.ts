@@ -62,8 +62,10 @@ export class IdentityList {
     return this.compare(index, other.time(otherIndex), other.high(otherIndex), other.low(otherIndex));
   }
 
-  sorted(): IdentityList {
-    const order = Array.from({ length: this.#length }, (_, index) => index);
+  /** Those from `fromTime` on, in order. */
+  sorted(fromTime: number): IdentityList {
+    const order: number[] = [];
+    for (let index = 0; index < this.#length; index++) if (this.time(index) >= fromTime) order.push(index);
     order.sort((left, right) => this.compareWith(left, this, right));
     const sorted = new IdentityList();
     for (const index of order) sorted.pushFrom(this, index);

@@ -42,7 +42,8 @@ export class Api {
   /** Opens a socket; with `sql` or `query`, returns once its first frame has come. */
   async subscribe(parameters = {}) {
     const search = new URLSearchParams({ token, ...parameters });
-    const socket = new WebSocket(`${this.url.replace("http", "ws")}/v1/subscribe?${search}`);
+    // After a close of its own, workerd leaves the connection for the client to end.
+    const socket = new WebSocket(`${this.url.replace("http", "ws")}/v1/subscribe?${search}`, { closeTimeout: 500 });
     const frames = [];
     this.#sockets.push(socket);
     socket.on("message", (data) => frames.push(String(data) === "pong" ? "pong" : JSON.parse(String(data))));

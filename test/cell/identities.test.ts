@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { Identities } from "../../durable-objects/cell/identities.ts";
+import { Records } from "../../durable-objects/kit/records.ts";
+import { MemoryStore } from "../../sim/memory-store.ts";
+import { Random } from "../../sim/random.ts";
+
+const timesOf = {
+  rising: (step, random) => step + random.between(-300, 0),
+  scattered: (_, random) => random.between(-50_000, 50_000),
+  "all equal": () => 7,
+};
+
+test.each(Object.keys(timesOf))("identities agree with a plain set, for times that are %s", (shape) => {
+  const random = new Random(1);
+  const records = new Records(new MemoryStore());
+  let identities = new Identities(records);
+  const twin = new Set();
+  const tried = [];
+  let keepFrom = Number.NEGATIVE_INFINITY;
+  let repeats = 0;
+
+  for (let step = 0; step < 40_000; step++) {
+    const fresh = [timesOf[shape](step, random), random.between(0, 2 ** 32 - 1), random.between(0, 2 ** 32 - 1)];
+    const [time, high, low] = step > 0 && random.chance(0.3) ? random.pick(tried) : fresh;
+    tried.push([time, high, low]);
+    if (time < keepFrom) continue;
+    const batch = { times: [time], identities: [high, low] };
+    const key = `${time} ${high} ${low}`;
+    if (identities.has(batch, 0) !== twin.has(key)) expect.fail(`Wrong about ${key} at step ${step}.`);
+    repeats += Number(twin.has(key));
+    identities.add(batch, 0);
+    twin.add(key);
+    if (random.chance(0.001)) {
+      if (shape !== "all equal") keepFrom = step - 30_000;
+      identities.flush(keepFrom);
+      if (random.chance(0.5)) identities = new Identities(records);
+    }
+  }
+  expect(repeats).toBeGreaterThan(5000);
+});

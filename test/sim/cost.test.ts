@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { hour, second, T, World } from "../support/world.ts";
+
+const freePlan = { requests: 100_000, rowsWritten: 100_000 };
+const day = 24 * hour;
+
+test("one sensor every 10 s with one query fits a day of the free plan, and then costs nothing", async () => {
+  // A short retention, so that the day also pays for dropping results.
+  const world = await World.start({ sql: "SELECT source, AVG(v) FROM s GROUP BY source WINDOW 1m", retention: "1h" });
+  for (let time = T; time < T + day; time += 10 * second) {
+    await world.until(time);
+    await world.send({ source: "attic", time, v: 20 });
+  }
+  const { requests, rowsWritten } = world.cluster;
+  console.log(`A day of one sensor: ${requests} requests, ${rowsWritten} rows written.`);
+  expect(requests).toBeLessThan(freePlan.requests);
+  expect(rowsWritten).toBeLessThan(freePlan.rowsWritten);
+
+  await world.pass(3 * hour);
+  const idle = { requests: world.cluster.requests, rowsWritten: world.cluster.rowsWritten };
+  await world.pass(30 * day);
+  expect(world.cluster).toMatchObject(idle);
+}, 300_000);

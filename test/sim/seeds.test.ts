@@ -1,0 +1,55 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { Identities } from "../../durable-objects/cell/identities.ts";
+import { Repeats } from "../../durable-objects/gateway/repeats.ts";
+import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
+import { Pane } from "../../durable-objects/rendezvous/pane.ts";
+import { runScenario } from "../../sim/scenario.ts";
+
+const seeds = Array.from({ length: 100 }, (_, index) => index + 1);
+
+test.each(seeds)("seed %i holds the invariants, settles and leaks nothing", async (seed) => {
+  const { notes } = await runScenario(seed);
+  expect(notes.get("readings counted")).toBeGreaterThan(0);
+});
+
+test("one seed decides a run", async () => {
+  const trace = ({ notes, requests, rowsWritten, scheduler }) => ({ notes, requests, rowsWritten, now: scheduler.now });
+  expect(trace(await runScenario(7))).toEqual(trace(await runScenario(7)));
+});
+
+async function firstFailure() {
+  for (const seed of seeds) {
+    const failure = await runScenario(seed).then(
+      () => undefined,
+      (error) => error.message,
+    );
+    if (failure) return failure;
+  }
+  return "no seed failed";
+}
+
+afterEach(() => vi.restoreAllMocks());
+
+test("the checkers notice when the ledger check is taken out", async () => {
+  vi.spyOn(Ledger.prototype, "admits").mockReturnValue(true);
+  expect(await firstFailure()).toMatch(/counts \d+ readings, but has only \d+ different ones/);
+});
+
+test("the checkers notice when a leaf forgets identities", async () => {
+  vi.spyOn(Identities.prototype, "has").mockReturnValue(false);
+  expect(await firstFailure()).toMatch(/counts \d+ readings, but has only \d+ different ones/);
+});
+
+test("the checkers notice when a pane drops a parcel's partial", async () => {
+  const { add } = Pane.prototype;
+  let calls = 0;
+  vi.spyOn(Pane.prototype, "add").mockImplementation(function (...parameters) {
+    if (++calls % 50 !== 0) add.apply(this, parameters);
+  });
+  expect(await firstFailure()).toMatch(/acknowledged and lost|deep-equal|No result for|Miscounted/);
+});
+
+test("the checkers notice when a gateway repeats a message", async () => {
+  vi.spyOn(Repeats.prototype, "once").mockImplementation(({ items }, handle) => items.forEach(handle));
+  expect(await firstFailure()).toMatch(/came after revision|heard reading \d+ \d+ times/);
+});
