@@ -65,7 +65,7 @@ export class Identities {
 
   #grow(): void {
     const recent = this.#recent;
-    this.#slots = new Uint32Array(this.#slots.length * 4);
+    this.#slots = new Uint32Array(this.#slots.length * 2);
     for (let index = 0; index < recent.length; index++) {
       this.#slots[this.#slotOf(recent.time(index), recent.high(index), recent.low(index))] = index + 1;
     }

@@ -62,14 +62,43 @@ export class IdentityList {
     return this.compare(index, other.time(otherIndex), other.high(otherIndex), other.low(otherIndex));
   }
 
-  /** Those from `fromTime` on, in order. */
+  /**
+   * Those from `fromTime` on, in order. Sorting by comparison would be a leaf's largest cost, so they are dealt by the
+   * top bits of their hashes and then by time, which leaves only near neighbours out of place.
+   */
   sorted(fromTime: number): IdentityList {
-    const order: number[] = [];
-    for (let index = 0; index < this.#length; index++) if (this.time(index) >= fromTime) order.push(index);
-    order.sort((left, right) => this.compareWith(left, this, right));
+    const length = this.#length;
+    const times = new Set<number>();
+    for (let index = 0; index < length; index++) {
+      if (index === 0 || this.time(index) !== this.time(index - 1)) times.add(this.time(index));
+    }
+    const rankOf = new Map(Array.from(Float64Array.from(times).sort(), (time, rank) => [time, rank]));
+    const shift = Math.clz32(length | 1);
+    const [indexes, topBits, ranks] = [new Uint32Array(length), new Uint32Array(length), new Uint32Array(length)];
+    for (let index = 0; index < length; index++) {
+      indexes[index] = index;
+      topBits[index] = this.high(index) >>> shift;
+      ranks[index] =
+        index > 0 && this.time(index) === this.time(index - 1) ? ranks[index - 1]! : rankOf.get(this.time(index))!;
+    }
+    const order = deal(deal(indexes, topBits, 2 ** (32 - shift)), ranks, times.size);
+
+    for (let placed = 1; placed < length; placed++) {
+      const index = order[placed]!;
+      let place = placed;
+      for (; place > 0 && this.compareWith(order[place - 1]!, this, index) > 0; place--)
+        order[place] = order[place - 1]!;
+      order[place] = index;
+    }
     const sorted = new IdentityList();
-    for (const index of order) sorted.pushFrom(this, index);
+    for (let place = 0; place < length; place++)
+      if (this.time(order[place]!) >= fromTime) sorted.pushFrom(this, order[place]!);
     return sorted;
+  }
+
+  /** Of a sorted list that is not empty: whether the identity is between its first and its last. */
+  spans(time: number, high: number, low: number): boolean {
+    return this.compare(0, time, high, low) <= 0 && this.compare(this.#length - 1, time, high, low) >= 0;
   }
 
   /** Of a sorted list: the index of the first identity that is not before the one given. */
@@ -82,4 +111,14 @@ export class IdentityList {
     }
     return from;
   }
+}
+
+/** A stable counting sort of indexes by their `keys`, which are below `range`. */
+function deal(indexes: Uint32Array, keys: Uint32Array, range: number): Uint32Array {
+  const starts = new Uint32Array(range + 1);
+  for (let index = 0; index < keys.length; index++) starts[keys[index]! + 1]!++;
+  for (let key = 1; key <= range; key++) starts[key]! += starts[key - 1]!;
+  const dealt = new Uint32Array(indexes.length);
+  for (let place = 0; place < indexes.length; place++) dealt[starts[keys[indexes[place]!]!]!++] = indexes[place]!;
+  return dealt;
 }

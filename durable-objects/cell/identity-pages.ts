@@ -18,8 +18,8 @@ export class IdentityPages {
   readonly #records: Records;
   /** Least recently used first. */
   readonly #cache = new Map<string, IdentityList>();
-  /** Where the last look-up landed; the next usually lands there too. */
-  #current: IdentityList | undefined;
+  /** Where the last few look-ups landed; the next usually lands on one of them too. */
+  #visited: IdentityList[] = [];
   #newest: number;
 
   constructor(records: Records) {
@@ -40,12 +40,12 @@ export class IdentityPages {
 
   has(time: number, high: number, low: number): boolean {
     if (time > this.#newest) return false;
-    let page = this.#current;
-    if (!page || page.compare(0, time, high, low) > 0 || page.compare(page.length - 1, time, high, low) < 0) {
+    let page = this.#visited.find((visited) => visited.spans(time, high, low));
+    if (!page) {
       const key = this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
       if (key === undefined) return false;
       page = this.#load(key);
-      this.#current = page;
+      this.#visited = [page, ...this.#visited.slice(0, 3)];
     }
     return page.compare(page.search(time, high, low), time, high, low) === 0;
   }
@@ -72,7 +72,7 @@ export class IdentityPages {
   forget(time: number): void {
     this.#records.deleteRange(before(prefix, time));
     this.#cache.clear();
-    this.#current = undefined;
+    this.#visited = [];
   }
 
   #load(key: string): IdentityList {
@@ -86,7 +86,7 @@ export class IdentityPages {
   #remove(key: string): void {
     this.#records.delete(key);
     this.#cache.delete(key);
-    this.#current = undefined;
+    this.#visited = [];
   }
 
   /** In pages of equal length, so that none is left nearly empty. */

@@ -20,7 +20,8 @@ test.each(Object.keys(timesOf))("identities agree with a plain set, for times th
   let repeats = 0;
 
   for (let step = 0; step < 40_000; step++) {
-    const fresh = [timesOf[shape](step, random), random.between(0, 2 ** 32 - 1), random.between(0, 2 ** 32 - 1)];
+    // Few high words, so that they often tie.
+    const fresh = [timesOf[shape](step, random), random.between(0, 255) * 0x01010101, random.between(0, 2 ** 32 - 1)];
     const [time, high, low] = step > 0 && random.chance(0.3) ? random.pick(tried) : fresh;
     tried.push([time, high, low]);
     if (time < keepFrom) continue;

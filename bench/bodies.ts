@@ -1,0 +1,51 @@
+import { Random } from "../sim/random.ts";
+
+export const readingsPerBody = 1000;
+const sources = 54;
+
+export type Format = "CSV" | "NDJSON";
+
+/** Stand-ins of the right width, overwritten in each body. */
+const timeMark = "T".repeat(13);
+const serialMark = "S".repeat(6);
+
+/**
+ * Returns a maker of bodies: 54 sources, a time and four numbers. Every body is stamped with the present and has a
+ * serial in its `light`, so that no reading is a duplicate, and making one costs the sender next to nothing.
+ */
+export function bodyMaker(format: Format): () => Buffer {
+  const random = new Random(1);
+  const rows = Array.from({ length: readingsPerBody }, (_, index) => ({
+    source: `mote-${index % sources}`,
+    time: timeMark,
+    temperature: (random.between(150_000, 300_000) / 10_000).toFixed(4),
+    humidity: (random.between(300_000, 600_000) / 10_000).toFixed(4),
+    light: serialMark,
+    voltage: (random.between(240_000, 280_000) / 100_000).toFixed(5),
+  }));
+  const lines =
+    format === "CSV"
+      ? [Object.keys(rows[0]!), ...rows.map(Object.values)].map((cells) => cells.join(","))
+      : rows.map(({ source, ...numbers }) => {
+          const members = Object.entries(numbers).map(([name, digits]) => `"${name}":${digits}`);
+          return `{"source":"${source}",${members.join(",")}}`;
+        });
+  const text = lines.join("\n");
+  const template = Buffer.from(text);
+  const placesOf = (mark: string) => Array.from(text.matchAll(new RegExp(mark, "g")), ({ index }) => index);
+  const [times, serials] = [placesOf(timeMark), placesOf(serialMark)];
+
+  let serial = 100_000;
+  return () => {
+    const body = Buffer.from(template);
+    const now = Date.now();
+    const serialDigits = Buffer.from(String(serial++));
+    for (let from = 0; from < readingsPerBody; from += sources) {
+      // Each source's readings are 1 ms apart, and end now.
+      const timeDigits = Buffer.from(String(now - Math.floor((readingsPerBody - from) / sources)));
+      for (const place of times.slice(from, from + sources)) body.set(timeDigits, place);
+    }
+    for (const place of serials) body.set(serialDigits, place);
+    return body;
+  };
+}

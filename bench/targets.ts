@@ -1,0 +1,90 @@
+import { strictEqual } from "node:assert";
+import { mkdtemp, rm } from "node:fs/promises";
+import { Agent, request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type LocalServerOptions, startLocalServer } from "../cli/local-server.ts";
+import { readingsPerBody } from "./bodies.ts";
+
+export const connections = 16;
+const token = "bench";
+const sql = "SELECT source, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY source WINDOW 1m";
+
+/** A server under test. */
+export interface Target {
+  post(body: Buffer): Promise<void>;
+  /** Waits for whatever work the replies left undone. */
+  settle(): Promise<void>;
+  /** Checks that everything sent was counted, and cleans up. */
+  finish(): Promise<void>;
+}
+
+async function start(options: Partial<LocalServerOptions>) {
+  const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
+  const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
+  const agent = new Agent({ keepAlive: true, maxSockets: connections });
+  const call = (method: string, path: string, body?: Buffer | string) =>
+    new Promise<string>((resolve, reject) => {
+      const headers = { authorization: `Bearer ${token}` };
+      const sent = request(server.url + path, { method, agent, headers }, (response) => {
+        let text = "";
+        response.on("data", (chunk) => {
+          text += chunk;
+        });
+        response.on("end", () => (response.statusCode! < 300 ? resolve(text) : reject(new Error(`${path}: ${text}`))));
+      });
+      sent.on("error", reject).end(body);
+    });
+  const stop = async () => {
+    agent.destroy();
+    await server.stop();
+    await rm(dataDirectory, { recursive: true, force: true });
+  };
+  return { call, stop };
+}
+
+export async function startBaseline(): Promise<Target> {
+  const { call, stop } = await start({ worker: { main: "bench/workers/baseline.ts", objects: { TOTALS: "Totals" } } });
+  return { post: async (body) => void (await call("POST", "/", body)), settle: async () => {}, finish: stop };
+}
+
+/** With the default settings: dedupe on, and a reply only once the readings are durable. */
+export async function startBridgenet(options: Partial<LocalServerOptions> = {}): Promise<Target> {
+  const { call, stop } = await start(options);
+  await call("PUT", "/v1/queries/means", JSON.stringify({ sql }));
+  let sent = 0;
+  return {
+    async post(body) {
+      strictEqual(JSON.parse(await call("POST", "/v1/streams/motes/readings", body)).accepted, readingsPerBody);
+      sent += readingsPerBody;
+    },
+    // Reading a stream's counters has its leaf fold and ship all that it holds.
+    settle: async () => void (await call("GET", "/v1/streams/motes")),
+    async finish() {
+      try {
+        await call("PUT", "/v1/streams/motes", JSON.stringify({ clock: "manual" }));
+        await call("POST", "/v1/streams/motes/seal", JSON.stringify({ through: Date.now() + 120_000 }));
+        const { results } = JSON.parse(await call("GET", "/v1/queries/means/results"));
+        const rows: { n: number }[] = results.flatMap((result: { rows: unknown[] }) => result.rows);
+        strictEqual(
+          rows.reduce((count, { n }) => count + n, 0),
+          sent,
+        );
+      } finally {
+        await stop();
+      }
+    },
+  };
+}
+
+/** Keeps every connection busy for a while, and returns readings a second. */
+export async function load(target: Target, makeBody: () => Buffer, durationMs: number): Promise<number> {
+  const startedAt = performance.now();
+  let bodies = 0;
+  const connection = async () => {
+    for (; performance.now() - startedAt < durationMs; bodies++) await target.post(makeBody());
+  };
+  await Promise.all(Array.from({ length: connections }, connection));
+  await target.settle();
+  return (bodies * readingsPerBody * 1000) / (performance.now() - startedAt);
+}

@@ -1,0 +1,41 @@
+import { DurableObject } from "cloudflare:workers";
+
+type Reading = Record<string, string | number>;
+
+/** The plain way to do the job: one object, one row a request, parse and sum. No dedupe, windows or queries. */
+export class Totals extends DurableObject {
+  readonly #totals = new Map<unknown, number>();
+
+  constructor(ctx: DurableObjectState, env: object) {
+    super(ctx, env);
+    ctx.storage.sql.exec("CREATE TABLE IF NOT EXISTS requests (id INTEGER PRIMARY KEY, body)");
+  }
+
+  take(body: string): void {
+    this.ctx.storage.sql.exec("INSERT INTO requests (body) VALUES (?)", body);
+    const lines = body.split("\n");
+    if (body[0] === "{") for (const line of lines) this.#add(JSON.parse(line));
+    else this.#addCsv(lines);
+  }
+
+  #addCsv(lines: string[]): void {
+    const names = lines[0]!.split(",");
+    for (let line = 1; line < lines.length; line++) {
+      const cells = lines[line]!.split(",");
+      const reading: Reading = { source: cells[0]! };
+      for (let column = 1; column < names.length; column++) reading[names[column]!] = Number(cells[column]);
+      this.#add(reading);
+    }
+  }
+
+  #add({ source, temperature }: Reading): void {
+    this.#totals.set(source, (this.#totals.get(source) ?? 0) + (temperature as number));
+  }
+}
+
+export default {
+  async fetch(request: Request, env: { TOTALS: DurableObjectNamespace<Totals> }): Promise<Response> {
+    await env.TOTALS.getByName("totals").take(await request.text());
+    return new Response(null, { status: 204 });
+  },
+};
