@@ -18,6 +18,8 @@ export const limits = {
   nestingMax: 32,
   nameBytesMax: 512,
   textBytesMax: 64 * KiB,
+  /** A wider header is 400. */
+  csvColumnsMax: 16_384,
   /** How far ahead of the wall clock a reading may be stamped. Past it: rejected as `future_time`. */
   futureMsMax: 5 * MINUTE,
   /** A reply lists the first problems; its counts cover all. */
@@ -29,12 +31,15 @@ export const limits = {
 
   /** The body of any request other than readings. Past it: 413. */
   controlBytesMax: 256 * KiB,
-  /** Past any of these five: 400, with line and column. */
+  /** Past any of these seven: 400, with line and column. */
   sqlCharactersMax: 32 * KiB,
   sqlNestingMax: 64,
   columnsPerQueryMax: 256,
   topKMax: 1000,
+  windowDaysMax: 366,
   panesPerWindowMax: 3600,
+  /** Of LIKE, which takes at worst this times the text's length. A longer pattern read from a field gives NULL. */
+  patternCharactersMax: 1024,
   /** The highest `maxGroups`. */
   groupsMax: 100_000,
   /** A window's panes × groups × aggregates. Groups past it join `other`, and the query warns. */

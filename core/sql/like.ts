@@ -1,8 +1,8 @@
+import { limits } from "../protocol/limits.ts";
 import { SqlError } from "./error.ts";
 import type { Operation } from "./operation.ts";
 
-/** Matching takes at worst the text's length times this. A longer constant is an error, and a longer value NULL. */
-export const patternCharactersMax = 1024;
+const { patternCharactersMax } = limits;
 
 type Matcher = (text: string) => boolean;
 

@@ -4,11 +4,9 @@ import { SqlError } from "./error.ts";
 import type { Window } from "./plan.ts";
 import type { Duration } from "./statement.ts";
 
-export const windowDaysMax = 366;
-
 export function planWindow(length: Duration, every: Duration): Window {
-  if (length.ms > windowDaysMax * 86_400_000) {
-    throw new SqlError("sql_limit", `A window is at most ${windowDaysMax}d long.`, length.offset);
+  if (length.ms > limits.windowDaysMax * 86_400_000) {
+    throw new SqlError("sql_limit", `A window is at most ${limits.windowDaysMax}d long.`, length.offset);
   }
   if (every.ms > length.ms) {
     const message = "EVERY cannot be longer than the window: readings between two windows would count in neither.";

@@ -8,7 +8,7 @@ import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
 import { NumberReader } from "./numbers.ts";
 import { keepIdExact, PlainRowReader } from "./plain.ts";
-import { CsvScanner, columnsMax, type RawCell } from "./scanner.ts";
+import { CsvScanner, type RawCell } from "./scanner.ts";
 import { columnNames, findTable, isData, namesTime } from "./table.ts";
 
 const badQuote: Fault = {
@@ -111,7 +111,7 @@ class CsvDecoder {
     const texts = scanner.texts();
     const header = this.#header;
     if (texts.length === header.length && texts.every((text, at) => text.toLowerCase() === header[at])) return true;
-    if (texts.length < 2 || texts.length > columnsMax || texts.some(isData)) return false;
+    if (texts.length < 2 || texts.length > limits.csvColumnsMax || texts.some(isData)) return false;
     const startsAlike = this.#fields[0] === this.#sourceField && texts[0]!.toLowerCase() === header[0];
     if (this.#timeColumn >= 0 ? !namesTime(texts, this.#assembler.roles) : !startsAlike) return false;
     if (!this.#givenNames) this.#useHeader(texts);

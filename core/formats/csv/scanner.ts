@@ -1,5 +1,6 @@
 import { Span } from "../../batch/row.ts";
 import { encodeUtf8 } from "../../batch/utf8.ts";
+import { limits } from "../../protocol/limits.ts";
 import {
   byteAt,
   countLines,
@@ -14,9 +15,6 @@ import {
   SPACE,
 } from "../ascii.ts";
 import { pointAtText } from "../encoding.ts";
-
-/** A row keeps no more filled cells than this, and a header may have no more columns. */
-export const columnsMax = 16_384;
 
 /** A cell that is not empty, without its quotes or the blanks around it. */
 export interface RawCell {
@@ -91,7 +89,7 @@ export class CsvScanner {
     const texts: string[] = [];
     const text = new Span();
     for (const cell of this.cells.slice(0, this.filled)) {
-      if (cell.column > columnsMax) break;
+      if (cell.column > limits.csvColumnsMax) break;
       while (texts.length < cell.column) texts.push("");
       this.pointAt(text, cell);
       texts.push(text.toString().trim());
@@ -170,7 +168,7 @@ export class CsvScanner {
 
   #addCell(start: number, end: number, escaped: boolean): void {
     const column = this.width++;
-    if (start === end || this.filled > columnsMax) return;
+    if (start === end || this.filled > limits.csvColumnsMax) return;
     if (this.filled === this.cells.length) this.cells.push({ column, start, end, escaped });
     const cell = this.cells[this.filled++]!;
     cell.column = column;

@@ -4,7 +4,7 @@ import { lineEnd } from "../ascii.ts";
 import { quote, unreadable } from "../faults.ts";
 import { type Roles, UNRANKED } from "../fields.ts";
 import type { DecodeOptions, Refusal } from "../types.ts";
-import { CsvScanner, columnsMax } from "./scanner.ts";
+import { CsvScanner } from "./scanner.ts";
 
 /** In order of preference. Commas come late because they also stand in numbers and prose. */
 const delimiters = ["\t", ";", ",", "|"];
@@ -140,7 +140,8 @@ function usualWidth(rows: SampleRow[]): number {
 
 function refuseHeader(header: SampleRow, rows: SampleRow[], options: DecodeOptions, roles: Roles): Refusal | undefined {
   const { texts, line } = header;
-  if (texts.length > columnsMax) return unreadable("bad_header", `The header has more than ${columnsMax} columns.`);
+  if (texts.length > limits.csvColumnsMax)
+    return unreadable("bad_header", `The header has more than ${limits.csvColumnsMax} columns.`);
   if (texts.length === 1) {
     // Any text at all could pass for CSV of one column, so there must be some other sign of it.
     const below = rows[rows.indexOf(header) + 1]?.texts[0];
