@@ -16,7 +16,8 @@ interface WranglerConfig {
 export interface LocalServerOptions {
   /** 0 for any free port. */
   port: number;
-  dataDirectory: string;
+  /** Left out, the state is temporary and goes when the server stops. */
+  dataDirectory?: string;
   /** Left out, the server has no admin token and refuses everything. */
   token?: string;
   /** Another Worker to run in place of the one in wrangler.toml: its path, and its objects' classes by binding. */

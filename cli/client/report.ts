@@ -1,0 +1,85 @@
+import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
+import type { Problem } from "../../core/protocol/reading.ts";
+import type { Piece, Place } from "../input/pieces.ts";
+import { say } from "../output/terminal.ts";
+import { counted, grouped } from "../output/text.ts";
+
+const keptProblemsMax = 100;
+/** A file tends to repeat its mistake on every line. The allowance is renewed for the sake of pipes that stay open. */
+const shownPerCodeMax = 5;
+const allowanceMs = 60_000;
+
+export interface Outcome extends Counts {
+  problems: Problem[];
+}
+
+type PlacedProblem = Place & Omit<Problem, "index">;
+
+/** Adds up what became of a command's readings, and tells of problems as they turn up. */
+export class Report {
+  readonly counts = noCounts();
+  /** The first of them. */
+  readonly problems: PlacedProblem[] = [];
+  /** Whether some input could not be read at all, so that its readings are in no count. */
+  incomplete = false;
+
+  readonly #shownByCode = new Map<string, number>();
+  #shownCount = 0;
+  #allowanceEnd = 0;
+
+  get readingCount(): number {
+    const { accepted, duplicate, late, rejected } = this.counts;
+    return accepted + duplicate + late + rejected;
+  }
+
+  add(piece: Pick<Piece, "placeOf">, outcome: Outcome): void {
+    addCounts(this.counts, outcome);
+    for (const { index: _, line, ...problem } of outcome.problems) {
+      const placed = place(piece, line, problem);
+      this.#keep(placed);
+      if (!this.#mayShow(problem.code)) continue;
+      this.#shownCount++;
+      say(`${placed.file}:${placed.line}: ${placed.code}: ${placed.message}`);
+    }
+  }
+
+  /** A piece was refused whole. Returns whether the rest of its input is worth reading. */
+  addUnreadable(piece: Piece, { code, message }: { code: string; message: string }): boolean {
+    const placed = place(piece, piece.firstLine, { code, message });
+    this.#keep(placed);
+    this.incomplete ||= code !== "empty_body";
+    say(`${placed.file}${piece.isFirst ? "" : `, from line ${placed.line}`}: ${code}: ${placed.message}`);
+    return !piece.isFirst || code === "bad_json";
+  }
+
+  summary(): string {
+    const { accepted, duplicate, late, rejected } = this.counts;
+    const counts = Object.entries({ accepted, duplicate, late, rejected });
+    const unshown = late + rejected - this.#shownCount;
+    const note = unshown > 0 ? ` (${counted(unshown, "problem")} not shown)` : "";
+    return counts.map(([name, count]) => `${grouped(count)} ${name}`).join(", ") + note;
+  }
+
+  #keep(problem: PlacedProblem): void {
+    if (this.problems.length < keptProblemsMax) this.problems.push(problem);
+  }
+
+  #mayShow(code: string): boolean {
+    if (Date.now() > this.#allowanceEnd) {
+      this.#allowanceEnd = Date.now() + allowanceMs;
+      this.#shownByCode.clear();
+    }
+    const shown = this.#shownByCode.get(code) ?? 0;
+    this.#shownByCode.set(code, shown + 1);
+    return shown < shownPerCodeMax;
+  }
+}
+
+/** A syntax error's message names a line of the piece too. */
+function place(piece: Pick<Piece, "placeOf">, line: number, problem: Omit<Problem, "index" | "line">): PlacedProblem {
+  const message =
+    problem.code === "bad_json"
+      ? problem.message.replace(/(?<=on line )\d+/, (named) => String(piece.placeOf(Number(named)).line))
+      : problem.message;
+  return { ...piece.placeOf(line), ...problem, message };
+}

@@ -1,0 +1,65 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { isTimeZone } from "../../core/formats/time/zone.ts";
+import { namePattern } from "../../core/protocol/names.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
+
+/** The flags of `Connection`. */
+export function addConnectionOptions(command: Command): void {
+  command
+    .optionsGroup("Server:")
+    .addOption(new Option("--url <url>", `default: ${defaultUrl}`).env("BRIDGENET_URL"))
+    .addOption(
+      new Option("--token <token>", `default on loopback: the one in ./${defaultDataDirectory}`).env("BRIDGENET_TOKEN"),
+    );
+}
+
+/** The flags of `Parsing`. */
+export function addParsingOptions(command: Command): void {
+  command
+    .optionsGroup("Reading the input:")
+    .option("--source-field <field>", "the field that names a reading's sensor")
+    .option("--source <id>", "the sensor of readings that name none")
+    .option("--time-field <field>", "the field with the time; date+time joins two, false means now", timeField)
+    .option("--input-timezone <zone>", "the IANA zone of times that carry none (default: UTC)", timeZone)
+    .addOption(new Option("--precision <unit>", "the unit of numeric times").choices(["s", "ms", "us", "ns"]))
+    .option("--columns <a,b,…>", "the columns of CSV that has no header", (names) => names.split(","))
+    .option("--delimiter <character>", "what separates CSV cells; \\t is a tab", delimiter)
+    .addOption(new Option("--decimal <mark>", "the decimal mark of CSV").choices([".", ","]))
+    .option("--tag <name=value>", "a text field for every reading; may be repeated", tags)
+    .addOption(new Option("--region <region>", "where the readings come from").choices(regions));
+}
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+export function streamName(text: string): string {
+  if (namePattern.test(text)) return text;
+  throw new InvalidArgumentError("A name is 1 to 64 letters, digits, _, . and -, and does not start with . or -.");
+}
+
+function timeField(text: string): string | false {
+  return text === "false" ? false : text;
+}
+
+function timeZone(text: string): string {
+  if (isTimeZone(text)) return text;
+  throw new InvalidArgumentError("Give an IANA name, such as Europe/Oslo.");
+}
+
+function delimiter(text: string): string {
+  if (text === "\\t" || text === "tab") return "\t";
+  if (/^[^"\r\n\p{L}\p{N}]$/u.test(text)) return text;
+  throw new InvalidArgumentError("Give one character that is not a letter, a digit or a quote.");
+}
+
+function tags(text: string, earlier: [string, string][] = []): [string, string][] {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Write it as NAME=value.");
+  return [...earlier, [text.slice(0, equals), text.slice(equals + 1)]];
+}

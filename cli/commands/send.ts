@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { addConnectionOptions, addParsingOptions, streamName } from "./options.ts";
+
+export function defineSend(program: Command): void {
+  const command = program
+    .command("send")
+    .description("send readings to a stream")
+    .argument("<stream>", "created if it does not exist", streamName)
+    .argument("[input...]", "files, JSON, or the key=value pairs of one reading; - or nothing is standard input")
+    .option("--json", "print the counts and problems as one line")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  bridgenet send fridge source=f1 temp=-18.5 door=false
+  bridgenet send fridge '{"source": "f1", "temp": -18.5}'
+  bridgenet send air today.csv --input-timezone Europe/Oslo --tag site=oslo
+  tail -f readings.ndjson | bridgenet send air`,
+    )
+    .action(async (stream, inputs, options) => (await import("../send.ts")).send(stream, inputs, options));
+  addParsingOptions(command);
+  addConnectionOptions(command);
+}

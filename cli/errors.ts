@@ -1,0 +1,35 @@
+import { getSystemErrorMap } from "node:util";
+import { harmless, widthOf } from "./output/text.ts";
+
+export const exitCodes = { failure: 1, usage: 2 } as const;
+
+/** Ends a command with a message and no stack. Any other error that reaches the top is a bug. */
+export class CommandError extends Error {
+  readonly exitCode: number = exitCodes.failure;
+  /** Lines to print under the message. */
+  readonly details: readonly string[];
+
+  constructor(message: string, details: readonly string[] = []) {
+    super(message);
+    this.details = details;
+  }
+}
+
+export class UsageError extends CommandError {
+  override readonly exitCode = exitCodes.usage;
+}
+
+/** Shows the faulty line with a caret under the place. `line` and `column` count from 1, columns in code points. */
+export function sqlError(sql: string, fault: { message: string; line: number; column: number }): CommandError {
+  const { message, line, column } = fault;
+  const text = (sql.split(/\r\n?|\n/)[line - 1] ?? "").replaceAll("\t", " ");
+  const indent = widthOf(harmless([...text].slice(0, column - 1).join("")));
+  return new CommandError(`line ${line}, column ${column}: ${message}`, [`  ${text}`, `  ${" ".repeat(indent)}^`]);
+}
+
+/** What went wrong in a system call, without its name and arguments: "no such file or directory". */
+export function reasonOf(error: unknown): string {
+  const { code, message, cause } = error as NodeJS.ErrnoException;
+  if (cause instanceof Error) return reasonOf(cause);
+  return [...getSystemErrorMap().values()].find(([name]) => name === code)?.[1] ?? message;
+}

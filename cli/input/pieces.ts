@@ -1,0 +1,144 @@
+import { countLines, SPACE } from "../../core/formats/ascii.ts";
+import { findTable } from "../../core/formats/csv/table.ts";
+import { detectFormat } from "../../core/formats/detect.ts";
+import { toAsciiCompatible } from "../../core/formats/encoding.ts";
+import { Roles } from "../../core/formats/fields.ts";
+import type { DecodeOptions } from "../../core/formats/types.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { CommandError } from "../errors.ts";
+import { CsvCutter } from "./csv-cutter.ts";
+import { type Cutter, lineCutter, nothing, wholeLinesEnd } from "./cutter.ts";
+import type { Input } from "./inputs.ts";
+import { JsonCutter } from "./json-cutter.ts";
+import { decodeOptionsOf, type Parsing } from "./parsing.ts";
+
+/** Even of the shortest rows, this much stays under the readings that a request may have. */
+const defaultPieceBytes = 768 * 1024;
+/** How long a line from a pipe waits for company. */
+const lingerMs = 200;
+
+export interface Place {
+  file: string;
+  line: number;
+}
+
+/** A part of an input that can be read by itself, as the body of one request. */
+export interface Piece {
+  body: Uint8Array;
+  contentType: string;
+  isFirst: boolean;
+  /** The body's first line after those that it repeats from earlier in the input. */
+  firstLine: number;
+  /** Where a line of the body came from. */
+  placeOf(line: number): Place;
+}
+
+/** An input in pieces of about `pieceBytes`. One that is smaller stays whole; a pipe's lines come out as they come in. */
+export async function* piecesOf(input: Input, parsing: Parsing, pieceBytes = defaultPieceBytes): AsyncGenerator<Piece> {
+  const uncut = new Uncut(input, decodeOptionsOf(parsing, input.contentType));
+  let dueBytes = pieceBytes;
+  for await (const chunk of input.sizeBytes === undefined ? withPauses(input.chunks()) : input.chunks()) {
+    if (chunk !== "pause") uncut.append(chunk);
+    if (chunk !== "pause" && uncut.length < dueBytes) continue;
+    const piece = uncut.cut(chunk === "pause");
+    if (piece) yield piece;
+    // Doubling keeps the searches through one very long record linear.
+    dueBytes = Math.max(pieceBytes, Math.min(2 * uncut.length, limits.bodyBytesMax));
+  }
+  const rest = uncut.finish();
+  if (rest) yield rest;
+}
+
+/** What has been read of an input and is in no piece yet. */
+class Uncut {
+  length = 0;
+  readonly #input: Input;
+  readonly #options: DecodeOptions;
+  #chunks: Uint8Array[] = [];
+  #line = 1;
+  /** Chosen with the first cut. */
+  #cutter: Cutter | undefined;
+
+  constructor(input: Input, options: DecodeOptions) {
+    this.#input = input;
+    this.#options = options;
+  }
+
+  append(chunk: Uint8Array): void {
+    this.#chunks.push(chunk);
+    this.length += chunk.length;
+  }
+
+  cut(eager: boolean): Piece | undefined {
+    const joined = Buffer.concat(this.#chunks);
+    const bytes = this.#cutter ? joined : toAsciiCompatible(joined);
+    const cutter = this.#cutter ?? chooseCutter(bytes, this.#options, eager);
+    const opening = cutter?.opening ?? nothing;
+    const cut = cutter?.cut(bytes, eager);
+    if (!cut?.at) {
+      if (this.length < limits.bodyBytesMax) return undefined;
+      const advice = "Put the readings on a line each, or in one top-level array.";
+      const size = `is larger than a request may be, ${limits.bodyBytesMax} bytes`;
+      throw new CommandError(`${this.#input.name}:${this.#line}: The record that starts here ${size}. ${advice}`);
+    }
+    const piece = this.#piece(opening, bytes.subarray(0, cut.at), cut.closing);
+    this.#cutter = cutter;
+    this.#line += countLines(bytes, 0, cut.at);
+    this.#chunks = [bytes.subarray(cut.at)];
+    this.length = bytes.length - cut.at;
+    return piece;
+  }
+
+  finish(): Piece | undefined {
+    const bytes = Buffer.concat(this.#chunks);
+    const opening = this.#cutter?.opening ?? nothing;
+    // An array that is still open must be sent even with nothing in it, to be found cut short.
+    const owesEnd = this.#cutter instanceof JsonCutter && opening.length > 0;
+    if (this.#cutter && !owesEnd && bytes.every((byte) => byte <= SPACE)) return undefined;
+    return this.#piece(opening, bytes, nothing);
+  }
+
+  #piece(opening: Uint8Array, records: Uint8Array, closing: Uint8Array): Piece {
+    const { name: file, contentType } = this.#input;
+    const firstLine = 1 + countLines(opening, 0, opening.length);
+    const shift = this.#line - firstLine;
+    const body = Buffer.concat([opening, records, closing]);
+    return { body, contentType, isFirst: !this.#cutter, firstLine, placeOf: (line) => ({ file, line: line + shift }) };
+  }
+}
+
+/** Undefined while too little of a pipe has come to tell. */
+function chooseCutter(bytes: Uint8Array, options: DecodeOptions, eager: boolean): Cutter | undefined {
+  const format = detectFormat(bytes, options);
+  if (format === "json") return new JsonCutter();
+  const lines = bytes.subarray(0, wholeLinesEnd(bytes));
+  const roles = new Roles(options);
+  const table = format === "csv" ? findTable(lines, options, roles) : undefined;
+  if (table && !("ok" in table)) return new CsvCutter(lines, table, roles, options.columns);
+  const hasTwoLines = /\S\s*[\r\n]\s*\S/.test(Buffer.from(lines).toString("latin1"));
+  return hasTwoLines || !eager ? lineCutter : undefined;
+}
+
+/** The chunks, with a "pause" no later than `lingerMs` after each. */
+async function* withPauses(chunks: AsyncIterator<Uint8Array>): AsyncGenerator<Uint8Array | "pause"> {
+  let pauseAt: number | undefined;
+  for (let next = chunks.next(); ; ) {
+    const step = pauseAt === undefined ? await next : await orPause(next, pauseAt - Date.now());
+    if (step === "pause") {
+      pauseAt = undefined;
+      yield step;
+    } else if (step.done) return;
+    else {
+      yield step.value;
+      pauseAt ??= Date.now() + lingerMs;
+      next = chunks.next();
+    }
+  }
+}
+
+function orPause<Value>(promise: Promise<Value>, waitMs: number): Promise<Value | "pause"> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, Math.max(0, waitMs), "pause");
+    promise.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,42 @@
+import { Command, CommanderError } from "commander";
+import { defineReplay } from "./commands/replay.ts";
+import { defineSend } from "./commands/send.ts";
+import { defineServe } from "./commands/serve.ts";
+import { defineWatch } from "./commands/watch.ts";
+import { CommandError, exitCodes } from "./errors.ts";
+import { interruptedExitCode, interruption } from "./interruption.ts";
+import { drain, say } from "./output/terminal.ts";
+
+const program = new Command("bridgenet")
+  .description("Sensor readings in, exact live SQL aggregates out.")
+  .showHelpAfterError("Add --help to see the usage.")
+  .exitOverride()
+  .addHelpText(
+    "after",
+    `
+Examples:
+  bridgenet serve --demo
+  bridgenet send fridge source=f1 temp=-18.5
+  bridgenet watch "SELECT source, MAX(temp) FROM fridge GROUP BY source WINDOW 10s"
+  bridgenet replay day/*.csv --sql "SELECT COUNT(*) FROM air WINDOW 1h"`,
+  );
+
+// A definition imports its implementation only when it runs, so no command pays for another's dependencies.
+for (const define of [defineServe, defineReplay, defineSend, defineWatch]) define(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
+await drain();
+// Standard input may still be open.
+process.exit();
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitCodes.usage;
+  if (interruption.aborted) return interruptedExitCode();
+  if (!(error instanceof CommandError)) throw error;
+  say(`error: ${error.message}`, ...error.details);
+  return error.exitCode;
+}

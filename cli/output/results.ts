@@ -1,0 +1,41 @@
+import type { Result } from "../../core/protocol/result.ts";
+import type { Row } from "../../core/sql/plan.ts";
+import { table } from "./table.ts";
+import { counted } from "./text.ts";
+
+/** Closed windows as one table, a line for each of their rows. */
+export function historyLines(results: readonly Result[], names: readonly string[]): string[] {
+  const rows = results.flatMap((result) =>
+    rowsOf(result).map((row) => {
+      const note = row === result.other ? "all other groups" : caveatsOf(result).join(", ");
+      return [result.start, result.end, ...names.map((name) => row[name]!), note];
+    }),
+  );
+  return rows.length === 0 ? [] : table(["start", "end", ...names, ""], rows);
+}
+
+/** One window as a heading over its own table. */
+export function resultLines(result: Result): string[] {
+  const { start, end, closed, revision, readingCount, other } = result;
+  const state = !closed ? "open" : revision > 1 ? `revision ${revision}` : "closed";
+  const heading = `${start} to ${end}  ${[state, counted(readingCount, "reading"), ...caveatsOf(result)].join(", ")}`;
+  const rows = rowsOf(result);
+  if (rows.length === 0) return [heading, ""];
+  const names = Object.keys(rows[0]!);
+  const cells = rows.map((row) => [...names.map((name) => row[name]!), row === other ? "all other groups" : ""]);
+  return [heading, ...table([...names, ""], cells).map((line) => `  ${line}`), ""];
+}
+
+/** Readings differ in their fields, so each names its own. */
+export function readingLine({ time, source, ...fields }: Row): string {
+  const pairs = Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  return `${time}  ${source}  ${pairs.join(" ")}`.trimEnd();
+}
+
+function rowsOf({ rows, other }: Result): Row[] {
+  return other ? [...rows, other] : rows;
+}
+
+function caveatsOf({ complete, flags }: Result): string[] {
+  return complete ? flags : ["incomplete", ...flags];
+}

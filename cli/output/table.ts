@@ -1,0 +1,51 @@
+import type { Json } from "../../core/sql/plan.ts";
+import { harmless, widthOf } from "./text.ts";
+
+const exactDigitsMax = 10;
+
+/** Aligned lines under a header. Numbers stand to the right. */
+export function table(names: readonly string[], rows: readonly (readonly Json[])[]): string[] {
+  const columns = names.map((name, index) =>
+    column(
+      name,
+      rows.map((row) => row[index] ?? null),
+    ),
+  );
+  return Array.from({ length: rows.length + 1 }, (_, line) =>
+    columns
+      .map((cells) => cells[line])
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+function column(name: string, values: Json[]): string[] {
+  const numbers = values.filter((value) => typeof value === "number");
+  const spell = numbers.every(isShort) ? withoutNoise : rounded;
+  const texts = values.map((value) => (typeof value === "number" ? spell(value) : spelled(value)));
+  const cells = [name, ...texts].map(harmless);
+  const width = cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0);
+  return cells.map((cell) => {
+    const padding = " ".repeat(width - widthOf(cell));
+    return numbers.length > 0 ? padding + cell : cell + padding;
+  });
+}
+
+function spelled(value: Json): string {
+  if (value === null) return "NULL";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** A column of measured values, such as latitudes, keeps its digits; one of quotients would only be cluttered. */
+function isShort(number: number): boolean {
+  return Number.isInteger(number) || Number(number.toPrecision(exactDigitsMax)) === Number(withoutNoise(number));
+}
+
+/** 0.3 for 0.30000000000000004. */
+function withoutNoise(number: number): string {
+  return String(Number.isInteger(number) ? number : Number(number.toPrecision(14)));
+}
+
+function rounded(number: number): string {
+  return Math.abs(number) >= 1 || number === 0 ? number.toFixed(2) : number.toPrecision(3);
+}

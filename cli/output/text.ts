@@ -1,0 +1,32 @@
+/** Controls, line separators, and the marks that reorder the text around them. */
+const harmfulPattern = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
+const widePattern = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/gu;
+const zeroWidthPattern = /[\p{Mn}\p{Me}\p{Cf}]/gu;
+const shortEscapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+/** Spells out the characters with which a sender's text could drive a terminal or forge a line. */
+export function harmless(text: string): string {
+  return text.replace(
+    harmfulPattern,
+    (character) => shortEscapes[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** The columns that harmless text takes in most terminals. */
+export function widthOf(text: string): number {
+  return [...text.replace(zeroWidthPattern, "").replace(widePattern, "  ")].length;
+}
+
+/** "1 reading", "24,520 readings". */
+export function counted(count: number, noun: string): string {
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function grouped(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+/** One word of a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

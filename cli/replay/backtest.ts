@@ -1,0 +1,79 @@
+import { Batch } from "../../core/batch/batch.ts";
+import { decodeReadings } from "../../core/formats/decode.ts";
+import type { Result } from "../../core/protocol/result.ts";
+import { latestMs } from "../../core/protocol/time.ts";
+import type { AggregatePlan } from "../../core/sql/plan.ts";
+import type { Api } from "../client/api.ts";
+import { Sender } from "../client/sender.ts";
+import { decodeOptionsOf, type Parsing, type StreamDescription } from "../input/parsing.ts";
+import type { Piece } from "../input/pieces.ts";
+import { historyLines } from "../output/results.ts";
+import { table } from "../output/table.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
+import type { Job } from "./job.ts";
+import { withScratchStream } from "./scratch.ts";
+
+/** Prints every window of a query over the inputs. */
+export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<void> {
+  return withScratchStream(job.options, async (api, stream) => {
+    const queryPath = `/v1/queries/${stream}.query`;
+    await api.request("PUT", queryPath, { body: { sql: withFrom(sql, plan, stream) } });
+    await load(job, api, stream);
+    if (job.report.counts.accepted === 0) return;
+    // Nothing more will come, and history leaves empty windows out, so there is no need to know the last reading's time.
+    await api.request("POST", `/v1/streams/${stream}/seal`, { body: { through: latestMs } });
+    warn((await api.request<{ warnings: string[] }>("GET", queryPath)).warnings);
+
+    let hasRows = false;
+    for await (const results of history(api, queryPath)) {
+      hasRows ||= results.some(({ rows }) => rows.length > 0);
+      // The scratch name is random, and the same replay should print the same.
+      if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));
+      else await print(historyLines(results, plan.columns));
+    }
+    if (!hasRows) say("The query gave no rows.");
+  });
+}
+
+/** Shows how the server reads the inputs, for someone who has yet to write a query. */
+export function listFields(job: Job): Promise<void> {
+  return withScratchStream(job.options, async (api, stream) => {
+    await load(job, api, stream);
+    const { fields } = await api.request<StreamDescription>("GET", `/v1/streams/${stream}`);
+    const rows = fields.map(({ name, types }) => [name, types.join(", ")]);
+    if (job.options.json) await printJson(fields);
+    else if (rows.length > 0) await print(table(["field", "type"], rows));
+  });
+}
+
+async function load({ inputs, options, report }: Job, api: Api, stream: string): Promise<void> {
+  let warned = options.timeField === false;
+  await new Sender(api, stream, options, report).sendInputs(inputs, (piece) => {
+    if (warned || !piece.isFirst || !lacksTimes(piece, options)) return;
+    warned = true;
+    warn([`${piece.placeOf(1).file} has no time field, so its readings count as of now. Name one with --time-field.`]);
+  });
+}
+
+function lacksTimes({ body, contentType }: Piece, parsing: Parsing): boolean {
+  const decoded = decodeReadings(body, decodeOptionsOf(parsing, contentType));
+  const part = decoded.ok ? decoded.parts[0] : undefined;
+  return part !== undefined && !new Batch(part.bytes).stamped.includes(0);
+}
+
+async function* history(api: Api, queryPath: string): AsyncGenerator<Result[]> {
+  for (let search = ""; ; ) {
+    const page = await api.request<{ results: Result[]; next: string | null }>("GET", `${queryPath}/results${search}`);
+    yield page.results;
+    if (page.next === null) return;
+    search = `?after=${encodeURIComponent(page.next)}`;
+  }
+}
+
+/** The same SQL, reading another stream. */
+function withFrom(sql: string, { from, fromLine, fromColumn }: AggregatePlan, stream: string): string {
+  const place = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n)){${fromLine - 1}}[^]{${fromColumn - 1}}`, "u");
+  const before = place.exec(sql)![0];
+  const written = sql[before.length] === '"' ? `"${from.replaceAll('"', '""')}"` : from;
+  return `${before}"${stream}"${sql.slice(before.length + written.length)}`;
+}

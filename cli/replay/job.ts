@@ -1,0 +1,20 @@
+import type { Connection } from "../client/connection.ts";
+import type { Report } from "../client/report.ts";
+import type { Input } from "../input/inputs.ts";
+import type { Parsing } from "../input/parsing.ts";
+
+export interface ReplayOptions extends Connection, Parsing {
+  sql?: string;
+  stream?: string;
+  speed?: number;
+  dedupe: boolean;
+  maxGroups?: number;
+  json?: boolean;
+}
+
+/** What every kind of replay starts from. */
+export interface Job {
+  inputs: readonly Input[];
+  options: ReplayOptions;
+  report: Report;
+}

@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { noCounts } from "../../core/protocol/parcel.ts";
+import type { Value } from "../../core/protocol/reading.ts";
+import { formatDuration, formatTime } from "../../core/protocol/time.ts";
+import type { Api } from "../client/api.ts";
+import { Sender } from "../client/sender.ts";
+import type { Parsing } from "../input/parsing.ts";
+import type { Piece, Place } from "../input/pieces.ts";
+import { interruption } from "../interruption.ts";
+import { say, showProgress } from "../output/terminal.ts";
+import { counted } from "../output/text.ts";
+import { batchesOf } from "./decoding.ts";
+import type { Job } from "./job.ts";
+import { TimeSorter } from "./time-sorter.ts";
+
+/** Readings that fall due within one beat share a request. */
+const beatMs = 100;
+const requestCharactersMax = 1024 * 1024;
+
+const noTime = {
+  code: "no_time",
+  message: "The reading has no time to be played at. If a field holds one, name it with --time-field.",
+};
+
+interface Recorded {
+  timeMs: number;
+  place: Place;
+  fields: Record<string, Value>;
+}
+
+interface Span {
+  count: number;
+  firstMs: number;
+  lastMs: number;
+}
+
+/** Sends the inputs' readings in order of time and at their recorded pace, each stamped with the moment it falls due. */
+export async function playLive(job: Job, parsing: Parsing, to: { api: Api; stream: string; speed: number }) {
+  const sorter = new TimeSorter<Recorded>();
+  try {
+    const span = await record(job, parsing, sorter);
+    if (span.count === 0) return;
+    const duration = formatDuration((span.lastMs - span.firstMs) / to.speed);
+    const recorded = `recorded from ${formatTime(span.firstMs)} to ${formatTime(span.lastMs)}`;
+    say(`Playing ${counted(span.count, "reading")}, ${recorded}, in ${duration}.`);
+    const decoded: Parsing = { sourceField: "source", timeField: "time", precision: "ms", region: parsing.region };
+    await play(sorter.sorted(), span, to.speed, new Sender(to.api, to.stream, decoded, job.report));
+  } finally {
+    sorter.discard();
+  }
+}
+
+async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>): Promise<Span> {
+  const span = { count: 0, firstMs: Number.POSITIVE_INFINITY, lastMs: Number.NEGATIVE_INFINITY };
+  for await (const { batch, placeOf } of batchesOf(job, parsing)) {
+    for (const [row, timeMs] of batch.times.entries()) {
+      if (batch.stamped[row]) {
+        job.report.add({ placeOf }, { ...noCounts(), rejected: 1, problems: [{ index: row, line: row, ...noTime }] });
+        continue;
+      }
+      const fields = { ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
+      sorter.add({ timeMs, place: placeOf(row), fields });
+      span.count++;
+      span.firstMs = Math.min(span.firstMs, timeMs);
+      span.lastMs = Math.max(span.lastMs, timeMs);
+    }
+  }
+  return span;
+}
+
+async function play(readings: AsyncIterable<Recorded>, span: Span, speed: number, sender: Sender): Promise<void> {
+  const startMs = Date.now();
+  let due: { line: string; place: Place }[] = [];
+  let dueCharacters = 0;
+  let sentCount = 0;
+  const flush = async () => {
+    if (due.length > 0) await sender.sendPiece(pieceOf(due));
+    sentCount += due.length;
+    due = [];
+    dueCharacters = 0;
+    showProgress(sentCount / span.count, counted(sentCount, "reading"));
+  };
+
+  let nowMs = startMs;
+  for await (const { timeMs, place, fields } of readings) {
+    const time = startMs + (timeMs - span.firstMs) / speed;
+    if (time > nowMs || dueCharacters > requestCharactersMax) {
+      await flush();
+      await sleepUntil(time > nowMs ? Math.max(time, nowMs + beatMs) : nowMs);
+      nowMs = Date.now();
+    }
+    const line = JSON.stringify({ ...fields, time });
+    due.push({ line, place });
+    dueCharacters += line.length;
+  }
+  await flush();
+}
+
+function pieceOf(readings: { line: string; place: Place }[]): Piece {
+  return {
+    body: Buffer.from(readings.map(({ line }) => line).join("\n")),
+    contentType: "application/x-ndjson",
+    isFirst: false,
+    firstLine: 1,
+    placeOf: (line) => readings[line - 1]!.place,
+  };
+}
+
+/** In steps, since one timer holds no more than 24 days. */
+async function sleepUntil(timeMs: number): Promise<void> {
+  while (Date.now() < timeMs) await sleep(Math.min(timeMs - Date.now(), 60_000), undefined, { signal: interruption });
+}

@@ -1,0 +1,66 @@
+import { compile } from "../../core/sql/compile.ts";
+import type { Plan } from "../../core/sql/plan.ts";
+import { Api } from "../client/api.ts";
+import { endpointOf } from "../client/connection.ts";
+import { Report } from "../client/report.ts";
+import { Sender } from "../client/sender.ts";
+import { CommandError, sqlError, UsageError } from "../errors.ts";
+import { Input } from "../input/inputs.ts";
+import { type StreamDescription, withSettings } from "../input/parsing.ts";
+import { interruption } from "../interruption.ts";
+import { printJson, say } from "../output/terminal.ts";
+import { backtest, listFields } from "./backtest.ts";
+import { filterReadings } from "./filter.ts";
+import type { Job, ReplayOptions } from "./job.ts";
+import { playLive } from "./live.ts";
+
+export async function replay(paths: string[], options: ReplayOptions): Promise<void> {
+  const { sql, stream, speed } = options;
+  if (stream !== undefined && sql !== undefined) {
+    throw new UsageError(
+      "--sql runs in a scratch stream, so it does not go with --stream. Leave one out; to follow a stream, use `bridgenet watch`.",
+    );
+  }
+  if (stream === undefined && speed !== undefined) throw new UsageError("--speed needs a --stream to play into.");
+  const plan = sql === undefined ? undefined : planOf(sql);
+  const report = new Report();
+  const job: Job = { inputs: paths.map((path) => Input.ofPath(path, interruption)), options, report };
+
+  try {
+    if (stream !== undefined) await intoStream(job, stream);
+    else if (plan === undefined) await listFields(job);
+    else if (plan.kind === "filter") await filterReadings(job, plan);
+    else await backtest(job, sql!, plan);
+  } finally {
+    if (report.readingCount > 0 && !interruption.aborted) say(report.summary());
+  }
+  if (report.counts.accepted === 0) throw new CommandError("No reading was accepted.");
+  if (report.incomplete) throw new CommandError("Some of the input could not be read, and is left out.");
+}
+
+function planOf(sql: string): Plan {
+  const compiled = compile(sql);
+  if (!compiled.ok) throw sqlError(sql, compiled);
+  return compiled.value;
+}
+
+async function intoStream(job: Job, stream: string): Promise<void> {
+  const { inputs, options, report } = job;
+  const api = new Api(endpointOf(options), interruption);
+  const path = `/v1/streams/${stream}`;
+  const found = await api.find<StreamDescription>(path);
+  const parsing = withSettings(options, found);
+
+  if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed });
+  else {
+    if (!found) {
+      await api.request("PUT", path, { body: { clock: "manual" } });
+      say(`Created the stream ${stream} on a manual clock, so that recorded times are not late.`);
+    }
+    await new Sender(api, stream, parsing, report).sendInputs(inputs);
+    if (found?.settings.clock === "wall" && report.counts.late > 0) {
+      say(`${stream} is on the wall clock. Add --speed to shift the recorded times to now.`);
+    }
+  }
+  if (options.json) await printJson([{ ...report.counts, problems: report.problems }]);
+}

@@ -1,0 +1,41 @@
+import { randomBytes } from "node:crypto";
+import { Api, Refused } from "../client/api.ts";
+import { endpointOf } from "../client/connection.ts";
+import { interruption } from "../interruption.ts";
+import { warn } from "../output/terminal.ts";
+import { launchServer } from "../serve/launch.ts";
+import type { ReplayOptions } from "./job.ts";
+
+const cleanupMsMax = 15_000;
+
+/**
+ * Lends `work` a new stream on a manual clock, and deletes it with its queries however `work` ends. With no URL, the
+ * stream is on a temporary server.
+ */
+export async function withScratchStream(
+  options: ReplayOptions,
+  work: (api: Api, stream: string) => Promise<void>,
+): Promise<void> {
+  const stream = `replay-${randomBytes(6).toString("hex")}`;
+  const path = `/v1/streams/${stream}`;
+  const createAndWork = async (api: Api) => {
+    await api.request("PUT", path, { body: { clock: "manual", dedupe: options.dedupe, maxGroups: options.maxGroups } });
+    await work(api, stream);
+  };
+
+  if (!options.url) {
+    const server = await launchServer({ port: 0 }, interruption);
+    return Promise.race([server.ended, createAndWork(new Api(server, interruption))]).finally(server.stop);
+  }
+  const endpoint = endpointOf(options);
+  const api = new Api(endpoint, interruption);
+  // A wrong URL or token fails here, while there is nothing to clean up.
+  await api.request("GET", "/v1/limits");
+  try {
+    await createAndWork(api);
+  } finally {
+    await new Api(endpoint, AbortSignal.timeout(cleanupMsMax)).request("DELETE", path).catch((error) => {
+      if (!(error instanceof Refused && error.status === 404)) warn([`The scratch stream ${stream} was not deleted.`]);
+    });
+  }
+}

@@ -1,0 +1,54 @@
+import { existsSync } from "node:fs";
+import { Api } from "./client/api.ts";
+import { type Connection, endpointOf } from "./client/connection.ts";
+import { Report } from "./client/report.ts";
+import { Sender } from "./client/sender.ts";
+import { exitCodes, UsageError } from "./errors.ts";
+import { Input } from "./input/inputs.ts";
+import { type Parsing, type StreamDescription, withSettings } from "./input/parsing.ts";
+import { interruption } from "./interruption.ts";
+import { print, printJson } from "./output/terminal.ts";
+
+interface SendOptions extends Connection, Parsing {
+  json?: boolean;
+}
+
+const jsonLiteralPattern = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
+
+export async function send(stream: string, words: string[], options: SendOptions): Promise<void> {
+  const inputs = inputsOf(words);
+  const api = new Api(endpointOf(options), interruption);
+  const parsing = withSettings(options, await api.find<StreamDescription>(`/v1/streams/${stream}`));
+  const report = new Report();
+  try {
+    await new Sender(api, stream, parsing, report).sendInputs(inputs);
+  } finally {
+    // Also when a pipe is ended with Ctrl-C, or the server is lost: what was sent until then has counted.
+    await (options.json ? printJson([{ ...report.counts, problems: report.problems }]) : print([report.summary()]));
+  }
+  const { accepted, duplicate } = report.counts;
+  if (report.incomplete || accepted + duplicate === 0) process.exitCode = exitCodes.failure;
+}
+
+/** A word that names a file is that file, whatever else it looks like. */
+function inputsOf(words: string[]): Input[] {
+  if (words.length === 0 && process.stdin.isTTY) {
+    throw new UsageError("Nothing to send. Give files, JSON or key=value pairs, or pipe readings in.");
+  }
+  const inputs: Input[] = [];
+  const pairs: string[] = [];
+  for (const word of words.length > 0 ? words : ["-"]) {
+    const isInline = !existsSync(word);
+    if (isInline && /^\s*[{[]/.test(word)) inputs.push(Input.ofText("argument", word));
+    else if (isInline && /^[^=/]+=/.test(word)) pairs.push(word);
+    else inputs.push(Input.ofPath(word, interruption));
+  }
+  return pairs.length > 0 ? [...inputs, Input.ofText("arguments", `{${pairs.map(memberOf).join(",")}}`)] : inputs;
+}
+
+/** A number goes as it was typed, so that a long id keeps its digits; one like 007 stays text. */
+function memberOf(pair: string): string {
+  const equals = pair.indexOf("=");
+  const value = pair.slice(equals + 1);
+  return `${JSON.stringify(pair.slice(0, equals))}:${jsonLiteralPattern.test(value) ? value : JSON.stringify(value)}`;
+}

@@ -1,0 +1,95 @@
+/*
+ * The process between a command and workerd. SIGKILL leaves a command no chance to stop workerd, but it does close the
+ * channel to this process, which then does so.
+ */
+import type { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { createServer } from "node:net";
+import { CommandError, reasonOf } from "../errors.ts";
+import { type LocalServer, startLocalServer } from "../local-server.ts";
+import { ensureToken, newToken } from "../token-file.ts";
+import { lockDirectory } from "./lock.ts";
+
+export interface HostRequest {
+  port: number;
+  /** Left out, the state is temporary. */
+  dataDirectory?: string;
+  /** Left out, it is the one kept in the directory, or a new one. */
+  token?: string;
+}
+
+export type HostNews =
+  | { type: "spawned"; workerdPid: number }
+  | { type: "ready"; url: string; token: string }
+  | { type: "failed"; message: string };
+
+const cleanupMsMax = 1000;
+
+let server: LocalServer | undefined;
+let ending = false;
+
+process.once("disconnect", () => end());
+process.once("message", (request: HostRequest) => start(request).catch((error) => end(explain(error))));
+
+// Miniflare neither shows its child nor notices when it dies.
+subscribe("child_process", (message) => {
+  const child = (message as { process: ChildProcess }).process;
+  child.once("spawn", () => {
+    if (!child.spawnargs.some((argument) => argument.startsWith("--socket-addr"))) return;
+    void tell({ type: "spawned", workerdPid: child.pid! });
+    child.once("exit", (code, signal) => server && end(`workerd stopped unexpectedly (${signal ?? `code ${code}`}).`));
+  });
+});
+
+async function start({ port, dataDirectory, token: givenToken }: HostRequest): Promise<void> {
+  const token = dataDirectory === undefined ? (givenToken ?? newToken()) : await claim(dataDirectory, givenToken);
+  await checkPort(port);
+  server = await startLocalServer({ port, dataDirectory, token });
+  await tell({ type: "ready", url: server.url, token });
+}
+
+/** Returns the token to serve with. */
+async function claim(directory: string, givenToken: string | undefined): Promise<string> {
+  try {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    if (await lockDirectory(directory)) return givenToken ?? ensureToken(directory);
+  } catch (error) {
+    throw new CommandError(`Cannot keep data in ${directory}: ${reasonOf(error)}.`);
+  }
+  throw new CommandError(`Another server is using ${directory}. Stop it, or give this one its own --data.`);
+}
+
+/** workerd would say the same with a stack trace. */
+async function checkPort(port: number): Promise<void> {
+  const probe = createServer((socket) => socket.destroy());
+  try {
+    await once(probe.listen(port, "127.0.0.1"), "listening");
+  } catch (error) {
+    const inUse = (error as NodeJS.ErrnoException).code === "EADDRINUSE";
+    const fault = inUse ? "is in use. Stop what has it, or choose" : `cannot be used: ${reasonOf(error)}. Choose`;
+    throw new CommandError(`Port ${port} ${fault} another --port.`);
+  }
+  await once(probe.close(), "close");
+}
+
+function explain(error: Error): string {
+  return error instanceof CommandError ? error.message : `The server could not start: ${error.message}`;
+}
+
+async function end(failure?: string): Promise<void> {
+  if (ending) return;
+  ending = true;
+  process.exitCode = failure ? 1 : 0;
+  if (failure) await tell({ type: "failed", message: failure });
+  // While the server is starting, it is Miniflare's own exit hook that stops workerd.
+  if (!server) process.exit();
+  await server.stop().catch(() => {});
+  // Miniflare is still deleting its temporary files, so the process is left to end by itself if it will.
+  setTimeout(() => process.exit(), cleanupMsMax).unref();
+}
+
+function tell(news: HostNews): Promise<void> {
+  return new Promise((resolve) => process.send!(news, () => resolve()));
+}

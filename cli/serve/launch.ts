@@ -1,0 +1,52 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import type { Endpoint } from "../client/connection.ts";
+import { CommandError } from "../errors.ts";
+import type { HostNews, HostRequest } from "./host.ts";
+
+export interface RunningServer extends Endpoint {
+  /** Rejects when the server has ended, for whatever reason. */
+  ended: Promise<never>;
+  workerdPid: number;
+  /** Returns once its port and directory are free. */
+  stop(): Promise<void>;
+}
+
+/** Starts a server that lives no longer than this process, nor past `signal`. */
+export async function launchServer(request: HostRequest, signal: AbortSignal): Promise<RunningServer> {
+  signal.throwIfAborted();
+  const host = fork(new URL("host.ts", import.meta.url), {
+    execArgv: ["--import", new URL("../typescript.js", import.meta.url).href],
+    // The Worker's log goes to standard error: standard output is the command's own.
+    stdio: ["ignore", 2, 2, "ipc"],
+  });
+  let workerdPid = 0;
+  let failure: string | undefined;
+
+  const ready = new Promise<Endpoint>((resolve) => {
+    host.on("message", (news: HostNews) => {
+      if (news.type === "spawned") workerdPid = news.workerdPid;
+      else if (news.type === "failed") failure = news.message;
+      else resolve({ url: news.url, token: news.token });
+    });
+  });
+  const ended = Promise.all([once(host, "exit"), once(host, "disconnect")]).then(([[code, killedBy]]) => {
+    if (killedBy && workerdPid) killOrphan(workerdPid);
+    throw new CommandError(failure ?? `The server stopped unexpectedly (${killedBy ?? `code ${code}`}).`);
+  });
+  const stop = async () => {
+    if (host.connected) host.disconnect();
+    await ended.catch(() => {});
+  };
+  signal.addEventListener("abort", stop);
+  host.send(request, () => {});
+  return { ...(await Promise.race([ready, ended])), ended, workerdPid, stop };
+}
+
+function killOrphan(pid: number): void {
+  try {
+    process.kill(pid, "SIGKILL");
+  } catch {
+    // It went with its parent.
+  }
+}

@@ -1,0 +1,36 @@
+import { resolve } from "node:path";
+import { Api } from "../client/api.ts";
+import { checkToken } from "../client/connection.ts";
+import { interruption, untilInterrupted } from "../interruption.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { tokenPath } from "../token-file.ts";
+import { bannerLines, type Serving } from "./banner.ts";
+import { feedDemo, prepareDemo } from "./demo.ts";
+import { launchServer } from "./launch.ts";
+
+interface ServeOptions {
+  port: number;
+  data: string;
+  demo?: boolean;
+  json?: boolean;
+}
+
+export function serve({ port, data: givenData, demo = false, json }: ServeOptions): Promise<void> {
+  return untilInterrupted(async () => {
+    const data = resolve(givenData);
+    const givenToken = process.env.BRIDGENET_TOKEN?.trim() || undefined;
+    if (givenToken) checkToken(givenToken);
+    const server = await launchServer({ port, dataDirectory: data, token: givenToken }, interruption);
+    try {
+      const { url, token, workerdPid } = server;
+      const api = new Api(server, interruption);
+      if (demo) await Promise.race([server.ended, prepareDemo(api)]);
+      const tokenFile = givenToken ? null : tokenPath(data);
+      const serving: Serving = { url, token, tokenFile, data, demo, pid: process.pid, workerdPid };
+      await (json ? printJson([serving]) : print(bannerLines(serving)));
+      await Promise.race([server.ended, ...(demo ? [feedDemo(api, interruption)] : [])]);
+    } finally {
+      await server.stop();
+    }
+  });
+}

@@ -1,0 +1,81 @@
+import type { Interest } from "../core/protocol/frames.ts";
+import { namePattern } from "../core/protocol/names.ts";
+import type { Result } from "../core/protocol/result.ts";
+import { Api } from "./client/api.ts";
+import { type Connection, endpointOf } from "./client/connection.ts";
+import { type Event, subscribe } from "./client/subscription.ts";
+import { CommandError, sqlError } from "./errors.ts";
+import { interruption, untilInterrupted } from "./interruption.ts";
+import { readingLine, resultLines } from "./output/results.ts";
+import { print, printJson, say, warn } from "./output/terminal.ts";
+
+interface WatchOptions extends Connection {
+  where?: string;
+  closed?: boolean;
+  count?: number;
+  json?: boolean;
+}
+
+export function watch(target: string, options: WatchOptions): Promise<void> {
+  return untilInterrupted(async () => {
+    const endpoint = endpointOf(options);
+    const interest = await interestOf(new Api(endpoint, interruption), target, options.where);
+    const isNews = repeatFilter();
+    let wanted = options.count ?? Number.POSITIVE_INFINITY;
+
+    for await (const event of subscribe(endpoint, interest, interruption)) {
+      switch (event.type) {
+        case "subscribed":
+          warn(event.warnings);
+          say(`Watching ${endpoint.url}.`);
+          break;
+        case "readings": {
+          const readings = event.readings.slice(0, wanted);
+          await (options.json ? printJson(readings) : print(readings.map(readingLine)));
+          wanted -= readings.length;
+          break;
+        }
+        case "result":
+          if (event.result.closed ? !isNews(event.result) : options.closed) break;
+          await (options.json ? printJson([event.result]) : print(resultLines(event.result)));
+          wanted--;
+          break;
+        case "gap":
+          say(`gap: ${event.reason}`);
+          break;
+        case "disconnected":
+          say(`Disconnected: ${event.reason}. Reconnecting…`);
+          break;
+        case "error":
+          throw await errorOf(event, interest);
+      }
+      if (wanted === 0) return;
+    }
+  });
+}
+
+async function interestOf(api: Api, target: string, where: string | undefined): Promise<Interest> {
+  if (!namePattern.test(target)) return { sql: target, where };
+  if (!(await api.find(`/v1/streams/${target}`))) return { query: target, where };
+  return { sql: `SELECT * FROM "${target}"${where === undefined ? "" : ` WHERE ${where}`}` };
+}
+
+/** Every new socket starts with the latest result, which may be the closed one that was printed last. */
+function repeatFilter(): (result: Result) => boolean {
+  let lastKey = "";
+  return ({ version, start, revision }) => {
+    const earlierKey = lastKey;
+    lastKey = `${version} ${start} ${revision}`;
+    return lastKey !== earlierKey;
+  };
+}
+
+async function errorOf({ message, line, column }: Event & { type: "error" }, interest: Interest): Promise<Error> {
+  if (line === undefined || column === undefined) return new CommandError(message);
+  const fault = { message, line, column };
+  if (!("sql" in interest)) return sqlError(interest.where ?? "", fault);
+  if (interest.where === undefined) return sqlError(interest.sql, fault);
+  // The frame does not say which of the two texts it means.
+  const { compile } = await import("../core/sql/compile.ts");
+  return sqlError(compile(interest.sql).ok ? interest.where : interest.sql, fault);
+}
