@@ -1,0 +1,89 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+import { eventually, token } from "../support/server.ts";
+
+export const root = fileURLToPath(new URL("../../", import.meta.url));
+
+/** The environment of a fresh terminal, whatever the tests themselves were started with. */
+export const cleanEnvironment = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(BRIDGENET_|npm_|INIT_CWD$|PORT$)/.test(name)),
+);
+
+export const environmentFor = ({ url }) => ({ BRIDGENET_URL: url, BRIDGENET_TOKEN: token });
+
+/** A process in a group of its own, which ends with the test. */
+export class Run {
+  stdout = "";
+  stderr = "";
+
+  constructor(command, words, { env = {}, cwd = root } = {}) {
+    this.child = spawn(command, words, { cwd, env: { ...cleanEnvironment, ...env }, detached: true });
+    this.child.stdout.setEncoding("utf8").on("data", (text) => (this.stdout += text));
+    this.child.stderr.setEncoding("utf8").on("data", (text) => (this.stderr += text));
+    let closed = false;
+    /** Resolves once it, and all that share its output, have ended. */
+    this.ended = once(this.child, "close").then(([code]) => {
+      closed = true;
+      return Object.assign(this, { code });
+    });
+    onTestFinished(async () => {
+      if (!closed) this.signalGroup("SIGTERM");
+      await this.ended;
+    });
+  }
+
+  get values() {
+    return this.stdout.split("\n").slice(0, -1).map(JSON.parse);
+  }
+
+  signalGroup(signal) {
+    process.kill(-this.child.pid, signal);
+  }
+}
+
+export const start = (words, options?) =>
+  new Run(process.execPath, [join(root, "cli/bridgenet.js"), ...words], options);
+
+export function run(words, { input = "", ...options } = {}) {
+  const started = start(words, options);
+  started.child.stdin.on("error", () => {}).end(input);
+  return started.ended;
+}
+
+/** A running `serve`, with the keys of its JSON line. `faulted` rejects if one of its objects throws. */
+export async function serve(words, options?) {
+  const started = start(["serve", "--json", ...words], options);
+  const faulted = new Promise((_, reject) =>
+    started.child.stderr.on("data", () => started.stderr.includes("aborted") && reject(new Error(started.stderr))),
+  );
+  faulted.catch(() => {});
+  await Promise.race([once(started.child.stdout, "data"), started.ended]);
+  if (started.stdout === "") throw new Error(`serve did not start: ${started.stderr}`);
+  return Object.assign(started, { faulted }, await eventually(() => JSON.parse(started.stdout)));
+}
+
+/** A directory with these files in it, until the test ends. */
+export function directoryWith(files = {}) {
+  const directory = mkdtempSync(join(tmpdir(), "bridgenet-cli-"));
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(directory, name), content);
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
+
+/** A stand-in for a server, for what the real one cannot be made to do on cue. */
+export async function listen(handler?) {
+  const server = createServer(handler);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  const { port } = server.address();
+  return { server, port, url: `http://127.0.0.1:${port}` };
+}

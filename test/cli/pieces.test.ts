@@ -1,0 +1,134 @@
+import { Readable } from "node:stream";
+import { gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Input } from "../../cli/input/inputs.ts";
+import { decodeOptionsOf } from "../../cli/input/parsing.ts";
+import { piecesOf } from "../../cli/input/pieces.ts";
+import { TimeSorter } from "../../cli/replay/time-sorter.ts";
+import { Batch } from "../../core/batch/batch.ts";
+import { decodeReadings } from "../../core/formats/decode.ts";
+
+/** Each reading or rejection of a body, under the line on which it starts. */
+function read(body, parsing, lineOf = (line) => line) {
+  const decoded = decodeReadings(body, { ...decodeOptionsOf(parsing, "text/plain"), nowMs: 0 });
+  if (!decoded.ok) throw new Error(`${decoded.message}\n${body}`);
+  const readings = decoded.parts.flatMap(({ bytes, lines }) => {
+    const batch = new Batch(bytes);
+    const readingAt = (row) => [batch.source(row), batch.times[row], Object.fromEntries(batch.entries(row))];
+    return Array.from(lines, (line, row) => ({ line: lineOf(line), reading: readingAt(row) }));
+  });
+  const problems = decoded.problems.map(({ line, code }) => ({ line: lineOf(line), code }));
+  return [...readings, ...problems].sort((left, right) => left.line - right.line);
+}
+
+async function cut(stored, parsing, chunkBytes, pieceBytes) {
+  const chunks = Array.from({ length: Math.ceil(stored.length / chunkBytes) }, (_, index) =>
+    stored.subarray(index * chunkBytes, (index + 1) * chunkBytes),
+  );
+  const pieces = [];
+  const input = new Input("file", stored.length, () => Readable.from(chunks));
+  for await (const piece of piecesOf(input, parsing, pieceBytes)) pieces.push(piece);
+  return pieces;
+}
+
+const storages = [
+  (text) => Buffer.from(text),
+  (text) => Buffer.from(`\ufeff${text}`),
+  (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
+  (text) => gzipSync(text),
+];
+
+/** However a text is stored and cut, its pieces read as the whole does, line numbers included. */
+function expectCuttingChangesNothing(texts, parsing = {}) {
+  const property = fc.asyncProperty(
+    texts,
+    fc.constantFrom("\n", "\r\n", "\r"),
+    fc.constantFrom(...storages),
+    fc.integer({ min: 4, max: 100 }),
+    fc.integer({ min: 150, max: 400 }),
+    async (unixText, newline, store, chunkBytes, pieceBytes) => {
+      const text = unixText.replaceAll("\n", newline);
+      const pieces = await cut(store(text), parsing, chunkBytes, pieceBytes);
+      const fromPieces = pieces.flatMap(({ body, placeOf }) => read(body, parsing, (line) => placeOf(line).line));
+      expect(fromPieces).toEqual(read(Buffer.from(text), parsing));
+    },
+  );
+  return fc.assert(property, { seed: 1, numRuns: 150 });
+}
+
+const many = (item) => fc.array(item, { minLength: 10, maxLength: 40, size: "max" });
+const awkward = fc.string({ unit: fc.constantFrom(..."ab é😀,;\n\"'\\{}[]:"), maxLength: 12 });
+const row = fc
+  .tuple(fc.nat(999), awkward)
+  .map(([number, note]) => `s${number},${1_700_000_000 + number},"x${note.replaceAll('"', '""')}",${number}`);
+const object = fc.record({
+  ts: fc.nat(),
+  note: awkward,
+  nested: fc.array(fc.record({ v: fc.nat() }), { maxLength: 2 }),
+});
+
+test("CSV with quoted line breaks, a title, blank lines and bad rows", () => {
+  const odd = fc.constantFrom("", "s1,never,x,1", "s1,1700000000,x,1,2,3", 's1,1700000000,5" pipe,1');
+  const rows = many(fc.oneof({ arbitrary: row, weight: 5 }, { arbitrary: odd, weight: 1 }));
+  const title = fc.constantFrom("", "sep=,\n", "Freezer log\n\n");
+  return expectCuttingChangesNothing(
+    fc.tuple(title, rows).map(([above, lines]) => `${above}source,time,note,v\ns,1,a,1\n${lines.join("\n")}`),
+  );
+});
+
+test("CSV files joined end to end, each under its own header", () => {
+  const file = fc
+    .tuple(fc.constantFrom("v", "w", "temp"), fc.array(row, { minLength: 1 }))
+    .map(([name, rows]) => `source,time,note,${name}\n${rows.join("\n")}\n`);
+  return expectCuttingChangesNothing(fc.array(file, { minLength: 3 }).map((files) => files.join("")));
+});
+
+test("CSV with no header", () =>
+  expectCuttingChangesNothing(
+    many(row).map((rows) => rows.join("\n")),
+    { columns: ["source", "time", "note", "v"] },
+  ));
+
+test("JSON arrays, and objects in a row, however they are laid out", () => {
+  const layouts = [
+    (objects) => JSON.stringify(objects),
+    (objects) => JSON.stringify(objects, null, 2),
+    (objects) => JSON.stringify(objects, null, 1).replace(/^ +/gm, ""),
+    (objects) => objects.map((one) => JSON.stringify(one)).join(""),
+    (objects) => objects.map((one) => JSON.stringify([one])).join("\n"),
+    (objects) => objects.map((one) => JSON.stringify(one, null, 1).replace(/^ +/gm, "")).join("\n"),
+  ];
+  return expectCuttingChangesNothing(
+    fc.tuple(fc.constantFrom(...layouts), many(object)).map(([layOut, objects]) => layOut(objects)),
+  );
+});
+
+test("NDJSON with broken lines", () => {
+  const broken = fc.constantFrom('{"ts": 1, "note": "cut', '{"ts": 1,', "[INFO] restarted", 'got, {"ts": 2}');
+  const line = fc.tuple(object, fc.option(broken, { freq: 2 })).map(([one, extra]) => {
+    return extra ? `${JSON.stringify(one)}\n${extra}\n{"ts":3}\n` : `${JSON.stringify(one)}\n`;
+  });
+  return expectCuttingChangesNothing(many(line).map((lines) => lines.join("")));
+});
+
+test.each([
+  ["CSV", `source,time,v\ns,1,"stray\n${"s,2,3\n".repeat(5000)}`],
+  ["NDJSON", `{"v": [1,\n${'{"v": 1}\n'.repeat(5000)}`],
+])("a record of %s that never closes does not hold the rest back", async (_, text) => {
+  const pieces = await cut(Buffer.from(text), {}, 100, 1000);
+  expect(Math.max(...pieces.map(({ body }) => body.length))).toBeLessThan(1200);
+});
+
+test("sorting through files agrees with sorting in memory", () => {
+  const property = fc.asyncProperty(fc.array(fc.nat(20), { size: "medium" }), async (times) => {
+    const items = times.map((timeMs, index) => ({ timeMs, index }));
+    const sorter = new TimeSorter(200);
+    for (const item of items) sorter.add(item);
+    const sorted = [];
+    for await (const item of sorter.sorted()) sorted.push(item);
+    sorter.discard();
+    expect(sorted).toEqual(items.toSorted((left, right) => left.timeMs - right.timeMs));
+  });
+  return fc.assert(property, { seed: 1, numRuns: 30 });
+});

@@ -1,0 +1,154 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { expectClose, openDuckDb } from "../support/duckdb.ts";
+import { eventually, useServer } from "../support/server.ts";
+import { directoryWith, environmentFor, Run, root, run, start } from "./cli.ts";
+
+const api = useServer();
+const replay = (words, files?) =>
+  run(["replay", ...words], { env: environmentFor(api), ...(files && { cwd: directoryWith(files) }) });
+const scratchStreams = async () =>
+  (await api.ok("GET", "/v1/streams")).streams.filter(({ name }) => name.startsWith("replay-"));
+
+describe("recorded data", () => {
+  const data = join(root, "../shared/data");
+  const requireData = ({ skip }) => skip(!existsSync(data), "../shared/data is absent");
+  const airFiles = () => readdirSync(join(data, "aberdeen-air")).map((name) => join(data, "aberdeen-air", name));
+  const topFive = "SELECT source, AVG(P1) AS pm10 FROM air GROUP BY source WINDOW 1h ORDER BY pm10 DESC LIMIT 5";
+
+  test("a day of air sensors gives DuckDB's 24 windows", async (context) => {
+    requireData(context);
+    const duckDb = await openDuckDb();
+    const expected = await duckDb.query(`
+      SELECT strftime(hour, '%Y-%m-%dT%H:00:00.000Z') AS start,
+             list({source: source, pm10: pm10} ORDER BY pm10 DESC NULLS LAST, source)[:5] AS rows
+      FROM (SELECT date_trunc('hour', timestamp::TIMESTAMP) AS hour, sensor_id AS source, AVG(P1::DOUBLE) AS pm10
+            FROM read_csv('${data}/aberdeen-air/*.csv', delim = ';', union_by_name = true, all_varchar = true)
+            GROUP BY ALL)
+      GROUP BY hour ORDER BY hour`);
+    duckDb.close();
+
+    const { code, values } = await replay([...airFiles(), "--sql", topFive, "--json"]);
+    expect([code, values.length]).toEqual([0, 24]);
+    expectClose(
+      values.map(({ start, rows }) => ({ start, rows })),
+      expected,
+    );
+    expect(await scratchStreams()).toEqual([]);
+  });
+
+  test("the table for people, with no server running", async (context) => {
+    requireData(context);
+    const temporary = directoryWith();
+    const { stdout, stderr } = await run(["replay", ...airFiles(), "--sql", topFive], { env: { TMPDIR: temporary } });
+    const firstRows = stdout.split("\n", 4).map((line) => line.split(/ +/).slice(2).join(" "));
+    expect(firstRows).toEqual(["source pm10", "5331 13.45", "15462 12.81", "7789 11.93"]);
+    expect(stderr).toBe("24,520 accepted, 0 duplicate, 0 late, 0 rejected\n");
+    expect(readdirSync(temporary).filter((name) => !name.startsWith("tsx-"))).toEqual([]);
+  });
+
+  test("daily counts of earthquakes, listed newest first, add up", async (context) => {
+    requireData(context);
+    const sql = "SELECT net, COUNT(*) AS n FROM quakes GROUP BY net WINDOW 1d";
+    const { values } = await replay([join(data, "usgs-earthquakes.csv"), "--sql", sql, "--json"]);
+    expect(values.flatMap(({ rows }) => rows).reduce((sum, { n }) => sum + n, 0)).toBe(10_000);
+  });
+});
+
+test("a gzipped file larger than a request: every page of history, and a problem's true line", async () => {
+  const note = `"${"x".repeat(900)}\n, ""y"""`;
+  const rows = Array.from({ length: 20_000 }, (_, index) => `${index === 19_000 ? "never" : 20_000 - index},${note}`);
+  const { values, stderr } = await replay(
+    ["big.csv.gz", "--json", "--sql", '-- 😀\r\nSELECT COUNT(*) AS "FROM a" /* 😀 */ FROM "a" WINDOW 15s'],
+    { "big.csv.gz": gzipSync(`time,note\n${rows.join("\n")}`) },
+  );
+  expect(values.length).toBe(1334);
+  expect(values.reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(19_999);
+  expect(stderr).toMatch(/^big.csv.gz:38002: bad_time: /);
+});
+
+test("the parsing flags, --no-dedupe and --max-groups", async () => {
+  const { values } = await replay(
+    [
+      ...["lab.txt", "--columns", "day,clock,mote,v", "--delimiter", " ", "--decimal", ",", "--source-field", "mote"],
+      ...["--time-field", "day+clock", "--input-timezone", "Europe/Oslo", "--tag", "site=a=b", "--region", "weur"],
+      ...["--no-dedupe", "--max-groups", "1", "--json"],
+      ...["--sql", "SELECT source, site, SUM(v) AS total FROM lab GROUP BY source, site WINDOW 1h"],
+    ],
+    { "lab.txt": "2024-01-31 12:00:00 m1 1,250\n2024-01-31 12:00:00 m1 1,250\n2024-01-31 12:30:00 m2 7\n" },
+  );
+  expect(values).toMatchObject([
+    { start: "2024-01-31T11:00:00.000Z", rows: [{ source: "m1", site: "a=b", total: 2.5 }], other: { total: 7 } },
+  ]);
+});
+
+test("with no --sql it lists the fields, and warns of a missing time", async () => {
+  const { stdout, stderr } = await replay(["a.csv"], { "a.csv": "when,v\n2024-01-31,1\n" });
+  expect(stdout).toMatch(/^v +number$/m);
+  expect(stderr).toMatch(/a.csv has no time field/);
+});
+
+test("a query with no WINDOW prints readings; under npm, paths start where the user is", async () => {
+  const cwd = directoryWith({ "a.csv": "time,v\n1000,1\n2000,2\n" });
+  const words = ["replay", "a.csv", "--precision", "ms", "--source", "s", "--sql", "SELECT v FROM a WHERE v > 1"];
+  const env = { INIT_CWD: cwd, npm_package_name: "bridgenet", npm_lifecycle_event: "bridgenet" };
+  expect((await run(words, { env })).stdout).toBe("1970-01-01T00:00:02.000Z  s  v=2\n");
+});
+
+test("a reader that leaves early is no failure", async () => {
+  const cwd = directoryWith({ "a.ndjson": '{"time": 1, "v": 1}\n'.repeat(20_000) });
+  const script = 'set -o pipefail; "$0" replay a.ndjson --sql "SELECT * FROM a" | head -1';
+  const { code, stderr } = await new Run("bash", ["-c", script, join(root, "cli/bridgenet.js")], { cwd }).ended;
+  expect([code, stderr]).toEqual([0, ""]);
+});
+
+test("--stream alone keeps the recorded times, on a manual clock", async () => {
+  const { code } = await replay(["a.csv", "--stream", "kept"], { "a.csv": "time,v\n2019-05-05,1\n" });
+  expect(code).toBe(0);
+  expect(await api.ok("GET", "/v1/streams/kept")).toMatchObject({
+    settings: { clock: "manual" },
+    counters: { accepted: 1 },
+  });
+});
+
+test("--speed merges files in order of time, shifted to now", async () => {
+  const watcher = await api.subscribe({ sql: "SELECT * FROM live" });
+  const before = Date.now();
+  await replay(["a.csv", "b.json", "--stream", "live", "--speed", "100"], {
+    "a.csv": "sensor,time,v\na,1040,4\na,1000,1\n",
+    "b.json": '[{"device": "b", "ts": 1030, "v": 3}, {"device": "b", "ts": 1010, "v": 2}]',
+  });
+  await eventually(() =>
+    expect(watcher.readings().map(({ source, v }) => source + v)).toEqual(["a1", "b2", "b3", "a4"]),
+  );
+  const times = watcher.readings().map(({ time }) => Date.parse(time));
+  expect(times.map((time) => time - times[0])).toEqual([0, 100, 300, 400]);
+  expect(times[0]).toBeGreaterThanOrEqual(before);
+});
+
+test("the scratch stream goes after a failure, and after Ctrl-C", async () => {
+  const sql = "SELECT COUNT(*) FROM a WINDOW 1m";
+  const failed = await replay(["a.gz", "--sql", sql], { "a.gz": gzipSync("time,v\n1,1\n").subarray(0, 20) });
+  expect([failed.code, failed.stderr]).toEqual([
+    1,
+    "error: Cannot read a.gz: its gzip data is cut short or damaged.\n",
+  ]);
+  expect(await scratchStreams()).toEqual([]);
+
+  const waiting = start(["replay", "-", "--sql", sql], { env: environmentFor(api) });
+  await eventually(async () => expect(await scratchStreams()).toMatchObject([{ queries: [expect.any(String)] }]));
+  waiting.signalGroup("SIGINT");
+  expect(await waiting.ended).toMatchObject({ code: 130, stderr: "" });
+  expect(await scratchStreams()).toEqual([]);
+});
+
+test("it fails if nothing was accepted, or a file could not be read", async () => {
+  const files = { "bad.csv": "time,v\nnever,1\n", "good.csv": "time,v\n1,1\n", "page.html": "<html></html>" };
+  const sql = ["--sql", "SELECT COUNT(*) AS n FROM a WINDOW 1m", "--json"];
+  expect(await replay(["bad.csv", ...sql], files)).toMatchObject({ code: 1, stdout: "" });
+  const partly = await replay(["page.html", "good.csv", ...sql], files);
+  expect(partly).toMatchObject({ code: 1, values: [{ rows: [{ n: 1 }] }] });
+  expect(partly.stderr).toMatch(/^page.html: unknown_format: /);
+});

@@ -1,0 +1,74 @@
+import { text } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { eventually, useServer } from "../support/server.ts";
+import { directoryWith, environmentFor, listen, run, start } from "./cli.ts";
+
+const api = useServer();
+const send = (words, options?) => run(["send", ...words], { env: environmentFor(api), ...options });
+
+test("files, standard input, JSON and pairs", async () => {
+  const watcher = await api.subscribe({ sql: "SELECT * FROM mixed" });
+  const { code, stdout } = await send(
+    ["mixed", "a=1.csv", "-", '{"v": 3}', "source=9007199254740993", "v=4", "open=true", "zip=007", "note=a=b"],
+    { cwd: directoryWith({ "a=1.csv": "v\n1\n" }), input: '{"v": 2}' },
+  );
+  expect([code, stdout]).toEqual([0, "4 accepted, 0 duplicate, 0 late, 0 rejected\n"]);
+  const last = { source: "9007199254740993", v: 4, open: true, zip: "007", note: "a=b" };
+  await eventually(() => expect(watcher.readings()).toMatchObject([{ v: 1 }, { v: 2 }, { v: 3 }, last]));
+});
+
+test("problems name their line, in their message too", async () => {
+  const good = `{"pad": "${"x".repeat(1000)}"}\n`;
+  const { values, stderr } = await send(["faulty", "a.ndjson", "--json"], {
+    cwd: directoryWith({ "a.ndjson": `${good.repeat(1000)}{"v": oops}\n${good}{"time": 1}\n` }),
+  });
+  const problems = [
+    { file: "a.ndjson", line: 1001, code: "bad_json", message: expect.stringContaining("on line 1001") },
+    { file: "a.ndjson", line: 1003, code: "late" },
+  ];
+  expect(values).toMatchObject([{ accepted: 1001, duplicate: 0, late: 1, rejected: 1, problems }]);
+  expect(stderr).toMatch(/^a.ndjson:1001: bad_json/);
+});
+
+test("it fails when no reading counts", async () => {
+  expect(await send(["faulty", "time=never"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("1 rejected"),
+  });
+});
+
+test.each([
+  ["NDJSON", {}, ['{"v": 1}\n{"v"', ": 2}\n"]],
+  ["CSV", {}, ['v,note\n1,a\n2,"two\n', 'lines"\n']],
+  ["headless", { columns: ["v", "w"] }, ["1,1\n", "2,2\n"]],
+])("a pipe of %s that stays open is sent as it comes", async (stream, settings, writes) => {
+  await api.stream(stream, settings);
+  const watcher = await api.subscribe({ sql: `SELECT v FROM ${stream}` });
+  const sending = start(["send", stream], { env: environmentFor(api) });
+  for (const [index, written] of writes.entries()) {
+    sending.child.stdin.write(written);
+    await eventually(() => expect(watcher.readings()[index]?.v).toBe(index + 1));
+  }
+  sending.child.stdin.end();
+  expect(await sending.ended).toMatchObject({ code: 0, stdout: "2 accepted, 0 duplicate, 0 late, 0 rejected\n" });
+});
+
+test("a lost reply and an overload are retried under one key, so an untimed reading counts once", async () => {
+  let posts = 0;
+  const proxy = await listen(async (request, response) => {
+    if (request.method === "GET") return response.writeHead(404).end('{"code": "stream_not_found", "message": ""}');
+    if (++posts === 2) return response.writeHead(429, { "retry-after": "1" }).end();
+    const key = { "idempotency-key": request.headers["idempotency-key"] };
+    const reply = await api.ok("POST", request.url, await text(request), key);
+    return posts === 1 ? response.destroy() : response.end(JSON.stringify(reply));
+  });
+  const { code, values } = await send(["retried", "v=1", "--json", "--url", proxy.url]);
+  expect([code, posts, values]).toMatchObject([0, 3, [{ accepted: 0, duplicate: 1 }]]);
+});
+
+test("it gives up when told to come back much later", async () => {
+  const busy = await listen((_, response) =>
+    response.writeHead(503, { "retry-after": "3600" }).end('{"code": "unavailable", "message": "Not now."}'),
+  );
+  expect(await send(["s", "v=1", "--url", busy.url])).toMatchObject({ code: 1, stderr: "error: Not now.\n" });
+});

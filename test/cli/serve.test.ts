@@ -1,0 +1,43 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { eventually } from "../support/server.ts";
+import { directoryWith, listen, Run, run, serve, start } from "./cli.ts";
+
+const expectGone = (url) => eventually(() => expect(fetch(`${url}/health`)).rejects.toThrow());
+
+test("the banner's commands work as printed, and the demo runs again on its directory", async () => {
+  const cwd = directoryWith();
+  const first = start(["serve", "--demo"], { cwd, env: { PORT: "0" } });
+  await eventually(() => expect(first.stdout).toContain("Ctrl-C"));
+  expect(first.stdout).toContain("synthetic");
+  const shell = (pattern, more = "") => new Run("sh", ["-c", pattern.exec(first.stdout)[0] + more], { cwd }).ended;
+  expect(JSON.parse((await shell(/curl .*/)).stdout)).toMatchObject({ accepted: 1 });
+  expect(await shell(/.* watch .*/, " --count 1 --json")).toMatchObject({ values: [{ query: "demo_sites" }] });
+  expect(statSync(join(cwd, ".bridgenet/token")).mode & 0o777).toBe(0o600);
+  first.signalGroup("SIGINT");
+  expect(await first.ended).toMatchObject({ code: 0, stderr: "" });
+
+  const second = await serve(["--demo", "--port", "0"], { cwd });
+  expect(first.stdout).toContain(second.token);
+  const watched = run(["watch", "demo", "--count", "1", "--json", "--url", second.url], { cwd });
+  const { values } = await Promise.race([watched, second.faulted]);
+  expect(values).toMatchObject([{ source: "synthetic-01", synthetic: true }]);
+  second.child.kill("SIGTERM");
+  expect(await second.ended).toMatchObject({ code: 0, stderr: "" });
+  await expectGone(second.url);
+});
+
+test("a second server on a directory is refused; the first fails when its workerd dies", async () => {
+  const words = ["--port", "0", "--data", directoryWith()];
+  const first = await serve(words);
+  expect(await run(["serve", ...words])).toMatchObject({ code: 1, stderr: expect.stringContaining("Another server") });
+  process.kill(first.workerdPid, "SIGKILL");
+  expect(await first.ended).toMatchObject({ code: 1, stderr: "error: workerd stopped unexpectedly (SIGKILL).\n" });
+});
+
+test("a port in use", async () => {
+  const { port } = await listen();
+  const { code, stderr } = await run(["serve", "--port", String(port), "--data", directoryWith()]);
+  expect([code, stderr]).toEqual([1, `error: Port ${port} is in use. Stop what has it, or choose another --port.\n`]);
+});
