@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { type Envelope, type Refusal, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
-import { type Caller, callDeadlineMs, type Socket } from "./port.ts";
+import { type Caller, callDeadlineMs, newMeter, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
 import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
 import { SqlStore } from "./sql-store.ts";
@@ -31,7 +31,7 @@ function networkOver(namespaces: Namespaces): Network {
         const deadline = setTimeout(() => resolve(unreachable), callDeadlineMs);
         const stub = stubOf(namespaces, role, name) as unknown as Pick<RoleObject, "receive">;
         stub
-          .receive(envelope)
+          .receive(envelope, name)
           .then(resolve, (error) => resolve(refusalFor(error, name, envelope)))
           .finally(() => clearTimeout(deadline));
       }),
@@ -67,19 +67,29 @@ function socketOver(webSocket: WebSocket): Socket {
   };
 }
 
+const nameKey = "name";
+
 /** A Durable Object that runs one role. */
 export class RoleObject extends DurableObject<Namespaces> {
   #shell!: Shell;
+  /**
+   * An object that an alarm wakes after a restart is not told its name. So the name is stored with whatever can wake it,
+   * and comes with every call in case it woke blank.
+   */
+  #name: string | undefined;
 
   constructor(ctx: DurableObjectState, namespaces: Namespaces, roleClass: RoleClass) {
     super(ctx, namespaces);
     const store = new SqlStore(ctx.storage);
-    const name = ctx.id.name!;
+    this.#name = ctx.id.name ?? ctx.storage.kv.get<string>(nameKey);
     const platform: Platform = {
       ...networkOver(namespaces),
-      name,
+      name: () => this.#name!,
       store,
-      setAlarm: (timeMs) => void ctx.storage.setAlarm(timeMs),
+      setAlarm: (timeMs) => {
+        this.#storeName();
+        void ctx.storage.setAlarm(timeMs);
+      },
       socket: (id) => {
         const [webSocket] = ctx.getWebSockets(id);
         return webSocket?.readyState === WebSocket.OPEN ? socketOver(webSocket) : undefined;
@@ -87,7 +97,7 @@ export class RoleObject extends DurableObject<Namespaces> {
       hold: (work) => ctx.waitUntil(work),
       clear: () => store.clear(),
       abort: (error) => {
-        console.error({ event: "aborted", object: name, error: error instanceof Error ? error.stack : error });
+        console.error({ event: "aborted", object: this.#name, error: error instanceof Error ? error.stack : error });
         ctx.abort(String(error));
       },
     };
@@ -96,7 +106,8 @@ export class RoleObject extends DurableObject<Namespaces> {
     });
   }
 
-  receive(envelope: Envelope): Promise<unknown> {
+  receive(envelope: Envelope, name: string): Promise<unknown> {
+    this.#name = name;
     return this.#shell.receive(envelope);
   }
 
@@ -104,7 +115,7 @@ export class RoleObject extends DurableObject<Namespaces> {
     return this.#shell.alarm();
   }
 
-  /** Takes a WebSocket upgrade that the Worker has authorised, and given a `region`. */
+  /** Takes a WebSocket upgrade that the Worker has authorised, and given the object's `name` and a `region`. */
   override fetch(request: Request): Response {
     const { 0: client, 1: server } = new WebSocketPair();
     const id = crypto.randomUUID();
@@ -112,7 +123,9 @@ export class RoleObject extends DurableObject<Namespaces> {
     this.ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
     const parameters = Object.fromEntries(new URL(request.url).searchParams);
     const region = parameters.region as Region;
-    server.serializeAttachment({ id, region, meter: { sentBytes: 0, acknowledgedBytes: 0 } } satisfies Attachment);
+    this.#name = parameters.name;
+    this.#storeName();
+    server.serializeAttachment({ id, region, meter: newMeter } satisfies Attachment);
     this.ctx.waitUntil(this.#shell.handle((role) => role.socketOpened?.(socketOver(server), parameters)));
     return new Response(null, { status: 101, webSocket: client });
   }
@@ -129,6 +142,10 @@ export class RoleObject extends DurableObject<Namespaces> {
 
   override webSocketError(webSocket: WebSocket): Promise<void> {
     return this.webSocketClose(webSocket);
+  }
+
+  #storeName(): void {
+    if (this.ctx.storage.kv.get(nameKey) === undefined) this.ctx.storage.kv.put(nameKey, this.#name);
   }
 }
 

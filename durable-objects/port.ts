@@ -65,8 +65,17 @@ export interface Socket {
   send(text: string): void;
   close(code: number, reason: string): void;
   /** A few numbers that last as long as the socket and cost no write. */
-  meter: { sentBytes: number; acknowledgedBytes: number };
+  meter: Meter;
 }
+
+export interface Meter {
+  sentBytes: number;
+  acknowledgedBytes: number;
+  /** Null for a client that has not promised acks. */
+  heldBytes: number | null;
+}
+
+export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, heldBytes: null };
 
 /** The events that a role may handle beside its calls. */
 export interface Events {

@@ -9,7 +9,7 @@ export interface Network extends Omit<Caller, "call"> {
 
 /** What a binding provides to an object. */
 export interface Platform extends Network {
-  readonly name: string;
+  name(): string;
   readonly store: Store;
   setAlarm(timeMs: number): void;
   socket(id: string): Socket | undefined;
@@ -97,7 +97,9 @@ export class Shell {
     };
     return {
       ...caller,
-      name: platform.name,
+      get name() {
+        return platform.name();
+      },
       store: platform.store,
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (role, name, method, request) => caller.call(role, name, method, request).then(unlessErased),

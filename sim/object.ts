@@ -110,7 +110,7 @@ export class SimulatedObject {
         ),
       );
     return {
-      name: this.name,
+      name: () => this.name,
       store: this.#failingStore(),
       now: () => cluster.scheduler.now + life.skewMs,
       random: () => cluster.random.next(),

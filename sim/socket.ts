@@ -1,6 +1,6 @@
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
-import type { Socket } from "../durable-objects/port.ts";
+import { newMeter, type Socket } from "../durable-objects/port.ts";
 
 export interface Frame {
   type: string;
@@ -14,7 +14,7 @@ export interface Frame {
 export class SimulatedSocket implements Socket {
   readonly id: string;
   readonly region: Region = "enam";
-  meter = { sentBytes: 0, acknowledgedBytes: 0 };
+  meter = newMeter;
   /** What the client has received. */
   readonly frames: Frame[] = [];
   closeCode: number | undefined;

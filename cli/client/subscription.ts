@@ -36,7 +36,7 @@ export async function* subscribe(endpoint: Endpoint, interest: Interest, signal:
     try {
       await once(socket, "open", { signal });
       hasConnected = true;
-      socket.send(JSON.stringify({ type: "subscribe", id, ...interest, cursor }));
+      socket.send(JSON.stringify({ type: "subscribe", id, ...interest, cursor, ack: true }));
       for await (const [data] of on(socket, "message", { signal, close: ["close"] })) {
         const frame = parseObject(String(data)) as Event | undefined;
         if (!frame) continue;

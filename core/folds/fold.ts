@@ -68,6 +68,13 @@ export class Fold {
     }
   }
 
+  /** Rough bytes in memory. */
+  get weight(): number {
+    let weight = 0;
+    for (const { partial } of this.#panes.values()) weight += partial.weight;
+    return weight;
+  }
+
   /** The partials by pane start, for the panes in which a reading passed WHERE. Leaves the fold empty. */
   take(): Map<number, Partial> {
     const partials = new Map(Array.from(this.#panes, ([startMs, { partial }]) => [startMs, partial]));

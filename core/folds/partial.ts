@@ -101,6 +101,14 @@ export class Partial {
     this.#trimIfLarge();
   }
 
+  /** Gives up the largest keys until it weighs no more than this, or has one group left. */
+  shrinkTo(weight: number): void {
+    while (this.weight > weight && this.#groups.size > 1) {
+      this.#keepSmallest(Math.floor(0.75 * this.#groups.size));
+      this.#trim();
+    }
+  }
+
   /** Readings that passed WHERE. */
   get readingCount(): number {
     return this.#readingCount;
@@ -192,11 +200,13 @@ export class Partial {
     if (this.#groups.size > 2 * this.#groupsMax) this.#trim();
   }
 
+  #keepSmallest(count: number): void {
+    const keys = Array.from(this.#groups.values(), ({ key }) => key).sort(compareKeys);
+    this.#overflowFrom(keys[count]!);
+  }
+
   #trim(): void {
-    if (this.#groups.size > this.#groupsMax) {
-      const keys = Array.from(this.#groups.values(), ({ key }) => key).sort(compareKeys);
-      this.#overflowFrom(keys[this.#groupsMax]!);
-    }
+    if (this.#groups.size > this.#groupsMax) this.#keepSmallest(this.#groupsMax);
     if (!this.#overflowLowered) return;
     this.#overflowLowered = false;
     this.#weight = undefined;

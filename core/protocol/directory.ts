@@ -34,6 +34,14 @@ export interface InstalledQuery {
   since: number;
   /** Who keeps its history. An ad-hoc query has none, and is installed for as long as it is watched. */
   operator: string | null;
+  /** What it may have published while it read another stream. */
+  revisionsUsed?: Revisions;
+}
+
+/** Revisions up to `revision`, of windows that start by `start`. */
+export interface Revisions {
+  start: number;
+  revision: number;
 }
 
 /** A gateway's standing request for a query's results or, under `readingsTopic`, for the raw readings. */

@@ -4,7 +4,7 @@ import { limits } from "./limits.ts";
 export type Interest = { sql: string; where?: string } | { query: string; where?: string };
 
 export type ClientFrame =
-  | { type: "subscribe"; id: string; interest: Interest; cursor: string | undefined }
+  | { type: "subscribe"; id: string; interest: Interest; cursor: string | undefined; ack: boolean }
   | { type: "unsubscribe"; id: string }
   | { type: "ack"; id: string; cursor: string };
 
@@ -32,7 +32,7 @@ export function parseFrame(message: string | ArrayBuffer): ClientFrame | BadFram
   return frameOf(parsed as Record<string, unknown>);
 }
 
-export function frameOf({ type, id, sql, query, where, cursor }: Record<string, unknown>): ClientFrame | BadFrame {
+export function frameOf({ type, id, sql, query, where, cursor, ack }: Record<string, unknown>): ClientFrame | BadFrame {
   if (typeof id !== "string" || id.length === 0 || id.length > idCharactersMax) {
     return bad(null, `A frame needs an "id": text of 1 to ${idCharactersMax} characters.`);
   }
@@ -45,7 +45,7 @@ export function frameOf({ type, id, sql, query, where, cursor }: Record<string, 
       if ((typeof sql === "string") === (typeof query === "string")) return bad(id, 'Give either "sql" or "query".');
       const interest: Interest = typeof sql === "string" ? { sql } : { query: query as string };
       if (typeof where === "string") interest.where = where;
-      return { type, id, interest, cursor: typeof cursor === "string" ? cursor : undefined };
+      return { type, id, interest, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
     }
     case "unsubscribe":
       return { type, id };

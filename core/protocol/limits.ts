@@ -44,6 +44,8 @@ export const limits = {
   groupsMax: 100_000,
   /** A window's panes × groups × aggregates. Groups past it join `other`, and the query warns. */
   windowCellsMax: 2_000_000,
+  /** The memory that a pane's or a window's groups take, values and sketches included. Past it, groups join `other`. */
+  groupBytesMax: 40 * MiB,
   /** Values a group holds exactly for MEDIAN, PERCENTILE and COUNT(DISTINCT), and at all for ARRAY_AGG. */
   exactValuesMax: 1024,
   /** Streams and queries in one deployment. Past it: 409. */
@@ -66,7 +68,11 @@ export const limits = {
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,
   frameBytesMax: 64 * KiB,
-  /** Sent to a socket and not acknowledged. Past it, the socket is closed with code 4008. */
+  /** Sent and not acknowledged, to a socket that subscribed with `ack`. Past it, frames are held. */
+  inFlightBytesMax: 4 * MiB,
+  /** Held for one socket. Past it, they are dropped for a `gap`. */
+  heldBytesMax: 128 * MiB,
+  /** Sent and not acknowledged, to any other socket. Past it, the socket is closed with code 4008. */
   unacknowledgedBytesMax: 16 * MiB,
   /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
   deliveryMsMax: 5 * MINUTE,

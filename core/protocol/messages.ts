@@ -1,4 +1,4 @@
-import type { Directory } from "./directory.ts";
+import type { Directory, Revisions } from "./directory.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Published } from "./result.ts";
 
@@ -20,6 +20,7 @@ export interface Protocol {
     seal(request: { through: number }): Reply<{ done: boolean }>;
     /** `sequence` is that of the last message queued for gateways: what came up to it is older than `json`. */
     latest(request: { query: string; closedOnly: boolean }): Reply<{ json: string | null; sequence: number }>;
+    highest(request: { query: string }): Reply<{ highest: Revisions | null }>;
     describe(request: Nothing): Reply<Description>;
     noteRefused(request: RefusedRequest): Reply;
     erase(request: Nothing): Reply;
@@ -92,6 +93,8 @@ export const unreachable = { ok: false, code: "unreachable" } as const;
 export const gone = { ok: false, code: "gone" } as const;
 
 export interface Ingest {
+  /** The same when the router repeats a call. */
+  callId: string;
   directoryVersion: number;
   /** Null when the request had only rejections to report. */
   batch: Uint8Array | null;

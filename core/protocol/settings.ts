@@ -59,6 +59,8 @@ export interface Tuning {
   waitMs: number;
   latenessMs: number;
   epochMs: number;
+  /** A busy leaf ships once an epoch, but often enough that no window waits long for it. */
+  shipMs: number;
   retentionMs: number;
   maxGroups: number;
 }
@@ -70,6 +72,7 @@ export function tuningOf(settings: Settings): Tuning {
     waitMs: parseDuration(wait)!,
     latenessMs: parseDuration(lateness)!,
     epochMs: parseDuration(epoch)!,
+    shipMs: Math.min(5000, parseDuration(epoch)!),
     retentionMs: parseDuration(retention)!,
     maxGroups,
   };

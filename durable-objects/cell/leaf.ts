@@ -13,6 +13,7 @@ import { Forwarding, type ForwardingState } from "./forwarding.ts";
 import { Identities } from "./identities.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 import { Log, rowsOf } from "./log.ts";
+import { RecentAnswers } from "./recent-answers.ts";
 import { Shipping, type ShippingState } from "./shipping.ts";
 
 const progressKey = "progress";
@@ -41,6 +42,7 @@ export class Leaf {
   readonly #shipping: Shipping;
   readonly #forwarding: Forwarding;
   readonly #pumps: { shipping: Pump; forwarding: Pump };
+  readonly #answers = new RecentAnswers();
   #sinceCheckpoint = { entries: 0, bytes: 0 };
 
   constructor(port: Port, records: Records, directory: Directory) {
@@ -72,13 +74,17 @@ export class Leaf {
     this.#records.put(directoryKey, directory);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
+    // A shorter epoch or a seal brings deadlines forward.
+    this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), this.#sweepAt(this.#port.now())));
   }
 
   /** No await: a reading's identity and its data commit together or not at all. */
   ingest(request: Ingest): Reply<Admission> {
     const now = this.#port.now();
-    const refusal = this.#refusal(now);
-    const reply = refusal ?? { ok: true, verdicts: this.#accept(request, now), judgedAt: now };
+    const earlier = this.#answers.get(request.callId);
+    if (earlier) return { ok: true, ...earlier };
+    const reply = this.#refusal(now) ?? { ok: true, verdicts: this.#accept(request, now), judgedAt: now };
+    if (reply.ok) this.#answers.add(request.callId, reply);
     this.#port.background(this.#pump());
     this.#port.wakeBy(this.#pumpsCheckAt());
     return reply;

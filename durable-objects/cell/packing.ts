@@ -1,12 +1,14 @@
 import { Fold } from "../../core/folds/fold.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { addCounts, addTally, emptyTally, noCounts, type Parcel } from "../../core/protocol/parcel.ts";
+import { addCounts, addTally, emptyTally, noCounts, type Parcel, type Tally } from "../../core/protocol/parcel.ts";
 import type { QuerySet } from "../../core/windows/query-set.ts";
-import { type Log, rowsOf } from "./log.ts";
+import { type Log, type LogEntry, rowsOf } from "./log.ts";
 
-/** Bound the memory and time of one parcel: readings, and readings × aggregates. */
+/** Bound the time and the memory that one parcel takes. */
 const readingsMax = 131_072;
-const updatesMax = 1_048_576;
+const weightMax = 8 * 1024 * 1024;
+/** The folds are weighed after about this many readings × aggregates. */
+const updatesPerSlice = 16_384;
 
 export interface Packed extends Omit<Parcel, "manifest"> {
   through: number;
@@ -16,46 +18,61 @@ export interface Packed extends Omit<Parcel, "manifest"> {
 
 /** Folds as much of the log after `after` as fits in one message. */
 export function pack(log: Log, after: number, querySet: QuerySet): Packed {
-  const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.aggregateCount, 1);
-  let span = Math.min(log.last - after, readingsMax, Math.ceil(updatesMax / aggregates));
-  for (;;) {
+  for (let span = readingsMax; ; ) {
     const packed = foldRange(log, after, after + span, querySet);
     const characters = packed.panes.reduce((sum, { partial }) => sum + partial.length + 64, 0);
-    if (characters <= sizes.messageBytes || span === 1) return packed;
+    span = packed.through - after;
+    if (characters <= sizes.messageBytes || span <= 1) return packed;
     span = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
   }
 }
 
-function foldRange(log: Log, after: number, through: number, querySet: QuerySet): Packed {
+/** Stops at `limit`, or sooner if the folds grow heavy. */
+function foldRange(log: Log, after: number, limit: number, querySet: QuerySet): Packed {
   const folds = [...querySet.folds.values()].map(({ id, queries, groupsMax }) => {
     const plans = queries.map(({ plan }) => plan);
     return { id, fold: new Fold(plans, groupsMax) };
   });
+  const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.aggregateCount, 1);
+  const sliceLength = Math.ceil(updatesPerSlice / aggregates);
   const tally = emptyTally();
+  let [through, weighAt, end] = [after, after + sliceLength, limit];
   let restFrom: number | undefined;
 
   for (const entry of log.after(after)) {
-    if (entry.through > through) restFrom = entry.acceptedAt;
-    if (entry.after >= through) break;
-    // An entry cut across two parcels is counted in the first.
-    if (entry.after >= after) addCounts(tally.counts, entry.counts);
-    const { batch } = entry;
-    if (batch) {
-      const from = Math.max(0, after - entry.after);
-      const rows = rowsOf(entry, { from, to: Math.min(batch.count, through - entry.after) });
-      let { oldest, newest } = tally;
-      for (const row of rows) {
-        oldest = Math.min(oldest, batch.times[row]!);
-        newest = Math.max(newest, batch.times[row]!);
-      }
-      addTally(tally, { counts: noCounts(), oldest, newest, fields: batch.fields() });
-      for (const { fold } of folds) fold.add(batch, rows);
+    while (through < Math.min(entry.through, end)) {
+      const next = Math.min(entry.through, end, weighAt);
+      const rows = tallyRows(tally, entry, through - entry.after, next - entry.after);
+      if (entry.batch) for (const { fold } of folds) fold.add(entry.batch, rows);
+      through = next;
+      if (through < weighAt) continue;
+      weighAt += sliceLength;
+      if (folds.reduce((weight, { fold }) => weight + fold.weight, 0) > weightMax) end = through;
     }
-    if (restFrom !== undefined) break;
+    if (through < entry.through) {
+      restFrom = entry.acceptedAt;
+      break;
+    }
   }
 
   const panes = folds.flatMap(({ id, fold }) =>
     Array.from(fold.take(), ([start, partial]) => ({ fold: id, start, partial: partial.encode() })),
   );
   return { panes, tally, through, restFrom };
+}
+
+/** Adds an entry's rows in [from, to) to the tally, and returns those of them that count. */
+function tallyRows(tally: Tally, entry: LogEntry, from: number, to: number): Uint16Array {
+  // An entry cut across two parcels is counted in the first.
+  if (from === 0) addCounts(tally.counts, entry.counts);
+  const { batch } = entry;
+  if (!batch) return new Uint16Array(0);
+  const rows = rowsOf(entry, { from, to });
+  let { oldest, newest } = tally;
+  for (const row of rows) {
+    oldest = Math.min(oldest, batch.times[row]!);
+    newest = Math.max(newest, batch.times[row]!);
+  }
+  addTally(tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
+  return rows;
 }

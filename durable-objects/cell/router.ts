@@ -92,6 +92,7 @@ export class Router {
       const part = parts[index];
       const dedupe = decodedUnder.settings.dedupe !== false;
       const request: Ingest = {
+        callId: randomId(caller),
         directoryVersion: directory.version,
         batch: part?.bytes ?? null,
         rejected: index === 0 ? decoded.rejected : 0,

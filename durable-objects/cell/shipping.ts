@@ -48,7 +48,7 @@ export class Shipping implements PumpWork {
 
   dueAt(): number {
     if (this.state.quiet) return this.backlog > 0 ? 0 : Number.POSITIVE_INFINITY;
-    return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.epochMs;
+    return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
   }
 
   async send(): Promise<boolean> {
@@ -58,7 +58,7 @@ export class Shipping implements PumpWork {
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = state.stable;
     const { panes, tally, through, restFrom } = pack(this.#log, after, this.#querySet);
-    const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.epochMs;
+    const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
     const { foldsVersion } = directory;
     const manifest = [{ leaf: this.#port.name, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];

@@ -9,10 +9,13 @@ import type { Caller } from "../port.ts";
 import { Failure } from "./failure.ts";
 import { ensureStream } from "./streams.ts";
 
+export function sqlFailure({ code, message, line, column }: Compiled<never> & { ok: false }): Failure {
+  return new Failure(400, code, message, { line, column });
+}
+
 export function orFailure<Value>(compiled: Compiled<Value>): Value {
-  if (compiled.ok) return compiled.value;
-  const { code, message, line, column } = compiled;
-  throw new Failure(400, code, message, { line, column });
+  if (!compiled.ok) throw sqlFailure(compiled);
+  return compiled.value;
 }
 
 export function planOf(sql: string): Plan {

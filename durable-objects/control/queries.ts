@@ -1,4 +1,4 @@
-import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
+import type { Directory, InstalledQuery, QueryEntry } from "../../core/protocol/directory.ts";
 import { gone, type HistoryRange } from "../../core/protocol/messages.ts";
 import { hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
@@ -143,13 +143,26 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
   const { incarnation: id, name, version, sql, createdAt, operator } = entry;
   const before = await readDirectory(caller, entry.stream.incarnation);
   if (before) await configureOperator(caller, before, entry);
-  const query = { id, name, version, sql, createdAt, operator };
+  const query = { id, name, version, sql, createdAt, operator, ...(await revisionsElsewhere(caller, entry)) };
   const directory = await changeDirectory(caller, entry.stream.incarnation, (current) => installing(current, query));
   if (!directory) {
     await uninstall(caller, entry);
     throw failureOf(gone);
   }
+  if (version > 1) await recheckWatches(caller, directory);
   for (const former of entry.former) await removeFrom(caller, former, entry);
+}
+
+/** So that a query which moves to another stream gives no two results the same start and revision. */
+async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<Pick<InstalledQuery, "revisionsUsed">> {
+  const former = entry.former.at(-1);
+  const directory = former === undefined ? null : await readDirectory(caller, former);
+  if (!directory) return {};
+  const { highest } = await demand(caller, "rendezvous", directory.rendezvous, "highest", { query: entry.incarnation });
+  if (!highest) return {};
+  // It goes on there for a moment, and then closes the windows that have ended.
+  const start = directory.settings.clock === "manual" ? highest.start : Math.max(highest.start, caller.now());
+  return { revisionsUsed: { start, revision: highest.revision + 1 } };
 }
 
 async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {

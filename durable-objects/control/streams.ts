@@ -3,7 +3,7 @@ import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, directoryName, rendezvousName } from "../../core/protocol/names.ts";
 import { hostOf, type Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
-import { earliestMs } from "../../core/protocol/time.ts";
+import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut, randomId } from "./calls.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
@@ -147,6 +147,10 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
 function resetting(directory: Directory, settings: Settings, oldest: number, now: number): Partial<Directory> | null {
   if (JSON.stringify(settings) === JSON.stringify(directory.settings)) return null;
   const [was, is] = [tuningOf(directory.settings), tuningOf(settings)];
+  if (is.clock === "wall" && was.clock === "manual" && directory.lateBefore > now) {
+    const message = `The stream is sealed through ${formatTime(directory.lateBefore)}, so on the wall clock every reading would be late until then.`;
+    throw new Failure(409, "sealed_ahead", message);
+  }
   // Readings older than the old `lateness` may have been forgotten, and a resend of one would count twice.
   const forgottenBefore = Math.floor(now - was.latenessMs);
   const reachesBack = was.clock === "wall" && (is.clock === "manual" || is.latenessMs > was.latenessMs);

@@ -1,8 +1,9 @@
-import { readingsTopic } from "../../core/protocol/directory.ts";
+import { type Directory, readingsTopic } from "../../core/protocol/directory.ts";
 import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core/protocol/frames.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { type Delivery, type DeliveryItem, done, type Handlers, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
+import { storedPlan } from "../../core/windows/query-set.ts";
 import { demand, fanOut } from "../control/calls.ts";
 import { readDirectory } from "../control/directories.ts";
 import { Failure } from "../control/failure.ts";
@@ -12,10 +13,10 @@ import { Records } from "../kit/records.ts";
 import type { Events, Port, Socket } from "../port.ts";
 import { Repeats } from "./repeats.ts";
 import { type Subscription, Subscriptions } from "./subscriptions.ts";
-import { targetOf } from "./targets.ts";
+import { targetOf, whereFailure } from "./targets.ts";
 import { Views } from "./views.ts";
 import { type Channel, offers, Watches } from "./watches.ts";
-import { acknowledge, sendError, sendFrame, sendGap } from "./wire.ts";
+import { gapFrame, sendError, Wire } from "./wire.ts";
 
 /** A watch outlasts its last subscription by this long, so that reloading a page does not restart its query. */
 const lingerMs = 5000;
@@ -26,6 +27,7 @@ export class Gateway implements Handlers<"gateway">, Events {
   readonly #subscriptions: Subscriptions;
   readonly #watches: Watches;
   readonly #repeats: Repeats;
+  readonly #wire: Wire;
   readonly #views = new Views();
 
   constructor(port: Port) {
@@ -34,11 +36,15 @@ export class Gateway implements Handlers<"gateway">, Events {
     this.#subscriptions = new Subscriptions(port, records);
     this.#watches = new Watches(port, records);
     this.#repeats = new Repeats(records);
+    this.#wire = new Wire(port, records, (socketId) => this.#subscriptions.ofSocket(socketId).keys());
   }
 
-  async socketOpened(socket: Socket, { sql, query, where, cursor }: Record<string, string>): Promise<void> {
+  async socketOpened(socket: Socket, { sql, query, where, cursor, ack }: Record<string, string>): Promise<void> {
     if (sql === undefined && query === undefined) return;
-    await this.#handle(socket, frameOf({ type: "subscribe", id: "default", sql, query, where, cursor }));
+    await this.#handle(
+      socket,
+      frameOf({ type: "subscribe", id: "default", sql, query, where, cursor, ack: ack === "true" }),
+    );
   }
 
   socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
@@ -47,6 +53,7 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   socketClosed(socketId: string): void {
     for (const subscription of [...this.#subscriptions.ofSocket(socketId).values()]) this.#end(subscription);
+    this.#wire.forget(socketId);
   }
 
   deliver(delivery: Delivery) {
@@ -66,8 +73,9 @@ export class Gateway implements Handlers<"gateway">, Events {
     const finished = await succeeds(async () => {
       const directory = await readDirectory(this.#port, incarnation);
       for (const channel of this.#watches.all()) {
-        if (channel.incarnation !== incarnation || (directory && offers(directory, channel.topic))) continue;
-        await this.#follow(channel, directory ? "query" : "stream");
+        if (channel.incarnation !== incarnation) continue;
+        if (directory && offers(directory, channel.topic)) this.#redefine(channel, directory);
+        else await this.#follow(channel, directory ? "query" : "stream");
       }
     });
     this.#port.wakeBy(this.#port.now() + lingerMs);
@@ -90,7 +98,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     const existing = ofSocket.get(frame.id);
     switch (frame.type) {
       case "ack":
-        if (!acknowledge(socket, frame.cursor))
+        if (!this.#wire.acknowledge(socket, frame.cursor))
           sendError(socket, frame.id, "bad_cursor", "This socket was not sent that cursor.");
         return;
       case "unsubscribe":
@@ -109,7 +117,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     }
   }
 
-  async #subscribe(socket: Socket, { id, interest, cursor }: ClientFrame & { type: "subscribe" }): Promise<void> {
+  async #subscribe(socket: Socket, { id, interest, cursor, ack }: ClientFrame & { type: "subscribe" }): Promise<void> {
     const port = this.#port;
     const subscription: Subscription = {
       socketId: socket.id,
@@ -137,8 +145,10 @@ export class Gateway implements Handlers<"gateway">, Events {
       const held = subscription.held ?? [];
       this.#subscriptions.update(subscription, { after: latest.sequence, held: null });
       const warnings = [...target.warnings, ...warningsFor(target.plan, directory, tally)];
-      sendFrame(current, "subscribed", id, `"warnings":${JSON.stringify(warnings)}`);
-      if (cursor !== undefined) sendGap(current, id, "Messages are not kept while a subscriber is away.");
+      if (ack) this.#wire.expectAcks(current);
+      this.#wire.send(current, id, { type: "subscribed", body: `"warnings":${JSON.stringify(warnings)}` });
+      if (cursor !== undefined)
+        this.#wire.send(current, id, gapFrame("Messages are not kept while a subscriber is away."));
       const { json, sequence } = latest;
       if (json !== null) this.#send(subscription, { type: "open", topic, json, sequence, madeAt: port.now() });
       for (const item of held) this.#send(subscription, item);
@@ -156,9 +166,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     if (item.type === "open" ? item.sequence < subscription.after : item.sequence <= subscription.after) return;
     const socket = this.#port.socket(subscription.socketId);
     if (!socket) this.#end(subscription);
-    else
-      for (const { type, body } of this.#views.frames(subscription, item))
-        sendFrame(socket, type, subscription.id, body);
+    else for (const frame of this.#views.frames(subscription, item)) this.#wire.send(socket, subscription.id, frame);
   }
 
   /** The channel is no more. Its subscriptions follow their query to another stream, or end. */
@@ -175,6 +183,18 @@ export class Gateway implements Handlers<"gateway">, Events {
           after: 0,
         });
       } else this.#end(subscription, new Failure(404, `${deleted}_deleted`, `The ${deleted} has been deleted.`));
+    }
+    if (follows) this.#redefine({ incarnation: moved.directory.incarnation, topic }, moved.directory);
+  }
+
+  /** A named query may have new SQL, under which a subscription's `where` may no longer make sense. */
+  #redefine(channel: Channel, { queries }: Directory): void {
+    const query = queries.find(({ id, operator }) => id === channel.topic && operator !== null);
+    for (const subscription of query ? this.#subscriptions.on(channel) : []) {
+      if (subscription.sql === query!.sql) continue;
+      const failure = whereFailure(subscription.interest, storedPlan(query!.sql));
+      if (failure) this.#end(subscription, failure);
+      else this.#subscriptions.update(subscription, { sql: query!.sql });
     }
   }
 

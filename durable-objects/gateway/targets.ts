@@ -7,7 +7,7 @@ import { compileRowFilter } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { Failure, notFound } from "../control/failure.ts";
-import { orFailure, planOf, streamOf } from "../control/plans.ts";
+import { planOf, sqlFailure, streamOf } from "../control/plans.ts";
 import { requireQuery } from "../control/queries.ts";
 import type { Caller } from "../port.ts";
 
@@ -39,8 +39,16 @@ export async function targetOf(caller: Caller, interest: Interest, region: Regio
   return { ...found, topic: id, adHoc: { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null } };
 }
 
-function checkWhere({ where }: Interest, plan: Plan): void {
-  if (where === undefined) return;
-  if (plan.kind === "aggregate") orFailure(compileRowFilter(where, plan));
-  else throw new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
+export function whereFailure({ where }: Interest, plan: Plan): Failure | undefined {
+  if (where === undefined) return undefined;
+  if (plan.kind === "filter") {
+    return new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
+  }
+  const compiled = compileRowFilter(where, plan);
+  return compiled.ok ? undefined : sqlFailure(compiled);
+}
+
+function checkWhere(interest: Interest, plan: Plan): void {
+  const failure = whereFailure(interest, plan);
+  if (failure) throw failure;
 }

@@ -4,15 +4,10 @@ import type { Result } from "../../core/protocol/result.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
 import { orFailure, planOf } from "../control/plans.ts";
 import type { Subscription } from "./subscriptions.ts";
+import { type Frame, gapFrame } from "./wire.ts";
 
 const readingsPerFrameMax = 1000;
 const cachedViewsMax = 4096;
-
-export interface Frame {
-  type: "readings" | "result" | "gap";
-  /** The JSON of the frame's keys beside `type`, `id` and `cursor`. */
-  body: string;
-}
 
 type View = (item: DeliveryItem) => Frame[];
 
@@ -23,7 +18,7 @@ export class Views {
   readonly #frames = new WeakMap<DeliveryItem, Map<View, Frame[]>>();
 
   frames(subscription: Subscription, item: DeliveryItem): Frame[] {
-    if (item.type === "gap") return [{ type: "gap", body: `"reason":${JSON.stringify(item.reason)}` }];
+    if (item.type === "gap") return [gapFrame(item.reason)];
     const view = this.#viewOf(subscription);
     const made = this.#frames.get(item) ?? new Map<View, Frame[]>();
     const frames = made.get(view) ?? view(item);
@@ -47,7 +42,7 @@ export class Views {
         if (!("json" in item)) return [];
         const result: Result | undefined = keeps && JSON.parse(item.json);
         const json = result ? JSON.stringify({ ...result, rows: result.rows.filter(keeps!) }) : item.json;
-        return [{ type: "result", body: `"result":${json}` }];
+        return [{ type: "result", body: `"result":${json}`, skippable: item.type === "open" }];
       };
     }
     return (item) => {

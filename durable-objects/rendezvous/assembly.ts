@@ -3,6 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { Flag, Published, Result } from "../../core/protocol/result.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
+import { blockMsOf } from "./blocks.ts";
 import type { Panes } from "./panes.ts";
 
 /**
@@ -26,17 +27,38 @@ export class Assembler {
     const { plan, fold, groupsMax } = this.#query;
     const end = start + plan.window.lengthMs;
     const last = this.#last && start <= this.#last.start && this.#last.newestPane < end ? this.#last : undefined;
-    const partial = last?.partial ?? Partial.empty([plan], groupsMax);
-    const paneStarts = this.#panes.starts(fold, start, Math.min(end, last?.start ?? end));
-    for (const paneStart of paneStarts) {
-      for (const layer of this.#panes.get(fold, paneStart).layersFor(this.#query)) {
-        partial.merge(layer);
-        this.work += layer.weight;
-      }
-    }
-    const newestPane = Math.max(last?.newestPane ?? start, paneStarts.at(-1) ?? start);
+    const partial = last?.partial ?? Partial.empty(plan, groupsMax);
+    this.#addSpan(partial, start, Math.min(end, last?.start ?? end));
+    const [newestPane = start] = this.#panes.starts(fold, start, end, { reverse: true, limit: 1 });
     this.#last = { start, newestPane, partial };
     return partial;
+  }
+
+  #addSpan(partial: Partial, from: number, to: number): void {
+    const query = this.#query;
+    const blockMs = blockMsOf(query) ?? Number.POSITIVE_INFINITY;
+    const blocksFrom = to - from < blockMs ? to : Math.ceil(from / blockMs) * blockMs;
+    this.#addPanes(partial, from, blocksFrom);
+    let next = blocksFrom;
+    for (; next + blockMs <= to; next += blockMs) {
+      const make = () => this.#addPanes(Partial.empty(query.plan, query.groupsMax), next, next + blockMs);
+      this.#merge(partial, this.#panes.blocks.get(query, next, make));
+    }
+    this.#addPanes(partial, next, to);
+  }
+
+  #addPanes(partial: Partial, from: number, to: number): Partial {
+    const { fold } = this.#query;
+    for (const start of from < to ? this.#panes.starts(fold, from, to) : []) {
+      for (const layer of this.#panes.get(fold, start).layersFor(this.#query)) this.#merge(partial, layer);
+    }
+    return partial;
+  }
+
+  #merge(partial: Partial, other: Partial): void {
+    partial.merge(other);
+    partial.shrinkTo(limits.groupBytesMax);
+    this.work += other.weight;
   }
 }
 

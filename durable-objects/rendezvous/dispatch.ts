@@ -43,7 +43,9 @@ export class Dispatch {
       const queued = { sequence: ++this.sequence, queuedAt: result.madeAt, item: result };
       this.#operator(query.operator).outbox.push(queued);
     }
-    for (const gateway of this.#watchers(query)) gateway.withdraw(query.id, result.start);
+    // Even from those that are not watching now: an open result may still be on its way to one that will be again.
+    this.sequence++;
+    for (const gateway of this.#gateways.values()) gateway.withdraw(query.id, result.start);
     this.#announce(query, { type: "closed", topic: query.id, json: result.json });
   }
 

@@ -1,3 +1,4 @@
+import type { Revisions } from "../../core/protocol/directory.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { before, sortable, under } from "../kit/keys.ts";
@@ -6,14 +7,14 @@ import type { Records } from "../kit/records.ts";
 /** Carried from one version of a query to the next. */
 export interface EditionsState {
   /** The greatest start, and the greatest revision, of any closed result so far. */
-  highest: { start: number; revision: number };
+  highest: Revisions;
   /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
-  forgotten: { start: number; revision: number };
+  forgotten: Revisions;
   newest: { start: number; version: number } | null;
 }
 
-export function noEditions(): EditionsState {
-  return { highest: { start: earliestMs, revision: 0 }, forgotten: { start: earliestMs, revision: 0 }, newest: null };
+export function noEditions(used: Revisions = { start: earliestMs, revision: 0 }): EditionsState {
+  return { highest: used, forgotten: used, newest: null };
 }
 
 /** Which closed results a query has had, so that no two ever share a start and a revision; and its newest one. */

@@ -1,4 +1,5 @@
 import { Partial } from "../../core/folds/partial.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { Query, SharedFold } from "../../core/windows/query-set.ts";
 
 export interface StoredPane {
@@ -51,6 +52,7 @@ export class Pane {
     const plans = readers.map(({ plan }) => plan);
     const layer = this.#layers.get(since) ?? Partial.empty(plans, this.#fold.groupsMax);
     layer.merge(partial);
+    layer.shrinkTo(limits.groupBytesMax);
     this.#layers.set(since, layer);
   }
 

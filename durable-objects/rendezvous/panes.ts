@@ -2,6 +2,7 @@ import type { Partial } from "../../core/folds/partial.ts";
 import type { QuerySet } from "../../core/windows/query-set.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
+import { Blocks } from "./blocks.ts";
 import { Pane, type StoredPane } from "./pane.ts";
 
 const cacheBytesMax = 16 * 1024 * 1024;
@@ -16,6 +17,7 @@ interface Cached {
 
 /** The panes of one set of queries: in storage, behind a bounded cache that holds changes back until `flush`. */
 export class Panes {
+  readonly blocks = new Blocks();
   readonly #records: Records;
   readonly #querySet: QuerySet;
   /** By storage key, least recently used first. */
@@ -44,6 +46,7 @@ export class Panes {
   add(fold: string, start: number, partial: Partial): void {
     const cached = this.#use(fold, start);
     cached.pane.add(partial);
+    for (const query of this.#querySet.folds.get(fold)!.queries) this.blocks.paneChanged(query, start);
     this.#unwritten.add(prefixOf(fold) + sortable(start));
     this.#reweigh(cached);
   }

@@ -36,6 +36,10 @@ export class Rendezvous extends Member<Root> implements Handlers<"rendezvous"> {
     return this.at(0, (root) => ({ ...done, json: root.latest(query, closedOnly), sequence: root.dispatch.sequence }));
   }
 
+  highest({ query }: RequestOf<"rendezvous", "highest">) {
+    return this.at(0, (root) => ({ ...done, highest: root.highest(query) }));
+  }
+
   describe() {
     return this.at(0, ({ books }) => ({ ...done, tally: books.tally, lost: books.lost, refused: this.#refused() }));
   }

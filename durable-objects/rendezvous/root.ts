@@ -1,9 +1,9 @@
-import type { Directory } from "../../core/protocol/directory.ts";
+import type { Directory, Revisions } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Parcel } from "../../core/protocol/parcel.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { type Query, querySetOf } from "../../core/windows/query-set.ts";
+import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -60,6 +60,7 @@ export class Root {
     this.#advance();
     const querySet = querySetOf(directory, this.books.querySet);
     if (querySet !== this.books.querySet) {
+      this.#windUp(querySet);
       this.#sweep();
       this.books.changeQueries(querySet);
     }
@@ -67,10 +68,7 @@ export class Root {
     this.#records.put(directoryKey, directory);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
-    const states = this.#timelines.map(({ state }) =>
-      // A query that has published nothing starts afresh on the other clock.
-      clock === this.tuning.clock || state.editions.highest.revision > 0 ? state : { ...state, ...this.#beginning() },
-    );
+    const states = this.#timelines.map(({ state }) => (clock === this.tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
       if (!querySet.queries.some((query) => query.id === id)) Editions.erase(this.#records, id);
     this.#timelines = this.#timelinesFrom(states);
@@ -112,6 +110,11 @@ export class Root {
     return result && result.madeAt > this.#port.now() - this.tuning.retentionMs ? result.json : null;
   }
 
+  /** The greatest start and revision that a query's closed results have had. */
+  highest(queryId: string): Revisions | null {
+    return this.#timelines.find(({ query }) => query.id === queryId)?.state.editions.highest ?? null;
+  }
+
   /** Does what is due, stores it, sends it and sets the alarm. False if there is more to do at once. */
   #turn(): boolean {
     const now = this.#port.now();
@@ -127,11 +130,29 @@ export class Root {
 
   #advance(): boolean {
     const moment = this.#moment();
-    return this.#timelines.map((timeline) => timeline.advance(moment)).every(Boolean);
+    // Each has a budget of its own, so that a heavy query holds up no other.
+    const budget = turnBudget / Math.min(8, this.#timelines.length);
+    return this.#timelines.map((timeline) => timeline.advance({ ...moment, budget })).every(Boolean);
+  }
+
+  /** Queries that are going, or getting new SQL, close the windows that have ended, without waiting out `wait`. */
+  #windUp({ queries }: QuerySet): void {
+    const moment = this.#moment();
+    const horizon = this.tuning.clock === "wall" ? moment.now : moment.horizon;
+    for (const timeline of this.#timelines) {
+      const stays = queries.some(({ since }) => since === timeline.query.since);
+      if (!stays) timeline.advance({ ...moment, horizon, budget: 8 * turnBudget });
+    }
+  }
+
+  #onNewClock(state: TimelineState): TimelineState {
+    if (this.tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
+    // A query that has had no readings starts afresh, so that its results are open until they are sealed.
+    return state.editions.newest === null ? { ...state, ...this.#beginning() } : state;
   }
 
   #reports(now: number) {
-    return this.books.ledger.reports(now, 2 * this.tuning.epochMs + graceMs);
+    return this.books.ledger.reports(now, 2 * this.tuning.shipMs + graceMs);
   }
 
   #moment(): Moment {
@@ -140,7 +161,8 @@ export class Root {
     const { awaited, missing } = this.#reports(now);
     const horizon = clock === "manual" ? this.#sealed : Math.min(now, awaited) - waitMs;
     const completeThrough = clock === "manual" ? never : missing - waitMs;
-    return { now, horizon, completeThrough, epochMs, panes: this.books.panes, budget: turnBudget };
+    const revisableThrough = clock === "manual" ? horizon : never;
+    return { now, horizon, completeThrough, revisableThrough, epochMs, panes: this.books.panes, budget: turnBudget };
   }
 
   #resultDueAt(now: number): number {
@@ -191,9 +213,9 @@ export class Root {
     });
   }
 
-  #newState({ id, since }: Query, earlierVersion: TimelineState | undefined): TimelineState {
+  #newState({ id, since, revisionsUsed }: Query, earlierVersion: TimelineState | undefined): TimelineState {
     const { oldest, newest } = this.books.tally;
-    const editions = earlierVersion?.editions ?? noEditions();
+    const editions = earlierVersion?.editions ?? noEditions(revisionsUsed);
     return {
       id,
       since,

@@ -39,9 +39,11 @@ export interface Moment {
   horizon: number;
   /** Windows that end after this time lack a leaf. */
   completeThrough: number;
+  /** Windows that end after this time wait to be revised, as a manual clock's do for a seal. */
+  revisableThrough: number;
   epochMs: number;
   panes: Panes;
-  /** Work left for this turn. Timelines spend it, and leave the rest for the next. */
+  /** Work left for this turn. A timeline spends it, and leaves the rest for the next. */
   budget: number;
 }
 
@@ -160,6 +162,7 @@ export class Timeline {
       return lacking;
     });
     for (const start of [...this.#revise].sort((left, right) => left - right)) {
+      if (start + this.#lengthMs > moment.revisableThrough) break;
       if (moment.budget <= 0) return false;
       this.#close(start, moment, this.#dispatch.watched(this.query));
       this.#revise.delete(start);

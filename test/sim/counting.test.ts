@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { Fold } from "../../core/folds/fold.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { hour, minute, second, T, World } from "../support/world.ts";
 
@@ -116,4 +117,60 @@ test("a result too large to send is cut, and says so", async () => {
   const [result] = await world.results();
   expect(result).toMatchObject({ readingCount: 200, flags: ["truncated"] });
   expect(JSON.stringify(result).length).toBeLessThanOrEqual(limits.resultCharactersMax);
+});
+
+test("the router's own retry changes neither the counts nor what subscribers hear", async () => {
+  const world = await World.start();
+  const socket = await world.subscribe({ sql: "SELECT * FROM s" });
+  world.loseOneReply("ingest");
+  expect(await world.send([{ v: 1 }, { time: T - hour, v: 2 }])).toMatchObject({ accepted: 1, duplicate: 0, late: 1 });
+  await world.pass(second);
+  expect(socket.readings).toHaveLength(2);
+});
+
+test("a backlog of many panes is folded a little at a time", async () => {
+  const world = await World.start({ clock: "manual" });
+  const take = vi.spyOn(Fold.prototype, "take");
+  const heal = world.lose("request", "ship");
+  await world.send(Array.from({ length: 60_000 }, (_, index) => ({ time: index * minute, v: 1 })));
+  heal();
+  expect((await world.describe()).tally.counts.accepted).toBe(60_000);
+  expect(Math.max(...take.mock.results.map(({ value }) => value.size))).toBeLessThan(20_000);
+  take.mockRestore();
+});
+
+test("groups too heavy for memory join `other`, and every reading still counts", async () => {
+  const world = await World.start({
+    clock: "manual",
+    sql: "SELECT k, COUNT(*) AS n FROM s GROUP BY k WINDOW 1m HAVING MAX(note) > ''",
+  });
+  const note = "x".repeat(60_000);
+  for (const from of [0, 250, 500, 750])
+    await world.send(Array.from({ length: 250 }, (_, k) => ({ time: T, k: from + k, note })));
+  await world.seal(T + minute);
+  const [{ flags, rows, other }] = await world.results();
+  expect([flags, rows.length + other.n]).toEqual([["overflow"], 1000]);
+});
+
+test("a client that promised acks has its frames held, and gets a gap only if it stops for good", async () => {
+  const world = await World.start({ sql: "" });
+  const socket = await world.subscribe({ sql: "SELECT * FROM s", ack: "true" });
+  const send = async (megabytes) => {
+    for (let sent = 0; sent < megabytes; sent++) await world.send(Array(17).fill({ note: "x".repeat(62_000) }));
+    await world.pass(minute);
+  };
+  const catchUp = async () => {
+    for (let heard = 0; heard < socket.frames.length; await world.pass(second)) {
+      heard = socket.frames.length;
+      world.worker.sendFrame(socket, { type: "ack", id: "default", cursor: socket.frames.at(-1).cursor });
+    }
+  };
+  await send(20);
+  expect(socket.meter.sentBytes).toBeLessThan(limits.inFlightBytesMax + 2_000_000);
+  await catchUp();
+  expect([socket.readings.length, socket.open]).toEqual([20 * 17, true]);
+  await send(140);
+  await catchUp();
+  expect(socket.frames.map(({ type }) => type).join()).toMatch(/^subscribed(,readings)+,gap(,readings)+$/);
+  expect(world.object("gateway").store.bytes).toBeLessThan(5000);
 });

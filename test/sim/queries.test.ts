@@ -52,7 +52,7 @@ test("new SQL keeps old results and subscriptions, and never reuses a revision",
     { version: 2, start: iso(T), revision: 2, rows: [{ top: 2 }], flags: ["started_midway"] },
   ];
   expect(await world.results()).toMatchObject(expected);
-  expect(closed(socket)).toMatchObject(expected);
+  expect(closed(socket).filter(({ readingCount }) => readingCount > 0)).toMatchObject(expected);
 });
 
 test("a subscription follows its query to another stream", async () => {
@@ -98,4 +98,56 @@ test("racing first writes create one stream", async () => {
   await world.run(Promise.all([1, 2, 3, 4].map((v) => world.worker.send("new", [{ v }]))));
   expect((await world.run(world.worker.describe("new"))).tally.counts.accepted).toBe(4);
   expect(world.cluster.objects.filter(({ role, store }) => role === "directory" && store.size > 0)).toHaveLength(2);
+});
+
+test("new SQL first closes the old version's windows that have ended", async () => {
+  const world = await World.start();
+  await world.send({ v: 1 });
+  await world.until(T + 70 * second);
+  await world.query("q", "SELECT MAX(v) AS top FROM s WINDOW 1m");
+  await world.pass(second);
+  expect(await world.results()).toMatchObject([{ version: 1, rows: [{ total: 1 }] }]);
+});
+
+test("a query that moves to another stream reuses no revision", async () => {
+  const world = await World.start();
+  await world.send({ v: 1 });
+  await world.until(T + 2 * minute);
+  await world.query("q", "SELECT MAX(v) AS top FROM other WINDOW 1m");
+  await world.run(world.worker.send("other", [{ time: T, v: 2 }]));
+  await world.pass(second);
+  const [before, after] = await world.results();
+  expect([after.start, after.revision > before.revision]).toEqual([before.start, true]);
+});
+
+test("a subscription's `where` follows new SQL, or ends with an error", async () => {
+  const world = await World.start();
+  const [kept, broken] = [
+    await world.subscribe({ query: "q", where: "n > 0" }),
+    await world.subscribe({ query: "q", where: "total > 0" }),
+  ];
+  await world.query("q", "SELECT MAX(v) AS top, COUNT(*) AS n FROM s WINDOW 1m");
+  await world.send({ v: 3 });
+  await world.pass(2 * second);
+  expect(kept.results).toMatchObject([{ rows: [{ top: 3, n: 1 }] }]);
+  expect(broken.frames.at(-1)).toMatchObject({ type: "error", code: "sql_unknown_column" });
+});
+
+test("windows of many panes are exact, revised too, and hold up no other query", async () => {
+  const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1000s EVERY 1s", lateness: "1h" });
+  await world.query("small", "SELECT COUNT(*) AS n FROM s WINDOW 2s");
+  const turns = [];
+  world.cluster.tamper = ({ envelope }) =>
+    void (envelope.method === "record" && turns.push(JSON.parse(envelope.request.results[0].json).query));
+  const times = Array.from({ length: 1500 }, (_, index) => T - 3000 * second + ((index * index) % 1900) * second);
+  await world.send(times.slice(1).map((time, v) => ({ time, v })));
+  await world.pass(minute);
+  expect(turns.slice(0, 2)).toContain("small");
+  await world.send({ time: times[0] + 500 * second });
+  times[0] += 500 * second;
+  await world.pass(minute);
+  const results = await world.results();
+  const inside = ({ start, end }) => times.filter((time) => Date.parse(start) <= time && time < Date.parse(end)).length;
+  expect(results.length).toBeGreaterThan(2800);
+  expect(results.map(({ rows }) => rows[0].n)).toEqual(results.map(inside));
 });

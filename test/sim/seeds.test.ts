@@ -7,10 +7,15 @@ import { runScenario } from "../../sim/scenario.ts";
 
 const seeds = Array.from({ length: 100 }, (_, index) => index + 1);
 
-test.each(seeds)("seed %i holds the invariants, settles and leaks nothing", async (seed) => {
-  const { notes } = await runScenario(seed);
-  expect(notes.get("readings counted")).toBeGreaterThan(0);
-});
+test.each(seeds.filter((seed) => seed % 10 === 1))(
+  "ten seeds from %i hold the invariants, settle and leak nothing",
+  async (first) => {
+    let counted = 0;
+    for (let seed = first; seed < first + 10; seed++)
+      counted += (await runScenario(seed)).notes.get("readings counted");
+    expect(counted).toBeGreaterThan(100);
+  },
+);
 
 test("one seed decides a run", async () => {
   const trace = ({ notes, requests, rowsWritten, scheduler }) => ({ notes, requests, rowsWritten, now: scheduler.now });

@@ -208,3 +208,50 @@ describe("a manual clock", () => {
     expect((await world.rows()).map(({ n }) => n)).toEqual([1, 2, ...Array(2998).fill(3), 2, 1]);
   });
 });
+
+describe("changing the settings in mid-stream", () => {
+  test("a switch to the wall clock closes what the manual one had left open", async () => {
+    const world = await World.start({ clock: "manual" });
+    await world.send([
+      { time: T - 5 * minute, v: 1 },
+      { time: T - 5 * hour, v: 2 },
+    ]);
+    await world.settings({ clock: "wall" });
+    await world.pass(minute);
+    expect(await world.rows()).toMatchObject([{ total: 2 }, { total: 1 }]);
+  });
+
+  test("after a switch to a manual clock, nothing closes without a seal", async () => {
+    const world = await World.start();
+    await world.send({ v: 1 });
+    await world.until(T + 2 * minute);
+    await world.settings({ clock: "manual" });
+    for (const v of [2, 4]) await world.send({ time: T - 24 * hour, v });
+    await world.pass(minute);
+    expect(await world.results()).toHaveLength(1);
+    await world.seal(T);
+    expect(await world.results()).toMatchObject([{ revision: 1, rows: [{ total: 6 }] }, { rows: [{ total: 1 }] }]);
+  });
+
+  test("a stream sealed into the future cannot go on the wall clock", async () => {
+    const world = await World.start({ clock: "manual" });
+    await world.seal(T + hour);
+    await expect(world.settings({ clock: "wall" })).rejects.toMatchObject({ status: 409, code: "sealed_ahead" });
+  });
+
+  test("a long epoch holds up neither readings nor windows", async () => {
+    const world = await World.start({ epoch: "1d" });
+    for (const v of [1, 2, 4]) await world.send({ v });
+    await world.until(T + 76 * second);
+    expect(await world.results()).toMatchObject([{ revision: 1, complete: true, rows: [{ total: 7 }] }]);
+  });
+
+  test("a seal frees the leaf's identities", async () => {
+    const world = await World.start({ clock: "manual" });
+    await world.send(Array.from({ length: 40_000 }, (_, v) => ({ time: T + v, v })));
+    await world.pass(minute);
+    await world.seal(T + hour);
+    await world.pass(minute);
+    expect(world.object("cell").store.bytes).toBeLessThan(5000);
+  });
+});

@@ -13,6 +13,7 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   const url = new URL("https://gateway/");
   url.search = new URL(context.req.url).search;
   url.searchParams.delete("token");
+  url.searchParams.set("name", gatewayName);
   url.searchParams.set("region", regionOf(context));
   try {
     return await stubOf(context.env, "gateway", gatewayName).fetch(url, { headers: { upgrade: "websocket" } });

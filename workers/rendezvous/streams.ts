@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import type { Directory } from "../../core/protocol/directory.ts";
-import { defaultSettings } from "../../core/protocol/settings.ts";
-import { formatTime } from "../../core/protocol/time.ts";
+import { defaultSettings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
+import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import {
   deleteStream,
   describeStream,
@@ -20,7 +20,7 @@ export const streamRoutes = new Hono<Edge>()
   .put("/streams/:name", async (context) => {
     const change = await readJson(context.req.raw, settingsChange);
     const { directory, created } = await putStream(callerOf(context), nameOf(context), change, regionOf(context));
-    return context.json(summaryOf(directory), created ? 201 : 200);
+    return context.json({ ...summaryOf(directory), warnings: warningsOf(directory, change) }, created ? 201 : 200);
   })
 
   .get("/streams/:name", async (context) => {
@@ -46,11 +46,22 @@ export const streamRoutes = new Hono<Edge>()
     return context.json({ through: formatTime(through) });
   });
 
-function summaryOf({ stream, createdAt, settings, queries }: Directory) {
+function summaryOf({ stream, createdAt, settings, lateBefore, queries }: Directory) {
   return {
     name: stream,
     createdAt: formatTime(createdAt),
     settings: { ...defaultSettings, ...settings },
+    lateBefore: lateBefore > earliestMs ? formatTime(lateBefore) : null,
     queries: queries.filter(({ operator }) => operator !== null).map(({ name }) => name),
   };
+}
+
+function warningsOf({ settings, lateBefore }: Directory, change: SettingsChange): string[] {
+  const { clock, latenessMs } = tuningOf(settings);
+  const retimed = change.clock !== undefined || change.lateness !== undefined;
+  if (!retimed || lateBefore <= (clock === "wall" ? Math.max(earliestMs, Date.now() - latenessMs) : earliestMs))
+    return [];
+  return [
+    `Readings before ${formatTime(lateBefore)} stay late, because the stream could no longer tell them from resends.`,
+  ];
 }
