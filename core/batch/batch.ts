@@ -1,5 +1,6 @@
 import type { Value } from "../protocol/reading.ts";
-import { BOOLEAN, NO_LANE, NUMBER, Sections, TEXT } from "./layout.ts";
+import { BOOLEAN, type CellType, NO_LANE, NUMBER, Sections, TEXT } from "./layout.ts";
+import { Cell, type Row, type Span } from "./row.ts";
 import { decodeUtf8 } from "./utf8.ts";
 
 /** One field across all rows. Its arrays may be views of the batch's bytes, and must not be written to. */
@@ -34,6 +35,7 @@ export class Batch {
   #columns: Map<string, Column> | undefined;
   #indexesByLowerName: Map<string, number[]> | undefined;
   #denseIndexes: number[] | undefined;
+  #cells: (Cell | undefined)[] | undefined;
 
   /** Copies the bytes only if they do not start on a multiple of 8. Throws on an unknown format version. */
   constructor(bytes: Uint8Array) {
@@ -88,18 +90,57 @@ export class Batch {
 
   /** A row's fields that are not NULL, without source and time. Their order is not that in which they were sent. */
   entries(row: number): [name: string, value: Value][] {
+    const entries: [string, Value][] = [];
+    this.#eachCell(row, (index, type, stored) => entries.push([this.#name(index), this.#value(type, stored)]));
+    return entries;
+  }
+
+  /** Readies a row for another batch's builder, without making strings. Its cells are good until the next call. */
+  load(row: number, into: Row): void {
+    this.#point(into.source, this.sources[row]!);
+    into.timeMs = this.times[row]!;
+    into.stamped = this.stamped[row] === 1;
+    const { cells } = into;
+    let count = 0;
+    this.#eachCell(row, (index, type, stored) => {
+      const cell = this.#cellFor(index);
+      cell.type = type as CellType;
+      if (type === TEXT) this.#point(cell.text, stored);
+      else cell.number = stored;
+      cells[count++] = cell;
+    });
+    if (cells.length > count) cells.length = count;
+  }
+
+  /** Offers a row's cells that are not NULL, each with the index of its column. */
+  #eachCell(row: number, offer: (index: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
     this.#denseIndexes ??= [...columnLanes.keys()].filter((index) => columnLanes[index] !== NO_LANE);
-    const entries: [string, Value][] = [];
     for (const index of this.#denseIndexes) {
       const stored = this.#denseCell(index, row);
-      if (!Number.isNaN(stored)) entries.push([this.#name(index), this.#value(columnTypes[index]!, stored)]);
+      if (!Number.isNaN(stored)) offer(index, columnTypes[index]!, stored);
     }
-    if (sparseStarts.length === 0) return entries;
+    if (sparseStarts.length === 0) return;
     for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++) {
-      entries.push([this.#name(sparseColumns[cell]!), this.#value(sparseTypes[cell]!, sparseValues[cell]!)]);
+      offer(sparseColumns[cell]!, sparseTypes[cell]!, sparseValues[cell]!);
     }
-    return entries;
+  }
+
+  #cellFor(index: number): Cell {
+    const { columnNames } = this.#sections;
+    this.#cells ??= new Array(columnNames.length);
+    let cell = this.#cells[index];
+    if (cell === undefined) {
+      cell = new Cell("");
+      this.#point(cell.name, columnNames[index]!);
+      this.#cells[index] = cell;
+    }
+    return cell;
+  }
+
+  #point(span: Span, code: number): void {
+    const { textBytes, textEnds } = this.#sections;
+    span.point(textBytes, textEnds[code - 1]!, textEnds[code]!);
   }
 
   #name(index: number): string {
