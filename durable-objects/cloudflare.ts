@@ -2,7 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { type Envelope, type Refusal, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
-import { type Caller, callDeadlineMs, newMeter, type Socket } from "./port.ts";
+import { type Caller, newMeter, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
 import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
 import { SqlStore } from "./sql-store.ts";
@@ -26,9 +26,9 @@ function networkOver(namespaces: Namespaces): Network {
     now: () => Date.now(),
     random: () => Math.random(),
     sleep: (durationMs) => scheduler.wait(durationMs),
-    send: (role, name, envelope) =>
+    send: (role, name, envelope, deadlineMs) =>
       new Promise((resolve) => {
-        const deadline = setTimeout(() => resolve(unreachable), callDeadlineMs);
+        const deadline = setTimeout(() => resolve(unreachable), deadlineMs);
         const stub = stubOf(namespaces, role, name) as unknown as Pick<RoleObject, "receive">;
         stub
           .receive(envelope, name)

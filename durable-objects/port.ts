@@ -8,16 +8,19 @@ export interface Caller {
   /** In [0, 1). */
   random(): number;
   sleep(durationMs: number): Promise<void>;
-  /** Never rejects, and settles within `callDeadlineMs`. Other events run meanwhile: check again afterwards. */
+  /** Never rejects, and settles by the deadline. Other events run meanwhile: check again afterwards. */
   call<Role extends RoleName, Method extends MethodOf<Role>>(
     role: Role,
     name: string,
     method: Method,
     request: RequestOf<Role, Method>,
+    deadlineMs?: number,
   ): Promise<ReplyOf<Role, Method> | Refusal>;
 }
 
 export const callDeadlineMs = 10_000;
+/** Enough for a round trip across the world and a slow write. */
+export const promptDeadlineMs = 1500;
 
 /**
  * All that a role knows of the world. Its memory may be erased at any await, and is whenever it throws; it is then
@@ -33,6 +36,8 @@ export interface Port extends Caller {
   background(work: Promise<unknown>): void;
   /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
   erase(): Promise<void>;
+  /** Erases an object that has found its own work over. Calls under way are answered `gone`. */
+  expire(): Promise<never>;
 }
 
 /**

@@ -1,10 +1,10 @@
 import { type Envelope, gone, messageFormat, type RoleName, unreachable } from "../core/protocol/messages.ts";
-import type { Caller, Events, Port, Socket, Store } from "./port.ts";
+import { type Caller, callDeadlineMs, type Events, type Port, type Socket, type Store } from "./port.ts";
 
 /** What a binding provides to a caller. */
 export interface Network extends Omit<Caller, "call"> {
   /** Under the contract of `Caller.call`. */
-  send(role: RoleName, name: string, envelope: Envelope): Promise<unknown>;
+  send(role: RoleName, name: string, envelope: Envelope, deadlineMs: number): Promise<unknown>;
 }
 
 /** What a binding provides to an object. */
@@ -28,8 +28,8 @@ export function callerOver(network: Network): Caller {
     now: () => network.now(),
     random: () => network.random(),
     sleep: (durationMs) => network.sleep(durationMs),
-    call: (role, name, method, request) =>
-      network.send(role, name, { format: messageFormat, method, request }) as Promise<never>,
+    call: (role, name, method, request, deadlineMs = callDeadlineMs) =>
+      network.send(role, name, { format: messageFormat, method, request }, deadlineMs) as Promise<never>,
   };
 }
 
@@ -89,29 +89,38 @@ export class Shell {
 
   #newPort(): Port {
     const platform = this.#platform;
+    const { store } = platform;
     const caller = callerOver(platform);
     let erased = false;
     const unlessErased = <Value>(value: Value): Value => {
       if (erased) throw new Erased();
       return value;
     };
+    const erase = async () => {
+      unlessErased(undefined);
+      erased = true;
+      this.#role = undefined;
+      this.#alarmAt = null;
+      await platform.clear();
+    };
     return {
       ...caller,
       get name() {
         return platform.name();
       },
-      store: platform.store,
+      store: {
+        get: (key) => unlessErased(store).get(key),
+        put: (key, value) => unlessErased(store).put(key, value),
+        keys: (range, options) => unlessErased(store).keys(range, options),
+        delete: (range) => unlessErased(store).delete(range),
+      },
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
-      call: (role, name, method, request) => caller.call(role, name, method, request).then(unlessErased),
+      call: (...parameters) => caller.call(...parameters).then(unlessErased),
       wakeBy: (timeMs) => this.#wakeBy(unlessErased(timeMs)),
       socket: (id) => platform.socket(id),
       background: (work) => platform.hold(this.#guard(() => work)),
-      erase: () => {
-        erased = true;
-        this.#role = undefined;
-        this.#alarmAt = null;
-        return platform.clear();
-      },
+      erase,
+      expire: () => erase().then(unlessErased) as Promise<never>,
     };
   }
 

@@ -1,5 +1,6 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import type { Result } from "../core/protocol/result.ts";
+import type { SourceRecord } from "../core/protocol/sources.ts";
 import type { Question, Reading } from "./questions.ts";
 import type { SimulatedSocket } from "./socket.ts";
 
@@ -121,4 +122,14 @@ export function checkReadingsHeard(socket: SimulatedSocket, since: number, sent:
     ok(heard > 0 || gap || !acknowledged || firstSentAt <= since, `A subscriber never heard reading ${id}.`);
     ok(heard <= 1 || perhapsLate, `A subscriber heard reading ${id} ${heard} times.`);
   }
+}
+
+/** Each source is listed, with the readings of its own that counted, wherever its record has been. */
+export function checkSources(sources: SourceRecord[], counted: Reading[]): void {
+  const expected = new Map<string, number>();
+  for (const { source } of counted) expected.set(source, (expected.get(source) ?? 0) + 1);
+  const listed = sources
+    .filter(({ counts }) => counts.accepted > 0)
+    .map(({ id, counts }) => [id, counts.accepted] as const);
+  deepStrictEqual(new Map(listed), expected);
 }

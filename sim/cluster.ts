@@ -1,5 +1,5 @@
 import { type Envelope, type RoleName, unreachable } from "../core/protocol/messages.ts";
-import { type Caller, callDeadlineMs } from "../durable-objects/port.ts";
+import type { Caller } from "../durable-objects/port.ts";
 import { callerOver } from "../durable-objects/shell.ts";
 import { type Faults, noFaults } from "./faults.ts";
 import { SimulatedObject } from "./object.ts";
@@ -11,25 +11,35 @@ const messageBytesMax = 32 * 1024 * 1024;
 
 export interface Message {
   from: RoleName | "worker";
+  fromName: string;
   role: RoleName;
   name: string;
   envelope: Envelope;
   depth: number;
+  deadlineMs: number;
+  /** Which step of a split or merge it is, where someone has looked. */
+  step?: string | undefined;
 }
+
+/** Lose the request, lose the reply, hold the request up, or leave it be. */
+export type Tampering = "request" | "reply" | { delayMs: number } | undefined;
 
 /** The platform, in one process and on virtual time: its objects, and an unreliable network between them. */
 export class Cluster {
   readonly random: Random;
   readonly scheduler: Scheduler;
   faults: Faults = noFaults;
-  /** For a test to lose chosen messages, or their replies. */
-  tamper: (message: Message) => "request" | "reply" | undefined = () => undefined;
+  /** Sees each message as it is sent. */
+  tamper: (message: Message) => Tampering = () => undefined;
+  /** Sees each reply as its turn commits, whether or not it will arrive. */
+  observe: (message: Message, reply: unknown) => void = () => {};
   /** Throws out of roles, and broken limits of the platform. */
   readonly bugs: string[] = [];
   /** How often each fault struck, and each rare branch was taken. */
   readonly notes = new Map<string, number>();
   /** Calls and alarms that reached an object: what the platform bills. */
   requests = 0;
+  depthPeak = 0;
   readonly #objects = new Map<string, SimulatedObject>();
 
   constructor(seed: number, startMs: number) {
@@ -57,8 +67,10 @@ export class Cluster {
       now: () => this.scheduler.now,
       random: () => this.random.next(),
       sleep: (durationMs) => this.scheduler.sleep(durationMs),
-      send: (role, name, envelope) =>
-        new Promise((settle) => this.transmit({ from: "worker", role, name, envelope, depth: 2 }, settle)),
+      send: (role, name, envelope, deadlineMs) =>
+        new Promise((settle) =>
+          this.transmit({ from: "worker", fromName: "", role, name, envelope, depth: 2, deadlineMs }, settle),
+        ),
     });
   }
 
@@ -84,24 +96,27 @@ export class Cluster {
       cancelDeadline();
       settle(reply);
     };
-    const cancelDeadline = scheduler.after(callDeadlineMs, () => answer(unreachable));
+    const cancelDeadline = scheduler.after(message.deadlineMs, () => answer(unreachable));
     const lose = () => {
       if (this.random.chance(0.5)) scheduler.after(this.#latencyMs(), () => answer(unreachable));
     };
     const deliver = (onReply: (reply: unknown) => void) =>
-      scheduler.after(this.#latencyMs(), () => {
+      scheduler.after(this.#latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
         this.requests++;
-        this.object(role, name).receive(structuredClone(envelope), depth, onReply);
+        this.object(role, name).receive(structuredClone(envelope), depth, (reply) => {
+          this.observe(message, reply);
+          onReply(reply);
+        });
       });
 
     const respond = (reply: unknown) => {
       this.#checkSize(reply, message);
       const copy = structuredClone(reply);
-      if ((reply as { applied?: boolean }).applied === false) this.note("parcels refused");
       if (tampered === "reply" || this.strikes("replyLoss")) lose();
       else scheduler.after(this.#latencyMs(), () => answer(copy));
     };
 
+    this.depthPeak = Math.max(this.depthPeak, depth);
     if (depth > depthMax) this.bugs.push(`${role}.${envelope.method} was called at depth ${depth}.`);
     this.#checkSize(envelope, message);
     if (this.strikes("duplication")) deliver(() => {});

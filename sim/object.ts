@@ -33,10 +33,12 @@ export class SimulatedObject {
   readonly name: string;
   readonly store = new MemoryStore();
   alarmsSet = 0;
+  requestsPerSecondPeak = 0;
   /** Writes to fail, starting with the next. */
   failingWrites = 0;
   readonly #cluster: Cluster;
   readonly #sockets = new Map<string, SimulatedSocket>();
+  #second = { at: 0, requests: 0 };
   #life: Life | undefined;
   #alarm: { at: number; cancel(): void } | null = null;
   /** What the current turn has done that others will see only if it commits. */
@@ -55,6 +57,9 @@ export class SimulatedObject {
   /** Runs one incoming event. */
   event(work: (shell: Shell) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
     const life = this.#wake();
+    const second = Math.floor(this.#cluster.scheduler.now / 1000);
+    if (second !== this.#second.at) this.#second = { at: second, requests: 0 };
+    this.requestsPerSecondPeak = Math.max(this.requestsPerSecondPeak, ++this.#second.requests);
     life.requests.push(request);
     life.lastDepth = request.depth;
     void work(life.shell).then((reply) =>
@@ -115,9 +120,17 @@ export class SimulatedObject {
       now: () => cluster.scheduler.now + life.skewMs,
       random: () => cluster.random.next(),
       sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
-      send: (role, name, envelope) => {
+      send: (role, name, envelope, deadlineMs) => {
         const depth = (life.requests.at(-1)?.depth ?? life.lastDepth) + 1;
-        const message = { from: this.role, role, name, envelope: structuredClone(envelope), depth };
+        const message = {
+          from: this.role,
+          fromName: this.name,
+          role,
+          name,
+          envelope: structuredClone(envelope),
+          depth,
+          deadlineMs,
+        };
         return awaiting((settle) => cluster.transmit(message, settle));
       },
       setAlarm: (timeMs) => {

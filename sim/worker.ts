@@ -1,7 +1,10 @@
 import { gatewayName } from "../core/protocol/names.ts";
+import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
-import { type Outcome, Router } from "../durable-objects/cell/router.ts";
+import type { Outcome } from "../durable-objects/cell/errand.ts";
+import { Router } from "../durable-objects/cell/router.ts";
+import { listSources, reportCells } from "../durable-objects/control/inspection.ts";
 import { deleteQuery, latestResult, putQuery, resultHistory } from "../durable-objects/control/queries.ts";
 import {
   deleteStream,
@@ -31,13 +34,24 @@ export class SimulatedWorker {
   putStream = (name: string, change: SettingsChange) => putStream(this.#caller, name, change, region);
   deleteStream = (name: string) => deleteStream(this.#caller, name);
   describe = async (name: string) => describeStream(this.#caller, await requireStream(this.#caller, name));
+  directory = (name: string) => requireStream(this.#caller, name);
+  cells = async (name: string) => reportCells(this.#caller, await this.directory(name));
+  sources = async (name: string) =>
+    (await listSources(this.#caller, await this.directory(name), { after: null, limit: 1000, wanted: () => true }))
+      .sources;
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
   putQuery = (name: string, sql: string) => putQuery(this.#caller, name, sql, region);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
 
-  send(stream: string, readings: readonly object[], idempotencyKey?: string): Promise<Outcome> {
+  send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {
     const body = encoder.encode(JSON.stringify(readings));
-    return this.#router.submit(this.#caller, { stream, body, options: {}, idempotencyKey, region });
+    return this.#router.submit(this.#caller, {
+      stream,
+      body,
+      options: {},
+      idempotencyKey,
+      region: { named, nearest: region },
+    });
   }
 
   async latest(query: string, closedOnly = false): Promise<Result | null> {

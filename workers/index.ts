@@ -6,6 +6,7 @@ import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
+import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
 
@@ -20,6 +21,7 @@ app.get("/v1/limits", (context) => context.json(limits));
 app.route("/v1", readingRoutes);
 app.route("/v1", subscribeRoutes);
 app.route("/v1", streamRoutes);
+app.route("/v1", inspectionRoutes);
 app.route("/v1", queryRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);

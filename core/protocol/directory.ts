@@ -1,9 +1,12 @@
+import type { Tree } from "../tree/tree.ts";
 import type { Settings } from "./settings.ts";
 
 /** Everything about a stream but its data. Changed by compare-and-swap, and cached by whoever needs it. */
 export interface Directory {
   /** Rises with every change, so of two copies the higher is the newer. */
   version: number;
+  /** The version at which anything but the tree last changed. A copy with only an older tree will do for most. */
+  configVersion: number;
   stream: string;
   incarnation: string;
   createdAt: number;
@@ -16,7 +19,7 @@ export interface Directory {
    */
   lateBefore: number;
   rendezvous: string;
-  leaves: string[];
+  tree: Tree;
   queries: InstalledQuery[];
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;

@@ -77,6 +77,17 @@ export const limits = {
   /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
   deliveryMsMax: 5 * MINUTE,
 
+  /** Past it, an overloaded leaf answers 429 and does not split. */
+  leavesMax: 512,
+  /** Splits and merges that `/tree` lists; older ones drop off. */
+  eventsListedMax: 50,
+  /** One leaf's source records, as JSON. The readings of further sources count, but they do not stay listed. */
+  sourceCharactersMax: 64 * MiB,
+  /** The highest `limit` of a page of sources. */
+  sourcesPerPageMax: 1000,
+  /** A source's `lastReading` leaves out the fields that do not fit in this. */
+  lastReadingCharactersMax: 4 * KiB,
+
   /** Readings acknowledged and not yet at the rendezvous. Past it: 429. */
   backlogReadingsMax: 5_000_000,
   /** How long a leaf takes readings without an answer from its rendezvous. Past it: 503. */

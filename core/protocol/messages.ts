@@ -1,6 +1,9 @@
+import type { Load } from "../tree/load.ts";
 import type { Directory, Revisions } from "./directory.ts";
 import type { Parcel, Tally } from "./parcel.ts";
+import type { Region } from "./regions.ts";
 import type { Published } from "./result.ts";
+import type { Rejection, SourceRecord } from "./sources.ts";
 
 /**
  * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
@@ -8,13 +11,22 @@ import type { Published } from "./result.ts";
  */
 export interface Protocol {
   cell: {
-    ingest(request: Ingest): Reply<Admission> | { ok: false; code: "stale"; directory: Directory };
+    ingest(request: Ingest): Reply<Admission> | Redirect;
+    ship(request: Shipment): Reply<Receipt>;
+    /** Not `taken` if the handover is off. */
+    take(request: Transfer): Reply<{ taken: boolean }>;
+    status(request: Nothing): Reply<CellStatus>;
+    /** `through` is the last id looked at, if more follow. */
+    sources(
+      request: { directoryVersion: number } & SourceRange,
+    ): Reply<{ records: SourceRecord[]; through: string | null }>;
+    forgetSource(request: { directoryVersion: number; id: string }): Reply;
     /** With `drain`, answers only once all that the leaf has acknowledged is stable. */
     configure(request: { directory: Directory; drain: boolean }): Reply;
     erase(request: Nothing): Reply;
   };
   rendezvous: {
-    ship(request: { parcel: Parcel; directoryVersion: number }): Reply<Receipt>;
+    ship(request: Shipment): Reply<Receipt>;
     configure(request: { directory: Directory }): Reply;
     /** The caller has made `through` late and drained every leaf. Ask again until `done`. */
     seal(request: { through: number }): Reply<{ done: boolean }>;
@@ -96,16 +108,20 @@ export interface Ingest {
   /** The same when the router repeats a call. */
   callId: string;
   directoryVersion: number;
+  configVersion: number;
+  region: Region;
   /** Null when the request had only rejections to report. */
   batch: Uint8Array | null;
-  /** Readings of the request that could not be decoded. */
-  rejected: number;
+  rejections: Rejection[];
   /**
    * The sender's `Idempotency-Key`, with each row's position in the request. Rows with no time of their own are known
    * by it and not by their content; with `all` (when `dedupe` is off), every row is.
    */
   keyed: { key: string; positions: Uint32Array; all: boolean } | null;
 }
+
+/** Nothing was taken: route again, by the directory given or after a moment. */
+export type Redirect = { ok: false; code: "stale"; directory: Directory } | { ok: false; code: "frozen" };
 
 export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as const;
 
@@ -116,12 +132,51 @@ export interface Admission {
   judgedAt: number;
 }
 
+export interface Shipment {
+  parcel: Parcel;
+  /** The calling cell. */
+  from: number;
+  directoryVersion: number;
+  /** How long the caller allows the rendezvous. */
+  deadlineMs: number;
+}
+
 export interface Receipt {
   applied: boolean;
   /** For each entry of the manifest, its leaf's last stable sequence. */
   ledger: number[];
   /** Sent along when the caller's is older. */
   directory: Directory | null;
+}
+
+/** One piece of a handover. Pieces may be repeated, and arrive after it has ended. */
+export interface Transfer {
+  handover: number;
+  /** One of its slots, by whose owner a commit can be told from an abort. */
+  slot: number;
+  index: number;
+  /** A sorted `IdentityList`. */
+  identities?: Uint8Array;
+  receipts?: [key: string, marks: number[]][];
+  sources?: SourceRecord[];
+  samples?: Sample[];
+}
+
+/** What a cell's members brought in the epoch of `time`. */
+export interface Sample {
+  time: number;
+  entries: Float32Array;
+}
+
+export interface CellStatus {
+  load: Load;
+  /** Why it refuses readings, if it does. */
+  overload: string | null;
+}
+
+export interface SourceRange {
+  from: string;
+  limit: number;
 }
 
 export interface RefusedRequest {

@@ -14,13 +14,18 @@ const registerHost: Host = "enam";
 export const catalogName = `deployment/catalog@${registerHost}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHost}`;
 export const rendezvousName = (incarnation: string, host: Host) => `${incarnation}/rendezvous-1@${host}`;
-export const cellName = (incarnation: string, id: string, host: Host) => `${incarnation}/${id}@${host}`;
+export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
+  `${incarnation}/cell-${id}@${host}`;
 export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
 /** It names no host, so it is made near the first subscriber. */
 export const gatewayName = "deployment/gateway-1";
 
 export function incarnationOf(objectName: string): string {
   return objectName.slice(0, objectName.indexOf("/"));
+}
+
+export function cellIdOf(objectName: string): number {
+  return Number.parseInt(objectName.slice(objectName.indexOf("/cell-") + "/cell-".length), 10);
 }
 
 export function hostIn(objectName: string): Host | undefined {

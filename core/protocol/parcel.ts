@@ -1,4 +1,5 @@
 import type { FieldType } from "../batch/batch.ts";
+import type { Partial } from "../folds/partial.ts";
 import { limits } from "./limits.ts";
 import { earliestMs, latestMs } from "./time.ts";
 
@@ -10,7 +11,7 @@ export interface Parcel {
 }
 
 export interface ManifestEntry {
-  leaf: string;
+  leaf: number;
   /** The range of sequences: (after, through]. Empty when a leaf only reports that it is going quiet. */
   after: number;
   through: number;
@@ -26,6 +27,15 @@ export interface ParcelPane {
   start: number;
   /** An encoded `Partial`. */
   partial: string;
+  groups: number;
+}
+
+export function parcelPane(fold: string, start: number, partial: Partial): ParcelPane {
+  return { fold, start, partial: partial.encode(), groups: partial.contents().groups.length };
+}
+
+export function charactersOf(panes: ParcelPane[]): number {
+  return panes.reduce((sum, { partial }) => sum + partial.length + 64, 0);
 }
 
 /** What became of the readings of a request. The four add up to the readings sent. */

@@ -44,7 +44,7 @@ export const defaultSettings = {
   region: null,
   retention: "7d",
   maxGroups: 10_000,
-  cellCapacity: 50_000,
+  cellCapacity: 200_000,
   replicas: 1,
 } as const satisfies Required<SettingsChange>;
 
@@ -63,10 +63,11 @@ export interface Tuning {
   shipMs: number;
   retentionMs: number;
   maxGroups: number;
+  cellCapacity: number;
 }
 
 export function tuningOf(settings: Settings): Tuning {
-  const { clock, wait, lateness, epoch, retention, maxGroups } = { ...defaultSettings, ...settings };
+  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity } = { ...defaultSettings, ...settings };
   return {
     clock,
     waitMs: parseDuration(wait)!,
@@ -75,5 +76,6 @@ export function tuningOf(settings: Settings): Tuning {
     shipMs: Math.min(5000, parseDuration(epoch)!),
     retentionMs: parseDuration(retention)!,
     maxGroups,
+    cellCapacity,
   };
 }

@@ -4,7 +4,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { type Ingest, Verdict } from "../../core/protocol/messages.ts";
 import { type Counts, noCounts } from "../../core/protocol/parcel.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
-import type { Identities } from "./identities.ts";
+import { type Identities, identitiesIn } from "./identities.ts";
 import type { KeyReceipts } from "./key-receipts.ts";
 
 /**
@@ -34,22 +34,22 @@ export function boundsAt(now: number, { lateBefore }: Directory, { clock, latene
 
 type Keyed = Ingest["keyed"] & { receipts: KeyReceipts };
 
-/** Gives each row its `Verdict`, and remembers the accepted ones. The caller logs them before its next await. */
+/** Gives each row its `Verdict`, and remembers the accepted ones. The caller stores all before its next await. */
 export function admit(batch: Batch, bounds: Bounds, identities: Identities, keyed: Keyed | null): Uint8Array {
   const verdicts = new Uint8Array(batch.count);
+  const list = identitiesIn(batch);
   for (let row = 0; row < batch.count; row++) {
     const time = batch.times[row]!;
     const stamped = batch.stamped[row] === 1;
     const byKey = keyed !== null && (keyed.all || stamped);
     // Duplicates come first: a resend that has turned late meanwhile did count, and its sender should hear so.
-    if (byKey ? keyed.receipts.has(batch.source(row), keyed.positions[row]!) : identities.has(batch, row)) {
+    if (byKey ? keyed.receipts.has(batch.source(row), keyed.positions[row]!) : identities.has(list, row)) {
       verdicts[row] = Verdict.duplicate;
     } else if (time > bounds.through) verdicts[row] = Verdict.future;
     else if (time < (stamped ? bounds.rememberedFrom : bounds.from)) verdicts[row] = Verdict.late;
     else if (byKey) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
-    else identities.add(batch, row);
+    else identities.add(list, row);
   }
-  keyed?.receipts.save();
   return verdicts;
 }
 

@@ -35,12 +35,14 @@ export class Forwarding implements PumpWork {
     return this.state.through < this.#log.last || this.state.gap !== null ? 0 : Number.POSITIVE_INFINITY;
   }
 
-  async send(): Promise<boolean> {
+  async send(deadlineMs: number): Promise<boolean> {
     const { gateways } = this;
     const { items, through } = gateways.length > 0 ? this.#collect() : { items: [], through: this.#log.last };
     if (items.length > 0) {
       const delivery = { origin: this.#port.name, items };
-      const replies = await Promise.all(gateways.map((name) => this.#port.call("gateway", name, "deliver", delivery)));
+      const replies = await Promise.all(
+        gateways.map((name) => this.#port.call("gateway", name, "deliver", delivery, deadlineMs)),
+      );
       if (!replies.every((reply) => reply.ok)) {
         this.#giveUpOld();
         return false;
@@ -62,6 +64,7 @@ export class Forwarding implements PumpWork {
       through = entry.through;
       if (!entry.watched || !entry.batch) continue;
       const rows = rowsOf(entry, { late: true });
+      if (rows.length === 0) continue;
       items.push({ type: "readings", topic, sequence: through, batch: entry.batch.bytes, rows });
       bytes += entry.batch.bytes.length;
       if (bytes >= sizes.messageBytes) break;

@@ -9,11 +9,12 @@ export class IdentityList {
   #words: Uint32Array;
   #length: number;
 
-  /** Takes over `bytes`, which are aligned to 8. */
-  constructor(bytes: Uint8Array = new Uint8Array(0)) {
+  /** Takes over `stored`, which is aligned to 8, or starts empty with room for some. */
+  constructor(stored?: Uint8Array, room = 0) {
+    const bytes = stored ?? new Uint8Array(room * entryBytes);
     this.#times = new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8);
     this.#words = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
-    this.#length = bytes.length / entryBytes;
+    this.#length = (stored?.length ?? 0) / entryBytes;
   }
 
   get length(): number {
@@ -90,7 +91,7 @@ export class IdentityList {
         order[place] = order[place - 1]!;
       order[place] = index;
     }
-    const sorted = new IdentityList();
+    const sorted = new IdentityList(undefined, length);
     for (let place = 0; place < length; place++)
       if (this.time(order[place]!) >= fromTime) sorted.pushFrom(this, order[place]!);
     return sorted;

@@ -68,6 +68,15 @@ export class IdentityPages {
     }
   }
 
+  /** In order, up to what is now the last. Pages may be rewritten between two, and then overlap ones already seen. */
+  *all(): Generator<IdentityList> {
+    const last = this.#records.last(everyPage);
+    for (let key = this.#records.first(everyPage); key !== undefined; ) {
+      yield new IdentityList(this.#records.read(key)!.bytes);
+      key = key < last! ? this.#records.first({ from: `${key}!`, to: everyPage.to }) : undefined;
+    }
+  }
+
   /** Drops the pages that hold nothing from `time` on. */
   forget(time: number): void {
     this.#records.deleteRange(before(prefix, time));

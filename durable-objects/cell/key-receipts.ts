@@ -1,10 +1,14 @@
 import { digest, hashText } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import type { Transfer } from "../../core/protocol/messages.ts";
+import { bucketCount } from "../../core/tree/slots.ts";
 import { before, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
 const prefix = "receipt/";
 const positionsPerRecord = 8192;
+
+type Receipts = NonNullable<Transfer["receipts"]>;
 
 const periodOf = (timeMs: number) => Math.floor(timeMs / limits.idempotencyMs);
 
@@ -39,6 +43,32 @@ export class KeyReceipts {
     return (period + 2) * limits.idempotencyMs;
   }
 
+  /** The keys of the records that there are now. */
+  static all(records: Records): Iterable<string> {
+    const last = records.last(under(prefix));
+    return last === undefined ? [] : records.walk({ from: prefix, to: `${last}!` });
+  }
+
+  /** What some records hold of some buckets, a piece at a time. */
+  static *of(records: Records, keys: Iterable<string>, buckets: ReadonlySet<number>): Generator<Receipts> {
+    let piece: Receipts = [];
+    let looked = 0;
+    for (const key of keys) {
+      const marks = marksUnder(records, key);
+      const moving = marks.filter((mark) => buckets.has(Math.floor(mark / positionsPerRecord) % bucketCount));
+      if (moving.length > 0) piece.push([key, moving]);
+      looked += marks.length + 64;
+      if (looked < 131_072) continue;
+      yield piece;
+      [piece, looked] = [[], 0];
+    }
+    if (piece.length > 0) yield piece;
+  }
+
+  static absorb(records: Records, receipts: Receipts): void {
+    for (const [key, marks] of receipts) store(records, key, new Set([...marksUnder(records, key), ...marks]));
+  }
+
   has(source: string, position: number): boolean {
     return this.#blockOf(position).marks.has(markOf(source, position));
   }
@@ -49,11 +79,15 @@ export class KeyReceipts {
     block.changed = true;
   }
 
-  save(): void {
-    for (const [index, { marks, changed }] of this.#blocks) {
-      if (!changed) continue;
-      this.#records.put(this.#recordKey(this.#period, index), null, new Uint8Array(Float64Array.from(marks).buffer));
-    }
+  /** Returns the keys of the records written. */
+  save(): string[] {
+    return [...this.#blocks]
+      .filter(([, { changed }]) => changed)
+      .map(([index, { marks }]) => {
+        const key = this.#recordKey(this.#period, index);
+        store(this.#records, key, marks);
+        return key;
+      });
   }
 
   #recordKey(period: number, index: number): string {
@@ -66,9 +100,7 @@ export class KeyReceipts {
     if (block) return block;
     block = { marks: new Set(), changed: false };
     for (const period of [this.#period - 1, this.#period, this.#period + 1]) {
-      const bytes = this.#records.read(this.#recordKey(period, index))?.bytes;
-      if (!bytes) continue;
-      for (const mark of new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8)) block.marks.add(mark);
+      for (const mark of marksUnder(this.#records, this.#recordKey(period, index))) block.marks.add(mark);
     }
     this.#blocks.set(index, block);
     return block;
@@ -77,4 +109,13 @@ export class KeyReceipts {
 
 function markOf(source: string, position: number): number {
   return hashText(source) * positionsPerRecord + (position % positionsPerRecord);
+}
+
+function marksUnder(records: Records, key: string): number[] {
+  const bytes = records.read(key)?.bytes;
+  return bytes ? [...new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8)] : [];
+}
+
+function store(records: Records, key: string, marks: Set<number>): void {
+  records.put(key, null, new Uint8Array(Float64Array.from(marks).buffer));
 }

@@ -1,6 +1,8 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { Verdict } from "../../core/protocol/messages.ts";
 import type { Counts } from "../../core/protocol/parcel.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import type { Rejection } from "../../core/protocol/sources.ts";
 import { before, numberEnding, onwards, sortable } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
@@ -11,8 +13,8 @@ interface Header {
   counts: Counts;
   /** Whether anyone was subscribed to raw readings at the time. */
   watched: boolean;
-  /** Rows of the batch, or 0 where none was worth keeping. The batch is followed by a verdict for each row. */
-  rows: number;
+  region: Region;
+  rejections: Rejection[];
 }
 
 /** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
@@ -42,18 +44,18 @@ export class Log {
     return this.#last;
   }
 
-  append(header: Omit<Header, "rows">, kept: { batch: Batch; verdicts: Uint8Array } | null): void {
-    const rows = kept?.batch.count ?? 0;
+  /** The batch is stored as it came, followed by a verdict for each row. */
+  append({ batch, verdicts, ...header }: Omit<LogEntry, "after" | "through">): void {
+    const rows = batch?.count ?? 0;
     this.#last += Math.max(1, rows);
-    const parts = kept ? [kept.batch.bytes, kept.verdicts] : [];
-    this.#records.add(prefix + sortable(this.#last), { ...header, rows } satisfies Header, ...parts);
+    this.#records.add(prefix + sortable(this.#last), { ...header, rows }, ...(batch ? [batch.bytes, verdicts] : []));
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
   *after(sequence: number): Generator<LogEntry> {
     if (sequence >= this.#last) return;
     for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
-      const { value, bytes } = this.#records.read<Header>(key)!;
+      const { value, bytes } = this.#records.read<Header & { rows: number }>(key)!;
       const through = numberEnding(key);
       const batchBytes = bytes.length - value.rows;
       yield {

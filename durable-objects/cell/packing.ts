@@ -1,6 +1,15 @@
 import { Fold } from "../../core/folds/fold.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { addCounts, addTally, emptyTally, noCounts, type Parcel, type Tally } from "../../core/protocol/parcel.ts";
+import {
+  addCounts,
+  addTally,
+  charactersOf,
+  emptyTally,
+  noCounts,
+  type Parcel,
+  parcelPane,
+  type Tally,
+} from "../../core/protocol/parcel.ts";
 import type { QuerySet } from "../../core/windows/query-set.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
 
@@ -20,7 +29,7 @@ export interface Packed extends Omit<Parcel, "manifest"> {
 export function pack(log: Log, after: number, querySet: QuerySet): Packed {
   for (let span = readingsMax; ; ) {
     const packed = foldRange(log, after, after + span, querySet);
-    const characters = packed.panes.reduce((sum, { partial }) => sum + partial.length + 64, 0);
+    const characters = charactersOf(packed.panes);
     span = packed.through - after;
     if (characters <= sizes.messageBytes || span <= 1) return packed;
     span = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
@@ -56,7 +65,7 @@ function foldRange(log: Log, after: number, limit: number, querySet: QuerySet): 
   }
 
   const panes = folds.flatMap(({ id, fold }) =>
-    Array.from(fold.take(), ([start, partial]) => ({ fold: id, start, partial: partial.encode() })),
+    Array.from(fold.take(), ([start, partial]) => parcelPane(id, start, partial)),
   );
   return { panes, tally, through, restFrom };
 }

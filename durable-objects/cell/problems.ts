@@ -20,18 +20,18 @@ export function problemsOf(
 ): Problem[] {
   const problems: Problem[] = [];
   for (let row = 0; row < verdicts.length && problems.length < limits.problemsMax; row++) {
-    const late = verdicts[row] === Verdict.late;
-    if (!late && verdicts[row] !== Verdict.future) continue;
-    const time = batch.times[row]!;
-    problems.push({
-      index: part.indexes[row]!,
-      line: part.lines[row]!,
-      code: late ? "late" : "future_time",
-      source: batch.source(row),
-      message: late ? whyLate(time, judgedAt, directory) : whyFuture(time, judgedAt),
-    });
+    const verdict = verdicts[row]!;
+    if (verdict !== Verdict.late && verdict !== Verdict.future) continue;
+    const { code, message } = explainVerdict(verdict, batch.times[row]!, judgedAt, directory);
+    problems.push({ index: part.indexes[row]!, line: part.lines[row]!, code, source: batch.source(row), message });
   }
   return problems;
+}
+
+export function explainVerdict(verdict: number, time: number, now: number, directory: Directory) {
+  return verdict === Verdict.late
+    ? { code: "late", message: whyLate(time, now, directory) }
+    : { code: "future_time", message: whyFuture(time, now) };
 }
 
 function whyLate(time: number, now: number, { settings, lateBefore }: Directory): string {

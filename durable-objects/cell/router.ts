@@ -1,18 +1,14 @@
-import { Batch } from "../../core/batch/batch.ts";
-import { type DecodeOptions, decodeReadings, type Part } from "../../core/formats/decode.ts";
+import { type DecodeOptions, decodeReadings } from "../../core/formats/decode.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
-import { limits } from "../../core/protocol/limits.ts";
-import { gone, type Ingest, type RefusedRequest } from "../../core/protocol/messages.ts";
-import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
-import type { Problem } from "../../core/protocol/reading.ts";
+import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Settings } from "../../core/protocol/settings.ts";
-import { randomId, retrying } from "../control/calls.ts";
-import { Failure, failureOf } from "../control/failure.ts";
+import { randomId } from "../control/calls.ts";
+import { Failure } from "../control/failure.ts";
 import { ensureStream, findStream } from "../control/streams.ts";
 import type { Caller } from "../port.ts";
-import { countVerdicts } from "./admission.ts";
-import { problemsOf } from "./problems.ts";
+import { type DirectoryCache, Errand, type Outcome, sameSettings } from "./errand.ts";
+import { portionsOf } from "./portions.ts";
 
 const cachedDirectoriesMax = 1000;
 
@@ -23,18 +19,15 @@ export interface Submission {
   /** What the request itself says about reading its body. It overrides the stream's settings. */
   options: Omit<DecodeOptions, "nowMs" | "requestKey" | "dedupe">;
   idempotencyKey: string | undefined;
-  region: Region;
-}
-
-export interface Outcome extends Counts {
-  problems: Problem[];
+  /** The one that the request names goes before the stream's, and that before the one nearest the sender. */
+  region: { named: Region | undefined; nearest: Region };
 }
 
 /**
- * Gets readings to their leaf. It lives outside the objects, in each Worker, and trusts the directories that it has
+ * Gets readings to their leaves. It lives outside the objects, in each Worker, and trusts the directories that it has
  * cached until a leaf says otherwise, so a steady write is one call.
  */
-export class Router {
+export class Router implements DirectoryCache {
   readonly #directories = new Map<string, Directory>();
 
   /** Returns once the readings are durable. */
@@ -58,9 +51,13 @@ export class Router {
         if (cached && !sameSettings(cached, current)) continue;
         throw new Failure(decoded.status, decoded.code, decoded.message);
       }
-      const directory = this.#remember(found ?? (await ensureStream(caller, stream, region)).directory);
+      const directory = this.remember(
+        found ?? (await ensureStream(caller, stream, region.named ?? region.nearest)).directory,
+      );
       if (!sameSettings(found, directory)) continue;
-      const outcome = await this.#send(caller, directory, decoded, submission.idempotencyKey);
+      const home = region.named ?? directory.settings.region ?? region.nearest;
+      const errand = new Errand(caller, this, directory, home, submission.idempotencyKey);
+      const outcome = await errand.run(portionsOf(decoded), decoded.problems);
       if (outcome) return outcome;
     }
     throw new Failure(503, "unavailable", "The stream's settings kept changing. Send the request again.");
@@ -74,74 +71,22 @@ export class Router {
     await caller.call("rendezvous", directory.rendezvous, "noteRefused", { time: caller.now(), status, code, message });
   }
 
-  /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
-  async #send(
-    caller: Caller,
-    decodedUnder: Directory,
-    decoded: { parts: Part[]; rejected: number; problems: Problem[] },
-    key: string | undefined,
-  ): Promise<Outcome | undefined> {
-    const counts = noCounts();
-    const problems = [...decoded.problems];
-    let directory = decodedUnder;
-    /** Once a leaf may have taken some rows, decoding again could give them new identities. */
-    let committed = false;
-    const parts = decoded.parts.length > 0 ? decoded.parts : [null];
-
-    for (let index = 0; index < parts.length; ) {
-      const part = parts[index];
-      const dedupe = decodedUnder.settings.dedupe !== false;
-      const request: Ingest = {
-        callId: randomId(caller),
-        directoryVersion: directory.version,
-        batch: part?.bytes ?? null,
-        rejected: index === 0 ? decoded.rejected : 0,
-        keyed: part && key !== undefined ? { key, positions: part.indexes, all: !dedupe } : null,
-      };
-      const reply = await retrying(caller, async () => {
-        const reply = await caller.call("cell", directory.leaves[0]!, "ingest", request);
-        committed ||= reply.ok || reply.code === "unreachable";
-        return reply;
-      });
-
-      if (reply.ok) {
-        const verdicts = countVerdicts(reply.verdicts);
-        addCounts(counts, verdicts);
-        if (part && verdicts.late + verdicts.rejected > 0) {
-          problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
-        }
-        index++;
-      } else if (reply.code === "stale") {
-        directory = this.#remember(reply.directory);
-        if (!committed && !sameSettings(decodedUnder, directory)) return undefined;
-      } else if (reply.code === "gone") {
-        this.#directories.delete(directory.stream);
-        if (index > 0) throw failureOf(gone);
-        return undefined;
-      } else throw failureOf(reply);
-    }
-
-    counts.rejected += decoded.rejected;
-    return {
-      ...counts,
-      problems: problems.sort((left, right) => left.index - right.index).slice(0, limits.problemsMax),
-    };
-  }
-
-  async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
-    this.#directories.delete(stream);
-    const directory = await findStream(caller, stream);
-    return directory && this.#remember(directory);
-  }
-
-  #remember(directory: Directory): Directory {
+  remember(directory: Directory): Directory {
+    const cached = this.#directories.get(directory.stream);
+    if (cached?.incarnation === directory.incarnation && cached.version >= directory.version) return cached;
     this.#directories.delete(directory.stream);
     this.#directories.set(directory.stream, directory);
     if (this.#directories.size > cachedDirectoriesMax) this.#directories.delete(this.#directories.keys().next().value!);
     return directory;
   }
-}
 
-function sameSettings(left: Directory | null, right: Directory | null): boolean {
-  return left === right || JSON.stringify(left?.settings ?? {}) === JSON.stringify(right?.settings ?? {});
+  forget(stream: string): void {
+    this.#directories.delete(stream);
+  }
+
+  async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
+    this.forget(stream);
+    const directory = await findStream(caller, stream);
+    return directory && this.remember(directory);
+  }
 }

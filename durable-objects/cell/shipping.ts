@@ -1,10 +1,11 @@
-import type { Directory } from "../../core/protocol/directory.ts";
-import type { Tuning } from "../../core/protocol/settings.ts";
+import { cellIdOf } from "../../core/protocol/names.ts";
 import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { PumpWork } from "../kit/pump.ts";
+import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import type { Log } from "./log.ts";
 import { pack } from "./packing.ts";
+import { Uplink } from "./uplink.ts";
 
 /** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
 export interface ShippingState {
@@ -15,12 +16,6 @@ export interface ShippingState {
   failingSince: number | null;
 }
 
-interface Owner {
-  readonly directory: Directory;
-  readonly tuning: Tuning;
-  adopt(directory: Directory): void;
-}
-
 /**
  * Gets a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once; if another follows
  * within the epoch it turns busy and ships once an epoch, until an epoch brings nothing and it says that it is quiet.
@@ -29,16 +24,23 @@ export class Shipping implements PumpWork {
   readonly state: ShippingState;
   readonly #port: Port;
   readonly #log: Log;
-  readonly #owner: Owner;
+  readonly #owner: DirectoryHolder;
+  readonly #uplink: Uplink;
   #querySet: QuerySet | undefined;
   #shippedAt = Number.NEGATIVE_INFINITY;
   /** The last parcel was refused or full, so the next need not wait for the epoch. */
   #behind = false;
+  /**
+   * The end of a parcel that got no answer. The next goes on from there: if only the reply was lost, no time is, and
+   * if the parcel was, the next is refused with the ledger.
+   */
+  #unanswered = 0;
 
-  constructor(port: Port, log: Log, owner: Owner, state: ShippingState) {
+  constructor(port: Port, log: Log, owner: DirectoryHolder, state: ShippingState) {
     this.#port = port;
     this.#log = log;
     this.#owner = owner;
+    this.#uplink = new Uplink(port, owner);
     this.state = state;
   }
 
@@ -51,36 +53,26 @@ export class Shipping implements PumpWork {
     return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
   }
 
-  async send(): Promise<boolean> {
+  async send(deadlineMs: number): Promise<boolean> {
     const { state } = this;
     const { directory, tuning } = this.#owner;
     const now = this.#port.now();
     this.#querySet = querySetOf(directory, this.#querySet);
-    const after = state.stable;
+    const after = Math.max(state.stable, this.#unanswered);
     const { panes, tally, through, restFrom } = pack(this.#log, after, this.#querySet);
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
-    const { foldsVersion } = directory;
-    const manifest = [{ leaf: this.#port.name, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
+    const [leaf, { foldsVersion }] = [cellIdOf(this.#port.name), directory];
+    const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
 
-    const reply = await this.#port.call("rendezvous", directory.rendezvous, "ship", {
-      parcel: { manifest, panes, tally },
-      directoryVersion: directory.version,
-    });
-    if (!reply.ok) {
-      // The stream was deleted while this leaf was coming to life.
-      if (reply.code === "gone") await this.#port.erase();
-      state.failingSince ??= now;
-      state.quiet = false;
-      this.#behind = true;
-      return false;
-    }
-    state.stable = reply.ledger[0]!;
-    state.quiet = reply.applied && quiet;
-    state.failingSince = null;
-    this.#behind = !reply.applied || restFrom !== undefined;
-    if (reply.applied && through > after) this.#shippedAt = now;
-    if (reply.directory) this.#owner.adopt(reply.directory);
-    return true;
+    const reply = await this.#uplink.ship({ manifest, panes, tally }, deadlineMs);
+    const applied = reply.ok && reply.applied;
+    state.quiet = applied && quiet;
+    state.failingSince = reply.ok ? null : (state.failingSince ?? now);
+    if (reply.ok) state.stable = Math.max(state.stable, reply.ledger[0]!);
+    this.#unanswered = reply.ok ? 0 : through;
+    this.#behind = !applied || restFrom !== undefined;
+    if (applied && through > after) this.#shippedAt = now;
+    return reply.ok;
   }
 }

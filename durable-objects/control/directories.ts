@@ -1,6 +1,9 @@
 import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import type { MethodOf, RequestOf } from "../../core/protocol/messages.ts";
+import { cellName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
+import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut } from "./calls.ts";
 import { Failure } from "./failure.ts";
@@ -27,12 +30,30 @@ export async function changeDirectory(
 ): Promise<Directory | null> {
   const directory = await directoryRegister(caller, incarnation).update((current) => {
     const changed = current && !current.deleted ? change(current) : null;
-    return current && changed ? { ...current, ...changed, version: current.version + 1 } : current;
+    if (!current || !changed) return current;
+    return { ...current, ...changed, version: current.version + 1, configVersion: current.version + 1 };
   });
   if (!directory || directory.deleted) return null;
   await demand(caller, "rendezvous", directory.rendezvous, "configure", { directory });
-  await fanOut(directory.leaves, (leaf) => demand(caller, "cell", leaf, "configure", { directory, drain }));
+  await askLeaves(caller, directory, "configure", { directory, drain });
   return directory;
+}
+
+/** Calls the leaves, each of which must answer. One that has retired is passed over: it left nothing undone. */
+export async function askLeaves<Method extends MethodOf<"cell">>(
+  caller: Caller,
+  { tree, incarnation }: Directory,
+  method: Method,
+  request: RequestOf<"cell", Method>,
+  which = (_leaf: TreeCell) => true,
+) {
+  const replies = await fanOut(leavesOf(tree).filter(which), (leaf) =>
+    demand(caller, "cell", cellName(incarnation, leaf), method, request).catch((error) => {
+      if (error instanceof Failure && error.code === "deleted") return undefined;
+      throw error;
+    }),
+  );
+  return replies.filter((reply) => reply !== undefined);
 }
 
 /**
@@ -40,7 +61,8 @@ export async function changeDirectory(
  * makes a new query begin with the readings that follow it and not with those of the last epoch.
  */
 export async function flush(caller: Caller, directory: Directory): Promise<void> {
-  await fanOut(directory.leaves, (leaf) => caller.call("cell", leaf, "configure", { directory, drain: true }));
+  const names = leavesOf(directory.tree).map((leaf) => cellName(directory.incarnation, leaf));
+  await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: true }));
 }
 
 /** The change that installs a query, or a later version of it. */

@@ -6,7 +6,8 @@ import type { Caller } from "../port.ts";
 import { demand, randomId } from "./calls.ts";
 import { failureOf } from "./failure.ts";
 
-const contestsMax = 64;
+const contestsMax = 32;
+const pauseMsMax = 2000;
 
 /** One register, seen from outside. */
 class RegisterClient<Value> {
@@ -38,7 +39,10 @@ class RegisterClient<Value> {
       const next = value === null ? null : { tag: randomId(this.#caller), value };
       ({ held } = await demand(this.#caller, role, name, "swap", { key, expected: held?.tag ?? null, next }));
       if (held?.tag === next?.tag) return value;
-      if (contest > 2) await this.#caller.sleep(contest * 5 * this.#caller.random());
+      if (contest === 0) continue;
+      // Hundreds of cells may be changing the tree at once, and only one wins each round.
+      await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** contest) * this.#caller.random());
+      ({ held } = await demand(this.#caller, role, name, "read", { key }));
     }
     throw failureOf(unreachable);
   }

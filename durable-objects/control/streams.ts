@@ -4,6 +4,7 @@ import { cellName, directoryName, rendezvousName } from "../../core/protocol/nam
 import { hostOf, type Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { seedling } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut, randomId } from "./calls.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
@@ -104,7 +105,7 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
   );
   if (directory) {
-    await fanOut(directory.leaves, (leaf) => demand(caller, "cell", leaf, "erase", {}));
+    await fanOut(directory.tree.cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
     await demand(caller, "rendezvous", directory.rendezvous, "erase", {});
     await recheckWatches(caller, directory);
   }
@@ -129,6 +130,7 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
   const host = hostOf(settings.region ?? region);
   return {
     version: 1,
+    configVersion: 1,
     stream,
     incarnation,
     createdAt: caller.now(),
@@ -136,7 +138,7 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
     settings,
     lateBefore: earliestMs,
     rendezvous: rendezvousName(incarnation, host),
-    leaves: [cellName(incarnation, "cell-1", host)],
+    tree: seedling(host),
     queries: [],
     foldsVersion: 1,
     watches: [],

@@ -58,7 +58,7 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   deliver(delivery: Delivery) {
     const incarnation = incarnationOf(delivery.origin);
-    this.#repeats.once(delivery, (item) => {
+    this.#repeats.once(delivery, this.#port.now(), (item) => {
       const channel = { incarnation, topic: item.topic };
       const subscriptions = this.#subscriptions.on(channel);
       for (const subscription of subscriptions) this.#send(subscription, item);

@@ -1,36 +1,36 @@
 import type { Directory } from "../../core/protocol/directory.ts";
-import { done, type Refusal } from "../../core/protocol/messages.ts";
+import { done, gone, type Refusal } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Port } from "../port.ts";
 import { directoryKey, fetchDirectory } from "./directory-copy.ts";
 import { Records } from "./records.ts";
+import { type DirectoryHolder, prompt } from "./tree-editor.ts";
 
 /** What a member is once it has a directory. */
-export interface Living {
-  readonly directory: Directory;
-  /** Ignores a directory that is not newer; stores one that is. */
-  adopt(directory: Directory): void;
+export interface Living extends DirectoryHolder {
   alarm(): void;
 }
 
 /**
  * An object that belongs to one stream and keeps a copy of its directory. A blank one comes to life only on the word
- * of the directory's own register, so a stray message cannot revive a deleted stream.
+ * of the directory's own register, so a stray message cannot revive a deleted stream or a retired cell.
  */
 export abstract class Member<Life extends Living> {
   protected readonly port: Port;
   protected readonly records: Records;
   #life: Life | undefined;
+  #fetching: Promise<Refusal | undefined> | undefined;
 
   constructor(port: Port) {
     this.port = port;
     this.records = new Records(port.store);
   }
 
+  protected abstract belongs(directory: Directory): boolean;
   protected abstract build(directory: Directory): Life;
 
   alarm(): void {
-    this.#stored()?.alarm();
+    this.life?.alarm();
   }
 
   async erase() {
@@ -38,29 +38,43 @@ export abstract class Member<Life extends Living> {
     return done;
   }
 
-  /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
-  protected async at<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
-    let life = this.#stored();
-    if (!life || life.directory.version < version) {
-      const reply = await fetchDirectory(this.port, incarnationOf(this.port.name));
-      if (!reply.ok) return reply;
-      if (!this.#stored()) this.records.put(directoryKey, reply.directory);
-      life = this.#stored()!;
-      life.adopt(reply.directory);
-    }
-    return await work(life);
-  }
-
-  /** Runs `work` under `directory` or a newer one. */
-  protected given<Answer>(directory: Directory, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
-    this.#stored()?.adopt(directory);
-    return this.at(directory.version, work);
-  }
-
-  #stored(): Life | undefined {
+  /** Undefined while blank. */
+  protected get life(): Life | undefined {
     if (this.#life) return this.#life;
     const directory = this.records.get<Directory>(directoryKey);
     this.#life = directory && this.build(directory);
     return this.#life;
+  }
+
+  /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
+  protected async at<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
+    while (!this.life || this.life.directory.version < version) {
+      const refusal = await this.fetch();
+      if (refusal) return refusal;
+    }
+    return await work(this.life);
+  }
+
+  /** Runs `work` under `directory` or a newer one. */
+  protected given<Answer>(directory: Directory, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
+    this.life?.adopt(directory);
+    return this.at(directory.version, work);
+  }
+
+  /** One at a time, however many calls are waiting for it. */
+  protected fetch(): Promise<Refusal | undefined> {
+    this.#fetching ??= fetchDirectory(prompt(this.port), incarnationOf(this.port.name)).then((reply) => {
+      this.#fetching = undefined;
+      if (!reply.ok) return reply;
+      if (this.life) this.life.adopt(reply.directory);
+      else if (!this.belongs(reply.directory)) return gone;
+      else {
+        this.records.put(directoryKey, reply.directory);
+        // Its first alarm, so that whatever is stored has something to look after it.
+        this.life!.alarm();
+      }
+      return undefined;
+    });
+    return this.#fetching;
   }
 }

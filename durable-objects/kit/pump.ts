@@ -1,4 +1,4 @@
-import type { Caller } from "../port.ts";
+import { type Caller, callDeadlineMs, promptDeadlineMs } from "../port.ts";
 
 /** Well inside the ten idle seconds after which the owner would have forgotten how a message fared. */
 const followUpMs = 1000;
@@ -9,7 +9,7 @@ export interface PumpWork {
   /** When there is next something to send: a time, however long past, or infinity. */
   dueAt(): number;
   /** Sends one message. False if it must be tried again later. */
-  send(): Promise<boolean>;
+  send(deadlineMs: number): Promise<boolean>;
 }
 
 /** Sends one message at a time for as long as one is due, and backs off after failures. Its owner keeps the alarm. */
@@ -49,7 +49,9 @@ export class Pump {
   }
 
   #send(): Promise<boolean> {
-    this.#sending = this.#work.send().then((sent) => {
+    // A lost reply should hold up the next message only briefly, yet a slow callee must get its time in the end.
+    const deadlineMs = Math.min(callDeadlineMs, promptDeadlineMs + 2 * this.#pauseMs);
+    this.#sending = this.#work.send(deadlineMs).then((sent) => {
       this.#sending = undefined;
       this.#pauseMs = sent ? 0 : Math.min(pauseMsMax, Math.max(pauseMsMin, this.#pauseMs * 2));
       this.#pausedUntil = sent ? 0 : this.#clock.now() + this.#pauseMs * (0.5 + this.#clock.random() / 2);

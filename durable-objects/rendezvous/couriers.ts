@@ -24,9 +24,15 @@ export class OperatorCourier implements PumpWork {
     return this.outbox.empty ? Number.POSITIVE_INFINITY : 0;
   }
 
-  async send(): Promise<boolean> {
+  async send(deadlineMs: number): Promise<boolean> {
     const queued = this.outbox.peek(({ json }) => json.length);
-    const reply = await this.#port.call("operator", this.#name, "record", { results: queued.map(({ item }) => item) });
+    const reply = await this.#port.call(
+      "operator",
+      this.#name,
+      "record",
+      { results: queued.map(({ item }) => item) },
+      deadlineMs,
+    );
     const settled = reply.ok || reply.code === "gone";
     if (settled) this.outbox.dropThrough(queued.at(-1)!.sequence);
     else Array.from(this.outbox.expire(this.#port.now() - this.#retentionMs()));
@@ -66,10 +72,16 @@ export class GatewayCourier implements PumpWork {
     return this.outbox.empty && this.#open.size === 0 ? Number.POSITIVE_INFINITY : 0;
   }
 
-  async send(): Promise<boolean> {
+  async send(deadlineMs: number): Promise<boolean> {
     const queued = this.outbox.peek((item) => (item.type === "closed" ? item.json.length : 0));
     const items = queued.length > 0 ? queued.map(({ sequence, item }) => ({ sequence, ...item })) : this.#takeOpen();
-    const reply = await this.#port.call("gateway", this.#name, "deliver", { origin: this.#port.name, items });
+    const reply = await this.#port.call(
+      "gateway",
+      this.#name,
+      "deliver",
+      { origin: this.#port.name, items },
+      deadlineMs,
+    );
     if (!reply.ok) this.#giveUpOld();
     else if (queued.length > 0) this.outbox.dropThrough(queued.at(-1)!.sequence);
     return reply.ok;

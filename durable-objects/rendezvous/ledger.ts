@@ -9,7 +9,7 @@ interface Account {
   heardAt: number;
 }
 
-export type LedgerState = [leaf: string, account: Account][];
+export type LedgerState = [leaf: number, account: Account][];
 
 /** How far the busy leaves have reported. */
 export interface Reports {
@@ -23,7 +23,7 @@ export interface Reports {
 
 /** For each leaf, how much of its log has been applied. It is what makes a resent parcel harmless. */
 export class Ledger {
-  readonly #accounts: Map<string, Account>;
+  readonly #accounts: Map<number, Account>;
 
   constructor(state: LedgerState) {
     this.#accounts = new Map(state);
@@ -33,13 +33,18 @@ export class Ledger {
     return [...this.#accounts];
   }
 
-  through(leaf: string): number {
+  through(leaf: number): number {
     return this.#accounts.get(leaf)?.through ?? 0;
+  }
+
+  /** The caller must refuse their parcels from then on, since an old first one would fit an empty account. */
+  close(retired: (leaf: number) => boolean): void {
+    for (const leaf of this.#accounts.keys()) if (retired(leaf)) this.#accounts.delete(leaf);
   }
 
   /** Entries are checked against a running ledger, since a merged parcel may hold one leaf's range twice. */
   admits(manifest: ManifestEntry[]): boolean {
-    const running = new Map<string, number>();
+    const running = new Map<number, number>();
     return manifest.every(({ leaf, after, through }) => {
       const follows = after === (running.get(leaf) ?? this.through(leaf));
       running.set(leaf, through);

@@ -1,6 +1,13 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { done, type Handlers, type RefusedRequest, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+import {
+  done,
+  type Handlers,
+  type RefusedRequest,
+  type RequestOf,
+  type Shipment,
+  unreachable,
+} from "../../core/protocol/messages.ts";
 import { Member } from "../kit/member.ts";
 import { Root } from "./root.ts";
 
@@ -8,17 +15,26 @@ const refusedKey = "refused";
 
 /** Where a stream's parcels meet, and its results are made. */
 export class Rendezvous extends Member<Root> implements Handlers<"rendezvous"> {
+  protected belongs(): boolean {
+    return true;
+  }
+
   protected build(directory: Directory): Root {
     return new Root(this.port, this.records, directory);
   }
 
-  ship({ parcel, directoryVersion }: RequestOf<"rendezvous", "ship">) {
-    return this.at(directoryVersion, (root) => ({
-      ...done,
-      applied: root.take(parcel),
-      ledger: parcel.manifest.map(({ leaf }) => root.books.ledger.through(leaf)),
-      directory: directoryVersion < root.directory.version ? root.directory : null,
-    }));
+  ship(shipment: Shipment) {
+    const { parcel, directoryVersion } = shipment;
+    // Only newer queries are worth waiting for: data flows while the directory is out of reach.
+    return this.at(Math.max(...parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (root) => {
+      if (directoryVersion > root.directory.version) this.port.background(this.fetch());
+      return {
+        ...done,
+        applied: root.take(shipment),
+        ledger: parcel.manifest.map(({ leaf }) => root.books.ledger.through(leaf)),
+        directory: directoryVersion < root.directory.version ? root.directory : null,
+      };
+    });
   }
 
   configure({ directory }: RequestOf<"rendezvous", "configure">) {

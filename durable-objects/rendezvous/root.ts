@@ -1,9 +1,11 @@
 import type { Directory, Revisions } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Parcel } from "../../core/protocol/parcel.ts";
+import type { Shipment } from "../../core/protocol/messages.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
+import { isRetired, rootId } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
+import { Branching } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -35,6 +37,7 @@ export class Root {
   readonly dispatch: Dispatch;
   readonly #port: Port;
   readonly #records: Records;
+  readonly #branching: Branching;
   #timelines: Timeline[];
   #sealed: number;
   #sweptAt: number;
@@ -47,6 +50,8 @@ export class Root {
     this.tuning = tuningOf(directory.settings);
     this.books = new Books(records, querySetOf(directory));
     this.dispatch = new Dispatch(port, records, this, progress?.sequence ?? 0);
+    this.books.ledger.close((leaf) => isRetired(directory.tree, leaf));
+    this.#branching = new Branching(port, records, this, rootId);
     this.#sealed = progress?.sealed ?? earliestMs;
     this.#sweptAt = progress?.sweptAt ?? port.now();
     this.#timelines = this.#timelinesFrom(progress?.timelines ?? []);
@@ -56,6 +61,13 @@ export class Root {
 
   adopt(directory: Directory): void {
     if (directory.version <= this.directory.version) return;
+    this.#records.put(directoryKey, directory);
+    this.books.ledger.close((leaf) => isRetired(directory.tree, leaf));
+    if (directory.configVersion > this.directory.configVersion) this.#reconfigure(directory);
+    this.directory = directory;
+  }
+
+  #reconfigure(directory: Directory): void {
     // What is due belongs to the old queries and subscribers.
     this.#advance();
     const querySet = querySetOf(directory, this.books.querySet);
@@ -65,7 +77,6 @@ export class Root {
       this.books.changeQueries(querySet);
     }
     const { clock } = this.tuning;
-    this.#records.put(directoryKey, directory);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     const states = this.#timelines.map(({ state }) => (clock === this.tuning.clock ? state : this.#onNewClock(state)));
@@ -77,7 +88,9 @@ export class Root {
   }
 
   /** False if the parcel was refused. */
-  take(parcel: Parcel): boolean {
+  take({ parcel, from }: Shipment): boolean {
+    this.#branching.note(from, parcel);
+    if (parcel.manifest.some(({ leaf }) => isRetired(this.directory.tree, leaf))) return false;
     const changed = this.books.apply(parcel, this.#port.now());
     if (!changed) return false;
     for (const { fold, start } of changed) {

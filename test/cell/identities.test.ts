@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Identities } from "../../durable-objects/cell/identities.ts";
+import { IdentityList } from "../../durable-objects/cell/identity-list.ts";
 import { Records } from "../../durable-objects/kit/records.ts";
 import { MemoryStore } from "../../sim/memory-store.ts";
 import { Random } from "../../sim/random.ts";
@@ -25,11 +26,12 @@ test.each(Object.keys(timesOf))("identities agree with a plain set, for times th
     const [time, high, low] = step > 0 && random.chance(0.3) ? random.pick(tried) : fresh;
     tried.push([time, high, low]);
     if (time < keepFrom) continue;
-    const batch = { times: [time], identities: [high, low] };
+    const list = new IdentityList();
+    list.push(time, high, low);
     const key = `${time} ${high} ${low}`;
-    if (identities.has(batch, 0) !== twin.has(key)) expect.fail(`Wrong about ${key} at step ${step}.`);
+    if (identities.has(list, 0) !== twin.has(key)) expect.fail(`Wrong about ${key} at step ${step}.`);
     repeats += Number(twin.has(key));
-    identities.add(batch, 0);
+    identities.add(list, 0);
     twin.add(key);
     if (random.chance(0.001)) {
       if (shape !== "all equal") keepFrom = step - 30_000;

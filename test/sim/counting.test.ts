@@ -21,14 +21,18 @@ test.each([true, false])("the router's own retry counts once, with no time and d
   expect(await world.rows()).toEqual([{ n: 1, total: 5 }]);
 });
 
-test("a parcel whose receipt is lost counts once", async () => {
+test.each([
+  ["reply", 0],
+  ["request", 1],
+])("a parcel whose %s is lost counts once, after %i refusals", async (what, refusals) => {
   const world = await World.start();
-  world.loseOneReply("ship");
+  const heal = world.lose(what, "ship");
   await world.send({ v: 5 });
+  heal();
   await world.send({ v: 2 });
   await world.until(T + 2 * minute);
   expect(await world.rows()).toEqual([{ n: 2, total: 7 }]);
-  expect(world.cluster.notes.get("parcels refused")).toBe(1);
+  expect(world.cluster.notes.get("parcels refused") ?? 0).toBe(refusals);
 });
 
 test("an Idempotency-Key holds for ten minutes, and belongs to its source", async () => {

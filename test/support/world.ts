@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { Cluster } from "../../sim/cluster.ts";
+import { TreeWatch } from "../../sim/tree-watch.ts";
 import { SimulatedWorker } from "../../sim/worker.ts";
 
 /** A minute boundary, at which every world starts. */
@@ -11,6 +12,7 @@ export const hour = 60 * minute;
 /** One stream `s` and one query `q` in the simulator, for tests that read as a story. Time passes only when asked. */
 export class World {
   cluster = new Cluster(1, T);
+  watch = new TreeWatch(this.cluster);
   worker = new SimulatedWorker(this.cluster);
 
   static async start({ sql = "SELECT COUNT(*) AS n, SUM(v) AS total FROM s WINDOW 1m", ...settings } = {}) {

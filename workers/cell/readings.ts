@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
 import { readBody, validate } from "../http/body.ts";
-import { callerOf, type Edge, type EdgeContext, nameOf, regionOf } from "../http/context.ts";
+import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
 import { readingParameters } from "../http/schemas.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
@@ -40,5 +40,5 @@ async function submissionOf(context: EdgeContext, stream: string): Promise<Submi
     .map(([name, value]): [string, string] => [name.slice("tag.".length), value]);
   const parsing = validate(readingParameters, parameters, "invalid_parameter");
   const options = { ...parsing, tags, contentType: context.req.header("content-type") };
-  return { stream, body, options, idempotencyKey, region: regionOf(context) };
+  return { stream, body, options, idempotencyKey, region: regionsOf(context) };
 }

@@ -23,14 +23,22 @@ export function nameOf(context: EdgeContext): string {
   throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${rule}.`);
 }
 
-/** `?region=`, else the region nearest the client's own location. */
-export function regionOf(context: EdgeContext): Region {
+/** The URL's parameters, without those left empty. */
+export function givenParameters(context: EdgeContext): Record<string, string> {
+  return Object.fromEntries(Object.entries(context.req.query()).filter(([, value]) => value !== ""));
+}
+
+/** `?region=`, and the region nearest the client's own location, which unlike its colo stays put between retries. */
+export function regionsOf(context: EdgeContext): { named: Region | undefined; nearest: Region } {
   const given = context.req.query("region");
-  if (given !== undefined) {
-    const region = regions.find((known) => known === given);
-    if (!region) throw new Failure(400, "invalid_parameter", `region must be one of ${regions.join(", ")}.`);
-    return region;
-  }
+  const named = regions.find((known) => known === given);
+  if (given !== undefined && !named)
+    throw new Failure(400, "invalid_parameter", `region must be one of ${regions.join(", ")}.`);
   const { latitude, longitude } = context.req.raw.cf ?? {};
-  return latitude && longitude ? nearestRegion(Number(latitude), Number(longitude)) : "enam";
+  return { named, nearest: latitude && longitude ? nearestRegion(Number(latitude), Number(longitude)) : "enam" };
+}
+
+export function regionOf(context: EdgeContext): Region {
+  const { named, nearest } = regionsOf(context);
+  return named ?? nearest;
 }

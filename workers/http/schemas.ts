@@ -115,3 +115,20 @@ export const resultsParameters = z.object({
   after: text((place) => /^[0-9a-f]{13}-[0-9a-f]{8}$/.test(place), "must be the `next` of an earlier page").optional(),
   format: oneOf(["json"]).optional(),
 });
+
+/** Ids are any text, so a page's `next` spells one in hex. */
+export function sourceCursor(id: string): string {
+  return `s${id.replace(/[\s\S]/g, (unit) => unit.charCodeAt(0).toString(16).padStart(4, "0"))}`;
+}
+
+export const sourcesParameters = z.object({
+  silent: duration("0s", "36500d")
+    .transform((given) => parseDuration(given)!)
+    .optional(),
+  limit: z.string().transform(Number).pipe(whole(1, limits.sourcesPerPageMax)).default(limits.sourcesPerPageMax),
+  after: text((cursor) => /^s([0-9a-f]{4})*$/.test(cursor), "must be the `next` of an earlier page")
+    .transform((cursor) =>
+      cursor.slice(1).replace(/.{4}/g, (digits) => String.fromCharCode(Number.parseInt(digits, 16))),
+    )
+    .optional(),
+});

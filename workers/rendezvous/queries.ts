@@ -11,7 +11,7 @@ import {
   resultHistory,
 } from "../../durable-objects/control/queries.ts";
 import { readJson, validate } from "../http/body.ts";
-import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
+import { callerOf, type Edge, givenParameters, nameOf, regionOf } from "../http/context.ts";
 import { latestParameters, queryBody, resultsParameters } from "../http/schemas.ts";
 
 /** Results are stored as JSON, and passed on as they are. */
@@ -44,13 +44,12 @@ export const queryRoutes = new Hono<Edge>()
   })
 
   .get("/queries/:name/results", async (context) => {
-    const given = Object.entries(context.req.query()).filter(([, value]) => value !== "");
     const {
       from,
       to,
       limit,
       after = null,
-    } = validate(resultsParameters, Object.fromEntries(given), "invalid_parameter");
+    } = validate(resultsParameters, givenParameters(context), "invalid_parameter");
     const { results, next } = await resultHistory(callerOf(context), nameOf(context), { from, to, limit, after });
     return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);
   });

@@ -1,0 +1,45 @@
+import { addCounts, type Counts } from "./parcel.ts";
+import type { Value } from "./reading.ts";
+
+/** What is known of one source in one region, or what has been learnt of it over some time. */
+export interface SourceRecord {
+  id: string;
+  slot: number;
+  /** When its last accepted reading arrived. */
+  lastSeen: number | null;
+  /** Its accepted reading with the latest time. */
+  lastReading: { time: number; fields: [name: string, value: Value][] } | null;
+  counts: Counts;
+  lastProblem: { time: number; code: string; message: string } | null;
+}
+
+/** Readings of one request that could not be decoded. */
+export interface Rejection {
+  /** Null where it is not known. */
+  source: string | null;
+  count: number;
+  code: string;
+  message: string;
+}
+
+/** Of equals, `later` wins. */
+export function joinRecords(earlier: SourceRecord | undefined, later: SourceRecord): SourceRecord {
+  if (!earlier) return later;
+  const newest = <Timed extends { time: number }>(left: Timed | null, right: Timed | null) =>
+    right && (!left || right.time >= left.time) ? right : left;
+  const counts = { ...earlier.counts };
+  addCounts(counts, later.counts);
+  return {
+    ...((later.lastSeen ?? 0) >= (earlier.lastSeen ?? 0) ? later : earlier),
+    counts,
+    lastReading: newest(earlier.lastReading, later.lastReading),
+    lastProblem: newest(earlier.lastProblem, later.lastProblem),
+  };
+}
+
+export function compareRecords(
+  left: Pick<SourceRecord, "id" | "slot">,
+  right: Pick<SourceRecord, "id" | "slot">,
+): number {
+  return left.id < right.id ? -1 : left.id > right.id ? 1 : left.slot - right.slot;
+}

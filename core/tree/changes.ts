@@ -1,0 +1,124 @@
+import { limits } from "../protocol/limits.ts";
+import { ownsAny, reassign } from "./slots.ts";
+import { cellOf, childrenOf, handoverOf, labelOf, leavesOf, rootId, type Tree, type TreeEvent } from "./tree.ts";
+
+/*
+ * Every change that a cell can make to its tree. Each returns the tree that it was given if the change is no longer
+ * possible or has been made already, so that it can be tried again after a lost race or a lost reply.
+ */
+
+export const childrenMax = 32;
+/** Bounds the depth of calls. It leaves room for far more leaves than a stream may have. */
+const levelsMax = 5;
+
+type Cause = Pick<TreeEvent, "time" | "reason">;
+
+/** Lists a handover to a new sibling or, given `into`, to that leaf. */
+export function beginHandover(tree: Tree, id: number, from: number, into: number | undefined, time: number): Tree {
+  const giver = cellOf(tree, from);
+  if (!giver || handoverOf(tree, from)) return tree;
+  if (into !== undefined) {
+    if (handoverOf(tree, into) || !ownsAny(tree.owners, into)) return tree;
+    return { ...tree, handovers: [...tree.handovers, { id, from, to: into, type: "merge" }] };
+  }
+  if (leavesOf(tree).length >= limits.leavesMax) return tree;
+  const to = tree.nextId;
+  const handovers = [...tree.handovers, { id, from, to, type: "split" as const }];
+  return settle({ ...tree, cells: [...tree.cells, { ...giver, id: to }], nextId: to + 1, handovers }, time);
+}
+
+export function commitHandover(tree: Tree, id: number, slots: readonly number[], cause: Cause): Tree {
+  const handover = tree.handovers.find((listed) => listed.id === id);
+  if (!handover) return tree;
+  const { from, to, type } = handover;
+  const owners = reassign(tree.owners, slots, to);
+  const handovers = tree.handovers.filter((listed) => listed !== handover);
+  const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${labelOf(to)}.`;
+  return logged({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
+}
+
+/** A leaf that was made for the handover goes with it. */
+export function abortHandover(tree: Tree, from: number, time: number): Tree {
+  const handover = tree.handovers.find((listed) => listed.from === from);
+  if (!handover) return tree;
+  const rest = { ...tree, handovers: tree.handovers.filter((listed) => listed !== handover) };
+  return handover.type === "split" ? retireLeaf(rest, handover.to, time) : rest;
+}
+
+export function retireLeaf(tree: Tree, id: number, time: number): Tree {
+  if (!cellOf(tree, id) || ownsAny(tree.owners, id) || handoverOf(tree, id)) return tree;
+  return settle({ ...tree, cells: tree.cells.filter((cell) => cell.id !== id) }, time);
+}
+
+/** Gives `moved`, some of an inner cell's or the root's children, to a new cell. */
+export function splitBranch(tree: Tree, id: number, moved: readonly number[], cause: Cause): Tree {
+  const children = childrenOf(tree, id).map((child) => child.id);
+  const possible =
+    moved.length >= 2 && children.length - moved.length >= 2 && moved.every((child) => children.includes(child));
+  return possible ? settle(divide(tree, id, moved, cause), cause.time) : tree;
+}
+
+/** Gives all of an inner cell's children to a sibling. */
+export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause): Tree {
+  const [giver, taker] = [cellOf(tree, id), cellOf(tree, into)];
+  if (!giver || !taker || giver.parent !== taker.parent || giver.level > taker.level) return tree;
+  const reason = `${cause.reason}, so it handed its children to ${labelOf(into)}.`;
+  return settle(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
+}
+
+/** The consequences that run up the tree: a crowded parent splits, and an inner cell with nothing to merge goes. */
+function settle(start: Tree, time: number): Tree {
+  for (let tree = start; ; ) {
+    const branches = [rootId, ...tree.cells.filter(({ level }) => level > 0).map(({ id }) => id)];
+    const before = tree;
+    for (const id of branches) {
+      const children = childrenOf(tree, id);
+      const cell = cellOf(tree, id);
+      if (children.length > childrenMax) {
+        const moved = children.filter((_, index) => index % 2 === 1).map((child) => child.id);
+        tree = divide(tree, id, moved, { time, reason: `It had ${children.length} children` });
+      } else if (cell && (children.length < 2 || childrenOf(tree, cell.parent).length === 1)) {
+        const why = children.length < 2 ? "It had one child left" : "It was an only child";
+        tree = dissolve(tree, id, cell.parent, { time, reason: `${why}, so ${labelOf(cell.parent)} took its place.` });
+      }
+      if (tree !== before) break;
+    }
+    if (tree === before) return tree;
+  }
+}
+
+/** An inner cell gets a sibling. The root cannot, so it gets a new level of two cells below it. */
+function divide(tree: Tree, id: number, moved: readonly number[], { time, reason }: Cause): Tree {
+  const children = childrenOf(tree, id);
+  const level = 1 + Math.max(...children.map((child) => child.level));
+  const model = cellOf(tree, id) ?? { parent: rootId, level, host: children[0]!.host };
+  if (model.level > levelsMax) return tree;
+  const made = id === rootId ? [tree.nextId, tree.nextId + 1] : [tree.nextId];
+  const [first, second] = id === rootId ? made : [id, tree.nextId];
+  const cells = tree.cells.map((cell) =>
+    cell.parent === id ? { ...cell, parent: moved.includes(cell.id) ? second! : first! } : cell,
+  );
+  const outcome =
+    id === rootId
+      ? `${labelOf(first!)} and ${labelOf(second!)} now stand between it and them`
+      : `it handed ${moved.length} of its children to ${labelOf(second!)}`;
+  return logged(
+    {
+      ...tree,
+      cells: [...cells, ...made.map((newId) => ({ ...model, id: newId }))],
+      nextId: tree.nextId + made.length,
+    },
+    { time, type: "split", cell: id, reason: `${reason}, so ${outcome}.` },
+  );
+}
+
+function dissolve(tree: Tree, id: number, heir: number, cause: Cause): Tree {
+  const cells = tree.cells
+    .filter((cell) => cell.id !== id)
+    .map((cell) => (cell.parent === id ? { ...cell, parent: heir } : cell));
+  return logged({ ...tree, cells }, { ...cause, type: "merge", cell: id });
+}
+
+function logged(tree: Tree, event: TreeEvent): Tree {
+  return { ...tree, events: [...tree.events, event].slice(-limits.eventsListedMax) };
+}

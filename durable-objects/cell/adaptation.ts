@@ -1,0 +1,142 @@
+import { meanLoad, shouldSplit, windowEpochs, worthOffering } from "../../core/adaptation/pat.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { CellStatus } from "../../core/protocol/messages.ts";
+import { cellIdOf } from "../../core/protocol/names.ts";
+import { retireLeaf } from "../../core/tree/changes.ts";
+import { callsPerSecondMax, inShares, leafLoad } from "../../core/tree/load.ts";
+import { ownsAny, slotsOf } from "../../core/tree/slots.ts";
+import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
+import type { Signatures } from "../kit/signatures.ts";
+import { type DirectoryHolder, editTree } from "../kit/tree-editor.ts";
+import type { Port } from "../port.ts";
+import type { Giving } from "./giving.ts";
+import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
+import { partingShare, planSplit } from "./split-plan.ts";
+import { Throttle } from "./throttle.ts";
+
+const never = Number.POSITIVE_INFINITY;
+
+/** A burst counts for at most half a window's worth, since by the time of a split it would be over. */
+const overloadIn = (series: Float64Array) => shouldSplit(series.map((share) => Math.min(share, windowEpochs / 2)));
+
+interface Owner extends DirectoryHolder {
+  /** Whether everything in the log has gone wherever it was owed. */
+  readonly drained: boolean;
+}
+
+/** A leaf's decisions about itself: to split, to merge, to retire, or to refuse what it cannot carry. */
+export class Adaptation {
+  readonly #port: Port;
+  readonly #owner: Owner;
+  readonly #signatures: Signatures;
+  readonly #giving: Giving;
+  readonly #id: number;
+  #throttle: Throttle | undefined;
+  #acting = false;
+  /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
+  #lookAt = 0;
+
+  constructor(port: Port, owner: Owner, signatures: Signatures, giving: Giving) {
+    this.#port = port;
+    this.#owner = owner;
+    this.#signatures = signatures;
+    this.#giving = giving;
+    this.#id = cellIdOf(port.name);
+  }
+
+  get status(): CellStatus {
+    const { work, calls } = this.#signatures.load(this.#port.now());
+    const overloaded = this.#throttle && overloadIn(leafLoad({ work, calls }));
+    return { load: { work, calls }, overload: overloaded ? this.#throttle!.why : null };
+  }
+
+  /** Counts a request's readings by slot, and says why it must be refused, if it must. Refused load counts too. */
+  offer(now: number, readings: Map<number, number>): string | undefined {
+    const { epochMs, cellCapacity } = this.#owner.tuning;
+    const calls = 1 / readings.size;
+    let total = 0;
+    for (const [slot, count] of readings) {
+      this.#signatures.add(now, slot, count, calls, calls * partingShare(readings.size));
+      total += count;
+    }
+    const cost = (1000 * Math.max(total / cellCapacity, 1 / callsPerSecondMax)) / epochMs;
+    const throttle = this.#throttle;
+    return throttle && !throttle.admits(now, epochMs, [...readings.keys()], cost) ? throttle.why : undefined;
+  }
+
+  /** Starts whatever is called for, and returns when to be called again if no reading comes first. */
+  tick(now: number): number {
+    this.#signatures.saveIfWorthwhile(now);
+    const action = this.#acting ? undefined : this.#choose(now);
+    if (action) {
+      this.#acting = true;
+      this.#port.background(action.then(() => this.#rest()));
+    }
+    const { epochMs } = this.#owner.tuning;
+    if (this.#acting || this.#giving.busy) return now + Math.max(epochMs, 1000);
+    return leavesOf(this.#owner.directory.tree).length > 1 ? Math.max(this.#lookAt, now + epochMs) : never;
+  }
+
+  #choose(now: number): Promise<unknown> | undefined {
+    const [port, owner, id] = [this.#port, this.#owner, this.#id];
+    const { tree } = owner.directory;
+    if (!cellOf(tree, id)) return port.expire();
+    if (this.#giving.busy) return this.#giving.finish();
+    const due = now >= this.#lookAt;
+    // A taker with no traffic would not otherwise hear how its handover ended.
+    if (handoverOf(tree, id)) return due ? editTree(port, owner, (current) => current) : undefined;
+    if (!ownsAny(tree.owners, id)) {
+      return owner.drained ? editTree(port, owner, (current) => retireLeaf(current, id, port.now())) : undefined;
+    }
+    const load = this.#signatures.load(now);
+    const series = leafLoad(load);
+    const why = overloadIn(series);
+    if (why) return this.#split(now, load, `Its ${why}`);
+    this.#throttle = undefined;
+    if (!due || leavesOf(tree).length === 1) return undefined;
+    this.#postpone();
+    return worthOffering(series) ? this.#merge(series) : undefined;
+  }
+
+  #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {
+    const { tree } = this.#owner.directory;
+    const plan =
+      leavesOf(tree).length < limits.leavesMax
+        ? planSplit(load, this.#signatures.members(now), slotsOf(tree.owners, this.#id))
+        : ({ possible: false, why: `the stream has its ${limits.leavesMax} leaves`, hotSlot: undefined } as const);
+    if (plan.possible) {
+      this.#throttle = undefined;
+      return this.#giving.give({ slots: plan.slots, into: undefined, reason });
+    }
+    const why = `The cell is offered ${inShares(meanLoad(leafLoad(load)))}, but ${plan.why}.`;
+    this.#throttle = Object.assign(this.#throttle ?? new Throttle(now), { why, hotSlot: plan.hotSlot });
+    return undefined;
+  }
+
+  async #merge(series: Float64Array): Promise<void> {
+    const [port, owner, id] = [this.#port, this.#owner, this.#id];
+    const { tree } = owner.directory;
+    const free = leavesOf(tree).filter(
+      (leaf) => leaf.id !== id && !handoverOf(tree, leaf.id) && ownsAny(tree.owners, leaf.id),
+    );
+    const siblings = free.filter(({ parent }) => parent === cellOf(tree, id)!.parent);
+    const choice = await chooseSibling(port, owner.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
+    const current = owner.directory.tree;
+    // Slots that came while it was asking are not in `series`.
+    if (current.owners !== tree.owners && slotsOf(current.owners, id).length !== slotsOf(tree.owners, id).length)
+      return;
+    if (choice && !handoverOf(current, id)) await this.#giving.give({ ...choice, slots: slotsOf(current.owners, id) });
+    // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
+    else if (meanLoad(series) === 0) await editTree(port, owner, (unchanged) => unchanged);
+  }
+
+  #rest(): void {
+    this.#acting = false;
+    this.#postpone();
+    this.#port.wakeBy(this.#port.now() + this.#owner.tuning.epochMs);
+  }
+
+  #postpone(): void {
+    this.#lookAt = this.#port.now() + mergeCheckEpochs * this.#owner.tuning.epochMs * (0.5 + this.#port.random());
+  }
+}

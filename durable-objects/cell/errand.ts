@@ -1,0 +1,141 @@
+import { Batch } from "../../core/batch/batch.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { gone, type Ingest, type Refusal, unreachable } from "../../core/protocol/messages.ts";
+import { cellName } from "../../core/protocol/names.ts";
+import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
+import type { Problem } from "../../core/protocol/reading.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import { cellOf } from "../../core/tree/tree.ts";
+import { fanOut, randomId, retrying } from "../control/calls.ts";
+import { readDirectory } from "../control/directories.ts";
+import { Failure, failureOf } from "../control/failure.ts";
+import type { Caller } from "../port.ts";
+import { countVerdicts } from "./admission.ts";
+import { type Portion, shareOut } from "./portions.ts";
+import { problemsOf } from "./problems.ts";
+
+/** How long a portion follows redirects and waits out handovers. It must stay inside a leaf's margin for identities. */
+const patienceMs = 25_000;
+
+/** Short enough for a few tries within that. A leaf answers a repeated call as it did the first. */
+const deadlineMs = 5000;
+
+export interface Outcome extends Counts {
+  problems: Problem[];
+}
+
+/** The router's cache of directories. */
+export interface DirectoryCache {
+  /** Returns the newest known of that incarnation, which may be newer than the one given. */
+  remember(directory: Directory): Directory;
+  forget(stream: string): void;
+}
+
+/** Takes one decoded request to the leaves that own its sources, wherever they have moved meanwhile. */
+export class Errand {
+  readonly #caller: Caller;
+  readonly #cache: DirectoryCache;
+  readonly #region: Region;
+  readonly #key: string | undefined;
+  readonly #decodedUnder: Directory;
+  #directory: Directory;
+  /** Once a leaf may have taken some rows, decoding again could give them new identities. */
+  #committed = false;
+  readonly #counts = noCounts();
+  readonly #problems: Problem[] = [];
+
+  constructor(caller: Caller, cache: DirectoryCache, directory: Directory, region: Region, key: string | undefined) {
+    this.#caller = caller;
+    this.#cache = cache;
+    this.#region = region;
+    this.#key = key;
+    this.#decodedUnder = directory;
+    this.#directory = directory;
+  }
+
+  /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
+  async run(portions: Portion[], problems: Problem[]): Promise<Outcome | undefined> {
+    for (const portion of portions) if (!(await this.#deliver(portion))) return undefined;
+    const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
+    return { ...this.#counts, problems: listed.slice(0, limits.problemsMax) };
+  }
+
+  async #deliver(portion: Portion): Promise<boolean> {
+    const deadline = this.#caller.now() + patienceMs;
+    const takenBefore = this.#counts.accepted > 0;
+    for (let pending = [portion]; pending.length > 0; ) {
+      if (this.#caller.now() > deadline) throw this.#failure(unreachable);
+      const routedBy = this.#cache.remember(this.#directory);
+      if (!this.#committed && !sameSettings(this.#decodedUnder, routedBy)) return false;
+      const shares = pending.flatMap((waiting) => [...shareOut(waiting, this.#region, routedBy.tree)]);
+      const refusals = await fanOut(shares, ([leaf, share]) => this.#offer(routedBy, leaf, share));
+      const final = refusals.find((refusal) => refusal && refusal !== "again" && refusal.code !== "gone");
+      if (final) throw this.#failure(final as Refusal);
+      pending = shares.filter((_, index) => refusals[index]).map(([, share]) => share);
+
+      // A leaf is gone when it has retired, and when its stream has been deleted.
+      const orphaned = refusals.some((refusal) => refusal !== undefined && refusal !== "again");
+      if (!orphaned || this.#cache.remember(this.#directory).version > routedBy.version) continue;
+      const current = await readDirectory(this.#caller, routedBy.incarnation);
+      if (current) this.#directory = current;
+      else {
+        this.#cache.forget(routedBy.stream);
+        if (takenBefore) throw failureOf(gone);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Other leaves may have taken their shares, and the sender must know. */
+  #failure(refusal: Refusal): Failure {
+    const failure = failureOf(refusal);
+    const { accepted } = this.#counts;
+    if (accepted === 0) return failure;
+    const partly = `${accepted} of its readings were taken, and will count again unless they have times or an Idempotency-Key.`;
+    return new Failure(failure.status, failure.code, `${failure.message} ${partly}`, { accepted });
+  }
+
+  /** Undefined once the share is durable. */
+  async #offer(
+    directory: Directory,
+    leaf: number,
+    { part, rejections }: Portion,
+  ): Promise<Refusal | "again" | undefined> {
+    const [caller, key] = [this.#caller, this.#key];
+    const all = this.#decodedUnder.settings.dedupe === false;
+    const request: Ingest = {
+      callId: randomId(caller),
+      directoryVersion: directory.version,
+      configVersion: directory.configVersion,
+      region: this.#region,
+      batch: part?.bytes ?? null,
+      rejections,
+      keyed: part && key !== undefined ? { key, positions: part.indexes, all } : null,
+    };
+    const name = cellName(directory.incarnation, cellOf(directory.tree, leaf)!);
+    const reply = await retrying(caller, async () => {
+      const attempt = await caller.call("cell", name, "ingest", request, deadlineMs);
+      this.#committed ||= attempt.ok || attempt.code === "unreachable";
+      return attempt;
+    });
+
+    if (reply.ok) {
+      const counts = countVerdicts(reply.verdicts);
+      if (part && counts.late + counts.rejected > 0)
+        this.#problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
+      for (const { count } of rejections) counts.rejected += count;
+      addCounts(this.#counts, counts);
+      return undefined;
+    }
+    if (reply.code === "stale") this.#directory = this.#cache.remember(reply.directory);
+    else if (reply.code === "frozen") await caller.sleep(100 * caller.random());
+    else return reply;
+    return "again";
+  }
+}
+
+export function sameSettings(left: Directory | null, right: Directory | null): boolean {
+  return left === right || JSON.stringify(left?.settings ?? {}) === JSON.stringify(right?.settings ?? {});
+}

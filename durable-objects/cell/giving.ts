@@ -1,0 +1,176 @@
+import type { Transfer } from "../../core/protocol/messages.ts";
+import { cellIdOf, cellName } from "../../core/protocol/names.ts";
+import { abortHandover, beginHandover, commitHandover } from "../../core/tree/changes.ts";
+import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
+import { cellOf, type Handover } from "../../core/tree/tree.ts";
+import { retrying } from "../control/calls.ts";
+import type { Records } from "../kit/records.ts";
+import type { Signatures } from "../kit/signatures.ts";
+import { type DirectoryHolder, editTree, prompt } from "../kit/tree-editor.ts";
+import type { Port } from "../port.ts";
+import { identitiesLogged } from "./identities.ts";
+import type { Journal } from "./journal.ts";
+import { KeyReceipts } from "./key-receipts.ts";
+
+const intentKey = "giving";
+
+/** Stored before the directory is touched, and until the outcome is known. */
+interface Intent {
+  slots: number[];
+  /** The log is kept from here, for the identities that the first copy missed. */
+  since: number;
+  /** A commit may have been sent, so the slots stay frozen, through restarts too, until the directory has spoken. */
+  committing: boolean;
+}
+
+export interface Offer {
+  slots: number[];
+  /** The leaf that is to take them; undefined for a new one. */
+  into: number | undefined;
+  reason: string;
+}
+
+type Piece = Omit<Transfer, "handover" | "slot" | "index">;
+
+/**
+ * The giver's side of a handover, by which leaves both split and merge:
+ *
+ * 1. List it in the directory, which locks both leaves.
+ * 2. Copy the slots' identities and key receipts, which may be many, while still serving them.
+ * 3. Freeze the slots, and send what has come since, with their source records and signatures.
+ * 4. Commit in the directory.
+ *
+ * Aggregates never move: this leaf still ships all that it logged. Whatever goes wrong, a restart too, ends in an abort.
+ */
+export class Giving {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #holder: DirectoryHolder;
+  readonly #journal: Journal;
+  readonly #signatures: Signatures;
+  readonly #id: number;
+  #intent: Intent | undefined;
+  #frozen: ReadonlySet<number>;
+  #running: Promise<void> | undefined;
+
+  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: Journal, signatures: Signatures) {
+    this.#port = port;
+    this.#records = records;
+    this.#holder = holder;
+    this.#journal = journal;
+    this.#signatures = signatures;
+    this.#id = cellIdOf(port.name);
+    this.#intent = records.get<Intent>(intentKey);
+    this.#frozen = new Set(this.#intent?.committing ? this.#intent.slots : []);
+  }
+
+  get busy(): boolean {
+    return this.#intent !== undefined;
+  }
+
+  /** The log is needed after this sequence. */
+  get needsLogAfter(): number {
+    return this.#intent?.since ?? Number.POSITIVE_INFINITY;
+  }
+
+  isFrozen(slot: number): boolean {
+    return this.#frozen.has(slot);
+  }
+
+  /** Only when not `busy`. */
+  give(offer: Offer): Promise<void> {
+    this.#journal.checkpoint(this.#port.now());
+    this.#store({ slots: offer.slots, since: this.#journal.log.last, committing: false });
+    return this.#run(async () => (await this.#handOver(offer)) || this.#abort());
+  }
+
+  /** Ends a handover that was interrupted, or waits for the one under way. It may still be `busy` afterwards. */
+  finish(): Promise<void> {
+    return this.#running ?? (this.busy ? this.#run(() => this.#abort()) : Promise.resolve());
+  }
+
+  /** `work` says whether the directory has given its last word. */
+  #run(work: () => Promise<boolean>): Promise<void> {
+    this.#running = work().then((decided) => {
+      this.#running = undefined;
+      if (decided) this.#conclude();
+    });
+    return this.#running;
+  }
+
+  async #handOver({ slots, into, reason }: Offer): Promise<boolean> {
+    const [port, holder] = [this.#port, this.#holder];
+    if (!(await editTree(port, holder, (tree, version) => beginHandover(tree, version, this.#id, into, port.now()))))
+      return false;
+    const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
+    if (!handover) return true;
+    let index = 0;
+    for (const piece of this.#pieces(slots)) {
+      if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
+        return false;
+    }
+    return editTree(port, holder, (tree) => {
+      this.#store({ ...this.#intent!, committing: true });
+      return commitHandover(tree, handover.id, slots, { time: port.now(), reason });
+    });
+  }
+
+  /** Each piece is read when the one before has been taken. */
+  *#pieces(slots: number[]): Generator<Piece> {
+    const journal = this.#journal;
+    const moving = new Set(slots);
+    const buckets = new Set(slots.map((slot) => slot % bucketCount));
+    const receiptsWritten = new Set<string>();
+    journal.receiptsWritten = receiptsWritten;
+    // Something always goes before the freeze, so that nobody waits for a new object to be made.
+    yield {};
+    for (const identities of journal.identities.stored(buckets)) yield { identities };
+    for (const receipts of KeyReceipts.of(this.#records, KeyReceipts.all(this.#records), buckets)) yield { receipts };
+
+    this.#frozen = moving;
+    journal.checkpoint(this.#port.now());
+    for (const identities of identitiesLogged(journal.log, this.#intent!.since, buckets)) yield { identities };
+    for (const receipts of KeyReceipts.of(this.#records, [...receiptsWritten], buckets)) yield { receipts };
+    for (let from: string | null = ""; from !== null; ) {
+      const { records, through } = journal.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
+        moving.has(slot),
+      );
+      from = through === null ? null : `${through}\0`;
+      yield { sources: records, ...(from === null && { samples: this.#signatures.of(moving) }) };
+    }
+  }
+
+  async #send({ to }: Handover, transfer: Transfer): Promise<boolean> {
+    const { incarnation, tree } = this.#holder.directory;
+    const name = cellName(incarnation, cellOf(tree, to)!);
+    const reply = await retrying(this.#port, () => prompt(this.#port).call("cell", name, "take", transfer));
+    return reply.ok && reply.taken;
+  }
+
+  /** If a commit got there first, this changes nothing, and the directory that comes back says so. */
+  #abort(): Promise<boolean> {
+    this.#journal.receiptsWritten = undefined;
+    if (!this.#intent!.committing) this.#frozen = new Set();
+    return editTree(this.#port, this.#holder, (tree) => abortHandover(tree, this.#id, this.#port.now()), {
+      fence: true,
+    });
+  }
+
+  #conclude(): void {
+    const { owners } = this.#holder.directory.tree;
+    const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
+    if (!owns(this.#intent!.slots[0]!)) {
+      this.#journal.sources.pages.compact(({ slot }) => owns(slot));
+      this.#signatures.rebuild(this.#port.now(), owns);
+    }
+    this.#journal.receiptsWritten = undefined;
+    this.#records.delete(intentKey);
+    this.#intent = undefined;
+    this.#frozen = new Set();
+  }
+
+  #store(intent: Intent): void {
+    this.#records.put(intentKey, intent);
+    this.#intent = intent;
+  }
+}

@@ -1,0 +1,95 @@
+import { historyEpochs, worthOffering } from "../../core/adaptation/pat.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import type { CellStatus, Shipment } from "../../core/protocol/messages.ts";
+import { cellIdOf } from "../../core/protocol/names.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
+import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
+import { branchLoad } from "../../core/tree/load.ts";
+import { cellOf, childrenOf } from "../../core/tree/tree.ts";
+import { Branching } from "../kit/branching.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import type { Records } from "../kit/records.ts";
+import { editTree } from "../kit/tree-editor.ts";
+import type { Port } from "../port.ts";
+import { Relay } from "./relay.ts";
+import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
+
+const bornKey = "born";
+/** Two cells merge only if the result is well short of splitting again. */
+const mergedChildrenMax = Math.floor(0.7 * childrenMax);
+
+/** A cell between leaves and the rendezvous. It keeps only its directory and its load, so it can go at any time. */
+export class Inner {
+  directory: Directory;
+  tuning: Tuning;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #id: number;
+  readonly #relay: Relay;
+  readonly #branching: Branching;
+  readonly #bornAt: number;
+  #shippedAt = Number.NEGATIVE_INFINITY;
+  #reviewing = false;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.#id = cellIdOf(port.name);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.#relay = new Relay(port, this);
+    this.#branching = new Branching(port, records, this, this.#id);
+    if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
+    this.#bornAt = records.get<number>(bornKey)!;
+  }
+
+  get status(): CellStatus {
+    return { load: this.#branching.load, overload: null };
+  }
+
+  adopt(directory: Directory): void {
+    if (directory.version <= this.directory.version) return;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+  }
+
+  ship(shipment: Shipment) {
+    this.#shippedAt = this.#port.now();
+    this.#branching.note(shipment.from, shipment.parcel);
+    return this.#relay.ship(shipment);
+  }
+
+  /** It always has one set. That ends, since a tree with no traffic loses its leaves and with them its inner cells. */
+  alarm(): void {
+    this.#port.wakeBy(this.#port.now() + 2 * mergeCheckEpochs * this.tuning.epochMs);
+    if (!this.#reviewing) this.#port.background(this.#review());
+  }
+
+  async #review(): Promise<void> {
+    const port = this.#port;
+    const { epochMs } = this.tuning;
+    const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
+    this.#reviewing = true;
+    // With no parcels there are no receipts to bring the directory.
+    if (idle) await editTree(port, this, (tree) => tree);
+    if (!cellOf(this.directory.tree, this.#id)) return port.expire();
+    // Until it has a history of its own, its load looks lower than it is.
+    if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
+    this.#reviewing = false;
+  }
+
+  async #merge(): Promise<void> {
+    const { tree } = this.directory;
+    const { parent, level } = cellOf(tree, this.#id)!;
+    const own = branchLoad(this.#branching.load);
+    const room = mergedChildrenMax - childrenOf(tree, this.#id).length;
+    const candidates = childrenOf(tree, parent).filter(
+      (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
+    );
+    const choice = worthOffering(own) && (await chooseSibling(this.#port, this.directory, own, candidates, branchLoad));
+    if (!choice) return;
+    const cause = { time: this.#port.now(), reason: choice.reason };
+    await editTree(this.#port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));
+  }
+}

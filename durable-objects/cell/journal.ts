@@ -1,0 +1,105 @@
+import type { Batch } from "../../core/batch/batch.ts";
+import type { Ingest } from "../../core/protocol/messages.ts";
+import type { Records } from "../kit/records.ts";
+import type { DirectoryHolder } from "../kit/tree-editor.ts";
+import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
+import { Identities } from "./identities.ts";
+import { KeyReceipts } from "./key-receipts.ts";
+import { Log, type LogEntry, rowsOf } from "./log.ts";
+import { Sources } from "./sources.ts";
+
+/** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
+const checkpointEvery = { entries: 64, identities: 32_768, bytes: 4 * 1024 * 1024 };
+
+export interface JournalState {
+  /** The identities and source records of every sequence up to this one are in their pages. */
+  checkpointed: number;
+  trimmed: number;
+}
+
+/** A leaf's log, and what is derived from it and outlives it: identities, key receipts and source records. */
+export class Journal {
+  readonly log: Log;
+  readonly identities: Identities;
+  readonly sources: Sources;
+  /** While set, collects the keys of the receipt records written. */
+  receiptsWritten: Set<string> | undefined;
+  readonly #records: Records;
+  readonly #holder: DirectoryHolder;
+  readonly #state: JournalState;
+  readonly #save: () => void;
+  #sinceCheckpoint = { entries: 0, bytes: 0 };
+
+  /** `save` stores `state`. */
+  constructor(records: Records, holder: DirectoryHolder, state: JournalState, save: () => void) {
+    this.#records = records;
+    this.#holder = holder;
+    this.#state = state;
+    this.#save = save;
+    this.log = new Log(records, state.trimmed);
+    this.identities = new Identities(records);
+    this.sources = new Sources(records);
+    for (const entry of this.log.after(state.checkpointed)) {
+      if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
+      this.#note(entry);
+    }
+  }
+
+  /** No await: a reading's identity and its data commit together or not at all. Returns a `Verdict` for each row. */
+  accept(batch: Batch | null, { keyed, region, rejections }: Ingest, now: number, watched: boolean): Uint8Array {
+    const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
+    const verdicts = batch ? admit(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
+    for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
+    const counts = countVerdicts(verdicts);
+    for (const { count } of rejections) counts.rejected += count;
+    const entry = { acceptedAt: now, counts, watched, region, rejections, batch, verdicts };
+    this.log.append(entry);
+    this.#note(entry);
+    const { identities, bytes } = checkpointEvery;
+    if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
+    return verdicts;
+  }
+
+  /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */
+  tend(now: number): number {
+    if (this.#sinceCheckpoint.entries >= checkpointEvery.entries || this.#sweepAt(now) <= now) this.checkpoint(now);
+    return this.#sweepAt(now);
+  }
+
+  checkpoint(now: number): void {
+    this.identities.flush(this.#bounds(now).rememberedFrom);
+    this.sources.flush();
+    KeyReceipts.forgetOld(this.#records, now);
+    this.#state.checkpointed = this.log.last;
+    this.#sinceCheckpoint = { entries: 0, bytes: 0 };
+    this.#save();
+  }
+
+  /** Nobody else needs the log up to `sequence`. */
+  trim(sequence: number): void {
+    const needless = Math.min(sequence, this.#state.checkpointed);
+    if (needless <= this.#state.trimmed) return;
+    this.log.trim(needless);
+    this.#state.trimmed = needless;
+  }
+
+  #note(entry: Omit<LogEntry, "after" | "through">): void {
+    this.sources.note(entry, this.#holder.directory);
+    this.#sinceCheckpoint.entries++;
+    this.#sinceCheckpoint.bytes += entry.batch?.bytes.length ?? 0;
+  }
+
+  #bounds(now: number) {
+    return boundsAt(now, this.#holder.directory, this.#holder.tuning);
+  }
+
+  /** A little is left for the next reading to clear, since an alarm would cost more than it frees. */
+  #sweepAt(now: number): number {
+    const never = Number.POSITIVE_INFINITY;
+    const newest = this.identities.bulkThrough ?? never;
+    const { clock, latenessMs } = this.#holder.tuning;
+    if (newest < this.#holder.directory.lateBefore) return now;
+    const identitiesAt = clock === "wall" ? newest + latenessMs + identityMarginMs + 1 : never;
+    return Math.min(identitiesAt, KeyReceipts.bulkExpiry(this.#records) ?? never);
+  }
+}

@@ -1,0 +1,52 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import type { Tuning } from "../../core/protocol/settings.ts";
+import type { Tree } from "../../core/tree/tree.ts";
+import { Failure } from "../control/failure.ts";
+import { directoryRegister } from "../control/registers.ts";
+import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
+
+/** The part of a role that holds its copy of the directory. */
+export interface DirectoryHolder {
+  readonly directory: Directory;
+  readonly tuning: Tuning;
+  /** Ignores a directory that is not newer; stores one that is. */
+  adopt(directory: Directory): void;
+}
+
+/** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
+export function prompt(port: Port): Caller {
+  return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
+}
+
+/**
+ * Changes the tree by compare-and-swap, and has `holder` adopt the outcome. False if the directory was out of reach: the
+ * change may then have been made, or may yet be. With `fence`, even no change is written, so that no earlier attempt
+ * can still land. If the stream has been deleted, the object is erased.
+ */
+export async function editTree(
+  port: Port,
+  holder: DirectoryHolder,
+  change: (tree: Tree, version: number) => Tree,
+  { fence = false } = {},
+): Promise<boolean> {
+  let directory: Directory | null;
+  try {
+    directory = await directoryRegister(prompt(port), holder.directory.incarnation).update((current) => {
+      if (!current || current.deleted) return current;
+      const version = current.version + 1;
+      const tree = change(current.tree, version);
+      return tree === current.tree && !fence ? current : { ...current, version, tree };
+    });
+  } catch (error) {
+    if (error instanceof Failure) return false;
+    throw error;
+  }
+  if (!directory || directory.deleted) return port.expire();
+  const news = directory.version > holder.directory.version;
+  holder.adopt(directory);
+  // The rendezvous passes it on to every cell in its receipts.
+  if (news && port.name !== directory.rendezvous) {
+    port.background(port.call("rendezvous", directory.rendezvous, "configure", { directory }));
+  }
+  return true;
+}

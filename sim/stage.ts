@@ -1,0 +1,77 @@
+import { ok } from "node:assert";
+import type { Settings } from "../core/protocol/settings.ts";
+import { Failure } from "../durable-objects/control/failure.ts";
+import type { Sent } from "./checkers.ts";
+import { Cluster } from "./cluster.ts";
+import type { Random } from "./random.ts";
+import { SimulatedWorker } from "./worker.ts";
+
+const startMs = Date.UTC(2026, 0, 1);
+
+/** What the actors of one seed share: a cluster, a stream, and a time at which they stop and the faults with them. */
+export class Stage {
+  readonly stream = "fleet";
+  readonly cluster: Cluster;
+  readonly random: Random;
+  readonly endMs: number;
+  readonly settings: Settings & { maxGroups: number };
+  readonly sent: Sent[] = [];
+  readonly #workers: SimulatedWorker[];
+
+  constructor(seed: number) {
+    this.cluster = new Cluster(seed, startMs);
+    const { random } = this.cluster;
+    this.random = random;
+    this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
+    this.endMs = startMs + random.pick([20, 60, 120]) * 1000;
+    const grows = random.chance(0.75);
+    this.settings = {
+      clock: random.chance(0.8) ? "wall" : "manual",
+      wait: random.pick(["0s", "1s", "15s"]),
+      lateness: random.pick(["5s", "1m", "10m"]),
+      epoch: random.pick(grows ? ["100ms", "200ms", "500ms"] : ["100ms", "1s", "3s", "15s"]),
+      dedupe: random.chance(0.85),
+      maxGroups: random.pick([2, 5, 10_000]),
+      ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
+    };
+  }
+
+  /** Any of the isolates, each with its own idea of the directory. */
+  get worker(): SimulatedWorker {
+    return this.random.pick(this.#workers);
+  }
+
+  get now(): number {
+    return this.cluster.scheduler.now;
+  }
+
+  get over(): boolean {
+    return this.now >= this.endMs;
+  }
+
+  pause(mostMs: number): Promise<void> {
+    return this.cluster.scheduler.sleep(this.random.between(0, mostMs));
+  }
+
+  /** As a user would: again after any 429 or 503. With `once`, undefined after one. */
+  async insist<Value>(
+    request: () => Promise<Value>,
+    { onFailure = () => {}, once = false } = {},
+  ): Promise<Value | undefined> {
+    for (;;) {
+      try {
+        return await request();
+      } catch (error) {
+        if (!(error instanceof Failure) || error.status < 429) throw error;
+        // A stream that is sent more than its capacity goes on refusing until its senders have worked through that.
+        ok(
+          this.now < this.endMs + (error.status === 429 ? 1_200_000 : 120_000),
+          `Still refused long after healing: ${error.message}`,
+        );
+        onFailure();
+        if (once) return undefined;
+        await this.pause(error.status === 429 ? 10_000 : 2000);
+      }
+    }
+  }
+}

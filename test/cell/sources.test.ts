@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { compareRecords, joinRecords } from "../../core/protocol/sources.ts";
+import { SourcePages } from "../../durable-objects/cell/source-pages.ts";
+import { Records } from "../../durable-objects/kit/records.ts";
+import { MemoryStore } from "../../sim/memory-store.ts";
+import { Random } from "../../sim/random.ts";
+
+test("source pages agree with a plain map, through changes, compactions and removals", () => {
+  const random = new Random(1);
+  const store = new MemoryStore();
+  const pages = new SourcePages(new Records(store));
+  const twin = new Map();
+  for (let step = 1; step <= 300; step++) {
+    const changes = Array.from({ length: random.pick([1, 20, 400]) }, () => ({
+      id: `${random.pick(["", "é", "__proto__"])}${random.between(0, 900)}`,
+      slot: random.between(0, 1),
+      lastSeen: step,
+      lastReading: { time: random.between(0, 50), fields: [["step", step]] },
+      counts: { accepted: 1, duplicate: 0, late: step % 2, rejected: 0 },
+      lastProblem: null,
+    }));
+    pages.append(changes);
+    for (const change of changes)
+      twin.set(`${change.id} ${change.slot}`, joinRecords(twin.get(`${change.id} ${change.slot}`), change));
+    if (step % 110 === 0) {
+      pages.compact(({ slot }) => slot === 0);
+      for (const [key, { slot }] of twin) if (slot !== 0) twin.delete(key);
+    }
+    if (step % 30 !== 0) continue;
+    const from = random.pick(["", "5", "__proto__42"]);
+    const read = [...pages.read(from)];
+    expect(JSON.stringify(read)).toBe(
+      JSON.stringify([...twin.values()].filter(({ id }) => id >= from).sort(compareRecords)),
+    );
+  }
+  expect(store.size).toBeLessThan(80);
+});
