@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import { defineSources, defineTree } from "./commands/inspect.ts";
 import { defineReplay } from "./commands/replay.ts";
 import { defineSend } from "./commands/send.ts";
 import { defineServe } from "./commands/serve.ts";
@@ -22,7 +23,7 @@ Examples:
   );
 
 // A definition imports its implementation only when it runs, so no command pays for another's dependencies.
-for (const define of [defineServe, defineReplay, defineSend, defineWatch]) define(program);
+for (const define of [defineServe, defineReplay, defineSend, defineWatch, defineTree, defineSources]) define(program);
 
 try {
   await program.parseAsync();

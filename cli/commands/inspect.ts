@@ -1,0 +1,39 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { parseDuration } from "../../core/protocol/time.ts";
+import { addConnectionOptions, streamName } from "./options.ts";
+
+export function defineTree(program: Command): void {
+  const command = program
+    .command("tree")
+    .description("show a stream's cells, their load, and why they split and merged")
+    .argument("<stream>", "the stream's name", streamName)
+    .option("--json", "print the tree as one JSON value")
+    .addHelpText("after", "\nExample:\n  bridgenet tree fridge")
+    .action(async (stream, options) => (await import("../tree.ts")).showTree(stream, options));
+  addConnectionOptions(command);
+}
+
+export function defineSources(program: Command): void {
+  const command = program
+    .command("sources")
+    .description("list a stream's sensors, when each was last heard, and its last problem")
+    .argument("<stream>", "the stream's name", streamName)
+    .argument("[id]", "only this source, with its last reading")
+    .option("--silent <duration>", "only those with no accepted reading for this long", duration)
+    .option("--forget", "forget the source that is named; its readings still count")
+    .option("--json", "print a source a line")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  bridgenet sources fridge --silent 15m
+  bridgenet sources fridge f7 --forget`,
+    )
+    .action(async (stream, id, options) => (await import("../sources.ts")).showSources(stream, id, options));
+  addConnectionOptions(command);
+}
+
+function duration(text: string): string {
+  if (parseDuration(text) !== undefined) return text;
+  throw new InvalidArgumentError("Give a duration such as 30s, 15m or 1d.");
+}
