@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { bodyMaker, type Format } from "./bodies.ts";
 import { freePort, Inspector } from "./inspector.ts";
 import { connections, load, startBaseline, startBridgenet } from "./targets.ts";
+import { followTide } from "./tide.ts";
 
 const rounds = 5;
 const roundMs = 3000;
@@ -29,7 +30,8 @@ async function compare(format: Format): Promise<void> {
     await Promise.all(targets.map((target) => target.finish()));
   }
   const ratios = rates[1].map((rate, round) => rate / rates[0][round]!);
-  console.log(`\n${format}, in readings a second: median (least–most) of ${rounds} rounds`);
+  console.log(`\n${format}: POSTs of 1,000 readings over ${connections} connections, with one grouped query`);
+  console.log(`  readings a second, as the median (least–most) of ${rounds} rounds`);
   console.log(`  baseline   ${spread(rates[0], whole)}`);
   console.log(`  bridgenet  ${spread(rates[1], whole)}`);
   console.log(`  ratio      ${spread(ratios, (ratio) => ratio.toFixed(2))}`);
@@ -55,7 +57,7 @@ async function watchMemory(): Promise<void> {
   }
 }
 
-const parts = { csv: () => compare("CSV"), ndjson: () => compare("NDJSON"), memory: watchMemory };
+const parts = { csv: () => compare("CSV"), ndjson: () => compare("NDJSON"), memory: watchMemory, tree: followTide };
 const { positionals } = parseArgs({ allowPositionals: true });
 const chosen = Object.entries(parts).filter(([name]) => positionals.length === 0 || positionals.includes(name));
 if (chosen.length < positionals.length) {
@@ -63,5 +65,4 @@ if (chosen.length < positionals.length) {
   process.exit(2);
 }
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}`);
-console.log(`POSTs of 1,000 readings over ${connections} connections, with one grouped query`);
 for (const [, run] of chosen) await run();

@@ -19,7 +19,7 @@ export interface Target {
   finish(): Promise<void>;
 }
 
-async function start(options: Partial<LocalServerOptions>) {
+export async function startServer(options: Partial<LocalServerOptions>) {
   const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
   const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
   const agent = new Agent({ keepAlive: true, maxSockets: connections });
@@ -44,13 +44,16 @@ async function start(options: Partial<LocalServerOptions>) {
 }
 
 export async function startBaseline(): Promise<Target> {
-  const { call, stop } = await start({ worker: { main: "bench/workers/baseline.ts", objects: { TOTALS: "Totals" } } });
+  const { call, stop } = await startServer({
+    worker: { main: "bench/workers/baseline.ts", objects: { TOTALS: "Totals" } },
+  });
   return { post: async (body) => void (await call("POST", "/", body)), settle: async () => {}, finish: stop };
 }
 
-/** With the default settings: dedupe on, and a reply only once the readings are durable. */
+/** One leaf, like the baseline's one object. Otherwise the defaults: dedupe on, and a reply only once durable. */
 export async function startBridgenet(options: Partial<LocalServerOptions> = {}): Promise<Target> {
-  const { call, stop } = await start(options);
+  const { call, stop } = await startServer(options);
+  await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000 }));
   await call("PUT", "/v1/queries/means", JSON.stringify({ sql }));
   let sent = 0;
   return {
