@@ -21,7 +21,7 @@ async function compare(format: Format): Promise<void> {
   const targets = [await startBaseline(), await startBridgenet()] as const;
   const rates: [baseline: number[], bridgenet: number[]] = [[], []];
   try {
-    for (const target of targets) await load(target, makeBody, roundMs);
+    for (const target of targets) await load(target, makeBody, 2 * roundMs);
     for (let round = 0; round < rounds; round++) {
       for (const side of round % 2 === 0 ? [0, 1] : [1, 0])
         rates[side]!.push(await load(targets[side]!, makeBody, roundMs));

@@ -23,7 +23,7 @@ export async function startServer(options: Partial<LocalServerOptions>) {
   const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
   const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
   const agent = new Agent({ keepAlive: true, maxSockets: connections });
-  const call = (method: string, path: string, body?: Buffer | string) =>
+  const call = (method: string, path: string, body?: Buffer | string): Promise<string> =>
     new Promise<string>((resolve, reject) => {
       const headers = { authorization: `Bearer ${token}` };
       const sent = request(server.url + path, { method, agent, headers }, (response) => {
@@ -33,7 +33,9 @@ export async function startServer(options: Partial<LocalServerOptions>) {
         });
         response.on("end", () => (response.statusCode! < 300 ? resolve(text) : reject(new Error(`${path}: ${text}`))));
       });
-      sent.on("error", reject).end(body);
+      // workerd closes a connection that it has not read from for 5 s, and when saturated that may be one with a request.
+      sent.on("error", (error) => (sent.reusedSocket ? resolve(call(method, path, body)) : reject(error)));
+      sent.end(body);
     });
   const stop = async () => {
     agent.destroy();

@@ -155,11 +155,16 @@ export interface Transfer {
   /** One of its slots, by whose owner a commit can be told from an abort. */
   slot: number;
   index: number;
-  /** A sorted `IdentityList`. */
-  identities?: Uint8Array;
+  identities?: PackedIdentities;
   receipts?: [key: string, marks: number[]][];
   sources?: SourceRecord[];
   samples?: Sample[];
+}
+
+/** Sorted identities: pairs of a step in time and how many have that time, and two words of hash for each. */
+export interface PackedIdentities {
+  value: number[];
+  bytes: Uint8Array;
 }
 
 /** What a cell's members brought in the epoch of `time`. */

@@ -55,7 +55,8 @@ export function admit(batch: Batch, bounds: Bounds, identities: Identities, keye
 
 export function countVerdicts(verdicts: Uint8Array): Counts {
   const counts = noCounts();
-  for (const verdict of verdicts) {
+  for (let row = 0; row < verdicts.length; row++) {
+    const verdict = verdicts[row];
     if (verdict === Verdict.accepted) counts.accepted++;
     else if (verdict === Verdict.duplicate) counts.duplicate++;
     else if (verdict === Verdict.late) counts.late++;

@@ -3,7 +3,7 @@ import { limits, sizes } from "../../core/protocol/limits.ts";
 import type { DeliveryItem } from "../../core/protocol/messages.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import type { Port } from "../port.ts";
-import { type Log, rowsOf } from "./log.ts";
+import { type Log, type LogEntry, rowsOf } from "./log.ts";
 
 /** Saved once an epoch at most. An older copy costs repeats, which the gateway drops. */
 export interface ForwardingState {
@@ -29,6 +29,10 @@ export class Forwarding implements PumpWork {
 
   get gateways(): string[] {
     return watchersOf(this.#owner.directory, readingsTopic);
+  }
+
+  skipUnwatched({ watched, after, through }: LogEntry): void {
+    if (!watched && this.state.through === after) this.state.through = through;
   }
 
   dueAt(): number {

@@ -1,20 +1,17 @@
-const entryBytes = 16;
+import type { PackedIdentities } from "../../core/protocol/messages.ts";
 
 /**
- * A list of identities, each a reading's time in whole ms and its 64-bit hash, packed as it is stored. They order by
+ * A list of identities, each a reading's time in whole ms and its 64-bit hash. They order by
  * time first, so that old ones can be dropped by range and a live stream's new ones fall at the end.
  */
 export class IdentityList {
   #times: Float64Array;
   #words: Uint32Array;
-  #length: number;
+  #length = 0;
 
-  /** Takes over `stored`, which is aligned to 8, or starts empty with room for some. */
-  constructor(stored?: Uint8Array, room = 0) {
-    const bytes = stored ?? new Uint8Array(room * entryBytes);
-    this.#times = new Float64Array(bytes.buffer, bytes.byteOffset, bytes.length / 8);
-    this.#words = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
-    this.#length = (stored?.length ?? 0) / entryBytes;
+  constructor(room = 0) {
+    this.#words = new Uint32Array(4 * room);
+    this.#times = new Float64Array(this.#words.buffer);
   }
 
   get length(): number {
@@ -33,8 +30,29 @@ export class IdentityList {
     return this.#words[index * 4 + 3]!;
   }
 
-  bytes(from: number, to: number): Uint8Array {
-    return new Uint8Array(this.#words.buffer, this.#words.byteOffset + from * entryBytes, (to - from) * entryBytes);
+  /** Part of a sorted list as it is stored: a live stream has many readings to a ms, so each time is given once. */
+  packed(from: number, to: number): PackedIdentities {
+    const times: number[] = [];
+    const hashes = new Uint32Array(2 * (to - from));
+    for (let index = from; index < to; index++) {
+      const step = this.time(index) - (index > from ? this.time(index - 1) : 0);
+      if (index === from || step > 0) times.push(step, 0);
+      times[times.length - 1]!++;
+      hashes[2 * (index - from)] = this.high(index);
+      hashes[2 * (index - from) + 1] = this.low(index);
+    }
+    return { value: times, bytes: new Uint8Array(hashes.buffer) };
+  }
+
+  static unpacked({ value: times, bytes }: PackedIdentities): IdentityList {
+    const hashes = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
+    const list = new IdentityList(hashes.length / 2);
+    for (let run = 0, time = 0; run < times.length; run += 2) {
+      time += times[run]!;
+      for (let left = times[run + 1]!; left > 0; left--)
+        list.push(time, hashes[2 * list.length]!, hashes[2 * list.length + 1]!);
+    }
+    return list;
   }
 
   push(time: number, high: number, low: number): void {
@@ -48,6 +66,10 @@ export class IdentityList {
     this.#times[index * 2] = time;
     this.#words[index * 4 + 2] = high;
     this.#words[index * 4 + 3] = low;
+  }
+
+  clear(): void {
+    this.#length = 0;
   }
 
   pushFrom(other: IdentityList, index: number): void {
@@ -91,7 +113,7 @@ export class IdentityList {
         order[place] = order[place - 1]!;
       order[place] = index;
     }
-    const sorted = new IdentityList(undefined, length);
+    const sorted = new IdentityList(length);
     for (let place = 0; place < length; place++)
       if (this.time(order[place]!) >= fromTime) sorted.pushFrom(this, order[place]!);
     return sorted;

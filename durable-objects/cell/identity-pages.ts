@@ -5,9 +5,9 @@ import { IdentityList } from "./identity-list.ts";
 
 const prefix = "identity/";
 const everyPage = under(prefix);
-/** 32 KiB a page, and 4 MiB of them in memory. */
-const pageLengthMax = 2048;
-const cachedPagesMax = 128;
+/** A page takes 64 KiB in memory, and about half that in storage. */
+const pageLengthMax = 4096;
+const cachedPagesMax = 64;
 
 /** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
 const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
@@ -56,7 +56,7 @@ export class IdentityPages {
       const holder = this.#records.first({ from: keyAt(added, next), to: everyPage.to });
       const key = holder ?? this.#records.last(everyPage);
       const page = key === undefined ? new IdentityList() : this.#load(key);
-      const merged = new IdentityList();
+      const merged = new IdentityList(page.length + (holder === undefined ? added.length - next : page.length));
       for (let index = 0; index < page.length; index++) {
         while (next < added.length && added.compareWith(next, page, index) < 0) merged.pushFrom(added, next++);
         if (next < added.length && added.compareWith(next, page, index) === 0) next++;
@@ -72,7 +72,7 @@ export class IdentityPages {
   *all(): Generator<IdentityList> {
     const last = this.#records.last(everyPage);
     for (let key = this.#records.first(everyPage); key !== undefined; ) {
-      yield new IdentityList(this.#records.read(key)!.bytes);
+      yield IdentityList.unpacked(this.#records.read(key)!);
       key = key < last! ? this.#records.first({ from: `${key}!`, to: everyPage.to }) : undefined;
     }
   }
@@ -85,7 +85,7 @@ export class IdentityPages {
   }
 
   #load(key: string): IdentityList {
-    const page = this.#cache.get(key) ?? new IdentityList(this.#records.read(key)!.bytes);
+    const page = this.#cache.get(key) ?? IdentityList.unpacked(this.#records.read(key)!);
     this.#cache.delete(key);
     this.#cache.set(key, page);
     if (this.#cache.size > cachedPagesMax) this.#cache.delete(this.#cache.keys().next().value!);
@@ -103,7 +103,8 @@ export class IdentityPages {
     const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
     for (let from = 0; from < list.length; from += pageLength) {
       const to = Math.min(list.length, from + pageLength);
-      this.#records.add(keyAt(list, to - 1), null, list.bytes(from, to));
+      const { value, bytes } = list.packed(from, to);
+      this.#records.add(keyAt(list, to - 1), value, bytes);
     }
     this.#newest = Math.max(this.#newest, list.time(list.length - 1));
   }

@@ -45,19 +45,18 @@ export class Journal {
     }
   }
 
-  /** No await: a reading's identity and its data commit together or not at all. Returns a `Verdict` for each row. */
-  accept(batch: Batch | null, { keyed, region, rejections }: Ingest, now: number, watched: boolean): Uint8Array {
+  /** No await: a reading's identity and its data commit together or not at all. */
+  accept(batch: Batch | null, { keyed, region, rejections }: Ingest, now: number, watched: boolean): LogEntry {
     const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
     const verdicts = batch ? admit(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
     for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
     const counts = countVerdicts(verdicts);
     for (const { count } of rejections) counts.rejected += count;
-    const entry = { acceptedAt: now, counts, watched, region, rejections, batch, verdicts };
-    this.log.append(entry);
+    const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, batch, verdicts });
     this.#note(entry);
     const { identities, bytes } = checkpointEvery;
     if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
-    return verdicts;
+    return entry;
   }
 
   /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */
@@ -83,7 +82,7 @@ export class Journal {
     this.#state.trimmed = needless;
   }
 
-  #note(entry: Omit<LogEntry, "after" | "through">): void {
+  #note(entry: LogEntry): void {
     this.sources.note(entry, this.#holder.directory);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += entry.batch?.bytes.length ?? 0;

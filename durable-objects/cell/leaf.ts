@@ -2,6 +2,7 @@ import { Batch } from "../../core/batch/batch.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
+  type Admission,
   type CellStatus,
   done,
   type Ingest,
@@ -152,12 +153,19 @@ export class Leaf {
     const now = this.#port.now();
     const message = this.#adaptation.offer(now, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
-    const watched = this.#forwarding.gateways.length > 0;
-    const reply = refusal ?? { ok: true, verdicts: this.#journal.accept(batch, request, now, watched), judgedAt: now };
-    if (reply.ok) this.#answers.add(request.callId, reply);
-    this.#port.background(this.#pump());
+    const reply = refusal ?? { ...done, ...this.#accept(request, batch, now) };
+    if (this.#pumps.shipping.ready || this.#pumps.forwarding.ready) this.#port.background(this.#pump());
     this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
+  }
+
+  #accept(request: Ingest, batch: Batch | null, now: number): Admission {
+    const entry = this.#journal.accept(batch, request, now, this.#forwarding.gateways.length > 0);
+    this.#shipping.foldAhead(entry);
+    this.#forwarding.skipUnwatched(entry);
+    const admission = { verdicts: entry.verdicts, judgedAt: now };
+    this.#answers.add(request.callId, admission);
+    return admission;
   }
 
   #owns(slot: number): boolean {

@@ -1,4 +1,5 @@
 import { Batch } from "../../core/batch/batch.ts";
+import { type Narrowing, narrow, widen } from "../../core/batch/narrow.ts";
 import { Verdict } from "../../core/protocol/messages.ts";
 import type { Counts } from "../../core/protocol/parcel.ts";
 import type { Region } from "../../core/protocol/regions.ts";
@@ -44,25 +45,29 @@ export class Log {
     return this.#last;
   }
 
-  /** The batch is stored as it came, followed by a verdict for each row. */
-  append({ batch, verdicts, ...header }: Omit<LogEntry, "after" | "through">): void {
+  /** The batch is followed by a verdict for each row. */
+  append(entry: Omit<LogEntry, "after" | "through">): LogEntry {
+    const { batch, verdicts, ...header } = entry;
     const rows = batch?.count ?? 0;
+    const after = this.#last;
     this.#last += Math.max(1, rows);
-    this.#records.add(prefix + sortable(this.#last), { ...header, rows }, ...(batch ? [batch.bytes, verdicts] : []));
+    const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
+    this.#records.add(prefix + sortable(this.#last), { ...header, rows, lanes }, ...pieces, verdicts);
+    return { ...entry, after, through: this.#last };
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
   *after(sequence: number): Generator<LogEntry> {
     if (sequence >= this.#last) return;
     for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
-      const { value, bytes } = this.#records.read<Header & { rows: number }>(key)!;
+      const { value, bytes } = this.#records.read<Header & { rows: number; lanes: Narrowing[] }>(key)!;
       const through = numberEnding(key);
       const batchBytes = bytes.length - value.rows;
       yield {
         ...value,
         after: through - Math.max(1, value.rows),
         through,
-        batch: value.rows > 0 ? new Batch(bytes.subarray(0, batchBytes)) : null,
+        batch: value.rows > 0 ? new Batch(widen(bytes.subarray(0, batchBytes), value.lanes, value.rows)) : null,
         verdicts: bytes.subarray(batchBytes),
       };
     }

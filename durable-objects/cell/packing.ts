@@ -8,15 +8,14 @@ import {
   noCounts,
   type Parcel,
   parcelPane,
-  type Tally,
 } from "../../core/protocol/parcel.ts";
 import type { QuerySet } from "../../core/windows/query-set.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
 
-/** Bound the time and the memory that one parcel takes. */
-const readingsMax = 131_072;
+/** Bounds the time that one parcel takes to fold from the log. */
+const refoldedMax = 131_072;
+/** Bounds the memory of the folds, which are weighed after about so many readings × aggregates. */
 const weightMax = 8 * 1024 * 1024;
-/** The folds are weighed after about this many readings × aggregates. */
 const updatesPerSlice = 16_384;
 
 export interface Packed extends Omit<Parcel, "manifest"> {
@@ -25,63 +24,77 @@ export interface Packed extends Omit<Parcel, "manifest"> {
   restFrom: number | undefined;
 }
 
-/** Folds as much of the log after `after` as fits in one message. */
-export function pack(log: Log, after: number, querySet: QuerySet): Packed {
-  for (let span = readingsMax; ; ) {
-    const packed = foldRange(log, after, after + span, querySet);
-    const characters = charactersOf(packed.panes);
-    span = packed.through - after;
-    if (characters <= sizes.messageBytes || span <= 1) return packed;
-    span = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
+/** The next parcel, folded as its readings arrive. It is only a cache: whatever it misses is read from the log. */
+export class Packing {
+  readonly after: number;
+  readonly querySet: QuerySet;
+  readonly #folds: { id: string; fold: Fold }[];
+  readonly #sliceLength: number;
+  readonly #tally = emptyTally();
+  #through: number;
+  #weighAt: number;
+  /** Nothing past this sequence goes in. */
+  #end: number;
+
+  constructor(after: number, querySet: QuerySet, end = Number.POSITIVE_INFINITY) {
+    this.after = after;
+    this.querySet = querySet;
+    this.#folds = Array.from(querySet.folds.values(), ({ id, queries, groupsMax }) => {
+      const plans = queries.map(({ plan }) => plan);
+      return { id, fold: new Fold(plans, groupsMax) };
+    });
+    const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.aggregateCount, 1);
+    this.#sliceLength = Math.ceil(updatesPerSlice / aggregates);
+    this.#through = after;
+    this.#weighAt = after + this.#sliceLength;
+    this.#end = end;
   }
-}
 
-/** Stops at `limit`, or sooner if the folds grow heavy. */
-function foldRange(log: Log, after: number, limit: number, querySet: QuerySet): Packed {
-  const folds = [...querySet.folds.values()].map(({ id, queries, groupsMax }) => {
-    const plans = queries.map(({ plan }) => plan);
-    return { id, fold: new Fold(plans, groupsMax) };
-  });
-  const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.aggregateCount, 1);
-  const sliceLength = Math.ceil(updatesPerSlice / aggregates);
-  const tally = emptyTally();
-  let [through, weighAt, end] = [after, after + sliceLength, limit];
-  let restFrom: number | undefined;
-
-  for (const entry of log.after(after)) {
-    while (through < Math.min(entry.through, end)) {
-      const next = Math.min(entry.through, end, weighAt);
-      const rows = tallyRows(tally, entry, through - entry.after, next - entry.after);
-      if (entry.batch) for (const { fold } of folds) fold.add(entry.batch, rows);
-      through = next;
-      if (through < weighAt) continue;
-      weighAt += sliceLength;
-      if (folds.reduce((weight, { fold }) => weight + fold.weight, 0) > weightMax) end = through;
+  /** Takes as much of an entry as follows on and fits. */
+  add(entry: LogEntry): void {
+    if (entry.after > this.#through) return;
+    while (this.#through < Math.min(entry.through, this.#end)) {
+      const next = Math.min(entry.through, this.#end, this.#weighAt);
+      this.#addRows(entry, this.#through - entry.after, next - entry.after);
+      this.#through = next;
+      if (next < this.#weighAt) continue;
+      this.#weighAt += this.#sliceLength;
+      if (this.#folds.reduce((weight, { fold }) => weight + fold.weight, 0) > weightMax) this.#end = next;
     }
-    if (through < entry.through) {
+  }
+
+  /** As much of the log after `after` as fits in one message. */
+  finish(log: Log): Packed {
+    this.#end = Math.min(this.#end, this.#through + refoldedMax);
+    let restFrom: number | undefined;
+    for (const entry of log.after(this.#through)) {
+      this.add(entry);
+      if (this.#through === entry.through) continue;
       restFrom = entry.acceptedAt;
       break;
     }
+    const panes = this.#folds.flatMap(({ id, fold }) =>
+      Array.from(fold.take(), ([start, partial]) => parcelPane(id, start, partial)),
+    );
+    const [span, characters] = [this.#through - this.after, charactersOf(panes)];
+    if (characters <= sizes.messageBytes || span <= 1)
+      return { panes, tally: this.#tally, through: this.#through, restFrom };
+    const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
+    return new Packing(this.after, this.querySet, this.after + shorter).finish(log);
   }
 
-  const panes = folds.flatMap(({ id, fold }) =>
-    Array.from(fold.take(), ([start, partial]) => parcelPane(id, start, partial)),
-  );
-  return { panes, tally, through, restFrom };
-}
-
-/** Adds an entry's rows in [from, to) to the tally, and returns those of them that count. */
-function tallyRows(tally: Tally, entry: LogEntry, from: number, to: number): Uint16Array {
-  // An entry cut across two parcels is counted in the first.
-  if (from === 0) addCounts(tally.counts, entry.counts);
-  const { batch } = entry;
-  if (!batch) return new Uint16Array(0);
-  const rows = rowsOf(entry, { from, to });
-  let { oldest, newest } = tally;
-  for (const row of rows) {
-    oldest = Math.min(oldest, batch.times[row]!);
-    newest = Math.max(newest, batch.times[row]!);
+  #addRows(entry: LogEntry, from: number, to: number): void {
+    // An entry cut across two parcels is counted in the first.
+    if (from === 0) addCounts(this.#tally.counts, entry.counts);
+    const { batch } = entry;
+    if (!batch) return;
+    const rows = rowsOf(entry, { from, to });
+    let { oldest, newest } = this.#tally;
+    for (let index = 0; index < rows.length; index++) {
+      oldest = Math.min(oldest, batch.times[rows[index]!]!);
+      newest = Math.max(newest, batch.times[rows[index]!]!);
+    }
+    addTally(this.#tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
+    for (const { fold } of this.#folds) fold.add(batch, rows);
   }
-  addTally(tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
-  return rows;
 }

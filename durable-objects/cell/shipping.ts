@@ -3,8 +3,8 @@ import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
-import type { Log } from "./log.ts";
-import { pack } from "./packing.ts";
+import type { Log, LogEntry } from "./log.ts";
+import { Packing } from "./packing.ts";
 import { Uplink } from "./uplink.ts";
 
 /** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
@@ -27,6 +27,7 @@ export class Shipping implements PumpWork {
   readonly #owner: DirectoryHolder;
   readonly #uplink: Uplink;
   #querySet: QuerySet | undefined;
+  #next: Packing | undefined;
   #shippedAt = Number.NEGATIVE_INFINITY;
   /** The last parcel was refused or full, so the next need not wait for the epoch. */
   #behind = false;
@@ -48,6 +49,11 @@ export class Shipping implements PumpWork {
     return this.#log.last - this.state.stable;
   }
 
+  /** Folds an entry while it is at hand, which saves reading it back. */
+  foldAhead(entry: LogEntry): void {
+    this.#next?.add(entry);
+  }
+
   dueAt(): number {
     if (this.state.quiet) return this.backlog > 0 ? 0 : Number.POSITIVE_INFINITY;
     return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
@@ -59,7 +65,11 @@ export class Shipping implements PumpWork {
     const now = this.#port.now();
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.stable, this.#unanswered);
-    const { panes, tally, through, restFrom } = pack(this.#log, after, this.#querySet);
+    const ready = this.#next?.after === after && this.#next.querySet === this.#querySet;
+    const { panes, tally, through, restFrom } = (ready ? this.#next! : new Packing(after, this.#querySet)).finish(
+      this.#log,
+    );
+    this.#next = new Packing(through, this.#querySet);
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
     const [leaf, { foldsVersion }] = [cellIdOf(this.#port.name), directory];

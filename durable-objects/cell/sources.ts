@@ -30,10 +30,7 @@ export class Sources {
     this.pages = new SourcePages(records);
   }
 
-  note(
-    { batch, verdicts, region, rejections, acceptedAt }: Omit<LogEntry, "after" | "through">,
-    directory: Directory,
-  ): void {
+  note({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
     const inRegion = this.#changes.get(region) ?? new Map<string, Change>();
     this.#changes.set(region, inRegion);
     const changeOf = (id: string, bucket: number) => {
@@ -66,7 +63,11 @@ export class Sources {
         const time = batch.times[row]!;
         change.counts.accepted++;
         change.lastSeen = acceptedAt;
-        if (!change.newest || time >= change.newest.time) change.newest = { batch, row, time };
+        change.newest ??= { batch, row, time };
+        if (time < change.newest.time) continue;
+        change.newest.batch = batch;
+        change.newest.row = row;
+        change.newest.time = time;
       } else if (verdict === Verdict.duplicate) change.counts.duplicate++;
       else {
         change.counts[verdict === Verdict.late ? "late" : "rejected"]++;

@@ -35,8 +35,13 @@ export class Pump {
     return this.#sending || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
   }
 
+  /** Whether `run` would send anything. */
+  get ready(): boolean {
+    return !this.#sending && this.dueAt <= this.#clock.now();
+  }
+
   async run(): Promise<void> {
-    while (!this.#sending && this.dueAt <= this.#clock.now()) await this.#send();
+    while (this.ready) await this.#send();
   }
 
   /** Sends, due or not, until `enough`. False if a message failed first. */

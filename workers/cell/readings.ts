@@ -38,7 +38,7 @@ async function submissionOf(context: EdgeContext, stream: string): Promise<Submi
   const tags = Object.entries(parameters)
     .filter(([name]) => name.startsWith("tag."))
     .map(([name, value]): [string, string] => [name.slice("tag.".length), value]);
-  const parsing = validate(readingParameters, parameters, "invalid_parameter");
+  const parsing = context.req.url.includes("?") ? validate(readingParameters, parameters, "invalid_parameter") : {};
   const options = { ...parsing, tags, contentType: context.req.header("content-type") };
   return { stream, body, options, idempotencyKey, region: regionsOf(context) };
 }

@@ -32,10 +32,9 @@ export function validate<Value>(schema: ZodType<Value>, input: unknown, code: st
 }
 
 async function receive(request: Request, bytesMax: number): Promise<Uint8Array> {
-  if (!request.body) return new Uint8Array(0);
   const declared = Number(request.headers.get("content-length") ?? Number.NaN);
   try {
-    return declared <= bytesMax ? await request.bytes() : await collect(request.body, bytesMax);
+    return declared <= bytesMax || !request.body ? await request.bytes() : await collect(request.body, bytesMax);
   } catch (error) {
     if (error instanceof Failure) throw error;
     throw new Failure(400, "incomplete_body", "The body broke off, so none of it was taken.");

@@ -11,9 +11,6 @@ export const allowAnyOrigin: MiddlewareHandler<Edge> = async (context, next) => 
       "access-control-max-age": "86400",
     });
   }
-  await next();
-  if (context.res.status === 101) return undefined;
-  context.res.headers.set("access-control-allow-origin", "*");
-  context.res.headers.set("access-control-expose-headers", "retry-after");
-  return undefined;
+  context.header("access-control-allow-origin", "*");
+  return next();
 };

@@ -11,7 +11,10 @@ export function answerError(error: Error, context: EdgeContext): Response {
   }
   const { status, code, message, details } = error;
   if (status === 401) context.header("www-authenticate", "Bearer");
-  if (status === 429 || status === 503) context.header("retry-after", "2");
+  if (status === 429 || status === 503) {
+    context.header("retry-after", "2");
+    context.header("access-control-expose-headers", "retry-after");
+  }
   return context.json({ code, message, ...details }, status);
 }
 
