@@ -23,7 +23,7 @@ export async function startServer(options: Partial<LocalServerOptions>) {
   const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
   const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
   const agent = new Agent({ keepAlive: true, maxSockets: connections });
-  const call = (method: string, path: string, body?: Buffer | string): Promise<string> =>
+  const call = (method: string, path: string, body?: Buffer | string, triesLeft = 5): Promise<string> =>
     new Promise<string>((resolve, reject) => {
       const headers = { authorization: `Bearer ${token}` };
       const sent = request(server.url + path, { method, agent, headers }, (response) => {
@@ -33,8 +33,8 @@ export async function startServer(options: Partial<LocalServerOptions>) {
         });
         response.on("end", () => (response.statusCode! < 300 ? resolve(text) : reject(new Error(`${path}: ${text}`))));
       });
-      // workerd closes a connection that it has not read from for 5 s, and when saturated that may be one with a request.
-      sent.on("error", (error) => (sent.reusedSocket ? resolve(call(method, path, body)) : reject(error)));
+      // workerd closes a connection that it has not read from for a while, and when saturated that may be one with a request.
+      sent.on("error", (error) => (triesLeft > 0 ? resolve(call(method, path, body, triesLeft - 1)) : reject(error)));
       sent.end(body);
     });
   const stop = async () => {
