@@ -1,0 +1,35 @@
+import type { Routing } from "./split.ts";
+
+/** A list being split. A destination is known by its index in `nodes`. */
+export interface List<Node> {
+  readonly nodes: readonly Node[];
+  /** Each destination's distance from the sender. */
+  readonly direct: readonly number[];
+  /** The most destinations that one hop may take, itself included. */
+  readonly subtreeMax: number;
+  readonly routing: Routing<Node>;
+}
+
+/** A destination that might be a next hop. */
+export interface Relay {
+  readonly index: number;
+  /** The price of reaching each destination through this one; infinite where the order forbids it. */
+  readonly prices: Float64Array;
+}
+
+/**
+ * What the link from the sender counts for in a price. At 1 a price is the delay, and nothing beats a direct link; at
+ * 0 a destination joins its nearest relay, even one that lies beyond it.
+ */
+export const sharedWeight = 0.5;
+
+export function relayAt<Node>({ nodes, direct, routing }: List<Node>, index: number): Relay {
+  const from = nodes[index]!;
+  const shared = sharedWeight * direct[index]!;
+  const first = routing.ordered ? index : 0;
+  const prices = new Float64Array(nodes.length).fill(Infinity, 0, first);
+  for (let to = first; to < nodes.length; to++) {
+    prices[to] = to === index ? shared : shared + routing.between(from, nodes[to]!);
+  }
+  return { index, prices };
+}

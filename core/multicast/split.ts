@@ -1,0 +1,52 @@
+/**
+ * One step of dynamic multicast (Cao and Singh, "MEDYM"): a node divides its list of destinations among a few of
+ * them, and each of those does the same with its part. The tree is never stored, and holds destinations only.
+ */
+import { assign } from "./assign.ts";
+import { chooseRelays, hopsMax } from "./choose.ts";
+import type { List } from "./relay.ts";
+
+export const depthMax = 5;
+
+/** `next` takes the message and answers for `rest`. */
+export interface Hop<Node> {
+  next: Node;
+  rest: Node[];
+}
+
+/** Distances are finite, never negative, and in any one unit. */
+export interface Routing<Node> {
+  fromSender(node: Node): number;
+  between(from: Node, to: Node): number;
+  /** Levels of hops that may still follow, this one included. */
+  depthLeft: number;
+  /** If set, a node forwards only to nodes that come after it in `destinations`, and each `rest` keeps that order. */
+  ordered: boolean;
+  /** In [0, 1). */
+  random(): number;
+}
+
+/**
+ * Each destination appears exactly once in the result. There are at most six hops, unless six cannot reach the whole
+ * list in `depthLeft` levels: then there are as few as can. With one level left, or none, every hop is direct.
+ */
+export function splitList<Node>(destinations: readonly Node[], routing: Routing<Node>): Hop<Node>[] {
+  if (destinations.length < 2 || routing.depthLeft < 2) return destinations.map((next) => ({ next, rest: [] }));
+  const list: List<Node> = {
+    nodes: destinations,
+    direct: destinations.map((node) => routing.fromSender(node)),
+    subtreeMax: Math.min(destinations.length, subtreeMax(routing.depthLeft)),
+    routing,
+  };
+  const relays = chooseRelays(list);
+  const hops = relays.map(({ index }): Hop<Node> => ({ next: destinations[index]!, rest: [] }));
+  assign(list, relays).forEach((hop, index) => {
+    if (relays[hop]!.index !== index) hops[hop]!.rest.push(destinations[index]!);
+  });
+  return hops;
+}
+
+/** The nodes of a full tree of so many levels, its root included. */
+function subtreeMax(levels: number): number {
+  return (hopsMax ** levels - 1) / (hopsMax - 1);
+}
