@@ -1,19 +1,24 @@
 import type { List, Relay } from "./relay.ts";
 
-/** For each destination, the place in `relays` of the one that takes it. A relay takes itself. */
+const NONE = -1;
+
+/**
+ * For each destination, the place in `relays` of the one that takes it: the cheapest with room, and of equals the
+ * least loaded. A relay takes itself.
+ */
 export function assign<Node>(list: List<Node>, relays: readonly Relay[]): Int32Array {
-  const owners = new Int32Array(list.nodes.length).fill(-1);
+  const owners = new Int32Array(list.nodes.length).fill(NONE);
   const sizes = relays.map(() => 1);
   for (const [place, { index }] of relays.entries()) owners[index] = place;
   for (const index of turns(list, relays)) {
-    if (owners[index] !== -1) continue;
-    let owner = -1;
+    if (owners[index] !== NONE) continue;
+    let owner = NONE;
     let least = Infinity;
     for (let place = 0; place < relays.length; place++) {
-      const relay = relays[place]!;
-      if (sizes[place]! >= list.subtreeMax || (list.routing.ordered && relay.index > index)) continue;
-      const price = relay.prices[index]!;
-      if (owner === -1 || price < least || (price === least && sizes[place]! < sizes[owner]!)) {
+      const { first, prices } = relays[place]!;
+      if (index < first || sizes[place] === list.subtreeMax) continue;
+      const price = prices[index]!;
+      if (owner === NONE || price < least || (price === least && sizes[place]! < sizes[owner]!)) {
         owner = place;
         least = price;
       }
@@ -24,14 +29,19 @@ export function assign<Node>(list: List<Node>, relays: readonly Relay[]): Int32A
   return owners;
 }
 
-function turns<Node>({ nodes, subtreeMax, routing }: List<Node>, relays: readonly Relay[]): number[] {
+/**
+ * Who picks when. Those that the order bars from some relay go first, in that order, or they might find no room. Then
+ * come those with most to lose if their cheapest relay fills.
+ */
+function turns<Node>({ nodes, subtreeMax }: List<Node>, relays: readonly Relay[]): number[] {
   const indexes = nodes.map((_, index) => index);
   if (nodes.length <= subtreeMax) return indexes;
   const regrets = indexes.map((index) => regret(relays, index));
-  const free = indexes.splice(routing.ordered ? Math.max(...relays.map(({ index }) => index)) : 0);
-  return indexes.concat(free.sort((left, right) => regrets[right]! - regrets[left]!));
+  const unbarred = indexes.splice(relays.reduce((latest, { first }) => Math.max(latest, first), 0));
+  return indexes.concat(unbarred.sort((left, right) => regrets[right]! - regrets[left]!));
 }
 
+/** How much dearer a destination's second cheapest relay is than its cheapest. */
 function regret(relays: readonly Relay[], index: number): number {
   let least = Infinity;
   let second = Infinity;

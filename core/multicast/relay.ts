@@ -13,13 +13,15 @@ export interface List<Node> {
 /** A destination that might be a next hop. */
 export interface Relay {
   readonly index: number;
-  /** The price of reaching each destination through this one; infinite where the order forbids it. */
+  /** The first destination that the order lets it take. */
+  readonly first: number;
+  /** The price of reaching each destination through it. Means nothing before `first`. */
   readonly prices: Float64Array;
 }
 
 /**
- * What the link from the sender counts for in a price. At 1 a price is the delay, and nothing beats a direct link; at
- * 0 a destination joins its nearest relay, even one that lies beyond it.
+ * What the link from the sender counts for in a price. At 1 a price is the delay, and a relay seldom beats a direct
+ * link; at 0 a destination joins its nearest relay, even one that lies far beyond it.
  */
 export const sharedWeight = 0.5;
 
@@ -27,9 +29,9 @@ export function relayAt<Node>({ nodes, direct, routing }: List<Node>, index: num
   const from = nodes[index]!;
   const shared = sharedWeight * direct[index]!;
   const first = routing.ordered ? index : 0;
-  const prices = new Float64Array(nodes.length).fill(Infinity, 0, first);
+  const prices = new Float64Array(nodes.length);
   for (let to = first; to < nodes.length; to++) {
     prices[to] = to === index ? shared : shared + routing.between(from, nodes[to]!);
   }
-  return { index, prices };
+  return { index, first, prices };
 }
