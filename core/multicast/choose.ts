@@ -6,6 +6,7 @@ import { type List, type Relay, relayAt, sharedWeight } from "./relay.ts";
 
 export const hopsMax = 6;
 const sampleMax = 24;
+const panelSize = 128;
 
 /**
  * What a hop must save, as a share of its distance from the sender. Above 0, so that a far cluster gets one hop and
@@ -13,12 +14,18 @@ const sampleMax = 24;
  */
 const openingWeight = 0.25;
 
+interface Candidate {
+  readonly relay: Relay;
+  /** As last worked out. What is paid only falls, so the gain now is no greater. */
+  gain: number;
+}
+
 /** Returns enough relays to take the whole list, within both `subtreeMax` and the order. */
 export function chooseRelays<Node>(list: List<Node>): Relay[] {
   const { nodes, direct, subtreeMax, routing } = list;
   const needed = Math.ceil(nodes.length / subtreeMax);
   const allowed = Math.min(nodes.length, Math.max(hopsMax, needed));
-  const candidates = new Map(sample(list).map((index) => [index, relayAt(list, index)]));
+  const candidates = new Map(shortlist(list).map((index) => [index, candidateAt(list, index)]));
   // Until a relay claims it, a destination pays more than going out to the farthest one and back past the sender.
   const paid = new Float64Array(nodes.length).fill(3 * direct.reduce((most, one) => Math.max(most, one)));
   const chosen = new Map<number, Relay>();
@@ -27,28 +34,39 @@ export function chooseRelays<Node>(list: List<Node>): Relay[] {
     // In order, whatever precedes a hop must fit under the other hops. So the first hop is the first destination.
     const last = Math.min(nodes.length - 1, routing.ordered ? chosen.size * subtreeMax : Infinity);
     const neediest = worstServed(direct, paid, chosen, last);
-    let best = candidates.get(neediest) ?? relayAt(list, neediest);
-    let bestGain = -Infinity;
-    candidates.set(neediest, best);
-    for (const relay of candidates.values()) {
-      if (relay.index > last) continue;
-      const gain = saving(relay, paid) - openingWeight * direct[relay.index]!;
-      if (gain > bestGain || (gain === bestGain && relay.index < best.index)) [best, bestGain] = [relay, gain];
-    }
+    if (!candidates.has(neediest)) candidates.set(neediest, candidateAt(list, neediest));
+    const eligible = [...candidates.values()].filter(({ relay }) => relay.index <= last);
+    const { relay, gain } = bestOf(eligible, direct, paid);
     // A hop that neither gains nor loses is still added: it makes the tree shallower.
-    if (bestGain < 0 && chosen.size >= needed) break;
-    candidates.delete(best.index);
-    chosen.set(best.index, best);
-    claim(best, paid, subtreeMax);
+    if (gain < 0 && chosen.size >= needed) break;
+    candidates.delete(relay.index);
+    chosen.set(relay.index, relay);
+    claim(relay, paid, subtreeMax);
   }
   return [...chosen.values()];
 }
 
-/** In order, the head of the list, since those can take the most. Otherwise evenly spaced, from a random start. */
-function sample<Node>({ nodes, routing }: List<Node>): number[] {
-  const count = Math.min(nodes.length, sampleMax);
-  const stride = routing.ordered ? 1 : nodes.length / count;
-  const start = Math.floor(routing.random() * stride);
+/** The first candidates. */
+function shortlist<Node>(list: List<Node>): number[] {
+  const { nodes, direct, subtreeMax, routing } = list;
+  // In order, those at the head of the list can take the most.
+  if (routing.ordered) return nodes.slice(0, sampleMax).map((_, index) => index);
+  if (nodes.length <= 2 * panelSize) return spaced(nodes.length, sampleMax, routing.random());
+  // Pricing a whole sample against a long list would take most of the time, so a panel narrows it first.
+  const panel = spaced(nodes.length, panelSize, routing.random());
+  return chooseRelays({
+    nodes: panel.map((index) => nodes[index]!),
+    direct: panel.map((index) => direct[index]!),
+    subtreeMax: Math.ceil((subtreeMax * panelSize) / nodes.length),
+    routing,
+  }).map(({ index }) => panel[index]!);
+}
+
+/** Up to `most` evenly spaced indexes below `length`. `phase`, in [0, 1), says where they start. */
+function spaced(length: number, most: number, phase: number): number[] {
+  const count = Math.min(length, most);
+  const stride = length / count;
+  const start = Math.floor(phase * Math.floor(stride));
   return Array.from({ length: count }, (_, turn) => start + Math.floor(turn * stride));
 }
 
@@ -67,6 +85,24 @@ function worstServed(direct: readonly number[], paid: Float64Array, chosen: Map<
     }
   }
   return worst;
+}
+
+function candidateAt<Node>(list: List<Node>, index: number): Candidate {
+  return { relay: relayAt(list, index), gain: Infinity };
+}
+
+/** The candidate that gains most; of equals, the earliest. Works a gain out again only if it could win. */
+function bestOf(candidates: Candidate[], direct: readonly number[], paid: Float64Array): Candidate {
+  candidates.sort((left, right) => right.gain - left.gain);
+  let best = candidates[0]!;
+  for (const candidate of candidates) {
+    if (candidate.gain < best.gain) break;
+    const { relay } = candidate;
+    candidate.gain = saving(relay, paid) - openingWeight * direct[relay.index]!;
+    if (candidate.gain > best.gain || (candidate.gain === best.gain && relay.index < best.relay.index))
+      best = candidate;
+  }
+  return best;
 }
 
 function saving({ first, prices }: Relay, paid: Float64Array): number {

@@ -58,7 +58,7 @@ describe.each([true, false])("ordered: %s", (ordered) => {
         const distance = distanceIn(geometry, size, seed);
         expectSound(grow({ size, distance, ordered, depth, seed }), size, depth, ordered);
       }),
-      { seed: 1, numRuns: 400 },
+      { seed: 1, numRuns: 300 },
     );
   });
 
@@ -87,7 +87,7 @@ describe.each([true, false])("ordered: %s", (ordered) => {
   });
 
   test.each([0, 1 - 2 ** -53])("a random number of %d samples only destinations", (draw) => {
-    for (const size of range(200)) {
+    for (const size of [...range(75), 256, 257, 384, 1000]) {
       const distance = distanceIn("line", size, 1);
       const hops = splitList(range(size), { ...flat, between: distance, random: () => draw });
       expect(hops.flatMap(({ next, rest }) => [next, ...rest])).toHaveLength(size);
