@@ -25,11 +25,7 @@ export class Scope {
   /** Serves the formulas made so far. */
   open(batch: Batch): Cursor {
     const columns: Column[] = [];
-    for (const name of this.#slots.keys()) {
-      if (name === "source") columns.push({ kind: "texts", codes: batch.sources });
-      else if (name === "time") columns.push({ kind: "numbers", numbers: batch.times });
-      else columns.push(batch.column(name));
-    }
+    for (const name of this.#slots.keys()) columns.push(columnOf(batch, name));
     return new Cursor(batch, columns);
   }
 
@@ -72,18 +68,27 @@ export class Cursor implements Frame {
   }
 
   at(slot: number): Value {
-    const column = this.#columns[slot]!;
-    switch (column.kind) {
-      case "numbers": {
-        const number = column.numbers[this.#row]!;
-        return Number.isNaN(number) ? null : number;
-      }
-      case "texts": {
-        const code = column.codes[this.#row]!;
-        return code === 0 ? null : this.batch.text(code);
-      }
-      case "values":
-        return column.values[this.#row]!;
+    return valueAt(this.batch, this.#columns[slot]!, this.#row);
+  }
+}
+
+/** What a reference of this name reads: a field, or the built-in `source` or `time`. */
+export function columnOf(batch: Batch, name: string): Column {
+  if (name === "source") return { kind: "texts", codes: batch.sources };
+  return name === "time" ? { kind: "numbers", numbers: batch.times } : batch.column(name);
+}
+
+export function valueAt(batch: Batch, column: Column, row: number): Value {
+  switch (column.kind) {
+    case "numbers": {
+      const number = column.numbers[row]!;
+      return Number.isNaN(number) ? null : number;
     }
+    case "texts": {
+      const code = column.codes[row]!;
+      return code === 0 ? null : batch.text(code);
+    }
+    case "values":
+      return column.values[row]!;
   }
 }

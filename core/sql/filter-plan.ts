@@ -1,7 +1,7 @@
 import { formatTime } from "../protocol/time.ts";
 import { refuseAggregates } from "./calls.ts";
 import { canonical } from "./canonical.ts";
-import { Scope } from "./cursor.ts";
+import { type Cursor, Scope } from "./cursor.ts";
 import { SqlError } from "./error.ts";
 import { isBuiltIn } from "./expression.ts";
 import { finite } from "./operation.ts";
@@ -26,8 +26,19 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
   const projections = items.map(({ name, expression }) => ({ name, formula: scope.formula(expression) }));
   const expressions = items.map(({ expression }) => expression);
 
+  function readingsAt(cursor: Cursor, rows: ArrayLike<number>): Row[] {
+    const { batch } = cursor;
+    return Array.from(rows, (row) => {
+      const reading: Row = { source: batch.source(row), time: formatTime(batch.times[row]!) };
+      if (allFields) for (const [name, value] of batch.entries(row)) setColumn(reading, name, value);
+      for (const { name, formula } of projections) setColumn(reading, name, finite(cursor.value(formula, row)));
+      return reading;
+    });
+  }
+
   return {
     kind: "filter",
+    where,
     canonical: JSON.stringify({
       from: statement.from.name,
       allFields,
@@ -37,13 +48,9 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
     warnings: (fields) => warningsFor({ values: expressions, conditions: { WHERE: where } }, fields),
     select(batch, rows) {
       const cursor = scope.open(batch);
-      return Array.from(cursor.filter(condition, rows), (row) => {
-        const reading: Row = { source: batch.source(row), time: formatTime(batch.times[row]!) };
-        if (allFields) for (const [name, value] of batch.entries(row)) setColumn(reading, name, value);
-        for (const { name, formula } of projections) setColumn(reading, name, finite(cursor.value(formula, row)));
-        return reading;
-      });
+      return readingsAt(cursor, cursor.filter(condition, rows));
     },
+    project: (batch, rows) => readingsAt(scope.open(batch), rows),
   };
 }
 

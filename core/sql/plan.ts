@@ -27,8 +27,11 @@ export interface PlanBase {
 /** A query with no WINDOW: it picks readings, and perhaps projects them. */
 export interface FilterPlan extends PlanBase {
   readonly kind: "filter";
+  readonly where: Expression | undefined;
   /** Those of `rows` that match, each with `source` and an ISO `time`, whatever the select list. */
   select(batch: Batch, rows: Uint16Array): Row[];
+  /** As `select`, for rows that are known to match: WHERE is not tested. */
+  project(batch: Batch, rows: ArrayLike<number>): Row[];
 }
 
 export interface AggregatePlan extends PlanBase {

@@ -1,0 +1,137 @@
+import type { Batch } from "../batch/batch.ts";
+import type { Value } from "../protocol/reading.ts";
+import { columnOf, valueAt } from "../sql/cursor.ts";
+import { append } from "./lists.ts";
+import { RangeTree } from "./range-tree.ts";
+import { keyOf, type Route } from "./route.ts";
+
+/** Up to this many routes are cheaper to test than to index. */
+const listedMax = 4;
+
+/** Sorts rows by one field's value, or by the start of its text. */
+interface Branch<Target> {
+  readonly field: string;
+  readonly prefixLength: number | undefined;
+  readonly children: Map<Value, Sieve<Target>>;
+}
+
+interface Indexed<Target> {
+  readonly branches: Map<string, Branch<Target>>;
+  readonly trees: Map<string, RangeTree<Target>>;
+  /** Routes with no term left. */
+  readonly ended: Set<Route<Target>>;
+}
+
+/**
+ * Finds the routes that a reading may meet. It starts as a list; once that is too long, each route goes down by its
+ * next keyed term into a sieve of its own, and after the last into an R-tree. So a term that every filter shares costs
+ * one look-up, and hides no selective term behind it.
+ */
+export class Sieve<Target> {
+  /** How many keyed terms of its routes lie behind. */
+  readonly #depth: number;
+  #content: Route<Target>[] | Indexed<Target> = [];
+
+  constructor(depth = 0) {
+    this.#depth = depth;
+  }
+
+  add(route: Route<Target>): void {
+    const content = this.#content;
+    if (!Array.isArray(content)) this.#index(content, route);
+    else if (content.includes(route)) return;
+    else if (content.length < listedMax) this.#content = content.concat(route);
+    else {
+      this.#content = { branches: new Map(), trees: new Map(), ended: new Set() };
+      for (const listed of [...content, route]) this.add(listed);
+    }
+  }
+
+  delete(route: Route<Target>): void {
+    const content = this.#content;
+    if (Array.isArray(content)) this.#content = content.filter((listed) => listed !== route);
+    else {
+      this.#unindex(content, route);
+      if (content.branches.size + content.trees.size + content.ended.size === 0) this.#content = [];
+    }
+  }
+
+  get isEmpty(): boolean {
+    return Array.isArray(this.#content) && this.#content.length === 0;
+  }
+
+  /** Adds to `found` lists of the rows that each target may want. They ascend as `rows` does, and may be shared. */
+  search(batch: Batch, rows: number[], found: Map<Target, number[][]>): void {
+    const content = this.#content;
+    if (Array.isArray(content)) {
+      for (const { target } of content) append(found, target, rows);
+      return;
+    }
+    for (const { target } of content.ended) append(found, target, rows);
+    for (const tree of content.trees.values()) tree.search(batch, rows, found);
+    for (const branch of content.branches.values()) {
+      for (const [child, childRows] of sort(branch, batch, rows)) child.search(batch, childRows, found);
+    }
+  }
+
+  #index({ branches, trees, ended }: Indexed<Target>, route: Route<Target>): void {
+    const term = route.keyed[this.#depth];
+    if (term) {
+      const { field } = term;
+      for (const span of term.spans) {
+        const { value, prefixLength } = keyOf(span)!;
+        const name = branchName(field, prefixLength);
+        const { children } = obtain(branches, name, () => ({ field, prefixLength, children: new Map() }));
+        obtain(children, value, () => new Sieve<Target>(this.#depth + 1)).add(route);
+      }
+    } else if (route.ranged.length > 0) {
+      obtain(trees, treeName(route), () => new RangeTree<Target>(route.ranged.map(({ field }) => field))).add(route);
+    } else ended.add(route);
+  }
+
+  #unindex({ branches, trees, ended }: Indexed<Target>, route: Route<Target>): void {
+    const term = route.keyed[this.#depth];
+    if (term) {
+      for (const span of term.spans) {
+        const { value, prefixLength } = keyOf(span)!;
+        const name = branchName(term.field, prefixLength);
+        const children = branches.get(name)?.children;
+        if (children) deleteFrom(children, value, route);
+        if (children?.size === 0) branches.delete(name);
+      }
+    } else if (route.ranged.length > 0) deleteFrom(trees, treeName(route), route);
+    else ended.delete(route);
+  }
+}
+
+function sort<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<Sieve<Target>, number[]> {
+  const { field, prefixLength, children } = branch;
+  const column = columnOf(batch, field);
+  const sorted = new Map<Sieve<Target>, number[]>();
+  for (const row of rows) {
+    const value = valueAt(batch, column, row);
+    const child = children.get(prefixLength && typeof value === "string" ? value.slice(0, prefixLength) : value);
+    if (child) append(sorted, child, row);
+  }
+  return sorted;
+}
+
+function branchName(field: string, prefixLength = 0): string {
+  return `${prefixLength} ${field}`;
+}
+
+function treeName({ ranged }: Route<unknown>): string {
+  return JSON.stringify(ranged.map(({ field }) => field));
+}
+
+function obtain<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Item): Item {
+  if (!items.has(key)) items.set(key, make());
+  return items.get(key)!;
+}
+
+/** Two spans of a route may share a key, so the place may be gone already. */
+function deleteFrom<Key, Target>(places: Map<Key, Sieve<Target> | RangeTree<Target>>, key: Key, route: Route<Target>) {
+  const place = places.get(key);
+  place?.delete(route);
+  if (place?.isEmpty) places.delete(key);
+}
