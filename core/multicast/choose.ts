@@ -117,9 +117,15 @@ function saving({ first, prices }: Relay, paid: Float64Array): number {
 
 /** Lowers what is paid by those who gain most from a relay. Any that do not fit go on asking for another. */
 function claim({ first, prices }: Relay, paid: Float64Array, subtreeMax: number): void {
-  const saved = (index: number) => paid[index]! - prices[index]!;
   const gainers: number[] = [];
-  for (let index = first; index < paid.length; index++) if (saved(index) > 0) gainers.push(index);
-  if (gainers.length > subtreeMax) gainers.sort((left, right) => saved(right) - saved(left)).splice(subtreeMax);
+  const allFit = paid.length - first <= subtreeMax;
+  for (let index = first; index < paid.length; index++) {
+    if (allFit) paid[index] = Math.min(paid[index]!, prices[index]!);
+    else if (prices[index]! < paid[index]!) gainers.push(index);
+  }
+  if (gainers.length > subtreeMax) {
+    const saved = (index: number) => paid[index]! - prices[index]!;
+    gainers.sort((left, right) => saved(right) - saved(left)).splice(subtreeMax);
+  }
   for (const index of gainers) paid[index] = prices[index]!;
 }
