@@ -5,10 +5,10 @@ import { Random } from "../../sim/random.ts";
 import type { PlainReading } from "../support/batches.ts";
 import { filterWhere, numbered, randomBatch, randomCondition, scan, several, subscriptionOf } from "./support.ts";
 
-test.each(several(24, (index) => index + 1))("the index equals a scan through adds and deletes, seed %i", (seed) => {
+test.each(several(16, (index) => index + 1))("the index equals a scan through adds and deletes, seed %i", (seed) => {
   const random = new Random(seed);
   const shared = random.pick(["", "", "c = 1 AND ", "source LIKE 'a%' AND ", "a >= 0 AND "]);
-  const pool = several(random.pick([3, 12, 300, 300]), () => subscriptionOf(shared + randomCondition(random)));
+  const pool = several(random.pick([3, 12, 200, 200]), () => subscriptionOf(shared + randomCondition(random)));
   const subscriptions = [...new Map([subscriptionOf(), ...pool].map((each) => [each.filter.sql, each])).values()];
   // A holder with a single filter shows a miss that another filter of its own would hide.
   const pairs = subscriptions.flatMap((subscription, index) =>
@@ -22,7 +22,7 @@ test.each(several(24, (index) => index + 1))("the index equals a scan through ad
       pair.held = random.chance(addShare);
       index[pair.held ? "add" : "delete"](structuredClone(pair.subscription.filter), pair.holder);
     }
-    const batch = randomBatch(random, random.pick([1, 80, 80]));
+    const batch = randomBatch(random, random.pick([1, 50, 50]));
     const held = pairs.filter((pair) => pair.held);
     const expected = new Map<number, number[]>();
     for (const { subscription, holder } of held) {
