@@ -1,14 +1,14 @@
-import { DurableObject } from "cloudflare:workers";
-import { type Envelope, type Refusal, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { DurableObject, exports } from "cloudflare:workers";
+import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
-import { type Caller, newMeter, type Socket } from "./port.ts";
+import { type Caller, type Meter, newMeter, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
 import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
 import { SqlStore } from "./sql-store.ts";
 
 /** The bindings of wrangler.toml. */
-export type Namespaces = { [Role in RoleName as Uppercase<Role>]: DurableObjectNamespace };
+export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace };
 
 /** For the stateless Worker. */
 export function cloudflareCaller(namespaces: Namespaces): Caller {
@@ -16,9 +16,9 @@ export function cloudflareCaller(namespaces: Namespaces): Caller {
 }
 
 /** A new stub each time, since one that has thrown may be broken for good. */
-export function stubOf(namespaces: Namespaces, role: RoleName, name: string): DurableObjectStub {
+export function stubOf(namespaces: Namespaces, role: ObjectRole, name: string): DurableObjectStub {
   const locationHint = hostIn(name);
-  return namespaces[role.toUpperCase() as Uppercase<RoleName>].getByName(name, locationHint && { locationHint });
+  return namespaces[role.toUpperCase() as Uppercase<ObjectRole>].getByName(name, locationHint && { locationHint });
 }
 
 function networkOver(namespaces: Namespaces): Network {
@@ -29,8 +29,9 @@ function networkOver(namespaces: Namespaces): Network {
     send: (role, name, envelope, deadlineMs) =>
       new Promise((resolve) => {
         const deadline = setTimeout(() => resolve(unreachable), deadlineMs);
-        const stub = stubOf(namespaces, role, name) as unknown as Pick<RoleObject, "receive">;
-        stub
+        const stub =
+          role === "multicast" ? (exports as Record<string, unknown>).Multicast : stubOf(namespaces, role, name);
+        (stub as Pick<RoleObject, "receive">)
           .receive(envelope, name)
           .then(resolve, (error) => resolve(refusalFor(error, name, envelope)))
           .finally(() => clearTimeout(deadline));
@@ -44,27 +45,43 @@ function refusalFor(error: unknown, object: string, { method }: Envelope): Refus
   return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
 }
 
-type Attachment = Pick<Socket, "id" | "region" | "meter">;
+/** The object's name is here too, for when a socket wakes it. */
+type Attachment = Pick<Socket, "id" | "region" | "meter"> & { object: string };
 
-function socketOver(webSocket: WebSocket): Socket {
-  let attachment: Attachment = webSocket.deserializeAttachment();
-  return {
-    id: attachment.id,
-    region: attachment.region,
-    send: (text) => {
-      if (webSocket.readyState === WebSocket.OPEN) webSocket.send(text);
-    },
-    close: (code, reason) => {
-      if (webSocket.readyState !== WebSocket.CLOSED) webSocket.close(code, reason);
-    },
-    get meter() {
-      return attachment.meter;
-    },
-    set meter(meter) {
-      attachment = { ...attachment, meter };
-      webSocket.serializeAttachment(attachment);
-    },
-  };
+/** There must be only one for each WebSocket, since it keeps the meter at hand. */
+class PlatformSocket implements Socket {
+  readonly id: string;
+  readonly region: Region;
+  readonly #webSocket: WebSocket;
+  #attachment: Attachment;
+
+  constructor(webSocket: WebSocket, attachment: Attachment) {
+    this.id = attachment.id;
+    this.region = attachment.region;
+    this.#webSocket = webSocket;
+    this.#attachment = attachment;
+  }
+
+  get open(): boolean {
+    return this.#webSocket.readyState === WebSocket.OPEN;
+  }
+
+  get meter(): Meter {
+    return this.#attachment.meter;
+  }
+
+  set meter(meter: Meter) {
+    this.#attachment.meter = meter;
+    this.#webSocket.serializeAttachment(this.#attachment);
+  }
+
+  send(text: string): void {
+    if (this.open) this.#webSocket.send(text);
+  }
+
+  close(code: number, reason: string): void {
+    if (this.#webSocket.readyState !== WebSocket.CLOSED) this.#webSocket.close(code, reason);
+  }
 }
 
 const nameKey = "name";
@@ -77,6 +94,7 @@ export class RoleObject extends DurableObject<Namespaces> {
    * and comes with every call in case it woke blank.
    */
   #name: string | undefined;
+  readonly #sockets = new Map<string, PlatformSocket>();
 
   constructor(ctx: DurableObjectState, namespaces: Namespaces, roleClass: RoleClass) {
     super(ctx, namespaces);
@@ -91,9 +109,10 @@ export class RoleObject extends DurableObject<Namespaces> {
         void ctx.storage.setAlarm(timeMs);
       },
       socket: (id) => {
-        const [webSocket] = ctx.getWebSockets(id);
-        return webSocket?.readyState === WebSocket.OPEN ? socketOver(webSocket) : undefined;
+        const socket = this.#sockets.get(id) ?? ctx.getWebSockets(id).map((found) => this.#socketOver(found))[0];
+        return socket?.open ? socket : undefined;
       },
+      socketCount: () => ctx.getWebSockets().length,
       hold: (work) => ctx.waitUntil(work),
       clear: () => store.clear(),
       abort: (error) => {
@@ -115,33 +134,50 @@ export class RoleObject extends DurableObject<Namespaces> {
     return this.#shell.alarm();
   }
 
-  /** Takes a WebSocket upgrade that the Worker has authorised, and given the object's `name` and a `region`. */
-  override fetch(request: Request): Response {
+  /** Takes a WebSocket upgrade that the Worker has authorised, or answers 503 if it is full. */
+  override async fetch(request: Request): Promise<Response> {
+    const parameters = Object.fromEntries(new URL(request.url).searchParams);
+    const object = parameters.name!;
+    this.#name = object;
+    const admitted = await this.#shell.handle((role) => role.admits?.(parameters.resuming === "true"));
+    if (admitted !== true) return new Response(null, { status: 503 });
+
     const { 0: client, 1: server } = new WebSocketPair();
     const id = crypto.randomUUID();
     this.ctx.acceptWebSocket(server, [id]);
     this.ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
-    const parameters = Object.fromEntries(new URL(request.url).searchParams);
-    const region = parameters.region as Region;
-    this.#name = parameters.name;
-    this.#storeName();
-    server.serializeAttachment({ id, region, meter: newMeter } satisfies Attachment);
-    this.ctx.waitUntil(this.#shell.handle((role) => role.socketOpened?.(socketOver(server), parameters)));
+    server.serializeAttachment({
+      id,
+      region: parameters.region as Region,
+      meter: newMeter,
+      object,
+    } satisfies Attachment);
+    const socket = this.#socketOver(server);
+    this.ctx.waitUntil(this.#shell.handle((role) => role.socketOpened?.(socket, parameters)));
     return new Response(null, { status: 101, webSocket: client });
   }
 
   override async webSocketMessage(webSocket: WebSocket, message: string | ArrayBuffer): Promise<void> {
-    await this.#shell.handle((role) => role.socketMessage?.(socketOver(webSocket), message));
+    const socket = this.#socketOver(webSocket);
+    await this.#shell.handle((role) => role.socketMessage?.(socket, message));
   }
 
   override async webSocketClose(webSocket: WebSocket): Promise<void> {
-    const socket = socketOver(webSocket);
+    const socket = this.#socketOver(webSocket);
     socket.close(1000, "");
     await this.#shell.handle((role) => role.socketClosed?.(socket.id));
+    this.#sockets.delete(socket.id);
   }
 
   override webSocketError(webSocket: WebSocket): Promise<void> {
     return this.webSocketClose(webSocket);
+  }
+
+  #socketOver(webSocket: WebSocket): PlatformSocket {
+    const attachment: Attachment = webSocket.deserializeAttachment();
+    this.#name = attachment.object;
+    if (!this.#sockets.has(attachment.id)) this.#sockets.set(attachment.id, new PlatformSocket(webSocket, attachment));
+    return this.#sockets.get(attachment.id)!;
   }
 
   #storeName(): void {
@@ -160,6 +196,7 @@ export function objectFor(roleClass: RoleClass): new (ctx: DurableObjectState, n
 export class Cell extends objectFor(roles.cell) {}
 export class Rendezvous extends objectFor(roles.rendezvous) {}
 export class Operator extends objectFor(roles.operator) {}
+export class Matcher extends objectFor(roles.matcher) {}
 export class Gateway extends objectFor(roles.gateway) {}
 export class Directory extends objectFor(roles.directory) {}
 export class Catalog extends objectFor(roles.catalog) {}

@@ -32,6 +32,7 @@ export interface Port extends Caller {
   /** Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice. */
   wakeBy(timeMs: number): void;
   socket(id: string): Socket | undefined;
+  socketCount(): number;
   /** Lets work go on after the event that started it has been answered. */
   background(work: Promise<unknown>): void;
   /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
@@ -76,15 +77,17 @@ export interface Socket {
 export interface Meter {
   sentBytes: number;
   acknowledgedBytes: number;
-  /** Null for a client that has not promised acks. */
-  heldBytes: number | null;
+  /** Whether the client has promised acks. */
+  acks: boolean;
 }
 
-export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, heldBytes: null };
+export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, acks: false };
 
 /** The events that a role may handle beside its calls. */
 export interface Events {
   alarm?(): void | Promise<void>;
+  /** Whether it will take another socket. */
+  admits?(resuming: boolean): boolean;
   socketOpened?(socket: Socket, parameters: Record<string, string>): void | Promise<void>;
   socketMessage?(socket: Socket, message: string | ArrayBuffer): void | Promise<void>;
   socketClosed?(socketId: string): void | Promise<void>;

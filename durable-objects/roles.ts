@@ -1,17 +1,19 @@
-import type { RoleName } from "../core/protocol/messages.ts";
+import type { ObjectRole } from "../core/protocol/messages.ts";
 import { Catalog } from "./catalog/catalog.ts";
 import { Cell } from "./cell/cell.ts";
 import { DirectoryRegister } from "./directory/directory.ts";
 import { Gateway } from "./gateway/gateway.ts";
+import { Matcher } from "./matcher/matcher.ts";
 import { Operator } from "./operator/operator.ts";
 import { Rendezvous } from "./rendezvous/rendezvous.ts";
 import type { RoleClass } from "./shell.ts";
 
 /** The classes that Cloudflare and the simulator both run. */
-export const roles: Record<RoleName, RoleClass> = {
+export const roles: Record<ObjectRole, RoleClass> = {
   cell: Cell,
   rendezvous: Rendezvous,
   operator: Operator,
+  matcher: Matcher,
   gateway: Gateway,
   directory: DirectoryRegister,
   catalog: Catalog,

@@ -13,6 +13,7 @@ export interface Platform extends Network {
   readonly store: Store;
   setAlarm(timeMs: number): void;
   socket(id: string): Socket | undefined;
+  socketCount(): number;
   /** Keeps the object in memory until `work` settles. */
   hold(work: Promise<unknown>): void;
   /** Removes everything stored, and the alarm. */
@@ -118,6 +119,7 @@ export class Shell {
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
       wakeBy: (timeMs) => this.#wakeBy(unlessErased(timeMs)),
       socket: (id) => platform.socket(id),
+      socketCount: () => platform.socketCount(),
       background: (work) => platform.hold(this.#guard(() => work)),
       erase,
       expire: () => erase().then(unlessErased) as Promise<never>,

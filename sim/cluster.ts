@@ -1,4 +1,5 @@
-import { type Envelope, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
 import type { Caller } from "../durable-objects/port.ts";
 import { callerOver } from "../durable-objects/shell.ts";
 import { type Faults, noFaults } from "./faults.ts";
@@ -55,21 +56,21 @@ export class Cluster {
     return this.objects.reduce((rows, { store, alarmsSet }) => rows + store.rowsWritten + alarmsSet, 0);
   }
 
-  object(role: RoleName, name: string): SimulatedObject {
+  object(role: ObjectRole, name: string): SimulatedObject {
     const object = this.#objects.get(name) ?? new SimulatedObject(this, role, name);
     this.#objects.set(name, object);
     return object;
   }
 
   /** The world as a stateless Worker sees it. */
-  worker(): Caller {
+  worker(from: Message["from"] = "worker", ownDepth = 1): Caller {
     return callerOver({
       now: () => this.scheduler.now,
       random: () => this.random.next(),
       sleep: (durationMs) => this.scheduler.sleep(durationMs),
       send: (role, name, envelope, deadlineMs) =>
         new Promise((settle) =>
-          this.transmit({ from: "worker", fromName: "", role, name, envelope, depth: 2, deadlineMs }, settle),
+          this.transmit({ from, fromName: "", role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),
         ),
     });
   }
@@ -102,11 +103,16 @@ export class Cluster {
     };
     const deliver = (onReply: (reply: unknown) => void) =>
       scheduler.after(this.#latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
-        this.requests++;
-        this.object(role, name).receive(structuredClone(envelope), depth, (reply) => {
+        const answered = (reply: unknown) => {
           this.observe(message, reply);
           onReply(reply);
-        });
+        };
+        if (role === "multicast") {
+          const failed = (error: Error) => this.bugs.push(`The multicast Worker: ${error.stack}`);
+          return void receiveMulticast(this.worker(role, depth), structuredClone(envelope)).then(answered, failed);
+        }
+        this.requests++;
+        this.object(role, name).receive(structuredClone(envelope), depth, answered);
       });
 
     const respond = (reply: unknown) => {

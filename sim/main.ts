@@ -1,5 +1,7 @@
 import { parseArgs } from "node:util";
 import * as csc from "./experiments/csc.ts";
+import * as lists from "./experiments/lists.ts";
+import * as matching from "./experiments/matching.ts";
 import * as pat from "./experiments/pat.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
@@ -16,6 +18,8 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["pat", pat.run],
   ["csc", csc.run],
   ["scale", scale.run],
+  ["matching", matching.run],
+  ["lists", lists.run],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {

@@ -1,11 +1,11 @@
-import { type Envelope, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { type Envelope, type ObjectRole, unreachable } from "../core/protocol/messages.ts";
 import type { Store } from "../durable-objects/port.ts";
 import { roles } from "../durable-objects/roles.ts";
 import { type Platform, Shell } from "../durable-objects/shell.ts";
 import type { Cluster } from "./cluster.ts";
 import { InjectedFailure } from "./faults.ts";
 import { MemoryStore } from "./memory-store.ts";
-import { SimulatedSocket } from "./socket.ts";
+import type { SimulatedSocket } from "./socket.ts";
 
 const idleMsMax = 10_000;
 const alarmRetryMs = 2000;
@@ -29,7 +29,7 @@ interface Life {
 
 /** One Durable Object as the platform runs it: turns that commit or vanish whole, one alarm, and no memory when idle. */
 export class SimulatedObject {
-  readonly role: RoleName;
+  readonly role: ObjectRole;
   readonly name: string;
   readonly store = new MemoryStore();
   alarmsSet = 0;
@@ -44,7 +44,7 @@ export class SimulatedObject {
   /** What the current turn has done that others will see only if it commits. */
   #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
 
-  constructor(cluster: Cluster, role: RoleName, name: string) {
+  constructor(cluster: Cluster, role: ObjectRole, name: string) {
     this.#cluster = cluster;
     this.role = role;
     this.name = name;
@@ -70,10 +70,13 @@ export class SimulatedObject {
     );
   }
 
-  accept(id: string): SimulatedSocket {
-    const socket = new SimulatedSocket(id, (effect) => this.#afterCommit(effect));
-    this.#sockets.set(id, socket);
-    return socket;
+  get sockets(): SimulatedSocket[] {
+    return [...this.#sockets.values()].filter(({ open }) => open);
+  }
+
+  accept(socket: SimulatedSocket): void {
+    socket.gateway = { object: this, afterCommit: (effect) => this.#afterCommit(effect) };
+    this.#sockets.set(socket.id, socket);
   }
 
   restart(): void {
@@ -138,6 +141,7 @@ export class SimulatedObject {
         this.#beginTurn().alarmAt = timeMs;
       },
       socket: (id) => (this.#sockets.get(id)?.open ? this.#sockets.get(id) : undefined),
+      socketCount: () => this.sockets.length,
       hold: (work) => {
         life.held++;
         void work.then(() => life.held--);

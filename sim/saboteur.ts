@@ -6,7 +6,7 @@ export function sabotageHandovers(cluster: Cluster, watch: TreeWatch, probabilit
   const { random, scheduler } = cluster;
   const cutUntil = new Map<string, number>();
   const restartSoon = (role: Message["role"], name: string) =>
-    scheduler.after(random.between(0, 25), () => cluster.object(role, name).restart());
+    role !== "multicast" && scheduler.after(random.between(0, 25), () => cluster.object(role, name).restart());
 
   cluster.tamper = (message): Tampering => {
     message.step = watch.stepOf(message);

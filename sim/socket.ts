@@ -1,10 +1,12 @@
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import { newMeter, type Socket } from "../durable-objects/port.ts";
+import type { SimulatedObject } from "./object.ts";
 
 export interface Frame {
   type: string;
   id: string;
+  cursor?: string;
   result?: Result;
   readings?: Record<string, unknown>[];
   [key: string]: unknown;
@@ -13,16 +15,17 @@ export interface Frame {
 /** Both ends of a WebSocket. */
 export class SimulatedSocket implements Socket {
   readonly id: string;
-  readonly region: Region = "enam";
+  readonly region: Region;
   meter = newMeter;
   /** What the client has received. */
   readonly frames: Frame[] = [];
   closeCode: number | undefined;
-  readonly #afterCommit: (effect: () => void) => void;
+  /** Set once a gateway has taken it. */
+  gateway: { object: SimulatedObject; afterCommit(effect: () => void): void } | undefined;
 
-  constructor(id: string, afterCommit: (effect: () => void) => void) {
+  constructor(id: string, region: Region) {
     this.id = id;
-    this.#afterCommit = afterCommit;
+    this.region = region;
   }
 
   get open(): boolean {
@@ -38,7 +41,7 @@ export class SimulatedSocket implements Socket {
   }
 
   send(text: string): void {
-    if (this.open) this.#afterCommit(() => this.frames.push(JSON.parse(text)));
+    if (this.open) this.gateway!.afterCommit(() => this.frames.push(JSON.parse(text)));
   }
 
   close(code: number): void {

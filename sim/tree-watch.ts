@@ -1,7 +1,7 @@
 import { Batch } from "../core/batch/batch.ts";
 import type { Directory } from "../core/protocol/directory.ts";
 import type { Ingest, RequestOf, Tagged, Transfer } from "../core/protocol/messages.ts";
-import { cellIdOf, directoryName, incarnationOf } from "../core/protocol/names.ts";
+import { directoryName, idOf, incarnationOf } from "../core/protocol/names.ts";
 import { ownerOf } from "../core/tree/slots.ts";
 import { handoverOf, type Tree } from "../core/tree/tree.ts";
 import { readingsBySlot } from "../durable-objects/cell/census.ts";
@@ -36,7 +36,7 @@ export class TreeWatch {
   stepOf({ from, fromName, name, envelope: { method, request } }: Message): string | undefined {
     if (from !== "cell" || (method !== "take" && method !== "swap")) return undefined;
     const tree = this.treeOf(name);
-    const id = cellIdOf(fromName);
+    const id = idOf(fromName);
     const handover = tree && handoverOf(tree, id);
     if (method === "take")
       return handover && `${handover.type}: ${(request as Transfer).sources ? "send frozen" : "copy"}`;
@@ -71,8 +71,7 @@ export class TreeWatch {
     const owners = this.treeOf(leaf)?.owners;
     for (const slot of readingsBySlot(region, batch && new Batch(batch), rejections).keys()) {
       const owner = owners && ownerOf(owners, slot);
-      if (owner !== cellIdOf(leaf))
-        this.#cluster.bugs.push(`${leaf} accepted for slot ${slot}, which is cell ${owner}'s.`);
+      if (owner !== idOf(leaf)) this.#cluster.bugs.push(`${leaf} accepted for slot ${slot}, which is cell ${owner}'s.`);
     }
   }
 }

@@ -1,5 +1,4 @@
-import { gatewayName } from "../core/protocol/names.ts";
-import type { Region } from "../core/protocol/regions.ts";
+import { hostOf, type Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
@@ -13,9 +12,10 @@ import {
   requireStream,
   sealStream,
 } from "../durable-objects/control/streams.ts";
+import { type Door, enter } from "../durable-objects/gateway/lobby.ts";
 import type { Caller, Events } from "../durable-objects/port.ts";
 import type { Cluster } from "./cluster.ts";
-import type { SimulatedSocket } from "./socket.ts";
+import { SimulatedSocket } from "./socket.ts";
 
 const region = "enam";
 const encoder = new TextEncoder();
@@ -70,9 +70,31 @@ export class SimulatedWorker {
     return results;
   }
 
-  connect(parameters: Record<string, string> = {}): SimulatedSocket {
-    const socket = this.#gateway.accept(`socket-${this.#cluster.random.between(0, 2 ** 48)}`);
-    this.#toGateway(socket, (role) => role.socketOpened?.(socket, parameters));
+  /** With `gateway`, that one is tried first, as if those above it were full. */
+  connect({ gateway, ...parameters }: Record<string, string> = {}): SimulatedSocket {
+    const cluster = this.#cluster;
+    const socket = new SimulatedSocket(
+      `socket-${cluster.random.between(0, 2 ** 48)}`,
+      (parameters.region ?? region) as Region,
+    );
+    let first = gateway;
+    const knock = ({ name, resuming }: Door) =>
+      new Promise<true | "full" | undefined>((settle) => {
+        const object = cluster.object("gateway", resuming ? name : (first ?? name));
+        if (!resuming) first = undefined;
+        const open = (role: Events) => {
+          if (!socket.open) return true;
+          if (!role.admits!(resuming)) return "full";
+          object.accept(socket);
+          object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)));
+          return true;
+        };
+        // A socket that was taken and then lost to a restart is closed, and not taken elsewhere.
+        const respond = (reply: unknown) =>
+          settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
+        cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: 2, respond }));
+      });
+    enter(this.#caller, hostOf(socket.region), parameters, knock).catch(() => socket.close(1006));
     return socket;
   }
 
@@ -87,13 +109,10 @@ export class SimulatedWorker {
     });
   }
 
-  get #gateway() {
-    return this.#cluster.object("gateway", gatewayName);
-  }
-
   #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
     this.#cluster.scheduler.after(1, () => {
-      if (socket.open) this.#gateway.event((shell) => shell.handle(event));
+      if (socket.open && socket.gateway) socket.gateway.object.event((shell) => shell.handle(event));
+      else if (socket.open) this.#toGateway(socket, event);
     });
   }
 }

@@ -1,11 +1,13 @@
+import type { Space } from "../matching/space.ts";
 import type { Tree } from "../tree/tree.ts";
+import type { Host } from "./regions.ts";
 import type { Settings } from "./settings.ts";
 
 /** Everything about a stream but its data. Changed by compare-and-swap, and cached by whoever needs it. */
 export interface Directory {
   /** Rises with every change, so of two copies the higher is the newer. */
   version: number;
-  /** The version at which anything but the tree last changed. A copy with only an older tree will do for most. */
+  /** The version at which anything but the tree and the matchers last changed. Older ones of those will do for most. */
   configVersion: number;
   stream: string;
   incarnation: string;
@@ -24,6 +26,25 @@ export interface Directory {
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
+  matching: Matching;
+}
+
+/** Who matches a stream's raw readings. A partition is never changed, but replaced by others with new matchers. */
+export interface Matching {
+  /** Null while nobody watches them. */
+  space: Space<Partition> | null;
+  /** No id is used twice. */
+  nextId: number;
+  /** Replaced, but perhaps still at work for a leaf that has not heard. Each must be stopped before it is struck off. */
+  retiring: MatcherId[];
+}
+
+/** The matchers of one part of the event space. They hold the same filters, so any of them will do. */
+export type Partition = MatcherId[];
+
+export interface MatcherId {
+  id: number;
+  host: Host;
 }
 
 export interface InstalledQuery {
@@ -52,8 +73,6 @@ export interface Watch {
   gateway: string;
   topic: string;
 }
-
-export const readingsTopic = "readings";
 
 export function watchersOf(directory: Directory, topic: string): string[] {
   return directory.watches.filter((watch) => watch.topic === topic).map((watch) => watch.gateway);

@@ -68,14 +68,29 @@ export const limits = {
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,
   frameBytesMax: 64 * KiB,
-  /** Sent and not acknowledged, to a socket that subscribed with `ack`. Past it, frames are held. */
+  /** Sent and not acknowledged, to a socket that subscribed with `ack`. Past it, frames wait in the log. */
   inFlightBytesMax: 4 * MiB,
-  /** Held for one socket. Past it, they are dropped for a `gap`. */
-  heldBytesMax: 128 * MiB,
   /** Sent and not acknowledged, to any other socket. Past it, the socket is closed with code 4008. */
   unacknowledgedBytesMax: 16 * MiB,
   /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
   deliveryMsMax: 5 * MINUTE,
+  /** How long a subscription outlives its socket. Past it, a cursor gets a `gap`. */
+  resumeMs: 5 * MINUTE,
+  /** What a gateway keeps for clients that are slow or away. One that needs more gets a `gap`. */
+  gatewayLogMs: 10 * MINUTE,
+  gatewayLogBytes: 1024 * MiB,
+  /** Past it, new sockets go to another gateway. */
+  socketsPerGateway: 1024,
+  /** Past half of either, the same. Past either, an `error` frame: subscribe on a new socket. */
+  subscriptionsPerGatewayMax: 16_384,
+  filterCharactersPerGatewayMax: 8 * MiB,
+  /** A stream's pairs of a gateway and something that it watches: raw readings, or a query. Past it: an `error` frame. */
+  watchesPerStreamMax: 8192,
+  /** Past these, matching grows no further, and readings wait at their leaves for up to `deliveryMsMax`. */
+  partitionsMax: 64,
+  matchersPerPartitionMax: 6,
+  /** Distinct filters that overlap one partition, which splits long before this if it can. Past it: an `error` frame. */
+  filtersPerPartitionMax: 20_000,
 
   /** Past it, an overloaded leaf answers 429 and does not split. */
   leavesMax: 512,
@@ -107,4 +122,9 @@ export const sizes = {
   messageBytes: 4 * MiB,
   /** Calls that one object has in flight to fan a change out. */
   fanOut: 6,
+  /** A `readings` frame is cut at either, but holds at least one reading. */
+  frameReadings: 1000,
+  frameCharacters: 256 * KiB,
+  /** A matcher with more distinct filters splits its partition, if it can. */
+  matcherFilters: 10_000,
 } as const;

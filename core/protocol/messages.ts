@@ -1,5 +1,6 @@
 import type { Load } from "../tree/load.ts";
-import type { Directory, Revisions } from "./directory.ts";
+import type { Delivery, Match, Missed, Multicast, Registration } from "./delivery.ts";
+import type { Directory, Matching, Revisions } from "./directory.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
 import type { Published } from "./result.ts";
@@ -31,7 +32,10 @@ export interface Protocol {
     /** The caller has made `through` late and drained every leaf. Ask again until `done`. */
     seal(request: { through: number }): Reply<{ done: boolean }>;
     /** `sequence` is that of the last message queued for gateways: what came up to it is older than `json`. */
-    latest(request: { query: string; closedOnly: boolean }): Reply<{ json: string | null; sequence: number }>;
+    latest(request: {
+      query: string;
+      closedOnly: boolean;
+    }): Reply<{ json: string | null; open: boolean; sequence: number }>;
     highest(request: { query: string }): Reply<{ highest: Revisions | null }>;
     describe(request: Nothing): Reply<Description>;
     noteRefused(request: RefusedRequest): Reply;
@@ -44,8 +48,25 @@ export interface Protocol {
     history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
     erase(request: Nothing): Reply;
   };
+  /** A matcher that has been replaced answers `gone`. */
+  matcher: {
+    match(request: Match): Reply<Missed>;
+    /** `lacking` if it has nothing yet to apply a change to, and needs the whole set. */
+    register(request: Registration): Reply<{ lacking: boolean }>;
+    /** Has a new matcher collect its filters before the first reading comes. */
+    warm(request: Nothing): Reply;
+    status(request: Nothing): Reply<MatcherStatus>;
+    erase(request: Nothing): Reply;
+  };
+  /** Not an object but a stateless Worker, so any name will do. */
+  multicast: {
+    send(request: Multicast): Reply<Missed>;
+  };
   gateway: {
-    deliver(request: Delivery): Reply;
+    /** Answered once the gateway has logged the items, and the rest of the list has answered or been missed. */
+    deliver(request: Delivery): Reply<Missed>;
+    /** For a new matcher: all of the gateway's filters that overlap its partition of `space`. */
+    filters(request: { incarnation: string; space: Matching["space"]; matcher: number }): Reply<Registration>;
     /** The stream, or a query of it, was deleted or moved: subscriptions must follow or end. */
     recheck(request: { incarnation: string }): Reply;
   };
@@ -66,6 +87,7 @@ export interface Tagged {
 }
 
 export type RoleName = keyof Protocol;
+export type ObjectRole = Exclude<RoleName, "multicast">;
 export type MethodOf<Role extends RoleName> = keyof Protocol[Role] & string;
 type Signature<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
   Protocol[Role][Method],
@@ -179,6 +201,13 @@ export interface CellStatus {
   overload: string | null;
 }
 
+export interface MatcherStatus {
+  load: Load;
+  filters: number;
+  /** Whether it has lived long enough for its load to mean anything. */
+  mature: boolean;
+}
+
 export interface SourceRange {
   from: string;
   limit: number;
@@ -205,17 +234,3 @@ export interface HistoryRange {
   after: string | null;
   limit: number;
 }
-
-/** Messages of one origin for one gateway, in the order of their sequences. */
-export interface Delivery {
-  origin: string;
-  items: DeliveryItem[];
-}
-
-export type DeliveryItem = { sequence: number; topic: string } & (
-  | { type: "readings"; batch: Uint8Array; rows: Uint16Array }
-  | { type: "closed"; json: string }
-  /** Not stored, so it has no sequence of its own: it bears that of the last message before it. */
-  | { type: "open"; json: string; madeAt: number }
-  | { type: "gap"; reason: string }
-);

@@ -17,15 +17,17 @@ export const rendezvousName = (incarnation: string, host: Host) => `${incarnatio
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;
 export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
-/** It names no host, so it is made near the first subscriber. */
-export const gatewayName = "deployment/gateway-1";
+export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
+  `${incarnation}/matcher-${id}@${host}`;
+export const gatewayName = ({ id, host }: { id: number; host: Host }) => `deployment/gateway-${id}@${host}`;
 
 export function incarnationOf(objectName: string): string {
   return objectName.slice(0, objectName.indexOf("/"));
 }
 
-export function cellIdOf(objectName: string): number {
-  return Number.parseInt(objectName.slice(objectName.indexOf("/cell-") + "/cell-".length), 10);
+/** Of a cell, a matcher or a gateway. */
+export function idOf(objectName: string): number {
+  return Number.parseInt(objectName.slice(objectName.lastIndexOf("-") + 1), 10);
 }
 
 export function hostIn(objectName: string): Host | undefined {

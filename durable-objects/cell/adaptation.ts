@@ -1,7 +1,7 @@
 import { meanLoad, shouldSplit, windowEpochs, worthOffering } from "../../core/adaptation/pat.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { CellStatus } from "../../core/protocol/messages.ts";
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { retireLeaf } from "../../core/tree/changes.ts";
 import { callsPerSecondMax, inShares, leafLoad } from "../../core/tree/load.ts";
 import { ownsAny, slotsOf } from "../../core/tree/slots.ts";
@@ -41,7 +41,7 @@ export class Adaptation {
     this.#owner = owner;
     this.#signatures = signatures;
     this.#giving = giving;
-    this.#id = cellIdOf(port.name);
+    this.#id = idOf(port.name);
   }
 
   get status(): CellStatus {

@@ -8,7 +8,7 @@ import {
   type RequestOf,
   unreachable,
 } from "../../core/protocol/messages.ts";
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { Member } from "../kit/member.ts";
 import { Inner } from "./inner.ts";
@@ -17,12 +17,12 @@ import { Leaf } from "./leaf.ts";
 /** A node of a stream's tree. It is a leaf or an inner cell from birth to retirement. */
 export class Cell extends Member<Leaf | Inner> implements Handlers<"cell"> {
   protected belongs({ tree }: Directory): boolean {
-    return cellOf(tree, cellIdOf(this.port.name)) !== undefined;
+    return cellOf(tree, idOf(this.port.name)) !== undefined;
   }
 
   /** One that has been taken out of the tree has only to erase itself, which either kind does. */
   protected build(directory: Directory): Leaf | Inner {
-    const leaf = cellOf(directory.tree, cellIdOf(this.port.name))?.level === 0;
+    const leaf = cellOf(directory.tree, idOf(this.port.name))?.level === 0;
     return new (leaf ? Leaf : Inner)(this.port, this.records, directory);
   }
 

@@ -1,86 +1,124 @@
-import { type Directory, readingsTopic, watchersOf } from "../../core/protocol/directory.ts";
-import { limits, sizes } from "../../core/protocol/limits.ts";
-import type { DeliveryItem } from "../../core/protocol/messages.ts";
-import type { PumpWork } from "../kit/pump.ts";
+import { distribute } from "../../core/matching/space.ts";
+import { allRows, narrowed } from "../../core/multicast/shares.ts";
+import { type Audience, type ReadingsItem, readingsTopic } from "../../core/protocol/delivery.ts";
+import { type Partition, watchersOf } from "../../core/protocol/directory.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import { type Feed, Lanes, type LanesState, type Round } from "../kit/lanes.ts";
+import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
+import { Matchers } from "./matchers.ts";
 
-/** Saved once an epoch at most. An older copy costs repeats, which the gateway drops. */
-export interface ForwardingState {
-  /** Every sequence up to this one has been delivered, was not watched, or has been given up. */
-  through: number;
-  /** The last sequence given up, until the gateway has heard of it. */
-  gap: number | null;
-}
+const entriesPerRoundMax = 1000;
 
-/** Gets a leaf's log to those who subscribe to raw readings, in order and at least once. */
-export class Forwarding implements PumpWork {
-  readonly state: ForwardingState;
-  readonly #port: Port;
+/** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
+export class Forwarding implements Feed {
+  readonly topic = readingsTopic;
+  readonly news = false;
+  readonly lanes: Lanes;
+  readonly #origin: string;
   readonly #log: Log;
-  readonly #owner: { readonly directory: Directory };
+  readonly #owner: DirectoryHolder;
+  readonly #state: LanesState;
+  readonly #matchers: Matchers;
+  /** The end of the log, while the live lane has yet to take it: that saves reading it back. */
+  #fresh: LogEntry[] = [];
+  #freshBytes = 0;
 
-  constructor(port: Port, log: Log, owner: { readonly directory: Directory }, state: ForwardingState) {
-    this.#port = port;
+  /** `state` is saved once an epoch at most. */
+  constructor(port: Port, log: Log, owner: DirectoryHolder, state: LanesState) {
+    this.#origin = port.name;
     this.#log = log;
     this.#owner = owner;
-    this.state = state;
+    this.#state = state;
+    this.#matchers = new Matchers(port, owner);
+    this.lanes = new Lanes(port, this, state);
   }
 
-  get gateways(): string[] {
+  get last(): number {
+    return this.#log.last;
+  }
+
+  get watched(): boolean {
+    return this.#owner.directory.matching.space !== null;
+  }
+
+  watchers(): string[] {
     return watchersOf(this.#owner.directory, readingsTopic);
   }
 
-  skipUnwatched({ watched, after, through }: LogEntry): void {
-    if (!watched && this.state.through === after) this.state.through = through;
+  /** To be called with each new entry. */
+  note(entry: LogEntry): void {
+    if (!entry.watched && this.#state.through === entry.after) this.#state.through = entry.through;
+    else {
+      this.#fresh.push(entry);
+      this.#freshBytes += entry.batch?.bytes.length ?? 0;
+      if (this.#freshBytes > sizes.messageBytes || this.#fresh.length > entriesPerRoundMax) this.#forgetFresh();
+    }
   }
 
-  dueAt(): number {
-    return this.state.through < this.#log.last || this.state.gap !== null ? 0 : Number.POSITIVE_INFINITY;
-  }
-
-  async send(deadlineMs: number): Promise<boolean> {
-    const { gateways } = this;
-    const { items, through } = gateways.length > 0 ? this.#collect() : { items: [], through: this.#log.last };
-    if (items.length > 0) {
-      const delivery = { origin: this.#port.name, items };
-      const replies = await Promise.all(
-        gateways.map((name) => this.#port.call("gateway", name, "deliver", delivery, deadlineMs)),
-      );
-      if (!replies.every((reply) => reply.ok)) {
-        this.#giveUpOld();
-        return false;
+  async send({ after, gateways, live, budgetMs }: Round) {
+    const { space } = this.#owner.directory.matching;
+    const { items, through } = space && gateways.length > 0 ? this.#collect(after) : { items: [], through: this.last };
+    if (live) this.#forgetFresh();
+    const byPartition = new Map<Partition, ReadingsItem[]>();
+    for (const { item, entry } of items) {
+      for (const [partition, rows] of distribute(space!, entry.batch!, rowsOf(entry, { late: true }))) {
+        if (!byPartition.has(partition)) byPartition.set(partition, []);
+        byPartition.get(partition)!.push(narrowed(item, rows));
       }
     }
-    this.state.through = through;
-    this.state.gap = null;
-    return true;
+    const audience = this.#audienceOf(gateways);
+    const missed = await Promise.all(
+      [...byPartition].map(([partition, items]) => this.#matchers.ask(partition, { items, audience, budgetMs })),
+    );
+    return { through, missed: missed.includes(undefined) ? gateways : (missed as string[][]).flat() };
   }
 
-  #collect(): { items: DeliveryItem[]; through: number } {
-    const topic = readingsTopic;
-    const items: DeliveryItem[] = [];
-    let { through, gap } = this.state;
-    if (gap !== null)
-      items.push({ type: "gap", topic, sequence: gap, reason: "Readings could not be delivered in time." });
+  madeBefore(time: number, after: number): number {
+    let through = after;
+    for (const entry of this.#entries(after)) {
+      if (entry.acceptedAt >= time) break;
+      if (entry.watched) through = entry.through;
+    }
+    return through;
+  }
+
+  moved(): void {}
+
+  #collect(after: number): { items: { item: ReadingsItem; entry: LogEntry }[]; through: number } {
+    const items = [];
     let bytes = 0;
-    for (const entry of this.#log.after(through)) {
-      through = entry.through;
+    for (const entry of this.#entries(after)) {
       if (!entry.watched || !entry.batch) continue;
-      const rows = rowsOf(entry, { late: true });
-      if (rows.length === 0) continue;
-      items.push({ type: "readings", topic, sequence: through, batch: entry.batch.bytes, rows });
+      const heading = { origin: this.#origin, settled: after, sequence: entry.through, topic: readingsTopic };
+      const item: ReadingsItem = {
+        ...heading,
+        type: "readings",
+        batch: entry.batch.bytes,
+        rows: allRows(entry.batch.count),
+      };
+      items.push({ item, entry });
       bytes += entry.batch.bytes.length;
-      if (bytes >= sizes.messageBytes) break;
+      if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
     }
-    return { items, through };
+    return { items, through: this.last };
   }
 
-  #giveUpOld(): void {
-    for (const entry of this.#log.after(this.state.through)) {
-      if (entry.acceptedAt > this.#port.now() - limits.deliveryMsMax) return;
-      this.state.through = entry.through;
-      if (entry.watched) this.state.gap = entry.through;
-    }
+  #entries(after: number): Iterable<LogEntry> {
+    const atHand = this.#fresh[0]?.after === after && this.#fresh.at(-1)!.through === this.last;
+    return atHand ? this.#fresh : this.#log.after(after);
+  }
+
+  #forgetFresh(): void {
+    this.#fresh = [];
+    this.#freshBytes = 0;
+  }
+
+  /** Whichever way of naming them is the shorter. */
+  #audienceOf(gateways: string[]): Audience {
+    const named = new Set(gateways);
+    const others = this.watchers().filter((gateway) => !named.has(gateway));
+    return others.length < gateways.length ? { except: others } : { only: gateways };
   }
 }

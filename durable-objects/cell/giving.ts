@@ -1,5 +1,5 @@
 import type { Transfer } from "../../core/protocol/messages.ts";
-import { cellIdOf, cellName } from "../../core/protocol/names.ts";
+import { cellName, idOf } from "../../core/protocol/names.ts";
 import { abortHandover, beginHandover, commitHandover } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
@@ -59,7 +59,7 @@ export class Giving {
     this.#holder = holder;
     this.#journal = journal;
     this.#signatures = signatures;
-    this.#id = cellIdOf(port.name);
+    this.#id = idOf(port.name);
     this.#intent = records.get<Intent>(intentKey);
     this.#frozen = new Set(this.#intent?.committing ? this.#intent.slots : []);
   }

@@ -1,7 +1,7 @@
 import { historyEpochs, worthOffering } from "../../core/adaptation/pat.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages.ts";
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
@@ -34,7 +34,7 @@ export class Inner {
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
     this.#records = records;
-    this.#id = cellIdOf(port.name);
+    this.#id = idOf(port.name);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     this.#relay = new Relay(port, this);

@@ -11,18 +11,19 @@ import {
   type SourceRange,
   unreachable,
 } from "../../core/protocol/messages.ts";
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import { type LanesState, newLanes } from "../kit/lanes.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
 import { Signatures } from "../kit/signatures.ts";
 import type { Port } from "../port.ts";
 import { Adaptation } from "./adaptation.ts";
 import { readingsBySlot } from "./census.ts";
-import { Forwarding, type ForwardingState } from "./forwarding.ts";
+import { Forwarding } from "./forwarding.ts";
 import { Giving } from "./giving.ts";
 import { Journal, type JournalState } from "./journal.ts";
 import { RecentAnswers } from "./recent-answers.ts";
@@ -36,7 +37,7 @@ const frozenHoldMs = 1000;
 interface Progress {
   journal: JournalState;
   shipping: ShippingState;
-  forwarding: ForwardingState;
+  forwarding: LanesState;
 }
 
 /** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
@@ -52,7 +53,7 @@ export class Leaf {
   readonly #journal: Journal;
   readonly #shipping: Shipping;
   readonly #forwarding: Forwarding;
-  readonly #pumps: { shipping: Pump; forwarding: Pump };
+  readonly #shipper: Pump;
   readonly #giving: Giving;
   readonly #adaptation: Adaptation;
   readonly #answers = new RecentAnswers();
@@ -60,13 +61,13 @@ export class Leaf {
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
     this.#records = records;
-    this.#id = cellIdOf(port.name);
+    this.#id = idOf(port.name);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
       shipping: { stable: 0, quiet: true, failingSince: null },
-      forwarding: { through: 0, gap: null },
+      forwarding: newLanes(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
     const journal = new Journal(records, this, this.#progress.journal, () => this.#saveAndTrim());
@@ -77,7 +78,7 @@ export class Leaf {
     this.#journal = journal;
     this.#shipping = new Shipping(port, journal.log, this, this.#progress.shipping);
     this.#forwarding = new Forwarding(port, journal.log, this, this.#progress.forwarding);
-    this.#pumps = { shipping: new Pump(port, this.#shipping), forwarding: new Pump(port, this.#forwarding) };
+    this.#shipper = new Pump(port, this.#shipping);
     this.#giving = new Giving(port, records, this, journal, signatures);
     this.taking = new Taking(port, records, this, { journal, signatures, giving: this.#giving });
     this.#adaptation = new Adaptation(port, this, signatures, this.#giving);
@@ -89,7 +90,7 @@ export class Leaf {
   }
 
   get drained(): boolean {
-    return Math.min(this.#shipping.dueAt(), this.#forwarding.dueAt()) === Number.POSITIVE_INFINITY;
+    return this.#shipping.dueAt() === Number.POSITIVE_INFINITY && this.#forwarding.lanes.idle;
   }
 
   adopt(directory: Directory): void {
@@ -115,7 +116,7 @@ export class Leaf {
   /** True once all that was acknowledged before the call is stable. */
   drain(): Promise<boolean> {
     const { last } = this.#journal.log;
-    return this.#pumps.shipping.runUntil(() => this.#shipping.state.stable >= last);
+    return this.#shipper.runUntil(() => this.#shipping.state.stable >= last);
   }
 
   sources(range: SourceRange) {
@@ -133,7 +134,9 @@ export class Leaf {
   alarm(): void {
     const now = this.#port.now();
     // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
-    this.#port.background(this.#pump().then(() => this.#saveAndTrim()));
+    this.#port.background(
+      Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
+    );
     const sweepAt = this.#journal.tend(now);
     this.#saveAndTrim();
     this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now)));
@@ -154,15 +157,16 @@ export class Leaf {
     const message = this.#adaptation.offer(now, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? { ...done, ...this.#accept(request, batch, now) };
-    if (this.#pumps.shipping.ready || this.#pumps.forwarding.ready) this.#port.background(this.#pump());
+    this.#forwarding.lanes.run();
+    if (this.#shipper.ready) this.#port.background(this.#shipper.run());
     this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
   }
 
   #accept(request: Ingest, batch: Batch | null, now: number): Admission {
-    const entry = this.#journal.accept(batch, request, now, this.#forwarding.gateways.length > 0);
+    const entry = this.#journal.accept(batch, request, now, this.#forwarding.watched);
     this.#shipping.foldAhead(entry);
-    this.#forwarding.skipUnwatched(entry);
+    this.#forwarding.note(entry);
     const admission = { verdicts: entry.verdicts, judgedAt: now };
     this.#answers.add(request.callId, admission);
     return admission;
@@ -184,18 +188,14 @@ export class Leaf {
     return undefined;
   }
 
-  #pump(): Promise<unknown> {
-    return Promise.all([this.#pumps.forwarding.run(), this.#pumps.shipping.run()]);
-  }
-
   #pumpsCheckAt(): number {
     const { epochMs } = this.tuning;
-    return Math.min(this.#pumps.shipping.checkAt(epochMs), this.#pumps.forwarding.checkAt(epochMs));
+    return Math.min(this.#shipper.checkAt(epochMs), this.#forwarding.lanes.checkAt(epochMs));
   }
 
   #saveAndTrim(): void {
     const progress = this.#progress;
-    this.#journal.trim(Math.min(progress.shipping.stable, progress.forwarding.through, this.#giving.needsLogAfter));
+    this.#journal.trim(Math.min(progress.shipping.stable, this.#forwarding.lanes.through, this.#giving.needsLogAfter));
     const json = JSON.stringify(progress);
     if (json !== this.#savedProgress) this.#records.put(progressKey, progress);
     this.#savedProgress = json;

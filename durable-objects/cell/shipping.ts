@@ -1,4 +1,4 @@
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
@@ -72,7 +72,7 @@ export class Shipping implements PumpWork {
     this.#next = new Packing(through, this.#querySet);
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
-    const [leaf, { foldsVersion }] = [cellIdOf(this.#port.name), directory];
+    const [leaf, { foldsVersion }] = [idOf(this.#port.name), directory];
     const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
 
     const reply = await this.#uplink.ship({ manifest, panes, tally }, deadlineMs);

@@ -1,5 +1,5 @@
 import { done, type Sample, type Transfer } from "../../core/protocol/messages.ts";
-import { cellIdOf } from "../../core/protocol/names.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { sortable, under } from "../kit/keys.ts";
@@ -64,7 +64,7 @@ export class Taking {
   /** To be called with each new directory, before anything else is done under it. */
   reconcile(): void {
     if (!this.#awaited || this.#listed(this.#awaited.handover)) return;
-    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === cellIdOf(this.#port.name)) {
+    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === idOf(this.#port.name)) {
       const added: Sample[] = [];
       for (const key of this.#records.keys(under(pendingPrefix))) {
         const { sources, samples } = this.#records.get<Pending>(key)!;

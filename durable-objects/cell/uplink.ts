@@ -1,5 +1,5 @@
 import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
-import { cellIdOf, cellName } from "../../core/protocol/names.ts";
+import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Parcel } from "../../core/protocol/parcel.ts";
 import { cellOf, depthOf } from "../../core/tree/tree.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
@@ -18,7 +18,7 @@ export class Uplink {
   constructor(port: Port, holder: DirectoryHolder) {
     this.#port = port;
     this.#holder = holder;
-    this.#id = cellIdOf(port.name);
+    this.#id = idOf(port.name);
   }
 
   async ship(parcel: Parcel, deadlineMs: number): Promise<Reply<Receipt>> {

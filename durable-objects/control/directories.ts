@@ -5,7 +5,7 @@ import { cellName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
-import { demand, fanOut } from "./calls.ts";
+import { demand, fanOut, unlessGone } from "./calls.ts";
 import { Failure } from "./failure.ts";
 import { directoryRegister } from "./registers.ts";
 
@@ -48,10 +48,7 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
   which = (_leaf: TreeCell) => true,
 ) {
   const replies = await fanOut(leavesOf(tree).filter(which), (leaf) =>
-    demand(caller, "cell", cellName(incarnation, leaf), method, request).catch((error) => {
-      if (error instanceof Failure && error.code === "deleted") return undefined;
-      throw error;
-    }),
+    unlessGone(demand(caller, "cell", cellName(incarnation, leaf), method, request)),
   );
   return replies.filter((reply) => reply !== undefined);
 }
@@ -103,5 +100,5 @@ export async function configureOperator(
 /** Has the gateways that watch a stream look up their subscriptions again. */
 export async function recheckWatches(caller: Caller, { watches, incarnation }: Directory): Promise<void> {
   const gateways = [...new Set(watches.map(({ gateway }) => gateway))];
-  await fanOut(gateways, (gateway) => demand(caller, "gateway", gateway, "recheck", { incarnation }));
+  await fanOut(gateways, (gateway) => unlessGone(demand(caller, "gateway", gateway, "recheck", { incarnation })));
 }

@@ -2,7 +2,7 @@ import type { Refusal } from "../../core/protocol/messages.ts";
 
 /** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
 export class Failure extends Error {
-  readonly status: 400 | 401 | 404 | 405 | 409 | 413 | 415 | 426 | 429 | 503;
+  readonly status: 400 | 401 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
   readonly code: string;
   /** Further keys of the error's body. */
   readonly details: Record<string, unknown>;
@@ -37,4 +37,15 @@ export function notFound(kind: "stream" | "query", name: string): Failure {
 export function nameTaken(name: string, kind: "stream" | "query"): Failure {
   const message = `${JSON.stringify(name)} is already a ${kind}. Streams and queries share one set of names.`;
   return new Failure(409, "name_taken", message);
+}
+
+/** For work that an alarm will try again. False if it ended in a `Failure`. */
+export async function succeeds(work: () => Promise<unknown>): Promise<boolean> {
+  try {
+    await work();
+    return true;
+  } catch (error) {
+    if (error instanceof Failure) return false;
+    throw error;
+  }
 }

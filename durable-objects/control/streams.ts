@@ -1,6 +1,7 @@
+import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
-import { cellName, directoryName, rendezvousName } from "../../core/protocol/names.ts";
+import { cellName, directoryName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import { hostOf, type Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
@@ -107,6 +108,9 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
   if (directory) {
     await fanOut(directory.tree.cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
     await demand(caller, "rendezvous", directory.rendezvous, "erase", {});
+    await fanOut(stopMatching(directory.matching).retiring, (matcher) =>
+      demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
+    );
     await recheckWatches(caller, directory);
   }
   await fanOut(await catalogEntries(caller), async (entry) => {
@@ -142,6 +146,7 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
     queries: [],
     foldsVersion: 1,
     watches: [],
+    matching: noMatching,
   };
 }
 

@@ -1,4 +1,5 @@
-import type { Delivery, DeliveryItem } from "../../core/protocol/messages.ts";
+import { narrowed } from "../../core/multicast/shares.ts";
+import type { Item, ReadingsItem } from "../../core/protocol/delivery.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -8,46 +9,108 @@ const prefix = "heard/";
 const silentMsMax = 86_400_000;
 
 interface Heard {
-  sequence: number;
+  /** Nothing up to this sequence is new. */
+  settled: number;
+  /** For each entry of a leaf's log past that, a bit for each row that has come. Partitions bring them apart. */
+  rows: Map<number, Uint8Array>;
+  /** When the newest open result was made. To lose this costs one stale open result at worst. */
+  openedAt: number;
+}
+
+interface StoredHeard {
+  settled: number;
+  entries: [sequence: number, bytes: number][];
   at: number;
 }
 
-/** Drops what an origin sends twice, or what arrives behind something newer. */
+/** Drops what has come before, by origin, sequence and row. What has come since the last `save` is in the log. */
 export class Repeats {
   readonly #records: Records;
-  /** When each origin made its newest open result. To lose this costs one stale open result at worst. */
-  readonly #openedAt = new Map<string, number>();
+  readonly #heard = new Map<string, Heard>();
+  readonly #unsaved = new Set<string>();
 
   constructor(records: Records) {
     this.#records = records;
   }
 
-  /** Hands on the new items first and writes afterwards, so that no frame waits for the write. */
-  once({ origin, items }: Delivery, now: number, handle: (item: DeliveryItem) => void): void {
-    const heardBefore = this.#records.get<Heard>(prefix + origin)?.sequence ?? 0;
-    const openedBefore = this.#openedAt.get(origin) ?? 0;
-    let heard = heardBefore;
-    for (const item of items) {
-      if (item.type === "open") {
-        if (item.sequence < heard || item.madeAt < openedBefore) continue;
-        this.#openedAt.set(origin, Math.max(item.madeAt, this.#openedAt.get(origin) ?? 0));
-      } else if (item.sequence > heard) heard = item.sequence;
-      else continue;
-      handle(item);
+  /** What is new in the item, which from now on is not. */
+  fresh(item: Item): Item | undefined {
+    const heard = this.#of(item.origin);
+    if (item.type === "open") {
+      if (this.isOvertaken(item) || item.madeAt < heard.openedAt) return undefined;
+      heard.openedAt = item.madeAt;
+      return item;
     }
-    if (heard === heardBefore) return;
-    this.#records.put(prefix + origin, { sequence: heard, at: now } satisfies Heard);
-    if (heardBefore === 0) this.#forgetSilent(incarnationOf(origin), now);
+    if (item.sequence <= heard.settled) return undefined;
+    this.#unsaved.add(item.origin);
+    // All but readings come in order.
+    const settled = item.type === "readings" ? item.settled : item.sequence;
+    if (settled > heard.settled) {
+      heard.settled = settled;
+      for (const sequence of heard.rows.keys()) if (sequence <= settled) heard.rows.delete(sequence);
+    }
+    return item.type === "readings" ? freshRows(heard, item) : item;
+  }
+
+  /** Whether a closed result has come that is newer than this open one. */
+  isOvertaken({ origin, sequence }: Item): boolean {
+    return sequence < this.#of(origin).settled;
+  }
+
+  save(now: number): void {
+    for (const origin of this.#unsaved) {
+      const { settled, rows } = this.#of(origin);
+      if (this.#records.first(under(prefix + origin)) === undefined) this.#forgetSilent(incarnationOf(origin), now);
+      const entries = [...rows].map(([sequence, bits]): [number, number] => [sequence, bits.length]);
+      this.#records.put(prefix + origin, { settled, entries, at: now } satisfies StoredHeard, ...rows.values());
+    }
+    this.#unsaved.clear();
   }
 
   forget(incarnation: string): void {
     this.#records.deleteRange(under(`${prefix}${incarnation}/`));
-    for (const origin of this.#openedAt.keys()) if (origin.startsWith(incarnation)) this.#openedAt.delete(origin);
+    for (const origin of this.#heard.keys()) if (incarnationOf(origin) === incarnation) this.#drop(origin);
+  }
+
+  #of(origin: string): Heard {
+    if (!this.#heard.has(origin)) {
+      const stored = this.#records.read<StoredHeard>(prefix + origin);
+      const rows = new Map<number, Uint8Array>();
+      let end = 0;
+      for (const [sequence, length] of stored?.value.entries ?? []) {
+        end += length;
+        rows.set(sequence, stored!.bytes.slice(end - length, end));
+      }
+      this.#heard.set(origin, { settled: stored?.value.settled ?? 0, rows, openedAt: 0 });
+    }
+    return this.#heard.get(origin)!;
   }
 
   #forgetSilent(incarnation: string, now: number): void {
     for (const key of this.#records.keys(under(`${prefix}${incarnation}/`))) {
-      if (now - this.#records.get<Heard>(key)!.at > silentMsMax) this.#records.delete(key);
+      const origin = key.slice(prefix.length);
+      if (this.#unsaved.has(origin) || now - this.#records.get<StoredHeard>(key)!.at <= silentMsMax) continue;
+      this.#records.delete(key);
+      this.#drop(origin);
     }
   }
+
+  #drop(origin: string): void {
+    this.#heard.delete(origin);
+    this.#unsaved.delete(origin);
+  }
+}
+
+function freshRows(heard: Heard, item: ReadingsItem): Item | undefined {
+  const earlier = heard.rows.get(item.sequence) ?? new Uint8Array(0);
+  const bits = new Uint8Array(Math.max(earlier.length, (item.rows.at(-1)! >> 3) + 1));
+  bits.set(earlier);
+  heard.rows.set(item.sequence, bits);
+  const fresh: number[] = [];
+  for (let index = 0; index < item.rows.length; index++) {
+    const row = item.rows[index]!;
+    if ((bits[row >> 3]! & (1 << (row & 7))) === 0) fresh.push(index);
+    bits[row >> 3]! |= 1 << (row & 7);
+  }
+  return fresh.length > 0 ? narrowed(item, fresh) : undefined;
 }

@@ -1,87 +1,114 @@
-import type { Interest } from "../../core/protocol/frames.ts";
+import type { Outdated, Place } from "../../core/protocol/cursor.ts";
+import type { Item } from "../../core/protocol/delivery.ts";
 import { digest } from "../../core/protocol/hash.ts";
-import type { DeliveryItem } from "../../core/protocol/messages.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
-import { type Channel, channelKey } from "./watches.ts";
+import type { Views } from "./views.ts";
 
 const prefix = "subscription/";
+/** After an `unsubscribe`, so that a page which asks again at once does not restart its query. */
+export const lingerMs = 5000;
+/** Covers the time that resuming takes, and lets sockets that close together share one write. */
+const leaseMarginMs = 30_000;
 
+/** A socket's hold on a view. */
 export interface Subscription {
   socketId: string;
   id: string;
-  interest: Interest;
-  /** Null until the interest has been looked up. */
-  channel: Channel | null;
-  /** The SQL behind the interest, when it was looked up. */
-  sql: string;
-  /** Results up to this sequence are older than the one that followed `subscribed`. */
-  after: number;
-  /** Until `subscribed` is sent, results wait here, and the subscription is not stored. */
-  held: DeliveryItem[] | null;
+  /** Null until the view has been found. */
+  view: string | null;
+  /** Whether `subscribed` has been sent. Until then it is not stored. */
+  begun: boolean;
+  outdated: Outdated | null;
+  /** Where it goes on in the log; null if it has had everything. */
+  behind: Place | null;
+  /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
+  skipped: Item[];
 }
 
 const keyOf = ({ socketId, id }: Subscription) => `${prefix}${socketId}/${digest(id)}`;
+const none: ReadonlySet<Subscription> = new Set();
 
-/** The subscriptions of a gateway's open sockets, by socket and by channel. */
+/** The subscriptions of a gateway's open sockets, by socket and by view. */
 export class Subscriptions {
+  size = 0;
+  readonly #port: Port;
   readonly #records: Records;
+  readonly #views: Views;
   readonly #bySocket = new Map<string, Map<string, Subscription>>();
-  readonly #byChannel = new Map<string, Set<Subscription>>();
+  readonly #byView = new Map<string, Set<Subscription>>();
 
-  /** A restart closes sockets without a word, so those that are gone are dropped here. */
-  constructor(port: Port, records: Records) {
+  constructor(port: Port, records: Records, views: Views) {
+    this.#port = port;
     this.#records = records;
-    for (const key of records.walk(under(prefix))) {
-      const subscription = records.get<Subscription>(key)!;
-      if (port.socket(subscription.socketId)) this.add(subscription);
-      else records.delete(key);
-    }
+    this.#views = views;
+    for (const key of records.keys(under(prefix))) this.add(records.get<Subscription>(key)!);
+    this.sweep();
   }
 
   ofSocket(socketId: string): ReadonlyMap<string, Subscription> {
     return this.#bySocket.get(socketId) ?? new Map();
   }
 
-  on(channel: Channel): Subscription[] {
-    return [...(this.#byChannel.get(channelKey(channel)) ?? [])];
+  on(view: string): ReadonlySet<Subscription> {
+    return this.#byView.get(view) ?? none;
   }
 
   has(subscription: Subscription): boolean {
-    return this.ofSocket(subscription.socketId).get(subscription.id) === subscription;
+    return this.#bySocket.get(subscription.socketId)?.get(subscription.id) === subscription;
   }
 
   add(subscription: Subscription): void {
-    const { socketId, id, channel } = subscription;
+    const { socketId, id, view } = subscription;
     this.#bySocket.set(socketId, (this.#bySocket.get(socketId) ?? new Map()).set(id, subscription));
-    if (!channel) return;
-    const key = channelKey(channel);
-    this.#byChannel.set(key, (this.#byChannel.get(key) ?? new Set()).add(subscription));
+    this.size++;
+    if (view !== null) this.attach(subscription, view);
   }
 
-  /** Does nothing to one that has ended meanwhile. */
-  update(subscription: Subscription, change: Partial<Subscription>): void {
+  attach(subscription: Subscription, view: string): void {
+    subscription.view = view;
+    this.#byView.set(view, (this.#byView.get(view) ?? new Set()).add(subscription));
+  }
+
+  save(subscription: Subscription): void {
+    if (this.has(subscription)) this.#records.put(keyOf(subscription), { ...subscription, skipped: [] });
+  }
+
+  /** The client wants no more of it, or cannot have it. */
+  end(subscription: Subscription): void {
+    this.#remove(subscription, lingerMs, lingerMs);
+  }
+
+  /** Its socket has closed, and the client may come back with a cursor. */
+  suspend(subscription: Subscription): void {
+    this.#remove(subscription, limits.resumeMs + leaseMarginMs / 2, limits.resumeMs + leaseMarginMs);
+  }
+
+  /** A restart closes sockets without a word. */
+  sweep(): void {
+    for (const [socketId, ofSocket] of this.#bySocket) {
+      if (!this.#port.socket(socketId)) for (const subscription of ofSocket.values()) this.suspend(subscription);
+    }
+  }
+
+  /** Sees that the view's lease has `leastMs` to run, and gives it `leaseMs` if not. */
+  #remove(subscription: Subscription, leastMs: number, leaseMs: number): void {
     if (!this.has(subscription)) return;
-    this.#unlist(subscription);
-    this.add(Object.assign(subscription, change));
-    if (!subscription.held) this.#records.put(keyOf(subscription), subscription);
-  }
-
-  remove(subscription: Subscription): void {
-    if (!this.has(subscription)) return;
-    this.#unlist(subscription);
-    this.#records.delete(keyOf(subscription));
-  }
-
-  #unlist(subscription: Subscription): void {
-    const { socketId, id, channel } = subscription;
+    const { socketId, id, begun } = subscription;
     const ofSocket = this.#bySocket.get(socketId)!;
     ofSocket.delete(id);
     if (ofSocket.size === 0) this.#bySocket.delete(socketId);
-    if (!channel) return;
-    const onChannel = this.#byChannel.get(channelKey(channel))!;
-    onChannel.delete(subscription);
-    if (onChannel.size === 0) this.#byChannel.delete(channelKey(channel));
+    this.size--;
+    if (begun) this.#records.delete(keyOf(subscription));
+    if (subscription.view === null) return;
+
+    const onView = this.#byView.get(subscription.view)!;
+    onView.delete(subscription);
+    if (onView.size === 0) this.#byView.delete(subscription.view);
+    const [view, now] = [this.#views.get(subscription.view)!, this.#port.now()];
+    if (view.leasedUntil < now + leastMs) this.#views.update(view, { leasedUntil: now + leaseMs });
+    if (onView.size === 0) this.#port.wakeBy(view.leasedUntil);
   }
 }

@@ -1,4 +1,5 @@
-import { type Directory, type InstalledQuery, readingsTopic } from "../../core/protocol/directory.ts";
+import { readingsTopic } from "../../core/protocol/delivery.ts";
+import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import type { Interest } from "../../core/protocol/frames.ts";
 import { digest } from "../../core/protocol/hash.ts";
 import { namePattern } from "../../core/protocol/names.ts";
@@ -39,7 +40,7 @@ export async function targetOf(caller: Caller, interest: Interest, region: Regio
   return { ...found, topic: id, adHoc: { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null } };
 }
 
-export function whereFailure({ where }: Interest, plan: Plan): Failure | undefined {
+export function whereFailure({ where }: Pick<Interest, "where">, plan: Plan): Failure | undefined {
   if (where === undefined) return undefined;
   if (plan.kind === "filter") {
     return new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');

@@ -1,63 +1,89 @@
-import { Batch } from "../../core/batch/batch.ts";
-import type { DeliveryItem } from "../../core/protocol/messages.ts";
-import type { Result } from "../../core/protocol/result.ts";
-import { compileRowFilter } from "../../core/sql/compile.ts";
-import { orFailure, planOf } from "../control/plans.ts";
-import type { Subscription } from "./subscriptions.ts";
-import { type Frame, gapFrame } from "./wire.ts";
+import { readingsTopic } from "../../core/protocol/delivery.ts";
+import type { Plan } from "../../core/sql/plan.ts";
+import { randomId } from "../control/calls.ts";
+import { under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import type { Channel } from "./watches.ts";
 
-const readingsPerFrameMax = 1000;
-const cachedViewsMax = 4096;
+const prefix = "view/";
 
-type View = (item: DeliveryItem) => Frame[];
+/**
+ * One distinct subscription, shared by all the sockets that ask the same. What comes for it is logged for as long as it
+ * lives, which is until it has no subscription and its lease has run out.
+ */
+export interface View extends Channel {
+  id: string;
+  /** Equal for those that ask the same. */
+  key: string;
+  sql: string;
+  where: string | undefined;
+  /** The name of its query, if it has one. */
+  query: string | undefined;
+  leasedUntil: number;
+}
 
-/** Turns messages into frames, once for all the subscriptions that ask the same. */
+export type Wish = Omit<View, "id" | "key" | "leasedUntil">;
+
+/** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
+function keyOf({ incarnation, topic, query, where }: Wish, plan: Plan): string {
+  return JSON.stringify([query === undefined && incarnation, topic === readingsTopic ? plan.canonical : topic, where]);
+}
+
+const charactersOf = ({ key, sql }: View) => key.length + sql.length;
+
 export class Views {
-  readonly #views = new Map<string, View>();
-  readonly #batches = new WeakMap<DeliveryItem, Batch>();
-  readonly #frames = new WeakMap<DeliveryItem, Map<View, Frame[]>>();
+  characters = 0;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #byId = new Map<string, View>();
+  readonly #byKey = new Map<string, View>();
 
-  frames(subscription: Subscription, item: DeliveryItem): Frame[] {
-    if (item.type === "gap") return [gapFrame(item.reason)];
-    const view = this.#viewOf(subscription);
-    const made = this.#frames.get(item) ?? new Map<View, Frame[]>();
-    const frames = made.get(view) ?? view(item);
-    this.#frames.set(item, made.set(view, frames));
-    return frames;
+  constructor(port: Port, records: Records) {
+    this.#port = port;
+    this.#records = records;
+    for (const key of records.keys(under(prefix))) this.#list(records.get<View>(key)!);
   }
 
-  #viewOf({ sql, interest: { where } }: Subscription): View {
-    const key = where === undefined ? sql : JSON.stringify([sql, where]);
-    const view = this.#views.get(key) ?? this.#compile(sql, where);
-    if (this.#views.size >= cachedViewsMax) this.#views.clear();
-    this.#views.set(key, view);
-    return view;
+  get size(): number {
+    return this.#byId.size;
   }
 
-  #compile(sql: string, where: string | undefined): View {
-    const plan = planOf(sql);
-    if (plan.kind === "aggregate") {
-      const keeps = where === undefined ? undefined : orFailure(compileRowFilter(where, plan));
-      return (item) => {
-        if (!("json" in item)) return [];
-        const result: Result | undefined = keeps && JSON.parse(item.json);
-        const json = result ? JSON.stringify({ ...result, rows: result.rows.filter(keeps!) }) : item.json;
-        return [{ type: "result", body: `"result":${json}`, skippable: item.type === "open" }];
-      };
+  get(id: string): View | undefined {
+    return this.#byId.get(id);
+  }
+
+  where(test: (view: View) => boolean): View[] {
+    return [...this.#byId.values()].filter(test);
+  }
+
+  /** The view that grants a wish, made if need be. */
+  open(wish: Wish, plan: Plan): View {
+    const key = keyOf(wish, plan);
+    if (!this.#byKey.has(key)) {
+      const view = { ...wish, id: randomId(this.#port).slice(0, 12), key, leasedUntil: 0 };
+      this.#records.add(prefix + view.id, view);
+      this.#list(view);
     }
-    return (item) => {
-      if (item.type !== "readings") return [];
-      const batch = this.#batches.get(item) ?? new Batch(item.batch);
-      this.#batches.set(item, batch);
-      const readings = plan.select(batch, item.rows);
-      const frames: Frame[] = [];
-      for (let from = 0; from < readings.length; from += readingsPerFrameMax) {
-        frames.push({
-          type: "readings",
-          body: `"readings":${JSON.stringify(readings.slice(from, from + readingsPerFrameMax))}`,
-        });
-      }
-      return frames;
-    };
+    return this.#byKey.get(key)!;
+  }
+
+  update(view: View, change: Partial<Pick<View, "incarnation" | "sql" | "leasedUntil">>): void {
+    this.characters -= charactersOf(view);
+    this.#list(Object.assign(view, change));
+    this.#records.put(prefix + view.id, view);
+  }
+
+  delete(view: View): void {
+    this.#byId.delete(view.id);
+    this.#byKey.delete(view.key);
+    this.characters -= charactersOf(view);
+    this.#records.delete(prefix + view.id);
+  }
+
+  #list(view: View): void {
+    this.#byId.set(view.id, view);
+    this.#byKey.set(view.key, view);
+    this.characters += charactersOf(view);
   }
 }

@@ -1,7 +1,11 @@
-import { type Directory, readingsTopic } from "../../core/protocol/directory.ts";
+import { startMatching, stopMatching } from "../../core/matching/partitions.ts";
+import { readingsTopic } from "../../core/protocol/delivery.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
 import { Failure, failureOf } from "../control/failure.ts";
+import { crewFor, stopRetiring } from "../control/matchers.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -17,7 +21,7 @@ export interface Channel {
   topic: string;
 }
 
-export const channelKey = ({ incarnation, topic }: Channel) => `${incarnation}/${topic}`;
+const channelKey = ({ incarnation, topic }: Channel) => `${incarnation}/${topic}`;
 
 /** This gateway's entries in streams' directories, which make leaves and rendezvous send to it. */
 export class Watches {
@@ -42,11 +46,6 @@ export class Watches {
     return this.#records.first(under(`${prefix}${incarnation}/`)) !== undefined;
   }
 
-  /** Something arrived that nobody wants: make sure that it is on the list to release. */
-  suspect(channel: Channel): void {
-    if (!this.#state(channel)) this.#set(channel, "unsure");
-  }
-
   /** Returns once everything that happens on the target from then on will be sent here. */
   establish({ directory, topic, adHoc }: Pick<Target, "directory" | "topic" | "adHoc">): Promise<void> {
     const channel = { incarnation: directory.incarnation, topic };
@@ -59,24 +58,30 @@ export class Watches {
         if (!adHoc && !offers(current, topic))
           throw new Failure(404, "query_not_found", "The query has just been deleted.");
         const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
-        return { ...(adHoc && installing(current, adHoc)), watches };
+        if (watches.length > limits.watchesPerStreamMax) {
+          throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
+        }
+        const matching = topic === readingsTopic ? startMatching(current.matching, crewFor(current)) : current.matching;
+        return { ...(adHoc && installing(current, adHoc)), watches, matching };
       });
       if (!changed) throw failureOf(gone);
       this.#set(channel, "established");
     });
   }
 
-  /** `wanted` is asked when the turn comes. An ad-hoc query goes with its last watch. */
+  /** `wanted` is asked when the turn comes. An ad-hoc query, or the matchers, go with the last watch. */
   release(channel: Channel, wanted: () => boolean): Promise<void> {
     return this.#inTurn(channel, async () => {
       if (wanted()) return;
       this.#set(channel, "unsure");
-      await changeDirectory(this.#port, channel.incarnation, (current) => {
+      // Always a new version here too, which fences an attempt to establish it.
+      const directory = await changeDirectory(this.#port, channel.incarnation, (current) => {
         const watches = this.#others(current, channel.topic);
-        if (watches.length === current.watches.length) return null;
         const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
-        return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches };
+        const matching = unwatched(readingsTopic) ? stopMatching(current.matching) : current.matching;
+        return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches, matching };
       });
+      if (directory) await stopRetiring(this.#port, directory);
       this.#records.delete(prefix + channelKey(channel));
     });
   }

@@ -1,5 +1,5 @@
 import { sizes } from "../../core/protocol/limits.ts";
-import { before, numberEnding, sortable, under } from "../kit/keys.ts";
+import { before, numberEnding, onwards, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
 const prefix = "outbox/";
@@ -11,7 +11,7 @@ export interface Queued<Item> {
   item: Item;
 }
 
-/** A durable queue of what one object is owed. */
+/** A durable queue of what some objects are owed. */
 export class Outbox<Item> {
   readonly #records: Records;
   readonly #prefix: string;
@@ -37,16 +37,21 @@ export class Outbox<Item> {
     return this.#empty;
   }
 
+  get last(): number | undefined {
+    const key = this.#records.last(under(this.#prefix));
+    return key === undefined ? undefined : numberEnding(key);
+  }
+
   push({ sequence, queuedAt, item }: Queued<Item>): void {
     this.#records.add(this.#prefix + sortable(sequence), { queuedAt, item });
     this.#empty = false;
   }
 
-  /** The oldest items, as many as fit in one message. */
-  peek(charactersOf: (item: Item) => number): Queued<Item>[] {
+  /** The oldest items after a sequence, as many as fit in one message. */
+  peek(charactersOf: (item: Item) => number, after = 0): Queued<Item>[] {
     const queued: Queued<Item>[] = [];
     let characters = 0;
-    for (const next of this.all()) {
+    for (const next of this.after(after)) {
       characters += charactersOf(next.item);
       if (queued.length > 0 && (characters > sizes.messageBytes || queued.length === itemsPerMessageMax)) break;
       queued.push(next);
@@ -54,9 +59,9 @@ export class Outbox<Item> {
     return queued;
   }
 
-  *all(): Generator<Queued<Item>> {
+  *after(sequence: number): Generator<Queued<Item>> {
     if (this.#empty) return;
-    for (const key of this.#records.walk(under(this.#prefix))) {
+    for (const key of this.#records.walk(onwards(this.#prefix, sequence + 1))) {
       yield { ...this.#records.get<Omit<Queued<Item>, "sequence">>(key)!, sequence: numberEnding(key) };
     }
   }
@@ -68,7 +73,7 @@ export class Outbox<Item> {
 
   /** Drops what was queued before `time`, and hands it over. */
   *expire(time: number): Generator<Queued<Item>> {
-    for (const queued of this.all()) {
+    for (const queued of this.after(0)) {
       if (queued.queuedAt >= time) return;
       this.dropThrough(queued.sequence);
       yield queued;

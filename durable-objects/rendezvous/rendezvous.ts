@@ -49,7 +49,10 @@ export class Rendezvous extends Member<Root> implements Handlers<"rendezvous"> {
   }
 
   latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
-    return this.at(0, (root) => ({ ...done, json: root.latest(query, closedOnly), sequence: root.dispatch.sequence }));
+    return this.at(0, (root) => {
+      const result = root.latest(query, closedOnly);
+      return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: root.dispatch.sequence };
+    });
   }
 
   highest({ query }: RequestOf<"rendezvous", "highest">) {

@@ -1,6 +1,7 @@
 import type { Directory, Revisions } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Shipment } from "../../core/protocol/messages.ts";
+import type { Published } from "../../core/protocol/result.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { isRetired, rootId } from "../../core/tree/tree.ts";
@@ -114,13 +115,13 @@ export class Root {
     this.#turn();
   }
 
-  latest(queryId: string, closedOnly: boolean): string | null {
+  latest(queryId: string, closedOnly: boolean): Published | undefined {
     this.#turn();
     const timeline = this.#timelines.find(({ query }) => query.id === queryId);
     const open = closedOnly ? undefined : timeline?.newestOpen(this.#moment());
     if (this.books.panes.spilled) this.#sweep();
     const result = open ?? timeline?.editions.newest;
-    return result && result.madeAt > this.#port.now() - this.tuning.retentionMs ? result.json : null;
+    return result && result.madeAt > this.#port.now() - this.tuning.retentionMs ? result : undefined;
   }
 
   /** The greatest start and revision that a query's closed results have had. */

@@ -122,8 +122,10 @@ test("a bad frame gets an error, and the socket lives", async () => {
 
 test("a cursor that cannot be resumed gets a gap, never silence", async () => {
   const { frames } = await api.subscribe({ sql: "SELECT * FROM resumed" });
-  const again = await api.subscribe({ sql: "SELECT * FROM resumed", cursor: frames[0].cursor });
-  await eventually(() => expect(again.frames.map(({ type }) => type)).toEqual(["subscribed", "gap"]));
+  for (const cursor of [frames[0].cursor, "made up"]) {
+    const other = await api.subscribe({ sql: "SELECT v FROM resumed", cursor });
+    await eventually(() => expect(other.frames.map(({ type }) => type)).toEqual(["subscribed", "gap"]));
+  }
 });
 
 test("a client that never acks is disconnected in the end, and one that does is not", async () => {

@@ -83,21 +83,6 @@ test("a leaf that is cut off stops taking readings, and what it held too long is
   expect(await world.send({ v: 8 })).toMatchObject({ accepted: 1 });
 });
 
-test("subscribers get a gap for what could not be delivered in time, and then live data", async () => {
-  const world = await World.start();
-  const sockets = [await world.subscribe(), await world.subscribe({ sql: "SELECT * FROM s" })];
-  const heal = world.lose("request", "deliver");
-  await world.send({ v: 1 });
-  await world.pass(10 * minute);
-  heal();
-  await world.send({ v: 2 });
-  await world.pass(2 * minute);
-  for (const socket of sockets)
-    expect(socket.frames.slice(0, 2).map(({ type }) => type)).toEqual(["subscribed", "gap"]);
-  expect(sockets[0].results.filter(({ readingCount }) => readingCount > 0).at(-1).rows).toEqual([{ n: 1, total: 2 }]);
-  expect(sockets[1].readings.map(({ v }) => v)).toEqual([2]);
-});
-
 test("panes and parcels larger than a row, a message or the cache stay exact", async () => {
   const sql = "SELECT k, COUNT(*) AS n, MAX(note) AS note FROM s GROUP BY k WINDOW 1m HAVING n > 1";
   const world = await World.start({ clock: "manual", sql });
@@ -154,27 +139,4 @@ test("groups too heavy for memory join `other`, and every reading still counts",
   await world.seal(T + minute);
   const [{ flags, rows, other }] = await world.results();
   expect([flags, rows.length + other.n]).toEqual([["overflow"], 1000]);
-});
-
-test("a client that promised acks has its frames held, and gets a gap only if it stops for good", async () => {
-  const world = await World.start({ sql: "" });
-  const socket = await world.subscribe({ sql: "SELECT * FROM s", ack: "true" });
-  const send = async (megabytes) => {
-    for (let sent = 0; sent < megabytes; sent++) await world.send(Array(17).fill({ note: "x".repeat(62_000) }));
-    await world.pass(minute);
-  };
-  const catchUp = async () => {
-    for (let heard = 0; heard < socket.frames.length; await world.pass(second)) {
-      heard = socket.frames.length;
-      world.worker.sendFrame(socket, { type: "ack", id: "default", cursor: socket.frames.at(-1).cursor });
-    }
-  };
-  await send(20);
-  expect(socket.meter.sentBytes).toBeLessThan(limits.inFlightBytesMax + 2_000_000);
-  await catchUp();
-  expect([socket.readings.length, socket.open]).toEqual([20 * 17, true]);
-  await send(140);
-  await catchUp();
-  expect(socket.frames.map(({ type }) => type).join()).toMatch(/^subscribed(,readings)+,gap(,readings)+$/);
-  expect(world.object("gateway").store.bytes).toBeLessThan(5000);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { limits } from "../../core/protocol/limits.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
 test("a query made midway counts what follows, in every column, and flags only that window", async () => {
@@ -76,6 +77,8 @@ test("an ad-hoc aggregate is shared by those who ask the same, and goes with the
   await world.pass(minute);
   expect(await installed()).toBe(1);
   world.worker.disconnect(second);
+  await world.pass(limits.resumeMs);
+  expect(await installed()).toBe(1);
   await world.pass(minute);
   expect(await installed()).toBe(0);
 });

@@ -66,6 +66,6 @@ test("the checkers notice when a leaf goes on serving slots that it has frozen",
 });
 
 test("the checkers notice when a gateway repeats a message", async () => {
-  vi.spyOn(Repeats.prototype, "once").mockImplementation(({ items }, _now, handle) => items.forEach(handle));
+  vi.spyOn(Repeats.prototype, "fresh").mockImplementation((item) => item);
   expect(await firstFailure()).toMatch(/came after revision|heard reading \d+ \d+ times/);
 });

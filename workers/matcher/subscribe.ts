@@ -1,23 +1,39 @@
 import { Hono } from "hono";
-import { unreachable } from "../../core/protocol/messages.ts";
-import { gatewayName } from "../../core/protocol/names.ts";
+import { hostOf } from "../../core/protocol/regions.ts";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
-import { Failure, failureOf } from "../../durable-objects/control/failure.ts";
-import { type Edge, regionOf } from "../http/context.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
+import { enter } from "../../durable-objects/gateway/lobby.ts";
+import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
+import { eventStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
-  if (context.req.header("upgrade")?.toLowerCase() !== "websocket") {
-    throw new Failure(426, "websocket_required", "This route is a WebSocket. Connect to it with a WebSocket client.");
+  const { sql, query, where, cursor, ack } = givenParameters(context);
+  if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
+    return new Response(null, { status: 101, webSocket: await connect(context, { sql, query, where, cursor, ack }) });
   }
-  // The gateway gets a request of its own, so the token goes no further than here.
-  const url = new URL("https://gateway/");
-  url.search = new URL(context.req.url).search;
-  url.searchParams.delete("token");
-  url.searchParams.set("name", gatewayName);
-  url.searchParams.set("region", regionOf(context));
-  try {
-    return await stubOf(context.env, "gateway", gatewayName).fetch(url, { headers: { upgrade: "websocket" } });
-  } catch {
-    throw failureOf(unreachable);
+  if (sql === undefined && query === undefined) {
+    const message = "Give ?sql= or ?query= for Server-Sent Events, or connect with a WebSocket client.";
+    throw new Failure(400, "invalid_parameter", message);
   }
+  // An EventSource that reconnects keeps its URL, so the header is the newer.
+  const resumed = context.req.header("last-event-id") || cursor;
+  return eventStream(context, await connect(context, { sql, query, where, cursor: resumed, ack: "true" }));
 });
+
+/** The gateway gets a request of its own, so the token goes no further than here. */
+function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {
+  const region = regionOf(context);
+  const parameters = Object.fromEntries(
+    Object.entries(asked).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
+  return enter(callerOf(context), hostOf(region), parameters, async ({ name, resuming }) => {
+    const search = new URLSearchParams({ ...parameters, name, region, resuming: String(resuming) });
+    const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
+      headers: { upgrade: "websocket" },
+    });
+    return answer.then(
+      ({ webSocket }) => webSocket ?? "full",
+      () => undefined,
+    );
+  });
+}

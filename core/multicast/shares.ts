@@ -1,0 +1,43 @@
+import { Batch } from "../batch/batch.ts";
+import { selectRows } from "../batch/select.ts";
+import type { Item, Pick, ReadingsItem, Share } from "../protocol/delivery.ts";
+
+/**
+ * Puts gateways that want just the same on one destination list. A gateway then forwards only what it wants itself,
+ * and gets its whole share in one message, in order.
+ */
+export function sharesOf(wanted: ReadonlyMap<string, Pick[]>): Share[] {
+  const shares = new Map<string, Share>();
+  for (const gateway of [...wanted.keys()].sort()) {
+    const picks = wanted.get(gateway)!;
+    const key = JSON.stringify(picks);
+    if (!shares.has(key)) shares.set(key, { picks, gateways: [] });
+    shares.get(key)!.gateways.push(gateway);
+  }
+  return [...shares.values()];
+}
+
+export function picked(items: Item[], picks: Pick[]): Item[] {
+  return picks.map(([index, rows]) => (rows ? narrowed(items[index] as ReadingsItem, rows) : items[index]!));
+}
+
+const batches = new WeakMap<Uint8Array, Batch>();
+
+/** An item's readings, opened once however often they are asked for. */
+export function batchOf({ batch: bytes }: ReadingsItem): Batch {
+  if (!batches.has(bytes)) batches.set(bytes, new Batch(bytes));
+  return batches.get(bytes)!;
+}
+
+/** The item with only these rows of its batch: ascending, and at least one. */
+export function narrowed(item: ReadingsItem, rows: ArrayLike<number>): ReadingsItem {
+  if (rows.length === item.rows.length) return item;
+  const kept = Uint16Array.from(rows);
+  return { ...item, batch: selectRows(batchOf(item), kept), rows: kept.map((row) => item.rows[row]!) };
+}
+
+export function allRows(count: number): Uint16Array {
+  const rows = new Uint16Array(count);
+  for (let row = 0; row < count; row++) rows[row] = row;
+  return rows;
+}

@@ -1,0 +1,46 @@
+import type { Crew } from "../../core/matching/partitions.ts";
+import type { Directory, Matching } from "../../core/protocol/directory.ts";
+import { hostIn, matcherName } from "../../core/protocol/names.ts";
+import { defaultSettings } from "../../core/protocol/settings.ts";
+import type { Caller } from "../port.ts";
+import { demand, fanOut } from "./calls.ts";
+import { directoryRegister } from "./registers.ts";
+
+export function crewFor({ rendezvous, settings }: Directory, copies = 1): Crew {
+  return { host: hostIn(rendezvous)!, copies, spares: Math.min(1, settings.replicas ?? defaultSettings.replicas) };
+}
+
+/** Nobody is told: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */
+export async function changeMatching(
+  caller: Caller,
+  incarnation: string,
+  change: (matching: Matching) => Matching,
+): Promise<Directory | null> {
+  const directory = await directoryRegister(caller, incarnation).update((current) => {
+    if (!current || current.deleted) return current;
+    const matching = change(current.matching);
+    return matching === current.matching ? current : { ...current, version: current.version + 1, matching };
+  });
+  return directory?.deleted ? null : directory;
+}
+
+/**
+ * Erases the matchers that have been replaced, so that no reading is matched against their outdated filters. `except`
+ * is the caller, if it is one of them and has stopped of its own accord.
+ */
+export async function stopRetiring(
+  caller: Caller,
+  { incarnation, matching }: Directory,
+  except?: number,
+): Promise<void> {
+  if (matching.retiring.length === 0) return;
+  await fanOut(
+    matching.retiring.filter(({ id }) => id !== except),
+    (matcher) => demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
+  );
+  const stopped = new Set(matching.retiring.map(({ id }) => id));
+  await changeMatching(caller, incarnation, (current) => {
+    const retiring = current.retiring.filter(({ id }) => !stopped.has(id));
+    return retiring.length < current.retiring.length ? { ...current, retiring } : current;
+  });
+}

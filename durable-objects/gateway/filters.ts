@@ -1,0 +1,158 @@
+import type { Filter } from "../../core/matching/filter.ts";
+import { FilterIndex } from "../../core/matching/filter-index.ts";
+import { partitionOf } from "../../core/matching/partitions.ts";
+import { overlapping } from "../../core/matching/space.ts";
+import type { Registration, Revision } from "../../core/protocol/delivery.ts";
+import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
+import { unreachable } from "../../core/protocol/messages.ts";
+import { matcherName } from "../../core/protocol/names.ts";
+import { fanOut, retrying } from "../control/calls.ts";
+import { readDirectory } from "../control/directories.ts";
+import { failureOf } from "../control/failure.ts";
+import { stopRetiring } from "../control/matchers.ts";
+import { under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+
+const repartitionsMax = 8;
+
+/** Replaced and never changed, so that a round of calls can tell whether it has sent the newest. */
+interface Held {
+  filter: Filter;
+  state: "adding" | "added" | "removing";
+}
+
+/**
+ * A gateway's filters on one stream, by the id of their view, and the work of keeping matchers' copies up to date.
+ * A change is stored before the directory is read. So each matcher is either in that directory, and is sent the
+ * change, or comes later, and asks for the filters as they then are.
+ */
+export class Filters {
+  /** Finds the views that want a reading. */
+  readonly index = new FilterIndex<string>();
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #incarnation: string;
+  readonly #prefix: string;
+  readonly #revisionKey: string;
+  readonly #held = new Map<string, Held>();
+  #sending: Promise<void> | undefined;
+
+  constructor(port: Port, records: Records, incarnation: string) {
+    this.#port = port;
+    this.#records = records;
+    this.#incarnation = incarnation;
+    this.#prefix = `filter/${incarnation}/`;
+    this.#revisionKey = `filterRevision/${incarnation}`;
+    for (const key of records.keys(under(this.#prefix)))
+      this.#list(key.slice(this.#prefix.length), records.get<Held>(key)!);
+  }
+
+  get empty(): boolean {
+    return this.#held.size === 0;
+  }
+
+  /** The stream must be watched already. Returns once all that is accepted from then on will be matched against it. */
+  async add(id: string, filter: () => Filter): Promise<void> {
+    if (!this.#held.has(id)) this.#set(id, { filter: filter(), state: "adding" });
+    while (this.#held.get(id)?.state === "adding") await this.#send();
+  }
+
+  /** Matchers hear of it with the next change, or `flush`. */
+  remove(id: string): void {
+    const held = this.#held.get(id);
+    if (!held) return;
+    this.index.delete(held.filter, id);
+    this.#set(id, { ...held, state: "removing" });
+  }
+
+  async flush(): Promise<void> {
+    if ([...this.#held.values()].some(({ state }) => state !== "added")) await this.#send();
+  }
+
+  /** All that a matcher should hold. */
+  wholeFor(space: Matching["space"], matcher: number): Registration {
+    const partition = partitionOf(space, matcher);
+    const added = [...this.#held]
+      .filter(
+        ([, { filter, state }]) =>
+          partition && state !== "removing" && overlapping(space!, filter.cover).includes(partition),
+      )
+      .map(([id, { filter }]): [string, Filter] => [id, filter]);
+    return { gateway: this.#port.name, revision: this.#revision, added, removed: "others" };
+  }
+
+  /** Only once it is empty and the stream is not watched. */
+  erase(): void {
+    this.#records.delete(this.#revisionKey);
+  }
+
+  get #revision(): Revision {
+    return this.#records.get<Revision>(this.#revisionKey) ?? [0, 0];
+  }
+
+  /** One round at a time, for all the changes that are waiting. */
+  #send(): Promise<void> {
+    this.#sending ??= this.#sendChanges().finally(() => {
+      this.#sending = undefined;
+    });
+    return this.#sending;
+  }
+
+  async #sendChanges(): Promise<void> {
+    for (let attempt = 0; attempt < repartitionsMax; attempt++) {
+      const changes = [...this.#held].filter(([, { state }]) => state !== "added");
+      const directory = await readDirectory(this.#port, this.#incarnation);
+      if (directory && !(await this.#tellMatchers(directory, changes))) continue;
+      for (const [id, held] of changes) {
+        if (this.#held.get(id) !== held) continue;
+        if (held.state === "adding") this.#set(id, { ...held, state: "added" });
+        else {
+          this.#held.delete(id);
+          this.#records.delete(this.#prefix + id);
+        }
+      }
+      return;
+    }
+    throw failureOf(unreachable);
+  }
+
+  /** False if one of them has been replaced meanwhile. */
+  async #tellMatchers(directory: Directory, changes: [string, Held][]): Promise<boolean> {
+    const { space } = directory.matching;
+    const revision: Revision = [directory.version, this.#revision[1] + 1];
+    this.#records.put(this.#revisionKey, revision);
+    const registrations = new Map<MatcherId, Registration & { removed: string[] }>();
+    for (const [id, { filter, state }] of changes) {
+      for (const matcher of space ? overlapping(space, filter.cover).flat() : []) {
+        if (!registrations.has(matcher))
+          registrations.set(matcher, { gateway: this.#port.name, revision, added: [], removed: [] });
+        if (state === "adding") registrations.get(matcher)!.added.push([id, filter]);
+        else registrations.get(matcher)!.removed.push(id);
+      }
+    }
+    const replies = await fanOut([...registrations], async ([matcher, change]) => {
+      const reply = await this.#register(matcher, change);
+      return reply.ok && reply.lacking ? this.#register(matcher, this.wholeFor(space, matcher.id)) : reply;
+    });
+    for (const reply of replies) if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
+    if (!replies.every((reply) => reply.ok)) return false;
+    await stopRetiring(this.#port, directory);
+    return true;
+  }
+
+  #register(matcher: MatcherId, registration: Registration) {
+    const name = matcherName(this.#incarnation, matcher);
+    return retrying(this.#port, () => this.#port.call("matcher", name, "register", registration));
+  }
+
+  #set(id: string, held: Held): void {
+    this.#records.put(this.#prefix + id, held);
+    this.#list(id, held);
+  }
+
+  #list(id: string, held: Held): void {
+    this.#held.set(id, held);
+    if (held.state !== "removing") this.index.add(held.filter, id);
+  }
+}

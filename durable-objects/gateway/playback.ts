@@ -1,0 +1,170 @@
+import type { Cursor, Place } from "../../core/protocol/cursor.ts";
+import type { Item } from "../../core/protocol/delivery.ts";
+import { hostIn, idOf } from "../../core/protocol/names.ts";
+import type { Port, Socket } from "../port.ts";
+import type { Entry, Log } from "./log.ts";
+import { type Matches, type Rendered, render } from "./rendering.ts";
+import type { Repeats } from "./repeats.ts";
+import type { Subscription, Subscriptions } from "./subscriptions.ts";
+import type { View, Views } from "./views.ts";
+import { type Frame, gapFrame, hasRoom, send } from "./wire.ts";
+
+/** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
+const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
+const keptCharactersMax = 4 * 1024 * 1024;
+
+interface Parts {
+  log: Log;
+  views: Views;
+  subscriptions: Subscriptions;
+  repeats: Repeats;
+}
+
+/**
+ * Sends subscriptions their frames. One that keeps up gets each entry as it is logged. One that is slow, or has resumed,
+ * is only a place in the log, from which it catches up at its own pace, so it costs no memory and delays nobody.
+ */
+export class Playback {
+  readonly #port: Port;
+  readonly #parts: Parts;
+  readonly #gateway: Cursor["gateway"];
+  readonly #catchingUp = new Set<string>();
+  /** After a restart, a view's clients all catch up on the same entries. */
+  readonly #kept = new Map<string, Rendered[]>();
+  #keptCharacters = 0;
+
+  constructor(port: Port, parts: Parts) {
+    this.#port = port;
+    this.#parts = parts;
+    this.#gateway = { id: idOf(port.name), host: hostIn(port.name)! };
+  }
+
+  get end(): Place {
+    return { position: this.#parts.log.next, offset: 0 };
+  }
+
+  /** An entry that has just been logged. */
+  publish(view: View, { position, items }: Entry, matches: Matches | undefined): void {
+    let frames: Rendered[] | undefined;
+    for (const subscription of this.#parts.subscriptions.on(view.id)) {
+      const socket = subscription.behind ? undefined : this.#socketOf(subscription);
+      if (!socket) continue;
+      frames ??= render(view, items, 0, matches);
+      subscription.behind = this.#play(socket, subscription, frames, { position, offset: 0 });
+      if (subscription.behind) this.#parts.subscriptions.save(subscription);
+    }
+  }
+
+  /** Open results are not logged: a subscription that cannot take them now gets the newest when it can. */
+  publishOpen(view: View, items: Item[]): void {
+    let frames: Rendered[] | undefined;
+    for (const subscription of this.#parts.subscriptions.on(view.id)) {
+      const socket = subscription.behind ? undefined : this.#socketOf(subscription);
+      if (!socket || !hasRoom(socket)) subscription.skipped = items;
+      else {
+        frames ??= render(view, items);
+        this.#playOpen(socket, subscription, frames);
+      }
+    }
+  }
+
+  /** Sends a frame that is not from the log, with the cursor of where the subscription stands. */
+  tell(socket: Socket, subscription: Subscription, frame: Frame): void {
+    this.#send(socket, subscription, frame, subscription.behind ?? this.end);
+  }
+
+  /** Sends the socket's subscriptions what they are behind on, an entry each in turn, for as long as it has room. */
+  async catchUp(socketId: string): Promise<void> {
+    if (this.#catchingUp.has(socketId)) return;
+    this.#catchingUp.add(socketId);
+    const { subscriptions } = this.#parts;
+    const moved = new Set<Subscription>();
+    for (let bytes = 0; ; ) {
+      const socket = this.#port.socket(socketId);
+      const waiting = [...subscriptions.ofSocket(socketId).values()].filter(
+        ({ begun, behind, skipped }) => begun && (behind || skipped.length > 0),
+      );
+      if (waiting.length === 0 || !socket || !hasRoom(socket)) break;
+      for (const subscription of waiting) {
+        if (subscription.behind) moved.add(subscription);
+        if (hasRoom(socket)) bytes += this.#step(socket, subscription) + slice.bytesPerEntry;
+      }
+      if (bytes < slice.bytes) continue;
+      bytes = 0;
+      await this.#port.sleep(1);
+    }
+    for (const subscription of moved) subscriptions.save(subscription);
+    this.#catchingUp.delete(socketId);
+  }
+
+  /** Returns the bytes that it read. */
+  #step(socket: Socket, subscription: Subscription): number {
+    const { log, views, repeats } = this.#parts;
+    const view = views.get(subscription.view!)!;
+    const place = subscription.behind;
+    const lost = place && !log.holds(view.id, place.position);
+    const entry = place && !lost ? log.seek(view.id, place.position) : undefined;
+    if (!entry) {
+      subscription.behind = null;
+      if (lost) this.tell(socket, subscription, gapFrame("The client fell further behind than messages are kept."));
+      this.#playOpen(
+        socket,
+        subscription,
+        render(
+          view,
+          subscription.skipped.filter((item) => !repeats.isOvertaken(item)),
+        ),
+      );
+      return 0;
+    }
+    const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
+    const frames = entry.views.includes(view.id) ? this.#render(view, entry, from.offset) : [];
+    subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
+    return entry.bytes;
+  }
+
+  /** Returns where it had to stop, if it did. */
+  #play(socket: Socket, subscription: Subscription, frames: Rendered[], from: Place): Place | null {
+    let place = from;
+    for (const frame of frames) {
+      if (!hasRoom(socket)) return place;
+      place = frame === frames.at(-1) ? { position: from.position + 1, offset: 0 } : { ...from, offset: frame.offset };
+      if (!isOutdated(subscription, frame)) this.#send(socket, subscription, frame, place);
+    }
+    return null;
+  }
+
+  #playOpen(socket: Socket, subscription: Subscription, frames: Rendered[]): void {
+    subscription.skipped = [];
+    for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
+  }
+
+  #send(socket: Socket, { id, view, outdated }: Subscription, frame: Frame, place: Place): void {
+    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place });
+  }
+
+  #render(view: View, { position, items }: Entry, from: number): Rendered[] {
+    const key = `${view.id}/${position}/${from}`;
+    const frames = this.#kept.get(key) ?? render(view, items, from);
+    if (this.#kept.has(key)) return frames;
+    this.#keptCharacters += slice.bytesPerEntry + frames.reduce((sum, { body }) => sum + body.length, 0);
+    this.#kept.set(key, frames);
+    if (this.#keptCharacters > keptCharactersMax) {
+      this.#kept.clear();
+      this.#keptCharacters = 0;
+    }
+    return frames;
+  }
+
+  #socketOf(subscription: Subscription): Socket | undefined {
+    const socket = this.#port.socket(subscription.socketId);
+    if (!socket) this.#parts.subscriptions.suspend(subscription);
+    return socket;
+  }
+}
+
+/** An open result bears the sequence of the closed one before it, and is newer than that. */
+function isOutdated({ outdated }: Subscription, { item }: Rendered): boolean {
+  if (!item || !outdated || !item.origin.startsWith(outdated.stream)) return false;
+  return item.type === "open" ? item.sequence < outdated.through : item.sequence <= outdated.through;
+}

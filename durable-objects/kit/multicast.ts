@@ -1,0 +1,91 @@
+import { picked, sharesOf } from "../../core/multicast/shares.ts";
+import { splitList } from "../../core/multicast/split.ts";
+import type { Delivery, Item, Multicast, Pick } from "../../core/protocol/delivery.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { type Host, roundTripMs } from "../../core/protocol/regions.ts";
+import { fanOut } from "../control/calls.ts";
+import { type Caller, callDeadlineMs, type Port } from "../port.ts";
+
+/*
+ * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver answers for, and each hop
+ * splits that list among the next. Every function here returns the gateways that were missed; their origin tries again.
+ */
+
+/** Enough for 1,500 gateways at six to a hop, and well inside the platform's call depth. */
+const depthMax = 4;
+/** What a caller allows beyond its callee's budget, for the way there and back. */
+export const slackMs = 400;
+
+/** A longer list makes a deeper tree, in which each level needs time for a second try. */
+export function budgetFor(gateways: number, hopMs: number): number {
+  return Math.min(
+    callDeadlineMs + hopMs,
+    hopMs * (1 + Math.ceil(Math.log(Math.max(1, gateways)) / Math.log(sizes.fanOut))),
+  );
+}
+
+/** Sends each gateway what it wants of the items. An object has few connections, so Workers do the fanning out. */
+export async function multicast(
+  port: Port,
+  items: Item[],
+  wanted: ReadonlyMap<string, Pick[]>,
+  budgetMs: number,
+): Promise<string[]> {
+  const request = { items, shares: sharesOf(wanted), from: hostIn(port.name)!, budgetMs };
+  if (wanted.size <= 1) return spread(port, request);
+  const perWorker = Math.max(sizes.fanOut, Math.ceil(request.shares.length / sizes.fanOut));
+  const calls: Promise<string[]>[] = [];
+  for (let from = 0; from < request.shares.length; from += perWorker) {
+    const shares = request.shares.slice(from, from + perWorker);
+    const call = port.call("multicast", "", "send", { ...request, shares }, budgetMs + slackMs);
+    calls.push(call.then((reply) => (reply.ok ? reply.missed : shares.flatMap(({ gateways }) => gateways))));
+  }
+  return (await Promise.all(calls)).flat();
+}
+
+/** All that the Worker does. */
+export async function receiveMulticast(caller: Caller, { format, request }: Envelope): Promise<unknown> {
+  return format > messageFormat ? unreachable : { ...done, missed: await spread(caller, request as Multicast) };
+}
+
+async function spread(caller: Caller, { items, shares, from, budgetMs }: Multicast): Promise<string[]> {
+  const endsAt = caller.now() + budgetMs;
+  const missed = await fanOut(shares, ({ picks, gateways: list }) =>
+    forward(caller, from, { items: picked(items, picks), list, depthLeft: depthMax, budgetMs: endsAt - caller.now() }),
+  );
+  return missed.flat();
+}
+
+/**
+ * Takes a delivery on to its list. The first calls start before any await, so that the platform counts their depth
+ * from this delivery and not from a later one.
+ */
+export async function forward(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
+  const { items, list, depthLeft, budgetMs } = delivery;
+  if (list.length === 0 || budgetMs < slackMs / 4) return list;
+  const endsAt = caller.now() + budgetMs;
+  const hosts = new Map(list.map((name) => [name, hostIn(name)!]));
+  const hops = splitList(list, {
+    fromSender: (name) => roundTripMs(from, hosts.get(name)!),
+    between: (one, other) => roundTripMs(hosts.get(one)!, hosts.get(other)!),
+    depthLeft,
+    ordered: true,
+    random: () => caller.random(),
+  });
+  const missed = hops.map(async ({ next, rest }) => {
+    // Some time is kept back, in which to split the list again without a hop that has failed.
+    const deadlineMs = rest.length > 0 ? 0.6 * budgetMs : budgetMs;
+    const onward = {
+      items,
+      list: rest,
+      depthLeft: depthLeft - 1,
+      budgetMs: Math.max(0.8 * deadlineMs, deadlineMs - slackMs),
+    };
+    const reply = await caller.call("gateway", next, "deliver", onward, deadlineMs);
+    if (reply.ok) return reply.missed;
+    return [next, ...(await forward(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() }))];
+  });
+  return (await Promise.all(missed)).flat();
+}

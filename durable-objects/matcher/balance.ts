@@ -1,0 +1,192 @@
+import { historyEpochs, meanLoad, shouldMerge, shouldSplit, windowEpochs } from "../../core/adaptation/pat.ts";
+import type { Batch } from "../../core/batch/batch.ts";
+import { chooseCut } from "../../core/matching/cuts.ts";
+import { copiesOf, mergePartitions, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
+import { partsOf, siblingOf } from "../../core/matching/space.ts";
+import type { Matching, Partition } from "../../core/protocol/directory.ts";
+import { limits, sizes } from "../../core/protocol/limits.ts";
+import type { MatcherStatus } from "../../core/protocol/messages.ts";
+import { idOf, matcherName } from "../../core/protocol/names.ts";
+import { leafLoad } from "../../core/tree/load.ts";
+import { fanOut } from "../control/calls.ts";
+import { succeeds } from "../control/failure.ts";
+import { changeMatching, crewFor, stopRetiring } from "../control/matchers.ts";
+import type { Records } from "../kit/records.ts";
+import { Signatures } from "../kit/signatures.ts";
+import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
+import type { Port } from "../port.ts";
+import type { Roll } from "./roll.ts";
+
+const bornKey = "born";
+const never = Number.POSITIVE_INFINITY;
+const sampledReadings = 2048;
+const retryMs = 5000;
+/** A matcher looks for a merge this often at first, and ever less often for as long as there is none. */
+const look = { epochs: 16, msMax: 300_000 } as const;
+/** Two partitions merge only well below the number of filters at which one splits. */
+const mergedFiltersMax = 0.7 * sizes.matcherFilters;
+
+type Change = (matching: Matching) => Matching;
+
+/**
+ * A matcher's decisions about its partition, by the same test as a cell's. Too many readings or filters cut it in two,
+ * where the filters allow; otherwise it gets one matcher more. The first of its matchers undoes either.
+ */
+export class Balance {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #roll: Roll;
+  readonly #id: number;
+  readonly #bornAt: number;
+  readonly #signatures: Signatures;
+  /** The newest first. */
+  #samples: Batch[] = [];
+  #judgeAt = 0;
+  #acting = false;
+
+  constructor(port: Port, records: Records, holder: DirectoryHolder, roll: Roll) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#roll = roll;
+    this.#id = idOf(port.name);
+    if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
+    this.#bornAt = records.get<number>(bornKey)!;
+    this.#signatures = new Signatures(records, () => ({
+      epochMs: holder.tuning.epochMs,
+      workPerSecond: holder.tuning.cellCapacity,
+    }));
+  }
+
+  get status(): MatcherStatus {
+    const now = this.#port.now();
+    const { work, calls } = this.#signatures.load(now);
+    return { load: { work, calls }, filters: this.#roll.index.size, mature: now >= this.#matureAt };
+  }
+
+  /** Counts one call's readings. */
+  note(batches: Batch[]): void {
+    const readings = batches.reduce((sum, { count }) => sum + count, 0);
+    this.#signatures.add(this.#port.now(), 0, readings, 1);
+    let kept = 0;
+    this.#samples = [...batches.toReversed(), ...this.#samples].filter(({ count }) => {
+      kept += count;
+      return kept - count < sampledReadings;
+    });
+    this.judge();
+  }
+
+  /** Load comes only with calls, so growing needs no alarm. */
+  judge(): void {
+    const now = this.#port.now();
+    if (this.#acting || now < this.#judgeAt) return;
+    const { epochMs } = this.#holder.tuning;
+    this.#signatures.saveIfWorthwhile(now);
+    const { load, filters } = this.status;
+    // A burst counts for at most half a window's worth, since by the time of a split it would be over.
+    const busy = shouldSplit(leafLoad(load).map((share) => Math.min(share, windowEpochs / 2))) !== undefined;
+    const crowded = filters > sizes.matcherFilters;
+    this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
+    const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters"));
+    if (change) this.#act(() => this.#make(change));
+  }
+
+  /** Starts whatever is called for, and returns when to be called again. */
+  tick(): number {
+    const now = this.#port.now();
+    const partition = this.#partition;
+    if (!partition) {
+      this.#act(() => this.#retire());
+      return now + retryMs;
+    }
+    const lone = copiesOf(partition) === 1 && !siblingOf(this.#holder.directory.matching.space!, partition);
+    if (lone || partition[0]!.id !== this.#id) return never;
+    if (now < this.#matureAt) return this.#matureAt;
+    this.#act(() => this.#shrink(partition));
+    return now + Math.min(look.msMax, Math.max(look.epochs * this.#holder.tuning.epochMs, (now - this.#bornAt) / 4));
+  }
+
+  get #partition(): Partition | undefined {
+    return partitionOf(this.#holder.directory.matching.space, this.#id);
+  }
+
+  get #matureAt(): number {
+    return this.#bornAt + historyEpochs * this.#holder.tuning.epochMs;
+  }
+
+  /** Every leaf calls every partition, so a cut thins out readings but not calls. */
+  #relieve({ work, calls }: MatcherStatus["load"]): Change | undefined {
+    const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
+    const copies = copiesOf(this.#partition!);
+    if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
+    return (matching) => replacePartition(matching, this.#id, crewFor(this.#holder.directory, copies + 1));
+  }
+
+  #cut(relieve: "readings" | "filters"): Change | undefined {
+    const { directory } = this.#holder;
+    const space = directory.matching.space!;
+    const cut = chooseCut(space, this.#partition!, this.#roll.filters, this.#samples, relieve);
+    const crew = crewFor(directory, copiesOf(this.#partition!));
+    const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
+    if (!cut || !roomy(directory.matching)) return undefined;
+    return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, crew, cut) : matching);
+  }
+
+  async #shrink(partition: Partition): Promise<void> {
+    const { directory } = this.#holder;
+    const copies = copiesOf(partition);
+    const sibling = copies === 1 ? siblingOf(directory.matching.space!, partition) : undefined;
+    const replies = await fanOut([...partition.slice(1), ...(sibling ?? [])], (matcher) =>
+      prompt(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
+    );
+    // Nobody tells a matcher of other partitions' changes.
+    if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#make((matching) => matching);
+    const statuses = [this.status, ...replies.filter((reply) => reply.ok)];
+    if (statuses.length <= replies.length) return;
+    const total = statuses
+      .map(({ load }) => leafLoad(load))
+      .reduce((sum, next) => sum.map((share, at) => share + next[at]!));
+
+    if (sibling) {
+      const other = statuses[partition.length]!;
+      if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
+      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, crewFor(directory)));
+    }
+    for (let fewer = 1; fewer < copies; fewer++) {
+      if (!shouldMerge(total.map((share) => share / fewer))) continue;
+      return this.#make((matching) => replacePartition(matching, this.#id, crewFor(directory, fewer)));
+    }
+  }
+
+  /** The new matchers collect their filters while this one goes on working. To adopt the directory is to stop. */
+  async #make(change: Change): Promise<void> {
+    const { incarnation } = this.#holder.directory;
+    let firstNew = never;
+    const directory = await changeMatching(prompt(this.#port), incarnation, (matching) => {
+      const changed = change(matching);
+      if (changed !== matching) firstNew = matching.nextId;
+      return changed;
+    });
+    if (!directory) return this.#port.expire();
+    const { space } = directory.matching;
+    await fanOut(
+      (space ? partsOf(space).flat() : []).filter(({ id }) => id >= firstNew),
+      (matcher) => this.#port.call("matcher", matcherName(incarnation, matcher), "warm", {}),
+    );
+    this.#holder.adopt(directory);
+  }
+
+  async #retire(): Promise<void> {
+    await stopRetiring(this.#port, this.#holder.directory, this.#id);
+    await this.#port.expire();
+  }
+
+  #act(action: () => Promise<void>): void {
+    if (this.#acting) return;
+    this.#acting = true;
+    this.#port.background(
+      succeeds(action).then(() => {
+        this.#acting = false;
+      }),
+    );
+  }
+}

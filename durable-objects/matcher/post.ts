@@ -1,0 +1,91 @@
+import { partitionOf } from "../../core/matching/partitions.ts";
+import { batchOf } from "../../core/multicast/shares.ts";
+import type { Audience, Match, Pick, Registration } from "../../core/protocol/delivery.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { done, gone, type ReplyOf } from "../../core/protocol/messages.ts";
+import { idOf } from "../../core/protocol/names.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { Balance } from "./balance.ts";
+import { Departures } from "./departures.ts";
+import { Roll } from "./roll.ts";
+
+/** A matcher from its first directory until it is erased. It stores no readings: a leaf sends again what was missed. */
+export class Post {
+  directory: Directory;
+  tuning: Tuning;
+  readonly roll: Roll;
+  readonly balance: Balance;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #departures: Departures;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.roll = new Roll(port, records, this);
+    this.balance = new Balance(port, records, this, this.roll);
+    this.#departures = new Departures(port);
+  }
+
+  get replaced(): boolean {
+    return partitionOf(this.directory.matching.space, idOf(this.#port.name)) === undefined;
+  }
+
+  adopt(directory: Directory): void {
+    if (directory.version <= this.directory.version) return;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    if (this.replaced) this.#port.wakeBy(this.#port.now());
+  }
+
+  alarm(): void {
+    this.#port.wakeBy(this.balance.tick());
+  }
+
+  register(registration: Registration): ReplyOf<"matcher", "register"> {
+    const grows = registration.removed !== "others" && registration.added.length > 0;
+    if (grows && this.roll.index.size >= limits.filtersPerPartitionMax) {
+      const message = `Stream ${this.directory.stream} already has ${limits.filtersPerPartitionMax} filters that overlap this one.`;
+      return { ok: false, code: "full", message };
+    }
+    const lacking = !this.roll.take(registration);
+    this.balance.judge();
+    return { ...done, lacking };
+  }
+
+  async match({ items, audience, budgetMs }: Match): Promise<ReplyOf<"matcher", "match">> {
+    const port = this.#port;
+    const endsAt = port.now() + budgetMs;
+    const addressed = memberOf(audience);
+    if (this.roll.awaited(addressed).length > 0) {
+      await Promise.race([this.roll.collect(addressed), port.sleep(budgetMs / 2)]);
+      if (this.replaced) return gone;
+    }
+    // Any of these readings may be for a gateway whose filters are not here yet.
+    const unknown = this.roll.awaited(addressed);
+
+    const wanted = new Map<string, Pick[]>();
+    for (const [index, item] of items.entries()) {
+      for (const [gateway, rows] of this.roll.index.match(batchOf(item))) {
+        if (!addressed(gateway)) continue;
+        if (!wanted.has(gateway)) wanted.set(gateway, []);
+        wanted.get(gateway)!.push(rows.length === item.rows.length ? [index] : [index, rows]);
+      }
+    }
+    this.balance.note(items.map(batchOf));
+    const missed = await this.#departures.send(items, wanted, JSON.stringify(audience), endsAt);
+    return { ...done, missed: [...unknown, ...missed] };
+  }
+}
+
+function memberOf(audience: Audience): (gateway: string) => boolean {
+  const named = new Set("only" in audience ? audience.only : audience.except);
+  return (gateway) => named.has(gateway) === "only" in audience;
+}

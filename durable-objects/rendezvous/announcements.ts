@@ -1,0 +1,116 @@
+import { type Item, type Pick, readingsTopic, resultsTopic } from "../../core/protocol/delivery.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import type { Published } from "../../core/protocol/result.ts";
+import { type Feed, Lanes, type LanesState, newLanes, type Round } from "../kit/lanes.ts";
+import { multicast } from "../kit/multicast.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { Outbox } from "./outbox.ts";
+
+const lanesKey = "lanes";
+
+export type Announcement = { topic: string } & ({ type: "closed"; json: string } | { type: "gap"; reason: string });
+
+interface Owner {
+  readonly directory: Directory;
+  /** That of the last result closed, watched or not. */
+  readonly sequence: number;
+}
+
+/** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
+export class Announcements implements Feed {
+  readonly topic = resultsTopic;
+  readonly lanes: Lanes;
+  last: number;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #owner: Owner;
+  readonly #outbox: Outbox<Announcement>;
+  readonly #state: LanesState;
+  #savedLagging: string;
+  /** By topic and start, so a newer one takes an older one's place. */
+  readonly #open = new Map<string, { topic: string } & Published>();
+
+  constructor(port: Port, records: Records, owner: Owner) {
+    this.#port = port;
+    this.#records = records;
+    this.#owner = owner;
+    this.#outbox = new Outbox(records, "gateway", "all");
+    this.#state = records.get<LanesState>(lanesKey) ?? newLanes();
+    this.#savedLagging = JSON.stringify(this.#state.lagging);
+    this.last = this.#outbox.last ?? this.#state.through;
+    this.lanes = new Lanes(port, this, this.#state);
+  }
+
+  get news(): boolean {
+    return this.#open.size > 0;
+  }
+
+  push(sequence: number, item: Announcement): void {
+    this.#outbox.push({ sequence, queuedAt: this.#port.now(), item });
+    this.last = sequence;
+  }
+
+  offer(topic: string, result: Published): void {
+    this.#open.set(`${topic}/${result.start}`, { topic, ...result });
+  }
+
+  /** The window has closed: an open result must not follow the closed one. */
+  withdraw(topic: string, start: number): void {
+    this.#open.delete(`${topic}/${start}`);
+  }
+
+  watchers(): string[] {
+    const watches = this.#owner.directory.watches.filter(({ topic }) => topic !== readingsTopic);
+    return [...new Set(watches.map(({ gateway }) => gateway))];
+  }
+
+  async send({ after, gateways, live, budgetMs }: Round) {
+    const origin = this.#port.name;
+    const queued = this.#outbox.peek((item) => (item.type === "closed" ? item.json.length : 0), after);
+    const through = queued.at(-1)?.sequence ?? Math.max(after, this.last);
+    const items: Item[] = queued.map(({ sequence, item }) => ({ ...item, origin, settled: after, sequence }));
+    if (live && through >= this.last) items.push(...this.#takeOpen(after));
+
+    const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
+    for (const { gateway, topic } of this.#owner.directory.watches) topics.get(gateway)?.add(topic);
+    const wanted = new Map<string, Pick[]>();
+    for (const [gateway, watched] of topics) {
+      const picks = items.flatMap(({ topic }, index): Pick[] => (watched.has(topic) ? [[index]] : []));
+      // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
+      if (picks.length > 0 || !live) wanted.set(gateway, picks);
+    }
+    return { through, missed: await multicast(this.#port, items, wanted, budgetMs) };
+  }
+
+  madeBefore(time: number, after: number): number {
+    let through = after;
+    for (const { sequence, queuedAt } of after < this.last ? this.#outbox.after(after) : []) {
+      if (queuedAt >= time) break;
+      through = sequence;
+    }
+    return through;
+  }
+
+  /** The live lane's place needs no row of its own: what it has passed is gone from the outbox. */
+  moved(): void {
+    const lagging = JSON.stringify(this.#state.lagging);
+    if (lagging !== this.#savedLagging) this.#records.put(lanesKey, this.#state);
+    this.#savedLagging = lagging;
+    if (!this.#outbox.empty) this.#outbox.dropThrough(this.lanes.through);
+  }
+
+  #takeOpen(settled: number): Item[] {
+    const heading = { origin: this.#port.name, settled, sequence: this.#owner.sequence };
+    const items: Item[] = [];
+    let characters = 0;
+    for (const [key, { topic, json, madeAt }] of this.#open) {
+      if (characters > sizes.messageBytes) break;
+      characters += json.length;
+      items.push({ ...heading, type: "open", topic, json, madeAt });
+      this.#open.delete(key);
+    }
+    return items;
+  }
+}

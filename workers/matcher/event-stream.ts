@@ -1,0 +1,68 @@
+import { Failure } from "../../durable-objects/control/failure.ts";
+import type { EdgeContext } from "../http/context.ts";
+
+/** Proxies drop a connection that is silent for long, and only a write shows that the client has gone. */
+const heartbeatMs = 15_000;
+const ackEveryCharacters = 256 * 1024;
+const encoder = new TextEncoder();
+/** How the gateway begins every frame, so that the rest need not be parsed. */
+const heading = /^\{"type":"(\w+)","id":"default"(?:,"cursor":"([^"]+)")?/;
+/** An EventSource gives up for good at any status but 200, so these errors go as events, and it tries again. */
+const passingCodes = ["unavailable", "overloaded"];
+
+/**
+ * Server-Sent Events from a gateway's socket, which can hibernate as an HTTP response cannot. A frame is acknowledged
+ * once the client has taken it, so one that reads slowly falls back on the gateway's log like any other.
+ */
+export async function eventStream(context: EdgeContext, socket: WebSocket): Promise<Response> {
+  const { readable, writable } = new IdentityTransformStream();
+  const writer = writable.getWriter();
+  let unacknowledged = 0;
+  let ended = false;
+  const heartbeat = setInterval(() => write(":\n\n"), heartbeatMs);
+  const end = () => {
+    if (ended) return;
+    ended = true;
+    clearInterval(heartbeat);
+    socket.close(1000, "");
+    writer.close().catch(() => {});
+  };
+  const write = (text: string) => writer.write(encoder.encode(text)).catch(end);
+  const relay = async (frame: string) => {
+    const [, type, cursor] = heading.exec(frame) ?? [];
+    const taken = write(`${cursor ? `id: ${cursor}\n` : ""}data: ${frame}\n\n`);
+    if (type === "error") return end();
+    await taken;
+    unacknowledged += frame.length;
+    if (ended || unacknowledged < ackEveryCharacters) return;
+    unacknowledged = 0;
+    socket.send(JSON.stringify({ type: "ack", id: "default", cursor }));
+  };
+
+  writer.closed.catch(end);
+  write("retry: 1000\n\n");
+  const first = await new Promise<string | undefined>((resolve) => {
+    socket.addEventListener("message", ({ data }) => {
+      resolve(data as string);
+      void relay(data as string);
+    });
+    for (const event of ["close", "error"] as const) {
+      socket.addEventListener(event, () => {
+        resolve(undefined);
+        end();
+      });
+    }
+    socket.accept();
+  });
+  const { type, id: _, code, message, ...details } = JSON.parse(first ?? "{}");
+  if (type === "error" && !passingCodes.includes(code)) throw new Failure(statusOf(code), code, message, details);
+  return context.body(readable, 200, {
+    "content-type": "text/event-stream",
+    "cache-control": "no-cache, no-transform",
+  });
+}
+
+function statusOf(code: string): Failure["status"] {
+  if (code.endsWith("_not_found") || code.endsWith("_deleted")) return 404;
+  return code === "too_many" || code === "deleted" ? 409 : 400;
+}
