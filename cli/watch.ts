@@ -1,6 +1,5 @@
 import type { Interest } from "../core/protocol/frames.ts";
 import { namePattern } from "../core/protocol/names.ts";
-import type { Result } from "../core/protocol/result.ts";
 import { Api } from "./client/api.ts";
 import { type Connection, endpointOf } from "./client/connection.ts";
 import { type Event, subscribe } from "./client/subscription.ts";
@@ -20,7 +19,6 @@ export function watch(target: string, options: WatchOptions): Promise<void> {
   return untilInterrupted(async () => {
     const endpoint = endpointOf(options);
     const interest = await interestOf(new Api(endpoint, interruption), target, options.where);
-    const isNews = repeatFilter();
     let wanted = options.count ?? Number.POSITIVE_INFINITY;
 
     for await (const event of subscribe(endpoint, interest, interruption)) {
@@ -36,7 +34,7 @@ export function watch(target: string, options: WatchOptions): Promise<void> {
           break;
         }
         case "result":
-          if (event.result.closed ? !isNews(event.result) : options.closed) break;
+          if (options.closed && !event.result.closed) break;
           await (options.json ? printJson([event.result]) : print(resultLines(event.result)));
           wanted--;
           break;
@@ -58,16 +56,6 @@ async function interestOf(api: Api, target: string, where: string | undefined): 
   if (!namePattern.test(target)) return { sql: target, where };
   if (!(await api.find(`/v1/streams/${target}`))) return { query: target, where };
   return { sql: `SELECT * FROM "${target}"${where === undefined ? "" : ` WHERE ${where}`}` };
-}
-
-/** Every new socket starts with the latest result, which may be the closed one that was printed last. */
-function repeatFilter(): (result: Result) => boolean {
-  let lastKey = "";
-  return ({ version, start, revision }) => {
-    const earlierKey = lastKey;
-    lastKey = `${version} ${start} ${revision}`;
-    return lastKey !== earlierKey;
-  };
 }
 
 async function errorOf({ message, line, column }: Event & { type: "error" }, interest: Interest): Promise<Error> {

@@ -11,6 +11,8 @@ import type { Endpoint } from "./connection.ts";
 
 const id = "watch";
 const pingMs = 15_000;
+/** Far below what the server lets go unacknowledged, yet rare, since an ack costs it more than a frame. */
+export const ackEveryBytes = 256 * 1024;
 const passingCodes = ["unavailable", "overloaded"];
 
 /** The server's frames, of which there may be further types, and `disconnected`. An `error` is the last. */
@@ -24,7 +26,7 @@ export type Event = { cursor?: string } & (
 );
 
 /**
- * Follows a subscription over as many sockets as it takes, resuming from the last cursor. A frame is acknowledged when
+ * Follows a subscription over as many sockets as it takes, resuming from the last cursor. No frame is acknowledged until
  * the caller asks for the next. Throws if the server cannot be reached at first, or ever refuses the token.
  */
 export async function* subscribe(endpoint: Endpoint, interest: Interest, signal: AbortSignal): AsyncGenerator<Event> {
@@ -32,7 +34,8 @@ export async function* subscribe(endpoint: Endpoint, interest: Interest, signal:
   let hasConnected = false;
   for (let failures = 0; ; ) {
     let reason = "the server closed the connection";
-    const socket = connect(endpoint);
+    let unacknowledgedBytes = 0;
+    const socket = connect(endpoint, cursor);
     try {
       await once(socket, "open", { signal });
       hasConnected = true;
@@ -45,7 +48,10 @@ export async function* subscribe(endpoint: Endpoint, interest: Interest, signal:
         if (frame.type === "error") return;
         failures = 0;
         cursor = frame.cursor ?? cursor;
-        if (frame.cursor) socket.send(JSON.stringify({ type: "ack", id, cursor }));
+        unacknowledgedBytes += data.length;
+        if (!frame.cursor || unacknowledgedBytes < ackEveryBytes) continue;
+        unacknowledgedBytes = 0;
+        socket.send(JSON.stringify({ type: "ack", id, cursor }));
       }
     } catch (error) {
       if (signal.aborted || error instanceof CommandError) throw error;
@@ -59,9 +65,13 @@ export async function* subscribe(endpoint: Endpoint, interest: Interest, signal:
   }
 }
 
-/** A socket that fails when its handshake is refused, and closes when the server stops answering pings. */
-function connect({ url, token }: Endpoint): WebSocket {
-  const socket = new WebSocket(`${url.replace(/^http/, "ws")}/v1/subscribe`, {
+/**
+ * A socket that fails when its handshake is refused, and closes when the server stops answering pings. The cursor in
+ * its URL leads it to the gateway that has kept what it missed.
+ */
+function connect({ url, token }: Endpoint, cursor: string | undefined): WebSocket {
+  const search = cursor === undefined ? "" : `?${new URLSearchParams({ cursor })}`;
+  const socket = new WebSocket(`${url.replace(/^http/, "ws")}/v1/subscribe${search}`, {
     headers: { authorization: `Bearer ${token}` },
     handshakeTimeout: pingMs,
   });

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { eventually, token } from "../support/server.ts";
+import { Api, eventually, token } from "../support/server.ts";
 
 export const root = fileURLToPath(new URL("../../", import.meta.url));
 
@@ -66,6 +66,27 @@ export async function serve(words, options?) {
   await Promise.race([once(started.child.stdout, "data"), started.ended]);
   if (started.stdout === "") throw new Error(`serve did not start: ${started.stderr}`);
   return Object.assign(started, { faulted }, await eventually(() => JSON.parse(started.stdout)));
+}
+
+/** The API of a `serve` that can be killed, and started again on the same port and data. */
+export async function mortalServer() {
+  const data = directoryWith();
+  const lives = [];
+  const api = Object.assign(new Api(), {
+    log: () => lives.map(({ stderr }) => stderr).join(""),
+    async kill() {
+      lives.at(-1).signalGroup("SIGKILL");
+      await lives.at(-1).ended;
+    },
+    async start() {
+      const port = api.url === "" ? "0" : new URL(api.url).port;
+      lives.push(await serve(["--port", port, "--data", data], { env: { BRIDGENET_TOKEN: token } }));
+      api.url = lives.at(-1).url;
+    },
+  });
+  await api.start();
+  onTestFinished(() => api.closeSockets());
+  return api;
 }
 
 /** A directory with these files in it, until the test ends. */

@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
 import { WebSocketServer } from "ws";
+import { ackEveryBytes } from "../../cli/client/subscription.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { environmentFor, listen, run, start } from "./cli.ts";
+import { environmentFor, listen, mortalServer, run, start } from "./cli.ts";
 
 const api = useServer();
 
-async function watch(words) {
-  const watching = start(["watch", ...words], { env: environmentFor(api) });
+async function watch(words, server = api) {
+  const watching = start(["watch", ...words], { env: environmentFor(server) });
   await eventually(() => expect(watching.stderr).toContain("Watching"));
   return watching;
 }
@@ -52,17 +53,19 @@ test("it acknowledges, outlasts a closed socket and an overload, resumes from it
   const result = (start) => ({ type: "result", cursor: `at-${start}`, result: { start, closed: true, revision: 1 } });
   const subscribed = { type: "subscribed", cursor: "begun", warnings: [] };
   const scripts = [
-    [subscribed, { type: "novelty" }, result("a")],
+    [subscribed, { type: "novelty", bulk: "x".repeat(ackEveryBytes) }, result("a")],
     [{ type: "error", code: "overloaded", message: "Later." }],
-    [subscribed, { type: "gap", cursor: "gap", reason: "Away too long." }, result("a"), result("b")],
+    [subscribed, { type: "gap", cursor: "gap", reason: "Away too long." }, result("b")],
   ];
   const cursors = [];
+  const paths = [];
   const { server, url } = await listen();
-  new WebSocketServer({ server }).on("connection", (socket) =>
+  new WebSocketServer({ server }).on("connection", (socket, request) =>
     socket.on("message", (data) => {
       const { type, id, cursor } = JSON.parse(data);
       if (type === "ack" && cursor === "at-a" && cursors.length === 1) socket.close(4008);
       if (type !== "subscribe") return;
+      paths.push(request.url);
       for (const frame of scripts[cursors.push(cursor) - 1]) socket.send(JSON.stringify({ id, ...frame }));
     }),
   );
@@ -70,6 +73,39 @@ test("it acknowledges, outlasts a closed socket and an overload, resumes from it
   const watching = start(["watch", "SELECT 1", "--json"], { env: environmentFor({ url }) });
   await eventually(() => expect(watching.values.map(({ start }) => start)).toEqual(["a", "b"]));
   expect(cursors).toEqual([undefined, "at-a", "at-a"]);
+  expect(paths).toEqual(["", "?cursor=at-a", "?cursor=at-a"].map((search) => `/v1/subscribe${search}`));
   watching.signalGroup("SIGINT");
   expect(await watching.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("gap: Away too long.\n") });
+});
+
+test("across a crash it prints each reading and closed result once, those that came while it was away too", async () => {
+  const server = await mortalServer();
+  await server.stream("meter", { clock: "manual" });
+  await server.query("totals", "SELECT SUM(v) AS v FROM meter WINDOW 1m");
+  const watchers = await Promise.all(["meter", "totals"].map((name) => watch([name, "--closed", "--json"], server)));
+  const minute = async (v) => {
+    await server.send("meter", { time: 60 * v, v });
+    await server.seal("meter", 60_000 * (v + 1));
+  };
+  const printed = (values) =>
+    eventually(() => {
+      expect(watchers[0].values.map(({ v }) => v)).toEqual(values);
+      expect(watchers[1].values.map(({ rows }) => rows[0].v)).toEqual(values);
+    });
+  await minute(1);
+  await printed([1]);
+
+  for (const watcher of watchers) watcher.signalGroup("SIGSTOP");
+  try {
+    await server.kill();
+    await server.start();
+    await minute(2);
+    await minute(3);
+  } finally {
+    for (const watcher of watchers) watcher.signalGroup("SIGCONT");
+  }
+  await printed([1, 2, 3]);
+  await minute(4);
+  await printed([1, 2, 3, 4]);
+  for (const { stderr } of watchers) expect(stderr).not.toContain("gap");
 });

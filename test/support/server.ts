@@ -10,6 +10,18 @@ export const token = "test-token";
 /** Retries an assertion until it holds. The time-out only catches a hang. */
 export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 25 });
 
+/** What a growing list of frames holds: for one subscription, or with no id for all. */
+export function transcriptOf(frames) {
+  const of = (id?) => frames.filter((frame) => id === undefined || frame.id === id);
+  return {
+    frames,
+    readings: (id?) => of(id).flatMap((frame) => frame.readings ?? []),
+    results: (id?) => of(id).flatMap((frame) => frame.result ?? []),
+    cursor: (id?) => of(id).findLast((frame) => frame.cursor).cursor,
+    mishaps: () => frames.filter(({ type }) => type === "gap" || type === "error"),
+  };
+}
+
 /** Calls a server's HTTP and WebSocket routes as a user would. */
 export class Api {
   url = "";
@@ -39,23 +51,24 @@ export class Api {
   seal = (stream, through) => this.ok("POST", `/v1/streams/${stream}/seal`, { through });
   results = async (query) => (await this.ok("GET", `/v1/queries/${query}/results?limit=10000`)).results;
 
-  /** Opens a socket; with `sql` or `query`, returns once its first frame has come. */
+  subscribeUrl = (parameters) => `${this.url}/v1/subscribe?${new URLSearchParams({ token, ...parameters })}`;
+
+  /** Opens a socket; with `sql` or `query`, returns once its first frame has come. Given `ack`, it acks every frame. */
   async subscribe(parameters = {}) {
-    const search = new URLSearchParams({ token, ...parameters });
     // After a close of its own, workerd leaves the connection for the client to end.
-    const socket = new WebSocket(`${this.url.replace("http", "ws")}/v1/subscribe?${search}`, { closeTimeout: 500 });
+    const socket = new WebSocket(this.subscribeUrl(parameters).replace("http", "ws"), { closeTimeout: 500 });
     const frames = [];
     this.#sockets.push(socket);
-    socket.on("message", (data) => frames.push(String(data) === "pong" ? "pong" : JSON.parse(String(data))));
-    await new Promise((resolve, reject) => socket.once("open", resolve).on("error", reject));
-    if (parameters.sql || parameters.query) await eventually(() => frames[0].type);
-    return {
-      socket,
-      frames,
-      send: (frame) => socket.send(typeof frame === "string" ? frame : JSON.stringify(frame)),
-      readings: () => frames.flatMap((frame) => frame.readings ?? []),
-      results: () => frames.flatMap((frame) => frame.result ?? []),
-    };
+    const send = (frame) => socket.send(typeof frame === "string" ? frame : JSON.stringify(frame));
+    socket.on("message", (data) => {
+      frames.push(String(data) === "pong" ? "pong" : JSON.parse(String(data)));
+      const { id, cursor } = frames.at(-1);
+      if (parameters.ack && cursor) send({ type: "ack", id, cursor });
+    });
+    const closed = new Promise((resolve) => socket.once("close", resolve));
+    const ready = parameters.sql || parameters.query ? "message" : "open";
+    await new Promise((resolve, reject) => socket.once(ready, resolve).on("error", reject));
+    return { socket, send, closed, ...transcriptOf(frames) };
   }
 
   closeSockets() {
@@ -71,7 +84,7 @@ export function useServer(options = {}) {
   beforeAll(async () => {
     dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-test-"));
     server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
-    api.url = server.url;
+    Object.assign(api, { url: server.url, miniflare: server.miniflare });
   });
   afterAll(async () => {
     api.closeSockets();
