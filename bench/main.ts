@@ -1,20 +1,15 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { bodyMaker, type Format } from "./bodies.ts";
+import { spread, whole } from "./figures.ts";
 import { freePort, Inspector } from "./inspector.ts";
+import { compareSockets, timeDelivery } from "./sockets.ts";
 import { connections, load, startBaseline, startBridgenet } from "./targets.ts";
 import { followTide } from "./tide.ts";
 
 const rounds = 5;
 const roundMs = 3000;
 const runMs = rounds * roundMs;
-
-const median = (values: number[]) => values.toSorted((left, right) => left - right)[values.length >> 1]!;
-const whole = (value: number) => Math.round(value).toLocaleString("en");
-
-function spread(values: number[], format: (value: number) => string): string {
-  return `${format(median(values))} (${format(Math.min(...values))}–${format(Math.max(...values))})`;
-}
 
 async function compare(format: Format): Promise<void> {
   const makeBody = bodyMaker(format);
@@ -57,7 +52,14 @@ async function watchMemory(): Promise<void> {
   }
 }
 
-const parts = { csv: () => compare("CSV"), ndjson: () => compare("NDJSON"), memory: watchMemory, tree: followTide };
+const parts = {
+  csv: () => compare("CSV"),
+  ndjson: () => compare("NDJSON"),
+  memory: watchMemory,
+  tree: followTide,
+  sockets: compareSockets,
+  latency: timeDelivery,
+};
 const { positionals } = parseArgs({ allowPositionals: true });
 const chosen = Object.entries(parts).filter(([name]) => positionals.length === 0 || positionals.includes(name));
 if (chosen.length < positionals.length) {

@@ -7,7 +7,7 @@ import { type LocalServerOptions, startLocalServer } from "../cli/local-server.t
 import { readingsPerBody } from "./bodies.ts";
 
 export const connections = 16;
-const token = "bench";
+export const token = "bench";
 const sql = "SELECT source, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY source WINDOW 1m";
 
 /** A server under test. */
@@ -42,7 +42,7 @@ export async function startServer(options: Partial<LocalServerOptions>) {
     await server.stop();
     await rm(dataDirectory, { recursive: true, force: true });
   };
-  return { call, stop };
+  return { url: server.url, call, stop };
 }
 
 export async function startBaseline(): Promise<Target> {
