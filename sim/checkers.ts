@@ -2,7 +2,7 @@ import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import type { Result } from "../core/protocol/result.ts";
 import type { SourceRecord } from "../core/protocol/sources.ts";
 import type { Question, Reading } from "./questions.ts";
-import type { SimulatedSocket } from "./socket.ts";
+import type { Subscriber, Wanted } from "./subscriber.ts";
 
 /* The checkers see only what users see: what was sent, what was answered, results and frames. */
 
@@ -79,13 +79,16 @@ export function checkAnswers(
   }
 }
 
-/** No two different closed results share a query, a start and a revision, and no socket hears one twice. */
-export function checkRevisions(history: Result[], sockets: SimulatedSocket[]): void {
+/** No two different closed results share a query, a start and a revision, and no subscriber hears one twice. */
+export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, "frames">[]): void {
   const keyOf = ({ query, start, revision }: Result) => `${query} at ${start}, revision ${revision}`;
   const known = new Map(history.map((result) => [keyOf(result), result]));
-  for (const socket of sockets) {
+  for (const { frames } of subscribers) {
     const revisions = new Map<string, number>();
-    for (const result of socket.results) {
+    for (const { type, result } of frames) {
+      // After a gap it starts afresh, with the latest result.
+      if (type === "gap") revisions.clear();
+      if (!result) continue;
       const last = revisions.get(result.start) ?? 0;
       ok(result.revision > last || last === 0, `${keyOf(result)} came after revision ${last}.`);
       revisions.set(result.start, result.revision);
@@ -96,31 +99,33 @@ export function checkRevisions(history: Result[], sockets: SimulatedSocket[]): v
   }
 }
 
-/** A socket that stayed open from `since` and was told of no gap has heard every last revision that it was owed. */
+/** A subscriber has heard every last revision that it was owed since it began, or since its last gap. */
 export function checkResultsHeard(
-  socket: SimulatedSocket,
-  since: number,
+  { results, since }: Subscriber,
   witness: Result[],
   counted: (Reading & Sent)[],
 ): void {
-  if (socket.frames.some(({ type }) => type === "gap")) return;
   for (const { start, end, revision } of witness) {
     const inside = ({ time }: Reading) => Date.parse(start) <= time && time < Date.parse(end);
-    if (!counted.some((reading) => inside(reading) && reading.firstSentAt > since)) continue;
-    const heard = socket.results.some((result) => result.start === start && result.revision === revision);
+    if (!counted.some((reading) => inside(reading) && reading.firstSentAt > since!)) continue;
+    const heard = results.some((result) => result.start === start && result.revision === revision);
     ok(heard, `A subscriber never heard revision ${revision} of the window at ${start}.`);
   }
 }
 
 /** The same for raw readings. Only a late one can come twice, since nothing remembers it. */
-export function checkReadingsHeard(socket: SimulatedSocket, since: number, sent: Sent[]): void {
+export function checkReadingsHeard({ readings, since }: Subscriber, { where, passes }: Wanted, sent: Sent[]): void {
   const times = new Map<unknown, number>();
-  for (const { id } of socket.readings) times.set(id, (times.get(id) ?? 0) + 1);
-  const gap = socket.frames.some(({ type }) => type === "gap");
-  for (const { id, acknowledged, firstSentAt, perhapsLate } of sent) {
+  for (const { id } of readings) times.set(id, (times.get(id) ?? 0) + 1);
+  for (const reading of sent) {
+    const { id, acknowledged, firstSentAt, perhapsLate } = reading;
     const heard = times.get(id) ?? 0;
-    ok(heard > 0 || gap || !acknowledged || firstSentAt <= since, `A subscriber never heard reading ${id}.`);
-    ok(heard <= 1 || perhapsLate, `A subscriber heard reading ${id} ${heard} times.`);
+    const owed = passes(reading) && acknowledged && firstSentAt > since!;
+    ok(heard > 0 || !owed, `A subscriber to ${where} never heard reading ${id}.`);
+    ok(
+      heard <= (!passes(reading) ? 0 : perhapsLate ? heard : 1),
+      `A subscriber to ${where} heard reading ${id} ${heard} times.`,
+    );
   }
 }
 

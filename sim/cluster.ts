@@ -32,8 +32,10 @@ export class Cluster {
   faults: Faults = noFaults;
   /** Sees each message as it is sent. */
   tamper: (message: Message) => Tampering = () => undefined;
-  /** Sees each reply as its turn commits, whether or not it will arrive. */
-  observe: (message: Message, reply: unknown) => void = () => {};
+  /** Each sees each reply as its turn commits, whether or not it will arrive. */
+  readonly observers: ((message: Message, reply: unknown) => void)[] = [];
+  /** The objects that no call reaches. */
+  readonly unreachable = new Set<string>();
   /** Throws out of roles, and broken limits of the platform. */
   readonly bugs: string[] = [];
   /** How often each fault struck, and each rare branch was taken. */
@@ -89,7 +91,7 @@ export class Cluster {
   transmit(message: Message, settle: (reply: unknown) => void): void {
     const { role, name, envelope, depth } = message;
     const { scheduler } = this;
-    const tampered = this.tamper(message);
+    const tampered = this.unreachable.has(name) ? "request" : this.tamper(message);
     let settled = false;
     const answer = (reply: unknown) => {
       if (settled) return;
@@ -104,7 +106,7 @@ export class Cluster {
     const deliver = (onReply: (reply: unknown) => void) =>
       scheduler.after(this.#latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
         const answered = (reply: unknown) => {
-          this.observe(message, reply);
+          for (const observe of this.observers) observe(message, reply);
           onReply(reply);
         };
         if (role === "multicast") {

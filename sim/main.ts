@@ -2,6 +2,7 @@ import { parseArgs } from "node:util";
 import * as csc from "./experiments/csc.ts";
 import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
+import * as medym from "./experiments/medym.ts";
 import * as pat from "./experiments/pat.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
@@ -20,6 +21,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["scale", scale.run],
   ["matching", matching.run],
   ["lists", lists.run],
+  ["medym", medym.run],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {

@@ -2,30 +2,15 @@ import { deepStrictEqual, ok } from "node:assert";
 import { splitBranch } from "../core/tree/changes.ts";
 import { childrenOf, rootId } from "../core/tree/tree.ts";
 import { directoryRegister } from "../durable-objects/control/registers.ts";
-import {
-  checkAnswers,
-  checkCountedOnce,
-  checkReadingsHeard,
-  checkResultsHeard,
-  checkRevisions,
-  checkSources,
-  witnessSql,
-} from "./checkers.ts";
+import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "./checkers.ts";
 import type { Cluster } from "./cluster.ts";
 import { noFaults, randomFaults } from "./faults.ts";
+import { Public } from "./public.ts";
 import { type Question, randomQuestion } from "./questions.ts";
 import { sabotageHandovers } from "./saboteur.ts";
 import { Sender } from "./sender.ts";
-import type { SimulatedSocket } from "./socket.ts";
 import { Stage } from "./stage.ts";
 import { TreeWatch } from "./tree-watch.ts";
-
-interface Subscriber {
-  socket: SimulatedSocket;
-  kind: "results" | "readings" | "other";
-  /** By when it had been told `subscribed`. */
-  since?: number;
-}
 
 /** Runs one seed. Throws what a checker finds; otherwise returns the cluster, for its counts. */
 export async function runScenario(seed: number): Promise<Cluster> {
@@ -43,10 +28,11 @@ export async function runScenario(seed: number): Promise<Cluster> {
 class Scenario {
   readonly #stage: Stage;
   readonly #queries = new Map<string, { question: Question; madeAt: number }>();
-  readonly #subscribers: Subscriber[] = [];
+  readonly #public: Public;
 
   constructor(stage: Stage) {
     this.#stage = stage;
+    this.#public = new Public(stage);
   }
 
   async run(): Promise<void> {
@@ -60,17 +46,18 @@ class Scenario {
       cluster.faults = noFaults;
     });
     const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(stage).run());
-    const kinds = (["results", "readings", "other"] as const).filter(() => random.chance(0.6));
-    await scheduler.run(
-      Promise.all([...senders, this.#author(), this.#gardener(), ...kinds.map((kind) => this.#subscriber(kind))]),
-    );
+    await scheduler.run(Promise.all([...senders, this.#author(), this.#gardener(), this.#public.run()]));
     await scheduler.run(this.#check());
 
-    for (const { socket } of this.#subscribers) stage.worker.disconnect(socket);
+    await scheduler.run(this.#public.leave());
     ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
     const { tree } = await scheduler.run(stage.worker.directory(stream));
     const holding = cluster.objects.filter(({ role, store }) => role === "cell" && store.size > 0);
     ok(tree.cells.length === 1 && holding.length <= 1, "The stream is idle, and still has more than one cell.");
+    const serving = cluster.objects.find(
+      ({ role, store }) => (role === "matcher" || role === "gateway") && store.size > 0,
+    );
+    ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
     await scheduler.run(stage.worker.deleteStream(stream));
     ok(await scheduler.runOut(2000), "The stream is deleted, and still makes calls.");
     const leaks = cluster.objects.flatMap(({ name, store }) =>
@@ -139,27 +126,6 @@ class Scenario {
     }
   }
 
-  /** Reconnects when dropped. The `other` kind comes and goes with ad-hoc queries, which change the folds. */
-  async #subscriber(kind: Subscriber["kind"]): Promise<void> {
-    const stage = this.#stage;
-    const { random, stream } = stage;
-    while (!stage.over) {
-      const sql = kind === "readings" ? `SELECT * FROM ${stream}` : randomQuestion(random, stream).sql;
-      const subscriber: Subscriber = {
-        socket: stage.worker.connect(kind === "results" ? { query: "witness" } : { sql }),
-        kind,
-      };
-      const { socket } = subscriber;
-      this.#subscribers.push(subscriber);
-      const leavesAt = kind === "other" ? stage.now + random.between(0, 20_000) : stage.endMs;
-      while (socket.open && socket.frames[0]?.type !== "error" && stage.now < leavesAt) {
-        await stage.cluster.scheduler.sleep(500);
-        if (socket.frames[0]?.type === "subscribed") subscriber.since ??= stage.now;
-      }
-      if (kind === "other" || subscriber.since === undefined) stage.worker.disconnect(socket);
-    }
-  }
-
   async #check(): Promise<void> {
     const { worker, cluster, stream, settings, sent } = this.#stage;
     // Time for the last late alarm, the longest back-off, and the last window.
@@ -173,18 +139,9 @@ class Scenario {
     for (const [name, { question, madeAt }] of this.#queries) {
       checkAnswers(question, await worker.results(name), counted, { madeAt, maxGroups: settings.maxGroups });
     }
-    await cluster.scheduler.sleep(5000);
-    const sockets = this.#subscribers.map(({ socket }) => socket);
-    checkRevisions(witness, sockets);
-    for (const { socket, kind, since } of this.#subscribers) {
-      if (!socket.open || since === undefined) continue;
-      if (kind === "results") checkResultsHeard(socket, since, witness, counted);
-      if (kind === "readings") checkReadingsHeard(socket, since, sent);
-      cluster.note("subscribers checked");
-    }
+    await cluster.scheduler.sleep(15_000);
+    this.#public.check(witness, counted);
     cluster.note("readings counted", counted.length);
     cluster.note("windows revised", witness.filter(({ revision }) => revision > 1).length);
-    const heard = sockets.flatMap(({ results }) => results);
-    cluster.note("incomplete results", heard.filter(({ closed, complete }) => closed && !complete).length);
   }
 }

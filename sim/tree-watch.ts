@@ -18,7 +18,7 @@ export class TreeWatch {
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
-    cluster.observe = (message, reply) => this.#observe(message, reply as Record<string, unknown>);
+    cluster.observers.push((message, reply) => this.#observe(message, reply as Record<string, unknown>));
   }
 
   /** As its register has it now, which nobody inside the system can know. */

@@ -30,6 +30,8 @@ export type Audience = { only: string[] } | { except: string[] };
 export interface Match {
   items: ReadingsItem[];
   audience: Audience;
+  /** Not for the first time. It does not count as load, since new matchers would only cause more of the same. */
+  again: boolean;
   /** The time that gateways have to answer in. */
   budgetMs: number;
 }

@@ -1,3 +1,4 @@
+import { encodeUtf8 } from "../batch/utf8.ts";
 import { limits } from "./limits.ts";
 
 /** What a subscription asks for. */
@@ -19,7 +20,7 @@ const idCharactersMax = 128;
 
 export function parseFrame(message: string | ArrayBuffer): ClientFrame | BadFrame {
   if (typeof message !== "string") return bad(null, "Frames are text, and this one is binary.");
-  if (message.length > limits.frameBytesMax) {
+  if (message.length > limits.frameBytesMax || encodeUtf8(message).length > limits.frameBytesMax) {
     return { ...bad(null, `A frame may have ${limits.frameBytesMax} bytes at most.`), code: "frame_too_large" };
   }
   let parsed: unknown;

@@ -1,7 +1,6 @@
-import { distribute } from "../../core/matching/space.ts";
 import { allRows, narrowed } from "../../core/multicast/shares.ts";
 import { type Audience, type ReadingsItem, readingsTopic } from "../../core/protocol/delivery.ts";
-import { type Partition, watchersOf } from "../../core/protocol/directory.ts";
+import { watchersOf } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { type Feed, Lanes, type LanesState, type Round } from "../kit/lanes.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
@@ -58,21 +57,10 @@ export class Forwarding implements Feed {
   }
 
   async send({ after, gateways, live, budgetMs }: Round) {
-    const { space } = this.#owner.directory.matching;
-    const { items, through } = space && gateways.length > 0 ? this.#collect(after) : { items: [], through: this.last };
+    const { items, through } = gateways.length > 0 ? this.#collect(after) : { items: [], through: this.last };
     if (live) this.#forgetFresh();
-    const byPartition = new Map<Partition, ReadingsItem[]>();
-    for (const { item, entry } of items) {
-      for (const [partition, rows] of distribute(space!, entry.batch!, rowsOf(entry, { late: true }))) {
-        if (!byPartition.has(partition)) byPartition.set(partition, []);
-        byPartition.get(partition)!.push(narrowed(item, rows));
-      }
-    }
-    const audience = this.#audienceOf(gateways);
-    const missed = await Promise.all(
-      [...byPartition].map(([partition, items]) => this.#matchers.ask(partition, { items, audience, budgetMs })),
-    );
-    return { through, missed: missed.includes(undefined) ? gateways : (missed as string[][]).flat() };
+    const missed = await this.#matchers.ask({ items, audience: this.#audienceOf(gateways), again: !live, budgetMs });
+    return { through, missed: missed ?? gateways };
   }
 
   madeBefore(time: number, after: number): number {
@@ -86,19 +74,16 @@ export class Forwarding implements Feed {
 
   moved(): void {}
 
-  #collect(after: number): { items: { item: ReadingsItem; entry: LogEntry }[]; through: number } {
-    const items = [];
+  #collect(after: number): { items: ReadingsItem[]; through: number } {
+    const items: ReadingsItem[] = [];
     let bytes = 0;
     for (const entry of this.#entries(after)) {
-      if (!entry.watched || !entry.batch) continue;
+      const rows = rowsOf(entry, { late: true });
+      if (!entry.watched || !entry.batch || rows.length === 0) continue;
       const heading = { origin: this.#origin, settled: after, sequence: entry.through, topic: readingsTopic };
-      const item: ReadingsItem = {
-        ...heading,
-        type: "readings",
-        batch: entry.batch.bytes,
-        rows: allRows(entry.batch.count),
-      };
-      items.push({ item, entry });
+      items.push(
+        narrowed({ ...heading, type: "readings", batch: entry.batch.bytes, rows: allRows(entry.batch.count) }, rows),
+      );
       bytes += entry.batch.bytes.length;
       if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
     }

@@ -1,4 +1,6 @@
-import type { Match } from "../../core/protocol/delivery.ts";
+import { distribute } from "../../core/matching/space.ts";
+import { allRows, batchOf, narrowed } from "../../core/multicast/shares.ts";
+import type { Match, ReadingsItem } from "../../core/protocol/delivery.ts";
 import type { Partition } from "../../core/protocol/directory.ts";
 import { hostIn, matcherName } from "../../core/protocol/names.ts";
 import { roundTripMs } from "../../core/protocol/regions.ts";
@@ -9,8 +11,9 @@ import type { Port } from "../port.ts";
 
 /** How long a matcher that has failed comes last. */
 const distrustMs = 30_000;
+const attemptsMax = 3;
 
-/** A leaf's way to a partition: its nearest matchers in no fixed order, and the others if those fail. */
+/** A leaf's way to the matchers: for each partition one of the nearest, and another if that fails. */
 export class Matchers {
   readonly #port: Port;
   readonly #owner: DirectoryHolder;
@@ -21,10 +24,43 @@ export class Matchers {
     this.#owner = owner;
   }
 
-  /** The gateways that were missed; undefined if the readings may not have been matched at all. */
-  async ask(partition: Partition, match: Match): Promise<string[] | undefined> {
+  /** The gateways that were missed; undefined if some of the readings may not have been matched at all. */
+  async ask(match: Match): Promise<string[] | undefined> {
+    const missed: string[] = [];
+    let { items } = match;
+    for (let attempt = 1; ; attempt++) {
+      const unmatched = await Promise.all(
+        [...this.#byPartition(items)].map(async ([partition, share]) => {
+          const reply = await this.#call(partition, { ...match, items: share, again: match.again || attempt > 1 });
+          missed.push(...(reply ?? []));
+          return reply ? [] : share;
+        }),
+      );
+      items = unmatched.flat().sort((left, right) => left.sequence - right.sequence);
+      if (items.length === 0) return missed;
+      if (attempt === attemptsMax) return undefined;
+      // They have been replaced or, if they are out of reach, may have been.
+      const fetched = await fetchDirectory(prompt(this.#port), this.#owner.directory.incarnation);
+      if (fetched.ok) this.#owner.adopt(fetched.directory);
+    }
+  }
+
+  #byPartition(items: ReadingsItem[]): Map<Partition, ReadingsItem[]> {
+    const { space } = this.#owner.directory.matching;
+    if (!space || items.length === 0) return new Map();
+    if ("part" in space) return new Map([[space.part, items]]);
+    const shares = new Map<Partition, ReadingsItem[]>();
+    for (const item of items) {
+      for (const [partition, rows] of distribute(space, batchOf(item), allRows(item.rows.length))) {
+        if (!shares.has(partition)) shares.set(partition, []);
+        shares.get(partition)!.push(narrowed(item, rows));
+      }
+    }
+    return shares;
+  }
+
+  async #call(partition: Partition, match: Match): Promise<string[] | undefined> {
     const port = this.#port;
-    const { incarnation } = this.#owner.directory;
     for (const [id, time] of this.#failedAt) if (time < port.now() - distrustMs) this.#failedAt.delete(id);
     const [matcher] = partition
       .map((candidate) => ({
@@ -33,14 +69,9 @@ export class Matchers {
         distance: roundTripMs(hostIn(port.name)!, candidate.host) + port.random(),
       }))
       .sort((left, right) => left.failedAt - right.failedAt || left.distance - right.distance);
-
-    const name = matcherName(incarnation, matcher!);
+    const name = matcherName(this.#owner.directory.incarnation, matcher!);
     const reply = await port.call("matcher", name, "match", match, match.budgetMs + 2 * slackMs);
-    if (reply.ok) return reply.missed;
-    this.#failedAt.set(matcher!.id, port.now());
-    // It has been replaced or, if it is out of reach, may have been.
-    const fetched = await fetchDirectory(prompt(port), incarnation);
-    if (fetched.ok) this.#owner.adopt(fetched.directory);
-    return undefined;
+    if (!reply.ok) this.#failedAt.set(matcher!.id, port.now());
+    return reply.ok ? reply.missed : undefined;
   }
 }

@@ -2,7 +2,7 @@ import { hex32 } from "../../core/protocol/hash.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../../core/protocol/messages.ts";
 import type { Caller } from "../port.ts";
-import { Failure, failureOf } from "./failure.ts";
+import { failureOf } from "./failure.ts";
 
 /** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
 const patienceMs = 15_000;
@@ -37,14 +37,6 @@ export async function demand<Role extends RoleName, Method extends MethodOf<Role
   );
   if (!reply.ok) throw failureOf(reply);
   return reply as Extract<Answer<Role, Method>, { ok: true }>;
-}
-
-/** For a demand of an object that erases itself when it has nothing left to do. */
-export function unlessGone<Value>(demanded: Promise<Value>): Promise<Value | undefined> {
-  return demanded.catch((error) => {
-    if (error instanceof Failure && error.code === "deleted") return undefined;
-    throw error;
-  });
 }
 
 /** Like `Promise.all` over a map, with a few at a time under way. */

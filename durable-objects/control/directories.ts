@@ -5,7 +5,7 @@ import { cellName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
-import { demand, fanOut, unlessGone } from "./calls.ts";
+import { demand, fanOut } from "./calls.ts";
 import { Failure } from "./failure.ts";
 import { directoryRegister } from "./registers.ts";
 
@@ -48,7 +48,10 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
   which = (_leaf: TreeCell) => true,
 ) {
   const replies = await fanOut(leavesOf(tree).filter(which), (leaf) =>
-    unlessGone(demand(caller, "cell", cellName(incarnation, leaf), method, request)),
+    demand(caller, "cell", cellName(incarnation, leaf), method, request).catch((error) => {
+      if (error instanceof Failure && error.code === "deleted") return undefined;
+      throw error;
+    }),
   );
   return replies.filter((reply) => reply !== undefined);
 }
@@ -97,8 +100,10 @@ export async function configureOperator(
   await demand(caller, "operator", operator, "configure", configuration);
 }
 
-/** Has the gateways that watch a stream look up their subscriptions again. */
+/** Has the gateways that watch a stream look at its directory again. One that is out of reach does so by itself, later. */
 export async function recheckWatches(caller: Caller, { watches, incarnation }: Directory): Promise<void> {
-  const gateways = [...new Set(watches.map(({ gateway }) => gateway))];
-  await fanOut(gateways, (gateway) => unlessGone(demand(caller, "gateway", gateway, "recheck", { incarnation })));
+  await fanOut([...new Set(watches.map(({ gateway }) => gateway))], async (gateway) => {
+    const recheck = () => caller.call("gateway", gateway, "recheck", { incarnation });
+    if (!(await recheck()).ok) await recheck();
+  });
 }

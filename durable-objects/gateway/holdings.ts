@@ -84,17 +84,22 @@ export class Holdings {
     port.wakeBy(
       Math.min(port.now() + (this.log.empty ? limits.resumeMs : trimMs), ...unheld().map((view) => view.leasedUntil)),
     );
+    // In case word of a change did not get through.
+    const streams = new Set(this.views.where(() => true).map(({ incarnation }) => incarnation));
+    await fanOut([...streams], (incarnation) => succeeds(() => this.recheck(incarnation, { late: true })));
     const released = await fanOut(this.watches.all(), (channel) => succeeds(() => this.#release(channel)));
     if (released.includes(false)) port.wakeBy(port.now() + retryMs);
     else if (this.views.size + this.subscriptions.size + this.watches.all().length === 0) await port.erase();
   }
 
   /** Brings the views of a stream into line with its directory. */
-  async recheck(incarnation: string): Promise<void> {
+  async recheck(incarnation: string, { late = false } = {}): Promise<void> {
+    // A view that is made meanwhile may be of a query that this copy of the directory is too old to know.
+    const views = this.views.where((candidate) => candidate.incarnation === incarnation);
     const directory = await readDirectory(this.#port, incarnation);
-    for (const view of this.views.where((candidate) => candidate.incarnation === incarnation)) {
+    for (const view of views) {
       if (directory && (view.query === undefined || offers(directory, view.topic))) this.#redefine(view, directory);
-      else await this.#follow(view, directory ? "query" : "stream");
+      else await this.#follow(view, directory ? "query" : "stream", late);
     }
   }
 
@@ -112,10 +117,14 @@ export class Holdings {
   }
 
   /** The view's query is no longer in its stream. It follows the query to another, or ends. */
-  async #follow(view: View, deleted: "stream" | "query"): Promise<void> {
+  async #follow(view: View, deleted: "stream" | "query", late: boolean): Promise<void> {
     const moved = view.query === undefined ? null : await findQuery(this.#port, view.query);
     if (moved?.entry.incarnation !== view.topic || !offers(moved.directory, view.topic)) {
       return this.#drop(view, new Failure(404, `${deleted}_deleted`, `The ${deleted} has been deleted.`));
+    }
+    if (late && !this.#moving.has(view)) {
+      const message = "The query has moved to another stream, and results may have been missed. Subscribe again.";
+      return this.#drop(view, new Failure(503, "unavailable", message));
     }
     this.#moving.add(view);
     await this.watches

@@ -83,7 +83,10 @@ export class Balance {
     this.#signatures.saveIfWorthwhile(now);
     const { load, filters } = this.status;
     // A burst counts for at most half a window's worth, since by the time of a split it would be over.
-    const busy = shouldSplit(leafLoad(load).map((share) => Math.min(share, windowEpochs / 2))) !== undefined;
+    // And a matcher begins with one: what its leaves held back while it was being made.
+    const settledIn = now >= this.#bornAt + windowEpochs * epochMs;
+    const busy =
+      settledIn && shouldSplit(leafLoad(load).map((share) => Math.min(share, windowEpochs / 2))) !== undefined;
     const crowded = filters > sizes.matcherFilters;
     this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
     const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters"));

@@ -60,7 +60,7 @@ export class Post {
     return { ...done, lacking };
   }
 
-  async match({ items, audience, budgetMs }: Match): Promise<ReplyOf<"matcher", "match">> {
+  async match({ items, audience, again, budgetMs }: Match): Promise<ReplyOf<"matcher", "match">> {
     const port = this.#port;
     const endsAt = port.now() + budgetMs;
     const addressed = memberOf(audience);
@@ -79,7 +79,7 @@ export class Post {
         wanted.get(gateway)!.push(rows.length === item.rows.length ? [index] : [index, rows]);
       }
     }
-    this.balance.note(items.map(batchOf));
+    if (!again) this.balance.note(items.map(batchOf));
     const missed = await this.#departures.send(items, wanted, JSON.stringify(audience), endsAt);
     return { ...done, missed: [...unknown, ...missed] };
   }

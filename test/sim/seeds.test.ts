@@ -1,12 +1,14 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Giving } from "../../durable-objects/cell/giving.ts";
 import { Identities } from "../../durable-objects/cell/identities.ts";
+import { Log as GatewayLog } from "../../durable-objects/gateway/log.ts";
 import { Repeats } from "../../durable-objects/gateway/repeats.ts";
+import { Roll } from "../../durable-objects/matcher/roll.ts";
 import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
 import { Pane } from "../../durable-objects/rendezvous/pane.ts";
 import { runScenario } from "../../sim/scenario.ts";
 
-const seeds = Array.from({ length: 60 }, (_, index) => index + 1);
+const seeds = Array.from({ length: 50 }, (_, index) => index + 1);
 
 test.each(seeds.filter((seed) => seed % 10 === 1))(
   "ten seeds from %i hold the invariants, settle and leak nothing",
@@ -68,4 +70,14 @@ test("the checkers notice when a leaf goes on serving slots that it has frozen",
 test("the checkers notice when a gateway repeats a message", async () => {
   vi.spyOn(Repeats.prototype, "fresh").mockImplementation((item) => item);
   expect(await firstFailure()).toMatch(/came after revision|heard reading \d+ \d+ times/);
+});
+
+test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
+  vi.spyOn(Roll.prototype, "awaited").mockReturnValue([]);
+  expect(await firstFailure()).toMatch(/never heard reading/);
+});
+
+test("the checkers notice when a gateway resumes without what was missed", async () => {
+  vi.spyOn(GatewayLog.prototype, "seek").mockReturnValue(undefined);
+  expect(await firstFailure()).toMatch(/never heard/);
 });

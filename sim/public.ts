@@ -1,0 +1,97 @@
+import { ok } from "node:assert";
+import { limits } from "../core/protocol/limits.ts";
+import type { Result } from "../core/protocol/result.ts";
+import { checkReadingsHeard, checkResultsHeard, checkRevisions, type Sent } from "./checkers.ts";
+import { DeliveryWatch } from "./delivery-watch.ts";
+import { type Reading, randomQuestion } from "./questions.ts";
+import type { SimulatedSocket } from "./socket.ts";
+import type { Stage } from "./stage.ts";
+import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
+
+/** Everyone who subscribes in one seed, and what befalls their gateways. */
+export class Public {
+  readonly #stage: Stage;
+  /** Without a filter, it follows the witness. */
+  readonly #members: { subscriber: Subscriber; filter: Wanted | undefined; running: Promise<void> }[] = [];
+  readonly #passersBy: SimulatedSocket[] = [];
+  #longOutage = false;
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    new DeliveryWatch(stage.cluster, (gateway) =>
+      this.#members.flatMap(({ subscriber, filter }) => (filter && subscriber.hasBeenAt(gateway) ? [filter] : [])),
+    );
+  }
+
+  /** Returns when the stage is over and every subscriber can be served again. */
+  async run(): Promise<void> {
+    const stage = this.#stage;
+    const { random } = stage;
+    const filters = Array.from({ length: random.between(1, 5) }, () => randomFilter(random));
+    const arrivals = Array.from({ length: random.pick([0, 2, 5, 14]) }, async () => {
+      await stage.pause(random.pick([0, stage.endMs - stage.now]));
+      const filter = random.chance(0.7) ? random.pick(filters) : undefined;
+      const parameters: Record<string, string> = filter
+        ? { sql: `SELECT * FROM ${stage.stream} WHERE ${filter.where}` }
+        : { query: "witness" };
+      const subscriber = new Subscriber(stage, parameters);
+      this.#members.push({ subscriber, filter, running: subscriber.run() });
+    });
+    await Promise.all([...arrivals, random.chance(0.5) && this.#passerBy(), random.chance(0.3) && this.#outage()]);
+    while (!stage.over || this.#members.some(({ subscriber }) => subscriber.away)) await stage.pause(10_000);
+  }
+
+  check(witness: Result[], counted: (Reading & Sent)[]): void {
+    const { cluster, sent } = this.#stage;
+    checkRevisions(witness, [...this.#members.map(({ subscriber }) => subscriber), ...this.#passersBy]);
+    for (const { subscriber, filter } of this.#members) {
+      ok(subscriber.since !== undefined, "A subscriber was never served.");
+      const gaps = subscriber.frames.filter(({ type }) => type === "gap");
+      ok(gaps.length === 0 || subscriber.strayed || this.#longOutage, `A needless gap: ${gaps[0]?.reason}`);
+      if (filter) checkReadingsHeard(subscriber, filter, sent);
+      else checkResultsHeard(subscriber, witness, counted);
+      cluster.note("subscribers checked");
+      cluster.note("gaps", gaps.length);
+      cluster.note("readings heard", subscriber.readings.length);
+      cluster.note(
+        "incomplete results",
+        subscriber.results.filter(({ closed, complete }) => closed && !complete).length,
+      );
+    }
+  }
+
+  async leave(): Promise<void> {
+    for (const { subscriber } of this.#members) subscriber.stop();
+    await Promise.all(this.#members.map(({ running }) => running));
+  }
+
+  /** Comes and goes with ad-hoc queries, which change the folds. */
+  async #passerBy(): Promise<void> {
+    const stage = this.#stage;
+    while (!stage.over) {
+      const socket = stage.worker.connect({ sql: randomQuestion(stage.random, stage.stream).sql });
+      this.#passersBy.push(socket);
+      await stage.pause(20_000);
+      if (stage.random.chance(0.7)) stage.worker.sendFrame(socket, { type: "unsubscribe", id: "default" });
+      stage.worker.disconnect(socket);
+    }
+  }
+
+  /** A gateway or a matcher hears nothing for a while, sometimes for longer than messages wait. */
+  async #outage(): Promise<void> {
+    const stage = this.#stage;
+    const { cluster, random } = stage;
+    await stage.pause(stage.endMs - stage.now);
+    const victims = cluster.objects.filter(
+      ({ role, store }) => (role === "gateway" || role === "matcher") && store.size > 0,
+    );
+    if (victims.length === 0) return;
+    const victim = random.pick(victims);
+    const durationMs = random.pick([5000, 40_000, limits.deliveryMsMax + 60_000]);
+    this.#longOutage = durationMs > limits.deliveryMsMax;
+    cluster.note(`outage of a ${victim.role}`);
+    cluster.unreachable.add(victim.name);
+    await cluster.scheduler.sleep(durationMs);
+    cluster.unreachable.delete(victim.name);
+  }
+}
