@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { limits } from "../../core/protocol/limits.ts";
+import { limits, sizes } from "../../core/protocol/limits.ts";
 import { eventually, useServer } from "../support/server.ts";
+import { sendBulk, serialsOf } from "./traffic.ts";
 
 const api = useServer();
 const T = Date.UTC(2020, 0, 1);
@@ -55,7 +56,6 @@ test("filters follow three-valued logic, project, and share a socket", async () 
     { n: 2, t: null },
     { n: 3, other: 1 },
   ].map((reading) => ({ source: "a", time: T, ...reading }));
-  const heard = (id) => socket.frames.filter((frame) => frame.id === id).flatMap((frame) => frame.readings ?? []);
   const stamp = { source: "a", time: "2020-01-01T00:00:00.000Z" };
 
   await api.send("logic", readings);
@@ -69,12 +69,12 @@ test("filters follow three-valued logic, project, and share a socket", async () 
     { ...stamp, n: 5, t: 0 },
   ]);
   await eventually(() =>
-    expect(heard("cool")).toEqual([
+    expect(socket.readings("cool")).toEqual([
       { ...stamp, n: 1, t: 5 },
       { ...stamp, n: 5, t: 0 },
     ]),
   );
-  expect(heard("unknown")).toEqual([
+  expect(socket.readings("unknown")).toEqual([
     { ...stamp, n: 2 },
     { ...stamp, n: 3 },
   ]);
@@ -133,12 +133,99 @@ test("a client that never acks is disconnected in the end, and one that does is 
     await api.subscribe({ sql: "SELECT * FROM heavy" }),
     await api.subscribe({ sql: "SELECT * FROM heavy" }),
   ];
-  const closed = new Promise((resolve) => silent.socket.once("close", resolve));
   const megabyte = Array(20).fill({ note: "x".repeat(53_000) });
   for (let count = 1; count <= 20; count++) {
     await api.send("heavy", megabyte);
     await eventually(() => expect(acking.readings().length).toBe(20 * count));
     acking.send({ type: "ack", id: "default", cursor: acking.frames.at(-1).cursor });
   }
-  expect(await closed).toBe(4008);
+  expect(await silent.closed).toBe(4008);
+});
+
+test("a socket at its limit of subscriptions is refused another until it gives one up", async () => {
+  const socket = await api.subscribe();
+  const subscribe = (v) => socket.send({ type: "subscribe", id: `v${v}`, sql: `SELECT v FROM many WHERE v = ${v}` });
+  const most = limits.subscriptionsPerSocketMax;
+  for (let v = 0; v <= most; v++) subscribe(v);
+  await eventually(() => expect(socket.frames).toHaveLength(most + 1));
+  expect(socket.mishaps()).toMatchObject([{ type: "error", id: `v${most}`, code: "too_many" }]);
+
+  socket.send({ type: "unsubscribe", id: "v0" });
+  subscribe(most);
+  await eventually(() => expect(socket.frames[most + 1]).toMatchObject({ type: "subscribed", id: `v${most}` }));
+  await api.send(
+    "many",
+    Array.from({ length: most + 1 }, (_, v) => ({ v })),
+  );
+  await eventually(() => expect(socket.readings()).toHaveLength(most));
+  for (let v = 1; v <= most; v++) expect(socket.readings(`v${v}`)).toMatchObject([{ v }]);
+});
+
+test("frames and filters may be as large as their limits, and a larger one costs only an error", async () => {
+  const socket = await api.subscribe({ sql: "SELECT v FROM large" });
+  const answerTo = async (frame) => {
+    const count = socket.frames.length;
+    socket.send(frame);
+    return eventually(() => socket.frames[count].code ?? socket.frames[count].type);
+  };
+  const padded = (bytes, letter) => {
+    const frame = { type: "unsubscribe", id: "none", padding: "" };
+    const room = bytes - JSON.stringify(frame).length;
+    const width = Buffer.byteLength(letter);
+    return { ...frame, padding: letter.repeat(Math.floor(room / width)) + "x".repeat(room % width) };
+  };
+  for (const letter of ["x", "é", "冷", "🌡"]) {
+    expect(await answerTo(padded(limits.frameBytesMax, letter)), letter).toBe("unknown_id");
+    expect(await answerTo(padded(limits.frameBytesMax + 1, letter)), letter).toBe("frame_too_large");
+  }
+  expect(await answerTo(padded(2_000_000, "x"))).toBe("frame_too_large");
+
+  const filter = (id, condition) => ({ type: "subscribe", id, sql: `SELECT v FROM large WHERE ${condition}` });
+  const upTo = (length) => Array.from({ length }, (_, v) => v);
+  const depth = limits.sqlNestingMax + 1;
+  expect(await answerTo(filter("long", `v IN (${upTo(8000)})`))).toBe("sql_limit");
+  expect(await answerTo(filter("deep", `${"(".repeat(depth)}v = 7${")".repeat(depth)}`))).toBe("sql_limit");
+  expect(await answerTo(filter("list", `v IN (${upTo(6000)})`))).toBe("subscribed");
+  const alternatives = upTo(1000).map((v) => `v = ${v} AND w > ${v}`);
+  expect(await answerTo(filter("or", alternatives.join(" OR ")))).toBe("subscribed");
+
+  await api.send("large", [{ v: 7, w: 8 }, { v: 5999 }, { v: 6000 }]);
+  const heard = (id) => socket.readings(id).map(({ v }) => v);
+  await eventually(() => expect(["default", "list", "or"].map(heard)).toEqual([[7, 5999, 6000], [7, 5999], [7]]));
+});
+
+test("a client that comes back gets the three readings that it missed, once and in order", async () => {
+  const sql = "SELECT v FROM away";
+  const first = await api.subscribe({ sql });
+  await api.send("away", { v: 0 });
+  await eventually(() => expect(first.readings()).toHaveLength(1));
+  first.socket.close();
+  await first.closed;
+  for (const v of [1, 2, 3]) await api.send("away", { v });
+
+  const second = await api.subscribe({ sql, cursor: first.cursor() });
+  await api.send("away", { v: 4 });
+  await eventually(() => expect(second.readings().map(({ v }) => v)).toEqual([1, 2, 3, 4]));
+  expect([second.frames[0].type, second.mishaps()]).toEqual(["subscribed", []]);
+});
+
+test("a subscriber that stops reading holds up no other, is sent only so much, and then catches up", async () => {
+  const sql = "SELECT * FROM bulk";
+  const [healthy, stalled] = [await api.subscribe({ sql, ack: "true" }), await api.subscribe()];
+  stalled.send({ type: "subscribe", id: "slow", sql, ack: true });
+  await eventually(() => expect(stalled.frames).toHaveLength(1));
+  stalled.socket.pause();
+  const serials = await sendBulk(api, "bulk");
+  await eventually(() => expect(healthy.readings().length).toBe(serials.length));
+  expect(serialsOf(healthy)).toEqual(serials);
+
+  stalled.socket.resume();
+  stalled.send("behind all that was sent");
+  await eventually(() => expect(stalled.frames.at(-1).type).toBe("error"));
+  expect(JSON.stringify(stalled.frames).length).toBeLessThan(limits.inFlightBytesMax + 2 * sizes.frameCharacters);
+  await eventually(() => {
+    stalled.send({ type: "ack", id: "slow", cursor: stalled.cursor() });
+    expect(stalled.readings().length).toBe(serials.length);
+  });
+  expect(serialsOf(stalled)).toEqual(serials);
 });
