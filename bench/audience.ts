@@ -1,7 +1,7 @@
 import { ok, strictEqual } from "node:assert";
 import { EventEmitter, once } from "node:events";
-import WebSocket from "ws";
 import { ackEveryBytes } from "../cli/client/subscription.ts";
+import { type LeanSocket, openSocket } from "./lean-socket.ts";
 import { token } from "./targets.ts";
 
 const readingsKey = Buffer.from(',"readings":');
@@ -38,14 +38,14 @@ export class Audience {
   /** The readings that at least one socket has had, and those that all have. */
   readonly heardBy = { any: 0, all: 0 };
   readonly totals = { frames: 0, bytes: 0, readings: 0 };
-  readonly #sockets: WebSocket[] = [];
+  readonly #sockets: LeanSocket[] = [];
   /** By the serial of its first reading. */
   readonly #samples = new Map<number, Sample>();
   readonly #events = new EventEmitter();
 
   async join(url: string, stream: string, count: number): Promise<void> {
     const search = new URLSearchParams({ token, sql: `SELECT * FROM ${stream}`, ack: "true" });
-    const address = `${url.replace("http", "ws")}/v1/subscribe?${search}`;
+    const address = new URL(`/v1/subscribe?${search}`, url);
     for (let left = count; left > 0; left -= connectingAtOnce) {
       await Promise.all(Array.from({ length: Math.min(left, connectingAtOnce) }, () => this.#connect(address)));
     }
@@ -56,27 +56,30 @@ export class Audience {
   }
 
   leave(): void {
-    for (const socket of this.#sockets) socket.terminate();
+    for (const socket of this.#sockets) socket.close();
   }
 
-  async #connect(address: string): Promise<void> {
-    const socket = new WebSocket(address, { perMessageDeflate: false, skipUTF8Validation: true });
-    this.#sockets.push(socket);
-    const [first] = await once(socket, "message");
-    strictEqual(JSON.parse(first).type, "subscribed");
+  /** Returns once it has subscribed. */
+  #connect(address: URL): Promise<void> {
     let next = 0;
     // Or else all would ack the same frame.
     let unacknowledged = Math.random() * ackEveryBytes;
-    socket.on("message", (frame: Buffer) => {
-      const headingEnd = frame.indexOf(readingsKey);
-      if (headingEnd < 0) throw new Error(`A socket was sent ${frame}`);
-      next += this.#hear(next, frame.subarray(headingEnd + readingsKey.length, -1));
-      this.totals.bytes += frame.length;
-      unacknowledged += frame.length;
-      if (unacknowledged < ackEveryBytes) return;
-      unacknowledged = 0;
-      const { id, cursor } = JSON.parse(`${frame.subarray(0, headingEnd)}}`);
-      socket.send(JSON.stringify({ type: "ack", id, cursor }));
+    return new Promise((subscribed) => {
+      const socket = openSocket(address, (frame) => {
+        const headingEnd = frame.indexOf(readingsKey);
+        if (headingEnd < 0) {
+          strictEqual(JSON.parse(String(frame)).type, "subscribed", String(frame));
+          return subscribed();
+        }
+        next += this.#hear(next, frame.subarray(headingEnd + readingsKey.length, -1));
+        this.totals.bytes += frame.length;
+        unacknowledged += frame.length;
+        if (unacknowledged < ackEveryBytes) return;
+        unacknowledged = 0;
+        const { id, cursor } = JSON.parse(`${frame.subarray(0, headingEnd)}}`);
+        socket.send(JSON.stringify({ type: "ack", id, cursor }));
+      });
+      this.#sockets.push(socket);
     });
   }
 
@@ -97,7 +100,7 @@ export class Audience {
   #sample(first: number, bytes: Buffer): Sample {
     const readings: { serial: number }[] = JSON.parse(String(bytes));
     for (const [index, { serial }] of readings.entries()) strictEqual(serial, first + index);
-    const sample = { bytes, count: readings.length, heard: 0 };
+    const sample = { bytes: Buffer.from(bytes), count: readings.length, heard: 0 };
     this.#samples.set(first, sample);
     this.heardBy.any += sample.count;
     this.#events.emit("heard");

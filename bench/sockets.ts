@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LocalServerOptions } from "../cli/local-server.ts";
 import { Audience, numberedReadings } from "./audience.ts";
 import { quantile, spread, whole } from "./figures.ts";
+import { serverClock } from "./server-clock.ts";
 import { startServer } from "./targets.ts";
 
 const socketCount = 1000;
@@ -12,6 +13,7 @@ const latency = { sockets: 10, warmUp: 100, samples: 1000, pauseMs: 20 } as cons
 const baseline = { worker: { main: "bench/workers/broadcast.ts", objects: { ROOM: "Room" } } };
 
 type Venue = Awaited<ReturnType<typeof openVenue>>;
+type Round = Awaited<ReturnType<typeof flood>>;
 
 /** A server, with sockets on one of its streams. */
 export async function openVenue(options: Partial<LocalServerOptions>, sockets: number) {
@@ -26,6 +28,7 @@ export async function openVenue(options: Partial<LocalServerOptions>, sockets: n
   return {
     audience,
     close,
+    serverMs: serverClock(),
     sent: () => sent,
     post(readings: number) {
       sent += readings;
@@ -38,8 +41,9 @@ export async function openVenue(options: Partial<LocalServerOptions>, sockets: n
  * Posts again as soon as one socket has had the last POST, and all have had the one before it. So the server always has
  * work, and yet no two POSTs wait together, which bridgenet would send as one frame and the baseline as two.
  */
-export async function flood({ audience, post, sent }: Venue, perPost: number, durationMs: number) {
-  const [before, cpuBefore, startedAt] = [{ ...audience.totals }, process.cpuUsage(), performance.now()];
+export async function flood({ audience, post, sent, serverMs }: Venue, perPost: number, durationMs: number) {
+  const before = { ...audience.totals, clients: process.cpuUsage(), serverMs: serverMs() };
+  const startedAt = performance.now();
   const replies: Promise<unknown>[] = [];
   while (performance.now() - startedAt < durationMs) {
     replies.push(post(perPost));
@@ -48,7 +52,8 @@ export async function flood({ audience, post, sent }: Venue, perPost: number, du
   }
   await Promise.all([...replies, audience.until("all", sent())]);
   const elapsedMs = performance.now() - startedAt;
-  const { user, system } = process.cpuUsage(cpuBefore);
+  const { user, system } = process.cpuUsage(before.clients);
+  const workedMs = serverMs() - before.serverMs;
   const frames = audience.totals.frames - before.frames;
   const deliveries = audience.totals.readings - before.readings;
   strictEqual(frames, replies.length * socketCount);
@@ -56,29 +61,41 @@ export async function flood({ audience, post, sent }: Venue, perPost: number, du
   return {
     rate: (1000 * deliveries) / elapsedMs,
     frameBytes: (audience.totals.bytes - before.bytes) / frames,
+    serverRate: (1000 * deliveries) / workedMs,
+    serverBusy: workedMs / elapsedMs,
     clientsBusy: (user + system) / 1000 / elapsedMs,
   };
 }
 
 async function compare(venues: Venue[], perPost: number): Promise<void> {
-  const sides = venues.map((venue) => ({ venue, results: [] as Awaited<ReturnType<typeof flood>>[] }));
+  const results: Round[][] = [[], []];
   for (const venue of venues) await flood(venue, perPost, roundMs);
   for (let round = 0; round < rounds; round++) {
-    for (const { venue, results } of round % 2 === 0 ? sides : sides.toReversed())
-      results.push(await flood(venue, perPost, roundMs));
+    for (const side of round % 2 === 0 ? [0, 1] : [1, 0])
+      results[side]!.push(await flood(venues[side]!, perPost, roundMs));
   }
+  const columns = (key: keyof Round) => results.map((side) => side.map((round) => round[key]));
+  const line = (label: string, cells: string[]) =>
+    console.log(`  ${[label, ...cells].map((cell) => cell.padEnd(34)).join("")}`.trimEnd());
+  const rates = (label: string, key: keyof Round) => {
+    const [bare, own] = columns(key) as [number[], number[]];
+    const ratios = own.map((rate, round) => rate / bare[round]!);
+    line(label, [spread(bare, whole), spread(own, whole), spread(ratios, (ratio) => ratio.toFixed(2))]);
+  };
+  const medians = (label: string, key: keyof Round, scale: number) =>
+    line(
+      label,
+      columns(key).map((values) => whole(scale * quantile(values, 0.5))),
+    );
+
   console.log(`\n${whole(socketCount)} sockets on one stream: POSTs of ${perPost} readings, a frame for each`);
-  console.log(`  deliveries a second, as the median (least–most) of ${rounds} rounds`);
-  const [baseRates, ownRates] = sides.map(({ results }, side) => {
-    const column = (key: keyof (typeof results)[number]) => results.map((result) => result[key]);
-    const frameBytes = whole(quantile(column("frameBytes"), 0.5));
-    const busy = whole(100 * Math.max(...column("clientsBusy")));
-    const notes = `${frameBytes} bytes a frame; the clients used at most ${busy}% of a core`;
-    console.log(`  ${["baseline ", "bridgenet"][side]}  ${spread(column("rate"), whole)}  ${notes}`);
-    return column("rate");
-  });
-  const ratios = ownRates!.map((rate, round) => rate / baseRates![round]!);
-  console.log(`  ratio      ${spread(ratios, (ratio) => ratio.toFixed(2))}`);
+  line(`median (least–most) of ${rounds} rounds`, ["baseline", "bridgenet", "ratio"]);
+  rates("deliveries a second", "rate");
+  // Whatever else slows a round, the clients included, brings the ratio above nearer to 1, but not this one.
+  rates("a second of the server's CPU", "serverRate");
+  medians("bytes a frame", "frameBytes", 1);
+  medians("server, % of a core", "serverBusy", 100);
+  medians("clients, % of a core", "clientsBusy", 100);
 }
 
 /** Deliveries to many sockets, beside a bare Durable Object that sends the same frames. */
