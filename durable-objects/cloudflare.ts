@@ -1,4 +1,5 @@
 import { DurableObject, exports } from "cloudflare:workers";
+import { cloudflareGeography } from "../core/cost-space/seed.ts";
 import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
@@ -17,12 +18,13 @@ export function cloudflareCaller(namespaces: Namespaces): Caller {
 
 /** A new stub each time, since one that has thrown may be broken for good. */
 export function stubOf(namespaces: Namespaces, role: ObjectRole, name: string): DurableObjectStub {
-  const locationHint = hostIn(name);
+  const locationHint = hostIn(name) as DurableObjectLocationHint | undefined;
   return namespaces[role.toUpperCase() as Uppercase<ObjectRole>].getByName(name, locationHint && { locationHint });
 }
 
 function networkOver(namespaces: Namespaces): Network {
   return {
+    geography: cloudflareGeography,
     now: () => Date.now(),
     random: () => Math.random(),
     sleep: (durationMs) => scheduler.wait(durationMs),
@@ -198,5 +200,6 @@ export class Rendezvous extends objectFor(roles.rendezvous) {}
 export class Operator extends objectFor(roles.operator) {}
 export class Matcher extends objectFor(roles.matcher) {}
 export class Gateway extends objectFor(roles.gateway) {}
+export class RegionObject extends objectFor(roles.region) {}
 export class Directory extends objectFor(roles.directory) {}
 export class Catalog extends objectFor(roles.catalog) {}

@@ -1,8 +1,10 @@
+import type { Geography } from "../core/cost-space/atlas.ts";
 import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages.ts";
 import type { Region } from "../core/protocol/regions.ts";
 
 /** All that code outside an object (the router, the control routes) knows of the world. */
 export interface Caller {
+  readonly geography: Geography;
   /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
   now(): number;
   /** In [0, 1). */

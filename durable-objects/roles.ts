@@ -5,6 +5,7 @@ import { DirectoryRegister } from "./directory/directory.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { Matcher } from "./matcher/matcher.ts";
 import { Operator } from "./operator/operator.ts";
+import { Region } from "./region/region.ts";
 import { Rendezvous } from "./rendezvous/rendezvous.ts";
 import type { RoleClass } from "./shell.ts";
 
@@ -15,6 +16,7 @@ export const roles: Record<ObjectRole, RoleClass> = {
   operator: Operator,
   matcher: Matcher,
   gateway: Gateway,
+  region: Region,
   directory: DirectoryRegister,
   catalog: Catalog,
 };

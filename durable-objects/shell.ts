@@ -26,6 +26,7 @@ export type RoleClass = new (port: Port) => Events;
 
 export function callerOver(network: Network): Caller {
   return {
+    geography: network.geography,
     now: () => network.now(),
     random: () => network.random(),
     sleep: (durationMs) => network.sleep(durationMs),

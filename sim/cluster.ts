@@ -1,4 +1,7 @@
+import type { Geography, Location } from "../core/cost-space/atlas.ts";
+import { cloudflareGeography } from "../core/cost-space/seed.ts";
 import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
+import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
 import type { Caller } from "../durable-objects/port.ts";
 import { callerOver } from "../durable-objects/shell.ts";
@@ -13,6 +16,8 @@ const messageBytesMax = 32 * 1024 * 1024;
 export interface Message {
   from: RoleName | "worker";
   fromName: string;
+  /** Where the caller is. */
+  origin: Location;
   role: RoleName;
   name: string;
   envelope: Envelope;
@@ -30,11 +35,15 @@ export class Cluster {
   readonly random: Random;
   readonly scheduler: Scheduler;
   faults: Faults = noFaults;
+  /** To be set before the first call. */
+  geography: Geography = cloudflareGeography;
+  /** A message takes half of this, beside a few ms of its own. */
+  roundTripMs: (from: Location, to: Location) => number = () => 0;
   /** Sees each message as it is sent. */
   tamper: (message: Message) => Tampering = () => undefined;
   /** Each sees each reply as its turn commits, whether or not it will arrive. */
   readonly observers: ((message: Message, reply: unknown) => void)[] = [];
-  /** The objects that no call reaches. */
+  /** The objects, or whole hosts, that no call reaches. Nor does a call leave such a host. */
   readonly unreachable = new Set<string>();
   /** Throws out of roles, and broken limits of the platform. */
   readonly bugs: string[] = [];
@@ -65,14 +74,15 @@ export class Cluster {
   }
 
   /** The world as a stateless Worker sees it. */
-  worker(from: Message["from"] = "worker", ownDepth = 1): Caller {
+  worker(origin: Location = "enam", from: Message["from"] = "worker", ownDepth = 1): Caller {
     return callerOver({
+      geography: this.geography,
       now: () => this.scheduler.now,
       random: () => this.random.next(),
       sleep: (durationMs) => this.scheduler.sleep(durationMs),
       send: (role, name, envelope, deadlineMs) =>
         new Promise((settle) =>
-          this.transmit({ from, fromName: "", role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),
+          this.transmit({ from, fromName: "", origin, role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),
         ),
     });
   }
@@ -89,9 +99,13 @@ export class Cluster {
 
   /** `settle` is called once: with the reply, or with `unreachable` by the deadline. */
   transmit(message: Message, settle: (reply: unknown) => void): void {
-    const { role, name, envelope, depth } = message;
+    const { origin, role, name, envelope, depth } = message;
+    // A Worker runs where it is called.
+    const destination = hostIn(name) ?? origin;
+    const latencyMs = () => this.#latencyMs() + this.roundTripMs(origin, destination) / 2;
     const { scheduler } = this;
-    const tampered = this.unreachable.has(name) ? "request" : this.tamper(message);
+    const cut = origin !== destination && (this.unreachable.has(origin) || this.unreachable.has(destination));
+    const tampered = cut || this.unreachable.has(name) ? "request" : this.tamper(message);
     let settled = false;
     const answer = (reply: unknown) => {
       if (settled) return;
@@ -101,17 +115,20 @@ export class Cluster {
     };
     const cancelDeadline = scheduler.after(message.deadlineMs, () => answer(unreachable));
     const lose = () => {
-      if (this.random.chance(0.5)) scheduler.after(this.#latencyMs(), () => answer(unreachable));
+      if (this.random.chance(0.5)) scheduler.after(latencyMs(), () => answer(unreachable));
     };
     const deliver = (onReply: (reply: unknown) => void) =>
-      scheduler.after(this.#latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
+      scheduler.after(latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
         const answered = (reply: unknown) => {
           for (const observe of this.observers) observe(message, reply);
           onReply(reply);
         };
         if (role === "multicast") {
           const failed = (error: Error) => this.bugs.push(`The multicast Worker: ${error.stack}`);
-          return void receiveMulticast(this.worker(role, depth), structuredClone(envelope)).then(answered, failed);
+          return void receiveMulticast(this.worker(origin, role, depth), structuredClone(envelope)).then(
+            answered,
+            failed,
+          );
         }
         this.requests++;
         this.object(role, name).receive(structuredClone(envelope), depth, answered);
@@ -121,7 +138,7 @@ export class Cluster {
       this.#checkSize(reply, message);
       const copy = structuredClone(reply);
       if (tampered === "reply" || this.strikes("replyLoss")) lose();
-      else scheduler.after(this.#latencyMs(), () => answer(copy));
+      else scheduler.after(latencyMs(), () => answer(copy));
     };
 
     this.depthPeak = Math.max(this.depthPeak, depth);

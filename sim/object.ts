@@ -1,4 +1,5 @@
 import { type Envelope, type ObjectRole, unreachable } from "../core/protocol/messages.ts";
+import { hostIn } from "../core/protocol/names.ts";
 import type { Store } from "../durable-objects/port.ts";
 import { roles } from "../durable-objects/roles.ts";
 import { type Platform, Shell } from "../durable-objects/shell.ts";
@@ -118,6 +119,7 @@ export class SimulatedObject {
         ),
       );
     return {
+      geography: cluster.geography,
       name: () => this.name,
       store: this.#failingStore(),
       now: () => cluster.scheduler.now + life.skewMs,
@@ -128,6 +130,7 @@ export class SimulatedObject {
         const message = {
           from: this.role,
           fromName: this.name,
+          origin: hostIn(this.name) ?? "enam",
           role,
           name,
           envelope: structuredClone(envelope),

@@ -10,7 +10,16 @@ import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
 
-export { Catalog, Cell, Directory, Gateway, Matcher, Operator, Rendezvous } from "../durable-objects/cloudflare.ts";
+export {
+  Catalog,
+  Cell,
+  Directory,
+  Gateway,
+  Matcher,
+  Operator,
+  RegionObject,
+  Rendezvous,
+} from "../durable-objects/cloudflare.ts";
 export { Multicast } from "./matcher/multicast.ts";
 
 const app = new Hono<Edge>({ strict: false });

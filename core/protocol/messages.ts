@@ -1,6 +1,7 @@
 import type { Load } from "../tree/load.ts";
 import type { Delivery, Match, Missed, Multicast, Registration } from "./delivery.ts";
 import type { Directory, Matching, Revisions } from "./directory.ts";
+import type { RegionProtocol } from "./overlay.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
 import type { Published } from "./result.ts";
@@ -70,12 +71,14 @@ export interface Protocol {
     /** The stream, or a query of it, was deleted or moved: subscriptions must follow or end. */
     recheck(request: { incarnation: string }): Reply;
   };
+  region: RegionProtocol;
   directory: RegisterProtocol & { erase(request: Nothing): Reply };
   catalog: RegisterProtocol & { list(request: { after: string }): Reply<{ values: unknown[]; next: string | null }> };
 }
 
 export interface RegisterProtocol {
-  read(request: { key: string }): Reply<{ held: Tagged | null }>;
+  /** If what is held has the tag `known`, its value is left out. */
+  read(request: { key: string; known?: string | undefined }): Reply<{ held: Tagged | null }>;
   /** Replaces what is held only if its tag is `expected`; `null` stands for nothing held. Answers what is held now. */
   swap(request: { key: string; expected: string | null; next: Tagged | null }): Reply<{ held: Tagged | null }>;
 }

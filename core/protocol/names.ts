@@ -19,6 +19,7 @@ export const cellName = (incarnation: string, { id, host }: { id: number; host: 
 export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
 export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/matcher-${id}@${host}`;
+export const regionName = (host: Host) => `deployment/region@${host}`;
 export const gatewayName = ({ id, host }: { id: number; host: Host }) => `deployment/gateway-${id}@${host}`;
 
 export function incarnationOf(objectName: string): string {

@@ -1,6 +1,7 @@
 /** The regions in which Cloudflare runs Durable Objects. */
 export const hosts = ["wnam", "enam", "weur", "eeur", "apac", "oc"] as const;
-export type Host = (typeof hosts)[number];
+/** A place where objects run: one of `hosts` or, in the simulator, any of a thousand. */
+export type Host = string;
 
 /** Where a client can be: the hosts, and three regions that host nothing. */
 export const regions = [...hosts, "sam", "afr", "me"] as const;
@@ -47,5 +48,5 @@ const roundTripsMs: Record<Host, readonly number[]> = {
 };
 
 export function roundTripMs(from: Host, to: Host): number {
-  return roundTripsMs[from][hosts.indexOf(to)]!;
+  return roundTripsMs[from]![hosts.indexOf(to as "oc")]!;
 }

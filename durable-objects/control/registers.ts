@@ -1,5 +1,5 @@
 import type { CatalogEntry, Directory } from "../../core/protocol/directory.ts";
-import { unreachable } from "../../core/protocol/messages.ts";
+import { type Tagged, unreachable } from "../../core/protocol/messages.ts";
 import { catalogName, directoryName } from "../../core/protocol/names.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Caller } from "../port.ts";
@@ -8,6 +8,10 @@ import { failureOf } from "./failure.ts";
 
 const contestsMax = 32;
 const pauseMsMax = 2000;
+
+const rememberedMax = 16;
+/** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
+const remembered = new WeakMap<Caller, Map<string, Tagged>>();
 
 /** One register, seen from outside. */
 class RegisterClient<Value> {
@@ -20,8 +24,7 @@ class RegisterClient<Value> {
   }
 
   async read(): Promise<Value | null> {
-    const { role, name, key } = this.#address;
-    const { held } = await demand(this.#caller, role, name, "read", { key });
+    const held = await this.#held();
     return held && (held.value as Value);
   }
 
@@ -31,7 +34,7 @@ class RegisterClient<Value> {
    */
   async update(change: (value: Value | null) => Value | null): Promise<Value | null> {
     const { role, name, key } = this.#address;
-    let { held } = await demand(this.#caller, role, name, "read", { key });
+    let held = await this.#held();
     for (let contest = 0; contest < contestsMax; contest++) {
       const current = held && (held.value as Value);
       const value = change(current);
@@ -42,9 +45,20 @@ class RegisterClient<Value> {
       if (contest === 0) continue;
       // Hundreds of cells may be changing the tree at once, and only one wins each round.
       await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** contest) * this.#caller.random());
-      ({ held } = await demand(this.#caller, role, name, "read", { key }));
+      held = await this.#held();
     }
     throw failureOf(unreachable);
+  }
+
+  async #held(): Promise<Tagged | null> {
+    const { role, name, key } = this.#address;
+    const known = remembered.get(this.#caller)?.get(`${name} ${key}`);
+    const { held } = await demand(this.#caller, role, name, "read", { key, known: known?.tag });
+    if (!held || held.tag === known?.tag) return held && known!;
+    const lately = remembered.get(this.#caller) ?? new Map<string, Tagged>();
+    if (lately.size >= rememberedMax) lately.clear();
+    remembered.set(this.#caller, lately.set(`${name} ${key}`, held));
+    return held;
   }
 }
 

@@ -16,8 +16,9 @@ export class Register {
     this.records = new Records(port.store);
   }
 
-  read({ key }: { key: string }): { ok: true; held: Tagged | null } {
-    return { ok: true, held: this.records.get<Tagged>(registerPrefix + key) ?? null };
+  read({ key, known }: Parameters<RegisterProtocol["read"]>[0]): { ok: true; held: Tagged | null } {
+    const held = this.records.get<Tagged>(registerPrefix + key) ?? null;
+    return { ok: true, held: held && held.tag === known ? { tag: known, value: null } : held };
   }
 
   swap({ key, expected, next }: Swap): Reply<{ held: Tagged | null }> {
