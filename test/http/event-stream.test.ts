@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { createInterface } from "node:readline";
 import { EventSource } from "eventsource";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { mortalServer } from "../cli/cli.ts";
 import { eventually, transcriptOf, useServer } from "../support/server.ts";
@@ -119,4 +119,15 @@ test("a large volume flows, and a reader that stalls holds up no other and misse
   }
   expect(serialsOf(late)).toEqual(serials);
   expect([...healthy.frames, ...late.frames].filter(({ type }) => type !== "readings")).toHaveLength(2);
+});
+
+describe("when no gateway will take it", () => {
+  // A catalog admits no sockets.
+  const shut = useServer({ worker: { main: "workers/index.ts", objects: { GATEWAY: "Catalog" } } });
+
+  test("an EventSource is told, and keeps trying", async () => {
+    const { frames } = await listenTo(shut.subscribeUrl({ sql: "SELECT * FROM page" }));
+    const error = { type: "error", code: "unavailable" };
+    await eventually(() => expect(frames.slice(0, 2)).toMatchObject([error, error]));
+  });
 });

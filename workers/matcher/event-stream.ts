@@ -4,6 +4,8 @@ import type { EdgeContext } from "../http/context.ts";
 /** Proxies drop a connection that is silent for long, and only a write shows that the client has gone. */
 const heartbeatMs = 15_000;
 const ackEveryCharacters = 256 * 1024;
+const preamble = "retry: 1000\n\n";
+const headers = { "content-type": "text/event-stream", "cache-control": "no-cache, no-transform" };
 const encoder = new TextEncoder();
 /** How the gateway begins every frame, so that the rest need not be parsed. */
 const heading = /^\{"type":"(\w+)","id":"default"(?:,"cursor":"([^"]+)")?/;
@@ -40,7 +42,7 @@ export async function eventStream(context: EdgeContext, socket: WebSocket): Prom
   };
 
   writer.closed.catch(end);
-  write("retry: 1000\n\n");
+  write(preamble);
   const first = await new Promise<string | undefined>((resolve) => {
     socket.addEventListener("message", ({ data }) => {
       resolve(data as string);
@@ -56,10 +58,14 @@ export async function eventStream(context: EdgeContext, socket: WebSocket): Prom
   });
   const { type, id: _, code, message, ...details } = JSON.parse(first ?? "{}");
   if (type === "error" && !passingCodes.includes(code)) throw new Failure(statusOf(code), code, message, details);
-  return context.body(readable, 200, {
-    "content-type": "text/event-stream",
-    "cache-control": "no-cache, no-transform",
-  });
+  return context.body(readable, 200, headers);
+}
+
+/** For when no gateway took the socket. Throws the error again unless it will pass. */
+export function passingErrorStream(context: EdgeContext, error: unknown): Response {
+  if (!(error instanceof Failure && passingCodes.includes(error.code))) throw error;
+  const frame = JSON.stringify({ type: "error", id: "default", code: error.code, message: error.message });
+  return context.body(`${preamble}data: ${frame}\n\n`, 200, headers);
 }
 
 function statusOf(code: string): Failure["status"] {

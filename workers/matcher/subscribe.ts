@@ -4,7 +4,7 @@ import { stubOf } from "../../durable-objects/cloudflare.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
 import { enter } from "../../durable-objects/gateway/lobby.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
-import { eventStream } from "./event-stream.ts";
+import { eventStream, passingErrorStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
   const { sql, query, where, cursor, ack } = givenParameters(context);
@@ -17,7 +17,10 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   }
   // An EventSource that reconnects keeps its URL, so the header is the newer.
   const resumed = context.req.header("last-event-id") || cursor;
-  return eventStream(context, await connect(context, { sql, query, where, cursor: resumed, ack: "true" }));
+  return connect(context, { sql, query, where, cursor: resumed, ack: "true" }).then(
+    (socket) => eventStream(context, socket),
+    (error) => passingErrorStream(context, error),
+  );
 });
 
 /** The gateway gets a request of its own, so the token goes no further than here. */
