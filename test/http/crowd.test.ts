@@ -1,27 +1,19 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { get } from "node:http";
+import { join } from "node:path";
+import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { partsOf } from "../../core/matching/space.ts";
 import { parseCursor } from "../../core/protocol/cursor.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { requireStream } from "../../durable-objects/control/streams.ts";
-import { callerOver } from "../../durable-objects/shell.ts";
-import { mortalServer } from "../cli/cli.ts";
+import { mortalServer, root } from "../cli/cli.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { bySerial, filterNumber, places, Sensors, serialsOf } from "./traffic.ts";
 
-const api = useServer();
+const { bindings } = parse(readFileSync(join(root, "wrangler.toml"), "utf8")).durable_objects;
+const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
+const api = useServer({ worker: { main: "test/http/partitions-worker.ts", objects } });
 const gatewayOf = (socket) => parseCursor(socket.cursor()).gateway.id;
-
-/** No route shows partitions, so this asks the objects themselves. */
-async function partitionCount(stream) {
-  const send = async (role, name, envelope) => {
-    const namespace = await api.miniflare.getDurableObjectNamespace(role.toUpperCase());
-    return JSON.parse(JSON.stringify(await namespace.getByName(name).receive(envelope, name)));
-  };
-  const { matching } = await requireStream(callerOver({ now: Date.now, random: Math.random, send }), stream);
-  return partsOf(matching.space).length;
-}
 
 test("a full gateway makes the next open, and has room again when its clients go away", async () => {
   const server = await mortalServer();
@@ -72,7 +64,7 @@ test("leaves and partitions split under load, and nothing is missed or repeated"
   };
   await eventually(async () => {
     await burst();
-    expect(await partitionCount("busy")).toBeGreaterThanOrEqual(4);
+    expect(await api.ok("GET", "/partitions/busy")).toBeGreaterThanOrEqual(4);
     expect(await leafCount()).toBeGreaterThanOrEqual(2);
   });
   await burst();

@@ -84,7 +84,7 @@ export function useServer(options = {}) {
   beforeAll(async () => {
     dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-test-"));
     server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
-    Object.assign(api, { url: server.url, miniflare: server.miniflare });
+    api.url = server.url;
   });
   afterAll(async () => {
     api.closeSockets();
