@@ -1,0 +1,55 @@
+/** Placement in a cost space (Pietzuch et al., ICDE 2006): the hosts with the least Σ rate × latency, load included. */
+import type { Host } from "../protocol/regions.ts";
+import { shortlist, usableBy } from "./candidates.ts";
+import { choose } from "./choose.ts";
+import { type Circuit, type Policy, starsOf } from "./circuit.ts";
+import type { CostSpace } from "./space.ts";
+import { refine, relax } from "./springs.ts";
+
+export type { Circuit, Policy };
+
+/**
+ * A host for every free node; the atlas or `also` must hold one. Deterministic: ties go to the earlier of `also`,
+ * then to an endpoint.
+ */
+export function place<Node>(
+  space: CostSpace,
+  circuit: Circuit<Node>,
+  policy: Policy,
+): { hosts: Map<Node, Host>; cost: number } {
+  const stars = starsOf(circuit);
+  const bodies = relax(space, stars);
+  refine(bodies);
+  const usable = usableBy(space, policy);
+  const shortlists = bodies.map((body) => shortlist(space, body, policy, usable));
+  const candidates = stars.map(({ pins }, index) => {
+    const endpoints = pins.map(({ location }) => location).filter((location) => space.isHost(location));
+    return [...new Set([...(policy.also ?? []), ...endpoints, ...shortlists[index]!])].filter(usable);
+  });
+  if (candidates.some((hosts) => hosts.length === 0)) throw new Error("There is no host to place a node on.");
+  const start = shortlists.map((hosts, index) => hosts[0] ?? candidates[index]![0]!);
+  const chosen = choose(space, stars, candidates, start, policy);
+  const hosts = new Map(circuit.free.map((node, index) => [node, chosen[index]!]));
+  return { hosts, cost: costOf(space, circuit, hosts, policy) };
+}
+
+/** Σ rate × (round trip + the penalties of the link's free ends). `hosts` holds every free node. */
+export function costOf<Node>(space: CostSpace, circuit: Circuit<Node>, hosts: Map<Node, Host>, policy: Policy): number {
+  const locationOf = (node: Node) => circuit.pinned.get(node) ?? hosts.get(node)!;
+  const penaltyMs = (node: Node) => (circuit.pinned.has(node) ? 0 : policy.penaltyMs(locationOf(node)));
+  let cost = 0;
+  for (const { from, to, rate } of circuit.links) {
+    cost += rate * (space.roundTripMs(locationOf(from), locationOf(to)) + penaltyMs(from) + penaltyMs(to));
+  }
+  return cost;
+}
+
+/**
+ * The weighting function of the load dimension. It rises without bound, so that full hosts still compare.
+ * - "delay": at most 4 ms up to a load of 0.8, then 55 ms at 0.9, 205 ms at 1 and 805 ms at 1.2.
+ * - "load": 400 ms for each half of a host's load, which is more than any ocean.
+ */
+export function loadPenaltyMs(load: number, priority: "delay" | "load"): number {
+  const share = load > 0 ? Math.min(load, 1e6) : 0;
+  return priority === "load" ? 800 * share : 5 * share + 5000 * Math.max(0, share - 0.8) ** 2;
+}

@@ -1,0 +1,88 @@
+import type { Host } from "../protocol/regions.ts";
+import type { Atlas, Coordinate, HostSite, Location, Site } from "./atlas.ts";
+import { HilbertIndex } from "./hilbert.ts";
+import type { Point } from "./point.ts";
+import { estimateMs, origin } from "./vivaldi.ts";
+
+/** Worse than any real round trip, and finite so that costs can still be summed and compared. */
+export const unknownMs = 10_000;
+/** The next host along the curve is seldom the nearest, so this many are read on each side. */
+const curveReach = 16;
+
+const spaces = new WeakMap<Atlas, CostSpace>();
+
+/** An atlas, indexed. */
+export class CostSpace {
+  readonly atlas: Atlas;
+  readonly #sites: Map<Location, Site>;
+  readonly #hosts: Map<Host, HostSite>;
+  #curve: HilbertIndex<HostSite> | undefined;
+
+  /** The same atlas gives the same space. */
+  static of(atlas: Atlas): CostSpace {
+    const space = spaces.get(atlas) ?? new CostSpace(atlas);
+    spaces.set(atlas, space);
+    return space;
+  }
+
+  private constructor(atlas: Atlas) {
+    this.atlas = atlas;
+    this.#hosts = new Map(atlas.hosts.map((site) => [site.location, site]));
+    this.#sites = new Map([...atlas.clients, ...atlas.hosts].map((site) => [site.location, site]));
+  }
+
+  /** Symmetric: the measured figure (the mean, if both ends have one), or else the estimate, or else `unknownMs`. */
+  roundTripMs(a: Location, b: Location): number {
+    if (a === b) return 0;
+    const from = this.#sites.get(a);
+    const to = this.#sites.get(b);
+    const out = measuredMs(from, b);
+    const back = measuredMs(to, a);
+    if (out !== undefined && back !== undefined) return (out + back) / 2;
+    return out ?? back ?? (from && to ? estimateMs(from.coordinate, to.coordinate) : unknownMs);
+  }
+
+  coordinateOf(location: Location): Coordinate | undefined {
+    return this.#sites.get(location)?.coordinate;
+  }
+
+  isHost(location: Location): boolean {
+    return this.#hosts.has(location);
+  }
+
+  /** Zero for a host that is unknown. */
+  loadOf(host: Host): number {
+    return this.#hosts.get(host)?.load ?? 0;
+  }
+
+  /**
+   * Nearest first, beginning with `location` if it is a host. Exact up to 32 hosts; among more, it is the best of
+   * those along the curve and those that `location` has measured.
+   */
+  hostsNear(location: Location, count: number): Host[] {
+    const site = this.#sites.get(location);
+    const known = [location, ...Object.keys(site?.roundTripsMs ?? {})].filter((other) => this.isHost(other));
+    const along = this.#around((site?.coordinate ?? origin).point, Math.max(curveReach, count));
+    return [...new Set([...known, ...along.map((other) => other.location)])]
+      .map((host) => ({ host, ms: this.roundTripMs(location, host) }))
+      .sort((left, right) => left.ms - right.ms)
+      .slice(0, count)
+      .map(({ host }) => host);
+  }
+
+  /** The accepted hosts beside a point on the curve, in no useful order. Empty only if none is accepted. */
+  hostsAround(point: Point, accept: (host: Host) => boolean): HostSite[] {
+    return this.#around(point, curveReach, (site) => accept(site.location));
+  }
+
+  #around(point: Point, reach: number, accept?: (site: HostSite) => boolean): HostSite[] {
+    this.#curve ??= new HilbertIndex(this.atlas.hosts, (site) => site.coordinate.point);
+    return this.#curve.around(point, reach, accept);
+  }
+}
+
+/** A location may be named like a property of every object. */
+function measuredMs(from: Site | undefined, to: Location): number | undefined {
+  const figure = from?.roundTripsMs[to];
+  return typeof figure === "number" ? figure : undefined;
+}
