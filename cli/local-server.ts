@@ -5,6 +5,7 @@ import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
 
 const root = new URL("../", import.meta.url);
+const wanMain = "workers/wan/index.ts";
 
 interface WranglerConfig {
   main: string;
@@ -20,6 +21,8 @@ export interface LocalServerOptions {
   dataDirectory?: string;
   /** Left out, the server has no admin token and refuses everything. */
   token?: string;
+  /** Delays calls between regions, and adds the routes under /dev that cut one off. */
+  wan?: boolean;
   /** Another Worker to run in place of the one in wrangler.toml: its path, and its objects' classes by binding. */
   worker?: { main: string; objects: Record<string, string> };
   inspectorPort?: number;
@@ -35,7 +38,7 @@ export interface LocalServer {
 export async function startLocalServer(options: LocalServerOptions): Promise<LocalServer> {
   const config = parse(await readFile(new URL("wrangler.toml", root), "utf8")) as unknown as WranglerConfig;
   const { main, objects } = options.worker ?? {
-    main: config.main,
+    main: options.wan ? wanMain : config.main,
     objects: Object.fromEntries(config.durable_objects.bindings.map((binding) => [binding.name, binding.class_name])),
   };
   const miniflare = new Miniflare({
@@ -65,7 +68,8 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
   }
 }
 
-async function bundle(main: string): Promise<string> {
+/** `main` is relative to the project's root. */
+export async function bundle(main: string): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [fileURLToPath(new URL(main, root))],
     bundle: true,

@@ -127,6 +127,11 @@ export class RoleObject extends DurableObject<Namespaces> {
     });
   }
 
+  /** Static, so that it is no part of what a stub can call. The name is known before the object's role runs. */
+  static nameOf(object: RoleObject): string | undefined {
+    return object.#name;
+  }
+
   receive(envelope: Envelope, name: string): Promise<unknown> {
     this.#name = name;
     return this.#shell.receive(envelope);

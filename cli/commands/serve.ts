@@ -14,6 +14,7 @@ export function defineServe(program: Command): void {
     )
     .option("--data <directory>", "where the state is kept", defaultDataDirectory)
     .option("--demo", "feed a synthetic fleet into the stream `demo`")
+    .option("--wan", "delay calls between regions, and let a region be cut off")
     .option("--json", "once ready, print one line with the URL and the token")
     .addHelpText(
       "after",
@@ -22,6 +23,7 @@ The admin token is BRIDGENET_TOKEN, else one that is made once and kept in the d
 
 Examples:
   bridgenet serve --demo
+  bridgenet serve --wan
   BRIDGENET_TOKEN=secret bridgenet serve --port 0 --data /tmp/trial --json`,
     )
     .action(async (options) => (await import("../serve/serve.ts")).serve(options));

@@ -1,4 +1,5 @@
 import { basename, resolve } from "node:path";
+import { hosts } from "../../core/protocol/regions.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
 import { shellWord } from "../output/text.ts";
 import { tokenPath } from "../token-file.ts";
@@ -12,15 +13,20 @@ export interface Serving {
   tokenFile: string | null;
   data: string;
   demo: boolean;
+  wan: boolean;
   pid: number;
   workerdPid: number;
 }
 
 /** Its commands work as they stand in another terminal, which has none of this one's environment. */
-export function bannerLines({ url, token, tokenFile, data, demo: hasDemo }: Serving): string[] {
+export function bannerLines({ url, token, tokenFile, data, demo: hasDemo, wan }: Serving): string[] {
   const curl = [
     ...["curl", "-H", `Authorization: Bearer ${token}`],
     ...["-d", '{"source": "kitchen", "temp": 21.5}', `${url}/v1/streams/home/readings`],
+  ];
+  const cut = [
+    ...["curl", "-X", "PUT", "-H", `Authorization: Bearer ${token}`],
+    ...["-d", '{"down": true}', `${url}/dev/regions/weur`],
   ];
   const watch = [
     ...ownCommand(),
@@ -35,6 +41,7 @@ export function bannerLines({ url, token, tokenFile, data, demo: hasDemo }: Serv
     `  Data   ${data}`,
     `  Token  ${tokenFile ? `kept in ${tokenFile}` : "from BRIDGENET_TOKEN"}`,
     ...(hasDemo ? [`  Demo   ${fleet}; queries ${Object.keys(demo.queries).join(", ")}`] : []),
+    ...(wan ? [`  WAN    on: calls between ${hosts.join(", ")} take as long as the distance would`] : []),
     "",
     "Send a reading:",
     `  ${curl.map(shellWord).join(" ")}`,
@@ -42,6 +49,7 @@ export function bannerLines({ url, token, tokenFile, data, demo: hasDemo }: Serv
     "Watch, from this directory:",
     `  ${watch.map(shellWord).join(" ")}`,
     "",
+    ...(wan ? ['Cut a region off ("down": false heals it):', `  ${cut.map(shellWord).join(" ")}`, ""] : []),
     "Ctrl-C stops the server.",
   ];
 }

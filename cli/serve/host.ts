@@ -18,6 +18,7 @@ export interface HostRequest {
   dataDirectory?: string;
   /** Left out, it is the one kept in the directory, or a new one. */
   token?: string;
+  wan?: boolean;
 }
 
 export type HostNews =
@@ -43,10 +44,10 @@ subscribe("child_process", (message) => {
   });
 });
 
-async function start({ port, dataDirectory, token: givenToken }: HostRequest): Promise<void> {
+async function start({ port, dataDirectory, token: givenToken, wan }: HostRequest): Promise<void> {
   const token = dataDirectory === undefined ? (givenToken ?? newToken()) : await claim(dataDirectory, givenToken);
   await checkPort(port);
-  server = await startLocalServer({ port, dataDirectory, token });
+  server = await startLocalServer({ port, dataDirectory, token, wan });
   await tell({ type: "ready", url: server.url, token });
 }
 

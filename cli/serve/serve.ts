@@ -12,21 +12,22 @@ interface ServeOptions {
   port: number;
   data: string;
   demo?: boolean;
+  wan?: boolean;
   json?: boolean;
 }
 
-export function serve({ port, data: givenData, demo = false, json }: ServeOptions): Promise<void> {
+export function serve({ port, data: givenData, demo = false, wan = false, json }: ServeOptions): Promise<void> {
   return untilInterrupted(async () => {
     const data = resolve(givenData);
     const givenToken = process.env.BRIDGENET_TOKEN?.trim() || undefined;
     if (givenToken) checkToken(givenToken);
-    const server = await launchServer({ port, dataDirectory: data, token: givenToken }, interruption);
+    const server = await launchServer({ port, dataDirectory: data, token: givenToken, wan }, interruption);
     try {
       const { url, token, workerdPid } = server;
       const api = new Api(server, interruption);
       if (demo) await Promise.race([server.ended, prepareDemo(api)]);
       const tokenFile = givenToken ? null : tokenPath(data);
-      const serving: Serving = { url, token, tokenFile, data, demo, pid: process.pid, workerdPid };
+      const serving: Serving = { url, token, tokenFile, data, demo, wan, pid: process.pid, workerdPid };
       await (json ? printJson([serving]) : print(bannerLines(serving)));
       await Promise.race([server.ended, ...(demo ? [feedDemo(api, interruption)] : [])]);
     } finally {

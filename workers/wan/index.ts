@@ -1,0 +1,33 @@
+/* The entry point of `bridgenet serve --wan`: the real Worker, with distance between its regions. It is never deployed. */
+import { Hono } from "hono";
+import type { Region } from "../../core/protocol/regions.ts";
+import { type Edge, type EdgeContext, regionOf } from "../http/context.ts";
+import { answerError, answerNoRoute } from "../http/errors.ts";
+import worker from "../index.ts";
+import { seenFrom } from "./namespaces.ts";
+import { devRoutes } from "./routes.ts";
+
+export { Multicast } from "./multicast.ts";
+export * from "./objects.ts";
+
+const app = new Hono<Edge>({ strict: false });
+
+app.route("/dev", devRoutes);
+app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
+app.all("*", (context) => {
+  const client = { region: clientRegionOf(context), hosted: false };
+  const bindings = seenFrom(context.env, () => client);
+  return worker.fetch(context.req.raw, bindings, context.executionCtx);
+});
+app.onError(answerError);
+
+export default app;
+
+/** Whether a bad `?region=` is an error is for the real Worker to say. */
+function clientRegionOf(context: EdgeContext): Region {
+  try {
+    return regionOf(context);
+  } catch {
+    return "enam";
+  }
+}

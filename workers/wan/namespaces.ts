@@ -1,0 +1,21 @@
+import type { Namespaces } from "../../durable-objects/cloudflare.ts";
+import { DistantStub } from "./distant-stub.ts";
+import { noteHint } from "./hints.ts";
+import type { End } from "./links.ts";
+
+/** The same bindings, with every object at its distance. `caller` is asked at each call: an object may wake nameless. */
+export function seenFrom<Bindings extends Namespaces>(bindings: Bindings, caller: () => End): Bindings {
+  const distant = (namespace: DurableObjectNamespace) => ({
+    getByName(name: string, options?: DurableObjectNamespaceGetDurableObjectOptions) {
+      noteHint(name, options?.locationHint);
+      return new DistantStub(namespace.getByName(name, options), name, caller());
+    },
+  });
+  return Object.fromEntries(
+    Object.entries(bindings).map(([key, binding]) => [key, isNamespace(binding) ? distant(binding) : binding]),
+  ) as unknown as Bindings;
+}
+
+function isNamespace(binding: unknown): binding is DurableObjectNamespace {
+  return typeof binding === "object" && binding !== null && "getByName" in binding;
+}

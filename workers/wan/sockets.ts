@@ -1,0 +1,27 @@
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { type Namespaces, stubOf } from "../../durable-objects/cloudflare.ts";
+
+/** The gateways that have taken a socket since their host was last cut. No socket outlives the isolate. */
+const gateways = new Set<string>();
+
+export function noteSocketAt(gateway: string): void {
+  gateways.add(gateway);
+}
+
+/** 1012 is "service restart", after which a client is expected to connect again. */
+export function closeAsCut(socket: WebSocket): void {
+  if (socket.readyState === WebSocket.OPEN) socket.close(1012, "The region is down.");
+}
+
+/** Only its own object may touch a socket, so each gateway is asked. The namespaces must be the real ones. */
+export async function closeSocketsIn(namespaces: Namespaces, host: Host): Promise<void> {
+  const closing = [...gateways]
+    .filter((name) => hostIn(name) === host)
+    .map((name) => {
+      gateways.delete(name);
+      return (stubOf(namespaces, "gateway", name) as unknown as { closeSockets(): Promise<void> }).closeSockets();
+    });
+  // A gateway that fails here has crashed, which closes its sockets too.
+  await Promise.allSettled(closing);
+}
