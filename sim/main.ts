@@ -4,6 +4,7 @@ import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
 import * as medym from "./experiments/medym.ts";
 import * as pat from "./experiments/pat.ts";
+import * as placement from "./experiments/placement.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
 
@@ -22,6 +23,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["matching", matching.run],
   ["lists", lists.run],
   ["medym", medym.run],
+  ["placement", placement.run],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {

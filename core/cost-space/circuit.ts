@@ -1,7 +1,7 @@
 import type { Host } from "../protocol/regions.ts";
 import type { Location } from "./atlas.ts";
 
-/** A tree, or any connected graph. Each end of a link is either pinned or free, and no rate is negative. */
+/** A tree, or any connected graph. A link joins two nodes, each either pinned or free; no rate is negative. */
 export interface Circuit<Node> {
   pinned: Map<Node, Location>;
   free: Node[];
@@ -9,7 +9,7 @@ export interface Circuit<Node> {
 }
 
 export interface Policy {
-  /** The load dimension: what a host's load adds, in ms, to each link of a free node there. */
+  /** The load dimension: what a host's load adds, in ms, to each link of a free node there. Finite. */
   penaltyMs(host: Host): number;
   /** Further candidates for every free node, such as a host's neighbours or where it is now. */
   also?: Host[];
@@ -17,7 +17,7 @@ export interface Policy {
   avoid?: (host: Host) => boolean;
 }
 
-/** The links of one free node. Those to the same location are one link, and a peer is an index into `free`. */
+/** The links of one free node. Those to the same location or peer are one link; a peer is an index into `free`. */
 export interface Star {
   pins: { location: Location; rate: number }[];
   peers: { peer: number; rate: number }[];
@@ -26,19 +26,21 @@ export interface Star {
 /** In the order of `free`. */
 export function starsOf<Node>({ pinned, free, links }: Circuit<Node>): Star[] {
   const indexes = new Map(free.map((node, index) => [node, index]));
-  const stars = free.map(() => ({ pins: new Map<Location, number>(), peers: [] as Star["peers"] }));
+  const stars = free.map(() => ({ pins: new Map<Location, number>(), peers: new Map<number, number>() }));
   const attach = (node: Node, other: Node, rate: number): void => {
     const star = stars[indexes.get(node) ?? -1];
-    if (!star) return;
     const peer = indexes.get(other);
     const location = pinned.get(other);
-    if (peer !== undefined) star.peers.push({ peer, rate });
-    else if (location !== undefined) star.pins.set(location, (star.pins.get(location) ?? 0) + rate);
+    if (peer !== undefined) star?.peers.set(peer, (star.peers.get(peer) ?? 0) + rate);
+    else if (location !== undefined) star?.pins.set(location, (star.pins.get(location) ?? 0) + rate);
     else throw new Error("A link ends at a node that is neither pinned nor free.");
   };
   for (const { from, to, rate } of links) {
     attach(from, to, rate);
     attach(to, from, rate);
   }
-  return stars.map(({ pins, peers }) => ({ pins: [...pins].map(([location, rate]) => ({ location, rate })), peers }));
+  return stars.map(({ pins, peers }) => ({
+    pins: [...pins].map(([location, rate]) => ({ location, rate })),
+    peers: [...peers].map(([peer, rate]) => ({ peer, rate })),
+  }));
 }

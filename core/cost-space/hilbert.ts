@@ -4,7 +4,7 @@ const bitsPerAxis = 10;
 
 /**
  * How far along the Hilbert curve a cell lies, in a cube of 2^`bits` cells a side; `bits` is at most 10.
- * (Skilling, "Programming the Hilbert curve", 2004.)
+ * This is Skilling's method: undo each level's turns and reflections, from the coarsest down.
  */
 export function hilbertKey(cell: readonly [number, number, number], bits: number): number {
   const axes = [...cell];

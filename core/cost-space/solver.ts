@@ -1,4 +1,4 @@
-/** Placement in a cost space (Pietzuch et al., ICDE 2006): the hosts with the least Σ rate × latency, load included. */
+/** Placement in a cost space (after Pietzuch et al.): the hosts with the least Σ rate × latency, load included. */
 import type { Host } from "../protocol/regions.ts";
 import { shortlist, usableBy } from "./candidates.ts";
 import { choose } from "./choose.ts";
@@ -21,14 +21,13 @@ export function place<Node>(
   const bodies = relax(space, stars);
   refine(bodies);
   const usable = usableBy(space, policy);
-  const shortlists = bodies.map((body) => shortlist(space, body, policy, usable));
   const candidates = stars.map(({ pins }, index) => {
     const endpoints = pins.map(({ location }) => location).filter((location) => space.isHost(location));
-    return [...new Set([...(policy.also ?? []), ...endpoints, ...shortlists[index]!])].filter(usable);
+    const nearby = shortlist(space, bodies[index]!, policy, usable);
+    return [...new Set([...(policy.also ?? []), ...endpoints, ...nearby])].filter(usable);
   });
   if (candidates.some((hosts) => hosts.length === 0)) throw new Error("There is no host to place a node on.");
-  const start = shortlists.map((hosts, index) => hosts[0] ?? candidates[index]![0]!);
-  const chosen = choose(space, stars, candidates, start, policy);
+  const chosen = choose({ space, policy, stars, candidates });
   const hosts = new Map(circuit.free.map((node, index) => [node, chosen[index]!]));
   return { hosts, cost: costOf(space, circuit, hosts, policy) };
 }

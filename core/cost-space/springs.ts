@@ -21,14 +21,21 @@ export interface Body {
 export function relax(space: CostSpace, stars: readonly Star[]): Body[] {
   const rates = stars.flatMap(({ pins, peers }) => [...pins, ...peers].map(({ rate }) => rate));
   const idleRate = idleShare * rates.reduce((most, rate) => Math.max(most, rate), 0) || 1;
-  const bodies = stars.map((): Body => ({ point: [0, 0, 0], springs: [] }));
-  for (const [index, { pins, peers }] of stars.entries()) {
-    const { springs } = bodies[index]!;
-    for (const { location, rate } of pins) {
-      const to = space.coordinateOf(location)?.point;
-      if (to) springs.push({ to, rate: rate + idleRate });
-    }
-    for (const { peer, rate } of peers) springs.push({ to: bodies[peer]!.point, rate: rate + idleRate });
+  const bodies = stars.map(
+    ({ pins }): Body => ({
+      point: [0, 0, 0],
+      springs: pins.flatMap(({ location, rate }) => {
+        const to = space.coordinateOf(location)?.point;
+        return to ? [{ to, rate: rate + idleRate }] : [];
+      }),
+    }),
+  );
+  // Bodies joined by a stiff spring travel slowly, so all start where they would rest as one.
+  const whole: Body = { point: [0, 0, 0], springs: bodies.flatMap(({ springs }) => springs) };
+  settle([whole], () => 1);
+  for (const [index, { point, springs }] of bodies.entries()) {
+    Object.assign(point, whole.point);
+    for (const { peer, rate } of stars[index]!.peers) springs.push({ to: bodies[peer]!.point, rate: rate + idleRate });
   }
   settle(bodies, () => 1);
   return bodies;

@@ -1,8 +1,8 @@
-/** Network coordinates with a height (Dabek, Cox, Kaashoek and Morris, SIGCOMM 2004). */
+/** Vivaldi: network coordinates with a height, each corrected by its own probes. */
 import type { Coordinate } from "./atlas.ts";
 import { distance, type Point, pointOf } from "./point.ts";
 
-/** A height changes in proportion to itself, so one that reached zero would stay there. */
+/** Heights change in proportion to their sum, so if all reached zero they would stay there. */
 const heightMinMs = 0.1;
 /** Two coordinates that were both certain could never move again. */
 const errorMin = 0.01;

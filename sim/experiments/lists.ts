@@ -1,13 +1,16 @@
 /** The trees that destination lists grow over PlanetLab's round trips, beside a direct message to each destination. */
+import { estimateMs } from "../../core/cost-space/vivaldi.ts";
 import { depthMax, type Routing, splitList } from "../../core/multicast/split.ts";
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../planetlab.ts";
 import { Random } from "../random.ts";
+import { survey } from "./placement/survey.ts";
 import { type Line, report } from "./report.ts";
 
 const trialsPerShape = 500;
 const accessMs = { least: 0.5, most: 2.5 } as const;
 
 export const targets = { listIds: 4.5, stretch: 1.15, linkCost: 0.075, firstHopMs: 0.5 } as const;
+export const vivaldiTargets = { stretch: 1.5, linkCost: 0.27 } as const;
 
 /** A PlanetLab node, or a clone behind an access link to one. */
 export interface Server {
@@ -19,6 +22,7 @@ export type Latency = (from: Server, to: Server) => number;
 
 /** Trees are grown by `believed` and scored by `actual`. */
 export interface Network {
+  readonly routedBy: string;
   readonly sites: number;
   readonly actual: Latency;
   readonly believed: Latency;
@@ -50,7 +54,15 @@ interface Trial {
 
 export function knownNetwork(roundTrips: RoundTrips): Network {
   const actual: Latency = (from, to) => from.accessMs + roundTrips[from.site]![to.site]! + to.accessMs;
-  return { sites: roundTrips.length, actual, believed: actual };
+  return { routedBy: "true latency", sites: roundTrips.length, actual, believed: actual };
+}
+
+/** A clone has its site's coordinate, higher by its access link. Coordinates cannot tell that two share a site. */
+export function estimatedNetwork(roundTrips: RoundTrips, seed: number): Network {
+  const coordinates = survey(roundTrips, seed);
+  const believed: Latency = (from, to) =>
+    from === to ? 0 : from.accessMs + estimateMs(coordinates[from.site]!, coordinates[to.site]!) + to.accessMs;
+  return { ...knownNetwork(roundTrips), routedBy: "Vivaldi", believed };
 }
 
 /** Each trial has its own seed, and so its own sender, clones and order. */
@@ -142,8 +154,9 @@ function reportShape(network: Network, shape: Shape, bounds: Partial<Record<keyo
     const over = { mean: meanOf(scores, figure), worst: worstOf(scores, figure) };
     return line([name, over.mean.toFixed(digits), over.worst.toFixed(digits)], over[kind], kind, bound);
   };
+  const form = shape.ordered ? "Ordered" : "Free-form";
   return report(
-    `${shape.ordered ? "Ordered" : "Free-form"} trees to ${shape.destinations} destinations, ${trialsPerShape} trials`,
+    `${form} trees to ${shape.destinations} destinations, routed by ${network.routedBy}, ${trialsPerShape} trials`,
     ["", "mean", "worst", "target"],
     [
       scored("not reached exactly once", "faults", 0, "worst", 0),
@@ -161,9 +174,12 @@ export function run(): boolean {
     console.error(planetLabAbsent);
     return false;
   }
-  const network = knownNetwork(loadPlanetLab());
+  const roundTrips = loadPlanetLab();
+  const network = knownNetwork(roundTrips);
+  const estimated = estimatedNetwork(roundTrips, 1);
   return [
     reportShape(network, { destinations: 1000, ordered: false }, targets),
     ...[1000, 100, 10].map((destinations) => reportShape(network, { destinations, ordered: true }, {})),
+    ...[false, true].map((ordered) => reportShape(estimated, { destinations: 1000, ordered }, vivaldiTargets)),
   ].every((met) => met);
 }

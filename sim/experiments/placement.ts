@@ -1,0 +1,98 @@
+/** What the solver's placements really cost, beside the optimum and simpler ways to place. */
+import type { Atlas } from "../../core/cost-space/atlas.ts";
+import { cloudflareGeography } from "../../core/cost-space/seed.ts";
+import { place } from "../../core/cost-space/solver.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
+import { Random } from "../random.ts";
+import { drawCircuit, oneOperator, type Shape } from "./placement/circuits.ts";
+import { unloaded } from "./placement/rivals.ts";
+import { atlasOf, medianError, neighboursEach, probesEach, survey, withFewHosts } from "./placement/survey.ts";
+import { locationsOf, type Method, meanOf, runTrials, type Trial } from "./placement/trials.ts";
+import { report } from "./report.ts";
+
+export const targets = { vivaldiError: 0.1, springs: 1.23, measured: 1.06, regions: 1.01 } as const;
+
+const seeds = [1, 2, 3, 4, 5];
+const threeOperators: Shape = { levels: 2, fanIn: 2, selectivity: 1 / 2 };
+
+const names: Record<Method, string> = {
+  random: "at random",
+  consumer: "at the consumer",
+  springs: "springs alone",
+  coordinates: "the solver, with coordinates only",
+  measured: "the solver, choosing by true latency",
+  exhaustive: "exhaustive",
+};
+
+/** A target holds for each seed's mean, and so for the worst. */
+function reportCosts(title: string, bySeed: Trial[][], bounds: Partial<Record<Method, number>> = {}): boolean {
+  const trials = bySeed.flat();
+  const lines = (Object.keys(names) as Method[]).map((method) => {
+    const worstSeed = Math.max(...bySeed.map((some) => meanOf(some, method)));
+    const ratios = trials.map((trial) => trial[method]).sort((left, right) => left - right);
+    const figures = [meanOf(trials, method), worstSeed, ratios[Math.floor(0.95 * ratios.length)]!];
+    const bound = bounds[method];
+    return {
+      cells: [names[method], ...figures.map((figure) => figure.toFixed(3)), bound ? `worst seed ≤ ${bound}` : ""],
+      met: bound === undefined ? undefined : worstSeed <= bound,
+    };
+  });
+  const headings = ["cost ÷ optimum", "mean", "worst seed", "95th percentile", "target"];
+  return report(`${title}, ${trials.length} trials`, headings, lines);
+}
+
+function reportErrors(errors: number[]): boolean {
+  const mean = errors.reduce((total, error) => total + error, 0) / errors.length;
+  const worst = Math.max(...errors);
+  const cells = ["median relative error", mean.toFixed(3), worst.toFixed(3), `worst seed ≤ ${targets.vivaldiError}`];
+  return report(
+    `Vivaldi on PlanetLab: 3D and height, ${neighboursEach} random neighbours, ${probesEach} probes a node`,
+    ["", "mean", "worst seed", "target"],
+    [{ cells, met: worst <= targets.vivaldiError }],
+  );
+}
+
+function reportTimes(atlases: Atlas[]): boolean {
+  const lines = [1, 3, 5].map((levels) => {
+    const mediansMs = atlases.map((atlas) => medianMs(atlas, { levels, fanIn: 2, selectivity: 1 / 2 }));
+    return { cells: [String(2 ** levels - 1), ...mediansMs.map((ms) => ms.toFixed(3))] };
+  });
+  const headings = ["free nodes", ...atlases.map(({ hosts }) => `${hosts.length} hosts`)];
+  return report("Time to place a binary tree in ms, warm (median)", headings, lines);
+}
+
+function medianMs(atlas: Atlas, shape: Shape): number {
+  const random = new Random(1);
+  const times = Array.from({ length: 200 }, () => {
+    const circuit = drawCircuit(shape, locationsOf(atlas), random);
+    const startMs = performance.now();
+    place(CostSpace.of(atlas), circuit, unloaded);
+    return performance.now() - startMs;
+  });
+  return times.sort((left, right) => left - right)[times.length >> 1]!;
+}
+
+export function run(): boolean {
+  if (!hasPlanetLab) {
+    console.error(planetLabAbsent);
+    return false;
+  }
+  const roundTrips = loadPlanetLab();
+  const surveys = seeds.map((seed) => survey(roundTrips, seed));
+  const atlases = surveys.map((coordinates) => atlasOf(coordinates, roundTrips));
+  // Few enough for brute force, and more than a shortlist holds: with fewer, a tree is solved exactly.
+  const fewHosts = atlases.map((atlas, seed) => withFewHosts(atlas, 30, new Random(seed)));
+  const regions = seeds.map(() => cloudflareGeography.seed);
+  const over = (networks: Atlas[], shape: Shape, trials: number) =>
+    networks.map((atlas, index) => runTrials(atlas, shape, trials, seeds[index]!));
+  const [one, three] = ["One operator, 4 producers, selectivity 1/8", "Three operators, 4 producers, selectivity 1/2"];
+  return [
+    reportErrors(surveys.map((coordinates) => medianError(roundTrips, coordinates))),
+    reportCosts(`${one}, on PlanetLab`, over(atlases, oneOperator, 1000), targets),
+    reportCosts(`${one}, on the six regions`, over(regions, oneOperator, 1000), { measured: targets.regions }),
+    reportCosts(`${three}, on 30 PlanetLab hosts`, over(fewHosts, threeOperators, 40)),
+    reportCosts(`${three}, on the six regions`, over(regions, threeOperators, 100)),
+    reportTimes([cloudflareGeography.seed, atlases[0]!]),
+  ].every((met) => met);
+}

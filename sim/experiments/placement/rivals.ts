@@ -1,0 +1,52 @@
+/** Other ways to place a circuit. */
+import { starsOf } from "../../../core/cost-space/circuit.ts";
+import { distance } from "../../../core/cost-space/point.ts";
+import { type Circuit, costOf, type Policy } from "../../../core/cost-space/solver.ts";
+import type { CostSpace } from "../../../core/cost-space/space.ts";
+import { relax } from "../../../core/cost-space/springs.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import type { Random } from "../../random.ts";
+import { consumer } from "./circuits.ts";
+
+export type Placement = Map<string, Host>;
+
+export const unloaded: Policy = { penaltyMs: () => 0 };
+
+export function atRandom(space: CostSpace, { free }: Circuit<string>, random: Random): Placement {
+  return new Map(free.map((node) => [node, random.pick(space.atlas.hosts).location]));
+}
+
+/** Or on its nearest host, if it is not at one. */
+export function atConsumer(space: CostSpace, { free, pinned }: Circuit<string>): Placement {
+  const [host] = space.hostsNear(pinned.get(consumer)!, 1);
+  return new Map(free.map((node) => [node, host!]));
+}
+
+/** The host nearest to where the springs come to rest, by coordinates, found by a scan of all hosts. */
+export function bySprings(space: CostSpace, circuit: Circuit<string>): Placement {
+  const { hosts } = space.atlas;
+  const nearest = relax(space, starsOf(circuit)).map(({ point }) => {
+    const apart = hosts.map(({ coordinate }) => distance(coordinate.point, point) + coordinate.height);
+    return hosts[apart.indexOf(Math.min(...apart))]!.location;
+  });
+  return new Map(circuit.free.map((node, index) => [node, nearest[index]!]));
+}
+
+/** The optimum, by pricing every assignment of hosts to free nodes. */
+export function byBruteForce(space: CostSpace, circuit: Circuit<string>, policy = unloaded): Placement {
+  const hosts: Placement = new Map();
+  let best = { hosts, cost: Infinity };
+  const assign = (index: number): void => {
+    if (index === circuit.free.length) {
+      const cost = costOf(space, circuit, hosts, policy);
+      if (cost < best.cost) best = { hosts: new Map(hosts), cost };
+      return;
+    }
+    for (const { location } of space.atlas.hosts) {
+      hosts.set(circuit.free[index]!, location);
+      assign(index + 1);
+    }
+  };
+  assign(0);
+  return best.hosts;
+}

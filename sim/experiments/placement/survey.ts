@@ -1,0 +1,62 @@
+/** Coordinates and atlases for a matrix of round trips. A location is its row's number. */
+import type { Atlas, Coordinate } from "../../../core/cost-space/atlas.ts";
+import { estimateMs, nudge, origin } from "../../../core/cost-space/vivaldi.ts";
+import type { RoundTrips } from "../../planetlab.ts";
+import { Random } from "../../random.ts";
+
+export const neighboursEach = 32;
+export const probesEach = 1000;
+
+/** Every node starts at the origin, and in each round probes one of its neighbours, which are chosen at random. */
+export function survey(roundTrips: RoundTrips, seed: number): Coordinate[] {
+  const random = new Random(seed);
+  const nodes = [...roundTrips.keys()];
+  const neighbours = nodes.map((node) => sample(nodes.toSpliced(node, 1), neighboursEach, random));
+  const coordinates = nodes.map(() => origin);
+  for (let round = 0; round < probesEach; round++) {
+    for (const node of nodes) {
+      const other = random.pick(neighbours[node]!);
+      coordinates[node] = nudge(coordinates[node]!, coordinates[other]!, roundTrips[node]![other]!, () =>
+        random.next(),
+      );
+    }
+  }
+  return coordinates;
+}
+
+/** Over all pairs, probed or not. */
+export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordinate[]): number {
+  const errors: number[] = [];
+  for (const [from, row] of roundTrips.entries()) {
+    for (let to = 0; to < from; to++) {
+      errors.push(Math.abs(estimateMs(coordinates[from]!, coordinates[to]!) - row[to]!) / row[to]!);
+    }
+  }
+  return Float64Array.from(errors).sort()[errors.length >> 1]!;
+}
+
+/** Every node is an idle host. Without `measured`, the atlas has only coordinates. */
+export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrips): Atlas {
+  return {
+    hosts: coordinates.map((coordinate, node) => ({
+      location: String(node),
+      coordinate,
+      roundTripsMs: Object.fromEntries(measured?.[node]?.entries() ?? []),
+      load: 0,
+    })),
+    clients: [],
+  };
+}
+
+/** The same network, in which all but `count` of the hosts have only clients. */
+export function withFewHosts(atlas: Atlas, count: number, random: Random): Atlas {
+  const hosts = sample(atlas.hosts, count, random);
+  return { hosts, clients: atlas.hosts.filter((site) => !hosts.includes(site)) };
+}
+
+/** Without repeats. */
+export function sample<Item>(items: readonly Item[], count: number, random: Random): Item[] {
+  const pool = [...items];
+  const draw = () => pool.splice(random.between(0, pool.length - 1), 1)[0]!;
+  return Array.from({ length: Math.min(count, items.length) }, draw);
+}

@@ -1,0 +1,49 @@
+import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import { costOf, place } from "../../../core/cost-space/solver.ts";
+import { CostSpace } from "../../../core/cost-space/space.ts";
+import { Random } from "../../random.ts";
+import { drawCircuit, type Shape } from "./circuits.ts";
+import { atConsumer, atRandom, byBruteForce, bySprings, type Placement, unloaded } from "./rivals.ts";
+
+export type Method = "random" | "consumer" | "springs" | "coordinates" | "measured" | "exhaustive";
+
+/** Each method's true cost ÷ the optimum, for one circuit. */
+export type Trial = Record<Method, number>;
+
+/**
+ * `atlas` has measured every round trip from a host, and is the truth by which placements are priced. A circuit
+ * whose endpoints are all on one host can cost nothing, which gives no ratio: another is drawn.
+ */
+export function runTrials(atlas: Atlas, shape: Shape, trials: number, seed: number): Trial[] {
+  const random = new Random(seed);
+  const space = CostSpace.of(atlas);
+  const estimated = CostSpace.of({
+    hosts: atlas.hosts.map((site) => ({ ...site, roundTripsMs: {} })),
+    clients: atlas.clients.map((site) => ({ ...site, roundTripsMs: {} })),
+  });
+  const locations = locationsOf(atlas);
+  const trial = (): Trial => {
+    const circuit = drawCircuit(shape, locations, random);
+    const best = byBruteForce(space, circuit);
+    const optimum = costOf(space, circuit, best, unloaded);
+    if (optimum === 0) return trial();
+    const ratio = (hosts: Placement) => costOf(space, circuit, hosts, unloaded) / optimum;
+    return {
+      random: ratio(atRandom(space, circuit, random)),
+      consumer: ratio(atConsumer(space, circuit)),
+      springs: ratio(bySprings(estimated, circuit)),
+      coordinates: ratio(place(estimated, circuit, unloaded).hosts),
+      measured: ratio(place(space, circuit, unloaded).hosts),
+      exhaustive: ratio(best),
+    };
+  };
+  return Array.from({ length: trials }, trial);
+}
+
+export function meanOf(trials: readonly Trial[], method: Method): number {
+  return trials.reduce((total, trial) => total + trial[method], 0) / trials.length;
+}
+
+export function locationsOf({ hosts, clients }: Atlas): string[] {
+  return [...hosts, ...clients].map(({ location }) => location);
+}
