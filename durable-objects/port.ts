@@ -81,9 +81,10 @@ export interface Meter {
   acknowledgedBytes: number;
   /** Whether the client has promised acks. */
   acks: boolean;
+  errors: number;
 }
 
-export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, acks: false };
+export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, acks: false, errors: 0 };
 
 /** The events that a role may handle beside its calls. */
 export interface Events {

@@ -14,8 +14,6 @@ export interface Sent extends Omit<Reading, "time"> {
   acknowledged: boolean;
   /** So old, or so far ahead, that no clock could have let it in. */
   hopeless: boolean;
-  /** An attempt was called late, or had no answer and so may have been. */
-  perhapsLate: boolean;
 }
 
 /** Names each reading that it counted, with its time. Its windows are short enough for the list never to be capped. */
@@ -113,17 +111,22 @@ export function checkResultsHeard(
   }
 }
 
-/** The same for raw readings. Only a late one can come twice, since nothing remembers it. */
-export function checkReadingsHeard({ readings, since }: Subscriber, { where, passes }: Wanted, sent: Sent[]): void {
+/** The same for raw readings. One that was late may have been logged, and so heard, more than once. */
+export function checkReadingsHeard(
+  { readings, since }: Subscriber,
+  { where, passes }: Wanted,
+  sent: Sent[],
+  timesLogged: (id: number) => number,
+): void {
   const times = new Map<unknown, number>();
   for (const { id } of readings) times.set(id, (times.get(id) ?? 0) + 1);
   for (const reading of sent) {
-    const { id, acknowledged, firstSentAt, perhapsLate } = reading;
+    const { id, acknowledged, firstSentAt } = reading;
     const heard = times.get(id) ?? 0;
     const owed = passes(reading) && acknowledged && firstSentAt > since!;
     ok(heard > 0 || !owed, `A subscriber to ${where} never heard reading ${id}.`);
     ok(
-      heard <= (!passes(reading) ? 0 : perhapsLate ? heard : 1),
+      heard <= (passes(reading) ? timesLogged(id) : 0),
       `A subscriber to ${where} heard reading ${id} ${heard} times.`,
     );
   }

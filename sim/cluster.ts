@@ -1,5 +1,6 @@
 import type { Geography, Location } from "../core/cost-space/atlas.ts";
 import { cloudflareGeography } from "../core/cost-space/seed.ts";
+import { CostSpace } from "../core/cost-space/space.ts";
 import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
@@ -39,8 +40,9 @@ export class Cluster {
   geography: Geography = cloudflareGeography;
   /** A message takes half of this, beside a few ms of its own. */
   roundTripMs: (from: Location, to: Location) => number = () => 0;
-  /** Sees each message as it is sent. */
   tamper: (message: Message) => Tampering = () => undefined;
+  /** Each sees each message as it is sent, and leaves it be. */
+  readonly taps: ((message: Message) => void)[] = [];
   /** Each sees each reply as its turn commits, whether or not it will arrive. */
   readonly observers: ((message: Message, reply: unknown) => void)[] = [];
   /** The objects, or whole hosts, that no call reaches. Nor does a call leave such a host. */
@@ -87,6 +89,12 @@ export class Cluster {
     });
   }
 
+  /** Makes messages take as long as the seeded round trips say. */
+  spreadOverTheWorld(): void {
+    const space = CostSpace.of(this.geography.seed);
+    this.roundTripMs = (from, to) => space.roundTripMs(from, to);
+  }
+
   note(what: string, times = 1): void {
     this.notes.set(what, (this.notes.get(what) ?? 0) + times);
   }
@@ -104,6 +112,7 @@ export class Cluster {
     const destination = hostIn(name) ?? origin;
     const latencyMs = () => this.#latencyMs() + this.roundTripMs(origin, destination) / 2;
     const { scheduler } = this;
+    for (const tap of this.taps) tap(message);
     const cut = origin !== destination && (this.unreachable.has(origin) || this.unreachable.has(destination));
     const tampered = cut || this.unreachable.has(name) ? "request" : this.tamper(message);
     let settled = false;

@@ -11,19 +11,27 @@ export class DeliveryWatch {
   /** Every filter that anyone has asked for, by the gateway that they asked. */
   readonly #wanted: (gateway: string) => Wanted[];
   readonly #cluster: Cluster;
+  readonly #logged = new Map<unknown, Set<string>>();
   #shape = { partitions: 0, matchers: 0, version: 0 };
 
   constructor(cluster: Cluster, wanted: (gateway: string) => Wanted[]) {
     this.#cluster = cluster;
     this.#wanted = wanted;
     cluster.observers.push((message, reply) => this.#observe(message, reply as Record<string, unknown>));
+    cluster.taps.push(
+      ({ name, envelope }) => envelope.method === "deliver" && this.#checkWanted(name, envelope.request as Delivery),
+    );
+  }
+
+  /** A late reading is not remembered, so a leaf logs it each time that it comes. */
+  timesLogged(id: number): number {
+    return this.#logged.get(id)?.size ?? 0;
   }
 
   #observe(message: Message, reply: Record<string, unknown>): void {
     const cluster = this.#cluster;
     const { from, role, name, envelope } = message;
     if (envelope.method === "deliver") {
-      this.#checkWanted(name, envelope.request as Delivery);
       if (from === "gateway") cluster.note("deliveries forwarded by a gateway");
       if (from === "gateway" && message.fromName >= name)
         cluster.bugs.push(`${message.fromName} forwarded to ${name}.`);
@@ -43,7 +51,9 @@ export class DeliveryWatch {
       if (item.type !== "readings") continue;
       const batch = new Batch(item.batch);
       for (let row = 0; row < batch.count; row++) {
-        const reading = { ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
+        const reading = { id: null, ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
+        const place = `${item.origin} ${item.sequence} ${item.rows[row]}`;
+        this.#logged.set(reading.id, (this.#logged.get(reading.id) ?? new Set()).add(place));
         if (!this.#wanted(gateway).some(({ passes }) => passes(reading)))
           this.#cluster.bugs.push(`${gateway} was sent ${JSON.stringify(reading)}, which it does not want.`);
       }

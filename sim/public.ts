@@ -11,6 +11,7 @@ import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
 /** Everyone who subscribes in one seed, and what befalls their gateways. */
 export class Public {
   readonly #stage: Stage;
+  readonly #watch: DeliveryWatch;
   /** Without a filter, it follows the witness. */
   readonly #members: { subscriber: Subscriber; filter: Wanted | undefined; running: Promise<void> }[] = [];
   readonly #passersBy: SimulatedSocket[] = [];
@@ -18,7 +19,7 @@ export class Public {
 
   constructor(stage: Stage) {
     this.#stage = stage;
-    new DeliveryWatch(stage.cluster, (gateway) =>
+    this.#watch = new DeliveryWatch(stage.cluster, (gateway) =>
       this.#members.flatMap(({ subscriber, filter }) => (filter && subscriber.hasBeenAt(gateway) ? [filter] : [])),
     );
   }
@@ -48,7 +49,7 @@ export class Public {
       ok(subscriber.since !== undefined, "A subscriber was never served.");
       const gaps = subscriber.frames.filter(({ type }) => type === "gap");
       ok(gaps.length === 0 || subscriber.strayed || this.#longOutage, `A needless gap: ${gaps[0]?.reason}`);
-      if (filter) checkReadingsHeard(subscriber, filter, sent);
+      if (filter) checkReadingsHeard(subscriber, filter, sent, (id) => this.#watch.timesLogged(id));
       else checkResultsHeard(subscriber, witness, counted);
       cluster.note("subscribers checked");
       cluster.note("gaps", gaps.length);

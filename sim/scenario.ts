@@ -1,5 +1,6 @@
 import { deepStrictEqual, ok } from "node:assert";
-import { splitBranch } from "../core/tree/changes.ts";
+import { hosts } from "../core/protocol/regions.ts";
+import { splitBranch, unplaced } from "../core/tree/changes.ts";
 import { childrenOf, rootId } from "../core/tree/tree.ts";
 import { directoryRegister } from "../durable-objects/control/registers.ts";
 import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "./checkers.ts";
@@ -60,9 +61,10 @@ class Scenario {
     ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
     await scheduler.run(stage.worker.deleteStream(stream));
     ok(await scheduler.runOut(2000), "The stream is deleted, and still makes calls.");
-    const leaks = cluster.objects.flatMap(({ name, store }) =>
-      store.keys({ from: "", to: "~" }).map((key) => `${name} ${key}`),
-    );
+    // What is known of the hosts belongs to no stream.
+    const leaks = cluster.objects
+      .filter(({ role }) => role !== "region")
+      .flatMap(({ name, store }) => store.keys({ from: "", to: "~" }).map((key) => `${name} ${key}`));
     deepStrictEqual(leaks, [], `Storage was left behind: ${leaks}`);
     deepStrictEqual(cluster.bugs, []);
   }
@@ -120,7 +122,13 @@ class Scenario {
       const change = () =>
         register.update((directory) => {
           const tree = splitBranch(directory!.tree, parent, moved, { time: stage.now, reason: "It was told to" });
-          return tree === directory!.tree ? directory : { ...directory!, version: directory!.version + 1, tree };
+          // On any host, so that they have cause to move.
+          const cells = tree.cells.map((cell) =>
+            cell.host === unplaced ? { ...cell, host: stage.random.pick(hosts) } : cell,
+          );
+          return tree === directory!.tree
+            ? directory
+            : { ...directory!, version: directory!.version + 1, tree: { ...tree, cells } };
         });
       await stage.insist(change, { once: true });
     }

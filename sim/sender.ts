@@ -1,34 +1,37 @@
 import { deepStrictEqual } from "node:assert";
-import type { Region } from "../core/protocol/regions.ts";
+import { type Region, regions } from "../core/protocol/regions.ts";
 import type { Sent } from "./checkers.ts";
 import type { Stage } from "./stage.ts";
 
 const hourMs = 3_600_000;
 
-/** A gateway of sensors that posts in spells, insists until it is answered, and sometimes sends again even then. */
+/** A gateway of sensors that posts in spells, now and then from somewhere else, insists until it is answered, and sometimes sends again even then. */
 export class Sender {
   readonly #stage: Stage;
-  readonly #region: Region;
+  #region: Region;
   readonly #sources: number;
 
   constructor(stage: Stage) {
     this.#stage = stage;
-    this.#region = stage.random.pick(["enam", "enam", "oc"]);
+    this.#region = stage.random.pick(["enam", "enam", "oc", "afr"]);
     this.#sources = stage.random.pick([1, 8, 8, 24]);
   }
 
   async run(): Promise<void> {
     const stage = this.#stage;
     const { random } = stage;
-    const pauseMs = random.pick([600, 3000, 25_000]);
+    const pauseMs = random.pick([300, 600, 3000, 25_000]);
     const resends: Promise<void>[] = [];
     while (!stage.over) {
       const readings = Array.from({ length: random.between(1, 12) }, () => this.#newReading());
       const needsKey = !stage.settings.dedupe || readings.some(({ time }) => time === undefined);
       const key = random.chance(needsKey ? 0.8 : 0.2) ? `key-${readings[0]!.id}` : undefined;
       const safe = !needsKey || key !== undefined;
-      await this.#post(readings, key, safe);
-      if (safe && random.chance(0.3)) resends.push(stage.pause(30_000).then(() => this.#post(readings, key, true)));
+      if (random.chance(0.02)) this.#region = random.pick(regions);
+      const region = this.#region;
+      await this.#post(readings, key, region, safe);
+      if (safe && random.chance(0.3))
+        resends.push(stage.pause(30_000).then(() => this.#post(readings, key, region, true)));
       await stage.pause(random.chance(0.02) ? 30_000 : pauseMs);
     }
     await Promise.all(resends);
@@ -50,28 +53,22 @@ export class Sender {
       firstSentAt: now,
       acknowledged: false,
       hopeless: odd && settings.clock === "wall",
-      // A seal can fall between a request and its duplicate in the network.
-      perhapsLate: settings.clock === "manual",
     };
     sent.push(reading);
     return reading;
   }
 
   /** A request that is not safe to repeat is sent once, whatever the answer. */
-  async #post(readings: Sent[], key: string | undefined, safe: boolean): Promise<void> {
+  async #post(readings: Sent[], key: string | undefined, region: Region, safe: boolean): Promise<void> {
     const stage = this.#stage;
     const body = readings.map(({ id, source, time, site, v }) => ({ id, source, time, site, v }));
-    const unanswered = () => {
-      for (const reading of readings) reading.perhapsLate = true;
-    };
-    const attempt = () => stage.worker.send(stage.stream, body, key, this.#region);
-    const outcome = await stage.insist(attempt, { onFailure: unanswered, once: !safe });
+    const attempt = () => stage.worker.send(stage.stream, body, key, region);
+    const outcome = await stage.insist(attempt, { once: !safe });
     if (!outcome) return;
     const { accepted, duplicate, late, rejected, problems } = outcome;
     deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
     for (const [index, reading] of readings.entries()) {
-      if (problems.some((problem) => problem.index === index)) reading.perhapsLate = true;
-      else reading.acknowledged = true;
+      if (!problems.some((problem) => problem.index === index)) reading.acknowledged = true;
     }
   }
 }

@@ -24,6 +24,7 @@ export class Stage {
     this.random = random;
     this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
     this.endMs = startMs + random.pick([20, 60, 120]) * 1000;
+    if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
     const grows = random.chance(0.75);
     this.settings = {
       clock: random.chance(0.8) ? "wall" : "manual",
@@ -32,6 +33,7 @@ export class Stage {
       epoch: random.pick(grows ? ["100ms", "200ms", "500ms"] : ["100ms", "1s", "3s", "15s"]),
       dedupe: random.chance(0.85),
       maxGroups: random.pick([2, 5, 10_000]),
+      placement: random.pick(["delay", "delay", "load"]),
       ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
     };
   }
@@ -54,10 +56,7 @@ export class Stage {
   }
 
   /** As a user would: again after any 429 or 503. With `once`, undefined after one. */
-  async insist<Value>(
-    request: () => Promise<Value>,
-    { onFailure = () => {}, once = false } = {},
-  ): Promise<Value | undefined> {
+  async insist<Value>(request: () => Promise<Value>, { once = false } = {}): Promise<Value | undefined> {
     for (;;) {
       try {
         return await request();
@@ -68,7 +67,6 @@ export class Stage {
           this.now < this.endMs + (error.status === 429 ? 1_200_000 : 120_000),
           `Still refused long after healing: ${error.message}`,
         );
-        onFailure();
         if (once) return undefined;
         await this.pause(error.status === 429 ? 10_000 : 2000);
       }

@@ -13,6 +13,7 @@ import type { Cluster, Message } from "./cluster.ts";
 /** Watches a cluster's messages: checks that only a slot's owner accepts for it, and counts the tree's rare branches. */
 export class TreeWatch {
   readonly #cluster: Cluster;
+  readonly #events = new Set<string>();
   readonly #accepted = new Set<string>();
   readonly #trees = new Map<string, { rowsWritten: number; tree: Tree | undefined }>();
 
@@ -32,7 +33,7 @@ export class TreeWatch {
     return this.#trees.get(name)!.tree;
   }
 
-  /** Which step of a split or a merge a message is, if any. Ask before it arrives. */
+  /** Which step of a handover a message is, if any. Ask before it arrives. */
   stepOf({ from, fromName, name, envelope: { method, request } }: Message): string | undefined {
     if (from !== "cell" || (method !== "take" && method !== "swap")) return undefined;
     const tree = this.treeOf(name);
@@ -59,9 +60,19 @@ export class TreeWatch {
       const won = (reply.held as Tagged | null)?.tag === (envelope.request as RequestOf<"directory", "swap">).next?.tag;
       if (won) cluster.note(message.step);
     }
+    if (role === "directory" && envelope.method === "swap") this.#noteEvents(message.name);
     if (envelope.method !== "ingest") return;
     if (reply.ok) this.#checkOwner(message.name, envelope.request as Ingest);
     else cluster.note(`ingest refused: ${reply.code}`);
+  }
+
+  #noteEvents(directory: string): void {
+    for (const { cell, time, reason } of this.treeOf(directory)?.events ?? []) {
+      if (this.#events.has(`${cell} ${time}`)) continue;
+      this.#events.add(`${cell} ${time}`);
+      if (/steady traffic from|regions parted/.test(reason)) this.#cluster.note("splits by region");
+      if (/would save.*took its place/.test(reason)) this.#cluster.note("inner cells moved");
+    }
   }
 
   #checkOwner(leaf: string, { callId, region, batch, rejections }: Ingest): void {

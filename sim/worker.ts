@@ -1,4 +1,4 @@
-import { hostOf, type Region } from "../core/protocol/regions.ts";
+import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
@@ -45,7 +45,7 @@ export class SimulatedWorker {
 
   send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {
     const body = encoder.encode(JSON.stringify(readings));
-    return this.#router.submit(this.#caller, {
+    return this.#router.submit(named ? this.#cluster.worker(named) : this.#caller, {
       stream,
       body,
       options: {},
@@ -94,7 +94,7 @@ export class SimulatedWorker {
           settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
         cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: 2, respond }));
       });
-    enter(this.#caller, hostOf(socket.region), parameters, knock).catch(() => socket.close(1006));
+    enter(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
     return socket;
   }
 

@@ -42,6 +42,11 @@ export function shouldSplit(series: Float64Array, options: { shedding?: boolean 
   return undefined;
 }
 
+/** The same, with one epoch counting for half a window's worth at most: by the time of a split, a burst would be over. */
+export function overloadIn(series: Float64Array): string | undefined {
+  return shouldSplit(series.map((share) => Math.min(share, windowEpochs / 2)));
+}
+
 /** Whether the mean is so far above Θ that the pattern around it does not matter. */
 export function standsClear(series: Float64Array): boolean {
   const deviation = Math.sqrt(variance(series.subarray(-windowEpochs)));

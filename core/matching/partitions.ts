@@ -1,24 +1,18 @@
 import type { Matching, Partition } from "../protocol/directory.ts";
-import { type Host, hosts, roundTripMs } from "../protocol/regions.ts";
+import type { Host } from "../protocol/regions.ts";
 import { type Cut, mergeParts, partsOf, replacePart, type Space, siblingOf } from "./space.ts";
 
 /* Changes to a stream's matchers. Each returns its argument if it no longer applies. */
 
 export const noMatching: Matching = { space: null, nextId: 1, retiring: [] };
 
-/** How a new partition is manned: `copies` share its load on `host`, and `spares` wait on the nearest other hosts. */
-export interface Crew {
-  host: Host;
-  copies: number;
-  spares: number;
-}
+/** The hosts of a new partition's matchers. Those on one host share its load; those on others are spares, or nearer. */
+export type Crew = Host[];
+
+export const crewOf = (partition: Partition): Crew => partition.map(({ host }) => host);
 
 export function partitionOf(space: Space<Partition> | null, matcher: number): Partition | undefined {
   return space ? partsOf(space).find((partition) => partition.some(({ id }) => id === matcher)) : undefined;
-}
-
-export function copiesOf(partition: Partition): number {
-  return partition.filter(({ host }) => host === partition[0]!.host).length;
 }
 
 export function startMatching(matching: Matching, crew: Crew): Matching {
@@ -52,12 +46,10 @@ export function mergePartitions(matching: Matching, matcher: number, other: numb
 function succeed(
   matching: Matching,
   replaced: Partition[],
-  { host, copies, spares }: Crew,
+  crew: Crew,
   build: (fresh: () => Partition) => Space<Partition>,
 ): Matching {
   let { nextId } = matching;
-  const others = hosts.toSorted((left, right) => roundTripMs(host, left) - roundTripMs(host, right)).slice(1);
-  const places: Host[] = [...Array<Host>(copies).fill(host), ...others.slice(0, spares)];
-  const space = build(() => places.map((place) => ({ id: nextId++, host: place })));
+  const space = build(() => crew.map((host) => ({ id: nextId++, host })));
   return { space, nextId, retiring: [...matching.retiring, ...replaced.flat()] };
 }

@@ -1,3 +1,4 @@
+import type { Coordinate } from "../cost-space/atlas.ts";
 import type { Filter } from "../matching/filter.ts";
 import type { Host } from "./regions.ts";
 
@@ -45,10 +46,14 @@ export interface Share {
   gateways: string[];
 }
 
+/** Of the hosts that a message is routed among. They travel with it, so that no hop has to ask. */
+export type Coordinates = Record<Host, Coordinate>;
+
 export interface Multicast {
   items: Item[];
   shares: Share[];
   from: Host;
+  coordinates: Coordinates;
   budgetMs: number;
 }
 
@@ -57,6 +62,7 @@ export interface Delivery {
   items: Item[];
   /** In the order of their names. A gateway forwards only to later ones, so no two call each other. */
   list: string[];
+  coordinates: Coordinates;
   depthLeft: number;
   budgetMs: number;
 }

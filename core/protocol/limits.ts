@@ -72,6 +72,8 @@ export const limits = {
   inFlightBytesMax: 4 * MiB,
   /** Sent and not acknowledged, to any other socket. Past it, the socket is closed with code 4008. */
   unacknowledgedBytesMax: 16 * MiB,
+  /** The same, since an `error` frame has no cursor by which to acknowledge it. */
+  errorsPerSocketMax: 10_000,
   /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
   deliveryMsMax: 5 * MINUTE,
   /** How long a subscription outlives its socket. Past it, a cursor gets a `gap`. */

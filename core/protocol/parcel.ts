@@ -34,6 +34,10 @@ export function parcelPane(fold: string, start: number, partial: Partial): Parce
   return { fold, start, partial: partial.encode(), groups: partial.contents().groups.length };
 }
 
+export function groupsIn({ panes }: Parcel): number {
+  return panes.reduce((sum, { groups }) => sum + groups, 0);
+}
+
 export function charactersOf(panes: ParcelPane[]): number {
   return panes.reduce((sum, { partial }) => sum + partial.length + 64, 0);
 }

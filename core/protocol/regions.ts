@@ -7,12 +7,6 @@ export type Host = string;
 export const regions = [...hosts, "sam", "afr", "me"] as const;
 export type Region = (typeof regions)[number];
 
-const standIns = { sam: "enam", afr: "weur", me: "eeur" } as const;
-
-export function hostOf(region: Region): Host {
-  return region === "sam" || region === "afr" || region === "me" ? standIns[region] : region;
-}
-
 /** Rough middles, in degrees. */
 const middles: Record<Region, { latitude: number; longitude: number }> = {
   wnam: { latitude: 39, longitude: -120 },
@@ -35,18 +29,4 @@ export function nearestRegion(latitude: number, longitude: number): Region {
     return Math.sin(here) * Math.sin(there) + Math.cos(here) * Math.cos(there) * Math.cos(apart);
   };
   return regions.reduce((best, region) => (closeness(region) > closeness(best) ? region : best));
-}
-
-/** Medians from cloudping.co (2025) between one AWS region for each host; not measured on Cloudflare. */
-const roundTripsMs: Record<Host, readonly number[]> = {
-  wnam: [2, 64, 148, 153, 170, 139],
-  enam: [64, 2, 78, 93, 219, 200],
-  weur: [148, 78, 2, 18, 170, 266],
-  eeur: [153, 93, 18, 2, 161, 252],
-  apac: [170, 219, 170, 161, 2, 95],
-  oc: [139, 200, 266, 252, 95, 2],
-};
-
-export function roundTripMs(from: Host, to: Host): number {
-  return roundTripsMs[from]![hosts.indexOf(to as "oc")]!;
 }

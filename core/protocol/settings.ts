@@ -23,6 +23,7 @@ export interface Settings extends ParseSettings {
   maxGroups?: number;
   cellCapacity?: number;
   replicas?: number;
+  placement?: "delay" | "load";
 }
 
 /** `null` restores a default. */
@@ -46,6 +47,7 @@ export const defaultSettings = {
   maxGroups: 10_000,
   cellCapacity: 200_000,
   replicas: 1,
+  placement: "delay",
 } as const satisfies Required<SettingsChange>;
 
 export function changeSettings(settings: Settings, change: SettingsChange): Settings {
@@ -64,10 +66,15 @@ export interface Tuning {
   retentionMs: number;
   maxGroups: number;
   cellCapacity: number;
+  replicas: number;
+  placement: "delay" | "load";
 }
 
 export function tuningOf(settings: Settings): Tuning {
-  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity } = { ...defaultSettings, ...settings };
+  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity, replicas, placement } = {
+    ...defaultSettings,
+    ...settings,
+  };
   return {
     clock,
     waitMs: parseDuration(wait)!,
@@ -77,5 +84,7 @@ export function tuningOf(settings: Settings): Tuning {
     retentionMs: parseDuration(retention)!,
     maxGroups,
     cellCapacity,
+    replicas,
+    placement,
   };
 }

@@ -50,6 +50,7 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
       const cursor = scope.open(batch);
       return readingsAt(cursor, cursor.filter(condition, rows));
     },
+    matching: (batch, rows) => scope.open(batch).filter(condition, rows),
     project: (batch, rows) => readingsAt(scope.open(batch), rows),
   };
 }

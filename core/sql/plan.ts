@@ -32,6 +32,8 @@ export interface FilterPlan extends PlanBase {
   select(batch: Batch, rows: Uint16Array): Row[];
   /** As `select`, for rows that are known to match: WHERE is not tested. */
   project(batch: Batch, rows: ArrayLike<number>): Row[];
+  /** As `select`, but only the rows. */
+  matching(batch: Batch, rows: Uint16Array): Uint16Array;
 }
 
 export interface AggregatePlan extends PlanBase {

@@ -1,6 +1,17 @@
 import { limits } from "../protocol/limits.ts";
+import { type Host, hosts } from "../protocol/regions.ts";
 import { ownsAny, reassign } from "./slots.ts";
-import { cellOf, childrenOf, handoverOf, labelOf, leavesOf, rootId, type Tree, type TreeEvent } from "./tree.ts";
+import {
+  cellOf,
+  childrenOf,
+  handoverOf,
+  labelOf,
+  leavesOf,
+  rootId,
+  type Tree,
+  type TreeCell,
+  type TreeEvent,
+} from "./tree.ts";
 
 /*
  * Every change that a cell can make to its tree. Each returns the tree that it was given if the change is no longer
@@ -13,18 +24,25 @@ const levelsMax = 5;
 
 type Cause = Pick<TreeEvent, "time" | "reason">;
 
-/** Lists a handover to a new sibling or, given `into`, to that leaf. */
-export function beginHandover(tree: Tree, id: number, from: number, into: number | undefined, time: number): Tree {
+/** The host of a new inner cell, until `placeNewBranches` has seen the tree. */
+export const unplaced = "";
+
+/** Who takes slots: a leaf that there is, or a new one. */
+export type Taker = { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
+
+export function beginHandover(tree: Tree, id: number, from: number, taker: Taker, time: number): Tree {
   const giver = cellOf(tree, from);
   if (!giver || handoverOf(tree, from)) return tree;
-  if (into !== undefined) {
-    if (handoverOf(tree, into) || !ownsAny(tree.owners, into)) return tree;
-    return { ...tree, handovers: [...tree.handovers, { id, from, to: into, type: "merge" }] };
+  const listing = (to: number) => [...tree.handovers, { id, from, to, type: taker.type }];
+  if (taker.type === "merge") {
+    return handoverOf(tree, taker.into) || !ownsAny(tree.owners, taker.into)
+      ? tree
+      : { ...tree, handovers: listing(taker.into) };
   }
-  if (leavesOf(tree).length >= limits.leavesMax) return tree;
-  const to = tree.nextId;
-  const handovers = [...tree.handovers, { id, from, to, type: "split" as const }];
-  return settle({ ...tree, cells: [...tree.cells, { ...giver, id: to }], nextId: to + 1, handovers }, time);
+  if (taker.type === "split" && leavesOf(tree).length >= limits.leavesMax) return tree;
+  const parent = cellOf(tree, taker.parent) ? taker.parent : giver.parent;
+  const leaf = { id: tree.nextId, parent, level: 0, host: taker.host };
+  return settle({ ...tree, cells: [...tree.cells, leaf], nextId: leaf.id + 1, handovers: listing(leaf.id) }, time);
 }
 
 export function commitHandover(tree: Tree, id: number, slots: readonly number[], cause: Cause): Tree {
@@ -33,7 +51,9 @@ export function commitHandover(tree: Tree, id: number, slots: readonly number[],
   const { from, to, type } = handover;
   const owners = reassign(tree.owners, slots, to);
   const handovers = tree.handovers.filter((listed) => listed !== handover);
-  const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${labelOf(to)}.`;
+  const { host } = cellOf(tree, to)!;
+  const taker = host === cellOf(tree, from)!.host ? labelOf(to) : `${labelOf(to)} in ${host}`;
+  const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${taker}.`;
   return logged({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
 }
 
@@ -42,7 +62,7 @@ export function abortHandover(tree: Tree, from: number, time: number): Tree {
   const handover = tree.handovers.find((listed) => listed.from === from);
   if (!handover) return tree;
   const rest = { ...tree, handovers: tree.handovers.filter((listed) => listed !== handover) };
-  return handover.type === "split" ? retireLeaf(rest, handover.to, time) : rest;
+  return handover.type === "merge" ? rest : retireLeaf(rest, handover.to, time);
 }
 
 export function retireLeaf(tree: Tree, id: number, time: number): Tree {
@@ -66,6 +86,32 @@ export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause):
   return settle(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
 }
 
+/** An object never moves, so an inner cell is succeeded by a new one. */
+export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }: Cause): Tree {
+  if (!cellOf(tree, id)) return tree;
+  const heir = tree.nextId;
+  const cells = tree.cells.map((cell) =>
+    cell.id === id ? { ...cell, id: heir, host } : cell.parent === id ? { ...cell, parent: heir } : cell,
+  );
+  const event = {
+    time,
+    type: "migrate",
+    cell: id,
+    reason: `${reason}, so ${labelOf(heir)} in ${host} took its place.`,
+  } as const;
+  return logged({ ...tree, cells, nextId: heir + 1 }, event);
+}
+
+/** Half of some cells, chosen so that those on one host, or on hosts near each other, mostly stay together. */
+export function halfByHost(cells: TreeCell[]): number[] {
+  // The hosting regions are listed in their order around the world.
+  const rank = ({ host }: TreeCell) => (hosts as readonly Host[]).indexOf(host);
+  const sorted = cells.toSorted(
+    (left, right) => rank(left) - rank(right) || (left.host < right.host ? -1 : left.host > right.host ? 1 : 0),
+  );
+  return sorted.slice(Math.ceil(sorted.length / 2)).map(({ id }) => id);
+}
+
 /** The consequences that run up the tree: a crowded parent splits, and an inner cell with nothing to merge goes. */
 function settle(start: Tree, time: number): Tree {
   for (let tree = start; ; ) {
@@ -75,8 +121,7 @@ function settle(start: Tree, time: number): Tree {
       const children = childrenOf(tree, id);
       const cell = cellOf(tree, id);
       if (children.length > childrenMax) {
-        const moved = children.filter((_, index) => index % 2 === 1).map((child) => child.id);
-        tree = divide(tree, id, moved, { time, reason: `It had ${children.length} children` });
+        tree = divide(tree, id, halfByHost(children), { time, reason: `It had ${children.length} children` });
       } else if (cell && (children.length < 2 || childrenOf(tree, cell.parent).length === 1)) {
         const why = children.length < 2 ? "It had one child left" : "It was an only child";
         tree = dissolve(tree, id, cell.parent, { time, reason: `${why}, so ${labelOf(cell.parent)} took its place.` });
@@ -91,7 +136,7 @@ function settle(start: Tree, time: number): Tree {
 function divide(tree: Tree, id: number, moved: readonly number[], { time, reason }: Cause): Tree {
   const children = childrenOf(tree, id);
   const level = 1 + Math.max(...children.map((child) => child.level));
-  const model = cellOf(tree, id) ?? { parent: rootId, level, host: children[0]!.host };
+  const model = { ...(cellOf(tree, id) ?? { parent: rootId, level }), host: unplaced };
   if (model.level > levelsMax) return tree;
   const made = id === rootId ? [tree.nextId, tree.nextId + 1] : [tree.nextId];
   const [first, second] = id === rootId ? made : [id, tree.nextId];

@@ -16,6 +16,10 @@ export function slotOf(region: Region, bucket: number): number {
   return regions.indexOf(region) * bucketCount + bucket;
 }
 
+export function regionOf(slot: number): Region {
+  return regions[Math.floor(slot / bucketCount)]!;
+}
+
 export function ownerOf(owners: Owners, slot: number): number {
   const ofRegion = owners[Math.floor(slot / bucketCount)]!;
   return typeof ofRegion === "number" ? ofRegion : ofRegion[slot % bucketCount]!;

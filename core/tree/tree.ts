@@ -29,12 +29,12 @@ export interface Handover {
   id: number;
   from: number;
   to: number;
-  type: "split" | "merge";
+  type: "split" | "merge" | "migrate";
 }
 
 export interface TreeEvent {
   time: number;
-  type: "split" | "merge";
+  type: "split" | "merge" | "migrate";
   cell: number;
   reason: string;
 }

@@ -1,36 +1,37 @@
-import { meanLoad, shouldSplit, windowEpochs, worthOffering } from "../../core/adaptation/pat.ts";
+import { weights } from "../../core/adaptation/migration.ts";
+import { meanLoad, overloadIn, worthOffering } from "../../core/adaptation/pat.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { CellStatus } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
+import { type Region, regions } from "../../core/protocol/regions.ts";
 import { retireLeaf } from "../../core/tree/changes.ts";
 import { callsPerSecondMax, inShares, leafLoad } from "../../core/tree/load.ts";
-import { ownsAny, slotsOf } from "../../core/tree/slots.ts";
+import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
 import type { Signatures } from "../kit/signatures.ts";
 import { type DirectoryHolder, editTree } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
-import type { Giving } from "./giving.ts";
+import type { Giving, Offer } from "./giving.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
+import { Siting } from "./siting.ts";
 import { partingShare, planSplit } from "./split-plan.ts";
 import { Throttle } from "./throttle.ts";
 
 const never = Number.POSITIVE_INFINITY;
-
-/** A burst counts for at most half a window's worth, since by the time of a split it would be over. */
-const overloadIn = (series: Float64Array) => shouldSplit(series.map((share) => Math.min(share, windowEpochs / 2)));
 
 interface Owner extends DirectoryHolder {
   /** Whether everything in the log has gone wherever it was owed. */
   readonly drained: boolean;
 }
 
-/** A leaf's decisions about itself: to split, to merge, to retire, or to refuse what it cannot carry. */
+/** A leaf's decisions about itself: to split, to move, to merge, to retire, or to refuse what it cannot carry. */
 export class Adaptation {
   readonly #port: Port;
   readonly #owner: Owner;
   readonly #signatures: Signatures;
   readonly #giving: Giving;
   readonly #id: number;
+  readonly #siting: Siting;
   #throttle: Throttle | undefined;
   #acting = false;
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
@@ -42,6 +43,7 @@ export class Adaptation {
     this.#signatures = signatures;
     this.#giving = giving;
     this.#id = idOf(port.name);
+    this.#siting = new Siting(owner, this.#id);
   }
 
   get status(): CellStatus {
@@ -51,7 +53,7 @@ export class Adaptation {
   }
 
   /** Counts a request's readings by slot, and says why it must be refused, if it must. Refused load counts too. */
-  offer(now: number, readings: Map<number, number>): string | undefined {
+  offer(now: number, region: Region, readings: Map<number, number>): string | undefined {
     const { epochMs, cellCapacity } = this.#owner.tuning;
     const calls = 1 / readings.size;
     let total = 0;
@@ -59,6 +61,7 @@ export class Adaptation {
       this.#signatures.add(now, slot, count, calls, calls * partingShare(readings.size));
       total += count;
     }
+    this.#owner.placer.inflow.add(now, region, weights.call + weights.reading * total);
     const cost = (1000 * Math.max(total / cellCapacity, 1 / callsPerSecondMax)) / epochMs;
     const throttle = this.#throttle;
     return throttle && !throttle.admits(now, epochMs, [...readings.keys()], cost) ? throttle.why : undefined;
@@ -90,34 +93,50 @@ export class Adaptation {
     }
     const load = this.#signatures.load(now);
     const series = leafLoad(load);
+    owner.placer.report(() => meanLoad(series));
     const why = overloadIn(series);
     if (why) return this.#split(now, load, `Its ${why}`);
     this.#throttle = undefined;
-    if (!due || leavesOf(tree).length === 1) return undefined;
+    if (!due) return undefined;
     this.#postpone();
-    return worthOffering(series) ? this.#merge(series) : undefined;
+    const offer = this.#siting.follow(now);
+    if (offer) return this.#give(offer);
+    return leavesOf(tree).length > 1 && worthOffering(series) ? this.#merge(series) : undefined;
   }
 
   #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {
     const { tree } = this.#owner.directory;
+    const members = this.#signatures.members(now);
     const plan =
       leavesOf(tree).length < limits.leavesMax
-        ? planSplit(load, this.#signatures.members(now), slotsOf(tree.owners, this.#id))
+        ? planSplit(load, members, slotsOf(tree.owners, this.#id))
         : ({ possible: false, why: `the stream has its ${limits.leavesMax} leaves`, hotSlot: undefined } as const);
     if (plan.possible) {
       this.#throttle = undefined;
-      return this.#giving.give({ slots: plan.slots, into: undefined, reason });
+      return this.#give(this.#siting.split(plan.slots, members, reason));
     }
     const why = `The cell is offered ${inShares(meanLoad(leafLoad(load)))}, but ${plan.why}.`;
     this.#throttle = Object.assign(this.#throttle ?? new Throttle(now), { why, hotSlot: plan.hotSlot });
-    return undefined;
+    // A source that cannot be split can still be followed.
+    const offer = plan.hotSlot === undefined ? undefined : this.#siting.follow(now);
+    return offer && this.#give(offer);
+  }
+
+  /** The traffic of a region that has gone is no longer a reason to do anything. */
+  async #give(offer: Offer): Promise<void> {
+    if (offer.slots.length > 0) await this.#giving.give(offer);
+    const kept = new Set(slotsOf(this.#owner.directory.tree.owners, this.#id).map(regionOf));
+    for (const region of regions) if (!kept.has(region)) this.#owner.placer.inflow.forget(region);
   }
 
   async #merge(series: Float64Array): Promise<void> {
     const [port, owner, id] = [this.#port, this.#owner, this.#id];
     const { tree } = owner.directory;
+    const hosts = new Set(tree.cells.map(({ host }) => host));
+    const suitable = [...hosts].filter((host) => this.#siting.mayMergeInto(host, port.now()));
     const free = leavesOf(tree).filter(
-      (leaf) => leaf.id !== id && !handoverOf(tree, leaf.id) && ownsAny(tree.owners, leaf.id),
+      (leaf) =>
+        leaf.id !== id && suitable.includes(leaf.host) && !handoverOf(tree, leaf.id) && ownsAny(tree.owners, leaf.id),
     );
     const siblings = free.filter(({ parent }) => parent === cellOf(tree, id)!.parent);
     const choice = await chooseSibling(port, owner.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
@@ -125,7 +144,12 @@ export class Adaptation {
     // Slots that came while it was asking are not in `series`.
     if (current.owners !== tree.owners && slotsOf(current.owners, id).length !== slotsOf(tree.owners, id).length)
       return;
-    if (choice && !handoverOf(current, id)) await this.#giving.give({ ...choice, slots: slotsOf(current.owners, id) });
+    if (choice && !handoverOf(current, id))
+      await this.#give({
+        taker: { type: "merge", into: choice.into },
+        reason: choice.reason,
+        slots: slotsOf(current.owners, id),
+      });
     // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
     else if (meanLoad(series) === 0) await editTree(port, owner, (unchanged) => unchanged);
   }

@@ -38,6 +38,10 @@ export class Forwarding implements Feed {
     return this.#log.last;
   }
 
+  get space() {
+    return this.#owner.placer.space;
+  }
+
   get watched(): boolean {
     return this.#owner.directory.matching.space !== null;
   }

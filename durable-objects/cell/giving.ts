@@ -1,6 +1,6 @@
 import type { Transfer } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
-import { abortHandover, beginHandover, commitHandover } from "../../core/tree/changes.ts";
+import { abortHandover, beginHandover, commitHandover, type Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../control/calls.ts";
@@ -25,15 +25,14 @@ interface Intent {
 
 export interface Offer {
   slots: number[];
-  /** The leaf that is to take them; undefined for a new one. */
-  into: number | undefined;
+  taker: Taker;
   reason: string;
 }
 
 type Piece = Omit<Transfer, "handover" | "slot" | "index">;
 
 /**
- * The giver's side of a handover, by which leaves both split and merge:
+ * The giver's side of a handover, by which leaves split, merge and migrate:
  *
  * 1. List it in the directory, which locks both leaves.
  * 2. Copy the slots' identities and key receipts, which may be many, while still serving them.
@@ -98,9 +97,9 @@ export class Giving {
     return this.#running;
   }
 
-  async #handOver({ slots, into, reason }: Offer): Promise<boolean> {
+  async #handOver({ slots, taker, reason }: Offer): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
-    if (!(await editTree(port, holder, (tree, version) => beginHandover(tree, version, this.#id, into, port.now()))))
+    if (!(await editTree(port, holder, (tree, version) => beginHandover(tree, version, this.#id, taker, port.now()))))
       return false;
     const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
     if (!handover) return true;

@@ -3,11 +3,12 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
-import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
+import { childrenMax, mergeBranch, moveBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
 import { Branching } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import { editTree } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
@@ -22,6 +23,7 @@ const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 export class Inner {
   directory: Directory;
   tuning: Tuning;
+  readonly placer: Placer;
   readonly #port: Port;
   readonly #records: Records;
   readonly #id: number;
@@ -37,6 +39,7 @@ export class Inner {
     this.#id = idOf(port.name);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
     this.#branching = new Branching(port, records, this, this.#id);
     if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
@@ -74,8 +77,13 @@ export class Inner {
     // With no parcels there are no receipts to bring the directory.
     if (idle) await editTree(port, this, (tree) => tree);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
+    const move = this.placer.move();
+    if (move)
+      await editTree(port, this, (tree) =>
+        moveBranch(tree, this.#id, move.host, { time: port.now(), reason: move.reason }),
+      );
     // Until it has a history of its own, its load looks lower than it is.
-    if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
+    else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
     this.#reviewing = false;
   }
 

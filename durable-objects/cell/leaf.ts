@@ -17,6 +17,7 @@ import { formatDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { type LanesState, newLanes } from "../kit/lanes.ts";
+import { Placer } from "../kit/placer.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
 import { Signatures } from "../kit/signatures.ts";
@@ -44,6 +45,7 @@ interface Progress {
 export class Leaf {
   directory: Directory;
   tuning: Tuning;
+  readonly placer: Placer;
   readonly taking: Taking;
   readonly #port: Port;
   readonly #records: Records;
@@ -64,6 +66,7 @@ export class Leaf {
     this.#id = idOf(port.name);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
       shipping: { stable: 0, quiet: true, failingSince: null },
@@ -154,7 +157,7 @@ export class Leaf {
     if (slots.some((slot) => this.#giving.isFrozen(slot))) return { ok: false, code: "frozen" };
 
     const now = this.#port.now();
-    const message = this.#adaptation.offer(now, readings);
+    const message = this.#adaptation.offer(now, request.region, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? { ...done, ...this.#accept(request, batch, now) };
     this.#forwarding.lanes.run();

@@ -2,8 +2,7 @@ import { distribute } from "../../core/matching/space.ts";
 import { allRows, batchOf, narrowed } from "../../core/multicast/shares.ts";
 import type { Match, ReadingsItem } from "../../core/protocol/delivery.ts";
 import type { Partition } from "../../core/protocol/directory.ts";
-import { hostIn, matcherName } from "../../core/protocol/names.ts";
-import { roundTripMs } from "../../core/protocol/regions.ts";
+import { matcherName } from "../../core/protocol/names.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { slackMs } from "../kit/multicast.ts";
 import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
@@ -62,11 +61,12 @@ export class Matchers {
   async #call(partition: Partition, match: Match): Promise<string[] | undefined> {
     const port = this.#port;
     for (const [id, time] of this.#failedAt) if (time < port.now() - distrustMs) this.#failedAt.delete(id);
+    const { placer } = this.#owner;
     const [matcher] = partition
       .map((candidate) => ({
         ...candidate,
         failedAt: this.#failedAt.get(candidate.id) ?? 0,
-        distance: roundTripMs(hostIn(port.name)!, candidate.host) + port.random(),
+        distance: placer.space.roundTripMs(placer.host, candidate.host) + port.random(),
       }))
       .sort((left, right) => left.failedAt - right.failedAt || left.distance - right.distance);
     const name = matcherName(this.#owner.directory.incarnation, matcher!);

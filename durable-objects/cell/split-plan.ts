@@ -1,10 +1,10 @@
 import { cluster } from "../../core/adaptation/csc.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
-import { bucketCount } from "../../core/tree/slots.ts";
+import { regionOf } from "../../core/tree/slots.ts";
 
 /** A split must take this part of the load off the busier half, or this much of a cell's capacity. */
-const worthwhile = { part: 0.25, share: 0.5 };
+export const worthwhile = { part: 0.25, share: 0.5 };
 
 export type SplitPlan =
   | { possible: true; slots: number[] }
@@ -43,7 +43,6 @@ export function planSplit(
     return { possible: false, why, hotSlot: undefined };
   }
   // Sources that have yet to speak are shared out too, in the regions where any do.
-  const regionOf = (slot: number) => Math.floor(slot / bucketCount);
   const activeRegions = new Set(active.map(regionOf));
   const silent = owned.filter((slot) => !members.has(slot) && activeRegions.has(regionOf(slot)));
   return {

@@ -1,6 +1,7 @@
+import { weights } from "../../core/adaptation/migration.ts";
 import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
-import { cellName, idOf } from "../../core/protocol/names.ts";
-import type { Parcel } from "../../core/protocol/parcel.ts";
+import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
+import { groupsIn, type Parcel } from "../../core/protocol/parcel.ts";
 import { cellOf, depthOf } from "../../core/tree/tree.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
@@ -25,6 +26,12 @@ export class Uplink {
     const { tree, incarnation, rendezvous, version } = this.#holder.directory;
     const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
     const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? 0) : undefined;
+    const { placer } = this.#holder;
+    placer.outflow.add(
+      this.#port.now(),
+      parent?.host ?? hostIn(rendezvous)!,
+      weights.call + weights.group * groupsIn(parcel),
+    );
     let reply =
       parent &&
       (await this.#port.call(

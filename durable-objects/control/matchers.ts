@@ -1,13 +1,29 @@
+import { loadPenaltyMs, place } from "../../core/cost-space/solver.ts";
+import type { CostSpace } from "../../core/cost-space/space.ts";
 import type { Crew } from "../../core/matching/partitions.ts";
 import type { Directory, Matching } from "../../core/protocol/directory.ts";
-import { hostIn, matcherName } from "../../core/protocol/names.ts";
-import { defaultSettings } from "../../core/protocol/settings.ts";
+import { matcherName } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+import { leavesOf } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut } from "./calls.ts";
 import { directoryRegister } from "./registers.ts";
 
-export function crewFor({ rendezvous, settings }: Directory, copies = 1): Crew {
-  return { host: hostIn(rendezvous)!, copies, spares: Math.min(1, settings.replicas ?? defaultSettings.replicas) };
+/** A stream's first matcher goes between its leaves and its first gateway, which wants only some of their readings. */
+export function firstCrew(space: CostSpace, { tree, settings }: Directory, gateway: Host): Crew {
+  const ends = [
+    ...leavesOf(tree).map(({ host }) => ({ host, rate: 1 })),
+    { host: gateway, rate: leavesOf(tree).length / 2 },
+  ];
+  const circuit = {
+    pinned: new Map(ends.map(({ host }, index) => [index, host])),
+    free: [-1],
+    links: ends.map(({ rate }, index) => ({ from: index, to: -1, rate })),
+  };
+  const { replicas, placement } = tuningOf(settings);
+  const { hosts } = place(space, circuit, { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), placement) });
+  return space.hostsNear(hosts.get(-1)!, replicas > 0 ? 2 : 1);
 }
 
 /** Nobody is told: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */

@@ -2,10 +2,11 @@ import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, directoryName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
-import { hostOf, type Region } from "../../core/protocol/regions.ts";
+import type { Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { seedling } from "../../core/tree/tree.ts";
+import { nearestHost } from "../kit/placer.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut, randomId } from "./calls.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
@@ -131,7 +132,7 @@ export async function releaseName(caller: Caller, { name, incarnation }: Omit<St
 
 function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
   const incarnation = randomId(caller);
-  const host = hostOf(settings.region ?? region);
+  const host = nearestHost(caller, settings.region ?? region);
   return {
     version: 1,
     configVersion: 1,

@@ -1,6 +1,12 @@
 import { batchOf } from "../../core/multicast/shares.ts";
 import { parseCursor } from "../../core/protocol/cursor.ts";
-import { type Delivery, type Item, readingsTopic, resultsTopic } from "../../core/protocol/delivery.ts";
+import {
+  type Delivery,
+  type Item,
+  type ReadingsItem,
+  readingsTopic,
+  resultsTopic,
+} from "../../core/protocol/delivery.ts";
 import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core/protocol/frames.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
@@ -8,10 +14,9 @@ import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import { succeeds } from "../control/failure.ts";
 import { forward } from "../kit/multicast.ts";
 import type { Events, Port, Socket } from "../port.ts";
-import { Holdings, trimMs } from "./holdings.ts";
+import { Holdings } from "./holdings.ts";
 import { Joining } from "./joining.ts";
-import { Playback } from "./playback.ts";
-import { concerns, type Matches } from "./rendering.ts";
+import type { Matches } from "./rendering.ts";
 import { lingerMs } from "./subscriptions.ts";
 import type { View } from "./views.ts";
 import { acknowledge, sendError } from "./wire.ts";
@@ -20,14 +25,12 @@ import { acknowledge, sendError } from "./wire.ts";
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
   readonly #holdings: Holdings;
-  readonly #playback: Playback;
   readonly #joining: Joining;
 
   constructor(port: Port) {
     this.#port = port;
     this.#holdings = new Holdings(port);
-    this.#playback = new Playback(port, this.#holdings);
-    this.#joining = new Joining(port, this.#holdings, this.#playback);
+    this.#joining = new Joining(port, this.#holdings);
   }
 
   /** A client that resumes can go nowhere else, so there is extra room for it. */
@@ -74,48 +77,42 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   #take(delivered: Item[]): void {
-    const { log, repeats } = this.#holdings;
+    const { log, repeats, playback } = this.#holdings;
     const fresh = delivered.flatMap((item) => repeats.fresh(item) ?? []);
     const items = fresh.filter(({ type }) => type !== "open");
-    const wanting = this.#viewsWanting(items);
-    if (wanting.size > 0) {
+    const matches = this.#match(items.filter((item) => item.type === "readings"));
+    const views = [...matches.keys(), ...this.#viewsOn(items.filter(({ type }) => type !== "readings"))];
+    if (views.length > 0) {
       const entry = log.append(
-        [...wanting.keys()].map(({ id }) => id),
+        views.map(({ id }) => id),
         items,
       );
-      for (const [view, matches] of wanting) this.#playback.publish(view, entry, matches);
+      for (const view of views) playback.publish(view, entry, matches.get(view));
       if (log.sealDue) this.#holdings.checkpoint();
-      this.#port.wakeBy(this.#port.now() + trimMs);
     }
     const open = fresh.filter(({ type }) => type === "open");
-    for (const view of this.#viewsWanting(open).keys()) this.#playback.publishOpen(view, open);
+    for (const view of this.#viewsOn(open)) playback.publishOpen(view, open);
   }
 
-  #viewsWanting(items: Item[]): Map<View, Matches | undefined> {
-    const { views } = this.#holdings;
-    const [first] = items;
-    if (!first) return new Map();
-    const incarnation = incarnationOf(first.origin);
-    if (first.type !== "readings") {
-      // A query's results are known by its id alone, since it may be on its way to another stream.
-      const ofStream = (view: View) =>
-        view.incarnation === incarnation && (view.topic === readingsTopic) === (first.topic === readingsTopic);
-      const wants = (view: View) =>
-        first.topic === readingsTopic || first.topic === resultsTopic
-          ? ofStream(view)
-          : items.some((item) => concerns(view, item));
-      return new Map(views.where(wants).map((view) => [view, undefined]));
-    }
-    const wanting = new Map<View, Matches>();
-    const { index } = this.#holdings.filtersOn(incarnation);
-    for (const [at, item] of items.entries()) {
-      for (const [id, rows] of item.type === "readings" ? index.match(batchOf(item)) : []) {
-        const view = views.get(id)!;
-        if (!wanting.has(view)) wanting.set(view, []);
-        wanting.get(view)![at] = rows;
+  #match(items: ReadingsItem[]): Map<View, Matches> {
+    const matches = new Map<View, Matches>();
+    for (const [index, item] of items.entries()) {
+      for (const [id, rows] of this.#holdings.filtersOn(incarnationOf(item.origin)).index.match(batchOf(item))) {
+        const view = this.#holdings.views.get(id)!;
+        if (!matches.has(view)) matches.set(view, []);
+        matches.get(view)![index] = rows;
       }
     }
-    return wanting;
+    return matches;
+  }
+
+  /** A query's own items are known by its id alone, since it may be on its way to another stream. */
+  #viewsOn(items: Item[]): View[] {
+    const wants = ({ incarnation, topic }: View, item: Item) => {
+      if (item.topic !== readingsTopic && item.topic !== resultsTopic) return item.topic === topic;
+      return incarnationOf(item.origin) === incarnation && (topic === readingsTopic) === (item.topic === readingsTopic);
+    };
+    return items.length === 0 ? [] : this.#holdings.views.where((view) => items.some((item) => wants(view, item)));
   }
 
   async #handle(socket: Socket, frame: ClientFrame | BadFrame): Promise<void> {
@@ -127,7 +124,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     switch (frame.type) {
       case "ack": {
         const cursor = parseCursor(frame.cursor);
-        if (cursor && acknowledge(socket, cursor)) return this.#playback.catchUp(socket.id);
+        if (cursor && acknowledge(socket, cursor)) return this.#holdings.playback.catchUp(socket.id);
         return refuse("bad_cursor", "This socket was not sent that cursor.");
       }
       case "unsubscribe":
@@ -138,8 +135,6 @@ export class Gateway implements Handlers<"gateway">, Events {
         if (existing) return refuse("duplicate_id", "This socket already has a subscription with that id.");
         if (ofSocket.size >= limits.subscriptionsPerSocketMax)
           return refuse("too_many", `A socket may have ${limits.subscriptionsPerSocketMax} subscriptions.`);
-        if (this.#holdings.fill >= 1 && !this.#holdings.views.get(parseCursor(frame.cursor)?.view ?? ""))
-          return refuse("overloaded", "This socket's gateway is full. Subscribe on a new socket.");
         return this.#joining.subscribe(socket, frame);
     }
   }

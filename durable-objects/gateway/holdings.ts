@@ -10,6 +10,7 @@ import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Filters } from "./filters.ts";
 import { Log } from "./log.ts";
+import { Playback } from "./playback.ts";
 import { Repeats } from "./repeats.ts";
 import { type Subscription, Subscriptions } from "./subscriptions.ts";
 import { whereFailure } from "./targets.ts";
@@ -18,8 +19,8 @@ import { type Channel, offers, Watches } from "./watches.ts";
 import { sendError } from "./wire.ts";
 
 const retryMs = 30_000;
-/** How often a gateway with anything in its log trims it. */
-export const trimMs = 60_000;
+/** How often a gateway that has any view looks after itself, at the least. */
+export const tendMs = 300_000;
 
 /** All that a gateway stores, and the upkeep by which each part goes when nothing needs it. */
 export class Holdings {
@@ -28,6 +29,7 @@ export class Holdings {
   readonly watches: Watches;
   readonly repeats: Repeats;
   readonly log: Log;
+  readonly playback: Playback;
   readonly #port: Port;
   readonly #records: Records;
   readonly #filters = new Map<string, Filters>();
@@ -45,6 +47,7 @@ export class Holdings {
     this.log = new Log(records, ({ items }) => {
       for (const item of items) this.repeats.fresh(item);
     });
+    this.playback = new Playback(port, this);
   }
 
   /** The share of its limits that is in use. */
@@ -81,25 +84,23 @@ export class Holdings {
     for (const view of unheld()) if (view.leasedUntil <= port.now()) this.#drop(view);
     this.checkpoint();
     // Even when all is quiet: a restart closes sockets without a word, and only an event will notice.
-    port.wakeBy(
-      Math.min(port.now() + (this.log.empty ? limits.resumeMs : trimMs), ...unheld().map((view) => view.leasedUntil)),
-    );
+    port.wakeBy(Math.min(port.now() + tendMs, ...unheld().map((view) => view.leasedUntil)));
     // In case word of a change did not get through.
     const streams = new Set(this.views.where(() => true).map(({ incarnation }) => incarnation));
-    await fanOut([...streams], (incarnation) => succeeds(() => this.recheck(incarnation, { late: true })));
+    await fanOut([...streams], (incarnation) => succeeds(() => this.recheck(incarnation)));
     const released = await fanOut(this.watches.all(), (channel) => succeeds(() => this.#release(channel)));
     if (released.includes(false)) port.wakeBy(port.now() + retryMs);
     else if (this.views.size + this.subscriptions.size + this.watches.all().length === 0) await port.erase();
   }
 
   /** Brings the views of a stream into line with its directory. */
-  async recheck(incarnation: string, { late = false } = {}): Promise<void> {
+  async recheck(incarnation: string): Promise<void> {
     // A view that is made meanwhile may be of a query that this copy of the directory is too old to know.
     const views = this.views.where((candidate) => candidate.incarnation === incarnation);
     const directory = await readDirectory(this.#port, incarnation);
     for (const view of views) {
       if (directory && (view.query === undefined || offers(directory, view.topic))) this.#redefine(view, directory);
-      else await this.#follow(view, directory ? "query" : "stream", late);
+      else await this.#follow(view, directory ? "query" : "stream");
     }
   }
 
@@ -117,20 +118,21 @@ export class Holdings {
   }
 
   /** The view's query is no longer in its stream. It follows the query to another, or ends. */
-  async #follow(view: View, deleted: "stream" | "query", late: boolean): Promise<void> {
+  async #follow(view: View, deleted: "stream" | "query"): Promise<void> {
     const moved = view.query === undefined ? null : await findQuery(this.#port, view.query);
     if (moved?.entry.incarnation !== view.topic || !offers(moved.directory, view.topic)) {
       return this.#drop(view, new Failure(404, `${deleted}_deleted`, `The ${deleted} has been deleted.`));
-    }
-    if (late && !this.#moving.has(view)) {
-      const message = "The query has moved to another stream, and results may have been missed. Subscribe again.";
-      return this.#drop(view, new Failure(503, "unavailable", message));
     }
     this.#moving.add(view);
     await this.watches
       .establish({ directory: moved.directory, topic: view.topic })
       .finally(() => this.#moving.delete(view));
-    if (this.views.get(view.id)) this.views.update(view, { incarnation: moved.directory.incarnation });
+    if (!this.views.get(view.id) || view.incarnation === moved.directory.incarnation) return;
+    this.views.update(view, { incarnation: moved.directory.incarnation });
+    this.playback.interrupt(
+      view,
+      "The query has moved to another stream. Any results that were missed are in its history.",
+    );
     this.#redefine(view, moved.directory);
   }
 
@@ -143,9 +145,10 @@ export class Holdings {
     else this.views.update(view, { sql: query.sql });
   }
 
+  /** Without a failure to tell them of, it must have no subscriptions. */
   #drop(view: View, failure?: Failure): void {
     if (!this.views.get(view.id)) return;
-    for (const subscription of this.subscriptions.on(view.id)) this.fail(subscription, failure!);
+    if (failure) for (const subscription of this.subscriptions.on(view.id)) this.fail(subscription, failure);
     this.views.delete(view);
     if (view.topic === readingsTopic) this.filtersOn(view.incarnation).remove(view.id);
   }

@@ -1,20 +1,18 @@
 import { filterOf } from "../../core/matching/filter.ts";
-import { parseCursor } from "../../core/protocol/cursor.ts";
+import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
 import type { Item } from "../../core/protocol/delivery.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
-import { limits } from "../../core/protocol/limits.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import { demand } from "../control/calls.ts";
 import { Failure } from "../control/failure.ts";
 import { warningsFor } from "../control/plans.ts";
 import type { Port, Socket } from "../port.ts";
-import type { Holdings } from "./holdings.ts";
-import type { Playback } from "./playback.ts";
-import { render } from "./rendering.ts";
+import { type Holdings, tendMs } from "./holdings.ts";
+import { Frames } from "./rendering.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";
 import type { View } from "./views.ts";
-import { gapFrame } from "./wire.ts";
+import { gapFrame, hasRoom } from "./wire.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
 
@@ -22,16 +20,14 @@ type Request = ClientFrame & { type: "subscribe" };
 export class Joining {
   readonly #port: Port;
   readonly #holdings: Holdings;
-  readonly #playback: Playback;
 
-  constructor(port: Port, holdings: Holdings, playback: Playback) {
+  constructor(port: Port, holdings: Holdings) {
     this.#port = port;
     this.#holdings = holdings;
-    this.#playback = playback;
   }
 
   async subscribe(socket: Socket, request: Request): Promise<void> {
-    const behind = this.#playback.end;
+    const behind = this.#holdings.playback.end;
     const subscription = {
       socketId: socket.id,
       id: request.id,
@@ -50,16 +46,15 @@ export class Joining {
     }
   }
 
-  async #join(subscription: Subscription, { interest, cursor, ack }: Request, target: Target): Promise<void> {
+  async #join(subscription: Subscription, request: Request, target: Target): Promise<void> {
     const port = this.#port;
-    const { subscriptions, views, watches } = this.#holdings;
-    const { directory, topic, sql, plan } = target;
+    const { subscriptions, watches, playback } = this.#holdings;
+    const { directory, topic, plan } = target;
     const { incarnation, rendezvous } = directory;
     if (!subscriptions.has(subscription)) return;
-    const query = "query" in interest ? interest.query : undefined;
-    const view = views.open({ incarnation, topic, sql, query, where: interest.where }, plan);
+    const view = this.#viewFor(request, target);
     subscriptions.attach(subscription, view.id);
-    port.wakeBy(port.now() + limits.resumeMs);
+    port.wakeBy(port.now() + tendMs);
 
     await watches.establish(target);
     if (!subscriptions.has(subscription)) return;
@@ -67,53 +62,76 @@ export class Joining {
       await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
     const { tally } = await demand(port, "rendezvous", rendezvous, "describe", {});
     // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
-    const asked = this.#playback.end;
-    const latest =
-      plan.kind === "filter"
-        ? undefined
-        : await demand(port, "rendezvous", rendezvous, "latest", { query: topic, closedOnly: false });
+    subscription.behind = playback.end;
+    const latest = plan.kind === "filter" ? undefined : await this.#latest(target);
+    if (latest) subscription.outdated = { stream: incarnation.slice(0, 8), through: latest.sequence };
 
     const socket = port.socket(subscription.socketId);
     if (!socket) return subscriptions.suspend(subscription);
     if (!subscriptions.has(subscription)) return;
-    const resumed = cursor === undefined ? undefined : this.#resumable(cursor, view);
-    const afresh = typeof resumed !== "object";
-    subscription.begun = true;
-    subscription.behind = afresh ? asked : resumed.place;
-    subscription.outdated = afresh
-      ? latest
-        ? { stream: incarnation.slice(0, 8), through: latest.sequence }
-        : null
-      : resumed.outdated;
-    if (ack) socket.meter = { ...socket.meter, acks: true };
-
-    const warnings = [...target.warnings, ...warningsFor(plan, directory, tally)];
-    const subscribed = { type: "subscribed", body: `"warnings":${JSON.stringify(warnings)}` } as const;
-    if (typeof resumed === "string") {
-      // A client that loses this socket before the gap must be told again, so its first cursor leads nowhere.
-      this.#playback.tell(socket, { ...subscription, behind: { position: 0, offset: 0 } }, subscribed);
-      this.#playback.tell(socket, subscription, gapFrame(resumed));
-    } else this.#playback.tell(socket, subscription, subscribed);
-
-    if (latest?.json) {
-      const { json, sequence } = latest;
-      const item: Item = { type: "open", origin: rendezvous, settled: 0, sequence, topic, json, madeAt: port.now() };
-      if (afresh) this.#playback.tell(socket, subscription, render(view, [item])[0]!);
-      else if (latest.open && subscription.skipped.length === 0) subscription.skipped = [item];
+    if (request.ack) socket.meter = { ...socket.meter, acks: true };
+    const resumed = this.#begin(socket, subscription, request.cursor, [
+      ...target.warnings,
+      ...warningsFor(plan, directory, tally),
+    ]);
+    if (latest?.json && (latest.open || !resumed)) {
+      // Closed or not, it is a state and no event: it has no place in the log, and a slow client may do without.
+      const item: Item = {
+        type: "open",
+        origin: rendezvous,
+        settled: 0,
+        sequence: latest.sequence,
+        topic,
+        json: latest.json,
+        madeAt: port.now(),
+      };
+      if (!resumed && hasRoom(socket))
+        for (const frame of new Frames(view, [item])) playback.tell(socket, subscription, frame);
+      else if (subscription.skipped.length === 0) subscription.skipped = [item];
     }
-    await this.#playback.catchUp(socket.id);
+    await playback.catchUp(socket.id);
   }
 
-  /** The cursor, or why it cannot be resumed. */
-  #resumable(text: string, view: View) {
+  /** A full gateway takes only those that resume, up to twice its limits. */
+  #viewFor({ interest, cursor }: Request, { directory, topic, sql, plan }: Target): View {
+    const { views, fill } = this.#holdings;
+    const query = "query" in interest ? interest.query : undefined;
+    const wish = { incarnation: directory.incarnation, topic, sql, query, where: interest.where };
+    const resumes = (views.find(wish, plan)?.id ?? null) === parseCursor(cursor)?.view;
+    if (fill > (resumes ? 2 : 1))
+      throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
+    return views.open(wish, plan);
+  }
+
+  #latest({ directory, topic }: Target) {
+    return demand(this.#port, "rendezvous", directory.rendezvous, "latest", { query: topic, closedOnly: false });
+  }
+
+  /** Sends `subscribed`. True if the subscription goes on from the cursor. */
+  #begin(socket: Socket, subscription: Subscription, text: string | undefined, warnings: string[]): boolean {
+    const { playback, subscriptions } = this.#holdings;
     const cursor = parseCursor(text);
+    const fault = text === undefined ? undefined : this.#faultOf(cursor, subscription.view!);
+    const resumed = cursor !== undefined && fault === undefined;
+    if (resumed) Object.assign(subscription, { behind: cursor.place, outdated: cursor.outdated });
+    subscription.begun = true;
+    subscriptions.save(subscription);
+    // A client that loses this socket before the gap must be told again, so its first cursor leads nowhere.
+    const standing = fault === undefined ? subscription : { ...subscription, behind: { position: 0, offset: 0 } };
+    playback.tell(socket, standing, { type: "subscribed", body: `"warnings":${JSON.stringify(warnings)}` });
+    if (fault !== undefined) playback.tell(socket, subscription, gapFrame(fault));
+    return resumed;
+  }
+
+  /** Why a cursor cannot be resumed, if it cannot. */
+  #faultOf(cursor: Cursor | undefined, view: string): string | undefined {
     if (!cursor) return "That is not a cursor.";
     if (gatewayName(cursor.gateway) !== this.#port.name) {
-      return "The cursor has lapsed, or is another socket's. To resume, put a cursor in the URL too.";
+      return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
     }
-    if (cursor.view !== view.id) return "The cursor has lapsed, or is that of another subscription.";
-    return this.#holdings.log.holds(view.id, cursor.place.position)
-      ? cursor
+    if (cursor.view !== view) return "The cursor has lapsed, or is that of another subscription.";
+    return this.#holdings.log.holds(view, cursor.place.position)
+      ? undefined
       : "What followed the cursor is no longer kept.";
   }
 }

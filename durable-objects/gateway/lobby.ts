@@ -2,8 +2,9 @@ import { parseCursor } from "../../core/protocol/cursor.ts";
 import { hashText } from "../../core/protocol/hash.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
-import type { Host } from "../../core/protocol/regions.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
 import { failureOf } from "../control/failure.ts";
+import { nearestHost } from "../kit/placer.ts";
 import type { Caller } from "../port.ts";
 
 /** The levels at which like subscriptions take the same way. Below them chance decides, so that a crowd spreads out. */
@@ -38,12 +39,12 @@ export type Knock<Socket> = (door: Door) => Promise<Socket | "full" | undefined>
 
 /** A cursor's gateway may only be restarting, and no other can resume it, so it is given a few seconds. */
 export async function enter<Socket>(
-  caller: Pick<Caller, "random" | "sleep">,
-  host: Host,
+  caller: Caller,
+  region: Region,
   parameters: Record<string, string>,
   knock: Knock<Socket>,
 ): Promise<Socket> {
-  for (const door of doorsFor(host, parameters, () => caller.random())) {
+  for (const door of doorsFor(nearestHost(caller, region), parameters, () => caller.random())) {
     let answer = await knock(door);
     for (let attempt = 1; door.resuming && answer === undefined && attempt < resumeAttempts; attempt++) {
       await caller.sleep(100 * 2 ** attempt);

@@ -8,6 +8,7 @@ const segmentPrefix = "segment/";
 const stateKey = "logState";
 /** A cold start reads back the open segment, so these bound its work. */
 const segmentSize = { entries: 256, bytes: 8 * 1024 * 1024 } as const;
+const headingBytes = 160;
 
 /** What was new in one delivery. */
 export interface Entry {
@@ -64,19 +65,15 @@ export class Log {
     return this.#next;
   }
 
-  get empty(): boolean {
-    return this.#next === this.#state.open && this.#state.bytes === 0;
-  }
-
   get sealDue(): boolean {
     return this.#next - this.#state.open >= segmentSize.entries || this.#open.bytes >= segmentSize.bytes;
   }
 
   append(views: string[], items: Item[]): Entry {
     const parts: Uint8Array[] = [];
-    let bytes = 0;
+    let bytes = views.join().length;
     const stored = items.map((item): StoredItem => {
-      bytes += item.type === "readings" ? item.batch.length : "json" in item ? item.json.length : 1;
+      bytes += headingBytes + (item.type === "readings" ? item.batch.length : "json" in item ? item.json.length : 0);
       if (item.type !== "readings") return item;
       const { batch, rows, ...heading } = item;
       parts.push(

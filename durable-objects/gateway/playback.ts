@@ -3,7 +3,7 @@ import type { Item } from "../../core/protocol/delivery.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";
 import type { Port, Socket } from "../port.ts";
 import type { Entry, Log } from "./log.ts";
-import { type Matches, type Rendered, render } from "./rendering.ts";
+import { Frames, type Matches, type Rendered } from "./rendering.ts";
 import type { Repeats } from "./repeats.ts";
 import type { Subscription, Subscriptions } from "./subscriptions.ts";
 import type { View, Views } from "./views.ts";
@@ -11,7 +11,7 @@ import { type Frame, gapFrame, hasRoom, send } from "./wire.ts";
 
 /** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
-const keptCharactersMax = 4 * 1024 * 1024;
+const kept = { entries: 64, characters: 4 * 1024 * 1024 } as const;
 
 interface Parts {
   log: Log;
@@ -30,8 +30,7 @@ export class Playback {
   readonly #gateway: Cursor["gateway"];
   readonly #catchingUp = new Set<string>();
   /** After a restart, a view's clients all catch up on the same entries. */
-  readonly #kept = new Map<string, Rendered[]>();
-  #keptCharacters = 0;
+  readonly #kept = new Map<string, Frames>();
 
   constructor(port: Port, parts: Parts) {
     this.#port = port;
@@ -45,11 +44,11 @@ export class Playback {
 
   /** An entry that has just been logged. */
   publish(view: View, { position, items }: Entry, matches: Matches | undefined): void {
-    let frames: Rendered[] | undefined;
+    let frames: Frames | undefined;
     for (const subscription of this.#parts.subscriptions.on(view.id)) {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket) continue;
-      frames ??= render(view, items, 0, matches);
+      frames ??= new Frames(view, items, 0, matches);
       subscription.behind = this.#play(socket, subscription, frames, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
@@ -57,15 +56,21 @@ export class Playback {
 
   /** Open results are not logged: a subscription that cannot take them now gets the newest when it can. */
   publishOpen(view: View, items: Item[]): void {
-    let frames: Rendered[] | undefined;
+    let frames: Frames | undefined;
     for (const subscription of this.#parts.subscriptions.on(view.id)) {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket || !hasRoom(socket)) subscription.skipped = items;
       else {
-        frames ??= render(view, items);
+        frames ??= new Frames(view, items);
         this.#playOpen(socket, subscription, frames);
       }
     }
+  }
+
+  /** Tells a view's subscriptions of a gap, in its place among their frames. */
+  interrupt(view: View, reason: string): void {
+    const gap: Item = { type: "gap", origin: "", settled: 0, sequence: 0, topic: view.topic, reason };
+    this.publish(view, this.#parts.log.append([view.id], [gap]), undefined);
   }
 
   /** Sends a frame that is not from the log, with the cursor of where the subscription stands. */
@@ -110,7 +115,7 @@ export class Playback {
       this.#playOpen(
         socket,
         subscription,
-        render(
+        new Frames(
           view,
           subscription.skipped.filter((item) => !repeats.isOvertaken(item)),
         ),
@@ -124,17 +129,17 @@ export class Playback {
   }
 
   /** Returns where it had to stop, if it did. */
-  #play(socket: Socket, subscription: Subscription, frames: Rendered[], from: Place): Place | null {
+  #play(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>, from: Place): Place | null {
     let place = from;
     for (const frame of frames) {
       if (!hasRoom(socket)) return place;
-      place = frame === frames.at(-1) ? { position: from.position + 1, offset: 0 } : { ...from, offset: frame.offset };
+      place = frame.offset === null ? { position: from.position + 1, offset: 0 } : { ...from, offset: frame.offset };
       if (!isOutdated(subscription, frame)) this.#send(socket, subscription, frame, place);
     }
     return null;
   }
 
-  #playOpen(socket: Socket, subscription: Subscription, frames: Rendered[]): void {
+  #playOpen(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>): void {
     subscription.skipped = [];
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
@@ -143,16 +148,13 @@ export class Playback {
     send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place });
   }
 
-  #render(view: View, { position, items }: Entry, from: number): Rendered[] {
-    const key = `${view.id}/${position}/${from}`;
-    const frames = this.#kept.get(key) ?? render(view, items, from);
-    if (this.#kept.has(key)) return frames;
-    this.#keptCharacters += slice.bytesPerEntry + frames.reduce((sum, { body }) => sum + body.length, 0);
-    this.#kept.set(key, frames);
-    if (this.#keptCharacters > keptCharactersMax) {
-      this.#kept.clear();
-      this.#keptCharacters = 0;
-    }
+  #render(view: View, { position, items, bytes }: Entry, from: number): Frames {
+    const key = `${position}/${from}/${view.id}/${view.sql}`;
+    if (this.#kept.has(key)) return this.#kept.get(key)!;
+    const frames = new Frames(view, items, from);
+    const characters = [...this.#kept.values()].reduce((sum, other) => sum + other.characters, 0);
+    if (this.#kept.size >= kept.entries || characters > kept.characters) this.#kept.clear();
+    if (bytes <= kept.characters / kept.entries) this.#kept.set(key, frames);
     return frames;
   }
 

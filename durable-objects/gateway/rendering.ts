@@ -3,39 +3,61 @@ import { type Item, type ReadingsItem, resultsTopic } from "../../core/protocol/
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
-import type { AggregatePlan, FilterPlan, Row } from "../../core/sql/plan.ts";
+import type { AggregatePlan, FilterPlan } from "../../core/sql/plan.ts";
 import { orFailure, planOf } from "../control/plans.ts";
 import type { View } from "./views.ts";
 import { type Frame, gapFrame } from "./wire.ts";
 
+/** Readings projected at a time. A select list can make each many times larger than it came. */
+const sliceRows = 32;
+
 /** A frame for all of a view's subscriptions. */
 export interface Rendered extends Frame {
-  /** The readings or results, of all that the items have for the view, that it and the frames before it hold. */
-  offset: number;
+  /** How many of the view's readings or results, in these items, it and the frames before it hold; null if all. */
+  offset: number | null;
   /** What it was made from, unless that is readings. */
   item?: Item;
 }
 
 /** For each item, the rows that match, if that is known already. */
-export type Matches = (number[] | undefined)[];
+export type Matches = (ArrayLike<number> | undefined)[];
 
-type Renderer = (items: Item[], from: number, matches: Matches | undefined) => Rendered[];
+type Renderer = (items: Item[], from: number, matches: Matches | undefined) => Iterator<Rendered>;
 
 const renderers = new WeakMap<View, { sql: string; renderer: Renderer }>();
 
-/** The frames that the items make for a view, leaving out its first `from` readings or results. */
-export function render(view: View, items: Item[], from = 0, matches?: Matches): Rendered[] {
-  if (renderers.get(view)?.sql !== view.sql) {
-    const plan = planOf(view.sql);
-    renderers.set(view, {
-      sql: view.sql,
-      renderer: plan.kind === "filter" ? forReadings(plan) : forResults(view, plan),
-    });
+/** The frames that some items make for a view. Each is written when a socket first has room for it, and only once. */
+export class Frames implements Iterable<Rendered> {
+  characters = 0;
+  readonly #made: Rendered[] = [];
+  readonly #rest: Iterator<Rendered>;
+
+  /** The view's first `from` readings or results are left out. */
+  constructor(view: View, items: Item[], from = 0, matches?: Matches) {
+    if (renderers.get(view)?.sql !== view.sql) {
+      const plan = planOf(view.sql);
+      renderers.set(view, {
+        sql: view.sql,
+        renderer: plan.kind === "filter" ? forReadings(plan) : forResults(view, plan),
+      });
+    }
+    this.#rest = renderers.get(view)!.renderer(items, from, matches);
   }
-  return renderers.get(view)!.renderer(items, from, matches);
+
+  *[Symbol.iterator](): Generator<Rendered> {
+    for (let index = 0; index < this.#made.length || this.#makeNext(); index++) yield this.#made[index]!;
+  }
+
+  #makeNext(): boolean {
+    const { done, value } = this.#rest.next();
+    if (done) return false;
+    this.#made.push(value);
+    this.characters += value.body.length;
+    return true;
+  }
 }
 
-export function concerns({ topic }: View, item: Item): boolean {
+function concerns({ topic }: View, item: Item): boolean {
   return item.topic === topic || item.topic === resultsTopic;
 }
 
@@ -50,35 +72,48 @@ function forResults(view: View, plan: AggregatePlan): Renderer {
       body: `"result":${result ? JSON.stringify({ ...result, rows: result.rows.filter(keeps!) }) : json}`,
     };
   };
-  return (items, from) =>
-    items
-      .filter((item) => concerns(view, item))
-      .slice(from)
-      .map((item, index) => ({ ...frameOf(item), offset: from + index + 1, item }));
+  return function* (items, from) {
+    const own = items.filter((item) => concerns(view, item));
+    for (let count = from + 1; count <= own.length; count++)
+      yield { ...frameOf(own[count - 1]!), offset: count < own.length ? count : null, item: own[count - 1]! };
+  };
 }
 
 /** A leaf sends a gap by itself, so the items are one gap or all readings. */
 function forReadings(plan: FilterPlan): Renderer {
-  return (items, from, matches) => {
-    if (items[0]?.type === "gap") return [{ ...gapFrame(items[0].reason), offset: 1 }];
-    const readings = (items as ReadingsItem[]).flatMap((item, index) =>
-      matches
-        ? plan.project(batchOf(item), matches[index] ?? [])
-        : plan.select(batchOf(item), allRows(item.rows.length)),
-    );
-    const frames: Rendered[] = [];
-    for (let start = from; start < readings.length; start += sizes.frameReadings) {
-      cut(readings.slice(start, start + sizes.frameReadings), start, frames);
+  return function* (items, from, matches) {
+    if (items[0]?.type === "gap") return yield { ...gapFrame(items[0].reason), offset: null };
+    const wanted = (items as ReadingsItem[]).flatMap((item, index) => {
+      const rows = matches ? (matches[index] ?? []) : plan.matching(batchOf(item), allRows(item.rows.length));
+      return rows.length > 0 ? [{ batch: batchOf(item), rows: Uint16Array.from(rows) }] : [];
+    });
+    let offset = 0;
+    let texts: string[] = [];
+    let characters = 0;
+    const frame = (end: number | null): Rendered => ({
+      type: "readings",
+      body: `"readings":[${texts.join()}]`,
+      offset: end,
+    });
+    for (const { batch, rows } of wanted) {
+      const skipped = Math.min(rows.length, Math.max(0, from - offset));
+      offset += skipped;
+      for (let start = skipped; start < rows.length; start += sliceRows) {
+        for (const reading of plan.project(batch, rows.subarray(start, start + sliceRows))) {
+          const text = JSON.stringify(reading);
+          if (
+            texts.length === sizes.frameReadings ||
+            (texts.length > 0 && characters + text.length > sizes.frameCharacters)
+          ) {
+            yield frame(offset);
+            [texts, characters] = [[], 0];
+          }
+          texts.push(text);
+          characters += text.length + 1;
+          offset++;
+        }
+      }
     }
-    return frames;
+    if (texts.length > 0) yield frame(null);
   };
-}
-
-function cut(readings: Row[], start: number, frames: Rendered[]): void {
-  const json = JSON.stringify(readings);
-  const each = Math.ceil(readings.length / Math.ceil(json.length / sizes.frameCharacters));
-  if (each < readings.length) {
-    for (let from = 0; from < readings.length; from += each)
-      cut(readings.slice(from, from + each), start + from, frames);
-  } else frames.push({ type: "readings", body: `"readings":${json}`, offset: start + readings.length });
 }

@@ -23,7 +23,7 @@ export interface View extends Channel {
   leasedUntil: number;
 }
 
-export type Wish = Omit<View, "id" | "key" | "leasedUntil">;
+type Wish = Omit<View, "id" | "key" | "leasedUntil">;
 
 /** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
 function keyOf({ incarnation, topic, query, where }: Wish, plan: Plan): string {
@@ -55,6 +55,10 @@ export class Views {
 
   where(test: (view: View) => boolean): View[] {
     return [...this.#byId.values()].filter(test);
+  }
+
+  find(wish: Wish, plan: Plan): View | undefined {
+    return this.#byKey.get(keyOf(wish, plan));
   }
 
   /** The view that grants a wish, made if need be. */

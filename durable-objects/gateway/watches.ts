@@ -3,10 +3,12 @@ import { readingsTopic } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
 import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
 import { Failure, failureOf } from "../control/failure.ts";
-import { crewFor, stopRetiring } from "../control/matchers.ts";
+import { firstCrew, stopRetiring } from "../control/matchers.ts";
 import { under } from "../kit/keys.ts";
+import { survey } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import type { Target } from "./targets.ts";
@@ -53,15 +55,17 @@ export class Watches {
       if (this.#state(channel) === "established") return;
       this.#set(channel, "unsure");
       if (adHoc) await flush(this.#port, directory);
+      const host = hostIn(this.#port.name)!;
+      const space = topic === readingsTopic ? await survey(this.#port, host) : undefined;
       // Always a new version, even if the watch is there: that fences a release which is still on its way.
       const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
         if (!adHoc && !offers(current, topic))
-          throw new Failure(404, "query_not_found", "The query has just been deleted.");
+          throw new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
         const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
         if (watches.length > limits.watchesPerStreamMax) {
           throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
         }
-        const matching = topic === readingsTopic ? startMatching(current.matching, crewFor(current)) : current.matching;
+        const matching = space ? startMatching(current.matching, firstCrew(space, current, host)) : current.matching;
         return { ...(adHoc && installing(current, adHoc)), watches, matching };
       });
       if (!changed) throw failureOf(gone);

@@ -18,8 +18,11 @@ export const gapFrame = (reason: string): Frame => ({ type: "gap", body: `"reaso
 /** Whether the socket may be sent another frame. If not, an ack will change that, or it has just been closed. */
 export function hasRoom(socket: Socket): boolean {
   const { sentBytes, acknowledgedBytes, acks } = socket.meter;
-  if (sentBytes - acknowledgedBytes < (acks ? limits.inFlightBytesMax : limits.unacknowledgedBytesMax)) return true;
-  if (!acks) socket.close(4008, "Too much was sent without an ack. Resume by cursor.");
+  const unacknowledged = sentBytes - acknowledgedBytes;
+  if (unacknowledged < (acks ? limits.inFlightBytesMax : limits.unacknowledgedBytesMax)) return true;
+  // One that acks gets that far only by asking for ever more, and reading none of it.
+  if (!acks || unacknowledged > 4 * limits.unacknowledgedBytesMax)
+    socket.close(4008, "Too much was sent without an ack. Resume by cursor.");
   return false;
 }
 
@@ -38,4 +41,6 @@ export function acknowledge(socket: Socket, { sentBytes }: Cursor): boolean {
 
 export function sendError(socket: Socket, id: string | null, code: string, message: string, details = {}): void {
   socket.send(JSON.stringify({ type: "error", id, code, message, ...details }));
+  socket.meter = { ...socket.meter, errors: socket.meter.errors + 1 };
+  if (socket.meter.errors >= limits.errorsPerSocketMax) socket.close(4008, "Too many errors. Resume by cursor.");
 }

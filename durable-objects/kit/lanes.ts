@@ -1,3 +1,4 @@
+import type { CostSpace } from "../../core/cost-space/space.ts";
 import type { Item, Pick } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Port } from "../port.ts";
@@ -11,6 +12,7 @@ export interface Feed {
   /** The topic of the gap that stands for what is given up. */
   readonly topic: string;
   readonly last: number;
+  readonly space: CostSpace;
   /** Whether there is something without a sequence for the gateways that are not behind. */
   readonly news: boolean;
   watchers(): string[];
@@ -150,7 +152,7 @@ export class Lanes {
       reason,
     };
     const wanted = new Map(gateways.map((gateway): [string, Pick[]] => [gateway, [[0]]]));
-    return { through: after, missed: await multicast(this.#port, [gap], wanted, budgetMs) };
+    return { through: after, missed: await multicast(this.#port, this.#feed.space, [gap], wanted, budgetMs) };
   }
 
   #expiredThrough(after: number): number {

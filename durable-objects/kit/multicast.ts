@@ -1,10 +1,13 @@
+import type { Coordinate } from "../../core/cost-space/atlas.ts";
+import type { CostSpace } from "../../core/cost-space/space.ts";
+import { estimateMs, origin } from "../../core/cost-space/vivaldi.ts";
 import { picked, sharesOf } from "../../core/multicast/shares.ts";
 import { splitList } from "../../core/multicast/split.ts";
-import type { Delivery, Item, Multicast, Pick } from "../../core/protocol/delivery.ts";
+import type { Coordinates, Delivery, Item, Multicast, Pick } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
-import { type Host, roundTripMs } from "../../core/protocol/regions.ts";
+import type { Host } from "../../core/protocol/regions.ts";
 import { fanOut } from "../control/calls.ts";
 import { type Caller, callDeadlineMs, type Port } from "../port.ts";
 
@@ -15,6 +18,7 @@ import { type Caller, callDeadlineMs, type Port } from "../port.ts";
 
 /** Enough for 1,500 gateways at six to a hop, and well inside the platform's call depth. */
 const depthMax = 4;
+const withinHostMs = 2;
 /** What a caller allows beyond its callee's budget, for the way there and back. */
 export const slackMs = 400;
 
@@ -29,11 +33,13 @@ export function budgetFor(gateways: number, hopMs: number): number {
 /** Sends each gateway what it wants of the items. An object has few connections, so Workers do the fanning out. */
 export async function multicast(
   port: Port,
+  space: CostSpace,
   items: Item[],
   wanted: ReadonlyMap<string, Pick[]>,
   budgetMs: number,
 ): Promise<string[]> {
-  const request = { items, shares: sharesOf(wanted), from: hostIn(port.name)!, budgetMs };
+  const coordinates = coordinatesFor([port.name, ...wanted.keys()], (host) => space.coordinateOf(host));
+  const request = { items, shares: sharesOf(wanted), from: hostIn(port.name)!, coordinates, budgetMs };
   if (wanted.size <= 1) return spread(port, request);
   const perWorker = Math.max(sizes.fanOut, Math.ceil(request.shares.length / sizes.fanOut));
   const calls: Promise<string[]>[] = [];
@@ -50,10 +56,16 @@ export async function receiveMulticast(caller: Caller, { format, request }: Enve
   return format > messageFormat ? unreachable : { ...done, missed: await spread(caller, request as Multicast) };
 }
 
-async function spread(caller: Caller, { items, shares, from, budgetMs }: Multicast): Promise<string[]> {
+async function spread(caller: Caller, { items, shares, from, coordinates, budgetMs }: Multicast): Promise<string[]> {
   const endsAt = caller.now() + budgetMs;
   const missed = await fanOut(shares, ({ picks, gateways: list }) =>
-    forward(caller, from, { items: picked(items, picks), list, depthLeft: depthMax, budgetMs: endsAt - caller.now() }),
+    forward(caller, from, {
+      items: picked(items, picks),
+      list,
+      coordinates,
+      depthLeft: depthMax,
+      budgetMs: endsAt - caller.now(),
+    }),
   );
   return missed.flat();
 }
@@ -63,10 +75,12 @@ async function spread(caller: Caller, { items, shares, from, budgetMs }: Multica
  * from this delivery and not from a later one.
  */
 export async function forward(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
-  const { items, list, depthLeft, budgetMs } = delivery;
+  const { items, list, coordinates, depthLeft, budgetMs } = delivery;
   if (list.length === 0 || budgetMs < slackMs / 4) return list;
   const endsAt = caller.now() + budgetMs;
   const hosts = new Map(list.map((name) => [name, hostIn(name)!]));
+  const roundTripMs = (one: Host, other: Host) =>
+    one === other ? withinHostMs : estimateMs(coordinates[one] ?? origin, coordinates[other] ?? origin);
   const hops = splitList(list, {
     fromSender: (name) => roundTripMs(from, hosts.get(name)!),
     between: (one, other) => roundTripMs(hosts.get(one)!, hosts.get(other)!),
@@ -80,6 +94,7 @@ export async function forward(caller: Caller, from: Host, delivery: Delivery): P
     const onward = {
       items,
       list: rest,
+      coordinates: coordinatesFor([next, ...rest], (host) => coordinates[host]),
       depthLeft: depthLeft - 1,
       budgetMs: Math.max(0.8 * deadlineMs, deadlineMs - slackMs),
     };
@@ -88,4 +103,10 @@ export async function forward(caller: Caller, from: Host, delivery: Delivery): P
     return [next, ...(await forward(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() }))];
   });
   return (await Promise.all(missed)).flat();
+}
+
+/** None, if the objects are all on one host. */
+function coordinatesFor(names: string[], coordinateOf: (host: Host) => Coordinate | undefined): Coordinates {
+  const hosts = [...new Set(names.map((name) => hostIn(name)!))];
+  return hosts.length < 2 ? {} : Object.fromEntries(hosts.map((host) => [host, coordinateOf(host) ?? origin]));
 }

@@ -1,14 +1,18 @@
 import type { Directory } from "../../core/protocol/directory.ts";
+import { hostIn } from "../../core/protocol/names.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
+import { placeNewBranches } from "../../core/tree/placement.ts";
 import type { Tree } from "../../core/tree/tree.ts";
 import { Failure } from "../control/failure.ts";
 import { directoryRegister } from "../control/registers.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
+import type { Placer } from "./placer.ts";
 
 /** The part of a role that holds its copy of the directory. */
 export interface DirectoryHolder {
   readonly directory: Directory;
   readonly tuning: Tuning;
+  readonly placer: Placer;
   /** Ignores a directory that is not newer; stores one that is. */
   adopt(directory: Directory): void;
 }
@@ -34,7 +38,8 @@ export async function editTree(
     directory = await directoryRegister(prompt(port), holder.directory.incarnation).update((current) => {
       if (!current || current.deleted) return current;
       const version = current.version + 1;
-      const tree = change(current.tree, version);
+      const { space, policy } = holder.placer;
+      const tree = placeNewBranches(change(current.tree, version), hostIn(current.rendezvous)!, space, policy);
       return tree === current.tree && !fence ? current : { ...current, version, tree };
     });
   } catch (error) {

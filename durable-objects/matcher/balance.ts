@@ -1,16 +1,16 @@
-import { historyEpochs, meanLoad, shouldMerge, shouldSplit, windowEpochs } from "../../core/adaptation/pat.ts";
+import { historyEpochs, meanLoad, overloadIn, shouldMerge, windowEpochs } from "../../core/adaptation/pat.ts";
 import type { Batch } from "../../core/batch/batch.ts";
 import { chooseCut } from "../../core/matching/cuts.ts";
-import { copiesOf, mergePartitions, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
+import { crewOf, mergePartitions, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
 import { partsOf, siblingOf } from "../../core/matching/space.ts";
 import type { Matching, Partition } from "../../core/protocol/directory.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import type { MatcherStatus } from "../../core/protocol/messages.ts";
+import { done, type MatcherStatus } from "../../core/protocol/messages.ts";
 import { idOf, matcherName } from "../../core/protocol/names.ts";
 import { leafLoad } from "../../core/tree/load.ts";
 import { fanOut } from "../control/calls.ts";
 import { succeeds } from "../control/failure.ts";
-import { changeMatching, crewFor, stopRetiring } from "../control/matchers.ts";
+import { changeMatching, stopRetiring } from "../control/matchers.ts";
 import type { Records } from "../kit/records.ts";
 import { Signatures } from "../kit/signatures.ts";
 import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
@@ -82,14 +82,13 @@ export class Balance {
     const { epochMs } = this.#holder.tuning;
     this.#signatures.saveIfWorthwhile(now);
     const { load, filters } = this.status;
-    // A burst counts for at most half a window's worth, since by the time of a split it would be over.
-    // And a matcher begins with one: what its leaves held back while it was being made.
+    // A matcher begins with a burst: what its leaves held back while it was being made.
     const settledIn = now >= this.#bornAt + windowEpochs * epochMs;
-    const busy =
-      settledIn && shouldSplit(leafLoad(load).map((share) => Math.min(share, windowEpochs / 2))) !== undefined;
+    const busy = settledIn && overloadIn(leafLoad(load)) !== undefined;
     const crowded = filters > sizes.matcherFilters;
     this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
-    const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters"));
+    const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters")) || (settledIn && this.#move());
+    this.#holder.placer.report(() => meanLoad(leafLoad(load)));
     if (change) this.#act(() => this.#make(change));
   }
 
@@ -101,7 +100,7 @@ export class Balance {
       this.#act(() => this.#retire());
       return now + retryMs;
     }
-    const lone = copiesOf(partition) === 1 && !siblingOf(this.#holder.directory.matching.space!, partition);
+    const lone = doubled(partition).length === 0 && !siblingOf(this.#holder.directory.matching.space!, partition);
     if (lone || partition[0]!.id !== this.#id) return never;
     if (now < this.#matureAt) return this.#matureAt;
     this.#act(() => this.#shrink(partition));
@@ -119,16 +118,25 @@ export class Balance {
   /** Every leaf calls every partition, so a cut thins out readings but not calls. */
   #relieve({ work, calls }: MatcherStatus["load"]): Change | undefined {
     const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
-    const copies = copiesOf(this.#partition!);
+    const crew = [...crewOf(this.#partition!), this.#holder.placer.host];
     if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
-    return (matching) => replacePartition(matching, this.#id, crewFor(this.#holder.directory, copies + 1));
+    return (matching) => replacePartition(matching, this.#id, crew);
+  }
+
+  /** It follows its leaves, unless the partition has a matcher there already. The others stay where they are. */
+  #move(): Change | undefined {
+    const partition = this.#partition!;
+    const move = this.#holder.placer.move();
+    if (!move || crewOf(partition).includes(move.host)) return undefined;
+    const crew = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
+    return (matching) => replacePartition(matching, this.#id, crew);
   }
 
   #cut(relieve: "readings" | "filters"): Change | undefined {
     const { directory } = this.#holder;
     const space = directory.matching.space!;
     const cut = chooseCut(space, this.#partition!, this.#roll.filters, this.#samples, relieve);
-    const crew = crewFor(directory, copiesOf(this.#partition!));
+    const crew = crewOf(this.#partition!);
     const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
     if (!cut || !roomy(directory.matching)) return undefined;
     return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, crew, cut) : matching);
@@ -136,15 +144,17 @@ export class Balance {
 
   async #shrink(partition: Partition): Promise<void> {
     const { directory } = this.#holder;
-    const copies = copiesOf(partition);
-    const sibling = copies === 1 ? siblingOf(directory.matching.space!, partition) : undefined;
-    const replies = await fanOut([...partition.slice(1), ...(sibling ?? [])], (matcher) =>
-      prompt(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
+    const copies = doubled(partition);
+    const sibling = copies.length === 0 ? siblingOf(directory.matching.space!, partition) : undefined;
+    const replies = await fanOut(sibling ? [...partition, ...sibling] : copies, async (matcher) =>
+      matcher.id === this.#id
+        ? { ...done, ...this.status }
+        : prompt(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
     );
     // Nobody tells a matcher of other partitions' changes.
     if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#make((matching) => matching);
-    const statuses = [this.status, ...replies.filter((reply) => reply.ok)];
-    if (statuses.length <= replies.length) return;
+    const statuses = replies.filter((reply) => reply.ok);
+    if (statuses.length < replies.length) return;
     const total = statuses
       .map(({ load }) => leafLoad(load))
       .reduce((sum, next) => sum.map((share, at) => share + next[at]!));
@@ -152,11 +162,12 @@ export class Balance {
     if (sibling) {
       const other = statuses[partition.length]!;
       if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
-      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, crewFor(directory)));
+      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, crewOf(partition)));
     }
-    for (let fewer = 1; fewer < copies; fewer++) {
+    for (let fewer = 1; fewer < copies.length; fewer++) {
       if (!shouldMerge(total.map((share) => share / fewer))) continue;
-      return this.#make((matching) => replacePartition(matching, this.#id, crewFor(directory, fewer)));
+      const crew = crewOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
+      return this.#make((matching) => replacePartition(matching, this.#id, crew));
     }
   }
 
@@ -192,4 +203,10 @@ export class Balance {
       }),
     );
   }
+}
+
+/** The matchers of the first host that has several. */
+function doubled(partition: Partition): Partition {
+  const onHost = partition.map(({ host }) => partition.filter((matcher) => matcher.host === host));
+  return onHost.find(({ length }) => length > 1) ?? [];
 }

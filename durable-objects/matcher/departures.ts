@@ -1,6 +1,7 @@
 import type { Pick, ReadingsItem } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { multicast } from "../kit/multicast.ts";
+import type { Placer } from "../kit/placer.ts";
 import type { Port } from "../port.ts";
 
 /** How long a busy matcher waits for more callers. */
@@ -16,11 +17,13 @@ interface Departure {
 /** Starts multicasts: at once when none is under way, and else several callers' together, for fewer and fuller frames. */
 export class Departures {
   readonly #port: Port;
+  readonly #placer: Placer;
   readonly #gathering = new Map<string, Departure & { missed: Promise<string[]> }>();
   #underWay = 0;
 
-  constructor(port: Port) {
+  constructor(port: Port, placer: Placer) {
     this.#port = port;
+    this.#placer = placer;
   }
 
   /** Only callers of one `kind` travel together, so that none waits for a gateway that it has left out. */
@@ -55,7 +58,7 @@ export class Departures {
 
   async #depart({ items, wanted, endsAt }: Departure): Promise<string[]> {
     this.#underWay++;
-    const missed = await multicast(this.#port, items, wanted, endsAt - this.#port.now());
+    const missed = await multicast(this.#port, this.#placer.space, items, wanted, endsAt - this.#port.now());
     this.#underWay--;
     return missed;
   }

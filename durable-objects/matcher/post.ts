@@ -1,12 +1,14 @@
+import { weights } from "../../core/adaptation/migration.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
-import type { Audience, Match, Pick, Registration } from "../../core/protocol/delivery.ts";
+import type { Audience, Match, Pick, ReadingsItem, Registration } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, gone, type ReplyOf } from "../../core/protocol/messages.ts";
-import { idOf } from "../../core/protocol/names.ts";
+import { hostIn, idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Balance } from "./balance.ts";
@@ -17,6 +19,7 @@ import { Roll } from "./roll.ts";
 export class Post {
   directory: Directory;
   tuning: Tuning;
+  readonly placer: Placer;
   readonly roll: Roll;
   readonly balance: Balance;
   readonly #port: Port;
@@ -28,9 +31,10 @@ export class Post {
     this.#records = records;
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
     this.roll = new Roll(port, records, this);
     this.balance = new Balance(port, records, this, this.roll);
-    this.#departures = new Departures(port);
+    this.#departures = new Departures(port, this.placer);
   }
 
   get replaced(): boolean {
@@ -79,13 +83,25 @@ export class Post {
         wanted.get(gateway)!.push(rows.length === item.rows.length ? [index] : [index, rows]);
       }
     }
-    if (!again) this.balance.note(items.map(batchOf));
+    if (!again) this.#note(items, wanted);
     const missed = await this.#departures.send(items, wanted, JSON.stringify(audience), endsAt);
     return { ...done, missed: [...unknown, ...missed] };
+  }
+
+  #note(items: ReadingsItem[], wanted: Map<string, Pick[]>): void {
+    const now = this.#port.now();
+    const unitsOf = (picks: Pick[]) =>
+      picks.reduce(
+        (sum: number, [index, rows]) => sum + weights.reading * (rows ?? items[index]!.rows).length,
+        weights.call,
+      );
+    this.placer.inflow.add(now, hostIn(items[0]!.origin)!, unitsOf(items.map((_, index) => [index])));
+    for (const [gateway, picks] of wanted) this.placer.outflow.add(now, hostIn(gateway)!, unitsOf(picks));
+    this.balance.note(items.map(batchOf));
   }
 }
 
 function memberOf(audience: Audience): (gateway: string) => boolean {
   const named = new Set("only" in audience ? audience.only : audience.except);
-  return (gateway) => named.has(gateway) === "only" in audience;
+  return "only" in audience ? (gateway) => named.has(gateway) : (gateway) => !named.has(gateway);
 }

@@ -4,6 +4,7 @@ import { sizes } from "../../core/protocol/limits.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { type Feed, Lanes, type LanesState, newLanes, type Round } from "../kit/lanes.ts";
 import { multicast } from "../kit/multicast.ts";
+import type { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Outbox } from "./outbox.ts";
@@ -14,6 +15,7 @@ export type Announcement = { topic: string } & ({ type: "closed"; json: string }
 
 interface Owner {
   readonly directory: Directory;
+  readonly placer: Placer;
   /** That of the last result closed, watched or not. */
   readonly sequence: number;
 }
@@ -41,6 +43,10 @@ export class Announcements implements Feed {
     this.#savedLagging = JSON.stringify(this.#state.lagging);
     this.last = this.#outbox.last ?? this.#state.through;
     this.lanes = new Lanes(port, this, this.#state);
+  }
+
+  get space() {
+    return this.#owner.placer.space;
   }
 
   get news(): boolean {
@@ -81,7 +87,7 @@ export class Announcements implements Feed {
       // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
       if (picks.length > 0 || !live) wanted.set(gateway, picks);
     }
-    return { through, missed: await multicast(this.#port, items, wanted, budgetMs) };
+    return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
   }
 
   madeBefore(time: number, after: number): number {

@@ -1,18 +1,13 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { Published } from "../../core/protocol/result.ts";
-import type { Tuning } from "../../core/protocol/settings.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
+import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { Announcements } from "./announcements.ts";
 import { OperatorCourier } from "./courier.ts";
 import { Outbox } from "./outbox.ts";
-
-interface Owner {
-  readonly directory: Directory;
-  readonly tuning: Tuning;
-}
 
 /** Sends results on their way, to gateways and to operators, so that a destination that is down holds up no other. */
 export class Dispatch {
@@ -20,11 +15,11 @@ export class Dispatch {
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: Owner;
+  readonly #owner: DirectoryHolder;
   readonly #announcements: Announcements;
   readonly #operators = new Map<string, { outbox: Outbox<Published>; pump: Pump }>();
 
-  constructor(port: Port, records: Records, owner: Owner, sequence: number) {
+  constructor(port: Port, records: Records, owner: DirectoryHolder, sequence: number) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
@@ -35,6 +30,10 @@ export class Dispatch {
 
   get directory(): Directory {
     return this.#owner.directory;
+  }
+
+  get placer() {
+    return this.#owner.placer;
   }
 
   watched({ id }: Query): boolean {

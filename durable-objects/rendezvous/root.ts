@@ -8,6 +8,7 @@ import { isRetired, rootId } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import { Branching } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
@@ -34,6 +35,7 @@ interface Progress {
 export class Root {
   directory: Directory;
   tuning: Tuning;
+  readonly placer: Placer;
   readonly books: Books;
   readonly dispatch: Dispatch;
   readonly #port: Port;
@@ -49,6 +51,7 @@ export class Root {
     this.#records = records;
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
     this.books = new Books(records, querySetOf(directory));
     this.dispatch = new Dispatch(port, records, this, progress?.sequence ?? 0);
     this.books.ledger.close((leaf) => isRetired(directory.tree, leaf));

@@ -64,6 +64,8 @@ test("a subscription follows its query to another stream", async () => {
   await world.run(world.worker.send("other", [{ v: 2 }]));
   await world.until(T + 80 * second);
   expect(closed(socket)).toMatchObject([{ version: 2, rows: [{ top: 2 }] }]);
+  // Either stream may have closed a window while the gateway was between them.
+  expect(socket.frames[1].type).toBe("gap");
 });
 
 test("an ad-hoc aggregate is shared by those who ask the same, and goes with the last of them", async () => {

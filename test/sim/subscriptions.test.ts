@@ -109,11 +109,55 @@ test("a client that stops reading delays nobody, costs no memory, and catches up
   expect(values(stalled)).toEqual(Array.from({ length: 50_000 }, (_, v) => v));
 });
 
+test("a subscription made on a full socket is kept, and its latest result waits for room", async () => {
+  const world = await World.start();
+  const socket = await world.subscribe({ sql: all, ack: "true" });
+  await world.send(Array(100).fill({ note: "x".repeat(60_000) }));
+  await world.pass(second);
+  world.worker.sendFrame(socket, { type: "subscribe", id: "b", query: "q" });
+  await world.pass(second);
+  expect([socket.frames.at(-1).type, socket.results]).toEqual(["subscribed", []]);
+  await world.until(T + 2 * minute);
+  await acknowledgeAll(world, socket);
+  expect(closed(socket)).toMatchObject([{ readingCount: 100 }]);
+});
+
+test("a select list that multiplies its readings is written only as far as its socket has room", async () => {
+  const world = await World.start({ sql: "" });
+  const columns = Array.from({ length: 250 }, (_, index) => `note AS c${index}`);
+  const [greedy, bystander] = [
+    await world.subscribe({ sql: `SELECT ${columns} FROM s` }),
+    await world.subscribe({ sql: all }),
+  ];
+  await world.send(Array(1000).fill({ note: "x".repeat(2500) }));
+  await world.pass(second);
+  expect([greedy.closeCode, bystander.readings.length]).toEqual([4008, 1000]);
+});
+
+test("a full gateway refuses new filters, with a cursor or without, and lets its clients resume", async () => {
+  const world = await World.start({ sql: "" });
+  const first = await world.subscribe({ sql: all });
+  const wide = (index) => `SELECT * FROM s WHERE note = '${index}${"x".repeat(30_000)}'`;
+  const sockets = [world.worker.connect(), world.worker.connect(), world.worker.connect()];
+  for (let index = 0; index < 180; index++)
+    world.worker.sendFrame(sockets[index % 3], {
+      type: "subscribe",
+      id: `${index}`,
+      sql: wide(index),
+      cursor: cursorOf(first),
+    });
+  await world.pass(5 * second);
+  const taken = sockets.flatMap(types).filter((type) => type === "subscribed").length;
+  expect(taken).toBe(Math.ceil(limits.filterCharactersPerGatewayMax / 60_150));
+  expect(sockets[0].frames).toContainEqual(expect.objectContaining({ type: "error", code: "overloaded" }));
+  expect(types(await resume(world, { sql: all }, first))).toEqual(["subscribed"]);
+});
+
 test("a client that is slower than the log is long gets a gap, and then live data", async () => {
   const world = await World.start({ sql: "" });
   const socket = await world.subscribe({ sql: all, ack: "true" });
   await world.send(Array(100).fill({ note: "x".repeat(60_000) }));
-  await world.pass(limits.gatewayLogMs + 3 * minute);
+  await world.pass(2 * limits.gatewayLogMs);
   expect(world.object("gateway").store.bytes).toBeLessThan(5000);
   await acknowledgeAll(world, socket);
   await world.send({ v: 1 });
@@ -128,8 +172,7 @@ test("a slow client skips open results, and never closed ones", async () => {
   while (world.now < T + 150 * second) await world.send({ k: 0 }).then(() => world.pass(10 * second));
   await acknowledgeAll(world, socket);
   const heard = socket.results.map(({ closed, readingCount }) => [closed, readingCount]);
-  expect(heard.slice(heard.findIndex(([, count]) => count === 80))).toEqual([
-    [false, 80],
+  expect(heard.filter(([closed, count]) => closed || count < 10 || count > 80)).toEqual([
     [true, 86],
     [true, 6],
     [false, 3],

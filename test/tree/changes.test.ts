@@ -40,7 +40,15 @@ test.each([1, 2, 3])("any run of changes keeps a sound tree, and each is idempot
   };
   const handOver = (from, into, slots) => {
     const id = ++version;
-    apply((current) => beginHandover(current, id, from, into, 0));
+    apply((current) =>
+      beginHandover(
+        current,
+        id,
+        from,
+        into === undefined ? { type: "split", host: "enam", parent: -1 } : { type: "merge", into },
+        0,
+      ),
+    );
     if (random.chance(0.1)) apply((current) => abortHandover(current, from, 0));
     apply((current) => commitHandover(current, id, slots, cause));
     if (!ownsAny(tree.owners, from)) apply((current) => retireLeaf(current, from, 0));

@@ -11,6 +11,8 @@ const encoder = new TextEncoder();
 const heading = /^\{"type":"(\w+)","id":"default"(?:,"cursor":"([^"]+)")?/;
 /** An EventSource gives up for good at any status but 200, so these errors go as events, and it tries again. */
 const passingCodes = ["unavailable", "overloaded"];
+/** The last event's id once the stream is deleted. An EventSource comes back by itself, and must not create it again. */
+export const deletedId = "deleted";
 
 /**
  * Server-Sent Events from a gateway's socket, which can hibernate as an HTTP response cannot. A frame is acknowledged
@@ -32,7 +34,8 @@ export async function eventStream(context: EdgeContext, socket: WebSocket): Prom
   const write = (text: string) => writer.write(encoder.encode(text)).catch(end);
   const relay = async (frame: string) => {
     const [, type, cursor] = heading.exec(frame) ?? [];
-    const taken = write(`${cursor ? `id: ${cursor}\n` : ""}data: ${frame}\n\n`);
+    const id = cursor ?? (JSON.parse(frame).code === "stream_deleted" ? deletedId : undefined);
+    const taken = write(`${id ? `id: ${id}\n` : ""}data: ${frame}\n\n`);
     if (type === "error") return end();
     await taken;
     unacknowledged += frame.length;

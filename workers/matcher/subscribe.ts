@@ -1,10 +1,9 @@
 import { Hono } from "hono";
-import { hostOf } from "../../core/protocol/regions.ts";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
 import { enter } from "../../durable-objects/gateway/lobby.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
-import { eventStream, passingErrorStream } from "./event-stream.ts";
+import { deletedId, eventStream, passingErrorStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
   const { sql, query, where, cursor, ack } = givenParameters(context);
@@ -17,6 +16,7 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   }
   // An EventSource that reconnects keeps its URL, so the header is the newer.
   const resumed = context.req.header("last-event-id") || cursor;
+  if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
   return connect(context, { sql, query, where, cursor: resumed, ack: "true" }).then(
     (socket) => eventStream(context, socket),
     (error) => passingErrorStream(context, error),
@@ -29,7 +29,7 @@ function connect(context: EdgeContext, asked: Record<string, string | undefined>
   const parameters = Object.fromEntries(
     Object.entries(asked).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
-  return enter(callerOf(context), hostOf(region), parameters, async ({ name, resuming }) => {
+  return enter(callerOf(context), region, parameters, async ({ name, resuming }) => {
     const search = new URLSearchParams({ ...parameters, name, region, resuming: String(resuming) });
     const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
       headers: { upgrade: "websocket" },

@@ -1,5 +1,6 @@
 import { partsOf } from "../../../core/matching/space.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
+import type { Region } from "../../../core/protocol/regions.ts";
 import { leavesOf } from "../../../core/tree/tree.ts";
 import { Failure } from "../../../durable-objects/control/failure.ts";
 import { lingerMs } from "../../../durable-objects/gateway/subscriptions.ts";
@@ -95,7 +96,7 @@ export class Deployment {
     const timed = readings.map((reading) => ({ ...reading, time: this.cluster.scheduler.now }));
     for (let waitedMs = 0; ; waitedMs += 2000) {
       try {
-        await this.#worker.send(stream, timed, undefined, host);
+        await this.#worker.send(stream, timed, undefined, host as Region);
         return;
       } catch (error) {
         if (!(error instanceof Failure) || waitedMs >= patienceMs) throw error;

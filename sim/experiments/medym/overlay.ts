@@ -1,6 +1,10 @@
+import { cloudflareGeography } from "../../../core/cost-space/seed.ts";
+import { CostSpace } from "../../../core/cost-space/space.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
-import { type Host, roundTripMs } from "../../../core/protocol/regions.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+
+const roundTripMs = (from: Host, to: Host) => CostSpace.of(cloudflareGeography.seed).roundTripMs(from, to);
 
 /**
  * A spanning tree of least latency, which crosses between hosts as seldom as a tree can. Each host's servers form a

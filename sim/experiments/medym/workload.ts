@@ -1,5 +1,5 @@
 import { gatewayName, hostIn } from "../../../core/protocol/names.ts";
-import { hosts } from "../../../core/protocol/regions.ts";
+import { type Host, hosts } from "../../../core/protocol/regions.ts";
 import { Random } from "../../random.ts";
 
 export const stream = "field";
@@ -36,7 +36,7 @@ export interface Reading extends Point {
 
 /** Readings that are sent together. A scheme with no other way in takes them at `gateway`, which is on `host`. */
 export interface Publication {
-  host: (typeof hosts)[number];
+  host: Host;
   gateway: string;
   readings: Reading[];
 }

@@ -1,0 +1,31 @@
+import { type Policy, place } from "../cost-space/solver.ts";
+import type { CostSpace } from "../cost-space/space.ts";
+import type { Host } from "../protocol/regions.ts";
+import { childrenMax, unplaced } from "./changes.ts";
+import { cellOf, childrenOf, rootId, type Tree, type TreeCell } from "./tree.ts";
+
+/**
+ * Gives hosts to the inner cells that a change has made. The whole tree is relaxed, with leaves and root
+ * pinned, since the other inner cells may follow. Every link carries about one parcel an epoch, so all weigh the same.
+ */
+export function placeNewBranches(tree: Tree, root: Host, space: CostSpace, policy: Policy): Tree {
+  const isNew = ({ host }: TreeCell) => host === unplaced;
+  if (!tree.cells.some(isNew)) return tree;
+  const leaves = tree.cells.filter(({ level }) => level === 0);
+  const circuit = {
+    pinned: new Map([[rootId, root], ...leaves.map(({ id, host }): [number, Host] => [id, host])]),
+    free: tree.cells.filter(({ level }) => level > 0).map(({ id }) => id),
+    links: tree.cells.map(({ id, parent }) => ({ from: id, to: parent, rate: 1 })),
+  };
+  const { hosts } = place(space, circuit, policy);
+  return { ...tree, cells: tree.cells.map((cell) => (isNew(cell) ? { ...cell, host: hosts.get(cell.id)! } : cell)) };
+}
+
+/** The parent for a new leaf on `host`: of the cells at the level of its giver's, the nearest that has room. */
+export function parentFor(tree: Tree, giver: number, host: Host, space: CostSpace): number {
+  const own = cellOf(tree, cellOf(tree, giver)?.parent ?? rootId);
+  if (!own) return rootId;
+  const others = tree.cells.filter(({ id, level }) => level === own.level && childrenOf(tree, id).length < childrenMax);
+  const distanceMs = (cell: typeof own) => space.roundTripMs(host, cell.host);
+  return others.reduce((best, other) => (distanceMs(other) < distanceMs(best) ? other : best), own).id;
+}
