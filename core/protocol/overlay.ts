@@ -1,4 +1,5 @@
-import type { Atlas } from "../cost-space/atlas.ts";
+import type { Atlas, Coordinate } from "../cost-space/atlas.ts";
+import type { Beacon, Wish } from "../cost-space/mesh.ts";
 import type { Nothing, Reply } from "./messages.ts";
 import type { Host } from "./regions.ts";
 
@@ -7,6 +8,10 @@ export interface RegionProtocol {
   report(request: Report): Reply<{ atlas: Atlas }>;
   /** Is no sign of traffic, and so starts no probing. */
   atlas(request: Nothing): Reply<{ atlas: Atlas }>;
+  /** From another region's alarm, and timed. To answer it starts nothing. */
+  probe(request: Greeting): Reply<Greeting & Slowness>;
+  /** Follows a probe whose time says too little. It reads and writes nothing. */
+  echo(request: Nothing): Reply;
 }
 
 /** How often a busy object reports. */
@@ -19,4 +24,35 @@ export interface Report {
   load: number;
   /** The other hosts that it sends to, or takes calls from, for its tree. */
   links: Host[];
+}
+
+/** What each end of a probe tells the other. */
+export interface Greeting {
+  sender: Description;
+  rumours: Sighting[];
+  /** Absent from a probe that wants no link, and from an answer that grants none. */
+  wish?: Wish;
+  beacon?: Beacon;
+}
+
+export interface Slowness {
+  /** The answer waited for a start or a write, so its time is not the network's. */
+  slow?: true;
+}
+
+/** What a host says of itself. */
+export interface Description {
+  host: Host;
+  coordinate: Coordinate;
+  load: number;
+  /** What it has measured, but for figures that agree with the seed. */
+  roundTripsMs?: Record<Host, number>;
+}
+
+/** Of two sightings of a host, the later holds. */
+export interface Sighting extends Description {
+  /** By the clock of whoever saw it. All that depends on this allows for a few seconds of skew. */
+  at: number;
+  /** It has stopped answering. */
+  silent?: true;
 }

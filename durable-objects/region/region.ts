@@ -1,20 +1,172 @@
+import { Mesh, type Neighbour, type Wish } from "../../core/cost-space/mesh.ts";
 import { done, type Handlers } from "../../core/protocol/messages.ts";
+import { hostIn, regionName } from "../../core/protocol/names.ts";
+import type { Description, Greeting, Report } from "../../core/protocol/overlay.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { Records } from "../kit/records.ts";
 import type { Events, Port } from "../port.ts";
+import { Lighthouse, type LighthouseState } from "./lighthouse.ts";
+import { checkpointMs, probeDeadlineMs, probeMs } from "./limits.ts";
+import { Reports } from "./reports.ts";
+import { Roster } from "./roster.ts";
+import { Rounds } from "./rounds.ts";
+import { Survey, type SurveyState } from "./survey.ts";
 
+export const checkpointKey = "checkpoint";
+
+export interface Checkpoint {
+  at: number;
+  neighbours: readonly Neighbour[];
+  survey: SurveyState;
+  lighthouse: LighthouseState;
+}
+
+const namesOf = ({ neighbours }: Mesh) => String(neighbours.map(({ host }) => host).sort());
+
+/** One host's view of the network. It answers from what it holds, and learns by probing while its host has traffic. */
 export class Region implements Handlers<"region">, Events {
   readonly #port: Port;
+  readonly #host: Host;
+  readonly #records: Records;
+  readonly #reports: Reports;
+  readonly #roster: Roster;
+  readonly #survey: Survey;
+  readonly #mesh: Mesh;
+  readonly #lighthouse: Lighthouse;
+  readonly #rounds: Rounds;
+  readonly #random = () => this.#port.random();
+  #saved: { at: number; neighbours: string };
+  #cold = true;
 
   constructor(port: Port) {
+    const host = hostIn(port.name)!;
+    const { geography } = port;
     this.#port = port;
+    this.#host = host;
+    this.#records = new Records(port.store);
+    const stored = this.#records.get<Checkpoint>(checkpointKey);
+    this.#reports = new Reports(this.#records);
+    this.#roster = new Roster(host, geography.seed, this.#records);
+    this.#survey = new Survey(host, geography.seed, stored?.survey);
+    const sessionsWith = (other: Host) => this.#reports.sessions.get(other) ?? 0;
+    this.#mesh = new Mesh(geography.degreeOf(host), stored?.neighbours ?? [], sessionsWith);
+    this.#lighthouse = new Lighthouse(host, stored?.lighthouse);
+    this.#rounds = new Rounds(this.#mesh, this.#roster, this.#random);
+    this.#saved = { at: stored?.at ?? 0, neighbours: namesOf(this.#mesh) };
   }
 
-  report() {
+  report(report: Report) {
+    const now = this.#begin();
+    this.#reports.take({ ...report, links: report.links.filter((host) => host !== this.#host) }, now);
+    // The latest that a probe is ever due, so that this seldom moves the alarm, which costs a row.
+    this.#port.wakeBy(now + 1.2 * probeMs);
     return this.atlas();
   }
 
   atlas() {
-    return { ...done, atlas: this.#port.geography.seed };
+    const now = this.#begin();
+    return { ...done, atlas: this.#roster.atlas(this.#description, now) };
   }
 
-  alarm(): void {}
+  probe(greeting: Greeting) {
+    const cold = this.#cold;
+    const now = this.#begin();
+    const { host } = greeting.sender;
+    // The link is the prober's to measure now, and an old figure would stand against its own.
+    if (!this.#reports.busy) this.#survey.forget(host);
+    // Chosen first, or they would be the prober's own rumours.
+    const rumours = this.#roster.rumoursFor(host, this.#random);
+    this.#absorb(greeting, greeting.wish, now);
+    const wish = this.#mesh.has(host) ? this.#mesh.wishFor(host) : undefined;
+    const slow = this.#saveIfDue(now) || cold;
+    return { ...done, ...this.#greeting(rumours, wish, now), ...(slow && { slow }) };
+  }
+
+  echo() {
+    return done;
+  }
+
+  async alarm(): Promise<void> {
+    const now = this.#begin();
+    const { busy, sessions } = this.#reports;
+    this.#lighthouse.tick(now, busy);
+    const next = busy ? this.#rounds.next(sessions, now) : undefined;
+    // Nothing is written first, not even the alarm: the call would wait for that, and be timed with it.
+    if (next) await this.#visit(next.host, next.bridge);
+    this.#saveIfDue(this.#port.now(), !busy);
+    if (busy) this.#port.wakeBy(now + probeMs * (0.8 + 0.4 * this.#random()));
+  }
+
+  #begin(): number {
+    const now = this.#port.now();
+    this.#cold = false;
+    this.#reports.expire(now);
+    return now;
+  }
+
+  async #visit(host: Host, bridge: boolean): Promise<void> {
+    const port = this.#port;
+    const sentAt = port.now();
+    const wanted: Wish = { ...this.#mesh.wishFor(host), ...(bridge && { need: "bridge" }) };
+    const wish = this.#mesh.wouldAdmit(host, wanted, sentAt) ? wanted : undefined;
+    const greeting = this.#greeting(this.#roster.rumoursFor(host, this.#random), wish, sentAt);
+    const reply = await port.call("region", regionName(host), "probe", greeting, probeDeadlineMs);
+    const now = port.now();
+    if (!reply.ok) return this.#rounds.missed(host, sentAt);
+
+    this.#absorb(reply, reply.wish && { ...reply.wish, need: wish?.need }, now);
+    if (reply.beacon && !this.#mesh.has(host) && this.#lighthouse.callsForBridge(reply.beacon, now))
+      this.#rounds.plan(host, "bridge");
+
+    const samplesMs = reply.slow ? [] : [now - sentAt];
+    if (reply.slow || !this.#survey.knows(host)) {
+      const echo = await port.call("region", regionName(host), "echo", {}, probeDeadlineMs);
+      if (echo.ok) samplesMs.push(port.now() - now);
+    }
+    const coordinateOf = (other: Host) => this.#roster.of(other)?.coordinate;
+    if (samplesMs.length > 0) this.#survey.take(host, samplesMs, coordinateOf, this.#random);
+  }
+
+  #absorb({ sender, rumours, beacon }: Greeting, wish: Wish | undefined, now: number): void {
+    const mesh = this.#mesh;
+    this.#roster.meet(sender, now);
+    this.#rounds.heardFrom(sender.host, now);
+    for (const rumour of rumours) this.#roster.hear(rumour, now);
+    for (const { host } of mesh.neighbours) if (this.#roster.of(host)?.silent) mesh.drop(host);
+
+    if (!wish) mesh.drop(sender.host);
+    const displaced = wish && mesh.admit(sender.host, wish, now);
+    if (displaced !== undefined) this.#rounds.plan(displaced, "farewell");
+    if (beacon && mesh.has(sender.host)) this.#lighthouse.hear(beacon, now);
+  }
+
+  #greeting(rumours: Greeting["rumours"], wish: Wish | undefined, now: number): Greeting {
+    const beacon = this.#lighthouse.beacon(now, this.#reports.busy);
+    return { sender: this.#description, rumours, ...(wish && { wish }), ...(beacon && { beacon }) };
+  }
+
+  get #description(): Description {
+    const roundTripsMs = this.#survey.figures((host) => this.#mesh.has(host));
+    return {
+      host: this.#host,
+      coordinate: this.#survey.coordinate,
+      load: Math.round((1e4 * this.#reports.load) / this.#port.geography.capacityOf(this.#host)) / 1e4,
+      ...(roundTripsMs && { roundTripsMs }),
+    };
+  }
+
+  /** Whether it wrote. A change of neighbours is written at once, since the other end relies on it. */
+  #saveIfDue(now: number, last = false): boolean {
+    const wrote = this.#roster.saveIfDue(now, last);
+    const neighbours = namesOf(this.#mesh);
+    if (!last && neighbours === this.#saved.neighbours && now < this.#saved.at + checkpointMs) return wrote;
+    this.#records.put(checkpointKey, {
+      at: now,
+      neighbours: this.#mesh.neighbours,
+      survey: this.#survey.state,
+      lighthouse: this.#lighthouse.state,
+    } satisfies Checkpoint);
+    this.#saved = { at: now, neighbours };
+    return true;
+  }
 }

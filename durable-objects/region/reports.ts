@@ -1,0 +1,69 @@
+import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Report } from "../../core/protocol/overlay.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+import { linksPerReportMax, reportLifeMs, reportsMax } from "./limits.ts";
+
+const prefix = "report/";
+
+interface Standing extends Report {
+  until: number;
+}
+
+/** The last word of each busy object on this host. */
+export class Reports {
+  readonly #records: Records;
+  readonly #standing = new Map<string, Standing>();
+  #sessions: Map<Host, number> | undefined;
+
+  constructor(records: Records) {
+    this.#records = records;
+    for (const key of records.keys(under(prefix))) {
+      const report = records.get<Standing>(key)!;
+      this.#standing.set(report.from, report);
+    }
+  }
+
+  get busy(): boolean {
+    return this.#standing.size > 0;
+  }
+
+  /** In fully loaded cells. */
+  get load(): number {
+    return [...this.#standing.values()].reduce((sum, { load }) => sum + load, 0);
+  }
+
+  /** For each other host, how many streams or queries have a link to it. */
+  get sessions(): ReadonlyMap<Host, number> {
+    if (this.#sessions) return this.#sessions;
+    const owners = new Map<Host, Set<string>>();
+    for (const { from, links } of this.#standing.values())
+      for (const host of links) owners.set(host, (owners.get(host) ?? new Set<string>()).add(incarnationOf(from)));
+    this.#sessions = new Map([...owners].map(([host, { size }]) => [host, size]));
+    return this.#sessions;
+  }
+
+  take({ from, load, links }: Report, now: number): void {
+    if (this.#standing.size >= reportsMax && !this.#standing.has(from)) return;
+    const report = {
+      from,
+      load: Number.isFinite(load) ? Math.max(0, load) : 0,
+      links: links.slice(0, linksPerReportMax),
+      until: now + reportLifeMs,
+    };
+    this.#records.put(prefix + from, report);
+    this.#standing.set(from, report);
+    this.#sessions = undefined;
+  }
+
+  /** To be called before anything is read. */
+  expire(now: number): void {
+    for (const { from, until } of this.#standing.values()) {
+      if (until > now) continue;
+      this.#records.delete(prefix + from);
+      this.#standing.delete(from);
+      this.#sessions = undefined;
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import type { Atlas, HostSite } from "../../core/cost-space/atlas.ts";
+import type { Description, Sighting } from "../../core/protocol/overlay.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import type { Records } from "../kit/records.ts";
+import { checkpointMs, hostsMax, probeMs, reportLifeMs, rumoursMax } from "./limits.ts";
+
+const key = "roster";
+/** A silent host is remembered this long, so that an old rumour cannot bring it back. One of the seed is for ever. */
+const forgetMs = 3_600_000;
+/** How often an arrival or a departure is passed on ahead of other rumours. */
+const tellings = 6;
+/** A change of load that is worth a write. */
+const loadStep = 0.1;
+
+/** The other hosts: the seed, overlaid with the latest sighting of each. */
+export class Roster {
+  readonly #own: Host;
+  readonly #seed: Atlas;
+  readonly #seeded: Map<Host, HostSite>;
+  readonly #records: Records;
+  readonly #sightings = new Map<Host, Sighting>();
+  /** The tellings that are left. */
+  readonly #news = new Map<Host, number>();
+  #hosts: Host[] | undefined;
+  #savedAt: number;
+  #unsaved: "nothing" | "drift" | "news" = "nothing";
+
+  constructor(own: Host, seed: Atlas, records: Records) {
+    this.#own = own;
+    this.#seed = seed;
+    this.#seeded = new Map(seed.hosts.map((site) => [site.location, site]));
+    this.#records = records;
+    const stored = records.get<{ at: number; sightings: Sighting[] }>(key);
+    this.#savedAt = stored?.at ?? 0;
+    for (const { location: host, coordinate } of seed.hosts)
+      if (host !== own) this.#sightings.set(host, { host, coordinate, load: 0, at: 0 });
+    for (const sighting of stored?.sightings ?? []) this.#sightings.set(sighting.host, sighting);
+  }
+
+  /** Silent ones too. */
+  get hosts(): readonly Host[] {
+    this.#hosts ??= [...this.#sightings.keys()];
+    return this.#hosts;
+  }
+
+  of(host: Host): Sighting | undefined {
+    return this.#sightings.get(host);
+  }
+
+  /** A host's own word beats any rumour, whatever the clocks say. */
+  meet(description: Description, now: number): void {
+    this.#put({ ...description, at: Math.max(now, (this.of(description.host)?.at ?? 0) + 1) });
+  }
+
+  hear(rumour: Sighting, now: number): void {
+    if (rumour.at > (this.of(rumour.host)?.at ?? now - forgetMs)) this.#put(rumour);
+  }
+
+  /** It yields to any sighting after `since`. */
+  markSilent(host: Host, since: number): void {
+    const known = this.of(host);
+    if (known) this.#put({ ...known, silent: true, at: Math.max(since, known.at + 1) });
+  }
+
+  /** Some news, and a run of the other sightings from a random place. */
+  rumoursFor(listener: Host, random: () => number): Sighting[] {
+    const { hosts } = this;
+    const count = this.#rumourCount;
+    const told = new Set<Host>();
+    for (const [host, left] of this.#news) {
+      if (told.size >= 0.75 * count) break;
+      if (host === listener) continue;
+      told.add(host);
+      if (left > 1) this.#news.set(host, left - 1);
+      else this.#news.delete(host);
+    }
+    const start = Math.floor(random() * hosts.length);
+    for (let step = 0; step < hosts.length && told.size < count; step++) {
+      const host = hosts[(start + step) % hosts.length]!;
+      if (host !== listener && this.of(host)!.at > 0) told.add(host);
+    }
+    return [...told].map((host) => this.of(host)!);
+  }
+
+  atlas(own: Description, now: number): Atlas {
+    const loadedSince = now - reportLifeMs - this.#spreadMs;
+    const siteOf = ({ host, coordinate, roundTripsMs }: Description, load: number): HostSite => {
+      const figures = { ...this.#seeded.get(host)?.roundTripsMs };
+      // What one end has learned replaces the seed's figure at the other end too.
+      for (const other in figures)
+        figures[other] = (other === own.host ? own : this.of(other))?.roundTripsMs?.[host] ?? figures[other]!;
+      return { location: host, coordinate, roundTripsMs: Object.assign(figures, roundTripsMs), load };
+    };
+    const hosts = [siteOf(own, own.load)];
+    for (const sighting of this.#sightings.values())
+      if (!sighting.silent) hosts.push(siteOf(sighting, sighting.at > loadedSince ? sighting.load : 0));
+    // In the seed's order as far as that goes, so that every region breaks ties alike.
+    const ownIndex = this.#seed.hosts.filter(({ location }) => !this.of(location)?.silent).findIndex(this.#isOwn);
+    if (ownIndex > 0) hosts.splice(ownIndex, 0, hosts.shift()!);
+    return { hosts, clients: this.#seed.clients };
+  }
+
+  /** Whether it wrote. News waits the longer, the more there is to write. */
+  saveIfDue(now: number, last: boolean): boolean {
+    const waitMs = this.#unsaved === "news" ? Math.min(checkpointMs, 200 * this.#sightings.size) : checkpointMs;
+    if (this.#unsaved === "nothing" || (!last && now < this.#savedAt + waitMs)) return false;
+    for (const { host, silent, at } of this.#sightings.values()) if (silent && at < now - forgetMs) this.#forget(host);
+    this.#records.put(key, { at: now, sightings: [...this.#sightings.values()].filter(({ at }) => at > 0) });
+    this.#savedAt = now;
+    this.#unsaved = "nothing";
+    return true;
+  }
+
+  readonly #isOwn = ({ location }: HostSite) => location === this.#own;
+
+  get #rumourCount(): number {
+    return Math.min(rumoursMax, Math.ceil(this.#sightings.size / 16));
+  }
+
+  /** About how long gossip takes to bring a sighting to every host. */
+  get #spreadMs(): number {
+    const { size } = this.#sightings;
+    return (probeMs * size * Math.log2(size + 1)) / (this.#rumourCount + 1);
+  }
+
+  #put(sighting: Sighting): void {
+    const { host } = sighting;
+    const known = this.of(host);
+    if (host === this.#own || (!known && !this.#makeRoom())) return;
+    this.#sightings.set(host, sighting);
+    if (!known) this.#hosts = undefined;
+    const turned = !known || known.silent !== sighting.silent;
+    if (turned) this.#news.set(host, tellings);
+    if (turned || Math.abs(known.load - sighting.load) >= loadStep) this.#unsaved = "news";
+    else if (this.#unsaved === "nothing") this.#unsaved = "drift";
+  }
+
+  #makeRoom(): boolean {
+    for (const { host, silent } of this.#sightings.size < hostsMax ? [] : this.#sightings.values())
+      if (silent && this.#forget(host)) break;
+    return this.#sightings.size < hostsMax;
+  }
+
+  #forget(host: Host): boolean {
+    if (this.#seeded.has(host)) return false;
+    this.#hosts = undefined;
+    this.#news.delete(host);
+    return this.#sightings.delete(host);
+  }
+}

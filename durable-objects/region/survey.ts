@@ -1,0 +1,115 @@
+import type { Atlas, Coordinate } from "../../core/cost-space/atlas.ts";
+import { nudge, origin } from "../../core/cost-space/vivaldi.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { measuredMax } from "./limits.ts";
+
+/** Noise only ever adds time, so a round trip is the least of this many samples. */
+const windowSamples = 4;
+/** A figure stays until the measurement is off by both of these. */
+const tolerance = { share: 0.1, ms: 3 } as const;
+/** When the seed's links together take less than this share of their time, the hosts are not really apart. */
+const apartShareMin = 0.4;
+/** Earlier measurements that are applied again with each new one: the other coordinates have moved since. */
+const replays = 8;
+
+interface Measurement {
+  host: Host;
+  /** The newest last. */
+  samplesMs: number[];
+  /** Absent while too little is known, or the seed's figure is good. */
+  figureMs?: number;
+}
+
+export interface SurveyState {
+  coordinate: Coordinate;
+  /** The longest unmeasured first. */
+  measurements: Measurement[];
+}
+
+const leastOf = ({ samplesMs }: Measurement) => Math.min(...samplesMs);
+const differs = (measuredMs: number, figureMs: number) =>
+  Math.abs(measuredMs - figureMs) > Math.max(tolerance.ms, tolerance.share * figureMs);
+const rounded = (value: number, scale: number) => Math.round(value * scale) / scale;
+
+/** This host's round trips to others, and the coordinate that they imply. */
+export class Survey {
+  readonly state: SurveyState;
+  readonly #seededMs = new Map<Host, number>();
+
+  constructor(own: Host, seed: Atlas, stored: SurveyState | undefined) {
+    const site = seed.hosts.find(({ location }) => location === own);
+    for (const { location, roundTripsMs } of seed.hosts) {
+      const figureMs = site?.roundTripsMs[location] ?? roundTripsMs[own];
+      if (figureMs !== undefined) this.#seededMs.set(location, figureMs);
+    }
+    this.state = stored ?? { coordinate: site?.coordinate ?? origin, measurements: [] };
+  }
+
+  /** With no more digits than are worth sending. */
+  get coordinate(): Coordinate {
+    const { point, height, error } = this.state.coordinate;
+    return {
+      point: [rounded(point[0], 10), rounded(point[1], 10), rounded(point[2], 10)],
+      height: rounded(height, 10),
+      error: rounded(error, 100),
+    };
+  }
+
+  /** Those for neighbours, and those that correct the seed. */
+  figures(isNeighbour: (host: Host) => boolean): Record<Host, number> | undefined {
+    const known = this.state.measurements.filter(
+      ({ host, figureMs }) => figureMs !== undefined && (this.#seededMs.has(host) || isNeighbour(host)),
+    );
+    return known.length > 0 ? Object.fromEntries(known.map(({ host, figureMs }) => [host, figureMs!])) : undefined;
+  }
+
+  knows(host: Host): boolean {
+    return this.state.measurements.some((measurement) => measurement.host === host);
+  }
+
+  forget(host: Host): void {
+    this.state.measurements = this.state.measurements.filter((measurement) => measurement.host !== host);
+  }
+
+  take(
+    host: Host,
+    samplesMs: number[],
+    coordinateOf: (host: Host) => Coordinate | undefined,
+    random: () => number,
+  ): void {
+    const { state } = this;
+    const earlier = state.measurements.find((measurement) => measurement.host === host);
+    const latest = { ...earlier, host, samplesMs: [...(earlier?.samplesMs ?? []), ...samplesMs].slice(-windowSamples) };
+    state.measurements = [...state.measurements.filter((other) => other !== earlier), latest].slice(-measuredMax);
+    if (!this.#apart) return;
+    if (latest.samplesMs.length === windowSamples) this.#revise(latest);
+
+    const pick = () => state.measurements[Math.floor(random() * state.measurements.length)]!;
+    for (const measurement of [...Array.from({ length: replays }, pick), latest]) {
+      const other = coordinateOf(measurement.host);
+      const roundTripMs = measurement.figureMs ?? this.#seededMs.get(measurement.host) ?? leastOf(measurement);
+      if (other) state.coordinate = nudge(state.coordinate, other, roundTripMs, random);
+    }
+  }
+
+  /** False where all regions run in one process. One link's change, however large, is not mistaken for that. */
+  get #apart(): boolean {
+    const seeded = this.state.measurements.filter(({ host }) => this.#seededMs.has(host));
+    let marginMs = 0;
+    for (const measurement of seeded) {
+      const seededMs = this.#seededMs.get(measurement.host)!;
+      const aboveMs = Math.min(seededMs, leastOf(measurement)) - apartShareMin * seededMs;
+      // One quick sample proves a link short, but only a full window proves it long.
+      marginMs += measurement.samplesMs.length === windowSamples ? aboveMs : Math.min(0, aboveMs);
+    }
+    return seeded.length === 0 || marginMs > 0;
+  }
+
+  #revise(measurement: Measurement): void {
+    const leastMs = leastOf(measurement);
+    const seededMs = this.#seededMs.get(measurement.host);
+    const figureMs = measurement.figureMs ?? seededMs;
+    if (figureMs !== undefined && !differs(leastMs, figureMs)) return;
+    measurement.figureMs = seededMs === undefined || differs(leastMs, seededMs) ? leastMs : undefined;
+  }
+}

@@ -1,0 +1,92 @@
+import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import { type Envelope, messageFormat } from "../../../core/protocol/messages.ts";
+import { hostIn, regionName } from "../../../core/protocol/names.ts";
+import { type Report, reportMs } from "../../../core/protocol/overlay.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import { Records } from "../../../durable-objects/kit/records.ts";
+import { type Checkpoint, checkpointKey } from "../../../durable-objects/region/region.ts";
+import { Cluster } from "../../cluster.ts";
+import type { Earth } from "../../geography.ts";
+import type { Graph } from "./graph.ts";
+
+/** The production Region on every host of a world, with stand-ins for the objects that report to it. */
+export class Regions {
+  readonly cluster: Cluster;
+  readonly earth: Earth;
+  /** Those that have joined and not left. */
+  readonly live = new Set<Host>();
+  /** What each host's objects report, every `reportMs`. */
+  readonly traffic = new Map<Host, Report[]>();
+  /** How often a region has answered or sent a probe while it held more neighbours than its degree. */
+  breaches = 0;
+
+  constructor(earth: Earth, seed: number) {
+    this.earth = earth;
+    this.cluster = new Cluster(seed, Date.UTC(2026, 0, 1));
+    this.cluster.geography = earth.geography;
+    this.cluster.roundTripMs = earth.roundTripMs;
+    this.cluster.observers.push(({ envelope, fromName, name }) => {
+      if (envelope.method !== "probe") return;
+      for (const host of [fromName, name].map((region) => hostIn(region)!))
+        if (this.neighboursOf(host).length > earth.geography.degreeOf(host)) this.breaches++;
+    });
+  }
+
+  /** With a little traffic of its own, unless `reports` says otherwise. */
+  join(host: Host, reports: Report[] = [{ from: `own/cell-1@${host}`, load: 0.1, links: [] }]): void {
+    const { scheduler, random, unreachable } = this.cluster;
+    const beat = () => {
+      for (const report of this.traffic.get(host) ?? []) void this.#call(host, "report", report);
+      scheduler.after(reportMs, beat);
+    };
+    if (!this.traffic.has(host)) scheduler.after(random.between(0, reportMs), beat);
+    this.traffic.set(host, reports);
+    this.live.add(host);
+    unreachable.delete(host);
+  }
+
+  /** Without notice. */
+  leave(host: Host): void {
+    this.traffic.set(host, []);
+    this.live.delete(host);
+    this.cluster.unreachable.add(host);
+  }
+
+  /** Loses every call between the pairs of hosts that `apart` picks. */
+  sever(apart: (from: Host, to: Host) => boolean): void {
+    this.cluster.tamper = ({ origin, name }) => (apart(origin, hostIn(name)!) ? "request" : undefined);
+  }
+
+  pass(minutes: number): Promise<void> {
+    const { scheduler } = this.cluster;
+    return scheduler.run(scheduler.sleep(minutes * 60_000));
+  }
+
+  async atlasAt(host: Host): Promise<Atlas> {
+    return ((await this.cluster.scheduler.run(this.#call(host, "atlas", {}))) as { atlas: Atlas }).atlas;
+  }
+
+  /** As stored. */
+  neighboursOf(host: Host): Host[] {
+    const records = new Records(this.cluster.object("region", regionName(host)).store);
+    return records.get<Checkpoint>(checkpointKey)?.neighbours.map((neighbour) => neighbour.host) ?? [];
+  }
+
+  /** The links that are held at both ends, between live hosts. */
+  get mesh(): Graph {
+    const held = new Map([...this.live].map((host) => [host, this.neighboursOf(host)]));
+    return new Map(
+      [...held].map(([host, others]) => [host, others.filter((other) => held.get(other)?.includes(host))]),
+    );
+  }
+
+  /** Past the network, which would spend most of a large run copying atlases that nobody reads. */
+  #call(host: Host, method: string, request: unknown): Promise<unknown> {
+    const envelope = { format: messageFormat, method, request } as Envelope;
+    return new Promise((settle) =>
+      this.cluster.scheduler.after(0, () =>
+        this.cluster.object("region", regionName(host)).receive(envelope, 1, settle),
+      ),
+    );
+  }
+}
