@@ -3,10 +3,12 @@ import * as csc from "./experiments/csc.ts";
 import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
 import * as medym from "./experiments/medym.ts";
+import * as overlay from "./experiments/overlay.ts";
 import * as pat from "./experiments/pat.ts";
 import * as placement from "./experiments/placement.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
+import * as sun from "./experiments/sun.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -20,10 +22,12 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["pat", pat.run],
   ["csc", csc.run],
   ["scale", scale.run],
+  ["sun", sun.run],
   ["matching", matching.run],
   ["lists", lists.run],
   ["medym", medym.run],
   ["placement", placement.run],
+  ["overlay", overlay.run],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {

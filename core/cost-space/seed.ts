@@ -48,5 +48,6 @@ export const cloudflareGeography: Geography = {
     clients: regions.filter((region) => !hosts.some((host) => host === region)).map(siteOf),
   },
   degreeOf: () => 5,
-  capacityOf: () => 64,
+  // A region has room for far more than a deployment will bring, so this only sets the scale of the load dimension.
+  capacityOf: () => 1024,
 };

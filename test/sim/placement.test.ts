@@ -2,7 +2,9 @@ import { expect, test } from "vitest";
 import { cloudflareGeography } from "../../core/cost-space/seed.ts";
 import { partsOf } from "../../core/matching/space.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import { moveBranch } from "../../core/tree/changes.ts";
 import { ownerOf, slotOf } from "../../core/tree/slots.ts";
+import { directoryRegister } from "../../durable-objects/control/registers.ts";
 import { minute, second, World } from "../support/world.ts";
 
 const settings = { epoch: "100ms", sql: "SELECT COUNT(*) AS n FROM s WINDOW 10s" };
@@ -113,10 +115,21 @@ test("a stream is made near its first client, and its matcher follows its leaf",
   expect(socket.readings).toHaveLength(sent);
 });
 
-test("inner cells are made near their children, and move when those have", async () => {
+test("inner cells are made near their children, and go back there from anywhere else", async () => {
   const world = await start({ cellCapacity: 30 });
-  await traffic(world, 25 * second, { oc: 90 });
+  await traffic(world, 20 * second, { oc: 90 });
   expect(new Set(await hostsOf(world, 1))).toEqual(new Set(["oc"]));
-  await traffic(world, 25 * second, { weur: 90 });
-  expect(new Set(await hostsOf(world, 1))).toEqual(new Set(["weur"]));
+  const { incarnation, tree } = await world.run(world.worker.directory("s"));
+  const { id } = tree.cells.find(({ level }) => level === 1);
+  const exile = (directory) => ({
+    ...directory,
+    version: directory.version + 1,
+    tree: moveBranch(directory.tree, id, "eeur", { time: 0, reason: "Exiled" }),
+  });
+  await world.run(directoryRegister(world.cluster.worker(), incarnation).update(exile));
+  await traffic(world, 8 * second, { oc: 90 });
+  expect(await hostsOf(world, 1)).not.toContain("eeur");
+  expect((await treeOf(world)).events.map(({ reason }) => reason)).toContainEqual(
+    expect.stringMatching(/from eeur .* in oc took its place/),
+  );
 }, 120_000);

@@ -1,0 +1,138 @@
+import { CostSpace } from "../../core/cost-space/space.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { hosts } from "../../core/protocol/regions.ts";
+import { Cluster, type Message } from "../cluster.ts";
+import { SimulatedWorker } from "../worker.ts";
+import { bytesOf } from "./medym/traffic.ts";
+import { percent, report } from "./report.ts";
+
+const sources = 1000;
+const groups = 20;
+const dayMs = 3_600_000;
+/** Before the day, the sun stands still: first for the tree to settle, then to see that it stays so. */
+const settleMs = 120_000;
+const steadyMs = 300_000;
+const tickMs = 50;
+/** When it is noon there, as a share of the day. */
+const noons = { wnam: 20 / 24, enam: 17 / 24, weur: 12 / 24, eeur: 10 / 24, apac: 4 / 24, oc: 2 / 24 };
+/** Readings a second from one source: 1 at noon, and next to none at night. */
+const rateAt = (region: keyof typeof noons, share: number) =>
+  Math.max(0.005, Math.cos(2 * Math.PI * (share - noons[region])));
+
+/** Σ bytes × latency, in MB·s. */
+class Meter {
+  running = false;
+  readonly byKind = new Map<string, number>();
+  /** For each host, had every reading gone there: as the calls that carry them, and as their bare JSON. */
+  readonly central = { calls: hosts.map(() => 0), json: hosts.map(() => 0) };
+  readonly #space: CostSpace;
+
+  constructor(cluster: Cluster) {
+    this.#space = CostSpace.of(cluster.geography.seed);
+    cluster.taps.push((message) => this.#charge(message, message.envelope));
+    cluster.observers.push((message, reply) => this.#charge(message, reply));
+  }
+
+  addCentral(totals: number[], from: string, bytes: number): void {
+    if (this.running) for (const [index, host] of hosts.entries()) totals[index]! += this.#cost(from, host, bytes);
+  }
+
+  #charge({ origin, role, name, envelope }: Message, payload: unknown): void {
+    const destination = hostIn(name) ?? origin;
+    if (!this.running || (origin === destination && envelope.method !== "ingest")) return;
+    const bytes = bytesOf(payload);
+    const kind = `${role}.${envelope.method}`;
+    this.byKind.set(kind, (this.byKind.get(kind) ?? 0) + this.#cost(origin, destination, bytes));
+    // A redirect is this system's own cost, and no part of its rival's.
+    if (kind === "cell.ingest" && (payload as { ok?: boolean }).ok)
+      this.addCentral(this.central.calls, origin, bytes + bytesOf(envelope));
+  }
+
+  #cost(from: string, to: string, bytes: number): number {
+    return (bytes / 1e6) * (this.#space.roundTripMs(from, to) / 2000);
+  }
+}
+
+/** A day in an hour: a thousand sources in six regions, each reporting as the sun stands there, one reading a request. */
+export async function run(): Promise<boolean> {
+  const cluster = new Cluster(1, Date.UTC(2026, 0, 1));
+  cluster.spreadOverTheWorld();
+  const { scheduler, random } = cluster;
+  const meter = new Meter(cluster);
+  const workers = new Map(hosts.map((host) => [host, new SimulatedWorker(cluster)]));
+  const control = workers.get("enam")!;
+  const events = new Map<string, { time: number; type: string }>();
+  let sent = 0;
+
+  const shine = async (durationMs: number, shareAt: (elapsedMs: number) => number) => {
+    const owed = hosts.map(() => 0);
+    for (let elapsedMs = 0; elapsedMs < durationMs; elapsedMs += tickMs) {
+      for (const [index, region] of hosts.entries()) {
+        owed[index]! +=
+          2 * random.next() * rateAt(region, shareAt(elapsedMs)) * (sources / hosts.length) * (tickMs / 1000);
+        for (; owed[index]! >= 1; owed[index]!--) {
+          const source = index + hosts.length * random.between(0, Math.floor((sources - 1 - index) / hosts.length));
+          const reading = {
+            source: `s${source}`,
+            time: scheduler.now,
+            site: random.between(1, groups),
+            v: sent++ % 1000,
+          };
+          meter.addCentral(meter.central.json, region, JSON.stringify(reading).length);
+          void workers.get(region)!.send("fleet", [reading], undefined, region);
+        }
+      }
+      await scheduler.sleep(tickMs);
+      if (elapsedMs % 60_000 === 0) void noteEvents();
+    }
+  };
+  const noteEvents = async () => {
+    for (const event of (await control.directory("fleet")).tree.events)
+      events.set(`${event.time} ${event.cell}`, event);
+    console.error(`${sent.toLocaleString("en")} readings sent`);
+  };
+
+  const story = async () => {
+    await control.putStream("fleet", {});
+    await control.putQuery("sites", "SELECT site, COUNT(*) AS n, AVG(v) AS mean FROM fleet GROUP BY site WINDOW 1m");
+    await shine(settleMs, () => 0);
+    const settledAt = scheduler.now;
+    await shine(steadyMs, () => 0);
+    const dawn = scheduler.now;
+    meter.running = true;
+    await shine(dayMs, (elapsedMs) => elapsedMs / dayMs);
+    meter.running = false;
+    await scheduler.sleep(120_000);
+    await noteEvents();
+    const counted = (await control.results("sites")).reduce((sum, { readingCount }) => sum + readingCount, 0);
+    const between = (from: number, to: number) => [...events.values()].filter(({ time }) => time >= from && time < to);
+    return { counted, steady: between(settledAt, dawn), day: between(dawn, dawn + dayMs) };
+  };
+  const { counted, steady, day } = await scheduler.run(story());
+
+  const total = [...meter.byKind.values()].reduce((sum, cost) => sum + cost, 0);
+  const [calls, json] = [Math.min(...meter.central.calls), Math.min(...meter.central.json)];
+  const parts = [...meter.byKind].filter(([, cost]) => cost >= total / 200).sort((left, right) => right[1] - left[1]);
+  const times = (type: string) => day.filter((event) => event.type === type).length;
+  return report(
+    "A day in an hour: Σ bytes × latency between regions, in MB·s",
+    ["", "measured", "target"],
+    [
+      { cells: ["bridgenet, every call and reply", total.toFixed(2), ""] },
+      ...parts.map(([kind, cost]) => ({ cells: [`  ${kind}`, percent(cost / total), ""] })),
+      { cells: [`every request to ${hosts[meter.central.calls.indexOf(calls)]}`, calls.toFixed(2), ""] },
+      { cells: ["  bridgenet ÷ that", (total / calls).toFixed(3), "≤ 0.3"], met: total <= 0.3 * calls },
+      { cells: ["the readings' bare JSON, one way", json.toFixed(2), ""] },
+      { cells: ["  bridgenet ÷ that", (total / json).toFixed(3), ""] },
+      {
+        cells: ["splits, merges and moves in the day", `${times("split")}, ${times("merge")}, ${times("migrate")}`, ""],
+      },
+      { cells: ["changes under steady load", `${steady.length}`, "= 0"], met: steady.length === 0 },
+      {
+        cells: ["readings counted", counted.toLocaleString("en"), `= ${sent.toLocaleString("en")}`],
+        met: counted === sent,
+      },
+      { cells: ["errors", `${cluster.bugs.length}`, "= 0"], met: cluster.bugs.length === 0 },
+    ],
+  );
+}
