@@ -11,9 +11,11 @@ import { SqlStore } from "./sql-store.ts";
 /** The bindings of wrangler.toml. */
 export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace };
 
+const isolate = {};
+
 /** For the stateless Worker. */
 export function cloudflareCaller(namespaces: Namespaces): Caller {
-  return callerOver(networkOver(namespaces));
+  return callerOver(networkOver(namespaces), isolate);
 }
 
 /** A new stub each time, since one that has thrown may be broken for good. */

@@ -5,6 +5,8 @@ import type { Region } from "../core/protocol/regions.ts";
 /** All that code outside an object (the router, the control routes) knows of the world. */
 export interface Caller {
   readonly geography: Geography;
+  /** The same for all the callers of one object, or of one Worker isolate: a key for what they may remember. */
+  readonly identity: object;
   /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
   now(): number;
   /** In [0, 1). */

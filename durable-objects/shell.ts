@@ -2,7 +2,7 @@ import { type Envelope, gone, messageFormat, type RoleName, unreachable } from "
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket, type Store } from "./port.ts";
 
 /** What a binding provides to a caller. */
-export interface Network extends Omit<Caller, "call"> {
+export interface Network extends Omit<Caller, "call" | "identity"> {
   /** Under the contract of `Caller.call`. */
   send(role: RoleName, name: string, envelope: Envelope, deadlineMs: number): Promise<unknown>;
 }
@@ -24,8 +24,9 @@ export interface Platform extends Network {
 
 export type RoleClass = new (port: Port) => Events;
 
-export function callerOver(network: Network): Caller {
+export function callerOver(network: Network, identity: object = {}): Caller {
   return {
+    identity,
     geography: network.geography,
     now: () => network.now(),
     random: () => network.random(),

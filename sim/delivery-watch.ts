@@ -2,7 +2,8 @@ import { Batch } from "../core/batch/batch.ts";
 import { partsOf } from "../core/matching/space.ts";
 import type { Delivery, Match, Missed } from "../core/protocol/delivery.ts";
 import type { Directory } from "../core/protocol/directory.ts";
-import type { RequestOf, Tagged } from "../core/protocol/messages.ts";
+import type { RequestOf } from "../core/protocol/messages.ts";
+import type { Tagged } from "../core/protocol/register.ts";
 import type { Cluster, Message } from "./cluster.ts";
 import type { Wanted } from "./subscriber.ts";
 
@@ -42,7 +43,7 @@ export class DeliveryWatch {
     } else if (envelope.method === "filters") cluster.note("filters collected by a new matcher");
     else if (role === "directory" && envelope.method === "swap") {
       const { next } = envelope.request as RequestOf<"directory", "swap">;
-      if (next && (reply.held as Tagged | null)?.tag === next.tag) this.#noteShape(next.value as Directory);
+      if (next.value && (reply.held as Tagged | null)?.tag === next.tag) this.#noteShape(next.value as Directory);
     }
   }
 

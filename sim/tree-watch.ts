@@ -1,21 +1,19 @@
 import { Batch } from "../core/batch/batch.ts";
 import type { Directory } from "../core/protocol/directory.ts";
-import type { Ingest, RequestOf, Tagged, Transfer } from "../core/protocol/messages.ts";
-import { directoryName, idOf, incarnationOf } from "../core/protocol/names.ts";
+import type { Ingest, RequestOf, Transfer } from "../core/protocol/messages.ts";
+import { idOf, incarnationOf } from "../core/protocol/names.ts";
+import type { Tagged } from "../core/protocol/register.ts";
 import { ownerOf } from "../core/tree/slots.ts";
 import { handoverOf, type Tree } from "../core/tree/tree.ts";
 import { readingsBySlot } from "../durable-objects/cell/census.ts";
-import { directoryKey } from "../durable-objects/kit/directory-copy.ts";
-import { Records } from "../durable-objects/kit/records.ts";
-import { registerPrefix } from "../durable-objects/kit/register.ts";
 import type { Cluster, Message } from "./cluster.ts";
+import { chosenDirectory } from "./registers.ts";
 
 /** Watches a cluster's messages: checks that only a slot's owner accepts for it, and counts the tree's rare branches. */
 export class TreeWatch {
   readonly #cluster: Cluster;
   readonly #events = new Set<string>();
   readonly #accepted = new Set<string>();
-  readonly #trees = new Map<string, { rowsWritten: number; tree: Tree | undefined }>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -24,13 +22,7 @@ export class TreeWatch {
 
   /** As its register has it now, which nobody inside the system can know. */
   treeOf(objectName: string): Tree | undefined {
-    const name = directoryName(incarnationOf(objectName));
-    const { store } = this.#cluster.object("directory", name);
-    if (this.#trees.get(name)?.rowsWritten !== store.rowsWritten) {
-      const directory = new Records(store).get<Tagged>(registerPrefix + directoryKey)?.value as Directory | undefined;
-      this.#trees.set(name, { rowsWritten: store.rowsWritten, tree: directory?.tree });
-    }
-    return this.#trees.get(name)!.tree;
+    return chosenDirectory(this.#cluster, incarnationOf(objectName))?.tree;
   }
 
   /** Which step of a handover a message is, if any. Ask before it arrives. */
@@ -41,7 +33,7 @@ export class TreeWatch {
     const handover = tree && handoverOf(tree, id);
     if (method === "take")
       return handover && `${handover.type}: ${(request as Transfer).sources ? "send frozen" : "copy"}`;
-    const next = ((request as RequestOf<"directory", "swap">).next!.value as Directory).tree;
+    const next = ((request as RequestOf<"directory", "swap">).next.value as Directory).tree;
     const begun = handoverOf(next, id);
     if (!tree || Boolean(begun) === Boolean(handover))
       return next.cells.some((cell) => cell.id === id) ? undefined : "retire";
@@ -57,7 +49,7 @@ export class TreeWatch {
     if (reply.applied === true && role === "cell") cluster.note("parcels through an inner cell");
     if (reply.taken === false) cluster.note("stale transfers");
     if (envelope.method === "swap" && message.step !== undefined) {
-      const won = (reply.held as Tagged | null)?.tag === (envelope.request as RequestOf<"directory", "swap">).next?.tag;
+      const won = (reply.held as Tagged | null)?.tag === (envelope.request as RequestOf<"directory", "swap">).next.tag;
       if (won) cluster.note(message.step);
     }
     if (role === "directory" && envelope.method === "swap") this.#noteEvents(message.name);

@@ -4,6 +4,7 @@ import type { Directory, Matching, Revisions } from "./directory.ts";
 import type { RegionProtocol } from "./overlay.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
+import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
 import type { Published } from "./result.ts";
 import type { Rejection, SourceRecord } from "./sources.ts";
 
@@ -72,21 +73,8 @@ export interface Protocol {
     recheck(request: { incarnation: string }): Reply;
   };
   region: RegionProtocol;
-  directory: RegisterProtocol & { erase(request: Nothing): Reply };
-  catalog: RegisterProtocol & { list(request: { after: string }): Reply<{ values: unknown[]; next: string | null }> };
-}
-
-export interface RegisterProtocol {
-  /** If what is held has the tag `known`, its value is left out. */
-  read(request: { key: string; known?: string | undefined }): Reply<{ held: Tagged | null }>;
-  /** Replaces what is held only if its tag is `expected`; `null` stands for nothing held. Answers what is held now. */
-  swap(request: { key: string; expected: string | null; next: Tagged | null }): Reply<{ held: Tagged | null }>;
-}
-
-/** A writer makes up a new tag for each value, and so can recognise its own write after a lost reply. */
-export interface Tagged {
-  tag: string;
-  value: unknown;
+  directory: DirectoryProtocol;
+  catalog: CatalogProtocol;
 }
 
 export type RoleName = keyof Protocol;

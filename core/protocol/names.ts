@@ -9,10 +9,12 @@ export const namePattern = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$/;
  * platform the same location hint.
  */
 
-const registerHost: Host = "enam";
+/** Where a register has its copies, in the order that they are asked. It goes by the name of the first. */
+export const registerHosts: readonly Host[] = ["enam", "wnam", "weur"];
+export const copyName = (register: string, copy: number) => `${register.split("@")[0]}@${registerHosts[copy]}`;
 
-export const catalogName = `deployment/catalog@${registerHost}`;
-export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHost}`;
+export const catalogName = `deployment/catalog@${registerHosts[0]}`;
+export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, host: Host) => `${incarnation}/rendezvous-1@${host}`;
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;

@@ -1,9 +1,13 @@
 import type { CatalogEntry, Directory } from "../../core/protocol/directory.ts";
-import { type Tagged, unreachable } from "../../core/protocol/messages.ts";
+import { type MethodOf, type Refusal, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { catalogName, directoryName } from "../../core/protocol/names.ts";
+import type { Tagged } from "../../core/protocol/register.ts";
+import type { Edit } from "../../core/tree/edits.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import { type Answer, askRegister } from "../kit/register/client.ts";
+import type { RegisterRole } from "../kit/register/peers.ts";
 import type { Caller } from "../port.ts";
-import { demand, randomId } from "./calls.ts";
+import { randomId, retrying } from "./calls.ts";
 import { failureOf } from "./failure.ts";
 
 const contestsMax = 32;
@@ -11,14 +15,27 @@ const pauseMsMax = 2000;
 
 const rememberedMax = 16;
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
-const remembered = new WeakMap<Caller, Map<string, Tagged>>();
+const remembered = new WeakMap<object, Map<string, Tagged>>();
+
+/** A request that some copy has to answer for the caller to go on. */
+async function demand<Role extends RegisterRole, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+): Promise<Answer<Role, Method>> {
+  const reply = await retrying<{ ok: true } | Refusal>(caller, () => askRegister(caller, role, name, method, request));
+  if (!reply.ok) throw failureOf(reply);
+  return reply as Answer<Role, Method>;
+}
 
 /** One register, seen from outside. */
 class RegisterClient<Value> {
   readonly #caller: Caller;
-  readonly #address: { role: "catalog" | "directory"; name: string; key: string };
+  readonly #address: { role: RegisterRole; name: string; key: string };
 
-  constructor(caller: Caller, role: "catalog" | "directory", name: string, key: string) {
+  constructor(caller: Caller, role: RegisterRole, name: string, key: string) {
     this.#caller = caller;
     this.#address = { role, name, key };
   }
@@ -39,9 +56,10 @@ class RegisterClient<Value> {
       const current = held && (held.value as Value);
       const value = change(current);
       if (value === current) return value;
-      const next = value === null ? null : { tag: randomId(this.#caller), value };
-      ({ held } = await demand(this.#caller, role, name, "swap", { key, expected: held?.tag ?? null, next }));
-      if (held?.tag === next?.tag) return value;
+      const next = { tag: randomId(this.#caller), value };
+      const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
+      ({ held } = await demand(this.#caller, role, name, "swap", swap));
+      if (held?.tag === next.tag) return value;
       if (contest === 0) continue;
       // Hundreds of cells may be changing the tree at once, and only one wins each round.
       await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** contest) * this.#caller.random());
@@ -52,12 +70,12 @@ class RegisterClient<Value> {
 
   async #held(): Promise<Tagged | null> {
     const { role, name, key } = this.#address;
-    const known = remembered.get(this.#caller)?.get(`${name} ${key}`);
+    const known = remembered.get(this.#caller.identity)?.get(`${name} ${key}`);
     const { held } = await demand(this.#caller, role, name, "read", { key, known: known?.tag });
     if (!held || held.tag === known?.tag) return held && known!;
-    const lately = remembered.get(this.#caller) ?? new Map<string, Tagged>();
+    const lately = remembered.get(this.#caller.identity) ?? new Map<string, Tagged>();
     if (lately.size >= rememberedMax) lately.clear();
-    remembered.set(this.#caller, lately.set(`${name} ${key}`, held));
+    remembered.set(this.#caller.identity, lately.set(`${name} ${key}`, held));
     return held;
   }
 }
@@ -68,6 +86,12 @@ export function catalogEntry(caller: Caller, name: string): RegisterClient<Catal
 
 export function directoryRegister(caller: Caller, incarnation: string): RegisterClient<Directory> {
   return new RegisterClient(caller, "directory", directoryName(incarnation), directoryKey);
+}
+
+/** Has the directory make a change itself, which loses no race. Returns what it held just after; null if nothing. */
+export async function editDirectory(caller: Caller, incarnation: string, edit: Edit): Promise<Directory | null> {
+  const { held } = await demand(caller, "directory", directoryName(incarnation), "edit", { edit });
+  return held && (held.value as Directory | null);
 }
 
 /** In the order of their names. */

@@ -1,7 +1,7 @@
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
-import { cellName, directoryName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
+import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
@@ -10,7 +10,7 @@ import { nearestHost } from "../kit/placer.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut, randomId } from "./calls.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
-import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
+import { Failure, failureOf, nameTaken, notFound, succeeds } from "./failure.ts";
 import { catalogEntries, catalogEntry, directoryRegister } from "./registers.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
@@ -45,7 +45,7 @@ export async function ensureStream(
     await directoryRegister(caller, incarnation).update((current) => current ?? directory);
     const entry = await catalogEntry(caller, name).update((held) => held ?? { kind: "stream", name, incarnation });
     if (entry?.incarnation === incarnation) return { directory, created: true };
-    await caller.call("directory", directoryName(incarnation), "erase", {});
+    await succeeds(() => directoryRegister(caller, incarnation).update(() => null));
     if (entry?.kind === "query") throw nameTaken(name, "query");
   }
 }
@@ -122,7 +122,7 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     await demand(caller, "operator", entry.operator, "erase", {});
     await releaseName(caller, entry);
   });
-  await demand(caller, "directory", directoryName(incarnation), "erase", {});
+  await directoryRegister(caller, incarnation).update(() => null);
   await releaseName(caller, { name, incarnation });
 }
 

@@ -1,10 +1,23 @@
-import { done, type Handlers } from "../../core/protocol/messages.ts";
-import { Register } from "../kit/register.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
+import { applyEdit } from "../../core/tree/edits.ts";
+import { randomId } from "../control/calls.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import { type Held, Register } from "../kit/register/register.ts";
+import type { Port } from "../port.ts";
 
-/** Holds one stream's directory. */
+/** Holds one of the three copies of a stream's directory. */
 export class DirectoryRegister extends Register implements Handlers<"directory"> {
-  async erase() {
-    await this.port.erase();
-    return done;
+  constructor(port: Port) {
+    super(port, "directory");
+  }
+
+  async edit({ edit }: RequestOf<"directory", "edit">): Promise<Held> {
+    const outcome = await this.proposer.propose(directoryKey, (held) => {
+      if (!held?.value) return held;
+      const value = applyEdit(held.value as Directory, edit);
+      return value === held.value ? held : { tag: randomId(this.port), value };
+    });
+    return outcome.ok ? { ok: true, held: outcome.after } : outcome;
   }
 }

@@ -2,6 +2,9 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { gone, type Refusal } from "../../core/protocol/messages.ts";
 import { directoryName } from "../../core/protocol/names.ts";
 import type { Caller } from "../port.ts";
+import { askRegister } from "./register/client.ts";
+
+const fetchDeadlineMs = 4000;
 
 /** The key of a directory, both in its register and where a role stores its copy. */
 export const directoryKey = "directory";
@@ -11,8 +14,15 @@ export async function fetchDirectory(
   caller: Caller,
   incarnation: string,
 ): Promise<{ ok: true; directory: Directory } | Refusal> {
-  const reply = await caller.call("directory", directoryName(incarnation), "read", { key: directoryKey });
+  const reply = await askRegister(
+    caller,
+    "directory",
+    directoryName(incarnation),
+    "read",
+    { key: directoryKey },
+    fetchDeadlineMs,
+  );
   if (!reply.ok) return reply;
-  const directory = reply.held?.value as Directory | undefined;
+  const directory = reply.held?.value as Directory | null | undefined;
   return directory && !directory.deleted ? { ok: true, directory } : gone;
 }

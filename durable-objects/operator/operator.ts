@@ -2,6 +2,7 @@ import type { CatalogEntry } from "../../core/protocol/directory.ts";
 import { done, gone, type Handlers, type HistoryRange, type RequestOf } from "../../core/protocol/messages.ts";
 import { catalogName } from "../../core/protocol/names.ts";
 import { Records } from "../kit/records.ts";
+import { askRegister } from "../kit/register/client.ts";
 import type { Port } from "../port.ts";
 import { History } from "./history.ts";
 
@@ -27,9 +28,9 @@ export class Operator implements Handlers<"operator"> {
   async configure(configuration: Configuration) {
     if (!this.#configuration) {
       // So that a stray message cannot revive the operator of a deleted query.
-      const reply = await this.#port.call("catalog", catalogName, "read", { key: configuration.query });
+      const reply = await askRegister(this.#port, "catalog", catalogName, "read", { key: configuration.query });
       if (!reply.ok) return reply;
-      const entry = reply.held?.value as CatalogEntry | undefined;
+      const entry = reply.held?.value as CatalogEntry | null | undefined;
       if (entry?.kind !== "query" || entry.deleted || entry.operator !== this.#port.name) return done;
     }
     if (!this.#configuration || isLater(configuration, this.#configuration)) {

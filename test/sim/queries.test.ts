@@ -93,16 +93,17 @@ test("a deletion that was interrupted is finished by the next write, which start
   heal();
   expect(await world.send({ time: T, v: 1 })).toMatchObject({ accepted: 1 });
   await expect(world.results()).rejects.toMatchObject({ status: 404 });
-  await world.pass(minute);
+  await world.pass(15 * minute);
   const holding = world.cluster.objects.filter(({ store }) => store.size > 0).map(({ role }) => role);
-  expect(holding.sort()).toEqual(["catalog", "cell", "directory", "rendezvous"]);
+  expect(holding.sort().join(" ")).toBe("catalog catalog catalog cell directory directory directory rendezvous");
 });
 
 test("racing first writes create one stream", async () => {
   const world = await World.start({ sql: "" });
   await world.run(Promise.all([1, 2, 3, 4].map((v) => world.worker.send("new", [{ v }]))));
   expect((await world.run(world.worker.describe("new"))).tally.counts.accepted).toBe(4);
-  expect(world.cluster.objects.filter(({ role, store }) => role === "directory" && store.size > 0)).toHaveLength(2);
+  await world.pass(15 * minute);
+  expect(world.cluster.objects.filter(({ role, store }) => role === "directory" && store.size > 0)).toHaveLength(6);
 });
 
 test("new SQL first closes the old version's windows that have ended", async () => {

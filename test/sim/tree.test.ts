@@ -201,7 +201,7 @@ test("deleting a stream in the middle of a split leaves nothing behind", async (
   await drive(world, fromEach(40), 100, 2 * second);
   expect((await treeOf(world)).handovers).toHaveLength(1);
   await world.run(world.worker.deleteStream("s"));
-  await world.pass(minute);
+  await world.pass(15 * minute);
   expect(world.cluster.objects.filter(({ role, store }) => role !== "region" && store.size > 0)).toEqual([]);
 });
 

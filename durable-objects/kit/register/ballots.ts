@@ -1,0 +1,18 @@
+import { registerHosts } from "../../../core/protocol/names.ts";
+import type { Ballot, Standing } from "../../../core/protocol/register.ts";
+
+/** A copy keeps a tombstone for this long after all three have it. */
+export const forgetAfterMs = 600_000;
+/**
+ * Where nothing is stored, a ballot or a swap this old is refused, since what would have stopped it may have been
+ * forgotten. So safety rests on no bound on delay, only on clocks that are within the rest of `forgetAfterMs`.
+ */
+export const staleAfterMs = 300_000;
+
+export const ballotAt = (timeMs: number, copy: number): Ballot => Math.floor(timeMs) * registerHosts.length + copy;
+export const timeOf = (ballot: Ballot) => Math.floor(ballot / registerHosts.length);
+
+/** If two copies agree, what they hold was chosen, and nothing later had been before the first of them was asked. */
+export function agree(left: Standing, right: Standing): boolean {
+  return left.accepted === right.accepted || (left.blank && right.blank);
+}

@@ -1,0 +1,34 @@
+import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../../core/protocol/messages.ts";
+import { copyName, registerHosts } from "../../../core/protocol/names.ts";
+import { type Caller, callDeadlineMs } from "../../port.ts";
+import { Hedge } from "./hedge.ts";
+import type { RegisterRole } from "./peers.ts";
+
+/** One for all the registers that a caller uses, since it is hosts that get cut. */
+const hedges = new WeakMap<object, Hedge>();
+
+export type Answer<Role extends RegisterRole, Method extends MethodOf<Role>> = Extract<
+  ReplyOf<Role, Method>,
+  { ok: true }
+>;
+
+/** One attempt to have some copy of a register answer. More than one may run the request. */
+export function askRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+  deadlineMs = callDeadlineMs,
+): Promise<Answer<Role, Method> | Refusal> {
+  const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
+  hedges.set(caller.identity, hedge);
+  // A write takes longer than a read, and asking twice costs more: the two copies duel.
+  const hedgeMs = method === "read" ? 700 : 1000;
+  return hedge.ask(
+    caller,
+    { hedgeMs, deadlineMs },
+    (copy, leftMs) =>
+      caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<Answer<Role, Method> | Refusal>,
+  );
+}
