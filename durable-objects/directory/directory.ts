@@ -3,6 +3,7 @@ import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
 import { randomId } from "../control/calls.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
+import type { Change } from "../kit/register/proposer.ts";
 import { type Held, Register } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
 
@@ -12,12 +13,12 @@ export class DirectoryRegister extends Register implements Handlers<"directory">
     super(port, "directory");
   }
 
-  async edit({ edit }: RequestOf<"directory", "edit">): Promise<Held> {
-    const outcome = await this.proposer.propose(directoryKey, (held) => {
+  edit({ edit }: RequestOf<"directory", "edit">): Promise<Held> {
+    const change: Change = (held) => {
       if (!held?.value) return held;
       const value = applyEdit(held.value as Directory, edit);
       return value === held.value ? held : { tag: randomId(this.port), value };
-    });
-    return outcome.ok ? { ok: true, held: outcome.after } : outcome;
+    };
+    return this.serve("edit", { edit }, directoryKey, change, ({ after }) => after);
   }
 }

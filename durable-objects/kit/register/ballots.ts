@@ -10,6 +10,7 @@ export const forgetAfterMs = 600_000;
 export const staleAfterMs = 300_000;
 
 export const ballotAt = (timeMs: number, copy: number): Ballot => Math.floor(timeMs) * registerHosts.length + copy;
+export const copyOf = (ballot: Ballot) => ballot % registerHosts.length;
 export const timeOf = (ballot: Ballot) => Math.floor(ballot / registerHosts.length);
 
 /** If two copies agree, what they hold was chosen, and nothing later had been before the first of them was asked. */

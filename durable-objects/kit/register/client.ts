@@ -1,7 +1,7 @@
 import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName, registerHosts } from "../../../core/protocol/names.ts";
-import { type Caller, callDeadlineMs } from "../../port.ts";
-import { Hedge } from "./hedge.ts";
+import type { Caller } from "../../port.ts";
+import { Hedge, requestDeadlineMs } from "./hedge.ts";
 import type { RegisterRole } from "./peers.ts";
 
 /** One for all the registers that a caller uses, since it is hosts that get cut. */
@@ -19,7 +19,7 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
   name: string,
   method: Method,
   request: RequestOf<Role, Method>,
-  deadlineMs = callDeadlineMs,
+  deadlineMs = requestDeadlineMs,
 ): Promise<Answer<Role, Method> | Refusal> {
   const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
   hedges.set(caller.identity, hedge);

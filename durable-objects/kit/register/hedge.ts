@@ -4,6 +4,9 @@ import type { Caller } from "../../port.ts";
 /** How long a slow answer is held against the next call, and how often a first choice that failed is tried again. */
 const memoryMs = 10_000;
 
+/** For a client's request, which is three calls in a row if it writes, and may wait for a round before that. */
+export const requestDeadlineMs = 14_000;
+
 export interface Patience {
   /** How long to wait for one answer before asking elsewhere too. */
   hedgeMs: number;

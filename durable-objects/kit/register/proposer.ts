@@ -1,13 +1,14 @@
 import { type Refusal, unreachable } from "../../../core/protocol/messages.ts";
 import type { Ballot, Tagged } from "../../../core/protocol/register.ts";
-import { callDeadlineMs, type Port } from "../../port.ts";
+import type { Port } from "../../port.ts";
 import type { Acceptor } from "./acceptor.ts";
-import { ballotAt, timeOf } from "./ballots.ts";
+import { ballotAt, copyOf, timeOf } from "./ballots.ts";
+import { requestDeadlineMs } from "./hedge.ts";
 import type { Peers } from "./peers.ts";
+import { Referral } from "./referral.ts";
 
 /** Each lost round puts the next ballot this far ahead of the clock, so that a busy rival cannot win every time. */
 const leadMs = 250;
-const pauseMsMax = 4000;
 
 /** It runs again after a lost round, perhaps over its own earlier result. */
 export type Change = (held: Tagged | null) => Tagged | null;
@@ -18,10 +19,13 @@ interface Waiter {
   change: Change;
   since: number;
   settle(outcome: Outcome): void;
+  /** For one that can be taken elsewhere. */
+  withdraw?: () => void;
 }
 
 /** Runs CASPaxos rounds: one at a time for a key, each with every change that is waiting. */
 export class Proposer {
+  readonly referral: Referral;
   readonly #port: Port;
   readonly #acceptor: Acceptor;
   readonly #peers: Peers;
@@ -32,6 +36,7 @@ export class Proposer {
     this.#port = port;
     this.#acceptor = acceptor;
     this.#peers = peers;
+    this.referral = new Referral(port);
   }
 
   get idle(): boolean {
@@ -40,14 +45,23 @@ export class Proposer {
 
   /** After a refusal the change may have been made, or may yet be. */
   propose(key: string, change: Change = (held) => held): Promise<Outcome> {
+    return new Promise((settle) => this.#enqueue(key, { change, since: this.#port.now(), settle }));
+  }
+
+  /** As `propose`, but undefined if the change is better referred. Then too it may have been made, or may yet be. */
+  async offer(key: string, change: Change): Promise<Outcome | undefined> {
+    if (this.referral.open) return undefined;
     return new Promise((settle) => {
-      const running = this.#queues.get(key);
-      const queue = running ?? [];
-      queue.push({ change, since: this.#port.now(), settle });
-      if (running) return;
-      this.#queues.set(key, queue);
-      this.#port.background(this.#drain(key, queue));
+      this.#enqueue(key, { change, since: this.#port.now(), settle, withdraw: () => settle(undefined) });
     });
+  }
+
+  #enqueue(key: string, waiter: Waiter): void {
+    const running = this.#queues.get(key);
+    if (running) return void running.push(waiter);
+    const queue = [waiter];
+    this.#queues.set(key, queue);
+    this.#port.background(this.#drain(key, queue));
   }
 
   async #drain(key: string, queue: Waiter[]): Promise<void> {
@@ -59,10 +73,19 @@ export class Proposer {
       const ballot = ballotAt(Math.max(startedAt + Math.min(losses, 8) * leadMs, timeOf(beaten) + 1), this.#peers.own);
       rival = await this.#round(key, ballot, queue);
       losses = rival > 0 ? losses + 1 : 0;
-      // In step with how long a round takes just now, so that the winner has time to finish.
-      const pauseMs = Math.min(pauseMsMax, (port.now() - startedAt + 10) * 2 ** Math.min(losses, 4));
-      if (losses > 0) await port.sleep(pauseMs * port.random());
-      while (queue[0] && port.now() - queue[0].since > callDeadlineMs) queue.shift()!.settle(unreachable);
+      const roundMs = port.now() - startedAt;
+      const outranked = rival > 0 && copyOf(rival) < this.#peers.own;
+      if (outranked) {
+        this.referral.lostTo(copyOf(rival), roundMs);
+        for (const waiter of queue.splice(0)) {
+          if (waiter.withdraw) waiter.withdraw();
+          else queue.push(waiter);
+        }
+      }
+      // In step with how long calls take just now, so that the winner has time to finish.
+      const pauseMs = (roundMs + 10) * (outranked ? 4 : Math.min(losses - 1, 4));
+      if (losses > 0 && queue.length > 0) await port.sleep(pauseMs * port.random());
+      while (queue[0] && port.now() - queue[0].since > requestDeadlineMs) queue.shift()!.settle(unreachable);
     }
     this.#queues.delete(key);
   }

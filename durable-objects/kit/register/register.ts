@@ -1,10 +1,11 @@
 import { done, type Reply, type RequestOf } from "../../../core/protocol/messages.ts";
+import { copyName } from "../../../core/protocol/names.ts";
 import type { RegisterProtocol, Swap, Tagged } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { Acceptor } from "./acceptor.ts";
 import { agree, staleAfterMs } from "./ballots.ts";
 import { Peers, type RegisterRole } from "./peers.ts";
-import { Proposer } from "./proposer.ts";
+import { type Change, type Outcome, Proposer } from "./proposer.ts";
 import { Sweeper, sweepAfterMs } from "./sweeper.ts";
 
 type Request<Method extends keyof RegisterProtocol> = RequestOf<RegisterRole, Method>;
@@ -16,10 +17,12 @@ export class Register {
   protected readonly acceptor: Acceptor;
   protected readonly peers: Peers;
   protected readonly proposer: Proposer;
+  readonly #role: RegisterRole;
   readonly #sweeper: Sweeper;
 
   constructor(port: Port, role: RegisterRole) {
     this.port = port;
+    this.#role = role;
     this.peers = new Peers(port, role);
     this.acceptor = new Acceptor(port, sweepAfterMs * (1 + 2 * this.peers.own));
     this.proposer = new Proposer(port, this.acceptor, this.peers);
@@ -33,17 +36,24 @@ export class Register {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
       return { ok: true, held: this.acceptor.accepted(key).held };
     }
-    const outcome = await this.proposer.propose(key);
-    return outcome.ok ? { ok: true, held: sparing(outcome.last, known) } : outcome;
+    return this.serve(
+      "read",
+      { key, known },
+      key,
+      (held) => held,
+      ({ last }) => sparing(last, known),
+    );
   }
 
-  async swap({ key, expected, next, madeAt }: Swap): Promise<Held> {
-    const outcome = await this.proposer.propose(key, (held) => {
+  swap(request: Swap): Promise<Held> {
+    const { key, expected, next, madeAt } = request;
+    const change: Change = (held) => {
       const matches = held ? held.tag === expected : expected === null && this.port.now() - madeAt < staleAfterMs;
       return matches ? next : held;
-    });
-    if (!outcome.ok) return outcome;
-    return { ok: true, held: sparing(outcome.after?.tag === next.tag ? next : outcome.last, next.tag) };
+    };
+    return this.serve("swap", request, key, change, ({ after, last }) =>
+      sparing(after?.tag === next.tag ? next : last, next.tag),
+    );
   }
 
   peek({ key }: Request<"peek">) {
@@ -67,6 +77,32 @@ export class Register {
 
   alarm(): Promise<void> {
     return this.#sweeper.alarm();
+  }
+
+  /** Answers a client's request by a round: this copy's own, or that of an earlier copy that it would duel with. */
+  protected async serve<Method extends "read" | "swap" | "edit">(
+    method: Method,
+    request: RequestOf<"directory", Method>,
+    key: string,
+    change: Change,
+    answer: (outcome: Extract<Outcome, { ok: true }>) => Tagged | null,
+  ): Promise<Held> {
+    let outcome = await this.proposer.offer(key, change);
+    if (!outcome) {
+      const reply = await this.proposer.referral.refer(
+        (copy, deadlineMs) =>
+          this.port.call(
+            this.#role as "directory",
+            copyName(this.port.name, copy),
+            method,
+            request,
+            deadlineMs,
+          ) as Promise<Held>,
+      );
+      if (reply.ok || reply.code === "full") return reply;
+      outcome = await this.proposer.propose(key, change);
+    }
+    return outcome.ok ? { ok: true, held: answer(outcome) } : outcome;
   }
 }
 
