@@ -6,6 +6,7 @@ import * as medym from "./experiments/medym.ts";
 import * as overlay from "./experiments/overlay.ts";
 import * as pat from "./experiments/pat.ts";
 import * as placement from "./experiments/placement.ts";
+import * as register from "./experiments/register.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
 import * as sun from "./experiments/sun.ts";
@@ -19,6 +20,7 @@ const count = Number(values.seeds ?? (values.seed === undefined ? 2000 : 1));
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, count)],
+  ["register", () => register.run(first, count)],
   ["pat", pat.run],
   ["csc", csc.run],
   ["scale", scale.run],

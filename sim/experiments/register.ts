@@ -1,0 +1,20 @@
+import { runTrial } from "./register/trial.ts";
+
+/** Checks the registers for linearizability over a range of seeds, and prints what befell them. */
+export async function run(first: number, count: number): Promise<boolean> {
+  const totals = new Map<string, number>();
+  let failed = 0;
+  for (let seed = first; seed < first + count; seed++) {
+    try {
+      const { notes } = await runTrial(seed);
+      for (const [what, times] of notes) totals.set(what, (totals.get(what) ?? 0) + times);
+    } catch (error) {
+      failed++;
+      console.error(count === 1 ? error : `${(error as Error).message}\n`);
+    }
+  }
+  for (const what of [...totals.keys()].sort())
+    console.log(`${totals.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);
+  console.log(`register: ${count - failed} passed, ${failed} failed`);
+  return failed === 0;
+}
