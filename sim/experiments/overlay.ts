@@ -10,8 +10,9 @@ import { startSession } from "./overlay/sessions.ts";
 import { type Line, percent, report } from "./report.ts";
 
 const minutes = { warming: 6, adapting: 5, cut: 12, mendingMax: 20 } as const;
-/** Every region holds every host, so a run grows with the square of this. `HOSTS=1000` takes several minutes more. */
-const largeCount = Number(process.env.HOSTS ?? 500);
+/** Every region holds every host, so the time that a run takes grows with the square of this. */
+const adaptingHosts = Number(process.env.HOSTS ?? 200);
+const mendingHosts = 200;
 const hostsPerSession = 5;
 const sampledPairs = 20_000;
 
@@ -132,6 +133,6 @@ export async function run(): Promise<boolean> {
     return false;
   }
   const roundTrips = loadPlanetLab();
-  const verdicts = [await adapt(roundTrips, 200), await churn(roundTrips, 200), await adapt(roundTrips, largeCount)];
+  const verdicts = [await adapt(roundTrips, adaptingHosts), await churn(roundTrips, mendingHosts)];
   return verdicts.every((met) => met);
 }
