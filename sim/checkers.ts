@@ -16,36 +16,44 @@ export interface Sent extends Omit<Reading, "time"> {
   hopeless: boolean;
 }
 
-/** Names each reading that it counted, with its time. Its windows are short enough for the list never to be capped. */
-export const witnessSql = (stream: string) =>
-  `SELECT COUNT(*) AS n, ARRAY_AGG(DISTINCT CONCAT(id, '@', time)) AS seen FROM ${stream} WINDOW 2s`;
+/** Lists each reading that it counted, as often as it did. Its windows are short enough for the list never to be capped. */
+export const witnessSql = (stream: string) => `SELECT COUNT(*) AS n, TOP_K(id, 1000) AS seen FROM ${stream} WINDOW 2s`;
 
-/** Every acknowledged reading counts exactly once, and no reading twice. Returns those that counted. */
-export function checkCountedOnce(sent: Sent[], witness: Result[]): (Reading & Sent)[] {
-  const counted = new Map<number, Reading & Sent>();
-  for (const { start, end, rows, complete } of witness) {
-    const { n, seen } = rows[0] as { n: number; seen: string[] };
-    strictEqual(
-      n,
-      seen.length,
-      `The window at ${start} counts ${n} readings, but has only ${seen.length} different ones.`,
-    );
+/**
+ * Every acknowledged reading counts, and none more often than a failover allows, nor that in a window with no flag.
+ * Returns those that counted, each as often as it did.
+ */
+export function checkCountedOnce(
+  sent: Sent[],
+  witness: Result[],
+  timesAllowed: (id: number) => number,
+): (Reading & Sent)[] {
+  const counted: (Reading & Sent)[] = [];
+  const windowsOf = new Map<number, Result[]>();
+  for (const result of witness) {
+    const { start, end, rows, complete } = result;
+    const { n, seen } = rows[0] as { n: number; seen: { value: number; time: string }[] };
+    strictEqual(n, seen.length, `The window at ${start} counts ${n} readings, and lists ${seen.length}.`);
     ok(complete, `The last revision of the window at ${start} is incomplete.`);
-    for (const entry of seen) {
-      const [id, time] = entry.split("@").map(Number) as [number, number];
-      const reading = sent[id];
+    for (const { value: id, time: iso } of seen) {
+      const [reading, time] = [sent[id], Date.parse(iso)];
       ok(reading && !reading.hopeless, `Reading ${id} counts, and should not.`);
-      ok(!counted.has(id), `Reading ${id} counts twice.`);
-      ok(
-        time === (reading.time ?? time) && Date.parse(start) <= time && time < Date.parse(end),
-        `Reading ${id} is misplaced.`,
-      );
-      counted.set(id, { ...reading, time });
+      ok(time === (reading.time ?? time) && start <= iso && iso < end, `Reading ${id} is misplaced.`);
+      windowsOf.set(id, [...(windowsOf.get(id) ?? []), result]);
+      counted.push({ ...reading, time });
     }
   }
-  for (const { id, acknowledged } of sent)
-    ok(!acknowledged || counted.has(id), `Reading ${id} was acknowledged and lost.`);
-  return [...counted.values()];
+  for (const { id, acknowledged } of sent) {
+    const windows = windowsOf.get(id) ?? [];
+    ok(!acknowledged || windows.length > 0, `Reading ${id} was acknowledged and lost.`);
+    if (windows.length < 2) continue;
+    ok(windows.length <= timesAllowed(id), `Reading ${id} counts ${windows.length} times.`);
+    ok(
+      windows.some(({ flags }) => flags.includes("failover")),
+      `Reading ${id} counts twice, and no flag says so.`,
+    );
+  }
+  return counted;
 }
 
 /** Each result equals what one process computes. A query made at `madeAt` may lack earlier readings, if it says so. */
@@ -66,11 +74,13 @@ export function checkAnswers(
     const result = results.find((candidate) => Date.parse(candidate.start) === start);
     const owed = readings.filter(({ firstSentAt }) => firstSentAt > madeAt).length;
     const where = `${question.sql}, at ${new Date(start).toISOString()}`;
+    const doubled = new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;
     if (!result) strictEqual(owed, 0, `No result for ${where}.`);
     else if (result.flags.includes("started_midway")) {
       ok(madeAt > 0 && owed <= result.readingCount && result.readingCount <= readings.length, `Miscounted: ${where}.`);
     } else {
       const { rows, other, readingCount, complete } = result;
+      ok(!doubled || result.flags.includes("failover"), `No flag for a reading that counts twice: ${where}.`);
       const expected = { other: undefined, ...question.answer(readings, maxGroups), readingCount: readings.length };
       deepStrictEqual({ where, rows, other, readingCount, complete }, { where, ...expected, complete: true });
     }

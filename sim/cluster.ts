@@ -10,6 +10,7 @@ import { type Faults, noFaults } from "./faults.ts";
 import { SimulatedObject } from "./object.ts";
 import { Random } from "./random.ts";
 import { Scheduler } from "./scheduler.ts";
+import { carried } from "./wire.ts";
 
 const depthMax = 16;
 const messageBytesMax = 32 * 1024 * 1024;
@@ -45,8 +46,11 @@ export class Cluster {
   readonly taps: ((message: Message) => void)[] = [];
   /** Each sees each reply as its turn commits, whether or not it will arrive. */
   readonly observers: ((message: Message, reply: unknown) => void)[] = [];
-  /** The objects, or whole hosts, that no call reaches. Nor does a call leave such a host. */
+  /** The objects that no call reaches, and the hosts that are cut off from all others. */
   readonly unreachable = new Set<string>();
+  /** Hosts that are cut off one way: nothing reaches a deaf one, and nothing leaves a mute one. */
+  readonly deaf = new Set<Location>();
+  readonly mute = new Set<Location>();
   /** Throws out of roles, and broken limits of the platform. */
   readonly bugs: string[] = [];
   /** How often each fault struck, and each rare branch was taken. */
@@ -113,8 +117,8 @@ export class Cluster {
     const latencyMs = () => this.#latencyMs() + this.roundTripMs(origin, destination) / 2;
     const { scheduler } = this;
     for (const tap of this.taps) tap(message);
-    const cut = origin !== destination && (this.unreachable.has(origin) || this.unreachable.has(destination));
-    const tampered = cut || this.unreachable.has(name) ? "request" : this.tamper(message);
+    const tampered =
+      this.#severed(origin, destination) || this.unreachable.has(name) ? "request" : this.tamper(message);
     let settled = false;
     const answer = (reply: unknown) => {
       if (settled) return;
@@ -134,44 +138,42 @@ export class Cluster {
         };
         if (role === "multicast") {
           const failed = (error: Error) => this.bugs.push(`The multicast Worker: ${error.stack}`);
-          return void receiveMulticast(this.worker(origin, role, depth), structuredClone(envelope)).then(
+          return void receiveMulticast(this.worker(origin, role, depth), this.#carry(envelope, message)).then(
             answered,
             failed,
           );
         }
         this.requests++;
-        this.object(role, name).receive(structuredClone(envelope), depth, answered);
+        this.object(role, name).receive(this.#carry(envelope, message), depth, answered);
       });
 
     const respond = (reply: unknown) => {
-      this.#checkSize(reply, message);
-      const copy = structuredClone(reply);
-      if (tampered === "reply" || this.strikes("replyLoss")) lose();
+      const copy = this.#carry(reply, message);
+      if (tampered === "reply" || this.#severed(destination, origin) || this.strikes("replyLoss")) lose();
       else scheduler.after(latencyMs(), () => answer(copy));
     };
 
     this.depthPeak = Math.max(this.depthPeak, depth);
     if (depth > depthMax) this.bugs.push(`${role}.${envelope.method} was called at depth ${depth}.`);
-    this.#checkSize(envelope, message);
     if (this.strikes("duplication")) deliver(() => {});
     if (tampered === "request" || this.strikes("requestLoss")) lose();
     else deliver(respond);
+  }
+
+  #severed(from: Location, to: Location): boolean {
+    return (
+      from !== to &&
+      (this.unreachable.has(from) || this.unreachable.has(to) || this.mute.has(from) || this.deaf.has(to))
+    );
   }
 
   #latencyMs(): number {
     return this.random.between(1, 10) + (this.strikes("delay") ? this.random.between(0, this.faults.delayMsMax) : 0);
   }
 
-  #checkSize(value: unknown, { role, envelope }: Message): void {
-    const bytes = sizeOf(value);
+  #carry<Value>(value: Value, { role, envelope }: Message): Value {
+    const { copy, bytes } = carried(value);
     if (bytes > messageBytesMax) this.bugs.push(`A message of ${role}.${envelope.method} has ${bytes} bytes.`);
+    return copy;
   }
-}
-
-/** At worst: text that is not all Latin-1 travels as two bytes a character. */
-function sizeOf(value: unknown): number {
-  if (typeof value === "string") return 2 * value.length;
-  if (ArrayBuffer.isView(value)) return value.buffer.byteLength;
-  if (typeof value !== "object" || value === null) return 8;
-  return Object.values(value).reduce((bytes: number, member) => bytes + sizeOf(member), 8);
 }

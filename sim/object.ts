@@ -7,6 +7,7 @@ import type { Cluster } from "./cluster.ts";
 import { InjectedFailure } from "./faults.ts";
 import { MemoryStore } from "./memory-store.ts";
 import type { SimulatedSocket } from "./socket.ts";
+import { carried } from "./wire.ts";
 
 const idleMsMax = 10_000;
 const alarmRetryMs = 2000;
@@ -133,7 +134,7 @@ export class SimulatedObject {
           origin: hostIn(this.name) ?? "enam",
           role,
           name,
-          envelope: structuredClone(envelope),
+          envelope: carried(envelope).copy,
           depth,
           deadlineMs,
         };

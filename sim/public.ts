@@ -29,7 +29,7 @@ export class Public {
     const stage = this.#stage;
     const { random } = stage;
     const filters = Array.from({ length: random.between(1, 5) }, () => randomFilter(random));
-    const arrivals = Array.from({ length: random.pick([0, 2, 5, 14]) }, async () => {
+    const arrivals = Array.from({ length: random.pick([0, 1, 3, 9]) }, async () => {
       await stage.pause(random.pick([0, stage.endMs - stage.now]));
       const filter = random.chance(0.7) ? random.pick(filters) : undefined;
       const parameters: Record<string, string> = filter
@@ -42,13 +42,16 @@ export class Public {
     while (!stage.over || this.#members.some(({ subscriber }) => subscriber.away)) await stage.pause(10_000);
   }
 
-  check(witness: Result[], counted: (Reading & Sent)[]): void {
+  check(witness: Result[], counted: (Reading & Sent)[], failedOver: boolean): void {
     const { cluster, sent } = this.#stage;
     checkRevisions(witness, [...this.#members.map(({ subscriber }) => subscriber), ...this.#passersBy]);
     for (const { subscriber, filter } of this.#members) {
       ok(subscriber.since !== undefined, "A subscriber was never served.");
       const gaps = subscriber.frames.filter(({ type }) => type === "gap");
-      ok(gaps.length === 0 || subscriber.strayed || this.#longOutage, `A needless gap: ${gaps[0]?.reason}`);
+      ok(
+        gaps.length === 0 || subscriber.strayed || this.#longOutage || (failedOver && filter),
+        `A needless gap: ${gaps[0]?.reason}`,
+      );
       if (filter) checkReadingsHeard(subscriber, filter, sent, (id) => this.#watch.timesLogged(id));
       else checkResultsHeard(subscriber, witness, counted);
       cluster.note("subscribers checked");

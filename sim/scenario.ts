@@ -1,10 +1,12 @@
 import { deepStrictEqual, ok } from "node:assert";
+import { hostIn } from "../core/protocol/names.ts";
 import { hosts } from "../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../core/tree/changes.ts";
 import { childrenOf, rootId } from "../core/tree/tree.ts";
 import { directoryRegister } from "../durable-objects/control/registers.ts";
 import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "./checkers.ts";
 import type { Cluster } from "./cluster.ts";
+import { FailoverWatch } from "./failover-watch.ts";
 import { noFaults, randomFaults } from "./faults.ts";
 import { Public } from "./public.ts";
 import { type Question, randomQuestion } from "./questions.ts";
@@ -30,10 +32,12 @@ class Scenario {
   readonly #stage: Stage;
   readonly #queries = new Map<string, { question: Question; madeAt: number }>();
   readonly #public: Public;
+  readonly #failovers: FailoverWatch;
 
   constructor(stage: Stage) {
     this.#stage = stage;
     this.#public = new Public(stage);
+    this.#failovers = new FailoverWatch(stage.cluster);
   }
 
   async run(): Promise<void> {
@@ -47,14 +51,18 @@ class Scenario {
       cluster.faults = noFaults;
     });
     const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(stage).run());
-    await scheduler.run(Promise.all([...senders, this.#author(), this.#gardener(), this.#public.run()]));
+    await scheduler.run(
+      Promise.all([...senders, this.#author(), this.#gardener(), this.#weather(), this.#public.run()]),
+    );
     await scheduler.run(this.#check());
 
     await scheduler.run(this.#public.leave());
     ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
     const { tree } = await scheduler.run(stage.worker.directory(stream));
-    const holding = cluster.objects.filter(({ role, store }) => role === "cell" && store.size > 0);
-    ok(tree.cells.length === 1 && holding.length <= 1, "The stream is idle, and still has more than one cell.");
+    const holding = (kind: string) =>
+      cluster.objects.filter(({ role, store }) => role === kind && store.size > 0).length;
+    ok(tree.cells.length === 1 && holding("cell") <= 1, "The stream is idle, and still has more than one cell.");
+    ok(holding("rendezvous") <= 2, "The stream is idle, and its rendezvous still has more than one replica.");
     const serving = cluster.objects.find(
       ({ role, store }) => (role === "matcher" || role === "gateway") && store.size > 0,
     );
@@ -134,21 +142,45 @@ class Scenario {
     }
   }
 
+  /** Cuts hosts off, both ways or one, mostly those that the stream has something on. */
+  async #weather(): Promise<void> {
+    const stage = this.#stage;
+    const { cluster, random } = stage;
+    for (let cuts = random.pick([0, 1, 1, 3]); cuts > 0; cuts--) {
+      await stage.pause((stage.endMs - stage.now) / cuts);
+      if (stage.over) return;
+      const inUse = cluster.objects.filter(
+        ({ role, store }) => (role === "cell" || role === "rendezvous") && store.size > 0,
+      );
+      const host = random.chance(0.8) && inUse.length > 0 ? hostIn(random.pick(inUse).name)! : random.pick(hosts);
+      const kind = random.pick(["unreachable", "unreachable", "deaf", "mute"]);
+      cluster.note(`fault: host ${kind}`);
+      cluster[kind].add(host);
+      await cluster.scheduler.sleep(random.between(2000, 45_000));
+      cluster[kind].delete(host);
+    }
+  }
+
   async #check(): Promise<void> {
     const { worker, cluster, stream, settings, sent } = this.#stage;
     // Time for the last late alarm, the longest back-off, and the last window.
-    await cluster.scheduler.sleep(150_000);
+    await cluster.scheduler.sleep(120_000);
     if (settings.clock === "manual") await worker.seal(stream, this.#stage.now + 7_200_000);
     const witness = await worker.results("witness");
-    const counted = checkCountedOnce(sent, witness);
+    const counted = checkCountedOnce(sent, witness, (id) => this.#failovers.timesAllowed(id));
     const { tally, lost } = await worker.describe(stream);
     deepStrictEqual({ accepted: tally.counts.accepted, lost }, { accepted: counted.length, lost: 0 });
-    checkSources(await worker.sources(stream), counted);
+    // What a deposed leaf knew of its sources is handed on once, and may be lost on the way.
+    if (this.#failovers.deposed.size === 0) checkSources(await worker.sources(stream), counted);
     for (const [name, { question, madeAt }] of this.#queries) {
       checkAnswers(question, await worker.results(name), counted, { madeAt, maxGroups: settings.maxGroups });
     }
     await cluster.scheduler.sleep(15_000);
-    this.#public.check(witness, counted);
+    this.#public.check(witness, counted, this.#failovers.deposed.size > 0);
+    cluster.note(
+      "readings counted twice, after a failover",
+      counted.length - new Set(counted.map(({ id }) => id)).size,
+    );
     cluster.note("readings counted", counted.length);
     cluster.note("windows revised", witness.filter(({ revision }) => revision > 1).length);
   }

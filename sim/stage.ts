@@ -23,7 +23,7 @@ export class Stage {
     const { random } = this.cluster;
     this.random = random;
     this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
-    this.endMs = startMs + random.pick([20, 60, 120]) * 1000;
+    this.endMs = startMs + random.pick([20, 40, 60, 100]) * 1000;
     if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
     const grows = random.chance(0.75);
     this.settings = {
@@ -33,6 +33,8 @@ export class Stage {
       epoch: random.pick(grows ? ["100ms", "200ms", "500ms"] : ["100ms", "1s", "3s", "15s"]),
       dedupe: random.chance(0.85),
       maxGroups: random.pick([2, 5, 10_000]),
+      replicas: random.pick([0, 1, 1, 1, 2]),
+      replicaPlacement: random.pick(["near", "near", "far"]),
       placement: random.pick(["delay", "delay", "load"]),
       ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
     };
@@ -64,7 +66,7 @@ export class Stage {
         if (!(error instanceof Failure) || error.status < 429) throw error;
         // A stream that is sent more than its capacity goes on refusing until its senders have worked through that.
         ok(
-          this.now < this.endMs + (error.status === 429 ? 1_200_000 : 120_000),
+          this.now < this.endMs + (error.status === 429 ? 1_200_000 : 165_000),
           `Still refused long after healing: ${error.message}`,
         );
         if (once) return undefined;

@@ -1,3 +1,4 @@
+import { parseCursor } from "../core/protocol/cursor.ts";
 import { limits } from "../core/protocol/limits.ts";
 import { gatewayName } from "../core/protocol/names.ts";
 import { hosts } from "../core/protocol/regions.ts";
@@ -33,7 +34,7 @@ export class Subscriber {
   readonly frames: Frame[] = [];
   /** By when it had been told `subscribed`, or of the last gap. */
   since: number | undefined;
-  /** Whether it has ever been away for so long that a gap is in order. */
+  /** Whether it has ever been away for so long, or come back so far from its gateway, that a gap is in order. */
   strayed = false;
   readonly #stage: Stage;
   readonly #parameters: Record<string, string>;
@@ -79,6 +80,8 @@ export class Subscriber {
       this.#sockets.push(socket);
       await this.#read(socket, stage.now + random.between(0, stayMs), () => {
         this.strayed ||= stage.now - heardAt > limits.resumeMs;
+        this.strayed ||=
+          cursor !== undefined && gatewayName(parseCursor(cursor)!.gateway) !== socket.gateway!.object.name;
         heardAt = stage.now;
       });
       stage.worker.disconnect(socket);

@@ -1,3 +1,4 @@
+import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
@@ -92,6 +93,8 @@ export class SimulatedWorker {
         // A socket that was taken and then lost to a restart is closed, and not taken elsewhere.
         const respond = (reply: unknown) =>
           settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
+        if (cluster.unreachable.has(hostIn(object.name)!))
+          return void cluster.scheduler.after(1000, () => settle(undefined));
         cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: 2, respond }));
       });
     enter(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));

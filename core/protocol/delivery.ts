@@ -26,6 +26,9 @@ export const readingsTopic = "readings";
 /** The topic of a gap that may concern any of a stream's queries. */
 export const resultsTopic = "results";
 
+/** Every rendezvous of a stream is the same origin, since a successor goes on with the same sequences. */
+export const resultsOrigin = (incarnation: string) => `${incarnation}/results`;
+
 export type Audience = { only: string[] } | { except: string[] };
 
 export interface Match {

@@ -1,5 +1,5 @@
 import type { Space } from "../matching/space.ts";
-import type { Tree } from "../tree/tree.ts";
+import type { Replica, Tree } from "../tree/tree.ts";
 import type { Host } from "./regions.ts";
 import type { Settings } from "./settings.ts";
 
@@ -21,12 +21,25 @@ export interface Directory {
    */
   lateBefore: number;
   rendezvous: string;
+  succession: Succession;
   tree: Tree;
   queries: InstalledQuery[];
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
   matching: Matching;
+}
+
+/** Who may follow the rendezvous. */
+export interface Succession {
+  /** Rises with each takeover. */
+  term: number;
+  /** Only one that is in sync may take over, and nothing is stable until all of those have it. */
+  replicas: (Replica & { inSync: boolean })[];
+  /** No id is used twice. */
+  nextId: number;
+  /** The names of earlier rendezvous and replicas that have yet to be erased. */
+  former: string[];
 }
 
 /** Who matches a stream's raw readings. A partition is never changed, but replaced by others with new matchers. */
@@ -36,7 +49,7 @@ export interface Matching {
   /** No id is used twice. */
   nextId: number;
   /** Replaced, but perhaps still at work for a leaf that has not heard. Each must be stopped before it is struck off. */
-  retiring: MatcherId[];
+  retiring: (MatcherId & { /** Replaced because it did not answer. */ silent?: boolean })[];
 }
 
 /** The matchers of one part of the event space. They hold the same filters, so any of them will do. */

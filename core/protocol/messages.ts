@@ -5,6 +5,7 @@ import type { RegionProtocol } from "./overlay.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
+import type { Piece, Pulse, ReplicaProtocol } from "./replication.ts";
 import type { Published } from "./result.ts";
 import type { Rejection, SourceRecord } from "./sources.ts";
 
@@ -13,7 +14,14 @@ import type { Rejection, SourceRecord } from "./sources.ts";
  * repeat, and a caller that needs it done asks until it hears so.
  */
 export interface Protocol {
-  cell: {
+  cell: ReplicaProtocol & {
+    beat(request: Pulse & { directoryVersion: number }): Reply;
+    /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
+    recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
+    /** From a deposed leaf. */
+    inherit(request: { directoryVersion: number; sources: SourceRecord[] }): Reply;
+    /** Has a leaf report to the rendezvous at once. */
+    recall(request: { directory: Directory }): Reply;
     ingest(request: Ingest): Reply<Admission> | Redirect;
     ship(request: Shipment): Reply<Receipt>;
     /** Not `taken` if the handover is off. */
@@ -24,11 +32,15 @@ export interface Protocol {
       request: { directoryVersion: number } & SourceRange,
     ): Reply<{ records: SourceRecord[]; through: string | null }>;
     forgetSource(request: { directoryVersion: number; id: string }): Reply;
-    /** With `drain`, answers only once all that the leaf has acknowledged is stable. */
+    /** With `drain`, answers only once all that the leaf has acknowledged is at the rendezvous. */
     configure(request: { directory: Directory; drain: boolean }): Reply;
     erase(request: Nothing): Reply;
   };
-  rendezvous: {
+  rendezvous: ReplicaProtocol & {
+    /** `head` is the id of the last piece that the replica has taken. */
+    mirror(request: Piece): Reply<{ head: string | null }>;
+    /** Has a replica take over at once. */
+    succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
     ship(request: Shipment): Reply<Receipt>;
     configure(request: { directory: Directory }): Reply;
     /** The caller has made `through` late and drained every leaf. Ask again until `done`. */
@@ -156,8 +168,10 @@ export interface Shipment {
 
 export interface Receipt {
   applied: boolean;
-  /** For each entry of the manifest, its leaf's last stable sequence. */
+  /** For each entry of the manifest, its leaf's last sequence that has been applied. A takeover can set it back. */
   ledger: number[];
+  /** And the last that every replica which may take over has too. */
+  stable: number[];
   /** Sent along when the caller's is older. */
   directory: Directory | null;
 }

@@ -15,7 +15,8 @@ export const copyName = (register: string, copy: number) => `${register.split("@
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
-export const rendezvousName = (incarnation: string, host: Host) => `${incarnation}/rendezvous-1@${host}`;
+export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
+  `${incarnation}/rendezvous-${id}@${host}`;
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;
 export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
@@ -28,7 +29,7 @@ export function incarnationOf(objectName: string): string {
   return objectName.slice(0, objectName.indexOf("/"));
 }
 
-/** Of a cell, a matcher or a gateway. */
+/** Of any object that has one. */
 export function idOf(objectName: string): number {
   return Number.parseInt(objectName.slice(objectName.lastIndexOf("-") + 1), 10);
 }

@@ -1,6 +1,6 @@
 import type { Row } from "../sql/plan.ts";
 
-export type Flag = "started_midway" | "overflow" | "truncated";
+export type Flag = "started_midway" | "overflow" | "failover" | "truncated";
 
 /** One window of one query, as users see it. */
 export interface Result {

@@ -23,6 +23,7 @@ export interface Settings extends ParseSettings {
   maxGroups?: number;
   cellCapacity?: number;
   replicas?: number;
+  replicaPlacement?: "near" | "far";
   placement?: "delay" | "load";
 }
 
@@ -47,6 +48,7 @@ export const defaultSettings = {
   maxGroups: 10_000,
   cellCapacity: 200_000,
   replicas: 1,
+  replicaPlacement: "near",
   placement: "delay",
 } as const satisfies Required<SettingsChange>;
 
@@ -67,11 +69,12 @@ export interface Tuning {
   maxGroups: number;
   cellCapacity: number;
   replicas: number;
+  replicaPlacement: "near" | "far";
   placement: "delay" | "load";
 }
 
 export function tuningOf(settings: Settings): Tuning {
-  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity, replicas, placement } = {
+  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity, replicas, replicaPlacement, placement } = {
     ...defaultSettings,
     ...settings,
   };
@@ -85,6 +88,7 @@ export function tuningOf(settings: Settings): Tuning {
     maxGroups,
     cellCapacity,
     replicas,
+    replicaPlacement,
     placement,
   };
 }

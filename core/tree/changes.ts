@@ -32,7 +32,7 @@ export type Taker = { type: "merge"; into: number } | { type: "split" | "migrate
 
 export function beginHandover(tree: Tree, id: number, from: number, taker: Taker, time: number): Tree {
   const giver = cellOf(tree, from);
-  if (!giver || handoverOf(tree, from)) return tree;
+  if (!giver || giver.deposed || handoverOf(tree, from)) return tree;
   const listing = (to: number) => [...tree.handovers, { id, from, to, type: taker.type }];
   if (taker.type === "merge") {
     return handoverOf(tree, taker.into) || !ownsAny(tree.owners, taker.into)
@@ -91,7 +91,7 @@ export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }:
   if (!cellOf(tree, id)) return tree;
   const heir = tree.nextId;
   const cells = tree.cells.map((cell) =>
-    cell.id === id ? { ...cell, id: heir, host } : cell.parent === id ? { ...cell, parent: heir } : cell,
+    cell.id === id ? { ...cell, id: heir, host, replicas: [] } : cell.parent === id ? { ...cell, parent: heir } : cell,
   );
   const event = {
     time,
@@ -113,7 +113,7 @@ export function halfByHost(cells: TreeCell[]): number[] {
 }
 
 /** The consequences that run up the tree: a crowded parent splits, and an inner cell with nothing to merge goes. */
-function settle(start: Tree, time: number): Tree {
+export function settle(start: Tree, time: number): Tree {
   for (let tree = start; ; ) {
     const branches = [rootId, ...tree.cells.filter(({ level }) => level > 0).map(({ id }) => id)];
     const before = tree;
@@ -136,7 +136,7 @@ function settle(start: Tree, time: number): Tree {
 function divide(tree: Tree, id: number, moved: readonly number[], { time, reason }: Cause): Tree {
   const children = childrenOf(tree, id);
   const level = 1 + Math.max(...children.map((child) => child.level));
-  const model = { ...(cellOf(tree, id) ?? { parent: rootId, level }), host: unplaced };
+  const model = { parent: cellOf(tree, id)?.parent ?? rootId, level: cellOf(tree, id)?.level ?? level, host: unplaced };
   if (model.level > levelsMax) return tree;
   const made = id === rootId ? [tree.nextId, tree.nextId + 1] : [tree.nextId];
   const [first, second] = id === rootId ? made : [id, tree.nextId];
@@ -164,6 +164,6 @@ function dissolve(tree: Tree, id: number, heir: number, cause: Cause): Tree {
   return logged({ ...tree, cells }, { ...cause, type: "merge", cell: id });
 }
 
-function logged(tree: Tree, event: TreeEvent): Tree {
+export function logged(tree: Tree, event: TreeEvent): Tree {
   return { ...tree, events: [...tree.events, event].slice(-limits.eventsListedMax) };
 }

@@ -11,6 +11,8 @@ export interface Tree {
   owners: Owners;
   /** A leaf is in one at most, so the list is also a lock. */
   handovers: Handover[];
+  /** The latest takeovers of leaves, by directory version, from which the rendezvous knows which windows to flag. */
+  failovers: Failover[];
   /** Oldest first. */
   events: TreeEvent[];
 }
@@ -21,6 +23,20 @@ export interface TreeCell {
   /** 0 for a leaf. A parent's is always the higher, so even out-of-date copies of the tree cannot form a cycle. */
   level: number;
   host: Host;
+  /** By id, which is the order in which they claim. The one that takes over becomes the cell of that id. */
+  replicas?: Replica[];
+  /** A leaf whose slots a replica has taken. It stays until it has come back and shipped what it holds. */
+  deposed?: Failover;
+}
+
+export interface Replica {
+  id: number;
+  host: Host;
+}
+
+export interface Failover {
+  version: number;
+  time: number;
 }
 
 /** Slots on their way. It can be committed only while it is listed, so taking it off the list aborts it for good. */
@@ -34,14 +50,14 @@ export interface Handover {
 
 export interface TreeEvent {
   time: number;
-  type: "split" | "merge" | "migrate";
+  type: "split" | "merge" | "migrate" | "failover";
   cell: number;
   reason: string;
 }
 
 export function seedling(host: Host): Tree {
   const cells = [{ id: 1, parent: rootId, level: 0, host }];
-  return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], events: [] };
+  return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], failovers: [], events: [] };
 }
 
 /** How a cell is called in front of users. */
@@ -50,10 +66,12 @@ export const labelOf = (id: number) => (id === rootId ? "rendezvous" : `cell-${i
 export const cellOf = (tree: Tree, id: number) => tree.cells.find((cell) => cell.id === id);
 export const leavesOf = (tree: Tree) => tree.cells.filter(({ level }) => level === 0);
 export const childrenOf = (tree: Tree, id: number) => tree.cells.filter(({ parent }) => parent === id);
+export const primaryOf = (tree: Tree, replica: number) =>
+  tree.cells.find(({ replicas }) => replicas?.some(({ id }) => id === replica));
 export const handoverOf = (tree: Tree, id: number) => tree.handovers.find(({ from, to }) => from === id || to === id);
 
 /** A cell that this copy of the tree has never heard of is new, not retired. */
-export const isRetired = (tree: Tree, id: number) => id < tree.nextId && !cellOf(tree, id);
+export const isRetired = (tree: Tree, id: number) => id < tree.nextId && !cellOf(tree, id) && !primaryOf(tree, id);
 
 /** The cells from this one up to the root, which is not one. */
 export function depthOf(tree: Tree, id: number): number {

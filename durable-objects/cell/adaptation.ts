@@ -8,6 +8,7 @@ import { retireLeaf } from "../../core/tree/changes.ts";
 import { callsPerSecondMax, inShares, leafLoad } from "../../core/tree/load.ts";
 import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
+import { suspectCell } from "../control/suspicion.ts";
 import type { Signatures } from "../kit/signatures.ts";
 import { type DirectoryHolder, editTree } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
@@ -18,6 +19,7 @@ import { partingShare, planSplit } from "./split-plan.ts";
 import { Throttle } from "./throttle.ts";
 
 const never = Number.POSITIVE_INFINITY;
+const handoverMsMax = 30_000;
 
 interface Owner extends DirectoryHolder {
   /** Whether everything in the log has gone wherever it was owed. */
@@ -34,6 +36,7 @@ export class Adaptation {
   readonly #siting: Siting;
   #throttle: Throttle | undefined;
   #acting = false;
+  #awaited: { handover: number; since: number } | undefined;
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
   #lookAt = 0;
 
@@ -77,7 +80,11 @@ export class Adaptation {
     }
     const { epochMs } = this.#owner.tuning;
     if (this.#acting || this.#giving.busy) return now + Math.max(epochMs, 1000);
-    return leavesOf(this.#owner.directory.tree).length > 1 ? Math.max(this.#lookAt, now + epochMs) : never;
+    return this.#hasPeers ? Math.max(this.#lookAt, now + epochMs) : never;
+  }
+
+  get #hasPeers(): boolean {
+    return leavesOf(this.#owner.directory.tree).some(({ id, deposed }) => id !== this.#id && !deposed);
   }
 
   #choose(now: number): Promise<unknown> | undefined {
@@ -87,7 +94,7 @@ export class Adaptation {
     if (this.#giving.busy) return this.#giving.finish();
     const due = now >= this.#lookAt;
     // A taker with no traffic would not otherwise hear how its handover ended.
-    if (handoverOf(tree, id)) return due ? editTree(port, owner, (current) => current) : undefined;
+    if (handoverOf(tree, id)) return due ? this.#awaitGiver() : undefined;
     if (!ownsAny(tree.owners, id)) {
       return owner.drained ? editTree(port, owner, (current) => retireLeaf(current, id, port.now())) : undefined;
     }
@@ -101,7 +108,7 @@ export class Adaptation {
     this.#postpone();
     const offer = this.#siting.follow(now);
     if (offer) return this.#give(offer);
-    return leavesOf(tree).length > 1 && worthOffering(series) ? this.#merge(series) : undefined;
+    return this.#hasPeers && worthOffering(series) ? this.#merge(series) : undefined;
   }
 
   #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {
@@ -152,6 +159,20 @@ export class Adaptation {
       });
     // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
     else if (meanLoad(series) === 0) await editTree(port, owner, (unchanged) => unchanged);
+  }
+
+  /** A giver that is lost would leave the handover listed, and this leaf locked, for as long as nobody misses it. */
+  async #awaitGiver(): Promise<void> {
+    const [port, owner] = [this.#port, this.#owner];
+    await editTree(port, owner, (current) => current);
+    const handover = handoverOf(owner.directory.tree, this.#id);
+    if (handover?.id !== this.#awaited?.handover)
+      this.#awaited = handover && { handover: handover.id, since: port.now() };
+    else if (handover && port.now() > this.#awaited!.since + handoverMsMax) {
+      const directory = await suspectCell(port, owner.directory, handover.from);
+      if (directory) owner.adopt(directory);
+      this.#awaited = undefined;
+    }
   }
 
   #rest(): void {

@@ -9,21 +9,22 @@ import {
   unreachable,
 } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { cellOf } from "../../core/tree/tree.ts";
+import { cellOf, primaryOf } from "../../core/tree/tree.ts";
 import { Member } from "../kit/member.ts";
 import { Inner } from "./inner.ts";
 import { Leaf } from "./leaf.ts";
+import { Replica } from "./replica.ts";
 
-/** A node of a stream's tree. It is a leaf or an inner cell from birth to retirement. */
-export class Cell extends Member<Leaf | Inner> implements Handlers<"cell"> {
+/** A node of a stream's tree: a leaf or an inner cell, or until it takes over, the replica of one. */
+export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"cell"> {
   protected belongs({ tree }: Directory): boolean {
-    return cellOf(tree, idOf(this.port.name)) !== undefined;
+    return (cellOf(tree, idOf(this.port.name)) ?? primaryOf(tree, idOf(this.port.name))) !== undefined;
   }
 
-  /** One that has been taken out of the tree has only to erase itself, which either kind does. */
-  protected build(directory: Directory): Leaf | Inner {
-    const leaf = cellOf(directory.tree, idOf(this.port.name))?.level === 0;
-    return new (leaf ? Leaf : Inner)(this.port, this.records, directory);
+  /** One that has been taken out of the tree has only to erase itself, which any kind does. */
+  protected build(directory: Directory): Leaf | Inner | Replica {
+    const level = cellOf(directory.tree, idOf(this.port.name))?.level;
+    return new (level === undefined ? Replica : level === 0 ? Leaf : Inner)(this.port, this.records, directory);
   }
 
   async ingest(request: Ingest) {
@@ -33,7 +34,8 @@ export class Cell extends Member<Leaf | Inner> implements Handlers<"cell"> {
   }
 
   ship(request: RequestOf<"cell", "ship">) {
-    return this.at(0, (life) => (life instanceof Inner ? life.ship(request) : gone));
+    const version = this.life instanceof Replica ? request.directoryVersion : 0;
+    return this.at(version, (life) => (life instanceof Inner ? life.ship(request) : gone));
   }
 
   take(transfer: RequestOf<"cell", "take">) {
@@ -46,8 +48,16 @@ export class Cell extends Member<Leaf | Inner> implements Handlers<"cell"> {
     );
   }
 
+  recall({ directory }: RequestOf<"cell", "recall">) {
+    return this.given(directory, (life) => {
+      if (!(life instanceof Leaf)) return gone;
+      life.recall();
+      return done;
+    });
+  }
+
   status() {
-    return this.at(0, (life) => ({ ...done, ...life.status }));
+    return this.at(0, (life) => (life instanceof Replica ? unreachable : { ...done, ...life.status }));
   }
 
   sources({ directoryVersion, ...range }: RequestOf<"cell", "sources">) {
@@ -56,6 +66,35 @@ export class Cell extends Member<Leaf | Inner> implements Handlers<"cell"> {
 
   forgetSource({ directoryVersion, id }: RequestOf<"cell", "forgetSource">) {
     return this.#leafAt(directoryVersion, (leaf) => leaf.forgetSource(id));
+  }
+
+  recognise({ directoryVersion, batches }: RequestOf<"cell", "recognise">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.recognise(batches));
+  }
+
+  inherit({ directoryVersion, sources }: RequestOf<"cell", "inherit">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.inherit(sources));
+  }
+
+  /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */
+  beat({ withinMs }: RequestOf<"cell", "beat">) {
+    return this.at(0, (life) => {
+      if (!(life instanceof Replica && life.primary)) return gone;
+      life.vigil.expect(withinMs);
+      return done;
+    });
+  }
+
+  probe(request: RequestOf<"cell", "probe">) {
+    const version = this.life instanceof Replica ? request.directoryVersion : 0;
+    return this.at(version, (life) => (life instanceof Replica ? gone : life.deputies.probe(request)));
+  }
+
+  suspect({ directoryVersion }: RequestOf<"cell", "suspect">) {
+    return this.at(directoryVersion, async (life) => {
+      if (life instanceof Replica) await life.vigil.suspect();
+      return { ...done, directory: life.directory };
+    });
   }
 
   #leafAt<Answer>(version: number, work: (leaf: Leaf) => Answer): Promise<Awaited<Answer> | Refusal> {

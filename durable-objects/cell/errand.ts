@@ -7,9 +7,10 @@ import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts"
 import type { Problem } from "../../core/protocol/reading.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { fanOut, randomId, retrying } from "../control/calls.ts";
+import { fanOut, randomId } from "../control/calls.ts";
 import { readDirectory } from "../control/directories.ts";
 import { Failure, failureOf } from "../control/failure.ts";
+import { reach, suspectCell } from "../control/suspicion.ts";
 import type { Caller } from "../port.ts";
 import { countVerdicts } from "./admission.ts";
 import { type Portion, shareOut } from "./portions.ts";
@@ -115,11 +116,12 @@ export class Errand {
       keyed: part && key !== undefined ? { key, positions: part.indexes, all } : null,
     };
     const name = cellName(directory.incarnation, cellOf(directory.tree, leaf)!);
-    const reply = await retrying(caller, async () => {
+    const ingest = async () => {
       const attempt = await caller.call("cell", name, "ingest", request, deadlineMs);
       this.#committed ||= attempt.ok || attempt.code === "unreachable";
       return attempt;
-    });
+    };
+    const reply = await reach(caller, ingest, () => suspectCell(caller, this.#cache.remember(directory), leaf));
 
     if (reply.ok) {
       const counts = countVerdicts(reply.verdicts);

@@ -12,10 +12,10 @@ const entriesPerRoundMax = 1000;
 
 /** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
 export class Forwarding implements Feed {
+  readonly origin: string;
   readonly topic = readingsTopic;
   readonly news = false;
   readonly lanes: Lanes;
-  readonly #origin: string;
   readonly #log: Log;
   readonly #owner: DirectoryHolder;
   readonly #state: LanesState;
@@ -26,7 +26,7 @@ export class Forwarding implements Feed {
 
   /** `state` is saved once an epoch at most. */
   constructor(port: Port, log: Log, owner: DirectoryHolder, state: LanesState) {
-    this.#origin = port.name;
+    this.origin = port.name;
     this.#log = log;
     this.#owner = owner;
     this.#state = state;
@@ -61,7 +61,10 @@ export class Forwarding implements Feed {
   }
 
   async send({ after, gateways, live, budgetMs }: Round) {
-    const { items, through } = gateways.length > 0 ? this.#collect(after) : { items: [], through: this.last };
+    const [first] = gateways.length > 0 ? this.#entries(after) : [];
+    if (first?.gap)
+      return { through: first.through, missed: await this.lanes.sendGap(first.through, first.gap, gateways, budgetMs) };
+    const { items, through } = first ? this.#collect(after) : { items: [], through: this.last };
     if (live) this.#forgetFresh();
     const missed = await this.#matchers.ask({ items, audience: this.#audienceOf(gateways), again: !live, budgetMs });
     return { through, missed: missed ?? gateways };
@@ -82,9 +85,10 @@ export class Forwarding implements Feed {
     const items: ReadingsItem[] = [];
     let bytes = 0;
     for (const entry of this.#entries(after)) {
+      if (entry.gap) return { items, through: entry.after };
       const rows = rowsOf(entry, { late: true });
       if (!entry.watched || !entry.batch || rows.length === 0) continue;
-      const heading = { origin: this.#origin, settled: after, sequence: entry.through, topic: readingsTopic };
+      const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
       items.push(
         narrowed({ ...heading, type: "readings", batch: entry.batch.bytes, rows: allRows(entry.batch.count) }, rows),
       );

@@ -1,18 +1,19 @@
 import type { Transfer } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
-import { abortHandover, beginHandover, commitHandover, type Taker } from "../../core/tree/changes.ts";
+import { abortHandover, beginHandover, type Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../control/calls.ts";
 import type { Records } from "../kit/records.ts";
 import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, editTree, prompt } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, editTree, prompt, submit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { identitiesLogged } from "./identities.ts";
 import type { Journal } from "./journal.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 
 const intentKey = "giving";
+const copiedKey = "copiedThrough";
 
 /** Stored before the directory is touched, and until the outcome is known. */
 interface Intent {
@@ -72,6 +73,11 @@ export class Giving {
     return this.#intent?.since ?? Number.POSITIVE_INFINITY;
   }
 
+  /** The identities of readings up to this sequence may have been copied to another leaf. Only when not `busy`. */
+  get copiedThrough(): number {
+    return this.#records.get<number>(copiedKey) ?? 0;
+  }
+
   isFrozen(slot: number): boolean {
     return this.#frozen.has(slot);
   }
@@ -108,10 +114,8 @@ export class Giving {
       if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
         return false;
     }
-    return editTree(port, holder, (tree) => {
-      this.#store({ ...this.#intent!, committing: true });
-      return commitHandover(tree, handover.id, slots, { time: port.now(), reason });
-    });
+    this.#store({ ...this.#intent!, committing: true });
+    return submit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }
 
   /** Each piece is read when the one before has been taken. */
@@ -141,8 +145,12 @@ export class Giving {
 
   async #send({ to }: Handover, transfer: Transfer): Promise<boolean> {
     const { incarnation, tree } = this.#holder.directory;
-    const name = cellName(incarnation, cellOf(tree, to)!);
-    const reply = await retrying(this.#port, () => prompt(this.#port).call("cell", name, "take", transfer));
+    const taker = cellOf(tree, to);
+    if (!taker) return false;
+    const reply = await retrying(this.#port, () =>
+      prompt(this.#port).call("cell", cellName(incarnation, taker), "take", transfer),
+    );
+    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.distrust(taker.host);
     return reply.ok && reply.taken;
   }
 
@@ -158,8 +166,11 @@ export class Giving {
   #conclude(): void {
     const { owners } = this.#holder.directory.tree;
     const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
+    this.#records.put(copiedKey, this.#journal.log.last);
     if (!owns(this.#intent!.slots[0]!)) {
-      this.#journal.sources.pages.compact(({ slot }) => owns(slot));
+      // A leaf that was deposed meanwhile still has the records of its other slots to bequeath.
+      const given = new Set(this.#intent!.slots);
+      this.#journal.sources.pages.compact(({ slot }) => !given.has(slot));
       this.#signatures.rebuild(this.#port.now(), owns);
     }
     this.#journal.receiptsWritten = undefined;

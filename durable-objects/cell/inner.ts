@@ -12,6 +12,7 @@ import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import { editTree } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
+import { Deputies } from "./deputies.ts";
 import { Relay } from "./relay.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
 
@@ -24,6 +25,7 @@ export class Inner {
   directory: Directory;
   tuning: Tuning;
   readonly placer: Placer;
+  readonly deputies: Deputies;
   readonly #port: Port;
   readonly #records: Records;
   readonly #id: number;
@@ -31,6 +33,7 @@ export class Inner {
   readonly #branching: Branching;
   readonly #bornAt: number;
   #shippedAt = Number.NEGATIVE_INFINITY;
+  #reviewAt = 0;
   #reviewing = false;
 
   constructor(port: Port, records: Records, directory: Directory) {
@@ -42,6 +45,7 @@ export class Inner {
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
     this.#branching = new Branching(port, records, this, this.#id);
+    this.deputies = new Deputies(port, this, () => this.#branching.load);
     if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
     this.#bornAt = records.get<number>(bornKey)!;
   }
@@ -65,8 +69,12 @@ export class Inner {
 
   /** It always has one set. That ends, since a tree with no traffic loses its leaves and with them its inner cells. */
   alarm(): void {
-    this.#port.wakeBy(this.#port.now() + 2 * mergeCheckEpochs * this.tuning.epochMs);
-    if (!this.#reviewing) this.#port.background(this.#review());
+    const now = this.#port.now();
+    if (now >= this.#reviewAt) {
+      this.#reviewAt = now + 2 * mergeCheckEpochs * this.tuning.epochMs;
+      if (!this.#reviewing) this.#port.background(this.#review());
+    }
+    this.#port.wakeBy(Math.min(this.#reviewAt, this.deputies.tick(now)));
   }
 
   async #review(): Promise<void> {

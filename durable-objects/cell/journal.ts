@@ -1,9 +1,10 @@
 import type { Batch } from "../../core/batch/batch.ts";
 import type { Ingest } from "../../core/protocol/messages.ts";
+import { noCounts } from "../../core/protocol/parcel.ts";
 import type { Records } from "../kit/records.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
-import { Identities } from "./identities.ts";
+import { Identities, identitiesIn } from "./identities.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 import { Log, type LogEntry, rowsOf } from "./log.ts";
 import { Sources } from "./sources.ts";
@@ -57,6 +58,17 @@ export class Journal {
     const { identities, bytes } = checkpointEvery;
     if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
     return entry;
+  }
+
+  appendGap(gap: string, now: number, watched: boolean): LogEntry {
+    const nothing = { counts: noCounts(), rejections: [], batch: null, verdicts: new Uint8Array(0) };
+    return this.log.append({ ...nothing, acceptedAt: now, watched, region: "enam", gap });
+  }
+
+  /** For each row, 1 if a reading like it has been accepted. */
+  recognise(batch: Batch): Uint8Array {
+    const list = identitiesIn(batch);
+    return new Uint8Array(batch.count).map((_, row) => Number(this.identities.has(list, row)));
   }
 
   /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */

@@ -13,8 +13,10 @@ import {
 } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
+import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
+import { cellOf } from "../../core/tree/tree.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { type LanesState, newLanes } from "../kit/lanes.ts";
 import { Placer } from "../kit/placer.ts";
@@ -24,14 +26,20 @@ import { Signatures } from "../kit/signatures.ts";
 import type { Port } from "../port.ts";
 import { Adaptation } from "./adaptation.ts";
 import { readingsBySlot } from "./census.ts";
+import { Deputies } from "./deputies.ts";
 import { Forwarding } from "./forwarding.ts";
 import { Giving } from "./giving.ts";
+import { Homecoming } from "./homecoming.ts";
 import { Journal, type JournalState } from "./journal.ts";
 import { RecentAnswers } from "./recent-answers.ts";
+import { heirKey } from "./replica.ts";
 import { Shipping, type ShippingState } from "./shipping.ts";
 import { Taking } from "./taking.ts";
 
+const never = Number.POSITIVE_INFINITY;
 const progressKey = "progress";
+/** Every alarm is billed, so a lone small request is seen through at once, and its alarm is only for a crash. */
+const trickle = { afterMs: 5000, readings: 16, alarmMs: 30_000 } as const;
 /** A call for a frozen slot is held this long, in which most handovers end, before the router is told to ask again. */
 const frozenHoldMs = 1000;
 
@@ -39,6 +47,8 @@ interface Progress {
   journal: JournalState;
   shipping: ShippingState;
   forwarding: LanesState;
+  /** How far a deposed leaf has come with its return. */
+  homecoming?: "struck";
 }
 
 /** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
@@ -47,6 +57,7 @@ export class Leaf {
   tuning: Tuning;
   readonly placer: Placer;
   readonly taking: Taking;
+  readonly deputies: Deputies;
   readonly #port: Port;
   readonly #records: Records;
   readonly #id: number;
@@ -59,6 +70,8 @@ export class Leaf {
   readonly #giving: Giving;
   readonly #adaptation: Adaptation;
   readonly #answers = new RecentAnswers();
+  #acceptedAt = Number.NEGATIVE_INFINITY;
+  #comingHome = false;
 
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
@@ -69,7 +82,7 @@ export class Leaf {
     this.placer = new Placer(port, this);
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
-      shipping: { stable: 0, quiet: true, failingSince: null },
+      shipping: { applied: 0, stable: 0, askAt: 0, quiet: true, failingSince: null },
       forwarding: newLanes(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
@@ -81,10 +94,18 @@ export class Leaf {
     this.#journal = journal;
     this.#shipping = new Shipping(port, journal.log, this, this.#progress.shipping);
     this.#forwarding = new Forwarding(port, journal.log, this, this.#progress.forwarding);
-    this.#shipper = new Pump(port, this.#shipping);
+    this.#shipper = new Pump(port, {
+      dueAt: () => (this.#away ? never : this.#shipping.dueAt()),
+      send: async (deadlineMs) => !this.#away && this.#shipping.send(deadlineMs),
+    });
     this.#giving = new Giving(port, records, this, journal, signatures);
     this.taking = new Taking(port, records, this, { journal, signatures, giving: this.#giving });
     this.#adaptation = new Adaptation(port, this, signatures, this.#giving);
+    this.deputies = new Deputies(port, this, () => signatures.load(port.now()));
+    if (records.get(heirKey) !== undefined) {
+      records.delete(heirKey);
+      this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
+    }
   }
 
   get status(): CellStatus {
@@ -93,18 +114,41 @@ export class Leaf {
   }
 
   get drained(): boolean {
-    return this.#shipping.dueAt() === Number.POSITIVE_INFINITY && this.#forwarding.lanes.idle;
+    return !this.#away && !this.#comingHome && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
+  }
+
+  /** Deposed, and not yet ready to ship what it held. */
+  get #away(): boolean {
+    return cellOf(this.directory.tree, this.#id)?.deposed !== undefined && !this.#progress.homecoming;
   }
 
   adopt(directory: Directory): void {
     if (directory.version <= this.directory.version) return;
     const reconfigured = directory.configVersion > this.directory.configVersion;
+    const succeeded = directory.rendezvous !== this.directory.rendezvous;
     this.#records.put(directoryKey, directory);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     this.taking.reconcile();
     // A shorter epoch or a seal brings deadlines forward.
     if (reconfigured) this.#port.wakeBy(this.#port.now() + this.tuning.shipMs);
+    if (succeeded || this.#away) this.recall();
+  }
+
+  /** Reports to the rendezvous at once, which may be a new one that lacks what was not yet stable. */
+  recall(): void {
+    this.#shipping.recall();
+    this.#shipper.hurry();
+    this.#port.wakeBy(this.#port.now());
+  }
+
+  recognise(batches: Uint8Array[]) {
+    return { ...done, known: batches.map((bytes) => this.#journal.recognise(new Batch(bytes))) };
+  }
+
+  inherit(sources: SourceRecord[]) {
+    this.#journal.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#giving.isFrozen(slot)));
+    return done;
   }
 
   async ingest(request: Ingest): Promise<ReplyOf<"cell", "ingest">> {
@@ -116,10 +160,10 @@ export class Leaf {
     return this.#ingestNow(request, batch, readings);
   }
 
-  /** True once all that was acknowledged before the call is stable. */
+  /** True once all that was acknowledged before the call is at the rendezvous. */
   drain(): Promise<boolean> {
     const { last } = this.#journal.log;
-    return this.#shipper.runUntil(() => this.#shipping.state.stable >= last);
+    return this.#shipper.runUntil(() => this.#shipping.state.applied >= last);
   }
 
   sources(range: SourceRange) {
@@ -136,13 +180,35 @@ export class Leaf {
 
   alarm(): void {
     const now = this.#port.now();
+    if (this.#away && !this.#comingHome) this.#port.background(this.#comeHome());
     // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
     this.#port.background(
       Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
     );
     const sweepAt = this.#journal.tend(now);
     this.#saveAndTrim();
-    this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now)));
+    this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.deputies.tick(now)));
+  }
+
+  async #comeHome(): Promise<void> {
+    const homecoming = new Homecoming(this.#port, this, this.#journal);
+    this.#comingHome = true;
+    await this.#giving.finish();
+    if (!this.#giving.busy) {
+      await homecoming.strikeResent(Math.max(this.#shipping.state.stable, this.#giving.copiedThrough));
+      this.#progress.homecoming = "struck";
+      this.#noteGap(
+        "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
+      );
+      this.#journal.checkpoint(this.#port.now());
+      this.recall();
+      await homecoming.bequeathSources();
+    }
+    this.#comingHome = false;
+  }
+
+  #noteGap(reason: string): void {
+    if (this.#forwarding.watched) this.#forwarding.note(this.#journal.appendGap(reason, this.#port.now(), true));
   }
 
   /** No await, so what is checked still holds when the readings are logged. */
@@ -160,10 +226,18 @@ export class Leaf {
     const message = this.#adaptation.offer(now, request.region, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? { ...done, ...this.#accept(request, batch, now) };
-    this.#forwarding.lanes.run();
-    if (this.#shipper.ready) this.#port.background(this.#shipper.run());
-    this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
+    const trickles =
+      this.#shipper.ready && now > this.#acceptedAt + trickle.afterMs && (batch?.count ?? 0) <= trickle.readings;
+    this.#acceptedAt = now;
+    const sent = Promise.all([this.#forwarding.lanes.run(), this.#shipper.ready && this.#shipper.run()]);
+    this.#port.background(trickles ? sent.then(() => this.#rest()) : sent);
+    this.#port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
+  }
+
+  #rest(): void {
+    this.#saveAndTrim();
+    this.#port.wakeBy(this.#pumpsCheckAt());
   }
 
   #accept(request: Ingest, batch: Batch | null, now: number): Admission {

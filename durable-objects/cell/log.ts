@@ -16,6 +16,8 @@ interface Header {
   watched: boolean;
   region: Region;
   rejections: Rejection[];
+  /** In place of readings: why subscribers may have missed some, or may get some twice. */
+  gap?: string;
 }
 
 /** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
@@ -45,15 +47,24 @@ export class Log {
     return this.#last;
   }
 
-  /** The batch is followed by a verdict for each row. */
   append(entry: Omit<LogEntry, "after" | "through">): LogEntry {
-    const { batch, verdicts, ...header } = entry;
-    const rows = batch?.count ?? 0;
     const after = this.#last;
-    this.#last += Math.max(1, rows);
-    const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
-    this.#records.add(prefix + sortable(this.#last), { ...header, rows, lanes }, ...pieces, verdicts);
-    return { ...entry, after, through: this.#last };
+    this.#last += Math.max(1, entry.batch?.count ?? 0);
+    const logged = { ...entry, after, through: this.#last };
+    this.#records.add(...recordOf(logged));
+    return logged;
+  }
+
+  /** Some of its accepted rows have turned out to be duplicates. */
+  rejudge(entry: LogEntry, verdicts: Uint8Array): void {
+    const struck = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
+    const counts = {
+      ...entry.counts,
+      accepted: entry.counts.accepted - struck,
+      duplicate: entry.counts.duplicate + struck,
+    };
+    const record = recordOf({ ...entry, counts, verdicts });
+    if (struck > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
@@ -77,6 +88,14 @@ export class Log {
   trim(sequence: number): void {
     this.#records.deleteRange(before(prefix, sequence + 1));
   }
+}
+
+/** The batch is followed by a verdict for each row. */
+function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
+  const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, through } = entry;
+  const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
+  const header = { acceptedAt, counts, watched, region, rejections, gap, rows: batch?.count ?? 0, lanes };
+  return [prefix + sortable(through), header, ...pieces, verdicts];
 }
 
 /** The rows in [from, to) that count in windows and, with `late`, those that only subscribers get. */

@@ -1,12 +1,14 @@
 import { distribute } from "../../core/matching/space.ts";
 import { allRows, batchOf, narrowed } from "../../core/multicast/shares.ts";
 import type { Match, ReadingsItem } from "../../core/protocol/delivery.ts";
-import type { Partition } from "../../core/protocol/directory.ts";
+import type { MatcherId, Partition } from "../../core/protocol/directory.ts";
 import { matcherName } from "../../core/protocol/names.ts";
+import { succeeds } from "../control/failure.ts";
+import { replaceMatcher } from "../control/matchers.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { slackMs } from "../kit/multicast.ts";
 import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+import { type Port, promptDeadlineMs } from "../port.ts";
 
 /** How long a matcher that has failed comes last. */
 const distrustMs = 30_000;
@@ -71,7 +73,29 @@ export class Matchers {
       .sort((left, right) => left.failedAt - right.failedAt || left.distance - right.distance);
     const name = matcherName(this.#owner.directory.incarnation, matcher!);
     const reply = await port.call("matcher", name, "match", match, match.budgetMs + 2 * slackMs);
+    if (!reply.ok && reply.code === "unreachable" && !this.#failedAt.has(matcher!.id))
+      port.background(this.#suspect(matcher!));
     if (!reply.ok) this.#failedAt.set(matcher!.id, port.now());
     return reply.ok ? reply.missed : undefined;
+  }
+
+  /** A matcher holds nothing that cannot be had again, so one that stays silent is simply replaced. */
+  async #suspect({ id, host }: MatcherId): Promise<void> {
+    const [port, { directory, placer }] = [this.#port, this.#owner];
+    for (let probe = 1; probe <= attemptsMax; probe++) {
+      const reply = await port.call(
+        "matcher",
+        matcherName(directory.incarnation, { id, host }),
+        "status",
+        {},
+        probe * promptDeadlineMs,
+      );
+      if (reply.ok || reply.code !== "unreachable") return;
+    }
+    await succeeds(async () => {
+      const changed = await replaceMatcher(port, placer.space, directory.incarnation, { id, host });
+      if (changed) this.#owner.adopt(changed);
+    });
+    this.#failedAt.delete(id);
   }
 }

@@ -67,9 +67,14 @@ export class Relay {
       const parcel = merged(pending.map((shipment) => shipment.parcel));
       const reply = await this.#uplink.ship(parcel, Math.max(...pending.map(({ deadlineMs }) => deadlineMs)));
       const ledger = new Map(reply.ok ? parcel.manifest.map(({ leaf }, index) => [leaf, reply.ledger[index]!]) : []);
+      let end = 0;
       for (const shipment of pending) {
-        const own = shipment.parcel.manifest.map(({ leaf }) => ledger.get(leaf)!);
-        replies.set(shipment, reply.ok ? { ...reply, ledger: own } : reply);
+        const own = [end, end + shipment.parcel.manifest.length] as const;
+        end = own[1];
+        replies.set(
+          shipment,
+          reply.ok ? { ...reply, ledger: reply.ledger.slice(...own), stable: reply.stable.slice(...own) } : reply,
+        );
       }
       const again = reply.ok && !reply.applied ? inStep(pending, ledger) : [];
       // If all are in step, it was their folds that were out of date.

@@ -7,10 +7,18 @@ import type { Log, LogEntry } from "./log.ts";
 import { Packing } from "./packing.ts";
 import { Uplink } from "./uplink.ts";
 
+/** A rendezvous with little traffic syncs its replica about once a minute, and says so in the next receipt. */
+const stableWithinMs = 75_000;
+const askAgainMs = 2000;
+
 /** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
 export interface ShippingState {
-  /** The rendezvous holds every sequence up to this one. */
+  /** The rendezvous holds every sequence up to this one, though its successor may not. */
+  applied: number;
+  /** Its successor would too. */
   stable: number;
+  /** When to ask for the rest to be made stable, if no other parcel has gone by then. */
+  askAt: number;
   /** Whether the rendezvous is known to have heard that this leaf is quiet. */
   quiet: boolean;
   failingSince: number | null;
@@ -54,8 +62,15 @@ export class Shipping implements PumpWork {
     this.#next?.add(entry);
   }
 
+  /** The rendezvous does not know how this leaf stands. */
+  recall(): void {
+    this.state.quiet = false;
+    this.#behind = true;
+  }
+
   dueAt(): number {
-    if (this.state.quiet) return this.backlog > 0 ? 0 : Number.POSITIVE_INFINITY;
+    const { quiet, applied, stable, askAt } = this.state;
+    if (quiet) return this.#log.last > applied ? 0 : applied > stable ? askAt : Number.POSITIVE_INFINITY;
     return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
   }
 
@@ -64,7 +79,7 @@ export class Shipping implements PumpWork {
     const { directory, tuning } = this.#owner;
     const now = this.#port.now();
     this.#querySet = querySetOf(directory, this.#querySet);
-    const after = Math.max(state.stable, this.#unanswered);
+    const after = Math.max(state.applied, this.#unanswered);
     const ready = this.#next?.after === after && this.#next.querySet === this.#querySet;
     const { panes, tally, through, restFrom } = (ready ? this.#next! : new Packing(after, this.#querySet)).finish(
       this.#log,
@@ -79,7 +94,11 @@ export class Shipping implements PumpWork {
     const applied = reply.ok && reply.applied;
     state.quiet = applied && quiet;
     state.failingSince = reply.ok ? null : (state.failingSince ?? now);
-    if (reply.ok) state.stable = Math.max(state.stable, reply.ledger[0]!);
+    if (reply.ok) {
+      state.applied = reply.ledger[0]!;
+      state.stable = Math.max(state.stable, reply.stable[0]!);
+      state.askAt = state.stable < state.applied ? now + (through > after ? stableWithinMs : askAgainMs) : 0;
+    }
     this.#unanswered = reply.ok ? 0 : through;
     this.#behind = !applied || restFrom !== undefined;
     if (applied && through > after) this.#shippedAt = now;

@@ -62,6 +62,7 @@ export class Siting {
   /** Whether this leaf's traffic could be served from there, and not soon be parted with again. */
   mayMergeInto(host: Host, now: number): boolean {
     const { placer } = this.#holder;
+    if (placer.policy.avoid!(host)) return false;
     return (
       placer.space.roundTripMs(host, placer.host) < farMs || meanLoad(totalOf(placer.inflow.flows(now))) < realRate / 2
     );

@@ -1,8 +1,11 @@
 import { weights } from "../../core/adaptation/migration.ts";
-import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { type Receipt, type Reply, type Shipment, unreachable } from "../../core/protocol/messages.ts";
 import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
 import { groupsIn, type Parcel } from "../../core/protocol/parcel.ts";
 import { cellOf, depthOf } from "../../core/tree/tree.ts";
+import { suspectCell, suspectRendezvous } from "../control/suspicion.ts";
+import { fetchDirectory } from "../kit/directory-copy.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 
@@ -15,6 +18,8 @@ export class Uplink {
   readonly #holder: DirectoryHolder;
   readonly #id: number;
   #parentFailures = 0;
+  #rootFailures = 0;
+  #suspecting = false;
 
   constructor(port: Port, holder: DirectoryHolder) {
     this.#port = port;
@@ -23,6 +28,7 @@ export class Uplink {
   }
 
   async ship(parcel: Parcel, deadlineMs: number): Promise<Reply<Receipt>> {
+    const port = this.#port;
     const { tree, incarnation, rendezvous, version } = this.#holder.directory;
     const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
     const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? 0) : undefined;
@@ -42,11 +48,31 @@ export class Uplink {
         deadlineMs + depthOf(tree, parent.id) * levelMs,
       ));
     this.#parentFailures = reply && !reply.ok ? this.#parentFailures + 1 : 0;
+    if (this.#parentFailures === 2) this.#suspect(() => suspectCell(port, this.#holder.directory, parent!.id));
     if (!reply || (!reply.ok && reply.code === "gone")) {
-      reply = await this.#port.call("rendezvous", rendezvous, "ship", shipment, deadlineMs);
+      reply = await port.call("rendezvous", rendezvous, "ship", shipment, deadlineMs);
+      this.#rootFailures = reply.ok ? 0 : this.#rootFailures + 1;
     }
-    if (!reply.ok && reply.code === "gone") return this.#port.expire();
     if (reply.ok && reply.directory) this.#holder.adopt(reply.directory);
+    else if (!reply.ok && reply.code === "gone") {
+      // It has been succeeded, or the stream deleted.
+      const fetched = await fetchDirectory(port, incarnation);
+      if (fetched.ok) this.#holder.adopt(fetched.directory);
+      else if (fetched.code === "gone") return port.expire();
+      return unreachable;
+    } else if (!reply.ok && this.#rootFailures >= 2)
+      this.#suspect(() => suspectRendezvous(port, this.#holder.directory));
     return reply;
+  }
+
+  #suspect(findOut: () => Promise<Directory | undefined>): void {
+    if (this.#suspecting) return;
+    this.#suspecting = true;
+    this.#port.background(
+      findOut().then((directory) => {
+        this.#suspecting = false;
+        if (directory) this.#holder.adopt(directory);
+      }),
+    );
   }
 }

@@ -1,13 +1,16 @@
 import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { MethodOf, RequestOf } from "../../core/protocol/messages.ts";
+import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../core/protocol/messages.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut } from "./calls.ts";
-import { Failure } from "./failure.ts";
+import { Failure, failureOf } from "./failure.ts";
 import { directoryRegister } from "./registers.ts";
+import { askRendezvous, reach, suspectCell } from "./suspicion.ts";
+
+const flushMs = 5000;
 
 /** Null once the stream is deleted, or on its way to that. */
 export async function readDirectory(caller: Caller, incarnation: string): Promise<Directory | null> {
@@ -34,35 +37,41 @@ export async function changeDirectory(
     return { ...current, ...changed, version: current.version + 1, configVersion: current.version + 1 };
   });
   if (!directory || directory.deleted) return null;
-  await demand(caller, "rendezvous", directory.rendezvous, "configure", { directory });
+  await askRendezvous(caller, directory, "configure", { directory });
   await askLeaves(caller, directory, "configure", { directory, drain });
   return directory;
 }
 
-/** Calls the leaves, each of which must answer. One that has retired is passed over: it left nothing undone. */
+/** Calls the leaves, each of which must answer. One that has retired or been deposed is passed over. */
 export async function askLeaves<Method extends MethodOf<"cell">>(
   caller: Caller,
-  { tree, incarnation }: Directory,
+  directory: Directory,
   method: Method,
   request: RequestOf<"cell", Method>,
   which = (_leaf: TreeCell) => true,
 ) {
-  const replies = await fanOut(leavesOf(tree).filter(which), (leaf) =>
-    demand(caller, "cell", cellName(incarnation, leaf), method, request).catch((error) => {
-      if (error instanceof Failure && error.code === "deleted") return undefined;
-      throw error;
-    }),
-  );
-  return replies.filter((reply) => reply !== undefined);
+  const replies = await fanOut(servingLeaves(directory).filter(which), async (leaf) => {
+    const call = (deadlineMs: number) =>
+      caller.call("cell", cellName(directory.incarnation, leaf), method, request, deadlineMs) as Promise<
+        { ok: true } | Refusal
+      >;
+    const reply = await reach(caller, call, () => suspectCell(caller, directory, leaf.id));
+    if (reply.ok) return [reply as Extract<ReplyOf<"cell", Method>, { ok: true }>];
+    if (reply.code === "gone" || reply.code === "stale") return [];
+    throw failureOf(reply);
+  });
+  return replies.flat(1) as Extract<ReplyOf<"cell", Method>, { ok: true }>[];
 }
+
+const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed }) => !deposed);
 
 /**
  * Asks the leaves, once, to ship what they hold. Nothing is miscounted if they do not; it makes counters current, and
  * makes a new query begin with the readings that follow it and not with those of the last epoch.
  */
 export async function flush(caller: Caller, directory: Directory): Promise<void> {
-  const names = leavesOf(directory.tree).map((leaf) => cellName(directory.incarnation, leaf));
-  await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: true }));
+  const names = servingLeaves(directory).map((leaf) => cellName(directory.incarnation, leaf));
+  await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: true }, flushMs));
 }
 
 /** The change that installs a query, or a later version of it. */

@@ -7,7 +7,7 @@ import { joinRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { branchLoad, leafLoad } from "../../core/tree/load.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
-import type { Caller } from "../port.ts";
+import { type Caller, promptDeadlineMs } from "../port.ts";
 import { fanOut } from "./calls.ts";
 import { askLeaves, readDirectory } from "./directories.ts";
 import { Failure, failureOf } from "./failure.ts";
@@ -23,7 +23,9 @@ export interface CellReport extends TreeCell {
 
 export function reportCells(caller: Caller, { tree, incarnation }: Directory): Promise<CellReport[]> {
   return fanOut(tree.cells, async (cell) => {
-    const reply = await caller.call("cell", cellName(incarnation, cell), "status", {});
+    const reply = cell.deposed
+      ? gone
+      : await caller.call("cell", cellName(incarnation, cell), "status", {}, 2 * promptDeadlineMs);
     if (!reply.ok) return { ...cell, load: null, overload: null };
     return {
       ...cell,

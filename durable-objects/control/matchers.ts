@@ -1,13 +1,15 @@
+import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { loadPenaltyMs, place } from "../../core/cost-space/solver.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
-import type { Crew } from "../../core/matching/partitions.ts";
-import type { Directory, Matching } from "../../core/protocol/directory.ts";
+import { type Crew, crewOf, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
+import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
+import { done } from "../../core/protocol/messages.ts";
 import { matcherName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf } from "../../core/tree/tree.ts";
-import type { Caller } from "../port.ts";
-import { demand, fanOut } from "./calls.ts";
+import { type Caller, promptDeadlineMs } from "../port.ts";
+import { fanOut } from "./calls.ts";
 import { directoryRegister } from "./registers.ts";
 
 /** A stream's first matcher goes between its leaves and its first gateway, which wants only some of their readings. */
@@ -40,23 +42,48 @@ export async function changeMatching(
   return directory?.deleted ? null : directory;
 }
 
+/** Replaces the partition of a matcher that does not answer, with the nearest host that has none in its place. */
+export function replaceMatcher(caller: Caller, space: CostSpace, incarnation: string, failed: MatcherId) {
+  return changeMatching(caller, incarnation, (matching) => {
+    const partition = partitionOf(matching.space, failed.id) ?? [];
+    const down = new Set([failed.host, ...matching.retiring.filter(({ silent }) => silent).map(({ host }) => host)]);
+    const kept = crewOf(partition).filter((host) => host !== failed.host);
+    const instead = replicaHosts(space, failed.host, "near").find((host) => !down.has(host) && !kept.includes(host));
+    const changed = replacePartition(
+      matching,
+      failed.id,
+      instead === undefined ? crewOf(partition) : [...kept, instead],
+    );
+    if (changed === matching) return matching;
+    return {
+      ...changed,
+      retiring: changed.retiring.map((matcher) => (matcher.id === failed.id ? { ...matcher, silent: true } : matcher)),
+    };
+  });
+}
+
 /**
  * Erases the matchers that have been replaced, so that no reading is matched against their outdated filters. `except`
- * is the caller, if it is one of them and has stopped of its own accord.
+ * is the caller, if it is one of them and has stopped of its own accord. False if any is out of reach.
  */
 export async function stopRetiring(
   caller: Caller,
   { incarnation, matching }: Directory,
   except?: number,
-): Promise<void> {
-  if (matching.retiring.length === 0) return;
-  await fanOut(
-    matching.retiring.filter(({ id }) => id !== except),
-    (matcher) => demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
-  );
-  const stopped = new Set(matching.retiring.map(({ id }) => id));
-  await changeMatching(caller, incarnation, (current) => {
-    const retiring = current.retiring.filter(({ id }) => !stopped.has(id));
-    return retiring.length < current.retiring.length ? { ...current, retiring } : current;
+): Promise<boolean> {
+  const erased = await fanOut(matching.retiring, async (matcher) => {
+    const reply =
+      matcher.id === except
+        ? done
+        : await caller.call("matcher", matcherName(incarnation, matcher), "erase", {}, promptDeadlineMs);
+    return reply.ok ? [matcher.id] : [];
   });
+  const stopped = new Set(erased.flat());
+  if (stopped.size > 0) {
+    await changeMatching(caller, incarnation, (current) => {
+      const retiring = current.retiring.filter(({ id }) => !stopped.has(id));
+      return retiring.length < current.retiring.length ? { ...current, retiring } : current;
+    });
+  }
+  return stopped.size === matching.retiring.length;
 }

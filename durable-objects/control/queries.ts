@@ -18,6 +18,7 @@ import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
 import { planOf, streamOf, warningsFor } from "./plans.ts";
 import { catalogEntries, catalogEntry } from "./registers.ts";
 import { describeStream, releaseName } from "./streams.ts";
+import { askRendezvous } from "./suspicion.ts";
 
 export interface FoundQuery {
   entry: QueryEntry;
@@ -113,8 +114,7 @@ export async function deleteQuery(caller: Caller, name: string): Promise<void> {
 
 export async function latestResult(caller: Caller, name: string, closedOnly: boolean): Promise<string | null> {
   const { entry, directory } = await requireQuery(caller, name);
-  return (await demand(caller, "rendezvous", directory.rendezvous, "latest", { query: entry.incarnation, closedOnly }))
-    .json;
+  return (await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly })).json;
 }
 
 export async function resultHistory(caller: Caller, name: string, range: HistoryRange) {
@@ -158,7 +158,7 @@ async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<Pi
   const former = entry.former.at(-1);
   const directory = former === undefined ? null : await readDirectory(caller, former);
   if (!directory) return {};
-  const { highest } = await demand(caller, "rendezvous", directory.rendezvous, "highest", { query: entry.incarnation });
+  const { highest } = await askRendezvous(caller, directory, "highest", { query: entry.incarnation });
   if (!highest) return {};
   // It goes on there for a moment, and then closes the windows that have ended.
   const start = directory.settings.clock === "manual" ? highest.start : Math.max(highest.start, caller.now());

@@ -1,3 +1,5 @@
+import { replicaHosts } from "../../core/cost-space/replicas.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
@@ -5,6 +7,7 @@ import { cellName, matcherName, rendezvousName } from "../../core/protocol/names
 import type { Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { firstSuccession } from "../../core/tree/succession.ts";
 import { seedling } from "../../core/tree/tree.ts";
 import { nearestHost } from "../kit/placer.ts";
 import type { Caller } from "../port.ts";
@@ -12,6 +15,7 @@ import { demand, fanOut, randomId } from "./calls.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "./failure.ts";
 import { catalogEntries, catalogEntry, directoryRegister } from "./registers.ts";
+import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
 export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
@@ -72,7 +76,7 @@ export async function putStream(
 
 export async function describeStream(caller: Caller, directory: Directory): Promise<Description> {
   await flush(caller, directory);
-  return demand(caller, "rendezvous", directory.rendezvous, "describe", {});
+  return askRendezvous(caller, directory, "describe", {});
 }
 
 export async function listStreams(caller: Caller): Promise<Directory[]> {
@@ -89,9 +93,15 @@ export async function sealStream(caller: Caller, name: string, through: number):
     const message = `Stream ${name} is on the wall clock, which closes its windows. Only "clock": "manual" is sealed.`;
     throw new Failure(409, "wall_clock", message);
   };
-  const directory = await changeDirectory(caller, found.incarnation, sealing, { drain: true });
-  if (!directory) throw failureOf(gone);
-  while (!(await demand(caller, "rendezvous", directory.rendezvous, "seal", { through })).done);
+  for (;;) {
+    const directory = await changeDirectory(caller, found.incarnation, sealing, { drain: true });
+    if (!directory) throw failureOf(gone);
+    let reply = await askRendezvous(caller, directory, "seal", { through });
+    while (!reply.done && reply.from === directory.rendezvous)
+      reply = await askRendezvous(caller, directory, "seal", { through });
+    // A successor may lack what the leaves were drained of.
+    if (reply.from === directory.rendezvous) return;
+  }
 }
 
 /** Deletes the stream's queries and their results with it. */
@@ -107,8 +117,15 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
   );
   if (directory) {
-    await fanOut(directory.tree.cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
-    await demand(caller, "rendezvous", directory.rendezvous, "erase", {});
+    const { rendezvous, succession, tree } = directory;
+    const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
+    await fanOut(cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
+    const roots = [
+      rendezvous,
+      ...succession.replicas.map((replica) => rendezvousName(incarnation, replica)),
+      ...succession.former,
+    ];
+    await fanOut(roots, (root) => demand(caller, "rendezvous", root, "erase", {}));
     await fanOut(stopMatching(directory.matching).retiring, (matcher) =>
       demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
     );
@@ -133,6 +150,7 @@ export async function releaseName(caller: Caller, { name, incarnation }: Omit<St
 function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
   const incarnation = randomId(caller);
   const host = nearestHost(caller, settings.region ?? region);
+  const { replicas, replicaPlacement } = tuningOf(settings);
   return {
     version: 1,
     configVersion: 1,
@@ -142,7 +160,10 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
     deleted: false,
     settings,
     lateBefore: earliestMs,
-    rendezvous: rendezvousName(incarnation, host),
+    rendezvous: rendezvousName(incarnation, { id: 1, host }),
+    succession: firstSuccession(
+      replicas > 0 ? replicaHosts(CostSpace.of(caller.geography.seed), host, replicaPlacement)[0] : undefined,
+    ),
     tree: seedling(host),
     queries: [],
     foldsVersion: 1,

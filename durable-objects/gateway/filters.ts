@@ -5,16 +5,19 @@ import { overlapping } from "../../core/matching/space.ts";
 import type { Registration, Revision } from "../../core/protocol/delivery.ts";
 import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
-import { matcherName } from "../../core/protocol/names.ts";
-import { fanOut, retrying } from "../control/calls.ts";
-import { readDirectory } from "../control/directories.ts";
+import { hostIn, matcherName } from "../../core/protocol/names.ts";
+import { fanOut } from "../control/calls.ts";
+import { askLeaves, readDirectory } from "../control/directories.ts";
 import { failureOf } from "../control/failure.ts";
-import { stopRetiring } from "../control/matchers.ts";
+import { replaceMatcher, stopRetiring } from "../control/matchers.ts";
 import { under } from "../kit/keys.ts";
+import { survey } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
-import type { Port } from "../port.ts";
+import { type Port, promptDeadlineMs } from "../port.ts";
 
 const repartitionsMax = 8;
+/** A matcher that has not answered so many is replaced. */
+const attemptsMax = 3;
 
 /** Replaced and never changed, so that a round of calls can tell whether it has sent the newest. */
 interface Held {
@@ -119,6 +122,7 @@ export class Filters {
 
   /** False if one of them has been replaced meanwhile. */
   async #tellMatchers(directory: Directory, changes: [string, Held][]): Promise<boolean> {
+    const port = this.#port;
     const { space } = directory.matching;
     const revision: Revision = [directory.version, this.#revision[1] + 1];
     this.#records.put(this.#revisionKey, revision);
@@ -135,15 +139,26 @@ export class Filters {
       const reply = await this.#register(matcher, change);
       return reply.ok && reply.lacking ? this.#register(matcher, this.wholeFor(space, matcher.id)) : reply;
     });
-    for (const reply of replies) if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
+    const silent = [...registrations.keys()].filter(
+      (_, index) => !replies[index]!.ok && replies[index]!.code === "unreachable",
+    );
+    for (const matcher of silent)
+      await replaceMatcher(port, await survey(port, hostIn(port.name)!), this.#incarnation, matcher);
+    for (const reply of replies)
+      if (!reply.ok && reply.code !== "gone" && reply.code !== "unreachable") throw failureOf(reply);
     if (!replies.every((reply) => reply.ok)) return false;
-    await stopRetiring(this.#port, directory);
+    // One that cannot be stopped does no harm once no leaf uses it.
+    if (!(await stopRetiring(port, directory)))
+      await askLeaves(port, directory, "configure", { directory, drain: false });
     return true;
   }
 
-  #register(matcher: MatcherId, registration: Registration) {
+  async #register(matcher: MatcherId, registration: Registration) {
     const name = matcherName(this.#incarnation, matcher);
-    return retrying(this.#port, () => this.#port.call("matcher", name, "register", registration));
+    for (let attempt = 1; ; attempt++) {
+      const reply = await this.#port.call("matcher", name, "register", registration, attempt * promptDeadlineMs);
+      if (reply.ok || reply.code !== "unreachable" || attempt === attemptsMax) return reply;
+    }
   }
 
   #set(id: string, held: Held): void {

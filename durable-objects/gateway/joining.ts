@@ -1,11 +1,11 @@
 import { filterOf } from "../../core/matching/filter.ts";
 import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
-import type { Item } from "../../core/protocol/delivery.ts";
+import { type Item, resultsOrigin } from "../../core/protocol/delivery.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
-import { demand } from "../control/calls.ts";
 import { Failure } from "../control/failure.ts";
 import { warningsFor } from "../control/plans.ts";
+import { askRendezvous } from "../control/suspicion.ts";
 import type { Port, Socket } from "../port.ts";
 import { type Holdings, tendMs } from "./holdings.ts";
 import { Frames } from "./rendering.ts";
@@ -50,7 +50,7 @@ export class Joining {
     const port = this.#port;
     const { subscriptions, watches, playback } = this.#holdings;
     const { directory, topic, plan } = target;
-    const { incarnation, rendezvous } = directory;
+    const { incarnation } = directory;
     if (!subscriptions.has(subscription)) return;
     const view = this.#viewFor(request, target);
     subscriptions.attach(subscription, view.id);
@@ -60,7 +60,7 @@ export class Joining {
     if (!subscriptions.has(subscription)) return;
     if (plan.kind === "filter")
       await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
-    const { tally } = await demand(port, "rendezvous", rendezvous, "describe", {});
+    const { tally } = await askRendezvous(port, directory, "describe", {});
     // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
     subscription.behind = playback.end;
     const latest = plan.kind === "filter" ? undefined : await this.#latest(target);
@@ -78,7 +78,7 @@ export class Joining {
       // Closed or not, it is a state and no event: it has no place in the log, and a slow client may do without.
       const item: Item = {
         type: "open",
-        origin: rendezvous,
+        origin: resultsOrigin(incarnation),
         settled: 0,
         sequence: latest.sequence,
         topic,
@@ -104,7 +104,7 @@ export class Joining {
   }
 
   #latest({ directory, topic }: Target) {
-    return demand(this.#port, "rendezvous", directory.rendezvous, "latest", { query: topic, closedOnly: false });
+    return askRendezvous(this.#port, directory, "latest", { query: topic, closedOnly: false });
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */

@@ -2,7 +2,7 @@ import { startMatching, stopMatching } from "../../core/matching/partitions.ts";
 import { readingsTopic } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { gone } from "../../core/protocol/messages.ts";
+import { gone, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
 import { Failure, failureOf } from "../control/failure.ts";
@@ -85,7 +85,7 @@ export class Watches {
         const matching = unwatched(readingsTopic) ? stopMatching(current.matching) : current.matching;
         return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches, matching };
       });
-      if (directory) await stopRetiring(this.#port, directory);
+      if (directory && !(await stopRetiring(this.#port, directory))) throw failureOf(unreachable);
       this.#records.delete(prefix + channelKey(channel));
     });
   }

@@ -1,5 +1,5 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
-import type { Item, Pick } from "../../core/protocol/delivery.ts";
+import type { Pick } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Port } from "../port.ts";
 import { budgetFor, multicast } from "./multicast.ts";
@@ -9,6 +9,7 @@ const never = Number.POSITIVE_INFINITY;
 
 /** What an origin has for its gateways, by sequence. */
 export interface Feed {
+  readonly origin: string;
   /** The topic of the gap that stands for what is given up. */
   readonly topic: string;
   readonly last: number;
@@ -94,6 +95,19 @@ export class Lanes {
     return Math.min(...[this.#live, ...this.#pumps.values()].map((pump) => pump.checkAt(epochMs)));
   }
 
+  /** Returns the gateways that were missed. */
+  sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
+    const { origin, topic, space } = this.#feed;
+    const wanted = new Map(gateways.map((gateway): [string, Pick[]] => [gateway, [[0]]]));
+    return multicast(
+      this.#port,
+      space,
+      [{ type: "gap", origin, settled: 0, sequence, topic, reason }],
+      wanted,
+      budgetMs,
+    );
+  }
+
   async #sendLive(hopMs: number): Promise<boolean> {
     const state = this.#state;
     // Going back a little to pick them up costs the others a few repeats. Waiting for a lull might take for ever.
@@ -120,7 +134,7 @@ export class Lanes {
     const gateways = lane.gateways.filter((gateway) => watchers.has(gateway));
     const round = { after: lane.through, gateways, live: false, budgetMs: budgetFor(gateways.length, hopMs) };
     const [liveThrough, sendsGap] = [this.#state.through, lane.gap];
-    const { through, missed } = await (sendsGap ? this.#sendGap(round) : this.#feed.send(round));
+    const { through, missed } = await (sendsGap ? this.#giveUp(round) : this.#feed.send(round));
     const [reached, behind] = part(gateways, missed);
 
     // What expires while a gap is on its way is sent all the same, or one gap would follow another.
@@ -141,18 +155,11 @@ export class Lanes {
     return behind.length === 0;
   }
 
-  async #sendGap({ after, gateways, budgetMs }: Round) {
-    const reason = "Messages could not be delivered in time.";
-    const gap: Item = {
-      type: "gap",
-      origin: this.#port.name,
-      settled: 0,
-      sequence: after,
-      topic: this.#feed.topic,
-      reason,
+  async #giveUp({ after, gateways, budgetMs }: Round) {
+    return {
+      through: after,
+      missed: await this.sendGap(after, "Messages could not be delivered in time.", gateways, budgetMs),
     };
-    const wanted = new Map(gateways.map((gateway): [string, Pick[]] => [gateway, [[0]]]));
-    return { through: after, missed: await multicast(this.#port, this.#feed.space, [gap], wanted, budgetMs) };
   }
 
   #expiredThrough(after: number): number {

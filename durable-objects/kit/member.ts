@@ -7,7 +7,9 @@ import { Records } from "./records.ts";
 import { type DirectoryHolder, prompt } from "./tree-editor.ts";
 
 /** What a member is once it has a directory. */
-export interface Living extends DirectoryHolder {
+export interface Living extends Pick<DirectoryHolder, "directory" | "adopt"> {
+  /** A replica that has taken over. It is built again from its store, as what it now is. */
+  readonly outgrown?: boolean;
   alarm(): void;
 }
 
@@ -40,7 +42,7 @@ export abstract class Member<Life extends Living> {
 
   /** Undefined while blank. */
   protected get life(): Life | undefined {
-    if (this.#life) return this.#life;
+    if (this.#life && !this.#life.outgrown) return this.#life;
     const directory = this.records.get<Directory>(directoryKey);
     this.#life = directory && this.build(directory);
     return this.#life;

@@ -1,14 +1,23 @@
 import { costAt, type Distance, type Flow, isReal, onward, steadySaving } from "../../core/adaptation/migration.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
 import type { Location } from "../../core/cost-space/atlas.ts";
+import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { loadPenaltyMs, type Policy, place } from "../../core/cost-space/solver.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
 import { reportMs } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
 import { FlowMeter } from "./flow-meter.ts";
+
+const distrustMs = 300_000;
+
+interface Owner {
+  readonly directory: Directory;
+  readonly tuning: Tuning;
+}
 
 /** For what is made for clients, before any traffic has been seen. */
 export function nearestHost({ geography }: Pick<Caller, "geography">, location: Location): Host {
@@ -29,12 +38,13 @@ export class Placer {
   /** As its Region last described it. */
   space: CostSpace;
   readonly #port: Port;
-  readonly #owner: { readonly tuning: Tuning };
+  readonly #owner: Owner;
+  readonly #failedAt = new Map<Host, number>();
   #reportAt = 0;
   /** The part of its host's load, in `space`, that is this object's. */
   #ownLoad = 0;
 
-  constructor(port: Port, owner: { readonly tuning: Tuning }) {
+  constructor(port: Port, owner: Owner) {
     this.host = hostIn(port.name)!;
     this.space = CostSpace.of(port.geography.seed);
     this.#port = port;
@@ -55,7 +65,20 @@ export class Placer {
     return {
       penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#owner.tuning.placement),
       also: [this.host, ...neighbours.filter((host) => live.has(host))],
+      avoid: (host) => this.#avoids(host),
     };
+  }
+
+  /** Best first, with those that seem to be down at the end. */
+  get replicaHosts(): Host[] {
+    const hosts = replicaHosts(this.space, this.host, this.#owner.tuning.replicaPlacement);
+    return hosts.sort((left, right) => Number(this.#avoids(left)) - Number(this.#avoids(right)));
+  }
+
+  /** An object there has not answered, so nothing is put there for a while. */
+  distrust(host: Host): void {
+    for (const [other, time] of this.#failedAt) if (time < this.#port.now() - distrustMs) this.#failedAt.delete(other);
+    this.#failedAt.set(host, this.#port.now());
   }
 
   /** Tells its Region of its load and links, if that is due and its traffic is real, and takes the atlas in return. */
@@ -116,5 +139,15 @@ export class Placer {
       ? `Most of its traffic came from ${busiest.location}`
       : `${this.host} was carrying more than ${host}`;
     return { host, reason: `${why}, and a move from ${this.host} would save ${Math.round(100 * saving)}% of its cost` };
+  }
+
+  #avoids(host: Host): boolean {
+    if (host === this.host) return false;
+    const { tree, succession } = this.#owner.directory;
+    return (
+      (this.#failedAt.get(host) ?? 0) > this.#port.now() - distrustMs ||
+      succession.former.some((name) => hostIn(name) === host) ||
+      tree.cells.some((cell) => cell.deposed && cell.host === host)
+    );
   }
 }

@@ -1,10 +1,11 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
+import type { Edit } from "../../core/tree/edits.ts";
 import { placeNewBranches } from "../../core/tree/placement.ts";
 import type { Tree } from "../../core/tree/tree.ts";
 import { Failure } from "../control/failure.ts";
-import { directoryRegister } from "../control/registers.ts";
+import { directoryRegister, editDirectory } from "../control/registers.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
 import type { Placer } from "./placer.ts";
 
@@ -17,6 +18,8 @@ export interface DirectoryHolder {
   adopt(directory: Directory): void;
 }
 
+type Adopter = Pick<DirectoryHolder, "directory" | "adopt">;
+
 /** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
 export function prompt(port: Port): Caller {
   return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
@@ -27,31 +30,46 @@ export function prompt(port: Port): Caller {
  * change may then have been made, or may yet be. With `fence`, even no change is written, so that no earlier attempt
  * can still land. If the stream has been deleted, the object is erased.
  */
-export async function editTree(
+export function editTree(
   port: Port,
   holder: DirectoryHolder,
   change: (tree: Tree, version: number) => Tree,
   { fence = false } = {},
 ): Promise<boolean> {
+  return amend(port, holder, (current) => {
+    const version = current.version + 1;
+    const { space, policy } = holder.placer;
+    const tree = placeNewBranches(change(current.tree, version), hostIn(current.rendezvous)!, space, policy);
+    return tree === current.tree && !fence ? current : { ...current, version, tree };
+  });
+}
+
+/** The same for any part of the directory. */
+export function amend(port: Port, holder: Adopter, change: (directory: Directory) => Directory): Promise<boolean> {
+  const register = directoryRegister(port, holder.directory.incarnation);
+  return adopting(port, holder, () =>
+    register.update((current) => (current && !current.deleted ? change(current) : current)),
+  );
+}
+
+/** The same for a change that the directory makes itself. */
+export function submit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
+  return adopting(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
+}
+
+async function adopting(port: Port, holder: Adopter, change: () => Promise<Directory | null>): Promise<boolean> {
   let directory: Directory | null;
   try {
-    directory = await directoryRegister(prompt(port), holder.directory.incarnation).update((current) => {
-      if (!current || current.deleted) return current;
-      const version = current.version + 1;
-      const { space, policy } = holder.placer;
-      const tree = placeNewBranches(change(current.tree, version), hostIn(current.rendezvous)!, space, policy);
-      return tree === current.tree && !fence ? current : { ...current, version, tree };
-    });
+    directory = await change();
   } catch (error) {
     if (error instanceof Failure) return false;
     throw error;
   }
   if (!directory || directory.deleted) return port.expire();
-  const news = directory.version > holder.directory.version;
-  holder.adopt(directory);
   // The rendezvous passes it on to every cell in its receipts.
-  if (news && port.name !== directory.rendezvous) {
+  if (directory.version > holder.directory.version && port.name !== directory.rendezvous) {
     port.background(port.call("rendezvous", directory.rendezvous, "configure", { directory }));
   }
+  holder.adopt(directory);
   return true;
 }

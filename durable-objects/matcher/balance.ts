@@ -190,6 +190,7 @@ export class Balance {
   }
 
   async #retire(): Promise<void> {
+    // Any that is out of reach stays on the list, for the gateways to see to.
     await stopRetiring(this.#port, this.#holder.directory, this.#id);
     await this.#port.expire();
   }

@@ -1,4 +1,4 @@
-import { type Item, type Pick, readingsTopic, resultsTopic } from "../../core/protocol/delivery.ts";
+import { type Item, type Pick, readingsTopic, resultsOrigin, resultsTopic } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Published } from "../../core/protocol/result.ts";
@@ -18,18 +18,20 @@ interface Owner {
   readonly placer: Placer;
   /** That of the last result closed, watched or not. */
   readonly sequence: number;
+  readonly stable: number;
 }
 
 /** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
 export class Announcements implements Feed {
   readonly topic = resultsTopic;
   readonly lanes: Lanes;
-  last: number;
+  readonly origin: string;
   readonly #port: Port;
   readonly #records: Records;
   readonly #owner: Owner;
   readonly #outbox: Outbox<Announcement>;
   readonly #state: LanesState;
+  #queuedThrough: number;
   #savedLagging: string;
   /** By topic and start, so a newer one takes an older one's place. */
   readonly #open = new Map<string, { topic: string } & Published>();
@@ -41,7 +43,8 @@ export class Announcements implements Feed {
     this.#outbox = new Outbox(records, "gateway", "all");
     this.#state = records.get<LanesState>(lanesKey) ?? newLanes();
     this.#savedLagging = JSON.stringify(this.#state.lagging);
-    this.last = this.#outbox.last ?? this.#state.through;
+    this.#queuedThrough = this.#outbox.last ?? this.#state.through;
+    this.origin = resultsOrigin(owner.directory.incarnation);
     this.lanes = new Lanes(port, this, this.#state);
   }
 
@@ -49,13 +52,18 @@ export class Announcements implements Feed {
     return this.#owner.placer.space;
   }
 
+  /** An open result waits for the closed ones before it to be stable. */
   get news(): boolean {
-    return this.#open.size > 0;
+    return this.#open.size > 0 && this.#owner.stable === this.#owner.sequence;
+  }
+
+  get last(): number {
+    return Math.min(this.#queuedThrough, this.#owner.stable);
   }
 
   push(sequence: number, item: Announcement): void {
     this.#outbox.push({ sequence, queuedAt: this.#port.now(), item });
-    this.last = sequence;
+    this.#queuedThrough = sequence;
   }
 
   offer(topic: string, result: Published): void {
@@ -73,11 +81,11 @@ export class Announcements implements Feed {
   }
 
   async send({ after, gateways, live, budgetMs }: Round) {
-    const origin = this.#port.name;
-    const queued = this.#outbox.peek((item) => (item.type === "closed" ? item.json.length : 0), after);
+    const { origin } = this;
+    const queued = this.#outbox.peek((item) => (item.type === "closed" ? item.json.length : 0), after, this.last);
     const through = queued.at(-1)?.sequence ?? Math.max(after, this.last);
     const items: Item[] = queued.map(({ sequence, item }) => ({ ...item, origin, settled: after, sequence }));
-    if (live && through >= this.last) items.push(...this.#takeOpen(after));
+    if (live && through >= this.last && this.news) items.push(...this.#takeOpen(after));
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
     for (const { gateway, topic } of this.#owner.directory.watches) topics.get(gateway)?.add(topic);
@@ -93,7 +101,7 @@ export class Announcements implements Feed {
   madeBefore(time: number, after: number): number {
     let through = after;
     for (const { sequence, queuedAt } of after < this.last ? this.#outbox.after(after) : []) {
-      if (queuedAt >= time) break;
+      if (queuedAt >= time || sequence > this.last) break;
       through = sequence;
     }
     return through;
@@ -108,7 +116,7 @@ export class Announcements implements Feed {
   }
 
   #takeOpen(settled: number): Item[] {
-    const heading = { origin: this.#port.name, settled, sequence: this.#owner.sequence };
+    const heading = { origin: this.origin, settled, sequence: this.#owner.sequence };
     const items: Item[] = [];
     let characters = 0;
     for (const [key, { topic, json, madeAt }] of this.#open) {

@@ -68,6 +68,7 @@ export interface Edition {
   revision: number;
   complete: boolean;
   midway: boolean;
+  doubted: boolean;
   madeAt: number;
 }
 
@@ -77,6 +78,7 @@ export function publish(query: Query, partial: Partial, edition: Edition): Publi
   const flags: Flag[] = [];
   if (edition.midway) flags.push("started_midway");
   if (other) flags.push("overflow");
+  if (edition.doubted) flags.push("failover");
   const result: Result = {
     query: query.name,
     version: query.version,

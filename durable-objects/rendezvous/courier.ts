@@ -9,21 +9,27 @@ export class OperatorCourier implements PumpWork {
   readonly outbox: Outbox<Published>;
   readonly #port: Port;
   readonly #name: string;
-  readonly #retentionMs: () => number;
+  readonly #owner: { readonly retentionMs: number; readonly stable: number };
 
-  constructor(port: Port, records: Records, name: string, retentionMs: () => number) {
+  constructor(
+    port: Port,
+    records: Records,
+    name: string,
+    owner: { readonly retentionMs: number; readonly stable: number },
+  ) {
     this.outbox = new Outbox(records, "operator", name);
     this.#port = port;
     this.#name = name;
-    this.#retentionMs = retentionMs;
+    this.#owner = owner;
   }
 
   dueAt(): number {
-    return this.outbox.empty ? Number.POSITIVE_INFINITY : 0;
+    return (this.outbox.first ?? Number.POSITIVE_INFINITY) <= this.#owner.stable ? 0 : Number.POSITIVE_INFINITY;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
-    const queued = this.outbox.peek(({ json }) => json.length);
+    const queued = this.outbox.peek(({ json }) => json.length, 0, this.#owner.stable);
+    if (queued.length === 0) return false;
     const reply = await this.#port.call(
       "operator",
       this.#name,
@@ -33,7 +39,7 @@ export class OperatorCourier implements PumpWork {
     );
     const settled = reply.ok || reply.code === "gone";
     if (settled) this.outbox.dropThrough(queued.at(-1)!.sequence);
-    else Array.from(this.outbox.expire(this.#port.now() - this.#retentionMs()));
+    else Array.from(this.outbox.expire(this.#port.now() - this.#owner.retentionMs));
     return settled;
   }
 }

@@ -9,20 +9,28 @@ import { Announcements } from "./announcements.ts";
 import { OperatorCourier } from "./courier.ts";
 import { Outbox } from "./outbox.ts";
 
+export interface Seat extends Omit<DirectoryHolder, "adopt"> {
+  /** No result with a later sequence may leave. */
+  readonly stableSequence: number;
+}
+
 /** Sends results on their way, to gateways and to operators, so that a destination that is down holds up no other. */
 export class Dispatch {
   /** Numbers the durable messages. The owner stores it in the same commit as they are. */
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: DirectoryHolder;
+  readonly #owner: Seat;
+  /** The directory that results are being made under, which says who watches them. */
+  readonly #basis: () => Directory;
   readonly #announcements: Announcements;
   readonly #operators = new Map<string, { outbox: Outbox<Published>; pump: Pump }>();
 
-  constructor(port: Port, records: Records, owner: DirectoryHolder, sequence: number) {
+  constructor(port: Port, records: Records, owner: Seat, basis: () => Directory, sequence: number) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
+    this.#basis = basis;
     this.sequence = sequence;
     this.#announcements = new Announcements(port, records, this);
     for (const name of Outbox.owed(records, "operator")) this.#operator(name);
@@ -36,8 +44,16 @@ export class Dispatch {
     return this.#owner.placer;
   }
 
+  get stable(): number {
+    return this.#owner.stableSequence;
+  }
+
+  get retentionMs(): number {
+    return this.#owner.tuning.retentionMs;
+  }
+
   watched({ id }: Query): boolean {
-    return this.directory.watches.some(({ topic }) => topic === id);
+    return this.#basis().watches.some(({ topic }) => topic === id);
   }
 
   /** History leaves out windows with no readings. */
@@ -70,17 +86,18 @@ export class Dispatch {
     return checkAt;
   }
 
-  /** True once the operators have every result made so far. */
+  /** True once the operators have every result made so far. Those must be stable. */
   async drain(): Promise<boolean> {
+    const { stable } = this;
     for (const { outbox, pump } of this.#operators.values()) {
-      if (!(await pump.runUntil(() => outbox.empty))) return false;
+      if (!(await pump.runUntil(() => (outbox.first ?? Number.POSITIVE_INFINITY) > stable))) return false;
     }
     return true;
   }
 
   #operator(name: string) {
     if (!this.#operators.has(name)) {
-      const courier = new OperatorCourier(this.#port, this.#records, name, () => this.#owner.tuning.retentionMs);
+      const courier = new OperatorCourier(this.#port, this.#records, name, this);
       this.#operators.set(name, { outbox: courier.outbox, pump: new Pump(this.#port, courier) });
     }
     return this.#operators.get(name)!;

@@ -1,4 +1,6 @@
+import { limits } from "../../core/protocol/limits.ts";
 import type { ManifestEntry } from "../../core/protocol/parcel.ts";
+import type { TreeCell } from "../../core/tree/tree.ts";
 
 interface Account {
   /** The last sequence applied. */
@@ -7,6 +9,9 @@ interface Account {
   quiet: boolean;
   /** By the rendezvous's clock. */
   heardAt: number;
+  foldsVersion: number;
+  /** This rendezvous has taken over since, and the leaf may have sent its predecessor more. */
+  unheard?: true;
 }
 
 export type LedgerState = [leaf: number, account: Account][];
@@ -19,6 +24,8 @@ export interface Reports {
   patienceEndsAt: number;
   /** The least among those that have been silent too long: windows that close after it are incomplete. */
   missing: number;
+  /** But for those that start after this, since a deposed leaf takes no more. */
+  missingThrough: number;
 }
 
 /** For each leaf, how much of its log has been applied. It is what makes a resent parcel harmless. */
@@ -53,23 +60,60 @@ export class Ledger {
   }
 
   apply(manifest: ManifestEntry[], now: number): void {
-    for (const { leaf, through, reportedThrough, quiet } of manifest) {
-      this.#accounts.set(leaf, { through, reportedThrough, quiet, heardAt: now });
+    for (const { leaf, through, reportedThrough, quiet, foldsVersion } of manifest) {
+      this.#accounts.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion });
     }
   }
 
-  reports(now: number, graceMs: number): Reports {
+  get busy(): boolean {
+    return [...this.#accounts.values()].some(({ quiet, unheard }) => !quiet && !unheard);
+  }
+
+  get throughs(): Record<number, number> {
+    return Object.fromEntries(Array.from(this.#accounts, ([leaf, { through }]) => [leaf, through]));
+  }
+
+  /** After a takeover, every leaf is awaited as if it had been busy and last heard at `heardAt`. */
+  doubt(leaves: TreeCell[], heardAt: number): void {
+    for (const { id } of leaves) {
+      const account = this.#accounts.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
+      this.#accounts.set(id, { ...account, quiet: false, heardAt, unheard: true });
+    }
+  }
+
+  /** Those of the leaves that have not reported since a takeover, their own or the rendezvous's. */
+  unheard(leaves: TreeCell[]): number[] {
+    return leaves.filter((leaf) => this.#accounts.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
+  }
+
+  /** A deposed leaf is known to be missing, and is not waited for. */
+  reports(now: number, graceMs: number, deposed: TreeCell[]): Reports {
     const never = Number.POSITIVE_INFINITY;
-    const reports = { awaited: never, patienceEndsAt: never, missing: never };
-    for (const { quiet, heardAt, reportedThrough } of this.#accounts.values()) {
-      if (quiet) continue;
+    const reports = { awaited: never, patienceEndsAt: never, missing: never, missingThrough: -never };
+    const away = deposed.filter((leaf) => this.#isAway(leaf));
+    for (const { id, deposed: failover } of away) {
+      const account = this.#accounts.get(id);
+      reports.missing = Math.min(
+        reports.missing,
+        failover!.time,
+        account && !account.quiet ? account.reportedThrough : never,
+      );
+      reports.missingThrough = Math.max(reports.missingThrough, failover!.time + limits.futureMsMax);
+    }
+    for (const [leaf, { quiet, heardAt, reportedThrough }] of this.#accounts) {
+      if (quiet || away.some(({ id }) => id === leaf)) continue;
       if (now >= heardAt + graceMs) {
         reports.missing = Math.min(reports.missing, reportedThrough);
+        reports.missingThrough = never;
       } else {
         reports.awaited = Math.min(reports.awaited, reportedThrough);
         reports.patienceEndsAt = Math.min(reports.patienceEndsAt, heardAt + graceMs);
       }
     }
     return reports;
+  }
+
+  #isAway({ id, deposed }: TreeCell): boolean {
+    return deposed !== undefined && (this.#accounts.get(id)?.foldsVersion ?? 0) < deposed.version;
   }
 }

@@ -37,6 +37,11 @@ export class Outbox<Item> {
     return this.#empty;
   }
 
+  get first(): number | undefined {
+    const key = this.#empty ? undefined : this.#records.first(under(this.#prefix));
+    return key === undefined ? undefined : numberEnding(key);
+  }
+
   get last(): number | undefined {
     const key = this.#records.last(under(this.#prefix));
     return key === undefined ? undefined : numberEnding(key);
@@ -47,11 +52,12 @@ export class Outbox<Item> {
     this.#empty = false;
   }
 
-  /** The oldest items after a sequence, as many as fit in one message. */
-  peek(charactersOf: (item: Item) => number, after = 0): Queued<Item>[] {
+  /** The oldest items in (after, through], as many as fit in one message. */
+  peek(charactersOf: (item: Item) => number, after: number, through: number): Queued<Item>[] {
     const queued: Queued<Item>[] = [];
     let characters = 0;
     for (const next of this.after(after)) {
+      if (next.sequence > through) break;
       characters += charactersOf(next.item);
       if (queued.length > 0 && (characters > sizes.messageBytes || queued.length === itemsPerMessageMax)) break;
       queued.push(next);

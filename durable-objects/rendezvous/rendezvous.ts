@@ -2,72 +2,106 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
   done,
+  gone,
   type Handlers,
+  type Refusal,
   type RefusedRequest,
   type RequestOf,
   type Shipment,
   unreachable,
 } from "../../core/protocol/messages.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import { Member } from "../kit/member.ts";
-import { Root } from "./root.ts";
+import { Office } from "./office.ts";
+import { Standby } from "./replication/standby.ts";
 
 const refusedKey = "refused";
 
-/** Where a stream's parcels meet, and its results are made. */
-export class Rendezvous extends Member<Root> implements Handlers<"rendezvous"> {
-  protected belongs(): boolean {
-    return true;
+/** Where a stream's parcels meet, and its results are made; or until it takes over, a replica of that. */
+export class Rendezvous extends Member<Office | Standby> implements Handlers<"rendezvous"> {
+  protected belongs({ rendezvous, succession }: Directory): boolean {
+    return rendezvous === this.port.name || succession.replicas.some(({ id }) => id === idOf(this.port.name));
   }
 
-  protected build(directory: Directory): Root {
-    return new Root(this.port, this.records, directory);
+  protected build(directory: Directory): Office | Standby {
+    return new (directory.rendezvous === this.port.name ? Office : Standby)(this.port, this.records, directory);
   }
 
   ship(shipment: Shipment) {
-    const { parcel, directoryVersion } = shipment;
     // Only newer queries are worth waiting for: data flows while the directory is out of reach.
-    return this.at(Math.max(...parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (root) => {
-      if (directoryVersion > root.directory.version) this.port.background(this.fetch());
-      return {
-        ...done,
-        applied: root.take(shipment),
-        ledger: parcel.manifest.map(({ leaf }) => root.books.ledger.through(leaf)),
-        directory: directoryVersion < root.directory.version ? root.directory : null,
-      };
+    return this.#inOffice(Math.max(...shipment.parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (office) => {
+      if (shipment.directoryVersion > office.directory.version) this.port.background(this.fetch());
+      return office.ship(shipment);
     });
   }
 
   configure({ directory }: RequestOf<"rendezvous", "configure">) {
-    return this.given(directory, () => done);
+    return this.given(directory, (life) => (life instanceof Office ? done : gone));
   }
 
   seal({ through }: RequestOf<"rendezvous", "seal">) {
-    return this.at(0, async (root) => {
-      const finished = root.seal(through);
-      return (await root.dispatch.drain()) ? { ...done, done: finished } : unreachable;
+    return this.#inOffice(0, async (office) => {
+      const reply = await office.stably((root) => ({ done: root.seal(through) }));
+      return reply.ok && (await office.root.dispatch.drain()) ? reply : unreachable;
     });
   }
 
   latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
-    return this.at(0, (root) => {
-      const result = root.latest(query, closedOnly);
-      return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: root.dispatch.sequence };
-    });
+    return this.#inOffice(0, (office) =>
+      office.stably((root) => {
+        const result = root.latest(query, closedOnly);
+        return { json: result?.json ?? null, open: result?.revision === 0, sequence: root.dispatch.sequence };
+      }),
+    );
   }
 
   highest({ query }: RequestOf<"rendezvous", "highest">) {
-    return this.at(0, (root) => ({ ...done, highest: root.highest(query) }));
+    return this.#inOffice(0, ({ root }) => ({ ...done, highest: root.highest(query) }));
   }
 
   describe() {
-    return this.at(0, ({ books }) => ({ ...done, tally: books.tally, lost: books.lost, refused: this.#refused() }));
+    return this.#inOffice(0, ({ root: { books } }) => ({
+      ...done,
+      tally: books.tally,
+      lost: books.lost,
+      refused: this.#refused(),
+    }));
   }
 
   noteRefused(request: RefusedRequest) {
-    return this.at(0, () => {
+    return this.#inOffice(0, () => {
       this.records.put(refusedKey, [request, ...this.#refused()].slice(0, limits.refusalsListedMax));
       return done;
     });
+  }
+
+  probe(request: RequestOf<"rendezvous", "probe">) {
+    return this.#inOffice(0, (office) => office.probe(request));
+  }
+
+  mirror(piece: RequestOf<"rendezvous", "mirror">) {
+    return this.at(0, (life) => (life instanceof Standby ? life.mirror(piece) : gone));
+  }
+
+  suspect({ directoryVersion }: RequestOf<"rendezvous", "suspect">) {
+    return this.#standingBy(directoryVersion, (standby) => standby.vigil.suspect());
+  }
+
+  succeed({ directoryVersion, reason }: RequestOf<"rendezvous", "succeed">) {
+    return this.#standingBy(directoryVersion, (standby) => standby.claim(reason));
+  }
+
+  #standingBy(version: number, work: (standby: Standby) => Promise<void>) {
+    return this.at(version, async (life) => {
+      if (life instanceof Standby) await work(life);
+      return { ...done, directory: life.directory };
+    });
+  }
+
+  /** A replica that is taken for the rendezvous may have won a claim whose answer it never got. */
+  async #inOffice<Answer>(version: number, work: (office: Office) => Answer): Promise<Awaited<Answer> | Refusal> {
+    const refusal = this.life instanceof Standby ? await this.fetch() : undefined;
+    return refusal ?? this.at(version, (life) => (life instanceof Office ? work(life) : gone));
   }
 
   #refused(): RefusedRequest[] {

@@ -1,74 +1,96 @@
 import type { Directory, Revisions } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Shipment } from "../../core/protocol/messages.ts";
+import type { Parcel } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { isRetired, rootId } from "../../core/tree/tree.ts";
+import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
-import { Branching } from "../kit/branching.ts";
-import { directoryKey } from "../kit/directory-copy.ts";
-import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
-import { Dispatch } from "./dispatch.ts";
+import { Dispatch, type Seat } from "./dispatch.ts";
+import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
 import { Editions, noEditions } from "./editions.ts";
 import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
 
 const progressKey = "progress";
+const basisKey = "basis";
 const never = Number.POSITIVE_INFINITY;
 /** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
 const turnBudget = 32 * 1024 * 1024;
 /** A busy leaf is waited for through two epochs and this long: a lost call's deadline, and a retry. */
 const graceMs = 12_000;
+/** How long a successor waits for its leaves to report. */
+const recallMs = 3000;
 
 interface Progress {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
   sealed: number;
   sweptAt: number;
+  term: number;
+  doubts: Doubts;
   timelines: TimelineState[];
 }
 
-/** The root of a stream's tree: parcels go into its books, and the clock turns its panes into results. */
+/**
+ * The root of a stream's tree: parcels go into its books, and the clock turns its panes into results. It sends nothing
+ * itself, and its store is all that a successor needs.
+ */
 export class Root {
-  directory: Directory;
-  tuning: Tuning;
-  readonly placer: Placer;
   readonly books: Books;
   readonly dispatch: Dispatch;
+  /** When it next has something to do, if no parcel comes. */
+  wakeAt = never;
+  /** Set when it has dropped its last panes, or changed its queries. Whoever syncs its replicas clears it. */
+  swept = false;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #branching: Branching;
+  /** Its books make sense only under the queries of this copy, which a successor's own may be ahead of. */
+  #directory: Directory;
+  #tuning: Tuning;
   #timelines: Timeline[];
   #sealed: number;
   #sweptAt: number;
+  #term: number;
+  #doubts: Doubts;
 
-  constructor(port: Port, records: Records, directory: Directory) {
+  /** The caller has it `adopt` the current directory before anything else. */
+  constructor(port: Port, records: Records, seat: Seat) {
     const progress = records.get<Progress>(progressKey);
     this.#port = port;
     this.#records = records;
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
-    this.placer = new Placer(port, this);
-    this.books = new Books(records, querySetOf(directory));
-    this.dispatch = new Dispatch(port, records, this, progress?.sequence ?? 0);
-    this.books.ledger.close((leaf) => isRetired(directory.tree, leaf));
-    this.#branching = new Branching(port, records, this, rootId);
+    this.#directory = records.get<Directory>(basisKey) ?? seat.directory;
+    this.#tuning = tuningOf(this.#directory.settings);
+    this.books = new Books(records, querySetOf(this.#directory));
+    this.dispatch = new Dispatch(port, records, seat, () => this.#directory, progress?.sequence ?? 0);
     this.#sealed = progress?.sealed ?? earliestMs;
     this.#sweptAt = progress?.sweptAt ?? port.now();
+    this.#term = progress?.term ?? 1;
+    this.#doubts = progress?.doubts ?? noDoubts;
     this.#timelines = this.#timelinesFrom(progress?.timelines ?? []);
-    if (!progress) this.#save();
+    if (!progress) {
+      records.put(basisKey, this.#directory);
+      this.#save();
+    }
     if (this.books.panes.spilled) this.#sweep();
   }
 
   adopt(directory: Directory): void {
-    if (directory.version <= this.directory.version) return;
-    this.#records.put(directoryKey, directory);
-    this.books.ledger.close((leaf) => isRetired(directory.tree, leaf));
-    if (directory.configVersion > this.directory.configVersion) this.#reconfigure(directory);
-    this.directory = directory;
+    const { tree, succession, configVersion } = directory;
+    const { ledger, tally } = this.books;
+    ledger.close((leaf) => isRetired(tree, leaf));
+    const doubts = withFailovers(this.#doubts, directory, tally);
+    if (succession.term > this.#term || doubts !== this.#doubts) {
+      if (succession.term > this.#term) ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - this.#graceMs);
+      this.#term = succession.term;
+      this.#doubts = doubts;
+      this.#sweep();
+    }
+    this.#directory = { ...this.#directory, tree };
+    if (configVersion > this.#directory.configVersion) this.#reconfigure(directory);
+    this.turn();
   }
 
   #reconfigure(directory: Directory): void {
@@ -79,52 +101,53 @@ export class Root {
       this.#windUp(querySet);
       this.#sweep();
       this.books.changeQueries(querySet);
+      this.swept = true;
     }
-    const { clock } = this.tuning;
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
-    const states = this.#timelines.map(({ state }) => (clock === this.tuning.clock ? state : this.#onNewClock(state)));
+    const { clock } = this.#tuning;
+    this.#directory = directory;
+    this.#tuning = tuningOf(directory.settings);
+    const states = this.#timelines.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
       if (!querySet.queries.some((query) => query.id === id)) Editions.erase(this.#records, id);
     this.#timelines = this.#timelinesFrom(states);
+    this.#records.put(basisKey, directory);
     this.#save();
-    this.#turn();
   }
 
   /** False if the parcel was refused. */
-  take({ parcel, from }: Shipment): boolean {
-    this.#branching.note(from, parcel);
-    if (parcel.manifest.some(({ leaf }) => isRetired(this.directory.tree, leaf))) return false;
+  take(parcel: Parcel): boolean {
+    if (parcel.manifest.some(({ leaf }) => isRetired(this.#directory.tree, leaf))) return false;
     const changed = this.books.apply(parcel, this.#port.now());
     if (!changed) return false;
+    if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
+      // It may have gone on accepting long after it was deposed.
+      this.#doubts = withSpan(this.#doubts, parcel.tally.oldest, parcel.tally.newest);
+      this.#save();
+    }
     for (const { fold, start } of changed) {
       for (const timeline of this.#timelines)
-        if (timeline.query.fold === fold) timeline.touch(start, this.tuning.clock);
+        if (timeline.query.fold === fold) timeline.touch(start, this.#tuning.clock);
     }
-    this.#turn();
+    this.turn();
     return true;
   }
 
   /** False while there are windows left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
-    const finished = this.#turn();
+    const finished = this.turn();
     if (finished) this.#sweep();
     this.#save();
     return finished;
   }
 
-  alarm(): void {
-    this.#turn();
-  }
-
   latest(queryId: string, closedOnly: boolean): Published | undefined {
-    this.#turn();
+    this.turn();
     const timeline = this.#timelines.find(({ query }) => query.id === queryId);
     const open = closedOnly ? undefined : timeline?.newestOpen(this.#moment());
     if (this.books.panes.spilled) this.#sweep();
     const result = open ?? timeline?.editions.newest;
-    return result && result.madeAt > this.#port.now() - this.tuning.retentionMs ? result : undefined;
+    return result && result.madeAt > this.#port.now() - this.#tuning.retentionMs ? result : undefined;
   }
 
   /** The greatest start and revision that a query's closed results have had. */
@@ -132,16 +155,17 @@ export class Root {
     return this.#timelines.find(({ query }) => query.id === queryId)?.state.editions.highest ?? null;
   }
 
-  /** Does what is due, stores it, sends it and sets the alarm. False if there is more to do at once. */
-  #turn(): boolean {
+  /** Does what is due, and stores it. False if there is more to do at once. */
+  turn(): boolean {
     const now = this.#port.now();
     const finished = this.#advance();
     let wakeAt = finished ? this.#resultDueAt(now) : now;
     const expired = wakeAt === never && this.#expiryAt() <= now;
     if (this.books.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
+    this.swept ||= expired;
     if (wakeAt === never) wakeAt = this.#expiryAt();
     if (this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
-    this.#port.wakeBy(Math.min(wakeAt, this.dispatch.pump()));
+    this.wakeAt = wakeAt;
     return finished;
   }
 
@@ -155,7 +179,7 @@ export class Root {
   /** Queries that are going, or getting new SQL, close the windows that have ended, without waiting out `wait`. */
   #windUp({ queries }: QuerySet): void {
     const moment = this.#moment();
-    const horizon = this.tuning.clock === "wall" ? moment.now : moment.horizon;
+    const horizon = this.#tuning.clock === "wall" ? moment.now : moment.horizon;
     for (const timeline of this.#timelines) {
       const stays = queries.some(({ since }) => since === timeline.query.since);
       if (!stays) timeline.advance({ ...moment, horizon, budget: 8 * turnBudget });
@@ -163,27 +187,47 @@ export class Root {
   }
 
   #onNewClock(state: TimelineState): TimelineState {
-    if (this.tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
+    if (this.#tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
     // A query that has had no readings starts afresh, so that its results are open until they are sealed.
     return state.editions.newest === null ? { ...state, ...this.#beginning() } : state;
   }
 
+  get #graceMs(): number {
+    return 2 * this.#tuning.shipMs + graceMs;
+  }
+
   #reports(now: number) {
-    return this.books.ledger.reports(now, 2 * this.tuning.shipMs + graceMs);
+    return this.books.ledger.reports(
+      now,
+      this.#graceMs,
+      this.#directory.tree.cells.filter(({ deposed }) => deposed),
+    );
   }
 
   #moment(): Moment {
     const now = this.#port.now();
-    const { clock, waitMs, epochMs } = this.tuning;
-    const { awaited, missing } = this.#reports(now);
+    const { clock, waitMs, epochMs } = this.#tuning;
+    const { awaited, missing, missingThrough } = this.#reports(now);
     const horizon = clock === "manual" ? this.#sealed : Math.min(now, awaited) - waitMs;
-    const completeThrough = clock === "manual" ? never : missing - waitMs;
+    // A seal drains every leaf but a deposed one, which may hold readings of any time.
+    const away = this.#directory.tree.cells.some(({ deposed }) => deposed) && missing < never;
+    const lacks = (start: number, end: number) =>
+      clock === "manual" ? away : end > missing - waitMs && start <= missingThrough;
     const revisableThrough = clock === "manual" ? horizon : never;
-    return { now, horizon, completeThrough, revisableThrough, epochMs, panes: this.books.panes, budget: turnBudget };
+    return {
+      now,
+      horizon,
+      lacks,
+      doubts: this.#doubts,
+      revisableThrough,
+      epochMs,
+      panes: this.books.panes,
+      budget: turnBudget,
+    };
   }
 
   #resultDueAt(now: number): number {
-    const { clock, waitMs, epochMs } = this.tuning;
+    const { clock, waitMs, epochMs } = this.#tuning;
     const openAt = Math.min(...this.#timelines.map((timeline) => timeline.openDueAt(epochMs)));
     if (clock === "manual") return openAt;
     const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(this.books.panes))) + waitMs;
@@ -193,7 +237,7 @@ export class Root {
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
-    if (this.tuning.clock === "manual") return never;
+    if (this.#tuning.clock === "manual") return never;
     const ends = [...this.books.querySet.folds.values()].flatMap(({ id, lengthMs }) =>
       this.books.panes.starts(id, earliestMs - lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + lengthMs),
     );
@@ -201,13 +245,13 @@ export class Root {
   }
 
   get #revisableMs(): number {
-    return Math.max(this.tuning.latenessMs, this.tuning.waitMs) + limits.revisableMs;
+    return Math.max(this.#tuning.latenessMs, this.#tuning.waitMs) + limits.revisableMs;
   }
 
   /** Checkpoints the books, and frees what can no longer be revised. */
   #sweep(): void {
     const now = this.#port.now();
-    const byClock = this.tuning.clock === "manual" ? this.#sealed : now - this.#revisableMs;
+    const byClock = this.#tuning.clock === "manual" ? this.#sealed : now - this.#revisableMs;
     const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));
     this.books.checkpoint(expiredThrough);
     for (const timeline of this.#timelines) timeline.expire(expiredThrough);
@@ -217,7 +261,14 @@ export class Root {
 
   #save(): void {
     const timelines = this.#timelines.map(({ state }) => state);
-    const progress = { sequence: this.dispatch.sequence, sealed: this.#sealed, sweptAt: this.#sweptAt, timelines };
+    const progress = {
+      sequence: this.dispatch.sequence,
+      sealed: this.#sealed,
+      sweptAt: this.#sweptAt,
+      term: this.#term,
+      doubts: this.#doubts,
+      timelines,
+    };
     this.#records.put(progressKey, progress satisfies Progress);
     for (const timeline of this.#timelines) timeline.unsaved = false;
   }
@@ -247,6 +298,6 @@ export class Root {
 
   #beginning(): Pick<TimelineState, "closedThrough" | "emptyFrom"> {
     const { now, horizon } = this.#moment();
-    return { closedThrough: horizon, emptyFrom: this.tuning.clock === "manual" ? null : now };
+    return { closedThrough: horizon, emptyFrom: this.#tuning.clock === "manual" ? null : now };
   }
 }

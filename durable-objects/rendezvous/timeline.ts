@@ -7,6 +7,7 @@ import { firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
 import type { Records } from "../kit/records.ts";
 import { Assembler, publish } from "./assembly.ts";
 import type { Dispatch } from "./dispatch.ts";
+import { type Doubts, isDoubted } from "./doubts.ts";
 import { Editions, type EditionsState } from "./editions.ts";
 import type { Panes } from "./panes.ts";
 
@@ -37,8 +38,9 @@ export interface Moment {
   now: number;
   /** Windows that end by this time may close. */
   horizon: number;
-  /** Windows that end after this time lack a leaf. */
-  completeThrough: number;
+  /** Whether a leaf that may hold readings for a window is known to be missing. */
+  lacks(start: number, end: number): boolean;
+  doubts: Doubts;
   /** Windows that end after this time wait to be revised, as a manual clock's do for a seal. */
   revisableThrough: number;
   epochMs: number;
@@ -157,7 +159,7 @@ export class Timeline {
 
   #reviseOwed(moment: Moment): boolean {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
-      const lacking = start + this.#lengthMs > moment.completeThrough;
+      const lacking = moment.lacks(start, start + this.#lengthMs);
       if (!lacking) this.#revise.add(start);
       return lacking;
     });
@@ -201,7 +203,7 @@ export class Timeline {
     this.unsaved = true;
     const empty = partial.readingCount === 0;
     if (empty && !evenIfEmpty) return;
-    const complete = start + this.#lengthMs <= moment.completeThrough;
+    const complete = !moment.lacks(start, start + this.#lengthMs);
     if (!complete && !this.#state.incomplete.includes(start)) this.#state.incomplete.push(start);
     const revision = this.editions.nextRevision(start);
     const result = publish(this.query, partial, { start, revision, complete, ...this.#stamp(start, moment) });
@@ -219,12 +221,16 @@ export class Timeline {
   }
 
   #open(start: number, assembler: Assembler, moment: Moment): Published {
-    const edition = { start, revision: 0, complete: moment.completeThrough === never, ...this.#stamp(start, moment) };
+    const edition = { start, revision: 0, complete: !moment.lacks(start, never), ...this.#stamp(start, moment) };
     return publish(this.query, assembler.window(start), edition);
   }
 
-  #stamp(start: number, { now }: Moment): { midway: boolean; madeAt: number } {
+  #stamp(start: number, { now, doubts }: Moment): { midway: boolean; doubted: boolean; madeAt: number } {
     const { oldest, newest } = this.#state.missed;
-    return { midway: start <= newest && start + this.#lengthMs > oldest, madeAt: now };
+    return {
+      midway: start <= newest && start + this.#lengthMs > oldest,
+      doubted: isDoubted(doubts, start, start + this.#lengthMs),
+      madeAt: now,
+    };
   }
 }

@@ -1,20 +1,48 @@
+import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
+import { Worker } from "node:worker_threads";
+import { build } from "esbuild";
 import { runScenario } from "../scenario.ts";
+import type { Outcome } from "./seed-runner.ts";
 
-/** Runs a range of seeds, and prints how often each fault struck and each rare branch was taken. */
+/** Runs a range of seeds on every core, and prints how often each fault struck and each rare branch was taken. */
 export async function run(first: number, count: number): Promise<boolean> {
   const totals = new Map<string, number>();
   let failed = 0;
-  for (let seed = first; seed < first + count; seed++) {
-    try {
-      const { notes } = await runScenario(seed);
-      for (const [what, times] of notes) totals.set(what, (totals.get(what) ?? 0) + times);
-    } catch (error) {
-      failed++;
-      console.error(count === 1 ? error : `${(error as Error).message}\n`);
-    }
-  }
+  const add = ({ notes, failure }: Outcome) => {
+    for (const [what, times] of notes) totals.set(what, (totals.get(what) ?? 0) + times);
+    if (failure === undefined) return;
+    failed++;
+    console.error(`${failure}\n`);
+  };
+  // One seed runs here, and throws with a stack that leads to the source.
+  if (count === 1) add({ notes: (await runScenario(first)).notes });
+  else await runInThreads(first, count, add);
   for (const what of [...totals.keys()].sort())
     console.log(`${totals.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);
   console.log(`seeds: ${count - failed} passed, ${failed} failed`);
   return failed === 0;
+}
+
+/** As one bundle, which runs much faster than modules that are compiled as they load. */
+async function runInThreads(first: number, count: number, add: (outcome: Outcome) => void): Promise<void> {
+  const entryPoints = [fileURLToPath(new URL("seed-runner.ts", import.meta.url))];
+  const { outputFiles } = await build({ entryPoints, bundle: true, write: false, platform: "node", format: "cjs" });
+  let next = first;
+  const lane = () =>
+    new Promise<void>((resolve, reject) => {
+      const thread = new Worker(outputFiles[0]!.text, {
+        eval: true,
+        execArgv: [],
+        resourceLimits: { maxYoungGenerationSizeMb: 192 },
+      });
+      const feed = () => (next < first + count ? thread.postMessage(next++) : thread.terminate().then(() => resolve()));
+      thread.on("error", reject).on("message", (outcome: Outcome) => {
+        add(outcome);
+        if ((next - first) % 500 === 0 && next < first + count) console.error(`${next - first} seeds begun`);
+        feed();
+      });
+      feed();
+    });
+  await Promise.all(Array.from({ length: Number(process.env.THREADS ?? availableParallelism()) }, lane));
 }

@@ -72,6 +72,7 @@ export const settingsChange: z.ZodType<SettingsChange> = object({
   maxGroups: whole(1, limits.groupsMax).nullish(),
   cellCapacity: whole(1, 1_000_000_000).nullish(),
   replicas: whole(0, 5).nullish(),
+  replicaPlacement: oneOf(["near", "far"]).nullish(),
   placement: oneOf(["delay", "load"]).nullish(),
 });
 

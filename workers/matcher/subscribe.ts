@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
 import { enter } from "../../durable-objects/gateway/lobby.ts";
+import { callDeadlineMs } from "../../durable-objects/port.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
 import { deletedId, eventStream, passingErrorStream } from "./event-stream.ts";
 
@@ -34,9 +35,13 @@ function connect(context: EdgeContext, asked: Record<string, string | undefined>
     const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
       headers: { upgrade: "websocket" },
     });
-    return answer.then(
-      ({ webSocket }) => webSocket ?? "full",
-      () => undefined,
-    );
+    let timer: ReturnType<typeof setTimeout>;
+    const silence = new Promise<never>((_, reject) => (timer = setTimeout(reject, callDeadlineMs)));
+    return Promise.race([answer, silence])
+      .finally(() => clearTimeout(timer))
+      .then(
+        ({ webSocket }) => webSocket ?? "full",
+        () => undefined,
+      );
   });
 }

@@ -20,17 +20,29 @@ export const inspectionRoutes = new Hono<Edge>()
     for (let slot = 0; slot < slotCount; slot++)
       slots.set(ownerOf(owners, slot), (slots.get(ownerOf(owners, slot)) ?? 0) + 1);
     return context.json({
-      rendezvous: { id: labelOf(rootId), region: hostIn(directory.rendezvous), term: 1, replicas: [] },
-      cells: (await reportCells(caller, directory)).map(({ id, parent, host, level, load, overload }) => ({
-        id: labelOf(id),
-        parent: labelOf(parent),
-        region: host,
-        kind: level === 0 ? "leaf" : "inner",
-        load: load && Number(load.toPrecision(3)),
-        slots: slots.get(id) ?? 0,
-        replicas: [],
-        overload,
-      })),
+      rendezvous: {
+        id: labelOf(rootId),
+        region: hostIn(directory.rendezvous),
+        term: directory.succession.term,
+        replicas: directory.succession.replicas.map(({ id, host, inSync }) => ({
+          id: `${labelOf(rootId)}-${id}`,
+          region: host,
+          inSync,
+        })),
+      },
+      cells: (await reportCells(caller, directory)).map(
+        ({ id, parent, host, level, load, overload, replicas = [], deposed }) => ({
+          id: labelOf(id),
+          parent: labelOf(parent),
+          region: host,
+          kind: level === 0 ? "leaf" : "inner",
+          load: load && Number(load.toPrecision(3)),
+          slots: slots.get(id) ?? 0,
+          replicas: replicas.map((replica) => ({ id: labelOf(replica.id), region: replica.host })),
+          deposed: deposed !== undefined,
+          overload,
+        }),
+      ),
       events: events.map(({ time, type, cell, reason }) => ({
         time: formatTime(time),
         type,

@@ -1,0 +1,62 @@
+import type { Host } from "../protocol/regions.ts";
+import { abortHandover, logged, settle } from "./changes.ts";
+import { ownsAny, reassign, slotsOf } from "./slots.ts";
+import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type TreeCell } from "./tree.ts";
+
+/* A cell's replicas, and their takeover. Each change returns the tree that it was given if it no longer applies. */
+
+const failoversMax = 32;
+
+/** Lists a replica on each of `hosts` that has none, until the cell has `count`. */
+export function enlist(tree: Tree, id: number, hosts: Host[], count: number): Tree {
+  const cell = cellOf(tree, id);
+  const had = cell?.replicas ?? [];
+  const fresh = hosts
+    .filter((host) => !had.some((replica) => replica.host === host))
+    .slice(0, Math.max(0, count - had.length));
+  if (!cell || cell.deposed || fresh.length === 0) return tree;
+  const replicas = [...had, ...fresh.map((host, index) => ({ id: tree.nextId + index, host }))];
+  return { ...replacing(tree, { ...cell, replicas }), nextId: tree.nextId + fresh.length };
+}
+
+export function dismiss(tree: Tree, replica: number): Tree {
+  const cell = primaryOf(tree, replica);
+  return cell ? replacing(tree, { ...cell, replicas: cell.replicas!.filter(({ id }) => id !== replica) }) : tree;
+}
+
+/** The first claim wins, and no other can follow it, since the loser is then no replica of that cell. */
+export function takeOver(start: Tree, primary: number, heirId: number, failover: Failover): Tree {
+  if (primaryOf(start, heirId)?.id !== primary) return start;
+  const handover = handoverOf(start, primary);
+  const tree = handover ? abortHandover(start, handover.from, failover.time) : start;
+  const cell = cellOf(tree, primary);
+  if (!cell) return tree;
+
+  const { host } = cell.replicas!.find(({ id }) => id === heirId)!;
+  const heir = { ...cell, id: heirId, host, replicas: cell.replicas!.filter(({ id }) => id !== heirId) };
+  const succeeded = cell.level > 0 || ownsAny(tree.owners, primary);
+  const outcome = succeeded ? `its replica ${labelOf(heirId)} in ${host} took over` : "nothing waits for it any longer";
+  const event = {
+    time: failover.time,
+    type: "failover",
+    cell: primary,
+    reason: `It could not be reached in ${cell.host}, so ${outcome}.`,
+  } as const;
+  if (cell.level > 0) {
+    const cells = tree.cells.map((other) =>
+      other === cell ? heir : other.parent === primary ? { ...other, parent: heirId } : other,
+    );
+    return logged({ ...tree, cells }, event);
+  }
+  const { cells } = replacing(tree, { ...cell, replicas: [], deposed: failover });
+  const changed = {
+    cells: succeeded ? [...cells, heir] : cells,
+    owners: reassign(tree.owners, slotsOf(tree.owners, primary), heirId),
+    failovers: [...tree.failovers, failover].slice(-failoversMax),
+  };
+  return settle(logged({ ...tree, ...changed }, event), failover.time);
+}
+
+function replacing(tree: Tree, cell: TreeCell): Tree {
+  return { ...tree, cells: tree.cells.map((other) => (other.id === cell.id ? cell : other)) };
+}

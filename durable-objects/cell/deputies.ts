@@ -1,0 +1,83 @@
+import { meanLoad } from "../../core/adaptation/pat.ts";
+import { done } from "../../core/protocol/messages.ts";
+import { cellName, idOf } from "../../core/protocol/names.ts";
+import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
+import { cellOf, type Replica } from "../../core/tree/tree.ts";
+import { type DirectoryHolder, submit } from "../kit/tree-editor.ts";
+import { type Port, promptDeadlineMs } from "../port.ts";
+
+const beatMs = 1500;
+/** After a heartbeat, how long a replica waits for the next before it probes. */
+export const silenceMs = 3000;
+/** Requests a second at which a cell takes on replicas, and under which it lets them go. */
+const rates = { enlist: 1, standDown: 0.5 } as const;
+/** A replica that has missed so many heartbeats in a row is replaced. */
+const missesMax = 4;
+
+/** A cell's side of its replicas: it keeps their number up, and beats. One that is not wanted finds out by probing. */
+export class Deputies {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #load: () => Load;
+  readonly #id: number;
+  readonly #misses = new Map<number, number>();
+  #beatAt = 0;
+  #editing = false;
+
+  constructor(port: Port, holder: DirectoryHolder, load: () => Load) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#load = load;
+    this.#id = idOf(port.name);
+  }
+
+  probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
+    const listed = this.#listed.slice(0, this.#wanted).some(({ id }) => id === replica);
+    const unheardOf = directoryVersion > this.#holder.directory.version && this.#listed.length < this.#wanted;
+    return { ...done, wanted: listed || unheardOf, withinMs: silenceMs };
+  }
+
+  /** Returns when to be called again. */
+  tick(now: number): number {
+    if (now < this.#beatAt) return this.#beatAt;
+    const count = this.#wanted;
+    if (count === 0) return Number.POSITIVE_INFINITY;
+    this.#beatAt = now + beatMs;
+    const listed = this.#listed.slice(0, count);
+    for (const replica of listed) this.#port.background(this.#beat(replica));
+    const hosts = this.#holder.placer.replicaHosts;
+    if (listed.length < Math.min(count, hosts.length)) this.#edit({ type: "enlist", cell: this.#id, hosts, count });
+    return this.#beatAt;
+  }
+
+  get #listed(): Replica[] {
+    return cellOf(this.#holder.directory.tree, this.#id)?.replicas ?? [];
+  }
+
+  /** One more at each level, since more depends on a cell there. */
+  get #wanted(): number {
+    const { directory, tuning } = this.#holder;
+    const cell = cellOf(directory.tree, this.#id);
+    if (!cell || cell.deposed || tuning.replicas === 0) return 0;
+    const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
+    return rate >= (this.#listed.length > 0 ? rates.standDown : rates.enlist) ? tuning.replicas + cell.level : 0;
+  }
+
+  async #beat(replica: Replica): Promise<void> {
+    const { incarnation, version } = this.#holder.directory;
+    const request = { directoryVersion: version, withinMs: silenceMs };
+    const reply = await this.#port.call("cell", cellName(incarnation, replica), "beat", request, 2 * promptDeadlineMs);
+    const misses = reply.ok ? 0 : 1 + (this.#misses.get(replica.id) ?? 0);
+    this.#misses.delete(replica.id);
+    if (reply.ok) return;
+    if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
+    if (reply.code !== "gone") this.#holder.placer.distrust(replica.host);
+    this.#edit({ type: "dismiss", replica: replica.id });
+  }
+
+  #edit(edit: Parameters<typeof submit>[2]): void {
+    if (this.#editing) return;
+    this.#editing = true;
+    this.#port.background(submit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));
+  }
+}

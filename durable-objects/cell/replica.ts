@@ -1,0 +1,63 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import { cellName, idOf } from "../../core/protocol/names.ts";
+import { cellOf, primaryOf } from "../../core/tree/tree.ts";
+import { directoryKey } from "../kit/directory-copy.ts";
+import type { Records } from "../kit/records.ts";
+import { submit } from "../kit/tree-editor.ts";
+import { type Duty, Vigil } from "../kit/vigil.ts";
+import type { Port } from "../port.ts";
+import { silenceMs } from "./deputies.ts";
+
+/** Left for the leaf that a replica becomes. */
+export const heirKey = "heir";
+
+/** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
+export class Replica implements Duty {
+  directory: Directory;
+  readonly vigil: Vigil;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #id: number;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.#id = idOf(port.name);
+    this.directory = directory;
+    this.vigil = new Vigil(port, this, port.now() + silenceMs);
+  }
+
+  get outgrown(): boolean {
+    return cellOf(this.directory.tree, this.#id) !== undefined;
+  }
+
+  get primary(): Duty["primary"] {
+    const cell = primaryOf(this.directory.tree, this.#id);
+    if (!cell) return undefined;
+    const rank = cell.replicas!.findIndex(({ id }) => id === this.#id);
+    return { role: "cell", name: cellName(this.directory.incarnation, cell), rank };
+  }
+
+  adopt(directory: Directory): void {
+    // Once it is a cell, the stored copy is that cell's.
+    if (directory.version <= this.directory.version || this.outgrown) return;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    if (cellOf(directory.tree, this.#id)?.level === 0) this.#records.put(heirKey, true);
+    if (!this.primary) this.#port.wakeBy(this.#port.now());
+  }
+
+  alarm(): void {
+    if (this.primary) this.vigil.alarm();
+    else this.#port.background(this.#port.expire());
+  }
+
+  resign(): Promise<boolean> {
+    return submit(this.#port, this, { type: "dismiss", replica: this.#id });
+  }
+
+  claim(): Promise<boolean> {
+    const { id } = primaryOf(this.directory.tree, this.#id)!;
+    return submit(this.#port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.#port.now() });
+  }
+}

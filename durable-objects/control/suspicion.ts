@@ -1,0 +1,121 @@
+import { replicaHosts } from "../../core/cost-space/replicas.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
+import { gone, type MethodOf, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
+import { cellName, rendezvousName } from "../../core/protocol/names.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+import { cellOf } from "../../core/tree/tree.ts";
+import { fetchDirectory } from "../kit/directory-copy.ts";
+import { type Caller, callDeadlineMs } from "../port.ts";
+import { retrying } from "./calls.ts";
+import { failureOf, succeeds } from "./failure.ts";
+import { editDirectory } from "./registers.ts";
+
+/* What a caller does about an object that does not answer: it wakes a replica, which finds out whether to take over. */
+
+/** Failures that are quicker than this, and few, are a restart or a lost message. */
+const suspicious = { afterMs: 2000, failures: 3 } as const;
+const firstDeadlineMs = 3000;
+/** Covers a replica's probes and its claim. */
+const verdictMs = 14_000;
+const successorsMax = 4;
+
+export type Replaced = { ok: false; code: "stale"; directory: Directory };
+
+/** As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. */
+export function reach<Reply extends { ok: boolean; code?: string }>(
+  caller: Caller,
+  attempt: (deadlineMs: number) => Promise<Reply>,
+  suspect: () => Promise<Directory | undefined>,
+): Promise<Reply | Replaced> {
+  const startedAt = caller.now();
+  let failures = 0;
+  return retrying(caller, async (): Promise<Reply | Replaced> => {
+    const reply = await attempt(failures === 0 ? firstDeadlineMs : callDeadlineMs);
+    if (reply.code !== "unreachable") return reply;
+    if (++failures < suspicious.failures && caller.now() < startedAt + suspicious.afterMs) return reply;
+    const directory = await suspect();
+    return directory ? { ok: false, code: "stale", directory } : reply;
+  });
+}
+
+/** A cell with little traffic keeps no replicas, and is given one now. */
+export async function suspectCell(caller: Caller, known: Directory, id: number): Promise<Directory | undefined> {
+  const { replicas, replicaPlacement } = tuningOf(known.settings);
+  const { incarnation } = known;
+  const replaced = ({ tree }: Directory) => !cellOf(tree, id) || cellOf(tree, id)!.deposed !== undefined;
+  let directory = known;
+  for (let round = 0; round < 2 && replicas > 0 && !replaced(directory); round++) {
+    const cell = cellOf(directory.tree, id)!;
+    if (round > 0 || !cell.replicas?.length) {
+      const space = CostSpace.of(caller.geography.seed);
+      const count = round > 0 ? (cell.replicas?.length ?? 0) + 1 : 1;
+      const edit = {
+        type: "enlist",
+        cell: id,
+        hosts: replicaHosts(space, cell.host, replicaPlacement),
+        count: Math.min(count, replicas + cell.level + 1),
+      } as const;
+      if (!(await succeeds(async () => (directory = (await editDirectory(caller, incarnation, edit)) ?? directory))))
+        break;
+    }
+    const names = (cellOf(directory.tree, id)?.replicas ?? []).map((replica) => cellName(incarnation, replica));
+    const answer = await firstVerdict(caller, "cell", names, directory);
+    if (answer) return replaced(answer) ? answer : undefined;
+  }
+  return replaced(directory) ? directory : undefined;
+}
+
+export async function suspectRendezvous(caller: Caller, known: Directory): Promise<Directory | undefined> {
+  const fetched = await fetchDirectory(caller, known.incarnation);
+  let directory = fetched.ok ? fetched.directory : known;
+  if (directory.rendezvous === known.rendezvous) {
+    const names = directory.succession.replicas
+      .filter(({ inSync }) => inSync)
+      .map((replica) => rendezvousName(known.incarnation, replica));
+    directory = (await firstVerdict(caller, "rendezvous", names, directory)) ?? directory;
+  }
+  return directory.rendezvous === known.rendezvous ? undefined : directory;
+}
+
+/** A call that has to succeed, to whichever object is the rendezvous by then. */
+export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
+  caller: Caller,
+  known: Directory,
+  method: Method,
+  request: RequestOf<"rendezvous", Method>,
+): Promise<Extract<ReplyOf<"rendezvous", Method>, { ok: true }> & { from: string }> {
+  for (let directory = known, successors = 0; ; successors++) {
+    const from = directory.rendezvous;
+    const call = (deadlineMs: number) =>
+      caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
+    const reply = await reach(caller, call, () => suspectRendezvous(caller, directory));
+    if (reply.ok) return { ...(reply as Extract<ReplyOf<"rendezvous", Method>, { ok: true }>), from };
+    const news =
+      reply.code === "stale"
+        ? ({ ...reply, ok: true } as const)
+        : reply.code === "gone"
+          ? await fetchDirectory(caller, known.incarnation)
+          : reply;
+    if (!news.ok) throw failureOf(news);
+    if (successors === successorsMax)
+      throw failureOf(reply.code === "gone" ? gone : { ok: false, code: "unreachable" });
+    directory = news.directory;
+  }
+}
+
+/** The directory of the first replica to have found out; undefined if none answers. */
+function firstVerdict(
+  caller: Caller,
+  role: "cell" | "rendezvous",
+  names: string[],
+  { version }: Directory,
+): Promise<Directory | undefined> {
+  return new Promise((resolve, reject) => {
+    const verdicts = names.map(async (name) => {
+      const reply = await caller.call(role, name, "suspect", { directoryVersion: version }, verdictMs);
+      if (reply.ok) resolve(reply.directory);
+    });
+    Promise.all(verdicts).then(() => resolve(undefined), reject);
+  });
+}

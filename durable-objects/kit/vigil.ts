@@ -1,0 +1,94 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import { idOf } from "../../core/protocol/names.ts";
+import type { Port } from "../port.ts";
+import { fetchDirectory } from "./directory-copy.ts";
+
+const never = Number.POSITIVE_INFINITY;
+/** A primary is given up when this many probes, this far apart, are all still unanswered. */
+const probes = { count: 4, everyMs: 900 } as const;
+/** Each replica waits this many more than the one before it, so that the first that is alive claims first. */
+const probesPerRank = 2;
+/** After a claim that came to nothing: this, and twice as long each time. */
+const retry = { ms: 2000, msMax: 60_000 } as const;
+
+export interface Duty {
+  readonly directory: Directory;
+  adopt(directory: Directory): void;
+  /** Undefined once this is no replica any more. `rank` counts those that may claim before it. */
+  readonly primary: { role: "cell" | "rendezvous"; name: string; rank: number } | undefined;
+  /** The primary is alive, and has no use for this replica. */
+  resign(): Promise<unknown>;
+  claim(): Promise<unknown>;
+}
+
+/**
+ * A replica's watch over its primary. Alarms can be a minute late, so a missed heartbeat proves nothing: it only makes
+ * the replica probe, and the replica claims when the probes fail.
+ */
+export class Vigil {
+  readonly #port: Port;
+  readonly #duty: Duty;
+  #expectedBy: number;
+  #retryMs: number = retry.ms;
+  #finding: Promise<void> | undefined;
+
+  constructor(port: Port, duty: Duty, expectedBy: number) {
+    this.#port = port;
+    this.#duty = duty;
+    this.#expectedBy = expectedBy;
+  }
+
+  expect(withinMs: number | null): void {
+    this.#expectedBy = withinMs === null ? never : this.#port.now() + withinMs;
+    this.#retryMs = retry.ms;
+    this.#port.wakeBy(this.#expectedBy);
+  }
+
+  alarm(): void {
+    const now = this.#port.now();
+    if (now >= this.#expectedBy) this.#port.background(this.suspect());
+    else this.#port.wakeBy(this.#expectedBy);
+  }
+
+  /** Returns once the primary has answered, or this has claimed, with success or not. */
+  suspect(): Promise<void> {
+    if (!this.#finding) {
+      // Whatever becomes of it, something will look again.
+      this.#expectedBy = this.#port.now() + probes.count * probes.everyMs + this.#retryMs;
+      this.#retryMs = Math.min(retry.msMax, 2 * this.#retryMs);
+      this.#port.wakeBy(this.#expectedBy);
+      this.#finding = this.#findOut().then(() => {
+        this.#finding = undefined;
+        this.#port.wakeBy(Math.max(this.#expectedBy, this.#port.now() + retry.ms));
+      });
+    }
+    return this.#finding;
+  }
+
+  async #findOut(): Promise<void> {
+    const [port, duty] = [this.#port, this.#duty];
+    const { primary } = duty;
+    if (!primary) return;
+    let verdict: "alive" | "unwanted" | "gone" | undefined;
+    for (let sent = 0; verdict === undefined && sent < probes.count + probesPerRank * primary.rank; sent++) {
+      const request = { replica: idOf(port.name), directoryVersion: duty.directory.version };
+      // Each may take its time: a primary that is only slow is alive.
+      const probe = port.call(primary.role, primary.name, "probe", request).then((reply) => {
+        if (reply.ok) this.expect(reply.withinMs);
+        if (reply.ok) verdict = reply.wanted ? "alive" : "unwanted";
+        else if (reply.code !== "unreachable") verdict ??= reply.code === "gone" ? "gone" : "alive";
+      });
+      port.background(probe);
+      const pause = port.sleep(probes.everyMs);
+      port.background(pause);
+      await Promise.race([pause, probe.then(() => (verdict === undefined ? pause : undefined))]);
+    }
+    if (verdict === "alive") return;
+    if (verdict === "unwanted") return void (await duty.resign());
+
+    const fetched = await fetchDirectory(port, duty.directory.incarnation);
+    if (!fetched.ok) return fetched.code === "gone" ? port.expire() : undefined;
+    duty.adopt(fetched.directory);
+    if (verdict === undefined && duty.primary?.name === primary.name) await duty.claim();
+  }
+}

@@ -1,0 +1,48 @@
+import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Tally } from "../../core/protocol/parcel.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
+
+const spansMax = 32;
+/** For clocks that disagree, and for a router's own retry of a reading that was stamped on arrival. */
+const marginMs = 60_000;
+
+/** The times of readings that may count twice, because a leaf and its heir may both have accepted them. */
+export interface Doubts {
+  /** The takeovers up to this directory version are in `spans`. */
+  version: number;
+  /** Sorted and apart, with both ends included. */
+  spans: [from: number, to: number][];
+}
+
+export const noDoubts: Doubts = { version: 0, spans: [] };
+
+export function isDoubted({ spans }: Doubts, start: number, end: number): boolean {
+  return spans.some(([from, to]) => start <= to && end > from);
+}
+
+/** Returns its argument if no takeover is new. `tally` is the stream's. */
+export function withFailovers(doubts: Doubts, directory: Directory, tally: Tally): Doubts {
+  const { clock, latenessMs } = tuningOf(directory.settings);
+  let all = doubts;
+  for (const { version, time } of directory.tree.failovers) {
+    if (version <= doubts.version) continue;
+    const [from, to] =
+      clock === "wall" ? [time - latenessMs - marginMs, time + limits.futureMsMax] : [tally.oldest, tally.newest];
+    all = withSpan({ version, spans: all.spans }, from, to);
+  }
+  return all;
+}
+
+/** Past `spansMax`, the oldest two become one. */
+export function withSpan(doubts: Doubts, from: number, to: number): Doubts {
+  if (from > to || doubts.spans.some((span) => span[0] <= from && to <= span[1])) return doubts;
+  const spans: Doubts["spans"] = [];
+  for (const span of [...doubts.spans, [from, to] as [number, number]].sort((left, right) => left[0] - right[0])) {
+    const last = spans.at(-1);
+    if (last && span[0] <= last[1]) last[1] = Math.max(last[1], span[1]);
+    else spans.push([...span]);
+  }
+  if (spans.length > spansMax) spans.splice(0, 2, [spans[0]![0], spans[1]![1]]);
+  return { ...doubts, spans };
+}

@@ -1,0 +1,60 @@
+import { cellName, idOf } from "../../core/protocol/names.ts";
+import { cellOf } from "../../core/tree/tree.ts";
+import { fanOut } from "../control/calls.ts";
+import { fetchDirectory } from "../kit/directory-copy.ts";
+import type { PumpWork } from "../kit/pump.ts";
+import { amend, type DirectoryHolder } from "../kit/tree-editor.ts";
+import { type Port, promptDeadlineMs } from "../port.ts";
+
+/**
+ * After a takeover, calls on those who may not know of it until they have all answered: leaves that have yet to report,
+ * and former rendezvous and replicas, which are erased. That is what brings a region's readings in soon after it is back.
+ */
+export class Recalls implements PumpWork {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #unheard: () => number[];
+
+  constructor(port: Port, holder: DirectoryHolder, unheard: () => number[]) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#unheard = unheard;
+  }
+
+  dueAt(): number {
+    return this.#holder.directory.succession.former.length + this.#unheard().length > 0 ? 0 : Number.POSITIVE_INFINITY;
+  }
+
+  /** A leaf that has answered has still to report, so it counts as a failure, and is not called again at once. */
+  async send(): Promise<boolean> {
+    const [port, holder] = [this.#port, this.#holder];
+    const { directory } = holder;
+    const { incarnation, tree, succession } = directory;
+    const leaves = this.#unheard().map((id) => cellName(incarnation, cellOf(tree, id)!));
+    const [recalled, erased] = await Promise.all([
+      Promise.all(leaves.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
+      fanOut(succession.former, async (name) =>
+        (await port.call("rendezvous", name, "erase", {}, promptDeadlineMs)).ok ? [name] : [],
+      ),
+    ]);
+    const gone = new Set(erased.flat());
+    if (gone.size > 0) {
+      await amend(port, holder, (current) => {
+        const former = current.succession.former.filter((name) => !gone.has(name));
+        return former.length === current.succession.former.length
+          ? current
+          : { ...current, version: current.version + 1, succession: { ...current.succession, former } };
+      });
+    } else if (
+      recalled.some(
+        (reply, index) => !reply.ok && (reply.code === "gone" || !cellOf(tree, idOf(leaves[index]!))!.deposed),
+      )
+    ) {
+      // It may have retired, or been deposed.
+      const fetched = await fetchDirectory(port, incarnation);
+      if (fetched.ok) holder.adopt(fetched.directory);
+      else if (fetched.code === "gone") await port.expire();
+    }
+    return this.dueAt() > 0;
+  }
+}

@@ -1,0 +1,126 @@
+import type { Directory } from "../../../core/protocol/directory.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import { rendezvousName } from "../../../core/protocol/names.ts";
+import type { Piece } from "../../../core/protocol/replication.ts";
+import type { Replica } from "../../../core/tree/tree.ts";
+import { randomId } from "../../control/calls.ts";
+import { Pump } from "../../kit/pump.ts";
+import type { KeyRange, Port } from "../../port.ts";
+import { covers, including } from "./ranges.ts";
+
+const rowsPerPieceMax = 4096;
+
+/** How far a rendezvous had come at one moment. */
+export interface Mark {
+  ledger: Record<number, number>;
+  /** Of its last closed result. */
+  sequence: number;
+}
+
+export interface MirrorState extends Replica {
+  /**
+   * Null while the first copy is being made. From then on nothing is stable beyond this, which is how far the replica
+   * has come or, until `current`, how far the stream was stable without it.
+   */
+  mark: Mark | null;
+  /** It has reached its mark, and so may be listed as in sync. */
+  current: boolean;
+  head: string | null;
+  /** Whatever differs at the replica lies in these. */
+  ranges: KeyRange[];
+  syncedAt: number;
+}
+
+export interface Source {
+  readonly directory: Directory;
+  mark(): Mark;
+  stable(): Mark;
+  /** When this replica is next owed what has changed. */
+  dueAt(state: MirrorState): number;
+  withinMs(): number | null;
+  /** The state must be stored. */
+  changed(): void;
+  sending(state: MirrorState): void;
+  /** The piece has made the replica whole, or more must follow. */
+  settled(state: MirrorState, whole: boolean): void;
+}
+
+/** Keeps one replica's copy of the store up to date, by sending it the ranges that have changed as they now are. */
+export class Mirror {
+  readonly state: MirrorState;
+  readonly pump: Pump;
+  /** Infinite unless its last piece failed. */
+  failingSince = Number.POSITIVE_INFINITY;
+  readonly #port: Port;
+  readonly #source: Source;
+  /** What has changed since the piece on its way was read, or did not fit in it. */
+  #unread: KeyRange[];
+
+  constructor(port: Port, source: Source, state: MirrorState) {
+    this.#port = port;
+    this.#source = source;
+    this.state = state;
+    this.#unread = state.ranges;
+    this.pump = new Pump(port, { dueAt: () => source.dueAt(state), send: (deadlineMs) => this.#send(deadlineMs) });
+  }
+
+  note(range: KeyRange): void {
+    if (!covers(this.#unread, range)) this.#unread = including(this.#unread, range);
+    if (covers(this.state.ranges, range)) return;
+    this.state.ranges = including(this.state.ranges, range);
+    this.#source.changed();
+  }
+
+  async #send(deadlineMs: number): Promise<boolean> {
+    const [port, source, { state }] = [this.#port, this.#source, this];
+    const { incarnation, version } = source.directory;
+    const [mark, copying] = [source.mark(), state.mark === null];
+    source.sending(state);
+    const { ranges, rest } = this.#read();
+    this.#unread = rest;
+    const final = rest.length === 0;
+    const piece = {
+      directoryVersion: version,
+      id: randomId(port),
+      after: state.head,
+      ranges,
+      final,
+      copying,
+      withinMs: source.withinMs(),
+    };
+    const reply = await port.call("rendezvous", rendezvousName(incarnation, state), "mirror", piece, deadlineMs);
+
+    this.failingSince = reply.ok ? Number.POSITIVE_INFINITY : Math.min(this.failingSince, port.now());
+    if (reply.ok) state.head = reply.head;
+    if (reply.ok && reply.head === piece.id) {
+      state.ranges = this.#unread;
+      if (final && copying) state.mark = source.stable();
+      else if (final) Object.assign(state, { mark, current: true, syncedAt: port.now() });
+      source.changed();
+    } else this.#unread = state.ranges;
+    source.settled(state, final && state.head === piece.id);
+    return reply.ok;
+  }
+
+  #read(): { ranges: Piece["ranges"]; rest: KeyRange[] } {
+    const { store } = this.#port;
+    const all = this.state.ranges;
+    const ranges: Piece["ranges"] = [];
+    let [bytes, count] = [0, 0];
+    for (const [index, { from, to }] of all.entries()) {
+      const range: Piece["ranges"][number] = { from, to, rows: [] };
+      ranges.push(range);
+      for (const key of store.keys({ from, to }, { limit: rowsPerPieceMax + 1 - count })) {
+        if (bytes >= sizes.messageBytes || count === rowsPerPieceMax) {
+          range.to = key;
+          return { ranges, rest: [{ from: key, to }, ...all.slice(index + 1)] };
+        }
+        const value = store.get(key)!;
+        range.rows.push([key, value]);
+        bytes += value.length;
+        count++;
+      }
+    }
+    return { ranges, rest: [] };
+  }
+}

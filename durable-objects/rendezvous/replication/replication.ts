@@ -1,0 +1,155 @@
+import type { Directory } from "../../../core/protocol/directory.ts";
+import { Records } from "../../kit/records.ts";
+import type { Port, Store } from "../../port.ts";
+import { type Mark, Mirror, type MirrorState, type Source } from "./mirror.ts";
+import { everything, mirroredStore } from "./mirrored-store.ts";
+
+const never = Number.POSITIVE_INFINITY;
+const mirrorsKey = "mirrors";
+/** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
+const syncMs = { busy: 1000, trickling: 60_000 } as const;
+/** What a replica allows beyond the time at which its next piece is due. */
+const slackMs = { busy: 1500, idle: 5000 } as const;
+
+export interface Primary {
+  readonly directory: Directory;
+  readonly busy: boolean;
+  /** When it will next have something to do, if no parcel comes. */
+  readonly wakeAt: number;
+  readonly sequence: number;
+  mark(): Mark;
+  /** More may be stable, or a replica may have failed. */
+  replicated(): void;
+}
+
+/**
+ * Copies a rendezvous's store to its replicas, and says what is stable: held by every replica that may take over. Only
+ * that is let out as a closed result, or trimmed from a leaf's log, so no successor can contradict it or need it back.
+ */
+export class Replication implements Source {
+  /** Whatever is written here is copied. */
+  readonly store: Store;
+  mirrors: Mirror[];
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #primary: Primary;
+  readonly #owed = new Set<MirrorState>();
+  #saving = false;
+  #waiting: (() => void)[] = [];
+
+  constructor(port: Port, primary: Primary) {
+    this.#port = port;
+    this.#records = new Records(port.store);
+    this.#primary = primary;
+    this.store = mirroredStore(port.store, (range) => {
+      for (const mirror of this.mirrors) mirror.note(range);
+    });
+    this.mirrors = (this.#records.get<MirrorState[]>(mirrorsKey) ?? []).map((state) => new Mirror(port, this, state));
+    this.follow();
+  }
+
+  get directory(): Directory {
+    return this.#primary.directory;
+  }
+
+  /** To be called with each new directory. A replica stops counting only once it has been struck off there. */
+  follow(): void {
+    const before = this.mirrors;
+    this.mirrors = this.directory.succession.replicas.map(({ id, host, inSync }) => {
+      const known = before.find(({ state }) => state.id === id);
+      // Only a stream's first replica is in sync before this has heard of it, and then both are blank.
+      const start = inSync ? { mark: { ledger: {}, sequence: 0 }, current: true } : { mark: null, current: false };
+      const state = { id, host, ...start, head: null, ranges: inSync ? [] : [everything], syncedAt: this.#port.now() };
+      return known ?? new Mirror(this.#port, this, state);
+    });
+    if (before.length === this.mirrors.length && before.every((mirror) => this.mirrors.includes(mirror))) return;
+    this.changed();
+    this.#wake();
+  }
+
+  mark(): Mark {
+    return this.#primary.mark();
+  }
+
+  stable(): Mark {
+    const { ledger } = this.mark();
+    const entries = Object.entries(ledger).map(([leaf, through]) => [leaf, this.stableThrough(Number(leaf), through)]);
+    return { ledger: Object.fromEntries(entries), sequence: this.stableSequence };
+  }
+
+  stableThrough(leaf: number, applied: number): number {
+    return Math.min(applied, ...this.mirrors.map(({ state: { mark } }) => (mark ? (mark.ledger[leaf] ?? 0) : never)));
+  }
+
+  get stableSequence(): number {
+    return Math.min(this.#primary.sequence, ...this.mirrors.map(({ state }) => state.mark?.sequence ?? never));
+  }
+
+  /** Has what is stored now copied at once. With `ifOld`, only to a replica that has had nothing for a minute. */
+  urge({ ifOld = false } = {}): void {
+    for (const { state } of this.mirrors) {
+      if (!ifOld || this.#port.now() >= state.syncedAt + syncMs.trickling) this.#owed.add(state);
+    }
+  }
+
+  /** True once `enough`, which is asked whenever more is stable; false if that has not come in time. */
+  async until(enough: () => boolean, withinMs: number): Promise<boolean> {
+    if (enough()) return true;
+    let late = false;
+    const timeout = this.#port.sleep(withinMs).then(() => (late = true));
+    this.#port.background(timeout);
+    this.urge();
+    this.pump();
+    while (!enough() && !late)
+      await Promise.race([timeout, new Promise<void>((resolve) => this.#waiting.push(resolve))]);
+    return enough();
+  }
+
+  /** Starts whatever is due, and returns when to look again. */
+  pump(): number {
+    for (const { pump } of this.mirrors) if (pump.ready) this.#port.background(pump.run());
+    return Math.min(...this.mirrors.map(({ pump }) => pump.checkAt(syncMs.busy)));
+  }
+
+  dueAt(state: MirrorState): number {
+    if (!this.mirrors.some((mirror) => mirror.state === state)) return never;
+    if (!state.current || state.mark!.sequence < this.#primary.sequence) return 0;
+    if (state.ranges.length === 0) return never;
+    return this.#owed.has(state) ? 0 : this.#primary.busy ? state.syncedAt + syncMs.busy : never;
+  }
+
+  withinMs(): number | null {
+    const { busy, wakeAt } = this.#primary;
+    if (busy) return syncMs.busy + slackMs.busy;
+    return wakeAt === never ? null : Math.max(0, wakeAt - this.#port.now()) + slackMs.idle;
+  }
+
+  /** However many changes a turn makes, they are recorded by one write in the same commit. */
+  changed(): void {
+    if (this.#saving) return;
+    this.#saving = true;
+    this.#port.background(
+      Promise.resolve().then(() => {
+        this.#saving = false;
+        this.#records.put(
+          mirrorsKey,
+          this.mirrors.map(({ state }) => state),
+        );
+      }),
+    );
+  }
+
+  sending(state: MirrorState): void {
+    this.#owed.delete(state);
+  }
+
+  settled(state: MirrorState, whole: boolean): void {
+    if (!whole) this.#owed.add(state);
+    this.#wake();
+    this.#primary.replicated();
+  }
+
+  #wake(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+}

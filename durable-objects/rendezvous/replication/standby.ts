@@ -1,0 +1,91 @@
+import type { Directory } from "../../../core/protocol/directory.ts";
+import { done, unreachable } from "../../../core/protocol/messages.ts";
+import { idOf } from "../../../core/protocol/names.ts";
+import type { Piece } from "../../../core/protocol/replication.ts";
+import { succeed } from "../../../core/tree/succession.ts";
+import { directoryKey, fetchDirectory } from "../../kit/directory-copy.ts";
+import type { Records } from "../../kit/records.ts";
+import { amend } from "../../kit/tree-editor.ts";
+import { type Duty, Vigil } from "../../kit/vigil.ts";
+import type { Port } from "../../port.ts";
+import { Pieces } from "./pieces.ts";
+
+const fencedKey = "fenced";
+
+/** A replica of the rendezvous. It keeps a copy of its store without reading it, and to take over is to open that. */
+export class Standby implements Duty {
+  directory: Directory;
+  readonly vigil: Vigil;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #pieces: Pieces;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.directory = directory;
+    this.#pieces = new Pieces(port.store);
+    this.vigil = new Vigil(port, this, this.#pieces.expectedBy);
+  }
+
+  get outgrown(): boolean {
+    return this.directory.rendezvous === this.#port.name;
+  }
+
+  get primary(): Duty["primary"] {
+    const { rendezvous, succession } = this.directory;
+    const own = idOf(this.#port.name);
+    const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < own).length;
+    return succession.replicas.some(({ id }) => id === own)
+      ? { role: "rendezvous", name: rendezvous, rank }
+      : undefined;
+  }
+
+  adopt(directory: Directory): void {
+    // Once it is the rendezvous, the stored copy is that one's.
+    if (directory.version <= this.directory.version || this.outgrown) return;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    if (this.outgrown) {
+      this.#pieces.close();
+      this.#records.delete(fencedKey);
+    }
+    if (!this.primary) this.#port.wakeBy(this.#port.now());
+  }
+
+  alarm(): void {
+    if (!this.primary) this.#port.background(this.#port.expire());
+    else if (this.#fenced) {
+      this.#port.wakeBy(this.#port.now() + 5000);
+      this.#port.background(this.claim());
+    } else this.vigil.alarm();
+  }
+
+  mirror(piece: Piece) {
+    if (this.#fenced || !this.primary) return unreachable;
+    const now = this.#port.now();
+    this.#pieces.take(piece, piece.withinMs === null ? null : now + piece.withinMs);
+    this.vigil.expect(piece.withinMs);
+    return { ...done, head: this.#pieces.head };
+  }
+
+  /** Its primary strikes it off, and it only has to find that out. */
+  async resign(): Promise<void> {
+    const fetched = await fetchDirectory(this.#port, this.directory.incarnation);
+    if (fetched.ok) this.adopt(fetched.directory);
+  }
+
+  /** It first stops acknowledging, for good, so that its primary can make nothing stable that this would lack. */
+  async claim(reason?: string): Promise<void> {
+    const port = this.#port;
+    if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === idOf(port.name))) return;
+    if (!this.#fenced) this.#records.put(fencedKey, { reason });
+    port.wakeBy(port.now() + 5000);
+    const planned = this.#records.get<{ reason?: string }>(fencedKey)!.reason;
+    await amend(port, this, (current) => succeed(current, port.name, port.now(), planned));
+  }
+
+  get #fenced(): boolean {
+    return this.#records.get(fencedKey) !== undefined;
+  }
+}
