@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import * as churn from "./experiments/churn.ts";
 import * as csc from "./experiments/csc.ts";
 import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
@@ -30,6 +31,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["medym", medym.run],
   ["placement", placement.run],
   ["overlay", overlay.run],
+  ["churn", () => churn.run(first)],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {
