@@ -1,9 +1,6 @@
 import { Batch } from "../core/batch/batch.ts";
-import type { Directory } from "../core/protocol/directory.ts";
 import type { Ingest, RequestOf, Transfer } from "../core/protocol/messages.ts";
 import { idOf, incarnationOf } from "../core/protocol/names.ts";
-import type { Tagged } from "../core/protocol/register.ts";
-import type { Edit } from "../core/tree/edits.ts";
 import { ownerOf } from "../core/tree/slots.ts";
 import { cellOf, handoverOf, type Tree } from "../core/tree/tree.ts";
 import { readingsBySlot } from "../durable-objects/cell/census.ts";
@@ -27,20 +24,15 @@ export class TreeWatch {
 
   /** Which step of a handover a message is, if any. Ask before it arrives. */
   stepOf({ from, fromName, name, envelope: { method, request } }: Message): string | undefined {
-    if (from !== "cell" || !["take", "swap", "edit"].includes(method)) return undefined;
+    if (from !== "cell" || (method !== "take" && method !== "edit")) return undefined;
     const tree = this.treeOf(name);
-    const id = idOf(fromName);
-    const handover = tree && handoverOf(tree, id);
+    const handover = tree && handoverOf(tree, idOf(fromName));
     if (method === "take")
       return handover && `${handover.type}: ${(request as Transfer).sources ? "send frozen" : "copy"}`;
-    if (method === "edit")
-      return (request as { edit: Edit }).edit.type === "commit" ? handover && `${handover.type}: commit` : undefined;
-    const next = ((request as RequestOf<"directory", "swap">).next.value as Directory).tree;
-    const begun = handoverOf(next, id);
-    if (!tree || Boolean(begun) === Boolean(handover))
-      return next.cells.some((cell) => cell.id === id) ? undefined : "retire";
-    if (begun) return `${begun.type}: begin`;
-    return `${handover!.type}: abort`;
+    const { edit } = request as RequestOf<"directory", "edit">;
+    if (edit.type === "begin") return `${edit.taker.type}: begin`;
+    if (edit.type === "commit" || edit.type === "abort") return handover && `${handover.type}: ${edit.type}`;
+    return edit.type === "retire" ? "retire" : edit.type === "takeOver" ? "takeover" : undefined;
   }
 
   #observe(message: Message, reply: Record<string, unknown>): void {
@@ -50,10 +42,6 @@ export class TreeWatch {
       cluster.note(role === "cell" ? "parcels refused through an inner cell" : "parcels refused");
     if (reply.applied === true && role === "cell") cluster.note("parcels through an inner cell");
     if (reply.taken === false) cluster.note("stale transfers");
-    if (envelope.method === "swap" && message.step !== undefined) {
-      const won = (reply.held as Tagged | null)?.tag === (envelope.request as RequestOf<"directory", "swap">).next.tag;
-      if (won) cluster.note(message.step);
-    }
     if (envelope.method === "edit" && message.step !== undefined && reply.ok) cluster.note(message.step);
     if (envelope.method !== "ingest") return;
     if (reply.ok) this.#checkOwner(message.name, envelope.request as Ingest);

@@ -27,9 +27,9 @@ export class SimulatedWorker {
   readonly #caller: Caller;
   readonly #router = new Router();
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, at: Region = region) {
     this.#cluster = cluster;
-    this.#caller = cluster.worker();
+    this.#caller = cluster.worker(at);
   }
 
   putStream = (name: string, change: SettingsChange) => putStream(this.#caller, name, change, region);

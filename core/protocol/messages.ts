@@ -15,7 +15,7 @@ import type { Rejection, SourceRecord } from "./sources.ts";
  */
 export interface Protocol {
   cell: ReplicaProtocol & {
-    beat(request: Pulse & { directoryVersion: number }): Reply;
+    beat(request: Pulse): Reply;
     /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
     recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
     /** From a deposed leaf. */
@@ -32,8 +32,8 @@ export interface Protocol {
       request: { directoryVersion: number } & SourceRange,
     ): Reply<{ records: SourceRecord[]; through: string | null }>;
     forgetSource(request: { directoryVersion: number; id: string }): Reply;
-    /** With `drain`, answers only once all that the leaf has acknowledged is at the rendezvous. */
-    configure(request: { directory: Directory; drain: boolean }): Reply;
+    /** With `drain`, answers only once all that the leaf has acknowledged has come that far. */
+    configure(request: { directory: Directory; drain?: "applied" | "stable" }): Reply;
     erase(request: Nothing): Reply;
   };
   rendezvous: ReplicaProtocol & {

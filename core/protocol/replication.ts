@@ -16,7 +16,6 @@ export interface Pulse {
 
 /** The new contents of some ranges of the rendezvous's store. */
 export interface Piece extends Pulse {
-  directoryVersion: number;
   id: string;
   /** It is taken only right after the piece of this id, so one that was delayed can undo nothing. */
   after: string | null;

@@ -1,25 +1,32 @@
+import type { CostSpace } from "../cost-space/space.ts";
 import type { Directory } from "../protocol/directory.ts";
 import type { Host } from "../protocol/regions.ts";
-import { commitHandover, unplaced } from "./changes.ts";
+import { abortHandover, beginHandover, commitHandover, retireLeaf, type Taker } from "./changes.ts";
 import { dismiss, enlist, takeOver } from "./failover.ts";
-import { childrenOf, type Tree } from "./tree.ts";
+import { placeNewBranches } from "./placement.ts";
+import { cellOf, type Tree } from "./tree.ts";
 
 /**
  * A change that the directory makes itself, so that it loses no race however far away its author is. Each may be
  * repeated, or arrive long after its author has given up.
  */
 export type Edit =
+  /** `seen` is the version of the author's directory, by which an attempt that it has since aborted is known. */
+  | { type: "begin"; cell: number; taker: Taker; seen: number; time: number }
   | { type: "commit"; handover: number; slots: number[]; time: number; reason: string }
+  | { type: "abort"; cell: number; time: number }
+  | { type: "retire"; cell: number; time: number }
   | { type: "enlist"; cell: number; hosts: Host[]; count: number }
   | { type: "dismiss"; replica: number }
   | { type: "takeOver"; cell: number; heir: number; time: number };
 
 /** Returns the directory that it was given if there is nothing to change. */
-export function applyEdit(directory: Directory, edit: Edit): Directory {
+export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): Directory {
   if (directory.deleted) return directory;
   const version = directory.version + 1;
-  const tree = edited(directory.tree, edit, version);
-  if (tree === directory.tree) return directory;
+  const changed = edited(directory.tree, edit, version);
+  if (changed === directory.tree) return directory;
+  const tree = placeNewBranches(changed, directory.rendezvous, space, { penaltyMs: () => 0 });
   // With new folds, the rendezvous takes nothing from either leaf until all three have heard of the takeover.
   const deposed = tree.failovers !== directory.tree.failovers;
   return { ...directory, version, tree, ...(deposed && { configVersion: version, foldsVersion: version }) };
@@ -27,25 +34,24 @@ export function applyEdit(directory: Directory, edit: Edit): Directory {
 
 function edited(tree: Tree, edit: Edit, version: number): Tree {
   switch (edit.type) {
+    case "begin":
+      if ((cellOf(tree, edit.cell)?.fencedAt ?? 0) > edit.seen) return tree;
+      return fenced(beginHandover(tree, version, edit.cell, edit.taker, edit.time), edit.cell, version);
     case "commit":
       return commitHandover(tree, edit.handover, edit.slots, edit);
+    case "abort":
+      return fenced(abortHandover(tree, edit.cell, edit.time), edit.cell, version);
+    case "retire":
+      return retireLeaf(tree, edit.cell, edit.time);
     case "enlist":
       return enlist(tree, edit.cell, edit.hosts, edit.count);
     case "dismiss":
       return dismiss(tree, edit.replica);
     case "takeOver":
-      return withHosts(takeOver(tree, edit.cell, edit.heir, { version, time: edit.time }));
+      return takeOver(tree, edit.cell, edit.heir, { version, time: edit.time });
   }
 }
 
-/** An heir may crowd its parent. The directory knows no cost space, so a new inner cell starts beside its newest child. */
-function withHosts(start: Tree): Tree {
-  let tree = start;
-  for (const { id } of start.cells
-    .filter(({ host }) => host === unplaced)
-    .sort((left, right) => left.level - right.level)) {
-    const { host } = childrenOf(tree, id).findLast(({ deposed }) => !deposed) ?? childrenOf(tree, id)[0]!;
-    tree = { ...tree, cells: tree.cells.map((cell) => (cell.id === id ? { ...cell, host } : cell)) };
-  }
-  return tree;
+function fenced(tree: Tree, id: number, fencedAt: number): Tree {
+  return { ...tree, cells: tree.cells.map((cell) => (cell.id === id ? { ...cell, fencedAt } : cell)) };
 }

@@ -1,5 +1,6 @@
 import { type Policy, place } from "../cost-space/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
+import { hostIn } from "../protocol/names.ts";
 import type { Host } from "../protocol/regions.ts";
 import { childrenMax, unplaced } from "./changes.ts";
 import { cellOf, childrenOf, rootId, type Tree, type TreeCell } from "./tree.ts";
@@ -8,12 +9,12 @@ import { cellOf, childrenOf, rootId, type Tree, type TreeCell } from "./tree.ts"
  * Gives hosts to the inner cells that a change has made. The whole tree is relaxed, with leaves and root
  * pinned, since the other inner cells may follow. Every link carries about one parcel an epoch, so all weigh the same.
  */
-export function placeNewBranches(tree: Tree, root: Host, space: CostSpace, policy: Policy): Tree {
+export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpace, policy: Policy): Tree {
   const isNew = ({ host }: TreeCell) => host === unplaced;
   if (!tree.cells.some(isNew)) return tree;
   const leaves = tree.cells.filter(({ level }) => level === 0);
   const circuit = {
-    pinned: new Map([[rootId, root], ...leaves.map(({ id, host }): [number, Host] => [id, host])]),
+    pinned: new Map([[rootId, hostIn(rendezvous)!], ...leaves.map(({ id, host }): [number, Host] => [id, host])]),
     free: tree.cells.filter(({ level }) => level > 0).map(({ id }) => id),
     links: tree.cells.map(({ id, parent }) => ({ from: id, to: parent, rate: 1 })),
   };

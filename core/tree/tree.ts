@@ -23,6 +23,8 @@ export interface TreeCell {
   /** 0 for a leaf. A parent's is always the higher, so even out-of-date copies of the tree cannot form a cycle. */
   level: number;
   host: Host;
+  /** The directory version at which it last began or aborted a handover. No attempt made before then can still land. */
+  fencedAt?: number;
   /** By id, which is the order in which they claim. The one that takes over becomes the cell of that id. */
   replicas?: Replica[];
   /** A leaf whose slots a replica has taken. It stays until it has come back and shipped what it holds. */

@@ -4,13 +4,12 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { CellStatus } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { type Region, regions } from "../../core/protocol/regions.ts";
-import { retireLeaf } from "../../core/tree/changes.ts";
-import { callsPerSecondMax, inShares, leafLoad } from "../../core/tree/load.ts";
+import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../core/tree/load.ts";
 import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
 import { suspectCell } from "../control/suspicion.ts";
 import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, editTree } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, refresh, submit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import type { Giving, Offer } from "./giving.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
@@ -96,7 +95,7 @@ export class Adaptation {
     // A taker with no traffic would not otherwise hear how its handover ended.
     if (handoverOf(tree, id)) return due ? this.#awaitGiver() : undefined;
     if (!ownsAny(tree.owners, id)) {
-      return owner.drained ? editTree(port, owner, (current) => retireLeaf(current, id, port.now())) : undefined;
+      return owner.drained ? submit(port, owner, { type: "retire", cell: id, time: now }) : undefined;
     }
     const load = this.#signatures.load(now);
     const series = leafLoad(load);
@@ -108,7 +107,7 @@ export class Adaptation {
     this.#postpone();
     const offer = this.#siting.follow(now);
     if (offer) return this.#give(offer);
-    return this.#hasPeers && worthOffering(series) ? this.#merge(series) : undefined;
+    return this.#hasPeers && worthOffering(series) ? this.#merge(load) : undefined;
   }
 
   #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {
@@ -136,11 +135,12 @@ export class Adaptation {
     for (const region of regions) if (!kept.has(region)) this.#owner.placer.inflow.forget(region);
   }
 
-  async #merge(series: Float64Array): Promise<void> {
+  async #merge(load: Load): Promise<void> {
+    const series = leafLoad(load);
     const [port, owner, id] = [this.#port, this.#owner, this.#id];
     const { tree } = owner.directory;
     const hosts = new Set(tree.cells.map(({ host }) => host));
-    const suitable = [...hosts].filter((host) => this.#siting.mayMergeInto(host, port.now()));
+    const suitable = [...hosts].filter((host) => this.#siting.mayMergeInto(host, load));
     const free = leavesOf(tree).filter(
       (leaf) =>
         leaf.id !== id && suitable.includes(leaf.host) && !handoverOf(tree, leaf.id) && ownsAny(tree.owners, leaf.id),
@@ -158,13 +158,13 @@ export class Adaptation {
         slots: slotsOf(current.owners, id),
       });
     // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
-    else if (meanLoad(series) === 0) await editTree(port, owner, (unchanged) => unchanged);
+    else if (meanLoad(series) === 0) await refresh(port, owner);
   }
 
   /** A giver that is lost would leave the handover listed, and this leaf locked, for as long as nobody misses it. */
   async #awaitGiver(): Promise<void> {
     const [port, owner] = [this.#port, this.#owner];
-    await editTree(port, owner, (current) => current);
+    await refresh(port, owner);
     const handover = handoverOf(owner.directory.tree, this.#id);
     if (handover?.id !== this.#awaited?.handover)
       this.#awaited = handover && { handover: handover.id, since: port.now() };

@@ -44,7 +44,7 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
     return this.given(directory, async (life) =>
-      drain && life instanceof Leaf && !(await life.drain()) ? unreachable : done,
+      drain && life instanceof Leaf && !(await life.drain(drain)) ? unreachable : done,
     );
   }
 

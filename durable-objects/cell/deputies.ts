@@ -46,7 +46,8 @@ export class Deputies {
     const listed = this.#listed.slice(0, count);
     for (const replica of listed) this.#port.background(this.#beat(replica));
     const hosts = this.#holder.placer.replicaHosts;
-    if (listed.length < Math.min(count, hosts.length)) this.#edit({ type: "enlist", cell: this.#id, hosts, count });
+    if (listed.length < count && hosts.some((host) => !listed.some((replica) => replica.host === host)))
+      this.#edit({ type: "enlist", cell: this.#id, hosts, count });
     return this.#beatAt;
   }
 
@@ -64,8 +65,8 @@ export class Deputies {
   }
 
   async #beat(replica: Replica): Promise<void> {
-    const { incarnation, version } = this.#holder.directory;
-    const request = { directoryVersion: version, withinMs: silenceMs };
+    const { incarnation } = this.#holder.directory;
+    const request = { withinMs: silenceMs };
     const reply = await this.#port.call("cell", cellName(incarnation, replica), "beat", request, 2 * promptDeadlineMs);
     const misses = reply.ok ? 0 : 1 + (this.#misses.get(replica.id) ?? 0);
     this.#misses.delete(replica.id);

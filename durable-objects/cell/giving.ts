@@ -1,12 +1,12 @@
 import type { Transfer } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
-import { abortHandover, beginHandover, type Taker } from "../../core/tree/changes.ts";
+import type { Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../control/calls.ts";
 import type { Records } from "../kit/records.ts";
 import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, editTree, prompt, submit } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, prompt, submit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { identitiesLogged } from "./identities.ts";
 import type { Journal } from "./journal.ts";
@@ -105,7 +105,15 @@ export class Giving {
 
   async #handOver({ slots, taker, reason }: Offer): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
-    if (!(await editTree(port, holder, (tree, version) => beginHandover(tree, version, this.#id, taker, port.now()))))
+    if (
+      !(await submit(port, holder, {
+        type: "begin",
+        cell: this.#id,
+        taker,
+        seen: holder.directory.version,
+        time: port.now(),
+      }))
+    )
       return false;
     const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
     if (!handover) return true;
@@ -158,9 +166,7 @@ export class Giving {
   #abort(): Promise<boolean> {
     this.#journal.receiptsWritten = undefined;
     if (!this.#intent!.committing) this.#frozen = new Set();
-    return editTree(this.#port, this.#holder, (tree) => abortHandover(tree, this.#id, this.#port.now()), {
-      fence: true,
-    });
+    return submit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
   }
 
   #conclude(): void {

@@ -10,7 +10,7 @@ import { Branching } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
-import { editTree } from "../kit/tree-editor.ts";
+import { editTree, refresh } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { Deputies } from "./deputies.ts";
 import { Relay } from "./relay.ts";
@@ -83,7 +83,7 @@ export class Inner {
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
     this.#reviewing = true;
     // With no parcels there are no receipts to bring the directory.
-    if (idle) await editTree(port, this, (tree) => tree);
+    if (idle) await refresh(port, this);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
     const move = this.placer.move();
     if (move)

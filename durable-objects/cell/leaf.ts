@@ -160,10 +160,10 @@ export class Leaf {
     return this.#ingestNow(request, batch, readings);
   }
 
-  /** True once all that was acknowledged before the call is at the rendezvous. */
-  drain(): Promise<boolean> {
+  /** True once all that was acknowledged before the call has come that far. */
+  drain(stage: "applied" | "stable"): Promise<boolean> {
     const { last } = this.#journal.log;
-    return this.#shipper.runUntil(() => this.#shipping.state.applied >= last);
+    return this.#shipper.runUntil(() => this.#shipping.state[stage] >= last);
   }
 
   sources(range: SourceRange) {

@@ -7,7 +7,7 @@ import { succeeds } from "../control/failure.ts";
 import { replaceMatcher } from "../control/matchers.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { slackMs } from "../kit/multicast.ts";
-import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
+import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 
 /** How long a matcher that has failed comes last. */
@@ -41,7 +41,7 @@ export class Matchers {
       if (items.length === 0) return missed;
       if (attempt === attemptsMax) return undefined;
       // They have been replaced or, if they are out of reach, may have been.
-      const fetched = await fetchDirectory(prompt(this.#port), this.#owner.directory.incarnation);
+      const fetched = await fetchDirectory(this.#port, this.#owner.directory.incarnation);
       if (fetched.ok) this.#owner.adopt(fetched.directory);
     }
   }

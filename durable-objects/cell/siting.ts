@@ -1,5 +1,6 @@
 import { type Flow, farMs, isReal, realRate, steadySaving, totalOf, weights } from "../../core/adaptation/migration.ts";
 import { meanLoad, windowEpochs } from "../../core/adaptation/pat.ts";
+import { sum } from "../../core/adaptation/series.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { parentFor } from "../../core/tree/placement.ts";
@@ -60,12 +61,13 @@ export class Siting {
   }
 
   /** Whether this leaf's traffic could be served from there, and not soon be parted with again. */
-  mayMergeInto(host: Host, now: number): boolean {
+  mayMergeInto(host: Host, { work, calls }: Load): boolean {
     const { placer } = this.#holder;
     if (placer.policy.avoid!(host)) return false;
-    return (
-      placer.space.roundTripMs(host, placer.host) < farMs || meanLoad(totalOf(placer.inflow.flows(now))) < realRate / 2
-    );
+    // By the history that came with its slots, since a new leaf has metered nothing yet.
+    const rates = work.map((share, epoch) => this.#rateOf(share, calls[epoch]!));
+    const slight = Math.max(meanLoad(rates), sum(rates) / rates.length) < realRate / 3;
+    return slight || placer.space.roundTripMs(host, placer.host) < farMs;
   }
 
   /** For each region's own best host, the regions that are nearer to it than to this one. The largest saving first. */
@@ -103,16 +105,18 @@ export class Siting {
   }
 
   #flowsOf(members: Map<number, Load>, which: (slot: number) => boolean): Flow[] {
-    const [perWork, perCall] = [weights.reading * this.#holder.tuning.cellCapacity, weights.call * callsPerSecondMax];
     const flows = new Map<string, Flow>();
     for (const [slot, { work, calls }] of members) {
       if (!which(slot)) continue;
       const location = regionOf(slot);
       if (!flows.has(location)) flows.set(location, { location, rates: new Float64Array(windowEpochs) });
       const { rates } = flows.get(location)!;
-      for (let epoch = 0; epoch < windowEpochs; epoch++)
-        rates[epoch]! += work[epoch]! * perWork + calls[epoch]! * perCall;
+      for (let epoch = 0; epoch < windowEpochs; epoch++) rates[epoch]! += this.#rateOf(work[epoch]!, calls[epoch]!);
     }
     return [...flows.values()];
+  }
+
+  #rateOf(work: number, calls: number): number {
+    return work * weights.reading * this.#holder.tuning.cellCapacity + calls * weights.call * callsPerSecondMax;
   }
 }

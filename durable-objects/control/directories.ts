@@ -23,7 +23,7 @@ type Change = (directory: Directory) => Partial<Directory> | null;
 
 /**
  * Changes a directory, and returns once its objects all work by it; null if the stream is gone. They are told even if
- * nothing changed, since an earlier attempt may have stopped half-way. With `drain`, the leaves are also emptied.
+ * nothing changed, since an earlier attempt may have stopped half-way. With `drain`, all that the leaves hold is also made stable.
  */
 export async function changeDirectory(
   caller: Caller,
@@ -38,7 +38,7 @@ export async function changeDirectory(
   });
   if (!directory || directory.deleted) return null;
   await askRendezvous(caller, directory, "configure", { directory });
-  await askLeaves(caller, directory, "configure", { directory, drain });
+  await askLeaves(caller, directory, "configure", { directory, ...(drain && { drain: "stable" as const }) });
   return directory;
 }
 
@@ -71,7 +71,7 @@ const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed 
  */
 export async function flush(caller: Caller, directory: Directory): Promise<void> {
   const names = servingLeaves(directory).map((leaf) => cellName(directory.incarnation, leaf));
-  await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: true }, flushMs));
+  await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: "applied" }, flushMs));
 }
 
 /** The change that installs a query, or a later version of it. */

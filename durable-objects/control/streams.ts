@@ -93,15 +93,12 @@ export async function sealStream(caller: Caller, name: string, through: number):
     const message = `Stream ${name} is on the wall clock, which closes its windows. Only "clock": "manual" is sealed.`;
     throw new Failure(409, "wall_clock", message);
   };
-  for (;;) {
-    const directory = await changeDirectory(caller, found.incarnation, sealing, { drain: true });
-    if (!directory) throw failureOf(gone);
-    let reply = await askRendezvous(caller, directory, "seal", { through });
-    while (!reply.done && reply.from === directory.rendezvous)
-      reply = await askRendezvous(caller, directory, "seal", { through });
-    // A successor may lack what the leaves were drained of.
-    if (reply.from === directory.rendezvous) return;
-  }
+  await changeDirectory(caller, found.incarnation, sealing, { drain: true });
+  // A leaf that could not be drained has been deposed meanwhile, and the rendezvous must know to keep panes for it.
+  const directory = await readDirectory(caller, found.incarnation);
+  if (!directory) throw failureOf(gone);
+  await askRendezvous(caller, directory, "configure", { directory });
+  while (!(await askRendezvous(caller, directory, "seal", { through })).done);
 }
 
 /** Deletes the stream's queries and their results with it. */

@@ -84,13 +84,13 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
   known: Directory,
   method: Method,
   request: RequestOf<"rendezvous", Method>,
-): Promise<Extract<ReplyOf<"rendezvous", Method>, { ok: true }> & { from: string }> {
+): Promise<Extract<ReplyOf<"rendezvous", Method>, { ok: true }>> {
   for (let directory = known, successors = 0; ; successors++) {
     const from = directory.rendezvous;
     const call = (deadlineMs: number) =>
       caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
     const reply = await reach(caller, call, () => suspectRendezvous(caller, directory));
-    if (reply.ok) return { ...(reply as Extract<ReplyOf<"rendezvous", Method>, { ok: true }>), from };
+    if (reply.ok) return reply as Extract<ReplyOf<"rendezvous", Method>, { ok: true }>;
     const news =
       reply.code === "stale"
         ? ({ ...reply, ok: true } as const)

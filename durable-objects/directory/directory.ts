@@ -1,3 +1,4 @@
+import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
@@ -16,7 +17,7 @@ export class DirectoryRegister extends Register implements Handlers<"directory">
   edit({ edit }: RequestOf<"directory", "edit">): Promise<Held> {
     const change: Change = (held) => {
       if (!held?.value) return held;
-      const value = applyEdit(held.value as Directory, edit);
+      const value = applyEdit(held.value as Directory, edit, CostSpace.of(this.port.geography.seed));
       return value === held.value ? held : { tag: randomId(this.port), value };
     };
     return this.serve("edit", { edit }, directoryKey, change, ({ after }) => after);

@@ -148,8 +148,7 @@ export class Filters {
       if (!reply.ok && reply.code !== "gone" && reply.code !== "unreachable") throw failureOf(reply);
     if (!replies.every((reply) => reply.ok)) return false;
     // One that cannot be stopped does no harm once no leaf uses it.
-    if (!(await stopRetiring(port, directory)))
-      await askLeaves(port, directory, "configure", { directory, drain: false });
+    if (!(await stopRetiring(port, directory))) await askLeaves(port, directory, "configure", { directory });
     return true;
   }
 

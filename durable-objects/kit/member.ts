@@ -4,7 +4,7 @@ import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Port } from "../port.ts";
 import { directoryKey, fetchDirectory } from "./directory-copy.ts";
 import { Records } from "./records.ts";
-import { type DirectoryHolder, prompt } from "./tree-editor.ts";
+import type { DirectoryHolder } from "./tree-editor.ts";
 
 /** What a member is once it has a directory. */
 export interface Living extends Pick<DirectoryHolder, "directory" | "adopt"> {
@@ -65,7 +65,7 @@ export abstract class Member<Life extends Living> {
 
   /** One at a time, however many calls are waiting for it. */
   protected fetch(): Promise<Refusal | undefined> {
-    this.#fetching ??= fetchDirectory(prompt(this.port), incarnationOf(this.port.name)).then((reply) => {
+    this.#fetching ??= fetchDirectory(this.port, incarnationOf(this.port.name)).then((reply) => {
       this.#fetching = undefined;
       if (!reply.ok) return reply;
       if (this.life) this.life.adopt(reply.directory);

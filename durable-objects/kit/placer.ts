@@ -43,6 +43,8 @@ export class Placer {
   #reportAt = 0;
   /** The part of its host's load, in `space`, that is this object's. */
   #ownLoad = 0;
+  /** Drawn with each atlas. */
+  #lot = 1;
 
   constructor(port: Port, owner: Owner) {
     this.host = hostIn(port.name)!;
@@ -69,10 +71,10 @@ export class Placer {
     };
   }
 
-  /** Best first, with those that seem to be down at the end. */
+  /** Best first, without those that seem to be down. */
   get replicaHosts(): Host[] {
     const hosts = replicaHosts(this.space, this.host, this.#owner.tuning.replicaPlacement);
-    return hosts.sort((left, right) => Number(this.#avoids(left)) - Number(this.#avoids(right)));
+    return hosts.filter((host) => !this.#avoids(host));
   }
 
   /** An object there has not answered, so nothing is put there for a while. */
@@ -99,6 +101,7 @@ export class Placer {
         if (!reply.ok) return;
         this.space = CostSpace.of(reply.atlas);
         this.#ownLoad = report.load;
+        this.#lot = port.random();
       }),
     );
   }
@@ -135,6 +138,9 @@ export class Placer {
     if (saving === undefined) return undefined;
     const busiest = inflows.reduce((most, flow) => (meanLoad(flow.rates) > meanLoad(most.rates) ? flow : most));
     const nearer = this.space.roundTripMs(busiest.location, host) < this.space.roundTripMs(busiest.location, this.host);
+    // All who run here see the same loads, and would all go at once. So about half of those who should do so go each time.
+    const [here, there] = [this.space.loadOf(this.host), this.space.loadOf(host)];
+    if (!nearer && here > there && this.#lot > (here - there) / (4 * here)) return undefined;
     const why = nearer
       ? `Most of its traffic came from ${busiest.location}`
       : `${this.host} was carrying more than ${host}`;

@@ -1,5 +1,4 @@
 import type { Directory } from "../../core/protocol/directory.ts";
-import { hostIn } from "../../core/protocol/names.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { placeNewBranches } from "../../core/tree/placement.ts";
@@ -27,21 +26,19 @@ export function prompt(port: Port): Caller {
 
 /**
  * Changes the tree by compare-and-swap, and has `holder` adopt the outcome. False if the directory was out of reach: the
- * change may then have been made, or may yet be. With `fence`, even no change is written, so that no earlier attempt
- * can still land. If the stream has been deleted, the object is erased.
+ * change may then have been made, or may yet be. If the stream has been deleted, the object is erased.
  */
-export function editTree(
-  port: Port,
-  holder: DirectoryHolder,
-  change: (tree: Tree, version: number) => Tree,
-  { fence = false } = {},
-): Promise<boolean> {
+export function editTree(port: Port, holder: DirectoryHolder, change: (tree: Tree) => Tree): Promise<boolean> {
   return amend(port, holder, (current) => {
-    const version = current.version + 1;
     const { space, policy } = holder.placer;
-    const tree = placeNewBranches(change(current.tree, version), hostIn(current.rendezvous)!, space, policy);
-    return tree === current.tree && !fence ? current : { ...current, version, tree };
+    const tree = placeNewBranches(change(current.tree), current.rendezvous, space, policy);
+    return tree === current.tree ? current : { ...current, version: current.version + 1, tree };
   });
+}
+
+/** The same with no change. */
+export function refresh(port: Port, holder: Adopter): Promise<boolean> {
+  return amend(port, holder, (current) => current);
 }
 
 /** The same for any part of the directory. */

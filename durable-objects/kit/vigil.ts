@@ -30,6 +30,8 @@ export class Vigil {
   readonly #duty: Duty;
   #expectedBy: number;
   #retryMs: number = retry.ms;
+  /** Whether anyone else has found the primary silent, or it has sent no heartbeat since the probes began. */
+  #grounds = { reported: false, silent: false };
   #finding: Promise<void> | undefined;
 
   constructor(port: Port, duty: Duty, expectedBy: number) {
@@ -41,18 +43,20 @@ export class Vigil {
   expect(withinMs: number | null): void {
     this.#expectedBy = withinMs === null ? never : this.#port.now() + withinMs;
     this.#retryMs = retry.ms;
+    this.#grounds.silent = false;
     this.#port.wakeBy(this.#expectedBy);
   }
 
   alarm(): void {
     const now = this.#port.now();
-    if (now >= this.#expectedBy) this.#port.background(this.suspect());
+    if (now >= this.#expectedBy) this.#port.background(this.suspect({ reported: false }));
     else this.#port.wakeBy(this.#expectedBy);
   }
 
   /** Returns once the primary has answered, or this has claimed, with success or not. */
-  suspect(): Promise<void> {
+  suspect({ reported = true } = {}): Promise<void> {
     if (!this.#finding) {
+      this.#grounds = { reported, silent: true };
       // Whatever becomes of it, something will look again.
       this.#expectedBy = this.#port.now() + probes.count * probes.everyMs + this.#retryMs;
       this.#retryMs = Math.min(retry.msMax, 2 * this.#retryMs);
@@ -62,6 +66,7 @@ export class Vigil {
         this.#port.wakeBy(Math.max(this.#expectedBy, this.#port.now() + retry.ms));
       });
     }
+    this.#grounds.reported ||= reported;
     return this.#finding;
   }
 
@@ -89,6 +94,7 @@ export class Vigil {
     const fetched = await fetchDirectory(port, duty.directory.incarnation);
     if (!fetched.ok) return fetched.code === "gone" ? port.expire() : undefined;
     duty.adopt(fetched.directory);
-    if (verdict === undefined && duty.primary?.name === primary.name) await duty.claim();
+    const grounded = this.#grounds.reported || this.#grounds.silent;
+    if (verdict === undefined && grounded && duty.primary?.name === primary.name) await duty.claim();
   }
 }

@@ -175,7 +175,7 @@ export class Balance {
   async #make(change: Change): Promise<void> {
     const { incarnation } = this.#holder.directory;
     let firstNew = never;
-    const directory = await changeMatching(prompt(this.#port), incarnation, (matching) => {
+    const directory = await changeMatching(this.#port, incarnation, (matching) => {
       const changed = change(matching);
       if (changed !== matching) firstNew = matching.nextId;
       return changed;

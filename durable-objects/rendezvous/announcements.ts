@@ -1,6 +1,8 @@
+import { weights } from "../../core/adaptation/migration.ts";
 import { type Item, type Pick, readingsTopic, resultsOrigin, resultsTopic } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
+import { hostIn } from "../../core/protocol/names.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { type Feed, Lanes, type LanesState, newLanes, type Round } from "../kit/lanes.ts";
 import { multicast } from "../kit/multicast.ts";
@@ -95,6 +97,8 @@ export class Announcements implements Feed {
       // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
       if (picks.length > 0 || !live) wanted.set(gateway, picks);
     }
+    for (const [gateway, picks] of wanted)
+      this.#owner.placer.outflow.add(this.#port.now(), hostIn(gateway)!, weights.call * picks.length);
     return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
   }
 

@@ -6,6 +6,8 @@ import { tuningOf } from "../../core/protocol/settings.ts";
 const spansMax = 32;
 /** For clocks that disagree, and for a router's own retry of a reading that was stamped on arrival. */
 const marginMs = 60_000;
+/** A reading may be stamped this far ahead, or have no stamp and be sent again under its key this much later. */
+const reachMs = Math.max(limits.futureMsMax, limits.idempotencyMs);
 
 /** The times of readings that may count twice, because a leaf and its heir may both have accepted them. */
 export interface Doubts {
@@ -27,8 +29,7 @@ export function withFailovers(doubts: Doubts, directory: Directory, tally: Tally
   let all = doubts;
   for (const { version, time } of directory.tree.failovers) {
     if (version <= doubts.version) continue;
-    const [from, to] =
-      clock === "wall" ? [time - latenessMs - marginMs, time + limits.futureMsMax] : [tally.oldest, tally.newest];
+    const [from, to] = clock === "wall" ? [time - latenessMs - marginMs, time + reachMs] : [tally.oldest, tally.newest];
     all = withSpan({ version, spans: all.spans }, from, to);
   }
   return all;

@@ -65,10 +65,6 @@ export class Ledger {
     }
   }
 
-  get busy(): boolean {
-    return [...this.#accounts.values()].some(({ quiet, unheard }) => !quiet && !unheard);
-  }
-
   get throughs(): Record<number, number> {
     return Object.fromEntries(Array.from(this.#accounts, ([leaf, { through }]) => [leaf, through]));
   }

@@ -47,7 +47,7 @@ export class Office implements Primary {
   }
 
   get busy(): boolean {
-    return this.root.books.ledger.busy;
+    return this.root.busy;
   }
 
   get wakeAt(): number {

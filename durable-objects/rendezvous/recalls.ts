@@ -1,9 +1,8 @@
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../control/calls.ts";
-import { fetchDirectory } from "../kit/directory-copy.ts";
 import type { PumpWork } from "../kit/pump.ts";
-import { amend, type DirectoryHolder } from "../kit/tree-editor.ts";
+import { amend, type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 
 /**
@@ -51,9 +50,7 @@ export class Recalls implements PumpWork {
       )
     ) {
       // It may have retired, or been deposed.
-      const fetched = await fetchDirectory(port, incarnation);
-      if (fetched.ok) holder.adopt(fetched.directory);
-      else if (fetched.code === "gone") await port.expire();
+      await refresh(port, holder);
     }
     return this.dueAt() > 0;
   }

@@ -4,7 +4,7 @@ import type { Parcel } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
+import { cellOf, isRetired, leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -75,6 +75,10 @@ export class Root {
       this.#save();
     }
     if (this.books.panes.spilled) this.#sweep();
+  }
+
+  get busy(): boolean {
+    return this.#reports(this.#port.now()).awaited < never;
   }
 
   adopt(directory: Directory): void {
@@ -196,12 +200,12 @@ export class Root {
     return 2 * this.#tuning.shipMs + graceMs;
   }
 
+  get #deposed(): TreeCell[] {
+    return this.#directory.tree.cells.filter(({ deposed }) => deposed);
+  }
+
   #reports(now: number) {
-    return this.books.ledger.reports(
-      now,
-      this.#graceMs,
-      this.#directory.tree.cells.filter(({ deposed }) => deposed),
-    );
+    return this.books.ledger.reports(now, this.#graceMs, this.#deposed);
   }
 
   #moment(): Moment {
@@ -210,14 +214,16 @@ export class Root {
     const { awaited, missing, missingThrough } = this.#reports(now);
     const horizon = clock === "manual" ? this.#sealed : Math.min(now, awaited) - waitMs;
     // A seal drains every leaf but a deposed one, which may hold readings of any time.
-    const away = this.#directory.tree.cells.some(({ deposed }) => deposed) && missing < never;
+    const away = this.#deposed.length > 0;
     const lacks = (start: number, end: number) =>
-      clock === "manual" ? away : end > missing - waitMs && start <= missingThrough;
+      clock === "manual" ? away && missing < never : end > missing - waitMs && start <= missingThrough;
+    const awaits = (end: number) => (clock === "manual" ? away : end > awaited - waitMs);
     const revisableThrough = clock === "manual" ? horizon : never;
     return {
       now,
       horizon,
       lacks,
+      awaits,
       doubts: this.#doubts,
       revisableThrough,
       epochMs,
@@ -251,7 +257,9 @@ export class Root {
   /** Checkpoints the books, and frees what can no longer be revised. */
   #sweep(): void {
     const now = this.#port.now();
-    const byClock = this.#tuning.clock === "manual" ? this.#sealed : now - this.#revisableMs;
+    const awaitsLeaf = this.#deposed.some(({ deposed }) => now < deposed!.time + this.#revisableMs);
+    const byClock =
+      this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - this.#revisableMs;
     const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));
     this.books.checkpoint(expiredThrough);
     for (const timeline of this.#timelines) timeline.expire(expiredThrough);

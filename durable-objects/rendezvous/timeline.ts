@@ -40,6 +40,8 @@ export interface Moment {
   horizon: number;
   /** Whether a leaf that may hold readings for a window is known to be missing. */
   lacks(start: number, end: number): boolean;
+  /** Whether a leaf has yet to report as far. One that was missing is not found until it has. */
+  awaits(end: number): boolean;
   doubts: Doubts;
   /** Windows that end after this time wait to be revised, as a manual clock's do for a seal. */
   revisableThrough: number;
@@ -159,7 +161,7 @@ export class Timeline {
 
   #reviseOwed(moment: Moment): boolean {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
-      const lacking = moment.lacks(start, start + this.#lengthMs);
+      const lacking = moment.lacks(start, start + this.#lengthMs) || moment.awaits(start + this.#lengthMs);
       if (!lacking) this.#revise.add(start);
       return lacking;
     });
@@ -203,8 +205,9 @@ export class Timeline {
     this.unsaved = true;
     const empty = partial.readingCount === 0;
     if (empty && !evenIfEmpty) return;
-    const complete = !moment.lacks(start, start + this.#lengthMs);
-    if (!complete && !this.#state.incomplete.includes(start)) this.#state.incomplete.push(start);
+    const wasIncomplete = this.#state.incomplete.includes(start);
+    const complete = !wasIncomplete && !moment.lacks(start, start + this.#lengthMs);
+    if (!complete && !wasIncomplete) this.#state.incomplete.push(start);
     const revision = this.editions.nextRevision(start);
     const result = publish(this.query, partial, { start, revision, complete, ...this.#stamp(start, moment) });
     this.editions.record(result, { empty });

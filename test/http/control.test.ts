@@ -26,6 +26,8 @@ describe("streams", () => {
       maxGroups: 5,
       cellCapacity: 1000,
       replicas: 0,
+      replicaPlacement: "far",
+      placement: "load",
     };
     expect(Object.keys(settings)).toEqual(Object.keys(defaultSettings));
     expect(await statusOf("PUT", "/v1/streams/set", settings)).toBe(201);

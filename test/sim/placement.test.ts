@@ -4,6 +4,7 @@ import { partsOf } from "../../core/matching/space.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { moveBranch } from "../../core/tree/changes.ts";
 import { ownerOf, slotOf } from "../../core/tree/slots.ts";
+import { rootId } from "../../core/tree/tree.ts";
 import { directoryRegister } from "../../durable-objects/control/registers.ts";
 import { minute, second, World } from "../support/world.ts";
 
@@ -43,7 +44,8 @@ test("a leaf follows its sources, stays while they do, and counts each reading o
   const world = await start();
   let sent = await traffic(world, 30 * second, { weur: 5 });
   expect((await treeOf(world)).events).toMatchObject([
-    { type: "migrate", reason: expect.stringMatching(/^Most of its traffic came from weur, .* to cell-2 in weur\.$/) },
+    { type: "migrate", reason: expect.stringMatching(/^Most of its traffic came from weur, .* to cell-\d in weur\.$/) },
+    { type: "migrate", cell: rootId },
   ]);
   sent += await traffic(world, 30 * second, { oc: 5 });
   expect(await hostsOf(world)).toEqual(["oc"]);

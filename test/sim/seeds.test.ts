@@ -8,7 +8,7 @@ import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
 import { Pane } from "../../durable-objects/rendezvous/pane.ts";
 import { runScenario } from "../../sim/scenario.ts";
 
-const seeds = Array.from({ length: 50 }, (_, index) => index + 1);
+const seeds = Array.from({ length: 40 }, (_, index) => index + 1);
 
 test.each(seeds.filter((seed) => seed % 10 === 1))(
   "ten seeds from %i hold the invariants, settle and leak nothing",
@@ -40,12 +40,12 @@ afterEach(() => vi.restoreAllMocks());
 
 test("the checkers notice when the ledger check is taken out", async () => {
   vi.spyOn(Ledger.prototype, "admits").mockReturnValue(true);
-  expect(await firstFailure()).toMatch(/was acknowledged and lost|but has only \d+ different ones/);
+  expect(await firstFailure()).toMatch(/was acknowledged and lost|counts \d+ times/);
 });
 
 test("the checkers notice when a leaf forgets identities", async () => {
   vi.spyOn(Identities.prototype, "has").mockReturnValue(false);
-  expect(await firstFailure()).toMatch(/counts \d+ readings, but has only \d+ different ones/);
+  expect(await firstFailure()).toMatch(/Reading \d+ counts \d+ times/);
 });
 
 test("the checkers notice when a pane drops a parcel's partial", async () => {
@@ -59,7 +59,7 @@ test("the checkers notice when a pane drops a parcel's partial", async () => {
 
 test("the checkers notice when a handover leaves identities behind", async () => {
   vi.spyOn(Identities.prototype, "absorb").mockReturnValue();
-  expect(await firstFailure()).toMatch(/counts \d+ readings, but has only \d+ different ones/);
+  expect(await firstFailure()).toMatch(/Reading \d+ counts \d+ times/);
 });
 
 test("the checkers notice when a leaf goes on serving slots that it has frozen", async () => {

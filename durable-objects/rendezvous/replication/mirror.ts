@@ -73,14 +73,13 @@ export class Mirror {
 
   async #send(deadlineMs: number): Promise<boolean> {
     const [port, source, { state }] = [this.#port, this.#source, this];
-    const { incarnation, version } = source.directory;
+    const { incarnation } = source.directory;
     const [mark, copying] = [source.mark(), state.mark === null];
     source.sending(state);
     const { ranges, rest } = this.#read();
     this.#unread = rest;
     const final = rest.length === 0;
     const piece = {
-      directoryVersion: version,
       id: randomId(port),
       after: state.head,
       ranges,

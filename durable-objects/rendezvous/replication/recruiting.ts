@@ -1,4 +1,4 @@
-import { isReal, realRate, totalOf } from "../../../core/adaptation/migration.ts";
+import { totalOf, weights } from "../../../core/adaptation/migration.ts";
 import { historyEpochs, meanLoad } from "../../../core/adaptation/pat.ts";
 import type { Directory, Succession } from "../../../core/protocol/directory.ts";
 import { rendezvousName } from "../../../core/protocol/names.ts";
@@ -12,6 +12,8 @@ const never = Number.POSITIVE_INFINITY;
 const patienceMs = 2500;
 /** A rendezvous that can reach neither its replica nor the directory is the one that is cut off. */
 const stalledMs = 15_000;
+/** Parcels a second, weighed by their groups. One busy leaf sends more. */
+const busyRate = 0.8;
 const lookEpochs = 16;
 const retryMs = 1000;
 
@@ -66,8 +68,8 @@ export class Recruiting {
   /** With real traffic it has one replica more than a leaf, and otherwise one. */
   #look(now: number): void {
     const { placer, tuning } = this.#holder;
-    const flows = placer.inflow.flows(now);
-    const busy = this.#replication.mirrors.length > 1 ? meanLoad(totalOf(flows)) >= realRate / 2 : isReal(flows);
+    const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
+    const busy = parcelsPerSecond >= (this.#replication.mirrors.length > 1 ? busyRate / 2 : busyRate);
     this.#lookAt = now + lookEpochs * tuning.epochMs;
     this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
     // A move copies all its panes, so it must have seen its traffic for a good while.

@@ -3,9 +3,9 @@ import { done, unreachable } from "../../../core/protocol/messages.ts";
 import { idOf } from "../../../core/protocol/names.ts";
 import type { Piece } from "../../../core/protocol/replication.ts";
 import { succeed } from "../../../core/tree/succession.ts";
-import { directoryKey, fetchDirectory } from "../../kit/directory-copy.ts";
+import { directoryKey } from "../../kit/directory-copy.ts";
 import type { Records } from "../../kit/records.ts";
-import { amend } from "../../kit/tree-editor.ts";
+import { amend, refresh } from "../../kit/tree-editor.ts";
 import { type Duty, Vigil } from "../../kit/vigil.ts";
 import type { Port } from "../../port.ts";
 import { Pieces } from "./pieces.ts";
@@ -70,9 +70,8 @@ export class Standby implements Duty {
   }
 
   /** Its primary strikes it off, and it only has to find that out. */
-  async resign(): Promise<void> {
-    const fetched = await fetchDirectory(this.#port, this.directory.incarnation);
-    if (fetched.ok) this.adopt(fetched.directory);
+  resign(): Promise<boolean> {
+    return refresh(this.#port, this);
   }
 
   /** It first stops acknowledging, for good, so that its primary can make nothing stable that this would lack. */
