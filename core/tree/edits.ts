@@ -1,7 +1,7 @@
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Directory } from "../protocol/directory.ts";
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, beginHandover, commitHandover, retireLeaf, type Taker } from "./changes.ts";
+import { abortHandover, beginHandover, commitHandover, moveBranch, retireLeaf, type Taker } from "./changes.ts";
 import { dismiss, enlist, takeOver } from "./failover.ts";
 import { placeNewBranches } from "./placement.ts";
 import { cellOf, type Tree } from "./tree.ts";
@@ -16,8 +16,9 @@ export type Edit =
   | { type: "commit"; handover: number; slots: number[]; time: number; reason: string }
   | { type: "abort"; cell: number; time: number }
   | { type: "retire"; cell: number; time: number }
+  | { type: "moveBranch"; cell: number; host: Host; time: number; reason: string }
   | { type: "enlist"; cell: number; hosts: Host[]; count: number }
-  | { type: "dismiss"; replica: number }
+  | { type: "dismiss"; cell: number; replica: number }
   | { type: "takeOver"; cell: number; heir: number; time: number };
 
 /** Returns the directory that it was given if there is nothing to change. */
@@ -43,10 +44,12 @@ function edited(tree: Tree, edit: Edit, version: number): Tree {
       return fenced(abortHandover(tree, edit.cell, edit.time), edit.cell, version);
     case "retire":
       return retireLeaf(tree, edit.cell, edit.time);
+    case "moveBranch":
+      return moveBranch(tree, edit.cell, edit.host, edit);
     case "enlist":
       return enlist(tree, edit.cell, edit.hosts, edit.count);
     case "dismiss":
-      return dismiss(tree, edit.replica);
+      return dismiss(tree, edit.cell, edit.replica);
     case "takeOver":
       return takeOver(tree, edit.cell, edit.heir, { version, time: edit.time });
   }

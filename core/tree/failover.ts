@@ -19,9 +19,12 @@ export function enlist(tree: Tree, id: number, hosts: Host[], count: number): Tr
   return { ...replacing(tree, { ...cell, replicas }), nextId: tree.nextId + fresh.length };
 }
 
-export function dismiss(tree: Tree, replica: number): Tree {
+/** Not once it has passed to an heir, whose predecessor may have missed it only for being cut off itself. */
+export function dismiss(tree: Tree, primary: number, replica: number): Tree {
   const cell = primaryOf(tree, replica);
-  return cell ? replacing(tree, { ...cell, replicas: cell.replicas!.filter(({ id }) => id !== replica) }) : tree;
+  return cell?.id === primary
+    ? replacing(tree, { ...cell, replicas: cell.replicas!.filter(({ id }) => id !== replica) })
+    : tree;
 }
 
 /** The first claim wins, and no other can follow it, since the loser is then no replica of that cell. */

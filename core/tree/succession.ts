@@ -62,7 +62,7 @@ export function succeed(directory: Directory, heir: string, time: number, reason
       ...succession,
       term: succession.term + 1,
       replicas: [],
-      former: [...succession.former, rendezvous, ...others],
+      former: [...succession.former, ...others, rendezvous],
     },
     tree: logged(directory.tree, event),
   };

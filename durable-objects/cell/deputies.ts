@@ -21,6 +21,7 @@ export class Deputies {
   readonly #load: () => Load;
   readonly #id: number;
   readonly #misses = new Map<number, number>();
+  readonly #wokeAt: number;
   #beatAt = 0;
   #editing = false;
 
@@ -29,6 +30,7 @@ export class Deputies {
     this.#holder = holder;
     this.#load = load;
     this.#id = idOf(port.name);
+    this.#wokeAt = port.now();
   }
 
   probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
@@ -61,7 +63,9 @@ export class Deputies {
     const cell = cellOf(directory.tree, this.#id);
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
-    return rate >= (this.#listed.length > 0 ? rates.standDown : rates.enlist) ? tuning.replicas + cell.level : 0;
+    // An heir has no history yet by which to judge the replicas that it came with.
+    const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * silenceMs;
+    return (this.#listed.length > 0 ? keeps : rate >= rates.enlist) ? tuning.replicas + cell.level : 0;
   }
 
   async #beat(replica: Replica): Promise<void> {
@@ -73,7 +77,7 @@ export class Deputies {
     if (reply.ok) return;
     if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
     if (reply.code !== "gone") this.#holder.placer.distrust(replica.host);
-    this.#edit({ type: "dismiss", replica: replica.id });
+    this.#edit({ type: "dismiss", cell: this.#id, replica: replica.id });
   }
 
   #edit(edit: Parameters<typeof submit>[2]): void {

@@ -6,7 +6,7 @@ import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../control/calls.ts";
 import type { Records } from "../kit/records.ts";
 import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, prompt, submit } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, prompt, refresh, submit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { identitiesLogged } from "./identities.ts";
 import type { Journal } from "./journal.ts";
@@ -122,6 +122,8 @@ export class Giving {
       if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
         return false;
     }
+    // Once a commit has been sent the slots stay frozen until it is answered, so it is not sent into silence.
+    if (!(await refresh(port, holder))) return false;
     this.#store({ ...this.#intent!, committing: true });
     return submit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }

@@ -1,10 +1,10 @@
 import { sizes } from "../../core/protocol/limits.ts";
 import { Verdict } from "../../core/protocol/messages.ts";
-import { cellName } from "../../core/protocol/names.ts";
+import { cellName, idOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../control/calls.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 import { readingsBySlot } from "./census.ts";
 import type { Journal } from "./journal.ts";
@@ -12,6 +12,7 @@ import type { LogEntry } from "./log.ts";
 
 /** What was resent was accepted about when the leaf was lost, so it is at the start of what it holds. */
 const comparedBytesMax = sizes.messageBytes;
+const resendMs = 6000;
 
 /**
  * What a deposed leaf does on its return, before it ships what it held. A request whose reply was lost with it has been
@@ -27,6 +28,14 @@ export class Homecoming {
     this.#port = port;
     this.#holder = holder;
     this.#journal = journal;
+  }
+
+  /** Routers must have had time to send again, and this leaf must be able to call out. */
+  async canBegin(): Promise<boolean> {
+    const { deposed } = cellOf(this.#holder.directory.tree, idOf(this.#port.name))!;
+    const waitMs = Math.min(resendMs, deposed!.time + resendMs - this.#port.now());
+    if (waitMs > 0) await this.#port.sleep(waitMs);
+    return refresh(this.#port, this.#holder);
   }
 
   /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */

@@ -3,14 +3,14 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
-import { childrenMax, mergeBranch, moveBranch } from "../../core/tree/changes.ts";
+import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
 import { Branching } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
-import { editTree, refresh } from "../kit/tree-editor.ts";
+import { editTree, refresh, submit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { Deputies } from "./deputies.ts";
 import { Relay } from "./relay.ts";
@@ -86,10 +86,7 @@ export class Inner {
     if (idle) await refresh(port, this);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
     const move = this.placer.move();
-    if (move)
-      await editTree(port, this, (tree) =>
-        moveBranch(tree, this.#id, move.host, { time: port.now(), reason: move.reason }),
-      );
+    if (move) await submit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
     // Until it has a history of its own, its load looks lower than it is.
     else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
     this.#reviewing = false;

@@ -194,7 +194,7 @@ export class Leaf {
     const homecoming = new Homecoming(this.#port, this, this.#journal);
     this.#comingHome = true;
     await this.#giving.finish();
-    if (!this.#giving.busy) {
+    if ((await homecoming.canBegin()) && !this.#giving.busy) {
       await homecoming.strikeResent(Math.max(this.#shipping.state.stable, this.#giving.copiedThrough));
       this.#progress.homecoming = "struck";
       this.#noteGap(
@@ -205,6 +205,7 @@ export class Leaf {
       await homecoming.bequeathSources();
     }
     this.#comingHome = false;
+    this.#port.wakeBy(this.#port.now() + this.tuning.shipMs);
   }
 
   #noteGap(reason: string): void {

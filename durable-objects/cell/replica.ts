@@ -53,7 +53,8 @@ export class Replica implements Duty {
   }
 
   resign(): Promise<boolean> {
-    return submit(this.#port, this, { type: "dismiss", replica: this.#id });
+    const cell = primaryOf(this.directory.tree, this.#id)?.id ?? 0;
+    return submit(this.#port, this, { type: "dismiss", cell, replica: this.#id });
   }
 
   claim(): Promise<boolean> {

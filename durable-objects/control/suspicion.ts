@@ -4,6 +4,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { gone, type MethodOf, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
 import { cellName, rendezvousName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
+import type { Edit } from "../../core/tree/edits.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { type Caller, callDeadlineMs } from "../port.ts";
@@ -47,18 +48,21 @@ export async function suspectCell(caller: Caller, known: Directory, id: number):
   let directory = known;
   for (let round = 0; round < 2 && replicas > 0 && !replaced(directory); round++) {
     const cell = cellOf(directory.tree, id)!;
-    if (round > 0 || !cell.replicas?.length) {
-      const space = CostSpace.of(caller.geography.seed);
-      const count = round > 0 ? (cell.replicas?.length ?? 0) + 1 : 1;
-      const edit = {
+    // Those that did not answer make way for one on another host.
+    const silent = round > 0 ? (cell.replicas ?? []) : [];
+    const others = replicaHosts(CostSpace.of(caller.geography.seed), cell.host, replicaPlacement);
+    const edits: Edit[] = silent.map((replica) => ({ type: "dismiss", cell: id, replica: replica.id }));
+    if (round > 0 || !cell.replicas?.length)
+      edits.push({
         type: "enlist",
         cell: id,
-        hosts: replicaHosts(space, cell.host, replicaPlacement),
-        count: Math.min(count, replicas + cell.level + 1),
-      } as const;
-      if (!(await succeeds(async () => (directory = (await editDirectory(caller, incarnation, edit)) ?? directory))))
-        break;
-    }
+        hosts: others.filter((host) => !silent.some((replica) => replica.host === host)),
+        count: 1,
+      });
+    const edited = await succeeds(async () => {
+      for (const edit of edits) directory = (await editDirectory(caller, incarnation, edit)) ?? directory;
+    });
+    if (!edited) break;
     const names = (cellOf(directory.tree, id)?.replicas ?? []).map((replica) => cellName(incarnation, replica));
     const answer = await firstVerdict(caller, "cell", names, directory);
     if (answer) return replaced(answer) ? answer : undefined;

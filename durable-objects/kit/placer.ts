@@ -149,10 +149,9 @@ export class Placer {
 
   #avoids(host: Host): boolean {
     if (host === this.host) return false;
-    const { tree, succession } = this.#owner.directory;
+    const { tree } = this.#owner.directory;
     return (
       (this.#failedAt.get(host) ?? 0) > this.#port.now() - distrustMs ||
-      succession.former.some((name) => hostIn(name) === host) ||
       tree.cells.some((cell) => cell.deposed && cell.host === host)
     );
   }

@@ -1,7 +1,7 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import type { Port } from "../port.ts";
-import { fetchDirectory } from "./directory-copy.ts";
+import { refresh } from "./tree-editor.ts";
 
 const never = Number.POSITIVE_INFINITY;
 /** A primary is given up when this many probes, this far apart, are all still unanswered. */
@@ -75,25 +75,26 @@ export class Vigil {
     const { primary } = duty;
     if (!primary) return;
     let verdict: "alive" | "unwanted" | "gone" | undefined;
-    for (let sent = 0; verdict === undefined && sent < probes.count + probesPerRank * primary.rank; sent++) {
+    const probe = async () => {
       const request = { replica: idOf(port.name), directoryVersion: duty.directory.version };
       // Each may take its time: a primary that is only slow is alive.
-      const probe = port.call(primary.role, primary.name, "probe", request).then((reply) => {
+      const answered = port.call(primary.role, primary.name, "probe", request).then((reply) => {
         if (reply.ok) this.expect(reply.withinMs);
         if (reply.ok) verdict = reply.wanted ? "alive" : "unwanted";
         else if (reply.code !== "unreachable") verdict ??= reply.code === "gone" ? "gone" : "alive";
       });
-      port.background(probe);
       const pause = port.sleep(probes.everyMs);
-      port.background(pause);
-      await Promise.race([pause, probe.then(() => (verdict === undefined ? pause : undefined))]);
-    }
+      port.background(Promise.all([answered, pause]));
+      await Promise.race([pause, answered.then(() => (verdict === undefined ? pause : undefined))]);
+    };
+    for (let sent = 1; verdict === undefined && sent < probes.count + probesPerRank * primary.rank; sent++)
+      await probe();
     if (verdict === "alive") return;
     if (verdict === "unwanted") return void (await duty.resign());
 
-    const fetched = await fetchDirectory(port, duty.directory.incarnation);
-    if (!fetched.ok) return fetched.code === "gone" ? port.expire() : undefined;
-    duty.adopt(fetched.directory);
+    // The last probe follows a word with the directory, in case it was this replica that had been cut off.
+    if (!(await refresh(port, duty)) || verdict !== undefined || duty.primary?.name !== primary.name) return;
+    await probe();
     const grounded = this.#grounds.reported || this.#grounds.silent;
     if (verdict === undefined && grounded && duty.primary?.name === primary.name) await duty.claim();
   }

@@ -43,6 +43,7 @@ export class Office implements Primary {
       port,
       new Recalls(port, this, () => this.root.books.ledger.unheard(leavesOf(this.directory.tree))),
     );
+    if (this.root.term < directory.succession.term) this.#recruiting.succeeded();
     this.root.adopt(directory);
   }
 

@@ -1,4 +1,4 @@
-import { cellName, idOf } from "../../core/protocol/names.ts";
+import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../control/calls.ts";
 import type { PumpWork } from "../kit/pump.ts";
@@ -37,6 +37,7 @@ export class Recalls implements PumpWork {
       ),
     ]);
     const gone = new Set(erased.flat());
+    for (const name of succession.former) if (!gone.has(name)) holder.placer.distrust(hostIn(name)!);
     if (gone.size > 0) {
       await amend(port, holder, (current) => {
         const former = current.succession.former.filter((name) => !gone.has(name));

@@ -41,6 +41,8 @@ interface Progress {
 export class Root {
   readonly books: Books;
   readonly dispatch: Dispatch;
+  /** That of the rendezvous which last wrote its store. */
+  term: number;
   /** When it next has something to do, if no parcel comes. */
   wakeAt = never;
   /** Set when it has dropped its last panes, or changed its queries. Whoever syncs its replicas clears it. */
@@ -53,7 +55,6 @@ export class Root {
   #timelines: Timeline[];
   #sealed: number;
   #sweptAt: number;
-  #term: number;
   #doubts: Doubts;
 
   /** The caller has it `adopt` the current directory before anything else. */
@@ -67,7 +68,7 @@ export class Root {
     this.dispatch = new Dispatch(port, records, seat, () => this.#directory, progress?.sequence ?? 0);
     this.#sealed = progress?.sealed ?? earliestMs;
     this.#sweptAt = progress?.sweptAt ?? port.now();
-    this.#term = progress?.term ?? 1;
+    this.term = progress?.term ?? 1;
     this.#doubts = progress?.doubts ?? noDoubts;
     this.#timelines = this.#timelinesFrom(progress?.timelines ?? []);
     if (!progress) {
@@ -86,9 +87,9 @@ export class Root {
     const { ledger, tally } = this.books;
     ledger.close((leaf) => isRetired(tree, leaf));
     const doubts = withFailovers(this.#doubts, directory, tally);
-    if (succession.term > this.#term || doubts !== this.#doubts) {
-      if (succession.term > this.#term) ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - this.#graceMs);
-      this.#term = succession.term;
+    if (succession.term > this.term || doubts !== this.#doubts) {
+      if (succession.term > this.term) ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - this.#graceMs);
+      this.term = succession.term;
       this.#doubts = doubts;
       this.#sweep();
     }
@@ -273,7 +274,7 @@ export class Root {
       sequence: this.dispatch.sequence,
       sealed: this.#sealed,
       sweptAt: this.#sweptAt,
-      term: this.#term,
+      term: this.term,
       doubts: this.#doubts,
       timelines,
     };

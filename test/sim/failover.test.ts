@@ -99,7 +99,8 @@ test("a deposed leaf delivers what it held as revisions, and windows say what ha
   ]);
 
   heal(world);
-  await world.pass(15 * second);
+  // After so long an outage it is asked only twice a minute.
+  await world.pass(45 * second);
   expect(heardOf(T + 20 * minute).at(-1)).toEqual([true, ["failover"], 3]);
   expect(await world.results()).toMatchObject([{ complete: true, rows: [{ total: 3 }] }]);
   await world.pass(minute);

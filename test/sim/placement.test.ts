@@ -129,6 +129,7 @@ test("inner cells are made near their children, and go back there from anywhere 
     tree: moveBranch(directory.tree, id, "eeur", { time: 0, reason: "Exiled" }),
   });
   await world.run(directoryRegister(world.cluster.worker(), incarnation).update(exile));
+  await world.settings({});
   await traffic(world, 8 * second, { oc: 90 });
   expect(await hostsOf(world, 1)).not.toContain("eeur");
   expect((await treeOf(world)).events.map(({ reason }) => reason)).toContainEqual(

@@ -95,7 +95,9 @@ test("a deletion that was interrupted is finished by the next write, which start
   await expect(world.results()).rejects.toMatchObject({ status: 404 });
   await world.pass(15 * minute);
   const holding = world.cluster.objects.filter(({ store }) => store.size > 0).map(({ role }) => role);
-  expect(holding.sort().join(" ")).toBe("catalog catalog catalog cell directory directory directory rendezvous");
+  expect(holding.sort().join(" ")).toBe(
+    "catalog catalog catalog cell directory directory directory rendezvous rendezvous",
+  );
 });
 
 test("racing first writes create one stream", async () => {

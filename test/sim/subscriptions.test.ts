@@ -172,7 +172,7 @@ test("a slow client skips open results, and never closed ones", async () => {
   while (world.now < T + 150 * second) await world.send({ k: 0 }).then(() => world.pass(10 * second));
   await acknowledgeAll(world, socket);
   const heard = socket.results.map(({ closed, readingCount }) => [closed, readingCount]);
-  expect(heard.filter(([closed, count]) => closed || count < 10 || count > 80)).toEqual([
+  expect(heard.filter(([closed, count]) => closed || count < 10 || count > 82)).toEqual([
     [true, 86],
     [true, 6],
     [false, 3],

@@ -1,8 +1,9 @@
 import { totalOf, weights } from "../../../core/adaptation/migration.ts";
-import { historyEpochs, meanLoad } from "../../../core/adaptation/pat.ts";
+import { historyEpochs, meanLoad, windowEpochs } from "../../../core/adaptation/pat.ts";
 import type { Directory, Succession } from "../../../core/protocol/directory.ts";
-import { rendezvousName } from "../../../core/protocol/names.ts";
+import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
 import { withInSync, withoutReplica, withReplica } from "../../../core/tree/succession.ts";
+import { rootId } from "../../../core/tree/tree.ts";
 import { amend, type DirectoryHolder } from "../../kit/tree-editor.ts";
 import type { Port } from "../../port.ts";
 import type { Replication } from "./replication.ts";
@@ -24,6 +25,7 @@ export class Recruiting {
   readonly #replication: Replication;
   readonly #bornAt: number;
   #acting = false;
+  #busyUntil = 0;
   #lookAt = 0;
   #retryAt = 0;
   #move: { host: string; reason: string } | undefined;
@@ -40,6 +42,14 @@ export class Recruiting {
     return this.#replication.mirrors.some(
       ({ state, failingSince }) => state.mark && failingSince < this.#port.now() - stalledMs,
     );
+  }
+
+  /** It has just taken over, and has metered nothing yet. Its predecessor was busy if it had other replicas too. */
+  succeeded(): void {
+    const { directory, tuning, placer } = this.#holder;
+    if (directory.tree.events.findLast(({ cell }) => cell === rootId)?.type === "failover")
+      placer.distrust(hostIn(directory.succession.former.at(-1)!)!);
+    if (directory.succession.former.length > 1) this.#busyUntil = this.#port.now() + windowEpochs * tuning.shipMs;
   }
 
   /** The settings may have changed. */
@@ -69,7 +79,8 @@ export class Recruiting {
   #look(now: number): void {
     const { placer, tuning } = this.#holder;
     const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
-    const busy = parcelsPerSecond >= (this.#replication.mirrors.length > 1 ? busyRate / 2 : busyRate);
+    const busy =
+      now < this.#busyUntil || parcelsPerSecond >= (this.#replication.mirrors.length > 1 ? busyRate / 2 : busyRate);
     this.#lookAt = now + lookEpochs * tuning.epochMs;
     this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
     // A move copies all its panes, so it must have seen its traffic for a good while.
