@@ -17,7 +17,7 @@ const { values, positionals } = parseArgs({
   options: { seed: { type: "string" }, seeds: { type: "string" } },
 });
 const first = Number(values.seed ?? 1);
-const count = Number(values.seeds ?? (values.seed === undefined ? 2000 : 1));
+const count = Number(values.seeds ?? (values.seed === undefined ? 5000 : 1));
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, count)],

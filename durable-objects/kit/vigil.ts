@@ -50,7 +50,7 @@ export class Vigil {
   alarm(): void {
     const now = this.#port.now();
     if (now >= this.#expectedBy) this.#port.background(this.suspect({ reported: false }));
-    else this.#port.wakeBy(this.#expectedBy);
+    this.#port.wakeBy(this.#finding ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
   }
 
   /** Returns once the primary has answered, or this has claimed, with success or not. */
