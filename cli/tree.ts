@@ -12,6 +12,7 @@ interface Cell {
   load: number | null;
   slots: number;
   overload: string | null;
+  deposed: boolean;
 }
 
 interface Tree {
@@ -40,6 +41,9 @@ export async function showTree(stream: string, options: Connection & { json?: bo
   const { id, region } = tree.rendezvous;
   const notes = [
     ...tree.events.map(({ time, type, cell, reason }) => `${time}  ${type} ${cell}: ${reason}`),
+    ...tree.cells.flatMap((cell) =>
+      cell.deposed ? `${cell.id} has been deposed, and has yet to deliver what it held.` : [],
+    ),
     ...tree.cells.flatMap((cell) => (cell.overload ? `${cell.id} is overloaded: ${cell.overload}` : [])),
   ];
   const cells = table(

@@ -4,15 +4,34 @@ import { cellName, idOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../control/calls.ts";
+import type { Records } from "../kit/records.ts";
 import { type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 import { readingsBySlot } from "./census.ts";
+import type { Forwarding } from "./forwarding.ts";
+import type { Giving } from "./giving.ts";
 import type { Journal } from "./journal.ts";
 import type { LogEntry } from "./log.ts";
+import { heirKey } from "./replica.ts";
+import type { Shipping } from "./shipping.ts";
 
 /** What was resent was accepted about when the leaf was lost, so it is at the start of what it holds. */
 const comparedBytesMax = sizes.messageBytes;
 const resendMs = 6000;
+const stageKey = "homecoming";
+
+type Stage = "struck" | "over";
+
+interface Owner extends DirectoryHolder {
+  recall(): void;
+}
+
+interface Parts {
+  journal: Journal;
+  giving: Giving;
+  shipping: Shipping;
+  forwarding: Forwarding;
+}
 
 /**
  * What a deposed leaf does on its return, before it ships what it held. A request whose reply was lost with it has been
@@ -21,29 +40,89 @@ const resendMs = 6000;
  */
 export class Homecoming {
   readonly #port: Port;
-  readonly #holder: DirectoryHolder;
-  readonly #journal: Journal;
+  readonly #records: Records;
+  readonly #holder: Owner;
+  readonly #parts: Parts;
+  #stage: Stage | undefined;
+  #working = false;
 
-  constructor(port: Port, holder: DirectoryHolder, journal: Journal) {
+  /** It also sees to the first step of an heir. */
+  constructor(port: Port, records: Records, holder: Owner, parts: Parts) {
     this.#port = port;
+    this.#records = records;
     this.#holder = holder;
-    this.#journal = journal;
+    this.#parts = parts;
+    this.#stage = records.get<Stage>(stageKey);
+    if (records.get(heirKey) === undefined) return;
+    records.delete(heirKey);
+    this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
+  }
+
+  /** Deposed, and not yet ready to ship what it held. */
+  get away(): boolean {
+    return this.#deposed !== undefined && this.#stage === undefined;
+  }
+
+  /** True too of a leaf that was never deposed. */
+  get over(): boolean {
+    return this.#deposed === undefined || this.#stage === "over";
+  }
+
+  tick(): void {
+    if (this.over || this.#working) return;
+    this.#working = true;
+    this.#port.background(
+      this.#work().then(() => {
+        this.#working = false;
+        this.#port.wakeBy(this.#port.now() + this.#holder.tuning.shipMs);
+      }),
+    );
+  }
+
+  get #deposed() {
+    return cellOf(this.#holder.directory.tree, idOf(this.#port.name))?.deposed;
+  }
+
+  async #work(): Promise<void> {
+    const { giving, shipping, journal } = this.#parts;
+    await giving.finish();
+    if (!(await this.#canBegin()) || giving.busy) return;
+    if (this.away) {
+      await this.#strikeResent(Math.max(shipping.state.stable, giving.copiedThrough));
+      this.#enter("struck");
+      this.#noteGap(
+        "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
+      );
+      journal.checkpoint(this.#port.now());
+      this.#holder.recall();
+    }
+    await this.#bequeathSources();
+    this.#enter("over");
+  }
+
+  #enter(stage: Stage): void {
+    this.#records.put(stageKey, stage);
+    this.#stage = stage;
+  }
+
+  #noteGap(reason: string): void {
+    const { forwarding, journal } = this.#parts;
+    if (forwarding.watched) forwarding.note(journal.appendGap(reason, this.#port.now(), true));
   }
 
   /** Routers must have had time to send again, and this leaf must be able to call out. */
-  async canBegin(): Promise<boolean> {
-    const { deposed } = cellOf(this.#holder.directory.tree, idOf(this.#port.name))!;
-    const waitMs = Math.min(resendMs, deposed!.time + resendMs - this.#port.now());
+  async #canBegin(): Promise<boolean> {
+    const waitMs = Math.min(resendMs, (this.#deposed?.time ?? 0) + resendMs - this.#port.now());
     if (waitMs > 0) await this.#port.sleep(waitMs);
     return refresh(this.#port, this.#holder);
   }
 
   /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */
-  async strikeResent(after: number): Promise<void> {
+  async #strikeResent(after: number): Promise<void> {
     const { directory } = this.#holder;
     const entries: LogEntry[] = [];
     let bytes = 0;
-    for (const entry of this.#journal.log.after(after)) {
+    for (const entry of this.#parts.journal.log.after(after)) {
       if (entry.batch && entry.after >= after) entries.push(entry);
       bytes += entry.batch?.bytes.length ?? 0;
       if (bytes >= comparedBytesMax) break;
@@ -58,13 +137,13 @@ export class Homecoming {
       const verdicts = entry.verdicts.map((verdict, row) =>
         verdict === Verdict.accepted && resent(row) ? Verdict.duplicate : verdict,
       );
-      this.#journal.log.rejudge(entry, verdicts);
+      this.#parts.journal.log.rejudge(entry, verdicts);
     }
   }
 
   /** Its records of sources go to those who now serve them. */
-  async bequeathSources(): Promise<void> {
-    const { sources } = this.#journal;
+  async #bequeathSources(): Promise<void> {
+    const { sources } = this.#parts.journal;
     for (let from: string | null = ""; from !== null; ) {
       const { records, through } = sources.page({ from, limit: Number.POSITIVE_INFINITY }, () => true);
       const { version: directoryVersion } = this.#holder.directory;

@@ -16,7 +16,6 @@ import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
-import { cellOf } from "../../core/tree/tree.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { type LanesState, newLanes } from "../kit/lanes.ts";
 import { Placer } from "../kit/placer.ts";
@@ -32,7 +31,6 @@ import { Giving } from "./giving.ts";
 import { Homecoming } from "./homecoming.ts";
 import { Journal, type JournalState } from "./journal.ts";
 import { RecentAnswers } from "./recent-answers.ts";
-import { heirKey } from "./replica.ts";
 import { Shipping, type ShippingState } from "./shipping.ts";
 import { Taking } from "./taking.ts";
 
@@ -47,8 +45,6 @@ interface Progress {
   journal: JournalState;
   shipping: ShippingState;
   forwarding: LanesState;
-  /** How far a deposed leaf has come with its return. */
-  homecoming?: "struck";
 }
 
 /** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
@@ -69,9 +65,9 @@ export class Leaf {
   readonly #shipper: Pump;
   readonly #giving: Giving;
   readonly #adaptation: Adaptation;
+  readonly #homecoming: Homecoming;
   readonly #answers = new RecentAnswers();
   #acceptedAt = Number.NEGATIVE_INFINITY;
-  #comingHome = false;
 
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
@@ -95,17 +91,19 @@ export class Leaf {
     this.#shipping = new Shipping(port, journal.log, this, this.#progress.shipping);
     this.#forwarding = new Forwarding(port, journal.log, this, this.#progress.forwarding);
     this.#shipper = new Pump(port, {
-      dueAt: () => (this.#away ? never : this.#shipping.dueAt()),
-      send: async (deadlineMs) => !this.#away && this.#shipping.send(deadlineMs),
+      dueAt: () => (this.#homecoming.away ? never : this.#shipping.dueAt()),
+      send: async (deadlineMs) => !this.#homecoming.away && this.#shipping.send(deadlineMs),
     });
     this.#giving = new Giving(port, records, this, journal, signatures);
     this.taking = new Taking(port, records, this, { journal, signatures, giving: this.#giving });
     this.#adaptation = new Adaptation(port, this, signatures, this.#giving);
     this.deputies = new Deputies(port, this, () => signatures.load(port.now()));
-    if (records.get(heirKey) !== undefined) {
-      records.delete(heirKey);
-      this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
-    }
+    this.#homecoming = new Homecoming(port, records, this, {
+      journal,
+      giving: this.#giving,
+      shipping: this.#shipping,
+      forwarding: this.#forwarding,
+    });
   }
 
   get status(): CellStatus {
@@ -114,12 +112,7 @@ export class Leaf {
   }
 
   get drained(): boolean {
-    return !this.#away && !this.#comingHome && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
-  }
-
-  /** Deposed, and not yet ready to ship what it held. */
-  get #away(): boolean {
-    return cellOf(this.directory.tree, this.#id)?.deposed !== undefined && !this.#progress.homecoming;
+    return this.#homecoming.over && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
   }
 
   adopt(directory: Directory): void {
@@ -132,7 +125,7 @@ export class Leaf {
     this.taking.reconcile();
     // A shorter epoch or a seal brings deadlines forward.
     if (reconfigured) this.#port.wakeBy(this.#port.now() + this.tuning.shipMs);
-    if (succeeded || this.#away) this.recall();
+    if (succeeded || this.#homecoming.away) this.recall();
   }
 
   /** Reports to the rendezvous at once, which may be a new one that lacks what was not yet stable. */
@@ -180,7 +173,7 @@ export class Leaf {
 
   alarm(): void {
     const now = this.#port.now();
-    if (this.#away && !this.#comingHome) this.#port.background(this.#comeHome());
+    this.#homecoming.tick();
     // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
     this.#port.background(
       Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
@@ -188,28 +181,6 @@ export class Leaf {
     const sweepAt = this.#journal.tend(now);
     this.#saveAndTrim();
     this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.deputies.tick(now)));
-  }
-
-  async #comeHome(): Promise<void> {
-    const homecoming = new Homecoming(this.#port, this, this.#journal);
-    this.#comingHome = true;
-    await this.#giving.finish();
-    if ((await homecoming.canBegin()) && !this.#giving.busy) {
-      await homecoming.strikeResent(Math.max(this.#shipping.state.stable, this.#giving.copiedThrough));
-      this.#progress.homecoming = "struck";
-      this.#noteGap(
-        "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
-      );
-      this.#journal.checkpoint(this.#port.now());
-      this.recall();
-      await homecoming.bequeathSources();
-    }
-    this.#comingHome = false;
-    this.#port.wakeBy(this.#port.now() + this.tuning.shipMs);
-  }
-
-  #noteGap(reason: string): void {
-    if (this.#forwarding.watched) this.#forwarding.note(this.#journal.appendGap(reason, this.#port.now(), true));
   }
 
   /** No await, so what is checked still holds when the readings are logged. */

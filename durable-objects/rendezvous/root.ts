@@ -4,7 +4,7 @@ import type { Parcel } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { cellOf, isRetired, leavesOf, type TreeCell } from "../../core/tree/tree.ts";
+import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -12,6 +12,7 @@ import { Books } from "./books.ts";
 import { Dispatch, type Seat } from "./dispatch.ts";
 import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
 import { Editions, noEditions } from "./editions.ts";
+import { graceMsOf, outlookAt } from "./outlook.ts";
 import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
 
 const progressKey = "progress";
@@ -19,8 +20,6 @@ const basisKey = "basis";
 const never = Number.POSITIVE_INFINITY;
 /** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
 const turnBudget = 32 * 1024 * 1024;
-/** A busy leaf is waited for through two epochs and this long: a lost call's deadline, and a retry. */
-const graceMs = 12_000;
 /** How long a successor waits for its leaves to report. */
 const recallMs = 3000;
 
@@ -79,7 +78,7 @@ export class Root {
   }
 
   get busy(): boolean {
-    return this.#reports(this.#port.now()).awaited < never;
+    return this.#moment().patienceEndsAt < never;
   }
 
   adopt(directory: Directory): void {
@@ -88,7 +87,8 @@ export class Root {
     ledger.close((leaf) => isRetired(tree, leaf));
     const doubts = withFailovers(this.#doubts, directory, tally);
     if (succession.term > this.term || doubts !== this.#doubts) {
-      if (succession.term > this.term) ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - this.#graceMs);
+      if (succession.term > this.term)
+        ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - graceMsOf(this.#tuning));
       this.term = succession.term;
       this.#doubts = doubts;
       this.#sweep();
@@ -197,40 +197,11 @@ export class Root {
     return state.editions.newest === null ? { ...state, ...this.#beginning() } : state;
   }
 
-  get #graceMs(): number {
-    return 2 * this.#tuning.shipMs + graceMs;
-  }
-
-  get #deposed(): TreeCell[] {
-    return this.#directory.tree.cells.filter(({ deposed }) => deposed);
-  }
-
-  #reports(now: number) {
-    return this.books.ledger.reports(now, this.#graceMs, this.#deposed);
-  }
-
   #moment(): Moment {
     const now = this.#port.now();
-    const { clock, waitMs, epochMs } = this.#tuning;
-    const { awaited, missing, missingThrough } = this.#reports(now);
-    const horizon = clock === "manual" ? this.#sealed : Math.min(now, awaited) - waitMs;
-    // A seal drains every leaf but a deposed one, which may hold readings of any time.
-    const away = this.#deposed.length > 0;
-    const lacks = (start: number, end: number) =>
-      clock === "manual" ? away && missing < never : end > missing - waitMs && start <= missingThrough;
-    const awaits = (end: number) => (clock === "manual" ? away : end > awaited - waitMs);
-    const revisableThrough = clock === "manual" ? horizon : never;
-    return {
-      now,
-      horizon,
-      lacks,
-      awaits,
-      doubts: this.#doubts,
-      revisableThrough,
-      epochMs,
-      panes: this.books.panes,
-      budget: turnBudget,
-    };
+    const { ledger, panes } = this.books;
+    const outlook = outlookAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
+    return { ...outlook, now, doubts: this.#doubts, epochMs: this.#tuning.epochMs, panes, budget: turnBudget };
   }
 
   #resultDueAt(now: number): number {
@@ -239,7 +210,7 @@ export class Root {
     if (clock === "manual") return openAt;
     const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(this.books.panes))) + waitMs;
     // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
-    return Math.min(openAt, closeAt > now ? closeAt : this.#reports(now).patienceEndsAt);
+    return Math.min(openAt, closeAt > now ? closeAt : this.#moment().patienceEndsAt);
   }
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
@@ -258,7 +229,9 @@ export class Root {
   /** Checkpoints the books, and frees what can no longer be revised. */
   #sweep(): void {
     const now = this.#port.now();
-    const awaitsLeaf = this.#deposed.some(({ deposed }) => now < deposed!.time + this.#revisableMs);
+    const awaitsLeaf = this.#directory.tree.cells.some(
+      ({ deposed }) => deposed && now < deposed.time + this.#revisableMs,
+    );
     const byClock =
       this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - this.#revisableMs;
     const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));

@@ -9,6 +9,7 @@ import { Assembler, publish } from "./assembly.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { type Doubts, isDoubted } from "./doubts.ts";
 import { Editions, type EditionsState } from "./editions.ts";
+import type { Outlook } from "./outlook.ts";
 import type { Panes } from "./panes.ts";
 
 const never = Number.POSITIVE_INFINITY;
@@ -34,17 +35,9 @@ export interface TimelineState {
 }
 
 /** One moment, as the rendezvous sees it. */
-export interface Moment {
+export interface Moment extends Outlook {
   now: number;
-  /** Windows that end by this time may close. */
-  horizon: number;
-  /** Whether a leaf that may hold readings for a window is known to be missing. */
-  lacks(start: number, end: number): boolean;
-  /** Whether a leaf has yet to report as far. One that was missing is not found until it has. */
-  awaits(end: number): boolean;
   doubts: Doubts;
-  /** Windows that end after this time wait to be revised, as a manual clock's do for a seal. */
-  revisableThrough: number;
   epochMs: number;
   panes: Panes;
   /** Work left for this turn. A timeline spends it, and leaves the rest for the next. */
