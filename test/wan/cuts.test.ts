@@ -54,7 +54,7 @@ test("a client in a down region reaches the other hosts", async () => {
   expect((await api.request("GET", "/v1/streams?region=weur")).status).toBe(200);
 });
 
-test("a cut closes that host's sockets and refuses new ones; after the heal a cursor misses nothing", async () => {
+test("a cut closes that host's sockets and diverts new ones; after the heal a cursor misses nothing", async () => {
   await api.stream("live", { region: "enam" });
   const sql = "SELECT * FROM live";
   const [cut, spared] = await Promise.all(["weur", "wnam"].map((region) => api.subscribe({ sql, region })));
@@ -65,9 +65,9 @@ test("a cut closes that host's sockets and refuses new ones; after the heal a cu
   await setDown("weur", true);
   expect(await cut.closed).toBe(1012);
   expect(await events.text()).toContain("data: ");
-  await expect(api.subscribe({ region: "weur" })).rejects.toThrow("503");
+  const diverted = await api.subscribe({ sql, region: "weur" });
   await sendFrom("enam", "live", 2);
-  await eventually(() => expect(spared.readings()).toHaveLength(2));
+  await eventually(() => expect([spared.readings().length, diverted.readings().length]).toEqual([2, 1]));
 
   await setDown("weur", false);
   const resumed = await api.subscribe({ sql, region: "weur", cursor: cut.cursor() });
