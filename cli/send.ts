@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { startsAsPoint } from "../core/formats/line/recognise.ts";
 import { Api } from "./client/api.ts";
 import { type Connection, endpointOf } from "./client/connection.ts";
 import { Report } from "./client/report.ts";
@@ -33,13 +34,13 @@ export async function send(stream: string, words: string[], options: SendOptions
 /** A word that names a file is that file, whatever else it looks like. */
 function inputsOf(words: string[]): Input[] {
   if (words.length === 0 && process.stdin.isTTY) {
-    throw new UsageError("Nothing to send. Give files, JSON or key=value pairs, or pipe readings in.");
+    throw new UsageError("Nothing to send. Give files, JSON, line protocol or key=value pairs, or pipe readings in.");
   }
   const inputs: Input[] = [];
   const pairs: string[] = [];
   for (const word of words.length > 0 ? words : ["-"]) {
     const isInline = !existsSync(word);
-    if (isInline && /^\s*[{[]/.test(word)) inputs.push(Input.ofText("argument", word));
+    if (isInline && (/^\s*[{[]/.test(word) || startsAsPoint(word))) inputs.push(Input.ofText("argument", word));
     else if (isInline && /^[^=/]+=/.test(word)) pairs.push(word);
     else inputs.push(Input.ofPath(word, interruption));
   }

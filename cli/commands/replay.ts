@@ -6,7 +6,7 @@ export function defineReplay(program: Command): void {
   const command = program
     .command("replay")
     .description("run a query over recorded files, or play them into a stream")
-    .argument("<file...>", "CSV, JSON or NDJSON, gzipped or not, in any order of time; - is standard input")
+    .argument("<file...>", "CSV, JSON or line protocol, gzipped or not, in any order of time; - is standard input")
     .option("--sql <query>", "the query to answer; the files stand in for its FROM")
     .option("--stream <name>", "send to this stream and leave the readings there", streamName)
     .option("--speed <factor>", "with --stream: play live, this many times as fast, shifted to now", speed)

@@ -6,7 +6,7 @@ export function defineSend(program: Command): void {
     .command("send")
     .description("send readings to a stream")
     .argument("<stream>", "created if it does not exist", streamName)
-    .argument("[input...]", "files, JSON, or the key=value pairs of one reading; - or nothing is standard input")
+    .argument("[input...]", "files, JSON, line protocol, or one reading's key=value pairs; - or none is standard input")
     .option("--json", "print the counts and problems as one line")
     .addHelpText(
       "after",

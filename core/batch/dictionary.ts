@@ -58,7 +58,7 @@ export class Dictionary {
 }
 
 /** FNV-1a, folded to the thirty bits that fit the engine's small integers. It is never stored. */
-function slotHash({ bytes, start, end }: Span): number {
+export function slotHash({ bytes, start, end }: Span): number {
   let hash = 0x811c9dc5 | 0;
   for (let at = start; at < end; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
   return (hash ^ (hash >>> 15)) & 0x3fffffff;
