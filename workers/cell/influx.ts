@@ -1,0 +1,98 @@
+import { Hono } from "hono";
+import { quote } from "../../core/formats/faults.ts";
+import type { DecodeOptions } from "../../core/formats/types.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Outcome } from "../../durable-objects/cell/errand.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
+import { requireScope } from "../http/access.ts";
+import { readBody } from "../http/body.ts";
+import { callerOf, type Edge, type EdgeContext, givenParameters, nameOf } from "../http/context.ts";
+import { isWorthNoting, router, submissionOf } from "./readings.ts";
+
+/** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
+const version = "1.8.0-bridgenet";
+
+/** Each version of InfluxDB spells these its own way, and clients mix them up, so every route takes all. */
+const precisions: [names: string[], options: Pick<DecodeOptions, "precision" | "timestampUnitSeconds">][] = [
+  [["ns", "n", "nanosecond"], { precision: "ns" }],
+  [["us", "u", "µ", "µs", "microsecond"], { precision: "us" }],
+  [["ms", "millisecond"], { precision: "ms" }],
+  [["s", "second"], { precision: "s" }],
+  [["m"], { precision: "s", timestampUnitSeconds: 60 }],
+  [["h"], { precision: "s", timestampUnitSeconds: 3600 }],
+  [["auto"], {}],
+];
+
+const createPattern = /^\s*create\s+database\s+(?:"([^"]*)"|([^\s;"]+))[^;]*(?:;\s*)?$/i;
+
+/** These need a token. */
+export const influxRoutes = new Hono<Edge>()
+  .post("/write", (context) => write(context, "db", "ns"))
+  .post("/api/v2/write", (context) => write(context, "bucket", "ns"))
+  .post("/api/v3/write_lp", (context) => write(context, "db", "auto"))
+  .on(["GET", "POST"], "/query", createDatabase);
+
+export function answerPing(context: EdgeContext): Response {
+  context.header("x-influxdb-version", version);
+  const { verbose = "false" } = givenParameters(context);
+  return verbose === "false" || verbose === "0" ? context.body(null, 204) : context.json({ version });
+}
+
+async function write(context: EdgeContext, streamParameter: string, defaultPrecision: string): Promise<Response> {
+  const { precision = defaultPrecision, ...parameters } = givenParameters(context);
+  const database = parameters[streamParameter];
+  if (database === undefined) {
+    throw new Failure(400, "invalid_parameter", `Name the stream to write to with ?${streamParameter}=.`);
+  }
+  const stream = writableStream(context, database);
+  const caller = callerOf(context);
+  try {
+    const submission = await submissionOf(context, stream, parameters);
+    const allOrNone = parameters.accept_partial === "false";
+    const options = { ...submission.options, ...unitOf(precision), format: "line", allOrNone } as const;
+    const outcome = await router.submit(caller, { ...submission, options });
+    if (outcome.rejected > 0) throw partialWrite(outcome);
+    return context.body(null, 204);
+  } catch (error) {
+    if (isWorthNoting(error)) await router.noteRefused(caller, stream, error);
+    throw error;
+  }
+}
+
+/** A database may be followed by a slash and a retention policy. */
+function writableStream(context: EdgeContext, database: string): string {
+  const stream = nameOf(context, database.split("/")[0]);
+  requireScope(context, "write", stream);
+  return stream;
+}
+
+function unitOf(precision: string) {
+  const found = precisions.find(([names]) => names.includes(precision));
+  if (found) return found[1];
+  const known = precisions.map(([names]) => names[0]).join(", ");
+  throw new Failure(400, "invalid_parameter", `precision must be one of ${known}, not ${quote(precision)}.`);
+}
+
+/** Clients of InfluxDB 1 know by its first two words that a batch is not to be sent again. */
+function partialWrite({ problems, ...outcome }: Outcome): Failure {
+  const { accepted, duplicate, late, rejected } = outcome;
+  const first = problems.find(({ code }) => code !== "late");
+  const cause = first ? `line ${first.line}: ${first.message}` : "The stream's sources show why, in lastProblem.";
+  const message = `partial write: ${rejected} of ${accepted + duplicate + late + rejected} points rejected; ${cause}`;
+  return new Failure(400, "partial_write", message, { ...outcome, problems });
+}
+
+/** Clients create their database before they write to it. Here the first write does that. */
+async function createDatabase(context: EdgeContext): Promise<Response> {
+  const form = new TextDecoder().decode(await readBody(context.req.raw, limits.controlBytesMax));
+  const statement = context.req.query("q") ?? new URLSearchParams(form).get("q") ?? "";
+  const [, quoted, bare] = createPattern.exec(statement) ?? [];
+  const database = quoted ?? bare;
+  if (database === undefined) {
+    const message =
+      "The only InfluxQL taken here is q=CREATE DATABASE name. To read, use /v1/queries or /v1/subscribe.";
+    throw new Failure(400, "unsupported_query", message);
+  }
+  writableStream(context, database);
+  return context.json({ results: [{ statement_id: 0 }] });
+}
