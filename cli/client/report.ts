@@ -1,7 +1,7 @@
 import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
 import type { Problem } from "../../core/protocol/reading.ts";
 import type { Piece, Place } from "../input/pieces.ts";
-import { say } from "../output/terminal.ts";
+import { say, warn } from "../output/terminal.ts";
 import { counted, grouped } from "../output/text.ts";
 
 const keptProblemsMax = 100;
@@ -11,6 +11,7 @@ const allowanceMs = 60_000;
 
 export interface Outcome extends Counts {
   problems: Problem[];
+  warnings?: string[] | undefined;
 }
 
 type PlacedProblem = Place & Omit<Problem, "index">;
@@ -24,6 +25,7 @@ export class Report {
   incomplete = false;
 
   readonly #shownByCode = new Map<string, number>();
+  readonly #warned = new Set<string>();
   #shownCount = 0;
   #allowanceEnd = 0;
 
@@ -34,6 +36,11 @@ export class Report {
 
   add(piece: Pick<Piece, "placeOf">, outcome: Outcome): void {
     addCounts(this.counts, outcome);
+    for (const warning of outcome.warnings ?? []) {
+      if (this.#warned.has(warning) || this.#warned.size >= shownPerCodeMax) continue;
+      this.#warned.add(warning);
+      warn([warning]);
+    }
     for (const { index: _, line, ...problem } of outcome.problems) {
       const placed = place(piece, line, problem);
       this.#keep(placed);

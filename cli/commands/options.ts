@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { isTimeZone } from "../../core/formats/time/zone.ts";
 import { namePattern } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
+import { parseDuration } from "../../core/protocol/time.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
 
 /** The flags of `Connection`. */
@@ -22,6 +23,7 @@ export function addParsingOptions(command: Command): void {
     .option("--source <id>", "the sensor of readings that name none")
     .option("--time-field <field>", "the field with the time; date+time joins two, false means now", timeField)
     .option("--input-timezone <zone>", "the IANA zone of times that carry none (default: UTC)", timeZone)
+    .addOption(new Option("--date-order <order>", "how to read dates like 01/02/24").choices(["dmy", "mdy", "ymd"]))
     .addOption(new Option("--precision <unit>", "the unit of numeric times").choices(["s", "ms", "us", "ns"]))
     .option("--columns <a,b,…>", "the columns of CSV that has no header", (names) => names.split(","))
     .option("--delimiter <character>", "what separates CSV cells; \\t is a tab", delimiter)
@@ -41,6 +43,11 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
 export function streamName(text: string): string {
   if (namePattern.test(text)) return text;
   throw new InvalidArgumentError("A name is 1 to 64 letters, digits, _, . and -, and does not start with . or -.");
+}
+
+export function duration(text: string): string {
+  if (parseDuration(text) !== undefined) return text;
+  throw new InvalidArgumentError("Give a duration such as 30s, 15m or 1d.");
 }
 
 function timeField(text: string): string | false {

@@ -21,6 +21,12 @@ const arrayClosing = Uint8Array.of(CLOSE_BRACKET);
 /** Cuts between top-level values, or between the elements of a top-level array. It follows brackets, and parses nothing. */
 export class JsonCutter implements Cutter {
   opening = nothing;
+  readonly #keepsArraysWhole: boolean;
+
+  /** A SenML pack must stay whole: its records build on earlier ones, and any two may belong to one reading. */
+  constructor(keepsArraysWhole: boolean) {
+    this.#keepsArraysWhole = keepsArraysWhole;
+  }
 
   cut(bytes: Uint8Array, eager: boolean) {
     const open = [...this.opening];
@@ -37,7 +43,7 @@ export class JsonCutter implements Cutter {
       if (byte === QUOTE) at = stringEnd(bytes, at);
       else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) open.pop();
       else if (byte === COMMA && holdsArrays && open.length === 1 && open[0] === OPEN_BRACKET) {
-        last = { at: at + 1, closing: arrayClosing };
+        if (!this.#keepsArraysWhole) last = { at: at + 1, closing: arrayClosing };
       } else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) {
         // A line that starts where no value can stand shows that the record before it was cut short.
         if (isLineBreak(bytes[at - 1]!) && !takesValue(previous, open.at(-1))) open.length = 0;

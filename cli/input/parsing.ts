@@ -3,7 +3,15 @@ import type { DecodeOptions } from "../../core/formats/types.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { ParseSettings } from "../../core/protocol/settings.ts";
 
-const settingNames = ["sourceField", "timeField", "inputTimezone", "columns", "delimiter", "decimal"] as const;
+const settingNames = [
+  "sourceField",
+  "timeField",
+  "inputTimezone",
+  "dateOrder",
+  "columns",
+  "delimiter",
+  "decimal",
+] as const;
 
 /** How to read the input. The keys are those of the flags and of the URL parameters. */
 export interface Parsing extends ParseSettings {

@@ -3,6 +3,7 @@ import { findTable } from "../../core/formats/csv/table.ts";
 import { detectFormat } from "../../core/formats/detect.ts";
 import { toAsciiCompatible } from "../../core/formats/encoding.ts";
 import { Roles } from "../../core/formats/fields.ts";
+import { isSenml } from "../../core/formats/senml/records.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { CommandError } from "../errors.ts";
@@ -11,6 +12,7 @@ import { type Cutter, lineCutter, nothing, wholeLinesEnd } from "./cutter.ts";
 import type { Input } from "./inputs.ts";
 import { JsonCutter } from "./json-cutter.ts";
 import { decodeOptionsOf, type Parsing } from "./parsing.ts";
+import { PointCutter } from "./point-cutter.ts";
 
 /** Even of the shortest rows, this much stays under the readings that a request may have. */
 const defaultPieceBytes = 768 * 1024;
@@ -110,7 +112,8 @@ class Uncut {
 /** Undefined while too little of a pipe has come to tell. */
 function chooseCutter(bytes: Uint8Array, options: DecodeOptions, eager: boolean): Cutter | undefined {
   const format = detectFormat(bytes, options);
-  if (format === "json") return new JsonCutter();
+  if (format === "json") return new JsonCutter(isSenml(bytes, options));
+  if (format === "line") return new PointCutter(options);
   const lines = bytes.subarray(0, wholeLinesEnd(bytes));
   const roles = new Roles(options);
   const table = format === "csv" ? findTable(lines, options, roles) : undefined;

@@ -47,7 +47,8 @@ export function listFields(job: Job): Promise<void> {
 }
 
 async function load({ inputs, options, report }: Job, api: Api, stream: string): Promise<void> {
-  let warned = options.timeField === false;
+  // The server warns of a field that is named but absent.
+  let warned = options.timeField !== undefined;
   await new Sender(api, stream, options, report).sendInputs(inputs, (piece) => {
     if (warned || !piece.isFirst || !lacksTimes(piece, options)) return;
     warned = true;

@@ -21,7 +21,8 @@ export async function* batchesOf({ inputs, report }: Job, parsing: Parsing): Asy
         if (report.addUnreadable(piece, decoded)) continue;
         break;
       }
-      report.add(piece, { ...noCounts(), rejected: decoded.rejected, problems: decoded.problems });
+      const { rejected, problems, warnings } = decoded;
+      report.add(piece, { ...noCounts(), rejected, problems, warnings });
       for (const { bytes, lines } of decoded.parts) {
         yield { batch: new Batch(bytes), placeOf: (row) => piece.placeOf(lines[row]!) };
       }

@@ -12,7 +12,7 @@ export class Span {
 
   static of(text: string): Span {
     const span = new Span();
-    span.write(text);
+    if (text !== "") span.write(text);
     return span;
   }
 

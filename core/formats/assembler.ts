@@ -8,6 +8,9 @@ import { PartWriter } from "./parts.ts";
 import { type Defaults, findSource, Plan } from "./plan.ts";
 import { TimeReader } from "./time/reader.ts";
 import type { Decoded, DecodeOptions, Fault, Refusal } from "./types.ts";
+import { Warnings } from "./warnings.ts";
+
+const fieldsKeptMax = 10_000;
 
 /**
  * Turns named values into readings, by the rules that all formats share: source, time, tags, limits and identity.
@@ -18,11 +21,14 @@ import type { Decoded, DecodeOptions, Fault, Refusal } from "./types.ts";
 export class Assembler {
   readonly roles: Roles;
   refusal: Refusal | undefined;
+  /** The time of a reading that has none of its own: that of its arrival, unless a decoder shifts it. */
+  stampMs: number;
 
   readonly #options: DecodeOptions;
   readonly #defaults: Defaults;
   readonly #time: TimeReader;
   readonly #parts: PartWriter;
+  readonly #warnings: Warnings;
   readonly #problems: Problem[] = [];
   #rejected = 0;
   readonly #fieldsByName = new Map<string, Field>();
@@ -39,9 +45,12 @@ export class Assembler {
   constructor(options: DecodeOptions) {
     this.roles = new Roles(options);
     this.#options = options;
-    this.#defaults = { source: Span.of(options.source || "unknown"), tags: tagCells(options) };
+    const forcedSource = options.forcedSource === undefined ? undefined : Span.of(options.forcedSource);
+    this.#defaults = { source: Span.of(options.source || "unknown"), forcedSource, tags: tagCells(options) };
     this.#time = new TimeReader(options);
     this.#parts = new PartWriter(options);
+    this.#warnings = new Warnings(options, this.#defaults.source);
+    this.stampMs = options.nowMs;
   }
 
   /** The one field of this name. Decoders keep it, to fill it again without a look-up. */
@@ -55,6 +64,11 @@ export class Assembler {
       if (this.#nameBytes > limits.decodedBytesMax) this.refusal = decodedTooLarge;
     }
     return field;
+  }
+
+  /** Whether it is time for `forgetFields`, so that a body of ever new names stays small in memory. */
+  get holdsManyFields(): boolean {
+    return this.#fieldsByName.size > fieldsKeptMax;
   }
 
   /** Frees the fields made so far. Call it between readings, and drop those that you kept. */
@@ -95,7 +109,9 @@ export class Assembler {
   reject({ code, message }: Fault): void {
     if (this.#rejected++ >= limits.problemsMax) return;
     const source =
-      findSource(this.#currentFields())?.text ?? (this.#options.source ? this.#defaults.source : undefined);
+      this.#defaults.forcedSource ??
+      findSource(this.#currentFields())?.text ??
+      (this.#options.source ? this.#defaults.source : undefined);
     const named = source !== undefined && source.length <= limits.nameBytesMax;
     this.#problems.push({ index: this.#index, line: this.#line, code, ...(named && { source: `${source}` }), message });
   }
@@ -104,7 +120,8 @@ export class Assembler {
     if (this.refusal) return this.refusal;
     const parts = this.#parts.finish();
     if (this.#parts.byteLength > limits.decodedBytesMax) return decodedTooLarge;
-    return { ok: true, parts, rejected: this.#rejected, problems: this.#problems };
+    const warnings = this.#warnings.list;
+    return { ok: true, parts, rejected: this.#rejected, problems: this.#problems, ...(warnings[0] && { warnings }) };
   }
 
   #assemble(): Fault | undefined {
@@ -118,7 +135,7 @@ export class Assembler {
     if (fault) return fault;
 
     const { instant } = this.#time;
-    if (row.stamped) row.timeMs = this.#options.nowMs;
+    if (row.stamped) row.timeMs = this.stampMs;
     else row.timeMs = instant.toMs();
     this.#parts.add(row, rowBytes, this.#index, this.#line, instant.nanoseconds % 1_000_000);
     if (this.#parts.byteLength > limits.decodedBytesMax) this.refusal = decodedTooLarge;
@@ -126,7 +143,9 @@ export class Assembler {
   }
 
   #replan(): Plan {
-    this.#plan = new Plan(this.#currentFields(), this.roles, this.#defaults);
+    const fields = this.#currentFields();
+    this.#plan = new Plan(fields, this.roles, this.#defaults);
+    this.#warnings.note(fields, this.#plan);
     this.#planFieldCount = this.#fieldCount;
     return this.#plan;
   }

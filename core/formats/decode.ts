@@ -5,6 +5,9 @@ import { detectFormat } from "./detect.ts";
 import { toAsciiCompatible } from "./encoding.ts";
 import { quote, tooLarge, unreadable } from "./faults.ts";
 import { decodeJson } from "./json/decoder.ts";
+import { decodeLines } from "./line/decoder.ts";
+import { decodeSenml } from "./senml/decoder.ts";
+import { isSenml } from "./senml/records.ts";
 import { isTimeZone } from "./time/zone.ts";
 import type { Decoded, DecodeOptions, Refusal } from "./types.ts";
 
@@ -18,12 +21,14 @@ export function decodeReadings(body: Uint8Array, options: DecodeOptions): Decode
   if (refusal) return refusal;
 
   const bytes = toAsciiCompatible(body);
-  const format = detectFormat(bytes, options);
+  const format = options.format ?? detectFormat(bytes, options);
   switch (format) {
     case "json":
-      return decodeJson(bytes, new Assembler(options));
+      return isSenml(bytes, options) ? decodeSenml(bytes, options) : decodeJson(bytes, new Assembler(options));
     case "csv":
       return decodeCsv(bytes, options, new Assembler(options));
+    case "line":
+      return decodeLines(bytes, options);
     default:
       return format;
   }

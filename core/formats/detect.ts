@@ -1,20 +1,21 @@
 import { decodeUtf8 } from "../batch/utf8.ts";
 import { isLineBreak, OPEN_BRACE, OPEN_BRACKET, SPACE, TAB } from "./ascii.ts";
 import { unreadable } from "./faults.ts";
+import { isLineProtocol } from "./line/recognise.ts";
 import type { DecodeOptions, Refusal } from "./types.ts";
 
-export type Format = "json" | "csv";
+export type Format = "json" | "csv" | "line";
 
 const headBytes = 1024;
-const accepted = "Send JSON, NDJSON or CSV.";
+const accepted = "Send JSON, NDJSON, CSV, line protocol or SenML.";
 
-/** A measurement, perhaps tags, a space, and the start of the first field. */
-const lineProtocolPattern = /^(?:\\.|[^\s,;\\])+(?:,(?:\\.|[^\s,=\\])+=(?:\\.|[^\s,\\])+)* +(?:\\.|[^\s,=\\])+=\S/;
 const formPattern = /^(?!sep=.$)[\w.%+[\]-]+=/i;
+const jsonStartPattern = /^\s*(?:[[{]\s*$|\[\s*\{)/;
 const objectLinePattern = /^\s*\{\s*"[^"]+"\s*:/;
 
 /** Knows a body's format by how it starts. Senders often mislabel theirs, so the label only settles a tie. */
-export function detectFormat(bytes: Uint8Array, { contentType, delimiter }: DecodeOptions): Format | Refusal {
+export function detectFormat(bytes: Uint8Array, options: DecodeOptions): Format | Refusal {
+  const { contentType, delimiter } = options;
   let start = 0;
   while (start < bytes.length && bytes[start]! <= SPACE) start++;
   if (start === bytes.length) return unreadable("empty_body", `The body is empty. ${accepted}`);
@@ -25,16 +26,22 @@ export function detectFormat(bytes: Uint8Array, { contentType, delimiter }: Deco
   if (bytes[start] === OPEN_BRACKET) return /csv/i.test(contentType ?? "") && /^\[[a-z]/i.test(head) ? "csv" : "json";
   if (bytes[0] === 0x1f && bytes[1] === 0x8b) return unknown(`The body is gzip data inside gzip. Compress it once.`);
   if (head.startsWith("PK\x03\x04")) return unknown("The body is a zip archive or a workbook. Save it as CSV.");
+  if (isLineProtocol(bytes, options)) return "line";
 
   const lines = head.split(/[\r\n]+/, 12).filter((line) => line !== "" && !line.startsWith("#"));
   // NDJSON whose first line is broken, as when a file is read from the middle.
   if (lines.some((line) => objectLinePattern.test(line))) return "json";
+  if (jsonStartPattern.test(lines.find((line) => !/^\s*(?:\/\/|```)/.test(line)) ?? "")) {
+    return unreadable(
+      "bad_json",
+      "The JSON has a comment or a code fence above it, which JSON does not allow. Remove it.",
+    );
+  }
   if (isBinary(bytes, end, delimiter)) return unknown(`The body is binary data. ${accepted}`);
   const [first = "", second = "="] = lines;
   if (first.startsWith("<")) return unknown(`The body looks like XML or HTML. ${accepted}`);
-  if (second.includes("=")) {
-    if (lineProtocolPattern.test(first)) return unknown(`The body looks like InfluxDB line protocol. ${accepted}`);
-    if (formPattern.test(first)) return unknown(`The body looks like a form, name=value. ${accepted}`);
+  if (second.includes("=") && formPattern.test(first)) {
+    return unknown(`The body looks like a form, name=value. ${accepted}`);
   }
   return "csv";
 }

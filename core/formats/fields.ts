@@ -18,14 +18,14 @@ const defaultTimeNames = ["time", "timestamp", "ts", "received_at"];
 export const UNRANKED = 0xffff;
 const EMPTY_TEXT = 8;
 
-/** Knows which names, in any letter case, give a reading its source and its time. */
+/** Knows which names, in any letter case and with spaces for underscores, give a reading its source and its time. */
 export class Roles {
   /** The names whose values are joined into a time when no one field gives it; empty unless `timeField` has several. */
   readonly timeParts: readonly string[];
   readonly #sourceNames: readonly string[];
   readonly #timeNames: readonly string[];
 
-  constructor({ sourceField, timeField }: DecodeOptions) {
+  constructor({ sourceField, timeField }: Pick<DecodeOptions, "sourceField" | "timeField">) {
     this.#sourceNames = sourceField ? [sourceField] : defaultSourceNames;
     this.#timeNames = timeField ? [timeField] : timeField === false ? [] : defaultTimeNames;
     // In a URL, the plus of "date+time" arrives as a space.
@@ -52,14 +52,19 @@ export class Roles {
   }
 }
 
-/** Twice the place in the list, plus one if the letter case differs. */
+/** Twice the place in the list, plus one if the spelling differs. */
 function rankAmong(names: readonly string[], name: string): number {
   for (let place = 0; place < names.length; place++) {
     const candidate = names[place]!;
     if (candidate === name) return 2 * place;
-    if (candidate.length === name.length && candidate.toLowerCase() === name.toLowerCase()) return 2 * place + 1;
+    if (candidate.length === name.length && folded(candidate) === folded(name)) return 2 * place + 1;
   }
   return UNRANKED;
+}
+
+function folded(name: string): string {
+  const lower = name.toLowerCase();
+  return lower.includes(" ") ? lower.replaceAll(" ", "_") : lower;
 }
 
 /** Whether a name would hide one of the two built-in columns. */

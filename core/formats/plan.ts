@@ -6,6 +6,8 @@ import { type Field, type Roles, UNRANKED } from "./fields.ts";
 /** What the request gives to each of its readings. */
 export interface Defaults {
   source: Span;
+  /** Goes before a reading's own. */
+  forcedSource: Span | undefined;
   tags: ReadonlyMap<string, Cell>;
 }
 
@@ -29,7 +31,7 @@ export class Plan {
     const source = findSource(fields);
     this.time = findBest(fields, timeRankOf);
     this.timeParts = this.time || roles.timeParts.length === 0 ? undefined : findTimeParts(fields, roles.timeParts);
-    row.source = source?.text ?? defaults.source;
+    row.source = defaults.forcedSource ?? source?.text ?? defaults.source;
     row.stamped = this.time === undefined && this.timeParts === undefined;
 
     const displaced: Field[] = [];

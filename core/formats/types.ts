@@ -6,14 +6,24 @@ export interface DecodeOptions {
   timeField?: string | false | undefined;
   /** An IANA name, for times that carry no zone. */
   inputTimezone?: string | undefined;
+  /** The order of a date's numbers, unless it starts with a four-digit year. */
+  dateOrder?: "dmy" | "mdy" | "ymd" | undefined;
   /** The names of the columns of CSV that has no header. */
   columns?: readonly string[] | undefined;
   delimiter?: string | undefined;
   decimal?: "." | "," | undefined;
   /** The unit of numeric times; without it, their size tells. */
   precision?: "s" | "ms" | "us" | "ns" | undefined;
+  /** For line protocol whose timestamps count minutes or hours. It goes with a `precision` of seconds. */
+  timestampUnitSeconds?: number | undefined;
+  /** Set by a route that takes nothing else. */
+  format?: "line" | undefined;
+  /** Whether one line of line protocol that cannot be read refuses the body. */
+  allOrNone?: boolean | undefined;
   /** For readings that name no source. */
   source?: string | undefined;
+  /** For every reading, whatever it names. */
+  forcedSource?: string | undefined;
   /** Text fields for every reading that has no value of its own under the name. */
   tags?: readonly [name: string, value: string][] | undefined;
   /** Only a hint: the content decides the format. */
@@ -43,7 +53,7 @@ export interface Refusal {
 }
 
 /** The rows in `parts` and `rejected` add up to the readings sent; `problems` lists the first rejections in order. */
-export type Decoded = { ok: true; parts: Part[]; rejected: number; problems: Problem[] } | Refusal;
+export type Decoded = { ok: true; parts: Part[]; rejected: number; problems: Problem[]; warnings?: string[] } | Refusal;
 
 /** Why one reading is rejected. */
 export type Fault = Pick<Problem, "code" | "message">;

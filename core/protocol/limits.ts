@@ -12,6 +12,8 @@ export const limits = {
   decodedBytesMax: 48 * MiB,
   /** Past it: 413. */
   readingsPerRequestMax: 500_000,
+  /** Of one pack, which is held whole since any two may belong to one reading. Past it: 413. */
+  senmlRecordsMax: 50_000,
   /** Past any of these five, that reading is rejected and the others count. */
   readingBytesMax: 512 * KiB,
   fieldsPerReadingMax: 2000,
@@ -93,6 +95,23 @@ export const limits = {
   matchersPerPartitionMax: 6,
   /** Distinct filters that overlap one partition, which splits long before this if it can. Past it: an `error` frame. */
   filtersPerPartitionMax: 20_000,
+
+  /** Issued tokens in force. Past it: 409. */
+  tokensMax: 5000,
+  /** A token's name, scopes, source and `where` as JSON, which has to fit in a header. Past it: 400. */
+  tokenBytesMax: 4 * KiB,
+  /** How long a revoked token may still work, wherever the catalog can be reached. */
+  revocationMs: 30 * SECOND,
+  /** How long issued tokens work where it cannot. Past it: 503, and their sockets are closed with code 1013. */
+  keyringStaleMsMax: 5 * MINUTE,
+  /** Ad-hoc aggregates on one stream that one issued token has started, and that all have. Past either: an `error` frame. */
+  queriesPerTokenMax: 16,
+  queriesOfTokensMax: 192,
+  /** How close together the windows of such an aggregate may be. Below it: the same. */
+  tokenWindowMsMin: 100,
+  /** Distinct subscriptions that one issued token has started on one gateway, and their text. Past either: the same. */
+  filtersPerTokenMax: 256,
+  filterCharactersPerTokenMax: MiB,
 
   /** Past it, an overloaded leaf answers 429 and does not split. */
   leavesMax: 512,

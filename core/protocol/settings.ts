@@ -6,6 +6,7 @@ export interface ParseSettings {
   sourceField?: string;
   timeField?: string | false;
   inputTimezone?: string;
+  dateOrder?: "dmy" | "mdy" | "ymd";
   columns?: string[];
   delimiter?: string;
   decimal?: "." | ",";
@@ -39,6 +40,7 @@ export const defaultSettings = {
   sourceField: null,
   timeField: null,
   inputTimezone: "UTC",
+  dateOrder: null,
   columns: null,
   delimiter: null,
   decimal: null,

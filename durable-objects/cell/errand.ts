@@ -24,6 +24,8 @@ const deadlineMs = 5000;
 
 export interface Outcome extends Counts {
   problems: Problem[];
+  /** Of readings that counted, but with a source or a time that the sender may not have meant. */
+  warnings?: string[];
 }
 
 /** The router's cache of directories. */

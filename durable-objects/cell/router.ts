@@ -36,8 +36,8 @@ export class Router implements DirectoryCache {
     // The same for every attempt, so that the router's own retries are duplicates even with no timestamps.
     const stamp = { nowMs: caller.now(), requestKey: submission.idempotencyKey ?? randomId(caller) };
     const decode = (settings: Settings = {}) => {
-      const { sourceField, timeField, inputTimezone, columns, delimiter, decimal, dedupe = true } = settings;
-      const options = { sourceField, timeField, inputTimezone, columns, delimiter, decimal, dedupe };
+      const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe = true } = settings;
+      const options = { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe };
       return decodeReadings(submission.body, { ...options, ...submission.options, ...stamp });
     };
 
@@ -58,7 +58,7 @@ export class Router implements DirectoryCache {
       const home = region.named ?? directory.settings.region ?? region.nearest;
       const errand = new Errand(caller, this, directory, home, submission.idempotencyKey);
       const outcome = await errand.run(portionsOf(decoded), decoded.problems);
-      if (outcome) return outcome;
+      if (outcome) return decoded.warnings ? { ...outcome, warnings: decoded.warnings } : outcome;
     }
     throw new Failure(503, "unavailable", "The stream's settings kept changing. Send the request again.");
   }

@@ -104,6 +104,13 @@ test("JSON arrays, and objects in a row, however they are laid out", () => {
   );
 });
 
+test("SenML packs, whose records build on earlier ones", () => {
+  const pack = many(fc.nat(9)).map((times) =>
+    JSON.stringify([{ bn: "a", bt: 1_700_000_000 }, ...times.map((t, v) => ({ n: `f${v % 3}`, t, v }))], null, 1),
+  );
+  return expectCuttingChangesNothing(fc.array(pack, { minLength: 1, maxLength: 3 }).map((packs) => packs.join("\n")));
+});
+
 test("NDJSON with broken lines", () => {
   const broken = fc.constantFrom('{"ts": 1, "note": "cut', '{"ts": 1,', "[INFO] restarted", 'got, {"ts": 2}');
   const line = fc.tuple(object, fc.option(broken, { freq: 2 })).map(([one, extra]) => {
@@ -112,7 +119,17 @@ test("NDJSON with broken lines", () => {
   return expectCuttingChangesNothing(many(line).map((lines) => lines.join("")));
 });
 
+test("line protocol with line breaks in its texts, comments and broken lines", () => {
+  const point = fc
+    .tuple(fc.nat(999), awkward)
+    .map(([number, note]) => `m,host=s${number} note="${note.replace(/["\\]/g, "\\$&")}",v=${number} ${number}`);
+  const odd = fc.constantFrom("", '# a "note', "[INFO] a, b", '{"v": 1}', 'm note="stray', 'm v=,note="a\nb"');
+  const lines = many(fc.oneof({ arbitrary: point, weight: 3 }, { arbitrary: odd, weight: 1 }));
+  return expectCuttingChangesNothing(lines.map((some) => `m v=1\nm v=2\n${some.join("\n")}`));
+});
+
 test.each([
+  ["line protocol", `m v="stray\n${'m v="x"\n'.repeat(5000)}`],
   ["CSV", `source,time,v\ns,1,"stray\n${"s,2,3\n".repeat(5000)}`],
   ["NDJSON", `{"v": [1,\n${'{"v": 1}\n'.repeat(5000)}`],
 ])("a record of %s that never closes does not hold the rest back", async (_, text) => {

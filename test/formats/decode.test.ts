@@ -14,8 +14,6 @@ const nested = (depth) => (depth === 0 ? 1 : { a: nested(depth - 1) });
 test.each([
   ["", "empty_body", "empty"],
   ["\ufeff \r\n", "empty_body", "empty"],
-  ["air,site=oslo temp=21.5,h=40i 1700000000\nair,site=bergen temp=3 1700000000", "unknown_format", "line protocol"],
-  ["# a comment\nair temp=21.5", "unknown_format", "line protocol"],
   ["source=a&temp=21.5", "unknown_format", "form"],
   ["<html><body>a, b</body></html>", "unknown_format", "HTML"],
   ["hello world", "unknown_format", "not JSON"],

@@ -42,7 +42,7 @@ test.each([
 });
 
 test.each([
-  ["01/02/2024 10:00", "ambiguous_time", "day or the month"],
+  ["01/02/2024 10:00", "ambiguous_time", "dateOrder"],
   ["31/01/24", "ambiguous_time", "four-digit year"],
   ["2024-01-31 15:04:05 CST", "ambiguous_time", "inputTimezone"],
   ["15:04:05", "bad_time", "date+time"],
@@ -117,6 +117,34 @@ test.each([
   ["Pacific/Kiritimati", "2024-01-01 00:00", "2023-12-31T10:00Z"],
 ])("in %s, %s is %s", (inputTimezone, time, utc) => {
   expect(timeOf(time, { inputTimezone })).toBe(Date.parse(utc));
+});
+
+test.each([
+  ["dmy", "01/02/2024 10:00", "2024-02-01T10:00Z"],
+  ["mdy", "01/02/2024 10:00", "2024-01-02T10:00Z"],
+  ["mdy", "1.2.24", "2024-01-02"],
+  ["dmy", "1-Feb-99", "1999-02-01"],
+  ["ymd", "24/02/01", "2024-02-01"],
+  ["dmy", "2024/01/02", "2024-01-02"],
+])("with dateOrder %s, %s is %s", (dateOrder, time, utc) => {
+  expect(timeOf(time, { dateOrder })).toBe(Date.parse(utc));
+});
+
+test("a date that contradicts dateOrder is rejected, not turned around", () => {
+  expect(read('{"time":"31/01/2024"}', { dateOrder: "mdy" }).problems).toMatchObject([
+    { code: "bad_time", message: expect.stringContaining("dateOrder") },
+  ]);
+});
+
+test("a zone's abbreviation is read where inputTimezone goes by it, and tells the repeated hour apart", () => {
+  const times = ["2024-10-27 02:30 CEST", "2024-10-27 02:30 CET", "Wed Jan 31 16:04:05 CET 2024"];
+  expect(times.map((time) => timeOf(time, { inputTimezone: "Europe/Oslo" }))).toEqual([
+    Date.parse("2024-10-27T00:30Z"),
+    Date.parse("2024-10-27T01:30Z"),
+    instant,
+  ]);
+  expect(timeOf("1/31/2024 9:04:05 AM CST", { inputTimezone: "America/Chicago" })).toBe(instant);
+  expect(read('{"time":"2024-01-31 09:04 CST"}', { inputTimezone: "Europe/Oslo" }).codes).toEqual(["ambiguous_time"]);
 });
 
 test("knows the names of time zones", () => {

@@ -17,6 +17,7 @@ describe("streams", () => {
       sourceField: "mote",
       timeField: false,
       inputTimezone: "Asia/Kolkata",
+      dateOrder: "dmy",
       columns: ["mote", "v"],
       delimiter: " ",
       decimal: ",",

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import { namePattern } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
 import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
@@ -44,6 +45,7 @@ const parsing = {
   sourceField: fieldName,
   timeField: z.union([fieldName, z.literal(false)], { error: "must be the name of a field, or false" }),
   inputTimezone: text(isTimeZone, 'must be an IANA time zone such as "Europe/Oslo"'),
+  dateOrder: oneOf(["dmy", "mdy", "ymd"]),
   columns: z
     .array(
       text((name) => name.length <= limits.nameBytesMax, columnsError),
@@ -63,6 +65,7 @@ export const settingsChange: z.ZodType<SettingsChange> = object({
   sourceField: parsing.sourceField.nullish(),
   timeField: parsing.timeField.nullish(),
   inputTimezone: parsing.inputTimezone.nullish(),
+  dateOrder: parsing.dateOrder.nullish(),
   columns: parsing.columns.nullish(),
   delimiter: parsing.delimiter.nullish(),
   decimal: parsing.decimal.nullish(),
@@ -91,6 +94,27 @@ export const readingParameters = z
   .partial();
 
 export const queryBody = object({ sql: z.string({ error: "must be given, as text" }) });
+
+const namesError = "must be a list of names, each 1 to 64 letters, digits, _, . and -";
+const names = z
+  .array(
+    text((name) => namePattern.test(name), namesError),
+    { error: namesError },
+  )
+  .nullish()
+  .transform((given) => [...new Set(given)]);
+const omissible = <Value>(schema: z.ZodType<Value>) => schema.nullish().transform((given) => given ?? undefined);
+
+export const tokenBody = object({
+  name: omissible(z.string({ error: "must be text" })),
+  write: names,
+  read: names,
+  queries: names,
+  source: omissible(readingParameters.shape.source.unwrap()),
+  where: omissible(z.string({ error: "must be a condition, as text" })),
+  region: omissible(oneOf(regions)),
+  expiresIn: omissible(duration("1ms", "36500d").transform((given) => parseDuration(given)!)),
+});
 
 const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h";
 

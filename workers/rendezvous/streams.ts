@@ -1,5 +1,7 @@
 import { Hono } from "hono";
+import { unseenSettings } from "../../core/formats/warnings.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import { defaultSettings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import {
@@ -27,10 +29,13 @@ export const streamRoutes = new Hono<Edge>()
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const { tally, lost, refused } = await describeStream(caller, directory);
+    const names = tally.fields.map(({ name }) => name);
+    const isListComplete = tally.counts.accepted > 0 && names.length < limits.fieldsListedMax;
     return context.json({
       ...summaryOf(directory),
       counters: { ...tally.counts, lost },
       fields: tally.fields,
+      warnings: isListComplete ? unseenSettings(directory.settings, names) : [],
       refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
     });
   })

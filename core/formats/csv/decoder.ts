@@ -184,7 +184,8 @@ class CsvDecoder {
     if (this.#timeColumn < 0) return false;
     for (let at = 0; at < filled; at++) if (cells[at]!.column === this.#timeColumn) return false;
     const fields = cells.slice(0, filled).map(({ column }) => this.#fields[column]!);
-    const isUnits = fields.every((field) => field.type === TEXT && field !== this.#sourceField);
+    const isId = (field: Field) => field === this.#sourceField && !/^(?:-+|\[.*\]|\(.*\))$/.test(`${field.text}`);
+    const isUnits = fields.every((field) => field.type === TEXT && !isId(field));
     return isUnits || /^(?:(?:grand |sub)?totals?|sum|average|mean):?$/i.test(`${fields[0]!.text}`);
   }
 }

@@ -1,11 +1,13 @@
 import { Cell } from "../../batch/row.ts";
-import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
+import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import type { Assembler } from "../assembler.ts";
 import { unreadable } from "../faults.ts";
 import type { Decoded, Fault } from "../types.ts";
+import { take } from "./members.ts";
 import { BAD_JSON, ObjectReader, readScalar, syntaxFault } from "./object.ts";
 import { brokenRecordEnd, endsCleanly } from "./recovery.ts";
 import { JsonScanner } from "./scanner.ts";
+import { mayHoldMetrics, TelegrafReader } from "./telegraf.ts";
 
 const notAnObject: Fault = {
   code: "not_an_object",
@@ -18,10 +20,15 @@ export function decodeJson(bytes: Uint8Array, assembler: Assembler): Decoded {
   return fault && !assembler.refusal ? unreadable(fault.code, fault.message) : assembler.finish();
 }
 
+function ofWholeBody({ code, message }: Fault): Fault {
+  return { code, message: `${message} No reading of the request was taken.` };
+}
+
 class JsonDecoder {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
   readonly #objects: ObjectReader;
+  readonly #telegraf: TelegrafReader | undefined;
   /** Cleared once a search for a closing bracket has run to the body's end, which only one may do in linear time. */
   #bracketsBalance = true;
 
@@ -29,30 +36,38 @@ class JsonDecoder {
     this.#scanner = new JsonScanner(bytes);
     this.#assembler = assembler;
     this.#objects = new ObjectReader(this.#scanner, assembler);
+    this.#telegraf = mayHoldMetrics(bytes) ? new TelegrafReader(this.#scanner, assembler) : undefined;
   }
 
   /** Gives a fault if the body as a whole cannot be read. */
   readBody(): Fault | undefined {
     const scanner = this.#scanner;
-    if (scanner.peek() !== OPEN_BRACKET) return this.#readRecords();
+    if (scanner.peek() !== OPEN_BRACKET) return this.#readRecords(false);
     while (scanner.peek() === OPEN_BRACKET && !this.#assembler.refusal) {
       const fault = this.#readArray();
-      if (fault) return { code: fault.code, message: `${fault.message} No reading of the request was taken.` };
+      if (fault) return ofWholeBody(fault);
     }
-    if (scanner.peek() === OPEN_BRACE) this.#readRecords();
+    const fault = scanner.peek() === OPEN_BRACE ? this.#readRecords(true) : undefined;
+    if (fault) return fault;
     return scanner.peek() === END ? undefined : syntaxFault(scanner, "nothing after the array");
   }
 
-  /** A broken record costs only itself. Gives the first fault if not one record was valid JSON. */
-  #readRecords(): Fault | undefined {
+  /** A broken record costs only itself. Gives the first fault if nothing was valid JSON, or that of a broken batch. */
+  #readRecords(followsArray: boolean): Fault | undefined {
     const scanner = this.#scanner;
     const assembler = this.#assembler;
     let firstFault: Fault | undefined;
-    let anyValid = false;
+    let anyValid = followsArray;
     for (let byte = scanner.peek(); byte !== END && !assembler.refusal; byte = scanner.peek()) {
+      if (this.#telegraf?.enterBatch()) {
+        const fault = this.#readArray() ?? (take(scanner, CLOSE_BRACE) ? undefined : syntaxFault(scanner, "}"));
+        if (fault) return ofWholeBody(fault);
+        anyValid = true;
+        continue;
+      }
       const { at, line } = scanner;
       assembler.begin(line);
-      let fault = byte === OPEN_BRACE ? this.#objects.read() : syntaxFault(scanner, "an object");
+      let fault = byte === OPEN_BRACE ? this.#readObject() : syntaxFault(scanner, "an object");
       if (!fault && !endsCleanly(scanner.bytes, scanner.at)) fault = syntaxFault(scanner, "the end of the line");
       if (fault) {
         assembler.reject(fault);
@@ -87,7 +102,7 @@ class JsonDecoder {
     const byte = scanner.peek();
     const { at, line } = scanner;
     this.#assembler.begin(line);
-    const fault = byte === OPEN_BRACE ? this.#objects.read() : notAnObject;
+    const fault = byte === OPEN_BRACE ? this.#readObject() : notAnObject;
     if (fault === undefined) {
       this.#assembler.accept();
       return undefined;
@@ -100,6 +115,12 @@ class JsonDecoder {
     const isContainer = byte === OPEN_BRACE || byte === OPEN_BRACKET;
     const skipped = isContainer ? this.#skipContainer() : readScalar(scanner, byte, new Cell(""));
     return skipped ? undefined : syntaxFault(scanner, "a complete value");
+  }
+
+  #readObject(): Fault | undefined {
+    if (this.#telegraf === undefined) return this.#objects.read();
+    if (this.#assembler.holdsManyFields) this.#objects.forget();
+    return this.#telegraf.takeMetric() ? undefined : this.#objects.read();
   }
 
   #skipContainer(): boolean {

@@ -54,13 +54,16 @@ export class ObjectReader {
 
   /** Takes the object that opens next, and puts its fields. After a fault the scanner is somewhere inside it. */
   read(): Fault | undefined {
-    if (this.#pathCount > pathsKeptMax) {
-      this.#root = new Path(undefined);
-      this.#pathCount = 0;
-      this.#assembler.forgetFields();
-    }
+    if (this.#pathCount > pathsKeptMax) this.forget();
     this.#endMax = this.#scanner.at + limits.readingBytesMax;
     return this.#readObject(this.#root, 1);
+  }
+
+  /** Frees the paths and the assembler's fields. Call it between readings. */
+  forget(): void {
+    this.#root = new Path(undefined);
+    this.#pathCount = 0;
+    this.#assembler.forgetFields();
   }
 
   #readObject(path: Path, depth: number): Fault | undefined {

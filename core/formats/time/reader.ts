@@ -15,11 +15,12 @@ const spellingBytesMax = 100;
 const example = "ISO 8601, like 2024-01-31T23:59:00Z";
 const advice = {
   unknown: `cannot be read. Send ${example}, or a Unix time; if another field holds the time, set timeField.`,
-  day_or_month: `could have the day or the month first. Send ${example}.`,
-  short_year: `has no four-digit year, so the order of its parts is not certain. Send ${example}.`,
+  day_or_month: `could have the day or the month first. Set dateOrder to dmy or mdy, or send ${example}.`,
+  short_year: `has no four-digit year, so the order of its parts is not certain. Set dateOrder to dmy, mdy or ymd, or send ${example}.`,
+  order: `does not exist in the order that dateOrder gives. Change dateOrder, or send ${example}.`,
   no_date: `has no date. If another field holds it, join the two with timeField, like "date+time".`,
   zone_name:
-    "ends in a zone's abbreviation, and those are not unique. Send an offset, or no zone and set inputTimezone.",
+    "has a zone's abbreviation, and those are not unique. Set inputTimezone to the zone that uses it then, or send an offset.",
   range: "is outside the years 1 to 9999. If it is a Unix time, set precision to its unit: s, ms, us or ns.",
 };
 
@@ -27,10 +28,14 @@ const advice = {
 export class TimeReader {
   readonly instant = new Instant();
   readonly #iso: IsoReader;
+  readonly #zone: Zone | undefined;
   readonly #unitDigits: number | undefined;
+  readonly #dateOrder: DecodeOptions["dateOrder"];
 
-  constructor({ inputTimezone, precision }: DecodeOptions) {
-    this.#iso = new IsoReader(inputTimezone && inputTimezone !== "UTC" ? new Zone(inputTimezone) : undefined);
+  constructor({ inputTimezone, precision, dateOrder }: DecodeOptions) {
+    this.#zone = inputTimezone && inputTimezone !== "UTC" ? new Zone(inputTimezone) : undefined;
+    this.#iso = new IsoReader(this.#zone);
+    this.#dateOrder = dateOrder;
     this.#unitDigits = precision && subsecondDigits[precision];
   }
 
@@ -56,8 +61,15 @@ export class TimeReader {
     if (text.length > spellingBytesMax) return "unknown";
     const spelling = text.toString().trim();
     if (this.#readUsual(Span.of(spelling))) return undefined;
-    const respelled = respell(spelling);
+    const respelled = respell(spelling, this.#dateOrder);
     if ("why" in respelled) return spelling === "" ? "unknown" : respelled.why;
-    return this.#iso.read(Span.of(respelled.iso), this.instant) ? undefined : "unknown";
+    const { iso, zoneName } = respelled;
+    if (!this.#iso.read(Span.of(zoneName ? `${iso}Z` : iso), this.instant)) {
+      return this.#dateOrder && !/^\d{4}/.test(spelling) ? "order" : "unknown";
+    }
+    const offset = zoneName ? this.#zone?.offsetCalled(zoneName, this.instant.seconds) : 0;
+    if (offset === undefined) return "zone_name";
+    this.instant.seconds -= offset;
+    return undefined;
   }
 }

@@ -1,5 +1,13 @@
-/** A time rewritten as ISO 8601, which may yet name a day that does not exist, or why it cannot be. */
-export type Respelled = { iso: string } | { why: "unknown" | "day_or_month" | "short_year" | "no_date" | "zone_name" };
+import type { DecodeOptions } from "../types.ts";
+
+/**
+ * A time rewritten as ISO 8601, which may yet name a day that does not exist, or why it cannot be. With `zoneName`,
+ * an abbreviation in lower case, `iso` has no offset.
+ */
+export type Respelled =
+  { iso: string; zoneName?: string } | { why: "unknown" | "day_or_month" | "short_year" | "no_date" };
+
+type DateOrder = DecodeOptions["dateOrder"];
 
 const months = "january february march april may june july august september october november december".split(" ");
 
@@ -11,7 +19,7 @@ const offsetGlossPattern = /(?<=[+-]\d\d:?\d\d|\dz) ?(?:\(.*\)|\[.*\]|[a-z]{3,5}
 const weekdayPattern = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
 
 /** Reads the ways in which people, spreadsheets and programming languages write a date and time. */
-export function respell(spelling: string): Respelled {
+export function respell(spelling: string, order: DateOrder): Respelled {
   const text = spelling
     .toLowerCase()
     .replace(/\s+/g, " ")
@@ -25,21 +33,24 @@ export function respell(spelling: string): Respelled {
   }
 
   const clock = clockPattern.exec(text);
-  if (!clock) return respellDate(text);
+  if (!clock) return respellDate(text, order);
   const before = text.slice(0, clock.index);
   const after = text.slice(clock.index + clock[0].length);
-  if (/^ ?[a-z]{2,5}(?: \d{4})?$/.test(after)) return { why: "zone_name" };
-  const date = respellDate(`${before} ${after}`);
+  const [, zoneName, year = ""] = /^ ?([a-z]{2,5})( \d{4})?$/.exec(after) ?? [];
+  const date = respellDate(`${before} ${zoneName ? year : after}`, order);
   if ("why" in date) return date;
 
   const [whole, hour, minute, second = "00", fraction = "0", half, sign, offsetHours, offsetMinutes = "00"] = clock;
   if (half && Number(hour) > 12) return { why: "unknown" };
   const hourOfDay = half ? (Number(hour) % 12) + (half === "p" ? 12 : 0) : Number(hour);
   const offset = sign ? `${sign}${pad(offsetHours!)}:${offsetMinutes}` : /utc|gmt|z/.test(whole) ? "Z" : "";
-  return { iso: `${date.iso}T${pad(hourOfDay)}:${minute}:${second}.${fraction}${offset}` };
+  return {
+    iso: `${date.iso}T${pad(hourOfDay)}:${minute}:${second}.${fraction}${offset}`,
+    ...(zoneName && !offset && { zoneName }),
+  };
 }
 
-function respellDate(text: string): Respelled {
+function respellDate(text: string, order: DateOrder): Respelled {
   const words = text
     .replace(/(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b/g, "")
     .split(/[ ,./年月日-]+/)
@@ -52,10 +63,17 @@ function respellDate(text: string): Respelled {
   const numbers = words.filter((word) => /^(\d\d?|\d{4})$/.test(word));
   const named = months.findIndex((month) => words.some((word) => word.length >= 3 && month.startsWith(word))) + 1;
   if (numbers.length !== (named ? 2 : 3)) return { why: "unknown" };
-  if (numbers.every((number) => number.length < 4)) return { why: "short_year" };
+  if (numbers.every((number) => number.length < 4)) {
+    if (!order) return { why: "short_year" };
+    const place = order === "ymd" ? 0 : numbers.length - 1;
+    // POSIX's rule: 69 is 1969, and 68 is 2068.
+    numbers[place] = `${Number(numbers[place]) < 69 ? 20 : 19}${pad(numbers[place]!)}`;
+  }
   const [first, second, third] = numbers as [string, string, string];
   if (named) return first.length === 4 ? isoDate(first, named, second) : isoDate(second, named, first);
   if (first.length === 4) return isoDate(first, second, third);
+  if (order === "dmy") return isoDate(third, second, first);
+  if (order === "mdy") return isoDate(third, first, second);
 
   // Wherever dates are written with points, the day comes first.
   if (text.includes(".") || Number(first) > 12 || Number(first) === Number(second))

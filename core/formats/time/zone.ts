@@ -1,13 +1,22 @@
 const daySeconds = 86_400;
+/** Over a century, yet small in memory. */
+const daysKeptMax = 40_000;
 
 /** Formats are slow to make and hold nothing of a request. There are only some hundreds of zones. */
 const formats = new Map<string, Intl.DateTimeFormat>();
 
-function formatOf(name: string): Intl.DateTimeFormat | undefined {
-  const key = name.toLowerCase();
+/** Each knows the abbreviations of its own part of the world. */
+const abbreviationLocales = ["en-US", "en-GB", "en-CA", "en-AU", "en-IN", "en-ZA", "en-SG", "ja-JP"];
+
+/** It writes the zone's offset or, given a locale, its abbreviation. */
+function formatOf(name: string, locale?: string): Intl.DateTimeFormat | undefined {
+  const key = `${name.toLowerCase()} ${locale}`;
   try {
     if (!formats.has(key)) {
-      formats.set(key, new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" }));
+      formats.set(
+        key,
+        new Intl.DateTimeFormat(locale ?? "en-US", { timeZone: name, timeZoneName: locale ? "short" : "longOffset" }),
+      );
     }
   } catch {
     return undefined;
@@ -32,22 +41,51 @@ interface Day {
  * the change: the first of the two, and for a skipped one the moment that a clock left unchanged would mean.
  */
 export class Zone {
+  readonly #name: string;
   readonly #format: Intl.DateTimeFormat;
   readonly #days = new Map<number, Day>();
+  readonly #names = new Map<string, string[]>();
 
   /** The name must pass `isTimeZone`. */
   constructor(name: string) {
+    this.#name = name;
     this.#format = formatOf(name)!;
   }
 
   toUtc(wallSeconds: number): number {
+    const day = this.#day(Math.floor(wallSeconds / daySeconds));
+    return wallSeconds - (wallSeconds < day.changeWall ? day.offsetBefore : day.offsetAfter);
+  }
+
+  /** The offset that an abbreviation such as "cest" stands for, if this zone goes by it around that time. */
+  offsetCalled(abbreviation: string, wallSeconds: number): number | undefined {
     const dayNumber = Math.floor(wallSeconds / daySeconds);
+    const { offsetBefore, offsetAfter } = this.#day(dayNumber);
+    if (this.#namesOn(dayNumber - 1, offsetBefore).includes(abbreviation)) return offsetBefore;
+    return this.#namesOn(dayNumber + 2, offsetAfter).includes(abbreviation) ? offsetAfter : undefined;
+  }
+
+  /** They are slow to find, and an offset keeps its names for decades, so a year or so shares them. */
+  #namesOn(dayNumber: number, offset: number): string[] {
+    const key = `${Math.floor(dayNumber / 365)} ${offset}`;
+    const names =
+      this.#names.get(key) ??
+      abbreviationLocales.map((locale) => {
+        const parts = formatOf(this.#name, locale)!.formatToParts(dayNumber * daySeconds * 1000);
+        return parts.find(({ type }) => type === "timeZoneName")!.value.toLowerCase();
+      });
+    this.#names.set(key, names);
+    return names;
+  }
+
+  #day(dayNumber: number): Day {
     let day = this.#days.get(dayNumber);
     if (day === undefined) {
       day = this.#survey(dayNumber);
+      if (this.#days.size >= daysKeptMax) this.#days.clear();
       this.#days.set(dayNumber, day);
     }
-    return wallSeconds - (wallSeconds < day.changeWall ? day.offsetBefore : day.offsetAfter);
+    return day;
   }
 
   /** No offset reaches a day, and no zone changes its clocks twice within three. */

@@ -1,0 +1,151 @@
+import { BOOLEAN, NULL, TEXT } from "../../batch/layout.ts";
+import { type Cell, Span } from "../../batch/row.ts";
+import { limits } from "../../protocol/limits.ts";
+import type { Value } from "../../protocol/reading.ts";
+import { earliestMs } from "../../protocol/time.ts";
+import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
+import { Assembler } from "../assembler.ts";
+import { tooLarge, unreadable } from "../faults.ts";
+import { isBuiltIn, UNRANKED } from "../fields.ts";
+import { take } from "../json/members.ts";
+import { syntaxFault } from "../json/object.ts";
+import { JsonScanner } from "../json/scanner.ts";
+import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
+import { readRecord, readValue } from "./records.ts";
+import { packFault, type Resolved, Resolver } from "./resolver.ts";
+
+/** A time below this counts from now. */
+const relativeSecondsMax = 2 ** 28;
+
+const notARecord: Fault = {
+  code: "not_an_object",
+  message: 'A SenML record must be a JSON object, like {"n": "temp", "v": 21.5}.',
+};
+const tooEarly: Fault = { code: "bad_time", message: "The time is before the year 1. Check bt and t." };
+
+/** What a pack has under one base name. */
+interface Sender {
+  source: Span;
+  /** The newest at each time. */
+  readings: Map<number, Reading>;
+}
+
+/** The line is that of its first record. A whole pack is held at once, and values are much smaller than cells. */
+type Reading = { line: number; source: Span; seconds: number; values: Map<string, Value> };
+type Rejection = { line: number; source: Span; fault: Fault };
+
+/** Reads packs of RFC 8428, one after another. Each gives a reading per base name and time. */
+export function decodeSenml(bytes: Uint8Array, options: DecodeOptions): Decoded {
+  // The format says where source and time are, whatever the stream's other senders call theirs.
+  const timeField = options.timeField === false ? false : undefined;
+  const assembler = new Assembler({ ...options, sourceField: undefined, timeField });
+  const scanner = new JsonScanner(bytes);
+  while (scanner.peek() !== END && !assembler.refusal) {
+    const pack = new Pack();
+    const refusal = pack.read(scanner);
+    if (refusal) return refusal;
+    for (const entry of pack.entries) if (!assembler.refusal) assemble(entry, assembler, options);
+  }
+  return assembler.finish();
+}
+
+class Pack {
+  readonly entries: (Reading | Rejection)[] = [];
+  readonly #resolver = new Resolver();
+  readonly #senders = new Map<string, Sender>();
+  #sender = this.#senderOf("");
+
+  read(scanner: JsonScanner): Refusal | undefined {
+    if (!take(scanner, OPEN_BRACKET)) return refuse(syntaxFault(scanner, "a SenML pack"));
+    for (let count = 1; !take(scanner, CLOSE_BRACKET); count++) {
+      if (count > limits.senmlRecordsMax) {
+        return tooLarge("too_many_readings", `The SenML pack has over ${limits.senmlRecordsMax} records.`);
+      }
+      const fault = this.#readElement(scanner);
+      if (fault) return refuse(fault);
+      if (!take(scanner, COMMA) && scanner.peek() !== CLOSE_BRACKET)
+        return refuse(syntaxFault(scanner, "a comma or ]"));
+    }
+    return undefined;
+  }
+
+  /** Gives a fault only if it is the whole pack's. */
+  #readElement(scanner: JsonScanner): Fault | undefined {
+    const isObject = scanner.peek() === OPEN_BRACE;
+    const { line } = scanner;
+    if (!isObject) {
+      this.entries.push({ line, source: this.#sender.source, fault: notARecord });
+      return readValue(scanner) === undefined ? syntaxFault(scanner, "a record") : undefined;
+    }
+    const record = readRecord(scanner);
+    if (!record) return syntaxFault(scanner, "the rest of a record");
+    const resolved = this.#resolver.resolve(record);
+    if (record.get("bn")) this.#sender = this.#senderOf(this.#resolver.baseName);
+    if (resolved && "code" in resolved) this.entries.push({ line, source: this.#sender.source, fault: resolved });
+    else if (resolved) this.#add(resolved, line);
+    return packFault(record);
+  }
+
+  #add({ name, unit, seconds, value, sum }: Resolved, line: number): void {
+    // Records with no name are told apart by their units.
+    const key = isBuiltIn(name || unit) ? `${name || unit}_` : name || unit || "value";
+    const sumKey = `${key}.sum`;
+    const { source, readings } = this.#sender;
+    let reading = readings.get(seconds);
+    // A second value under one name and time is a reading of its own, so that neither is lost.
+    if (!reading || (value && reading.values.has(key)) || (sum && reading.values.has(sumKey))) {
+      reading = { line, source, seconds, values: new Map() };
+      readings.set(seconds, reading);
+      this.entries.push(reading);
+    }
+    if (value) reading.values.set(key, valueIn(value));
+    if (sum) reading.values.set(sumKey, valueIn(sum));
+  }
+
+  #senderOf(baseName: string): Sender {
+    const sender = this.#senders.get(baseName) ?? { source: Span.of(baseName), readings: new Map() };
+    this.#senders.set(baseName, sender);
+    return sender;
+  }
+}
+
+function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, timeField }: DecodeOptions): void {
+  if (assembler.holdsManyFields) assembler.forgetFields();
+  assembler.begin(entry.line);
+  const source = assembler.field("source");
+  source.type = entry.source.length > 0 ? TEXT : NULL;
+  source.text.point(entry.source.bytes, entry.source.start, entry.source.end);
+  assembler.put(source);
+  if ("fault" in entry) {
+    assembler.reject(entry.fault);
+    return;
+  }
+
+  for (const [name, value] of entry.values) {
+    const field = assembler.field(name);
+    field.set(value);
+    // A source or a time is read from its spelling.
+    if (field.sourceRank !== UNRANKED || field.timeRank !== UNRANKED) field.text.write(`${value}`);
+    assembler.put(field);
+  }
+  const isRelative = entry.seconds < relativeSecondsMax;
+  if (!isRelative) {
+    const time = assembler.field("time");
+    // A sum of doubles is exact to the microsecond, and no further.
+    time.set(entry.seconds.toFixed(6));
+    assembler.put(time);
+  }
+  // A relative time differs on a retry, so such a reading must be known by its request, like one with no time.
+  assembler.stampMs = nowMs + (isRelative && timeField !== false ? Math.round(entry.seconds * 1e6) / 1000 : 0);
+  if (assembler.stampMs < earliestMs) assembler.reject(tooEarly);
+  else assembler.accept();
+}
+
+function valueIn({ type, number, text }: Cell): Value {
+  if (type === NULL) return null;
+  return type === TEXT ? `${text}` : type === BOOLEAN ? number === 1 : number;
+}
+
+function refuse({ code, message }: Fault): Refusal {
+  return unreadable(code, `${message} No reading of the request was taken.`);
+}

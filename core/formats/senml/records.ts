@@ -1,0 +1,69 @@
+import { NULL, NUMBER, TEXT } from "../../batch/layout.ts";
+import { Cell } from "../../batch/row.ts";
+import { limits } from "../../protocol/limits.ts";
+import { OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
+import { Roles, UNRANKED } from "../fields.ts";
+import { readMembers, take } from "../json/members.ts";
+import { readScalar } from "../json/object.ts";
+import { JsonScanner } from "../json/scanner.ts";
+import type { DecodeOptions } from "../types.ts";
+
+/** A record as written, by label. An object or an array, which no label of RFC 8428 may hold, is `null`. */
+export type RawRecord = Map<string, Cell | null>;
+
+export const valueLabels = ["v", "vs", "vb", "vd"];
+const labels = new Set(["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "s", "t", "ut", ...valueLabels]);
+
+/**
+ * Whether a JSON body is SenML, by its first record. The labels are so short that ordinary readings use them too, so
+ * `[{"t": 21.5, "v": 3.3}]` is SenML only if the content type says so.
+ */
+export function isSenml(bytes: Uint8Array, options: DecodeOptions): boolean {
+  const scanner = new JsonScanner(bytes);
+  if (!take(scanner, OPEN_BRACKET)) return false;
+  const roles = new Roles(options);
+  const first: RawRecord = new Map();
+  let onlyLabels = true;
+  const fits = readMembers(scanner, (key) => {
+    if (roles.givesTime(key) || roles.sourceRank(key) !== UNRANKED) return false;
+    onlyLabels &&= labels.has(key);
+    return readMember(scanner, key, first);
+  });
+  if (!fits) return false;
+  if (first.get("bn")?.type === TEXT || /sens?ml/i.test(options.contentType ?? "")) return true;
+  if (!onlyLabels) return false;
+  const hasValue = first.has("s") || valueLabels.some((label) => first.has(label));
+  if (first.get("n")?.type === TEXT && hasValue) return true;
+  const baseTime = first.get("bt");
+  return (
+    first.has("bver") || first.get("bu")?.type === TEXT || (baseTime?.type === NUMBER && baseTime.number >= 2 ** 28)
+  );
+}
+
+/** Takes the record that opens next. Undefined if its syntax is broken. */
+export function readRecord(scanner: JsonScanner): RawRecord | undefined {
+  const record: RawRecord = new Map();
+  return readMembers(scanner, (key) => readMember(scanner, key, record)) ? record : undefined;
+}
+
+/** Takes any value: a scalar's cell, `null` for an object or an array, and undefined for broken syntax. */
+export function readValue(scanner: JsonScanner): Cell | null | undefined {
+  const byte = scanner.peek();
+  if (byte !== OPEN_BRACE && byte !== OPEN_BRACKET) {
+    const cell = new Cell("");
+    return readScalar(scanner, byte, cell) ? cell : undefined;
+  }
+  const end = scanner.containerEnd("body");
+  if (end === undefined) return undefined;
+  scanner.advanceTo(end);
+  return null;
+}
+
+/** Extensions are dropped, but for those that a reader must understand. So is a label with `null`, unless a value's. */
+function readMember(scanner: JsonScanner, key: string, record: RawRecord): boolean {
+  const value = readValue(scanner);
+  if (value === undefined) return false;
+  const isKept = labels.has(key) || (key.endsWith("_") && record.size < limits.fieldsPerReadingMax);
+  if (isKept && (value?.type !== NULL || key === "s" || valueLabels.includes(key))) record.set(key, value);
+  return true;
+}
