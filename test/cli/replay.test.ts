@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
@@ -49,6 +49,35 @@ describe("recorded data", () => {
     expect(readdirSync(temporary).filter((name) => !name.startsWith("tsx-"))).toEqual([]);
   });
 
+  test("the Intel lab's trace needs only flags, and its empty fields stay in their columns", async (context) => {
+    requireData(context);
+    const file = join(data, "intel-lab.txt");
+    const measures = ["temperature", "humidity", "light", "voltage"];
+    const { values, stderr } = await replay([
+      ...[file, "--columns", `date,time,epoch,moteid,${measures}`, "--time-field", "date+time"],
+      ...["--source-field", "moteid", "--json", "--sql"],
+      `SELECT COUNT(*) AS n, COUNT(DISTINCT source) AS motes, MIN(time) AS first,
+         ${measures.map((name) => `COUNT(${name}) AS ${name}s, SUM(${name}) AS ${name}`)} FROM lab WINDOW 1d`,
+    ]);
+    const rows = readFileSync(file, "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => line.split(" "));
+    const totals = measures.flatMap((name, at) => {
+      const cells = rows.map((row) => row[4 + at]).filter(Boolean);
+      return [
+        [`${name}s`, cells.length],
+        [name, expect.closeTo(cells.reduce((sum, cell) => sum + Number(cell), 0))],
+      ];
+    });
+    const first = Math.min(...rows.map(([date, time]) => Date.parse(`${date}T${time}Z`)));
+    expect(stderr).toBe("457 accepted, 0 duplicate, 0 late, 0 rejected\n");
+    expect(values).toMatchObject([
+      { rows: [{ n: 457, motes: 54, first: expect.closeTo(first, -0.5), ...Object.fromEntries(totals) }] },
+    ]);
+    expect(values[0].rows[0]).toMatchObject({ temperatures: 456, lights: 443, voltages: 457 });
+  });
+
   test("daily counts of earthquakes, listed newest first, add up", async (context) => {
     requireData(context);
     const sql = "SELECT net, COUNT(*) AS n FROM quakes GROUP BY net WINDOW 1d";
@@ -89,6 +118,17 @@ test("with no --sql it lists the fields, and warns of a missing time", async () 
   expect(stdout).toMatch(/^v +number$/m);
   expect(stderr).toMatch(/a.csv has no time field/);
 });
+
+test.each(["SELECT * FROM a", "SELECT COUNT(*) FROM a WINDOW 1d"])(
+  "%s warns once of a flag that names no field",
+  async (sql) => {
+    const files = { "a.csv": "time,v\n01/02/24,1\n", "b.csv": "time,v\n02/02/24,1\n" };
+    const flags = ["--source-field", "mote", "--date-order", "dmy", "--sql", sql];
+    const { stdout, stderr } = await replay(["a.csv", "b.csv", ...flags], files);
+    expect(stdout).toContain("2024-02-01");
+    expect(stderr).toMatch(/^warning: sourceField is "mote".*\n2 accepted/);
+  },
+);
 
 test("a query with no WINDOW prints readings; under npm, paths start where the user is", async () => {
   const cwd = directoryWith({ "a.csv": "time,v\n1000,1\n2000,2\n" });

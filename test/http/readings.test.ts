@@ -242,6 +242,29 @@ describe("values", () => {
     expect(await api.results("unharmed")).toMatchObject([{ flags: [], rows: [{ n: 150 }] }]);
   });
 
+  test.each(["__proto__", "constructor", "<img src=x>", "=1+1"])(
+    "%s is ordinary as a field, a column, a group key and a source",
+    async (word) => {
+      const rest = `WHERE source = '${word}' AND k = '${word}' GROUP BY source, k WINDOW 1m`;
+      const stream = await setUp(`source, k, SUM("${word}") AS "${word}", COUNT(toString) AS absent`, rest);
+      const watcher = await api.subscribe({ sql: `SELECT * FROM ${stream.name} WHERE "${word}" = 1` });
+      await stream.send(`{"source":"${word}","time":${T},"k":"${word}","${word}":1}`);
+      await stream.send(`source,time,k,${word}\n${word},${T},${word},2`);
+      await stream.send({ source: word, time: T, k: word });
+
+      expect(JSON.stringify(await stream.rows())).toBe(`[{"source":"${word}","k":"${word}","${word}":3,"absent":0}]`);
+      await eventually(() =>
+        expect(watcher.readings().map(Object.entries)).toEqual([expect.arrayContaining([[word, 1]])]),
+      );
+      const source = await api.ok("GET", `/v1/streams/${stream.name}/sources/${encodeURIComponent(word)}`);
+      expect(source).toMatchObject({ id: word, counts: { accepted: 3 } });
+      expect((await api.ok("GET", `/v1/streams/${stream.name}`)).fields).toContainEqual({
+        name: word,
+        types: ["number"],
+      });
+    },
+  );
+
   test("names such as __proto__ are ordinary text", async () => {
     const stream = await setUp("source, __proto__, SUM(constructor) AS total", "GROUP BY source, __proto__ WINDOW 1m");
     await stream.send(`{"source":"<img src=x>","time":${T},"__proto__":"=1+1","constructor":2}`);
