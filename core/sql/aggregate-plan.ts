@@ -54,6 +54,7 @@ export function planAggregate(
     foldKey,
     where,
     groupBy: keys,
+    limit,
     measures,
     aggregateCount: measures.length,
     finish: finisher(grouping, columns, limit),

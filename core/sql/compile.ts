@@ -30,7 +30,7 @@ export function compileRowFilter(where: string, plan: AggregatePlan): Compiled<(
   return attempt(where, () => planRowFilter(parseExpression(where), plan));
 }
 
-function attempt<T>(text: string, build: () => T): Compiled<T> {
+export function attempt<T>(text: string, build: () => T): Compiled<T> {
   try {
     return { ok: true, value: build() };
   } catch (error) {

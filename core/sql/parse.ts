@@ -28,16 +28,26 @@ export function parseExpression(text: string): Expression {
   return parse(text, (grammar) => grammar.expression());
 }
 
+/** Where the last clause of a statement ends, before any semicolon or comment. */
+export function statementEnd(sql: string): number {
+  const { vocabulary } = parser();
+  return tokenize(sql, vocabulary).findLast(({ tokenType }) => tokenType !== vocabulary.semicolon)!.endOffset! + 1;
+}
+
+function parser() {
+  if (!shared) {
+    const vocabulary = createVocabulary();
+    shared = { vocabulary, grammar: new QueryGrammar(vocabulary) };
+  }
+  return shared;
+}
+
 function parse<Tree>(text: string, start: (grammar: QueryGrammar) => Tree): Tree {
   if (text.length > limits.sqlCharactersMax) {
     const message = `SQL has at most ${limits.sqlCharactersMax} characters; this has ${text.length}.`;
     throw new SqlError("sql_limit", message, limits.sqlCharactersMax);
   }
-  if (!shared) {
-    const vocabulary = createVocabulary();
-    shared = { vocabulary, grammar: new QueryGrammar(vocabulary) };
-  }
-  const { vocabulary, grammar } = shared;
+  const { vocabulary, grammar } = parser();
   const tokens = tokenize(text, vocabulary);
   grammar.input = tokens;
   const tree = start(grammar);

@@ -47,6 +47,7 @@ export interface AggregatePlan extends PlanBase {
   readonly foldKey: string;
   readonly where: Expression | undefined;
   readonly groupBy: readonly Expression[];
+  readonly limit: number | undefined;
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
   /** The number of `measures`. */
