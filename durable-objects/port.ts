@@ -84,6 +84,8 @@ export interface Meter {
   /** Whether the client has promised acks. */
   acks: boolean;
   errors: number;
+  /** When its issued token was last known to be in force. A socket of the admin token has none. */
+  checkedAt?: number;
 }
 
 export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, acks: false, errors: 0 };

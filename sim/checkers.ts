@@ -77,7 +77,8 @@ export function checkAnswers(
     const doubled = new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;
     if (!result) strictEqual(owed, 0, `No result for ${where}.`);
     else if (result.flags.includes("started_midway")) {
-      ok(madeAt > 0 && owed <= result.readingCount && result.readingCount <= readings.length, `Miscounted: ${where}.`);
+      const count = result.readingCount!;
+      ok(madeAt > 0 && owed <= count && count <= readings.length, `Miscounted: ${where}.`);
     } else {
       const { rows, other, readingCount, complete } = result;
       ok(!doubled || result.flags.includes("failover"), `No flag for a reading that counts twice: ${where}.`);

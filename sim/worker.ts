@@ -2,9 +2,11 @@ import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
+import type { Pass } from "../core/protocol/tokens.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
 import { Router } from "../durable-objects/cell/router.ts";
 import { listSources, reportCells } from "../durable-objects/control/inspection.ts";
+import { KeyringCopy } from "../durable-objects/control/keyring-copy.ts";
 import { deleteQuery, latestResult, putQuery, resultHistory } from "../durable-objects/control/queries.ts";
 import {
   deleteStream,
@@ -13,7 +15,15 @@ import {
   requireStream,
   sealStream,
 } from "../durable-objects/control/streams.ts";
+import {
+  ensureKeyring,
+  issueToken,
+  listTokens,
+  revokeToken,
+  type TokenOrder,
+} from "../durable-objects/control/tokens.ts";
 import { type Door, enter } from "../durable-objects/gateway/lobby.ts";
+import type { Admission } from "../durable-objects/gateway/passes.ts";
 import type { Caller, Events } from "../durable-objects/port.ts";
 import type { Cluster } from "./cluster.ts";
 import { SimulatedSocket } from "./socket.ts";
@@ -26,6 +36,7 @@ export class SimulatedWorker {
   readonly #cluster: Cluster;
   readonly #caller: Caller;
   readonly #router = new Router();
+  readonly #keyring = new KeyringCopy();
 
   constructor(cluster: Cluster, at: Region = region) {
     this.#cluster = cluster;
@@ -43,6 +54,23 @@ export class SimulatedWorker {
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
   putQuery = (name: string, sql: string) => putQuery(this.#caller, name, sql, region);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
+
+  tokens = () => listTokens(this.#caller);
+  revokeToken = async (id: string) => this.#keyring.adopt(await revokeToken(this.#caller, id));
+
+  /** Signatures are the HTTP layer's, so a pass stands for its token. */
+  async issueToken(order: Partial<TokenOrder>): Promise<Pass> {
+    await ensureKeyring(this.#caller, "simulated");
+    return (await issueToken(this.#caller, { write: [], read: [], queries: [], ...order })).pass;
+  }
+
+  /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */
+  async admit(pass: Pass): Promise<{ admission: string }> {
+    await this.#keyring.check(this.#caller, pass);
+    return {
+      admission: JSON.stringify({ pass, ageMs: this.#caller.now() - this.#keyring.readAt } satisfies Admission),
+    };
+  }
 
   send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {
     const body = encoder.encode(JSON.stringify(readings));

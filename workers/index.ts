@@ -1,14 +1,16 @@
 import { Hono } from "hono";
 import { limits } from "../core/protocol/limits.ts";
+import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
-import { requireAdmin } from "./http/access.ts";
+import { authenticate, requireAdmin } from "./http/access.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
 import { inspectionRoutes } from "./rendezvous/inspection.ts";
-import { queryRoutes } from "./rendezvous/queries.ts";
+import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
+import { tokenRoutes } from "./rendezvous/tokens.ts";
 
 export {
   Catalog,
@@ -25,11 +27,17 @@ export { Multicast } from "./matcher/multicast.ts";
 const app = new Hono<Edge>({ strict: false });
 
 app.get("/health", (context) => context.json({ status: "pass" }));
+app.get("/ping", answerPing);
 app.use("/v1/*", allowAnyOrigin);
+// Issued tokens get this far, so each of these routes checks a scope.
+app.use(authenticate);
+app.route("/v1", readingRoutes);
+app.route("/", influxRoutes);
+app.route("/v1", subscribeRoutes);
+app.route("/v1", resultRoutes);
 app.use(requireAdmin);
 app.get("/v1/limits", (context) => context.json(limits));
-app.route("/v1", readingRoutes);
-app.route("/v1", subscribeRoutes);
+app.route("/v1", tokenRoutes);
 app.route("/v1", streamRoutes);
 app.route("/v1", inspectionRoutes);
 app.route("/v1", queryRoutes);

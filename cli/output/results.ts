@@ -18,7 +18,8 @@ export function historyLines(results: readonly Result[], names: readonly string[
 export function resultLines(result: Result): string[] {
   const { start, end, closed, revision, readingCount, other } = result;
   const state = !closed ? "open" : revision > 1 ? `revision ${revision}` : "closed";
-  const heading = `${start} to ${end}  ${[state, counted(readingCount, "reading"), ...caveatsOf(result)].join(", ")}`;
+  const count = readingCount === null ? [] : [counted(readingCount, "reading")];
+  const heading = `${start} to ${end}  ${[state, ...count, ...caveatsOf(result)].join(", ")}`;
   const rows = rowsOf(result);
   if (rows.length === 0) return [heading, ""];
   const names = Object.keys(rows[0]!);

@@ -71,6 +71,8 @@ export interface InstalledQuery {
   since: number;
   /** Who keeps its history. An ad-hoc query has none, and is installed for as long as it is watched. */
   operator: string | null;
+  /** The id of the issued token that an ad-hoc query counts against. */
+  startedBy?: string;
   /** What it may have published while it read another stream. */
   revisionsUsed?: Revisions;
 }

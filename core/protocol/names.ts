@@ -14,6 +14,8 @@ export const registerHosts: readonly Host[] = ["enam", "wnam", "weur"];
 export const copyName = (register: string, copy: number) => `${register.split("@")[0]}@${registerHosts[copy]}`;
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
+/** The catalog's second volume, so that tokens take no room from names and are not read with them. */
+export const tokensName = `deployment/tokens@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/rendezvous-${id}@${host}`;

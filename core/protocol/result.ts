@@ -12,7 +12,8 @@ export interface Result {
   complete: boolean;
   /** 0 while the window is open. */
   revision: number;
-  readingCount: number;
+  /** Null for a token that may see only some of the rows. */
+  readingCount: number | null;
   flags: Flag[];
   rows: Row[];
   other?: Row;

@@ -2,7 +2,7 @@ import type { Refusal } from "../../core/protocol/messages.ts";
 
 /** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
 export class Failure extends Error {
-  readonly status: 400 | 401 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
+  readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
   readonly code: string;
   /** Further keys of the error's body. */
   readonly details: Record<string, unknown>;
@@ -37,6 +37,15 @@ export function notFound(kind: "stream" | "query", name: string): Failure {
 export function nameTaken(name: string, kind: "stream" | "query"): Failure {
   const message = `${JSON.stringify(name)} is already a ${kind}. Streams and queries share one set of names.`;
   return new Failure(409, "name_taken", message);
+}
+
+export function forbidden(message: string): Failure {
+  return new Failure(403, "forbidden", message);
+}
+
+/** The same whether or not there is anything of that name. */
+export function outOfScope(scope: "write" | "read" | "queries", name: string): Failure {
+  return forbidden(`This token does not have ${JSON.stringify(name.slice(0, 64))} in its "${scope}" scope.`);
 }
 
 /** For work that an alarm will try again. False if it ended in a `Failure`. */

@@ -17,6 +17,7 @@ import {
 import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
 import { planOf, streamOf, warningsFor } from "./plans.ts";
 import { catalogEntries, catalogEntry } from "./registers.ts";
+import { screenFor } from "./screens.ts";
 import { describeStream, releaseName } from "./streams.ts";
 import { askRendezvous } from "./suspicion.ts";
 
@@ -112,15 +113,20 @@ export async function deleteQuery(caller: Caller, name: string): Promise<void> {
   await settle(caller, entry);
 }
 
-export async function latestResult(caller: Caller, name: string, closedOnly: boolean): Promise<string | null> {
+/** `restriction` is a token's `where`, here and below. */
+export async function latestResult(caller: Caller, name: string, closedOnly: boolean, restriction?: string) {
   const { entry, directory } = await requireQuery(caller, name);
-  return (await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly })).json;
+  const screen = screenFor(entry, restriction);
+  const { json } = await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly });
+  return json && screen(json);
 }
 
-export async function resultHistory(caller: Caller, name: string, range: HistoryRange) {
+export async function resultHistory(caller: Caller, name: string, range: HistoryRange, restriction?: string) {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
-  return demand(caller, "operator", entry.operator, "history", range);
+  const screen = screenFor(entry, restriction);
+  const page = await demand(caller, "operator", entry.operator, "history", range);
+  return { ...page, results: page.results.flatMap((json) => screen(json) ?? []) };
 }
 
 /**

@@ -31,7 +31,7 @@ async function demand<Role extends RegisterRole, Method extends MethodOf<Role>>(
 }
 
 /** One register, seen from outside. */
-class RegisterClient<Value> {
+export class RegisterClient<Value> {
   readonly #caller: Caller;
   readonly #address: { role: RegisterRole; name: string; key: string };
 
@@ -95,13 +95,17 @@ export async function editDirectory(caller: Caller, incarnation: string, edit: E
 }
 
 /** In the order of their names. */
-export async function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
-  const entries: CatalogEntry[] = [];
+export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
+  return catalogValues(caller, catalogName);
+}
+
+export async function catalogValues<Value>(caller: Caller, name: string): Promise<Value[]> {
+  const entries: Value[] = [];
   for (let after: string | null = ""; after !== null; ) {
-    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", catalogName, "list", {
+    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", name, "list", {
       after,
     });
-    entries.push(...(page.values as CatalogEntry[]));
+    entries.push(...(page.values as Value[]));
     after = page.next;
   }
   return entries;

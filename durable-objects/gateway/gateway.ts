@@ -39,7 +39,9 @@ export class Gateway implements Handlers<"gateway">, Events {
     return resuming ? this.#holdings.views.size > 0 && sockets < 4 : sockets < 1 && this.#holdings.fill < 0.5;
   }
 
-  async socketOpened(socket: Socket, { sql, query, where, cursor, ack }: Record<string, string>): Promise<void> {
+  async socketOpened(socket: Socket, parameters: Record<string, string>): Promise<void> {
+    const { sql, query, where, cursor, ack, admission } = parameters;
+    if (admission !== undefined) this.#holdings.passes.admit(socket, JSON.parse(admission));
     if (sql === undefined && query === undefined) return;
     await this.#handle(
       socket,
@@ -47,17 +49,22 @@ export class Gateway implements Handlers<"gateway">, Events {
     );
   }
 
-  socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
+  async socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
+    const check = this.#holdings.passes.overdue();
+    if (check) await check;
     return this.#handle(socket, parseFrame(message));
   }
 
   socketClosed(socketId: string): void {
-    const { subscriptions } = this.#holdings;
+    const { subscriptions, passes } = this.#holdings;
+    passes.forget(socketId);
     for (const subscription of subscriptions.ofSocket(socketId).values()) subscriptions.suspend(subscription);
   }
 
   /** Forwards before it logs, so that the next hop does not wait for the write. Frames do: their cursors rest on it. */
   async deliver(delivery: Delivery) {
+    const check = this.#holdings.passes.overdue();
+    if (check) await check;
     const missed = forward(this.#port, hostIn(this.#port.name)!, delivery);
     if (this.#holdings.views.size > 0) this.#take(delivery.items);
     return { ...done, missed: await missed };
@@ -72,7 +79,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     return (await succeeds(() => this.#holdings.recheck(incarnation))) ? done : unreachable;
   }
 
-  alarm(): Promise<void> {
+  async alarm(): Promise<void> {
+    await this.#holdings.passes.review();
     return this.#holdings.tend();
   }
 

@@ -10,6 +10,7 @@ import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Filters } from "./filters.ts";
 import { Log } from "./log.ts";
+import { Passes } from "./passes.ts";
 import { Playback } from "./playback.ts";
 import { Repeats } from "./repeats.ts";
 import { type Subscription, Subscriptions } from "./subscriptions.ts";
@@ -19,6 +20,7 @@ import { type Channel, offers, Watches } from "./watches.ts";
 import { sendError } from "./wire.ts";
 
 const retryMs = 30_000;
+const recheckedKey = "recheckedAt";
 /** How often a gateway that has any view looks after itself, at the least. */
 export const tendMs = 300_000;
 
@@ -26,6 +28,7 @@ export const tendMs = 300_000;
 export class Holdings {
   readonly views: Views;
   readonly subscriptions: Subscriptions;
+  readonly passes: Passes;
   readonly watches: Watches;
   readonly repeats: Repeats;
   readonly log: Log;
@@ -42,6 +45,7 @@ export class Holdings {
     this.#records = records;
     this.views = new Views(port, records);
     this.subscriptions = new Subscriptions(port, records, this.views);
+    this.passes = new Passes(port, records, this.subscriptions);
     this.watches = new Watches(port, records);
     this.repeats = new Repeats(records);
     this.log = new Log(records, ({ items }) => {
@@ -86,11 +90,13 @@ export class Holdings {
     // Even when all is quiet: a restart closes sockets without a word, and only an event will notice.
     port.wakeBy(Math.min(port.now() + tendMs, ...unheld().map((view) => view.leasedUntil)));
     // In case word of a change did not get through.
-    const streams = new Set(this.views.where(() => true).map(({ incarnation }) => incarnation));
+    const due = this.#recheckDue();
+    const streams = new Set(this.views.where(() => due).map(({ incarnation }) => incarnation));
     await fanOut([...streams], (incarnation) => succeeds(() => this.recheck(incarnation)));
     const released = await fanOut(this.watches.all(), (channel) => succeeds(() => this.#release(channel)));
     if (released.includes(false)) port.wakeBy(port.now() + retryMs);
-    else if (this.views.size + this.subscriptions.size + this.watches.all().length === 0) await port.erase();
+    else if (this.views.size + this.subscriptions.size + this.passes.size + this.watches.all().length === 0)
+      await port.erase();
   }
 
   /** Brings the views of a stream into line with its directory. */
@@ -102,6 +108,14 @@ export class Holdings {
       if (directory && (view.query === undefined || offers(directory, view.topic))) this.#redefine(view, directory);
       else await this.#follow(view, directory ? "query" : "stream");
     }
+  }
+
+  /** Issued tokens wake a gateway far more often than its streams need looking at. */
+  #recheckDue(): boolean {
+    if (this.passes.size === 0) return true;
+    const due = this.#port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + tendMs;
+    if (due) this.#records.put(recheckedKey, this.#port.now());
+    return due;
   }
 
   async #release(channel: Channel): Promise<void> {
@@ -139,10 +153,12 @@ export class Holdings {
   /** A named query may have new SQL, under which a view's `where` may no longer make sense. */
   #redefine(view: View, { queries }: Directory): void {
     const query = queries.find(({ id, operator }) => id === view.topic && operator !== null);
-    if (!query || query.sql === view.sql || !this.views.get(view.id)) return;
+    if (!query || !this.views.get(view.id)) return;
+    const restriction = view.restriction && { ...view.restriction, version: query.version };
+    if (query.sql === view.sql && restriction?.version === view.restriction?.version) return;
     const failure = whereFailure(view, storedPlan(query.sql));
     if (failure) this.#drop(view, failure);
-    else this.views.update(view, { sql: query.sql });
+    else this.views.update(view, { sql: query.sql, restriction });
   }
 
   /** Without a failure to tell them of, it must have no subscriptions. */

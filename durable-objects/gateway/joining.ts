@@ -3,10 +3,12 @@ import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
 import { type Item, resultsOrigin } from "../../core/protocol/delivery.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
+import type { Pass } from "../../core/protocol/tokens.ts";
 import { Failure } from "../control/failure.ts";
 import { warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import type { Port, Socket } from "../port.ts";
+import { requireViewAllowance, seesFields } from "./allowances.ts";
 import { type Holdings, tendMs } from "./holdings.ts";
 import { Frames } from "./rendering.ts";
 import type { Subscription } from "./subscriptions.ts";
@@ -39,20 +41,21 @@ export class Joining {
     };
     this.#holdings.subscriptions.add(subscription);
     try {
-      await this.#join(subscription, request, await targetOf(this.#port, request.interest, socket.region));
+      const pass = this.#holdings.passes.of(socket);
+      await this.#join(subscription, request, await targetOf(this.#port, request.interest, socket.region, pass), pass);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       this.#holdings.fail(subscription, error);
     }
   }
 
-  async #join(subscription: Subscription, request: Request, target: Target): Promise<void> {
+  async #join(subscription: Subscription, request: Request, target: Target, pass?: Pass): Promise<void> {
     const port = this.#port;
     const { subscriptions, watches, playback } = this.#holdings;
     const { directory, topic, plan } = target;
     const { incarnation } = directory;
     if (!subscriptions.has(subscription)) return;
-    const view = this.#viewFor(request, target);
+    const view = this.#viewFor(request, target, pass);
     subscriptions.attach(subscription, view.id);
     port.wakeBy(port.now() + tendMs);
 
@@ -72,7 +75,7 @@ export class Joining {
     if (request.ack) socket.meter = { ...socket.meter, acks: true };
     const resumed = this.#begin(socket, subscription, request.cursor, [
       ...target.warnings,
-      ...warningsFor(plan, directory, tally),
+      ...(seesFields(pass, plan.from) ? warningsFor(plan, directory, tally) : []),
     ]);
     if (latest?.json && (latest.open || !resumed)) {
       // Closed or not, it is a state and no event: it has no place in the log, and a slow client may do without.
@@ -93,14 +96,17 @@ export class Joining {
   }
 
   /** A full gateway takes only those that resume, up to twice its limits. */
-  #viewFor({ interest, cursor }: Request, { directory, topic, sql, plan }: Target): View {
+  #viewFor({ interest, cursor }: Request, { directory, topic, sql, plan, restriction }: Target, pass?: Pass): View {
     const { views, fill } = this.#holdings;
     const query = "query" in interest ? interest.query : undefined;
-    const wish = { incarnation: directory.incarnation, topic, sql, query, where: interest.where };
+    const wish = { incarnation: directory.incarnation, topic, sql, query, where: interest.where, restriction };
     const resumes = (views.find(wish, plan)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))
       throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
-    return views.open(wish, plan);
+    // The scope itself bounds the views that are a named query and no more.
+    const startedBy = query === undefined || wish.where !== undefined ? pass?.id : undefined;
+    if (startedBy !== undefined && !views.find(wish, plan)) requireViewAllowance(views, startedBy);
+    return views.open({ ...wish, startedBy }, plan);
   }
 
   #latest({ directory, topic }: Target) {

@@ -3,7 +3,7 @@ import type { Item } from "../../core/protocol/delivery.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";
 import type { Port, Socket } from "../port.ts";
 import type { Entry, Log } from "./log.ts";
-import { Frames, type Matches, type Rendered } from "./rendering.ts";
+import { definitionOf, Frames, type Matches, type Rendered } from "./rendering.ts";
 import type { Repeats } from "./repeats.ts";
 import type { Subscription, Subscriptions } from "./subscriptions.ts";
 import type { View, Views } from "./views.ts";
@@ -149,7 +149,7 @@ export class Playback {
   }
 
   #render(view: View, { position, items, bytes }: Entry, from: number): Frames {
-    const key = `${position}/${from}/${view.id}/${view.sql}`;
+    const key = `${position}/${from}/${view.id}/${definitionOf(view)}`;
     if (this.#kept.has(key)) return this.#kept.get(key)!;
     const frames = new Frames(view, items, from);
     const characters = [...this.#kept.values()].reduce((sum, other) => sum + other.characters, 0);

@@ -5,11 +5,13 @@ import type { Result } from "../../core/protocol/result.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
 import type { AggregatePlan, FilterPlan } from "../../core/sql/plan.ts";
 import { orFailure, planOf } from "../control/plans.ts";
+import { screenOf } from "../control/screens.ts";
 import type { View } from "./views.ts";
 import { type Frame, gapFrame } from "./wire.ts";
 
 /** Readings projected at a time. A select list can make each many times larger than it came. */
 const sliceRows = 32;
+const withheld = `The query has changed, and this token's "where" could not be applied to a result from around then.`;
 
 /** A frame for all of a view's subscriptions. */
 export interface Rendered extends Frame {
@@ -24,7 +26,7 @@ export type Matches = (ArrayLike<number> | undefined)[];
 
 type Renderer = (items: Item[], from: number, matches: Matches | undefined) => Iterator<Rendered>;
 
-const renderers = new WeakMap<View, { sql: string; renderer: Renderer }>();
+const renderers = new WeakMap<View, { definition: string; renderer: Renderer }>();
 
 /** The frames that some items make for a view. Each is written when a socket first has room for it, and only once. */
 export class Frames implements Iterable<Rendered> {
@@ -34,10 +36,11 @@ export class Frames implements Iterable<Rendered> {
 
   /** The view's first `from` readings or results are left out. */
   constructor(view: View, items: Item[], from = 0, matches?: Matches) {
-    if (renderers.get(view)?.sql !== view.sql) {
+    const definition = definitionOf(view);
+    if (renderers.get(view)?.definition !== definition) {
       const plan = planOf(view.sql);
       renderers.set(view, {
-        sql: view.sql,
+        definition,
         renderer: plan.kind === "filter" ? forReadings(plan) : forResults(view, plan),
       });
     }
@@ -57,15 +60,23 @@ export class Frames implements Iterable<Rendered> {
   }
 }
 
+/** All that a view's frames depend on and that can change. */
+export function definitionOf({ sql, restriction }: View): string {
+  return restriction ? `${restriction.version}/${sql}` : sql;
+}
+
 function concerns({ topic }: View, item: Item): boolean {
   return item.topic === topic || item.topic === resultsTopic;
 }
 
 function forResults(view: View, plan: AggregatePlan): Renderer {
   const keeps = view.where === undefined ? undefined : orFailure(compileRowFilter(view.where, plan));
-  const frameOf = (item: Item): Frame => {
+  const screen = view.restriction && screenOf(plan, view.restriction.version, view.restriction.where);
+  const frameOf = (item: Item): Frame | undefined => {
     if (item.type === "gap") return gapFrame(item.reason);
-    const { json } = item as Item & { json: string };
+    const { json: whole } = item as Item & { json: string };
+    const json = screen ? screen(whole) : whole;
+    if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
     const result: Result | undefined = keeps && JSON.parse(json);
     return {
       type: "result",
@@ -74,8 +85,10 @@ function forResults(view: View, plan: AggregatePlan): Renderer {
   };
   return function* (items, from) {
     const own = items.filter((item) => concerns(view, item));
-    for (let count = from + 1; count <= own.length; count++)
-      yield { ...frameOf(own[count - 1]!), offset: count < own.length ? count : null, item: own[count - 1]! };
+    for (let count = from + 1; count <= own.length; count++) {
+      const frame = frameOf(own[count - 1]!);
+      if (frame) yield { ...frame, offset: count < own.length ? count : null, item: own[count - 1]! };
+    }
   };
 }
 

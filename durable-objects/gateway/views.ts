@@ -20,17 +20,22 @@ export interface View extends Channel {
   where: string | undefined;
   /** The name of its query, if it has one. */
   query: string | undefined;
+  /** For a named query that is read with a token's `where`: that, and the version whose SQL is `sql`. */
+  restriction?: { where: string; version: number } | undefined;
+  /** The id of the issued token that it counts against. */
+  startedBy?: string | undefined;
   leasedUntil: number;
 }
 
 type Wish = Omit<View, "id" | "key" | "leasedUntil">;
 
 /** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
-function keyOf({ incarnation, topic, query, where }: Wish, plan: Plan): string {
-  return JSON.stringify([query === undefined && incarnation, topic === readingsTopic ? plan.canonical : topic, where]);
+function keyOf({ incarnation, topic, query, where, restriction }: Wish, plan: Plan): string {
+  const asked = [query === undefined && incarnation, topic === readingsTopic ? plan.canonical : topic, where];
+  return JSON.stringify(restriction ? [...asked, restriction.where] : asked);
 }
 
-const charactersOf = ({ key, sql }: View) => key.length + sql.length;
+export const charactersOf = ({ key, sql }: View) => key.length + sql.length;
 
 export class Views {
   characters = 0;
@@ -72,7 +77,7 @@ export class Views {
     return this.#byKey.get(key)!;
   }
 
-  update(view: View, change: Partial<Pick<View, "incarnation" | "sql" | "leasedUntil">>): void {
+  update(view: View, change: Partial<Pick<View, "incarnation" | "sql" | "restriction" | "leasedUntil">>): void {
     this.characters -= charactersOf(view);
     this.#list(Object.assign(view, change));
     this.#records.put(prefix + view.id, view);

@@ -11,6 +11,7 @@ import { under } from "../kit/keys.ts";
 import { survey } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
+import { requireQueryAllowance } from "./allowances.ts";
 import type { Target } from "./targets.ts";
 
 const prefix = "watch/";
@@ -61,6 +62,7 @@ export class Watches {
       const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
         if (!adHoc && !offers(current, topic))
           throw new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
+        if (adHoc) requireQueryAllowance(current, adHoc);
         const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
         if (watches.length > limits.watchesPerStreamMax) {
           throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);

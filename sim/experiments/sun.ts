@@ -104,7 +104,7 @@ export async function run(): Promise<boolean> {
     meter.running = false;
     await scheduler.sleep(120_000);
     await noteEvents();
-    const counted = (await control.results("sites")).reduce((sum, { readingCount }) => sum + readingCount, 0);
+    const counted = (await control.results("sites")).reduce((sum, { readingCount }) => sum + readingCount!, 0);
     const between = (from: number, to: number) => [...events.values()].filter(({ time }) => time >= from && time < to);
     return { counted, steady: between(settledAt, dawn), day: between(dawn, dawn + dayMs) };
   };

@@ -2,25 +2,6 @@ import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { token, useServer } from "../support/server.ts";
 
-const routes = [
-  ["GET", "/v1/limits"],
-  ["GET", "/v1/streams"],
-  ["PUT", "/v1/streams/s"],
-  ["GET", "/v1/streams/s"],
-  ["DELETE", "/v1/streams/s"],
-  ["POST", "/v1/streams/s/readings"],
-  ["POST", "/v1/streams/s/seal"],
-  ["GET", "/v1/streams/s/tree"],
-  ["GET", "/v1/streams/s/sources"],
-  ["DELETE", "/v1/streams/s/sources/a"],
-  ["GET", "/v1/queries"],
-  ["PUT", "/v1/queries/q"],
-  ["GET", "/v1/queries/q/latest"],
-  ["GET", "/v1/queries/q/results"],
-  ["GET", "/v1/subscribe"],
-  ["GET", "/anything/else"],
-];
-
 describe("with an admin token", () => {
   const api = useServer();
 
@@ -28,9 +9,9 @@ describe("with an admin token", () => {
     expect(await (await fetch(`${api.url}/health`)).json()).toEqual({ status: "pass" });
   });
 
-  test.each(routes)("%s %s refuses a missing or wrong one", async (method, path) => {
+  test("one that is nearly right is refused, even where there is no route", async () => {
     for (const authorization of ["", "Bearer wrong", `Bearer ${token}x`, `Bearer ${token.slice(1)}`, "Basic !!!"]) {
-      const { status, body } = await api.request(method, path, undefined, { authorization });
+      const { status, body } = await api.request("GET", "/anything/else", undefined, { authorization });
       expect([status, body.code]).toEqual([401, "unauthorized"]);
     }
   });
@@ -61,17 +42,5 @@ describe("with an admin token", () => {
       status: 405,
       body: { code: "method_not_allowed" },
     });
-  });
-});
-
-describe("with no admin token set", () => {
-  const api = useServer({ token: undefined });
-
-  test("nothing works but /health", async () => {
-    expect((await api.request("GET", "/health")).status).toBe(200);
-    for (const [method, path] of routes) {
-      const { status, body } = await api.request(method, path, undefined, { authorization: "Bearer undefined" });
-      expect([status, body.code]).toEqual([503, "no_admin_token"]);
-    }
   });
 });

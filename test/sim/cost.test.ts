@@ -4,11 +4,13 @@ import { hour, second, T, World } from "../support/world.ts";
 const freePlan = { requests: 100_000, rowsWritten: 100_000 };
 const day = 24 * hour;
 
-test("one sensor every 10 s with one query fits a day of the free plan, and then costs nothing", async () => {
+test("one sensor every 10 s with a token of its own and one query fits a day of the free plan, and then costs nothing", async () => {
   // A short retention, so that the day also pays for dropping results.
   const world = await World.start({ sql: "SELECT source, AVG(v) FROM s GROUP BY source WINDOW 1m", retention: "1h" });
+  const pass = await world.run(world.worker.issueToken({ write: ["s"] }));
   for (let time = T; time < T + day; time += 10 * second) {
     await world.until(time);
+    await world.run(world.worker.admit(pass));
     await world.send({ source: "attic", time, v: 20 });
   }
   const { requests, rowsWritten } = world.cluster;

@@ -7,7 +7,7 @@ import { Failure } from "../../durable-objects/control/failure.ts";
 import { requireScope } from "../http/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, nameOf } from "../http/context.ts";
-import { isWorthNoting, router, submissionOf } from "./readings.ts";
+import { isWorthNoting, noteRefused, router, submissionOf } from "./readings.ts";
 
 /** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
 const version = "1.8.0-bridgenet";
@@ -54,7 +54,7 @@ async function write(context: EdgeContext, streamParameter: string, defaultPreci
     if (outcome.rejected > 0) throw partialWrite(outcome);
     return context.body(null, 204);
   } catch (error) {
-    if (isWorthNoting(error)) await router.noteRefused(caller, stream, error);
+    if (isWorthNoting(error)) await noteRefused(context, stream, error);
     throw error;
   }
 }

@@ -1,44 +1,65 @@
 import { Hono } from "hono";
 import { limits } from "../../core/protocol/limits.ts";
+import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
+import { passOf, requireScope } from "../http/access.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
+import { withoutTokens } from "../http/redaction.ts";
 import { readingParameters } from "../http/schemas.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
-const router = new Router();
+export const router = new Router();
 
 export const readingRoutes = new Hono<Edge>().post("/streams/:name/readings", async (context) => {
   const stream = nameOf(context);
+  requireScope(context, "write", stream);
   const caller = callerOf(context);
-  const noteRefused = (refused: { status: number; code: string; message: string }) =>
-    router.noteRefused(caller, stream, refused);
   try {
     const outcome = await router.submit(caller, await submissionOf(context, stream));
     const { accepted, duplicate, late, rejected, problems } = outcome;
     if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
-    await noteRefused({ status: 422, code: problems[0]!.code, message: problems[0]!.message });
+    await noteRefused(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
     return context.json(outcome, 422);
   } catch (error) {
-    // Overload is not noted, since noting is more load.
-    if (error instanceof Failure && error.status < 429) await noteRefused(error);
+    if (isWorthNoting(error)) await noteRefused(context, stream, error);
     throw error;
   }
 });
 
-async function submissionOf(context: EdgeContext, stream: string): Promise<Submission> {
+export function noteRefused(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
+  const { status, code, message } = refused;
+  return router.noteRefused(callerOf(context), stream, { status, code, message: withoutTokens(context, message) });
+}
+
+/** Overload is not, since noting is more load. */
+export function isWorthNoting(error: unknown): error is Failure {
+  return error instanceof Failure && error.status < 429;
+}
+
+export async function submissionOf(
+  context: EdgeContext,
+  stream: string,
+  parameters = context.req.query(),
+): Promise<Submission> {
   const body = await readBody(context.req.raw, limits.bodyBytesMax);
   const idempotencyKey = context.req.header("idempotency-key") || undefined;
   if (idempotencyKey && idempotencyKey.length > limits.idempotencyKeyCharactersMax) {
     const message = `An Idempotency-Key may have ${limits.idempotencyKeyCharactersMax} characters at most.`;
     throw new Failure(400, "invalid_parameter", message);
   }
-  const parameters = context.req.query();
   const tags = Object.entries(parameters)
     .filter(([name]) => name.startsWith("tag."))
     .map(([name, value]): [string, string] => [name.slice("tag.".length), value]);
+  // ChirpStack says in the URL what kind of event a body is.
+  if (parameters.event) tags.unshift(["event", parameters.event]);
   const parsing = context.req.url.includes("?") ? validate(readingParameters, parameters, "invalid_parameter") : {};
-  const options = { ...parsing, tags, contentType: context.req.header("content-type") };
+  const options = {
+    ...parsing,
+    tags,
+    forcedSource: passOf(context)?.source,
+    contentType: context.req.header("content-type"),
+  };
   return { stream, body, options, idempotencyKey, region: regionsOf(context) };
 }

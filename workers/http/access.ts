@@ -1,37 +1,66 @@
 import type { MiddlewareHandler } from "hono";
-import { Failure } from "../../durable-objects/control/failure.ts";
-import type { Edge, EdgeContext } from "./context.ts";
+import type { Keyring, Pass } from "../../core/protocol/tokens.ts";
+import { Failure, forbidden, outOfScope } from "../../durable-objects/control/failure.ts";
+import { KeyringCopy } from "../../durable-objects/control/keyring-copy.ts";
+import { ensureKeyring } from "../../durable-objects/control/tokens.ts";
+import { callerOf, type Edge, type EdgeContext } from "./context.ts";
+import { presentedToken } from "./credentials.ts";
+import { looksSigned, newKey, verify } from "./signing.ts";
 
 const encoder = new TextEncoder();
 
-export const requireAdmin: MiddlewareHandler<Edge> = (context, next) => {
+/** One for each Worker isolate. */
+export const keyringCopy = new KeyringCopy();
+
+/** Lets in the admin token and any issued one that is in force. A route behind only this must check a scope. */
+export const authenticate: MiddlewareHandler<Edge> = async (context, next) => {
+  context.set("bearer", await bearerOf(context));
+  return next();
+};
+
+export const requireAdmin: MiddlewareHandler<Edge> = async (context, next) => {
+  if ((context.get("bearer") ?? (await bearerOf(context))) !== "admin") throw forbidden("This needs the admin token.");
+  return next();
+};
+
+/** What the request's token says; undefined for the admin token, which allows everything. */
+export function passOf(context: EdgeContext): Pass | undefined {
+  const bearer = context.get("bearer");
+  if (bearer === undefined) throw new Error("A route that checks a scope must come after `authenticate`.");
+  return bearer === "admin" ? undefined : bearer;
+}
+
+/** As `passOf`, but 403 unless the scope has that stream or query. */
+export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Pass | undefined {
+  const pass = passOf(context);
+  if (pass && !pass[scope].includes(name)) throw outOfScope(scope, name);
+  return pass;
+}
+
+/** The key is made when it is first needed, so that even a stream of bad tokens is judged from the copy. */
+export async function keyringOf(context: EdgeContext): Promise<Keyring> {
+  const caller = callerOf(context);
+  if (!(await keyringCopy.current(caller))) keyringCopy.adopt(await ensureKeyring(caller, newKey()));
+  return keyringCopy.keyring!;
+}
+
+async function bearerOf(context: EdgeContext): Promise<Pass | "admin"> {
   const secret = context.env.BRIDGENET_TOKEN;
   if (!secret) {
     throw new Failure(503, "no_admin_token", "This deployment has no admin token. Set the secret BRIDGENET_TOKEN.");
   }
-  const token = tokenOf(context);
+  const token = presentedToken(context);
   if (!token) {
     throw new Failure(401, "unauthorized", 'Send the token as "Authorization: Bearer TOKEN", or as ?token=TOKEN.');
   }
-  if (!equalInConstantTime(token, secret)) throw new Failure(401, "unauthorized", "That token is not valid.");
-  return next();
-};
-
-function tokenOf(context: EdgeContext): string | undefined {
-  const [, scheme, credentials] = /^(bearer|token|basic) +(.+)$/i.exec(context.req.header("authorization") ?? "") ?? [];
-  if (!scheme || !credentials) return context.req.query("token");
-  return scheme.toLowerCase() === "basic" ? passwordOf(credentials) : credentials;
+  if (equalInConstantTime(token, secret)) return "admin";
+  const pass = looksSigned(token) && (await verify(token, await keyringOf(context)));
+  if (!pass) throw new Failure(401, "unauthorized", "That token is not valid.");
+  await keyringCopy.check(callerOf(context), pass);
+  return pass;
 }
 
-function passwordOf(credentials: string): string | undefined {
-  try {
-    const pair = new TextDecoder().decode(Uint8Array.from(atob(credentials), (character) => character.charCodeAt(0)));
-    return pair.slice(pair.indexOf(":") + 1);
-  } catch {
-    return undefined;
-  }
-}
-
+/** The time taken depends on neither the secret's bytes nor on whether the lengths agree. */
 function equalInConstantTime(given: string, secret: string): boolean {
   const [left, right] = [encoder.encode(given), encoder.encode(secret)];
   const sameLength = left.length === right.length;

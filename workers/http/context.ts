@@ -1,12 +1,15 @@
 import type { Context } from "hono";
 import { namePattern } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
+import type { Pass } from "../../core/protocol/tokens.ts";
 import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
 import { Failure } from "../../durable-objects/control/failure.ts";
 import type { Caller } from "../../durable-objects/port.ts";
 
 export interface Edge {
   Bindings: Namespaces & { BRIDGENET_TOKEN?: string };
+  /** Whose request it is, once that has been checked. */
+  Variables: { bearer?: Pass | "admin" };
 }
 
 export type EdgeContext = Context<Edge>;
@@ -15,9 +18,8 @@ export function callerOf(context: EdgeContext): Caller {
   return cloudflareCaller(context.env);
 }
 
-/** The route's `:name`. */
-export function nameOf(context: EdgeContext): string {
-  const name = context.req.param("name") ?? "";
+/** The route's `:name`, unless another is given to check. */
+export function nameOf(context: EdgeContext, name = context.req.param("name") ?? ""): string {
   if (namePattern.test(name)) return name;
   const rule = "1 to 64 letters, digits, _, . and -, and does not start with . or -";
   throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${rule}.`);
@@ -28,9 +30,13 @@ export function givenParameters(context: EdgeContext): Record<string, string> {
   return Object.fromEntries(Object.entries(context.req.query()).filter(([, value]) => value !== ""));
 }
 
-/** `?region=`, and the region nearest the client's own location, which unlike its colo stays put between retries. */
+/**
+ * The token's region or else `?region=`, and the region nearest the client's own location, which unlike its colo stays
+ * put between retries.
+ */
 export function regionsOf(context: EdgeContext): { named: Region | undefined; nearest: Region } {
-  const given = context.req.query("region");
+  const bearer = context.get("bearer");
+  const given = (bearer === "admin" ? undefined : bearer?.region) ?? context.req.query("region");
   const named = regions.find((known) => known === given);
   if (given !== undefined && !named)
     throw new Failure(400, "invalid_parameter", `region must be one of ${regions.join(", ")}.`);

@@ -1,21 +1,28 @@
 import { Failure } from "../../durable-objects/control/failure.ts";
 import type { EdgeContext } from "./context.ts";
+import { withoutTokens } from "./redaction.ts";
+
+/** Clients of InfluxDB 1 and 3 look for the message under `error`. */
+const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;
 
 export function answerError(error: Error, context: EdgeContext): Response {
   if (!(error instanceof Failure)) {
-    console.error({ event: "request_failed", method: context.req.method, path: context.req.path, error: error.stack });
+    const [path, stack] = [context.req.path, error.stack ?? ""].map((text) => withoutTokens(context, text));
+    console.error({ event: "request_failed", method: context.req.method, path, error: stack });
     return context.json(
       { code: "internal", message: "Something went wrong here. The server's log has the cause." },
       500,
     );
   }
-  const { status, code, message, details } = error;
+  const { status, code, details } = error;
+  const message = withoutTokens(context, error.message);
   if (status === 401) context.header("www-authenticate", "Bearer");
   if (status === 429 || status === 503) {
     context.header("retry-after", "2");
     context.header("access-control-expose-headers", "retry-after");
   }
-  return context.json({ code, message, ...details }, status);
+  const forInflux = influxPathPattern.test(context.req.path) && { error: message };
+  return context.json({ code, message, ...forInflux, ...details }, status);
 }
 
 /** 405 where the path is known under another method, else 404. */

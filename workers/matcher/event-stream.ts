@@ -72,6 +72,8 @@ export function passingErrorStream(context: EdgeContext, error: unknown): Respon
 }
 
 function statusOf(code: string): Failure["status"] {
+  if (code === "unauthorized") return 401;
+  if (code === "forbidden") return 403;
   if (code.endsWith("_not_found") || code.endsWith("_deleted")) return 404;
   return code === "too_many" || code === "deleted" ? 409 : 400;
 }

@@ -1,12 +1,17 @@
 import { Hono } from "hono";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure, forbidden } from "../../durable-objects/control/failure.ts";
 import { enter } from "../../durable-objects/gateway/lobby.ts";
+import type { Admission } from "../../durable-objects/gateway/passes.ts";
 import { callDeadlineMs } from "../../durable-objects/port.ts";
+import { keyringCopy, passOf } from "../http/access.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
 import { deletedId, eventStream, passingErrorStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
+  const pass = passOf(context);
+  if (pass && pass.read.length + pass.queries.length === 0)
+    throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
   const { sql, query, where, cursor, ack } = givenParameters(context);
   if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
     return new Response(null, { status: 101, webSocket: await connect(context, { sql, query, where, cursor, ack }) });
@@ -24,14 +29,16 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   );
 });
 
-/** The gateway gets a request of its own, so the token goes no further than here. */
+/** The gateway gets a request of its own, so the token goes no further than here: only what it says does. */
 function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {
-  const region = regionOf(context);
+  const [region, pass] = [regionOf(context), passOf(context)];
   const parameters = Object.fromEntries(
     Object.entries(asked).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
   return enter(callerOf(context), region, parameters, async ({ name, resuming }) => {
     const search = new URLSearchParams({ ...parameters, name, region, resuming: String(resuming) });
+    if (pass)
+      search.set("admission", JSON.stringify({ pass, ageMs: Date.now() - keyringCopy.readAt } satisfies Admission));
     const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
       headers: { upgrade: "websocket" },
     });

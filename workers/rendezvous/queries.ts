@@ -10,6 +10,7 @@ import {
   requireQuery,
   resultHistory,
 } from "../../durable-objects/control/queries.ts";
+import { requireScope } from "../http/access.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, type Edge, givenParameters, nameOf, regionOf } from "../http/context.ts";
 import { latestParameters, queryBody, resultsParameters } from "../http/schemas.ts";
@@ -35,22 +36,26 @@ export const queryRoutes = new Hono<Edge>()
   .delete("/queries/:name", async (context) => {
     await deleteQuery(callerOf(context), nameOf(context));
     return context.body(null, 204);
-  })
+  });
 
+export const resultRoutes = new Hono<Edge>()
   .get("/queries/:name/latest", async (context) => {
+    const pass = requireScope(context, "queries", nameOf(context));
     const { closed } = validate(latestParameters, context.req.query(), "invalid_parameter");
-    const json = await latestResult(callerOf(context), nameOf(context), closed === "true");
+    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", pass?.where);
     return context.body(json ?? "null", 200, asJson);
   })
 
   .get("/queries/:name/results", async (context) => {
+    const pass = requireScope(context, "queries", nameOf(context));
     const {
       from,
       to,
       limit,
       after = null,
     } = validate(resultsParameters, givenParameters(context), "invalid_parameter");
-    const { results, next } = await resultHistory(callerOf(context), nameOf(context), { from, to, limit, after });
+    const range = { from, to, limit, after };
+    const { results, next } = await resultHistory(callerOf(context), nameOf(context), range, pass?.where);
     return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);
   });
 

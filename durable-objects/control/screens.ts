@@ -1,0 +1,37 @@
+import type { Result } from "../../core/protocol/result.ts";
+import type { AggregatePlan } from "../../core/sql/plan.ts";
+import { restrictRows } from "../../core/sql/restriction.ts";
+import { storedPlan } from "../../core/windows/query-set.ts";
+import { type Failure, forbidden } from "./failure.ts";
+
+/**
+ * What a token's `where` lets through of a named query's result, as JSON. Null if the result is of another version of
+ * the query, in which a column of the same name may mean something else.
+ */
+export type Screen = (json: string) => string | null;
+
+export function screenFailure(plan: AggregatePlan, restriction: string | undefined): Failure | undefined {
+  const judged = restriction === undefined ? undefined : restrictRows(plan, restriction);
+  return judged?.ok === false ? unscreenable(judged.reason) : undefined;
+}
+
+/** `plan` is that of `version`. 403 if the restriction cannot be applied to it. */
+export function screenOf(plan: AggregatePlan, version: number, restriction: string): Screen {
+  const judged = restrictRows(plan, restriction);
+  if (!judged.ok) throw unscreenable(judged.reason);
+  return (json) => {
+    // `other` and `readingCount` are made of every group.
+    const { other: _, ...result }: Result = JSON.parse(json);
+    if (result.version !== version) return null;
+    return JSON.stringify({ ...result, readingCount: null, rows: result.rows.filter(judged.keeps) } satisfies Result);
+  };
+}
+
+/** With no restriction, it lets everything through. */
+export function screenFor({ sql, version }: { sql: string; version: number }, restriction: string | undefined): Screen {
+  return restriction === undefined ? (json) => json : screenOf(storedPlan(sql), version, restriction);
+}
+
+function unscreenable(reason: string): Failure {
+  return forbidden(`This token's "where" cannot be applied to that query: ${reason}.`);
+}

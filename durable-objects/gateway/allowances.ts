@@ -1,0 +1,63 @@
+import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
+import { digest } from "../../core/protocol/hash.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Pass } from "../../core/protocol/tokens.ts";
+import type { Plan } from "../../core/sql/plan.ts";
+import { restrictSql } from "../../core/sql/restriction.ts";
+import { storedPlan } from "../../core/windows/query-set.ts";
+import { Failure, forbidden, outOfScope } from "../control/failure.ts";
+import { planOf } from "../control/plans.ts";
+import { charactersOf, type Views } from "./views.ts";
+
+/* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
+
+/** The SQL that is run for a token in place of its own. */
+export function permittedSql(sql: string, pass: Pass): { sql: string; plan: Plan } {
+  const plan = planOf(sql);
+  if (!pass.read.includes(plan.from)) throw outOfScope("read", plan.from);
+  if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
+    throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
+  if (pass.where === undefined) return { sql, plan };
+  const restricted = restrictSql(sql, pass.where);
+  if (restricted.ok) return restricted.value;
+  throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
+}
+
+/** Warnings tell of the fields of all of a stream's readings, so they are only for those who may read all. */
+export function seesFields(pass: Pass | undefined, stream: string): boolean {
+  return !pass || (pass.read.includes(stream) && pass.where === undefined);
+}
+
+/** Throws unless the token that asks for an ad-hoc query may have it installed. */
+export function requireQueryAllowance(directory: Directory, query: Omit<InstalledQuery, "since">): void {
+  if (query.startedBy === undefined) return;
+  refuseLookalike(directory, query);
+  if (directory.queries.some(({ id }) => id === query.id)) return;
+  const ofTokens = directory.queries.filter(({ startedBy }) => startedBy !== undefined);
+  const running = `ad-hoc aggregates running on stream ${directory.stream}. Unsubscribe from one first.`;
+  if (ofTokens.filter(({ startedBy }) => startedBy === query.startedBy).length >= limits.queriesPerTokenMax)
+    throw new Failure(409, "too_many", `This token already has ${limits.queriesPerTokenMax} ${running}`);
+  if (ofTokens.length >= limits.queriesOfTokensMax)
+    throw new Failure(409, "too_many", `Issued tokens already have ${limits.queriesOfTokensMax} ${running}`);
+}
+
+/** Queries and folds are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
+function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
+  if (queries.some((other) => other.id === id && other.sql === sql)) return;
+  const plan = storedPlan(sql);
+  const clashes = (other: InstalledQuery) => {
+    const { canonical, foldKey } = storedPlan(other.sql);
+    if (other.id === id) return canonical !== plan.canonical;
+    return foldKey !== plan.foldKey && digest(foldKey) === digest(plan.foldKey);
+  };
+  if (queries.some(clashes)) throw forbidden("This SQL has the digest of another query. Write it some other way.");
+}
+
+/** Throws unless the token may have another view made. */
+export function requireViewAllowance(views: Views, tokenId: string): void {
+  const started = views.where(({ startedBy }) => startedBy === tokenId);
+  const characters = started.reduce((sum, view) => sum + charactersOf(view), 0);
+  if (started.length < limits.filtersPerTokenMax && characters < limits.filterCharactersPerTokenMax) return;
+  const message = "This token has as many distinct subscriptions as it may. Unsubscribe from one first.";
+  throw new Failure(409, "too_many", message);
+}

@@ -1,0 +1,50 @@
+import { Hono } from "hono";
+import { limits } from "../../core/protocol/limits.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import type { TokenRecord } from "../../core/protocol/tokens.ts";
+import { checkRestriction } from "../../core/sql/restriction.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
+import { sqlFailure } from "../../durable-objects/control/plans.ts";
+import { issueToken, listTokens, revokeToken } from "../../durable-objects/control/tokens.ts";
+import { keyringCopy, keyringOf } from "../http/access.ts";
+import { readJson } from "../http/body.ts";
+import { callerOf, type Edge } from "../http/context.ts";
+import { tokenBody } from "../http/schemas.ts";
+import { sign } from "../http/signing.ts";
+
+export const tokenRoutes = new Hono<Edge>()
+  .get("/tokens", async (context) => context.json({ tokens: (await listTokens(callerOf(context))).map(summaryOf) }))
+
+  .post("/tokens", async (context) => {
+    const { expiresIn, ...order } = await readJson(context.req.raw, tokenBody);
+    if (new TextEncoder().encode(JSON.stringify(order)).length > limits.tokenBytesMax) {
+      const message = `A token's name, scopes, source and where may take ${limits.tokenBytesMax} bytes as JSON.`;
+      throw new Failure(400, "invalid_body", `${message} Share them out among several tokens.`);
+    }
+    const checked = order.where === undefined ? undefined : checkRestriction(order.where);
+    if (checked?.ok === false) throw sqlFailure(checked);
+    const keyring = await keyringOf(context);
+    const { pass, record } = await issueToken(callerOf(context), { ...order, lifeMs: expiresIn });
+    context.header("cache-control", "no-store");
+    return context.json({ ...summaryOf(record), token: await sign(pass, keyring) }, 201);
+  })
+
+  .delete("/tokens/:id", async (context) => {
+    keyringCopy.adopt(await revokeToken(callerOf(context), context.req.param("id")));
+    return context.body(null, 204);
+  });
+
+function summaryOf({ id, name, write, read, queries, source, where, region, createdAt, expiresAt }: TokenRecord) {
+  return {
+    id,
+    name: name ?? null,
+    write,
+    read,
+    queries,
+    source: source ?? null,
+    where: where ?? null,
+    region: region ?? null,
+    createdAt: formatTime(createdAt),
+    expiresAt: expiresAt === null ? null : formatTime(expiresAt),
+  };
+}
