@@ -3,6 +3,7 @@ import { defineSources, defineTree } from "./commands/inspect.ts";
 import { defineReplay } from "./commands/replay.ts";
 import { defineSend } from "./commands/send.ts";
 import { defineServe } from "./commands/serve.ts";
+import { defineToken } from "./commands/token.ts";
 import { defineWatch } from "./commands/watch.ts";
 import { CommandError, exitCodes } from "./errors.ts";
 import { interruptedExitCode, interruption } from "./interruption.ts";
@@ -23,7 +24,8 @@ Examples:
   );
 
 // A definition imports its implementation only when it runs, so no command pays for another's dependencies.
-for (const define of [defineServe, defineReplay, defineSend, defineWatch, defineTree, defineSources]) define(program);
+for (const define of [defineServe, defineReplay, defineSend, defineWatch, defineTree, defineSources, defineToken])
+  define(program);
 
 try {
   await program.parseAsync();

@@ -1,6 +1,6 @@
 import type { Interest } from "../core/protocol/frames.ts";
 import { namePattern } from "../core/protocol/names.ts";
-import { Api } from "./client/api.ts";
+import { Api, parseObject } from "./client/api.ts";
 import { type Connection, endpointOf } from "./client/connection.ts";
 import { type Event, subscribe } from "./client/subscription.ts";
 import { CommandError, sqlError } from "./errors.ts";
@@ -54,8 +54,20 @@ export function watch(target: string, options: WatchOptions): Promise<void> {
 
 async function interestOf(api: Api, target: string, where: string | undefined): Promise<Interest> {
   if (!namePattern.test(target)) return { sql: target, where };
-  if (!(await api.find(`/v1/streams/${target}`))) return { query: target, where };
+  if (!(await isStream(api, target))) return { query: target, where };
   return { sql: `SELECT * FROM "${target}"${where === undefined ? "" : ` WHERE ${where}`}` };
+}
+
+/** An issued token may not look a stream up, but it names those that it may read. */
+async function isStream(api: Api, name: string): Promise<boolean> {
+  const { read, queries } = scopesOf(api.endpoint.token);
+  if (queries.includes(name) || read.includes(name)) return !queries.includes(name);
+  return (await api.find(`/v1/streams/${name}`)) !== undefined;
+}
+
+function scopesOf(token: string): { read: unknown[]; queries: unknown[] } {
+  const { read, queries } = parseObject(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
+  return { read: Array.isArray(read) ? read : [], queries: Array.isArray(queries) ? queries : [] };
 }
 
 async function errorOf({ message, line, column }: Event & { type: "error" }, interest: Interest): Promise<Error> {

@@ -13,6 +13,8 @@ const passingStatuses = [408, 429, 500, 502, 503, 504];
 export class Refused extends CommandError {
   readonly status: number;
   readonly code: string;
+  /** Of a mistake in SQL. */
+  place: { line: number; column: number } | undefined;
 
   constructor(status: number, code: string, message: string) {
     super(status === 401 ? `${message} Check BRIDGENET_TOKEN or --token.` : message);
@@ -25,11 +27,13 @@ export interface Call {
   /** Bytes go as they are, anything else as JSON. */
   body?: Uint8Array | object;
   headers?: Record<string, string>;
+  /** For a request that is not safe to repeat. */
+  once?: boolean;
 }
 
 type Attempt = { ok: true; body: unknown } | { ok: false; error: CommandError; retryAfterMs: number | "never" };
 
-/** A server's HTTP routes. Any request may be repeated, so each must be idempotent or carry an `Idempotency-Key`. */
+/** A server's HTTP routes. Requests are repeated, so each must be idempotent, carry an `Idempotency-Key` or go `once`. */
 export class Api {
   readonly endpoint: Endpoint;
   readonly #signal: AbortSignal;
@@ -46,7 +50,7 @@ export class Api {
     for (let attempts = 1; ; attempts++) {
       const attempt = await this.#attempt(method, path, call);
       if (attempt.ok) return attempt.body as Reply;
-      if (attempt.retryAfterMs === "never" || attempts === attemptsMax) throw attempt.error;
+      if (attempt.retryAfterMs === "never" || call.once || attempts === attemptsMax) throw attempt.error;
       const waitMs = Math.max(attempt.retryAfterMs, backoffMs(attempts));
       if (Date.now() + waitMs > deadline) throw attempt.error;
       await sleep(waitMs, undefined, { signal: this.#signal });
@@ -103,6 +107,8 @@ function judge(url: string, { ok, status, headers }: Response, text: string): At
     typeof body?.code === "string" && typeof body.message === "string"
       ? new Refused(status, body.code, body.message)
       : new CommandError(`${url} answered HTTP ${status}, and not as bridgenet does. Check BRIDGENET_URL or --url.`);
+  if (error instanceof Refused && typeof body?.line === "number" && typeof body.column === "number")
+    error.place = { line: body.line, column: body.column };
   const passes = passingStatuses.includes(status) && body?.code !== "no_admin_token";
   return { ok: false, error, retryAfterMs: passes ? retryAfterMs(headers.get("retry-after") ?? "0") : "never" };
 }

@@ -1,6 +1,5 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { parseDuration } from "../../core/protocol/time.ts";
-import { addConnectionOptions, streamName } from "./options.ts";
+import type { Command } from "commander";
+import { addConnectionOptions, duration, streamName } from "./options.ts";
 
 export function defineTree(program: Command): void {
   const command = program
@@ -31,9 +30,4 @@ Examples:
     )
     .action(async (stream, id, options) => (await import("../sources.ts")).showSources(stream, id, options));
   addConnectionOptions(command);
-}
-
-function duration(text: string): string {
-  if (parseDuration(text) !== undefined) return text;
-  throw new InvalidArgumentError("Give a duration such as 30s, 15m or 1d.");
 }
