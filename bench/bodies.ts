@@ -3,11 +3,28 @@ import { Random } from "../sim/random.ts";
 export const readingsPerBody = 1000;
 const sources = 54;
 
-export type Format = "CSV" | "NDJSON";
+export type Format = "CSV" | "NDJSON" | "line protocol";
 
 /** Stand-ins of the right width, overwritten in each body. */
 const timeMark = "T".repeat(13);
 const serialMark = "S".repeat(6);
+
+type Row = Record<string, string>;
+
+const layouts: Record<Format, (rows: Row[]) => string[]> = {
+  CSV: (rows) => [Object.keys(rows[0]!), ...rows.map(Object.values)].map((cells) => cells.join(",")),
+  NDJSON: (rows) =>
+    rows.map(({ source, ...numbers }) => {
+      const members = Object.entries(numbers).map(([name, digits]) => `"${name}":${digits}`);
+      return `{"source":"${source}",${members.join(",")}}`;
+    }),
+  // In nanoseconds, as InfluxDB's clients send them.
+  "line protocol": (rows) =>
+    rows.map(({ source, time, ...numbers }) => {
+      const fields = Object.entries(numbers).map(([name, digits]) => `${name}=${digits}`);
+      return `motes,source=${source} ${fields.join(",")} ${time}000000`;
+    }),
+};
 
 /**
  * Returns a maker of bodies: 54 sources, a time and four numbers. Every body is stamped with the present and has a
@@ -23,14 +40,7 @@ export function bodyMaker(format: Format): () => Buffer {
     light: serialMark,
     voltage: (random.between(240_000, 280_000) / 100_000).toFixed(5),
   }));
-  const lines =
-    format === "CSV"
-      ? [Object.keys(rows[0]!), ...rows.map(Object.values)].map((cells) => cells.join(","))
-      : rows.map(({ source, ...numbers }) => {
-          const members = Object.entries(numbers).map(([name, digits]) => `"${name}":${digits}`);
-          return `{"source":"${source}",${members.join(",")}}`;
-        });
-  const text = lines.join("\n");
+  const text = layouts[format](rows).join("\n");
   const template = Buffer.from(text);
   const placesOf = (mark: string) => Array.from(text.matchAll(new RegExp(mark, "g")), ({ index }) => index);
   const [times, serials] = [placesOf(timeMark), placesOf(serialMark)];

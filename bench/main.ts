@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { bodyMaker, type Format } from "./bodies.ts";
 import { spread, whole } from "./figures.ts";
 import { freePort, Inspector } from "./inspector.ts";
+import { probeLimits } from "./limits.ts";
 import { compareSockets, timeDelivery } from "./sockets.ts";
 import { connections, load, startBaseline, startBridgenet } from "./targets.ts";
 import { followTide } from "./tide.ts";
@@ -55,6 +56,8 @@ async function watchMemory(): Promise<void> {
 const parts = {
   csv: () => compare("CSV"),
   ndjson: () => compare("NDJSON"),
+  line: () => compare("line protocol"),
+  limits: probeLimits,
   memory: watchMemory,
   tree: followTide,
   sockets: compareSockets,

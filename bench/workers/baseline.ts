@@ -15,7 +15,22 @@ export class Totals extends DurableObject {
     this.ctx.storage.sql.exec("INSERT INTO requests (body) VALUES (?)", body);
     const lines = body.split("\n");
     if (body[0] === "{") for (const line of lines) this.#add(JSON.parse(line));
+    else if (lines[0]!.includes("=")) for (const line of lines) this.#addPoint(line);
     else this.#addCsv(lines);
+  }
+
+  #addPoint(line: string): void {
+    const [series, fields, time] = line.split(" ");
+    const reading: Reading = { time: Number(time) };
+    for (const tag of series!.split(",").slice(1)) {
+      const equals = tag.indexOf("=");
+      reading[tag.slice(0, equals)] = tag.slice(equals + 1);
+    }
+    for (const field of fields!.split(",")) {
+      const equals = field.indexOf("=");
+      reading[field.slice(0, equals)] = Number(field.slice(equals + 1));
+    }
+    this.#add(reading);
   }
 
   #addCsv(lines: string[]): void {

@@ -32,6 +32,7 @@ export class Assembler {
   readonly #problems: Problem[] = [];
   #rejected = 0;
   readonly #fieldsByName = new Map<string, Field>();
+  #nameCount = 0;
   #nameBytes = 0;
 
   #index = -1;
@@ -62,6 +63,7 @@ export class Assembler {
       // Nesting lets a short body spell long names, so they count even if their readings are rejected.
       this.#nameBytes += field.name.length;
       if (this.#nameBytes > limits.decodedBytesMax) this.refusal = decodedTooLarge;
+      else if (++this.#nameCount > limits.fieldNamesPerRequestMax) this.refusal = tooManyNames;
     }
     return field;
   }
@@ -165,6 +167,7 @@ export class Assembler {
 }
 
 const tooManyReadings = tooLarge("too_many_readings", `The body has over ${limits.readingsPerRequestMax} readings.`);
+const tooManyNames = tooLarge("too_many_names", `The body has over ${limits.fieldNamesPerRequestMax} field names.`);
 const decodedTooLarge = tooLarge("too_large", `The readings take over ${limits.decodedBytesMax} bytes once decoded.`);
 
 function tagCells({ tags = [] }: DecodeOptions): Map<string, Cell> {

@@ -1,5 +1,6 @@
 import type { Span } from "../batch/row.ts";
 import { encodeUtf8 } from "../batch/utf8.ts";
+import { limits } from "../protocol/limits.ts";
 import { hasByteOrderMark } from "./ascii.ts";
 
 /** Windows-1252 differs from the first 256 code points of Unicode only in the bytes 0x80 to 0x9f. */
@@ -29,7 +30,7 @@ function utf16Order(body: Uint8Array): "utf-16le" | "utf-16be" | undefined {
  * itself, so one stray byte cannot garble the other readings of a request.
  */
 export function pointAtText(span: Span, bytes: Uint8Array, start: number, end: number): void {
-  if (isUtf8(bytes, start, end)) {
+  if (isTooLongToKeep(end - start) || isUtf8(bytes, start, end)) {
     span.point(bytes, start, end);
     return;
   }
@@ -44,6 +45,11 @@ export function pointAtText(span: Span, bytes: Uint8Array, start: number, end: n
     repaired[length++] = code < 0x80 ? code : 0x80 | (code & 0x3f);
   }
   span.point(repaired, 0, length);
+}
+
+/** Such a text costs its reading however it is decoded, so it is not worth a copy. */
+export function isTooLongToKeep(spelledBytes: number): boolean {
+  return spelledBytes > limits.readingBytesMax;
 }
 
 function isUtf8(bytes: Uint8Array, start: number, end: number): boolean {

@@ -12,6 +12,8 @@ export const limits = {
   decodedBytesMax: 48 * MiB,
   /** Past it: 413. */
   readingsPerRequestMax: 500_000,
+  /** Distinct names of fields. Beyond the first 10,000, one that returns may count again. Past it: 413. */
+  fieldNamesPerRequestMax: 100_000,
   /** Of one pack, which is held whole since any two may belong to one reading. Past it: 413. */
   senmlRecordsMax: 50_000,
   /** Past any of these five, that reading is rejected and the others count. */

@@ -30,6 +30,15 @@ test("problems name their line, in their message too", async () => {
   expect(stderr).toMatch(/^a.ndjson:1001: bad_json/);
 });
 
+test("line protocol, as an argument and as a file of several pieces", async () => {
+  const points = `m,host=a note="${"x".repeat(1000)}\n"\n`.repeat(1000);
+  const { values } = await send(["points.sent", "air,host=b temp=21.5", "a.lp", "--json"], {
+    cwd: directoryWith({ "a.lp": `${points}m v=oops\n` }),
+  });
+  expect(values).toMatchObject([{ accepted: 1001, problems: [{ file: "a.lp", line: 2001, code: "bad_line" }] }]);
+  expect((await api.ok("GET", "/v1/streams/points.sent/sources/b")).lastReading).toMatchObject({ temp: 21.5 });
+});
+
 test("it fails when no reading counts", async () => {
   expect(await send(["faulty", "time=never"])).toMatchObject({
     code: 1,
@@ -40,6 +49,7 @@ test("it fails when no reading counts", async () => {
 test.each([
   ["NDJSON", {}, ['{"v": 1}\n{"v"', ": 2}\n"]],
   ["CSV", {}, ['v,note\n1,a\n2,"two\n', 'lines"\n']],
+  ["points", {}, ['m v=1\nm v=2,note="two\n', 'lines"\n']],
   ["headless", { columns: ["v", "w"] }, ["1,1\n", "2,2\n"]],
 ])("a pipe of %s that stays open is sent as it comes", async (stream, settings, writes) => {
   await api.stream(stream, settings);

@@ -57,6 +57,13 @@ test("a request past a limit is 413", () => {
   expect(decode(ndjson(longNames))).toMatchObject({ status: 413, code: "too_large" });
 });
 
+test("names count against their limit when they are new, and not when they return", () => {
+  const rounds = range(limits.fieldNamesPerRequestMax / 1000 + 1);
+  const csvOf = (nameOf) => rounds.map((round) => `time,${range(1000).map((n) => nameOf(round, n))}\n5,1\n`).join("");
+  expect(decode(csvOf((round, n) => `f${round}_${n}`))).toMatchObject({ status: 413, code: "too_many_names" });
+  expect(read(csvOf((round, n) => `f${round % 2}_${n}`)).readings).toHaveLength(rounds.length);
+});
+
 test("lists the first problems and counts them all", () => {
   const result = read(ndjson(range(300).map((index) => ({ time: index % 2 ? "never" : 5 }))));
   expect(result.rejected).toBe(150);

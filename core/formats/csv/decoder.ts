@@ -86,7 +86,7 @@ class CsvDecoder {
 
   #useHeader(texts: readonly string[]): void {
     const assembler = this.#assembler;
-    assembler.forgetFields();
+    if (assembler.holdsManyFields) assembler.forgetFields();
     const fields = columnNames(texts, assembler.roles).map((name) => assembler.field(name));
     const source = fields.reduce((best, field) => (field.sourceRank < best.sourceRank ? field : best));
     const time = fields.reduce((best, field) => (field.timeRank < best.timeRank ? field : best));

@@ -14,7 +14,7 @@ import {
   RETURN,
   SPACE,
 } from "../ascii.ts";
-import { pointAtText } from "../encoding.ts";
+import { isTooLongToKeep, pointAtText } from "../encoding.ts";
 
 /** A cell that is not empty, without its quotes or the blanks around it. */
 export interface RawCell {
@@ -81,7 +81,7 @@ export class CsvScanner {
 
   pointAt(text: Span, { start, end, escaped }: RawCell): void {
     pointAtText(text, this.bytes, start, end);
-    if (escaped) text.write(text.toString().replaceAll('""', '"'));
+    if (escaped && !isTooLongToKeep(end - start)) text.write(text.toString().replaceAll('""', '"'));
   }
 
   /** The row as strings, up to its last filled cell. */

@@ -15,7 +15,7 @@ import {
   QUOTE,
   SPACE,
 } from "../ascii.ts";
-import { pointAtText } from "../encoding.ts";
+import { isTooLongToKeep, pointAtText } from "../encoding.ts";
 import { quote } from "../faults.ts";
 
 /** A place in JSON text, which knows its line. */
@@ -75,7 +75,7 @@ export class JsonScanner {
     pointAtText(text, bytes, start + 1, close);
     let literal = true;
     for (let at = start + 1; literal && at < close; at++) literal = bytes[at] !== BACKSLASH && bytes[at]! >= SPACE;
-    if (!literal) {
+    if (!literal && !isTooLongToKeep(close - start - 1)) {
       try {
         text.write(JSON.parse(`"${text}"`));
       } catch {

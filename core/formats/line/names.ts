@@ -6,9 +6,6 @@ import type { Assembler } from "../assembler.ts";
 import type { Field } from "../fields.ts";
 import { EQUALS, nameKinds, TokenReader } from "./tokens.ts";
 
-/** Past this many, the names seen so far are forgotten, so that a body of ever new ones stays small in memory. */
-const namesKeptMax = 10_000;
-
 /** The name of a tag or a field, and what earlier lines had after it. */
 export class Name {
   readonly field: Field;
@@ -49,7 +46,7 @@ export class NameReader {
 
   /** Call it between lines. */
   forgetIfMany(): void {
-    if (this.#names.size <= namesKeptMax) return;
+    if (!this.#assembler.holdsManyFields) return;
     this.#names.clear();
     this.#namesByHash.clear();
     this.#assembler.forgetFields();

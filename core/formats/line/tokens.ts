@@ -1,6 +1,6 @@
 import type { Span } from "../../batch/row.ts";
 import { BACKSLASH, byteAt, COMMA, END, isLineBreak, SPACE } from "../ascii.ts";
-import { pointAtText } from "../encoding.ts";
+import { isTooLongToKeep, pointAtText } from "../encoding.ts";
 
 export const EQUALS = 0x3d;
 
@@ -57,7 +57,7 @@ export class TokenReader {
     }
     pointAtText(text, bytes, start, at);
     this.wasUtf8 = text.bytes === bytes;
-    if (escaped) removeEscapes(text, isEscapable);
+    if (escaped && !isTooLongToKeep(at - start)) removeEscapes(text, isEscapable);
     return at;
   }
 }
