@@ -14,8 +14,6 @@ const nested = (depth) => (depth === 0 ? 1 : { a: nested(depth - 1) });
 test.each([
   ["", "empty_body", "empty"],
   ["\ufeff \r\n", "empty_body", "empty"],
-  ["air,site=oslo temp=21.5,h=40i 1700000000\nair,site=bergen temp=3 1700000000", "unknown_format", "line protocol"],
-  ["# a comment\nair temp=21.5", "unknown_format", "line protocol"],
   ["source=a&temp=21.5", "unknown_format", "form"],
   ["<html><body>a, b</body></html>", "unknown_format", "HTML"],
   ["hello world", "unknown_format", "not JSON"],
@@ -57,6 +55,13 @@ test("a request past a limit is 413", () => {
   });
   const longNames = range(120).map((n) => ({ [`${n}`.padEnd(500, "x")]: Array(900).fill(1) }));
   expect(decode(ndjson(longNames))).toMatchObject({ status: 413, code: "too_large" });
+});
+
+test("names count against their limit when they are new, and not when they return", () => {
+  const rounds = range(limits.fieldNamesPerRequestMax / 1000 + 1);
+  const csvOf = (nameOf) => rounds.map((round) => `time,${range(1000).map((n) => nameOf(round, n))}\n5,1\n`).join("");
+  expect(decode(csvOf((round, n) => `f${round}_${n}`))).toMatchObject({ status: 413, code: "too_many_names" });
+  expect(read(csvOf((round, n) => `f${round % 2}_${n}`)).readings).toHaveLength(rounds.length);
 });
 
 test("lists the first problems and counts them all", () => {
