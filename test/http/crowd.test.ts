@@ -59,8 +59,14 @@ test("leaves and partitions split under load, and nothing is missed or repeated"
   const sensors = new Sensors();
   const leafCount = async () =>
     (await api.ok("GET", "/v1/streams/busy/tree")).cells.filter(({ kind }) => kind === "leaf").length;
+  let sentAt = Date.now();
   const burst = async () => {
-    for (let count = 0; count < 5; count++) await api.send("busy", sensors.next(50, Date.now()));
+    for (let count = 0; count < 5; count++) {
+      // A slow machine sends more at a time, so that the load is still a reading a millisecond.
+      const size = Math.min(Math.max(50, Date.now() - sentAt), 1000);
+      sentAt = Date.now();
+      await api.send("busy", sensors.next(size, sentAt));
+    }
   };
   await eventually(async () => {
     await burst();

@@ -40,13 +40,15 @@ test("the tree grows and shrinks with its load, and every reading counts once", 
     kind: "leaf",
     load: expect.any(Number),
     slots: expect.any(Number),
-    replicas: [],
+    replicas: [{ id: expect.stringMatching(/^cell-\d+$/), region: "wnam" }],
+    deposed: false,
     overload: null,
   });
   expect(events[0]).toMatchObject({
     type: "split",
     cell: "cell-1",
-    reason: expect.stringMatching(/^Its load .* to cell-2\.$/),
+    // Replicas take ids from the same series.
+    reason: expect.stringMatching(new RegExp(`^Its load .* to ${cells[1].id}\\.$`)),
   });
   const listed = await everySource("tide", "&limit=7");
   expect(listed.map(({ id }) => id)).toEqual(Array.from({ length: 100 }, (_, source) => String(source)).sort());

@@ -31,7 +31,8 @@ export class Api {
     const raw = body === undefined || typeof body === "string" || body instanceof Uint8Array;
     const response = await fetch(this.url + path, {
       method,
-      headers: { authorization: `Bearer ${token}`, ...headers },
+      // workerd drops a connection that has been idle for five seconds, which races with its reuse on a busy machine.
+      headers: { authorization: `Bearer ${token}`, connection: "close", ...headers },
       body: raw ? body : JSON.stringify(body),
     });
     const text = await response.text();
