@@ -10,6 +10,7 @@ const headBytes = 1024;
 const accepted = "Send JSON, NDJSON, CSV, line protocol or SenML.";
 
 const formPattern = /^(?!sep=.$)[\w.%+[\]-]+=/i;
+const multipartPattern = /^--\S+\r\ncontent-(?:disposition|type):/i;
 const jsonStartPattern = /^\s*(?:[[{]\s*$|\[\s*\{)/;
 const objectLinePattern = /^\s*\{\s*"[^"]+"\s*:/;
 
@@ -26,6 +27,9 @@ export function detectFormat(bytes: Uint8Array, options: DecodeOptions): Format 
   if (bytes[start] === OPEN_BRACKET) return /csv/i.test(contentType ?? "") && /^\[[a-z]/i.test(head) ? "csv" : "json";
   if (bytes[0] === 0x1f && bytes[1] === 0x8b) return unknown(`The body is gzip data inside gzip. Compress it once.`);
   if (head.startsWith("PK\x03\x04")) return unknown("The body is a zip archive or a workbook. Save it as CSV.");
+  if (multipartPattern.test(head)) {
+    return unknown("The body is a multipart form. Send the file itself: with curl, --data-binary @FILE and not -F.");
+  }
   if (isLineProtocol(bytes, options)) return "line";
 
   const lines = head.split(/[\r\n]+/, 12).filter((line) => line !== "" && !line.startsWith("#"));

@@ -9,10 +9,14 @@ import type { DecodeOptions } from "./types.ts";
 const namesShownMax = 8;
 
 const timeNamePattern = /time|date|(?:^|[._])(?:ts|at|when|epoch)$/i;
+const isoTimePattern = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d/;
 const sourceNamePattern = /^(?:sensor|device|dev|station|node|mote)[ _.-]?(?:id|name|eui)$/i;
 /** The days from 1900 to the years 2000 to 2099, with a fraction for the time of day. */
 const serialDays = { least: 36_526, most: 73_050 };
 const runTogetherPattern = /^20\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\d{4}|\d{6})?$/;
+
+const partlyTimed =
+  "Some readings have a time and others have none, so those got that of their arrival. If that is wrong, as under a spreadsheet's merged cells, give each its time.";
 
 /** Notices when the rules give a source or a time that the sender can hardly have meant. The readings still count. */
 export class Warnings {
@@ -23,6 +27,8 @@ export class Warnings {
   #sourceField: string | undefined;
   #timeField: string | false | undefined;
   #isFirst = true;
+  /** Whether the first reading had no time, until one that differs has been warned of. */
+  #firstStamped: boolean | undefined;
 
   constructor(options: DecodeOptions, defaultSource: Span) {
     this.#options = options;
@@ -42,9 +48,14 @@ export class Warnings {
       this.list.push(unmatched("timeField", this.#timeField, "the time of its arrival", fields));
       this.#timeField = undefined;
     }
+    if (this.#firstStamped === !row.stamped) {
+      this.list.push(partlyTimed);
+      this.#firstStamped = undefined;
+    }
     if (!this.#isFirst) return;
     this.#isFirst = false;
     const { source, sourceField, timeField, precision } = this.#options;
+    if (timeField === undefined) this.#firstStamped = row.stamped;
     if (unnamed && !source && !sourceField) this.#add(sourceHint(fields));
     if (row.stamped && timeField === undefined) this.#add(timeHint(fields));
     if (time?.type === NUMBER && !precision) this.#add(numberHint(time));
@@ -83,7 +94,9 @@ function sourceHint(fields: readonly Field[]): string | undefined {
 }
 
 function timeHint(fields: readonly Field[]): string | undefined {
-  const likely = fields.find((field) => timeNamePattern.test(field.key) && mayBeTime(field));
+  const likely =
+    fields.find((field) => timeNamePattern.test(field.key) && mayBeTime(field)) ??
+    fields.find((field) => mayBeTime(field) && isoTimePattern.test(`${field.text}`));
   if (!likely) return undefined;
   const advice = /^[^.]+\.0\./.test(likely.key)
     ? `${quote(likely.key)} is inside a list; if that lists readings, send it as the top-level array.`

@@ -27,7 +27,7 @@ test("problems name their line, in their message too", async () => {
     { file: "a.ndjson", line: 1003, code: "late" },
   ];
   expect(values).toMatchObject([{ accepted: 1001, duplicate: 0, late: 1, rejected: 1, problems }]);
-  expect(stderr).toMatch(/^a.ndjson:1001: bad_json/);
+  expect(stderr).toMatch(/^warning: Some readings have a time.*\na.ndjson:1001: bad_json/);
 });
 
 test("line protocol, as an argument and as a file of several pieces", async () => {

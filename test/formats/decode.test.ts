@@ -16,6 +16,13 @@ test.each([
   ["\ufeff \r\n", "empty_body", "empty"],
   ["source=a&temp=21.5", "unknown_format", "form"],
   ["<html><body>a, b</body></html>", "unknown_format", "HTML"],
+  [
+    '--x\r\nContent-Disposition: form-data; name="f"\r\n\r\ntime,v\n5,1\n\r\n--x--\r\n',
+    "unknown_format",
+    "--data-binary",
+  ],
+  ["source,time,tempa,2024-01-31T10:00:00Z,3b,2024-01-31T10:00:00Z,4", "bad_header", "--data-binary"],
+  ["time,temp1706713445,21.51706713446,22", "bad_header", "--data-binary"],
   ["hello world", "unknown_format", "not JSON"],
   ["42", "unknown_format", "not JSON"],
   ["source time v\na 1 2", "unknown_format", "delimiter"],
@@ -23,6 +30,11 @@ test.each([
   [Uint8Array.from(range(200), (index) => index * 37 + 200), "unknown_format", "binary"],
 ])("refuses body %#, saying what it is", (body, code, cause) => {
   expect(decode(body)).toMatchObject({ ok: false, status: 400, code, message: expect.stringContaining(cause) });
+});
+
+test("equals signs in every row do not make CSV line protocol, nor does a measurement called time make that CSV", () => {
+  expect(read("time,k,flow (n=3)\n5,a=b,2").readings).toMatchObject([{ k: "a=b", "flow (n=3)": 2 }]);
+  expect(read("time,host=a v=\ntime,host=a v=1")).toMatchObject({ readings: [{ v: 1 }], codes: ["bad_line"] });
 });
 
 test("content outranks a wrong label", () => {

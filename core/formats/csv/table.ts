@@ -155,7 +155,14 @@ function refuseHeader(header: SampleRow, rows: SampleRow[], options: DecodeOptio
     }
   }
   const data = texts.find(isData);
-  if (data === undefined || namesTime(texts, roles)) return undefined;
+  if (data === undefined) return undefined;
+  if (namesTime(texts, roles)) {
+    if (rows.length > 1) return undefined;
+    return unreadable(
+      "bad_header",
+      `The CSV is one line, with names and also the value ${quote(data)}. If curl -d took out its line breaks, use --data-binary.`,
+    );
+  }
   return unreadable(
     "no_header",
     `Line ${line} should be the CSV's header, but holds the value ${quote(data)}. Add a header, or name the columns with the columns setting.`,

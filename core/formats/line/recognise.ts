@@ -1,5 +1,6 @@
 import { decodeUtf8 } from "../../batch/utf8.ts";
 import { HASH, lineEnd, SPACE } from "../ascii.ts";
+import { Roles } from "../fields.ts";
 import type { DecodeOptions } from "../types.ts";
 import { EQUALS } from "./tokens.ts";
 
@@ -25,7 +26,8 @@ export function startsAsPoint(line: string): boolean {
 }
 
 /** Whether a body is line protocol, though its first lines may be broken. */
-export function isLineProtocol(bytes: Uint8Array, { contentType, columns, delimiter }: DecodeOptions): boolean {
+export function isLineProtocol(bytes: Uint8Array, options: DecodeOptions): boolean {
+  const { contentType, columns, delimiter } = options;
   const head = bytes.subarray(0, headBytes);
   if (head[0] === HASH && decodeUtf8(head, 0, lineEnd(head, 0)) === declaration) return true;
   if (!head.includes(EQUALS)) return false;
@@ -35,10 +37,17 @@ export function isLineProtocol(bytes: Uint8Array, { contentType, columns, delimi
   if (startsAsPoint(first)) return !saidCsv || second.includes("=");
   // The cells of CSV and the texts of JSON may hold anything.
   const others = firstLines(head, linesMax).slice(1);
-  const isHeader = !first.includes("=") && /[,;\t|]/.test(first);
-  if (saidCsv || isHeader || others.some((line) => line.startsWith("{"))) return false;
+  if (saidCsv || isHeader(first, options) || others.some((line) => line.startsWith("{"))) return false;
   if (likelyPattern.test(first) && !otherPattern.test(first) && others.every((line) => line.includes("="))) return true;
   return 2 * others.filter(startsAsPoint).length >= Math.max(1, others.length);
+}
+
+/** A column's name may hold an equals sign, but a point has one in its first tag, and no bare tag called `time`. */
+function isHeader(line: string, options: DecodeOptions): boolean {
+  const cells = line.split(/[,;\t|]/);
+  if (cells.length < 2 || cells[1]!.includes("=")) return false;
+  const roles = new Roles(options);
+  return !line.includes("=") || cells.some((cell) => roles.givesTime(cell.trim()));
 }
 
 /** Without their indentation, and leaving out comments. */
