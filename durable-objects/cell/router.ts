@@ -21,6 +21,8 @@ export interface Submission {
   idempotencyKey: string | undefined;
   /** The one that the request names goes before the stream's, and that before the one nearest the sender. */
   region: { named: Region | undefined; nearest: Region };
+  /** Takes secrets out of a problem's message, which quotes the body and is kept with its source. */
+  redact?: (message: string) => string;
 }
 
 /**
@@ -51,6 +53,7 @@ export class Router implements DirectoryCache {
         if (cached && !sameSettings(cached, current)) continue;
         throw new Failure(decoded.status, decoded.code, decoded.message);
       }
+      for (const problem of decoded.problems) problem.message = submission.redact?.(problem.message) ?? problem.message;
       const directory = this.remember(
         found ?? (await ensureStream(caller, stream, region.named ?? region.nearest)).directory,
       );

@@ -269,6 +269,8 @@ test("a token that is sent in the wrong place is in no error, refused request or
       ["POST", `/v1/streams/s&token=${stray}/readings`, "{}"],
       ["POST", `/v1/streams/s/readings?token=${stray}`, "{"],
       ["POST", `/write?db=s&precision=s%3Ftoken=${stray}`, "m v=1"],
+      ["POST", "/write?db=s", `m,host=a v=${stray}`],
+      ["POST", "/v1/streams/s/readings", { source: "a", time: stray }],
       ["PUT", "/v1/streams/s", { [stray]: 1 }],
       ["GET", `/v1/queries/${stray}/latest`],
     ]) {
@@ -276,6 +278,7 @@ test("a token that is sent in the wrong place is in no error, refused request or
       expect(reply.status, url).toBeGreaterThanOrEqual(400);
       heard.push(reply.body);
     }
+    heard.push(await server.ok("GET", "/v1/streams/s/sources/a"));
   }
   const { refused } = await server.ok("GET", "/v1/streams/s");
   expect(JSON.stringify(refused)).toContain("[token]");

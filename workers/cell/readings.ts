@@ -61,5 +61,6 @@ export async function submissionOf(
     forcedSource: passOf(context)?.source,
     contentType: context.req.header("content-type"),
   };
-  return { stream, body, options, idempotencyKey, region: regionsOf(context) };
+  const redact = (message: string) => withoutTokens(context, message);
+  return { stream, body, options, idempotencyKey, region: regionsOf(context), redact };
 }
