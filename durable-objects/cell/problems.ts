@@ -10,6 +10,9 @@ import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 const hourMs = 3_600_000;
 /** A device that has never been told the time counts from 1970, or from 2000. */
 const unsetClockBefore = Date.UTC(2001, 0, 1);
+/** Seconds that are taken for nanoseconds, as on InfluxDB's routes, land in 1970 too. */
+const unsetHint =
+  " The sender's clock looks unset: set it, or send no time. If the clock is right, set `precision` to its unit.";
 
 /** Words for the rows that a leaf found late or from the future. */
 export function problemsOf(
@@ -42,8 +45,7 @@ function whyLate(time: number, now: number, { settings, lateBefore }: Directory)
   if (time >= now - latenessMs) {
     return `${age}. Readings before ${formatTime(lateBefore)} were already late when the stream's settings changed.`;
   }
-  const hint =
-    time < unsetClockBefore ? " The sender's clock looks unset: set it, or send no time." : zoneHint(now - time);
+  const hint = time < unsetClockBefore ? unsetHint : zoneHint(now - time);
   return `${age}, and the stream's lateness is ${formatDuration(latenessMs)}, so it counts in no window.${hint}`;
 }
 

@@ -96,6 +96,12 @@ test("precision is nanoseconds unless given, but version 3 goes by size", async 
   expect(times.sort()).toEqual(targets.map(([, timeMs], index) => [index, Math.floor(timeMs)]));
 });
 
+test("seconds sent with no precision are late, and the source says why", async () => {
+  await api.ok("POST", "/write?db=seconds", `m,host=a v=1 ${Math.floor(Date.now() / 1000)}`);
+  const { lastProblem } = await api.ok("GET", "/v1/streams/seconds/sources/a");
+  expect(lastProblem).toMatchObject({ code: "late", message: expect.stringContaining("precision") });
+});
+
 test("with accept_partial=false, a bad line keeps the others out", async () => {
   await api.stream("whole");
   const reply = await api.request("POST", "/api/v3/write_lp?db=whole&accept_partial=false", "m v=1\nm v=");
