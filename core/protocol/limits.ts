@@ -65,6 +65,17 @@ export const limits = {
   /** One result as JSON. Past it, its last rows are dropped and it is flagged `truncated`. */
   resultCharactersMax: 8 * MiB,
 
+  /** Past any of these three: 400, with line and column. */
+  joinInputsMax: 6,
+  unionBranchesMax: 16,
+  /** Queries over queries, one upon another. */
+  queryLevelsMax: 8,
+  /** The queries that read one query. Past it: 409. */
+  readersMax: 256,
+  /** The rows that a join makes of one window, and that a window takes in. Past either, the result is `truncated`. */
+  joinRowsMax: 100_000,
+  windowRowsMax: 2_000_000,
+
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,
   frameBytesMax: 64 * KiB,

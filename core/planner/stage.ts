@@ -1,0 +1,54 @@
+import { digest } from "../protocol/hash.ts";
+import type { Host } from "../protocol/regions.ts";
+import type { Branch } from "../sql/derived/plan.ts";
+
+/** Some terms of a branch, joined. */
+export interface Part {
+  branch: number;
+  /** In the order of its tuples' rows, which is that of `inOrder`. */
+  terms: number[];
+  /** Whether each term's filter is applied where its rows come from. */
+  filtered: boolean;
+}
+
+/** Where a part comes from: with one term, that input's own operator; with more, an operator that joins two parts. */
+export interface Stage extends Part {
+  /** Characters a second, as planned. */
+  rate: number;
+  join?: Join;
+}
+
+export interface Join {
+  sides: [Stage, Stage];
+  signature: string;
+  /** Where it is made, unless it is shared. */
+  host: Host;
+  /** An equal operator that runs already. The rest says how to make one if that has gone meanwhile. */
+  shared?: { operator: string; host: Host };
+}
+
+/** Gives each input's name the id of its query. */
+export type IdOf = (input: string) => string;
+
+function termKey({ terms }: Branch, term: number, filtered: boolean, idOf: IdOf): string {
+  const { input, filter } = terms[term]!;
+  return JSON.stringify([idOf(input), (filtered && filter?.canonical) || null]);
+}
+
+/** An order that does not depend on how a query was written, so that equal joins give equal tuples. */
+export function inOrder(branch: Branch, terms: readonly number[], filtered: boolean, idOf: IdOf): number[] {
+  const keys = new Map(terms.map((term) => [term, termKey(branch, term, filtered, idOf)]));
+  return terms.toSorted((left, right) =>
+    keys.get(left) === keys.get(right) ? left - right : keys.get(left)! < keys.get(right)! ? -1 : 1,
+  );
+}
+
+/** Parts with one signature have the same tuples, whatever their queries and the order in which they are joined. */
+export function signatureOf(branch: Branch, { terms, filtered }: Omit<Part, "branch">, idOf: IdOf): string {
+  const equalities = branch.equalities.flatMap(({ columns, asText }) => {
+    const within = columns.filter(({ term }) => terms.includes(term));
+    const places = within.map(({ term, column }) => JSON.stringify([terms.indexOf(term), column]));
+    return places.length < 2 ? [] : [JSON.stringify([places.sort(), asText])];
+  });
+  return digest(JSON.stringify([terms.map((term) => termKey(branch, term, filtered, idOf)), equalities.sort()]));
+}
