@@ -65,8 +65,8 @@ export function join(
   return finished(false);
 }
 
-/** Undefined for what equals nothing. */
-function spell(row: Row, column: string, asText: boolean): string | undefined {
+/** Equal for values that are equal in a join; undefined for what equals nothing. */
+export function spell(row: Row, column: string, asText: boolean): string | undefined {
   const value = Object.hasOwn(row, column) ? row[column] : null;
   if (typeof value === "object") return undefined;
   return JSON.stringify(asText && typeof value === "number" ? String(value) : value);

@@ -1,0 +1,24 @@
+import type { DerivedPlan } from "../sql/derived/plan.ts";
+import type { Layout } from "./layout.ts";
+import type { Stage } from "./stage.ts";
+
+/**
+ * One line, such as `((traffic[n > 5] ⋈ air)@weur ⋈ noise)@enam → enam`, which ends with the host of the query's own
+ * operator. Filters that are left to that follow their branch.
+ */
+export function describe({ branches }: DerivedPlan, { stages, host }: Layout): string {
+  const ofStage = ({ branch, terms, filtered, join }: Stage): string => {
+    if (join && !join.shared) return `(${join.sides.map(ofStage).join(" ⋈ ")})@${join.host}`;
+    const names = terms
+      .toSorted()
+      .map((term) => branches[branch]!.terms[term]!)
+      .map(({ input, filter }) => (filtered && filter ? `${input}[${filter.text}]` : input))
+      .join(" ⋈ ");
+    return join?.shared ? `shared(${names})@${join.shared.host}` : names;
+  };
+  const ofBranch = (stage: Stage) => {
+    const left = stage.filtered ? [] : branches[stage.branch]!.terms;
+    return ofStage(stage) + left.map(({ filter }) => (filter ? `[${filter.text}]` : "")).join("");
+  };
+  return `${stages.map(ofBranch).join(" ∪ ")} → ${host}`.replace(/\s+/g, " ");
+}

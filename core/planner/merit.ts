@@ -1,0 +1,39 @@
+/** Figures this close are a tie: the order of a sum must not decide. */
+const tolerance = 1e-9;
+
+/** What plans are compared by, in this order. */
+export interface Merit {
+  readonly cost: number;
+  /** Σ rate over the links that the plan adds, however short. */
+  readonly traffic: number;
+  /** The joins that it shares; more is better. */
+  readonly shares: number;
+}
+
+/** Below zero if `left` is better. */
+export function byMerit(left: Merit, right: Merit): number {
+  return difference(left.cost, right.cost) || difference(left.traffic, right.traffic) || right.shares - left.shares;
+}
+
+/** The best `count`, best first; ties go to the earlier. It spares sorting many for a few. */
+export function bestOf<Item extends Merit>(items: Iterable<Item>, count: number): Item[] {
+  const best: Item[] = [];
+  for (const item of items) {
+    let place = best.length;
+    while (place > 0 && byMerit(item, best[place - 1]!) < 0) place--;
+    if (place === count) continue;
+    best.splice(place, 0, item);
+    if (best.length > count) best.pop();
+  }
+  return best;
+}
+
+/** The place of the least; ties go to the earlier. */
+export function leastAt(costs: readonly number[]): number {
+  const least = Math.min(...costs);
+  return costs.findIndex((cost) => difference(cost, least) === 0);
+}
+
+function difference(left: number, right: number): number {
+  return Math.abs(left - right) <= tolerance * Math.min(left, right) ? 0 : left - right;
+}

@@ -1,0 +1,65 @@
+import type { Host } from "../protocol/regions.ts";
+import type { Branch } from "../sql/derived/plan.ts";
+import type { Problem } from "./blueprint.ts";
+import { JoinGraph, type TermSet, termsIn } from "./graph.ts";
+import { sampleTerm } from "./sample.ts";
+import { Sizes } from "./sizes.ts";
+import { type IdOf, inOrder, type Part, signatureOf } from "./stage.ts";
+
+/** The parts of one branch, either all filtered at the inputs or none. Nothing is measured until it is asked for. */
+export class Parts {
+  readonly index: number;
+  readonly filtered: boolean;
+  readonly graph: JoinGraph;
+  readonly #problem: Problem;
+  readonly #branch: Branch;
+  readonly #idOf: IdOf;
+  readonly #signatures = new Map<TermSet, string>();
+  #sizes: Sizes | undefined;
+
+  constructor(problem: Problem, index: number, filtered: boolean) {
+    this.index = index;
+    this.filtered = filtered;
+    this.#problem = problem;
+    this.#branch = problem.plan.branches[index]!;
+    this.#idOf = (input) => problem.inputs.get(input)!.id;
+    this.graph = new JoinGraph(this.#branch);
+  }
+
+  get sizes(): Sizes {
+    this.#sizes ??= new Sizes(
+      this.#branch,
+      this.graph,
+      termsIn(this.graph.all).map((term) => sampleTerm(this.#branch, term, this.filtered, this.#inputOf(term).sample)),
+    );
+    return this.#sizes;
+  }
+
+  /** Characters a second; above zero. */
+  rateOf(set: TermSet): number {
+    return (1000 * this.sizes.charsOf(set)) / this.#problem.plan.inputWindow.everyMs;
+  }
+
+  hostOf(term: number): Host {
+    return this.#inputOf(term).host;
+  }
+
+  hasFilter(set: TermSet): boolean {
+    return termsIn(set).some((term) => this.#branch.terms[term]!.filter);
+  }
+
+  partOf(set: TermSet): Part {
+    const terms = inOrder(this.#branch, termsIn(set), this.filtered, this.#idOf);
+    return { branch: this.index, terms, filtered: this.filtered };
+  }
+
+  signatureOf(set: TermSet): string {
+    const signature = this.#signatures.get(set) ?? signatureOf(this.#branch, this.partOf(set), this.#idOf);
+    this.#signatures.set(set, signature);
+    return signature;
+  }
+
+  #inputOf(term: number) {
+    return this.#problem.inputs.get(this.#branch.terms[term]!.input)!;
+  }
+}

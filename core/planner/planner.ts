@@ -1,0 +1,103 @@
+/** Plan generation and placement as one choice (after Pietzuch et al.): the plan with the least Σ rate × latency. */
+import type { Blueprint, Problem } from "./blueprint.ts";
+import { describe } from "./describe.ts";
+import { type Layout, placed } from "./layout.ts";
+import { bestOf, byMerit, type Merit } from "./merit.ts";
+import { fewestOverflows, listOrders, type Order, stageOf } from "./orders.ts";
+import { Parts } from "./parts.ts";
+import { type Pool, poolOf } from "./pool.ts";
+import { Ranking } from "./ranking.ts";
+import { resultRate } from "./result-rate.ts";
+import { equalsFinder, offersOf, sharesUnfiltered } from "./sharing.ts";
+
+/** The default for `Problem.radiusMs`. */
+export const reuseRadiusMs = 100;
+
+/** So many plans, the best on the pool, go to the solver. */
+const finalistsMax = 6;
+
+/** Deterministic. `inputs` must hold every input of the plan, and the atlas or `policy.also` a host. */
+export function planQuery(problem: Problem): Blueprint {
+  const { plan, inputs, space } = problem;
+  const { pool, rate, orders } = listPlans(problem);
+  const ranking = new Ranking(problem, pool, rate, orders);
+  const ranked = orders.flatMap((each) =>
+    bestOf(
+      each.map((order) => ranking.rank(order)),
+      finalistsMax,
+    ),
+  );
+
+  // A union's best plan is ranked once for each branch, and a self-join has orders that differ only in its aliases.
+  const drafts = new Set<string>();
+  const finalists = new Map<string, Layout & Merit & { description: string }>();
+  for (const each of ranked.sort(byMerit)) {
+    if (finalists.size === finalistsMax) break;
+    const stages = ranking.ordersOf(each).map((order) => stageOf(space, pool, order, each.at));
+    const draft = { host: pool.hosts[each.at]!, stages, rate };
+    if (drafts.size === drafts.add(describe(plan, draft)).size) continue;
+    const layout = placed(problem, draft);
+    const description = describe(plan, layout);
+    if (finalists.has(description)) continue;
+    finalists.set(description, { ...layout, description, traffic: each.traffic, shares: each.shares });
+  }
+
+  const [best, ...losers] = [...finalists.values()].sort(byMerit);
+  const { host, stages, description, cost } = best!;
+  return {
+    host,
+    stages,
+    description,
+    cost,
+    rate,
+    measured: plan.branches.every(({ terms }) => terms.every(({ input }) => inputs.get(input)!.sample !== null)),
+    // The plans that differ from the best in at most one branch.
+    considered: orders.reduce((total, each) => total + each.length - 1, 1),
+    losers: losers.map(({ description, cost }) => ({ description, cost })),
+  };
+}
+
+/** The candidate orders of each branch, priced on one pool, and the rate of the query's results. */
+function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[][] } {
+  const { plan, space } = problem;
+  const equalsOf = equalsFinder(problem);
+  const branches = plan.branches.map((_, index) => {
+    const [pushed, lifted] = [new Parts(problem, index, true), new Parts(problem, index, false)];
+    const ways = [{ parts: pushed, equals: equalsOf(pushed) }];
+    // A filter left to the top only adds traffic, unless it lets a join be shared.
+    const equals = lifted.hasFilter(lifted.graph.all) ? equalsOf(lifted) : undefined;
+    if (equals && [...equals.keys()].some((set) => lifted.hasFilter(set))) ways.push({ parts: lifted, equals });
+    return ways;
+  });
+
+  const pushed = branches.map((ways) => ways[0]!.parts);
+  const rate = resultRate(
+    plan,
+    pushed.map(({ sizes, graph }) => sizes.of(graph.all)),
+  );
+  const running = branches.flat().flatMap(({ equals }) => [...equals.values()].flat());
+  const pool = poolOf(
+    problem,
+    pushed,
+    rate,
+    running.map(({ host }) => host),
+  );
+  const fresh = pushed.map((parts) => fewestOverflows(listOrders(space, pool, parts)));
+  if (running.length === 0) return { pool, rate, orders: fresh };
+
+  const ranking = new Ranking(problem, pool, rate, fresh);
+  const orders = branches.map((ways) =>
+    ways.flatMap(({ parts, equals }) => {
+      const own = parts.filtered ? fresh[parts.index]! : fewestOverflows(listOrders(space, pool, parts));
+      const offers = offersOf(
+        problem,
+        pool,
+        equals,
+        own.map((order) => ranking.rank(order)),
+      );
+      const listed = offers.size > 0 ? listOrders(space, pool, parts, offers) : own;
+      return parts.filtered ? listed : listed.filter(sharesUnfiltered);
+    }),
+  );
+  return { pool, rate, orders: orders.map(fewestOverflows) };
+}

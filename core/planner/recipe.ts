@@ -1,0 +1,125 @@
+import { limits } from "../protocol/limits.ts";
+import type { Derivation, Deriving, Joining, Sheet } from "../protocol/operators.ts";
+import type { Flag } from "../protocol/result.ts";
+import { floorTo } from "../protocol/time.ts";
+import type { DerivedPlan, Shape, Span, Tuple } from "../sql/derived/plan.ts";
+import type { Finished } from "../sql/plan.ts";
+import { storedDerivedPlan } from "../windows/query-set.ts";
+import { firstEndingAfter, startsHolding } from "../windows/windows.ts";
+import { join, reordered } from "./join.ts";
+import type { Stage } from "./stage.ts";
+
+/** One input window: a sheet for each input that has sent one. */
+export interface Sheaf {
+  start: number;
+  sheets: (Sheet | undefined)[];
+}
+
+export interface Made extends Pick<Sheet, "empty" | "complete" | "flags"> {
+  /** A join gives tuples, and a query rows. */
+  output: { tuples: readonly Tuple[] } | Finished;
+  /** Characters read. */
+  work: number;
+}
+
+/** How an operator makes its windows of those of its inputs. */
+export class Recipe {
+  /** One for each input. */
+  readonly stages: readonly Stage[];
+  readonly window: Shape["window"];
+  readonly inputWindow: Shape["window"];
+  readonly rollsUp: boolean;
+  readonly #plan: DerivedPlan;
+  readonly #joined: Stage | undefined;
+
+  constructor(work: Deriving | Joining) {
+    const plan = storedDerivedPlan(work);
+    this.#plan = plan;
+    this.#joined = work.kind === "join" ? work.stage : undefined;
+    this.stages = stagesOf(work);
+    this.rollsUp = plan.rollsUp && !this.#joined;
+    this.inputWindow = plan.inputWindow;
+    this.window = this.rollsUp ? plan.shape.window : plan.inputWindow;
+  }
+
+  /** Those of its own windows that an input window belongs to, earliest first. */
+  startsOf(inputStart: number): number[] {
+    return this.rollsUp ? [...startsHolding(this.window, inputStart)] : [inputStart];
+  }
+
+  /** The starts of the input windows that belong to one of its own, as [from, to). */
+  inputStartsOf(start: number): [number, number] {
+    return [start, start + (this.rollsUp ? this.window.lengthMs : 1)];
+  }
+
+  /** How far its inputs must come for its own windows to be settled through `time`. */
+  needs(time: number): number {
+    return this.rollsUp ? floorTo(time - 1, this.inputWindow.everyMs) + this.inputWindow.lengthMs : time;
+  }
+
+  /** The reverse: the end of the last window that is settled when its inputs are through `time`. */
+  settles(time: number): number {
+    const { window, inputWindow } = this;
+    const reach = this.rollsUp ? firstEndingAfter(inputWindow, time) : time;
+    return firstEndingAfter(window, reach) - window.everyMs + window.lengthMs;
+  }
+
+  /** An input with no sheet stands in with its blank. The sheaves are read one at a time. */
+  make(sheaves: Iterable<Sheaf>, blanks: readonly (readonly Tuple[])[]): Made {
+    const { stages, rollsUp } = this;
+    const made = { empty: true, complete: true, work: 0 };
+    const flags = new Set<Flag>();
+    const inputs = (function* () {
+      let rows = 0;
+      for (const { start, sheets } of sheaves) {
+        for (const sheet of sheets.filter((each) => each !== undefined)) {
+          made.complete &&= sheet.complete;
+          made.work += sheet.json.length;
+          for (const flag of sheet.flags) flags.add(flag);
+        }
+        const empty = sheets.every((sheet) => sheet?.empty ?? true);
+        made.empty &&= empty;
+        if (empty && rollsUp) continue;
+        const relations = stages.map(({ terms }, index) => {
+          const json = sheets[index]?.json;
+          return { terms, tuples: json === undefined ? blanks[index]! : (JSON.parse(json) as Tuple[]) };
+        });
+        rows += relations.reduce((sum, { tuples }) => sum + tuples.length, 0);
+        if (rows > limits.windowRowsMax) return void flags.add("truncated");
+        yield { start, relations };
+      }
+    })();
+
+    if (this.#joined) {
+      const { branch, terms } = this.#joined;
+      const [left, right] = inputs.next().value!.relations;
+      const { tuples, truncated } = join(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
+      if (truncated) flags.add("truncated");
+      return { ...made, flags: [...flags], output: { tuples } };
+    }
+    const spans = (function* (): Generator<Span> {
+      for (const { start, relations } of inputs) {
+        const branches = relations.map((each) =>
+          reordered(
+            each,
+            each.terms.toSorted((left, right) => left - right),
+          ),
+        );
+        yield { start, branches };
+      }
+    })();
+    const output = this.#plan.finish(spans, limits.groupsMax);
+    if (output.other) flags.add("overflow");
+    return { ...made, flags: [...flags], output };
+  }
+}
+
+export function stagesOf(work: Deriving | Joining): readonly Stage[] {
+  return work.kind === "join" ? work.stage.join!.sides : work.stages;
+}
+
+/** The input that a stage of one term reads. */
+export function inputOf(derivation: Derivation, { branch, terms }: Stage) {
+  const term = storedDerivedPlan(derivation).branches[branch]!.terms[terms[0]!]!;
+  return { ...derivation.inputs.find(({ name }) => name === term.input)!, filter: term.filter };
+}

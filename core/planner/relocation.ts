@@ -1,0 +1,76 @@
+/**
+ * When an operator moves. Its history goes with it, so a move has a price; it is paid once staying has cost as much
+ * more than the better host would have. Whatever the rates do next, that costs at most about twice the best choice.
+ */
+import type { Policy } from "../cost-space/circuit.ts";
+import { costOf, place } from "../cost-space/solver.ts";
+import type { CostSpace } from "../cost-space/space.ts";
+import type { Host } from "../protocol/regions.ts";
+
+/** Less than any of these says too little of the rates. */
+const reviewAfter = { messages: 16, characters: 16 * 1024, ms: 10_000 } as const;
+/** A move must save this share of the cost. */
+const margin = 0.2;
+/** What a move costs beside the copying, as characters. */
+const overhead = 32 * 1024;
+
+/** What an operator has taken in and sent on since it last looked at its place. */
+export interface Traffic {
+  since: number;
+  messages: number;
+  characters: Record<Host, number>;
+  /** Those of the span before, by the second. */
+  rates: Record<Host, number>;
+  /** The host that has been the better one each time since it first was, and what it would have saved. */
+  rival: { host: Host; regret: number } | null;
+}
+
+export const noTraffic = (now: number): Traffic => ({
+  since: now,
+  messages: 0,
+  characters: {},
+  rates: {},
+  rival: null,
+});
+
+export function addTraffic(traffic: Traffic, host: Host, characters: number): void {
+  if (characters === 0) return;
+  traffic.messages++;
+  traffic.characters[host] = (traffic.characters[host] ?? 0) + characters;
+}
+
+export function isReviewDue({ since, messages, characters }: Traffic, now: number): boolean {
+  const total = Object.values(characters).reduce((sum, each) => sum + each, 0);
+  return messages >= reviewAfter.messages && total >= reviewAfter.characters && now >= since + reviewAfter.ms;
+}
+
+export function ratesOf({ since, characters }: Traffic, now: number): Record<Host, number> {
+  const seconds = Math.max(1, (now - since) / 1000);
+  return Object.fromEntries(Object.entries(characters).map(([host, total]) => [host, total / seconds]));
+}
+
+/** Ends a span: the traffic with which to begin the next, and the move to make, if any. */
+export function review(
+  traffic: Traffic,
+  { here, stored, now }: { here: Host; stored: number; now: number },
+  space: CostSpace,
+  policy: Policy,
+): { traffic: Traffic; move?: { host: Host; reason: string } } {
+  const ends = Object.entries(traffic.characters).sort(([, left], [, right]) => right - left);
+  const circuit = {
+    pinned: new Map(ends.map(([host], index) => [index, host])),
+    free: [-1],
+    links: ends.map(([, rate], index) => ({ from: index, to: -1, rate })),
+  };
+  const best = place(space, circuit, policy);
+  const host = best.hosts.get(-1)!;
+  const cost = costOf(space, circuit, new Map([[-1, here]]), policy);
+  const next = { ...noTraffic(now), rates: ratesOf(traffic, now) };
+  if (host === here || best.cost > (1 - margin) * cost) return { traffic: next };
+  const regret = cost - best.cost + (traffic.rival?.host === host ? traffic.rival.regret : 0);
+  if (regret < (stored + overhead) * space.roundTripMs(here, host) || traffic.rival?.host !== host)
+    return { traffic: { ...next, rival: { host, regret } } };
+  const saving = Math.round(100 * (1 - best.cost / cost));
+  const reason = `Most of its traffic was with ${ends[0]![0]}, and a move from ${here} would save ${saving}% of its cost.`;
+  return { traffic: next, move: { host, reason } };
+}

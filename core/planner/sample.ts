@@ -1,0 +1,87 @@
+import { hashText } from "../protocol/hash.ts";
+import type { Branch } from "../sql/derived/plan.ts";
+import type { Row } from "../sql/plan.ts";
+import { spell } from "./join.ts";
+
+/** For an input that has had no result. */
+export const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
+
+/** So many rows of each of two inputs of 100,000 still have some 40 keys in common. */
+const rowsMax = 2048;
+const rowsWeighed = 64;
+
+/** A row, with a hash of its value for each equality of the branch: undefined where it has none that can match. */
+export interface KeyedRow {
+  readonly row: Row;
+  readonly keys: readonly (number | undefined)[];
+}
+
+/** What is known of one term's rows in a window. */
+export interface TermSample {
+  /** Before the filter. */
+  readonly inputCount: number;
+  /** After it. */
+  readonly count: number;
+  /** Of a row's JSON, with its comma. */
+  readonly rowChars: number;
+  /** The rows looked at that passed the filter, and in which the term's own columns of any one equality agree. */
+  readonly rows: readonly KeyedRow[];
+  /** How many rows each of those stands for: 1 if all were looked at, and Infinity if none was. */
+  readonly weight: number;
+}
+
+export function sampleTerm(branch: Branch, term: number, filtered: boolean, input: readonly Row[] | null): TermSample {
+  const filter = filtered ? branch.terms[term]!.filter : undefined;
+  if (input === null) {
+    const count = guesses.rows * (filter ? guesses.filterShare : 1);
+    return { inputCount: guesses.rows, count, rowChars: guesses.rowChars, rows: [], weight: Infinity };
+  }
+  const seen = thinned(input, rowsMax, term);
+  const weight = Math.max(1, input.length / rowsMax);
+  const passed = filter ? seen.filter((row) => filter.passes(row)) : seen;
+  const weighed = thinned(passed.length > 0 ? passed : seen, rowsWeighed, term);
+  return {
+    inputCount: input.length,
+    // That none passed among a few does not show that none would among all.
+    count: passed.length * weight || (weight - 1) / 2,
+    rowChars: weighed.length > 0 ? (JSON.stringify(weighed).length - 1) / weighed.length : guesses.rowChars,
+    rows: keyed(branch, term, passed),
+    weight,
+  };
+}
+
+/**
+ * Up to `count` ascending places below `total`, one from each of equal stretches. They are drawn by `seed`, since
+ * the same places in two sorted inputs would match far more often than their rows do.
+ */
+export function placesAmong(total: number, count: number, seed: number): number[] {
+  if (total <= count) return Array.from({ length: total }, (_, place) => place);
+  return Array.from({ length: count }, (_, index) => {
+    const [from, to] = [Math.floor((index * total) / count), Math.floor(((index + 1) * total) / count)];
+    return from + (hashText("", seed * 0x10000 + index) % (to - from));
+  });
+}
+
+function thinned(rows: readonly Row[], count: number, seed: number): readonly Row[] {
+  return rows.length <= count ? rows : placesAmong(rows.length, count, seed).map((place) => rows[place]!);
+}
+
+function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): KeyedRow[] {
+  const own = equalities.map(({ columns, asText }) => ({
+    asText,
+    names: columns.filter((each) => each.term === term).map(({ column }) => column),
+  }));
+  const doubled = own.filter(({ names }) => names.length > 1);
+  const agrees = (row: Row) =>
+    doubled.every(({ names, asText }) => {
+      const first = spell(row, names[0]!, asText);
+      return first !== undefined && names.every((name) => spell(row, name, asText) === first);
+    });
+  return rows.filter(agrees).map((row) => ({
+    row,
+    keys: own.map(({ names, asText }) => {
+      const value = names.length > 0 ? spell(row, names[0]!, asText) : undefined;
+      return value === undefined ? undefined : hashText(value) >> 1;
+    }),
+  }));
+}

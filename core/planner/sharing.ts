@@ -1,0 +1,64 @@
+/** Multi-query reuse: which running joins a branch may read in place of its own. */
+import type { Problem } from "./blueprint.ts";
+import type { TermSet } from "./graph.ts";
+import { bestOf } from "./merit.ts";
+import { type Offer, type Order, stageOf } from "./orders.ts";
+import type { Parts } from "./parts.ts";
+import type { Pool } from "./pool.ts";
+import type { Ranked } from "./ranking.ts";
+import type { Stage } from "./stage.ts";
+
+/** For each part that has any, the running joins that give its tuples. */
+export type Equals = ReadonlyMap<TermSet, Problem["running"]>;
+
+/** Leaves out joins on hosts that the policy avoids. */
+export function equalsFinder({ running, policy }: Problem): (parts: Parts) => Equals {
+  const bySignature = new Map<string, Problem["running"][number][]>();
+  for (const each of running) {
+    if (policy.avoid?.(each.host)) continue;
+    (bySignature.get(each.signature) ?? bySignature.set(each.signature, []).get(each.signature)!).push(each);
+  }
+  return (parts) => {
+    const equals = new Map<TermSet, Problem["running"]>();
+    if (bySignature.size === 0) return equals;
+    for (const [set, splits] of parts.graph.splits) {
+      const found = splits.length > 0 && bySignature.get(parts.signatureOf(set));
+      if (found) equals.set(set, found);
+    }
+    return equals;
+  };
+}
+
+/**
+ * Those of `equals` within the radius. Its centre is where the join would go in the best plan that makes it, among
+ * the `fresh` ones, which share nothing.
+ */
+export function offersOf(problem: Problem, pool: Pool, equals: Equals, fresh: readonly Ranked[]): Map<TermSet, Offer> {
+  const { space, radiusMs } = problem;
+  const offers = new Map<TermSet, Offer>();
+  for (const [set, all] of equals) {
+    const [best] = bestOf(
+      fresh.filter(({ order }) => within(order, set)),
+      1,
+    );
+    if (!best) continue;
+    let [order, own]: [Order, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
+    while (order.set !== set) {
+      const side = order.sides![0].set & set ? 0 : 1;
+      [order, own] = [order.sides![side], own.join!.sides[side]];
+    }
+    const running = all.filter(({ host }) => space.roundTripMs(host, own.join!.host) <= radiusMs);
+    if (running.length > 0) offers.set(set, { running, own, overflows: order.overflows });
+  }
+  return offers;
+}
+
+/** Whether an order shares a join that it could not if its filters were pushed down. */
+export function sharesUnfiltered({ parts, set, sides, offer }: Order): boolean {
+  return offer ? parts.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
+}
+
+function within(order: Order, set: TermSet): boolean {
+  if ((order.set & set) !== set) return false;
+  return order.set === set || within(order.sides![0], set) || within(order.sides![1], set);
+}
