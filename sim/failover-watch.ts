@@ -46,7 +46,8 @@ export class FailoverWatch {
         this.#readings.get(id)!.leaves.add(idOf(name));
       }
     } else if (method === "record") {
-      for (const { json } of (request as RequestOf<"operator", "record">).results) this.#checkResult(json);
+      for (const { json, revision } of (request as RequestOf<"operator", "record">).results)
+        if (revision > 0) this.#checkResult(json);
     } else if (method === "deliver") {
       for (const item of (request as Delivery).items) if (item.type === "closed") this.#checkResult(item.json);
     }

@@ -4,8 +4,10 @@ import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
 import { Router } from "../durable-objects/cell/router.ts";
+import { explainQuery } from "../durable-objects/control/explain.ts";
 import { listSources, reportCells } from "../durable-objects/control/inspection.ts";
-import { deleteQuery, latestResult, putQuery, resultHistory } from "../durable-objects/control/queries.ts";
+import { deleteQuery, putQuery } from "../durable-objects/control/queries.ts";
+import { latestResult, requireQuery, resultHistory } from "../durable-objects/control/results.ts";
 import {
   deleteStream,
   describeStream,
@@ -41,7 +43,8 @@ export class SimulatedWorker {
     (await listSources(this.#caller, await this.directory(name), { after: null, limit: 1000, wanted: () => true }))
       .sources;
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
-  putQuery = (name: string, sql: string) => putQuery(this.#caller, name, sql, region);
+  putQuery = (name: string, sql: string, from: Region = region) => putQuery(this.#caller, name, sql, from);
+  explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
 
   send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {

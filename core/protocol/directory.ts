@@ -1,5 +1,7 @@
 import type { Space } from "../matching/space.ts";
+import type { Blueprint } from "../planner/blueprint.ts";
 import type { Replica, Tree } from "../tree/tree.ts";
+import type { Demand, Input } from "./operators.ts";
 import type { Host } from "./regions.ts";
 import type { Settings } from "./settings.ts";
 
@@ -27,6 +29,8 @@ export interface Directory {
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
+  /** By query id, for each operator that has moved, or does more with its results than keep them. */
+  feeds: Record<string, { operator: string; demand: Demand | null }>;
   matching: Matching;
 }
 
@@ -108,8 +112,12 @@ export interface QueryEntry {
   version: number;
   sql: string;
   createdAt: number;
+  /** Its first name. */
   operator: string;
-  stream: StreamEntry;
+  /** What it reads: a stream, or else some queries. */
+  stream: StreamEntry | null;
+  inputs: Input[];
+  blueprint: Blueprint | null;
   /** Incarnations of other streams that it read before, and may still be installed in. */
   former: string[];
   deleted: boolean;

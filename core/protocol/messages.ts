@@ -1,6 +1,7 @@
 import type { Load } from "../tree/load.ts";
 import type { Delivery, Match, Missed, Multicast, Registration } from "./delivery.ts";
 import type { Directory, Matching, Revisions } from "./directory.ts";
+import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./overlay.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
@@ -50,18 +51,16 @@ export interface Protocol {
       query: string;
       closedOnly: boolean;
     }): Reply<{ json: string | null; open: boolean; sequence: number }>;
+    /** A window as it stands, whether or not it has closed; with no `start`, the newest open one. */
+    peek(request: { query: string; start: number | null }): Reply<{ result: Published | null }>;
+    /** Has the query's operator told how far it has come, if that is `through`. If not, says when it should be. */
+    report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
     highest(request: { query: string }): Reply<{ highest: Revisions | null }>;
     describe(request: Nothing): Reply<Description>;
     noteRefused(request: RefusedRequest): Reply;
     erase(request: Nothing): Reply;
   };
-  operator: {
-    /** Brings a blank operator to life, if the catalog agrees. Of two retentions, that with the later versions holds. */
-    configure(request: { query: string; retentionMs: number; queryVersion: number; directoryVersion: number }): Reply;
-    record(request: { results: Published[] }): Reply;
-    history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
-    erase(request: Nothing): Reply;
-  };
+  operator: OperatorProtocol;
   /** A matcher that has been replaced answers `gone`. */
   matcher: {
     match(request: Match): Reply<Missed>;
@@ -230,12 +229,4 @@ export interface Description {
   /** Acknowledged readings that reached the rendezvous after their panes were dropped. */
   lost: number;
   refused: RefusedRequest[];
-}
-
-export interface HistoryRange {
-  from: number;
-  to: number;
-  /** The `next` of the page before. */
-  after: string | null;
-  limit: number;
 }

@@ -14,12 +14,16 @@ export const registerHosts: readonly Host[] = ["enam", "wnam", "weur"];
 export const copyName = (register: string, copy: number) => `${register.split("@")[0]}@${registerHosts[copy]}`;
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
+/** A volume of the catalog that holds operators' seats. */
+export const seatsName = `deployment/seats@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/rendezvous-${id}@${host}`;
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;
-export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
+/** One that has moved has a `suffix`, so that it can come back to a host. */
+export const operatorName = (incarnation: string, host: Host, suffix = "") =>
+  `${incarnation}/operator${suffix}@${host}`;
 export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/matcher-${id}@${host}`;
 export const regionName = (host: Host) => `deployment/region@${host}`;

@@ -19,9 +19,16 @@ export interface Piece extends Pulse {
   id: string;
   /** It is taken only right after the piece of this id, so one that was delayed can undo nothing. */
   after: string | null;
-  ranges: { from: string; to: string; rows: [key: string, value: Uint8Array][] }[];
+  ranges: Rows[];
   /** With this one, the pieces add up to the whole store as it was at one moment. */
   final: boolean;
   /** The replica is not in sync, so it need not keep any earlier moment whole. */
   copying: boolean;
+}
+
+/** All that a store holds with `from ≤ key < to`. */
+export interface Rows {
+  from: string;
+  to: string;
+  rows: [key: string, value: Uint8Array][];
 }

@@ -1,4 +1,5 @@
 import type { Row } from "../sql/plan.ts";
+import { limits } from "./limits.ts";
 
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated";
 
@@ -21,8 +22,24 @@ export interface Result {
 /** A result on its way: written as JSON once, with what those who pass it on need to know beside it. */
 export interface Published {
   start: number;
+  end: number;
   version: number;
   revision: number;
   madeAt: number;
   json: string;
+  /** It had no readings, so history leaves it out. */
+  empty?: true;
+}
+
+/** A result as JSON. If that is too long, `result` loses its last rows and gains a flag. */
+export function writeResult(result: Result): string {
+  let json = JSON.stringify(result);
+  if (json.length > limits.resultCharactersMax && !result.flags.includes("truncated")) result.flags.push("truncated");
+  while (json.length > limits.resultCharactersMax) {
+    if (result.rows.length === 0) delete result.other;
+    const fitting = Math.floor((0.9 * result.rows.length * limits.resultCharactersMax) / json.length);
+    result.rows = result.rows.slice(0, fitting);
+    json = JSON.stringify(result);
+  }
+  return json;
 }

@@ -1,3 +1,4 @@
+import { limits } from "./limits.ts";
 import type { Region } from "./regions.ts";
 import { parseDuration } from "./time.ts";
 
@@ -91,4 +92,9 @@ export function tuningOf(settings: Settings): Tuning {
     replicaPlacement,
     placement,
   };
+}
+
+/** How long after its end a window may be revised. */
+export function revisableMsOf({ latenessMs, waitMs }: Tuning): number {
+  return Math.max(latenessMs, waitMs) + limits.revisableMs;
 }

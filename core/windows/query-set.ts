@@ -1,8 +1,10 @@
 import type { Directory, InstalledQuery } from "../protocol/directory.ts";
 import { digest } from "../protocol/hash.ts";
 import { limits } from "../protocol/limits.ts";
+import type { Derivation } from "../protocol/operators.ts";
 import { tuningOf } from "../protocol/settings.ts";
-import { compile } from "../sql/compile.ts";
+import { compile, compileDerived } from "../sql/compile.ts";
+import type { DerivedPlan } from "../sql/derived/plan.ts";
 import type { AggregatePlan } from "../sql/plan.ts";
 
 export interface Query extends InstalledQuery {
@@ -40,6 +42,23 @@ export function storedPlan(sql: string): AggregatePlan {
   const compiled = compile(sql);
   if (!compiled.ok || compiled.value.kind !== "aggregate") throw new Error(`A stored query does not compile: ${sql}`);
   return compiled.value;
+}
+
+const derivedPlans = new WeakMap<Derivation["inputs"], DerivedPlan>();
+
+/** The same, for SQL over queries. */
+export function storedDerivedPlan({ sql, inputs }: Derivation): DerivedPlan {
+  if (!derivedPlans.has(inputs)) {
+    const compiled = compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape])));
+    if (!compiled.ok) throw new Error(`A stored query does not compile: ${sql}`);
+    derivedPlans.set(inputs, compiled.value);
+  }
+  return derivedPlans.get(inputs)!;
+}
+
+/** For either kind. A query of a stream has no inputs. */
+export function resultPlanOf(query: Derivation): AggregatePlan | DerivedPlan {
+  return query.inputs.length > 0 ? storedDerivedPlan(query) : storedPlan(query.sql);
 }
 
 /** Returns `previous` itself when it is still right. */

@@ -1,8 +1,8 @@
 import { floorTo } from "../protocol/time.ts";
-import type { AggregatePlan } from "../sql/plan.ts";
+import type { Window } from "../sql/plan.ts";
 
 /** Windows are [start, start + lengthMs), and start at every multiple of `everyMs`. */
-export type Windowing = AggregatePlan["window"];
+export type Windowing = Pick<Window, "lengthMs" | "everyMs">;
 
 /** The start of the first window that ends after `timeMs`. */
 export function firstEndingAfter({ lengthMs, everyMs }: Windowing, timeMs: number): number {

@@ -2,11 +2,12 @@ import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts
 import { limits } from "../../core/protocol/limits.ts";
 import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../core/protocol/messages.ts";
 import { cellName } from "../../core/protocol/names.ts";
-import { tuningOf } from "../../core/protocol/settings.ts";
+import { revisableMsOf, tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import type { Caller } from "../port.ts";
-import { demand, fanOut } from "./calls.ts";
+import { fanOut } from "./calls.ts";
 import { Failure, failureOf } from "./failure.ts";
+import { callOperator } from "./operators.ts";
 import { directoryRegister } from "./registers.ts";
 import { askRendezvous, reach, suspectCell } from "./suspicion.ts";
 
@@ -98,20 +99,27 @@ export function requireRoom(directory: Directory): void {
   throw new Failure(409, "too_many", message);
 }
 
+/** Null if the query has no operator. */
 export async function configureOperator(
   caller: Caller,
   directory: Directory,
-  { name, operator, version }: Pick<InstalledQuery, "name" | "operator" | "version">,
-): Promise<void> {
-  if (operator === null) return;
-  const { retentionMs } = tuningOf(directory.settings);
-  const configuration = { query: name, retentionMs, queryVersion: version, directoryVersion: directory.version };
-  await demand(caller, "operator", operator, "configure", configuration);
+  { name: query, operator, version, sql }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql">,
+) {
+  if (operator === null) return null;
+  const tuning = tuningOf(directory.settings);
+  const stream = { stream: directory.incarnation, directoryVersion: directory.version };
+  const times = { retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
+  return callOperator(caller, operator, "configure", { kind: "keep", query, version, sql, ...stream, ...times });
 }
 
-/** Has the gateways that watch a stream look at its directory again. One that is out of reach does so by itself, later. */
-export async function recheckWatches(caller: Caller, { watches, incarnation }: Directory): Promise<void> {
-  await fanOut([...new Set(watches.map(({ gateway }) => gateway))], async (gateway) => {
+/** Has the gateways that watch a stream look at its directory again. */
+export function recheckWatches(caller: Caller, { watches, incarnation }: Directory): Promise<void> {
+  return recheckGateways(caller, [...new Set(watches.map(({ gateway }) => gateway))], incarnation);
+}
+
+/** The same for a stream or an operator. A gateway that is out of reach looks again by itself, later. */
+export async function recheckGateways(caller: Caller, gateways: string[], incarnation: string): Promise<void> {
+  await fanOut(gateways, async (gateway) => {
     const recheck = () => caller.call("gateway", gateway, "recheck", { incarnation });
     if (!(await recheck()).ok) await recheck();
   });

@@ -28,15 +28,9 @@ export async function streamOf(
   plan: Plan,
   region: Region,
 ): Promise<{ directory: Directory; warnings: string[] }> {
-  try {
-    const { directory, created } = await ensureStream(caller, plan.from, region);
-    const warning = `Stream ${plan.from} did not exist, and has been created with the default settings.`;
-    return { directory, warnings: created ? [warning] : [] };
-  } catch (error) {
-    if (!(error instanceof Failure) || error.code !== "name_taken") throw error;
-    const message = `${plan.from} is a query, and FROM takes only a stream.`;
-    throw new Failure(400, "not_supported", message, { line: plan.fromLine, column: plan.fromColumn });
-  }
+  const { directory, created } = await ensureStream(caller, plan.from, region);
+  const warning = `Stream ${plan.from} did not exist, and has been created with the default settings.`;
+  return { directory, warnings: created ? [warning] : [] };
 }
 
 /** What may surprise the author of a plan, given what the stream has taken in. */

@@ -1,49 +1,43 @@
-import type { Directory, InstalledQuery, QueryEntry } from "../../core/protocol/directory.ts";
-import { gone, type HistoryRange } from "../../core/protocol/messages.ts";
+import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { gone } from "../../core/protocol/messages.ts";
 import { hostIn, operatorName } from "../../core/protocol/names.ts";
-import type { Region } from "../../core/protocol/regions.ts";
-import { storedPlan } from "../../core/windows/query-set.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
+import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
+import { shapeOf } from "../../core/sql/derived/shape.ts";
+import type { AggregatePlan } from "../../core/sql/plan.ts";
+import { resultPlanOf, storedPlan } from "../../core/windows/query-set.ts";
 import type { Caller } from "../port.ts";
-import { demand, randomId } from "./calls.ts";
-import {
-  changeDirectory,
-  configureOperator,
-  installing,
-  readDirectory,
-  recheckWatches,
-  removing,
-  requireRoom,
-} from "./directories.ts";
+import { fanOut, randomId } from "./calls.ts";
+import { Dependents } from "./dependents.ts";
+import { type Bound, bind, draft, requirePlace } from "./derivations.ts";
+import { requireRoom } from "./directories.ts";
 import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
+import { discard, settle } from "./installation.ts";
 import { planOf, streamOf, warningsFor } from "./plans.ts";
-import { catalogEntries, catalogEntry } from "./registers.ts";
-import { describeStream, releaseName } from "./streams.ts";
-import { askRendezvous } from "./suspicion.ts";
+import { catalogEntry } from "./registers.ts";
+import type { FoundQuery } from "./results.ts";
+import { describeStream } from "./streams.ts";
 
-export interface FoundQuery {
-  entry: QueryEntry;
-  directory: Directory;
-}
-
-export async function findQuery(caller: Caller, name: string): Promise<FoundQuery | null> {
-  const entry = await catalogEntry(caller, name).read();
-  if (entry?.kind !== "query" || entry.deleted) return null;
-  const directory = await readDirectory(caller, entry.stream.incarnation);
-  return directory && { entry, directory };
-}
-
-export async function requireQuery(caller: Caller, name: string): Promise<FoundQuery> {
-  const found = await findQuery(caller, name);
-  if (!found) throw notFound("query", name);
-  return found;
+/** What some SQL comes to, once it is known what it reads. */
+interface Definition extends Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint"> {
+  /** For its operator, if it has none yet. */
+  host: Host;
+  warnings: string[];
 }
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
-  return (await catalogEntries(caller)).filter((entry) => entry.kind === "query").filter(({ deleted }) => !deleted);
+  return (await Dependents.read(caller)).queries.filter(({ deleted }) => !deleted);
 }
 
 export async function queryWarnings(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
-  return warningsFor(storedPlan(entry.sql), directory, (await describeStream(caller, directory)).tally);
+  if (directory) return warningsFor(storedPlan(entry.sql), directory, (await describeStream(caller, directory)).tally);
+  // Only a deletion at the very moment that the query was made can have got past the check.
+  const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
+    const held = await catalogEntry(caller, name).read();
+    const there = held?.kind === "query" && held.operator === operator && !held.deleted;
+    return there ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
+  });
+  return warnings.flat();
 }
 
 /** Every reading accepted after this returns counts. */
@@ -53,127 +47,113 @@ export async function putQuery(
   sql: string,
   region: Region,
 ): Promise<{ entry: QueryEntry; created: boolean; warnings: string[] }> {
+  const bound = await bind(caller, sql);
+  const plan = "stream" in bound ? aggregatePlanOf(sql, name) : bound.plan;
+  const register = catalogEntry(caller, name);
+  const held = await register.read();
+  if (held?.kind === "stream") throw nameTaken(name, "stream");
+  if (held?.deleted) await settle(caller, held);
+  const before = held?.deleted ? undefined : (held ?? undefined);
+
+  const changes = before !== undefined && resultPlanOf(before).canonical !== plan.canonical;
+  if (changes || (!before && "plan" in bound)) {
+    const dependents = await Dependents.read(caller);
+    if ("plan" in bound) requirePlace(dependents, name, bound);
+    dependents.requireFit(name, shapeOf(plan));
+  }
+  const { host, warnings, ...definition } =
+    plan.kind === "aggregate"
+      ? await overStream(caller, sql, plan, region, before)
+      : await overQueries(caller, sql, bound as Bound, region, before);
+
+  const incarnation = randomId(caller);
+  const entry = await register.update((current) => {
+    if (current === null) {
+      const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
+      return { kind: "query", ...identity, version: 1, ...definition, former: [], deleted: false };
+    }
+    if (current.kind === "stream") throw nameTaken(name, "stream");
+    if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
+    return isSame(current, definition, plan) ? current : redefined(current, definition);
+  });
+  if (entry?.kind !== "query") throw failureOf(gone);
+  if (before && entry.version > before.version && "plan" in bound) await undoCycle(caller, entry, before, bound);
+  await settle(caller, entry);
+  return { entry, created: entry.incarnation === incarnation, warnings };
+}
+
+export async function deleteQuery(caller: Caller, name: string): Promise<void> {
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind !== "query") throw notFound("query", name);
+  if (!entry.deleted) (await Dependents.read(caller)).requireUnread(name);
+  await discard(caller, entry);
+}
+
+function aggregatePlanOf(sql: string, name: string): AggregatePlan {
   const plan = planOf(sql);
   if (plan.kind !== "aggregate") {
     const message =
       "A named query needs a WINDOW, such as WINDOW 1m. To get raw readings, subscribe to the SQL instead.";
     throw new Failure(400, "window_required", message, { line: 1, column: 1 });
   }
-  const register = catalogEntry(caller, name);
-  const before = await register.read();
-  if (before?.kind === "stream" || name === plan.from) throw nameTaken(name, "stream");
-  if (before?.deleted) await settle(caller, before);
+  if (name === plan.from) throw nameTaken(name, "stream");
+  return plan;
+}
 
+async function overStream(
+  caller: Caller,
+  sql: string,
+  plan: AggregatePlan,
+  region: Region,
+  before: QueryEntry | undefined,
+): Promise<Definition> {
   const { directory, warnings } = await streamOf(caller, plan, region);
   if (!directory.queries.some(({ id }) => id === before?.incarnation)) requireRoom(directory);
   const { tally } = await describeStream(caller, directory);
-  const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  const incarnation = randomId(caller);
-  const entry = await register.update((held) => {
-    if (held === null) {
-      const operator = operatorName(incarnation, hostIn(directory.rendezvous)!);
-      const createdAt = caller.now();
-      return {
-        kind: "query",
-        name,
-        incarnation,
-        version: 1,
-        sql,
-        createdAt,
-        operator,
-        stream,
-        former: [],
-        deleted: false,
-      };
-    }
-    if (held.kind === "stream") throw nameTaken(name, "stream");
-    if (held.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
-    const stays = held.stream.incarnation === stream.incarnation;
-    if (stays && storedPlan(held.sql).canonical === plan.canonical) return held;
-    const former = [...new Set([...held.former, held.stream.incarnation])].filter(
-      (other) => other !== stream.incarnation,
-    );
-    return { ...held, version: held.version + 1, sql, stream, former };
-  });
-  if (entry?.kind !== "query") throw failureOf(gone);
-  await settle(caller, entry);
   return {
-    entry,
-    created: entry.incarnation === incarnation,
+    sql,
+    stream: { kind: "stream", name: directory.stream, incarnation: directory.incarnation },
+    inputs: [],
+    blueprint: null,
+    host: hostIn(directory.rendezvous)!,
     warnings: [...warnings, ...warningsFor(plan, directory, tally)],
   };
 }
 
-export async function deleteQuery(caller: Caller, name: string): Promise<void> {
-  const entry = await catalogEntry(caller, name).update((held) =>
-    held?.kind === "query" && !held.deleted ? { ...held, deleted: true } : held,
+async function overQueries(
+  caller: Caller,
+  sql: string,
+  bound: Bound,
+  region: Region,
+  before: QueryEntry | undefined,
+): Promise<Definition> {
+  const blueprint = await draft(caller, bound, region, before?.operator);
+  return { sql, stream: null, inputs: bound.inputs, blueprint, host: blueprint.host, warnings: [] };
+}
+
+type Stored = Omit<Definition, "host" | "warnings">;
+
+function isSame(entry: QueryEntry, definition: Stored, plan: AggregatePlan | DerivedPlan): boolean {
+  const reads = ({ stream, inputs }: Stored) => [stream?.incarnation, ...inputs.map(({ operator }) => operator)].join();
+  return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
+}
+
+function redefined(entry: QueryEntry, { sql, stream, inputs, blueprint }: Stored): QueryEntry {
+  const read = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
+  const former = [...new Set(read)].filter((other) => other !== stream?.incarnation);
+  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, former };
+}
+
+/** Two changes at once can each pass the check and together make a cycle. At least one of them finds it here. */
+async function undoCycle(caller: Caller, entry: QueryEntry, before: QueryEntry, bound: Bound): Promise<void> {
+  const dependents = await Dependents.read(caller);
+  const inputs = bound.inputs.map(({ name }) => name);
+  if (!dependents.cycleThrough(entry.name, inputs)) return;
+  const undone = await catalogEntry(caller, entry.name).update((held) =>
+    held?.kind === "query" && held.incarnation === entry.incarnation && held.version === entry.version
+      ? redefined(held, before)
+      : held,
   );
-  if (entry?.kind !== "query") throw notFound("query", name);
-  await settle(caller, entry);
-}
-
-export async function latestResult(caller: Caller, name: string, closedOnly: boolean): Promise<string | null> {
-  const { entry, directory } = await requireQuery(caller, name);
-  return (await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly })).json;
-}
-
-export async function resultHistory(caller: Caller, name: string, range: HistoryRange) {
-  const entry = await catalogEntry(caller, name).read();
-  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
-  return demand(caller, "operator", entry.operator, "history", range);
-}
-
-/**
- * Brings directories, gateways and the operator into line with a catalog entry. Another request may have changed the
- * entry meanwhile, and this work may have undone some of its, so it goes on until the entry stands still.
- */
-async function settle(caller: Caller, first: QueryEntry): Promise<void> {
-  for (let entry = first; ; ) {
-    await (entry.deleted ? uninstall(caller, entry) : install(caller, entry));
-    if (entry.deleted) return;
-    const held = await catalogEntry(caller, entry.name).read();
-    const current =
-      held?.kind === "query" && held.incarnation === entry.incarnation ? held : { ...entry, deleted: true };
-    if (current.version === entry.version && !current.deleted) return;
-    entry = current;
-  }
-}
-
-async function install(caller: Caller, entry: QueryEntry): Promise<void> {
-  const { incarnation: id, name, version, sql, createdAt, operator } = entry;
-  const before = await readDirectory(caller, entry.stream.incarnation);
-  if (before) await configureOperator(caller, before, entry);
-  const query = { id, name, version, sql, createdAt, operator, ...(await revisionsElsewhere(caller, entry)) };
-  const directory = await changeDirectory(caller, entry.stream.incarnation, (current) => installing(current, query));
-  if (!directory) {
-    await uninstall(caller, entry);
-    throw failureOf(gone);
-  }
-  if (version > 1) await recheckWatches(caller, directory);
-  for (const former of entry.former) await removeFrom(caller, former, entry);
-}
-
-/** So that a query which moves to another stream gives no two results the same start and revision. */
-async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<Pick<InstalledQuery, "revisionsUsed">> {
-  const former = entry.former.at(-1);
-  const directory = former === undefined ? null : await readDirectory(caller, former);
-  if (!directory) return {};
-  const { highest } = await askRendezvous(caller, directory, "highest", { query: entry.incarnation });
-  if (!highest) return {};
-  // It goes on there for a moment, and then closes the windows that have ended.
-  const start = directory.settings.clock === "manual" ? highest.start : Math.max(highest.start, caller.now());
-  return { revisionsUsed: { start, revision: highest.revision + 1 } };
-}
-
-async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
-  for (const incarnation of [...entry.former, entry.stream.incarnation]) await removeFrom(caller, incarnation, entry);
-  await demand(caller, "operator", entry.operator, "erase", {});
-  await releaseName(caller, entry);
-}
-
-async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry): Promise<void> {
-  const directory = await changeDirectory(caller, incarnation, (current) =>
-    removing(current, ({ id, version }) => id === entry.incarnation && version <= entry.version),
-  );
-  if (directory) await recheckWatches(caller, directory);
+  if (undone?.kind === "query") await settle(caller, undone);
+  requirePlace(dependents, entry.name, bound);
 }

@@ -1,6 +1,7 @@
-import type { CatalogEntry, Directory } from "../../core/protocol/directory.ts";
+import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type MethodOf, type Refusal, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
-import { catalogName, directoryName } from "../../core/protocol/names.ts";
+import { catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
+import type { Seat } from "../../core/protocol/operators.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
@@ -31,7 +32,7 @@ async function demand<Role extends RegisterRole, Method extends MethodOf<Role>>(
 }
 
 /** One register, seen from outside. */
-class RegisterClient<Value> {
+export class RegisterClient<Value> {
   readonly #caller: Caller;
   readonly #address: { role: RegisterRole; name: string; key: string };
 
@@ -80,6 +81,15 @@ class RegisterClient<Value> {
   }
 }
 
+/** `name` is any that the operator has had. */
+export function seatRegister(caller: Caller, name: string): RegisterClient<Seat> {
+  return new RegisterClient(caller, "catalog", seatsName, incarnationOf(name));
+}
+
+export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
+  await catalogEntry(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
+}
+
 export function catalogEntry(caller: Caller, name: string): RegisterClient<CatalogEntry> {
   return new RegisterClient(caller, "catalog", catalogName, name);
 }
@@ -95,13 +105,17 @@ export async function editDirectory(caller: Caller, incarnation: string, edit: E
 }
 
 /** In the order of their names. */
-export async function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
-  const entries: CatalogEntry[] = [];
+export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
+  return catalogValues(caller, catalogName);
+}
+
+export async function catalogValues<Value>(caller: Caller, name: string): Promise<Value[]> {
+  const entries: Value[] = [];
   for (let after: string | null = ""; after !== null; ) {
-    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", catalogName, "list", {
+    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", name, "list", {
       after,
     });
-    entries.push(...(page.values as CatalogEntry[]));
+    entries.push(...(page.values as Value[]));
     after = page.next;
   }
   return entries;

@@ -1,7 +1,7 @@
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
-import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
+import type { Directory, QueryEntry, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
@@ -12,9 +12,12 @@ import { seedling } from "../../core/tree/tree.ts";
 import { nearestHost } from "../kit/placer.ts";
 import type { Caller } from "../port.ts";
 import { demand, fanOut, randomId } from "./calls.ts";
+import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "./failure.ts";
-import { catalogEntries, catalogEntry, directoryRegister } from "./registers.ts";
+import { discard } from "./installation.ts";
+import { sweepOperators } from "./operators.ts";
+import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "./registers.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
@@ -68,7 +71,7 @@ export async function putStream(
     resetting(current, changeSettings(current.settings, change), oldest, caller.now()),
   );
   if (!directory) throw failureOf(gone);
-  if (change.retention !== undefined) {
+  if (retimed || change.retention !== undefined || change.wait !== undefined) {
     await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
   }
   return { directory, created: false };
@@ -85,7 +88,7 @@ export async function listStreams(caller: Caller): Promise<Directory[]> {
   return directories.filter((directory) => directory !== null);
 }
 
-/** Returns once every window that ends by `through` is closed and in its history. */
+/** Returns once every window that ends by `through` is closed and in its history, in queries over queries too. */
 export async function sealStream(caller: Caller, name: string, through: number): Promise<void> {
   const found = await requireStream(caller, name);
   const sealing = ({ settings, lateBefore }: Directory) => {
@@ -99,13 +102,29 @@ export async function sealStream(caller: Caller, name: string, through: number):
   if (!directory) throw failureOf(gone);
   await askRendezvous(caller, directory, "configure", { directory });
   while (!(await askRendezvous(caller, directory, "seal", { through })).done);
+  const read = Object.values(directory.feeds).filter(({ demand: wanted }) => wanted !== null);
+  await sweepOperators(
+    caller,
+    read.map(({ operator }) => operator),
+    "flush",
+  );
 }
 
-/** Deletes the stream's queries and their results with it. */
+/** Deletes the stream's queries with it, and the queries over those, unless one of them reads another stream too. */
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind !== "stream") throw notFound("stream", name);
+  const going = await queriesOver(caller, entry.incarnation);
+  const names = new Set(going.map((query) => query.name));
+  const mixed = going.filter(({ inputs }) => inputs.some((input) => !names.has(input.name))).map((query) => query.name);
+  if (mixed.length > 0 && (await readDirectory(caller, entry.incarnation)))
+    throw inUse(`Stream ${name} is read together with another by ${listed(mixed)}. Delete or change those first.`);
   await erase(caller, entry);
+}
+
+async function queriesOver(caller: Caller, incarnation: string): Promise<QueryEntry[]> {
+  const dependents = await Dependents.read(caller);
+  return dependents.withReaders(dependents.queries.filter(({ stream }) => stream?.incarnation === incarnation));
 }
 
 /** Each step can be repeated, and the name goes last, so whoever next meets it can finish an interrupted deletion. */
@@ -128,20 +147,15 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     );
     await recheckWatches(caller, directory);
   }
-  await fanOut(await catalogEntries(caller), async (entry) => {
-    if (entry.kind !== "query" || entry.stream.incarnation !== incarnation) return;
-    await catalogEntry(caller, entry.name).update((held) =>
-      held?.incarnation === entry.incarnation ? { ...entry, deleted: true } : held,
-    );
-    await demand(caller, "operator", entry.operator, "erase", {});
-    await releaseName(caller, entry);
-  });
+  // Readers go before what they read, by which an interrupted deletion finds them.
+  const going = await queriesOver(caller, incarnation);
+  for (const query of going.filter(({ stream }) => !stream)) await discard(caller, query);
+  await fanOut(
+    going.filter(({ stream }) => stream),
+    (query) => discard(caller, query),
+  );
   await directoryRegister(caller, incarnation).update(() => null);
   await releaseName(caller, { name, incarnation });
-}
-
-export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
-  await catalogEntry(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
 }
 
 function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
@@ -165,6 +179,7 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
     queries: [],
     foldsVersion: 1,
     watches: [],
+    feeds: {},
     matching: noMatching,
   };
 }

@@ -5,7 +5,7 @@ import { storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut } from "../control/calls.ts";
 import { readDirectory } from "../control/directories.ts";
 import { Failure, succeeds } from "../control/failure.ts";
-import { findQuery } from "../control/queries.ts";
+import { findQuery } from "../control/results.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Filters } from "./filters.ts";

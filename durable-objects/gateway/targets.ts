@@ -9,7 +9,7 @@ import type { Plan } from "../../core/sql/plan.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { Failure, notFound } from "../control/failure.ts";
 import { planOf, sqlFailure, streamOf } from "../control/plans.ts";
-import { requireQuery } from "../control/queries.ts";
+import { requireQuery } from "../control/results.ts";
 import type { Caller } from "../port.ts";
 
 /** Where what a subscription asks for comes from. */

@@ -1,5 +1,5 @@
 import { sizes } from "../../core/protocol/limits.ts";
-import type { HistoryRange } from "../../core/protocol/messages.ts";
+import type { HistoryRange } from "../../core/protocol/operators.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -26,9 +26,10 @@ export class History {
     return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
   }
 
-  /** Repeats and older revisions change nothing. */
+  /** Repeats, older revisions and empty results change nothing. */
   add(results: Published[]): void {
     const added = results.filter((result) => {
+      if (result.empty) return false;
       const key = resultPrefix + placeOf(result);
       const newer = result.revision > (this.#records.get<Published>(key)?.revision ?? 0);
       if (newer) this.#records.put(key, result);

@@ -1,74 +1,126 @@
 import type { CatalogEntry } from "../../core/protocol/directory.ts";
-import { done, gone, type Handlers, type HistoryRange, type RequestOf } from "../../core/protocol/messages.ts";
+import {
+  done,
+  gone,
+  type Handlers,
+  type Refusal,
+  type Reply,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages.ts";
 import { catalogName } from "../../core/protocol/names.ts";
-import { Records } from "../kit/records.ts";
+import type { Work } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { readSeat } from "../kit/operators.ts";
 import { askRegister } from "../kit/register/client.ts";
 import type { Port } from "../port.ts";
-import { History } from "./history.ts";
+import { Move } from "./move.ts";
+import { Revocable, unlessRevoked } from "./revocable.ts";
+import { Tenure } from "./tenure.ts";
 
-const configurationKey = "configuration";
+/** A restart ends a move, and the alarm then finds what was left undone. */
+const followUpMs = 5000;
 
-type Configuration = RequestOf<"operator", "configure">;
-
-/** Stands for one named query, through every change of its SQL, and keeps its closed results. */
+/** Stands for one query through every change of its SQL, or for one join. This is its birth and its moves; the work is its tenure's. */
 export class Operator implements Handlers<"operator"> {
   readonly #port: Port;
-  readonly #records: Records;
-  readonly #history: History;
-  /** Undefined while blank. */
-  #configuration: Configuration | undefined;
+  readonly #move: Move;
+  #lease: Revocable;
+  /** Undefined while it is blank, or a move has it stand still. */
+  #tenure: Tenure | undefined;
+  #giving = false;
 
   constructor(port: Port) {
     this.#port = port;
-    this.#records = new Records(port.store);
-    this.#history = new History(this.#records);
-    this.#configuration = this.#records.get(configurationKey);
+    this.#move = new Move(port);
+    this.#lease = new Revocable(port);
+    this.#resume();
   }
 
-  async configure(configuration: Configuration) {
-    if (!this.#configuration) {
-      // So that a stray message cannot revive the operator of a deleted query.
-      const reply = await askRegister(this.#port, "catalog", catalogName, "read", { key: configuration.query });
+  configure(work: RequestOf<"operator", "configure">) {
+    return this.#serve((tenure) => tenure.configure(work), work);
+  }
+
+  follow(request: RequestOf<"operator", "follow">) {
+    return this.#serve((tenure) => tenure.follow(request), request.birth);
+  }
+
+  watch(request: RequestOf<"operator", "watch">) {
+    return this.#serve((tenure) => tenure.watch(request), request.birth);
+  }
+
+  record = (request: RequestOf<"operator", "record">) => this.#serve((tenure) => tenure.record(request));
+  feed = (request: RequestOf<"operator", "feed">) => this.#serve((tenure) => tenure.feed(request));
+  connect = () => this.#serve((tenure) => tenure.connect());
+  flush = () => this.#serve((tenure) => tenure.flush());
+  peek = (request: RequestOf<"operator", "peek">) => this.#serve((tenure) => tenure.peek(request));
+  latest = (request: RequestOf<"operator", "latest">) => this.#serve((tenure) => tenure.latest(request));
+  history = (request: RequestOf<"operator", "history">) => this.#serve((tenure) => tenure.history(request));
+  status = () => this.#serve((tenure) => tenure.status());
+  erase = () => this.#serve((tenure) => tenure.end());
+
+  inherit(piece: RequestOf<"operator", "inherit">): Reply {
+    return this.#tenure || this.#giving ? gone : this.#move.inherit(piece);
+  }
+
+  async alarm(): Promise<void> {
+    if (this.#move.undecided) await this.#decide();
+    if (this.#giving) this.#port.wakeBy(this.#port.now() + followUpMs);
+    if (!this.#lease.revoked) await unlessRevoked(() => this.#tenure?.alarm(), undefined);
+  }
+
+  async #serve<Answer>(work: (tenure: Tenure) => Answer, birth?: Work): Promise<Awaited<Answer> | Refusal> {
+    const decided = this.#move.undecided ? await this.#decide() : done;
+    if (!decided.ok) return decided;
+    const born = !this.#tenure && !this.#giving && birth ? await this.#bear(birth) : done;
+    if (!born.ok) return born;
+    const tenure = this.#lease.revoked ? undefined : this.#tenure;
+    if (!tenure) return this.#giving || this.#move.undecided ? unreachable : gone;
+    return tenure.ending ? gone : unlessRevoked(() => work(tenure), unreachable);
+  }
+
+  /** A stray message must not revive an operator that has moved, nor that of a deleted query. */
+  async #bear(work: Work): Promise<Reply> {
+    const port = this.#port;
+    const read = await readSeat(port, port.name);
+    if (!read.ok) return read;
+    if (read.seat && read.seat.operator !== port.name) return gone;
+    if (work.kind !== "join" && !("unnamed" in work)) {
+      const reply = await askRegister(port, "catalog", catalogName, "read", { key: work.query });
       if (!reply.ok) return reply;
       const entry = reply.held?.value as CatalogEntry | null | undefined;
-      if (entry?.kind !== "query" || entry.deleted || entry.operator !== this.#port.name) return done;
+      if (entry?.kind !== "query" || entry.deleted || entry.operator !== port.name) return gone;
     }
-    if (!this.#configuration || isLater(configuration, this.#configuration)) {
-      this.#records.put(configurationKey, configuration);
-      this.#configuration = configuration;
-      this.alarm();
+    if (!this.#tenure && !this.#giving && !this.#move.undecided) this.#resume(work);
+    return done;
+  }
+
+  #resume(first?: Work): void {
+    if (this.#move.undecided) return;
+    this.#lease = new Revocable(this.#port);
+    this.#tenure = Tenure.open(this.#lease.port, (host) => this.#give(host), first);
+  }
+
+  async #decide(): Promise<Reply> {
+    const reply = await this.#move.decide();
+    if (!reply.ok || this.#tenure) return reply;
+    this.#resume();
+    this.#port.wakeBy(this.#port.now());
+    return reply;
+  }
+
+  async #give(host: Host): Promise<void> {
+    const lease = this.#lease;
+    this.#giving = true;
+    this.#port.wakeBy(this.#port.now() + followUpMs);
+    await unlessRevoked(() => this.#move.give(host, lease), undefined);
+    this.#giving = false;
+    if (!lease.revoked) return;
+    this.#tenure = undefined;
+    if (this.#move.undecided) await this.#decide();
+    else {
+      this.#resume();
+      this.#port.wakeBy(this.#port.now());
     }
-    return done;
   }
-
-  record({ results }: RequestOf<"operator", "record">) {
-    if (!this.#configuration) return gone;
-    this.#history.add(results);
-    this.alarm();
-    return done;
-  }
-
-  history(range: HistoryRange) {
-    const retentionMs = this.#configuration?.retentionMs ?? 0;
-    return { ...done, ...this.#history.page(range, this.#port.now() - retentionMs) };
-  }
-
-  async erase() {
-    await this.#port.erase();
-    return done;
-  }
-
-  /** New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once. */
-  alarm(): void {
-    if (!this.#configuration) return;
-    const { retentionMs } = this.#configuration;
-    const now = this.#port.now();
-    const finished = this.#history.expire(now - retentionMs);
-    this.#port.wakeBy(finished ? (this.#history.lastMadeAt ?? Number.POSITIVE_INFINITY) + retentionMs : now);
-  }
-}
-
-/** A query may move to another stream, whose directory counts its own versions. */
-function isLater(left: Configuration, right: Configuration): boolean {
-  return (left.queryVersion - right.queryVersion || left.directoryVersion - right.directoryVersion) > 0;
 }

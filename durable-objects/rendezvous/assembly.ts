@@ -1,6 +1,6 @@
 import { Partial } from "../../core/folds/partial.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Flag, Published, Result } from "../../core/protocol/result.ts";
+import { type Flag, type Published, type Result, writeResult } from "../../core/protocol/result.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { blockMsOf } from "./blocks.ts";
@@ -75,6 +75,7 @@ export interface Edition {
 export function publish(query: Query, partial: Partial, edition: Edition): Published {
   const { start, revision, complete, madeAt } = edition;
   const { rows, other, readingCount } = query.plan.finish(partial.readingCount > 0 ? partial : undefined);
+  const end = start + query.plan.window.lengthMs;
   const flags: Flag[] = [];
   if (edition.midway) flags.push("started_midway");
   if (other) flags.push("overflow");
@@ -83,7 +84,7 @@ export function publish(query: Query, partial: Partial, edition: Edition): Publi
     query: query.name,
     version: query.version,
     start: formatTime(start),
-    end: formatTime(start + query.plan.window.lengthMs),
+    end: formatTime(end),
     closed: revision > 0,
     complete,
     revision,
@@ -92,15 +93,6 @@ export function publish(query: Query, partial: Partial, edition: Edition): Publi
     rows,
     ...(other && { other }),
   };
-  let json = JSON.stringify(result);
-  if (json.length > limits.resultCharactersMax) flags.push("truncated");
-  while (json.length > limits.resultCharactersMax) {
-    if (result.rows.length === 0) delete result.other;
-    result.rows = result.rows.slice(
-      0,
-      Math.floor((0.9 * result.rows.length * limits.resultCharactersMax) / json.length),
-    );
-    json = JSON.stringify(result);
-  }
-  return { start, version: query.version, revision, madeAt, json };
+  const json = writeResult(result);
+  return { start, end, version: query.version, revision, madeAt, json, ...(readingCount === 0 && { empty: true }) };
 }

@@ -1,13 +1,17 @@
+import { weights } from "../../core/adaptation/migration.ts";
+import type { Item } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
+import { Demand, type Progress } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import type { Query } from "../../core/windows/query-set.ts";
+import { Announcements } from "../kit/announcements.ts";
+import { Outbox } from "../kit/outbox.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
-import { Announcements } from "./announcements.ts";
 import { OperatorCourier } from "./courier.ts";
-import { Outbox } from "./outbox.ts";
 
 export interface Seat extends Omit<DirectoryHolder, "adopt"> {
   /** No result with a later sequence may leave. */
@@ -24,7 +28,7 @@ export class Dispatch {
   /** The directory that results are being made under, which says who watches them. */
   readonly #basis: () => Directory;
   readonly #announcements: Announcements;
-  readonly #operators = new Map<string, { outbox: Outbox<Published>; pump: Pump }>();
+  readonly #operators = new Map<string, { courier: OperatorCourier; pump: Pump }>();
 
   constructor(port: Port, records: Records, owner: Seat, basis: () => Directory, sequence: number) {
     this.#port = port;
@@ -40,8 +44,12 @@ export class Dispatch {
     return this.#owner.directory;
   }
 
-  get placer() {
-    return this.#owner.placer;
+  get watches() {
+    return this.directory.watches;
+  }
+
+  get space() {
+    return this.#owner.placer.space;
   }
 
   get stable(): number {
@@ -52,25 +60,37 @@ export class Dispatch {
     return this.#owner.tuning.retentionMs;
   }
 
-  watched({ id }: Query): boolean {
-    return this.#basis().watches.some(({ topic }) => topic === id);
+  /** What is made of a query beyond its closed results with readings. */
+  demand(query: Query): Demand {
+    return this.#watched(query) ? Demand.open : (this.#fed(query) ?? Demand.results);
   }
 
-  /** History leaves out windows with no readings. */
-  closed(query: Query, result: Published, { empty }: { empty: boolean }): void {
+  closed(query: Query, result: Published, progress: Progress): void {
     const sequence = ++this.sequence;
-    if (query.operator && !empty)
-      this.#operator(query.operator).outbox.push({ sequence, queuedAt: result.madeAt, item: result });
+    if (!result.empty || (this.#fed(query) ?? Demand.results) >= Demand.empty) this.#step(query, progress, result);
     this.#announcements.withdraw(query.id, result.start);
-    if (this.watched(query)) this.#announcements.push(sequence, { type: "closed", topic: query.id, json: result.json });
+    if (this.#watched(query))
+      this.#announcements.push(sequence, { type: "closed", topic: query.id, json: result.json });
+  }
+
+  /** Tells an operator that others read how far its query has come. */
+  report(query: Query, progress: Progress): void {
+    if (this.#fed(query) === null) return;
+    this.sequence++;
+    this.#step(query, progress);
   }
 
   open(query: Query, result: Published): void {
-    if (this.watched(query)) this.#announcements.offer(query.id, result);
+    if (this.#watched(query)) this.#announcements.offer(query.id, result);
+    if (this.#fed(query) === Demand.open) this.#operator(query.operator!).courier.open.set(result.start, result);
   }
 
   gap(query: Query, reason: string): void {
-    if (this.watched(query)) this.#announcements.push(++this.sequence, { type: "gap", topic: query.id, reason });
+    if (this.#watched(query)) this.#announcements.push(++this.sequence, { type: "gap", topic: query.id, reason });
+  }
+
+  sent(to: Host, items: Item[]): void {
+    this.#owner.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
   }
 
   /** Starts whatever is due, and returns when to look again. */
@@ -89,16 +109,32 @@ export class Dispatch {
   /** True once the operators have every result made so far. Those must be stable. */
   async drain(): Promise<boolean> {
     const { stable } = this;
-    for (const { outbox, pump } of this.#operators.values()) {
-      if (!(await pump.runUntil(() => (outbox.first ?? Number.POSITIVE_INFINITY) > stable))) return false;
+    for (const { courier, pump } of this.#operators.values()) {
+      if (!(await pump.runUntil(() => (courier.outbox.first ?? Number.POSITIVE_INFINITY) > stable))) return false;
     }
     return true;
+  }
+
+  #watched({ id }: Query): boolean {
+    return this.#basis().watches.some(({ topic }) => topic === id);
+  }
+
+  #fed({ id }: Query): Demand | null {
+    return this.#basis().feeds[id]?.demand ?? null;
+  }
+
+  #step({ operator, version }: Query, progress: Progress, result?: Published): void {
+    if (operator === null) return;
+    const { outbox, open } = this.#operator(operator).courier;
+    const item = { progress: { ...progress, version }, ...(result && { result }) };
+    outbox.push({ sequence: this.sequence, queuedAt: this.#port.now(), item });
+    if (result) open.delete(result.start);
   }
 
   #operator(name: string) {
     if (!this.#operators.has(name)) {
       const courier = new OperatorCourier(this.#port, this.#records, name, this);
-      this.#operators.set(name, { outbox: courier.outbox, pump: new Pump(this.#port, courier) });
+      this.#operators.set(name, { courier, pump: new Pump(this.#port, courier) });
     }
     return this.#operators.get(name)!;
   }

@@ -55,6 +55,14 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
     );
   }
 
+  peek({ query, start }: RequestOf<"rendezvous", "peek">) {
+    return this.#inOffice(0, ({ root }) => ({ ...done, result: root.peek(query, start) ?? null }));
+  }
+
+  report({ query, through }: RequestOf<"rendezvous", "report">) {
+    return this.#inOffice(0, (office) => office.stably((root) => ({ dueAt: root.report(query, through) })));
+  }
+
   highest({ query }: RequestOf<"rendezvous", "highest">) {
     return this.#inOffice(0, ({ root }) => ({ ...done, highest: root.highest(query) }));
   }

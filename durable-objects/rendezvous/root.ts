@@ -2,16 +2,16 @@ import type { Directory, Revisions } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Parcel } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
+import { revisableMsOf, type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
+import { Editions, noEditions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
 import { Dispatch, type Seat } from "./dispatch.ts";
 import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
-import { Editions, noEditions } from "./editions.ts";
 import { graceMsOf, outlookAt } from "./outlook.ts";
 import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
 
@@ -142,22 +142,37 @@ export class Root {
     this.#sealed = Math.max(this.#sealed, through);
     const finished = this.turn();
     if (finished) this.#sweep();
+    for (const timeline of this.#timelines) timeline.report(through, this.#moment());
     this.#save();
     return finished;
   }
 
   latest(queryId: string, closedOnly: boolean): Published | undefined {
     this.turn();
-    const timeline = this.#timelines.find(({ query }) => query.id === queryId);
-    const open = closedOnly ? undefined : timeline?.newestOpen(this.#moment());
-    if (this.books.panes.spilled) this.#sweep();
-    const result = open ?? timeline?.editions.newest;
+    const result = (closedOnly ? undefined : this.peek(queryId, null)) ?? this.#timeline(queryId)?.editions.newest;
     return result && result.madeAt > this.#port.now() - this.#tuning.retentionMs ? result : undefined;
+  }
+
+  peek(queryId: string, start: number | null): Published | undefined {
+    const timeline = this.#timeline(queryId);
+    const result = start === null ? timeline?.newestOpen(this.#moment()) : timeline?.peek(start, this.#moment());
+    if (this.books.panes.spilled) this.#sweep();
+    return result;
+  }
+
+  /** Null once it has reported, or if only a seal can bring the query that far. */
+  report(queryId: string, through: number): number | null {
+    this.turn();
+    const { clock, waitMs } = this.#tuning;
+    const timeline = this.#timeline(queryId);
+    if (!timeline?.report(through, this.#moment())) return timeline && clock === "manual" ? null : through + waitMs;
+    this.#save();
+    return null;
   }
 
   /** The greatest start and revision that a query's closed results have had. */
   highest(queryId: string): Revisions | null {
-    return this.#timelines.find(({ query }) => query.id === queryId)?.state.editions.highest ?? null;
+    return this.#timeline(queryId)?.state.editions.highest ?? null;
   }
 
   /** Does what is due, and stores it. False if there is more to do at once. */
@@ -172,6 +187,10 @@ export class Root {
     if (this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
     this.wakeAt = wakeAt;
     return finished;
+  }
+
+  #timeline(queryId: string): Timeline | undefined {
+    return this.#timelines.find(({ query }) => query.id === queryId);
   }
 
   #advance(): boolean {
@@ -199,9 +218,9 @@ export class Root {
 
   #moment(): Moment {
     const now = this.#port.now();
-    const { ledger, panes } = this.books;
+    const { ledger, panes, finalThrough: final } = this.books;
     const outlook = outlookAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
-    return { ...outlook, now, doubts: this.#doubts, epochMs: this.#tuning.epochMs, panes, budget: turnBudget };
+    return { ...outlook, now, doubts: this.#doubts, epochMs: this.#tuning.epochMs, panes, final, budget: turnBudget };
   }
 
   #resultDueAt(now: number): number {
@@ -223,7 +242,7 @@ export class Root {
   }
 
   get #revisableMs(): number {
-    return Math.max(this.#tuning.latenessMs, this.#tuning.waitMs) + limits.revisableMs;
+    return revisableMsOf(this.#tuning);
   }
 
   /** Checkpoints the books, and frees what can no longer be revised. */

@@ -1,14 +1,15 @@
 import { limits } from "../../core/protocol/limits.ts";
+import { Demand } from "../../core/protocol/operators.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { floorTo } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
+import { Editions, type EditionsState } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import { Assembler, publish } from "./assembly.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { type Doubts, isDoubted } from "./doubts.ts";
-import { Editions, type EditionsState } from "./editions.ts";
 import type { Outlook } from "./outlook.ts";
 import type { Panes } from "./panes.ts";
 
@@ -40,6 +41,8 @@ export interface Moment extends Outlook {
   doubts: Doubts;
   epochMs: number;
   panes: Panes;
+  /** Windows that end by this time will not be revised. */
+  final: number;
   /** Work left for this turn. A timeline spends it, and leaves the rest for the next. */
   budget: number;
 }
@@ -93,7 +96,7 @@ export class Timeline {
       state.emptyFrom = paneStart;
       this.unsaved = true;
     }
-    const watched = this.#dispatch.watched(this.query);
+    const watched = this.#dispatch.demand(this.query) === Demand.open;
     for (const start of startsHolding(this.query.plan.window, paneStart)) {
       if (start + this.#lengthMs <= state.closedThrough) this.#revise.add(start);
       else if (watched) this.#changed.add(start);
@@ -124,6 +127,20 @@ export class Timeline {
     }
   }
 
+  /** Any window as it stands, if it has readings. */
+  peek(start: number, moment: Moment): Published | undefined {
+    const result = this.#open(start, new Assembler(this.query, moment.panes), moment);
+    return result.empty ? undefined : result;
+  }
+
+  /** Tells its operator how far it has come, if that is as far as `through`. */
+  report(through: number, { final }: Moment): boolean {
+    const { closedThrough } = this.#state;
+    if (closedThrough < through) return false;
+    this.#dispatch.report(this.query, { through: closedThrough, final });
+    return true;
+  }
+
   /** No window that ends by `time` will be revised again. */
   expire(time: number): void {
     const incomplete = this.#state.incomplete.filter((start) => start + this.#lengthMs > time);
@@ -134,6 +151,10 @@ export class Timeline {
 
   get #lengthMs(): number {
     return this.query.plan.window.lengthMs;
+  }
+
+  get #announcesEmpty(): boolean {
+    return this.#dispatch.demand(this.query) >= Demand.empty;
   }
 
   get #firstOpen(): number {
@@ -148,7 +169,7 @@ export class Timeline {
   /** The first open window that would be announced even if empty. */
   #nextEmpty(): number {
     const { emptyFrom } = this.#state;
-    if (emptyFrom === null || !this.#dispatch.watched(this.query)) return never;
+    if (emptyFrom === null || !this.#announcesEmpty) return never;
     return Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
@@ -161,7 +182,7 @@ export class Timeline {
     for (const start of [...this.#revise].sort((left, right) => left - right)) {
       if (start + this.#lengthMs > moment.revisableThrough) break;
       if (moment.budget <= 0) return false;
-      this.#close(start, moment, this.#dispatch.watched(this.query));
+      this.#close(start, moment, this.#announcesEmpty);
       this.#revise.delete(start);
     }
     return true;
@@ -196,15 +217,15 @@ export class Timeline {
     moment.budget -= assembler.work + resultWork;
     this.#changed.delete(start);
     this.unsaved = true;
-    const empty = partial.readingCount === 0;
-    if (empty && !evenIfEmpty) return;
+    if (partial.readingCount === 0 && !evenIfEmpty) return;
     const wasIncomplete = this.#state.incomplete.includes(start);
     const complete = !wasIncomplete && !moment.lacks(start, start + this.#lengthMs);
     if (!complete && !wasIncomplete) this.#state.incomplete.push(start);
     const revision = this.editions.nextRevision(start);
     const result = publish(this.query, partial, { start, revision, complete, ...this.#stamp(start, moment) });
-    this.editions.record(result, { empty });
-    this.#dispatch.closed(this.query, result, { empty });
+    this.editions.record(result);
+    const through = Math.max(this.#state.closedThrough, start + this.#lengthMs);
+    this.#dispatch.closed(this.query, result, { through, final: moment.final });
   }
 
   #announceOpen(moment: Moment): void {

@@ -128,7 +128,7 @@ describe("the wall clock", () => {
     await world.until(T + 3 * hour);
     expect(await world.results()).toEqual([]);
     expect(await world.run(world.worker.latest("q"))).toBeNull();
-    expect(world.object("operator").store.keys({ from: "", to: "~" })).toEqual(["configuration"]);
+    expect(world.object("operator").store.keys({ from: "", to: "~" })).toEqual(["state", "work"]);
   });
 
   test("does not reach back into forgotten time when `lateness` is raised", async () => {

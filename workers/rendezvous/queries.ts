@@ -1,15 +1,9 @@
 import { Hono } from "hono";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import {
-  deleteQuery,
-  latestResult,
-  listQueries,
-  putQuery,
-  queryWarnings,
-  requireQuery,
-  resultHistory,
-} from "../../durable-objects/control/queries.ts";
+import { explainQuery } from "../../durable-objects/control/explain.ts";
+import { deleteQuery, listQueries, putQuery, queryWarnings } from "../../durable-objects/control/queries.ts";
+import { latestResult, requireQuery, resultHistory } from "../../durable-objects/control/results.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, type Edge, givenParameters, nameOf, regionOf } from "../http/context.ts";
 import { latestParameters, queryBody, resultsParameters } from "../http/schemas.ts";
@@ -30,6 +24,11 @@ export const queryRoutes = new Hono<Edge>()
     const caller = callerOf(context);
     const found = await requireQuery(caller, nameOf(context));
     return context.json({ ...summaryOf(found.entry), warnings: await queryWarnings(caller, found) });
+  })
+
+  .get("/queries/:name/explain", async (context) => {
+    const caller = callerOf(context);
+    return context.json(await explainQuery(caller, await requireQuery(caller, nameOf(context))));
   })
 
   .delete("/queries/:name", async (context) => {
@@ -54,6 +53,7 @@ export const queryRoutes = new Hono<Edge>()
     return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);
   });
 
-function summaryOf({ name, sql, version, stream, createdAt }: QueryEntry) {
-  return { name, sql, version, stream: stream.name, createdAt: formatTime(createdAt) };
+function summaryOf({ name, sql, version, stream, inputs, createdAt }: QueryEntry) {
+  const reads = { stream: stream?.name ?? null, inputs: inputs.map((input) => input.name) };
+  return { name, sql, version, ...reads, createdAt: formatTime(createdAt) };
 }

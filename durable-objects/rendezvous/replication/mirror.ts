@@ -1,14 +1,10 @@
 import type { Directory } from "../../../core/protocol/directory.ts";
-import { sizes } from "../../../core/protocol/limits.ts";
 import { rendezvousName } from "../../../core/protocol/names.ts";
-import type { Piece } from "../../../core/protocol/replication.ts";
 import type { Replica } from "../../../core/tree/tree.ts";
 import { randomId } from "../../control/calls.ts";
 import { Pump } from "../../kit/pump.ts";
+import { covers, including, readRanges } from "../../kit/ranges.ts";
 import type { KeyRange, Port } from "../../port.ts";
-import { covers, including } from "./ranges.ts";
-
-const rowsPerPieceMax = 4096;
 
 /** How far a rendezvous had come at one moment. */
 export interface Mark {
@@ -76,7 +72,7 @@ export class Mirror {
     const { incarnation } = source.directory;
     const [mark, copying] = [source.mark(), state.mark === null];
     source.sending(state);
-    const { ranges, rest } = this.#read();
+    const { ranges, rest } = readRanges(port.store, state.ranges);
     this.#unread = rest;
     const final = rest.length === 0;
     const piece = {
@@ -99,27 +95,5 @@ export class Mirror {
     } else this.#unread = state.ranges;
     source.settled(state, final && state.head === piece.id);
     return reply.ok;
-  }
-
-  #read(): { ranges: Piece["ranges"]; rest: KeyRange[] } {
-    const { store } = this.#port;
-    const all = this.state.ranges;
-    const ranges: Piece["ranges"] = [];
-    let [bytes, count] = [0, 0];
-    for (const [index, { from, to }] of all.entries()) {
-      const range: Piece["ranges"][number] = { from, to, rows: [] };
-      ranges.push(range);
-      for (const key of store.keys({ from, to }, { limit: rowsPerPieceMax + 1 - count })) {
-        if (bytes >= sizes.messageBytes || count === rowsPerPieceMax) {
-          range.to = key;
-          return { ranges, rest: [{ from: key, to }, ...all.slice(index + 1)] };
-        }
-        const value = store.get(key)!;
-        range.rows.push([key, value]);
-        bytes += value.length;
-        count++;
-      }
-    }
-    return { ranges, rest: [] };
   }
 }

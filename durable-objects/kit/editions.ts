@@ -1,8 +1,8 @@
 import type { Revisions } from "../../core/protocol/directory.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { before, sortable, under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
+import { before, sortable, under } from "./keys.ts";
+import type { Records } from "./records.ts";
 
 /** Carried from one version of a query to the next. */
 export interface EditionsState {
@@ -45,11 +45,16 @@ export class Editions {
     return 1 + (recorded ?? (start <= forgotten.start ? forgotten.revision : 0));
   }
 
-  record(result: Published, { empty }: { empty: boolean }): void {
-    const { start, version, revision } = result;
-    const { highest, newest } = this.#state;
+  use(start: number, revision: number): void {
+    const { highest } = this.#state;
     this.#records.put(this.#revisions + sortable(start), revision);
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
+  }
+
+  record(result: Published): void {
+    const { start, version, revision, empty } = result;
+    const { newest } = this.#state;
+    this.use(start, revision);
     if (empty || (newest?.version === version && newest.start > start)) return;
     this.#records.put(this.#newestKey, result);
     this.#state.newest = { start, version };

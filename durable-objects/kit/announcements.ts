@@ -1,26 +1,27 @@
-import { weights } from "../../core/adaptation/migration.ts";
+import type { CostSpace } from "../../core/cost-space/space.ts";
 import { type Item, type Pick, readingsTopic, resultsOrigin, resultsTopic } from "../../core/protocol/delivery.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import type { Watch } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { hostIn } from "../../core/protocol/names.ts";
+import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
 import type { Published } from "../../core/protocol/result.ts";
-import { type Feed, Lanes, type LanesState, newLanes, type Round } from "../kit/lanes.ts";
-import { multicast } from "../kit/multicast.ts";
-import type { Placer } from "../kit/placer.ts";
-import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
+import { type Feed, Lanes, type LanesState, newLanes, type Round } from "./lanes.ts";
+import { multicast } from "./multicast.ts";
 import { Outbox } from "./outbox.ts";
+import type { Records } from "./records.ts";
 
 const lanesKey = "lanes";
 
 export type Announcement = { topic: string } & ({ type: "closed"; json: string } | { type: "gap"; reason: string });
 
 interface Owner {
-  readonly directory: Directory;
-  readonly placer: Placer;
+  readonly watches: readonly Watch[];
+  readonly space: CostSpace;
   /** That of the last result closed, watched or not. */
   readonly sequence: number;
   readonly stable: number;
+  sent(to: Host, items: Item[]): void;
 }
 
 /** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
@@ -46,12 +47,12 @@ export class Announcements implements Feed {
     this.#state = records.get<LanesState>(lanesKey) ?? newLanes();
     this.#savedLagging = JSON.stringify(this.#state.lagging);
     this.#queuedThrough = this.#outbox.last ?? this.#state.through;
-    this.origin = resultsOrigin(owner.directory.incarnation);
+    this.origin = resultsOrigin(incarnationOf(port.name));
     this.lanes = new Lanes(port, this, this.#state);
   }
 
   get space() {
-    return this.#owner.placer.space;
+    return this.#owner.space;
   }
 
   /** An open result waits for the closed ones before it to be stable. */
@@ -78,7 +79,7 @@ export class Announcements implements Feed {
   }
 
   watchers(): string[] {
-    const watches = this.#owner.directory.watches.filter(({ topic }) => topic !== readingsTopic);
+    const watches = this.#owner.watches.filter(({ topic }) => topic !== readingsTopic);
     return [...new Set(watches.map(({ gateway }) => gateway))];
   }
 
@@ -90,7 +91,7 @@ export class Announcements implements Feed {
     if (live && through >= this.last && this.news) items.push(...this.#takeOpen(after));
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
-    for (const { gateway, topic } of this.#owner.directory.watches) topics.get(gateway)?.add(topic);
+    for (const { gateway, topic } of this.#owner.watches) topics.get(gateway)?.add(topic);
     const wanted = new Map<string, Pick[]>();
     for (const [gateway, watched] of topics) {
       const picks = items.flatMap(({ topic }, index): Pick[] => (watched.has(topic) ? [[index]] : []));
@@ -98,7 +99,10 @@ export class Announcements implements Feed {
       if (picks.length > 0 || !live) wanted.set(gateway, picks);
     }
     for (const [gateway, picks] of wanted)
-      this.#owner.placer.outflow.add(this.#port.now(), hostIn(gateway)!, weights.call * picks.length);
+      this.#owner.sent(
+        hostIn(gateway)!,
+        picks.map(([index]) => items[index]!),
+      );
     return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
   }
 

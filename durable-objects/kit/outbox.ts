@@ -1,6 +1,6 @@
 import { sizes } from "../../core/protocol/limits.ts";
-import { before, numberEnding, onwards, sortable, under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
+import { before, numberEnding, onwards, sortable, under } from "./keys.ts";
+import type { Records } from "./records.ts";
 
 const prefix = "outbox/";
 const itemsPerMessageMax = 1000;

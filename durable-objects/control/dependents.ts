@@ -1,0 +1,101 @@
+import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { formatDuration } from "../../core/protocol/time.ts";
+import type { Shape } from "../../core/sql/derived/plan.ts";
+import { storedDerivedPlan } from "../../core/windows/query-set.ts";
+import type { Caller } from "../port.ts";
+import { Failure } from "./failure.ts";
+import { catalogEntries } from "./registers.ts";
+
+/** Which queries read which, at one moment. */
+export class Dependents {
+  /** In the order of their names. Some may be on their way out. */
+  readonly queries: QueryEntry[];
+  readonly #byName: Map<string, QueryEntry>;
+  readonly #readers = new Map<string, QueryEntry[]>();
+
+  static async read(caller: Caller): Promise<Dependents> {
+    return new Dependents((await catalogEntries(caller)).filter((entry) => entry.kind === "query"));
+  }
+
+  private constructor(queries: QueryEntry[]) {
+    this.queries = queries;
+    this.#byName = new Map(queries.map((query) => [query.name, query]));
+    for (const query of queries) {
+      for (const { name } of query.inputs) this.#readers.set(name, [...(this.#readers.get(name) ?? []), query]);
+    }
+  }
+
+  readersOf(name: string): QueryEntry[] {
+    return (this.#readers.get(name) ?? []).filter(({ deleted }) => !deleted);
+  }
+
+  /** Those queries with all that read them however indirectly, each before any that it reads. */
+  withReaders(queries: QueryEntry[]): QueryEntry[] {
+    const ordered = new Set<QueryEntry>();
+    const seen = new Set<QueryEntry>();
+    const visit = (query: QueryEntry) => {
+      if (seen.size === seen.add(query).size) return;
+      for (const reader of this.#readers.get(query.name) ?? []) visit(reader);
+      ordered.add(query);
+    };
+    for (const query of queries) visit(query);
+    return [...ordered];
+  }
+
+  requireUnread(name: string): void {
+    const readers = this.readersOf(name).map((reader) => reader.name);
+    if (readers.length > 0) throw inUse(`Query ${name} is read by ${listed(readers)}. Delete or change those first.`);
+  }
+
+  /** 409 if a query with this shape would break one that reads it. */
+  requireFit(name: string, { window, columns }: Shape): void {
+    for (const reader of this.readersOf(name)) {
+      const was = reader.inputs.find((input) => input.name === name)!.shape.window;
+      const advice = `Delete or change ${reader.name} first.`;
+      if (was.lengthMs !== window.lengthMs || was.everyMs !== window.everyMs) {
+        const written = `${formatDuration(was.lengthMs)} EVERY ${formatDuration(was.everyMs)}`;
+        throw inUse(`Query ${reader.name} needs ${name} to keep its WINDOW ${written}. ${advice}`);
+      }
+      const used = storedDerivedPlan(reader).uses.get(name) ?? [];
+      const missing = used.find((column) => !columns.some((kept) => kept.name === column));
+      if (missing !== undefined)
+        throw inUse(`Query ${reader.name} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);
+    }
+  }
+
+  /** The queries by which `name` would come to read itself through one of `inputs`, beginning with that. */
+  cycleThrough(name: string, inputs: readonly string[], seen = new Set<string>()): string[] | undefined {
+    for (const input of inputs) {
+      if (input === name) return [name];
+      if (seen.size === seen.add(input).size) continue;
+      const rest = this.cycleThrough(name, this.#inputsOf(input), seen);
+      if (rest) return [input, ...rest];
+    }
+    return undefined;
+  }
+
+  /** Whether a chain through `name` would have more than `queryLevelsMax` queries over queries. */
+  isTooDeep(name: string, inputs: readonly string[]): boolean {
+    const levels = (names: readonly string[], onward: (name: string) => string[]) => {
+      let count = 0;
+      for (let next = names; next.length > 0 && count <= limits.queryLevelsMax; count++)
+        next = [...new Set(next.flatMap(onward))];
+      return count;
+    };
+    const readers = (each: string) => this.readersOf(each).map((reader) => reader.name);
+    return levels(inputs, (each) => this.#inputsOf(each)) + levels(readers(name), readers) > limits.queryLevelsMax;
+  }
+
+  #inputsOf(name: string): string[] {
+    return this.#byName.get(name)?.inputs.map((input) => input.name) ?? [];
+  }
+}
+
+export function inUse(message: string): Failure {
+  return new Failure(409, "in_use", message);
+}
+
+export function listed(names: string[]): string {
+  return names.length > 5 ? `${names.slice(0, 5).join(", ")} and ${names.length - 5} more` : names.join(", ");
+}

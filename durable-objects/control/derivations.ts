@@ -1,0 +1,116 @@
+import { loadPenaltyMs } from "../../core/cost-space/solver.ts";
+import type { Blueprint } from "../../core/planner/blueprint.ts";
+import { planQuery, reuseRadiusMs } from "../../core/planner/planner.ts";
+import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Input } from "../../core/protocol/operators.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import type { Result } from "../../core/protocol/result.ts";
+import { compileDerived, inputsOf } from "../../core/sql/compile.ts";
+import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
+import { shapeOf } from "../../core/sql/derived/shape.ts";
+import { resultPlanOf } from "../../core/windows/query-set.ts";
+import { askOperator } from "../kit/operators.ts";
+import { nearestHost, survey } from "../kit/placer.ts";
+import { type Caller, promptDeadlineMs } from "../port.ts";
+import { fanOut } from "./calls.ts";
+import type { Dependents } from "./dependents.ts";
+import { Failure, succeeds } from "./failure.ts";
+import { listSeats } from "./operators.ts";
+import { orFailure } from "./plans.ts";
+import { catalogEntry } from "./registers.ts";
+import { latestOf, locate } from "./results.ts";
+import { findStream } from "./streams.ts";
+
+/** SQL over queries, bound to them as they are now. */
+export interface Bound {
+  plan: DerivedPlan;
+  inputs: Input[];
+  /** One for each input, with where the SQL first names it. */
+  entries: { entry: QueryEntry; line: number; column: number }[];
+}
+
+/** What some SQL reads: queries, or else a stream, which is null if there is none of that name yet. */
+export async function bind(caller: Caller, sql: string): Promise<Bound | { stream: Directory | null }> {
+  const mentions = orFailure(inputsOf(sql));
+  const alone = mentions.length === 1;
+  const stream = alone ? await findStream(caller, mentions[0]!.name) : null;
+  if (stream) return { stream };
+  const firsts = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
+  const held = await fanOut(firsts, ({ name }) => catalogEntry(caller, name).read());
+  const entries: Bound["entries"] = [];
+  for (const [index, { name, ...place }] of firsts.entries()) {
+    const entry = held[index];
+    if (entry?.kind === "query" && !entry.deleted) entries.push({ entry, ...place });
+    else if (alone) return { stream: null };
+    else if (entry?.kind !== "stream") throw new Failure(400, "query_not_found", `There is no query ${name}.`, place);
+    else {
+      const message = `${name} is a stream, and only queries are joined or united. Make a query of it with a WINDOW, and use that.`;
+      throw new Failure(400, "sql_unsupported", message, place);
+    }
+  }
+  const inputs = entries.map(({ entry }) => ({
+    name: entry.name,
+    operator: entry.operator,
+    shape: shapeOf(resultPlanOf(entry)),
+  }));
+  const plan = orFailure(compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
+  return { plan, inputs, entries };
+}
+
+/** Refuses a query that would read itself, or stand on too many others, or be one reader too many. */
+export function requirePlace(dependents: Dependents, name: string, { entries }: Bound): void {
+  for (const { entry, ...place } of entries) {
+    const cycle = dependents.cycleThrough(name, [entry.name]);
+    if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
+    if (dependents.isTooDeep(name, [entry.name])) {
+      const message = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
+      throw new Failure(400, "sql_limit", message, place);
+    }
+    if (dependents.readersOf(entry.name).filter((reader) => reader.name !== name).length >= limits.readersMax)
+      throw new Failure(409, "too_many", `Query ${entry.name} is already read by ${limits.readersMax} others.`);
+  }
+}
+
+/** Plans by where the inputs are, and what they have lately given. `operator` is the query's own, if it has one. */
+export async function draft(caller: Caller, bound: Bound, consumer: Region, operator?: string): Promise<Blueprint> {
+  const { plan, entries } = bound;
+  const joins = plan.branches.some(({ terms }) => terms.length > 1);
+  const [space, seats, pinned, inputs] = await Promise.all([
+    survey(caller, nearestHost(caller, consumer)),
+    joins ? listSeats(caller) : [],
+    operator === undefined ? undefined : hostOf(caller, operator),
+    fanOut(entries, async ({ entry }) => {
+      const [host, sample] = await Promise.all([hostOf(caller, entry.operator), sampleOf(caller, entry)]);
+      return [entry.name, { id: entry.incarnation, host, sample }] as const;
+    }),
+  ]);
+  return planQuery({
+    plan,
+    inputs: new Map(inputs),
+    consumer,
+    ...(pinned && { pinned }),
+    running: seats.flatMap(({ signature, operator: name, reads }) =>
+      signature === undefined || reads ? [] : [{ signature, operator: name, host: hostIn(name)! }],
+    ),
+    radiusMs: reuseRadiusMs,
+    space,
+    policy: { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), "delay") },
+  });
+}
+
+async function hostOf(caller: Caller, operator: string) {
+  const reply = await askOperator(caller, operator, "status", {}, promptDeadlineMs);
+  return hostIn(reply.ok ? reply.name : operator)!;
+}
+
+/** A closed result is a whole window's worth, so an open one is only the second choice. */
+async function sampleOf(caller: Caller, entry: QueryEntry): Promise<Result["rows"] | null> {
+  let json: string | null = null;
+  await succeeds(async () => {
+    const found = await locate(caller, entry);
+    json = found && ((await latestOf(caller, found, true)).json ?? (await latestOf(caller, found, false)).json);
+  });
+  return json === null ? null : (JSON.parse(json) as Result).rows;
+}

@@ -1,0 +1,42 @@
+import { limits } from "../../core/protocol/limits.ts";
+import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../core/protocol/messages.ts";
+import { seatsName } from "../../core/protocol/names.ts";
+import type { Seat } from "../../core/protocol/operators.ts";
+import { askOperator } from "../kit/operators.ts";
+import type { Caller } from "../port.ts";
+import { fanOut, retrying } from "./calls.ts";
+import { failureOf } from "./failure.ts";
+import { catalogValues } from "./registers.ts";
+
+type Answer<Method extends MethodOf<"operator">> = Extract<ReplyOf<"operator", Method>, { ok: true }>;
+
+/** A call that has to be answered, wherever the operator is by now. Null if it has been deleted. */
+export async function callOperator<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+): Promise<Answer<Method> | null> {
+  const reply = await retrying(
+    caller,
+    () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>,
+  );
+  if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
+  return reply.ok ? (reply as Answer<Method>) : null;
+}
+
+/**
+ * Calls some operators, then those that they name, and so on. `connect` thus returns once all that lies beneath them
+ * knows what they want, and `flush` once all that lies above has what they have made.
+ */
+export async function sweepOperators(caller: Caller, names: string[], method: "connect" | "flush"): Promise<void> {
+  let next = names;
+  for (let level = 0; next.length > 0 && level <= limits.queryLevelsMax * limits.joinInputsMax; level++) {
+    const replies = await fanOut(next, (name) => callOperator(caller, name, method, {}));
+    next = [...new Set(replies.flatMap((reply) => reply?.next ?? []))];
+  }
+}
+
+export function listSeats(caller: Caller): Promise<Seat[]> {
+  return catalogValues<Seat>(caller, seatsName);
+}

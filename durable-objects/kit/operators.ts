@@ -1,0 +1,46 @@
+import {
+  type MethodOf,
+  type Refusal,
+  type ReplyOf,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages.ts";
+import { incarnationOf, seatsName } from "../../core/protocol/names.ts";
+import type { Seat } from "../../core/protocol/operators.ts";
+import type { Caller } from "../port.ts";
+import { askRegister } from "./register/client.ts";
+
+const rememberedMax = 1024;
+const movesMax = 4;
+/** For each caller, where it last found the operator that it knows by some name. */
+const found = new WeakMap<object, Map<string, string>>();
+
+/** Null if it has none. `name` is any that the operator has had. */
+export async function readSeat(caller: Caller, name: string): Promise<{ ok: true; seat: Seat | null } | Refusal> {
+  const reply = await askRegister(caller, "catalog", seatsName, "read", { key: incarnationOf(name) });
+  return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as Seat | null } : reply;
+}
+
+/** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
+export async function askOperator<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+  deadlineMs?: number,
+): Promise<ReplyOf<"operator", Method> | Refusal> {
+  let at = found.get(caller.identity)?.get(name) ?? name;
+  for (let moves = 0; moves < movesMax; moves++) {
+    const reply = await caller.call("operator", at, method, request, deadlineMs);
+    const { code } = reply as { code?: string };
+    if (code !== "gone" && code !== "unreachable") return reply;
+    const read = await readSeat(caller, name);
+    if (!read.ok) return read;
+    if (!read.seat || read.seat.operator === at) return reply;
+    at = read.seat.operator;
+    const known = found.get(caller.identity) ?? new Map<string, string>();
+    if (known.size >= rememberedMax) known.clear();
+    found.set(caller.identity, known.set(name, at));
+  }
+  return unreachable;
+}

@@ -1,0 +1,45 @@
+import { sizes } from "../../core/protocol/limits.ts";
+import type { Rows } from "../../core/protocol/replication.ts";
+import type { KeyRange, Store } from "../port.ts";
+
+const rowsPerPieceMax = 4096;
+
+/** Past this many, neighbours are joined, and what lies between them is sent though it has not changed. */
+const rangesMax = 512;
+
+/** `ranges` are sorted and apart, and so is the result. */
+export function including(ranges: KeyRange[], { from, to }: KeyRange): KeyRange[] {
+  const touched = ranges.filter((range) => range.from <= to && from <= range.to);
+  const [first, last] = [touched[0]?.from ?? from, touched.at(-1)?.to ?? to];
+  const joined = { from: first < from ? first : from, to: last > to ? last : to };
+  const all = [...ranges.filter((range) => range.to < from), joined, ...ranges.filter((range) => range.from > to)];
+  if (all.length <= rangesMax) return all;
+  return all.flatMap((range, index) =>
+    index % 2 === 0 ? [{ from: range.from, to: (all[index + 1] ?? range).to }] : [],
+  );
+}
+
+export function covers(ranges: KeyRange[], { from, to }: KeyRange): boolean {
+  return ranges.some((range) => range.from <= from && to <= range.to);
+}
+
+/** As much of the ranges' contents as fits in a message, and the ranges that are left. */
+export function readRanges(store: Store, all: KeyRange[]): { ranges: Rows[]; rest: KeyRange[] } {
+  const ranges: Rows[] = [];
+  let [bytes, count] = [0, 0];
+  for (const [index, { from, to }] of all.entries()) {
+    const range: Rows = { from, to, rows: [] };
+    ranges.push(range);
+    for (const key of store.keys({ from, to }, { limit: rowsPerPieceMax + 1 - count })) {
+      if (bytes >= sizes.messageBytes || count === rowsPerPieceMax) {
+        range.to = key;
+        return { ranges, rest: [{ from: key, to }, ...all.slice(index + 1)] };
+      }
+      const value = store.get(key)!;
+      range.rows.push([key, value]);
+      bytes += value.length;
+      count++;
+    }
+  }
+  return { ranges, rest: [] };
+}

@@ -1,0 +1,131 @@
+import { inputOf, stagesOf } from "../../core/planner/recipe.ts";
+import type { Stage } from "../../core/planner/stage.ts";
+import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
+import type { Demand, Deriving, Feeding, Following, Joining, Standing } from "../../core/protocol/operators.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { fanOut, randomId } from "../control/calls.ts";
+import { askOperator } from "../kit/operators.ts";
+import type { Port } from "../port.ts";
+
+/** What an operator wants of its inputs. */
+export interface Wish {
+  /** Null if nothing but its history reads it. */
+  demand: Demand | null;
+  /** How far they must come for it to settle the next window that anyone waits for. */
+  awaits: number | null;
+}
+
+/** Stored before the input is first called, so that it is released however that call ended. */
+interface Edge {
+  id: string;
+  operator: string;
+  /** Its place among the stages; null once it is only waiting to be released. */
+  index: number | null;
+  /** `unborn` and `shared` are joins that have never answered: one of its own, and one of another query's. */
+  kind: "unborn" | "shared" | "known";
+  /** What the input has last confirmed, unless a call has been made since. */
+  told: Pick<Following, "reader" | "demand" | "awaits"> | null;
+  standing: Standing | null;
+}
+
+export interface InputsState {
+  edges: Edge[];
+  stamp: number;
+}
+
+interface Owner {
+  readonly work: Deriving | Joining | { kind: "keep" };
+  save(): void;
+}
+
+/** The operators that this one reads: it makes the joins among them, tells each what it wants, and lets them go. */
+export class Inputs {
+  readonly #port: Port;
+  readonly #state: InputsState;
+  readonly #owner: Owner;
+
+  constructor(port: Port, state: InputsState, owner: Owner) {
+    this.#port = port;
+    this.#state = state;
+    this.#owner = owner;
+  }
+
+  /** In the order of the stages. */
+  get current(): readonly Pick<Edge, "operator" | "standing">[] {
+    return this.#state.edges.filter(({ index }) => index !== null);
+  }
+
+  get released(): boolean {
+    return this.#state.edges.length === 0;
+  }
+
+  /** Lets the present ones go, and takes those of `work`. */
+  replace(work: Deriving | Joining | null): void {
+    const port = this.#port;
+    for (const edge of this.#state.edges) edge.index = null;
+    for (const [index, stage] of (work ? stagesOf(work) : []).entries()) {
+      const { join } = stage;
+      const operator = join ? (join.shared?.operator ?? this.#nameFor(stage)) : inputOf(work!, stage).operator;
+      const kind = join ? (join.shared ? "shared" : "unborn") : "known";
+      this.#state.edges.push({ id: randomId(port), operator, index, kind, told: null, standing: null });
+    }
+  }
+
+  /** The place of the input that has spoken; undefined if it is not wanted. */
+  hear({ edge: id, from, standing }: Feeding): number | undefined {
+    const edge = this.#state.edges.find((each) => each.id === id);
+    if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
+    const known = edge.standing ?? standing;
+    const most = (key: "since" | "through" | "final") => Math.max(known[key], standing[key]);
+    edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final") };
+    edge.operator = from;
+    return edge.index;
+  }
+
+  /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */
+  urgency(wish: Wish): "now" | "soon" | undefined {
+    const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, wish));
+    return urgencies.find((each) => each === "now") ?? urgencies.find(Boolean);
+  }
+
+  /** False if an input did not answer. */
+  async tell(wish: Wish, deadlineMs: number): Promise<boolean> {
+    const due = this.#state.edges.filter((edge) => this.#urgency(edge, wish));
+    const told = await fanOut(due, (edge) => this.#tell(edge, wish, deadlineMs));
+    return told.every(Boolean);
+  }
+
+  #urgency({ index, told, standing }: Edge, { demand, awaits }: Wish): "now" | "soon" | undefined {
+    if (index === null || told?.reader !== this.#port.name || told.demand !== (demand ?? 0)) return "now";
+    const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
+    return behind && told.awaits !== awaits ? "soon" : undefined;
+  }
+
+  async #tell(edge: Edge, wish: Wish, deadlineMs: number): Promise<boolean> {
+    const state = this.#state;
+    const { work } = this.#owner;
+    const stage = edge.index === null || work.kind === "keep" ? undefined : stagesOf(work)[edge.index]!;
+    const telling = { reader: this.#port.name, demand: stage ? (wish.demand ?? 0) : null, awaits: wish.awaits };
+    const following: Following = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
+    if (stage && work.kind !== "keep") {
+      const derivation = { sql: work.sql, inputs: work.inputs };
+      if (edge.kind === "unborn") following.birth = { kind: "join", ...derivation, stage };
+      if (!stage.join && stage.filtered && inputOf(work, stage).filter)
+        following.filter = { ...derivation, branch: stage.branch, term: stage.terms[0]! };
+    }
+    edge.told = null;
+    this.#owner.save();
+
+    const reply = await askOperator(this.#port, edge.operator, "follow", following, deadlineMs);
+    if (!reply.ok && reply.code !== "gone") return false;
+    if (!stage) state.edges = state.edges.filter((other) => other !== edge);
+    else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: telling });
+    else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage), standing: null });
+    this.#owner.save();
+    return true;
+  }
+
+  #nameFor({ join }: Stage): string {
+    return operatorName(randomId(this.#port), join!.host);
+  }
+}

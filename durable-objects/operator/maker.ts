@@ -1,0 +1,158 @@
+import { type Made, Recipe } from "../../core/planner/recipe.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { done, type ReplyOf, unreachable } from "../../core/protocol/messages.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import { Demand, type Deriving, type Joining, type Sheet, type Standing } from "../../core/protocol/operators.ts";
+import { type Published, writeResult } from "../../core/protocol/result.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import { Editions, type EditionsState } from "../kit/editions.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import type { Inputs, Wish } from "./inputs.ts";
+import type { Output } from "./output.ts";
+import { Previews, peekDepthMax } from "./previews.ts";
+import { sheetOf } from "./sheets.ts";
+import { Windows, type WindowsState } from "./windows.ts";
+
+const never = Number.POSITIVE_INFINITY;
+
+/** The work of an operator that makes its results from those of others: a query over queries, or a join. */
+export class Maker {
+  readonly previews: Previews;
+  /** Its last turn ended with windows still due. */
+  behind = false;
+  readonly #port: Port;
+  readonly #work: Deriving | Joining;
+  readonly #state: { windows: WindowsState; editions: EditionsState };
+  readonly #output: Output;
+  readonly #windows: Windows;
+  readonly #editions: Editions;
+
+  constructor(
+    port: Port,
+    records: Records,
+    work: Deriving | Joining,
+    state: { windows: WindowsState; editions: EditionsState },
+    { inputs, output }: { inputs: Inputs; output: Output },
+  ) {
+    this.#port = port;
+    this.#work = work;
+    this.#state = state;
+    this.#output = output;
+    const standings = () => inputs.current.map(({ standing }) => standing);
+    this.#windows = new Windows(records, new Recipe(work), state.windows, standings);
+    this.#editions = new Editions(records, incarnationOf(port.name), state.editions);
+    this.previews = new Previews(port, this.#windows, inputs);
+  }
+
+  get wish(): Wish {
+    const { recipe, nextEnd } = this.#windows;
+    const { demand, readers } = this.#output;
+    const awaited = Math.min(nextEnd, readers.awaited);
+    return {
+      demand: recipe.rollsUp && demand === Demand.open ? Demand.empty : demand,
+      awaits: awaited === never ? null : recipe.needs(awaited),
+    };
+  }
+
+  take(input: number, sheets: Sheet[]): void {
+    for (const sheet of sheets) {
+      if (sheet.revision === 0 || this.#windows.take(input, sheet, this.#port.now())) this.previews.note(input, sheet);
+    }
+  }
+
+  /** Publishes what is due, and returns when there will be more to do if nothing comes. */
+  advance(): number {
+    const windows = this.#windows;
+    const output = this.#output;
+    const now = this.#port.now();
+    if (output.demand !== Demand.open) this.previews.forget();
+    if (!windows.informed) return never;
+    const before = this.#standing();
+    this.behind = !windows.advance((start, made) => this.#close(start, made, before));
+    const standing = this.#standing();
+    output.pass([], standing, () => []);
+    for (const { start, made } of this.previews.take()) {
+      const { result, sheet } = this.#edition(start, 0, made);
+      if (result) output.announce(result);
+      output.readers.offer(sheet());
+    }
+    const expiresAt = windows.expire(standing, now);
+    this.#editions.forget(this.#state.windows.keptFrom);
+    return this.behind ? now : Math.min(expiresAt, this.previews.dueAt);
+  }
+
+  async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {
+    const preview = await this.previews.peek(start, depthLeft);
+    if (preview === undefined) return unreachable;
+    return { ...done, sheet: preview && this.#edition(preview.start, 0, preview.made).sheet() };
+  }
+
+  /** If an input does not answer, the newest closed result has to do. */
+  async latest(closedOnly: boolean): Promise<Published | undefined> {
+    const preview = closedOnly ? null : await this.previews.peek(null, peekDepthMax);
+    if (preview && !this.#windows.isClosed(preview.start)) return this.#edition(preview.start, 0, preview.made).result;
+    const { newest } = this.#editions;
+    return newest && newest.madeAt > this.#port.now() - this.#output.retentionMs ? newest : undefined;
+  }
+
+  /** New SQL begins later than the old, but those who read it have missed nothing by that. */
+  #standing(): Standing {
+    const { standing } = this.#windows;
+    const continues = this.#work.kind === "derive" && this.#work.version > 1;
+    return continues ? { ...standing, since: this.#output.standing?.since ?? standing.since } : standing;
+  }
+
+  #close(start: number, made: Made, standing: Standing): void {
+    const output = this.#output;
+    if (made.empty && (output.demand ?? Demand.results) < Demand.empty) return;
+    const revision = this.#editions.nextRevision(start);
+    const { result, sheet } = this.#edition(start, revision, made);
+    if (result) this.#editions.record(result);
+    else this.#editions.use(start, revision);
+    const end = start + this.#windows.recipe.window.lengthMs;
+    const through = this.#state.windows.closedThrough;
+    output.pass([{ end, ...(made.empty && { empty: true }) }], { ...standing, through }, () => [sheet()]);
+    if (!result) return;
+    if (!("unnamed" in this.#work)) output.keep([result]);
+    output.announce(result);
+  }
+
+  /** A join has no result, only a sheet. */
+  #edition(start: number, revision: number, made: Made): { result?: Published; sheet(): Sheet } {
+    const work = this.#work;
+    const { empty, complete, flags, output } = made;
+    if (work.kind === "join" || "tuples" in output) {
+      return { sheet: () => ({ start, revision, empty, complete, ...fitted(made) }) };
+    }
+    const { query, version } = work;
+    const end = start + this.#windows.recipe.window.lengthMs;
+    const { rows, other, readingCount } = output;
+    const heading = { query, version, start: formatTime(start), end: formatTime(end), closed: revision > 0 };
+    const json = writeResult({ ...heading, complete, revision, readingCount, flags, rows, ...(other && { other }) });
+    const result: Published = {
+      start,
+      end,
+      version,
+      revision,
+      madeAt: this.#port.now(),
+      json,
+      ...(empty && { empty }),
+    };
+    return { result, sheet: () => sheetOf(result) };
+  }
+}
+
+/** A join's tuples as JSON, without the last if they are too long for a message. */
+function fitted({ output, flags }: Made): Pick<Sheet, "json" | "flags"> {
+  const texts: string[] = [];
+  let characters = 0;
+  for (const tuple of "tuples" in output ? output.tuples : []) {
+    const text = JSON.stringify(tuple);
+    characters += text.length + 1;
+    if (characters > limits.resultCharactersMax)
+      return { json: `[${texts.join()}]`, flags: [...new Set([...flags, "truncated" as const])] };
+    texts.push(text);
+  }
+  return { json: `[${texts.join()}]`, flags };
+}

@@ -1,0 +1,162 @@
+import { CostSpace } from "../../core/cost-space/space.ts";
+import type { Item } from "../../core/protocol/delivery.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import { Demand, type Sheet, type Standing } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import type { Published } from "../../core/protocol/result.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { Announcements } from "../kit/announcements.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { History } from "./history.ts";
+import { Readers } from "./readers.ts";
+import { Watchers } from "./watchers.ts";
+
+const never = Number.POSITIVE_INFINITY;
+/** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
+export const hopsMax = 3;
+
+export interface OutputState {
+  /** Numbers what is queued for readers and gateways. */
+  sequence: number;
+  /** As its readers are told; null until it knows. */
+  standing: Standing | null;
+  /** The end of the newest window that has had a result with readings. */
+  newestEnd: number;
+  /** About how many characters its history held at that time. */
+  kept: { characters: number; at: number };
+}
+
+export const noOutput = (): OutputState => ({
+  sequence: 0,
+  standing: null,
+  newestEnd: earliestMs,
+  kept: { characters: 0, at: 0 },
+});
+
+interface Owner {
+  passed(host: Host, characters: number): void;
+  tend(): void;
+}
+
+/** Where an operator's results go: its history, its readers and its gateways. */
+export class Output {
+  readonly history: History;
+  readonly readers: Readers;
+  readonly watchers: Watchers;
+  /** That of the event in hand. */
+  hops = 0;
+  readonly #port: Port;
+  readonly #state: OutputState;
+  readonly #owner: Owner;
+  readonly #announcements: Announcements;
+  readonly #topic: string;
+
+  constructor(port: Port, records: Records, state: OutputState, owner: Owner) {
+    this.#port = port;
+    this.#state = state;
+    this.#owner = owner;
+    this.#topic = incarnationOf(port.name);
+    this.history = new History(records);
+    this.readers = new Readers(port, records, this);
+    this.watchers = new Watchers(records);
+    this.#announcements = new Announcements(port, records, this);
+  }
+
+  get sequence(): number {
+    return this.#state.sequence;
+  }
+
+  /** An operator has no replicas to wait for. */
+  get stable(): number {
+    return this.sequence;
+  }
+
+  get standing(): Standing | null {
+    return this.#state.standing;
+  }
+
+  get newestEnd(): number {
+    return this.#state.newestEnd;
+  }
+
+  get retentionMs(): number {
+    return this.standing?.retentionMs ?? 0;
+  }
+
+  get watches() {
+    return this.watchers.all;
+  }
+
+  get space(): CostSpace {
+    return CostSpace.of(this.#port.geography.seed);
+  }
+
+  /** The most that anyone wants; null if nobody reads it. */
+  get demand(): Demand | null {
+    return this.watchers.watched(this.#topic) ? Demand.open : this.readers.demand;
+  }
+
+  get keptCharacters(): number {
+    const { characters, at } = this.#state.kept;
+    return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
+  }
+
+  /** For new SQL, whose windows and clock may be others. Not while it has readers, which rely on both. */
+  restart(): void {
+    if (this.readers.demand === null) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
+  }
+
+  keep(results: Published[]): void {
+    this.history.add(results);
+    const added = results.reduce((sum, { json, empty }) => sum + (empty ? 0 : json.length), 0);
+    if (added > 0) this.#state.kept = { characters: this.keptCharacters + added, at: this.#port.now() };
+  }
+
+  /** Closed windows, and how the operator stands after them. `sheets` is called if anyone reads them. */
+  pass(closed: Pick<Published, "end" | "empty">[], next: Standing, sheets: () => Sheet[]): void {
+    const state = this.#state;
+    const last = state.standing ?? next;
+    const [through, final] = [Math.max(last.through, next.through), Math.max(last.final, next.final)];
+    const standing = { ...next, through, final };
+    if (closed.length === 0 && JSON.stringify(standing) === JSON.stringify(state.standing)) return;
+    state.standing = standing;
+    for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
+    if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: sheets(), standing });
+  }
+
+  /** For a result that this operator has made. The rendezvous announces its own. */
+  announce(result: Published): void {
+    const topic = this.#topic;
+    this.#announcements.withdraw(topic, result.start);
+    if (!this.watchers.watched(topic)) return;
+    if (result.revision === 0) this.#announcements.offer(topic, result);
+    else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
+  }
+
+  sent(to: Host, items: Item[]): void {
+    for (const item of items) if ("json" in item) this.passed(to, item.json.length);
+  }
+
+  passed(host: Host, characters: number): void {
+    this.#owner.passed(host, characters);
+  }
+
+  tend(): void {
+    this.#owner.tend();
+  }
+
+  /** Frees what has expired, starts what is due, and returns when to look again. */
+  pump(): number {
+    const now = this.#port.now();
+    const { lanes } = this.#announcements;
+    const start = this.hops < hopsMax;
+    const leasedUntil = this.watchers.expire(now);
+    if (start) lanes.run();
+    // New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once.
+    const finished = this.standing === null || this.history.expire(now - this.retentionMs);
+    const expiresAt = finished ? ((this.standing && this.history.lastMadeAt) ?? never) + this.retentionMs : now;
+    const announceAt = start || lanes.idle ? lanes.checkAt(never) : now;
+    return Math.min(leasedUntil, expiresAt, announceAt, this.readers.pump({ start }));
+  }
+}

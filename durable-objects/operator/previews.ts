@@ -1,0 +1,124 @@
+import type { Made } from "../../core/planner/recipe.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Sheet } from "../../core/protocol/operators.ts";
+import { fanOut } from "../control/calls.ts";
+import { askOperator } from "../kit/operators.ts";
+import type { Port } from "../port.ts";
+import type { Inputs } from "./inputs.ts";
+import type { Windows } from "./windows.ts";
+
+const never = Number.POSITIVE_INFINITY;
+/** How long an input's open sheet is waited for, before it is asked for. */
+const patienceMs = 1000;
+/** Operators that a question may pass on its way to a rendezvous, within the platform's call depth. */
+export const peekDepthMax = 10;
+
+/** For each input: its open sheet, null if it is known to have none, and undefined if that is not known. */
+type Known = (Sheet | null | undefined)[];
+
+export type Preview = { start: number; made: Made };
+
+/** An operator's open windows. They live in memory alone, and what a cold start has lost of them is asked for again. */
+export class Previews {
+  readonly #port: Port;
+  readonly #windows: Windows;
+  readonly #inputs: Inputs;
+  readonly #known = new Map<number, Known>();
+  /** When each changed, of the windows that have since subscribers last heard. */
+  readonly #changed = new Map<number, number>();
+
+  constructor(port: Port, windows: Windows, inputs: Inputs) {
+    this.#port = port;
+    this.#windows = windows;
+    this.#inputs = inputs;
+  }
+
+  /** When `fill` should be called. */
+  get dueAt(): number {
+    return Math.min(never, ...this.#changed.values()) + patienceMs;
+  }
+
+  /** An open sheet has come or, for a window of its own, a closed one. */
+  note(input: number, sheet: Sheet): void {
+    const { recipe } = this.#windows;
+    if (recipe.rollsUp === (sheet.revision === 0)) return;
+    const starts = recipe.startsOf(sheet.start).filter((start) => !this.#windows.isClosed(start));
+    for (const start of starts.slice(0, limits.openResultsMax)) {
+      if (!recipe.rollsUp) this.#knownAt(start)[input] = sheet;
+      if (!this.#changed.has(start)) this.#changed.set(start, this.#port.now());
+    }
+  }
+
+  /** Its inputs have stopped sending open sheets, so those that it has will go stale. */
+  forget(): void {
+    this.#known.clear();
+    this.#changed.clear();
+  }
+
+  /** The windows that have changed, if it knows enough of them. */
+  *take(): Generator<Preview> {
+    const windows = this.#windows;
+    for (const start of this.#known.keys()) if (windows.isClosed(start)) this.#known.delete(start);
+    for (const start of this.#changed.keys()) {
+      const known = this.#known.get(start) ?? [];
+      if (!windows.isClosed(start) && this.#lacking(start, known).length > 0) continue;
+      this.#changed.delete(start);
+      if (!windows.isClosed(start)) yield* this.#preview(start, known);
+    }
+  }
+
+  /** Asks the inputs for what holds up a changed window. If they do not answer, the window waits for its next change. */
+  async fill(): Promise<void> {
+    for (const [start, changedAt] of [...this.#changed]) {
+      if (changedAt + patienceMs > this.#port.now()) continue;
+      this.#changed.delete(start);
+      if (await this.#complete(start, this.#knownAt(start), peekDepthMax)) this.#changed.set(start, this.#port.now());
+    }
+  }
+
+  /** One window, or else the newest, by asking the inputs afresh. Undefined if one did not answer. */
+  async peek(given: number | null, depthLeft: number): Promise<Preview | null | undefined> {
+    const windows = this.#windows;
+    if (!windows.informed) return null;
+    const newest: Known = [];
+    if (given === null && !windows.recipe.rollsUp && !(await this.#complete(null, newest, depthLeft))) return undefined;
+    const starts = [...newest.map((sheet) => sheet?.start), windows.newestOpen].filter((each) => each !== undefined);
+    const start = given ?? Math.max(...starts);
+    if (given === null && (starts.length === 0 || windows.isClosed(start))) return null;
+    // An input whose newest window is an earlier one has nothing in this.
+    const known = newest.map((sheet) => (sheet?.start === start ? sheet : null));
+    if (!(await this.#complete(start, known, depthLeft))) return undefined;
+    return [...this.#preview(start, known)][0] ?? null;
+  }
+
+  *#preview(start: number, known: Known): Generator<Preview> {
+    const sheets = this.#inputs.current.map((_, input) => known[input] ?? undefined);
+    const made = this.#windows.preview(start, sheets);
+    if (!made.empty) yield { start, made };
+  }
+
+  #knownAt(start: number): Known {
+    if (!this.#known.has(start)) this.#known.set(start, []);
+    return this.#known.get(start)!;
+  }
+
+  #lacking(start: number | null, known: Known): number[] {
+    if (this.#windows.recipe.rollsUp) return [];
+    const isOpen = (input: number) => start === null || this.#windows.isOpenAt(input, start);
+    return [...this.#inputs.current.keys()].filter((input) => known[input] === undefined && isOpen(input));
+  }
+
+  async #complete(start: number | null, known: Known, depthLeft: number): Promise<boolean> {
+    const { current } = this.#inputs;
+    const answered = await fanOut(this.#lacking(start, known), async (input) => {
+      if (depthLeft === 0) return false;
+      const reply = await askOperator(this.#port, current[input]!.operator, "peek", {
+        start,
+        depthLeft: depthLeft - 1,
+      });
+      if (reply.ok) known[input] ??= reply.sheet;
+      return reply.ok;
+    });
+    return answered.every(Boolean);
+  }
+}

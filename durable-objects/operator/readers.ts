@@ -1,0 +1,217 @@
+import { limits } from "../../core/protocol/limits.ts";
+import { done, type Reply } from "../../core/protocol/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { Demand, type Following, type Sheet, type Standing } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import type { Tuple } from "../../core/sql/derived/plan.ts";
+import { storedDerivedPlan } from "../../core/windows/query-set.ts";
+import { under } from "../kit/keys.ts";
+import { askOperator } from "../kit/operators.ts";
+import { Outbox } from "../kit/outbox.ts";
+import { Pump } from "../kit/pump.ts";
+import type { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+
+const prefix = "reader/";
+const placesKey = "places";
+const never = Number.POSITIVE_INFINITY;
+
+interface Reader extends Omit<Following, "birth" | "demand"> {
+  demand: Demand;
+  since: number;
+  /** The last entry that was logged before it came. */
+  from: number;
+  /** It has heard how the operator stands. */
+  greeted: boolean;
+}
+
+interface Entry {
+  sheets: Sheet[];
+  standing: Standing;
+}
+
+interface Line {
+  reader: Reader;
+  /** The last entry that it has had. An older figure costs repeats, which it drops. */
+  place: number;
+  open: Map<number, Sheet>;
+  pump: Pump;
+}
+
+interface Owner {
+  readonly standing: Standing | null;
+  readonly sequence: number;
+  readonly hops: number;
+  /** The end of the newest window that has had a result with readings. */
+  readonly newestEnd: number;
+  passed(host: Host, characters: number): void;
+  tend(): void;
+}
+
+/** The operators that read this one. All read one log, each at its own pace, so one that is down holds up no other. */
+export class Readers {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #owner: Owner;
+  readonly #log: Outbox<Entry>;
+  readonly #lines = new Map<string, Line>();
+  #last: number;
+  #savedPlaces: string;
+
+  constructor(port: Port, records: Records, owner: Owner) {
+    this.#port = port;
+    this.#records = records;
+    this.#owner = owner;
+    this.#log = new Outbox(records, "operator", "all");
+    this.#last = this.#log.last ?? 0;
+    const places = records.get<Record<string, number>>(placesKey) ?? {};
+    this.#savedPlaces = JSON.stringify(places);
+    for (const key of records.keys(under(prefix))) {
+      const reader = records.get<Reader>(key)!;
+      this.#connect(reader, places[reader.edge] ?? reader.from);
+    }
+  }
+
+  get names(): string[] {
+    return [...this.#lines.values()].map(({ reader }) => reader.reader);
+  }
+
+  /** Null if there are none. */
+  get demand(): Demand | null {
+    const demands = [...this.#lines.values()].map(({ reader }) => reader.demand);
+    return demands.length === 0 ? null : (Math.max(...demands) as Demand);
+  }
+
+  /** The first time that one of them still waits to hear of. */
+  get awaited(): number {
+    const through = this.#owner.standing?.through ?? earliestMs;
+    return Math.min(
+      ...[...this.#lines.values()].map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)),
+    );
+  }
+
+  follow({ birth: _, demand, ...following }: Following): Reply {
+    const known = this.#lines.get(following.edge);
+    if (known && known.reader.stamp >= following.stamp) return done;
+    if (demand === null) this.#drop(following.edge);
+    else if (known) this.#store(Object.assign(known.reader, following, { demand }));
+    else {
+      // Twice the queries that may read it, for their old versions and their joins.
+      if (this.#lines.size >= 2 * limits.readersMax * limits.joinInputsMax)
+        return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
+      const { newestEnd: since, sequence: from } = this.#owner;
+      this.#store(this.#connect({ ...following, demand, since, from, greeted: false }, from));
+    }
+    return done;
+  }
+
+  push(sequence: number, entry: Entry): void {
+    this.#log.push({ sequence, queuedAt: this.#port.now(), item: entry });
+    this.#last = sequence;
+    for (const { open } of this.#lines.values()) for (const { start } of entry.sheets) open.delete(start);
+  }
+
+  offer(sheet: Sheet): void {
+    for (const { reader, open } of this.#lines.values())
+      if (reader.demand === Demand.open) open.set(sheet.start, sheet);
+  }
+
+  /** When something is next due; with `start`, after starting what is. */
+  pump({ start }: { start: boolean }): number {
+    const pumps = [...this.#lines.values()].map(({ pump }) => pump);
+    for (const pump of pumps) if (start && pump.ready) this.#port.background(pump.run());
+    return Math.min(...pumps.map((pump) => (pump.ready ? 0 : pump.checkAt(never))));
+  }
+
+  /** True once each has all that has been logged so far. */
+  async flush(): Promise<boolean> {
+    const last = this.#last;
+    const flushed = [...this.#lines].map(([edge, line]) =>
+      line.pump.runUntil(() => !this.#lines.has(edge) || (line.place >= last && !this.#owesGreeting(line))),
+    );
+    return (await Promise.all(flushed)).every(Boolean);
+  }
+
+  /** Gives up what has waited too long, and stores the places if one reader is keeping the log for long. */
+  tidy(): void {
+    const keepMs = this.#owner.standing?.keepMs ?? never;
+    for (const { sequence, item } of this.#log.expire(this.#port.now() - keepMs)) {
+      for (const { reader, place } of this.#lines.values())
+        if (place < sequence) this.#store(Object.assign(reader, { since: item.standing.through, greeted: false }));
+    }
+    const places = this.#log.empty
+      ? {}
+      : Object.fromEntries([...this.#lines].map(([edge, { place }]) => [edge, place]));
+    if (JSON.stringify(places) === this.#savedPlaces) return;
+    this.#savedPlaces = JSON.stringify(places);
+    this.#records.put(placesKey, places);
+  }
+
+  #connect(reader: Reader, place: number): Reader {
+    const owed = () => line.place < this.#last || line.open.size > 0 || this.#owesGreeting(line);
+    const dueAt = () => (this.#lines.get(reader.edge) === line && owed() ? 0 : never);
+    const pump = new Pump(this.#port, { dueAt, send: (deadlineMs) => this.#send(line, deadlineMs) });
+    const line: Line = { reader, place, open: new Map(), pump };
+    this.#lines.set(reader.edge, line);
+    return reader;
+  }
+
+  #owesGreeting({ reader }: Line): boolean {
+    return !reader.greeted && this.#owner.standing !== null;
+  }
+
+  async #send(line: Line, deadlineMs: number): Promise<boolean> {
+    const { reader, open } = line;
+    const { edge, since } = reader;
+    const charactersOf = ({ sheets }: Pick<Entry, "sheets">) => sheets.reduce((sum, { json }) => sum + json.length, 0);
+    const queued = this.#log.peek(charactersOf, line.place, this.#last);
+    const through = queued.at(-1)?.sequence ?? this.#last;
+    const standing = queued.at(-1)?.item.standing ?? this.#owner.standing!;
+    const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
+    if (queued.length === 0) for (const { start } of all) open.delete(start);
+    const sheets = all.filter(({ empty }) => !empty || reader.demand >= Demand.empty).map(filterOf(reader));
+    const feeding = {
+      edge,
+      from: this.#port.name,
+      sheets,
+      standing: { ...standing, since: Math.max(standing.since, since) },
+      hops: this.#owner.hops + 1,
+    };
+    const reply = await askOperator(this.#port, reader.reader, "feed", feeding, deadlineMs);
+    if (!reply.ok && reply.code !== "gone") return false;
+    if (!reply.ok || !reply.wanted) this.#drop(edge);
+    else if (this.#lines.get(edge) === line) {
+      line.place = through;
+      if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
+      this.#owner.passed(hostIn(reader.reader)!, charactersOf(feeding));
+      this.#trim();
+    }
+    this.#owner.tend();
+    return true;
+  }
+
+  #store(reader: Reader): void {
+    this.#records.put(prefix + reader.edge, reader);
+  }
+
+  #drop(edge: string): void {
+    if (!this.#lines.delete(edge)) return;
+    this.#records.delete(prefix + edge);
+    this.#trim();
+  }
+
+  #trim(): void {
+    const through = Math.min(this.#last, ...[...this.#lines.values()].map(({ place }) => place));
+    if ((this.#log.first ?? never) <= through) this.#log.dropThrough(through);
+  }
+}
+
+function filterOf({ filter }: Reader): (sheet: Sheet) => Sheet {
+  if (!filter) return (sheet) => sheet;
+  const { passes } = storedDerivedPlan(filter).branches[filter.branch]!.terms[filter.term]!.filter!;
+  return (sheet) => ({
+    ...sheet,
+    json: JSON.stringify((JSON.parse(sheet.json) as Tuple[]).filter(([row]) => passes(row!))),
+  });
+}

@@ -1,0 +1,290 @@
+import { noTraffic } from "../../core/planner/relocation.ts";
+import { done, type MethodOf, type ReplyOf, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
+import type { Deriving, Keeping, Work } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { recheckGateways } from "../control/directories.ts";
+import { succeeds } from "../control/failure.ts";
+import { seatRegister } from "../control/registers.ts";
+import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
+import { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import type { Wish } from "./inputs.ts";
+import { beginKeeping, peekAtStream, record } from "./keeper.ts";
+import { Maker } from "./maker.ts";
+import { hopsMax, noOutput, Output, type OutputState } from "./output.ts";
+import { Siting, type SitingState } from "./siting.ts";
+import { noUpstream, Upstream, type UpstreamState } from "./upstream.ts";
+import { noWindows, Windows, type WindowsState } from "./windows.ts";
+
+const workKey = "work";
+const stateKey = "state";
+const never = Number.POSITIVE_INFINITY;
+const retryMs = 5000;
+
+/** One record, so that a result costs one row beside its own. */
+interface State {
+  output: OutputState;
+  upstream: UpstreamState;
+  windows: WindowsState;
+  editions: EditionsState;
+  siting: SitingState;
+  /** It only has its inputs and its seat to let go. */
+  ending: boolean;
+}
+
+type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
+
+/** An operator at work on one host. Its store is all that an heir needs, whenever it is between two awaits. */
+export class Tenure {
+  work: Work;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #state: State;
+  readonly #output: Output;
+  readonly #upstream: Upstream;
+  readonly #siting: Siting;
+  readonly #give: (host: Host) => Promise<void>;
+  #maker: Maker | undefined;
+  #saved: string;
+  #moving = false;
+
+  /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
+  static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): Tenure | undefined {
+    const work = new Records(port.store).get<Work>(workKey);
+    if (!work && !first) return undefined;
+    const tenure = new Tenure(port, give, work ?? first!);
+    if (!work) tenure.#begin(first!);
+    return tenure;
+  }
+
+  private constructor(port: Port, give: (host: Host) => Promise<void>, work: Work) {
+    const records = new Records(port.store);
+    const state = records.get<State>(stateKey) ?? {
+      output: noOutput(),
+      upstream: noUpstream(),
+      windows: noWindows(),
+      editions: noEditions(),
+      siting: { traffic: noTraffic(port.now()), moves: [] },
+      ending: false,
+    };
+    this.work = work;
+    this.#port = port;
+    this.#records = records;
+    this.#give = give;
+    this.#state = state;
+    this.#saved = JSON.stringify(state);
+    this.#output = new Output(port, records, state.output, this);
+    this.#upstream = new Upstream(port, state.upstream, this);
+    this.#siting = new Siting(port, state.siting);
+    this.#maker = this.#newMaker();
+  }
+
+  get ending(): boolean {
+    return this.#state.ending;
+  }
+
+  get moved(): boolean {
+    const { name } = this.#port;
+    return name !== operatorName(incarnationOf(name), hostIn(name)!);
+  }
+
+  get wish(): Wish {
+    const { demand, readers } = this.#output;
+    if (this.ending) return { demand: null, awaits: null };
+    return this.#maker?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+  }
+
+  configure(work: Keeping | Deriving) {
+    const known = this.work as Keeping | Deriving;
+    if (work.version > known.version) this.#begin(work);
+    else if (work.kind === "keep" && known.kind === "keep" && work.version === known.version) {
+      if (work.directoryVersion > known.directoryVersion) this.#setWork(work);
+    }
+    this.#after(hopsMax);
+    return { ...done, highest: this.#state.editions.highest, gateways: this.#output.watchers.gateways };
+  }
+
+  record(recording: Request<"record">) {
+    record(this.#output, this.work.kind === "keep" ? this.work.version : 0, recording);
+    this.passed(recording.from, charactersIn(recording.results));
+    this.#after(0);
+    return done;
+  }
+
+  feed(feeding: Request<"feed">) {
+    const input = this.#upstream.inputs.hear(feeding);
+    if (input === undefined) return { ...done, wanted: false };
+    this.#maker!.take(input, feeding.sheets);
+    this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
+    this.#after(feeding.hops);
+    return { ...done, wanted: true };
+  }
+
+  follow(following: Request<"follow">) {
+    const reply = this.#output.readers.follow(following);
+    this.#after(hopsMax);
+    return reply;
+  }
+
+  watch(watching: Request<"watch">) {
+    const reply = this.#output.watchers.change(watching, this.#port.now());
+    this.#after(hopsMax);
+    return reply;
+  }
+
+  async connect() {
+    const upstream = this.#upstream;
+    const connected = await upstream.pump.runUntil(() => upstream.connected);
+    this.#after(0);
+    return connected ? { ...done, next: upstream.inputs.current.map(({ operator }) => operator) } : unreachable;
+  }
+
+  async flush() {
+    const { readers } = this.#output;
+    // Each turn's results are sent before the next turn, which lets other events in.
+    for (let behind = true; behind; ) {
+      this.#after(0);
+      behind = this.#maker?.behind ?? false;
+      if (!(await readers.flush())) return unreachable;
+    }
+    return { ...done, next: readers.names };
+  }
+
+  peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
+    return this.work.kind === "keep" ? peekAtStream(this.#port, this.work, start) : this.#maker!.peek(start, depthLeft);
+  }
+
+  async latest({ closedOnly }: Request<"latest">) {
+    const result = await this.#maker?.latest(closedOnly);
+    return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: this.#output.sequence };
+  }
+
+  history(range: Request<"history">) {
+    const { history, retentionMs } = this.#output;
+    return { ...done, ...history.page(range, this.#port.now() - retentionMs) };
+  }
+
+  status() {
+    const inputs = this.#upstream.inputs.current.map(({ operator, standing }) => ({
+      operator,
+      through: standing?.through ?? null,
+    }));
+    return {
+      ...done,
+      name: this.#port.name,
+      readers: this.#output.readers.names.length,
+      inputs,
+      ...this.#siting.status,
+    };
+  }
+
+  /** Done once that is stored. If an input does not answer, the alarm goes on with it. */
+  async end() {
+    this.#retire();
+    this.save();
+    await this.#finish();
+    return done;
+  }
+
+  async alarm(): Promise<void> {
+    if (this.ending) return this.#finish();
+    const port = this.#port;
+    const { pump } = this.#upstream;
+    this.#output.readers.tidy();
+    const chores = [
+      pump.ready && pump.run(),
+      (this.#maker?.previews.dueAt ?? never) <= port.now() && this.#maker!.previews.fill(),
+      this.#siting.due && !this.#moving && this.#review(),
+    ];
+    for (const chore of chores) if (chore) port.background(chore.then(() => this.tend()));
+    this.#after(0);
+  }
+
+  passed(host: Host, characters: number): void {
+    this.#siting.note(host, characters);
+  }
+
+  save(): void {
+    const text = JSON.stringify(this.#state);
+    if (text !== this.#saved) this.#records.put(stateKey, this.#state);
+    this.#saved = text;
+  }
+
+  /** Does what is due downstream, stores it, and sets the alarm for the rest. */
+  tend(): void {
+    const port = this.#port;
+    const { pump } = this.#upstream;
+    const times = this.ending ? [] : [this.#maker?.advance() ?? never, this.#output.pump()];
+    if (!this.ending && this.#unneeded) this.#retire();
+    this.save();
+    const urgent = this.ending || pump.ready || (this.#siting.due && !this.#moving);
+    port.wakeBy(urgent ? port.now() : Math.min(pump.checkAt(never), ...times));
+  }
+
+  get #unneeded(): boolean {
+    return (this.work.kind === "join" || "unnamed" in this.work) && this.#output.demand === null;
+  }
+
+  #after(hops: number): void {
+    this.#output.hops = hops;
+    this.tend();
+  }
+
+  #begin(work: Work): void {
+    const state = this.#state;
+    const used = work.kind === "derive" ? work.revisionsUsed : undefined;
+    if (used) {
+      const { start, revision } = state.editions.highest;
+      Editions.erase(this.#records, incarnationOf(this.#port.name));
+      state.editions = noEditions({ start: Math.max(start, used.start), revision: Math.max(revision, used.revision) });
+    }
+    Windows.erase(this.#records);
+    state.windows = noWindows();
+    this.#output.restart();
+    this.#upstream.replace(work);
+    this.#setWork(work);
+    this.#maker = this.#newMaker();
+  }
+
+  #setWork(work: Work): void {
+    this.work = work;
+    this.#records.put(workKey, work);
+    if (work.kind === "keep") beginKeeping(this.#output, work);
+    this.save();
+    this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
+  }
+
+  #newMaker(): Maker | undefined {
+    if (this.work.kind === "keep" || this.ending) return undefined;
+    const parts = { inputs: this.#upstream.inputs, output: this.#output };
+    return new Maker(this.#port, this.#records, this.work, this.#state, parts);
+  }
+
+  async #review(): Promise<void> {
+    this.#moving = true;
+    const host = await this.#siting.review(this.#output.keptCharacters);
+    this.save();
+    if (host && !this.ending) await this.#give(host);
+    this.#moving = false;
+  }
+
+  #retire(): void {
+    this.#state.ending = true;
+    this.#maker = undefined;
+    this.#upstream.replace(null);
+  }
+
+  async #finish(): Promise<void> {
+    const port = this.#port;
+    const upstream = this.#upstream;
+    port.wakeBy(port.now() + retryMs);
+    await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
+    if (this.#moving || !(await upstream.pump.runUntil(() => upstream.released))) return;
+    if (await succeeds(() => seatRegister(port, port.name).update(() => null))) await port.erase();
+  }
+}
+
+function charactersIn(items: { json: string }[]): number {
+  return items.reduce((sum, { json }) => sum + json.length, 0);
+}

@@ -1,0 +1,191 @@
+import type { Made, Recipe, Sheaf } from "../../core/planner/recipe.ts";
+import type { Sheet, Standing } from "../../core/protocol/operators.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { firstEndingAfter } from "../../core/windows/windows.ts";
+import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+const prefix = "sheet/";
+const never = Number.POSITIVE_INFINITY;
+/** Characters read in one turn, before other events get theirs, and what a window costs beside those. */
+const budget = { turn: 32 * 1024 * 1024, window: 16 * 1024 } as const;
+
+export interface WindowsState {
+  /** Every window that ends by this time has been closed. */
+  closedThrough: number;
+  /** Starts of closed windows that are owed a revision. */
+  revise: number[];
+  /** Sheets that start before this time have been dropped, and are not taken again. */
+  keptFrom: number;
+  /** No later than the time at which the first sheet came; null if there is none. */
+  heldSince: number | null;
+}
+
+export const noWindows = (): WindowsState => ({
+  closedThrough: earliestMs,
+  revise: [],
+  keptFrom: earliestMs,
+  heldSince: null,
+});
+
+type Held = Sheet & { cameAt: number };
+
+const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
+const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
+
+/** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
+export class Windows {
+  readonly recipe: Recipe;
+  readonly #records: Records;
+  readonly #state: WindowsState;
+  readonly #standings: () => (Standing | null)[];
+
+  constructor(records: Records, recipe: Recipe, state: WindowsState, standings: () => (Standing | null)[]) {
+    this.recipe = recipe;
+    this.#records = records;
+    this.#state = state;
+    this.#standings = standings;
+  }
+
+  static erase(records: Records): void {
+    records.deleteRange(under(prefix));
+  }
+
+  /** Whether every input has said how it stands. Nothing below is of use before. */
+  get informed(): boolean {
+    return this.#standings().every(Boolean);
+  }
+
+  get standing(): Standing {
+    const { recipe } = this;
+    const { closedThrough, revise } = this.#state;
+    const { output } = this.#make(0, [{ start: 0, sheets: [] }]);
+    return {
+      since: this.#most("since"),
+      through: closedThrough,
+      final: Math.min(closedThrough, recipe.settles(this.#least("final")), ...revise),
+      blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
+      retentionMs: this.#most("retentionMs"),
+      keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
+    };
+  }
+
+  /** The end of the first window that has sheets and is not closed. */
+  get nextEnd(): number {
+    const { window } = this.recipe;
+    const firstOpen = firstEndingAfter(window, this.#state.closedThrough);
+    const key = this.#records.first(this.#range(firstOpen, never));
+    return key === undefined ? never : Math.max(firstOpen, this.recipe.startsOf(startIn(key))[0]!) + window.lengthMs;
+  }
+
+  /** The start of the last such. */
+  get newestOpen(): number | undefined {
+    const key = this.#records.last(this.#range(firstEndingAfter(this.recipe.window, this.#state.closedThrough), never));
+    return key === undefined ? undefined : this.recipe.startsOf(startIn(key)).at(-1);
+  }
+
+  isClosed(start: number): boolean {
+    return start + this.recipe.window.lengthMs <= this.#state.closedThrough;
+  }
+
+  /** Whether an input may still have an open sheet for this window. */
+  isOpenAt(input: number, start: number): boolean {
+    const through = this.#standings()[input]?.through ?? earliestMs;
+    return start + this.recipe.inputWindow.lengthMs > through && start >= this.#firstStart;
+  }
+
+  /** False for a repeat, an older revision, or one that can no longer count. */
+  take(input: number, sheet: Sheet, now: number): boolean {
+    const state = this.#state;
+    const key = keyOf(sheet.start, input);
+    if (sheet.start < this.#firstStart || sheet.revision <= (this.#records.get<Held>(key)?.revision ?? 0)) return false;
+    this.#records.put(key, { ...sheet, cameAt: now } satisfies Held);
+    state.heldSince ??= now;
+    const owed = this.recipe.startsOf(sheet.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
+    if (owed.length > 0) state.revise = [...new Set([...state.revise, ...owed])].sort((left, right) => left - right);
+    return true;
+  }
+
+  /** Hands over what is due. False if there is more to do at once. */
+  advance(close: (start: number, made: Made) => void): boolean {
+    const state = this.#state;
+    const { lengthMs } = this.recipe.window;
+    const horizon = this.recipe.settles(this.#least("through"));
+    for (let left = budget.turn; left > 0; ) {
+      const start = state.revise.shift() ?? this.nextEnd - lengthMs;
+      if (start + lengthMs > Math.max(horizon, state.closedThrough)) {
+        state.closedThrough = Math.max(state.closedThrough, horizon);
+        return true;
+      }
+      const made = this.#make(start, this.#sheaves(start));
+      state.closedThrough = Math.max(state.closedThrough, start + lengthMs);
+      close(start, made);
+      left -= made.work + budget.window;
+    }
+    return false;
+  }
+
+  /** A window as it stands, with open sheets in the place of those that have yet to come. */
+  preview(start: number, open: (Sheet | undefined)[]): Made {
+    if (this.recipe.rollsUp) return this.#make(start, this.#sheaves(start));
+    const [held] = this.#sheaves(start);
+    return this.#make(start, [{ start, sheets: open.map((sheet, input) => held?.sheets[input] ?? sheet) }]);
+  }
+
+  /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
+  expire({ final, keepMs }: Pick<Standing, "final" | "keepMs">, now: number): number {
+    const state = this.#state;
+    if (state.heldSince === null) return never;
+    let keptFrom = firstEndingAfter(this.recipe.window, final);
+    if (state.heldSince + keepMs <= now) {
+      state.heldSince = null;
+      for (const key of this.#records.walk(under(prefix))) {
+        const { start, cameAt } = this.#records.get<Held>(key)!;
+        if (cameAt + keepMs > now) state.heldSince = cameAt;
+        if (cameAt + keepMs > now) break;
+        keptFrom = Math.max(keptFrom, start + 1);
+      }
+    }
+    if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
+      this.#records.deleteRange(before(prefix, keptFrom));
+      state.keptFrom = Math.max(state.keptFrom, keptFrom);
+      state.revise = state.revise.filter((start) => start >= keptFrom);
+    }
+    // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
+    return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
+  }
+
+  /** Of the first input window that it has all the sheets for. */
+  get #firstStart(): number {
+    return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
+  }
+
+  #make(start: number, sheaves: Iterable<Sheaf>): Made {
+    const blanks = this.#standings().map((standing) => standing!.blank);
+    const made = this.recipe.make(sheaves, blanks);
+    const midway = this.recipe.rollsUp && start < this.#firstStart;
+    return midway ? { ...made, flags: [...new Set(["started_midway" as const, ...made.flags])] } : made;
+  }
+
+  #range(from: number, to: number) {
+    return between(prefix, Math.max(from, this.#firstStart), to);
+  }
+
+  *#sheaves(start: number): Generator<Sheaf> {
+    let sheaf: Sheaf | undefined;
+    for (const key of this.#records.walk(this.#range(...this.recipe.inputStartsOf(start)))) {
+      if (sheaf && sheaf.start !== startIn(key)) yield sheaf;
+      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), sheets: [] };
+      sheaf.sheets[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
+    }
+    yield sheaf ?? { start, sheets: [] };
+  }
+
+  #least(key: "through" | "final"): number {
+    return Math.min(...this.#standings().map((standing) => standing![key]));
+  }
+
+  #most(key: "since" | "retentionMs" | "keepMs"): number {
+    return Math.max(...this.#standings().map((standing) => standing?.[key] ?? earliestMs));
+  }
+}
