@@ -7,6 +7,7 @@ import * as medym from "./experiments/medym.ts";
 import * as overlay from "./experiments/overlay.ts";
 import * as pat from "./experiments/pat.ts";
 import * as placement from "./experiments/placement.ts";
+import * as planner from "./experiments/planner.ts";
 import * as register from "./experiments/register.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
@@ -30,6 +31,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["lists", lists.run],
   ["medym", medym.run],
   ["placement", placement.run],
+  ["planner", planner.run],
   ["overlay", overlay.run],
   ["churn", () => churn.run(first)],
 ]);

@@ -3,7 +3,7 @@ import type { CostSpace } from "../cost-space/space.ts";
 import { limits } from "../protocol/limits.ts";
 import type { Host } from "../protocol/regions.ts";
 import { type TermSet, termsIn } from "./graph.ts";
-import { leastAt } from "./merit.ts";
+import { bestOf, leastAt } from "./merit.ts";
 import type { Parts } from "./parts.ts";
 import type { Pool } from "./pool.ts";
 import type { Stage } from "./stage.ts";
@@ -31,8 +31,16 @@ export interface Offer {
   readonly overflows: number;
 }
 
-/** Every bushy order of all the branch's terms, with each offer both taken and left. */
-export function listOrders(space: CostSpace, pool: Pool, parts: Parts, offers?: ReadonlyMap<TermSet, Offer>): Order[] {
+/**
+ * The bushy orders of all the branch's terms, with each offer both taken and left. Given `keep`, it leaves out many
+ * that cannot be among that many best.
+ */
+export function listOrders(
+  space: CostSpace,
+  pool: Pool,
+  parts: Parts,
+  { offers, keep }: { offers?: ReadonlyMap<TermSet, Offer>; keep?: number },
+): Order[] {
   const bySet = new Map<TermSet, Order[]>();
   for (const [set, splits] of parts.graph.splits) {
     const rate = parts.rateOf(set);
@@ -62,7 +70,7 @@ export function listOrders(space: CostSpace, pool: Pool, parts: Parts, offers?: 
             rate,
             sides: [left, right],
             offer: undefined,
-            costs: delivered(pool, joinCosts(pool, left, right, rate), rate),
+            costs: delivered(pool, left, right, rate),
             traffic: left.traffic + right.traffic + rate,
             shares: left.shares + right.shares,
             overflows: left.overflows + right.overflows + overflow,
@@ -70,9 +78,26 @@ export function listOrders(space: CostSpace, pool: Pool, parts: Parts, offers?: 
         }
       }
     }
-    bySet.set(set, orders);
+    bySet.set(set, set === parts.graph.all || !keep ? orders : contenders(orders, keep));
   }
   return bySet.get(parts.graph.all)!;
+}
+
+/** A way to get a part is in none of the `keep` best plans if, wherever the part is wanted, that many ways beat it. */
+function contenders(orders: readonly Order[], keep: number): Order[] {
+  const whole = fewestOverflows(orders);
+  if (whole.length <= keep) return whole;
+  const kept = new Set<Order>();
+  for (const to of whole[0]!.costs.keys()) {
+    const priced = whole.map((order) => ({
+      order,
+      cost: order.costs[to]!,
+      traffic: order.traffic,
+      shares: order.shares,
+    }));
+    for (const { order } of bestOf(priced, keep)) kept.add(order);
+  }
+  return whole.filter((order) => kept.has(order));
 }
 
 /** A cheap plan is no use if its results are cut short and another's are not. */
@@ -90,7 +115,7 @@ export function stageOf(space: CostSpace, pool: Pool, { parts, set, rate, sides,
   }
   const stage: Stage = { ...parts.partOf(set), rate };
   if (!sides) return stage;
-  const at = leastAt(joinCosts(pool, ...sides, rate).map((cost, from) => cost + rate * pool.roundTripsMs[from]![to]!));
+  const at = leastAt(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
   stage.join = {
     sides: [stageOf(space, pool, sides[0], at), stageOf(space, pool, sides[1], at)],
     signature: parts.signatureOf(set),
@@ -99,16 +124,20 @@ export function stageOf(space: CostSpace, pool: Pool, { parts, set, rate, sides,
   return stage;
 }
 
-/** Of making the join at each host. */
-function joinCosts({ penaltiesMs }: Pool, left: Order, right: Order, rate: number): number[] {
-  const through = left.rate + right.rate + rate;
-  return penaltiesMs.map((penaltyMs, at) => left.costs[at]! + right.costs[at]! + through * penaltyMs);
+function joinCost({ penaltiesMs }: Pool, left: Order, right: Order, rate: number, at: number): number {
+  return left.costs[at]! + right.costs[at]! + (left.rate + right.rate + rate) * penaltiesMs[at]!;
 }
 
-function delivered({ roundTripsMs }: Pool, made: readonly number[], rate: number): number[] {
-  return roundTripsMs.map((fromMs) => {
-    let least = Infinity;
-    for (let from = 0; from < made.length; from++) least = Math.min(least, made[from]! + rate * fromMs[from]!);
-    return least;
-  });
+/** The `costs` of a join. This is the planner's innermost loop. */
+function delivered(pool: Pool, left: Order, right: Order, rate: number): number[] {
+  const costs = left.costs.slice().fill(Infinity);
+  for (let from = 0; from < costs.length; from++) {
+    const made = joinCost(pool, left, right, rate, from);
+    const roundTripsMs = pool.roundTripsMs[from]!;
+    for (let to = 0; to < costs.length; to++) {
+      const cost = made + rate * roundTripsMs[to]!;
+      if (cost < costs[to]!) costs[to] = cost;
+    }
+  }
+  return costs;
 }

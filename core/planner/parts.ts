@@ -2,7 +2,7 @@ import type { Host } from "../protocol/regions.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 import type { Problem } from "./blueprint.ts";
 import { JoinGraph, type TermSet, termsIn } from "./graph.ts";
-import { sampleTerm } from "./sample.ts";
+import { rowsMaxFor, sampleTerm } from "./sample.ts";
 import { Sizes } from "./sizes.ts";
 import { type IdOf, inOrder, type Part, signatureOf } from "./stage.ts";
 
@@ -27,11 +27,12 @@ export class Parts {
   }
 
   get sizes(): Sizes {
-    this.#sizes ??= new Sizes(
-      this.#branch,
-      this.graph,
-      termsIn(this.graph.all).map((term) => sampleTerm(this.#branch, term, this.filtered, this.#inputOf(term).sample)),
+    if (this.#sizes) return this.#sizes;
+    const how = { filtered: this.filtered, rowsMax: rowsMaxFor(this.#problem.plan.branches.length) };
+    const samples = termsIn(this.graph.all).map((term) =>
+      sampleTerm(this.#branch, term, this.#inputOf(term).sample, how),
     );
+    this.#sizes = new Sizes(this.#branch, this.graph, samples);
     return this.#sizes;
   }
 

@@ -8,10 +8,13 @@ import { Parts } from "./parts.ts";
 import { type Pool, poolOf } from "./pool.ts";
 import { Ranking } from "./ranking.ts";
 import { resultRate } from "./result-rate.ts";
-import { equalsFinder, offersOf, sharesUnfiltered } from "./sharing.ts";
+import { type Equals, equalsFinder, offersOf, sharesUnfiltered } from "./sharing.ts";
 
-/** The default for `Problem.radiusMs`. */
-export const reuseRadiusMs = 100;
+/**
+ * The default for `Problem.radiusMs`. In `npm run sim -- planner` a wider radius only lowers the cost, and takes no
+ * more time, so this one spans any two hosting regions.
+ */
+export const reuseRadiusMs = 300;
 
 /** So many plans, the best on the pool, go to the solver. */
 const finalistsMax = 6;
@@ -51,10 +54,16 @@ export function planQuery(problem: Problem): Blueprint {
     cost,
     rate,
     measured: plan.branches.every(({ terms }) => terms.every(({ input }) => inputs.get(input)!.sample !== null)),
-    // The plans that differ from the best in at most one branch.
+    // Whole plans: the best, and those that differ from it in one branch.
     considered: orders.reduce((total, each) => total + each.length - 1, 1),
     losers: losers.map(({ description, cost }) => ({ description, cost })),
   };
+}
+
+/** A branch with its filters pushed down, or left to the top. */
+interface Way {
+  parts: Parts;
+  equals: Equals;
 }
 
 /** The candidate orders of each branch, priced on one pool, and the rate of the query's results. */
@@ -63,7 +72,7 @@ function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[
   const equalsOf = equalsFinder(problem);
   const branches = plan.branches.map((_, index) => {
     const [pushed, lifted] = [new Parts(problem, index, true), new Parts(problem, index, false)];
-    const ways = [{ parts: pushed, equals: equalsOf(pushed) }];
+    const ways: Way[] = [{ parts: pushed, equals: equalsOf(pushed) }];
     // A filter left to the top only adds traffic, unless it lets a join be shared.
     const equals = lifted.hasFilter(lifted.graph.all) ? equalsOf(lifted) : undefined;
     if (equals && [...equals.keys()].some((set) => lifted.hasFilter(set))) ways.push({ parts: lifted, equals });
@@ -82,20 +91,23 @@ function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[
     rate,
     running.map(({ host }) => host),
   );
-  const fresh = pushed.map((parts) => fewestOverflows(listOrders(space, pool, parts)));
+  // To tell where it would put a join that runs already, it needs the plans that make that join, however bad.
+  const freshOf = ({ parts, equals }: Way) =>
+    fewestOverflows(listOrders(space, pool, parts, equals.size > 0 ? {} : { keep: finalistsMax }));
+  const fresh = branches.map((ways) => freshOf(ways[0]!));
   if (running.length === 0) return { pool, rate, orders: fresh };
 
   const ranking = new Ranking(problem, pool, rate, fresh);
   const orders = branches.map((ways) =>
     ways.flatMap(({ parts, equals }) => {
-      const own = parts.filtered ? fresh[parts.index]! : fewestOverflows(listOrders(space, pool, parts));
+      const own = parts.filtered ? fresh[parts.index]! : freshOf({ parts, equals });
       const offers = offersOf(
         problem,
         pool,
         equals,
         own.map((order) => ranking.rank(order)),
       );
-      const listed = offers.size > 0 ? listOrders(space, pool, parts, offers) : own;
+      const listed = offers.size > 0 ? listOrders(space, pool, parts, { offers, keep: finalistsMax }) : own;
       return parts.filtered ? listed : listed.filter(sharesUnfiltered);
     }),
   );

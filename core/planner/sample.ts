@@ -1,14 +1,20 @@
 import { hashText } from "../protocol/hash.ts";
 import type { Branch } from "../sql/derived/plan.ts";
-import type { Row } from "../sql/plan.ts";
+import type { Json, Row } from "../sql/plan.ts";
 import { spell } from "./join.ts";
 
 /** For an input that has had no result. */
 export const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
 
-/** So many rows of each of two inputs of 100,000 still have some 40 keys in common. */
-const rowsMax = 2048;
-const rowsWeighed = 64;
+const rowsWeighed = 32;
+
+/**
+ * How many of a term's rows are looked at. Of two inputs with 100,000 keys, 2,048 rows of each still have some 40 in
+ * common. A union's branches get fewer, down to 512.
+ */
+export function rowsMaxFor(branchCount: number): number {
+  return Math.round(2048 / Math.sqrt(branchCount));
+}
 
 /** A row, with a hash of its value for each equality of the branch: undefined where it has none that can match. */
 export interface KeyedRow {
@@ -30,7 +36,12 @@ export interface TermSample {
   readonly weight: number;
 }
 
-export function sampleTerm(branch: Branch, term: number, filtered: boolean, input: readonly Row[] | null): TermSample {
+export function sampleTerm(
+  branch: Branch,
+  term: number,
+  input: readonly Row[] | null,
+  { filtered, rowsMax }: { filtered: boolean; rowsMax: number },
+): TermSample {
   const filter = filtered ? branch.terms[term]!.filter : undefined;
   if (input === null) {
     const count = guesses.rows * (filter ? guesses.filterShare : 1);
@@ -55,11 +66,14 @@ export function sampleTerm(branch: Branch, term: number, filtered: boolean, inpu
  * the same places in two sorted inputs would match far more often than their rows do.
  */
 export function placesAmong(total: number, count: number, seed: number): number[] {
-  if (total <= count) return Array.from({ length: total }, (_, place) => place);
-  return Array.from({ length: count }, (_, index) => {
-    const [from, to] = [Math.floor((index * total) / count), Math.floor(((index + 1) * total) / count)];
-    return from + (hashText("", seed * 0x10000 + index) % (to - from));
-  });
+  const places: number[] = [];
+  const stretches = Math.min(total, count);
+  for (let index = 0, from = 0; index < stretches; index++) {
+    const to = Math.floor(((index + 1) * total) / stretches);
+    places.push(to - from === 1 ? from : from + (hashText("", seed * 0x10000 + index) % (to - from)));
+    from = to;
+  }
+  return places;
 }
 
 function thinned(rows: readonly Row[], count: number, seed: number): readonly Row[] {
@@ -80,8 +94,16 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
   return rows.filter(agrees).map((row) => ({
     row,
     keys: own.map(({ names, asText }) => {
-      const value = names.length > 0 ? spell(row, names[0]!, asText) : undefined;
-      return value === undefined ? undefined : hashText(value) >> 1;
+      return names.length > 0 ? hashOf(row[names[0]!], asText) : undefined;
     }),
   }));
+}
+
+/** Equal where `spell` is, and far quicker. It is halved so as to stay a small integer. */
+function hashOf(value: Json | undefined, asText: boolean): number | undefined {
+  if (typeof value === "string") return hashText(value) >> 1;
+  if (typeof value === "number" && asText) return hashText(String(value)) >> 1;
+  if (typeof value === "number" && value === (value | 0)) return hashText("", value ^ 0x27d4eb2f) >> 1;
+  if (typeof value === "number" || typeof value === "boolean") return hashText(String(value), 0x5bd1e995) >> 1;
+  return undefined;
 }

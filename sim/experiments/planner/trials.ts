@@ -1,0 +1,47 @@
+import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import { CostSpace } from "../../../core/cost-space/space.ts";
+import { planQuery } from "../../../core/planner/planner.ts";
+import { Random } from "../../random.ts";
+import { locationsOf } from "../placement/trials.ts";
+import { bySolver, everySplit, exhaustive, leastTraffic, treesOf } from "./rivals.ts";
+import { Truth } from "./truth.ts";
+import { drawInputs, drawJoin, problemOf } from "./workload.ts";
+
+export type Method = "first" | "firstBest" | "planner" | "unpruned" | "firstCoordinates" | "plannerCoordinates";
+
+/** Each method's true cost ÷ the optimum, for one join. */
+export type Trial = Record<Method, number>;
+
+/** `atlas` has measured every round trip from a host. A join that can cost nothing gives no ratio: another is drawn. */
+export function runTrials(atlas: Atlas, termCount: number, trials: number, seed: number): Trial[] {
+  const random = new Random(seed);
+  const space = CostSpace.of(atlas);
+  const estimated = CostSpace.of({
+    hosts: atlas.hosts.map((site) => ({ ...site, roundTripsMs: {} })),
+    clients: atlas.clients.map((site) => ({ ...site, roundTripsMs: {} })),
+  });
+  const hosts = atlas.hosts.map(({ location }) => location);
+  const optimumOf = exhaustive(space);
+  const trial = (): Trial => {
+    const inputs = drawInputs(termCount, 500, hosts, random);
+    const problem = problemOf(drawJoin(inputs, random), inputs, random.pick(locationsOf(atlas)), space);
+    const truth = new Truth(problem);
+    const optimum = optimumOf(truth, everySplit);
+    if (optimum === 0) return trial();
+    const first = leastTraffic(truth);
+    const listed = treesOf(truth.graph.all, (set) => truth.graph.splits.get(set)!);
+    return {
+      first: bySolver(space, space, truth, [first]) / optimum,
+      firstBest: optimumOf(truth, (set) => [first.get(set)!]) / optimum,
+      planner: truth.score(space, planQuery(problem)).cost / optimum,
+      unpruned: bySolver(space, space, truth, listed) / optimum,
+      firstCoordinates: bySolver(space, estimated, truth, [first]) / optimum,
+      plannerCoordinates: truth.score(space, planQuery({ ...problem, space: estimated })).cost / optimum,
+    };
+  };
+  return Array.from({ length: trials }, trial);
+}
+
+export function meanOf(trials: readonly Trial[], method: Method): number {
+  return trials.reduce((total, trial) => total + trial[method], 0) / trials.length;
+}
