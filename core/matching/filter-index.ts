@@ -1,6 +1,6 @@
 import type { Batch } from "../batch/batch.ts";
 import { Scope } from "../sql/cursor.ts";
-import { parseStatement } from "../sql/parse.ts";
+import { parseQuery } from "../sql/parse.ts";
 import type { Filter } from "./filter.ts";
 import { append, mergeRows } from "./lists.ts";
 import { type Route, routesOf } from "./route.ts";
@@ -64,7 +64,7 @@ export class FilterIndex<Holder> {
 
 /** The SQL has been compiled before, to make its filter, so it holds no mistake. */
 function testOf(sql: string): Test {
-  const { where } = parseStatement(sql);
+  const [{ where }] = parseQuery(sql);
   if (!where) return (_batch, rows) => rows;
   const scope = new Scope();
   const condition = scope.formula(where);

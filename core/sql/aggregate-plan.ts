@@ -1,8 +1,8 @@
-import { canonical } from "./canonical.ts";
+import { canonical, spellOrderBy } from "./canonical.ts";
+import { refuseStars } from "./columns.ts";
 import { Scope } from "./cursor.ts";
-import { SqlError } from "./error.ts";
 import { finisher } from "./finish.ts";
-import { bindGrouping } from "./grouping.ts";
+import { bindGrouping, keyPositions } from "./grouping.ts";
 import { distinctMeasures, measureOf } from "./measure.ts";
 import type { AggregatePlan, Window } from "./plan.ts";
 import type { Statement } from "./statement.ts";
@@ -12,11 +12,8 @@ export function planAggregate(
   statement: Statement,
   window: Window,
 ): Omit<AggregatePlan, "from" | "fromLine" | "fromColumn"> {
-  const { items, where, limit, starOffset } = statement;
-  if (starOffset !== undefined) {
-    const message = "A query with a WINDOW cannot select *. List group keys and aggregates, such as COUNT(*).";
-    throw new SqlError("sql_invalid", message, starOffset);
-  }
+  const { items, where, limit } = statement;
+  refuseStars(statement);
   const grouping = bindGrouping(statement);
   const { keys, calls, outputs, having, orderBy } = grouping;
   const columns = items.map(({ name }) => name);
@@ -44,7 +41,7 @@ export function planAggregate(
       calls: calls.map((call) => canonical(call)),
       select: outputs.map((output, index) => [columns[index], canonical(output)]),
       having: having && canonical(having),
-      orderBy: orderBy.map(({ expression, descending, nullsFirst }) => [canonical(expression), descending, nullsFirst]),
+      orderBy: spellOrderBy(orderBy),
       limit,
     }),
     warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
@@ -54,6 +51,7 @@ export function planAggregate(
     foldKey,
     where,
     groupBy: keys,
+    keyPositions: keyPositions(grouping),
     measures,
     aggregateCount: measures.length,
     finish: finisher(grouping, columns, limit),

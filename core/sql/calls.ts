@@ -84,7 +84,7 @@ function aggregateCall(aggregate: Aggregate, written: WrittenCall): Expression {
     throw new SqlError("sql_invalid", message, constant!.offset);
   }
   const type = aggregate.gives === "argument" ? argument.type : aggregate.gives;
-  return { kind: "aggregate", aggregate, argument, parameter, filter, type, offset };
+  return { kind: "aggregate", aggregate, argument, parameter, filter, star: written.star === true, type, offset };
 }
 
 function checkOperandCount(name: string, { operands, offset }: WrittenCall, min: number, max: number): void {

@@ -1,4 +1,5 @@
 import type { AggregateCall, Expression } from "./expression.ts";
+import type { Ordering } from "./statement.ts";
 
 /**
  * One spelling for an expression, whatever its spacing, keyword case and spare brackets. Stored keys are made of it,
@@ -33,6 +34,10 @@ export function canonical(expression: Expression, spellName = (name: string) => 
 /** For matching `Site` in one clause with `site` in another. */
 export function canonicalInAnyCase(expression: Expression): string {
   return canonical(expression, (name) => name.toLowerCase());
+}
+
+export function spellOrderBy(orderBy: readonly Ordering[]): [string, boolean, boolean][] {
+  return orderBy.map(({ expression, descending, nullsFirst }) => [canonical(expression), descending, nullsFirst]);
 }
 
 /** Equal for calls that can read one summary, such as SUM(x) and AVG(x). Stored in partials. */

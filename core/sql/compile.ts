@@ -1,9 +1,11 @@
-import { limits } from "../protocol/limits.ts";
 import { planAggregate } from "./aggregate-plan.ts";
 import { refuseAggregates } from "./calls.ts";
-import { excerpt, locate, SqlError } from "./error.ts";
+import { checkColumns } from "./columns.ts";
+import { planDerived } from "./derived/derived-plan.ts";
+import type { DerivedPlan, Shape } from "./derived/plan.ts";
+import { locate, SqlError } from "./error.ts";
 import { planFilter } from "./filter-plan.ts";
-import { parseExpression, parseStatement } from "./parse.ts";
+import { parseExpression, parseQuery } from "./parse.ts";
 import type { AggregatePlan, Plan, Row } from "./plan.ts";
 import { planRowFilter } from "./row-filter.ts";
 import type { Statement } from "./statement.ts";
@@ -15,7 +17,8 @@ export type Compiled<T> =
 /** Any text gives a plan or a refusal. A plan keeps nothing between calls, so any number of users may share it. */
 export function compile(sql: string): Compiled<Plan> {
   return attempt(sql, () => {
-    const statement = parseStatement(sql);
+    const [statement, next] = parseQuery(sql);
+    refuseQueryForms(statement, next);
     checkColumns(statement);
     refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
     const { from, window } = statement;
@@ -25,8 +28,22 @@ export function compile(sql: string): Compiled<Plan> {
   });
 }
 
+/** Every name after FROM or JOIN, in order. If all are queries the text is for `compileDerived`, else for `compile`. */
+export function inputsOf(sql: string): Compiled<{ name: string; line: number; column: number }[]> {
+  return attempt(sql, () =>
+    parseQuery(sql)
+      .flatMap(({ from, joins }) => [from, ...joins])
+      .map(({ name, offset }) => ({ name, ...locate(sql, offset) })),
+  );
+}
+
+/** As `compile`, for a query over the queries in `shapes`. */
+export function compileDerived(sql: string, shapes: ReadonlyMap<string, Shape>): Compiled<DerivedPlan> {
+  return attempt(sql, () => planDerived(parseQuery(sql), shapes));
+}
+
 /** A condition over the output columns of `plan`. A row passes if it is TRUE. */
-export function compileRowFilter(where: string, plan: AggregatePlan): Compiled<(row: Row) => boolean> {
+export function compileRowFilter(where: string, plan: AggregatePlan | DerivedPlan): Compiled<(row: Row) => boolean> {
   return attempt(where, () => planRowFilter(parseExpression(where), plan));
 }
 
@@ -39,18 +56,17 @@ function attempt<T>(text: string, build: () => T): Compiled<T> {
   }
 }
 
-function checkColumns({ items, groupBy, orderBy }: Statement): void {
-  const lists = { SELECT: items, "GROUP BY": groupBy, "ORDER BY": orderBy.map(({ expression }) => expression) };
-  for (const [clause, list] of Object.entries(lists)) {
-    const excess = list[limits.columnsPerQueryMax];
-    if (excess)
-      throw new SqlError("sql_limit", `${clause} takes at most ${limits.columnsPerQueryMax} columns.`, excess.offset);
+function refuseQueryForms({ from, joins, stars }: Statement, next: Statement | undefined): void {
+  const combined = joins[0]?.joinOffset ?? next?.unionOffset;
+  if (combined !== undefined) {
+    const message =
+      `Every input of ${joins[0] ? "a JOIN" : "UNION ALL"} must be a query. ` +
+      "To use a stream, first make a query of it with a WINDOW, and name that here.";
+    throw new SqlError("sql_unsupported", message, combined);
   }
-  const names = new Set<string>();
-  for (const { name, offset } of items) {
-    if (names.has(name)) {
-      throw new SqlError("sql_invalid", `Two columns are called "${excerpt(name)}". Rename one with AS.`, offset);
-    }
-    names.add(name);
+  const qualified = from.alias ?? stars.find(({ qualifier }) => qualifier !== undefined);
+  if (qualified) {
+    const message = "A stream takes no alias or prefix, since a dotted name such as a.b is one of its fields.";
+    throw new SqlError("sql_unsupported", message, qualified.offset);
   }
 }

@@ -25,6 +25,8 @@ const comparisonSpellings: Record<string, string> = { "!=": "<>", "==": "=" };
 export class ExpressionGrammar extends EmbeddedActionsParser {
   protected readonly kinds: Vocabulary;
   protected readonly words: Vocabulary["keywords"];
+  /** Where each whole expression and each operand of AND starts and ends, brackets left out. */
+  protected readonly extents = new WeakMap<Expression, [start: number, end: number]>();
   #depth = 0;
 
   constructor(vocabulary: Vocabulary) {
@@ -34,7 +36,7 @@ export class ExpressionGrammar extends EmbeddedActionsParser {
   }
 
   readonly expression: Rule = this.RULE("expression", () =>
-    this.#nested(() => this.#chain(this.words.OR, this.conjunction)),
+    this.#measured(() => this.#nested(() => this.#chain(this.words.OR, this.conjunction))),
   );
 
   private readonly conjunction: Rule = this.RULE("conjunction", () => this.#chain(this.words.AND, this.negation));
@@ -45,7 +47,9 @@ export class ExpressionGrammar extends EmbeddedActionsParser {
       const operand = this.#nested(() => this.SUBRULE(this.negation));
       return this.ACTION(() => call("NOT", [operand], startOffset));
     };
-    return this.OR({ DEF: [{ ALT: negated }, { ALT: () => this.SUBRULE(this.nullTest) }], ERR_MSG: "a value" });
+    return this.#measured(() =>
+      this.OR({ DEF: [{ ALT: negated }, { ALT: () => this.SUBRULE(this.nullTest) }], ERR_MSG: "a value" }),
+    );
   });
 
   private readonly nullTest: Rule = this.RULE("nullTest", () => {
@@ -209,6 +213,15 @@ export class ExpressionGrammar extends EmbeddedActionsParser {
       operands.push(this.SUBRULE1(operand));
     });
     return this.ACTION(() => chain(operators, operands));
+  }
+
+  #measured(parse: () => Expression): Expression {
+    const start = this.ACTION(() => this.LA(1).startOffset);
+    const expression = parse();
+    this.ACTION(() => {
+      if (!this.extents.has(expression)) this.extents.set(expression, [start, this.LA(0).endOffset! + 1]);
+    });
+    return expression;
   }
 
   /** All recursion passes through here, which bounds the stack of the parser and of whatever walks its trees. */

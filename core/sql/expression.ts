@@ -31,6 +31,8 @@ export interface Reference extends Node {
 export interface Slot extends Node {
   readonly kind: "slot";
   readonly index: number;
+  /** As written, while it stands for a column of an input query. */
+  readonly name?: string;
 }
 
 export type ChainOperator = "OR" | "AND" | "+" | "-" | "*" | "/" | "%";
@@ -57,6 +59,8 @@ export interface AggregateCall extends Node {
   /** 0 if the aggregate takes none. */
   readonly parameter: number;
   readonly filter: Expression | undefined;
+  /** Written COUNT(*), which counts a stream's `time`. */
+  readonly star: boolean;
 }
 
 export type Expression = Literal | Reference | Slot | Chain | Call | AggregateCall;

@@ -19,7 +19,7 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
   }
 
   const { where } = statement;
-  const allFields = statement.starOffset !== undefined;
+  const allFields = statement.stars.length > 0;
   const items = statement.items.filter(addsColumn);
   const scope = new Scope();
   const condition = where && scope.formula(where);

@@ -10,7 +10,6 @@ import {
   findAggregate,
   indexOfName,
   isBuiltIn,
-  type Reference,
 } from "./expression.ts";
 import { chain, substitute } from "./nodes.ts";
 import { Slots } from "./slots.ts";
@@ -49,9 +48,9 @@ export function bindGrouping(statement: Statement): Grouping {
       const slot = slots.find(part);
       if (slot) return slot;
       if (part.kind === "chain") return bindLeadingKey(part);
-      if (part.kind !== "reference") return undefined;
-      const index = indexOfName(names, part.name);
-      if (index < 0) throw notGrouped(part, names);
+      if (part.kind !== "reference" && part.kind !== "slot") return undefined;
+      const index = indexOfName(names, part.name!);
+      if (index < 0) throw notGrouped(part.name!, part.offset, names);
       return outputAt(index, part.offset);
     });
 
@@ -72,7 +71,18 @@ export function bindGrouping(statement: Statement): Grouping {
     return output;
   });
 
-  const orderBy = statement.orderBy.map((ordering) => {
+  const orderBy = bindOrderBy(statement.orderBy, items, bind, outputAt);
+  return { keys, calls, outputs, having: having && bind(having), orderBy };
+}
+
+/** A bare name or a position means an output column, and anything else goes to `bind`. */
+export function bindOrderBy(
+  orderBy: readonly Ordering[],
+  items: readonly SelectItem[],
+  bind: (written: Expression) => Expression,
+  outputAt: (index: number, offset: number) => Expression,
+): Ordering[] {
+  return orderBy.map((ordering) => {
     const written = ordering.expression;
     const index = selectedIndex(written, items, "ORDER BY");
     const expression = index < 0 ? bind(written) : outputAt(index, written.offset);
@@ -80,8 +90,24 @@ export function bindGrouping(statement: Statement): Grouping {
       throw new SqlError("sql_invalid", "Rows cannot be ordered by a list.", written.offset);
     return { ...ordering, expression };
   });
+}
 
-  return { keys, calls, outputs, having: having && bind(having), orderBy };
+/** For each key, the positions of the outputs that are that key and nothing more. */
+export function keyPositions({ keys, calls, outputs }: Grouping): number[][] {
+  const positions = keys.map((): number[] => []);
+  const origins: number[] = [];
+  for (const [position, output] of outputs.entries()) {
+    const slot = output.kind === "slot" ? output.index : -1;
+    const origin = origins[slot - keys.length - calls.length] ?? slot;
+    origins.push(origin);
+    positions[origin]?.push(position);
+  }
+  // A constant is never given a slot, though it may be a key.
+  for (const [index, key] of keys.entries()) {
+    if (key.kind !== "literal") continue;
+    for (const [position, output] of outputs.entries()) if (output === key) positions[index]!.push(position);
+  }
+  return positions;
 }
 
 /** The output column that a bare name or position means; -1 for anything else. */
@@ -132,7 +158,7 @@ function distinct<Part extends Expression>(parts: readonly Part[]): Part[] {
   return [...new Map(parts.map((part) => [canonical(part), part])).values()];
 }
 
-function notGrouped({ name, offset }: Reference, outputNames: readonly string[]): SqlError {
+function notGrouped(name: string, offset: number, outputNames: readonly string[]): SqlError {
   const shown = excerpt(name);
   const advice = `Add it to GROUP BY, or put it in an aggregate such as LAST(${shown}).`;
   return new SqlError(

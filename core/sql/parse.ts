@@ -3,25 +3,32 @@ import { limits } from "../protocol/limits.ts";
 import { namePattern } from "../protocol/names.ts";
 import { excerpt, SqlError } from "./error.ts";
 import type { Expression } from "./expression.ts";
+import { otherJoins } from "./from-grammar.ts";
 import { QueryGrammar } from "./query-grammar.ts";
 import type { Clause, Statement } from "./statement.ts";
+import { suggest } from "./suggest.ts";
 import { createVocabulary, tokenize, type Vocabulary } from "./tokens.ts";
 
 /** WINDOW may stand anywhere among these. */
 const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT"];
 
+const afterTable = ["WHERE", "GROUP", "WINDOW", "HAVING", "ORDER", "LIMIT", "JOIN", "USING", "UNION"];
+
 /** Made on first use: analysing the grammar takes milliseconds that a Worker which parses nothing should not pay. */
 let shared: { vocabulary: Vocabulary; grammar: QueryGrammar } | undefined;
 
-export function parseStatement(sql: string): Statement {
-  const statement = parse(sql, (grammar) => grammar.statement(sql));
-  checkClauseOrder(statement);
-  const { name, offset } = statement.from;
-  if (!namePattern.test(name)) {
-    const rule = "up to 64 of A-Z, a-z, 0-9, _, . and -, and starts with neither of the last two";
-    throw new SqlError("sql_invalid", `"${excerpt(name)}" cannot name a stream. A name has ${rule}.`, offset);
+/** The SELECTs of a UNION ALL, or just one. */
+export function parseQuery(sql: string): [Statement, ...Statement[]] {
+  const statements = parse(sql, (grammar) => grammar.query(sql));
+  const excess = statements[limits.unionBranchesMax];
+  if (excess) {
+    throw new SqlError("sql_limit", `UNION ALL takes at most ${limits.unionBranchesMax} SELECTs.`, excess.unionOffset!);
   }
-  return statement;
+  for (const statement of statements) {
+    checkClauseOrder(statement);
+    checkTables(statement);
+  }
+  return statements as [Statement];
 }
 
 export function parseExpression(text: string): Expression {
@@ -51,8 +58,16 @@ function explain({ token, message: expected }: IRecognitionException, tokens: IT
     return new SqlError("sql_syntax", `Expected ${expected}, found the end.`, (tokens.at(-1)?.endOffset ?? -1) + 1);
   }
   const index = tokens.indexOf(token);
-  const unsupported = findUnsupported(tokens, index);
+  const unsupported = findUnsupported(tokens, index, expected);
   if (unsupported) return unsupported;
+
+  const previous = tokens[index - 1];
+  // A misspelt keyword after an input's name has been taken for its alias.
+  const meant =
+    previous?.tokenType === kinds.plainName &&
+    tokens[index - 2]?.tokenType === kinds.word &&
+    suggest(previous.image, afterTable);
+  if (meant) return new SqlError("sql_syntax", `Unexpected "${previous.image}".${meant}`, previous.startOffset);
 
   const found =
     token.tokenType === kinds.text || token.tokenType === kinds.quotedName ? token.image : `"${token.image}"`;
@@ -64,18 +79,42 @@ function explain({ token, message: expected }: IRecognitionException, tokens: IT
 }
 
 /** Recognises SQL that is right elsewhere, near the token at which parsing stopped. */
-function findUnsupported(tokens: IToken[], stoppedAt: number): SqlError | undefined {
-  // As far ahead as the JOIN of "AS a LEFT OUTER JOIN".
-  for (let index = stoppedAt; index < Math.min(stoppedAt + 5, tokens.length); index++) {
-    const word = tokens[index]!.image.toUpperCase();
-    const before = tokens[index - 1]?.image.toUpperCase();
-    const refuse = (message: string) => new SqlError("sql_unsupported", message, tokens[index]!.startOffset);
-    if (/^(JOIN|UNION|INTERSECT|EXCEPT)$/.test(word))
-      return refuse(`${word} is not supported: a query reads one stream.`);
-    if (word === "SELECT" && before === "(") return refuse("Subqueries are not supported.");
-    if (word === "DISTINCT" && before === "SELECT") return refuse("SELECT DISTINCT is not supported. Use GROUP BY.");
+function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string): SqlError | undefined {
+  const wordAt = (index: number) => tokens[index]?.image.toUpperCase() ?? "";
+  const refuse = (index: number, message: string) =>
+    new SqlError("sql_unsupported", message, tokens[index]!.startOffset);
+  const word = wordAt(stoppedAt);
+  if (expected === "ALL") return refuse(stoppedAt - 1, "UNION is not supported. Use UNION ALL, which keeps repeats.");
+  if (/^(INTERSECT|EXCEPT)$/.test(word))
+    return refuse(stoppedAt, `${word} is not supported. Of its kind, only UNION ALL is.`);
+  if (otherJoins.test(word) && [1, 2].some((ahead) => wordAt(stoppedAt + ahead) === "JOIN")) {
+    return refuse(stoppedAt, `${word} JOIN is not supported. Joins are inner: JOIN … USING, JOIN … ON or CROSS JOIN.`);
+  }
+  if (word === "," && [1, 2, 3].some((back) => wordAt(stoppedAt - back - 1) === "FROM")) {
+    return refuse(stoppedAt, "A comma does not join. Use JOIN … USING, JOIN … ON or CROSS JOIN.");
+  }
+  // As far ahead as the SELECT of "WITH a AS (SELECT".
+  for (let index = stoppedAt; index < stoppedAt + 5; index++) {
+    const pair = `${wordAt(index - 1)} ${wordAt(index)}`;
+    if (pair === "( SELECT")
+      return refuse(index, "Subqueries are not supported. Make it a query, and name that in FROM.");
+    if (pair === "SELECT DISTINCT") return refuse(index, "SELECT DISTINCT is not supported. Use GROUP BY.");
   }
   return undefined;
+}
+
+function checkTables({ from, joins }: Statement): void {
+  const excess = joins[limits.joinInputsMax - 1];
+  if (excess) throw new SqlError("sql_limit", `A join takes at most ${limits.joinInputsMax} inputs.`, excess.offset);
+  for (const { name, offset } of [from, ...joins]) {
+    if (namePattern.test(name)) continue;
+    const rule = "up to 64 of A-Z, a-z, 0-9, _, . and -, and starts with neither of the last two";
+    throw new SqlError(
+      "sql_invalid",
+      `"${excerpt(name)}" cannot name a stream or a query. A name has ${rule}.`,
+      offset,
+    );
+  }
 }
 
 function checkClauseOrder({ clauses }: Statement): void {

@@ -47,6 +47,8 @@ export interface AggregatePlan extends PlanBase {
   readonly foldKey: string;
   readonly where: Expression | undefined;
   readonly groupBy: readonly Expression[];
+  /** For each of `groupBy`, the positions of the columns that are that key. */
+  readonly keyPositions: readonly (readonly number[])[];
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
   /** The number of `measures`. */
@@ -67,6 +69,11 @@ export interface Finished {
   /** The groups past the limit as one row with NULL keys, if there are any. HAVING and LIMIT do not apply to it. */
   other?: Row;
   readingCount: number;
+}
+
+/** A row made by an earlier version of its query may lack a column. */
+export function getColumn(row: Row, name: string): Json {
+  return Object.hasOwn(row, name) ? row[name]! : null;
 }
 
 export function setColumn(row: Row, name: string, value: Json): void {

@@ -1,32 +1,60 @@
 import type { IToken } from "chevrotain";
 import { parseDuration } from "../protocol/time.ts";
 import { excerpt, SqlError } from "./error.ts";
-import { ExpressionGrammar } from "./expression-grammar.ts";
-import type { Clause, Duration, Ordering, SelectItem, Statement } from "./statement.ts";
+import { FromGrammar } from "./from-grammar.ts";
+import type { Clause, Duration, Ordering, SelectItem, Star, Statement } from "./statement.ts";
 import { unquote, type Vocabulary } from "./tokens.ts";
 
 /** Takes the clauses after FROM in any order, so that a misplaced one can be named instead of merely unexpected. */
-export class QueryGrammar extends ExpressionGrammar {
+export class QueryGrammar extends FromGrammar {
   constructor(vocabulary: Vocabulary) {
     super(vocabulary);
     this.performSelfAnalysis();
   }
 
-  readonly statement = this.RULE("statement", (sql: string): Statement => {
-    const statement: Statement = { items: [], from: { name: "", offset: 0 }, groupBy: [], orderBy: [], clauses: [] };
+  /** The SELECTs of a UNION ALL, or just one. */
+  readonly query = this.RULE("query", (sql: string): Statement[] => {
+    const statements = [this.SUBRULE(this.statement, { ARGS: [sql] })];
+    this.MANY(() => {
+      const unionOffset = this.CONSUME(this.words.UNION).startOffset;
+      this.CONSUME(this.words.ALL);
+      statements.push({ ...this.SUBRULE1(this.statement, { ARGS: [sql] }), unionOffset });
+    });
+    this.OPTION(() => this.CONSUME(this.kinds.semicolon));
+    return statements;
+  });
+
+  private readonly statement = this.RULE("statement", (sql: string): Statement => {
+    const items: SelectItem[] = [];
+    const stars: Star[] = [];
     const star = () => {
-      statement.starOffset = this.CONSUME(this.kinds.star).startOffset;
+      stars.push({ position: items.length, offset: this.CONSUME(this.kinds.star).startOffset });
+    };
+    const qualifiedStar = () => {
+      const token = this.CONSUME(this.kinds.qualifiedStar);
+      stars.push({ qualifier: unquote(token).slice(0, -2), position: items.length, offset: token.startOffset });
     };
     const item = () => {
-      statement.items.push(this.SUBRULE(this.selectItem, { ARGS: [sql] }));
+      items.push(this.SUBRULE(this.selectItem, { ARGS: [sql] }));
     };
     this.CONSUME(this.words.SELECT);
-    this.commaList("a value or *", () => this.OR({ DEF: [{ ALT: star }, { ALT: item }], ERR_MSG: "a value or *" }));
+    this.commaList("a value or *", () =>
+      this.OR({ DEF: [{ ALT: star }, { ALT: qualifiedStar }, { ALT: item }], ERR_MSG: "a value or *" }),
+    );
     this.CONSUME(this.words.FROM);
-    const stream = this.CONSUME(this.kinds.word, { ERR_MSG: "a stream's name" });
-    statement.from = { name: unquote(stream), offset: stream.startOffset };
-    this.MANY(() => this.SUBRULE(this.clause, { ARGS: [statement] }));
-    this.OPTION(() => this.CONSUME(this.kinds.semicolon));
+    const from = this.SUBRULE(this.table);
+    const statement: Statement = {
+      stars,
+      items,
+      from,
+      joins: [],
+      conjuncts: [],
+      groupBy: [],
+      orderBy: [],
+      clauses: [],
+    };
+    this.MANY(() => statement.joins.push(this.SUBRULE(this.join, { ARGS: [sql] })));
+    this.MANY1(() => this.SUBRULE(this.clause, { ARGS: [sql, statement] }));
     return statement;
   });
 
@@ -40,19 +68,21 @@ export class QueryGrammar extends ExpressionGrammar {
     };
     const alias = this.OPTION(() => this.OR([{ ALT: afterAs }, { ALT: () => this.CONSUME(this.kinds.plainName) }]));
     return this.ACTION(() => {
-      const named = alias ?? (first === last && expression.kind === "reference" ? first : undefined);
+      const bare = !alias && first === last && expression.kind === "reference";
+      const named = bare ? first : alias;
       const name = named ? unquote(named) : sql.slice(first.startOffset, last.endOffset! + 1);
-      return { expression, name, offset: (alias ?? first).startOffset };
+      return { expression, name, bare, offset: (alias ?? first).startOffset };
     });
   });
 
-  private readonly clause = this.RULE("clause", (statement: Statement): void => {
+  private readonly clause = this.RULE("clause", (sql: string, statement: Statement): void => {
     const keyword = this.ACTION(() => this.LA(1));
     const clause = (name: Clause, parse: () => Partial<Statement>) => ({ ALT: () => ({ name, parts: parse() }) });
     const parsed = this.OR([
       clause("WHERE", () => {
         this.CONSUME(this.words.WHERE);
-        return { where: this.SUBRULE(this.expression) };
+        const where = this.SUBRULE(this.expression);
+        return { where, conjuncts: this.ACTION(() => this.conjunctsOf(where, sql)) };
       }),
       clause("GROUP BY", () => ({ groupBy: this.SUBRULE(this.groupBy) })),
       clause("WINDOW", () => ({ window: this.SUBRULE(this.window) })),

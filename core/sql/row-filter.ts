@@ -2,15 +2,23 @@ import { excerpt, SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { type Expression, indexOfName } from "./expression.ts";
 import { substitute } from "./nodes.ts";
-import type { AggregatePlan, Row } from "./plan.ts";
+import { type AggregatePlan, getColumn, type Row } from "./plan.ts";
 import { Slots } from "./slots.ts";
 
-/** A condition reads an output column by its name, or by repeating its expression: `AVG(temp) > 5`. */
-export function planRowFilter(condition: Expression, { columns, outputs }: AggregatePlan): (row: Row) => boolean {
+type Outputs = Pick<AggregatePlan, "columns" | "outputs">;
+
+export function planRowFilter(condition: Expression, plan: Outputs): (row: Row) => boolean {
+  const { columns } = plan;
+  const evaluate = evaluator(bindToOutputs(condition, plan));
+  return (row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true;
+}
+
+/** An expression reads an output column by its name, or by repeating its expression: `AVG(temp) > 5`. */
+export function bindToOutputs(expression: Expression, { columns, outputs }: Outputs): Expression {
   const slots = new Slots();
   for (const { type, written } of outputs) slots.add(type, written);
 
-  const bound = substitute(condition, (part) => {
+  return substitute(expression, (part) => {
     const index = part.kind === "reference" ? indexOfName(columns, part.name) : -1;
     const slot = index < 0 ? slots.find(part) : slots.at(index, part.offset);
     if (slot || (part.kind !== "reference" && part.kind !== "aggregate")) return slot;
@@ -18,9 +26,4 @@ export function planRowFilter(condition: Expression, { columns, outputs }: Aggre
     const message = `The query has no ${missing}. Its columns are: ${columns.map(excerpt).join(", ")}.`;
     throw new SqlError("sql_unknown_column", message, part.offset);
   });
-
-  const evaluate = evaluator(bound);
-  // A row made by an earlier version of the query may lack a column.
-  return (row) =>
-    evaluate({ at: (slot) => (Object.hasOwn(row, columns[slot]!) ? row[columns[slot]!] : null) }) === true;
 }

@@ -1,12 +1,16 @@
 import type { Expression } from "./expression.ts";
 
-/** A query as written: its syntax is right, but its names are not yet bound. */
+/** One SELECT as written: its syntax is right, but its names are not yet bound. */
 export interface Statement {
-  /** Where `*` stands in the select list, if it does. */
-  starOffset?: number;
+  /** Of the UNION before it, if there is one. */
+  unionOffset?: number;
+  stars: Star[];
   items: SelectItem[];
-  from: { name: string; offset: number };
+  from: Table;
+  joins: Join[];
   where?: Expression;
+  /** WHERE again, cut at each AND. */
+  conjuncts: Conjunct[];
   groupBy: Expression[];
   window?: { length: Duration; every: Duration };
   having?: Expression;
@@ -22,7 +26,40 @@ export interface SelectItem {
   expression: Expression;
   /** Its alias, else its own text. */
   name: string;
+  /** It is a name alone, with no alias. */
+  bare: boolean;
   offset: number;
+}
+
+export interface Name {
+  name: string;
+  offset: number;
+}
+
+export interface Star {
+  /** The `t` of `t.*`. */
+  qualifier?: string;
+  /** How many items stand before it. */
+  position: number;
+  offset: number;
+}
+
+/** A stream or a query. */
+export interface Table extends Name {
+  alias?: Name;
+}
+
+/** With neither `using` nor `on`, a CROSS JOIN. */
+export interface Join extends Table {
+  joinOffset: number;
+  using: Name[];
+  on: Conjunct[];
+}
+
+export interface Conjunct {
+  expression: Expression;
+  /** As written, and fit to stand beside an AND. */
+  text: string;
 }
 
 export interface Duration {

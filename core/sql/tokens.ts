@@ -13,7 +13,10 @@ const softWords = [
   ...["FILTER", "IS", "IN", "BETWEEN", "LIKE", "ESCAPE", "END"],
 ] as const;
 
-type Keyword = (typeof reservedWords)[number] | (typeof softWords)[number];
+/** These are keywords only after FROM, so they also serve as a column's alias with no AS. */
+const linkingWords = ["JOIN", "INNER", "CROSS", "USING", "ON", "UNION", "ALL"] as const;
+
+type Keyword = (typeof reservedWords | typeof softWords | typeof linkingWords)[number];
 
 /** Every kind of token. A label is how error messages call it. */
 export function createVocabulary() {
@@ -29,6 +32,7 @@ export function createVocabulary() {
   const keywords = Object.fromEntries([
     ...reservedWords.map((keyword) => [keyword, define(keyword, keyword, word)]),
     ...softWords.map((keyword) => [keyword, define(keyword, keyword, name)]),
+    ...linkingWords.map((keyword) => [keyword, define(keyword, keyword, plainName)]),
   ]) as Record<Keyword, TokenType>;
   return {
     all,
@@ -37,7 +41,7 @@ export function createVocabulary() {
     word,
     /** A word that is not reserved. */
     name,
-    /** A name that is no keyword at all. */
+    /** A name that cannot go on with an expression or start a clause. */
     plainName,
     quotedName: define("quotedName", "a name", plainName),
     text: define("text", "'text'"),
@@ -47,6 +51,8 @@ export function createVocabulary() {
     sign: define("sign", "+ or -"),
     product,
     star: define("star", "*", product),
+    /** As in `t.*`. */
+    qualifiedStar: define("qualifiedStar", "*"),
     open: define("open", '"("'),
     close: define("close", '")"'),
     comma: define("comma", '","'),
@@ -59,10 +65,16 @@ type Lexeme = [pattern: RegExp, kind: Exclude<keyof Vocabulary, "all" | "keyword
 
 const blank = /\s+|--[^\r\n]*|\/\*.*?\*\//sy;
 
+const bare = /[\p{L}_][\p{L}\p{M}\p{N}_]*/u.source;
+const quoted = /"(?:[^"]|"")*"(?!")/u.source;
+const dotted = String.raw`(?:\.(?:[\p{L}\p{M}\p{N}_]+|${quoted}))*`;
+const quotedParts = new RegExp(quoted, "gu");
+
 /** The first to match wins. */
 const lexemes: readonly Lexeme[] = [
-  [/[\p{L}_][\p{L}\p{M}\p{N}_]*(\.[\p{L}\p{M}\p{N}_]+)*/uy, "plainName"],
-  [/"([^"]|"")*"(?!")/y, "quotedName"],
+  [new RegExp(String.raw`(?:${bare}|${quoted})${dotted}\.\*`, "uy"), "qualifiedStar"],
+  [new RegExp(bare + dotted, "uy"), "plainName"],
+  [new RegExp(quoted + dotted, "uy"), "quotedName"],
   [/'([^']|'')*'(?!')/y, "text"],
   [/(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?(?![\w.])/iy, "number"],
   [/\d[\w.]*/y, "duration"],
@@ -76,20 +88,32 @@ const lexemes: readonly Lexeme[] = [
   [/;/y, "semicolon"],
 ];
 
-/** A stream's name may start with a digit, hold a minus or spell a keyword, so FROM changes how the next word reads. */
+/** An input's name may start with a digit, hold a minus or spell a keyword, so FROM and JOIN change how it reads. */
 const lexemesAfterFrom: readonly Lexeme[] = [[/[\p{L}\p{N}_][\p{L}\p{N}_.-]*/uy, "word"], ...lexemes];
+
+/** After one of these, `join` is a field. */
+const beforeValue = /^(WHERE|AS|DISTINCT|AND|OR|NOT|CASE|WHEN|THEN|ELSE|BY|HAVING|BETWEEN|LIKE|ON|[-+*/%(,<>=!]+)$/i;
 
 export function tokenize(sql: string, vocabulary: Vocabulary): IToken[] {
   const keywords: Partial<Record<string, TokenType>> = vocabulary.keywords;
   const tokens: IToken[] = [];
+  let pastFrom = false;
   for (let offset = 0; offset < sql.length; ) {
     const skipped = matchAt(blank, sql, offset);
     if (skipped) {
       offset += skipped.length;
       continue;
     }
-    const afterFrom = tokens.at(-1)?.tokenType === keywords.FROM && tokens.at(-2)?.tokenType !== keywords.AS;
-    const lexeme = (afterFrom ? lexemesAfterFrom : lexemes).find(([pattern]) => matchAt(pattern, sql, offset));
+    const [last, earlier] = [tokens.at(-1)?.tokenType, tokens.at(-2)];
+    const afterFrom = last === keywords.FROM && earlier?.tokenType !== keywords.AS;
+    pastFrom = afterFrom || (pastFrom && last !== keywords.SELECT);
+    const afterJoin =
+      pastFrom &&
+      last === keywords.JOIN &&
+      (earlier!.tokenType === vocabulary.word || !beforeValue.test(earlier!.image));
+    const lexeme = (afterFrom || afterJoin ? lexemesAfterFrom : lexemes).find(([pattern]) =>
+      matchAt(pattern, sql, offset),
+    );
     if (!lexeme) throw new SqlError("sql_syntax", explainStray(sql, offset), offset);
     const [pattern, kind] = lexeme;
     const image = matchAt(pattern, sql, offset)!;
@@ -102,8 +126,8 @@ export function tokenize(sql: string, vocabulary: Vocabulary): IToken[] {
 
 /** What a name or text token says, without its quotes. */
 export function unquote({ image }: IToken): string {
-  const quote = image[0]!;
-  return quote === '"' || quote === "'" ? image.slice(1, -1).replaceAll(quote + quote, quote) : image;
+  const inside = (part: string) => part.slice(1, -1).replaceAll(part[0]!.repeat(2), part[0]!);
+  return image[0] === "'" ? inside(image) : image.replace(quotedParts, inside);
 }
 
 function matchAt(pattern: RegExp, sql: string, offset: number): string | undefined {

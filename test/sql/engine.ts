@@ -1,10 +1,12 @@
 import { Fold } from "../../core/folds/fold.ts";
 import { Partial } from "../../core/folds/partial.ts";
-import { compile } from "../../core/sql/compile.ts";
+import { join } from "../../core/planner/join.ts";
+import { compile, compileDerived } from "../../core/sql/compile.ts";
 import { batchOf } from "../support/batches.ts";
 
-export function planOf(sql) {
-  const compiled = compile(sql);
+/** With `shapes`, of a query over those queries. */
+export function planOf(sql, shapes?) {
+  const compiled = shapes ? compileDerived(sql, shapes) : compile(sql);
   if (!compiled.ok) throw new Error(`${compiled.line}:${compiled.column} ${compiled.message}\n${sql}`);
   return compiled.value;
 }
@@ -56,6 +58,21 @@ export function run(sql, readings) {
   if (plan.kind === "aggregate") return plan.finish(partialOf(plan, readings)).rows;
   const batch = batchOf(readings);
   return plan.select(batch, allRows(batch));
+}
+
+/** One input window of a query over queries, joined from the left. `filtered`: each term's filter is applied first. */
+export function spanOf(plan, start, rowsOf, filtered = false) {
+  const branches = plan.branches.map((branch) => {
+    const relations = branch.terms.map(({ input, filter }, term) => ({
+      terms: [term],
+      tuples: rowsOf(input).flatMap((row) => (filtered && filter && !filter.passes(row) ? [] : [[row]])),
+    }));
+    return relations.reduce((left, right) => {
+      const terms = [...left.terms, ...right.terms];
+      return { terms, tuples: join(branch, [left, right], terms, Number.POSITIVE_INFINITY).tuples };
+    }).tuples;
+  });
+  return { start, branches };
 }
 
 export function evaluate(expression, reading = {}) {

@@ -1,8 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { compile } from "../../core/sql/compile.ts";
 import { Dice } from "./dice.ts";
 import { evaluate, planOf, run } from "./engine.ts";
+import { testMistakes } from "./mistakes.ts";
 import { randomReadings } from "./oracle/data.ts";
 import { Expressions } from "./oracle/expressions.ts";
 import { randomAggregateQuery, randomFilterQuery } from "./oracle/queries.ts";
@@ -28,6 +29,7 @@ const mistakes = {
     ["SELECT a FROM s WHERE a NOT ▸NULL", "Expected IN, BETWEEN or LIKE"],
     ["SELECT a FROM s WHERE a IN (▸)", "Expected a value"],
     ["SELECT CASE a ▸END FROM s", "Expected WHEN"],
+    ["SELECT a FROM s ▸WERE a > 1", 'Unexpected "WERE". Did you mean WHERE?'],
     ["SELECT a FROM s; ▸SELECT 1", "Unexpected"],
     ["SELECT COUNT(*) FROM s WINDOW ▸5 minutes", "a duration such as"],
     ["SELECT a FROM s GROUP BY a WINDOW 1m ▸WHERE a", "WHERE must come before GROUP BY."],
@@ -71,7 +73,11 @@ const mistakes = {
     ["SELECT 1 FROM s WINDOW 1m EVERY ▸2m", "longer than the window"],
   ],
   sql_unsupported: [
-    ["SELECT * FROM a AS x LEFT OUTER ▸JOIN b USING (city)", "JOIN is not supported"],
+    ["SELECT * FROM a AS x ▸LEFT OUTER JOIN b USING (city)", "LEFT JOIN is not supported"],
+    ["SELECT * FROM a ▸JOIN b USING (city)", "first make a query of it"],
+    ["SELECT t FROM a ▸UNION ALL SELECT t FROM b", "first make a query of it"],
+    ["SELECT a.pm25 FROM air ▸a", "A stream takes no alias"],
+    ["SELECT ▸air.* FROM air", "A stream takes no alias"],
     ["SELECT t FROM a WHERE t > 1 ▸union SELECT t FROM b", "UNION is not supported"],
     ["SELECT * FROM (▸SELECT * FROM a)", "Subqueries"],
     ["SELECT ▸DISTINCT a FROM s", "Use GROUP BY"],
@@ -89,18 +95,7 @@ const mistakes = {
   ],
 };
 
-describe.each(Object.keys(mistakes))("%s", (code) => {
-  test.each(mistakes[code].map(([marked, message]) => ({ marked, message })))("$marked", ({ marked, message }) => {
-    const before = marked.split("▸")[0].split("\n");
-    expect(compile(marked.replace("▸", ""))).toEqual({
-      ok: false,
-      code,
-      message: expect.stringContaining(message),
-      line: before.length,
-      column: [...before.at(-1)].length + 1,
-    });
-  });
-});
+testMistakes(mistakes, compile);
 
 test.each(["(", "NOT ", "- ", "ABS(", "CASE ", "a IN ("])("endless nesting of %s is refused", (opening) => {
   expect(compile(`SELECT ${opening.repeat(5000)}`).code).toBe("sql_limit");

@@ -7,6 +7,8 @@ export interface Shape {
   readonly columns: readonly { readonly name: string; readonly type: Type }[];
   /** The columns that name a row's group: those of GROUP BY or of a join's USING, or else the input's own. */
   readonly keys: readonly string[];
+  /** A GROUP BY key was left out of a select list, here or in an input, so `keys` may not tell rows apart. */
+  readonly lacksKeys?: true;
 }
 
 /** A query whose FROM names queries. */

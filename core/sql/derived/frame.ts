@@ -1,0 +1,29 @@
+import type { Frame } from "../operation.ts";
+import { type Finished, getColumn, type Json } from "../plan.ts";
+import { type Column, windowStart } from "./names.ts";
+import type { Tuple } from "./plan.ts";
+
+/** Lets expressions read a tuple where it lies. One serves for tuple after tuple. */
+export class TupleFrame implements Frame {
+  readonly #read: readonly Column[];
+  /** Of the input window. */
+  readonly start: number;
+  tuple: Tuple = [];
+
+  constructor(read: readonly Column[], start: number) {
+    this.#read = read;
+    this.start = start;
+  }
+
+  at(slot: number): Json {
+    const column = this.#read[slot]!;
+    return column === windowStart ? this.start : getColumn(this.tuple[column.term]!, column.name);
+  }
+}
+
+/** Makes one SELECT's part of one window. */
+export interface Collector {
+  /** For each tuple that passed WHERE. Keeps no hold on the frame. */
+  add(frame: TupleFrame): void;
+  finish(): Omit<Finished, "readingCount">;
+}

@@ -1,0 +1,29 @@
+import { framer, rowOf } from "../finish.ts";
+import type { Json } from "../plan.ts";
+import { sorter } from "../sort.ts";
+import type { Collector } from "./frame.ts";
+import type { Select } from "./select.ts";
+
+/** Builds the collectors of a SELECT that makes a row of each tuple. Ties go by the outputs at `tiePositions`. */
+export function mapper(
+  { grouping }: Select,
+  columns: readonly string[],
+  limit: number | undefined,
+  tiePositions: readonly number[],
+): () => Collector {
+  const { keys, orderBy } = grouping;
+  const frameOf = framer(grouping);
+  const tieSlots = tiePositions.map((position) => keys.length + position);
+  const sort = sorter(orderBy, limit, tieSlots);
+
+  return () => {
+    const frames: Json[][] = [];
+    return {
+      add(frame) {
+        const values = keys.map((_, slot) => frame.at(slot));
+        frames.push(frameOf(values, []));
+      },
+      finish: () => ({ rows: sort(frames).map((frame) => rowOf(frame, columns)) }),
+    };
+  };
+}

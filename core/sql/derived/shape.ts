@@ -1,0 +1,29 @@
+import type { AggregatePlan } from "../plan.ts";
+import type { DerivedPlan, Shape } from "./plan.ts";
+
+export function shapeOf(plan: AggregatePlan | DerivedPlan): Shape {
+  if (plan.kind === "derived") return plan.shape;
+  const { window, keyPositions } = plan;
+  const complete = keyPositions.every((positions) => positions.length > 0);
+  return describe(plan, window, keyPositions.flat(), complete);
+}
+
+/** False if a GROUP BY key was left out of a select list, its own or an input's, so that rows may share their `keys`. */
+export function hasAllKeys(plan: AggregatePlan | DerivedPlan): boolean {
+  return !shapeOf(plan).lacksKeys;
+}
+
+/** `keys` are positions among the columns. */
+export function describe(
+  { columns, outputs }: Pick<AggregatePlan, "columns" | "outputs">,
+  { lengthMs, everyMs }: Shape["window"],
+  keys: readonly number[],
+  complete: boolean,
+): Shape {
+  return {
+    window: { lengthMs, everyMs },
+    columns: columns.map((name, position) => ({ name, type: outputs[position]!.type })),
+    keys: columns.filter((_, position) => keys.includes(position)),
+    ...(complete ? {} : { lacksKeys: true }),
+  };
+}
