@@ -16,6 +16,8 @@ export const copyName = (register: string, copy: number) => `${register.split("@
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
 /** A volume of the catalog that holds operators' seats. */
 export const seatsName = `deployment/seats@${registerHosts[0]}`;
+/** The catalog's second volume, so that tokens take no room from names and are not read with them. */
+export const tokensName = `deployment/tokens@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/rendezvous-${id}@${host}`;

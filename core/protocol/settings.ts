@@ -7,6 +7,7 @@ export interface ParseSettings {
   sourceField?: string;
   timeField?: string | false;
   inputTimezone?: string;
+  dateOrder?: "dmy" | "mdy" | "ymd";
   columns?: string[];
   delimiter?: string;
   decimal?: "." | ",";
@@ -40,6 +41,7 @@ export const defaultSettings = {
   sourceField: null,
   timeField: null,
   inputTimezone: "UTC",
+  dateOrder: null,
   columns: null,
   delimiter: null,
   decimal: null,

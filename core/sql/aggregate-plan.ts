@@ -52,6 +52,7 @@ export function planAggregate(
     where,
     groupBy: keys,
     keyPositions: keyPositions(grouping),
+    limit,
     measures,
     aggregateCount: measures.length,
     finish: finisher(grouping, columns, limit),

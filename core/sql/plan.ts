@@ -49,6 +49,7 @@ export interface AggregatePlan extends PlanBase {
   readonly groupBy: readonly Expression[];
   /** For each of `groupBy`, the positions of the columns that are that key. */
   readonly keyPositions: readonly (readonly number[])[];
+  readonly limit: number | undefined;
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
   /** The number of `measures`. */

@@ -5,6 +5,7 @@ import { readDirectory } from "./directories.ts";
 import { notFound } from "./failure.ts";
 import { callOperator } from "./operators.ts";
 import { catalogEntry } from "./registers.ts";
+import { screenFor } from "./screens.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 export interface FoundQuery {
@@ -39,12 +40,18 @@ export async function latestOf(caller: Caller, { entry, directory }: FoundQuery,
   return latest ?? { json: null };
 }
 
-export async function latestResult(caller: Caller, name: string, closedOnly: boolean): Promise<string | null> {
-  return (await latestOf(caller, await requireQuery(caller, name), closedOnly)).json;
+/** `restriction` is a token's `where`, here and below. */
+export async function latestResult(caller: Caller, name: string, closedOnly: boolean, restriction?: string) {
+  const found = await requireQuery(caller, name);
+  const screen = screenFor(found.entry, restriction);
+  const { json } = await latestOf(caller, found, closedOnly);
+  return json && screen(json);
 }
 
-export async function resultHistory(caller: Caller, name: string, range: HistoryRange) {
+export async function resultHistory(caller: Caller, name: string, range: HistoryRange, restriction?: string) {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
-  return (await callOperator(caller, entry.operator, "history", range)) ?? { results: [], next: null };
+  const screen = screenFor(entry, restriction);
+  const page = await callOperator(caller, entry.operator, "history", range);
+  return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };
 }
