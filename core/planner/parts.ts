@@ -16,6 +16,7 @@ export class Parts {
   readonly #idOf: IdOf;
   readonly #signatures = new Map<TermSet, string>();
   #sizes: Sizes | undefined;
+  #termOrder: number[] | undefined;
 
   constructor(problem: Problem, index: number, filtered: boolean) {
     this.index = index;
@@ -50,7 +51,8 @@ export class Parts {
   }
 
   partOf(set: TermSet): Part {
-    const terms = inOrder(this.#branch, termsIn(set), this.filtered, this.#idOf);
+    this.#termOrder ??= inOrder(this.#branch, termsIn(this.graph.all), this.filtered, this.#idOf);
+    const terms = this.#termOrder.filter((term) => set & (1 << term));
     return { branch: this.index, terms, filtered: this.filtered };
   }
 

@@ -1,7 +1,7 @@
 /** Multi-query reuse: which running joins a branch may read in place of its own. */
 import type { Problem } from "./blueprint.ts";
 import type { TermSet } from "./graph.ts";
-import { bestOf } from "./merit.ts";
+import { byMerit } from "./merit.ts";
 import { type Offer, type Order, stageOf } from "./orders.ts";
 import type { Parts } from "./parts.ts";
 import type { Pool } from "./pool.ts";
@@ -36,11 +36,9 @@ export function equalsFinder({ running, policy }: Problem): (parts: Parts) => Eq
 export function offersOf(problem: Problem, pool: Pool, equals: Equals, fresh: readonly Ranked[]): Map<TermSet, Offer> {
   const { space, radiusMs } = problem;
   const offers = new Map<TermSet, Offer>();
+  const sorted = equals.size > 0 ? fresh.toSorted(byMerit) : [];
   for (const [set, all] of equals) {
-    const [best] = bestOf(
-      fresh.filter(({ order }) => within(order, set)),
-      1,
-    );
+    const best = sorted.find(({ order }) => within(order, set));
     if (!best) continue;
     let [order, own]: [Order, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
     while (order.set !== set) {

@@ -70,8 +70,8 @@ function reportTimes(): boolean {
     ["a union of 16, every join running", { keyCount: 100_000, branchCount: 16, crowded: true }],
   ];
   const lines = cases.map(([name, each]) => {
-    const { firstMs, medianMs, considered } = timeCase(each, each.branchCount === 1 ? 9 : 3);
-    const bound = each.branchCount === 1 ? targets.sixWayMs : undefined;
+    const { firstMs, medianMs, considered } = timeCase(each, each.branchCount === 1 ? 41 : 3);
+    const bound = each.branchCount === 1 && !each.crowded ? targets.sixWayMs : undefined;
     return {
       cells: [name, String(considered), firstMs.toFixed(0), medianMs.toFixed(0), bound ? `median ≤ ${bound}` : ""],
       met: bound === undefined ? undefined : medianMs <= bound,

@@ -16,6 +16,7 @@ export interface Case {
   crowded: boolean;
 }
 
+/** The first runs include compiling the planner, on other threads too, so a warm median needs some dozens. */
 export function timeCase({ keyCount, branchCount, crowded }: Case, runs: number) {
   const inputs = drawInputs(6, keyCount, hosts, new Random(1));
   const select = (_: unknown, index: number) => joinSql([...inputs.keys()], "key", [`q${index % 6}.v < ${90 - index}`]);
