@@ -1,12 +1,14 @@
 import { refuseAggregates } from "./calls.ts";
 import { attempt, type Compiled, compile } from "./compile.ts";
 import { Scope } from "./cursor.ts";
+import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { find } from "./expression.ts";
 import { substitute } from "./nodes.ts";
-import { parseExpression, parseStatement, statementEnd } from "./parse.ts";
+import { parseExpression, parseQuery, statementEnd } from "./parse.ts";
 import type { AggregatePlan, Plan, Row } from "./plan.ts";
 import { Slots } from "./slots.ts";
+import type { Statement } from "./statement.ts";
 
 /* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
 
@@ -20,17 +22,28 @@ export function checkRestriction(restriction: string): Compiled<unknown> {
 }
 
 /**
- * SQL that compiles, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
+ * SQL over one stream, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
  * matchers are sent. Both conditions parse alone, so neither can leave its brackets; a line break ends a last comment.
  */
 export function restrictSql(sql: string, restriction: string): Compiled<{ sql: string; plan: Plan }> {
-  const offsets = [...parseStatement(sql).clauses, { name: "the end", offset: statementEnd(sql) }];
+  const statement = attempt(sql, () => soleStatement(sql));
+  if (!statement.ok) return statement;
+  const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
   const index = offsets.findIndex(({ name }) => name === "WHERE");
   const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
   const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
   const restricted = `${sql.slice(0, start)} WHERE (${restriction}\n)${own} ${sql.slice(end)}`;
   const compiled = compile(restricted);
   return compiled.ok ? { ok: true, value: { sql: restricted, plan: compiled.value } } : compiled;
+}
+
+/** One WHERE would leave the other inputs of a join or a UNION ALL unrestricted. */
+function soleStatement(sql: string): Statement {
+  const [statement, next] = parseQuery(sql);
+  const combined = statement.joins[0]?.joinOffset ?? next?.unionOffset;
+  if (combined === undefined) return statement;
+  const form = statement.joins[0] ? "a JOIN" : "UNION ALL";
+  throw new SqlError("sql_unsupported", `A token with a where reads one stream, so it cannot use ${form}.`, combined);
 }
 
 export type RowRestriction = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };

@@ -41,6 +41,15 @@ test.each([
     expect(answer(restrictSql(sql, restriction).value.plan, readings)).toEqual(overPermitted(sql, restriction));
 });
 
+test.each([
+  ["SELECT * FROM a JOIN b USING (site)", "a JOIN", 17],
+  ["SELECT * FROM a CROSS JOIN b WHERE a.v > 1", "a JOIN", 17],
+  ["SELECT v FROM a WHERE v > 1 UNION ALL SELECT v FROM b", "UNION ALL", 29],
+])("%s is refused, never restricted in part", (sql, form, column) => {
+  const message = `A token with a where reads one stream, so it cannot use ${form}.`;
+  expect(restrictSql(sql, "site = 'oslo'")).toEqual({ ok: false, code: "sql_unsupported", message, line: 1, column });
+});
+
 test("SQL that the restriction takes past a limit is refused", () => {
   const sql = "SELECT * FROM s WHERE v = '".padEnd(limits.sqlCharactersMax - 1, "x");
   expect(restrictSql(`${sql}'`, "v > 1")).toMatchObject({ ok: false, code: "sql_limit" });
