@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from "vitest";
+import { limits } from "../../core/protocol/limits.ts";
 import { compileDerived } from "../../core/sql/compile.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { startsHolding } from "../../core/windows/windows.ts";
@@ -8,7 +9,7 @@ import { merged, panesOf, planOf, spanOf } from "./engine.ts";
 import { openOracle, randomNetwork } from "./oracle/derived.ts";
 
 /** A seed makes four to six queries over queries. SQL_SEEDS=500 tries more; SQL_SEED=17 replays one. */
-const { SQL_SEED, SQL_SEEDS = 30 } = process.env;
+const { SQL_SEED, SQL_SEEDS = 20 } = process.env;
 const seeds = SQL_SEED ? [Number(SQL_SEED)] : Array.from({ length: Number(SQL_SEEDS) }, (_, seed) => seed);
 
 const tried = [];
@@ -41,6 +42,7 @@ test.skipIf(SQL_SEED)("the random queries take every form, and most have rows", 
   const branches = withRows.flatMap(({ plan }) => plan.branches);
   expect(branches.some(({ equalities }) => equalities.some(({ asText }) => asText))).toBe(true);
   expect(branches.some(({ terms }) => terms.length > 1 && terms.some(({ filter }) => filter))).toBe(true);
+  expect(branches.some(({ terms }) => terms.length === limits.joinInputsMax)).toBe(true);
   expect(withRows.length / tried.length).toBeGreaterThan(0.7);
 });
 

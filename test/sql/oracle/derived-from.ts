@@ -31,7 +31,9 @@ export function randomFrom(dice, first, candidates) {
     const right = dice.pick(own.filter(({ key }) => key && dice.chance(0.9)));
     const lefts = visible.filter(({ name }) => name === right?.name);
     const alike = columns.filter(({ domain }) => domain === right?.domain);
-    const left = dice.pick(alike.length > 0 && dice.chance(0.85) ? alike : columns);
+    // Unlike columns seldom match, and an empty join leaves nothing to compare in the queries that read it.
+    if (right && alike.length === 0 && dice.chance(0.95)) continue;
+    const left = dice.pick(alike.length > 0 && dice.chance(0.95) ? alike : columns);
     const growth = right && input.unique === right.name && !left.source && !lefts[0]?.source ? 1 : input.rowsMax;
     if (rowsMax * growth > tuplesMax) continue;
     rowsMax *= growth;

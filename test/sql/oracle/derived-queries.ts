@@ -49,7 +49,9 @@ export function randomDerivedQuery(dice, name, earlier, originMs) {
     { lengthMs: 120_000, everyMs: 120_000 },
   ].filter((window) => window.lengthMs >= lengthMs);
   const rollUp = everyMs === lengthMs && dice.chance(0.25) ? dice.pick(longer) : undefined;
-  const time = { ours: `(time - ${originMs})`, theirs: `numbered(t0.start - ${originMs})`, exact: true };
+  // In seconds, since a time that is only shifted is still a time, and may not be compared with just any text.
+  const seconds = (column) => `(${column} / 1000 - ${originMs / 1000})`;
+  const time = { ours: seconds("time"), theirs: `numbered${seconds("t0.start")}`, exact: true };
 
   const count = dice.pick([1, 1, 1, 2, 3]);
   const width = dice.integer(2, 4);

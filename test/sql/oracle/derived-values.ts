@@ -32,8 +32,9 @@ export function randomCondition(dice, columns) {
       () => compare(column(), dice.pick(["<=", ">=", "<>"]), column()),
       () => compare(column(), "<>", constant(dice.pick(texts))),
     );
+  // Alone, a comparison of unlike types passes nothing.
+  if (dice.chance(0.15)) return mild();
   return dice.either(
-    mild,
     () => both`(${mild()} OR ${mild()})`,
     () => both`(${mild()} OR ${column()} IS NOT NULL)`,
   );
