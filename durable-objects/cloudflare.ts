@@ -3,7 +3,7 @@ import { cloudflareGeography } from "../core/cost-space/seed.ts";
 import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
-import { type Caller, type Meter, newMeter, type Socket } from "./port.ts";
+import { type Caller, type Meter, newMeter, type Post, type Posted, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
 import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
 import { SqlStore } from "./sql-store.ts";
@@ -47,6 +47,21 @@ function refusalFor(error: unknown, object: string, { method }: Envelope): Refus
   console.warn({ event: "call_failed", object, method, error: String(error) });
   if (!(error as { overloaded?: boolean }).overloaded) return unreachable;
   return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
+}
+
+async function post({ url, headers, body, deadlineMs }: Post): Promise<Posted> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), deadlineMs);
+  try {
+    const answer = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal: deadline.signal });
+    await answer.body?.cancel();
+    return { status: answer.status };
+  } catch {
+    // The platform's own message may quote the URL, which often holds a secret.
+    return { error: deadline.signal.aborted ? `No answer within ${deadlineMs} ms.` : "The connection failed." };
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** The object's name is here too, for when a socket wakes it. */
@@ -117,6 +132,7 @@ export class RoleObject extends DurableObject<Namespaces> {
         return socket?.open ? socket : undefined;
       },
       socketCount: () => ctx.getWebSockets().length,
+      post,
       hold: (work) => ctx.waitUntil(work),
       clear: () => store.clear(),
       abort: (error) => {

@@ -37,6 +37,8 @@ export interface Port extends Caller {
   wakeBy(timeMs: number): void;
   socket(id: string): Socket | undefined;
   socketCount(): number;
+  /** To the outside world. It follows no redirect, never rejects, and settles by the deadline. */
+  post(request: Post): Promise<Posted>;
   /** Lets work go on after the event that started it has been answered. */
   background(work: Promise<unknown>): void;
   /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
@@ -44,6 +46,15 @@ export interface Port extends Caller {
   /** Erases an object that has found its own work over. Calls under way are answered `gone`. */
   expire(): Promise<never>;
 }
+
+export interface Post {
+  url: string;
+  headers: Record<string, string>;
+  body: string;
+  deadlineMs: number;
+}
+
+export type Posted = { status: number } | { error: string };
 
 /**
  * Ordered by key; keys are ASCII. Writes with no await between them commit together, and nothing that the object

@@ -8,7 +8,7 @@ export interface Network extends Omit<Caller, "call" | "identity"> {
 }
 
 /** What a binding provides to an object. */
-export interface Platform extends Network {
+export interface Platform extends Network, Pick<Port, "post"> {
   name(): string;
   readonly store: Store;
   setAlarm(timeMs: number): void;
@@ -119,6 +119,7 @@ export class Shell {
       },
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
+      post: (request) => platform.post(request).then(unlessErased),
       wakeBy: (timeMs) => this.#wakeBy(unlessErased(timeMs)),
       socket: (id) => platform.socket(id),
       socketCount: () => platform.socketCount(),

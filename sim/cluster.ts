@@ -4,7 +4,7 @@ import { CostSpace } from "../core/cost-space/space.ts";
 import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
-import type { Caller } from "../durable-objects/port.ts";
+import type { Caller, Post, Posted } from "../durable-objects/port.ts";
 import { callerOver } from "../durable-objects/shell.ts";
 import { type Faults, noFaults } from "./faults.ts";
 import { SimulatedObject } from "./object.ts";
@@ -42,6 +42,8 @@ export class Cluster {
   /** A message takes half of this, beside a few ms of its own. */
   roundTripMs: (from: Location, to: Location) => number = () => 0;
   tamper: (message: Message) => Tampering = () => undefined;
+  /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
+  receiver: (request: Post) => number | undefined = () => undefined;
   /** Each sees each message as it is sent, and leaves it be. */
   readonly taps: ((message: Message) => void)[] = [];
   /** Each sees each reply as its turn commits, whether or not it will arrive. */
@@ -158,6 +160,14 @@ export class Cluster {
     if (this.strikes("duplication")) deliver(() => {});
     if (tampered === "request" || this.strikes("requestLoss")) lose();
     else deliver(respond);
+  }
+
+  post(request: Post, settle: (posted: Posted) => void): void {
+    const status = this.strikes("requestLoss") ? undefined : this.receiver(request);
+    const answered = status !== undefined && !this.strikes("replyLoss");
+    this.scheduler.after(answered ? this.random.between(1, 100) : request.deadlineMs, () =>
+      settle(answered ? { status } : { error: "No answer." }),
+    );
   }
 
   #severed(from: Location, to: Location): boolean {

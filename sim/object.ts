@@ -140,6 +140,7 @@ export class SimulatedObject {
         };
         return awaiting((settle) => cluster.transmit(message, settle));
       },
+      post: (request) => awaiting((settle) => cluster.post(request, settle)),
       setAlarm: (timeMs) => {
         this.alarmsSet++;
         this.#beginTurn().alarmAt = timeMs;

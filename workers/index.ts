@@ -7,6 +7,7 @@ import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
+import { alertRoutes } from "./rendezvous/alerts.ts";
 import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
@@ -41,6 +42,7 @@ app.route("/v1", tokenRoutes);
 app.route("/v1", streamRoutes);
 app.route("/v1", inspectionRoutes);
 app.route("/v1", queryRoutes);
+app.route("/v1", alertRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 

@@ -2,7 +2,7 @@ import type { Coordinate } from "../cost-space/atlas.ts";
 import type { Filter } from "../matching/filter.ts";
 import type { Host } from "./regions.ts";
 
-/** Something for subscribers, from a leaf or a rendezvous. It may reach a gateway twice, and by different ways. */
+/** Something for subscribers, from a leaf, a rendezvous or an operator. It may reach a gateway twice, and by different ways. */
 export type Item = {
   origin: string;
   /** The origin owes the receiver nothing up to this sequence, so the receiver need not remember what it has had. */
@@ -15,13 +15,15 @@ export type Content =
   /** Some rows of one entry of a leaf's log. `rows` gives the place in that entry of each row of `batch`. */
   | { type: "readings"; batch: Uint8Array; rows: Uint16Array }
   | { type: "closed"; json: string }
+  /** A change of one of an alert's groups: a JSON object that starts with its `type`. */
+  | { type: "alert"; json: string }
   /** Not stored, so it has no sequence of its own: it bears that of the last item before it. */
   | { type: "open"; json: string; madeAt: number }
   | { type: "gap"; reason: string };
 
 export type ReadingsItem = Item & { type: "readings" };
 
-/** The topic of a stream's raw readings. Any other is the id of a query, or `resultsTopic`. */
+/** The topic of a stream's raw readings. Any other is the id of a query or an alert, or `resultsTopic`. */
 export const readingsTopic = "readings";
 /** The topic of a gap that may concern any of a stream's queries. */
 export const resultsTopic = "results";

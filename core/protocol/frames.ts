@@ -2,7 +2,7 @@ import { encodeUtf8 } from "../batch/utf8.ts";
 import { limits } from "./limits.ts";
 
 /** What a subscription asks for. */
-export type Interest = { sql: string; where?: string } | { query: string; where?: string };
+export type Interest = ({ sql: string } | { query: string } | { alert: string }) & { where?: string };
 
 export type ClientFrame =
   | { type: "subscribe"; id: string; interest: Interest; cursor: string | undefined; ack: boolean }
@@ -33,18 +33,20 @@ export function parseFrame(message: string | ArrayBuffer): ClientFrame | BadFram
   return frameOf(parsed as Record<string, unknown>);
 }
 
-export function frameOf({ type, id, sql, query, where, cursor, ack }: Record<string, unknown>): ClientFrame | BadFrame {
+export function frameOf(given: Record<string, unknown>): ClientFrame | BadFrame {
+  const { type, id, sql, query, alert, where, cursor, ack } = given;
   if (typeof id !== "string" || id.length === 0 || id.length > idCharactersMax) {
     return bad(null, `A frame needs an "id": text of 1 to ${idCharactersMax} characters.`);
   }
-  const wrong = Object.entries({ sql, query, where, cursor }).find(
+  const wrong = Object.entries({ sql, query, alert, where, cursor }).find(
     ([, value]) => value != null && typeof value !== "string",
   );
   if (wrong) return bad(id, `"${wrong[0]}" must be text.`);
   switch (type) {
     case "subscribe": {
-      if ((typeof sql === "string") === (typeof query === "string")) return bad(id, 'Give either "sql" or "query".');
-      const interest: Interest = typeof sql === "string" ? { sql } : { query: query as string };
+      const asked = Object.entries({ sql, query, alert }).filter(([, value]) => value != null);
+      if (asked.length !== 1) return bad(id, 'Give one of "sql", "query" and "alert".');
+      const interest = Object.fromEntries(asked) as Interest;
       if (typeof where === "string") interest.where = where;
       return { type, id, interest, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
     }

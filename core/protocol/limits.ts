@@ -52,7 +52,7 @@ export const limits = {
   groupBytesMax: 40 * MiB,
   /** Values a group holds exactly for MEDIAN, PERCENTILE and COUNT(DISTINCT), and at all for ARRAY_AGG. */
   exactValuesMax: 1024,
-  /** Streams and queries in one deployment. Past it: 409. */
+  /** Streams and queries in one deployment, and as many alerts. Past it: 409. */
   namesMax: 10_000,
   /** Named and ad-hoc together. Past it: 409, or an `error` frame. */
   queriesPerStreamMax: 256,
@@ -79,6 +79,18 @@ export const limits = {
   /** The rows that a join makes of one window, and that a window takes in. Past either, the result is `truncated`. */
   joinRowsMax: 100_000,
   windowRowsMax: 2_000_000,
+
+  /** Past it: 409. */
+  alertsPerQueryMax: 256,
+  /** One alert's groups that are firing or about to. Past it, further ones wait, and the alert shows `overflow`. */
+  alertGroupsMax: 100_000,
+  /** Past it: 400. */
+  webhookCharactersMax: 4 * KiB,
+  /** A receiver that takes longer to answer has failed. */
+  webhookTimeoutMs: 10 * SECOND,
+  /** A webhook that fails after this long is `abandoned`, and so is the oldest of more than that many. */
+  webhookRetryMs: 24 * HOUR,
+  webhooksWaitingMax: 200_000,
 
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,

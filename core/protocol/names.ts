@@ -14,9 +14,10 @@ export const registerHosts: readonly Host[] = ["enam", "wnam", "weur"];
 export const copyName = (register: string, copy: number) => `${register.split("@")[0]}@${registerHosts[copy]}`;
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
-/** A volume of the catalog that holds operators' seats. */
+/** Volumes of the catalog that hold operators' seats, and alerts. */
 export const seatsName = `deployment/seats@${registerHosts[0]}`;
-/** The catalog's second volume, so that tokens take no room from names and are not read with them. */
+export const alertsName = `deployment/alerts@${registerHosts[0]}`;
+/** A volume of its own, so that tokens take no room from names and are not read with them. */
 export const tokensName = `deployment/tokens@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>

@@ -1,5 +1,6 @@
 import type { Stage } from "../planner/stage.ts";
 import type { Shape, Tuple } from "../sql/derived/plan.ts";
+import type { Alerting, AlertStatus } from "./alerts.ts";
 import type { Revisions } from "./directory.ts";
 import type { Nothing, Reply } from "./messages.ts";
 import type { Host } from "./regions.ts";
@@ -12,7 +13,7 @@ import type { Flag, Published } from "./result.ts";
  */
 export interface OperatorProtocol {
   /** Brings a blank operator to life, if the catalog agrees. Of two configurations, the later holds. */
-  configure(request: Keeping | Deriving): Reply<{ highest: Revisions; gateways: string[] }>;
+  configure(request: Keeping | Deriving | Alerting): Reply<{ highest: Revisions; gateways: string[] }>;
   record(request: Recording): Reply;
   feed(request: Feeding): Reply<{ wanted: boolean }>;
   follow(request: Following): Reply;
@@ -28,12 +29,13 @@ export interface OperatorProtocol {
   latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
   history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
   status(request: Nothing): Reply<OperatorStatus>;
+  alertStatus(request: Nothing): Reply<AlertStatus>;
   /** To the object that it is moving to. Pieces are numbered from 1. */
   inherit(request: { index: number; ranges: Rows[] }): Reply;
   erase(request: Nothing): Reply;
 }
 
-export type Work = Keeping | Deriving | Joining;
+export type Work = Keeping | Deriving | Joining | Alerting;
 
 /** For a query of a stream, whose rendezvous makes the results. */
 export interface Keeping {
@@ -97,6 +99,9 @@ export interface Recording {
 /** One window, as one operator hands it to another. */
 export interface Sheet {
   start: number;
+  end: number;
+  /** Of the query; 0 for a join. */
+  version: number;
   /** 0 while the window is open. */
   revision: number;
   /** No stream beneath it had a reading. */
@@ -138,6 +143,8 @@ export interface Following {
   awaits: number | null;
   /** The term whose filter is applied before sending. */
   filter: (Derivation & { branch: number; term: number }) | null;
+  /** It takes each result by itself, as an alert does, so new SQL may have other windows. */
+  casual?: true;
   /** Brings a blank operator to life. */
   birth?: Joining;
 }

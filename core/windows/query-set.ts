@@ -56,8 +56,10 @@ export function storedDerivedPlan({ sql, inputs }: Derivation): DerivedPlan {
   return derivedPlans.get(inputs)!;
 }
 
+export type ResultPlan = AggregatePlan | DerivedPlan;
+
 /** For either kind. A query of a stream has no inputs. */
-export function resultPlanOf(query: Derivation): AggregatePlan | DerivedPlan {
+export function resultPlanOf(query: Derivation): ResultPlan {
   return query.inputs.length > 0 ? storedDerivedPlan(query) : storedPlan(query.sql);
 }
 

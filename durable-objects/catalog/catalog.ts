@@ -1,5 +1,6 @@
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
+import { alertsName, copyName } from "../../core/protocol/names.ts";
 import type { Standing, Swap } from "../../core/protocol/register.ts";
 import { agree } from "../kit/register/ballots.ts";
 import { type Held, Register } from "../kit/register/register.ts";
@@ -12,9 +13,11 @@ const absent: Standing = { accepted: 0, blank: true };
 export class Catalog extends Register implements Handlers<"catalog"> {
   /** Names on their way in, which count towards the limit. */
   readonly #adding = new Set<string>();
+  readonly #name: string;
 
   constructor(port: Port) {
     super(port, "catalog");
+    this.#name = port.name;
   }
 
   override async swap(request: Swap): Promise<Held> {
@@ -70,12 +73,13 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     const vacant = this.acceptor.vacantKeys();
     for (const key of vacant) names.delete(key);
     for (const key of this.#adding) names.add(key);
+    const what = copyName(this.#name, 0) === alertsName ? "alerts" : "streams and queries";
     if (names.size >= limits.namesMax) {
-      const message = `There are already ${limits.namesMax} streams and queries. Delete one first.`;
+      const message = `There are already ${limits.namesMax} ${what}. Delete one first.`;
       return { ok: false, code: "full", message };
     }
     if (vacant.length < limits.namesMax) return undefined;
-    const message = `${limits.namesMax} deleted streams and queries are still being cleared away. Try again later.`;
+    const message = `${limits.namesMax} deleted ${what} are still being cleared away. Try again later.`;
     return { ok: false, code: "full", message };
   }
 }

@@ -1,25 +1,39 @@
+import type { AlertEntry, ResultRule } from "../../core/protocol/alerts.ts";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import { alertsName } from "../../core/protocol/names.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
+import { compileCondition } from "../../core/sql/condition.ts";
 import type { Shape } from "../../core/sql/derived/plan.ts";
-import { storedDerivedPlan } from "../../core/windows/query-set.ts";
+import { shapeOf } from "../../core/sql/derived/shape.ts";
+import { resultPlanOf, storedDerivedPlan } from "../../core/windows/query-set.ts";
 import type { Caller } from "../port.ts";
 import { Failure } from "./failure.ts";
-import { catalogEntries } from "./registers.ts";
+import { orFailure } from "./plans.ts";
+import { catalogEntries, catalogValues } from "./registers.ts";
 
-/** Which queries read which, at one moment. */
+/** Which queries and alerts read which queries, at one moment. */
 export class Dependents {
   /** In the order of their names. Some may be on their way out. */
   readonly queries: QueryEntry[];
+  readonly alerts: AlertEntry[];
   readonly #byName: Map<string, QueryEntry>;
   readonly #readers = new Map<string, QueryEntry[]>();
 
   static async read(caller: Caller): Promise<Dependents> {
-    return new Dependents((await catalogEntries(caller)).filter((entry) => entry.kind === "query"));
+    const [entries, alerts] = await Promise.all([
+      catalogEntries(caller),
+      catalogValues<AlertEntry>(caller, alertsName),
+    ]);
+    return new Dependents(
+      entries.filter((entry) => entry.kind === "query"),
+      alerts,
+    );
   }
 
-  private constructor(queries: QueryEntry[]) {
+  private constructor(queries: QueryEntry[], alerts: AlertEntry[]) {
     this.queries = queries;
+    this.alerts = alerts;
     this.#byName = new Map(queries.map((query) => [query.name, query]));
     for (const query of queries) {
       for (const { name } of query.inputs) this.#readers.set(name, [...(this.#readers.get(name) ?? []), query]);
@@ -44,12 +58,25 @@ export class Dependents {
   }
 
   requireUnread(name: string): void {
-    const readers = this.readersOf(name).map((reader) => reader.name);
+    const readers = [
+      ...this.readersOf(name).map((reader) => reader.name),
+      ...this.#alertsOn(name).map((alert) => `alert ${alert.name}`),
+    ];
     if (readers.length > 0) throw inUse(`Query ${name} is read by ${listed(readers)}. Delete or change those first.`);
   }
 
-  /** 409 if a query with this shape would break one that reads it. */
-  requireFit(name: string, { window, columns }: Shape): void {
+  /** 409 if a query with this shape would break a query or an alert that reads it. */
+  requireFit(name: string, { window, columns, keys }: Shape): void {
+    const lacks = (column: string) => !columns.some((kept) => kept.name === column);
+    for (const { name: alert, rule } of this.#alertsOn(name)) {
+      const plan = resultPlanOf(rule.query);
+      const advice = "Delete the alert first.";
+      if (JSON.stringify(shapeOf(plan).keys.toSorted()) !== JSON.stringify(keys.toSorted()))
+        throw inUse(`Alert ${alert} needs ${name} to keep the columns that it groups by. ${advice}`);
+      const missing = orFailure(compileCondition(rule.when, plan)).uses.find(lacks);
+      if (missing !== undefined)
+        throw inUse(`Alert ${alert} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);
+    }
     for (const reader of this.readersOf(name)) {
       const was = reader.inputs.find((input) => input.name === name)!.shape.window;
       const advice = `Delete or change ${reader.name} first.`;
@@ -58,7 +85,7 @@ export class Dependents {
         throw inUse(`Query ${reader.name} needs ${name} to keep its WINDOW ${written}. ${advice}`);
       }
       const used = storedDerivedPlan(reader).uses.get(name) ?? [];
-      const missing = used.find((column) => !columns.some((kept) => kept.name === column));
+      const missing = used.find(lacks);
       if (missing !== undefined)
         throw inUse(`Query ${reader.name} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);
     }
@@ -85,6 +112,13 @@ export class Dependents {
     };
     const readers = (each: string) => this.readersOf(each).map((reader) => reader.name);
     return levels(inputs, (each) => this.#inputsOf(each)) + levels(readers(name), readers) > limits.queryLevelsMax;
+  }
+
+  #alertsOn(name: string): { name: string; rule: ResultRule }[] {
+    const operator = this.#byName.get(name)?.operator;
+    return this.alerts.flatMap(({ name: alert, rule, deleted }) =>
+      !deleted && rule.kind === "results" && rule.query.operator === operator ? [{ name: alert, rule }] : [],
+    );
   }
 
   #inputsOf(name: string): string[] {

@@ -30,7 +30,7 @@ export function failureOf(refusal: Refusal): Failure {
   }
 }
 
-export function notFound(kind: "stream" | "query", name: string): Failure {
+export function notFound(kind: "stream" | "query" | "alert", name: string): Failure {
   return new Failure(404, `${kind}_not_found`, `There is no ${kind} called ${JSON.stringify(name)}.`);
 }
 

@@ -1,3 +1,4 @@
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { QueryEntry, Revisions } from "../../core/protocol/directory.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import type { Caller } from "../port.ts";
@@ -13,7 +14,7 @@ import {
 } from "./directories.ts";
 import { failureOf } from "./failure.ts";
 import { callOperator, listSeats, sweepOperators } from "./operators.ts";
-import { catalogEntry, releaseName } from "./registers.ts";
+import { alertEntry, catalogEntry, releaseName } from "./registers.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /**
@@ -40,6 +41,15 @@ export async function discard(caller: Caller, entry: QueryEntry): Promise<void> 
       : current,
   );
   await uninstall(caller, held?.kind === "query" && held.incarnation === entry.incarnation ? held : entry);
+}
+
+export async function discardAlert(caller: Caller, { name, incarnation, operator }: AlertEntry): Promise<void> {
+  const register = alertEntry(caller, name);
+  await register.update((held) =>
+    held?.incarnation === incarnation && !held.deleted ? { ...held, deleted: true } : held,
+  );
+  await callOperator(caller, operator, "erase", {});
+  await register.update((held) => (held?.incarnation === incarnation ? null : held));
 }
 
 async function install(caller: Caller, entry: QueryEntry): Promise<void> {

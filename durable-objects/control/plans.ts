@@ -25,7 +25,7 @@ export function planOf(sql: string): Plan {
 /** The stream that a plan reads. Naming one creates it, with a warning, since the name may be a slip. */
 export async function streamOf(
   caller: Caller,
-  plan: Plan,
+  plan: Pick<Plan, "from">,
   region: Region,
 ): Promise<{ directory: Directory; warnings: string[] }> {
   const { directory, created } = await ensureStream(caller, plan.from, region);

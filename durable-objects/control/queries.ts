@@ -14,7 +14,7 @@ import { requireRoom } from "./directories.ts";
 import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
 import { discard, settle } from "./installation.ts";
 import { planOf, streamOf, warningsFor } from "./plans.ts";
-import { catalogEntry } from "./registers.ts";
+import { catalogEntries, catalogEntry } from "./registers.ts";
 import type { FoundQuery } from "./results.ts";
 import { describeStream } from "./streams.ts";
 
@@ -26,7 +26,9 @@ interface Definition extends Pick<QueryEntry, "sql" | "stream" | "inputs" | "blu
 }
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
-  return (await Dependents.read(caller)).queries.filter(({ deleted }) => !deleted);
+  return (await catalogEntries(caller)).filter(
+    (entry): entry is QueryEntry => entry.kind === "query" && !entry.deleted,
+  );
 }
 
 export async function queryWarnings(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {

@@ -1,6 +1,7 @@
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type MethodOf, type Refusal, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
-import { catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
+import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
@@ -92,6 +93,10 @@ export async function releaseName(caller: Caller, { name, incarnation }: Omit<St
 
 export function catalogEntry(caller: Caller, name: string): RegisterClient<CatalogEntry> {
   return new RegisterClient(caller, "catalog", catalogName, name);
+}
+
+export function alertEntry(caller: Caller, name: string): RegisterClient<AlertEntry> {
+  return new RegisterClient(caller, "catalog", alertsName, name);
 }
 
 export function directoryRegister(caller: Caller, incarnation: string): RegisterClient<Directory> {

@@ -1,7 +1,7 @@
+import type { QueryEntry } from "../../core/protocol/directory.ts";
 import type { Result } from "../../core/protocol/result.ts";
-import type { AggregatePlan } from "../../core/sql/plan.ts";
-import { restrictRows } from "../../core/sql/restriction.ts";
-import { storedPlan } from "../../core/windows/query-set.ts";
+import { type RowRestriction, restrictRows } from "../../core/sql/restriction.ts";
+import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
 import { type Failure, forbidden } from "./failure.ts";
 
 /**
@@ -10,14 +10,14 @@ import { type Failure, forbidden } from "./failure.ts";
  */
 export type Screen = (json: string) => string | null;
 
-export function screenFailure(plan: AggregatePlan, restriction: string | undefined): Failure | undefined {
-  const judged = restriction === undefined ? undefined : restrictRows(plan, restriction);
+export function screenFailure(plan: ResultPlan, restriction: string | undefined): Failure | undefined {
+  const judged = restriction === undefined ? undefined : judge(plan, restriction);
   return judged?.ok === false ? unscreenable(judged.reason) : undefined;
 }
 
 /** `plan` is that of `version`. 403 if the restriction cannot be applied to it. */
-export function screenOf(plan: AggregatePlan, version: number, restriction: string): Screen {
-  const judged = restrictRows(plan, restriction);
+export function screenOf(plan: ResultPlan, version: number, restriction: string): Screen {
+  const judged = judge(plan, restriction);
   if (!judged.ok) throw unscreenable(judged.reason);
   return (json) => {
     // `other` and `readingCount` are made of every group.
@@ -28,8 +28,13 @@ export function screenOf(plan: AggregatePlan, version: number, restriction: stri
 }
 
 /** With no restriction, it lets everything through. */
-export function screenFor({ sql, version }: { sql: string; version: number }, restriction: string | undefined): Screen {
-  return restriction === undefined ? (json) => json : screenOf(storedPlan(sql), version, restriction);
+export function screenFor(query: QueryEntry, restriction: string | undefined): Screen {
+  return restriction === undefined ? (json) => json : screenOf(resultPlanOf(query), query.version, restriction);
+}
+
+/** A column of a query over queries may bear a field's name and hold anything. */
+function judge(plan: ResultPlan, restriction: string): RowRestriction {
+  return plan.kind === "derived" ? { ok: false, reason: "it reads other queries" } : restrictRows(plan, restriction);
 }
 
 function unscreenable(reason: string): Failure {

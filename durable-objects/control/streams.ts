@@ -1,6 +1,7 @@
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
+import { subjectOf } from "../../core/protocol/alerts.ts";
 import type { Directory, QueryEntry, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
@@ -15,7 +16,7 @@ import { demand, fanOut, randomId } from "./calls.ts";
 import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "./failure.ts";
-import { discard } from "./installation.ts";
+import { discard, discardAlert } from "./installation.ts";
 import { sweepOperators } from "./operators.ts";
 import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "./registers.ts";
 import { askRendezvous } from "./suspicion.ts";
@@ -110,11 +111,11 @@ export async function sealStream(caller: Caller, name: string, through: number):
   );
 }
 
-/** Deletes the stream's queries with it, and the queries over those, unless one of them reads another stream too. */
+/** Deletes the stream's queries and alerts with it, and all that reads those, unless one of them reads another stream too. */
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind !== "stream") throw notFound("stream", name);
-  const going = await queriesOver(caller, entry.incarnation);
+  const going = queriesOver(await Dependents.read(caller), entry.incarnation);
   const names = new Set(going.map((query) => query.name));
   const mixed = going.filter(({ inputs }) => inputs.some((input) => !names.has(input.name))).map((query) => query.name);
   if (mixed.length > 0 && (await readDirectory(caller, entry.incarnation)))
@@ -122,8 +123,7 @@ export async function deleteStream(caller: Caller, name: string): Promise<void> 
   await erase(caller, entry);
 }
 
-async function queriesOver(caller: Caller, incarnation: string): Promise<QueryEntry[]> {
-  const dependents = await Dependents.read(caller);
+function queriesOver(dependents: Dependents, incarnation: string): QueryEntry[] {
   return dependents.withReaders(dependents.queries.filter(({ stream }) => stream?.incarnation === incarnation));
 }
 
@@ -148,7 +148,13 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     await recheckWatches(caller, directory);
   }
   // Readers go before what they read, by which an interrupted deletion finds them.
-  const going = await queriesOver(caller, incarnation);
+  const dependents = await Dependents.read(caller);
+  const going = queriesOver(dependents, incarnation);
+  const subjects = new Set([incarnation, ...going.map(({ operator }) => operator)]);
+  await fanOut(
+    dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
+    (alert) => discardAlert(caller, alert),
+  );
   for (const query of going.filter(({ stream }) => !stream)) await discard(caller, query);
   await fanOut(
     going.filter(({ stream }) => stream),

@@ -2,17 +2,19 @@ import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
+import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { restrictSql } from "../../core/sql/restriction.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { Failure, forbidden, outOfScope } from "../control/failure.ts";
-import { planOf } from "../control/plans.ts";
+import { orFailure, planOf } from "../control/plans.ts";
 import { charactersOf, type Views } from "./views.ts";
 
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
 
 /** The SQL that is run for a token in place of its own. */
 export function permittedSql(sql: string, pass: Pass): { sql: string; plan: Plan } {
+  if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   const plan = planOf(sql);
   if (!pass.read.includes(plan.from)) throw outOfScope("read", plan.from);
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)

@@ -40,12 +40,12 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   async socketOpened(socket: Socket, parameters: Record<string, string>): Promise<void> {
-    const { sql, query, where, cursor, ack, admission } = parameters;
+    const { sql, query, alert, where, cursor, ack, admission } = parameters;
     if (admission !== undefined) this.#holdings.passes.admit(socket, JSON.parse(admission));
-    if (sql === undefined && query === undefined) return;
+    if ((sql ?? query ?? alert) === undefined) return;
     await this.#handle(
       socket,
-      frameOf({ type: "subscribe", id: "default", sql, query, where, cursor, ack: ack === "true" }),
+      frameOf({ type: "subscribe", id: "default", sql, query, alert, where, cursor, ack: ack === "true" }),
     );
   }
 
@@ -76,7 +76,7 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   async recheck({ incarnation }: RequestOf<"gateway", "recheck">) {
     this.#port.wakeBy(this.#port.now() + lingerMs);
-    return (await succeeds(() => this.#holdings.recheck(incarnation))) ? done : unreachable;
+    return (await succeeds(() => this.#holdings.tracking.recheck(incarnation))) ? done : unreachable;
   }
 
   async alarm(): Promise<void> {

@@ -5,6 +5,7 @@ import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { Failure } from "../control/failure.ts";
+import { callOperator } from "../control/operators.ts";
 import { warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import type { Port, Socket } from "../port.ts";
@@ -13,7 +14,9 @@ import { type Holdings, tendMs } from "./holdings.ts";
 import { Frames } from "./rendering.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";
-import type { View } from "./views.ts";
+import { Unnamed } from "./unnamed.ts";
+import type { View, Wish } from "./views.ts";
+import { channelOf } from "./watches.ts";
 import { gapFrame, hasRoom } from "./wire.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
@@ -22,10 +25,17 @@ type Request = ClientFrame & { type: "subscribe" };
 export class Joining {
   readonly #port: Port;
   readonly #holdings: Holdings;
+  readonly #unnamed: Unnamed;
 
   constructor(port: Port, holdings: Holdings) {
     this.#port = port;
     this.#holdings = holdings;
+    const { views, watches, subscriptions } = holdings;
+    const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
+    this.#unnamed = new Unnamed(
+      port,
+      (signature) => views.where((view) => view.signature === signature && isLive(view))[0]?.operator,
+    );
   }
 
   async subscribe(socket: Socket, request: Request): Promise<void> {
@@ -42,7 +52,8 @@ export class Joining {
     this.#holdings.subscriptions.add(subscription);
     try {
       const pass = this.#holdings.passes.of(socket);
-      await this.#join(subscription, request, await targetOf(this.#port, request.interest, socket.region, pass), pass);
+      const target = await targetOf(this.#port, request.interest, { region: socket.region, pass }, this.#unnamed);
+      await this.#join(subscription, request, target, pass);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       this.#holdings.fail(subscription, error);
@@ -52,31 +63,28 @@ export class Joining {
   async #join(subscription: Subscription, request: Request, target: Target, pass?: Pass): Promise<void> {
     const port = this.#port;
     const { subscriptions, watches, playback } = this.#holdings;
-    const { directory, topic, plan } = target;
-    const { incarnation } = directory;
+    const { outlet, topic, plan } = target;
+    const { incarnation } = channelOf(outlet, topic);
     if (!subscriptions.has(subscription)) return;
     const view = this.#viewFor(request, target, pass);
     subscriptions.attach(subscription, view.id);
     port.wakeBy(port.now() + tendMs);
 
-    await watches.establish(target);
+    await watches.establish(outlet, topic);
     if (!subscriptions.has(subscription)) return;
-    if (plan.kind === "filter")
+    if (plan?.kind === "filter")
       await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
-    const { tally } = await askRendezvous(port, directory, "describe", {});
+    const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, pass))];
     // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
     subscription.behind = playback.end;
-    const latest = plan.kind === "filter" ? undefined : await this.#latest(target);
+    const latest = !plan || plan.kind === "filter" ? undefined : await this.#latest(target);
     if (latest) subscription.outdated = { stream: incarnation.slice(0, 8), through: latest.sequence };
 
     const socket = port.socket(subscription.socketId);
     if (!socket) return subscriptions.suspend(subscription);
     if (!subscriptions.has(subscription)) return;
     if (request.ack) socket.meter = { ...socket.meter, acks: true };
-    const resumed = this.#begin(socket, subscription, request.cursor, [
-      ...target.warnings,
-      ...(seesFields(pass, plan.from) ? warningsFor(plan, directory, tally) : []),
-    ]);
+    const resumed = this.#begin(socket, subscription, request.cursor, warnings);
     if (latest?.json && (latest.open || !resumed)) {
       // Closed or not, it is a state and no event: it has no place in the log, and a slow client may do without.
       const item: Item = {
@@ -96,21 +104,35 @@ export class Joining {
   }
 
   /** A full gateway takes only those that resume, up to twice its limits. */
-  #viewFor({ interest, cursor }: Request, { directory, topic, sql, plan, restriction }: Target, pass?: Pass): View {
+  #viewFor({ interest, cursor }: Request, { outlet, plan, warnings: _, ...asked }: Target, pass?: Pass): View {
     const { views, fill } = this.#holdings;
-    const query = "query" in interest ? interest.query : undefined;
-    const wish = { incarnation: directory.incarnation, topic, sql, query, where: interest.where, restriction };
-    const resumes = (views.find(wish, plan)?.id ?? null) === parseCursor(cursor)?.view;
+    const wish: Wish = {
+      ...asked,
+      ...channelOf(outlet, asked.topic),
+      query: "query" in interest ? interest.query : undefined,
+      alert: "alert" in interest ? interest.alert : undefined,
+      where: interest.where,
+      canonical: plan?.kind === "filter" ? plan.canonical : undefined,
+    };
+    const resumes = (views.find(wish)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))
       throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
     // The scope itself bounds the views that are a named query and no more.
-    const startedBy = query === undefined || wish.where !== undefined ? pass?.id : undefined;
-    if (startedBy !== undefined && !views.find(wish, plan)) requireViewAllowance(views, startedBy);
-    return views.open({ ...wish, startedBy }, plan);
+    const startedBy = wish.query === undefined || wish.where !== undefined ? pass?.id : undefined;
+    if (startedBy !== undefined && !views.find(wish)) requireViewAllowance(views, startedBy);
+    return views.open({ ...wish, startedBy });
   }
 
-  #latest({ directory, topic }: Target) {
-    return askRendezvous(this.#port, directory, "latest", { query: topic, closedOnly: false });
+  async #fieldWarnings({ outlet, plan }: Target, pass: Pass | undefined): Promise<string[]> {
+    if (!("directory" in outlet) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
+    const { tally } = await askRendezvous(this.#port, outlet.directory, "describe", {});
+    return warningsFor(plan, outlet.directory, tally);
+  }
+
+  #latest({ outlet, topic }: Target) {
+    return "directory" in outlet
+      ? askRendezvous(this.#port, outlet.directory, "latest", { query: topic, closedOnly: false })
+      : callOperator(this.#port, outlet.operator, "latest", { closedOnly: false });
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */

@@ -3,7 +3,8 @@ import { type Item, type ReadingsItem, resultsTopic } from "../../core/protocol/
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
-import type { AggregatePlan, FilterPlan } from "../../core/sql/plan.ts";
+import type { FilterPlan } from "../../core/sql/plan.ts";
+import { type ResultPlan, storedDerivedPlan } from "../../core/windows/query-set.ts";
 import { orFailure, planOf } from "../control/plans.ts";
 import { screenOf } from "../control/screens.ts";
 import type { View } from "./views.ts";
@@ -38,11 +39,7 @@ export class Frames implements Iterable<Rendered> {
   constructor(view: View, items: Item[], from = 0, matches?: Matches) {
     const definition = definitionOf(view);
     if (renderers.get(view)?.definition !== definition) {
-      const plan = planOf(view.sql);
-      renderers.set(view, {
-        definition,
-        renderer: plan.kind === "filter" ? forReadings(plan) : forResults(view, plan),
-      });
+      renderers.set(view, { definition, renderer: rendererOf(view) });
     }
     this.#rest = renderers.get(view)!.renderer(items, from, matches);
   }
@@ -65,17 +62,28 @@ export function definitionOf({ sql, restriction }: View): string {
   return restriction ? `${restriction.version}/${sql}` : sql;
 }
 
+function rendererOf(view: View): Renderer {
+  if (view.alert !== undefined) return forEach(view, alertFrame);
+  const plan = view.inputs ? storedDerivedPlan({ sql: view.sql, inputs: view.inputs }) : planOf(view.sql);
+  return plan.kind === "filter" ? forReadings(plan) : forEach(view, resultFrames(view, plan));
+}
+
 function concerns({ topic }: View, item: Item): boolean {
   return item.topic === topic || item.topic === resultsTopic;
 }
 
-function forResults(view: View, plan: AggregatePlan): Renderer {
+type Framer = (item: Item & { json: string }) => Frame | undefined;
+
+const alertFrame: Framer = ({ json }) => {
+  const { type: _, ...change } = JSON.parse(json);
+  return { type: "alert", body: JSON.stringify(change).slice(1, -1) };
+};
+
+function resultFrames(view: View, plan: ResultPlan): Framer {
   const keeps = view.where === undefined ? undefined : orFailure(compileRowFilter(view.where, plan));
   const screen = view.restriction && screenOf(plan, view.restriction.version, view.restriction.where);
-  const frameOf = (item: Item): Frame | undefined => {
-    if (item.type === "gap") return gapFrame(item.reason);
-    const { json: whole } = item as Item & { json: string };
-    const json = screen ? screen(whole) : whole;
+  return (item) => {
+    const json = screen ? screen(item.json) : item.json;
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
     const result: Result | undefined = keeps && JSON.parse(json);
     return {
@@ -83,6 +91,12 @@ function forResults(view: View, plan: AggregatePlan): Renderer {
       body: `"result":${result ? JSON.stringify({ ...result, rows: result.rows.filter(keeps!) }) : json}`,
     };
   };
+}
+
+/** A frame for each item. */
+function forEach(view: View, framer: Framer): Renderer {
+  const frameOf = (item: Item) =>
+    item.type === "gap" ? gapFrame(item.reason) : framer(item as Item & { json: string });
   return function* (items, from) {
     const own = items.filter((item) => concerns(view, item));
     for (let count = from + 1; count <= own.length; count++) {

@@ -1,65 +1,100 @@
 import { readingsTopic } from "../../core/protocol/delivery.ts";
-import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import type { Interest } from "../../core/protocol/frames.ts";
 import { digest } from "../../core/protocol/hash.ts";
-import { namePattern } from "../../core/protocol/names.ts";
+import { incarnationOf, namePattern } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
+import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import type { Plan } from "../../core/sql/plan.ts";
-import { storedPlan } from "../../core/windows/query-set.ts";
-import { Failure, notFound, outOfScope } from "../control/failure.ts";
+import { resultPlanOf } from "../../core/windows/query-set.ts";
+import { requireAlert } from "../control/alerts.ts";
+import { bind } from "../control/derivations.ts";
+import { Failure, forbidden, notFound, outOfScope } from "../control/failure.ts";
 import { planOf, sqlFailure, streamOf } from "../control/plans.ts";
-import { requireQuery } from "../control/results.ts";
+import { type FoundQuery, requireQuery } from "../control/results.ts";
 import { screenFailure } from "../control/screens.ts";
 import { requireStream } from "../control/streams.ts";
 import type { Caller } from "../port.ts";
 import { permittedSql, requireQueryAllowance } from "./allowances.ts";
+import type { Unnamed } from "./unnamed.ts";
 import type { View } from "./views.ts";
+import type { Outlet } from "./watches.ts";
 
-/** Where what a subscription asks for comes from. */
-export interface Target {
-  directory: Directory;
-  topic: string;
-  sql: string;
-  plan: Plan;
-  /** The query to install for as long as it is watched. */
-  adHoc?: Omit<InstalledQuery, "since">;
-  restriction?: View["restriction"];
+/** What a subscription asks for, and where that comes from. */
+export interface Target extends Pick<View, "topic" | "sql" | "inputs" | "restriction" | "signature"> {
+  outlet: Outlet;
+  /** An alert has none. */
+  plan?: Plan | DerivedPlan;
   warnings: string[];
 }
 
-/** `pass` is undefined for the admin token. */
-export async function targetOf(caller: Caller, interest: Interest, region: Region, pass?: Pass): Promise<Target> {
-  if ("query" in interest) {
-    if (pass && !pass.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
-    if (!namePattern.test(interest.query)) throw notFound("query", interest.query.slice(0, 80));
-    const { entry, directory } = await requireQuery(caller, interest.query);
-    const plan = storedPlan(entry.sql);
-    const restriction = pass?.where === undefined ? undefined : { where: pass.where, version: entry.version };
-    checkWhere({ ...interest, restriction }, plan);
-    return { directory, topic: entry.incarnation, sql: entry.sql, plan, restriction, warnings: [] };
+interface Asker {
+  region: Region;
+  /** Undefined for the admin token. */
+  pass: Pass | undefined;
+}
+
+export function targetOf(caller: Caller, interest: Interest, asker: Asker, unnamed: Unnamed): Promise<Target> {
+  if ("alert" in interest) return alertTarget(caller, interest, asker);
+  return "query" in interest ? queryTarget(caller, interest, asker) : sqlTarget(caller, interest, asker, unnamed);
+}
+
+/** Where a named query's results come from. */
+export function outletOf({ entry, directory }: FoundQuery): Outlet {
+  return directory ? { directory } : { operator: entry.operator };
+}
+
+async function alertTarget(caller: Caller, { alert, where }: Interest & { alert: string }, { pass }: Asker) {
+  if (pass) throw forbidden("Subscribing to an alert needs the admin token.");
+  if (where !== undefined) throw new Failure(400, "bad_frame", '"where" filters results, and not alerts.');
+  if (!namePattern.test(alert)) throw notFound("alert", alert.slice(0, 80));
+  const { incarnation, operator } = await requireAlert(caller, alert);
+  return { outlet: { operator }, topic: incarnation, sql: "", warnings: [] };
+}
+
+async function queryTarget(caller: Caller, interest: Interest & { query: string }, { pass }: Asker): Promise<Target> {
+  if (pass && !pass.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
+  if (!namePattern.test(interest.query)) throw notFound("query", interest.query.slice(0, 80));
+  const found = await requireQuery(caller, interest.query);
+  const { incarnation: topic, sql, inputs, version, stream } = found.entry;
+  const plan = resultPlanOf(found.entry);
+  const restriction = pass?.where === undefined ? undefined : { where: pass.where, version };
+  checkWhere({ ...interest, restriction }, plan);
+  return { outlet: outletOf(found), topic, sql, inputs: stream ? undefined : inputs, plan, restriction, warnings: [] };
+}
+
+async function sqlTarget(
+  caller: Caller,
+  interest: Interest & { sql: string },
+  { pass, region }: Asker,
+  unnamed: Unnamed,
+): Promise<Target> {
+  const bound = pass ? undefined : await bind(caller, interest.sql);
+  if (bound && "plan" in bound) {
+    const { plan, inputs } = bound;
+    checkWhere(interest, plan);
+    const { signature, ...outlet } = await unnamed.operatorFor(interest.sql, bound, region);
+    return { outlet, topic: incarnationOf(outlet.operator), sql: interest.sql, inputs, signature, plan, warnings: [] };
   }
   const { sql, plan } = pass ? permittedSql(interest.sql, pass) : { sql: interest.sql, plan: planOf(interest.sql) };
   checkWhere(interest, plan);
   // A token that reads makes no stream.
-  const stream = pass
-    ? { directory: await requireStream(caller, plan.from), warnings: [] }
-    : await streamOf(caller, plan, region);
-  const found = { ...stream, sql, plan };
-  if (plan.kind === "filter") return { ...found, topic: readingsTopic };
+  const known = pass ? await requireStream(caller, plan.from) : bound?.stream;
+  const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
+  if (plan.kind === "filter") return { outlet: { directory }, topic: readingsTopic, sql, plan, warnings };
   const id = `adhoc-${digest(plan.canonical)}`;
   const startedBy = pass && { startedBy: pass.id };
   const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, ...startedBy };
-  requireQueryAllowance(found.directory, adHoc);
-  return { ...found, topic: id, adHoc };
+  requireQueryAllowance(directory, adHoc);
+  return { outlet: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
 
 type Conditions = Partial<Pick<View, "where" | "restriction">>;
 
-export function whereFailure({ where, restriction }: Conditions, plan: Plan): Failure | undefined {
-  const forbidden = plan.kind === "filter" ? undefined : screenFailure(plan, restriction?.where);
-  if (forbidden || where === undefined) return forbidden;
+export function whereFailure({ where, restriction }: Conditions, plan: Plan | DerivedPlan): Failure | undefined {
+  const unscreenable = plan.kind === "filter" ? undefined : screenFailure(plan, restriction?.where);
+  if (unscreenable || where === undefined) return unscreenable;
   if (plan.kind === "filter") {
     return new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
   }
@@ -67,7 +102,7 @@ export function whereFailure({ where, restriction }: Conditions, plan: Plan): Fa
   return compiled.ok ? undefined : sqlFailure(compiled);
 }
 
-function checkWhere(conditions: Conditions, plan: Plan): void {
+function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan): void {
   const failure = whereFailure(conditions, plan);
   if (failure) throw failure;
 }

@@ -1,5 +1,4 @@
-import { readingsTopic } from "../../core/protocol/delivery.ts";
-import type { Plan } from "../../core/sql/plan.ts";
+import type { Input } from "../../core/protocol/operators.ts";
 import { randomId } from "../control/calls.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -16,10 +15,17 @@ export interface View extends Channel {
   id: string;
   /** Equal for those that ask the same. */
   key: string;
+  /** Empty for an alert. */
   sql: string;
+  /** The queries that `sql` reads, unless it reads a stream. */
+  inputs?: Input[] | undefined;
   where: string | undefined;
   /** The name of its query, if it has one. */
   query: string | undefined;
+  /** The same for an alert. */
+  alert?: string | undefined;
+  /** For SQL over queries: equal for those that one operator can serve. */
+  signature?: string | undefined;
   /** For a named query that is read with a token's `where`: that, and the version whose SQL is `sql`. */
   restriction?: { where: string; version: number } | undefined;
   /** The id of the issued token that it counts against. */
@@ -27,11 +33,12 @@ export interface View extends Channel {
   leasedUntil: number;
 }
 
-type Wish = Omit<View, "id" | "key" | "leasedUntil">;
+/** `canonical` is that of its SQL, if it asks for raw readings. */
+export type Wish = Omit<View, "id" | "key" | "leasedUntil"> & { canonical?: string | undefined };
 
 /** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
-function keyOf({ incarnation, topic, query, where, restriction }: Wish, plan: Plan): string {
-  const asked = [query === undefined && incarnation, topic === readingsTopic ? plan.canonical : topic, where];
+function keyOf({ incarnation, topic, query, where, restriction, canonical }: Wish): string {
+  const asked = [query === undefined && incarnation, canonical ?? topic, where];
   return JSON.stringify(restriction ? [...asked, restriction.where] : asked);
 }
 
@@ -62,22 +69,23 @@ export class Views {
     return [...this.#byId.values()].filter(test);
   }
 
-  find(wish: Wish, plan: Plan): View | undefined {
-    return this.#byKey.get(keyOf(wish, plan));
+  find(wish: Wish): View | undefined {
+    return this.#byKey.get(keyOf(wish));
   }
 
   /** The view that grants a wish, made if need be. */
-  open(wish: Wish, plan: Plan): View {
-    const key = keyOf(wish, plan);
+  open(wish: Wish): View {
+    const key = keyOf(wish);
     if (!this.#byKey.has(key)) {
-      const view = { ...wish, id: randomId(this.#port).slice(0, 12), key, leasedUntil: 0 };
+      const { canonical: _, ...asked } = wish;
+      const view = { ...asked, id: randomId(this.#port).slice(0, 12), key, leasedUntil: 0 };
       this.#records.add(prefix + view.id, view);
       this.#list(view);
     }
     return this.#byKey.get(key)!;
   }
 
-  update(view: View, change: Partial<Pick<View, "incarnation" | "sql" | "restriction" | "leasedUntil">>): void {
+  update(view: View, change: Partial<Omit<View, "id" | "key" | "topic">>): void {
     this.characters -= charactersOf(view);
     this.#list(Object.assign(view, change));
     this.#records.put(prefix + view.id, view);

@@ -1,32 +1,47 @@
 import { startMatching, stopMatching } from "../../core/matching/partitions.ts";
 import { readingsTopic } from "../../core/protocol/delivery.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone, unreachable } from "../../core/protocol/messages.ts";
-import { hostIn } from "../../core/protocol/names.ts";
+import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
+import type { Deriving } from "../../core/protocol/operators.ts";
 import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
 import { Failure, failureOf } from "../control/failure.ts";
 import { firstCrew, stopRetiring } from "../control/matchers.ts";
+import { callOperator, sweepOperators } from "../control/operators.ts";
 import { under } from "../kit/keys.ts";
 import { survey } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { requireQueryAllowance } from "./allowances.ts";
-import type { Target } from "./targets.ts";
 
 const prefix = "watch/";
 
-/** `unsure` is stored before the directory is touched, so that a watch is released however its change ended. */
-type WatchState = "unsure" | "established";
-
-export interface Channel {
-  incarnation: string;
-  topic: string;
+interface Stored extends Channel {
+  /** False from before the outlet is touched until after, so that a watch is released however its change ended. */
+  established: boolean;
 }
 
-const channelKey = ({ incarnation, topic }: Channel) => `${incarnation}/${topic}`;
+export interface Channel {
+  /** That of a stream, or else of `operator`. */
+  incarnation: string;
+  topic: string;
+  operator?: string | undefined;
+}
 
-/** This gateway's entries in streams' directories, which make leaves and rendezvous send to it. */
+/** What sends a topic: a stream, with a query to install while it is watched, or an operator, with its work if it is new. */
+export type Outlet =
+  { directory: Directory; adHoc?: Omit<InstalledQuery, "since"> } | { operator: string; birth?: Deriving };
+
+export function channelOf(outlet: Outlet, topic: string): Channel {
+  if ("directory" in outlet) return { incarnation: outlet.directory.incarnation, topic, operator: undefined };
+  return { incarnation: incarnationOf(outlet.operator), topic, operator: outlet.operator };
+}
+
+const keyOf = ({ incarnation, topic }: Channel) => `${prefix}${incarnation}/${topic}`;
+const changing = () => new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
+
+/** This gateway's entries in streams' directories and its leases from operators, which make those send to it. */
 export class Watches {
   readonly #port: Port;
   readonly #records: Records;
@@ -39,39 +54,38 @@ export class Watches {
   }
 
   all(): Channel[] {
-    return this.#records.keys(under(prefix)).map((key) => {
-      const [, incarnation, topic] = key.split("/") as [string, string, string];
-      return { incarnation, topic };
-    });
+    return this.#records.keys(under(prefix)).map((key) => this.#records.get<Stored>(key)!);
   }
 
   anyOn(incarnation: string): boolean {
     return this.#records.first(under(`${prefix}${incarnation}/`)) !== undefined;
   }
 
-  /** Returns once everything that happens on the target from then on will be sent here. */
-  establish({ directory, topic, adHoc }: Pick<Target, "directory" | "topic" | "adHoc">): Promise<void> {
-    const channel = { incarnation: directory.incarnation, topic };
+  isEstablished(channel: Channel): boolean {
+    return this.#records.get<Stored>(keyOf(channel))?.established === true;
+  }
+
+  /** Returns once everything that happens on the topic from then on will be sent here. */
+  establish(outlet: Outlet, topic: string): Promise<void> {
+    const channel = channelOf(outlet, topic);
     return this.#inTurn(channel, async () => {
-      if (this.#state(channel) === "established") return;
-      this.#set(channel, "unsure");
-      if (adHoc) await flush(this.#port, directory);
-      const host = hostIn(this.#port.name)!;
-      const space = topic === readingsTopic ? await survey(this.#port, host) : undefined;
-      // Always a new version, even if the watch is there: that fences a release which is still on its way.
-      const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
-        if (!adHoc && !offers(current, topic))
-          throw new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
-        if (adHoc) requireQueryAllowance(current, adHoc);
-        const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
-        if (watches.length > limits.watchesPerStreamMax) {
-          throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
-        }
-        const matching = space ? startMatching(current.matching, firstCrew(space, current, host)) : current.matching;
-        return { ...(adHoc && installing(current, adHoc)), watches, matching };
-      });
-      if (!changed) throw failureOf(gone);
-      this.#set(channel, "established");
+      if (this.isEstablished(channel)) return;
+      this.#set(channel, false);
+      if ("directory" in outlet) await this.#enter(outlet, topic);
+      else if (await this.#lease(channel, true, outlet.birth))
+        await sweepOperators(this.#port, [outlet.operator], "connect");
+      else throw changing();
+      this.#set(channel, true);
+    });
+  }
+
+  /** For an operator's channel. If the lease had `lapsed`, it holds again. */
+  renew(channel: Channel): Promise<"held" | "lapsed" | "gone"> {
+    return this.#inTurn(channel, async () => {
+      if (!this.isEstablished(channel)) return "held";
+      const reply = await this.#lease(channel, true);
+      if (!reply) this.#set(channel, false);
+      return reply ? (reply.fresh ? "lapsed" : "held") : "gone";
     });
   }
 
@@ -79,34 +93,58 @@ export class Watches {
   release(channel: Channel, wanted: () => boolean): Promise<void> {
     return this.#inTurn(channel, async () => {
       if (wanted()) return;
-      this.#set(channel, "unsure");
-      // Always a new version here too, which fences an attempt to establish it.
-      const directory = await changeDirectory(this.#port, channel.incarnation, (current) => {
-        const watches = this.#others(current, channel.topic);
-        const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
-        const matching = unwatched(readingsTopic) ? stopMatching(current.matching) : current.matching;
-        return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches, matching };
-      });
-      if (directory && !(await stopRetiring(this.#port, directory))) throw failureOf(unreachable);
-      this.#records.delete(prefix + channelKey(channel));
+      this.#set(channel, false);
+      await (channel.operator === undefined ? this.#leave(channel) : this.#lease(channel, false));
+      this.#records.delete(keyOf(channel));
     });
+  }
+
+  #lease({ operator, topic }: Channel, wanted: boolean, birth?: Deriving) {
+    const watching = { gateway: this.#port.name, topic, stamp: this.#port.now(), wanted, ...(birth && { birth }) };
+    return callOperator(this.#port, operator!, "watch", watching);
+  }
+
+  async #enter({ directory, adHoc }: Extract<Outlet, { directory: Directory }>, topic: string): Promise<void> {
+    if (adHoc) await flush(this.#port, directory);
+    const host = hostIn(this.#port.name)!;
+    const space = topic === readingsTopic ? await survey(this.#port, host) : undefined;
+    // Always a new version, even if the watch is there: that fences a release which is still on its way.
+    const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
+      if (!adHoc && !offers(current, topic)) throw changing();
+      if (adHoc) requireQueryAllowance(current, adHoc);
+      const watches = [...this.#others(current, topic), { gateway: this.#port.name, topic }];
+      if (watches.length > limits.watchesPerStreamMax) {
+        throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
+      }
+      const matching = space ? startMatching(current.matching, firstCrew(space, current, host)) : current.matching;
+      return { ...(adHoc && installing(current, adHoc)), watches, matching };
+    });
+    if (!changed) throw failureOf(gone);
+  }
+
+  async #leave(channel: Channel): Promise<void> {
+    // Always a new version here too, which fences an attempt to establish it.
+    const directory = await changeDirectory(this.#port, channel.incarnation, (current) => {
+      const watches = this.#others(current, channel.topic);
+      const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
+      const matching = unwatched(readingsTopic) ? stopMatching(current.matching) : current.matching;
+      return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches, matching };
+    });
+    if (directory && !(await stopRetiring(this.#port, directory))) throw failureOf(unreachable);
   }
 
   #others({ watches }: Directory, topic: string): Directory["watches"] {
     return watches.filter((watch) => watch.topic !== topic || watch.gateway !== this.#port.name);
   }
 
-  #state(channel: Channel): WatchState | undefined {
-    return this.#records.get<WatchState>(prefix + channelKey(channel));
+  #set({ incarnation, topic, operator }: Channel, established: boolean): void {
+    const stored: Stored = { incarnation, topic, operator, established };
+    this.#records.put(keyOf(stored), stored);
   }
 
-  #set(channel: Channel, state: WatchState): void {
-    this.#records.put(prefix + channelKey(channel), state);
-  }
-
-  #inTurn(channel: Channel, change: () => Promise<void>): Promise<void> {
-    const key = channelKey(channel);
-    const turn: Promise<void> = (this.#turns.get(key) ?? Promise.resolve()).then(change, change).finally(() => {
+  #inTurn<Outcome>(channel: Channel, change: () => Promise<Outcome>): Promise<Outcome> {
+    const key = keyOf(channel);
+    const turn: Promise<Outcome> = (this.#turns.get(key) ?? Promise.resolve()).then(change, change).finally(() => {
       if (this.#turns.get(key) === turn) this.#turns.delete(key);
     });
     this.#turns.set(key, turn);

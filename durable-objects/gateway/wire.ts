@@ -8,7 +8,7 @@ import type { Socket } from "../port.ts";
  */
 
 export interface Frame {
-  type: "subscribed" | "readings" | "result" | "gap";
+  type: "subscribed" | "readings" | "result" | "alert" | "gap";
   /** The JSON of the frame's keys beside `type`, `id` and `cursor`, so that it can be written once for many sockets. */
   body: string;
 }

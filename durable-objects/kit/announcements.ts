@@ -13,7 +13,10 @@ import type { Records } from "./records.ts";
 
 const lanesKey = "lanes";
 
-export type Announcement = { topic: string } & ({ type: "closed"; json: string } | { type: "gap"; reason: string });
+export type Announcement = { topic: string } & (
+  | { type: "closed" | "alert"; json: string }
+  | { type: "gap"; reason: string }
+);
 
 interface Owner {
   readonly watches: readonly Watch[];
@@ -85,7 +88,7 @@ export class Announcements implements Feed {
 
   async send({ after, gateways, live, budgetMs }: Round) {
     const { origin } = this;
-    const queued = this.#outbox.peek((item) => (item.type === "closed" ? item.json.length : 0), after, this.last);
+    const queued = this.#outbox.peek((item) => ("json" in item ? item.json.length : 0), after, this.last);
     const through = queued.at(-1)?.sequence ?? Math.max(after, this.last);
     const items: Item[] = queued.map(({ sequence, item }) => ({ ...item, origin, settled: after, sequence }));
     if (live && through >= this.last && this.news) items.push(...this.#takeOpen(after));

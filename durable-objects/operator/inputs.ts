@@ -1,7 +1,7 @@
 import { inputOf, stagesOf } from "../../core/planner/recipe.ts";
 import type { Stage } from "../../core/planner/stage.ts";
 import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
-import type { Demand, Deriving, Feeding, Following, Joining, Standing } from "../../core/protocol/operators.ts";
+import type { Demand, Feeding, Following, Standing, Work } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { fanOut, randomId } from "../control/calls.ts";
 import { askOperator } from "../kit/operators.ts";
@@ -34,7 +34,7 @@ export interface InputsState {
 }
 
 interface Owner {
-  readonly work: Deriving | Joining | { kind: "keep" };
+  readonly work: Work;
   save(): void;
 }
 
@@ -60,15 +60,10 @@ export class Inputs {
   }
 
   /** Lets the present ones go, and takes those of `work`. */
-  replace(work: Deriving | Joining | null): void {
-    const port = this.#port;
+  replace(work: Work | null): void {
     for (const edge of this.#state.edges) edge.index = null;
-    for (const [index, stage] of (work ? stagesOf(work) : []).entries()) {
-      const { join } = stage;
-      const operator = join ? (join.shared?.operator ?? this.#nameFor(stage)) : inputOf(work!, stage).operator;
-      const kind = join ? (join.shared ? "shared" : "unborn") : "known";
-      this.#state.edges.push({ id: randomId(port), operator, index, kind, told: null, standing: null });
-    }
+    for (const [index, input] of (work ? this.#inputsOf(work) : []).entries())
+      this.#state.edges.push({ id: randomId(this.#port), ...input, index, told: null, standing: null });
   }
 
   /** The place of the input that has spoken; undefined if it is not wanted. */
@@ -104,10 +99,12 @@ export class Inputs {
   async #tell(edge: Edge, wish: Wish, deadlineMs: number): Promise<boolean> {
     const state = this.#state;
     const { work } = this.#owner;
-    const stage = edge.index === null || work.kind === "keep" ? undefined : stagesOf(work)[edge.index]!;
-    const telling = { reader: this.#port.name, demand: stage ? (wish.demand ?? 0) : null, awaits: wish.awaits };
+    const wanted = edge.index !== null;
+    const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
+    const telling = { reader: this.#port.name, demand: wanted ? (wish.demand ?? 0) : null, awaits: wish.awaits };
     const following: Following = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
-    if (stage && work.kind !== "keep") {
+    if (work.kind === "alert") following.casual = true;
+    if (stage && "inputs" in work) {
       const derivation = { sql: work.sql, inputs: work.inputs };
       if (edge.kind === "unborn") following.birth = { kind: "join", ...derivation, stage };
       if (!stage.join && stage.filtered && inputOf(work, stage).filter)
@@ -118,11 +115,24 @@ export class Inputs {
 
     const reply = await askOperator(this.#port, edge.operator, "follow", following, deadlineMs);
     if (!reply.ok && reply.code !== "gone") return false;
-    if (!stage) state.edges = state.edges.filter((other) => other !== edge);
+    if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
     else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: telling });
-    else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage), standing: null });
+    else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage!), standing: null });
     this.#owner.save();
     return true;
+  }
+
+  #inputsOf(work: Work): Pick<Edge, "operator" | "kind">[] {
+    if (work.kind === "keep") return [];
+    if (work.kind === "alert")
+      return work.rule.kind === "results" ? [{ operator: work.rule.query.operator, kind: "known" }] : [];
+    return stagesOf(work).map((stage) => {
+      if (!stage.join) return { operator: inputOf(work, stage).operator, kind: "known" };
+      const { shared } = stage.join;
+      return shared
+        ? { operator: shared.operator, kind: "shared" }
+        : { operator: this.#nameFor(stage), kind: "unborn" };
+    });
   }
 
   #nameFor({ join }: Stage): string {

@@ -122,11 +122,11 @@ export class Maker {
   #edition(start: number, revision: number, made: Made): { result?: Published; sheet(): Sheet } {
     const work = this.#work;
     const { empty, complete, flags, output } = made;
+    const end = start + this.#windows.recipe.window.lengthMs;
     if (work.kind === "join" || "tuples" in output) {
-      return { sheet: () => ({ start, revision, empty, complete, ...fitted(made) }) };
+      return { sheet: () => ({ start, end, version: 0, revision, empty, complete, ...fitted(made) }) };
     }
     const { query, version } = work;
-    const end = start + this.#windows.recipe.window.lengthMs;
     const { rows, other, readingCount } = output;
     const heading = { query, version, start: formatTime(start), end: formatTime(end), closed: revision > 0 };
     const json = writeResult({ ...heading, complete, revision, readingCount, flags, rows, ...(other && { other }) });

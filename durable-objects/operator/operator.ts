@@ -1,3 +1,4 @@
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { CatalogEntry } from "../../core/protocol/directory.ts";
 import {
   done,
@@ -8,7 +9,7 @@ import {
   type RequestOf,
   unreachable,
 } from "../../core/protocol/messages.ts";
-import { catalogName } from "../../core/protocol/names.ts";
+import { alertsName, catalogName } from "../../core/protocol/names.ts";
 import type { Work } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { readSeat } from "../kit/operators.ts";
@@ -21,7 +22,10 @@ import { Tenure } from "./tenure.ts";
 /** A restart ends a move, and the alarm then finds what was left undone. */
 const followUpMs = 5000;
 
-/** Stands for one query through every change of its SQL, or for one join. This is its birth and its moves; the work is its tenure's. */
+/**
+ * Stands for one query through every change of its SQL, or for one join or alert. This is its birth and its moves; the
+ * work is its tenure's.
+ */
 export class Operator implements Handlers<"operator"> {
   readonly #port: Port;
   readonly #move: Move;
@@ -57,6 +61,7 @@ export class Operator implements Handlers<"operator"> {
   latest = (request: RequestOf<"operator", "latest">) => this.#serve((tenure) => tenure.latest(request));
   history = (request: RequestOf<"operator", "history">) => this.#serve((tenure) => tenure.history(request));
   status = () => this.#serve((tenure) => tenure.status());
+  alertStatus = () => this.#serve((tenure) => tenure.alertStatus());
   erase = () => this.#serve((tenure) => tenure.end());
 
   inherit(piece: RequestOf<"operator", "inherit">): Reply {
@@ -79,17 +84,18 @@ export class Operator implements Handlers<"operator"> {
     return tenure.ending ? gone : unlessRevoked(() => work(tenure), unreachable);
   }
 
-  /** A stray message must not revive an operator that has moved, nor that of a deleted query. */
+  /** A stray message must not revive an operator that has moved, nor that of a deleted query or alert. */
   async #bear(work: Work): Promise<Reply> {
     const port = this.#port;
     const read = await readSeat(port, port.name);
     if (!read.ok) return read;
     if (read.seat && read.seat.operator !== port.name) return gone;
     if (work.kind !== "join" && !("unnamed" in work)) {
-      const reply = await askRegister(port, "catalog", catalogName, "read", { key: work.query });
+      const [volume, key] = work.kind === "alert" ? [alertsName, work.name] : [catalogName, work.query];
+      const reply = await askRegister(port, "catalog", volume, "read", { key });
       if (!reply.ok) return reply;
-      const entry = reply.held?.value as CatalogEntry | null | undefined;
-      if (entry?.kind !== "query" || entry.deleted || entry.operator !== port.name) return gone;
+      const entry = reply.held?.value as CatalogEntry | AlertEntry | null | undefined;
+      if (!entry || entry.kind === "stream" || entry.deleted || entry.operator !== port.name) return gone;
     }
     if (!this.#tenure && !this.#giving && !this.#move.undecided) this.#resume(work);
     return done;

@@ -102,9 +102,9 @@ export class Output {
     return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
   }
 
-  /** For new SQL, whose windows and clock may be others. Not while it has readers, which rely on both. */
+  /** For new SQL, whose windows and clock may be others. Not while it has readers that rely on both. */
   restart(): void {
-    if (this.readers.demand === null) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
+    if (!this.readers.reliedOn) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
   }
 
   keep(results: Published[]): void {
@@ -132,6 +132,12 @@ export class Output {
     if (!this.watchers.watched(topic)) return;
     if (result.revision === 0) this.#announcements.offer(topic, result);
     else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
+  }
+
+  /** For a change of an alert. */
+  alert(json: string): void {
+    const topic = this.#topic;
+    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "alert", topic, json });
   }
 
   sent(to: Host, items: Item[]): void {

@@ -83,6 +83,11 @@ export class Readers {
     return demands.length === 0 ? null : (Math.max(...demands) as Demand);
   }
 
+  /** Whether any of them counts on its windows and its clock staying as they are. */
+  get reliedOn(): boolean {
+    return [...this.#lines.values()].some(({ reader }) => !reader.casual);
+  }
+
   /** The first time that one of them still waits to hear of. */
   get awaited(): number {
     const through = this.#owner.standing?.through ?? earliestMs;
@@ -167,7 +172,11 @@ export class Readers {
     const charactersOf = ({ sheets }: Pick<Entry, "sheets">) => sheets.reduce((sum, { json }) => sum + json.length, 0);
     const queued = this.#log.peek(charactersOf, line.place, this.#last);
     const through = queued.at(-1)?.sequence ?? this.#last;
-    const standing = queued.at(-1)?.item.standing ?? this.#owner.standing!;
+    const standing = queued.at(-1)?.item.standing ?? this.#owner.standing;
+    if (!standing) {
+      Object.assign(line, { place: through, open: new Map() });
+      return true;
+    }
     const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
     if (queued.length === 0) for (const { start } of all) open.delete(start);
     const sheets = all.filter(({ empty }) => !empty || reader.demand >= Demand.empty).map(filterOf(reader));

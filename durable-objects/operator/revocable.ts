@@ -34,6 +34,7 @@ export class Revocable {
         held(port)
           .call(...parameters)
           .then(held),
+      post: (request) => held(port).post(request).then(held),
       background: (work) => port.background(unlessRevoked(() => work, undefined)),
     };
   }

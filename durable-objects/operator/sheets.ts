@@ -2,7 +2,8 @@ import type { Sheet } from "../../core/protocol/operators.ts";
 import type { Published, Result } from "../../core/protocol/result.ts";
 
 /** A query's result as its readers take it. */
-export function sheetOf({ start, revision, empty, json }: Published): Sheet {
+export function sheetOf({ start, end, version, revision, empty, json }: Published): Sheet {
   const { complete, flags, rows }: Result = JSON.parse(json);
-  return { start, revision, empty: empty === true, complete, flags, json: JSON.stringify(rows.map((row) => [row])) };
+  const tuples = JSON.stringify(rows.map((row) => [row]));
+  return { start, end, version, revision, empty: empty === true, complete, flags, json: tuples };
 }

@@ -1,7 +1,8 @@
 import { noTraffic } from "../../core/planner/relocation.ts";
-import { done, type MethodOf, type ReplyOf, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+import { subjectOf } from "../../core/protocol/alerts.ts";
+import { done, gone, type MethodOf, type ReplyOf, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
-import type { Deriving, Keeping, Work } from "../../core/protocol/operators.ts";
+import type { Work } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { recheckGateways } from "../control/directories.ts";
 import { succeeds } from "../control/failure.ts";
@@ -9,6 +10,7 @@ import { seatRegister } from "../control/registers.ts";
 import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
+import { Alert } from "./alert/alert.ts";
 import type { Wish } from "./inputs.ts";
 import { beginKeeping, peekAtStream, record } from "./keeper.ts";
 import { Maker } from "./maker.ts";
@@ -45,6 +47,8 @@ export class Tenure {
   readonly #upstream: Upstream;
   readonly #siting: Siting;
   readonly #give: (host: Host) => Promise<void>;
+  /** An alert's operator is never anything else. */
+  readonly #alert: Alert | undefined;
   #maker: Maker | undefined;
   #saved: string;
   #moving = false;
@@ -78,6 +82,7 @@ export class Tenure {
     this.#upstream = new Upstream(port, state.upstream, this);
     this.#siting = new Siting(port, state.siting);
     this.#maker = this.#newMaker();
+    this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
   }
 
   get ending(): boolean {
@@ -92,11 +97,11 @@ export class Tenure {
   get wish(): Wish {
     const { demand, readers } = this.#output;
     if (this.ending) return { demand: null, awaits: null };
-    return this.#maker?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+    return (this.#alert ?? this.#maker)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
   }
 
-  configure(work: Keeping | Deriving) {
-    const known = this.work as Keeping | Deriving;
+  configure(work: Request<"configure">) {
+    const known = this.work as Request<"configure">;
     if (work.version > known.version) this.#begin(work);
     else if (work.kind === "keep" && known.kind === "keep" && work.version === known.version) {
       if (work.directoryVersion > known.directoryVersion) this.#setWork(work);
@@ -115,7 +120,8 @@ export class Tenure {
   feed(feeding: Request<"feed">) {
     const input = this.#upstream.inputs.hear(feeding);
     if (input === undefined) return { ...done, wanted: false };
-    this.#maker!.take(input, feeding.sheets);
+    this.#maker?.take(input, feeding.sheets);
+    this.#alert?.take(feeding);
     this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
     this.#after(feeding.hops);
     return { ...done, wanted: true };
@@ -179,6 +185,10 @@ export class Tenure {
     };
   }
 
+  alertStatus() {
+    return this.#alert ? { ...done, ...this.#alert.status } : gone;
+  }
+
   /** Done once that is stored. If an input does not answer, the alarm goes on with it. */
   async end() {
     this.#retire();
@@ -197,6 +207,7 @@ export class Tenure {
       (this.#maker?.previews.dueAt ?? never) <= port.now() && this.#maker!.previews.fill(),
       this.#siting.due && !this.#moving && this.#review(),
     ];
+    this.#alert?.wake();
     for (const chore of chores) if (chore) port.background(chore.then(() => this.tend()));
     this.#after(0);
   }
@@ -215,7 +226,7 @@ export class Tenure {
   tend(): void {
     const port = this.#port;
     const { pump } = this.#upstream;
-    const times = this.ending ? [] : [this.#maker?.advance() ?? never, this.#output.pump()];
+    const times = this.ending ? [] : [(this.#alert ?? this.#maker)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
     this.save();
     const urgent = this.ending || pump.ready || (this.#siting.due && !this.#moving);
@@ -242,9 +253,10 @@ export class Tenure {
     Windows.erase(this.#records);
     state.windows = noWindows();
     this.#output.restart();
-    this.#upstream.replace(work);
+    if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);
     this.#setWork(work);
     this.#maker = this.#newMaker();
+    if (work.kind === "alert") this.#alert!.redefine(work);
   }
 
   #setWork(work: Work): void {
@@ -256,7 +268,7 @@ export class Tenure {
   }
 
   #newMaker(): Maker | undefined {
-    if (this.work.kind === "keep" || this.ending) return undefined;
+    if (!("inputs" in this.work) || this.ending) return undefined;
     const parts = { inputs: this.#upstream.inputs, output: this.#output };
     return new Maker(this.#port, this.#records, this.work, this.#state, parts);
   }
@@ -283,6 +295,12 @@ export class Tenure {
     if (this.#moving || !(await upstream.pump.runUntil(() => upstream.released))) return;
     if (await succeeds(() => seatRegister(port, port.name).update(() => null))) await port.erase();
   }
+}
+
+/** Such an alert stays connected through the change, so that it misses no result. */
+function judgesTheSame(before: Work, after: Work): boolean {
+  const alerts = before !== after && before.kind === "alert" && after.kind === "alert";
+  return alerts && subjectOf(before.rule) === subjectOf(after.rule);
 }
 
 function charactersIn(items: { json: string }[]): number {

@@ -60,15 +60,16 @@ export class Upstream {
   }
 
   replace(work: Work | null): void {
-    this.inputs.replace(work?.kind === "keep" ? null : work);
+    this.inputs.replace(work);
     this.#tap.replace(work?.kind === "keep" ? work.stream : null);
   }
 
   /** What its seat has yet to say. */
   get #offer(): Pick<Seat, "signature" | "reads"> | undefined {
     const { work, ending } = this.#owner;
-    if (this.#state.offered || ending || work.kind === "keep") return undefined;
-    return work.kind === "join" ? { signature: work.stage.join!.signature } : work.unnamed;
+    if (this.#state.offered || ending) return undefined;
+    if (work.kind === "join") return { signature: work.stage.join!.signature };
+    return work.kind === "derive" ? work.unnamed : undefined;
   }
 
   #dueAt(): number {

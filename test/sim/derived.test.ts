@@ -81,7 +81,9 @@ describe("a roll-up", () => {
     expect(await world.results("five")).toEqual([]);
     expect(await world.latest("five")).toMatchObject({ closed: false, rows: [{ total: 3 }] });
     await world.pass(4 * second);
-    expect(await world.results("five")).toMatchObject([{ revision: 1, rows: [{ site: "oslo", total: 3, minutes: 2 }] }]);
+    expect(await world.results("five")).toMatchObject([
+      { revision: 1, rows: [{ site: "oslo", total: 3, minutes: 2 }] },
+    ]);
 
     await world.pass(2 * hour);
     const { requests } = world.cluster;
@@ -153,7 +155,11 @@ describe("a join", () => {
     const world = await twoStreams({ clock: "manual" });
     await world.query("j", joinSql);
     await world.query("sum", "SELECT SUM(both) AS sum FROM j WINDOW 1h");
-    for (const stream of ["s", "t"]) await world.sendTo(stream, [0, 1].map((n) => ({ site: "oslo", v: 1, time: n * minute })));
+    for (const stream of ["s", "t"])
+      await world.sendTo(
+        stream,
+        [0, 1].map((n) => ({ site: "oslo", v: 1, time: n * minute })),
+      );
     await world.seal(hour);
     expect(await world.results("sum")).toEqual([]);
     await world.run(world.worker.seal("t", hour));
@@ -204,7 +210,11 @@ describe("changes", () => {
     const world = await twoStreams();
     await world.query("a", "SELECT * FROM q");
     await world.query("b", "SELECT * FROM a");
-    for (const [name, input] of [["a", "b"], ["q", "b"], ["a", "a"]])
+    for (const [name, input] of [
+      ["a", "b"],
+      ["q", "b"],
+      ["a", "a"],
+    ])
       await expect(world.query(name, `SELECT * FROM ${input}`)).rejects.toMatchObject({ status: 400, code: "cycle" });
   });
 
@@ -302,7 +312,11 @@ describe("subscribers to a query over queries", () => {
 
   test.each([
     ["it is deleted", { query: "j" }, (world) => world.run(world.worker.deleteQuery("j"))],
-    ["an input of their SQL is deleted", { sql: "SELECT * FROM j" }, (world) => world.run(world.worker.deleteQuery("j"))],
+    [
+      "an input of their SQL is deleted",
+      { sql: "SELECT * FROM j" },
+      (world) => world.run(world.worker.deleteQuery("j")),
+    ],
     ["an input of their SQL is changed", { sql: "SELECT * FROM j" }, (world) => world.query("j", "SELECT * FROM q")],
   ])("are told when %s", async (_, interest, change) => {
     const world = await twoStreams();
@@ -323,7 +337,10 @@ describe("an operator", () => {
     await world.query("top", "SELECT SUM(n) AS n FROM u");
     const socket = await world.subscribe({ query: "u", region: "enam" });
     const regions = [];
-    for (const [heavy, light] of [["s", "t"], ["t", "s"]]) {
+    for (const [heavy, light] of [
+      ["s", "t"],
+      ["t", "s"],
+    ]) {
       for (let count = 0; count < 40; count++, await world.pass(minute)) {
         await world.sendTo(heavy, sites(200));
         await world.sendTo(light, sites(1));

@@ -5,6 +5,7 @@ import { namePattern } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
 import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+import { isSecret } from "../../durable-objects/operator/alert/signature.ts";
 
 /* Each message goes on from the name of its key: "wait" + "must be a duration…". */
 
@@ -115,6 +116,37 @@ export const tokenBody = object({
   region: omissible(oneOf(regions)),
   expiresIn: omissible(duration("1ms", "36500d").transform((given) => parseDuration(given)!)),
 });
+
+const name = text((given) => namePattern.test(given), "must be a name: 1 to 64 letters, digits, _, . and -");
+
+function isWebhook(given: string): boolean {
+  try {
+    const { protocol, username, password } = new URL(given);
+    return /^https?:$/.test(protocol) && username + password === "" && given.length <= limits.webhookCharactersMax;
+  } catch {
+    return false;
+  }
+}
+
+const delivery = {
+  webhook: omissible(
+    text(
+      isWebhook,
+      `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`,
+    ),
+  ),
+  secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
+};
+
+export const resultAlertBody = object({
+  query: name,
+  when: z.string({ error: "must be a condition, as text" }),
+  for: omissible(duration("0s", "36500d")),
+  missing: omissible(oneOf(["keep", "resolve"])),
+  ...delivery,
+});
+
+export const silenceAlertBody = object({ stream: name, silent: duration("100ms", "36500d"), ...delivery });
 
 const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h";
 

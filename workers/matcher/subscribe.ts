@@ -12,18 +12,19 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   const pass = passOf(context);
   if (pass && pass.read.length + pass.queries.length === 0)
     throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
-  const { sql, query, where, cursor, ack } = givenParameters(context);
+  const { sql, query, alert, where, cursor, ack } = givenParameters(context);
+  const interest = { sql, query, alert, where };
   if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
-    return new Response(null, { status: 101, webSocket: await connect(context, { sql, query, where, cursor, ack }) });
+    return new Response(null, { status: 101, webSocket: await connect(context, { ...interest, cursor, ack }) });
   }
-  if (sql === undefined && query === undefined) {
-    const message = "Give ?sql= or ?query= for Server-Sent Events, or connect with a WebSocket client.";
+  if ((sql ?? query ?? alert) === undefined) {
+    const message = "Give ?sql=, ?query= or ?alert= for Server-Sent Events, or connect with a WebSocket client.";
     throw new Failure(400, "invalid_parameter", message);
   }
   // An EventSource that reconnects keeps its URL, so the header is the newer.
   const resumed = context.req.header("last-event-id") || cursor;
   if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
-  return connect(context, { sql, query, where, cursor: resumed, ack: "true" }).then(
+  return connect(context, { ...interest, cursor: resumed, ack: "true" }).then(
     (socket) => eventStream(context, socket),
     (error) => passingErrorStream(context, error),
   );

@@ -1,0 +1,31 @@
+import { attempt, type Compiled } from "./compile.ts";
+import { SqlError } from "./error.ts";
+import { evaluator } from "./evaluate.ts";
+import { find } from "./expression.ts";
+import { parseExpression } from "./parse.ts";
+import { type AggregatePlan, getColumn, type Row } from "./plan.ts";
+import { bindToOutputs } from "./row-filter.ts";
+
+/** An alert's `when`. Unlike a filter, it tells FALSE from NULL. */
+export interface Condition {
+  /** The columns that it reads. */
+  readonly uses: readonly string[];
+  holds(row: Row): boolean | null;
+}
+
+export function compileCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Compiled<Condition> {
+  return attempt(text, () => {
+    const { columns } = plan;
+    const bound = bindToOutputs(parseExpression(text), plan);
+    if (bound.type === "number" || bound.type === "text")
+      throw new SqlError("sql_invalid", `This is a ${bound.type}, not a condition. Compare it with something.`, 0);
+    const evaluate = evaluator(bound);
+    return {
+      uses: columns.filter((_, index) => find(bound, (part) => part.kind === "slot" && part.index === index)),
+      holds(row) {
+        const value = evaluate({ at: (slot) => getColumn(row, columns[slot]!) });
+        return typeof value === "boolean" ? value : null;
+      },
+    };
+  });
+}

@@ -1,0 +1,116 @@
+import type { AlertEntry, AlertStatus, Rule } from "../../core/protocol/alerts.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { gone } from "../../core/protocol/messages.ts";
+import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
+import { compileCondition } from "../../core/sql/condition.ts";
+import { hasAllKeys } from "../../core/sql/derived/shape.ts";
+import { resultPlanOf } from "../../core/windows/query-set.ts";
+import type { Caller } from "../port.ts";
+import { randomId } from "./calls.ts";
+import { Failure, failureOf, notFound } from "./failure.ts";
+import { discardAlert } from "./installation.ts";
+import { callOperator, sweepOperators } from "./operators.ts";
+import { orFailure, streamOf } from "./plans.ts";
+import { alertEntry, catalogValues } from "./registers.ts";
+import { findQuery } from "./results.ts";
+
+type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
+type OnSilence = { stream: string; silent: string };
+export type AlertOrder = (OnResults | OnSilence) & { webhook?: string | undefined; secret?: string | undefined };
+
+interface Definition {
+  rule: Rule;
+  /** For its operator, if it has none yet. */
+  host: Host;
+  warnings: string[];
+}
+
+export async function listAlerts(caller: Caller): Promise<AlertEntry[]> {
+  return (await catalogValues<AlertEntry>(caller, alertsName)).filter(({ deleted }) => !deleted);
+}
+
+export async function requireAlert(caller: Caller, name: string): Promise<AlertEntry> {
+  const entry = await alertEntry(caller, name).read();
+  if (!entry || entry.deleted) throw notFound("alert", name);
+  return entry;
+}
+
+/** An alert whose making was interrupted is made now. */
+export async function alertStatus(caller: Caller, entry: AlertEntry): Promise<AlertStatus> {
+  const ask = () => callOperator(caller, entry.operator, "alertStatus", {});
+  const reply = (await ask()) ?? (await install(caller, entry).then(ask));
+  if (!reply) throw notFound("alert", entry.name);
+  const { ok: _, ...status } = reply;
+  return status;
+}
+
+/** Every window that closes after this returns is judged. `newSecret` is used if neither the order nor the alert has one. */
+export async function putAlert(
+  caller: Caller,
+  name: string,
+  order: AlertOrder,
+  { region, newSecret }: { region: Region; newSecret: string },
+): Promise<{ entry: AlertEntry; created: boolean; warnings: string[] }> {
+  const { rule, host, warnings } =
+    "query" in order ? await onResults(caller, name, order) : await onSilence(caller, order, region);
+  const register = alertEntry(caller, name);
+  const held = await register.read();
+  if (held?.deleted) await discardAlert(caller, held);
+
+  const incarnation = randomId(caller);
+  const entry = await register.update((current) => {
+    const given = { rule, webhook: order.webhook ?? null, secret: order.secret ?? current?.secret ?? newSecret };
+    if (current === null) {
+      const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
+      return { kind: "alert", ...identity, version: 1, ...given, deleted: false };
+    }
+    if (current.deleted) throw new Failure(409, "deleted", "The alert is being deleted. Send the request again.");
+    const changed = { ...current, ...given };
+    return JSON.stringify(changed) === JSON.stringify(current) ? current : { ...changed, version: current.version + 1 };
+  });
+  if (!entry) throw failureOf(gone);
+  await install(caller, entry);
+  return { entry, created: entry.incarnation === incarnation, warnings };
+}
+
+export async function deleteAlert(caller: Caller, name: string): Promise<void> {
+  const entry = await alertEntry(caller, name).read();
+  if (!entry) throw notFound("alert", name);
+  await discardAlert(caller, entry);
+}
+
+async function install(caller: Caller, entry: AlertEntry): Promise<void> {
+  const { kind, name, version, rule, webhook, secret, operator } = entry;
+  await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
+  await sweepOperators(caller, [operator], "connect");
+  // A deletion that came meanwhile may have found no operator to erase.
+  const held = await alertEntry(caller, name).read();
+  if (held?.incarnation !== entry.incarnation || held.deleted) await discardAlert(caller, entry);
+}
+
+async function onResults(caller: Caller, alert: string, order: OnResults): Promise<Definition> {
+  const found = await findQuery(caller, order.query);
+  if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(order.query)}.`);
+  const { name, operator, version, sql, inputs } = found.entry;
+  const plan = resultPlanOf(found.entry);
+  orFailure(compileCondition(order.when, plan));
+  const others = (await listAlerts(caller)).filter(
+    (other) => other.name !== alert && other.rule.kind === "results" && other.rule.query.operator === operator,
+  );
+  if (others.length >= limits.alertsPerQueryMax)
+    throw new Failure(409, "too_many", `Query ${name} already has ${limits.alertsPerQueryMax} alerts.`);
+  const query = { name, operator, version, sql, inputs };
+  const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
+  return {
+    rule: { kind: "results", query, when: order.when, for: order.for ?? "0s", missing: order.missing ?? "keep" },
+    host: hostIn(operator)!,
+    warnings: hasAllKeys(plan) ? [] : [warning],
+  };
+}
+
+async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
+  const { directory, warnings } = await streamOf(caller, { from: order.stream }, region);
+  const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
+  return { rule: { kind: "silence", stream, silent: order.silent }, host: hostIn(directory.rendezvous)!, warnings };
+}

@@ -1,0 +1,153 @@
+import type { Alerting, AlertStatus, WebhookAttempt } from "../../../core/protocol/alerts.ts";
+import { limits, sizes } from "../../../core/protocol/limits.ts";
+import { incarnationOf } from "../../../core/protocol/names.ts";
+import { formatTime } from "../../../core/protocol/time.ts";
+import { onwards, sortable, under } from "../../kit/keys.ts";
+import type { Records } from "../../kit/records.ts";
+import type { Port } from "../../port.ts";
+import { signed } from "./signature.ts";
+
+const prefix = "webhook/";
+const stateKey = "webhooks";
+/** Only this many of the oldest are tried, so a receiver that is down costs the same however many wait. */
+const frontMax = 64;
+const pauseMs = { first: 1000, most: 10 * 60_000 } as const;
+/** If a restart loses an attempt, the alarm finds that out within this. */
+const followUpMs = 2000;
+
+interface Message {
+  sequence: number;
+  /** The key of its group. */
+  group: string;
+  queuedAt: number;
+  dueAt: number;
+  body: string;
+}
+
+interface Front extends Omit<Message, "body"> {
+  sending: boolean;
+}
+
+interface State extends Pick<AlertStatus, "undelivered" | "abandoned" | "lastDelivery"> {
+  sequence: number;
+}
+
+interface Owner {
+  target(): Pick<Alerting, "webhook" | "secret">;
+  tend(): void;
+}
+
+/** Sends each message until it is taken. Those of one group go in order; one that is refused holds up no other group. */
+export class Webhooks {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #owner: Owner;
+  readonly #state: State;
+  #front: Front[] = [];
+  #unsaved = false;
+
+  constructor(port: Port, records: Records, owner: Owner) {
+    this.#port = port;
+    this.#records = records;
+    this.#owner = owner;
+    this.#state = records.get<State>(stateKey) ?? { sequence: 0, undelivered: 0, abandoned: 0, lastDelivery: null };
+  }
+
+  get status(): Omit<State, "sequence"> {
+    const { sequence: _, ...status } = this.#state;
+    return status;
+  }
+
+  /** The caller has `pump` run before it next awaits, here and below. */
+  push(group: string, body: string): void {
+    const state = this.#state;
+    if (this.#owner.target().webhook === null) return;
+    if (state.undelivered >= limits.webhooksWaitingMax) this.#remove(this.#fill()[0]!, { abandoned: true });
+    const message: Message = { sequence: ++state.sequence, group, queuedAt: this.#port.now(), dueAt: 0, body };
+    this.#records.add(prefix + sortable(message.sequence), message);
+    state.undelivered++;
+    this.#unsaved = true;
+  }
+
+  /** What waits goes to the new address at once, or is given up if there is none. */
+  readdress(): void {
+    const state = this.#state;
+    for (const front of this.#fill()) front.dueAt = 0;
+    if (this.#owner.target().webhook !== null || state.undelivered === 0) return;
+    this.#records.deleteRange(under(prefix));
+    Object.assign(state, { abandoned: state.abandoned + state.undelivered, undelivered: 0 });
+    this.#front = [];
+    this.#unsaved = true;
+  }
+
+  /** Starts the attempts that are due, and returns when to look again. */
+  pump(): number {
+    const now = this.#port.now();
+    const groups = new Set<string>();
+    const firsts = this.#fill().filter(({ group }) => groups.size < groups.add(group).size);
+    const room = sizes.fanOut - firsts.filter(({ sending }) => sending).length;
+    const due = firsts.filter(({ sending, dueAt }) => !sending && dueAt <= now);
+    for (const front of due.sort((left, right) => left.dueAt - right.dueAt).slice(0, room))
+      this.#port.background(this.#send(front));
+    if (this.#unsaved) this.#records.put(stateKey, this.#state);
+    this.#unsaved = false;
+    return Math.min(...firsts.map(({ sending, dueAt }) => (sending || dueAt <= now ? now + followUpMs : dueAt)));
+  }
+
+  #fill(): Front[] {
+    const front = this.#front;
+    const limit = Math.min(frontMax, this.#state.undelivered) - front.length;
+    for (const key of limit > 0
+      ? this.#records.keys(onwards(prefix, (front.at(-1)?.sequence ?? 0) + 1), { limit })
+      : []) {
+      const { body: _, ...message } = this.#records.get<Message>(key)!;
+      front.push({ ...message, sending: false });
+    }
+    return front;
+  }
+
+  async #send(front: Front): Promise<void> {
+    const port = this.#port;
+    const { webhook, secret } = this.#owner.target();
+    const key = prefix + sortable(front.sequence);
+    const message = this.#records.get<Message>(key)!;
+    const { body } = message;
+    const id = `msg_${incarnationOf(port.name)}_${front.sequence}`;
+    const headers = {
+      "content-type": "application/json",
+      "user-agent": "bridgenet",
+      ...signed(secret, id, port.now(), body),
+    };
+    front.sending = true;
+    const posted = await port.post({ url: webhook!, headers, body, deadlineMs: limits.webhookTimeoutMs });
+    front.sending = false;
+
+    const now = port.now();
+    const status = "status" in posted ? posted.status : null;
+    const ok = status !== null && status >= 200 && status < 300;
+    const error = "error" in posted ? posted.error : ok ? null : refusal(posted.status);
+    this.#state.lastDelivery = { id, time: formatTime(now), ok, status, error } satisfies WebhookAttempt;
+    this.#unsaved = true;
+    const ageMs = now - front.queuedAt;
+    if (ok || ageMs > limits.webhookRetryMs) this.#remove(front, { abandoned: !ok });
+    else if (this.#front.includes(front)) {
+      front.dueAt = now + Math.min(pauseMs.most, Math.max(pauseMs.first, ageMs / 2)) * (1 - port.random() / 4);
+      this.#records.put(key, { ...message, dueAt: front.dueAt });
+    }
+    this.#owner.tend();
+  }
+
+  #remove(front: Front, { abandoned }: { abandoned: boolean }): void {
+    if (!this.#front.includes(front)) return;
+    this.#front = this.#front.filter((other) => other !== front);
+    this.#records.delete(prefix + sortable(front.sequence));
+    this.#state.undelivered--;
+    if (abandoned) this.#state.abandoned++;
+  }
+}
+
+function refusal(status: number): string {
+  return status >= 300 && status < 400
+    ? "The receiver redirected, and redirects are not followed."
+    : `The receiver answered ${status}.`;
+}

@@ -1,0 +1,268 @@
+import { describe, expect, test } from "vitest";
+import { limits } from "../../core/protocol/limits.ts";
+import { hour, iso, minute, second, T, World } from "../support/world.ts";
+
+const bySite = "SELECT site, AVG(v) AS mean FROM s GROUP BY site WINDOW 1m";
+const warm = { query: "q", when: "mean > 5" };
+
+/** A world with the alert `a`, whose webhooks are answered with `answer(change)`. */
+async function alerting(order, settings = {}) {
+  const world = await World.start({ sql: bySite, ...settings });
+  const attempts = [];
+  const taken = new Map();
+  const extras = {
+    attempts,
+    answer: (_change) => 200,
+    put: (given) => world.run(world.worker.putAlert("a", { webhook: "http://receiver.test/", ...given })),
+    status: () => world.run(world.worker.alert("a")),
+    changes: () => [...taken.values()],
+    story: () => extras.changes().map(({ state, group }) => [state, ...Object.values(group)].join(" ")),
+    /** Sends each list of values, by site, in a minute of its own, and waits for the last to be judged. */
+    async minutes(...values) {
+      for (const bySites of values) {
+        await world.until(Math.ceil(world.now / minute) * minute + second);
+        const readings = Object.entries(bySites).map(([site, v]) => ({ site, v }));
+        if (readings.length > 0) await world.send(readings);
+      }
+      await world.until(Math.ceil(world.now / minute) * minute + 20 * second);
+    },
+  };
+  world.cluster.receiver = ({ headers, body }) => {
+    const status = world.answer(JSON.parse(body));
+    attempts.push({ id: headers["webhook-id"], at: world.now });
+    if (status === 200) taken.set(headers["webhook-id"], JSON.parse(body));
+    return status;
+  };
+  Object.assign(world, extras);
+  await world.put(order);
+  return world;
+}
+
+describe("an alert on results", () => {
+  test("fires once and resolves once for each group", async () => {
+    const world = await alerting(warm);
+    await world.minutes({ oslo: 6, rome: 1 }, { oslo: 7, rome: 9 }, { oslo: 8, rome: 9 }, { oslo: 2, rome: 9 });
+    expect(world.story()).toEqual(["firing oslo", "firing rome", "resolved oslo"]);
+    expect(world.changes()[2]).toEqual({
+      type: "alert",
+      alert: "a",
+      state: "resolved",
+      group: { site: "oslo" },
+      row: { site: "oslo", mean: 2 },
+      since: iso(T + 2 * minute),
+      time: iso(T + 5 * minute),
+    });
+    expect(await world.status()).toMatchObject({ firing: [{ site: "rome" }], lastDelivery: { ok: true, status: 200 } });
+  });
+
+  test("a count fires on three readings, and resolves in an empty minute", async () => {
+    const world = await alerting({ query: "q", when: "COUNT(*) > 2" }, { sql: "SELECT COUNT(*) FROM s WINDOW 1m" });
+    await world.minutes({ a: 1, b: 1, c: 1 }, {});
+    expect(world.changes()).toMatchObject([
+      { state: "firing", group: {}, row: { "COUNT(*)": 3 } },
+      { state: "resolved", row: { "COUNT(*)": 0 } },
+    ]);
+  });
+
+  test("passes over the window in which its query started", async () => {
+    const world = await alerting(warm);
+    const readings = async (until) => {
+      for (; world.now < until; await world.pass(second)) await world.send({ v: 1 });
+    };
+    await readings(T + 40 * second);
+    await world.query("n", "SELECT COUNT(*) FROM s WINDOW 1m");
+    await world.put({ query: "n", when: "COUNT(*) < 50" });
+    await readings(T + 3 * minute);
+    const [first] = await world.results("n");
+    expect(first.flags).toEqual(["started_midway"]);
+    expect(first.readingCount).toBeLessThan(50);
+    expect(world.story()).toEqual([]);
+    await world.pass(80 * second);
+    expect(world.story()).toEqual(["firing"]);
+  });
+
+  test("judges a result as first published, and none from before it was made", async () => {
+    const world = await alerting({ query: "q", when: "mean > 1000" });
+    await world.minutes({ oslo: 1 });
+    await world.run(world.worker.deleteAlert("a"));
+    await world.put(warm);
+    await world.send({ site: "oslo", v: 99, time: T + minute });
+    await world.minutes({ oslo: 1 });
+    await world.send({ site: "oslo", v: 99, time: T + 3 * minute });
+    await world.pass(5 * second);
+    expect((await world.results()).map(({ revision }) => revision)).toEqual([2, 2]);
+    expect(world.story()).toEqual([]);
+  });
+
+  test("waits `for` in window time, through absence but not through a false result", async () => {
+    const world = await alerting({ ...warm, for: "2m" });
+    await world.minutes({ oslo: 9, rome: 9 }, { rome: 1 }, { oslo: 9, rome: 9 }, { rome: 9 });
+    expect(world.changes()).toMatchObject([
+      { group: { site: "oslo" }, since: iso(T + 2 * minute), time: iso(T + 4 * minute) },
+    ]);
+    expect(await world.status()).toMatchObject({ firingCount: 1, pendingCount: 1 });
+  });
+
+  test.each([
+    ["keep", []],
+    ["resolve", ["resolved oslo", "resolved rome"]],
+  ])("with missing: %s, on a group that is absent or NULL", async (missing, after) => {
+    const world = await alerting({ ...warm, missing });
+    await world.minutes({ oslo: 9, rome: 9 }, { rome: "err" });
+    expect(world.story().sort()).toEqual(["firing oslo", "firing rome", ...after]);
+  });
+
+  test("on a join goes by its USING columns, and has judged when `seal` returns", async () => {
+    const world = await alerting(warm, { clock: "manual" });
+    await world.query("r", "SELECT site, MAX(v) AS top FROM s GROUP BY site WINDOW 1m");
+    await world.query("j", "SELECT site, top - mean AS spread FROM q JOIN r USING (site)");
+    await world.put({ query: "j", when: "spread > 1" });
+    await world.send([0, 9].map((v) => ({ site: "oslo", v, time: 0 })));
+    await world.seal(minute);
+    expect((await world.status()).firing).toEqual([{ site: "oslo" }]);
+  });
+
+  test("keeps what fires through a new rule and new SQL, and resolves it if it turns to another query", async () => {
+    const world = await alerting(warm);
+    await world.minutes({ oslo: 9, rome: 6 });
+    await world.put({ query: "q", when: "mean > 7" });
+    await world.query("q", "SELECT MAX(v) AS mean, site FROM s GROUP BY site WINDOW 30s");
+    await world.minutes({ oslo: 9, rome: 6 });
+    expect(world.story().sort()).toEqual(["firing oslo", "firing rome", "resolved rome"]);
+    await world.query("r", bySite);
+    await world.put({ query: "r", when: "mean > 7" });
+    await world.pass(second);
+    expect(world.changes().slice(3)).toMatchObject([{ state: "resolved", group: { site: "oslo" }, row: null }]);
+  });
+
+  test("stands in the way of changes that would break it", async () => {
+    const world = await alerting(warm);
+    for (const breaking of [
+      () => world.run(world.worker.deleteQuery("q")),
+      () => world.query("q", "SELECT site, AVG(v) AS other FROM s GROUP BY site WINDOW 1m"),
+      () => world.query("q", "SELECT AVG(v) AS mean FROM s WINDOW 1m"),
+    ])
+      await expect(breaking()).rejects.toMatchObject({ status: 409, message: expect.stringMatching(/alert a\b/i) });
+  });
+
+  test("moves after its query, and what fires with it", async () => {
+    const world = await alerting(warm, { region: "weur", wait: "1s" });
+    await world.run(world.worker.putStream("t", { region: "oc", wait: "1s" }));
+    await world.minutes({ oslo: 9 });
+    await world.query("q", bySite.replace("FROM s", "FROM t"));
+    const sites = Array.from({ length: 200 }, (_, index) => ({ site: `site-${index}`, v: 1 }));
+    for (let count = 0; count < 60; count++, await world.pass(minute)) await world.run(world.worker.send("t", sites));
+    const operators = world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0);
+    expect(operators.map(({ name }) => name.split("@")[1])).toEqual(["oc", "oc"]);
+    await world.run(world.worker.send("t", [{ site: "oslo", v: 1 }]));
+    await world.pass(2 * minute);
+    expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
+  });
+});
+
+describe("an alert on silence", () => {
+  const silent = { stream: "s", silent: "5m" };
+  const report = async (world, sources, minutes) => {
+    for (let count = 0; count < minutes; count++, await world.pass(minute))
+      await world.send(sources.map((source) => ({ source, v: 1 })));
+  };
+
+  test("fires once and resolves once across a restart", async () => {
+    const world = await alerting(silent);
+    await report(world, ["A", "B"], 1);
+    await report(world, ["A"], 3);
+    expect(world.story()).toEqual([]);
+    await report(world, ["A"], 2);
+    expect(world.story()).toEqual(["firing B"]);
+    for (const object of world.cluster.objects) object.restart();
+    await report(world, ["A"], 10);
+    await report(world, ["A", "B"], 10);
+    expect(world.story()).toEqual(["firing B", "resolved B"]);
+  });
+
+  test("goes by arrival, in any region", async () => {
+    const world = await alerting(silent);
+    for (const region of ["weur", "oc", "enam", "oc"]) {
+      await world.run(world.worker.send("s", [{ source: "A", v: 1, time: world.now - 9 * minute }], undefined, region));
+      await world.pass(4 * minute);
+    }
+    expect(world.story()).toEqual([]);
+    await world.pass(2 * minute);
+    expect(world.story()).toEqual(["firing A"]);
+  });
+
+  test("does not blame sources for an outage of its own", async () => {
+    const world = await alerting(silent);
+    await report(world, ["A", "B"], 2);
+    const heal = world.lose("request", "read");
+    await world.pass(20 * minute);
+    heal();
+    await world.pass(40 * second);
+    await report(world, ["A"], 7);
+    expect(world.story()).toEqual(["firing B"]);
+  });
+
+  test("resolves for a source that is forgotten", async () => {
+    const world = await alerting(silent);
+    await report(world, ["B"], 1);
+    await world.pass(6 * minute);
+    await world.run(world.worker.forgetSource("s", "B"));
+    await world.pass(minute);
+    expect(world.changes()).toMatchObject([{ state: "firing" }, { state: "resolved", row: null }]);
+  });
+});
+
+describe("webhooks", () => {
+  test("wait for a receiver that is down, under one id each and in order, and delay no result", async () => {
+    const world = await alerting(warm);
+    const socket = await world.subscribe({ alert: "a" });
+    world.answer = () => undefined;
+    await world.minutes({ oslo: 9 }, { oslo: 1 });
+    expect(await world.results()).toHaveLength(2);
+    expect(socket.frames.map(({ type, state }) => state ?? type)).toEqual(["subscribed", "firing", "resolved"]);
+    await world.pass(23 * hour);
+    expect(await world.status()).toMatchObject({ undelivered: 2, lastDelivery: { ok: false, status: null } });
+    expect(world.attempts.length).toBeLessThan(200);
+    world.answer = () => 200;
+    await world.pass(11 * minute);
+    expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
+    expect(new Set(world.attempts.map(({ id }) => id)).size).toBe(2);
+  });
+
+  test("one that is refused holds up no other group, and is given up after a day", async () => {
+    const world = await alerting(warm);
+    world.answer = ({ group }) => (group.site === "oslo" ? 400 : 200);
+    await world.minutes({ oslo: 9 }, { rome: 9 });
+    expect(world.story()).toEqual(["firing rome"]);
+    await world.pass(limits.webhookRetryMs + 11 * minute);
+    expect(await world.status()).toMatchObject({ undelivered: 0, abandoned: 1 });
+    expect(world.attempts.at(-1).at - world.attempts[0].at).toBeGreaterThan(24 * hour);
+  });
+
+  test("a thousand groups that fire together are each sent once", async () => {
+    const world = await alerting(warm);
+    await world.minutes(Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`site-${index}`, 9])));
+    await world.pass(30 * second);
+    expect(world.attempts).toHaveLength(1000);
+    expect(new Set(world.story()).size).toBe(1000);
+  });
+});
+
+test.each([
+  ["the alert", (world) => world.worker.deleteAlert("a"), 1],
+  ["its stream", (world) => world.worker.deleteStream("s"), 0],
+])("deleting %s tells its subscribers, and ends its work", async (_, remove, operatorsLeft) => {
+  const world = await alerting(warm);
+  const socket = await world.subscribe({ alert: "a" });
+  world.answer = () => 500;
+  await world.minutes({ oslo: 9 });
+  await world.run(remove(world));
+  await world.pass(2 * hour);
+  expect(socket.frames.at(-1)).toMatchObject({ type: "error", code: "alert_deleted" });
+  expect(world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0)).toHaveLength(
+    operatorsLeft,
+  );
+  const before = [world.cluster.requests, world.attempts.length];
+  await world.pass(24 * hour);
+  expect([world.cluster.requests, world.attempts.length]).toEqual(before);
+});

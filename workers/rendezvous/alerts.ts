@@ -1,0 +1,51 @@
+import { Hono } from "hono";
+import * as z from "zod";
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import {
+  type AlertOrder,
+  alertStatus,
+  deleteAlert,
+  listAlerts,
+  putAlert,
+  requireAlert,
+} from "../../durable-objects/control/alerts.ts";
+import { secretOf } from "../../durable-objects/operator/alert/signature.ts";
+import { readJson, validate } from "../http/body.ts";
+import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
+import { resultAlertBody, silenceAlertBody } from "../http/schemas.ts";
+
+export const alertRoutes = new Hono<Edge>()
+  .get("/alerts", async (context) => context.json({ alerts: (await listAlerts(callerOf(context))).map(summaryOf) }))
+
+  .put("/alerts/:name", async (context) => {
+    const order = orderOf(await readJson(context.req.raw, z.unknown()));
+    const defaults = { region: regionOf(context), newSecret: secretOf(crypto.getRandomValues(new Uint8Array(32))) };
+    const { entry, created, warnings } = await putAlert(callerOf(context), nameOf(context), order, defaults);
+    return context.json({ ...summaryOf(entry), secret: entry.secret, warnings }, created ? 201 : 200);
+  })
+
+  .get("/alerts/:name", async (context) => {
+    const caller = callerOf(context);
+    const entry = await requireAlert(caller, nameOf(context));
+    return context.json({ ...summaryOf(entry), ...(await alertStatus(caller, entry)) });
+  })
+
+  .delete("/alerts/:name", async (context) => {
+    await deleteAlert(callerOf(context), nameOf(context));
+    return context.body(null, 204);
+  });
+
+function orderOf(body: unknown): AlertOrder {
+  const onSilence =
+    typeof body === "object" && body !== null && !("query" in body) && ("stream" in body || "silent" in body);
+  return validate<AlertOrder>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
+}
+
+function summaryOf({ name, rule, webhook, createdAt }: AlertEntry) {
+  const asked =
+    rule.kind === "results"
+      ? { query: rule.query.name, when: rule.when, for: rule.for, missing: rule.missing }
+      : { stream: rule.stream.name, silent: rule.silent };
+  return { name, ...asked, webhook, createdAt: formatTime(createdAt) };
+}
