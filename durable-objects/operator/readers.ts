@@ -193,7 +193,8 @@ export class Readers {
     else if (this.#lines.get(edge) === line) {
       line.place = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
-      this.#owner.passed(hostIn(reader.reader)!, charactersOf(feeding));
+      // An alert has nothing else to be near, so it goes wherever this does.
+      if (!reader.casual) this.#owner.passed(hostIn(reader.reader)!, charactersOf(feeding));
       this.#trim();
     }
     this.#owner.tend();

@@ -214,12 +214,15 @@ describe("an alert on silence", () => {
 
 describe("webhooks", () => {
   test("wait for a receiver that is down, under one id each and in order, and delay no result", async () => {
-    const world = await alerting(warm);
+    const world = await alerting(warm, { clock: "manual" });
     const socket = await world.subscribe({ alert: "a" });
     world.answer = () => undefined;
     await world.minutes({ oslo: 9 }, { oslo: 1 });
+    await world.seal(world.now);
+    await world.pass(second);
     expect(await world.results()).toHaveLength(2);
     expect(socket.frames.map(({ type, state }) => state ?? type)).toEqual(["subscribed", "firing", "resolved"]);
+    world.worker.disconnect(socket);
     await world.pass(23 * hour);
     expect(await world.status()).toMatchObject({ undelivered: 2, lastDelivery: { ok: false, status: null } });
     expect(world.attempts.length).toBeLessThan(200);
@@ -230,9 +233,11 @@ describe("webhooks", () => {
   });
 
   test("one that is refused holds up no other group, and is given up after a day", async () => {
-    const world = await alerting(warm);
+    const world = await alerting(warm, { clock: "manual" });
     world.answer = ({ group }) => (group.site === "oslo" ? 400 : 200);
     await world.minutes({ oslo: 9 }, { rome: 9 });
+    await world.seal(world.now);
+    await world.pass(second);
     expect(world.story()).toEqual(["firing rome"]);
     await world.pass(limits.webhookRetryMs + 11 * minute);
     expect(await world.status()).toMatchObject({ undelivered: 0, abandoned: 1 });

@@ -27,7 +27,7 @@ describe("a query over a query", () => {
     await world.until(T + 76 * second);
     const first = { start: iso(T), end: iso(T + minute), closed: true, complete: true, flags: [] };
     expect(await world.results("big")).toMatchObject([{ ...first, revision: 1, rows: [{ n: 1 }] }]);
-    await world.send({ site: "rome", v: 4, time: T });
+    await world.send({ site: "rome", v: 3, time: T });
     await world.pass(3 * second);
     expect(await world.results("big")).toMatchObject([{ ...first, revision: 2, readingCount: 2, rows: [{ n: 2 }] }]);
   });
@@ -158,7 +158,7 @@ describe("a join", () => {
     for (const stream of ["s", "t"])
       await world.sendTo(
         stream,
-        [0, 1].map((n) => ({ site: "oslo", v: 1, time: n * minute })),
+        [0, 1].map((n) => ({ site: "oslo", v: 1, time: iso(n * minute) })),
       );
     await world.seal(hour);
     expect(await world.results("sum")).toEqual([]);
