@@ -1,6 +1,7 @@
 /**
  * When an operator moves. Its history goes with it, so a move has a price; it is paid once staying has cost as much
- * more than the better host would have. Whatever the rates do next, that costs at most about twice the best choice.
+ * more than the better host would have. The price is that of when the better host was first seen: history may grow as
+ * fast as the regret does, and waiting then only makes the move dearer.
  */
 import type { Policy } from "../cost-space/circuit.ts";
 import { costOf, place } from "../cost-space/solver.ts";
@@ -21,8 +22,8 @@ export interface Traffic {
   characters: Record<Host, number>;
   /** Those of the span before, by the second. */
   rates: Record<Host, number>;
-  /** The host that has been the better one each time since it first was, and what it would have saved. */
-  rival: { host: Host; regret: number } | null;
+  /** The host that has been the better one each time since it first was, what it would have saved, and the price. */
+  rival: { host: Host; regret: number; price: number } | null;
 }
 
 export const noTraffic = (now: number): Traffic => ({
@@ -67,9 +68,10 @@ export function review(
   const cost = costOf(space, circuit, new Map([[-1, here]]), policy);
   const next = { ...noTraffic(now), rates: ratesOf(traffic, now) };
   if (host === here || best.cost > (1 - margin) * cost) return { traffic: next };
-  const regret = cost - best.cost + (traffic.rival?.host === host ? traffic.rival.regret : 0);
-  if (regret < (stored + overhead) * space.roundTripMs(here, host) || traffic.rival?.host !== host)
-    return { traffic: { ...next, rival: { host, regret } } };
+  const known = traffic.rival?.host === host ? traffic.rival : undefined;
+  const regret = cost - best.cost + (known?.regret ?? 0);
+  const price = known?.price ?? (stored + overhead) * space.roundTripMs(here, host);
+  if (!known || regret < price) return { traffic: { ...next, rival: { host, regret, price } } };
   const saving = Math.round(100 * (1 - best.cost / cost));
   const reason = `Most of its traffic was with ${ends[0]![0]}, and a move from ${here} would save ${saving}% of its cost.`;
   return { traffic: next, move: { host, reason } };

@@ -21,6 +21,8 @@ export async function readSeat(caller: Caller, name: string): Promise<{ ok: true
   return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as Seat | null } : reply;
 }
 
+type Answer<Method extends MethodOf<"operator">> = ReplyOf<"operator", Method> | Refusal;
+
 /** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
 export async function askOperator<Method extends MethodOf<"operator">>(
   caller: Caller,
@@ -28,19 +30,31 @@ export async function askOperator<Method extends MethodOf<"operator">>(
   method: Method,
   request: RequestOf<"operator", Method>,
   deadlineMs?: number,
-): Promise<ReplyOf<"operator", Method> | Refusal> {
-  let at = found.get(caller.identity)?.get(name) ?? name;
+): Promise<Answer<Method>> {
   for (let moves = 0; moves < movesMax; moves++) {
-    const reply = await caller.call("operator", at, method, request, deadlineMs);
-    const { code } = reply as { code?: string };
-    if (code !== "gone" && code !== "unreachable") return reply;
-    const read = await readSeat(caller, name);
-    if (!read.ok) return read;
-    if (!read.seat || read.seat.operator === at) return reply;
-    at = read.seat.operator;
-    const known = found.get(caller.identity) ?? new Map<string, string>();
-    if (known.size >= rememberedMax) known.clear();
-    found.set(caller.identity, known.set(name, at));
+    const reply = await askWhereLastFound(caller, name, method, request, deadlineMs);
+    if (reply !== "moved") return reply;
   }
   return unreachable;
+}
+
+/** The same, but if the operator has `moved`, only the next call will reach it. */
+export async function askWhereLastFound<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+  deadlineMs?: number,
+): Promise<Answer<Method> | "moved"> {
+  const at = found.get(caller.identity)?.get(name) ?? name;
+  const reply = await caller.call("operator", at, method, request, deadlineMs);
+  const { code } = reply as { code?: string };
+  if (code !== "gone" && code !== "unreachable") return reply;
+  const read = await readSeat(caller, name);
+  if (!read.ok) return read;
+  if (!read.seat || read.seat.operator === at) return reply;
+  const known = found.get(caller.identity) ?? new Map<string, string>();
+  if (known.size >= rememberedMax) known.clear();
+  found.set(caller.identity, known.set(name, read.seat.operator));
+  return "moved";
 }

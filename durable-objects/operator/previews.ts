@@ -1,8 +1,7 @@
 import type { Made } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet } from "../../core/protocol/operators.ts";
-import { fanOut } from "../control/calls.ts";
-import { askOperator } from "../kit/operators.ts";
+import { askWhereLastFound } from "../kit/operators.ts";
 import type { Port } from "../port.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Windows } from "./windows.ts";
@@ -69,11 +68,12 @@ export class Previews {
 
   /** Asks the inputs for what holds up a changed window. If they do not answer, the window waits for its next change. */
   async fill(): Promise<void> {
-    for (const [start, changedAt] of [...this.#changed]) {
-      if (changedAt + patienceMs > this.#port.now()) continue;
+    const due = [...this.#changed].filter(([, changedAt]) => changedAt + patienceMs <= this.#port.now());
+    const filled = due.map(async ([start]) => {
       this.#changed.delete(start);
       if (await this.#complete(start, this.#knownAt(start), peekDepthMax)) this.#changed.set(start, this.#port.now());
-    }
+    });
+    await Promise.all(filled);
   }
 
   /** One window, or else the newest, by asking the inputs afresh. Undefined if one did not answer. */
@@ -108,17 +108,17 @@ export class Previews {
     return [...this.#inputs.current.keys()].filter((input) => known[input] === undefined && isOpen(input));
   }
 
+  /** All its calls start at once. A later one would be as deep as whichever request had come meanwhile, and deeper. */
   async #complete(start: number | null, known: Known, depthLeft: number): Promise<boolean> {
     const { current } = this.#inputs;
-    const answered = await fanOut(this.#lacking(start, known), async (input) => {
+    const answered = this.#lacking(start, known).map(async (input) => {
       if (depthLeft === 0) return false;
-      const reply = await askOperator(this.#port, current[input]!.operator, "peek", {
-        start,
-        depthLeft: depthLeft - 1,
-      });
-      if (reply.ok) known[input] ??= reply.sheet;
-      return reply.ok;
+      const request = { start, depthLeft: depthLeft - 1 };
+      const reply = await askWhereLastFound(this.#port, current[input]!.operator, "peek", request);
+      if (reply === "moved" || !reply.ok) return false;
+      known[input] ??= reply.sheet;
+      return true;
     });
-    return answered.every(Boolean);
+    return (await Promise.all(answered)).every(Boolean);
   }
 }

@@ -151,7 +151,7 @@ describe("an alert on results", () => {
     await world.minutes({ oslo: 9 });
     await world.query("q", bySite.replace("FROM s", "FROM t"));
     const sites = Array.from({ length: 200 }, (_, index) => ({ site: `site-${index}`, v: 1 }));
-    for (let count = 0; count < 60; count++, await world.pass(minute)) await world.run(world.worker.send("t", sites));
+    for (let count = 0; count < 80; count++, await world.pass(minute)) await world.run(world.worker.send("t", sites));
     const operators = world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0);
     expect(operators.map(({ name }) => name.split("@")[1])).toEqual(["oc", "oc"]);
     await world.run(world.worker.send("t", [{ site: "oslo", v: 1 }]));

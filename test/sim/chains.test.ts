@@ -53,11 +53,15 @@ async function play(seed) {
   const clock = seed % 5 === 0 ? "manual" : "wall";
   const restless = makeOperatorsRestless(stage);
 
-  cluster.faults = randomFaults(random);
+  const faults = randomFaults(random);
+  cluster.faults = faults;
+  // A lull, so that everything has been defined when the readings begin.
+  cluster.scheduler.after(6 * minute, () => Object.assign(cluster, { faults: noFaults }));
   await run(define(stage, network, clock));
   const alert = await run(watchAlert(stage));
   expect(stage.now).toBeLessThan(originMs - 20 * second);
   await run(until(originMs - 20 * second));
+  cluster.faults = faults;
   const last = network.queries.at(-1);
   const sockets = [{ query: last.name }, { sql: last.sql }, { alert: "odd" }].map((asked) =>
     stage.worker.connect(asked),
@@ -71,7 +75,7 @@ async function play(seed) {
     await run(stage.worker.seal(stream, network.endMs));
   await run(until(stage.now + minute));
 
-  expect(cluster.bugs).toEqual([]);
+  expect(cluster.bugs.join("\n")).toBe("");
   for (const { name, sql, stream } of network.queries) {
     const results = await run(stage.worker.results(name));
     const history = results.map(({ start, end, readingCount, rows }) => {
