@@ -33,6 +33,8 @@ export interface SummaryKind<State extends Summary = Summary> {
   /** Names the kind in stored partials. */
   readonly kind: string;
   readonly takes: "number" | "any";
+  /** It calls `Input.source`. Over queries, only then is a row's `source` column read. */
+  readonly readsSource?: true;
   /** `size` is the aggregate's parameter if that `sizesSummary`, else 0. */
   new (size: number): State;
 }
@@ -52,7 +54,7 @@ export interface Aggregate<State extends Summary = Summary> {
   };
   readonly summary: SummaryKind<State>;
   /** "argument": one of the argument's own values. */
-  readonly gives: "number" | "list" | "argument";
+  readonly gives: "number" | "text" | "boolean" | "list" | "argument";
   /** Shares nothing mutable with `state`. The caller turns a number that is not finite into NULL. */
   result(state: State, parameter: number): Json;
 }

@@ -5,6 +5,7 @@ import { compareTexts, compareValues } from "./order.ts";
 /** The reading at one end of the order (time, source, value). */
 abstract class End implements Summary {
   static readonly takes = "any";
+  static readonly readsSource = true;
   protected abstract readonly direction: -1 | 1;
   timeMs = 0;
   source = "";

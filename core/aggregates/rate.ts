@@ -5,6 +5,7 @@ import { Earliest, Latest } from "./ends.ts";
 class Climb implements Summary {
   static readonly kind = "rate";
   static readonly takes = "number";
+  static readonly readsSource = true;
   readonly #first = new Earliest();
   readonly #last = new Latest();
   #least = Number.POSITIVE_INFINITY;

@@ -1,5 +1,6 @@
 import type { Aggregate, SummaryKind } from "./aggregate.ts";
 import { count } from "./count.ts";
+import { customAggregates } from "./custom.ts";
 import { distinctCount } from "./distinct.ts";
 import { first, last } from "./ends.ts";
 import { maximum, minimum } from "./extremes.ts";
@@ -10,7 +11,7 @@ import { topK } from "./top.ts";
 import { distinctValues } from "./union.ts";
 import { standardDeviation, variance } from "./variance.ts";
 
-/** Every aggregate function. Listing one here is all it takes to parse, fold, ship and store it. */
+/** The built-in ones, whose stored forms every release must read. A deployment's own are listed in custom.ts. */
 export const aggregates: readonly Aggregate[] = [
   count,
   distinctCount,
@@ -30,8 +31,11 @@ export const aggregates: readonly Aggregate[] = [
   percentile,
 ];
 
+/** All that SQL can call. */
+export const everyAggregate: readonly Aggregate[] = [...aggregates, ...customAggregates];
+
 export function summaryKind(kind: string): SummaryKind {
-  const aggregate = aggregates.find(({ summary }) => summary.kind === kind);
+  const aggregate = everyAggregate.find(({ summary }) => summary.kind === kind);
   if (!aggregate) throw new Error(`No aggregate has a summary of the kind "${kind}".`);
   return aggregate.summary;
 }

@@ -9,6 +9,7 @@ type Entry = { value: number; timeMs: number; source: string };
 class Leaders implements Summary {
   static readonly kind = "top";
   static readonly takes = "number";
+  static readonly readsSource = true;
   /** Best first. */
   readonly entries: Entry[] = [];
   readonly #size: number;

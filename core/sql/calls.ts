@@ -1,5 +1,6 @@
 import type { Aggregate } from "../aggregates/aggregate.ts";
-import { aggregates } from "../aggregates/registry.ts";
+import { clashesAmong } from "../aggregates/clashes.ts";
+import { everyAggregate } from "../aggregates/registry.ts";
 import { castTypes } from "./casts.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { type Expression, findAggregate } from "./expression.ts";
@@ -33,13 +34,19 @@ const foreignNames = new Map([
   ["VAR_SAMP", "VARIANCE"],
 ]);
 
+const scalarNames = [...functions.keys(), "CAST"];
+
+// On loading, so that a Worker with such an aggregate never starts, and stores nothing under the wrong name.
+const clashes = clashesAmong(everyAggregate, scalarNames);
+if (clashes.length > 0) throw new Error(`In core/aggregates/custom.ts: ${clashes.join(" ")}`);
+
 /** Decides which function a call means, and checks that it is called as that function must be. */
 export function resolveCall(written: WrittenCall): Expression {
   const name = written.name.toUpperCase();
   const { operands, offset, castTo } = written;
   const refuse = (problem: string) => new SqlError("sql_invalid", `${name} ${problem}.`, offset);
 
-  const forms = aggregates.filter((aggregate) => aggregate.name === name);
+  const forms = everyAggregate.filter((aggregate) => aggregate.name === name);
   const scalar = functions.get(name);
   if (forms.length === 0 && !scalar && name !== "CAST") throw unknownFunction(written);
   if (castTo && name !== "CAST") throw refuse("takes no AS inside its brackets");
@@ -95,7 +102,7 @@ function checkOperandCount(name: string, { operands, offset }: WrittenCall, min:
 }
 
 function unknownFunction({ name, offset }: WrittenCall): SqlError {
-  const known = [...aggregates.map((aggregate) => aggregate.name), ...functions.keys(), "CAST"];
+  const known = [...everyAggregate.map((aggregate) => aggregate.name), ...scalarNames];
   const hint = suggest(foreignNames.get(name.toUpperCase()) ?? name, known);
   return new SqlError("sql_unknown_function", `There is no function ${excerpt(name)}.${hint}`, offset);
 }

@@ -26,9 +26,6 @@ export interface Select {
   readonly keys: Keys;
 }
 
-/** These show a row's source or break ties by it, so they depend on that column. */
-const sourceReaders = new Set(["FIRST", "LAST", "RATE", "TOP_K"]);
-
 /** `shapes` has one for each term. */
 export function bindSelect(statement: Statement, shapes: readonly Shape[]): Select {
   const names = new Names();
@@ -49,7 +46,7 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
   // A key is worked out before any output, so it cannot read one by its alias.
   for (const key of grouping.keys) resolve(key, names);
 
-  const source = grouping.calls.some(({ aggregate }) => sourceReaders.has(aggregate.name))
+  const source = grouping.calls.some(({ aggregate }) => aggregate.summary.readsSource)
     ? names.columns.find(({ name }) => name.toLowerCase() === "source")
     : undefined;
   const sourceSlot = source && names.slot(source, { ...source, offset: 0 }).index;

@@ -1,0 +1,78 @@
+import FFT from "fft.js";
+
+/** A signal's value at a whole number of steps from its start. */
+export interface Sample {
+  readonly step: number;
+  readonly value: number;
+}
+
+const samplesMin = 8;
+/** A wave that does not come twice cannot be told from a drift. */
+const cyclesMin = 2;
+/** The transform is at least this many times as long as the signal, so that a peak spans several frequencies. */
+const padding = 4;
+/** Relative differences below it may come from the order in which values were summed, so they decide nothing. */
+const rounding = 1e-9;
+
+/** By size, which is a power of two. */
+const transforms = new Map<number, FFT>();
+
+/**
+ * The period in steps of the strongest wave about the samples' straight line, among those of at least twice their mean
+ * spacing. Null if they are too few, lie on that line, or hold too little of that wave. They ascend from step 0.
+ */
+export function strongestPeriod(samples: readonly Sample[]): number | null {
+  const residuals = samples.length < samplesMin ? null : detrended(samples);
+  if (!residuals) return null;
+  const span = samples.at(-1)!.step;
+  const spacing = span / (samples.length - 1);
+  const size = 2 ** Math.ceil(Math.log2(padding * (span + 1)));
+  const amplitudes = amplitudesOf(residuals, size);
+
+  // Evenly spaced samples fit faster waves just as well, so those are left out. Of equals, the slowest wins.
+  let peak = 1;
+  for (let cycles = 2; cycles <= size / spacing / 2; cycles++) {
+    if (amplitudes[cycles]! > amplitudes[peak]! * (1 + rounding)) peak = cycles;
+  }
+  const period = size / (peak + summitOffset(amplitudes[peak - 1]!, amplitudes[peak]!, amplitudes[peak + 1]!));
+  return period * cyclesMin <= span + spacing ? period : null;
+}
+
+/** What the least-squares line leaves, scaled so that nothing overflows. Null if that is only rounding, or not finite. */
+function detrended(samples: readonly Sample[]): Sample[] | null {
+  const meanOf = (term: (sample: Sample) => number) =>
+    samples.reduce((sum, sample) => sum + term(sample), 0) / samples.length;
+  const scale = Math.max(...samples.map(({ value }) => Math.abs(value)));
+  const middle = meanOf(({ step }) => step);
+  const level = meanOf(({ value }) => value / scale);
+  const slope =
+    meanOf(({ step, value }) => (step - middle) * (value / scale - level)) / meanOf(({ step }) => (step - middle) ** 2);
+  const residuals = samples.map(({ step, value }) => ({
+    step,
+    value: value / scale - level - slope * (step - middle),
+  }));
+  return residuals.some(({ value }) => Math.abs(value) > rounding) ? residuals : null;
+}
+
+/** By cycles in `size` steps. A step with no sample is zero, which adds nothing to any wave. */
+function amplitudesOf(samples: readonly Sample[], size: number): Float64Array {
+  if (!transforms.has(size)) transforms.set(size, new FFT(size));
+  const fft = transforms.get(size)!;
+  const signal = new Float64Array(size);
+  for (const { step, value } of samples) signal[step] = value;
+  const spectrum = new Float64Array(2 * size);
+  fft.realTransform(spectrum, signal);
+  fft.completeSpectrum(spectrum);
+  // The fastest wave needs a neighbour on either side.
+  const amplitudes = new Float64Array(size / 2 + 2);
+  for (let cycles = 0; cycles < amplitudes.length; cycles++) {
+    amplitudes[cycles] = Math.sqrt(spectrum[2 * cycles]! ** 2 + spectrum[2 * cycles + 1]! ** 2);
+  }
+  return amplitudes;
+}
+
+/** Where the parabola through three neighbours peaks, from the middle one; 0 unless that one stands out. */
+function summitOffset(before: number, middle: number, after: number): number {
+  const bend = 2 * middle - before - after;
+  return bend > middle * rounding ? Math.max(-0.5, Math.min(0.5, (after - before) / (2 * bend))) : 0;
+}
