@@ -73,7 +73,8 @@ export async function mortalServer() {
   const data = directoryWith();
   const lives = [];
   const api = Object.assign(new Api(), {
-    log: () => lives.map(({ stderr }) => stderr).join(""),
+    /** Without workerd's own note on an alarm that was being moved when it was killed. */
+    log: () => lives.map(({ stderr }) => stderr.replace(/^.*SQLite alarm overdue.*\n/gm, "")).join(""),
     async kill() {
       lives.at(-1).signalGroup("SIGKILL");
       await lives.at(-1).ended;

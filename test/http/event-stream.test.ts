@@ -6,18 +6,10 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { mortalServer } from "../cli/cli.ts";
 import { eventually, transcriptOf, useServer } from "../support/server.ts";
+import { listenTo } from "./event-source.ts";
 import { sendBulk, serialsOf, T } from "./traffic.ts";
 
 const api = useServer();
-
-async function listenTo(url, options?) {
-  const source = new EventSource(url, options);
-  onTestFinished(() => source.close());
-  const frames = [];
-  source.onmessage = ({ data, lastEventId }) => frames.push({ ...JSON.parse(data), lastEventId });
-  await eventually(() => expect(frames).not.toEqual([]));
-  return { source, ...transcriptOf(frames) };
-}
 
 test("an EventSource gets readings and results, and resumes by itself across a crash", async () => {
   const server = await mortalServer();

@@ -57,6 +57,12 @@ const rows = [
   ["GET /v1/queries", adminOnly, 200],
   ["PUT /v1/queries/:name", adminOnly, 200, "/v1/queries/rooms", JSON.stringify({ sql })],
   ["GET /v1/queries/:name", adminOnly, 200, "/v1/queries/rooms"],
+  ["GET /v1/queries/:name/explain", adminOnly, 200, "/v1/queries/rooms/explain"],
+  ["GET /v1/alerts", adminOnly, 200],
+  ["PUT /v1/alerts/:name", adminOnly, 201, "/v1/alerts/full", '{"query": "rooms", "when": "n > 9"}'],
+  ["GET /v1/alerts/:name", adminOnly, 200, "/v1/alerts/full"],
+  ["GET /v1/subscribe", adminOnly, 200, "/v1/subscribe?alert=full"],
+  ["DELETE /v1/alerts/:name", adminOnly, 204, "/v1/alerts/full"],
   ["DELETE /v1/queries/:name", adminOnly, 204, "/v1/queries/rooms"],
   ["DELETE /v1/streams/:name", adminOnly, 204, "/v1/streams/air"],
 ];

@@ -17,6 +17,7 @@ export function transcriptOf(frames) {
     frames,
     readings: (id?) => of(id).flatMap((frame) => frame.readings ?? []),
     results: (id?) => of(id).flatMap((frame) => frame.result ?? []),
+    alerts: (id?) => of(id).filter(({ type }) => type === "alert"),
     cursor: (id?) => of(id).findLast((frame) => frame.cursor).cursor,
     mishaps: () => frames.filter(({ type }) => type === "gap" || type === "error"),
   };
@@ -47,13 +48,14 @@ export class Api {
 
   stream = (name, settings = {}) => this.ok("PUT", `/v1/streams/${name}`, settings);
   query = (name, sql) => this.ok("PUT", `/v1/queries/${name}`, { sql });
+  alert = (name, order) => this.ok("PUT", `/v1/alerts/${name}`, order);
   send = (stream, readings, headers?) => this.ok("POST", `/v1/streams/${stream}/readings`, readings, headers);
   seal = (stream, through) => this.ok("POST", `/v1/streams/${stream}/seal`, { through });
   results = async (query) => (await this.ok("GET", `/v1/queries/${query}/results?limit=10000`)).results;
 
   subscribeUrl = (parameters) => `${this.url}/v1/subscribe?${new URLSearchParams({ token, ...parameters })}`;
 
-  /** Opens a socket; with `sql` or `query`, returns once its first frame has come. Given `ack`, it acks every frame. */
+  /** Opens a socket; if it subscribes at once, returns when its first frame has come. Given `ack`, it acks every frame. */
   async subscribe(parameters = {}) {
     // After a close of its own, workerd leaves the connection for the client to end.
     const socket = new WebSocket(this.subscribeUrl(parameters).replace("http", "ws"), { closeTimeout: 500 });
@@ -66,7 +68,7 @@ export class Api {
       if (parameters.ack && cursor) send({ type: "ack", id, cursor });
     });
     const closed = new Promise((resolve) => socket.once("close", resolve));
-    const ready = parameters.sql || parameters.query ? "message" : "open";
+    const ready = parameters.sql || parameters.query || parameters.alert ? "message" : "open";
     await new Promise((resolve, reject) => socket.once(ready, resolve).on("error", reject));
     return { socket, send, closed, ...transcriptOf(frames) };
   }
