@@ -1,5 +1,7 @@
 import { Command, CommanderError } from "commander";
-import { defineSources, defineTree } from "./commands/inspect.ts";
+import { defineAlerts } from "./commands/alerts.ts";
+import { defineSources, defineStreams, defineTree } from "./commands/inspect.ts";
+import { defineQueries } from "./commands/queries.ts";
 import { defineReplay } from "./commands/replay.ts";
 import { defineSend } from "./commands/send.ts";
 import { defineServe } from "./commands/serve.ts";
@@ -24,7 +26,18 @@ Examples:
   );
 
 // A definition imports its implementation only when it runs, so no command pays for another's dependencies.
-for (const define of [defineServe, defineReplay, defineSend, defineWatch, defineTree, defineSources, defineToken])
+for (const define of [
+  defineServe,
+  defineReplay,
+  defineSend,
+  defineWatch,
+  defineStreams,
+  defineQueries,
+  defineAlerts,
+  defineTree,
+  defineSources,
+  defineToken,
+])
   define(program);
 
 try {

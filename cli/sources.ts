@@ -1,11 +1,11 @@
 import type { Counts } from "../core/protocol/parcel.ts";
-import { formatDuration } from "../core/protocol/time.ts";
 import { Api } from "./client/api.ts";
 import { type Connection, endpointOf } from "./client/connection.ts";
 import { UsageError } from "./errors.ts";
 import { interruption } from "./interruption.ts";
 import { table } from "./output/table.ts";
 import { print, printJson, say } from "./output/terminal.ts";
+import { ago } from "./output/text.ts";
 
 interface Source {
   id: string;
@@ -51,8 +51,6 @@ async function showOne(api: Api, path: string, { forget, json }: Options): Promi
 }
 
 function tableOf(sources: Source[]): string[] {
-  const ago = (time: string) =>
-    `${formatDuration(Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000) * 1000))} ago`;
   return table(
     ["source", "last seen", "accepted", "duplicate", "late", "rejected", "cell", "last problem"],
     sources.map(({ id, lastSeen, counts, cell, lastProblem }) => [

@@ -1,8 +1,7 @@
 import type { Grant } from "../core/protocol/tokens.ts";
-import { Api, Refused } from "./client/api.ts";
-import { type Connection, endpointOf } from "./client/connection.ts";
-import { sqlError, UsageError } from "./errors.ts";
-import { interruption } from "./interruption.ts";
+import { pointingInto } from "./client/api.ts";
+import { UsageError } from "./errors.ts";
+import { apiOf, type Options } from "./options.ts";
 import { table } from "./output/table.ts";
 import { print, printJson, say } from "./output/terminal.ts";
 
@@ -15,8 +14,6 @@ interface Listed extends Pick<Grant, "write" | "read" | "queries"> {
   expiresAt: string | null;
 }
 
-type Options = Connection & { json?: boolean };
-
 /** Only the token goes to standard output, so that a shell can capture it. */
 export async function createToken(
   name: string | undefined,
@@ -27,11 +24,7 @@ export async function createToken(
   const body = { name, write, read, queries, source, where, region, expiresIn };
   const made = await apiOf(options)
     .request<Listed & { token: string }>("POST", "/v1/tokens", { body, once: true })
-    .catch((error) => {
-      throw error instanceof Refused && error.place
-        ? sqlError(where!, { ...error.place, message: error.message })
-        : error;
-    });
+    .catch(pointingInto(where));
   if (options.json) return printJson([made]);
   await print([made.token]);
   say(`It cannot be shown again. To end it: bridgenet token revoke ${made.id}`);
@@ -55,8 +48,4 @@ export async function revokeToken(id: string, options: Options): Promise<void> {
   await apiOf(options).request("DELETE", `/v1/tokens/${id}`);
   if (options.json) return printJson([{ id, revoked: true }]);
   say(`Revoked ${id}. It stops working within 30 seconds.`);
-}
-
-function apiOf(options: Connection): Api {
-  return new Api(endpointOf(options), interruption);
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { CommandError, reasonOf } from "../errors.ts";
+import { CommandError, reasonOf, sqlError } from "../errors.ts";
 import { backoffMs } from "./backoff.ts";
 import type { Endpoint } from "./connection.ts";
 
@@ -21,6 +21,14 @@ export class Refused extends CommandError {
     this.status = status;
     this.code = code;
   }
+}
+
+/** A handler that points into `sql`, if the refusal names a place, and throws either way. */
+export function pointingInto(sql: string | undefined): (error: unknown) => never {
+  return (error) => {
+    const placed = error instanceof Refused && error.place && sql !== undefined;
+    throw placed ? sqlError(sql, { ...error.place!, message: error.message }) : error;
+  };
 }
 
 export interface Call {

@@ -1,6 +1,7 @@
 import { on, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import WebSocket from "ws";
+import type { AlertChange } from "../../core/protocol/alerts.ts";
 import type { Interest } from "../../core/protocol/frames.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import type { Row } from "../../core/sql/plan.ts";
@@ -20,6 +21,7 @@ export type Event = { cursor?: string } & (
   | { type: "subscribed"; warnings: string[] }
   | { type: "readings"; readings: Row[] }
   | { type: "result"; result: Result }
+  | AlertChange
   | { type: "gap"; reason: string }
   | { type: "error"; code: string; message: string; line?: number; column?: number }
   | { type: "disconnected"; reason: string }

@@ -1,3 +1,4 @@
+import type { AlertChange } from "../../core/protocol/alerts.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import type { Row } from "../../core/sql/plan.ts";
 import { table } from "./table.ts";
@@ -8,7 +9,7 @@ export function historyLines(results: readonly Result[], names: readonly string[
   const rows = results.flatMap((result) =>
     rowsOf(result).map((row) => {
       const note = row === result.other ? "all other groups" : caveatsOf(result).join(", ");
-      return [result.start, result.end, ...names.map((name) => row[name]!), note];
+      return [result.start, result.end, ...names.map((name) => (Object.hasOwn(row, name) ? row[name]! : null)), note];
     }),
   );
   return rows.length === 0 ? [] : table(["start", "end", ...names, ""], rows);
@@ -29,8 +30,17 @@ export function resultLines(result: Result): string[] {
 
 /** Readings differ in their fields, so each names its own. */
 export function readingLine({ time, source, ...fields }: Row): string {
-  const pairs = Object.entries(fields).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
-  return `${time}  ${source}  ${pairs.join(" ")}`.trimEnd();
+  return `${time}  ${source}  ${pairsOf(fields)}`.trimEnd();
+}
+
+export function alertLine({ time, state, group, row }: AlertChange): string {
+  return `${time}  ${state.padEnd("resolved".length)}  ${pairsOf({ ...group, ...row })}`.trimEnd();
+}
+
+function pairsOf(row: Row): string {
+  return Object.entries(row)
+    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+    .join(" ");
 }
 
 function rowsOf({ rows, other }: Result): Row[] {

@@ -19,6 +19,18 @@ export function table(names: readonly string[], rows: readonly (readonly Json[])
   );
 }
 
+/** A line for each fact that has a value, with the values aligned. */
+export function facts(values: Record<string, string | number | null | undefined>): string[] {
+  const given = Object.entries(values).filter(([, value]) => value != null && value !== "");
+  const width = Math.max(...given.map(([name]) => name.length));
+  return given.map(([name, value]) => `${name.padEnd(width)}  ${value}`);
+}
+
+/** Those that are not empty, with a blank line between. */
+export function sections(...parts: string[][]): string[] {
+  return parts.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
+}
+
 function column(name: string, values: Json[]): string[] {
   const numbers = values.filter((value) => typeof value === "number");
   const spell = numbers.every(isShort) ? withoutNoise : rounded;

@@ -1,3 +1,5 @@
+import { formatDuration } from "../../core/protocol/time.ts";
+
 /** Controls, line separators, and the marks that reorder the text around them. */
 const harmfulPattern = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const widePattern = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/gu;
@@ -24,6 +26,11 @@ export function counted(count: number, noun: string): string {
 
 export function grouped(count: number): string {
   return count.toLocaleString("en-US");
+}
+
+/** "15s ago", for an ISO time. */
+export function ago(time: string): string {
+  return `${formatDuration(Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000) * 1000))} ago`;
 }
 
 /** One word of a POSIX shell. */

@@ -1,9 +1,9 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
-import type { Result } from "../../core/protocol/result.ts";
 import { latestMs } from "../../core/protocol/time.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
 import type { Api } from "../client/api.ts";
+import { history } from "../client/history.ts";
 import { Sender } from "../client/sender.ts";
 import { decodeOptionsOf, type Parsing, type StreamDescription } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
@@ -60,15 +60,6 @@ function lacksTimes({ body, contentType }: Piece, parsing: Parsing): boolean {
   const decoded = decodeReadings(body, decodeOptionsOf(parsing, contentType));
   const part = decoded.ok ? decoded.parts[0] : undefined;
   return part !== undefined && !new Batch(part.bytes).stamped.includes(0);
-}
-
-async function* history(api: Api, queryPath: string): AsyncGenerator<Result[]> {
-  for (let search = ""; ; ) {
-    const page = await api.request<{ results: Result[]; next: string | null }>("GET", `${queryPath}/results${search}`);
-    yield page.results;
-    if (page.next === null) return;
-    search = `?after=${encodeURIComponent(page.next)}`;
-  }
 }
 
 /** The same SQL, reading another stream. */

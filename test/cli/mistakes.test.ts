@@ -16,6 +16,11 @@ test.each([
   [["send", "s", "absent.csv"], 1, "Cannot read absent.csv: no such file or directory."],
   [["send", "s", "v=1", "--token", "wrong"], 1, "That token is not valid. Check BRIDGENET_TOKEN"],
   [["watch", "SELECT * FROM s", "--token", "wrong"], 1, "Check BRIDGENET_TOKEN"],
+  [["queries", "put", "q", "SELECT COUNT(*)\nFROM s WINDOW soon"], 1, "\n  FROM s WINDOW soon\n                ^\n"],
+  [["queries", "explain", "absent"], 1, 'There is no query called "absent".'],
+  [["alerts", "put", "a", "--query", "q"], 2, "Give --query and --when, or --stream and --silent."],
+  [["alerts", "put", "a", "--stream", "s", "--silent", "1m", "--for", "1m"], 2, "cannot be used with"],
+  [["alerts", "watch", "absent"], 1, 'There is no alert called "absent".'],
   [["watch", "absent"], 1, 'There is no query called "absent".'],
   [
     ["replay", "a.csv", "--sql", "SELECT COUNT(*)\nFROM s WINDOW soon"],

@@ -1,0 +1,46 @@
+import type { Command } from "commander";
+import { addConnectionOptions, streamName } from "./options.ts";
+
+const examples = `
+Examples:
+  bridgenet queries
+  bridgenet queries put rooms "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m"
+  bridgenet queries put warm_rooms "SELECT COUNT(*) AS n FROM rooms WHERE mean > -15"
+  bridgenet queries results rooms --from -6h
+  bridgenet queries explain warm_rooms`;
+
+export function defineQueries(program: Command): void {
+  const implementation = () => import("../queries.ts");
+  const queries = program
+    .command("queries")
+    .description("list, create, explain and delete named queries, and print their history")
+    .addHelpText("after", examples);
+  const named = (verb: string) => queries.command(verb).argument("<name>", "the query's name", streamName);
+
+  queries
+    .command("list")
+    .description("list the queries")
+    .action(async (options) => (await implementation()).listQueries(options));
+  queries
+    .command("show", { isDefault: true })
+    .description("show a query with its warnings; the default")
+    .argument("[name]", "the query's name; with none, list them", streamName)
+    .action(async (name, options) => (await implementation()).showQuery(name, options));
+  named("put")
+    .description("create a query, or change its SQL and keep its history")
+    .argument("<sql>", "over a stream, with a WINDOW; or over other queries")
+    .action(async (name, sql, options) => (await implementation()).putQuery(name, sql, options));
+  named("results")
+    .description("print a query's closed results, oldest first")
+    .option("--from <time>", "only windows that start then or later: ISO 8601, Unix ms, or an offset such as -6h")
+    .option("--to <time>", "only windows that start before then")
+    .action(async (name, options) => (await implementation()).showResults(name, options));
+  named("explain")
+    .description("show a query's plan, where it runs, what it shares and the plans that lost")
+    .action(async (name, options) => (await implementation()).explainQuery(name, options));
+  named("delete")
+    .description("delete a query and its history")
+    .action(async (name, options) => (await implementation()).deleteQuery(name, options));
+
+  for (const command of queries.commands) addConnectionOptions(command.option("--json", "print one JSON value a line"));
+}

@@ -1,0 +1,66 @@
+import { facts, sections, table } from "./table.ts";
+import { counted, grouped } from "./text.ts";
+
+/** `region` is null if the step did not answer. */
+type Step = { region: string | null } & (
+  | { kind: "stream"; name: string; pane: string }
+  | { kind: "query"; name: string; filter: string | null; rate: number; through: string | null }
+  | { kind: "join"; of: string[]; rate: number; through: string | null; inputs: Step[] }
+);
+
+export interface Explanation {
+  query: string;
+  plan: string;
+  cost: number;
+  measured: boolean;
+  placement: {
+    region: string | null;
+    moves: { time: string; from: string; to: string; reason: string }[];
+    inputs: Step[];
+  };
+  considered: number;
+  losers: { plan: string; cost: number }[];
+  shared: ({ kind: "fold"; with: string[] } | { kind: "join"; of: string[]; readers: number })[];
+}
+
+export function explanationLines(explanation: Explanation): string[] {
+  const { query, plan, cost, measured, placement, considered, losers, shared } = explanation;
+  const steps = [[query, placement.region ?? "?", "", ""], ...rowsOf(placement.inputs, "")];
+  const sharing = shared.map((part) =>
+    part.kind === "fold"
+      ? `its fold, with ${part.with.join(", ")}`
+      : `the join of ${part.of.join(", ")}, among ${counted(part.readers, "reader")}`,
+  );
+  const rivals = losers.map((loser) => [Math.round(loser.cost), loser.plan]);
+  return sections(
+    table(["step", "region", "characters/s", "closed through"], steps),
+    facts({
+      plan,
+      cost: `${grouped(Math.round(cost))} characters/s × ms, ${measured ? "measured" : "estimated"}`,
+      considered: counted(considered, "plan"),
+      shares: sharing.join("; "),
+    }),
+    rivals.length === 0 ? [] : table(["cost", "plan that lost"], rivals),
+    placement.moves.map(({ time, from, to, reason }) => `${time}  moved from ${from} to ${to}: ${reason}`),
+  );
+}
+
+function rowsOf(steps: Step[], indent: string): (string | number)[][] {
+  return steps.flatMap((step, index) => {
+    const last = index === steps.length - 1;
+    const flow = step.kind === "stream" ? ["", ""] : [step.rate, step.through ?? "-"];
+    const row = [`${indent}${last ? "└─" : "├─"} ${labelOf(step)}`, step.region ?? "?", ...flow];
+    return [row, ...(step.kind === "join" ? rowsOf(step.inputs, indent + (last ? "   " : "│  ")) : [])];
+  });
+}
+
+function labelOf(step: Step): string {
+  switch (step.kind) {
+    case "stream":
+      return `stream ${step.name}`;
+    case "query":
+      return step.filter === null ? step.name : `${step.name} where ${step.filter}`;
+    case "join":
+      return `join of ${step.of.join(", ")}`;
+  }
+}

@@ -1,0 +1,56 @@
+import type { Json } from "../core/sql/plan.ts";
+import { apiOf, type Options } from "./options.ts";
+import { facts, sections, table } from "./output/table.ts";
+import { print, printJson, say, warn } from "./output/terminal.ts";
+import { grouped } from "./output/text.ts";
+
+interface Listed {
+  name: string;
+  createdAt: string;
+  settings: Record<string, Json>;
+  queries: string[];
+}
+
+interface Stream extends Listed {
+  counters: Record<string, number>;
+  fields: { name: string; types: string[] }[];
+  warnings: string[];
+  refused: { time: string; message: string }[];
+}
+
+const listedSettings = ["clock", "wait", "lateness", "retention"];
+
+export async function showStreams(name: string | undefined, options: Options): Promise<void> {
+  if (name !== undefined) return showOne(name, options);
+  const { streams } = await apiOf(options).request<{ streams: Listed[] }>("GET", "/v1/streams");
+  if (options.json) return printJson(streams);
+  if (streams.length === 0) return say("There are no streams yet. `bridgenet send` makes one.");
+  const rows = streams.map(({ name, settings, queries }) => [
+    name,
+    ...listedSettings.map((key) => settings[key]!),
+    queries.join() || "-",
+  ]);
+  return print(table(["stream", ...listedSettings, "queries"], rows));
+}
+
+async function showOne(name: string, options: Options): Promise<void> {
+  const stream = await apiOf(options).request<Stream>("GET", `/v1/streams/${name}`);
+  if (options.json) return printJson([stream]);
+  const { createdAt, settings, queries, counters, fields, warnings, refused } = stream;
+  const counts = Object.entries(counters).map(([kind, count]) => `${grouped(count)} ${kind}`);
+  const given = Object.entries(settings).filter(([, value]) => value !== null);
+  await print(
+    sections(
+      facts({ stream: name, created: createdAt, queries: queries.join(", "), readings: counts.join(", ") }),
+      facts(Object.fromEntries(given.map(([key, value]) => [key, String(value)]))),
+      fields.length === 0
+        ? []
+        : table(
+            ["field", "type"],
+            fields.map((field) => [field.name, field.types.join(", ")]),
+          ),
+      refused.map(({ time, message }) => `${time}  refused: ${message}`),
+    ),
+  );
+  warn(warnings);
+}

@@ -1,0 +1,54 @@
+import { beforeAll, expect, test } from "vitest";
+import { eventually, useServer } from "../support/server.ts";
+import { environmentFor, listen, run, start } from "./cli.ts";
+
+const api = useServer();
+const alerts = (...words) => run(["alerts", ...words], { env: environmentFor(api) });
+
+beforeAll(async () => {
+  await api.stream("fridge", { clock: "manual" });
+  await api.query("rooms", "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m");
+});
+
+test("an alert is created, watched, listed, shown and deleted, and a sender's text stays text", async () => {
+  const { url } = await listen((_, response) => response.writeHead(503).end());
+  const created = await alerts("put", "warm", "--query", "rooms", "--when", "mean > -15", "--webhook", url);
+  expect(created).toMatchObject({ code: 0, stdout: expect.stringMatching(/^whsec_\S+\n$/) });
+  const watchers = [[], ["--json"]].map((flags) =>
+    start(["alerts", "watch", "warm", "--count", "1", ...flags], { env: environmentFor(api) }),
+  );
+  for (const watcher of watchers) await eventually(() => expect(watcher.stderr).toContain("Watching"));
+
+  const site = "\x1b[2Joslo";
+  await api.send("fridge", { time: 0, site, temp: -3 });
+  await api.seal("fridge", 60_000);
+  const time = "1970-01-01T00:01:00.000Z";
+  expect(await watchers[0].ended).toMatchObject({
+    code: 0,
+    stdout: `${time}  firing    site="\\u001b[2Joslo" mean=-3\n`,
+  });
+  expect((await watchers[1].ended).values).toEqual([
+    { type: "alert", alert: "warm", state: "firing", group: { site }, row: { site, mean: -3 }, since: time, time },
+  ]);
+
+  await eventually(async () => expect((await api.ok("GET", "/v1/alerts/warm")).lastDelivery).not.toBeNull());
+  expect((await alerts()).stdout).toMatch(/\nwarm +rooms: mean > -15 +1 +failed \w+ ago: The receiver answered 503/);
+  expect((await alerts("show", "warm")).stdout).toMatch(/\nfiring +1 group\n.*\n\nsite\n\\u001b\[2Joslo\n$/s);
+  expect((await alerts("list", "--json")).values).toMatchObject([{ name: "warm", firing: [{ site }] }]);
+
+  expect((await alerts("delete", "warm")).code).toBe(0);
+  expect(await alerts()).toMatchObject({ code: 0, stdout: "", stderr: expect.stringContaining("no alerts") });
+});
+
+test.each([
+  { query: "rooms", when: "mean > 0", for: "5m", missing: "resolve", secret: "whsec_c2VjcmV0" },
+  { stream: "fridge", silent: "15m" },
+])("put passes on %j", async (order) => {
+  const flags = Object.entries(order).flatMap(([key, value]) => [`--${key}`, value]);
+  expect((await alerts("put", "flags", ...flags, "--json")).values).toMatchObject([order]);
+});
+
+test("put points at a mistake in --when", async () => {
+  const { code, stderr } = await alerts("put", "bad", "--query", "rooms", "--when", "mean > > 1");
+  expect([code, stderr]).toEqual([1, expect.stringContaining("  mean > > 1\n         ^\n")]);
+});
