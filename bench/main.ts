@@ -1,36 +1,19 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { bodyMaker, type Format } from "./bodies.ts";
-import { spread, whole } from "./figures.ts";
+import { whole } from "./figures.ts";
 import { freePort, Inspector } from "./inspector.ts";
 import { probeLimits } from "./limits.ts";
+import { alternate, printRates, runMs } from "./rounds.ts";
+import { compareSharing } from "./shared.ts";
 import { compareSockets, timeDelivery } from "./sockets.ts";
 import { connections, load, startBaseline, startBridgenet } from "./targets.ts";
 import { followTide } from "./tide.ts";
 
-const rounds = 5;
-const roundMs = 3000;
-const runMs = rounds * roundMs;
-
 async function compare(format: Format): Promise<void> {
-  const makeBody = bodyMaker(format);
-  const targets = [await startBaseline(), await startBridgenet()] as const;
-  const rates: [baseline: number[], bridgenet: number[]] = [[], []];
-  try {
-    for (const target of targets) await load(target, makeBody, 2 * roundMs);
-    for (let round = 0; round < rounds; round++) {
-      for (const side of round % 2 === 0 ? [0, 1] : [1, 0])
-        rates[side]!.push(await load(targets[side]!, makeBody, roundMs));
-    }
-  } finally {
-    await Promise.all(targets.map((target) => target.finish()));
-  }
-  const ratios = rates[1].map((rate, round) => rate / rates[0][round]!);
+  const rates = await alternate([await startBaseline(), await startBridgenet()], bodyMaker(format));
   console.log(`\n${format}: POSTs of 1,000 readings over ${connections} connections, with one grouped query`);
-  console.log(`  readings a second, as the median (least–most) of ${rounds} rounds`);
-  console.log(`  baseline   ${spread(rates[0], whole)}`);
-  console.log(`  bridgenet  ${spread(rates[1], whole)}`);
-  console.log(`  ratio      ${spread(ratios, (ratio) => ratio.toFixed(2))}`);
+  printRates(["baseline", "bridgenet"], rates);
 }
 
 async function watchMemory(): Promise<void> {
@@ -57,6 +40,7 @@ const parts = {
   csv: () => compare("CSV"),
   ndjson: () => compare("NDJSON"),
   line: () => compare("line protocol"),
+  shared: compareSharing,
   limits: probeLimits,
   memory: watchMemory,
   tree: followTide,

@@ -15,6 +15,8 @@ export interface Target {
   post(body: Buffer): Promise<void>;
   /** Waits for whatever work the replies left undone. */
   settle(): Promise<void>;
+  /** Waits, untimed, for work that only the clock will bring on. */
+  rest?(): Promise<void>;
   /** Checks that everything sent was counted, and cleans up. */
   finish(): Promise<void>;
 }

@@ -1,0 +1,85 @@
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseDuration } from "../core/protocol/time.ts";
+import { bodyMaker, readingsPerBody } from "./bodies.ts";
+import { alternate, printRates } from "./rounds.ts";
+import { connections, startServer, type Target } from "./targets.ts";
+
+const queryCount = 100;
+const window = process.env.BENCH_WINDOW ?? "5s";
+const windowMs = parseDuration(window)!;
+/** One window ends in each round, as under a steady load. */
+const roundMs = windowMs;
+const wait = "1s";
+/** How far into a window a round starts: after the last has closed, and so that this one closes early in the round. */
+const startMs = Math.max(parseDuration(wait)! + 1000, windowMs - 1000);
+const sql = `SELECT source, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY source WINDOW ${window}`;
+
+type Row = { source: string; n: number; mean: number };
+type Result = { start: string; rows: Row[] };
+
+/** The clause that sets a query apart, and what it does to the rows of the first query, which has none. */
+function variant(index: number): { clause: string; apply(rows: Row[]): Row[] } {
+  const step = Math.ceil(index / 3);
+  const least = (2100 + 10 * step) / 100;
+  if (index === 0) return { clause: "", apply: (rows) => rows };
+  if (index % 3 === 0) return { clause: `LIMIT ${step}`, apply: (rows) => rows.slice(0, step) };
+  if (index % 3 === 1)
+    return { clause: `HAVING mean > ${least}`, apply: (rows) => rows.filter(({ mean }) => mean > least) };
+  return {
+    clause: `ORDER BY mean DESC LIMIT ${step}`,
+    apply: (rows) => rows.toSorted((left, right) => right.mean - left.mean).slice(0, step),
+  };
+}
+
+/** One leaf, as in the other ingestion benchmarks. */
+async function startWith(count: number): Promise<Target> {
+  const { call, stop } = await startServer({});
+  const variants = Array.from({ length: count }, (_, index) => variant(index));
+  await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000, wait }));
+  for (const [index, { clause }] of variants.entries())
+    await call("PUT", `/v1/queries/q${index}`, JSON.stringify({ sql: `${sql} ${clause}` }));
+  const resultsOf = async (index: number): Promise<Result[]> =>
+    JSON.parse(await call("GET", `/v1/queries/q${index}/results`)).results.map(({ start, rows }: Result) => ({
+      start,
+      rows,
+    }));
+
+  let sent = 0;
+  return {
+    async post(body) {
+      strictEqual(JSON.parse(await call("POST", "/v1/streams/motes/readings", body)).accepted, readingsPerBody);
+      sent += readingsPerBody;
+    },
+    settle: async () => void (await call("GET", "/v1/streams/motes")),
+    // Otherwise this server would close its last window in the other's round.
+    rest: () => sleep(windowMs - (Date.now() % windowMs) + startMs),
+    async finish() {
+      try {
+        ok((await resultsOf(count - 1)).length > 0, "No window closed during the run.");
+        await call("PUT", "/v1/streams/motes", JSON.stringify({ clock: "manual" }));
+        await call("POST", "/v1/streams/motes/seal", JSON.stringify({ through: Date.now() + 2 * windowMs }));
+        const whole = await resultsOf(0);
+        strictEqual(
+          whole.flatMap(({ rows }) => rows).reduce((total, { n }) => total + n, 0),
+          sent,
+        );
+        for (const [index, { apply }] of variants.entries()) {
+          deepStrictEqual(
+            await resultsOf(index),
+            whole.map(({ start, rows }) => ({ start, rows: apply(rows) })),
+          );
+        }
+      } finally {
+        await stop();
+      }
+    },
+  };
+}
+
+export async function compareSharing(): Promise<void> {
+  const rates = await alternate([await startWith(1), await startWith(queryCount)], bodyMaker("CSV"), roundMs);
+  console.log(`\nCSV over ${connections} connections, with queries that differ only in HAVING, ORDER BY or LIMIT`);
+  console.log(`  WINDOW ${window}, wait ${wait}; every reading and every query's rows were checked`);
+  printRates(["1 query", `${queryCount} queries`], rates);
+}
