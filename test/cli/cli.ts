@@ -73,7 +73,7 @@ export async function mortalServer() {
   const data = directoryWith();
   const lives = [];
   const api = Object.assign(new Api(), {
-    /** Without workerd's own note on an alarm that was being moved when it was killed. */
+    /** Without the note that workerd writes when it runs an alarm late. */
     log: () => lives.map(({ stderr }) => stderr.replace(/^.*SQLite alarm overdue.*\n/gm, "")).join(""),
     async kill() {
       lives.at(-1).signalGroup("SIGKILL");
