@@ -6,6 +6,7 @@ import type { Nothing, Reply } from "./messages.ts";
 import type { Host } from "./regions.ts";
 import type { Rows } from "./replication.ts";
 import type { Flag, Published } from "./result.ts";
+import type { Tuning } from "./settings.ts";
 
 /**
  * Results run from a rendezvous to an operator, and from an operator to its readers. Calls the other way come from an
@@ -45,6 +46,7 @@ export interface Keeping {
   sql: string;
   stream: string;
   directoryVersion: number;
+  clock: Tuning["clock"];
   retentionMs: number;
   /** How long after its end a window may be revised. */
   revisableMs: number;
@@ -87,13 +89,15 @@ export type Demand = (typeof Demand)[keyof typeof Demand];
 export interface Progress {
   through: number;
   final: number;
+  /** The span of the readings that were taken before the query existed; null until that is known. */
+  missed: { oldest: number; newest: number } | null;
 }
 
 export interface Recording {
   from: Host;
   /** Closed ones in the order that they were made, then open ones. */
   results: Published[];
-  progress: (Progress & { version: number }) | null;
+  progress: (Progress & Pick<Keeping, "version" | "clock">) | null;
 }
 
 /** One window, as one operator hands it to another. */
@@ -114,6 +118,13 @@ export interface Sheet {
 
 /** All that a reader knows of an input beside its sheets. */
 export interface Standing extends Progress {
+  /** Rises when time starts over, as it does for a backtest. Within one, progress never goes back. */
+  era: number;
+  /** The streams beneath it that have a manual clock. */
+  backtests: string[];
+  /** Of the query; 0 for a join. */
+  version: number;
+  window: Shape["window"];
   /** Windows that end by this time may have had results that the reader did not get. */
   since: number;
   /** The tuples of an empty window. */

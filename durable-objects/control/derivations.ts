@@ -3,7 +3,7 @@ import type { Blueprint } from "../../core/planner/blueprint.ts";
 import { planQuery, reuseRadiusMs } from "../../core/planner/planner.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { hostIn } from "../../core/protocol/names.ts";
+import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Input } from "../../core/protocol/operators.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Result } from "../../core/protocol/result.ts";
@@ -86,18 +86,31 @@ export async function draft(caller: Caller, bound: Bound, consumer: Region, oper
       return [entry.name, { id: entry.incarnation, host, sample }] as const;
     }),
   ]);
+  const running = seats.flatMap(({ signature, operator: name, reads }) =>
+    signature === undefined || reads ? [] : [{ signature, operator: name, host: hostIn(name)! }],
+  );
+  const joinIds = new Set(running.map((join) => incarnationOf(join.operator)));
+  const own = operator === undefined || joinIds.size === 0 ? [] : await ownJoins(caller, operator, joinIds);
   return planQuery({
     plan,
     inputs: new Map(inputs),
     consumer,
     ...(pinned && { pinned }),
-    running: seats.flatMap(({ signature, operator: name, reads }) =>
-      signature === undefined || reads ? [] : [{ signature, operator: name, host: hostIn(name)! }],
-    ),
+    running: running.filter((join) => !own.includes(incarnationOf(join.operator))),
     radiusMs: reuseRadiusMs,
     space,
     policy: { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), "delay") },
   });
+}
+
+/** The ids of the joins, among `joinIds`, that run for this operator alone. They go with its present SQL. */
+async function ownJoins(caller: Caller, operator: string, joinIds: Set<string>): Promise<string[]> {
+  const id = incarnationOf(operator);
+  const status = await askOperator(caller, operator, "status", {}, promptDeadlineMs);
+  if (!status.ok || (joinIds.has(id) && status.readers > 1)) return [];
+  const joins = status.inputs.filter((input) => joinIds.has(incarnationOf(input.operator)));
+  const beneath = await fanOut(joins, (join) => ownJoins(caller, join.operator, joinIds));
+  return [...(joinIds.has(id) ? [id] : []), ...beneath.flat()];
 }
 
 async function hostOf(caller: Caller, operator: string) {

@@ -108,7 +108,7 @@ export async function configureOperator(
   if (operator === null) return null;
   const tuning = tuningOf(directory.settings);
   const stream = { stream: directory.incarnation, directoryVersion: directory.version };
-  const times = { retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
+  const times = { clock: tuning.clock, retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
   return callOperator(caller, operator, "configure", { kind: "keep", query, version, sql, ...stream, ...times });
 }
 

@@ -66,15 +66,19 @@ export class Inputs {
       this.#state.edges.push({ id: randomId(this.#port), ...input, index, told: null, standing: null });
   }
 
-  /** The place of the input that has spoken; undefined if it is not wanted. */
-  hear({ edge: id, from, standing }: Feeding): number | undefined {
+  /** The place of the input that has spoken, and how its era compares with the last heard. Undefined if it is not wanted. */
+  hear({ edge: id, from, standing }: Feeding): { input: number; era: "past" | "same" | "new" } | undefined {
     const edge = this.#state.edges.find((each) => each.id === id);
     if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
-    const known = edge.standing ?? standing;
+    const rise = standing.era - (edge.standing ?? standing).era;
+    if (rise < 0) return { input: edge.index, era: "past" };
+    const known = (rise === 0 && edge.standing) || standing;
     const most = (key: "since" | "through" | "final") => Math.max(known[key], standing[key]);
-    edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final") };
+    // What the input's later SQL has missed, this reader has had from the earlier.
+    const missed = known.missed ?? standing.missed;
+    edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final"), missed };
     edge.operator = from;
-    return edge.index;
+    return { input: edge.index, era: rise > 0 ? "new" : "same" };
   }
 
   /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */

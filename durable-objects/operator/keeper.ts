@@ -1,6 +1,6 @@
 import { done, type Reply, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
-import type { Keeping, Progress, Recording, Sheet } from "../../core/protocol/operators.ts";
+import type { Keeping, Progress, Recording, Sheet, Work } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
@@ -12,24 +12,44 @@ import { sheetOf } from "./sheets.ts";
 
 /* The work of an operator whose results come ready made, from a rendezvous. */
 
-const unstarted: Progress = { through: earliestMs, final: earliestMs };
+const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
 
-export function beginKeeping(output: Output, { sql, retentionMs, revisableMs }: Keeping): void {
-  const blank = storedPlan(sql)
-    .finish(undefined)
-    .rows.map((row) => [row]);
-  const standing = { ...unstarted, since: earliestMs, blank, retentionMs, keepMs: Math.max(retentionMs, revisableMs) };
+/** For new SQL, and for new settings of its stream. */
+export function beginKeeping(output: Output, { sql, version, stream, clock, retentionMs, revisableMs }: Keeping): void {
+  const plan = storedPlan(sql);
+  const { lengthMs, everyMs } = plan.window;
+  const same = output.standing?.version === version ? output.standing : null;
+  const backtests = clock === "manual" ? [stream] : [];
+  // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
+  if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
+  const standing = {
+    ...unstarted,
+    missed: same?.missed ?? null,
+    backtests,
+    version,
+    window: { lengthMs, everyMs },
+    since: earliestMs,
+    blank: plan.finish(undefined).rows.map((row) => [row]),
+    retentionMs,
+    keepMs: Math.max(retentionMs, revisableMs),
+  };
   output.pass([], standing, () => []);
 }
 
 /** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
-export function record(output: Output, version: number, { results, progress }: Recording): void {
+export function record(output: Output, work: Work, { results, progress }: Recording): void {
   const closed = results.filter(({ revision }) => revision > 0);
   output.keep(closed);
-  if (!output.standing) return;
-  const { through, final } = progress?.version === version ? progress : unstarted;
-  const current = closed.filter((result) => result.version === version || output.readers.demand !== null);
-  output.pass(current, { ...output.standing, through, final }, () => current.map(sheetOf));
+  const { standing } = output;
+  if (!standing) return;
+  const version = work.kind === "keep" ? work.version : 0;
+  // What the wall clock made just before a backtest began would put that at the present again.
+  const outrun = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
+  const { through, final, missed } = progress?.version === version && !outrun ? progress : standing;
+  const current = closed.filter(
+    (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
+  );
+  output.pass(current, { ...standing, through, final, missed }, () => current.map(sheetOf));
   for (const result of results) if (result.revision === 0) output.readers.offer(sheetOf(result));
 }
 

@@ -4,7 +4,7 @@ import { done, type ReplyOf, unreachable } from "../../core/protocol/messages.ts
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { Demand, type Deriving, type Joining, type Sheet, type Standing } from "../../core/protocol/operators.ts";
 import { type Published, writeResult } from "../../core/protocol/result.ts";
-import { formatTime } from "../../core/protocol/time.ts";
+import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { Editions, type EditionsState } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -55,6 +55,12 @@ export class Maker {
     };
   }
 
+  rewind(input: number): void {
+    this.#windows.rewind(input);
+    this.previews.forget();
+    this.#output.rewind();
+  }
+
   take(input: number, sheets: Sheet[]): void {
     for (const sheet of sheets) {
       if (sheet.revision === 0 || this.#windows.take(input, sheet, this.#port.now())) this.previews.note(input, sheet);
@@ -68,8 +74,14 @@ export class Maker {
     const now = this.#port.now();
     if (output.demand !== Demand.open) this.previews.forget();
     if (!windows.informed) return never;
+    // New SQL may read a backtest where the old did not.
+    if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(windows.standing.backtests);
     const before = this.#standing();
-    this.behind = !windows.advance((start, made) => this.#close(start, made, before));
+    this.behind = !windows.advance({
+      wantsEmpty: this.#wantsEmpty,
+      close: (start, made) => this.#close(start, made, before),
+      skip: () => output.gap(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`),
+    });
     const standing = this.#standing();
     output.pass([], standing, () => []);
     for (const { start, made } of this.previews.take()) {
@@ -97,15 +109,19 @@ export class Maker {
   }
 
   /** New SQL begins later than the old, but those who read it have missed nothing by that. */
-  #standing(): Standing {
+  #standing(): Omit<Standing, "era"> {
     const { standing } = this.#windows;
-    const continues = this.#work.kind === "derive" && this.#work.version > 1;
-    return continues ? { ...standing, since: this.#output.standing?.since ?? standing.since } : standing;
+    const version = this.#work.kind === "derive" ? this.#work.version : 0;
+    return { ...standing, version, since: (version > 1 ? this.#output.standing?.since : undefined) ?? standing.since };
   }
 
-  #close(start: number, made: Made, standing: Standing): void {
+  get #wantsEmpty(): boolean {
+    return (this.#output.demand ?? Demand.results) >= Demand.empty;
+  }
+
+  #close(start: number, made: Made, standing: Omit<Standing, "era">): void {
     const output = this.#output;
-    if (made.empty && (output.demand ?? Demand.results) < Demand.empty) return;
+    if (made.empty && !this.#wantsEmpty) return;
     const revision = this.#editions.nextRevision(start);
     const { result, sheet } = this.#edition(start, revision, made);
     if (result) this.#editions.record(result);

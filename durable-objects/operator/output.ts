@@ -21,6 +21,9 @@ export interface OutputState {
   sequence: number;
   /** As its readers are told; null until it knows. */
   standing: Standing | null;
+  /** Those of its standing, which outlast that when it gets new SQL. */
+  era: number;
+  retentionMs: number;
   /** The end of the newest window that has had a result with readings. */
   newestEnd: number;
   /** About how many characters its history held at that time. */
@@ -30,6 +33,8 @@ export interface OutputState {
 export const noOutput = (): OutputState => ({
   sequence: 0,
   standing: null,
+  era: 0,
+  retentionMs: 0,
   newestEnd: earliestMs,
   kept: { characters: 0, at: 0 },
 });
@@ -76,12 +81,16 @@ export class Output {
     return this.#state.standing;
   }
 
+  get era(): number {
+    return this.#state.era;
+  }
+
   get newestEnd(): number {
     return this.#state.newestEnd;
   }
 
   get retentionMs(): number {
-    return this.standing?.retentionMs ?? 0;
+    return this.#state.retentionMs;
   }
 
   get watches() {
@@ -107,6 +116,21 @@ export class Output {
     if (!this.readers.reliedOn) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
   }
 
+  /** Time starts over, for its readers too. */
+  rewind(): void {
+    const state = this.#state;
+    if (!state.standing) return;
+    const start = { since: earliestMs, through: earliestMs, final: earliestMs };
+    state.standing = { ...state.standing, ...start, era: ++state.era };
+    state.newestEnd = earliestMs;
+    if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: [], standing: state.standing });
+  }
+
+  /** The same, if it has not gone by all of these clocks so far. */
+  rewindFor(backtests: string[]): void {
+    if (backtests.some((stream) => !this.standing?.backtests.includes(stream))) this.rewind();
+  }
+
   keep(results: Published[]): void {
     this.history.add(results);
     const added = results.reduce((sum, { json, empty }) => sum + (empty ? 0 : json.length), 0);
@@ -114,13 +138,14 @@ export class Output {
   }
 
   /** Closed windows, and how the operator stands after them. `sheets` is called if anyone reads them. */
-  pass(closed: Pick<Published, "end" | "empty">[], next: Standing, sheets: () => Sheet[]): void {
+  pass(closed: Pick<Published, "end" | "empty">[], next: Omit<Standing, "era">, sheets: () => Sheet[]): void {
     const state = this.#state;
     const last = state.standing ?? next;
     const [through, final] = [Math.max(last.through, next.through), Math.max(last.final, next.final)];
-    const standing = { ...next, through, final };
+    const standing = { ...next, through, final, era: state.era };
     if (closed.length === 0 && JSON.stringify(standing) === JSON.stringify(state.standing)) return;
     state.standing = standing;
+    state.retentionMs = standing.retentionMs;
     for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
     if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: sheets(), standing });
   }
@@ -132,6 +157,11 @@ export class Output {
     if (!this.watchers.watched(topic)) return;
     if (result.revision === 0) this.#announcements.offer(topic, result);
     else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
+  }
+
+  gap(reason: string): void {
+    const topic = this.#topic;
+    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "gap", topic, reason });
   }
 
   /** For a change of an alert. */
@@ -160,8 +190,8 @@ export class Output {
     const leasedUntil = this.watchers.expire(now);
     if (start) lanes.run();
     // New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once.
-    const finished = this.standing === null || this.history.expire(now - this.retentionMs);
-    const expiresAt = finished ? ((this.standing && this.history.lastMadeAt) ?? never) + this.retentionMs : now;
+    const finished = this.history.expire(now - this.retentionMs);
+    const expiresAt = finished ? (this.history.lastMadeAt ?? never) + this.retentionMs : now;
     const announceAt = start || lanes.idle ? lanes.checkAt(never) : now;
     return Math.min(leasedUntil, expiresAt, announceAt, this.readers.pump({ start }));
   }

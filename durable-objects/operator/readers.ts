@@ -19,7 +19,9 @@ const never = Number.POSITIVE_INFINITY;
 
 interface Reader extends Omit<Following, "birth" | "demand"> {
   demand: Demand;
+  /** It holds only in its `era`. */
   since: number;
+  era: number;
   /** The last entry that was logged before it came. */
   from: number;
   /** It has heard how the operator stands. */
@@ -43,6 +45,7 @@ interface Owner {
   readonly standing: Standing | null;
   readonly sequence: number;
   readonly hops: number;
+  readonly era: number;
   /** The end of the newest window that has had a result with readings. */
   readonly newestEnd: number;
   passed(host: Host, characters: number): void;
@@ -105,8 +108,8 @@ export class Readers {
       // Twice the queries that may read it, for their old versions and their joins.
       if (this.#lines.size >= 2 * limits.readersMax * limits.joinInputsMax)
         return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
-      const { newestEnd: since, sequence: from } = this.#owner;
-      this.#store(this.#connect({ ...following, demand, since, from, greeted: false }, from));
+      const { newestEnd: since, sequence: from, era } = this.#owner;
+      this.#store(this.#connect({ ...following, demand, since, era, from, greeted: false }, from));
     }
     return done;
   }
@@ -142,8 +145,9 @@ export class Readers {
   tidy(): void {
     const keepMs = this.#owner.standing?.keepMs ?? never;
     for (const { sequence, item } of this.#log.expire(this.#port.now() - keepMs)) {
+      const { through: since, era } = item.standing;
       for (const { reader, place } of this.#lines.values())
-        if (place < sequence) this.#store(Object.assign(reader, { since: item.standing.through, greeted: false }));
+        if (place < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
     }
     const places = this.#log.empty
       ? {}
@@ -170,7 +174,8 @@ export class Readers {
     const { reader, open } = line;
     const { edge, since } = reader;
     const charactersOf = ({ sheets }: Pick<Entry, "sheets">) => sheets.reduce((sum, { json }) => sum + json.length, 0);
-    const queued = this.#log.peek(charactersOf, line.place, this.#last);
+    const owed = this.#log.peek(charactersOf, line.place, this.#last);
+    const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#last;
     const standing = queued.at(-1)?.item.standing ?? this.#owner.standing;
     if (!standing) {
@@ -184,7 +189,7 @@ export class Readers {
       edge,
       from: this.#port.name,
       sheets,
-      standing: { ...standing, since: Math.max(standing.since, since) },
+      standing: standing.era === reader.era ? { ...standing, since: Math.max(standing.since, since) } : standing,
       hops: this.#owner.hops + 1,
     };
     const reply = await askOperator(this.#port, reader.reader, "feed", feeding, deadlineMs);

@@ -1,4 +1,3 @@
-import { noTraffic } from "../../core/planner/relocation.ts";
 import { subjectOf } from "../../core/protocol/alerts.ts";
 import { done, gone, type MethodOf, type ReplyOf, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
@@ -7,33 +6,18 @@ import type { Host } from "../../core/protocol/regions.ts";
 import { recheckGateways } from "../control/directories.ts";
 import { succeeds } from "../control/failure.ts";
 import { seatRegister } from "../control/registers.ts";
-import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
-import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Alert } from "./alert/alert.ts";
+import { Dossier, type State } from "./dossier.ts";
 import type { Wish } from "./inputs.ts";
 import { beginKeeping, peekAtStream, record } from "./keeper.ts";
 import { Maker } from "./maker.ts";
-import { hopsMax, noOutput, Output, type OutputState } from "./output.ts";
-import { Siting, type SitingState } from "./siting.ts";
-import { noUpstream, Upstream, type UpstreamState } from "./upstream.ts";
-import { noWindows, Windows, type WindowsState } from "./windows.ts";
+import { hopsMax, Output } from "./output.ts";
+import { Siting } from "./siting.ts";
+import { Upstream } from "./upstream.ts";
 
-const workKey = "work";
-const stateKey = "state";
 const never = Number.POSITIVE_INFINITY;
 const retryMs = 5000;
-
-/** One record, so that a result costs one row beside its own. */
-interface State {
-  output: OutputState;
-  upstream: UpstreamState;
-  windows: WindowsState;
-  editions: EditionsState;
-  siting: SitingState;
-  /** It only has its inputs and its seat to let go. */
-  ending: boolean;
-}
 
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
 
@@ -41,7 +25,7 @@ type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method
 export class Tenure {
   work: Work;
   readonly #port: Port;
-  readonly #records: Records;
+  readonly #dossier: Dossier;
   readonly #state: State;
   readonly #output: Output;
   readonly #upstream: Upstream;
@@ -50,12 +34,11 @@ export class Tenure {
   /** An alert's operator is never anything else. */
   readonly #alert: Alert | undefined;
   #maker: Maker | undefined;
-  #saved: string;
   #moving = false;
 
   /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
   static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): Tenure | undefined {
-    const work = new Records(port.store).get<Work>(workKey);
+    const work = Dossier.workIn(port);
     if (!work && !first) return undefined;
     const tenure = new Tenure(port, give, work ?? first!);
     if (!work) tenure.#begin(first!);
@@ -63,21 +46,13 @@ export class Tenure {
   }
 
   private constructor(port: Port, give: (host: Host) => Promise<void>, work: Work) {
-    const records = new Records(port.store);
-    const state = records.get<State>(stateKey) ?? {
-      output: noOutput(),
-      upstream: noUpstream(),
-      windows: noWindows(),
-      editions: noEditions(),
-      siting: { traffic: noTraffic(port.now()), moves: [] },
-      ending: false,
-    };
+    const dossier = new Dossier(port);
+    const { records, state } = dossier;
     this.work = work;
     this.#port = port;
-    this.#records = records;
+    this.#dossier = dossier;
     this.#give = give;
     this.#state = state;
-    this.#saved = JSON.stringify(state);
     this.#output = new Output(port, records, state.output, this);
     this.#upstream = new Upstream(port, state.upstream, this);
     this.#siting = new Siting(port, state.siting);
@@ -104,23 +79,28 @@ export class Tenure {
     const known = this.work as Request<"configure">;
     if (work.version > known.version) this.#begin(work);
     else if (work.kind === "keep" && known.kind === "keep" && work.version === known.version) {
-      if (work.directoryVersion > known.directoryVersion) this.#setWork(work);
+      if (work.directoryVersion > known.directoryVersion) {
+        // What the rendezvous said of when to ask again went by the old settings.
+        this.#upstream.replace(work);
+        this.#setWork(work);
+      }
     }
     this.#after(hopsMax);
     return { ...done, highest: this.#state.editions.highest, gateways: this.#output.watchers.gateways };
   }
 
   record(recording: Request<"record">) {
-    record(this.#output, this.work.kind === "keep" ? this.work.version : 0, recording);
+    record(this.#output, this.work, recording);
     this.passed(recording.from, charactersIn(recording.results));
     this.#after(0);
     return done;
   }
 
   feed(feeding: Request<"feed">) {
-    const input = this.#upstream.inputs.hear(feeding);
-    if (input === undefined) return { ...done, wanted: false };
-    this.#maker?.take(input, feeding.sheets);
+    const heard = this.#upstream.inputs.hear(feeding);
+    if (!heard || heard.era === "past") return { ...done, wanted: heard !== undefined };
+    if (heard.era === "new") this.#maker?.rewind(heard.input);
+    this.#maker?.take(heard.input, feeding.sheets);
     this.#alert?.take(feeding);
     this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
     this.#after(feeding.hops);
@@ -217,9 +197,7 @@ export class Tenure {
   }
 
   save(): void {
-    const text = JSON.stringify(this.#state);
-    if (text !== this.#saved) this.#records.put(stateKey, this.#state);
-    this.#saved = text;
+    this.#dossier.save();
   }
 
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
@@ -243,15 +221,7 @@ export class Tenure {
   }
 
   #begin(work: Work): void {
-    const state = this.#state;
-    const used = work.kind === "derive" ? work.revisionsUsed : undefined;
-    if (used) {
-      const { start, revision } = state.editions.highest;
-      Editions.erase(this.#records, incarnationOf(this.#port.name));
-      state.editions = noEditions({ start: Math.max(start, used.start), revision: Math.max(revision, used.revision) });
-    }
-    Windows.erase(this.#records);
-    state.windows = noWindows();
+    this.#dossier.clearFor(work);
     this.#output.restart();
     if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);
     this.#setWork(work);
@@ -261,7 +231,7 @@ export class Tenure {
 
   #setWork(work: Work): void {
     this.work = work;
-    this.#records.put(workKey, work);
+    this.#dossier.saveWork(work);
     if (work.kind === "keep") beginKeeping(this.#output, work);
     this.save();
     this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
@@ -270,7 +240,7 @@ export class Tenure {
   #newMaker(): Maker | undefined {
     if (!("inputs" in this.work) || this.ending) return undefined;
     const parts = { inputs: this.#upstream.inputs, output: this.#output };
-    return new Maker(this.#port, this.#records, this.work, this.#state, parts);
+    return new Maker(this.#port, this.#dossier.records, this.work, this.#state, parts);
   }
 
   async #review(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Made, Recipe, Sheaf } from "../../core/planner/recipe.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet, Standing } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { firstEndingAfter } from "../../core/windows/windows.ts";
@@ -19,6 +20,15 @@ export interface WindowsState {
   keptFrom: number;
   /** No later than the time at which the first sheet came; null if there is none. */
   heldSince: number | null;
+  /** Empty windows have been wanted since it last closed one, so the next is due whether or not it has sheets. */
+  unbroken: boolean;
+}
+
+interface Publisher {
+  readonly wantsEmpty: boolean;
+  close(start: number, made: Made): void;
+  /** Windows that were wanted have been left out. */
+  skip(): void;
 }
 
 export const noWindows = (): WindowsState => ({
@@ -26,6 +36,7 @@ export const noWindows = (): WindowsState => ({
   revise: [],
   keptFrom: earliestMs,
   heldSince: null,
+  unbroken: false,
 });
 
 type Held = Sheet & { cameAt: number };
@@ -56,11 +67,14 @@ export class Windows {
     return this.#standings().every(Boolean);
   }
 
-  get standing(): Standing {
+  get standing(): Omit<Standing, "era" | "version"> {
     const { recipe } = this;
     const { closedThrough, revise } = this.#state;
     const { output } = this.#make(0, [{ start: 0, sheets: [] }]);
     return {
+      backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
+      window: recipe.window,
+      missed: this.#missed,
       since: this.#most("since"),
       through: closedThrough,
       final: Math.min(closedThrough, recipe.settles(this.#least("final")), ...revise),
@@ -94,6 +108,12 @@ export class Windows {
     return start + this.recipe.inputWindow.lengthMs > through && start >= this.#firstStart;
   }
 
+  /** An input's time has started over. What it sent before belongs to the old. */
+  rewind(input: number): void {
+    for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
+    Object.assign(this.#state, noWindows(), { heldSince: this.#state.heldSince });
+  }
+
   /** False for a repeat, an older revision, or one that can no longer count. */
   take(input: number, sheet: Sheet, now: number): boolean {
     const state = this.#state;
@@ -107,19 +127,21 @@ export class Windows {
   }
 
   /** Hands over what is due. False if there is more to do at once. */
-  advance(close: (start: number, made: Made) => void): boolean {
+  advance(publisher: Publisher): boolean {
     const state = this.#state;
     const { lengthMs } = this.recipe.window;
     const horizon = this.recipe.settles(this.#least("through"));
+    state.unbroken &&= publisher.wantsEmpty;
     for (let left = budget.turn; left > 0; ) {
-      const start = state.revise.shift() ?? this.nextEnd - lengthMs;
+      const start = state.revise.shift() ?? this.#nextStart(horizon, publisher);
       if (start + lengthMs > Math.max(horizon, state.closedThrough)) {
         state.closedThrough = Math.max(state.closedThrough, horizon);
         return true;
       }
       const made = this.#make(start, this.#sheaves(start));
+      if (!this.isClosed(start)) state.unbroken = publisher.wantsEmpty;
       state.closedThrough = Math.max(state.closedThrough, start + lengthMs);
-      close(start, made);
+      publisher.close(start, made);
       left -= made.work + budget.window;
     }
     return false;
@@ -155,6 +177,28 @@ export class Windows {
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
   }
 
+  /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
+  #nextStart(horizon: number, publisher: Publisher): number {
+    const { window } = this.recipe;
+    const withSheets = this.nextEnd - window.lengthMs;
+    const first = firstEndingAfter(window, this.#state.closedThrough);
+    const bare = (Math.min(withSheets, firstEndingAfter(window, horizon)) - first) / window.everyMs;
+    if (!this.#state.unbroken || bare <= 0) return withSheets;
+    if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
+    this.#state.unbroken = false;
+    publisher.skip();
+    return withSheets;
+  }
+
+  get #missed(): Standing["missed"] {
+    const spans = this.#standings().map((standing) => standing!.missed);
+    if (!spans.every((span) => span !== null)) return null;
+    return {
+      oldest: Math.min(...spans.map(({ oldest }) => oldest)),
+      newest: Math.max(...spans.map(({ newest }) => newest)),
+    };
+  }
+
   /** Of the first input window that it has all the sheets for. */
   get #firstStart(): number {
     return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
@@ -163,7 +207,9 @@ export class Windows {
   #make(start: number, sheaves: Iterable<Sheaf>): Made {
     const blanks = this.#standings().map((standing) => standing!.blank);
     const made = this.recipe.make(sheaves, blanks);
-    const midway = this.recipe.rollsUp && start < this.#firstStart;
+    const missed = this.#missed;
+    const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
+    const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);
     return midway ? { ...made, flags: [...new Set(["started_midway" as const, ...made.flags])] } : made;
   }
 

@@ -4,6 +4,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { Demand, type Progress } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Published } from "../../core/protocol/result.ts";
+import { tuningOf } from "../../core/protocol/settings.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { Announcements } from "../kit/announcements.ts";
 import { Outbox } from "../kit/outbox.ts";
@@ -126,7 +127,10 @@ export class Dispatch {
   #step({ operator, version }: Query, progress: Progress, result?: Published): void {
     if (operator === null) return;
     const { outbox, open } = this.#operator(operator).courier;
-    const item = { progress: { ...progress, version }, ...(result && { result }) };
+    const item = {
+      progress: { ...progress, version, clock: tuningOf(this.#basis().settings).clock },
+      ...(result && { result }),
+    };
     outbox.push({ sequence: this.sequence, queuedAt: this.#port.now(), item });
     if (result) open.delete(result.start);
   }

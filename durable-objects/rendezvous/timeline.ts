@@ -135,9 +135,9 @@ export class Timeline {
 
   /** Tells its operator how far it has come, if that is as far as `through`. */
   report(through: number, { final }: Moment): boolean {
-    const { closedThrough } = this.#state;
+    const { closedThrough, missed } = this.#state;
     if (closedThrough < through) return false;
-    this.#dispatch.report(this.query, { through: closedThrough, final });
+    this.#dispatch.report(this.query, { through: closedThrough, final, missed });
     return true;
   }
 
@@ -225,7 +225,7 @@ export class Timeline {
     const result = publish(this.query, partial, { start, revision, complete, ...this.#stamp(start, moment) });
     this.editions.record(result);
     const through = Math.max(this.#state.closedThrough, start + this.#lengthMs);
-    this.#dispatch.closed(this.query, result, { through, final: moment.final });
+    this.#dispatch.closed(this.query, result, { through, final: moment.final, missed: this.#state.missed });
   }
 
   #announceOpen(moment: Moment): void {

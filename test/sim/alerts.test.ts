@@ -1,9 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
+import { leavesOf } from "../../core/tree/tree.ts";
+import { sabotageHandovers } from "../../sim/saboteur.ts";
 import { hour, iso, minute, second, T, World } from "../support/world.ts";
 
 const bySite = "SELECT site, AVG(v) AS mean FROM s GROUP BY site WINDOW 1m";
 const warm = { query: "q", when: "mean > 5" };
+const count = "SELECT COUNT(*) AS n FROM s WINDOW 1m";
 
 /** A world with the alert `a`, whose webhooks are answered with `answer(change)`. */
 async function alerting(order, settings = {}) {
@@ -135,6 +138,51 @@ describe("an alert on results", () => {
     expect(world.changes().slice(3)).toMatchObject([{ state: "resolved", group: { site: "oslo" }, row: null }]);
   });
 
+  test.each([
+    ["a query", "q", "n"],
+    ["a query over it", "SELECT n AS m FROM q", "m"],
+    ["a hopping roll-up", "SELECT COUNT(*) AS m FROM q WINDOW 4m EVERY 2m", "m"],
+    ["a join with an idle input", "SELECT n + idle AS m FROM q CROSS JOIN r", "m"],
+  ])("on %s fires for a stream that never sends, and resolves when it does", async (_, sql, column) => {
+    const world = await alerting({ query: "q", when: "n < 0" }, { sql: count });
+    await world.query("r", "SELECT COUNT(*) AS idle FROM t WINDOW 1m");
+    if (sql !== "q") await world.query("d", sql);
+    await world.put({ query: sql === "q" ? "q" : "d", when: `${column} = 0` });
+    await world.pass(7 * minute);
+    await world.minutes({ oslo: 1 }, { oslo: 1 }, { oslo: 1 });
+    expect(world.story()).toEqual(["firing", "resolved"]);
+  });
+
+  test.each(["q", "d"])("on %s judges a run of empty windows that is too long to publish", async (query) => {
+    const world = await alerting({ query: "q", when: "n < 0" }, { sql: count, clock: "manual" });
+    await world.query("d", "SELECT n FROM q");
+    await world.put({ query, when: "n = 0", for: "10m" });
+    const later = (limits.emptyWindowsMax + 10) * minute;
+    await world.send([0, later].map((time) => ({ time: iso(time) })));
+    await world.seal(2 * later);
+    await world.pass(second);
+    expect(world.changes().map(({ state, time }) => [state, Date.parse(time)])).toEqual([
+      ["firing", 12 * minute],
+      ["resolved", later + minute],
+      ["firing", later + 12 * minute],
+    ]);
+  });
+
+  test.each(["q", "d"])("on %s judges a backtest, though it was made under the wall clock", async (query) => {
+    const world = await alerting(warm);
+    await world.query("d", "SELECT site, MAX(mean) AS mean FROM q GROUP BY site WINDOW 2m");
+    await world.put({ ...warm, query });
+    await world.pass(5 * minute);
+    await world.settings({ clock: "manual" });
+    for (const [index, v] of [9, 9, 1, 1].entries()) {
+      await world.send({ site: "oslo", v, time: iso(index * minute) });
+      await world.seal((index + 1) * minute);
+    }
+    await world.pass(second);
+    expect(await world.results("d")).toMatchObject([9, 1].map((mean) => ({ revision: 1, rows: [{ mean }] })));
+    expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
+  });
+
   test("stands in the way of changes that would break it", async () => {
     const world = await alerting(warm);
     for (const breaking of [
@@ -200,6 +248,55 @@ describe("an alert on silence", () => {
     await world.pass(40 * second);
     await report(world, ["A"], 7);
     expect(world.story()).toEqual(["firing B"]);
+  });
+
+  /** A request every half second from each region, of one reading from each of 20 sources of its own. */
+  const traffic = async (world, regions, durationMs) => {
+    for (const end = world.now + durationMs; world.now < end; await world.pass(500)) {
+      for (const region of regions) {
+        const readings = Array.from({ length: 20 }, (_, index) => ({ source: `${region}-${index}`, time: world.now }));
+        world.worker.send("s", readings, undefined, region).catch(() => {});
+      }
+    }
+  };
+  const leavesIn = async (world) => leavesOf((await world.run(world.worker.directory("s"))).tree);
+
+  test("does not go by an old record while the leaf with a newer one is cut off", async () => {
+    const world = await alerting({ ...silent, silent: "20s" }, { sql: "", epoch: "500ms", cellCapacity: 60 });
+    for (const region of ["enam", "oc", "oc", "oc"]) {
+      await traffic(world, region === "oc" ? ["enam", "oc"] : ["enam"], 10 * second);
+      await world.run(world.worker.send("s", [{ source: "A" }], undefined, region));
+    }
+    world.cluster.unreachable.add("oc");
+    await traffic(world, ["enam"], 18 * second);
+    expect(await leavesIn(world)).toContainEqual(expect.objectContaining({ host: "oc", deposed: expect.anything() }));
+    expect(world.story()).toEqual([]);
+    await traffic(world, ["enam"], 20 * second);
+    expect(world.story()).toEqual(["firing A"]);
+  });
+
+  test("fires once through splits and merges that go wrong", async () => {
+    const world = await alerting(
+      { ...silent, silent: "2s" },
+      { sql: "", epoch: "500ms", cellCapacity: 20, replicas: 0 },
+    );
+    const quiet = Array.from({ length: 20 }, (_, index) => `quiet-${index}`);
+    await world.send(quiet.map((source) => ({ source })));
+    sabotageHandovers(world.cluster, world.watch, 0.3, world.now + 2 * minute);
+    await traffic(world, ["enam"], 30 * second);
+    expect((await leavesIn(world)).length).toBeGreaterThan(1);
+    while ((await leavesIn(world)).length > 1) await world.pass(10 * second);
+    const story = world.story().filter((line) => line.includes("quiet"));
+    expect(story.sort()).toEqual(quiet.map((source) => `firing ${source}`).sort());
+  });
+
+  test("resolves what a longer `silent` would not have fired", async () => {
+    const world = await alerting(silent);
+    await report(world, ["B"], 1);
+    await world.pass(6 * minute);
+    await world.put({ ...silent, silent: "1h" });
+    await world.pass(minute);
+    expect(world.story()).toEqual(["firing B", "resolved B"]);
   });
 
   test("resolves for a source that is forgotten", async () => {

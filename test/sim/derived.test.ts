@@ -117,6 +117,35 @@ describe("a roll-up", () => {
     ]);
   });
 
+  test.each(["q", "copy"])("of %s says so if that began after readings of the window", async (input) => {
+    const world = await World.start({ sql: "" });
+    await world.send({ site: "oslo", v: 1 });
+    await world.until(T + 2 * minute);
+    await world.query("q", bySite("s"));
+    await world.query("copy", "SELECT * FROM q");
+    await world.query("five", sql.replace("FROM q", `FROM ${input}`));
+    await world.send([2, 5].map((v) => ({ site: "oslo", v, time: T + v * minute })));
+    await world.until(T + 11 * minute);
+    expect(await world.results("five")).toMatchObject([
+      { flags: ["started_midway"], rows: [{ total: 2 }] },
+      { flags: [], rows: [{ total: 5 }] },
+    ]);
+  });
+
+  test.each([
+    ["`wait` is shortened", { wait: "1h" }, { wait: "1s" }],
+    ["the wall clock takes over", { clock: "manual" }, { clock: "wall" }],
+  ])("closes over an idle input when %s", async (_, before, after) => {
+    const world = await twoStreams(before);
+    await world.query("five", sql);
+    await world.send({ site: "oslo", v: 1 });
+    if (before.clock) await world.seal(T + minute);
+    await world.until(T + (before.clock ? 2 : 62) * minute);
+    await world.settings(after);
+    await world.pass(before.clock ? 4 * minute : 10 * second);
+    expect(await world.rows("five")).toHaveLength(1);
+  });
+
   test("frees its inputs' rows once they are final, and all that it holds in the end", async () => {
     const world = await twoStreams({ retention: "3h" });
     await world.query("five", sql);
@@ -260,6 +289,41 @@ describe("changes", () => {
     expect([...new Set(totals(closed(socket)))]).toEqual([1, 20, 3]);
   });
 
+  test("leave its history readable while a new input is out of reach", async () => {
+    const world = await twoStreams();
+    await world.query("copy", "SELECT * FROM q");
+    await world.send({ site: "oslo", v: 1 });
+    await world.until(T + 80 * second);
+    world.lose("request", "feed");
+    await world.query("copy", "SELECT * FROM r");
+    expect(await world.rows("copy")).toEqual([{ site: "oslo", total: 1 }]);
+    expect(await world.latest("copy")).toMatchObject({ version: 1 });
+  });
+
+  test("take the readers of a query back in time, if it turns to a backtest", async () => {
+    const world = await twoStreams({}, { clock: "manual" });
+    await world.query("two", "SELECT SUM(total) AS total FROM q WINDOW 2m");
+    for (let count = 0; count < 3; count++, await world.pass(2 * hour)) await world.send({ site: "oslo", v: 1 });
+    await world.query("q", bySite("t"));
+    for (const index of [0, 1]) {
+      await world.sendTo("t", { site: "oslo", v: 10, time: iso(index * minute) });
+      await world.run(world.worker.seal("t", (index + 1) * minute));
+    }
+    expect((await world.rows("two")).map(({ total }) => total)).toEqual([20, 1, 1, 1]);
+  });
+
+  test("share no join that only the SQL before them read", async () => {
+    const world = await twoStreams();
+    const planOf = async (sql) => {
+      await world.query("j", sql);
+      return (await world.run(world.worker.explain("j"))).plan;
+    };
+    await planOf(joinSql);
+    expect(await planOf(joinSql.replace("+", "-"))).not.toContain("shared");
+    await world.query("k", joinSql);
+    expect(await planOf(joinSql)).toContain("shared");
+  });
+
   test("deleting a stream takes the queries over its queries, and leaves nothing", async () => {
     const world = await twoStreams();
     await world.query("self", "SELECT a.site FROM q a JOIN q b ON a.total = b.total");
@@ -291,6 +355,22 @@ describe("subscribers to a query over queries", () => {
       [1, 21],
       [1, undefined],
     ]);
+  });
+
+  test("hear of each empty window, or of a gap where there are too many", async () => {
+    const world = await twoStreams({ clock: "manual" });
+    await world.query("copy", "SELECT * FROM q");
+    await world.query("days", "SELECT COUNT(*) AS n FROM q WINDOW 2d");
+    const sockets = [await world.subscribe({ query: "copy" }), await world.subscribe({ query: "days" })];
+    const later = 8 * 24 * hour - minute;
+    await world.send([0, later].map((time) => ({ site: "oslo", v: 1, time: iso(time) })));
+    await world.seal(later + minute);
+    await world.pass(second);
+    const [copy, days] = sockets.map(({ frames }) =>
+      frames.slice(1).flatMap(({ type, result }) => (!result ? type : result.closed ? result.readingCount : [])),
+    );
+    expect(copy).toEqual([1, "gap", 1]);
+    expect(days).toEqual([1, 0, 0, 1]);
   });
 
   test("may give SQL, which is run once for all of them and for as long as they watch", async () => {

@@ -72,18 +72,32 @@ export class Groups {
     return this.#read(key)?.since;
   }
 
-  /** The condition holds at `time`, and has since `since` unless it is known to have held for longer. */
-  raise(group: Row, row: Row, { since, time, forMs }: { since: number; time: number; forMs: number }): void {
+  /**
+   * The condition holds at `time`, and has since `since` unless it is known to have held for longer. Returns when the
+   * group may fire, if it is waiting.
+   */
+  raise(
+    group: Row,
+    row: Row,
+    { since, time, forMs }: { since: number; time: number; forMs: number },
+  ): number | undefined {
     const key = keyOf(group);
-    if (this.isFiring(key)) return;
+    if (this.isFiring(key)) return undefined;
     const pending = this.#read(key);
-    if (!pending && this.#phases.size >= limits.alertGroupsMax) return;
-    const stored = pending ?? { group, since };
+    if (!pending && this.#phases.size >= limits.alertGroupsMax) return undefined;
+    // A wait that began later than this was on a clock that has been set back.
+    const stored = pending && pending.since <= since ? pending : { group, since };
     if (time - stored.since >= forMs) {
       this.#forget(key);
       this.#store(key, "firing", stored);
       this.#tell({ key, state: "firing", group, row, since: stored.since, time });
-    } else if (!pending) this.#store(key, "pending", stored);
+      return undefined;
+    }
+    if (stored !== pending) {
+      this.#forget(key);
+      this.#store(key, "pending", stored);
+    }
+    return stored.since + forMs;
   }
 
   /** The condition does not hold. */

@@ -1,18 +1,24 @@
 import type { ResultRule } from "../../../core/protocol/alerts.ts";
-import type { Feeding, Sheet } from "../../../core/protocol/operators.ts";
+import type { Feeding, Sheet, Standing } from "../../../core/protocol/operators.ts";
 import { parseDuration } from "../../../core/protocol/time.ts";
 import { type Condition, compileCondition } from "../../../core/sql/condition.ts";
 import type { Tuple } from "../../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../../core/sql/derived/shape.ts";
 import { getColumn, type Row } from "../../../core/sql/plan.ts";
 import { resultPlanOf } from "../../../core/windows/query-set.ts";
+import { firstEndingAfter } from "../../../core/windows/windows.ts";
 import { orFailure } from "../../control/plans.ts";
 import type { Records } from "../../kit/records.ts";
 import { type Groups, keyOf } from "./groups.ts";
 
 const judgedKey = "judged";
+const never = Number.POSITIVE_INFINITY;
 
-type Place = Pick<Sheet, "version" | "end">;
+/** That of the last window judged. */
+interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {
+  /** The greatest end that it has met since it began to judge, or null until then. */
+  reach: number | null;
+}
 
 interface Verdict {
   group: Row;
@@ -39,14 +45,21 @@ export class Judge {
 
   take({ sheets, standing }: Feeding): void {
     const stored = this.#records.get<Place>(judgedKey);
-    const first = stored ?? { version: this.#rule.query.version, end: standing.since };
+    const { era, since } = standing;
+    const version = stored?.version ?? this.#rule.query.version;
+    const first = stored?.era === era ? stored : { era, version, end: since, reach: null };
     let last = first;
-    for (const sheet of sheets) {
-      const later = (sheet.version - last.version || sheet.end - last.end) > 0;
-      if (!later || sheet.revision === 0 || sheet.flags.includes("started_midway")) continue;
-      last = { version: sheet.version, end: sheet.end };
-      this.#judge(sheet);
+    for (const { version, end, revision, flags, json } of sheets) {
+      if ((version - last.version || end - last.end) <= 0 || revision === 0) continue;
+      if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
+      const reach = Math.max(last.reach ?? end, end);
+      if (flags.includes("started_midway")) last = last.reach === null ? last : { ...last, reach };
+      else {
+        last = { era, version, end, reach };
+        this.#judge(JSON.parse(json), flags, end);
+      }
     }
+    last = this.#judgeUnsent(last, standing.through, standing);
     if (last !== first) this.#records.put(judgedKey, last);
   }
 
@@ -54,9 +67,24 @@ export class Judge {
     this.#records.delete(judgedKey);
   }
 
-  #judge({ json, flags, end: time }: Sheet): void {
+  /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
+  #judgeUnsent(last: Place, through: number, { version, window, since, blank }: Standing): Place {
+    if (last.reach === null || version !== last.version) return last;
+    const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
+    let end = endAfter(Math.max(last.reach, since));
+    if (end > through) return last;
+    while (end <= through) {
+      const firesAt = this.#judge(blank, [], end);
+      end = firesAt === never ? never : endAfter(firesAt - 1);
+    }
+    const reach = endAfter(through) - window.everyMs;
+    return { ...last, end: reach, reach };
+  }
+
+  /** Returns the time at which the same result would next fire a group. */
+  #judge(tuples: readonly Tuple[], flags: Sheet["flags"], time: number): number {
     const groups = this.#groups;
-    const verdicts = this.#verdictsOn((JSON.parse(json) as Tuple[]).map(([row]) => row!));
+    const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
     const resolvesMissing = this.#rule.missing === "resolve";
     // A group may be absent from such a result for want of room alone.
     const whole = !flags.includes("overflow") && !flags.includes("truncated");
@@ -66,7 +94,10 @@ export class Judge {
       if (verdict?.holds === false || (missing && resolvesMissing)) groups.clear(key, verdict?.row ?? null, time);
     }
     const times = { since: time, time, forMs: parseDuration(this.#rule.for)! };
-    for (const { group, row, holds } of verdicts.values()) if (holds) groups.raise(group, row, times);
+    let firesAt = never;
+    for (const { group, row, holds } of verdicts.values())
+      if (holds) firesAt = Math.min(firesAt, groups.raise(group, row, times) ?? never);
+    return firesAt;
   }
 
   /** Where rows share their keys, TRUE outweighs FALSE, and that outweighs NULL. */

@@ -75,16 +75,24 @@ export class Silence {
   async #survey(time: number, adjourned: boolean): Promise<number> {
     const groups = this.#groups;
     const directory = await this.#directory();
+    const newRule = this.#round === undefined;
     const unseen = new Set(groups.keys);
     let firstSilentAt = time + this.#silentMs;
     for (let after: string | null = null, more = directory !== null; more; more = after !== null) {
       const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
+      // A leaf that is out of reach may have heard from any of them, until it was deposed. That may have been just now.
+      const suspect = page.sources.some(
+        ({ id: source, lastSeen }) =>
+          (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(keyOf({ source })),
+      );
+      const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directory() : null));
       if (this.#ended) return firstSilentAt;
       for (const { id: source, lastSeen } of page.sources) {
         if (lastSeen === null) continue;
         const [key, row] = [keyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
-        if (unseen.delete(key) && lastSeen > groups.sinceOf(key)!) groups.clear(key, row, time);
-        const silentAt = lastSeen + this.#silentMs;
+        const tolerated = newRule && lastSeen + this.#silentMs > time;
+        if (unseen.delete(key) && (tolerated || lastSeen > groups.sinceOf(key)!)) groups.clear(key, row, time);
+        const silentAt = Math.max(lastSeen, blindUntil) + this.#silentMs;
         if (silentAt > time) firstSilentAt = Math.min(firstSilentAt, silentAt);
         else if (!adjourned) groups.raise({ source }, row, { since: lastSeen, time, forMs: 0 });
       }
@@ -100,5 +108,8 @@ export class Silence {
     return readDirectory(this.#port, this.#rule.stream.incarnation);
   }
 }
+
+const deposedAt = (directory: Directory | null) =>
+  Math.max(0, ...(directory?.tree.cells ?? []).map(({ deposed }) => deposed?.time ?? 0));
 
 const isWhole = (directory: Directory | null) => directory?.tree.cells.every(({ deposed }) => !deposed);

@@ -1,0 +1,74 @@
+import { noTraffic } from "../../core/planner/relocation.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Work } from "../../core/protocol/operators.ts";
+import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
+import { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { noOutput, type OutputState } from "./output.ts";
+import type { SitingState } from "./siting.ts";
+import { noUpstream, type UpstreamState } from "./upstream.ts";
+import { noWindows, Windows, type WindowsState } from "./windows.ts";
+
+const workKey = "work";
+const stateKey = "state";
+
+/** One record, so that a result costs one row beside its own. */
+export interface State {
+  output: OutputState;
+  upstream: UpstreamState;
+  windows: WindowsState;
+  editions: EditionsState;
+  siting: SitingState;
+  /** It only has its inputs and its seat to let go. */
+  ending: boolean;
+}
+
+/** What an operator stores about itself: its work, and the state that its parts change in place. */
+export class Dossier {
+  readonly records: Records;
+  readonly state: State;
+  readonly #id: string;
+  #saved: string;
+
+  static workIn(port: Port): Work | undefined {
+    return new Records(port.store).get<Work>(workKey);
+  }
+
+  constructor(port: Port) {
+    this.records = new Records(port.store);
+    this.state = this.records.get<State>(stateKey) ?? {
+      output: noOutput(),
+      upstream: noUpstream(),
+      windows: noWindows(),
+      editions: noEditions(),
+      siting: { traffic: noTraffic(port.now()), moves: [] },
+      ending: false,
+    };
+    this.#id = incarnationOf(port.name);
+    this.#saved = JSON.stringify(this.state);
+  }
+
+  /** Drops the windows of the work before, and keeps clear of every revision that the query has had. */
+  clearFor(work: Work): void {
+    const { records, state } = this;
+    const used = work.kind === "derive" ? work.revisionsUsed : undefined;
+    if (used) {
+      const { start, revision } = state.editions.highest;
+      Editions.erase(records, this.#id);
+      state.editions = noEditions({ start: Math.max(start, used.start), revision: Math.max(revision, used.revision) });
+    }
+    Windows.erase(records);
+    state.windows = noWindows();
+  }
+
+  saveWork(work: Work): void {
+    this.records.put(workKey, work);
+  }
+
+  /** Writes nothing if the state has not changed. */
+  save(): void {
+    const text = JSON.stringify(this.state);
+    if (text !== this.#saved) this.records.put(stateKey, this.state);
+    this.#saved = text;
+  }
+}
