@@ -1,6 +1,7 @@
 import { noTraffic } from "../../core/planner/relocation.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Work } from "../../core/protocol/operators.ts";
+import { firstEndingAfter } from "../../core/windows/windows.ts";
 import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -58,7 +59,7 @@ export class Dossier {
       state.editions = noEditions({ start: Math.max(start, used.start), revision: Math.max(revision, used.revision) });
     }
     Windows.erase(records);
-    state.windows = noWindows();
+    state.windows = { ...noWindows(), owed: work.kind === "derive" ? this.#owed : null };
   }
 
   saveWork(work: Work): void {
@@ -70,5 +71,13 @@ export class Dossier {
     const text = JSON.stringify(this.state);
     if (text !== this.#saved) this.records.put(stateKey, this.state);
     this.#saved = text;
+  }
+
+  get #owed(): WindowsState["owed"] {
+    const { output, windows } = this.state;
+    if (!windows.unbroken || !output.standing) return windows.owed;
+    const { window } = output.standing;
+    const start = firstEndingAfter(window, windows.closedThrough);
+    return { start, end: start + window.lengthMs };
   }
 }

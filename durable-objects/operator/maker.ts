@@ -80,7 +80,7 @@ export class Maker {
     this.behind = !windows.advance({
       wantsEmpty: this.#wantsEmpty,
       close: (start, made) => this.#close(start, made, before),
-      skip: () => output.gap(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`),
+      skip: (reason) => output.gap(reason),
     });
     const standing = this.#standing();
     output.pass([], standing, () => []);

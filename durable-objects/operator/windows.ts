@@ -22,13 +22,15 @@ export interface WindowsState {
   heldSince: number | null;
   /** Empty windows have been wanted since it last closed one, so the next is due whether or not it has sheets. */
   unbroken: boolean;
+  /** The window that earlier SQL would have closed next, for those who had had all before it. */
+  owed: { start: number; end: number } | null;
 }
 
 interface Publisher {
   readonly wantsEmpty: boolean;
   close(start: number, made: Made): void;
   /** Windows that were wanted have been left out. */
-  skip(): void;
+  skip(reason: string): void;
 }
 
 export const noWindows = (): WindowsState => ({
@@ -37,6 +39,7 @@ export const noWindows = (): WindowsState => ({
   keptFrom: earliestMs,
   heldSince: null,
   unbroken: false,
+  owed: null,
 });
 
 type Held = Sheet & { cameAt: number };
@@ -131,7 +134,7 @@ export class Windows {
     const state = this.#state;
     const { lengthMs } = this.recipe.window;
     const horizon = this.recipe.settles(this.#least("through"));
-    state.unbroken &&= publisher.wantsEmpty;
+    if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     for (let left = budget.turn; left > 0; ) {
       const start = state.revise.shift() ?? this.#nextStart(horizon, publisher);
       if (start + lengthMs > Math.max(horizon, state.closedThrough)) {
@@ -139,7 +142,7 @@ export class Windows {
         return true;
       }
       const made = this.#make(start, this.#sheaves(start));
-      if (!this.isClosed(start)) state.unbroken = publisher.wantsEmpty;
+      if (!this.isClosed(start)) this.#goOnFrom(start, publisher);
       state.closedThrough = Math.max(state.closedThrough, start + lengthMs);
       publisher.close(start, made);
       left -= made.work + budget.window;
@@ -186,8 +189,15 @@ export class Windows {
     if (!this.#state.unbroken || bare <= 0) return withSheets;
     if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
     this.#state.unbroken = false;
-    publisher.skip();
+    publisher.skip(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
     return withSheets;
+  }
+
+  #goOnFrom(start: number, publisher: Publisher): void {
+    const { owed } = this.#state;
+    if (owed && owed.end - owed.start === this.recipe.window.lengthMs && owed.start < start)
+      publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
+    Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
   }
 
   get #missed(): Standing["missed"] {

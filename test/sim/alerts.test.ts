@@ -183,6 +183,28 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
   });
 
+  test("is heard once by a subscriber who resumes across a restart of everything", async () => {
+    const world = await alerting(warm);
+    const before = await world.subscribe({ alert: "a" });
+    await world.minutes({ oslo: 9 });
+    for (const object of world.cluster.objects) object.restart();
+    await world.minutes({ oslo: 1 });
+    const after = await world.subscribe({ alert: "a", cursor: before.frames.at(-1).cursor });
+    await world.pass(second);
+    const heard = [...before.frames, ...after.frames].map(({ type, state }) => state ?? type);
+    expect(heard).toEqual(["subscribed", "firing", "subscribed", "resolved"]);
+  });
+
+  test("judges no revision under new SQL", async () => {
+    const world = await alerting(warm);
+    await world.pass(3 * minute + 20 * second);
+    await world.query("q", bySite.replace("AVG", "MAX"));
+    await world.send({ site: "oslo", v: 9, time: T + minute });
+    await world.pass(5 * second);
+    expect(await world.results()).toMatchObject([{ version: 2, revision: 2, flags: [] }]);
+    expect(world.story()).toEqual([]);
+  });
+
   test("stands in the way of changes that would break it", async () => {
     const world = await alerting(warm);
     for (const breaking of [

@@ -312,6 +312,27 @@ describe("changes", () => {
     expect((await world.rows("two")).map(({ total }) => total)).toEqual([20, 1, 1, 1]);
   });
 
+  test("of two streams to manual clocks, or of SQL to their queries, make a join wait for both", async () => {
+    const world = await twoStreams();
+    await world.query("w", bySite("wall"));
+    for (const [name, sql] of Object.entries({ j: joinSql, k: "SELECT site, total AS both FROM w" })) {
+      await world.query(name, sql);
+      await world.query(`${name}2`, `SELECT SUM(both) AS sum FROM ${name} WINDOW 2m`);
+      await world.subscribe({ query: `${name}2` });
+    }
+    await world.pass(5 * minute);
+    for (const stream of ["s", "t"]) await world.run(world.worker.putStream(stream, { clock: "manual" }));
+    await world.query("k", joinSql);
+    for (const index of [0, 1]) {
+      for (const stream of ["s", "t"]) {
+        await world.sendTo(stream, { site: "oslo", v: 1, time: iso(index * minute) });
+        await world.run(world.worker.seal(stream, (index + 1) * minute));
+      }
+    }
+    for (const name of ["j2", "k2"])
+      expect(await world.results(name)).toMatchObject([{ revision: 1, rows: [{ sum: 4 }] }]);
+  });
+
   test("share no join that only the SQL before them read", async () => {
     const world = await twoStreams();
     const planOf = async (sql) => {
@@ -388,6 +409,40 @@ describe("subscribers to a query over queries", () => {
     const { requests } = world.cluster;
     await world.pass(24 * hour);
     expect(world.cluster.requests).toBe(requests);
+  });
+
+  test.each([{ query: "j" }, { sql: joinSql }])("resume %j across a restart of everything", async (interest) => {
+    const world = await twoStreams();
+    await world.query("j", joinSql);
+    const before = await world.subscribe(interest);
+    const sendBoth = async (v) => {
+      for (const stream of ["s", "t"]) await world.sendTo(stream, { site: "oslo", v });
+      await world.pass(minute);
+    };
+    for (const v of [1, 2]) await sendBoth(v);
+    for (const object of world.cluster.objects) object.restart();
+    for (const v of [3, 4]) await sendBoth(v);
+    const after = await world.subscribe({ ...interest, cursor: before.frames.at(-1).cursor });
+    await world.pass(20 * second);
+    expect([before, after].flatMap(closed).map(({ rows }) => rows[0].both)).toEqual([2, 4, 6, 8]);
+    expect(after.frames.filter(({ type }) => type === "gap")).toEqual([]);
+  });
+
+  test("hear of a gap if new SQL drops a window that was waiting for an input", async () => {
+    const world = await twoStreams({ wait: "1s" }, { wait: "40s" });
+    await world.query("j", joinSql);
+    const socket = await world.subscribe({ query: "j" });
+    const gaps = () => socket.frames.filter(({ type }) => type === "gap");
+    await world.until(T + 110 * second);
+    await world.query("j", joinSql.replace("+", "*"));
+    await world.until(T + 170 * second);
+    for (const stream of ["s", "t"]) await world.sendTo(stream, { site: "oslo", v: 1 });
+    await world.until(T + 190 * second);
+    expect(gaps()).toEqual([]);
+    await world.query("j", joinSql);
+    await world.until(T + 5 * minute);
+    expect(closed(socket).map(({ start }) => (Date.parse(start) - T) / minute)).toEqual([0, 1, 3]);
+    expect(gaps()).toHaveLength(1);
   });
 
   test.each([

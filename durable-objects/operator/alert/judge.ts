@@ -18,6 +18,8 @@ const never = Number.POSITIVE_INFINITY;
 interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {
   /** The greatest end that it has met since it began to judge, or null until then. */
   reach: number | null;
+  /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
+  clocks: string;
 }
 
 interface Verdict {
@@ -46,16 +48,18 @@ export class Judge {
   take({ sheets, standing }: Feeding): void {
     const stored = this.#records.get<Place>(judgedKey);
     const { era, since } = standing;
+    const clocks = standing.backtests.toSorted().join();
     const version = stored?.version ?? this.#rule.query.version;
-    const first = stored?.era === era ? stored : { era, version, end: since, reach: null };
+    const first = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
     let last = first;
     for (const { version, end, revision, flags, json } of sheets) {
-      if ((version - last.version || end - last.end) <= 0 || revision === 0) continue;
+      const later = end > last.end || (version > last.version && clocks !== last.clocks);
+      if (!later || version < last.version || revision === 0) continue;
       if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
       const reach = Math.max(last.reach ?? end, end);
       if (flags.includes("started_midway")) last = last.reach === null ? last : { ...last, reach };
       else {
-        last = { era, version, end, reach };
+        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks };
         this.#judge(JSON.parse(json), flags, end);
       }
     }
