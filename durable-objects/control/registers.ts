@@ -1,6 +1,8 @@
-import type { CatalogEntry, Directory } from "../../core/protocol/directory.ts";
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
+import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { type MethodOf, type Refusal, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
-import { catalogName, directoryName } from "../../core/protocol/names.ts";
+import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
+import type { Seat } from "../../core/protocol/operators.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
@@ -80,8 +82,21 @@ export class RegisterClient<Value> {
   }
 }
 
+/** `name` is any that the operator has had. */
+export function seatRegister(caller: Caller, name: string): RegisterClient<Seat> {
+  return new RegisterClient(caller, "catalog", seatsName, incarnationOf(name));
+}
+
+export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
+  await catalogEntry(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
+}
+
 export function catalogEntry(caller: Caller, name: string): RegisterClient<CatalogEntry> {
   return new RegisterClient(caller, "catalog", catalogName, name);
+}
+
+export function alertEntry(caller: Caller, name: string): RegisterClient<AlertEntry> {
+  return new RegisterClient(caller, "catalog", alertsName, name);
 }
 
 export function directoryRegister(caller: Caller, incarnation: string): RegisterClient<Directory> {

@@ -1,0 +1,119 @@
+import type { ResultRule } from "../../../core/protocol/alerts.ts";
+import type { Feeding, Sheet, Standing } from "../../../core/protocol/operators.ts";
+import { parseDuration } from "../../../core/protocol/time.ts";
+import { type Condition, compileCondition } from "../../../core/sql/condition.ts";
+import type { Tuple } from "../../../core/sql/derived/plan.ts";
+import { shapeOf } from "../../../core/sql/derived/shape.ts";
+import { getColumn, type Row } from "../../../core/sql/plan.ts";
+import { resultPlanOf } from "../../../core/windows/query-set.ts";
+import { firstEndingAfter } from "../../../core/windows/windows.ts";
+import { orFailure } from "../../control/plans.ts";
+import type { Records } from "../../kit/records.ts";
+import { type Groups, keyOf } from "./groups.ts";
+
+const judgedKey = "judged";
+const never = Number.POSITIVE_INFINITY;
+
+/** That of the last window judged. */
+interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {
+  /** The greatest end that it has met since it began to judge, or null until then. */
+  reach: number | null;
+  /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
+  clocks: string;
+}
+
+interface Verdict {
+  group: Row;
+  row: Row;
+  holds: boolean | null;
+}
+
+/** Judges each of a query's windows once, in order. Repeats and revisions are no later than the last, and are passed over. */
+export class Judge {
+  readonly #records: Records;
+  readonly #rule: ResultRule;
+  readonly #groups: Groups;
+  readonly #condition: Condition;
+  readonly #keys: readonly string[];
+
+  constructor(records: Records, rule: ResultRule, groups: Groups) {
+    const plan = resultPlanOf(rule.query);
+    this.#records = records;
+    this.#rule = rule;
+    this.#groups = groups;
+    this.#condition = orFailure(compileCondition(rule.when, plan));
+    this.#keys = shapeOf(plan).keys;
+  }
+
+  take({ sheets, standing }: Feeding): void {
+    const stored = this.#records.get<Place>(judgedKey);
+    const { era, since } = standing;
+    const clocks = standing.backtests.toSorted().join();
+    const version = stored?.version ?? this.#rule.query.version;
+    const first = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
+    let last = first;
+    for (const { version, end, revision, flags, json } of sheets) {
+      const later = end > last.end || (version > last.version && clocks !== last.clocks);
+      if (!later || version < last.version || revision === 0) continue;
+      if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
+      const reach = Math.max(last.reach ?? end, end);
+      if (flags.includes("started_midway")) last = last.reach === null ? last : { ...last, reach };
+      else {
+        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks };
+        this.#judge(JSON.parse(json), flags, end);
+      }
+    }
+    last = this.#judgeUnsent(last, standing.through, standing);
+    if (last !== first) this.#records.put(judgedKey, last);
+  }
+
+  end(): void {
+    this.#records.delete(judgedKey);
+  }
+
+  /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
+  #judgeUnsent(last: Place, through: number, { version, window, since, blank }: Standing): Place {
+    if (last.reach === null || version !== last.version) return last;
+    const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
+    let end = endAfter(Math.max(last.reach, since));
+    if (end > through) return last;
+    while (end <= through) {
+      const firesAt = this.#judge(blank, [], end);
+      end = firesAt === never ? never : endAfter(firesAt - 1);
+    }
+    const reach = endAfter(through) - window.everyMs;
+    return { ...last, end: reach, reach };
+  }
+
+  /** Returns the time at which the same result would next fire a group. */
+  #judge(tuples: readonly Tuple[], flags: Sheet["flags"], time: number): number {
+    const groups = this.#groups;
+    const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
+    const resolvesMissing = this.#rule.missing === "resolve";
+    // A group may be absent from such a result for want of room alone.
+    const whole = !flags.includes("overflow") && !flags.includes("truncated");
+    for (const key of groups.keys) {
+      const verdict = verdicts.get(key);
+      const missing = verdict ? verdict.holds === null : whole;
+      if (verdict?.holds === false || (missing && resolvesMissing)) groups.clear(key, verdict?.row ?? null, time);
+    }
+    const times = { since: time, time, forMs: parseDuration(this.#rule.for)! };
+    let firesAt = never;
+    for (const { group, row, holds } of verdicts.values())
+      if (holds) firesAt = Math.min(firesAt, groups.raise(group, row, times) ?? never);
+    return firesAt;
+  }
+
+  /** Where rows share their keys, TRUE outweighs FALSE, and that outweighs NULL. */
+  #verdictsOn(rows: Row[]): Map<string, Verdict> {
+    const verdicts = new Map<string, Verdict>();
+    const weight = (holds: boolean | null) => (holds === null ? 0 : holds ? 2 : 1);
+    for (const row of rows) {
+      const group = Object.fromEntries(this.#keys.map((name) => [name, getColumn(row, name)]));
+      const [key, holds] = [keyOf(group), this.#condition.holds(row)];
+      const known = verdicts.get(key);
+      if (!known || weight(holds) > weight(known.holds)) verdicts.set(key, { group, row, holds });
+    }
+    return verdicts;
+  }
+}

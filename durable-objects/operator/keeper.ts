@@ -1,0 +1,69 @@
+import { done, type Reply, unreachable } from "../../core/protocol/messages.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Keeping, Progress, Recording, Sheet, Work } from "../../core/protocol/operators.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { storedPlan } from "../../core/windows/query-set.ts";
+import { readDirectory } from "../control/directories.ts";
+import { succeeds } from "../control/failure.ts";
+import { askRendezvous } from "../control/suspicion.ts";
+import type { Port } from "../port.ts";
+import type { Output } from "./output.ts";
+import { sheetOf } from "./sheets.ts";
+
+/* The work of an operator whose results come ready made, from a rendezvous. */
+
+const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
+
+/** For new SQL, and for new settings of its stream. */
+export function beginKeeping(output: Output, { sql, version, stream, clock, retentionMs, revisableMs }: Keeping): void {
+  const plan = storedPlan(sql);
+  const { lengthMs, everyMs } = plan.window;
+  const same = output.standing?.version === version ? output.standing : null;
+  const backtests = clock === "manual" ? [stream] : [];
+  // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
+  if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
+  const standing = {
+    ...unstarted,
+    missed: same?.missed ?? null,
+    backtests,
+    version,
+    window: { lengthMs, everyMs },
+    since: earliestMs,
+    blank: plan.finish(undefined).rows.map((row) => [row]),
+    retentionMs,
+    keepMs: Math.max(retentionMs, revisableMs),
+  };
+  output.pass([], standing, () => []);
+}
+
+/** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
+export function record(output: Output, work: Work, { results, progress }: Recording): void {
+  const closed = results.filter(({ revision }) => revision > 0);
+  output.keep(closed);
+  const { standing } = output;
+  if (!standing) return;
+  const version = work.kind === "keep" ? work.version : 0;
+  // What the wall clock made just before a backtest began would put that at the present again.
+  const outrun = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
+  const { through, final, missed } = progress?.version === version && !outrun ? progress : standing;
+  const current = closed.filter(
+    (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
+  );
+  output.pass(current, { ...standing, through, final, missed }, () => current.map(sheetOf));
+  for (const result of results) if (result.revision === 0) output.readers.offer(sheetOf(result));
+}
+
+export async function peekAtStream(
+  port: Port,
+  { stream }: Keeping,
+  start: number | null,
+): Promise<Reply<{ sheet: Sheet | null }>> {
+  let sheet: Sheet | null = null;
+  const answered = await succeeds(async () => {
+    const directory = await readDirectory(port, stream);
+    const reply =
+      directory && (await askRendezvous(port, directory, "peek", { query: incarnationOf(port.name), start }));
+    if (reply?.result) sheet = sheetOf(reply.result);
+  });
+  return answered ? { ...done, sheet } : unreachable;
+}

@@ -1,0 +1,278 @@
+import { subjectOf } from "../../core/protocol/alerts.ts";
+import { done, gone, type MethodOf, type ReplyOf, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
+import type { Work } from "../../core/protocol/operators.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { recheckGateways } from "../control/directories.ts";
+import { succeeds } from "../control/failure.ts";
+import { seatRegister } from "../control/registers.ts";
+import type { Port } from "../port.ts";
+import { Alert } from "./alert/alert.ts";
+import { Dossier, type State } from "./dossier.ts";
+import type { Wish } from "./inputs.ts";
+import { beginKeeping, peekAtStream, record } from "./keeper.ts";
+import { Maker } from "./maker.ts";
+import { hopsMax, Output } from "./output.ts";
+import { Siting } from "./siting.ts";
+import { Upstream } from "./upstream.ts";
+
+const never = Number.POSITIVE_INFINITY;
+const retryMs = 5000;
+
+type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
+
+/** An operator at work on one host. Its store is all that an heir needs, whenever it is between two awaits. */
+export class Tenure {
+  work: Work;
+  readonly #port: Port;
+  readonly #dossier: Dossier;
+  readonly #state: State;
+  readonly #output: Output;
+  readonly #upstream: Upstream;
+  readonly #siting: Siting;
+  readonly #give: (host: Host) => Promise<void>;
+  /** An alert's operator is never anything else. */
+  readonly #alert: Alert | undefined;
+  #maker: Maker | undefined;
+  #moving = false;
+
+  /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
+  static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): Tenure | undefined {
+    const work = Dossier.workIn(port);
+    if (!work && !first) return undefined;
+    const tenure = new Tenure(port, give, work ?? first!);
+    if (!work) tenure.#begin(first!);
+    return tenure;
+  }
+
+  private constructor(port: Port, give: (host: Host) => Promise<void>, work: Work) {
+    const dossier = new Dossier(port);
+    const { records, state } = dossier;
+    this.work = work;
+    this.#port = port;
+    this.#dossier = dossier;
+    this.#give = give;
+    this.#state = state;
+    this.#output = new Output(port, records, state.output, this);
+    this.#upstream = new Upstream(port, state.upstream, this);
+    this.#siting = new Siting(port, state.siting);
+    this.#maker = this.#newMaker();
+    this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
+  }
+
+  get ending(): boolean {
+    return this.#state.ending;
+  }
+
+  get moved(): boolean {
+    const { name } = this.#port;
+    return name !== operatorName(incarnationOf(name), hostIn(name)!);
+  }
+
+  get wish(): Wish {
+    const { demand, readers } = this.#output;
+    if (this.ending) return { demand: null, awaits: null };
+    return (this.#alert ?? this.#maker)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+  }
+
+  configure(work: Request<"configure">) {
+    const known = this.work as Request<"configure">;
+    if (work.version > known.version) this.#begin(work);
+    else if (work.kind === "keep" && known.kind === "keep" && work.version === known.version) {
+      if (work.directoryVersion > known.directoryVersion) {
+        // What the rendezvous said of when to ask again went by the old settings.
+        this.#upstream.replace(work);
+        this.#setWork(work);
+      }
+    }
+    this.#after(hopsMax);
+    return { ...done, highest: this.#state.editions.highest, gateways: this.#output.watchers.gateways };
+  }
+
+  record(recording: Request<"record">) {
+    record(this.#output, this.work, recording);
+    this.passed(recording.from, charactersIn(recording.results));
+    this.#after(0);
+    return done;
+  }
+
+  feed(feeding: Request<"feed">) {
+    const heard = this.#upstream.inputs.hear(feeding);
+    if (!heard || heard.era === "past") return { ...done, wanted: heard !== undefined };
+    if (heard.era === "new") this.#maker?.rewind(heard.input);
+    this.#maker?.take(heard.input, feeding.sheets);
+    this.#alert?.take(feeding);
+    this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
+    this.#after(feeding.hops);
+    return { ...done, wanted: true };
+  }
+
+  follow(following: Request<"follow">) {
+    const reply = this.#output.readers.follow(following);
+    this.#after(hopsMax);
+    return reply;
+  }
+
+  watch(watching: Request<"watch">) {
+    const reply = this.#output.watchers.change(watching, this.#port.now());
+    this.#after(hopsMax);
+    return reply;
+  }
+
+  async connect() {
+    const upstream = this.#upstream;
+    const connected = await upstream.pump.runUntil(() => upstream.connected);
+    this.#after(0);
+    return connected ? { ...done, next: upstream.inputs.current.map(({ operator }) => operator) } : unreachable;
+  }
+
+  async flush() {
+    const { readers } = this.#output;
+    // Each turn's results are sent before the next turn, which lets other events in.
+    for (let behind = true; behind; ) {
+      this.#after(0);
+      behind = this.#maker?.behind ?? false;
+      if (!(await readers.flush())) return unreachable;
+    }
+    return { ...done, next: readers.names };
+  }
+
+  peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
+    return this.work.kind === "keep" ? peekAtStream(this.#port, this.work, start) : this.#maker!.peek(start, depthLeft);
+  }
+
+  async latest({ closedOnly }: Request<"latest">) {
+    const result = await this.#maker?.latest(closedOnly);
+    return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: this.#output.sequence };
+  }
+
+  history(range: Request<"history">) {
+    const { history, retentionMs } = this.#output;
+    return { ...done, ...history.page(range, this.#port.now() - retentionMs) };
+  }
+
+  status() {
+    const inputs = this.#upstream.inputs.current.map(({ operator, standing }) => ({
+      operator,
+      through: standing?.through ?? null,
+    }));
+    return {
+      ...done,
+      name: this.#port.name,
+      readers: this.#output.readers.names.length,
+      inputs,
+      ...this.#siting.status,
+    };
+  }
+
+  alertStatus() {
+    return this.#alert ? { ...done, ...this.#alert.status } : gone;
+  }
+
+  /** Done once that is stored. If an input does not answer, the alarm goes on with it. */
+  async end() {
+    this.#retire();
+    this.save();
+    await this.#finish();
+    return done;
+  }
+
+  async alarm(): Promise<void> {
+    if (this.ending) return this.#finish();
+    const port = this.#port;
+    const { pump } = this.#upstream;
+    this.#output.readers.tidy();
+    const chores = [
+      pump.ready && pump.run(),
+      (this.#maker?.previews.dueAt ?? never) <= port.now() && this.#maker!.previews.fill(),
+      this.#siting.due && !this.#moving && this.#review(),
+    ];
+    this.#alert?.wake();
+    for (const chore of chores) if (chore) port.background(chore.then(() => this.tend()));
+    this.#after(0);
+  }
+
+  passed(host: Host, characters: number): void {
+    this.#siting.note(host, characters);
+  }
+
+  save(): void {
+    this.#dossier.save();
+  }
+
+  /** Does what is due downstream, stores it, and sets the alarm for the rest. */
+  tend(): void {
+    const port = this.#port;
+    const { pump } = this.#upstream;
+    const times = this.ending ? [] : [(this.#alert ?? this.#maker)?.advance() ?? never, this.#output.pump()];
+    if (!this.ending && this.#unneeded) this.#retire();
+    this.save();
+    const urgent = this.ending || pump.ready || (this.#siting.due && !this.#moving);
+    port.wakeBy(urgent ? port.now() : Math.min(pump.checkAt(never), ...times));
+  }
+
+  get #unneeded(): boolean {
+    return (this.work.kind === "join" || "unnamed" in this.work) && this.#output.demand === null;
+  }
+
+  #after(hops: number): void {
+    this.#output.hops = hops;
+    this.tend();
+  }
+
+  #begin(work: Work): void {
+    this.#dossier.clearFor(work);
+    this.#output.restart();
+    if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);
+    this.#setWork(work);
+    this.#maker = this.#newMaker();
+    if (work.kind === "alert") this.#alert!.redefine(work);
+  }
+
+  #setWork(work: Work): void {
+    this.work = work;
+    this.#dossier.saveWork(work);
+    if (work.kind === "keep") beginKeeping(this.#output, work);
+    this.save();
+    this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
+  }
+
+  #newMaker(): Maker | undefined {
+    if (!("inputs" in this.work) || this.ending) return undefined;
+    const parts = { inputs: this.#upstream.inputs, output: this.#output };
+    return new Maker(this.#port, this.#dossier.records, this.work, this.#state, parts);
+  }
+
+  async #review(): Promise<void> {
+    this.#moving = true;
+    const host = await this.#siting.review(this.#output.keptCharacters);
+    this.save();
+    if (host && !this.ending) await this.#give(host);
+    this.#moving = false;
+  }
+
+  #retire(): void {
+    this.#state.ending = true;
+    this.#maker = undefined;
+    this.#upstream.replace(null);
+  }
+
+  async #finish(): Promise<void> {
+    const port = this.#port;
+    const upstream = this.#upstream;
+    port.wakeBy(port.now() + retryMs);
+    await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
+    if (this.#moving || !(await upstream.pump.runUntil(() => upstream.released))) return;
+    if (await succeeds(() => seatRegister(port, port.name).update(() => null))) await port.erase();
+  }
+}
+
+/** Such an alert stays connected through the change, so that it misses no result. */
+function judgesTheSame(before: Work, after: Work): boolean {
+  const alerts = before !== after && before.kind === "alert" && after.kind === "alert";
+  return alerts && subjectOf(before.rule) === subjectOf(after.rule);
+}
+
+function charactersIn(items: { json: string }[]): number {
+  return items.reduce((sum, { json }) => sum + json.length, 0);
+}

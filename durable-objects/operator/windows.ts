@@ -1,0 +1,247 @@
+import type { Made, Recipe, Sheaf } from "../../core/planner/recipe.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Sheet, Standing } from "../../core/protocol/operators.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import { firstEndingAfter } from "../../core/windows/windows.ts";
+import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
+import type { Records } from "../kit/records.ts";
+
+const prefix = "sheet/";
+const never = Number.POSITIVE_INFINITY;
+/** Characters read in one turn, before other events get theirs, and what a window costs beside those. */
+const budget = { turn: 32 * 1024 * 1024, window: 16 * 1024 } as const;
+
+export interface WindowsState {
+  /** Every window that ends by this time has been closed. */
+  closedThrough: number;
+  /** Starts of closed windows that are owed a revision. */
+  revise: number[];
+  /** Sheets that start before this time have been dropped, and are not taken again. */
+  keptFrom: number;
+  /** No later than the time at which the first sheet came; null if there is none. */
+  heldSince: number | null;
+  /** Empty windows have been wanted since it last closed one, so the next is due whether or not it has sheets. */
+  unbroken: boolean;
+  /** The window that earlier SQL would have closed next, for those who had had all before it. */
+  owed: { start: number; end: number } | null;
+}
+
+interface Publisher {
+  readonly wantsEmpty: boolean;
+  close(start: number, made: Made): void;
+  /** Windows that were wanted have been left out. */
+  skip(reason: string): void;
+}
+
+export const noWindows = (): WindowsState => ({
+  closedThrough: earliestMs,
+  revise: [],
+  keptFrom: earliestMs,
+  heldSince: null,
+  unbroken: false,
+  owed: null,
+});
+
+type Held = Sheet & { cameAt: number };
+
+const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
+const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
+
+/** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
+export class Windows {
+  readonly recipe: Recipe;
+  readonly #records: Records;
+  readonly #state: WindowsState;
+  readonly #standings: () => (Standing | null)[];
+
+  constructor(records: Records, recipe: Recipe, state: WindowsState, standings: () => (Standing | null)[]) {
+    this.recipe = recipe;
+    this.#records = records;
+    this.#state = state;
+    this.#standings = standings;
+  }
+
+  static erase(records: Records): void {
+    records.deleteRange(under(prefix));
+  }
+
+  /** Whether every input has said how it stands. Nothing below is of use before. */
+  get informed(): boolean {
+    return this.#standings().every(Boolean);
+  }
+
+  get standing(): Omit<Standing, "era" | "version"> {
+    const { recipe } = this;
+    const { closedThrough, revise } = this.#state;
+    const { output } = this.#make(0, [{ start: 0, sheets: [] }]);
+    return {
+      backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
+      window: recipe.window,
+      missed: this.#missed,
+      since: this.#most("since"),
+      through: closedThrough,
+      final: Math.min(closedThrough, recipe.settles(this.#least("final")), ...revise),
+      blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
+      retentionMs: this.#most("retentionMs"),
+      keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
+    };
+  }
+
+  /** The end of the first window that has sheets and is not closed. */
+  get nextEnd(): number {
+    const { window } = this.recipe;
+    const firstOpen = firstEndingAfter(window, this.#state.closedThrough);
+    const key = this.#records.first(this.#range(firstOpen, never));
+    return key === undefined ? never : Math.max(firstOpen, this.recipe.startsOf(startIn(key))[0]!) + window.lengthMs;
+  }
+
+  /** The start of the last such. */
+  get newestOpen(): number | undefined {
+    const key = this.#records.last(this.#range(firstEndingAfter(this.recipe.window, this.#state.closedThrough), never));
+    return key === undefined ? undefined : this.recipe.startsOf(startIn(key)).at(-1);
+  }
+
+  isClosed(start: number): boolean {
+    return start + this.recipe.window.lengthMs <= this.#state.closedThrough;
+  }
+
+  /** Whether an input may still have an open sheet for this window. */
+  isOpenAt(input: number, start: number): boolean {
+    const through = this.#standings()[input]?.through ?? earliestMs;
+    return start + this.recipe.inputWindow.lengthMs > through && start >= this.#firstStart;
+  }
+
+  /** An input's time has started over. What it sent before belongs to the old. */
+  rewind(input: number): void {
+    for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
+    Object.assign(this.#state, noWindows(), { heldSince: this.#state.heldSince });
+  }
+
+  /** False for a repeat, an older revision, or one that can no longer count. */
+  take(input: number, sheet: Sheet, now: number): boolean {
+    const state = this.#state;
+    const key = keyOf(sheet.start, input);
+    if (sheet.start < this.#firstStart || sheet.revision <= (this.#records.get<Held>(key)?.revision ?? 0)) return false;
+    this.#records.put(key, { ...sheet, cameAt: now } satisfies Held);
+    state.heldSince ??= now;
+    const owed = this.recipe.startsOf(sheet.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
+    if (owed.length > 0) state.revise = [...new Set([...state.revise, ...owed])].sort((left, right) => left - right);
+    return true;
+  }
+
+  /** Hands over what is due. False if there is more to do at once. */
+  advance(publisher: Publisher): boolean {
+    const state = this.#state;
+    const { lengthMs } = this.recipe.window;
+    const horizon = this.recipe.settles(this.#least("through"));
+    if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
+    for (let left = budget.turn; left > 0; ) {
+      const start = state.revise.shift() ?? this.#nextStart(horizon, publisher);
+      if (start + lengthMs > Math.max(horizon, state.closedThrough)) {
+        state.closedThrough = Math.max(state.closedThrough, horizon);
+        return true;
+      }
+      const made = this.#make(start, this.#sheaves(start));
+      if (!this.isClosed(start)) this.#goOnFrom(start, publisher);
+      state.closedThrough = Math.max(state.closedThrough, start + lengthMs);
+      publisher.close(start, made);
+      left -= made.work + budget.window;
+    }
+    return false;
+  }
+
+  /** A window as it stands, with open sheets in the place of those that have yet to come. */
+  preview(start: number, open: (Sheet | undefined)[]): Made {
+    if (this.recipe.rollsUp) return this.#make(start, this.#sheaves(start));
+    const [held] = this.#sheaves(start);
+    return this.#make(start, [{ start, sheets: open.map((sheet, input) => held?.sheets[input] ?? sheet) }]);
+  }
+
+  /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
+  expire({ final, keepMs }: Pick<Standing, "final" | "keepMs">, now: number): number {
+    const state = this.#state;
+    if (state.heldSince === null) return never;
+    let keptFrom = firstEndingAfter(this.recipe.window, final);
+    if (state.heldSince + keepMs <= now) {
+      state.heldSince = null;
+      for (const key of this.#records.walk(under(prefix))) {
+        const { start, cameAt } = this.#records.get<Held>(key)!;
+        if (cameAt + keepMs > now) state.heldSince = cameAt;
+        if (cameAt + keepMs > now) break;
+        keptFrom = Math.max(keptFrom, start + 1);
+      }
+    }
+    if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
+      this.#records.deleteRange(before(prefix, keptFrom));
+      state.keptFrom = Math.max(state.keptFrom, keptFrom);
+      state.revise = state.revise.filter((start) => start >= keptFrom);
+    }
+    // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
+    return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
+  }
+
+  /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
+  #nextStart(horizon: number, publisher: Publisher): number {
+    const { window } = this.recipe;
+    const withSheets = this.nextEnd - window.lengthMs;
+    const first = firstEndingAfter(window, this.#state.closedThrough);
+    const bare = (Math.min(withSheets, firstEndingAfter(window, horizon)) - first) / window.everyMs;
+    if (!this.#state.unbroken || bare <= 0) return withSheets;
+    if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
+    this.#state.unbroken = false;
+    publisher.skip(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
+    return withSheets;
+  }
+
+  #goOnFrom(start: number, publisher: Publisher): void {
+    const { owed } = this.#state;
+    if (owed && owed.end - owed.start === this.recipe.window.lengthMs && owed.start < start)
+      publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
+    Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
+  }
+
+  get #missed(): Standing["missed"] {
+    const spans = this.#standings().map((standing) => standing!.missed);
+    if (!spans.every((span) => span !== null)) return null;
+    return {
+      oldest: Math.min(...spans.map(({ oldest }) => oldest)),
+      newest: Math.max(...spans.map(({ newest }) => newest)),
+    };
+  }
+
+  /** Of the first input window that it has all the sheets for. */
+  get #firstStart(): number {
+    return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
+  }
+
+  #make(start: number, sheaves: Iterable<Sheaf>): Made {
+    const blanks = this.#standings().map((standing) => standing!.blank);
+    const made = this.recipe.make(sheaves, blanks);
+    const missed = this.#missed;
+    const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
+    const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);
+    return midway ? { ...made, flags: [...new Set(["started_midway" as const, ...made.flags])] } : made;
+  }
+
+  #range(from: number, to: number) {
+    return between(prefix, Math.max(from, this.#firstStart), to);
+  }
+
+  *#sheaves(start: number): Generator<Sheaf> {
+    let sheaf: Sheaf | undefined;
+    for (const key of this.#records.walk(this.#range(...this.recipe.inputStartsOf(start)))) {
+      if (sheaf && sheaf.start !== startIn(key)) yield sheaf;
+      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), sheets: [] };
+      sheaf.sheets[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
+    }
+    yield sheaf ?? { start, sheets: [] };
+  }
+
+  #least(key: "through" | "final"): number {
+    return Math.min(...this.#standings().map((standing) => standing![key]));
+  }
+
+  #most(key: "since" | "retentionMs" | "keepMs"): number {
+    return Math.max(...this.#standings().map((standing) => standing?.[key] ?? earliestMs));
+  }
+}
