@@ -13,9 +13,17 @@ const sql =
   "SELECT site, COUNT(*) AS n, SUM(v) AS total, MEDIAN(v) AS middle FROM s WHERE v > 0 GROUP BY site WINDOW 1m";
 const round = (v, time?) => Array.from({ length: 40 }, (_, source) => ({ source, site: "oslo", v, time }));
 
-/** Leaves a closed window, an open one, a split tree, and readings that have yet to be shipped. */
+/**
+ * Leaves a closed window, an open one, a split tree, and readings that have yet to be shipped; a join, a roll-up that
+ * is under way, a token, and alerts, one of which is firing and has its webhook still to send.
+ */
 async function story() {
   const world = await World.start({ sql, epoch: "100ms", cellCapacity: 200 });
+  await world.query("j", "SELECT site, a.n + b.total AS both FROM q a JOIN q b USING (site)");
+  await world.query("five", "SELECT SUM(both) AS sum FROM j WINDOW 5m");
+  await world.run(world.worker.putAlert("few", { query: "q", when: "n < 50", webhook: "http://receiver.test/" }));
+  await world.run(world.worker.putAlert("quiet", { stream: "s", silent: "2m" }));
+  await world.run(world.worker.issueToken({ name: "attic", write: ["s"] }));
   await world.send(round(1, T));
   await world.until(T + 80 * second);
   await world.send(round(2), "key");
@@ -41,6 +49,8 @@ test.each(readdirSync(folder).filter((file) => file.endsWith(".json.gz")))("%s o
   const { now, objects } = JSON.parse(gunzipSync(readFileSync(new URL(file, folder))).toString());
   const world = new World();
   await world.until(now);
+  const changes = [];
+  world.cluster.receiver = ({ body }) => changes.push(JSON.parse(body).state) && 200;
   for (const { role, name, rows } of objects) {
     const { store } = world.cluster.object(role, name);
     for (const [key, value] of rows) store.put(key, new Uint8Array(Buffer.from(value, "base64")));
@@ -58,5 +68,12 @@ test.each(readdirSync(folder).filter((file) => file.endsWith(".json.gz")))("%s o
     { revision: 1, rows: [{ site: "oslo", n: 80, total: 240, middle: 2 }] },
   ]);
   expect((await world.run(world.worker.sources("s")))[0]).toMatchObject({ id: "0", counts: { accepted: 33 } });
+
+  await world.until(T + 6 * minute);
+  expect(await world.rows("j")).toMatchObject([{ both: 89 }, { both: 320 }]);
+  expect(await world.rows("five")).toEqual([{ sum: 409 }]);
+  expect(changes).toEqual(["firing", "resolved"]);
+  expect(await world.run(world.worker.alert("quiet"))).toMatchObject({ firingCount: 41 });
+  expect(await world.run(world.worker.tokens())).toHaveLength(1);
   expect(world.cluster.bugs).toEqual([]);
 });
