@@ -9,10 +9,10 @@ const rangesMax = 512;
 
 /** `ranges` are sorted and apart, and so is the result. */
 export function including(ranges: KeyRange[], { from, to }: KeyRange): KeyRange[] {
-  const touched = ranges.filter((range) => range.from <= to && from <= range.to);
-  const [first, last] = [touched[0]?.from ?? from, touched.at(-1)?.to ?? to];
-  const joined = { from: first < from ? first : from, to: last > to ? last : to };
-  const all = [...ranges.filter((range) => range.to < from), joined, ...ranges.filter((range) => range.from > to)];
+  const start = firstIndex(ranges, (range) => range.to >= from);
+  const end = firstIndex(ranges, (range) => range.from > to);
+  const [first, last] = start < end ? [ranges[start]!.from, ranges[end - 1]!.to] : [from, to];
+  const all = ranges.toSpliced(start, end - start, { from: first < from ? first : from, to: last > to ? last : to });
   if (all.length <= rangesMax) return all;
   return all.flatMap((range, index) =>
     index % 2 === 0 ? [{ from: range.from, to: (all[index + 1] ?? range).to }] : [],
@@ -42,4 +42,15 @@ export function readRanges(store: Store, all: KeyRange[]): { ranges: Rows[]; res
     }
   }
   return { ranges, rest: [] };
+}
+
+/** `holds` is false up to some range, and true from there on. */
+function firstIndex(ranges: KeyRange[], holds: (range: KeyRange) => boolean): number {
+  let [low, high] = [0, ranges.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (holds(ranges[middle]!)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }

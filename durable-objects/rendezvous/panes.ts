@@ -7,6 +7,7 @@ import { Pane, type StoredPane } from "./pane.ts";
 
 const cacheBytesMax = 16 * 1024 * 1024;
 
+const listingsMax = 16;
 const prefixOf = (fold: string) => `pane/${fold}/`;
 
 interface Cached {
@@ -23,6 +24,8 @@ export class Panes {
   /** By storage key, least recently used first. */
   readonly #cache = new Map<string, Cached>();
   readonly #unwritten = new Set<string>();
+  /** Answers of `starts`, since all the queries of a fold ask the same in turn. */
+  readonly #listings = new Map<string, readonly number[]>();
   #weight = 0;
   #spilled = false;
 
@@ -48,18 +51,29 @@ export class Panes {
     cached.pane.add(partial);
     for (const query of this.#querySet.folds.get(fold)!.queries) this.blocks.paneChanged(query, start);
     this.#unwritten.add(prefixOf(fold) + sortable(start));
+    this.#listings.clear();
     this.#reweigh(cached);
   }
 
   /** The starts of a fold's panes in [from, to), in order. */
-  starts(fold: string, from: number, to: number, options: { limit?: number; reverse?: boolean } = {}): number[] {
+  starts(
+    fold: string,
+    from: number,
+    to: number,
+    options: { limit?: number; reverse?: boolean } = {},
+  ): readonly number[] {
+    const question = [fold, from, to, options.limit, options.reverse].join();
+    const known = this.#listings.get(question);
+    if (known) return known;
     const range = between(prefixOf(fold), from, to);
     const keys = new Set(this.#records.keys(range, options));
     for (const key of this.#unwritten) if (key >= range.from && key < range.to) keys.add(key);
-    const starts = Array.from(keys, numberEnding).sort((left, right) =>
-      options.reverse ? right - left : left - right,
-    );
-    return starts.slice(0, options.limit);
+    const starts = Array.from(keys, numberEnding)
+      .sort((left, right) => (options.reverse ? right - left : left - right))
+      .slice(0, options.limit);
+    if (this.#listings.size === listingsMax) this.#listings.clear();
+    this.#listings.set(question, starts);
+    return starts;
   }
 
   flush(): void {
@@ -73,12 +87,14 @@ export class Panes {
     const last = this.#records.last(range);
     if (last === undefined) return undefined;
     this.#records.deleteRange(range);
+    this.#listings.clear();
     for (const key of this.#cache.keys()) if (key >= range.from && key < range.to) this.#evict(key);
     return numberEnding(last);
   }
 
   dropFold(fold: string): void {
     this.#records.deleteRange(under(prefixOf(fold)));
+    this.#listings.clear();
   }
 
   #use(foldId: string, start: number): Cached {
