@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
+import { localAssets } from "./serve/assets.ts";
 
 const root = new URL("../", import.meta.url);
 const wanMain = "workers/wan/index.ts";
@@ -51,6 +52,7 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     ),
     durableObjectsPersist: options.dataDirectory,
     bindings: options.token === undefined ? {} : { BRIDGENET_TOKEN: options.token },
+    serviceBindings: { ASSETS: localAssets() },
     // Otherwise Miniflare downloads a sample of `request.cf`.
     cf: false,
     host: "127.0.0.1",

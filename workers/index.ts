@@ -5,6 +5,7 @@ import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/access.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
+import { answerDashboard } from "./http/dashboard.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
@@ -28,6 +29,7 @@ export { Multicast } from "./matcher/multicast.ts";
 const app = new Hono<Edge>({ strict: false });
 
 app.get("/health", (context) => context.json({ status: "pass" }));
+app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
 app.use("/v1/*", allowAnyOrigin);
 // Issued tokens get this far, so each of these routes checks a scope.

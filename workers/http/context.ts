@@ -7,7 +7,7 @@ import { Failure } from "../../durable-objects/control/failure.ts";
 import type { Caller } from "../../durable-objects/port.ts";
 
 export interface Edge {
-  Bindings: Namespaces & { BRIDGENET_TOKEN?: string };
+  Bindings: Namespaces & { ASSETS: Fetcher; BRIDGENET_TOKEN?: string };
   /** Whose request it is, once that has been checked. */
   Variables: { bearer?: Pass | "admin" };
 }

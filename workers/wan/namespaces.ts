@@ -16,6 +16,7 @@ export function seenFrom<Bindings extends Namespaces>(bindings: Bindings, caller
   ) as unknown as Bindings;
 }
 
+/** A service such as ASSETS claims to have every method, since any might be one for RPC. */
 function isNamespace(binding: unknown): binding is DurableObjectNamespace {
-  return typeof binding === "object" && binding !== null && "getByName" in binding;
+  return typeof binding === "object" && binding !== null && "getByName" in binding && !("fetch" in binding);
 }
