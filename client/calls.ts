@@ -1,0 +1,105 @@
+import { type Call, type Http, newKey, pathOf } from "./http.ts";
+import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
+import type { Grant, Token } from "./types/operation.ts";
+import type { CallOptions, SendOptions } from "./types/options.ts";
+import type { Alert, AlertDetails, AlertRule, Explanation, Query } from "./types/queries.ts";
+import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
+
+interface Warned {
+  warnings: string[];
+}
+
+/** The calls that streams, queries and alerts have alike. */
+function collection<Listed, Details>(http: Http, kind: string) {
+  return {
+    list: async (options?: CallOptions) =>
+      (await http.request<Record<string, Listed[]>>("GET", pathOf(kind), options))[kind]!,
+    get: async (name: string, options?: CallOptions) => http.request<Details>("GET", pathOf(kind, name), options),
+    delete: async (name: string, options?: CallOptions) => http.request<void>("DELETE", pathOf(kind, name), options),
+  };
+}
+
+export function streamCalls(http: Http) {
+  return {
+    ...collection<Stream, StreamDetails>(http, "streams"),
+    /** Creates the stream, or changes the settings given. */
+    put: async (name: string, settings: SettingsChange = {}, options?: CallOptions) =>
+      http.request<Stream & Warned>("PUT", pathOf("streams", name), { ...options, body: settings }),
+    /** On a manual clock: resolves once every window that ends by then is closed and readable. */
+    seal: async (name: string, through: Time, options?: CallOptions) =>
+      http.request<{ through: string }>("POST", pathOf("streams", name, "seal"), { ...options, body: { through } }),
+    tree: async (name: string, options?: CallOptions) =>
+      http.request<Tree>("GET", pathOf("streams", name, "tree"), options),
+  };
+}
+
+export function sourceCalls(http: Http) {
+  return {
+    /** In the order of their ids, fetched a page at a time. */
+    list: (stream: string, options: CallOptions & { silent?: Duration } = {}) =>
+      http.pages<Source>(pathOf("streams", stream, "sources"), "sources", options),
+    get: async (stream: string, id: string, options?: CallOptions) =>
+      http.request<Source>("GET", pathOf("streams", stream, "sources", id), options),
+    /** Its readings still count. */
+    forget: async (stream: string, id: string, options?: CallOptions) =>
+      http.request<void>("DELETE", pathOf("streams", stream, "sources", id), options),
+  };
+}
+
+export function queryCalls(http: Http) {
+  return {
+    ...collection<Query, Query & Warned>(http, "queries"),
+    /** Every reading accepted after this resolves counts. */
+    put: async (name: string, sql: string, options?: CallOptions) =>
+      http.request<Query & Warned>("PUT", pathOf("queries", name), { ...options, body: { sql } }),
+    explain: async (name: string, options?: CallOptions) =>
+      http.request<Explanation>("GET", pathOf("queries", name, "explain"), options),
+    latest: async <R = Row>(name: string, { closed, ...options }: CallOptions & { closed?: boolean } = {}) =>
+      http.request<Result<R> | null>("GET", pathOf("queries", name, "latest"), { ...options, parameters: { closed } }),
+    /** Closed results with `from` ≤ start < `to`, oldest first, fetched `pageSize` at a time. */
+    results: <R = Row>(
+      name: string,
+      { pageSize, ...options }: CallOptions & { from?: Time; to?: Time; pageSize?: number } = {},
+    ) => {
+      const paging = { ...options, limit: pageSize };
+      return http.pages<Result<R>>(pathOf("queries", name, "results"), "results", paging);
+    },
+  };
+}
+
+export function alertCalls(http: Http) {
+  return {
+    ...collection<Alert, AlertDetails>(http, "alerts"),
+    put: async (name: string, rule: AlertRule, options?: CallOptions) =>
+      http.request<Alert & Warned & { secret: string }>("PUT", pathOf("alerts", name), { ...options, body: rule }),
+  };
+}
+
+export function tokenCalls(http: Http) {
+  const { list, delete: revoke } = collection<Token, never>(http, "tokens");
+  return {
+    list,
+    revoke,
+    /** Tried only once, since a second try could leave a token in force that nobody has seen. */
+    create: (grant: Grant, options?: Pick<CallOptions, "signal">) =>
+      http.request<Token & { token: string }>("POST", pathOf("tokens"), { ...options, body: grant, retries: 0 }),
+  };
+}
+
+export async function send(
+  http: Http,
+  stream: string,
+  body: unknown,
+  options: SendOptions & Pick<Call, "persistMs">,
+): Promise<Receipt> {
+  const { signal, retries, persistMs, idempotencyKey = newKey(), contentType, tags = {}, ...parsing } = options;
+  const tagged = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value]);
+  return http.request("POST", pathOf("streams", stream, "readings"), {
+    signal,
+    retries,
+    persistMs,
+    body,
+    headers: { "idempotency-key": idempotencyKey, ...(contentType && { "content-type": contentType }) },
+    parameters: { ...parsing, ...Object.fromEntries(tagged) },
+  });
+}

@@ -1,0 +1,64 @@
+import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls } from "./calls.ts";
+import { Http } from "./http.ts";
+import { type Dial, dialStandard } from "./socket.ts";
+import { Subscription } from "./subscription.ts";
+import type { Interest, Receipt, Row } from "./types/data.ts";
+import type { Usage } from "./types/operation.ts";
+import type {
+  CallOptions,
+  ClientOptions,
+  RequestOptions,
+  SendOptions,
+  SubscribeOptions,
+  WriterOptions,
+} from "./types/options.ts";
+import { Writer } from "./writer.ts";
+
+/** A bridgenet server, as one token sees it. It holds no connection of its own, so there is nothing to close. */
+export class Bridgenet {
+  readonly streams;
+  readonly sources;
+  readonly queries;
+  readonly alerts;
+  readonly tokens;
+  /** @internal */
+  protected readonly dial: Dial = dialStandard;
+  readonly #http: Http;
+
+  constructor(options: ClientOptions) {
+    this.#http = new Http(options);
+    this.streams = streamCalls(this.#http);
+    this.sources = sourceCalls(this.#http);
+    this.queries = queryCalls(this.#http);
+    this.alerts = alertCalls(this.#http);
+    this.tokens = tokenCalls(this.#http);
+  }
+
+  /** One request, retried safely: a reading, an array of them, or text or bytes in any format that the server reads. */
+  send(stream: string, readings: object | string, options: SendOptions = {}): Promise<Receipt> {
+    return send(this.#http, stream, readings, options);
+  }
+
+  /** For readings that come one at a time. */
+  writer(stream: string, options: WriterOptions = {}): Writer {
+    return new Writer(this.#http, stream, options);
+  }
+
+  /** `R` is the caller's word for what a row or reading holds; nothing checks it. */
+  subscribe<R = Row>(interest: Interest, options: SubscribeOptions = {}): Subscription<R> {
+    return new Subscription(this.#http, this.dial, interest, options);
+  }
+
+  limits(options?: CallOptions): Promise<Record<string, number>> {
+    return this.request("GET", "/v1/limits", options);
+  }
+
+  usage(options?: CallOptions): Promise<Usage> {
+    return this.request("GET", "/v1/usage", options);
+  }
+
+  /** Any other route that answers in JSON. It is retried, so give `retries: 0` unless it is safe to repeat. */
+  request<Reply = unknown>(method: string, path: string, options?: RequestOptions): Promise<Reply> {
+    return this.#http.request(method, path, options);
+  }
+}

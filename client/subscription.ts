@@ -1,0 +1,121 @@
+import { BridgenetError } from "./error.ts";
+import { type Http, mayPass, parseJson } from "./http.ts";
+import { type Dial, Line } from "./socket.ts";
+import type { Interest, Message, Row } from "./types/data.ts";
+import type { ConnectionState, SubscribeOptions } from "./types/options.ts";
+import { backoffMs, follow, sleep } from "./waiting.ts";
+
+const id = "default";
+const path = "/v1/subscribe";
+/** Far below what the server lets go unacknowledged, yet rare, since an ack costs it more than a frame. */
+export const ackEveryCharacters = 256 * 1024;
+const messageTypes = ["subscribed", "readings", "result", "alert", "gap"];
+const passingCodes = ["unavailable", "overloaded"];
+
+/**
+ * Follows one interest over as many sockets as it takes. It connects when the iteration starts, and can be iterated
+ * once. A message counts as dealt with when the next is asked for. The iteration throws if the server refuses or ends the
+ * subscription, or has never answered this client.
+ */
+export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
+  readonly #http: Http;
+  readonly #options: SubscribeOptions;
+  readonly #ending = new AbortController();
+  readonly #messages: AsyncGenerator<Message<R>, void>;
+  #state: ConnectionState = "connecting";
+  #cursor: string | undefined;
+  /** In a row, with no message between them. */
+  #failures = 0;
+
+  /** @internal */
+  constructor(http: Http, dial: Dial, interest: Interest, options: SubscribeOptions) {
+    this.#http = http;
+    this.#options = options;
+    this.#cursor = options.cursor;
+    this.#messages = this.#follow(dial, interest);
+  }
+
+  get state(): ConnectionState {
+    return this.#state;
+  }
+
+  /** Ends the iteration, as `break` does from inside it. */
+  close(): void {
+    this.#ending.abort();
+    this.#enter("closed");
+  }
+
+  [Symbol.asyncIterator](): AsyncGenerator<Message<R>, void> {
+    return this.#messages;
+  }
+
+  async *#follow(dial: Dial, interest: Interest): AsyncGenerator<Message<R>, void> {
+    const { url, options } = this.#http;
+    const { region, pingMs = 15_000 } = this.#options;
+    const { signal } = this.#ending;
+    let line: Line | undefined;
+    const release = follow(this.#ending, options.signal, this.#options.signal);
+    signal.addEventListener("abort", () => {
+      line?.end();
+      this.#enter("closed");
+    });
+    try {
+      while (!signal.aborted) {
+        const cursor = this.#cursor;
+        // The cursor in the URL leads to the gateway that has kept what was missed.
+        const socket = dial(url.replace(/^http/, "ws") + path, { cursor, region }, options.token);
+        line = new Line(socket, { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
+        const refusal = yield* this.#read(line);
+        line.end();
+        if (signal.aborted) return;
+        this.#http.hasAnswered ||= line.hasOpened;
+        if (!line.hasOpened) await this.#diagnose();
+        this.#enter("reconnecting", refusal ?? new BridgenetError("unreachable", "The connection was lost."));
+        await sleep(backoffMs(++this.#failures), signal);
+      }
+    } finally {
+      release();
+      this.close();
+    }
+  }
+
+  /** Returns the server's reason for ending it, if there is one that may pass. */
+  async *#read(line: Line): AsyncGenerator<Message<R>, BridgenetError | undefined> {
+    let unacknowledged = 0;
+    for (;;) {
+      const text = await line.read();
+      if (text === undefined || this.#ending.signal.aborted) return;
+      const { id: _, ...frame } = parseJson(text) ?? {};
+      if (frame.type === "error") {
+        const error = new BridgenetError(frame.code, frame.message, { line: frame.line, column: frame.column });
+        if (passingCodes.includes(error.code)) return error;
+        throw error;
+      }
+      this.#failures = 0;
+      this.#enter("live");
+      if (messageTypes.includes(frame.type)) yield frame;
+      this.#cursor = frame.cursor ?? this.#cursor;
+      unacknowledged += text.length;
+      if (!frame.cursor || unacknowledged < ackEveryCharacters) continue;
+      unacknowledged = 0;
+      line.send(JSON.stringify({ type: "ack", id, cursor: frame.cursor }));
+    }
+  }
+
+  /** A WebSocket does not say why its handshake failed, so this asks over HTTP, and throws if trying again is useless. */
+  async #diagnose(): Promise<void> {
+    try {
+      await this.#http.request("GET", path, { retries: 0, signal: this.#ending.signal });
+    } catch (error) {
+      if (!(error instanceof BridgenetError)) return;
+      // That is how the route answers a good token that asks for nothing.
+      if (error.code !== "invalid_parameter" && !(mayPass(error) && this.#http.hasAnswered)) throw error;
+    }
+  }
+
+  #enter(state: ConnectionState, cause?: BridgenetError): void {
+    if (this.#state === state || this.#state === "closed") return;
+    this.#state = state;
+    this.#options.onState?.(state, cause);
+  }
+}

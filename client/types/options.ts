@@ -1,0 +1,74 @@
+import type { BridgenetError } from "../error.ts";
+import type { Region } from "./data.ts";
+import type { ParseSettings } from "./streams.ts";
+
+export interface ClientOptions {
+  url: string | URL;
+  token: string;
+  /** How often a call that may yet succeed is tried again, within five minutes. 9 unless given. */
+  retries?: number;
+  /** Ends every call, writer and subscription of this client. */
+  signal?: AbortSignal;
+  /** In place of the global one, for all but subscriptions. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  retries?: number;
+}
+
+export interface RequestOptions extends CallOptions {
+  /** Text and bytes go as they are, anything else as JSON. */
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** The URL's parameters. Null and undefined are left out. */
+  parameters?: Record<string, unknown>;
+}
+
+/** How readings are read. Each overrides the stream's setting. */
+export interface ReadingOptions extends ParseSettings {
+  /** Of readings that name none. */
+  source?: string;
+  region?: Region;
+  /** The unit of numeric times. */
+  precision?: "s" | "ms" | "us" | "ns";
+  /** Text fields for every reading. */
+  tags?: Record<string, string>;
+}
+
+export interface SendOptions extends ReadingOptions, CallOptions {
+  /** Made for each call unless given. */
+  idempotencyKey?: string;
+  /** The format is known by content where this is left out. */
+  contentType?: string;
+}
+
+export interface WriterOptions extends ReadingOptions {
+  /** How long a reading waits for others to join it. 1,000 unless given. */
+  delayMs?: number;
+  /** Readings in a request. 5,000 unless given. */
+  batchMax?: number;
+  /** Readings that wait or are on their way. Further ones are dropped. 100,000 unless given. */
+  queueMax?: number;
+  /** How long a batch is tried before it is dropped. Five minutes unless given; more is safe if readings have times. */
+  retryMs?: number;
+  /** Hears of each reading that was dropped, and of the first 100 of each request that were late or rejected. */
+  onProblem?: (problem: { code: string; message: string; reading: unknown }) => void;
+  /** Drops whatever has not been sent. */
+  signal?: AbortSignal;
+}
+
+export type ConnectionState = "connecting" | "live" | "reconnecting" | "closed";
+
+export interface SubscribeOptions {
+  /** Goes on after the message that had this cursor. */
+  cursor?: string;
+  region?: Region;
+  /** Hears of each change of state; with `reconnecting`, of its cause too. */
+  onState?: (state: ConnectionState, cause?: BridgenetError) => void;
+  /** The time between pings. A socket that is silent for two or three of them is replaced. 15,000 unless given. */
+  pingMs?: number;
+  /** Ends the iteration, without an error. */
+  signal?: AbortSignal;
+}
