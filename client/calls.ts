@@ -5,7 +5,7 @@ import type { CallOptions, SendOptions } from "./types/options.ts";
 import type { Alert, AlertDetails, AlertRule, Explanation, Query } from "./types/queries.ts";
 import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
 
-interface Warned {
+export interface Warned {
   warnings: string[];
 }
 

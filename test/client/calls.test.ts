@@ -1,0 +1,96 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { BridgenetError } from "../../client/node.ts";
+import { useServer } from "../support/server.ts";
+import { all, clientOf } from "./support.ts";
+
+const api = useServer();
+
+test("a stream, its query and their results, from making to deleting", async () => {
+  const client = clientOf(api);
+  expect((await client.streams.put("meter", { clock: "manual" })).settings.clock).toBe("manual");
+  await client.queries.put("totals", "SELECT site, SUM(v) AS v FROM meter GROUP BY site WINDOW 1m");
+  expect(await client.queries.latest("totals")).toBeNull();
+  const csv = "60;1\n120;2\n180;3\n240;4";
+  const receipt = await client.send("meter", csv, { columns: ["time", "v"], source: "m/1", tags: { site: "oslo" } });
+  expect(receipt).toMatchObject({ accepted: 4, problems: [] });
+  await client.streams.seal("meter", new Date(240_000));
+
+  const results = await all(client.queries.results("totals", { from: new Date(120_000), pageSize: 1 }));
+  expect(results.flatMap(({ rows }) => rows)).toEqual([2, 3].map((v) => ({ site: "oslo", v })));
+  expect(await client.queries.latest("totals", { closed: true })).toEqual(results[1]);
+  expect((await client.queries.explain("totals")).plan).toContain("meter");
+  expect(await client.queries.list()).toMatchObject([{ name: "totals" }]);
+  expect(await client.streams.list()).toMatchObject([{ name: "meter" }]);
+  expect((await client.streams.get("meter")).counters.accepted).toBe(4);
+  expect((await client.streams.tree("meter")).cells).toMatchObject([{ kind: "leaf" }]);
+
+  expect(await all(client.sources.list("meter"))).toEqual([await client.sources.get("meter", "m/1")]);
+  expect(await all(client.sources.list("meter", { silent: "1h" }))).toEqual([]);
+  await expect(client.sources.forget("meter", "..")).rejects.toMatchObject({ code: "invalid_name" });
+  await client.sources.forget("meter", "m/1");
+  expect(await all(client.sources.list("meter"))).toEqual([]);
+
+  expect((await client.alerts.put("high", { query: "totals", when: "v > 9" })).secret).toMatch(/^whsec_/);
+  expect(await client.alerts.get("high")).toMatchObject({ ...(await client.alerts.list())[0], firing: [] });
+  await client.alerts.delete("high");
+  await client.queries.delete("totals");
+  await client.streams.delete("meter");
+  await expect(client.streams.delete("meter")).rejects.toMatchObject({ status: 404 });
+});
+
+test("a token opens what it names", async () => {
+  const admin = clientOf(api);
+  const { id, token } = await admin.tokens.create({ write: ["door"] });
+  const sensor = clientOf(api, { token });
+  expect(await sensor.send("door", { open: true })).toMatchObject({ accepted: 1 });
+  await expect(sensor.limits()).rejects.toMatchObject({ status: 403, code: "forbidden" });
+  expect((await admin.limits()).problemsMax).toBe(100);
+  expect(await admin.tokens.list()).toMatchObject([{ id }]);
+  await admin.tokens.revoke(id);
+  expect(await admin.tokens.list()).toEqual([]);
+});
+
+test("a mistake in SQL comes with its place, and readings that are all rejected are no error", async () => {
+  const error = await clientOf(api)
+    .queries.put("bad", "SELECT\n  FROM x")
+    .catch((error) => error);
+  expect(error).toBeInstanceOf(BridgenetError);
+  expect(error).toMatchObject({ status: 400, line: 2, column: 3 });
+  expect(await clientOf(api).send("door", { time: "soon" })).toMatchObject({ rejected: 1 });
+});
+
+test("a send whose reply is lost counts once, and such a deletion succeeds", async () => {
+  const client = clientOf(api, {
+    async fetch(url, init) {
+      const response = await fetch(url, init);
+      if (init.method !== "GET" && lossy++ % 2 === 0) throw new Error("lost");
+      return response;
+    },
+  });
+  let lossy = 0;
+  await client.limits();
+  expect(await client.send("lossy", [{ v: 1 }, { v: 1 }])).toMatchObject({ accepted: 0, duplicate: 2 });
+  await client.streams.delete("lossy");
+  await expect(client.tokens.create({})).rejects.toMatchObject({ code: "unreachable" });
+  expect(lossy).toBe(5);
+});
+
+test("it waits as long as Retry-After says, and not for a server that has never answered", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const busy = () =>
+    Response.json({ code: "overloaded", message: "" }, { status: 429, headers: { "retry-after": "30" } });
+  const fetch = vi.fn(async () => busy());
+  const controller = new AbortController();
+  const call = clientOf(api, { fetch }).limits({ signal: controller.signal });
+  await vi.advanceTimersByTimeAsync(29_999);
+  expect(fetch).toHaveBeenCalledTimes(1);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(fetch).toHaveBeenCalledTimes(2);
+  controller.abort("enough");
+  await expect(call).rejects.toBe("enough");
+
+  const absent = clientOf(api, { fetch: () => Promise.reject(new Error("refused")) });
+  await expect(absent.limits()).rejects.toMatchObject({ code: "unreachable", cause: { message: "refused" } });
+  expect(vi.getTimerCount()).toBe(0);
+});
