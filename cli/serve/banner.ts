@@ -34,7 +34,7 @@ export function bannerLines({ url, token, tokenFile, data, demo: hasDemo, wan }:
     ...(url === defaultUrl ? [] : ["--url", url]),
     ...(tokenFile === tokenPath(resolve(defaultDataDirectory)) ? [] : [`--token=${token}`]),
   ];
-  const fleet = `${demo.sensorCount} synthetic freezers (made-up data) in the stream ${demo.stream}`;
+  const fleet = `${demo.sensorCount} synthetic solar panels (made-up data) in the stream ${demo.stream}`;
   return [
     `bridgenet is serving at ${url}`,
     "",
@@ -42,6 +42,9 @@ export function bannerLines({ url, token, tokenFile, data, demo: hasDemo, wan }:
     `  Token  ${tokenFile ? `kept in ${tokenFile}` : "from BRIDGENET_TOKEN"}`,
     ...(hasDemo ? [`  Demo   ${fleet}; queries ${Object.keys(demo.queries).join(", ")}`] : []),
     ...(wan ? [`  WAN    on: calls between ${hosts.join(", ")} take as long as the distance would`] : []),
+    "",
+    "Open the dashboard:",
+    `  ${url}/#token=${encodeURIComponent(token)}`,
     "",
     "Send a reading:",
     `  ${curl.map(shellWord).join(" ")}`,

@@ -12,6 +12,8 @@ export * from "./objects.ts";
 
 const app = new Hono<Edge>({ strict: false });
 
+// The dashboard learns here that there are regions to switch.
+app.get("/health", (context) => context.json({ status: "pass", wan: true }));
 app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
 app.all("*", (context) => {

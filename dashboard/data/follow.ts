@@ -1,0 +1,41 @@
+import type { Bridgenet, Interest, Message } from "../../client/index.ts";
+import { markFresh, markStale } from "./staleness.ts";
+
+const paintMs = 200;
+
+export interface Follower {
+  /** Hears every message, at once. */
+  take(message: Message): void;
+  /** Called soon after messages, and at most five times a second however many there are. */
+  paint(): void;
+  /** The subscription has ended for good. */
+  fail(error: Error): void;
+}
+
+/** Subscribes until the function returned is called. The page is stale while the socket is being replaced. */
+export function follow(client: Bridgenet, interest: Interest, follower: Follower): () => void {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const subscription = client.subscribe(interest, {
+    pingMs: 5000,
+    onState(state, cause) {
+      if (state !== "reconnecting") markFresh(follower);
+      else markStale(follower, { sinceMs: Date.now(), reason: cause?.message ?? "The connection was lost." });
+    },
+  });
+  let stopped = false;
+  const read = async () => {
+    for await (const message of subscription) {
+      follower.take(message);
+      timer ??= setTimeout(() => {
+        timer = undefined;
+        follower.paint();
+      }, paintMs);
+    }
+  };
+  read().catch((error) => stopped || follower.fail(error));
+  return () => {
+    stopped = true;
+    clearTimeout(timer);
+    subscription.close();
+  };
+}

@@ -1,0 +1,17 @@
+import { useState } from "preact/hooks";
+
+/** Something that the user asked for, and how it went. */
+export function useAction() {
+  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  const run = async (work: () => Promise<unknown>) => {
+    if (state.busy) return;
+    setState({ busy: true });
+    try {
+      await work();
+      setState({ busy: false });
+    } catch (error) {
+      setState({ busy: false, error: error as Error });
+    }
+  };
+  return { ...state, run };
+}

@@ -1,0 +1,67 @@
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { BridgenetError, type CallOptions } from "../../client/index.ts";
+import { markFresh, markStale } from "./staleness.ts";
+import { useVisible } from "./use-visible.ts";
+
+/** An answer that takes longer than this leaves the page stale, though it is still waited for. */
+const patienceMs = 8000;
+const retryMsMax = 2000;
+
+export type Load<Value> = (options: CallOptions) => Promise<Value>;
+
+export interface Polled<Value> {
+  /** The last good answer. It outlasts failures, and a change of `load`. */
+  value: Value | undefined;
+  /** Of the last attempt. */
+  error: Error | undefined;
+  refresh(): Promise<void>;
+}
+
+/** Calls `load`, which must be memoised, `pauseMs` after each answer, and never while the tab is hidden. */
+export function usePoll<Value>(load: Load<Value>, pauseMs: number): Polled<Value> {
+  const [state, setState] = useState<{ value?: Value; error?: Error }>({});
+  const visible = useVisible();
+  const poller = useRef<() => Promise<void>>(undefined);
+
+  useEffect(() => {
+    if (!visible) return;
+    const feed = {};
+    let sinceMs = Date.now();
+    let attempt = new AbortController();
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const stop = () => {
+      attempt.abort();
+      clearTimeout(timer);
+    };
+    // An attempt replaces the one before, whose answer may be from before the change that prompted it.
+    const poll = async () => {
+      stop();
+      attempt = new AbortController();
+      const { signal } = attempt;
+      timer = setTimeout(() => markStale(feed, { sinceMs, reason: "The server is slow to answer." }), patienceMs);
+      const outcome = await load({ signal, retries: 0 }).then(
+        (value) => ({ value, error: undefined }),
+        (error: Error) => ({ error }),
+      );
+      if (signal.aborted) return;
+      clearTimeout(timer);
+      setState((previous) => ({ ...previous, ...outcome }));
+      if (outcome.error) markStale(feed, { sinceMs, reason: outcome.error.message });
+      else {
+        sinceMs = Date.now();
+        markFresh(feed);
+      }
+      const unreachable = outcome.error instanceof BridgenetError && outcome.error.code === "unreachable";
+      timer = setTimeout(poll, unreachable ? Math.min(pauseMs, retryMsMax) : pauseMs);
+    };
+    poller.current = poll;
+    void poll();
+    return () => {
+      poller.current = undefined;
+      stop();
+      markFresh(feed);
+    };
+  }, [load, pauseMs, visible]);
+
+  return { value: state.value, error: state.error, refresh: useCallback(async () => poller.current?.(), []) };
+}

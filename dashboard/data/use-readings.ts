@@ -1,0 +1,51 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Row } from "../../client/index.ts";
+import { follow } from "./follow.ts";
+import { useServer } from "./server.ts";
+import { useVisible } from "./use-visible.ts";
+
+export interface Readings {
+  /** The newest, in order of arrival. */
+  kept: Row[];
+  /** All that have come, kept or not. */
+  count: number;
+  subscribed: boolean;
+  warnings: string[];
+  error?: Error;
+}
+
+const none = (): Readings => ({ kept: [], count: 0, subscribed: false, warnings: [] });
+
+/** Raw readings can be a flood, so none are asked for while `paused` or while the tab is hidden. */
+export function useReadings(sql: string | undefined, keptMax: number, paused = false): Readings {
+  const { client } = useServer();
+  const active = useVisible() && !paused;
+  const readings = useMemo(none, [sql]);
+  const [, setPaints] = useState(0);
+
+  useEffect(() => {
+    if (sql === undefined || !active) return;
+    const paint = () => setPaints((paints) => paints + 1);
+    return follow(
+      client,
+      { sql },
+      {
+        paint,
+        take(message) {
+          if (message.type === "subscribed")
+            Object.assign(readings, { subscribed: true, warnings: message.warnings, error: undefined });
+          if (message.type === "gap") readings.warnings = [`Some readings were missed. ${message.reason}`];
+          if (message.type !== "readings") return;
+          readings.count += message.readings.length;
+          readings.kept = [...readings.kept, ...message.readings].slice(-keptMax);
+        },
+        fail(error) {
+          readings.error = error;
+          paint();
+        },
+      },
+    );
+  }, [client, sql, active, readings, keptMax]);
+
+  return readings;
+}

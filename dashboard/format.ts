@@ -1,0 +1,47 @@
+import type { Json, Row } from "../client/index.ts";
+
+const fractions = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
+const digits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+export function formatNumber(value: number): string {
+  if (value !== 0 && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e16)) return value.toExponential(2);
+  return (Math.abs(value) < 1 ? digits : fractions).format(value);
+}
+
+/** Short enough for an axis. */
+export function formatTick(value: number): string {
+  return Math.abs(value) >= 1e5 && Math.abs(value) < 1e15 ? compact.format(value) : formatNumber(value);
+}
+
+export function formatValue(value: Json): string {
+  if (typeof value === "number") return formatNumber(value);
+  if (value === null) return "NULL";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+export function formatPairs(row: Row): string {
+  return Object.entries(row)
+    .map(([name, value]) => `${name} = ${formatValue(value)}`)
+    .join(", ");
+}
+
+/** In the viewer's zone, with the date unless it is today. */
+export function formatClock(time: string): string {
+  const date = new Date(time);
+  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+}
+
+export function formatAge(ageMs: number): string {
+  const seconds = Math.floor(ageMs / 1000);
+  if (seconds < 2) return "just now";
+  if (seconds < 120) return `${seconds} s ago`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min ago`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h ago` : `${Math.floor(seconds / 86_400)} days ago`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}

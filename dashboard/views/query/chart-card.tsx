@@ -1,0 +1,47 @@
+import type { ComponentChildren } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { Chart } from "./chart.tsx";
+import { linesOf, measuresOf, type Sample } from "./series.ts";
+
+interface Props {
+  samples: readonly Sample[];
+  keys: readonly string[];
+  /** Further controls. */
+  children?: ComponentChildren;
+}
+
+/** One numeric column at a time, since two seldom share a scale. */
+export function ChartCard({ samples, keys, children }: Props) {
+  const [chosen, setChosen] = useState<string>();
+  const measures = useMemo(() => measuresOf(samples, keys), [samples, keys]);
+  const measure = measures.find((name) => name === chosen) ?? measures[0];
+  const lines = useMemo(
+    () => (measure === undefined ? undefined : linesOf(samples, keys, measure)),
+    [samples, keys, measure],
+  );
+  return (
+    <section class="card">
+      <header>
+        <h2>Chart</h2>
+        {measures.length > 0 && (
+          <select
+            aria-label="Column to chart"
+            value={measure}
+            onChange={(event) => setChosen(event.currentTarget.value)}
+          >
+            {measures.map((name) => (
+              <option key={name} value={name}>
+                {name}
+              </option>
+            ))}
+          </select>
+        )}
+        <span class="actions">{children}</span>
+      </header>
+      {lines ? <Chart label={measure!} {...lines} /> : <p class="padded muted">No column holds a number.</p>}
+      {lines && lines.groupCount > lines.lines.length && (
+        <p class="foot">Only the first {lines.lines.length} groups are drawn. Choose others with WHERE or ORDER BY.</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,104 @@
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { formatNumber, formatTick } from "../../format.ts";
+import { useWidth } from "../../parts/use-width.ts";
+import type { Lines } from "./series.ts";
+
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const font = "12px system-ui, sans-serif";
+const spanSecondsMin = 30;
+const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const minute = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
+const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
+
+/** The legend gives each line's last value, or that under the pointer. */
+export function Chart({ label, times, lines }: Lines & { label: string }) {
+  const { ref, width } = useWidth();
+  const plot = useRef<uPlot>(undefined);
+  const [isDark, setDark] = useState(dark.matches);
+  const [pointed, setPointed] = useState<number | null>(null);
+  const data: uPlot.AlignedData = [times, ...lines.map(({ values }) => values)];
+
+  useEffect(() => {
+    const update = () => setDark(dark.matches);
+    dark.addEventListener("change", update);
+    return () => dark.removeEventListener("change", update);
+  }, []);
+  // A canvas keeps its size, lines and colours, so it is made again when one of those changes.
+  useLayoutEffect(() => {
+    if (width === 0) return;
+    const made = new uPlot(optionsFor(width, lines.length, setPointed), data, ref.current!);
+    plot.current = made;
+    return () => made.destroy();
+  }, [width, lines.length, isDark]);
+  useLayoutEffect(() => plot.current?.setData(data), [times, lines]);
+
+  const pointedTime = pointed === null ? undefined : times[pointed];
+  return (
+    <figure class="chart">
+      <div ref={ref} role="img" aria-label={`Chart of ${label}: ${times.length} points in time`} />
+      <figcaption>
+        {lines.map((line, index) => {
+          const value =
+            pointedTime === undefined ? line.values.findLast((held) => held !== null) : line.values[pointed!];
+          return (
+            <span key={line.label} class="key">
+              <i style={{ background: `var(--line-${index})` }} />
+              <bdi class="value">{line.label}</bdi>
+              <b>{value == null ? "–" : formatNumber(value)}</b>
+            </span>
+          );
+        })}
+        <span class="muted">{pointedTime === undefined ? "latest" : `at ${clock.format(1000 * pointedTime)}`}</span>
+      </figcaption>
+    </figure>
+  );
+}
+
+function optionsFor(width: number, lineCount: number, onPoint: (index: number | null) => void): uPlot.Options {
+  const style = getComputedStyle(document.documentElement);
+  const colour = (name: string) => style.getPropertyValue(name);
+  const axis = {
+    font,
+    stroke: colour("--muted"),
+    ticks: { show: false },
+    grid: { stroke: colour("--rule"), width: 1 },
+  };
+  return {
+    width,
+    height: width < 600 ? 220 : 300,
+    padding: [12, 24, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false } },
+    hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
+    // Left to itself, uPlot gives a single point a span of years.
+    scales: { x: { range: ({ data: [times] }) => spanOf(times[0] ?? 0, times[times.length - 1] ?? 0) } },
+    axes: [
+      {
+        ...axis,
+        size: 32,
+        space: 90,
+        grid: { show: false },
+        values: (_, ticks, _axis, _space, step) => ticks.map((tick) => tickOf(tick, step)),
+      },
+      { ...axis, size: 56, values: (_, ticks) => ticks.map(formatTick) },
+    ],
+    series: [
+      {},
+      ...Array.from({ length: lineCount }, (_, index) => {
+        const stroke = colour(`--line-${index}`);
+        return { stroke, width: 1.75, spanGaps: true, points: { size: 5, space: 20, fill: stroke } };
+      }),
+    ],
+  };
+}
+
+function spanOf(first: number, last: number): [number, number] {
+  return [Math.min(first, last - spanSecondsMin), last];
+}
+
+function tickOf(seconds: number, stepSeconds: number): string {
+  const date = new Date(1000 * seconds);
+  if (stepSeconds < 60) return clock.format(date);
+  return (stepSeconds >= 86_400 || minute.format(date) === "00:00" ? day : minute).format(date);
+}

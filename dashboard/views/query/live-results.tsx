@@ -1,0 +1,52 @@
+import { useMemo, useState } from "preact/hooks";
+import type { Shape } from "../../../core/sql/derived/plan.ts";
+import { useResults } from "../../data/use-results.ts";
+import { Failure, Warnings } from "../../parts/notes.tsx";
+import { ChartCard } from "./chart-card.tsx";
+import type { Runnable } from "./check.ts";
+import { Waiting } from "./waiting.tsx";
+import { WindowTable } from "./window-table.tsx";
+
+const depths = [60, 300, 1000];
+
+/** With `query`, that saved query and its history; else an ad-hoc one. */
+export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: Shape; query: string | undefined }) {
+  const [depth, setDepth] = useState(depths[0]!);
+  // A saved query is followed afresh when its SQL changes, so that no window of the old columns is left.
+  const interest = useMemo(() => (query === undefined ? { sql } : { query }), [sql, query]);
+  const { windows, subscribed, warnings, error } = useResults(
+    interest,
+    shape.window.everyMs,
+    query ? depth : depths[1]!,
+  );
+  const samples = useMemo(() => windows.map(({ start, rows }) => ({ timeMs: Date.parse(start), rows })), [windows]);
+  const filled = windows.filter(({ readingCount }) => readingCount !== 0);
+  return (
+    <>
+      <Failure error={error} />
+      <Warnings warnings={warnings} />
+      {filled.length === 0 ? (
+        !error && <Waiting subscribed={subscribed} stream={stream} />
+      ) : (
+        <>
+          <ChartCard samples={samples} keys={shape.keys}>
+            {query && (
+              <select
+                aria-label="History"
+                value={depth}
+                onChange={(event) => setDepth(Number(event.currentTarget.value))}
+              >
+                {depths.map((choice) => (
+                  <option key={choice} value={choice}>
+                    Last {choice} windows
+                  </option>
+                ))}
+              </select>
+            )}
+          </ChartCard>
+          <WindowTable windows={filled} names={shape.columns.map(({ name }) => name)} />
+        </>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,52 @@
+import type { Row } from "../../../client/index.ts";
+import { getColumn } from "../../../core/sql/plan.ts";
+import { formatValue } from "../../format.ts";
+
+/** As many as there are colours that can be told apart. */
+export const linesMax = 8;
+
+export interface Sample {
+  timeMs: number;
+  rows: readonly Row[];
+}
+
+export interface Lines {
+  /** Unix seconds, rising. */
+  times: number[];
+  /** In the order of their labels. `values` go with `times`. */
+  lines: { label: string; values: (number | null)[] }[];
+  /** Drawn or not. */
+  groupCount: number;
+}
+
+/** The columns other than `keys` that have held a number. */
+export function measuresOf(samples: readonly Sample[], keys: readonly string[]): string[] {
+  const names = new Set<string>();
+  for (const { rows } of samples) {
+    for (const row of rows) for (const name in row) if (typeof row[name] === "number") names.add(name);
+  }
+  return [...names].filter((name) => !keys.includes(name));
+}
+
+/** A line of `measure` for each value of `keys`. Of too many, those first in the newest samples are drawn. */
+export function linesOf(samples: readonly Sample[], keys: readonly string[], measure: string): Lines {
+  const groups = new Map<string, { label: string; byTime: Map<number, number> }>();
+  for (const { timeMs, rows } of samples.toReversed()) {
+    for (const row of rows) {
+      const value = getColumn(row, measure);
+      if (typeof value !== "number") continue;
+      const key = keys.map((name) => getColumn(row, name));
+      const id = JSON.stringify(key);
+      if (!groups.has(id)) groups.set(id, { label: key.map(formatValue).join(" · ") || measure, byTime: new Map() });
+      const { byTime } = groups.get(id)!;
+      if (!byTime.has(timeMs)) byTime.set(timeMs, value);
+    }
+  }
+  const timesMs = [...new Set(samples.map(({ timeMs }) => timeMs))].sort((left, right) => left - right);
+  const drawn = [...groups.values()].slice(0, linesMax).sort((left, right) => left.label.localeCompare(right.label));
+  return {
+    times: timesMs.map((timeMs) => timeMs / 1000),
+    lines: drawn.map(({ label, byTime }) => ({ label, values: timesMs.map((timeMs) => byTime.get(timeMs) ?? null) })),
+    groupCount: groups.size,
+  };
+}

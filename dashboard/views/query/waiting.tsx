@@ -1,0 +1,18 @@
+import { SendCurl } from "../../parts/curl.tsx";
+import { Empty, Loading } from "../../parts/notes.tsx";
+
+/** In place of a chart that has nothing to draw yet. */
+export function Waiting({ subscribed, stream }: { subscribed: boolean; stream: string | undefined }) {
+  return (
+    <section class="card waiting">
+      {subscribed ? (
+        <Empty title="Waiting for readings">
+          <p>A query counts what arrives after it starts.</p>
+          {stream && <SendCurl stream={stream} />}
+        </Empty>
+      ) : (
+        <Loading />
+      )}
+    </section>
+  );
+}
