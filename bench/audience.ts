@@ -1,6 +1,6 @@
 import { ok, strictEqual } from "node:assert";
 import { EventEmitter, once } from "node:events";
-import { ackEveryBytes } from "../cli/client/subscription.ts";
+import { ackEveryCharacters } from "../client/subscription.ts";
 import { type LeanSocket, openSocket } from "./lean-socket.ts";
 import { token } from "./targets.ts";
 
@@ -63,7 +63,7 @@ export class Audience {
   #connect(address: URL): Promise<void> {
     let next = 0;
     // Or else all would ack the same frame.
-    let unacknowledged = Math.random() * ackEveryBytes;
+    let unacknowledged = Math.random() * ackEveryCharacters;
     return new Promise((subscribed) => {
       const socket = openSocket(address, (frame) => {
         const headingEnd = frame.indexOf(readingsKey);
@@ -74,7 +74,7 @@ export class Audience {
         next += this.#hear(next, frame.subarray(headingEnd + readingsKey.length, -1));
         this.totals.bytes += frame.length;
         unacknowledged += frame.length;
-        if (unacknowledged < ackEveryBytes) return;
+        if (unacknowledged < ackEveryCharacters) return;
         unacknowledged = 0;
         const { id, cursor } = JSON.parse(`${frame.subarray(0, headingEnd)}}`);
         socket.send(JSON.stringify({ type: "ack", id, cursor }));

@@ -1,27 +1,22 @@
-import type { AlertStatus } from "../core/protocol/alerts.ts";
-import { pointingInto } from "./client/api.ts";
-import { UsageError } from "./errors.ts";
+import type { Alert, AlertDetails, AlertRule } from "../client/index.ts";
+import { ifThere } from "./client/api.ts";
+import { pointingInto, UsageError } from "./errors.ts";
 import { apiOf, type Options } from "./options.ts";
 import { facts, sections, table } from "./output/table.ts";
 import { print, printJson, say, warn } from "./output/terminal.ts";
 import { ago, counted, grouped } from "./output/text.ts";
 
-type OnResults = { query: string; when: string; for: string; missing: string };
-type OnSilence = { stream: string; silent: string };
-type Listed = (OnResults | OnSilence) & { name: string; webhook: string | null; createdAt: string };
-type Alert = Listed & AlertStatus;
-type Order = Partial<OnResults & OnSilence> & { webhook?: string; secret?: string };
+type Order = Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>>;
 
 const requestsAtOnce = 8;
-const pathOf = (name: string) => `/v1/alerts/${name}`;
 
 export async function listAlerts(options: Options): Promise<void> {
   const api = apiOf(options);
-  const { alerts: listed } = await api.request<{ alerts: Listed[] }>("GET", "/v1/alerts");
+  const listed = await api.alerts.list();
   // The server's list holds no state, and an alert may be deleted before it is asked for its own.
-  const alerts: Alert[] = [];
+  const alerts: AlertDetails[] = [];
   while (listed.length > 0) {
-    const found = await Promise.all(listed.splice(0, requestsAtOnce).map(({ name }) => api.find<Alert>(pathOf(name))));
+    const found = await Promise.all(listed.splice(0, requestsAtOnce).map(({ name }) => ifThere(api.alerts.get(name))));
     alerts.push(...found.filter((alert) => alert !== undefined));
   }
   if (options.json) return printJson(alerts);
@@ -32,7 +27,7 @@ export async function listAlerts(options: Options): Promise<void> {
 
 export async function showAlert(name: string | undefined, options: Options): Promise<void> {
   if (name === undefined) return listAlerts(options);
-  const alert = await apiOf(options).request<Alert>("GET", pathOf(name));
+  const alert = await apiOf(options).alerts.get(name);
   if (options.json) return printJson([alert]);
   const { firing, firingCount, pendingCount, undelivered, abandoned } = alert;
   const summary = facts({
@@ -59,10 +54,8 @@ export async function putAlert(name: string, options: Options & Order): Promise<
   const { query, when, missing, stream, silent, webhook, secret } = options;
   if (!(query && when !== undefined) && !(stream && silent))
     throw new UsageError("Give --query and --when, or --stream and --silent.");
-  const body = { query, when, for: options.for, missing, stream, silent, webhook, secret };
-  const alert = await apiOf(options)
-    .request<Listed & { secret: string; warnings: string[] }>("PUT", pathOf(name), { body })
-    .catch(pointingInto(when));
+  const rule = { query, when, for: options.for, missing, stream, silent, webhook, secret } as AlertRule;
+  const alert = await apiOf(options).alerts.put(name, rule).catch(pointingInto(when));
   if (options.json) return printJson([alert]);
   warn(alert.warnings);
   if (alert.webhook === null)
@@ -72,17 +65,17 @@ export async function putAlert(name: string, options: Options & Order): Promise<
 }
 
 export async function deleteAlert(name: string, options: Options): Promise<void> {
-  await apiOf(options).request("DELETE", pathOf(name));
+  await apiOf(options).alerts.delete(name);
   if (options.json) return printJson([{ name, deleted: true }]);
   say(`Deleted ${name}.`);
 }
 
-function ruleOf(alert: Listed): string {
+function ruleOf(alert: Alert): string {
   if ("stream" in alert) return `${alert.stream}: silent for ${alert.silent}`;
   return `${alert.query}: ${alert.when}${alert.for === "0s" ? "" : ` for ${alert.for}`}`;
 }
 
-function deliveryOf({ lastDelivery }: Alert): string | null {
+function deliveryOf({ lastDelivery }: AlertDetails): string | null {
   if (lastDelivery === null) return null;
   const { ok, time, error } = lastDelivery;
   return ok ? `ok ${ago(time)}` : `failed ${ago(time)}: ${error}`;

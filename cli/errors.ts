@@ -1,4 +1,5 @@
 import { getSystemErrorMap } from "node:util";
+import { BridgenetError } from "../client/error.ts";
 import { harmless, widthOf } from "./output/text.ts";
 
 export const exitCodes = { failure: 1, usage: 2 } as const;
@@ -25,6 +26,25 @@ export function sqlError(sql: string, fault: { message: string; line: number; co
   const text = (sql.split(/\r\n?|\n/)[line - 1] ?? "").replaceAll("\t", " ");
   const indent = widthOf(harmless([...text].slice(0, column - 1).join("")));
   return new CommandError(`line ${line}, column ${column}: ${message}`, [`  ${text}`, `  ${" ".repeat(indent)}^`]);
+}
+
+/** A handler that points into `sql`, if the refusal names a place, and throws either way. */
+export function pointingInto(sql: string | undefined): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof BridgenetError) || sql === undefined) throw error;
+    const { message, line, column } = error;
+    throw line && column ? sqlError(sql, { message, line, column }) : error;
+  };
+}
+
+/** Adds what the user of a command can do about it. */
+export function commandErrorOf({ code, status, message, cause }: BridgenetError): CommandError {
+  if (code === "unreachable") {
+    const advice = "Start a server with `bridgenet serve`, or check BRIDGENET_URL or --url.";
+    return new CommandError(`${message.replace(/\.$/, "")}: ${reasonOf(cause)}. ${advice}`);
+  }
+  if (code === "bad_reply") return new CommandError(`${message} Check BRIDGENET_URL or --url.`);
+  return new CommandError(status === 401 ? `${message} Check BRIDGENET_TOKEN or --token.` : message);
 }
 
 /** What went wrong in a system call, without its name and arguments: "no such file or directory". */

@@ -1,18 +1,23 @@
+import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { BridgenetError } from "../client/error.ts";
 import { defineAlerts } from "./commands/alerts.ts";
-import { defineSources, defineStreams, defineTree } from "./commands/inspect.ts";
+import { defineDeploy } from "./commands/deploy.ts";
+import { defineSources, defineTree } from "./commands/inspect.ts";
 import { defineQueries } from "./commands/queries.ts";
 import { defineReplay } from "./commands/replay.ts";
 import { defineSend } from "./commands/send.ts";
 import { defineServe } from "./commands/serve.ts";
+import { defineStreams } from "./commands/streams.ts";
 import { defineToken } from "./commands/token.ts";
 import { defineWatch } from "./commands/watch.ts";
-import { CommandError, exitCodes } from "./errors.ts";
+import { CommandError, commandErrorOf, exitCodes } from "./errors.ts";
 import { interruptedExitCode, interruption } from "./interruption.ts";
 import { drain, say } from "./output/terminal.ts";
 
 const program = new Command("bridgenet")
   .description("Sensor readings in, exact live SQL aggregates out.")
+  .version(createRequire(import.meta.url)("../package.json").version)
   .showHelpAfterError("Add --help to see the usage.")
   .exitOverride()
   .addHelpText(
@@ -22,7 +27,11 @@ Examples:
   bridgenet serve --demo
   bridgenet send fridge source=f1 temp=-18.5
   bridgenet watch "SELECT source, MAX(temp) FROM fridge GROUP BY source WINDOW 10s"
-  bridgenet replay day/*.csv --sql "SELECT COUNT(*) FROM air WINDOW 1h"`,
+  bridgenet replay day/*.csv --sql "SELECT COUNT(*) FROM air WINDOW 1h"
+  bridgenet deploy
+
+Commands find their server by BRIDGENET_URL and BRIDGENET_TOKEN, and take --json for scripts.
+They exit with 0 on success, 1 on failure and 2 on wrong usage.`,
   );
 
 // A definition imports its implementation only when it runs, so no command pays for another's dependencies.
@@ -37,6 +46,7 @@ for (const define of [
   defineTree,
   defineSources,
   defineToken,
+  defineDeploy,
 ])
   define(program);
 
@@ -52,6 +62,7 @@ process.exit();
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : exitCodes.usage;
   if (interruption.aborted) return interruptedExitCode();
+  if (error instanceof BridgenetError) return report(commandErrorOf(error));
   if (!(error instanceof CommandError)) throw error;
   say(`error: ${error.message}`, ...error.details);
   return error.exitCode;

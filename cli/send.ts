@@ -1,25 +1,21 @@
 import { existsSync } from "node:fs";
 import { startsAsPoint } from "../core/formats/line/recognise.ts";
-import { Api } from "./client/api.ts";
-import { type Connection, endpointOf } from "./client/connection.ts";
+import { ifThere } from "./client/api.ts";
 import { Report } from "./client/report.ts";
 import { Sender } from "./client/sender.ts";
 import { exitCodes, UsageError } from "./errors.ts";
 import { Input } from "./input/inputs.ts";
-import { type Parsing, type StreamDescription, withSettings } from "./input/parsing.ts";
+import { type Parsing, withSettings } from "./input/parsing.ts";
 import { interruption } from "./interruption.ts";
+import { apiOf, type Options } from "./options.ts";
 import { print, printJson } from "./output/terminal.ts";
-
-interface SendOptions extends Connection, Parsing {
-  json?: boolean;
-}
 
 const jsonLiteralPattern = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
 
-export async function send(stream: string, words: string[], options: SendOptions): Promise<void> {
+export async function send(stream: string, words: string[], options: Options & Parsing): Promise<void> {
   const inputs = inputsOf(words);
-  const api = new Api(endpointOf(options), interruption);
-  const parsing = withSettings(options, await api.find<StreamDescription>(`/v1/streams/${stream}`));
+  const api = apiOf(options);
+  const parsing = withSettings(options, await ifThere(api.streams.get(stream)));
   const report = new Report();
   try {
     await new Sender(api, stream, parsing, report).sendInputs(inputs);

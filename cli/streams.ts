@@ -1,40 +1,39 @@
-import type { Json } from "../core/sql/plan.ts";
+import type { SettingsChange } from "../client/index.ts";
 import { apiOf, type Options } from "./options.ts";
 import { facts, sections, table } from "./output/table.ts";
 import { print, printJson, say, warn } from "./output/terminal.ts";
 import { grouped } from "./output/text.ts";
 
-interface Listed {
-  name: string;
-  createdAt: string;
-  settings: Record<string, Json>;
-  queries: string[];
-}
-
-interface Stream extends Listed {
-  counters: Record<string, number>;
-  fields: { name: string; types: string[] }[];
-  warnings: string[];
-  refused: { time: string; message: string }[];
-}
-
-const listedSettings = ["clock", "wait", "lateness", "retention"];
+const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
 
 export async function showStreams(name: string | undefined, options: Options): Promise<void> {
   if (name !== undefined) return showOne(name, options);
-  const { streams } = await apiOf(options).request<{ streams: Listed[] }>("GET", "/v1/streams");
+  const streams = await apiOf(options).streams.list();
   if (options.json) return printJson(streams);
   if (streams.length === 0) return say("There are no streams yet. `bridgenet send` makes one.");
   const rows = streams.map(({ name, settings, queries }) => [
     name,
-    ...listedSettings.map((key) => settings[key]!),
+    ...listedSettings.map((key) => settings[key]),
     queries.join() || "-",
   ]);
   return print(table(["stream", ...listedSettings, "queries"], rows));
 }
 
+export async function putStream(name: string, settings: SettingsChange, options: Options): Promise<void> {
+  const stream = await apiOf(options).streams.put(name, settings);
+  if (options.json) return printJson([stream]);
+  warn(stream.warnings);
+  say(`${name} is set. To see it: bridgenet streams ${name}`);
+}
+
+export async function deleteStream(name: string, options: Options): Promise<void> {
+  await apiOf(options).streams.delete(name);
+  if (options.json) return printJson([{ name, deleted: true }]);
+  say(`Deleted ${name}.`);
+}
+
 async function showOne(name: string, options: Options): Promise<void> {
-  const stream = await apiOf(options).request<Stream>("GET", `/v1/streams/${name}`);
+  const stream = await apiOf(options).streams.get(name);
   if (options.json) return printJson([stream]);
   const { createdAt, settings, queries, counters, fields, warnings, refused } = stream;
   const counts = Object.entries(counters).map(([kind, count]) => `${grouped(count)} ${kind}`);

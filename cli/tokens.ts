@@ -1,37 +1,22 @@
-import type { Grant } from "../core/protocol/tokens.ts";
-import { pointingInto } from "./client/api.ts";
-import { UsageError } from "./errors.ts";
+import type { Grant } from "../client/index.ts";
+import { pointingInto, UsageError } from "./errors.ts";
 import { apiOf, type Options } from "./options.ts";
 import { table } from "./output/table.ts";
 import { print, printJson, say } from "./output/terminal.ts";
 
-interface Listed extends Pick<Grant, "write" | "read" | "queries"> {
-  id: string;
-  name: string | null;
-  source: string | null;
-  where: string | null;
-  region: string | null;
-  expiresAt: string | null;
-}
-
 /** Only the token goes to standard output, so that a shell can capture it. */
-export async function createToken(
-  name: string | undefined,
-  options: Options & Partial<Grant> & { expiresIn?: string },
-): Promise<void> {
+export async function createToken(name: string | undefined, options: Options & Grant): Promise<void> {
   const { write, read, queries, source, where, region, expiresIn } = options;
   if (!write && !read && !queries) throw new UsageError("Give --write, --read or --queries, or it would open nothing.");
-  const body = { name, write, read, queries, source, where, region, expiresIn };
-  const made = await apiOf(options)
-    .request<Listed & { token: string }>("POST", "/v1/tokens", { body, once: true })
-    .catch(pointingInto(where));
+  const grant = { name, write, read, queries, source, where, region, expiresIn };
+  const made = await apiOf(options).tokens.create(grant).catch(pointingInto(where));
   if (options.json) return printJson([made]);
   await print([made.token]);
   say(`It cannot be shown again. To end it: bridgenet token revoke ${made.id}`);
 }
 
 export async function showTokens(options: Options): Promise<void> {
-  const { tokens } = await apiOf(options).request<{ tokens: Listed[] }>("GET", "/v1/tokens");
+  const tokens = await apiOf(options).tokens.list();
   if (options.json) return printJson(tokens);
   if (tokens.length === 0) return say("No tokens are in force. `bridgenet token create` makes one.");
   const rows = tokens.map(({ id, name, write, read, queries, source, where, region, expiresAt }) =>
@@ -45,7 +30,7 @@ export async function showTokens(options: Options): Promise<void> {
 export async function revokeToken(id: string, options: Options): Promise<void> {
   // A token given by mistake must not end up in a URL.
   if (!/^[0-9a-f]{24}$/.test(id)) throw new UsageError("Give the token's id, as `bridgenet token list` shows it.");
-  await apiOf(options).request("DELETE", `/v1/tokens/${id}`);
+  await apiOf(options).tokens.revoke(id);
   if (options.json) return printJson([{ id, revoked: true }]);
   say(`Revoked ${id}. It stops working within 30 seconds.`);
 }

@@ -1,28 +1,9 @@
-import { Api } from "./client/api.ts";
-import { type Connection, endpointOf } from "./client/connection.ts";
-import { interruption } from "./interruption.ts";
+import { apiOf, type Options } from "./options.ts";
 import { table } from "./output/table.ts";
 import { print, printJson } from "./output/terminal.ts";
 
-interface Cell {
-  id: string;
-  parent: string;
-  region: string;
-  kind: string;
-  load: number | null;
-  slots: number;
-  overload: string | null;
-  deposed: boolean;
-}
-
-interface Tree {
-  rendezvous: { id: string; region: string };
-  cells: Cell[];
-  events: { time: string; type: string; cell: string; reason: string }[];
-}
-
-export async function showTree(stream: string, options: Connection & { json?: boolean }): Promise<void> {
-  const tree = await new Api(endpointOf(options), interruption).request<Tree>("GET", `/v1/streams/${stream}/tree`);
+export async function showTree(stream: string, options: Options): Promise<void> {
+  const tree = await apiOf(options).streams.tree(stream);
   if (options.json) return printJson([tree]);
 
   const rowsUnder = (parent: string, indent: string): (string | number)[][] =>

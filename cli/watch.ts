@@ -1,40 +1,50 @@
-import type { Interest } from "../core/protocol/frames.ts";
+import { parseJson } from "../client/http.ts";
+import { BridgenetError, type ConnectionState, type Interest } from "../client/index.ts";
 import { namePattern } from "../core/protocol/names.ts";
-import { Api, parseObject } from "./client/api.ts";
-import { type Connection, type Endpoint, endpointOf } from "./client/connection.ts";
-import { type Event, subscribe } from "./client/subscription.ts";
-import { CommandError, sqlError } from "./errors.ts";
+import { type Api, ifThere } from "./client/api.ts";
+import { pointingInto } from "./errors.ts";
 import { interruption, untilInterrupted } from "./interruption.ts";
+import { apiOf, type Options } from "./options.ts";
 import { alertLine, readingLine, resultLines } from "./output/results.ts";
 import { print, printJson, say, warn } from "./output/terminal.ts";
 
-interface WatchOptions extends Connection {
+interface WatchOptions extends Options {
   where?: string;
   closed?: boolean;
   count?: number;
-  json?: boolean;
 }
 
 export function watch(target: string, options: WatchOptions): Promise<void> {
   return untilInterrupted(async () => {
-    const endpoint = endpointOf(options);
-    const interest = await interestOf(new Api(endpoint, interruption), target, options.where);
-    await follow(endpoint, interest, options);
+    const api = apiOf(options);
+    await follow(api, await interestOf(api, target, options.where), options);
   });
 }
 
 export function watchAlert(alert: string, options: WatchOptions): Promise<void> {
-  return untilInterrupted(() => follow(endpointOf(options), { alert }, options));
+  return untilInterrupted(() => follow(apiOf(options), { alert }, options));
 }
 
-async function follow(endpoint: Endpoint, interest: Interest, options: WatchOptions): Promise<void> {
-  let wanted = options.count ?? Number.POSITIVE_INFINITY;
+async function follow(api: Api, interest: Interest, options: WatchOptions): Promise<void> {
+  try {
+    await printMessages(api, interest, options);
+  } catch (error) {
+    const isPlaced = error instanceof BridgenetError && error.line !== undefined;
+    pointingInto(isPlaced ? await faultyText(api, interest, error.message) : undefined)(error);
+  }
+  interruption.throwIfAborted();
+}
 
-  for await (const event of subscribe(endpoint, interest, interruption)) {
+async function printMessages(api: Api, interest: Interest, options: WatchOptions): Promise<void> {
+  let wanted = options.count ?? Number.POSITIVE_INFINITY;
+  const onState = (state: ConnectionState, cause?: Error) =>
+    state === "reconnecting" && say(`${cause!.message} Reconnecting…`);
+
+  for await (const event of api.subscribe(interest, { onState })) {
     switch (event.type) {
       case "subscribed":
         warn(event.warnings);
-        say(`Watching ${endpoint.url}.`);
+        say(`Watching ${api.endpoint.url}.`);
         break;
       case "readings": {
         const readings = event.readings.slice(0, wanted);
@@ -57,11 +67,6 @@ async function follow(endpoint: Endpoint, interest: Interest, options: WatchOpti
       case "gap":
         say(`gap: ${event.reason}`);
         break;
-      case "disconnected":
-        say(`Disconnected: ${event.reason}. Reconnecting…`);
-        break;
-      case "error":
-        throw await errorOf(endpoint, event, interest);
     }
     if (wanted === 0) return;
   }
@@ -77,27 +82,26 @@ async function interestOf(api: Api, target: string, where: string | undefined): 
 async function isStream(api: Api, name: string): Promise<boolean> {
   const { read, queries } = scopesOf(api.endpoint.token);
   if (queries.includes(name) || read.includes(name)) return !queries.includes(name);
-  return (await api.find(`/v1/streams/${name}`)) !== undefined;
+  return (await ifThere(api.streams.get(name))) !== undefined;
 }
 
 function scopesOf(token: string): { read: unknown[]; queries: unknown[] } {
-  const { read, queries } = parseObject(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
+  const { read, queries } = parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
   return { read: Array.isArray(read) ? read : [], queries: Array.isArray(queries) ? queries : [] };
 }
 
-async function errorOf(endpoint: Endpoint, event: Event & { type: "error" }, interest: Interest): Promise<Error> {
-  const { message, line, column } = event;
-  if (line === undefined || column === undefined) return new CommandError(message);
-  const inSql = "sql" in interest && (interest.where === undefined || (await blames(endpoint, interest.sql, message)));
-  return sqlError(inSql ? interest.sql : (interest.where ?? ""), { message, line, column });
-}
-
 /**
- * A frame does not say whether it means the SQL or the `where`, and only the server can check SQL over queries. It checks
+ * A refusal does not say whether it means the SQL or the `where`, and only the server can check SQL over queries. It checks
  * the SQL first, and an empty `where` is always refused, so asking again with that starts nothing.
  */
-async function blames(endpoint: Endpoint, sql: string, message: string): Promise<boolean> {
-  for await (const event of subscribe(endpoint, { sql, where: "" }, interruption))
-    return event.type === "error" && event.message === message;
-  return false;
+async function faultyText(api: Api, interest: Interest, message: string): Promise<string | undefined> {
+  if (!("sql" in interest)) return "query" in interest ? interest.where : undefined;
+  const { sql, where } = interest;
+  if (where === undefined) return sql;
+  try {
+    for await (const _ of api.subscribe({ sql, where: "" })) break;
+  } catch (error) {
+    if (error instanceof BridgenetError && error.message === message) return sql;
+  }
+  return where;
 }

@@ -1,6 +1,6 @@
 import { type Call, type Http, newKey, pathOf } from "./http.ts";
 import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
-import type { Grant, Token } from "./types/operation.ts";
+import type { Grant, Token, Usage } from "./types/operation.ts";
 import type { CallOptions, SendOptions } from "./types/options.ts";
 import type { Alert, AlertDetails, AlertRule, Explanation, Query } from "./types/queries.ts";
 import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
@@ -84,6 +84,19 @@ export function tokenCalls(http: Http) {
     create: (grant: Grant, options?: Pick<CallOptions, "signal">) =>
       http.request<Token & { token: string }>("POST", pathOf("tokens"), { ...options, body: grant, retries: 0 }),
   };
+}
+
+/** All pages as one. */
+export async function usage(http: Http, options?: CallOptions): Promise<Usage> {
+  const page = (after?: string) =>
+    http.request<Usage & { next: string | null }>("GET", pathOf("usage"), { ...options, parameters: { after } });
+  let { next, ...whole } = await page();
+  while (next !== null) {
+    const further = await page(next);
+    whole.streams.push(...further.streams);
+    next = further.next;
+  }
+  return whole;
 }
 
 export async function send(

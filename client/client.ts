@@ -1,4 +1,4 @@
-import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls } from "./calls.ts";
+import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls, usage } from "./calls.ts";
 import { Http } from "./http.ts";
 import { type Dial, dialStandard } from "./socket.ts";
 import { Subscription } from "./subscription.ts";
@@ -50,11 +50,11 @@ export class Bridgenet {
   }
 
   limits(options?: CallOptions): Promise<Record<string, number>> {
-    return this.request("GET", "/v1/limits", options);
+    return this.#http.request("GET", "/v1/limits", options);
   }
 
   usage(options?: CallOptions): Promise<Usage> {
-    return this.request("GET", "/v1/usage", options);
+    return usage(this.#http, options);
   }
 
   /** Any other route that answers in JSON. It is retried, so give `retries: 0` unless it is safe to repeat. */

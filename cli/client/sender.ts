@@ -1,22 +1,22 @@
-import { randomUUID } from "node:crypto";
+import { BridgenetError } from "../../client/index.ts";
 import { type Input, progressOf } from "../input/inputs.ts";
-import { type Parsing, parametersOf } from "../input/parsing.ts";
+import { type Parsing, readingOptionsOf } from "../input/parsing.ts";
 import { type Piece, piecesOf } from "../input/pieces.ts";
 import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
-import { type Api, Refused } from "./api.ts";
-import type { Outcome, Report } from "./report.ts";
+import type { Api } from "./api.ts";
+import type { Report } from "./report.ts";
 
 /** Posts readings to one stream, a request at a time, so that they arrive in the order in which they were read. */
 export class Sender {
   readonly #api: Api;
-  readonly #path: string;
+  readonly #stream: string;
   readonly #parsing: Parsing;
   readonly #report: Report;
 
   constructor(api: Api, stream: string, parsing: Parsing, report: Report) {
     this.#api = api;
-    this.#path = `/v1/streams/${stream}/readings?${parametersOf(parsing)}`;
+    this.#stream = stream;
     this.#parsing = parsing;
     this.#report = report;
   }
@@ -34,17 +34,18 @@ export class Sender {
 
   /** Returns whether the rest of the piece's input is worth sending. */
   async sendPiece(piece: Piece): Promise<boolean> {
-    const headers = { "idempotency-key": randomUUID(), "content-type": piece.contentType };
+    const options = { ...readingOptionsOf(this.#parsing), contentType: piece.contentType };
     try {
-      this.#report.add(piece, await this.#api.request<Outcome>("POST", this.#path, { body: piece.body, headers }));
+      this.#report.add(piece, await this.#api.send(this.#stream, piece.body, options));
       return true;
     } catch (error) {
-      if (!(error instanceof Refused && blamesBody(error))) throw error;
+      if (!(error instanceof BridgenetError && blamesBody(error))) throw error;
       return this.#report.addUnreadable(piece, error);
     }
   }
 }
 
-function blamesBody({ status, code }: Refused): boolean {
+function blamesBody({ status, code }: BridgenetError): boolean {
+  if (code === "bad_reply") return false;
   return status === 413 || (status === 400 && !["invalid_parameter", "bad_setting"].includes(code));
 }

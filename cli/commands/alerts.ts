@@ -1,16 +1,22 @@
 import { type Command, Option } from "commander";
-import { addConnectionOptions, duration, streamName, wholeNumber } from "./options.ts";
+import { duration, finishGroup, streamName, wholeNumber } from "./options.ts";
 
-const putExamples = `
-  bridgenet alerts put warm --query rooms --when "mean > -15" --for 5m --webhook https://example.com/hook
-  bridgenet alerts put quiet --stream fridge --silent 15m`;
+const examples = {
+  list: ["list"],
+  show: ["warm"],
+  put: [
+    'put warm --query rooms --when "mean > -15" --for 5m --webhook https://example.com/hook',
+    "put quiet --stream fridge --silent 15m",
+  ],
+  watch: ["watch warm"],
+  delete: ["delete quiet"],
+};
 
 export function defineAlerts(program: Command): void {
   const implementation = () => import("../alerts.ts");
   const alerts = program
     .command("alerts")
-    .description("list, create, follow and delete alerts on results and on silent sensors")
-    .addHelpText("after", `\nExamples:\n  bridgenet alerts${putExamples}\n  bridgenet alerts watch warm`);
+    .description("list, create, follow and delete alerts on results and on silent sensors");
   const named = (verb: string) => alerts.command(verb).argument("<name>", "the alert's name", streamName);
   const onSilence = (flags: string, description: string, parse: (text: string) => string) =>
     new Option(flags, description).argParser(parse).conflicts(["query", "when", "for", "missing"]);
@@ -34,7 +40,6 @@ export function defineAlerts(program: Command): void {
     .addOption(onSilence("--silent <duration>", "a source fires after this long with no accepted reading", duration))
     .option("--webhook <url>", "post each change here")
     .option("--secret <secret>", "sign with this: whsec_ and a key in base64 (default: the alert's own, or a new one)")
-    .addHelpText("after", `\nExamples:${putExamples}`)
     .action(async (name, options) => (await implementation()).putAlert(name, options));
   named("watch")
     .description("print each firing and resolution as it comes")
@@ -44,5 +49,5 @@ export function defineAlerts(program: Command): void {
     .description("delete an alert")
     .action(async (name, options) => (await implementation()).deleteAlert(name, options));
 
-  for (const command of alerts.commands) addConnectionOptions(command.option("--json", "print one JSON value a line"));
+  finishGroup(alerts, examples);
 }

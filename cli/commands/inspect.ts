@@ -1,17 +1,6 @@
 import type { Command } from "commander";
 import { addConnectionOptions, duration, streamName } from "./options.ts";
 
-export function defineStreams(program: Command): void {
-  const command = program
-    .command("streams")
-    .description("list the streams, or show one's settings, counts and fields")
-    .argument("[stream]", "only this stream", streamName)
-    .option("--json", "print a stream a line")
-    .addHelpText("after", "\nExamples:\n  bridgenet streams\n  bridgenet streams fridge")
-    .action(async (stream, options) => (await import("../streams.ts")).showStreams(stream, options));
-  addConnectionOptions(command);
-}
-
 export function defineTree(program: Command): void {
   const command = program
     .command("tree")

@@ -15,6 +15,20 @@ export function addConnectionOptions(command: Command): void {
     );
 }
 
+/**
+ * Gives a group's commands `--json` and the server's flags. The group's help shows all the examples, and a command's own
+ * help those that call it.
+ */
+export function finishGroup(group: Command, examples: Record<string, string[]>): void {
+  const helpOf = (lines: string[]) =>
+    ["\nExamples:", ...lines.map((line) => `  bridgenet ${group.name()} ${line}`)].join("\n");
+  group.addHelpText("after", helpOf(Object.values(examples).flat()));
+  for (const command of group.commands) {
+    command.option("--json", "print one JSON value a line").addHelpText("after", helpOf(examples[command.name()]!));
+    addConnectionOptions(command);
+  }
+}
+
 /** The flags of `Parsing`. */
 export function addParsingOptions(command: Command): void {
   command

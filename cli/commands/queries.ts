@@ -1,20 +1,23 @@
 import type { Command } from "commander";
-import { addConnectionOptions, streamName } from "./options.ts";
+import { finishGroup, streamName } from "./options.ts";
 
-const examples = `
-Examples:
-  bridgenet queries
-  bridgenet queries put rooms "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m"
-  bridgenet queries put warm_rooms "SELECT COUNT(*) AS n FROM rooms WHERE mean > -15"
-  bridgenet queries results rooms --from -6h
-  bridgenet queries explain warm_rooms`;
+const examples = {
+  list: ["list"],
+  show: ["rooms"],
+  put: [
+    'put rooms "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m"',
+    'put warm_rooms "SELECT COUNT(*) AS n FROM rooms WHERE mean > -15"',
+  ],
+  results: ["results rooms --from -6h"],
+  explain: ["explain warm_rooms"],
+  delete: ["delete warm_rooms"],
+};
 
 export function defineQueries(program: Command): void {
   const implementation = () => import("../queries.ts");
   const queries = program
     .command("queries")
-    .description("list, create, explain and delete named queries, and print their history")
-    .addHelpText("after", examples);
+    .description("list, create, explain and delete named queries, and print their history");
   const named = (verb: string) => queries.command(verb).argument("<name>", "the query's name", streamName);
 
   queries
@@ -42,5 +45,5 @@ export function defineQueries(program: Command): void {
     .description("delete a query and its history")
     .action(async (name, options) => (await implementation()).deleteQuery(name, options));
 
-  for (const command of queries.commands) addConnectionOptions(command.option("--json", "print one JSON value a line"));
+  finishGroup(queries, examples);
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { ReadingOptions, Stream } from "../../client/index.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { ParseSettings } from "../../core/protocol/settings.ts";
@@ -21,25 +22,16 @@ export interface Parsing extends ParseSettings {
   tag?: [name: string, value: string][];
 }
 
-/** A stream as the server describes it; a setting that is `null` follows a rule. */
-export interface StreamDescription {
-  settings: { [Name in keyof ParseSettings]: ParseSettings[Name] | null } & { clock: "wall" | "manual" };
-  fields: { name: string; types: string[] }[];
-}
-
 /** The flags over the stream's own settings, so that a file is cut by the same rules by which it will be read. */
-export function withSettings(flags: Parsing, stream: StreamDescription | undefined): Parsing {
+export function withSettings(flags: Parsing, stream: Stream | undefined): Parsing {
   const entries = settingNames.map((name) => [name, flags[name] ?? stream?.settings[name] ?? undefined]);
   return { ...flags, ...Object.fromEntries(entries) };
 }
 
-export function parametersOf(parsing: Parsing): URLSearchParams {
-  const parameters = new URLSearchParams();
-  for (const name of [...settingNames, "precision", "source", "region"] as const) {
-    if (parsing[name] !== undefined) parameters.set(name, String(parsing[name]));
-  }
-  for (const [name, value] of parsing.tag ?? []) parameters.set(`tag.${name}`, value);
-  return parameters;
+/** Only the keys of `Parsing`: a command's flags also hold its token, which must not reach a URL. */
+export function readingOptionsOf(parsing: Parsing): ReadingOptions {
+  const entries = ([...settingNames, "precision", "source", "region"] as const).map((name) => [name, parsing[name]]);
+  return { ...Object.fromEntries(entries), tags: Object.fromEntries(parsing.tag ?? []) };
 }
 
 export function decodeOptionsOf(parsing: Parsing, contentType: string): DecodeOptions {

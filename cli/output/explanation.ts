@@ -1,27 +1,6 @@
+import type { Explanation, PlanStep } from "../../client/index.ts";
 import { facts, sections, table } from "./table.ts";
 import { counted, grouped } from "./text.ts";
-
-/** `region` is null if the step did not answer. */
-type Step = { region: string | null } & (
-  | { kind: "stream"; name: string; pane: string }
-  | { kind: "query"; name: string; filter: string | null; rate: number; through: string | null }
-  | { kind: "join"; of: string[]; rate: number; through: string | null; inputs: Step[] }
-);
-
-export interface Explanation {
-  query: string;
-  plan: string;
-  cost: number;
-  measured: boolean;
-  placement: {
-    region: string | null;
-    moves: { time: string; from: string; to: string; reason: string }[];
-    inputs: Step[];
-  };
-  considered: number;
-  losers: { plan: string; cost: number }[];
-  shared: ({ kind: "fold"; with: string[] } | { kind: "join"; of: string[]; readers: number })[];
-}
 
 export function explanationLines(explanation: Explanation): string[] {
   const { query, plan, cost, measured, placement, considered, losers, shared } = explanation;
@@ -45,7 +24,7 @@ export function explanationLines(explanation: Explanation): string[] {
   );
 }
 
-function rowsOf(steps: Step[], indent: string): (string | number)[][] {
+function rowsOf(steps: PlanStep[], indent: string): (string | number)[][] {
   return steps.flatMap((step, index) => {
     const last = index === steps.length - 1;
     const flow = step.kind === "stream" ? ["", ""] : [step.rate, step.through ?? "-"];
@@ -54,7 +33,7 @@ function rowsOf(steps: Step[], indent: string): (string | number)[][] {
   });
 }
 
-function labelOf(step: Step): string {
+function labelOf(step: PlanStep): string {
   switch (step.kind) {
     case "stream":
       return `stream ${step.name}`;

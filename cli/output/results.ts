@@ -1,6 +1,5 @@
+import type { Result, Row } from "../../client/index.ts";
 import type { AlertChange } from "../../core/protocol/alerts.ts";
-import type { Result } from "../../core/protocol/result.ts";
-import type { Row } from "../../core/sql/plan.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
 

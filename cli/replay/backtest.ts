@@ -2,10 +2,9 @@ import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 import { latestMs } from "../../core/protocol/time.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
-import type { Api } from "../client/api.ts";
-import { history } from "../client/history.ts";
+import { type Api, inPieces } from "../client/api.ts";
 import { Sender } from "../client/sender.ts";
-import { decodeOptionsOf, type Parsing, type StreamDescription } from "../input/parsing.ts";
+import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
 import { historyLines } from "../output/results.ts";
 import { table } from "../output/table.ts";
@@ -16,16 +15,16 @@ import { withScratchStream } from "./scratch.ts";
 /** Prints every window of a query over the inputs. */
 export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<void> {
   return withScratchStream(job.options, async (api, stream) => {
-    const queryPath = `/v1/queries/${stream}.query`;
-    await api.request("PUT", queryPath, { body: { sql: withFrom(sql, plan, stream) } });
+    const query = `${stream}.query`;
+    await api.queries.put(query, withFrom(sql, plan, stream));
     await load(job, api, stream);
     if (job.report.counts.accepted === 0) return;
     // Nothing more will come, and history leaves empty windows out, so there is no need to know the last reading's time.
-    await api.request("POST", `/v1/streams/${stream}/seal`, { body: { through: latestMs } });
-    warn((await api.request<{ warnings: string[] }>("GET", queryPath)).warnings);
+    await api.streams.seal(stream, latestMs);
+    warn((await api.queries.get(query)).warnings);
 
     let hasRows = false;
-    for await (const results of history(api, queryPath)) {
+    for await (const results of inPieces(api.queries.results(query))) {
       hasRows ||= results.some(({ rows }) => rows.length > 0);
       // The scratch name is random, and the same replay should print the same.
       if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));
@@ -39,7 +38,7 @@ export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<vo
 export function listFields(job: Job): Promise<void> {
   return withScratchStream(job.options, async (api, stream) => {
     await load(job, api, stream);
-    const { fields } = await api.request<StreamDescription>("GET", `/v1/streams/${stream}`);
+    const { fields } = await api.streams.get(stream);
     const rows = fields.map(({ name, types }) => [name, types.join(", ")]);
     if (job.options.json) await printJson(fields);
     else if (rows.length > 0) await print(table(["field", "type"], rows));

@@ -1,13 +1,13 @@
 import { compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
-import { Api } from "../client/api.ts";
-import { endpointOf } from "../client/connection.ts";
+import { ifThere } from "../client/api.ts";
 import { Report } from "../client/report.ts";
 import { Sender } from "../client/sender.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
-import { type StreamDescription, withSettings } from "../input/parsing.ts";
+import { withSettings } from "../input/parsing.ts";
 import { interruption } from "../interruption.ts";
+import { apiOf } from "../options.ts";
 import { printJson, say } from "../output/terminal.ts";
 import { backtest, listFields } from "./backtest.ts";
 import { filterReadings } from "./filter.ts";
@@ -46,15 +46,14 @@ function planOf(sql: string): Plan {
 
 async function intoStream(job: Job, stream: string): Promise<void> {
   const { inputs, options, report } = job;
-  const api = new Api(endpointOf(options), interruption);
-  const path = `/v1/streams/${stream}`;
-  const found = await api.find<StreamDescription>(path);
+  const api = apiOf(options);
+  const found = await ifThere(api.streams.get(stream));
   const parsing = withSettings(options, found);
 
   if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed });
   else {
     if (!found) {
-      await api.request("PUT", path, { body: { clock: "manual" } });
+      await api.streams.put(stream, { clock: "manual" });
       say(`Created the stream ${stream} on a manual clock, so that recorded times are not late.`);
     }
     await new Sender(api, stream, parsing, report).sendInputs(inputs);

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { Api, Refused } from "../client/api.ts";
+import { BridgenetError } from "../../client/index.ts";
+import { Api } from "../client/api.ts";
 import { endpointOf } from "../client/connection.ts";
 import { interruption } from "../interruption.ts";
 import { warn } from "../output/terminal.ts";
@@ -17,9 +18,8 @@ export async function withScratchStream(
   work: (api: Api, stream: string) => Promise<void>,
 ): Promise<void> {
   const stream = `replay-${randomBytes(6).toString("hex")}`;
-  const path = `/v1/streams/${stream}`;
   const createAndWork = async (api: Api) => {
-    await api.request("PUT", path, { body: { clock: "manual", dedupe: options.dedupe, maxGroups: options.maxGroups } });
+    await api.streams.put(stream, { clock: "manual", dedupe: options.dedupe, maxGroups: options.maxGroups });
     await work(api, stream);
   };
 
@@ -30,12 +30,13 @@ export async function withScratchStream(
   const endpoint = endpointOf(options);
   const api = new Api(endpoint, interruption);
   // A wrong URL or token fails here, while there is nothing to clean up.
-  await api.request("GET", "/v1/limits");
+  await api.limits();
   try {
     await createAndWork(api);
   } finally {
-    await new Api(endpoint, AbortSignal.timeout(cleanupMsMax)).request("DELETE", path).catch((error) => {
-      if (!(error instanceof Refused && error.status === 404)) warn([`The scratch stream ${stream} was not deleted.`]);
+    await new Api(endpoint, AbortSignal.timeout(cleanupMsMax)).streams.delete(stream).catch((error) => {
+      if (!(error instanceof BridgenetError && error.status === 404))
+        warn([`The scratch stream ${stream} was not deleted.`]);
     });
   }
 }

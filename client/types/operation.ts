@@ -1,4 +1,4 @@
-import type { Duration, Json, Region } from "./data.ts";
+import type { Duration, Region } from "./data.ts";
 
 /** A scope that is left out grants nothing. */
 export interface Grant {
@@ -25,4 +25,25 @@ export interface Token {
   expiresAt: string | null;
 }
 
-export type Usage = Record<string, Json>;
+export interface UsageTotal {
+  /** By UTC date, oldest first. */
+  days: { date: string; requests: number; rowsWritten: number }[];
+  bytesStored: number;
+  monthlyEstimate: { requests: number; rowsWritten: number; cost: number };
+  /** False if some object did not answer, whose share is then missing. */
+  complete: boolean;
+}
+
+export interface Usage {
+  streams: (UsageTotal & { name: string })[];
+  /** What serves no one stream. */
+  shared: UsageTotal;
+  prices: {
+    asOf: string;
+    currency: string;
+    perMillionRequests: number;
+    perMillionRowsWritten: number;
+    perGigabyteMonth: number;
+  };
+  notCounted: string[];
+}

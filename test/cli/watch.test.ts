@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { WebSocketServer } from "ws";
-import { ackEveryBytes } from "../../cli/client/subscription.ts";
+import { ackEveryCharacters } from "../../client/subscription.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { environmentFor, listen, mortalServer, run, start } from "./cli.ts";
 
@@ -53,7 +53,7 @@ test("it acknowledges, outlasts a closed socket and an overload, resumes from it
   const result = (start) => ({ type: "result", cursor: `at-${start}`, result: { start, closed: true, revision: 1 } });
   const subscribed = { type: "subscribed", cursor: "begun", warnings: [] };
   const scripts = [
-    [subscribed, { type: "novelty", bulk: "x".repeat(ackEveryBytes) }, result("a")],
+    [subscribed, { type: "novelty", bulk: "x".repeat(ackEveryCharacters) }, result("a")],
     [{ type: "error", code: "overloaded", message: "Later." }],
     [subscribed, { type: "gap", cursor: "gap", reason: "Away too long." }, result("b")],
   ];

@@ -22,6 +22,7 @@ test("a stream, its query and their results, from making to deleting", async () 
   expect(await client.queries.list()).toMatchObject([{ name: "totals" }]);
   expect(await client.streams.list()).toMatchObject([{ name: "meter" }]);
   expect((await client.streams.get("meter")).counters.accepted).toBe(4);
+  expect((await client.usage()).streams).toMatchObject([{ name: "meter", complete: true }]);
   expect((await client.streams.tree("meter")).cells).toMatchObject([{ kind: "leaf" }]);
 
   expect(await all(client.sources.list("meter"))).toEqual([await client.sources.get("meter", "m/1")]);

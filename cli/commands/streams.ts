@@ -1,0 +1,47 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { finishGroup, streamName } from "./options.ts";
+
+const examples = {
+  list: ["list"],
+  show: ["fridge"],
+  put: ["put fridge wait=5s retention=30d", `put lab 'columns=["time", "source", "temp"]' lateness=null`],
+  delete: ["delete lab"],
+};
+
+export function defineStreams(program: Command): void {
+  const implementation = () => import("../streams.ts");
+  const streams = program.command("streams").description("list, show, set up and delete streams");
+  const named = (verb: string) => streams.command(verb).argument("<name>", "the stream's name", streamName);
+
+  streams
+    .command("list")
+    .description("list the streams")
+    .action(async (options) => (await implementation()).showStreams(undefined, options));
+  streams
+    .command("show", { isDefault: true })
+    .description("show a stream's settings, counts and fields; the default")
+    .argument("[name]", "the stream's name; with none, list them", streamName)
+    .action(async (name, options) => (await implementation()).showStreams(name, options));
+  named("put")
+    .description("create a stream, or change the settings given")
+    .argument("[key=value...]", "a value is text unless it is JSON; null restores a default", settings)
+    .action(async (name, given, options) =>
+      (await implementation()).putStream(name, Object.fromEntries(given), options),
+    );
+  named("delete")
+    .description("delete a stream, with its queries, results and alerts")
+    .action(async (name, options) => (await implementation()).deleteStream(name, options));
+
+  finishGroup(streams, examples);
+}
+
+function settings(pair: string, earlier: [string, unknown][] = []): [string, unknown][] {
+  const equals = pair.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Write it as KEY=VALUE, such as wait=5s.");
+  const [key, text] = [pair.slice(0, equals), pair.slice(equals + 1)];
+  try {
+    return [...earlier, [key, JSON.parse(text)]];
+  } catch {
+    return [...earlier, [key, text]];
+  }
+}

@@ -1,0 +1,82 @@
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { CommandError } from "../errors.ts";
+import { interruption } from "../interruption.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
+import { grouped } from "../output/text.ts";
+import { newToken } from "../token-file.ts";
+import { stage } from "./stage.ts";
+import { Wrangler } from "./wrangler.ts";
+
+const secretKey = "BRIDGENET_TOKEN";
+/** A token that was good enough for a server on loopback must not become that of a public one by accident. */
+const strongTokenPattern = /^[!-~]{24,}$/;
+
+interface DeployOptions {
+  name?: string;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+/** What became of the admin token. Only one that was made here is ever shown. */
+type AdminToken = { adminToken: "kept" | "given"; token: null } | { adminToken: "made"; token: string };
+
+export async function deploy({ name: askedName, dryRun, json }: DeployOptions): Promise<void> {
+  const directory = await mkdtemp(join(tmpdir(), "bridgenet-deploy-"));
+  try {
+    const stagedName = await stage(directory, askedName);
+    const wrangler = new Wrangler(directory, interruption);
+    if (dryRun) {
+      const gzippedBytes = await rehearse(wrangler, join(directory, "out"));
+      const line = `${stagedName} is ready to deploy: ${grouped(gzippedBytes)} bytes gzipped. Nothing was uploaded.`;
+      return await (json ? printJson([{ name: stagedName, dryRun, gzippedBytes }]) : print([line]));
+    }
+    const { name = stagedName, url } = await wrangler.deploy();
+    const admin = await ensureAdminToken(wrangler, name).catch((error) => {
+      if (!(error instanceof CommandError)) throw error;
+      throw new CommandError(error.message, [
+        `${name} is deployed${url ? ` at ${url}` : ""}, but may have no admin token. Run this command again.`,
+        ...error.details,
+      ]);
+    });
+    if (!url) warn(["It has no workers.dev address. Give it a route or a domain in Cloudflare's dashboard."]);
+    await (json ? printJson([{ name, url: url ?? null, ...admin }]) : print(linesOf(name, url, admin)));
+    if (admin.token) say("Keep the admin token: it cannot be shown again.");
+  } finally {
+    await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** Returns the size of the Worker's code. */
+async function rehearse(wrangler: Wrangler, outDirectory: string): Promise<number> {
+  await wrangler.rehearse(outDirectory);
+  const modules = (await readdir(outDirectory)).filter((file) => file.endsWith(".js"));
+  return gzipSync(Buffer.concat(await Promise.all(modules.map((file) => readFile(join(outDirectory, file)))))).length;
+}
+
+/** It follows the deployment, since only a Worker that exists has a list of secrets. Until then the Worker opens nothing. */
+async function ensureAdminToken(wrangler: Wrangler, name: string): Promise<AdminToken> {
+  if ((await wrangler.secretNames(name)).includes(secretKey)) return { adminToken: "kept", token: null };
+  const given = process.env.BRIDGENET_TOKEN?.trim() ?? "";
+  const token = strongTokenPattern.test(given) ? given : newToken();
+  if (given && token !== given)
+    warn(["BRIDGENET_TOKEN is not used: it needs 24 or more ASCII characters, with no space."]);
+  await wrangler.putSecret(name, secretKey, token).catch((error) => {
+    // The answer may be all that was lost, and then the next run would keep a token that nobody knows.
+    if (token !== given) say(`If the admin token was set all the same, it is ${token}`);
+    throw error;
+  });
+  return token === given ? { adminToken: "given", token: null } : { adminToken: "made", token };
+}
+
+function linesOf(name: string, url: string | undefined, { adminToken, token }: AdminToken): string[] {
+  const notes = { kept: "Its admin token is unchanged.", given: "Its admin token is now that of BRIDGENET_TOKEN." };
+  return [
+    url ? `${name} is deployed at ${url}` : `${name} is deployed.`,
+    "",
+    ...(url ? [`  export BRIDGENET_URL=${url}`] : []),
+    ...(adminToken === "made" ? [`  export BRIDGENET_TOKEN=${token}`] : ["", notes[adminToken]]),
+  ];
+}

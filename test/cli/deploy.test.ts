@@ -1,0 +1,75 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { directoryWith, root, run } from "./cli.ts";
+
+function accountWith(state = {}) {
+  const file = join(directoryWith({ account: JSON.stringify({ secrets: {}, calls: [], ...state }) }), "account");
+  const standIn = { ACCOUNT: file, BRIDGENET_WRANGLER: join(root, "test/cli/stand-in-wrangler.js") };
+  return {
+    read: () => JSON.parse(readFileSync(file, "utf8")),
+    deploy: (words = [], env = {}) => run(["deploy", ...words], { env: { ...env, ...standIn } }),
+  };
+}
+
+test("the real Wrangler's dry run leaves nothing behind, and the Worker is under 1 MB gzipped", async () => {
+  const cwd = directoryWith();
+  const { code, values, stderr } = await run(["deploy", "--dry-run", "--name", "trial", "--json"], { cwd });
+  expect([code, values], stderr).toMatchObject([0, [{ name: "trial", dryRun: true }]]);
+  expect(stderr).toMatch(/env\.CELL.*env\.ASSETS/s);
+  expect(values[0].gzippedBytes).toBeGreaterThan(100_000);
+  expect(values[0].gzippedBytes).toBeLessThan(1_000_000);
+  expect(readdirSync(cwd)).toEqual([]);
+});
+
+test("the first deployment makes an admin token and shows it, and the second keeps it", async () => {
+  const account = accountWith({ secrets: { OTHER: "x" } });
+  const first = await account.deploy(["--name", "farm"], { BRIDGENET_TOKEN: "weak" });
+  const token = account.read().secrets.BRIDGENET_TOKEN;
+  expect(token).toMatch(/^[0-9a-f]{48}$/);
+  expect(first.stdout).toContain(`BRIDGENET_URL=https://farm.example.workers.dev\n  export BRIDGENET_TOKEN=${token}`);
+  expect(first).toMatchObject({ code: 0, stderr: expect.stringContaining("BRIDGENET_TOKEN is not used") });
+
+  const second = await account.deploy(["--name", "farm", "--json"], { BRIDGENET_TOKEN: "z".repeat(40) });
+  expect(second.values).toEqual([
+    { name: "farm", url: "https://farm.example.workers.dev", adminToken: "kept", token: null },
+  ]);
+  const { calls, secrets } = account.read();
+  expect(secrets).toEqual({ OTHER: "x", BRIDGENET_TOKEN: token });
+  expect(calls.map(({ command }) => command)).toEqual(["deploy", "list", "put", "deploy", "list"]);
+  expect(JSON.stringify(calls)).not.toContain(token);
+  for (const call of calls) {
+    expect(call).toMatchObject({ metrics: "false", assets: expect.arrayContaining(["index.html"]) });
+    expect(call.config.migrations[0].tag).toBe("v1");
+    expect(existsSync(call.cwd)).toBe(false);
+  }
+});
+
+test("a strong BRIDGENET_TOKEN becomes the admin token, and is not shown", async () => {
+  const [account, token] = [accountWith(), "z".repeat(40)];
+  const { code, stdout, stderr } = await account.deploy([], { BRIDGENET_TOKEN: token });
+  expect([code, account.read().secrets]).toEqual([0, { BRIDGENET_TOKEN: token }]);
+  expect(stdout + stderr).not.toContain(token);
+});
+
+test.each([
+  ["deploy fails", "`wrangler deploy` failed"],
+  ["deploy babbles", "without deploying"],
+  ["list fails", "is deployed at https://bridgenet.example.workers.dev, but"],
+  ["list babbles", "printed no list"],
+])("when %s, no token is set", async (fault, message) => {
+  const account = accountWith({ fault });
+  expect(await account.deploy()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(message) });
+  expect(account.read().secrets).toEqual({});
+});
+
+test("a token that may have been set is not lost", async () => {
+  const account = accountWith({ fault: "put goes unanswered" });
+  const { code, stderr } = await account.deploy();
+  expect([code, stderr]).toEqual([1, expect.stringContaining(account.read().secrets.BRIDGENET_TOKEN)]);
+});
+
+test("a name that Cloudflare would refuse is wrong usage", async () => {
+  const account = accountWith();
+  expect([(await account.deploy(["--name", "My Farm"])).code, account.read().calls]).toEqual([2, []]);
+});
