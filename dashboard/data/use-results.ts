@@ -35,6 +35,12 @@ export function useResults(interest: Interest, everyMs: number, windowsMax: numb
     const add = (arrivals: Result[]) => {
       results.windows = merged(results.windows, arrivals).slice(-windowsMax);
     };
+    const addHistory = (history: Result[]) => {
+      add(history);
+      results.error = undefined;
+      paint();
+    };
+    let hasHistory = false;
     const stop = follow(client, interest, {
       paint,
       fail,
@@ -43,11 +49,13 @@ export function useResults(interest: Interest, everyMs: number, windowsMax: numb
         if (message.type === "gap" && !("query" in interest))
           results.warnings = [`Some results were missed. ${message.reason}`];
         // Read once the subscription stands, so that no window falls between the two.
-        const lacksHistory = message.type === "gap" || (message.type === "subscribed" && !results.subscribed);
-        if (lacksHistory && "query" in interest) {
-          historyOf(client, interest.query, everyMs * windowsMax, leaving.signal)
-            .then(add)
-            .then(paint, fail);
+        if (message.type === "gap") hasHistory = false;
+        if (!hasHistory && "query" in interest) {
+          hasHistory = true;
+          historyOf(client, interest.query, everyMs * windowsMax, leaving.signal).then(addHistory, (error) => {
+            hasHistory = false;
+            fail(error);
+          });
         }
         if (message.type === "subscribed") Object.assign(results, { subscribed: true, warnings: message.warnings });
       },

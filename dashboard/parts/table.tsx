@@ -16,9 +16,11 @@ interface Props<Item> {
   items: readonly Item[];
   /** Needed where a row holds state or focus. */
   keyOf?(item: Item): string;
+  /** A remark below the row, across all columns. */
+  noteOf?(item: Item): ComponentChildren;
 }
 
-export function Table<Item>({ label, columns, items, keyOf }: Props<Item>) {
+export function Table<Item>({ label, columns, items, keyOf, noteOf }: Props<Item>) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard
     <section class="table" aria-label={label} tabIndex={0}>
@@ -32,17 +34,27 @@ export function Table<Item>({ label, columns, items, keyOf }: Props<Item>) {
             ))}
           </tr>
         </thead>
-        <tbody>
-          {items.map((item, index) => (
-            <tr key={keyOf?.(item) ?? index}>
-              {columns.map((column) => (
-                <td key={column.title} class={column.class}>
-                  {column.cell(item)}
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
+        {items.map((item, index) => {
+          const note = noteOf?.(item);
+          return (
+            <tbody key={keyOf?.(item) ?? index}>
+              <tr>
+                {columns.map((column) => (
+                  <td key={column.title} class={column.class}>
+                    {column.cell(item)}
+                  </td>
+                ))}
+              </tr>
+              {note && (
+                <tr>
+                  <td colSpan={columns.length} class="remark">
+                    {note}
+                  </td>
+                </tr>
+              )}
+            </tbody>
+          );
+        })}
       </table>
     </section>
   );

@@ -24,6 +24,8 @@ export function SignIn({ notice, signIn }: { notice: string | undefined; signIn(
       >
         <Brand />
         <h1>Sign in</h1>
+        {/* Password managers file a secret under a name. */}
+        <input hidden readOnly autoComplete="username" value="admin" />
         <label class="field">
           Admin token
           <input

@@ -104,20 +104,15 @@ function SourceTable({ sources, forget }: { sources: Listed[]; forget(id: string
       label="Sources"
       items={sources}
       keyOf={({ id }) => id}
+      noteOf={({ lastProblem }) =>
+        lastProblem && (
+          <>
+            {lastProblem.message} (<Ago time={lastProblem.time} />)
+          </>
+        )
+      }
       columns={[
-        {
-          title: "Source",
-          cell: ({ id, lastProblem }) => (
-            <>
-              <Value value={id} />
-              {lastProblem && (
-                <small class="problem warn">
-                  {lastProblem.message} (<Ago time={lastProblem.time} />)
-                </small>
-              )}
-            </>
-          ),
-        },
+        { title: "Source", cell: ({ id }) => <Value value={id} /> },
         {
           title: "Last seen",
           cell: ({ lastSeen, silent }) => (

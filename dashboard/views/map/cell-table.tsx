@@ -30,7 +30,7 @@ export function CellTable({ rendezvous, cells }: Tree) {
       />
       <Warnings warnings={cells.flatMap(({ id, overload }) => (overload ? [`${id}: ${overload}`] : []))} />
       <p class="foot">
-        The rendezvous is in {rendezvous.region}
+        The rendezvous, where the cells' results meet, is in {rendezvous.region}
         {standbys.length > 0 && `, with ${standbys.length > 1 ? "replicas" : "a replica"} in ${standbys.join(" and ")}`}
         .
       </p>

@@ -37,7 +37,7 @@ export function toneOf(load: number | null): "good" | "warn" | "bad" {
 export function Legend() {
   const entries: [string, Omit<Props, "radius">][] = [
     ["Cell and its load", { kind: "leaf", load: 0.65 }],
-    ["Rendezvous, where results meet", { kind: "rendezvous" }],
+    ["Rendezvous", { kind: "rendezvous" }],
     ["Replica", { kind: "replica" }],
   ];
   return (

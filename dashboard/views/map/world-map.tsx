@@ -34,6 +34,7 @@ function Drawing({ tree, down, hasSun, width }: Props & { width: number }) {
       role="img"
       aria-label={`World map of ${counted(tree.cells.length, "cell")}, which the table lists`}
     >
+      <path class="sea" d={world.sea} />
       <path class="land" d={world.land} />
       {hasSun && <Night world={world} />}
       {clusters.map((cluster) => (
@@ -51,7 +52,7 @@ function Drawing({ tree, down, hasSun, width }: Props & { width: number }) {
       ))}
       {news.map(({ event, node }) => (
         <g key={keyOf(event)} class={`news ${event.type}`} style={{ transform: translation(node.at) }}>
-          <circle r={node.radius} />
+          <circle class="ripple" r={node.radius} />
           <text y={-1.7 * node.radius - 4}>{event.type}</text>
         </g>
       ))}

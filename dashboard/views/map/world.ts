@@ -18,6 +18,7 @@ export function worldOf(width: number) {
   const path = geoPath(projection).digits(1);
   return {
     height,
+    sea: path({ type: "Sphere" }) ?? "",
     land: path(land) ?? "",
     project: (place: Point) => projection(place)!,
     /** The half that is dark when the sun is over that point of the equator. */

@@ -1,23 +1,24 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { Chart } from "./chart.tsx";
-import { linesOf, measuresOf, type Sample } from "./series.ts";
+import { type Choice, linesOf, measuresOf, type Sample } from "./series.ts";
 
 interface Props {
   samples: readonly Sample[];
   keys: readonly string[];
+  pick: Choice;
   /** Further controls. */
   children?: ComponentChildren;
 }
 
 /** One numeric column at a time, since two seldom share a scale. */
-export function ChartCard({ samples, keys, children }: Props) {
+export function ChartCard({ samples, keys, pick, children }: Props) {
   const [chosen, setChosen] = useState<string>();
   const measures = useMemo(() => measuresOf(samples, keys), [samples, keys]);
   const measure = measures.find((name) => name === chosen) ?? measures[0];
   const lines = useMemo(
-    () => (measure === undefined ? undefined : linesOf(samples, keys, measure)),
-    [samples, keys, measure],
+    () => (measure === undefined ? undefined : linesOf(samples, keys, measure, pick)),
+    [samples, keys, measure, pick],
   );
   return (
     <section class="card">
@@ -40,7 +41,9 @@ export function ChartCard({ samples, keys, children }: Props) {
       </header>
       {lines ? <Chart label={measure!} {...lines} /> : <p class="padded muted">No column holds a number.</p>}
       {lines && lines.groupCount > lines.lines.length && (
-        <p class="foot">Only the first {lines.lines.length} groups are drawn. Choose others with WHERE or ORDER BY.</p>
+        <p class="foot">
+          {lines.lines.length} of {lines.groupCount} groups are drawn. WHERE chooses others.
+        </p>
       )}
     </section>
   );

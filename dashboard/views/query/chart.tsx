@@ -5,7 +5,6 @@ import { useWidth } from "../../parts/use-width.ts";
 import type { Lines } from "./series.ts";
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
-const font = "12px system-ui, sans-serif";
 const spanSecondsMin = 30;
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const minute = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
@@ -49,7 +48,7 @@ export function Chart({ label, times, lines }: Lines & { label: string }) {
             </span>
           );
         })}
-        <span class="muted">{pointedTime === undefined ? "latest" : `at ${clock.format(1000 * pointedTime)}`}</span>
+        {pointedTime !== undefined && <span class="pointed muted">at {clock.format(1000 * pointedTime)}</span>}
       </figcaption>
     </figure>
   );
@@ -59,7 +58,8 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
   const style = getComputedStyle(document.documentElement);
   const colour = (name: string) => style.getPropertyValue(name);
   const axis = {
-    font,
+    font: `12px ${getComputedStyle(document.body).fontFamily}`,
+    gap: 8,
     stroke: colour("--muted"),
     ticks: { show: false },
     grid: { stroke: colour("--rule"), width: 1 },
@@ -67,7 +67,7 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
   return {
     width,
     height: width < 600 ? 220 : 300,
-    padding: [12, 24, 0, 0],
+    padding: [12, 32, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
@@ -87,10 +87,15 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
       {},
       ...Array.from({ length: lineCount }, (_, index) => {
         const stroke = colour(`--line-${index}`);
-        return { stroke, width: 1.75, spanGaps: true, points: { size: 5, space: 20, fill: stroke } };
+        return { stroke, width: 1.75, spanGaps: true, points: { size: 5, fill: stroke, show: isSparse } };
       }),
     ],
   };
+}
+
+/** By the line's own values, so that a lone reading among many empty windows still shows. */
+function isSparse({ data, width }: uPlot, series: number): boolean {
+  return [...data[series]!].filter((value) => value != null).length <= width / 20;
 }
 
 function spanOf(first: number, last: number): [number, number] {

@@ -21,8 +21,8 @@ export function LiveReadings({ sql, stream }: Runnable) {
       {kept.length === 0 ? (
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (
-        <>
-          <ChartCard samples={samples} keys={keys} />
+        <div class="output">
+          <ChartCard samples={samples} keys={keys} pick="by label" />
           <section class="card">
             <header>
               <h2>Newest first</h2>
@@ -30,7 +30,7 @@ export function LiveReadings({ sql, stream }: Runnable) {
             </header>
             <ReadingTable readings={kept.slice(-rowsMax)} />
           </section>
-        </>
+        </div>
       )}
     </>
   );

@@ -28,8 +28,8 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
       {filled.length === 0 ? (
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (
-        <>
-          <ChartCard samples={samples} keys={shape.keys}>
+        <div class="output">
+          <ChartCard samples={samples} keys={shape.keys} pick="newest">
             {query && (
               <select
                 aria-label="History"
@@ -38,14 +38,14 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
               >
                 {depths.map((choice) => (
                   <option key={choice} value={choice}>
-                    Last {choice} windows
+                    {choice} windows
                   </option>
                 ))}
               </select>
             )}
           </ChartCard>
           <WindowTable windows={filled} names={shape.columns.map(({ name }) => name)} />
-        </>
+        </div>
       )}
     </>
   );

@@ -28,8 +28,11 @@ export function measuresOf(samples: readonly Sample[], keys: readonly string[]):
   return [...names].filter((name) => !keys.includes(name));
 }
 
-/** A line of `measure` for each value of `keys`. Of too many, those first in the newest samples are drawn. */
-export function linesOf(samples: readonly Sample[], keys: readonly string[], measure: string): Lines {
+/** Which of too many groups are drawn. Results are ranked, so the newest says; readings come in no order that lasts. */
+export type Choice = "newest" | "by label";
+
+/** A line of `measure` for each value of `keys`. */
+export function linesOf(samples: readonly Sample[], keys: readonly string[], measure: string, pick: Choice): Lines {
   const groups = new Map<string, { label: string; byTime: Map<number, number> }>();
   for (const { timeMs, rows } of samples.toReversed()) {
     for (const row of rows) {
@@ -43,7 +46,9 @@ export function linesOf(samples: readonly Sample[], keys: readonly string[], mea
     }
   }
   const timesMs = [...new Set(samples.map(({ timeMs }) => timeMs))].sort((left, right) => left - right);
-  const drawn = [...groups.values()].slice(0, linesMax).sort((left, right) => left.label.localeCompare(right.label));
+  const byLabel = (left: { label: string }, right: { label: string }) => left.label.localeCompare(right.label);
+  const ranked = pick === "newest" ? [...groups.values()] : [...groups.values()].sort(byLabel);
+  const drawn = ranked.slice(0, linesMax).sort(byLabel);
   return {
     times: timesMs.map((timeMs) => timeMs / 1000),
     lines: drawn.map(({ label, byTime }) => ({ label, values: timesMs.map((timeMs) => byTime.get(timeMs) ?? null) })),

@@ -31,6 +31,15 @@ export function WindowTable({ windows, names }: { windows: Window[]; names: stri
             {caution}
           </span>
         ))}
+      </header>
+      <RowTable label="Result" names={names} rows={other ? [...rows, other] : rows} />
+      <p class="foot chips">
+        <span>
+          {rowCount > rows.length && `The first ${formatNumber(rows.length)} of `}
+          {counted(rowCount, "row")}
+          {readingCount !== null && ` from ${counted(readingCount, "reading")}`}.
+          {other && " The last row holds all other groups."}
+        </span>
         <span class="actions">
           <button
             type="button"
@@ -46,13 +55,6 @@ export function WindowTable({ windows, names }: { windows: Window[]; names: stri
             Latest
           </button>
         </span>
-      </header>
-      <RowTable label="Result" names={names} rows={other ? [...rows, other] : rows} />
-      <p class="foot">
-        {rowCount > rows.length && `The first ${formatNumber(rows.length)} of `}
-        {counted(rowCount, "row")}
-        {readingCount !== null && ` from ${counted(readingCount, "reading")}`}.
-        {other && " The last row holds all other groups."}
       </p>
     </section>
   );

@@ -1,0 +1,158 @@
+import { expect } from "vitest";
+import { eventually, token, useServer } from "../support/server.ts";
+import { cellsOf, expectText, signedIn, test, useBrowser } from "./browser.ts";
+
+const api = useServer({ wan: true });
+const open = useBrowser();
+
+test("the form signs in by keyboard, a reload stays in, and signing out forgets the token", async () => {
+  const { page, excuse } = await open(api.url);
+  await page.getByLabel("Admin token").fill("wrong");
+  await page.keyboard.press("Enter");
+  await expectText(page.getByRole("alert"), "That token is not valid.");
+  excuse(/status of 401/);
+  await page.getByLabel("Admin token").fill(token);
+  await page.keyboard.press("Enter");
+  await page.getByText("Sign out").waitFor();
+  await page.reload();
+  await page.getByText("Sign out").press("Enter");
+  await page.getByLabel("Admin token").waitFor();
+  expect(await page.evaluate(() => localStorage.length)).toBe(0);
+});
+
+test("hostile names and values stay text in every view, and fit a phone", async () => {
+  const image = "<img src=x>";
+  const send = (source) =>
+    api.send(
+      "odd",
+      `{"source": "${source}", "__proto__": 1, "constructor": "=1+1", "${image}": "${"long".repeat(99)}"}`,
+    );
+  await api.stream("odd", { epoch: "100ms" });
+  await api.query(
+    "odd_sums",
+    `SELECT source AS "${image}", SUM(__proto__) AS __proto__ FROM odd GROUP BY source WINDOW 7d`,
+  );
+  for (const source of ["__proto__", "constructor", image]) await send(source);
+  await api.ok("PUT", "/v1/alerts/odd_quiet", { stream: "odd", silent: "1s" });
+  const { page, visit } = await open(signedIn(api), { viewport: { width: 360, height: 700 } });
+  const expectHarmless = async () => {
+    expect(await page.locator("main img").count()).toBe(0);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  };
+  const expectCells = async (label, pick, cells) => {
+    await eventually(async () => expect(pick(await cellsOf(page, label))).toEqual(cells));
+    await expectHarmless();
+  };
+  const firstColumn = (rows) =>
+    rows
+      .slice(1)
+      .map(([first]) => first)
+      .sort();
+  const all = [image, "__proto__", "constructor"];
+
+  await expectText(page.getByRole("article", { name: "odd" }), image);
+  await expectHarmless();
+  await visit("#/streams/odd");
+  await expectCells("Fields", firstColumn, all);
+  await visit("#/sources/odd");
+  await expectCells("Sources", firstColumn, all);
+  await visit("#/query/odd_sums");
+  await expectCells("Result", (rows) => rows, [[image, "__proto__"], ...all.map((source) => [source, "1"])]);
+  await expectText(page.locator("figcaption"), `${image}1`);
+  await visit("#/alerts");
+  await expectText(page.getByRole("article", { name: "odd_quiet" }), `source = ${image}`);
+  await expectHarmless();
+
+  await visit("#/tail/odd");
+  await page.getByLabel("Filter").fill("source <> 'unwanted'");
+  await page.getByText("Waiting for readings that match").waitFor();
+  await send("unwanted");
+  await send(image);
+  // This one lacks the fields that every object inherits.
+  await api.send("odd", { source: "plain" });
+  const byName = ([names = [], ...rows]) =>
+    rows.map((row) => ["source", "__proto__", "constructor"].map((name) => row[names.indexOf(name)]));
+  await expectCells("Readings", byName, [
+    ["plain", "–", "–"],
+    [image, "1", "=1+1"],
+  ]);
+});
+
+test("a query is saved, opened again with its history, and given an alert", async () => {
+  await api.stream("past", { clock: "manual" });
+  const { page, visit } = await open(signedIn(api));
+  await visit("#/query?from=past");
+  await page.getByLabel("SQL").fill("SELECT MAX(v) AS top FROM past WINDOW 1m");
+  await page.getByLabel("Name").fill("tops");
+  await page.getByLabel("Name").press("Enter");
+  await page.getByText("Saved, version 1.").waitFor();
+
+  await page.getByRole("link", { name: "Alerts" }).click();
+  await page.getByText("New alert").click();
+  await page.getByLabel("Name").fill("high");
+  await page.getByLabel("Watch").selectOption("tops");
+  await page.getByLabel("When").fill("top > 15");
+  await page.getByText("Create alert").click();
+  const alert = page.getByRole("article", { name: "high" });
+  await expectText(alert, "Quiet");
+
+  const start = Date.UTC(2020, 0, 1);
+  await api.send(
+    "past",
+    [10, 20].map((v, minute) => ({ source: "a", time: start + 60_000 * minute, v })),
+  );
+  await api.seal("past", start + 120_000);
+  await alert.getByRole("link", { name: "tops" }).click();
+  await page.getByRole("img", { name: "Chart of top: 2 points" }).waitFor();
+  expect(await cellsOf(page, "Result")).toEqual([["top"], ["20"]]);
+  await page.getByText("Earlier").click();
+  await eventually(async () => expect(await cellsOf(page, "Result")).toEqual([["top"], ["10"]]));
+
+  await page.goBack();
+  await expectText(alert, "1 firing");
+  await alert.getByText("Delete").click();
+  await alert.getByText("Really delete?").click();
+  await alert.waitFor({ state: "detached" });
+  expect((await api.request("GET", "/v1/alerts/high")).status).toBe(404);
+});
+
+test("silent sources come first, and a hidden tab asks for nothing", async () => {
+  await api.send("fleet", { source: "a", v: 1 });
+  await api.send("fleet", [
+    { source: "b", v: 1 },
+    { source: "z", time: "2999-01-01T00:00:00Z", v: 1 },
+  ]);
+  const { page, visit, requests } = await open(signedIn(api));
+  await page.clock.install();
+  await page.reload();
+  await visit("#/sources/fleet");
+  await expectText(page.locator("tbody"), /^znever silent.*ahead.*\na.*\nb/);
+
+  const setHidden = (hidden) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, hidden);
+  await setHidden(true);
+  // Effects wait for the next frame.
+  await page.clock.runFor(500);
+  await api.send("fleet", { source: "c", v: 1 });
+  const count = requests.length;
+  await page.clock.runFor(60_000);
+  expect(requests.length).toBe(count);
+  await setHidden(false);
+  await page.getByText("4 sources").waitFor();
+});
+
+test("a switch cuts a region off, and heals it", async () => {
+  await api.stream("far");
+  const { page, visit } = await open(signedIn(api));
+  await visit("#/map/far");
+  const cut = async () => (await api.ok("GET", "/dev/regions")).regions.filter(({ down }) => down);
+  await page.getByRole("switch", { name: "oc", checked: true }).press("Space");
+  await page.getByText("oc is cut off").waitFor();
+  expect(await cut()).toEqual([{ region: "oc", down: true }]);
+  await page.getByRole("switch", { name: "oc", checked: false }).press("Space");
+  await page.getByText("oc is cut off").waitFor({ state: "detached" });
+  expect(await cut()).toEqual([]);
+});
