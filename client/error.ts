@@ -1,7 +1,7 @@
 /** Every failure that the client reports, but for an abort, which throws its signal's reason. */
 export class BridgenetError extends Error {
   override readonly name = "BridgenetError";
-  /** The server's code, or one of the client's: `unreachable`, `bad_reply`, `invalid_name`, `queue_full`, `closed`. */
+  /** The server's code, or one of the client's own, such as `unreachable` or `queue_full`. */
   readonly code: string;
   /** The HTTP status, if there was one. */
   readonly status: number | undefined;

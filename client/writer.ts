@@ -52,6 +52,8 @@ export class Writer {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
     const { queueMax = 100_000, batchMax = 5000, delayMs = 1000 } = this.#options;
     const line = JSON.stringify(reading);
+    // An array would spoil the readings that share its request.
+    if (!line?.startsWith("{")) throw new BridgenetError("invalid_reading", "Write one reading, as an object.");
     if (this.pending >= queueMax) {
       this.#drop([line], new BridgenetError("queue_full", `${queueMax} readings are already waiting to be sent.`));
       return false;

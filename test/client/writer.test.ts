@@ -25,6 +25,7 @@ function writerOf(stream, options = {}, intercept = (_values) => undefined) {
 
 test("full batches go at once and in order, the rest on closing, each reading as it was when written", async () => {
   const { writer, requests } = writerOf("batches", { batchMax: 3 });
+  expect(() => writer.write([{ n: 0 }])).toThrow("one reading");
   const reused = {};
   for (const n of numbers(7)) writer.write(Object.assign(reused, { n }));
   await eventually(() => expect(writer.pending).toBe(1));

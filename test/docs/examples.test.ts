@@ -1,0 +1,105 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { compile } from "../../core/sql/compile.ts";
+import { environmentFor, listen, root } from "../cli/cli.ts";
+import { token, useServer } from "../support/server.ts";
+import { excuses, notRun } from "./exceptions.ts";
+import { examplesOf, pages, textOf } from "./markdown.ts";
+import { Reader } from "./reader.ts";
+
+const api = useServer();
+const wan = useServer({ wan: true });
+const writtenUrl = "http://127.0.0.1:8787";
+const everything = pages.flatMap(examplesOf);
+const examples = everything.filter((example) => !notRun.some((exception) => excuses(exception, example)));
+const isRunnable = ({ language }) => ["sh", "js", "ts"].includes(language);
+const written = (language) => examples.filter((example) => example.language === language);
+const withClient = (text) =>
+  text.includes("new Bridgenet") || !/\bclient\./.test(text)
+    ? text
+    : `import { Bridgenet } from "bridgenet/client";\nconst client = new Bridgenet({ url, token });\n${text}`;
+
+test("every block is checked here, is a drawing, or is listed with a reason; and the list has nothing stale", () => {
+  expect(examples.filter((example) => !isRunnable(example) && !/^(sql|json|)$/.test(example.language))).toEqual([]);
+  expect(notRun.filter((exception) => !everything.some((example) => excuses(exception, example)))).toEqual([]);
+});
+
+test.each(written("sql"))("the SQL at $page:$line compiles", ({ text }) => {
+  expect(compile(text)).toMatchObject({ ok: true });
+});
+
+test.each(written("json"))("the JSON at $page:$line parses", ({ text }) => {
+  expect(JSON.parse(text)).toBeTypeOf("object");
+});
+
+test("the bodies in the page on readings are accepted", async () => {
+  await api.stream("bodies", { clock: "manual", dedupe: false });
+  const blocks = examples.filter(({ page }) => page === "docs/readings.md");
+  const bodies = blocks.flatMap(({ text }) => text.split("\n\n"));
+  expect(bodies).not.toEqual([]);
+  for (const body of bodies) expect(await api.send("bodies", body), body).toMatchObject({ problems: [] });
+});
+
+test("links lead to files and headings that exist", () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .trim()
+      .replaceAll(" ", "-");
+  const broken = pages.flatMap((page) =>
+    [...textOf(page).matchAll(/\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)/g)].flatMap(([link, file, anchor]) => {
+      const target = file === "" ? page : join(dirname(page), file);
+      const anchors = () =>
+        textOf(target)
+          .match(/^#+ .*/gm)
+          .map(anchorOf);
+      return existsSync(join(root, target)) && (anchor === "" || anchors().includes(anchor)) ? [] : `${page} ${link}`;
+    }),
+  );
+  expect(broken).toEqual([]);
+});
+
+test("the README's commands work, against the server that its first one starts", async () => {
+  const [first, ...others] = examples.filter((example) => example.page === "README.md" && isRunnable(example));
+  const reader = new Reader();
+  const banner = await reader.command(first.text);
+  const [, url, adminToken] = /(http:\S+)\/#token=(\S+)/.exec(banner);
+  Object.assign(reader.env, { URL: url, TOKEN: adminToken });
+  reader.substitutes = [[writtenUrl, url]];
+  for (const { language, text } of others) {
+    // The server is on another port than the default, and a replay needs none.
+    reader.env.BRIDGENET_URL = text.includes(" replay ") ? "" : url;
+    await (language === "sh" ? reader.command(text) : reader.program(text));
+  }
+});
+
+test("the commands and programs of the other pages work", async () => {
+  await api.query("rooms", "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m");
+  await api.stream("air", { clock: "manual", dedupe: false });
+  const feeder = setInterval(() => api.send("fridge", { site: "oslo", temp: -10 }).catch(() => {}), 250);
+  onTestFinished(() => clearInterval(feeder));
+  const receiver = await listen((_, response) => response.end());
+  const { id } = await api.ok("POST", "/v1/tokens", {});
+
+  const readings = pages.slice(1).map(async (page) => {
+    const runnable = examples.filter((example) => example.page === page && isRunnable(example));
+    if (runnable.length === 0) return;
+    const reader = new Reader({
+      ...environmentFor(api),
+      URL: api.url,
+      TOKEN: token,
+      AUTH: `Authorization: Bearer ${token}`,
+    });
+    reader.substitutes = [
+      [`${writtenUrl}/dev/`, `${wan.url}/dev/`],
+      [writtenUrl, api.url],
+      ["https://example.com", receiver.url],
+      ["revoke ID", `revoke ${id}`],
+    ];
+    for (const { language, text } of runnable)
+      await (language === "sh" ? reader.command(text) : reader.program(withClient(text)));
+  });
+  expect((await Promise.allSettled(readings)).flatMap(({ reason }) => reason?.message ?? [])).toEqual([]);
+});
