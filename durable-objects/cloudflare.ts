@@ -1,8 +1,10 @@
 import { DurableObject, exports } from "cloudflare:workers";
 import { cloudflareGeography } from "../core/cost-space/seed.ts";
+import { type LogEvent, logLevels } from "../core/protocol/log.ts";
 import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
+import { LogLines } from "./log-lines.ts";
 import { type Caller, type Meter, newMeter, type Post, type Posted, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
 import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
@@ -12,6 +14,14 @@ import { SqlStore } from "./sql-store.ts";
 export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace };
 
 const isolate = {};
+const logLines = new LogLines();
+/** The share of a request at which the platform bills a message from a socket. */
+const messageRequests = 1 / 20;
+
+function log(event: LogEvent): void {
+  const line = logLines.lineFor(event, Date.now());
+  if (line) console[logLevels[event.event]](line);
+}
 
 /** For the stateless Worker. */
 export function cloudflareCaller(namespaces: Namespaces): Caller {
@@ -30,9 +40,13 @@ function networkOver(namespaces: Namespaces): Network {
     now: () => Date.now(),
     random: () => Math.random(),
     sleep: (durationMs) => scheduler.wait(durationMs),
+    log,
     send: (role, name, envelope, deadlineMs) =>
       new Promise((resolve) => {
-        const deadline = setTimeout(() => resolve(unreachable), deadlineMs);
+        const deadline = setTimeout(
+          () => resolve(refusalFor(`No answer within ${Math.round(deadlineMs)} ms.`, name, envelope)),
+          deadlineMs,
+        );
         const stub =
           role === "multicast" ? (exports as Record<string, unknown>).Multicast : stubOf(namespaces, role, name);
         (stub as Pick<RoleObject, "receive">)
@@ -44,7 +58,7 @@ function networkOver(namespaces: Namespaces): Network {
 }
 
 function refusalFor(error: unknown, object: string, { method }: Envelope): Refusal {
-  console.warn({ event: "call_failed", object, method, error: String(error) });
+  log({ event: "call_failed", object, method, error: String(error) });
   if (!(error as { overloaded?: boolean }).overloaded) return unreachable;
   return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
 }
@@ -135,10 +149,7 @@ export class RoleObject extends DurableObject<Namespaces> {
       post,
       hold: (work) => ctx.waitUntil(work),
       clear: () => store.clear(),
-      abort: (error) => {
-        console.error({ event: "aborted", object: this.#name, error: error instanceof Error ? error.stack : error });
-        ctx.abort(String(error));
-      },
+      abort: () => ctx.abort("The object threw, and was reset."),
     };
     void ctx.blockConcurrencyWhile(async () => {
       this.#shell = new Shell(platform, roleClass, await ctx.storage.getAlarm());
@@ -164,6 +175,7 @@ export class RoleObject extends DurableObject<Namespaces> {
     const parameters = Object.fromEntries(new URL(request.url).searchParams);
     const object = parameters.name!;
     this.#name = object;
+    this.#shell.countRequests(1);
     const admitted = await this.#shell.handle((role) => role.admits?.(parameters.resuming === "true"));
     if (admitted !== true) return new Response(null, { status: 503 });
 
@@ -184,6 +196,7 @@ export class RoleObject extends DurableObject<Namespaces> {
 
   override async webSocketMessage(webSocket: WebSocket, message: string | ArrayBuffer): Promise<void> {
     const socket = this.#socketOver(webSocket);
+    this.#shell.countRequests(messageRequests);
     await this.#shell.handle((role) => role.socketMessage?.(socket, message));
   }
 

@@ -1,4 +1,5 @@
 import type { Geography } from "../core/cost-space/atlas.ts";
+import type { LogEvent } from "../core/protocol/log.ts";
 import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages.ts";
 import type { Region } from "../core/protocol/regions.ts";
 
@@ -12,6 +13,8 @@ export interface Caller {
   /** In [0, 1). */
   random(): number;
   sleep(durationMs: number): Promise<void>;
+  /** The binding bounds how many lines come of it. */
+  log(event: LogEvent): void;
   /** Never rejects, and settles by the deadline. Other events run meanwhile: check again afterwards. */
   call<Role extends RoleName, Method extends MethodOf<Role>>(
     role: Role,

@@ -1,5 +1,14 @@
-import { type Envelope, gone, messageFormat, type RoleName, unreachable } from "../core/protocol/messages.ts";
-import { type Caller, callDeadlineMs, type Events, type Port, type Socket, type Store } from "./port.ts";
+import {
+  done,
+  type Envelope,
+  gone,
+  messageFormat,
+  type RequestOf,
+  type RoleName,
+  unreachable,
+} from "../core/protocol/messages.ts";
+import { Account, type BilledStore, heirOf } from "./account.ts";
+import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
 
 /** What a binding provides to a caller. */
 export interface Network extends Omit<Caller, "call" | "identity"> {
@@ -10,7 +19,7 @@ export interface Network extends Omit<Caller, "call" | "identity"> {
 /** What a binding provides to an object. */
 export interface Platform extends Network, Pick<Port, "post"> {
   name(): string;
-  readonly store: Store;
+  readonly store: BilledStore;
   setAlarm(timeMs: number): void;
   socket(id: string): Socket | undefined;
   socketCount(): number;
@@ -31,6 +40,7 @@ export function callerOver(network: Network, identity: object = {}): Caller {
     now: () => network.now(),
     random: () => network.random(),
     sleep: (durationMs) => network.sleep(durationMs),
+    log: (event) => network.log(event),
     call: (role, name, method, request, deadlineMs = callDeadlineMs) =>
       network.send(role, name, { format: messageFormat, method, request }, deadlineMs) as Promise<never>,
   };
@@ -44,23 +54,28 @@ class Erased extends Error {}
 
 /**
  * Runs a role on a platform. The rules that must be the same on Cloudflare and in the simulator are here: one abort
- * path, one alarm, and no life after `erase`.
+ * path, one alarm, one account of what is billed, and no life after `erase`.
  */
 export class Shell {
   readonly #platform: Platform;
   readonly #roleClass: RoleClass;
   #role: Events | undefined;
   #alarmAt: number | null;
+  #account: Account;
 
   constructor(platform: Platform, roleClass: RoleClass, alarmAt: number | null) {
     this.#platform = platform;
     this.#roleClass = roleClass;
     this.#alarmAt = alarmAt;
+    this.#account = new Account(platform.store, platform.now());
   }
 
   async receive({ format, method, request }: Envelope): Promise<unknown> {
+    this.countRequests(1);
     // Old and new code overlap during a deploy; the caller's retry will find the new.
     if (format > messageFormat) return unreachable;
+    if (method === "usage") return this.#guard(() => ({ ...done, ...this.#account.usage(this.#platform.now()) }));
+    if (method === "bequeath") return this.#guard(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
     return this.handle((role) => {
       const handler = (role as Record<string, ((request: unknown) => unknown) | undefined>)[method];
       return handler ? handler.call(role, request) : unreachable;
@@ -68,8 +83,14 @@ export class Shell {
   }
 
   async alarm(): Promise<void> {
+    this.countRequests(1);
     this.#alarmAt = null;
     await this.handle((role) => role.alarm?.());
+  }
+
+  /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
+  countRequests(requests: number): void {
+    this.#account.countRequests(requests);
   }
 
   handle(event: (role: Events) => unknown): Promise<unknown> {
@@ -82,12 +103,34 @@ export class Shell {
   /** After a throw, memory and storage may disagree, so both go back to the last commit. */
   async #guard(work: () => unknown): Promise<unknown> {
     try {
-      return await work();
+      const answer = await work();
+      this.#account.settle(this.#platform.now(), this.#alarmAt);
+      return answer;
     } catch (error) {
       if (error instanceof Erased) return gone;
+      const cause = (error instanceof Error && error.stack) || String(error);
+      this.#platform.log({ event: "aborted", object: this.#platform.name(), error: cause });
       this.#platform.abort(error);
       return unreachable;
     }
+  }
+
+  #inherit({ testator, days }: RequestOf<"directory", "bequeath">) {
+    this.#account.inherit(testator, days, this.#platform.now());
+    return done;
+  }
+
+  /** The counts go to an heir in one attempt, which nothing waits for. */
+  async #clear(): Promise<void> {
+    const platform = this.#platform;
+    const [name, now] = [platform.name(), platform.now()];
+    const heir = this.#account.empty ? undefined : heirOf(name);
+    const { days } = this.#account.usage(now);
+    const cleared = platform.clear();
+    this.#account = new Account(platform.store, now);
+    await cleared;
+    if (heir)
+      platform.hold(callerOver(platform).call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));
   }
 
   #newPort(): Port {
@@ -104,7 +147,7 @@ export class Shell {
       erased = true;
       this.#role = undefined;
       this.#alarmAt = null;
-      await platform.clear();
+      await this.#clear();
     };
     return {
       ...caller,
@@ -137,6 +180,7 @@ export class Shell {
     const current = this.#alarmAt;
     if (current !== null && current <= wanted && current > now - overdueMs) return;
     this.#alarmAt = current !== null && current <= wanted ? now + 1 : wanted;
+    this.#account.countAlarmSet();
     this.#platform.setAlarm(this.#alarmAt);
   }
 }

@@ -1,4 +1,5 @@
-import { inlineBytesMax, type KeyRange, type Store } from "./port.ts";
+import type { BilledStore } from "./account.ts";
+import { inlineBytesMax, type KeyRange } from "./port.ts";
 
 /*
  * A table without row ids costs one billed row a write, where a table and its index cost two. But SQLite reads such a
@@ -13,7 +14,9 @@ const schema = `
     BEGIN DELETE FROM large WHERE id = old.large; END;`;
 
 /** The port's store on a Durable Object's SQLite. An object that is only read stores nothing, not even tables. */
-export class SqlStore implements Store {
+export class SqlStore implements BilledStore {
+  /** As SQLite counts them for the bill, since this instance was made. */
+  rowsWritten = 0;
   readonly #storage: DurableObjectStorage;
   readonly #sql: SqlStorage;
   #blank: boolean;
@@ -22,6 +25,10 @@ export class SqlStore implements Store {
     this.#storage = storage;
     this.#sql = storage.sql;
     this.#blank = this.#sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'records'").toArray().length === 0;
+  }
+
+  get bytes(): number {
+    return this.#blank ? 0 : this.#sql.databaseSize;
   }
 
   get(key: string): Uint8Array | undefined {
@@ -33,11 +40,11 @@ export class SqlStore implements Store {
   }
 
   put(key: string, value: Uint8Array): void {
-    if (this.#blank) this.#sql.exec(schema);
+    if (this.#blank) this.#write(schema);
     this.#blank = false;
     const inline = value.length <= inlineBytesMax;
-    if (!inline) this.#sql.exec("INSERT INTO large (value) VALUES (?)", value);
-    this.#sql.exec(
+    if (!inline) this.#write("INSERT INTO large (value) VALUES (?)", value);
+    this.#write(
       `INSERT INTO records VALUES (?, ?, ${inline ? "NULL" : "last_insert_rowid()"})
         ON CONFLICT DO UPDATE SET value = excluded.value, large = excluded.large`,
       key,
@@ -52,11 +59,15 @@ export class SqlStore implements Store {
   }
 
   delete({ from, to }: KeyRange): void {
-    if (!this.#blank) this.#sql.exec("DELETE FROM records WHERE key >= ? AND key < ?", from, to);
+    if (!this.#blank) this.#write("DELETE FROM records WHERE key >= ? AND key < ?", from, to);
   }
 
   clear(): Promise<void> {
     this.#blank = true;
     return this.#storage.deleteAll();
+  }
+
+  #write(statement: string, ...values: unknown[]): void {
+    this.rowsWritten += this.#sql.exec(statement, ...values).rowsWritten;
   }
 }

@@ -1,6 +1,7 @@
 import type { Geography, Location } from "../core/cost-space/atlas.ts";
 import { cloudflareGeography } from "../core/cost-space/seed.ts";
 import { CostSpace } from "../core/cost-space/space.ts";
+import type { LogEvent } from "../core/protocol/log.ts";
 import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
@@ -44,6 +45,8 @@ export class Cluster {
   tamper: (message: Message) => Tampering = () => undefined;
   /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
   receiver: (request: Post) => number | undefined = () => undefined;
+  /** Nothing is printed. */
+  log: (event: LogEvent) => void = () => {};
   /** Each sees each message as it is sent, and leaves it be. */
   readonly taps: ((message: Message) => void)[] = [];
   /** Each sees each reply as its turn commits, whether or not it will arrive. */
@@ -88,6 +91,7 @@ export class Cluster {
       now: () => this.scheduler.now,
       random: () => this.random.next(),
       sleep: (durationMs) => this.scheduler.sleep(durationMs),
+      log: (event) => this.log(event),
       send: (role, name, envelope, deadlineMs) =>
         new Promise((settle) =>
           this.transmit({ from, fromName: "", origin, role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),

@@ -1,9 +1,10 @@
-import { inlineBytesMax, type KeyRange, type Store } from "../durable-objects/port.ts";
+import { accountKey, type BilledStore } from "../durable-objects/account.ts";
+import { inlineBytesMax, type KeyRange } from "../durable-objects/port.ts";
 
 const valueBytesMax = 2_000_000;
 
 /** The port's store in memory, with the platform's limit on values and its way of counting rows. */
-export class MemoryStore implements Store {
+export class MemoryStore implements BilledStore {
   /** Rows that the platform would bill. */
   rowsWritten = 0;
   bytes = 0;
@@ -21,7 +22,7 @@ export class MemoryStore implements Store {
 
   put(key: string, value: Uint8Array): void {
     if (value.length > valueBytesMax) throw new Error(`${key} has ${value.length} bytes, which no row can hold.`);
-    if (!/^[ -~]+$/.test(key)) throw new Error(`The key ${JSON.stringify(key)} is not ASCII.`);
+    if (key !== accountKey && !/^[ -~]+$/.test(key)) throw new Error(`The key ${JSON.stringify(key)} is not ASCII.`);
     this.#write(key, value.slice());
   }
 

@@ -1,6 +1,6 @@
 import { type Envelope, type ObjectRole, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
-import type { Store } from "../durable-objects/port.ts";
+import type { BilledStore } from "../durable-objects/account.ts";
 import { roles } from "../durable-objects/roles.ts";
 import { type Platform, Shell } from "../durable-objects/shell.ts";
 import type { Cluster } from "./cluster.ts";
@@ -125,6 +125,7 @@ export class SimulatedObject {
       store: this.#failingStore(),
       now: () => cluster.scheduler.now + life.skewMs,
       random: () => cluster.random.next(),
+      log: (event) => cluster.log(event),
       sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
       send: (role, name, envelope, deadlineMs) => {
         const depth = (life.requests.at(-1)?.depth ?? life.lastDepth) + 1;
@@ -152,7 +153,7 @@ export class SimulatedObject {
         void work.then(() => life.held--);
       },
       clear: async () => {
-        this.store.delete({ from: "", to: "\x7f" });
+        this.store.delete({ from: "", to: "\x80" });
         this.#beginTurn().alarmAt = null;
       },
       abort: (error) => {
@@ -162,9 +163,15 @@ export class SimulatedObject {
     };
   }
 
-  #failingStore(): Store {
+  #failingStore(): BilledStore {
     const { store } = this;
     return {
+      get rowsWritten() {
+        return store.rowsWritten;
+      },
+      get bytes() {
+        return store.bytes;
+      },
       get: (key) => store.get(key),
       keys: (range, options) => store.keys(range, options),
       delete: (range) => store.delete(range),

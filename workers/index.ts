@@ -8,6 +8,8 @@ import { allowAnyOrigin } from "./http/cors.ts";
 import { answerDashboard } from "./http/dashboard.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
+import { answerOpenApi } from "./openapi/document.ts";
+import { operationRoutes } from "./operation/routes.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
 import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
@@ -31,6 +33,7 @@ const app = new Hono<Edge>({ strict: false });
 app.get("/health", (context) => context.json({ status: "pass" }));
 app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
+app.get("/openapi.json", answerOpenApi);
 app.use("/v1/*", allowAnyOrigin);
 // Issued tokens get this far, so each of these routes checks a scope.
 app.use(authenticate);
@@ -45,6 +48,7 @@ app.route("/v1", streamRoutes);
 app.route("/v1", inspectionRoutes);
 app.route("/v1", queryRoutes);
 app.route("/v1", alertRoutes);
+app.route("/", operationRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 

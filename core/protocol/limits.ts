@@ -68,6 +68,8 @@ export const limits = {
   resultsPerPageMax: 10_000,
   /** One result as JSON. Past it, its last rows are dropped and it is flagged `truncated`. */
   resultCharactersMax: 8 * MiB,
+  /** A range of results as `rows` or `csv`, and as the JSON that it is made from. Past it: 413. */
+  tableCharactersMax: 16 * MiB,
 
   /** Past any of these three: 400, with line and column. */
   joinInputsMax: 6,
@@ -155,6 +157,23 @@ export const limits = {
   backlogMsMax: 10 * MINUTE,
   /** How long past `lateness` a window stays revisable. Readings held up longer are counted as `lost`. */
   revisableMs: HOUR,
+
+  /** `/metrics` has series for this many streams and alerts, the first by name. Its totals count all. */
+  metricsStreamsMax: 200,
+  metricsAlertsMax: 200,
+  /** What has not answered a scrape by then is reported as down. */
+  metricsMsMax: 8 * SECOND,
+  /** Days of usage that are kept; older ones drop off. */
+  usageDaysMax: 31,
+  /** Further streams are on the `next` page. */
+  usageStreamsPerPageMax: 100,
+  /** What has not answered by then is left out, and its stream's usage is not `complete`. */
+  usageMsMax: 25 * SECOND,
+  /** Lines that one isolate logs of one kind of event, and of a kind that an outage repeats. The rest are counted. */
+  logLinesPerMinuteMax: 60,
+  logRepeatsPerMinuteMax: 5,
+  /** A longer text in a log line is cut. */
+  logCharactersMax: 2000,
 } as const;
 
 /** Sizes of internal pieces. Nothing is refused at these: the work goes on in the next piece. */

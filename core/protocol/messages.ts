@@ -1,4 +1,5 @@
 import type { Load } from "../tree/load.ts";
+import type { Days, Usage } from "../usage/days.ts";
 import type { Delivery, Match, Missed, Multicast, Registration } from "./delivery.ts";
 import type { Directory, Matching, Revisions } from "./directory.ts";
 import type { OperatorProtocol } from "./operators.ts";
@@ -14,7 +15,16 @@ import type { Rejection, SourceRecord } from "./sources.ts";
  * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
  * repeat, and a caller that needs it done asks until it hears so.
  */
-export interface Protocol {
+export type Protocol = RoleProtocols & Record<ObjectRole, ShellProtocol>;
+
+/** What every object answers, whatever its role and even when it is blank. */
+export interface ShellProtocol {
+  usage(request: Nothing): Reply<Usage>;
+  /** The counts of an object that has been erased. `testator` is the same if the call is repeated. */
+  bequeath(request: { testator: string; days: Days }): Reply;
+}
+
+interface RoleProtocols {
   cell: ReplicaProtocol & {
     beat(request: Pulse): Reply;
     /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
@@ -88,7 +98,7 @@ export interface Protocol {
   catalog: CatalogProtocol;
 }
 
-export type RoleName = keyof Protocol;
+export type RoleName = keyof RoleProtocols;
 export type ObjectRole = Exclude<RoleName, "multicast">;
 export type MethodOf<Role extends RoleName> = keyof Protocol[Role] & string;
 type Signature<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
@@ -100,7 +110,7 @@ export type ReplyOf<Role extends RoleName, Method extends MethodOf<Role>> = Retu
 
 /** What a role's class implements. */
 export type Handlers<Role extends RoleName> = {
-  [Method in MethodOf<Role>]: (
+  [Method in Exclude<MethodOf<Role>, keyof ShellProtocol>]: (
     request: RequestOf<Role, Method>,
   ) => ReplyOf<Role, Method> | Promise<ReplyOf<Role, Method>>;
 };

@@ -1,10 +1,12 @@
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
+import type { Tagged } from "../../core/protocol/register.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
+import { labelOf, type TreeEvent } from "../../core/tree/tree.ts";
 import { randomId } from "../control/calls.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
-import type { Change } from "../kit/register/proposer.ts";
+import type { Change, Outcome } from "../kit/register/proposer.ts";
 import { type Held, Register } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
 
@@ -22,4 +24,31 @@ export class DirectoryRegister extends Register implements Handlers<"directory">
     };
     return this.serve("edit", { edit }, directoryKey, change, ({ after }) => after);
   }
+
+  /** Every change to a tree passes through here, so this is where each is logged, by the copy whose round made it. */
+  protected override serve<Method extends "read" | "swap" | "edit">(
+    method: Method,
+    request: RequestOf<"directory", Method>,
+    key: string,
+    change: Change,
+    answer: (outcome: Extract<Outcome, { ok: true }>) => Tagged | null,
+  ): Promise<Held> {
+    // A round that is lost may have taken effect all the same, and the next then changes nothing.
+    const made = new Set<string>();
+    const watched: Change = (held) => {
+      const next = change(held);
+      if (next === held) return next;
+      const before = new Set(eventsIn(held).map(keyOf));
+      for (const event of eventsIn(next)) if (!before.has(keyOf(event))) made.add(keyOf(event));
+      return next;
+    };
+    return super.serve(method, request, key, watched, (outcome) => {
+      for (const { type, cell, reason } of eventsIn(outcome.after).filter((event) => made.has(keyOf(event))))
+        this.port.log({ event: type, stream: (outcome.after!.value as Directory).stream, cell: labelOf(cell), reason });
+      return answer(outcome);
+    });
+  }
 }
+
+const eventsIn = (held: Tagged | null) => (held?.value as Directory | null | undefined)?.tree?.events ?? [];
+const keyOf = ({ time, type, cell }: TreeEvent) => `${time} ${type} ${cell}`;

@@ -30,6 +30,7 @@ const raw = encodeURIComponent("SELECT * FROM air");
 const rows = [
   ["GET /health", anyone, 200],
   ["GET /ping", anyone, 204],
+  ["GET /openapi.json", anyone, 200],
   ["OPTIONS /v1/*", anyone, 204, "/v1/tokens"],
   ["POST /v1/streams/:name/readings", writers, 200, "/v1/streams/air/readings", '{"source": "a", "v": 1}'],
   ["POST /write", writers, 204, "/write?db=air/autogen", line],
@@ -42,7 +43,10 @@ const rows = [
   ["GET /v1/subscribe", viewers, 200, "/v1/subscribe?query=rooms"],
   ["GET /v1/queries/:name/latest", viewers, 200, "/v1/queries/rooms/latest"],
   ["GET /v1/queries/:name/results", viewers, 200, "/v1/queries/rooms/results"],
+  ["GET /v1/queries/:name/results", viewers, 200, "/v1/queries/rooms/results?format=csv"],
   ["GET /v1/limits", adminOnly, 200],
+  ["GET /metrics", adminOnly, 200],
+  ["GET /v1/usage", adminOnly, 200],
   ["GET /v1/tokens", adminOnly, 200],
   ["POST /v1/tokens", adminOnly, 201, "/v1/tokens", "{}"],
   ["DELETE /v1/tokens/:id", adminOnly, 204, "/v1/tokens/SPARE"],

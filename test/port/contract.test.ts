@@ -75,4 +75,12 @@ test("the simulator's store answers as the real one does", async () => {
   const real = await bindings.workerd("twin", "run", operations);
   expect(real.outputs.filter(Boolean).length).toBeGreaterThan(500);
   expect(await bindings["the simulator"]("twin", "run", operations)).toEqual(real);
+
+  // SQLite also counts the rows of its schema.
+  const [billed, simulated] = await Promise.all(
+    Object.values(bindings).map(async (call) =>
+      Object.values((await call("twin", "usage", {})).days).reduce((rows, day) => rows + day.rowsWritten, 0),
+    ),
+  );
+  expect(billed / simulated).toBeCloseTo(1, 1);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { readUsage } from "../../durable-objects/control/usage.ts";
 import { hour, second, T, World } from "../support/world.ts";
 
 const freePlan = { requests: 100_000, rowsWritten: 100_000 };
@@ -17,6 +18,14 @@ test("one sensor every 10 s with a token of its own and one query fits a day of 
   console.log(`A day of one sensor: ${requests} requests, ${rowsWritten} rows written.`);
   expect(requests).toBeLessThan(freePlan.requests);
   expect(rowsWritten).toBeLessThan(freePlan.rowsWritten);
+
+  const { streams, shared } = await world.run(readUsage(world.cluster.worker(), null));
+  const days = [...streams, shared].flatMap((total) => Object.values(total.days));
+  for (const key of ["requests", "rowsWritten"]) {
+    const error = days.reduce((sum, work) => sum + work[key], 0) / world.cluster[key] - 1;
+    console.log(`Usage reports ${key} to within ${(100 * error).toFixed(1)}%.`);
+    expect(Math.abs(error)).toBeLessThan(0.06);
+  }
 
   await world.pass(3 * hour);
   const idle = { requests: world.cluster.requests, rowsWritten: world.cluster.rowsWritten };

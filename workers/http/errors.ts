@@ -1,14 +1,13 @@
 import { Failure } from "../../durable-objects/control/failure.ts";
-import type { EdgeContext } from "./context.ts";
+import { callerOf, type EdgeContext } from "./context.ts";
 import { withoutTokens } from "./redaction.ts";
 
 /** Clients of InfluxDB 1 and 3 look for the message under `error`. */
 const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;
 
 export function answerError(error: Error, context: EdgeContext): Response {
+  if (!(error instanceof Failure) || error.status >= 500) logFailure(error, context);
   if (!(error instanceof Failure)) {
-    const [path, stack] = [context.req.path, error.stack ?? ""].map((text) => withoutTokens(context, text));
-    console.error({ event: "request_failed", method: context.req.method, path, error: stack });
     return context.json(
       { code: "internal", message: "Something went wrong here. The server's log has the cause." },
       500,
@@ -23,6 +22,18 @@ export function answerError(error: Error, context: EdgeContext): Response {
   }
   const forInflux = influxPathPattern.test(context.req.path) && { error: message };
   return context.json({ code, message, ...forInflux, ...details }, status);
+}
+
+/** The URL's parameters are left out, since they may hold a token. */
+function logFailure(error: Error, context: EdgeContext): void {
+  const secret = context.env.BRIDGENET_TOKEN;
+  const safe = (text: string) => withoutTokens(context, secret ? text.replaceAll(secret, "[token]") : text);
+  const request = { method: context.req.method, path: safe(context.req.path) };
+  callerOf(context).log(
+    error instanceof Failure
+      ? { event: "request_unavailable", ...request, status: error.status, code: error.code }
+      : { event: "request_failed", ...request, status: 500, error: safe(error.stack ?? String(error)) },
+  );
 }
 
 /** 405 where the path is known under another method, else 404. */

@@ -19,7 +19,7 @@ function object<Shape extends z.ZodRawShape>(shape: Shape) {
 }
 
 function text(valid: (text: string) => boolean, error: string) {
-  return z.string({ error }).refine(valid, { error });
+  return z.string({ error }).refine(valid, { error }).describe(`It ${error}.`);
 }
 
 function oneOf<const Values extends readonly string[]>(values: Values) {
@@ -29,6 +29,12 @@ function oneOf<const Values extends readonly string[]>(values: Values) {
 function whole(least: number, most: number) {
   const error = `must be a whole number from ${least} to ${most}`;
   return z.int({ error }).min(least, { error }).max(most, { error });
+}
+
+/** A page's size, as text in a URL. */
+function pageLimit(most: number, usual: number) {
+  const documented = { type: "integer", minimum: 1, maximum: most, description: `${usual} unless given.` };
+  return z.string().transform(Number).pipe(whole(1, most)).default(usual).meta(documented);
 }
 
 function duration(least: string, most: string) {
@@ -160,7 +166,8 @@ const time = z
     // An offset's + turns into a space in a URL that was not escaped.
     return parseIsoTime(given.replace(/(T[\d:.]+) (?=\d\d:?\d\d$)/, "$1+")) ?? Number.NaN;
   })
-  .refine((timeMs) => timeMs >= earliestMs && timeMs <= latestMs, { error: timeError });
+  .refine((timeMs) => timeMs >= earliestMs && timeMs <= latestMs, { error: timeError })
+  .describe(`It ${timeError}.`);
 
 export const sealBody = object({ through: time.transform(Math.floor) });
 
@@ -169,9 +176,13 @@ export const latestParameters = z.object({ closed: oneOf(["true", "false"]).opti
 export const resultsParameters = z.object({
   from: time.default(Number.NEGATIVE_INFINITY),
   to: time.default(Number.POSITIVE_INFINITY),
-  limit: z.string().transform(Number).pipe(whole(1, limits.resultsPerPageMax)).default(1000),
+  limit: pageLimit(limits.resultsPerPageMax, 1000),
   after: text((place) => /^[0-9a-f]{13}-[0-9a-f]{8}$/.test(place), "must be the `next` of an earlier page").optional(),
-  format: oneOf(["json"]).optional(),
+  format: oneOf(["json", "rows", "csv"]).default("json"),
+});
+
+export const usageParameters = z.object({
+  after: text((given) => namePattern.test(given), "must be the `next` of an earlier page").optional(),
 });
 
 /** Ids are any text, so a page's `next` spells one in hex. */
@@ -183,7 +194,7 @@ export const sourcesParameters = z.object({
   silent: duration("0s", "36500d")
     .transform((given) => parseDuration(given)!)
     .optional(),
-  limit: z.string().transform(Number).pipe(whole(1, limits.sourcesPerPageMax)).default(limits.sourcesPerPageMax),
+  limit: pageLimit(limits.sourcesPerPageMax, limits.sourcesPerPageMax),
   after: text((cursor) => /^s([0-9a-f]{4})*$/.test(cursor), "must be the `next` of an earlier page")
     .transform((cursor) =>
       cursor.slice(1).replace(/.{4}/g, (digits) => String.fromCharCode(Number.parseInt(digits, 16))),

@@ -2,8 +2,10 @@ import { Hono } from "hono";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { explainQuery } from "../../durable-objects/control/explain.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
 import { deleteQuery, listQueries, putQuery, queryWarnings } from "../../durable-objects/control/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../../durable-objects/control/results.ts";
+import { resultTable } from "../../durable-objects/control/tables.ts";
 import { requireScope } from "../http/access.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, type Edge, givenParameters, nameOf, regionOf } from "../http/context.ts";
@@ -11,6 +13,11 @@ import { latestParameters, queryBody, resultsParameters } from "../http/schemas.
 
 /** Results are stored as JSON, and passed on as they are. */
 const asJson = { "content-type": "application/json" };
+const asCsv = (name: string) => ({
+  "content-type": "text/csv; charset=utf-8",
+  "content-disposition": `attachment; filename="${name}.csv"`,
+  "x-content-type-options": "nosniff",
+});
 
 export const queryRoutes = new Hono<Edge>()
   .get("/queries", async (context) => context.json({ queries: (await listQueries(callerOf(context))).map(summaryOf) }))
@@ -47,12 +54,13 @@ export const resultRoutes = new Hono<Edge>()
 
   .get("/queries/:name/results", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
-    const {
-      from,
-      to,
-      limit,
-      after = null,
-    } = validate(resultsParameters, givenParameters(context), "invalid_parameter");
+    const parameters = validate(resultsParameters, givenParameters(context), "invalid_parameter");
+    const { from, to, limit, format, after = null } = parameters;
+    if (format !== "json") {
+      if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
+      const table = await resultTable(callerOf(context), nameOf(context), { from, to, format }, pass?.where);
+      return context.body(table, 200, format === "rows" ? asJson : asCsv(nameOf(context)));
+    }
     const range = { from, to, limit, after };
     const { results, next } = await resultHistory(callerOf(context), nameOf(context), range, pass?.where);
     return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);

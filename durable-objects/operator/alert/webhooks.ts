@@ -33,7 +33,7 @@ interface State extends Pick<AlertStatus, "undelivered" | "abandoned" | "lastDel
 }
 
 interface Owner {
-  target(): Pick<Alerting, "webhook" | "secret">;
+  target(): Pick<Alerting, "name" | "webhook" | "secret">;
   tend(): void;
 }
 
@@ -75,6 +75,7 @@ export class Webhooks {
     for (const front of this.#fill()) front.dueAt = 0;
     if (this.#owner.target().webhook !== null || state.undelivered === 0) return;
     this.#records.deleteRange(under(prefix));
+    this.#logAbandoned(state.undelivered, "The alert no longer has a webhook.");
     Object.assign(state, { abandoned: state.abandoned + state.undelivered, undelivered: 0 });
     this.#front = [];
     this.#unsaved = true;
@@ -142,7 +143,13 @@ export class Webhooks {
     this.#front = this.#front.filter((other) => other !== front);
     this.#records.delete(prefix + sortable(front.sequence));
     this.#state.undelivered--;
-    if (abandoned) this.#state.abandoned++;
+    if (!abandoned) return;
+    this.#state.abandoned++;
+    this.#logAbandoned(1, this.#state.lastDelivery?.error ?? "Too many were waiting.");
+  }
+
+  #logAbandoned(count: number, reason: string): void {
+    this.#port.log({ event: "webhook_abandoned", alert: this.#owner.target().name, count, reason });
   }
 }
 

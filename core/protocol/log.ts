@@ -1,0 +1,26 @@
+import type { TreeEvent } from "../tree/tree.ts";
+
+/** Something that whoever runs a deployment would want to know of. Never a reading, or a request that succeeded. */
+export type LogEvent =
+  | { event: TreeEvent["type"]; stream: string; cell: string; reason: string }
+  | { event: "operator_moved"; object: string; to: string }
+  | { event: "webhook_abandoned"; alert: string; count: number; reason: string }
+  | { event: "call_failed"; object: string; method: string; error: string }
+  | { event: "aborted"; object: string; error: string }
+  | { event: "request_unavailable"; method: string; path: string; status: number; code: string }
+  | { event: "request_failed"; method: string; path: string; status: number; error: string };
+
+export type LogLevel = "info" | "warn" | "error";
+
+export const logLevels: Record<LogEvent["event"], LogLevel> = {
+  split: "info",
+  merge: "info",
+  migrate: "info",
+  operator_moved: "info",
+  failover: "warn",
+  webhook_abandoned: "warn",
+  call_failed: "warn",
+  request_unavailable: "warn",
+  aborted: "error",
+  request_failed: "error",
+};

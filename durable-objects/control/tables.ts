@@ -1,0 +1,71 @@
+import { csvPieces } from "../../core/export/csv.ts";
+import { jsonPieces, tableOf } from "../../core/export/table.ts";
+import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { HistoryRange } from "../../core/protocol/operators.ts";
+import type { Result } from "../../core/protocol/result.ts";
+import { resultPlanOf } from "../../core/windows/query-set.ts";
+import type { Caller } from "../port.ts";
+import { Failure, notFound } from "./failure.ts";
+import { callOperator } from "./operators.ts";
+import { catalogEntry } from "./registers.ts";
+import { screenFor } from "./screens.ts";
+
+type Span = Pick<HistoryRange, "from" | "to">;
+
+const writers = { rows: jsonPieces, csv: csvPieces };
+
+/** All the results of a span as the text of one table, or a `Failure`. `restriction` is a token's `where`. */
+export async function resultTable(
+  caller: Caller,
+  name: string,
+  { format, ...span }: Span & { format: keyof typeof writers },
+  restriction?: string,
+): Promise<string> {
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const history = await wholeHistory(caller, entry, span, restriction);
+  const table = tableOf(resultPlanOf(entry).columns, function* () {
+    for (const json of history) yield untruncated(JSON.parse(json));
+  });
+  let text = "";
+  for (const piece of writers[format](table)) {
+    text += piece;
+    if (text.length > limits.tableCharactersMax) throw tooLarge();
+  }
+  return text;
+}
+
+async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, restriction?: string): Promise<string[]> {
+  const screen = screenFor(entry, restriction);
+  const history: string[] = [];
+  const range: HistoryRange = { ...span, limit: limits.resultsPerPageMax, after: null };
+  let characters = 0;
+  do {
+    const page = await callOperator(caller, entry.operator, "history", range);
+    if (!page && range.after !== null) throw notFound("query", entry.name);
+    for (const json of page?.results ?? []) {
+      characters += json.length;
+      if (characters > limits.tableCharactersMax) throw tooLarge();
+      const screened = screen(json);
+      if (screened !== null) history.push(screened);
+    }
+    range.after = page?.next ?? null;
+  } while (range.after !== null);
+  return history;
+}
+
+function untruncated(result: Result): Result {
+  if (!result.flags.includes("truncated")) return result;
+  const fault = `The result that starts at ${result.start} lost rows to a limit, which a table cannot show.`;
+  throw new Failure(409, "truncated_result", `${fault} Leave it out with from and to, or read it without format.`);
+}
+
+function tooLarge(): Failure {
+  const fault = `That range comes to more than ${limits.tableCharactersMax} characters.`;
+  return new Failure(
+    413,
+    "range_too_large",
+    `${fault} Narrow it with from and to, or read it in pages without format.`,
+  );
+}
