@@ -20,6 +20,11 @@ export const demo = {
   alerts: { demo_hot: { query: "demo_sites", when: "warmest > 45" } },
 } as const;
 
+/** Its tree changes every few seconds, and a log line for each would soon push the banner off the screen. */
+export function isDemoNews(logLine: string): boolean {
+  return logLine.includes('"level":"info"') && logLine.includes(`"stream":"${demo.stream}"`);
+}
+
 /** Changes nothing if it has been done before. */
 export async function prepareDemo(api: Api): Promise<void> {
   await api.request("PUT", `/v1/streams/${demo.stream}`, { body: demo.settings });

@@ -31,7 +31,7 @@ export function readingsOf({ site, longitude, panelCount, warmest }: Farm, timeM
   const nightCount = Math.floor(timeMs / 1000) % nightBeatSeconds === 0 ? 1 : 0;
   const count = light > 0 ? Math.ceil(panelCount * light) : nightCount;
   return Array.from({ length: count }, (_, index) => {
-    const cloud = 0.93 + 0.05 * Math.sin(timeMs / 3000 + longitude + index / 9) + 0.02 * Math.random();
+    const cloud = 0.93 + 0.05 * Math.sin(timeMs / 3000 + longitude + index / 9) + 0.02 * Math.sin(timeMs * (index + 1));
     return {
       source: `${site}-${String(index + 1).padStart(2, "0")}`,
       time: timeMs,

@@ -1,5 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { createInterface } from "node:readline";
 import type { Endpoint } from "../client/connection.ts";
 import { CommandError } from "../errors.ts";
 import type { HostNews, HostRequest } from "./host.ts";
@@ -12,14 +13,19 @@ export interface RunningServer extends Endpoint {
   stop(): Promise<void>;
 }
 
-/** Starts a server that lives no longer than this process, nor past `signal`. */
-export async function launchServer(request: HostRequest, signal: AbortSignal): Promise<RunningServer> {
+/** Starts a server that lives no longer than this process, nor past `signal`. `isNoise` picks lines to leave out of its log. */
+export async function launchServer(
+  request: HostRequest,
+  signal: AbortSignal,
+  isNoise?: (line: string) => boolean,
+): Promise<RunningServer> {
   signal.throwIfAborted();
   const host = fork(new URL("host.ts", import.meta.url), {
     execArgv: ["--import", new URL("../typescript.js", import.meta.url).href],
     // The Worker's log goes to standard error: standard output is the command's own.
-    stdio: ["ignore", 2, 2, "ipc"],
+    stdio: ["ignore", isNoise ? "pipe" : 2, 2, "ipc"],
   });
+  if (isNoise) createInterface(host.stdout!).on("line", (line) => isNoise(line) || process.stderr.write(`${line}\n`));
   let workerdPid = 0;
   let failure: string | undefined;
 

@@ -5,7 +5,7 @@ import { interruption, untilInterrupted } from "../interruption.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { tokenPath } from "../token-file.ts";
 import { bannerLines, type Serving } from "./banner.ts";
-import { feedDemo, prepareDemo } from "./demo.ts";
+import { feedDemo, isDemoNews, prepareDemo } from "./demo.ts";
 import { launchServer } from "./launch.ts";
 
 interface ServeOptions {
@@ -21,7 +21,8 @@ export function serve({ port, data: givenData, demo = false, wan = false, json }
     const data = resolve(givenData);
     const givenToken = process.env.BRIDGENET_TOKEN?.trim() || undefined;
     if (givenToken) checkToken(givenToken);
-    const server = await launchServer({ port, dataDirectory: data, token: givenToken, wan }, interruption);
+    const request = { port, dataDirectory: data, token: givenToken, wan };
+    const server = await launchServer(request, interruption, demo ? isDemoNews : undefined);
     try {
       const { url, token, workerdPid } = server;
       const api = new Api(server, interruption);

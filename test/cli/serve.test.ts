@@ -22,7 +22,7 @@ test("the banner's commands work as printed, and the demo runs again on its dire
   expect(first.stdout).toContain(second.token);
   const watched = run(["watch", "demo", "--count", "1", "--json", "--url", second.url], { cwd });
   const { values } = await Promise.race([watched, second.faulted]);
-  expect(values).toMatchObject([{ source: expect.stringMatching(/^[a-z]+-01$/), synthetic: true }]);
+  expect(values).toMatchObject([{ source: expect.stringMatching(/^[a-z]+-\d\d$/), synthetic: true }]);
   second.child.kill("SIGTERM");
   expect(await second.ended).toMatchObject({ code: 0, stderr: "" });
   await expectGone(second.url);

@@ -150,9 +150,9 @@ test("a switch cuts a region off, and heals it", async () => {
   await visit("#/map/far");
   const cut = async () => (await api.ok("GET", "/dev/regions")).regions.filter(({ down }) => down);
   await page.getByRole("switch", { name: "oc", checked: true }).press("Space");
-  await page.getByText("oc is cut off").waitFor();
+  await page.getByText("oc off").waitFor();
   expect(await cut()).toEqual([{ region: "oc", down: true }]);
   await page.getByRole("switch", { name: "oc", checked: false }).press("Space");
-  await page.getByText("oc is cut off").waitFor({ state: "detached" });
+  await page.getByText("oc off").waitFor({ state: "detached" });
   expect(await cut()).toEqual([]);
 });

@@ -67,7 +67,7 @@ function Place({ region, at: [x, y], radius, isDown }: Cluster & { isDown: boole
       <circle cx={x} cy={y} r={radius} />
       <text x={x} y={y + radius + 13}>
         {region}
-        {isDown && " is cut off"}
+        {isDown && " off"}
       </text>
     </g>
   );

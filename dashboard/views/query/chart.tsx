@@ -14,12 +14,14 @@ const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" })
 export function Chart({ label, times, lines }: Lines & { label: string }) {
   const { ref, width } = useWidth();
   const plot = useRef<uPlot>(undefined);
-  const [isDark, setDark] = useState(dark.matches);
+  // Read at each render as well as on the event, which Chromium drops if the change has been read first.
+  const isDark = dark.matches;
+  const [, setChanges] = useState(0);
   const [pointed, setPointed] = useState<number | null>(null);
   const data: uPlot.AlignedData = [times, ...lines.map(({ values }) => values)];
 
   useEffect(() => {
-    const update = () => setDark(dark.matches);
+    const update = () => setChanges((changes) => changes + 1);
     dark.addEventListener("change", update);
     return () => dark.removeEventListener("change", update);
   }, []);

@@ -32,8 +32,7 @@ export function WindowTable({ windows, names }: { windows: Window[]; names: stri
           </span>
         ))}
       </header>
-      <RowTable label="Result" names={names} rows={other ? [...rows, other] : rows} />
-      <p class="foot chips">
+      <p class="foot steps chips">
         <span>
           {rowCount > rows.length && `The first ${formatNumber(rows.length)} of `}
           {counted(rowCount, "row")}
@@ -56,6 +55,7 @@ export function WindowTable({ windows, names }: { windows: Window[]; names: stri
           </button>
         </span>
       </p>
+      <RowTable label="Result" names={names} rows={other ? [...rows, other] : rows} />
     </section>
   );
 }
