@@ -3,6 +3,7 @@ export const notRun = [
   ["README.md", "npm test", "It is what runs this test."],
   ["docs/aggregates.md", "class Squares", "A source file for a fork to add, and no program."],
   ["docs/aggregates.md", "brokenLaws(rms", "Part of a test of that file."],
+  ["docs/api.md", "start,end,site,mean", "A reply."],
   ["docs/cli.md", "bridgenet serve [--port N]", "A synopsis."],
   ["docs/deploy.md", "npm install git+file:", "It needs the registry; `npm run test:package` runs it."],
   ["docs/deploy.md", "npx bridgenet serve", "It needs that installation."],
