@@ -115,7 +115,13 @@ export class Account {
       exact: recent(exact, now),
       testators,
     };
-    this.#records.add(accountKey, stored);
+    try {
+      this.#records.add(accountKey, stored);
+    } catch {
+      // A store that is full, or past its plan's quota, must still answer what only reads it.
+      addWork(exact, dayOf(now), { requests: 0, rowsWritten: -1 });
+      return;
+    }
     this.#rowsSeen = this.#store.rowsWritten;
     this.#saved = { day: dayOf(now), ...today };
     this.#savedAt = now;

@@ -30,6 +30,8 @@ const raw = encodeURIComponent("SELECT * FROM air");
 const rows = [
   ["GET /health", anyone, 200],
   ["GET /ping", anyone, 204],
+  ["GET /", anyone, 200],
+  ["GET /assets/:file", anyone, 200, "/assets/main.js"],
   ["GET /openapi.json", anyone, 200],
   ["OPTIONS /v1/*", anyone, 204, "/v1/tokens"],
   ["POST /v1/streams/:name/readings", writers, 200, "/v1/streams/air/readings", '{"source": "a", "v": 1}'],
