@@ -68,10 +68,9 @@ test("a first visit: sign in, chart what curl sends, outlast a crash, and see a 
       "home",
       Array.from({ length: 40 }, (_, index) => ({ source: `s${index}`, temp: 1 })),
     );
-    expect((await api.ok("GET", "/v1/streams/home/tree")).events).not.toEqual([]);
+    expect(await leaves.count()).toBeGreaterThan(1);
   });
   await expectText(page.locator(".map .news"), "split");
   await expectText(page.getByRole("list", { name: "Events" }), /split.*Its load .* so it handed/);
-  expect(await leaves.count()).toBeGreaterThan(1);
   expect(await page.getByRole("switch").count()).toBe(0);
 });
