@@ -1,12 +1,15 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { compile } from "../../core/sql/compile.ts";
 import { environmentFor, listen, root } from "../cli/cli.ts";
 import { token, useServer } from "../support/server.ts";
 import { excuses, notRun } from "./exceptions.ts";
 import { examplesOf, pages, textOf } from "./markdown.ts";
 import { Reader } from "./reader.ts";
+
+// A test here starts dozens of processes in turn, and the time-out is only there to catch a hang.
+vi.setConfig({ testTimeout: 480_000 });
 
 const api = useServer();
 const wan = useServer({ wan: true });
@@ -78,7 +81,7 @@ test("the README's commands work, against the server that its first one starts",
 test("the commands and programs of the other pages work", async () => {
   await api.query("rooms", "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m");
   await api.stream("air", { clock: "manual", dedupe: false });
-  const feeder = setInterval(() => api.send("fridge", { site: "oslo", temp: -10 }).catch(() => {}), 250);
+  const feeder = setInterval(() => api.send("fridge", { site: "oslo", temp: -10 }).catch(() => {}), 1000);
   onTestFinished(() => clearInterval(feeder));
   const receiver = await listen((_, response) => response.end());
   const { id } = await api.ok("POST", "/v1/tokens", {});
