@@ -5,8 +5,11 @@ import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/access.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
+import { answerDashboard } from "./http/dashboard.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
+import { answerOpenApi } from "./openapi/document.ts";
+import { operationRoutes } from "./operation/routes.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
 import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
@@ -28,7 +31,9 @@ export { Multicast } from "./matcher/multicast.ts";
 const app = new Hono<Edge>({ strict: false });
 
 app.get("/health", (context) => context.json({ status: "pass" }));
+app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
+app.get("/openapi.json", answerOpenApi);
 app.use("/v1/*", allowAnyOrigin);
 // Issued tokens get this far, so each of these routes checks a scope.
 app.use(authenticate);
@@ -43,6 +48,7 @@ app.route("/v1", streamRoutes);
 app.route("/v1", inspectionRoutes);
 app.route("/v1", queryRoutes);
 app.route("/v1", alertRoutes);
+app.route("/", operationRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 
