@@ -81,6 +81,12 @@ describe("streams", () => {
     expect(await api.send("doomed", reading)).toMatchObject({ accepted: 1 });
   });
 
+  test('forgetting a source called ".." does not delete one', async () => {
+    await api.request("PUT", "/v1/streams/dotted", {});
+    expect(await statusOf("DELETE", "/v1/streams/dotted/sources/..")).toBe(400);
+    expect(await statusOf("GET", "/v1/streams/dotted")).toBe(200);
+  });
+
   test("only a manual clock is sealed, and only at a time", async () => {
     await api.stream("wall");
     await api.stream("manual", { clock: "manual" });

@@ -4,6 +4,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { defaultSettings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { Failure } from "../../durable-objects/control/failure.ts";
 import {
   deleteStream,
   describeStream,
@@ -41,6 +42,9 @@ export const streamRoutes = new Hono<Edge>()
   })
 
   .delete("/streams/:name", async (context) => {
+    // That is what clients make of …/sources/.. before they send it.
+    if (new URL(context.req.url).pathname.endsWith("/"))
+      throw new Failure(400, "invalid_name", "To delete a stream, leave out the / at the end of its URL.");
     await deleteStream(callerOf(context), nameOf(context));
     return context.body(null, 204);
   })
