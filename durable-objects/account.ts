@@ -1,6 +1,6 @@
 import { catalogName, directoryName, incarnationOf } from "../core/protocol/names.ts";
 import { addDays, addWork, type Days, dayOf, recentDays, type Usage, type Work } from "../core/usage/days.ts";
-import { phaseAt, rounded } from "../core/usage/rounding.ts";
+import { phaseAt, rounded, stepMax } from "../core/usage/rounding.ts";
 import { under } from "./kit/keys.ts";
 import { Records } from "./kit/records.ts";
 import type { Store } from "./port.ts";
@@ -21,6 +21,12 @@ const busySaveMs = 60_000;
 /** Bequests that are remembered, so that one which arrives twice counts once. */
 const testatorsMax = 8;
 
+/**
+ * How a role spares rows, at a cost in accuracy. `"coarse"` rounds even small counts to the largest step.
+ * `"coarseReads"` does so only for events that write nothing.
+ */
+export type Thrift = "coarse" | "coarseReads";
+
 interface Stored {
   /** Today's are rounded. */
   days: Days;
@@ -34,14 +40,18 @@ export class Account {
   readonly #store: BilledStore;
   readonly #records: Records;
   readonly #phase: number;
+  readonly #thrift: Thrift | undefined;
   #state: Stored | undefined;
   #saved: (Work & { day: number }) | undefined;
   #savedAt = Number.NEGATIVE_INFINITY;
   /** Not yet put down to a day. */
   #fresh: Work = { requests: 0, rowsWritten: 0 };
   #rowsSeen: number;
+  /** Since it was last found whether the counts need storing. */
+  #wrote = false;
 
-  constructor(store: BilledStore, now: number) {
+  constructor(store: BilledStore, now: number, thrift?: Thrift) {
+    this.#thrift = thrift;
     this.#store = store;
     this.#records = new Records(store);
     this.#phase = phaseAt(now);
@@ -73,6 +83,11 @@ export class Account {
   settle(now: number, alarmAt: number | null): void {
     if (alarmAt !== null && alarmAt < now + awakeMs && now < this.#savedAt + busySaveMs) return;
     const { requests, rowsWritten } = this.#roundedToday(now);
+    if (this.#thrift === "coarseReads" && !this.#wrote) {
+      this.#settleReads(now);
+      return;
+    }
+    this.#wrote = false;
     const saved = this.#saved;
     if (saved?.day !== dayOf(now) || saved.requests !== requests || saved.rowsWritten !== rowsWritten) this.#save(now);
   }
@@ -86,6 +101,15 @@ export class Account {
     this.#save(now);
   }
 
+  /** Adds to what is stored in whole steps. To drop reads instead would hide most of what a register is asked. */
+  #settleReads(now: number): void {
+    const day = dayOf(now);
+    const { requests } = this.#current(now).days[day]!;
+    const saved = this.#saved?.day === day ? this.#saved : { requests: 0, rowsWritten: 0 };
+    const added = rounded(requests - saved.requests, this.#phase, stepMax);
+    if (added > 0) this.#save(now, { requests: saved.requests + added, rowsWritten: saved.rowsWritten });
+  }
+
   #current(now: number): Stored {
     const day = dayOf(now);
     if (!this.#state) {
@@ -96,18 +120,19 @@ export class Account {
     this.#fresh.rowsWritten += this.#store.rowsWritten - this.#rowsSeen;
     this.#rowsSeen = this.#store.rowsWritten;
     addWork(this.#state.days, day, this.#fresh);
+    this.#wrote ||= this.#fresh.rowsWritten > 0;
     this.#fresh = { requests: 0, rowsWritten: 0 };
     return this.#state;
   }
 
   #roundedToday(now: number): Work {
     const { requests, rowsWritten } = this.#current(now).days[dayOf(now)]!;
-    return { requests: rounded(requests, this.#phase), rowsWritten: rounded(rowsWritten, this.#phase) };
+    const round = (count: number) => rounded(count, this.#phase, this.#thrift === "coarse" ? stepMax : 1);
+    return { requests: round(requests), rowsWritten: round(rowsWritten) };
   }
 
-  #save(now: number): void {
+  #save(now: number, today = this.#roundedToday(now)): void {
     if (this.#records.first(under("")) === undefined) return;
-    const today = this.#roundedToday(now);
     const { days, exact, testators } = this.#current(now);
     addWork(exact, dayOf(now), { requests: 0, rowsWritten: 1 });
     const stored: Stored = {

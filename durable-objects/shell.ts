@@ -7,7 +7,7 @@ import {
   type RoleName,
   unreachable,
 } from "../core/protocol/messages.ts";
-import { Account, type BilledStore, heirOf } from "./account.ts";
+import { Account, type BilledStore, heirOf, type Thrift } from "./account.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
 
 /** What a binding provides to a caller. */
@@ -31,7 +31,7 @@ export interface Platform extends Network, Pick<Port, "post"> {
   abort(error: unknown): void;
 }
 
-export type RoleClass = new (port: Port) => Events;
+export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Thrift };
 
 export function callerOver(network: Network, identity: object = {}): Caller {
   return {
@@ -67,7 +67,7 @@ export class Shell {
     this.#platform = platform;
     this.#roleClass = roleClass;
     this.#alarmAt = alarmAt;
-    this.#account = new Account(platform.store, platform.now());
+    this.#account = new Account(platform.store, platform.now(), roleClass.thrift);
   }
 
   async receive({ format, method, request }: Envelope): Promise<unknown> {
@@ -127,7 +127,7 @@ export class Shell {
     const heir = this.#account.empty ? undefined : heirOf(name);
     const { days } = this.#account.usage(now);
     const cleared = platform.clear();
-    this.#account = new Account(platform.store, now);
+    this.#account = new Account(platform.store, now, this.#roleClass.thrift);
     await cleared;
     if (heir)
       platform.hold(callerOver(platform).call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));

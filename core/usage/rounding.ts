@@ -4,7 +4,7 @@
  * life of the object rounds up from a different point in the step, so what one life drops another makes up for.
  */
 
-const stepMax = 64;
+export const stepMax = 64;
 /** A step is at most this share of its count, so small counts are exact. */
 const stepShare = 1 / 32;
 /** No two lives that idleness has ended begin within this of each other. */
@@ -18,7 +18,7 @@ export function phaseAt(timeMs: number): number {
 }
 
 /** Its mean over all phases is `count`, and a value that it has returned stays as it is under any. */
-export function rounded(count: number, phase: number): number {
-  const step = Math.min(stepMax, 2 ** Math.floor(Math.log2(Math.max(1, count * stepShare))));
+export function rounded(count: number, phase: number, stepMin = 1): number {
+  const step = Math.min(stepMax, 2 ** Math.floor(Math.log2(Math.max(stepMin, count * stepShare))));
   return step * Math.floor(count / step + phase);
 }

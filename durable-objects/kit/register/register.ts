@@ -13,6 +13,8 @@ export type Held = Reply<{ held: Tagged | null }>;
 
 /** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
 export class Register {
+  /** Exact counts would cost every read a row. */
+  static readonly thrift = "coarseReads";
   protected readonly port: Port;
   protected readonly acceptor: Acceptor;
   protected readonly peers: Peers;
