@@ -132,7 +132,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     switch (frame.type) {
       case "ack": {
         const cursor = parseCursor(frame.cursor);
-        if (cursor && acknowledge(socket, cursor)) return this.#holdings.playback.catchUp(socket.id);
+        if (cursor && acknowledge(socket, cursor)) return this.#joining.catchUp(socket.id);
         return refuse("bad_cursor", "This socket was not sent that cursor.");
       }
       case "unsubscribe":

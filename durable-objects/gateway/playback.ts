@@ -59,7 +59,7 @@ export class Playback {
     let frames: Frames | undefined;
     for (const subscription of this.#parts.subscriptions.on(view.id)) {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
-      if (!socket || !hasRoom(socket)) subscription.skipped = items;
+      if (!socket || !hasRoom(socket)) this.#parts.subscriptions.owe(subscription, items);
       else {
         frames ??= new Frames(view, items);
         this.#playOpen(socket, subscription, frames);
@@ -112,6 +112,7 @@ export class Playback {
     if (!entry) {
       subscription.behind = null;
       if (lost) this.tell(socket, subscription, gapFrame("The client fell further behind than messages are kept."));
+      if (subscription.skipped.length === 0) return 0;
       this.#playOpen(
         socket,
         subscription,
@@ -140,7 +141,7 @@ export class Playback {
   }
 
   #playOpen(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>): void {
-    subscription.skipped = [];
+    this.#parts.subscriptions.owe(subscription, []);
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
 

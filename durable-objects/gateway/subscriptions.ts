@@ -26,6 +26,8 @@ export interface Subscription {
   behind: Place | null;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
   skipped: Item[];
+  /** Whether it has skipped any. Only this is stored, so a gateway that has slept must ask for the newest again. */
+  owed?: boolean;
 }
 
 const keyOf = ({ socketId, id }: Subscription) => `${prefix}${socketId}/${digest(id)}`;
@@ -74,6 +76,15 @@ export class Subscriptions {
 
   save(subscription: Subscription): void {
     if (this.has(subscription)) this.#records.put(keyOf(subscription), { ...subscription, skipped: [] });
+  }
+
+  /** Replaces the open results that it is owed. Only the first of a run, and the end of it, cost a row. */
+  owe(subscription: Subscription, items: Item[]): void {
+    const owed = items.length > 0;
+    subscription.skipped = items;
+    if (owed === (subscription.owed ?? false)) return;
+    subscription.owed = owed;
+    if (subscription.begun) this.save(subscription);
   }
 
   /** The client wants no more of it, or cannot have it. */
