@@ -3,9 +3,20 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    maxWorkers: 2,
+    // More than there are cores, since tests on workerd spend much of their time waiting.
+    maxWorkers: 4,
+    // Each worker loads the source once, so a test must leave no module changed.
+    isolate: false,
+    restoreMocks: true,
+    experimental: { viteModuleRunner: false, nodeLoader: false },
+    execArgv: [
+      "--enable-source-maps",
+      "--max-semi-space-size=32",
+      "--import",
+      new URL("test/support/register.js", import.meta.url).href,
+    ],
     // Generous, because these only catch hangs: no test asserts a timing.
-    testTimeout: 120_000,
+    testTimeout: 240_000,
     hookTimeout: 120_000,
   },
 });

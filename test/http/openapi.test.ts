@@ -1,11 +1,8 @@
 import { validate } from "@readme/openapi-parser";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { beforeAll, expect, test, vi } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import app from "../../workers/index.ts";
 import { token, useServer } from "../support/server.ts";
-
-// The Worker is imported only for its list of routes. The requests go to workerd.
-vi.mock("cloudflare:workers", () => ({ DurableObject: class {}, WorkerEntrypoint: class {}, exports: {} }));
 
 const api = useServer();
 let document;

@@ -1,11 +1,8 @@
-import { beforeAll, describe, expect, test, vi } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import WebSocket from "ws";
 import app from "../../workers/index.ts";
 import { devRoutes } from "../../workers/wan/routes.ts";
 import { token as admin, eventually, useServer } from "../support/server.ts";
-
-// The Worker is imported only for its list of routes. The requests go to workerd.
-vi.mock("cloudflare:workers", () => ({ DurableObject: class {}, WorkerEntrypoint: class {}, exports: {} }));
 
 const everything = { write: ["air"], read: ["air"], queries: ["rooms"] };
 const grants = {

@@ -4,17 +4,26 @@ import { hour, second, T, World } from "../support/world.ts";
 
 const freePlan = { requests: 100_000, rowsWritten: 100_000 };
 const day = 24 * hour;
+/** By then results and panes are dropped as fast as they are made. */
+const warmMs = 1.5 * hour;
+/** What is counted, and scaled to a day. COST_HOURS=24 counts a whole one. */
+const countedMs = Number(process.env.COST_HOURS ?? 3) * hour;
 
 test("one sensor every 10 s with a token of its own and one query fits a day of the free plan, and then costs nothing", async () => {
   // A short retention, so that the day also pays for dropping results.
   const world = await World.start({ sql: "SELECT source, AVG(v) FROM s GROUP BY source WINDOW 1m", retention: "1h" });
   const pass = await world.run(world.worker.issueToken({ write: ["s"] }));
-  for (let time = T; time < T + day; time += 10 * second) {
-    await world.until(time);
-    await world.run(world.worker.admit(pass));
-    await world.send({ source: "attic", time, v: 20 });
-  }
-  const { requests, rowsWritten } = world.cluster;
+  const report = async (from, to) => {
+    for (let time = from; time < to; time += 10 * second) {
+      await world.until(time);
+      await world.run(world.worker.admit(pass));
+      await world.send({ source: "attic", time, v: 20 });
+    }
+    return [world.cluster.requests, world.cluster.rowsWritten];
+  };
+  const before = await report(T, T + warmMs);
+  const after = await report(T + warmMs, T + warmMs + countedMs);
+  const [requests, rowsWritten] = after.map((count, index) => Math.round(((count - before[index]) * day) / countedMs));
   console.log(`A day of one sensor: ${requests} requests, ${rowsWritten} rows written.`);
   expect(requests).toBeLessThan(freePlan.requests);
   expect(rowsWritten).toBeLessThan(freePlan.rowsWritten);
