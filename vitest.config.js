@@ -7,7 +7,6 @@ export default defineConfig({
     maxWorkers: 4,
     // Each worker loads the source once, so a test must leave no module changed.
     isolate: false,
-    restoreMocks: true,
     experimental: { viteModuleRunner: false, nodeLoader: false },
     execArgv: [
       "--enable-source-maps",

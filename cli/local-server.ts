@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
+import { remembered } from "./compiled.js";
 import { localAssets } from "./serve/assets.ts";
 
 const root = new URL("../", import.meta.url);
@@ -42,9 +43,12 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     main: options.wan ? wanMain : config.main,
     objects: Object.fromEntries(config.durable_objects.bindings.map((binding) => [binding.name, binding.class_name])),
   };
+  const contents = await (options.worker
+    ? bundle(main)
+    : remembered(`${main.replaceAll("/", "-")}.js`, () => bundle(main)));
   const miniflare = new Miniflare({
     name: "bridgenet",
-    modules: [{ type: "ESModule", path: "worker.js", contents: await bundle(main) }],
+    modules: [{ type: "ESModule", path: "worker.js", contents }],
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     durableObjects: Object.fromEntries(

@@ -31,6 +31,7 @@ const cleanupMsMax = 1000;
 let server: LocalServer | undefined;
 let ending = false;
 
+if (!process.connected) process.exit();
 process.once("disconnect", () => end());
 process.once("message", (request: HostRequest) => start(request).catch((error) => end(explain(error))));
 

@@ -20,8 +20,8 @@ export async function launchServer(
   isNoise?: (line: string) => boolean,
 ): Promise<RunningServer> {
   signal.throwIfAborted();
-  const host = fork(new URL("host.ts", import.meta.url), {
-    execArgv: ["--import", new URL("../typescript.js", import.meta.url).href],
+  const host = fork(new URL("start-host.js", import.meta.url), {
+    execArgv: [],
     // The Worker's log goes to standard error: standard output is the command's own.
     stdio: ["ignore", isNoise ? "pipe" : 2, 2, "ipc"],
   });

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { expect, test, vi } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { eventually, token, useServer } from "../support/server.ts";
 
@@ -7,6 +7,7 @@ import { eventually, token, useServer } from "../support/server.ts";
 const printed = [];
 for (const method of ["log", "error"])
   vi.spyOn(console, method).mockImplementation((line) => printed.push(stripVTControlCharacters(String(line))));
+afterAll(() => void vi.restoreAllMocks());
 const logged = (event) => printed.filter((line) => line.includes(`"event":"${event}"`)).map((line) => JSON.parse(line));
 
 const [api, wan, locked] = [useServer(), useServer({ wan: true }), useServer({ token: undefined })];

@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { roles } from "../../durable-objects/roles.ts";
 import { Cluster } from "../../sim/cluster.ts";
 import { Random } from "../../sim/random.ts";
@@ -8,6 +8,7 @@ import { Probe } from "./probe.ts";
 const api = useServer({ worker: { main: "test/port/probe-worker.ts", objects: { CELL: "ProbeObject" } } });
 const cluster = new Cluster(1, 0);
 vi.spyOn(roles, "cell", "get").mockReturnValue(Probe);
+afterAll(() => void vi.restoreAllMocks());
 
 const bindings = {
   workerd: (name, method, argument) => api.ok("POST", "/", { name, method, argument }),
