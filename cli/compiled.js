@@ -12,11 +12,13 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 const root = fileURLToPath(new URL("../", import.meta.url));
-const copies = join(root, "node_modules/.cache/bridgenet");
+/** An installed package keeps its copies beside it, and leaves its own folder as it was. */
+const modules = basename(dirname(root)) === "node_modules" ? dirname(root) : join(root, "node_modules");
+const copies = join(modules, ".cache/bridgenet");
 const sources = ["cli", "client", "core", "durable-objects", "workers"];
 const entries = ["main.ts", "serve/host.ts"];
 /** A command that is running may still load parts of an older copy. */
@@ -43,7 +45,7 @@ export async function remembered(name, make) {
     writeFileSync(`${file}.${process.pid}`, text);
     renameSync(`${file}.${process.pid}`, file);
   } catch {
-    // The package's folder cannot be written to.
+    // There is nowhere to write.
   }
   return text;
 }
@@ -60,7 +62,7 @@ function stampOfSources() {
   return hash.digest("hex").slice(0, 16);
 }
 
-/** False if the package's folder cannot be written to. Of two commands that compile at once, the first to finish stands. */
+/** False if there is nowhere to write. Of two commands that compile at once, the first to finish stands. */
 async function compile(copy) {
   let draft;
   try {
@@ -81,7 +83,6 @@ async function compile(copy) {
       format: "esm",
       target: "es2023",
       tsconfigRaw: {},
-      external: ["commander", "esbuild", "miniflare", "ws"],
       plugins: [inPlace],
     });
     if (!existsSync(copy)) renameSync(join(draft, "copy"), copy);
@@ -96,10 +97,14 @@ async function compile(copy) {
   return existsSync(copy);
 }
 
-/** Leaves each module believing that it is where its source is, by which it finds the package's other files. */
+/** Leaves each module believing that it is where its source is, by which it finds other files and packages. */
 const inPlace = {
   name: "in place",
   setup(build) {
+    build.onResolve({ filter: /^(commander|esbuild|miniflare|ws)$/ }, ({ path }) => ({
+      path: import.meta.resolve(path),
+      external: true,
+    }));
     build.onLoad({ filter: /\.[jt]s$/ }, ({ path }) => {
       if (!path.startsWith(join(root, "cli") + sep)) return undefined;
       const contents = readFileSync(path, "utf8").replaceAll(/import\.meta\.url/g, JSON.stringify(pathToFileURL(path)));
