@@ -102,8 +102,9 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
           ? await fetchDirectory(caller, known.incarnation)
           : reply;
     if (!news.ok) throw failureOf(news);
+    // One that has just taken over may answer `gone` for a while, so only the directory can say that the stream has.
     if (successors === successorsMax)
-      throw failureOf(reply.code === "gone" ? gone : { ok: false, code: "unreachable" });
+      throw failureOf(news.directory.deleted ? gone : { ok: false, code: "unreachable" });
     directory = news.directory;
   }
 }

@@ -1,6 +1,8 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { partsOf } from "../../core/matching/space.ts";
+import { gone } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import { Rendezvous } from "../../durable-objects/rendezvous/rendezvous.ts";
 import { noFaults } from "../../sim/faults.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
@@ -267,4 +269,11 @@ test("a window stays incomplete through a takeover, and until its leaf's backlog
   const complete = closed(socket).filter((result) => result.complete);
   expect(complete.map(({ readingCount }) => readingCount)).toEqual(complete.map(({ start }) => final.get(start) ?? 0));
   expect([await counted(world), (await directoryOf(world)).succession.term]).toEqual([150_000, 2]);
+});
+
+test("a rendezvous that does not yet know its office is a reason to try again, and not a deleted stream", async () => {
+  const world = await start();
+  const unaware = vi.spyOn(Rendezvous.prototype, "configure").mockResolvedValue(gone);
+  onTestFinished(() => unaware.mockRestore());
+  await expect(world.settings({ wait: "1s" })).rejects.toMatchObject({ status: 503, code: "unavailable" });
 });
