@@ -1,9 +1,9 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseDuration } from "../core/protocol/time.ts";
-import { bodyMaker, readingsPerBody } from "./bodies.ts";
+import { bodyMaker } from "./bodies.ts";
 import { alternate, printRates } from "./rounds.ts";
-import { connections, startServer, type Target } from "./targets.ts";
+import { connections, feederOver, startServer, type Target } from "./targets.ts";
 
 const queryCount = 100;
 const window = process.env.BENCH_WINDOW ?? "5s";
@@ -45,13 +45,9 @@ async function startWith(count: number): Promise<Target> {
       rows,
     }));
 
-  let sent = 0;
+  const { sent, ...feeding } = feederOver(call);
   return {
-    async post(body) {
-      strictEqual(JSON.parse(await call("POST", "/v1/streams/motes/readings", body)).accepted, readingsPerBody);
-      sent += readingsPerBody;
-    },
-    settle: async () => void (await call("GET", "/v1/streams/motes")),
+    ...feeding,
     // Otherwise this server would close its last window in the other's round.
     rest: () => sleep(windowMs - (Date.now() % windowMs) + startMs),
     async finish() {
@@ -62,7 +58,7 @@ async function startWith(count: number): Promise<Target> {
         const whole = await resultsOf(0);
         strictEqual(
           whole.flatMap(({ rows }) => rows).reduce((total, { n }) => total + n, 0),
-          sent,
+          sent(),
         );
         for (const [index, { apply }] of variants.entries()) {
           deepStrictEqual(

@@ -54,11 +54,10 @@ export async function startBaseline(): Promise<Target> {
   return { post: async (body) => void (await call("POST", "/", body)), settle: async () => {}, finish: stop };
 }
 
-/** One leaf, like the baseline's one object. Otherwise the defaults: dedupe on, and a reply only once durable. */
-export async function startBridgenet(options: Partial<LocalServerOptions> = {}): Promise<Target> {
-  const { call, stop } = await startServer(options);
-  await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000 }));
-  await call("PUT", "/v1/queries/means", JSON.stringify({ sql }));
+/** Loads the stream `motes`, and counts the readings that it accepted. */
+export function feederOver(
+  call: Awaited<ReturnType<typeof startServer>>["call"],
+): Pick<Target, "post" | "settle"> & { sent(): number } {
   let sent = 0;
   return {
     async post(body) {
@@ -67,6 +66,18 @@ export async function startBridgenet(options: Partial<LocalServerOptions> = {}):
     },
     // Reading a stream's counters has its leaf fold and ship all that it holds.
     settle: async () => void (await call("GET", "/v1/streams/motes")),
+    sent: () => sent,
+  };
+}
+
+/** One leaf, like the baseline's one object. Otherwise the defaults: dedupe on, and a reply only once durable. */
+export async function startBridgenet(options: Partial<LocalServerOptions> = {}): Promise<Target> {
+  const { call, stop } = await startServer(options);
+  await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000 }));
+  await call("PUT", "/v1/queries/means", JSON.stringify({ sql }));
+  const { sent, ...feeding } = feederOver(call);
+  return {
+    ...feeding,
     async finish() {
       try {
         await call("PUT", "/v1/streams/motes", JSON.stringify({ clock: "manual" }));
@@ -75,7 +86,7 @@ export async function startBridgenet(options: Partial<LocalServerOptions> = {}):
         const rows: { n: number }[] = results.flatMap((result: { rows: unknown[] }) => result.rows);
         strictEqual(
           rows.reduce((count, { n }) => count + n, 0),
-          sent,
+          sent(),
         );
       } finally {
         await stop();
