@@ -20,20 +20,27 @@ export interface Cursor {
   view: string;
   outdated: Outdated | null;
   place: Place;
+  /** Nothing that the gateway had sent was made later than this, by its origin's clock. */
+  newest: number;
+  /** What was made by then may have reached the client through an earlier gateway. 0 if there was none. */
+  doubted: number;
   /** What its socket had been sent by then, which is what an ack acknowledges. */
   sentBytes: number;
 }
 
-const pattern = /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})$/;
+const pattern =
+  /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})$/;
 
 /** The letter versions the form. */
-export function formatCursor({ gateway, view, outdated, place }: Omit<Cursor, "sentBytes">, sentBytes: number): string {
+export function formatCursor(cursor: Omit<Cursor, "sentBytes">, sentBytes: number): string {
+  const { gateway, view, outdated, place, newest, doubted } = cursor;
   const skipped = outdated ? `${outdated.stream}-${outdated.through}` : "";
-  return `b${gateway.id}.${gateway.host}.${view}.${skipped}.${place.position}.${place.offset}.${sentBytes}`;
+  return `b${gateway.id}.${gateway.host}.${view}.${skipped}.${place.position}.${place.offset}.${newest}.${doubted}.${sentBytes}`;
 }
 
 export function parseCursor(text: string | undefined): Cursor | undefined {
-  const [, id, hostName, view, stream, through, position, offset, sentBytes] = pattern.exec(text ?? "") ?? [];
+  const [, id, hostName, view, stream, through, position, offset, newest, doubted, sentBytes] =
+    pattern.exec(text ?? "") ?? [];
   const host = hosts.find((known) => known === hostName);
   if (!host) return undefined;
   return {
@@ -41,6 +48,8 @@ export function parseCursor(text: string | undefined): Cursor | undefined {
     view: view!,
     outdated: stream === undefined ? null : { stream, through: Number(through) },
     place: { position: Number(position), offset: Number(offset) },
+    newest: Number(newest),
+    doubted: Number(doubted),
     sentBytes: Number(sentBytes),
   };
 }

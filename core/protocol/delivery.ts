@@ -9,6 +9,8 @@ export type Item = {
   settled: number;
   sequence: number;
   topic: string;
+  /** By the origin's clock: when readings were accepted, an alert changed, or an open result was made. */
+  madeAt?: number;
 } & Content;
 
 export type Content =

@@ -89,9 +89,8 @@ export class Forwarding implements Feed {
       const rows = rowsOf(entry, { late: true });
       if (!entry.watched || !entry.batch || rows.length === 0) continue;
       const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
-      items.push(
-        narrowed({ ...heading, type: "readings", batch: entry.batch.bytes, rows: allRows(entry.batch.count) }, rows),
-      );
+      const whole = { batch: entry.batch.bytes, rows: allRows(entry.batch.count), madeAt: entry.acceptedAt };
+      items.push(narrowed({ ...heading, type: "readings", ...whole }, rows));
       bytes += entry.batch.bytes.length;
       if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
     }

@@ -172,6 +172,7 @@ export class Joining {
     const fault = text === undefined ? undefined : this.#faultOf(cursor, subscription.view!);
     const resumed = cursor !== undefined && fault === undefined;
     if (resumed) Object.assign(subscription, { behind: cursor.place, outdated: cursor.outdated });
+    if (cursor) subscription.doubted = resumed ? cursor.doubted : Math.max(cursor.doubted, cursor.newest);
     subscription.begun = true;
     subscriptions.save(subscription);
     // A client that loses this socket before the gap must be told again, so its first cursor leads nowhere.

@@ -34,6 +34,7 @@ interface State {
   bytes: number;
   /** The last position that each view has lost. A quiet view loses nothing, however old its cursor. */
   dropped: Record<string, number>;
+  newest?: number;
 }
 
 /** A readings item is stored as its batch, padding to 8, its rows and padding again. */
@@ -63,6 +64,11 @@ export class Log {
   /** The position of the next entry. */
   get next(): number {
     return this.#next;
+  }
+
+  /** When the newest thing that it has ever held was made. */
+  get newest(): number {
+    return this.#state.newest ?? 0;
   }
 
   get sealDue(): boolean {
@@ -129,7 +135,8 @@ export class Log {
     this.#records.put(stateKey, state);
   }
 
-  #note({ position, views, bytes }: Entry): void {
+  #note({ position, views, items, bytes }: Entry): void {
+    for (const { madeAt = 0 } of items) this.#state.newest = Math.max(this.newest, Math.ceil(madeAt));
     for (const view of views) this.#open.views[view] = position;
     this.#open.bytes += bytes;
     this.#next = position + 1;

@@ -12,6 +12,8 @@ import { type Frame, gapFrame, hasRoom, send } from "./wire.ts";
 /** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
 const kept = { entries: 64, characters: 4 * 1024 * 1024 } as const;
+const doubt =
+  "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
 
 interface Parts {
   log: Log;
@@ -49,7 +51,8 @@ export class Playback {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket) continue;
       frames ??= new Frames(view, items, 0, matches);
-      subscription.behind = this.#play(socket, subscription, frames, { position, offset: 0 });
+      const own = undoubted(subscription, view, items, 0) ?? frames;
+      subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
   }
@@ -124,7 +127,9 @@ export class Playback {
       return 0;
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
-    const frames = entry.views.includes(view.id) ? this.#render(view, entry, from.offset) : [];
+    const frames = entry.views.includes(view.id)
+      ? (undoubted(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
+      : [];
     subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
     return entry.bytes;
   }
@@ -145,8 +150,9 @@ export class Playback {
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
 
-  #send(socket: Socket, { id, view, outdated }: Subscription, frame: Frame, place: Place): void {
-    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place });
+  #send(socket: Socket, { id, view, outdated, doubted = 0 }: Subscription, frame: Frame, place: Place): void {
+    const { newest } = this.#parts.log;
+    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted });
   }
 
   #render(view: View, { position, items, bytes }: Entry, from: number): Frames {
@@ -170,4 +176,15 @@ export class Playback {
 function isOutdated({ outdated }: Subscription, { item }: Rendered): boolean {
   if (!item || !outdated || !item.origin.startsWith(outdated.stream)) return false;
   return item.type === "open" ? item.sequence < outdated.through : item.sequence <= outdated.through;
+}
+
+/** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
+function undoubted({ doubted }: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
+  if (!doubted) return undefined;
+  const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
+  if (sure.length === items.length) return undefined;
+  return (function* () {
+    if (from === 0) yield { ...gapFrame(doubt), offset: sure.length > 0 ? 0 : null };
+    yield* new Frames(view, sure, from);
+  })();
 }

@@ -22,6 +22,8 @@ export interface Subscription {
   /** Whether `subscribed` has been sent. Until then it is not stored. */
   begun: boolean;
   outdated: Outdated | null;
+  /** As in its cursor. Readings and alerts made by then are kept from it, since it may have had them. */
+  doubted?: number;
   /** Where it goes on in the log; null if it has had everything. */
   behind: Place | null;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */

@@ -90,7 +90,13 @@ export class Announcements implements Feed {
     const { origin } = this;
     const queued = this.#outbox.peek((item) => ("json" in item ? item.json.length : 0), after, this.last);
     const through = queued.at(-1)?.sequence ?? Math.max(after, this.last);
-    const items: Item[] = queued.map(({ sequence, item }) => ({ ...item, origin, settled: after, sequence }));
+    const items: Item[] = queued.map(({ sequence, queuedAt, item }) => ({
+      ...item,
+      origin,
+      settled: after,
+      sequence,
+      ...(item.type === "alert" && { madeAt: queuedAt }),
+    }));
     if (live && through >= this.last && this.news) items.push(...this.#takeOpen(after));
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));

@@ -44,6 +44,33 @@ test("a client resumes with what it missed, once and in order, and past the resu
   expect(types(await resume(world, { sql: all }, { frames: late.frames.slice(0, 1) }))[1]).toBe("gap");
 });
 
+test("a client that must change gateways does not hear again what was still on its way to the new one", async () => {
+  const world = await World.start();
+  const [east, west] = [at(1, "apac"), at(1, "wnam")];
+  const [first, bystander] = [
+    await world.subscribe({ sql: all, ...east }),
+    await world.subscribe({ sql: all, ...west }),
+  ];
+  world.cluster.tamper = ({ name, envelope }) =>
+    name === west.gateway && envelope.method === "deliver" ? "request" : undefined;
+  await world.send({ v: 1 });
+  await world.pass(5 * second);
+  expect([values(first), values(bystander)]).toEqual([[1], []]);
+
+  world.cluster.unreachable.add("apac");
+  const moved = await resume(world, { sql: all, ...west }, first);
+  world.worker.disconnect(moved);
+  const again = await resume(world, { sql: all, ...west }, moved);
+  await world.send({ v: 2 });
+  world.cluster.tamper = () => undefined;
+  await world.pass(minute);
+  expect([types(moved), types(again)]).toEqual([
+    ["subscribed", "gap"],
+    ["subscribed", "gap", "readings"],
+  ]);
+  expect([values(again), values(bystander)]).toEqual([[2], [1, 2]]);
+});
+
 test("any frame's cursor resumes with the next frame, inside a message too", async () => {
   const world = await World.start();
   const socket = await world.subscribe({ sql: "SELECT v FROM s WHERE v % 3 > 0" });
