@@ -35,12 +35,15 @@ export class SimulatedObject {
   readonly name: string;
   readonly store = new MemoryStore();
   alarmsSet = 0;
+  /** The time in which it has been within ten seconds of an event, and so may have been in memory. */
+  awakeMs = 0;
   requestsPerSecondPeak = 0;
   /** Writes to fail, starting with the next. */
   failingWrites = 0;
   readonly #cluster: Cluster;
   readonly #sockets = new Map<string, SimulatedSocket>();
   #second = { at: 0, requests: 0 };
+  #awakeUntil = 0;
   #life: Life | undefined;
   #alarm: { at: number; cancel(): void } | null = null;
   /** What the current turn has done that others will see only if it commits. */
@@ -208,6 +211,8 @@ export class SimulatedObject {
     if (restarts) this.restart();
     else for (const effect of effects) effect();
     if (this.#life) this.#life.activeAt = scheduler.now;
+    this.awakeMs += Math.min(idleMsMax, scheduler.now + idleMsMax - this.#awakeUntil);
+    this.#awakeUntil = scheduler.now + idleMsMax;
   }
 
   #arm(at: number | null, extraDelayMs = 0): void {
