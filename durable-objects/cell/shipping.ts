@@ -1,4 +1,5 @@
 import { idOf } from "../../core/protocol/names.ts";
+import { ownsAny } from "../../core/tree/slots.ts";
 import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
@@ -36,6 +37,8 @@ export class Shipping implements PumpWork {
   readonly #uplink: Uplink;
   #querySet: QuerySet | undefined;
   #next: Packing | undefined;
+  /** When the last parcel went, and the last with readings in it. */
+  #sentAt = Number.NEGATIVE_INFINITY;
   #shippedAt = Number.NEGATIVE_INFINITY;
   /** The last parcel was refused or full, so the next need not wait for the epoch. */
   #behind = false;
@@ -70,14 +73,19 @@ export class Shipping implements PumpWork {
 
   dueAt(): number {
     const { quiet, applied, stable, askAt } = this.state;
-    if (quiet) return this.#log.last > applied ? 0 : applied > stable ? askAt : Number.POSITIVE_INFINITY;
-    return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
+    if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
+    if (this.#log.last > applied) return 0;
+    if (applied <= stable) return Number.POSITIVE_INFINITY;
+    // A leaf with no slots will have no next receipt, and cannot retire until its log is stable.
+    const leaving = !ownsAny(this.#owner.directory.tree.owners, idOf(this.#port.name));
+    return leaving ? Math.min(askAt, this.#sentAt + askAgainMs) : askAt;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const { state } = this;
     const { directory, tuning } = this.#owner;
     const now = this.#port.now();
+    this.#sentAt = now;
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.applied, this.#unanswered);
     const ready = this.#next?.after === after && this.#next.querySet === this.#querySet;

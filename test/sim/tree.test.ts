@@ -83,6 +83,16 @@ test("senders see nothing of growth, and an idle tree contracts to one leaf, fre
   expect(world.cluster).toMatchObject({ requests, rowsWritten });
 });
 
+test("a leaf that has merged away retires in seconds, though its last readings came alone", async () => {
+  const world = await World.start(small);
+  await drive(world, fromEach(40), 100, 10 * second);
+  await world.pass(second);
+  await world.send(fromEach(40));
+  expect(await leafCount(world)).toBeGreaterThanOrEqual(4);
+  await world.pass(25 * second);
+  expect(await leafCount(world)).toBe(1);
+});
+
 test("past 32 leaves the tree gains a level, and loses it again", async () => {
   const world = await World.start({ ...small, epoch: "500ms", cellCapacity: 10 });
   const outcomes = await drive(world, fromEach(200, { v: 1 }), 500, 40 * second);
