@@ -11,6 +11,8 @@ import { Sources } from "./sources.ts";
 
 /** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
 const checkpointEvery = { entries: 64, identities: 32_768, bytes: 4 * 1024 * 1024 };
+/** A checkpoint writes out every source heard since the last, so a count of entries alone brings none sooner than this. */
+const checkpointGapMs = 5000;
 
 export interface JournalState {
   /** The identities and source records of every sequence up to this one are in their pages. */
@@ -30,6 +32,7 @@ export class Journal {
   readonly #state: JournalState;
   readonly #save: () => void;
   #sinceCheckpoint = { entries: 0, bytes: 0 };
+  #checkpointedAt = Number.NEGATIVE_INFINITY;
 
   /** `save` stores `state`. */
   constructor(records: Records, holder: DirectoryHolder, state: JournalState, save: () => void) {
@@ -73,8 +76,8 @@ export class Journal {
 
   /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */
   tend(now: number): number {
-    if (this.#sinceCheckpoint.entries >= checkpointEvery.entries || this.#sweepAt(now) <= now) this.checkpoint(now);
-    return this.#sweepAt(now);
+    if (this.#checkpointAt(now) <= now) this.checkpoint(now);
+    return this.#checkpointAt(now);
   }
 
   checkpoint(now: number): void {
@@ -83,6 +86,7 @@ export class Journal {
     KeyReceipts.forgetOld(this.#records, now);
     this.#state.checkpointed = this.log.last;
     this.#sinceCheckpoint = { entries: 0, bytes: 0 };
+    this.#checkpointedAt = now;
     this.#save();
   }
 
@@ -102,6 +106,11 @@ export class Journal {
 
   #bounds(now: number) {
     return boundsAt(now, this.#holder.directory, this.#holder.tuning);
+  }
+
+  #checkpointAt(now: number): number {
+    const long = this.#sinceCheckpoint.entries >= checkpointEvery.entries;
+    return Math.min(this.#sweepAt(now), long ? this.#checkpointedAt + checkpointGapMs : Number.POSITIVE_INFINITY);
   }
 
   /** A little is left for the next reading to clear, since an alarm would cost more than it frees. */

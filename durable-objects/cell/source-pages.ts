@@ -5,8 +5,8 @@ import type { Records } from "../kit/records.ts";
 
 const indexKey = "sources/index";
 const pagePrefix = "sources/page/";
-/** A read holds one page of each run. */
-const pageCharacters = 64 * 1024;
+/** A page is billed alike whatever its size, but a read holds one of each run. */
+const pageCharacters = 256 * 1024;
 /** This many runs of like size are merged into one. */
 const runsPerMerge = 8;
 
