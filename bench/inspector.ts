@@ -15,11 +15,13 @@ export class Inspector {
   readonly #socket: WebSocket;
   readonly #waiting = new Map<number, (reply: { result?: unknown; error?: { message: string } }) => void>();
   #lastId = 0;
+  #snapshotChunks: string[] | undefined;
 
   private constructor(socket: WebSocket) {
     this.#socket = socket;
     socket.on("message", (data) => {
       const reply = JSON.parse(String(data));
+      if (reply.method === "HeapProfiler.addHeapSnapshotChunk") this.#snapshotChunks?.push(reply.params.chunk);
       this.#waiting.get(reply.id)?.(reply);
       this.#waiting.delete(reply.id);
     });
@@ -46,6 +48,15 @@ export class Inspector {
     await this.call("HeapProfiler.takeHeapSnapshot");
     const usage = await this.call<{ usedSize: number; backingStorageSize: number }>("Runtime.getHeapUsage");
     return usage.usedSize + usage.backingStorageSize;
+  }
+
+  /** As JSON, and after collecting garbage. One at a time. */
+  async heapSnapshot(): Promise<string> {
+    const chunks: string[] = [];
+    this.#snapshotChunks = chunks;
+    await this.call("HeapProfiler.takeHeapSnapshot");
+    this.#snapshotChunks = undefined;
+    return chunks.join("");
   }
 
   close(): void {
