@@ -4,6 +4,7 @@ import { type LogEvent, logLevels } from "../core/protocol/log.ts";
 import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
+import { Gatherer } from "./gatherer.ts";
 import { LogLines } from "./log-lines.ts";
 import { type Caller, type Meter, newMeter, type Post, type Posted, type Socket } from "./port.ts";
 import { roles } from "./roles.ts";
@@ -128,6 +129,7 @@ export class RoleObject extends DurableObject<Namespaces> {
    */
   #name: string | undefined;
   readonly #sockets = new Map<string, PlatformSocket>();
+  readonly #gatherer = new Gatherer(() => scheduler.wait(0));
 
   constructor(ctx: DurableObjectState, namespaces: Namespaces, roleClass: RoleClass) {
     super(ctx, namespaces);
@@ -163,7 +165,8 @@ export class RoleObject extends DurableObject<Namespaces> {
 
   receive(envelope: Envelope, name: string): Promise<unknown> {
     this.#name = name;
-    return this.#shell.receive(envelope);
+    const receive = () => this.#shell.receive(envelope);
+    return envelope.method === "ingest" ? this.#gatherer.run(receive) : receive();
   }
 
   override alarm(): Promise<void> {
