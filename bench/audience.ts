@@ -1,109 +1,124 @@
 import { ok, strictEqual } from "node:assert";
-import { EventEmitter, once } from "node:events";
-import { ackEveryCharacters } from "../client/subscription.ts";
-import { type LeanSocket, openSocket } from "./lean-socket.ts";
-import { token } from "./targets.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { serialOf, sources } from "./bodies.ts";
+import type { LeanSocket } from "./lean-socket.ts";
+import type { Target } from "./targets.ts";
 
-const readingsKey = Buffer.from(',"readings":');
 const patienceMs = 60_000;
-const connectingAtOnce = 50;
+/** Within a listener's backlog. */
+const connecting = { atOnce: 50, pauseMs: 50 } as const;
 
-/** A frame's readings, as the first socket to get them had them. */
-interface Sample {
-  bytes: Buffer;
-  count: number;
-  /** The sockets that have had it. */
-  heard: number;
+export interface Reading {
+  source: string;
+  /** The serial of its body. */
+  light: number;
 }
 
-/** A JSON array of readings with serials from `first` on, written as a gateway writes them. */
-export function numberedReadings(first: number, count: number): string {
-  const time = new Date().toISOString();
-  return JSON.stringify(
-    Array.from({ length: count }, (_, index) => ({
-      source: `mote-${index % 54}`,
-      time,
-      serial: first + index,
-      temperature: 15 + (index % 97) / 8,
-      humidity: 30 + (index % 89) / 4,
-    })),
-  );
+/** How to subscribe to one kind of server. */
+export interface Dialect {
+  /** `hear` gets the bytes that carry readings, which must be the same for all sockets however they are cut. */
+  connect(hear: (bytes: Buffer) => void, subscribed: () => void): LeanSocket;
+  /** Is shown each of those bytes once, in order. */
+  read(bytes: Buffer): Reading[];
+}
+
+/** A stretch of what every socket must get, as the first to come so far had it. */
+interface Passage {
+  bytes: Buffer;
+  /** The sockets that have yet to reach its end. */
+  awaited: number;
+  /** The bodies whose last readings are in it. */
+  ends: Body[];
+  next?: Passage;
+}
+
+interface Body {
+  readings: number;
+  heard: number;
+  /** The others follow in turn. */
+  firstSource?: number;
+  resolve(): void;
 }
 
 /**
- * Sockets that must each get every numbered reading once and in order, and that ack as the CLI does. A frame is parsed
- * for the first of them, and compared byte for byte for the others, so that listening costs less than sending.
+ * Sockets that must each get every reading once, and those of a body in order. Bytes are parsed for the first socket to
+ * get them and only compared for the others, so that listening costs less than sending, and the same for any server.
  */
 export class Audience {
-  /** The readings that at least one socket has had, and those that all have. */
-  readonly heardBy = { any: 0, all: 0 };
-  readonly totals = { frames: 0, bytes: 0, readings: 0 };
+  readonly #dialect: Dialect;
   readonly #sockets: LeanSocket[] = [];
-  /** By the serial of its first reading. */
-  readonly #samples = new Map<number, Sample>();
-  readonly #events = new EventEmitter();
+  /** By serial. */
+  readonly #unheard = new Map<number, Body>();
 
-  async join(url: string, stream: string, count: number): Promise<void> {
-    const search = new URLSearchParams({ token, sql: `SELECT * FROM ${stream}`, ack: "true" });
-    const address = new URL(`/v1/subscribe?${search}`, url);
-    for (let left = count; left > 0; left -= connectingAtOnce) {
-      await Promise.all(Array.from({ length: Math.min(left, connectingAtOnce) }, () => this.#connect(address)));
+  constructor(dialect: Dialect) {
+    this.#dialect = dialect;
+  }
+
+  /** Returns a target whose posts are over only when every socket has had them. */
+  async attend(target: Target, sockets: number): Promise<Target> {
+    await this.#join(sockets);
+    return {
+      ...target,
+      post: async (body, readings) => {
+        const heard = new Promise<void>((resolve) =>
+          this.#unheard.set(serialOf(body), { readings, heard: 0, resolve }),
+        );
+        await inTime(Promise.all([heard, target.post(body, readings)]), "A reading did not reach every socket.");
+      },
+      finish: () => {
+        for (const socket of this.#sockets) socket.close();
+        return target.finish();
+      },
+    };
+  }
+
+  async #join(sockets: number): Promise<void> {
+    const start: Passage = { bytes: Buffer.alloc(0), awaited: 0, ends: [] };
+    const subscriptions: Promise<void>[] = [];
+    while (this.#sockets.length < sockets) {
+      subscriptions.push(
+        new Promise((resolve) => this.#sockets.push(this.#dialect.connect(this.#listener(start), resolve))),
+      );
+      if (this.#sockets.length % connecting.atOnce === 0) await sleep(connecting.pauseMs);
     }
+    await inTime(Promise.all(subscriptions), "Not every socket could subscribe.");
   }
 
-  async until(who: "any" | "all", readings: number): Promise<void> {
-    while (this.heardBy[who] < readings) await once(this.#events, "heard", { signal: AbortSignal.timeout(patienceMs) });
-  }
-
-  leave(): void {
-    for (const socket of this.#sockets) socket.close();
-  }
-
-  /** Returns once it has subscribed. */
-  #connect(address: URL): Promise<void> {
-    let next = 0;
-    // Or else all would ack the same frame.
-    let unacknowledged = Math.random() * ackEveryCharacters;
-    return new Promise((subscribed) => {
-      const socket = openSocket(address, (frame) => {
-        const headingEnd = frame.indexOf(readingsKey);
-        if (headingEnd < 0) {
-          strictEqual(JSON.parse(String(frame)).type, "subscribed", String(frame));
-          return subscribed();
+  #listener(passage: Passage): (bytes: Buffer) => void {
+    let at = 0;
+    return (bytes) => {
+      for (let from = 0; from < bytes.length; ) {
+        if (at === passage.bytes.length) {
+          passage.next ??= this.#passageOf(bytes.subarray(from));
+          [passage, at] = [passage.next, 0];
         }
-        next += this.#hear(next, frame.subarray(headingEnd + readingsKey.length, -1));
-        this.totals.bytes += frame.length;
-        unacknowledged += frame.length;
-        if (unacknowledged < ackEveryCharacters) return;
-        unacknowledged = 0;
-        const { id, cursor } = JSON.parse(`${frame.subarray(0, headingEnd)}}`);
-        socket.send(JSON.stringify({ type: "ack", id, cursor }));
-      });
-      this.#sockets.push(socket);
-    });
+        const length = Math.min(bytes.length - from, passage.bytes.length - at);
+        ok(bytes.compare(passage.bytes, at, at + length, from, from + length) === 0, "Sockets got different readings.");
+        from += length;
+        at += length;
+        if (at === passage.bytes.length && --passage.awaited === 0) for (const body of passage.ends) body.resolve();
+      }
+    };
   }
 
-  /** Returns how many readings there were. */
-  #hear(first: number, bytes: Buffer): number {
-    const sample = this.#samples.get(first) ?? this.#sample(first, bytes);
-    ok(sample.bytes.equals(bytes), "Sockets were sent different readings.");
-    this.totals.frames++;
-    this.totals.readings += sample.count;
-    if (++sample.heard === this.#sockets.length) {
-      this.#samples.delete(first);
-      this.heardBy.all += sample.count;
-      this.#events.emit("heard");
+  #passageOf(bytes: Buffer): Passage {
+    const ends: Body[] = [];
+    for (const { source, light } of this.#dialect.read(bytes)) {
+      const body = this.#unheard.get(light);
+      ok(body, "A reading came twice.");
+      body.firstSource ??= Number(source.slice("mote-".length));
+      strictEqual(source, `mote-${(body.firstSource + body.heard++) % sources}`);
+      if (body.heard < body.readings) continue;
+      this.#unheard.delete(light);
+      ends.push(body);
     }
-    return sample.count;
+    return { bytes: Buffer.from(bytes), awaited: this.#sockets.length, ends };
   }
+}
 
-  #sample(first: number, bytes: Buffer): Sample {
-    const readings: { serial: number }[] = JSON.parse(String(bytes));
-    for (const [index, { serial }] of readings.entries()) strictEqual(serial, first + index);
-    const sample = { bytes: Buffer.from(bytes), count: readings.length, heard: 0 };
-    this.#samples.set(first, sample);
-    this.heardBy.any += sample.count;
-    this.#events.emit("heard");
-    return sample;
-  }
+function inTime(work: Promise<unknown>, complaint: string): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(complaint)), patienceMs);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

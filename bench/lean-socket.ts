@@ -5,6 +5,7 @@ import { connect } from "node:net";
 /** All sockets read into this, one at a time. */
 const buffer = Buffer.alloc(1024 * 1024);
 const wholeText = 0x81;
+const wholeBinary = 0x82;
 
 export interface LeanSocket {
   /** At most 125 bytes. */
@@ -13,7 +14,7 @@ export interface LeanSocket {
 }
 
 /**
- * Just enough of a WebSocket client for a benchmark: whole text frames, with no stream and no copy in between. With the
+ * Just enough of a WebSocket client for a benchmark: whole frames, with no stream and no copy in between. With the
  * `ws` package, listening costs nearly what sending does. A frame is valid only until `onFrame` returns.
  */
 export function openSocket(url: URL, onFrame: (frame: Buffer) => void): LeanSocket {
@@ -30,7 +31,7 @@ export function openSocket(url: URL, onFrame: (frame: Buffer) => void): LeanSock
       at = bytes.indexOf("\r\n\r\n") + 4;
     }
     while (at + 2 <= bytes.length) {
-      ok(bytes[at] === wholeText, "A socket was closed, or sent something other than text.");
+      ok(bytes[at] === wholeText || bytes[at] === wholeBinary, "A socket was closed, or sent part of a frame.");
       const short = bytes[at + 1]!;
       const start = at + (short < 126 ? 2 : short === 126 ? 4 : 10);
       if (start > bytes.length) break;

@@ -9,7 +9,6 @@ import { limits } from "../core/protocol/limits.ts";
 import { whole } from "./figures.ts";
 import { bodyOf, pastLimits, type Shape, withinLimits } from "./limits/shapes.ts";
 import type { Trial } from "./limits/trial.ts";
-import { serverClock } from "./server-clock.ts";
 import { startServer, token } from "./targets.ts";
 
 const refusalMsMax = 1000;
@@ -26,7 +25,7 @@ export async function probeLimits(): Promise<void> {
   try {
     await writeFile(join(directory, "trial.mjs"), await bundle("bench/limits/trial.ts"));
     await server.call("PUT", "/v1/streams/limits", JSON.stringify({ clock: "manual" }));
-    await timeRefusals(`${server.url}/v1/streams/limits/readings`, directory);
+    await timeRefusals(`${server.url}/v1/streams/limits/readings`, server.busyMs, directory);
     await timeGrowth(directory);
   } finally {
     await server.stop();
@@ -34,9 +33,8 @@ export async function probeLimits(): Promise<void> {
   }
 }
 
-async function timeRefusals(url: string, directory: string): Promise<void> {
+async function timeRefusals(url: string, busyMs: () => number, directory: string): Promise<void> {
   console.log("\nPast a limit: the time to the reply, the server's processor time, and the peak of memory");
-  const busyMs = serverClock();
   for (const [name, shape] of chosen(pastLimits)) {
     const body = bodyOf(shape, limits.bodyBytesMax);
     const busyBeforeMs = busyMs();

@@ -1,42 +1,83 @@
-import { spread, whole } from "./figures.ts";
+import { parseDuration } from "../core/protocol/time.ts";
+import type { BodyMaker } from "./bodies.ts";
+import { printTable, quantile, spread, verdict, whole } from "./figures.ts";
 import { load, type Target } from "./targets.ts";
 
-const rounds = 5;
-const usualRoundMs = 3000;
-export const runMs = rounds * usualRoundMs;
+export const rounds = 5;
+export const usualRoundMs = parseDuration(process.env.BENCH_ROUND ?? "2s")!;
 
-type Pair<Item> = readonly [Item, Item];
-
-/**
- * Loads two targets in turn, since rates drift on shared cores, and then finishes them. Returns each one's readings a
- * second, by round.
- */
-export async function alternate(
-  targets: Pair<Target>,
-  makeBody: () => Buffer,
-  roundMs = usualRoundMs,
-): Promise<Pair<number[]>> {
-  const rates: Pair<number[]> = [[], []];
-  const turn = async (target: Target, durationMs: number) => {
-    const rate = await load(target, makeBody, durationMs);
-    await target.rest?.();
-    return rate;
-  };
-  try {
-    for (const target of targets) await turn(target, 2 * usualRoundMs);
-    for (let round = 0; round < rounds; round++) {
-      for (const side of round % 2 === 0 ? [0, 1] : [1, 0]) rates[side]!.push(await turn(targets[side]!, roundMs));
-    }
-  } finally {
-    await Promise.all(targets.map((target) => target.finish()));
-  }
-  return rates;
+export interface Side {
+  label: string;
+  start(): Promise<Target>;
+  /** The least that our own rate should be, as a multiple of this side's. */
+  goal?: number;
 }
 
-export function printRates(labels: Pair<string>, rates: Pair<number[]>): void {
-  const ratios = rates[1].map((rate, round) => rate / rates[0][round]!);
-  const width = Math.max(...labels.map(({ length }) => length));
-  console.log(`  readings a second, as the median (least–most) of ${rounds} rounds`);
-  for (const [side, label] of labels.entries()) console.log(`  ${label.padEnd(width)}  ${spread(rates[side]!, whole)}`);
-  console.log(`  ${"ratio".padEnd(width)}  ${spread(ratios, (ratio) => ratio.toFixed(2))}`);
+export interface Comparison {
+  title: string;
+  own: Side;
+  rivals: Side[];
+  makeBody: BodyMaker;
+  roundMs?: number;
+  /** Bodies at a time. */
+  underWay?: number;
+  /** With these, what is counted is each reading's delivery to each. */
+  sockets?: number;
+}
+
+interface Round {
+  rate: number;
+  /** For a second of the server's processor time. */
+  busyRate: number;
+}
+
+/** Loads the sides in turn, since rates drift on shared cores. It fails if any of them loses a reading. */
+export async function compare(comparison: Comparison): Promise<void> {
+  const { own, rivals, makeBody, roundMs = usualRoundMs, underWay, sockets = 1 } = comparison;
+  const turn = async (target: Target, durationMs: number): Promise<Round> => {
+    const [startedAt, busyBeforeMs] = [performance.now(), target.busyMs()];
+    const rate = sockets * (await load(target, makeBody, durationMs, underWay));
+    const busyShare = (target.busyMs() - busyBeforeMs) / (performance.now() - startedAt);
+    await target.rest?.();
+    return { rate, busyRate: rate / busyShare };
+  };
+  const sides: { target: Target; results: Round[] }[] = [];
+  try {
+    for (const { start } of [own, ...rivals]) sides.push({ target: await start(), results: [] });
+    for (const { target } of sides) await turn(target, 2 * usualRoundMs);
+    for (let round = 0; round < rounds; round++) {
+      for (const { target, results } of round % 2 === 0 ? sides : sides.toReversed())
+        results.push(await turn(target, roundMs));
+    }
+  } finally {
+    await finishAll(sides.map(({ target }) => target));
+  }
+  print(
+    comparison,
+    sides.map(({ results }) => results),
+  );
+}
+
+/** One that fails must not leave the others running. */
+async function finishAll(targets: Target[]): Promise<void> {
+  const finishing = targets.map((target) => target.finish());
+  await Promise.allSettled(finishing);
+  await Promise.all(finishing);
+}
+
+function print({ title, own, rivals, sockets }: Comparison, results: Round[][]): void {
+  const rows = [own, ...rivals].map(({ label, goal }, side) => {
+    const values = (key: keyof Round) => results[side]!.map((round) => round[key]);
+    const ratios = (key: keyof Round) => values(key).map((value, round) => results[0]![round]![key] / value);
+    const rates = [label, spread(values("rate"), whole), whole(quantile(values("busyRate"), 0.5))];
+    if (side === 0) return rates;
+    return [
+      ...rates,
+      spread(ratios("rate"), (ratio) => ratio.toFixed(2)),
+      quantile(ratios("busyRate"), 0.5).toFixed(2),
+      goal === undefined ? "" : verdict(`≥ ${goal}`, quantile(ratios("rate"), 0.5) >= goal),
+    ];
+  });
+  const unit = `${sockets === undefined ? "readings" : "deliveries"} a second`;
+  printTable(title, [["", unit, "by CPU", `${own.label} ÷ this`, "by CPU", "target"], ...rows]);
 }

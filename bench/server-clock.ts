@@ -8,9 +8,13 @@ const children: ChildProcess[] = [];
 // Miniflare does not show its child.
 subscribe("child_process", (message) => children.push((message as { process: ChildProcess }).process));
 
-/** Reads the processor time, in ms, of the workerd that was started last. Only Linux tells; elsewhere it is NaN. */
-export function serverClock(): () => number {
-  const { pid } = children.findLast(({ spawnargs }) => spawnargs.some((word) => word.startsWith("--socket-addr")))!;
+/** Of the workerd that was started last. */
+export function serverPid(): number {
+  return children.findLast(({ spawnargs }) => spawnargs.some((word) => word.startsWith("--socket-addr")))!.pid!;
+}
+
+/** Reads a process's processor time, in ms. Only Linux tells; elsewhere it is NaN. */
+export function processClock(pid: number): () => number {
   return () => {
     if (process.platform !== "linux") return Number.NaN;
     const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15);

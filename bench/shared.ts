@@ -2,8 +2,8 @@ import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseDuration } from "../core/protocol/time.ts";
 import { bodyMaker } from "./bodies.ts";
-import { alternate, printRates } from "./rounds.ts";
-import { connections, feederOver, startServer, type Target } from "./targets.ts";
+import { compare } from "./rounds.ts";
+import { feederOver, startServer, type Target } from "./targets.ts";
 
 const queryCount = 100;
 const window = process.env.BENCH_WINDOW ?? "5s";
@@ -34,7 +34,8 @@ function variant(index: number): { clause: string; apply(rows: Row[]): Row[] } {
 
 /** One leaf, as in the other ingestion benchmarks. */
 async function startWith(count: number): Promise<Target> {
-  const { call, stop } = await startServer({});
+  const server = await startServer({});
+  const { call, stop } = server;
   const variants = Array.from({ length: count }, (_, index) => variant(index));
   await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000, wait }));
   for (const [index, { clause }] of variants.entries())
@@ -45,7 +46,7 @@ async function startWith(count: number): Promise<Target> {
       rows,
     }));
 
-  const { sent, ...feeding } = feederOver(call);
+  const { sent, ...feeding } = feederOver(server);
   return {
     ...feeding,
     // Otherwise this server would close its last window in the other's round.
@@ -73,9 +74,12 @@ async function startWith(count: number): Promise<Target> {
   };
 }
 
-export async function compareSharing(): Promise<void> {
-  const rates = await alternate([await startWith(1), await startWith(queryCount)], bodyMaker("CSV"), roundMs);
-  console.log(`\nCSV over ${connections} connections, with queries that differ only in HAVING, ORDER BY or LIMIT`);
-  console.log(`  WINDOW ${window}, wait ${wait}; every reading and every query's rows were checked`);
-  printRates(["1 query", `${queryCount} queries`], rates);
+export function compareSharing(): Promise<void> {
+  return compare({
+    title: `CSV under queries that differ only in HAVING, ORDER BY or LIMIT: WINDOW ${window}, wait ${wait}`,
+    own: { label: `${queryCount} queries`, start: () => startWith(queryCount) },
+    rivals: [{ label: "1 query", start: () => startWith(1) }],
+    makeBody: bodyMaker("CSV"),
+    roundMs,
+  });
 }

@@ -19,6 +19,10 @@ export class Totals extends DurableObject {
     else this.#addCsv(lines);
   }
 
+  stored(): number {
+    return this.ctx.storage.sql.exec<{ n: number }>("SELECT COUNT(*) AS n FROM requests").one().n;
+  }
+
   #addPoint(line: string): void {
     const [series, fields, time] = line.split(" ");
     const reading: Reading = { time: Number(time) };
@@ -50,7 +54,9 @@ export class Totals extends DurableObject {
 
 export default {
   async fetch(request: Request, env: { TOTALS: DurableObjectNamespace<Totals> }): Promise<Response> {
-    await env.TOTALS.getByName("totals").take(await request.text());
+    const totals = env.TOTALS.getByName("totals");
+    if (request.method === "GET") return Response.json(await totals.stored());
+    await totals.take(await request.text());
     return new Response(null, { status: 204 });
   },
 };

@@ -12,7 +12,8 @@ export class Room extends DurableObject {
     return new Response(null, { status: 101, webSocket: client });
   }
 
-  broadcast(readings: string): void {
+  broadcast(ndjson: string): void {
+    const readings = `[${ndjson.replaceAll("\n", ",")}]`;
     const frame = `{"type":"readings","id":"default","cursor":"${cursor}","readings":${readings}}`;
     for (const socket of this.ctx.getWebSockets()) socket.send(frame);
   }

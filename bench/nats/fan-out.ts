@@ -1,0 +1,60 @@
+import { ok } from "node:assert";
+import { Audience, type Dialect, type Reading } from "../audience.ts";
+import { linesOf } from "../bodies.ts";
+import { openSocket } from "../lean-socket.ts";
+import type { Side } from "../rounds.ts";
+import type { Target } from "../targets.ts";
+import { natsVersion, startNats } from "./server.ts";
+
+const subject = "motes";
+
+/** `goal` is for a message to each reading. None if there is no server to run. */
+export function fanOutSides(sockets: number, goal: number): Side[] {
+  if (!natsVersion()) return [];
+  return [
+    { label: "NATS, a message each", start: () => startFanOut(sockets, linesOf), goal },
+    { label: "NATS, a message for each POST", start: () => startFanOut(sockets, (body) => [body]) },
+  ];
+}
+
+async function startFanOut(sockets: number, messagesOf: (body: Buffer) => Iterable<Buffer>): Promise<Target> {
+  const { client, socketUrl, busyMs, stop } = await startNats();
+  const publisher: Target = {
+    busyMs,
+    async post(body) {
+      for (const message of messagesOf(body)) client.publish(subject, message);
+    },
+    finish: stop,
+  };
+  return new Audience(natsDialect(socketUrl)).attend(publisher, sockets);
+}
+
+/** A frame holds as much as the server had waiting, and may end in the middle of a message. */
+function natsDialect(url: URL): Dialect {
+  let unread = "";
+  return {
+    connect(hear, subscribed) {
+      let greeting: string | undefined = "";
+      const socket = openSocket(url, (frame) => {
+        if (greeting === undefined) return hear(frame);
+        if (greeting === "") socket.send(`CONNECT {"verbose":false}\r\nSUB ${subject} 1\r\nPING\r\n`);
+        greeting += frame;
+        // After its one ping, the server sends nothing but messages.
+        if (!greeting.includes("PING\r\n") || !greeting.includes("PONG\r\n")) return;
+        greeting = undefined;
+        socket.send("PONG\r\n");
+        subscribed();
+      });
+      return socket;
+    },
+    read(bytes) {
+      const lines = (unread + bytes.toString("latin1")).split("\n");
+      unread = lines.pop()!;
+      return lines.flatMap((line): Reading[] => {
+        if (line.startsWith("{")) return [JSON.parse(line)];
+        ok(line.startsWith(`MSG ${subject} `), line);
+        return [];
+      });
+    },
+  };
+}

@@ -1,0 +1,65 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { connect } from "nats";
+import { freePort } from "../inspector.ts";
+import { processClock } from "../server-clock.ts";
+
+/*
+ * The peer. Both sides get the same bytes from one Node process over loopback, with as many readings under way.
+ *
+ *               bridgenet                                      NATS
+ *   A reading   is parsed, checked against those before it     is not read. Only messages that have ids are checked
+ *               and folded into a query.                       for duplicates.
+ *   An ack      follows a commit to SQLite.                    follows a write to a file, which is synced later.
+ *   A delivery  is matched, logged for resuming, written as    is core NATS: nothing is stored or acknowledged, and
+ *               JSON, and paced by the subscriber's acks.      the bytes go out as they came.
+ *   Threads     One, for the Worker and all its objects.       As many as there are cores.
+ */
+
+/** Undefined if `nats-server` is not on the path. */
+export function natsVersion(): string | undefined {
+  return spawnSync("nats-server", ["--version"], { encoding: "utf8" }).stdout?.trim();
+}
+
+/** A server on loopback with JetStream on disk, and the official client connected to it. */
+export async function startNats() {
+  const directory = mkdtempSync(join(tmpdir(), "bridgenet-nats-"));
+  const [port, socketPort] = [await freePort(), await freePort()];
+  const config = {
+    listen: `127.0.0.1:${port}`,
+    jetstream: { store_dir: directory },
+    websocket: { listen: `127.0.0.1:${socketPort}`, no_tls: true },
+    // It still pings each client once, soon after it connects.
+    ping_interval: "1h",
+  };
+  writeFileSync(join(directory, "config.json"), JSON.stringify(config, null, 2));
+  const child = spawn("nats-server", ["-c", join(directory, "config.json")], { stdio: ["ignore", "ignore", "pipe"] });
+  const remove = () => {
+    child.kill("SIGKILL");
+    rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
+  };
+  process.once("exit", remove);
+  await new Promise<void>((resolve, reject) => {
+    let log = "";
+    child.stderr.on("data", (text) => {
+      log += text;
+      if (log.includes("Server is ready")) resolve();
+    });
+    child.once("close", () => reject(new Error(`nats-server stopped:\n${log}`)));
+  });
+  const client = await connect({ servers: config.listen, reconnect: false, noAsyncTraces: true });
+  return {
+    client,
+    socketUrl: new URL(`ws://${config.websocket.listen}/`),
+    busyMs: processClock(child.pid!),
+    async stop() {
+      await client.close();
+      process.off("exit", remove);
+      remove();
+      if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
+    },
+  };
+}
