@@ -26,7 +26,9 @@ const oldCopyMs = 86_400_000;
 
 /** `entry` is one of `entries`. */
 export async function run(entry) {
-  const copy = join(copies, stampOfSources());
+  // Taking the stamp looks at every file, so the server that a command starts inherits it.
+  process.env.BRIDGENET_SOURCE_STAMP ??= stampOfSources();
+  const copy = join(copies, process.env.BRIDGENET_SOURCE_STAMP);
   if (existsSync(copy) || (await compile(copy))) {
     await import(pathToFileURL(join(copy, entry.replace(/ts$/, "mjs"))).href);
   } else {
@@ -37,7 +39,7 @@ export async function run(entry) {
 
 /** A text that depends on the source alone, made once for each state of that. */
 export async function remembered(name, make) {
-  const file = join(copies, `${stampOfSources()}-${name}`);
+  const file = join(copies, `${process.env.BRIDGENET_SOURCE_STAMP ?? stampOfSources()}-${name}`);
   if (existsSync(file)) return readFileSync(file, "utf8");
   const text = await make();
   try {

@@ -4,6 +4,7 @@ import { type Http, retryingMsMax } from "./http.ts";
 import type { Counts } from "./types/data.ts";
 import type { WriterOptions } from "./types/options.ts";
 
+const defaultBatchMax = 5000;
 /** Small enough for a slow link to carry within one attempt. */
 const batchCharactersMax = 1024 * 1024;
 
@@ -50,7 +51,7 @@ export class Writer {
   /** Queues a reading. False if the queue is full, and it was dropped. One with no time is stamped on arrival. */
   write(reading: object): boolean {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
-    const { queueMax = 100_000, batchMax = 5000, delayMs = 1000 } = this.#options;
+    const { queueMax = 100_000, batchMax = defaultBatchMax, delayMs = 1000 } = this.#options;
     const line = JSON.stringify(reading);
     // An array would spoil the readings that share its request.
     if (!line?.startsWith("{")) throw new BridgenetError("invalid_reading", "Write one reading, as an object.");
@@ -103,7 +104,7 @@ export class Writer {
   }
 
   #nextBatch(): string[] {
-    const countMax = Math.min(this.#due - this.#settled, this.#options.batchMax ?? 5000);
+    const countMax = Math.min(this.#due - this.#settled, this.#options.batchMax ?? defaultBatchMax);
     let count = 1;
     for (let characters = this.#queue[0]!.length; count < countMax; count++) {
       characters += this.#queue[count]!.length;

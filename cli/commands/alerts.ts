@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { duration, finishGroup, streamName, wholeNumber } from "./options.ts";
+import { checkedName, duration, finishGroup, wholeNumber } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -13,41 +13,41 @@ const examples = {
 };
 
 export function defineAlerts(program: Command): void {
-  const implementation = () => import("../alerts.ts");
+  const actions = () => import("../actions/alerts.ts");
   const alerts = program
     .command("alerts")
     .description("list, create, follow and delete alerts on results and on silent sensors");
-  const named = (verb: string) => alerts.command(verb).argument("<name>", "the alert's name", streamName);
+  const named = (verb: string) => alerts.command(verb).argument("<name>", "the alert's name", checkedName);
   const onSilence = (flags: string, description: string, parse: (text: string) => string) =>
     new Option(flags, description).argParser(parse).conflicts(["query", "when", "for", "missing"]);
 
   alerts
     .command("list")
     .description("list the alerts, how many groups fire, and the last delivery")
-    .action(async (options) => (await implementation()).listAlerts(options));
+    .action(async (options) => (await actions()).listAlerts(options));
   alerts
     .command("show", { isDefault: true })
     .description("show an alert with the groups that fire; the default")
-    .argument("[name]", "the alert's name; with none, list them", streamName)
-    .action(async (name, options) => (await implementation()).showAlert(name, options));
+    .argument("[name]", "the alert's name; with none, list them", checkedName)
+    .action(async (name, options) => (await actions()).showAlert(name, options));
   named("put")
     .description("create an alert, or replace all of it but its secret")
-    .option("--query <name>", "judge this query's closed results", streamName)
+    .option("--query <name>", "judge this query's closed results", checkedName)
     .option("--when <condition>", "a group fires while this holds for its row")
     .option("--for <duration>", "only once it has held this long, in window time", duration)
     .addOption(new Option("--missing <action>", "for a group that is absent or NULL").choices(["keep", "resolve"]))
-    .addOption(onSilence("--stream <name>", "judge this stream's sources instead", streamName))
+    .addOption(onSilence("--stream <name>", "judge this stream's sources instead", checkedName))
     .addOption(onSilence("--silent <duration>", "a source fires after this long with no accepted reading", duration))
     .option("--webhook <url>", "post each change here")
     .option("--secret <secret>", "sign with this: whsec_ and a key in base64 (default: the alert's own, or a new one)")
-    .action(async (name, options) => (await implementation()).putAlert(name, options));
+    .action(async (name, options) => (await actions()).putAlert(name, options));
   named("watch")
     .description("print each firing and resolution as it comes")
     .option("--count <number>", "stop after this many", wholeNumber(1))
-    .action(async (name, options) => (await import("../watch.ts")).watchAlert(name, options));
+    .action(async (name, options) => (await import("../actions/watch.ts")).watchAlert(name, options));
   named("delete")
     .description("delete an alert")
-    .action(async (name, options) => (await implementation()).deleteAlert(name, options));
+    .action(async (name, options) => (await actions()).deleteAlert(name, options));
 
   finishGroup(alerts, examples);
 }

@@ -1,14 +1,14 @@
 import type { Command } from "commander";
-import { addConnectionOptions, duration, streamName } from "./options.ts";
+import { addConnectionOptions, checkedName, duration } from "./options.ts";
 
 export function defineTree(program: Command): void {
   const command = program
     .command("tree")
     .description("show a stream's cells, their load, and why they split and merged")
-    .argument("<stream>", "the stream's name", streamName)
+    .argument("<stream>", "the stream's name", checkedName)
     .option("--json", "print the tree as one JSON value")
     .addHelpText("after", "\nExample:\n  bridgenet tree fridge")
-    .action(async (stream, options) => (await import("../tree.ts")).showTree(stream, options));
+    .action(async (stream, options) => (await import("../actions/tree.ts")).showTree(stream, options));
   addConnectionOptions(command);
 }
 
@@ -16,7 +16,7 @@ export function defineSources(program: Command): void {
   const command = program
     .command("sources")
     .description("list a stream's sensors, when each was last heard, and its last problem")
-    .argument("<stream>", "the stream's name", streamName)
+    .argument("<stream>", "the stream's name", checkedName)
     .argument("[id]", "only this source, with its last reading")
     .option("--silent <duration>", "only those with no accepted reading for this long", duration)
     .option("--forget", "forget the source that is named; its readings still count")
@@ -28,6 +28,6 @@ Examples:
   bridgenet sources fridge --silent 15m
   bridgenet sources fridge f7 --forget`,
     )
-    .action(async (stream, id, options) => (await import("../sources.ts")).showSources(stream, id, options));
+    .action(async (stream, id, options) => (await import("../actions/sources.ts")).showSources(stream, id, options));
   addConnectionOptions(command);
 }

@@ -54,7 +54,7 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
-export function streamName(text: string): string {
+export function checkedName(text: string): string {
   if (namePattern.test(text)) return text;
   throw new InvalidArgumentError("A name is 1 to 64 letters, digits, _, . and -, and does not start with . or -.");
 }

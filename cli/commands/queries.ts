@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { finishGroup, streamName } from "./options.ts";
+import { checkedName, finishGroup } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -14,36 +14,36 @@ const examples = {
 };
 
 export function defineQueries(program: Command): void {
-  const implementation = () => import("../queries.ts");
+  const actions = () => import("../actions/queries.ts");
   const queries = program
     .command("queries")
     .description("list, create, explain and delete named queries, and print their history");
-  const named = (verb: string) => queries.command(verb).argument("<name>", "the query's name", streamName);
+  const named = (verb: string) => queries.command(verb).argument("<name>", "the query's name", checkedName);
 
   queries
     .command("list")
     .description("list the queries")
-    .action(async (options) => (await implementation()).listQueries(options));
+    .action(async (options) => (await actions()).listQueries(options));
   queries
     .command("show", { isDefault: true })
     .description("show a query with its warnings; the default")
-    .argument("[name]", "the query's name; with none, list them", streamName)
-    .action(async (name, options) => (await implementation()).showQuery(name, options));
+    .argument("[name]", "the query's name; with none, list them", checkedName)
+    .action(async (name, options) => (await actions()).showQuery(name, options));
   named("put")
     .description("create a query, or change its SQL and keep its history")
     .argument("<sql>", "over a stream, with a WINDOW; or over other queries")
-    .action(async (name, sql, options) => (await implementation()).putQuery(name, sql, options));
+    .action(async (name, sql, options) => (await actions()).putQuery(name, sql, options));
   named("results")
     .description("print a query's closed results, oldest first")
     .option("--from <time>", "only windows that start then or later: ISO 8601, Unix ms, or an offset such as -6h")
     .option("--to <time>", "only windows that start before then")
-    .action(async (name, options) => (await implementation()).showResults(name, options));
+    .action(async (name, options) => (await actions()).showResults(name, options));
   named("explain")
     .description("show a query's plan, where it runs, what it shares and the plans that lost")
-    .action(async (name, options) => (await implementation()).explainQuery(name, options));
+    .action(async (name, options) => (await actions()).explainQuery(name, options));
   named("delete")
     .description("delete a query and its history")
-    .action(async (name, options) => (await implementation()).deleteQuery(name, options));
+    .action(async (name, options) => (await actions()).deleteQuery(name, options));
 
   finishGroup(queries, examples);
 }

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { limits } from "../../core/protocol/limits.ts";
-import { addConnectionOptions, addParsingOptions, streamName, wholeNumber } from "./options.ts";
+import { addConnectionOptions, addParsingOptions, checkedName, wholeNumber } from "./options.ts";
 
 export function defineReplay(program: Command): void {
   const command = program
@@ -8,7 +8,7 @@ export function defineReplay(program: Command): void {
     .description("run a query over recorded files, or play them into a stream")
     .argument("<file...>", "CSV, JSON or line protocol, gzipped or not, in any order of time; - is standard input")
     .option("--sql <query>", "the query to answer; the files stand in for its FROM")
-    .option("--stream <name>", "send to this stream and leave the readings there", streamName)
+    .option("--stream <name>", "send to this stream and leave the readings there", checkedName)
     .option("--speed <factor>", "with --stream: play live, this many times as fast, shifted to now", speed)
     .addOption(new Option("--no-dedupe", "count identical readings each time").conflicts("stream"))
     .addOption(

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { addConnectionOptions, addParsingOptions, streamName } from "./options.ts";
+import { addConnectionOptions, addParsingOptions, checkedName } from "./options.ts";
 
 export function defineSend(program: Command): void {
   const command = program
     .command("send")
     .description("send readings to a stream")
-    .argument("<stream>", "created if it does not exist", streamName)
+    .argument("<stream>", "created if it does not exist", checkedName)
     .argument("[input...]", "files, JSON, line protocol, or one reading's key=value pairs; - or none is standard input")
     .option("--json", "print the counts and problems as one line")
     .addHelpText(
@@ -17,7 +17,7 @@ Examples:
   bridgenet send air today.csv --input-timezone Europe/Oslo --tag site=oslo
   tail -f readings.ndjson | bridgenet send air`,
     )
-    .action(async (stream, inputs, options) => (await import("../send.ts")).send(stream, inputs, options));
+    .action(async (stream, inputs, options) => (await import("../send/send.ts")).send(stream, inputs, options));
   addParsingOptions(command);
   addConnectionOptions(command);
 }

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { finishGroup, streamName } from "./options.ts";
+import { checkedName, finishGroup } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -9,28 +9,26 @@ const examples = {
 };
 
 export function defineStreams(program: Command): void {
-  const implementation = () => import("../streams.ts");
+  const actions = () => import("../actions/streams.ts");
   const streams = program.command("streams").description("list, show, set up and delete streams");
-  const named = (verb: string) => streams.command(verb).argument("<name>", "the stream's name", streamName);
+  const named = (verb: string) => streams.command(verb).argument("<name>", "the stream's name", checkedName);
 
   streams
     .command("list")
     .description("list the streams")
-    .action(async (options) => (await implementation()).showStreams(undefined, options));
+    .action(async (options) => (await actions()).listStreams(options));
   streams
     .command("show", { isDefault: true })
     .description("show a stream's settings, counts and fields; the default")
-    .argument("[name]", "the stream's name; with none, list them", streamName)
-    .action(async (name, options) => (await implementation()).showStreams(name, options));
+    .argument("[name]", "the stream's name; with none, list them", checkedName)
+    .action(async (name, options) => (await actions()).showStream(name, options));
   named("put")
     .description("create a stream, or change the settings given")
     .argument("[key=value...]", "a value is text unless it is JSON; null restores a default", settings)
-    .action(async (name, given, options) =>
-      (await implementation()).putStream(name, Object.fromEntries(given), options),
-    );
+    .action(async (name, given, options) => (await actions()).putStream(name, Object.fromEntries(given), options));
   named("delete")
     .description("delete a stream, with its queries, results and alerts")
-    .action(async (name, options) => (await implementation()).deleteStream(name, options));
+    .action(async (name, options) => (await actions()).deleteStream(name, options));
 
   finishGroup(streams, examples);
 }

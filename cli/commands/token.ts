@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { regions } from "../../core/protocol/regions.ts";
-import { addConnectionOptions, duration, streamName } from "./options.ts";
+import { addConnectionOptions, checkedName, duration } from "./options.ts";
 
 const createExamples = `
   bridgenet token create attic --write home --source attic
@@ -31,14 +31,14 @@ export function defineToken(program: Command): void {
       "after",
       `\nA scope takes names with commas between, and may be repeated.\n\nExamples:${createExamples}`,
     )
-    .action(async (name, options) => (await import("../tokens.ts")).createToken(name, options));
+    .action(async (name, options) => (await import("../actions/tokens.ts")).createToken(name, options));
 
   const list = token
     .command("list")
     .description("list the tokens in force")
     .option("--json", "print a token's id and scopes a line")
     .addHelpText("after", `\nExample:${listExample}`)
-    .action(async (options) => (await import("../tokens.ts")).showTokens(options));
+    .action(async (options) => (await import("../actions/tokens.ts")).listTokens(options));
 
   const revoke = token
     .command("revoke")
@@ -46,11 +46,11 @@ export function defineToken(program: Command): void {
     .argument("<id>", "its id, as the list shows it")
     .option("--json", "print the id as one JSON value")
     .addHelpText("after", `\nExample:${revokeExample}`)
-    .action(async (id, options) => (await import("../tokens.ts")).revokeToken(id, options));
+    .action(async (id, options) => (await import("../actions/tokens.ts")).revokeToken(id, options));
 
   for (const command of [create, list, revoke]) addConnectionOptions(command);
 }
 
 function names(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(",").map((name) => streamName(name.trim()))];
+  return [...earlier, ...text.split(",").map((name) => checkedName(name.trim()))];
 }

@@ -18,6 +18,6 @@ Examples:
   bridgenet watch "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m"
   bridgenet watch rooms --where "site = 'oslo'" --closed --count 1 --json`,
     )
-    .action(async (target, options) => (await import("../watch.ts")).watch(target, options));
+    .action(async (target, options) => (await import("../actions/watch.ts")).watch(target, options));
   addConnectionOptions(command);
 }

@@ -1,4 +1,4 @@
-import type { Result, Row } from "../../client/index.ts";
+import type { Result, Row, StreamDetails } from "../../client/index.ts";
 import type { AlertChange } from "../../core/protocol/alerts.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
@@ -34,6 +34,11 @@ export function readingLine({ time, source, ...fields }: Row): string {
 
 export function alertLine({ time, state, group, row }: AlertChange): string {
   return `${time}  ${state.padEnd("resolved".length)}  ${pairsOf({ ...group, ...row })}`.trimEnd();
+}
+
+export function fieldLines(fields: StreamDetails["fields"]): string[] {
+  const rows = fields.map(({ name, types }) => [name, types.join(", ")]);
+  return rows.length === 0 ? [] : table(["field", "type"], rows);
 }
 
 function pairsOf(row: Row): string {

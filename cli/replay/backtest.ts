@@ -2,13 +2,12 @@ import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 import { latestMs } from "../../core/protocol/time.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
-import { type Api, inPieces } from "../client/api.ts";
-import { Sender } from "../client/sender.ts";
+import { type Api, inPages } from "../api.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
-import { historyLines } from "../output/results.ts";
-import { table } from "../output/table.ts";
+import { fieldLines, historyLines } from "../output/results.ts";
 import { print, printJson, say, warn } from "../output/terminal.ts";
+import { Sender } from "../send/sender.ts";
 import type { Job } from "./job.ts";
 import { withScratchStream } from "./scratch.ts";
 
@@ -24,7 +23,7 @@ export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<vo
     warn((await api.queries.get(query)).warnings);
 
     let hasRows = false;
-    for await (const results of inPieces(api.queries.results(query))) {
+    for await (const results of inPages(api.queries.results(query))) {
       hasRows ||= results.some(({ rows }) => rows.length > 0);
       // The scratch name is random, and the same replay should print the same.
       if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));
@@ -39,9 +38,7 @@ export function listFields(job: Job): Promise<void> {
   return withScratchStream(job.options, async (api, stream) => {
     await load(job, api, stream);
     const { fields } = await api.streams.get(stream);
-    const rows = fields.map(({ name, types }) => [name, types.join(", ")]);
-    if (job.options.json) await printJson(fields);
-    else if (rows.length > 0) await print(table(["field", "type"], rows));
+    await (job.options.json ? printJson(fields) : print(fieldLines(fields)));
   });
 }
 

@@ -1,7 +1,7 @@
-import type { Connection } from "../client/connection.ts";
-import type { Report } from "../client/report.ts";
+import type { Connection } from "../endpoint.ts";
 import type { Input } from "../input/inputs.ts";
 import type { Parsing } from "../input/parsing.ts";
+import type { Report } from "../send/report.ts";
 
 export interface ReplayOptions extends Connection, Parsing {
   sql?: string;

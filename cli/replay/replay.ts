@@ -1,14 +1,13 @@
 import { compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
-import { ifThere } from "../client/api.ts";
-import { Report } from "../client/report.ts";
-import { Sender } from "../client/sender.ts";
+import { apiOf, ifThere } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
 import { withSettings } from "../input/parsing.ts";
 import { interruption } from "../interruption.ts";
-import { apiOf } from "../options.ts";
 import { printJson, say } from "../output/terminal.ts";
+import { Report } from "../send/report.ts";
+import { Sender } from "../send/sender.ts";
 import { backtest, listFields } from "./backtest.ts";
 import { filterReadings } from "./filter.ts";
 import type { Job, ReplayOptions } from "./job.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { BridgenetError } from "../../client/index.ts";
-import { Api } from "../client/api.ts";
-import { endpointOf } from "../client/connection.ts";
+import { Api } from "../api.ts";
+import { endpointOf } from "../endpoint.ts";
 import { interruption } from "../interruption.ts";
 import { warn } from "../output/terminal.ts";
 import { launchServer } from "../serve/launch.ts";
@@ -25,10 +25,10 @@ export async function withScratchStream(
 
   if (!options.url) {
     const server = await launchServer({ port: 0 }, interruption);
-    return Promise.race([server.ended, createAndWork(new Api(server, interruption))]).finally(server.stop);
+    return Promise.race([server.ended, createAndWork(new Api(server))]).finally(server.stop);
   }
   const endpoint = endpointOf(options);
-  const api = new Api(endpoint, interruption);
+  const api = new Api(endpoint);
   // A wrong URL or token fails here, while there is nothing to clean up.
   await api.limits();
   try {

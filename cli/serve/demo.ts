@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Api } from "../client/api.ts";
-import { CommandError } from "../errors.ts";
+import { BridgenetError } from "../../client/index.ts";
+import type { Api } from "../api.ts";
+import { commandErrorOf } from "../errors.ts";
 import { warn } from "../output/terminal.ts";
 import { type Farm, farms, readingsOf } from "./fleet.ts";
 
@@ -27,11 +27,9 @@ export function isDemoNews(logLine: string): boolean {
 
 /** Changes nothing if it has been done before. */
 export async function prepareDemo(api: Api): Promise<void> {
-  await api.request("PUT", `/v1/streams/${demo.stream}`, { body: demo.settings });
-  for (const [name, sql] of Object.entries(demo.queries)) {
-    await api.request("PUT", `/v1/queries/${name}`, { body: { sql } });
-  }
-  for (const [name, body] of Object.entries(demo.alerts)) await api.request("PUT", `/v1/alerts/${name}`, { body });
+  await api.streams.put(demo.stream, demo.settings);
+  for (const [name, sql] of Object.entries(demo.queries)) await api.queries.put(name, sql);
+  for (const [name, rule] of Object.entries(demo.alerts)) await api.alerts.put(name, rule);
 }
 
 /** Each farm sends from its own region, as any client would, and waits for no other. A failure is told once, and outlasted. */
@@ -39,17 +37,14 @@ export function feedDemo(api: Api, signal: AbortSignal): Promise<never> {
   const failing = new Set<Farm>();
   const feed = async (farm: Farm): Promise<never> => {
     for (; ; await sleep(beatMs - (Date.now() % beatMs), undefined, { signal })) {
-      const body = readingsOf(farm, Date.now());
-      if (body.length === 0) continue;
+      const readings = readingsOf(farm, Date.now());
+      if (readings.length === 0) continue;
       try {
-        await api.request("POST", `/v1/streams/${demo.stream}/readings?region=${farm.region}`, {
-          body,
-          headers: { "idempotency-key": randomUUID() },
-        });
+        await api.send(demo.stream, readings, { region: farm.region });
         failing.delete(farm);
       } catch (error) {
-        if (!(error instanceof CommandError)) throw error;
-        if (failing.size === 0) warn([`The demo fleet cannot send. ${error.message}`]);
+        if (!(error instanceof BridgenetError)) throw error;
+        if (failing.size === 0) warn([`The demo fleet cannot send. ${commandErrorOf(error).message}`]);
         failing.add(farm);
       }
     }

@@ -1,7 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import type { Endpoint } from "../client/connection.ts";
+import type { Endpoint } from "../endpoint.ts";
 import { CommandError } from "../errors.ts";
 import type { HostNews, HostRequest } from "./host.ts";
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { Api } from "../client/api.ts";
-import { checkToken } from "../client/connection.ts";
+import { Api } from "../api.ts";
+import { checkToken } from "../endpoint.ts";
 import { interruption, untilInterrupted } from "../interruption.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { tokenPath } from "../token-file.ts";
@@ -25,7 +25,7 @@ export function serve({ port, data: givenData, demo = false, wan = false, json }
     const server = await launchServer(request, interruption, demo ? isDemoNews : undefined);
     try {
       const { url, token, workerdPid } = server;
-      const api = new Api(server, interruption);
+      const api = new Api(server);
       if (demo) await Promise.race([server.ended, prepareDemo(api)]);
       const tokenFile = givenToken ? null : tokenPath(data);
       const serving: Serving = { url, token, tokenFile, data, demo, wan, pid: process.pid, workerdPid };

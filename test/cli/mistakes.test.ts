@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { endpointOf } from "../../cli/client/connection.ts";
+import { endpointOf } from "../../cli/endpoint.ts";
 import { useServer } from "../support/server.ts";
 import { directoryWith, environmentFor, listen, run } from "./cli.ts";
 

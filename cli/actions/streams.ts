@@ -1,13 +1,13 @@
-import type { SettingsChange } from "../client/index.ts";
-import { apiOf, type Options } from "./options.ts";
-import { facts, sections, table } from "./output/table.ts";
-import { print, printJson, say, warn } from "./output/terminal.ts";
-import { grouped } from "./output/text.ts";
+import type { SettingsChange } from "../../client/index.ts";
+import { apiOf, type Options } from "../api.ts";
+import { fieldLines } from "../output/results.ts";
+import { facts, sections, table } from "../output/table.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
+import { grouped } from "../output/text.ts";
 
 const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
 
-export async function showStreams(name: string | undefined, options: Options): Promise<void> {
-  if (name !== undefined) return showOne(name, options);
+export async function listStreams(options: Options): Promise<void> {
   const streams = await apiOf(options).streams.list();
   if (options.json) return printJson(streams);
   if (streams.length === 0) return say("There are no streams yet. `bridgenet send` makes one.");
@@ -32,7 +32,8 @@ export async function deleteStream(name: string, options: Options): Promise<void
   say(`Deleted ${name}.`);
 }
 
-async function showOne(name: string, options: Options): Promise<void> {
+export async function showStream(name: string | undefined, options: Options): Promise<void> {
+  if (name === undefined) return listStreams(options);
   const stream = await apiOf(options).streams.get(name);
   if (options.json) return printJson([stream]);
   const { createdAt, settings, queries, counters, fields, warnings, refused } = stream;
@@ -42,12 +43,7 @@ async function showOne(name: string, options: Options): Promise<void> {
     sections(
       facts({ stream: name, created: createdAt, queries: queries.join(", "), readings: counts.join(", ") }),
       facts(Object.fromEntries(given.map(([key, value]) => [key, String(value)]))),
-      fields.length === 0
-        ? []
-        : table(
-            ["field", "type"],
-            fields.map((field) => [field.name, field.types.join(", ")]),
-          ),
+      fieldLines(fields),
       refused.map(({ time, message }) => `${time}  refused: ${message}`),
     ),
   );

@@ -1,10 +1,10 @@
 import { BridgenetError } from "../../client/index.ts";
+import type { Api } from "../api.ts";
 import { type Input, progressOf } from "../input/inputs.ts";
 import { type Parsing, readingOptionsOf } from "../input/parsing.ts";
 import { type Piece, piecesOf } from "../input/pieces.ts";
 import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
-import type { Api } from "./api.ts";
 import type { Report } from "./report.ts";
 
 /** Posts readings to one stream, a request at a time, so that they arrive in the order in which they were read. */

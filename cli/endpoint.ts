@@ -1,6 +1,6 @@
-import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
-import { CommandError, reasonOf, UsageError } from "../errors.ts";
-import { readToken, tokenPath } from "../token-file.ts";
+import { defaultDataDirectory, defaultUrl } from "./defaults.ts";
+import { CommandError, reasonOf, UsageError } from "./errors.ts";
+import { readToken, tokenPath } from "./token-file.ts";
 
 /** As given by flags or the environment, where an empty value is none. */
 export interface Connection {

@@ -1,10 +1,9 @@
-import type { Source } from "../client/index.ts";
-import { inPieces } from "./client/api.ts";
-import { UsageError } from "./errors.ts";
-import { apiOf, type Options } from "./options.ts";
-import { table } from "./output/table.ts";
-import { print, printJson, say } from "./output/terminal.ts";
-import { ago } from "./output/text.ts";
+import type { Source } from "../../client/index.ts";
+import { apiOf, inPages, type Options } from "../api.ts";
+import { UsageError } from "../errors.ts";
+import { table } from "../output/table.ts";
+import { print, printJson, say } from "../output/terminal.ts";
+import { ago } from "../output/text.ts";
 
 type SourceOptions = Options & { silent?: string; forget?: boolean };
 
@@ -15,7 +14,7 @@ export async function showSources(stream: string, id: string | undefined, option
   if (id !== undefined) return (options.forget ? forget : showOne)(stream, id, options);
 
   let shown = 0;
-  for await (const sources of inPieces(apiOf(options).sources.list(stream, { silent: options.silent }))) {
+  for await (const sources of inPages(apiOf(options).sources.list(stream, { silent: options.silent }))) {
     await (options.json ? printJson(sources) : print(tableOf(sources)));
     shown += sources.length;
   }

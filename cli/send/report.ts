@@ -1,5 +1,5 @@
-import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
-import type { Problem } from "../../core/protocol/reading.ts";
+import type { Problem, Receipt } from "../../client/index.ts";
+import { addCounts, noCounts } from "../../core/protocol/parcel.ts";
 import type { Piece, Place } from "../input/pieces.ts";
 import { say, warn } from "../output/terminal.ts";
 import { counted, grouped } from "../output/text.ts";
@@ -8,11 +8,6 @@ const keptProblemsMax = 100;
 /** A file tends to repeat its mistake on every line. The allowance is renewed for the sake of pipes that stay open. */
 const shownPerCodeMax = 5;
 const allowanceMs = 60_000;
-
-export interface Outcome extends Counts {
-  problems: Problem[];
-  warnings?: string[] | undefined;
-}
 
 type PlacedProblem = Place & Omit<Problem, "index">;
 
@@ -34,14 +29,14 @@ export class Report {
     return accepted + duplicate + late + rejected;
   }
 
-  add(piece: Pick<Piece, "placeOf">, outcome: Outcome): void {
-    addCounts(this.counts, outcome);
-    for (const warning of outcome.warnings ?? []) {
+  add(piece: Pick<Piece, "placeOf">, receipt: Receipt): void {
+    addCounts(this.counts, receipt);
+    for (const warning of receipt.warnings ?? []) {
       if (this.#warned.has(warning) || this.#warned.size >= shownPerCodeMax) continue;
       this.#warned.add(warning);
       warn([warning]);
     }
-    for (const { index: _, line, ...problem } of outcome.problems) {
+    for (const { index: _, line, ...problem } of receipt.problems) {
       const placed = place(piece, line, problem);
       this.#keep(placed);
       if (!this.#mayShow(problem.code)) continue;

@@ -1,11 +1,10 @@
-import type { Query } from "../client/index.ts";
-import { inPieces } from "./client/api.ts";
-import { pointingInto } from "./errors.ts";
-import { apiOf, type Options } from "./options.ts";
-import { explanationLines } from "./output/explanation.ts";
-import { historyLines } from "./output/results.ts";
-import { facts, table } from "./output/table.ts";
-import { print, printJson, say, warn } from "./output/terminal.ts";
+import type { Query } from "../../client/index.ts";
+import { apiOf, inPages, type Options } from "../api.ts";
+import { pointingInto } from "../errors.ts";
+import { explanationLines } from "../output/explanation.ts";
+import { historyLines } from "../output/results.ts";
+import { facts, table } from "../output/table.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
 
 const readBy = ({ stream, inputs }: Query) => stream ?? inputs.join();
 
@@ -52,7 +51,7 @@ export async function explainQuery(name: string, options: Options): Promise<void
 export async function showResults(name: string, options: Options & { from?: string; to?: string }): Promise<void> {
   const { from, to } = options;
   let hasRows = false;
-  for await (const results of inPieces(apiOf(options).queries.results(name, { from, to }))) {
+  for await (const results of inPages(apiOf(options).queries.results(name, { from, to }))) {
     // Versions of a query may differ in their columns.
     const columns = new Set(results.flatMap(({ rows }) => Object.keys(rows[0] ?? {})));
     hasRows ||= columns.size > 0;

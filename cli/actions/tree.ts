@@ -1,6 +1,6 @@
-import { apiOf, type Options } from "./options.ts";
-import { table } from "./output/table.ts";
-import { print, printJson } from "./output/terminal.ts";
+import { apiOf, type Options } from "../api.ts";
+import { sections, table } from "../output/table.ts";
+import { print, printJson } from "../output/terminal.ts";
 
 export async function showTree(stream: string, options: Options): Promise<void> {
   const tree = await apiOf(options).streams.tree(stream);
@@ -31,5 +31,5 @@ export async function showTree(stream: string, options: Options): Promise<void> 
     ["cell", "kind", "region", "load", "slots"],
     [[id, "root", region, "", ""], ...rowsUnder(id, "")],
   );
-  await print(notes.length > 0 ? [...cells, "", ...notes] : cells);
+  await print(sections(cells, notes));
 }

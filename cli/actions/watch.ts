@@ -1,12 +1,11 @@
-import { parseJson } from "../client/http.ts";
-import { BridgenetError, type ConnectionState, type Interest } from "../client/index.ts";
-import { namePattern } from "../core/protocol/names.ts";
-import { type Api, ifThere } from "./client/api.ts";
-import { pointingInto } from "./errors.ts";
-import { interruption, untilInterrupted } from "./interruption.ts";
-import { apiOf, type Options } from "./options.ts";
-import { alertLine, readingLine, resultLines } from "./output/results.ts";
-import { print, printJson, say, warn } from "./output/terminal.ts";
+import { parseJson } from "../../client/http.ts";
+import { BridgenetError, type ConnectionState, type Interest } from "../../client/index.ts";
+import { namePattern } from "../../core/protocol/names.ts";
+import { type Api, apiOf, ifThere, type Options } from "../api.ts";
+import { pointingInto } from "../errors.ts";
+import { interruption, untilInterrupted } from "../interruption.ts";
+import { alertLine, readingLine, resultLines } from "../output/results.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
 
 interface WatchOptions extends Options {
   where?: string;

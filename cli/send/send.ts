@@ -1,14 +1,13 @@
 import { existsSync } from "node:fs";
-import { startsAsPoint } from "../core/formats/line/recognise.ts";
-import { ifThere } from "./client/api.ts";
-import { Report } from "./client/report.ts";
-import { Sender } from "./client/sender.ts";
-import { exitCodes, UsageError } from "./errors.ts";
-import { Input } from "./input/inputs.ts";
-import { type Parsing, withSettings } from "./input/parsing.ts";
-import { interruption } from "./interruption.ts";
-import { apiOf, type Options } from "./options.ts";
-import { print, printJson } from "./output/terminal.ts";
+import { startsAsPoint } from "../../core/formats/line/recognise.ts";
+import { apiOf, ifThere, type Options } from "../api.ts";
+import { exitCodes, UsageError } from "../errors.ts";
+import { Input } from "../input/inputs.ts";
+import { type Parsing, withSettings } from "../input/parsing.ts";
+import { interruption } from "../interruption.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { Report } from "./report.ts";
+import { Sender } from "./sender.ts";
 
 const jsonLiteralPattern = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
 

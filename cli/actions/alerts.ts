@@ -1,10 +1,9 @@
-import type { Alert, AlertDetails, AlertRule } from "../client/index.ts";
-import { ifThere } from "./client/api.ts";
-import { pointingInto, UsageError } from "./errors.ts";
-import { apiOf, type Options } from "./options.ts";
-import { facts, sections, table } from "./output/table.ts";
-import { print, printJson, say, warn } from "./output/terminal.ts";
-import { ago, counted, grouped } from "./output/text.ts";
+import type { Alert, AlertDetails, AlertRule } from "../../client/index.ts";
+import { apiOf, ifThere, type Options } from "../api.ts";
+import { pointingInto, UsageError } from "../errors.ts";
+import { facts, sections, table } from "../output/table.ts";
+import { print, printJson, say, warn } from "../output/terminal.ts";
+import { ago, counted, grouped } from "../output/text.ts";
 
 type Order = Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>>;
 

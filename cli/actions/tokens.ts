@@ -1,8 +1,8 @@
-import type { Grant } from "../client/index.ts";
-import { pointingInto, UsageError } from "./errors.ts";
-import { apiOf, type Options } from "./options.ts";
-import { table } from "./output/table.ts";
-import { print, printJson, say } from "./output/terminal.ts";
+import type { Grant } from "../../client/index.ts";
+import { apiOf, type Options } from "../api.ts";
+import { pointingInto, UsageError } from "../errors.ts";
+import { table } from "../output/table.ts";
+import { print, printJson, say } from "../output/terminal.ts";
 
 /** Only the token goes to standard output, so that a shell can capture it. */
 export async function createToken(name: string | undefined, options: Options & Grant): Promise<void> {
@@ -15,7 +15,7 @@ export async function createToken(name: string | undefined, options: Options & G
   say(`It cannot be shown again. To end it: bridgenet token revoke ${made.id}`);
 }
 
-export async function showTokens(options: Options): Promise<void> {
+export async function listTokens(options: Options): Promise<void> {
   const tokens = await apiOf(options).tokens.list();
   if (options.json) return printJson(tokens);
   if (tokens.length === 0) return say("No tokens are in force. `bridgenet token create` makes one.");
