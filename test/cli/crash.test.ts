@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { serve } from "../support/cli.ts";
+import { directoryWith } from "../support/fixtures.ts";
 import { Api, eventually, token } from "../support/server.ts";
-import { directoryWith, serve } from "./cli.ts";
 
 const senderCount = 6;
 const readingsPerRequest = 20;
@@ -69,7 +70,7 @@ test("under SIGKILL and resends, each acknowledged reading counts once", async (
   const data = directoryWith();
   const launch = (port) => serve(["--port", port, "--data", data], { env: { BRIDGENET_TOKEN: token } });
   let server = await launch("0");
-  const api = Object.assign(new Api(), { url: server.url });
+  const api = new Api(server.url);
   await api.stream("crash", { wait: "300ms", epoch: "100ms", maxGroups: 100_000 });
   await api.query("counts", "SELECT id, COUNT(*) AS n FROM crash GROUP BY id WINDOW 1s");
 

@@ -1,11 +1,12 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { directoryWith, root, run } from "./cli.ts";
+import { run } from "../support/cli.ts";
+import { directoryWith, root } from "../support/fixtures.ts";
 
 function accountWith(state = {}) {
   const file = join(directoryWith({ account: JSON.stringify({ secrets: {}, calls: [], ...state }) }), "account");
-  const standIn = { ACCOUNT: file, BRIDGENET_WRANGLER: join(root, "test/cli/stand-in-wrangler.js") };
+  const standIn = { ACCOUNT: file, BRIDGENET_WRANGLER: join(root, "test/support/stand-in-wrangler.js") };
   return {
     read: () => JSON.parse(readFileSync(file, "utf8")),
     deploy: (words = [], env = {}) => run(["deploy", ...words], { env: { ...env, ...standIn } }),

@@ -2,8 +2,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { endpointOf } from "../../cli/endpoint.ts";
+import { environmentFor, run } from "../support/cli.ts";
+import { directoryWith, listen } from "../support/fixtures.ts";
 import { useServer } from "../support/server.ts";
-import { directoryWith, environmentFor, listen, run } from "./cli.ts";
 
 const api = useServer();
 

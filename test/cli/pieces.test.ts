@@ -5,7 +5,6 @@ import { expect, test } from "vitest";
 import { Input } from "../../cli/input/inputs.ts";
 import { decodeOptionsOf } from "../../cli/input/parsing.ts";
 import { piecesOf } from "../../cli/input/pieces.ts";
-import { TimeSorter } from "../../cli/replay/time-sorter.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 
@@ -135,17 +134,4 @@ test.each([
 ])("a record of %s that never closes does not hold the rest back", async (_, text) => {
   const pieces = await cut(Buffer.from(text), {}, 100, 1000);
   expect(Math.max(...pieces.map(({ body }) => body.length))).toBeLessThan(1200);
-});
-
-test("sorting through files agrees with sorting in memory", () => {
-  const property = fc.asyncProperty(fc.array(fc.nat(20), { size: "medium" }), async (times) => {
-    const items = times.map((timeMs, index) => ({ timeMs, index }));
-    const sorter = new TimeSorter(200);
-    for (const item of items) sorter.add(item);
-    const sorted = [];
-    for await (const item of sorter.sorted()) sorted.push(item);
-    sorter.discard();
-    expect(sorted).toEqual(items.toSorted((left, right) => left.timeMs - right.timeMs));
-  });
-  return fc.assert(property, { seed: 1, numRuns: 30 });
 });

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
+import { environmentFor, run, start } from "../support/cli.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { environmentFor, run, start } from "./cli.ts";
 
 const api = useServer();
 const bridgenet = (...words) => run(words, { env: environmentFor(api) });
@@ -78,13 +78,4 @@ test.each([
 ])("watch points at a mistake in a join or in its --where (%#)", async (sql, where, pointer) => {
   const { code, stderr } = await bridgenet("watch", sql, "--where", where);
   expect([code, stderr]).toEqual([1, expect.stringContaining(pointer)]);
-});
-
-test("streams lists them, and shows one", async () => {
-  await api.request("POST", "/v1/streams/air/readings", "{");
-  expect((await bridgenet("streams")).stdout).toMatch(/^stream +clock .*\nair +manual +15s +10m +7d +highs,lows\n$/);
-  expect((await bridgenet("streams", "--json")).values).toMatchObject([{ name: "air" }]);
-  const { stdout } = await bridgenet("streams", "air");
-  for (const line of [/^readings +\d+ accepted, 0 duplicate/m, /^clock +manual$/m, /^v +number$/m, /Z {2}refused: \w/])
-    expect(stdout).toMatch(line);
 });

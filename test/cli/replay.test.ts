@@ -1,10 +1,12 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { environmentFor, Run, run, start } from "../support/cli.ts";
 import { expectClose, openDuckDb } from "../support/duckdb.ts";
+import { directoryWith, root } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { directoryWith, environmentFor, Run, root, run, start } from "./cli.ts";
+import { sharedData } from "../support/shared-data.ts";
 
 const api = useServer();
 const replay = (words, files?) =>
@@ -13,24 +15,22 @@ const scratchStreams = async () =>
   (await api.ok("GET", "/v1/streams")).streams.filter(({ name }) => name.startsWith("replay-"));
 
 describe("recorded data", () => {
-  const data = join(root, "../shared/data");
-  const requireData = ({ skip }) => skip(!existsSync(data), "../shared/data is absent");
-  const airFiles = () => readdirSync(join(data, "aberdeen-air")).map((name) => join(data, "aberdeen-air", name));
+  const airFiles = (data) => data.list("aberdeen-air").map((name) => data.path(`aberdeen-air/${name}`));
   const topFive = "SELECT source, AVG(P1) AS pm10 FROM air GROUP BY source WINDOW 1h ORDER BY pm10 DESC LIMIT 5";
 
   test("a day of air sensors gives DuckDB's 24 windows", async (context) => {
-    requireData(context);
+    const data = sharedData(context);
     const duckDb = await openDuckDb();
     const expected = await duckDb.query(`
       SELECT strftime(hour, '%Y-%m-%dT%H:00:00.000Z') AS start,
              list({source: source, pm10: pm10} ORDER BY pm10 DESC NULLS LAST, source)[:5] AS rows
       FROM (SELECT date_trunc('hour', timestamp::TIMESTAMP) AS hour, sensor_id AS source, AVG(P1::DOUBLE) AS pm10
-            FROM read_csv('${data}/aberdeen-air/*.csv', delim = ';', union_by_name = true, all_varchar = true)
+            FROM read_csv('${data.path("aberdeen-air")}/*.csv', delim = ';', union_by_name = true, all_varchar = true)
             GROUP BY ALL)
       GROUP BY hour ORDER BY hour`);
     duckDb.close();
 
-    const { code, values } = await replay([...airFiles(), "--sql", topFive, "--json"]);
+    const { code, values } = await replay([...airFiles(data), "--sql", topFive, "--json"]);
     expect([code, values.length]).toEqual([0, 24]);
     expectClose(
       values.map(({ start, rows }) => ({ start, rows })),
@@ -40,9 +40,11 @@ describe("recorded data", () => {
   });
 
   test("the table for people, with no server running", async (context) => {
-    requireData(context);
+    const data = sharedData(context);
     const temporary = directoryWith();
-    const { stdout, stderr } = await run(["replay", ...airFiles(), "--sql", topFive], { env: { TMPDIR: temporary } });
+    const { stdout, stderr } = await run(["replay", ...airFiles(data), "--sql", topFive], {
+      env: { TMPDIR: temporary },
+    });
     const firstRows = stdout.split("\n", 4).map((line) => line.split(/ +/).slice(2).join(" "));
     expect(firstRows).toEqual(["source pm10", "5331 13.45", "15462 12.81", "7789 11.93"]);
     expect(stderr).toBe("24,520 accepted, 0 duplicate, 0 late, 0 rejected\n");
@@ -50,8 +52,8 @@ describe("recorded data", () => {
   });
 
   test("the Intel lab's trace needs only flags, and its empty fields stay in their columns", async (context) => {
-    requireData(context);
-    const file = join(data, "intel-lab.txt");
+    const data = sharedData(context);
+    const file = data.path("intel-lab.txt");
     const measures = ["temperature", "humidity", "light", "voltage"];
     const { values, stderr } = await replay([
       ...[file, "--columns", `date,time,epoch,moteid,${measures}`, "--time-field", "date+time"],
@@ -79,9 +81,9 @@ describe("recorded data", () => {
   });
 
   test("daily counts of earthquakes, listed newest first, add up", async (context) => {
-    requireData(context);
+    const data = sharedData(context);
     const sql = "SELECT net, COUNT(*) AS n FROM quakes GROUP BY net WINDOW 1d";
-    const { values } = await replay([join(data, "usgs-earthquakes.csv"), "--sql", sql, "--json"]);
+    const { values } = await replay([data.path("usgs-earthquakes.csv"), "--sql", sql, "--json"]);
     expect(values.flatMap(({ rows }) => rows).reduce((sum, { n }) => sum + n, 0)).toBe(10_000);
   });
 });

@@ -1,7 +1,8 @@
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { environmentFor, run, start } from "../support/cli.ts";
+import { directoryWith, listen } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { directoryWith, environmentFor, listen, run, start } from "./cli.ts";
 
 const api = useServer();
 const send = (words, options?) => run(["send", ...words], { env: environmentFor(api), ...options });

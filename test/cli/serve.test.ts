@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Run, run, serve, start } from "../support/cli.ts";
+import { directoryWith, listen } from "../support/fixtures.ts";
 import { eventually } from "../support/server.ts";
-import { directoryWith, listen, Run, run, serve, start } from "./cli.ts";
 
 const expectGone = (url) => eventually(() => expect(fetch(`${url}/health`)).rejects.toThrow());
 

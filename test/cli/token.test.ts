@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { environmentFor, run, start } from "../support/cli.ts";
+import { listen } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { environmentFor, listen, run, start } from "./cli.ts";
 
 const api = useServer();
 const token = (...words) => run(["token", ...words], { env: environmentFor(api) });

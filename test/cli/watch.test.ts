@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { WebSocketServer } from "ws";
 import { ackEveryCharacters } from "../../client/subscription.ts";
+import { environmentFor, mortalServer, run, start } from "../support/cli.ts";
+import { scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { environmentFor, listen, mortalServer, run, start } from "./cli.ts";
 
 const api = useServer();
 
@@ -52,28 +52,18 @@ test("a mistake in --where is shown in it, and not in the SQL", async () => {
 test("it acknowledges, outlasts a closed socket and an overload, resumes from its cursor and reports the gap", async () => {
   const result = (start) => ({ type: "result", cursor: `at-${start}`, result: { start, closed: true, revision: 1 } });
   const subscribed = { type: "subscribed", cursor: "begun", warnings: [] };
-  const scripts = [
+  const server = await scriptedSockets([
     [subscribed, { type: "novelty", bulk: "x".repeat(ackEveryCharacters) }, result("a")],
     [{ type: "error", code: "overloaded", message: "Later." }],
     [subscribed, { type: "gap", cursor: "gap", reason: "Away too long." }, result("b")],
-  ];
-  const cursors = [];
-  const paths = [];
-  const { server, url } = await listen();
-  new WebSocketServer({ server }).on("connection", (socket, request) =>
-    socket.on("message", (data) => {
-      const { type, id, cursor } = JSON.parse(data);
-      if (type === "ack" && cursor === "at-a" && cursors.length === 1) socket.close(4008);
-      if (type !== "subscribe") return;
-      paths.push(request.url);
-      for (const frame of scripts[cursors.push(cursor) - 1]) socket.send(JSON.stringify({ id, ...frame }));
-    }),
-  );
+  ]);
 
-  const watching = start(["watch", "SELECT 1", "--json"], { env: environmentFor({ url }) });
+  const watching = start(["watch", "SELECT 1", "--json"], { env: environmentFor(server) });
+  await eventually(() => expect(server.heard("ack")).toMatchObject([{ cursor: "at-a" }]));
+  server.sockets[0].close(4008);
   await eventually(() => expect(watching.values.map(({ start }) => start)).toEqual(["a", "b"]));
-  expect(cursors).toEqual([undefined, "at-a", "at-a"]);
-  expect(paths).toEqual(["", "?cursor=at-a", "?cursor=at-a"].map((search) => `/v1/subscribe${search}`));
+  expect(server.heard("subscribe").map(({ cursor }) => cursor)).toEqual([undefined, "at-a", "at-a"]);
+  expect(server.paths).toEqual(["", "?cursor=at-a", "?cursor=at-a"].map((search) => `/v1/subscribe${search}`));
   watching.signalGroup("SIGINT");
   expect(await watching.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("gap: Away too long.\n") });
 });

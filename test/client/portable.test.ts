@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { expect, onTestFinished, test } from "vitest";
-import { root } from "../cli/cli.ts";
+import { root } from "../support/fixtures.ts";
 import { token, useServer } from "../support/server.ts";
 
 const api = useServer();

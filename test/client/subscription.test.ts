@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { ackEveryCharacters } from "../../client/subscription.ts";
-import { listen, mortalServer } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
+import { listen, scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { all, clientOf, record, scriptedSockets } from "./support.ts";
+import { all, clientOf, record } from "./support.ts";
 
 const api = useServer();
 const subscribed = { type: "subscribed", cursor: "begun", warnings: [] };

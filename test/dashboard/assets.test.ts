@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { buildDashboard } from "../../cli/dashboard.ts";
-import { directoryWith } from "../cli/cli.ts";
+import { directoryWith } from "../support/fixtures.ts";
 import { useServer } from "../support/server.ts";
 
 describe.each([{ wan: false }, { wan: true }])("with %o", (options) => {

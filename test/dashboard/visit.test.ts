@@ -2,7 +2,7 @@ import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import { expect } from "vitest";
 import { bannerLines } from "../../cli/serve/banner.ts";
-import { mortalServer } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
 import { eventually, token } from "../support/server.ts";
 import { cellsOf, expectText, test, useBrowser } from "./browser.ts";
 

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { root } from "../cli/cli.ts";
+import { root } from "../support/fixtures.ts";
 
 export const pages = [
   "README.md",

@@ -4,7 +4,8 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { Webhook } from "standardwebhooks";
 import { expect } from "vitest";
-import { directoryWith, Run, root } from "../cli/cli.ts";
+import { Run } from "../support/cli.ts";
+import { directoryWith, root } from "../support/fixtures.ts";
 import { eventually } from "../support/server.ts";
 
 const csv = "source,time,temp,P1\ns7,2024-01-31 15:04:05,21.5,12\n";
@@ -36,7 +37,7 @@ export class Reader {
     mkdirSync(join(this.cwd, "day"));
     writeFileSync(join(this.cwd, "day/1.csv"), csv);
     symlinkSync(join(root, "node_modules"), join(this.cwd, "node_modules"));
-    const standIn = join(root, "test/cli/stand-in-wrangler.js");
+    const standIn = join(root, "test/support/stand-in-wrangler.js");
     this.env = { ROOT: root, PORT: "0", ACCOUNT: join(this.cwd, "account"), BRIDGENET_WRANGLER: standIn, ...env };
   }
 

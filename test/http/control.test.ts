@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { defaultSettings } from "../../core/protocol/settings.ts";
 import { useServer } from "../support/server.ts";
+import { T } from "./traffic.ts";
 
 const api = useServer();
-const T = Date.UTC(2020, 0, 1);
 const minute = 60_000;
 const statusOf = async (...request) => (await api.request(...request)).status;
 

@@ -6,7 +6,8 @@ import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { parseCursor } from "../../core/protocol/cursor.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { mortalServer, root } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
+import { root } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { bySerial, filterNumber, places, Sensors, serialsOf } from "./traffic.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { Random } from "../../sim/random.ts";
-import { mortalServer } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { places, T } from "./traffic.ts";
 

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { EventSource } from "eventsource";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
-import { mortalServer } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
 import { eventually, transcriptOf, useServer } from "../support/server.ts";
 import { listenTo } from "./event-source.ts";
 import { sendBulk, serialsOf, T } from "./traffic.ts";

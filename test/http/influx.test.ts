@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { InfluxDB, Point, setLogger } from "@influxdata/influxdb-client";
 import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
-import { listen } from "../cli/cli.ts";
+import { listen } from "../support/fixtures.ts";
 import { eventually, token, useServer } from "../support/server.ts";
 
 const api = useServer();
@@ -118,13 +118,12 @@ test("an integer, a float and a text under one name are all taken, and the query
   expect((await api.ok("GET", "/v1/queries/mixed.query")).warnings).toEqual([expect.stringMatching(/\bt\b.*text/)]);
 });
 
-test("/ping and /health need no token", async () => {
+test("/ping needs no token", async () => {
   const ping = await fetch(`${api.url}/ping`);
   expect([ping.status, ping.headers.has("x-influxdb-version")]).toEqual([204, true]);
   expect((await fetch(`${api.url}/ping`, { method: "HEAD" })).status).toBe(204);
   const verbose = await fetch(`${api.url}/ping?verbose=true`);
   expect([verbose.status, await verbose.json()]).toEqual([200, { version: ping.headers.get("x-influxdb-version") }]);
-  expect(await (await fetch(`${api.url}/health`)).json()).toEqual({ status: "pass" });
 });
 
 test("CREATE DATABASE succeeds and makes nothing; other statements are refused", async () => {

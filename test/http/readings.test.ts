@@ -3,9 +3,9 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { eventually, token, useServer } from "../support/server.ts";
+import { T } from "./traffic.ts";
 
 const api = useServer();
-const T = Date.UTC(2020, 0, 1);
 let streams = 0;
 
 /** A new stream with one query over it. `close` seals a manual clock and gives the results. */
@@ -183,13 +183,6 @@ describe("time on the wall clock", () => {
       problems: [{ index: 0, code: "future_time", source: "A" }],
     });
     await eventually(async () => expect((await stream.latest()).rows).toEqual([{ n: 3, total: 6 }]));
-  });
-
-  test("a device on local time gets 422 and a pointer to inputTimezone", async () => {
-    const stream = await setUp(undefined, undefined, {});
-    const { status, body } = await stream.post({ time: new Date(Date.now() + 7_200_000).toISOString().slice(0, 19) });
-    expect([status, body.rejected]).toEqual([422, 1]);
-    expect(body.problems[0].message).toContain("inputTimezone");
   });
 
   test("seconds, ms, µs and ns share a window, and an unset clock is late with a hint", async () => {

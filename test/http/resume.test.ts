@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseCursor } from "../../core/protocol/cursor.ts";
 import { hosts } from "../../core/protocol/regions.ts";
-import { mortalServer } from "../cli/cli.ts";
+import { mortalServer } from "../support/cli.ts";
 import { eventually, transcriptOf } from "../support/server.ts";
 import { filterNumber, places, Sensors, T } from "./traffic.ts";
 

@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { sendBulk, serialsOf } from "./traffic.ts";
+import { sendBulk, serialsOf, T } from "./traffic.ts";
 
 const api = useServer();
-const T = Date.UTC(2020, 0, 1);
 
 test("the clock closes a window, a straggler revises it, and a late reading reaches only raw subscribers", async () => {
   await api.stream("live", { wait: "100ms", epoch: "100ms" });

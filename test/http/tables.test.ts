@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { token, useServer } from "../support/server.ts";
+import { T } from "./traffic.ts";
 
 const api = useServer();
-const T = Date.UTC(2020, 0, 1);
 const at = (minutes) => new Date(T + minutes * 60_000).toISOString();
 const span = (minute) => `${at(minute)},${at(minute + 1)}`;
 

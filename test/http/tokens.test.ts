@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
-import { directoryWith, serve } from "../cli/cli.ts";
+import { serve } from "../support/cli.ts";
+import { directoryWith } from "../support/fixtures.ts";
 import { Api, token as admin, eventually, useServer } from "../support/server.ts";
 
 const api = useServer();
@@ -255,7 +256,7 @@ test("revocation ends an idle WebSocket and an event stream, and leaves other to
 
 test("a token that is sent in the wrong place is in no error, refused request or log", async () => {
   const running = await serve(["--port", "0", "--data", directoryWith()], { env: { BRIDGENET_TOKEN: admin } });
-  const server = Object.assign(new Api(), { url: running.url });
+  const server = new Api(running.url);
   await server.stream("s");
   const { token } = await server.ok("POST", "/v1/tokens", { write: ["s"] });
   const heard = [];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { environmentFor, run } from "../cli/cli.ts";
+import { environmentFor, run } from "../support/cli.ts";
 import { eventually, useServer } from "../support/server.ts";
 
 const api = useServer();

@@ -3,8 +3,9 @@ import { cpSync, existsSync, readdirSync, statSync, symlinkSync, writeFileSync }
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { directoryWith, Run, root } from "../cli/cli.ts";
 import { blocksOf } from "../docs/markdown.ts";
+import { Run } from "../support/cli.ts";
+import { directoryWith, root } from "../support/fixtures.ts";
 import { eventually } from "../support/server.ts";
 
 const script = `

@@ -25,8 +25,11 @@ export function transcriptOf(frames) {
 
 /** Calls a server's HTTP and WebSocket routes as a user would. */
 export class Api {
-  url = "";
   #sockets = [];
+
+  constructor(url = "") {
+    this.url = url;
+  }
 
   async request(method, path, body?, headers = {}) {
     const raw = body === undefined || typeof body === "string" || body instanceof Uint8Array;

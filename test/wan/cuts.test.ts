@@ -33,14 +33,6 @@ test.each([
   });
 });
 
-test.each([
-  ["PUT", "/dev/regions/oc", { down: true }],
-  ["GET", "/dev/regions", undefined],
-  ["GET", "/dev/hints", undefined],
-])("%s %s takes the admin token", async (method, path, body) => {
-  expect((await api.request(method, path, body, { authorization: "Bearer wrong" })).status).toBe(401);
-});
-
 test("a call to a down host hangs, even from its own region, and its retry gets through after the heal", async () => {
   await setDown("enam", true);
   const listing = api.request("GET", "/v1/streams?region=enam");

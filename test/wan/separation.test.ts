@@ -1,16 +1,15 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { readFile } from "node:fs/promises";
 import { parse } from "smol-toml";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { bundle, startLocalServer } from "../../cli/local-server.ts";
 import { bannerLines } from "../../cli/serve/banner.ts";
+import { directoryWith } from "../support/fixtures.ts";
 import { Api, token } from "../support/server.ts";
 
 async function serving(options, work) {
   const server = await startLocalServer({ port: 0, token, ...options });
   try {
-    await work(Object.assign(new Api(), { url: server.url }));
+    await work(new Api(server.url));
   } finally {
     await server.stop();
   }
@@ -32,8 +31,7 @@ test("the routes are absent without the flag", () =>
   }));
 
 test("data kept with the flag opens without it, and the other way round", async () => {
-  const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-test-"));
-  onTestFinished(() => rm(dataDirectory, { recursive: true, force: true }));
+  const dataDirectory = directoryWith();
   const send = (api, time) => api.send("kept", { source: "a", time: Date.UTC(2026, 0, 1) + time, v: 1 });
 
   await serving({ dataDirectory, wan: true }, async (api) => {

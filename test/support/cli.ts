@@ -1,17 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { Api, eventually, token } from "../support/server.ts";
-
-export const root = fileURLToPath(new URL("../../", import.meta.url));
+import { directoryWith, root } from "./fixtures.ts";
+import { Api, eventually, token } from "./server.ts";
 
 /** The environment of a fresh terminal, whatever the tests themselves were started with. */
-export const cleanEnvironment = Object.fromEntries(
+const cleanEnvironment = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^(BRIDGENET_|npm_|INIT_CWD$|PORT$)/.test(name)),
 );
 
@@ -88,24 +83,4 @@ export async function mortalServer() {
   await api.start();
   onTestFinished(() => api.closeSockets());
   return api;
-}
-
-/** A directory with these files in it, until the test ends. */
-export function directoryWith(files = {}) {
-  const directory = mkdtempSync(join(tmpdir(), "bridgenet-cli-"));
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(directory, name), content);
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
-  return directory;
-}
-
-/** A stand-in for a server, for what the real one cannot be made to do on cue. */
-export async function listen(handler?) {
-  const server = createServer(handler);
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.close();
-    server.closeAllConnections();
-  });
-  const { port } = server.address();
-  return { server, port, url: `http://127.0.0.1:${port}` };
 }
