@@ -3,7 +3,7 @@ import type { Json, Row } from "../client/index.ts";
 const fractions = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const digits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+export const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 
 export function formatNumber(value: number): string {

@@ -37,8 +37,8 @@ export function useSession(): Session {
 
 /** A fragment is never sent to a server, and replacing it leaves nothing to go back to. */
 function takeFromAddress(): string | null {
-  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
   if (!location.hash.startsWith("#token=")) return null;
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
   history.replaceState(null, "", location.pathname);
   if (token) store(token);
   return token || null;

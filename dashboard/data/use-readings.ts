@@ -17,14 +17,14 @@ export interface Readings {
 const none = (): Readings => ({ kept: [], count: 0, subscribed: false, warnings: [] });
 
 /** Raw readings can be a flood, so none are asked for while `paused` or while the tab is hidden. */
-export function useReadings(sql: string | undefined, keptMax: number, paused = false): Readings {
+export function useReadings(sql: string, keptMax: number, paused = false): Readings {
   const { client } = useServer();
   const active = useVisible() && !paused;
   const readings = useMemo(none, [sql]);
   const [, setPaints] = useState(0);
 
   useEffect(() => {
-    if (sql === undefined || !active) return;
+    if (!active) return;
     const paint = () => setPaints((paints) => paints + 1);
     return follow(
       client,

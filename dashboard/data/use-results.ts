@@ -3,7 +3,7 @@ import type { Bridgenet, Interest, Result } from "../../client/index.ts";
 import { follow } from "./follow.ts";
 import { useServer } from "./server.ts";
 
-export const rowsKeptMax = 200;
+const rowsKeptMax = 200;
 
 /** A result with only its first rows. */
 export interface Window extends Result {

@@ -3,18 +3,18 @@ import type { AlertStatus } from "../../core/protocol/alerts.ts";
 import type { Health, StreamHealth } from "../../durable-objects/control/health.ts";
 
 /** One value, or one for each value of a further label. What is not known has no sample, and is never 0. */
-type Reading = number | Sample[] | null | undefined;
+type Value = number | Sample[] | null | undefined;
 
 /** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
 export function familiesOf({ counts, streams, alerts }: Health): Family[] {
   const whole = (name: string, help: string, value: number) => family(name, help, [[{}, value]]);
-  const byStream = (name: string, help: string, read: (stream: StreamHealth) => Reading) =>
+  const byStream = (name: string, help: string, read: (stream: StreamHealth) => Value) =>
     family(
       name,
       help,
       streams.flatMap((stream) => labelled({ stream: stream.name }, read(stream))),
     );
-  const byAlert = (name: string, help: string, read: (status: AlertStatus | null) => Reading) =>
+  const byAlert = (name: string, help: string, read: (status: AlertStatus | null) => Value) =>
     family(
       name,
       help,
@@ -68,9 +68,9 @@ function family(name: string, help: string, samples: Sample[]): Family {
   return { name: `bridgenet_${name}`, type: name.endsWith("_total") ? "counter" : "gauge", help, samples };
 }
 
-function labelled(labels: Sample[0], reading: Reading): Sample[] {
-  if (typeof reading === "number") return [[labels, reading]];
-  return (reading ?? []).map(([further, value]) => [{ ...labels, ...further }, value]);
+function labelled(labels: Sample[0], value: Value): Sample[] {
+  if (typeof value === "number") return [[labels, value]];
+  return (value ?? []).map(([further, number]) => [{ ...labels, ...further }, number]);
 }
 
 function split(label: string, values: Record<string, number>): Sample[] {

@@ -14,11 +14,7 @@ export const downHosts = new Set<Host>();
 
 const space = CostSpace.of(cloudflareGeography.seed);
 
-export function roundTripMs(from: End, to: End): number {
-  return from.region === to.region ? 0 : space.roundTripMs(from.region, to.region);
-}
-
-export function connected(one: End, other: End): boolean {
+function connected(one: End, other: End): boolean {
   if (one.hosted && other.hosted && one.region === other.region) return true;
   return ![one, other].some(({ region, hosted }) => hosted && downHosts.has(region));
 }
@@ -26,7 +22,7 @@ export function connected(one: End, other: End): boolean {
 /** Takes as long as a message does one way. False if the link was cut when it left, or when it would have arrived. */
 export async function travel(from: End, to: End): Promise<boolean> {
   const left = connected(from, to);
-  const delayMs = roundTripMs(from, to) / 2;
+  const delayMs = from.region === to.region ? 0 : space.roundTripMs(from.region, to.region) / 2;
   if (delayMs > 0) await scheduler.wait(Math.ceil(delayMs));
   return left && connected(from, to);
 }

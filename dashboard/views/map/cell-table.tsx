@@ -7,7 +7,7 @@ import { toneOf } from "./glyph.tsx";
 type Cell = Tree["cells"][number];
 
 export function CellTable({ rendezvous, cells }: Tree) {
-  const standbys = rendezvous.replicas.map(({ region, inSync }) => (inSync ? region : `${region} (catching up)`));
+  const replicaRegions = rendezvous.replicas.map(({ region, inSync }) => (inSync ? region : `${region} (catching up)`));
   return (
     <section class="card">
       <header>
@@ -31,7 +31,8 @@ export function CellTable({ rendezvous, cells }: Tree) {
       <Warnings warnings={cells.flatMap(({ id, overload }) => (overload ? [`${id}: ${overload}`] : []))} />
       <p class="foot">
         The rendezvous, where the cells' results meet, is in {rendezvous.region}
-        {standbys.length > 0 && `, with ${standbys.length > 1 ? "replicas" : "a replica"} in ${standbys.join(" and ")}`}
+        {replicaRegions.length > 0 &&
+          `, with ${replicaRegions.length > 1 ? "replicas" : "a replica"} in ${replicaRegions.join(" and ")}`}
         .
       </p>
     </section>

@@ -1,12 +1,11 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { formatNumber, formatTick } from "../../format.ts";
+import { clock, formatNumber, formatTick } from "../../format.ts";
 import { useWidth } from "../../parts/use-width.ts";
 import type { Lines } from "./series.ts";
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const spanSecondsMin = 30;
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const minute = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
 const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 

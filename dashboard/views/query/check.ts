@@ -7,8 +7,8 @@ import { suggest } from "../../../core/sql/suggest.ts";
 
 export interface Mistake {
   message: string;
-  line?: number;
-  column?: number;
+  line: number;
+  column: number;
 }
 
 export interface Runnable {

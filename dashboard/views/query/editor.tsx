@@ -13,10 +13,9 @@ interface Props {
 /** A plain textarea, so that every way of editing works, with transparent text over a coloured copy. */
 export function Editor({ sql, mistake, isMarked, onInput }: Props) {
   const area = useRef<HTMLTextAreaElement>(null);
-  const offset = mistake && offsetOf(sql, mistake);
-  const jump = () => {
+  const jump = (offset: number) => {
     area.current!.focus();
-    area.current!.setSelectionRange(offset!, offset!);
+    area.current!.setSelectionRange(offset, offset);
   };
   return (
     <>
@@ -41,11 +40,9 @@ export function Editor({ sql, mistake, isMarked, onInput }: Props) {
       <div id="sql-mistake" role="status">
         {mistake && (
           <p class="note bad">
-            {offset !== undefined && (
-              <button type="button" class="link" onClick={jump}>
-                Line {mistake.line}, column {mistake.column}:
-              </button>
-            )}{" "}
+            <button type="button" class="link" onClick={() => jump(offsetOf(sql, mistake))}>
+              Line {mistake.line}, column {mistake.column}:
+            </button>{" "}
             {mistake.message}
           </p>
         )}

@@ -26,8 +26,7 @@ export function highlight(sql: string, mistake: Mistake | undefined): Piece[] {
 }
 
 /** In UTF-16 units, where a mistake's column counts code points. */
-export function offsetOf(sql: string, { line, column }: Mistake): number | undefined {
-  if (line === undefined || column === undefined) return undefined;
+export function offsetOf(sql: string, { line, column }: Mistake): number {
   const lines = sql.split("\n");
   const before = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
   return Math.min(sql.length, before + [...(lines[line - 1] ?? "")].slice(0, column - 1).join("").length);

@@ -30,7 +30,7 @@ export function QueryView({ name, from }: { name: string | undefined; from: stri
                 {query.name}
               </a>
             ))}
-            <a class="chip new" href={linkToDraft(stream.name)} aria-current={saved || name ? undefined : "page"}>
+            <a class="chip" href={linkToDraft(stream.name)} aria-current={saved || name ? undefined : "page"}>
               + New
             </a>
           </nav>

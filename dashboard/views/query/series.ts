@@ -3,7 +3,7 @@ import { getColumn } from "../../../core/sql/plan.ts";
 import { formatValue } from "../../format.ts";
 
 /** As many as there are colours that can be told apart. */
-export const linesMax = 8;
+const linesMax = 8;
 
 export interface Sample {
   timeMs: number;
