@@ -43,6 +43,8 @@ export class Cluster {
   /** A message takes half of this, beside a few ms of its own. */
   roundTripMs: (from: Location, to: Location) => number = () => 0;
   tamper: (message: Message) => Tampering = () => undefined;
+  /** Holds a call that has arrived at an object until its host has served it. By default that takes no time. */
+  queue: (message: Message, served: () => void) => void = (_, served) => served();
   /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
   receiver: (request: Post) => number | undefined = () => undefined;
   /** Nothing is printed. */
@@ -150,7 +152,7 @@ export class Cluster {
           );
         }
         this.requests++;
-        this.object(role, name).receive(this.#carry(envelope, message), depth, answered);
+        this.queue(message, () => this.object(role, name).receive(this.#carry(envelope, message), depth, answered));
       });
 
     const respond = (reply: unknown) => {

@@ -5,6 +5,7 @@ import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
 import * as medym from "./experiments/medym.ts";
 import * as overlay from "./experiments/overlay.ts";
+import * as paper from "./experiments/paper.ts";
 import * as pat from "./experiments/pat.ts";
 import * as placement from "./experiments/placement.ts";
 import * as planner from "./experiments/planner.ts";
@@ -34,6 +35,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["planner", planner.run],
   ["overlay", overlay.run],
   ["churn", () => churn.run(first)],
+  ["paper", () => paper.run(first, positionals.slice(1))],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
 if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {

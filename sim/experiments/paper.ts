@@ -1,0 +1,40 @@
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
+import { onOneContinent } from "./paper/continent.ts";
+import { hasIntelLab, intelLabAbsent } from "./paper/intel-lab.ts";
+import { Lab } from "./paper/lab.ts";
+import { realTrace, threePhases } from "./paper/over-time.ts";
+import { steadyLoads } from "./paper/steady.ts";
+import { loadSystems } from "./paper/systems.ts";
+import { report } from "./report.ts";
+
+const parts = new Map([
+  ["phases", threePhases],
+  ["trace", realTrace],
+  ["steady", steadyLoads],
+  ["continent", onOneContinent],
+]);
+
+/** BridgeNet's section IV on the production roles: the parts named, or all. It draws the plots in `docs/plots/`. */
+export async function run(seed: number, named: string[]): Promise<boolean> {
+  const names = named.length > 0 ? named : [...parts.keys()];
+  const obstacles = [
+    ...(names.every((name) => parts.has(name)) ? [] : [`The parts are: ${[...parts.keys()].join(", ")}.`]),
+    ...(hasPlanetLab ? [] : [planetLabAbsent]),
+    ...(hasIntelLab || !names.includes("trace") ? [] : [intelLabAbsent]),
+  ];
+  for (const obstacle of obstacles) console.error(obstacle);
+  if (obstacles.length > 0) return false;
+
+  const lab = new Lab(await loadSystems(), loadPlanetLab(), seed);
+  for (const name of names) await parts.get(name)!(lab);
+  const none = (what: string, count: number) => ({ cells: [what, `${count}`, "= 0"], met: count === 0 });
+  return report(
+    "In all runs together",
+    ["", "measured", "target"],
+    [
+      none("readings missing at a gateway", lab.faults.missing),
+      none("readings counted more than once", lab.faults.repeated),
+      none("errors", lab.faults.errors),
+    ],
+  );
+}

@@ -1,0 +1,74 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { percent, report } from "../report.ts";
+import type { Outcomes } from "./lab.ts";
+import type { Purpose } from "./meters.ts";
+import { type Course, total } from "./numbers.ts";
+import { type Panel, plot } from "./plot.ts";
+import type { Outcome } from "./trial.ts";
+import { kilobitsPerReading, rateOf, type Session } from "./workload.ts";
+
+const folder = new URL("../../../docs/plots/", import.meta.url);
+
+export interface Measure {
+  title: string;
+  of(outcome: Outcome): Course;
+  digits: number;
+}
+
+export const measures = {
+  delay: { title: "Delay to consumers, ms", of: ({ delayMs }) => delayMs, digits: 0 },
+  acknowledgement: { title: "Delay to acknowledge, ms", of: ({ acknowledgementMs }) => acknowledgementMs, digits: 0 },
+  stress: { title: "Link stress", of: ({ stress }) => stress, digits: 2 },
+  leaves: { title: "Leaves of a session", of: ({ leaves }) => leaves, digits: 1 },
+} satisfies Record<string, Measure>;
+
+export type Labelled = [label: string, outcome: Outcome];
+
+export function labelled(outcomes: Outcomes): Labelled[] {
+  return [
+    ["whole system", outcomes.whole],
+    ["uncorrelated", outcomes.uncorrelated],
+    ["static, best size", outcomes.static],
+  ];
+}
+
+export function savePlot(name: string, title: string, panels: readonly Panel[], columns?: number): void {
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(new URL(`${name}.svg`, folder), plot(title, panels, columns));
+}
+
+/** Every measure, for each run or the span of it given in seconds. */
+export function printMeans(title: string, rows: { name: string; outcome: Outcome; span?: [number, number] }[]): void {
+  const all: Measure[] = Object.values(measures);
+  report(
+    title,
+    ["", ...all.map((measure) => measure.title)],
+    rows.map(({ name, outcome, span }) => ({
+      cells: [
+        name,
+        ...all.map(({ of, digits }) =>
+          of(outcome)
+            .mean(...(span ?? []))
+            .toFixed(digits),
+        ),
+      ],
+    })),
+  );
+}
+
+/** Of runs that were `weighed`. */
+export function printOverhead(title: string, rows: { name: string; outcome: Outcome; sessions: Session[] }[]): void {
+  const control: Purpose[] = ["monitoring", "adaptation", "backups"];
+  report(
+    `${title}: kB a second between hosts`,
+    ["", ...control, "data", "control ÷ data", "control ÷ the paper's rates"],
+    rows.map(({ name, outcome: { bytes, delayMs }, sessions }) => {
+      const rateFor = (purpose: Purpose) => (bytes!.get(purpose) ?? 0) / 1000 / delayMs.seconds;
+      const unscaled = (rateOf(sessions.flatMap(({ sources }) => sources)) * kilobitsPerReading) / 8;
+      const shares = [rateFor("data"), unscaled].map((data) => percent(total(control.map(rateFor)) / data));
+      return {
+        cells: [name, ...[...control, "data" as const].map((purpose) => rateFor(purpose).toFixed(1)), ...shares],
+      };
+    }),
+  );
+}

@@ -1,0 +1,81 @@
+import type { Region } from "../../../core/protocol/regions.ts";
+import { Router } from "../../../durable-objects/cell/router.ts";
+import { Failure } from "../../../durable-objects/control/failure.ts";
+import type { Caller } from "../../../durable-objects/port.ts";
+import type { Source } from "./workload.ts";
+
+/** So that a backlog waits at its source, and not at a leaf past the router's deadline. */
+const requestReadingsMax = 40;
+const resendMs = 1000;
+const encoder = new TextEncoder();
+
+/** The readings that a source made in one second. */
+export interface Post {
+  /** Negative while the run warms up. */
+  second: number;
+  madeAt: number;
+  readings: number;
+  /** The source's readings so far, these included. */
+  through: number;
+}
+
+/** A source, and the Worker on its host. It has one request under way at most, so its readings count in their order. */
+export class Feed {
+  readonly source: Source;
+  readonly posts: Post[] = [];
+  readonly #caller: Caller;
+  readonly #router = new Router();
+  readonly #target: { stream: string; region: Region };
+  readonly #onAcknowledged: (post: Post) => void;
+  #sending = false;
+  #taken = 0;
+  #acknowledgedPosts = 0;
+
+  constructor(
+    caller: Caller,
+    source: Source,
+    target: { stream: string; region: Region },
+    onAcknowledged: (post: Post) => void,
+  ) {
+    this.source = source;
+    this.#caller = caller;
+    this.#target = target;
+    this.#onAcknowledged = onAcknowledged;
+  }
+
+  get made(): number {
+    return this.posts.at(-1)?.through ?? 0;
+  }
+
+  make(second: number, readings: number): void {
+    this.posts.push({ second, madeAt: this.#caller.now(), readings, through: this.made + readings });
+    if (!this.#sending) void this.#sendAll();
+  }
+
+  async #sendAll(): Promise<void> {
+    this.#sending = true;
+    while (this.#taken < this.made) {
+      const through = Math.min(this.made, this.#taken + requestReadingsMax);
+      let text = "source,time,v\n";
+      for (let serial = this.#taken; serial < through; serial++)
+        text += `${this.source.name},${this.#caller.now()},${serial}\n`;
+      await this.#insist(encoder.encode(text));
+      this.#taken = through;
+      while (this.#acknowledgedPosts < this.posts.length && this.posts[this.#acknowledgedPosts]!.through <= through)
+        this.#onAcknowledged(this.posts[this.#acknowledgedPosts++]!);
+    }
+    this.#sending = false;
+  }
+
+  async #insist(body: Uint8Array): Promise<unknown> {
+    const { stream, region } = this.#target;
+    const submission = { stream, body, options: {}, idempotencyKey: undefined };
+    for (; ; await this.#caller.sleep(resendMs)) {
+      try {
+        return await this.#router.submit(this.#caller, { ...submission, region: { named: region, nearest: region } });
+      } catch (error) {
+        if (!(error instanceof Failure) || error.status < 429) throw error;
+      }
+    }
+  }
+}

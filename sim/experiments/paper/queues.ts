@@ -1,0 +1,55 @@
+import { Batch } from "../../../core/batch/batch.ts";
+import type { Ingest } from "../../../core/protocol/messages.ts";
+import { hostIn } from "../../../core/protocol/names.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import type { Cluster, Message } from "../../cluster.ts";
+
+/** Readings a second. */
+export const cellCapacity = 100;
+/** A core takes twice `cellCapacity`, which is the margin that the product keeps on the platform's rate of calls. */
+const readingMs = 1000 / (2 * cellCapacity);
+const callMs = 1;
+
+/** Runs so many jobs at once, in the order that they came. */
+class Line {
+  #free: number;
+  readonly #waiting: (() => void)[] = [];
+
+  constructor(places: number) {
+    this.#free = places;
+  }
+
+  /** `job` must call `leave` when it is done. */
+  join(job: () => void): void {
+    if (this.#free === 0) return void this.#waiting.push(job);
+    this.#free--;
+    job();
+  }
+
+  leave(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#free++;
+  }
+}
+
+function serviceMsOf({ envelope }: Message): number {
+  const batch = envelope.method === "ingest" ? (envelope.request as Ingest).batch : null;
+  return callMs + (batch ? readingMs * new Batch(batch).count : 0);
+}
+
+/** From now on an object serves one call at a time, and needs one of its host's cores for that. */
+export function queueAtHosts(cluster: Cluster, coresOf: (host: Host) => number): void {
+  const lines = new Map<string, Line>();
+  const lineAt = (name: string, places: number) => lines.get(name) ?? lines.set(name, new Line(places)).get(name)!;
+  cluster.queue = (message, served) => {
+    const host = hostIn(message.name)!;
+    const [thread, cores] = [lineAt(message.name, 1), lineAt(host, coresOf(host))];
+    const finish = () => {
+      cores.leave();
+      thread.leave();
+      served();
+    };
+    thread.join(() => cores.join(() => cluster.scheduler.after(serviceMsOf(message), finish)));
+  };
+}

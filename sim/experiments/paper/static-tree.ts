@@ -1,0 +1,46 @@
+import type { Host } from "../../../core/protocol/regions.ts";
+import { bucketOf, reassign, slotOf } from "../../../core/tree/slots.ts";
+import { rootId, seedling, type Tree } from "../../../core/tree/tree.ts";
+import { least, total } from "./numbers.ts";
+import { rateOf, type Session, type Source } from "./workload.ts";
+import type { World } from "./world.ts";
+
+/**
+ * A tree for each session, drawn by one who knows every round trip and every source's mean rate. Its leaves are evenly
+ * loaded, and each has a core to itself on the host that gives its readings the shortest way to the rendezvous.
+ */
+export function staticTrees(world: World, sessions: readonly Session[], leaves: number): Tree[] {
+  const taken = new Map<Host, number>();
+  return sessions.map(({ home, sources }) => {
+    const start = seedling(home);
+    let { owners } = start;
+    const cells = groupsOf(world, sources, leaves).map((group, index) => {
+      const id = index + 1;
+      const free = world.hosts.filter((host) => (taken.get(host) ?? 0) < world.coresOf(host));
+      // A sender waits for the way there and back, and a consumer for the way there and on.
+      const wayMs = (host: Host) =>
+        total(group.map((source) => 2 * world.roundTripMs(source.host, host) + world.roundTripMs(host, home)));
+      const host = least(free, wayMs);
+      taken.set(host, (taken.get(host) ?? 0) + 1);
+      const slots = group.map((source) => slotOf(world.regionOf(source.host), bucketOf(source.name)));
+      owners = reassign(owners, slots, id);
+      return { id, parent: rootId, level: 0, host };
+    });
+    return { ...start, cells, owners, nextId: cells.length + 1 };
+  });
+}
+
+/** Cuts across the line between the two sources that are farthest apart, and again in each part. */
+function groupsOf(world: World, sources: Source[], count: number): Source[][] {
+  if (count === 1) return [sources];
+  const apartMs = (one: Source, other: Source) => world.roundTripMs(one.host, other.host);
+  const pairs = sources.flatMap((one) => sources.map((other) => [one, other] as const));
+  const [west, east] = least(pairs, (pair) => -apartMs(...pair));
+  const eastness = (source: Source) => apartMs(source, west) - apartMs(source, east);
+  const sorted = sources.toSorted((left, right) => eastness(left) - eastness(right));
+  const western = count >> 1;
+  const share = (rateOf(sources) * western) / count;
+  const cuts = [...sorted.keys()].filter((cut) => cut >= western && sorted.length - cut >= count - western);
+  const cut = least(cuts, (cut) => Math.abs(rateOf(sorted.slice(0, cut)) - share));
+  return [...groupsOf(world, sorted.slice(0, cut), western), ...groupsOf(world, sorted.slice(cut), count - western)];
+}

@@ -1,0 +1,44 @@
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { compileFunction } from "node:vm";
+import { build, type Plugin } from "esbuild";
+import type { runTrial } from "./trial.ts";
+
+const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** The production roles, each in a bundle of its own. In a rival's, one module has a stand-in. */
+export type Systems = Record<"static" | "uncorrelated" | "whole", typeof runTrial>;
+
+export async function loadSystems(): Promise<Systems> {
+  return {
+    static: await load(replacing("../../../core/adaptation/pat.ts", "rivals/still.ts")),
+    uncorrelated: await load(replacing("../../../core/adaptation/csc.ts", "rivals/uncorrelated.ts")),
+    whole: await load(),
+  };
+}
+
+async function load(...plugins: Plugin[]): Promise<typeof runTrial> {
+  const entryPoints = [pathOf("trial.ts")];
+  const bundle = await build({ entryPoints, plugins, bundle: true, write: false, platform: "node", format: "cjs" });
+  const module = { exports: {} as { runTrial: typeof runTrial } };
+  compileFunction(bundle.outputFiles[0]!.text, ["module", "require"])(module, createRequire(import.meta.url));
+  return module.exports.runTrial;
+}
+
+/** Whoever imports `original` gets `standIn`, but for the stand-in itself. */
+function replacing(original: string, standIn: string): Plugin {
+  const [from, to] = [pathOf(original), pathOf(standIn)];
+  return {
+    name: standIn,
+    setup(bundler) {
+      let replaced = false;
+      bundler.onResolve({ filter: /\/adaptation\/|^\.\/(pat|csc)\.ts$/ }, ({ path, resolveDir, importer }) => {
+        if (resolve(resolveDir, path) !== from || importer === to) return undefined;
+        replaced = true;
+        return { path: to };
+      });
+      bundler.onEnd(() => (replaced ? undefined : { errors: [{ text: `Nothing imports ${original}.` }] }));
+    },
+  };
+}

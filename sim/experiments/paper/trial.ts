@@ -1,0 +1,173 @@
+import { hostIn } from "../../../core/protocol/names.ts";
+import type { Region } from "../../../core/protocol/regions.ts";
+import { leavesOf, type Tree } from "../../../core/tree/tree.ts";
+import { changeDirectory } from "../../../durable-objects/control/directories.ts";
+import { putStream } from "../../../durable-objects/control/streams.ts";
+import { Cluster } from "../../cluster.ts";
+import { Random } from "../../random.ts";
+import { chosenDirectory } from "../../registers.ts";
+import type { Frame } from "../../socket.ts";
+import { SimulatedWorker } from "../../worker.ts";
+import { Audience, sqlFor } from "./audience.ts";
+import { Feed, type Post } from "./feed.ts";
+import { type Handover, meterBytes, Stress, timeHandovers } from "./meters.ts";
+import { Course, total } from "./numbers.ts";
+import { cellCapacity, queueAtHosts } from "./queues.ts";
+import type { Session } from "./workload.ts";
+import type { World } from "./world.ts";
+
+/** How long after the last reading the results have to count them all. */
+const drainSecondsMax = 3000;
+export const delayStepMs = 10;
+
+export interface Trial {
+  seed: number;
+  world: World;
+  sessions: Session[];
+  /** One for each session, to start with in the place of a single leaf. */
+  trees?: Tree[];
+  /** Before the run, in which its beginning is played. Sources come on line through the first half. */
+  warmSeconds: number;
+  /** In the place of the usual setting. Hosts are no faster or slower for it. */
+  cellCapacity?: number;
+  /** Weighing every message is slow. */
+  weighed?: boolean;
+}
+
+/** Delays are by the second in which a reading was made, and weigh each reading and each consumer alike. */
+export interface Outcome {
+  /** To the first result that counts the reading, at a consumer. */
+  delayMs: Course;
+  acknowledgementMs: Course;
+  /** How much weight had a delay in each `delayStepMs`. It has holes. */
+  delays: number[];
+  stress: Course;
+  /** Of a session. */
+  leaves: Course;
+  bytes: Map<string, number> | undefined;
+  /** Those of the warm-up too. */
+  handovers: Handover[];
+  /** Summed over the gateways. */
+  missing: number;
+  repeated: number;
+  bugs: string[];
+}
+
+export function runTrial(trial: Trial): Promise<Outcome> {
+  const run = new Run(trial);
+  return run.cluster.scheduler.run(run.play());
+}
+
+class Run {
+  readonly cluster: Cluster;
+  readonly #trial: Trial;
+  readonly #seconds: number;
+  readonly #stress: Stress;
+  readonly #outcome: Outcome;
+  readonly #incarnations: string[] = [];
+  readonly #feeds: Feed[] = [];
+  readonly #audiences: Audience[] = [];
+  #second = Number.NEGATIVE_INFINITY;
+
+  constructor(trial: Trial) {
+    const { seed, world, sessions, weighed } = trial;
+    const cluster = new Cluster(seed, Date.UTC(2026, 0, 1));
+    cluster.geography = world.geography;
+    cluster.roundTripMs = world.roundTripMs;
+    queueAtHosts(cluster, world.coresOf);
+    this.cluster = cluster;
+    this.#trial = trial;
+    this.#seconds = sessions[0]!.sources[0]!.arrivals.length;
+    this.#stress = new Stress(cluster, world);
+    this.#outcome = {
+      delayMs: new Course(this.#seconds),
+      acknowledgementMs: new Course(this.#seconds),
+      delays: [],
+      stress: new Course(this.#seconds),
+      leaves: new Course(this.#seconds),
+      bytes: weighed ? meterBytes(cluster, () => this.#second >= 0 && this.#second < this.#seconds) : undefined,
+      handovers: timeHandovers(cluster),
+      missing: 0,
+      repeated: 0,
+      bugs: cluster.bugs,
+    };
+  }
+
+  async play(): Promise<Outcome> {
+    const { scheduler } = this.cluster;
+    const { seed, sessions, trees, warmSeconds } = this.#trial;
+    for (const [index, session] of sessions.entries()) await this.#open(session, trees?.[index]);
+    // Apart from the cluster's, so that every system meets the same arrivals.
+    const joins = new Random(seed);
+    const joinSeconds = this.#feeds.map(() => -joins.between(warmSeconds / 2, warmSeconds));
+    for (this.#second = -warmSeconds; this.#second < this.#seconds; this.#second++) {
+      const second = this.#second;
+      const moments = new Random(seed + 1000 * second);
+      for (const [index, feed] of this.#feeds.entries()) {
+        const readings = feed.source.arrivals[second < 0 ? (second + warmSeconds) % this.#seconds : second]!;
+        const afterMs = moments.between(0, 999);
+        if (readings > 0 && second >= joinSeconds[index]!) scheduler.after(afterMs, () => feed.make(second, readings));
+      }
+      await scheduler.sleep(1000);
+      this.#sample(second);
+    }
+    const miscounted = (how: "missing" | "repeated") => total(this.#audiences.map(({ miscounted }) => miscounted[how]));
+    for (let waited = 0; miscounted("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
+    return { ...this.#outcome, missing: miscounted("missing"), repeated: miscounted("repeated") };
+  }
+
+  async #open({ name, home, sources, consumers }: Session, tree: Tree | undefined): Promise<void> {
+    const { cluster } = this;
+    const { world } = this.#trial;
+    const caller = cluster.worker(home);
+    const settings = { cellCapacity: this.#trial.cellCapacity ?? cellCapacity };
+    // Whatever is asked for near a host is made on it.
+    const { incarnation } = (await putStream(caller, name, settings, home as Region)).directory;
+    if (tree) await changeDirectory(caller, incarnation, () => ({ tree }));
+    await new SimulatedWorker(cluster).putQuery(`${name}-counts`, sqlFor(name), home as Region);
+    this.#incarnations.push(incarnation);
+
+    const acknowledged = ({ second, madeAt, readings }: Post) =>
+      this.#outcome.acknowledgementMs.add(second, cluster.scheduler.now - madeAt, readings);
+    const feeds = sources.map((source) => {
+      const target = { stream: name, region: world.regionOf(source.host) };
+      return new Feed(cluster.worker(source.host), source, target, acknowledged);
+    });
+    this.#feeds.push(...feeds);
+    for (const region of new Set(consumers.map(world.regionOf))) {
+      const local = consumers.filter((host) => world.regionOf(host) === region);
+      this.#subscribe(`${name}-counts`, region, local, feeds);
+    }
+  }
+
+  /** A gateway writes to all its sockets at once, so one stands for those of a region, each with its own way home. */
+  #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): void {
+    const { delayMs, delays } = this.#outcome;
+    const socket = new SimulatedWorker(this.cluster, region).connect({ query, region });
+    const gatewayHost = () => hostIn(socket.gateway!.object.name)!;
+    let waysMs: number[] | undefined;
+    const audience = new Audience(feeds, ({ second, madeAt, readings }) => {
+      waysMs ??= consumers.map((host) => this.#trial.world.roundTripMs(gatewayHost(), host) / 2);
+      for (const wayMs of second < 0 ? [] : waysMs) {
+        const ms = this.cluster.scheduler.now - madeAt + wayMs;
+        const step = Math.floor(ms / delayStepMs);
+        delayMs.add(second, ms, readings);
+        delays[step] = (delays[step] ?? 0) + readings;
+      }
+    });
+    this.#audiences.push(audience);
+    socket.send = (text) => {
+      const { result } = JSON.parse(text) as Frame;
+      if (!result) return;
+      audience.hear(result);
+      for (const host of consumers) this.#stress.hop(gatewayHost(), host);
+    };
+  }
+
+  #sample(second: number): void {
+    const { crossings, links } = this.#stress.take();
+    if (links > 0) this.#outcome.stress.add(second, crossings / links, links);
+    for (const incarnation of this.#incarnations)
+      this.#outcome.leaves.add(second, leavesOf(chosenDirectory(this.cluster, incarnation)!.tree).length);
+  }
+}

@@ -1,0 +1,82 @@
+import type { Geography } from "../../../core/cost-space/atlas.ts";
+import { registerHosts } from "../../../core/protocol/names.ts";
+import { type Host, type Region, regions } from "../../../core/protocol/regions.ts";
+import { earthOn } from "../../geography.ts";
+import type { RoundTrips } from "../../planetlab.ts";
+import { Random } from "../../random.ts";
+import { survey } from "../placement/survey.ts";
+import { least, total } from "./numbers.ts";
+
+const cores = { least: 2, most: 6 } as const;
+
+/** An overlay. A slot is of one of nine regions, so nine of the hosts bear their names and the rest belong to the nearest. */
+export interface World {
+  hosts: Host[];
+  /** Its seed holds every host, with coordinates that Vivaldi has settled on. */
+  geography: Geography;
+  roundTripMs(from: Host, to: Host): number;
+  regionOf(host: Host): Region;
+  coresOf(host: Host): number;
+}
+
+export function worldOn(sites: RoundTrips, count: number, seed: number): World {
+  const random = new Random(seed);
+  const earth = earthOn(sites, count, random);
+  const roundTrips = earth.hosts.map((from) => Float64Array.from(earth.hosts, (to) => earth.roundTripMs(from, to)));
+  const middles = middlesOf(roundTrips, regions.length);
+  // As on Cloudflare, the registers' copies are in the most central region and the two nearest to it.
+  const outwards = middles.toSorted(
+    (left, right) => roundTrips[middles[0]!]![left]! - roundTrips[middles[0]!]![right]!,
+  );
+  const names = [...new Set([...registerHosts, ...regions])];
+  const hosts = earth.hosts.map((host, index) => names[outwards.indexOf(index)] ?? host);
+  const indexes = new Map(hosts.map((host, index) => [host, index]));
+  const roundTripMs = (from: Host, to: Host) => roundTrips[indexes.get(from)!]![indexes.get(to)!]!;
+  const facts = new Map(
+    hosts.map((host, index) => [
+      host,
+      {
+        region: least(regions, (region) => roundTripMs(host, region)),
+        cores: random.between(cores.least, cores.most),
+        degree: earth.geography.degreeOf(earth.hosts[index]!),
+      },
+    ]),
+  );
+  const coresOf = (host: Host) => facts.get(host)!.cores;
+  const surveyed = survey(roundTrips, seed).map((coordinate, index) => ({
+    location: hosts[index]!,
+    coordinate,
+    roundTripsMs: {},
+    load: 0,
+  }));
+  return {
+    hosts,
+    geography: {
+      seed: { hosts: surveyed, clients: [] },
+      degreeOf: (host) => facts.get(host)!.degree,
+      capacityOf: coresOf,
+    },
+    roundTripMs,
+    regionOf: (host) => facts.get(host)!.region,
+    coresOf,
+  };
+}
+
+/** The sites within `radiusMs` of the one that is nearest to all others. */
+export function continentOf(sites: RoundTrips, radiusMs: number): RoundTrips {
+  const middle = sites[middlesOf(sites, 1)[0]!]!;
+  const near = [...sites.keys()].filter((site) => middle[site]! <= radiusMs);
+  return near.map((from) => Float64Array.from(near, (to) => sites[from]![to]!));
+}
+
+/** Each in turn is the site that most shortens the way from all sites to their nearest. */
+function middlesOf(roundTrips: RoundTrips, count: number): number[] {
+  const middles: number[] = [];
+  let nearestMs = roundTrips.map(() => Number.POSITIVE_INFINITY);
+  while (middles.length < count) {
+    const withSite = (site: number) => nearestMs.map((ms, other) => Math.min(ms, roundTrips[site]![other]!));
+    middles.push(least([...roundTrips.keys()], (site) => total(withSite(site))));
+    nearestMs = withSite(middles.at(-1)!);
+  }
+  return middles;
+}

@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { loadSystems } from "../../sim/experiments/paper/systems.ts";
+import { sessionOf } from "../../sim/experiments/paper/workload.ts";
+import { worldOn } from "../../sim/experiments/paper/world.ts";
+import { syntheticRoundTrips } from "../../sim/geography.ts";
+import { Random } from "../../sim/random.ts";
+
+test("a leaf that is held still falls behind a load that the whole system splits and carries", async () => {
+  const systems = await loadSystems();
+  const world = worldOn(syntheticRoundTrips(12, new Random(1)), 12, 1);
+  // 240 readings a second, of which one core serves 200.
+  const session = sessionOf(world, "fleet", Array(6).fill("enam"), ["enam"], () => Array(40).fill(40));
+  const trial = { seed: 1, world, sessions: [session], warmSeconds: 0 };
+  const [still, whole] = [await systems.static(trial), await systems.whole(trial)];
+
+  for (const outcome of [still, whole]) expect(outcome).toMatchObject({ missing: 0, repeated: 0, bugs: [] });
+  expect(still.handovers).toEqual([]);
+  expect(whole.handovers.map(({ type }) => type)).toContain("split");
+  // In virtual time. The backlog grows by a fifth of a second in every second.
+  expect(still.acknowledgementMs.mean(35, 40) - still.acknowledgementMs.mean(5, 10)).toBeGreaterThan(5000);
+  expect(whole.acknowledgementMs.mean(35, 40)).toBeLessThan(1000);
+  expect(whole.delayMs.mean()).toBeGreaterThan(whole.acknowledgementMs.mean());
+});
