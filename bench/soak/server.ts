@@ -1,0 +1,64 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { startLocalServer } from "../../cli/local-server.ts";
+import { Bridgenet } from "../../client/node.ts";
+import { freePort, Inspector } from "../inspector.ts";
+import { processClock, serverPid } from "../server-clock.ts";
+import { token } from "../targets.ts";
+import { type Heap, heapByRole } from "./heap.ts";
+
+async function launch(port: number, dataDirectory: string) {
+  const inspectorPort = await freePort();
+  const local = await startLocalServer({ port, dataDirectory, token, inspectorPort });
+  return { local, inspectorPort, pid: serverPid() };
+}
+
+type Life = Awaited<ReturnType<typeof launch>>;
+
+/** A workerd that can be weighed, and killed and started again on the same port and data. */
+export class Server {
+  readonly dataDirectory: string;
+  readonly url: string;
+  readonly client: Bridgenet;
+  #life: Life;
+  #earlierLivesMs = 0;
+
+  private constructor(dataDirectory: string, life: Life) {
+    this.dataDirectory = dataDirectory;
+    this.url = life.local.url;
+    this.client = new Bridgenet({ url: this.url, token });
+    this.#life = life;
+  }
+
+  static async start(): Promise<Server> {
+    const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
+    return new Server(dataDirectory, await launch(0, dataDirectory));
+  }
+
+  /** Processor time, over all its lives. */
+  get busyMs(): number {
+    return this.#earlierLivesMs + processClock(this.#life.pid)();
+  }
+
+  async heap(): Promise<Heap> {
+    const inspector = await Inspector.connect(this.#life.inspectorPort);
+    try {
+      return heapByRole(await inspector.heapSnapshot());
+    } finally {
+      inspector.close();
+    }
+  }
+
+  async killAndRestart(): Promise<void> {
+    this.#earlierLivesMs = this.busyMs;
+    process.kill(this.#life.pid, "SIGKILL");
+    await this.#life.local.stop();
+    this.#life = await launch(Number(new URL(this.url).port), this.dataDirectory);
+  }
+
+  async stop(): Promise<void> {
+    await this.#life.local.stop();
+    await rm(this.dataDirectory, { recursive: true, force: true });
+  }
+}
