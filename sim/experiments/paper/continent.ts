@@ -44,12 +44,9 @@ async function distribution(lab: Lab, world: World): Promise<void> {
     label,
     points: percentiles.map((y) => ({ x: percentileOf(delays, y), y })),
   }));
-  savePlot(
-    "distribution",
-    title,
-    [{ title: "Readings that have arrived, %", xLabel: "delay to consumers, ms", lines }],
-    2,
-  );
+  savePlot("distribution", title, [
+    { title: "Readings that have arrived, %", xLabel: "delay to consumers, ms", lines },
+  ]);
 }
 
 function percentileOf(delays: number[], percentile: number): number {

@@ -14,7 +14,7 @@ export interface Panel {
 }
 
 const size = { width: 270, height: 190, legend: 26 } as const;
-const margin = { left: 44, right: 16, top: 24, bottom: 38 } as const;
+const margin = { left: 52, right: 18, top: 24, bottom: 38 } as const;
 const ink = "#78828c";
 /** Dashes too, for those who cannot tell the colours apart. */
 const pens = [
@@ -32,28 +32,29 @@ const text = (x: number, y: number, anchor: string, content: string, extra = "")
 export function plot(title: string, panels: readonly Panel[], columns = panels.length): string {
   const labels = [...new Set(panels.flatMap(({ lines }) => lines.map(({ label }) => label)))];
   const penOf = (label: string) => `${pens[labels.indexOf(label)]} fill="none" stroke-width="1.6"`;
-  const [width, height] = [columns * size.width, Math.ceil(panels.length / columns) * size.height + size.legend];
   let left = 8;
   const legend = labels.map((label) => {
     const entry = `<path d="M${left} 12h22" ${penOf(label)}/>${text(left + 27, 16, "start", label)}`;
     left += 42 + 6 * label.length;
     return entry;
   });
+  const panelWidth = Math.max(size.width, Math.ceil(left / columns));
+  const [width, height] = [columns * panelWidth, Math.ceil(panels.length / columns) * size.height + size.legend];
   const drawn = panels.map((panel, index) => {
-    const [x, y] = [(index % columns) * size.width, size.legend + Math.floor(index / columns) * size.height];
-    return `<g transform="translate(${x} ${y})">\n${draw(panel, penOf).join("\n")}\n</g>`;
+    const [x, y] = [(index % columns) * panelWidth, size.legend + Math.floor(index / columns) * size.height];
+    return `<g transform="translate(${x} ${y})">\n${draw(panel, panelWidth, penOf).join("\n")}\n</g>`;
   });
   const frame = `xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}"`;
   const font = `font-family="Helvetica, Arial, sans-serif" font-size="12" fill="${ink}"`;
   return [`<svg ${frame} ${font}>`, `<title>${title}</title>`, ...legend, ...drawn, "</svg>\n"].join("\n");
 }
 
-function draw({ title, xLabel, logarithmic, lines }: Panel, penOf: (label: string) => string): string[] {
+function draw({ title, xLabel, logarithmic, lines }: Panel, width: number, penOf: (label: string) => string): string[] {
   const points = lines.flatMap((line) => line.points);
   const ys = points.map(({ y, spread = 0 }) => y + spread);
   const xTicks = evenTicks(Math.max(...points.map(({ x }) => x)));
-  const yTicks = logarithmic ? decades(Math.min(...ys), Math.max(...ys)) : evenTicks(Math.max(...ys));
-  const [right, bottom] = [size.width - margin.right, size.height - margin.bottom];
+  const yTicks = logarithmic ? halfDecades(Math.min(...ys), Math.max(...ys)) : evenTicks(Math.max(...ys));
+  const [right, bottom] = [width - margin.right, size.height - margin.bottom];
   const xAt = scale(xTicks, margin.left, right, (value) => value);
   const yAt = scale(yTicks, bottom, margin.top, logarithmic ? Math.log : (value) => value);
   const label = (tick: number) => tick.toLocaleString("en");
@@ -84,7 +85,11 @@ function evenTicks(most: number): number[] {
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
 
-function decades(least: number, most: number): number[] {
-  const first = Math.floor(Math.log10(least));
-  return Array.from({ length: Math.floor(Math.log10(most)) + 2 - first }, (_, index) => 10 ** (first + index));
+/** Those of 1, 3, 10, 30 and so on that it takes to span the range. */
+function halfDecades(least: number, most: number): number[] {
+  const all = Array.from({ length: 20 }, (_, index) => (index % 2 === 0 ? 1 : 3) * 10 ** (index >> 1));
+  return all.slice(
+    all.findLastIndex((tick) => tick <= least),
+    all.findIndex((tick) => tick > most) + 1,
+  );
 }
