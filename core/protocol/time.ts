@@ -27,6 +27,9 @@ export function formatDuration(durationMs: number): string {
 export const earliestMs = -62_135_596_800_000;
 export const latestMs = 253_402_300_800_000;
 
+/** Later than any time or sequence: when to wake if nothing is due. JSON cannot hold it. */
+export const never = Number.POSITIVE_INFINITY;
+
 /** ISO 8601 in UTC with milliseconds: the form in which every time goes out. */
 export function formatTime(timeMs: number): string {
   return new Date(Math.floor(timeMs)).toISOString();

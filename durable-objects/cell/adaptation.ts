@@ -4,6 +4,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { CellStatus } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { type Region, regions } from "../../core/protocol/regions.ts";
+import { never } from "../../core/protocol/time.ts";
 import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../core/tree/load.ts";
 import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
@@ -17,7 +18,6 @@ import { Siting } from "./siting.ts";
 import { partingShare, planSplit } from "./split-plan.ts";
 import { Throttle } from "./throttle.ts";
 
-const never = Number.POSITIVE_INFINITY;
 const handoverMsMax = 30_000;
 
 interface Owner extends DirectoryHolder {

@@ -1,6 +1,7 @@
 import type { Batch } from "../../core/batch/batch.ts";
 import type { Ingest } from "../../core/protocol/messages.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Records } from "../kit/records.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
@@ -110,12 +111,11 @@ export class Journal {
 
   #checkpointAt(now: number): number {
     const long = this.#sinceCheckpoint.entries >= checkpointEvery.entries;
-    return Math.min(this.#sweepAt(now), long ? this.#checkpointedAt + checkpointGapMs : Number.POSITIVE_INFINITY);
+    return Math.min(this.#sweepAt(now), long ? this.#checkpointedAt + checkpointGapMs : never);
   }
 
   /** A little is left for the next reading to clear, since an alarm would cost more than it frees. */
   #sweepAt(now: number): number {
-    const never = Number.POSITIVE_INFINITY;
     const newest = this.identities.bulkThrough ?? never;
     const { clock, latenessMs } = this.#holder.tuning;
     if (newest < this.#holder.directory.lateBefore) return now;

@@ -1,11 +1,10 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import type { Pick } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Port } from "../port.ts";
 import { budgetFor, multicast } from "./multicast.ts";
 import { Pump } from "./pump.ts";
-
-const never = Number.POSITIVE_INFINITY;
 
 /** What an origin has for its gateways, by sequence. */
 export interface Feed {

@@ -1,9 +1,9 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Port } from "../port.ts";
 import { refresh } from "./tree-editor.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** A primary is given up when this many probes, this far apart, are all still unanswered. */
 const probes = { count: 4, everyMs: 900 } as const;
 /** Each replica waits this many more than the one before it, so that the first that is alive claims first. */

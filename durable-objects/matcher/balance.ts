@@ -7,6 +7,7 @@ import type { Matching, Partition } from "../../core/protocol/directory.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { done, type MatcherStatus } from "../../core/protocol/messages.ts";
 import { idOf, matcherName } from "../../core/protocol/names.ts";
+import { never } from "../../core/protocol/time.ts";
 import { leafLoad } from "../../core/tree/load.ts";
 import { fanOut } from "../control/calls.ts";
 import { succeeds } from "../control/failure.ts";
@@ -18,7 +19,6 @@ import type { Port } from "../port.ts";
 import type { Roll } from "./roll.ts";
 
 const bornKey = "born";
-const never = Number.POSITIVE_INFINITY;
 const sampledReadings = 2048;
 const retryMs = 5000;
 /** A matcher looks for a merge this often at first, and ever less often for as long as there is none. */

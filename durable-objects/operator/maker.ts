@@ -4,7 +4,7 @@ import { done, type ReplyOf, unreachable } from "../../core/protocol/messages.ts
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { Demand, type Deriving, type Joining, type Sheet, type Standing } from "../../core/protocol/operators.ts";
 import { type Published, writeResult } from "../../core/protocol/result.ts";
-import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { earliestMs, formatTime, never } from "../../core/protocol/time.ts";
 import { Editions, type EditionsState } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -13,8 +13,6 @@ import type { Output } from "./output.ts";
 import { Previews, peekDepthMax } from "./previews.ts";
 import { sheetOf } from "./sheets.ts";
 import { Windows, type WindowsState } from "./windows.ts";
-
-const never = Number.POSITIVE_INFINITY;
 
 /** The work of an operator that makes its results from those of others: a query over queries, or a join. */
 export class Maker {

@@ -4,7 +4,7 @@ import { incarnationOf } from "../../core/protocol/names.ts";
 import { Demand, type Sheet, type Standing } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Published } from "../../core/protocol/result.ts";
-import { earliestMs } from "../../core/protocol/time.ts";
+import { earliestMs, never } from "../../core/protocol/time.ts";
 import { Announcements } from "../kit/announcements.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -12,7 +12,6 @@ import { History } from "./history.ts";
 import { Readers } from "./readers.ts";
 import { Watchers } from "./watchers.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
 export const hopsMax = 3;
 

@@ -1,12 +1,12 @@
 import type { Made } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet } from "../../core/protocol/operators.ts";
+import { never } from "../../core/protocol/time.ts";
 import { askWhereLastFound } from "../kit/operators.ts";
 import type { Port } from "../port.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Windows } from "./windows.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** How long an input's open sheet is waited for, before it is asked for. */
 const patienceMs = 1000;
 /** Operators that a question may pass on its way to a rendezvous, within the platform's call depth. */

@@ -3,7 +3,7 @@ import { done, type Reply } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { Demand, type Following, type Sheet, type Standing } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { earliestMs } from "../../core/protocol/time.ts";
+import { earliestMs, never } from "../../core/protocol/time.ts";
 import type { Tuple } from "../../core/sql/derived/plan.ts";
 import { storedDerivedPlan } from "../../core/windows/query-set.ts";
 import { under } from "../kit/keys.ts";
@@ -15,7 +15,6 @@ import type { Port } from "../port.ts";
 
 const prefix = "reader/";
 const placesKey = "places";
-const never = Number.POSITIVE_INFINITY;
 
 interface Reader extends Omit<Following, "birth" | "demand"> {
   demand: Demand;

@@ -1,12 +1,12 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
+import { never } from "../../core/protocol/time.ts";
 import { changeDirectory, readDirectory } from "../control/directories.ts";
 import { succeeds } from "../control/failure.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import type { Port } from "../port.ts";
 import type { Wish } from "./inputs.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** A busy query's result comes unasked within this of being due. */
 const slackMs = 1000;
 const pauseMsMax = 30_000;

@@ -3,6 +3,7 @@ import { done, gone, type MethodOf, type ReplyOf, type RequestOf, unreachable } 
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Work } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
+import { never } from "../../core/protocol/time.ts";
 import { recheckGateways } from "../control/directories.ts";
 import { succeeds } from "../control/failure.ts";
 import { seatRegister } from "../control/registers.ts";
@@ -16,7 +17,6 @@ import { hopsMax, Output } from "./output.ts";
 import { Siting } from "./siting.ts";
 import { Upstream } from "./upstream.ts";
 
-const never = Number.POSITIVE_INFINITY;
 const retryMs = 5000;
 
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;

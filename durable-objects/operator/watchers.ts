@@ -2,6 +2,7 @@ import type { Watch } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type ReplyOf } from "../../core/protocol/messages.ts";
 import { type Watching, watchLeaseMs } from "../../core/protocol/operators.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Records } from "../kit/records.ts";
 
 const key = "watches";
@@ -44,7 +45,7 @@ export class Watchers {
   expire(now: number): number {
     const held = this.#leases.filter(({ until }) => until > now);
     if (held.length < this.#leases.length) this.#keep(held);
-    return held.length === 0 ? Number.POSITIVE_INFINITY : Math.max(...held.map(({ until }) => until));
+    return held.length === 0 ? never : Math.max(...held.map(({ until }) => until));
   }
 
   #keep(leases: Lease[]): void {

@@ -1,13 +1,12 @@
 import type { Made, Recipe, Sheaf } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet, Standing } from "../../core/protocol/operators.ts";
-import { earliestMs } from "../../core/protocol/time.ts";
+import { earliestMs, never } from "../../core/protocol/time.ts";
 import { firstEndingAfter } from "../../core/windows/windows.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
 const prefix = "sheet/";
-const never = Number.POSITIVE_INFINITY;
 /** Characters read in one turn, before other events get theirs, and what a window costs beside those. */
 const budget = { turn: 32 * 1024 * 1024, window: 16 * 1024 } as const;
 

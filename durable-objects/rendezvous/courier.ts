@@ -3,6 +3,7 @@ import { sizes } from "../../core/protocol/limits.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Recording } from "../../core/protocol/operators.ts";
 import type { Published } from "../../core/protocol/result.ts";
+import { never } from "../../core/protocol/time.ts";
 import { askOperator } from "../kit/operators.ts";
 import { Outbox } from "../kit/outbox.ts";
 import type { PumpWork } from "../kit/pump.ts";
@@ -38,8 +39,8 @@ export class OperatorCourier implements PumpWork {
   }
 
   dueAt(): number {
-    const owed = (this.outbox.first ?? Number.POSITIVE_INFINITY) <= this.#owner.stable;
-    return owed || (this.outbox.empty && this.open.size > 0) ? 0 : Number.POSITIVE_INFINITY;
+    const owed = (this.outbox.first ?? never) <= this.#owner.stable;
+    return owed || (this.outbox.empty && this.open.size > 0) ? 0 : never;
   }
 
   async send(deadlineMs: number): Promise<boolean> {

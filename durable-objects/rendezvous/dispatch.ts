@@ -5,6 +5,7 @@ import { Demand, type Progress } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { Announcements } from "../kit/announcements.ts";
 import { Outbox } from "../kit/outbox.ts";
@@ -111,7 +112,7 @@ export class Dispatch {
   async drain(): Promise<boolean> {
     const { stable } = this;
     for (const { courier, pump } of this.#operators.values()) {
-      if (!(await pump.runUntil(() => (courier.outbox.first ?? Number.POSITIVE_INFINITY) > stable))) return false;
+      if (!(await pump.runUntil(() => (courier.outbox.first ?? never) > stable))) return false;
     }
     return true;
   }

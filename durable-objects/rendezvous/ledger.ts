@@ -1,5 +1,6 @@
 import { limits } from "../../core/protocol/limits.ts";
 import type { ManifestEntry } from "../../core/protocol/parcel.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { TreeCell } from "../../core/tree/tree.ts";
 
 interface Account {
@@ -84,7 +85,6 @@ export class Ledger {
 
   /** A deposed leaf is known to be missing, and is not waited for. */
   reports(now: number, graceMs: number, deposed: TreeCell[]): Reports {
-    const never = Number.POSITIVE_INFINITY;
     const reports = { awaited: never, patienceEndsAt: never, missing: never, missingThrough: -never };
     const away = deposed.filter((leaf) => this.#isAway(leaf));
     for (const { id, deposed: failover } of away) {

@@ -1,8 +1,7 @@
 import type { Tuning } from "../../core/protocol/settings.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Tree } from "../../core/tree/tree.ts";
 import type { Ledger } from "./ledger.ts";
-
-const never = Number.POSITIVE_INFINITY;
 
 /** What the clock and the leaves' reports allow at one moment. */
 export interface Outlook {

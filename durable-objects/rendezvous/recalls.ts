@@ -1,4 +1,5 @@
 import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
+import { never } from "../../core/protocol/time.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../control/calls.ts";
 import type { PumpWork } from "../kit/pump.ts";
@@ -21,7 +22,7 @@ export class Recalls implements PumpWork {
   }
 
   dueAt(): number {
-    return this.#holder.directory.succession.former.length + this.#unheard().length > 0 ? 0 : Number.POSITIVE_INFINITY;
+    return this.#holder.directory.succession.former.length + this.#unheard().length > 0 ? 0 : never;
   }
 
   /** A leaf that has answered has still to report, so it counts as a failure, and is not called again at once. */

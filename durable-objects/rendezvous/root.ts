@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { Parcel } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { revisableMsOf, type Tuning, tuningOf } from "../../core/protocol/settings.ts";
-import { earliestMs } from "../../core/protocol/time.ts";
+import { earliestMs, never } from "../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import { Editions, noEditions } from "../kit/editions.ts";
@@ -17,7 +17,6 @@ import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
 
 const progressKey = "progress";
 const basisKey = "basis";
-const never = Number.POSITIVE_INFINITY;
 /** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
 const turnBudget = 32 * 1024 * 1024;
 /** How long a successor waits for its leaves to report. */

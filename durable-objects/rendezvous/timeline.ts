@@ -2,7 +2,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { Demand } from "../../core/protocol/operators.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
-import { floorTo } from "../../core/protocol/time.ts";
+import { floorTo, never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
 import { Editions, type EditionsState } from "../kit/editions.ts";
@@ -13,7 +13,6 @@ import { type Doubts, isDoubted } from "./doubts.ts";
 import type { Outlook } from "./outlook.ts";
 import type { Panes } from "./panes.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** What one result costs beside its merging, in the units of `Partial.weight`. */
 const resultWork = 64 * 1024;
 

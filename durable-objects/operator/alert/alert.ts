@@ -1,6 +1,6 @@
 import { type AlertChange, type Alerting, type AlertStatus, subjectOf } from "../../../core/protocol/alerts.ts";
 import { Demand, type Feeding } from "../../../core/protocol/operators.ts";
-import { formatTime } from "../../../core/protocol/time.ts";
+import { formatTime, never } from "../../../core/protocol/time.ts";
 import type { Records } from "../../kit/records.ts";
 import type { Port } from "../../port.ts";
 import type { Wish } from "../inputs.ts";
@@ -66,7 +66,6 @@ export class Alert {
   /** Sends the webhooks that are due, and returns when there will be more to do. */
   advance(): number {
     const watch = this.#watch;
-    const never = Number.POSITIVE_INFINITY;
     const checkAt = watch instanceof Judge ? never : watch.pump.ready ? this.#port.now() : watch.pump.checkAt(never);
     return Math.min(checkAt, this.#webhooks.pump());
   }

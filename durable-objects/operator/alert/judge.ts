@@ -1,6 +1,6 @@
 import type { ResultRule } from "../../../core/protocol/alerts.ts";
 import type { Feeding, Sheet, Standing } from "../../../core/protocol/operators.ts";
-import { parseDuration } from "../../../core/protocol/time.ts";
+import { never, parseDuration } from "../../../core/protocol/time.ts";
 import { type Condition, compileCondition } from "../../../core/sql/condition.ts";
 import type { Tuple } from "../../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../../core/sql/derived/shape.ts";
@@ -12,7 +12,6 @@ import type { Records } from "../../kit/records.ts";
 import { type Groups, keyOf } from "./groups.ts";
 
 const judgedKey = "judged";
-const never = Number.POSITIVE_INFINITY;
 
 /** That of the last window judged. */
 interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {

@@ -1,6 +1,6 @@
 import type { SilenceRule } from "../../../core/protocol/alerts.ts";
 import type { Directory } from "../../../core/protocol/directory.ts";
-import { formatTime, parseDuration } from "../../../core/protocol/time.ts";
+import { formatTime, never, parseDuration } from "../../../core/protocol/time.ts";
 import { readDirectory } from "../../control/directories.ts";
 import { succeeds } from "../../control/failure.ts";
 import { listSources } from "../../control/inspection.ts";
@@ -44,7 +44,7 @@ export class Silence {
     this.#silentMs = parseDuration(rule.silent)!;
     this.#round = records.get<Round>(roundKey);
     this.pump = new Pump(port, {
-      dueAt: () => (this.#ended ? Number.POSITIVE_INFINITY : (this.#round?.dueAt ?? 0)),
+      dueAt: () => (this.#ended ? never : (this.#round?.dueAt ?? 0)),
       send: () => succeeds(() => this.#look()),
     });
   }

@@ -1,5 +1,6 @@
 import type { Directory } from "../../../core/protocol/directory.ts";
 import { rendezvousName } from "../../../core/protocol/names.ts";
+import { never } from "../../../core/protocol/time.ts";
 import type { Replica } from "../../../core/tree/tree.ts";
 import { randomId } from "../../control/calls.ts";
 import { Pump } from "../../kit/pump.ts";
@@ -46,7 +47,7 @@ export class Mirror {
   readonly state: MirrorState;
   readonly pump: Pump;
   /** Infinite unless its last piece failed. */
-  failingSince = Number.POSITIVE_INFINITY;
+  failingSince = never;
   readonly #port: Port;
   readonly #source: Source;
   /** What has changed since the piece on its way was read, or did not fit in it. */
@@ -85,7 +86,7 @@ export class Mirror {
     };
     const reply = await port.call("rendezvous", rendezvousName(incarnation, state), "mirror", piece, deadlineMs);
 
-    this.failingSince = reply.ok ? Number.POSITIVE_INFINITY : Math.min(this.failingSince, port.now());
+    this.failingSince = reply.ok ? never : Math.min(this.failingSince, port.now());
     if (reply.ok) state.head = reply.head;
     if (reply.ok && reply.head === piece.id) {
       state.ranges = this.#unread;

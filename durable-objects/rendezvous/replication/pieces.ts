@@ -1,4 +1,5 @@
 import type { Piece } from "../../../core/protocol/replication.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { numberEnding, sortable, under } from "../../kit/keys.ts";
 import { Records } from "../../kit/records.ts";
 import type { Store } from "../../port.ts";
@@ -34,7 +35,7 @@ export class Pieces {
   }
 
   get expectedBy(): number {
-    return this.#last?.expectedBy ?? Number.POSITIVE_INFINITY;
+    return this.#last?.expectedBy ?? never;
   }
 
   /** Ignores a piece that does not follow the head. */

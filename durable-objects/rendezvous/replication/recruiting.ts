@@ -2,13 +2,13 @@ import { totalOf, weights } from "../../../core/adaptation/migration.ts";
 import { historyEpochs, meanLoad, windowEpochs } from "../../../core/adaptation/pat.ts";
 import type { Directory, Succession } from "../../../core/protocol/directory.ts";
 import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { withInSync, withoutReplica, withReplica } from "../../../core/tree/succession.ts";
 import { rootId } from "../../../core/tree/tree.ts";
 import { amend, type DirectoryHolder } from "../../kit/tree-editor.ts";
 import type { Port } from "../../port.ts";
 import type { Replication } from "./replication.ts";
 
-const never = Number.POSITIVE_INFINITY;
 /** Nothing becomes stable while a replica in sync is silent, so it is not waited for long. */
 const patienceMs = 2500;
 /** A rendezvous that can reach neither its replica nor the directory is the one that is cut off. */

@@ -1,10 +1,10 @@
 import type { Directory } from "../../../core/protocol/directory.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { Records } from "../../kit/records.ts";
 import type { Port, Store } from "../../port.ts";
 import { type Mark, Mirror, type MirrorState, type Source } from "./mirror.ts";
 import { everything, mirroredStore } from "./mirrored-store.ts";
 
-const never = Number.POSITIVE_INFINITY;
 const mirrorsKey = "mirrors";
 /** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
 const syncMs = { busy: 1000, trickling: 60_000 } as const;

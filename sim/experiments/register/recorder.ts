@@ -1,10 +1,10 @@
 import type { Directory } from "../../../core/protocol/directory.ts";
+import { never } from "../../../core/protocol/time.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
 import { rootId, seedling } from "../../../core/tree/tree.ts";
 import { findViolation, type Operation } from "./history.ts";
 
 type Value = Directory | null;
-const never = Number.POSITIVE_INFINITY;
 
 /** As much of a directory as an edit needs, with handovers to commit. `id` tells it from every other. */
 export function specimen(id: number, name = "", handovers = 3): Directory {
