@@ -108,6 +108,12 @@ type Signature<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
 export type RequestOf<Role extends RoleName, Method extends MethodOf<Role>> = Parameters<Signature<Role, Method>>[0];
 export type ReplyOf<Role extends RoleName, Method extends MethodOf<Role>> = ReturnType<Signature<Role, Method>>;
 
+/** The reply of a call that succeeded. */
+export type AnswerOf<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
+  ReplyOf<Role, Method>,
+  { ok: true }
+>;
+
 /** What a role's class implements. */
 export type Handlers<Role extends RoleName> = {
   [Method in Exclude<MethodOf<Role>, keyof ShellProtocol>]: (

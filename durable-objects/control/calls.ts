@@ -1,14 +1,12 @@
 import { hex32 } from "../../core/protocol/hash.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../../core/protocol/messages.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf, RoleName } from "../../core/protocol/messages.ts";
 import type { Caller } from "../port.ts";
 import { failureOf } from "./failure.ts";
 
 /** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
 const patienceMs = 15_000;
 const attemptsMax = 8;
-
-type Answer<Role extends RoleName, Method extends MethodOf<Role>> = ReplyOf<Role, Method> | Refusal;
 
 /** Repeats an attempt for as long as it is `unreachable`, within reason. */
 export async function retrying<Reply extends { ok: boolean; code?: string }>(
@@ -30,13 +28,13 @@ export async function demand<Role extends RoleName, Method extends MethodOf<Role
   name: string,
   method: Method,
   request: RequestOf<Role, Method>,
-): Promise<Extract<Answer<Role, Method>, { ok: true }>> {
+): Promise<AnswerOf<Role, Method>> {
   const reply = await retrying(
     caller,
     () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
   );
   if (!reply.ok) throw failureOf(reply);
-  return reply as Extract<Answer<Role, Method>, { ok: true }>;
+  return reply as AnswerOf<Role, Method>;
 }
 
 /** Like `Promise.all` over a map, with a few at a time under way. */

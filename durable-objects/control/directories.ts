@@ -1,6 +1,6 @@
 import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../core/protocol/messages.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { revisableMsOf, tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
@@ -57,11 +57,11 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
         { ok: true } | Refusal
       >;
     const reply = await reach(caller, call, () => suspectCell(caller, directory, leaf.id));
-    if (reply.ok) return [reply as Extract<ReplyOf<"cell", Method>, { ok: true }>];
+    if (reply.ok) return [reply as AnswerOf<"cell", Method>];
     if (reply.code === "gone" || reply.code === "stale") return [];
     throw failureOf(reply);
   });
-  return replies.flat(1) as Extract<ReplyOf<"cell", Method>, { ok: true }>[];
+  return replies.flat(1) as AnswerOf<"cell", Method>[];
 }
 
 const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed }) => !deposed);

@@ -1,5 +1,5 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../core/protocol/messages.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages.ts";
 import { seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
 import { askOperator } from "../kit/operators.ts";
@@ -8,21 +8,19 @@ import { fanOut, retrying } from "./calls.ts";
 import { failureOf } from "./failure.ts";
 import { catalogValues } from "./registers.ts";
 
-type Answer<Method extends MethodOf<"operator">> = Extract<ReplyOf<"operator", Method>, { ok: true }>;
-
 /** A call that has to be answered, wherever the operator is by now. Null if it has been deleted. */
 export async function callOperator<Method extends MethodOf<"operator">>(
   caller: Caller,
   name: string,
   method: Method,
   request: RequestOf<"operator", Method>,
-): Promise<Answer<Method> | null> {
+): Promise<AnswerOf<"operator", Method> | null> {
   const reply = await retrying(
     caller,
     () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>,
   );
   if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
-  return reply.ok ? (reply as Answer<Method>) : null;
+  return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }
 
 /**

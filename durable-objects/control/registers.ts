@@ -1,12 +1,18 @@
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/directory.ts";
-import { type MethodOf, type Refusal, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+import {
+  type AnswerOf,
+  type MethodOf,
+  type Refusal,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages.ts";
 import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
-import { type Answer, askRegister } from "../kit/register/client.ts";
+import { askRegister } from "../kit/register/client.ts";
 import type { RegisterRole } from "../kit/register/peers.ts";
 import type { Caller } from "../port.ts";
 import { randomId, retrying } from "./calls.ts";
@@ -20,16 +26,16 @@ const rememberedMax = 16;
 const remembered = new WeakMap<object, Map<string, Tagged>>();
 
 /** A request that some copy has to answer for the caller to go on. */
-async function demand<Role extends RegisterRole, Method extends MethodOf<Role>>(
+async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
   caller: Caller,
   role: Role,
   name: string,
   method: Method,
   request: RequestOf<Role, Method>,
-): Promise<Answer<Role, Method>> {
+): Promise<AnswerOf<Role, Method>> {
   const reply = await retrying<{ ok: true } | Refusal>(caller, () => askRegister(caller, role, name, method, request));
   if (!reply.ok) throw failureOf(reply);
-  return reply as Answer<Role, Method>;
+  return reply as AnswerOf<Role, Method>;
 }
 
 /** One register, seen from outside. */
@@ -60,7 +66,7 @@ export class RegisterClient<Value> {
       if (value === current) return value;
       const next = { tag: randomId(this.#caller), value };
       const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
-      ({ held } = await demand(this.#caller, role, name, "swap", swap));
+      ({ held } = await demandOfRegister(this.#caller, role, name, "swap", swap));
       if (held?.tag === next.tag) return value;
       if (contest === 0) continue;
       // Hundreds of cells may be changing the tree at once, and only one wins each round.
@@ -73,7 +79,7 @@ export class RegisterClient<Value> {
   async #held(): Promise<Tagged | null> {
     const { role, name, key } = this.#address;
     const known = remembered.get(this.#caller.identity)?.get(`${name} ${key}`);
-    const { held } = await demand(this.#caller, role, name, "read", { key, known: known?.tag });
+    const { held } = await demandOfRegister(this.#caller, role, name, "read", { key, known: known?.tag });
     if (!held || held.tag === known?.tag) return held && known!;
     const lately = remembered.get(this.#caller.identity) ?? new Map<string, Tagged>();
     if (lately.size >= rememberedMax) lately.clear();
@@ -105,7 +111,7 @@ export function directoryRegister(caller: Caller, incarnation: string): Register
 
 /** Has the directory make a change itself, which loses no race. Returns what it held just after; null if nothing. */
 export async function editDirectory(caller: Caller, incarnation: string, edit: Edit): Promise<Directory | null> {
-  const { held } = await demand(caller, "directory", directoryName(incarnation), "edit", { edit });
+  const { held } = await demandOfRegister(caller, "directory", directoryName(incarnation), "edit", { edit });
   return held && (held.value as Directory | null);
 }
 
@@ -117,7 +123,7 @@ export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
 export async function catalogValues<Value>(caller: Caller, name: string): Promise<Value[]> {
   const entries: Value[] = [];
   for (let after: string | null = ""; after !== null; ) {
-    const page: { values: unknown[]; next: string | null } = await demand(caller, "catalog", name, "list", {
+    const page: { values: unknown[]; next: string | null } = await demandOfRegister(caller, "catalog", name, "list", {
       after,
     });
     entries.push(...(page.values as Value[]));

@@ -1,7 +1,14 @@
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
-import { gone, type MethodOf, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
+import {
+  type AnswerOf,
+  gone,
+  type MethodOf,
+  type Refusal,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages.ts";
 import { cellName, rendezvousName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import type { Edit } from "../../core/tree/edits.ts";
@@ -88,13 +95,13 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
   known: Directory,
   method: Method,
   request: RequestOf<"rendezvous", Method>,
-): Promise<Extract<ReplyOf<"rendezvous", Method>, { ok: true }>> {
+): Promise<AnswerOf<"rendezvous", Method>> {
   for (let directory = known, successors = 0; ; successors++) {
     const from = directory.rendezvous;
     const call = (deadlineMs: number) =>
       caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
     const reply = await reach(caller, call, () => suspectRendezvous(caller, directory));
-    if (reply.ok) return reply as Extract<ReplyOf<"rendezvous", Method>, { ok: true }>;
+    if (reply.ok) return reply as AnswerOf<"rendezvous", Method>;
     const news =
       reply.code === "stale"
         ? ({ ...reply, ok: true } as const)
@@ -103,8 +110,7 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
           : reply;
     if (!news.ok) throw failureOf(news);
     // One that has just taken over may answer `gone` for a while, so only the directory can say that the stream has.
-    if (successors === successorsMax)
-      throw failureOf(news.directory.deleted ? gone : { ok: false, code: "unreachable" });
+    if (successors === successorsMax) throw failureOf(news.directory.deleted ? gone : unreachable);
     directory = news.directory;
   }
 }

@@ -21,8 +21,6 @@ export async function readSeat(caller: Caller, name: string): Promise<{ ok: true
   return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as Seat | null } : reply;
 }
 
-type Answer<Method extends MethodOf<"operator">> = ReplyOf<"operator", Method> | Refusal;
-
 /** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
 export async function askOperator<Method extends MethodOf<"operator">>(
   caller: Caller,
@@ -30,7 +28,7 @@ export async function askOperator<Method extends MethodOf<"operator">>(
   method: Method,
   request: RequestOf<"operator", Method>,
   deadlineMs?: number,
-): Promise<Answer<Method>> {
+): Promise<ReplyOf<"operator", Method> | Refusal> {
   for (let moves = 0; moves < movesMax; moves++) {
     const reply = await askWhereLastFound(caller, name, method, request, deadlineMs);
     if (reply !== "moved") return reply;
@@ -45,7 +43,7 @@ export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   method: Method,
   request: RequestOf<"operator", Method>,
   deadlineMs?: number,
-): Promise<Answer<Method> | "moved"> {
+): Promise<ReplyOf<"operator", Method> | Refusal | "moved"> {
   const at = found.get(caller.identity)?.get(name) ?? name;
   const reply = await caller.call("operator", at, method, request, deadlineMs);
   const { code } = reply as { code?: string };

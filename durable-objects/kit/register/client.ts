@@ -1,4 +1,4 @@
-import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../../core/protocol/messages.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName, registerHosts } from "../../../core/protocol/names.ts";
 import type { Caller } from "../../port.ts";
 import { Hedge, requestDeadlineMs } from "./hedge.ts";
@@ -6,11 +6,6 @@ import type { RegisterRole } from "./peers.ts";
 
 /** One for all the registers that a caller uses, since it is hosts that get cut. */
 const hedges = new WeakMap<object, Hedge>();
-
-export type Answer<Role extends RegisterRole, Method extends MethodOf<Role>> = Extract<
-  ReplyOf<Role, Method>,
-  { ok: true }
->;
 
 /** One attempt to have some copy of a register answer. More than one may run the request. */
 export function askRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
@@ -20,7 +15,7 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
   method: Method,
   request: RequestOf<Role, Method>,
   deadlineMs = requestDeadlineMs,
-): Promise<Answer<Role, Method> | Refusal> {
+): Promise<AnswerOf<Role, Method> | Refusal> {
   const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
   hedges.set(caller.identity, hedge);
   // A write takes longer than a read, and asking twice costs more: the two copies duel.
@@ -29,6 +24,6 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
     caller,
     { hedgeMs, deadlineMs },
     (copy, leftMs) =>
-      caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<Answer<Role, Method> | Refusal>,
+      caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<AnswerOf<Role, Method> | Refusal>,
   );
 }

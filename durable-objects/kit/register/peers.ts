@@ -1,4 +1,4 @@
-import type { MethodOf, Refusal, ReplyOf, RequestOf } from "../../../core/protocol/messages.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName, hostIn, registerHosts } from "../../../core/protocol/names.ts";
 import type { Proposal } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
@@ -6,7 +6,7 @@ import { Hedge } from "./hedge.ts";
 
 export type RegisterRole = "catalog" | "directory";
 type Method = MethodOf<"catalog">;
-type Answer<Name extends Method> = Extract<ReplyOf<"catalog", Name>, { ok: true }> | Refusal;
+type PeerReply<Name extends Method> = AnswerOf<"catalog", Name> | Refusal;
 
 /** Shorter than a client's, so that a copy gets round a silent peer before its client gives up on it. */
 const patience = { hedgeMs: 400, deadlineMs: 9000 };
@@ -33,16 +33,16 @@ export class Peers {
   }
 
   /** The answer of one of them, which with this copy's own makes a majority. */
-  either<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<Answer<Name>> {
+  either<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<PeerReply<Name>> {
     return this.#hedge.ask(this.#port, patience, (peer, deadlineMs) => this.#call(peer, method, request, deadlineMs));
   }
 
-  both<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<Answer<Name>[]> {
+  both<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<PeerReply<Name>[]> {
     return Promise.all([0, 1].map((peer) => this.#call(peer, method, request, patience.deadlineMs)));
   }
 
   /** As `either`. The other is told too, so that little needs repair on the day that it is needed. */
-  async accept(request: { key: string } & Proposal): Promise<Answer<"accept">> {
+  async accept(request: { key: string } & Proposal): Promise<PeerReply<"accept">> {
     const asked = new Set<number>();
     const reply = await this.#hedge.ask(this.#port, patience, (peer, deadlineMs) => {
       asked.add(peer);
@@ -58,6 +58,6 @@ export class Peers {
 
   #call<Name extends Method>(peer: number, method: Name, request: RequestOf<"catalog", Name>, deadlineMs: number) {
     const reply = this.#port.call(this.#role as "catalog", this.#names[peer]!, method, request, deadlineMs);
-    return reply as Promise<Answer<Name>>;
+    return reply as Promise<PeerReply<Name>>;
   }
 }
