@@ -7,6 +7,7 @@
 import type { Location } from "../cost-space/atlas.ts";
 import type { Host } from "../protocol/regions.ts";
 import { meanLoad, overloadIn, windowEpochs } from "./pat.ts";
+import { addTo } from "./series.ts";
 
 /** What passes between a cell and one place, in each of the last `windowEpochs`: a second's worth, in units of `weights`. */
 export interface Flow {
@@ -28,7 +29,7 @@ export type Distance = (location: Location, host: Host) => number;
 
 export function totalOf(flows: Flow[]): Float64Array {
   const total = new Float64Array(windowEpochs);
-  for (const { rates } of flows) for (let epoch = 0; epoch < windowEpochs; epoch++) total[epoch]! += rates[epoch]!;
+  for (const { rates } of flows) addTo(total, rates);
   return total;
 }
 

@@ -2,11 +2,13 @@
 import type { Host } from "../protocol/regions.ts";
 import { shortlist, usableBy } from "./candidates.ts";
 import { choose } from "./choose.ts";
-import { type Circuit, type Policy, starsOf } from "./circuit.ts";
+import { type Circuit, type Policy, type Star, starsOf } from "./circuit.ts";
 import type { CostSpace } from "./space.ts";
 import { refine, relax } from "./springs.ts";
 
 export type { Circuit, Policy };
+
+const hub = -1;
 
 /**
  * A host for every free node; the atlas or `also` must hold one. Deterministic: ties go to the earlier of `also`,
@@ -32,6 +34,25 @@ export function place<Node>(
   return { hosts, cost: costOf(space, circuit, hosts, policy) };
 }
 
+/** One free node, linked to each of some places. */
+export function placeOne(space: CostSpace, pins: Star["pins"], policy: Policy): { host: Host; cost: number } {
+  const { hosts, cost } = place(space, circuitAround(pins), policy);
+  return { host: hosts.get(hub)!, cost };
+}
+
+/** What such a node costs on `host`. */
+export function costOfOne(space: CostSpace, pins: Star["pins"], host: Host, policy: Policy): number {
+  return costOf(space, circuitAround(pins), new Map([[hub, host]]), policy);
+}
+
+function circuitAround(pins: Star["pins"]): Circuit<number> {
+  return {
+    pinned: new Map(pins.map(({ location }, index) => [index, location])),
+    free: [hub],
+    links: pins.map(({ rate }, index) => ({ from: index, to: hub, rate })),
+  };
+}
+
 /** Σ rate × (round trip + the penalties of the link's free ends). `hosts` holds every free node. */
 export function costOf<Node>(space: CostSpace, circuit: Circuit<Node>, hosts: Map<Node, Host>, policy: Policy): number {
   const locationOf = (node: Node) => circuit.pinned.get(node) ?? hosts.get(node)!;
@@ -51,4 +72,9 @@ export function costOf<Node>(space: CostSpace, circuit: Circuit<Node>, hosts: Ma
 export function loadPenaltyMs(load: number, priority: "delay" | "load"): number {
   const share = load > 0 ? Math.min(load, 1e6) : 0;
   return priority === "load" ? 800 * share : 5 * share + 5000 * Math.max(0, share - 0.8) ** 2;
+}
+
+/** Weighs each host by its load in the atlas. */
+export function loadPolicy(space: CostSpace, priority: "delay" | "load"): Policy {
+  return { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), priority) };
 }

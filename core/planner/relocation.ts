@@ -4,7 +4,7 @@
  * fast as the regret does, and waiting then only makes the move dearer.
  */
 import type { Policy } from "../cost-space/circuit.ts";
-import { costOf, place } from "../cost-space/solver.ts";
+import { costOfOne, placeOne } from "../cost-space/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
 
@@ -57,15 +57,12 @@ export function review(
   space: CostSpace,
   policy: Policy,
 ): { traffic: Traffic; move?: { host: Host; reason: string } } {
-  const ends = Object.entries(traffic.characters).sort(([, left], [, right]) => right - left);
-  const circuit = {
-    pinned: new Map(ends.map(([host], index) => [index, host])),
-    free: [-1],
-    links: ends.map(([, rate], index) => ({ from: index, to: -1, rate })),
-  };
-  const best = place(space, circuit, policy);
-  const host = best.hosts.get(-1)!;
-  const cost = costOf(space, circuit, new Map([[-1, here]]), policy);
+  const pins = Object.entries(traffic.characters)
+    .map(([location, rate]) => ({ location, rate }))
+    .sort((left, right) => right.rate - left.rate);
+  const best = placeOne(space, pins, policy);
+  const { host } = best;
+  const cost = costOfOne(space, pins, here, policy);
   const next = { ...noTraffic(now), rates: ratesOf(traffic, now) };
   if (host === here || best.cost > (1 - margin) * cost) return { traffic: next };
   const known = traffic.rival?.host === host ? traffic.rival : undefined;
@@ -73,6 +70,6 @@ export function review(
   const price = known?.price ?? (stored + overhead) * space.roundTripMs(here, host);
   if (!known || regret < price) return { traffic: { ...next, rival: { host, regret, price } } };
   const saving = Math.round(100 * (1 - best.cost / cost));
-  const reason = `Most of its traffic was with ${ends[0]![0]}, and a move from ${here} would save ${saving}% of its cost.`;
+  const reason = `Most of its traffic was with ${pins[0]!.location}, and a move from ${here} would save ${saving}% of its cost.`;
   return { traffic: next, move: { host, reason } };
 }

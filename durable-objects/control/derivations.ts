@@ -1,4 +1,4 @@
-import { loadPenaltyMs } from "../../core/cost-space/solver.ts";
+import { loadPolicy } from "../../core/cost-space/solver.ts";
 import type { Blueprint } from "../../core/planner/blueprint.ts";
 import { planQuery, reuseRadiusMs } from "../../core/planner/planner.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
@@ -99,7 +99,7 @@ export async function draft(caller: Caller, bound: Bound, consumer: Region, oper
     running: running.filter((join) => !own.includes(incarnationOf(join.operator))),
     radiusMs: reuseRadiusMs,
     space,
-    policy: { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), "delay") },
+    policy: loadPolicy(space, "delay"),
   });
 }
 

@@ -1,5 +1,5 @@
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
-import { loadPenaltyMs, place } from "../../core/cost-space/solver.ts";
+import { loadPolicy, placeOne } from "../../core/cost-space/solver.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import { type Crew, crewOf, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
 import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
@@ -14,18 +14,13 @@ import { directoryRegister } from "./registers.ts";
 
 /** A stream's first matcher goes between its leaves and its first gateway, which wants only some of their readings. */
 export function firstCrew(space: CostSpace, { tree, settings }: Directory, gateway: Host): Crew {
-  const ends = [
-    ...leavesOf(tree).map(({ host }) => ({ host, rate: 1 })),
-    { host: gateway, rate: leavesOf(tree).length / 2 },
+  const pins = [
+    ...leavesOf(tree).map(({ host }) => ({ location: host, rate: 1 })),
+    { location: gateway, rate: leavesOf(tree).length / 2 },
   ];
-  const circuit = {
-    pinned: new Map(ends.map(({ host }, index) => [index, host])),
-    free: [-1],
-    links: ends.map(({ rate }, index) => ({ from: index, to: -1, rate })),
-  };
   const { replicas, placement } = tuningOf(settings);
-  const { hosts } = place(space, circuit, { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), placement) });
-  return space.hostsNear(hosts.get(-1)!, replicas > 0 ? 2 : 1);
+  const { host } = placeOne(space, pins, loadPolicy(space, placement));
+  return space.hostsNear(host, replicas > 0 ? 2 : 1);
 }
 
 /** Nobody is told: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */

@@ -2,7 +2,7 @@ import { costAt, type Distance, type Flow, isReal, onward, steadySaving } from "
 import { meanLoad } from "../../core/adaptation/pat.ts";
 import type { Location } from "../../core/cost-space/atlas.ts";
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
-import { loadPenaltyMs, type Policy, place } from "../../core/cost-space/solver.ts";
+import { loadPenaltyMs, type Policy, placeOne } from "../../core/cost-space/solver.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
@@ -113,12 +113,8 @@ export class Placer {
 
   /** The best host for an object with these flows. */
   best(flows: Flow[]): Host {
-    const circuit = {
-      pinned: new Map(flows.map(({ location }, index) => [index, location])),
-      free: [-1],
-      links: flows.map(({ rates }, index) => ({ from: index, to: -1, rate: meanLoad(rates) })),
-    };
-    return place(this.space, circuit, this.policy).hosts.get(-1)!;
+    const pins = flows.map(({ location, rates }) => ({ location, rate: meanLoad(rates) }));
+    return placeOne(this.space, pins, this.policy).host;
   }
 
   costAt(host: Host, flows: Flow[]): Float64Array {

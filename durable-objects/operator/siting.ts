@@ -1,4 +1,4 @@
-import { loadPenaltyMs } from "../../core/cost-space/solver.ts";
+import { loadPolicy } from "../../core/cost-space/solver.ts";
 import { addTraffic, isReviewDue, noTraffic, ratesOf, review, type Traffic } from "../../core/planner/relocation.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { OperatorStatus } from "../../core/protocol/operators.ts";
@@ -52,7 +52,7 @@ export class Siting {
     const space = await survey(this.#port, here);
     const now = this.#port.now();
     if (!this.due) return undefined;
-    const policy = { penaltyMs: (host: Host) => loadPenaltyMs(space.loadOf(host), "delay"), also: [here] };
+    const policy = { ...loadPolicy(space, "delay"), also: [here] };
     const { traffic, move } = review(state.traffic, { here, stored, now }, space, policy);
     state.traffic = traffic;
     if (move) state.moves = [...this.#moves, { time: now, from: here, to: move.host, reason: move.reason }];

@@ -1,7 +1,6 @@
-import { loadPenaltyMs, place } from "../../../core/cost-space/solver.ts";
+import { loadPolicy, place } from "../../../core/cost-space/solver.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { cellName } from "../../../core/protocol/names.ts";
-import type { Host } from "../../../core/protocol/regions.ts";
 import type { Random } from "../../random.ts";
 import type { Link } from "./graph.ts";
 import type { Regions } from "./regions.ts";
@@ -33,8 +32,8 @@ export async function startSession(regions: Regions, name: string, random: Rando
   }
 
   const space = CostSpace.of(await regions.atlasAt(pinned.get(consumer)!));
-  const penaltyMs = (host: Host) => loadPenaltyMs(space.loadOf(host), "delay");
-  const hosts = new Map([...pinned, ...place(space, { pinned, free: [...inners, root], links }, { penaltyMs }).hosts]);
+  const policy = loadPolicy(space, "delay");
+  const hosts = new Map([...pinned, ...place(space, { pinned, free: [...inners, root], links }, policy).hosts]);
   for (const [id, host] of hosts) {
     const peers = links.flatMap(({ from, to }) => (from === id ? [to] : to === id ? [from] : []));
     const others = peers.map((peer) => hosts.get(peer)!).filter((other) => other !== host);
