@@ -1,5 +1,6 @@
-import type { Row } from "../sql/plan.ts";
+import type { Finished, Row } from "../sql/plan.ts";
 import { limits } from "./limits.ts";
+import { formatTime } from "./time.ts";
 
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated";
 
@@ -32,8 +33,29 @@ export interface Published {
   empty?: true;
 }
 
+/** All that a result says beside its rows. */
+type Heading = Omit<Published, "json" | "empty"> & Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
+
+export function published(heading: Heading, { rows, other, readingCount }: Finished): Published {
+  const { query, version, start, end, complete, revision, flags, madeAt, empty } = heading;
+  const json = writeResult({
+    query,
+    version,
+    start: formatTime(start),
+    end: formatTime(end),
+    closed: revision > 0,
+    complete,
+    revision,
+    readingCount,
+    flags,
+    rows,
+    ...(other && { other }),
+  });
+  return { start, end, version, revision, madeAt, json, ...(empty && { empty }) };
+}
+
 /** A result as JSON. If that is too long, `result` loses its last rows and gains a flag. */
-export function writeResult(result: Result): string {
+function writeResult(result: Result): string {
   let json = JSON.stringify(result);
   if (json.length > limits.resultCharactersMax && !result.flags.includes("truncated")) result.flags.push("truncated");
   while (json.length > limits.resultCharactersMax) {

@@ -3,8 +3,8 @@ import { limits } from "../../core/protocol/limits.ts";
 import { done, type ReplyOf, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { Demand, type Deriving, type Joining, type Sheet, type Standing } from "../../core/protocol/operators.ts";
-import { type Published, writeResult } from "../../core/protocol/result.ts";
-import { earliestMs, formatTime, never } from "../../core/protocol/time.ts";
+import { type Published, published } from "../../core/protocol/result.ts";
+import { earliestMs, never } from "../../core/protocol/time.ts";
 import { Editions, type EditionsState } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
@@ -141,18 +141,8 @@ export class Maker {
       return { sheet: () => ({ start, end, version: 0, revision, empty, complete, ...fitted(made) }) };
     }
     const { query, version } = work;
-    const { rows, other, readingCount } = output;
-    const heading = { query, version, start: formatTime(start), end: formatTime(end), closed: revision > 0 };
-    const json = writeResult({ ...heading, complete, revision, readingCount, flags, rows, ...(other && { other }) });
-    const result: Published = {
-      start,
-      end,
-      version,
-      revision,
-      madeAt: this.#port.now(),
-      json,
-      ...(empty && { empty }),
-    };
+    const madeAt = this.#port.now();
+    const result = published({ query, version, start, end, complete, revision, flags, madeAt, empty }, output);
     return { result, sheet: () => sheetOf(result) };
   }
 }

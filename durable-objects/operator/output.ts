@@ -10,6 +10,7 @@ import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { History } from "./history.ts";
 import { Readers } from "./readers.ts";
+import { charactersIn } from "./sheets.ts";
 import { Watchers } from "./watchers.ts";
 
 /** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
@@ -132,7 +133,7 @@ export class Output {
 
   keep(results: Published[]): void {
     this.history.add(results);
-    const added = results.reduce((sum, { json, empty }) => sum + (empty ? 0 : json.length), 0);
+    const added = charactersIn(results.filter(({ empty }) => !empty));
     if (added > 0) this.#state.kept = { characters: this.keptCharacters + added, at: this.#port.now() };
   }
 

@@ -12,6 +12,7 @@ import { Outbox } from "../kit/outbox.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
+import { charactersIn } from "./sheets.ts";
 
 const prefix = "reader/";
 const placesKey = "places";
@@ -172,8 +173,7 @@ export class Readers {
   async #send(line: Line, deadlineMs: number): Promise<boolean> {
     const { reader, open } = line;
     const { edge, since } = reader;
-    const charactersOf = ({ sheets }: Pick<Entry, "sheets">) => sheets.reduce((sum, { json }) => sum + json.length, 0);
-    const owed = this.#log.peek(charactersOf, line.place, this.#last);
+    const owed = this.#log.peek(({ sheets }) => charactersIn(sheets), line.place, this.#last);
     const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#last;
     const standing = queued.at(-1)?.item.standing ?? this.#owner.standing;
@@ -198,7 +198,7 @@ export class Readers {
       line.place = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
       // An alert has nothing else to be near, so it goes wherever this does.
-      if (!reader.casual) this.#owner.passed(hostIn(reader.reader)!, charactersOf(feeding));
+      if (!reader.casual) this.#owner.passed(hostIn(reader.reader)!, charactersIn(sheets));
       this.#trim();
     }
     this.#owner.tend();

@@ -7,3 +7,8 @@ export function sheetOf({ start, end, version, revision, empty, json }: Publishe
   const tuples = JSON.stringify(rows.map((row) => [row]));
   return { start, end, version, revision, empty: empty === true, complete, flags, json: tuples };
 }
+
+/** Of sheets or results. */
+export function charactersIn(items: readonly { json: string }[]): number {
+  return items.reduce((sum, { json }) => sum + json.length, 0);
+}

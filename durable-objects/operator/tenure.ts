@@ -14,6 +14,7 @@ import type { Wish } from "./inputs.ts";
 import { beginKeeping, peekAtStream, record } from "./keeper.ts";
 import { Maker } from "./maker.ts";
 import { hopsMax, Output } from "./output.ts";
+import { charactersIn } from "./sheets.ts";
 import { Siting } from "./siting.ts";
 import { Upstream } from "./upstream.ts";
 
@@ -271,8 +272,4 @@ export class Tenure {
 function judgesTheSame(before: Work, after: Work): boolean {
   const alerts = before !== after && before.kind === "alert" && after.kind === "alert";
   return alerts && subjectOf(before.rule) === subjectOf(after.rule);
-}
-
-function charactersIn(items: { json: string }[]): number {
-  return items.reduce((sum, { json }) => sum + json.length, 0);
 }

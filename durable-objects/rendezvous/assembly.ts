@@ -1,7 +1,6 @@
 import { Partial } from "../../core/folds/partial.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { type Flag, type Published, type Result, writeResult } from "../../core/protocol/result.ts";
-import { formatTime } from "../../core/protocol/time.ts";
+import { type Flag, type Published, published } from "../../core/protocol/result.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { blockMsOf } from "./blocks.ts";
 import type { Panes } from "./panes.ts";
@@ -74,25 +73,13 @@ export interface Edition {
 
 export function publish(query: Query, partial: Partial, edition: Edition): Published {
   const { start, revision, complete, madeAt } = edition;
-  const { rows, other, readingCount } = query.plan.finish(partial.readingCount > 0 ? partial : undefined);
+  const finished = query.plan.finish(partial.readingCount > 0 ? partial : undefined);
   const end = start + query.plan.window.lengthMs;
   const flags: Flag[] = [];
   if (edition.midway) flags.push("started_midway");
-  if (other) flags.push("overflow");
+  if (finished.other) flags.push("overflow");
   if (edition.doubted) flags.push("failover");
-  const result: Result = {
-    query: query.name,
-    version: query.version,
-    start: formatTime(start),
-    end: formatTime(end),
-    closed: revision > 0,
-    complete,
-    revision,
-    readingCount,
-    flags,
-    rows,
-    ...(other && { other }),
-  };
-  const json = writeResult(result);
-  return { start, end, version: query.version, revision, madeAt, json, ...(readingCount === 0 && { empty: true }) };
+  const { name, version } = query;
+  const empty = finished.readingCount === 0;
+  return published({ query: name, version, start, end, complete, revision, flags, madeAt, empty }, finished);
 }
