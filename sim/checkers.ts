@@ -1,4 +1,5 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { append } from "../core/lists.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SourceRecord } from "../core/protocol/sources.ts";
 import type { Question, Reading } from "./questions.ts";
@@ -39,7 +40,7 @@ export function checkCountedOnce(
       const [reading, time] = [sent[id], Date.parse(iso)];
       ok(reading && !reading.hopeless, `Reading ${id} counts, and should not.`);
       ok(time === (reading.time ?? time) && start <= iso && iso < end, `Reading ${id} is misplaced.`);
-      windowsOf.set(id, [...(windowsOf.get(id) ?? []), result]);
+      append(windowsOf, id, result);
       counted.push({ ...reading, time });
     }
   }
@@ -67,7 +68,7 @@ export function checkAnswers(
   for (const reading of counted.filter(question.passes)) {
     const last = Math.floor(reading.time / question.everyMs) * question.everyMs;
     for (let start = last; start + question.lengthMs > reading.time; start -= question.everyMs) {
-      windows.set(start, [...(windows.get(start) ?? []), reading]);
+      append(windows, start, reading);
     }
   }
   for (const [start, readings] of windows) {

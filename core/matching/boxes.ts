@@ -1,4 +1,4 @@
-import { append } from "./lists.ts";
+import { append } from "../lists.ts";
 import { intersect, type Span, unite } from "./spans.ts";
 
 /** The readings that meet every term. Terms are sorted by field, one to a field; with none it holds every reading. */

@@ -1,8 +1,9 @@
 import type { Batch } from "../batch/batch.ts";
+import { append } from "../lists.ts";
 import { Scope } from "../sql/cursor.ts";
 import { parseQuery } from "../sql/parse.ts";
 import type { Filter } from "./filter.ts";
-import { append, mergeRows } from "./lists.ts";
+import { mergeRows } from "./merge-rows.ts";
 import { type Route, routesOf } from "./route.ts";
 import { Sieve } from "./sieve.ts";
 

@@ -1,7 +1,7 @@
 import RBush, { type BBox } from "rbush";
 import type { Batch } from "../batch/batch.ts";
+import { append } from "../lists.ts";
 import { columnOf, valueAt } from "../sql/cursor.ts";
-import { append } from "./lists.ts";
 import type { Route } from "./route.ts";
 import { isRange, type Span, startOf } from "./spans.ts";
 

@@ -1,7 +1,7 @@
 import type { Batch } from "../batch/batch.ts";
+import { append } from "../lists.ts";
 import type { Value } from "../protocol/reading.ts";
 import { columnOf, valueAt } from "../sql/cursor.ts";
-import { append } from "./lists.ts";
 import { RangeTree } from "./range-tree.ts";
 import { keyOf, type Route } from "./route.ts";
 

@@ -1,3 +1,4 @@
+import { append } from "../lists.ts";
 import type { Branch, Equality, Tuple } from "../sql/derived/plan.ts";
 import type { Row } from "../sql/plan.ts";
 
@@ -49,7 +50,7 @@ export function join(
   const matches = new Map<string | undefined, Tuple[]>();
   for (const tuple of right.tuples) {
     const key = rightKey(tuple);
-    if (key !== undefined) (matches.get(key) ?? matches.set(key, []).get(key)!).push(tuple);
+    if (key !== undefined) append(matches, key, tuple);
   }
   const tuples: Tuple[] = [];
   const finished = (truncated: boolean) => ({

@@ -1,4 +1,6 @@
 /** Multi-query reuse: which running joins a branch may read in place of its own. */
+
+import { append } from "../lists.ts";
 import type { Problem } from "./blueprint.ts";
 import type { TermSet } from "./graph.ts";
 import { byMerit } from "./merit.ts";
@@ -14,10 +16,7 @@ export type Equals = ReadonlyMap<TermSet, Problem["running"]>;
 /** Leaves out joins on hosts that the policy avoids. */
 export function equalsFinder({ running, policy }: Problem): (parts: Parts) => Equals {
   const bySignature = new Map<string, Problem["running"][number][]>();
-  for (const each of running) {
-    if (policy.avoid?.(each.host)) continue;
-    (bySignature.get(each.signature) ?? bySignature.set(each.signature, []).get(each.signature)!).push(each);
-  }
+  for (const each of running) if (!policy.avoid?.(each.host)) append(bySignature, each.signature, each);
   return (parts) => {
     const equals = new Map<TermSet, Problem["running"]>();
     if (bySignature.size === 0) return equals;

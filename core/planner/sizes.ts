@@ -1,4 +1,6 @@
 /** How large each join of a branch is, by running it on the samples one term at a time, with bounded work. */
+
+import { append } from "../lists.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 import { type JoinGraph, type TermSet, termsIn } from "./graph.ts";
 import { type KeyedRow, placesAmong, type TermSample } from "./sample.ts";
@@ -99,7 +101,7 @@ export class Sizes {
       index = new Map();
       for (const row of this.#samples[term]!.rows) {
         const key = keyOf(() => row);
-        if (key !== undefined) (index.get(key) ?? index.set(key, []).get(key)!).push(row);
+        if (key !== undefined) append(index, key, row);
       }
       this.#indexes.set(name, index);
     }

@@ -1,3 +1,4 @@
+import { append } from "../../core/lists.ts";
 import { distribute } from "../../core/matching/space.ts";
 import { allRows, batchOf, narrowed } from "../../core/multicast/shares.ts";
 import type { Match, ReadingsItem } from "../../core/protocol/delivery.ts";
@@ -53,8 +54,7 @@ export class Matchers {
     const shares = new Map<Partition, ReadingsItem[]>();
     for (const item of items) {
       for (const [partition, rows] of distribute(space, batchOf(item), allRows(item.rows.length))) {
-        if (!shares.has(partition)) shares.set(partition, []);
-        shares.get(partition)!.push(narrowed(item, rows));
+        append(shares, partition, narrowed(item, rows));
       }
     }
     return shares;

@@ -1,4 +1,5 @@
 import { Partial } from "../../core/folds/partial.ts";
+import { append } from "../../core/lists.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
 import {
@@ -99,10 +100,7 @@ function merged(parcels: Parcel[]): Parcel {
   const byPlace = new Map<string, ParcelPane[]>();
   for (const parcel of parcels) {
     addTally(tally, parcel.tally);
-    for (const pane of parcel.panes) {
-      const place = `${pane.fold}/${pane.start}`;
-      byPlace.set(place, [...(byPlace.get(place) ?? []), pane]);
-    }
+    for (const pane of parcel.panes) append(byPlace, `${pane.fold}/${pane.start}`, pane);
   }
   const panes = Array.from(byPlace.values(), ([first, ...rest]) => {
     if (rest.length === 0) return first!;

@@ -1,3 +1,4 @@
+import { append } from "../../core/lists.ts";
 import type { AlertEntry, ResultRule } from "../../core/protocol/alerts.ts";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -36,7 +37,7 @@ export class Dependents {
     this.alerts = alerts;
     this.#byName = new Map(queries.map((query) => [query.name, query]));
     for (const query of queries) {
-      for (const { name } of query.inputs) this.#readers.set(name, [...(this.#readers.get(name) ?? []), query]);
+      for (const { name } of query.inputs) append(this.#readers, name, query);
     }
   }
 

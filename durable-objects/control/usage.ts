@@ -1,3 +1,4 @@
+import { append } from "../../core/lists.ts";
 import { stopMatching } from "../../core/matching/partitions.ts";
 import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -103,9 +104,6 @@ async function operatorsByStream(caller: Caller, entries: CatalogEntry[]): Promi
   for (const { operator } of seats) note(operator, streamOf(operator));
 
   const byStream = new Map<string | null, Address[]>();
-  for (const { operator, stream } of known.values()) {
-    if (!byStream.has(stream)) byStream.set(stream, []);
-    byStream.get(stream)!.push(["operator", operator]);
-  }
+  for (const { operator, stream } of known.values()) append(byStream, stream, ["operator", operator]);
   return byStream;
 }

@@ -1,4 +1,5 @@
 import { weights } from "../../core/adaptation/migration.ts";
+import { append } from "../../core/lists.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
 import type { Audience, Match, Pick, ReadingsItem, Registration } from "../../core/protocol/delivery.ts";
@@ -78,9 +79,7 @@ export class Post {
     const wanted = new Map<string, Pick[]>();
     for (const [index, item] of items.entries()) {
       for (const [gateway, rows] of this.roll.index.match(batchOf(item))) {
-        if (!addressed(gateway)) continue;
-        if (!wanted.has(gateway)) wanted.set(gateway, []);
-        wanted.get(gateway)!.push(rows.length === item.rows.length ? [index] : [index, rows]);
+        if (addressed(gateway)) append(wanted, gateway, rows.length === item.rows.length ? [index] : [index, rows]);
       }
     }
     if (!again) this.#note(items, wanted);

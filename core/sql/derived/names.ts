@@ -1,3 +1,4 @@
+import { append } from "../../lists.ts";
 import { excerpt, SqlError } from "../error.ts";
 import { indexOfName, type Slot, type Type } from "../expression.ts";
 import type { Name, Star, Table } from "../statement.ts";
@@ -40,8 +41,7 @@ export class Names {
     this.#terms.push({ alias, columns });
     for (const column of columns) {
       for (const prefix of ["", `${alias}.`]) {
-        const key = (prefix + column.name).toLowerCase();
-        this.#spellings.set(key, [...(this.#spellings.get(key) ?? []), { column, prefix }]);
+        append(this.#spellings, (prefix + column.name).toLowerCase(), { column, prefix });
       }
     }
   }

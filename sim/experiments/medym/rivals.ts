@@ -1,4 +1,6 @@
 /** Plain models of the other ways to distribute. They never fail, and their trees and groups cost nothing to build. */
+
+import { append } from "../../../core/lists.ts";
 import { Random } from "../../random.ts";
 import { clusterSpace } from "./clustering.ts";
 import { Overlay } from "./overlay.ts";
@@ -53,7 +55,7 @@ export function filteringTree({ gateways, lasting }: Workload): Rival {
       for (const [row, reading] of publication.readings.entries()) {
         for (const gateway of interests.gatewaysAt(pointOf(reading))) {
           for (let at = gateway; parents.has(at) && rowsTo.get(at)?.at(-1) !== row; at = parents.get(at)!)
-            rowsTo.set(at, [...(rowsTo.get(at) ?? []), row]);
+            append(rowsTo, at, row);
         }
       }
       return [...rowsTo].map(([to, rows]) => carry({ from: parents.get(to)!, to }, rows));

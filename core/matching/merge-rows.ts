@@ -1,9 +1,3 @@
-export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
-
 /** Zero between calls. A batch numbers its rows in 16 bits. */
 const seen = new Uint8Array(2 ** 16);
 
