@@ -1,12 +1,12 @@
 import { Batch } from "../batch/batch.ts";
 import { selectRows } from "../batch/select.ts";
-import type { Item, Pick, ReadingsItem, Share } from "../protocol/delivery.ts";
+import type { Item, ItemPick, ReadingsItem, Share } from "../protocol/delivery.ts";
 
 /**
  * Puts gateways that want just the same on one destination list. A gateway then forwards only what it wants itself,
  * and gets its whole share in one message, in order.
  */
-export function sharesOf(wanted: ReadonlyMap<string, Pick[]>): Share[] {
+export function sharesOf(wanted: ReadonlyMap<string, ItemPick[]>): Share[] {
   const shares = new Map<string, Share>();
   for (const gateway of [...wanted.keys()].sort()) {
     const picks = wanted.get(gateway)!;
@@ -17,7 +17,7 @@ export function sharesOf(wanted: ReadonlyMap<string, Pick[]>): Share[] {
   return [...shares.values()];
 }
 
-export function picked(items: Item[], picks: Pick[]): Item[] {
+export function picked(items: Item[], picks: ItemPick[]): Item[] {
   return picks.map(([index, rows]) => (rows ? narrowed(items[index] as ReadingsItem, rows) : items[index]!));
 }
 

@@ -45,11 +45,11 @@ export interface Match {
 }
 
 /** An item by its index and, unless it is wanted whole, which rows of its batch. */
-export type Pick = [item: number, rows?: number[]];
+export type ItemPick = [item: number, rows?: number[]];
 
 /** A destination list: the gateways that want just the same. */
 export interface Share {
-  picks: Pick[];
+  picks: ItemPick[];
   gateways: string[];
 }
 

@@ -28,7 +28,7 @@ export interface Report {
 
 /** What each end of a probe tells the other. */
 export interface Greeting {
-  sender: Description;
+  sender: HostProfile;
   rumours: Sighting[];
   /** Absent from a probe that wants no link, and from an answer that grants none. */
   wish?: Wish;
@@ -41,7 +41,7 @@ export interface Slowness {
 }
 
 /** What a host says of itself. */
-export interface Description {
+export interface HostProfile {
   host: Host;
   coordinate: Coordinate;
   load: number;
@@ -50,7 +50,7 @@ export interface Description {
 }
 
 /** Of two sightings of a host, the later holds. */
-export interface Sighting extends Description {
+export interface Sighting extends HostProfile {
   /** By the clock of whoever saw it. All that depends on this allows for a few seconds of skew. */
   at: number;
   /** It has stopped answering. */

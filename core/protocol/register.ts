@@ -12,7 +12,7 @@ export interface Tagged {
 export type Ballot = number;
 
 /** What a copy has accepted for a key, without the value. */
-export interface Standing {
+export interface CopyStanding {
   accepted: Ballot;
   /** It has accepted nothing, or a tombstone that it is free to forget. */
   blank: boolean;
@@ -35,7 +35,7 @@ export interface RegisterProtocol {
   swap(request: Swap): Reply<{ held: Tagged | null }>;
 
   /** From another copy, as are the rest. */
-  peek(request: { key: string }): Reply<Standing>;
+  peek(request: { key: string }): Reply<CopyStanding>;
   /** Granted if `promised` is the ballot. `later` is what the copy has accepted, if that came after `accepted`. */
   prepare(request: { key: string; ballot: Ballot; accepted: Ballot }): Reply<{ promised: Ballot; later?: Proposal }>;
   /** Granted if `promised` is the ballot. */
@@ -58,5 +58,5 @@ export interface CatalogProtocol extends RegisterProtocol {
   /** Each value is as `read` would give it; together they are no snapshot. A page may be empty and not the last. */
   list(request: { after: string }): Reply<{ values: unknown[]; next: string | null }>;
   /** From another copy: `peek` for the first keys after `after`. */
-  survey(request: { after: string }): Reply<{ standings: [key: string, standing: Standing][] }>;
+  survey(request: { after: string }): Reply<{ standings: [key: string, standing: CopyStanding][] }>;
 }

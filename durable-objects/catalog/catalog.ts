@@ -1,13 +1,13 @@
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
 import { alertsName, copyName } from "../../core/protocol/names.ts";
-import type { Standing, Swap } from "../../core/protocol/register.ts";
+import type { CopyStanding, Swap } from "../../core/protocol/register.ts";
 import { agree } from "../kit/register/ballots.ts";
 import { type Held, Register } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
 
 const pageKeysMax = 2000;
-const absent: Standing = { accepted: 0, blank: true };
+const absent: CopyStanding = { accepted: 0, blank: true };
 
 /** Holds one of the three copies of the deployment's names: a register for each stream and query. */
 export class Catalog extends Register implements Handlers<"catalog"> {
@@ -64,7 +64,7 @@ export class Catalog extends Register implements Handlers<"catalog"> {
 
   survey({ after }: RequestOf<"catalog", "survey">) {
     const keys = this.acceptor.keys(after, pageKeysMax);
-    return { ...done, standings: keys.map((key): [string, Standing] => [key, this.acceptor.standing(key)]) };
+    return { ...done, standings: keys.map((key): [string, CopyStanding] => [key, this.acceptor.standing(key)]) };
   }
 
   /** By this copy's count, which lacks what it missed while cut off until a `list` repairs that. */

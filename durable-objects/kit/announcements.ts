@@ -1,5 +1,5 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
-import { type Item, type Pick, readingsTopic, resultsOrigin, resultsTopic } from "../../core/protocol/delivery.ts";
+import { type Item, type ItemPick, readingsTopic, resultsOrigin, resultsTopic } from "../../core/protocol/delivery.ts";
 import type { Watch } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
@@ -101,9 +101,9 @@ export class Announcements implements Feed {
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
     for (const { gateway, topic } of this.#owner.watches) topics.get(gateway)?.add(topic);
-    const wanted = new Map<string, Pick[]>();
+    const wanted = new Map<string, ItemPick[]>();
     for (const [gateway, watched] of topics) {
-      const picks = items.flatMap(({ topic }, index): Pick[] => (watched.has(topic) ? [[index]] : []));
+      const picks = items.flatMap(({ topic }, index): ItemPick[] => (watched.has(topic) ? [[index]] : []));
       // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
       if (picks.length > 0 || !live) wanted.set(gateway, picks);
     }

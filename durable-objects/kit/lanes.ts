@@ -1,5 +1,5 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
-import type { Pick } from "../../core/protocol/delivery.ts";
+import type { ItemPick } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Port } from "../port.ts";
@@ -97,7 +97,7 @@ export class Lanes {
   /** Returns the gateways that were missed. */
   sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
     const { origin, topic, space } = this.#feed;
-    const wanted = new Map(gateways.map((gateway): [string, Pick[]] => [gateway, [[0]]]));
+    const wanted = new Map(gateways.map((gateway): [string, ItemPick[]] => [gateway, [[0]]]));
     return multicast(
       this.#port,
       space,

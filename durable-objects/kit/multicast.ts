@@ -3,7 +3,7 @@ import type { CostSpace } from "../../core/cost-space/space.ts";
 import { estimateMs, origin } from "../../core/cost-space/vivaldi.ts";
 import { picked, sharesOf } from "../../core/multicast/shares.ts";
 import { splitList } from "../../core/multicast/split.ts";
-import type { Coordinates, Delivery, Item, Multicast, Pick } from "../../core/protocol/delivery.ts";
+import type { Coordinates, Delivery, Item, ItemPick, Multicast } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
@@ -35,7 +35,7 @@ export async function multicast(
   port: Port,
   space: CostSpace,
   items: Item[],
-  wanted: ReadonlyMap<string, Pick[]>,
+  wanted: ReadonlyMap<string, ItemPick[]>,
   budgetMs: number,
 ): Promise<string[]> {
   const coordinates = coordinatesFor([port.name, ...wanted.keys()], (host) => space.coordinateOf(host));

@@ -1,4 +1,4 @@
-import type { Pick, ReadingsItem } from "../../core/protocol/delivery.ts";
+import type { ItemPick, ReadingsItem } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { multicast } from "../kit/multicast.ts";
 import type { Placer } from "../kit/placer.ts";
@@ -9,7 +9,7 @@ const gatherMs = 3;
 
 interface Departure {
   items: ReadingsItem[];
-  wanted: Map<string, Pick[]>;
+  wanted: Map<string, ItemPick[]>;
   bytes: number;
   endsAt: number;
 }
@@ -27,7 +27,7 @@ export class Departures {
   }
 
   /** Only callers of one `kind` travel together, so that none waits for a gateway that it has left out. */
-  async send(items: ReadingsItem[], wanted: Map<string, Pick[]>, kind: string, endsAt: number): Promise<string[]> {
+  async send(items: ReadingsItem[], wanted: Map<string, ItemPick[]>, kind: string, endsAt: number): Promise<string[]> {
     if (wanted.size === 0) return [];
     const bytes = items.reduce((sum, { batch }) => sum + batch.length, 0);
     if (this.#underWay === 0 && !this.#gathering.has(kind)) return this.#depart({ items, wanted, bytes, endsAt });
@@ -37,7 +37,7 @@ export class Departures {
       gathering && gathering.bytes + bytes <= sizes.messageBytes ? gathering : this.#gather(kind, endsAt);
     const first = departure.items.length;
     for (const [gateway, picks] of wanted) {
-      const moved = picks.map(([index, ...rows]): Pick => [first + index, ...rows]);
+      const moved = picks.map(([index, ...rows]): ItemPick => [first + index, ...rows]);
       departure.wanted.set(gateway, [...(departure.wanted.get(gateway) ?? []), ...moved]);
     }
     departure.items.push(...items);
@@ -51,7 +51,7 @@ export class Departures {
       if (this.#gathering.get(kind) === departure) this.#gathering.delete(kind);
       return this.#depart(departure);
     });
-    const departure = { items: [] as ReadingsItem[], wanted: new Map<string, Pick[]>(), bytes: 0, endsAt, missed };
+    const departure = { items: [] as ReadingsItem[], wanted: new Map<string, ItemPick[]>(), bytes: 0, endsAt, missed };
     this.#gathering.set(kind, departure);
     return departure;
   }

@@ -2,7 +2,7 @@ import { weights } from "../../core/adaptation/migration.ts";
 import { append } from "../../core/lists.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
-import type { Audience, Match, Pick, ReadingsItem, Registration } from "../../core/protocol/delivery.ts";
+import type { Audience, ItemPick, Match, ReadingsItem, Registration } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, gone, type ReplyOf } from "../../core/protocol/messages.ts";
@@ -76,7 +76,7 @@ export class Post {
     // Any of these readings may be for a gateway whose filters are not here yet.
     const unknown = this.roll.awaited(addressed);
 
-    const wanted = new Map<string, Pick[]>();
+    const wanted = new Map<string, ItemPick[]>();
     for (const [index, item] of items.entries()) {
       for (const [gateway, rows] of this.roll.index.match(batchOf(item))) {
         if (addressed(gateway)) append(wanted, gateway, rows.length === item.rows.length ? [index] : [index, rows]);
@@ -87,9 +87,9 @@ export class Post {
     return { ...done, missed: [...unknown, ...missed] };
   }
 
-  #note(items: ReadingsItem[], wanted: Map<string, Pick[]>): void {
+  #note(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
     const now = this.#port.now();
-    const unitsOf = (picks: Pick[]) =>
+    const unitsOf = (picks: ItemPick[]) =>
       picks.reduce(
         (sum: number, [index, rows]) => sum + weights.reading * (rows ?? items[index]!.rows).length,
         weights.call,

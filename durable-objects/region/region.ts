@@ -1,7 +1,7 @@
 import { Mesh, type Neighbour, type Wish } from "../../core/cost-space/mesh.ts";
 import { done, type Handlers } from "../../core/protocol/messages.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
-import type { Description, Greeting, Report } from "../../core/protocol/overlay.ts";
+import type { Greeting, HostProfile, Report } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { Records } from "../kit/records.ts";
 import type { Events, Port } from "../port.ts";
@@ -67,7 +67,7 @@ export class Region implements Handlers<"region">, Events {
 
   atlas() {
     const now = this.#begin();
-    return { ...done, atlas: this.#roster.atlas(this.#description, now) };
+    return { ...done, atlas: this.#roster.atlas(this.#profile, now) };
   }
 
   probe(greeting: Greeting) {
@@ -144,10 +144,10 @@ export class Region implements Handlers<"region">, Events {
 
   #greeting(rumours: Greeting["rumours"], wish: Wish | undefined, now: number): Greeting {
     const beacon = this.#lighthouse.beacon(now, this.#reports.busy);
-    return { sender: this.#description, rumours, ...(wish && { wish }), ...(beacon && { beacon }) };
+    return { sender: this.#profile, rumours, ...(wish && { wish }), ...(beacon && { beacon }) };
   }
 
-  get #description(): Description {
+  get #profile(): HostProfile {
     const roundTripsMs = this.#survey.figures((host) => this.#mesh.has(host));
     return {
       host: this.#host,

@@ -7,20 +7,20 @@ import { linksPerReportMax, reportLifeMs, reportsMax } from "./limits.ts";
 
 const prefix = "report/";
 
-interface Standing extends Report {
+interface HeldReport extends Report {
   until: number;
 }
 
 /** The last word of each busy object on this host. */
 export class Reports {
   readonly #records: Records;
-  readonly #standing = new Map<string, Standing>();
+  readonly #standing = new Map<string, HeldReport>();
   #sessions: Map<Host, number> | undefined;
 
   constructor(records: Records) {
     this.#records = records;
     for (const key of records.keys(under(prefix))) {
-      const report = records.get<Standing>(key)!;
+      const report = records.get<HeldReport>(key)!;
       this.#standing.set(report.from, report);
     }
   }

@@ -1,5 +1,5 @@
 import type { Atlas, HostSite } from "../../core/cost-space/atlas.ts";
-import type { Description, Sighting } from "../../core/protocol/overlay.ts";
+import type { HostProfile, Sighting } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Records } from "../kit/records.ts";
 import { checkpointMs, hostsMax, probeMs, reportLifeMs, rumoursMax } from "./limits.ts";
@@ -48,8 +48,8 @@ export class Roster {
   }
 
   /** A host's own word beats any rumour, whatever the clocks say. */
-  meet(description: Description, now: number): void {
-    this.#put({ ...description, at: Math.max(now, (this.of(description.host)?.at ?? 0) + 1) });
+  meet(profile: HostProfile, now: number): void {
+    this.#put({ ...profile, at: Math.max(now, (this.of(profile.host)?.at ?? 0) + 1) });
   }
 
   hear(rumour: Sighting, now: number): void {
@@ -82,9 +82,9 @@ export class Roster {
     return [...told].map((host) => this.of(host)!);
   }
 
-  atlas(own: Description, now: number): Atlas {
+  atlas(own: HostProfile, now: number): Atlas {
     const loadedSince = now - reportLifeMs - this.#spreadMs;
-    const siteOf = ({ host, coordinate, roundTripsMs }: Description, load: number): HostSite => {
+    const siteOf = ({ host, coordinate, roundTripsMs }: HostProfile, load: number): HostSite => {
       const figures = { ...this.#seeded.get(host)?.roundTripsMs };
       // What one end has learned replaces the seed's figure at the other end too.
       for (const other in figures)

@@ -15,7 +15,7 @@ import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { OperatorCourier } from "./courier.ts";
 
-export interface Seat extends Omit<DirectoryHolder, "adopt"> {
+export interface DispatchOwner extends Omit<DirectoryHolder, "adopt"> {
   /** No result with a later sequence may leave. */
   readonly stableSequence: number;
 }
@@ -26,13 +26,13 @@ export class Dispatch {
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: Seat;
+  readonly #owner: DispatchOwner;
   /** The directory that results are being made under, which says who watches them. */
   readonly #basis: () => Directory;
   readonly #announcements: Announcements;
   readonly #operators = new Map<string, { courier: OperatorCourier; pump: Pump }>();
 
-  constructor(port: Port, records: Records, owner: Seat, basis: () => Directory, sequence: number) {
+  constructor(port: Port, records: Records, owner: DispatchOwner, basis: () => Directory, sequence: number) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;

@@ -5,24 +5,24 @@ import type { Published } from "../../core/protocol/result.ts";
 import { revisableMsOf, type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
-import { type Query, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
-import { Editions, noEditions } from "../kit/editions.ts";
+import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
+import { Editions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
-import { Dispatch, type Seat } from "./dispatch.ts";
+import { Dispatch, type DispatchOwner } from "./dispatch.ts";
 import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
 import { graceMsOf, outlookAt } from "./outlook.ts";
-import { type Moment, Timeline, type TimelineState } from "./timeline.ts";
+import { type Moment, newTimelineState, Timeline, type TimelineState } from "./timeline.ts";
 
-const progressKey = "progress";
+const stateKey = "progress";
 const basisKey = "basis";
 /** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
 const turnBudget = 32 * 1024 * 1024;
 /** How long a successor waits for its leaves to report. */
 const recallMs = 3000;
 
-interface Progress {
+interface RootState {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
   sealed: number;
@@ -56,20 +56,20 @@ export class Root {
   #doubts: Doubts;
 
   /** The caller has it `adopt` the current directory before anything else. */
-  constructor(port: Port, records: Records, seat: Seat) {
-    const progress = records.get<Progress>(progressKey);
+  constructor(port: Port, records: Records, owner: DispatchOwner) {
+    const stored = records.get<RootState>(stateKey);
     this.#port = port;
     this.#records = records;
-    this.#directory = records.get<Directory>(basisKey) ?? seat.directory;
+    this.#directory = records.get<Directory>(basisKey) ?? owner.directory;
     this.#tuning = tuningOf(this.#directory.settings);
     this.books = new Books(records, querySetOf(this.#directory));
-    this.dispatch = new Dispatch(port, records, seat, () => this.#directory, progress?.sequence ?? 0);
-    this.#sealed = progress?.sealed ?? earliestMs;
-    this.#sweptAt = progress?.sweptAt ?? port.now();
-    this.term = progress?.term ?? 1;
-    this.#doubts = progress?.doubts ?? noDoubts;
-    this.#timelines = this.#timelinesFrom(progress?.timelines ?? []);
-    if (!progress) {
+    this.dispatch = new Dispatch(port, records, owner, () => this.#directory, stored?.sequence ?? 0);
+    this.#sealed = stored?.sealed ?? earliestMs;
+    this.#sweptAt = stored?.sweptAt ?? port.now();
+    this.term = stored?.term ?? 1;
+    this.#doubts = stored?.doubts ?? noDoubts;
+    this.#timelines = this.#timelinesFrom(stored?.timelines ?? []);
+    if (!stored) {
       records.put(basisKey, this.#directory);
       this.#save();
     }
@@ -261,7 +261,7 @@ export class Root {
 
   #save(): void {
     const timelines = this.#timelines.map(({ state }) => state);
-    const progress = {
+    const stored = {
       sequence: this.dispatch.sequence,
       sealed: this.#sealed,
       sweptAt: this.#sweptAt,
@@ -269,31 +269,17 @@ export class Root {
       doubts: this.#doubts,
       timelines,
     };
-    this.#records.put(progressKey, progress satisfies Progress);
+    this.#records.put(stateKey, stored satisfies RootState);
     for (const timeline of this.#timelines) timeline.unsaved = false;
   }
 
   #timelinesFrom(states: TimelineState[]): Timeline[] {
     return this.books.querySet.queries.map((query) => {
       const known = states.find(({ id }) => id === query.id);
-      const state = known?.since === query.since ? known : this.#newState(query, known);
+      const state =
+        known?.since === query.since ? known : newTimelineState(query, this.#beginning(), this.books.tally, known);
       return new Timeline(query, state, this.#records, this.dispatch);
     });
-  }
-
-  #newState({ id, since, revisionsUsed }: Query, earlierVersion: TimelineState | undefined): TimelineState {
-    const { oldest, newest } = this.books.tally;
-    const editions = earlierVersion?.editions ?? noEditions(revisionsUsed);
-    return {
-      id,
-      since,
-      ...this.#beginning(),
-      missed: { oldest, newest },
-      revise: [],
-      incomplete: [],
-      changed: [],
-      editions,
-    };
   }
 
   #beginning(): Pick<TimelineState, "closedThrough" | "emptyFrom"> {

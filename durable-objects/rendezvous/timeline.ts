@@ -1,11 +1,12 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { Demand } from "../../core/protocol/operators.ts";
+import type { Tally } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { floorTo, never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
-import { Editions, type EditionsState } from "../kit/editions.ts";
+import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import { Assembler, publish } from "./assembly.ts";
 import type { Dispatch } from "./dispatch.ts";
@@ -32,6 +33,17 @@ export interface TimelineState {
   /** Starts of open windows that have changed since subscribers last heard. */
   changed: number[];
   editions: EditionsState;
+}
+
+/** `tally` is the stream's so far. A query's editions outlast its SQL. */
+export function newTimelineState(
+  { id, since, revisionsUsed }: Query,
+  beginning: Pick<TimelineState, "closedThrough" | "emptyFrom">,
+  { oldest, newest }: Tally,
+  earlierVersion: TimelineState | undefined,
+): TimelineState {
+  const editions = earlierVersion?.editions ?? noEditions(revisionsUsed);
+  return { id, since, ...beginning, missed: { oldest, newest }, revise: [], incomplete: [], changed: [], editions };
 }
 
 /** One moment, as the rendezvous sees it. */

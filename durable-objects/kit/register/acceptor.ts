@@ -1,4 +1,4 @@
-import type { Ballot, Proposal, Standing } from "../../../core/protocol/register.ts";
+import type { Ballot, CopyStanding, Proposal } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { under } from "../keys.ts";
 import { Records } from "../records.ts";
@@ -55,7 +55,7 @@ export class Acceptor {
     return acceptedIn(this.#records, key);
   }
 
-  standing(key: string): Standing {
+  standing(key: string): CopyStanding {
     const { accepted } = this.#slot(key);
     return { accepted, blank: accepted === 0 || this.vacancy(key)?.released === true };
   }
