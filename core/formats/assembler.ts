@@ -1,9 +1,9 @@
 import { TEXT } from "../batch/layout.ts";
 import { Cell, type Row, Span } from "../batch/row.ts";
 import { limits } from "../protocol/limits.ts";
-import type { Problem } from "../protocol/reading.ts";
+import { isBuiltIn, type Problem } from "../protocol/reading.ts";
 import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "./faults.ts";
-import { Field, isBuiltIn, Roles } from "./fields.ts";
+import { Field, Roles } from "./fields.ts";
 import { PartWriter } from "./parts.ts";
 import { type Defaults, findSource, Plan } from "./plan.ts";
 import { TimeReader } from "./time/reader.ts";

@@ -1,5 +1,6 @@
 import { TEXT } from "../batch/layout.ts";
 import { Cell } from "../batch/row.ts";
+import { isBuiltIn } from "../protocol/reading.ts";
 import type { DecodeOptions } from "./types.ts";
 
 const defaultSourceNames = [
@@ -65,11 +66,6 @@ function rankAmong(names: readonly string[], name: string): number {
 function folded(name: string): string {
   const lower = name.toLowerCase();
   return lower.includes(" ") ? lower.replaceAll(" ", "_") : lower;
-}
-
-/** Whether a name would hide one of the two built-in columns. */
-export function isBuiltIn(name: string): boolean {
-  return (name.length === 4 || name.length === 6) && /^(source|time)$/i.test(name);
 }
 
 /** The cell of one name within a request. Whatever its type, `text` is the value as the sender spelled it. */

@@ -1,8 +1,9 @@
 import { NUMBER, TEXT } from "../batch/layout.ts";
 import type { Span } from "../batch/row.ts";
+import { isBuiltIn } from "../protocol/reading.ts";
 import type { ParseSettings } from "../protocol/settings.ts";
 import { quote } from "./faults.ts";
-import { type Field, isBuiltIn, Roles, UNRANKED } from "./fields.ts";
+import { type Field, Roles, UNRANKED } from "./fields.ts";
 import type { Plan } from "./plan.ts";
 import type { DecodeOptions } from "./types.ts";
 

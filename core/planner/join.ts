@@ -1,6 +1,6 @@
 import { append } from "../lists.ts";
 import type { Branch, Equality, Tuple } from "../sql/derived/plan.ts";
-import type { Row } from "../sql/plan.ts";
+import { getColumn, type Row } from "../sql/plan.ts";
 
 /** Tuples, with the terms whose rows they hold. */
 export interface Relation {
@@ -68,7 +68,7 @@ export function join(
 
 /** Equal for values that are equal in a join; undefined for what equals nothing. */
 export function spell(row: Row, column: string, asText: boolean): string | undefined {
-  const value = Object.hasOwn(row, column) ? row[column] : null;
+  const value = getColumn(row, column);
   if (typeof value === "object") return undefined;
   return JSON.stringify(asText && typeof value === "number" ? String(value) : value);
 }

@@ -4,7 +4,7 @@ import type { Json, Row } from "../sql/plan.ts";
 import { spell } from "./join.ts";
 
 /** For an input that has had no result. */
-export const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
+const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
 
 const rowsWeighed = 32;
 

@@ -85,10 +85,6 @@ export function findAggregate(expression: Expression): AggregateCall | undefined
   return find(expression, (part) => part.kind === "aggregate") as AggregateCall | undefined;
 }
 
-export function isBuiltIn(name: string): boolean {
-  return /^(source|time)$/i.test(name);
-}
-
 /** The position of a name among others, in any letter case with an exact match first; -1 if it is not there. */
 export function indexOfName(names: readonly string[], name: string): number {
   const exact = names.indexOf(name);

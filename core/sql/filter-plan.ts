@@ -1,9 +1,9 @@
+import { isBuiltIn } from "../protocol/reading.ts";
 import { formatTime } from "../protocol/time.ts";
 import { refuseAggregates } from "./calls.ts";
 import { canonical } from "./canonical.ts";
 import { type Cursor, Scope } from "./cursor.ts";
 import { SqlError } from "./error.ts";
-import { isBuiltIn } from "./expression.ts";
 import { finite } from "./operation.ts";
 import { type FilterPlan, type Row, setColumn } from "./plan.ts";
 import type { SelectItem, Statement } from "./statement.ts";

@@ -1,16 +1,9 @@
 import { limits } from "../protocol/limits.ts";
+import { isBuiltIn } from "../protocol/reading.ts";
 import { refuseAggregates } from "./calls.ts";
 import { canonical, canonicalInAnyCase } from "./canonical.ts";
 import { excerpt, SqlError } from "./error.ts";
-import {
-  type AggregateCall,
-  type Chain,
-  type Expression,
-  find,
-  findAggregate,
-  indexOfName,
-  isBuiltIn,
-} from "./expression.ts";
+import { type AggregateCall, type Chain, type Expression, find, findAggregate, indexOfName } from "./expression.ts";
 import { chain, substitute } from "./nodes.ts";
 import { Slots } from "./slots.ts";
 import type { Ordering, SelectItem, Statement } from "./statement.ts";

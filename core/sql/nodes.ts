@@ -1,7 +1,7 @@
-import type { Value } from "../protocol/reading.ts";
+import { isBuiltIn, type Value } from "../protocol/reading.ts";
 import { casts } from "./casts.ts";
 import { excerpt, SqlError } from "./error.ts";
-import { type ChainOperator, type Expression, isBuiltIn, type Literal, type Type } from "./expression.ts";
+import type { ChainOperator, Expression, Literal, Type } from "./expression.ts";
 import { functions } from "./functions.ts";
 import type { Operation } from "./operation.ts";
 import { operators } from "./operators.ts";

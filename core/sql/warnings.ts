@@ -1,6 +1,7 @@
 import type { FieldType } from "../batch/batch.ts";
+import { isBuiltIn } from "../protocol/reading.ts";
 import { excerpt } from "./error.ts";
-import { type Call, childrenOf, type Expression, isBuiltIn } from "./expression.ts";
+import { type Call, childrenOf, type Expression } from "./expression.ts";
 import { operationOf } from "./nodes.ts";
 import type { FieldTypes } from "./plan.ts";
 import { suggest } from "./suggest.ts";

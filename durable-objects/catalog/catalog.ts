@@ -9,15 +9,13 @@ import type { Port } from "../port.ts";
 const pageKeysMax = 2000;
 const absent: CopyStanding = { accepted: 0, blank: true };
 
-/** Holds one of the three copies of the deployment's names: a register for each stream and query. */
+/** Holds one of the three copies of a volume of the catalog: a register for each name, seat, alert or token. */
 export class Catalog extends Register implements Handlers<"catalog"> {
   /** Names on their way in, which count towards the limit. */
   readonly #adding = new Set<string>();
-  readonly #name: string;
 
   constructor(port: Port) {
     super(port, "catalog");
-    this.#name = port.name;
   }
 
   override async swap(request: Swap): Promise<Held> {
@@ -73,7 +71,7 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     const vacant = this.acceptor.vacantKeys();
     for (const key of vacant) names.delete(key);
     for (const key of this.#adding) names.add(key);
-    const what = copyName(this.#name, 0) === alertsName ? "alerts" : "streams and queries";
+    const what = copyName(this.port.name, 0) === alertsName ? "alerts" : "streams and queries";
     if (names.size >= limits.namesMax) {
       const message = `There are already ${limits.namesMax} ${what}. Delete one first.`;
       return { ok: false, code: "full", message };

@@ -1,6 +1,7 @@
 import { meanLoad } from "../../core/adaptation/pat.ts";
 import { done } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
+import type { Edit } from "../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { cellOf, type Replica } from "../../core/tree/tree.ts";
 import { type DirectoryHolder, submit } from "../kit/tree-editor.ts";
@@ -80,7 +81,7 @@ export class Deputies {
     this.#edit({ type: "dismiss", cell: this.#id, replica: replica.id });
   }
 
-  #edit(edit: Parameters<typeof submit>[2]): void {
+  #edit(edit: Edit): void {
     if (this.#editing) return;
     this.#editing = true;
     this.#port.background(submit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));

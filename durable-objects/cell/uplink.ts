@@ -3,7 +3,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { type Receipt, type Reply, type Shipment, unreachable } from "../../core/protocol/messages.ts";
 import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
 import { groupsIn, type Parcel } from "../../core/protocol/parcel.ts";
-import { cellOf, depthOf } from "../../core/tree/tree.ts";
+import { cellOf, depthOf, rootId } from "../../core/tree/tree.ts";
 import { suspectCell, suspectRendezvous } from "../control/suspicion.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
@@ -31,7 +31,7 @@ export class Uplink {
     const port = this.#port;
     const { tree, incarnation, rendezvous, version } = this.#holder.directory;
     const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
-    const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? 0) : undefined;
+    const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? rootId) : undefined;
     const { placer } = this.#holder;
     placer.outflow.add(
       this.#port.now(),

@@ -21,6 +21,13 @@ export async function locate(caller: Caller, entry: QueryEntry): Promise<FoundQu
   return directory && { entry, directory };
 }
 
+/** Without a look at its stream's directory, which its history does not need. */
+export async function requireQueryEntry(caller: Caller, name: string): Promise<QueryEntry> {
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  return entry;
+}
+
 export async function findQuery(caller: Caller, name: string): Promise<FoundQuery | null> {
   const entry = await catalogEntry(caller, name).read();
   return entry?.kind !== "query" || entry.deleted ? null : locate(caller, entry);
@@ -49,8 +56,7 @@ export async function latestResult(caller: Caller, name: string, closedOnly: boo
 }
 
 export async function resultHistory(caller: Caller, name: string, range: HistoryRange, restriction?: string) {
-  const entry = await catalogEntry(caller, name).read();
-  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const entry = await requireQueryEntry(caller, name);
   const screen = screenFor(entry, restriction);
   const page = await callOperator(caller, entry.operator, "history", range);
   return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };

@@ -8,7 +8,7 @@ import { resultPlanOf } from "../../core/windows/query-set.ts";
 import type { Caller } from "../port.ts";
 import { Failure, notFound } from "./failure.ts";
 import { callOperator } from "./operators.ts";
-import { catalogEntry } from "./registers.ts";
+import { requireQueryEntry } from "./results.ts";
 import { screenFor } from "./screens.ts";
 
 type Span = Pick<HistoryRange, "from" | "to">;
@@ -22,8 +22,7 @@ export async function resultTable(
   { format, ...span }: Span & { format: keyof typeof writers },
   restriction?: string,
 ): Promise<string> {
-  const entry = await catalogEntry(caller, name).read();
-  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const entry = await requireQueryEntry(caller, name);
   const history = await wholeHistory(caller, entry, span, restriction);
   const table = tableOf(resultPlanOf(entry).columns, function* () {
     for (const json of history) yield untruncated(JSON.parse(json));

@@ -97,9 +97,11 @@ export class Move {
     if (this.#part !== part) return this.#part ? unreachable : done;
     if (!answered || seat?.heir === port.name) return unreachable;
     if (seat?.operator !== port.name) {
-      if (part.side === "giver" && seat) port.log({ event: "operator_moved", object: port.name, to: seat.operator });
-      // So that the heir need not wait for its alarm.
-      if (part.side === "giver" && seat) await port.call("operator", seat.operator, "connect", {});
+      if (part.side === "giver" && seat) {
+        port.log({ event: "operator_moved", object: port.name, to: seat.operator });
+        // So that the heir need not wait for its alarm.
+        await port.call("operator", seat.operator, "connect", {});
+      }
       return port.expire();
     }
     this.#records.delete(key);

@@ -165,8 +165,10 @@ export class Windows {
       state.heldSince = null;
       for (const key of this.#records.walk(under(prefix))) {
         const { start, cameAt } = this.#records.get<Held>(key)!;
-        if (cameAt + keepMs > now) state.heldSince = cameAt;
-        if (cameAt + keepMs > now) break;
+        if (cameAt + keepMs > now) {
+          state.heldSince = cameAt;
+          break;
+        }
         keptFrom = Math.max(keptFrom, start + 1);
       }
     }

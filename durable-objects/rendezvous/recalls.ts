@@ -37,11 +37,11 @@ export class Recalls implements PumpWork {
         (await port.call("rendezvous", name, "erase", {}, promptDeadlineMs)).ok ? [name] : [],
       ),
     ]);
-    const gone = new Set(erased.flat());
-    for (const name of succession.former) if (!gone.has(name)) holder.placer.distrust(hostIn(name)!);
-    if (gone.size > 0) {
+    const struck = new Set(erased.flat());
+    for (const name of succession.former) if (!struck.has(name)) holder.placer.distrust(hostIn(name)!);
+    if (struck.size > 0) {
       await amend(port, holder, (current) => {
-        const former = current.succession.former.filter((name) => !gone.has(name));
+        const former = current.succession.former.filter((name) => !struck.has(name));
         return former.length === current.succession.former.length
           ? current
           : { ...current, version: current.version + 1, succession: { ...current.succession, former } };

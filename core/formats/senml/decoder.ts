@@ -1,12 +1,12 @@
 import { BOOLEAN, NULL, TEXT } from "../../batch/layout.ts";
 import { type Cell, Span } from "../../batch/row.ts";
 import { limits } from "../../protocol/limits.ts";
-import type { Value } from "../../protocol/reading.ts";
+import { isBuiltIn, type Value } from "../../protocol/reading.ts";
 import { earliestMs } from "../../protocol/time.ts";
 import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import { Assembler } from "../assembler.ts";
 import { tooLarge, unreadable } from "../faults.ts";
-import { isBuiltIn, UNRANKED } from "../fields.ts";
+import { UNRANKED } from "../fields.ts";
 import { take } from "../json/members.ts";
 import { syntaxFault } from "../json/object.ts";
 import { JsonScanner } from "../json/scanner.ts";

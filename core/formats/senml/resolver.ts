@@ -7,9 +7,8 @@ import { type RawRecord, valueLabels } from "./records.ts";
 
 const versionMax = 10;
 
-/** A record with the base fields applied, as in section 4.6 of RFC 8428, but with its name still in two parts. */
+/** A record with the base fields applied, as in section 4.6 of RFC 8428, but without its base name. */
 export interface Resolved {
-  baseName: string;
   name: string;
   unit: string;
   /** Since 1970, or below 2^28 from now. */
@@ -58,7 +57,7 @@ export class Resolver {
     const seconds = bases.bt + (record.has("t") ? numberOf(record.get("t")) : 0);
     if (!Number.isFinite(seconds)) return { code: "bad_time", message: "SenML's bt and t must be numbers of seconds." };
     if (!addBase(value, bases.bv) || !addBase(sum, bases.bs)) return badSenml("SenML's bv and bs must be numbers.");
-    return { baseName: this.baseName, name, unit, seconds, value, sum };
+    return { name, unit, seconds, value, sum };
   }
 }
 

@@ -2,7 +2,7 @@ import { under } from "../../kit/keys.ts";
 import type { KeyRange, Store } from "../../port.ts";
 
 /** All that a rendezvous's replicas copy, and nothing else, is stored under this. */
-export const mirroredPrefix = "root/";
+const mirroredPrefix = "root/";
 export const everything = under(mirroredPrefix);
 
 const numbered = /^(.*\/)[0-9a-f]{13}$/;

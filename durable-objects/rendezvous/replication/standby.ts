@@ -11,6 +11,7 @@ import type { Port } from "../../port.ts";
 import { Pieces } from "./pieces.ts";
 
 const fencedKey = "fenced";
+const claimAgainMs = 5000;
 
 /** A replica of the rendezvous. It keeps a copy of its store without reading it, and to take over is to open that. */
 export class Standby implements Duty {
@@ -56,7 +57,7 @@ export class Standby implements Duty {
   alarm(): void {
     if (!this.primary) this.#port.background(this.#port.expire());
     else if (this.#fenced) {
-      this.#port.wakeBy(this.#port.now() + 5000);
+      this.#port.wakeBy(this.#port.now() + claimAgainMs);
       this.#port.background(this.claim());
     } else this.vigil.alarm();
   }
@@ -79,7 +80,7 @@ export class Standby implements Duty {
     const port = this.#port;
     if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === idOf(port.name))) return;
     if (!this.#fenced) this.#records.put(fencedKey, { reason });
-    port.wakeBy(port.now() + 5000);
+    port.wakeBy(port.now() + claimAgainMs);
     const planned = this.#records.get<{ reason?: string }>(fencedKey)!.reason;
     await amend(port, this, (current) => succeed(current, port.name, port.now(), planned));
   }
