@@ -18,17 +18,17 @@ export interface Earth {
   roundTripMs(from: Location, to: Location): number;
 }
 
+/** The round trip of an access link. */
+export const drawAccessMs = (random: Random) => accessMs.least + random.next() * (accessMs.most - accessMs.least);
+
 /** Hosts at distinct random sites of a matrix. Once those run out, further ones sit behind an access link to one. */
 export function earthOn(roundTrips: RoundTrips, count: number, random: Random): Earth {
   const free = roundTrips.map((_, site) => site);
   const hosts = Array.from({ length: count }, (_, index) => `h${index}`);
   const spot = () =>
     free.length > 0
-      ? { site: free.splice(random.between(0, free.length - 1), 1)[0]!, accessMs: 0 }
-      : {
-          site: random.between(0, roundTrips.length - 1),
-          accessMs: accessMs.least + random.next() * (accessMs.most - accessMs.least),
-        };
+      ? { site: random.take(free), accessMs: 0 }
+      : { site: random.between(0, roundTrips.length - 1), accessMs: drawAccessMs(random) };
   const spots = new Map(
     hosts.map((host) => [host, { ...spot(), degree: random.between(degrees.least, degrees.most) }]),
   );

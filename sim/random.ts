@@ -31,4 +31,9 @@ export class Random {
   pick<const Item>(items: readonly Item[]): Item {
     return items[this.between(0, items.length - 1)]!;
   }
+
+  /** As `pick`, and removes the item. */
+  take<Item>(items: Item[]): Item {
+    return items.splice(this.between(0, items.length - 1), 1)[0]!;
+  }
 }

@@ -1,6 +1,6 @@
 import type { Outage } from "./churn/outages.ts";
 import { hostCount, roundMs, rounds, runTrial, type Trial } from "./churn/trial.ts";
-import { type Line, report } from "./report.ts";
+import { none, report } from "./report.ts";
 
 const shares = [0.1, 0.2, 0.3];
 const replicaCounts = [0, 1, 2, 3];
@@ -35,7 +35,6 @@ export async function run(seed: number): Promise<boolean> {
     );
   }
   const total = (count: (trial: Trial) => number) => trials.reduce((sum, trial) => sum + count(trial), 0);
-  const none = (what: string, count: number): Line => ({ cells: [what, `${count}`, "= 0"], met: count === 0 });
   const [lost, errors] = [total(({ lost }) => lost), total(({ bugs }) => bugs.length)];
   return report(
     "After healing, in all cases together",

@@ -5,6 +5,7 @@ import { addTo, sum, variance } from "../../core/adaptation/series.ts";
 import { Random } from "../random.ts";
 import { poisson } from "./poisson.ts";
 import { type Line, percent, report } from "./report.ts";
+import { median } from "./statistics.ts";
 
 const trials = 200;
 const sources = 50;
@@ -75,7 +76,7 @@ function addTrial(score: Score, arrivals: readonly Float64Array[], second: reado
 
 function randomHalf(random: Random, count: number): number[] {
   const left = Array.from({ length: count }, (_, index) => index);
-  return several(count >> 1, () => left.splice(random.between(0, left.length - 1), 1)[0]!);
+  return several(count >> 1, () => random.take(left));
 }
 
 /** Each run has signatures of its own. */
@@ -114,7 +115,7 @@ function balanceLine(name: string, { csc, random }: ReturnType<typeof measure>, 
 export function run(): boolean {
   // Timed before anything else has warmed the code: a cell seldom splits twice.
   const times = timesMs();
-  const medianMs = times.toSorted((left, right) => left - right)[times.length >> 1]!;
+  const medianMs = median(times);
   const paper = measure(workloads.paper);
   const anyPhase = measure(workloads.anyPhase);
   return report(

@@ -1,13 +1,14 @@
 /** The trees that destination lists grow over PlanetLab's round trips, beside a direct message to each destination. */
 import { estimateMs } from "../../core/cost-space/vivaldi.ts";
 import { depthMax, type Routing, splitList } from "../../core/multicast/split.ts";
+import { drawAccessMs } from "../geography.ts";
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../planetlab.ts";
 import { Random } from "../random.ts";
 import { survey } from "./placement/survey.ts";
 import { type Line, report } from "./report.ts";
+import { meanOf, median, worstOf } from "./statistics.ts";
 
 const trialsPerShape = 500;
-const accessMs = { least: 0.5, most: 2.5 } as const;
 
 export const targets = { listIds: 4.5, stretch: 1.15, linkCost: 0.075, firstHopMs: 0.5 } as const;
 export const vivaldiTargets = { stretch: 1.5, linkCost: 0.27 } as const;
@@ -70,30 +71,19 @@ export function measure(network: Network, shape: Shape, trials: number): Score[]
   return Array.from({ length: trials }, (_, seed) => score(draw(network, shape, seed), network.actual));
 }
 
-export function meanOf(scores: readonly Score[], figure: keyof Score): number {
-  return scores.reduce((total, score) => total + score[figure], 0) / scores.length;
-}
-
-export function worstOf(scores: readonly Score[], figure: keyof Score): number {
-  return Math.max(...scores.map((score) => score[figure]));
-}
-
 /** The sender is a clone too, so that every PlanetLab node can be a destination. */
 function draw({ sites, believed }: Network, shape: Shape, seed: number): Trial {
   const random = new Random(seed);
   const clone = (): Server => ({
     site: random.between(0, sites - 1),
-    accessMs: accessMs.least + random.next() * (accessMs.most - accessMs.least),
+    accessMs: drawAccessMs(random),
   });
   const pool = Array.from({ length: Math.max(sites, shape.destinations) }, (_, site) =>
     site < sites ? { site, accessMs: 0 } : clone(),
   );
   return {
     sender: clone(),
-    destinations: Array.from(
-      { length: shape.destinations },
-      () => pool.splice(random.between(0, pool.length - 1), 1)[0]!,
-    ),
+    destinations: Array.from({ length: shape.destinations }, () => random.take(pool)),
     routingAt: (server, depthLeft) => ({
       fromSender: (to) => believed(server, to),
       between: believed,
@@ -139,7 +129,7 @@ function firstHopMs(network: Network, shape: Shape): number {
     splitList(destinations, routing);
     return performance.now() - startMs;
   });
-  return times.sort((left, right) => left - right)[times.length >> 1]!;
+  return median(times);
 }
 
 function reportShape(network: Network, shape: Shape, bounds: Partial<Record<keyof typeof targets, number>>): boolean {

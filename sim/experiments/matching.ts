@@ -5,12 +5,14 @@ import { runInNewContext } from "node:vm";
 import { Batch } from "../../core/batch/batch.ts";
 import { type Filter, filterOf } from "../../core/matching/filter.ts";
 import { FilterIndex } from "../../core/matching/filter-index.ts";
-import { compile } from "../../core/sql/compile.ts";
 import { Scope } from "../../core/sql/cursor.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
+import { planOf } from "../../durable-objects/control/plans.ts";
 import { batchOf, readingsOf } from "../../test/support/batches.ts";
 import { Random } from "../random.ts";
 import { report } from "./report.ts";
+import { median } from "./statistics.ts";
+import { timed } from "./timed.ts";
 
 const counts = { few: 10_000, many: 100_000 } as const;
 const batchReadings = 1000;
@@ -19,11 +21,10 @@ const batchCount = 50;
 const scannedReadings = 200;
 const rounds = 5;
 
-export const targets = { speedUp: 100, growth: 3 } as const;
+const targets = { speedUp: 100, growth: 3 } as const;
 
 const several = <Item>(length: number, make: (index: number) => Item) =>
   Array.from({ length }, (_, index) => make(index));
-const median = (values: number[]) => values.toSorted((left, right) => left - right)[values.length >> 1]!;
 
 /** Sources, levels and the map's area all grow with the subscriptions, so that a reading matches as many of them. */
 function workloadOf(count: number): { filters: Filter[]; batches: Batch[] } {
@@ -51,16 +52,12 @@ function workloadOf(count: number): { filters: Filter[]; batches: Batch[] } {
     lon: degrees(),
   });
   return {
-    filters: [...texts].map((sql) => filterOf(sql, planOf(sql))),
+    filters: [...texts].map((sql) => filterOf(sql, filterPlanOf(sql))),
     batches: several(batchCount, () => batchOf(several(batchReadings, reading))),
   };
 }
 
-function planOf(sql: string): FilterPlan {
-  const compiled = compile(sql);
-  if (!compiled.ok || compiled.value.kind !== "filter") throw new Error(`Not a filter: ${sql}`);
-  return compiled.value;
-}
+const filterPlanOf = (sql: string) => planOf(sql) as FilterPlan;
 
 /** Each filter's holder is its position. */
 function indexOf(filters: readonly Filter[]): FilterIndex<number> {
@@ -72,7 +69,7 @@ function indexOf(filters: readonly Filter[]): FilterIndex<number> {
 /** As fast as the engine goes with no index: compiled beforehand, columns found once a batch, nothing projected. */
 function scannerOf(filters: readonly Filter[]): (batch: Batch) => Map<number, number[]> {
   const scope = new Scope();
-  const conditions = filters.map(({ sql }) => scope.formula(planOf(sql).where!));
+  const conditions = filters.map(({ sql }) => scope.formula(filterPlanOf(sql).where!));
   return (batch) => {
     const cursor = scope.open(batch);
     const everyRow = Uint16Array.from(batch.times.keys());
@@ -85,12 +82,7 @@ function scannerOf(filters: readonly Filter[]): (batch: Batch) => Map<number, nu
   };
 }
 
-function processorUs(work: () => void): number {
-  const start = process.cpuUsage();
-  work();
-  const { user, system } = process.cpuUsage(start);
-  return user + system;
-}
+const processorUs = (work: () => void) => 1000 * timed(work).processorMs;
 
 /** Batches are opened afresh, so that decoding their texts counts every time. */
 function usPerReading(batches: readonly Batch[], match: (batch: Batch) => unknown): number {

@@ -2,7 +2,7 @@
 import type { Recording } from "./medym/tap.ts";
 import type { Totals, Traffic } from "./medym/traffic.ts";
 import { batchReadings, type Comparison, type Outcome, type Plan, runTrial } from "./medym/trial.ts";
-import { type Line, percent, report } from "./report.ts";
+import { type Line, none, percent, report } from "./report.ts";
 
 /** Four squares, each of a four-hundredth of the event space, make a gateway want 1% of the readings. */
 const plan: Plan = {
@@ -23,7 +23,6 @@ const roleOf = (server: string) => /\/([a-z]+)/.exec(server)?.[1] ?? "";
 const schemesOf = ({ ours, rivals }: Comparison) => [{ name: "bridgenet", traffic: ours.traffic }, ...rivals];
 
 export function checksOf({ misserved, strays, missedByRivals, depthPeak, bugs }: Outcome): Line[] {
-  const none = (what: string, count: number) => ({ cells: [what, whole(count), "= 0"], met: count === 0 });
   return [
     none("subscriptions that did not get exactly their matches", misserved),
     none("readings seen by a gateway with no match", strays),

@@ -8,6 +8,7 @@ import { detours, type Graph, type Link, linksOf, partsOf, randomMesh } from "./
 import { Regions } from "./overlay/regions.ts";
 import { startSession } from "./overlay/sessions.ts";
 import { type Line, percent, report } from "./report.ts";
+import { median, sum } from "./statistics.ts";
 
 const minutes = { warming: 6, adapting: 5, cut: 12, mendingMax: 20 } as const;
 /** Every region holds every host, so the time that a run takes grows with the square of this. */
@@ -16,8 +17,6 @@ const mendingHosts = 200;
 const hostsPerSession = 5;
 const sampledPairs = 20_000;
 
-const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
-const median = (values: readonly number[]) => values.toSorted((left, right) => left - right)[values.length >> 1]!;
 const line = (name: string, figure: string | number, met?: boolean): Line => ({ cells: [name, String(figure)], met });
 
 /** By one region's atlas, so with the lag of gossip, and against round trips without the simulator's own delays. */

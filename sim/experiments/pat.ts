@@ -11,6 +11,7 @@ import { addTo } from "../../core/adaptation/series.ts";
 import { Random } from "../random.ts";
 import { poisson } from "./poisson.ts";
 import { percent, report } from "./report.ts";
+import { worstOf } from "./statistics.ts";
 
 const epochs = 3000;
 const seeds = 20;
@@ -103,15 +104,11 @@ function compare(pattern: Pattern): Outcome[][] {
   return Object.values(triggers).map((trigger) => loads.map((load) => replay(trigger, load)));
 }
 
-function worst(outcomes: readonly Outcome[], figure: keyof Outcome): number {
-  return Math.max(...outcomes.map((outcome) => outcome[figure]));
-}
-
 export function run(): boolean {
   const hovered = Object.entries(hovering).map(([name, pattern]) => ({ name, results: compare(pattern) }));
   const stepped = compare(step);
   const worstOfEach = (results: Outcome[][], figure: keyof Outcome, spell: (value: number) => string = String) =>
-    results.map((outcomes) => spell(worst(outcomes, figure)));
+    results.map((outcomes) => spell(worstOf(outcomes, figure)));
   const { actionsMax, splitDelayEpochsMax } = targets;
 
   const met = report(
@@ -120,7 +117,7 @@ export function run(): boolean {
     [
       ...hovered.map(({ name, results }) => ({
         cells: [name, ...worstOfEach(results, "actions"), `≤ ${actionsMax}`],
-        met: worst(results[0]!, "actions") <= actionsMax,
+        met: worstOf(results[0]!, "actions") <= actionsMax,
       })),
       {
         cells: ["step 0.6 → 1.5 → 0.4 Θ", ...worstOfEach(stepped, "actions"), "= 2"],
@@ -128,7 +125,7 @@ export function run(): boolean {
       },
       {
         cells: ["  epochs until the split", ...worstOfEach(stepped, "splitDelayEpochs"), `≤ ${splitDelayEpochsMax}`],
-        met: worst(stepped[0]!, "splitDelayEpochs") <= splitDelayEpochsMax,
+        met: worstOf(stepped[0]!, "splitDelayEpochs") <= splitDelayEpochsMax,
       },
     ],
   );

@@ -8,8 +8,9 @@ import { Random } from "../random.ts";
 import { drawCircuit, oneOperator, type Shape } from "./placement/circuits.ts";
 import { unloaded } from "./placement/rivals.ts";
 import { atlasOf, medianError, neighboursEach, probesEach, survey, withFewHosts } from "./placement/survey.ts";
-import { locationsOf, type Method, meanOf, runTrials, type Trial } from "./placement/trials.ts";
+import { locationsOf, type Method, runTrials, type Trial } from "./placement/trials.ts";
 import { report } from "./report.ts";
+import { mean, meanOf, median, quantile } from "./statistics.ts";
 
 export const targets = { vivaldiError: 0.1, springs: 1.23, measured: 1.06, regions: 1.01 } as const;
 
@@ -30,8 +31,8 @@ function reportCosts(title: string, bySeed: Trial[][], bounds: Partial<Record<Me
   const trials = bySeed.flat();
   const lines = (Object.keys(names) as Method[]).map((method) => {
     const worstSeed = Math.max(...bySeed.map((some) => meanOf(some, method)));
-    const ratios = trials.map((trial) => trial[method]).sort((left, right) => left - right);
-    const figures = [meanOf(trials, method), worstSeed, ratios[Math.floor(0.95 * ratios.length)]!];
+    const ratios = trials.map((trial) => trial[method]);
+    const figures = [meanOf(trials, method), worstSeed, quantile(ratios, 0.95)];
     const bound = bounds[method];
     return {
       cells: [names[method], ...figures.map((figure) => figure.toFixed(3)), bound ? `worst seed ≤ ${bound}` : ""],
@@ -43,9 +44,13 @@ function reportCosts(title: string, bySeed: Trial[][], bounds: Partial<Record<Me
 }
 
 function reportErrors(errors: number[]): boolean {
-  const mean = errors.reduce((total, error) => total + error, 0) / errors.length;
   const worst = Math.max(...errors);
-  const cells = ["median relative error", mean.toFixed(3), worst.toFixed(3), `worst seed ≤ ${targets.vivaldiError}`];
+  const cells = [
+    "median relative error",
+    mean(errors).toFixed(3),
+    worst.toFixed(3),
+    `worst seed ≤ ${targets.vivaldiError}`,
+  ];
   return report(
     `Vivaldi on PlanetLab: 3D and height, ${neighboursEach} random neighbours, ${probesEach} probes a node`,
     ["", "mean", "worst seed", "target"],
@@ -70,7 +75,7 @@ function medianMs(atlas: Atlas, shape: Shape): number {
     place(CostSpace.of(atlas), circuit, unloaded);
     return performance.now() - startMs;
   });
-  return times.sort((left, right) => left - right)[times.length >> 1]!;
+  return median(times);
 }
 
 export function run(): boolean {

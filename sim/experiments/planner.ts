@@ -6,8 +6,9 @@ import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
 import { atlasOf, survey } from "./placement/survey.ts";
 import { drawQueries, type Outcome, planAll } from "./planner/overlap.ts";
 import { type Case, timeCase } from "./planner/times.ts";
-import { type Method, meanOf, runTrials, type Trial } from "./planner/trials.ts";
+import { type Method, runTrials, type Trial } from "./planner/trials.ts";
 import { report } from "./report.ts";
+import { meanOf, quantile, worstOf } from "./statistics.ts";
 
 export const targets = { optimum: 1.15, sixWayMs: 100 } as const;
 
@@ -22,8 +23,8 @@ const names: Record<Method, string> = {
 
 function reportCosts(title: string, trials: Trial[], target?: number): boolean {
   const lines = (Object.keys(names) as Method[]).map((method) => {
-    const ratios = trials.map((trial) => trial[method]).sort((left, right) => left - right);
-    const figures = [meanOf(trials, method), ratios[Math.floor(0.95 * ratios.length)]!, ratios.at(-1)!];
+    const ratios = trials.map((trial) => trial[method]);
+    const figures = [meanOf(trials, method), quantile(ratios, 0.95), worstOf(trials, method)];
     const bound = method === "planner" ? target : undefined;
     return {
       cells: [names[method], ...figures.map((figure) => figure.toFixed(3)), bound ? `mean ≤ ${bound}` : ""],

@@ -1,4 +1,5 @@
 import { runTrial } from "./register/trial.ts";
+import { reportSeeds } from "./report.ts";
 
 /** Checks the registers for linearizability over a range of seeds, and prints what befell them. */
 export async function run(first: number, count: number): Promise<boolean> {
@@ -13,8 +14,5 @@ export async function run(first: number, count: number): Promise<boolean> {
       console.error(count === 1 ? error : `${(error as Error).message}\n`);
     }
   }
-  for (const what of [...totals.keys()].sort())
-    console.log(`${totals.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);
-  console.log(`register: ${count - failed} passed, ${failed} failed`);
-  return failed === 0;
+  return reportSeeds("register", totals, count, failed);
 }

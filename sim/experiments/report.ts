@@ -18,3 +18,16 @@ export function report(title: string, headings: readonly string[], lines: readon
 export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
+
+/** A count that should be zero. */
+export function none(what: string, count: number): Line {
+  return { cells: [what, count.toLocaleString("en"), "= 0"], met: count === 0 };
+}
+
+/** Prints how often each fault struck and each rare branch was taken over some seeds, and returns whether all passed. */
+export function reportSeeds(name: string, notes: Map<string, number>, count: number, failed: number): boolean {
+  for (const what of [...notes.keys()].sort())
+    console.log(`${notes.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);
+  console.log(`${name}: ${count - failed} passed, ${failed} failed`);
+  return failed === 0;
+}

@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
 import { runScenario } from "../scenario.ts";
+import { reportSeeds } from "./report.ts";
 import type { Outcome } from "./seed-runner.ts";
 
 /** Runs a range of seeds on every core, and prints how often each fault struck and each rare branch was taken. */
@@ -18,10 +19,7 @@ export async function run(first: number, count: number): Promise<boolean> {
   // One seed runs here, and throws with a stack that leads to the source.
   if (count === 1) add({ notes: (await runScenario(first)).notes });
   else await runInThreads(first, count, add);
-  for (const what of [...totals.keys()].sort())
-    console.log(`${totals.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);
-  console.log(`seeds: ${count - failed} passed, ${failed} failed`);
-  return failed === 0;
+  return reportSeeds("seeds", totals, count, failed);
 }
 
 /** As one bundle, which runs much faster than modules that are compiled as they load. */

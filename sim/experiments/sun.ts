@@ -4,7 +4,7 @@ import { hosts } from "../../core/protocol/regions.ts";
 import { Cluster, type Message } from "../cluster.ts";
 import { SimulatedWorker } from "../worker.ts";
 import { bytesOf } from "./medym/traffic.ts";
-import { percent, report } from "./report.ts";
+import { none, percent, report } from "./report.ts";
 
 const sources = 1000;
 const groups = 20;
@@ -127,12 +127,12 @@ export async function run(): Promise<boolean> {
       {
         cells: ["splits, merges and moves in the day", `${times("split")}, ${times("merge")}, ${times("migrate")}`, ""],
       },
-      { cells: ["changes under steady load", `${steady.length}`, "= 0"], met: steady.length === 0 },
+      none("changes under steady load", steady.length),
       {
         cells: ["readings counted", counted.toLocaleString("en"), `= ${sent.toLocaleString("en")}`],
         met: counted === sent,
       },
-      { cells: ["errors", `${cluster.bugs.length}`, "= 0"], met: cluster.bugs.length === 0 },
+      none("errors", cluster.bugs.length),
     ],
   );
 }

@@ -1,9 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { estimatedNetwork, meanOf as meanScore, measure, vivaldiTargets } from "../../sim/experiments/lists.ts";
+import { estimatedNetwork, measure, vivaldiTargets } from "../../sim/experiments/lists.ts";
 import { oneOperator } from "../../sim/experiments/placement/circuits.ts";
 import { atlasOf, medianError, survey } from "../../sim/experiments/placement/survey.ts";
-import { meanOf, runTrials } from "../../sim/experiments/placement/trials.ts";
+import { runTrials } from "../../sim/experiments/placement/trials.ts";
 import { targets } from "../../sim/experiments/placement.ts";
+import { meanOf } from "../../sim/experiments/statistics.ts";
 import { hasPlanetLab, loadPlanetLab } from "../../sim/planetlab.ts";
 
 describe.skipIf(!hasPlanetLab)("coordinates on PlanetLab (skipped unless ../shared/data exists)", () => {
@@ -18,7 +19,7 @@ describe.skipIf(!hasPlanetLab)("coordinates on PlanetLab (skipped unless ../shar
 
   test("route destination lists with little stretch and cheap links", () => {
     const scores = measure(estimatedNetwork(loadPlanetLab(), 1), { destinations: 1000, ordered: true }, 30);
-    expect(meanScore(scores, "stretch")).toBeLessThanOrEqual(vivaldiTargets.stretch);
-    expect(meanScore(scores, "linkCost")).toBeLessThanOrEqual(vivaldiTargets.linkCost);
+    expect(meanOf(scores, "stretch")).toBeLessThanOrEqual(vivaldiTargets.stretch);
+    expect(meanOf(scores, "linkCost")).toBeLessThanOrEqual(vivaldiTargets.linkCost);
   });
 });

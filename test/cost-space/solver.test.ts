@@ -8,7 +8,8 @@ import { type Host, regions } from "../../core/protocol/regions.ts";
 import { drawCircuit, oneOperator } from "../../sim/experiments/placement/circuits.ts";
 import { byBruteForce, unloaded } from "../../sim/experiments/placement/rivals.ts";
 import { atlasOf } from "../../sim/experiments/placement/survey.ts";
-import { meanOf, runTrials } from "../../sim/experiments/placement/trials.ts";
+import { runTrials } from "../../sim/experiments/placement/trials.ts";
+import { meanOf } from "../../sim/experiments/statistics.ts";
 import { Random } from "../../sim/random.ts";
 import { scatter, scatteredAtlas } from "./support.ts";
 

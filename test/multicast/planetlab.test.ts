@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { depthMax } from "../../core/multicast/split.ts";
-import { knownNetwork, meanOf, measure, targets, worstOf } from "../../sim/experiments/lists.ts";
+import { knownNetwork, measure, targets } from "../../sim/experiments/lists.ts";
+import { meanOf, worstOf } from "../../sim/experiments/statistics.ts";
 import { hasPlanetLab, loadPlanetLab } from "../../sim/planetlab.ts";
 
 describe.skipIf(!hasPlanetLab)("1,000 destinations on PlanetLab (skipped unless ../shared/data exists)", () => {

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { atlasOf, survey } from "../../sim/experiments/placement/survey.ts";
 import { drawQueries, planAll } from "../../sim/experiments/planner/overlap.ts";
-import { meanOf, runTrials } from "../../sim/experiments/planner/trials.ts";
+import { runTrials } from "../../sim/experiments/planner/trials.ts";
 import { targets } from "../../sim/experiments/planner.ts";
+import { meanOf } from "../../sim/experiments/statistics.ts";
 import { hasPlanetLab, loadPlanetLab } from "../../sim/planetlab.ts";
 
 describe.skipIf(!hasPlanetLab)("the planner on PlanetLab (skipped unless ../shared/data exists)", () => {

@@ -39,7 +39,7 @@ export class Tap {
   readonly #onReply = new WeakMap<Message, (bytes: number) => void>();
 
   constructor(cluster: Cluster) {
-    cluster.tamper = (message) => void this.#see(message);
+    cluster.taps.push((message) => this.#see(message));
     cluster.observers.push((message, reply) => this.#onReply.get(message)?.(bytesOf(reply)));
   }
 

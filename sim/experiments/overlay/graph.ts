@@ -29,9 +29,8 @@ export function randomMesh(earth: Earth, random: Random): Graph {
   const { hosts, geography } = earth;
   const graph = new Map(hosts.map((host) => [host, [] as Host[]]));
   const ends = hosts.flatMap((host) => Array.from({ length: geography.degreeOf(host) }, () => host));
-  const draw = () => ends.splice(random.between(0, ends.length - 1), 1)[0]!;
   while (ends.length > 1) {
-    const [from, to] = [draw(), draw()];
+    const [from, to] = [random.take(ends), random.take(ends)];
     if (from === to || graph.get(from)!.includes(to)) continue;
     graph.get(from)!.push(to);
     graph.get(to)!.push(from);

@@ -3,6 +3,7 @@ import type { Atlas, Coordinate } from "../../../core/cost-space/atlas.ts";
 import { estimateMs, nudge, origin } from "../../../core/cost-space/vivaldi.ts";
 import type { RoundTrips } from "../../planetlab.ts";
 import { Random } from "../../random.ts";
+import { median } from "../statistics.ts";
 
 export const neighboursEach = 32;
 export const probesEach = 1000;
@@ -32,7 +33,7 @@ export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordi
       errors.push(Math.abs(estimateMs(coordinates[from]!, coordinates[to]!) - row[to]!) / row[to]!);
     }
   }
-  return Float64Array.from(errors).sort()[errors.length >> 1]!;
+  return median(errors);
 }
 
 /** Every node is an idle host. Without `measured`, the atlas has only coordinates. */
@@ -57,6 +58,13 @@ export function withFewHosts(atlas: Atlas, count: number, random: Random): Atlas
 /** Without repeats. */
 export function sample<Item>(items: readonly Item[], count: number, random: Random): Item[] {
   const pool = [...items];
-  const draw = () => pool.splice(random.between(0, pool.length - 1), 1)[0]!;
-  return Array.from({ length: Math.min(count, items.length) }, draw);
+  return Array.from({ length: Math.min(count, items.length) }, () => random.take(pool));
+}
+
+/** The same network, with only coordinates to go by. */
+export function unmeasured({ hosts, clients }: Atlas): Atlas {
+  return {
+    hosts: hosts.map((site) => ({ ...site, roundTripsMs: {} })),
+    clients: clients.map((site) => ({ ...site, roundTripsMs: {} })),
+  };
 }

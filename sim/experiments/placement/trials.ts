@@ -4,6 +4,7 @@ import { CostSpace } from "../../../core/cost-space/space.ts";
 import { Random } from "../../random.ts";
 import { drawCircuit, type Shape } from "./circuits.ts";
 import { atConsumer, atRandom, byBruteForce, bySprings, type Placement, unloaded } from "./rivals.ts";
+import { unmeasured } from "./survey.ts";
 
 export type Method = "random" | "consumer" | "springs" | "coordinates" | "measured" | "exhaustive";
 
@@ -17,10 +18,7 @@ export type Trial = Record<Method, number>;
 export function runTrials(atlas: Atlas, shape: Shape, trials: number, seed: number): Trial[] {
   const random = new Random(seed);
   const space = CostSpace.of(atlas);
-  const estimated = CostSpace.of({
-    hosts: atlas.hosts.map((site) => ({ ...site, roundTripsMs: {} })),
-    clients: atlas.clients.map((site) => ({ ...site, roundTripsMs: {} })),
-  });
+  const estimated = CostSpace.of(unmeasured(atlas));
   const locations = locationsOf(atlas);
   const trial = (): Trial => {
     const circuit = drawCircuit(shape, locations, random);
@@ -38,10 +36,6 @@ export function runTrials(atlas: Atlas, shape: Shape, trials: number, seed: numb
     };
   };
   return Array.from({ length: trials }, trial);
-}
-
-export function meanOf(trials: readonly Trial[], method: Method): number {
-  return trials.reduce((total, trial) => total + trial[method], 0) / trials.length;
 }
 
 export function locationsOf({ hosts, clients }: Atlas): string[] {

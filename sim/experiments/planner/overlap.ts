@@ -6,6 +6,7 @@ import { planQuery } from "../../../core/planner/planner.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
 import { Random } from "../../random.ts";
 import { locationsOf } from "../placement/trials.ts";
+import { timed } from "../timed.ts";
 import { Truth } from "./truth.ts";
 import { drawInputs, drawOverlapping, problemOf } from "./workload.ts";
 
@@ -56,12 +57,4 @@ export function joinsMade(stages: readonly Stage[], prefix: string): Problem["ru
     const operator = `${prefix}.${index}`;
     return [{ signature: join.signature, operator, host: join.host }, ...joinsMade(join.sides, operator)];
   });
-}
-
-/** The whole process's time, so with that of the compiler's and the collector's threads. */
-export function timed<Value>(work: () => Value): { value: Value; processorMs: number } {
-  const before = process.cpuUsage();
-  const value = work();
-  const { user, system } = process.cpuUsage(before);
-  return { value, processorMs: (user + system) / 1000 };
 }

@@ -32,7 +32,7 @@ export function leastTraffic(truth: Truth): Tree {
   return trees[totals.indexOf(Math.min(...totals))]!;
 }
 
-export function circuitOf(truth: Truth, tree: Tree): Circuit<string> {
+function circuitOf(truth: Truth, tree: Tree): Circuit<string> {
   const { all } = truth.graph;
   const link = (set: TermSet, to: string) => ({ from: String(set), to, rate: truth.rateOf(set) });
   const inputs = termsIn(all).map((term) => [String(1 << term), truth.hostOf(term)] as const);

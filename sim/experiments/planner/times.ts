@@ -6,7 +6,8 @@ import { Parts } from "../../../core/planner/parts.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import { hosts } from "../../../core/protocol/regions.ts";
 import { Random } from "../../random.ts";
-import { timed } from "./overlap.ts";
+import { median } from "../statistics.ts";
+import { timed } from "../timed.ts";
 import { drawInputs, joinSql, problemOf } from "./workload.ts";
 
 export interface Case {
@@ -25,8 +26,7 @@ export function timeCase({ keyCount, branchCount, crowded }: Case, runs: number)
   const problem = crowded ? { ...alone, running: everyJoin(alone), radiusMs: Infinity } : alone;
   const timings = Array.from({ length: runs }, () => timed(() => planQuery(problem)));
   const timesMs = timings.map(({ processorMs }) => processorMs);
-  const medianMs = timesMs.toSorted((left, right) => left - right)[runs >> 1]!;
-  return { firstMs: timesMs[0]!, medianMs, considered: timings[0]!.value.considered };
+  return { firstMs: timesMs[0]!, medianMs: median(timesMs), considered: timings[0]!.value.considered };
 }
 
 function everyJoin(problem: Problem): Problem["running"] {

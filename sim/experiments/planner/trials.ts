@@ -2,6 +2,7 @@ import type { Atlas } from "../../../core/cost-space/atlas.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import { Random } from "../../random.ts";
+import { unmeasured } from "../placement/survey.ts";
 import { locationsOf } from "../placement/trials.ts";
 import { bySolver, everySplit, exhaustive, leastTraffic, treesOf } from "./rivals.ts";
 import { Truth } from "./truth.ts";
@@ -16,10 +17,7 @@ export type Trial = Record<Method, number>;
 export function runTrials(atlas: Atlas, termCount: number, trials: number, seed: number): Trial[] {
   const random = new Random(seed);
   const space = CostSpace.of(atlas);
-  const estimated = CostSpace.of({
-    hosts: atlas.hosts.map((site) => ({ ...site, roundTripsMs: {} })),
-    clients: atlas.clients.map((site) => ({ ...site, roundTripsMs: {} })),
-  });
+  const estimated = CostSpace.of(unmeasured(atlas));
   const hosts = atlas.hosts.map(({ location }) => location);
   const optimumOf = exhaustive(space);
   const trial = (): Trial => {
@@ -40,8 +38,4 @@ export function runTrials(atlas: Atlas, termCount: number, trials: number, seed:
     };
   };
   return Array.from({ length: trials }, trial);
-}
-
-export function meanOf(trials: readonly Trial[], method: Method): number {
-  return trials.reduce((total, trial) => total + trial[method], 0) / trials.length;
 }
