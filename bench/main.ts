@@ -1,5 +1,6 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
+import { compareGrowth } from "./growth.ts";
 import { compareFormat, compareJetStream, compareQueries, compareSingles } from "./ingestion.ts";
 import { timeDelivery } from "./latency.ts";
 import { probeLimits } from "./limits.ts";
@@ -7,6 +8,7 @@ import { watchMemory } from "./memory.ts";
 import { natsVersion } from "./nats/server.ts";
 import { rounds } from "./rounds.ts";
 import { compareSharing } from "./shared.ts";
+import { soak } from "./soak.ts";
 import { compareFanOut, compareFrames } from "./sockets.ts";
 import { followTide } from "./tide.ts";
 
@@ -28,6 +30,8 @@ const parts: Record<string, () => Promise<void>> = {
   limits: probeLimits,
   memory: watchMemory,
   tree: followTide,
+  growth: compareGrowth,
+  soak,
 };
 
 const { positionals } = parseArgs({ allowPositionals: true });

@@ -98,8 +98,11 @@ async function attend(server: Server, tides: number): Promise<{ samples: Sample[
       console.log(`Killed at ${atMs / 1000} s, and back after ${whole(Date.now() - startedAt - atMs)} ms.`);
       continue;
     }
-    samples.push(await takeSample(server, atMs));
-    console.log(sampleRow(samples.at(-1)!));
+    // To stop a server that is still catching up could make readings late.
+    if (!kills.some((killMs) => killMs < atMs && atMs < killMs + tide.periodMs / 2)) {
+      samples.push(await takeSample(server, atMs));
+      console.log(sampleRow(samples.at(-1)!));
+    }
     for (const event of (await server.client.streams.tree(stream)).events)
       events.set(JSON.stringify(event), event.type);
   }
@@ -107,7 +110,7 @@ async function attend(server: Server, tides: number): Promise<{ samples: Sample[
 }
 
 /** Each reading must be in the last revision of its own window, once. */
-async function auditBooks(client: Bridgenet, { readings, acknowledged, resent }: Fleet): Promise<Line[]> {
+async function auditBooks(client: Bridgenet, { readings, acknowledged, late, resent }: Fleet): Promise<Line[]> {
   const results: Result<{ n: number; serials: number[] }>[] = await collect(client.queries.results("serials"));
   const placeOf = ({ time, serial }: Reading) => `${time - (time % windowMs)} ${serial}`;
   const listed = results.flatMap(({ start, rows }) =>
@@ -120,6 +123,7 @@ async function auditBooks(client: Bridgenet, { readings, acknowledged, resent }:
   return [
     exactly("sources listed", sources.length, sourceCount),
     exactly("readings acknowledged", acknowledged, readings.length),
+    exactly("  late, because the server was away or starved", late, 0),
     exactly("readings sent again, and known as duplicates", resent.known, resent.readings),
     exactly(
       "readings in their sources' counts",

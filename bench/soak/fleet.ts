@@ -45,6 +45,11 @@ export class Fleet {
     return this.#writers.reduce((sum, { counts }) => sum + counts.accepted + counts.duplicate, 0);
   }
 
+  /** Those that an outage held up for longer than `lateness`. */
+  get late(): number {
+    return this.#writers.reduce((sum, { counts }) => sum + counts.late, 0);
+  }
+
   /** Writes at `rateAt` readings a second, whether or not the server keeps up. Returns when all has been answered. */
   async run(durationMs: number, rateAt: (elapsedMs: number) => number): Promise<void> {
     const startedAt = Date.now();
