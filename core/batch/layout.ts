@@ -99,56 +99,35 @@ export class Sections {
 
   private constructor(bytes: Uint8Array, shape: Shape) {
     const { rows, columns, sparseCells } = shape;
-    const cursor = new Cursor(bytes);
+    const { buffer } = bytes;
+    let offset = bytes.byteOffset + cost.header;
+    const next = <View>(View: ViewClass<View>, length: number): View => {
+      const start = offset;
+      offset += length * View.BYTES_PER_ELEMENT;
+      return new View(buffer, start, length);
+    };
     this.bytes = bytes;
-    this.times = cursor.f64(rows);
-    this.denseNumbers = cursor.f64(rows * shape.numberLanes);
-    this.sparseValues = cursor.f64(sparseCells);
-    this.identities = cursor.u32(rows * 2);
-    this.sparseStarts = cursor.u32(sparseCells > 0 ? rows + 1 : 0);
-    this.textEnds = cursor.u32(shape.texts + 1);
-    this.sources = cursor.u16(rows);
-    this.denseTexts = cursor.u16(rows * shape.textLanes);
-    this.sparseColumns = cursor.u16(sparseCells);
-    this.columnNames = cursor.u16(columns);
-    this.columnLanes = cursor.u16(columns);
-    this.columnTypes = cursor.u8(columns);
-    this.sparseTypes = cursor.u8(sparseCells);
-    this.stamped = cursor.u8(rows);
-    this.textBytes = cursor.u8(shape.textBytes);
+    this.times = next(Float64Array, rows);
+    this.denseNumbers = next(Float64Array, rows * shape.numberLanes);
+    this.sparseValues = next(Float64Array, sparseCells);
+    this.identities = next(Uint32Array, rows * 2);
+    this.sparseStarts = next(Uint32Array, sparseCells > 0 ? rows + 1 : 0);
+    this.textEnds = next(Uint32Array, shape.texts + 1);
+    this.sources = next(Uint16Array, rows);
+    this.denseTexts = next(Uint16Array, rows * shape.textLanes);
+    this.sparseColumns = next(Uint16Array, sparseCells);
+    this.columnNames = next(Uint16Array, columns);
+    this.columnLanes = next(Uint16Array, columns);
+    this.columnTypes = next(Uint8Array, columns);
+    this.sparseTypes = next(Uint8Array, sparseCells);
+    this.stamped = next(Uint8Array, rows);
+    this.textBytes = next(Uint8Array, shape.textBytes);
   }
 }
 
-/** Hands out one section after another. */
-class Cursor {
-  readonly #buffer: ArrayBufferLike;
-  #offset: number;
-
-  constructor(bytes: Uint8Array) {
-    this.#buffer = bytes.buffer;
-    this.#offset = bytes.byteOffset + cost.header;
-  }
-
-  f64(length: number): Float64Array {
-    return new Float64Array(this.#buffer, this.#take(8 * length), length);
-  }
-
-  u32(length: number): Uint32Array {
-    return new Uint32Array(this.#buffer, this.#take(4 * length), length);
-  }
-
-  u16(length: number): Uint16Array {
-    return new Uint16Array(this.#buffer, this.#take(2 * length), length);
-  }
-
-  u8(length: number): Uint8Array {
-    return new Uint8Array(this.#buffer, this.#take(length), length);
-  }
-
-  #take(byteLength: number): number {
-    this.#offset += byteLength;
-    return this.#offset - byteLength;
-  }
+interface ViewClass<View> {
+  readonly BYTES_PER_ELEMENT: number;
+  new (buffer: ArrayBufferLike, byteOffset: number, length: number): View;
 }
 
 function byteLengthOf(shape: Shape): number {

@@ -7,6 +7,9 @@ import type { AggregatePlan } from "../sql/plan.ts";
 import { BatchInput } from "./input.ts";
 import { labelRows } from "./labels.ts";
 import { Partial } from "./partial.ts";
+import { keepFoldSpecimens } from "./specimens.ts";
+
+keepFoldSpecimens();
 
 interface Pane {
   readonly startMs: number;

@@ -8,11 +8,14 @@ import { decodeJson } from "./json/decoder.ts";
 import { decodeLines } from "./line/decoder.ts";
 import { decodeSenml } from "./senml/decoder.ts";
 import { isSenml } from "./senml/records.ts";
+import { keepDecoderSpecimens } from "./specimens.ts";
 import { isTimeZone } from "./time/zone.ts";
 import type { Decoded, DecodeOptions, Refusal } from "./types.ts";
 
 export type { Decoded, DecodeOptions, Part } from "./types.ts";
 export { isTimeZone };
+
+keepDecoderSpecimens();
 
 /** Decodes a request's body, already inflated, into batches. Pure, linear in the body's size, and never throws. */
 export function decodeReadings(body: Uint8Array, options: DecodeOptions): Decoded {

@@ -17,7 +17,7 @@ interface Header {
   region: Region;
   rejections: Rejection[];
   /** In place of readings: why subscribers may have missed some, or may get some twice. */
-  gap?: string;
+  gap?: string | undefined;
 }
 
 /** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
@@ -48,9 +48,11 @@ export class Log {
   }
 
   append(entry: Omit<LogEntry, "after" | "through">): LogEntry {
+    const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts } = entry;
     const after = this.#last;
-    this.#last += Math.max(1, entry.batch?.count ?? 0);
-    const logged = { ...entry, after, through: this.#last };
+    const through = after + Math.max(1, batch?.count ?? 0);
+    const logged = { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, after, through };
+    this.#last = through;
     this.#records.add(...recordOf(logged));
     return logged;
   }

@@ -28,7 +28,7 @@ export function decodeCsv(bytes: Uint8Array, options: DecodeOptions, assembler: 
   return assembler.finish();
 }
 
-class CsvDecoder {
+export class CsvDecoder {
   readonly #scanner: CsvScanner;
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;

@@ -24,7 +24,7 @@ function ofWholeBody({ code, message }: Fault): Fault {
   return { code, message: `${message} No reading of the request was taken.` };
 }
 
-class JsonDecoder {
+export class JsonDecoder {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
   readonly #objects: ObjectReader;

@@ -1,0 +1,11 @@
+import { Batch } from "../batch/batch.ts";
+import { BatchBuilder } from "../batch/builder.ts";
+import { keepSpecimens } from "../batch/specimens.ts";
+import { Scope } from "../sql/cursor.ts";
+import { BatchInput } from "./input.ts";
+
+/** Keeps one of each of the things that a fold makes for a batch. */
+export function keepFoldSpecimens(): void {
+  const cursor = new Scope().open(new Batch(new BatchBuilder().finish().bytes));
+  keepSpecimens(cursor, new BatchInput(cursor, { evaluate: () => null, slot: undefined }, new Uint16Array(0)));
+}

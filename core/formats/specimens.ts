@@ -1,0 +1,19 @@
+import { keepSpecimens } from "../batch/specimens.ts";
+import { encodeUtf8 } from "../batch/utf8.ts";
+import { Assembler } from "./assembler.ts";
+import { CsvDecoder } from "./csv/decoder.ts";
+import { CsvScanner } from "./csv/scanner.ts";
+import { JsonDecoder } from "./json/decoder.ts";
+import { PointReader } from "./line/reader.ts";
+
+const options = { nowMs: 0.5, requestKey: "", dedupe: true };
+
+/** Has each decoder read a small body, and keeps it with all that it made on the way. */
+export function keepDecoderSpecimens(): void {
+  const assembler = new Assembler(options);
+  const json = new JsonDecoder(encodeUtf8('{"time":"2100-01-01T00:00:00.0005Z","v":0.5}'), assembler);
+  json.readBody();
+  const csv = new CsvDecoder(new CsvScanner(encodeUtf8("time,v\n4102444800,0.5"), ",", 0), options, assembler);
+  csv.readRows();
+  keepSpecimens(json, csv, new PointReader(new Uint8Array(0), assembler));
+}
