@@ -13,12 +13,29 @@ interface ColumnDraft {
   lane: number;
 }
 
-/** Where each of a row's numbers lies in `#rows`. */
+/** Where each of a row's numbers lies in `Workspace.rows`. */
 const TIME = 0;
 const SOURCE = 1;
 const STAMPED = 2;
 const CELLS_END = 3;
 const ROW_WIDTH = 4;
+
+/** What a builder gathers its rows in. */
+interface Workspace {
+  rows: Float64Array;
+  /** Per cell, row by row: its column's index × 8 + its type, and its number or text code. */
+  cellKeys: Int32Array;
+  cellValues: Float64Array;
+}
+
+/** That of the last builder to finish, for the next: it is larger than the batch, and slow to allocate. */
+let spareWorkspace: Workspace | undefined;
+
+function takeWorkspace(): Workspace {
+  const spare = spareWorkspace;
+  spareWorkspace = undefined;
+  return spare ?? { rows: new Float64Array(8), cellKeys: new Int32Array(8), cellValues: new Float64Array(8) };
+}
 
 /** The most that a row can add to a batch: as if all its names and texts were new, and all its cells sparse. */
 export function rowBytesAtMost(row: Row): number {
@@ -36,10 +53,7 @@ export class BatchBuilder {
   readonly #dictionary = new Dictionary();
   readonly #columns: ColumnDraft[] = [];
   readonly #columnsByNameCode = new Map<number, ColumnDraft>();
-  #rows = new Float64Array(8);
-  /** Per cell, row by row: its column's index × 8 + its type, and its number or text code. */
-  #cellKeys = new Int32Array(8);
-  #cellValues = new Float64Array(8);
+  readonly #workspace = takeWorkspace();
   #cellCount = 0;
 
   /** Whether the batch stays within `sizes`, and its text codes, with this row. An empty batch takes any row. */
@@ -65,17 +79,15 @@ export class BatchBuilder {
     const rowStart = this.count++ * ROW_WIDTH;
     const cellsStart = this.#cellCount;
     this.#cellCount += cellCount;
-    if (rowStart === this.#rows.length || this.#cellCount > this.#cellKeys.length) this.#grow();
+    this.#makeRoom();
 
-    const rows = this.#rows;
+    const { rows, cellKeys: keys, cellValues: values } = this.#workspace;
     rows[rowStart + TIME] = row.timeMs;
     rows[rowStart + SOURCE] = this.#dictionary.codeOf(row.source);
     rows[rowStart + STAMPED] = row.stamped ? 1 : 0;
     rows[rowStart + CELLS_END] = this.#cellCount;
 
     const columns = this.#columns;
-    const keys = this.#cellKeys;
-    const values = this.#cellValues;
     for (let at = 0; at < cellCount; at++) {
       const cell = cells[at]!;
       const { type, columnHint } = cell;
@@ -89,7 +101,10 @@ export class BatchBuilder {
     }
   }
 
-  /** The batch, in a buffer of its own of exactly its size. Its identities are left for an `Identifier` to fill. */
+  /**
+   * The batch, in a buffer of its own of exactly its size. Its identities are left for an `Identifier` to fill. This
+   * ends the builder's use.
+   */
   finish(): Sections {
     if (this.#dictionary.size > textsMax) throw new Error("Too many texts for one batch: ask hasRoomFor before add.");
     const sections = Sections.allocate(this.#assignLanes());
@@ -101,22 +116,17 @@ export class BatchBuilder {
     }
     this.#writeRows(sections);
     this.#writeCells(sections);
+    spareWorkspace = this.#workspace;
     return sections;
   }
 
-  /** The first arrays are small enough to cost next to nothing; a batch that outgrows them is seldom small. */
-  #grow(): void {
-    const rowCapacity = this.count < 64 ? 64 : Math.max(1024, 2 * this.count);
-    const rows = new Float64Array(rowCapacity * ROW_WIDTH);
-    const cellsAhead = Math.min(rowCapacity * Math.ceil(this.#cellCount / this.count), sizes.batchBytes / 16);
-    const keys = new Int32Array(Math.max(cellsAhead, 2 * this.#cellCount));
-    const values = new Float64Array(keys.length);
-    rows.set(this.#rows.subarray(0, this.count * ROW_WIDTH));
-    keys.set(this.#cellKeys.subarray(0, this.#cellCount));
-    values.set(this.#cellValues.subarray(0, this.#cellCount));
-    this.#rows = rows;
-    this.#cellKeys = keys;
-    this.#cellValues = values;
+  #makeRoom(): void {
+    const workspace = this.#workspace;
+    if (this.count * ROW_WIDTH > workspace.rows.length)
+      workspace.rows = filledFrom(workspace.rows, new Float64Array(2 * workspace.rows.length));
+    if (this.#cellCount <= workspace.cellKeys.length) return;
+    workspace.cellKeys = filledFrom(workspace.cellKeys, new Int32Array(2 * this.#cellCount));
+    workspace.cellValues = filledFrom(workspace.cellValues, new Float64Array(2 * this.#cellCount));
   }
 
   #columnOf(cell: Cell): ColumnDraft {
@@ -155,7 +165,7 @@ export class BatchBuilder {
   }
 
   #writeRows({ times, sources, stamped }: Sections): void {
-    const rows = this.#rows;
+    const { rows } = this.#workspace;
     for (let row = 0, at = 0; row < this.count; row++, at += ROW_WIDTH) {
       times[row] = rows[at + TIME]!;
       sources[row] = rows[at + SOURCE]!;
@@ -166,12 +176,11 @@ export class BatchBuilder {
   #writeCells(sections: Sections): void {
     const { columnLanes, denseNumbers, denseTexts, sparseStarts } = sections;
     const count = this.count;
-    const keys = this.#cellKeys;
-    const values = this.#cellValues;
+    const { rows, cellKeys: keys, cellValues: values } = this.#workspace;
     denseNumbers.fill(Number.NaN);
     let sparseCount = 0;
     for (let row = 0, cell = 0; row < count; row++) {
-      for (const end = this.#rows[row * ROW_WIDTH + CELLS_END]! | 0; cell < end; cell++) {
+      for (const end = rows[row * ROW_WIDTH + CELLS_END]! | 0; cell < end; cell++) {
         const column = keys[cell]! >> 3;
         const type = keys[cell]! & 7;
         const value = values[cell]!;
@@ -186,4 +195,9 @@ export class BatchBuilder {
       if (sparseCount > 0) sparseStarts[row + 1] = sparseCount;
     }
   }
+}
+
+function filledFrom<Numbers extends Int32Array | Float64Array>(old: Numbers, larger: Numbers): Numbers {
+  larger.set(old);
+  return larger;
 }

@@ -64,10 +64,11 @@ function narrowLane(wide: Float64Array, slim: Int32Array): Narrowing {
 function fill(wide: Float64Array, slim: Int32Array, scale: number, base: number): boolean {
   for (let row = 0; row < wide.length; row++) {
     const value = wide[row]!;
-    const offset = Number.isNaN(value) ? NULL_OFFSET : (Math.round(value * scale) - base) | 0;
-    const exact = offset === NULL_OFFSET ? Number.isNaN(value) : Object.is((base + offset) / scale, value);
-    if (!exact) return false;
-    slim[row] = offset;
+    // Cheaper than `Math.round`, and the same for any value that fits.
+    const offset = (Math.floor(value * scale + 0.5) - base) | 0;
+    if (Number.isNaN(value)) slim[row] = NULL_OFFSET;
+    else if (offset === NULL_OFFSET || (base + offset) / scale !== value || Object.is(value, -0)) return false;
+    else slim[row] = offset;
   }
   return true;
 }

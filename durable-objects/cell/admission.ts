@@ -42,13 +42,16 @@ export function admit(batch: Batch, bounds: Bounds, identities: Identities, keye
     const time = batch.times[row]!;
     const stamped = batch.stamped[row] === 1;
     const byKey = keyed !== null && (keyed.all || stamped);
+    const earliest = stamped ? bounds.rememberedFrom : bounds.from;
+    const verdict = time > bounds.through ? Verdict.future : time < earliest ? Verdict.late : Verdict.accepted;
+    const timely = verdict === Verdict.accepted;
+    let known: boolean;
+    if (byKey) {
+      known = keyed.receipts.has(batch.source(row), keyed.positions[row]!);
+      if (timely && !known) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
+    } else known = timely ? !identities.add(list, row) : identities.has(list, row);
     // Duplicates come first: a resend that has turned late meanwhile did count, and its sender should hear so.
-    if (byKey ? keyed.receipts.has(batch.source(row), keyed.positions[row]!) : identities.has(list, row)) {
-      verdicts[row] = Verdict.duplicate;
-    } else if (time > bounds.through) verdicts[row] = Verdict.future;
-    else if (time < (stamped ? bounds.rememberedFrom : bounds.from)) verdicts[row] = Verdict.late;
-    else if (byKey) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
-    else identities.add(list, row);
+    verdicts[row] = known ? Verdict.duplicate : verdict;
   }
   return verdicts;
 }

@@ -70,20 +70,17 @@ export class Identities {
   }
 
   has(list: IdentityList, index: number): boolean {
-    if (this.#recent.has(list, index)) return true;
-    const time = list.time(index);
-    if (time > this.#pages.newest) return false;
-    if (time > this.#flushedCoversAfter) return this.#flushed.has(list, index);
-    return this.#pages.has(time, list.high(index), list.low(index));
+    return this.#recent.has(list, index) || this.#hasStored(list, index);
   }
 
-  add(list: IdentityList, index: number): void {
-    this.#recent.add(list, index);
+  /** False if it was there already. */
+  add(list: IdentityList, index: number): boolean {
+    return !this.#hasStored(list, index) && this.#recent.add(list, index);
   }
 
   addRows(batch: Batch, rows: Uint16Array): void {
     const list = identitiesIn(batch);
-    for (const row of rows) this.add(list, row);
+    for (const row of rows) this.#recent.add(list, row);
   }
 
   /** Those of some buckets that are in pages, a sorted piece at a time. Pages may change between pieces. */
@@ -114,5 +111,12 @@ export class Identities {
     this.#pages.insert(this.#recent.list.sorted(keepFrom));
     [this.#flushed, this.#recent] = [this.#recent, this.#flushed];
     this.#recent.clear();
+  }
+
+  #hasStored(list: IdentityList, index: number): boolean {
+    const time = list.time(index);
+    if (time > this.#pages.newest) return false;
+    if (time > this.#flushedCoversAfter) return this.#flushed.has(list, index);
+    return this.#pages.has(time, list.high(index), list.low(index));
   }
 }

@@ -1,5 +1,11 @@
 import type { PackedIdentities } from "../../core/protocol/messages.ts";
 
+/** The identities that share a time: where they start once sorted, and how many they are. */
+interface Moment {
+  start: number;
+  count: number;
+}
+
 /**
  * A list of identities, each a reading's time in whole ms and its 64-bit hash. They order by
  * time first, so that old ones can be dropped by range and a live stream's new ones fall at the end.
@@ -56,16 +62,8 @@ export class IdentityList {
   }
 
   push(time: number, high: number, low: number): void {
-    if (this.#length * 4 === this.#words.length) {
-      const words = new Uint32Array(Math.max(256, this.#words.length * 2));
-      words.set(this.#words);
-      this.#words = words;
-      this.#times = new Float64Array(words.buffer);
-    }
-    const index = this.#length++;
-    this.#times[index * 2] = time;
-    this.#words[index * 4 + 2] = high;
-    this.#words[index * 4 + 3] = low;
+    this.#reserve(this.#length + 1);
+    this.#set(this.#length++, time, high, low);
   }
 
   clear(): void {
@@ -74,6 +72,12 @@ export class IdentityList {
 
   pushFrom(other: IdentityList, index: number): void {
     this.push(other.time(index), other.high(index), other.low(index));
+  }
+
+  pushRange(other: IdentityList, from: number, to: number): void {
+    this.#reserve(this.#length + to - from);
+    this.#words.set(other.#words.subarray(4 * from, 4 * to), 4 * this.#length);
+    this.#length += to - from;
   }
 
   /** Negative, zero or positive as the identity at `index` is before, equal to or after the one given. */
@@ -86,36 +90,20 @@ export class IdentityList {
   }
 
   /**
-   * Those from `fromTime` on, in order. Sorting by comparison would be a leaf's largest cost, so they are dealt by the
-   * top bits of their hashes and then by time, which leaves only near neighbours out of place.
+   * Those from `fromTime` on, in order. Sorting by comparison would be a leaf's largest cost. But hashes are spread
+   * evenly, so each tells about where it stands among those of its time; dealt there, only near neighbours are out of place.
    */
   sorted(fromTime: number): IdentityList {
-    const length = this.#length;
-    const times = new Set<number>();
-    for (let index = 0; index < length; index++) {
-      if (index === 0 || this.time(index) !== this.time(index - 1)) times.add(this.time(index));
-    }
-    const rankOf = new Map(Array.from(Float64Array.from(times).sort(), (time, rank) => [time, rank]));
-    const shift = Math.clz32(length | 1);
-    const [indexes, topBits, ranks] = [new Uint32Array(length), new Uint32Array(length), new Uint32Array(length)];
-    for (let index = 0; index < length; index++) {
-      indexes[index] = index;
-      topBits[index] = this.high(index) >>> shift;
-      ranks[index] =
-        index > 0 && this.time(index) === this.time(index - 1) ? ranks[index - 1]! : rankOf.get(this.time(index))!;
-    }
-    const order = deal(deal(indexes, topBits, 2 ** (32 - shift)), ranks, times.size);
-
-    for (let placed = 1; placed < length; placed++) {
-      const index = order[placed]!;
-      let place = placed;
-      for (; place > 0 && this.compareWith(order[place - 1]!, this, index) > 0; place--)
-        order[place] = order[place - 1]!;
-      order[place] = index;
-    }
-    const sorted = new IdentityList(length);
-    for (let place = 0; place < length; place++)
-      if (this.time(order[place]!) >= fromTime) sorted.pushFrom(this, order[place]!);
+    const places = this.#likelyPlaces();
+    const starts = new Uint32Array(places.length + 1);
+    for (let index = 0; index < places.length; index++) starts[places[index]! + 1]!++;
+    for (let place = 1; place < starts.length; place++) starts[place]! += starts[place - 1]!;
+    const sorted = new IdentityList(this.#length);
+    sorted.#length = this.#length;
+    for (let index = 0; index < places.length; index++)
+      sorted.#set(starts[places[index]!]!++, this.time(index), this.high(index), this.low(index));
+    sorted.#sortByInsertion();
+    sorted.#dropBefore(fromTime);
     return sorted;
   }
 
@@ -134,14 +122,67 @@ export class IdentityList {
     }
     return from;
   }
-}
 
-/** A stable counting sort of indexes by their `keys`, which are below `range`. */
-function deal(indexes: Uint32Array, keys: Uint32Array, range: number): Uint32Array {
-  const starts = new Uint32Array(range + 1);
-  for (let index = 0; index < keys.length; index++) starts[keys[index]! + 1]!++;
-  for (let key = 1; key <= range; key++) starts[key]! += starts[key - 1]!;
-  const dealt = new Uint32Array(indexes.length);
-  for (let place = 0; place < indexes.length; place++) dealt[starts[keys[indexes[place]!]!]!++] = indexes[place]!;
-  return dealt;
+  /** For each identity: how many have an earlier time, plus its hash's share of those that have the same. */
+  #likelyPlaces(): Uint32Array {
+    const moments = new Map<number, Moment>();
+    const momentOf = (time: number) => moments.get(time) ?? moments.set(time, { start: 0, count: 0 }).get(time)!;
+    for (let from = 0, to = 0; from < this.#length; from = to) {
+      to = this.#runEnd(from);
+      momentOf(this.time(from)).count += to - from;
+    }
+    let earlier = 0;
+    for (const time of Float64Array.from(moments.keys()).sort()) {
+      const moment = momentOf(time);
+      moment.start = earlier;
+      earlier += moment.count;
+    }
+    const places = new Uint32Array(this.#length);
+    for (let index = 0; index < this.#length; ) {
+      const { start, count } = momentOf(this.time(index));
+      for (const to = this.#runEnd(index); index < to; index++)
+        places[index] = start + Math.floor((this.high(index) / 2 ** 32) * count);
+    }
+    return places;
+  }
+
+  /** The index of the first identity after `from` that has another time. */
+  #runEnd(from: number): number {
+    const time = this.time(from);
+    let to = from + 1;
+    while (to < this.#length && this.time(to) === time) to++;
+    return to;
+  }
+
+  #sortByInsertion(): void {
+    for (let next = 1; next < this.#length; next++) {
+      const time = this.time(next);
+      const high = this.high(next);
+      const low = this.low(next);
+      let place = next;
+      for (; place > 0 && this.compare(place - 1, time, high, low) > 0; place--)
+        this.#set(place, this.time(place - 1), this.high(place - 1), this.low(place - 1));
+      this.#set(place, time, high, low);
+    }
+  }
+
+  #dropBefore(time: number): void {
+    const dropped = this.search(time, 0, 0);
+    if (dropped > 0) this.#words.copyWithin(0, 4 * dropped, 4 * this.#length);
+    this.#length -= dropped;
+  }
+
+  #set(index: number, time: number, high: number, low: number): void {
+    this.#times[index * 2] = time;
+    this.#words[index * 4 + 2] = high;
+    this.#words[index * 4 + 3] = low;
+  }
+
+  #reserve(length: number): void {
+    if (4 * length <= this.#words.length) return;
+    const words = new Uint32Array(Math.max(256, 4 * length, 2 * this.#words.length));
+    words.set(this.#words);
+    this.#words = words;
+    this.#times = new Float64Array(words.buffer);
+  }
 }

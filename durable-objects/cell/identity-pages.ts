@@ -62,7 +62,10 @@ export class IdentityPages {
         if (next < added.length && added.compareWith(next, page, index) === 0) next++;
         merged.pushFrom(page, index);
       }
-      if (holder === undefined) while (next < added.length) merged.pushFrom(added, next++);
+      if (holder === undefined) {
+        merged.pushRange(added, next, added.length);
+        next = added.length;
+      }
       if (key !== undefined) this.#remove(key);
       this.#write(merged);
     }

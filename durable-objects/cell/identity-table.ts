@@ -23,15 +23,17 @@ export class IdentityTable {
     return span !== undefined && span.slots[this.#slotOf(span.slots, other, index)] !== 0;
   }
 
-  add(other: IdentityList, index: number): void {
+  /** False if it was there already. */
+  add(other: IdentityList, index: number): boolean {
     const number = spanOf(other, index);
-    const span = this.#spans[number] ?? { count: 0, slots: new Uint32Array(4) };
-    this.#spans[number] = span;
+    this.#spans[number] ??= { count: 0, slots: new Uint32Array(4) };
+    const span = this.#spans[number];
     const slot = this.#slotOf(span.slots, other, index);
-    if (span.slots[slot] !== 0) return;
+    if (span.slots[slot] !== 0) return false;
     this.list.pushFrom(other, index);
     span.slots[slot] = this.list.length;
     if (++span.count * 2 > span.slots.length) this.#grow(span);
+    return true;
   }
 
   /** Keeps the list's memory, to be filled again. */

@@ -201,8 +201,10 @@ export class Leaf {
     const trickles =
       this.#shipper.ready && now > this.#acceptedAt + trickle.afterMs && (batch?.count ?? 0) <= trickle.readings;
     this.#acceptedAt = now;
-    const sent = Promise.all([this.#forwarding.lanes.run(), this.#shipper.ready && this.#shipper.run()]);
-    this.#port.background(trickles ? sent.then(() => this.#rest()) : sent);
+    const forwarded = this.#forwarding.lanes.run();
+    const shipped = this.#shipper.ready && this.#shipper.run();
+    if (trickles) this.#port.background(Promise.all([forwarded, shipped]).then(() => this.#rest()));
+    else if (shipped) this.#port.background(shipped);
     this.#port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
   }

@@ -91,8 +91,9 @@ export class Packing {
     const rows = rowsOf(entry, { from, to });
     let { oldest, newest } = this.#tally;
     for (let index = 0; index < rows.length; index++) {
-      oldest = Math.min(oldest, batch.times[rows[index]!]!);
-      newest = Math.max(newest, batch.times[rows[index]!]!);
+      const time = batch.times[rows[index]!]!;
+      if (time < oldest) oldest = time;
+      if (time > newest) newest = time;
     }
     addTally(this.#tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
     for (const { fold } of this.#folds) fold.add(batch, rows);

@@ -31,7 +31,7 @@ export class PlainRowReader {
       const field = fields[column]!;
       const first = bytes[start]!;
       anyDigit ||= isDigit(first);
-      let end = readNumber(field, bytes, start, length, this.#decimalMark);
+      let end = isLetter(first) ? start : readNumber(field, bytes, start, length, this.#decimalMark);
       if (end < length && bytes[end] !== delimiter && !isLineBreak(bytes[end]!)) {
         end = this.#readText(field, start, end, field === sourceField);
         if (end < 0) return -1;

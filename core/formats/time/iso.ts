@@ -1,11 +1,10 @@
 import type { Span } from "../../batch/row.ts";
 import { COLON, COMMA, isDigit, LOWER_CASE, LOWER_T, LOWER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from "../ascii.ts";
-import type { Instant } from "./instant.ts";
+import { type Instant, nanosecondsPerUnit } from "./instant.ts";
 import type { Zone } from "./zone.ts";
 
 /** What `twoDigits` gives for anything else: so large that every check of a range fails. */
 const NOT_DIGITS = 100_000;
-const nanosecondsPerUnit = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1];
 
 /** Reads `2024-01-31`, optionally with `T` or a space, `23:59[:59[.fraction]]`, and `Z` or an offset. */
 export class IsoReader {

@@ -2,7 +2,7 @@ import type { Cell, Span } from "../../batch/row.ts";
 import { decodeUtf8 } from "../../batch/utf8.ts";
 import { latestMs } from "../../protocol/time.ts";
 import { COMMA, isDigit, MINUS, PLUS, POINT, ZERO } from "../ascii.ts";
-import type { Instant } from "./instant.ts";
+import { type Instant, nanosecondsPerUnit } from "./instant.ts";
 
 /** How many of a number's integer digits lie below the second. */
 export const subsecondDigits = { s: 0, ms: 3, us: 6, ns: 9 } as const;
@@ -24,6 +24,7 @@ export function readWholeTime({ number, text }: Cell, unitDigits: number | undef
  * `unitDigits` its size tells the unit. False if the text is not a number.
  */
 export function readNumericTime(text: Span, unitDigits: number | undefined, instant: Instant): boolean {
+  if (readPlainCount(text, unitDigits, instant)) return true;
   const { bytes, end } = text;
   const negative = bytes[text.start] === MINUS;
   const start = negative || bytes[text.start] === PLUS ? text.start + 1 : text.start;
@@ -56,6 +57,30 @@ export function readNumericTime(text: Span, unitDigits: number | undefined, inst
   instant.seconds = negative ? 0 - seconds - (borrows ? 1 : 0) : seconds;
   instant.nanoseconds = borrows ? 1e9 - nanoseconds : nanoseconds;
   return true;
+}
+
+/** The short way for digits alone, as line protocol has them. False for anything else, or for less than a second. */
+function readPlainCount({ bytes, start, end }: Span, unitDigits: number | undefined, instant: Instant): boolean {
+  const digits = unitDigits ?? unitDigitsBySize(end - start);
+  const secondsEnd = end - digits;
+  if (secondsEnd <= start || secondsEnd - start > 12 || bytes[start] === ZERO) return false;
+  const seconds = valueOfDigits(bytes, start, secondsEnd);
+  const rest = valueOfDigits(bytes, secondsEnd, end);
+  if (seconds < 0 || rest < 0) return false;
+  instant.seconds = seconds;
+  instant.nanoseconds = rest * nanosecondsPerUnit[digits]!;
+  return true;
+}
+
+/** -1 if any byte is not a digit. */
+function valueOfDigits(bytes: Uint8Array, start: number, end: number): number {
+  let value = 0;
+  for (let at = start; at < end; at++) {
+    const digit = bytes[at]! - 0x30;
+    if (digit < 0 || digit > 9) return -1;
+    value = value * 10 + digit;
+  }
+  return value;
 }
 
 /** Seconds below 1e11, ms below 1e14, µs below 1e17, else ns. */
