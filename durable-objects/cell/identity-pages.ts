@@ -2,12 +2,13 @@ import { hex32 } from "../../core/protocol/hash.ts";
 import { before, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import { IdentityList } from "./identity-list.ts";
+import { Outline, PageOutlines } from "./page-outlines.ts";
 
 const prefix = "identity/";
 const everyPage = under(prefix);
 /** A page takes 64 KiB in memory, and about half that in storage. */
 const pageLengthMax = 4096;
-const cachedPagesMax = 64;
+const cachedPagesMax = 32;
 
 /** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
 const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
@@ -18,8 +19,8 @@ export class IdentityPages {
   readonly #records: Records;
   /** Least recently used first. */
   readonly #cache = new Map<string, IdentityList>();
-  /** Where the last few look-ups landed; the next usually lands on one of them too. */
-  #visited: IdentityList[] = [];
+  /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
+  readonly #outlines = new PageOutlines();
   #newest: number;
 
   constructor(records: Records) {
@@ -40,13 +41,13 @@ export class IdentityPages {
 
   has(time: number, high: number, low: number): boolean {
     if (time > this.#newest) return false;
-    let page = this.#visited.find((visited) => visited.spans(time, high, low));
-    if (!page) {
-      const key = this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
-      if (key === undefined) return false;
-      page = this.#load(key);
-      this.#visited = [page, ...this.#visited.slice(0, 3)];
-    }
+    const outline = this.#outlines.from(time, high, low);
+    const outlined = outline?.ends.spans(time, high, low) ? outline : undefined;
+    if (outlined && !outlined.mayHold(high, low)) return false;
+    const key = outlined?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
+    if (key === undefined) return false;
+    const page = this.#load(key);
+    if (key !== outline?.key) this.#outlines.add(new Outline(key, page, 0, page.length));
     return page.compare(page.search(time, high, low), time, high, low) === 0;
   }
 
@@ -66,8 +67,9 @@ export class IdentityPages {
         merged.pushRange(added, next, added.length);
         next = added.length;
       }
+      const outlined = key !== undefined && this.#outlines.remove(key);
       if (key !== undefined) this.#remove(key);
-      this.#write(merged);
+      this.#write(merged, outlined);
     }
   }
 
@@ -84,7 +86,7 @@ export class IdentityPages {
   forget(time: number): void {
     this.#records.deleteRange(before(prefix, time));
     this.#cache.clear();
-    this.#visited = [];
+    this.#outlines.forget(time);
   }
 
   #load(key: string): IdentityList {
@@ -98,16 +100,17 @@ export class IdentityPages {
   #remove(key: string): void {
     this.#records.delete(key);
     this.#cache.delete(key);
-    this.#visited = [];
   }
 
   /** In pages of equal length, so that none is left nearly empty. */
-  #write(list: IdentityList): void {
+  #write(list: IdentityList, outlined: boolean): void {
     const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
     for (let from = 0; from < list.length; from += pageLength) {
       const to = Math.min(list.length, from + pageLength);
       const { value, bytes } = list.packed(from, to);
-      this.#records.add(keyAt(list, to - 1), value, bytes);
+      const key = keyAt(list, to - 1);
+      this.#records.add(key, value, bytes);
+      if (outlined) this.#outlines.add(new Outline(key, list, from, to));
     }
     this.#newest = Math.max(this.#newest, list.time(list.length - 1));
   }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Identities } from "../../durable-objects/cell/identities.ts";
 import { IdentityList } from "../../durable-objects/cell/identity-list.ts";
 import { Records } from "../../durable-objects/kit/records.ts";
@@ -40,4 +40,23 @@ test.each(Object.keys(timesOf))("identities agree with a plain set, for times th
     }
   }
   expect(repeats).toBeGreaterThan(5000);
+});
+
+test("new readings at scattered times are seldom looked for in storage, however many pages there are", () => {
+  const random = new Random(2);
+  const store = new MemoryStore();
+  const identities = new Identities(new Records(store));
+  const word = () => random.between(0, 2 ** 32 - 1);
+  const addMany = (count) => {
+    const list = new IdentityList();
+    for (let index = 0; index < count; index++) list.push(random.between(0, 1000), word(), word());
+    for (let index = 0; index < count; index++) identities.add(list, index);
+  };
+  for (const count of [200_000, 1, 1000]) {
+    addMany(count);
+    identities.flush(0);
+  }
+  const reads = [vi.spyOn(store, "get"), vi.spyOn(store, "keys")];
+  addMany(10_000);
+  expect(reads.flatMap(({ mock }) => mock.calls).length).toBeLessThan(100);
 });
