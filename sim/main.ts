@@ -1,6 +1,8 @@
 import { parseArgs } from "node:util";
+import * as bill from "./experiments/bill.ts";
 import * as churn from "./experiments/churn.ts";
 import * as csc from "./experiments/csc.ts";
+import * as days from "./experiments/days.ts";
 import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
 import * as medym from "./experiments/medym.ts";
@@ -35,6 +37,8 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["planner", planner.run],
   ["overlay", overlay.run],
   ["churn", () => churn.run(first)],
+  ["days", days.run],
+  ["bill", bill.run],
   ["paper", () => paper.run(first, positionals.slice(1))],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");

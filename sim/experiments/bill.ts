@@ -1,0 +1,134 @@
+import { strictEqual } from "node:assert";
+import { dayMs } from "../../core/usage/days.ts";
+import { prices } from "../../core/usage/estimate.ts";
+import { Cluster } from "../cluster.ts";
+import { SimulatedWorker } from "../worker.ts";
+import { report } from "./report.ts";
+
+const readingsPerPost = 100;
+const postEveryMs = 10;
+const dollarsMax = 0.05;
+/** In USD, beside those that `/v1/usage` applies. An object is billed for 128 MB whatever it holds. */
+const perMillionWorkerRequests = 0.3;
+const perMillionObjectSeconds = 12.5 * 0.128;
+const sql = "SELECT site, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY site WINDOW 1m";
+
+export interface Fleet {
+  sources: number;
+  /** Readings with no time are known again by their request's `Idempotency-Key`. */
+  timed: boolean;
+}
+
+/** What the platform counts, for a million readings. */
+export interface Counted {
+  workerRequests: number;
+  objectRequests: number;
+  rowsWritten: number;
+  objectSeconds: number;
+  gigabyteMonths: number;
+}
+
+const fleets: Fleet[] = [
+  { sources: 54, timed: true },
+  { sources: 10_000, timed: true },
+  { sources: 54, timed: false },
+  { sources: 10_000, timed: false },
+];
+
+/**
+ * Counts from the first reading until the last result has expired, so that every row is also paid for when it is
+ * deleted, however short the traffic.
+ */
+export async function count({ sources, timed }: Fleet, trafficMs: number): Promise<Counted> {
+  const cluster = new Cluster(1, Date.UTC(2026, 0, 1));
+  const { scheduler, random } = cluster;
+  const worker = new SimulatedWorker(cluster);
+  const pass = (durationMs: number) => scheduler.run(scheduler.sleep(durationMs));
+  const total = (of: (object: Cluster["objects"][number]) => number) =>
+    cluster.objects.reduce((sum, object) => sum + of(object), 0);
+  const totals = () => ({ requests: cluster.requests, rows: cluster.rowsWritten, ms: total(({ awakeMs }) => awakeMs) });
+
+  await scheduler.run(worker.putQuery("means", sql));
+  const token = await scheduler.run(worker.issueToken({ write: ["motes"] }));
+  await pass(60_000);
+  const before = totals();
+  let sent = 0;
+  const post = async (key: string) => {
+    const readings = Array.from({ length: readingsPerPost }, () => {
+      const source = sent++ % sources;
+      return {
+        source: `mote-${source}`,
+        ...(timed && { time: scheduler.now }),
+        site: `site-${source % 54}`,
+        temperature: random.between(150_000, 300_000) / 10_000,
+        humidity: random.between(300_000, 600_000) / 10_000,
+        voltage: random.between(240_000, 280_000) / 100_000,
+      };
+    });
+    await worker.admit(token);
+    await worker.send("motes", readings, key);
+  };
+  const posts: Promise<void>[] = [];
+  while (posts.length * postEveryMs < trafficMs) {
+    posts.push(post(`request-${posts.length}`));
+    await pass(postEveryMs);
+  }
+  await scheduler.run(Promise.all(posts));
+  const bytes = total(({ store }) => store.bytes);
+  await pass(120_000);
+  const results = await scheduler.run(worker.results("means"));
+  strictEqual(
+    results.reduce((sum, { readingCount }) => sum + readingCount!, 0),
+    sent,
+  );
+  await pass(30 * dayMs);
+  strictEqual((await scheduler.run(worker.results("means"))).length, 0);
+  strictEqual(cluster.bugs.join("\n"), "");
+
+  const after = totals();
+  const millions = sent / 1e6;
+  return {
+    workerRequests: posts.length / millions,
+    objectRequests: (after.requests - before.requests) / millions,
+    rowsWritten: (after.rows - before.rows) / millions,
+    objectSeconds: (after.ms - before.ms) / 1000 / millions,
+    gigabyteMonths: ((bytes / 1e9) * trafficMs) / (30 * dayMs) / millions,
+  };
+}
+
+export function dollarsFor(counted: Counted): Counted {
+  return {
+    workerRequests: (counted.workerRequests * perMillionWorkerRequests) / 1e6,
+    objectRequests: (counted.objectRequests * prices.perMillionRequests) / 1e6,
+    rowsWritten: (counted.rowsWritten * prices.perMillionRowsWritten) / 1e6,
+    objectSeconds: (counted.objectSeconds * perMillionObjectSeconds) / 1e6,
+    gigabyteMonths: counted.gigabyteMonths * prices.perGigabyteMonth,
+  };
+}
+
+/** `BILL_MINUTES` is how long the traffic lasts. */
+export async function run(): Promise<boolean> {
+  const minutes = Number(process.env.BILL_MINUTES ?? 2);
+  const items = ["workerRequests", "objectRequests", "rowsWritten", "objectSeconds"] as const;
+  const lines = [];
+  for (const fleet of fleets) {
+    const counted = await count(fleet, minutes * 60_000);
+    const dollars = dollarsFor(counted);
+    const sum = Object.values(dollars).reduce((left, right) => left + right);
+    lines.push({
+      cells: [
+        `${fleet.sources.toLocaleString("en")} sources, ${fleet.timed ? "with" : "no"} times`,
+        ...items.map((item) => `${Math.round(counted[item]).toLocaleString("en")} $${dollars[item].toFixed(4)}`),
+        `$${dollars.gigabyteMonths.toFixed(4)}`,
+        `$${sum.toFixed(4)}`,
+        `≤ $${dollarsMax}`,
+      ],
+      met: sum <= dollarsMax,
+    });
+  }
+  return report(
+    `A million readings at ${readingsPerPost} a POST and 10,000 a second: ${minutes} minutes of them, and their expiry`,
+    ["", "Worker requests", "object requests", "rows written", "object seconds", "stored", "in all", "target"],
+    lines,
+  );
+}
