@@ -6,6 +6,10 @@ import { assign } from "./assign.ts";
 import { chooseRelays, hopsMax } from "./choose.ts";
 import type { List } from "./relay.ts";
 
+/**
+ * The platform allows 16 calls in a row. The longest chain is a Worker, a leaf, four inner cells, the rendezvous, three
+ * operators, the multicast Worker and this many gateways.
+ */
 export const depthMax = 5;
 
 /** `next` takes the message and answers for `rest`. */

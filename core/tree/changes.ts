@@ -20,7 +20,7 @@ import {
 
 export const childrenMax = 32;
 /** Bounds the depth of calls. It leaves room for far more leaves than a stream may have. */
-const levelsMax = 5;
+const levelsMax = 4;
 
 type Cause = Pick<TreeEvent, "time" | "reason">;
 

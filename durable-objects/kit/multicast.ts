@@ -2,7 +2,7 @@ import type { Coordinate } from "../../core/cost-space/atlas.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import { estimateMs, origin } from "../../core/cost-space/vivaldi.ts";
 import { picked, sharesOf } from "../../core/multicast/shares.ts";
-import { splitList } from "../../core/multicast/split.ts";
+import { depthMax, splitList } from "../../core/multicast/split.ts";
 import type { Coordinates, Delivery, Item, ItemPick, Multicast } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages.ts";
@@ -16,8 +16,6 @@ import { type Caller, callDeadlineMs, type Port } from "../port.ts";
  * splits that list among the next. Every function here returns the gateways that were missed; their origin tries again.
  */
 
-/** Enough for 1,500 gateways at six to a hop, and well inside the platform's call depth. */
-const depthMax = 4;
 const withinHostMs = 2;
 /** What a caller allows beyond its callee's budget, for the way there and back. */
 export const slackMs = 400;
