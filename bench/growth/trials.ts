@@ -124,6 +124,6 @@ const runLength: Trial = async ({ client }, stream, size, weigh) => {
 export const dimensions: Dimension[] = [
   { name: "sources", size: 10_000, trial: sources },
   { name: "groups", size: 10_000, trial: groups },
-  { name: "subscriptions", size: 1000, trial: subscriptions },
+  { name: "subscriptions", size: 500, trial: subscriptions },
   { name: "readings in a run", size: 100_000, trial: runLength },
 ];
