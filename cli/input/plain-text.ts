@@ -1,5 +1,6 @@
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { utf16Order } from "../../core/formats/encoding.ts";
 
 type Chunks = AsyncIterable<Uint8Array>;
 
@@ -9,19 +10,12 @@ export async function* plainText(stored: Chunks): Chunks {
   const isGzip = outer.head[0] === 0x1f && outer.head[1] === 0x8b;
   // An error at either end reaches the reader of the last stream, so the callback has nothing to do.
   const inflated = isGzip ? pipeline(outer.chunks, createGunzip({ chunkSize: 64 * 1024 }), () => {}) : outer.chunks;
-  const { head, chunks } = await peek(inflated, 2);
-  const encoding = utf16Encoding(head);
+  const { head, chunks } = await peek(inflated, 4);
+  const encoding = utf16Order(head);
   if (!encoding) return yield* chunks;
   const decoder = new TextDecoder(encoding);
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
   yield Buffer.from(decoder.decode());
-}
-
-/** By the byte order mark, or else by the zero bytes of two ASCII characters. */
-function utf16Encoding([first, second, third, fourth]: Uint8Array): string | undefined {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0 && third && fourth === 0)) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second && third === 0 && fourth)) return "utf-16be";
-  return undefined;
 }
 
 /** At least `length` bytes from the start, if there are so many, and all the chunks again. */

@@ -15,7 +15,8 @@ export function toAsciiCompatible(body: Uint8Array): Uint8Array {
   return new Uint8Array(bytes.buffer, bytes.byteOffset + start, bytes.length - start);
 }
 
-function utf16Order(body: Uint8Array): "utf-16le" | "utf-16be" | undefined {
+/** Needs the first four bytes. */
+export function utf16Order(body: Uint8Array): "utf-16le" | "utf-16be" | undefined {
   if (body.length < 2) return undefined;
   if (body[0] === 0xff && body[1] === 0xfe) return "utf-16le";
   if (body[0] === 0xfe && body[1] === 0xff) return "utf-16be";

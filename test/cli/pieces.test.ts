@@ -31,6 +31,12 @@ async function cut(stored, parsing, chunkBytes, pieceBytes) {
   return pieces;
 }
 
+test("UTF-16 with no mark is known, though it comes a byte at a time", async () => {
+  const text = "source,v\na,1\nb,2\n";
+  const bodies = async (stored) => (await cut(stored, {}, 1, 12)).map(({ body }) => Buffer.from(body).toString());
+  expect(await bodies(Buffer.from(text, "utf16le"))).toEqual(await bodies(Buffer.from(text)));
+});
+
 const storages = [
   (text) => Buffer.from(text),
   (text) => Buffer.from(`\ufeff${text}`),
