@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { isTimeZone } from "../../core/formats/time/zone.ts";
-import { namePattern } from "../../core/protocol/names.ts";
+import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import { parseDuration } from "../../core/protocol/time.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
@@ -56,7 +56,7 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
 
 export function checkedName(text: string): string {
   if (namePattern.test(text)) return text;
-  throw new InvalidArgumentError("A name is 1 to 64 letters, digits, _, . and -, and does not start with . or -.");
+  throw new InvalidArgumentError(`A name is ${nameRule}.`);
 }
 
 export function duration(text: string): string {

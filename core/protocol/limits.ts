@@ -50,7 +50,7 @@ export const limits = {
   windowCellsMax: 2_000_000,
   /** The memory that a pane's or a window's groups take, values and sketches included. Past it, groups join `other`. */
   groupBytesMax: 40 * MiB,
-  /** Values a group holds exactly for MEDIAN, PERCENTILE and COUNT(DISTINCT), and at all for ARRAY_AGG. */
+  /** Values a group holds exactly for COUNT(DISTINCT), and at all for ARRAY_AGG. Percentiles sort in so many at a time. */
   exactValuesMax: 1024,
   /** Streams and queries in one deployment, and as many alerts. Past it: 409. */
   namesMax: 10_000,

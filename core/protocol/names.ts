@@ -2,6 +2,7 @@ import type { Host } from "./regions.ts";
 
 /** What users may call a stream or a query. */
 export const namePattern = /^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$/;
+export const nameRule = "1 to 64 letters, digits, _, . and -, not starting with . or -";
 
 /*
  * An object's name is `owner/role@host`. The owner is an incarnation: a random id that a stream or query gets when it

@@ -1,6 +1,6 @@
 import { EOF, type IRecognitionException, type IToken } from "chevrotain";
 import { limits } from "../protocol/limits.ts";
-import { namePattern } from "../protocol/names.ts";
+import { namePattern, nameRule } from "../protocol/names.ts";
 import { excerpt, SqlError } from "./error.ts";
 import type { Expression } from "./expression.ts";
 import { otherJoins } from "./from-grammar.ts";
@@ -118,10 +118,9 @@ function checkTables({ from, joins }: Statement): void {
   if (excess) throw new SqlError("sql_limit", `A join takes at most ${limits.joinInputsMax} inputs.`, excess.offset);
   for (const { name, offset } of [from, ...joins]) {
     if (namePattern.test(name)) continue;
-    const rule = "up to 64 of A-Z, a-z, 0-9, _, . and -, and starts with neither of the last two";
     throw new SqlError(
       "sql_invalid",
-      `"${excerpt(name)}" cannot name a stream or a query. A name has ${rule}.`,
+      `"${excerpt(name)}" cannot name a stream or a query. A name is ${nameRule}.`,
       offset,
     );
   }

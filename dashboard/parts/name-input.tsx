@@ -1,3 +1,5 @@
+import { nameRule } from "../../core/protocol/names.ts";
+
 interface Props {
   label: string;
   class: string;
@@ -13,7 +15,7 @@ export function NameInput({ label, class: look, value, onInput }: Props) {
       <input
         required
         pattern="\w[\w.\-]{0,63}"
-        title="Up to 64 letters, digits, _, . and -, not starting with . or -"
+        title={nameRule}
         spellcheck={false}
         autocapitalize="off"
         value={value}

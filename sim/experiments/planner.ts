@@ -84,8 +84,8 @@ function reportTimes(): boolean {
 
 export function run(): boolean {
   if (!hasPlanetLab) {
-    console.error(`Skipped. ${planetLabAbsent}`);
-    return true;
+    console.error(planetLabAbsent);
+    return false;
   }
   const inTime = reportTimes();
   const roundTrips = loadPlanetLab();

@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { namePattern } from "../../core/protocol/names.ts";
+import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
@@ -21,8 +21,7 @@ export function callerOf(context: EdgeContext): Caller {
 /** The route's `:name`, unless another is given to check. */
 export function nameOf(context: EdgeContext, name = context.req.param("name") ?? ""): string {
   if (namePattern.test(name)) return name;
-  const rule = "1 to 64 letters, digits, _, . and -, and does not start with . or -";
-  throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${rule}.`);
+  throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${nameRule}.`);
 }
 
 /** The URL's parameters, without those left empty. */

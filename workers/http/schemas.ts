@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { namePattern } from "../../core/protocol/names.ts";
+import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
 import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
@@ -102,7 +102,7 @@ export const readingParameters = z
 
 export const queryBody = object({ sql: z.string({ error: "must be given, as text" }) });
 
-const namesError = "must be a list of names, each 1 to 64 letters, digits, _, . and -";
+const namesError = `must be a list of names, each ${nameRule}`;
 const names = z
   .array(
     text((name) => namePattern.test(name), namesError),
@@ -123,7 +123,7 @@ export const tokenBody = object({
   expiresIn: omissible(duration("1ms", "36500d").transform((given) => parseDuration(given)!)),
 });
 
-const name = text((given) => namePattern.test(given), "must be a name: 1 to 64 letters, digits, _, . and -");
+const name = text((given) => namePattern.test(given), `must be a name: ${nameRule}`);
 
 function isWebhook(given: string): boolean {
   try {
