@@ -1,6 +1,6 @@
 import { sizes } from "../protocol/limits.ts";
 import { Dictionary } from "./dictionary.ts";
-import { cost, NO_LANE, NUMBER, Sections, type Shape, TEXT, textsMax } from "./layout.ts";
+import { type CellType, cost, NO_LANE, NUMBER, Sections, type Shape, TEXT, textsMax } from "./layout.ts";
 import type { Cell, Row } from "./row.ts";
 
 interface ColumnDraft {
@@ -13,29 +13,23 @@ interface ColumnDraft {
   lane: number;
 }
 
-/** Where each of a row's numbers lies in `Workspace.rows`. */
+/** Rows that follow each other and were filled from the same cells, each of one type throughout. */
+interface Run {
+  readonly firstRow: number;
+  rowCount: number;
+  /** Where its rows start in `#values`. */
+  readonly valuesStart: number;
+  readonly places: { cell: Cell; type: CellType; column: ColumnDraft }[];
+}
+
+/** A row's numbers lie together: these three, and then each cell's number or text code. */
 const TIME = 0;
 const SOURCE = 1;
 const STAMPED = 2;
-const CELLS_END = 3;
-const ROW_WIDTH = 4;
+const CELLS = 3;
 
-/** What a builder gathers its rows in. */
-interface Workspace {
-  rows: Float64Array;
-  /** Per cell, row by row: its column's index × 8 + its type, and its number or text code. */
-  cellKeys: Int32Array;
-  cellValues: Float64Array;
-}
-
-/** That of the last builder to finish, for the next: it is larger than the batch, and slow to allocate. */
-let spareWorkspace: Workspace | undefined;
-
-function takeWorkspace(): Workspace {
-  const spare = spareWorkspace;
-  spareWorkspace = undefined;
-  return spare ?? { rows: new Float64Array(8), cellKeys: new Int32Array(8), cellValues: new Float64Array(8) };
-}
+/** The `#values` of the last builder to finish, for the next: they are larger than the batch, and slow to allocate. */
+let spareValues: Float64Array | undefined;
 
 /** The most that a row can add to a batch: as if all its names and texts were new, and all its cells sparse. */
 export function rowBytesAtMost(row: Row): number {
@@ -53,8 +47,14 @@ export class BatchBuilder {
   readonly #dictionary = new Dictionary();
   readonly #columns: ColumnDraft[] = [];
   readonly #columnsByNameCode = new Map<number, ColumnDraft>();
-  readonly #workspace = takeWorkspace();
+  readonly #runs: Run[] = [];
+  #values: Float64Array;
   #cellCount = 0;
+
+  constructor() {
+    this.#values = spareValues ?? new Float64Array(64);
+    spareValues = undefined;
+  }
 
   /** Whether the batch stays within `sizes`, and its text codes, with this row. An empty batch takes any row. */
   hasRoomFor(row: Row, rowBytes = rowBytesAtMost(row)): boolean {
@@ -75,30 +75,23 @@ export class BatchBuilder {
 
   add(row: Row): void {
     const { cells } = row;
-    const cellCount = cells.length;
-    const rowStart = this.count++ * ROW_WIDTH;
-    const cellsStart = this.#cellCount;
-    this.#cellCount += cellCount;
-    this.#makeRoom();
+    const start = CELLS * this.count + this.#cellCount;
+    const end = start + CELLS + cells.length;
+    if (end > this.#values.length) this.#grow(2 * end);
+    const values = this.#values;
+    values[start + TIME] = row.timeMs;
+    values[start + SOURCE] = this.#dictionary.codeOf(row.source);
+    values[start + STAMPED] = row.stamped ? 1 : 0;
 
-    const { rows, cellKeys: keys, cellValues: values } = this.#workspace;
-    rows[rowStart + TIME] = row.timeMs;
-    rows[rowStart + SOURCE] = this.#dictionary.codeOf(row.source);
-    rows[rowStart + STAMPED] = row.stamped ? 1 : 0;
-    rows[rowStart + CELLS_END] = this.#cellCount;
-
-    const columns = this.#columns;
-    for (let at = 0; at < cellCount; at++) {
+    if (!this.#continuesRun(cells)) this.#startRun(cells, start);
+    for (let at = 0; at < cells.length; at++) {
       const cell = cells[at]!;
-      const { type, columnHint } = cell;
-      const hinted = columnHint < columns.length && columns[columnHint]!.filler === cell;
-      const column = hinted ? columns[columnHint]! : this.#columnOf(cell);
-      column.types |= type;
-      column.cellCount++;
-      keys[cellsStart + at] = (column.index << 3) | type;
-      if (type === TEXT) values[cellsStart + at] = this.#dictionary.codeOf(cell.text);
-      else values[cellsStart + at] = cell.number;
+      if (cell.type === TEXT) values[start + CELLS + at] = this.#dictionary.codeOf(cell.text);
+      else values[start + CELLS + at] = cell.number;
     }
+    this.#runs[this.#runs.length - 1]!.rowCount++;
+    this.#cellCount += cells.length;
+    this.count++;
   }
 
   /**
@@ -114,22 +107,43 @@ export class BatchBuilder {
       sections.columnLanes[column.index] = column.lane;
       sections.columnTypes[column.index] = column.types;
     }
-    this.#writeRows(sections);
-    this.#writeCells(sections);
-    spareWorkspace = this.#workspace;
+    sections.denseNumbers.fill(Number.NaN);
+    for (const run of this.#runs) this.#writeRun(run, sections);
+    spareValues = this.#values;
     return sections;
   }
 
-  #makeRoom(): void {
-    const workspace = this.#workspace;
-    if (this.count * ROW_WIDTH > workspace.rows.length)
-      workspace.rows = filledFrom(workspace.rows, new Float64Array(2 * workspace.rows.length));
-    if (this.#cellCount <= workspace.cellKeys.length) return;
-    workspace.cellKeys = filledFrom(workspace.cellKeys, new Int32Array(2 * this.#cellCount));
-    workspace.cellValues = filledFrom(workspace.cellValues, new Float64Array(2 * this.#cellCount));
+  #grow(length: number): void {
+    const values = new Float64Array(length);
+    values.set(this.#values);
+    this.#values = values;
+  }
+
+  #continuesRun(cells: readonly Cell[]): boolean {
+    if (this.count === 0) return false;
+    const { places } = this.#runs[this.#runs.length - 1]!;
+    if (places.length !== cells.length) return false;
+    for (let at = 0; at < places.length; at++) {
+      const { cell, type } = places[at]!;
+      if (cell !== cells[at] || cell.type !== type) return false;
+    }
+    return true;
+  }
+
+  #startRun(cells: readonly Cell[], valuesStart: number): void {
+    const places = cells.map((cell) => {
+      const column = this.#columnOf(cell);
+      column.types |= cell.type;
+      // Codes go by first sight, and a text is seen before the next cell's name.
+      if (cell.type === TEXT) this.#dictionary.codeOf(cell.text);
+      return { cell, type: cell.type, column };
+    });
+    this.#runs.push({ firstRow: this.count, rowCount: 0, valuesStart, places });
   }
 
   #columnOf(cell: Cell): ColumnDraft {
+    const hinted = cell.columnHint < this.#columns.length ? this.#columns[cell.columnHint] : undefined;
+    if (hinted?.filler === cell) return hinted;
     const nameCode = this.#dictionary.codeOf(cell.name);
     let column = this.#columnsByNameCode.get(nameCode);
     if (column === undefined) {
@@ -152,6 +166,7 @@ export class BatchBuilder {
       texts: this.#dictionary.size,
       textBytes: this.#dictionary.byteLength,
     };
+    for (const { rowCount, places } of this.#runs) for (const { column } of places) column.cellCount += rowCount;
     for (const column of this.#columns) {
       const sparseBytes = column.cellCount * cost.sparseCell;
       if (column.types === NUMBER && this.count * 8 <= sparseBytes) column.lane = shape.numberLanes++;
@@ -164,40 +179,37 @@ export class BatchBuilder {
     return shape;
   }
 
-  #writeRows({ times, sources, stamped }: Sections): void {
-    const { rows } = this.#workspace;
-    for (let row = 0, at = 0; row < this.count; row++, at += ROW_WIDTH) {
-      times[row] = rows[at + TIME]!;
-      sources[row] = rows[at + SOURCE]!;
-      stamped[row] = rows[at + STAMPED]!;
+  /** A column at a time, which keeps the loops short. */
+  #writeRun({ firstRow, rowCount, valuesStart, places }: Run, sections: Sections): void {
+    const { times, sources, stamped, denseNumbers, denseTexts, sparseStarts } = sections;
+    const values = this.#values;
+    const width = CELLS + places.length;
+    const endRow = firstRow + rowCount;
+    for (let row = firstRow, at = valuesStart; row < endRow; row++, at += width) {
+      times[row] = values[at + TIME]!;
+      sources[row] = values[at + SOURCE]!;
+      stamped[row] = values[at + STAMPED]!;
+    }
+    if (sparseStarts.length > 0) {
+      const sparseWidth = places.reduce((count, { column }) => count + Number(column.lane === NO_LANE), 0);
+      for (let row = firstRow; row < endRow; row++) sparseStarts[row + 1] = sparseStarts[row]! + sparseWidth;
+    }
+
+    for (let place = 0, sparsePlace = 0; place < places.length; place++) {
+      const { type, column } = places[place]!;
+      const laneStart = column.lane * this.count;
+      let at = valuesStart + CELLS + place;
+      if (column.lane === NO_LANE) {
+        for (let row = firstRow; row < endRow; row++, at += width) {
+          const cell = sparseStarts[row]! + sparsePlace;
+          sections.sparseColumns[cell] = column.index;
+          sections.sparseTypes[cell] = type;
+          sections.sparseValues[cell] = values[at]!;
+        }
+        sparsePlace++;
+      } else if (type === NUMBER) {
+        for (let row = firstRow; row < endRow; row++, at += width) denseNumbers[laneStart + row] = values[at]!;
+      } else for (let row = firstRow; row < endRow; row++, at += width) denseTexts[laneStart + row] = values[at]!;
     }
   }
-
-  #writeCells(sections: Sections): void {
-    const { columnLanes, denseNumbers, denseTexts, sparseStarts } = sections;
-    const count = this.count;
-    const { rows, cellKeys: keys, cellValues: values } = this.#workspace;
-    denseNumbers.fill(Number.NaN);
-    let sparseCount = 0;
-    for (let row = 0, cell = 0; row < count; row++) {
-      for (const end = rows[row * ROW_WIDTH + CELLS_END]! | 0; cell < end; cell++) {
-        const column = keys[cell]! >> 3;
-        const type = keys[cell]! & 7;
-        const value = values[cell]!;
-        const lane = columnLanes[column]!;
-        if (lane === NO_LANE) {
-          sections.sparseColumns[sparseCount] = column;
-          sections.sparseTypes[sparseCount] = type;
-          sections.sparseValues[sparseCount++] = value;
-        } else if (type === NUMBER) denseNumbers[lane * count + row] = value;
-        else denseTexts[lane * count + row] = value;
-      }
-      if (sparseCount > 0) sparseStarts[row + 1] = sparseCount;
-    }
-  }
-}
-
-function filledFrom<Numbers extends Int32Array | Float64Array>(old: Numbers, larger: Numbers): Numbers {
-  larger.set(old);
-  return larger;
 }

@@ -39,6 +39,8 @@ export class Assembler {
   #line = 0;
   readonly #fields: Field[] = [];
   #fieldCount = 0;
+  /** What `putAll` was last given, for as long as `#fields` starts with it. */
+  #lastList: readonly Field[] | undefined;
   /** That of the last reading, until this one turns out to be shaped differently. */
   #plan: Plan | undefined;
   #planFieldCount = 0;
@@ -96,10 +98,18 @@ export class Assembler {
       const place = this.#fieldCount++;
       if (place === this.#fields.length || this.#fields[place] !== field) {
         this.#fields[place] = field;
+        this.#lastList = undefined;
         this.#plan = undefined;
       }
     }
     return this.#fieldCount <= limits.fieldsPerReadingMax;
+  }
+
+  /** As `put` for each of a reading's fields, no two the same. It is cheaper when given the same list as last time. */
+  putAll(fields: readonly Field[]): void {
+    if (fields === this.#lastList && haveLastForms(fields)) this.#fieldCount = fields.length;
+    else for (const field of fields) this.put(field);
+    this.#lastList = fields;
   }
 
   /** Ends the reading, which counts unless its time cannot be read or it is past a limit. */
@@ -169,6 +179,11 @@ export class Assembler {
 const tooManyReadings = tooLarge("too_many_readings", `The body has over ${limits.readingsPerRequestMax} readings.`);
 const tooManyNames = tooLarge("too_many_names", `The body has over ${limits.fieldNamesPerRequestMax} field names.`);
 const decodedTooLarge = tooLarge("too_large", `The readings take over ${limits.decodedBytesMax} bytes once decoded.`);
+
+function haveLastForms(fields: readonly Field[]): boolean {
+  for (let at = 0; at < fields.length; at++) if (fields[at]!.form !== fields[at]!.lastForm) return false;
+  return true;
+}
 
 function tagCells({ tags = [] }: DecodeOptions): Map<string, Cell> {
   const cells = new Map<string, Cell>();

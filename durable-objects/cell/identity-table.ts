@@ -1,7 +1,7 @@
 import { IdentityList } from "./identity-list.ts";
 
 /** Readings of this many ms share a hash table. Time wraps around the tables, so scattered times make no more of them. */
-const spanMs = 16;
+const spanMs = 2;
 const spanCount = 256;
 
 interface Span {

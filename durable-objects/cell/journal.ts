@@ -11,7 +11,7 @@ import { Log, type LogEntry, rowsOf } from "./log.ts";
 import { Sources } from "./sources.ts";
 
 /** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
-const checkpointEvery = { entries: 64, identities: 32_768, bytes: 4 * 1024 * 1024 };
+const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 1024 };
 /** A checkpoint writes out every source heard since the last, so a count of entries alone brings none sooner than this. */
 const checkpointGapMs = 5000;
 

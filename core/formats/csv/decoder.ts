@@ -79,7 +79,7 @@ export class CsvDecoder {
     if (this.#timeColumn >= 0 && fields[this.#timeColumn]!.type === NULL) return false;
     const assembler = this.#assembler;
     assembler.begin(this.#scanner.passRow(end));
-    for (let column = 0; column < fields.length; column++) assembler.put(fields[column]!);
+    assembler.putAll(fields);
     assembler.accept();
     return true;
   }
