@@ -21,6 +21,8 @@ import { lingerMs } from "./subscriptions.ts";
 import type { View } from "./views.ts";
 import { acknowledge, sendError } from "./wire.ts";
 
+const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
+
 /** Holds subscribers' WebSockets, and hands each what it asked for. */
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
@@ -65,9 +67,10 @@ export class Gateway implements Handlers<"gateway">, Events {
   async deliver(delivery: Delivery) {
     const check = this.#holdings.passes.overdue();
     if (check) await check;
-    const missed = forward(this.#port, hostIn(this.#port.name)!, delivery);
-    if (this.#holdings.views.size > 0) this.#take(delivery.items);
-    return { ...done, missed: await missed };
+    const forwarded = forward(this.#port, hostIn(this.#port.name)!, delivery);
+    const served = this.#holdings.views.size > 0 ? this.#take(delivery.items) : 0;
+    const [missed] = await Promise.all([forwarded, this.#rest(served)]);
+    return { ...done, missed };
   }
 
   filters({ incarnation, space, matcher }: RequestOf<"gateway", "filters">) {
@@ -84,22 +87,35 @@ export class Gateway implements Handlers<"gateway">, Events {
     return this.#holdings.tend();
   }
 
-  #take(delivered: Item[]): void {
+  /**
+   * Frames cost, and the readings in them hardly do, so after many frames the reply waits a little and the origin's next
+   * round is the fuller. Where origin and gateway share a thread, a request that came meanwhile needs several turns of
+   * it to be logged: hence short sleeps, and not one long one. Without them it would get one turn a round.
+   */
+  async #rest(served: number): Promise<void> {
+    for (let turns = Math.min(rest.turnsMax, served / rest.subscriptionsPerTurn); turns >= 1; turns--)
+      await this.#port.sleep(1);
+  }
+
+  /** Returns how many subscriptions were sent what it logged. */
+  #take(delivered: Item[]): number {
     const { log, repeats, playback } = this.#holdings;
     const fresh = delivered.flatMap((item) => repeats.fresh(item) ?? []);
     const items = fresh.filter(({ type }) => type !== "open");
     const matches = this.#match(items.filter((item) => item.type === "readings"));
     const views = [...matches.keys(), ...this.#viewsOn(items.filter(({ type }) => type !== "readings"))];
+    let served = 0;
     if (views.length > 0) {
       const entry = log.append(
         views.map(({ id }) => id),
         items,
       );
-      for (const view of views) playback.publish(view, entry, matches.get(view));
+      for (const view of views) served += playback.publish(view, entry, matches.get(view));
       if (log.sealDue) this.#holdings.checkpoint();
     }
     const open = fresh.filter(({ type }) => type === "open");
     for (const view of this.#viewsOn(open)) playback.publishOpen(view, open);
+    return served;
   }
 
   #match(items: ReadingsItem[]): Map<View, Matches> {

@@ -44,17 +44,20 @@ export class Playback {
     return { position: this.#parts.log.next, offset: 0 };
   }
 
-  /** An entry that has just been logged. */
-  publish(view: View, { position, items }: Entry, matches: Matches | undefined): void {
+  /** An entry that has just been logged. Returns how many subscriptions were ready for it. */
+  publish(view: View, { position, items }: Entry, matches: Matches | undefined): number {
     let frames: Frames | undefined;
+    let ready = 0;
     for (const subscription of this.#parts.subscriptions.on(view.id)) {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket) continue;
+      ready++;
       frames ??= new Frames(view, items, 0, matches);
       const own = undoubted(subscription, view, items, 0) ?? frames;
       subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
+    return ready;
   }
 
   /** Open results are not logged: a subscription that cannot take them now gets the newest when it can. */
