@@ -30,9 +30,18 @@ export const latestMs = 253_402_300_800_000;
 /** Later than any time or sequence: when to wake if nothing is due. JSON cannot hold it. */
 export const never = Number.POSITIVE_INFINITY;
 
+/** `toISOString` is slow, and readings that go out together are mostly of one second. */
+const lastSecond = { startMs: Number.NaN, text: "" };
+
 /** ISO 8601 in UTC with milliseconds: the form in which every time goes out. */
 export function formatTime(timeMs: number): string {
-  return new Date(Math.floor(timeMs)).toISOString();
+  const wholeMs = Math.floor(timeMs);
+  const startMs = floorTo(wholeMs, 1000);
+  if (startMs !== lastSecond.startMs) {
+    lastSecond.text = new Date(startMs).toISOString().slice(0, -"000Z".length);
+    lastSecond.startMs = startMs;
+  }
+  return `${lastSecond.text}${String(wholeMs - startMs).padStart(3, "0")}Z`;
 }
 
 const isoPattern = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(\.\d+)?)?\s?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;

@@ -1,6 +1,13 @@
 import { expect, test } from "vitest";
 import { nearestRegion } from "../../core/protocol/regions.ts";
-import { formatDuration, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+import {
+  earliestMs,
+  formatDuration,
+  formatTime,
+  latestMs,
+  parseDuration,
+  parseIsoTime,
+} from "../../core/protocol/time.ts";
 
 test("durations", () => {
   expect(["500ms", "30s", "1.1s", "1h30m", "1d", "0s"].map(parseDuration)).toEqual([
@@ -31,4 +38,9 @@ test("the nearest region", () => {
   };
   for (const [region, [latitude, longitude]] of Object.entries(places))
     expect(nearestRegion(latitude, longitude)).toBe(region);
+});
+
+test("a time goes out as Date writes it, whatever went before it", () => {
+  const times = [0, 7, 999.999, 1000, 42, -0.5, -1, -1000, -1001, 1_767_225_600_050, earliestMs, latestMs - 1];
+  expect(times.map(formatTime)).toEqual(times.map((timeMs) => new Date(Math.floor(timeMs)).toISOString()));
 });
