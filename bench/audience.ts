@@ -1,12 +1,10 @@
 import { ok, strictEqual } from "node:assert";
-import { setTimeout as sleep } from "node:timers/promises";
 import { serialOf, sources } from "./bodies.ts";
 import type { LeanSocket } from "./lean-socket.ts";
 import type { Target } from "./targets.ts";
 
 const patienceMs = 60_000;
-/** Within a listener's backlog. */
-const connecting = { atOnce: 50, pauseMs: 50 } as const;
+const connectingAtOnce = 50;
 
 export interface Reading {
   source: string;
@@ -74,14 +72,12 @@ export class Audience {
 
   async #join(sockets: number): Promise<void> {
     const start: Passage = { bytes: Buffer.alloc(0), awaited: 0, ends: [] };
-    const subscriptions: Promise<void>[] = [];
-    while (this.#sockets.length < sockets) {
-      subscriptions.push(
-        new Promise((resolve) => this.#sockets.push(this.#dialect.connect(this.#listener(start), resolve))),
-      );
-      if (this.#sockets.length % connecting.atOnce === 0) await sleep(connecting.pauseMs);
+    const connect = () =>
+      new Promise<void>((resolve) => this.#sockets.push(this.#dialect.connect(this.#listener(start), resolve)));
+    for (let left = sockets; left > 0; left -= connectingAtOnce) {
+      const wave = Array.from({ length: Math.min(left, connectingAtOnce) }, connect);
+      await inTime(Promise.all(wave), "Not every socket could subscribe.");
     }
-    await inTime(Promise.all(subscriptions), "Not every socket could subscribe.");
   }
 
   #listener(passage: Passage): (bytes: Buffer) => void {

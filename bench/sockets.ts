@@ -3,11 +3,9 @@ import { whole } from "./figures.ts";
 import { fanOutSides } from "./nats/fan-out.ts";
 import { compare, type Side } from "./rounds.ts";
 import { withSubscribers } from "./subscribers.ts";
-import { startBridgenet, startServer, type Target } from "./targets.ts";
+import { connections, startBridgenet, startServer, type Target } from "./targets.ts";
 
 export const crowd = 1000;
-/** The server always has work, and yet no two POSTs wait together, which bridgenet would send as one frame. */
-const underWay = 2;
 
 async function startBareObject(): Promise<Target> {
   const { url, call, busyMs, stop } = await startServer({
@@ -17,9 +15,9 @@ async function startBareObject(): Promise<Target> {
   return withSubscribers({ url, busyMs, post, finish: stop }, crowd);
 }
 
-function compareWith(rivals: Side[], perPost: number): Promise<void> {
+function compareWith(rivals: Side[], perPost: number, underWay: number): Promise<void> {
   return compare({
-    title: `${whole(crowd)} sockets on one stream: POSTs of ${whole(perPost)} readings as NDJSON`,
+    title: `${whole(crowd)} sockets on one stream: POSTs of ${whole(perPost)} readings as NDJSON, ${underWay} under way`,
     own: { label: "bridgenet", start: async () => withSubscribers(await startBridgenet(), crowd) },
     rivals,
     makeBody: bodyMaker("NDJSON", perPost),
@@ -28,11 +26,16 @@ function compareWith(rivals: Side[], perPost: number): Promise<void> {
   });
 }
 
-export function compareFanOut(): Promise<void> {
-  return compareWith(fanOutSides(crowd, 1.5), Number(process.env.BENCH_POST ?? 1000));
+export async function compareFanOut(): Promise<void> {
+  const sides = fanOutSides(crowd, 1.5);
+  // Each body under way may be buffered once for every socket.
+  await compareWith(sides, 1000, 4);
+  await compareWith(sides.slice(0, 1), 100, connections);
 }
 
 /** How near a gateway comes to what workerd can send at all. */
 export async function compareFrames(): Promise<void> {
-  for (const perPost of [10, 100, 1000]) await compareWith([{ label: "bare object", start: startBareObject }], perPost);
+  const bare = { label: "bare object", start: startBareObject };
+  // With more under way, bridgenet would send several POSTs as one frame.
+  for (const perPost of [10, 100, 1000]) await compareWith([bare], perPost, 2);
 }

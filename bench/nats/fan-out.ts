@@ -1,4 +1,5 @@
 import { ok } from "node:assert";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Audience, type Dialect, type Reading } from "../audience.ts";
 import { linesOf } from "../bodies.ts";
 import { openSocket } from "../lean-socket.ts";
@@ -26,24 +27,31 @@ async function startFanOut(sockets: number, messagesOf: (body: Buffer) => Iterab
     },
     finish: stop,
   };
-  return new Audience(natsDialect(socketUrl)).attend(publisher, sockets);
+  const dialect = natsDialect(socketUrl);
+  const target = await new Audience(dialect).attend(publisher, sockets);
+  // After its one ping to each, the server sends nothing but messages.
+  while (dialect.pinged() < sockets) await sleep(100);
+  return target;
 }
 
 /** A frame holds as much as the server had waiting, and may end in the middle of a message. */
-function natsDialect(url: URL): Dialect {
+function natsDialect(url: URL): Dialect & { pinged(): number } {
   let unread = "";
+  let pinged = 0;
   return {
+    pinged: () => pinged,
     connect(hear, subscribed) {
       let greeting: string | undefined = "";
       const socket = openSocket(url, (frame) => {
         if (greeting === undefined) return hear(frame);
         if (greeting === "") socket.send(`CONNECT {"verbose":false}\r\nSUB ${subject} 1\r\nPING\r\n`);
         greeting += frame;
-        // After its one ping, the server sends nothing but messages.
-        if (!greeting.includes("PING\r\n") || !greeting.includes("PONG\r\n")) return;
+        if (!greeting.includes("PONG\r\n")) return;
+        subscribed();
+        if (!greeting.includes("PING\r\n")) return;
         greeting = undefined;
         socket.send("PONG\r\n");
-        subscribed();
+        pinged++;
       });
       return socket;
     },

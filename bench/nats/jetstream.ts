@@ -7,7 +7,7 @@ import { natsVersion, startNats } from "./server.ts";
 
 const stream = "motes";
 const ackStart = Buffer.from(`{"stream":"${stream}"`);
-/** For each body under way. With more, the client spends longer on its own timers and promises. */
+/** For each body under way. More gain nothing, since the client is busy all the time. */
 const callsAtOnce = 16;
 
 /** Returns once every one of the messages is acknowledged. */
