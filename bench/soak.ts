@@ -28,7 +28,7 @@ const settleMs = 20_000;
 /** Early, to leave a long life in which a leak would show: one while leaves split, and one while they merge. */
 function killTimes(tides: number): number[] {
   const at = (share: number, intoTideMs: number) => Math.floor(tides * share) * tide.periodMs + intoTideMs;
-  return [at(0.1, 5000), at(0.25, 35_000)];
+  return [at(0.1, 5000), at(0.15, 35_000)];
 }
 
 /** `SOAK_MINUTES` sets its length. */

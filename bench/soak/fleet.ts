@@ -8,8 +8,8 @@ export const siteCount = 400;
 export const zoneCount = 20;
 export const levelCount = 1000;
 
-/** One writer in each. A source keeps to one writer. */
-const regions: Region[] = ["enam", "enam", "weur"];
+/** One writer each, to which a source keeps. The last is too light to split its leaf, which lives long enough to leak. */
+const regions: Region[] = ["enam", "enam", "enam", "weur"];
 const beatMs = 500;
 /** Past `wait`, so that they revise closed windows, and far enough inside `lateness` to outlast a restart. */
 const straggling = { share: 0.01, byMs: 12_000 };

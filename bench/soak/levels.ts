@@ -36,17 +36,18 @@ export function sampleRow({ atMs, heap, stored }: Sample): string {
 }
 
 /**
- * Halves the samples from when each thing should be level. Checkpoints and merges make a sawtooth, so the median of the
- * later half is held to the peak of the earlier. Memory counts only from the last kill, which would hide a leak.
+ * Halves the samples from when each thing should be level. Compaction makes a sawtooth whose peaks vary, and what
+ * leaks lifts its troughs, so the least of the later half is held to the median of the earlier. Memory counts only from
+ * `warmMs`, since a kill would hide a leak.
  */
 export function judgeLevels(samples: Sample[], warmMs: number): Line[] {
   const judge = (what: string, fromMs: number, bytesOf: (sample: Sample) => number): Line => {
     const values = samples.filter(({ atMs }) => atMs >= fromMs).map(bytesOf);
     const half = Math.floor(values.length / 2);
     if (half < 2) return { cells: [what, "too short a run", "level"] };
-    const [earlier, later] = [Math.max(...values.slice(0, half)), quantile(values.slice(-half), 0.5)];
+    const [earlier, later] = [quantile(values.slice(0, half), 0.5), Math.min(...values.slice(-half))];
     return {
-      cells: [`${what}, in MB: earlier peak, later median`, `${megabytes(earlier)}, ${megabytes(later)}`, "level"],
+      cells: [`${what}, in MB: earlier median, later least`, `${megabytes(earlier)}, ${megabytes(later)}`, "level"],
       met: earlier > 0 && later <= earlier * (1 + slack.share) + slack.bytes,
     };
   };

@@ -23,7 +23,8 @@ function bytesInUse(path: string): number {
   const page = newestFirstPage(read(`${path}-wal`)) ?? read(path);
   if (page.length === 0) return 0;
   const pages = page.readUInt32BE(header.pages) - page.readUInt32BE(header.freePages);
-  return pages * page.readUInt16BE(header.pageBytes);
+  // An object that has been erased leaves a file with no tables.
+  return pages === 1 ? 0 : pages * page.readUInt16BE(header.pageBytes);
 }
 
 function newestFirstPage(bytes: Buffer): Buffer | undefined {

@@ -106,9 +106,9 @@ export function dollarsFor(counted: Counted): Counted {
   };
 }
 
-/** `BILL_MINUTES` is how long the traffic lasts. */
+/** `BILL_MINUTES` is how long the traffic lasts. The shorter it is, the more the idle time after it adds. */
 export async function run(): Promise<boolean> {
-  const minutes = Number(process.env.BILL_MINUTES ?? 2);
+  const minutes = Number(process.env.BILL_MINUTES ?? 5);
   const items = ["workerRequests", "objectRequests", "rowsWritten", "objectSeconds"] as const;
   const lines = [];
   for (const fleet of fleets) {
