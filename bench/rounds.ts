@@ -4,7 +4,7 @@ import { printTable, quantile, spread, verdict, whole } from "./figures.ts";
 import { load, type Target } from "./targets.ts";
 
 export const rounds = 5;
-export const usualRoundMs = parseDuration(process.env.BENCH_ROUND ?? "2s")!;
+export const usualRoundMs = parseDuration(process.env.BENCH_ROUND ?? "1500ms")!;
 
 export interface Side {
   label: string;
