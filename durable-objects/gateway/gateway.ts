@@ -17,6 +17,7 @@ import type { Events, Port, Socket } from "../port.ts";
 import { Holdings } from "./holdings.ts";
 import { Joining } from "./joining.ts";
 import type { Matches } from "./rendering.ts";
+import { SkippedResults } from "./skipped.ts";
 import { lingerMs } from "./subscriptions.ts";
 import type { View } from "./views.ts";
 import { acknowledge, sendError } from "./wire.ts";
@@ -27,12 +28,14 @@ const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
   readonly #holdings: Holdings;
+  readonly #skipped: SkippedResults;
   readonly #joining: Joining;
 
   constructor(port: Port) {
     this.#port = port;
     this.#holdings = new Holdings(port);
-    this.#joining = new Joining(port, this.#holdings);
+    this.#skipped = new SkippedResults(port, this.#holdings);
+    this.#joining = new Joining(port, this.#holdings, this.#skipped);
   }
 
   /** A client that resumes can go nowhere else, so there is extra room for it. */
@@ -148,7 +151,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     switch (frame.type) {
       case "ack": {
         const cursor = parseCursor(frame.cursor);
-        if (cursor && acknowledge(socket, cursor)) return this.#joining.catchUp(socket.id);
+        if (cursor && acknowledge(socket, cursor)) return this.#skipped.catchUp(socket.id);
         return refuse("bad_cursor", "This socket was not sent that cursor.");
       }
       case "unsubscribe":

@@ -1,40 +1,36 @@
 import { filterOf } from "../../core/matching/filter.ts";
 import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
-import { type Item, resultsOrigin } from "../../core/protocol/delivery.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
-import { fanOut } from "../control/calls.ts";
-import { readDirectory } from "../control/directories.ts";
-import { Failure, succeeds } from "../control/failure.ts";
-import { callOperator } from "../control/operators.ts";
+import { Failure } from "../control/failure.ts";
 import { warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import type { Port, Socket } from "../port.ts";
 import { requireViewAllowance, seesFields } from "./allowances.ts";
 import { type Holdings, tendMs } from "./holdings.ts";
 import { Frames } from "./rendering.ts";
+import { askLatest, latestItem, type SkippedResults } from "./skipped.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";
 import { Unnamed } from "./unnamed.ts";
 import type { View, Wish } from "./views.ts";
-import { type Channel, channelOf } from "./watches.ts";
+import { channelOf } from "./watches.ts";
 import { gapFrame, hasRoom } from "./wire.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
-
-const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
 
 /** The way from a `subscribe` frame to `subscribed`, after which all that the stream accepts is delivered. */
 export class Joining {
   readonly #port: Port;
   readonly #holdings: Holdings;
   readonly #unnamed: Unnamed;
-  readonly #recalling = new Set<Subscription>();
+  readonly #skipped: SkippedResults;
 
-  constructor(port: Port, holdings: Holdings) {
+  constructor(port: Port, holdings: Holdings, skipped: SkippedResults) {
     this.#port = port;
     this.#holdings = holdings;
+    this.#skipped = skipped;
     const { views, watches, subscriptions } = holdings;
     const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
     this.#unnamed = new Unnamed(
@@ -82,7 +78,7 @@ export class Joining {
     const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, pass))];
     // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
     subscription.behind = playback.end;
-    const latest = !plan || plan.kind === "filter" ? undefined : await this.#latest(target);
+    const latest = !plan || plan.kind === "filter" ? undefined : await askLatest(port, target);
     if (latest) subscription.outdated = { stream: incarnation.slice(0, 8), through: latest.sequence };
 
     const socket = port.socket(subscription.socketId);
@@ -91,46 +87,12 @@ export class Joining {
     if (request.ack) socket.meter = { ...socket.meter, acks: true };
     const resumed = this.#begin(socket, subscription, request.cursor, warnings);
     if (latest?.json && (latest.open || !resumed)) {
-      const item = this.#itemOf({ incarnation, topic }, latest.sequence, latest.json);
+      const item = latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
       if (!resumed && hasRoom(socket))
         for (const frame of new Frames(view, [item])) playback.tell(socket, subscription, frame);
       else if (subscription.skipped.length === 0) subscriptions.owe(subscription, [item]);
     }
-    await this.catchUp(socket.id);
-  }
-
-  /** Sends a socket what it has room for, and then the open results that it skipped before the gateway slept. */
-  async catchUp(socketId: string): Promise<void> {
-    const { subscriptions, playback } = this.#holdings;
-    await playback.catchUp(socketId);
-    const due = [...subscriptions.ofSocket(socketId).values()].filter(
-      (subscription) => isForgotten(subscription) && !subscription.behind && !this.#recalling.has(subscription),
-    );
-    if (due.length === 0) return;
-    for (const subscription of due) this.#recalling.add(subscription);
-    // One that fails is still owed, and is tried again at the next ack.
-    await fanOut(due, (subscription) => succeeds(() => this.#recall(subscription)));
-    for (const subscription of due) this.#recalling.delete(subscription);
-    await playback.catchUp(socketId);
-  }
-
-  async #recall(subscription: Subscription): Promise<void> {
-    const { subscriptions, views } = this.#holdings;
-    if (!subscriptions.has(subscription)) return;
-    const { incarnation, topic, operator } = views.get(subscription.view!)!;
-    const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;
-    const outlet = operator === undefined ? directory && { directory } : { operator };
-    const latest = outlet && (await this.#latest({ outlet, topic }));
-    // An open result that has come meanwhile is at least as new.
-    if (!isForgotten(subscription)) return;
-    const open = latest?.open && latest.json && this.#itemOf({ incarnation, topic }, latest.sequence, latest.json);
-    subscriptions.owe(subscription, open ? [open] : []);
-  }
-
-  /** Closed or not, the latest result is a state and no event: it has no place in the log, and a slow client may do without. */
-  #itemOf({ incarnation, topic }: Channel, sequence: number, json: string): Item {
-    const origin = resultsOrigin(incarnation);
-    return { type: "open", origin, settled: 0, sequence, topic, json, madeAt: this.#port.now() };
+    await this.#skipped.catchUp(socket.id);
   }
 
   /** A full gateway takes only those that resume, up to twice its limits. */
@@ -157,12 +119,6 @@ export class Joining {
     if (!("directory" in outlet) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
     const { tally } = await askRendezvous(this.#port, outlet.directory, "describe", {});
     return warningsFor(plan, outlet.directory, tally);
-  }
-
-  #latest({ outlet, topic }: Pick<Target, "outlet" | "topic">) {
-    return "directory" in outlet
-      ? askRendezvous(this.#port, outlet.directory, "latest", { query: topic, closedOnly: false })
-      : callOperator(this.#port, outlet.operator, "latest", { closedOnly: false });
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */

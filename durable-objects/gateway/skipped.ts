@@ -1,0 +1,65 @@
+import { type Item, resultsOrigin } from "../../core/protocol/delivery.ts";
+import { fanOut } from "../control/calls.ts";
+import { readDirectory } from "../control/directories.ts";
+import { succeeds } from "../control/failure.ts";
+import { callOperator } from "../control/operators.ts";
+import { askRendezvous } from "../control/suspicion.ts";
+import type { Caller, Port } from "../port.ts";
+import type { Holdings } from "./holdings.ts";
+import type { Subscription } from "./subscriptions.ts";
+import type { Target } from "./targets.ts";
+import type { Channel } from "./watches.ts";
+
+const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
+
+/** The open results that a slow client skipped are only in memory, so a gateway that has slept asks for them again. */
+export class SkippedResults {
+  readonly #port: Port;
+  readonly #holdings: Holdings;
+  readonly #recalling = new Set<Subscription>();
+
+  constructor(port: Port, holdings: Holdings) {
+    this.#port = port;
+    this.#holdings = holdings;
+  }
+
+  /** Sends a socket what it has room for, and then the open results that it skipped before the gateway slept. */
+  async catchUp(socketId: string): Promise<void> {
+    const { subscriptions, playback } = this.#holdings;
+    await playback.catchUp(socketId);
+    const due = [...subscriptions.ofSocket(socketId).values()].filter(
+      (subscription) => isForgotten(subscription) && !subscription.behind && !this.#recalling.has(subscription),
+    );
+    if (due.length === 0) return;
+    for (const subscription of due) this.#recalling.add(subscription);
+    // One that fails is still owed, and is tried again at the next ack.
+    await fanOut(due, (subscription) => succeeds(() => this.#recall(subscription)));
+    for (const subscription of due) this.#recalling.delete(subscription);
+    await playback.catchUp(socketId);
+  }
+
+  async #recall(subscription: Subscription): Promise<void> {
+    const { subscriptions, views } = this.#holdings;
+    if (!subscriptions.has(subscription)) return;
+    const { incarnation, topic, operator } = views.get(subscription.view!)!;
+    const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;
+    const outlet = operator === undefined ? directory && { directory } : { operator };
+    const latest = outlet && (await askLatest(this.#port, { outlet, topic }));
+    // An open result that has come meanwhile is at least as new.
+    if (!isForgotten(subscription)) return;
+    const open =
+      latest?.open && latest.json && latestItem({ incarnation, topic }, latest.sequence, latest.json, this.#port.now());
+    subscriptions.owe(subscription, open ? [open] : []);
+  }
+}
+
+export function askLatest(caller: Caller, { outlet, topic }: Pick<Target, "outlet" | "topic">) {
+  return "directory" in outlet
+    ? askRendezvous(caller, outlet.directory, "latest", { query: topic, closedOnly: false })
+    : callOperator(caller, outlet.operator, "latest", { closedOnly: false });
+}
+
+/** Closed or not, the latest result is a state and no event: it has no place in the log, and a slow client may do without. */
+export function latestItem({ incarnation, topic }: Channel, sequence: number, json: string, madeAt: number): Item {
+  return { type: "open", origin: resultsOrigin(incarnation), settled: 0, sequence, topic, json, madeAt };
+}
