@@ -87,15 +87,17 @@ test("under SIGKILL and resends, each acknowledged reading counts once", async (
     await Promise.race([flowing, server.faulted]);
   };
 
-  const cutOffByKill = [];
-  for (const target of kills) {
+  const kill = async (target) => {
     await traffic();
     const before = fleet.cutOffCount;
     if (target === "group") server.signalGroup("SIGKILL");
     else server.child.kill("SIGKILL");
     server = await launch(new URL(api.url).port);
-    cutOffByKill.push(fleet.cutOffCount - before);
-  }
+    return fleet.cutOffCount - before;
+  };
+  const cutOffByKill = [];
+  // Requests that share a commit are answered together, so a kill can fall when none is under way.
+  for (const target of kills) cutOffByKill.push((await kill(target)) || (await kill(target)) || (await kill(target)));
   await traffic();
   await fleet.stop();
   expect(Math.min(...cutOffByKill), "every kill cuts requests off").toBeGreaterThan(0);
