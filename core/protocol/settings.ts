@@ -49,7 +49,7 @@ export const defaultSettings = {
   region: null,
   retention: "7d",
   maxGroups: 10_000,
-  cellCapacity: 200_000,
+  cellCapacity: 100_000,
   replicas: 1,
   replicaPlacement: "near",
   placement: "delay",
