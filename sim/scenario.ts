@@ -3,7 +3,7 @@ import { hostIn } from "../core/protocol/names.ts";
 import { hosts } from "../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../core/tree/changes.ts";
 import { childrenOf, rootId } from "../core/tree/tree.ts";
-import { directoryRegister } from "../durable-objects/control/registers.ts";
+import { directoryRegister } from "../durable-objects/kit/registers.ts";
 import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "./checkers.ts";
 import type { Cluster } from "./cluster.ts";
 import { FailoverWatch } from "./failover-watch.ts";

@@ -1,6 +1,6 @@
 import { ok } from "node:assert";
 import type { Settings } from "../core/protocol/settings.ts";
-import { Failure } from "../durable-objects/control/failure.ts";
+import { Failure } from "../durable-objects/kit/failure.ts";
 import type { Sent } from "./checkers.ts";
 import { Cluster } from "./cluster.ts";
 import type { Random } from "./random.ts";

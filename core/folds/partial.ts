@@ -124,11 +124,6 @@ export class Partial {
     return this.#weight;
   }
 
-  /** Whether it has all of a plan's aggregates, as `merge` and `finish` require. */
-  covers(plan: AggregatePlan): boolean {
-    return plan.measures.every((measure) => this.#layout.some(({ key }) => key === measure.key));
-  }
-
   /** Where each of these aggregates stands among a group's summaries. */
   positionsOf(wanted: Layout): number[] {
     return wanted.map(({ key }, index) => {

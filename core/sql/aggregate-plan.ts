@@ -54,7 +54,6 @@ export function planAggregate(
     keyPositions: keyPositions(grouping),
     limit,
     measures,
-    aggregateCount: measures.length,
     finish: finisher(grouping, columns, limit),
   };
 }

@@ -52,8 +52,6 @@ export interface AggregatePlan extends PlanBase {
   readonly limit: number | undefined;
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
-  /** The number of `measures`. */
-  readonly aggregateCount: number;
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
   finish(partial: Partial | undefined): Finished;
 }

@@ -33,7 +33,7 @@ export interface QuerySet {
 
 /** The stream's `maxGroups`, or fewer where that many would make a window too large to assemble. */
 export function groupsMaxOf(plan: AggregatePlan, maxGroups: number): number {
-  const cellsPerGroup = (plan.window.lengthMs / plan.window.paneMs) * Math.max(1, plan.aggregateCount);
+  const cellsPerGroup = (plan.window.lengthMs / plan.window.paneMs) * Math.max(1, plan.measures.length);
   return Math.max(1, Math.min(maxGroups, Math.floor(limits.windowCellsMax / cellsPerGroup)));
 }
 

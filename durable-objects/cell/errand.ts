@@ -7,10 +7,10 @@ import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts"
 import type { Problem } from "../../core/protocol/reading.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { fanOut, randomId } from "../control/calls.ts";
 import { readDirectory } from "../control/directories.ts";
-import { Failure, failureOf } from "../control/failure.ts";
 import { reach, suspectCell } from "../control/suspicion.ts";
+import { fanOut, randomId } from "../kit/calls.ts";
+import { Failure, failureOf } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import { countVerdicts } from "./admission.ts";
 import { type Portion, shareOut } from "./portions.ts";

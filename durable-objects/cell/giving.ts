@@ -3,7 +3,7 @@ import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
-import { retrying } from "../control/calls.ts";
+import { retrying } from "../kit/calls.ts";
 import type { Records } from "../kit/records.ts";
 import type { Signatures } from "../kit/signatures.ts";
 import { type DirectoryHolder, prompt, refresh, submit } from "../kit/tree-editor.ts";

@@ -3,7 +3,7 @@ import { Verdict } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { fanOut } from "../control/calls.ts";
+import { fanOut } from "../kit/calls.ts";
 import type { Records } from "../kit/records.ts";
 import { type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";

@@ -46,8 +46,7 @@ export class Inner {
     this.#relay = new Relay(port, this);
     this.#branching = new Branching(port, records, this, this.#id);
     this.deputies = new Deputies(port, this, () => this.#branching.load);
-    if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
-    this.#bornAt = records.get<number>(bornKey)!;
+    this.#bornAt = records.ensure(bornKey, port.now());
   }
 
   get status(): CellStatus {

@@ -14,7 +14,7 @@ import {
 import { idOf } from "../../core/protocol/names.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import type { SourceRecord } from "../../core/protocol/sources.ts";
-import { formatDuration } from "../../core/protocol/time.ts";
+import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { type LanesState, newLanes } from "../kit/lanes.ts";
@@ -34,7 +34,6 @@ import { RecentAnswers } from "./recent-answers.ts";
 import { Shipping, type ShippingState } from "./shipping.ts";
 import { Taking } from "./taking.ts";
 
-const never = Number.POSITIVE_INFINITY;
 const progressKey = "progress";
 /** Every alarm is billed, so a lone small request is seen through at once, and its alarm is only for a crash. */
 const trickle = { afterMs: 5000, readings: 16, alarmMs: 30_000 } as const;

@@ -43,7 +43,7 @@ export class Packing {
       const plans = queries.map(({ plan }) => plan);
       return { id, fold: new Fold(plans, groupsMax) };
     });
-    const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.aggregateCount, 1);
+    const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.measures.length, 1);
     this.#sliceLength = Math.ceil(updatesPerSlice / aggregates);
     this.#through = after;
     this.#weighAt = after + this.#sliceLength;

@@ -6,13 +6,13 @@ import type { Host, Region } from "../../core/protocol/regions.ts";
 import { compileCondition } from "../../core/sql/condition.ts";
 import { hasAllKeys } from "../../core/sql/derived/shape.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
+import { randomId } from "../kit/calls.ts";
+import { Failure, failureOf, notFound } from "../kit/failure.ts";
+import { alertEntry, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { randomId } from "./calls.ts";
-import { Failure, failureOf, notFound } from "./failure.ts";
 import { discardAlert } from "./installation.ts";
 import { callOperator, sweepOperators } from "./operators.ts";
 import { orFailure, streamOf } from "./plans.ts";
-import { alertEntry, catalogValues } from "./registers.ts";
 import { findQuery } from "./results.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };

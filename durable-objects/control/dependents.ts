@@ -8,10 +8,10 @@ import { compileCondition } from "../../core/sql/condition.ts";
 import type { Shape } from "../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { resultPlanOf, storedDerivedPlan } from "../../core/windows/query-set.ts";
+import { Failure } from "../kit/failure.ts";
+import { catalogEntries, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { Failure } from "./failure.ts";
 import { orFailure } from "./plans.ts";
-import { catalogEntries, catalogValues } from "./registers.ts";
 
 /** Which queries and alerts read which queries, at one moment. */
 export class Dependents {

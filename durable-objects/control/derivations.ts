@@ -11,15 +11,15 @@ import { compileDerived, inputsOf } from "../../core/sql/compile.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
+import { fanOut } from "../kit/calls.ts";
+import { Failure, succeeds } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
 import { nearestHost, survey } from "../kit/placer.ts";
+import { catalogEntry } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { fanOut } from "./calls.ts";
 import type { Dependents } from "./dependents.ts";
-import { Failure, succeeds } from "./failure.ts";
 import { listSeats } from "./operators.ts";
 import { orFailure } from "./plans.ts";
-import { catalogEntry } from "./registers.ts";
 import { latestOf, locate } from "./results.ts";
 import { findStream } from "./streams.ts";
 

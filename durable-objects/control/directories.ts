@@ -4,11 +4,11 @@ import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol
 import { cellName } from "../../core/protocol/names.ts";
 import { revisableMsOf, tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
+import { fanOut } from "../kit/calls.ts";
+import { Failure, failureOf } from "../kit/failure.ts";
+import { directoryRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { fanOut } from "./calls.ts";
-import { Failure, failureOf } from "./failure.ts";
 import { callOperator } from "./operators.ts";
-import { directoryRegister } from "./registers.ts";
 import { askRendezvous, reach, suspectCell } from "./suspicion.ts";
 
 const flushMs = 5000;

@@ -7,9 +7,9 @@ import type { OperatorStatus } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { earliestMs, formatDuration, formatTime } from "../../core/protocol/time.ts";
 import { querySetOf } from "../../core/windows/query-set.ts";
+import { fanOut } from "../kit/calls.ts";
 import { askOperator } from "../kit/operators.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { fanOut } from "./calls.ts";
 import type { FoundQuery } from "./results.ts";
 
 /** One step of a plan, where it runs now. `region` is null if it did not answer. */

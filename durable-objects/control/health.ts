@@ -2,14 +2,14 @@ import type { AlertStatus } from "../../core/protocol/alerts.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Description } from "../../core/protocol/messages.ts";
+import { fanOut } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { askOperator } from "../kit/operators.ts";
+import { catalogEntries } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { listAlerts } from "./alerts.ts";
 import { withinBudget } from "./budget.ts";
-import { fanOut } from "./calls.ts";
 import { type CellReport, reportCells } from "./inspection.ts";
-import { catalogEntries } from "./registers.ts";
 
 /** Null stands for no answer, here and below. */
 export interface StreamHealth {

@@ -7,10 +7,10 @@ import { joinRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { branchLoad, leafLoad } from "../../core/tree/load.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
+import { fanOut } from "../kit/calls.ts";
+import { Failure, failureOf } from "../kit/failure.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { fanOut } from "./calls.ts";
 import { askLeaves, readDirectory } from "./directories.ts";
-import { Failure, failureOf } from "./failure.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
 const callsPerPageMax = 500;

@@ -1,8 +1,10 @@
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { QueryEntry, Revisions } from "../../core/protocol/directory.ts";
 import { gone } from "../../core/protocol/messages.ts";
+import { fanOut } from "../kit/calls.ts";
+import { failureOf } from "../kit/failure.ts";
+import { alertEntry, catalogEntry, releaseName } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { fanOut } from "./calls.ts";
 import {
   changeDirectory,
   configureOperator,
@@ -12,9 +14,7 @@ import {
   recheckWatches,
   removing,
 } from "./directories.ts";
-import { failureOf } from "./failure.ts";
 import { callOperator, listSeats, sweepOperators } from "./operators.ts";
-import { alertEntry, catalogEntry, releaseName } from "./registers.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /**

@@ -2,9 +2,9 @@ import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { tokensName } from "../../core/protocol/names.ts";
 import { hasExpired, type Keyring, lists, type Pass } from "../../core/protocol/tokens.ts";
+import { Failure, failureOf } from "../kit/failure.ts";
 import { askRegister } from "../kit/register/client.ts";
 import type { Caller } from "../port.ts";
-import { Failure, failureOf } from "./failure.ts";
 import { keyringKey } from "./tokens.ts";
 
 /** A copy is read again at this age, which leaves time to do so within `revocationMs`. */

@@ -8,9 +8,9 @@ import { matcherName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf } from "../../core/tree/tree.ts";
+import { fanOut } from "../kit/calls.ts";
+import { directoryRegister } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { fanOut } from "./calls.ts";
-import { directoryRegister } from "./registers.ts";
 
 /** A stream's first matcher goes between its leaves and its first gateway, which wants only some of their readings. */
 export function firstCrew(space: CostSpace, { tree, settings }: Directory, gateway: Host): Crew {

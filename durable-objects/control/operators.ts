@@ -2,11 +2,11 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages.ts";
 import { seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
+import { fanOut, retrying } from "../kit/calls.ts";
+import { failureOf } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
+import { catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { fanOut, retrying } from "./calls.ts";
-import { failureOf } from "./failure.ts";
-import { catalogValues } from "./registers.ts";
 
 /** A call that has to be answered, wherever the operator is by now. Null if it has been deleted. */
 export async function callOperator<Method extends MethodOf<"operator">>(

@@ -5,8 +5,8 @@ import { tuningOf } from "../../core/protocol/settings.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
+import { Failure } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
-import { Failure } from "./failure.ts";
 import { ensureStream } from "./streams.ts";
 
 export function sqlFailure({ code, message, line, column }: Compiled<never> & { ok: false }): Failure {

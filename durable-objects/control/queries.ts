@@ -6,15 +6,15 @@ import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { resultPlanOf, storedPlan } from "../../core/windows/query-set.ts";
+import { fanOut, randomId } from "../kit/calls.ts";
+import { Failure, failureOf, nameTaken, notFound } from "../kit/failure.ts";
+import { catalogEntries, catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { fanOut, randomId } from "./calls.ts";
 import { Dependents } from "./dependents.ts";
 import { type Bound, bind, draft, requirePlace } from "./derivations.ts";
 import { requireRoom } from "./directories.ts";
-import { Failure, failureOf, nameTaken, notFound } from "./failure.ts";
 import { discard, settle } from "./installation.ts";
 import { planOf, streamOf, warningsFor } from "./plans.ts";
-import { catalogEntries, catalogEntry } from "./registers.ts";
 import type { FoundQuery } from "./results.ts";
 import { describeStream } from "./streams.ts";
 

@@ -1,10 +1,10 @@
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
 import type { HistoryRange } from "../../core/protocol/operators.ts";
+import { notFound } from "../kit/failure.ts";
+import { catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { readDirectory } from "./directories.ts";
-import { notFound } from "./failure.ts";
 import { callOperator } from "./operators.ts";
-import { catalogEntry } from "./registers.ts";
 import { screenFor } from "./screens.ts";
 import { askRendezvous } from "./suspicion.ts";
 

@@ -2,7 +2,7 @@ import type { QueryEntry } from "../../core/protocol/directory.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import { type RowRestriction, restrictRows } from "../../core/sql/restriction.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
-import { type Failure, forbidden } from "./failure.ts";
+import { type Failure, forbidden } from "../kit/failure.ts";
 
 /**
  * What a token's `where` lets through of a named query's result, as JSON. Null if the result is of another version of

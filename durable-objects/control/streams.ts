@@ -10,15 +10,15 @@ import { changeSettings, type Settings, type SettingsChange, tuningOf } from "..
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { firstSuccession } from "../../core/tree/succession.ts";
 import { seedling } from "../../core/tree/tree.ts";
+import { demand, fanOut, randomId } from "../kit/calls.ts";
+import { Failure, failureOf, nameTaken, notFound, succeeds } from "../kit/failure.ts";
 import { nearestHost } from "../kit/placer.ts";
+import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { demand, fanOut, randomId } from "./calls.ts";
 import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
-import { Failure, failureOf, nameTaken, notFound, succeeds } from "./failure.ts";
 import { discard, discardAlert } from "./installation.ts";
 import { sweepOperators } from "./operators.ts";
-import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "./registers.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */

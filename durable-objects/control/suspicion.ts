@@ -13,11 +13,11 @@ import { cellName, rendezvousName } from "../../core/protocol/names.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { cellOf } from "../../core/tree/tree.ts";
+import { retrying } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
+import { failureOf, succeeds } from "../kit/failure.ts";
+import { editDirectory } from "../kit/registers.ts";
 import { type Caller, callDeadlineMs } from "../port.ts";
-import { retrying } from "./calls.ts";
-import { failureOf, succeeds } from "./failure.ts";
-import { editDirectory } from "./registers.ts";
 
 /* What a caller does about an object that does not answer: it wakes a replica, which finds out whether to take over. */
 

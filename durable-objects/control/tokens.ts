@@ -9,10 +9,10 @@ import {
   type TokenRecord,
   tokenFormat,
 } from "../../core/protocol/tokens.ts";
+import { fanOut, randomId } from "../kit/calls.ts";
+import { Failure, succeeds } from "../kit/failure.ts";
+import { catalogValues, RegisterClient } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { fanOut, randomId } from "./calls.ts";
-import { Failure, succeeds } from "./failure.ts";
-import { catalogValues, RegisterClient } from "./registers.ts";
 
 /*
  * The keyring decides, and a token's record only describes. The record is written before the token enters the keyring,

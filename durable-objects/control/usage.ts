@@ -5,13 +5,13 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { ObjectRole } from "../../core/protocol/messages.ts";
 import * as names from "../../core/protocol/names.ts";
 import { addDays, type Usage } from "../../core/usage/days.ts";
+import { fanOut } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
+import { catalogEntries } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { listAlerts } from "./alerts.ts";
 import { withinBudget } from "./budget.ts";
-import { fanOut } from "./calls.ts";
 import { listSeats } from "./operators.ts";
-import { catalogEntries } from "./registers.ts";
 
 export interface Total extends Usage {
   /** False if some object did not answer, whose share is then missing. */

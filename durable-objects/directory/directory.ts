@@ -4,7 +4,7 @@ import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
 import { labelOf, type TreeEvent } from "../../core/tree/tree.ts";
-import { randomId } from "../control/calls.ts";
+import { randomId } from "../kit/calls.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Change, Outcome } from "../kit/register/proposer.ts";
 import { type Held, Register } from "../kit/register/register.ts";

@@ -6,8 +6,8 @@ import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { restrictSql } from "../../core/sql/restriction.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
-import { Failure, forbidden, outOfScope } from "../control/failure.ts";
 import { orFailure, planOf } from "../control/plans.ts";
+import { Failure, forbidden, outOfScope } from "../kit/failure.ts";
 import { charactersOf, type Views } from "./views.ts";
 
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */

@@ -11,7 +11,7 @@ import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
-import { succeeds } from "../control/failure.ts";
+import { succeeds } from "../kit/failure.ts";
 import { forward } from "../kit/multicast.ts";
 import type { Events, Port, Socket } from "../port.ts";
 import { Holdings } from "./holdings.ts";

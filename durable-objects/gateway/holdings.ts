@@ -1,7 +1,7 @@
 import { readingsTopic } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { fanOut } from "../control/calls.ts";
-import { type Failure, succeeds } from "../control/failure.ts";
+import { fanOut } from "../kit/calls.ts";
+import { type Failure, succeeds } from "../kit/failure.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Filters } from "./filters.ts";

@@ -4,7 +4,7 @@ import { hashText } from "../../core/protocol/hash.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
-import { failureOf } from "../control/failure.ts";
+import { failureOf } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 
 /** The levels at which like subscriptions take the same way. Below them chance decides, so that a crowd spreads out. */

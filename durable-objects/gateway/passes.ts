@@ -1,8 +1,8 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { hasExpired, lists, type Pass } from "../../core/protocol/tokens.ts";
-import { type Failure, failureOf } from "../control/failure.ts";
 import { expiredToken, KeyringCopy, rereadMs, retryMs, revokedToken } from "../control/keyring-copy.ts";
+import { type Failure, failureOf } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port, Socket } from "../port.ts";

@@ -1,9 +1,9 @@
 import { type Item, resultsOrigin } from "../../core/protocol/delivery.ts";
-import { fanOut } from "../control/calls.ts";
 import { readDirectory } from "../control/directories.ts";
-import { succeeds } from "../control/failure.ts";
 import { callOperator } from "../control/operators.ts";
 import { askRendezvous } from "../control/suspicion.ts";
+import { fanOut } from "../kit/calls.ts";
+import { succeeds } from "../kit/failure.ts";
 import type { Caller, Port } from "../port.ts";
 import type { Holdings } from "./holdings.ts";
 import type { Subscription } from "./subscriptions.ts";

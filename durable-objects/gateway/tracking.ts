@@ -1,8 +1,8 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
-import { Failure } from "../control/failure.ts";
 import { findQuery } from "../control/results.ts";
+import { Failure } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import type { Playback } from "./playback.ts";
 import { outletOf, whereFailure } from "./targets.ts";

@@ -3,10 +3,10 @@ import { limits } from "../../core/protocol/limits.ts";
 import { operatorName } from "../../core/protocol/names.ts";
 import type { Deriving } from "../../core/protocol/operators.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import { randomId } from "../control/calls.ts";
 import { type Bound, draft } from "../control/derivations.ts";
-import { Failure } from "../control/failure.ts";
 import { listSeats } from "../control/operators.ts";
+import { randomId } from "../kit/calls.ts";
+import { Failure } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
 

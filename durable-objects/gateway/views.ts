@@ -1,5 +1,5 @@
 import type { Input } from "../../core/protocol/operators.ts";
-import { randomId } from "../control/calls.ts";
+import { randomId } from "../kit/calls.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";

@@ -8,8 +8,8 @@ import { sizes } from "../../core/protocol/limits.ts";
 import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { fanOut } from "../control/calls.ts";
 import { type Caller, callDeadlineMs, type Port } from "../port.ts";
+import { fanOut } from "./calls.ts";
 
 /*
  * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver answers for, and each hop

@@ -37,6 +37,13 @@ export class Records {
     return this.read<Value>(key)?.value;
   }
 
+  /** What is stored under the key, which is `value` from now on if nothing was. */
+  ensure<Value>(key: string, value: Value): Value {
+    const stored = this.get<Value>(key);
+    if (stored === undefined) this.put(key, value);
+    return stored ?? value;
+  }
+
   read<Value>(key: string): StoredRecord<Value> | undefined {
     let whole = this.#store.get(key);
     if (!whole) return undefined;

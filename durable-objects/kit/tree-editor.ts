@@ -3,10 +3,10 @@ import type { Tuning } from "../../core/protocol/settings.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { placeNewBranches } from "../../core/tree/placement.ts";
 import type { Tree } from "../../core/tree/tree.ts";
-import { Failure } from "../control/failure.ts";
-import { directoryRegister, editDirectory } from "../control/registers.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
+import { Failure } from "./failure.ts";
 import type { Placer } from "./placer.ts";
+import { directoryRegister, editDirectory } from "./registers.ts";
 
 /** The part of a role that holds its copy of the directory. */
 export interface DirectoryHolder {

@@ -9,9 +9,9 @@ import { done, type MatcherStatus } from "../../core/protocol/messages.ts";
 import { idOf, matcherName } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import { leafLoad } from "../../core/tree/load.ts";
-import { fanOut } from "../control/calls.ts";
-import { succeeds } from "../control/failure.ts";
 import { changeMatching, stopRetiring } from "../control/matchers.ts";
+import { fanOut } from "../kit/calls.ts";
+import { succeeds } from "../kit/failure.ts";
 import type { Records } from "../kit/records.ts";
 import { Signatures } from "../kit/signatures.ts";
 import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
@@ -49,8 +49,7 @@ export class Balance {
     this.#holder = holder;
     this.#roll = roll;
     this.#id = idOf(port.name);
-    if (records.get(bornKey) === undefined) records.put(bornKey, port.now());
-    this.#bornAt = records.get<number>(bornKey)!;
+    this.#bornAt = records.ensure(bornKey, port.now());
     this.#signatures = new Signatures(records, () => ({
       epochMs: holder.tuning.epochMs,
       workPerSecond: holder.tuning.cellCapacity,

@@ -3,7 +3,7 @@ import { FilterIndex } from "../../core/matching/filter-index.ts";
 import { isLater, type Registration, type Revision, readingsTopic } from "../../core/protocol/delivery.ts";
 import { type Directory, watchersOf } from "../../core/protocol/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { fanOut } from "../control/calls.ts";
+import { fanOut } from "../kit/calls.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";

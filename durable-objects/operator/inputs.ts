@@ -3,7 +3,7 @@ import type { Stage } from "../../core/planner/stage.ts";
 import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Demand, Feeding, Following, Standing, Work } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import { fanOut, randomId } from "../control/calls.ts";
+import { fanOut, randomId } from "../kit/calls.ts";
 import { askOperator } from "../kit/operators.ts";
 import type { Port } from "../port.ts";
 

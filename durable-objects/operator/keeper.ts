@@ -4,8 +4,8 @@ import type { Keeping, Progress, Recording, Sheet, Work } from "../../core/proto
 import { earliestMs } from "../../core/protocol/time.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
-import { succeeds } from "../control/failure.ts";
 import { askRendezvous } from "../control/suspicion.ts";
+import { succeeds } from "../kit/failure.ts";
 import type { Port } from "../port.ts";
 import type { Output } from "./output.ts";
 import { sheetOf } from "./sheets.ts";

@@ -2,12 +2,12 @@ import { done, gone, type Reply, type RequestOf, unreachable } from "../../core/
 import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { randomId, retrying } from "../control/calls.ts";
-import { succeeds } from "../control/failure.ts";
-import { seatRegister } from "../control/registers.ts";
+import { randomId, retrying } from "../kit/calls.ts";
+import { succeeds } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
 import { including, readRanges } from "../kit/ranges.ts";
 import { Records } from "../kit/records.ts";
+import { seatRegister } from "../kit/registers.ts";
 import type { Port } from "../port.ts";
 import type { Revocable } from "./revocable.ts";
 

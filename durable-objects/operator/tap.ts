@@ -2,8 +2,8 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import { changeDirectory, readDirectory } from "../control/directories.ts";
-import { succeeds } from "../control/failure.ts";
 import { askRendezvous } from "../control/suspicion.ts";
+import { succeeds } from "../kit/failure.ts";
 import type { Port } from "../port.ts";
 import type { Wish } from "./inputs.ts";
 

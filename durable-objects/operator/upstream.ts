@@ -1,7 +1,7 @@
 import type { Seat, Work } from "../../core/protocol/operators.ts";
-import { succeeds } from "../control/failure.ts";
-import { seatRegister } from "../control/registers.ts";
+import { succeeds } from "../kit/failure.ts";
 import { Pump } from "../kit/pump.ts";
+import { seatRegister } from "../kit/registers.ts";
 import type { Port } from "../port.ts";
 import { Inputs, type InputsState, type Wish } from "./inputs.ts";
 import { Tap, type TapState } from "./tap.ts";

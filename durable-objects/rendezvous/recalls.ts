@@ -1,7 +1,7 @@
 import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { fanOut } from "../control/calls.ts";
+import { fanOut } from "../kit/calls.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import { amend, type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";

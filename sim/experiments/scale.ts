@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { leavesOf } from "../../core/tree/tree.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { Cluster } from "../cluster.ts";
 import { noFaults } from "../faults.ts";
 import type { SimulatedObject } from "../object.ts";

@@ -48,7 +48,7 @@ test("a shared fold computes each summary once, and each query finds its own", (
   expect(plans.map((plan) => plan.finish(partial).rows)).toEqual([[{ a: 9, b: 2 }], [{ a: 6, b: 3, c: 1 }]]);
 
   const narrow = merged(plans[0], [partial]);
-  expect(plans.map((plan) => narrow.covers(plan))).toEqual([true, false]);
+  expect(plans[0].finish(narrow).rows).toEqual([{ a: 9, b: 2 }]);
   expect(() => Partial.empty(plans, 10).merge(narrow)).toThrow('does not hold min("v")');
 });
 

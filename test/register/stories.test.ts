@@ -1,14 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { catalogName, copyName, hostIn, registerHosts } from "../../core/protocol/names.ts";
-import {
-  catalogEntries,
-  catalogEntry,
-  directoryRegister,
-  editDirectory,
-} from "../../durable-objects/control/registers.ts";
 import { fetchDirectory } from "../../durable-objects/kit/directory-copy.ts";
 import { ballotAt } from "../../durable-objects/kit/register/ballots.ts";
+import { catalogEntries, catalogEntry, directoryRegister, editDirectory } from "../../durable-objects/kit/registers.ts";
 import type { Caller } from "../../durable-objects/port.ts";
 import { Cluster, type Message } from "../../sim/cluster.ts";
 import { commit, specimen } from "../../sim/experiments/register/recorder.ts";

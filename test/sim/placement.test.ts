@@ -5,7 +5,7 @@ import { hostIn } from "../../core/protocol/names.ts";
 import { moveBranch } from "../../core/tree/changes.ts";
 import { ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { rootId } from "../../core/tree/tree.ts";
-import { directoryRegister } from "../../durable-objects/control/registers.ts";
+import { directoryRegister } from "../../durable-objects/kit/registers.ts";
 import { minute, second, World } from "../support/world.ts";
 
 const settings = { epoch: "100ms", sql: "SELECT COUNT(*) AS n FROM s WINDOW 10s" };

@@ -3,7 +3,7 @@ import { quote } from "../../core/formats/faults.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Outcome } from "../../durable-objects/cell/errand.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { requireScope } from "../http/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, nameOf } from "../http/context.ts";

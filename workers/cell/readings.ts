@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { passOf, requireScope } from "../http/access.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";

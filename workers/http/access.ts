@@ -1,8 +1,8 @@
 import type { MiddlewareHandler } from "hono";
 import type { Keyring, Pass } from "../../core/protocol/tokens.ts";
-import { Failure, forbidden, outOfScope } from "../../durable-objects/control/failure.ts";
 import { KeyringCopy } from "../../durable-objects/control/keyring-copy.ts";
 import { ensureKeyring } from "../../durable-objects/control/tokens.ts";
+import { Failure, forbidden, outOfScope } from "../../durable-objects/kit/failure.ts";
 import { callerOf, type Edge, type EdgeContext } from "./context.ts";
 import { presentedToken } from "./credentials.ts";
 import { looksSigned, newKey, verify } from "./signing.ts";

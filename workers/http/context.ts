@@ -3,7 +3,7 @@ import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import type { Caller } from "../../durable-objects/port.ts";
 
 export interface Edge {

@@ -1,4 +1,4 @@
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { callerOf, type EdgeContext } from "./context.ts";
 import { withoutTokens } from "./redaction.ts";
 

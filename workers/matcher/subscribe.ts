@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
-import { Failure, forbidden } from "../../durable-objects/control/failure.ts";
 import { enter } from "../../durable-objects/gateway/lobby.ts";
 import type { Admission } from "../../durable-objects/gateway/passes.ts";
+import { Failure, forbidden } from "../../durable-objects/kit/failure.ts";
 import { callDeadlineMs } from "../../durable-objects/port.ts";
 import { keyringCopy, passOf } from "../http/access.ts";
 import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";

@@ -4,7 +4,6 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { defaultSettings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
 import {
   deleteStream,
   describeStream,
@@ -13,6 +12,7 @@ import {
   requireStream,
   sealStream,
 } from "../../durable-objects/control/streams.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { readJson } from "../http/body.ts";
 import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
 import { sealBody, settingsChange } from "../http/schemas.ts";

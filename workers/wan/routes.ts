@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import { type Host, hosts } from "../../core/protocol/regions.ts";
-import { Failure } from "../../durable-objects/control/failure.ts";
+import { Failure } from "../../durable-objects/kit/failure.ts";
 import { requireAdmin } from "../http/access.ts";
 import { readJson } from "../http/body.ts";
 import type { Edge } from "../http/context.ts";

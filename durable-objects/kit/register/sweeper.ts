@@ -1,5 +1,5 @@
-import { fanOut } from "../../control/calls.ts";
 import type { Port } from "../../port.ts";
+import { fanOut } from "../calls.ts";
 import type { Acceptor } from "./acceptor.ts";
 import type { Peers } from "./peers.ts";
 import type { Proposer } from "./proposer.ts";

@@ -2,7 +2,7 @@ import type { Directory } from "../../../core/protocol/directory.ts";
 import { rendezvousName } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Replica } from "../../../core/tree/tree.ts";
-import { randomId } from "../../control/calls.ts";
+import { randomId } from "../../kit/calls.ts";
 import { Pump } from "../../kit/pump.ts";
 import { covers, including, readRanges } from "../../kit/ranges.ts";
 import type { KeyRange, Port } from "../../port.ts";

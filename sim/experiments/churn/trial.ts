@@ -1,7 +1,7 @@
 import { registerHosts } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
-import { Failure } from "../../../durable-objects/control/failure.ts";
+import { Failure } from "../../../durable-objects/kit/failure.ts";
 import { Cluster } from "../../cluster.ts";
 import { Random } from "../../random.ts";
 import { SimulatedWorker } from "../../worker.ts";

@@ -1,6 +1,6 @@
 import type { Region } from "../../../core/protocol/regions.ts";
 import { Router } from "../../../durable-objects/cell/router.ts";
-import { Failure } from "../../../durable-objects/control/failure.ts";
+import { Failure } from "../../../durable-objects/kit/failure.ts";
 import type { Caller } from "../../../durable-objects/port.ts";
 import type { Source } from "./workload.ts";
 

@@ -2,13 +2,13 @@ import { deepStrictEqual, ok } from "node:assert";
 import type { Directory } from "../../../core/protocol/directory.ts";
 import { hostIn, registerHosts } from "../../../core/protocol/names.ts";
 import { hosts } from "../../../core/protocol/regions.ts";
-import { succeeds } from "../../../durable-objects/control/failure.ts";
+import { succeeds } from "../../../durable-objects/kit/failure.ts";
 import {
   catalogEntries,
   catalogEntry,
   directoryRegister,
   editDirectory,
-} from "../../../durable-objects/control/registers.ts";
+} from "../../../durable-objects/kit/registers.ts";
 import type { Caller } from "../../../durable-objects/port.ts";
 import { Cluster } from "../../cluster.ts";
 import { noFaults, randomFaults } from "../../faults.ts";

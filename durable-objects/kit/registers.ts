@@ -11,12 +11,12 @@ import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from
 import type { Seat } from "../../core/protocol/operators.ts";
 import type { Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
-import { directoryKey } from "../kit/directory-copy.ts";
-import { askRegister } from "../kit/register/client.ts";
-import type { RegisterRole } from "../kit/register/peers.ts";
 import type { Caller } from "../port.ts";
 import { randomId, retrying } from "./calls.ts";
+import { directoryKey } from "./directory-copy.ts";
 import { failureOf } from "./failure.ts";
+import { askRegister } from "./register/client.ts";
+import type { RegisterRole } from "./register/peers.ts";
 
 const contestsMax = 32;
 const pauseMsMax = 2000;
