@@ -14,6 +14,8 @@ import { Sources } from "./sources.ts";
 const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 1024 };
 /** A checkpoint writes out every source heard since the last, so a count of entries alone brings none sooner than this. */
 const checkpointGapMs = 5000;
+/** A leaf whose checkpoints are closer than this merges its source records often enough without tidying them. */
+const unhurriedGapMs = 8000;
 
 export interface JournalState {
   /** The identities and source records of every sequence up to this one are in their pages. */
@@ -84,6 +86,7 @@ export class Journal {
   checkpoint(now: number): void {
     this.identities.flush(this.#bounds(now).rememberedFrom);
     this.sources.flush();
+    if (now >= this.#checkpointedAt + unhurriedGapMs) this.sources.pages.tidy();
     KeyReceipts.forgetOld(this.#records, now);
     this.#state.checkpointed = this.log.last;
     this.#sinceCheckpoint = { entries: 0, bytes: 0 };

@@ -46,11 +46,19 @@ export class SourcePages {
     this.#records.put(indexKey, index);
   }
 
-  /** In order, from the id `from` on, with `newer` changes laid over them. Read it to its end before any await. */
-  *read(from: string, newer: SourceRecord[] = []): Generator<SourceRecord> {
-    const recent = newer.filter(({ id }) => id >= from).sort(compareRecords);
-    for (const [record] of joined([...this.#index.runs.map((run) => this.#walk(run, from)), recent.values()]))
-      yield record;
+  /**
+   * In order, from the id `from` on, with `newer` changes, which start there too and are in order, laid over them. Read
+   * it to its end before any await.
+   */
+  *read(from: string, newer: Iterator<SourceRecord, unknown> = [].values()): Generator<SourceRecord> {
+    for (const [record] of joined([...this.#index.runs.map((run) => this.#walk(run, from)), newer])) yield record;
+  }
+
+  /** Merges all the runs once the newer are as large as the oldest, if that frees enough to be worth its rows. */
+  tidy(): void {
+    const [oldest, ...newer] = this.#index.runs;
+    const characters = newer.reduce((sum, run) => sum + run.characters, 0);
+    if (oldest && characters >= Math.max(oldest.characters, pageCharacters)) this.compact(() => true);
   }
 
   /** Merges all the runs, leaving out the records that are not kept. */

@@ -4,7 +4,7 @@ import { limits, sizes } from "../../core/protocol/limits.ts";
 import { type SourceRange, Verdict } from "../../core/protocol/messages.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import type { Value } from "../../core/protocol/reading.ts";
-import type { SourceRecord } from "../../core/protocol/sources.ts";
+import { compareRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Records } from "../kit/records.ts";
 import { censusOf } from "./census.ts";
@@ -25,6 +25,8 @@ export class Sources {
   readonly pages: SourcePages;
   /** By region, then by id. */
   readonly #changes = new Map<string, Map<string, Change>>();
+  /** The same in order, kept from one page of a listing to the next. */
+  #sorted: Change[] | undefined;
 
   constructor(records: Records) {
     this.pages = new SourcePages(records);
@@ -43,6 +45,7 @@ export class Sources {
         lastProblem: null,
       };
       inRegion.set(id, change);
+      this.#sorted = undefined;
       return change;
     };
     for (const { source, count, code, message } of rejections) {
@@ -83,8 +86,9 @@ export class Sources {
   }
 
   flush(): void {
-    this.pages.append(this.#recent());
+    this.pages.append([...this.#recent("")]);
     this.#changes.clear();
+    this.#sorted = undefined;
   }
 
   /** `through` is the last id looked at if more follow; a source's records in several regions are never parted. */
@@ -94,7 +98,7 @@ export class Sources {
   ): { records: SourceRecord[]; through: string | null } {
     const records: SourceRecord[] = [];
     let [scanned, characters, lastId] = [0, 0, ""];
-    for (const record of this.pages.read(from, this.#recent())) {
+    for (const record of this.pages.read(from, this.#recent(from))) {
       const full = records.length >= limit || characters >= sizes.rowBytes || scanned++ >= scannedMax;
       if (full && record.id !== lastId) return { records, through: lastId };
       lastId = record.id;
@@ -105,13 +109,16 @@ export class Sources {
     return { records, through: null };
   }
 
-  #recent(): SourceRecord[] {
-    return [...this.#changes.values()].flatMap((inRegion) =>
-      Array.from(inRegion.values(), ({ newest, ...change }) => ({
+  *#recent(from: string): Generator<SourceRecord> {
+    this.#sorted ??= [...this.#changes.values()].flatMap((inRegion) => [...inRegion.values()]).sort(compareRecords);
+    for (const recent of this.#sorted) {
+      if (recent.id < from) continue;
+      const { newest, ...change } = recent;
+      yield {
         ...change,
         lastReading: newest && { time: newest.time, fields: abridged(newest.batch.entries(newest.row)) },
-      })),
-    );
+      };
+    }
   }
 }
 

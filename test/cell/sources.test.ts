@@ -35,3 +35,17 @@ test("source pages agree with a plain map, through changes, compactions and remo
   }
   expect(store.size).toBeLessThan(80);
 });
+
+test("tidied source pages stay within twice their records, however often each is written again", () => {
+  const store = new MemoryStore();
+  const pages = new SourcePages(new Records(store));
+  const counts = { accepted: 1, duplicate: 0, late: 0, rejected: 0 };
+  const sizes = Array.from({ length: 5 }, () => {
+    const record = { slot: 0, lastSeen: 1, lastReading: null, counts, lastProblem: null };
+    pages.append(Array.from({ length: 3000 }, (_, index) => ({ id: `s${index}`, ...record })));
+    pages.tidy();
+    return store.bytes;
+  });
+  expect(Math.max(...sizes)).toBeLessThan(2.1 * sizes[0]);
+  expect([...pages.read("s999")]).toMatchObject([{ id: "s999", counts: { accepted: 5 } }]);
+});
