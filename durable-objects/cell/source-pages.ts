@@ -28,6 +28,8 @@ interface Index {
  */
 export class SourcePages {
   readonly #records: Records;
+  /** The page last read of each run, by its place among them, where a listing's next read starts. No key is used twice. */
+  #open: ({ key: string; page: SourceRecord[] } | undefined)[] = [];
 
   constructor(records: Records) {
     this.#records = records;
@@ -37,6 +39,7 @@ export class SourcePages {
     if (changes.length === 0) return;
     const index = this.#index;
     const { runs } = index;
+    this.#open = [];
     runs.push(this.#write(index, changes.toSorted(compareRecords)));
     let from = runs.length - 1;
     for (let newer = runs[from]!.characters; from > 0 && runs[from - 1]!.characters <= 2 * newer; )
@@ -51,7 +54,8 @@ export class SourcePages {
    * it to its end before any await.
    */
   *read(from: string, newer: Iterator<SourceRecord, unknown> = [].values()): Generator<SourceRecord> {
-    for (const [record] of joined([...this.#index.runs.map((run) => this.#walk(run, from)), newer])) yield record;
+    for (const [record] of joined([...this.#index.runs.map((run, place) => this.#walk(run, from, place)), newer]))
+      yield record;
   }
 
   /** Merges all the runs once the newer are as large as the oldest, if that frees enough to be worth its rows. */
@@ -103,9 +107,12 @@ export class SourcePages {
     return run;
   }
 
-  *#walk({ pages }: Run, from: string): Generator<SourceRecord> {
+  *#walk({ pages }: Run, from: string, place?: number): Generator<SourceRecord> {
     for (const [key, lastId] of pages) {
-      if (lastId >= from) yield* this.#records.get<SourceRecord[]>(key)!.filter(({ id }) => id >= from);
+      if (lastId < from) continue;
+      const page = this.#open.find((open) => open?.key === key)?.page ?? this.#records.get<SourceRecord[]>(key)!;
+      if (place !== undefined) this.#open[place] = { key, page };
+      yield* page.filter(({ id }) => id >= from);
     }
   }
 
