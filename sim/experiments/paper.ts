@@ -5,7 +5,7 @@ import { Lab } from "./paper/lab.ts";
 import { realTrace, threePhases } from "./paper/over-time.ts";
 import { steadyLoads } from "./paper/steady.ts";
 import { loadSystems } from "./paper/systems.ts";
-import { report } from "./report.ts";
+import { none, report } from "./report.ts";
 
 const parts = new Map([
   ["phases", threePhases],
@@ -27,7 +27,6 @@ export async function run(seed: number, named: string[]): Promise<boolean> {
 
   const lab = new Lab(await loadSystems(), loadPlanetLab(), seed);
   for (const name of names) await parts.get(name)!(lab);
-  const none = (what: string, count: number) => ({ cells: [what, `${count}`, "= 0"], met: count === 0 });
   return report(
     "In all runs together",
     ["", "measured", "target"],

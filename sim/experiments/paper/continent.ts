@@ -2,10 +2,10 @@
 import { Random } from "../../random.ts";
 import { sample } from "../placement/survey.ts";
 import { report } from "../report.ts";
+import { mean, sum } from "../statistics.ts";
 import { labelled, savePlot } from "./display.ts";
 import type { Lab } from "./lab.ts";
 import type { Handover } from "./meters.ts";
-import { average, total } from "./numbers.ts";
 import { cellCapacity } from "./queues.ts";
 import { heavyLoad } from "./steady.ts";
 import { delayStepMs } from "./trial.ts";
@@ -50,7 +50,7 @@ async function distribution(lab: Lab, world: World): Promise<void> {
 }
 
 function percentileOf(delays: number[], percentile: number): number {
-  let left = (total(delays) * percentile) / 100;
+  let left = (sum(delays) * percentile) / 100;
   let step = 0;
   while (left > 0) left -= delays[step++] ?? 0;
   return step * delayStepMs;
@@ -76,8 +76,8 @@ async function handovers(lab: Lab, world: World): Promise<void> {
     label,
     points: counts.map((x) => {
       const times = made.filter(({ type, sources }) => type === label && sources === x).map(({ ms }) => ms);
-      const y = average(times);
-      return { x, y, spread: Math.sqrt(average(times.map((ms) => (ms - y) ** 2))), count: times.length };
+      const y = mean(times);
+      return { x, y, spread: Math.sqrt(mean(times.map((ms) => (ms - y) ** 2))), count: times.length };
     }),
   }));
   const title = `Figure 15: the time that a leaf takes to split or move on ${hosts} hosts`;

@@ -1,8 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { percent, report } from "../report.ts";
+import { sum } from "../statistics.ts";
+import type { Course } from "./course.ts";
 import type { Outcomes } from "./lab.ts";
 import type { Purpose } from "./meters.ts";
-import { type Course, total } from "./numbers.ts";
 import { type Panel, plot } from "./plot.ts";
 import type { Outcome } from "./trial.ts";
 import { kilobitsPerReading, rateOf, type Session } from "./workload.ts";
@@ -65,7 +66,7 @@ export function printOverhead(title: string, rows: { name: string; outcome: Outc
     rows.map(({ name, outcome: { bytes, delayMs }, sessions }) => {
       const rateFor = (purpose: Purpose) => (bytes!.get(purpose) ?? 0) / 1000 / delayMs.seconds;
       const unscaled = (rateOf(sessions.flatMap(({ sources }) => sources)) * kilobitsPerReading) / 8;
-      const shares = [rateFor("data"), unscaled].map((data) => percent(total(control.map(rateFor)) / data));
+      const shares = [rateFor("data"), unscaled].map((data) => percent(sum(control.map(rateFor)) / data));
       return {
         cells: [name, ...[...control, "data" as const].map((purpose) => rateFor(purpose).toFixed(1)), ...shares],
       };

@@ -1,6 +1,6 @@
 import type { RoundTrips } from "../../planetlab.ts";
 import { report } from "../report.ts";
-import { least } from "./numbers.ts";
+import { least } from "./least.ts";
 import { staticTrees } from "./static-tree.ts";
 import type { Systems } from "./systems.ts";
 import type { Outcome, Trial } from "./trial.ts";

@@ -1,8 +1,9 @@
 /** Figures 6 to 9: one run of each system, followed through a load that changes. */
+
+import { mean } from "../statistics.ts";
 import { type Labelled, labelled, measures, printMeans, printOverhead, savePlot } from "./display.ts";
 import { loadIntelLab } from "./intel-lab.ts";
 import type { Lab } from "./lab.ts";
-import { average } from "./numbers.ts";
 import { cellCapacity } from "./queues.ts";
 import { alternating, type Phase, periodSeconds, rateOf, sessionsOn } from "./workload.ts";
 
@@ -23,7 +24,7 @@ export async function threePhases(lab: Lab): Promise<void> {
     sessions: sessionsOn(world, { sessions: 2, sources: 50, seed: lab.seed }, alternating(phases)),
   });
   const all = Object.values(phases);
-  const meanOf = (rate: "highKbps" | "lowKbps") => average(all.map((phase) => phase[rate]));
+  const meanOf = (rate: "highKbps" | "lowKbps") => mean(all.map((phase) => phase[rate]));
   const meanLoad = under([{ seconds: 3 * periodSeconds, highKbps: meanOf("highKbps"), lowKbps: meanOf("lowKbps") }]);
   const setting = under(all);
   const outcomes = await lab.compare(setting, await lab.tune("the mean load", meanLoad), { weighed: true });

@@ -1,7 +1,8 @@
 import type { Host } from "../../../core/protocol/regions.ts";
 import { bucketOf, reassign, slotOf } from "../../../core/tree/slots.ts";
 import { rootId, seedling, type Tree } from "../../../core/tree/tree.ts";
-import { least, total } from "./numbers.ts";
+import { sum } from "../statistics.ts";
+import { least } from "./least.ts";
 import { rateOf, type Session, type Source } from "./workload.ts";
 import type { World } from "./world.ts";
 
@@ -19,7 +20,7 @@ export function staticTrees(world: World, sessions: readonly Session[], leaves: 
       const free = world.hosts.filter((host) => (taken.get(host) ?? 0) < world.coresOf(host));
       // A sender waits for the way there and back, and a consumer for the way there and on.
       const wayMs = (host: Host) =>
-        total(group.map((source) => 2 * world.roundTripMs(source.host, host) + world.roundTripMs(host, home)));
+        sum(group.map((source) => 2 * world.roundTripMs(source.host, host) + world.roundTripMs(host, home)));
       const host = least(free, wayMs);
       taken.set(host, (taken.get(host) ?? 0) + 1);
       const slots = group.map((source) => slotOf(world.regionOf(source.host), bucketOf(source.name)));

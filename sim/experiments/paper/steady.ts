@@ -30,8 +30,8 @@ export async function steadyLoads(lab: Lab): Promise<void> {
     return points;
   };
 
-  await vary("sessions", [1, 2, 4, 8], 10);
-  const sizes = await vary("hosts", [200, 400, 600, 800, 1000], 11, { sources: 40 });
+  await vary("sessions", [1, 3, 6], 10);
+  const sizes = await vary("hosts", [200, 600, 1000], 11, { sources: 40 });
   printOverhead(
     "Table I",
     sizes.map(({ x, sessions, outcomes }) => ({ name: `${x} hosts`, outcome: outcomes.whole, sessions })),

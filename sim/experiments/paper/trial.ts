@@ -8,10 +8,11 @@ import { Random } from "../../random.ts";
 import { chosenDirectory } from "../../registers.ts";
 import type { Frame } from "../../socket.ts";
 import { SimulatedWorker } from "../../worker.ts";
+import { sum } from "../statistics.ts";
 import { Audience, sqlFor } from "./audience.ts";
+import { Course } from "./course.ts";
 import { Feed, type Post } from "./feed.ts";
 import { type Handover, meterBytes, Stress, timeHandovers } from "./meters.ts";
-import { Course, total } from "./numbers.ts";
 import { cellCapacity, queueAtHosts } from "./queues.ts";
 import type { Session } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -111,7 +112,7 @@ class Run {
       await scheduler.sleep(1000);
       this.#sample(second);
     }
-    const miscounted = (how: "missing" | "repeated") => total(this.#audiences.map(({ miscounted }) => miscounted[how]));
+    const miscounted = (how: "missing" | "repeated") => sum(this.#audiences.map(({ miscounted }) => miscounted[how]));
     for (let waited = 0; miscounted("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
     return { ...this.#outcome, missing: miscounted("missing"), repeated: miscounted("repeated") };
   }

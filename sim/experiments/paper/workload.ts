@@ -1,7 +1,8 @@
 import type { Host } from "../../../core/protocol/regions.ts";
 import { Random } from "../../random.ts";
 import { poisson } from "../poisson.ts";
-import { average, least, total } from "./numbers.ts";
+import { mean, sum } from "../statistics.ts";
+import { least } from "./least.ts";
 import type { World } from "./world.ts";
 
 /** The scale: a reading stands for this much of the paper's data. */
@@ -70,11 +71,11 @@ export function sessionOf(
   const members = [...senders, ...consumers];
   return {
     name,
-    home: least(world.hosts, (host) => total(members.map((member) => world.roundTripMs(host, member)))),
+    home: least(world.hosts, (host) => sum(members.map((member) => world.roundTripMs(host, member)))),
     sources: senders.map((host, index) => ({ name: `s${index}`, host, arrivals: arrivalsOf(index) })),
     consumers,
   };
 }
 
 /** Readings a second. */
-export const rateOf = (sources: readonly Source[]) => total(sources.map(({ arrivals }) => average(arrivals)));
+export const rateOf = (sources: readonly Source[]) => sum(sources.map(({ arrivals }) => mean(arrivals)));

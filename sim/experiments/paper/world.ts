@@ -5,7 +5,8 @@ import { earthOn } from "../../geography.ts";
 import type { RoundTrips } from "../../planetlab.ts";
 import { Random } from "../../random.ts";
 import { survey } from "../placement/survey.ts";
-import { least, total } from "./numbers.ts";
+import { sum } from "../statistics.ts";
+import { least } from "./least.ts";
 
 const cores = { least: 2, most: 6 } as const;
 
@@ -75,7 +76,7 @@ function middlesOf(roundTrips: RoundTrips, count: number): number[] {
   let nearestMs = roundTrips.map(() => Number.POSITIVE_INFINITY);
   while (middles.length < count) {
     const withSite = (site: number) => nearestMs.map((ms, other) => Math.min(ms, roundTrips[site]![other]!));
-    middles.push(least([...roundTrips.keys()], (site) => total(withSite(site))));
+    middles.push(least([...roundTrips.keys()], (site) => sum(withSite(site))));
     nearestMs = withSite(middles.at(-1)!);
   }
   return middles;

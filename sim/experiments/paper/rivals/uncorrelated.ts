@@ -2,7 +2,7 @@
 import * as csc from "../../../../core/adaptation/csc.ts";
 import { meanLoad, shouldMerge } from "../../../../core/adaptation/pat.ts";
 import { addTo, mean } from "../../../../core/adaptation/series.ts";
-import { least } from "../numbers.ts";
+import { least } from "../least.ts";
 
 export const cluster: typeof csc.cluster = (signatures) =>
   csc.cluster(signatures.map((signature) => Float64Array.of(mean(signature))));

@@ -1,11 +1,4 @@
-export const total = (values: readonly number[]) => values.reduce((sum, value) => sum + value, 0);
-export const average = (values: readonly number[]) => total(values) / values.length;
-
-/** Of equals, the first. */
-export function least<Item>(items: readonly Item[], costOf: (item: Item) => number): Item {
-  const costs = items.map(costOf);
-  return items[costs.indexOf(Math.min(...costs))]!;
-}
+import { sum } from "../statistics.ts";
 
 /** A weighted mean for each second of a run. What falls outside the run is left out. */
 export class Course {
@@ -28,6 +21,6 @@ export class Course {
   }
 
   mean(from = 0, to = this.seconds): number {
-    return total(this.#sums.slice(from, to)) / total(this.#weights.slice(from, to));
+    return sum(this.#sums.slice(from, to)) / sum(this.#weights.slice(from, to));
   }
 }
