@@ -73,7 +73,7 @@ export async function soak(): Promise<void> {
       ...auditLines("deliveries of readings", sum(ofReadings.map((listener) => listener.audit(fleet.readings)))),
       ...auditLines("deliveries of closed results", sum(ofResults.map((listener) => listener.audit(zones)))),
       exactly("gaps", gaps.length, 0),
-      ...judgeLevels(samples, killTimes(tides).at(-1)! + tide.periodMs),
+      ...judgeLevels(samples, killTimes(tides).at(-1)!),
       { cells: ["workerd's share of a core", cores.toFixed(2), ""] },
     ];
     if (!report("", ["", "measured", "target"], lines)) process.exitCode = 1;

@@ -9,6 +9,10 @@ import { storedBytes } from "./storage.ts";
 const shownRoles = ["cell", "gateway", "matcher", "rendezvous", "operator"] as const satisfies ObjectRole[];
 /** Identities go a minute after `lateness`, at the next checkpoint. */
 const cellsFillMs = 180_000;
+/** Until every subscriber is back, and the code is compiled again. */
+const recoveryMs = 60_000;
+/** A leaf keeps its last 512 answers, and the one that lives longest gives two a second. */
+const answersFillMs = 256_000;
 /** The log is dropped in segments, so it runs a little past its limit. */
 const gatewaysFillMs = limits.gatewayLogMs + 30_000;
 /** What a level may rise by, since numbers gain digits and code is still compiled. */
@@ -38,9 +42,10 @@ export function sampleRow({ atMs, heap, stored }: Sample): string {
 /**
  * Halves the samples from when each thing should be level. Compaction makes a sawtooth whose peaks vary, and what
  * leaks lifts its troughs, so the least of the later half is held to the median of the earlier. Memory counts only from
- * `warmMs`, since a kill would hide a leak.
+ * the last kill, which would hide a leak.
  */
-export function judgeLevels(samples: Sample[], warmMs: number): Line[] {
+export function judgeLevels(samples: Sample[], lastKillMs: number): Line[] {
+  const warmMs = lastKillMs + recoveryMs;
   const judge = (what: string, fromMs: number, bytesOf: (sample: Sample) => number): Line => {
     const values = samples.filter(({ atMs }) => atMs >= fromMs).map(bytesOf);
     const half = Math.floor(values.length / 2);
@@ -52,7 +57,7 @@ export function judgeLevels(samples: Sample[], warmMs: number): Line[] {
     };
   };
   return [
-    judge("cells' heap", warmMs, ({ heap }) => heap.cell),
+    judge("cells' heap", lastKillMs + answersFillMs, ({ heap }) => heap.cell),
     judge("gateways' heap", warmMs, ({ heap }) => heap.gateway),
     judge("matchers' heap", warmMs, ({ heap }) => heap.matcher),
     judge("heap outside the roles", warmMs, ({ heap }) => heap.rest),

@@ -8,7 +8,7 @@ const verdictsOn = (megabytesAt) => {
     const byRole = { cell: bytes, gateway: bytes, matcher: bytes, rest: bytes };
     return { atMs: (minute + 1) * 60_000, heap: byRole, stored: byRole };
   });
-  return judgeLevels(samples, 240_000).map(({ met }) => met);
+  return judgeLevels(samples, 180_000).map(({ met }) => met);
 };
 
 test("the soak takes a sawtooth for level, and not a leak or a measure that finds nothing", () => {
