@@ -3,7 +3,7 @@ import type { PackedIdentities } from "../../core/protocol/messages.ts";
 import type { Records } from "../kit/records.ts";
 import { censusOf } from "./census.ts";
 import { IdentityList } from "./identity-list.ts";
-import { IdentityPages } from "./identity-pages.ts";
+import { IdentityPages, pageLengthMax } from "./identity-pages.ts";
 import { IdentityTable } from "./identity-table.ts";
 import { type Log, rowsOf } from "./log.ts";
 
@@ -64,8 +64,9 @@ export class Identities {
     return this.#recent.list.length;
   }
 
-  /** The newest time in storage, if there is enough there to be worth waking up to drop. */
+  /** The newest time in pages or still in the log, if there is enough to be worth waking up to drop. */
   get bulkThrough(): number | undefined {
+    if (this.recentCount > pageLengthMax) return Math.max(this.#pages.newest, this.#recent.newest);
     return this.#pages.several ? this.#pages.newest : undefined;
   }
 

@@ -7,7 +7,7 @@ import { Outline, PageOutlines } from "./page-outlines.ts";
 const prefix = "identity/";
 const everyPage = under(prefix);
 /** A page takes 64 KiB in memory, and about half that in storage. */
-const pageLengthMax = 4096;
+export const pageLengthMax = 4096;
 const cachedPagesMax = 32;
 
 /** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */

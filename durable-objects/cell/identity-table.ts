@@ -16,6 +16,7 @@ interface Span {
  */
 export class IdentityTable {
   readonly list = new IdentityList();
+  newest = Number.NEGATIVE_INFINITY;
   readonly #spans: (Span | undefined)[] = new Array(spanCount).fill(undefined);
 
   has(other: IdentityList, index: number): boolean {
@@ -31,6 +32,7 @@ export class IdentityTable {
     const slot = this.#slotOf(span.slots, other, index);
     if (span.slots[slot] !== 0) return false;
     this.list.pushFrom(other, index);
+    this.newest = Math.max(this.newest, other.time(index));
     span.slots[slot] = this.list.length;
     if (++span.count * 2 > span.slots.length) this.#grow(span);
     return true;
@@ -38,6 +40,7 @@ export class IdentityTable {
 
   /** Keeps the list's memory, to be filled again. */
   clear(): void {
+    this.newest = Number.NEGATIVE_INFINITY;
     this.list.clear();
     this.#spans.fill(undefined);
   }

@@ -246,9 +246,9 @@ describe("changing the settings in mid-stream", () => {
     expect(await world.results()).toMatchObject([{ revision: 1, complete: true, rows: [{ total: 7 }] }]);
   });
 
-  test("a seal frees the leaf's identities", async () => {
+  test.each([5000, 40_000, 70_000])("a seal frees a leaf's %i identities, in pages or in its log", async (count) => {
     const world = await World.start({ clock: "manual" });
-    await world.send(Array.from({ length: 40_000 }, (_, v) => ({ time: T + v, v })));
+    await world.send(Array.from({ length: count }, (_, v) => ({ time: T + v, v })));
     await world.pass(minute);
     await world.seal(T + hour);
     await world.pass(minute);
