@@ -37,7 +37,7 @@ async function costOf({ trial, size: warmSize }: Dimension, size: number, weighs
 function compare(what: string, small: number, large: number): Line {
   const ratio = large / small;
   return {
-    cells: [what, whole(small), whole(large), ratio.toFixed(1), `≤ ${factor}`],
+    cells: [what, whole(small), whole(large), ratio.toFixed(1), `≤ ${factor}, and ${100 * noise}% for noise`],
     met: ratio <= factor * (1 + noise),
   };
 }
