@@ -14,6 +14,8 @@ import { askLeaves, readDirectory } from "./directories.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
 const callsPerPageMax = 500;
+/** Records asked of a leaf beyond its share of a page: at first, and once a filter or uneven leaves have left it short. */
+const spareRecords = { first: 16, later: 500 };
 
 export interface CellReport extends TreeCell {
   /** A share of its capacity; null if the cell did not answer. */
@@ -54,9 +56,11 @@ async function pageOfSources(
 ): Promise<{ sources: SourceRecord[]; next: string | null }> {
   const leaves = leavesOf(directory.tree);
   const sources: SourceRecord[] = [];
+  const share = Math.min(limit, Math.ceil((2 * limit) / leaves.length));
   let reached = after;
   for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
-    const range = { from: reached === null ? "" : `${reached}\0`, limit: Math.ceil((2 * limit) / leaves.length) + 500 };
+    const spare = calls === 0 ? spareRecords.first : share + spareRecords.later;
+    const range = { from: reached === null ? "" : `${reached}\0`, limit: share + spare };
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
     // Past the first leaf to have stopped, sources may be missing.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;

@@ -251,3 +251,48 @@ test("sources are listed and forgotten rightly by a caller whose tree is out of 
   for (const { source } of fromEach(20)) await world.run(forgetSource(world.cluster.worker(), old, source));
   expect((await list()).sources).toHaveLength(20);
 });
+
+describe("a listing of 3,000 sources, 200 to a page", () => {
+  /** Returns the ids of each page, and how many records the leaves sent for them. */
+  async function listAll(world, wanted) {
+    const directory = await world.run(world.worker.directory("s"));
+    const listing = { pages: [], sent: 0 };
+    world.cluster.observers.push(({ envelope }, reply) => {
+      if (envelope.method === "sources") listing.sent += reply.records.length;
+    });
+    let after = null;
+    do {
+      const page = await world.run(listSources(world.cluster.worker(), directory, { after, limit: 200, wanted }));
+      listing.pages.push(page.sources.map(({ id }) => id));
+      after = page.next;
+    } while (after !== null);
+    return listing;
+  }
+
+  const ids = fromEach(3000)
+    .map(({ source }) => source)
+    .sort();
+
+  test.each([
+    [1, 1.2],
+    [4, 3.5],
+  ])("reads from %d leaves at most %d times what it lists", async (leaves, factor) => {
+    const world = await World.start(small);
+    while ((await leafCount(world)) < leaves) await drive(world, fromEach(40), 100, 100);
+    await world.settings({ cellCapacity: 100_000 });
+    await world.send(fromEach(3000));
+    expect(await leafCount(world)).toBe(leaves);
+    const { pages, sent } = await listAll(world, () => true);
+    expect(pages).toHaveLength(15);
+    expect(pages.flat()).toEqual(ids);
+    expect(sent).toBeLessThan(factor * 3000);
+  });
+
+  test("fills its pages under a filter that few pass", async () => {
+    const world = await World.start();
+    await world.send(fromEach(3000));
+    const { pages } = await listAll(world, ({ id }) => id.endsWith("7"));
+    expect(pages.map(({ length }) => length)).toEqual([200, 100]);
+    expect(pages.flat()).toEqual(ids.filter((id) => id.endsWith("7")));
+  });
+});
