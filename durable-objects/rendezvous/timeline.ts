@@ -35,15 +35,24 @@ export interface TimelineState {
   editions: EditionsState;
 }
 
-/** `tally` is the stream's so far. A query's editions outlast its SQL. */
+/** `tally` is the stream's so far. A query's editions, and its first reading, outlast its SQL. */
 export function newTimelineState(
   { id, since, revisionsUsed }: Query,
-  beginning: Pick<TimelineState, "closedThrough" | "emptyFrom">,
+  { closedThrough, emptyFrom }: Pick<TimelineState, "closedThrough" | "emptyFrom">,
   { oldest, newest }: Tally,
   earlierVersion: TimelineState | undefined,
 ): TimelineState {
-  const editions = earlierVersion?.editions ?? noEditions(revisionsUsed);
-  return { id, since, ...beginning, missed: { oldest, newest }, revise: [], incomplete: [], changed: [], editions };
+  return {
+    id,
+    since,
+    closedThrough,
+    emptyFrom: emptyFrom ?? earlierVersion?.emptyFrom ?? null,
+    missed: { oldest, newest },
+    revise: [],
+    incomplete: [],
+    changed: [],
+    editions: earlierVersion?.editions ?? noEditions(revisionsUsed),
+  };
 }
 
 /** One moment, as the rendezvous sees it. */

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { leavesOf } from "../../core/tree/tree.ts";
 import { sabotageHandovers } from "../../sim/saboteur.ts";
-import { hour, iso, minute, second, T, World } from "../support/world.ts";
+import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
 const bySite = "SELECT site, AVG(v) AS mean FROM s GROUP BY site WINDOW 1m";
 const warm = { query: "q", when: "mean > 5" };
@@ -166,6 +166,24 @@ describe("an alert on results", () => {
       ["resolved", later + minute],
       ["firing", later + 12 * minute],
     ]);
+  });
+
+  test.each([
+    ["q", "q"],
+    ["d", "q"],
+    ["d", "d"],
+  ])("on %s judges the empty windows of a backtest after new SQL for %s", async (query, changed) => {
+    const world = await alerting({ query: "q", when: "n < 0" }, { sql: count, clock: "manual" });
+    await world.query("d", "SELECT n FROM q");
+    await world.put({ query, when: "n = 0" });
+    const socket = await world.subscribe({ query });
+    await world.send({ time: iso(0) });
+    await world.seal(minute);
+    await world.query(changed, changed === "q" ? count.replace("AS n", "AS n, MAX(v)") : "SELECT n, n AS m FROM q");
+    await world.seal(4 * minute);
+    await world.pass(second);
+    expect(closed(socket).map(({ rows }) => rows[0].n)).toEqual([1, 0, 0, 0]);
+    expect(world.changes()).toMatchObject([{ state: "firing", time: iso(2 * minute) }]);
   });
 
   test.each(["q", "d"])("on %s judges a backtest, though it was made under the wall clock", async (query) => {
