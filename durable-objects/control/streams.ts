@@ -7,7 +7,7 @@ import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
-import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
 import { firstSuccession } from "../../core/tree/succession.ts";
 import { seedling } from "../../core/tree/tree.ts";
 import { demand, fanOut, randomId } from "../kit/calls.ts";
@@ -19,6 +19,7 @@ import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
 import { discard, discardAlert } from "./installation.ts";
 import { sweepOperators } from "./operators.ts";
+import { resetting, retimingWarnings } from "./resetting.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
@@ -63,9 +64,9 @@ export async function putStream(
   name: string,
   change: SettingsChange,
   region: Region,
-): Promise<{ directory: Directory; created: boolean }> {
+): Promise<{ directory: Directory; created: boolean; warnings: string[] }> {
   const found = await ensureStream(caller, name, region, changeSettings({}, change));
-  if (found.created) return found;
+  if (found.created) return { ...found, warnings: [] };
   const retimed = change.lateness !== undefined || change.clock !== undefined;
   const oldest = retimed ? (await describeStream(caller, found.directory)).tally.oldest : Number.POSITIVE_INFINITY;
   const directory = await changeDirectory(caller, found.directory.incarnation, (current) =>
@@ -75,7 +76,8 @@ export async function putStream(
   if (retimed || change.retention !== undefined || change.wait !== undefined) {
     await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
   }
-  return { directory, created: false };
+  const warnings = retimed ? retimingWarnings(found.directory, directory, oldest, caller.now()) : [];
+  return { directory, created: false, warnings };
 }
 
 export async function describeStream(caller: Caller, directory: Directory): Promise<Description> {
@@ -187,23 +189,5 @@ function newDirectory(caller: Caller, stream: string, settings: Settings, region
     watches: [],
     feeds: {},
     matching: noMatching,
-  };
-}
-
-/** The change to new settings. `oldest` is the time of the oldest reading that the stream has accepted. */
-function resetting(directory: Directory, settings: Settings, oldest: number, now: number): Partial<Directory> | null {
-  if (JSON.stringify(settings) === JSON.stringify(directory.settings)) return null;
-  const [was, is] = [tuningOf(directory.settings), tuningOf(settings)];
-  if (is.clock === "wall" && was.clock === "manual" && directory.lateBefore > now) {
-    const message = `The stream is sealed through ${formatTime(directory.lateBefore)}, so on the wall clock every reading would be late until then.`;
-    throw new Failure(409, "sealed_ahead", message);
-  }
-  // Readings older than the old `lateness` may have been forgotten, and a resend of one would count twice.
-  const forgottenBefore = Math.floor(now - was.latenessMs);
-  const reachesBack = was.clock === "wall" && (is.clock === "manual" || is.latenessMs > was.latenessMs);
-  return {
-    settings,
-    lateBefore: Math.max(directory.lateBefore, reachesBack && oldest < forgottenBefore ? forgottenBefore : earliestMs),
-    foldsVersion: was.maxGroups === is.maxGroups ? directory.foldsVersion : directory.version + 1,
   };
 }

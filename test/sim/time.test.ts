@@ -233,6 +233,23 @@ describe("changing the settings in mid-stream", () => {
     expect(await world.results()).toMatchObject([{ revision: 1, rows: [{ total: 6 }] }, { rows: [{ total: 1 }] }]);
   });
 
+  test("a switch to a manual clock warns of what it cannot reopen, if there is any", async () => {
+    const world = await World.start();
+    const warningsOn = async (clock) => (await world.settings({ clock })).warnings;
+    expect(await warningsOn("manual")).toEqual([]);
+    expect(await warningsOn("wall")).toEqual([]);
+    await world.send({ v: 1 });
+    await world.until(T + 2 * minute);
+    expect(await warningsOn("manual")).toEqual([expect.stringContaining("no alert judges")]);
+    expect(await warningsOn("manual")).toEqual([]);
+    await warningsOn("wall");
+    await world.until(T + hour);
+    expect(await warningsOn("manual")).toEqual([
+      expect.stringMatching(/^Readings before 2026-01-01T00:50.* stay late/),
+      expect.stringContaining("no alert judges"),
+    ]);
+  });
+
   test("a stream sealed into the future cannot go on the wall clock", async () => {
     const world = await World.start({ clock: "manual" });
     await world.seal(T + hour);

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { unseenSettings } from "../../core/formats/warnings.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { defaultSettings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
+import { defaultSettings } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import {
   deleteStream,
@@ -22,8 +22,13 @@ export const streamRoutes = new Hono<Edge>()
 
   .put("/streams/:name", async (context) => {
     const change = await readJson(context.req.raw, settingsChange);
-    const { directory, created } = await putStream(callerOf(context), nameOf(context), change, regionOf(context));
-    return context.json({ ...summaryOf(directory), warnings: warningsOf(directory, change) }, created ? 201 : 200);
+    const { directory, created, warnings } = await putStream(
+      callerOf(context),
+      nameOf(context),
+      change,
+      regionOf(context),
+    );
+    return context.json({ ...summaryOf(directory), warnings }, created ? 201 : 200);
   })
 
   .get("/streams/:name", async (context) => {
@@ -63,14 +68,4 @@ function summaryOf({ stream, createdAt, settings, lateBefore, queries }: Directo
     lateBefore: lateBefore > earliestMs ? formatTime(lateBefore) : null,
     queries: queries.filter(({ operator }) => operator !== null).map(({ name }) => name),
   };
-}
-
-function warningsOf({ settings, lateBefore }: Directory, change: SettingsChange): string[] {
-  const { clock, latenessMs } = tuningOf(settings);
-  const retimed = change.clock !== undefined || change.lateness !== undefined;
-  if (!retimed || lateBefore <= (clock === "wall" ? Math.max(earliestMs, Date.now() - latenessMs) : earliestMs))
-    return [];
-  return [
-    `Readings before ${formatTime(lateBefore)} stay late, because the stream could no longer tell them from resends.`,
-  ];
 }
