@@ -98,7 +98,10 @@ function aggregatePlanOf(sql: string, name: string): AggregatePlan {
       "A named query needs a WINDOW, such as WINDOW 1m. To get raw readings, subscribe to the SQL instead.";
     throw new Failure(400, "window_required", message, { line: 1, column: 1 });
   }
-  if (name === plan.from) throw nameTaken(name, "stream");
+  if (name === plan.from) {
+    const message = `The query needs a name other than ${JSON.stringify(name)}, which is the stream that it reads. Streams and queries share one set of names.`;
+    throw new Failure(409, "name_taken", message);
+  }
   return plan;
 }
 

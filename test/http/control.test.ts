@@ -163,6 +163,7 @@ describe("queries", () => {
     expect(values(await get(`results?from=2020-01-01T00:01:00Z&to=${T + 3 * minute}`))).toEqual([1, 2]);
     expect(values(await get("results?from=-6h"))).toEqual([]);
     expect(await get("latest")).toMatchObject({ closed: false, rows: [{ v: 5 }] });
+    expect(await get("latest?closed=")).toEqual(await get("latest"));
     expect(await get("latest?closed=true")).toMatchObject({ closed: true, rows: [{ v: 4 }] });
     for (const search of ["limit=0", "limit=x", "from=yesterday", "after=1"]) {
       expect(await statusOf("GET", `/v1/queries/paged.q/results?${search}`)).toBe(400);

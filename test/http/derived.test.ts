@@ -117,6 +117,10 @@ test("a cycle is refused, and so is a change that would break a reader", async (
     status: 400,
     body: { code: "cycle", message: expect.stringContaining("base → top → middle → base"), line: 1, column: 15 },
   });
+  expect(await put("namesake", "SELECT COUNT(*) FROM namesake WINDOW 1m")).toMatchObject({
+    status: 409,
+    body: { code: "name_taken", message: expect.stringContaining("which is the stream that it reads") },
+  });
 
   for (const reply of [
     await api.request("DELETE", "/v1/queries/base"),

@@ -47,7 +47,7 @@ export const queryRoutes = new Hono<Edge>()
 export const resultRoutes = new Hono<Edge>()
   .get("/queries/:name/latest", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
-    const { closed } = validate(latestParameters, context.req.query(), "invalid_parameter");
+    const { closed } = validate(latestParameters, givenParameters(context), "invalid_parameter");
     const json = await latestResult(callerOf(context), nameOf(context), closed === "true", pass?.where);
     return context.body(json ?? "null", 200, asJson);
   })
