@@ -1,4 +1,5 @@
 import { BridgenetError } from "./error.ts";
+import { type Prepared, prepare } from "./request.ts";
 import type { CallOptions, ClientOptions, RequestOptions } from "./types/options.ts";
 import { backoffMs, follow, sleep } from "./waiting.ts";
 
@@ -30,12 +31,12 @@ export class Http {
   async request<Reply>(method: string, path: string, call: Call = {}): Promise<Reply> {
     const { persistMs, retries = persistMs === undefined ? (this.options.retries ?? 9) : Infinity } = call;
     const deadline = Date.now() + (persistMs ?? retryingMsMax);
-    const body = isRaw(call.body) ? call.body : JSON.stringify(call.body);
+    const prepared = prepare(this.options, method, this.url + path, call);
     const whole = new AbortController();
     const release = follow(whole, this.options.signal, call.signal);
     try {
       for (let failures = 0; ; ) {
-        const attempt = await this.#attempt(method, path, { ...call, body, signal: whole.signal });
+        const attempt = await this.#attempt(prepared, whole.signal);
         if (attempt.ok) return attempt.body as Reply;
         const { error, retryAfterMs } = attempt;
         // The attempt whose answer was lost may be what deleted it.
@@ -63,20 +64,14 @@ export class Http {
     } while (after !== null);
   }
 
-  async #attempt(
-    method: string,
-    path: string,
-    { body, headers, parameters, signal }: Call & { signal: AbortSignal },
-  ): Promise<Attempt> {
+  async #attempt({ url, ...init }: Prepared, signal: AbortSignal): Promise<Attempt> {
     signal.throwIfAborted();
     const controller = new AbortController();
     const release = follow(controller, signal);
     const timer = setTimeout(() => controller.abort(new Error("no answer in time")), attemptMsMax);
     try {
-      const response = await (this.options.fetch ?? fetch)(this.url + path + searchOf(parameters), {
-        method,
-        headers: { authorization: `Bearer ${this.options.token}`, ...headers },
-        body: body as string | Uint8Array<ArrayBuffer> | undefined,
+      const response = await (this.options.fetch ?? fetch)(url, {
+        ...init,
         redirect: "manual",
         signal: controller.signal,
       });
@@ -101,13 +96,6 @@ export function pathOf(...parts: string[]): string {
   return `/v1/${parts.map(encodeURIComponent).join("/")}`;
 }
 
-export function searchOf(parameters: RequestOptions["parameters"] = {}): string {
-  const search = new URLSearchParams();
-  for (const [name, value] of Object.entries(parameters))
-    if (value != null) search.set(name, value instanceof Date ? value.toISOString() : String(value));
-  return String(search) && `?${search}`;
-}
-
 /** Undefined for text that is not JSON. */
 export function parseJson(text: string) {
   try {
@@ -124,10 +112,6 @@ export function newKey(): string {
 
 export function mayPass({ code, status }: BridgenetError): boolean {
   return code === "unreachable" || (passingStatuses.includes(status ?? 0) && code !== "no_admin_token");
-}
-
-function isRaw(body: unknown): body is string | Uint8Array {
-  return typeof body === "string" || body instanceof Uint8Array;
 }
 
 function judge(url: string, { ok, status, headers }: Response, text: string): Attempt {

@@ -1,7 +1,7 @@
 // What `bridgenet/client` is on Node, which has no WebSocket of its own before version 22.
 import WebSocket from "ws";
 import { Bridgenet as Portable } from "./client.ts";
-import { searchOf } from "./http.ts";
+import { searchOf } from "./request.ts";
 import type { Dial } from "./socket.ts";
 
 export * from "./index.ts";

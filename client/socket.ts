@@ -1,4 +1,4 @@
-import { searchOf } from "./http.ts";
+import { searchOf } from "./request.ts";
 
 /** What the WebSockets of browsers, of Workers and of `ws` have in common. */
 export interface Socket {

@@ -1,6 +1,7 @@
 import { BridgenetError } from "./error.ts";
 import { type Http, mayPass, parseJson } from "./http.ts";
-import { type Dial, Line } from "./socket.ts";
+import { mistakeOf } from "./request.ts";
+import { type Dial, Line, type Socket } from "./socket.ts";
 import type { Interest, Message, Row } from "./types/data.ts";
 import type { ConnectionState, SubscribeOptions } from "./types/options.ts";
 import { backoffMs, follow, sleep } from "./waiting.ts";
@@ -50,8 +51,8 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   }
 
   async *#follow(dial: Dial, interest: Interest): AsyncGenerator<Message<R>, void> {
-    const { url, options } = this.#http;
-    const { region, pingMs = 15_000 } = this.#options;
+    const { options } = this.#http;
+    const { pingMs = 15_000 } = this.#options;
     const { signal } = this.#ending;
     let line: Line | undefined;
     const release = follow(this.#ending, options.signal, this.#options.signal);
@@ -62,9 +63,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     try {
       while (!signal.aborted) {
         const cursor = this.#cursor;
-        // The cursor in the URL leads to the gateway that has kept what was missed.
-        const socket = dial(url.replace(/^http/, "ws") + path, { cursor, region }, options.token);
-        line = new Line(socket, { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
+        line = new Line(this.#open(dial), { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
         const refusal = yield* this.#read(line);
         line.end();
         if (signal.aborted) return;
@@ -76,6 +75,17 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     } finally {
       release();
       this.close();
+    }
+  }
+
+  #open(dial: Dial): Socket {
+    const { url, options } = this.#http;
+    // The cursor in the URL leads to the gateway that has kept what was missed.
+    const parameters = { cursor: this.#cursor, region: this.#options.region };
+    try {
+      return dial(url.replace(/^http/, "ws") + path, parameters, options.token);
+    } catch (cause) {
+      throw mistakeOf("invalid_request", cause);
     }
   }
 

@@ -94,3 +94,24 @@ test("it waits as long as Retry-After says, and not for a server that has never 
   const absent = clientOf(api, { fetch: () => Promise.reject(new Error("refused")) });
   await expect(absent.limits()).rejects.toMatchObject({ code: "unreachable", cause: { message: "refused" } });
 });
+
+test("a request that cannot be made is not attempted, and its error names the cause", async () => {
+  const attempt = vi.fn(fetch);
+  const client = clientOf(api, { fetch: attempt, retries: 0 });
+  const calls = [
+    [/"idempotency-key"/, () => client.send("x", { v: 1 }, { idempotencyKey: "Łódź" })],
+    [/"content-type"/, () => client.send("x", { v: 1 }, { contentType: "a\u0001b" })],
+    [/"from" is an invalid Date/, () => all(client.queries.results("q", { from: new Date(Number.NaN) }))],
+    [/GET/, () => client.request("GET", "/v1/limits", { body: {} })],
+    [/BigInt/, () => client.streams.put("x", { maxGroups: 1n })],
+    [/^(?!.*secret).*"authorization"/s, () => clientOf(api, { token: "secret\nword" }).limits()],
+    [/http:/, () => clientOf({ url: api.url.replace("http://127.0.0.1", "localhost") }).limits()],
+    [/URL/, () => all(clientOf({ url: "no url" }).subscribe({ query: "q" }))],
+  ];
+  for (const [cause, call] of calls)
+    await expect(call()).rejects.toMatchObject({ code: "invalid_request", message: expect.stringMatching(cause) });
+  const writer = client.writer("x", { source: new Date(Number.NaN), retryMs: 0 });
+  writer.write({ v: 1 });
+  await expect(writer.close()).rejects.toMatchObject({ code: "invalid_request" });
+  expect(attempt).not.toHaveBeenCalled();
+});
