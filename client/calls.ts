@@ -1,4 +1,6 @@
+import { isBlob } from "./body.ts";
 import { type Call, type Http, newKey, pathOf } from "./http.ts";
+import { readingsOf } from "./readings.ts";
 import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
 import type { Grant, Token, Usage } from "./types/operation.ts";
 import type { CallOptions, SendOptions } from "./types/options.ts";
@@ -102,17 +104,18 @@ export async function usage(http: Http, options?: CallOptions): Promise<Usage> {
 export async function send(
   http: Http,
   stream: string,
-  body: unknown,
+  readings: unknown,
   options: SendOptions & Pick<Call, "persistMs">,
 ): Promise<Receipt> {
   const { signal, retries, persistMs, idempotencyKey = newKey(), contentType, tags = {}, ...parsing } = options;
+  const type = contentType ?? (isBlob(readings) && readings.type);
   const tagged = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value]);
   return http.request("POST", pathOf("streams", stream, "readings"), {
     signal,
     retries,
     persistMs,
-    body,
-    headers: { "idempotency-key": idempotencyKey, ...(contentType && { "content-type": contentType }) },
+    body: readingsOf(readings),
+    headers: { "idempotency-key": idempotencyKey, ...(type && { "content-type": type }) },
     parameters: { ...parsing, ...Object.fromEntries(tagged) },
   });
 }

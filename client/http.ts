@@ -31,7 +31,7 @@ export class Http {
   async request<Reply>(method: string, path: string, call: Call = {}): Promise<Reply> {
     const { persistMs, retries = persistMs === undefined ? (this.options.retries ?? 9) : Infinity } = call;
     const deadline = Date.now() + (persistMs ?? retryingMsMax);
-    const prepared = prepare(this.options, method, this.url + path, call);
+    const prepared = await prepare(this.options, method, this.url + path, call);
     const whole = new AbortController();
     const release = follow(whole, this.options.signal, call.signal);
     try {

@@ -1,4 +1,5 @@
 /* A request is made ready once, before its first attempt, so that a caller's mistake is never taken for the network's. */
+import { bodyOf, isInvalidDate } from "./body.ts";
 import { BridgenetError } from "./error.ts";
 import type { ClientOptions, RequestOptions } from "./types/options.ts";
 
@@ -10,11 +11,16 @@ export interface Prepared {
 }
 
 /** `url` has no parameters yet. Throws `invalid_request` for what `fetch` would refuse to send. */
-export function prepare(client: ClientOptions, method: string, url: string, call: RequestOptions): Prepared {
+export async function prepare(
+  client: ClientOptions,
+  method: string,
+  url: string,
+  call: RequestOptions,
+): Promise<Prepared> {
   try {
     const headers = { authorization: `Bearer ${client.token}`, ...call.headers };
     for (const [name, value] of Object.entries(headers)) checkHeader(name, value);
-    const body = (isRaw(call.body) ? call.body : JSON.stringify(call.body)) as Prepared["body"];
+    const body = await bodyOf(call.body);
     // Which URLs a caller's own `fetch` takes is its affair.
     const trial = new Request(client.fetch ? "http://localhost" : url, {
       method,
@@ -38,14 +44,6 @@ export function searchOf(parameters: RequestOptions["parameters"] = {}): string 
 
 export function mistakeOf(code: "invalid_request" | "invalid_reading", cause: unknown): BridgenetError {
   return new BridgenetError(code, (cause as Error | undefined)?.message ?? String(cause), { cause });
-}
-
-function isInvalidDate(value: unknown): boolean {
-  return value instanceof Date && Number.isNaN(value.getTime());
-}
-
-function isRaw(body: unknown): body is string | Uint8Array {
-  return typeof body === "string" || body instanceof Uint8Array;
 }
 
 function checkHeader(name: string, value: string): void {

@@ -1,6 +1,7 @@
 import { send } from "./calls.ts";
 import { BridgenetError } from "./error.ts";
 import { type Http, retryingMsMax } from "./http.ts";
+import { lineOf } from "./readings.ts";
 import type { Counts } from "./types/data.ts";
 import type { WriterOptions } from "./types/options.ts";
 
@@ -52,9 +53,7 @@ export class Writer {
   write(reading: object): boolean {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
     const { queueMax = 100_000, batchMax = defaultBatchMax, delayMs = 1000 } = this.#options;
-    const line = JSON.stringify(reading);
-    // An array would spoil the readings that share its request.
-    if (!line?.startsWith("{")) throw new BridgenetError("invalid_reading", "Write one reading, as an object.");
+    const line = lineOf(reading);
     if (this.pending >= queueMax) {
       this.#drop([line], new BridgenetError("queue_full", `${queueMax} readings are already waiting to be sent.`));
       return false;

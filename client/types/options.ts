@@ -40,7 +40,7 @@ export interface ReadingOptions extends ParseSettings {
 export interface SendOptions extends ReadingOptions, CallOptions {
   /** Made for each call unless given. */
   idempotencyKey?: string;
-  /** The format is known by content where this is left out. */
+  /** A Blob's own type unless given. With neither, the format is known by content. */
   contentType?: string;
 }
 

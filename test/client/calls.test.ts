@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BridgenetError } from "../../client/node.ts";
 import { useServer } from "../support/server.ts";
@@ -114,4 +116,66 @@ test("a request that cannot be made is not attempted, and its error names the ca
   writer.write({ v: 1 });
   await expect(writer.close()).rejects.toMatchObject({ code: "invalid_request" });
   expect(attempt).not.toHaveBeenCalled();
+});
+
+test("bytes of every kind go as bytes, and a retry sends the same ones", async () => {
+  const csv = "v,w\n1,2\n3,4\n";
+  const padded = () => new TextEncoder().encode(`!!${csv}!!`).buffer;
+  const filled = (buffer) => {
+    new Uint8Array(buffer).set(Buffer.from(csv));
+    return buffer;
+  };
+  const kinds = [
+    filled(new ArrayBuffer(csv.length)),
+    filled(new SharedArrayBuffer(csv.length)),
+    filled(runInNewContext(`new ArrayBuffer(${csv.length})`)),
+    new DataView(padded(), 2, csv.length),
+    new Uint16Array(padded(), 2, csv.length / 2),
+    Buffer.from(padded(), 2, csv.length),
+    new Blob([csv]),
+    new File([csv], "readings.csv"),
+  ];
+  for (const bytes of kinds) {
+    const bodies = [];
+    const client = clientOf(api, {
+      async fetch(url, init) {
+        if (bodies.push(await new Response(init.body).text()) > 1) return fetch(url, init);
+        if (!(bytes instanceof Blob)) new Uint8Array(bytes.buffer ?? bytes).fill(0);
+        return new Response("", { status: 503 });
+      },
+    });
+    expect(await client.send("bytes", bytes)).toMatchObject({ accepted: 2 });
+    expect(bodies).toEqual([csv, csv]);
+  }
+  const words = new Blob(["state\nopen"], { type: "text/csv" });
+  expect(await clientOf(api).send("bytes", words)).toMatchObject({ accepted: 1 });
+});
+
+test("what is no reading is refused before anything is sent, by a writer too", async () => {
+  const attempt = vi.fn(fetch);
+  const client = clientOf(api, { fetch: attempt });
+  const writer = client.writer("strange");
+  const reading = { v: 1 };
+  const strangers = [
+    ...[new Set([reading]), new Map([["v", 1]]), Promise.resolve(reading), [reading].values()],
+    ...[Readable.from([reading]), Response.json(reading), new Date(), () => reading],
+    ...[{ v: Promise.resolve(1) }, { v: { w: new Set([1]) } }, { v: 1n }],
+  ];
+  const refusal = expect.objectContaining({ code: "invalid_reading" });
+  for (const stranger of [...strangers, undefined, null, 7])
+    await expect(client.send("strange", stranger)).rejects.toEqual(refusal);
+  for (const stranger of [...strangers, new ArrayBuffer(1), new Uint8Array(1), Buffer.from("v"), new Blob(["v"])]) {
+    await expect(client.send("strange", [reading, stranger])).rejects.toEqual(refusal);
+    expect(() => writer.write(stranger)).toThrow(refusal);
+  }
+  await expect(client.send("strange", Promise.resolve(reading))).rejects.toThrow("Promise");
+  await expect(client.streams.put("strange", new Map())).rejects.toMatchObject({ code: "invalid_request" });
+  await writer.close();
+  expect(attempt).not.toHaveBeenCalled();
+
+  const instance = new (class {
+    v = new Float32Array(2);
+  })();
+  const unusual = [{}, { v: {}, text: "{}" }, instance, { toJSON: () => reading }, null];
+  expect(await client.send("strange", unusual)).toMatchObject({ accepted: 4, problems: [{ code: "not_an_object" }] });
 });
