@@ -114,7 +114,7 @@ export async function send(
     signal,
     retries,
     persistMs,
-    body: readingsOf(readings),
+    body: readingsOf(readings, options.timeField),
     headers: { "idempotency-key": idempotencyKey, ...(type && { "content-type": type }) },
     parameters: { ...parsing, ...Object.fromEntries(tagged) },
   });

@@ -53,7 +53,7 @@ export class Writer {
   write(reading: object): boolean {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
     const { queueMax = 100_000, batchMax = defaultBatchMax, delayMs = 1000 } = this.#options;
-    const line = lineOf(reading);
+    const line = lineOf(reading, this.#options.timeField);
     if (this.pending >= queueMax) {
       this.#drop([line], new BridgenetError("queue_full", `${queueMax} readings are already waiting to be sent.`));
       return false;

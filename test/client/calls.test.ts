@@ -179,3 +179,37 @@ test("what is no reading is refused before anything is sent, by a writer too", a
   const unusual = [{}, { v: {}, text: "{}" }, instance, { toJSON: () => reading }, null];
   expect(await client.send("strange", unusual)).toMatchObject({ accepted: 4, problems: [{ code: "not_an_object" }] });
 });
+
+test("an invalid time costs its reading and no other, in a writer too", async () => {
+  const client = clientOf(api);
+  const never = new Date(Number.NaN);
+  const cases = [
+    [{}, [{ time: never }, { time: Number.NaN }, { TS: Infinity }, { time: null, "Received At": Number.NaN }]],
+    [{}, [{ name: "cpu", tags: {}, fields: { v: 1 }, timestamp: Number.NaN }]],
+    [{}, [{ metrics: [{ name: "cpu", tags: {}, fields: { v: 1 }, timestamp: Number.NaN }] }]],
+    [{ timeField: "meta.at" }, [{ meta: { at: Number.NaN } }, { meta: { at: never } }]],
+    [{ timeField: "day+hour" }, [{ day: Number.NaN, hour: Number.NaN }]],
+  ];
+  const good = { day: "2024-01-31", hour: "10:00" };
+  await client.streams.put("timely", { clock: "manual" });
+  for (const [options, bad] of cases) {
+    for (const reading of bad)
+      expect((await client.send("timely", reading, options)).problems).toMatchObject([{ code: "bad_time" }]);
+    const writer = client.writer("timely", options);
+    for (const reading of [...bad, { ...good, source: "w" }]) writer.write(reading);
+    expect(await writer.close()).toMatchObject({ accepted: 1, rejected: bad.length });
+  }
+  const mixed = [{ v: 1 }, { time: never }, { v: 2 }];
+  expect(await client.send("timely", mixed)).toMatchObject({ accepted: 2, problems: [{ index: 1, code: "bad_time" }] });
+  await client.streams.put("custom", { timeField: "at" });
+  expect(await client.send("custom", { at: never })).toMatchObject({ rejected: 1 });
+});
+
+test("NaN and an invalid Date are null where they are not the time", async () => {
+  const fetch = async (_, { body }) => Response.json(JSON.parse(body));
+  const sent = (reading, options) => clientOf(api, { fetch }).send("x", reading, options);
+  const reading = { time: 5, ts: Number.NaN, v: Number.NaN, seen: new Date(Number.NaN), air: { time: Number.NaN } };
+  expect(await sent(reading)).toEqual({ time: 5, ts: null, v: null, seen: null, air: { time: null } });
+  for (const timeField of [false, "at"])
+    expect(await sent({ time: Number.NaN }, { timeField })).toEqual({ time: null });
+});
