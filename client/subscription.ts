@@ -114,13 +114,21 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
 
   /** A WebSocket does not say why its handshake failed, so this asks over HTTP, and throws if trying again is useless. */
   async #diagnose(): Promise<void> {
-    try {
-      await this.#http.request("GET", path, { retries: 0, signal: this.#ending.signal });
-    } catch (error) {
-      if (!(error instanceof BridgenetError)) return;
-      // That is how the route answers a good token that asks for nothing.
-      if (error.code !== "invalid_parameter" && !(mayPass(error) && this.#http.hasAnswered)) throw error;
-    }
+    const error = await this.#refusalOf({ cursor: this.#cursor });
+    if (!error || (mayPass(error) && this.#http.hasAnswered)) return;
+    // That is how the route answers a good token that asks for nothing.
+    if (error.code !== "invalid_parameter") throw error;
+    const { region } = this.#options;
+    if (region == null) return;
+    // It judges the region only once it is asked for something. SQL that cannot parse starts no subscription.
+    const regionError = await this.#refusalOf({ region, sql: "?" });
+    if (regionError?.code === "invalid_parameter") throw regionError;
+  }
+
+  async #refusalOf(parameters: Record<string, unknown>): Promise<BridgenetError | undefined> {
+    const call = { parameters, retries: 0, signal: this.#ending.signal };
+    const outcome = await this.#http.request("GET", path, call).catch((error: unknown) => error);
+    return outcome instanceof BridgenetError ? outcome : undefined;
   }
 
   #enter(state: ConnectionState, cause?: BridgenetError): void {

@@ -50,6 +50,22 @@ test("what trying again cannot mend is thrown", async () => {
   await expect(all(clientOf(api).subscribe({ sql: "SELECT FROM" }))).rejects.toMatchObject({ line: 1, column: 8 });
 });
 
+test("an unknown region is thrown, and a lost handshake in a known one is tried again", async () => {
+  const interest = { sql: "SELECT * FROM fridge" };
+  const refused = clientOf(api).subscribe(interest, { region: "europe", onState: () => refused.close() });
+  await expect(all(refused)).rejects.toMatchObject({ status: 400, message: expect.stringContaining("region") });
+
+  const client = clientOf(api);
+  const absent = await listen();
+  await once(absent.server.close(), "close");
+  const { dial } = client;
+  let dials = 0;
+  client.dial = (url, ...rest) => dial(dials++ === 0 ? absent.url : url, ...rest);
+  const subscription = client.subscribe(interest, { region: "weur" });
+  expect([(await record(subscription)).messages[0].type, dials]).toEqual(["subscribed", 2]);
+  subscription.close();
+});
+
 test("a message is acknowledged only when the next is asked for, and break closes the socket", async () => {
   const bulky = (cursor) => ({ type: "readings", cursor, readings: ["x".repeat(ackEveryCharacters)] });
   const server = await scriptedSockets([[subscribed, bulky("a"), { type: "novelty" }, bulky("b"), bulky("c")]]);
