@@ -116,6 +116,27 @@ test("a query is saved, opened again with its history, and given an alert", asyn
   expect((await api.request("GET", "/v1/alerts/high")).status).toBe(404);
 });
 
+test("groups that the selected keys do not tell apart are not charted", async () => {
+  await api.stream("farms", { clock: "manual" });
+  const selections = { keyless: "", half_keyed: "site,", keyed: "site, source," };
+  for (const [name, keys] of Object.entries(selections))
+    await api.query(name, `SELECT ${keys} AVG(v) AS mean FROM farms GROUP BY site, source WINDOW 1m`);
+  await api.query("warmest", "SELECT AVG(v) AS mean FROM farms GROUP BY source WINDOW 1m ORDER BY mean DESC LIMIT 1");
+  await api.send("farms", "source,site,time,v\na,oslo,1,10\nb,oslo,1,20");
+  await api.seal("farms", 60_000);
+  const { page, visit } = await open(signedIn(api));
+  for (const [unclear, clear, legend] of [
+    ["keyless", "keyed", "oslo · a10oslo · b20"],
+    ["half_keyed", "warmest", "mean20"],
+  ]) {
+    await visit(`#/query/${unclear}`);
+    await expectText(page.locator(".output"), "Select every key of GROUP BY");
+    expect(await page.locator("canvas").count()).toBe(0);
+    await visit(`#/query/${clear}`);
+    await expectText(page.locator("figcaption"), legend);
+  }
+});
+
 test("silent sources come first, and a hidden tab asks for nothing", async () => {
   await api.send("fleet", { source: "a", v: 1 });
   await api.send("fleet", [

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { Chart } from "./chart.tsx";
-import { type Choice, linesOf, measuresOf, type Sample } from "./series.ts";
+import { areToldApart, type Choice, linesOf, measuresOf, type Sample } from "./series.ts";
 
 interface Props {
   samples: readonly Sample[];
@@ -17,14 +17,18 @@ export function ChartCard({ samples, keys, pick, children }: Props) {
   const measures = useMemo(() => measuresOf(samples, keys), [samples, keys]);
   const measure = measures.find((name) => name === chosen) ?? measures[0];
   const lines = useMemo(
-    () => (measure === undefined ? undefined : linesOf(samples, keys, measure, pick)),
+    () => (measure !== undefined && areToldApart(samples, keys) ? linesOf(samples, keys, measure, pick) : undefined),
     [samples, keys, measure, pick],
   );
+  const whyNone =
+    measure === undefined
+      ? "No column holds a number."
+      : "A window has several rows that no group key tells apart. Select every key of GROUP BY to get a line for each group.";
   return (
     <section class="card">
       <header>
         <h2>Chart</h2>
-        {measures.length > 0 && (
+        {lines && (
           <select
             aria-label="Column to chart"
             value={measure}
@@ -39,7 +43,7 @@ export function ChartCard({ samples, keys, pick, children }: Props) {
         )}
         <span class="actions">{children}</span>
       </header>
-      {lines ? <Chart label={measure!} {...lines} /> : <p class="padded muted">No column holds a number.</p>}
+      {lines ? <Chart label={measure!} {...lines} /> : <p class="padded muted">{whyNone}</p>}
       {lines && lines.groupCount > lines.lines.length && (
         <p class="foot">
           {lines.lines.length} of {lines.groupCount} groups are drawn. WHERE chooses others.

@@ -28,6 +28,12 @@ export function measuresOf(samples: readonly Sample[], keys: readonly string[]):
   return [...names].filter((name) => !keys.includes(name));
 }
 
+/** Whether no two rows of a sample have the same `keys`. Otherwise a line could show only one of them. */
+export function areToldApart(samples: readonly Sample[], keys: readonly string[]): boolean {
+  const idOf = (row: Row) => JSON.stringify(keys.map((name) => getColumn(row, name)));
+  return samples.every(({ rows }) => rows.length < 2 || new Set(rows.map(idOf)).size === rows.length);
+}
+
 /** Which of too many groups are drawn. Results are ranked, so the newest says; readings come in no order that lasts. */
 export type Choice = "newest" | "by label";
 
