@@ -16,8 +16,8 @@ export function formatTick(value: number): string {
   return Math.abs(value) >= 1e5 && Math.abs(value) < 1e15 ? compact.format(value) : formatNumber(value);
 }
 
+/** As it was sent: a number may be a position, a year or an id, so it is neither rounded nor grouped. */
 export function formatValue(value: Json): string {
-  if (typeof value === "number") return formatNumber(value);
   if (value === null) return "NULL";
   return typeof value === "string" ? value : JSON.stringify(value);
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Json, Row } from "../../client/index.ts";
 import { getColumn } from "../../core/sql/plan.ts";
-import { formatClock, formatValue } from "../format.ts";
+import { formatClock, formatNumber, formatValue } from "../format.ts";
 
 export interface Column<Item> {
   title: string;
@@ -60,9 +60,17 @@ export function Table<Item>({ label, columns, items, keyOf, noteOf }: Props<Item
   );
 }
 
+interface RowProps {
+  label: string;
+  names: readonly string[];
+  /** The columns that name a group. Numbers in the others are rounded. */
+  keys: readonly string[];
+  rows: readonly Row[];
+}
+
 /** Rows of a result. Their names are users' text, so only own keys are read. */
-export function RowTable({ label, names, rows }: { label: string; names: readonly string[]; rows: readonly Row[] }) {
-  return <Table label={label} items={rows} columns={names.map((name) => columnOf(name, rows))} />;
+export function RowTable({ label, names, keys, rows }: RowProps) {
+  return <Table label={label} items={rows} columns={names.map((name) => columnOf(name, rows, !keys.includes(name)))} />;
 }
 
 const readingColumnsMax = 40;
@@ -93,13 +101,17 @@ export function ReadingTable({ readings }: { readings: readonly Row[] }) {
   );
 }
 
-function columnOf(name: string, rows: readonly Row[]): Column<Row> {
+function columnOf(name: string, rows: readonly Row[], isRounded = false): Column<Row> {
   const isNumber = rows.some((row) => typeof getColumn(row, name) === "number");
-  return { title: name, class: isNumber ? "number" : undefined, cell: (row) => <Value value={getColumn(row, name)} /> };
+  return {
+    title: name,
+    class: isNumber ? "number" : undefined,
+    cell: (row) => <Value value={getColumn(row, name)} isRounded={isRounded} />,
+  };
 }
 
-/** Rounded or cut short to fit, and whole in its tooltip. */
-export function Value({ value }: { value: Json }) {
+/** Cut short to fit, and whole in its tooltip. */
+export function Value({ value, isRounded }: { value: Json; isRounded?: boolean }) {
   if (value === null)
     return (
       <span class="muted" title="NULL">
@@ -108,8 +120,8 @@ export function Value({ value }: { value: Json }) {
     );
   const text = formatValue(value);
   return (
-    <bdi class="value" title={typeof value === "number" ? String(value) : text}>
-      {text}
+    <bdi class="value" title={text}>
+      {isRounded && typeof value === "number" ? formatNumber(value) : text}
     </bdi>
   );
 }

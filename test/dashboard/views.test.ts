@@ -137,6 +137,28 @@ test("groups that the selected keys do not tell apart are not charted", async ()
   }
 });
 
+test("readings and group keys show as they were sent, and aggregates rounded", async () => {
+  await api.stream("gps", { epoch: "100ms" });
+  await api.query("years", "SELECT year, AVG(lat) AS lat FROM gps GROUP BY year WINDOW 7d");
+  const send = () => api.send("gps", { source: "van", lat: 59.913868, year: 2026, drift: 0.00001234 });
+  const { page, visit } = await open(signedIn(api));
+  await visit("#/tail/gps");
+  await eventually(async () => {
+    await send();
+    expect((await cellsOf(page, "Readings"))[1]?.slice(1).sort()).toEqual(["0.00001234", "2026", "59.913868", "van"]);
+  });
+  await visit("#/sources/gps");
+  for (const pair of ["lat = 59.913868", "year = 2026"]) await expectText(page.locator("tbody"), pair);
+  await visit("#/query/years");
+  await eventually(async () => expect((await cellsOf(page, "Result"))[1]).toEqual(["2026", "59.91"]));
+  await expectText(page.locator("figcaption"), /^202659\.91$/);
+  await page.getByLabel("SQL").fill("SELECT lat FROM gps");
+  await eventually(async () => {
+    await send();
+    expect(await page.locator("figcaption").allTextContents()).toEqual(["van59.913868"]);
+  });
+});
+
 test("silent sources come first, and a hidden tab asks for nothing", async () => {
   await api.send("fleet", { source: "a", v: 1 });
   await api.send("fleet", [

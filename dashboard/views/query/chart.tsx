@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import { clock, formatNumber, formatTick } from "../../format.ts";
+import { clock, formatTick } from "../../format.ts";
 import { useWidth } from "../../parts/use-width.ts";
 import type { Lines } from "./series.ts";
 
@@ -10,7 +10,7 @@ const minute = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
 const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 
 /** The legend gives each line's last value, or that under the pointer. */
-export function Chart({ label, times, lines }: Lines & { label: string }) {
+export function Chart({ label, times, lines, format }: Lines & { label: string; format(value: number): string }) {
   const { ref, width } = useWidth();
   const plot = useRef<uPlot>(undefined);
   // Read at each render as well as on the event, which Chromium drops if the change has been read first.
@@ -45,7 +45,7 @@ export function Chart({ label, times, lines }: Lines & { label: string }) {
             <span key={line.label} class="key">
               <i style={{ background: `var(--line-${index})` }} />
               <bdi class="value">{line.label}</bdi>
-              <b>{value == null ? "–" : formatNumber(value)}</b>
+              <b>{value == null ? "–" : format(value)}</b>
             </span>
           );
         })}

@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { useReadings } from "../../data/use-readings.ts";
-import { counted } from "../../format.ts";
+import { counted, formatValue } from "../../format.ts";
 import { Failure, Warnings } from "../../parts/notes.tsx";
 import { ReadingTable } from "../../parts/table.tsx";
 import { ChartCard } from "./chart-card.tsx";
@@ -22,7 +22,7 @@ export function LiveReadings({ sql, stream }: Runnable) {
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (
         <div class="output">
-          <ChartCard samples={samples} keys={keys} pick="by label" />
+          <ChartCard samples={samples} keys={keys} pick="by label" format={formatValue} />
           <section class="card">
             <header>
               <h2>Newest first</h2>

@@ -1,6 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Shape } from "../../../core/sql/derived/plan.ts";
 import { useResults } from "../../data/use-results.ts";
+import { formatNumber } from "../../format.ts";
 import { Failure, Warnings } from "../../parts/notes.tsx";
 import { ChartCard } from "./chart-card.tsx";
 import type { Runnable } from "./check.ts";
@@ -29,7 +30,7 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (
         <div class="output">
-          <ChartCard samples={samples} keys={shape.keys} pick="newest">
+          <ChartCard samples={samples} keys={shape.keys} pick="newest" format={formatNumber}>
             {query && (
               <select
                 aria-label="History"
@@ -44,7 +45,7 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
               </select>
             )}
           </ChartCard>
-          <WindowTable windows={filled} names={shape.columns.map(({ name }) => name)} />
+          <WindowTable windows={filled} shape={shape} />
         </div>
       )}
     </>

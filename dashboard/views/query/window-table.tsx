@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { Shape } from "../../../core/sql/derived/plan.ts";
 import type { Window } from "../../data/use-results.ts";
 import { counted, formatClock, formatNumber } from "../../format.ts";
 import { RowTable } from "../../parts/table.tsx";
@@ -10,7 +11,7 @@ const flagWords = new Map([
 ]);
 
 /** The rows of the newest of `windows`, or of one that the user has stepped back to. */
-export function WindowTable({ windows, names }: { windows: Window[]; names: string[] }) {
+export function WindowTable({ windows, shape }: { windows: Window[]; shape: Shape }) {
   const [pinned, setPinned] = useState<string>();
   const last = windows.length - 1;
   const found = windows.findIndex(({ start }) => start === pinned);
@@ -55,7 +56,12 @@ export function WindowTable({ windows, names }: { windows: Window[]; names: stri
           </button>
         </span>
       </p>
-      <RowTable label="Result" names={names} rows={other ? [...rows, other] : rows} />
+      <RowTable
+        label="Result"
+        names={shape.columns.map(({ name }) => name)}
+        keys={shape.keys}
+        rows={other ? [...rows, other] : rows}
+      />
     </section>
   );
 }
