@@ -1,6 +1,6 @@
 import { isBytes, jsonOf, kindOf } from "./body.ts";
 import { mistakeOf } from "./request.ts";
-import { type TimeField, withTimeSpelled } from "./times.ts";
+import { mayHoldInvalid, type TimeField, withTimeSpelled } from "./times.ts";
 
 /** The body for what `send` was given. Throws `invalid_reading`. */
 export function readingsOf(readings: unknown, timeField: TimeField): unknown {
@@ -18,7 +18,7 @@ export function lineOf(reading: unknown, timeField: TimeField): string {
   try {
     const line = isBytes(reading) || isSource(reading) ? undefined : jsonOf(reading);
     if (!line?.startsWith("{")) throw new Error(`Expected one reading, as an object, but got ${kindOf(reading)}.`);
-    return line.includes(":null") ? withTimeSpelled(reading, timeField) : line;
+    return line.includes("null") && mayHoldInvalid(reading) ? withTimeSpelled(reading, timeField) : line;
   } catch (cause) {
     throw mistakeOf("invalid_reading", cause);
   }

@@ -7,6 +7,14 @@ export type TimeField = ParseSettings["timeField"];
 /** The server's, in its order. */
 const defaultNames = ["time", "timestamp", "ts", "received_at"];
 
+/** Far cheaper than `withTimeSpelled`, which a reading with only true nulls does not need. */
+export function mayHoldInvalid(value: unknown): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return false;
+  if (value instanceof Date) return isInvalidDate(value);
+  return "toJSON" in value || Object.values(value).some(mayHoldInvalid);
+}
+
 /** `reading` as JSON, with a time that is NaN, infinite or an invalid Date spelled out. Other such values are null. */
 export function withTimeSpelled(reading: unknown, timeField: TimeField): string {
   const given = new Set<string>();
