@@ -123,7 +123,7 @@ export class Errand {
       this.#committed ||= attempt.ok || attempt.code === "unreachable";
       return attempt;
     };
-    const reply = await reach(caller, ingest, () => suspectCell(caller, this.#cache.remember(directory), leaf));
+    const reply = await reach(caller, name, ingest, () => suspectCell(caller, this.#cache.remember(directory), leaf));
 
     if (reply.ok) {
       const counts = countVerdicts(reply.verdicts);

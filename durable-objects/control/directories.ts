@@ -52,11 +52,10 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
   which = (_leaf: TreeCell) => true,
 ) {
   const replies = await fanOut(servingLeaves(directory).filter(which), async (leaf) => {
+    const name = cellName(directory.incarnation, leaf);
     const call = (deadlineMs: number) =>
-      caller.call("cell", cellName(directory.incarnation, leaf), method, request, deadlineMs) as Promise<
-        { ok: true } | Refusal
-      >;
-    const reply = await reach(caller, call, () => suspectCell(caller, directory, leaf.id));
+      caller.call("cell", name, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
+    const reply = await reach(caller, name, call, () => suspectCell(caller, directory, leaf.id));
     if (reply.ok) return [reply as AnswerOf<"cell", Method>];
     if (reply.code === "gone" || reply.code === "stale") return [];
     throw failureOf(reply);

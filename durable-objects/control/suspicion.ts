@@ -30,18 +30,35 @@ const successorsMax = 4;
 
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
-/** As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. */
+const rememberedMax = 4096;
+/** For each caller, when each object that it has lately called last answered. */
+const answers = new WeakMap<object, Map<string, number>>();
+
+/**
+ * As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. A callee that is
+ * answering the caller's other calls is not suspected: in a large tree, every lost reply would stir up a replica.
+ */
 export function reach<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
+  callee: string,
   attempt: (deadlineMs: number) => Promise<Reply>,
   suspect: () => Promise<Directory | undefined>,
 ): Promise<Reply | Replaced> {
   const startedAt = caller.now();
+  const answeredAt = answers.get(caller.identity) ?? new Map<string, number>();
+  answers.set(caller.identity, answeredAt);
   let failures = 0;
   return retrying(caller, async (): Promise<Reply | Replaced> => {
+    const sentAt = caller.now();
     const reply = await attempt(failures === 0 ? firstDeadlineMs : callDeadlineMs);
-    if (reply.code !== "unreachable") return reply;
-    if (++failures < suspicious.failures && caller.now() < startedAt + suspicious.afterMs) return reply;
+    const now = caller.now();
+    if (reply.code !== "unreachable") {
+      if (answeredAt.size >= rememberedMax) answeredAt.clear();
+      answeredAt.set(callee, now);
+      return reply;
+    }
+    if (++failures < suspicious.failures && now < startedAt + suspicious.afterMs) return reply;
+    if ((answeredAt.get(callee) ?? 0) > Math.max(sentAt, now - suspicious.afterMs)) return reply;
     const directory = await suspect();
     return directory ? { ok: false, code: "stale", directory } : reply;
   });
@@ -100,7 +117,7 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
     const from = directory.rendezvous;
     const call = (deadlineMs: number) =>
       caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
-    const reply = await reach(caller, call, () => suspectRendezvous(caller, directory));
+    const reply = await reach(caller, from, call, () => suspectRendezvous(caller, directory));
     if (reply.ok) return reply as AnswerOf<"rendezvous", Method>;
     const news =
       reply.code === "stale"

@@ -122,12 +122,17 @@ export async function run(): Promise<boolean> {
   const { tree } = await cluster.scheduler.run(worker.directory("fleet"));
 
   const objects = cluster.objects;
-  const isLeaf = ({ name }: SimulatedObject) => leavesOf(tree).some(({ id }) => name.includes(`/cell-${id}@`));
-  const largestLeaves = objects
-    .filter(isLeaf)
-    .sort((left, right) => right.store.bytes - left.store.bytes)
-    .slice(0, 8);
-  const weighed = [...largestLeaves, ...objects.filter((object) => !isLeaf(object) && object.store.size > 0)];
+  const among = (cells: { id: number }[]) =>
+    objects.filter(({ name }) => cells.some(({ id }) => name.includes(`/cell-${id}@`)));
+  const largest = (some: SimulatedObject[]) =>
+    some.sort((left, right) => right.store.bytes - left.store.bytes).slice(0, 8);
+  // Weighing takes seconds, so of the hundreds of leaves and replicas only the largest are weighed.
+  const weighed = [
+    ...largest(among(leavesOf(tree))),
+    ...largest(among(tree.cells.flatMap(({ replicas }) => replicas ?? []))),
+    ...among(tree.cells.filter(({ level }) => level > 0)),
+    ...objects.filter(({ role, store }) => role !== "cell" && store.size > 0),
+  ];
   const [heaviest] = weighed
     .map((object) => ({ object, bytes: memoryOf(object, collect) }))
     .sort((left, right) => right.bytes - left.bytes);

@@ -277,3 +277,17 @@ test("a rendezvous that does not yet know its office is a reason to try again, a
   onTestFinished(() => unaware.mockRestore());
   await expect(world.settings({ wait: "1s" })).rejects.toMatchObject({ status: 503, code: "unavailable" });
 });
+
+test("lost replies stir up no replica of a leaf that is answering other calls", async () => {
+  const world = await start();
+  let sent = await steadily(world, 20 * second);
+  const suspicions = [];
+  let ingests = 0;
+  world.cluster.tamper = ({ envelope: { method } }) => {
+    if (method === "suspect") suspicions.push(method);
+    return method === "ingest" && ++ingests % 10 === 0 && ingests <= 80 ? "reply" : undefined;
+  };
+  sent += await steadily(world, 30 * second);
+  await world.pass(minute);
+  expect([suspicions, await counted(world)]).toEqual([[], sent]);
+});
