@@ -5,17 +5,11 @@ import type { SettingsChange } from "../core/protocol/settings.ts";
 import type { Pass } from "../core/protocol/tokens.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
 import { Router } from "../durable-objects/cell/router.ts";
-import {
-  type AlertOrder,
-  alertStatus,
-  deleteAlert,
-  putAlert,
-  requireAlert,
-} from "../durable-objects/control/alerts.ts";
+import { type AlertOrder, deleteAlert, inspectAlert, putAlert } from "../durable-objects/control/alerts.ts";
 import { explainQuery } from "../durable-objects/control/explain.ts";
 import { forgetSource, listSources, reportCells } from "../durable-objects/control/inspection.ts";
 import { KeyringCopy } from "../durable-objects/control/keyring-copy.ts";
-import { deleteQuery, putQuery } from "../durable-objects/control/queries.ts";
+import { deleteQuery, inspectQuery, putQuery } from "../durable-objects/control/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../durable-objects/control/results.ts";
 import {
   deleteStream,
@@ -64,10 +58,11 @@ export class SimulatedWorker {
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
   putQuery = (name: string, sql: string, from: Region = region) => putQuery(this.#caller, name, sql, from);
   explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
+  query = (name: string) => inspectQuery(this.#caller, name);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
   putAlert = (name: string, order: AlertOrder) =>
     putAlert(this.#caller, name, order, { region, newSecret: "whsec_AAAA" });
-  alert = async (name: string) => alertStatus(this.#caller, await requireAlert(this.#caller, name));
+  alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
   tokens = () => listTokens(this.#caller);

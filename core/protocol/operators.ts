@@ -185,6 +185,8 @@ export interface Seat {
 
 export interface OperatorStatus {
   name: string;
+  /** Of the query or alert that it works for; null for a join. */
+  version: number | null;
   readers: number;
   /** In the order of its stages. `through` is null until that input has been heard from. */
   inputs: { operator: string; through: number | null }[];

@@ -11,8 +11,8 @@ import { Failure, failureOf, notFound } from "../kit/failure.ts";
 import { alertEntry, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { discardAlert } from "./installation.ts";
-import { callOperator, sweepOperators } from "./operators.ts";
-import { orFailure, streamOf } from "./plans.ts";
+import { callOperator, isBehind, requireInReach, sweepOperators } from "./operators.ts";
+import { hostBeside, orFailure, streamOf } from "./plans.ts";
 import { findQuery } from "./results.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
@@ -36,13 +36,16 @@ export async function requireAlert(caller: Caller, name: string): Promise<AlertE
   return entry;
 }
 
-/** An alert whose making was interrupted is made now. */
-export async function alertStatus(caller: Caller, entry: AlertEntry): Promise<AlertStatus> {
-  const ask = () => callOperator(caller, entry.operator, "alertStatus", {});
-  const reply = (await ask()) ?? (await install(caller, entry).then(ask));
-  if (!reply) throw notFound("alert", entry.name);
+/** A change that was interrupted is finished first, so that this tells what the alert really does. */
+export async function inspectAlert(caller: Caller, name: string): Promise<{ entry: AlertEntry; status: AlertStatus }> {
+  const entry = await alertEntry(caller, name).read();
+  if (entry?.deleted) await discardAlert(caller, entry);
+  if (!entry || entry.deleted) throw notFound("alert", name);
+  if (await isBehind(caller, entry)) await install(caller, entry);
+  const reply = await callOperator(caller, entry.operator, "alertStatus", {});
+  if (!reply) throw notFound("alert", name);
   const { ok: _, ...status } = reply;
-  return status;
+  return { entry, status };
 }
 
 /** Every window that closes after this returns is judged. `newSecret` is used if neither the order nor the alert has one. */
@@ -57,6 +60,7 @@ export async function putAlert(
   const register = alertEntry(caller, name);
   const held = await register.read();
   if (held?.deleted) await discardAlert(caller, held);
+  await requireInReach(caller, [held?.operator, rule.kind === "results" ? rule.query.operator : undefined]);
 
   const incarnation = randomId(caller);
   const entry = await register.update((current) => {
@@ -77,6 +81,7 @@ export async function putAlert(
 export async function deleteAlert(caller: Caller, name: string): Promise<void> {
   const entry = await alertEntry(caller, name).read();
   if (!entry) throw notFound("alert", name);
+  await requireInReach(caller, [entry.operator]);
   await discardAlert(caller, entry);
 }
 
@@ -112,5 +117,9 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
 async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
   const { directory, warnings } = await streamOf(caller, { from: order.stream }, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  return { rule: { kind: "silence", stream, silent: order.silent }, host: hostIn(directory.rendezvous)!, warnings };
+  return {
+    rule: { kind: "silence", stream, silent: order.silent },
+    host: await hostBeside(caller, directory),
+    warnings,
+  };
 }

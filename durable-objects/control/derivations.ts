@@ -1,11 +1,12 @@
 import { loadPolicy } from "../../core/cost-space/solver.ts";
-import type { Blueprint } from "../../core/planner/blueprint.ts";
+import type { Blueprint, Problem } from "../../core/planner/blueprint.ts";
 import { planQuery, reuseRadiusMs } from "../../core/planner/planner.ts";
+import type { Stage } from "../../core/planner/stage.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Input } from "../../core/protocol/operators.ts";
-import type { Region } from "../../core/protocol/regions.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import { compileDerived, inputsOf } from "../../core/sql/compile.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
@@ -14,7 +15,7 @@ import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { fanOut } from "../kit/calls.ts";
 import { Failure, succeeds } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
-import { nearestHost, survey } from "../kit/placer.ts";
+import { nearestHost, silentAmong, survey } from "../kit/placer.ts";
 import { catalogEntry } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
 import type { Dependents } from "./dependents.ts";
@@ -91,7 +92,7 @@ export async function draft(caller: Caller, bound: Bound, consumer: Region, oper
   );
   const joinIds = new Set(running.map((join) => incarnationOf(join.operator)));
   const own = operator === undefined || joinIds.size === 0 ? [] : await ownJoins(caller, operator, joinIds);
-  return planQuery({
+  return planOnLiveHosts(caller, {
     plan,
     inputs: new Map(inputs),
     consumer,
@@ -100,6 +101,26 @@ export async function draft(caller: Caller, bound: Bound, consumer: Region, oper
     radiusMs: reuseRadiusMs,
     space,
     policy: loadPolicy(space, "delay"),
+  });
+}
+
+/** Plans again without each host that turns out to be down. */
+async function planOnLiveHosts(caller: Caller, problem: Problem): Promise<Blueprint> {
+  const [asked, down] = [new Set<Host>(), new Set<Host>()];
+  for (;;) {
+    const blueprint = planQuery({ ...problem, policy: { ...problem.policy, avoid: (host) => down.has(host) } });
+    const hosts = [...new Set([blueprint.host, ...joinHosts(blueprint.stages)])].filter((host) => !asked.has(host));
+    const silent = await silentAmong(caller, hosts);
+    if (silent.length === 0) return blueprint;
+    for (const host of hosts) asked.add(host);
+    for (const host of silent) down.add(host);
+  }
+}
+
+function joinHosts(stages: readonly Stage[]): Host[] {
+  return stages.flatMap(({ join }) => {
+    if (!join) return [];
+    return join.shared ? [join.shared.host] : [join.host, ...joinHosts(join.sides)];
   });
 }
 

@@ -23,6 +23,17 @@ export async function callOperator<Method extends MethodOf<"operator">>(
   return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }
 
+/** Fails before a change is begun that an outage would leave half made. */
+export async function requireInReach(caller: Caller, operators: (string | undefined)[]): Promise<void> {
+  const named = operators.filter((operator) => operator !== undefined);
+  await fanOut(named, (operator) => callOperator(caller, operator, "status", {}));
+}
+
+/** Whether the operator of a query or an alert has yet to hear of this version. */
+export async function isBehind(caller: Caller, { operator, version }: { operator: string; version: number }) {
+  return ((await callOperator(caller, operator, "status", {}))?.version ?? 0) < version;
+}
+
 /**
  * Calls some operators, then those that they name, and so on. `connect` thus returns once all that lies beneath them
  * knows what they want, and `flush` once all that lies above has what they have made.

@@ -1,13 +1,16 @@
 import type { Directory } from "../../core/protocol/directory.ts";
+import { hostIn } from "../../core/protocol/names.ts";
 import type { Tally } from "../../core/protocol/parcel.ts";
-import type { Region } from "../../core/protocol/regions.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
+import { readDirectory } from "./directories.ts";
 import { ensureStream } from "./streams.ts";
+import { askRendezvous } from "./suspicion.ts";
 
 export function sqlFailure({ code, message, line, column }: Compiled<never> & { ok: false }): Failure {
   return new Failure(400, code, message, { line, column });
@@ -31,6 +34,12 @@ export async function streamOf(
   const { directory, created } = await ensureStream(caller, plan.from, region);
   const warning = `Stream ${plan.from} did not exist, and has been created with the default settings.`;
   return { directory, warnings: created ? [warning] : [] };
+}
+
+/** Where an operator for the stream starts. A rendezvous that is out of reach is replaced first. */
+export async function hostBeside(caller: Caller, known: Directory): Promise<Host> {
+  await askRendezvous(caller, known, "describe", {});
+  return hostIn(((await readDirectory(caller, known.incarnation)) ?? known).rendezvous)!;
 }
 
 /** What may surprise the author of a plan, given what the stream has taken in. */

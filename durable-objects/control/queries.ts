@@ -1,21 +1,22 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { gone } from "../../core/protocol/messages.ts";
-import { hostIn, operatorName } from "../../core/protocol/names.ts";
+import { operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { resultPlanOf, storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
-import { Failure, failureOf, nameTaken, notFound } from "../kit/failure.ts";
+import { Failure, failureOf, nameTaken, notFound, succeeds } from "../kit/failure.ts";
 import { catalogEntries, catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { Dependents } from "./dependents.ts";
 import { type Bound, bind, draft, requirePlace } from "./derivations.ts";
 import { requireRoom } from "./directories.ts";
 import { discard, settle } from "./installation.ts";
-import { planOf, streamOf, warningsFor } from "./plans.ts";
-import type { FoundQuery } from "./results.ts";
+import { isBehind, requireInReach } from "./operators.ts";
+import { hostBeside, planOf, streamOf, warningsFor } from "./plans.ts";
+import { type FoundQuery, locate } from "./results.ts";
 import { describeStream } from "./streams.ts";
 
 /** What some SQL comes to, once it is known what it reads. */
@@ -31,7 +32,24 @@ export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
   );
 }
 
-export async function queryWarnings(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
+/** A change that was interrupted is finished first, or else warned of. */
+export async function inspectQuery(caller: Caller, name: string): Promise<{ entry: QueryEntry; warnings: string[] }> {
+  const held = await catalogEntry(caller, name).read();
+  if (held?.kind === "query" && held.deleted) await settle(caller, held);
+  const found = held?.kind === "query" && !held.deleted ? await locate(caller, held) : null;
+  if (!found) throw notFound("query", name);
+  const { entry, directory } = found;
+  const runs = await succeeds(async () => {
+    const behind = directory
+      ? !directory.queries.some(({ id, version }) => id === entry.incarnation && version >= entry.version)
+      : await isBehind(caller, entry);
+    if (behind) await settle(caller, entry);
+  });
+  const stalled = "Its operator is out of reach, so this SQL gives no results for now. Ask again when that is back.";
+  return { entry, warnings: [...(runs ? [] : [stalled]), ...(await warningsOf(caller, found))] };
+}
+
+async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
   if (directory) return warningsFor(storedPlan(entry.sql), directory, (await describeStream(caller, directory)).tally);
   // Only a deletion at the very moment that the query was made can have got past the check.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
@@ -63,6 +81,8 @@ export async function putQuery(
     if ("plan" in bound) requirePlace(dependents, name, bound);
     dependents.requireFit(name, shapeOf(plan));
   }
+  const inputs = "plan" in bound ? bound.inputs.map(({ operator }) => operator) : [];
+  await requireInReach(caller, [before?.operator, ...inputs]);
   const { host, warnings, ...definition } =
     plan.kind === "aggregate"
       ? await overStream(caller, sql, plan, region, before)
@@ -88,6 +108,7 @@ export async function deleteQuery(caller: Caller, name: string): Promise<void> {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind !== "query") throw notFound("query", name);
   if (!entry.deleted) (await Dependents.read(caller)).requireUnread(name);
+  await requireInReach(caller, [entry.operator]);
   await discard(caller, entry);
 }
 
@@ -120,7 +141,7 @@ async function overStream(
     stream: { kind: "stream", name: directory.stream, incarnation: directory.incarnation },
     inputs: [],
     blueprint: null,
-    host: hostIn(directory.rendezvous)!,
+    host: await hostBeside(caller, directory),
     warnings: [...warnings, ...warningsFor(plan, directory, tally)],
   };
 }

@@ -10,6 +10,7 @@ import { reportMs } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
+import { fanOut } from "./calls.ts";
 import { FlowMeter } from "./flow-meter.ts";
 
 const distrustMs = 300_000;
@@ -28,6 +29,12 @@ export function nearestHost({ geography }: Pick<Caller, "geography">, location: 
 export async function survey(caller: Caller, host: Host): Promise<CostSpace> {
   const reply = await caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs);
   return CostSpace.of(reply.ok ? reply.atlas : caller.geography.seed);
+}
+
+/** Those whose Region does not answer at once. */
+export async function silentAmong(caller: Caller, hosts: Host[]): Promise<Host[]> {
+  const replies = await fanOut(hosts, (host) => caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs));
+  return hosts.filter((_, index) => !replies[index]!.ok);
 }
 
 /** An object's view of the cost space and of its own traffic, from which it places new objects and judges its own place. */

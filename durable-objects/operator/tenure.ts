@@ -160,6 +160,7 @@ export class Tenure {
     return {
       ...done,
       name: this.#port.name,
+      version: this.work.kind === "join" ? null : this.work.version,
       readers: this.#output.readers.names.length,
       inputs,
       ...this.#siting.status,

@@ -4,11 +4,10 @@ import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import {
   type AlertOrder,
-  alertStatus,
   deleteAlert,
+  inspectAlert,
   listAlerts,
   putAlert,
-  requireAlert,
 } from "../../durable-objects/control/alerts.ts";
 import { secretOf } from "../../durable-objects/operator/alert/signature.ts";
 import { readJson, validate } from "../http/body.ts";
@@ -26,9 +25,8 @@ export const alertRoutes = new Hono<Edge>()
   })
 
   .get("/alerts/:name", async (context) => {
-    const caller = callerOf(context);
-    const entry = await requireAlert(caller, nameOf(context));
-    return context.json({ ...summaryOf(entry), ...(await alertStatus(caller, entry)) });
+    const { entry, status } = await inspectAlert(callerOf(context), nameOf(context));
+    return context.json({ ...summaryOf(entry), ...status });
   })
 
   .delete("/alerts/:name", async (context) => {

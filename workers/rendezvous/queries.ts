@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { explainQuery } from "../../durable-objects/control/explain.ts";
-import { deleteQuery, listQueries, putQuery, queryWarnings } from "../../durable-objects/control/queries.ts";
+import { deleteQuery, inspectQuery, listQueries, putQuery } from "../../durable-objects/control/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../../durable-objects/control/results.ts";
 import { resultTable } from "../../durable-objects/control/tables.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
@@ -29,9 +29,8 @@ export const queryRoutes = new Hono<Edge>()
   })
 
   .get("/queries/:name", async (context) => {
-    const caller = callerOf(context);
-    const found = await requireQuery(caller, nameOf(context));
-    return context.json({ ...summaryOf(found.entry), warnings: await queryWarnings(caller, found) });
+    const { entry, warnings } = await inspectQuery(callerOf(context), nameOf(context));
+    return context.json({ ...summaryOf(entry), warnings });
   })
 
   .get("/queries/:name/explain", async (context) => {
