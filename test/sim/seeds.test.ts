@@ -7,6 +7,7 @@ import { Roll } from "../../durable-objects/matcher/roll.ts";
 import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
 import { Pane } from "../../durable-objects/rendezvous/pane.ts";
 import { runScenario } from "../../sim/scenario.ts";
+import { World } from "../support/world.ts";
 
 test.each([1, 11])("ten seeds from %i hold the invariants, settle and leak nothing", async (first) => {
   let counted = 0;
@@ -19,29 +20,29 @@ test("one seed decides a run", async () => {
   expect(trace(await runScenario(7))).toEqual(trace(await runScenario(7)));
 });
 
-/** Tries 40 seeds. It starts with one that has shown the fault, which saves time for as long as it still does. */
-async function firstFailure(first) {
-  for (let tried = 0; tried < 40; tried++) {
+/**
+ * Tries 40 seeds for a failure of that kind, since a fault may trip another checker first. It starts with one that has
+ * shown the fault, which saves time for as long as it still does.
+ */
+async function expectFailure(kind, first) {
+  const failures = [];
+  for (let tried = 0; tried < 40 && !kind.test(failures.at(-1) ?? ""); tried++) {
     const seed = 1 + ((first - 1 + tried) % 40);
-    const failure = await runScenario(seed).then(
-      () => undefined,
-      (error) => error.message,
-    );
-    if (failure) return failure;
+    await runScenario(seed).catch((error) => failures.push(error.message));
   }
-  return "no seed failed";
+  expect(failures).toContainEqual(expect.stringMatching(kind));
 }
 
 afterEach(() => vi.restoreAllMocks());
 
 test("the checkers notice when the ledger check is taken out", async () => {
   vi.spyOn(Ledger.prototype, "admits").mockReturnValue(true);
-  expect(await firstFailure(2)).toMatch(/was acknowledged and lost|counts \d+ times/);
+  await expectFailure(/was acknowledged and lost|counts \d+ times/, 2);
 });
 
 test("the checkers notice when a leaf forgets identities", async () => {
   vi.spyOn(Identities.prototype, "add").mockReturnValue(true);
-  expect(await firstFailure(3)).toMatch(/Reading \d+ counts \d+ times/);
+  await expectFailure(/Reading \d+ counts \d+ times/, 3);
 });
 
 test("the checkers notice when a pane drops a parcel's partial", async () => {
@@ -50,30 +51,39 @@ test("the checkers notice when a pane drops a parcel's partial", async () => {
   vi.spyOn(Pane.prototype, "add").mockImplementation(function (...parameters) {
     if (++calls % 50 !== 0) add.apply(this, parameters);
   });
-  expect(await firstFailure(2)).toMatch(/acknowledged and lost|deep-equal|No result for|Miscounted/);
+  await expectFailure(/acknowledged and lost|deep-equal|No result for|Miscounted/, 2);
 });
 
 test("the checkers notice when a handover leaves identities behind", async () => {
   vi.spyOn(Identities.prototype, "absorb").mockReturnValue();
-  expect(await firstFailure(7)).toMatch(/Reading \d+ counts \d+ times/);
+  await expectFailure(/Reading \d+ counts \d+ times/, 7);
 });
 
 test("the checkers notice when a leaf goes on serving slots that it has frozen", async () => {
+  // Few seeds send to a leaf between its commit and the news of it, so this holds the news back.
+  async function complaints() {
+    const world = await World.start({ epoch: "100ms", cellCapacity: 100 });
+    world.cluster.tamper = (message) => (world.watch.stepOf(message) === "split: commit" ? "reply" : undefined);
+    const readings = Array.from({ length: 40 }, (_, source) => ({ source }));
+    for (let sent = 0; sent < 50; sent++, await world.pass(100)) world.worker.send("s", readings).catch(() => {});
+    return world.cluster.bugs.splice(0);
+  }
+  expect(await complaints()).toEqual([]);
   vi.spyOn(Giving.prototype, "isFrozen").mockReturnValue(false);
-  expect(await firstFailure(6)).toMatch(/accepted for slot/);
+  expect(await complaints()).toContainEqual(expect.stringContaining("accepted for slot"));
 });
 
 test("the checkers notice when a gateway repeats a message", async () => {
   vi.spyOn(Repeats.prototype, "fresh").mockImplementation((item) => item);
-  expect(await firstFailure(1)).toMatch(/came after revision|heard reading \d+ \d+ times/);
+  await expectFailure(/came after revision|heard reading \d+ \d+ times/, 1);
 });
 
 test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
   vi.spyOn(Roll.prototype, "awaited").mockReturnValue([]);
-  expect(await firstFailure(6)).toMatch(/never heard reading/);
+  await expectFailure(/never heard reading/, 7);
 });
 
 test("the checkers notice when a gateway resumes without what was missed", async () => {
   vi.spyOn(GatewayLog.prototype, "seek").mockReturnValue(undefined);
-  expect(await firstFailure(1)).toMatch(/never heard/);
+  await expectFailure(/never heard/, 2);
 });
