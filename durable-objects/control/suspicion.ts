@@ -16,6 +16,7 @@ import { cellOf } from "../../core/tree/tree.ts";
 import { retrying } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { failureOf, succeeds } from "../kit/failure.ts";
+import { Recollection } from "../kit/recollection.ts";
 import { editDirectory } from "../kit/registers.ts";
 import { type Caller, callDeadlineMs } from "../port.ts";
 
@@ -30,9 +31,8 @@ const successorsMax = 4;
 
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
-const rememberedMax = 4096;
 /** For each caller, when each object that it has lately called last answered. */
-const answers = new WeakMap<object, Map<string, number>>();
+const answeredAt = new Recollection<number>(4096);
 
 /**
  * As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. A callee that is
@@ -45,20 +45,17 @@ export function reach<Reply extends { ok: boolean; code?: string }>(
   suspect: () => Promise<Directory | undefined>,
 ): Promise<Reply | Replaced> {
   const startedAt = caller.now();
-  const answeredAt = answers.get(caller.identity) ?? new Map<string, number>();
-  answers.set(caller.identity, answeredAt);
   let failures = 0;
   return retrying(caller, async (): Promise<Reply | Replaced> => {
     const sentAt = caller.now();
     const reply = await attempt(failures === 0 ? firstDeadlineMs : callDeadlineMs);
     const now = caller.now();
     if (reply.code !== "unreachable") {
-      if (answeredAt.size >= rememberedMax) answeredAt.clear();
-      answeredAt.set(callee, now);
+      answeredAt.set(caller, callee, now);
       return reply;
     }
     if (++failures < suspicious.failures && now < startedAt + suspicious.afterMs) return reply;
-    if ((answeredAt.get(callee) ?? 0) > Math.max(sentAt, now - suspicious.afterMs)) return reply;
+    if ((answeredAt.get(caller, callee) ?? 0) > Math.max(sentAt, now - suspicious.afterMs)) return reply;
     const directory = await suspect();
     return directory ? { ok: false, code: "stale", directory } : reply;
   });

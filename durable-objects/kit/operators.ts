@@ -8,12 +8,12 @@ import {
 import { incarnationOf, seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
 import type { Caller } from "../port.ts";
+import { Recollection } from "./recollection.ts";
 import { askRegister } from "./register/client.ts";
 
-const rememberedMax = 1024;
 const movesMax = 4;
 /** For each caller, where it last found the operator that it knows by some name. */
-const found = new WeakMap<object, Map<string, string>>();
+const found = new Recollection<string>(1024);
 
 /** Null if it has none. `name` is any that the operator has had. */
 export async function readSeat(caller: Caller, name: string): Promise<{ ok: true; seat: Seat | null } | Refusal> {
@@ -44,15 +44,13 @@ export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   request: RequestOf<"operator", Method>,
   deadlineMs?: number,
 ): Promise<ReplyOf<"operator", Method> | Refusal | "moved"> {
-  const at = found.get(caller.identity)?.get(name) ?? name;
+  const at = found.get(caller, name) ?? name;
   const reply = await caller.call("operator", at, method, request, deadlineMs);
   const { code } = reply as { code?: string };
   if (code !== "gone" && code !== "unreachable") return reply;
   const read = await readSeat(caller, name);
   if (!read.ok) return read;
   if (!read.seat || read.seat.operator === at) return reply;
-  const known = found.get(caller.identity) ?? new Map<string, string>();
-  if (known.size >= rememberedMax) known.clear();
-  found.set(caller.identity, known.set(name, read.seat.operator));
+  found.set(caller, name, read.seat.operator);
   return "moved";
 }

@@ -15,15 +15,15 @@ import type { Caller } from "../port.ts";
 import { randomId, retrying } from "./calls.ts";
 import { directoryKey } from "./directory-copy.ts";
 import { failureOf } from "./failure.ts";
+import { Recollection } from "./recollection.ts";
 import { askRegister } from "./register/client.ts";
 import type { RegisterRole } from "./register/peers.ts";
 
 const contestsMax = 32;
 const pauseMsMax = 2000;
 
-const rememberedMax = 16;
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
-const remembered = new WeakMap<object, Map<string, Tagged>>();
+const remembered = new Recollection<Tagged>(16);
 
 /** A request that some copy has to answer for the caller to go on. */
 async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
@@ -78,12 +78,10 @@ export class RegisterClient<Value> {
 
   async #held(): Promise<Tagged | null> {
     const { role, name, key } = this.#address;
-    const known = remembered.get(this.#caller.identity)?.get(`${name} ${key}`);
+    const known = remembered.get(this.#caller, `${name} ${key}`);
     const { held } = await demandOfRegister(this.#caller, role, name, "read", { key, known: known?.tag });
     if (!held || held.tag === known?.tag) return held && known!;
-    const lately = remembered.get(this.#caller.identity) ?? new Map<string, Tagged>();
-    if (lately.size >= rememberedMax) lately.clear();
-    remembered.set(this.#caller.identity, lately.set(`${name} ${key}`, held));
+    remembered.set(this.#caller, `${name} ${key}`, held);
     return held;
   }
 }
