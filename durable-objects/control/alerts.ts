@@ -12,7 +12,7 @@ import { alertEntry, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { discardAlert } from "./installation.ts";
 import { callOperator, isBehind, requireInReach, sweepOperators } from "./operators.ts";
-import { hostBeside, orFailure, streamOf } from "./plans.ts";
+import { orFailure, streamOf, visitRendezvous } from "./plans.ts";
 import { findQuery } from "./results.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
@@ -117,9 +117,6 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
 async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
   const { directory, warnings } = await streamOf(caller, { from: order.stream }, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  return {
-    rule: { kind: "silence", stream, silent: order.silent },
-    host: await hostBeside(caller, directory),
-    warnings,
-  };
+  const { host } = await visitRendezvous(caller, directory);
+  return { rule: { kind: "silence", stream, silent: order.silent }, host, warnings };
 }

@@ -36,10 +36,10 @@ export async function streamOf(
   return { directory, warnings: created ? [warning] : [] };
 }
 
-/** Where an operator for the stream starts. A rendezvous that is out of reach is replaced first. */
-export async function hostBeside(caller: Caller, known: Directory): Promise<Host> {
-  await askRendezvous(caller, known, "describe", {});
-  return hostIn(((await readDirectory(caller, known.incarnation)) ?? known).rendezvous)!;
+/** The stream's tally, and the host of the rendezvous that gave it. One that is out of reach is replaced first. */
+export async function visitRendezvous(caller: Caller, known: Directory): Promise<{ tally: Tally; host: Host }> {
+  const { tally } = await askRendezvous(caller, known, "describe", {});
+  return { tally, host: hostIn(((await readDirectory(caller, known.incarnation)) ?? known).rendezvous)! };
 }
 
 /** What may surprise the author of a plan, given what the stream has taken in. */

@@ -12,10 +12,10 @@ import { catalogEntries, catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { Dependents } from "./dependents.ts";
 import { type Bound, bind, draft, requirePlace } from "./derivations.ts";
-import { requireRoom } from "./directories.ts";
+import { flush, requireRoom } from "./directories.ts";
 import { discard, settle } from "./installation.ts";
 import { isBehind, requireInReach } from "./operators.ts";
-import { hostBeside, planOf, streamOf, warningsFor } from "./plans.ts";
+import { planOf, streamOf, visitRendezvous, warningsFor } from "./plans.ts";
 import { type FoundQuery, locate } from "./results.ts";
 import { describeStream } from "./streams.ts";
 
@@ -135,13 +135,14 @@ async function overStream(
 ): Promise<Definition> {
   const { directory, warnings } = await streamOf(caller, plan, region);
   if (!directory.queries.some(({ id }) => id === before?.incarnation)) requireRoom(directory);
-  const { tally } = await describeStream(caller, directory);
+  await flush(caller, directory);
+  const { tally, host } = await visitRendezvous(caller, directory);
   return {
     sql,
     stream: { kind: "stream", name: directory.stream, incarnation: directory.incarnation },
     inputs: [],
     blueprint: null,
-    host: await hostBeside(caller, directory),
+    host,
     warnings: [...warnings, ...warningsFor(plan, directory, tally)],
   };
 }
