@@ -29,8 +29,10 @@ export function withFailovers(doubts: Doubts, directory: Directory, tally: Tally
   let all = doubts;
   for (const { version, time } of directory.tree.failovers) {
     if (version <= doubts.version) continue;
-    const [from, to] = clock === "wall" ? [time - latenessMs - marginMs, time + reachMs] : [tally.oldest, tally.newest];
-    all = withSpan({ version, spans: all.spans }, from, to);
+    // On a manual clock too, since a reading with no time is stamped anew when it is sent again.
+    all = withSpan({ version, spans: all.spans }, time - latenessMs - marginMs, time + reachMs);
+    // If the settings may have changed since, those that the heir began with may have let in a reading of any age.
+    if (clock === "manual" || directory.configVersion > version) all = withSpan(all, tally.oldest, tally.newest);
   }
   return all;
 }
