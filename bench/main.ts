@@ -1,5 +1,4 @@
 import { cpus } from "node:os";
-import { parseArgs } from "node:util";
 import { compareGrowth } from "./growth.ts";
 import { compareFormat, compareJetStream, compareQueries, compareSingles } from "./ingestion.ts";
 import { timeDelivery } from "./latency.ts";
@@ -34,8 +33,8 @@ const parts: Record<string, () => Promise<void>> = {
   soak,
 };
 
-const { positionals } = parseArgs({ allowPositionals: true });
-if (!positionals.every((name) => Object.hasOwn(parts, name))) {
+const named = process.argv.slice(2);
+if (!named.every((name) => Object.hasOwn(parts, name))) {
   console.error(`Usage: npm run bench -- [${Object.keys(parts).join("] [")}]`);
   process.exit(2);
 }
@@ -44,4 +43,4 @@ console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.version}, $
 console.log(
   `Pairs give the median (least–most) of ${rounds} rounds. "By CPU" is for a second of the server's processor time.`,
 );
-for (const name of positionals.length > 0 ? positionals : Object.keys(usual)) await parts[name]!();
+for (const name of named.length > 0 ? named : Object.keys(usual)) await parts[name]!();

@@ -16,12 +16,15 @@ import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
 import * as sun from "./experiments/sun.ts";
 
+// Not strict, so that an unknown flag gets the usage line below and not a stack trace.
 const { values, positionals } = parseArgs({
-  allowPositionals: true,
+  strict: false,
   options: { seed: { type: "string" }, seeds: { type: "string" } },
 });
-const first = Number(values.seed ?? 1);
-const count = Number(values.seeds ?? (values.seed === undefined ? 5000 : 1));
+const { seed, seeds: total, ...others } = values;
+const first = Number(seed ?? 1);
+const count = Number(total ?? (seed === undefined ? 5000 : 1));
+const understood = Object.keys(others).length === 0 && seed !== true && total !== true;
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, count)],
@@ -42,7 +45,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["paper", () => paper.run(first, positionals.slice(1))],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");
-if (!experiment || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {
+if (!experiment || !understood || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {
   console.error(`Usage: npm run sim -- [${[...experiments.keys()].join(" | ")}] [--seed FIRST] [--seeds COUNT]`);
   process.exit(2);
 }
