@@ -41,11 +41,13 @@ export class Resolver {
     this.baseName = textOf(record.get("bn")) ?? this.baseName;
     this.#baseUnit = textOf(record.get("bu")) ?? this.#baseUnit;
     for (const label of ["bt", "bv", "bs"] as const) if (record.has(label)) bases[label] = numberOf(record.get(label));
+    const values: Cell[] = [];
     for (const [label, cell] of record) {
       if (cell === null) return badSenml(`The SenML label ${label} holds an object or an array. Send a plain value.`);
+      if (valueLabels.includes(label)) values.push(cell);
     }
 
-    const [value, another] = valueLabels.flatMap((label) => record.get(label) ?? []);
+    const [value, another] = values;
     const sum = record.get("s") ?? undefined;
     if (another || (!value && !sum)) {
       if (!another && [...record.keys()].some(isBase) && !record.has("n")) return undefined;
