@@ -24,6 +24,8 @@ export interface Trial {
   /** Acknowledged readings that no result counts, and that results count more than once. */
   lost: number;
   repeated: number;
+  /** Those repeated in a window without the flag `failover`. */
+  unflagged: number;
   bugs: string[];
 }
 
@@ -41,6 +43,7 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     if (role === "directory") for (const watch of watches) watch.directoryAnswered();
   });
   let sending = true;
+  let unflagged = 0;
 
   /** Returns how often the results count each acknowledged reading. */
   const runStream = async (region: Region): Promise<number[]> => {
@@ -69,8 +72,13 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     await Promise.all(posts);
     await scheduler.sleep(healMs);
     const counts = new Map<unknown, number>();
-    for (const { rows } of await control.results(query))
-      for (const { id, n } of rows) counts.set(id, (counts.get(id) ?? 0) + Number(n));
+    for (const { rows, flags } of await control.results(query)) {
+      for (const { id, n } of rows) {
+        const count = (counts.get(id) ?? 0) + Number(n);
+        counts.set(id, count);
+        if (count > 1 && !flags?.includes("failover")) unflagged++;
+      }
+    }
     return acknowledged.map((id) => counts.get(id) ?? 0);
   };
 
@@ -95,6 +103,7 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     acknowledged: counts.length,
     lost: counts.filter((count) => count === 0).length,
     repeated: counts.filter((count) => count > 1).length,
+    unflagged,
     bugs: cluster.bugs,
   };
 }
