@@ -27,16 +27,16 @@ function storedIn(cluster: Cluster): Stored {
   return stored;
 }
 
-/** Returns the most of each kind at the end of any hour. */
+/** Returns the most of each kind after any post. Logs fill and are cut many times an hour, so rarer samples miss their peaks. */
 async function passDay(routine: Routine): Promise<Stored> {
   const peaks: Stored = new Map();
-  for (let hour = 0; hour < 24; hour++) {
-    await routine.cluster.scheduler.run(routine.passHour());
+  const sample = () => {
     for (const [kind, now] of storedIn(routine.cluster)) {
       const { rows, bytes } = peaks.get(kind) ?? now;
       peaks.set(kind, { rows: Math.max(rows, now.rows), bytes: Math.max(bytes, now.bytes) });
     }
-  }
+  };
+  for (let hour = 0; hour < 24; hour++) await routine.cluster.scheduler.run(routine.passHour(sample));
   return peaks;
 }
 

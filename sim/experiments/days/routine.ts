@@ -45,7 +45,7 @@ export class Routine {
   }
 
   /** Its subscribers come at its start and leave at its end. */
-  async passHour(): Promise<void> {
+  async passHour(afterPost: () => void): Promise<void> {
     const { scheduler } = this.cluster;
     const sockets = interests.map((interest) => this.worker.connect(interest));
     const hour = this.#hour++;
@@ -54,6 +54,7 @@ export class Routine {
       const pauseMs = elapsedMs < rushMs ? rush.postEveryMs : postEveryMs;
       await Promise.all([this.#post(), scheduler.sleep(pauseMs)]);
       elapsedMs += pauseMs;
+      afterPost();
     }
     for (const socket of sockets) {
       this.seen.frames += socket.frames.splice(0).length;
