@@ -5,6 +5,7 @@ import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
 import { remembered } from "./compiled.js";
 import { localAssets } from "./serve/assets.ts";
+import { relayLog } from "./serve/workerd-log.ts";
 
 const root = new URL("../", import.meta.url);
 const wanMain = "workers/wan/index.ts";
@@ -59,6 +60,7 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     serviceBindings: { ASSETS: localAssets() },
     // Otherwise Miniflare downloads a sample of `request.cf`.
     cf: false,
+    handleRuntimeStdio: relayLog,
     host: "127.0.0.1",
     port: 0,
     // Miniflare's own port passes every request through another Worker first, at a quarter of the speed.

@@ -1,12 +1,11 @@
-import { stripVTControlCharacters } from "node:util";
 import { afterAll, expect, test, vi } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { eventually, token, useServer } from "../support/server.ts";
 
-/** Miniflare passes each line that workerd prints to this process's console. */
+/** The local server passes each line that workerd prints to this process's console. */
 const printed = [];
 for (const method of ["log", "error"])
-  vi.spyOn(console, method).mockImplementation((line) => printed.push(stripVTControlCharacters(String(line))));
+  vi.spyOn(console, method).mockImplementation((line) => printed.push(String(line)));
 afterAll(() => void vi.restoreAllMocks());
 const logged = (event) => printed.filter((line) => line.includes(`"event":"${event}"`)).map((line) => JSON.parse(line));
 

@@ -68,8 +68,7 @@ export async function mortalServer() {
   const data = directoryWith();
   const lives = [];
   const api = Object.assign(new Api(), {
-    /** Without the note that workerd writes when it runs an alarm late. */
-    log: () => lives.map(({ stderr }) => stderr.replace(/^.*SQLite alarm overdue.*\n/gm, "")).join(""),
+    log: () => lives.map(({ stderr }) => stderr).join(""),
     async kill() {
       lives.at(-1).signalGroup("SIGKILL");
       await lives.at(-1).ended;
