@@ -1,14 +1,21 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 
-/**
- * What workerd says when its scheduler calls an object whose alarm has moved since, as after a restart. It then runs the
- * alarm or schedules it anew, so nothing is amiss. A failure to schedule one is in other words, and is passed on.
- */
-const movedAlarm = /^workerd\/\S+: warning: NOSENTRY SQLite alarm (overdue|handler canceled)/;
+/** What workerd reports as a fault, though nothing is amiss. */
+const harmless = [
+  // Its scheduler called an object whose alarm had moved, as after a restart. The alarm is run or scheduled anew.
+  /^workerd\/io\/\S+: warning: NOSENTRY SQLite alarm (overdue|handler canceled)/,
+  // It wrote to a client that had hung up.
+  /^workerd\/server\/\S+: error: .*: disconnected: ::write.*: (Broken pipe|Connection reset by peer)$/,
+];
 
 /** Passes what workerd prints to this process's console, a line at a time. */
 export function relayLog(stdout: Readable, stderr: Readable): void {
   createInterface(stdout).on("line", (line) => console.log(line));
-  createInterface(stderr).on("line", (line) => movedAlarm.test(line) || console.error(line));
+  let isHarmless = false;
+  createInterface(stderr).on("line", (line) => {
+    // A stack belongs to the line before it.
+    if (!line.startsWith("stack: ")) isHarmless = harmless.some((pattern) => pattern.test(line));
+    if (!isHarmless) console.error(line);
+  });
 }
