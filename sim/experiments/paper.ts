@@ -32,7 +32,8 @@ export async function run(seed: number, named: string[]): Promise<boolean> {
     ["", "measured", "target"],
     [
       none("readings missing at a gateway", lab.faults.missing),
-      none("readings counted more than once", lab.faults.repeated),
+      { cells: ["readings counted more than once", lab.faults.repeated.toLocaleString("en"), ""] },
+      none("  with no flag", lab.faults.unflagged),
       none("errors", lab.faults.errors),
     ],
   );

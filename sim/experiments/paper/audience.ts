@@ -1,11 +1,23 @@
 import type { Result } from "../../../core/protocol/result.ts";
-import type { Feed, Post } from "./feed.ts";
+import { sum } from "../statistics.ts";
+import { type Feed, type Post, windowMs } from "./feed.ts";
 
-export const sqlFor = (stream: string) => `SELECT source, COUNT(*) AS n FROM ${stream} GROUP BY source WINDOW 1m`;
+export const sqlFor = (stream: string) =>
+  `SELECT source, COUNT(*) AS n FROM ${stream} GROUP BY source WINDOW ${windowMs / 60_000}m`;
+
+export interface Miscount {
+  /** Readings that were made and are in no result. */
+  missing: number;
+  /** Readings that count more than once. */
+  repeated: number;
+  /** Those repeated in a window without the flag `failover`. */
+  unflagged: number;
+}
 
 /** Tells from the results that reach one gateway which posts they are the first to count. */
 export class Audience {
-  readonly #sources: Map<unknown, { feed: Feed; counted: number; posts: number; byWindow: Map<unknown, number> }>;
+  readonly #sources: Map<unknown, { feed: Feed; counted: number; posts: number; byWindow: Map<number, number> }>;
+  readonly #flagged = new Map<number, boolean>();
   readonly #onCounted: (post: Post) => void;
 
   constructor(feeds: readonly Feed[], onCounted: (post: Post) => void) {
@@ -15,16 +27,24 @@ export class Audience {
     this.#onCounted = onCounted;
   }
 
-  /** Readings that were made and are in no result, and readings that count more than once. */
-  get miscounted(): { missing: number; repeated: number } {
-    const miscounted = { missing: 0, repeated: 0 };
-    for (const { feed, counted } of this.#sources.values())
-      miscounted[counted < feed.made ? "missing" : "repeated"] += Math.abs(feed.made - counted);
-    return miscounted;
+  /** Window by window, so that a repeat in one does not hide a loss in another. */
+  get miscounted(): Miscount {
+    const miscount = { missing: 0, repeated: 0, unflagged: 0 };
+    for (const { feed, byWindow } of this.#sources.values()) {
+      miscount.missing += feed.made - sum([...feed.sent.values()]);
+      for (const start of new Set([...feed.sent.keys(), ...byWindow.keys()])) {
+        const excess = (byWindow.get(start) ?? 0) - (feed.sent.get(start) ?? 0);
+        miscount[excess < 0 ? "missing" : "repeated"] += Math.abs(excess);
+        if (excess > 0 && !this.#flagged.get(start)) miscount.unflagged += excess;
+      }
+    }
+    return miscount;
   }
 
-  hear({ start, rows }: Result): void {
-    for (const row of rows) {
+  hear(result: Result): void {
+    const start = new Date(result.start).getTime();
+    this.#flagged.set(start, result.flags?.includes("failover") ?? false);
+    for (const row of result.rows) {
       const source = this.#sources.get(row.source)!;
       const { posts } = source.feed;
       source.counted += Number(row.n) - (source.byWindow.get(start) ?? 0);

@@ -7,6 +7,7 @@ import type { Source } from "./workload.ts";
 /** So that a backlog waits at its source, and not at a leaf past the router's deadline. */
 const requestReadingsMax = 40;
 const resendMs = 1000;
+export const windowMs = 60_000;
 const encoder = new TextEncoder();
 
 /** The readings that a source made in one second. */
@@ -23,6 +24,8 @@ export interface Post {
 export class Feed {
   readonly source: Source;
   readonly posts: Post[] = [];
+  /** The readings that it has sent, by the start of their window. */
+  readonly sent = new Map<number, number>();
   readonly #caller: Caller;
   readonly #router = new Router();
   readonly #target: { stream: string; region: Region };
@@ -56,9 +59,11 @@ export class Feed {
     this.#sending = true;
     while (this.#taken < this.made) {
       const through = Math.min(this.made, this.#taken + requestReadingsMax);
+      const now = this.#caller.now();
+      const start = now - (now % windowMs);
+      this.sent.set(start, (this.sent.get(start) ?? 0) + through - this.#taken);
       let text = "source,time,v\n";
-      for (let serial = this.#taken; serial < through; serial++)
-        text += `${this.source.name},${this.#caller.now()},${serial}\n`;
+      for (let serial = this.#taken; serial < through; serial++) text += `${this.source.name},${now},${serial}\n`;
       await this.#insist(encoder.encode(text));
       this.#taken = through;
       while (this.#acknowledgedPosts < this.posts.length && this.posts[this.#acknowledgedPosts]!.through <= through)

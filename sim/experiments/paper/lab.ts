@@ -23,7 +23,7 @@ export type Outcomes = Record<keyof Systems, Outcome>;
 export class Lab {
   readonly seed: number;
   readonly sites: RoundTrips;
-  readonly faults = { missing: 0, repeated: 0, errors: 0 };
+  readonly faults = { missing: 0, repeated: 0, unflagged: 0, errors: 0 };
   readonly #systems: Systems;
 
   constructor(systems: Systems, sites: RoundTrips, seed: number) {
@@ -38,8 +38,7 @@ export class Lab {
 
   async run(system: keyof Systems, trial: Omit<Trial, "seed">): Promise<Outcome> {
     const outcome = await this.#systems[system]({ ...trial, seed: this.seed });
-    this.faults.missing += outcome.missing;
-    this.faults.repeated += outcome.repeated;
+    for (const how of ["missing", "repeated", "unflagged"] as const) this.faults[how] += outcome.miscounted[how];
     this.faults.errors += outcome.bugs.length;
     for (const bug of outcome.bugs) console.error(bug);
     return outcome;

@@ -9,7 +9,7 @@ import { chosenDirectory } from "../../registers.ts";
 import type { Frame } from "../../socket.ts";
 import { SimulatedWorker } from "../../worker.ts";
 import { sum } from "../statistics.ts";
-import { Audience, sqlFor } from "./audience.ts";
+import { Audience, type Miscount, sqlFor } from "./audience.ts";
 import { Course } from "./course.ts";
 import { Feed, type Post } from "./feed.ts";
 import { type Handover, meterBytes, Stress, timeHandovers } from "./meters.ts";
@@ -48,9 +48,8 @@ export interface Outcome {
   bytes: Map<string, number> | undefined;
   /** Those of the warm-up too. */
   handovers: Handover[];
-  /** Summed over the gateways. */
-  missing: number;
-  repeated: number;
+  /** At each session's worst gateway. */
+  miscounted: Miscount;
   bugs: string[];
 }
 
@@ -64,10 +63,11 @@ class Run {
   readonly #trial: Trial;
   readonly #seconds: number;
   readonly #stress: Stress;
-  readonly #outcome: Outcome;
+  readonly #outcome: Omit<Outcome, "miscounted">;
   readonly #incarnations: string[] = [];
   readonly #feeds: Feed[] = [];
-  readonly #audiences: Audience[] = [];
+  /** By session. */
+  readonly #audiences: Audience[][] = [];
   #second = Number.NEGATIVE_INFINITY;
 
   constructor(trial: Trial) {
@@ -88,8 +88,6 @@ class Run {
       leaves: new Course(this.#seconds),
       bytes: weighed ? meterBytes(cluster, () => this.#second >= 0 && this.#second < this.#seconds) : undefined,
       handovers: timeHandovers(cluster),
-      missing: 0,
-      repeated: 0,
       bugs: cluster.bugs,
     };
   }
@@ -112,9 +110,11 @@ class Run {
       await scheduler.sleep(1000);
       this.#sample(second);
     }
-    const miscounted = (how: "missing" | "repeated") => sum(this.#audiences.map(({ miscounted }) => miscounted[how]));
-    for (let waited = 0; miscounted("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
-    return { ...this.#outcome, missing: miscounted("missing"), repeated: miscounted("repeated") };
+    const total = (how: keyof Miscount) =>
+      sum(this.#audiences.map((audiences) => Math.max(...audiences.map(({ miscounted }) => miscounted[how]))));
+    for (let waited = 0; total("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
+    const miscounted = { missing: total("missing"), repeated: total("repeated"), unflagged: total("unflagged") };
+    return { ...this.#outcome, miscounted };
   }
 
   async #open({ name, home, sources, consumers }: Session, tree: Tree | undefined): Promise<void> {
@@ -135,14 +135,15 @@ class Run {
       return new Feed(cluster.worker(source.host), source, target, acknowledged);
     });
     this.#feeds.push(...feeds);
-    for (const region of new Set(consumers.map(world.regionOf))) {
+    const audiences = [...new Set(consumers.map(world.regionOf))].map((region) => {
       const local = consumers.filter((host) => world.regionOf(host) === region);
-      this.#subscribe(`${name}-counts`, region, local, feeds);
-    }
+      return this.#subscribe(`${name}-counts`, region, local, feeds);
+    });
+    this.#audiences.push(audiences);
   }
 
   /** A gateway writes to all its sockets at once, so one stands for those of a region, each with its own way home. */
-  #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): void {
+  #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): Audience {
     const { delayMs, delays } = this.#outcome;
     const socket = new SimulatedWorker(this.cluster, region).connect({ query, region });
     const gatewayHost = () => hostIn(socket.gateway!.object.name)!;
@@ -156,13 +157,13 @@ class Run {
         delays[step] = (delays[step] ?? 0) + readings;
       }
     });
-    this.#audiences.push(audience);
     socket.send = (text) => {
       const { result } = JSON.parse(text) as Frame;
       if (!result) return;
       audience.hear(result);
       for (const host of consumers) this.#stress.hop(gatewayHost(), host);
     };
+    return audience;
   }
 
   #sample(second: number): void {
