@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
-import { afterAll, test as anyTest, beforeAll, expect, onTestFinished } from "vitest";
+import { afterAll, afterEach, test as anyTest, beforeAll, expect } from "vitest";
 import { eventually, token } from "../support/server.ts";
 
 const executablePath =
@@ -31,6 +31,17 @@ export function useBrowser() {
     process.stderr.write("Skipping the dashboard's browser tests: no chromium on PATH, and CHROMIUM is not set.\n");
   }
 
+  const opened = [];
+  // This runs before `onTestFinished` stops any server, which a page still open would log as an error.
+  afterEach(async () => {
+    const pages = opened.splice(0);
+    await Promise.all(pages.map(({ context }) => context.close()));
+    for (const { url, errors, requests } of pages) {
+      expect(errors).toEqual([]);
+      expect(requests.filter((asked) => new URL(asked).origin !== new URL(url).origin)).toEqual([]);
+    }
+  });
+
   return async (url, options = {}) => {
     const context = await browser.newContext({ locale: "en-US", reducedMotion: "reduce", ...options });
     context.setDefaultTimeout(60_000);
@@ -41,11 +52,7 @@ export function useBrowser() {
     page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
     page.on("pageerror", (error) => errors.push(error.stack));
     page.on("request", (request) => requests.push(request.url()));
-    onTestFinished(async () => {
-      await context.close();
-      expect(errors).toEqual([]);
-      expect(requests.filter((asked) => new URL(asked).origin !== new URL(url).origin)).toEqual([]);
-    });
+    opened.push({ context, url, errors, requests });
     await page.goto(url);
     return {
       page,
