@@ -42,8 +42,8 @@ export class Audience {
   }
 
   hear(result: Result): void {
-    const start = new Date(result.start).getTime();
-    this.#flagged.set(start, result.flags?.includes("failover") ?? false);
+    const start = Date.parse(result.start);
+    this.#flagged.set(start, result.flags.includes("failover"));
     for (const row of result.rows) {
       const source = this.#sources.get(row.source)!;
       const { posts } = source.feed;
