@@ -55,7 +55,10 @@ export type AlertDetails = Alert & {
   firing: Row[];
   firingCount: number;
   pendingCount: number;
+  /** It passes over some groups: it holds as many as it can, or its query's last result had no room for all. */
   overflow: boolean;
+  /** It judges nothing, since its query has been stopped. */
+  stopped: boolean;
   undelivered: number;
   abandoned: number;
   lastDelivery: { id: string; time: string; ok: boolean; status: number | null; error: string | null } | null;

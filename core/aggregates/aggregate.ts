@@ -55,6 +55,8 @@ export interface Aggregate<State extends Summary = Summary> {
   readonly summary: SummaryKind<State>;
   /** "argument": one of the argument's own values. */
   readonly gives: "number" | "text" | "boolean" | "list" | "argument";
+  /** The work of `result` in steps of about ten nanoseconds, if that is far more than reading the state. */
+  readonly resultSteps?: number;
   /** Shares nothing mutable with `state`. The caller turns a number that is not finite into NULL. */
   result(state: State, parameter: number): Json;
 }

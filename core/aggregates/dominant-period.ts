@@ -89,5 +89,6 @@ export const dominantPeriod: Aggregate<Trace> = {
   name: "DOMINANT_PERIOD",
   summary: Trace,
   gives: "number",
+  resultSteps: 10_000,
   result: (trace) => trace.periodSeconds,
 };

@@ -114,6 +114,16 @@ export class Partial {
     return this.#readingCount;
   }
 
+  get groupCount(): number {
+    this.#trim();
+    return this.#groups.size;
+  }
+
+  /** Whether it holds as many aggregates, and may hold as many groups. */
+  isShapedLike(other: Partial): boolean {
+    return this.#layout.length === other.#layout.length && this.#groupsMax === other.#groupsMax;
+  }
+
   /** Rough bytes in memory. Counted once, then kept up to date by `merge`. */
   get weight(): number {
     if (this.#weight === undefined) {

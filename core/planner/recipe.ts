@@ -2,6 +2,8 @@ import { limits } from "../protocol/limits.ts";
 import type { Derivation, Deriving, Joining, Sheet } from "../protocol/operators.ts";
 import type { Flag } from "../protocol/result.ts";
 import { floorTo } from "../protocol/time.ts";
+import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../sql/allowance.ts";
+import { Meter, OverBudget } from "../sql/cost.ts";
 import type { DerivedPlan, Shape, Span, Tuple } from "../sql/derived/plan.ts";
 import type { Finished } from "../sql/plan.ts";
 import { storedDerivedPlan } from "../windows/query-set.ts";
@@ -20,6 +22,22 @@ export interface Made extends Pick<Sheet, "empty" | "complete" | "flags"> {
   output: { tuples: readonly Tuple[] } | Finished;
   /** Characters read. */
   work: number;
+  /** Set if it took too much work to finish, to the reason for which its query must stop. */
+  overspent?: string;
+}
+
+const stopped: Made = {
+  empty: false,
+  complete: false,
+  flags: ["stopped"],
+  output: { rows: [], readingCount: 0 },
+  work: 0,
+};
+
+/** What a stopped query gives in place of a window's rows. */
+export function stoppedWindow(sheaves: Iterable<Sheaf>): Made {
+  for (const { sheets } of sheaves) if (sheets.some((sheet) => sheet && !sheet.empty)) return stopped;
+  return { ...stopped, empty: true };
 }
 
 /** How an operator makes its windows of those of its inputs. */
@@ -29,6 +47,8 @@ export class Recipe {
   readonly window: Shape["window"];
   readonly inputWindow: Shape["window"];
   readonly rollsUp: boolean;
+  /** For SQL that was stored before it had to pass a budget: why it would be refused now, if it would. */
+  readonly refusal: string | undefined;
   readonly #plan: DerivedPlan;
   readonly #joined: Stage | undefined;
 
@@ -36,6 +56,7 @@ export class Recipe {
     const plan = storedDerivedPlan(work);
     this.#plan = plan;
     this.#joined = work.kind === "join" ? work.stage : undefined;
+    this.refusal = this.#joined ? undefined : whyRefused(plan.cost, adminAllowance);
     this.stages = stagesOf(work);
     this.rollsUp = plan.rollsUp && !this.#joined;
     this.inputWindow = plan.inputWindow;
@@ -108,9 +129,15 @@ export class Recipe {
         yield { start, branches };
       }
     })();
-    const output = this.#plan.finish(spans, limits.groupsMax);
-    if (output.other) flags.add("overflow");
-    return { ...made, flags: [...flags], output };
+    try {
+      const meter = new Meter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
+      const output = this.#plan.finish(spans, limits.groupsMax, meter);
+      if (output.other) flags.add("overflow");
+      return { ...made, flags: [...flags], output };
+    } catch (error) {
+      if (!(error instanceof OverBudget)) throw error;
+      return { ...stopped, work: made.work, overspent: whyStopped.result(this.#plan.cost, adminAllowance) };
+    }
   }
 }
 

@@ -58,8 +58,10 @@ export interface AlertStatus {
   firingCount: number;
   /** Groups for which `when` holds, though not yet for long enough. */
   pendingCount: number;
-  /** It holds as many groups as it can, and passes over any others. */
+  /** It passes over some groups: it holds as many as it can, or its query's last result had no room for all. */
   overflow: boolean;
+  /** It judges nothing, since its query or one beneath that has been stopped. */
+  stopped: boolean;
   /** Webhooks that wait to be sent, and those that were given up. */
   undelivered: number;
   abandoned: number;

@@ -77,6 +77,8 @@ export interface InstalledQuery {
   operator: string | null;
   /** The id of the issued token that an ad-hoc query counts against. */
   startedBy?: string;
+  /** Why it was stopped, if it went past its budget. It then takes no readings until it has a new version. */
+  stopped?: string;
   /** What it may have published while it read another stream. */
   revisionsUsed?: Revisions;
 }

@@ -47,8 +47,8 @@ export const limits = {
   /** The highest `maxGroups`. */
   groupsMax: 100_000,
   /** A window's panes × groups × aggregates. Groups past it join `other`, and the query warns. */
-  windowCellsMax: 2_000_000,
-  /** The memory that a pane's or a window's groups take, values and sketches included. Past it, groups join `other`. */
+  windowCellsMax: 10_000_000,
+  /** The memory that one query's groups take in a pane or a window, sketches included. Past it, groups join `other`. */
   groupBytesMax: 40 * MiB,
   /** Values a group holds exactly for COUNT(DISTINCT), and at all for ARRAY_AGG. Percentiles sort in so many at a time. */
   exactValuesMax: 1024,
@@ -60,7 +60,7 @@ export const limits = {
   fieldsListedMax: 2000,
   /** Refused requests that a stream lists; older ones drop off. */
   refusalsListedMax: 20,
-  /** Open results per query and epoch. Past it, those of the windows that end soonest are sent. */
+  /** Open results per query and epoch, if they are small. Past it, those of the windows that end soonest are sent. */
   openResultsMax: 64,
   /** Consecutive empty windows announced at once. Past it, subscribers get a `gap`. */
   emptyWindowsMax: 10_000,
@@ -70,6 +70,30 @@ export const limits = {
   resultCharactersMax: 8 * MiB,
   /** A range of results as `rows` or `csv`, and as the JSON that it is made from. Past it: 413. */
   tableCharactersMax: 16 * MiB,
+
+  /** A plan's steps of work for one reading, or a condition's for one row; and a plan's for one row. Past either: 400. */
+  readingStepsMax: 50_000,
+  rowStepsMax: 200_000,
+  /** One result, beyond `freeRowSteps` for each of its groups. Past it, the query is stopped. */
+  resultStepsMax: 300_000_000,
+  freeRowSteps: 600,
+  /** What a query or a subscription may spend as it runs. Past `overdraftSteps` more than that, it is stopped. */
+  stepsPerReading: 10_000,
+  stepsPerSecond: 10_000_000,
+  overdraftSteps: 100_000_000,
+  /** The stored panes of one query, and of all of a stream's. Past either, the largest is stopped. */
+  paneBytesMax: 1024 * MiB,
+  paneBytesPerStreamMax: 4096 * MiB,
+  /** The same for what an issued token starts. It has one rate for all its work on a stream, and one on a gateway. */
+  tokenReadingStepsMax: 2000,
+  tokenRowStepsMax: 25_000,
+  tokenResultStepsMax: 3_000_000,
+  tokenStepsPerReading: 2000,
+  tokenStepsPerSecond: 2_000_000,
+  tokenOverdraftSteps: 3_000_000,
+  tokenPaneBytesMax: 256 * MiB,
+  /** All issued tokens together may spend as much as so many. Past it, the newest work is stopped. */
+  tokenBudgetsMax: 8,
 
   /** Past any of these three: 400, with line and column. */
   joinInputsMax: 6,

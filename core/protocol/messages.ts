@@ -61,7 +61,7 @@ interface RoleProtocols {
       query: string;
       closedOnly: boolean;
     }): Reply<{ json: string | null; open: boolean; sequence: number }>;
-    /** A window as it stands, whether or not it has closed; with no `start`, the newest open one. */
+    /** A window as it stands, whether or not it has closed; with no `start`, the open one that `latest` gives. */
     peek(request: { query: string; start: number | null }): Reply<{ result: Published | null }>;
     /** Has the query's operator told how far it has come, if that is `through`. If not, says when it should be. */
     report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;

@@ -24,7 +24,7 @@ export interface OperatorProtocol {
   connect(request: Nothing): Reply<{ next: string[] }>;
   /** Answers once its readers have all that it can make, and names them. */
   flush(request: Nothing): Reply<{ next: string[] }>;
-  /** A window that it has not closed, as that stands; with no `start`, the newest. */
+  /** A window that it has not closed, as that stands; with no `start`, the current one or else the last before it. */
   peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: Sheet | null }>;
   /** As the rendezvous's. */
   latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
@@ -91,6 +91,8 @@ export interface Progress {
   final: number;
   /** The span of the readings that were taken before the query existed; null until that is known. */
   missed: { oldest: number; newest: number } | null;
+  /** On a manual clock, the time of the newest reading, which stands for now. */
+  newest?: number | undefined;
 }
 
 export interface Recording {
@@ -187,6 +189,8 @@ export interface OperatorStatus {
   name: string;
   /** Of the query or alert that it works for; null for a join. */
   version: number | null;
+  /** Why its query over queries was stopped, if it was. */
+  stopped?: string | undefined;
   readers: number;
   /** In the order of its stages. `through` is null until that input has been heard from. */
   inputs: { operator: string; through: number | null }[];

@@ -28,10 +28,11 @@ export interface ParcelPane {
   /** An encoded `Partial`. */
   partial: string;
   groups: number;
+  readings: number;
 }
 
 export function parcelPane(fold: string, start: number, partial: Partial): ParcelPane {
-  return { fold, start, partial: partial.encode(), groups: partial.contents().groups.length };
+  return { fold, start, partial: partial.encode(), groups: partial.groupCount, readings: partial.readingCount };
 }
 
 export function groupsIn({ panes }: Parcel): number {

@@ -48,7 +48,7 @@ export const defaultSettings = {
   dedupe: true,
   region: null,
   retention: "7d",
-  maxGroups: 10_000,
+  maxGroups: limits.groupsMax,
   cellCapacity: 100_000,
   replicas: 1,
   replicaPlacement: "near",

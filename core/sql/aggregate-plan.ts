@@ -1,5 +1,6 @@
 import { canonical, spellOrderBy } from "./canonical.ts";
 import { refuseStars } from "./columns.ts";
+import { groupingCost } from "./cost.ts";
 import { Scope } from "./cursor.ts";
 import { finisher } from "./finish.ts";
 import { bindGrouping, keyPositions } from "./grouping.ts";
@@ -31,6 +32,7 @@ export function planAggregate(
     keys.length > 0 ? ` GROUP BY ${keys.map((key) => canonical(key)).join(", ")}` : "",
   ].join("");
   const values = [...keys, ...calls, ...outputs, ...orderBy.map(({ expression }) => expression)];
+  const cost = groupingCost([where], grouping, columns, measures);
 
   return {
     kind: "aggregate",
@@ -44,6 +46,7 @@ export function planAggregate(
       orderBy: spellOrderBy(orderBy),
       limit,
     }),
+    cost,
     warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
     window,
     columns,
@@ -54,6 +57,6 @@ export function planAggregate(
     keyPositions: keyPositions(grouping),
     limit,
     measures,
-    finish: finisher(grouping, columns, limit),
+    finish: finisher(grouping, columns, limit, cost.row),
   };
 }

@@ -6,8 +6,8 @@ import type { DerivedPlan, Shape } from "./derived/plan.ts";
 import { locate, SqlError } from "./error.ts";
 import { planFilter } from "./filter-plan.ts";
 import { parseExpression, parseQuery } from "./parse.ts";
-import type { AggregatePlan, Plan, Row } from "./plan.ts";
-import { planRowFilter } from "./row-filter.ts";
+import type { AggregatePlan, Plan } from "./plan.ts";
+import { planRowFilter, type RowFilter } from "./row-filter.ts";
 import type { Statement } from "./statement.ts";
 import { planWindow } from "./window.ts";
 
@@ -43,7 +43,7 @@ export function compileDerived(sql: string, shapes: ReadonlyMap<string, Shape>):
 }
 
 /** A condition over the output columns of `plan`. A row passes if it is TRUE. */
-export function compileRowFilter(where: string, plan: AggregatePlan | DerivedPlan): Compiled<(row: Row) => boolean> {
+export function compileRowFilter(where: string, plan: AggregatePlan | DerivedPlan): Compiled<RowFilter> {
   return attempt(where, () => planRowFilter(parseExpression(where), plan));
 }
 

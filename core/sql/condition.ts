@@ -1,4 +1,5 @@
 import { attempt, type Compiled } from "./compile.ts";
+import { type Cost, Estimate } from "./cost.ts";
 import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { find } from "./expression.ts";
@@ -10,6 +11,7 @@ import { bindToOutputs } from "./row-filter.ts";
 export interface Condition {
   /** The columns that it reads. */
   readonly uses: readonly string[];
+  readonly cost: Cost;
   holds(row: Row): boolean | null;
 }
 
@@ -22,6 +24,7 @@ export function compileCondition(text: string, plan: Pick<AggregatePlan, "column
     const evaluate = evaluator(bound);
     return {
       uses: columns.filter((_, index) => find(bound, (part) => part.kind === "slot" && part.index === index)),
+      cost: new Estimate().expressions('its "when"', [bound]).cost,
       holds(row) {
         const value = evaluate({ at: (slot) => getColumn(row, columns[slot]!) });
         return typeof value === "boolean" ? value : null;

@@ -1,4 +1,5 @@
 import type { Json, Summary } from "../aggregates/aggregate.ts";
+import { type Cost, longestText, Meter, stepsOf } from "./cost.ts";
 import { evaluator } from "./evaluate.ts";
 import type { Grouping } from "./grouping.ts";
 import { measureOf } from "./measure.ts";
@@ -11,10 +12,11 @@ export function finisher(
   grouping: Grouping,
   columns: readonly string[],
   limit: number | undefined,
+  rowCost: Cost,
 ): AggregatePlan["finish"] {
   const { keys, calls, orderBy } = grouping;
   const measures = calls.map(measureOf);
-  const frameOf = framer(grouping);
+  const frameOf = framer(grouping, rowCost);
   const having = grouping.having && evaluator(grouping.having);
   const sort = sorter(
     orderBy,
@@ -22,33 +24,34 @@ export function finisher(
     keys.map((_, slot) => slot),
   );
 
-  return (partial) => {
+  return (partial, meter = new Meter()) => {
     const positions = partial?.positionsOf(measures) ?? [];
     const pick = (summaries: readonly Summary[]) => positions.map((position) => summaries[position]!);
     const { groups = [], other } = partial?.contents() ?? {};
 
-    const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries)));
+    const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries), meter));
     if (keys.length === 0 && groups.length === 0) {
       const blanks = measures.map(({ summary, size }) => new summary(size));
-      frames.push(frameOf([], blanks));
+      frames.push(frameOf([], blanks, meter));
     }
     const kept = having ? frames.filter((frame) => having(frame) === true) : frames;
     const rows = sort(kept).map((frame) => rowOf(frame, columns));
 
     const finished: Finished = { rows, readingCount: partial?.readingCount ?? 0 };
-    if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other)), columns);
+    if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other), meter), columns);
     return finished;
   };
 }
 
-/** Builds what fills a group's frame, from its key and a summary for each call. */
-export function framer(grouping: Grouping): (key: readonly Json[], summaries: readonly Summary[]) => Json[] {
+/** Builds what fills a group's frame, from its key and a summary for each call, and counts all the work on its row. */
+export function framer(grouping: Grouping, rowCost: Cost) {
   const outputs = grouping.outputs.map((output) => evaluator(output));
-  return (key, summaries) => {
+  return (key: readonly Json[], summaries: readonly Summary[], meter: Meter): Json[] => {
     const frame: Json[] = [...key];
     for (const [index, { aggregate, parameter }] of grouping.calls.entries()) {
       frame.push(finite(aggregate.result(summaries[index]!, parameter)));
     }
+    meter.spend(stepsOf(rowCost, longestText(frame)));
     for (const output of outputs) frame.push(finite(output(frame)));
     return frame;
   };

@@ -1,6 +1,7 @@
 import type { Json } from "../aggregates/aggregate.ts";
 import type { Batch, FieldType } from "../batch/batch.ts";
 import type { Partial } from "../folds/partial.ts";
+import type { Meter, PlanCost } from "./cost.ts";
 import type { Expression, Type } from "./expression.ts";
 import type { Measure } from "./measure.ts";
 
@@ -20,6 +21,7 @@ export interface PlanBase {
   readonly fromColumn: number;
   /** Equal for texts that differ only in spacing, keyword case, comments or brackets, and name their columns alike. */
   readonly canonical: string;
+  readonly cost: PlanCost;
   /** Names the fields never seen, and the values that will count as NULL because of their type. */
   warnings(fields: FieldTypes): string[];
 }
@@ -53,7 +55,7 @@ export interface AggregatePlan extends PlanBase {
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
-  finish(partial: Partial | undefined): Finished;
+  finish(partial: Partial | undefined, meter?: Meter): Finished;
 }
 
 export interface Window {

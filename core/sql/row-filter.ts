@@ -1,3 +1,4 @@
+import { type Cost, Estimate } from "./cost.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { type Expression, indexOfName } from "./expression.ts";
@@ -7,10 +8,14 @@ import { Slots } from "./slots.ts";
 
 type Outputs = Pick<AggregatePlan, "columns" | "outputs">;
 
-export function planRowFilter(condition: Expression, plan: Outputs): (row: Row) => boolean {
+export type RowFilter = ((row: Row) => boolean) & { readonly cost: Cost };
+
+export function planRowFilter(condition: Expression, plan: Outputs): RowFilter {
   const { columns } = plan;
-  const evaluate = evaluator(bindToOutputs(condition, plan));
-  return (row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true;
+  const bound = bindToOutputs(condition, plan);
+  const evaluate = evaluator(bound);
+  const { cost } = new Estimate().expressions('its "where"', [bound]);
+  return Object.assign((row: Row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true, { cost });
 }
 
 /** An expression reads an output column by its name, or by repeating its expression: `AVG(temp) > 5`. */

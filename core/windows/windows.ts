@@ -13,3 +13,12 @@ export function firstEndingAfter({ lengthMs, everyMs }: Windowing, timeMs: numbe
 export function* startsHolding(windowing: Windowing, timeMs: number): Generator<number> {
   for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
 }
+
+/**
+ * Of the windows that hold a manual clock's newest reading, the start of the one that ends soonest. Undefined on the
+ * wall clock, and where windows do not overlap, since the newest closed result is then always the one to show.
+ */
+export function closableCurrent(windowing: Windowing, newest: number | undefined): number | undefined {
+  const overlaps = windowing.everyMs < windowing.lengthMs;
+  return newest !== undefined && overlaps ? firstEndingAfter(windowing, newest) : undefined;
+}

@@ -11,32 +11,39 @@ export interface EditionsState {
   /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
   forgotten: Revisions;
   newest: { start: number; version: number } | null;
+  /** On a manual clock, the last closed result of a rolling query that was of its current window. */
+  current?: { start: number; version: number };
 }
 
 export function noEditions(used: Revisions = { start: earliestMs, revision: 0 }): EditionsState {
   return { highest: used, forgotten: used, newest: null };
 }
 
-/** Which closed results a query has had, so that no two ever share a start and a revision; and its newest one. */
+/** Which closed results a query has had, so that no two ever share a start and a revision; and its latest one. */
 export class Editions {
   readonly #records: Records;
   readonly #state: EditionsState;
   readonly #revisions: string;
   readonly #newestKey: string;
+  readonly #currentKey: string;
 
   constructor(records: Records, queryId: string, state: EditionsState) {
     this.#records = records;
     this.#state = state;
     this.#revisions = `edition/${queryId}/revision/`;
     this.#newestKey = `edition/${queryId}/newest`;
+    this.#currentKey = `edition/${queryId}/current`;
   }
 
   static erase(records: Records, queryId: string): void {
     records.deleteRange(under(`edition/${queryId}/`));
   }
 
-  get newest(): Published | undefined {
-    return this.#records.get<Published>(this.#newestKey);
+  /** The closed result of the current window, or else the newest that has readings. */
+  latest(currentStart: number | undefined): Published | undefined {
+    const { current, newest } = this.#state;
+    const isCurrent = current !== undefined && current.start === currentStart && current.version === newest?.version;
+    return this.#records.get<Published>(isCurrent ? this.#currentKey : this.#newestKey);
   }
 
   nextRevision(start: number): number {
@@ -51,10 +58,15 @@ export class Editions {
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
-  record(result: Published): void {
+  /** A seal closes the current window, and in a rolling query also the later ones, which hold less and less. */
+  record(result: Published, currentStart: number | undefined): void {
     const { start, version, revision, empty } = result;
     const { newest } = this.#state;
     this.use(start, revision);
+    if (!empty && start === currentStart) {
+      this.#records.put(this.#currentKey, result);
+      this.#state.current = { start, version };
+    }
     if (empty || (newest?.version === version && newest.start > start)) return;
     this.#records.put(this.#newestKey, result);
     this.#state.newest = { start, version };

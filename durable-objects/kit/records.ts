@@ -59,14 +59,20 @@ export class Records {
     };
   }
 
-  /** Replaces a record. `parts` are stored end to end. */
-  put(key: string, value: unknown, ...parts: Uint8Array[]): void {
+  /** The bytes that a record takes; 0 if there is none. */
+  sizeOf(key: string): number {
+    const head = this.#store.get(key);
+    return head ? new DataView(head.buffer, head.byteOffset).getUint32(8, true) : 0;
+  }
+
+  /** Replaces a record, and returns its size. `parts` are stored end to end. */
+  put(key: string, value: unknown, ...parts: Uint8Array[]): number {
     this.#store.delete({ from: `+${key} `, to: `+${key}!` });
-    this.add(key, value, ...parts);
+    return this.add(key, value, ...parts);
   }
 
   /** As `put`, and cheaper, for a key that holds nothing yet. */
-  add(key: string, value: unknown, ...parts: Uint8Array[]): void {
+  add(key: string, value: unknown, ...parts: Uint8Array[]): number {
     const json = encoder.encode(JSON.stringify(value));
     let end = parts.length > 0 ? aligned(headerBytes + json.length) : headerBytes + json.length;
     const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, end));
@@ -83,6 +89,7 @@ export class Records {
       const chunk = whole.subarray(index * sizes.rowBytes, (index + 1) * sizes.rowBytes);
       this.#store.put(index === 0 ? key : chunkKey(key, index), chunk);
     }
+    return whole.length;
   }
 
   keys(range: KeyRange, options?: { limit?: number; reverse?: boolean }): string[] {

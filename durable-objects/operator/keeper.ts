@@ -45,11 +45,11 @@ export function record(output: Output, work: Work, { results, progress }: Record
   const version = work.kind === "keep" ? work.version : 0;
   // What the wall clock made just before a backtest began would put that at the present again.
   const outrun = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
-  const { through, final, missed } = progress?.version === version && !outrun ? progress : standing;
+  const { through, final, missed, newest } = progress?.version === version && !outrun ? progress : standing;
   const current = closed.filter(
     (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
   );
-  output.pass(current, { ...standing, through, final, missed }, () => current.map(sheetOf));
+  output.pass(current, { ...standing, through, final, missed, newest }, () => current.map(sheetOf));
   for (const result of results) if (result.revision === 0) output.readers.offer(sheetOf(result));
 }
 

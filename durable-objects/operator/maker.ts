@@ -43,6 +43,11 @@ export class Maker {
     this.previews = new Previews(port, this.#windows, inputs);
   }
 
+  /** Why its query was stopped, if it was. */
+  get stopped(): string | undefined {
+    return this.#windows.stopped;
+  }
+
   get wish(): Wish {
     const { recipe, nextEnd } = this.#windows;
     const { demand, readers } = this.#output;
@@ -75,7 +80,7 @@ export class Maker {
     // New SQL may read a backtest where the old did not.
     if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(windows.standing.backtests);
     const before = this.#standing();
-    this.behind = !windows.advance({
+    this.behind = !windows.advance(now, {
       wantsEmpty: this.#wantsEmpty,
       close: (start, made) => this.#close(start, made, before),
       skip: (reason) => output.gap(reason),
@@ -89,7 +94,7 @@ export class Maker {
     }
     const expiresAt = windows.expire(standing, now);
     this.#editions.forget(this.#state.windows.keptFrom);
-    return this.behind ? now : Math.min(expiresAt, this.previews.dueAt);
+    return this.behind ? now : Math.min(expiresAt, windows.revisionDueAt, this.previews.dueAt);
   }
 
   async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {
@@ -98,12 +103,12 @@ export class Maker {
     return { ...done, sheet: preview && this.#edition(preview.start, 0, preview.made).sheet() };
   }
 
-  /** If an input does not answer, the newest closed result has to do. */
+  /** If an input does not answer, a closed result has to do. */
   async latest(closedOnly: boolean): Promise<Published | undefined> {
     const preview = closedOnly ? null : await this.previews.peek(null, peekDepthMax);
     if (preview && !this.#windows.isClosed(preview.start)) return this.#edition(preview.start, 0, preview.made).result;
-    const { newest } = this.#editions;
-    return newest && newest.madeAt > this.#port.now() - this.#output.retentionMs ? newest : undefined;
+    const closed = this.#editions.latest(this.#windows.closableCurrent);
+    return closed && closed.madeAt > this.#port.now() - this.#output.retentionMs ? closed : undefined;
   }
 
   /** New SQL begins later than the old, but those who read it have missed nothing by that. */
@@ -122,7 +127,7 @@ export class Maker {
     if (made.empty && !this.#wantsEmpty) return;
     const revision = this.#editions.nextRevision(start);
     const { result, sheet } = this.#edition(start, revision, made);
-    if (result) this.#editions.record(result);
+    if (result) this.#editions.record(result, this.#windows.closableCurrent);
     else this.#editions.use(start, revision);
     const end = start + this.#windows.recipe.window.lengthMs;
     const through = this.#state.windows.closedThrough;

@@ -76,17 +76,21 @@ export class Previews {
     await Promise.all(filled);
   }
 
-  /** One window, or else the newest, by asking the inputs afresh. Undefined if one did not answer. */
+  /** One window, or else the latest, by asking the inputs afresh. Undefined if one did not answer. */
   async peek(given: number | null, depthLeft: number): Promise<Preview | null | undefined> {
     const windows = this.#windows;
     if (!windows.informed) return null;
     const newest: Known = [];
     if (given === null && !windows.recipe.rollsUp && !(await this.#complete(null, newest, depthLeft))) return undefined;
-    const starts = [...newest.map((sheet) => sheet?.start), windows.newestOpen].filter((each) => each !== undefined);
+    const starts = [...newest.map((sheet) => sheet?.start), windows.latestOpen(this.#port.now())].filter(
+      (each) => each !== undefined,
+    );
     const start = given ?? Math.max(...starts);
     if (given === null && (starts.length === 0 || windows.isClosed(start))) return null;
-    // An input whose newest window is an earlier one has nothing in this.
-    const known = newest.map((sheet) => (sheet?.start === start ? sheet : null));
+    // An input whose latest window is an earlier one has nothing in this, unless the two overlap.
+    const known = newest.map((sheet) =>
+      sheet?.start === start ? sheet : sheet && sheet.end > start ? undefined : null,
+    );
     if (!(await this.#complete(start, known, depthLeft))) return undefined;
     return [...this.#preview(start, known)][0] ?? null;
   }
@@ -94,7 +98,7 @@ export class Previews {
   *#preview(start: number, known: Known): Generator<Preview> {
     const sheets = this.#inputs.current.map((_, input) => known[input] ?? undefined);
     const made = this.#windows.preview(start, sheets);
-    if (!made.empty) yield { start, made };
+    if (!made.empty || made.flags.includes("stopped")) yield { start, made };
   }
 
   #knownAt(start: number): Known {

@@ -161,6 +161,7 @@ export class Tenure {
       ...done,
       name: this.#port.name,
       version: this.work.kind === "join" ? null : this.work.version,
+      stopped: this.#maker?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
       ...this.#siting.status,

@@ -1,20 +1,21 @@
-import type { Made, Recipe, Sheaf } from "../../core/planner/recipe.ts";
+import { type Made, type Recipe, type Sheaf, stoppedWindow } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet, Standing } from "../../core/protocol/operators.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
-import { firstEndingAfter } from "../../core/windows/windows.ts";
+import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../core/windows/revisions.ts";
+import { closableCurrent, firstEndingAfter } from "../../core/windows/windows.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
 const prefix = "sheet/";
 /** Characters read in one turn, before other events get theirs, and what a window costs beside those. */
-const budget = { turn: 32 * 1024 * 1024, window: 16 * 1024 } as const;
+const budget = { turn: 4 * 1024 * 1024, window: 16 * 1024 } as const;
 
-export interface WindowsState {
+export interface WindowsState extends RevisionQueueState {
   /** Every window that ends by this time has been closed. */
   closedThrough: number;
-  /** Starts of closed windows that are owed a revision. */
-  revise: number[];
+  /** Why its query was stopped, if one of its results took too much work. */
+  stopped?: string;
   /** Sheets that start before this time have been dropped, and are not taken again. */
   keptFrom: number;
   /** No later than the time at which the first sheet came; null if there is none. */
@@ -52,12 +53,14 @@ export class Windows {
   readonly #records: Records;
   readonly #state: WindowsState;
   readonly #standings: () => (Standing | null)[];
+  #revisions: RevisionQueue;
 
   constructor(records: Records, recipe: Recipe, state: WindowsState, standings: () => (Standing | null)[]) {
     this.recipe = recipe;
     this.#records = records;
     this.#state = state;
     this.#standings = standings;
+    this.#revisions = new RevisionQueue(state);
   }
 
   static erase(records: Records): void {
@@ -69,17 +72,30 @@ export class Windows {
     return this.#standings().every(Boolean);
   }
 
+  get stopped(): string | undefined {
+    return this.#state.stopped ?? this.recipe.refusal;
+  }
+
+  get revisionDueAt(): number {
+    return this.#revisions.next()?.dueAt ?? never;
+  }
+
+  get closableCurrent(): number | undefined {
+    return closableCurrent(this.recipe.window, this.#newest);
+  }
+
   get standing(): Omit<Standing, "era" | "version"> {
     const { recipe } = this;
-    const { closedThrough, revise } = this.#state;
+    const { closedThrough } = this.#state;
     const { output } = this.#make(0, [{ start: 0, sheets: [] }]);
     return {
       backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
       window: recipe.window,
       missed: this.#missed,
+      newest: this.#newest,
       since: this.#most("since"),
       through: closedThrough,
-      final: Math.min(closedThrough, recipe.settles(this.#least("final")), ...revise),
+      final: Math.min(closedThrough, recipe.settles(this.#least("final")), this.#revisions.earliestStart),
       blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
       retentionMs: this.#most("retentionMs"),
       keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
@@ -94,10 +110,13 @@ export class Windows {
     return key === undefined ? never : Math.max(firstOpen, this.recipe.startsOf(startIn(key))[0]!) + window.lengthMs;
   }
 
-  /** The start of the last such. */
-  get newestOpen(): number | undefined {
-    const key = this.#records.last(this.#range(firstEndingAfter(this.recipe.window, this.#state.closedThrough), never));
-    return key === undefined ? undefined : this.recipe.startsOf(startIn(key)).at(-1);
+  /** The start of the current window if it has sheets, or else of the last one before it that has and is not closed. */
+  latestOpen(now: number): number | undefined {
+    const { recipe } = this;
+    const current = firstEndingAfter(recipe.window, this.#newest ?? now);
+    const firstOpen = firstEndingAfter(recipe.window, this.#state.closedThrough);
+    const key = this.#records.last(this.#range(firstOpen, recipe.inputStartsOf(current)[1]));
+    return key === undefined ? undefined : Math.min(current, recipe.startsOf(startIn(key)).at(-1)!);
   }
 
   isClosed(start: number): boolean {
@@ -113,7 +132,8 @@ export class Windows {
   /** An input's time has started over. What it sent before belongs to the old. */
   rewind(input: number): void {
     for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
-    Object.assign(this.#state, noWindows(), { heldSince: this.#state.heldSince });
+    Object.assign(this.#state, noWindows(), { heldSince: this.#state.heldSince, reviseAt: [] });
+    this.#revisions = new RevisionQueue(this.#state);
   }
 
   /** False for a repeat, an older revision, or one that can no longer count. */
@@ -124,29 +144,42 @@ export class Windows {
     this.#records.put(key, { ...sheet, cameAt: now } satisfies Held);
     state.heldSince ??= now;
     const owed = this.recipe.startsOf(sheet.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
-    if (owed.length > 0) state.revise = [...new Set([...state.revise, ...owed])].sort((left, right) => left - right);
+    // The input has waited already. Only where one sheet revises many windows do the older ones wait again.
+    const waits = owed.length > 1 && this.#newest === undefined;
+    for (const start of owed)
+      this.#revisions.owe(start, waits ? now + revisionWaitMs(now - start - this.recipe.window.lengthMs, 1) : 0);
+    if (owed.length > 0) Object.assign(state, this.#revisions.state);
     return true;
   }
 
-  /** Hands over what is due. False if there is more to do at once. */
-  advance(publisher: Publisher): boolean {
+  /** Hands over what is due: windows to close first, and then revisions. False if there is more to do at once. */
+  advance(now: number, publisher: Publisher): boolean {
     const state = this.#state;
     const { lengthMs } = this.recipe.window;
     const horizon = this.recipe.settles(this.#least("through"));
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
-    for (let left = budget.turn; left > 0; ) {
-      const start = state.revise.shift() ?? this.#nextStart(horizon, publisher);
-      if (start + lengthMs > Math.max(horizon, state.closedThrough)) {
-        state.closedThrough = Math.max(state.closedThrough, horizon);
-        return true;
-      }
+    let left = budget.turn;
+    while (left > 0) {
+      const start = this.#nextStart(horizon, publisher);
+      if (start + lengthMs > horizon) break;
       const made = this.#make(start, this.#sheaves(start));
-      if (!this.isClosed(start)) this.#goOnFrom(start, publisher);
-      state.closedThrough = Math.max(state.closedThrough, start + lengthMs);
+      this.#goOnFrom(start, publisher);
+      state.closedThrough = start + lengthMs;
       publisher.close(start, made);
       left -= made.work + budget.window;
     }
-    return false;
+    if (left <= 0) return false;
+    state.closedThrough = Math.max(state.closedThrough, horizon);
+    while (left > 0 && this.revisionDueAt <= now) {
+      const { start } = this.#revisions.next()!;
+      const made = this.#make(start, this.#sheaves(start));
+      // A result that a query gave before it was stopped is worth more than word of that.
+      if (!this.stopped) publisher.close(start, made);
+      this.#revisions.delete(start);
+      left -= made.work + budget.window;
+    }
+    if (left < budget.turn) Object.assign(state, this.#revisions.state);
+    return this.revisionDueAt > now;
   }
 
   /** A window as it stands, with open sheets in the place of those that have yet to come. */
@@ -175,7 +208,8 @@ export class Windows {
     if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
       this.#records.deleteRange(before(prefix, keptFrom));
       state.keptFrom = Math.max(state.keptFrom, keptFrom);
-      state.revise = state.revise.filter((start) => start >= keptFrom);
+      this.#revisions.dropBefore(keptFrom);
+      Object.assign(state, this.#revisions.state);
     }
     // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
@@ -210,6 +244,12 @@ export class Windows {
     };
   }
 
+  /** On manual clocks, the time of the newest reading beneath it. */
+  get #newest(): number | undefined {
+    const times = this.#standings().flatMap((standing) => standing?.newest ?? []);
+    return times.length > 0 ? Math.max(...times) : undefined;
+  }
+
   /** Of the first input window that it has all the sheets for. */
   get #firstStart(): number {
     return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
@@ -217,7 +257,8 @@ export class Windows {
 
   #make(start: number, sheaves: Iterable<Sheaf>): Made {
     const blanks = this.#standings().map((standing) => standing!.blank);
-    const made = this.recipe.make(sheaves, blanks);
+    const made = this.stopped ? stoppedWindow(sheaves) : this.recipe.make(sheaves, blanks);
+    if (made.overspent) this.#state.stopped = made.overspent;
     const missed = this.#missed;
     const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
     const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);

@@ -1,85 +1,100 @@
-import { Partial } from "../../core/folds/partial.ts";
-import { limits } from "../../core/protocol/limits.ts";
-import { type Flag, type Published, published } from "../../core/protocol/result.ts";
-import type { Query } from "../../core/windows/query-set.ts";
-import { blockMsOf } from "./blocks.ts";
+import type { Partial } from "../../core/folds/partial.ts";
+import { floorTo } from "../../core/protocol/time.ts";
+import type { PaneSet, Query } from "../../core/windows/query-set.ts";
+import { type Block, blockLengthsOf } from "./blocks.ts";
+import { emptyPartialOf, mergeWithinLimit } from "./pane.ts";
 import type { Panes } from "./panes.ts";
 
-/**
- * Merges a query's panes into windows. Open hopping windows all end in the same few panes, so when asked for them
- * newest first it extends the last window and does not start again. Use one only while the panes stand still.
- */
-export class Assembler {
-  /** A measure of the merging done so far, in the units of `Partial.weight`. */
-  work = 0;
+/** Steps for each byte of a partial's weight, and for each look at storage. */
+const stepsPer = { mergedByte: 1 / 12, storedByte: 1 / 3, lookUp: 1500 } as const;
+
+export interface AssemblyOptions {
+  /** Blocks that end by this time are unlikely to change, so they are worth storing. */
+  settledThrough: number;
+  /** Once it has taken so many steps, it begins no further block. Those that it has made are kept for the next try. */
+  stepsMax?: number;
+  /** Also stores again the blocks that stragglers have changed. That is worth it once a window, when it closes. */
+  restores?: boolean;
+}
+
+class OutOfSteps extends Error {}
+
+/** Merges a query's panes into one window. Use it once, and only while the panes stand still. */
+export class Assembly {
+  /** The work done so far. */
+  steps = 0;
+  /** The part of it that does not depend on which blocks were at hand. */
+  windowSteps = 0;
   readonly #query: Query;
+  readonly #set: PaneSet;
   readonly #panes: Panes;
-  #last: { start: number; newestPane: number; partial: Partial } | undefined;
+  readonly #options: AssemblyOptions;
+  readonly #blockLengths: number[];
 
-  constructor(query: Query, panes: Panes) {
+  constructor(query: Query, set: PaneSet, panes: Panes, options: AssemblyOptions) {
     this.#query = query;
+    this.#set = set;
     this.#panes = panes;
+    this.#options = options;
+    this.#blockLengths = blockLengthsOf(query);
   }
 
-  /** Valid until the next call. */
-  window(start: number): Partial {
-    const { plan, fold, groupsMax } = this.#query;
-    const end = start + plan.window.lengthMs;
-    const last = this.#last && start <= this.#last.start && this.#last.newestPane < end ? this.#last : undefined;
-    const partial = last?.partial ?? Partial.empty(plan, groupsMax);
-    this.#addSpan(partial, start, Math.min(end, last?.start ?? end));
-    const [newestPane = start] = this.#panes.starts(fold, start, end, { reverse: true, limit: 1 });
-    this.#last = { start, newestPane, partial };
-    return partial;
-  }
-
-  #addSpan(partial: Partial, from: number, to: number): void {
-    const query = this.#query;
-    const blockMs = blockMsOf(query) ?? Number.POSITIVE_INFINITY;
-    const blocksFrom = to - from < blockMs ? to : Math.ceil(from / blockMs) * blockMs;
-    this.#addPanes(partial, from, blocksFrom);
-    let next = blocksFrom;
-    for (; next + blockMs <= to; next += blockMs) {
-      const make = () => this.#addPanes(Partial.empty(query.plan, query.groupsMax), next, next + blockMs);
-      this.#merge(partial, this.#panes.blocks.get(query, next, make));
+  /** For reading only. Undefined if the steps ran out. */
+  window(start: number): Partial | undefined {
+    const end = start + this.#set.lengthMs;
+    const [lastPane] = this.#starts(start, end, { reverse: true, limit: 1 });
+    if (lastPane === undefined) return emptyPartialOf(this.#set);
+    try {
+      if (end - start > this.#set.paneMs)
+        return this.#merged(this.#parts(start, lastPane + this.#set.paneMs, this.#blockLengths), true);
+    } catch (error) {
+      if (error instanceof OutOfSteps) return undefined;
+      throw error;
     }
-    this.#addPanes(partial, next, to);
+    const layers = this.#panes.layersFor(this.#query, this.#set, start);
+    return layers.length === 1 ? layers[0] : this.#merged(layers);
   }
 
-  #addPanes(partial: Partial, from: number, to: number): Partial {
-    const { fold } = this.#query;
-    for (const start of from < to ? this.#panes.starts(fold, from, to) : []) {
-      for (const layer of this.#panes.get(fold, start).layersFor(this.#query)) this.#merge(partial, layer);
+  /** The fewest blocks and panes that make up [from, to), one at a time, since together they may not fit in memory. */
+  *#parts(from: number, to: number, blockLengths: number[]): Generator<Partial> {
+    const [lengthMs, ...shorter] = blockLengths;
+    if (from >= to) return;
+    if (lengthMs === undefined) {
+      for (const start of this.#starts(from, to)) yield* this.#panes.layersFor(this.#query, this.#set, start);
+      return;
     }
-    return partial;
+    const [first, end] = [Math.ceil(from / lengthMs) * lengthMs, floorTo(to, lengthMs)];
+    if (first >= end) return yield* this.#parts(from, to, shorter);
+    yield* this.#parts(from, first, shorter);
+    for (let start = first; start < end; start += lengthMs) yield* this.#block({ start, lengthMs }, shorter);
+    yield* this.#parts(end, to, shorter);
   }
 
-  #merge(partial: Partial, other: Partial): void {
-    partial.merge(other);
-    partial.shrinkTo(limits.groupBytesMax);
-    this.work += other.weight;
+  *#block(block: Block, shorter: number[]): Generator<Partial> {
+    const { settledThrough, stepsMax = Number.POSITIVE_INFINITY, restores } = this.#options;
+    const end = block.start + block.lengthMs;
+    const held = this.#panes.blocks.get(this.#query, block);
+    if (!held && this.#starts(block.start, end, { limit: 1 }).length === 0) return;
+    if (!held && this.steps > stepsMax) throw new OutOfSteps();
+    const partial = held?.partial ?? this.#merged(this.#parts(block.start, end, shorter));
+    const stores = end <= settledThrough && (!held || (restores === true && !held.stored));
+    if (stores || !held) this.#panes.blocks.set(this.#query, block, partial, stores);
+    if (stores) this.steps += partial.weight * stepsPer.storedByte + stepsPer.lookUp;
+    yield partial;
   }
-}
 
-export interface Edition {
-  start: number;
-  /** 0 for an open window. */
-  revision: number;
-  complete: boolean;
-  midway: boolean;
-  doubted: boolean;
-  madeAt: number;
-}
+  #merged(parts: Iterable<Partial>, isWindow = false): Partial {
+    const whole = emptyPartialOf(this.#set);
+    for (const part of parts) {
+      mergeWithinLimit(whole, part);
+      this.steps += part.weight * stepsPer.mergedByte;
+      if (isWindow) this.windowSteps += part.weight * stepsPer.mergedByte;
+    }
+    return whole;
+  }
 
-export function publish(query: Query, partial: Partial, edition: Edition): Published {
-  const { start, revision, complete, madeAt } = edition;
-  const finished = query.plan.finish(partial.readingCount > 0 ? partial : undefined);
-  const end = start + query.plan.window.lengthMs;
-  const flags: Flag[] = [];
-  if (edition.midway) flags.push("started_midway");
-  if (finished.other) flags.push("overflow");
-  if (edition.doubted) flags.push("failover");
-  const { name, version } = query;
-  const empty = finished.readingCount === 0;
-  return published({ query: name, version, start, end, complete, revision, flags, madeAt, empty }, finished);
+  #starts(from: number, to: number, options?: { limit: number; reverse?: boolean }): readonly number[] {
+    this.steps += stepsPer.lookUp;
+    return this.#panes.starts(this.#set, from, to, options);
+  }
 }

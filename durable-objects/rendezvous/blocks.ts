@@ -1,49 +1,97 @@
-import type { Partial } from "../../core/folds/partial.ts";
+import { Partial } from "../../core/folds/partial.ts";
 import { floorTo } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
+import { Cache } from "../kit/cache.ts";
+import { before, sortable } from "../kit/keys.ts";
+import { mergeWithinLimit } from "./pane.ts";
+import type { PaneStore } from "./pane-store.ts";
 
-const cacheBytesMax = 12 * 1024 * 1024;
-/** Fewer panes than this are merged one by one. */
-const panesPerWindowMin = 64;
+/** A window of fewer panes than this is merged pane by pane. */
+const panesPerWindowMin = 16;
+const panesPerBlockMin = 4;
 
-/** The span of a query's blocks, if it has any: the square root of its window, in panes. */
-export function blockMsOf({ plan: { window } }: Query): number | undefined {
-  const panes = window.lengthMs / window.paneMs;
-  return panes >= panesPerWindowMin ? Math.round(Math.sqrt(panes)) * window.paneMs : undefined;
+/** A run of 4, 8, 16… panes that starts at a multiple of its own length. */
+export interface Block {
+  start: number;
+  lengthMs: number;
 }
 
+/** The lengths of a query's blocks, longest first. */
+export function blockLengthsOf({ plan: { window } }: Query): number[] {
+  if (window.lengthMs < panesPerWindowMin * window.paneMs) return [];
+  const lengths: number[] = [];
+  for (let lengthMs = panesPerBlockMin * window.paneMs; lengthMs <= window.lengthMs; lengthMs *= 2)
+    lengths.unshift(lengthMs);
+  return lengths;
+}
+
+const prefixOf = ({ since }: Query) => `block/${since}/`;
+const keyOf = (query: Query, { start, lengthMs }: Block) => `${prefixOf(query)}${sortable(start)}/${lengthMs}`;
+
 /**
- * Runs of panes, already merged for one query. Successive hopping windows share nearly all their panes, so with these
- * a window of 3,600 panes takes about 120 merges. Only a cache.
+ * Runs of panes, already merged for one query: a segment tree over time. Any window of 1,440 panes is about a dozen
+ * blocks and panes. Blocks are stored as well as cached, since a rendezvous may lose its memory between two windows.
  */
 export class Blocks {
-  /** Oldest first. */
-  readonly #partials = new Map<string, Partial>();
-  #weight = 0;
+  readonly #store: PaneStore;
+  readonly #cache = new Cache<{ partial: Partial; stored: boolean }>();
+  /** By query, a pane that no stored block holds. Most parcels are for the same pane as the one before. */
+  readonly #outsideStored = new Map<number, number>();
 
-  get(query: Query, start: number, make: () => Partial): Partial {
-    const key = `${query.id}/${start}`;
-    let partial = this.#partials.get(key);
-    if (partial) return partial;
-    partial = make();
-    // Reading trims a partial, and with that its weight is final.
-    partial.contents();
-    this.#partials.set(key, partial);
-    this.#weight += partial.weight;
-    for (const oldest of this.#partials.keys()) {
-      if (this.#weight <= cacheBytesMax) break;
-      this.#drop(oldest);
+  constructor(store: PaneStore) {
+    this.#store = store;
+  }
+
+  get(query: Query, block: Block): { partial: Partial; stored: boolean } | undefined {
+    const key = keyOf(query, block);
+    const cached = this.#cache.get(key);
+    const text = cached ? undefined : this.#store.records.get<string>(key);
+    return text === undefined ? cached : this.#keep(key, Partial.decode(text), true);
+  }
+
+  set(query: Query, block: Block, partial: Partial, stored: boolean): void {
+    const key = keyOf(query, block);
+    if (stored) {
+      this.#store.put(prefixOf(query), key, partial.encode());
+      this.#outsideStored.delete(query.since);
     }
-    return partial;
+    this.#keep(key, partial, stored);
   }
 
-  paneChanged(query: Query, paneStart: number): void {
-    const blockMs = blockMsOf(query);
-    if (blockMs !== undefined) this.#drop(`${query.id}/${floorTo(paneStart, blockMs)}`);
+  /** A pane has been added to. The cached blocks that hold it follow, and the stored ones go. */
+  add(query: Query, paneStart: number, added: () => Partial): void {
+    const mayBeStored = this.#outsideStored.get(query.since) !== paneStart;
+    for (const lengthMs of blockLengthsOf(query)) {
+      const key = keyOf(query, { start: floorTo(paneStart, lengthMs), lengthMs });
+      if (mayBeStored) this.#store.delete(prefixOf(query), { from: key, to: `${key}!` });
+      const partial = this.#cache.get(key)?.partial;
+      if (!partial) continue;
+      mergeWithinLimit(partial, added());
+      this.#keep(key, partial, false);
+    }
+    this.#outsideStored.set(query.since, paneStart);
   }
 
-  #drop(key: string): void {
-    this.#weight -= this.#partials.get(key)?.weight ?? 0;
-    this.#partials.delete(key);
+  bytesOf(query: Query): number {
+    return this.#store.bytes[prefixOf(query)] ?? 0;
+  }
+
+  dropBefore(query: Query, time: number): void {
+    if (blockLengthsOf(query).length === 0) return;
+    const range = before(prefixOf(query), time);
+    this.#store.delete(prefixOf(query), range);
+    this.#cache.clear((key) => key >= range.from && key < range.to);
+  }
+
+  erase(query: Query): void {
+    this.#store.erase(prefixOf(query));
+    this.#cache.clear((key) => key.startsWith(prefixOf(query)));
+    this.#outsideStored.delete(query.since);
+  }
+
+  #keep(key: string, partial: Partial, stored: boolean) {
+    const entry = { partial, stored };
+    this.#cache.set(key, entry, partial.weight);
+    return entry;
   }
 }

@@ -5,13 +5,14 @@ import type { QuerySet } from "../../core/windows/query-set.ts";
 import { sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import { Ledger, type LedgerState } from "./ledger.ts";
+import type { PaneStore } from "./pane-store.ts";
 import { Panes } from "./panes.ts";
 
 const checkpointKey = "checkpoint";
 const logPrefix = "log/";
 
-/** A cold start applies the logged parcels again, so these bound its work. */
-const checkpointEvery = { parcels: 32, characters: 8 * 1024 * 1024 };
+/** A cold start applies the logged parcels again, and the panes keep them at hand, so these bound work and memory. */
+const checkpointEvery = { parcels: 32, characters: 4 * 1024 * 1024 };
 
 interface Checkpoint {
   ledger: LedgerState;
@@ -32,7 +33,7 @@ interface Logged {
 export class Books {
   readonly ledger: Ledger;
   readonly tally: Tally;
-  panes: Panes;
+  readonly panes: Panes;
   querySet: QuerySet;
   /** Readings that came for panes already dropped. */
   lost: number;
@@ -41,11 +42,11 @@ export class Books {
   readonly #records: Records;
   #logged = { parcels: 0, characters: 0 };
 
-  constructor(records: Records, querySet: QuerySet) {
+  constructor(records: Records, querySet: QuerySet, store: PaneStore) {
     const checkpoint = records.get<Checkpoint>(checkpointKey);
     this.#records = records;
     this.querySet = querySet;
-    this.panes = new Panes(records, querySet);
+    this.panes = new Panes(store);
     this.ledger = new Ledger(checkpoint?.ledger ?? []);
     this.tally = checkpoint?.tally ?? emptyTally();
     this.lost = checkpoint?.lost ?? 0;
@@ -55,7 +56,7 @@ export class Books {
 
   get checkpointDue(): boolean {
     const { parcels, characters } = this.#logged;
-    return this.panes.spilled || parcels >= checkpointEvery.parcels || characters >= checkpointEvery.characters;
+    return parcels >= checkpointEvery.parcels || characters >= checkpointEvery.characters;
   }
 
   /** Applies a parcel whole and returns the panes that it changed, or refuses it whole. */
@@ -70,21 +71,17 @@ export class Books {
   /** Also drops the panes that are in no window ending after `expiredThrough`. */
   checkpoint(expiredThrough: number): void {
     this.panes.flush();
-    for (const { id, lengthMs } of this.querySet.folds.values()) {
-      const last = this.panes.dropBefore(id, expiredThrough - lengthMs + 1);
-      if (last !== undefined) this.finalThrough = Math.max(this.finalThrough, last + lengthMs);
-    }
+    this.finalThrough = Math.max(this.finalThrough, this.panes.expire(this.querySet, expiredThrough));
     const { tally, lost, finalThrough } = this;
     this.#records.put(checkpointKey, { ledger: this.ledger.state, tally, lost, finalThrough } satisfies Checkpoint);
     this.#records.deleteRange(under(logPrefix));
     this.#logged = { parcels: 0, characters: 0 };
   }
 
-  /** Only right after a checkpoint, since logged parcels make sense only under the queries that they were folded for. */
+  /** Unless it only stops some, this must follow a checkpoint: logged parcels count for the queries that they were folded for. */
   changeQueries(querySet: QuerySet): void {
-    for (const fold of this.querySet.folds.keys()) if (!querySet.folds.has(fold)) this.panes.dropFold(fold);
+    this.panes.changeQueries(this.querySet, querySet);
     this.querySet = querySet;
-    this.panes = new Panes(this.#records, querySet);
   }
 
   #add({ parcel, at }: Logged): Parcel["panes"] {
@@ -92,11 +89,13 @@ export class Books {
     addTally(this.tally, parcel.tally);
     this.#logged.parcels++;
     const lostByFold = new Map<string, number>();
-    const changed = parcel.panes.filter(({ fold, start, partial: text }) => {
-      this.#logged.characters += text.length;
-      const partial = Partial.decode(text);
-      const final = start + this.querySet.folds.get(fold)!.paneMs <= this.finalThrough;
-      if (final) lostByFold.set(fold, (lostByFold.get(fold) ?? 0) + partial.readingCount);
+    const changed = parcel.panes.filter(({ fold: id, start, partial }) => {
+      this.#logged.characters += partial.length;
+      // Leaves go on folding for a stopped query until they hear of it.
+      const fold = this.querySet.folds.get(id);
+      if (!fold) return false;
+      const final = start + fold.paneMs <= this.finalThrough;
+      if (final) lostByFold.set(id, (lostByFold.get(id) ?? 0) + Partial.decode(partial).readingCount);
       else this.panes.add(fold, start, partial);
       return !final;
     });

@@ -12,6 +12,7 @@ import { Recalls } from "./recalls.ts";
 import { Recruiting } from "./replication/recruiting.ts";
 import { type Primary, Replication } from "./replication/replication.ts";
 import { Root } from "./root.ts";
+import { StopNotices } from "./stop-notices.ts";
 
 /** How long a call waits for a sync, within its caller's first deadline. */
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
@@ -28,6 +29,7 @@ export class Office implements Primary {
   readonly #recruiting: Recruiting;
   readonly #branching: Branching;
   readonly #recalls: Pump;
+  readonly #stopNotices: Pump;
 
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
@@ -43,6 +45,7 @@ export class Office implements Primary {
       port,
       new Recalls(port, this, () => this.root.books.ledger.unheard(leavesOf(this.directory.tree))),
     );
+    this.#stopNotices = new Pump(port, new StopNotices(port, this, () => this.root.books.querySet.queries));
     if (this.root.term < directory.succession.term) this.#recruiting.succeeded();
     this.root.adopt(directory);
   }
@@ -94,9 +97,10 @@ export class Office implements Primary {
     const port = this.#port;
     if (this.root.swept) this.#replication.urge();
     this.root.swept = false;
-    if (this.#recalls.ready) port.background(this.#recalls.run());
+    const pumps = [this.#recalls, this.#stopNotices];
+    for (const pump of pumps) if (pump.ready) port.background(pump.run());
     const checks = [this.#replication.pump(), this.root.dispatch.pump(), this.#recruiting.tick(port.now())];
-    port.wakeBy(Math.min(this.root.wakeAt, this.#recalls.checkAt(this.tuning.epochMs), ...checks));
+    port.wakeBy(Math.min(this.root.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 
   /** A parcel with nothing in it is a leaf's last word for now, so it is answered when all before it is stable. */

@@ -1,34 +1,40 @@
 import { Partial } from "../../core/folds/partial.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Query, SharedFold } from "../../core/windows/query-set.ts";
+import type { PaneSet, Query } from "../../core/windows/query-set.ts";
 
+/** Several entries may have one `since`: a large pane is added to without being decoded. */
 export interface StoredPane {
-  foldsVersion: number;
   layers: { since: number; partial: string }[];
 }
 
+export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => Partial.empty(queries[0]!.plan, groupsMax);
+
+/** Merges, and keeps to what one query may hold. */
+export function mergeWithinLimit(into: Partial, from: Partial): void {
+  into.merge(from);
+  into.shrinkTo(limits.groupBytesMax);
+}
+
 /**
- * One fold's readings for one slice of time. A query that joins a fold starts a new layer, and reads only the layers
- * from its own on: all its columns then cover the same readings, though older queries had some of its aggregates.
+ * One pane set's readings for one slice of time. A query that joins the set starts a new layer, and reads only the
+ * layers from its own on, so it counts just the readings that came after it.
  */
 export class Pane {
-  readonly #fold: SharedFold;
-  /** By the `since` of the newest query that reads the layer. It holds the aggregates of that query and older ones. */
+  readonly #set: PaneSet;
+  /** By the `since` of the newest query that reads the layer. */
   readonly #layers = new Map<number, Partial>();
 
-  constructor(fold: SharedFold) {
-    this.#fold = fold;
-  }
-
-  /** If the fold's queries have changed, layers that no query tells apart are joined, and unread ones dropped. */
-  static restore(stored: StoredPane, fold: SharedFold, foldsVersion: number): Pane {
-    const pane = new Pane(fold);
-    for (const layer of stored.layers) {
-      const partial = Partial.decode(layer.partial);
-      if (stored.foldsVersion === foldsVersion) pane.#layers.set(layer.since, partial);
-      else pane.add(partial, layer.since);
+  /** Layers that no query tells apart any more are joined, and unread ones dropped. */
+  constructor(set: PaneSet, layers: StoredPane["layers"] = []) {
+    this.#set = set;
+    for (const { since: asOf, partial: text } of layers) {
+      const since = set.queries.findLast((query) => query.since <= asOf)?.since;
+      if (since === undefined) continue;
+      const partial = Partial.decode(text);
+      const fits = partial.isShapedLike(emptyPartialOf(set)) && partial.weight <= limits.groupBytesMax;
+      if (fits && !this.#layers.has(since)) this.#layers.set(since, partial);
+      else this.add(partial, since);
     }
-    return pane;
   }
 
   get weight(): number {
@@ -37,23 +43,14 @@ export class Pane {
     return weight;
   }
 
-  store(foldsVersion: number): StoredPane {
-    return {
-      foldsVersion,
-      layers: Array.from(this.#layers, ([since, partial]) => ({ since, partial: partial.encode() })),
-    };
+  get stored(): StoredPane {
+    return { layers: Array.from(this.#layers, ([since, partial]) => ({ since, partial: partial.encode() })) };
   }
 
-  /** `partial` was folded for the queries installed by directory version `asOf`. */
-  add(partial: Partial, asOf = Number.POSITIVE_INFINITY): void {
-    const readers = this.#fold.queries.filter(({ since }) => since <= asOf);
-    const since = readers.at(-1)?.since;
-    if (since === undefined) return;
-    const plans = readers.map(({ plan }) => plan);
-    const layer = this.#layers.get(since) ?? Partial.empty(plans, this.#fold.groupsMax);
-    layer.merge(partial);
-    layer.shrinkTo(limits.groupBytesMax);
-    this.#layers.set(since, layer);
+  /** `partial` may hold other aggregates too. By default it counts for all the set's queries. */
+  add(partial: Partial, since = this.#set.queries.at(-1)!.since): void {
+    if (!this.#layers.has(since)) this.#layers.set(since, emptyPartialOf(this.#set));
+    mergeWithinLimit(this.#layers.get(since)!, partial);
   }
 
   layersFor(query: Query): Partial[] {

@@ -1,74 +1,99 @@
-import type { Partial } from "../../core/folds/partial.ts";
-import type { QuerySet } from "../../core/windows/query-set.ts";
+import { Partial } from "../../core/folds/partial.ts";
+import { earliestMs } from "../../core/protocol/time.ts";
+import type { PaneSet, Query, QuerySet, SharedFold } from "../../core/windows/query-set.ts";
+import { Cache } from "../kit/cache.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
 import { Blocks } from "./blocks.ts";
 import { Pane, type StoredPane } from "./pane.ts";
+import type { PaneStore } from "./pane-store.ts";
 
-const cacheBytesMax = 16 * 1024 * 1024;
+const listingsMax = 512;
+/** A stored pane of more characters than this has changes appended, until those are as large as the rest. */
+const appendFromCharacters = 256 * 1024;
 
-const listingsMax = 16;
-const prefixOf = (fold: string) => `pane/${fold}/`;
+const prefixOf = (id: string) => `pane/${id}/`;
+const keyOf = (set: PaneSet, start: number) => prefixOf(set.id) + sortable(start);
 
-interface Cached {
-  pane: Pane;
-  /** As last added to the total. */
-  weight: number;
+/** What parcels have added to a pane since the last checkpoint, encoded as they came. */
+interface Unwritten {
+  set: PaneSet;
+  start: number;
+  partials: string[];
 }
 
-/** The panes of one set of queries: in storage, behind a bounded cache that holds changes back until `flush`. */
+/**
+ * A stream's panes. Each is what is stored for it together with what is unwritten, so it can leave the cache at any
+ * time, and a parcel never has to read one.
+ *
+ * Format 1 kept one pane for a whole fold, under the fold's id. Those are read as further layers until they expire.
+ */
 export class Panes {
-  readonly blocks = new Blocks();
-  readonly #records: Records;
-  readonly #querySet: QuerySet;
-  /** By storage key, least recently used first. */
-  readonly #cache = new Map<string, Cached>();
-  readonly #unwritten = new Set<string>();
-  /** Answers of `starts`, since all the queries of a fold ask the same in turn. */
+  readonly blocks: Blocks;
+  readonly #store: PaneStore;
+  /** Both by storage key. */
+  readonly #cache = new Cache<Pane>();
+  readonly #unwritten = new Map<string, Unwritten>();
+  /** Answers of `starts`, since each turn asks the same for every query. */
   readonly #listings = new Map<string, readonly number[]>();
-  #weight = 0;
-  #spilled = false;
+  readonly #hasFoldPanes = new Map<string, boolean>();
 
-  constructor(records: Records, querySet: QuerySet) {
-    this.#records = records;
-    this.#querySet = querySet;
+  constructor(store: PaneStore) {
+    this.#store = store;
+    this.blocks = new Blocks(store);
   }
 
-  /**
-   * A changed pane had to be written to make room. Storage is then ahead of the last checkpoint, and the owner must
-   * make one before its next await.
-   */
-  get spilled(): boolean {
-    return this.#spilled;
+  /** Good until the next `add`. */
+  get(set: PaneSet, start: number): Pane {
+    const key = keyOf(set, start);
+    let pane = this.#cache.get(key);
+    if (!pane) {
+      pane = new Pane(set, [...this.#storedLayers(key), ...this.#unwrittenLayers(key)]);
+      this.#cache.set(key, pane, pane.weight);
+    }
+    return pane;
   }
 
-  get(fold: string, start: number): Pane {
-    return this.#use(fold, start).pane;
+  /** All that a query counts of one pane. */
+  layersFor(query: Query, set: PaneSet, start: number): Partial[] {
+    const ofFold = this.#prefixesOf(set).length > 1 ? this.#storedLayers(prefixOf(set.fold) + sortable(start)) : [];
+    return [new Pane(set, ofFold), this.get(set, start)].flatMap((pane) => pane.layersFor(query));
   }
 
-  add(fold: string, start: number, partial: Partial): void {
-    const cached = this.#use(fold, start);
-    cached.pane.add(partial);
-    for (const query of this.#querySet.folds.get(fold)!.queries) this.blocks.paneChanged(query, start);
-    this.#unwritten.add(prefixOf(fold) + sortable(start));
-    this.#listings.clear();
-    this.#reweigh(cached);
+  add(fold: SharedFold, start: number, text: string): void {
+    let decoded: Partial | undefined;
+    const partial = () => (decoded ??= Partial.decode(text));
+    for (const set of fold.paneSets) {
+      const key = keyOf(set, start);
+      let pane = this.#cache.get(key);
+      if (!this.#unwritten.has(key)) {
+        this.#unwritten.set(key, { set, start, partials: [] });
+        this.#listings.clear();
+        if (!pane && this.#store.records.first({ from: key, to: `${key}!` }) === undefined) pane = new Pane(set);
+      }
+      this.#unwritten.get(key)!.partials.push(text);
+      pane?.add(partial());
+      if (pane) this.#cache.set(key, pane, pane.weight);
+      for (const query of set.queries) this.blocks.add(query, start, partial);
+    }
   }
 
-  /** The starts of a fold's panes in [from, to), in order. */
+  /** The starts of a set's panes in [from, to), in order. */
   starts(
-    fold: string,
+    set: PaneSet,
     from: number,
     to: number,
     options: { limit?: number; reverse?: boolean } = {},
   ): readonly number[] {
-    const question = [fold, from, to, options.limit, options.reverse].join();
+    const question = [set.id, from, to, options.limit, options.reverse].join();
     const known = this.#listings.get(question);
     if (known) return known;
-    const range = between(prefixOf(fold), from, to);
-    const keys = new Set(this.#records.keys(range, options));
-    for (const key of this.#unwritten) if (key >= range.from && key < range.to) keys.add(key);
-    const starts = Array.from(keys, numberEnding)
+    const keys = this.#prefixesOf(set).flatMap((prefix) =>
+      this.#store.records.keys(between(prefix, from, to), options),
+    );
+    const found = new Set(keys.map(numberEnding));
+    for (const each of this.#unwritten.values())
+      if (each.set.id === set.id && each.start >= from && each.start < to) found.add(each.start);
+    const starts = [...found]
       .sort((left, right) => (options.reverse ? right - left : left - right))
       .slice(0, options.limit);
     if (this.#listings.size === listingsMax) this.#listings.clear();
@@ -76,63 +101,85 @@ export class Panes {
     return starts;
   }
 
+  /** What a query's panes and blocks take in storage. */
+  bytesOf(query: Query): number {
+    return (this.#store.bytes[prefixOf(query.paneSet)] ?? 0) + this.blocks.bytesOf(query);
+  }
+
+  get bytes(): number {
+    return Object.values(this.#store.bytes).reduce((sum, bytes) => sum + bytes, 0);
+  }
+
   flush(): void {
-    for (const key of this.#unwritten) this.#write(key);
-    this.#spilled = false;
-  }
-
-  /** Drops a fold's panes that start before `time`, and returns the last one's start. Only after `flush`. */
-  dropBefore(fold: string, time: number): number | undefined {
-    const range = before(prefixOf(fold), time);
-    const last = this.#records.last(range);
-    if (last === undefined) return undefined;
-    this.#records.deleteRange(range);
-    this.#listings.clear();
-    for (const key of this.#cache.keys()) if (key >= range.from && key < range.to) this.#evict(key);
-    return numberEnding(last);
-  }
-
-  dropFold(fold: string): void {
-    this.#records.deleteRange(under(prefixOf(fold)));
-    this.#listings.clear();
-  }
-
-  #use(foldId: string, start: number): Cached {
-    const key = prefixOf(foldId) + sortable(start);
-    let cached = this.#cache.get(key);
-    if (!cached) {
-      const fold = this.#querySet.folds.get(foldId)!;
-      const stored = this.#records.get<StoredPane>(key);
-      cached = { pane: stored ? Pane.restore(stored, fold, this.#querySet.foldsVersion) : new Pane(fold), weight: 0 };
+    for (const [key, { set, start }] of this.#unwritten) {
+      const [first, ...appended] = this.#storedLayers(key);
+      const added = this.#unwrittenLayers(key);
+      const characters = [...appended, ...added].reduce((sum, { partial }) => sum + partial.length, 0);
+      const appends = first && first.partial.length > Math.max(appendFromCharacters, characters);
+      const layers = appends
+        ? [first, ...appended, ...new Pane(set, added).stored.layers]
+        : this.get(set, start).stored.layers;
+      this.#store.put(prefixOf(set.id), key, { layers } satisfies StoredPane);
+      this.#unwritten.delete(key);
     }
-    this.#cache.delete(key);
-    this.#cache.set(key, cached);
-    this.#reweigh(cached);
-    return cached;
   }
 
-  /** `cached` is the most recently used, and stays whatever it weighs. */
-  #reweigh(cached: Cached): void {
-    const { weight } = cached.pane;
-    this.#weight += weight - cached.weight;
-    cached.weight = weight;
-    for (const key of this.#cache.keys()) {
-      if (this.#weight <= cacheBytesMax || this.#cache.size === 1) return;
-      if (this.#unwritten.has(key)) {
-        this.#write(key);
-        this.#spilled = true;
+  /** Drops the panes that are in no window ending after `time`, and returns the last end of one that lost any. Only after `flush`. */
+  expire({ folds, paneSets }: QuerySet, time: number): number {
+    let finalThrough = earliestMs;
+    const drop = (id: string, lengthMs: number) => {
+      const range = before(prefixOf(id), time - lengthMs + 1);
+      const last = this.#store.records.last(range);
+      if (last === undefined) return;
+      finalThrough = Math.max(finalThrough, numberEnding(last) + lengthMs);
+      this.#store.delete(prefixOf(id), range);
+      this.#cache.clear((key) => key >= range.from && key < range.to);
+      this.#listings.clear();
+    };
+    for (const { id, lengthMs, queries } of paneSets.values()) {
+      drop(id, lengthMs);
+      for (const query of queries) this.blocks.dropBefore(query, time - lengthMs + 1);
+    }
+    for (const fold of folds.values()) drop(fold.id, Math.max(...fold.paneSets.map(({ lengthMs }) => lengthMs)));
+    this.#hasFoldPanes.clear();
+    return finalThrough;
+  }
+
+  /** Frees what only the queries that go had, and leaves the cache as it is for those that the change does not touch. */
+  changeQueries(was: QuerySet, is: QuerySet): void {
+    const membersOf = (set: PaneSet | undefined) =>
+      set && [set.groupsMax, ...set.queries.map(({ since }) => since)].join();
+    for (const set of was.paneSets.values()) {
+      const next = is.paneSets.get(set.id);
+      if (membersOf(set) === membersOf(next)) continue;
+      this.#cache.clear((key) => key.startsWith(prefixOf(set.id)));
+      for (const query of set.queries) {
+        const stays = next?.groupsMax === set.groupsMax && next.queries.some(({ since }) => since === query.since);
+        if (!stays) this.blocks.erase(query);
       }
-      this.#evict(key);
+      for (const [key, unwritten] of this.#unwritten) {
+        if (unwritten.set.id !== set.id) continue;
+        if (next) unwritten.set = next;
+        else this.#unwritten.delete(key);
+      }
+      if (!next) this.#store.erase(prefixOf(set.id));
     }
+    for (const fold of was.folds.keys()) if (!is.folds.has(fold)) this.#store.erase(prefixOf(fold));
+    this.#listings.clear();
   }
 
-  #write(key: string): void {
-    this.#records.put(key, this.#cache.get(key)!.pane.store(this.#querySet.foldsVersion));
-    this.#unwritten.delete(key);
+  #prefixesOf({ id, fold }: PaneSet): string[] {
+    if (!this.#hasFoldPanes.has(fold))
+      this.#hasFoldPanes.set(fold, this.#store.records.first(under(prefixOf(fold))) !== undefined);
+    return this.#hasFoldPanes.get(fold) ? [prefixOf(id), prefixOf(fold)] : [prefixOf(id)];
   }
 
-  #evict(key: string): void {
-    this.#weight -= this.#cache.get(key)!.weight;
-    this.#cache.delete(key);
+  #storedLayers(key: string): StoredPane["layers"] {
+    return this.#store.records.get<StoredPane>(key)?.layers ?? [];
+  }
+
+  #unwrittenLayers(key: string): StoredPane["layers"] {
+    const unwritten = this.#unwritten.get(key);
+    return unwritten?.partials.map((partial) => ({ since: unwritten.set.queries.at(-1)!.since, partial })) ?? [];
   }
 }

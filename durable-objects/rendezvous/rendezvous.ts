@@ -56,7 +56,11 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
   }
 
   peek({ query, start }: RequestOf<"rendezvous", "peek">) {
-    return this.#inOffice(0, ({ root }) => ({ ...done, result: root.peek(query, start) ?? null }));
+    return this.#inOffice(0, (office) => {
+      const result = office.root.peek(query, start) ?? null;
+      office.replicated();
+      return { ...done, result };
+    });
   }
 
   report({ query, through }: RequestOf<"rendezvous", "report">) {

@@ -5,20 +5,25 @@ import type { Published } from "../../core/protocol/result.ts";
 import { revisableMsOf, type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
-import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
+import { newQuerySet, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import { Editions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
 import { Dispatch, type DispatchOwner } from "./dispatch.ts";
 import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
+import type { Moment } from "./moment.ts";
 import { graceMsOf, outlookAt } from "./outlook.ts";
-import { type Moment, newTimelineState, Timeline, type TimelineState } from "./timeline.ts";
+import { PaneStore } from "./pane-store.ts";
+import { Spending } from "./spending.ts";
+import { withStops } from "./stop-notices.ts";
+import { newTimelineState, Timeline, type TimelineState } from "./timeline.ts";
+import { Turns, turnSteps } from "./turns.ts";
 
 const stateKey = "progress";
 const basisKey = "basis";
-/** Merging done in one turn, in the units of `Partial.weight`, before other events get theirs. */
-const turnBudget = 32 * 1024 * 1024;
+/** The steps that a query gets to finish its windows when it is given new SQL. */
+const windUpSteps = 200_000_000;
 /** How long a successor waits for its leaves to report. */
 const recallMs = 3000;
 
@@ -30,6 +35,7 @@ interface RootState {
   term: number;
   doubts: Doubts;
   timelines: TimelineState[];
+  paneBytes?: PaneStore["bytes"];
 }
 
 /**
@@ -47,9 +53,13 @@ export class Root {
   swept = false;
   readonly #port: Port;
   readonly #records: Records;
+  readonly #paneStore: PaneStore;
+  readonly #spending: Spending;
+  readonly #turns = new Turns();
   /** Its books make sense only under the queries of this copy, which a successor's own may be ahead of. */
   #directory: Directory;
   #tuning: Tuning;
+  /** One for each of its books' queries, in their order. */
   #timelines: Timeline[];
   #sealed: number;
   #sweptAt: number;
@@ -62,7 +72,9 @@ export class Root {
     this.#records = records;
     this.#directory = records.get<Directory>(basisKey) ?? owner.directory;
     this.#tuning = tuningOf(this.#directory.settings);
-    this.books = new Books(records, querySetOf(this.#directory));
+    this.#paneStore = new PaneStore(records, stored?.paneBytes ?? {});
+    this.#spending = new Spending(port.now());
+    this.books = new Books(records, querySetOf(this.#directory), this.#paneStore);
     this.dispatch = new Dispatch(port, records, owner, () => this.#directory, stored?.sequence ?? 0);
     this.#sealed = stored?.sealed ?? earliestMs;
     this.#sweptAt = stored?.sweptAt ?? port.now();
@@ -73,7 +85,6 @@ export class Root {
       records.put(basisKey, this.#directory);
       this.#save();
     }
-    if (this.books.panes.spilled) this.#sweep();
   }
 
   get busy(): boolean {
@@ -97,9 +108,10 @@ export class Root {
     this.turn();
   }
 
-  #reconfigure(directory: Directory): void {
+  #reconfigure(given: Directory): void {
     // What is due belongs to the old queries and subscribers.
-    this.#advance();
+    this.#advance(turnSteps.usual);
+    const directory = withStops(given, this.#directory.queries);
     const querySet = querySetOf(directory, this.books.querySet);
     if (querySet !== this.books.querySet) {
       this.#windUp(querySet);
@@ -113,7 +125,9 @@ export class Root {
     const states = this.#timelines.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
       if (!querySet.queries.some((query) => query.id === id)) Editions.erase(this.#records, id);
-    this.#timelines = this.#timelinesFrom(states);
+    // A timeline that goes on as it was keeps its pace, or any subscriber could have that start afresh.
+    const lasting = clock === this.#tuning.clock ? this.#timelines : [];
+    this.#timelines = this.#timelinesFrom(states, lasting);
     this.#records.put(basisKey, directory);
     this.#save();
   }
@@ -128,10 +142,12 @@ export class Root {
       this.#doubts = withSpan(this.#doubts, parcel.tally.oldest, parcel.tally.newest);
       this.#save();
     }
+    const moment = this.#moment();
     for (const { fold, start } of changed) {
       for (const timeline of this.#timelines)
-        if (timeline.query.fold === fold) timeline.touch(start, this.#tuning.clock);
+        if (timeline.query.fold === fold && !timeline.stopped) timeline.touch(start, moment);
     }
+    this.#spending.folded(parcel, this.books.querySet);
     this.turn();
     return true;
   }
@@ -139,7 +155,7 @@ export class Root {
   /** False while there are windows left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
-    const finished = this.turn();
+    const finished = this.turn(turnSteps.seal);
     if (finished) this.#sweep();
     for (const timeline of this.#timelines) timeline.report(through, this.#moment());
     this.#save();
@@ -148,15 +164,12 @@ export class Root {
 
   latest(queryId: string, closedOnly: boolean): Published | undefined {
     this.turn();
-    const result = (closedOnly ? undefined : this.peek(queryId, null)) ?? this.#timeline(queryId)?.editions.newest;
+    const result = this.#read(queryId, (timeline, moment) => timeline.latest(moment, closedOnly));
     return result && result.madeAt > this.#port.now() - this.#tuning.retentionMs ? result : undefined;
   }
 
   peek(queryId: string, start: number | null): Published | undefined {
-    const timeline = this.#timeline(queryId);
-    const result = start === null ? timeline?.newestOpen(this.#moment()) : timeline?.peek(start, this.#moment());
-    if (this.books.panes.spilled) this.#sweep();
-    return result;
+    return this.#read(queryId, (timeline, moment) => timeline.peek(start, moment));
   }
 
   /** Null once it has reported, or if only a seal can bring the query that far. */
@@ -175,15 +188,16 @@ export class Root {
   }
 
   /** Does what is due, and stores it. False if there is more to do at once. */
-  turn(): boolean {
+  turn(steps: number = turnSteps.usual): boolean {
     const now = this.#port.now();
-    const finished = this.#advance();
+    const finished = this.#advance(steps);
     let wakeAt = finished ? this.#resultDueAt(now) : now;
     const expired = wakeAt === never && this.#expiryAt() <= now;
     if (this.books.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
     this.swept ||= expired;
     if (wakeAt === never) wakeAt = this.#expiryAt();
-    if (this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
+    if (this.#stopOverspent()) wakeAt = now;
+    this.#saveIfChanged();
     this.wakeAt = wakeAt;
     return finished;
   }
@@ -192,20 +206,50 @@ export class Root {
     return this.#timelines.find(({ query }) => query.id === queryId);
   }
 
-  #advance(): boolean {
-    const moment = this.#moment();
-    // Each has a budget of its own, so that a heavy query holds up no other.
-    const budget = turnBudget / Math.min(8, this.#timelines.length);
-    return this.#timelines.map((timeline) => timeline.advance({ ...moment, budget })).every(Boolean);
+  /** Making a result can store blocks, or stop its query. */
+  #read(queryId: string, read: (timeline: Timeline, moment: Moment) => Published | undefined): Published | undefined {
+    const timeline = this.#timeline(queryId);
+    const result = timeline && read(timeline, this.#moment());
+    if (this.#stopOverspent()) this.wakeAt = this.#port.now();
+    this.#saveIfChanged();
+    return result;
   }
 
-  /** Queries that are going, or getting new SQL, close the windows that have ended, without waiting out `wait`. */
+  #advance(steps: number): boolean {
+    this.#stopOverspent();
+    return this.#turns.take(this.#timelines, this.#moment(), steps);
+  }
+
+  /** True if it stopped any query. That holds here at once, and for the leaves once the directory says so. */
+  #stopOverspent(): boolean {
+    const { querySet, panes } = this.books;
+    const reasons = this.#spending.review(this.#port.now(), querySet, panes, this.#tuning.clock);
+    const stops = querySet.queries.flatMap((query, index) => {
+      const timeline = this.#timelines[index]!;
+      const stopped = timeline.stopped ?? reasons.get(query) ?? query.stopped;
+      if (stopped) timeline.stop(stopped, this.#moment());
+      return stopped && !query.stopped ? [{ ...query, stopped }] : [];
+    });
+    if (stops.length === 0) return false;
+    for (const query of stops) this.#spending.ended(query);
+    this.#directory = withStops(this.#directory, stops);
+    this.books.changeQueries(newQuerySet(this.#directory, querySet));
+    this.#records.put(basisKey, this.#directory);
+    this.swept = true;
+    return true;
+  }
+
+  /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise all that they owe. */
   #windUp({ queries }: QuerySet): void {
     const moment = this.#moment();
-    const horizon = this.#tuning.clock === "wall" ? moment.now : moment.horizon;
+    if (moment.clock === "wall") moment.horizon = moment.now;
     for (const timeline of this.#timelines) {
-      const stays = queries.some(({ since }) => since === timeline.query.since);
-      if (!stays) timeline.advance({ ...moment, horizon, budget: 8 * turnBudget });
+      if (queries.some(({ since }) => since === timeline.query.since)) continue;
+      for (let left = timeline.query.operator === null ? 0 : windUpSteps; left > 0; ) {
+        const steps = timeline.closeNext(moment, left) || timeline.reviseNext(moment, left, true);
+        left = steps > 0 ? left - steps : 0;
+      }
+      this.#spending.ended(timeline.query);
     }
   }
 
@@ -217,25 +261,39 @@ export class Root {
 
   #moment(): Moment {
     const now = this.#port.now();
-    const { ledger, panes, finalThrough: final } = this.books;
+    const { clock, epochMs } = this.#tuning;
+    const { ledger, querySet, panes, tally, finalThrough: final } = this.books;
     const outlook = outlookAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
-    return { ...outlook, now, doubts: this.#doubts, epochMs: this.#tuning.epochMs, panes, final, budget: turnBudget };
+    const present = clock === "wall" ? now : tally.newest;
+    return {
+      ...outlook,
+      now,
+      present,
+      clock,
+      epochMs,
+      doubts: this.#doubts,
+      querySet,
+      panes,
+      spending: this.#spending,
+      final,
+    };
   }
 
   #resultDueAt(now: number): number {
-    const { clock, waitMs, epochMs } = this.#tuning;
-    const openAt = Math.min(...this.#timelines.map((timeline) => timeline.openDueAt(epochMs)));
-    if (clock === "manual") return openAt;
-    const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(this.books.panes))) + waitMs;
+    const moment = this.#moment();
+    const optionalAt = Math.min(...this.#timelines.map((timeline) => timeline.optionalDueAt(moment)));
+    if (moment.clock === "manual") return optionalAt;
+    const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(moment))) + this.#tuning.waitMs;
     // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
-    return Math.min(openAt, closeAt > now ? closeAt : this.#moment().patienceEndsAt);
+    return Math.min(optionalAt, closeAt > now ? closeAt : moment.patienceEndsAt);
   }
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
     if (this.#tuning.clock === "manual") return never;
-    const ends = [...this.books.querySet.folds.values()].flatMap(({ id, lengthMs }) =>
-      this.books.panes.starts(id, earliestMs - lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + lengthMs),
+    const { querySet, panes } = this.books;
+    const ends = [...querySet.paneSets.values()].flatMap((set) =>
+      panes.starts(set, earliestMs - set.lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + set.lengthMs),
     );
     return ends.length === 0 ? never : Math.max(...ends) + this.#revisableMs;
   }
@@ -259,6 +317,10 @@ export class Root {
     this.#save();
   }
 
+  #saveIfChanged(): void {
+    if (this.#paneStore.unsaved || this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
+  }
+
   #save(): void {
     const timelines = this.#timelines.map(({ state }) => state);
     const stored = {
@@ -268,13 +330,17 @@ export class Root {
       term: this.term,
       doubts: this.#doubts,
       timelines,
+      paneBytes: this.#paneStore.bytes,
     };
     this.#records.put(stateKey, stored satisfies RootState);
-    for (const timeline of this.#timelines) timeline.unsaved = false;
+    this.#paneStore.unsaved = false;
+    for (const timeline of this.#timelines) timeline.saved();
   }
 
-  #timelinesFrom(states: TimelineState[]): Timeline[] {
+  #timelinesFrom(states: TimelineState[], lasting: Timeline[] = []): Timeline[] {
     return this.books.querySet.queries.map((query) => {
+      const same = lasting.find((timeline) => timeline.query.since === query.since);
+      if (same) return same;
       const known = states.find(({ id }) => id === query.id);
       const state =
         known?.since === query.since ? known : newTimelineState(query, this.#beginning(), this.books.tally, known);

@@ -1,23 +1,20 @@
 import { limits } from "../../core/protocol/limits.ts";
-import { Demand } from "../../core/protocol/operators.ts";
+import { Demand, type Progress } from "../../core/protocol/operators.ts";
 import type { Tally } from "../../core/protocol/parcel.ts";
 import type { Published } from "../../core/protocol/result.ts";
-import type { Tuning } from "../../core/protocol/settings.ts";
-import { floorTo, never } from "../../core/protocol/time.ts";
+import { never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
-import { firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
+import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../core/windows/revisions.ts";
+import { closableCurrent, firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
 import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
-import { Assembler, publish } from "./assembly.ts";
 import type { Dispatch } from "./dispatch.ts";
-import { type Doubts, isDoubted } from "./doubts.ts";
-import type { Outlook } from "./outlook.ts";
-import type { Panes } from "./panes.ts";
+import type { Moment } from "./moment.ts";
+import { OpenResults } from "./open-results.ts";
+import { Pace } from "./pace.ts";
+import { type Made, ResultMaker } from "./result-maker.ts";
 
-/** What one result costs beside its merging, in the units of `Partial.weight`. */
-const resultWork = 64 * 1024;
-
-export interface TimelineState {
+export interface TimelineState extends RevisionQueueState {
   id: string;
   since: number;
   /** Every window that ends by this time has been closed. Stored only along with other changes. */
@@ -26,12 +23,12 @@ export interface TimelineState {
   emptyFrom: number | null;
   /** The span of the readings that the stream had taken before the query existed. */
   missed: { oldest: number; newest: number };
-  /** Starts of closed windows that are owed a revision. */
-  revise: number[];
   /** Starts of closed windows last published as incomplete. */
   incomplete: number[];
   /** Starts of open windows that have changed since subscribers last heard. */
   changed: number[];
+  /** For a stopped query, the start of the window whose result shows that in its history. */
+  stoppedIn?: number;
   editions: EditionsState;
 }
 
@@ -55,19 +52,10 @@ export function newTimelineState(
   };
 }
 
-/** One moment, as the rendezvous sees it. */
-export interface Moment extends Outlook {
-  now: number;
-  doubts: Doubts;
-  epochMs: number;
-  panes: Panes;
-  /** Windows that end by this time will not be revised. */
-  final: number;
-  /** Work left for this turn. A timeline spends it, and leaves the rest for the next. */
-  budget: number;
-}
-
-/** One query's windows: which are open, which to close, which to revise. */
+/**
+ * One query's windows: which to close, which to revise, and which are open. Its three jobs each do one piece of work of
+ * about `stepsMax` steps, or one result if that is more, and return the steps that it took: 0 if nothing was due.
+ */
 export class Timeline {
   readonly query: Query;
   readonly editions: Editions;
@@ -75,89 +63,150 @@ export class Timeline {
   unsaved = false;
   readonly #state: TimelineState;
   readonly #dispatch: Dispatch;
-  readonly #revise: Set<number>;
-  readonly #changed: Set<number>;
-  #openedAt = Number.NEGATIVE_INFINITY;
+  readonly #maker: ResultMaker;
+  readonly #open: OpenResults;
+  readonly #revisions: RevisionQueue;
+  readonly #revisionPace = new Pace();
+  /** What it last took to close a window. */
+  #closingSteps = 0;
+  /** Tries in a row that ran out of steps. Each gets more, since others may push their blocks out of the cache. */
+  #failedTries = 0;
 
   constructor(query: Query, state: TimelineState, records: Records, dispatch: Dispatch) {
     this.query = query;
     this.editions = new Editions(records, query.id, state.editions);
     this.#state = state;
     this.#dispatch = dispatch;
-    this.#revise = new Set(state.revise);
-    this.#changed = new Set(state.changed);
+    this.#maker = new ResultMaker(query, state.missed);
+    this.#open = new OpenResults(query, this.#maker, state.changed);
+    this.#revisions = new RevisionQueue(state);
   }
 
   get state(): TimelineState {
-    return { ...this.#state, revise: [...this.#revise], changed: [...this.#changed] };
+    return { ...this.#state, ...this.#revisions.state, changed: [...this.#open.changed] };
+  }
+
+  get stopped(): string | undefined {
+    return this.#maker.stopped;
+  }
+
+  get closingSteps(): number {
+    return this.#closingSteps;
   }
 
   /** Every window that ends by this time has been published as it stands. */
   get settledThrough(): number {
-    let through = this.#state.closedThrough;
-    for (const start of this.#revise) through = Math.min(through, start);
-    return through;
+    return Math.min(this.#state.closedThrough, this.#revisions.earliestStart + this.#lengthMs - 1);
   }
 
   /** The end of the next window that has a result to give. */
-  nextEnd(panes: Panes): number {
-    return Math.min(this.#nextWithData(panes), this.#nextEmpty()) + this.#lengthMs;
+  nextEnd(moment: Moment): number {
+    return Math.min(this.#nextWithData(moment), this.#nextEmpty()) + this.#lengthMs;
   }
 
-  /** When subscribers are next owed an open result. */
-  openDueAt(epochMs: number): number {
-    return this.#changed.size > 0 ? this.#openedAt + epochMs : never;
+  /** When it next owes an open result or a revision. */
+  optionalDueAt(moment: Moment): number {
+    return Math.min(this.#open.dueAt(moment.epochMs), this.#nextRevision(moment)?.dueAt ?? never);
   }
 
   /** A pane has changed. */
-  touch(paneStart: number, clock: Tuning["clock"]): void {
+  touch(paneStart: number, moment: Moment): void {
     const state = this.#state;
-    if (clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
+    if (moment.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
       state.emptyFrom = paneStart;
       this.unsaved = true;
     }
-    const watched = this.#dispatch.demand(this.query) === Demand.open;
     for (const start of startsHolding(this.query.plan.window, paneStart)) {
-      if (start + this.#lengthMs <= state.closedThrough) this.#revise.add(start);
-      else if (watched) this.#changed.add(start);
-      else break;
+      const end = start + this.#lengthMs;
+      if (end > state.closedThrough) break;
+      if (this.#revisions.has(start)) continue;
+      this.#revisions.owe(start, moment.now + revisionWaitMs(moment.now - end, this.editions.nextRevision(start) - 1));
+      this.unsaved = true;
     }
+    if (this.#dispatch.demand(this.query) !== Demand.open) return;
+    const owed = this.#open.changed.size;
+    this.#open.touch(paneStart, this.#firstOpen, moment.present);
+    // One that goes out in this same turn need not be stored as owed.
+    this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(moment.epochMs) > moment.now;
   }
 
-  /** Publishes what is due. False if the budget ran out first. */
-  advance(moment: Moment): boolean {
-    const hadChanged = this.#state.changed.length > 0;
-    const finished = this.#reviseOwed(moment) && this.#closeDue(moment);
-    if (finished && moment.now >= this.openDueAt(moment.epochMs)) this.#announceOpen(moment);
-    this.#state.changed = [...this.#changed];
-    this.unsaved ||= this.#revise.size > 0 || this.#changed.size > 0 || hadChanged;
-    return finished;
+  /** It takes no more readings. Its subscribers hear at once, and its history shows where that was. */
+  stop(reason: string, moment: Moment): void {
+    if (this.#state.stoppedIn !== undefined) return;
+    const current = Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, moment.present));
+    this.#state.stoppedIn = Math.min(current, this.#nextWithData(moment));
+    this.#state.incomplete = [];
+    this.#maker.stopped = reason;
+    this.#revisions.dropBefore(never);
+    this.#open.changed.clear();
+    if (this.#dispatch.demand(this.query) === Demand.open) this.#open.changed.add(current);
+    this.unsaved = true;
   }
 
-  /** The newest open window that has readings. */
-  newestOpen(moment: Moment): Published | undefined {
-    const { fold, plan } = this.query;
-    for (let to = never; ; ) {
-      const [pane] = moment.panes.starts(fold, this.#firstOpen, to, { reverse: true, limit: 1 });
-      if (pane === undefined) return undefined;
-      if (moment.panes.get(fold, pane).layersFor(this.query).length > 0) {
-        return this.#open(floorTo(pane, plan.window.everyMs), new Assembler(this.query, moment.panes), moment);
-      }
-      to = pane;
+  closeNext(moment: Moment, stepsMax: number): number {
+    const state = this.#state;
+    const { window } = this.query.plan;
+    const firstNotDue = firstEndingAfter(window, moment.horizon);
+    const withData = this.#firstOpen < firstNotDue ? Math.min(this.#nextWithData(moment), firstNotDue) : firstNotDue;
+    if ((withData - this.#nextEmpty()) / window.everyMs > limits.emptyWindowsMax) {
+      this.#dispatch.gap(this.query, `More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
+      state.closedThrough = withData - window.everyMs + window.lengthMs;
+      this.unsaved = true;
     }
+    const empty = this.#nextEmpty();
+    const start = Math.min(withData, empty);
+    if (start >= firstNotDue) {
+      state.closedThrough = Math.max(state.closedThrough, moment.horizon);
+      return 0;
+    }
+    const made = this.#close(start, moment, start === empty, stepsMax);
+    if (!made.result) return made.steps;
+    state.closedThrough = start + window.lengthMs;
+    this.#closingSteps = made.ownSteps;
+    moment.spending.closed(this.query, made.ownSteps, moment.now);
+    return made.steps;
   }
 
-  /** Any window as it stands, if it has readings. */
-  peek(start: number, moment: Moment): Published | undefined {
-    const result = this.#open(start, new Assembler(this.query, moment.panes), moment);
-    return result.empty ? undefined : result;
+  announceOpen(moment: Moment, stepsMax: number): number {
+    if (moment.now < this.#open.dueAt(moment.epochMs)) return 0;
+    const { results, steps } = this.#open.round(moment, this.#allowing(stepsMax));
+    for (const result of results) this.#dispatch.open(this.query, result);
+    this.#failedTries = results.length > 0 ? 0 : this.#failedTries + 1;
+    this.unsaved ||= results.length === 0 || this.#state.changed.length > 0;
+    return steps;
+  }
+
+  /** With `hurried`, one is made whenever it is owed. */
+  reviseNext(moment: Moment, stepsMax: number, hurried = false): number {
+    this.#reviseCompleted(moment);
+    const next = this.#nextRevision(moment);
+    if (!next || (next.dueAt > moment.now && !hurried)) return 0;
+    const { result, steps } = this.#close(next.start, moment, this.#announcesEmpty, stepsMax);
+    if (result) this.#revisions.delete(next.start);
+    // It can always revise as many windows as it closes, or a slow sensor would leave it ever further behind.
+    const closingRate = (1000 * Pace.weigh(this.#closingSteps)) / this.query.plan.window.everyMs;
+    this.#revisionPace.spend(
+      moment.now,
+      steps,
+      moment.spending.optionalRateOf(this.query, moment.querySet) + closingRate,
+    );
+    return steps;
+  }
+
+  /** The current window, or else the last one before it with readings. */
+  latest(moment: Moment, closedOnly: boolean): Published | undefined {
+    return (closedOnly ? undefined : this.peek(null, moment)) ?? this.editions.latest(this.#closableCurrent(moment));
+  }
+
+  /** Any window as it stands, if it has readings; with no `start`, the latest if that is open. */
+  peek(start: number | null, moment: Moment): Published | undefined {
+    return start === null ? this.#open.latest(this.#firstOpen, moment) : this.#open.peek(start, moment);
   }
 
   /** Tells its operator how far it has come, if that is as far as `through`. */
-  report(through: number, { final }: Moment): boolean {
-    const { closedThrough, missed } = this.#state;
-    if (closedThrough < through) return false;
-    this.#dispatch.report(this.query, { through: closedThrough, final, missed });
+  report(through: number, moment: Moment): boolean {
+    if (this.#state.closedThrough < through) return false;
+    this.#dispatch.report(this.query, this.#progress(this.#state.closedThrough, moment));
     return true;
   }
 
@@ -167,6 +216,12 @@ export class Timeline {
     const forgot = this.editions.forget(time - this.#lengthMs + 1);
     this.unsaved ||= forgot || incomplete.length < this.#state.incomplete.length;
     this.#state.incomplete = incomplete;
+  }
+
+  /** To be called when `state` has been stored. */
+  saved(): void {
+    this.#state.changed = [...this.#open.changed];
+    this.unsaved = false;
   }
 
   get #lengthMs(): number {
@@ -181,8 +236,10 @@ export class Timeline {
     return firstEndingAfter(this.query.plan.window, this.#state.closedThrough);
   }
 
-  #nextWithData(panes: Panes): number {
-    const [pane] = panes.starts(this.query.fold, this.#firstOpen, never, { limit: 1 });
+  #nextWithData(moment: Moment): number {
+    const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
+    if (stoppedIn >= this.#firstOpen) return stoppedIn;
+    const pane = this.#maker.paneIn(moment, this.#firstOpen, never);
     return pane === undefined ? never : Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, pane));
   }
 
@@ -193,81 +250,53 @@ export class Timeline {
     return Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
-  #reviseOwed(moment: Moment): boolean {
+  /** A manual clock's revisions wait for a seal, and then for nothing else. */
+  #nextRevision({ clock, revisableThrough }: Moment): { start: number; dueAt: number } | undefined {
+    const next = this.#revisions.next(revisableThrough - this.#lengthMs);
+    return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionPace.freeAt) };
+  }
+
+  /** A window that lacked a leaf is revised as soon as that has reported. */
+  #reviseCompleted(moment: Moment): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
       const lacking = moment.lacks(start, start + this.#lengthMs) || moment.awaits(start + this.#lengthMs);
-      if (!lacking) this.#revise.add(start);
+      if (!lacking) this.#revisions.owe(start, moment.now);
+      this.unsaved ||= !lacking;
       return lacking;
     });
-    for (const start of [...this.#revise].sort((left, right) => left - right)) {
-      if (start + this.#lengthMs > moment.revisableThrough) break;
-      if (moment.budget <= 0) return false;
-      this.#close(start, moment, this.#announcesEmpty);
-      this.#revise.delete(start);
-    }
-    return true;
   }
 
-  #closeDue(moment: Moment): boolean {
-    const { window } = this.query.plan;
-    const firstNotDue = firstEndingAfter(window, moment.horizon);
-    while (this.#firstOpen < firstNotDue) {
-      const withData = Math.min(this.#nextWithData(moment.panes), firstNotDue);
-      const empty = this.#nextEmpty();
-      const skipped = (withData - empty) / window.everyMs > limits.emptyWindowsMax;
-      if (skipped) {
-        this.#dispatch.gap(this.query, `More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
-        this.#state.closedThrough = withData - window.everyMs + window.lengthMs;
-        this.unsaved = true;
-        continue;
-      }
-      const start = Math.min(withData, empty);
-      if (start === firstNotDue) break;
-      if (moment.budget <= 0) return false;
-      this.#close(start, moment, start === empty);
-      this.#state.closedThrough = start + window.lengthMs;
-    }
-    this.#state.closedThrough = Math.max(this.#state.closedThrough, moment.horizon);
-    return true;
-  }
-
-  #close(start: number, moment: Moment, evenIfEmpty: boolean): void {
-    const assembler = new Assembler(this.query, moment.panes);
-    const partial = assembler.window(start);
-    moment.budget -= assembler.work + resultWork;
-    this.#changed.delete(start);
+  #close(start: number, moment: Moment, evenIfEmpty: boolean, stepsMax: number): Made {
+    const state = this.#state;
+    const end = start + this.#lengthMs;
+    const wasIncomplete = state.incomplete.includes(start);
+    const complete = !wasIncomplete && !moment.lacks(start, end);
+    const isFirst = end > state.closedThrough;
+    const order = { start, revision: this.editions.nextRevision(start), complete, restores: isFirst };
+    const made = this.#maker.make({ ...order, stepsMax: this.#allowing(stepsMax) }, moment);
+    this.#failedTries = made.result ? 0 : this.#failedTries + 1;
+    // A result that a query gave before it was stopped is worth more than word of that.
+    if (!made.result || (this.stopped && !isFirst)) return made;
+    this.#open.changed.delete(start);
     this.unsaved = true;
-    if (partial.readingCount === 0 && !evenIfEmpty) return;
-    const wasIncomplete = this.#state.incomplete.includes(start);
-    const complete = !wasIncomplete && !moment.lacks(start, start + this.#lengthMs);
-    if (!complete && !wasIncomplete) this.#state.incomplete.push(start);
-    const revision = this.editions.nextRevision(start);
-    const result = publish(this.query, partial, { start, revision, complete, ...this.#stamp(start, moment) });
-    this.editions.record(result);
-    const through = Math.max(this.#state.closedThrough, start + this.#lengthMs);
-    this.#dispatch.closed(this.query, result, { through, final: moment.final, missed: this.#state.missed });
+    const { empty, ...kept } = made.result;
+    const result: Published = this.stopped && start === (state.stoppedIn ?? start) ? kept : made.result;
+    if (result.empty && !evenIfEmpty) return made;
+    if (!complete && !wasIncomplete && !this.stopped) state.incomplete.push(start);
+    this.editions.record(result, this.#closableCurrent(moment));
+    this.#dispatch.closed(this.query, result, this.#progress(Math.max(state.closedThrough, end), moment));
+    return made;
   }
 
-  #announceOpen(moment: Moment): void {
-    const starts = [...this.#changed].sort((left, right) => left - right).slice(0, limits.openResultsMax);
-    const assembler = new Assembler(this.query, moment.panes);
-    const results = starts.reverse().map((start) => this.#open(start, assembler, moment));
-    for (const result of results.reverse()) this.#dispatch.open(this.query, result);
-    this.#changed.clear();
-    this.#openedAt = moment.now;
+  #allowing(stepsMax: number): number {
+    return stepsMax * (1 + this.#failedTries / 32);
   }
 
-  #open(start: number, assembler: Assembler, moment: Moment): Published {
-    const edition = { start, revision: 0, complete: !moment.lacks(start, never), ...this.#stamp(start, moment) };
-    return publish(this.query, assembler.window(start), edition);
+  #closableCurrent({ clock, present }: Moment): number | undefined {
+    return closableCurrent(this.query.plan.window, clock === "manual" ? present : undefined);
   }
 
-  #stamp(start: number, { now, doubts }: Moment): { midway: boolean; doubted: boolean; madeAt: number } {
-    const { oldest, newest } = this.#state.missed;
-    return {
-      midway: start <= newest && start + this.#lengthMs > oldest,
-      doubted: isDoubted(doubts, start, start + this.#lengthMs),
-      madeAt: now,
-    };
+  #progress(through: number, { final, clock, present }: Moment): Progress {
+    return { through, final, missed: this.#state.missed, ...(clock === "manual" && { newest: present }) };
   }
 }

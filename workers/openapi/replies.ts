@@ -68,7 +68,7 @@ export function replySchemas() {
     complete: boolean(),
     revision: int().describe("0 while the window is open."),
     readingCount: int().nullable(),
-    flags: texts.describe("Such as started_midway, overflow, failover and truncated."),
+    flags: texts.describe("Such as started_midway, overflow, failover, truncated and stopped."),
     rows: array(row),
     other: row.optional().describe("The groups past maxGroups, together."),
   });
@@ -163,6 +163,7 @@ export function replySchemas() {
       firingCount: int(),
       pendingCount: int(),
       overflow: boolean(),
+      stopped: boolean(),
       undelivered: int(),
       abandoned: int(),
       lastDelivery: delivery.nullable(),

@@ -1,9 +1,13 @@
 import { canonical, spellOrderBy } from "../canonical.ts";
+import { groupingCost, longestText, Meter, type PlanCost, stepsOf } from "../cost.ts";
 import { SqlError } from "../error.ts";
 import { evaluator } from "../evaluate.ts";
+import type { Expression } from "../expression.ts";
+import { distinctMeasures, measureOf } from "../measure.ts";
+import { substitute } from "../nodes.ts";
 import { commonType } from "../operation.ts";
 import type { Finished, Row } from "../plan.ts";
-import type { Statement, Table } from "../statement.ts";
+import type { Ordering, Statement, Table } from "../statement.ts";
 import { suggest } from "../suggest.ts";
 import { type Collector, TupleFrame } from "./frame.ts";
 import { grouper } from "./grouper.ts";
@@ -43,8 +47,11 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
   const union = isUnion ? planUnion(last, first, { columns, outputs }, tiePositions) : undefined;
   const limit = union ? undefined : last.limit;
   const keepsOrder = isUnion || (last.joins.length === 0 && last.orderBy.length === 0);
-  const collectors = selects.map((select) =>
-    select.groups ? grouper(select, columns, limit) : mapper(select, columns, limit, keepsOrder ? [] : tiePositions),
+  const costs = selects.map((select) => costOf(select, columns, union?.orderBy));
+  const collectors = selects.map((select, index) =>
+    select.groups
+      ? grouper(select, columns, limit, costs[index]!.row)
+      : mapper(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
   );
 
   return {
@@ -56,6 +63,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
       orderBy: spellOrderBy(union?.orderBy ?? first.grouping.orderBy),
       limit: last.limit,
     }),
+    cost: costs.reduce((left, right) => (totalOf(left) >= totalOf(right) ? left : right)),
     columns,
     outputs,
     shape,
@@ -63,25 +71,43 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     rollsUp: rollUp !== undefined,
     branches: selects.map(({ branch }) => branch),
     uses: usesOf(selects),
-    finish: runner(selects, collectors, union?.arrange),
+    finish: runner(selects, costs, collectors, union?.arrange),
   };
 }
 
+/** The ORDER BY of a union reads its columns from slot 0 on. */
+function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): PlanCost {
+  const { keys, calls } = grouping;
+  const shifted = (part: Expression) =>
+    part.kind === "slot" ? { ...part, index: keys.length + calls.length + part.index } : undefined;
+  const orderBy = unionOrder.map((each) => ({ ...each, expression: substitute(each.expression, shifted) }));
+  const where = conjuncts.map(({ expression }) => expression);
+  const measures = distinctMeasures(calls.map(measureOf));
+  return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns, measures);
+}
+
+const totalOf = ({ where, fold, group, row }: PlanCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);
+
 function runner(
   selects: readonly Select[],
-  collectors: readonly ((groupsMax: number) => Collector)[],
+  costs: readonly PlanCost[],
+  collectors: readonly ((groupsMax: number, meter: Meter) => Collector)[],
   arrange: ((rows: readonly Row[]) => Row[]) | undefined,
 ): DerivedPlan["finish"] {
   const tests = selects.map(({ conjuncts }) => conjuncts.map(({ expression }) => evaluator(expression)));
-  return (spans, groupsMax) => {
-    const open = collectors.map((make) => make(groupsMax));
+  return (spans, groupsMax, meter = new Meter()) => {
+    const open = collectors.map((make) => make(groupsMax, meter));
     let readingCount = 0;
     for (const { start, branches } of spans) {
       for (const [index, tuples] of branches.entries()) {
-        const frame = new TupleFrame(selects[index]!.read, start);
+        const [{ read }, { where, fold }] = [selects[index]!, costs[index]!];
+        const frame = new TupleFrame(read, start);
         for (const tuple of tuples) {
           frame.tuple = tuple;
+          const characters = longestText(read.map((_, slot) => frame.at(slot)));
+          meter.spend(stepsOf(where, characters));
           if (!tests[index]!.every((test) => test(frame) === true)) continue;
+          meter.spend(stepsOf(fold, characters));
           readingCount++;
           open[index]!.add(frame);
         }

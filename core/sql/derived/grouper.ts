@@ -2,6 +2,7 @@ import type { Input } from "../../aggregates/aggregate.ts";
 import { Partial } from "../../folds/partial.ts";
 import { limits, sizes } from "../../protocol/limits.ts";
 import type { Value } from "../../protocol/reading.ts";
+import type { Cost, Meter } from "../cost.ts";
 import { evaluator } from "../evaluate.ts";
 import { finisher } from "../finish.ts";
 import { distinctMeasures, measureOf } from "../measure.ts";
@@ -14,7 +15,8 @@ export function grouper(
   { grouping, sourceSlot }: Select,
   columns: readonly string[],
   limit: number | undefined,
-): (groupsMax: number) => Collector {
+  rowCost: Cost,
+): (groupsMax: number, meter: Meter) => Collector {
   const keys = grouping.keys.map((key) => evaluator(key));
   const measures = distinctMeasures(grouping.calls.map(measureOf));
   const feeds = measures.map(({ argument, filter, summary }) => ({
@@ -22,9 +24,9 @@ export function grouper(
     filter: filter && evaluator(filter),
     takesAny: summary.takes === "any",
   }));
-  const finish = finisher(grouping, columns, limit);
+  const finish = finisher(grouping, columns, limit, rowCost);
 
-  return (groupsMax) => {
+  return (groupsMax, meter) => {
     const partial = new Partial(measures, groupsMax);
     const input = new OneRow();
     let unsettled = 0;
@@ -47,7 +49,7 @@ export function grouper(
       },
       finish() {
         settle();
-        return finish(partial);
+        return finish(partial, meter);
       },
     };
   };

@@ -1,3 +1,4 @@
+import type { Cost, Meter } from "../cost.ts";
 import { framer, rowOf } from "../finish.ts";
 import type { Json } from "../plan.ts";
 import { sorter } from "../sort.ts";
@@ -10,18 +11,19 @@ export function mapper(
   columns: readonly string[],
   limit: number | undefined,
   tiePositions: readonly number[],
-): () => Collector {
+  rowCost: Cost,
+): (groupsMax: number, meter: Meter) => Collector {
   const { keys, orderBy } = grouping;
-  const frameOf = framer(grouping);
+  const frameOf = framer(grouping, rowCost);
   const tieSlots = tiePositions.map((position) => keys.length + position);
   const sort = sorter(orderBy, limit, tieSlots);
 
-  return () => {
+  return (_, meter) => {
     const frames: Json[][] = [];
     return {
       add(frame) {
         const values = keys.map((_, slot) => frame.at(slot));
-        frames.push(frameOf(values, []));
+        frames.push(frameOf(values, [], meter));
       },
       finish: () => ({ rows: sort(frames).map((frame) => rowOf(frame, columns)) }),
     };

@@ -1,3 +1,4 @@
+import type { Meter } from "../cost.ts";
 import type { Type } from "../expression.ts";
 import type { AggregatePlan, Finished, Row } from "../plan.ts";
 
@@ -12,7 +13,7 @@ export interface Shape {
 }
 
 /** A query whose FROM names queries. */
-export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "columns" | "outputs"> {
+export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | "columns" | "outputs"> {
   readonly kind: "derived";
   readonly shape: Shape;
   /** That of all its inputs. Its own is the same, unless it `rollsUp`. */
@@ -27,7 +28,7 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "columns"
    * The result of one window. It tests the whole of WHERE, whether or not terms were filtered beforehand, and does not
    * depend on the order of the tuples. `readingCount` counts those that passed.
    */
-  finish(spans: Iterable<Span>, groupsMax: number): Finished;
+  finish(spans: Iterable<Span>, groupsMax: number, meter?: Meter): Finished;
 }
 
 /** One FROM: an inner join of one to six terms. */

@@ -35,7 +35,10 @@ export class Alert {
   }
 
   get status(): AlertStatus {
-    return { ...this.#groups.status, ...this.#webhooks.status };
+    const groups = this.#groups.status;
+    const { overflow, stopped } =
+      this.#watch instanceof Judge ? this.#watch.status : { overflow: false, stopped: false };
+    return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
   }
 
   /** What fires goes on firing until the new rule resolves it, unless that is about something else. */

@@ -19,6 +19,10 @@ interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {
   reach: number | null;
   /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
   clocks: string;
+  /** The last result with readings had no room for all its groups. */
+  overflow?: boolean;
+  /** The query was stopped in that window. */
+  stopped?: boolean;
 }
 
 interface Verdict {
@@ -26,6 +30,8 @@ interface Verdict {
   row: Row;
   holds: boolean | null;
 }
+
+const lacksGroups = (flags: Sheet["flags"]) => flags.includes("overflow") || flags.includes("truncated");
 
 /** Judges each of a query's windows once, in order. Repeats and revisions are no later than the last, and are passed over. */
 export class Judge {
@@ -44,21 +50,32 @@ export class Judge {
     this.#keys = shapeOf(plan).keys;
   }
 
+  /** What keeps it from seeing all that it should. */
+  get status(): { overflow: boolean; stopped: boolean } {
+    const { overflow = false, stopped = false } = this.#records.get<Place>(judgedKey) ?? {};
+    return { overflow, stopped };
+  }
+
   take({ sheets, standing }: Feeding): void {
     const stored = this.#records.get<Place>(judgedKey);
     const { era, since } = standing;
     const clocks = standing.backtests.toSorted().join();
     const version = stored?.version ?? this.#rule.query.version;
-    const first = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
+    const first: Place = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
     let last = first;
-    for (const { version, end, revision, flags, json } of sheets) {
+    for (const { version, end, revision, empty, flags, json } of sheets) {
       const later = end > last.end || (version > last.version && clocks !== last.clocks);
       if (!later || version < last.version || revision === 0) continue;
       if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
       const reach = Math.max(last.reach ?? end, end);
-      if (flags.includes("started_midway")) last = last.reach === null ? last : { ...last, reach };
+      const sight = {
+        overflow: empty ? (last.overflow ?? false) : lacksGroups(flags),
+        stopped: flags.includes("stopped"),
+      };
+      if (flags.includes("started_midway") || sight.stopped)
+        last = { ...last, ...sight, reach: last.reach === null ? null : reach };
       else {
-        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks };
+        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks, ...sight };
         this.#judge(JSON.parse(json), flags, end);
       }
     }
@@ -72,7 +89,7 @@ export class Judge {
 
   /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
   #judgeUnsent(last: Place, through: number, { version, window, since, blank }: Standing): Place {
-    if (last.reach === null || version !== last.version) return last;
+    if (last.reach === null || last.stopped || version !== last.version) return last;
     const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
     let end = endAfter(Math.max(last.reach, since));
     if (end > through) return last;
@@ -90,7 +107,7 @@ export class Judge {
     const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
     const resolvesMissing = this.#rule.missing === "resolve";
     // A group may be absent from such a result for want of room alone.
-    const whole = !flags.includes("overflow") && !flags.includes("truncated");
+    const whole = !lacksGroups(flags);
     for (const key of groups.keys) {
       const verdict = verdicts.get(key);
       const missing = verdict ? verdict.holds === null : whole;

@@ -1,0 +1,95 @@
+import { limits } from "../protocol/limits.ts";
+import { type Cost, type PlanCost, stepsOf } from "./cost.ts";
+
+/** The work that a query or a subscription may cause, in steps. `limits` says what each figure means. */
+export interface Allowance {
+  readonly isToken: boolean;
+  readonly readingStepsMax: number;
+  readonly rowStepsMax: number;
+  readonly resultStepsMax: number;
+  readonly stepsPerReading: number;
+  readonly stepsPerSecond: number;
+  readonly overdraftSteps: number;
+  readonly paneBytesMax: number;
+}
+
+export const adminAllowance: Allowance = {
+  isToken: false,
+  readingStepsMax: limits.readingStepsMax,
+  rowStepsMax: limits.rowStepsMax,
+  resultStepsMax: limits.resultStepsMax,
+  stepsPerReading: limits.stepsPerReading,
+  stepsPerSecond: limits.stepsPerSecond,
+  overdraftSteps: limits.overdraftSteps,
+  paneBytesMax: limits.paneBytesMax,
+};
+
+export const tokenAllowance: Allowance = {
+  isToken: true,
+  readingStepsMax: limits.tokenReadingStepsMax,
+  rowStepsMax: limits.tokenRowStepsMax,
+  resultStepsMax: limits.tokenResultStepsMax,
+  stepsPerReading: limits.tokenStepsPerReading,
+  stepsPerSecond: limits.tokenStepsPerSecond,
+  overdraftSteps: limits.tokenOverdraftSteps,
+  paneBytesMax: limits.tokenPaneBytesMax,
+};
+
+/** `startedBy` is the id of the issued token that asked for the work, if one did. */
+export const allowanceOf = (startedBy: string | undefined) =>
+  startedBy === undefined ? adminAllowance : tokenAllowance;
+
+/** The most that one result of so many groups may take. A plain row is free, so no number of those is too many. */
+export const resultStepsMaxOf = ({ resultStepsMax }: Allowance, groups: number) =>
+  resultStepsMax + limits.freeRowSteps * groups;
+
+const spell = (steps: number) => Math.round(steps).toLocaleString("en");
+const costlier = (left: Cost, right: Cost) => (stepsOf(left) >= stepsOf(right) ? left : right);
+
+function advice({ isToken }: Allowance): string {
+  return isToken ? ", or ask the admin for a named query, which may cost more." : ".";
+}
+
+/** Why a plan costs too much whatever the readings, if it does. */
+export function whyRefused({ where, fold, group, row }: PlanCost, allowance: Allowance): string | undefined {
+  const fault = (steps: number, unit: string, stepsMax: number, part: string) =>
+    `This takes about ${spell(steps)} steps of work for each ${unit}, and the limit is ${spell(stepsMax)}. ` +
+    `What costs most is ${part}. Use fewer or simpler expressions and less text${advice(allowance)}`;
+  const readingSteps = stepsOf(where) + stepsOf(fold);
+  if (readingSteps > allowance.readingStepsMax)
+    return fault(readingSteps, "reading", allowance.readingStepsMax, costlier(where, fold).costliest);
+  const rowSteps = group + stepsOf(row);
+  if (rowSteps <= allowance.rowStepsMax) return undefined;
+  return fault(rowSteps, "row", allowance.rowStepsMax, group > stepsOf(row) ? "its aggregates" : row.costliest);
+}
+
+/** The same for a condition on the rows of results. */
+export function whyConditionRefused(cost: Cost, allowance: Allowance): string | undefined {
+  if (stepsOf(cost) <= allowance.readingStepsMax) return undefined;
+  return (
+    `This condition takes about ${spell(stepsOf(cost))} steps of work for each row, and the limit is ` +
+    `${spell(allowance.readingStepsMax)}. Use fewer or simpler tests and less text: IN is cheaper than a run of OR.`
+  );
+}
+
+/** The reasons for which work that was admitted is stopped. */
+export const whyStopped = {
+  result: ({ group, row }: PlanCost, allowance: Allowance) =>
+    `One window's result took more work than is allowed. What costs most is ` +
+    `${group > 4 * stepsOf(row) ? "its aggregates" : row.costliest}, over so many groups or such long text. ` +
+    `Use fewer groups, or fewer and simpler columns${advice(allowance)}`,
+  folding: ({ where, fold, group }: PlanCost, allowance: Allowance) =>
+    `It took more work than ${allowance.isToken ? "is left to this token" : "is allowed"} at the rate that readings came. ` +
+    `What costs most is ${group > stepsOf(where) + stepsOf(fold) ? "keeping its aggregates for so many groups" : costlier(where, fold).costliest}. ` +
+    `Use fewer aggregates or groups, or a narrower and simpler WHERE${advice(allowance)}`,
+  closing: (allowance: Allowance) =>
+    `It took more work than ${allowance.isToken ? "is left to this token" : "is allowed"} to close so many windows of ` +
+    `so many rows. Use a longer WINDOW or EVERY, or fewer groups and columns${advice(allowance)}`,
+  arrears: "This token's earlier SQL took more work than it is allowed. It may start costly SQL again within a minute.",
+  storage: (allowance: Allowance) =>
+    `Its unfinished windows took more storage than is allowed. Use fewer groups or aggregates, a shorter WINDOW or a ` +
+    `longer EVERY, or on a manual clock seal more often${advice(allowance)}`,
+  subscription: ({ costliest }: Cost, allowance: Allowance) =>
+    `This subscription took more work than ${allowance.isToken ? "is left to its token" : "is allowed"}. What costs most is ` +
+    `${costliest}, over so many rows or such long text. Use fewer or simpler subscriptions${advice(allowance)}`,
+};

@@ -1,0 +1,230 @@
+import type { Json, SummaryKind } from "../aggregates/aggregate.ts";
+import { limits } from "../protocol/limits.ts";
+import { excerpt } from "./error.ts";
+import type { Call, Chain, Expression } from "./expression.ts";
+import type { Grouping } from "./grouping.ts";
+import type { Measure } from "./measure.ts";
+
+/*
+ * Work is counted in steps, since an object cannot time itself. A step is about ten nanoseconds: one simple operator.
+ * The figures here are upper bounds to within a small factor, which `npm run bench -- neighbours` puts to the test.
+ */
+
+/** The work on one reading or row: `steps`, and `perCharacter` more for each character of the longest text in it. */
+export interface Cost {
+  readonly steps: number;
+  readonly perCharacter: number;
+  /** The part of the SQL that costs most, for people. */
+  readonly costliest: string;
+}
+
+export interface PlanCost {
+  /** For each reading, or each row of an input query. */
+  readonly where: Cost;
+  /** For each that passes WHERE. */
+  readonly fold: Cost;
+  /** Steps to make, ship and merge the aggregates of one group. */
+  readonly group: number;
+  /** For each row of output. */
+  readonly row: Cost;
+}
+
+/** What is assumed of a text until the readings are known. */
+const usualCharacters = 16;
+
+export const stepsOf = ({ steps, perCharacter }: Cost, characters = usualCharacters) =>
+  steps + perCharacter * characters;
+
+/** A list counts as the text that its entries come to. */
+export function longestText(values: readonly Json[]): number {
+  let longest = 0;
+  for (const value of values) {
+    if (typeof value === "string") longest = Math.max(longest, value.length);
+    else if (Array.isArray(value)) longest = Math.max(longest, JSON.stringify(value).length);
+  }
+  return longest;
+}
+
+/** Thrown by a `Meter`, for whoever set its limit to catch. */
+export class OverBudget extends Error {}
+
+/** Counts the steps of one piece of work, which must announce them before it takes them. */
+export class Meter {
+  steps = 0;
+  readonly #stepsMax: number;
+
+  constructor(stepsMax = Number.POSITIVE_INFINITY) {
+    this.#stepsMax = stepsMax;
+  }
+
+  spend(steps: number): void {
+    this.steps += steps;
+    if (this.steps > this.#stepsMax) throw new OverBudget();
+  }
+}
+
+/** A value is no longer than `fixed` characters and `copies` of the longest text that the expression is given. */
+interface Size {
+  readonly fixed: number;
+  readonly copies: number;
+}
+
+const givenSize: Size = { fixed: 0, copies: 1 };
+const numberSize: Size = { fixed: 8, copies: 0 };
+const charactersIn = ({ fixed, copies }: Size) => fixed + copies * usualCharacters;
+
+/** Steps for a call, and for each character of its operands, where those are not the usual. */
+const usualRate = { call: 3, character: 0.25 };
+const rates: Record<string, typeof usualRate> = {
+  UPPER: { call: 20, character: 2 },
+  LOWER: { call: 20, character: 2 },
+  LENGTH: { call: 6, character: 1 },
+  SUBSTR: { call: 20, character: 2 },
+  CONCAT: { call: 10, character: 0.25 },
+  ROUND: { call: 25, character: 0.25 },
+  POWER: { call: 12, character: 0.25 },
+  DISTANCE_KM: { call: 30, character: 0.25 },
+  "CAST AS DOUBLE": { call: 15, character: 0.5 },
+  "CAST AS INTEGER": { call: 15, character: 0.5 },
+  "CAST AS BOOLEAN": { call: 10, character: 0 },
+  "CAST AS TEXT": { call: 15, character: 0 },
+  "IS NULL": { call: 2, character: 0 },
+  COALESCE: { call: 2, character: 0 },
+  "CASE WHEN": { call: 2, character: 0 },
+};
+const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "NULLIF", "CASE"]);
+const isoTimeSteps = 100;
+/** The SQL's own text may be chosen to be slow, as letters beyond ASCII are. That of readings is taken as it comes. */
+const ownTextFactor = 3;
+
+/** Adds up the cost of some expressions over one reading or row. */
+export class Estimate {
+  #steps = 0;
+  #perCharacter = 0;
+  readonly #parts = new Map<string, number>();
+  /** By slot, for the columns that later ones may read. */
+  readonly #sizes: Size[] = [];
+
+  get cost(): Cost {
+    const [costliest = "the query"] = [...this.#parts].sort(([, left], [, right]) => right - left)[0] ?? [];
+    return { steps: this.#steps, perCharacter: this.#perCharacter, costliest };
+  }
+
+  /** Work that is no expression's. */
+  steps(part: string, steps: number): this {
+    return this.#counting(part, () => (this.#steps += steps));
+  }
+
+  /** Expressions whose values are only tested or compared. */
+  expressions(part: string, expressions: readonly (Expression | undefined)[]): this {
+    return this.#counting(part, () => {
+      for (const expression of expressions) if (expression) this.#scan(this.#visit(expression), usualRate.character);
+    });
+  }
+
+  /** An expression whose value is written out, and may be read from `slot` by those that follow. */
+  column(name: string, expression: Expression, slot?: number): this {
+    return this.#counting(`the column "${excerpt(name)}"`, () => {
+      const size = this.#visit(expression);
+      this.#steps += 12 + name.length / 2;
+      this.#scan(size, 0.5);
+      if (slot !== undefined) this.#sizes[slot] = size;
+    });
+  }
+
+  #counting(part: string, count: () => void): this {
+    const total = () => this.#steps + this.#perCharacter * usualCharacters;
+    const before = total();
+    count();
+    this.#parts.set(part, (this.#parts.get(part) ?? 0) + total() - before);
+    return this;
+  }
+
+  #scan({ fixed, copies }: Size, stepsPerCharacter: number): void {
+    this.#steps += fixed * stepsPerCharacter * ownTextFactor;
+    this.#perCharacter += copies * stepsPerCharacter;
+  }
+
+  #visit(expression: Expression): Size {
+    this.#steps++;
+    if (expression.kind === "literal")
+      return typeof expression.value === "string" ? { fixed: expression.value.length, copies: 0 } : numberSize;
+    const size =
+      expression.kind === "call" || expression.kind === "chain"
+        ? this.#apply(expression)
+        : ((expression.kind === "slot" ? this.#sizes[expression.index] : undefined) ?? givenSize);
+    return ["number", "boolean", "time"].includes(expression.type) ? numberSize : size;
+  }
+
+  #apply(expression: Call | Chain): Size {
+    const name = expression.kind === "call" ? expression.name : "";
+    const [subject, ...others] = expression.operands;
+    // A list of constants is looked up, not walked.
+    const isLookup =
+      name === "IN" && subject!.kind !== "literal" && others.every((each) => each.kind === "literal" && !each.digits);
+    const operands = isLookup ? [subject!] : expression.operands;
+    const sizes = operands.map((operand) => this.#visit(operand));
+    const { call, character } = rates[name] ?? usualRate;
+    this.#steps += call + operands.length;
+
+    if (name === "LIKE") this.#match(sizes[0]!, operands[1]!, sizes[1]!);
+    else if (comparisons.has(name) && !isLookup) this.#compare(operands, sizes);
+    else for (const size of sizes) if (size !== numberSize) this.#scan(size, character);
+
+    const combine = name === "CONCAT" ? (left: number, right: number) => left + right : Math.max;
+    const sizeBy = (key: keyof Size) => sizes.reduce((total, size) => combine(total, size[key]), 0);
+    return {
+      fixed: Math.min(limits.textBytesMax, sizeBy("fixed")),
+      copies: Math.min(limits.textBytesMax / usualCharacters, sizeBy("copies")),
+    };
+  }
+
+  /** The first operand meets each of the others. A comparison with a constant ends with the other side's text. */
+  #compare([subject, ...others]: readonly Expression[], [subjectSize, ...sizes]: Size[]): void {
+    for (const [index, other] of others.entries()) {
+      const sides = [subject!, other];
+      if (subjectSize !== numberSize) this.#scan(subjectSize!, usualRate.character);
+      if (other.kind !== "literal" && sizes[index] !== numberSize) this.#scan(sizes[index]!, usualRate.character);
+      const readsTime = sides.some(({ type }) => type === "time");
+      if (readsTime && sides.some(({ kind, type }) => kind !== "literal" && (type === "any" || type === "text")))
+        this.#steps += isoTimeSteps;
+    }
+  }
+
+  /** At worst, the pattern's longest piece is tried at each character. One that is no constant is compiled each time. */
+  #match(text: Size, pattern: Expression, size: Size): void {
+    const characters = Math.min(limits.patternCharactersMax, charactersIn(size));
+    const pieces = pattern.kind === "literal" ? String(pattern.value).split("%") : undefined;
+    const sought = pieces ? Math.max(0, ...pieces.slice(1).map(({ length }) => length)) : characters;
+    this.#steps += pieces ? 4 * pieces.length + characters / 4 : 60 * characters;
+    this.#scan(text, Math.min(sought, charactersIn(text)) * usualRate.character);
+  }
+}
+
+/** Making and shipping a summary takes about a step for each byte that it starts with. */
+const startWeightOf = (summary: SummaryKind, size: number) => new summary(size).weight;
+const keySteps = 220;
+
+/** Of one SELECT with a window. */
+export function groupingCost(
+  where: readonly (Expression | undefined)[],
+  { keys, calls, outputs, having, orderBy }: Grouping,
+  columns: readonly string[],
+  measures: readonly Measure[],
+): PlanCost {
+  const aggregates = `its ${calls.length} aggregates`;
+  const weights = measures.map(({ summary, size }) => startWeightOf(summary, size));
+  const fold = new Estimate().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
+  for (const [index, { argument, filter, size }] of measures.entries())
+    fold.expressions(aggregates, [argument, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
+
+  const group = weights.reduce((sum, weight) => sum + weight, keySteps);
+  const row = new Estimate().steps("GROUP BY", 60);
+  for (const { aggregate } of calls) row.steps(aggregates, aggregate.resultSteps ?? 4);
+  for (const [index, output] of outputs.entries())
+    row.column(columns[index] ?? "", output, keys.length + calls.length + index);
+  row.expressions("HAVING", [having]);
+  // Each value that rows are sorted by is compared a dozen times or so.
+  for (const { expression } of orderBy) row.steps("ORDER BY", 60).expressions("ORDER BY", [expression]);
+  return { where: new Estimate().expressions("WHERE", where).cost, fold: fold.cost, group, row: row.cost };
+}

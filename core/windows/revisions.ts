@@ -1,0 +1,70 @@
+import { never } from "../protocol/time.ts";
+
+const waitMsMax = 15 * 60_000;
+
+/**
+ * How long a revision waits for more stragglers: a tenth of the square root of its window's age in seconds, so 2 s for
+ * ten minutes and 29 s for a day. A window that keeps being revised waits longer each time, up to half its age.
+ */
+export function revisionWaitMs(ageMs: number, revisionsSoFar: number): number {
+  const age = Math.max(0, ageMs);
+  const waitMs = Math.min(Math.sqrt(10 * age) * Math.max(1, revisionsSoFar) ** 2, age / 2, waitMsMax);
+  // Whole seconds, so that neighbouring windows share an alarm.
+  return Math.floor(waitMs / 1000) * 1000;
+}
+
+/** Stored in its owner's state. */
+export interface RevisionQueueState {
+  /** Starts of closed windows that are owed a revision. */
+  revise: number[];
+  /** When each of those is due. One that has no entry here is due at once. */
+  reviseAt?: number[];
+}
+
+/** The closed windows that are owed a revision. However many stragglers a window gets while it waits, it is revised once. */
+export class RevisionQueue {
+  /** Due times by start. */
+  readonly #owed: Map<number, number>;
+  /** The starts, with the next one last. Undefined when it must be sorted again. */
+  #order: number[] | undefined;
+
+  constructor({ revise, reviseAt }: RevisionQueueState) {
+    this.#owed = new Map(revise.map((start, index) => [start, reviseAt?.[index] ?? 0]));
+  }
+
+  get state(): Required<RevisionQueueState> {
+    return { revise: [...this.#owed.keys()], reviseAt: [...this.#owed.values()] };
+  }
+
+  get earliestStart(): number {
+    let earliest = never;
+    for (const start of this.#owed.keys()) earliest = Math.min(earliest, start);
+    return earliest;
+  }
+
+  has(start: number): boolean {
+    return this.#owed.has(start);
+  }
+
+  /** One that is owed already can only be brought forward. */
+  owe(start: number, dueAt: number): void {
+    this.#owed.set(start, Math.min(dueAt, this.#owed.get(start) ?? never));
+    this.#order = undefined;
+  }
+
+  /** The one that is due first, among those that start by `lastStart`. */
+  next(lastStart = never): { start: number; dueAt: number } | undefined {
+    const dueAt = (start: number) => this.#owed.get(start)!;
+    this.#order ??= [...this.#owed.keys()].sort((left, right) => dueAt(right) - dueAt(left) || right - left);
+    const start = this.#order.findLast((each) => each <= lastStart);
+    return start === undefined ? undefined : { start, dueAt: dueAt(start) };
+  }
+
+  delete(start: number): void {
+    if (this.#owed.delete(start)) this.#order?.splice(this.#order.lastIndexOf(start), 1);
+  }
+
+  dropBefore(time: number): void {
+    for (const start of this.#owed.keys()) if (start < time) this.delete(start);
+  }
+}
