@@ -27,15 +27,28 @@ export interface Swap {
   madeAt: number;
 }
 
+/** If what is held has the tag `known`, its value is left out. */
+export interface KeyRead {
+  key: string;
+  known?: string | undefined;
+}
+
+/** The first `limit` keys between `after` and `before`, both left out. */
+export interface KeyPage {
+  after: string;
+  before?: string | undefined;
+  limit: number;
+}
+
 /** What each of a register's three copies answers. Any of them serves a client. */
 export interface RegisterProtocol {
-  /** If what is held has the tag `known`, its value is left out. */
-  read(request: { key: string; known?: string | undefined }): Reply<{ held: Tagged | null }>;
+  /** `others` answers `also`, in order; together they are no snapshot. The previous release ignores `also`. */
+  read(request: KeyRead & { also?: KeyRead[] }): Reply<{ held: Tagged | null; others?: (Tagged | null)[] }>;
   /** Replaces what is held only if its tag is `expected`. Answers `next` without its value, or what is held instead. */
   swap(request: Swap): Reply<{ held: Tagged | null }>;
 
   /** From another copy, as are the rest. */
-  peek(request: { key: string }): Reply<CopyStanding>;
+  peek(request: { key: string; also?: string[] }): Reply<CopyStanding & { others?: CopyStanding[] }>;
   /** Granted if `promised` is the ballot. `later` is what the copy has accepted, if that came after `accepted`. */
   prepare(request: { key: string; ballot: Ballot; accepted: Ballot }): Reply<{ promised: Ballot; later?: Proposal }>;
   /** Granted if `promised` is the ballot. */
@@ -54,9 +67,15 @@ export interface DirectoryProtocol extends RegisterProtocol {
   edit(request: { edit: Edit }): Reply<{ held: Tagged | null }>;
 }
 
+/** The previous release sends only `after`, and ignores the rest. */
+export type ListRequest = Pick<KeyPage, "after"> & Partial<KeyPage>;
+
 export interface CatalogProtocol extends RegisterProtocol {
-  /** Each value is as `read` would give it; together they are no snapshot. A page may be empty and not the last. */
-  list(request: { after: string }): Reply<{ values: unknown[]; next: string | null }>;
-  /** From another copy: `peek` for the first keys after `after`. */
-  survey(request: { after: string }): Reply<{ standings: [key: string, standing: CopyStanding][] }>;
+  /**
+   * Each value is as `read` would give it; together they are no snapshot. `vacant` counts the page's keys that have
+   * none, so a page may be empty and not the last.
+   */
+  list(request: ListRequest): Reply<{ values: unknown[]; vacant?: number; next: string | null }>;
+  /** From another copy: `peek` for a page of keys. */
+  survey(request: ListRequest): Reply<{ standings: [key: string, standing: CopyStanding][] }>;
 }

@@ -1,7 +1,8 @@
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import { done, type Handlers, type Refusal, type ReplyOf, type RequestOf } from "../../core/protocol/messages.ts";
-import { alertsName, copyName } from "../../core/protocol/names.ts";
-import type { CopyStanding, Swap } from "../../core/protocol/register.ts";
+import { done, type Handlers, type Refusal, type ReplyOf } from "../../core/protocol/messages.ts";
+import { alertsName, copyName, tokensName } from "../../core/protocol/names.ts";
+import type { CopyStanding, KeyPage, ListRequest, Swap } from "../../core/protocol/register.ts";
+import { recordPrefix } from "../../core/protocol/tokens.ts";
 import { agree } from "../kit/register/ballots.ts";
 import { type Held, Register } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
@@ -23,7 +24,7 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     const { held } = this.acceptor.accepted(key);
     const adds = next.value !== null && !held?.value && (expected === null || expected === held?.tag);
     if (!adds || this.#adding.has(key)) return super.swap(request);
-    const refusal = this.#refuseName();
+    const refusal = this.#refuse(key);
     if (refusal) return refusal;
     this.#adding.add(key);
     const reply = await super.swap(request);
@@ -31,16 +32,17 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     return reply;
   }
 
-  async list({ after }: RequestOf<"catalog", "list">): Promise<ReplyOf<"catalog", "list">> {
-    const peer = await this.peers.either("survey", { after });
+  async list(request: ListRequest): Promise<ReplyOf<"catalog", "list">> {
+    const page = pageOf(request);
+    const peer = await this.peers.either("survey", page);
     if (!peer.ok) return peer;
     const theirs = new Map(peer.standings);
-    const keys = [...new Set([...this.acceptor.keys(after, pageKeysMax), ...theirs.keys()])].sort();
+    const keys = [...new Set([...this.acceptor.keys(page), ...theirs.keys()])].sort();
 
     // A page ends early where it has as many rounds to wait for as can run at once.
     const reads: (Held | Promise<Held>)[] = [];
     let [bytes, rounds] = [0, 0];
-    for (const key of keys.slice(0, pageKeysMax)) {
+    for (const key of keys.slice(0, page.limit)) {
       if (bytes >= sizes.messageBytes || rounds === sizes.fanOut) break;
       if (agree(this.acceptor.standing(key), theirs.get(key) ?? absent)) {
         const { held } = this.acceptor.accepted(key);
@@ -56,28 +58,39 @@ export class Catalog extends Register implements Handlers<"catalog"> {
       if (!reply.ok) return reply;
       if (reply.held?.value) values.push(reply.held.value);
     }
-    const complete = reads.length === keys.length && keys.length < pageKeysMax;
-    return { ok: true, values, next: complete ? null : keys[reads.length - 1]! };
+    const complete = reads.length === keys.length && keys.length < page.limit;
+    return { ok: true, values, vacant: reads.length - values.length, next: complete ? null : keys[reads.length - 1]! };
   }
 
-  survey({ after }: RequestOf<"catalog", "survey">) {
-    const keys = this.acceptor.keys(after, pageKeysMax);
+  survey(request: ListRequest) {
+    const keys = this.acceptor.keys(pageOf(request));
     return { ...done, standings: keys.map((key): [string, CopyStanding] => [key, this.acceptor.standing(key)]) };
   }
 
   /** By this copy's count, which lacks what it missed while cut off until a `list` repairs that. */
-  #refuseName(): Refusal | undefined {
-    const names = new Set(this.acceptor.keys());
-    const vacant = this.acceptor.vacantKeys();
-    for (const key of vacant) names.delete(key);
-    for (const key of this.#adding) names.add(key);
-    const what = copyName(this.port.name, 0) === alertsName ? "alerts" : "streams and queries";
-    if (names.size >= limits.namesMax) {
-      const message = `There are already ${limits.namesMax} ${what}. Delete one first.`;
-      return { ok: false, code: "full", message };
-    }
-    if (vacant.length < limits.namesMax) return undefined;
-    const message = `${limits.namesMax} deleted ${what} are still being cleared away. Try again later.`;
+  #refuse(key: string): Refusal | undefined {
+    const capacity = capacityFor(copyName(this.port.name, 0), key);
+    if (!capacity) return undefined;
+    const { most, what } = capacity;
+    const { values, vacancies } = this.acceptor.counts();
+    const coming = [...this.#adding].filter((other) => !this.acceptor.hasValue(other));
+    if (values + coming.length >= most)
+      return { ok: false, code: "full", message: `There are already ${most} ${what}. Delete one first.` };
+    if (vacancies < most) return undefined;
+    const message = `${most} deleted ${what} are still being cleared away. Try again later.`;
     return { ok: false, code: "full", message };
   }
+}
+
+function pageOf({ after, before, limit = pageKeysMax }: ListRequest): KeyPage {
+  return { after, before, limit: Math.min(limit, pageKeysMax) };
+}
+
+/** How many values, and how many tombstones, keep a volume from taking a new key. */
+function capacityFor(volume: string, key: string): { most: number; what: string } | undefined {
+  if (volume !== tokensName)
+    return { most: limits.namesMax, what: volume === alertsName ? "alerts" : "streams and queries" };
+  // The shards enforce `tokensMax`, and this bounds what failed requests leave. A revocation must never be refused.
+  if (!key.startsWith(recordPrefix)) return undefined;
+  return { most: limits.tokensMax + limits.namesMax, what: "records of tokens" };
 }

@@ -1,11 +1,21 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { tokensName } from "../../core/protocol/names.ts";
-import { hasExpired, type Keyring, lists, type Pass } from "../../core/protocol/tokens.ts";
+import {
+  hasExpired,
+  type Keyring,
+  keyringKey,
+  lists,
+  type Pass,
+  type ShardStatus,
+  type StatusPage,
+  statusKeyOf,
+  statusKeys,
+} from "../../core/protocol/tokens.ts";
+import { hasEnded } from "../../core/tokens/shards.ts";
 import { Failure, failureOf } from "../kit/failure.ts";
-import { askRegister } from "../kit/register/client.ts";
+import { readTogether } from "../kit/register/client.ts";
 import type { Caller } from "../port.ts";
-import { keyringKey } from "./tokens.ts";
 
 /** A copy is read again at this age, which leaves time to do so within `revocationMs`. */
 export const rereadMs = limits.revocationMs - 6000;
@@ -15,14 +25,22 @@ const readDeadlineMs = 4000;
 export const expiredToken = () => new Failure(401, "unauthorized", "That token has expired. Ask for a new one.");
 export const revokedToken = () => new Failure(401, "unauthorized", "That token has been revoked.");
 
-/** The keyring as one Worker isolate or gateway last read it. No promise is shared, since requests may not. */
+/**
+ * The keyring and the status pages, as one Worker isolate or gateway last read them: all that is needed to judge any
+ * token, in a few bytes for each. No promise is shared, since requests may not.
+ */
 export class KeyringCopy {
-  keyring: Keyring | null = null;
   /** It shows every change that was made before this time. */
   readAt = Number.NEGATIVE_INFINITY;
-  #tag: string | undefined;
+  /** These two go by the catalog's keys. */
+  readonly #held = new Map<string, { value: Keyring | StatusPage; tag: string | undefined }>();
+  readonly #readAt = new Map<string, number>();
   #askedAt = Number.NEGATIVE_INFINITY;
   #failedAt = Number.NEGATIVE_INFINITY;
+
+  get keyring(): Keyring | null {
+    return (this.#held.get(keyringKey)?.value as Keyring | undefined) ?? null;
+  }
 
   /**
    * One request in `rereadMs` waits for the catalog. If that does not answer, the copy serves until it is
@@ -39,31 +57,61 @@ export class KeyringCopy {
   }
 
   /** Throws unless the token is in force. Its signature must be good, since it can cause a call. */
-  async check(caller: Caller, { id, expiresAt, keyringVersion }: Pass): Promise<void> {
-    if (hasExpired(expiresAt, caller.now())) throw expiredToken();
-    const known = ((await this.current(caller))?.version ?? 0) >= keyringVersion;
-    if (!known && !(await this.read(caller))) throw failureOf(unreachable);
-    if (!lists(this.keyring, id)) throw revokedToken();
+  async check(caller: Caller, pass: Pass): Promise<void> {
+    if (hasExpired(pass.expiresAt, caller.now())) throw expiredToken();
+    await this.current(caller);
+    if (this.#predates(pass) && !(await this.read(caller))) throw failureOf(unreachable);
+    if (this.#predates(pass) || this.isRevoked(pass)) throw revokedToken();
   }
 
-  /** One attempt. False if the catalog did not answer. */
-  async read(caller: Caller): Promise<boolean> {
-    const [askedAt, known] = [caller.now(), this.#tag];
+  /** As far as the copy knows. */
+  isRevoked(pass: Pass): boolean {
+    if ("shard" in pass) return hasEnded(this.statusOf(pass.shard), pass.serial);
+    return !this.#predates(pass) && !lists(this.keyring, pass.id);
+  }
+
+  /** `isRevoked` would know of a revocation that was made before this time. */
+  checkedAt(pass: Pass): number {
+    if (this.#predates(pass)) return Number.NEGATIVE_INFINITY;
+    return this.#readAt.get(decidingKey(pass)) ?? Number.NEGATIVE_INFINITY;
+  }
+
+  statusOf(shard: number): ShardStatus | undefined {
+    return (this.#held.get(statusKeyOf(shard))?.value as StatusPage | undefined)?.shards[shard];
+  }
+
+  /**
+   * One attempt, which fetches only what has changed: all of that, or what is needed to judge some tokens. False if
+   * the catalog did not answer.
+   */
+  async read(caller: Caller, only?: Pass[]): Promise<boolean> {
+    const askedAt = caller.now();
     this.#askedAt = askedAt;
-    const reply = await askRegister(caller, "catalog", tokensName, "read", { key: keyringKey, known }, readDeadlineMs);
-    if (!reply.ok) {
+    const keys = [...new Set([keyringKey, ...(only?.map(decidingKey) ?? statusKeys)])];
+    const reads = keys.map((key) => ({ key, known: this.#held.get(key)?.tag }));
+    const answers = await readTogether(caller, "catalog", tokensName, reads, readDeadlineMs);
+    if (!answers) {
       this.#askedAt = this.#failedAt = caller.now();
       return false;
     }
-    if (reply.held?.value) this.adopt(reply.held.value as Keyring, reply.held.tag);
-    this.readAt = Math.max(this.readAt, askedAt);
+    for (const [index, key] of keys.entries()) {
+      const held = answers[index];
+      if (held?.value) this.adopt(key, held.value as Keyring | StatusPage, held.tag);
+      this.#readAt.set(key, Math.max(this.#readAt.get(key) ?? askedAt, askedAt));
+    }
+    if (!only) this.readAt = Math.max(this.readAt, askedAt);
     return true;
   }
 
-  /** Takes a keyring that was learnt of some other way, unless the copy is newer. */
-  adopt(keyring: Keyring, tag?: string): void {
-    if (keyring.version < (this.keyring?.version ?? 0)) return;
-    this.keyring = keyring;
-    this.#tag = tag;
+  /** Takes a value that was learnt of some other way, unless the copy's is newer. */
+  adopt(key: string, value: Keyring | StatusPage, tag?: string): void {
+    if (value.version >= (this.#held.get(key)?.value.version ?? 0)) this.#held.set(key, { value, tag });
+  }
+
+  /** Whether the token is unsharded, and newer than the copy's keyring. */
+  #predates(pass: Pass): boolean {
+    return "keyringVersion" in pass && (this.keyring?.version ?? 0) < pass.keyringVersion;
   }
 }
+
+const decidingKey = (pass: Pass) => ("shard" in pass ? statusKeyOf(pass.shard) : keyringKey);

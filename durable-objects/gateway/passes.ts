@@ -1,6 +1,6 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
-import { hasExpired, lists, type Pass } from "../../core/protocol/tokens.ts";
+import { hasExpired, type Pass } from "../../core/protocol/tokens.ts";
 import { expiredToken, KeyringCopy, rereadMs, retryMs, revokedToken } from "../control/keyring-copy.ts";
 import { type Failure, failureOf } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
@@ -99,7 +99,7 @@ export class Passes {
   }
 
   #read(): Promise<void> {
-    this.#reading ??= this.#keyring.read(this.#port).then((answered) => {
+    this.#reading ??= this.#keyring.read(this.#port, [...this.#passes.values()]).then((answered) => {
       this.#reading = undefined;
       this.#failing = !answered;
       this.#notBefore = this.#port.now() + (answered ? spacingMs : retryMs);
@@ -127,13 +127,12 @@ export class Passes {
     }
   }
 
-  #judge(socket: Socket, { id, expiresAt, keyringVersion }: Pass): Failure | undefined {
-    const [{ keyring, readAt }, now] = [this.#keyring, this.#port.now()];
-    if (hasExpired(expiresAt, now)) return expiredToken();
-    if (keyring && keyring.version >= keyringVersion) {
-      if (!lists(keyring, id)) return revokedToken();
-      if (readAt > socket.meter.checkedAt!) socket.meter = { ...socket.meter, checkedAt: readAt };
-    }
+  #judge(socket: Socket, pass: Pass): Failure | undefined {
+    const now = this.#port.now();
+    if (hasExpired(pass.expiresAt, now)) return expiredToken();
+    if (this.#keyring.isRevoked(pass)) return revokedToken();
+    const checkedAt = this.#keyring.checkedAt(pass);
+    if (checkedAt > socket.meter.checkedAt!) socket.meter = { ...socket.meter, checkedAt };
     const stale = this.#failing && now - socket.meter.checkedAt! >= limits.keyringStaleMsMax;
     return stale ? failureOf(unreachable) : undefined;
   }

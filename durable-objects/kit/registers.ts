@@ -9,7 +9,7 @@ import {
 } from "../../core/protocol/messages.ts";
 import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
 import type { Seat } from "../../core/protocol/operators.ts";
-import type { Tagged } from "../../core/protocol/register.ts";
+import type { ListRequest, Tagged } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import type { Caller } from "../port.ts";
 import { randomId, retrying } from "./calls.ts";
@@ -118,13 +118,27 @@ export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
   return catalogValues(caller, catalogName);
 }
 
-export async function catalogValues<Value>(caller: Caller, name: string): Promise<Value[]> {
+export interface CatalogPage<Value> {
+  values: Value[];
+  /** How many keys of the page have no value. */
+  vacant: number;
+  next: string | null;
+}
+
+export async function catalogPage<Value>(caller: Caller, name: string, page: ListRequest): Promise<CatalogPage<Value>> {
+  const { values, vacant = 0, next } = await demandOfRegister(caller, "catalog", name, "list", page);
+  return { values: values as Value[], vacant, next };
+}
+
+export async function catalogValues<Value>(
+  caller: Caller,
+  name: string,
+  range: ListRequest = { after: "" },
+): Promise<Value[]> {
   const entries: Value[] = [];
-  for (let after: string | null = ""; after !== null; ) {
-    const page: { values: unknown[]; next: string | null } = await demandOfRegister(caller, "catalog", name, "list", {
-      after,
-    });
-    entries.push(...(page.values as Value[]));
+  for (let after: string | null = range.after; after !== null; ) {
+    const page: CatalogPage<Value> = await catalogPage(caller, name, { ...range, after });
+    entries.push(...page.values);
     after = page.next;
   }
   return entries;

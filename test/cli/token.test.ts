@@ -59,3 +59,17 @@ test("create is not retried, since each try could make a token", async () => {
   const { code } = await run(["token", "create", "--write", "air"], { env: environmentFor(server) });
   expect([code, requests]).toEqual([1, 1]);
 });
+
+test("list follows pages, even past an empty one", async () => {
+  const pages = {
+    null: { tokens: [{ id: "a" }], next: "1" },
+    1: { tokens: [], next: "2" },
+    2: { tokens: [{ id: "b" }], next: null },
+  };
+  const server = await listen((request, response) => {
+    const after = new URL(request.url, "http://localhost").searchParams.get("after");
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(pages[after]));
+  });
+  const { values } = await run(["token", "list", "--json"], { env: environmentFor(server) });
+  expect(values).toEqual([{ id: "a" }, { id: "b" }]);
+});

@@ -24,9 +24,25 @@ describe("issuing", () => {
     expect(Date.parse(listed.expiresAt) - Date.parse(listed.createdAt)).toBe(30 * 86_400_000);
     expect((await api.ok("GET", "/v1/tokens")).tokens).toEqual([listed]);
     await api.ok("DELETE", `/v1/tokens/${listed.id}`);
-    expect(await api.ok("GET", "/v1/tokens")).toEqual({ tokens: [] });
+    expect(await api.ok("GET", "/v1/tokens")).toEqual({ tokens: [], next: null });
     for (const id of [listed.id, token, "__proto__"])
       expect((await api.request("DELETE", `/v1/tokens/${id}`)).body.code).toBe("token_not_found");
+  });
+
+  test("the list comes in pages, oldest first, and goes on after a token that has been revoked", async () => {
+    const ids = [];
+    for (let count = 0; count < 5; count++) ids.push((await issue({})).id);
+    const page = async (search) => {
+      const { tokens, next } = await api.ok("GET", `/v1/tokens?${search}`);
+      return { ids: tokens.map(({ id }) => id), next };
+    };
+    expect(await page("")).toEqual({ ids, next: null });
+    const first = await page("limit=2");
+    expect(first).toEqual({ ids: ids.slice(0, 2), next: expect.any(String) });
+    await api.ok("DELETE", `/v1/tokens/${ids[1]}`);
+    expect(await page(`limit=3&after=${first.next}`)).toEqual({ ids: ids.slice(2), next: null });
+    for (const search of ["limit=0", "limit=5001", "after=keyring"])
+      expect((await api.request("GET", `/v1/tokens?${search}`)).body.code).toBe("invalid_parameter");
   });
 
   test.each([

@@ -8,6 +8,7 @@ import type { Caller } from "../../durable-objects/port.ts";
 import { Cluster, type Message } from "../../sim/cluster.ts";
 import { commit, specimen } from "../../sim/experiments/register/recorder.ts";
 import { chosenDirectory } from "../../sim/registers.ts";
+import { catalogCosts } from "../support/costs.ts";
 
 const minute = 60_000;
 
@@ -178,4 +179,35 @@ test("names that race for the last places keep to the limit, and a tombstone tak
   const [first] = await run(catalogEntries(caller));
   await run(catalogEntry(caller, first!.name).update(() => null));
   expect(await run(addName(caller, "f"))).toMatchObject({ name: "f" });
+});
+
+test("a name costs as much to add, and to clear away, among many as among few", async () => {
+  const costsAmong = async (count: number) => {
+    const { caller, run, pass, cluster, stored } = start();
+    const costOf = catalogCosts(cluster);
+    cluster.roundTripMs = () => 0;
+    const adding = await costOf((index: number) => run(addName(caller, `n${index}`)), count);
+    const deleting = await costOf(async () => {
+      for (let index = 0; index < count; index++) await run(catalogEntry(caller, `n${index}`).update(() => null));
+      await pass(30 * minute);
+    });
+    expect(stored()).toBe(0);
+    return [adding.rowsRead, deleting.rowsRead / count];
+  };
+  const [few, many] = [await costsAmong(100), await costsAmong(1100)];
+  for (const index of [0, 1]) expect(many[index]).toBeLessThan(1.5 * few[index]);
+});
+
+test("storage without counts, as the first release left it, is held to the limit", async () => {
+  const { caller, run, pass, cluster } = start();
+  vi.spyOn(limits as { namesMax: number }, "namesMax", "get").mockReturnValue(3);
+  for (const name of "abc") await run(addName(caller, name));
+  await run(catalogEntry(caller, "a").update(() => null));
+  await pass(1000);
+  for (const { store } of cluster.objects) {
+    store.delete({ from: "counts", to: "counts!" });
+    store.commit();
+  }
+  await run(addName(caller, "d"));
+  await expect(run(addName(caller, "e"))).rejects.toMatchObject({ code: "too_many" });
 });

@@ -1,33 +1,17 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { copyName, tokensName } from "../../core/protocol/names.ts";
-import { keyringKey } from "../../durable-objects/control/tokens.ts";
 import { requireQueryAllowance } from "../../durable-objects/gateway/allowances.ts";
-import { RegisterClient } from "../../durable-objects/kit/registers.ts";
 import { noFaults } from "../../sim/faults.ts";
 import { SimulatedWorker } from "../../sim/worker.ts";
 import { planOf } from "../sql/engine.ts";
+import { connect, issue, revoke, statusOf } from "../support/tokens.ts";
 import { closed, hour, minute, second, World } from "../support/world.ts";
 
 const all = "SELECT * FROM s";
 const bySite = "SELECT site, SUM(v) AS total FROM s GROUP BY site WINDOW 1m";
-const issue = (world, order) => world.run(world.worker.issueToken(order));
-const revoke = (world, { id }) => world.run(new SimulatedWorker(world.cluster).revokeToken(id));
-const statusOf = (world, pass, worker = world.worker) =>
-  world.run(
-    worker.admit(pass).then(
-      () => 200,
-      ({ status }) => status,
-    ),
-  );
 const errors = (socket) => socket.frames.filter(({ type }) => type === "error").map(({ code }) => code);
-
-async function connect(world, pass, parameters = {}) {
-  const socket = world.worker.connect({ ...parameters, ...(await world.run(world.worker.admit(pass))) });
-  await world.pass(second);
-  return socket;
-}
 
 async function subscribeTo(world, socket, interests) {
   for (const interest of interests)
@@ -83,12 +67,24 @@ describe("a Worker", () => {
     expect(await statusOf(world, pass)).toBe(200);
   });
 
+  test("without the catalog, judges by its copy tokens that it has never met", async () => {
+    const world = await World.start();
+    const passes = [];
+    for (let count = 0; count < 40; count++) passes.push(await issue(world, {}));
+    for (const pass of passes.slice(20)) await revoke(world, pass);
+    const other = new SimulatedWorker(world.cluster);
+    await statusOf(world, passes[0], other);
+    cutCatalog(world);
+    await world.pass(minute);
+    for (const [index, pass] of passes.entries())
+      expect(await statusOf(world, pass, other)).toBe(index < 20 ? 200 : 401);
+  });
+
   test("issues no token past the limit, towards which expired ones do not count", async () => {
     const world = await World.start();
+    const limit = vi.spyOn(limits, "tokensMax", "get").mockReturnValue(1);
+    onTestFinished(() => limit.mockRestore());
     await issue(world, { lifeMs: minute });
-    const others = Object.fromEntries(Array.from({ length: limits.tokensMax - 1 }, (_, index) => [`t${index}`, null]));
-    const register = new RegisterClient(world.cluster.worker(), "catalog", tokensName, keyringKey);
-    await world.run(register.update((held) => ({ ...held, inForce: { ...held.inForce, ...others } })));
     await expect(issue(world, {})).rejects.toMatchObject({ status: 409, code: "too_many" });
     await world.pass(minute);
     const { id } = await issue(world, {});

@@ -38,10 +38,8 @@ export function requireScope(context: EdgeContext, scope: "write" | "queries", n
 }
 
 /** The key is made when it is first needed, so that even a stream of bad tokens is judged from the copy. */
-export async function keyringOf(context: EdgeContext): Promise<Keyring> {
-  const caller = callerOf(context);
-  if (!(await keyringCopy.current(caller))) keyringCopy.adopt(await ensureKeyring(caller, newKey()));
-  return keyringCopy.keyring!;
+export function keyringOf(context: EdgeContext): Promise<Keyring> {
+  return ensureKeyring(callerOf(context), keyringCopy, newKey);
 }
 
 async function bearerOf(context: EdgeContext): Promise<Pass | "admin"> {

@@ -4,16 +4,21 @@ import { formatTime } from "../../core/protocol/time.ts";
 import type { TokenRecord } from "../../core/protocol/tokens.ts";
 import { checkRestriction } from "../../core/sql/restriction.ts";
 import { sqlFailure } from "../../durable-objects/control/plans.ts";
-import { issueToken, listTokens, revokeToken } from "../../durable-objects/control/tokens.ts";
+import { listTokens } from "../../durable-objects/control/token-list.ts";
+import { issueToken, revokeToken } from "../../durable-objects/control/tokens.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
 import { keyringCopy, keyringOf } from "../http/access.ts";
-import { readJson } from "../http/body.ts";
-import { callerOf, type Edge } from "../http/context.ts";
-import { tokenBody } from "../http/schemas.ts";
+import { readJson, validate } from "../http/body.ts";
+import { callerOf, type Edge, givenParameters } from "../http/context.ts";
+import { tokenBody, tokensParameters } from "../http/schemas.ts";
 import { sign } from "../http/signing.ts";
 
 export const tokenRoutes = new Hono<Edge>()
-  .get("/tokens", async (context) => context.json({ tokens: (await listTokens(callerOf(context))).map(summaryOf) }))
+  .get("/tokens", async (context) => {
+    const page = validate(tokensParameters, givenParameters(context), "invalid_parameter");
+    const { tokens, next } = await listTokens(callerOf(context), page);
+    return context.json({ tokens: tokens.map(summaryOf), next });
+  })
 
   .post("/tokens", async (context) => {
     const { expiresIn, ...order } = await readJson(context.req.raw, tokenBody);
@@ -24,13 +29,13 @@ export const tokenRoutes = new Hono<Edge>()
     const checked = order.where === undefined ? undefined : checkRestriction(order.where);
     if (checked?.ok === false) throw sqlFailure(checked);
     const keyring = await keyringOf(context);
-    const { pass, record } = await issueToken(callerOf(context), { ...order, lifeMs: expiresIn });
+    const { pass, record } = await issueToken(callerOf(context), keyringCopy, { ...order, lifeMs: expiresIn });
     context.header("cache-control", "no-store");
     return context.json({ ...summaryOf(record), token: await sign(pass, keyring) }, 201);
   })
 
   .delete("/tokens/:id", async (context) => {
-    keyringCopy.adopt(await revokeToken(callerOf(context), context.req.param("id")));
+    await revokeToken(callerOf(context), keyringCopy, context.req.param("id"));
     return context.body(null, 204);
   });
 

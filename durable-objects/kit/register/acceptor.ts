@@ -1,4 +1,4 @@
-import type { Ballot, CopyStanding, Proposal } from "../../../core/protocol/register.ts";
+import type { Ballot, CopyStanding, KeyPage, Proposal } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { under } from "../keys.ts";
 import { Records } from "../records.ts";
@@ -7,6 +7,7 @@ import { ballotAt, forgetAfterMs, staleAfterMs, timeOf } from "./ballots.ts";
 const slotPrefix = "slot/";
 const valuePrefix = "value/";
 const vacancyPrefix = "vacancy/";
+const countsKey = "counts";
 
 /** Stored apart from the value, so that a promise does not write that again. */
 interface Slot {
@@ -24,6 +25,12 @@ export interface Vacancy {
   released: boolean;
 }
 
+/** How many of a copy's slots have a value, and how many have none. */
+export interface Counts {
+  values: number;
+  vacancies: number;
+}
+
 /** What a copy's storage says of a key. */
 export function acceptedIn(records: Records, key: string): Proposal {
   const slot = records.get<Slot>(slotPrefix + key);
@@ -36,11 +43,14 @@ export class Acceptor {
   readonly #port: Port;
   readonly #records: Records;
   readonly #sweepAfterMs: number;
+  readonly #keepsCounts: boolean;
 
-  constructor(port: Port, sweepAfterMs: number) {
+  /** `keepsCounts` costs a row whenever a key comes or goes, and saves `counts` from reading every key. */
+  constructor(port: Port, sweepAfterMs: number, keepsCounts: boolean) {
     this.#port = port;
     this.#records = new Records(port.store);
     this.#sweepAfterMs = sweepAfterMs;
+    this.#keepsCounts = keepsCounts;
   }
 
   promised(key: string): Ballot {
@@ -64,8 +74,10 @@ export class Acceptor {
   prepare(key: string, ballot: Ballot): Ballot {
     const slot = this.#slot(key);
     if (ballot <= slot.promised) return slot.promised;
-    this.#records.add(slotPrefix + key, { ...slot, promised: ballot } satisfies Slot);
-    if (slot.accepted === 0 || this.vacancy(key)) this.#vacate(key);
+    this.#counting(key, () => {
+      this.#records.add(slotPrefix + key, { ...slot, promised: ballot } satisfies Slot);
+      if (slot.accepted === 0 || this.vacancy(key)) this.#vacate(key);
+    });
     return ballot;
   }
 
@@ -82,14 +94,16 @@ export class Acceptor {
     const slot = this.#slot(key);
     if (ballot === slot.accepted) return;
     const tag = held?.tag ?? null;
-    this.#records.add(slotPrefix + key, { promised: ballot, accepted: ballot, tag } satisfies Slot);
-    if (!held || held.value === null) {
-      this.#records.delete(valuePrefix + key);
-      this.#vacate(key);
-    } else if (tag !== slot.tag) {
-      this.#records.put(valuePrefix + key, held.value);
-      this.#records.delete(vacancyPrefix + key);
-    }
+    this.#counting(key, () => {
+      this.#records.add(slotPrefix + key, { promised: ballot, accepted: ballot, tag } satisfies Slot);
+      if (!held || held.value === null) {
+        this.#records.delete(valuePrefix + key);
+        this.#vacate(key);
+      } else if (tag !== slot.tag) {
+        this.#records.put(valuePrefix + key, held.value);
+        this.#records.delete(vacancyPrefix + key);
+      }
+    });
   }
 
   release(key: string, ballot: Ballot): void {
@@ -101,8 +115,10 @@ export class Acceptor {
   }
 
   forget(key: string): void {
-    this.#records.delete(slotPrefix + key);
-    this.#records.delete(vacancyPrefix + key);
+    this.#counting(key, () => {
+      this.#records.delete(slotPrefix + key);
+      this.#records.delete(vacancyPrefix + key);
+    });
   }
 
   vacancy(key: string): Vacancy | undefined {
@@ -115,13 +131,46 @@ export class Acceptor {
   }
 
   /** In order, with or without a value. */
-  keys(after = "", limit?: number): string[] {
-    const range = { ...under(slotPrefix), from: `${slotPrefix}${after}!` };
-    return this.#records.keys(range, limit ? { limit } : {}).map((key) => key.slice(slotPrefix.length));
+  keys(page: KeyPage): string[] {
+    return this.#keysUnder(slotPrefix, page);
   }
 
-  vacantKeys(): string[] {
-    return this.#records.keys(under(vacancyPrefix)).map((key) => key.slice(vacancyPrefix.length));
+  vacantKeys(page: KeyPage): string[] {
+    return this.#keysUnder(vacancyPrefix, page);
+  }
+
+  hasValue(key: string): boolean {
+    return this.#kindOf(key) === "values";
+  }
+
+  /** Storage that has no counts yet is counted key by key. */
+  counts(): Counts {
+    const stored = this.#records.get<Counts>(countsKey);
+    if (stored) return stored;
+    const vacancies = this.#records.keys(under(vacancyPrefix)).length;
+    return { values: this.#records.keys(under(slotPrefix)).length - vacancies, vacancies };
+  }
+
+  /** Makes a change to one slot, and keeps the counts in step with it. */
+  #counting(key: string, change: () => void): void {
+    if (!this.#keepsCounts) return void change();
+    const [counts, before] = [this.counts(), this.#kindOf(key)];
+    change();
+    const after = this.#kindOf(key);
+    if (before === after && this.#records.get(countsKey)) return;
+    if (before) counts[before]--;
+    if (after) counts[after]++;
+    this.#records.add(countsKey, counts);
+  }
+
+  #kindOf(key: string): keyof Counts | undefined {
+    if (this.vacancy(key)) return "vacancies";
+    return this.#records.get(slotPrefix + key) ? "values" : undefined;
+  }
+
+  #keysUnder(prefix: string, { after, before, limit }: KeyPage): string[] {
+    const range = { from: `${prefix}${after}!`, to: before === undefined ? under(prefix).to : prefix + before };
+    return this.#records.keys(range, { limit }).map((key) => key.slice(prefix.length));
   }
 
   #slot(key: string): Slot {

@@ -1,5 +1,6 @@
 import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName, registerHosts } from "../../../core/protocol/names.ts";
+import type { KeyRead, Tagged } from "../../../core/protocol/register.ts";
 import type { Caller } from "../../port.ts";
 import { Hedge, requestDeadlineMs } from "./hedge.ts";
 import type { RegisterRole } from "./peers.ts";
@@ -26,4 +27,20 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
     (copy, leftMs) =>
       caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<AnswerOf<Role, Method> | Refusal>,
   );
+}
+
+/** One attempt to read a few keys, of which there is at least one, in one call. Undefined if it failed. */
+export async function readTogether(
+  caller: Caller,
+  role: RegisterRole,
+  name: string,
+  [first, ...also]: KeyRead[],
+  deadlineMs: number,
+): Promise<(Tagged | null)[] | undefined> {
+  const reply = await askRegister(caller, role, name, "read", { ...first!, also }, deadlineMs);
+  if (!reply.ok) return undefined;
+  if (reply.others) return [reply.held, ...reply.others];
+  // A copy that runs the previous release answers for one key at a time.
+  const replies = await Promise.all(also.map((read) => askRegister(caller, role, name, "read", read, deadlineMs)));
+  return replies.every((other) => other.ok) ? [reply.held, ...replies.map(({ held }) => held)] : undefined;
 }

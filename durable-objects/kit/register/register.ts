@@ -1,6 +1,6 @@
-import { done, type Reply, type RequestOf } from "../../../core/protocol/messages.ts";
+import { done, type Reply, type ReplyOf, type RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName } from "../../../core/protocol/names.ts";
-import type { RegisterProtocol, Swap, Tagged } from "../../../core/protocol/register.ts";
+import type { CopyStanding, KeyRead, RegisterProtocol, Swap, Tagged } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { Acceptor } from "./acceptor.ts";
 import { agree, staleAfterMs } from "./ballots.ts";
@@ -26,25 +26,29 @@ export class Register {
     this.port = port;
     this.#role = role;
     this.peers = new Peers(port, role);
-    this.acceptor = new Acceptor(port, sweepAfterMs * (1 + 2 * this.peers.own));
+    this.acceptor = new Acceptor(port, sweepAfterMs * (1 + 2 * this.peers.own), role === "catalog");
     this.proposer = new Proposer(port, this.acceptor, this.peers);
     this.#sweeper = new Sweeper(port, this.acceptor, this.peers, this.proposer);
   }
 
-  async read({ key, known }: Request<"read">): Promise<Held> {
-    const peer = await this.peers.either("peek", { key });
+  async read({ key, known, also }: Request<"read">): Promise<ReplyOf<RegisterRole, "read">> {
+    const peer = await this.peers.either("peek", { key, ...(also && { also: also.map((other) => other.key) }) });
     if (!peer.ok) return peer;
-    if (agree(this.acceptor.standing(key), peer)) {
-      if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
-      return { ok: true, held: this.acceptor.accepted(key).held };
+    if (!also) return this.#readBeside(peer, { key, known });
+    const [first, ...rest] = await Promise.all([
+      this.#readBeside(peer, { key, known }),
+      ...also.map((other, index) => {
+        // A copy that runs the previous release tells of one key at a time.
+        const standing = peer.others?.[index];
+        return standing ? this.#readBeside(standing, other) : this.read(other);
+      }),
+    ]);
+    const others: (Tagged | null)[] = [];
+    for (const reply of rest) {
+      if (!reply.ok) return reply;
+      others.push(reply.held);
     }
-    return this.serve(
-      "read",
-      { key, known },
-      key,
-      (held) => held,
-      ({ last }) => sparing(last, known),
-    );
+    return first.ok ? { ...first, others } : first;
   }
 
   swap(request: Swap): Promise<Held> {
@@ -58,8 +62,9 @@ export class Register {
     );
   }
 
-  peek({ key }: Request<"peek">) {
-    return { ...done, ...this.acceptor.standing(key) };
+  peek({ key, also }: Request<"peek">) {
+    const others = also?.map((other) => this.acceptor.standing(other));
+    return { ...done, ...this.acceptor.standing(key), ...(others && { others }) };
   }
 
   prepare({ key, ballot, accepted }: Request<"prepare">) {
@@ -79,6 +84,21 @@ export class Register {
 
   alarm(): Promise<void> {
     return this.#sweeper.alarm();
+  }
+
+  /** Reads a key, given what another copy has just said of it. */
+  #readBeside(peer: CopyStanding, { key, known }: KeyRead): Held | Promise<Held> {
+    if (agree(this.acceptor.standing(key), peer)) {
+      if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
+      return { ok: true, held: this.acceptor.accepted(key).held };
+    }
+    return this.serve(
+      "read",
+      { key, known },
+      key,
+      (held) => held,
+      ({ last }) => sparing(last, known),
+    );
   }
 
   /** Answers a client's request by a round: this copy's own, or that of an earlier copy that it would duel with. */

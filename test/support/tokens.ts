@@ -1,0 +1,33 @@
+import { SimulatedWorker } from "../../sim/worker.ts";
+import { second } from "./world.ts";
+
+export const issue = (world, order) => world.run(world.worker.issueToken(order));
+/** At another isolate than the world's own, which therefore has to find out. */
+export const revoke = (world, { id }) => world.run(new SimulatedWorker(world.cluster).revokeToken(id));
+
+/** What a request with the token would be answered. */
+export const statusOf = (world, pass, worker = world.worker) =>
+  world.run(
+    worker.admit(pass).then(
+      () => 200,
+      ({ status }) => status,
+    ),
+  );
+
+export async function connect(world, pass, parameters = {}) {
+  const socket = world.worker.connect({ ...parameters, ...(await world.run(world.worker.admit(pass))) });
+  await world.pass(second);
+  return socket;
+}
+
+/** Every page of the list. */
+export async function allTokens(world, limit = 1000) {
+  const tokens = [];
+  let after;
+  do {
+    const page = await world.run(world.worker.tokenPage(limit, after));
+    tokens.push(...page.tokens);
+    after = page.next;
+  } while (after !== null);
+  return tokens;
+}
