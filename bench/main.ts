@@ -10,6 +10,7 @@ import { compareSharing } from "./shared.ts";
 import { soak } from "./soak.ts";
 import { compareFanOut, compareFrames } from "./sockets.ts";
 import { followTide } from "./tide.ts";
+import { timeTokens } from "./tokens.ts";
 
 /** Run when none is named. */
 const usual = {
@@ -31,6 +32,7 @@ const parts: Record<string, () => Promise<void>> = {
   tree: followTide,
   growth: compareGrowth,
   soak,
+  tokens: timeTokens,
 };
 
 const named = process.argv.slice(2);

@@ -78,10 +78,14 @@ export function alertCalls(http: Http) {
 }
 
 export function tokenCalls(http: Http) {
-  const { list, delete: revoke } = collection<Token, never>(http, "tokens");
   return {
-    list,
-    revoke,
+    /** All of them, oldest first, fetched a page at a time. */
+    async list(options?: CallOptions) {
+      const [tokens, paged] = [[] as Token[], { ...options, limit: 1000 }];
+      for await (const token of http.pages<Token>(pathOf("tokens"), "tokens", paged)) tokens.push(token);
+      return tokens;
+    },
+    revoke: collection<Token, never>(http, "tokens").delete,
     /** Tried only once, since a second try could leave a token in force that nobody has seen. */
     create: (grant: Grant, options?: Pick<CallOptions, "signal">) =>
       http.request<Token & { token: string }>("POST", pathOf("tokens"), { ...options, body: grant, retries: 0 }),

@@ -60,7 +60,7 @@ export class Http {
       const call: Call = { signal, retries, parameters: { ...parameters, after } };
       const page = await this.request<Record<string, Item[]> & { next: string | null }>("GET", path, call);
       yield* page[key]!;
-      after = page.next;
+      after = page.next ?? null;
     } while (after !== null);
   }
 

@@ -1,3 +1,4 @@
+import { limits } from "../core/protocol/limits.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
@@ -18,13 +19,8 @@ import {
   requireStream,
   sealStream,
 } from "../durable-objects/control/streams.ts";
-import {
-  ensureKeyring,
-  issueToken,
-  listTokens,
-  revokeToken,
-  type TokenOrder,
-} from "../durable-objects/control/tokens.ts";
+import { listTokens } from "../durable-objects/control/token-list.ts";
+import { ensureKeyring, issueToken, revokeToken, type TokenOrder } from "../durable-objects/control/tokens.ts";
 import { type Door, enter } from "../durable-objects/gateway/lobby.ts";
 import type { Admission } from "../durable-objects/gateway/passes.ts";
 import type { Caller, Events } from "../durable-objects/port.ts";
@@ -65,13 +61,14 @@ export class SimulatedWorker {
   alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
-  tokens = () => listTokens(this.#caller);
-  revokeToken = async (id: string) => this.#keyring.adopt(await revokeToken(this.#caller, id));
+  tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });
+  tokens = async () => (await this.tokenPage(limits.tokensPerPageMax)).tokens;
+  revokeToken = (id: string) => revokeToken(this.#caller, this.#keyring, id);
 
   /** Signatures are the HTTP layer's, so a pass stands for its token. */
   async issueToken(order: Partial<TokenOrder>): Promise<Pass> {
-    await ensureKeyring(this.#caller, "simulated");
-    return (await issueToken(this.#caller, { write: [], read: [], queries: [], ...order })).pass;
+    await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
+    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...order })).pass;
   }
 
   /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */

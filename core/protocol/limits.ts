@@ -148,7 +148,9 @@ export const limits = {
   filtersPerPartitionMax: 20_000,
 
   /** Issued tokens in force. Past it: 409. */
-  tokensMax: 5000,
+  tokensMax: 100_000,
+  /** The highest `limit` of a page of tokens, and its default. */
+  tokensPerPageMax: 5000,
   /** A token's name, scopes, source and `where` as JSON, which has to fit in a header. Past it: 400. */
   tokenBytesMax: 4 * KiB,
   /** How long a revoked token may still work, wherever the catalog can be reached. */

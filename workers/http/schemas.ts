@@ -5,6 +5,7 @@ import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
 import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+import { tokenCursorPattern } from "../../durable-objects/control/token-list.ts";
 import { isSecret } from "../../durable-objects/operator/alert/signature.ts";
 
 /* Each message goes on from the name of its key: "wait" + "must be a duration…". */
@@ -121,6 +122,11 @@ export const tokenBody = object({
   where: omissible(z.string({ error: "must be a condition, as text" })),
   region: omissible(oneOf(regions)),
   expiresIn: omissible(duration("1ms", "36500d").transform((given) => parseDuration(given)!)),
+});
+
+export const tokensParameters = z.object({
+  limit: pageLimit(limits.tokensPerPageMax, limits.tokensPerPageMax),
+  after: text((given) => tokenCursorPattern.test(given), "must be the `next` of an earlier page").optional(),
 });
 
 const name = text((given) => namePattern.test(given), `must be a name: ${nameRule}`);

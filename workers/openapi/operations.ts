@@ -191,7 +191,13 @@ function alerts(region: z.ZodObject): Operation[] {
 
 function tokens(): Operation[] {
   return [
-    { route: "GET /v1/tokens", id: "listTokens", summary: "List the tokens in force", replies: { 200: ["TokenList"] } },
+    {
+      route: "GET /v1/tokens",
+      id: "listTokens",
+      summary: "List the tokens in force, oldest first",
+      query: [schemas.tokensParameters],
+      replies: { 200: ["TokenList"] },
+    },
     {
       route: "POST /v1/tokens",
       id: "issueToken",

@@ -169,7 +169,7 @@ export function replySchemas() {
       lastDelivery: delivery.nullable(),
     }),
     Token,
-    TokenList: object({ tokens: array(Token) }),
+    TokenList: object({ tokens: array(Token), next }),
     IssuedToken: Token.extend({ token: string().describe("Shown only this once.") }),
     Usage: object({
       streams: array(usage.extend({ name: string() })),
