@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { limits } from "../core/protocol/limits.ts";
+import { warmUpSql } from "../core/sql/warm-up.ts";
 import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/access.ts";
@@ -27,6 +28,8 @@ export {
   Rendezvous,
 } from "../durable-objects/cloudflare.ts";
 export { Multicast } from "./matcher/multicast.ts";
+
+warmUpSql();
 
 const app = new Hono<Edge>({ strict: false });
 

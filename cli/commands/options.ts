@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { isTimeZone } from "../../core/formats/time/zone.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { parseDuration } from "../../core/protocol/time.ts";
+import { calendarUnitAdvice, parseDuration } from "../../core/protocol/time.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
 
 /** The flags of `Connection`. */
@@ -61,7 +61,7 @@ export function checkedName(text: string): string {
 
 export function duration(text: string): string {
   if (parseDuration(text) !== undefined) return text;
-  throw new InvalidArgumentError("Give a duration such as 30s, 15m or 1d.");
+  throw new InvalidArgumentError(calendarUnitAdvice(text) ?? "Give a duration such as 30s, 15m or 1d.");
 }
 
 function timeField(text: string): string | false {

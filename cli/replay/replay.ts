@@ -1,3 +1,4 @@
+import { checkDurations } from "../../core/sql/admission.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { apiOf, ifThere } from "../api.ts";
@@ -38,7 +39,8 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
 }
 
 function planOf(sql: string): Plan {
-  const compiled = compile(sql);
+  const checked = checkDurations(sql);
+  const compiled = checked.ok ? compile(sql) : checked;
   if (!compiled.ok) throw sqlError(sql, compiled);
   return compiled.value;
 }

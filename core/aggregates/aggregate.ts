@@ -32,7 +32,10 @@ export interface Summary {
 export interface SummaryKind<State extends Summary = Summary> {
   /** Names the kind in stored partials. */
   readonly kind: string;
+  /** With "number", a number in quotes reaches it as a number. */
   readonly takes: "number" | "any";
+  /** It takes "any", but gets numbers in quotes as numbers too. */
+  readonly prefersNumbers?: true;
   /** It calls `Input.source`. Over queries, only then is a row's `source` column read. */
   readonly readsSource?: true;
   /** `size` is the aggregate's parameter if that `sizesSummary`, else 0. */

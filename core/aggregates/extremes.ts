@@ -1,14 +1,21 @@
+import { numberIn } from "../protocol/quoted-numbers.ts";
 import type { Value } from "../protocol/reading.ts";
 import { type Aggregate, type Input, type Json, type Summary, weigh } from "./aggregate.ts";
 import { extremeOf } from "./order.ts";
 
 abstract class Extreme implements Summary {
   static readonly takes = "any";
+  static readonly prefersNumbers = true;
   protected abstract readonly direction: -1 | 1;
   /** NaN until a number is seen. Apart from `#fallback`, so that the engine can update it in place. */
   #number = Number.NaN;
   /** The extreme of the other types, which counts only while there is no number. */
   #fallback: Value = null;
+  /**
+   * The extreme of the numbers that restored texts spell: older panes hold "9.5" where newer ones hold 9.5. It counts
+   * only beside a number, since the extreme of `source` is stored alike, has no numbers, and must stay text.
+   */
+  #quoted: number | null = null;
 
   add(input: Input, row: number): void {
     const number = input.numbers[row]!;
@@ -18,6 +25,7 @@ abstract class Extreme implements Summary {
 
   merge(other: Extreme): void {
     this.#include(other.value);
+    if (other.#quoted !== null) this.#quoted = extremeOf(this.#quoted, other.#quoted, this.direction) as number;
   }
 
   encode(): Json {
@@ -26,6 +34,7 @@ abstract class Extreme implements Summary {
 
   restore(encoded: Json): void {
     this.#include(encoded as Value);
+    if (typeof encoded === "string") this.#quoted = numberIn(encoded) ?? null;
   }
 
   get weight(): number {
@@ -33,7 +42,7 @@ abstract class Extreme implements Summary {
   }
 
   get value(): Value {
-    return Number.isNaN(this.#number) ? this.#fallback : this.#number;
+    return Number.isNaN(this.#number) ? this.#fallback : extremeOf(this.#number, this.#quoted, this.direction);
   }
 
   #include(value: Value): void {

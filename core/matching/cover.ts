@@ -1,6 +1,9 @@
+import { numberIn } from "../protocol/quoted-numbers.ts";
 import type { Value } from "../protocol/reading.ts";
 import { parseIsoTime } from "../protocol/time.ts";
 import type { Call, Expression, Literal, Reference } from "../sql/expression.ts";
+import { fencedCondition } from "../sql/fence.ts";
+import { placesOf } from "./axis.ts";
 import { allOf, anyOf, type Box, everything, within } from "./boxes.ts";
 import { coverOfCircle } from "./distance.ts";
 import { after, afterPrefix, leastValue, range, type Span } from "./spans.ts";
@@ -25,8 +28,11 @@ export function coverOf(condition: Expression, outcome: boolean): Box[] {
       const combine = (condition.operators[0] === "AND") === outcome ? allOf : anyOf;
       return combine(condition.operands.map((operand) => coverOf(operand, outcome)));
     }
-    case "call":
-      return coverOfCall(condition, outcome);
+    case "call": {
+      const fenced = fencedCondition(condition);
+      // A cover holds what matches whether or not text is read as numbers.
+      return fenced ? coverOf(fenced, outcome) : coverOfCall(condition, outcome);
+    }
     case "slot":
     case "aggregate":
       return everything();
@@ -61,7 +67,7 @@ function coverOfComparison(left: Expression, operator: Operator, right: Expressi
   }
   if (left.kind === "reference") {
     const spans = formsOf(right, left).flatMap((value) => spansOf(operator, value));
-    return within(left.name, spans);
+    return within(left.name, placesOf(left.name, spans));
   }
   const isRadius = left.kind === "call" && left.name === "DISTANCE_KM" && ["<", "<=", "="].includes(operator);
   return isRadius && typeof right.value === "number" ? coverOfDistance(left.operands, right.value) : everything();
@@ -72,11 +78,11 @@ function formsOf({ value, digits }: Literal, { type }: Reference): NonNullable<V
   if (value === null) return [];
   if (type === "source" && typeof value === "number") return [digits ?? String(value)];
   // A text that is no time was refused when the plan was made.
-  if (type === "time" && typeof value === "string") return [parseIsoTime(value)!];
+  if (type === "time" && typeof value === "string") return [numberIn(value) ?? parseIsoTime(value)!];
   return digits === undefined ? [value] : [value, digits];
 }
 
-/** A comparison holds only between values of one type. */
+/** The values of the same type for which the comparison holds. */
 function spansOf(operator: Operator, value: NonNullable<Value>): Span[] {
   const [start, end] =
     typeof value === "number" ? [leastValue, ""] : typeof value === "string" ? ["", false] : [false, null];
@@ -107,11 +113,11 @@ function coverOfLike(subject: Expression, pattern: Expression, escaping: Express
     escaped = special && character === escapeMark;
     if (escaped) continue;
     if (special && (character === "%" || character === "_")) {
-      return within(subject.name, range(prefix, afterPrefix(prefix)));
+      return within(subject.name, placesOf(subject.name, range(prefix, afterPrefix(prefix))));
     }
     prefix += character;
   }
-  return within(subject.name, [prefix]);
+  return within(subject.name, placesOf(subject.name, [prefix]));
 }
 
 function coverOfDistance(operands: readonly Expression[], radiusKm: number): Box[] {

@@ -1,7 +1,8 @@
 import { compareValues } from "../aggregates/order.ts";
 import type { Batch } from "../batch/batch.ts";
 import type { Value } from "../protocol/reading.ts";
-import { columnOf, valueAt } from "../sql/cursor.ts";
+import { valueAt } from "../sql/cursor.ts";
+import { axisOf } from "./axis.ts";
 import { type Box, termOn } from "./boxes.ts";
 import type { Filter } from "./filter.ts";
 import { type Cut, clip, partsOf, type Space } from "./space.ts";
@@ -80,7 +81,7 @@ function extentOfCover(cover: Box[], field: string): Extent {
 }
 
 function extentsOfRows(batch: Batch, field: string): Extent[] {
-  const column = columnOf(batch, field);
+  const column = axisOf(batch, field);
   return Array.from({ length: batch.count }, (_, row) => {
     const value = valueAt(batch, column, row);
     return { start: value, end: endOf(value) };

@@ -2,7 +2,7 @@ import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
 import { Scope } from "../sql/cursor.ts";
 import { parseQuery } from "../sql/parse.ts";
-import type { Filter } from "./filter.ts";
+import { type Filter, upToDate } from "./filter.ts";
 import { mergeRows } from "./merge-rows.ts";
 import { type Route, routesOf } from "./route.ts";
 import { Sieve } from "./sieve.ts";
@@ -24,10 +24,11 @@ export class FilterIndex<Holder> {
   readonly #sieve = new Sieve<Entry<Holder>>();
 
   /** Adding a pair twice changes nothing. */
-  add({ sql, cover }: Filter, holder: Holder): void {
+  add(filter: Filter, holder: Holder): void {
+    const { sql } = filter;
     if (this.#entries.get(sql)?.holders.add(holder)) return;
     const entry: Entry<Holder> = { sql, holders: new Set([holder]), routes: [], test: undefined };
-    entry.routes = entry.routes.concat(...cover.map((box) => routesOf(box, entry)));
+    entry.routes = entry.routes.concat(...upToDate(filter).cover.map((box) => routesOf(box, entry)));
     for (const route of entry.routes) this.#sieve.add(route);
     this.#entries.set(sql, entry);
   }

@@ -1,7 +1,8 @@
 import RBush, { type BBox } from "rbush";
 import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
-import { columnOf, valueAt } from "../sql/cursor.ts";
+import { valueAt } from "../sql/cursor.ts";
+import { axisOf } from "./axis.ts";
 import type { Route } from "./route.ts";
 import { isRange, type Span, startOf } from "./spans.ts";
 
@@ -46,8 +47,8 @@ export class RangeTree<Target> {
   /** As `Sieve.search`. */
   search(batch: Batch, rows: number[], found: Map<Target, number[][]>): void {
     const tree = this.#tree ?? this.#build();
-    const xColumn = columnOf(batch, this.#fields[0]!);
-    const yColumn = columnOf(batch, this.#fields.at(-1)!);
+    const xColumn = axisOf(batch, this.#fields[0]!);
+    const yColumn = axisOf(batch, this.#fields.at(-1)!);
     const hits = new Map<Target, number[]>();
     for (const row of rows) {
       const x = valueAt(batch, xColumn, row);

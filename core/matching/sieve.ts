@@ -1,7 +1,8 @@
 import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
 import type { Value } from "../protocol/reading.ts";
-import { columnOf, valueAt } from "../sql/cursor.ts";
+import { valueAt } from "../sql/cursor.ts";
+import { axisOf } from "./axis.ts";
 import { RangeTree } from "./range-tree.ts";
 import { keyOf, type Route } from "./route.ts";
 
@@ -106,7 +107,7 @@ export class Sieve<Target> {
 
 function sort<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<Sieve<Target>, number[]> {
   const { field, prefixLength, children } = branch;
-  const column = columnOf(batch, field);
+  const column = axisOf(batch, field);
   const sorted = new Map<Sieve<Target>, number[]>();
   for (const row of rows) {
     const value = valueAt(batch, column, row);

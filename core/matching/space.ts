@@ -1,7 +1,8 @@
 import { compareValues } from "../aggregates/order.ts";
 import type { Batch } from "../batch/batch.ts";
 import type { Value } from "../protocol/reading.ts";
-import { columnOf, valueAt } from "../sql/cursor.ts";
+import { valueAt } from "../sql/cursor.ts";
+import { axisOf } from "./axis.ts";
 import { type Box, termOn } from "./boxes.ts";
 import { intersect, leastValue, range } from "./spans.ts";
 
@@ -44,7 +45,7 @@ export function distribute<Part>(space: Space<Part>, batch: Batch, rows: Uint16A
   if (rows.length === 0) return new Map();
   if ("part" in space) return new Map([[space.part, rows]]);
   const { field, at } = space.cut;
-  const column = columnOf(batch, field);
+  const column = axisOf(batch, field);
   const below = new Uint16Array(rows.length);
   const above = new Uint16Array(rows.length);
   let belowCount = 0;

@@ -1,4 +1,5 @@
 import { append } from "../lists.ts";
+import { unquoted } from "../protocol/quoted-numbers.ts";
 import type { Branch, Equality, Tuple } from "../sql/derived/plan.ts";
 import { getColumn, type Row } from "../sql/plan.ts";
 
@@ -66,9 +67,12 @@ export function join(
   return finished(false);
 }
 
-/** Equal for values that are equal in a join; undefined for what equals nothing. */
+/**
+ * Equal for values that are equal in a join; undefined for what equals nothing. "7" and "07" both equal 7, so they may be
+ * spelt alike: the query's own test of each tuple tells them apart.
+ */
 export function spell(row: Row, column: string, asText: boolean): string | undefined {
   const value = getColumn(row, column);
   if (typeof value === "object") return undefined;
-  return JSON.stringify(asText && typeof value === "number" ? String(value) : value);
+  return typeof value === "boolean" ? String(value) : JSON.stringify(String(asText ? value : unquoted(value)));
 }

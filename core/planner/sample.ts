@@ -1,4 +1,5 @@
 import { hashText } from "../protocol/hash.ts";
+import { unquoted } from "../protocol/quoted-numbers.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 import type { Json, Row } from "../sql/plan.ts";
 import { spell } from "./join.ts";
@@ -100,7 +101,8 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
 }
 
 /** Equal where `spell` is, and far quicker. It is halved so as to stay a small integer. */
-function hashOf(value: Json | undefined, asText: boolean): number | undefined {
+function hashOf(cell: Json | undefined, asText: boolean): number | undefined {
+  const value = asText ? cell : unquoted(cell);
   if (typeof value === "string") return hashText(value) >> 1;
   if (typeof value === "number" && asText) return hashText(String(value)) >> 1;
   if (typeof value === "number" && value === (value | 0)) return hashText("", value ^ 0x27d4eb2f) >> 1;

@@ -11,6 +11,12 @@ export function parseDuration(text: string): number | undefined {
   return Number.isSafeInteger(wholeMs) && Math.abs(totalMs - wholeMs) < 1e-6 ? wholeMs : undefined;
 }
 
+/** What to tell someone who wrote `M` or `Y` as a unit, which elsewhere are months and years. Undefined if they did not. */
+export function calendarUnitAdvice(text: string): string | undefined {
+  if (!/\d(M|[Yy]|[Mm][Oo])(?![A-Za-z])/.test(text)) return undefined;
+  return "Write 1m for a minute. Calendar months (1mo) and years are not supported yet: write days, such as 30d or 365d.";
+}
+
 /** A duration for people, in its two largest units: "20m", "2h5m", "750ms". */
 export function formatDuration(durationMs: number): string {
   const parts: string[] = [];

@@ -3,6 +3,7 @@ import type { Value } from "../protocol/reading.ts";
 import { evaluator } from "./evaluate.ts";
 import type { Expression } from "./expression.ts";
 import type { Evaluate, Frame } from "./operation.ts";
+import { unquotedColumn } from "./unquoted-column.ts";
 
 /** An expression over one reading. */
 export interface Formula {
@@ -13,25 +14,27 @@ export interface Formula {
 
 /** Numbers the columns that some formulas read, so that each is looked up once a batch instead of once a row. */
 export class Scope {
-  readonly #slots = new Map<string, number>();
+  readonly #slots = new Map<string, { slot: number; name: string; unquotes: boolean }>();
 
   formula(expression: Expression): Formula {
+    const column = expression.kind === "call" && expression.name === "UNQUOTE" ? expression.operands[0]! : expression;
     return {
-      evaluate: evaluator(expression, (name) => this.#slotOf(name)),
-      slot: expression.kind === "reference" ? this.#slotOf(expression.name) : undefined,
+      evaluate: evaluator(expression, (name, unquotes) => this.#slotOf(name, unquotes)),
+      slot: column.kind === "reference" ? this.#slotOf(column.name, column !== expression) : undefined,
     };
   }
 
   /** Serves the formulas made so far. */
   open(batch: Batch): Cursor {
     const columns: Column[] = [];
-    for (const name of this.#slots.keys()) columns.push(columnOf(batch, name));
+    for (const { name, unquotes } of this.#slots.values()) columns.push(columnOf(batch, name, unquotes));
     return new Cursor(batch, columns);
   }
 
-  #slotOf(name: string): number {
-    if (!this.#slots.has(name)) this.#slots.set(name, this.#slots.size);
-    return this.#slots.get(name)!;
+  #slotOf(name: string, unquotes = false): number {
+    const key = `${unquotes} ${name}`;
+    if (!this.#slots.has(key)) this.#slots.set(key, { slot: this.#slots.size, name, unquotes });
+    return this.#slots.get(key)!.slot;
   }
 }
 
@@ -72,10 +75,11 @@ export class Cursor implements Frame {
   }
 }
 
-/** What a reference of this name reads: a field, or the built-in `source` or `time`. */
-export function columnOf(batch: Batch, name: string): Column {
+/** What a reference of this name reads: a field, or the built-in `source` or `time`. `unquotes` affects only fields. */
+export function columnOf(batch: Batch, name: string, unquotes = false): Column {
   if (name === "source") return { kind: "texts", codes: batch.sources };
-  return name === "time" ? { kind: "numbers", numbers: batch.times } : batch.column(name);
+  if (name === "time") return { kind: "numbers", numbers: batch.times };
+  return unquotes ? unquotedColumn(batch, name) : batch.column(name);
 }
 
 export function valueAt(batch: Batch, column: Column, row: number): Value {

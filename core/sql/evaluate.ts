@@ -1,32 +1,53 @@
+import { unquoted } from "../protocol/quoted-numbers.ts";
 import type { Chain, ChainOperator, Expression } from "./expression.ts";
+import { fencedCondition } from "./fence.ts";
 import { operationOf } from "./nodes.ts";
 import type { Evaluate } from "./operation.ts";
+import { unquotedOperands } from "./unquoting.ts";
+
+/** Where the frame holds a field: as it came, or with its numbers in quotes as numbers. */
+type SlotOf = (name: string, unquotes?: boolean) => number;
 
 /**
  * Turns an expression into a closure. Its aggregates must already have given way to slots, and so must its
- * references, unless `slotOf` says where the frame holds each.
+ * references, unless `slotOf` says where the frame holds each. If it is `fenced`, it never reads text as a number.
  */
-export function evaluator(expression: Expression, slotOf?: (name: string) => number): Evaluate {
+export function evaluator(expression: Expression, slotOf?: SlotOf, fenced = false): Evaluate {
   switch (expression.kind) {
     case "literal": {
       const { value } = expression;
       return () => value;
     }
     case "reference":
-    case "slot": {
-      const slot = expression.kind === "slot" ? expression.index : slotOf!(expression.name);
-      return (frame) => frame.at(slot) ?? null;
-    }
+    case "slot":
+      return reader(expression.kind === "slot" ? expression.index : slotOf!(expression.name));
     case "chain":
     case "call": {
-      const evaluators = expression.operands.map((operand) => evaluator(operand, slotOf));
-      if (expression.kind === "call") return operationOf(expression.name).build(evaluators, expression.operands);
+      const { operands } = expression;
+      const inFence = fenced || fencedCondition(expression) !== undefined;
+      const unquotes = inFence ? [] : unquotedOperands(expression);
+      const evaluators = operands.map((operand, index) =>
+        unquotes[index] ? unquoter(operand, slotOf) : evaluator(operand, slotOf, inFence),
+      );
+      if (expression.kind === "call") return operationOf(expression.name).build(evaluators, operands, inFence);
       if (expression.type === "boolean") return connective(expression.operators[0] === "OR", evaluators);
       return arithmetic(expression, evaluators);
     }
     case "aggregate":
       throw new Error(`${expression.aggregate.name} was left in a scalar expression.`);
   }
+}
+
+function reader(slot: number): Evaluate {
+  return (frame) => frame.at(slot) ?? null;
+}
+
+/** As `evaluator`, but a number in quotes comes out as a number. */
+function unquoter(expression: Expression, slotOf: SlotOf | undefined): Evaluate {
+  if (expression.kind === "reference") return reader(slotOf!(expression.name, true));
+  if (expression.kind === "literal") return evaluator({ ...expression, value: unquoted(expression.value) });
+  const evaluate = evaluator(expression, slotOf);
+  return (frame) => unquoted(evaluate(frame));
 }
 
 /** OR is settled by one TRUE and AND by one FALSE. Failing that, one operand that is not a boolean makes it NULL. */

@@ -1,10 +1,12 @@
 import type { Aggregate } from "../aggregates/aggregate.ts";
 import type { FieldType } from "../batch/batch.ts";
+import { numberIn } from "../protocol/quoted-numbers.ts";
 import type { Value } from "../protocol/reading.ts";
 
 /**
  * What is known of a value before any reading is seen; it may always be NULL. A "source" is text that compares with
- * numbers, and a "time" a number that compares with ISO text. A field's type is "any".
+ * numbers, and a "time" a number that compares with ISO text. A field's type is "any". The least or greatest of some
+ * "text" keeps that type, though it is a number if one of them spells one.
  */
 export type Type = FieldType | "source" | "time" | "list" | "null" | "any";
 
@@ -79,6 +81,12 @@ export function find(expression: Expression, test: (part: Expression) => boolean
     if (found) return found;
   }
   return undefined;
+}
+
+/** Whether its value can be text that is read as a number. A source never is. */
+export function mayBeQuoted(expression: Expression): boolean {
+  if (expression.kind !== "literal") return expression.type === "any" || expression.type === "text";
+  return typeof expression.value === "string" && numberIn(expression.value) !== undefined;
 }
 
 export function findAggregate(expression: Expression): AggregateCall | undefined {

@@ -1,6 +1,7 @@
 import type { SummaryKind } from "../aggregates/aggregate.ts";
 import { summaryKey } from "./canonical.ts";
-import type { AggregateCall, Expression } from "./expression.ts";
+import { type AggregateCall, type Expression, mayBeQuoted } from "./expression.ts";
+import { call as callOf } from "./nodes.ts";
 
 /** One summary a group, and what it is fed. */
 export interface Measure {
@@ -17,7 +18,10 @@ export function distinctMeasures(measures: readonly Measure[]): Measure[] {
 }
 
 export function measureOf(call: AggregateCall): Measure {
-  const { aggregate, argument, filter } = call;
+  const { aggregate, filter, offset } = call;
+  const { takes, prefersNumbers } = aggregate.summary;
+  const unquotes = (takes === "number" || prefersNumbers) && mayBeQuoted(call.argument);
+  const argument = unquotes ? callOf("UNQUOTE", [call.argument], offset) : call.argument;
   const size = aggregate.parameter?.sizesSummary ? call.parameter : 0;
   return { key: summaryKey(call), summary: aggregate.summary, size, argument, filter };
 }

@@ -16,9 +16,14 @@ export interface Operation {
   readonly operandsMax: number;
   /** The type that an operand needs, anything else being NULL to it. "comparable": that of the first operand. */
   takes(index: number, operandCount: number): FieldType | "comparable" | "any";
+  /** It takes any type, but a number in quotes reaches it as a number, as it does wherever it `takes` one. */
+  readonly prefersNumbers?: true;
   gives(operands: readonly Expression[]): Type;
-  /** Gets each operand in both forms. May refuse a constant with an SqlError. */
-  build(evaluators: readonly Evaluate[], operands: readonly Expression[]): Evaluate;
+  /**
+   * Gets each operand in both forms. May refuse a constant with an SqlError. `fenced`: it is part of a token's `where`,
+   * so it must not read text as a number.
+   */
+  build(evaluators: readonly Evaluate[], operands: readonly Expression[], fenced: boolean): Evaluate;
 }
 
 /** NULL for NaN and the infinities, and 0 for -0. */

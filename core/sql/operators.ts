@@ -14,6 +14,9 @@ const isNull: Operation = {
       operand!(frame) === null,
 };
 
+/** Has no syntax: it stands around the argument of a numeric aggregate. */
+const unquote: Operation = { ...isNull, prefersNumbers: true, gives: () => "any", build: ([operand]) => operand! };
+
 /** Operands: pairs of condition and result, then the ELSE result. */
 const searchedCase: Operation = {
   operandsMin: 3,
@@ -35,10 +38,10 @@ const simpleCase: Operation = {
   operandsMax: Number.POSITIVE_INFINITY,
   takes: (index, count) => (index % 2 === 1 && index < count - 1 ? "comparable" : "any"),
   gives: (operands) => caseType(operands.slice(1)),
-  build(evaluators, operands) {
+  build(evaluators, operands, fenced) {
     const last = evaluators.length - 1;
     const branches = Array.from({ length: (last - 1) / 2 }, (_, branch) => ({
-      compare: comparer(operands[0]!, operands[2 * branch + 1]!),
+      compare: comparer(operands[0]!, operands[2 * branch + 1]!, fenced),
       candidate: evaluators[2 * branch + 1]!,
       result: evaluators[2 * branch + 2]!,
     }));
@@ -73,4 +76,5 @@ export const operators = new Map<string, Operation>([
   ["+", strict(["number"], "number", (value) => value)],
   ["CASE WHEN", searchedCase],
   ["CASE", simpleCase],
+  ["UNQUOTE", unquote],
 ]);

@@ -14,7 +14,7 @@ const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY
 
 const afterTable = ["WHERE", "GROUP", "WINDOW", "HAVING", "ORDER", "LIMIT", "JOIN", "USING", "UNION"];
 
-/** Made on first use: analysing the grammar takes milliseconds that a Worker which parses nothing should not pay. */
+/** Made on first use, so that a command which parses nothing does not pay for it. The Worker uses it as it loads. */
 let shared: { vocabulary: Vocabulary; grammar: QueryGrammar } | undefined;
 
 /** The SELECTs of a UNION ALL, or just one. */

@@ -1,5 +1,5 @@
 import type { IToken } from "chevrotain";
-import { parseDuration } from "../protocol/time.ts";
+import { calendarUnitAdvice, parseDuration } from "../protocol/time.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { FromGrammar } from "./from-grammar.ts";
 import type { Clause, Duration, Ordering, SelectItem, Star, Statement } from "./statement.ts";
@@ -147,8 +147,9 @@ export class QueryGrammar extends FromGrammar {
 
 function readDuration({ image, startOffset: offset }: IToken): Duration {
   const ms = parseDuration(image.toLowerCase());
-  if (ms) return { ms, offset };
-  const message = `${excerpt(image)} is not a duration of 1ms or more. Write one such as 500ms, 30s, 5m, 1h or 1d.`;
+  if (ms) return { ms, text: image, offset };
+  const advice = calendarUnitAdvice(image) ?? "Write one such as 500ms, 30s, 5m, 1h or 1d.";
+  const message = `${excerpt(image)} is not a duration of 1ms or more. ${advice}`;
   throw new SqlError("sql_invalid", message, offset);
 }
 

@@ -1,14 +1,15 @@
 import { refuseAggregates } from "./calls.ts";
 import { attempt, type Compiled, compile } from "./compile.ts";
-import { Scope } from "./cursor.ts";
 import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
-import { find } from "./expression.ts";
+import { type Expression, find, indexOfName, type Reference } from "./expression.ts";
+import { fenceSql } from "./fence.ts";
 import { substitute } from "./nodes.ts";
 import { parseExpression, parseQuery, statementEnd } from "./parse.ts";
 import type { AggregatePlan, Plan, Row } from "./plan.ts";
 import { Slots } from "./slots.ts";
 import type { Statement } from "./statement.ts";
+import { readsQuotedNumbers } from "./unquoting.ts";
 
 /* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
 
@@ -17,7 +18,7 @@ export function checkRestriction(restriction: string): Compiled<unknown> {
   return attempt(restriction, () => {
     const condition = parseExpression(restriction);
     refuseAggregates(condition, "in a token's where, which sees one reading at a time");
-    return new Scope().formula(condition);
+    return evaluator(condition, () => 0, true);
   });
 }
 
@@ -32,7 +33,7 @@ export function restrictSql(sql: string, restriction: string): Compiled<{ sql: s
   const index = offsets.findIndex(({ name }) => name === "WHERE");
   const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
   const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
-  const restricted = `${sql.slice(0, start)} WHERE (${restriction}\n)${own} ${sql.slice(end)}`;
+  const restricted = `${sql.slice(0, start)} WHERE ${fenceSql(restriction)}${own} ${sql.slice(end)}`;
   const compiled = compile(restricted);
   return compiled.ok ? { ok: true, value: { sql: restricted, plan: compiled.value } } : compiled;
 }
@@ -57,15 +58,41 @@ export function restrictRows(plan: AggregatePlan, restriction: string): RowRestr
   for (const key of plan.groupBy) keys.add(key.type, key);
   const keyOfColumn = plan.outputs.map(({ written }) => keys.find(written)?.index);
   const columnOfKey = plan.groupBy.map((_, key) => plan.columns[keyOfColumn.indexOf(key)]);
+  // By the offset of each field in it, why a part that is a group key cannot be read from that key's column.
+  const obstacles = new Map<number, string>();
   const bound = substitute(parseExpression(restriction), (part) => {
     const key = keys.find(part);
-    return key && columnOfKey[key.index] !== undefined ? key : undefined;
+    if (!key) return undefined;
+    const selected = columnOfKey[key.index] !== undefined;
+    if (selected && !readsQuotedNumbers(part)) return key;
+    find(part, (field) => {
+      if (field.kind === "reference") obstacles.set(field.offset, keyObstacle(field, field !== part, selected));
+      return false;
+    });
+    return undefined;
   });
   const loose = find(bound, ({ kind }) => kind === "reference");
-  if (loose?.kind === "reference") {
-    return { ok: false, reason: `it does not both group by and select ${JSON.stringify(loose.name)}` };
-  }
+  if (loose?.kind === "reference") return { ok: false, reason: obstacles.get(loose.offset) ?? notAKey(loose, plan) };
   if (plan.limit !== undefined) return { ok: false, reason: "its LIMIT ranks the permitted rows among the others" };
-  const evaluate = evaluator(bound);
+  const evaluate = evaluator(bound, undefined, true);
   return { ok: true, keeps: (row) => evaluate({ at: (key) => row[columnOfKey[key]!] }) === true };
+}
+
+// The reasons quote only the restriction, since its bearer may not see the query's SQL.
+
+function keyObstacle({ name }: Reference, computed: boolean, selected: boolean): string {
+  const field = JSON.stringify(name);
+  const key = computed ? `the value that the "where" computes from ${field}` : field;
+  if (!selected) return `it groups by ${key}, but does not select that key`;
+  return `it groups by ${key}, but reads numbers in quotes there, which a "where" never does. Group by ${field} itself, or CAST it in both`;
+}
+
+function notAKey({ name }: Reference, { groupBy, columns }: AggregatePlan): string {
+  const field = JSON.stringify(name);
+  const isField = (part: Expression) => part.kind === "reference" && part.name.toLowerCase() === name.toLowerCase();
+  if (groupBy.some((key) => find(key, isField))) {
+    return `it groups by a value computed from ${field}, not by the field itself, and the "where" does not test that same expression`;
+  }
+  if (indexOfName(columns, name) < 0) return `it does not both group by and select ${field}`;
+  return `its column ${field} is computed or renamed, and a "where" tests the fields of readings. It does not group by a field ${field}`;
 }

@@ -64,6 +64,8 @@ export interface Conjunct {
 
 export interface Duration {
   ms: number;
+  /** As written. */
+  text: string;
   offset: number;
 }
 

@@ -1,7 +1,7 @@
 import type { FieldType } from "../batch/batch.ts";
 import { isBuiltIn } from "../protocol/reading.ts";
 import { excerpt } from "./error.ts";
-import { type Call, childrenOf, type Expression } from "./expression.ts";
+import { type Call, childrenOf, type Expression, mayBeQuoted } from "./expression.ts";
 import { operationOf } from "./nodes.ts";
 import type { FieldTypes } from "./plan.ts";
 import { suggest } from "./suggest.ts";
@@ -54,19 +54,35 @@ class Review {
         break;
       case "aggregate": {
         const { aggregate, argument, filter } = expression;
-        const prefersNumbers = /^(MIN|MAX)$/.test(aggregate.name) && this.#typesOf(argument).includes("number");
+        const prefersNumbers = aggregate.summary.prefersNumbers && this.#typesOf(argument).includes("number");
         if (aggregate.summary.takes === "number" || prefersNumbers) this.expect(argument, ["number"], aggregate.name);
         if (filter) this.expect(filter, ["boolean"], "FILTER");
       }
     }
   }
 
-  expect(operand: Expression, wanted: readonly Held[], user: string): void {
-    const wrong = this.#typesOf(operand).filter((type) => !wanted.includes(type));
-    if (wrong.length === 0 || wanted.length === 0) return;
-    const subject = operand.kind === "reference" ? `"${excerpt(operand.name)}" has held` : "An operand gives";
+  /** `against` is what it is compared with, if anything. */
+  expect(operand: Expression, wanted: readonly Held[], user: string, against?: Expression): void {
+    if (wanted.length === 0) return;
+    const holder = (part: Expression) =>
+      part.kind === "reference" ? `"${excerpt(part.name)}" has held` : "An operand gives";
     const list = (types: readonly Held[]) => types.map((type) => plurals[type]).join(" and ");
-    this.warnings.add(`${subject} ${list(wrong)}, which ${user} treats as NULL: it needs ${list(wanted)} here.`);
+    const wrong: Held[] = [];
+    for (const type of this.#typesOf(operand).filter((held) => !wanted.includes(held))) {
+      // Where text meets a number, this is the side with the text.
+      const text =
+        type === "text" && wanted.includes("number")
+          ? operand
+          : type === "number" && wanted.includes("text") && against;
+      if (!text || !mayBeQuoted(text)) wrong.push(type);
+      else if (text.kind !== "literal") {
+        this.warnings.add(`${holder(text)} text, which ${user} treats as NULL unless it spells a number.`);
+      }
+    }
+    if (wrong.length === 0) return;
+    this.warnings.add(
+      `${holder(operand)} ${list(wrong)}, which ${user} treats as NULL: it needs ${list(wanted)} here.`,
+    );
   }
 
   #visitCall({ name, operands }: Call): void {
@@ -86,7 +102,7 @@ class Review {
     const fixed = (side: Expression) => ["source", "time"].includes(side.type);
     const leftSets = fixed(left) || (!fixed(right) && right.type === "any" && left.type !== "any");
     const [standard, judged] = leftSets ? [left, right] : [right, left];
-    this.expect(judged, fixed(standard) ? ["number", "text"] : this.#typesOf(standard), user);
+    this.expect(judged, fixed(standard) ? ["number", "text"] : this.#typesOf(standard), user, standard);
   }
 
   /** Empty when nothing is known. */

@@ -8,6 +8,7 @@ import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Input } from "../../core/protocol/operators.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { Result } from "../../core/protocol/result.ts";
+import { checkDurations, checkJoins } from "../../core/sql/admission.ts";
 import { compileDerived, inputsOf } from "../../core/sql/compile.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
@@ -34,6 +35,7 @@ export interface Bound {
 
 /** What some SQL reads: queries, or else a stream, which is null if there is none of that name yet. */
 export async function bind(caller: Caller, sql: string): Promise<Bound | { stream: Directory | null }> {
+  orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
   const alone = mentions.length === 1;
   const stream = alone ? await findStream(caller, mentions[0]!.name) : null;
@@ -57,6 +59,7 @@ export async function bind(caller: Caller, sql: string): Promise<Bound | { strea
     shape: shapeOf(resultPlanOf(entry)),
   }));
   const plan = orFailure(compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
+  orFailure(checkJoins(sql, new Map(entries.map(({ entry }) => [entry.name, resultPlanOf(entry)]))));
   return { plan, inputs, entries };
 }
 

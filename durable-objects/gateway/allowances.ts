@@ -2,6 +2,7 @@ import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
+import { checkDurations } from "../../core/sql/admission.ts";
 import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { restrictSql } from "../../core/sql/restriction.ts";
@@ -15,6 +16,7 @@ import { charactersOf, type Views } from "./views.ts";
 /** The SQL that is run for a token in place of its own. */
 export function permittedSql(sql: string, pass: Pass): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
+  orFailure(checkDurations(sql));
   const plan = planOf(sql);
   if (!pass.read.includes(plan.from)) throw outOfScope("read", plan.from);
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)

@@ -1,4 +1,4 @@
-import type { Filter } from "../../core/matching/filter.ts";
+import { type Filter, upToDate } from "../../core/matching/filter.ts";
 import { FilterIndex } from "../../core/matching/filter-index.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { overlapping } from "../../core/matching/space.ts";
@@ -47,8 +47,12 @@ export class Filters {
     this.#incarnation = incarnation;
     this.#prefix = `filter/${incarnation}/`;
     this.#revisionKey = `filterRevision/${incarnation}`;
-    for (const key of records.keys(under(this.#prefix)))
-      this.#list(key.slice(this.#prefix.length), records.get<Held>(key)!);
+    for (const key of records.keys(under(this.#prefix))) {
+      const held = records.get<Held>(key)!;
+      // A new cover may reach partitions that do not have the filter yet.
+      const filter = held.state === "removing" ? held.filter : upToDate(held.filter);
+      this.#list(key.slice(this.#prefix.length), filter === held.filter ? held : { filter, state: "adding" });
+    }
   }
 
   get empty(): boolean {

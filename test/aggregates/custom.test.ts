@@ -24,7 +24,7 @@ testMistakes(
 
 test("a custom aggregate warns of values that it does not take", () => {
   expect(planOf("SELECT DOMINANT_PERIOD(x) FROM s WINDOW 1m").warnings(new Map([["x", ["text"]]]))).toEqual([
-    '"x" has held text, which DOMINANT_PERIOD treats as NULL: it needs numbers here.',
+    '"x" has held text, which DOMINANT_PERIOD treats as NULL unless it spells a number.',
   ]);
 });
 

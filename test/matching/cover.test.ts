@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { compareValues } from "../../core/aggregates/order.ts";
 import type { Batch } from "../../core/batch/batch.ts";
+import { axisOf } from "../../core/matching/axis.ts";
 import { type Box, boxesMax } from "../../core/matching/boxes.ts";
 import { filterOf } from "../../core/matching/filter.ts";
 import { isRange, type Span, startOf } from "../../core/matching/spans.ts";
 import type { Value } from "../../core/protocol/reading.ts";
-import { columnOf, valueAt } from "../../core/sql/cursor.ts";
+import { valueAt } from "../../core/sql/cursor.ts";
 import { Random } from "../../sim/random.ts";
 import { coverWhere, numbered, randomBatch, randomCondition, scan, several, subscriptionOf } from "./support.ts";
 
@@ -16,7 +17,7 @@ function isIn(value: Value, span: Span): boolean {
 
 function holds(cover: Box[], batch: Batch, row: number): boolean {
   return cover.some((box) =>
-    box.every(({ field, spans }) => spans.some((span) => isIn(valueAt(batch, columnOf(batch, field), row), span))),
+    box.every(({ field, spans }) => spans.some((span) => isIn(valueAt(batch, axisOf(batch, field), row), span))),
   );
 }
 
@@ -36,7 +37,7 @@ test("a filter's stored form", () => {
   );
   const made = filterOf(filter.sql, plan);
   expect(made).toStrictEqual(filter);
-  expect(Object.keys(made)).toEqual(["sql", "cover"]);
+  expect(Object.keys(made)).toEqual(["sql", "cover", "version"]);
   expect(made.cover).toEqual(
     JSON.parse(`[
       [{"field": "y", "spans": [{"to": -90}, {"from": 90.00000000000001, "to": ""}]}],
@@ -86,6 +87,10 @@ test.each<[string, string, Span[]]>([
   ["t BETWEEN 4 AND 4", "t", [4]],
   ["t IN (3, 1, NULL, 3) OR t = 2", "t", [1, 2, 3]],
   ["t IS NOT NULL", "t", [{ to: null }]],
+  ["id = '07'", "id", [7, "07"]],
+  ["id LIKE '07%'", "id", [{ to: "" }, { from: "07", to: "08" }]],
+  ["day LIKE '2026-%'", "day", [{ from: "2026-", to: "2026." }]],
+  ["source LIKE '07%'", "source", [{ from: "07", to: "08" }]],
   ["NOT ok", "ok", [false]],
   ["id = 9007199254740993", "id", [9007199254740992, "9007199254740993"]],
   ["SOURCE IN (1.50, 9007199254740993)", "source", ["1.5", "9007199254740993"]],
@@ -98,7 +103,7 @@ test.each<[string, string, Span[]]>([
 });
 
 test("a cover is empty if nothing can match, and one free box if anything may", () => {
-  for (const where of ["FALSE", "t = NULL", "t > 2 AND t <= 2", "t > 1 AND t < 'x'"]) {
+  for (const where of ["FALSE", "t = NULL", "t > 2 AND t <= 2", "t > 1 AND t > 'x'"]) {
     expect(coverWhere(where), where).toEqual([]);
   }
   for (const where of [undefined, "t > u", "t = 1 OR ABS(u) = 1", "DISTANCE_KM(lat, lon, 0, 0) > 5"]) {

@@ -65,6 +65,8 @@ test.each<[string, (n: number) => string]>([
   for (let n = 0; n < 300; n++) index.add(filterWhere(whereOf(n)), n);
   const reading = { source: "s7", kind: "air", zone: 1, t: 7.25, topic: "buildings/north/7/door", lat: 60, lon: 3.5 };
   expect(matchCounting(index, reading)).toEqual({ holders: [7], testCount: 1 });
+  const quoted = { ...reading, zone: "1", t: "7.25", lat: "60.0", lon: "3.5" };
+  expect(matchCounting(index, quoted)).toEqual({ holders: [7], testCount: 1 });
   index.delete(filterWhere(whereOf(7)), 7);
   expect(matchCounting(index, reading)).toEqual({ holders: [], testCount: 0 });
 });
@@ -83,6 +85,13 @@ test("SQL is not read until a reading comes near its filter", () => {
   const index = new FilterIndex<number>();
   for (let n = 0; n < 20; n++) index.add({ ...filterWhere(`t = ${n}`), sql: `unreadable ${n}` }, n);
   expect(index.match(numbered([{ t: 20 }])).size).toBe(0);
+});
+
+test("a stored filter whose cover has numbers in quotes among the texts still finds them", () => {
+  const index = new FilterIndex<number>();
+  for (let n = 0; n < 20; n++)
+    index.add({ sql: `SELECT n FROM s WHERE id = '${n}'`, cover: [[{ field: "id", spans: [`${n}`] }]] }, n);
+  expect(index.match(numbered([{ id: "7" }, { id: 7 }, { id: "07" }]))).toEqual(new Map([[7, [0, 1]]]));
 });
 
 test("a plan projects rows without testing them", () => {

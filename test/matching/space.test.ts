@@ -95,6 +95,12 @@ test("only the given rows are distributed, and a missing or mistyped value lies 
   expect(distribute({ part: "all" }, batch, new Uint16Array()).size).toBe(0);
 });
 
+test("a number in quotes goes to the part of that number", () => {
+  const batch = numbered([{ t: "15" }, { t: "100.5" }]);
+  expect(distribute(grid, batch, everyRow(batch)).get("mild")).toEqual(Uint16Array.of(0));
+  expect(overlapping(grid, coverWhere("t = '15'"))).toContain("mild");
+});
+
 test("a part splits, and merges again with its sibling, leaving the old space as it was", () => {
   const before = structuredClone(grid);
   const finer = replacePart(grid, "hot", split("t", 30, { part: "warm" }, { part: "boiling" }));

@@ -2,7 +2,9 @@ import type { Batch } from "../../core/batch/batch.ts";
 import { type Filter, filterOf } from "../../core/matching/filter.ts";
 import type { Value } from "../../core/protocol/reading.ts";
 import { compile } from "../../core/sql/compile.ts";
+import { fenceSql } from "../../core/sql/fence.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
+import { checkRestriction } from "../../core/sql/restriction.ts";
 import type { Random } from "../../sim/random.ts";
 import { batchOf, type PlainReading } from "../support/batches.ts";
 
@@ -39,6 +41,7 @@ export function scan({ plan }: Subscription, batch: Batch): number[] {
 const numbers = [-Number.MAX_VALUE, -1e200, -2, -5e-324, 0, 5e-324, 1, 1.5, 2, 7, 2 ** 53, 1e200, Number.MAX_VALUE];
 const texts = [
   ...["", "\0", "1", "1.5", "7", "a", "a\0", "a%", "ab", "abc", "abd", "ac", "b", "B", "9007199254740993"],
+  ...["07", "-2", " 2 ", "\t1", "+1.5", "1e", "1e200", ".0", "9007199254740992.0"],
   ...["a\ud7ff", "a\ue000", "a\uffff", "a\uffffz", "a😀", "a😀z", "a😁", "a\u{10ffff}", "a\u{10ffff}z", "\u{10ffff}"],
 ];
 const latitudes = [0, 0.5, 59.9, 60, 89.9, 90, -90, -60, 120, 420, 1e300];
@@ -67,14 +70,21 @@ export function randomBatch(random: Random, count: number): Batch {
 
 export function randomCondition(random: Random, depth = random.between(0, 3)): string {
   if (depth === 0) return randomTest(random);
+  if (random.chance(0.1)) return fenced(randomCondition(random, depth - 1));
   const operands = several(random.between(2, 3), () => randomCondition(random, random.between(0, depth - 1)));
   return `${random.chance(0.2) ? "NOT " : ""}(${operands.join(random.pick([" AND ", " AND ", " OR "]))})`;
+}
+
+/** As a token's `where`, if it can be one. */
+function fenced(condition: string): string {
+  return checkRestriction(condition).ok ? fenceSql(condition) : condition;
 }
 
 function randomTest(random: Random): string {
   const field = random.pick(["a", "a", "A", "b", "B", "c", "source", "Source", "time"]);
   const constant = () => {
-    if (field === "time") return random.pick(["1", "1.5", "'1970-01-01T00:00:01Z'", "'1970-01-01T00:00:00.002Z'"]);
+    if (field === "time")
+      return random.pick(["1", "1.5", "'2'", "'1970-01-01T00:00:01Z'", "'1970-01-01T00:00:00.002Z'"]);
     if (random.chance(0.1)) return random.pick(["9007199254740993", "-9007199254740993", "c"]);
     const value = randomValue(random);
     return typeof value === "string" ? `'${value}'` : String(value);

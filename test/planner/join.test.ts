@@ -31,9 +31,15 @@ test("NULLs, lists and missing columns join nothing", () => {
   expect(joinTwo(onX, false, { a: rows, b: rows }).ids).toEqual(["one,one"]);
 });
 
-test("a number equals its text only where the equality says so", () => {
-  const tables = { a: [{ id: "number", x: 7 }], b: [{ id: "text", x: "7" }] };
-  expect(joinTwo(onX, false, tables).ids).toEqual([]);
+test("a number meets any text that spells it, and a source only its own spelling", () => {
+  const tables = {
+    a: [{ id: "number", x: 7 }],
+    b: [
+      { id: "text", x: "7" },
+      { id: "padded", x: "07" },
+    ],
+  };
+  expect(joinTwo(onX, false, tables).ids).toEqual(["number,padded", "number,text"]);
   expect(joinTwo(onX, true, tables).ids).toEqual(["number,text"]);
 });
 

@@ -10,7 +10,7 @@ export const regions = CostSpace.of(cloudflareGeography.seed);
 
 export type Tables = Record<string, Row[]>;
 
-const values: Json[] = [1, 1, 1, 1, 2, "1", "1", "1,", 1.5, true, "true", null, [1]];
+const values: Json[] = [1, 1, 1, 1, 2, "1", "01", "1,", 1.5, true, "true", null, [1]];
 
 /** Three small tables of values that are easily confused. Some rows lack `y`. */
 export function drawTables(random: Random): Tables {
@@ -55,7 +55,8 @@ export function nestedLoops(branch: Branch, terms: readonly number[], tables: Ta
     const cells = columns
       .filter(({ term }) => terms.includes(term))
       .map(({ term, column }) => tuple[terms.indexOf(term)]![column] ?? null)
-      .map((value) => (asText && typeof value === "number" ? String(value) : value));
+      .map((value) => (typeof value === "number" ? String(value) : value))
+      .map((value) => (!asText && value === "01" ? "1" : value));
     return cells.length < 2 || cells.every((value) => typeof value !== "object" && value === cells[0]);
   };
   return tuples.filter((tuple) => branch.equalities.every((equality) => holds(tuple, equality)));

@@ -169,7 +169,8 @@ test("conditions become transitive equalities and filters of single terms", () =
   const [{ terms, equalities }] = derived(`SELECT 1 FROM traffic t JOIN air a ON a.city = t.city AND (pm > 1 or pm < 0)
     CROSS JOIN servers s WHERE (s.source = a.city AND PM<>5) AND cars < rate AND cars < time`).branches;
   const columns = ["city", "city", "source"].map((column, term) => ({ term, column }));
-  expect(equalities).toEqual([{ columns, asText: true }]);
+  // Two cities may be 7 and "07", which are equal but not as text.
+  expect(equalities).toEqual([{ columns, asText: false }]);
   expect(terms.map(({ filter }) => filter?.text)).toEqual([undefined, "(pm > 1 or pm < 0) AND PM<>5", undefined]);
   const [alone] = derived("SELECT * FROM air WHERE pm != 5 AND (air.pm > 1 OR pm < 0)").branches[0].terms;
   expect(alone.filter.canonical).toBe(terms[1].filter.canonical);

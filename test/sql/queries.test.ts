@@ -145,6 +145,7 @@ describe("warnings", () => {
     const sql = `site, AVG(temp) m, MAX(site), COUNT(t) FILTER (WHERE ok), LAST(NULLIF(t, 'err')) FROM s
       WHERE source IN (7, 'a') AND '2026-01-01' < time AND site LIKE 'o%' GROUP BY site WINDOW 1m HAVING m > 1`;
     expect(warningsOf(sql)).toEqual([]);
+    expect(warningsOf("temp + '1' FROM s WHERE temp IN (1, '2') OR '3' < temp")).toEqual([]);
   });
 
   test("name a field never seen, once", () => {
@@ -154,13 +155,16 @@ describe("warnings", () => {
   });
 
   test.each([
-    ["AVG(t) FROM s WINDOW 1m", '"t" has held text, which AVG treats as NULL: it needs numbers here.'],
+    ["AVG(t) FROM s WINDOW 1m", '"t" has held text, which AVG treats as NULL unless it spells a number.'],
+    ["AVG(source) FROM s WINDOW 1m", "which AVG treats as NULL: it needs numbers here."],
+    ["* FROM s WHERE site < temp", '"site" has held text, which < treats as NULL unless'],
+    ["* FROM s WHERE temp < site", '"site" has held text, which < treats as NULL unless'],
     ["MAX(t) FROM s WINDOW 1m", '"t" has held text, which MAX'],
     ["* FROM s WHERE 5 = site", '"site" has held text, which = treats'],
-    ["* FROM s WHERE temp IN (1, '2')", '"temp" has held numbers, which IN'],
+    ["* FROM s WHERE temp IN (1, 'two')", '"temp" has held numbers, which IN'],
     ["* FROM s WHERE temp", "which WHERE treats as NULL: it needs booleans"],
     ["ok + 1 FROM s", '"ok" has held booleans, which +'],
-    ["COUNT(*) n FROM s WINDOW 1m HAVING n > '3'", "An operand gives"],
+    ["COUNT(*) n FROM s WINDOW 1m HAVING n > 'three'", "An operand gives"],
   ])("name the mismatch in %s", (sql, warning) => {
     expect(warningsOf(sql)).toEqual([expect.stringContaining(warning)]);
   });

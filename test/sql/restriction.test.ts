@@ -61,6 +61,8 @@ test.each([
   ["SELECT site AS place, MAX(v) AS site FROM s GROUP BY site HAVING COUNT(*) > 1", "site IS NULL OR site = 7"],
   ["SELECT floor, source, site, AVG(v) FROM s GROUP BY site, source, floor", "source = 7 AND floor = 1"],
   ["SELECT LOWER(site) AS town, SUM(v) FROM s GROUP BY town", "LOWER(site) = 'oslo'"],
+  ["SELECT site = 'oslo' AS home, SUM(v) FROM s GROUP BY 1", "site = 'oslo'"],
+  ["SELECT CAST(floor AS DOUBLE) * 2 AS k, SUM(v) FROM s GROUP BY 1", "CAST(floor AS DOUBLE) * 2 = 2"],
 ])("the rows of %s that %s keeps are those of the permitted readings", (select, restriction) => {
   const plan = planOf(`${select} WINDOW 1m`);
   const kept = answer(plan, readings).filter(restrictRows(plan, restriction).keeps);
@@ -77,4 +79,57 @@ test.each([
   "SELECT site, SUM(v) FROM s GROUP BY site LIMIT 2",
 ])("a restriction on site cannot be applied to %s", (select) => {
   expect(restrictRows(planOf(`${select} WINDOW 1m`), "site = 'oslo'").ok).toBe(false);
+});
+
+const tenants = [7, "7", "07", "7.0", 8, "8", "x"].map((tenant, n) => ({ tenant, n }));
+
+test.each([
+  ["tenant = 7", [7]],
+  ["tenant = '7'", ["7"]],
+  ["NOT tenant = 7", [8]],
+  ["tenant <> '7'", ["07", "7.0", "8", "x"]],
+  ["tenant IN (7, '8')", [7, "8"]],
+  ["tenant NOT IN (7, 9)", [8]],
+  ["tenant IN (7, 7 + 0)", [7]],
+  ["tenant NOT BETWEEN 8 AND 9", [7]],
+  ["tenant + 1 = 8 OR ABS(tenant) = 7 OR -tenant = -7", [7]],
+  ["GREATEST(tenant, 0) = 7", [7]],
+  ["CASE tenant WHEN 7 THEN TRUE END", [7]],
+  ["NULLIF(tenant, 7) IS NULL", [7]],
+  ["CAST(tenant AS DOUBLE) = 8", [8, "8"]],
+])("the restriction %s reads no text as a number, on any path", (restriction, permitted) => {
+  const seen = (rows) => new Set(rows.map(({ tenant }) => tenant));
+  const grouped = "SELECT tenant, COUNT(*) FROM s GROUP BY tenant WINDOW 1m";
+  for (const sql of ["SELECT tenant FROM s", grouped])
+    expect(seen(answer(restrictSql(sql, restriction).value.plan, tenants))).toEqual(new Set(permitted));
+  const plan = planOf(grouped);
+  expect(seen(answer(plan, tenants).filter(restrictRows(plan, restriction).keeps))).toEqual(new Set(permitted));
+});
+
+test("the bearer's own SQL reads numbers in quotes, and shares no fold or view with the same words unrestricted", () => {
+  const sql = "SELECT SUM(tenant) AS total FROM s WHERE tenant > 7 WINDOW 1m";
+  expect(answer(restrictSql(sql, "n > 4").value.plan, tenants)).toEqual([{ total: 8 }]);
+  const [restricted, own] = [
+    restrictSql("SELECT COUNT(*) FROM s WINDOW 1m", "tenant = 7").value.plan,
+    planOf("SELECT COUNT(*) FROM s WHERE tenant = 7 WINDOW 1m"),
+  ];
+  expect(restricted.foldKey).not.toBe(own.foldKey);
+  expect(restricted.canonical).not.toBe(own.canonical);
+});
+
+test.each([
+  ["LOWER(site) AS site FROM s GROUP BY 1", "site = 'oslo'", 'a value computed from "site", not by the field itself'],
+  ["LOWER(site) AS town FROM s GROUP BY 1", "UPPER(site) = 'OSLO'", "does not test that same expression"],
+  ["LOWER(site) AS town FROM s GROUP BY 1", "town = 'oslo'", 'its column "town" is computed or renamed'],
+  ["SUM(v) FROM s GROUP BY LOWER(site)", "LOWER(site) = 'oslo'", 'computes from "site", but does not select that key'],
+  ["SUM(v) FROM s GROUP BY site", "site = 'oslo'", 'it groups by "site", but does not select that key'],
+  ["floor FROM s GROUP BY floor", "site = 'oslo'", 'it does not both group by and select "site"'],
+  ["FLOOR(floor / 10) FROM s GROUP BY 1", "FLOOR(floor / 10) = 1", "reads numbers in quotes there"],
+  ["floor = 1 FROM s GROUP BY 1", "floor = 1", "reads numbers in quotes there"],
+  ["floor IN ('1') FROM s GROUP BY 1", "floor IN ('1')", "reads numbers in quotes there"],
+  ["NULLIF(floor, 0) FROM s GROUP BY 1", "NULLIF(floor, 0) IS NULL", "reads numbers in quotes there"],
+])("SELECT %s refuses the restriction %s with its reason", (select, restriction, reason) => {
+  const refusal = restrictRows(planOf(`SELECT ${select} WINDOW 1m`), restriction);
+  expect(refusal).toEqual({ ok: false, reason: expect.stringContaining(reason) });
+  expect(refusal.reason).not.toContain("LOWER");
 });

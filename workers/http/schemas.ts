@@ -4,7 +4,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import type { SettingsChange } from "../../core/protocol/settings.ts";
-import { earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+import { calendarUnitAdvice, earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
 import { tokenCursorPattern } from "../../durable-objects/control/token-list.ts";
 import { isSecret } from "../../durable-objects/operator/alert/signature.ts";
 
@@ -19,8 +19,15 @@ function object<Shape extends z.ZodRawShape>(shape: Shape) {
   });
 }
 
-function text(valid: (text: string) => boolean, error: string) {
-  return z.string({ error }).refine(valid, { error }).describe(`It ${error}.`);
+function text(valid: (text: string) => boolean, error: string, refusal: Refusal = error) {
+  return z.string({ error }).refine(valid, { error: refusal }).describe(`It ${error}.`);
+}
+
+type Refusal = string | ((issue: { input?: unknown }) => string);
+
+/** Adds to `error` what to write in place of months or years. */
+function advising(error: string): Exclude<Refusal, string> {
+  return ({ input }) => [error, calendarUnitAdvice(String(input))?.slice(0, -1)].filter(Boolean).join(". ");
 }
 
 function oneOf<const Values extends readonly string[]>(values: Values) {
@@ -43,7 +50,8 @@ function duration(least: string, most: string) {
     const durationMs = parseDuration(given) ?? Number.NaN;
     return durationMs >= parseDuration(least)! && durationMs <= parseDuration(most)!;
   };
-  return text(within, `must be a duration such as "30s" or "5m", from "${least}" to "${most}"`);
+  const error = `must be a duration such as "30s" or "5m", from "${least}" to "${most}"`;
+  return text(within, error, advising(error));
 }
 
 const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
@@ -165,6 +173,7 @@ const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset fro
 /** A time as users write one in a URL or a body. */
 const time = z
   .union([z.string(), z.number()], { error: timeError })
+  .refine((given) => !calendarUnitAdvice(String(given)), { error: advising(timeError) })
   .transform((given) => {
     if (typeof given === "number" || /^-?\d+(\.\d+)?$/.test(given)) return Number(given);
     if (given === "now") return Date.now();

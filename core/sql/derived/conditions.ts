@@ -46,7 +46,7 @@ export function equalColumns(conjuncts: readonly Conjunct[], read: readonly Colu
 export function equalityOf(columns: readonly Column[]): Equality {
   return {
     columns: columns.map(({ term, name }) => ({ term, column: name })).sort((left, right) => left.term - right.term),
-    asText: columns.some(({ type }) => type === "source"),
+    asText: columns.filter(({ type }) => type !== "source").length <= 1,
   };
 }
 

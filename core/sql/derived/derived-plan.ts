@@ -69,6 +69,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     shape,
     inputWindow,
     rollsUp: rollUp !== undefined,
+    groups: !isUnion && first.groups,
     branches: selects.map(({ branch }) => branch),
     uses: usesOf(selects),
     finish: runner(selects, costs, collectors, union?.arrange),

@@ -20,6 +20,8 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
   readonly inputWindow: Shape["window"];
   /** Whether it has a WINDOW of its own, which holds the input windows that start in it. */
   readonly rollsUp: boolean;
+  /** Whether it is one SELECT that aggregates, and so has one row for each group. */
+  readonly groups: boolean;
   /** One for each SELECT of a UNION ALL. */
   readonly branches: readonly Branch[];
   /** The columns that it reads, by input. New SQL for an input must keep them. */
@@ -54,7 +56,7 @@ export interface Term {
 /** Columns that must all hold one value, which is not NULL and not a list. */
 export interface Equality {
   readonly columns: readonly { readonly term: number; readonly column: string }[];
-  /** One of them is a source, so numbers are compared as text. */
+  /** All but at most one are sources, so numbers are compared as text. Otherwise a number may equal any text that spells it. */
   readonly asText: boolean;
 }
 

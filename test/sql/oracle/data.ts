@@ -1,7 +1,25 @@
 // DuckDB's columns have one type, so each field is stored four times: as a number, as text, as a boolean (each NULL
-// where the value is something else), and as a struct that sorts as mixed values should.
+// where the value is something else), and as a struct that sorts as mixed values should. A fifth column is
+// the field where a number is needed, with its numbers in quotes.
 
-export const texts = ["", "a", "ab", "Ab", "oslo", "o'slo", "é", "a%b", "a_b", "12", "-2.5", "yes", "\uff5e", "😀b"];
+export const texts = [
+  "",
+  "a",
+  "ab",
+  "Ab",
+  "oslo",
+  "o'slo",
+  "é",
+  "a%b",
+  "a_b",
+  "12",
+  "-2.5",
+  "07",
+  " 1.5",
+  "yes",
+  "\uff5e",
+  "😀b",
+];
 export const sources = ["7", "12", "s1", "S1", "é", "__proto__"];
 
 const makers = {
@@ -46,6 +64,7 @@ export const quote = (text) => `'${text.replaceAll("'", "''")}'`;
 export function createTable(readings) {
   const columns = allFields.map((name) => `"${name}:number" DOUBLE, "${name}:text" VARCHAR, "${name}:boolean" BOOLEAN`);
   const boxes = allFields.map((name) => `box("${name}:number", "${name}:text", "${name}:boolean") AS "${name}:any"`);
+  const numerics = allFields.map((name) => `coalesce("${name}:number", unquote("${name}:text")) AS "${name}:numeric"`);
   const cellsOf = (value) => [
     typeof value === "number" ? value : "NULL",
     typeof value === "string" ? quote(value) : "NULL",
@@ -58,12 +77,17 @@ export function createTable(readings) {
   return `
     CREATE OR REPLACE TABLE cells (position INTEGER, source VARCHAR, time DOUBLE, ${columns});
     INSERT INTO cells VALUES ${rows};
-    CREATE OR REPLACE TABLE readings AS SELECT *, ${boxes} FROM cells`;
+    CREATE OR REPLACE TABLE readings AS SELECT *, ${boxes}, ${numerics} FROM cells`;
 }
 
+/** `unquote` is the number that a text spells, or NULL. `promote` makes a box of such a text one of that number. */
 export const macros = `
+  CREATE MACRO unquote(t) AS try_cast(regexp_extract(t, '^ *-?[0-9.]+ *$') AS DOUBLE);
   CREATE MACRO box(n, t, b) AS CASE WHEN n IS NOT NULL OR t IS NOT NULL OR b IS NOT NULL
     THEN {rank: CASE WHEN n IS NOT NULL THEN 0 WHEN t IS NOT NULL THEN 1 ELSE 2 END, n: n, t: t, b: b} END;
+  CREATE MACRO numbered(x) AS box(x::DOUBLE, NULL::VARCHAR, NULL::BOOLEAN);
+  CREATE MACRO worded(x) AS box(NULL::DOUBLE, x::VARCHAR, NULL::BOOLEAN);
+  CREATE MACRO promote(x) AS coalesce(numbered(unquote(x.t)), x);
   CREATE MACRO finite(x) AS nullif(nullif(nullif(x::DOUBLE, 'nan'::DOUBLE), 'inf'::DOUBLE), '-inf'::DOUBLE);
   CREATE MACRO spell(n) AS regexp_replace(n::VARCHAR, '\\.0$', '');
   CREATE MACRO iso(ms) AS strftime(epoch_ms(floor(ms)::BIGINT), '%Y-%m-%dT%H:%M:%S.%gZ');

@@ -15,7 +15,7 @@ const streamKeys = [
   { ours: "count + 6", theirs: 'numbered(t0."count:number" + 6)', exact: true, domain: "source", rowsMax },
   { ...field("ok"), domain: "ok", rowsMax },
   { ...field("window"), domain: "ok", rowsMax: 3 },
-  { ...field("site"), domain: "site", rowsMax: 15 },
+  { ...field("site"), domain: "site", rowsMax: 17 },
 ];
 const streamColumns = [...["temp", "temp", "count", "gps.lat", "site"].map(field), streamKeys[0]];
 

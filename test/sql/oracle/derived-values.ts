@@ -4,12 +4,12 @@ import { both, term } from "./expressions.ts";
 // A value is `{ours, theirs, exact, source}`. On DuckDB's side each is a box (see data.ts), whatever its type.
 // `exact`: its numbers are small quarters, so their sum does not depend on its order. `source`: it compares as text.
 
-export const derivedMacros = `
-  CREATE MACRO numbered(x) AS box(x::DOUBLE, NULL::VARCHAR, NULL::BOOLEAN);
-  CREATE MACRO worded(x) AS box(NULL::DOUBLE, x::VARCHAR, NULL::BOOLEAN);
-  CREATE MACRO astext(x) AS coalesce(x.t, spell(x.n))`;
+export const derivedMacros = `CREATE MACRO astext(x) AS coalesce(x.t, spell(x.n))`;
 
-export const numberOf = (value) => term(value.ours, `(${value.theirs}).n`);
+/** With a number in quotes as a number. */
+const promoted = (value) => (value.source ? value : term(value.ours, `promote(${value.theirs})`));
+export const numberOf = ({ ours, theirs, source }) =>
+  term(ours, source ? `(${theirs}).n` : `coalesce((${theirs}).n, unquote((${theirs}).t))`);
 const number = ({ ours, theirs }, exact) => ({ ours, theirs: `numbered(${theirs})`, exact });
 export const constant = (value) =>
   typeof value === "number"
@@ -18,6 +18,7 @@ export const constant = (value) =>
 
 export function compare(left, operator, right) {
   const byType = ["n", "t", "b"].map((type) => `(${left.theirs}).${type} ${operator} (${right.theirs}).${type}`);
+  byType.push(`${numberOf(left).theirs} ${operator} ${numberOf(right).theirs}`);
   const asText = `astext(${left.theirs}) ${operator} astext(${right.theirs})`;
   return term(`${left.ours} ${operator} ${right.ours}`, left.source || right.source ? asText : `coalesce(${byType})`);
 }
@@ -75,16 +76,17 @@ export function randomAggregate(dice, columns, x) {
     exact: argument.exact,
     source: argument.source,
   });
-  const sum = () => form("SUM(?)", counted(`sum(${x}.n)`));
+  const numeric = (ours, theirs) => form(ours, theirs, promoted(argument));
+  const sum = () => numeric("SUM(?)", counted(`sum(${x}.n)`));
   return dice.either(
     () => form("COUNT(*)", counted(`count(${x})`), constant(1)),
     () => form("COUNT(?)", counted(`count(${x})`)),
     () => form("COUNT(DISTINCT ?)", counted(`count(DISTINCT ${x})`)),
-    () => form("MIN(?)", first(x)),
-    () => form("MAX(?)", first(`${x}.rank, ${x} DESC`)),
+    () => numeric("MIN(?)", first(x)),
+    () => numeric("MAX(?)", first(`${x}.rank, ${x} DESC`)),
     () => form("FIRST(?)", first(`moment, origin, ${x}`)),
     () => form("LAST(?)", first(`moment DESC, origin DESC, ${x} DESC`)),
-    () => form("MEDIAN(?)", counted(`quantile_disc(${x}.n, 0.5)`, argument.exact)),
-    ...(argument.exact ? [sum, sum, () => form("AVG(?)", counted(`sum(${x}.n) / count(${x}.n)`, false))] : []),
+    () => numeric("MEDIAN(?)", counted(`quantile_disc(${x}.n, 0.5)`, argument.exact)),
+    ...(argument.exact ? [sum, sum, () => numeric("AVG(?)", counted(`sum(${x}.n) / count(${x}.n)`, false))] : []),
   );
 }

@@ -1,5 +1,8 @@
+import { checkJoins } from "../../../core/sql/admission.ts";
+import { shapeOf } from "../../../core/sql/derived/shape.ts";
 import { openDuckDb } from "../../support/duckdb.ts";
 import { Dice } from "../dice.ts";
+import { planOf } from "../engine.ts";
 import { createTable, macros, randomReadings, unbox } from "./data.ts";
 import { randomDerivedQuery, randomStreamQuery } from "./derived-queries.ts";
 import { derivedMacros } from "./derived-values.ts";
@@ -36,8 +39,13 @@ export function randomNetwork(seed, originMs = Date.UTC(2026, 0, 1)) {
   const queries = dice.several(2, 4, (index) =>
     randomStreamQuery(dice, nameOf(index), dice.pick(Object.keys(streams)), window),
   );
-  for (let count = dice.integer(4, 6); count > 0; count--) {
-    queries.push(randomDerivedQuery(dice, nameOf(queries.length), queries, originMs));
+  const plans = new Map(queries.map(({ name, sql }) => [name, planOf(sql)]));
+  for (const count = queries.length + dice.integer(4, 6); queries.length < count; ) {
+    const query = randomDerivedQuery(dice, nameOf(queries.length), queries, originMs);
+    // A server would refuse a join that can never match.
+    if (!checkJoins(query.sql, plans).ok) continue;
+    plans.set(query.name, planOf(query.sql, new Map([...plans].map(([name, plan]) => [name, shapeOf(plan)]))));
+    queries.push(query);
   }
   return { streams, queries, originMs, endMs: originMs + 120_000 + reachMs };
 }

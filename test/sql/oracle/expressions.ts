@@ -21,6 +21,7 @@ export function both(strings, ...parts) {
 /** Changes only DuckDB's side. */
 export const inDuckDb = ({ ours, theirs }, change) => term(ours, change(theirs));
 const finite = (inner) => inDuckDb(inner, (sql) => `finite(${sql})`);
+const unquoted = (text) => inDuckDb(text, (sql) => `unquote(${sql})`);
 const duckTypes = { number: "DOUBLE", text: "VARCHAR", boolean: "BOOLEAN" };
 const comparisons = ["=", "!=", "<>", "<", "<=", ">", ">="];
 
@@ -36,7 +37,10 @@ export class Expressions {
 
   field(name, type) {
     const written = randomCase(this.dice, name);
-    return term(name.includes(" ") || this.dice.chance(0.1) ? `"${written}"` : written, `"${name}:${type}"`);
+    return term(
+      name.includes(" ") || this.dice.chance(0.1) ? `"${written}"` : written,
+      `"${name}:${type === "number" ? "numeric" : type}"`,
+    );
   }
 
   mixed() {
@@ -56,7 +60,29 @@ export class Expressions {
     const { dice } = this;
     if (dice.chance(0.35)) return this.field(dice.pick(fields[type].dirty), type);
     if (dice.chance(0.97)) return this[type](depth);
+    if (type === "number") return unquoted(this.text(0));
     return term(this[type === "text" ? "number" : "text"](0).ours, `NULL::${duckTypes[type]}`);
+  }
+
+  /** `write` compares an operand with `others`, which have this type. An operand that is a number unquotes texts. */
+  compared(type, depth, others, write) {
+    if (type !== "text") return write(this.operand(type, depth), others);
+    if (this.dice.chance(0.6)) return write(this.text(depth), others);
+    const { ours, theirs: box } = this.mixed();
+    const [asText, asNumber] = [
+      write(term(ours, `${box}.t`), others),
+      write(term(ours, `${box}.n`), others.map(unquoted)),
+    ];
+    return term(asText.ours, `(CASE WHEN ${box}.n IS NULL THEN ${asText.theirs} ELSE ${asNumber.theirs} END)`);
+  }
+
+  /** LEAST or GREATEST of mixed types, which looks only at the first type that is present. */
+  extreme() {
+    const name = this.dice.pick(["LEAST", "GREATEST"]);
+    const operands = this.dice.several(1, 3, () => this.field(this.dice.pick([...dirtyFields, "site"]), "any"));
+    const of = (part) => `${name}(${operands.map(({ theirs }) => `promote(${theirs}).${part}`)})`;
+    const theirs = `coalesce(numbered(${of("n")}), worded(${of("t")}), box(NULL::DOUBLE, NULL::VARCHAR, ${of("b")}))`;
+    return term(both`${name}(${operands})`.ours, theirs);
   }
 
   /** A leaf, or one of the forms that every type has, or one of `forms`. */
@@ -69,8 +95,15 @@ export class Expressions {
     const condition = () => this.operand("boolean", depth - 1);
     const [subject, candidate] = [this.operand("number", depth - 1), () => this.constant("number")];
     return dice.either(
-      () => both`${dice.pick(["COALESCE", "LEAST", "greatest"])}(${dice.several(1, 3, same)})`,
-      () => both`NULLIF(${same()}, ${this.operand(type, depth - 1)})`,
+      () =>
+        both`${dice.pick(type === "text" ? ["COALESCE"] : ["COALESCE", "LEAST", "greatest"])}(${dice.several(1, 3, same)})`,
+      () => {
+        const kept = same();
+        if (type !== "text") return both`NULLIF(${kept}, ${this.operand(type, depth - 1)})`;
+        const { ours, theirs: box } = this.mixed();
+        const equal = `coalesce(${kept.theirs} = ${box}.t, unquote(${kept.theirs}) = ${box}.n, false)`;
+        return term(`NULLIF(${kept.ours}, ${ours})`, `CASE WHEN NOT ${equal} THEN ${kept.theirs} END`);
+      },
       () => both`CASE WHEN ${condition()} THEN ${same()} WHEN ${condition()} THEN ${same()} ${otherwise()} END`,
       () =>
         both`CASE ${subject} WHEN ${candidate()} THEN ${same()} WHEN ${candidate()} THEN ${same()} ${otherwise()} END`,
@@ -139,7 +172,8 @@ export class Expressions {
     const { dice } = this;
     const x = () => this.operand("boolean", depth - 1);
     const type = dice.pick(["number", "number", "text", "boolean"]);
-    const [subject, other] = [() => this.operand(type, depth - 1), () => this[type](depth - 1)];
+    const other = () => this[type](depth - 1);
+    const compared = (others, write) => this.compared(type, depth - 1, others, write);
     const not = dice.pick(["", "NOT"]);
     const compare = dice.pick(comparisons);
     const pattern = () =>
@@ -147,12 +181,17 @@ export class Expressions {
     return this.ofType(
       "boolean",
       depth,
-      () => both`(${subject()} ${compare} ${other()})`,
-      () => both`(${other()} ${compare} ${subject()})`,
+      () => compared([other()], (left, [right]) => both`(${left} ${compare} ${right})`),
+      () => compared([other()], (right, [left]) => both`(${left} ${compare} ${right})`),
       () => both`(${not} ${x()} ${dice.pick(["AND", "or"])} ${x()} ${dice.pick(["and", "OR"])} ${x()})`,
       () => both`(NOT ${this.operand("number", depth - 1)} ${compare} ${this.number(0)} OR ${x()})`,
-      () => both`(${subject()} ${not} BETWEEN ${other()} AND ${other()})`,
-      () => both`(${subject()} ${not} IN (${dice.several(1, 4, dice.pick([other, () => this.constant(type)]))}))`,
+      () =>
+        compared([other(), other()], (subject, [low, high]) => both`(${subject} ${not} BETWEEN ${low} AND ${high})`),
+      () =>
+        compared(
+          dice.several(1, 4, dice.pick([other, () => this.constant(type)])),
+          (subject, members) => both`(${subject} ${not} IN (${members}))`,
+        ),
       () => both`(${dice.either(other, () => this.mixed())} IS ${not} NULL)`,
       () => both`(${this.operand("text", depth - 1)} ${not} LIKE ${pattern()} ${dice.pick(["", "ESCAPE '!'"])})`,
       () => both`(${this.operand("text", depth - 1)} LIKE ${this.operand("text", 0)})`,
@@ -161,7 +200,8 @@ export class Expressions {
       () => {
         const [left, right] = [dice.pick(dirtyFields), dice.pick(dirtyFields)];
         const byType = Object.keys(duckTypes).map((each) => `"${left}:${each}" ${compare} "${right}:${each}"`);
-        return term(`("${left}" ${compare} "${right}")`, `coalesce(${byType})`);
+        const asNumbers = `"${left}:numeric" ${compare} "${right}:numeric"`;
+        return term(`("${left}" ${compare} "${right}")`, `coalesce(${byType}, ${asNumbers})`);
       },
     );
   }
@@ -185,6 +225,6 @@ export class Expressions {
   /** Of any type, or of mixed types. */
   anything(depth) {
     const type = this.dice.pick(["number", "number", "text", "boolean", "mixed"]);
-    return { ...this[type](depth), type };
+    return { ...(type === "mixed" && this.dice.chance(0.3) ? this.extreme() : this[type](depth)), type };
   }
 }

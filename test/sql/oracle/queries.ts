@@ -26,6 +26,9 @@ function randomAggregate(write) {
   const { dice } = write;
   const filter = dice.chance(0.25) ? write.operand("boolean", 2) : undefined;
   const any = write.anything(dice.integer(0, 2));
+  // To MIN and MAX, even text is of mixed types.
+  const boxed = any.type === "mixed" || any.type === "text";
+  const ranked = boxed ? inDuckDb(any, (x) => `promote(${any.type === "text" ? `worded(${x})` : x})`) : any;
   const number = write.operand("number", dice.integer(0, 2));
   const inexact = dice.chance(0.3) ? write.approximate(1) : number;
   const quarters = write.field(dice.pick(["temp", "count"]), "number");
@@ -48,10 +51,10 @@ function randomAggregate(write) {
     () => form("COUNT(DISTINCT ?)", any, (x, only) => `count(DISTINCT ${x}) ${only}`, exact),
     () => alike(dice.pick(["SUM", "AVG", "MEAN"]), quarters, exact),
     () => alike(dice.pick(["sum", "avg", "STDDEV", "VARIANCE"]), inexact),
-    () => alike("MIN", any, { sortable: true }),
+    () => alike("MIN", ranked, { sortable: true }),
     () => {
       const greatestOfFirstType = (x, only) => `first(${x} ORDER BY ${x}.rank, ${x} DESC) ${only}`;
-      return any.type === "mixed" ? form("MAX(?)", any, greatestOfFirstType) : alike("MAX", any, { sortable: true });
+      return boxed ? form("MAX(?)", ranked, greatestOfFirstType) : alike("MAX", any, { sortable: true });
     },
     () => form("FIRST(?)", any, (x, only) => end("first", x, only), { sortable: true }),
     () => form("LAST(?)", any, (x, only) => end("last", x, only), { sortable: true }),

@@ -1,0 +1,20 @@
+/** Spaces may pad it, as fixed-width formatting does. */
+const decimal = /^[\t\n\r ]*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?[\t\n\r ]*$/i;
+
+/** More than any double takes in full, and few enough that reading a number costs a bounded time. */
+const charactersMax = 400;
+
+/**
+ * The number that a text spells in decimal, if any. An integer too long for a double is an id, and stays text, as it
+ * does when it is sent bare.
+ */
+export function numberIn(text: string): number | undefined {
+  if (text.length > charactersMax || !decimal.test(text)) return undefined;
+  const number = Number(text) + 0;
+  return Number.isSafeInteger(number) || (Number.isFinite(number) && /[.e]/i.test(text)) ? number : undefined;
+}
+
+/** A number in quotes as that number, and any other value as it is. */
+export function unquoted<Other>(value: Other): Other | number {
+  return typeof value === "string" ? (numberIn(value) ?? value) : value;
+}

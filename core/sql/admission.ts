@@ -1,0 +1,41 @@
+import { calendarUnitAdvice } from "../protocol/time.ts";
+import { attempt, type Compiled } from "./compile.ts";
+import { refuseEmptyJoin } from "./derived/empty-join.ts";
+import type { DerivedPlan } from "./derived/plan.ts";
+import { bindSelect } from "./derived/select.ts";
+import { hasAllKeys, shapeOf } from "./derived/shape.ts";
+import { branchesOf } from "./derived/union.ts";
+import { excerpt, SqlError } from "./error.ts";
+import { parseQuery } from "./parse.ts";
+import type { AggregatePlan } from "./plan.ts";
+
+/* Mistakes that are refused in new SQL. The compiler lets them pass, since stored SQL may hold them and must go on. */
+
+/** Refuses `WINDOW 1M`, which compiles as a minute but is mostly meant as a month. */
+export function checkDurations(sql: string): Compiled<void> {
+  return attempt(sql, () => {
+    for (const { text, offset } of parseQuery(sql).flatMap(({ window }) =>
+      window ? [window.length, window.every] : [],
+    )) {
+      const advice = calendarUnitAdvice(text);
+      if (advice)
+        throw new SqlError("sql_invalid", `The M of ${excerpt(text)} could mean minutes or months. ${advice}`, offset);
+    }
+  });
+}
+
+/** Refuses a join that can never give a row. `sql` must compile over `inputs`, which are by name. */
+export function checkJoins(sql: string, inputs: ReadonlyMap<string, AggregatePlan | DerivedPlan>): Compiled<void> {
+  const uniqueKeysOf = (name: string) => {
+    const plan = inputs.get(name)!;
+    return (plan.kind === "aggregate" || plan.groups) && hasAllKeys(plan) ? shapeOf(plan).keys : undefined;
+  };
+  return attempt(sql, () => {
+    const statements = parseQuery(sql);
+    for (const statement of statements.length > 1 ? branchesOf(statements) : statements) {
+      if (statement.joins.length === 0) continue;
+      const shapes = [statement.from, ...statement.joins].map(({ name }) => shapeOf(inputs.get(name)!));
+      refuseEmptyJoin(bindSelect(statement, shapes), uniqueKeysOf);
+    }
+  });
+}
