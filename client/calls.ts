@@ -3,8 +3,8 @@ import { type Call, type Http, newKey, pathOf } from "./http.ts";
 import { readingsOf } from "./readings.ts";
 import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
 import type { Grant, Token, Usage } from "./types/operation.ts";
-import type { CallOptions, SendOptions } from "./types/options.ts";
-import type { Alert, AlertDetails, AlertRule, Explanation, Query } from "./types/queries.ts";
+import type { CallOptions, LatestOptions, ResultsOptions, SendOptions } from "./types/options.ts";
+import type { Alert, AlertDetails, AlertRule, Explanation, Query, QueryDetails } from "./types/queries.ts";
 import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
 
 export interface Warned {
@@ -50,19 +50,19 @@ export function sourceCalls(http: Http) {
 
 export function queryCalls(http: Http) {
   return {
-    ...collection<Query, Query & Warned>(http, "queries"),
+    ...collection<Query, QueryDetails>(http, "queries"),
     /** Every reading accepted after this resolves counts. */
     put: async (name: string, sql: string, options?: CallOptions) =>
       http.request<Query & Warned>("PUT", pathOf("queries", name), { ...options, body: { sql } }),
     explain: async (name: string, options?: CallOptions) =>
       http.request<Explanation>("GET", pathOf("queries", name, "explain"), options),
-    latest: async <R = Row>(name: string, { closed, ...options }: CallOptions & { closed?: boolean } = {}) =>
-      http.request<Result<R> | null>("GET", pathOf("queries", name, "latest"), { ...options, parameters: { closed } }),
-    /** Closed results with `from` ≤ start < `to`, oldest first, fetched `pageSize` at a time. */
-    results: <R = Row>(
-      name: string,
-      { pageSize, ...options }: CallOptions & { from?: Time; to?: Time; pageSize?: number } = {},
-    ) => {
+    latest: async <R = Row>(name: string, { closed, where, ...options }: LatestOptions = {}) =>
+      http.request<Result<R> | null>("GET", pathOf("queries", name, "latest"), {
+        ...options,
+        parameters: { closed, where },
+      }),
+    /** Closed results, oldest first, fetched a page at a time. */
+    results: <R = Row>(name: string, { pageSize, ...options }: ResultsOptions = {}) => {
       const paging = { ...options, limit: pageSize };
       return http.pages<Result<R>>(pathOf("queries", name, "results"), "results", paging);
     },

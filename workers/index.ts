@@ -8,6 +8,7 @@ import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerDashboard } from "./http/dashboard.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
+import { checkParameters } from "./http/parameters.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
 import { answerOpenApi } from "./openapi/document.ts";
 import { operationRoutes } from "./operation/routes.ts";
@@ -33,11 +34,12 @@ warmUpSql();
 
 const app = new Hono<Edge>({ strict: false });
 
+app.use("/v1/*", allowAnyOrigin);
+app.use(checkParameters);
 app.get("/health", (context) => context.json({ status: "pass" }));
 app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
 app.get("/openapi.json", answerOpenApi);
-app.use("/v1/*", allowAnyOrigin);
 // Issued tokens get this far, so each of these routes checks a scope.
 app.use(authenticate);
 app.route("/v1", readingRoutes);

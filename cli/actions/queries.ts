@@ -1,4 +1,4 @@
-import type { Query } from "../../client/index.ts";
+import type { Query, ResultsOptions } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
 import { pointingInto } from "../errors.ts";
 import { explanationLines } from "../output/explanation.ts";
@@ -25,7 +25,8 @@ export async function showQuery(name: string | undefined, options: Options): Pro
   if (name === undefined) return listQueries(options);
   const query = await apiOf(options).queries.get(name);
   if (options.json) return printJson([query]);
-  const heading = facts({ query: name, version: query.version, reads: readBy(query), created: query.createdAt });
+  const { version, createdAt: created, stopped } = query;
+  const heading = facts({ query: name, version, reads: readBy(query), created, stopped });
   await print([...heading, "", ...query.sql.replaceAll("\t", "  ").split(/\r?\n/)]);
   warn(query.warnings);
 }
@@ -48,14 +49,19 @@ export async function explainQuery(name: string, options: Options): Promise<void
   return options.json ? printJson([explanation]) : print(explanationLines(explanation));
 }
 
-export async function showResults(name: string, options: Options & { from?: string; to?: string }): Promise<void> {
-  const { from, to } = options;
+export async function showResults(name: string, options: Options & ResultsOptions): Promise<void> {
+  const { from, to, by, where } = options;
   let hasRows = false;
-  for await (const results of inPages(apiOf(options).queries.results(name, { from, to }))) {
-    // Versions of a query may differ in their columns.
-    const columns = new Set(results.flatMap(({ rows }) => Object.keys(rows[0] ?? {})));
-    hasRows ||= columns.size > 0;
-    await (options.json ? printJson(results) : print(historyLines(results, [...columns])));
+  try {
+    for await (const results of inPages(apiOf(options).queries.results(name, { from, to, by, where }))) {
+      // Versions of a query may differ in their columns.
+      const columns = new Set(results.flatMap(({ rows, other }) => Object.keys(rows[0] ?? other ?? {})));
+      hasRows ||= columns.size > 0;
+      await (options.json ? printJson(results) : print(historyLines(results, [...columns])));
+    }
+  } catch (error) {
+    pointingInto(where)(error);
   }
-  if (!hasRows && !options.json) say(`${name} has no closed rows${from || to ? " then" : " yet"}.`);
+  if (hasRows || options.json) return;
+  say(`${name} has no closed rows${where ? " like that" : ""}${from || to ? " then" : " yet"}.`);
 }

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { checkedName, finishGroup } from "./options.ts";
 
 const examples = {
@@ -8,7 +8,7 @@ const examples = {
     'put rooms "SELECT site, AVG(temp) AS mean FROM fridge GROUP BY site WINDOW 1m"',
     'put warm_rooms "SELECT COUNT(*) AS n FROM rooms WHERE mean > -15"',
   ],
-  results: ["results rooms --from -6h"],
+  results: ["results rooms --from -6h", `results rooms --from -15m --by end --where "site = 'oslo'"`],
   explain: ["explain warm_rooms"],
   delete: ["delete warm_rooms"],
 };
@@ -37,6 +37,10 @@ export function defineQueries(program: Command): void {
     .description("print a query's closed results, oldest first")
     .option("--from <time>", "only windows that start then or later: ISO 8601, Unix ms, or an offset such as -6h")
     .option("--to <time>", "only windows that start before then")
+    .addOption(
+      new Option("--by <edge>", "whether --from and --to go by a window's start or its end").choices(["start", "end"]),
+    )
+    .option("--where <condition>", "only the rows of each result for which this holds")
     .action(async (name, options) => (await actions()).showResults(name, options));
   named("explain")
     .description("show a query's plan, where it runs, what it shares and the plans that lost")

@@ -1,13 +1,15 @@
 import type { Result, Row, StreamDetails } from "../../client/index.ts";
+import { tableRowsOf } from "../../core/export/table.ts";
 import type { AlertChange } from "../../core/protocol/alerts.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
 
-/** Closed windows as one table, a line for each of their rows. */
+/** Closed windows as one table, a line for each of their rows. One with no rows has a line if it may lack some. */
 export function historyLines(results: readonly Result[], names: readonly string[]): string[] {
   const rows = results.flatMap((result) =>
-    rowsOf(result).map((row) => {
-      const note = row === result.other ? "all other groups" : caveatsOf(result).join(", ");
+    tableRowsOf(result).map((row) => {
+      const kind = row === result.other ? ["all other groups"] : result.rows.length === 0 ? ["no rows"] : [];
+      const note = [...kind, ...caveatsOf(result)].join(", ");
       return [result.start, result.end, ...names.map((name) => (Object.hasOwn(row, name) ? row[name]! : null)), note];
     }),
   );
@@ -20,7 +22,7 @@ export function resultLines(result: Result): string[] {
   const state = !closed ? "open" : revision > 1 ? `revision ${revision}` : "closed";
   const count = readingCount === null ? [] : [counted(readingCount, "reading")];
   const heading = `${start} to ${end}  ${[state, ...count, ...caveatsOf(result)].join(", ")}`;
-  const rows = rowsOf(result);
+  const rows = other ? [...result.rows, other] : result.rows;
   if (rows.length === 0) return [heading, ""];
   const names = Object.keys(rows[0]!);
   const cells = rows.map((row) => [...names.map((name) => row[name]!), row === other ? "all other groups" : ""]);
@@ -45,10 +47,6 @@ function pairsOf(row: Row): string {
   return Object.entries(row)
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(" ");
-}
-
-function rowsOf({ rows, other }: Result): Row[] {
-  return other ? [...rows, other] : rows;
 }
 
 function caveatsOf({ complete, flags }: Result): string[] {

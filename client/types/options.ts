@@ -1,5 +1,5 @@
 import type { BridgenetError } from "../error.ts";
-import type { Region } from "./data.ts";
+import type { Region, Time } from "./data.ts";
 import type { ParseSettings } from "./streams.ts";
 
 export interface ClientOptions {
@@ -24,6 +24,25 @@ export interface RequestOptions extends CallOptions {
   headers?: Record<string, string>;
   /** The URL's parameters. Null and undefined are left out. */
   parameters?: Record<string, unknown>;
+}
+
+export interface LatestOptions extends CallOptions {
+  /** Skips open windows. */
+  closed?: boolean;
+  /** A condition on the query's columns, which picks rows. */
+  where?: string;
+}
+
+export interface ResultsOptions extends CallOptions {
+  /** Selects the windows with `from` ≤ start < `to`. */
+  from?: Time;
+  to?: Time;
+  /** With "end", `from` and `to` select on a window's end. */
+  by?: "start" | "end";
+  /** A condition on the query's columns, which picks rows. */
+  where?: string;
+  /** Results in a request. 1,000 unless given. */
+  pageSize?: number;
 }
 
 /** How readings are read. Each overrides the stream's setting. */

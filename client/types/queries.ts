@@ -10,6 +10,12 @@ export interface Query {
   createdAt: string;
 }
 
+export interface QueryDetails extends Query {
+  warnings: string[];
+  /** Why it was stopped, if it proved too costly. */
+  stopped?: string | null;
+}
+
 /** One step of a plan, where it runs now. `region` is null if it did not answer. */
 export type PlanStep = { region: Region | null } & (
   | { kind: "stream"; name: string; pane: string }

@@ -1,5 +1,5 @@
 import type { Result } from "../protocol/result.ts";
-import { getColumn, type Json } from "../sql/plan.ts";
+import { getColumn, type Json, type Row } from "../sql/plan.ts";
 
 /** Results as one flat table. Every row has a value for every column. */
 export interface Table {
@@ -8,29 +8,46 @@ export interface Table {
 }
 
 /**
- * `start` and `end`, the `current` columns of the query, any that only its earlier versions had, and `other` if some
- * row stands for the groups past the limit. `results` is gone through twice, so that it need never be held parsed.
+ * `start` and `end`, the `current` columns of the query, and any that only its earlier versions had. Then `other` if some
+ * row stands for the groups past the limit, and `complete` and `flags` if some result is incomplete or flagged. `results`
+ * is gone through twice, so that it need never be held parsed.
  */
 export function tableOf(current: readonly string[], results: () => Iterable<Result>): Table {
   const names = new Set(current);
   let overflowed = false;
-  for (const { rows, other } of results()) {
+  let qualified = false;
+  for (const result of results()) {
     // The rows of one result all have the same columns.
-    for (const name of Object.keys(rows[0] ?? other ?? {})) names.add(name);
-    overflowed ||= other !== undefined;
+    for (const name of Object.keys(result.rows[0] ?? result.other ?? {})) names.add(name);
+    overflowed ||= result.other !== undefined;
+    qualified ||= hasCaveat(result);
   }
-  const marks = overflowed ? ["other"] : [];
+  const marks = [...(overflowed ? ["other" as const] : []), ...(qualified ? (["complete", "flags"] as const) : [])];
   const own = ["start", "end", ...marks];
   const given = [...names];
 
   function* rows(): Iterable<Json[]> {
-    for (const { start, end, rows, other } of results()) {
-      for (const row of other ? [...rows, other] : rows)
-        yield [start, end, ...given.map((name) => getColumn(row, name)), ...marks.map(() => row === other)];
+    for (const result of results()) {
+      for (const row of tableRowsOf(result)) {
+        const marked = marks.map((mark) => (mark === "other" ? row === result.other : result[mark]));
+        yield [result.start, result.end, ...given.map((name) => getColumn(row, name)), ...marked];
+      }
     }
   }
   const headings = given.map((name) => (own.includes(name) ? unused(`${name}_`, names) : name));
   return { columns: ["start", "end", ...headings, ...marks], rows: rows() };
+}
+
+type Caveats = { complete: boolean; flags: readonly string[] };
+
+/** A result's rows, then its `other`. If it has neither, but is incomplete or flagged, an empty row is there to say so. */
+export function tableRowsOf(result: Pick<Result, "rows" | "other"> & Caveats): Row[] {
+  const rows = result.other ? [...result.rows, result.other] : result.rows;
+  return rows.length === 0 && hasCaveat(result) ? [{}] : rows;
+}
+
+function hasCaveat({ complete, flags }: Caveats): boolean {
+  return !complete || flags.length > 0;
 }
 
 function unused(name: string, taken: ReadonlySet<string>): string {

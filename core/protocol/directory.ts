@@ -26,6 +26,8 @@ export interface Directory {
   succession: Succession;
   tree: Tree;
   queries: InstalledQuery[];
+  /** Room that is held for queries' new SQL, until that is installed or the time has passed. */
+  reserved?: (InstalledQuery & { until: number })[];
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
@@ -106,6 +108,8 @@ export interface StreamEntry {
   kind: "stream";
   name: string;
   incarnation: string;
+  /** It exists only because SQL named it, so a query may take its name. Unset before any write, setting or alert. */
+  placeholder?: true;
 }
 
 /** What a query should be. Directories are brought into line with it, so an interrupted change can be finished. */
@@ -124,5 +128,9 @@ export interface QueryEntry {
   blueprint: Blueprint | null;
   /** Incarnations of other streams that it read before, and may still be installed in. */
   former: string[];
+  /** The range of its earlier versions' window lengths. Absent at version 1, and where format 1 kept no record. */
+  earlierWindows?: { shortestMs: number; longestMs: number };
+  /** The placeholder stream whose name it took, until that stream's queries read this one and the stream is erased. */
+  displaced?: StreamEntry;
   deleted: boolean;
 }

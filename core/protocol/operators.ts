@@ -202,6 +202,10 @@ export interface OperatorStatus {
 export interface HistoryRange {
   from: number;
   to: number;
+  /** Only results of this version. */
+  version?: number;
+  /** Only windows that end at `from` or later, and before `to`. */
+  ends?: { from: number; to: number };
   /** The `next` of the page before. */
   after: string | null;
   limit: number;

@@ -3,7 +3,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Settings } from "../../core/protocol/settings.ts";
-import { ensureStream, findStream } from "../control/streams.ts";
+import { claimStream, ensureStream } from "../control/streams.ts";
 import { randomId } from "../kit/calls.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
@@ -45,7 +45,7 @@ export class Router implements DirectoryCache {
 
     for (let attempt = 0; attempt < 8; attempt++) {
       const cached = this.#directories.get(stream);
-      const found = cached ?? (await findStream(caller, stream));
+      const found = cached ?? (await claimStream(caller, stream));
       const decoded = decode(found?.settings);
       if (!decoded.ok) {
         // Perhaps the settings have just been mended. And a body that cannot be read creates no stream.
@@ -89,7 +89,7 @@ export class Router implements DirectoryCache {
 
   async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
     this.forget(stream);
-    const directory = await findStream(caller, stream);
+    const directory = await claimStream(caller, stream);
     return directory && this.remember(directory);
   }
 }

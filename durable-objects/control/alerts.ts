@@ -1,4 +1,4 @@
-import type { AlertEntry, AlertStatus, Rule } from "../../core/protocol/alerts.ts";
+import { type AlertEntry, type AlertStatus, type Rule, subjectOf } from "../../core/protocol/alerts.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
@@ -10,10 +10,12 @@ import { randomId } from "../kit/calls.ts";
 import { Failure, failureOf, notFound } from "../kit/failure.ts";
 import { alertEntry, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
+import { staysWithin } from "./admission.ts";
 import { discardAlert } from "./installation.ts";
 import { callOperator, isBehind, requireInReach, sweepOperators } from "./operators.ts";
-import { orFailure, streamOf, visitRendezvous } from "./plans.ts";
+import { creationWarning, orFailure, visitRendezvous } from "./plans.ts";
 import { findQuery } from "./results.ts";
+import { ensureStream } from "./streams.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
 type OnSilence = { stream: string; silent: string };
@@ -63,6 +65,7 @@ export async function putAlert(
   await requireInReach(caller, [held?.operator, rule.kind === "results" ? rule.query.operator : undefined]);
 
   const incarnation = randomId(caller);
+  let replaced: AlertEntry | undefined;
   const entry = await register.update((current) => {
     const given = { rule, webhook: order.webhook ?? null, secret: order.secret ?? current?.secret ?? newSecret };
     if (current === null) {
@@ -71,11 +74,39 @@ export async function putAlert(
     }
     if (current.deleted) throw new Failure(409, "deleted", "The alert is being deleted. Send the request again.");
     const changed = { ...current, ...given };
-    return JSON.stringify(changed) === JSON.stringify(current) ? current : { ...changed, version: current.version + 1 };
+    if (JSON.stringify(changed) === JSON.stringify(current)) return current;
+    replaced = current;
+    return { ...changed, version: current.version + 1 };
   });
   if (!entry) throw failureOf(gone);
+  const created = entry.incarnation === incarnation;
+  if (rule.kind === "results" && (created || (replaced && subjectOf(replaced.rule) !== subjectOf(rule)))) {
+    const rivals = () => alertsOn(caller, rule.query.operator);
+    if (!(await staysWithin(caller, limits.alertsPerQueryMax, entry, rivals))) {
+      await (created ? discardAlert(caller, entry) : restore(caller, entry, replaced!));
+      throw tooManyAlerts(rule.query.name);
+    }
+  }
   await install(caller, entry);
-  return { entry, created: entry.incarnation === incarnation, warnings };
+  return { entry, created, warnings };
+}
+
+/** Takes a refused change back, unless another has followed it. */
+async function restore(caller: Caller, refused: AlertEntry, before: AlertEntry): Promise<void> {
+  const entry = await alertEntry(caller, refused.name).update((held) =>
+    held?.incarnation === refused.incarnation && held.version === refused.version && !held.deleted
+      ? { ...before, version: held.version + 1 }
+      : held,
+  );
+  if (entry && !entry.deleted) await install(caller, entry);
+}
+
+async function alertsOn(caller: Caller, operator: string): Promise<AlertEntry[]> {
+  return (await listAlerts(caller)).filter(({ rule }) => subjectOf(rule) === operator);
+}
+
+function tooManyAlerts(query: string): Failure {
+  return new Failure(409, "too_many", `Query ${query} already has ${limits.alertsPerQueryMax} alerts.`);
 }
 
 export async function deleteAlert(caller: Caller, name: string): Promise<void> {
@@ -100,11 +131,8 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
   const { name, operator, version, sql, inputs } = found.entry;
   const plan = resultPlanOf(found.entry);
   orFailure(compileCondition(order.when, plan));
-  const others = (await listAlerts(caller)).filter(
-    (other) => other.name !== alert && other.rule.kind === "results" && other.rule.query.operator === operator,
-  );
-  if (others.length >= limits.alertsPerQueryMax)
-    throw new Failure(409, "too_many", `Query ${name} already has ${limits.alertsPerQueryMax} alerts.`);
+  const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
+  if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
   const query = { name, operator, version, sql, inputs };
   const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
   return {
@@ -115,8 +143,12 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
 }
 
 async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
-  const { directory, warnings } = await streamOf(caller, { from: order.stream }, region);
+  const { directory, created } = await ensureStream(caller, order.stream, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
   const { host } = await visitRendezvous(caller, directory);
-  return { rule: { kind: "silence", stream, silent: order.silent }, host, warnings };
+  return {
+    rule: { kind: "silence", stream, silent: order.silent },
+    host,
+    warnings: created ? [creationWarning(order.stream)] : [],
+  };
 }

@@ -103,8 +103,8 @@ export class Dependents {
     return undefined;
   }
 
-  /** Whether a chain through `name` would have more than `queryLevelsMax` queries over queries. */
-  isTooDeep(name: string, inputs: readonly string[]): boolean {
+  /** Whether a chain through `name` would have more than `queryLevelsMax` queries over queries, with `more` added. */
+  isTooDeep(name: string, inputs: readonly string[], more = 0): boolean {
     const levels = (names: readonly string[], onward: (name: string) => string[]) => {
       let count = 0;
       for (let next = names; next.length > 0 && count <= limits.queryLevelsMax; count++)
@@ -112,7 +112,8 @@ export class Dependents {
       return count;
     };
     const readers = (each: string) => this.readersOf(each).map((reader) => reader.name);
-    return levels(inputs, (each) => this.#inputsOf(each)) + levels(readers(name), readers) > limits.queryLevelsMax;
+    const beneath = levels(inputs, (each) => this.#inputsOf(each));
+    return beneath + more + levels(readers(name), readers) > limits.queryLevelsMax;
   }
 
   #alertsOn(name: string): { name: string; rule: ResultRule }[] {

@@ -19,11 +19,12 @@ import { askOperator } from "../kit/operators.ts";
 import { nearestHost, silentAmong, survey } from "../kit/placer.ts";
 import { catalogEntry } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import type { Dependents } from "./dependents.ts";
+import { staysWithin } from "./admission.ts";
+import { Dependents } from "./dependents.ts";
 import { listSeats } from "./operators.ts";
 import { orFailure } from "./plans.ts";
 import { latestOf, locate } from "./results.ts";
-import { findStream } from "./streams.ts";
+import { directoryOf } from "./streams.ts";
 
 /** SQL over queries, bound to them as they are now. */
 export interface Bound {
@@ -33,21 +34,29 @@ export interface Bound {
   entries: { entry: QueryEntry; line: number; column: number }[];
 }
 
-/** What some SQL reads: queries, or else a stream, which is null if there is none of that name yet. */
-export async function bind(caller: Caller, sql: string): Promise<Bound | { stream: Directory | null }> {
+/** SQL that names one thing, which is no query. `stream` is null if that is a placeholder, or nothing yet. */
+export interface Unbound {
+  from: string;
+  stream: Directory | null;
+}
+
+/** What some SQL reads: queries, or else a stream. */
+export async function bind(caller: Caller, sql: string): Promise<Bound | Unbound> {
   orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
-  const alone = mentions.length === 1;
-  const stream = alone ? await findStream(caller, mentions[0]!.name) : null;
-  if (stream) return { stream };
   const firsts = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
   const held = await fanOut(firsts, ({ name }) => catalogEntry(caller, name).read());
   const entries: Bound["entries"] = [];
   for (const [index, { name, ...place }] of firsts.entries()) {
     const entry = held[index];
     if (entry?.kind === "query" && !entry.deleted) entries.push({ entry, ...place });
-    else if (alone) return { stream: null };
-    else if (entry?.kind !== "stream") throw new Failure(400, "query_not_found", `There is no query ${name}.`, place);
+    else if (mentions.length === 1)
+      return {
+        from: name,
+        stream: entry?.kind === "stream" && !entry.placeholder ? await directoryOf(caller, entry) : null,
+      };
+    else if (entry?.kind !== "stream" || entry.placeholder)
+      throw new Failure(400, "query_not_found", `There is no query ${name}.`, place);
     else {
       const message = `${name} is a stream, and only queries are joined or united. Make a query of it with a WINDOW, and use that.`;
       throw new Failure(400, "sql_unsupported", message, place);
@@ -65,16 +74,40 @@ export async function bind(caller: Caller, sql: string): Promise<Bound | { strea
 
 /** Refuses a query that would read itself, or stand on too many others, or be one reader too many. */
 export function requirePlace(dependents: Dependents, name: string, { entries }: Bound): void {
-  for (const { entry, ...place } of entries) {
-    const cycle = dependents.cycleThrough(name, [entry.name]);
-    if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
-    if (dependents.isTooDeep(name, [entry.name])) {
-      const message = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
-      throw new Failure(400, "sql_limit", message, place);
-    }
-    if (dependents.readersOf(entry.name).filter((reader) => reader.name !== name).length >= limits.readersMax)
-      throw new Failure(409, "too_many", `Query ${entry.name} is already read by ${limits.readersMax} others.`);
+  for (const input of entries) {
+    requireLevel(dependents, name, input);
+    const others = dependents.readersOf(input.entry.name).filter((reader) => reader.name !== name);
+    if (others.length >= limits.readersMax) throw tooManyReaders(input.entry.name);
   }
+}
+
+/**
+ * Requests at once can each pass `requirePlace`, and together make a cycle, too high a stack or too many readers. Each
+ * looks again once its entry is stored, so at least one of them finds that.
+ */
+export async function confirmPlace(caller: Caller, entry: QueryEntry, bound: Bound): Promise<void> {
+  for (const input of bound.entries) {
+    const readers = async () => {
+      const dependents = await Dependents.read(caller);
+      requireLevel(dependents, entry.name, input);
+      return dependents.readersOf(input.entry.name);
+    };
+    if (!(await staysWithin(caller, limits.readersMax, entry, readers))) throw tooManyReaders(input.entry.name);
+  }
+}
+
+/** Refuses a query that would read itself through this input, or stand on too many others. */
+function requireLevel(dependents: Dependents, name: string, { entry, ...place }: Bound["entries"][0]): void {
+  const cycle = dependents.cycleThrough(name, [entry.name]);
+  if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
+  if (dependents.isTooDeep(name, [entry.name])) {
+    const message = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
+    throw new Failure(400, "sql_limit", message, place);
+  }
+}
+
+function tooManyReaders(input: string): Failure {
+  return new Failure(409, "too_many", `Query ${input} is already read by ${limits.readersMax} others.`);
 }
 
 /** Plans by where the inputs are, and what they have lately given. `operator` is the query's own, if it has one. */

@@ -1,14 +1,14 @@
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
-import type { QueryEntry, Revisions } from "../../core/protocol/directory.ts";
+import type { CatalogEntry, QueryEntry, Revisions } from "../../core/protocol/directory.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import { fanOut } from "../kit/calls.ts";
 import { failureOf } from "../kit/failure.ts";
-import { alertEntry, catalogEntry, releaseName } from "../kit/registers.ts";
+import { alertEntry, catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
+import { admitting, isRefusal } from "./admission.ts";
 import {
   changeDirectory,
   configureOperator,
-  installing,
   readDirectory,
   recheckGateways,
   recheckWatches,
@@ -20,6 +20,7 @@ import { askRendezvous } from "./suspicion.ts";
 /**
  * Brings directories, gateways and the operator into line with a catalog entry. Another request may have changed the
  * entry meanwhile, and this work may have undone some of its, so it goes on until the entry stands still.
+ * A new query that its stream refuses is deleted again.
  */
 export async function settle(caller: Caller, first: QueryEntry): Promise<void> {
   for (let entry = first; ; ) {
@@ -41,6 +42,24 @@ export async function discard(caller: Caller, entry: QueryEntry): Promise<void> 
       : current,
   );
   await uninstall(caller, held?.kind === "query" && held.incarnation === entry.incarnation ? held : entry);
+}
+
+/** Deletes a new query that has been refused, unless another request has since given it other SQL. */
+export async function withdraw(caller: Caller, entry: QueryEntry): Promise<void> {
+  const held = await catalogEntry(caller, entry.name).update((current) =>
+    isStill(current, entry) ? { ...current, deleted: true } : current,
+  );
+  if (held?.kind === "query" && held.incarnation === entry.incarnation && held.deleted) await uninstall(caller, held);
+}
+
+/** Whether the catalog holds that version of that query. */
+export function isStill(held: CatalogEntry | null, { incarnation, version }: QueryEntry): held is QueryEntry {
+  return held?.kind === "query" && held.incarnation === incarnation && held.version === version && !held.deleted;
+}
+
+export async function isQuery(caller: Caller, name: string): Promise<boolean> {
+  const held = await catalogEntry(caller, name).read();
+  return held?.kind === "query" && !held.deleted;
 }
 
 export async function discardAlert(caller: Caller, { name, incarnation, operator }: AlertEntry): Promise<void> {
@@ -69,9 +88,15 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
   const configured = before && (await configureOperator(caller, before, entry));
   const used = highestOf(configured?.highest, await revisionsElsewhere(caller, entry));
   const query = { id, name, version, sql, createdAt, operator, ...(used && { revisionsUsed: used }) };
-  const directory = await changeDirectory(caller, stream, (current) => installing(current, query));
+  const directory = await changeDirectory(caller, stream, (current) => admitting(current, query, caller.now())).catch(
+    async (error) => {
+      if (isRefusal(error) && version === 1) await withdraw(caller, entry);
+      throw error;
+    },
+  );
   if (!directory) {
-    await uninstall(caller, entry);
+    // A query goes with its stream, but does not lose its history because a placeholder has given way.
+    if (version === 1 || !(await isQuery(caller, entry.stream!.name))) await uninstall(caller, entry);
     throw failureOf(gone);
   }
   if (version > 1) {
@@ -113,7 +138,10 @@ async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
   for (const incarnation of streams) await removeFrom(caller, incarnation, entry);
   await dismissUnnamed(caller, entry);
   await callOperator(caller, entry.operator, "erase", {});
-  await releaseName(caller, entry);
+  // The placeholder that it displaced may still have queries, and gets its name back.
+  await catalogEntry(caller, entry.name).update((held) =>
+    held?.kind === "query" && held.incarnation === entry.incarnation ? (held.displaced ?? null) : held,
+  );
 }
 
 async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry): Promise<void> {

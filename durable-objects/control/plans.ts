@@ -7,9 +7,10 @@ import { type Compiled, compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
 import { Failure } from "../kit/failure.ts";
+import { catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { readDirectory } from "./directories.ts";
-import { ensureStream } from "./streams.ts";
+import { createStream, directoryOf, newDirectory } from "./streams.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 export function sqlFailure({ code, message, line, column }: Compiled<never> & { ok: false }): Failure {
@@ -25,15 +26,33 @@ export function planOf(sql: string): Plan {
   return orFailure(compile(sql));
 }
 
-/** The stream that a plan reads. Naming one creates it, with a warning, since the name may be a slip. */
+/** The stream that a plan reads. Naming one creates it as a placeholder, with a warning, since the name may be a slip. */
 export async function streamOf(
   caller: Caller,
-  plan: Pick<Plan, "from">,
+  { from }: Pick<Plan, "from">,
   region: Region,
 ): Promise<{ directory: Directory; warnings: string[] }> {
-  const { directory, created } = await ensureStream(caller, plan.from, region);
-  const warning = `Stream ${plan.from} did not exist, and has been created with the default settings.`;
-  return { directory, warnings: created ? [warning] : [] };
+  for (;;) {
+    const entry = await catalogEntry(caller, from).read();
+    const found = await directoryOf(caller, entry);
+    if (found)
+      return {
+        directory: found,
+        warnings: entry?.kind === "stream" && entry.placeholder ? [placeholderWarning(from)] : [],
+      };
+    const directory = await createStream(caller, newDirectory(caller, from, {}, region), { placeholder: true });
+    if (directory) return { directory, warnings: [`${creationWarning(from)} ${givesWay}`] };
+  }
+}
+
+const givesWay = "Until it is used, a query may take its name, and is then read in its place.";
+
+export function creationWarning(stream: string): string {
+  return `Stream ${stream} did not exist, and has been created with the default settings.`;
+}
+
+export function placeholderWarning(stream: string): string {
+  return `Nothing has been sent to stream ${stream}, which exists only because SQL named it. ${givesWay}`;
 }
 
 /** The stream's tally, and the host of the rendezvous that gave it. One that is out of reach is replaced first. */

@@ -1,30 +1,22 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
-import { gone } from "../../core/protocol/messages.ts";
-import { operatorName } from "../../core/protocol/names.ts";
-import type { Host, Region } from "../../core/protocol/regions.ts";
-import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
-import { shapeOf } from "../../core/sql/derived/shape.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
-import { resultPlanOf, storedPlan } from "../../core/windows/query-set.ts";
+import { storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
-import { Failure, failureOf, nameTaken, notFound, succeeds } from "../kit/failure.ts";
+import { Failure, notFound } from "../kit/failure.ts";
 import { catalogEntries, catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
+import { isRefusal } from "./admission.ts";
 import { Dependents } from "./dependents.ts";
-import { type Bound, bind, draft, requirePlace } from "./derivations.ts";
-import { flush, requireRoom } from "./directories.ts";
-import { discard, settle } from "./installation.ts";
+import { bind, type Unbound } from "./derivations.ts";
+import { discard, isQuery, settle } from "./installation.ts";
 import { isBehind, requireInReach } from "./operators.ts";
-import { planOf, streamOf, visitRendezvous, warningsFor } from "./plans.ts";
+import { finishDisplacing, redirect } from "./placeholders.ts";
+import { placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
 import { type FoundQuery, locate } from "./results.ts";
+import { type Saved, saveQuery } from "./saving.ts";
 import { describeStream } from "./streams.ts";
-
-/** What some SQL comes to, once it is known what it reads. */
-interface Definition extends Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint"> {
-  /** For its operator, if it has none yet. */
-  host: Host;
-  warnings: string[];
-}
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
   return (await catalogEntries(caller)).filter(
@@ -34,19 +26,37 @@ export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
 
 /** A change that was interrupted is finished first, or else warned of. */
 export async function inspectQuery(caller: Caller, name: string): Promise<{ entry: QueryEntry; warnings: string[] }> {
-  const held = await catalogEntry(caller, name).read();
-  if (held?.kind === "query" && held.deleted) await settle(caller, held);
-  const found = held?.kind === "query" && !held.deleted ? await locate(caller, held) : null;
+  const entry = await catalogEntry(caller, name).read();
+  if (entry?.kind === "query" && entry.deleted) await settle(caller, entry);
+  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const from = entry.stream && (await catalogEntry(caller, entry.stream.name).read());
+  if (from?.kind === "query" && !from.deleted) {
+    // If its own stream refuses it, it gives the name back.
+    if (from.displaced && from.version === 1) await settle(caller, from);
+    const fault = await redirect(caller, entry);
+    return fault === undefined ? inspectQuery(caller, name) : { entry, warnings: [fault] };
+  }
+  const found = await locate(caller, entry);
   if (!found) throw notFound("query", name);
-  const { entry, directory } = found;
-  const runs = await succeeds(async () => {
+  const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
+  return { entry, warnings: [...(await finishChange(caller, found)), ...unused, ...(await warningsOf(caller, found))] };
+}
+
+/** Returns warnings, if it cannot be finished. */
+async function finishChange(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
+  try {
     const behind = directory
       ? !directory.queries.some(({ id, version }) => id === entry.incarnation && version >= entry.version)
       : await isBehind(caller, entry);
-    if (behind) await settle(caller, entry);
-  });
-  const stalled = "Its operator is out of reach, so this SQL gives no results for now. Ask again when that is back.";
-  return { entry, warnings: [...(runs ? [] : [stalled]), ...(await warningsOf(caller, found))] };
+    if (behind || entry.displaced) await settle(caller, entry);
+    return await finishDisplacing(caller, entry);
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    if (!isRefusal(error))
+      return ["Its operator is out of reach, so this SQL gives no results for now. Ask again when that is back."];
+    if (entry.version === 1) throw notFound("query", entry.name);
+    return [`This SQL gives no results, because its stream refuses it: ${error.message}`];
+  }
 }
 
 async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
@@ -61,47 +71,20 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
 }
 
 /** Every reading accepted after this returns counts. */
-export async function putQuery(
-  caller: Caller,
-  name: string,
-  sql: string,
-  region: Region,
-): Promise<{ entry: QueryEntry; created: boolean; warnings: string[] }> {
+export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<Saved> {
+  const asked = { name, sql, region, incarnation: randomId(caller) };
+  const again = () => putQuery(caller, name, sql, region);
   const bound = await bind(caller, sql);
-  const plan = "stream" in bound ? aggregatePlanOf(sql, name) : bound.plan;
-  const register = catalogEntry(caller, name);
-  const held = await register.read();
-  if (held?.kind === "stream") throw nameTaken(name, "stream");
-  if (held?.deleted) await settle(caller, held);
-  const before = held?.deleted ? undefined : (held ?? undefined);
-
-  const changes = before !== undefined && resultPlanOf(before).canonical !== plan.canonical;
-  if (changes || (!before && "plan" in bound)) {
-    const dependents = await Dependents.read(caller);
-    if ("plan" in bound) requirePlace(dependents, name, bound);
-    dependents.requireFit(name, shapeOf(plan));
-  }
-  const inputs = "plan" in bound ? bound.inputs.map(({ operator }) => operator) : [];
-  await requireInReach(caller, [before?.operator, ...inputs]);
-  const { host, warnings, ...definition } =
-    plan.kind === "aggregate"
-      ? await overStream(caller, sql, plan, region, before)
-      : await overQueries(caller, sql, bound as Bound, region, before);
-
-  const incarnation = randomId(caller);
-  const entry = await register.update((current) => {
-    if (current === null) {
-      const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
-      return { kind: "query", ...identity, version: 1, ...definition, former: [], deleted: false };
-    }
-    if (current.kind === "stream") throw nameTaken(name, "stream");
-    if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
-    return isSame(current, definition, plan) ? current : redefined(current, definition);
+  if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
+  const plan = aggregatePlanOf(sql, name, bound);
+  // Unless it is a stream that is in use, what the SQL names may become a query at any moment.
+  const isOvertaken = async () => !bound.stream && (await isQuery(caller, plan.from));
+  const saved = await saveQuery(caller, asked, plan, undefined).catch(async (error) => {
+    if (error instanceof Failure && (await isOvertaken())) return null;
+    throw error;
   });
-  if (entry?.kind !== "query") throw failureOf(gone);
-  if (before && entry.version > before.version && "plan" in bound) await undoCycle(caller, entry, before, bound);
-  await settle(caller, entry);
-  return { entry, created: entry.incarnation === incarnation, warnings };
+  if (!saved) return again();
+  return (await isOvertaken()) ? { ...saved, ...(await inspectQuery(caller, name)) } : saved;
 }
 
 export async function deleteQuery(caller: Caller, name: string): Promise<void> {
@@ -112,75 +95,19 @@ export async function deleteQuery(caller: Caller, name: string): Promise<void> {
   await discard(caller, entry);
 }
 
-function aggregatePlanOf(sql: string, name: string): AggregatePlan {
-  const plan = planOf(sql);
-  if (plan.kind !== "aggregate") {
+function aggregatePlanOf(sql: string, name: string, { from, stream }: Unbound): AggregatePlan {
+  const hint = stream ? "" : ` If ${from} is meant to be a query, create it first: there is none of that name.`;
+  const compiled = compile(sql);
+  if (!compiled.ok)
+    throw sqlFailure({ ...compiled, message: compiled.message + (compiled.code === "sql_unsupported" ? hint : "") });
+  if (compiled.value.kind !== "aggregate") {
     const message =
       "A named query needs a WINDOW, such as WINDOW 1m. To get raw readings, subscribe to the SQL instead.";
-    throw new Failure(400, "window_required", message, { line: 1, column: 1 });
+    throw new Failure(400, "window_required", message + hint, { line: 1, column: 1 });
   }
-  if (name === plan.from) {
+  if (name === from) {
     const message = `The query needs a name other than ${JSON.stringify(name)}, which is the stream that it reads. Streams and queries share one set of names.`;
     throw new Failure(409, "name_taken", message);
   }
-  return plan;
-}
-
-async function overStream(
-  caller: Caller,
-  sql: string,
-  plan: AggregatePlan,
-  region: Region,
-  before: QueryEntry | undefined,
-): Promise<Definition> {
-  const { directory, warnings } = await streamOf(caller, plan, region);
-  if (!directory.queries.some(({ id }) => id === before?.incarnation)) requireRoom(directory);
-  await flush(caller, directory);
-  const { tally, host } = await visitRendezvous(caller, directory);
-  return {
-    sql,
-    stream: { kind: "stream", name: directory.stream, incarnation: directory.incarnation },
-    inputs: [],
-    blueprint: null,
-    host,
-    warnings: [...warnings, ...warningsFor(plan, directory, tally)],
-  };
-}
-
-async function overQueries(
-  caller: Caller,
-  sql: string,
-  bound: Bound,
-  region: Region,
-  before: QueryEntry | undefined,
-): Promise<Definition> {
-  const blueprint = await draft(caller, bound, region, before?.operator);
-  return { sql, stream: null, inputs: bound.inputs, blueprint, host: blueprint.host, warnings: [] };
-}
-
-type Stored = Omit<Definition, "host" | "warnings">;
-
-function isSame(entry: QueryEntry, definition: Stored, plan: AggregatePlan | DerivedPlan): boolean {
-  const reads = ({ stream, inputs }: Stored) => [stream?.incarnation, ...inputs.map(({ operator }) => operator)].join();
-  return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
-}
-
-function redefined(entry: QueryEntry, { sql, stream, inputs, blueprint }: Stored): QueryEntry {
-  const read = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
-  const former = [...new Set(read)].filter((other) => other !== stream?.incarnation);
-  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, former };
-}
-
-/** Two changes at once can each pass the check and together make a cycle. At least one of them finds it here. */
-async function undoCycle(caller: Caller, entry: QueryEntry, before: QueryEntry, bound: Bound): Promise<void> {
-  const dependents = await Dependents.read(caller);
-  const inputs = bound.inputs.map(({ name }) => name);
-  if (!dependents.cycleThrough(entry.name, inputs)) return;
-  const undone = await catalogEntry(caller, entry.name).update((held) =>
-    held?.kind === "query" && held.incarnation === entry.incarnation && held.version === entry.version
-      ? redefined(held, before)
-      : held,
-  );
-  if (undone?.kind === "query") await settle(caller, undone);
-  requirePlace(dependents, entry.name, bound);
+  return compiled.value;
 }

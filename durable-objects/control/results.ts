@@ -1,17 +1,27 @@
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../core/protocol/operators.ts";
+import { shapeOf } from "../../core/sql/derived/shape.ts";
+import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { notFound } from "../kit/failure.ts";
 import { catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { readDirectory } from "./directories.ts";
 import { callOperator } from "./operators.ts";
-import { screenFor } from "./screens.ts";
+import { type Reader, screenFor } from "./screens.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 export interface FoundQuery {
   entry: QueryEntry;
   /** Null if it reads queries. */
   directory: Directory | null;
+}
+
+/** The windows whose start, or else end, is at `from` or later and before `to`. */
+export interface Span {
+  from: number;
+  to: number;
+  by?: "start" | "end";
 }
 
 /** Null if its stream has been deleted. */
@@ -47,17 +57,46 @@ export async function latestOf(caller: Caller, { entry, directory }: FoundQuery,
   return latest ?? { json: null };
 }
 
-/** `restriction` is a token's `where`, here and below. */
-export async function latestResult(caller: Caller, name: string, closedOnly: boolean, restriction?: string) {
+export async function latestResult(caller: Caller, name: string, closedOnly: boolean, reader: Reader = {}) {
   const found = await requireQuery(caller, name);
-  const screen = screenFor(found.entry, restriction);
+  const screen = screenFor(found.entry, reader);
   const { json } = await latestOf(caller, found, closedOnly);
   return json && screen(json);
 }
 
-export async function resultHistory(caller: Caller, name: string, range: HistoryRange, restriction?: string) {
+export async function resultHistory(
+  caller: Caller,
+  name: string,
+  { after, limit, ...span }: Span & Pick<HistoryRange, "after" | "limit">,
+  reader: Reader = {},
+) {
   const entry = await requireQueryEntry(caller, name);
-  const screen = screenFor(entry, restriction);
+  const screen = screenFor(entry, reader);
+  const range = { ...selectionOf(entry, span, reader), after, limit };
   const page = await callOperator(caller, entry.operator, "history", range);
   return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };
+}
+
+/** What to ask of a query's history. That is kept by start, so a span of ends is moved back by the window's length. */
+export function selectionOf(entry: QueryEntry, { from, to, by }: Span, { pass }: Reader) {
+  const version = pass && { version: entry.version };
+  if (by !== "end") return { from, to, ...version };
+  const { shortestMs, longestMs } = pass ? currentLength(entry) : windowLengthsOf(entry);
+  return { from: from - longestMs, to: to - shortestMs, ends: { from, to }, ...version };
+}
+
+/** Bounds on the length of the query's window, over all its versions. */
+export function windowLengthsOf(entry: QueryEntry): NonNullable<QueryEntry["earlierWindows"]> {
+  const current = currentLength(entry);
+  const unrecorded = { shortestMs: 0, longestMs: limits.windowDaysMax * 86_400_000 };
+  const earlier = entry.earlierWindows ?? (entry.version === 1 ? current : unrecorded);
+  return {
+    shortestMs: Math.min(current.shortestMs, earlier.shortestMs),
+    longestMs: Math.max(current.longestMs, earlier.longestMs),
+  };
+}
+
+function currentLength(entry: QueryEntry) {
+  const { lengthMs } = shapeOf(resultPlanOf(entry)).window;
+  return { shortestMs: lengthMs, longestMs: lengthMs };
 }

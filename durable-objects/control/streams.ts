@@ -2,7 +2,7 @@ import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import { subjectOf } from "../../core/protocol/alerts.ts";
-import type { Directory, QueryEntry, StreamEntry } from "../../core/protocol/directory.ts";
+import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/directory.ts";
 import { type Description, gone } from "../../core/protocol/messages.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
@@ -17,17 +17,30 @@ import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "..
 import type { Caller } from "../port.ts";
 import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
-import { discard, discardAlert } from "./installation.ts";
+import { discard, discardAlert, isQuery } from "./installation.ts";
 import { sweepOperators } from "./operators.ts";
 import { resetting, retimingWarnings } from "./resetting.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
 export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
-  const entry = await catalogEntry(caller, name).read();
+  return directoryOf(caller, await catalogEntry(caller, name).read());
+}
+
+/** As `findStream`, for one who is about to write to it or set it up. A placeholder becomes a stream for good. */
+export async function claimStream(caller: Caller, name: string): Promise<Directory | null> {
+  const entry = await catalogEntry(caller, name).update((held) =>
+    held?.kind === "stream" && held.placeholder ? { kind: "stream", name, incarnation: held.incarnation } : held,
+  );
+  return directoryOf(caller, entry);
+}
+
+/** As `findStream`, for an entry that has been read already. */
+export async function directoryOf(caller: Caller, entry: CatalogEntry | null): Promise<Directory | null> {
   if (entry?.kind !== "stream") return null;
   const directory = await readDirectory(caller, entry.incarnation);
-  if (!directory) await erase(caller, entry);
+  // A placeholder may have just given way to a query, which deletes none of those that named it.
+  if (!directory && !(entry.placeholder && (await isQuery(caller, entry.name)))) await erase(caller, entry);
   return directory;
 }
 
@@ -45,18 +58,29 @@ export async function ensureStream(
   settings: Settings = {},
 ): Promise<{ directory: Directory; created: boolean }> {
   for (;;) {
-    const found = await findStream(caller, name);
+    const found = await claimStream(caller, name);
     if (found) return { directory: found, created: false };
-
-    // The directory comes first, so that a name in the catalog with no directory always means a deleted stream.
-    const directory = newDirectory(caller, name, settings, region);
-    const { incarnation } = directory;
-    await directoryRegister(caller, incarnation).update((current) => current ?? directory);
-    const entry = await catalogEntry(caller, name).update((held) => held ?? { kind: "stream", name, incarnation });
-    if (entry?.incarnation === incarnation) return { directory, created: true };
-    await succeeds(() => directoryRegister(caller, incarnation).update(() => null));
-    if (entry?.kind === "query") throw nameTaken(name, "query");
+    const directory = await createStream(caller, newDirectory(caller, name, settings, region));
+    if (directory) return { directory, created: true };
   }
+}
+
+/** Null if another request has just made a stream of that name. */
+export async function createStream(
+  caller: Caller,
+  directory: Directory,
+  marks: Pick<StreamEntry, "placeholder"> = {},
+): Promise<Directory | null> {
+  const { stream: name, incarnation } = directory;
+  // The directory comes first, so that a name in the catalog with no directory always means a deleted stream.
+  await directoryRegister(caller, incarnation).update((current) => current ?? directory);
+  const entry = await catalogEntry(caller, name).update(
+    (held) => held ?? { kind: "stream", name, incarnation, ...marks },
+  );
+  if (entry?.incarnation === incarnation) return directory;
+  await succeeds(() => directoryRegister(caller, incarnation).update(() => null));
+  if (entry?.kind === "query") throw nameTaken(name, "query");
+  return null;
 }
 
 export async function putStream(
@@ -131,6 +155,31 @@ function queriesOver(dependents: Dependents, incarnation: string): QueryEntry[] 
 
 /** Each step can be repeated, and the name goes last, so whoever next meets it can finish an interrupted deletion. */
 async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promise<void> {
+  await eraseObjects(caller, incarnation);
+  // Readers go before what they read, by which an interrupted deletion finds them.
+  const dependents = await Dependents.read(caller);
+  const going = queriesOver(dependents, incarnation);
+  const subjects = new Set([incarnation, ...going.map(({ operator }) => operator)]);
+  await fanOut(
+    dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
+    (alert) => discardAlert(caller, alert),
+  );
+  for (const query of going.filter(({ stream }) => !stream)) await discard(caller, query);
+  await fanOut(
+    going.filter(({ stream }) => stream),
+    (query) => discard(caller, query),
+  );
+  await directoryRegister(caller, incarnation).update(() => null);
+  await releaseName(caller, { name, incarnation });
+}
+
+/** For a placeholder whose name has gone to a query. The queries that named it stay. */
+export async function eraseDisplaced(caller: Caller, { incarnation }: StreamEntry): Promise<void> {
+  await eraseObjects(caller, incarnation);
+  await directoryRegister(caller, incarnation).update(() => null);
+}
+
+async function eraseObjects(caller: Caller, incarnation: string): Promise<void> {
   const directory = await directoryRegister(caller, incarnation).update((current) =>
     current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
   );
@@ -149,24 +198,9 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     );
     await recheckWatches(caller, directory);
   }
-  // Readers go before what they read, by which an interrupted deletion finds them.
-  const dependents = await Dependents.read(caller);
-  const going = queriesOver(dependents, incarnation);
-  const subjects = new Set([incarnation, ...going.map(({ operator }) => operator)]);
-  await fanOut(
-    dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
-    (alert) => discardAlert(caller, alert),
-  );
-  for (const query of going.filter(({ stream }) => !stream)) await discard(caller, query);
-  await fanOut(
-    going.filter(({ stream }) => stream),
-    (query) => discard(caller, query),
-  );
-  await directoryRegister(caller, incarnation).update(() => null);
-  await releaseName(caller, { name, incarnation });
 }
 
-function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
+export function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
   const incarnation = randomId(caller);
   const host = nearestHost(caller, settings.region ?? region);
   const { replicas, replicaPlacement } = tuningOf(settings);

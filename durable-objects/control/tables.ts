@@ -3,29 +3,26 @@ import { jsonPieces, tableOf } from "../../core/export/table.ts";
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../core/protocol/operators.ts";
-import type { Result } from "../../core/protocol/result.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { Failure, notFound } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import { callOperator } from "./operators.ts";
-import { requireQueryEntry } from "./results.ts";
-import { screenFor } from "./screens.ts";
-
-type Span = Pick<HistoryRange, "from" | "to">;
+import { requireQueryEntry, type Span, selectionOf } from "./results.ts";
+import { type Reader, screenFor } from "./screens.ts";
 
 const writers = { rows: jsonPieces, csv: csvPieces };
 
-/** All the results of a span as the text of one table, or a `Failure`. `restriction` is a token's `where`. */
+/** All the results of a span as the text of one table, or a `Failure`. */
 export async function resultTable(
   caller: Caller,
   name: string,
   { format, ...span }: Span & { format: keyof typeof writers },
-  restriction?: string,
+  reader: Reader = {},
 ): Promise<string> {
   const entry = await requireQueryEntry(caller, name);
-  const history = await wholeHistory(caller, entry, span, restriction);
+  const history = await wholeHistory(caller, entry, span, reader);
   const table = tableOf(resultPlanOf(entry).columns, function* () {
-    for (const json of history) yield untruncated(JSON.parse(json));
+    for (const json of history) yield JSON.parse(json);
   });
   let text = "";
   for (const piece of writers[format](table)) {
@@ -35,10 +32,10 @@ export async function resultTable(
   return text;
 }
 
-async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, restriction?: string): Promise<string[]> {
-  const screen = screenFor(entry, restriction);
+async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reader: Reader): Promise<string[]> {
+  const screen = screenFor(entry, reader);
   const history: string[] = [];
-  const range: HistoryRange = { ...span, limit: limits.resultsPerPageMax, after: null };
+  const range: HistoryRange = { ...selectionOf(entry, span, reader), limit: limits.resultsPerPageMax, after: null };
   let characters = 0;
   do {
     const page = await callOperator(caller, entry.operator, "history", range);
@@ -52,12 +49,6 @@ async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, restr
     range.after = page?.next ?? null;
   } while (range.after !== null);
   return history;
-}
-
-function untruncated(result: Result): Result {
-  if (!result.flags.includes("truncated")) return result;
-  const fault = `The result that starts at ${result.start} lost rows to a limit, which a table cannot show.`;
-  throw new Failure(409, "truncated_result", `${fault} Leave it out with from and to, or read it without format.`);
 }
 
 function tooLarge(): Failure {

@@ -1,18 +1,16 @@
 import { allRows, batchOf } from "../../core/multicast/shares.ts";
 import { type Item, type ReadingsItem, resultsTopic } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import type { Result } from "../../core/protocol/result.ts";
-import { compileRowFilter } from "../../core/sql/compile.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
 import { type ResultPlan, storedDerivedPlan } from "../../core/windows/query-set.ts";
-import { orFailure, planOf } from "../control/plans.ts";
+import { planOf } from "../control/plans.ts";
 import { screenOf } from "../control/screens.ts";
 import type { View } from "./views.ts";
 import { type Frame, gapFrame } from "./wire.ts";
 
 /** Readings projected at a time. A select list can make each many times larger than it came. */
 const sliceRows = 32;
-const withheld = `The query has changed, and this token's "where" could not be applied to a result from around then.`;
+const withheld = "The query has changed, and a result of other SQL than this token may see was left out.";
 
 /** A frame for all of a view's subscriptions. */
 export interface Rendered extends Frame {
@@ -80,16 +78,11 @@ const alertFrame: Framer = ({ json }) => {
 };
 
 function resultFrames(view: View, plan: ResultPlan): Framer {
-  const keeps = view.where === undefined ? undefined : orFailure(compileRowFilter(view.where, plan));
-  const screen = view.restriction && screenOf(plan, view.restriction.version, view.restriction.where);
+  const screen = screenOf(plan, view);
   return (item) => {
-    const json = screen ? screen(item.json) : item.json;
+    const json = screen(item.json);
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
-    const result: Result | undefined = keeps && JSON.parse(json);
-    return {
-      type: "result",
-      body: `"result":${result ? JSON.stringify({ ...result, rows: result.rows.filter(keeps!) }) : json}`,
-    };
+    return { type: "result", body: `"result":${json}` };
   };
 }
 

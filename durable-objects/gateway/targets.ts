@@ -4,15 +4,14 @@ import { digest } from "../../core/protocol/hash.ts";
 import { incarnationOf, namePattern } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
-import { compileRowFilter } from "../../core/sql/compile.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { requireAlert } from "../control/alerts.ts";
 import { bind } from "../control/derivations.ts";
-import { planOf, sqlFailure, streamOf } from "../control/plans.ts";
+import { planOf, streamOf } from "../control/plans.ts";
 import { type FoundQuery, requireQuery } from "../control/results.ts";
-import { screenFailure } from "../control/screens.ts";
+import { type Conditions, restrictionOf, screenOf } from "../control/screens.ts";
 import { requireStream } from "../control/streams.ts";
 import { Failure, forbidden, notFound, outOfScope } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
@@ -57,9 +56,9 @@ async function queryTarget(caller: Caller, interest: Interest & { query: string 
   if (pass && !pass.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
   if (!namePattern.test(interest.query)) throw notFound("query", interest.query.slice(0, 80));
   const found = await requireQuery(caller, interest.query);
-  const { incarnation: topic, sql, inputs, version, stream } = found.entry;
+  const { incarnation: topic, sql, inputs, stream } = found.entry;
   const plan = resultPlanOf(found.entry);
-  const restriction = pass?.where === undefined ? undefined : { where: pass.where, version };
+  const restriction = restrictionOf(pass, found.entry);
   checkWhere({ ...interest, restriction }, plan);
   return { outlet: outletOf(found), topic, sql, inputs: stream ? undefined : inputs, plan, restriction, warnings: [] };
 }
@@ -90,19 +89,9 @@ async function sqlTarget(
   return { outlet: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
 
-type Conditions = Partial<Pick<View, "where" | "restriction">>;
-
-export function whereFailure({ where, restriction }: Conditions, plan: Plan | DerivedPlan): Failure | undefined {
-  const unscreenable = plan.kind === "filter" ? undefined : screenFailure(plan, restriction?.where);
-  if (unscreenable || where === undefined) return unscreenable;
-  if (plan.kind === "filter") {
-    return new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
-  }
-  const compiled = compileRowFilter(where, plan);
-  return compiled.ok ? undefined : sqlFailure(compiled);
-}
-
-function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan): void {
-  const failure = whereFailure(conditions, plan);
-  if (failure) throw failure;
+/** Throws unless a subscription's conditions can be applied to what the plan gives. */
+export function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan): void {
+  if (plan.kind !== "filter") screenOf(plan, conditions);
+  else if (conditions.where !== undefined)
+    throw new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
 }

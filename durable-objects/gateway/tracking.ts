@@ -1,11 +1,13 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
+import { isQuery } from "../control/installation.ts";
+import { planOf } from "../control/plans.ts";
 import { findQuery } from "../control/results.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import type { Playback } from "./playback.ts";
-import { outletOf, whereFailure } from "./targets.ts";
+import { checkWhere, outletOf } from "./targets.ts";
 import type { View, Views } from "./views.ts";
 import { channelOf, offers, type Watches } from "./watches.ts";
 
@@ -48,8 +50,20 @@ export class Tracking {
     for (const view of views) {
       const query = directory?.queries.find(({ id, operator }) => id === view.topic && operator !== null);
       if (query) this.#redefine(view, { ...query, inputs: [] });
-      else if (!directory || view.query !== undefined) await this.#follow(view, directory ? "query" : "stream");
+      else if (view.query !== undefined) await this.#follow(view, directory ? "query" : "stream");
+      else if (!directory) this.#parts.drop(view, await this.#whyGone(view));
     }
+  }
+
+  /** For SQL whose stream is no more. If that was a placeholder, the same SQL would now read a query. */
+  async #whyGone({ sql }: View): Promise<Failure> {
+    const { from } = planOf(sql);
+    if (!(await isQuery(this.#caller, from))) return deleted("stream");
+    return new Failure(
+      409,
+      "query_changed",
+      `${from} is now a query, and no longer a stream. Subscribe again to read that.`,
+    );
   }
 
   async #recheckOperator(views: View[]): Promise<void> {
@@ -70,7 +84,7 @@ export class Tracking {
   /** Takes the view to wherever its query is now, or ends it. */
   async #follow(view: View, otherwise: "stream" | "query"): Promise<void> {
     const { views, watches, playback } = this.#parts;
-    const found = view.query === undefined ? null : await findQuery(this.#caller, view.query);
+    const found = await findQuery(this.#caller, view.query!);
     if (found?.entry.incarnation !== view.topic) return this.#parts.drop(view, deleted(otherwise));
     // It is on its way there, and word will come.
     if (found.directory && !offers(found.directory, view.topic)) return;
@@ -88,10 +102,17 @@ export class Tracking {
   /** A named query may have new SQL, under which a view's `where` may no longer make sense. */
   #redefine(view: View, { sql, inputs, version }: Pick<QueryEntry, "sql" | "inputs" | "version">): void {
     if (!this.#parts.views.get(view.id)) return;
+    // A stream's directory can be behind the catalog, from which a newcomer has brought a later version.
+    if (view.restriction && version < view.restriction.version) return;
     const restriction = view.restriction && { ...view.restriction, version };
     if (sql === view.sql && restriction?.version === view.restriction?.version) return;
-    const failure = whereFailure(view, resultPlanOf({ sql, inputs }));
-    if (failure) this.#parts.drop(view, failure);
-    else this.#parts.views.update(view, { sql, inputs: inputs.length > 0 ? inputs : undefined, restriction });
+    try {
+      checkWhere(view, resultPlanOf({ sql, inputs }));
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      this.#parts.drop(view, error);
+      return;
+    }
+    this.#parts.views.update(view, { sql, inputs: inputs.length > 0 ? inputs : undefined, restriction });
   }
 }

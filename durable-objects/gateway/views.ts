@@ -1,4 +1,5 @@
 import type { Input } from "../../core/protocol/operators.ts";
+import type { Restriction } from "../control/screens.ts";
 import { randomId } from "../kit/calls.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -26,8 +27,8 @@ export interface View extends Channel {
   alert?: string | undefined;
   /** For SQL over queries: equal for those that one operator can serve. */
   signature?: string | undefined;
-  /** For a named query that is read with a token's `where`: that, and the version whose SQL is `sql`. */
-  restriction?: { where: string; version: number } | undefined;
+  /** For a named query that is read with an issued token. Its version is the one whose SQL is `sql`, and only rises. */
+  restriction?: Restriction | undefined;
   /** The id of the issued token that it counts against. */
   startedBy?: string | undefined;
   leasedUntil: number;
@@ -39,7 +40,7 @@ export type Wish = Omit<View, "id" | "key" | "leasedUntil"> & { canonical?: stri
 /** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
 function keyOf({ incarnation, topic, query, where, restriction, canonical }: Wish): string {
   const asked = [query === undefined && incarnation, canonical ?? topic, where];
-  return JSON.stringify(restriction ? [...asked, restriction.where] : asked);
+  return JSON.stringify(restriction ? [...asked, restriction.where ?? null] : asked);
 }
 
 export const charactersOf = ({ key, sql }: View) => key.length + sql.length;
@@ -82,7 +83,11 @@ export class Views {
       this.#records.add(prefix + view.id, view);
       this.#list(view);
     }
-    return this.#byKey.get(key)!;
+    const view = this.#byKey.get(key)!;
+    // A gateway may have missed the word of new SQL, and its log must not show a newcomer the old results.
+    const { sql, inputs, restriction } = wish;
+    if (restriction && restriction.version > view.restriction!.version) this.update(view, { sql, inputs, restriction });
+    return view;
   }
 
   update(view: View, change: Partial<Omit<View, "id" | "key" | "topic">>): void {

@@ -5,7 +5,8 @@ import { limits } from "../../core/protocol/limits.ts";
 import { gone, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Deriving } from "../../core/protocol/operators.ts";
-import { changeDirectory, flush, installing, removing } from "../control/directories.ts";
+import { admitting } from "../control/admission.ts";
+import { changeDirectory, flush, removing } from "../control/directories.ts";
 import { firstCrew, stopRetiring } from "../control/matchers.ts";
 import { callOperator, sweepOperators } from "../control/operators.ts";
 import { Failure, failureOf } from "../kit/failure.ts";
@@ -117,7 +118,7 @@ export class Watches {
         throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
       }
       const matching = space ? startMatching(current.matching, firstCrew(space, current, host)) : current.matching;
-      return { ...(adHoc && installing(current, adHoc)), watches, matching };
+      return { ...(adHoc && admitting(current, adHoc, this.#port.now())), watches, matching };
     });
     if (!changed) throw failureOf(gone);
   }

@@ -41,15 +41,18 @@ export class History {
     this.#records.put(`${madePrefix}${sortable(madeAt)}/${placeOf(first)}/${first.revision}`, added.map(placeOf));
   }
 
-  page({ from, to, after, limit }: HistoryRange, madeAfter: number): { results: string[]; next: string | null } {
+  page(asked: HistoryRange, madeAfter: number): { results: string[]; next: string | null } {
+    const { from, to, after, limit, version, ends } = asked;
     const range = between(resultPrefix, from, to);
     if (after !== null && `${resultPrefix}${after}!` > range.from) range.from = `${resultPrefix}${after}!`;
     const results: string[] = [];
     let characters = 0;
     let last = "";
     for (const key of this.#records.walk(range)) {
+      if (version !== undefined && Number.parseInt(key.slice(-8), 16) !== version) continue;
       const result = this.#records.get<Published>(key)!;
       if (result.madeAt <= madeAfter) continue;
+      if (ends && (result.end < ends.from || result.end >= ends.to)) continue;
       characters += result.json.length;
       if (results.length === limit || (results.length > 0 && characters > sizes.messageBytes))
         return { results, next: last };

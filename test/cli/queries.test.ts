@@ -55,6 +55,23 @@ test("results prints a range of history, and a sender's text stays text", async 
   });
 });
 
+test("results picks rows, selects by end, and points at a mistake in --where", async () => {
+  const { values } = await queries(
+    "results",
+    "spreads",
+    "--by",
+    "end",
+    "--to",
+    String(T + 120_000),
+    "--where",
+    "spread > 5",
+    "--json",
+  );
+  expect(values).toMatchObject([{ start: "2020-01-01T00:00:00.000Z", rows: [] }]);
+  const { code, stderr } = await queries("results", "spreads", "--where", "sprad > 5");
+  expect([code, stderr]).toEqual([1, expect.stringContaining("  sprad > 5\n  ^\n")]);
+});
+
 test("explain draws the plan as a tree", async () => {
   const { stdout } = await queries("explain", "spreads");
   expect(stdout).toMatch(/^step +region.*\nspreads +\w+\n└─ join of \w+, \w+ .*\n {3}├─ .*\n {3}└─ .*\n\nplan /);

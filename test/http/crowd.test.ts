@@ -1,19 +1,14 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { get } from "node:http";
-import { join } from "node:path";
-import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { parseCursor } from "../../core/protocol/cursor.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { mortalServer } from "../support/cli.ts";
-import { root } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
+import { variantOf } from "../support/variant.ts";
 import { bySerial, filterNumber, places, Sensors, serialsOf } from "./traffic.ts";
 
-const { bindings } = parse(readFileSync(join(root, "wrangler.toml"), "utf8")).durable_objects;
-const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
-const api = useServer({ worker: { main: "test/http/partitions-worker.ts", objects } });
+const api = useServer({ worker: variantOf("test/http/partitions-worker.ts") });
 const gatewayOf = (socket) => parseCursor(socket.cursor()).gateway.id;
 
 test("a full gateway makes the next open, and has room again when its clients go away", async () => {

@@ -55,6 +55,8 @@ test("parameters and bodies are those that the routes validate", () => {
     { name: "limit", required: false, schema: { type: "integer", maximum: 10_000 } },
     { name: "after", required: false },
     { name: "format", required: false, schema: { enum: ["json", "rows", "csv"] } },
+    { name: "by", required: false, schema: { enum: ["start", "end"] } },
+    { name: "where", required: false },
   ]);
   const { schema } = document.paths["/v1/streams/{name}"].put.requestBody.content["application/json"];
   for (const body of [{ replicas: 6 }, { clock: "sundial" }, { colour: "red" }])

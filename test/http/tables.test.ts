@@ -100,13 +100,17 @@ test("the columns of an earlier version follow the current ones", async () => {
 test("the groups past the limit are a marked row, which a token with a where does not see", async () => {
   const readings = ["a", "b", "c", "d"].map((site) => ({ site }));
   await given("many", "site, COUNT(*) AS n", "GROUP BY site", readings, { maxGroups: 2 });
+  const overflow = 'true,"[""overflow""]"';
   expect(await lines("many")).toEqual([
-    "start,end,site,n,other",
-    `${span(0)},a,1,false`,
-    `${span(0)},b,1,false`,
-    `${span(0)},,2,true`,
+    "start,end,site,n,other,complete,flags",
+    `${span(0)},a,1,false,${overflow}`,
+    `${span(0)},b,1,false,${overflow}`,
+    `${span(0)},,2,true,${overflow}`,
   ]);
   const issue = async (where) => (await api.ok("POST", "/v1/tokens", { queries: ["many"], where })).token;
-  expect(await lines("many", "", await issue("site = 'b'"))).toEqual(["start,end,site,n", `${span(0)},b,1`]);
+  expect(await lines("many", "", await issue("site = 'b'"))).toEqual([
+    "start,end,site,n,complete,flags",
+    `${span(0)},b,1,${overflow}`,
+  ]);
   expect((await read("many", "format=csv", await issue("floor = 2"))).status).toBe(403);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { historyLines } from "../../cli/output/results.ts";
 import { resultTable } from "../../durable-objects/control/tables.ts";
 import { iso, minute, T, World } from "../support/world.ts";
 
@@ -21,9 +22,32 @@ test("a table takes in every page of history, up to its limit", async () => {
   await expect(table(world, 5)).rejects.toMatchObject({ status: 413, code: "range_too_large" });
 });
 
-test("a range with a truncated result is refused", async () => {
+test("a truncated result is in the table, and says so", async () => {
   const world = await worldOf([1, 150]);
-  expect(await table(world, 1)).toContain(long);
-  const message = expect.stringContaining(iso(T + minute));
-  await expect(table(world, 2)).rejects.toMatchObject({ status: 409, code: "truncated_result", message });
+  expect(await table(world, 1)).toMatch(/^start,end,n,t\r\n/);
+  const [header, whole, ...cut] = (await table(world, 2)).trimEnd().split("\r\n");
+  expect([header, whole.split(long)[1]]).toEqual(["start,end,n,t,complete,flags", ",true,[]"]);
+  expect(new Set(cut.map((line) => line.split(long)[1]))).toEqual(new Set([',true,"[""truncated""]"']));
+});
+
+test("an incomplete result says so even if it has no rows, and beside columns of the same names", async () => {
+  const sql = "SELECT SUM(v) AS complete, COUNT(*) AS flags FROM s HAVING SUM(v) > 10 WINDOW 1m";
+  const world = await World.start({ sql, replicas: 0 });
+  for (let count = 0; count < 10; count++) {
+    await world.send({ v: 1 });
+    await world.pass(200);
+  }
+  const mend = world.lose("request", "ship");
+  await world.send({ v: 100 });
+  await world.until(T + 3 * minute);
+  expect(await world.results()).toMatchObject([{ complete: false, rows: [] }]);
+  const span = `${iso(T)},${iso(T + minute)}`;
+  expect(await table(world, 1)).toBe(`start,end,complete_,flags_,complete,flags\r\n${span},,,false,[]\r\n`);
+  expect(historyLines(await world.results(), ["total"])).toEqual([
+    expect.anything(),
+    expect.stringMatching(/no rows, incomplete$/),
+  ]);
+  mend();
+  await world.pass(2 * minute);
+  expect(await table(world, 1)).toBe(`start,end,complete,flags\r\n${span},110,11\r\n`);
 });

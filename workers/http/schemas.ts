@@ -95,7 +95,6 @@ export const settingsChange: z.ZodType<SettingsChange> = object({
   placement: oneOf(["delay", "load"]).nullish(),
 });
 
-/** Unknown parameters are ignored: senders add their own. */
 export const readingParameters = z
   .object({
     ...parsing,
@@ -186,7 +185,9 @@ const time = z
 
 export const sealBody = object({ through: time.transform(Math.floor) });
 
-export const latestParameters = z.object({ closed: oneOf(["true", "false"]).optional() });
+const rowCondition = z.string().optional().describe("A condition on the query's columns, which picks rows.");
+
+export const latestParameters = z.object({ closed: oneOf(["true", "false"]).optional(), where: rowCondition });
 
 export const resultsParameters = z.object({
   from: time.default(Number.NEGATIVE_INFINITY),
@@ -194,6 +195,8 @@ export const resultsParameters = z.object({
   limit: pageLimit(limits.resultsPerPageMax, 1000),
   after: text((place) => /^[0-9a-f]{13}-[0-9a-f]{8}$/.test(place), "must be the `next` of an earlier page").optional(),
   format: oneOf(["json", "rows", "csv"]).default("json"),
+  by: oneOf(["start", "end"]).default("start").describe("Which time of a window `from` and `to` select on."),
+  where: rowCondition,
 });
 
 export const usageParameters = z.object({

@@ -13,7 +13,10 @@ export interface Operation {
   summary: string;
   /** Who may call it besides the admin: anyone, or a token with that scope. */
   access?: "anyone" | "write" | "queries" | "read or queries";
+  /** Its URL parameters. Any other is refused, unless the route has `tolerated`. */
   query?: z.ZodObject[];
+  /** On a route that senders call: the further parameters that need no warning. Any other is ignored with one. */
+  tolerated?: RegExp;
   headers?: z.ZodObject;
   /** JSON of a schema, or text of any of some media types. */
   body?: z.ZodType | string[];
@@ -25,7 +28,11 @@ const text = (description: string) => z.string().optional().describe(description
 const saved = (reply: ReplyName) => ({ 200: [reply], 201: [reply] });
 const noContent = { 204: [] };
 
-/** Every route, by the tag that it is listed under. A test holds this to the app's own list. */
+/** What InfluxDB's clients send by its protocols, and has no meaning here. `p` is their password. */
+const influxWriting = /^(?:tag\..+|u|p|db|rp|consistency|org|orgID|no_sync)$/;
+const influxAsking = /^(?:u|p|db|rp|epoch|chunked|chunk_size|pretty|params|node_id|wait_for_leader)$/;
+
+/** Every route, by the tag that it is listed under. Requests are checked against this, and a test holds it to the app's list. */
 export function operations(): Record<string, Operation[]> {
   const region = z.object({ region: z.enum(regions).optional().describe("In place of the one nearest the client.") });
   return {
@@ -41,20 +48,23 @@ export function operations(): Record<string, Operation[]> {
 
 function readings(region: z.ZodObject): Operation[] {
   const headers = z.object({ "Idempotency-Key": text("Makes it safe to resend readings that have no time.") });
+  const event = z.object({ event: text("Becomes the field `event`.") });
   const write = (route: Operation["route"], id: string, stream: string): Operation => ({
     route,
     id,
     summary: "Send line protocol, as to InfluxDB",
     access: "write",
     query: [
-      schemas.readingParameters.pick({ source: true, sourceField: true }),
+      schemas.readingParameters.omit({ precision: true }),
       z.object({
         [stream]: z.string().describe("The stream."),
         precision: text("ns, us, ms, s, m, h or auto."),
         accept_partial: text("With false, one bad line refuses them all."),
       }),
+      event,
       region,
     ],
+    tolerated: influxWriting,
     headers,
     body: ["text/plain"],
     replies: noContent,
@@ -63,6 +73,7 @@ function readings(region: z.ZodObject): Operation[] {
     summary: "Accept InfluxQL's CREATE DATABASE, and do nothing",
     access: "write",
     query: [z.object({ q: text("CREATE DATABASE and a name.") })],
+    tolerated: influxAsking,
     replies: { 200: ["InfluxResults"] },
   } satisfies Partial<Operation>;
   return [
@@ -71,7 +82,8 @@ function readings(region: z.ZodObject): Operation[] {
       id: "sendReadings",
       summary: "Send readings, gzipped or not; ?tag.NAME=value gives each a field",
       access: "write",
-      query: [schemas.readingParameters, z.object({ event: text("Becomes the field `event`.") }), region],
+      query: [schemas.readingParameters, event, region],
+      tolerated: /^tag\../,
       headers,
       body: ["application/json", "application/x-ndjson", "application/senml+json", "text/csv", "text/plain"],
       replies: { 200: ["Outcome"], 422: ["Outcome"] },
@@ -136,7 +148,7 @@ function queries(region: z.ZodObject): Operation[] {
     {
       route: `GET ${query}/latest`,
       id: "getLatest",
-      summary: "Read the newest result",
+      summary: "Read the result of the current window",
       access: "queries",
       query: [schemas.latestParameters],
       replies: { 200: ["Latest"] },
@@ -221,6 +233,7 @@ function operation(): Operation[] {
       summary: "The same, for InfluxDB's clients",
       access,
       query: [z.object({ verbose: text("With true, the reply has a body.") })],
+      tolerated: influxAsking,
       replies: { 200: ["Version"], ...noContent },
     },
     { route: "GET /openapi.json", id: "getOpenApi", summary: "This document", access, replies: { 200: ["Document"] } },

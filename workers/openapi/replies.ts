@@ -132,7 +132,10 @@ export function replySchemas() {
     SourcePage: object({ sources: array(Source), next }),
     Query,
     QueryList: object({ queries: array(Query) }),
-    QueryDetail: Query.extend({ warnings: texts }),
+    QueryDetail: Query.extend({
+      warnings: texts,
+      stopped: string().nullish().describe("Why it was stopped, if it proved too costly."),
+    }),
     Explanation: object({
       query: string(),
       version: int(),
@@ -153,7 +156,9 @@ export function replySchemas() {
     Latest: Result.nullable(),
     Results: z.union([
       object({ results: array(Result), next }),
-      array(z.looseObject({ start: time, end: time })).describe("With format=rows."),
+      array(z.looseObject({ start: time, end: time })).describe(
+        "With format=rows. If any result is incomplete or flagged, every row has `complete` and `flags` too.",
+      ),
     ]),
     Alert,
     AlertList: object({ alerts: array(Alert) }),

@@ -46,22 +46,22 @@ export const queryRoutes = new Hono<Edge>()
 export const resultRoutes = new Hono<Edge>()
   .get("/queries/:name/latest", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
-    const { closed } = validate(latestParameters, givenParameters(context), "invalid_parameter");
-    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", pass?.where);
+    const { closed, where } = validate(latestParameters, givenParameters(context), "invalid_parameter");
+    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { pass, where });
     return context.body(json ?? "null", 200, asJson);
   })
 
   .get("/queries/:name/results", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
     const parameters = validate(resultsParameters, givenParameters(context), "invalid_parameter");
-    const { from, to, limit, format, after = null } = parameters;
+    const { limit, format, after = null, where, ...span } = parameters;
     if (format !== "json") {
       if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
-      const table = await resultTable(callerOf(context), nameOf(context), { from, to, format }, pass?.where);
+      const table = await resultTable(callerOf(context), nameOf(context), { ...span, format }, { pass, where });
       return context.body(table, 200, format === "rows" ? asJson : asCsv(nameOf(context)));
     }
-    const range = { from, to, limit, after };
-    const { results, next } = await resultHistory(callerOf(context), nameOf(context), range, pass?.where);
+    const range = { ...span, limit, after };
+    const { results, next } = await resultHistory(callerOf(context), nameOf(context), range, { pass, where });
     return context.body(`{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`, 200, asJson);
   });
 

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import type { Region } from "../../core/protocol/regions.ts";
 import { type Edge, type EdgeContext, regionOf } from "../http/context.ts";
 import { answerError, answerNoRoute } from "../http/errors.ts";
+import { checkParameters } from "../http/parameters.ts";
 import worker from "../index.ts";
 import { seenFrom } from "./namespaces.ts";
 import { devRoutes } from "./routes.ts";
@@ -13,7 +14,7 @@ export * from "./objects.ts";
 const app = new Hono<Edge>({ strict: false });
 
 // The dashboard learns here that there are regions to switch.
-app.get("/health", (context) => context.json({ status: "pass", wan: true }));
+app.get("/health", checkParameters, (context) => context.json({ status: "pass", wan: true }));
 app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
 app.all("*", (context) => {

@@ -5,6 +5,7 @@ import { Failure } from "../../durable-objects/kit/failure.ts";
 import { requireAdmin } from "../http/access.ts";
 import { readJson } from "../http/body.ts";
 import type { Edge } from "../http/context.ts";
+import { checkParameters } from "../http/parameters.ts";
 import { firstHints } from "./hints.ts";
 import { downHosts } from "./links.ts";
 import { closeSocketsIn } from "./sockets.ts";
@@ -17,7 +18,7 @@ const regionChange = z.strictObject(
 const stateOf = (region: Host) => ({ region, down: downHosts.has(region) });
 
 export const devRoutes = new Hono<Edge>()
-  .use(requireAdmin)
+  .use(requireAdmin, checkParameters)
   .get("/hints", (context) => context.json({ hints: firstHints() }))
   .get("/regions", (context) => context.json({ regions: hosts.map(stateOf) }))
   .put("/regions/:region", async (context) => {

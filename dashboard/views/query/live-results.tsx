@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Shape } from "../../../core/sql/derived/plan.ts";
 import { useResults } from "../../data/use-results.ts";
-import { formatNumber } from "../../format.ts";
+import { counted, formatNumber } from "../../format.ts";
 import { Failure, Warnings } from "../../parts/notes.tsx";
 import { ChartCard } from "./chart-card.tsx";
 import type { Runnable } from "./check.ts";
@@ -21,11 +21,14 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
     query ? depth : depths[1]!,
   );
   const samples = useMemo(() => windows.map(({ start, rows }) => ({ timeMs: Date.parse(start), rows })), [windows]);
-  const filled = windows.filter(({ readingCount }) => readingCount !== 0);
+  const filled = windows.filter(({ readingCount, complete }) => readingCount !== 0 || !complete);
+  const lacking = windows.filter(({ complete, flags }) => !complete || flags.includes("truncated")).length;
+  const cautions =
+    lacking === 0 ? [] : [`${counted(lacking, "window")} here may lack readings or rows. The table marks which.`];
   return (
     <>
       <Failure error={error} />
-      <Warnings warnings={warnings} />
+      <Warnings warnings={[...warnings, ...cautions]} />
       {filled.length === 0 ? (
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (

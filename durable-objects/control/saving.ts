@@ -1,0 +1,91 @@
+import type { CatalogEntry, QueryEntry } from "../../core/protocol/directory.ts";
+import { operatorName } from "../../core/protocol/names.ts";
+import { shapeOf } from "../../core/sql/derived/shape.ts";
+import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
+import { Failure, nameTaken } from "../kit/failure.ts";
+import { catalogEntry } from "../kit/registers.ts";
+import type { Caller } from "../port.ts";
+import { isRefusal } from "./admission.ts";
+import { isSame, type Order, overQueries, overStream, redefine, redefined } from "./definitions.ts";
+import { Dependents } from "./dependents.ts";
+import { type Bound, confirmPlace, requirePlace } from "./derivations.ts";
+import { settle, withdraw } from "./installation.ts";
+import { requireInReach } from "./operators.ts";
+import { finishDisplacing, requireReadable } from "./placeholders.ts";
+import { findStream } from "./streams.ts";
+
+export interface Saved {
+  entry: QueryEntry;
+  created: boolean;
+  warnings: string[];
+}
+
+/**
+ * Creates a query or changes its SQL, and leaves neither behind if it is refused. `bound` is for SQL over queries. Returns
+ * null, having stored no query, if another request has meanwhile changed what the name stands for.
+ */
+export async function saveQuery(
+  caller: Caller,
+  asked: Omit<Order, "before">,
+  plan: ResultPlan,
+  bound: Bound | undefined,
+): Promise<Saved | null> {
+  const { name, incarnation } = asked;
+  const held = await holderOf(caller, name);
+  if (held?.kind === "stream" && !held.placeholder) throw nameTaken(name, "stream");
+  const before = held?.kind === "query" ? held : undefined;
+  const displaced = held?.kind === "stream" ? held : undefined;
+  const inputs = bound?.inputs ?? [];
+
+  if (before ? resultPlanOf(before).canonical !== plan.canonical : bound || displaced) {
+    const dependents = await Dependents.read(caller);
+    if (bound) requirePlace(dependents, name, bound);
+    dependents.requireFit(name, shapeOf(plan));
+    if (displaced)
+      requireReadable(
+        dependents,
+        displaced,
+        shapeOf(plan),
+        inputs.map((input) => input.name),
+      );
+  }
+  await requireInReach(caller, [before?.operator, ...inputs.map(({ operator }) => operator)]);
+  const order = { ...asked, before };
+  const { definition, host, warnings } =
+    plan.kind === "aggregate" ? await overStream(caller, order, plan) : await overQueries(caller, order, bound!);
+
+  const entry = await catalogEntry(caller, name).update((current) => {
+    const yields = current?.kind === "stream" && current.placeholder && current.incarnation === displaced?.incarnation;
+    if (current === null || yields) {
+      const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
+      const taken = yields && { displaced: current };
+      return { kind: "query", ...identity, version: 1, ...definition, former: [], ...taken, deleted: false };
+    }
+    if (current.kind === "stream" || current.incarnation !== before?.incarnation) return current;
+    if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
+    return isSame(current, definition, plan) ? current : redefined(current, definition);
+  });
+  const created = entry?.incarnation === incarnation;
+  if (entry?.kind !== "query" || !(created || entry.incarnation === before?.incarnation)) return null;
+
+  const changed = before !== undefined && !created && entry.version > before.version;
+  try {
+    if (bound && (created || changed)) await confirmPlace(caller, entry, bound);
+    await settle(caller, entry);
+  } catch (error) {
+    if (isRefusal(error) && created) await withdraw(caller, entry);
+    const restored = isRefusal(error) && changed && (await redefine(caller, entry, before));
+    if (restored) await settle(caller, restored);
+    throw error;
+  }
+  return { entry, created, warnings: [...warnings, ...(await finishDisplacing(caller, entry))] };
+}
+
+/** What a name stands for, once any deletion that was interrupted is finished. */
+async function holderOf(caller: Caller, name: string): Promise<CatalogEntry | null> {
+  const held = await catalogEntry(caller, name).read();
+  if (held?.kind === "stream") return (await findStream(caller, name)) && held;
+  if (!held?.deleted) return held;
+  await settle(caller, held);
+  return holderOf(caller, name);
+}
