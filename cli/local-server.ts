@@ -5,6 +5,7 @@ import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
 import { remembered } from "./compiled.js";
 import { localAssets } from "./serve/assets.ts";
+import { diskCheck } from "./serve/disk.ts";
 import { relayLog } from "./serve/workerd-log.ts";
 
 const root = new URL("../", import.meta.url);
@@ -57,7 +58,10 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     ),
     durableObjectsPersist: options.dataDirectory,
     bindings: options.token === undefined ? {} : { BRIDGENET_TOKEN: options.token },
-    serviceBindings: { ASSETS: localAssets() },
+    serviceBindings: {
+      ASSETS: localAssets(),
+      ...(options.dataDirectory !== undefined && { DISK: diskCheck(options.dataDirectory) }),
+    },
     // Otherwise Miniflare downloads a sample of `request.cf`.
     cf: false,
     handleRuntimeStdio: relayLog,

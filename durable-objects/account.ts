@@ -1,7 +1,7 @@
 import { catalogName, directoryName, incarnationOf } from "../core/protocol/names.ts";
 import { addDays, addWork, type Days, dayOf, recentDays, type Usage, type Work } from "../core/usage/days.ts";
 import { phaseAt, rounded, stepMax } from "../core/usage/rounding.ts";
-import { under } from "./kit/keys.ts";
+import { holdsData } from "./alarm.ts";
 import { Records } from "./kit/records.ts";
 import type { Store } from "./port.ts";
 
@@ -79,11 +79,11 @@ export class Account {
     return { days: total, bytesStored: this.#store.bytes };
   }
 
-  /** For the end of every event, after which the object may be evicted. */
-  settle(now: number, alarmAt: number | null): void {
+  /** For the end of every event, after which the object may be evicted. `thrift` is for that event alone. */
+  settle(now: number, alarmAt: number | null, thrift = this.#thrift): void {
     if (alarmAt !== null && alarmAt < now + awakeMs && now < this.#savedAt + busySaveMs) return;
     const { requests, rowsWritten } = this.#roundedToday(now);
-    if (this.#thrift === "coarseReads" && !this.#wrote) {
+    if (thrift === "coarseReads" && !this.#wrote) {
       this.#settleReads(now);
       return;
     }
@@ -132,7 +132,7 @@ export class Account {
   }
 
   #save(now: number, today = this.#roundedToday(now)): void {
-    if (this.#records.first(under("")) === undefined) return;
+    if (!holdsData(this.#store)) return;
     const { days, exact, testators } = this.#current(now);
     addWork(exact, dayOf(now), { requests: 0, rowsWritten: 1 });
     const stored: Stored = {

@@ -1,9 +1,11 @@
 import { DurableObject, exports } from "cloudflare:workers";
 import { cloudflareGeography } from "../core/cost-space/seed.ts";
+import { type Exhaustion, exhaustionIn } from "../core/protocol/exhaustion.ts";
 import { type LogEvent, logLevels } from "../core/protocol/log.ts";
 import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
+import { depths } from "./call-depth.ts";
 import { Gatherer } from "./gatherer.ts";
 import { LogLines } from "./log-lines.ts";
 import { type Caller, type Meter, newMeter, type Post, type Posted, type Socket } from "./port.ts";
@@ -24,9 +26,20 @@ function log(event: LogEvent): void {
   if (line) console[logLevels[event.event]](line);
 }
 
-/** For the stateless Worker. */
-export function cloudflareCaller(namespaces: Namespaces): Caller {
-  return callerOver(networkOver(namespaces), isolate);
+/** The last time that a call or a write in this isolate failed because something had run out. */
+export const lastExhaustion: { at: number; cause?: Exhaustion } = { at: Number.NEGATIVE_INFINITY };
+
+function noteExhaustion(error: unknown): Exhaustion | undefined {
+  const cause = exhaustionIn(error);
+  if (!cause) return undefined;
+  Object.assign(lastExhaustion, { at: Date.now(), cause });
+  log({ event: "exhausted", ...cause });
+  return cause;
+}
+
+/** For the stateless Worker. It has a `depth` when an object has called it. */
+export function cloudflareCaller(namespaces: Namespaces, depth?: number): Caller {
+  return callerOver(networkOver(namespaces, "worker"), isolate, depth);
 }
 
 /** A new stub each time, since one that has thrown may be broken for good. */
@@ -35,7 +48,16 @@ export function stubOf(namespaces: Namespaces, role: ObjectRole, name: string): 
   return namespaces[role.toUpperCase() as Uppercase<ObjectRole>].getByName(name, locationHint && { locationHint });
 }
 
-function networkOver(namespaces: Namespaces): Network {
+function networkOver(namespaces: Namespaces, from: "worker" | "object"): Network {
+  const refusalFor = (error: unknown, object: string, { method }: Envelope): Refusal => {
+    log({ event: "call_failed", object, method, error: String(error) });
+    const cause = noteExhaustion(error);
+    // A quota is the whole account's, so a request need not try again or look for a replica. Objects back off.
+    if (cause?.code === "quota_exceeded" && from === "worker")
+      return { ok: false, code: "cut_off", message: cause.message };
+    if (!(error as { overloaded?: boolean }).overloaded) return unreachable;
+    return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
+  };
   return {
     geography: cloudflareGeography,
     now: () => Date.now(),
@@ -56,12 +78,6 @@ function networkOver(namespaces: Namespaces): Network {
           .finally(() => clearTimeout(deadline));
       }),
   };
-}
-
-function refusalFor(error: unknown, object: string, { method }: Envelope): Refusal {
-  log({ event: "call_failed", object, method, error: String(error) });
-  if (!(error as { overloaded?: boolean }).overloaded) return unreachable;
-  return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
 }
 
 async function post({ url, headers, body, deadlineMs }: Post): Promise<Posted> {
@@ -128,6 +144,8 @@ export class RoleObject extends DurableObject<Namespaces> {
    * and comes with every call in case it woke blank.
    */
   #name: string | undefined;
+  /** A call that the gatherer has held is as deep as the last that came meanwhile. */
+  #lastDepth: number = depths.fromWorker;
   readonly #sockets = new Map<string, PlatformSocket>();
   readonly #gatherer = new Gatherer(() => scheduler.wait(0));
 
@@ -136,12 +154,12 @@ export class RoleObject extends DurableObject<Namespaces> {
     const store = new SqlStore(ctx.storage);
     this.#name = ctx.id.name ?? ctx.storage.kv.get<string>(nameKey);
     const platform: Platform = {
-      ...networkOver(namespaces),
+      ...networkOver(namespaces, "object"),
       name: () => this.#name!,
       store,
       setAlarm: (timeMs) => {
         this.#storeName();
-        void ctx.storage.setAlarm(timeMs);
+        return ctx.storage.setAlarm(timeMs);
       },
       socket: (id) => {
         const socket = this.#sockets.get(id) ?? ctx.getWebSockets(id).map((found) => this.#socketOver(found))[0];
@@ -151,7 +169,8 @@ export class RoleObject extends DurableObject<Namespaces> {
       post,
       hold: (work) => ctx.waitUntil(work),
       clear: () => store.clear(),
-      abort: () => ctx.abort("The object threw, and was reset."),
+      // The reason is what callers catch. Other errors may quote what the object holds.
+      abort: (error) => ctx.abort(noteExhaustion(error) ? String(error) : "The object threw, and was reset."),
     };
     void ctx.blockConcurrencyWhile(async () => {
       this.#shell = new Shell(platform, roleClass, await ctx.storage.getAlarm());
@@ -165,7 +184,8 @@ export class RoleObject extends DurableObject<Namespaces> {
 
   receive(envelope: Envelope, name: string): Promise<unknown> {
     this.#name = name;
-    const receive = () => this.#shell.receive(envelope);
+    this.#lastDepth = envelope.depth ?? depths.fromWorker;
+    const receive = () => this.#shell.receive({ ...envelope, depth: this.#lastDepth });
     return envelope.method === "ingest" ? this.#gatherer.run(receive) : receive();
   }
 
@@ -242,3 +262,4 @@ export class Gateway extends objectFor(roles.gateway) {}
 export class RegionObject extends objectFor(roles.region) {}
 export class Directory extends objectFor(roles.directory) {}
 export class Catalog extends objectFor(roles.catalog) {}
+export class Watchdog extends objectFor(roles.watchdog) {}

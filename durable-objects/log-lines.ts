@@ -6,7 +6,7 @@ const minuteMs = 60_000;
 /** Issued tokens, webhook secrets, and URLs, which often hold a secret. An error's message may quote anything. */
 const secretPattern = /eyJhbGciOi[\w.-]*|whsec_[\w+/=]*|https?:\/\/\S+/g;
 /** These come in floods when a host is down, and each line says much what the last did. */
-const repetitive: LogEvent["event"][] = ["call_failed", "request_unavailable", "webhook_abandoned"];
+const repetitive: LogEvent["event"][] = ["call_failed", "exhausted", "request_unavailable", "webhook_abandoned"];
 
 interface Allowance {
   since: number;

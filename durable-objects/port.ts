@@ -36,7 +36,10 @@ export const promptDeadlineMs = 1500;
 export interface Port extends Caller {
   readonly name: string;
   readonly store: Store;
-  /** Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice. */
+  /**
+   * Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice, or
+   * with nothing due. A lost alarm is restored by running it, so `alarm()` must set every deadline again from the store.
+   */
   wakeBy(timeMs: number): void;
   socket(id: string): Socket | undefined;
   socketCount(): number;

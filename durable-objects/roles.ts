@@ -8,6 +8,7 @@ import { Operator } from "./operator/operator.ts";
 import { Region } from "./region/region.ts";
 import { Rendezvous } from "./rendezvous/rendezvous.ts";
 import type { RoleClass } from "./shell.ts";
+import { Watchdog } from "./watchdog/watchdog.ts";
 
 /** The classes that Cloudflare and the simulator both run. */
 export const roles: Record<ObjectRole, RoleClass> = {
@@ -19,4 +20,5 @@ export const roles: Record<ObjectRole, RoleClass> = {
   region: Region,
   directory: DirectoryRegister,
   catalog: Catalog,
+  watchdog: Watchdog,
 };

@@ -8,6 +8,8 @@ import {
   unreachable,
 } from "../core/protocol/messages.ts";
 import { Account, type BilledStore, heirOf, type Thrift } from "./account.ts";
+import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
+import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
 
 /** What a binding provides to a caller. */
@@ -17,10 +19,9 @@ export interface Network extends Omit<Caller, "call" | "identity"> {
 }
 
 /** What a binding provides to an object. */
-export interface Platform extends Network, Pick<Port, "post"> {
+export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "setAlarm"> {
   name(): string;
   readonly store: BilledStore;
-  setAlarm(timeMs: number): void;
   socket(id: string): Socket | undefined;
   socketCount(): number;
   /** Keeps the object in memory until `work` settles. */
@@ -33,7 +34,8 @@ export interface Platform extends Network, Pick<Port, "post"> {
 
 export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Thrift };
 
-export function callerOver(network: Network, identity: object = {}): Caller {
+/** `depth` is that of the Worker which calls. An object's changes with each request, so its shell has the last word. */
+export function callerOver(network: Network, identity: object = {}, depth: number = depths.worker): Caller {
   return {
     identity,
     geography: network.geography,
@@ -42,12 +44,14 @@ export function callerOver(network: Network, identity: object = {}): Caller {
     sleep: (durationMs) => network.sleep(durationMs),
     log: (event) => network.log(event),
     call: (role, name, method, request, deadlineMs = callDeadlineMs) =>
-      network.send(role, name, { format: messageFormat, method, request }, deadlineMs) as Promise<never>,
+      network.send(
+        role,
+        name,
+        { format: messageFormat, method, request, depth: depth + 1 },
+        deadlineMs,
+      ) as Promise<never>,
   };
 }
-
-/** An alarm this far overdue is set again, in case the platform dropped it. */
-const overdueMs = 5000;
 
 /** Unwinds the work of an instance that was erased while it waited. */
 class Erased extends Error {}
@@ -59,24 +63,30 @@ class Erased extends Error {}
 export class Shell {
   readonly #platform: Platform;
   readonly #roleClass: RoleClass;
+  readonly #depth = new CallDepth();
   #role: Events | undefined;
-  #alarmAt: number | null;
+  #alarm: Alarm;
   #account: Account;
+  /** Events and background work that have yet to end. */
+  #working = 0;
 
   constructor(platform: Platform, roleClass: RoleClass, alarmAt: number | null) {
     this.#platform = platform;
     this.#roleClass = roleClass;
-    this.#alarmAt = alarmAt;
+    this.#alarm = this.#newAlarm(alarmAt);
     this.#account = new Account(platform.store, platform.now(), roleClass.thrift);
   }
 
-  async receive({ format, method, request }: Envelope): Promise<unknown> {
+  async receive({ format, method, request, depth = depths.fromWorker }: Envelope): Promise<unknown> {
     this.countRequests(1);
+    this.#depth.arrived(depth);
     // Old and new code overlap during a deploy; the caller's retry will find the new.
     if (format > messageFormat) return unreachable;
+    if (method === "ping") return this.#guard(() => (holdsData(this.#platform.store) ? done : gone), "coarseReads");
     if (method === "usage") return this.#guard(() => ({ ...done, ...this.#account.usage(this.#platform.now()) }));
     if (method === "bequeath") return this.#guard(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
-    return this.handle((role) => {
+    return this.#guard(() => {
+      const role = this.#currentRole();
       const handler = (role as Record<string, ((request: unknown) => unknown) | undefined>)[method];
       return handler ? handler.call(role, request) : unreachable;
     });
@@ -84,8 +94,9 @@ export class Shell {
 
   async alarm(): Promise<void> {
     this.countRequests(1);
-    this.#alarmAt = null;
-    await this.handle((role) => role.alarm?.());
+    this.#depth.arrived(depths.alarm);
+    this.#alarm.started();
+    await this.#run(() => this.#currentRole().alarm?.());
   }
 
   /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
@@ -93,26 +104,57 @@ export class Shell {
     this.#account.countRequests(requests);
   }
 
+  /** Runs an event of a socket. */
   handle(event: (role: Events) => unknown): Promise<unknown> {
-    return this.#guard(() => {
-      this.#role ??= new this.#roleClass(this.#newPort());
-      return event(this.#role);
-    });
+    this.#depth.arrived(depths.fromWorker);
+    return this.#guard(() => event(this.#currentRole()));
+  }
+
+  #currentRole(): Events {
+    this.#role ??= new this.#roleClass(this.#newPort());
+    return this.#role;
+  }
+
+  /** Runs an event from outside. Each is a chance to restore an alarm that was lost. */
+  #guard(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+    const working = this.#working > 0;
+    return this.#run(() => {
+      this.#alarm.repair(working);
+      return work();
+    }, thrift);
   }
 
   /** After a throw, memory and storage may disagree, so both go back to the last commit. */
-  async #guard(work: () => unknown): Promise<unknown> {
+  async #run(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+    this.#working++;
     try {
       const answer = await work();
-      this.#account.settle(this.#platform.now(), this.#alarmAt);
+      if (this.#working === 1) this.#alarm.markIfIdle();
+      this.#account.settle(this.#platform.now(), this.#alarm.at, thrift);
       return answer;
     } catch (error) {
       if (error instanceof Erased) return gone;
-      const cause = (error instanceof Error && error.stack) || String(error);
-      this.#platform.log({ event: "aborted", object: this.#platform.name(), error: cause });
-      this.#platform.abort(error);
+      this.#abort(error);
       return unreachable;
+    } finally {
+      this.#working--;
     }
+  }
+
+  #abort(error: unknown): void {
+    const cause = (error instanceof Error && error.stack) || String(error);
+    this.#platform.log({ event: "aborted", object: this.#platform.name(), error: cause });
+    this.#platform.abort(error);
+  }
+
+  #newAlarm(at: number | null): Alarm {
+    const platform = this.#platform;
+    const setAlarm = (timeMs: number) => {
+      this.#account.countAlarmSet();
+      return platform.setAlarm(timeMs);
+    };
+    const abort = (error: unknown) => this.#abort(error);
+    return new Alarm({ store: platform.store, now: () => platform.now(), setAlarm, abort }, at);
   }
 
   #inherit({ testator, days }: RequestOf<"directory", "bequeath">) {
@@ -129,14 +171,33 @@ export class Shell {
     const cleared = platform.clear();
     this.#account = new Account(platform.store, now, this.#roleClass.thrift);
     await cleared;
-    if (heir)
-      platform.hold(callerOver(platform).call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));
+    if (heir && !this.#depth.tooDeep)
+      platform.hold(this.#newCaller().call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));
+  }
+
+  #newCaller(): Caller {
+    return callerOver({ ...this.#platform, send: (...parameters) => this.#send(...parameters) });
+  }
+
+  #send(...[role, name, envelope, deadlineMs]: Parameters<Network["send"]>): Promise<unknown> {
+    if (this.#depth.tooDeep) return this.#sendLater(role, name, structuredClone(envelope), deadlineMs);
+    return this.#platform.send(role, name, { ...envelope, depth: this.#depth.next }, deadlineMs);
+  }
+
+  /** Waits for a shallower event, and sets the alarm to be sure of one. */
+  async #sendLater(...[role, name, envelope, deadlineMs]: Parameters<Network["send"]>): Promise<unknown> {
+    const platform = this.#platform;
+    const endsAt = platform.now() + deadlineMs;
+    this.#alarm.setBy(platform.now());
+    await Promise.race([this.#depth.shallower(), platform.sleep(deadlineMs)]);
+    const leftMs = endsAt - platform.now();
+    return leftMs > 0 ? this.#send(role, name, envelope, leftMs) : unreachable;
   }
 
   #newPort(): Port {
     const platform = this.#platform;
     const { store } = platform;
-    const caller = callerOver(platform);
+    const caller = this.#newCaller();
     let erased = false;
     const unlessErased = <Value>(value: Value): Value => {
       if (erased) throw new Erased();
@@ -146,7 +207,7 @@ export class Shell {
       unlessErased(undefined);
       erased = true;
       this.#role = undefined;
-      this.#alarmAt = null;
+      this.#alarm = this.#newAlarm(null);
       await this.#clear();
     };
     return {
@@ -163,24 +224,12 @@ export class Shell {
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
       post: (request) => platform.post(request).then(unlessErased),
-      wakeBy: (timeMs) => this.#wakeBy(unlessErased(timeMs)),
+      wakeBy: (timeMs) => unlessErased(this.#alarm).setBy(timeMs),
       socket: (id) => platform.socket(id),
       socketCount: () => platform.socketCount(),
-      background: (work) => platform.hold(this.#guard(() => work)),
+      background: (work) => platform.hold(this.#run(() => work)),
       erase,
       expire: () => erase().then(unlessErased) as Promise<never>,
     };
-  }
-
-  #wakeBy(timeMs: number): void {
-    if (timeMs === Number.POSITIVE_INFINITY) return;
-    const now = this.#platform.now();
-    // An alarm set for exactly now can stall.
-    const wanted = Math.max(Math.ceil(timeMs), now + 1);
-    const current = this.#alarmAt;
-    if (current !== null && current <= wanted && current > now - overdueMs) return;
-    this.#alarmAt = current !== null && current <= wanted ? now + 1 : wanted;
-    this.#account.countAlarmSet();
-    this.#platform.setAlarm(this.#alarmAt);
   }
 }

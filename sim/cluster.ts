@@ -6,7 +6,7 @@ import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../c
 import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
 import type { Caller, Post, Posted } from "../durable-objects/port.ts";
-import { callerOver } from "../durable-objects/shell.ts";
+import { callerOver, type Network } from "../durable-objects/shell.ts";
 import { type Faults, noFaults } from "./faults.ts";
 import { SimulatedObject } from "./object.ts";
 import { Random } from "./random.ts";
@@ -88,7 +88,7 @@ export class Cluster {
 
   /** The world as a stateless Worker sees it. */
   worker(origin: Location = "enam", from: Message["from"] = "worker", ownDepth = 1): Caller {
-    return callerOver({
+    const network: Network = {
       geography: this.geography,
       now: () => this.scheduler.now,
       random: () => this.random.next(),
@@ -98,7 +98,8 @@ export class Cluster {
         new Promise((settle) =>
           this.transmit({ from, fromName: "", origin, role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),
         ),
-    });
+    };
+    return callerOver(network, {}, ownDepth);
   }
 
   /** Makes messages take as long as the seeded round trips say. */
@@ -161,11 +162,15 @@ export class Cluster {
       else scheduler.after(latencyMs(), () => answer(copy));
     };
 
-    this.depthPeak = Math.max(this.depthPeak, depth);
-    if (depth > depthMax) this.bugs.push(`${role}.${envelope.method} was called at depth ${depth}.`);
+    this.checkDepth(`${role}.${envelope.method}`, depth);
     if (this.strikes("duplication")) deliver(() => {});
     if (tampered === "request" || this.strikes("requestLoss")) lose();
     else deliver(respond);
+  }
+
+  checkDepth(callee: string, depth: number): void {
+    this.depthPeak = Math.max(this.depthPeak, depth);
+    if (depth > depthMax) this.bugs.push(`${callee} was called at depth ${depth}.`);
   }
 
   post(request: Post, settle: (posted: Posted) => void): void {

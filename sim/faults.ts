@@ -11,7 +11,7 @@ export interface Faults {
   delayMsMax: number;
   /** Per turn of an object: it restarts, at even odds before its writes commit, or after but before it can answer. */
   restart: number;
-  /** Per write: it throws. */
+  /** Per write, and per setting of an alarm: it fails. */
   storageFailure: number;
   /** Per alarm: it runs up to a minute late. */
   lateAlarm: number;

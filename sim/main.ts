@@ -3,6 +3,7 @@ import * as bill from "./experiments/bill.ts";
 import * as churn from "./experiments/churn.ts";
 import * as csc from "./experiments/csc.ts";
 import * as days from "./experiments/days.ts";
+import * as freePlan from "./experiments/free-plan.ts";
 import * as lists from "./experiments/lists.ts";
 import * as matching from "./experiments/matching.ts";
 import * as medym from "./experiments/medym.ts";
@@ -42,6 +43,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["churn", () => churn.run(first)],
   ["days", days.run],
   ["bill", bill.run],
+  ["free-plan", freePlan.run],
   ["paper", () => paper.run(first, positionals.slice(1))],
 ]);
 const experiment = experiments.get(positionals[0] ?? "seeds");

@@ -10,7 +10,8 @@ import type { SimulatedSocket } from "./socket.ts";
 import { carried } from "./wire.ts";
 
 const idleMsMax = 10_000;
-const alarmRetryMs = 2000;
+/** An alarm whose run fails is run again after this long, then twice as long each time. After the last it is dropped. */
+const alarmRetry = { firstMs: 2000, runsMax: 6 } as const;
 
 interface OpenRequest {
   depth: number;
@@ -21,9 +22,11 @@ interface OpenRequest {
 interface Life {
   shell: Shell;
   skewMs: number;
-  /** Oldest first. */
   requests: OpenRequest[];
-  /** The depth of the last request, to which work that outlasts it is charged. */
+  /**
+   * The depth of the last request to arrive. A call is charged to the newest open request, whichever it serves, and
+   * workerd keeps that one open after its answer for as long as the object has any work under way.
+   */
   lastDepth: number;
   held: number;
   activeAt: number;
@@ -40,6 +43,8 @@ export class SimulatedObject {
   requestsPerSecondPeak = 0;
   /** Writes to fail, starting with the next. */
   failingWrites = 0;
+  /** The same for settings of the alarm. The alarm stays as it was. */
+  failingAlarmSets = 0;
   readonly #cluster: Cluster;
   readonly #sockets = new Map<string, SimulatedSocket>();
   #second = { at: 0, requests: 0 };
@@ -73,6 +78,10 @@ export class SimulatedObject {
         request.respond(reply);
       }),
     );
+  }
+
+  get alarmAt(): number | null {
+    return this.#alarm?.at ?? null;
   }
 
   get sockets(): SimulatedSocket[] {
@@ -131,7 +140,6 @@ export class SimulatedObject {
       log: (event) => cluster.log(event),
       sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
       send: (role, name, envelope, deadlineMs) => {
-        const depth = (life.requests.at(-1)?.depth ?? life.lastDepth) + 1;
         const message = {
           from: this.role,
           fromName: this.name,
@@ -139,13 +147,17 @@ export class SimulatedObject {
           role,
           name,
           envelope: carried(envelope).copy,
-          depth,
+          depth: life.lastDepth + 1,
           deadlineMs,
         };
         return awaiting((settle) => cluster.transmit(message, settle));
       },
-      post: (request) => awaiting((settle) => cluster.post(request, settle)),
-      setAlarm: (timeMs) => {
+      post: (request) => {
+        cluster.checkDepth("A webhook", life.lastDepth + 1);
+        return awaiting((settle) => cluster.post(request, settle));
+      },
+      setAlarm: async (timeMs) => {
+        this.#failWhenDue("failingAlarmSets");
         this.alarmsSet++;
         this.#beginTurn().alarmAt = timeMs;
       },
@@ -179,13 +191,16 @@ export class SimulatedObject {
       keys: (range, options) => store.keys(range, options),
       delete: (range) => store.delete(range),
       put: (key, value) => {
-        if (this.failingWrites > 0 || this.#cluster.strikes("storageFailure")) {
-          this.failingWrites = Math.max(0, this.failingWrites - 1);
-          throw new InjectedFailure();
-        }
+        this.#failWhenDue("failingWrites");
         store.put(key, value);
       },
     };
+  }
+
+  #failWhenDue(counter: "failingWrites" | "failingAlarmSets"): void {
+    if (this[counter] === 0 && !this.#cluster.strikes("storageFailure")) return;
+    this[counter] = Math.max(0, this[counter] - 1);
+    throw new InjectedFailure();
   }
 
   #afterCommit(effect: () => void): void {
@@ -215,7 +230,7 @@ export class SimulatedObject {
     this.#awakeUntil = scheduler.now + idleMsMax;
   }
 
-  #arm(at: number | null, extraDelayMs = 0): void {
+  #arm(at: number | null, extraDelayMs = 0, failures = 0): void {
     const cluster = this.#cluster;
     this.#alarm?.cancel();
     this.#alarm = null;
@@ -225,8 +240,11 @@ export class SimulatedObject {
     const alarm = { at, cancel: cluster.scheduler.after(dueInMs + lateMs + extraDelayMs, () => ring()) };
     const respond = (reply: unknown) => {
       if (this.#alarm !== alarm) return;
-      if (reply === unreachable || cluster.strikes("repeatedAlarm")) this.#arm(at, alarmRetryMs);
-      else this.#alarm = null;
+      this.#alarm = null;
+      if (reply !== unreachable) {
+        if (cluster.strikes("repeatedAlarm")) this.#arm(at, alarmRetry.firstMs);
+      } else if (failures + 1 < alarmRetry.runsMax) this.#arm(at, alarmRetry.firstMs * 2 ** failures, failures + 1);
+      else cluster.note("alarms dropped");
     };
     const ring = () => {
       cluster.requests++;

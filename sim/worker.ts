@@ -4,6 +4,7 @@ import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
 import type { Pass } from "../core/protocol/tokens.ts";
+import { cronEveryMs } from "../core/protocol/watchdog.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
 import { Router } from "../durable-objects/cell/router.ts";
 import { type AlertOrder, deleteAlert, inspectAlert, putAlert } from "../durable-objects/control/alerts.ts";
@@ -23,11 +24,16 @@ import { listTokens } from "../durable-objects/control/token-list.ts";
 import { ensureKeyring, issueToken, revokeToken, type TokenOrder } from "../durable-objects/control/tokens.ts";
 import { type Door, enter } from "../durable-objects/gateway/lobby.ts";
 import type { Admission } from "../durable-objects/gateway/passes.ts";
+import { succeeds } from "../durable-objects/kit/failure.ts";
 import type { Caller, Events } from "../durable-objects/port.ts";
+import { runCron } from "../durable-objects/watchdog/cron.ts";
 import type { Cluster } from "./cluster.ts";
 import { SimulatedSocket } from "./socket.ts";
 
 const region = "enam";
+/** A socket's events are charged as the Worker's call that opened it. */
+const socketDepth = 2;
+const fromSocket = () => ({ depth: socketDepth, respond: () => {} });
 const encoder = new TextEncoder();
 
 /** What the HTTP routes do, as one Worker isolate with its own cache would, on a simulated cluster. */
@@ -64,6 +70,19 @@ export class SimulatedWorker {
   tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });
   tokens = async () => (await this.tokenPage(limits.tokensPerPageMax)).tokens;
   revokeToken = (id: string) => revokeToken(this.#caller, this.#keyring, id);
+  /** Runs the cron trigger on its schedule, until the returned function is called. It is off unless a test asks. */
+  startCron(): () => void {
+    const { scheduler } = this.#cluster;
+    let cancel: () => void;
+    const schedule = () => {
+      cancel = scheduler.after(cronEveryMs - (scheduler.now % cronEveryMs), () => {
+        schedule();
+        void succeeds(() => runCron(this.#caller, scheduler.now));
+      });
+    };
+    schedule();
+    return () => cancel();
+  }
 
   /** Signatures are the HTTP layer's, so a pass stands for its token. */
   async issueToken(order: Partial<TokenOrder>): Promise<Pass> {
@@ -122,7 +141,7 @@ export class SimulatedWorker {
           if (!socket.open) return true;
           if (!role.admits!(resuming)) return "full";
           object.accept(socket);
-          object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)));
+          object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)), fromSocket());
           return true;
         };
         // A socket that was taken and then lost to a restart is closed, and not taken elsewhere.
@@ -130,7 +149,7 @@ export class SimulatedWorker {
           settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
         if (cluster.unreachable.has(hostIn(object.name)!))
           return void cluster.scheduler.after(1000, () => settle(undefined));
-        cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: 2, respond }));
+        cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: socketDepth, respond }));
       });
     enter(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
     return socket;
@@ -149,7 +168,7 @@ export class SimulatedWorker {
 
   #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
     this.#cluster.scheduler.after(1, () => {
-      if (socket.open && socket.gateway) socket.gateway.object.event((shell) => shell.handle(event));
+      if (socket.open && socket.gateway) socket.gateway.object.event((shell) => shell.handle(event), fromSocket());
       else if (socket.open) this.#toGateway(socket, event);
     });
   }

@@ -1,9 +1,12 @@
 import { Hono } from "hono";
 import { limits } from "../core/protocol/limits.ts";
 import { warmUpSql } from "../core/sql/warm-up.ts";
+import { cloudflareCaller } from "../durable-objects/cloudflare.ts";
+import { runCron } from "../durable-objects/watchdog/cron.ts";
 import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/access.ts";
+import { finishChanges } from "./http/completion.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerDashboard } from "./http/dashboard.ts";
@@ -11,6 +14,7 @@ import { answerError, answerNoRoute } from "./http/errors.ts";
 import { checkParameters } from "./http/parameters.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
 import { answerOpenApi } from "./openapi/document.ts";
+import { answerHealth } from "./operation/health.ts";
 import { operationRoutes } from "./operation/routes.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
 import { inspectionRoutes } from "./rendezvous/inspection.ts";
@@ -27,6 +31,7 @@ export {
   Operator,
   RegionObject,
   Rendezvous,
+  Watchdog,
 } from "../durable-objects/cloudflare.ts";
 export { Multicast } from "./matcher/multicast.ts";
 
@@ -36,10 +41,11 @@ const app = new Hono<Edge>({ strict: false });
 
 app.use("/v1/*", allowAnyOrigin);
 app.use(checkParameters);
-app.get("/health", (context) => context.json({ status: "pass" }));
+app.get("/health", (context) => answerHealth(context));
 app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
 app.get("/openapi.json", answerOpenApi);
+app.use(finishChanges);
 // Issued tokens get this far, so each of these routes checks a scope.
 app.use(authenticate);
 app.route("/v1", readingRoutes);
@@ -57,4 +63,8 @@ app.route("/", operationRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 
-export default app;
+export default {
+  fetch: app.fetch,
+  scheduled: ({ scheduledTime }: ScheduledController, bindings: Edge["Bindings"]) =>
+    runCron(cloudflareCaller(bindings), scheduledTime),
+};

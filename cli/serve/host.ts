@@ -5,11 +5,12 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { accessSync, constants, mkdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { CommandError, reasonOf } from "../errors.ts";
 import { type LocalServer, startLocalServer } from "../local-server.ts";
 import { ensureToken, newToken } from "../token-file.ts";
+import { startCron } from "./cron.ts";
 import { lockDirectory } from "./lock.ts";
 
 export interface HostRequest {
@@ -29,6 +30,7 @@ export type HostNews =
 const cleanupMsMax = 1000;
 
 let server: LocalServer | undefined;
+let stopCron: (() => void) | undefined;
 let ending = false;
 
 if (!process.connected) process.exit();
@@ -50,12 +52,14 @@ async function start({ port, dataDirectory, token: givenToken, wan }: HostReques
   await checkPort(port);
   server = await startLocalServer({ port, dataDirectory, token, wan });
   await tell({ type: "ready", url: server.url, token });
+  if (!ending) stopCron = startCron(server.miniflare);
 }
 
 /** Returns the token to serve with. */
 async function claim(directory: string, givenToken: string | undefined): Promise<string> {
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
+    accessSync(directory, constants.W_OK);
     if (await lockDirectory(directory)) return givenToken ?? ensureToken(directory);
   } catch (error) {
     throw new CommandError(`Cannot keep data in ${directory}: ${reasonOf(error)}.`);
@@ -83,6 +87,7 @@ function explain(error: Error): string {
 async function end(failure?: string): Promise<void> {
   if (ending) return;
   ending = true;
+  stopCron?.();
   process.exitCode = failure ? 1 : 0;
   if (failure) await tell({ type: "failed", message: failure });
   // While the server is starting, it is Miniflare's own exit hook that stops workerd.

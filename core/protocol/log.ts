@@ -1,4 +1,5 @@
 import type { TreeEvent } from "../tree/tree.ts";
+import type { Exhaustion } from "./exhaustion.ts";
 
 /** Something that whoever runs a deployment would want to know of. Never a reading, or a request that succeeded. */
 export type LogEvent =
@@ -7,6 +8,7 @@ export type LogEvent =
   | { event: "webhook_abandoned"; alert: string; count: number; reason: string }
   | { event: "call_failed"; object: string; method: string; error: string }
   | { event: "aborted"; object: string; error: string }
+  | ({ event: "exhausted" } & Exhaustion)
   | { event: "request_unavailable"; method: string; path: string; status: number; code: string }
   | { event: "request_failed"; method: string; path: string; status: number; error: string };
 
@@ -22,5 +24,6 @@ export const logLevels: Record<LogEvent["event"], LogLevel> = {
   call_failed: "warn",
   request_unavailable: "warn",
   aborted: "error",
+  exhausted: "error",
   request_failed: "error",
 };

@@ -10,6 +10,7 @@ import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
 import type { Piece, Pulse, ReplicaProtocol } from "./replication.ts";
 import type { Published } from "./result.ts";
 import type { Rejection, SourceRecord } from "./sources.ts";
+import type { WatchdogProtocol } from "./watchdog.ts";
 
 /**
  * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
@@ -19,6 +20,8 @@ export type Protocol = RoleProtocols & Record<ObjectRole, ShellProtocol>;
 
 /** What every object answers, whatever its role and even when it is blank. */
 export interface ShellProtocol {
+  /** Does only what every call does: restores an alarm that was lost. `gone` if the object is blank. */
+  ping(request: Nothing): Reply;
   usage(request: Nothing): Reply<Usage>;
   /** The counts of an object that has been erased. `testator` is the same if the call is repeated. */
   bequeath(request: { testator: string; days: Days }): Reply;
@@ -96,6 +99,7 @@ interface RoleProtocols {
   region: RegionProtocol;
   directory: DirectoryProtocol;
   catalog: CatalogProtocol;
+  watchdog: WatchdogProtocol;
 }
 
 export type RoleName = keyof RoleProtocols;
@@ -127,6 +131,8 @@ export interface Envelope {
   format: number;
   method: string;
   request: unknown;
+  /** How many calls deep the callee is, where a Worker is 1. An earlier release does not say. */
+  depth?: number;
 }
 
 export type Nothing = Record<string, never>;

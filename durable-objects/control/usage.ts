@@ -4,6 +4,7 @@ import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/d
 import { limits } from "../../core/protocol/limits.ts";
 import type { ObjectRole } from "../../core/protocol/messages.ts";
 import * as names from "../../core/protocol/names.ts";
+import { watchdogName } from "../../core/protocol/watchdog.ts";
 import { addDays, type Usage } from "../../core/usage/days.ts";
 import { fanOut } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
@@ -65,7 +66,7 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
   return { streams: streams.map(({ name, total }) => ({ name, ...total })), shared, next };
 }
 
-function objectsOf({ incarnation, tree, rendezvous, succession, matching }: Directory): Address[] {
+export function objectsOf({ incarnation, tree, rendezvous, succession, matching }: Directory): Address[] {
   const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
   return [
     ...copiesOf("directory", names.directoryName(incarnation)),
@@ -83,6 +84,7 @@ function sharedObjects({ geography }: Caller, directories: Directory[]): Address
   return [
     ...volumes.flatMap((volume) => copiesOf("catalog", volume)),
     ...geography.seed.hosts.map(({ location }): Address => ["region", names.regionName(location)]),
+    ["watchdog", watchdogName],
     ...[...gateways].map((gateway): Address => ["gateway", gateway]),
   ];
 }

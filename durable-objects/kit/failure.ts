@@ -1,3 +1,4 @@
+import type { Exhaustion } from "../../core/protocol/exhaustion.ts";
 import type { Refusal } from "../../core/protocol/messages.ts";
 
 /** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
@@ -15,10 +16,12 @@ export class Failure extends Error {
   }
 }
 
+const noAnswer = "Part of the service did not answer in time.";
+
 export function failureOf(refusal: Refusal): Failure {
   switch (refusal.code) {
     case "unreachable":
-      return new Failure(503, "unavailable", "Part of the service did not answer in time. Send the request again.");
+      return new Failure(503, "unavailable", `${noAnswer} Send the request again.`);
     case "gone":
       return new Failure(409, "deleted", "The stream was deleted while this request was under way.");
     case "overloaded":
@@ -28,6 +31,12 @@ export function failureOf(refusal: Refusal): Failure {
     case "full":
       return new Failure(409, "too_many", refusal.message);
   }
+}
+
+/** The same 503, with its cause named. The rest of its message stays, since it may say how many readings were taken. */
+export function withCause({ message, details }: Failure, cause: Exhaustion): Failure {
+  const rest = message.replace(noAnswer, "").replace(cause.message, "").trim();
+  return new Failure(503, cause.code, `${cause.message} ${rest}`, details);
 }
 
 export function notFound(kind: "stream" | "query" | "alert", name: string): Failure {

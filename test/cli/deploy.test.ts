@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { cronEveryMs } from "../../core/protocol/watchdog.ts";
 import { run } from "../support/cli.ts";
 import { directoryWith, root } from "../support/fixtures.ts";
 
@@ -42,6 +43,7 @@ test("the first deployment makes an admin token and shows it, and the second kee
   for (const call of calls) {
     expect(call).toMatchObject({ metrics: "false", assets: expect.arrayContaining(["index.html"]) });
     expect(call.config.migrations[0].tag).toBe("v1");
+    expect(call.config.triggers.crons).toEqual([`*/${cronEveryMs / 60_000} * * * *`]);
     expect(existsSync(call.cwd)).toBe(false);
   }
 });

@@ -1,6 +1,7 @@
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { startCron } from "../../cli/serve/cron.ts";
 import { Run, run, serve, start } from "../support/cli.ts";
 import { directoryWith, listen } from "../support/fixtures.ts";
 import { eventually } from "../support/server.ts";
@@ -29,12 +30,26 @@ test("the banner's commands work as printed, and the demo runs again on its dire
   await expectGone(second.url);
 });
 
-test("a second server on a directory is refused; the first fails when its workerd dies", async () => {
+test("a server runs the cron trigger, keeps a second off its directory, and fails when its workerd dies", async () => {
   const words = ["--port", "0", "--data", directoryWith()];
   const first = await serve(words);
+  // It has had no request, so only the cron trigger can have woken this object.
+  await eventually(() => expect(readdirSync(join(first.data, "bridgenet-Watchdog")).join()).toMatch(/[\da-f]{64}/));
   expect(await run(["serve", ...words])).toMatchObject({ code: 1, stderr: expect.stringContaining("Another server") });
   process.kill(first.workerdPid, "SIGKILL");
   expect(await first.ended).toMatchObject({ code: 1, stderr: "error: workerd stopped unexpectedly (SIGKILL).\n" });
+});
+
+test("the cron trigger runs at once as on the hour, and then every ten minutes", async () => {
+  vi.useFakeTimers({ now: Date.UTC(2026, 0, 1, 9, 43) });
+  onTestFinished(() => vi.useRealTimers());
+  const runs = [];
+  const scheduled = async ({ scheduledTime }) => runs.push(scheduledTime.toISOString().slice(11, 16));
+  const stop = startCron({ getWorker: async () => ({ scheduled }) });
+  await vi.advanceTimersByTimeAsync(30 * 60_000);
+  stop();
+  await vi.advanceTimersByTimeAsync(30 * 60_000);
+  expect(runs).toEqual(["09:00", "09:50", "10:00", "10:10"]);
 });
 
 test("a port in use", async () => {

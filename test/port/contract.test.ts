@@ -32,6 +32,13 @@ describe.each(Object.keys(bindings))("the port on %s", (binding) => {
     await eventually(async () => expect(await run("alarm", ["keys", everything])).toEqual([["rang"]]));
   });
 
+  test("undoes the writes of a turn whose alarm could not be set", async () => {
+    await run("unset", ["put", "kept", 1, 0]);
+    if (binding === "the simulator") cluster.object("cell", "unset").failingAlarmSets = 1;
+    expect(await call("unset", "run", [["put", "lost", 1, 0], ["wakeBadly"]])).toMatchObject({ code: "unreachable" });
+    expect(await run("unset", ["keys", everything])).toEqual([["kept"]]);
+  });
+
   test("is blank after erase, and can be used again", async () => {
     await run("erased", ["put", "old", 100_000, 0], ["countCalls"]);
     await call("erased", "erase", {});

@@ -26,6 +26,8 @@ export class Probe {
       getRecord: (key) => [records.get(key)?.seed ?? null, summary(records.read(key)?.bytes) ?? null],
       deleteRecords: (range) => records.deleteRange(range),
       wakeIn: (delayMs) => this.#port.wakeBy(this.#port.now() + delayMs),
+      // No platform takes this for a time.
+      wakeBadly: () => this.#port.wakeBy(Number.NaN),
       countCalls: () => ++this.#calls,
       throw: () => {
         throw new Error("A probe was told to throw.");

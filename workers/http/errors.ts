@@ -1,11 +1,16 @@
-import { Failure } from "../../durable-objects/kit/failure.ts";
+import { type Exhaustion, retryAfterMs } from "../../core/protocol/exhaustion.ts";
+import { Failure, withCause } from "../../durable-objects/kit/failure.ts";
+import { diagnose } from "../operation/diagnosis.ts";
 import { callerOf, type EdgeContext } from "./context.ts";
 import { withoutTokens } from "./redaction.ts";
 
 /** Clients of InfluxDB 1 and 3 look for the message under `error`. */
 const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;
+const retryMs = 2000;
 
-export function answerError(error: Error, context: EdgeContext): Response {
+export async function answerError(thrown: Error, context: EdgeContext): Promise<Response> {
+  const cause = thrown instanceof Failure && thrown.code === "unavailable" ? await diagnose(context.env) : undefined;
+  const error = cause ? withCause(thrown as Failure, cause) : thrown;
   if (!(error instanceof Failure) || error.status >= 500) logFailure(error, context);
   if (!(error instanceof Failure)) {
     return context.json(
@@ -16,12 +21,14 @@ export function answerError(error: Error, context: EdgeContext): Response {
   const { status, code, details } = error;
   const message = withoutTokens(context, error.message);
   if (status === 401) context.header("www-authenticate", "Bearer");
-  if (status === 429 || status === 503) {
-    context.header("retry-after", "2");
-    context.header("access-control-expose-headers", "retry-after");
-  }
+  if (status === 429 || status === 503) setRetryAfter(context, cause);
   const forInflux = influxPathPattern.test(context.req.path) && { error: message };
   return context.json({ code, message, ...forInflux, ...details }, status);
+}
+
+export function setRetryAfter(context: EdgeContext, cause: Exhaustion | undefined): void {
+  context.header("retry-after", String(Math.ceil((cause ? retryAfterMs(cause, Date.now()) : retryMs) / 1000)));
+  context.header("access-control-expose-headers", "retry-after");
 }
 
 /** The URL's parameters are left out, since they may hold a token. */
@@ -37,7 +44,7 @@ function logFailure(error: Error, context: EdgeContext): void {
 }
 
 /** 405 where the path is known under another method, else 404. */
-export function answerNoRoute(context: EdgeContext, routes: { method: string; path: string }[]): Response {
+export function answerNoRoute(context: EdgeContext, routes: { method: string; path: string }[]): Promise<Response> {
   const { method, path } = context.req;
   const allowed = routes
     .filter((route) => route.method !== "ALL" && new RegExp(`^${route.path.replace(/:\w+/g, "[^/]+")}$`).test(path))

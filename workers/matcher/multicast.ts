@@ -6,6 +6,6 @@ import { receiveMulticast } from "../../durable-objects/kit/multicast.ts";
 /** The first hop of a multicast. Only this deployment's own objects can call it. */
 export class Multicast extends WorkerEntrypoint<Namespaces> {
   receive(envelope: Envelope): Promise<unknown> {
-    return receiveMulticast(cloudflareCaller(this.env), envelope);
+    return receiveMulticast(cloudflareCaller(this.env, envelope.depth), envelope);
   }
 }

@@ -5,6 +5,7 @@ import { type Edge, type EdgeContext, regionOf } from "../http/context.ts";
 import { answerError, answerNoRoute } from "../http/errors.ts";
 import { checkParameters } from "../http/parameters.ts";
 import worker from "../index.ts";
+import { answerHealth } from "../operation/health.ts";
 import { seenFrom } from "./namespaces.ts";
 import { devRoutes } from "./routes.ts";
 
@@ -14,7 +15,7 @@ export * from "./objects.ts";
 const app = new Hono<Edge>({ strict: false });
 
 // The dashboard learns here that there are regions to switch.
-app.get("/health", checkParameters, (context) => context.json({ status: "pass", wan: true }));
+app.get("/health", checkParameters, (context) => answerHealth(context, { wan: true }));
 app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
 app.all("*", (context) => {
@@ -24,7 +25,7 @@ app.all("*", (context) => {
 });
 app.onError(answerError);
 
-export default app;
+export default { fetch: app.fetch, scheduled: worker.scheduled };
 
 /** Whether a bad `?region=` is an error is for the real Worker to say. */
 function clientRegionOf(context: EdgeContext): Region {

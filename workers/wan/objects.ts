@@ -24,6 +24,7 @@ export class Matcher extends hosted(real.Matcher) {}
 export class RegionObject extends hosted(real.RegionObject) {}
 export class Directory extends hosted(real.Directory) {}
 export class Catalog extends hosted(real.Catalog) {}
+export class Watchdog extends hosted(real.Watchdog) {}
 
 export class Gateway extends hosted(real.Gateway) {
   closeSockets(): void {

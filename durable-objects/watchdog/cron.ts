@@ -1,0 +1,13 @@
+import { cronEveryMs, watchdogName } from "../../core/protocol/watchdog.ts";
+import { retrying } from "../kit/calls.ts";
+import { failureOf } from "../kit/failure.ts";
+import type { Caller } from "../port.ts";
+
+const hourMs = 3_600_000;
+
+/** All that the cron trigger does. The work is an object's, since the free plan gives a Worker only 10 ms. */
+export async function runCron(caller: Caller, scheduledAt: number): Promise<void> {
+  const request = { hourly: scheduledAt % hourMs < cronEveryMs };
+  const reply = await retrying(caller, () => caller.call("watchdog", watchdogName, "sweep", request, cronEveryMs / 2));
+  if (!reply.ok) throw failureOf(reply);
+}

@@ -1,0 +1,50 @@
+import type { AlertEntry } from "../../core/protocol/alerts.ts";
+import type { CatalogEntry } from "../../core/protocol/directory.ts";
+import type { ObjectRole } from "../../core/protocol/messages.ts";
+import { alertsName, catalogName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
+import type { Seat } from "../../core/protocol/operators.ts";
+import { objectsOf } from "../control/usage.ts";
+import { fetchDirectory } from "../kit/directory-copy.ts";
+import type { Caller } from "../port.ts";
+
+export type Address = [role: ObjectRole, name: string];
+
+/** A volume of the catalog, and the objects that each of its entries leads to. */
+export interface TargetList<Entry = never> {
+  volume: string;
+  keyOf(entry: Entry): string;
+  objectsOf(entry: Entry, caller: Caller): Address[] | Promise<Address[]>;
+}
+
+const alertsOf = (kind: AlertEntry["rule"]["kind"]): TargetList<AlertEntry> => ({
+  volume: alertsName,
+  keyOf: ({ name }) => name,
+  objectsOf: ({ rule, operator }) => (rule.kind === kind ? [["operator", operator]] : []),
+});
+
+const streamsAndQueries: TargetList<CatalogEntry> = {
+  volume: catalogName,
+  keyOf: ({ name }) => name,
+  async objectsOf(entry, caller) {
+    if (entry.kind === "query") return [["operator", entry.operator]];
+    const found = await fetchDirectory(caller, entry.incarnation);
+    if (!found.ok) return [];
+    const gateways = new Set(found.directory.watches.map(({ gateway }) => gateway));
+    return [
+      // A directory has no deadline while its stream exists.
+      ...objectsOf(found.directory).filter(([role]) => role !== "directory"),
+      ...[...gateways].map((gateway): Address => ["gateway", gateway]),
+    ];
+  },
+};
+
+/** Joins, and queries that have no name, are listed nowhere else. */
+const seats: TargetList<Seat> = {
+  volume: seatsName,
+  keyOf: ({ operator }) => incarnationOf(operator),
+  objectsOf: ({ operator, heir }) => (heir ? [operator, heir] : [operator]).map((name) => ["operator", name]),
+};
+
+/** Nothing but its alarm ever wakes a silence alert. */
+export const alertLists: TargetList[] = [alertsOf("silence")];
+export const otherLists: TargetList[] = [streamsAndQueries, seats, alertsOf("results")];

@@ -1,0 +1,48 @@
+import { done, type Handlers, type RequestOf } from "../../core/protocol/messages.ts";
+import { Records } from "../kit/records.ts";
+import type { Port } from "../port.ts";
+import { type Position, Sweep } from "./sweep.ts";
+import { alertLists, otherLists } from "./targets.ts";
+
+const positionsKey = "positions";
+const probedKey = "probed";
+/** However often `/health` is asked, it costs no more than a row in this long. */
+const probeEveryMs = 5 * 60_000;
+
+/** Where each sweep goes on. Null if it has ended. */
+type Positions = Record<"alerts" | "others", Position | null>;
+
+/**
+ * Calls the objects that nobody else may call, since any call makes an object restore an alarm that it has lost. It has
+ * no alarm of its own: the cron trigger drives it. It also tries a write for `/health`.
+ */
+export class Watchdog implements Handlers<"watchdog"> {
+  static readonly thrift = "coarse";
+  readonly #port: Port;
+  readonly #records: Records;
+  #sweeping = false;
+
+  constructor(port: Port) {
+    this.#port = port;
+    this.#records = new Records(port.store);
+  }
+
+  async sweep({ hourly }: RequestOf<"watchdog", "sweep">) {
+    if (this.#sweeping) return done;
+    this.#sweeping = true;
+    const before = this.#records.get<Positions>(positionsKey) ?? { alerts: null, others: null };
+    const after: Positions = {
+      alerts: await new Sweep(this.#port, alertLists).run(before.alerts),
+      others: hourly || before.others ? await new Sweep(this.#port, otherLists).run(before.others) : null,
+    };
+    if (JSON.stringify(after) !== JSON.stringify(before)) this.#records.put(positionsKey, after);
+    this.#sweeping = false;
+    return done;
+  }
+
+  probe({ force }: RequestOf<"watchdog", "probe">) {
+    const now = this.#port.now();
+    if (force || now >= (this.#records.get<number>(probedKey) ?? 0) + probeEveryMs) this.#records.put(probedKey, now);
+    return done;
+  }
+}
