@@ -2,10 +2,13 @@ import { send } from "./calls.ts";
 import { BridgenetError } from "./error.ts";
 import { type Http, retryingMsMax } from "./http.ts";
 import { lineOf } from "./readings.ts";
+import { batchBody, type Queued, Repeats } from "./repeats.ts";
 import type { Counts } from "./types/data.ts";
 import type { WriterOptions } from "./types/options.ts";
 
 const defaultBatchMax = 5000;
+const defaultQueueMax = 100_000;
+const defaultDelayMs = 1000;
 /** Small enough for a slow link to carry within one attempt. */
 const batchCharactersMax = 1024 * 1024;
 
@@ -19,7 +22,8 @@ export class Writer {
   readonly #stream: string;
   readonly #options: WriterOptions;
   /** As JSON, so that the caller may reuse its objects. */
-  readonly #queue: string[] = [];
+  readonly #queue: Queued[] = [];
+  readonly #repeats: Repeats;
   // Numbers of readings since the start: settled ≤ due ≤ written. Those up to `due` wait for no others.
   #settled = 0;
   #due = 0;
@@ -37,6 +41,7 @@ export class Writer {
     this.#http = http;
     this.#stream = stream;
     this.#options = options;
+    this.#repeats = new Repeats(options.delayMs ?? defaultDelayMs, options.queueMax ?? defaultQueueMax);
   }
 
   /** What has become of the readings so far. */
@@ -52,13 +57,13 @@ export class Writer {
   /** Queues a reading. False if the queue is full, and it was dropped. One with no time is stamped on arrival. */
   write(reading: object): boolean {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
-    const { queueMax = 100_000, batchMax = defaultBatchMax, delayMs = 1000 } = this.#options;
+    const { queueMax = defaultQueueMax, batchMax = defaultBatchMax, delayMs = defaultDelayMs } = this.#options;
     const line = lineOf(reading, this.#options.timeField);
     if (this.pending >= queueMax) {
       this.#drop([line], new BridgenetError("queue_full", `${queueMax} readings are already waiting to be sent.`));
       return false;
     }
-    this.#queue.push(line);
+    this.#queue.push(this.#repeats.number(line));
     if (++this.#written - this.#due >= Math.min(batchMax, queueMax)) this.#release();
     else this.#timer ??= setTimeout(() => this.#release(), delayMs);
     return true;
@@ -72,6 +77,7 @@ export class Writer {
         this.#release();
       });
     }
+    this.#repeats.settle(this.#settled, { ends: true });
     const failure = this.#failure;
     this.#failure = undefined;
     if (failure !== undefined) throw failure;
@@ -97,26 +103,28 @@ export class Writer {
       const batch = this.#nextBatch();
       await this.#send(batch);
       this.#settled += batch.length;
+      this.#repeats.settle(this.#settled, { ends: false });
       while (this.#flushes[0] && this.#flushes[0].through <= this.#settled) this.#flushes.shift()!.resolve();
     }
     this.#isSending = false;
   }
 
-  #nextBatch(): string[] {
+  #nextBatch(): Queued[] {
     const countMax = Math.min(this.#due - this.#settled, this.#options.batchMax ?? defaultBatchMax);
     let count = 1;
-    for (let characters = this.#queue[0]!.length; count < countMax; count++) {
-      characters += this.#queue[count]!.length;
+    for (let characters = this.#queue[0]!.line.length; count < countMax; count++) {
+      characters += this.#queue[count]!.line.length;
       if (characters > batchCharactersMax) break;
     }
     return this.#queue.splice(0, count);
   }
 
   /** Never rejects. */
-  async #send(lines: string[]): Promise<void> {
+  async #send(batch: Queued[]): Promise<void> {
+    const lines = batch.map(({ line }) => line);
     const { delayMs, batchMax, queueMax, onProblem, retryMs = retryingMsMax, ...options } = this.#options;
     try {
-      const receipt = await send(this.#http, this.#stream, lines.join("\n"), {
+      const receipt = await send(this.#http, this.#stream, batchBody(batch), {
         ...options,
         contentType: "application/x-ndjson",
         persistMs: retryMs,
@@ -125,10 +133,13 @@ export class Writer {
       for (const problem of receipt.problems) this.#report(problem, lines[problem.line - 1]);
     } catch (error) {
       const isTooLarge = error instanceof BridgenetError && error.status === 413;
-      if (!isTooLarge || lines.length === 1) return this.#drop(lines, error);
+      if (!isTooLarge || lines.length === 1) {
+        this.#repeats.forget(lines);
+        return this.#drop(lines, error);
+      }
       // None of a request that is too large has counted, so each half may go under a key of its own.
-      await this.#send(lines.slice(0, lines.length >> 1));
-      await this.#send(lines.slice(lines.length >> 1));
+      await this.#send(batch.slice(0, batch.length >> 1));
+      await this.#send(batch.slice(batch.length >> 1));
     }
   }
 

@@ -9,7 +9,6 @@ import type { Store } from "./port.ts";
 export interface BilledStore extends Store {
   /** Only rises, from any start. */
   readonly rowsWritten: number;
-  readonly bytes: number;
 }
 
 /** Past every range of a role's, so that none lists it, or copies it to another object. */

@@ -67,6 +67,8 @@ export type Posted = { status: number } | { error: string };
  * sends afterwards leaves before they are durable.
  */
 export interface Store {
+  /** What the whole object stores, as the platform counts it against its 10 GB. */
+  readonly bytes: number;
   get(key: string): Uint8Array | undefined;
   /** At most 2 MB. The store keeps a copy. */
   put(key: string, value: Uint8Array): void;

@@ -216,6 +216,9 @@ export class Shell {
         return platform.name();
       },
       store: {
+        get bytes() {
+          return unlessErased(store).bytes;
+        },
         get: (key) => unlessErased(store).get(key),
         put: (key, value) => unlessErased(store).put(key, value),
         keys: (range, options) => unlessErased(store).keys(range, options),

@@ -10,7 +10,7 @@ export function defineReplay(program: Command): void {
     .option("--sql <query>", "the query to answer; the files stand in for its FROM")
     .option("--stream <name>", "send to this stream and leave the readings there", checkedName)
     .option("--speed <factor>", "with --stream: play live, this many times as fast, shifted to now", speed)
-    .addOption(new Option("--no-dedupe", "count identical readings each time").conflicts("stream"))
+    .addOption(new Option("--no-dedupe", "count a reading again if an earlier file had it too").conflicts("stream"))
     .addOption(
       new Option("--max-groups <number>", "the groups that a window keeps (default: 10000)")
         .argParser(wholeNumber(1, limits.groupsMax))

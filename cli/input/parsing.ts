@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { ReadingOptions, Stream } from "../../client/index.ts";
+import type { ReadingOptions, SettingsChange } from "../../client/index.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { ParseSettings } from "../../core/protocol/settings.ts";
@@ -23,7 +23,7 @@ export interface Parsing extends ParseSettings {
 }
 
 /** The flags over the stream's own settings, so that a file is cut by the same rules by which it will be read. */
-export function withSettings(flags: Parsing, stream: Stream | undefined): Parsing {
+export function withSettings(flags: Parsing, stream: { settings: SettingsChange } | undefined): Parsing {
   const entries = settingNames.map((name) => [name, flags[name] ?? stream?.settings[name] ?? undefined]);
   return { ...flags, ...Object.fromEntries(entries) };
 }

@@ -17,7 +17,7 @@ import { PointCutter } from "./point-cutter.ts";
 /** Even of the shortest rows, this much stays under the readings that a request may have. */
 const defaultPieceBytes = 768 * 1024;
 /** How long a line from a pipe waits for company. */
-const lingerMs = 200;
+export const lingerMs = 200;
 
 export interface Place {
   file: string;

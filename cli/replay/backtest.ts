@@ -45,11 +45,12 @@ export function listFields(job: Job): Promise<void> {
 async function load({ inputs, options, report }: Job, api: Api, stream: string): Promise<void> {
   // The server warns of a field that is named but absent.
   let warned = options.timeField !== undefined;
-  await new Sender(api, stream, options, report).sendInputs(inputs, (piece) => {
+  const inspect = (piece: Piece) => {
     if (warned || !piece.isFirst || !lacksTimes(piece, options)) return;
     warned = true;
     warn([`${piece.placeOf(1).file} has no time field, so its readings count as of now. Name one with --time-field.`]);
-  });
+  };
+  await new Sender(api, stream, options, report).sendInputs(inputs, { inspect });
 }
 
 function lacksTimes({ body, contentType }: Piece, parsing: Parsing): boolean {

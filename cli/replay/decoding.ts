@@ -1,9 +1,11 @@
 import { Batch } from "../../core/batch/batch.ts";
+import type { EarlierRepeats } from "../../core/batch/identity.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import { progressOf } from "../input/inputs.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import { type Place, piecesOf } from "../input/pieces.ts";
+import { SpillingCounter } from "../input/spilling-counter.ts";
 import { showProgress } from "../output/terminal.ts";
 import type { Job } from "./job.ts";
 
@@ -12,11 +14,18 @@ export interface PlacedBatch {
   placeOf(row: number): Place;
 }
 
-/** Decodes the inputs here, as a server would. It reports the rejected readings; the others are the caller's to count. */
-export async function* batchesOf({ inputs, report }: Job, parsing: Parsing): AsyncGenerator<PlacedBatch> {
+/**
+ * Decodes the inputs here, as a server would. It reports the rejected readings; the others are the caller's to count.
+ * With `identify`, each reading has the identity that it would have with its input sent whole.
+ */
+export async function* batchesOf(job: Job, parsing: Parsing, { identify = false } = {}): AsyncGenerator<PlacedBatch> {
+  const { inputs, report } = job;
+  const counter = new SpillingCounter();
+  const earlierRepeats: EarlierRepeats = (words, at, _index, timeMs) => counter.count(words, at, timeMs);
   for (const input of inputs) {
     for await (const piece of piecesOf(input, parsing)) {
-      const decoded = decodeReadings(piece.body, decodeOptionsOf(parsing, piece.contentType));
+      const options = { ...decodeOptionsOf(parsing, piece.contentType), dedupe: identify, earlierRepeats };
+      const decoded = decodeReadings(piece.body, options);
       if (!decoded.ok) {
         if (report.addUnreadable(piece, decoded)) continue;
         break;
@@ -28,5 +37,6 @@ export async function* batchesOf({ inputs, report }: Job, parsing: Parsing): Asy
       }
       showProgress(progressOf(inputs), "read");
     }
+    counter.clear();
   }
 }

@@ -5,6 +5,7 @@ import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 import type { Api } from "../api.ts";
 import type { Parsing } from "../input/parsing.ts";
 import type { Piece, Place } from "../input/pieces.ts";
+import { SpillingCounter } from "../input/spilling-counter.ts";
 import { interruption } from "../interruption.ts";
 import { say, showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
@@ -34,28 +35,42 @@ interface Span {
   lastMs: number;
 }
 
+interface Target {
+  api: Api;
+  stream: string;
+  speed: number;
+  dedupe: boolean;
+}
+
 /** Sends the inputs' readings in order of time and at their recorded pace, each stamped with the moment it falls due. */
-export async function playLive(job: Job, parsing: Parsing, to: { api: Api; stream: string; speed: number }) {
+export async function playLive(job: Job, parsing: Parsing, to: Target) {
   const sorter = new TimeSorter<Recorded>();
   try {
-    const span = await record(job, parsing, sorter);
+    const span = await record(job, parsing, sorter, to.dedupe && job.inputs.length > 1);
     if (span.count === 0) return;
     const duration = formatDuration((span.lastMs - span.firstMs) / to.speed);
     const recorded = `recorded from ${formatTime(span.firstMs)} to ${formatTime(span.lastMs)}`;
     say(`Playing ${counted(span.count, "reading")}, ${recorded}, in ${duration}.`);
     const decoded: Parsing = { sourceField: "source", timeField: "time", precision: "ms", region: parsing.region };
-    await play(sorter.sorted(), span, to.speed, new Sender(to.api, to.stream, decoded, job.report));
+    await new Sender(to.api, to.stream, decoded, job.report).sendPieces(piecesDue(sorter.sorted(), span, to.speed));
   } finally {
     sorter.discard();
   }
 }
 
-async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>): Promise<Span> {
+/** With `mayOverlap`, a reading that an earlier input had too is a duplicate. Once they are merged, the server cannot tell. */
+async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>, mayOverlap: boolean): Promise<Span> {
+  const seen = new SpillingCounter();
   const span = { count: 0, firstMs: Number.POSITIVE_INFINITY, lastMs: Number.NEGATIVE_INFINITY };
-  for await (const { batch, placeOf } of batchesOf(job, parsing)) {
+  for await (const { batch, placeOf } of batchesOf(job, parsing, { identify: mayOverlap })) {
+    const identities = new Int32Array(batch.identities);
     for (const [row, timeMs] of batch.times.entries()) {
       if (batch.stamped[row]) {
         job.report.add({ placeOf }, { ...noCounts(), rejected: 1, problems: [{ index: row, line: row, ...noTime }] });
+        continue;
+      }
+      if (mayOverlap && seen.count(identities, 2 * row, timeMs) > 0) {
+        job.report.counts.duplicate++;
         continue;
       }
       const fields = { ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
@@ -65,27 +80,29 @@ async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>):
       span.lastMs = Math.max(span.lastMs, timeMs);
     }
   }
+  seen.clear();
   return span;
 }
 
-async function play(readings: AsyncIterable<Recorded>, span: Span, speed: number, sender: Sender): Promise<void> {
+/** Each piece comes when its readings fall due. */
+async function* piecesDue(readings: AsyncIterable<Recorded>, span: Span, speed: number): AsyncGenerator<Piece> {
   const startMs = Date.now();
   let due: { line: string; place: Place }[] = [];
   let dueCharacters = 0;
   let sentCount = 0;
-  const flush = async () => {
-    if (due.length > 0) await sender.sendPiece(pieceOf(due));
+  function* flush() {
+    if (due.length > 0) yield pieceOf(due);
     sentCount += due.length;
     due = [];
     dueCharacters = 0;
     showProgress(sentCount / span.count, counted(sentCount, "reading"));
-  };
+  }
 
   let nowMs = startMs;
   for await (const { timeMs, place, fields } of readings) {
     const time = startMs + (timeMs - span.firstMs) / speed;
     if (time > nowMs || dueCharacters > requestCharactersMax) {
-      await flush();
+      yield* flush();
       await sleepUntil(time > nowMs ? Math.max(time, nowMs + beatMs) : nowMs);
       nowMs = Date.now();
     }
@@ -93,7 +110,7 @@ async function play(readings: AsyncIterable<Recorded>, span: Span, speed: number
     due.push({ line, place });
     dueCharacters += line.length;
   }
-  await flush();
+  yield* flush();
 }
 
 function pieceOf(readings: { line: string; place: Place }[]): Piece {

@@ -50,8 +50,9 @@ async function intoStream(job: Job, stream: string): Promise<void> {
   const api = apiOf(options);
   const found = await ifThere(api.streams.get(stream));
   const parsing = withSettings(options, found);
+  const dedupe = found?.settings.dedupe ?? true;
 
-  if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed });
+  if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed, dedupe });
   else {
     if (!found) {
       await api.streams.put(stream, { clock: "manual" });

@@ -17,7 +17,7 @@ export async function send(stream: string, words: string[], options: Options & P
   const parsing = withSettings(options, await ifThere(api.streams.get(stream)));
   const report = new Report();
   try {
-    await new Sender(api, stream, parsing, report).sendInputs(inputs);
+    await new Sender(api, stream, parsing, report).sendInputs(inputs, { pipesAreLive: true });
   } finally {
     // Also when a pipe is ended with Ctrl-C, or the server is lost: what was sent until then has counted.
     await (options.json ? printJson([{ ...report.counts, problems: report.problems }]) : print([report.summary()]));

@@ -1,11 +1,28 @@
-import { BridgenetError } from "../../client/index.ts";
+import { BridgenetError, type Receipt } from "../../client/index.ts";
+import { repeatsLine } from "../../core/formats/repeats-line.ts";
+import type { DecodeOptions } from "../../core/formats/types.ts";
 import type { Api } from "../api.ts";
 import { type Input, progressOf } from "../input/inputs.ts";
-import { type Parsing, readingOptionsOf } from "../input/parsing.ts";
-import { type Piece, piecesOf } from "../input/pieces.ts";
+import { decodeOptionsOf, type Parsing, readingOptionsOf, withSettings } from "../input/parsing.ts";
+import { lingerMs, type Piece, piecesOf } from "../input/pieces.ts";
+import { SpillingCounter } from "../input/spilling-counter.ts";
 import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
+import { Numbering } from "./numbering.ts";
 import type { Report } from "./report.ts";
+
+/**
+ * A pipe that may never end. A poller prints the same reading until its sensor has a new one, so a pipe that has carried
+ * less than `trickleBytes` starts afresh after `silenceMs`, and what it repeats then is a duplicate. Any other pipe is
+ * numbered as a file is, over its last 32 million distinct readings.
+ */
+const live = { trickleBytes: 256 * 1024, silenceMs: 500, spillsMax: 32 } as const;
+
+interface SendingOptions {
+  /** Sees each piece before it goes. */
+  inspect?(piece: Piece): void;
+  pipesAreLive?: boolean;
+}
 
 /** Posts readings to one stream, a request at a time, so that they arrive in the order in which they were read. */
 export class Sender {
@@ -13,6 +30,7 @@ export class Sender {
   readonly #stream: string;
   readonly #parsing: Parsing;
   readonly #report: Report;
+  #streamParsing: Receipt["parsing"];
 
   constructor(api: Api, stream: string, parsing: Parsing, report: Report) {
     this.#api = api;
@@ -21,27 +39,54 @@ export class Sender {
     this.#report = report;
   }
 
-  /** `inspect` sees each piece before it goes. */
-  async sendInputs(inputs: readonly Input[], inspect?: (piece: Piece) => void): Promise<void> {
+  /** Equal readings all count within an input. One that an earlier input had too is a duplicate, as it would be with curl. */
+  async sendInputs(inputs: readonly Input[], { inspect, pipesAreLive = false }: SendingOptions = {}): Promise<void> {
     for (const input of inputs) {
-      for await (const piece of piecesOf(input, this.#parsing)) {
+      const isLive = pipesAreLive && input.sizeBytes === undefined;
+      await this.sendPieces(piecesOf(input, this.#parsing), isLive, (piece) => {
         inspect?.(piece);
-        if (!(await this.sendPiece(piece))) break;
         showProgress(progressOf(inputs), counted(this.#report.readingCount, "reading"));
+      });
+    }
+  }
+
+  /** Sends the pieces of one input. `before` sees each piece before it goes. */
+  async sendPieces(pieces: AsyncIterable<Piece>, isLive = false, before?: (piece: Piece) => void): Promise<void> {
+    const counter = new SpillingCounter(isLive ? { spillsMax: live.spillsMax } : {});
+    const numbering = new Numbering((piece) => this.#decodeOptionsFor(piece), counter);
+    try {
+      let idleSince = Date.now();
+      for await (const piece of pieces) {
+        const isNewTrickle = numbering.bytes < live.trickleBytes && Date.now() - idleSince >= lingerMs + live.silenceMs;
+        if (isLive && isNewTrickle) numbering.reset();
+        before?.(piece);
+        if (!(await this.#send(piece, await numbering.bodyOf(piece)))) break;
+        idleSince = Date.now();
       }
+    } finally {
+      counter.clear();
     }
   }
 
   /** Returns whether the rest of the piece's input is worth sending. */
-  async sendPiece(piece: Piece): Promise<boolean> {
+  async #send(piece: Piece, body: Uint8Array): Promise<boolean> {
     const options = { ...readingOptionsOf(this.#parsing), contentType: piece.contentType };
     try {
-      this.#report.add(piece, await this.#api.send(this.#stream, piece.body, options));
+      this.#report.add(piece, await this.#api.send(this.#stream, body, options));
       return true;
     } catch (error) {
       if (!(error instanceof BridgenetError && blamesBody(error))) throw error;
       return this.#report.addUnreadable(piece, error);
     }
+  }
+
+  /** A token that may only write cannot get the stream's settings, so a request with no readings asks for them. */
+  async #decodeOptionsFor({ contentType }: Piece): Promise<DecodeOptions> {
+    const parsing = this.#parsing;
+    this.#streamParsing ??= (await this.#api.send(this.#stream, `${repeatsLine([])}[]`, { region: parsing.region }))
+      .parsing!;
+    const { dedupe, forcedSource, ...settings } = this.#streamParsing;
+    return { ...decodeOptionsOf(withSettings(parsing, { settings }), contentType), dedupe, forcedSource };
   }
 }
 

@@ -1,3 +1,5 @@
+import type { ParseSettings } from "./streams.ts";
+
 // These files are the published types, so they import nothing of the server's. Times in replies are ISO 8601 in UTC.
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
@@ -35,6 +37,8 @@ export interface Receipt extends Counts {
   /** The first 100. */
   problems: Problem[];
   warnings?: string[];
+  /** Only for a body that starts with a `#bridgenet-repeats` line: how the stream and the token have bodies read. */
+  parsing?: ParseSettings & { dedupe: boolean; forcedSource?: string };
 }
 
 /** One window of one query. A later one with the same `query` and `start` replaces it. */

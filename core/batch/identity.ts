@@ -1,11 +1,19 @@
 import { digest, stir } from "./hash.ts";
 import { NO_LANE, NUMBER, type Sections, TEXT } from "./layout.ts";
+import { RepeatCounter } from "./repeat-counter.ts";
 import { encodeUtf8 } from "./utf8.ts";
 
 /** These keep apart what is hashed in different ways. */
 const BY_POSITION = 1;
 const BY_REPEAT = 2;
 const TYPE_SALT = 0x9e3779b9 | 0;
+
+/**
+ * For a request that is a piece of a larger whole: how many readings equal to this one came before it there. A smaller
+ * figure will do for all but the first of a request's equal readings. It is asked once for each reading that is known by
+ * its content, in rising order of `index`; the hash of that content is at `words[at]`.
+ */
+export type EarlierRepeats = (words: Int32Array, at: number, index: number, timeMs: number) => number;
 
 /**
  * Gives the rows of one request their identities, a finished batch at a time. They are stored, so the same reading
@@ -15,11 +23,13 @@ export class Identifier {
   readonly #requestKey = new Int32Array(2);
   readonly #dedupe: boolean;
   readonly #repeats = new RepeatCounter();
+  readonly #earlier: EarlierRepeats | undefined;
 
-  constructor(requestKey: string, dedupe: boolean) {
+  constructor(requestKey: string, dedupe: boolean, earlier?: EarlierRepeats) {
     const key = encodeUtf8(requestKey);
     digest(key, 0, key.length, this.#requestKey, 0);
     this.#dedupe = dedupe;
+    this.#earlier = earlier;
   }
 
   /**
@@ -27,13 +37,13 @@ export class Identifier {
    * other is known by the request's key and its index there. `nanoseconds` is each time's part below the millisecond.
    */
   identify(sections: Sections, indexes: ArrayLike<number>, nanoseconds: ArrayLike<number>): void {
-    const { stamped, identities } = sections;
+    const { stamped, identities, times } = sections;
     const anyByContent = this.#dedupe && stamped.includes(0);
     const hashes = anyByContent ? contentHashes(sections, nanoseconds) : new Int32Array(identities.length);
     if (anyByContent) this.#repeats.reserve(stamped.length);
     for (let row = 0, at = 0; row < stamped.length; row++, at += 2) {
       if (anyByContent && stamped[row] === 0) {
-        const repeats = this.#repeats.count(hashes, at);
+        const repeats = this.#repeats.count(hashes, at, this.#earlier?.(hashes, at, indexes[row]!, times[row]!));
         if (repeats === 0) continue;
         hashes[at]! ^= repeats;
         hashes[at + 1]! ^= BY_REPEAT;
@@ -129,42 +139,4 @@ function addSparseCells(sections: Sections, names: Int32Array, texts: Int32Array
 
 function wordsOf(numbers: Float64Array): Int32Array {
   return new Int32Array(numbers.buffer, numbers.byteOffset, 2 * numbers.length);
-}
-
-/** Counts hashes, by open addressing over triples: a hash's two words, and how often it has come. */
-class RepeatCounter {
-  #triples = new Int32Array(3);
-  #mask = 0;
-  #reserved = 0;
-
-  /** Keeps the table at most half full through `count` more hashes. */
-  reserve(count: number): void {
-    this.#reserved += count;
-    if (2 * this.#reserved <= this.#mask + 1) return;
-    const old = this.#triples;
-    while (this.#mask + 1 < 2 * this.#reserved) this.#mask = 2 * this.#mask + 1;
-    this.#triples = new Int32Array(3 * (this.#mask + 1));
-    for (let from = 0; from < old.length; from += 3) {
-      if (old[from + 2] !== 0) this.#triples[this.#place(old, from) + 2] = old[from + 2]!;
-    }
-  }
-
-  /** How often the hash at `words[at]` has come before. */
-  count(words: Int32Array, at: number): number {
-    return this.#triples[this.#place(words, at) + 2]!++;
-  }
-
-  /** The hash's triple, claimed for it if it had none. */
-  #place(words: Int32Array, at: number): number {
-    const triples = this.#triples;
-    const low = words[at]!;
-    const high = words[at + 1]!;
-    for (let slot = low & this.#mask; ; slot = (slot + 1) & this.#mask) {
-      const place = 3 * slot;
-      if (triples[place + 2] !== 0 && (triples[place] !== low || triples[place + 1] !== high)) continue;
-      triples[place] = low;
-      triples[place + 1] = high;
-      return place;
-    }
-  }
 }

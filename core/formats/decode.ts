@@ -6,6 +6,7 @@ import { toAsciiCompatible } from "./encoding.ts";
 import { quote, tooLarge, unreadable } from "./faults.ts";
 import { decodeJson } from "./json/decoder.ts";
 import { decodeLines } from "./line/decoder.ts";
+import { hasRepeatsLine, readRepeatsLine } from "./repeats-line.ts";
 import { decodeSenml } from "./senml/decoder.ts";
 import { isSenml } from "./senml/records.ts";
 import { keepDecoderSpecimens } from "./specimens.ts";
@@ -22,7 +23,12 @@ export function decodeReadings(body: Uint8Array, options: DecodeOptions): Decode
   if (body.length > limits.bodyBytesMax) return tooLarge("too_large", `The body is over ${limits.bodyBytesMax} bytes.`);
   const refusal = refuseOptions(options);
   if (refusal) return refusal;
+  if (!hasRepeatsLine(body)) return decodeContent(body, options);
+  const line = readRepeatsLine(body);
+  return line.ok ? decodeContent(line.rest, { ...options, earlierRepeats: line.earlier }) : line;
+}
 
+function decodeContent(body: Uint8Array, options: DecodeOptions): Decoded {
   const bytes = toAsciiCompatible(body);
   const format = options.format ?? detectFormat(bytes, options);
   switch (format) {

@@ -14,8 +14,8 @@ export class PartWriter {
   #lines: number[] = [];
   #nanoseconds: number[] = [];
 
-  constructor({ requestKey, dedupe }: DecodeOptions) {
-    this.#identifier = new Identifier(requestKey, dedupe);
+  constructor({ requestKey, dedupe, earlierRepeats }: DecodeOptions) {
+    this.#identifier = new Identifier(requestKey, dedupe, earlierRepeats);
   }
 
   /** `nanoseconds` is the part of the row's time below the millisecond. */

@@ -1,4 +1,6 @@
+import type { EarlierRepeats } from "../batch/identity.ts";
 import type { Problem } from "../protocol/reading.ts";
+import type { ParseSettings } from "../protocol/settings.ts";
 
 export interface DecodeOptions {
   sourceField?: string | undefined;
@@ -33,7 +35,11 @@ export interface DecodeOptions {
   /** The same on every retry of a request, and on no other request. */
   requestKey: string;
   dedupe: boolean;
+  earlierRepeats?: EarlierRepeats | undefined;
 }
+
+/** The options that come from the stream and the token, and not from the request. */
+export type StreamParsing = Pick<DecodeOptions, keyof ParseSettings | "dedupe" | "forcedSource">;
 
 export interface Part {
   /** A batch, in a buffer of its own of exactly its size. */

@@ -1,5 +1,6 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
+const GiB = 1024 * MiB;
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
@@ -32,6 +33,8 @@ export const limits = {
   idempotencyMs: 10 * MINUTE,
   /** Past it: 400. */
   idempotencyKeyCharactersMax: 256,
+  /** What a leaf remembers of one key that many sources use, at 8 bytes a reading. Past it: 503 for that key. */
+  idempotencyKeyBytesMax: 2 * MiB,
 
   /** The body of any request other than readings. Past it: 413. */
   controlBytesMax: 256 * KiB,
@@ -70,6 +73,10 @@ export const limits = {
   resultCharactersMax: 8 * MiB,
   /** A range of results as `rows` or `csv`, and as the JSON that it is made from. Past it: 413. */
   tableCharactersMax: 16 * MiB,
+  /** What a query stores. Past it, new results enter its history without their rows, flagged `truncated`, and it warns. */
+  historyBytesMax: 6 * GiB,
+  /** The same, with results that wait for other inputs or for a reader. Past it, those lose their rows too. */
+  operatorBytesMax: 8 * GiB,
 
   /** A plan's steps of work for one reading, or a condition's for one row; and a plan's for one row. Past either: 400. */
   readingStepsMax: 50_000,
@@ -177,6 +184,8 @@ export const limits = {
   /** A source's `lastReading` leaves out the fields that do not fit in this. */
   lastReadingCharactersMax: 4 * KiB,
 
+  /** What one leaf stores: identities, key receipts, its log and source records. Past it: 503 until some expires. */
+  leafBytesMax: 8 * GiB,
   /** Readings acknowledged and not yet at the rendezvous. Past it: 429. */
   backlogReadingsMax: 5_000_000,
   /** How long a leaf takes readings without an answer from its rendezvous. Past it: 503. */

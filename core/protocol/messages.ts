@@ -176,6 +176,8 @@ export interface Admission {
   verdicts: Uint8Array;
   /** The leaf's clock when it judged. */
   judgedAt: number;
+  /** That the leaf's storage is nearly full. */
+  warning?: string | undefined;
 }
 
 export interface Shipment {

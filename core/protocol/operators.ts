@@ -197,6 +197,8 @@ export interface OperatorStatus {
   /** Characters a second that it has lately taken in and sent on, by host. */
   rates: Record<Host, number>;
   moves: { time: number; from: Host; to: Host; reason: string }[];
+  /** About its storage. */
+  warnings?: string[];
 }
 
 export interface HistoryRange {

@@ -16,6 +16,7 @@ import type { Giving, Offer } from "./giving.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
 import { Siting } from "./siting.ts";
 import { partingShare, planSplit } from "./split-plan.ts";
+import { isSmallEnoughToMerge } from "./storage-limit.ts";
 import { Throttle } from "./throttle.ts";
 
 const handoverMsMax = 30_000;
@@ -107,7 +108,8 @@ export class Adaptation {
     this.#postpone();
     const offer = this.#siting.follow(now);
     if (offer) return this.#give(offer);
-    return this.#hasPeers && worthOffering(series) ? this.#merge(load) : undefined;
+    const mayMerge = this.#hasPeers && worthOffering(series) && isSmallEnoughToMerge(port.store.bytes);
+    return mayMerge ? this.#merge(load) : undefined;
   }
 
   #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {

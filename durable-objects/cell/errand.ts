@@ -1,4 +1,5 @@
 import { Batch } from "../../core/batch/batch.ts";
+import type { StreamParsing } from "../../core/formats/types.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone, type Ingest, type Refusal, unreachable } from "../../core/protocol/messages.ts";
@@ -24,8 +25,10 @@ const deadlineMs = 5000;
 
 export interface Outcome extends Counts {
   problems: Problem[];
-  /** Of readings that counted, but with a source or a time that the sender may not have meant. */
+  /** Of readings that counted, but with a source or a time that the sender may not have meant; or of storage. */
   warnings?: string[];
+  /** For a body with a repeats line: what decides, beside the request itself, which readings are equal. */
+  parsing?: StreamParsing;
 }
 
 /** The router's cache of directories. */
@@ -47,6 +50,7 @@ export class Errand {
   #committed = false;
   readonly #counts = noCounts();
   readonly #problems: Problem[] = [];
+  #warning: string | undefined;
 
   constructor(caller: Caller, cache: DirectoryCache, directory: Directory, region: Region, key: string | undefined) {
     this.#caller = caller;
@@ -61,7 +65,11 @@ export class Errand {
   async run(portions: Portion[], problems: Problem[]): Promise<Outcome | undefined> {
     for (const portion of portions) if (!(await this.#deliver(portion))) return undefined;
     const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
-    return { ...this.#counts, problems: listed.slice(0, limits.problemsMax) };
+    return {
+      ...this.#counts,
+      problems: listed.slice(0, limits.problemsMax),
+      ...(this.#warning && { warnings: [this.#warning] }),
+    };
   }
 
   async #deliver(portion: Portion): Promise<boolean> {
@@ -93,7 +101,8 @@ export class Errand {
 
   /** Other leaves may have taken their shares, and the sender must know. */
   #failure(refusal: Refusal): Failure {
-    const failure = failureOf(refusal);
+    // Not a 4xx, on which most senders drop their readings: these can count once there is room.
+    const failure = refusal.code === "full" ? new Failure(503, "stream_full", refusal.message) : failureOf(refusal);
     const { accepted } = this.#counts;
     if (accepted === 0) return failure;
     const partly = `${accepted} of its readings were taken, and will count again unless they have times or an Idempotency-Key.`;
@@ -131,6 +140,7 @@ export class Errand {
         this.#problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
       for (const { count } of rejections) counts.rejected += count;
       addCounts(this.#counts, counts);
+      this.#warning ??= reply.warning;
       return undefined;
     }
     if (reply.code === "stale") this.#directory = this.#cache.remember(reply.directory);

@@ -1,6 +1,8 @@
 import type { Batch } from "../../core/batch/batch.ts";
 import type { PackedIdentities } from "../../core/protocol/messages.ts";
+import { Cache } from "../kit/cache.ts";
 import type { Records } from "../kit/records.ts";
+import { entryBytes } from "../kit/weight.ts";
 import { censusOf } from "./census.ts";
 import { IdentityList } from "./identity-list.ts";
 import { IdentityPages, pageLengthMax } from "./identity-pages.ts";
@@ -9,6 +11,7 @@ import { type Log, rowsOf } from "./log.ts";
 
 /** Identities looked at for one piece of a handover. */
 const pieceLength = 65_536;
+const flushedKey = "flushed";
 const bucketShift = 22;
 const belowBucket = (1 << bucketShift) - 1;
 
@@ -52,7 +55,7 @@ export class Identities {
   readonly #pages: IdentityPages;
   #recent = new IdentityTable();
   /** The last flush, kept because requests in flight overlap it in time. It has all that the pages do after a time. */
-  #flushed = new IdentityTable();
+  readonly #flushed = new Cache<IdentityTable>();
   #flushedCoversAfter: number;
 
   constructor(records: Records) {
@@ -110,14 +113,16 @@ export class Identities {
     this.#pages.forget(keepFrom);
     this.#flushedCoversAfter = this.#pages.newest;
     this.#pages.insert(this.#recent.list.sorted(keepFrom));
-    [this.#flushed, this.#recent] = [this.#recent, this.#flushed];
+    const spare = this.#flushed.get(flushedKey) ?? new IdentityTable();
+    this.#flushed.set(flushedKey, this.#recent, entryBytes + this.#recent.byteLength);
+    this.#recent = spare;
     this.#recent.clear();
   }
 
   #hasStored(list: IdentityList, index: number): boolean {
     const time = list.time(index);
     if (time > this.#pages.newest) return false;
-    if (time > this.#flushedCoversAfter) return this.#flushed.has(list, index);
-    return this.#pages.has(time, list.high(index), list.low(index));
+    const flushed = time > this.#flushedCoversAfter ? this.#flushed.get(flushedKey) : undefined;
+    return flushed ? flushed.has(list, index) : this.#pages.has(time, list.high(index), list.low(index));
   }
 }

@@ -1,5 +1,8 @@
 import type { PackedIdentities } from "../../core/protocol/messages.ts";
 
+/** What an empty list takes in memory. */
+export const listBytes = 400;
+
 /** The identities that share a time: where they start once sorted, and how many they are. */
 interface Moment {
   start: number;
@@ -22,6 +25,11 @@ export class IdentityList {
 
   get length(): number {
     return this.#length;
+  }
+
+  /** In memory, with the room that it has yet to fill. */
+  get byteLength(): number {
+    return this.#words.byteLength;
   }
 
   time(index: number): number {

@@ -1,14 +1,15 @@
 import { hex32 } from "../../core/protocol/hash.ts";
+import { Cache } from "../kit/cache.ts";
 import { before, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
-import { IdentityList } from "./identity-list.ts";
+import { weigh } from "../kit/weight.ts";
+import { IdentityList, listBytes } from "./identity-list.ts";
 import { Outline, PageOutlines } from "./page-outlines.ts";
 
 const prefix = "identity/";
 const everyPage = under(prefix);
 /** A page takes 64 KiB in memory, and about half that in storage. */
 export const pageLengthMax = 4096;
-const cachedPagesMax = 32;
 
 /** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
 const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
@@ -17,8 +18,7 @@ const keyAt = (list: IdentityList, index: number) => keyOf(list.time(index), lis
 /** Identities in storage, as sorted pages that do not overlap: a look-up reads one page at most. */
 export class IdentityPages {
   readonly #records: Records;
-  /** Least recently used first. */
-  readonly #cache = new Map<string, IdentityList>();
+  readonly #cache = new Cache<IdentityList>();
   /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
   readonly #outlines = new PageOutlines();
   #newest: number;
@@ -43,7 +43,7 @@ export class IdentityPages {
     if (time > this.#newest) return false;
     const outline = this.#outlines.from(time, high, low);
     const outlined = outline?.ends.spans(time, high, low) ? outline : undefined;
-    if (outlined && !outlined.mayHold(high, low)) return false;
+    if (outlined && !outlined.filter.mayHold(high, low)) return false;
     const key = outlined?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
     if (key === undefined) return false;
     const page = this.#load(key);
@@ -90,10 +90,10 @@ export class IdentityPages {
   }
 
   #load(key: string): IdentityList {
-    const page = this.#cache.get(key) ?? IdentityList.unpacked(this.#records.read(key)!);
-    this.#cache.delete(key);
-    this.#cache.set(key, page);
-    if (this.#cache.size > cachedPagesMax) this.#cache.delete(this.#cache.keys().next().value!);
+    const cached = this.#cache.get(key);
+    if (cached) return cached;
+    const page = IdentityList.unpacked(this.#records.read(key)!);
+    this.#cache.set(key, page, weigh(key, null) + listBytes + page.byteLength);
     return page;
   }
 

@@ -1,3 +1,4 @@
+import { bytesOf } from "../kit/weight.ts";
 import { IdentityList } from "./identity-list.ts";
 
 /** Readings of this many ms share a hash table. Time wraps around the tables, so scattered times make no more of them. */
@@ -18,6 +19,10 @@ export class IdentityTable {
   readonly list = new IdentityList();
   newest = Number.NEGATIVE_INFINITY;
   readonly #spans: (Span | undefined)[] = new Array(spanCount).fill(undefined);
+
+  get byteLength(): number {
+    return this.#spans.reduce((bytes, span) => bytes + (span ? bytesOf(span) : 8), this.list.byteLength);
+  }
 
   has(other: IdentityList, index: number): boolean {
     const span = this.#spans[spanOf(other, index)];

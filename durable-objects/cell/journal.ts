@@ -1,14 +1,16 @@
 import type { Batch } from "../../core/batch/batch.ts";
-import type { Ingest } from "../../core/protocol/messages.ts";
+import type { Ingest, Refusal } from "../../core/protocol/messages.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Records } from "../kit/records.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
+import { bytesOf } from "../kit/weight.ts";
 import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
 import { Identities, identitiesIn } from "./identities.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 import { Log, type LogEntry, rowsOf } from "./log.ts";
 import { Sources } from "./sources.ts";
+import { storageWarning, whyFull } from "./storage-limit.ts";
 
 /** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
 const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 1024 };
@@ -16,6 +18,13 @@ const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 102
 const checkpointGapMs = 5000;
 /** A leaf whose checkpoints are closer than this merges its source records often enough without tidying them. */
 const unhurriedGapMs = 8000;
+
+const keyFull: Refusal = {
+  ok: false,
+  code: "full",
+  message:
+    "So many sources have lately used this Idempotency-Key that no more can be remembered under it (idempotencyKeyBytesMax). Put the sender's name in its keys.",
+};
 
 export interface JournalState {
   /** The identities and source records of every sequence up to this one are in their pages. */
@@ -52,9 +61,26 @@ export class Journal {
     }
   }
 
-  /** No await: a reading's identity and its data commit together or not at all. */
-  accept(batch: Batch | null, { keyed, region, rejections }: Ingest, now: number, watched: boolean): LogEntry {
+  /** Why it takes no readings for now, if it takes none. */
+  get whyFull(): string | undefined {
+    return whyFull(this.#records.storedBytes, this.#holder.tuning);
+  }
+
+  get warning(): string | undefined {
+    return storageWarning(this.#records.storedBytes, this.#holder.tuning);
+  }
+
+  /** No await: a reading's identity and its data commit together or not at all. After a refusal, nothing has. */
+  accept(
+    batch: Batch | null,
+    { keyed, region, rejections }: Ingest,
+    now: number,
+    watched: boolean,
+  ): LogEntry | Refusal {
+    const message = this.whyFull && this.#makeRoom(now);
+    if (message) return { ok: false, code: "full", message };
     const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
+    if (byKey && (byKey.all || batch?.stamped.includes(1)) && !byKey.receipts.load(byKey.positions)) return keyFull;
     const verdicts = batch ? admit(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
     for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
     const counts = countVerdicts(verdicts);
@@ -102,10 +128,16 @@ export class Journal {
     this.#state.trimmed = needless;
   }
 
+  /** A leaf that takes nothing has no other cause for a checkpoint, which is what frees storage. */
+  #makeRoom(now: number): string | undefined {
+    this.checkpoint(now);
+    return this.whyFull;
+  }
+
   #note(entry: LogEntry): void {
     this.sources.note(entry, this.#holder.directory);
     this.#sinceCheckpoint.entries++;
-    this.#sinceCheckpoint.bytes += entry.batch?.bytes.length ?? 0;
+    this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);
   }
 
   #bounds(now: number) {

@@ -10,6 +10,14 @@ const positionsPerRecord = 8192;
 
 type Receipts = NonNullable<Transfer["receipts"]>;
 
+/** The receipts of one range of positions. */
+interface Block {
+  /** Filed under the present period. Only these are written back, so that the others expire. */
+  marks: Set<number>;
+  neighbours: Set<number>;
+  changed: boolean;
+}
+
 const periodOf = (timeMs: number) => Math.floor(timeMs / limits.idempotencyMs);
 
 /**
@@ -23,7 +31,8 @@ export class KeyReceipts {
   readonly #records: Records;
   readonly #key: string;
   readonly #period: number;
-  readonly #blocks = new Map<number, { marks: Set<number>; changed: boolean }>();
+  readonly #blocks = new Map<number, Block>();
+  #bytes = 0;
 
   constructor(records: Records, key: string, now: number) {
     this.#records = records;
@@ -69,8 +78,19 @@ export class KeyReceipts {
     for (const [key, marks] of receipts) store(records, key, new Set([...marksUnder(records, key), ...marks]));
   }
 
+  /** Reads the receipts for these positions. False if they come to `idempotencyKeyBytesMax`: then use none of them. */
+  load(positions: Uint32Array): boolean {
+    for (const position of positions) {
+      this.#blockOf(position);
+      if (this.#bytes >= limits.idempotencyKeyBytesMax) return false;
+    }
+    return true;
+  }
+
   has(source: string, position: number): boolean {
-    return this.#blockOf(position).marks.has(markOf(source, position));
+    const { marks, neighbours } = this.#blockOf(position);
+    const mark = markOf(source, position);
+    return marks.has(mark) || neighbours.has(mark);
   }
 
   add(source: string, position: number): void {
@@ -98,10 +118,10 @@ export class KeyReceipts {
     const index = Math.floor(position / positionsPerRecord);
     let block = this.#blocks.get(index);
     if (block) return block;
-    block = { marks: new Set(), changed: false };
-    for (const period of [this.#period - 1, this.#period, this.#period + 1]) {
-      for (const mark of marksUnder(this.#records, this.#recordKey(period, index))) block.marks.add(mark);
-    }
+    const marksIn = (period: number) => marksUnder(this.#records, this.#recordKey(period, index));
+    const neighbours = new Set(marksIn(this.#period - 1).concat(marksIn(this.#period + 1)));
+    block = { marks: new Set(marksIn(this.#period)), neighbours, changed: false };
+    this.#bytes += Float64Array.BYTES_PER_ELEMENT * (block.marks.size + neighbours.size);
     this.#blocks.set(index, block);
     return block;
   }

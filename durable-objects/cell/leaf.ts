@@ -7,6 +7,7 @@ import {
   done,
   type Ingest,
   type Refusal,
+  type Reply,
   type ReplyOf,
   type SourceRange,
   unreachable,
@@ -107,7 +108,10 @@ export class Leaf {
 
   get status(): CellStatus {
     const status = this.#adaptation.status;
-    return { ...status, overload: this.#refusal(this.#port.now())?.message ?? status.overload };
+    return {
+      ...status,
+      overload: this.#refusal(this.#port.now())?.message ?? this.#journal.whyFull ?? status.overload,
+    };
   }
 
   get drained(): boolean {
@@ -196,7 +200,7 @@ export class Leaf {
     const now = this.#port.now();
     const message = this.#adaptation.offer(now, request.region, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
-    const reply = refusal ?? { ...done, ...this.#accept(request, batch, now) };
+    const reply = refusal ?? this.#accept(request, batch, now);
     const trickles =
       this.#shipper.ready && now > this.#acceptedAt + trickle.afterMs && (batch?.count ?? 0) <= trickle.readings;
     this.#acceptedAt = now;
@@ -213,13 +217,14 @@ export class Leaf {
     this.#port.wakeBy(this.#pumpsCheckAt());
   }
 
-  #accept(request: Ingest, batch: Batch | null, now: number): Admission {
+  #accept(request: Ingest, batch: Batch | null, now: number): Reply<Admission> {
     const entry = this.#journal.accept(batch, request, now, this.#forwarding.watched);
+    if ("ok" in entry) return entry;
     this.#shipping.foldAhead(entry);
     this.#forwarding.note(entry);
     const admission = { verdicts: entry.verdicts, judgedAt: now };
     this.#answers.add(request.callId, admission);
-    return admission;
+    return { ...done, ...admission, warning: this.#journal.warning };
   }
 
   #owns(slot: number): boolean {

@@ -1,16 +1,18 @@
 import { type DecodeOptions, decodeReadings } from "../../core/formats/decode.ts";
+import { hasRepeatsLine } from "../../core/formats/repeats-line.ts";
+import type { StreamParsing } from "../../core/formats/types.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Settings } from "../../core/protocol/settings.ts";
 import { claimStream, ensureStream } from "../control/streams.ts";
+import { Cache } from "../kit/cache.ts";
 import { randomId } from "../kit/calls.ts";
 import { Failure } from "../kit/failure.ts";
+import { weigh } from "../kit/weight.ts";
 import type { Caller } from "../port.ts";
 import { type DirectoryCache, Errand, type Outcome, sameSettings } from "./errand.ts";
 import { portionsOf } from "./portions.ts";
-
-const cachedDirectoriesMax = 1000;
 
 /** A request's readings, not yet decoded. */
 export interface Submission {
@@ -30,23 +32,19 @@ export interface Submission {
  * cached until a leaf says otherwise, so a steady write is one call.
  */
 export class Router implements DirectoryCache {
-  readonly #directories = new Map<string, Directory>();
+  readonly #directories = new Cache<Directory>();
 
   /** Returns once the readings are durable. */
   async submit(caller: Caller, submission: Submission): Promise<Outcome> {
-    const { stream, region } = submission;
+    const { stream, body, options, region } = submission;
     // The same for every attempt, so that the router's own retries are duplicates even with no timestamps.
     const stamp = { nowMs: caller.now(), requestKey: submission.idempotencyKey ?? randomId(caller) };
-    const decode = (settings: Settings = {}) => {
-      const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe = true } = settings;
-      const options = { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe };
-      return decodeReadings(submission.body, { ...options, ...submission.options, ...stamp });
-    };
 
     for (let attempt = 0; attempt < 8; attempt++) {
       const cached = this.#directories.get(stream);
       const found = cached ?? (await claimStream(caller, stream));
-      const decoded = decode(found?.settings);
+      const parsing = parsingOf(found?.settings ?? {}, options.forcedSource);
+      const decoded = decodeReadings(body, { ...parsing, ...options, ...stamp });
       if (!decoded.ok) {
         // Perhaps the settings have just been mended. And a body that cannot be read creates no stream.
         const current = cached ? await this.#refresh(caller, stream) : found;
@@ -61,7 +59,10 @@ export class Router implements DirectoryCache {
       const home = region.named ?? directory.settings.region ?? region.nearest;
       const errand = new Errand(caller, this, directory, home, submission.idempotencyKey);
       const outcome = await errand.run(portionsOf(decoded), decoded.problems);
-      if (outcome) return decoded.warnings ? { ...outcome, warnings: decoded.warnings } : outcome;
+      if (!outcome) continue;
+      if (decoded.warnings) outcome.warnings = [...decoded.warnings, ...(outcome.warnings ?? [])];
+      if (hasRepeatsLine(body)) outcome.parsing = parsing;
+      return outcome;
     }
     throw new Failure(503, "unavailable", "The stream's settings kept changing. Send the request again.");
   }
@@ -77,9 +78,7 @@ export class Router implements DirectoryCache {
   remember(directory: Directory): Directory {
     const cached = this.#directories.get(directory.stream);
     if (cached?.incarnation === directory.incarnation && cached.version >= directory.version) return cached;
-    this.#directories.delete(directory.stream);
-    this.#directories.set(directory.stream, directory);
-    if (this.#directories.size > cachedDirectoriesMax) this.#directories.delete(this.#directories.keys().next().value!);
+    this.#directories.set(directory.stream, directory, weigh(directory.stream, directory));
     return directory;
   }
 
@@ -92,4 +91,9 @@ export class Router implements DirectoryCache {
     const directory = await claimStream(caller, stream);
     return directory && this.remember(directory);
   }
+}
+
+function parsingOf(settings: Settings, forcedSource: string | undefined): StreamParsing {
+  const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe = true } = settings;
+  return { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe, forcedSource };
 }

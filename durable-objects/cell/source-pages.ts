@@ -1,7 +1,9 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { compareRecords, joinRecords, type SourceRecord } from "../../core/protocol/sources.ts";
+import { Cache } from "../kit/cache.ts";
 import { sortable } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
+import { weigh } from "../kit/weight.ts";
 
 const indexKey = "sources/index";
 const pagePrefix = "sources/page/";
@@ -29,7 +31,7 @@ interface Index {
 export class SourcePages {
   readonly #records: Records;
   /** The page last read of each run, by its place among them, where a listing's next read starts. No key is used twice. */
-  #open: ({ key: string; page: SourceRecord[] } | undefined)[] = [];
+  readonly #open = new Cache<{ key: string; page: SourceRecord[] }>();
 
   constructor(records: Records) {
     this.#records = records;
@@ -39,7 +41,7 @@ export class SourcePages {
     if (changes.length === 0) return;
     const index = this.#index;
     const { runs } = index;
-    this.#open = [];
+    this.#open.clear();
     runs.push(this.#write(index, changes.toSorted(compareRecords)));
     let from = runs.length - 1;
     for (let newer = runs[from]!.characters; from > 0 && runs[from - 1]!.characters <= 2 * newer; )
@@ -110,8 +112,9 @@ export class SourcePages {
   *#walk({ pages }: Run, from: string, place?: number): Generator<SourceRecord> {
     for (const [key, lastId] of pages) {
       if (lastId < from) continue;
-      const page = this.#open.find((open) => open?.key === key)?.page ?? this.#records.get<SourceRecord[]>(key)!;
-      if (place !== undefined) this.#open[place] = { key, page };
+      const open = place === undefined ? undefined : this.#open.get(`${place}`);
+      const page = open?.key === key ? open.page : this.#records.get<SourceRecord[]>(key)!;
+      if (place !== undefined && page !== open?.page) this.#open.set(`${place}`, { key, page }, weigh(key, page));
       yield* page.filter(({ id }) => id >= from);
     }
   }

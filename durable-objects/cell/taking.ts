@@ -10,6 +10,7 @@ import type { Port } from "../port.ts";
 import type { Giving } from "./giving.ts";
 import type { Journal } from "./journal.ts";
 import { KeyReceipts } from "./key-receipts.ts";
+import { isSmallEnoughToMerge } from "./storage-limit.ts";
 
 const awaitedKey = "taking/handover";
 const pendingPrefix = "taking/piece/";
@@ -47,6 +48,7 @@ export class Taking {
   take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: Transfer) {
     // A leaf that does not yet know what became of its own slots could not tell their records from these.
     if (!this.#listed(handover) || this.#parts.giving.busy) return { ...done, taken: false };
+    if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };
     if (!this.#awaited) this.#records.put(awaitedKey, { handover, slot });
     this.#awaited = { handover, slot };
     if (identities) this.#parts.journal.identities.absorb(identities);

@@ -5,9 +5,11 @@ import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { Failure, notFound } from "../kit/failure.ts";
+import { askOperator } from "../kit/operators.ts";
 import { catalogEntries, catalogEntry } from "../kit/registers.ts";
-import type { Caller } from "../port.ts";
+import { type Caller, promptDeadlineMs } from "../port.ts";
 import { isRefusal } from "./admission.ts";
+import { withinBudget } from "./budget.ts";
 import { Dependents } from "./dependents.ts";
 import { bind, type Unbound } from "./derivations.ts";
 import { discard, isQuery, settle } from "./installation.ts";
@@ -39,7 +41,10 @@ export async function inspectQuery(caller: Caller, name: string): Promise<{ entr
   const found = await locate(caller, entry);
   if (!found) throw notFound("query", name);
   const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
-  return { entry, warnings: [...(await finishChange(caller, found)), ...unused, ...(await warningsOf(caller, found))] };
+  const ofChange = await finishChange(caller, found);
+  const status = await askOperator(withinBudget(caller, promptDeadlineMs), entry.operator, "status", {});
+  const ofStorage = (status.ok && status.warnings) || [];
+  return { entry, warnings: [...ofChange, ...unused, ...ofStorage, ...(await warningsOf(caller, found))] };
 }
 
 /** Returns warnings, if it cannot be finished. */

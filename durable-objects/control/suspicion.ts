@@ -32,7 +32,7 @@ const successorsMax = 4;
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
 /** For each caller, when each object that it has lately called last answered. */
-const answeredAt = new Recollection<number>(4096);
+const answeredAt = new Recollection<number>();
 
 /**
  * As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. A callee that is

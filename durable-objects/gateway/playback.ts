@@ -1,6 +1,8 @@
 import type { Cursor, Place } from "../../core/protocol/cursor.ts";
 import type { Item } from "../../core/protocol/delivery.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";
+import { Cache } from "../kit/cache.ts";
+import { weigh } from "../kit/weight.ts";
 import type { Port, Socket } from "../port.ts";
 import type { Entry, Log } from "./log.ts";
 import { definitionOf, Frames, type Matches, type Rendered } from "./rendering.ts";
@@ -11,7 +13,8 @@ import { type Frame, gapFrame, hasRoom, send } from "./wire.ts";
 
 /** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
-const kept = { entries: 64, characters: 4 * 1024 * 1024 } as const;
+/** The frames of a larger entry are not kept. */
+const keptEntryBytesMax = 64 * 1024;
 const doubt =
   "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
 
@@ -32,7 +35,7 @@ export class Playback {
   readonly #gateway: Cursor["gateway"];
   readonly #catchingUp = new Set<string>();
   /** After a restart, a view's clients all catch up on the same entries. */
-  readonly #kept = new Map<string, Frames>();
+  readonly #kept = new Cache<Frames>();
 
   constructor(port: Port, parts: Parts) {
     this.#port = port;
@@ -158,14 +161,15 @@ export class Playback {
     send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted });
   }
 
-  #render(view: View, { position, items, bytes }: Entry, from: number): Frames {
+  *#render(view: View, { position, items, bytes }: Entry, from: number): Generator<Rendered> {
     const key = `${position}/${from}/${view.id}/${definitionOf(view)}`;
-    if (this.#kept.has(key)) return this.#kept.get(key)!;
-    const frames = new Frames(view, items, from);
-    const characters = [...this.#kept.values()].reduce((sum, other) => sum + other.characters, 0);
-    if (this.#kept.size >= kept.entries || characters > kept.characters) this.#kept.clear();
-    if (bytes <= kept.characters / kept.entries) this.#kept.set(key, frames);
-    return frames;
+    const frames = this.#kept.get(key) ?? new Frames(view, items, from);
+    try {
+      yield* frames;
+    } finally {
+      // Frames are made as they are sent, so only now is their size known. They hold on to the entry too.
+      if (bytes <= keptEntryBytesMax) this.#kept.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
+    }
   }
 
   #socketOf(subscription: Subscription): Socket | undefined {

@@ -13,7 +13,7 @@ import { askRegister } from "./register/client.ts";
 
 const movesMax = 4;
 /** For each caller, where it last found the operator that it knows by some name. */
-const found = new Recollection<string>(1024);
+const found = new Recollection<string>();
 
 /** Null if it has none. `name` is any that the operator has had. */
 export async function readSeat(caller: Caller, name: string): Promise<{ ok: true; seat: Seat | null } | Refusal> {

@@ -1,23 +1,20 @@
 import type { Caller } from "../port.ts";
+import { Cache } from "./cache.ts";
+import { weigh } from "./weight.ts";
 
 type Rememberer = Pick<Caller, "identity">;
 
-/** What each object or Worker isolate remembers between its calls. One that has too much forgets it all. */
+/** A cache of plain data for each object or Worker isolate, which lasts from one of its calls to the next. */
 export class Recollection<Value> {
-  readonly #sizeMax: number;
-  readonly #byCaller = new WeakMap<object, Map<string, Value>>();
-
-  constructor(sizeMax: number) {
-    this.#sizeMax = sizeMax;
-  }
+  readonly #byCaller = new WeakMap<object, Cache<Value>>();
 
   get({ identity }: Rememberer, key: string): Value | undefined {
     return this.#byCaller.get(identity)?.get(key);
   }
 
   set({ identity }: Rememberer, key: string, value: Value): void {
-    const values = this.#byCaller.get(identity) ?? new Map<string, Value>();
-    if (values.size >= this.#sizeMax) values.clear();
-    this.#byCaller.set(identity, values.set(key, value));
+    const cache = this.#byCaller.get(identity) ?? new Cache<Value>();
+    this.#byCaller.set(identity, cache);
+    cache.set(key, value, weigh(key, value));
   }
 }

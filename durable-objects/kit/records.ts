@@ -33,6 +33,11 @@ export class Records {
     this.#store = store;
   }
 
+  /** Of the whole object. */
+  get storedBytes(): number {
+    return this.#store.bytes;
+  }
+
   get<Value>(key: string): Value | undefined {
     return this.read<Value>(key)?.value;
   }

@@ -23,7 +23,7 @@ const contestsMax = 32;
 const pauseMsMax = 2000;
 
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
-const remembered = new Recollection<Tagged>(16);
+const remembered = new Recollection<Tagged>();
 
 /** A request that some copy has to answer for the caller to go on. */
 async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(

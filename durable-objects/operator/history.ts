@@ -3,6 +3,7 @@ import type { HistoryRange } from "../../core/protocol/operators.ts";
 import type { Published } from "../../core/protocol/result.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
+import { HistoryLimit } from "./storage-limit.ts";
 
 const resultPrefix = "result/";
 /** Results by when they were made, which a revision or a backtest puts in another order than their starts. */
@@ -15,9 +16,16 @@ const placeOf = ({ start, version }: Published) => `${sortable(start)}-${version
 /** A query's closed results: the last revision of each window, under each version of the SQL. */
 export class History {
   readonly #records: Records;
+  readonly #limit: HistoryLimit;
 
   constructor(records: Records) {
     this.#records = records;
+    this.#limit = new HistoryLimit(records);
+  }
+
+  /** That it is nearly full, or has been full since `madeAfter`. */
+  warnings(madeAfter: number): string[] {
+    return this.#limit.warnings(madeAfter);
   }
 
   /** When the newest result was made. */
@@ -31,10 +39,12 @@ export class History {
     const added = results.filter((result) => {
       if (result.empty) return false;
       const key = resultPrefix + placeOf(result);
-      const newer = result.revision > (this.#records.get<Published>(key)?.revision ?? 0);
-      if (newer) this.#records.put(key, result);
-      return newer;
+      const stored = this.#records.get<Published>(key);
+      const fitted = result.revision > (stored?.revision ?? 0) ? this.#limit.fit(result, stored) : undefined;
+      if (fitted) this.#records.put(key, fitted);
+      return fitted !== undefined;
     });
+    this.#limit.save();
     const [first] = added;
     if (!first) return;
     const madeAt = Math.ceil(Math.max(...added.map((result) => result.madeAt)));

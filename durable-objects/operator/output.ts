@@ -11,6 +11,7 @@ import type { Port } from "../port.ts";
 import { History } from "./history.ts";
 import { Readers } from "./readers.ts";
 import { charactersIn } from "./sheets.ts";
+import { fitSheets } from "./storage-limit.ts";
 import { Watchers } from "./watchers.ts";
 
 /** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
@@ -147,7 +148,8 @@ export class Output {
     state.standing = standing;
     state.retentionMs = standing.retentionMs;
     for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
-    if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: sheets(), standing });
+    if (this.readers.demand === null) return;
+    this.readers.push(++state.sequence, { sheets: fitSheets(sheets(), this.#port.store.bytes), standing });
   }
 
   /** For a result that this operator has made. The rendezvous announces its own. */

@@ -2,7 +2,9 @@ import type { Made } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Sheet } from "../../core/protocol/operators.ts";
 import { never } from "../../core/protocol/time.ts";
+import { Cache } from "../kit/cache.ts";
 import { askWhereLastFound } from "../kit/operators.ts";
+import { weigh } from "../kit/weight.ts";
 import type { Port } from "../port.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Windows } from "./windows.ts";
@@ -17,12 +19,12 @@ type Known = (Sheet | null | undefined)[];
 
 export type Preview = { start: number; made: Made };
 
-/** An operator's open windows. They live in memory alone, and what a cold start has lost of them is asked for again. */
+/** An operator's open windows. They live in memory alone, and what a cold start or the cache has lost of them is asked for again. */
 export class Previews {
   readonly #port: Port;
   readonly #windows: Windows;
   readonly #inputs: Inputs;
-  readonly #known = new Map<number, Known>();
+  readonly #known = new Cache<Known>();
   /** When each changed, of the windows that have since subscribers last heard. */
   readonly #changed = new Map<number, number>();
 
@@ -43,7 +45,7 @@ export class Previews {
     if (recipe.rollsUp === (sheet.revision === 0)) return;
     const starts = recipe.startsOf(sheet.start).filter((start) => !this.#windows.isClosed(start));
     for (const start of starts.slice(0, limits.openResultsMax)) {
-      if (!recipe.rollsUp) this.#knownAt(start)[input] = sheet;
+      if (!recipe.rollsUp) this.#keep(start, Object.assign(this.#knownAt(start), { [input]: sheet }));
       if (!this.#changed.has(start)) this.#changed.set(start, this.#port.now());
     }
   }
@@ -57,9 +59,9 @@ export class Previews {
   /** The windows that have changed, if it knows enough of them. */
   *take(): Generator<Preview> {
     const windows = this.#windows;
-    for (const start of this.#known.keys()) if (windows.isClosed(start)) this.#known.delete(start);
+    this.#known.clear((start) => windows.isClosed(Number(start)));
     for (const start of this.#changed.keys()) {
-      const known = this.#known.get(start) ?? [];
+      const known = this.#knownAt(start);
       if (!windows.isClosed(start) && this.#lacking(start, known).length > 0) continue;
       this.#changed.delete(start);
       if (!windows.isClosed(start)) yield* this.#preview(start, known);
@@ -71,7 +73,11 @@ export class Previews {
     const due = [...this.#changed].filter(([, changedAt]) => changedAt + patienceMs <= this.#port.now());
     const filled = due.map(async ([start]) => {
       this.#changed.delete(start);
-      if (await this.#complete(start, this.#knownAt(start), peekDepthMax)) this.#changed.set(start, this.#port.now());
+      const known = this.#knownAt(start);
+      this.#keep(start, known);
+      if (!(await this.#complete(start, known, peekDepthMax)) || this.#knownAt(start) !== known) return;
+      this.#keep(start, known);
+      this.#changed.set(start, this.#port.now());
     });
     await Promise.all(filled);
   }
@@ -102,8 +108,11 @@ export class Previews {
   }
 
   #knownAt(start: number): Known {
-    if (!this.#known.has(start)) this.#known.set(start, []);
-    return this.#known.get(start)!;
+    return this.#known.get(`${start}`) ?? [];
+  }
+
+  #keep(start: number, known: Known): void {
+    this.#known.set(`${start}`, known, weigh(`${start}`, known));
   }
 
   #lacking(start: number | null, known: Known): number[] {

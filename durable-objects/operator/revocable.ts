@@ -18,6 +18,9 @@ export class Revocable {
     this.port = {
       ...port,
       store: {
+        get bytes() {
+          return held(port.store).bytes;
+        },
         get: (key) => held(port.store).get(key),
         keys: (range, options) => held(port.store).keys(range, options),
         put: (key, value) => {

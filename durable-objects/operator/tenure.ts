@@ -16,6 +16,7 @@ import { Maker } from "./maker.ts";
 import { hopsMax, Output } from "./output.ts";
 import { charactersIn } from "./sheets.ts";
 import { Siting } from "./siting.ts";
+import { fitSheets } from "./storage-limit.ts";
 import { Upstream } from "./upstream.ts";
 
 const retryMs = 5000;
@@ -101,7 +102,7 @@ export class Tenure {
     const heard = this.#upstream.inputs.hear(feeding);
     if (!heard || heard.era === "past") return { ...done, wanted: heard !== undefined };
     if (heard.era === "new") this.#maker?.rewind(heard.input);
-    this.#maker?.take(heard.input, feeding.sheets);
+    this.#maker?.take(heard.input, fitSheets(feeding.sheets, this.#port.store.bytes));
     this.#alert?.take(feeding);
     this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
     this.#after(feeding.hops);
@@ -164,6 +165,7 @@ export class Tenure {
       stopped: this.#maker?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
+      warnings: this.#output.history.warnings(this.#port.now() - this.#output.retentionMs),
       ...this.#siting.status,
     };
   }

@@ -35,7 +35,7 @@ export function noteRefused(context: EdgeContext, stream: string, refused: Omit<
 
 /** Overload is not, since noting is more load. */
 export function isWorthNoting(error: unknown): error is Failure {
-  return error instanceof Failure && error.status < 429;
+  return error instanceof Failure && (error.status < 429 || error.code === "stream_full");
 }
 
 export async function submissionOf(

@@ -14,7 +14,11 @@ export function replySchemas() {
 
   const counts = object({ accepted: int(), duplicate: int(), late: int(), rejected: int() });
   const problem = object({ index: int(), line: int(), code: string(), source: string().optional(), message: string() });
-  const Outcome = counts.extend({ problems: array(problem), warnings: texts.optional() });
+  const parsing = z
+    .looseObject({ dedupe: boolean(), forcedSource: string().optional() })
+    .optional()
+    .describe("For a body that starts with a #bridgenet-repeats line: the stream's settings for reading bodies.");
+  const Outcome = counts.extend({ problems: array(problem), warnings: texts.optional(), parsing });
   const Failure = object({
     code: string(),
     message: string().describe("What is wrong, and what to do."),

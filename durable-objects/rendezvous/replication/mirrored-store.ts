@@ -11,6 +11,9 @@ const numbered = /^(.*\/)[0-9a-f]{13}$/;
 export function mirroredStore(store: Store, changed: (range: KeyRange) => void): Store {
   const inside = ({ from, to }: KeyRange) => ({ from: mirroredPrefix + from, to: mirroredPrefix + to });
   return {
+    get bytes() {
+      return store.bytes;
+    },
     get: (key) => store.get(mirroredPrefix + key),
     keys: (range, options) => store.keys(inside(range), options).map((key) => key.slice(mirroredPrefix.length)),
     put(name, value) {

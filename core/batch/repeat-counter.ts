@@ -1,0 +1,45 @@
+/** Counts 64-bit hashes, by open addressing over triples: a hash's two words, and how often it has come. */
+export class RepeatCounter {
+  #triples = new Int32Array(3);
+  #mask = 0;
+  #reserved = 0;
+
+  /** A power of two of slots. A hash is at its first word's slot or after it, before the next slot with a count of 0. */
+  get triples(): Int32Array {
+    return this.#triples;
+  }
+
+  /** Keeps the table at most half full through `count` more hashes. */
+  reserve(count: number): void {
+    this.#reserved += count;
+    if (2 * this.#reserved <= this.#mask + 1) return;
+    const old = this.#triples;
+    while (this.#mask + 1 < 2 * this.#reserved) this.#mask = 2 * this.#mask + 1;
+    this.#triples = new Int32Array(3 * (this.#mask + 1));
+    for (let from = 0; from < old.length; from += 3) {
+      if (old[from + 2] !== 0) this.#triples[this.#place(old, from) + 2] = old[from + 2]!;
+    }
+  }
+
+  /** Counts the hash at `words[at]`. Returns how often it had come before, which is taken to be `atLeast` or more. */
+  count(words: Int32Array, at: number, atLeast = 0): number {
+    const place = this.#place(words, at) + 2;
+    const before = Math.max(atLeast, this.#triples[place]!);
+    this.#triples[place] = before + 1;
+    return before;
+  }
+
+  /** The hash's triple, claimed for it if it had none. */
+  #place(words: Int32Array, at: number): number {
+    const triples = this.#triples;
+    const low = words[at]!;
+    const high = words[at + 1]!;
+    for (let slot = low & this.#mask; ; slot = (slot + 1) & this.#mask) {
+      const place = 3 * slot;
+      if (triples[place + 2] !== 0 && (triples[place] !== low || triples[place + 1] !== high)) continue;
+      triples[place] = low;
+      triples[place + 1] = high;
+      return place;
+    }
+  }
+}
