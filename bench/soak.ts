@@ -1,16 +1,24 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Bridgenet, Result } from "../client/node.ts";
+import type { Bridgenet } from "../client/node.ts";
 import { type Line, report } from "../sim/experiments/report.ts";
 import { whole } from "./figures.ts";
 import { Fleet, type Reading, sourceCount, stream } from "./soak/fleet.ts";
+import { Histories } from "./soak/histories.ts";
+import { horizons } from "./soak/horizons.ts";
 import { judgeLevels, type Sample, sampleHeading, sampleRow, takeSample } from "./soak/levels.ts";
 import { type Audit, compare, ResultListener, readingListeners } from "./soak/listeners.ts";
 import { Server } from "./soak/server.ts";
 
 /** A gateway's log takes ten minutes to fill, and only after that can it be seen to stay level. */
-const defaultMinutes = 15;
-const settings = { lateness: "1m", wait: "2s", epoch: "250ms", cellCapacity: 200 };
+const defaultMinutes = 20;
+const settings = {
+  lateness: "1m",
+  wait: "2s",
+  epoch: "250ms",
+  cellCapacity: 200,
+  retention: `${horizons.retentionMs}ms`,
+};
 /** In readings a second. Each flood splits the leaves, and each ebb is long enough for them to merge. */
 const tide = { periodMs: 60_000, floodMs: 20_000, flood: 600, ebb: 60 };
 /** Into each tide. A snapshot of the heap stops workerd for a second or more, so it is taken in the ebb. */
@@ -28,13 +36,13 @@ const settleMs = 20_000;
 /** Early, to leave a long life in which a leak would show: one while leaves split, and one while they merge. */
 function killTimes(tides: number): number[] {
   const at = (share: number, intoTideMs: number) => Math.floor(tides * share) * tide.periodMs + intoTideMs;
-  return [at(0.1, 5000), at(0.15, 35_000)];
+  return [at(0.05, 5000), at(0.1, 35_000)];
 }
 
 /** `SOAK_MINUTES` sets its length. */
 export async function soak(): Promise<void> {
   const tides = Math.ceil(Number(process.env.SOAK_MINUTES ?? defaultMinutes));
-  const server = await Server.start();
+  const server = await Server.start("bench/workers/soak.ts");
   const leaving = new AbortController();
   setMaxListeners(0, leaving.signal);
   try {
@@ -50,15 +58,17 @@ export async function soak(): Promise<void> {
 
     console.log(`\nA soak of ${tides} minutes: ${JSON.stringify(settings)}\n${sampleHeading}`);
     const fleet = new Fleet(client);
+    const histories = new Histories(client, Object.keys(queries));
     const busyBeforeMs = server.busyMs;
     const [{ samples, events }] = await Promise.all([
-      attend(server, tides),
+      attend(server, histories, tides),
       fleet.run(tides * tide.periodMs, (atMs) => (atMs % tide.periodMs < tide.floodMs ? tide.flood : tide.ebb)),
     ]);
     const cores = (server.busyMs - busyBeforeMs) / (tides * tide.periodMs);
     await sleep(settleMs);
 
-    const zones = await collect(client.queries.results("zones"));
+    await histories.read();
+    const zones = histories.of("zones");
     const gaps = listeners.flatMap((listener) => listener.gaps);
     const happened = (type: string) => events.filter((event) => event === type).length;
     const revised = zones.filter(({ revision }) => revision > 1).length;
@@ -69,7 +79,7 @@ export async function soak(): Promise<void> {
       { cells: ["moves, failovers", `${happened("migrate")}, ${happened("failover")}`, ""] },
       atLeast("windows revised", revised, 1),
       atLeast("subscribers that resumed twice or more", resumes.filter((count) => count >= 2).length, listeners.length),
-      ...(await auditBooks(client, fleet)),
+      ...(await auditBooks(client, histories, fleet)),
       ...auditLines("deliveries of readings", sum(ofReadings.map((listener) => listener.audit(fleet.readings)))),
       ...auditLines("deliveries of closed results", sum(ofResults.map((listener) => listener.audit(zones)))),
       exactly("gaps", gaps.length, 0),
@@ -85,7 +95,11 @@ export async function soak(): Promise<void> {
 }
 
 /** Takes the samples and does the kills, one after another. Also returns the type of each change of the tree. */
-async function attend(server: Server, tides: number): Promise<{ samples: Sample[]; events: string[] }> {
+async function attend(
+  server: Server,
+  histories: Histories,
+  tides: number,
+): Promise<{ samples: Sample[]; events: string[] }> {
   const startedAt = Date.now();
   const kills = killTimes(tides);
   const samplings = Array.from({ length: tides }, (_, index) => index * tide.periodMs + sampleAtMs);
@@ -103,6 +117,7 @@ async function attend(server: Server, tides: number): Promise<{ samples: Sample[
       samples.push(await takeSample(server, atMs));
       console.log(sampleRow(samples.at(-1)!));
     }
+    await histories.read();
     for (const event of (await server.client.streams.tree(stream)).events)
       events.set(JSON.stringify(event), event.type);
   }
@@ -110,8 +125,12 @@ async function attend(server: Server, tides: number): Promise<{ samples: Sample[
 }
 
 /** Each reading must be in the last revision of its own window, once. */
-async function auditBooks(client: Bridgenet, { readings, acknowledged, late, resent }: Fleet): Promise<Line[]> {
-  const results: Result<{ n: number; serials: number[] }>[] = await collect(client.queries.results("serials"));
+async function auditBooks(
+  client: Bridgenet,
+  histories: Histories,
+  { readings, acknowledged, late, resent }: Fleet,
+): Promise<Line[]> {
+  const results = histories.of<{ n: number; serials: number[] }>("serials");
   const placeOf = ({ time, serial }: Reading) => `${time - (time % windowMs)} ${serial}`;
   const listed = results.flatMap(({ start, rows }) =>
     rows.flatMap(({ serials }) => serials.map((serial) => `${Date.parse(start)} ${serial}`)),

@@ -12,7 +12,6 @@ export class DeliveryWatch {
   /** Every filter that anyone has asked for, by the gateway that they asked. */
   readonly #wanted: (gateway: string) => Wanted[];
   readonly #cluster: Cluster;
-  readonly #logged = new Map<unknown, Set<string>>();
   #shape = { partitions: 0, matchers: 0, version: 0 };
 
   constructor(cluster: Cluster, wanted: (gateway: string) => Wanted[]) {
@@ -22,11 +21,6 @@ export class DeliveryWatch {
     cluster.taps.push(
       ({ name, envelope }) => envelope.method === "deliver" && this.#checkWanted(name, envelope.request as Delivery),
     );
-  }
-
-  /** A late reading is not remembered, so a leaf logs it each time that it comes. */
-  timesLogged(id: number): number {
-    return this.#logged.get(id)?.size ?? 0;
   }
 
   #observe(message: Message, reply: Record<string, unknown>): void {
@@ -53,8 +47,6 @@ export class DeliveryWatch {
       const batch = new Batch(item.batch);
       for (let row = 0; row < batch.count; row++) {
         const reading = { id: null, ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
-        const place = `${item.origin} ${item.sequence} ${item.rows[row]}`;
-        this.#logged.set(reading.id, (this.#logged.get(reading.id) ?? new Set()).add(place));
         if (!this.#wanted(gateway).some(({ passes }) => passes(reading)))
           this.#cluster.bugs.push(`${gateway} was sent ${JSON.stringify(reading)}, which it does not want.`);
       }

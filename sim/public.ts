@@ -1,9 +1,10 @@
 import { ok } from "node:assert";
 import { limits } from "../core/protocol/limits.ts";
 import type { Result } from "../core/protocol/result.ts";
-import { checkReadingsHeard, checkResultsHeard, checkRevisions, type Sent } from "./checkers.ts";
+import { type Counted, checkGaps, checkReadingsHeard, checkResultsHeard, checkRevisions } from "./checkers.ts";
 import { DeliveryWatch } from "./delivery-watch.ts";
-import { type Reading, randomQuestion } from "./questions.ts";
+import type { Exceptions } from "./exceptions.ts";
+import { randomQuestion } from "./questions.ts";
 import type { SimulatedSocket } from "./socket.ts";
 import type { Stage } from "./stage.ts";
 import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
@@ -11,15 +12,15 @@ import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
 /** Everyone who subscribes in one seed, and what befalls their gateways. */
 export class Public {
   readonly #stage: Stage;
-  readonly #watch: DeliveryWatch;
-  /** Without a filter, it follows the witness. */
-  readonly #members: { subscriber: Subscriber; filter: Wanted | undefined; running: Promise<void> }[] = [];
+  /** Without a filter, it follows a query. */
+  readonly #members: { subscriber: Subscriber; filter?: Wanted; query?: string; running: Promise<void> }[] = [];
   readonly #passersBy: SimulatedSocket[] = [];
-  #longOutage = false;
+  /** From when an outage has been long enough for messages to be given up. */
+  #givenUpAt = Infinity;
 
   constructor(stage: Stage) {
     this.#stage = stage;
-    this.#watch = new DeliveryWatch(stage.cluster, (gateway) =>
+    new DeliveryWatch(stage.cluster, (gateway) =>
       this.#members.flatMap(({ subscriber, filter }) => (filter && subscriber.hasBeenAt(gateway) ? [filter] : [])),
     );
   }
@@ -31,29 +32,35 @@ export class Public {
     const filters = Array.from({ length: random.between(1, 5) }, () => randomFilter(random));
     const arrivals = Array.from({ length: random.pick([0, 1, 3, 9]) }, async () => {
       await stage.pause(random.pick([0, stage.endMs - stage.now]));
-      const filter = random.chance(0.7) ? random.pick(filters) : undefined;
-      const parameters: Record<string, string> = filter
-        ? { sql: `SELECT * FROM ${stage.stream} WHERE ${filter.where}` }
-        : { query: "witness" };
-      const subscriber = new Subscriber(stage, parameters);
+      if (!random.chance(0.7)) return this.follow("witness");
+      const filter = random.pick(filters);
+      const subscriber = new Subscriber(stage, { sql: `SELECT * FROM ${stage.stream} WHERE ${filter.where}` });
       this.#members.push({ subscriber, filter, running: subscriber.run() });
     });
     await Promise.all([...arrivals, random.chance(0.5) && this.#passerBy(), random.chance(0.3) && this.#outage()]);
     while (!stage.over || this.#members.some(({ subscriber }) => subscriber.away)) await stage.pause(10_000);
   }
 
-  check(witness: Result[], counted: (Reading & Sent)[], failedOver: boolean): void {
+  follow(query: string): void {
+    const subscriber = new Subscriber(this.#stage, { query });
+    this.#members.push({ subscriber, query, running: subscriber.run() });
+  }
+
+  heard(wanted: string): Result[] {
+    return this.#members.flatMap(({ subscriber, query }) => (query === wanted ? subscriber.results : []));
+  }
+
+  /** Takes each query's history, with the readings that it is made of. */
+  check(histories: Map<string, { results: Result[]; readings: Counted[] }>, exceptions: Exceptions): void {
     const { cluster, sent } = this.#stage;
-    checkRevisions(witness, [...this.#members.map(({ subscriber }) => subscriber), ...this.#passersBy]);
-    for (const { subscriber, filter } of this.#members) {
+    const stored = [...histories.values()].flatMap(({ results }) => results);
+    checkRevisions(stored, [...this.#members.map(({ subscriber }) => subscriber), ...this.#passersBy]);
+    for (const { subscriber, filter, query } of this.#members) {
       ok(subscriber.since !== undefined, "A subscriber was never served.");
-      const gaps = subscriber.frames.filter(({ type }) => type === "gap");
-      ok(
-        gaps.length === 0 || subscriber.strayed || this.#longOutage || (failedOver && filter),
-        `A needless gap: ${gaps[0]?.reason}`,
-      );
-      if (filter) checkReadingsHeard(subscriber, filter, sent, (id) => this.#watch.timesLogged(id));
-      else checkResultsHeard(subscriber, witness, counted);
+      const { gaps } = subscriber;
+      checkGaps(subscriber, (time) => (time > this.#givenUpAt ? Infinity : filter ? exceptions.rawGaps(time) : 0));
+      if (filter) checkReadingsHeard(subscriber, filter, sent, (reading) => exceptions.timesHeard(reading));
+      else checkResultsHeard(subscriber, histories.get(query!)!.results, histories.get(query!)!.readings);
       cluster.note("subscribers checked");
       cluster.note("gaps", gaps.length);
       cluster.note("readings heard", subscriber.readings.length);
@@ -92,7 +99,7 @@ export class Public {
     if (victims.length === 0) return;
     const victim = random.pick(victims);
     const durationMs = random.pick([5000, 40_000, limits.deliveryMsMax + 60_000]);
-    this.#longOutage = durationMs > limits.deliveryMsMax;
+    if (durationMs > limits.deliveryMsMax) this.#givenUpAt = stage.now + limits.deliveryMsMax;
     cluster.note(`outage of a ${victim.role}`);
     cluster.unreachable.add(victim.name);
     await cluster.scheduler.sleep(durationMs);

@@ -9,21 +9,17 @@ export interface Reading {
   v?: number;
 }
 
-type Row = Record<string, unknown>;
+export type Row = Record<string, unknown>;
 
 /** A query with its plain twin: what one process would compute, written without the engine. */
 export interface Question {
   sql: string;
   lengthMs: number;
   everyMs: number;
+  key: Shape["key"];
   passes(reading: Reading): boolean;
   answer(readings: Reading[], maxGroups: number): { rows: Row[]; other?: Row };
 }
-
-const filters: { sql: string; passes(reading: Reading): boolean }[] = [
-  { sql: "", passes: () => true },
-  { sql: "WHERE v > -20", passes: ({ v }) => v !== undefined && v > -20 },
-];
 
 const orNull = (values: number[], of: () => number | undefined) => (values.length > 0 ? of() : null);
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
@@ -40,17 +36,45 @@ const aggregates: Record<string, (values: number[], readings: Reading[]) => unkn
   "MAX(time)": (_, readings) => Math.max(...readings.map(({ time }) => time)),
 };
 
+interface Shape {
+  filtered?: boolean;
+  key: "site" | "source" | undefined;
+  lengthS: number;
+  everyS: number;
+  /** Selected as a0, a1 and so on. The first is COUNT(*). */
+  aggregates: readonly string[];
+}
+
+const windows = [
+  [5, 5],
+  [10, 5],
+  [15, 10],
+  [30, 30],
+] as const;
+
+/** Windows of many panes, so that one straggler revises several. */
+export const rollingWindows = [
+  [10, 2],
+  [15, 10],
+  [30, 5],
+  [60, 10],
+] as const;
+
 /** Few shapes, so that queries often share a fold. */
-export function randomQuestion(random: Random, stream: string): Question {
-  const filter = random.pick(filters);
+export function randomQuestion(
+  random: Random,
+  stream: string,
+  from: readonly (readonly [lengthS: number, everyS: number])[] = windows,
+): Question {
+  const filtered = random.chance(0.5);
   const key = random.pick([undefined, "site", "source"]);
-  const [lengthS, everyS] = random.pick([
-    [5, 5],
-    [10, 5],
-    [15, 10],
-    [30, 30],
-  ]);
+  const [lengthS, everyS] = random.pick(from);
   const chosen = Object.keys(aggregates).filter((name) => name === "COUNT(*)" || random.chance(0.3));
+  return questionOf(stream, { filtered, key, lengthS, everyS, aggregates: chosen });
+}
+
+export function questionOf(stream: string, { filtered, key, lengthS, everyS, aggregates: chosen }: Shape): Question {
+  const where = filtered ? "WHERE v > -20" : "";
   const columns = [...(key ? [key] : []), ...chosen.map((name, index) => `${name} AS a${index}`)];
   const grouping = key ? `GROUP BY ${key}` : "";
 
@@ -60,10 +84,11 @@ export function randomQuestion(random: Random, stream: string): Question {
     return { ...(key && { [key]: keyValue ?? null }), ...Object.fromEntries(cells) };
   };
   return {
-    sql: `SELECT ${columns.join(", ")} FROM ${stream} ${filter.sql} ${grouping} WINDOW ${lengthS}s EVERY ${everyS}s`,
+    sql: `SELECT ${columns.join(", ")} FROM ${stream} ${where} ${grouping} WINDOW ${lengthS}s EVERY ${everyS}s`,
     lengthMs: lengthS * 1000,
     everyMs: everyS * 1000,
-    passes: filter.passes,
+    key,
+    passes: ({ v }) => !filtered || (v !== undefined && v > -20),
     answer(readings, maxGroups) {
       if (!key) return { rows: [rowOf(undefined, readings)] };
       // `sort` puts undefined last, as SQL does NULL here.

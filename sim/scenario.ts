@@ -4,16 +4,23 @@ import { hosts } from "../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../core/tree/changes.ts";
 import { childrenOf, rootId } from "../core/tree/tree.ts";
 import { directoryRegister } from "../durable-objects/kit/registers.ts";
+import { Alerting } from "./alerting.ts";
 import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "./checkers.ts";
 import type { Cluster } from "./cluster.ts";
-import { FailoverWatch } from "./failover-watch.ts";
+import { checkDerived, type Derived, randomJoin, randomRollUp } from "./derived.ts";
+import { Exceptions } from "./exceptions.ts";
 import { noFaults, randomFaults } from "./faults.ts";
 import { Public } from "./public.ts";
-import { type Question, randomQuestion } from "./questions.ts";
+import { type Question, randomQuestion, rollingWindows } from "./questions.ts";
 import { sabotageHandovers } from "./saboteur.ts";
 import { Sender } from "./sender.ts";
 import { Stage } from "./stage.ts";
 import { TreeWatch } from "./tree-watch.ts";
+
+/** From the end of the traffic: time for the last late alarm, the longest back-off, and the last window. */
+const settleMs = 120_000;
+/** Revisions of old windows wait longer, so checks that fail are tried again, this far apart and so many times. */
+const patience = { pauseMs: 60_000, retries: 4 };
 
 /** Runs one seed. Throws what a checker finds; otherwise returns the cluster, for its counts. */
 export async function runScenario(seed: number): Promise<Cluster> {
@@ -32,12 +39,18 @@ class Scenario {
   readonly #stage: Stage;
   readonly #queries = new Map<string, { question: Question; madeAt: number }>();
   readonly #public: Public;
-  readonly #failovers: FailoverWatch;
+  readonly #exceptions: Exceptions;
+  /** The query over queries, which the alert reads. */
+  readonly #derived: Derived;
+  readonly #alerting: Alerting;
+  #derivedAt = 0;
 
   constructor(stage: Stage) {
     this.#stage = stage;
     this.#public = new Public(stage);
-    this.#failovers = new FailoverWatch(stage.cluster);
+    this.#exceptions = new Exceptions(stage);
+    this.#derived = stage.random.pick([randomJoin, randomRollUp])(stage.random, stage.stream);
+    this.#alerting = new Alerting(stage);
   }
 
   async run(): Promise<void> {
@@ -54,9 +67,9 @@ class Scenario {
     await scheduler.run(
       Promise.all([...senders, this.#author(), this.#gardener(), this.#weather(), this.#public.run()]),
     );
-    await scheduler.run(this.#check());
+    await scheduler.run(this.#settle());
 
-    await scheduler.run(this.#public.leave());
+    await scheduler.run(Promise.all([this.#public.leave(), this.#alerting.delete()]));
     ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
     const { tree } = await scheduler.run(stage.worker.directory(stream));
     const holding = (kind: string) =>
@@ -81,14 +94,20 @@ class Scenario {
     const { worker, stream, settings, random } = this.#stage;
     await worker.putStream(stream, settings);
     await worker.putQuery("witness", witnessSql(stream));
-    for (let count = random.between(1, 3); count > 0; count--) await this.#addQuery(`first-${count}`, false);
+    await this.#addQuery("rolling", randomQuestion(random, stream, rollingWindows));
+    if (random.chance(0.5)) await this.#addQuery("spare-first", randomQuestion(random, stream));
+    for (const [name, question] of Object.entries(this.#derived.inputs)) await this.#addQuery(name, question);
+    await worker.putQuery("derived", this.#derived.sql);
+    this.#derivedAt = this.#stage.now;
+    await this.#alerting.put("derived");
+    this.#public.follow("derived");
+    this.#public.follow("rolling");
   }
 
-  async #addQuery(name: string, midway: boolean): Promise<void> {
+  async #addQuery(name: string, question: Question): Promise<void> {
     const stage = this.#stage;
-    const question = randomQuestion(stage.random, stage.stream);
     await stage.insist(() => stage.worker.putQuery(name, question.sql));
-    this.#queries.set(name, { question, madeAt: midway ? stage.now : 0 });
+    this.#queries.set(name, { question, madeAt: stage.sent.length > 0 ? stage.now : 0 });
   }
 
   /** Changes what the stream is asked, and how it keeps time, under the senders' feet. */
@@ -98,16 +117,19 @@ class Scenario {
     for (let count = 0; !stage.over; count++) {
       await stage.pause(20_000);
       const action = random.pick(["add", "add", "delete", "retime"]);
-      if (action === "add") await this.#addQuery(`later-${count}`, true);
-      else if (action === "delete" && this.#queries.size > 1) {
-        const name = random.pick([...this.#queries.keys()]);
+      const spare = [...this.#queries.keys()].filter((name) => name.startsWith("spare-"));
+      if (action === "add") await this.#addQuery(`spare-${count}`, randomQuestion(random, stream));
+      else if (action === "delete" && spare.length > 0) {
+        const name = random.pick(spare);
         this.#queries.delete(name);
         await stage.insist(() => stage.worker.deleteQuery(name)).catch((error) => ok(error.status === 404, error));
       } else if (stage.settings.clock === "manual") {
         const through = stage.now - random.between(0, 30_000);
+        stage.lateness.seal(stage.now, through);
         await stage.insist(() => stage.worker.seal(stream, through));
       } else {
         const change = { lateness: random.pick(["5s", "1m", "10m"]), wait: random.pick(["0s", "1s", "15s"]) };
+        stage.lateness.set(stage.now, change.lateness);
         await stage.insist(() => stage.worker.putStream(stream, change));
       }
     }
@@ -161,27 +183,61 @@ class Scenario {
     }
   }
 
+  async #settle(): Promise<void> {
+    const { worker, cluster, stream, settings } = this.#stage;
+    await cluster.scheduler.sleep(settleMs);
+    if (settings.clock === "manual") {
+      await worker.seal(stream, this.#stage.now + 7_200_000);
+      // For the results to reach the queries that read them.
+      await cluster.scheduler.sleep(5000);
+    }
+    for (let retry = 0; ; retry++) {
+      try {
+        return await this.#check();
+      } catch (error) {
+        if (retry === patience.retries) throw error;
+        cluster.note("minutes more to settle");
+        await cluster.scheduler.sleep(patience.pauseMs);
+      }
+    }
+  }
+
   async #check(): Promise<void> {
-    const { worker, cluster, stream, settings, sent } = this.#stage;
-    // Time for the last late alarm, the longest back-off, and the last window.
-    await cluster.scheduler.sleep(120_000);
-    if (settings.clock === "manual") await worker.seal(stream, this.#stage.now + 7_200_000);
+    const { worker, cluster, stream, settings, sent, lateness } = this.#stage;
+    const exceptions = this.#exceptions;
+    const { maxGroups } = settings;
+    for (const reading of sent) lateness.checkReplies(reading);
     const witness = await worker.results("witness");
-    const counted = checkCountedOnce(sent, witness, (id) => this.#failovers.timesAllowed(id));
+    const counted = checkCountedOnce(sent, witness, (reading) => exceptions.timesCounted(reading));
     const { tally, lost } = await worker.describe(stream);
     deepStrictEqual({ accepted: tally.counts.accepted, lost }, { accepted: counted.length, lost: 0 });
-    // What a deposed leaf knew of its sources is handed on once, and may be lost on the way.
-    if (this.#failovers.deposed.size === 0) checkSources(await worker.sources(stream), counted);
+    checkSources(await worker.sources(stream), counted, (reading) => exceptions.mayBeUnlisted(reading));
+
+    const histories = new Map([["witness", { results: witness, readings: counted }]]);
     for (const [name, { question, madeAt }] of this.#queries) {
-      checkAnswers(question, await worker.results(name), counted, { madeAt, maxGroups: settings.maxGroups });
+      const results = await worker.results(name);
+      checkAnswers(question, results, counted, { madeAt, maxGroups });
+      histories.set(name, { results, readings: counted.filter(question.passes) });
     }
+    const derived = await worker.results("derived");
+    checkDerived(this.#derived, derived, counted, { madeAt: this.#derivedAt, maxGroups });
+    histories.set("derived", { results: derived, readings: counted.filter(({ time }) => time > this.#derivedAt) });
+    for (const { results } of histories.values()) exceptions.checkFlags(results);
+
     await cluster.scheduler.sleep(15_000);
-    this.#public.check(witness, counted, this.#failovers.deposed.size > 0);
-    cluster.note(
-      "readings counted twice, after a failover",
-      counted.length - new Set(counted.map(({ id }) => id)).size,
-    );
+    this.#alerting.check(this.#derived, derived, this.#public.heard("derived"));
+    this.#public.check(histories, exceptions);
+
+    const revised = (name: string) => histories.get(name)!.results.filter(({ revision }) => revision > 1).length;
+    const ids = new Set(counted.map(({ id }) => id));
     cluster.note("readings counted", counted.length);
-    cluster.note("windows revised", witness.filter(({ revision }) => revision > 1).length);
+    cluster.note("readings counted twice, after a failover", counted.length - ids.size);
+    cluster.note("windows revised", revised("witness"));
+    cluster.note("windows revised, rolling", revised("rolling"));
+    cluster.note(
+      `windows revised, of a ${this.#derived.sql.includes("JOIN") ? "join" : "roll-up"}`,
+      revised("derived"),
+    );
+    cluster.note("changes told by an alert", this.#alerting.changes.length);
   }
 }

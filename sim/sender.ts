@@ -38,7 +38,7 @@ export class Sender {
   }
 
   #newReading(): Sent {
-    const { random, now, settings, sent } = this.#stage;
+    const { random, now, sent } = this.#stage;
     const odd = random.chance(0.05);
     const offsetMs = odd
       ? random.pick([-hourMs, hourMs])
@@ -51,8 +51,7 @@ export class Sender {
       ...(random.chance(0.9) && { site: random.pick(["oslo", "lima", "pune"]) }),
       ...(random.chance(0.9) && { v: random.between(-50, 50) }),
       firstSentAt: now,
-      acknowledged: false,
-      hopeless: odd && settings.clock === "wall",
+      attempts: [],
     };
     sent.push(reading);
     return reading;
@@ -62,13 +61,21 @@ export class Sender {
   async #post(readings: Sent[], key: string | undefined, region: Region, safe: boolean): Promise<void> {
     const stage = this.#stage;
     const body = readings.map(({ id, source, time, site, v }) => ({ id, source, time, site, v }));
-    const attempt = () => stage.worker.send(stage.stream, body, key, region);
-    const outcome = await stage.insist(attempt, { once: !safe });
-    if (!outcome) return;
-    const { accepted, duplicate, late, rejected, problems } = outcome;
-    deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
-    for (const [index, reading] of readings.entries()) {
-      if (!problems.some((problem) => problem.index === index)) reading.acknowledged = true;
-    }
+    const attempt = async () => {
+      const sentAt = stage.now;
+      const note = (toldAt: (index: number) => string | undefined) => {
+        for (const [index, { attempts }] of readings.entries())
+          attempts.push({ sentAt, endedAt: stage.now, told: toldAt(index) });
+      };
+      const { accepted, duplicate, late, rejected, problems } = await stage.worker
+        .send(stage.stream, body, key, region)
+        .catch((error) => {
+          note(() => undefined);
+          throw error;
+        });
+      deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
+      note((index) => problems.find((problem) => problem.index === index)?.code ?? "taken");
+    };
+    await stage.insist(attempt, { once: !safe });
   }
 }

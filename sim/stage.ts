@@ -3,6 +3,7 @@ import type { Settings } from "../core/protocol/settings.ts";
 import { Failure } from "../durable-objects/kit/failure.ts";
 import type { Sent } from "./checkers.ts";
 import { Cluster } from "./cluster.ts";
+import { Lateness } from "./lateness.ts";
 import type { Random } from "./random.ts";
 import { SimulatedWorker } from "./worker.ts";
 
@@ -16,6 +17,7 @@ export class Stage {
   readonly endMs: number;
   readonly settings: Settings & { maxGroups: number };
   readonly sent: Sent[] = [];
+  readonly lateness: Lateness;
   readonly #workers: SimulatedWorker[];
 
   constructor(seed: number) {
@@ -38,6 +40,7 @@ export class Stage {
       placement: random.pick(["delay", "delay", "load"]),
       ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
     };
+    this.lateness = new Lateness(this.settings);
   }
 
   /** Any of the isolates, each with its own idea of the directory. */

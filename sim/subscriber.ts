@@ -34,12 +34,14 @@ export class Subscriber {
   readonly frames: Frame[] = [];
   /** By when it had been told `subscribed`, or of the last gap. */
   since: number | undefined;
-  /** Whether it has ever been away for so long, or come back so far from its gateway, that a gap is in order. */
-  strayed = false;
+  /** When it read each gap, and whether it had strayed by then. */
+  readonly gaps: { time: number; strayed: boolean; reason: unknown }[] = [];
   readonly #stage: Stage;
   readonly #parameters: Record<string, string>;
   readonly #sockets: SimulatedSocket[] = [];
   #cursor: string | undefined;
+  /** Whether it has ever been away for too long to resume, or come back while its gateway was out of reach. */
+  #strayed = false;
   #stopped = false;
 
   constructor(stage: Stage, parameters: Record<string, string>) {
@@ -78,10 +80,12 @@ export class Subscriber {
       const cursor = this.#cursor;
       const socket = stage.worker.connect({ ...this.#parameters, ...(cursor && { cursor }) });
       this.#sockets.push(socket);
+      const gateway = parseCursor(cursor)?.gateway;
+      const isCutOff = () => gateway !== undefined && cluster.unreachable.has(gateway.host);
+      const wasCutOff = isCutOff();
       await this.#read(socket, stage.now + random.between(0, stayMs), () => {
-        this.strayed ||= stage.now - heardAt > limits.resumeMs;
-        this.strayed ||=
-          cursor !== undefined && gatewayName(parseCursor(cursor)!.gateway) !== socket.gateway!.object.name;
+        this.#strayed ||= stage.now - heardAt > limits.resumeMs;
+        this.#strayed ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.object.name;
         heardAt = stage.now;
       });
       stage.worker.disconnect(socket);
@@ -102,6 +106,7 @@ export class Subscriber {
       if (read > 0) connected();
       for (const frame of frames) {
         if (frame.type === "gap" || this.since === undefined) this.since = stage.now;
+        if (frame.type === "gap") this.gaps.push({ time: stage.now, strayed: this.#strayed, reason: frame.reason });
         this.frames.push(frame);
         this.#cursor = frame.cursor;
       }

@@ -9,12 +9,12 @@ interface Snapshot {
   strings: string[];
 }
 
-/** In bytes. `rest` is code, modules' own data and what the platform holds. */
-export type Heap = Record<ObjectRole | "rest", number>;
+/** In bytes. `caches` is what only the caches' pool keeps alive. `rest` is code, modules' own data and the platform's. */
+export type Heap = Record<ObjectRole | "caches" | "rest", number>;
 
 /**
  * Shares out the text of a heap snapshot, for where all roles run in one isolate. A role has what its objects lead to
- * and modules do not, short of the platform's native objects.
+ * and modules do not, short of the platform's native objects and of the caches.
  */
 export function heapByRole(text: string): Heap {
   const graph = graphOf(JSON.parse(text));
@@ -31,6 +31,8 @@ export function heapByRole(text: string): Heap {
     instances.get(className)?.push(node);
     if (instances.has(className)) seen[node] = 1;
   }
+  const caches = cacheTables(graph);
+  for (const node of caches) seen[node] = 1;
 
   /** Of all that these lead to, and that nothing weighed earlier does. */
   const weigh = (from: number[]) => {
@@ -49,8 +51,22 @@ export function heapByRole(text: string): Heap {
   const shapes = [...instances.values()].flat().flatMap((node) => graph.targets(node));
   weigh(shapes.filter((node) => graph.name(node).startsWith("system / Map")));
   const shares = Object.entries(roles).map(([role, { name }]) => [role, weigh(instances.get(name)!)] as const);
+  shares.push(["caches", weigh(caches)]);
   const rest = shares.reduce((left, [, bytes]) => left - bytes, totalBytes);
   return { ...Object.fromEntries(shares), rest } as Heap;
+}
+
+/** The ways to the entries of durable-objects/kit/cache.ts: its pool, and each cache's own map. */
+function cacheTables(graph: ReturnType<typeof graphOf>): number[] {
+  const tables = new Set<number>();
+  for (let node = 0; node < graph.count; node++) {
+    const pool = graph.field(node, /^pool\d*$/);
+    // Other modules may have a `pool`, but not one with the options of an LRUCache.
+    if (pool !== undefined && graph.field(pool, /^ttlAutopurge$/) !== undefined) tables.add(pool);
+    const siblings = graph.field(node, /^siblings$/);
+    if (siblings !== undefined && graph.field(node, /^key$/) !== undefined) tables.add(siblings);
+  }
+  return [...tables];
 }
 
 function graphOf({ snapshot: { meta }, nodes, edges, strings }: Snapshot) {
@@ -62,6 +78,8 @@ function graphOf({ snapshot: { meta }, nodes, edges, strings }: Snapshot) {
   const ofEdge = (field: string) => column(edges, meta.edge_fields, field);
   const [type, name, edgeCount] = [ofNode("type"), ofNode("name"), ofNode("edge_count")];
   const [edgeType, target] = [ofEdge("type"), ofEdge("to_node")];
+  const edgeName = ofEdge("name_or_index");
+  const named = ["context", "property"].map((kind) => meta.edge_types[0].indexOf(kind));
   const weak = meta.edge_types[0].indexOf("weak");
   const count = nodes.length / meta.node_fields.length;
   const firstEdges = new Uint32Array(count + 1);
@@ -71,6 +89,13 @@ function graphOf({ snapshot: { meta }, nodes, edges, strings }: Snapshot) {
     bytes: ofNode("self_size"),
     type: (node: number) => meta.node_types[0][type(node)]!,
     name: (node: number) => strings[name(node)]!,
+    /** What a property of an object, or a variable of a scope, refers to. */
+    field(node: number, wanted: RegExp): number | undefined {
+      for (let edge = firstEdges[node]!; edge < firstEdges[node + 1]!; edge++)
+        if (named.includes(edgeType(edge)) && wanted.test(strings[edgeName(edge)]!))
+          return target(edge) / meta.node_fields.length;
+      return undefined;
+    },
     /** What it keeps alive. */
     targets(node: number): number[] {
       const targets: number[] = [];

@@ -1,6 +1,7 @@
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { parse } from "smol-toml";
 import { startLocalServer } from "../../cli/local-server.ts";
 import { Bridgenet } from "../../client/node.ts";
 import { freePort, Inspector } from "../inspector.ts";
@@ -8,10 +9,19 @@ import { processClock, serverPid } from "../server-clock.ts";
 import { token } from "../targets.ts";
 import { type Heap, heapByRole } from "./heap.ts";
 
-async function launch(port: number, dataDirectory: string) {
+/** Another entry point, with the production Worker's objects. */
+async function workerAt(main: string) {
+  const config = parse(await readFile(new URL("../../wrangler.toml", import.meta.url), "utf8"));
+  const { bindings } = config.durable_objects as { bindings: { name: string; class_name: string }[] };
+  const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
+  return { main, objects };
+}
+
+async function launch(port: number, dataDirectory: string, main: string | undefined) {
+  const worker = main === undefined ? undefined : await workerAt(main);
   const inspectorPort = await freePort();
-  const local = await startLocalServer({ port, dataDirectory, token, inspectorPort });
-  return { local, inspectorPort, pid: serverPid() };
+  const local = await startLocalServer({ port, dataDirectory, token, inspectorPort, worker });
+  return { local, main, inspectorPort, pid: serverPid() };
 }
 
 type Life = Awaited<ReturnType<typeof launch>>;
@@ -31,9 +41,10 @@ export class Server {
     this.#life = life;
   }
 
-  static async start(): Promise<Server> {
+  /** `main` stands in for the production Worker's entry point. */
+  static async start(main?: string): Promise<Server> {
     const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
-    return new Server(dataDirectory, await launch(0, dataDirectory));
+    return new Server(dataDirectory, await launch(0, dataDirectory, main));
   }
 
   /** Processor time, over all its lives. */
@@ -54,7 +65,7 @@ export class Server {
     this.#earlierLivesMs = this.busyMs;
     process.kill(this.#life.pid, "SIGKILL");
     await this.#life.local.stop();
-    this.#life = await launch(Number(new URL(this.url).port), this.dataDirectory);
+    this.#life = await launch(Number(new URL(this.url).port), this.dataDirectory, this.#life.main);
   }
 
   async stop(): Promise<void> {

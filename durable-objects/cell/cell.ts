@@ -72,8 +72,8 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
     return this.#leafAt(directoryVersion, (leaf) => leaf.recognise(batches));
   }
 
-  inherit({ directoryVersion, sources }: RequestOf<"cell", "inherit">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.inherit(sources));
+  inherit({ callId, directoryVersion, sources }: RequestOf<"cell", "inherit">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.inherit(sources, callId));
   }
 
   /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */

@@ -1,9 +1,12 @@
+import { append } from "../../core/lists.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { Verdict } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
-import { ownerOf } from "../../core/tree/slots.ts";
+import { noCounts } from "../../core/protocol/parcel.ts";
+import type { SourceRecord } from "../../core/protocol/sources.ts";
+import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { fanOut } from "../kit/calls.ts";
+import { fanOut, randomId } from "../kit/calls.ts";
 import type { Records } from "../kit/records.ts";
 import { type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
@@ -19,6 +22,11 @@ import type { Shipping } from "./shipping.ts";
 const comparedBytesMax = sizes.messageBytes;
 const resendMs = 6000;
 const stageKey = "homecoming";
+/** The source id from which records have yet to be handed on, or null once all have been. */
+const unsentKey = "homecoming/unsent";
+/** The last calls that brought this leaf another's source records. */
+const inheritedKey = "homecoming/inherited";
+const inheritedMax = 64;
 
 type Stage = "struck" | "over";
 
@@ -79,6 +87,14 @@ export class Homecoming {
     );
   }
 
+  /** Whether a call that hands on source records is new. Their counts add up, so a repeat must be dropped. */
+  admitsRecords(callId: string): boolean {
+    const known = this.#records.get<string[]>(inheritedKey) ?? [];
+    if (known.includes(callId)) return false;
+    this.#records.put(inheritedKey, [...known, callId].slice(-inheritedMax));
+    return true;
+  }
+
   get #deposed() {
     return cellOf(this.#holder.directory.tree, idOf(this.#port.name))?.deposed;
   }
@@ -132,25 +148,34 @@ export class Homecoming {
     const replies = await fanOut(this.#ownersOf(slots), (name) =>
       this.#port.call("cell", name, "recognise", request, 2 * promptDeadlineMs),
     );
+    const { log, sources } = this.#parts.journal;
+    const corrections = new Map<string, SourceRecord>();
     for (const [index, entry] of entries.entries()) {
       const resent = (row: number) => replies.some((reply) => reply.ok && reply.known[index]![row] === 1);
-      const verdicts = entry.verdicts.map((verdict, row) =>
-        verdict === Verdict.accepted && resent(row) ? Verdict.duplicate : verdict,
-      );
-      this.#parts.journal.log.rejudge(entry, verdicts);
+      const verdicts = entry.verdicts.map((verdict, row) => {
+        if (verdict !== Verdict.accepted || !resent(row)) return verdict;
+        countAsDuplicate(corrections, entry, row);
+        return Verdict.duplicate;
+      });
+      log.rejudge(entry, verdicts);
     }
+    sources.pages.append([...corrections.values()]);
   }
 
-  /** Its records of sources go to those who now serve them. */
+  /** Its records of sources go to those who now serve them. A page is noted as sent first, so that no restart repeats it. */
   async #bequeathSources(): Promise<void> {
     const { sources } = this.#parts.journal;
-    for (let from: string | null = ""; from !== null; ) {
+    const unsent = this.#records.get<string | null>(unsentKey);
+    for (let from = unsent === undefined ? "" : unsent; from !== null; ) {
       const { records, through } = sources.page({ from, limit: Number.POSITIVE_INFINITY }, () => true);
       const { version: directoryVersion } = this.#holder.directory;
       from = through === null ? null : `${through}\0`;
-      await fanOut(this.#ownersOf(records.map(({ slot }) => slot)), (name) => {
-        const theirs = records.filter(({ slot }) => this.#ownerOf(slot) === name);
-        return this.#port.call("cell", name, "inherit", { directoryVersion, sources: theirs }, 2 * promptDeadlineMs);
+      this.#records.put(unsentKey, from);
+      const shares = new Map<string, SourceRecord[]>();
+      for (const record of records) append(shares, this.#ownerOf(record.slot), record);
+      await fanOut([...shares], ([name, theirs]) => {
+        const request = { callId: randomId(this.#port), directoryVersion, sources: theirs };
+        return this.#port.call("cell", name, "inherit", request, 2 * promptDeadlineMs);
       });
     }
   }
@@ -163,4 +188,15 @@ export class Homecoming {
     const { tree, incarnation } = this.#holder.directory;
     return cellName(incarnation, cellOf(tree, ownerOf(tree.owners, slot))!);
   }
+}
+
+/** Adds to `corrections` the change to a source's record that turns one accepted reading into a duplicate. */
+function countAsDuplicate(corrections: Map<string, SourceRecord>, { batch, region }: LogEntry, row: number): void {
+  const id = batch!.source(row);
+  const slot = slotOf(region, bucketOf(id));
+  const blank = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
+  const record = corrections.get(`${slot} ${id}`) ?? blank;
+  record.counts.accepted--;
+  record.counts.duplicate++;
+  corrections.set(`${slot} ${id}`, record);
 }

@@ -126,6 +126,29 @@ test("a request whose reply was lost with its leaf counts once", async () => {
   ]);
 });
 
+test.each([
+  ["as they are", () => {}],
+  ["in a call that comes twice", ({ cluster }) => Object.assign(cluster, { faults: { ...noFaults, duplication: 1 } })],
+  ["and then restarts", (world, leaf) => world.cluster.observers.push(restartAfterInherit(leaf))],
+])("a source counts each reading once when a deposed leaf hands on its records %s", async (_, disturb) => {
+  const world = await start();
+  await world.send({ time: T, v: 1 });
+  const leaf = world.object("cell");
+  world.cluster.mute.add("oc");
+  const stopLosing = world.lose("request", "ship");
+  await world.send({ v: 2 });
+  world.cluster.mute.clear();
+  stopLosing();
+  disturb(world, leaf);
+  await world.pass(2 * minute);
+  expect(await world.run(world.worker.sources("s"))).toMatchObject([{ counts: { accepted: 2, duplicate: 1 } }]);
+});
+
+function restartAfterInherit(leaf) {
+  let restarts = 0;
+  return ({ envelope }) => envelope.method === "inherit" && restarts++ === 0 && leaf.restart();
+}
+
 test("no closed result leaves before the replica has it", async () => {
   const world = await start();
   const socket = await world.subscribe();

@@ -1,0 +1,16 @@
+import { limits } from "../../core/protocol/limits.ts";
+import { Cache } from "../../durable-objects/kit/cache.ts";
+import production from "../../workers/index.ts";
+import { horizons } from "../soak/horizons.ts";
+
+/* The production Worker, with a shorter life for panes, and a route that says what the caches claim to hold. */
+
+Object.assign(limits, { revisableMs: horizons.revisableMs });
+
+const fetch: typeof production.fetch = (request, ...rest) =>
+  new URL(request.url).pathname === "/cache-bytes"
+    ? Promise.resolve(Response.json(Cache.bytes))
+    : production.fetch(request, ...rest);
+
+export * from "../../workers/index.ts";
+export default { fetch };
