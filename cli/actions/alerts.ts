@@ -45,7 +45,8 @@ export async function showAlert(name: string | undefined, options: Options): Pro
   const groups = firing.map((group) => keys.map((key) => group[key]!));
   const more = firingCount > firing.length ? [`and ${grouped(firingCount - firing.length)} more`] : [];
   await print(sections(summary, keys.length > 0 ? [...table(keys, groups), ...more] : []));
-  if (alert.overflow) warn(["It holds as many groups as it can, and passes over any others."]);
+  if (alert.overflow) warn(["It passes over some groups: it, or its query's last result, has no room for all."]);
+  if (alert.stopped) warn(["It judges nothing, since its query has been stopped."]);
 }
 
 /** Only the secret goes to standard output, so that a shell can capture it. */

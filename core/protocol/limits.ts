@@ -99,6 +99,8 @@ export const limits = {
   tokenStepsPerSecond: 2_000_000,
   tokenOverdraftSteps: 3_000_000,
   tokenPaneBytesMax: 256 * MiB,
+  /** A token's filters on a stream share `tokenReadingStepsMax`, beyond this much each. Past it: 400. */
+  plainFilterSteps: 60,
   /** All issued tokens together may spend as much as so many. Past it, the newest work is stopped. */
   tokenBudgetsMax: 8,
 

@@ -89,6 +89,10 @@ export const whyStopped = {
   storage: (allowance: Allowance) =>
     `Its unfinished windows took more storage than is allowed. Use fewer groups or aggregates, a shorter WINDOW or a ` +
     `longer EVERY, or on a manual clock seal more often${advice(allowance)}`,
+  request: 'Its "where" takes too much work over so many rows. Use a simpler one, or a shorter range or lower limit.',
+  filters:
+    "Every reading is tested against all of this token's subscriptions, and with this one that takes more work than it is " +
+    "allowed. Use a simpler WHERE, or unsubscribe from another.",
   subscription: ({ costliest }: Cost, allowance: Allowance) =>
     `This subscription took more work than ${allowance.isToken ? "is left to its token" : "is allowed"}. What costs most is ` +
     `${costliest}, over so many rows or such long text. Use fewer or simpler subscriptions${advice(allowance)}`,

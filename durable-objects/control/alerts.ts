@@ -3,6 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
+import { adminAllowance, whyConditionRefused } from "../../core/sql/allowance.ts";
 import { compileCondition } from "../../core/sql/condition.ts";
 import { hasAllKeys } from "../../core/sql/derived/shape.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
@@ -13,7 +14,7 @@ import type { Caller } from "../port.ts";
 import { staysWithin } from "./admission.ts";
 import { discardAlert } from "./installation.ts";
 import { callOperator, isBehind, requireInReach, sweepOperators } from "./operators.ts";
-import { creationWarning, orFailure, visitRendezvous } from "./plans.ts";
+import { creationWarning, orFailure, requireAffordable, visitRendezvous } from "./plans.ts";
 import { findQuery } from "./results.ts";
 import { ensureStream } from "./streams.ts";
 
@@ -130,7 +131,7 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
   if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(order.query)}.`);
   const { name, operator, version, sql, inputs } = found.entry;
   const plan = resultPlanOf(found.entry);
-  orFailure(compileCondition(order.when, plan));
+  requireAffordable(whyConditionRefused(orFailure(compileCondition(order.when, plan)).cost, adminAllowance));
   const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
   if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
   const query = { name, operator, version, sql, inputs };

@@ -6,7 +6,7 @@ import { tuningOf } from "../../core/protocol/settings.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
-import { Failure } from "../kit/failure.ts";
+import { Failure, tooExpensive } from "../kit/failure.ts";
 import { catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { readDirectory } from "./directories.ts";
@@ -20,6 +20,11 @@ export function sqlFailure({ code, message, line, column }: Compiled<never> & { 
 export function orFailure<Value>(compiled: Compiled<Value>): Value {
   if (!compiled.ok) throw sqlFailure(compiled);
   return compiled.value;
+}
+
+/** `refusal` is why some work is past its budget, if it is. */
+export function requireAffordable(refusal: string | undefined): void {
+  if (refusal !== undefined) throw tooExpensive(refusal);
 }
 
 export function planOf(sql: string): Plan {

@@ -5,18 +5,16 @@ import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { Failure, notFound } from "../kit/failure.ts";
-import { askOperator } from "../kit/operators.ts";
 import { catalogEntries, catalogEntry } from "../kit/registers.ts";
-import { type Caller, promptDeadlineMs } from "../port.ts";
+import type { Caller } from "../port.ts";
 import { isRefusal } from "./admission.ts";
-import { withinBudget } from "./budget.ts";
 import { Dependents } from "./dependents.ts";
 import { bind, type Unbound } from "./derivations.ts";
 import { discard, isQuery, settle } from "./installation.ts";
 import { isBehind, requireInReach } from "./operators.ts";
 import { finishDisplacing, redirect } from "./placeholders.ts";
 import { placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
-import { type FoundQuery, locate } from "./results.ts";
+import { type FoundQuery, locate, promptStatus, whyQueryStopped } from "./results.ts";
 import { type Saved, saveQuery } from "./saving.ts";
 import { describeStream } from "./streams.ts";
 
@@ -26,8 +24,15 @@ export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
   );
 }
 
+interface Inspection {
+  entry: QueryEntry;
+  warnings: string[];
+  /** Why it was stopped, if it was. */
+  stopped?: string | undefined;
+}
+
 /** A change that was interrupted is finished first, or else warned of. */
-export async function inspectQuery(caller: Caller, name: string): Promise<{ entry: QueryEntry; warnings: string[] }> {
+export async function inspectQuery(caller: Caller, name: string): Promise<Inspection> {
   const entry = await catalogEntry(caller, name).read();
   if (entry?.kind === "query" && entry.deleted) await settle(caller, entry);
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
@@ -42,9 +47,16 @@ export async function inspectQuery(caller: Caller, name: string): Promise<{ entr
   if (!found) throw notFound("query", name);
   const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
   const ofChange = await finishChange(caller, found);
-  const status = await askOperator(withinBudget(caller, promptDeadlineMs), entry.operator, "status", {});
-  const ofStorage = (status.ok && status.warnings) || [];
-  return { entry, warnings: [...ofChange, ...unused, ...ofStorage, ...(await warningsOf(caller, found))] };
+  const [status, stopped] = await Promise.all([promptStatus(caller, entry), whyQueryStopped(caller, entry)]);
+  const ofStop = stopped === undefined ? [] : [`It is stopped until it is saved again. ${stopped}`];
+  const warnings = [
+    ...ofStop,
+    ...ofChange,
+    ...unused,
+    ...(status?.warnings ?? []),
+    ...(await warningsOf(caller, found)),
+  ];
+  return { entry, warnings, stopped };
 }
 
 /** Returns warnings, if it cannot be finished. */

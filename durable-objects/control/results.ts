@@ -1,11 +1,13 @@
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { HistoryRange } from "../../core/protocol/operators.ts";
+import type { HistoryRange, OperatorStatus } from "../../core/protocol/operators.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
-import { resultPlanOf } from "../../core/windows/query-set.ts";
+import { resultPlanOf, storedPlan, whyStoppedOf } from "../../core/windows/query-set.ts";
 import { notFound } from "../kit/failure.ts";
+import { askOperator } from "../kit/operators.ts";
 import { catalogEntry } from "../kit/registers.ts";
-import type { Caller } from "../port.ts";
+import { type Caller, promptDeadlineMs } from "../port.ts";
+import { withinBudget } from "./budget.ts";
 import { readDirectory } from "./directories.ts";
 import { callOperator } from "./operators.ts";
 import { type Reader, screenFor } from "./screens.ts";
@@ -47,6 +49,20 @@ export async function requireQuery(caller: Caller, name: string): Promise<FoundQ
   const found = await findQuery(caller, name);
   if (!found) throw notFound("query", name);
   return found;
+}
+
+/** Why a query was stopped, if it was. Undefined too if it reads queries, and its operator is out of reach. */
+export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promise<string | undefined> {
+  if (!entry.stream) return (await promptStatus(caller, entry))?.stopped;
+  const directory = await readDirectory(caller, entry.stream.incarnation);
+  const installed = directory?.queries.find(({ id, version }) => id === entry.incarnation && version === entry.version);
+  return installed && whyStoppedOf(installed, storedPlan(installed.sql));
+}
+
+/** What a query's operator says of itself, unless that keeps the caller waiting. */
+export async function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | undefined> {
+  const reply = await askOperator(withinBudget(caller, promptDeadlineMs), operator, "status", {});
+  return reply.ok ? reply : undefined;
 }
 
 /** From whichever object makes its results. */

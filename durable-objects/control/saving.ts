@@ -1,5 +1,6 @@
 import type { CatalogEntry, QueryEntry } from "../../core/protocol/directory.ts";
 import { operatorName } from "../../core/protocol/names.ts";
+import { adminAllowance, whyRefused } from "../../core/sql/allowance.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
 import { Failure, nameTaken } from "../kit/failure.ts";
@@ -12,6 +13,8 @@ import { type Bound, confirmPlace, requirePlace } from "./derivations.ts";
 import { settle, withdraw } from "./installation.ts";
 import { requireInReach } from "./operators.ts";
 import { finishDisplacing, requireReadable } from "./placeholders.ts";
+import { requireAffordable } from "./plans.ts";
+import { whyQueryStopped } from "./results.ts";
 import { findStream } from "./streams.ts";
 
 export interface Saved {
@@ -31,6 +34,7 @@ export async function saveQuery(
   bound: Bound | undefined,
 ): Promise<Saved | null> {
   const { name, incarnation } = asked;
+  requireAffordable(whyRefused(plan.cost, adminAllowance));
   const held = await holderOf(caller, name);
   if (held?.kind === "stream" && !held.placeholder) throw nameTaken(name, "stream");
   const before = held?.kind === "query" ? held : undefined;
@@ -54,6 +58,9 @@ export async function saveQuery(
   const { definition, host, warnings } =
     plan.kind === "aggregate" ? await overStream(caller, order, plan) : await overQueries(caller, order, bound!);
 
+  // The same SQL again starts a query that was stopped, as a new version.
+  const restarts = before && isSame(before, definition, plan) && (await whyQueryStopped(caller, before)) !== undefined;
+
   const entry = await catalogEntry(caller, name).update((current) => {
     const yields = current?.kind === "stream" && current.placeholder && current.incarnation === displaced?.incarnation;
     if (current === null || yields) {
@@ -63,7 +70,9 @@ export async function saveQuery(
     }
     if (current.kind === "stream" || current.incarnation !== before?.incarnation) return current;
     if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
-    return isSame(current, definition, plan) ? current : redefined(current, definition);
+    return isSame(current, definition, plan) && !(restarts && current.version === before.version)
+      ? current
+      : redefined(current, definition);
   });
   const created = entry?.incarnation === incarnation;
   if (entry?.kind !== "query" || !(created || entry.incarnation === before?.incarnation)) return null;

@@ -1,11 +1,14 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { Result } from "../../core/protocol/result.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
+import { adminAllowance, tokenAllowance, whyConditionRefused, whyStopped } from "../../core/sql/allowance.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
+import { type Cost, longestText, stepsOf } from "../../core/sql/cost.ts";
 import { type RowRestriction, restrictRows } from "../../core/sql/restriction.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
-import { forbidden } from "../kit/failure.ts";
-import { orFailure } from "./plans.ts";
+import { forbidden, tooExpensive } from "../kit/failure.ts";
+import { orFailure, requireAffordable } from "./plans.ts";
 
 /** Who reads a named query's results, and which rows they ask for. */
 export interface Reader {
@@ -26,29 +29,71 @@ export interface Conditions {
   where?: string | undefined;
 }
 
-/** A result's JSON as one reader is to get it. Null if it is of a version of the query that the reader may not see. */
-export type Screen = (json: string) => string | null;
+/** Takes what one reader may see and asks for out of results. */
+export interface Screen {
+  /** Of the reader's own condition, for one row. */
+  readonly cost: Cost | undefined;
+  /** The work that `apply` will take. */
+  measure(result: Stored): { rows: number; steps: number };
+  /** The result's JSON as the reader is to get it. Null if it is of a version of the query that the reader may not see. */
+  apply(result: Stored): string | null;
+}
+
+/** Readers that are given the same object share the parsing of it. */
+type Stored = { readonly json: string };
+
+const parsings = new WeakMap<Stored, { result: Result; characters: number }>();
+
+/** `characters` is the length of a row's longest text, on average. */
+function parsed(stored: Stored) {
+  if (!parsings.has(stored)) {
+    const result: Result = JSON.parse(stored.json);
+    const total = result.rows.reduce((sum, row) => sum + longestText(Object.values(row)), 0);
+    parsings.set(stored, { result, characters: total / Math.max(1, result.rows.length) });
+  }
+  return parsings.get(stored)!;
+}
 
 export function restrictionOf(pass: Reader["pass"], { version }: QueryEntry): Restriction | undefined {
   return pass && { where: pass.where, version };
 }
 
-export function screenFor(query: QueryEntry, { pass, where }: Reader): Screen {
+/** For all the results of one request, which together may take as much work as one result does to make. */
+export function screenFor(query: QueryEntry, { pass, where }: Reader): (json: string) => string | null {
   if (!pass && where === undefined) return (json) => json;
-  return screenOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
+  const allowance = pass ? tokenAllowance : adminAllowance;
+  const screen = screenOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
+  requireAffordable(screen.cost && whyConditionRefused(screen.cost, allowance));
+  let stepsLeft = allowance.resultStepsMax;
+  return (json) => {
+    const stored = { json };
+    const { rows, steps } = screen.measure(stored);
+    stepsLeft += rows * limits.freeRowSteps - steps;
+    if (stepsLeft < 0) throw tooExpensive(whyStopped.request);
+    return screen.apply(stored);
+  };
 }
 
 /** `plan` is that of the restriction's version. 403 if the token's `where` does not fit it, and 400 if the reader's does not. */
 export function screenOf(plan: ResultPlan, { restriction, where }: Conditions): Screen {
   const permits = restriction?.where === undefined ? undefined : permittedRows(plan, restriction.where);
   const wants = where === undefined ? undefined : orFailure(compileRowFilter(where, plan));
-  return (json) => {
-    if (restriction && !allowsVersion(restriction, versionOf(json))) return null;
-    if (!permits && !wants) return json;
-    let result: Result = JSON.parse(json);
-    // `other` and `readingCount` are made of every group.
-    if (permits) result = { ...result, readingCount: null, rows: result.rows.filter(permits), other: undefined };
-    return JSON.stringify(wants ? { ...result, rows: result.rows.filter(wants) } : result);
+  const isHidden = ({ json }: Stored) => restriction !== undefined && !allowsVersion(restriction, versionOf(json));
+  return {
+    cost: wants?.cost,
+    measure(stored) {
+      if (!wants || isHidden(stored)) return { rows: 0, steps: 0 };
+      const { result, characters } = parsed(stored);
+      return { rows: result.rows.length, steps: result.rows.length * stepsOf(wants.cost, characters) };
+    },
+    apply(stored) {
+      if (isHidden(stored)) return null;
+      if (!permits && !wants) return stored.json;
+      let { result } = parsed(stored);
+      // `other` and `readingCount` are made of every group.
+      if (permits) result = { ...result, readingCount: null, rows: result.rows.filter(permits), other: undefined };
+      return JSON.stringify(wants ? { ...result, rows: result.rows.filter(wants) } : result);
+    },
   };
 }
 

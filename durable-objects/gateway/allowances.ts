@@ -3,13 +3,14 @@ import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { checkDurations } from "../../core/sql/admission.ts";
+import { whyStopped } from "../../core/sql/allowance.ts";
 import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { restrictSql } from "../../core/sql/restriction.ts";
-import { storedPlan } from "../../core/windows/query-set.ts";
+import { paneSetKeyOf, storedPlan } from "../../core/windows/query-set.ts";
 import { orFailure, planOf } from "../control/plans.ts";
-import { Failure, forbidden, outOfScope } from "../kit/failure.ts";
-import { charactersOf, type Views } from "./views.ts";
+import { Failure, forbidden, outOfScope, tooExpensive } from "../kit/failure.ts";
+import { charactersOf, type View, type Views, type Wish } from "./views.ts";
 
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
 
@@ -45,21 +46,27 @@ export function requireQueryAllowance(directory: Directory, query: Omit<Installe
     throw new Failure(409, "too_many", `Issued tokens already have ${limits.queriesOfTokensMax} ${running}`);
 }
 
-/** Queries and folds are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
+/** Queries, folds and panes are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
 function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
   if (queries.some((other) => other.id === id && other.sql === sql)) return;
   const plan = storedPlan(sql);
+  const collide = (left: string, right: string) => left !== right && digest(left) === digest(right);
   const clashes = (other: InstalledQuery) => {
-    const { canonical, foldKey } = storedPlan(other.sql);
-    if (other.id === id) return canonical !== plan.canonical;
-    return foldKey !== plan.foldKey && digest(foldKey) === digest(plan.foldKey);
+    const theirs = storedPlan(other.sql);
+    if (other.id === id) return theirs.canonical !== plan.canonical;
+    return collide(theirs.foldKey, plan.foldKey) || collide(paneSetKeyOf(theirs), paneSetKeyOf(plan));
   };
   if (queries.some(clashes)) throw forbidden("This SQL has the digest of another query. Write it some other way.");
 }
 
 /** Throws unless the token may have another view made. */
-export function requireViewAllowance(views: Views, tokenId: string): void {
-  const started = views.where(({ startedBy }) => startedBy === tokenId);
+export function requireViewAllowance(views: Views, wish: Wish): void {
+  const started = views.where(({ startedBy }) => startedBy === wish.startedBy);
+  const beyondPlain = ({ matchSteps = 0 }: Pick<View, "matchSteps">) =>
+    Math.max(0, matchSteps - limits.plainFilterSteps);
+  const rivals = started.filter(({ incarnation }) => incarnation === wish.incarnation);
+  if ([...rivals, wish].reduce((sum, view) => sum + beyondPlain(view), 0) > limits.tokenReadingStepsMax)
+    throw tooExpensive(whyStopped.filters);
   const characters = started.reduce((sum, view) => sum + charactersOf(view), 0);
   if (started.length < limits.filtersPerTokenMax && characters < limits.filterCharactersPerTokenMax) return;
   const message = "This token has as many distinct subscriptions as it may. Unsubscribe from one first.";

@@ -8,9 +8,11 @@ import { Filters } from "./filters.ts";
 import { Log } from "./log.ts";
 import { Passes } from "./passes.ts";
 import { Playback } from "./playback.ts";
+import { Rendering } from "./rendering.ts";
 import { Repeats } from "./repeats.ts";
 import { type Subscription, Subscriptions } from "./subscriptions.ts";
 import { Tracking } from "./tracking.ts";
+import { ViewBudgets } from "./view-budgets.ts";
 import { type View, Views } from "./views.ts";
 import { type Channel, Watches } from "./watches.ts";
 import { sendError } from "./wire.ts";
@@ -28,6 +30,7 @@ export class Holdings {
   readonly watches: Watches;
   readonly repeats: Repeats;
   readonly log: Log;
+  readonly rendering: Rendering;
   readonly playback: Playback;
   readonly tracking: Tracking;
   readonly #port: Port;
@@ -46,6 +49,12 @@ export class Holdings {
     this.log = new Log(records, ({ items }) => {
       for (const item of items) this.repeats.fresh(item);
     });
+    this.rendering = new Rendering(
+      new ViewBudgets(
+        () => port.now(),
+        (view, failure) => this.drop(view, failure),
+      ),
+    );
     this.playback = new Playback(port, this);
     this.tracking = new Tracking(port, this);
   }

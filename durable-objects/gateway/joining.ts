@@ -3,13 +3,13 @@ import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
+import { stepsOf } from "../../core/sql/cost.ts";
 import { warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Port, Socket } from "../port.ts";
 import { requireViewAllowance, seesFields } from "./allowances.ts";
 import { type Holdings, tendMs } from "./holdings.ts";
-import { Frames } from "./rendering.ts";
 import { askLatest, latestItem, type SkippedResults } from "./skipped.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";
@@ -63,7 +63,7 @@ export class Joining {
 
   async #join(subscription: Subscription, request: Request, target: Target, pass?: Pass): Promise<void> {
     const port = this.#port;
-    const { subscriptions, watches, playback } = this.#holdings;
+    const { subscriptions, watches, playback, rendering } = this.#holdings;
     const { outlet, topic, plan } = target;
     const { incarnation } = channelOf(outlet, topic);
     if (!subscriptions.has(subscription)) return;
@@ -89,7 +89,7 @@ export class Joining {
     if (latest?.json && (latest.open || !resumed)) {
       const item = latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
       if (!resumed && hasRoom(socket))
-        for (const frame of new Frames(view, [item])) playback.tell(socket, subscription, frame);
+        for (const frame of rendering.frames(view, [item])) playback.tell(socket, subscription, frame);
       else if (subscription.skipped.length === 0) subscriptions.owe(subscription, [item]);
     }
     await this.#skipped.catchUp(socket.id);
@@ -105,13 +105,14 @@ export class Joining {
       alert: "alert" in interest ? interest.alert : undefined,
       where: interest.where,
       canonical: plan?.kind === "filter" ? plan.canonical : undefined,
+      matchSteps: plan?.kind === "filter" ? stepsOf(plan.cost.where) : undefined,
     };
     const resumes = (views.find(wish)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))
       throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
     // The scope itself bounds the views that are a named query and no more.
     const startedBy = wish.query === undefined || wish.where !== undefined ? pass?.id : undefined;
-    if (startedBy !== undefined && !views.find(wish)) requireViewAllowance(views, startedBy);
+    if (startedBy !== undefined && !views.find(wish)) requireViewAllowance(views, { ...wish, startedBy });
     return views.open({ ...wish, startedBy });
   }
 

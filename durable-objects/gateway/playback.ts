@@ -5,7 +5,7 @@ import { Cache } from "../kit/cache.ts";
 import { weigh } from "../kit/weight.ts";
 import type { Port, Socket } from "../port.ts";
 import type { Entry, Log } from "./log.ts";
-import { definitionOf, Frames, type Matches, type Rendered } from "./rendering.ts";
+import { definitionOf, type Frames, type Matches, type Rendered, type Rendering } from "./rendering.ts";
 import type { Repeats } from "./repeats.ts";
 import type { Subscription, Subscriptions } from "./subscriptions.ts";
 import type { View, Views } from "./views.ts";
@@ -23,6 +23,7 @@ interface Parts {
   views: Views;
   subscriptions: Subscriptions;
   repeats: Repeats;
+  rendering: Rendering;
 }
 
 /**
@@ -55,8 +56,8 @@ export class Playback {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket) continue;
       ready++;
-      frames ??= new Frames(view, items, 0, matches);
-      const own = undoubted(subscription, view, items, 0) ?? frames;
+      frames ??= this.#parts.rendering.frames(view, items, 0, matches);
+      const own = this.#undoubted(subscription, view, items, 0) ?? frames;
       subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
@@ -70,7 +71,7 @@ export class Playback {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
       if (!socket || !hasRoom(socket)) this.#parts.subscriptions.owe(subscription, items);
       else {
-        frames ??= new Frames(view, items);
+        frames ??= this.#parts.rendering.frames(view, items);
         this.#playOpen(socket, subscription, frames);
       }
     }
@@ -101,7 +102,8 @@ export class Playback {
       if (waiting.length === 0 || !socket || !hasRoom(socket)) break;
       for (const subscription of waiting) {
         if (subscription.behind) moved.add(subscription);
-        if (hasRoom(socket)) bytes += this.#step(socket, subscription) + slice.bytesPerEntry;
+        if (hasRoom(socket) && subscriptions.has(subscription))
+          bytes += this.#step(socket, subscription) + slice.bytesPerEntry;
       }
       if (bytes < slice.bytes) continue;
       bytes = 0;
@@ -125,7 +127,7 @@ export class Playback {
       this.#playOpen(
         socket,
         subscription,
-        new Frames(
+        this.#parts.rendering.frames(
           view,
           subscription.skipped.filter((item) => !repeats.isOvertaken(item)),
         ),
@@ -134,7 +136,7 @@ export class Playback {
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
     const frames = entry.views.includes(view.id)
-      ? (undoubted(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
+      ? (this.#undoubted(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
       : [];
     subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
     return entry.bytes;
@@ -163,13 +165,25 @@ export class Playback {
 
   *#render(view: View, { position, items, bytes }: Entry, from: number): Generator<Rendered> {
     const key = `${position}/${from}/${view.id}/${definitionOf(view)}`;
-    const frames = this.#kept.get(key) ?? new Frames(view, items, from);
+    const frames = this.#kept.get(key) ?? this.#parts.rendering.frames(view, items, from);
     try {
       yield* frames;
     } finally {
       // Frames are made as they are sent, so only now is their size known. They hold on to the entry too.
       if (bytes <= keptEntryBytesMax) this.#kept.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
     }
+  }
+
+  /** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
+  #undoubted({ doubted }: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
+    if (!doubted) return undefined;
+    const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
+    if (sure.length === items.length) return undefined;
+    const frames = this.#parts.rendering.frames(view, sure, from);
+    return (function* () {
+      if (from === 0) yield { ...gapFrame(doubt), offset: sure.length > 0 ? 0 : null };
+      yield* frames;
+    })();
   }
 
   #socketOf(subscription: Subscription): Socket | undefined {
@@ -183,15 +197,4 @@ export class Playback {
 function isOutdated({ outdated }: Subscription, { item }: Rendered): boolean {
   if (!item || !outdated || !item.origin.startsWith(outdated.stream)) return false;
   return item.type === "open" ? item.sequence < outdated.through : item.sequence <= outdated.through;
-}
-
-/** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
-function undoubted({ doubted }: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
-  if (!doubted) return undefined;
-  const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
-  if (sure.length === items.length) return undefined;
-  return (function* () {
-    if (from === 0) yield { ...gapFrame(doubt), offset: sure.length > 0 ? 0 : null };
-    yield* new Frames(view, sure, from);
-  })();
 }

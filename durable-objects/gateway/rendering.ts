@@ -1,15 +1,21 @@
+import type { Batch } from "../../core/batch/batch.ts";
 import { allRows, batchOf } from "../../core/multicast/shares.ts";
 import { type Item, type ReadingsItem, resultsTopic } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
+import { type Cost, longestText, stepsOf } from "../../core/sql/cost.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
 import { type ResultPlan, storedDerivedPlan } from "../../core/windows/query-set.ts";
 import { planOf } from "../control/plans.ts";
 import { screenOf } from "../control/screens.ts";
+import type { Charge, ViewBudgets } from "./view-budgets.ts";
 import type { View } from "./views.ts";
 import { type Frame, gapFrame } from "./wire.ts";
 
 /** Readings projected at a time. A select list can make each many times larger than it came. */
 const sliceRows = 32;
+const stepsPerCharacter = 0.5;
+/** A select list that costs more than this for each character is charged by the text that each reading really has. */
+const textHeavySteps = 16;
 const withheld = "The query has changed, and a result of other SQL than this token may see was left out.";
 
 /** A frame for all of a view's subscriptions. */
@@ -24,8 +30,29 @@ export interface Rendered extends Frame {
 export type Matches = (ArrayLike<number> | undefined)[];
 
 type Renderer = (items: Item[], from: number, matches: Matches | undefined) => Iterator<Rendered>;
+/** False if the view may not do the work, and has been stopped. */
+type Pay = (charge: Charge) => boolean;
 
-const renderers = new WeakMap<View, { definition: string; renderer: Renderer }>();
+/** Makes views' frames, within their budgets. */
+export class Rendering {
+  readonly #budgets: ViewBudgets;
+  readonly #renderers = new WeakMap<View, { definition: string; renderer: Renderer }>();
+
+  constructor(budgets: ViewBudgets) {
+    this.#budgets = budgets;
+  }
+
+  /** The view's first `from` readings or results are left out. Going through the frames may end its subscriptions. */
+  frames(view: View, items: Item[], from = 0, matches?: Matches): Frames {
+    const definition = definitionOf(view);
+    if (this.#renderers.get(view)?.definition !== definition)
+      this.#renderers.set(view, {
+        definition,
+        renderer: rendererOf(view, (charge) => this.#budgets.pay(view, charge)),
+      });
+    return new Frames(this.#renderers.get(view)!.renderer(items, from, matches));
+  }
+}
 
 /** The frames that some items make for a view. Each is written when a socket first has room for it, and only once. */
 export class Frames implements Iterable<Rendered> {
@@ -33,13 +60,8 @@ export class Frames implements Iterable<Rendered> {
   readonly #made: Rendered[] = [];
   readonly #rest: Iterator<Rendered>;
 
-  /** The view's first `from` readings or results are left out. */
-  constructor(view: View, items: Item[], from = 0, matches?: Matches) {
-    const definition = definitionOf(view);
-    if (renderers.get(view)?.definition !== definition) {
-      renderers.set(view, { definition, renderer: rendererOf(view) });
-    }
-    this.#rest = renderers.get(view)!.renderer(items, from, matches);
+  constructor(rest: Iterator<Rendered>) {
+    this.#rest = rest;
   }
 
   *[Symbol.iterator](): Generator<Rendered> {
@@ -60,27 +82,34 @@ export function definitionOf({ sql, restriction }: View): string {
   return restriction ? `${restriction.version}/${sql}` : sql;
 }
 
-function rendererOf(view: View): Renderer {
+function rendererOf(view: View, pay: Pay): Renderer {
   if (view.alert !== undefined) return forEach(view, alertFrame);
   const plan = view.inputs ? storedDerivedPlan({ sql: view.sql, inputs: view.inputs }) : planOf(view.sql);
-  return plan.kind === "filter" ? forReadings(plan) : forEach(view, resultFrames(view, plan));
+  return plan.kind === "filter" ? forReadings(plan, pay) : forEach(view, resultFrames(view, plan, pay));
 }
 
 function concerns({ topic }: View, item: Item): boolean {
   return item.topic === topic || item.topic === resultsTopic;
 }
 
-type Framer = (item: Item & { json: string }) => Frame | undefined;
+/** Null if the view has been stopped. */
+type Framer = (item: Item & { json: string }) => Frame | undefined | null;
 
 const alertFrame: Framer = ({ json }) => {
   const { type: _, ...change } = JSON.parse(json);
   return { type: "alert", body: JSON.stringify(change).slice(1, -1) };
 };
 
-function resultFrames(view: View, plan: ResultPlan): Framer {
+function resultFrames(view: View, plan: ResultPlan, pay: Pay): Framer {
   const screen = screenOf(plan, view);
+  const { cost } = screen;
+  // How much will be written is not known beforehand, so each result pays for the characters of the one before.
+  let written = 0;
   return (item) => {
-    const json = screen(item.json);
+    const { rows, steps } = screen.measure(item);
+    if (cost && !pay({ item, rows, steps: steps + written * stepsPerCharacter, cost })) return null;
+    const json = screen.apply(item);
+    written = json?.length ?? 0;
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
     return { type: "result", body: `"result":${json}` };
   };
@@ -94,18 +123,21 @@ function forEach(view: View, framer: Framer): Renderer {
     const own = items.filter((item) => concerns(view, item));
     for (let count = from + 1; count <= own.length; count++) {
       const frame = frameOf(own[count - 1]!);
+      if (frame === null) return;
       if (frame) yield { ...frame, offset: count < own.length ? count : null, item: own[count - 1]! };
     }
   };
 }
 
 /** A leaf sends a gap by itself, so the items are one gap or all readings. */
-function forReadings(plan: FilterPlan): Renderer {
+function forReadings(plan: FilterPlan, pay: Pay): Renderer {
+  const cost = plan.cost.row;
+  let written = 0;
   return function* (items, from, matches) {
     if (items[0]?.type === "gap") return yield { ...gapFrame(items[0].reason), offset: null };
     const wanted = (items as ReadingsItem[]).flatMap((item, index) => {
       const rows = matches ? (matches[index] ?? []) : plan.matching(batchOf(item), allRows(item.rows.length));
-      return rows.length > 0 ? [{ batch: batchOf(item), rows: Uint16Array.from(rows) }] : [];
+      return rows.length > 0 ? [{ item, batch: batchOf(item), rows: Uint16Array.from(rows) }] : [];
     });
     let offset = 0;
     let texts: string[] = [];
@@ -115,7 +147,10 @@ function forReadings(plan: FilterPlan): Renderer {
       body: `"readings":[${texts.join()}]`,
       offset: end,
     });
-    for (const { batch, rows } of wanted) {
+    for (const { item, batch, rows } of wanted) {
+      const steps = projectionSteps(cost, batch, rows) + written * stepsPerCharacter;
+      if (!pay({ item, rows: item.rows.length, steps, cost })) return;
+      written = 0;
       const skipped = Math.min(rows.length, Math.max(0, from - offset));
       offset += skipped;
       for (let start = skipped; start < rows.length; start += sliceRows) {
@@ -130,10 +165,17 @@ function forReadings(plan: FilterPlan): Renderer {
           }
           texts.push(text);
           characters += text.length + 1;
+          written += text.length;
           offset++;
         }
       }
     }
     if (texts.length > 0) yield frame(null);
   };
+}
+
+function projectionSteps(cost: Cost, batch: Batch, rows: Uint16Array): number {
+  if (cost.perCharacter <= textHeavySteps) return rows.length * stepsOf(cost);
+  const longestIn = (row: number) => longestText([batch.source(row), ...batch.entries(row).map(([, value]) => value)]);
+  return Array.from(rows).reduce((sum, row) => sum + stepsOf(cost, longestIn(row)), 0);
 }

@@ -1,15 +1,17 @@
 import { readingsTopic } from "../../core/protocol/delivery.ts";
+import type { Directory } from "../../core/protocol/directory.ts";
 import type { Interest } from "../../core/protocol/frames.ts";
 import { digest } from "../../core/protocol/hash.ts";
 import { incarnationOf, namePattern } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
+import { type Allowance, allowanceOf, whyConditionRefused, whyRefused } from "../../core/sql/allowance.ts";
 import type { DerivedPlan } from "../../core/sql/derived/plan.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { requireAlert } from "../control/alerts.ts";
 import { bind } from "../control/derivations.ts";
-import { planOf, streamOf } from "../control/plans.ts";
+import { planOf, requireAffordable, streamOf } from "../control/plans.ts";
 import { type FoundQuery, requireQuery } from "../control/results.ts";
 import { type Conditions, restrictionOf, screenOf } from "../control/screens.ts";
 import { requireStream } from "../control/streams.ts";
@@ -59,7 +61,7 @@ async function queryTarget(caller: Caller, interest: Interest & { query: string 
   const { incarnation: topic, sql, inputs, stream } = found.entry;
   const plan = resultPlanOf(found.entry);
   const restriction = restrictionOf(pass, found.entry);
-  checkWhere({ ...interest, restriction }, plan);
+  checkWhere({ ...interest, restriction }, plan, allowanceOf(pass?.id));
   return { outlet: outletOf(found), topic, sql, inputs: stream ? undefined : inputs, plan, restriction, warnings: [] };
 }
 
@@ -69,29 +71,43 @@ async function sqlTarget(
   { pass, region }: Asker,
   unnamed: Unnamed,
 ): Promise<Target> {
+  const allowance = allowanceOf(pass?.id);
   const bound = pass ? undefined : await bind(caller, interest.sql);
   if (bound && "plan" in bound) {
     const { plan, inputs } = bound;
-    checkWhere(interest, plan);
+    requireAffordable(whyRefused(plan.cost, allowance));
+    checkWhere(interest, plan, allowance);
     const { signature, ...outlet } = await unnamed.operatorFor(interest.sql, bound, region);
     return { outlet, topic: incarnationOf(outlet.operator), sql: interest.sql, inputs, signature, plan, warnings: [] };
   }
   const { sql, plan } = pass ? permittedSql(interest.sql, pass) : { sql: interest.sql, plan: planOf(interest.sql) };
-  checkWhere(interest, plan);
+  requireAffordable(whyRefused(plan.cost, allowance));
+  checkWhere(interest, plan, allowance);
   // A token that reads makes no stream.
   const known = pass ? await requireStream(caller, plan.from) : bound?.stream;
   const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
   if (plan.kind === "filter") return { outlet: { directory }, topic: readingsTopic, sql, plan, warnings };
-  const id = `adhoc-${digest(plan.canonical)}`;
+  const id = adHocId(directory, plan, pass);
+  requireAffordable(directory.queries.find((query) => query.id === id)?.stopped);
   const startedBy = pass && { startedBy: pass.id };
   const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, ...startedBy };
   requireQueryAllowance(directory, adHoc);
   return { outlet: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
 
-/** Throws unless a subscription's conditions can be applied to what the plan gives. */
-export function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan): void {
-  if (plan.kind !== "filter") screenOf(plan, conditions);
-  else if (conditions.where !== undefined)
+/** All who ask the same share a query, except that the admin does not depend on one that has a token's budget. */
+function adHocId({ queries }: Directory, plan: Plan, pass: Pass | undefined): string {
+  const shared = `adhoc-${digest(plan.canonical)}`;
+  const own = `${shared}-admin`;
+  const isApart = queries.some(({ id, startedBy }) => id === own || (id === shared && startedBy !== undefined));
+  return !pass && isApart ? own : shared;
+}
+
+/** Throws unless a subscription's conditions can be applied to what the plan gives, within the allowance. */
+export function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan, allowance: Allowance): void {
+  if (plan.kind !== "filter") {
+    const { cost } = screenOf(plan, conditions);
+    requireAffordable(cost && whyConditionRefused(cost, allowance));
+  } else if (conditions.where !== undefined)
     throw new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
 }

@@ -1,10 +1,11 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
+import { allowanceOf } from "../../core/sql/allowance.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
 import { isQuery } from "../control/installation.ts";
 import { planOf } from "../control/plans.ts";
 import { findQuery } from "../control/results.ts";
-import { Failure } from "../kit/failure.ts";
+import { Failure, tooExpensive } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import type { Playback } from "./playback.ts";
 import { checkWhere, outletOf } from "./targets.ts";
@@ -48,8 +49,10 @@ export class Tracking {
   async #recheckStream(views: View[]): Promise<void> {
     const directory = await readDirectory(this.#caller, views[0]!.incarnation);
     for (const view of views) {
-      const query = directory?.queries.find(({ id, operator }) => id === view.topic && operator !== null);
-      if (query) this.#redefine(view, { ...query, inputs: [] });
+      const query = directory?.queries.find(({ id }) => id === view.topic);
+      if (query?.operator) this.#redefine(view, { ...query, inputs: [] });
+      // A named query can be mended, and its subscribers wait for that. An ad-hoc one has no one to mend it.
+      else if (query?.stopped) this.#parts.drop(view, tooExpensive(query.stopped));
       else if (view.query !== undefined) await this.#follow(view, directory ? "query" : "stream");
       else if (!directory) this.#parts.drop(view, await this.#whyGone(view));
     }
@@ -107,7 +110,7 @@ export class Tracking {
     const restriction = view.restriction && { ...view.restriction, version };
     if (sql === view.sql && restriction?.version === view.restriction?.version) return;
     try {
-      checkWhere(view, resultPlanOf({ sql, inputs }));
+      checkWhere(view, resultPlanOf({ sql, inputs }), allowanceOf(view.startedBy));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       this.#parts.drop(view, error);

@@ -31,6 +31,8 @@ export interface View extends Channel {
   restriction?: Restriction | undefined;
   /** The id of the issued token that it counts against. */
   startedBy?: string | undefined;
+  /** For raw readings, the steps of work that it takes to test one. */
+  matchSteps?: number | undefined;
   leasedUntil: number;
 }
 

@@ -52,6 +52,10 @@ export function forbidden(message: string): Failure {
   return new Failure(403, "forbidden", message);
 }
 
+export function tooExpensive(message: string): Failure {
+  return new Failure(400, "too_expensive", message);
+}
+
 /** The same whether or not there is anything of that name. */
 export function outOfScope(scope: "write" | "read" | "queries", name: string): Failure {
   return forbidden(`This token does not have ${JSON.stringify(name.slice(0, 64))} in its "${scope}" scope.`);

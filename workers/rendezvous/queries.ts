@@ -29,8 +29,8 @@ export const queryRoutes = new Hono<Edge>()
   })
 
   .get("/queries/:name", async (context) => {
-    const { entry, warnings } = await inspectQuery(callerOf(context), nameOf(context));
-    return context.json({ ...summaryOf(entry), warnings });
+    const { entry, warnings, stopped = null } = await inspectQuery(callerOf(context), nameOf(context));
+    return context.json({ ...summaryOf(entry), warnings, stopped });
   })
 
   .get("/queries/:name/explain", async (context) => {

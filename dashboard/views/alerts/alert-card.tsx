@@ -8,7 +8,7 @@ import { Warnings } from "../../parts/notes.tsx";
 const groupsMax = 24;
 
 export function AlertCard({ alert, remove }: { alert: AlertDetails; remove(): Promise<void> }) {
-  const { name, firing, firingCount, pendingCount, overflow } = alert;
+  const { name, firing, firingCount, pendingCount, overflow, stopped } = alert;
   const shown = firing.slice(0, groupsMax).map((group) => formatPairs(group) || "the whole result");
   return (
     <article class="card" aria-label={name}>
@@ -34,7 +34,10 @@ export function AlertCard({ alert, remove }: { alert: AlertDetails; remove(): Pr
             {firingCount > shown.length && `and ${formatNumber(firingCount - shown.length)} more`}
           </p>
         )}
-        {overflow && <Warnings warnings={["It holds as many groups as it can, and passes over any others."]} />}
+        {overflow && (
+          <Warnings warnings={["It passes over some groups: it, or its query's last result, has no room for all."]} />
+        )}
+        {stopped && <Warnings warnings={["It judges nothing, since its query has been stopped."]} />}
       </div>
       <Delivery {...alert} />
     </article>
