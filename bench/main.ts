@@ -5,6 +5,7 @@ import { timeDelivery } from "./latency.ts";
 import { probeLimits } from "./limits.ts";
 import { watchMemory } from "./memory.ts";
 import { natsVersion } from "./nats/server.ts";
+import { meetNeighbours } from "./neighbours.ts";
 import { rounds } from "./rounds.ts";
 import { compareSharing } from "./shared.ts";
 import { soak } from "./soak.ts";
@@ -31,6 +32,7 @@ const parts: Record<string, () => Promise<void>> = {
   memory: watchMemory,
   tree: followTide,
   growth: compareGrowth,
+  neighbours: meetNeighbours,
   soak,
   tokens: timeTokens,
 };

@@ -46,10 +46,14 @@ export class Editions {
     return this.#records.get<Published>(isCurrent ? this.#currentKey : this.#newestKey);
   }
 
+  /** Undefined if the window has had no closed result here. */
+  lastRevision(start: number): number | undefined {
+    return this.#records.get<number>(this.#revisions + sortable(start));
+  }
+
   nextRevision(start: number): number {
     const { forgotten } = this.#state;
-    const recorded = this.#records.get<number>(this.#revisions + sortable(start));
-    return 1 + (recorded ?? (start <= forgotten.start ? forgotten.revision : 0));
+    return 1 + (this.lastRevision(start) ?? (start <= forgotten.start ? forgotten.revision : 0));
   }
 
   use(start: number, revision: number): void {

@@ -116,11 +116,15 @@ export class Timeline {
       state.emptyFrom = paneStart;
       this.unsaved = true;
     }
-    for (const start of startsHolding(this.query.plan.window, paneStart)) {
+    const { window } = this.query.plan;
+    for (const start of startsHolding(window, paneStart)) {
       const end = start + this.#lengthMs;
       if (end > state.closedThrough) break;
       if (this.#revisions.has(start)) continue;
-      this.#revisions.owe(start, moment.now + revisionWaitMs(moment.now - end, this.editions.nextRevision(start) - 1));
+      const revisions = this.editions.lastRevision(start) ?? 0;
+      // A window's first result need not wait, unless the same reading is in many.
+      const waits = revisions > 0 || window.everyMs < window.lengthMs;
+      this.#revisions.owe(start, moment.now + (waits ? revisionWaitMs(moment.now - end, revisions) : 0));
       this.unsaved = true;
     }
     if (this.#dispatch.demand(this.query) !== Demand.open) return;

@@ -1,0 +1,163 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { limits } from "../../core/protocol/limits.ts";
+import { type Allowance, adminAllowance, tokenAllowance, whyRefused } from "../../core/sql/allowance.ts";
+import { compile } from "../../core/sql/compile.ts";
+import { medians, textColumns, textCondition } from "./sql.ts";
+import { type Host, stream } from "./tenant.ts";
+import type { Visitor } from "./visitor.ts";
+
+export interface Neighbour {
+  name: string;
+  /** The size of the tenant's fleet. */
+  sources: number;
+  /** Of the tenant's, in each phase. */
+  windows?: number;
+  /** Untimed, between the two phases. */
+  prepare?(host: Host): Promise<void>;
+  /** Runs beside the tenant from the start of its phase. What it leaves subscribed stays so until the end. */
+  visit(visitor: Visitor): Promise<void>;
+}
+
+const minute = 60_000;
+const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);
+const bySource = (window: string, where = "") =>
+  `SELECT source, COUNT(*) AS n, AVG(v) AS mean FROM ${stream} ${where} GROUP BY source WINDOW ${window}`;
+const post = (host: Host, readings: object[]) =>
+  host.call("POST", `/v1/streams/${stream}/readings`, JSON.stringify(readings));
+const put = (host: Host, sql: string) => host.call("PUT", "/v1/queries/costly", JSON.stringify({ sql }));
+
+/** The greatest size at which some SQL is admitted. */
+function greatest(sqlOf: (size: number) => string, allowance: Allowance): number {
+  for (let size = 1; ; size++) {
+    const compiled = compile(sqlOf(size + 1));
+    if (!compiled.ok || whyRefused(compiled.value.cost, allowance)) return size;
+  }
+}
+
+const textOf = (window: string, columns: number, seed = 0) =>
+  textColumns(stream, window, { doublings: 2, columns, seed });
+const filterOf = (tests: number, seed = 0) => `SELECT * FROM ${stream} WHERE ${textCondition(tests, { seed })}`;
+const most = {
+  columns: greatest((size) => textOf("1s", size), tokenAllowance),
+  medians: greatest((size) => medians(stream, "1s", size), tokenAllowance),
+  tests: greatest(filterOf, tokenAllowance),
+  adminColumns: greatest((size) => textOf("1s", size), adminAllowance),
+  adminMedians: greatest((size) => medians(stream, "1s", size), adminAllowance),
+};
+
+export const neighbours: Neighbour[] = [
+  {
+    name: "60 kB of text under 100 columns",
+    sources: 1000,
+    visit: (visitor) => visitor.ask("read", [{ sql: textColumns(stream, "10s") }]),
+  },
+  {
+    name: "a costly where",
+    sources: 1000,
+    visit: (visitor) => visitor.ask("queries", [{ query: "plain", where: textCondition(30, { copies: 100 }) }]),
+  },
+  {
+    name: "4 × 250 medians",
+    sources: 1000,
+    visit: (visitor) =>
+      visitor.ask(
+        "read",
+        upTo(4).map((seed) => ({ sql: medians(stream, "10s", 250, seed) })),
+      ),
+  },
+  {
+    name: "60 medians, same fold",
+    sources: 3000,
+    visit: (visitor) => visitor.ask("read", [{ sql: medians(stream, "10s", 60) }]),
+  },
+  {
+    name: "5m EVERY 10s, a slow sensor",
+    sources: 6000,
+    async prepare(host) {
+      await put(host, bySource("5m EVERY 10s"));
+      await fill(host, 6000, 8 * minute, 10_000);
+    },
+    async visit(visitor) {
+      await visitor.ask("admin", [{ query: "costly" }]);
+      for (; !visitor.left; await sleep(1000))
+        await post(visitor.host, [{ source: "slow", time: Date.now() - 3 * minute, v: 1 }]);
+    },
+  },
+  {
+    name: "1d EVERY 1m, a straggler",
+    sources: 1000,
+    prepare: async (host) => void (await put(host, bySource("1d EVERY 1m"))),
+    async visit(visitor) {
+      await visitor.ask("admin", [{ query: "costly" }]);
+      await post(visitor.host, [{ source: "slow", time: Date.now() - 1439 * minute, v: 1 }]);
+    },
+  },
+  {
+    name: "24h EVERY 1m, a full day",
+    sources: 1300,
+    windows: 6,
+    async prepare(host) {
+      await put(host, bySource("24h EVERY 1m"));
+      await fill(host, 1300, 1440 * minute, minute);
+    },
+    visit: (visitor) => visitor.ask("admin", [{ query: "costly" }]),
+  },
+  {
+    name: `a token's most: ${limits.queriesPerTokenMax} × ${most.columns} text columns`,
+    sources: 1000,
+    visit: (visitor) =>
+      visitor.ask(
+        "read",
+        upTo(limits.queriesPerTokenMax).map((seed) => ({ sql: textOf("1s", most.columns, seed) })),
+      ),
+  },
+  {
+    name: `a token's most: ${limits.queriesPerTokenMax} × ${most.medians} medians`,
+    sources: 1000,
+    visit: (visitor) =>
+      visitor.ask(
+        "read",
+        upTo(limits.queriesPerTokenMax).map((seed) => ({ sql: medians(stream, "1s", most.medians, seed) })),
+      ),
+  },
+  {
+    name: `a token's most: ${limits.filtersPerTokenMax} filters`,
+    sources: 1000,
+    visit: (visitor) =>
+      visitor.ask("read", [
+        { sql: filterOf(most.tests) },
+        ...upTo(limits.filtersPerTokenMax - 1).map((seed) => ({
+          sql: `SELECT * FROM ${stream} WHERE v * v = ${seed}.5`,
+        })),
+      ]),
+  },
+  {
+    name: `a token's most: ${limits.filtersPerTokenMax} wheres`,
+    sources: 1000,
+    visit: (visitor) =>
+      visitor.ask(
+        "queries",
+        upTo(limits.filtersPerTokenMax).map((seed) => ({ query: "plain", where: textCondition(most.tests, { seed }) })),
+      ),
+  },
+  {
+    name: `the admin's most: ${most.adminColumns} text columns`,
+    sources: 1000,
+    visit: (visitor) => visitor.ask("admin", [{ sql: textOf("20s", most.adminColumns) }]),
+  },
+  {
+    name: `the admin's most: ${most.adminMedians} medians`,
+    sources: 1000,
+    visit: (visitor) => visitor.ask("admin", [{ sql: medians(stream, "20s", most.adminMedians) }]),
+  },
+];
+
+/** Gives a query a past: a reading from each source in each step, up to two minutes ago. The tenant's query sees it too. */
+async function fill(host: Host, sources: number, spanMs: number, stepMs: number): Promise<void> {
+  const now = Date.now();
+  for (let time = now - spanMs; time < now - 2 * minute; time += stepMs)
+    await post(
+      host,
+      upTo(sources).map((index) => ({ source: `s${index}`, time, v: index % 100 })),
+    );
+}

@@ -1,0 +1,170 @@
+import { describe, expect, test } from "vitest";
+import { medians, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
+import { alerting } from "../support/alerting.ts";
+import { connect, issue } from "../support/tokens.ts";
+import { closed, minute, second, T, World } from "../support/world.ts";
+
+const bySource = "SELECT source, COUNT(*) AS n, MAX(v) AS most FROM s GROUP BY source WINDOW 1m";
+const fleet = (size, v = 1) => Array.from({ length: size }, (_, index) => ({ source: `s${index}`, v }));
+const errorsOf = (socket) => socket.frames.filter(({ type }) => type === "error");
+const refusal = (message) => ({ code: "too_expensive", message: expect.stringMatching(message) });
+
+async function subscribeAll(world, socket, interests) {
+  for (const [index, interest] of interests.entries())
+    world.worker.sendFrame(socket, { type: "subscribe", id: `${index}`, ...interest });
+  await world.pass(5 * second);
+}
+
+describe("SQL that costs too much whatever the readings", () => {
+  test("is refused from a token, with the part that costs, and nothing is installed", async () => {
+    const world = await World.start({ sql: bySource });
+    const socket = await connect(world, await issue(world, { read: ["s"], queries: ["q"] }));
+    const cases = [
+      [{ sql: textColumns("s", "1m") }, /for each row.* the column "u\d+".*ask the admin/],
+      [{ sql: medians("s", "1m", 250) }, /its 250 aggregates/],
+      [{ sql: `SELECT * FROM s WHERE ${textCondition(100)}` }, /for each reading.* WHERE/],
+      [{ query: "q", where: textCondition(100) }, /This condition/],
+    ];
+    await subscribeAll(
+      world,
+      socket,
+      cases.map(([interest]) => interest),
+    );
+    const byId = errorsOf(socket).sort((left, right) => left.id - right.id);
+    expect(byId).toMatchObject(cases.map(([, message]) => refusal(message)));
+    expect((await world.run(world.worker.directory("s"))).queries).toHaveLength(1);
+  });
+
+  test("is refused from the admin too, as a query, a query over queries or an alert, and makes no stream", async () => {
+    const world = await World.start({ sql: bySource });
+    const costly = textCondition(30, { copies: 100 });
+    await expect(world.query("a", textColumns("new", "1m"))).rejects.toMatchObject(refusal(/column/));
+    await expect(world.query("b", `SELECT * FROM q WHERE ${costly}`)).rejects.toMatchObject(refusal(/WHERE/));
+    const alert = world.run(world.worker.putAlert("c", { query: "q", when: costly }));
+    await expect(alert).rejects.toMatchObject(refusal(/condition/));
+    await expect(world.run(world.worker.directory("new"))).rejects.toMatchObject({ status: 404 });
+  });
+
+  test("cannot be had by sharing a condition out among a token's subscriptions", async () => {
+    const world = await World.start();
+    const socket = await connect(world, await issue(world, { read: ["s"] }));
+    const filters = [0, 1, 2].map((seed) => ({ sql: `SELECT * FROM s WHERE ${textCondition(12, { seed })}` }));
+    await subscribeAll(world, socket, [...filters, { sql: "SELECT * FROM s WHERE v > 1" }]);
+    expect(errorsOf(socket)).toMatchObject([refusal(/all of this token's subscriptions/)]);
+  });
+});
+
+describe("work that proves too costly as it runs", () => {
+  test("a reader's medians change neither the admin's rows nor the alert", async () => {
+    const world = await alerting({ query: "q", when: "most > 5" }, { sql: bySource });
+    const reader = await connect(world, await issue(world, { read: ["s"] }), { sql: medians("s", "1m", 60) });
+    const admin = await world.subscribe({ sql: medians("s", "1m", 60, 1) });
+    await world.until(T + minute);
+    await world.send([...fleet(2999), { source: "zz-hot", v: 9 }]);
+    await world.until(T + 3 * minute);
+    const [result] = await world.results();
+    expect(result).toMatchObject({ flags: [], complete: true });
+    expect(result.rows).toHaveLength(3000);
+    expect(world.story()).toEqual(["firing zz-hot"]);
+    expect(errorsOf(reader)).toMatchObject([refusal(/aggregates/)]);
+    // The admin may afford them, and they fill only their own panes.
+    expect(closed(admin).at(-1)).toMatchObject({ readingCount: 3000, flags: ["overflow"] });
+  });
+
+  test("a token's aggregate is ended and removed, while its cheap one and the admin's same SQL go on", async () => {
+    const world = await World.start({ sql: "" });
+    const pass = await issue(world, { read: ["s"] });
+    const sql = textColumns("s", "1m", { doublings: 2, columns: 8 });
+    const cheap = await connect(world, pass, { sql: bySource });
+    const costly = await connect(world, pass, { sql });
+    const admin = await world.subscribe({ sql });
+    await world.send(fleet(1000));
+    await world.until(T + 80 * second);
+    expect(errorsOf(costly)).toMatchObject([refusal(/the column "u\d+"/)]);
+    for (const socket of [cheap, admin]) expect(closed(socket).map(({ rows }) => rows.length)).toEqual([1000]);
+    expect((await world.run(world.worker.directory("s"))).queries).toHaveLength(2);
+  });
+
+  test("a token's conditions on results are ended once they are too many, the newest first", async () => {
+    const world = await World.start({ sql: bySource });
+    const socket = await connect(world, await issue(world, { queries: ["q"] }));
+    const other = await connect(world, await issue(world, { queries: ["q"] }), { query: "q", where: "source = 's8'" });
+    const costly = Array.from({ length: 20 }, (_, seed) => ({ query: "q", where: textCondition(20, { seed }) }));
+    await subscribeAll(world, socket, [{ query: "q", where: "source = 's7'" }]);
+    for (const [seed, interest] of costly.entries())
+      world.worker.sendFrame(socket, { type: "subscribe", id: `costly ${seed}`, ...interest });
+    await world.pass(5 * second);
+    await world.send(fleet(3000));
+    await world.until(T + 80 * second);
+    expect(errorsOf(socket).length).toBeGreaterThan(15);
+    for (const error of errorsOf(socket)) expect(error).toMatchObject(refusal(/its "where"/));
+    const own = socket.frames.filter(({ id, result }) => id === "0" && result?.closed);
+    expect(own.map(({ result }) => result.rows)).toEqual([[{ source: "s7", n: 1, most: 1 }]]);
+    expect(closed(other)).toMatchObject([{ rows: [{ source: "s8" }] }]);
+  });
+
+  test("a token's select list is ended by long text, and not by the same readings with short", async () => {
+    const world = await World.start();
+    const columns = Array.from({ length: 20 }, (_, index) => `LENGTH(UPPER(note)) + ${index} AS c${index}`);
+    const pass = await issue(world, { read: ["s"] });
+    const costly = await connect(world, pass, { sql: `SELECT ${columns} FROM s` });
+    const plain = await connect(world, pass, { sql: "SELECT v FROM s" });
+    for (const [v, note] of ["short", "long ".repeat(1000)].entries()) {
+      await world.send(fleet(100, v).map((reading) => ({ ...reading, note })));
+      await world.pass(second);
+    }
+    expect(costly.readings).toHaveLength(100);
+    expect(errorsOf(costly)).toMatchObject([refusal(/long text/)]);
+    expect(plain.readings).toHaveLength(200);
+  });
+
+  test("a named query is stopped, says so to every reader, stays so over a restart, and starts when saved again", async () => {
+    const columns = Array.from({ length: 100 }, (_, index) => `LENGTH(UPPER(LAST(note))) + ${index} AS c${index}`);
+    const sql = `SELECT source, ${columns} FROM s GROUP BY source WINDOW 1m`;
+    const world = await alerting({ query: "q", when: "c0 > 0" }, { sql });
+    await world.query("plain", bySource);
+    await world.query("over", "SELECT source, c0 FROM q");
+    const socket = await world.subscribe();
+    await world.send(fleet(100).map((reading) => ({ ...reading, note: "x".repeat(30_000) })));
+    await world.until(T + 80 * second);
+    for (const object of world.cluster.objects) object.restart();
+
+    const marked = { complete: false, flags: ["stopped"], rows: [] };
+    const { stopped, warnings } = await world.run(world.worker.query("q"));
+    expect(stopped).toMatch(/What costs most is the column "c\d+"/);
+    expect(warnings[0]).toContain(stopped);
+    for (const results of [closed(socket), await world.results(), await world.results("over")])
+      expect(results).toMatchObject([marked]);
+    expect(await world.run(world.worker.latest("q"))).toMatchObject(marked);
+    expect(await world.status()).toMatchObject({ stopped: true });
+    expect(await world.rows("plain")).toHaveLength(100);
+
+    expect((await world.query("q", sql)).entry.version).toBe(2);
+    await world.until(T + 2 * minute);
+    await world.send({ source: "a", note: "short" });
+    await world.until(T + 4 * minute);
+    expect((await world.results()).at(-1)).toMatchObject({ complete: true, rows: [{ c0: 5 }] });
+    expect((await world.run(world.worker.query("q"))).stopped).toBeUndefined();
+    expect(await world.status()).toMatchObject({ stopped: false, firingCount: 1 });
+    expect((await world.query("q", sql)).entry.version).toBe(2);
+  });
+});
+
+describe("an alert on many groups", () => {
+  test("fires for all that it should of 30,000 sources", async () => {
+    const world = await alerting({ query: "q", when: "most > 5", webhook: undefined }, { sql: bySource });
+    await world.send(fleet(30_000).map((reading, index) => ({ ...reading, v: index % 100 === 0 ? 9 : 1 })));
+    await world.until(T + 90 * second);
+    expect(await world.status()).toMatchObject({ firingCount: 300, overflow: false });
+  });
+
+  test("says so while its query has no room for them all", async () => {
+    const world = await alerting({ query: "q", when: "most > 5" }, { sql: bySource, maxGroups: 10 });
+    await world.send(fleet(11));
+    await world.until(T + 90 * second);
+    expect(await world.status()).toMatchObject({ overflow: true });
+    await world.send(fleet(10));
+    await world.until(T + 150 * second);
+    expect(await world.status()).toMatchObject({ overflow: false });
+  });
+});

@@ -1,0 +1,59 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Partial } from "../../core/folds/partial.ts";
+import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
+
+const day = 24 * hour;
+
+test("a slow sensor's revisions are merged, wait longer the older they are, and follow the closing of windows", async () => {
+  const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 5m EVERY 10s" });
+  await world.send({ source: "punctual" });
+  await world.until(T + 4 * minute);
+  const socket = await world.subscribe();
+  const times = [];
+  for (let count = 0; count < 120; count++, await world.pass(second)) {
+    times.push(world.now - 3 * minute);
+    await world.send({ source: "slow", time: times.at(-1) });
+  }
+  // Each reading is in some sixteen closed windows, so there would be 1,900 if none were merged.
+  expect(closed(socket).filter(({ revision }) => revision > 1).length).toBeLessThan(2 * times.length);
+  const firsts = closed(socket).filter(({ revision, closed }) => closed && revision === 1);
+  expect(firsts.length).toBeGreaterThanOrEqual(11);
+
+  await world.pass(10 * minute);
+  for (const { start, end, rows } of await world.results()) {
+    const inside = [T + 1, ...times].filter((time) => time >= Date.parse(start) && time < Date.parse(end));
+    expect([start, rows]).toEqual([start, [{ n: inside.length }]]);
+  }
+});
+
+test("one straggler under a day's rolling window revises the newest windows first, and all in the end", async () => {
+  const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1d EVERY 1m", lateness: "25h" });
+  await world.until(T + 30 * second);
+  const socket = await world.subscribe();
+  await world.send({ time: T - day + minute });
+  // That of a window which ended an hour ago waits for six seconds.
+  await world.pass(5 * second);
+  const early = closed(socket).map(({ end }) => Date.parse(end));
+  expect(early.length).toBeGreaterThan(0);
+  expect(Math.min(...early)).toBeGreaterThan(T - hour);
+  await world.pass(20 * minute);
+  expect((await world.rows()).filter(({ n }) => n === 1)).toHaveLength(1440);
+});
+
+test("a step of a day's rolling window merges a few dozen parts and not 1,440, also after a restart", async () => {
+  const sql = "SELECT source, COUNT(*) AS n FROM s GROUP BY source WINDOW 24h EVERY 1m";
+  const world = await World.start({ sql, clock: "manual" });
+  const readings = Array.from({ length: 1500 }, (_, index) => ({ source: `s${index % 2}`, time: T + index * minute }));
+  await world.send(readings);
+  await world.seal(T + 1450 * minute);
+
+  const merge = vi.spyOn(Partial.prototype, "merge");
+  onTestFinished(() => merge.mockRestore());
+  for (let step = 1451; step <= 1460; step++) {
+    for (const object of world.cluster.objects) object.restart();
+    await world.seal(T + step * minute);
+  }
+  expect(merge.mock.calls.length / 10).toBeLessThan(40);
+  const last = (await world.results()).at(-1);
+  expect(last).toMatchObject({ end: iso(T + 1460 * minute), rows: [{ n: 720 }, { n: 720 }] });
+});
