@@ -1,4 +1,3 @@
-import { numberIn } from "../protocol/quoted-numbers.ts";
 import type { Value } from "../protocol/reading.ts";
 import { parseIsoTime } from "../protocol/time.ts";
 import type { Call, Expression, Literal, Reference } from "../sql/expression.ts";
@@ -78,7 +77,7 @@ function formsOf({ value, digits }: Literal, { type }: Reference): NonNullable<V
   if (value === null) return [];
   if (type === "source" && typeof value === "number") return [digits ?? String(value)];
   // A text that is no time was refused when the plan was made.
-  if (type === "time" && typeof value === "string") return [numberIn(value) ?? parseIsoTime(value)!];
+  if (type === "time" && typeof value === "string") return [parseIsoTime(value)!];
   return digits === undefined ? [value] : [value, digits];
 }
 

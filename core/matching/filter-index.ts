@@ -1,5 +1,7 @@
 import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
+import { adminAllowance } from "../sql/allowance.ts";
+import { Estimate, stepsOf } from "../sql/cost.ts";
 import { Scope } from "../sql/cursor.ts";
 import { parseQuery } from "../sql/parse.ts";
 import { type Filter, upToDate } from "./filter.ts";
@@ -68,6 +70,8 @@ export class FilterIndex<Holder> {
 function testOf(sql: string): Test {
   const [{ where }] = parseQuery(sql);
   if (!where) return (_batch, rows) => rows;
+  // A filter that was stored before filters had a budget may cost more than anyone is allowed. Its gateway ends it.
+  if (stepsOf(new Estimate().expressions("WHERE", [where]).cost) > adminAllowance.readingStepsMax) return () => [];
   const scope = new Scope();
   const condition = scope.formula(where);
   return (batch, rows) => {

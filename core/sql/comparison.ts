@@ -16,12 +16,15 @@ type Adapt = (value: Json, opposite: Json) => Json;
 /** How the values of these two expressions compare. `fenced` is as for `Operation.build`. */
 export function comparer(left: Expression, right: Expression, fenced: boolean): Compare {
   const unquotes = !fenced && left.type !== "source" && right.type !== "source";
-  const compare = unquotes ? compareUnquoting : compareAlike;
+  // A constant's text is read once, by its adapter.
+  const compare = unquotes && !isConstantText(left) && !isConstantText(right) ? compareUnquoting : compareAlike;
   const adaptLeft = adapter(left, right, unquotes);
   const adaptRight = adapter(right, left, unquotes);
   if (adaptLeft === unchanged && adaptRight === unchanged) return compare;
   return (leftValue, rightValue) => compare(adaptLeft(leftValue, rightValue), adaptRight(rightValue, leftValue));
 }
+
+const isConstantText = (operand: Expression) => operand.kind === "literal" && typeof operand.value === "string";
 
 function compareAlike(left: Json, right: Json): number | null {
   return typeof left === typeof right && typeof left !== "object" ? compareValues(left, right as Value) : null;
@@ -46,11 +49,14 @@ function adapter(operand: Expression, opposite: Expression, unquotes: boolean): 
   const { value, digits, offset } = operand;
   if (digits !== undefined)
     return (_, other) => (typeof (unquotes ? unquoted(other) : other) === "string" ? digits : value);
-  const adapted = adapt(value, null);
+  // A constant such as '2026' or '20260131' is meant as a date, so it is refused rather than read as Unix ms.
+  const adapted = (opposite.type === "time" ? asIsoTime : adapt)(value, null);
   if (adapted === null && typeof value === "string") {
     const message = `'${excerpt(value)}' is not a time. Write ISO 8601, such as '2026-01-31T12:00:00Z', or Unix ms.`;
     throw new SqlError("sql_invalid", message, offset);
   }
+  const number = unquotes && typeof adapted === "string" ? numberIn(adapted) : undefined;
+  if (number !== undefined) return (_, other) => (typeof other === "number" ? number : adapted);
   return adapted === value ? unchanged : () => adapted;
 }
 

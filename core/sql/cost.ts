@@ -4,6 +4,7 @@ import { excerpt } from "./error.ts";
 import type { Call, Chain, Expression } from "./expression.ts";
 import type { Grouping } from "./grouping.ts";
 import type { Measure } from "./measure.ts";
+import { textsBesideNumbers, unquotedOperands } from "./unquoting.ts";
 
 /*
  * Work is counted in steps, since an object cannot time itself. A step is about ten nanoseconds: one simple operator.
@@ -73,6 +74,14 @@ const givenSize: Size = { fixed: 0, copies: 1 };
 const numberSize: Size = { fixed: 8, copies: 0 };
 const charactersIn = ({ fixed, copies }: Size) => fixed + copies * usualCharacters;
 
+function combined(sizes: readonly Size[], combine: (left: number, right: number) => number): Size {
+  const sizeBy = (key: keyof Size) => sizes.reduce((total, size) => combine(total, size[key]), 0);
+  return {
+    fixed: Math.min(limits.textBytesMax, sizeBy("fixed")),
+    copies: Math.min(limits.textBytesMax / usualCharacters, sizeBy("copies")),
+  };
+}
+
 /** Steps for a call, and for each character of its operands, where those are not the usual. */
 const usualRate = { call: 3, character: 0.25 };
 const rates: Record<string, typeof usualRate> = {
@@ -94,6 +103,8 @@ const rates: Record<string, typeof usualRate> = {
 };
 const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "NULLIF", "CASE"]);
 const isoTimeSteps = 100;
+/** Reading text as a number. */
+const unquotingRate = { call: 20, character: 1 };
 /** The SQL's own text may be chosen to be slow, as letters beyond ASCII are. That of readings is taken as it comes. */
 const ownTextFactor = 3;
 
@@ -104,6 +115,7 @@ export class Estimate {
   readonly #parts = new Map<string, number>();
   /** By slot, for the columns that later ones may read. */
   readonly #sizes: Size[] = [];
+  readonly #unquotedFields = new Set<string>();
 
   get cost(): Cost {
     const [costliest = "the query"] = [...this.#parts].sort(([, left], [, right]) => right - left)[0] ?? [];
@@ -166,17 +178,41 @@ export class Estimate {
     const sizes = operands.map((operand) => this.#visit(operand));
     const { call, character } = rates[name] ?? usualRate;
     this.#steps += call + operands.length;
+    this.#unquote(expression, sizes, isLookup);
 
     if (name === "LIKE") this.#match(sizes[0]!, operands[1]!, sizes[1]!);
     else if (comparisons.has(name) && !isLookup) this.#compare(operands, sizes);
     else for (const size of sizes) if (size !== numberSize) this.#scan(size, character);
 
-    const combine = name === "CONCAT" ? (left: number, right: number) => left + right : Math.max;
-    const sizeBy = (key: keyof Size) => sizes.reduce((total, size) => combine(total, size[key]), 0);
-    return {
-      fixed: Math.min(limits.textBytesMax, sizeBy("fixed")),
-      copies: Math.min(limits.textBytesMax / usualCharacters, sizeBy("copies")),
+    return combined(sizes, name === "CONCAT" ? (left, right) => left + right : Math.max);
+  }
+
+  /** Any text may spell a number. A constant is read only once, and so is a field that is needed as a number. */
+  #unquote(expression: Call | Chain, sizes: readonly Size[], isLookup: boolean): void {
+    const { operands } = expression;
+    const read = (size: Size) => {
+      this.#steps += unquotingRate.call;
+      this.#scan(size, unquotingRate.character);
     };
+    const beforehand = unquotedOperands(expression);
+    for (const [index, operand] of operands.entries()) {
+      if (!beforehand[index] || operand.kind === "literal") continue;
+      if (operand.kind !== "reference") read(sizes[index]!);
+      else if (!this.#unquotedFields.has(operand.name)) {
+        this.#unquotedFields.add(operand.name);
+        this.#steps += unquotingRate.call;
+      }
+    }
+    const unread = textsBesideNumbers(expression)
+      .map((texts) => texts.filter((index) => !beforehand[index] && operands[index]!.kind !== "literal"))
+      .filter((texts) => texts.length > 0);
+    for (const texts of isLookup ? unread.slice(0, 1) : unread)
+      read(
+        combined(
+          texts.map((index) => sizes[index]!),
+          Math.max,
+        ),
+      );
   }
 
   /** The first operand meets each of the others. A comparison with a constant ends with the other side's text. */

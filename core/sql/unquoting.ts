@@ -12,8 +12,8 @@ export function unquotedOperands(expression: Call | Chain): boolean[] {
   if (expression.kind === "chain")
     return operands.map((operand) => expression.type !== "boolean" && mayBeQuoted(operand));
   const { takes, prefersNumbers } = operationOf(expression.name);
-  const compared = comparedOperands(expression);
-  const meetsOnlyNumbers = compared.length > 0 && compared.every(({ type }) => type === "number");
+  const compared = comparedPositions(expression);
+  const meetsOnlyNumbers = compared.length > 0 && compared.every((index) => operands[index]!.type === "number");
   return operands.map((operand, index) => {
     if (!mayBeQuoted(operand)) return false;
     const wanted = takes(index, operands.length);
@@ -22,23 +22,31 @@ export function unquotedOperands(expression: Call | Chain): boolean[] {
   });
 }
 
+/**
+ * For each comparison in which text may meet a number, the positions of the operands that may hold that text. It reads
+ * at most one of them as a number.
+ */
+export function textsBesideNumbers(expression: Call | Chain): number[][] {
+  if (expression.kind === "chain") return [];
+  const { name, operands } = expression;
+  const mayBeNumber = ({ type }: Expression) => type === "number" || type === "time" || type === "any";
+  const meets = (text: number, number: number) =>
+    mayBeQuoted(operands[text]!) && mayBeNumber(operands[number]!) ? [text] : [];
+  return (name === "NULLIF" ? [1] : comparedPositions(expression))
+    .map((other) => [...meets(0, other), ...meets(other, 0)])
+    .filter((texts) => texts.length > 0);
+}
+
 /** Whether some reading could give it another value inside a token's `where`, which reads no text as a number. */
 export function readsQuotedNumbers(expression: Expression): boolean {
-  const mayBeNumber = ({ type }: Expression) => type === "number" || type === "time" || type === "any";
-  const reads = (part: Expression) => {
-    if (part.kind !== "call" && part.kind !== "chain") return false;
-    if (unquotedOperands(part).includes(true)) return true;
-    if (part.kind === "chain") return false;
-    const [first, ...rest] = part.operands as [Expression, ...Expression[]];
-    return (part.name === "NULLIF" ? rest : comparedOperands(part)).some(
-      (other) => (mayBeQuoted(first) && mayBeNumber(other)) || (mayBeNumber(first) && mayBeQuoted(other)),
-    );
-  };
+  const reads = (part: Expression) =>
+    (part.kind === "call" || part.kind === "chain") &&
+    (unquotedOperands(part).includes(true) || textsBesideNumbers(part).length > 0);
   return find(expression, reads) !== undefined;
 }
 
-/** Those that are compared with the first, in an operation that has no other use for it. */
-function comparedOperands({ name, operands }: Call): Expression[] {
+/** Of the operands that are compared with the first, in an operation that has no other use for it. */
+function comparedPositions({ name, operands }: Call): number[] {
   const { takes } = operationOf(name);
-  return operands.filter((_, index) => index > 0 && takes(index, operands.length) === "comparable");
+  return [...operands.keys()].filter((index) => index > 0 && takes(index, operands.length) === "comparable");
 }

@@ -1,5 +1,5 @@
 import { EmbeddedActionsParser } from "chevrotain";
-import app from "../../workers/index.ts";
+import worker from "../../workers/index.ts";
 
 export * from "../../workers/index.ts";
 
@@ -11,4 +11,7 @@ EmbeddedActionsParser.prototype.performSelfAnalysis = function () {
   performSelfAnalysis.call(this);
 };
 
-export default app.get("/analyses", (context) => context.json(analysisCount));
+export default {
+  fetch: (request, ...rest) =>
+    new URL(request.url).pathname === "/analyses" ? Response.json(analysisCount) : worker.fetch(request, ...rest),
+};

@@ -100,3 +100,14 @@ test("a plan projects rows without testing them", () => {
     { source: "s", time: "1970-01-01T00:00:00.000Z", n: 1 },
   ]);
 });
+
+test("a stored filter that costs more than the admin is allowed matches nothing, and is not evaluated", () => {
+  const upperCases = (count: number) =>
+    several(count, () => `UPPER(CONCAT(kind, '${"é".repeat(100)}')) <> ''`).join(" AND ");
+  const index = new FilterIndex<string>();
+  for (const [holder, count] of Object.entries({ affordable: 40, costly: 80 })) {
+    const { sql, cover } = filterWhere(upperCases(count));
+    index.add({ sql, cover }, holder);
+  }
+  expect(matchCounting(index, { kind: "air" })).toEqual({ holders: ["affordable"], testCount: 1 });
+});

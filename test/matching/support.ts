@@ -83,8 +83,7 @@ function fenced(condition: string): string {
 function randomTest(random: Random): string {
   const field = random.pick(["a", "a", "A", "b", "B", "c", "source", "Source", "time"]);
   const constant = () => {
-    if (field === "time")
-      return random.pick(["1", "1.5", "'2'", "'1970-01-01T00:00:01Z'", "'1970-01-01T00:00:00.002Z'"]);
+    if (field === "time") return random.pick(["1", "1.5", "'1970-01-01T00:00:01Z'", "'1970-01-01T00:00:00.002Z'"]);
     if (random.chance(0.1)) return random.pick(["9007199254740993", "-9007199254740993", "c"]);
     const value = randomValue(random);
     return typeof value === "string" ? `'${value}'` : String(value);

@@ -3,7 +3,7 @@ import { maximum, minimum } from "../../core/aggregates/extremes.ts";
 import { everyAggregate } from "../../core/aggregates/registry.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import { Fold } from "../../core/folds/fold.ts";
-import { compileRowFilter } from "../../core/sql/compile.ts";
+import { compile, compileRowFilter } from "../../core/sql/compile.ts";
 import { compileCondition } from "../../core/sql/condition.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { batchOf } from "../support/batches.ts";
@@ -57,7 +57,6 @@ test.each([
   ...[
     ["NULLIF(t, 31)", null],
     ["time = at", true],
-    ["time > '4999'", true],
     ["t < 9007199254740993", true],
   ],
   // Text as a value, and beside other text.
@@ -171,4 +170,8 @@ test("a stored extreme that is a number in quotes counts beside later numbers, i
   }
   // As MAX(source) is stored.
   expect(resultOf(maximum, ["9", "10"])).toBe("9");
+});
+
+test.each(["2026", "20260131"])("the constant '%s' beside a time is refused, not read as Unix ms", (date) => {
+  expect(compile(`SELECT * FROM s WHERE time > '${date}'`).message).toContain("is not a time");
 });
