@@ -206,13 +206,10 @@ export class Estimate {
     const unread = textsBesideNumbers(expression)
       .map((texts) => texts.filter((index) => !beforehand[index] && operands[index]!.kind !== "literal"))
       .filter((texts) => texts.length > 0);
-    for (const texts of isLookup ? unread.slice(0, 1) : unread)
-      read(
-        combined(
-          texts.map((index) => sizes[index]!),
-          Math.max,
-        ),
-      );
+    for (const texts of isLookup ? unread.slice(0, 1) : unread) {
+      const textSizes = texts.map((index) => sizes[index]!);
+      read(combined(textSizes, Math.max));
+    }
   }
 
   /** The first operand meets each of the others. A comparison with a constant ends with the other side's text. */
