@@ -31,6 +31,7 @@ export class Batch {
   readonly sources: Uint16Array;
 
   readonly #sections: Sections;
+  #longestTextBytes: number | undefined;
   #texts: (string | undefined)[] | undefined;
   #columns: Map<string, Column> | undefined;
   #indexesByLowerName: Map<string, number[]> | undefined;
@@ -52,6 +53,12 @@ export class Batch {
   /** Text codes run from 1 to this. */
   get textCount(): number {
     return this.#sections.textEnds.length - 1;
+  }
+
+  get longestTextBytes(): number {
+    const { textEnds } = this.#sections;
+    this.#longestTextBytes ??= textEnds.reduce((most, end, code) => Math.max(most, end - (textEnds[code - 1] ?? 0)), 0);
+    return this.#longestTextBytes;
   }
 
   text(code: number): string {

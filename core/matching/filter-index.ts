@@ -1,7 +1,8 @@
 import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
+import { limits } from "../protocol/limits.ts";
 import { adminAllowance } from "../sql/allowance.ts";
-import { Estimate, stepsOf } from "../sql/cost.ts";
+import { type Cost, Estimate, stepsOf } from "../sql/cost.ts";
 import { Scope } from "../sql/cursor.ts";
 import { parseQuery } from "../sql/parse.ts";
 import { type Filter, upToDate } from "./filter.ts";
@@ -9,8 +10,16 @@ import { mergeRows } from "./merge-rows.ts";
 import { type Route, routesOf } from "./route.ts";
 import { Sieve } from "./sieve.ts";
 
-/** Those of `rows` on which WHERE is TRUE. Leaves `rows` as it is, and may return it. */
-type Test = (batch: Batch, rows: number[]) => number[];
+interface Test {
+  readonly cost: Cost;
+  /** The steps that long text in these rows adds to the usual. */
+  extraSteps(batch: Batch, rows: number[]): number;
+  /** Those of `rows` on which WHERE is TRUE. Leaves `rows` as it is, and may return it. */
+  passing(batch: Batch, rows: number[]): number[];
+}
+
+/** Whether a holder will pay for its filter to be tested on long text. */
+type Affords<Holder> = (holder: Holder, steps: number, cost: Cost) => boolean;
 
 interface Entry<Holder> {
   readonly sql: string;
@@ -47,8 +56,11 @@ export class FilterIndex<Holder> {
     return this.#entries.size;
   }
 
-  /** For each holder with a match, the rows that any of its filters selects: ascending, and the caller's to keep. */
-  match(batch: Batch): Map<Holder, number[]> {
+  /**
+   * For each holder with a match, the rows that any of its filters selects: ascending, and the caller's to keep. A filter
+   * that long text makes costly is tested only if a holder `affords` that. If none does, its candidates all pass.
+   */
+  match(batch: Batch, affords: Affords<Holder> = () => false): Map<Holder, number[]> {
     const everyRow = new Array<number>(batch.count);
     for (let row = 0; row < batch.count; row++) everyRow[row] = row;
     const candidates = new Map<Entry<Holder>, number[][]>();
@@ -57,7 +69,12 @@ export class FilterIndex<Holder> {
     const passed = new Map<Holder, number[][]>();
     for (const [entry, lists] of candidates) {
       entry.test ??= testOf(entry.sql);
-      const rows = entry.test(batch, mergeRows(lists));
+      const { test } = entry;
+      let rows = mergeRows(lists);
+      const steps = test.extraSteps(batch, rows);
+      const isPlain = steps <= rows.length * limits.plainFilterSteps;
+      if (isPlain || [...entry.holders].some((holder) => affords(holder, steps, test.cost)))
+        rows = test.passing(batch, rows);
       if (rows.length > 0) for (const holder of entry.holders) append(passed, holder, rows);
     }
     const matches = new Map<Holder, number[]>();
@@ -69,13 +86,18 @@ export class FilterIndex<Holder> {
 /** The SQL has been compiled before, to make its filter, so it holds no mistake. */
 function testOf(sql: string): Test {
   const [{ where }] = parseQuery(sql);
-  if (!where) return (_batch, rows) => rows;
-  // A filter that was stored before filters had a budget may cost more than anyone is allowed. Its gateway ends it.
-  if (stepsOf(new Estimate().expressions("WHERE", [where]).cost) > adminAllowance.readingStepsMax) return () => [];
+  const { cost } = new Estimate().expressions("WHERE", [where]);
+  if (!where) return { cost, extraSteps: () => 0, passing: (_batch, rows) => rows };
+  // A filter that was stored before filters had a budget may cost more than anyone is allowed. Nobody can resume it.
+  if (stepsOf(cost) > adminAllowance.readingStepsMax) return { cost, extraSteps: () => 0, passing: () => [] };
   const scope = new Scope();
   const condition = scope.formula(where);
-  return (batch, rows) => {
-    const cursor = scope.open(batch);
-    return rows.filter((row) => cursor.value(condition, row) === true);
+  return {
+    cost,
+    extraSteps: (batch, rows) => cost.perCharacter * scope.longCharacters(batch, rows),
+    passing(batch, rows) {
+      const cursor = scope.open(batch);
+      return rows.filter((row) => cursor.value(condition, row) === true);
+    },
   };
 }

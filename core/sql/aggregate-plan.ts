@@ -47,6 +47,7 @@ export function planAggregate(
       limit,
     }),
     cost,
+    longCharacters: (batch, rows) => trial.longCharacters(batch, rows),
     warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
     window,
     columns,

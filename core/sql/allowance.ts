@@ -89,6 +89,9 @@ export const whyStopped = {
   storage: (allowance: Allowance) =>
     `Its unfinished windows took more storage than is allowed. Use fewer groups or aggregates, a shorter WINDOW or a ` +
     `longer EVERY, or on a manual clock seal more often${advice(allowance)}`,
+  longText: ({ where, fold }: PlanCost) =>
+    `It takes more work than is left to this token, since the readings have such long text. What costs most is ` +
+    `${(where.perCharacter > fold.perCharacter ? where : fold).costliest}. Read that text fewer times${advice(tokenAllowance)}`,
   request: 'Its "where" takes too much work over so many rows. Use a simpler one, or a shorter range or lower limit.',
   filters:
     "Every reading is tested against all of this token's subscriptions, and with this one that takes more work than it is " +

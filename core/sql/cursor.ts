@@ -1,9 +1,12 @@
 import type { Batch, Column } from "../batch/batch.ts";
 import type { Value } from "../protocol/reading.ts";
+import { longestText } from "./cost.ts";
 import { evaluator } from "./evaluate.ts";
 import type { Expression } from "./expression.ts";
 import type { Evaluate, Frame } from "./operation.ts";
 import { unquotedColumn } from "./unquoted-column.ts";
+
+const longFromCharacters = 64;
 
 /** An expression over one reading. */
 export interface Formula {
@@ -29,6 +32,14 @@ export class Scope {
     const columns: Column[] = [];
     for (const { name, unquotes } of this.#slots.values()) columns.push(columnOf(batch, name, unquotes));
     return new Cursor(batch, columns);
+  }
+
+  /** Adds up, over some rows, the longest text that the formulas read in each. Text of a usual length counts as none. */
+  longCharacters(batch: Batch, rows: ArrayLike<number>): number {
+    if (batch.longestTextBytes <= longFromCharacters) return 0;
+    const columns = Array.from(this.#slots.values(), ({ name }) => columnOf(batch, name));
+    const longestIn = (row: number) => longestText(columns.map((column) => valueAt(batch, column, row)));
+    return Array.from(rows, longestIn).reduce((sum, length) => sum + (length > longFromCharacters ? length : 0), 0);
   }
 
   #slotOf(name: string, unquotes = false): number {

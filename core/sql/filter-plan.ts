@@ -54,6 +54,7 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
       group: 0,
       row: row.cost,
     },
+    longCharacters: (batch, rows) => scope.longCharacters(batch, rows),
     warnings: (fields) => warningsFor({ values: expressions, conditions: { WHERE: where } }, fields),
     select(batch, rows) {
       const cursor = scope.open(batch);

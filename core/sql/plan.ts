@@ -22,6 +22,8 @@ export interface PlanBase {
   /** Equal for texts that differ only in spacing, keyword case, comments or brackets, and name their columns alike. */
   readonly canonical: string;
   readonly cost: PlanCost;
+  /** The characters of unusually long text that it would read in those rows. `cost` says what each takes. */
+  longCharacters(batch: Batch, rows: ArrayLike<number>): number;
   /** Names the fields never seen, and the values that will count as NULL because of their type. */
   warnings(fields: FieldTypes): string[];
 }

@@ -1,4 +1,6 @@
 import { Fold } from "../../core/folds/fold.ts";
+import { LongTextBudget } from "../../core/folds/long-text.ts";
+import type { InstalledQuery } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import {
   addCounts,
@@ -22,6 +24,8 @@ export interface Packed extends Omit<Parcel, "manifest"> {
   through: number;
   /** When the first reading left out was accepted; undefined if the log is in it to the end. */
   restFrom: number | undefined;
+  /** If there are any, these queries must be stopped first, and the parcel made again without them. */
+  overspent: InstalledQuery[];
 }
 
 /** The next parcel, folded as its readings arrive. It is only a cache: whatever it misses is read from the log. */
@@ -31,6 +35,8 @@ export class Packing {
   readonly #folds: { id: string; fold: Fold }[];
   readonly #sliceLength: number;
   readonly #tally = emptyTally();
+  readonly #longText: LongTextBudget;
+  #overspent: InstalledQuery[] = [];
   #through: number;
   #weighAt: number;
   /** Nothing past this sequence goes in. */
@@ -45,6 +51,7 @@ export class Packing {
     });
     const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.measures.length, 1);
     this.#sliceLength = Math.ceil(updatesPerSlice / aggregates);
+    this.#longText = new LongTextBudget(querySet);
     this.#through = after;
     this.#weighAt = after + this.#sliceLength;
     this.#end = end;
@@ -78,7 +85,7 @@ export class Packing {
     );
     const [span, characters] = [this.#through - this.after, charactersOf(panes)];
     if (characters <= sizes.messageBytes || span <= 1)
-      return { panes, tally: this.#tally, through: this.#through, restFrom };
+      return { panes, tally: this.#tally, through: this.#through, restFrom, overspent: this.#overspent };
     const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
     return new Packing(this.after, this.querySet, this.after + shorter).finish(log);
   }
@@ -96,6 +103,7 @@ export class Packing {
       if (time > newest) newest = time;
     }
     addTally(this.#tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
-    for (const { fold } of this.#folds) fold.add(batch, rows);
+    if (this.#overspent.length === 0) this.#overspent = this.#longText.overspentBy(batch, rows);
+    if (this.#overspent.length === 0) for (const { fold } of this.#folds) fold.add(batch, rows);
   }
 }

@@ -2,6 +2,7 @@ import { idOf } from "../../core/protocol/names.ts";
 import { ownsAny } from "../../core/tree/slots.ts";
 import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import type { PumpWork } from "../kit/pump.ts";
+import { announceStops } from "../kit/stop-notices.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import type { Log, LogEntry } from "./log.ts";
@@ -89,9 +90,13 @@ export class Shipping implements PumpWork {
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.applied, this.#unanswered);
     const ready = this.#next?.after === after && this.#next.querySet === this.#querySet;
-    const { panes, tally, through, restFrom } = (ready ? this.#next! : new Packing(after, this.#querySet)).finish(
-      this.#log,
-    );
+    const packing = ready ? this.#next! : new Packing(after, this.#querySet);
+    const { panes, tally, through, restFrom, overspent } = packing.finish(this.#log);
+    if (overspent.length > 0) {
+      this.#next = undefined;
+      this.#behind = true;
+      return announceStops(this.#port, this.#owner, overspent);
+    }
     this.#next = new Packing(through, this.#querySet);
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;

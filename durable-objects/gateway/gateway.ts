@@ -11,6 +11,7 @@ import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
+import type { Cost } from "../../core/sql/cost.ts";
 import { succeeds } from "../kit/failure.ts";
 import { forward } from "../kit/multicast.ts";
 import type { Events, Port, Socket } from "../port.ts";
@@ -123,9 +124,15 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   #match(items: ReadingsItem[]): Map<View, Matches> {
     const matches = new Map<View, Matches>();
+    const { views, budgets } = this.#holdings;
     for (const [index, item] of items.entries()) {
-      for (const [id, rows] of this.#holdings.filtersOn(incarnationOf(item.origin)).index.match(batchOf(item))) {
-        const view = this.#holdings.views.get(id)!;
+      const affords = (id: string, steps: number, cost: Cost) =>
+        budgets.pay(views.get(id)!, { work: "match", item, rows: item.rows.length, steps, cost });
+      const filters = this.#holdings.filtersOn(incarnationOf(item.origin)).index;
+      for (const [id, rows] of filters.match(batchOf(item), affords)) {
+        const view = views.get(id);
+        // It has just been stopped.
+        if (!view) continue;
         if (!matches.has(view)) matches.set(view, []);
         matches.get(view)![index] = rows;
       }

@@ -30,6 +30,7 @@ export class Holdings {
   readonly watches: Watches;
   readonly repeats: Repeats;
   readonly log: Log;
+  readonly budgets: ViewBudgets;
   readonly rendering: Rendering;
   readonly playback: Playback;
   readonly tracking: Tracking;
@@ -49,12 +50,11 @@ export class Holdings {
     this.log = new Log(records, ({ items }) => {
       for (const item of items) this.repeats.fresh(item);
     });
-    this.rendering = new Rendering(
-      new ViewBudgets(
-        () => port.now(),
-        (view, failure) => this.drop(view, failure),
-      ),
+    this.budgets = new ViewBudgets(
+      () => port.now(),
+      (view, failure) => this.drop(view, failure),
     );
+    this.rendering = new Rendering(this.budgets);
     this.playback = new Playback(port, this);
     this.tracking = new Tracking(port, this);
   }

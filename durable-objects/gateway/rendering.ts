@@ -1,8 +1,7 @@
-import type { Batch } from "../../core/batch/batch.ts";
 import { allRows, batchOf } from "../../core/multicast/shares.ts";
 import { type Item, type ReadingsItem, resultsTopic } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { type Cost, longestText, stepsOf } from "../../core/sql/cost.ts";
+import { stepsOf } from "../../core/sql/cost.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
 import { type ResultPlan, storedDerivedPlan } from "../../core/windows/query-set.ts";
 import { planOf } from "../control/plans.ts";
@@ -14,8 +13,6 @@ import { type Frame, gapFrame } from "./wire.ts";
 /** Readings projected at a time. A select list can make each many times larger than it came. */
 const sliceRows = 32;
 const stepsPerCharacter = 0.5;
-/** A select list that costs more than this for each character is charged by the text that each reading really has. */
-const textHeavySteps = 16;
 const withheld = "The query has changed, and a result of other SQL than this token may see was left out.";
 
 /** A frame for all of a view's subscriptions. */
@@ -107,7 +104,7 @@ function resultFrames(view: View, plan: ResultPlan, pay: Pay): Framer {
   let written = 0;
   return (item) => {
     const { rows, steps } = screen.measure(item);
-    if (cost && !pay({ item, rows, steps: steps + written * stepsPerCharacter, cost })) return null;
+    if (cost && !pay({ work: "render", item, rows, steps: steps + written * stepsPerCharacter, cost })) return null;
     const json = screen.apply(item);
     written = json?.length ?? 0;
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
@@ -148,8 +145,11 @@ function forReadings(plan: FilterPlan, pay: Pay): Renderer {
       offset: end,
     });
     for (const { item, batch, rows } of wanted) {
-      const steps = projectionSteps(cost, batch, rows) + written * stepsPerCharacter;
-      if (!pay({ item, rows: item.rows.length, steps, cost })) return;
+      const steps =
+        rows.length * stepsOf(cost) +
+        cost.perCharacter * plan.longCharacters(batch, rows) +
+        written * stepsPerCharacter;
+      if (!pay({ work: "render", item, rows: item.rows.length, steps, cost })) return;
       written = 0;
       const skipped = Math.min(rows.length, Math.max(0, from - offset));
       offset += skipped;
@@ -172,10 +172,4 @@ function forReadings(plan: FilterPlan, pay: Pay): Renderer {
     }
     if (texts.length > 0) yield frame(null);
   };
-}
-
-function projectionSteps(cost: Cost, batch: Batch, rows: Uint16Array): number {
-  if (cost.perCharacter <= textHeavySteps) return rows.length * stepsOf(cost);
-  const longestIn = (row: number) => longestText([batch.source(row), ...batch.entries(row).map(([, value]) => value)]);
-  return Array.from(rows).reduce((sum, row) => sum + stepsOf(cost, longestIn(row)), 0);
 }

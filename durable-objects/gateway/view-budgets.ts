@@ -9,6 +9,7 @@ import type { View } from "./views.ts";
 
 /** Some work that a view is about to do on an item. */
 export interface Charge {
+  work: "match" | "render";
   item: Item;
   /** All the readings or result rows in the item, however few the view wants. */
   rows: number;
@@ -23,14 +24,14 @@ interface Debt {
 }
 
 /**
- * Holds the making of frames to a budget. All the views of an issued token share one, and each of the admin's has its
+ * Holds the work on views to a budget. All the views of an issued token share one, and each of the admin's has its
  * own. Every item brings some free steps for each of its rows; more than that is a debt, which time pays off.
  */
 export class ViewBudgets {
   readonly #now: () => number;
   readonly #stop: (view: View, failure: Failure) => void;
-  /** For each item, the free steps that each payer has left, and the views that have paid for it. */
-  readonly #items = new WeakMap<Item, { free: Map<string, number>; paid: Set<View> }>();
+  /** For each item, the free steps that each payer has left, and the work that has been paid for. */
+  readonly #items = new WeakMap<Item, { free: Map<string, number>; paid: Set<string> }>();
   readonly #debts = new Cache<Debt>();
 
   constructor(now: () => number, stop: (view: View, failure: Failure) => void) {
@@ -39,11 +40,11 @@ export class ViewBudgets {
   }
 
   /** False if the view cannot afford the work. It has then been stopped, and its payer's other views lose nothing. */
-  pay(view: View, { item, rows, steps, cost }: Charge): boolean {
+  pay(view: View, { work, item, rows, steps, cost }: Charge): boolean {
     if (!this.#items.has(item)) this.#items.set(item, { free: new Map(), paid: new Set() });
     const { free, paid } = this.#items.get(item)!;
     // A slow client has the frames made again, which must not stop the view for everyone.
-    if (paid.has(view)) return true;
+    if (paid.has(`${view.id} ${work}`)) return true;
     const payer = view.startedBy ?? view.id;
     const allowance = allowanceOf(view.startedBy);
     const perRow = item.type === "readings" ? allowance.stepsPerReading : limits.freeRowSteps;
@@ -60,7 +61,7 @@ export class ViewBudgets {
       this.#debts.set(payer, debt, weigh(payer, debt));
     }
     free.set(payer, Math.max(0, freeSteps - steps));
-    paid.add(view);
+    paid.add(`${view.id} ${work}`);
     return true;
   }
 }

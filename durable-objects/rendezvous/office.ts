@@ -7,12 +7,12 @@ import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import { Pump } from "../kit/pump.ts";
 import { Records } from "../kit/records.ts";
+import { stopNotices } from "../kit/stop-notices.ts";
 import type { Port } from "../port.ts";
 import { Recalls } from "./recalls.ts";
 import { Recruiting } from "./replication/recruiting.ts";
 import { type Primary, Replication } from "./replication/replication.ts";
 import { Root } from "./root.ts";
-import { StopNotices } from "./stop-notices.ts";
 
 /** How long a call waits for a sync, within its caller's first deadline. */
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
@@ -45,7 +45,10 @@ export class Office implements Primary {
       port,
       new Recalls(port, this, () => this.root.books.ledger.unheard(leavesOf(this.directory.tree))),
     );
-    this.#stopNotices = new Pump(port, new StopNotices(port, this, () => this.root.books.querySet.queries));
+    this.#stopNotices = new Pump(
+      port,
+      stopNotices(port, this, () => this.root.books.querySet.queries),
+    );
     if (this.root.term < directory.succession.term) this.#recruiting.succeeded();
     this.root.adopt(directory);
   }

@@ -8,6 +8,7 @@ import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { newQuerySet, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
 import { Editions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
+import { withStops } from "../kit/stop-notices.ts";
 import type { Port } from "../port.ts";
 import { Books } from "./books.ts";
 import { Dispatch, type DispatchOwner } from "./dispatch.ts";
@@ -16,7 +17,6 @@ import type { Moment } from "./moment.ts";
 import { graceMsOf, outlookAt } from "./outlook.ts";
 import { PaneStore } from "./pane-store.ts";
 import { Spending } from "./spending.ts";
-import { withStops } from "./stop-notices.ts";
 import { newTimelineState, Timeline, type TimelineState } from "./timeline.ts";
 import { Turns, turnSteps } from "./turns.ts";
 

@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { medians, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
+import { adminAllowance } from "../../core/sql/allowance.ts";
 import { alerting } from "../support/alerting.ts";
 import { connect, issue } from "../support/tokens.ts";
 import { closed, minute, second, T, World } from "../support/world.ts";
@@ -8,6 +9,15 @@ const bySource = "SELECT source, COUNT(*) AS n, MAX(v) AS most FROM s GROUP BY s
 const fleet = (size, v = 1) => Array.from({ length: size }, (_, index) => ({ source: `s${index}`, v }));
 const errorsOf = (socket) => socket.frames.filter(({ type }) => type === "error");
 const refusal = (message) => ({ code: "too_expensive", message: expect.stringMatching(message) });
+
+/** Changes one of the admin's limits, until the test ends or the returned function is called. */
+function allow(limit, value) {
+  const before = adminAllowance[limit];
+  const restore = () => void Object.assign(adminAllowance, { [limit]: before });
+  Object.assign(adminAllowance, { [limit]: value });
+  onTestFinished(restore);
+  return restore;
+}
 
 async function subscribeAll(world, socket, interests) {
   for (const [index, interest] of interests.entries())
@@ -118,6 +128,32 @@ describe("work that proves too costly as it runs", () => {
     expect(plain.readings).toHaveLength(200);
   });
 
+  test("long text ends a token's aggregate and filter before they are run on it, and others count it", async () => {
+    const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WHERE UPPER(note) LIKE 'LONG%' WINDOW 1m" });
+    const pass = await issue(world, { read: ["s"] });
+    const where = textCondition(20).replaceAll("source", "note");
+    const sockets = [];
+    for (const sql of [
+      `SELECT COUNT(*) AS n FROM s WHERE ${where} WINDOW 1m`,
+      `SELECT v FROM s WHERE ${where}`,
+      `SELECT COUNT(*) AS n FROM s WHERE NOT (${textCondition(5)}) WINDOW 1m`,
+      "SELECT v FROM s WHERE note LIKE 'long%' AND v > 0",
+    ])
+      sockets.push(await connect(world, pass, { sql }));
+    const [aggregate, filter, ofOtherField, plain] = sockets;
+    const readings = fleet(100).map((reading, index) => ({
+      ...reading,
+      note: `${index % 2 ? "long" : "lung"} `.repeat(1000),
+    }));
+    await world.send(readings);
+    await world.until(T + 80 * second);
+    for (const socket of [aggregate, filter])
+      expect(errorsOf(socket)).toMatchObject([refusal(/WHERE.*long text|long text.*WHERE/)]);
+    expect(closed(ofOtherField)).toMatchObject([{ complete: true, rows: [{ n: 100 }] }]);
+    expect(plain.readings).toHaveLength(50);
+    expect(await world.results()).toMatchObject([{ complete: true, rows: [{ n: 50 }] }]);
+  });
+
   test("a named query is stopped, says so to every reader, stays so over a restart, and starts when saved again", async () => {
     const columns = Array.from({ length: 100 }, (_, index) => `LENGTH(UPPER(LAST(note))) + ${index} AS c${index}`);
     const sql = `SELECT source, ${columns} FROM s GROUP BY source WINDOW 1m`;
@@ -147,6 +183,35 @@ describe("work that proves too costly as it runs", () => {
     expect((await world.run(world.worker.query("q"))).stopped).toBeUndefined();
     expect(await world.status()).toMatchObject({ stopped: false, firingCount: 1 });
     expect((await world.query("q", sql)).entry.version).toBe(2);
+  });
+});
+
+describe("stored work", () => {
+  test("that was admitted under a higher limit is stopped before it runs", async () => {
+    const world = await World.start({ sql: bySource });
+    const restore = allow("rowStepsMax", Number.POSITIVE_INFINITY);
+    await world.query("costly", textColumns("s", "1m"));
+    restore();
+    for (const object of world.cluster.objects) object.restart();
+    await world.send(fleet(1000));
+    await world.until(T + 80 * second);
+    expect((await world.run(world.worker.query("costly"))).stopped).toMatch(/for each row/);
+    expect(await world.results("costly")).toMatchObject([{ complete: false, flags: ["stopped"], rows: [] }]);
+    expect(await world.rows()).toHaveLength(1000);
+  });
+
+  test("is stopped when its panes pass their limit in bytes, which frees them", async () => {
+    allow("paneBytesMax", 200_000);
+    const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1m", clock: "manual" });
+    await world.query("large", bySource);
+    for (let count = 0; count < 10; count++)
+      await world.send(fleet(2000).map((reading) => ({ ...reading, time: T + count * minute })));
+    await world.seal(T);
+    await world.pass(5 * second);
+    expect((await world.run(world.worker.query("large"))).stopped).toMatch(/more storage than is allowed/);
+    expect(world.object("rendezvous").store.bytes).toBeLessThan(50_000);
+    await world.seal(T + 10 * minute);
+    expect(await world.rows()).toEqual(Array(10).fill({ n: 2000 }));
   });
 });
 
