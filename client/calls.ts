@@ -78,11 +78,17 @@ export function alertCalls(http: Http) {
 }
 
 export function tokenCalls(http: Http) {
+  const each = ({ pageSize = 1000, ...options }: CallOptions & { pageSize?: number } = {}) => {
+    const paging = { ...options, limit: pageSize };
+    return http.pages<Token>(pathOf("tokens"), "tokens", paging);
+  };
   return {
-    /** All of them, oldest first, fetched a page at a time. */
+    /** Those in force, oldest first, fetched a page at a time. */
+    each,
+    /** The same, as one array. */
     async list(options?: CallOptions) {
-      const [tokens, paged] = [[] as Token[], { ...options, limit: 1000 }];
-      for await (const token of http.pages<Token>(pathOf("tokens"), "tokens", paged)) tokens.push(token);
+      const tokens: Token[] = [];
+      for await (const token of each(options)) tokens.push(token);
       return tokens;
     },
     revoke: collection<Token, never>(http, "tokens").delete,

@@ -1,5 +1,5 @@
-import type { Grant } from "../../client/index.ts";
-import { apiOf, type Options } from "../api.ts";
+import type { Grant, Token } from "../../client/index.ts";
+import { apiOf, inPages, type Options } from "../api.ts";
 import { pointingInto, UsageError } from "../errors.ts";
 import { table } from "../output/table.ts";
 import { print, printJson, say } from "../output/terminal.ts";
@@ -16,15 +16,12 @@ export async function createToken(name: string | undefined, options: Options & G
 }
 
 export async function listTokens(options: Options): Promise<void> {
-  const tokens = await apiOf(options).tokens.list();
-  if (options.json) return printJson(tokens);
-  if (tokens.length === 0) return say("No tokens are in force. `bridgenet token create` makes one.");
-  const rows = tokens.map(({ id, name, write, read, queries, source, where, region, expiresAt }) =>
-    [id, name, write.join(), read.join(), queries.join(), source, where, region, expiresAt ?? "never"].map(
-      (cell) => cell || "-",
-    ),
-  );
-  return print(table(["id", "name", "write", "read", "queries", "source", "where", "region", "expires"], rows));
+  let hasTokens = false;
+  for await (const tokens of inPages(apiOf(options).tokens.each())) {
+    await (options.json ? printJson(tokens) : print(tableOf(tokens)));
+    hasTokens = true;
+  }
+  if (!hasTokens && !options.json) say("No tokens are in force. `bridgenet token create` makes one.");
 }
 
 export async function revokeToken(id: string, options: Options): Promise<void> {
@@ -33,4 +30,13 @@ export async function revokeToken(id: string, options: Options): Promise<void> {
   await apiOf(options).tokens.revoke(id);
   if (options.json) return printJson([{ id, revoked: true }]);
   say(`Revoked ${id}. It stops working within 30 seconds.`);
+}
+
+function tableOf(tokens: Token[]): string[] {
+  const rows = tokens.map(({ id, name, write, read, queries, source, where, region, expiresAt }) =>
+    [id, name, write.join(), read.join(), queries.join(), source, where, region, expiresAt ?? "never"].map(
+      (cell) => cell || "-",
+    ),
+  );
+  return table(["id", "name", "write", "read", "queries", "source", "where", "region", "expires"], rows);
 }

@@ -35,7 +35,7 @@ export function defineToken(program: Command): void {
 
   const list = token
     .command("list")
-    .description("list the tokens in force")
+    .description("list the tokens in force, oldest first")
     .option("--json", "print a token's id and scopes a line")
     .addHelpText("after", `\nExample:${listExample}`)
     .action(async (options) => (await import("../actions/tokens.ts")).listTokens(options));

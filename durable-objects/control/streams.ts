@@ -15,6 +15,7 @@ import { Failure, failureOf, nameTaken, notFound, succeeds } from "../kit/failur
 import { nearestHost } from "../kit/placer.ts";
 import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
+import { isRefusal } from "./admission.ts";
 import { Dependents, inUse, listed } from "./dependents.ts";
 import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
 import { discard, discardAlert, isQuery } from "./installation.ts";
@@ -74,12 +75,20 @@ export async function createStream(
   const { stream: name, incarnation } = directory;
   // The directory comes first, so that a name in the catalog with no directory always means a deleted stream.
   await directoryRegister(caller, incarnation).update((current) => current ?? directory);
-  const entry = await catalogEntry(caller, name).update(
-    (held) => held ?? { kind: "stream", name, incarnation, ...marks },
-  );
+  const register = catalogEntry(caller, name);
+  let refusal: Failure | undefined;
+  const entry = await register
+    .update((held) => held ?? { kind: "stream", name, incarnation, ...marks })
+    .catch((error) => {
+      if (!isRefusal(error)) throw error;
+      refusal = error;
+      // One copy of the catalog is full, but another that was asked as well may still take the name.
+      return register.readFinally();
+    });
   if (entry?.incarnation === incarnation) return directory;
   await succeeds(() => directoryRegister(caller, incarnation).update(() => null));
   if (entry?.kind === "query") throw nameTaken(name, "query");
+  if (!entry && refusal) throw refusal;
   return null;
 }
 

@@ -57,13 +57,22 @@ export class RegisterClient<Value> {
    * Replaces the value by `change(value)`, and returns what the register then held. `change` returns its argument to
    * leave things alone. It runs again after a lost race, perhaps over its own earlier result, so it must be idempotent.
    */
-  async update(change: (value: Value | null) => Value | null): Promise<Value | null> {
+  update(change: (value: Value | null) => Value | null): Promise<Value | null> {
+    return this.#write(change, false);
+  }
+
+  /** As `read`, but writes the value again under a new tag, so that no earlier swap which is still on its way can succeed. */
+  readFinally(): Promise<Value | null> {
+    return this.#write((value) => value, true);
+  }
+
+  async #write(change: (value: Value | null) => Value | null, evenIfSame: boolean): Promise<Value | null> {
     const { role, name, key } = this.#address;
     let held = await this.#held();
     for (let contest = 0; contest < contestsMax; contest++) {
       const current = held && (held.value as Value);
       const value = change(current);
-      if (value === current) return value;
+      if (value === current && !evenIfSame) return value;
       const next = { tag: randomId(this.#caller), value };
       const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
       ({ held } = await demandOfRegister(this.#caller, role, name, "swap", swap));

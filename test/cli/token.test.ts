@@ -60,6 +60,18 @@ test("create is not retried, since each try could make a token", async () => {
   expect([code, requests]).toEqual([1, 1]);
 });
 
+test("list prints a large fleet as it comes, and fails if a later page does", async () => {
+  const tokens = Array.from({ length: 1000 }, (_, id) => ({ id }));
+  const server = await listen((request, response) => {
+    const [status, body] = request.url.includes("after")
+      ? [401, { code: "unauthorized", message: "No." }]
+      : [200, { tokens, next: "1" }];
+    response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+  });
+  const { code, values } = await run(["token", "list", "--json"], { env: environmentFor(server) });
+  expect([code, values]).toEqual([1, tokens]);
+});
+
 test("list follows pages, even past an empty one", async () => {
   const pages = {
     null: { tokens: [{ id: "a" }], next: "1" },

@@ -53,6 +53,15 @@ test("a token opens what it names", async () => {
   expect(await admin.tokens.list()).toEqual([]);
 });
 
+test("tokens come a page at a time, each fetched only when it is reached", async () => {
+  const { tokens } = clientOf(api);
+  const ids = [];
+  for (let count = 0; count < 5; count++) ids.push((await tokens.create({})).id);
+  const found = [];
+  for await (const { id } of tokens.each({ pageSize: 2 })) if (found.push(id) === 1) await tokens.revoke(ids[3]);
+  expect(found).toEqual(ids.toSpliced(3, 1));
+});
+
 test("a mistake in SQL comes with its place, and readings that are all rejected are no error", async () => {
   const error = await clientOf(api)
     .queries.put("bad", "SELECT\n  FROM x")

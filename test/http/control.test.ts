@@ -106,6 +106,9 @@ describe("queries", () => {
       return [status, body.version, body.warnings.length];
     };
     expect(await put("SELECT COUNT(*) AS n FROM fresh WINDOW 1m")).toEqual([201, 1, 1]);
+    // The warning that the stream is unused stays until it is set up or written to.
+    expect(await put("SELECT COUNT(*) AS n FROM fresh WINDOW 1m")).toEqual([200, 1, 1]);
+    await api.stream("fresh");
     expect(await put("SELECT COUNT(*) AS n FROM fresh WINDOW 1m")).toEqual([200, 1, 0]);
     expect(await put("SELECT COUNT(*) AS n FROM fresh WINDOW 2m")).toEqual([200, 2, 0]);
     expect((await api.ok("GET", "/v1/queries")).queries).toContainEqual(
@@ -129,6 +132,7 @@ describe("queries", () => {
 
   test("streams and queries share one set of names", async () => {
     await api.query("taken", "SELECT COUNT(*) FROM also-taken WINDOW 1m");
+    await api.send("also-taken", { v: 1 });
     expect(await statusOf("PUT", "/v1/streams/taken", {})).toBe(409);
     expect(await statusOf("POST", "/v1/streams/taken/readings", { v: 1 })).toBe(409);
     expect(await statusOf("PUT", "/v1/queries/also-taken", { sql: "SELECT COUNT(*) FROM x WINDOW 1m" })).toBe(409);

@@ -237,7 +237,8 @@ describe("reading", () => {
     await api.stream("closed");
     const { token } = await issue({ read: ["unmade"] });
     const admission = JSON.stringify({ pass: { read: ["closed"], queries: [] }, ageMs: 0 });
-    const client = await api.subscribe({ token, admission });
+    await expect(api.subscribe({ token, admission })).rejects.toThrow("400");
+    const client = await api.subscribe({ token });
     for (const id of ["closed", "unheard-of", "unmade"])
       client.send({ type: "subscribe", id, sql: `SELECT * FROM ${id}` });
     await eventually(() =>

@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { listAlerts } from "../../durable-objects/control/alerts.ts";
 import { changeDirectory, installing } from "../../durable-objects/control/directories.ts";
 import { listQueries } from "../../durable-objects/control/queries.ts";
-import { minute, World } from "../support/world.ts";
+import { hour, minute, World } from "../support/world.ts";
 
 const count = (from) => `SELECT COUNT(*) AS n FROM ${from} WINDOW 1m`;
 const names = ["a", "b", "c", "d", "e", "f", "g", "h"];
@@ -39,6 +39,16 @@ describe("requests at once reach a limit, and those that are refused leave nothi
     expect(granted).toHaveLength(3);
     expect(await listed(world, listQueries)).toEqual([...granted, "q"]);
     expect(operators(world)).toHaveLength(4);
+  });
+
+  test("streams of a deployment", async () => {
+    lower("namesMax", 4);
+    const world = await World.start({ sql: null });
+    const granted = await race(world, (name) => world.worker.putStream(name, {}));
+    expect(granted).toHaveLength(3);
+    await world.pass(hour);
+    const copies = world.cluster.objects.filter(({ role, store }) => role === "directory" && store.size > 0);
+    expect(copies).toHaveLength(3 * 4);
   });
 
   test("alerts of a query", async () => {
