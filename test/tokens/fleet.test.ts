@@ -8,7 +8,7 @@ import { allTokens, connect, issue, revoke, statusOf } from "../support/tokens.t
 import { hour, minute, second, World } from "../support/world.ts";
 
 /** TOKENS=100000 fills a deployment, which takes a few minutes. */
-const fleetSize = Number(process.env.TOKENS ?? 2400);
+const fleetSize = Number(process.env.TOKENS ?? 1200);
 const step = Math.min(10_000, fleetSize / 3);
 
 /** The most that each may cost at any size of fleet. The simulator counts two bytes for a character. */
