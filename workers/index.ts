@@ -63,8 +63,7 @@ app.route("/", operationRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 
-export default {
-  fetch: app.fetch,
+export default Object.assign(app, {
   scheduled: ({ scheduledTime }: ScheduledController, bindings: Edge["Bindings"]) =>
     runCron(cloudflareCaller(bindings), scheduledTime),
-};
+});

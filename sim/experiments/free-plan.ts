@@ -5,7 +5,7 @@ import { SimulatedWorker } from "../worker.ts";
 import { report } from "./report.ts";
 
 /** What the free plan allows in a day, of object requests and of rows written alike. */
-export const freePerDay = 100_000;
+const freePerDay = 100_000;
 const hourMs = 3_600_000;
 /** By then results and panes are dropped as fast as they are made. */
 const warmMs = 2 * hourMs;
@@ -20,13 +20,13 @@ export interface Setup {
   silenceAlert?: boolean;
 }
 
-const setups: Record<string, Setup> = {
+export const setups: Record<string, Setup> = {
   "1 sensor every 10 s": { sensors: 1, everyMs: 10_000 },
   "the same, with a second query": { sensors: 1, everyMs: 10_000, queries: 2 },
   "the same, with a subscriber": { sensors: 1, everyMs: 10_000, subscriber: true },
   "the same, with a silence alert": { sensors: 1, everyMs: 10_000, silenceAlert: true },
   "2 sensors every 10 s": { sensors: 2, everyMs: 10_000 },
-  "1 sensor every minute, with all three": {
+  "1 sensor every minute, with all three additions": {
     sensors: 1,
     everyMs: 60_000,
     queries: 2,
@@ -70,17 +70,17 @@ export async function useOfADay(setup: Setup, countedMs: number) {
   const after = await scheduler.run(sendUntil(startMs + warmMs + countedMs));
   strictEqual(cluster.bugs.join("\n"), "");
   const daily = (key: keyof typeof after) => Math.round(((after[key] - before[key]) * dayMs) / countedMs);
-  return { requests: daily("requests"), rowsWritten: daily("rowsWritten") };
+  const [requests, rowsWritten] = [daily("requests"), daily("rowsWritten")];
+  return { requests, rowsWritten, fits: Math.max(requests, rowsWritten) <= freePerDay };
 }
 
 /** `COST_HOURS` is how much is counted. It measures, and has no target to miss. */
 export async function run(): Promise<boolean> {
-  const hours = Number(process.env.COST_HOURS ?? 6);
+  const hours = Number(process.env.COST_HOURS ?? 2);
   const lines = [];
   for (const [name, setup] of Object.entries(setups)) {
-    const used = Object.values(await useOfADay(setup, hours * hourMs));
-    const fits = used.every((count) => count <= freePerDay);
-    lines.push({ cells: [name, ...used.map((count) => count.toLocaleString("en")), fits ? "yes" : "no"] });
+    const { requests, rowsWritten, fits } = await useOfADay(setup, hours * hourMs);
+    lines.push({ cells: [name, requests.toLocaleString("en"), rowsWritten.toLocaleString("en"), fits ? "yes" : "no"] });
   }
   return report(`A day, from ${hours} hours`, ["", "object requests", "rows written", "fits the free plan"], lines);
 }

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseEnv } from "node:util";
 import { expect, test } from "vitest";
 import { cronEveryMs } from "../../core/protocol/watchdog.ts";
 import { run } from "../support/cli.ts";
@@ -46,6 +47,10 @@ test("the first deployment makes an admin token and shows it, and the second kee
     expect(call.config.triggers.crons).toEqual([`*/${cronEveryMs / 60_000} * * * *`]);
     expect(existsSync(call.cwd)).toBe(false);
   }
+});
+
+test(".dev.vars.example names the Worker's one secret, and gives it no value that could be left in place", () => {
+  expect(parseEnv(readFileSync(join(root, ".dev.vars.example"), "utf8"))).toEqual({ BRIDGENET_TOKEN: "" });
 });
 
 test("a strong BRIDGENET_TOKEN becomes the admin token, and is not shown", async () => {
