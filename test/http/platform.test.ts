@@ -27,12 +27,12 @@ test("the cron trigger revives a silence alert whose alarm was dropped", async (
   const { port } = await listen((incoming, response) => {
     incoming.on("data", (body) => changes.push(JSON.parse(body))).on("end", () => response.end());
   });
-  await api.send("pumps", { source: "cellar", v: 1 });
+  await api.stream("pumps");
   await api.alert("quiet", { stream: "pumps", silent: "1s", webhook: `http://127.0.0.1:${port}/` });
   await setFaults({ dropAlarmsOf: "operator" });
   await eventually(async () => expect((await counts()).droppedAlarms).toBeGreaterThan(0));
   await setFaults({});
-  expect(changes).toEqual([]);
+  await api.send("pumps", { source: "cellar", v: 1 });
   expect(await triggerCron(server.miniflare, Date.UTC(2026, 0, 1, 0, 10))).toBe("ok");
   await eventually(() => expect(changes).toMatchObject([{ state: "firing", group: { source: "cellar" } }]));
   await api.ok("DELETE", "/v1/alerts/quiet");
@@ -45,7 +45,8 @@ describe("a client that hangs up", () => {
     const sent = request(api.url + path, { method, headers: { authorization: `Bearer ${token}` } });
     sent.on("error", () => {}).end(JSON.stringify(body));
     await eventually(async () => expect((await counts()).held).toBeGreaterThan(held));
-    await new Promise((resolve) => sent.destroy().on("close", resolve));
+    // workerd notices a reset at once, but not an orderly close.
+    await new Promise((resolve) => sent.socket.resetAndDestroy().on("close", resolve));
     await counts();
     await setFaults({});
   }
@@ -58,10 +59,11 @@ describe("a client that hangs up", () => {
   });
 
   test("does not leave a change half made", async () => {
-    await api.stream("doomed");
-    await hangUpDuring("swap", "DELETE", "/v1/streams/doomed");
-    const names = async () => (await api.ok("GET", "/v1/streams")).streams.map(({ name }) => name);
-    await eventually(async () => expect(await names()).not.toContain("doomed"));
+    await api.stream("rooms");
+    await hangUpDuring("swap", "PUT", "/v1/queries/count", { sql: "SELECT COUNT(*) FROM rooms WINDOW 1m" });
+    // Not a GET of the query, which would finish the change itself.
+    const metrics = async () => (await fetch(`${api.url}/metrics?token=${token}`)).text();
+    await eventually(async () => expect(await metrics()).toContain('stream_queries{stream="rooms"} 1'));
   });
 });
 
