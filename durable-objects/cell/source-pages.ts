@@ -60,11 +60,14 @@ export class SourcePages {
       yield record;
   }
 
-  /** Merges all the runs once the newer are as large as the oldest, if that frees enough to be worth its rows. */
+  /**
+   * Merges all the runs once the newer are half as large again as the oldest, if that frees enough to be worth its rows.
+   * A steady fleet's runs are all about one size, so a limit of just that size would be passed or not by chance.
+   */
   tidy(): void {
     const [oldest, ...newer] = this.#index.runs;
     const characters = newer.reduce((sum, run) => sum + run.characters, 0);
-    if (oldest && characters >= Math.max(oldest.characters, pageCharacters)) this.compact(() => true);
+    if (oldest && characters >= Math.max(1.5 * oldest.characters, pageCharacters)) this.compact(() => true);
   }
 
   /** Merges all the runs, leaving out the records that are not kept. */
