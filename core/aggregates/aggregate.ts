@@ -60,6 +60,8 @@ export interface Aggregate<State extends Summary = Summary> {
   readonly gives: "number" | "text" | "boolean" | "list" | "argument";
   /** The work of `result` in steps of about ten nanoseconds, if that is far more than reading the state. */
   readonly resultSteps?: number;
+  /** For a list: whether `result` leaves values out for want of room. */
+  isCut?(state: State): boolean;
   /** Shares nothing mutable with `state`. The caller turns a number that is not finite into NULL. */
   result(state: State, parameter: number): Json;
 }

@@ -3,6 +3,9 @@ import type { Value } from "../protocol/reading.ts";
 import { type Aggregate, type Input, type Json, type Summary, weigh } from "./aggregate.ts";
 import { compareValues } from "./order.ts";
 
+/** One more than a list shows, which tells that it was cut. */
+const keptMax = limits.exactValuesMax + 1;
+
 /** The smallest distinct values. Which those are does not depend on the order in which they came. */
 class Union implements Summary {
   static readonly kind = "union";
@@ -20,11 +23,15 @@ class Union implements Summary {
   }
 
   encode(): Value[] {
-    return this.#sorted().slice(0, limits.exactValuesMax);
+    return this.#sorted().slice(0, keptMax);
   }
 
   restore(encoded: Json): void {
     for (const value of encoded as Value[]) this.#include(value);
+  }
+
+  get isCut(): boolean {
+    return this.#values.size > limits.exactValuesMax;
   }
 
   get weight(): number {
@@ -35,8 +42,8 @@ class Union implements Summary {
     if (this.#values.has(value)) return;
     this.#values.add(value);
     this.#weight += weigh(value);
-    if (this.#values.size < 2 * limits.exactValuesMax) return;
-    for (const excess of this.#sorted().slice(limits.exactValuesMax)) {
+    if (this.#values.size < 2 * keptMax) return;
+    for (const excess of this.#sorted().slice(keptMax)) {
       this.#values.delete(excess);
       this.#weight -= weigh(excess);
     }
@@ -52,8 +59,9 @@ export const distinctValues: Aggregate<Union> = {
   distinct: true,
   summary: Union,
   gives: "list",
+  isCut: (union) => union.isCut,
   result(union) {
-    const values = union.encode();
+    const values = union.encode().slice(0, limits.exactValuesMax);
     return values.length === 0 ? null : values;
   },
 };

@@ -133,6 +133,7 @@ export class Recipe {
       const meter = new Meter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
       const output = this.#plan.finish(spans, limits.groupsMax, meter);
       if (output.other) flags.add("overflow");
+      if (output.listCut) flags.add("list_cut");
       return { ...made, flags: [...flags], output };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;

@@ -2,7 +2,7 @@ import type { Finished, Row } from "../sql/plan.ts";
 import { limits } from "./limits.ts";
 import { formatTime } from "./time.ts";
 
-export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "stopped";
+export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
 
 /** One window of one query, as users see it. */
 export interface Result {

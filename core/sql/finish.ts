@@ -16,6 +16,7 @@ export function finisher(
 ): AggregatePlan["finish"] {
   const { keys, calls, orderBy } = grouping;
   const measures = calls.map(measureOf);
+  const lists = [...calls.entries()].filter(([, { aggregate }]) => aggregate.isCut);
   const frameOf = framer(grouping, rowCost);
   const having = grouping.having && evaluator(grouping.having);
   const sort = sorter(
@@ -39,6 +40,9 @@ export function finisher(
 
     const finished: Finished = { rows, readingCount: partial?.readingCount ?? 0 };
     if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other), meter), columns);
+    const isCut = (summaries: readonly Summary[]) =>
+      lists.some(([index, { aggregate }]) => aggregate.isCut!(summaries[positions[index]!]!));
+    if (lists.length > 0 && groups.some(({ summaries }) => isCut(summaries))) finished.listCut = true;
     return finished;
   };
 }

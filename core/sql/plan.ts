@@ -71,6 +71,8 @@ export interface Finished {
   rows: Row[];
   /** The groups past the limit as one row with NULL keys, if there are any. HAVING and LIMIT do not apply to it. */
   other?: Row;
+  /** Set if a list in some group has left values out. */
+  listCut?: true;
   readingCount: number;
 }
 

@@ -82,6 +82,7 @@ export class ResultMaker {
     const flags: Flag[] = [];
     if (start <= this.#missed.newest && end > this.#missed.oldest) flags.push("started_midway");
     if (finished.other) flags.push("overflow");
+    if (finished.listCut) flags.push("list_cut");
     if (isDoubted(doubts, start, end)) flags.push("failover");
     if (this.stopped) flags.push("stopped");
     const empty = finished.readingCount === 0;

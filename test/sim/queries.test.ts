@@ -159,3 +159,18 @@ test("windows of many panes are exact, revised too, and hold up no other query",
   expect(results.length).toBeGreaterThan(2800);
   expect(results.map(({ rows }) => rows[0].n)).toEqual(results.map(inside));
 });
+
+test("a list that has no room for all its values is flagged, in a query over queries too", async () => {
+  const world = await World.start({ sql: "SELECT ARRAY_AGG(DISTINCT v) AS all_v FROM s WINDOW 1m" });
+  await world.query("each", "SELECT v FROM s GROUP BY v WINDOW 1m");
+  await world.query("over", "SELECT ARRAY_AGG(DISTINCT v) AS all_v FROM each");
+  for (const count of [1024, 1025]) {
+    await world.send(Array.from({ length: count }, (_, v) => ({ v })));
+    await world.pass(90 * second);
+  }
+  for (const query of ["q", "over"])
+    expect((await world.results(query)).map(({ flags, rows }) => [flags, rows[0].all_v.length])).toEqual([
+      [[], 1024],
+      [["list_cut"], 1024],
+    ]);
+});

@@ -72,7 +72,7 @@ export function replySchemas() {
     complete: boolean(),
     revision: int().describe("0 while the window is open."),
     readingCount: int().nullable(),
-    flags: texts.describe("Such as started_midway, overflow, failover, truncated and stopped."),
+    flags: texts.describe("Such as started_midway, overflow, failover, truncated, list_cut and stopped."),
     rows: array(row),
     other: row.optional().describe("The groups past maxGroups, together."),
   });

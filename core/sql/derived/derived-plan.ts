@@ -117,6 +117,7 @@ function runner(
     const parts = open.map((collector) => collector.finish());
     const rows = parts.flatMap((part) => part.rows);
     const finished: Finished = { rows: arrange?.(rows) ?? rows, readingCount };
+    if (parts.some((part) => part.listCut)) finished.listCut = true;
     // The overflows of two SELECTs hold different aggregates, so they cannot be made one.
     const other = parts.find((part) => part.other)?.other;
     return other ? { ...finished, other } : finished;

@@ -7,6 +7,7 @@ import { RowTable } from "../../parts/table.tsx";
 const flagWords = new Map([
   ["started_midway", "started midway"],
   ["overflow", "too many groups"],
+  ["list_cut", "a list is cut short"],
   ["stopped", "stopped: too costly"],
   ["failover", "may count twice"],
 ]);
