@@ -12,7 +12,7 @@ export function defineReplay(program: Command): void {
     .option("--speed <factor>", "with --stream: play live, this many times as fast, shifted to now", speed)
     .addOption(new Option("--no-dedupe", "count a reading again if an earlier file had it too").conflicts("stream"))
     .addOption(
-      new Option("--max-groups <number>", "the groups that a window keeps (default: 10000)")
+      new Option("--max-groups <number>", `the groups that a window keeps (default: ${limits.groupsMax})`)
         .argParser(wholeNumber(1, limits.groupsMax))
         .conflicts("stream"),
     )

@@ -10,6 +10,7 @@ import { print, printJson, say, warn } from "../output/terminal.ts";
 import { Sender } from "../send/sender.ts";
 import type { Job } from "./job.ts";
 import { withScratchStream } from "./scratch.ts";
+import { isStopped, stoppedError } from "./stopped.ts";
 
 /** Prints every window of a query over the inputs. */
 export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<void> {
@@ -20,10 +21,14 @@ export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<vo
     if (job.report.counts.accepted === 0) return;
     // Nothing more will come, and history leaves empty windows out, so there is no need to know the last reading's time.
     await api.streams.seal(stream, latestMs);
-    warn((await api.queries.get(query)).warnings);
+    const { warnings, stopped } = await api.queries.get(query);
+    // The latest result shows a stop at once, and before any of the windows that came earlier is printed.
+    if (stopped || isStopped(await api.queries.latest(query, { closed: true }))) throw await stoppedError(api, query);
+    warn(warnings);
 
     let hasRows = false;
     for await (const results of inPages(api.queries.results(query))) {
+      if (results.some(isStopped)) throw await stoppedError(api, query);
       hasRows ||= results.some(({ rows }) => rows.length > 0);
       // The scratch name is random, and the same replay should print the same.
       if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));

@@ -186,6 +186,19 @@ test("the scratch stream goes after a failure, and after Ctrl-C", async () => {
   expect(await scratchStreams()).toEqual([]);
 });
 
+test("a query that is stopped fails with the reason, and prints none of its earlier windows", async () => {
+  const cheap = Array.from({ length: 1100 }, (_, minute) => `a,${60 * minute},x`);
+  const costly = Array.from({ length: 30 }, (_, source) => `s${source},${60 * 1100},${"x".repeat(60_000)}`);
+  const columns = Array.from({ length: 100 }, (_, at) => `LENGTH(UPPER(LAST(note))) + ${at} AS c${at}`);
+  const { code, stdout, stderr } = await replay(
+    ["a.csv", "--sql", `SELECT source, ${columns} FROM a GROUP BY source WINDOW 1m`],
+    { "a.csv": ["source,time,note", ...cheap, ...costly, `a,${60 * 1101},x`].join("\n") },
+  );
+  expect([code, stdout.length]).toEqual([1, 0]);
+  expect(stderr).toMatch(/^error: The query was stopped.* One window's result took more work than is allowed/m);
+  expect(await scratchStreams()).toEqual([]);
+});
+
 test("it fails if nothing was accepted, or a file could not be read", async () => {
   const files = { "bad.csv": "time,v\nnever,1\n", "good.csv": "time,v\n1,1\n", "page.html": "<html></html>" };
   const sql = ["--sql", "SELECT COUNT(*) AS n FROM a WINDOW 1m", "--json"];
