@@ -57,6 +57,11 @@ export class Packing {
     this.#end = end;
   }
 
+  /** Rough bytes in memory. */
+  get weight(): number {
+    return this.#folds.reduce((weight, { fold }) => weight + fold.weight, 0);
+  }
+
   /** Takes as much of an entry as follows on and fits. */
   add(entry: LogEntry): void {
     if (entry.after > this.#through) return;
@@ -66,7 +71,7 @@ export class Packing {
       this.#through = next;
       if (next < this.#weighAt) continue;
       this.#weighAt += this.#sliceLength;
-      if (this.#folds.reduce((weight, { fold }) => weight + fold.weight, 0) > weightMax) this.#end = next;
+      if (this.weight > weightMax) this.#end = next;
     }
   }
 

@@ -1,9 +1,11 @@
 import { idOf } from "../../core/protocol/names.ts";
 import { ownsAny } from "../../core/tree/slots.ts";
 import { type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
+import { Cache } from "../kit/cache.ts";
 import type { PumpWork } from "../kit/pump.ts";
 import { announceStops } from "../kit/stop-notices.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
+import { entryBytes } from "../kit/weight.ts";
 import type { Port } from "../port.ts";
 import type { Log, LogEntry } from "./log.ts";
 import { Packing } from "./packing.ts";
@@ -12,6 +14,7 @@ import { Uplink } from "./uplink.ts";
 /** A rendezvous with little traffic syncs its replica about once a minute, and says so in the next receipt. */
 const stableWithinMs = 75_000;
 const askAgainMs = 2000;
+const nextKey = "next";
 
 /** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
 export interface ShippingState {
@@ -36,8 +39,8 @@ export class Shipping implements PumpWork {
   readonly #log: Log;
   readonly #owner: DirectoryHolder;
   readonly #uplink: Uplink;
+  readonly #packings = new Cache<Packing>();
   #querySet: QuerySet | undefined;
-  #next: Packing | undefined;
   /** When the last parcel went, and the last with readings in it. */
   #sentAt = Number.NEGATIVE_INFINITY;
   #shippedAt = Number.NEGATIVE_INFINITY;
@@ -63,7 +66,10 @@ export class Shipping implements PumpWork {
 
   /** Folds an entry while it is at hand, which saves reading it back. */
   foldAhead(entry: LogEntry): void {
-    this.#next?.add(entry);
+    const next = this.#packings.get(nextKey);
+    if (!next) return;
+    next.add(entry);
+    this.#keepNext(next);
   }
 
   /** The rendezvous does not know how this leaf stands. */
@@ -89,15 +95,13 @@ export class Shipping implements PumpWork {
     this.#sentAt = now;
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.applied, this.#unanswered);
-    const ready = this.#next?.after === after && this.#next.querySet === this.#querySet;
-    const packing = ready ? this.#next! : new Packing(after, this.#querySet);
-    const { panes, tally, through, restFrom, overspent } = packing.finish(this.#log);
+    const { panes, tally, through, restFrom, overspent } = this.#packingAfter(after, this.#querySet).finish(this.#log);
     if (overspent.length > 0) {
-      this.#next = undefined;
+      this.#packings.clear();
       this.#behind = true;
       return announceStops(this.#port, this.#owner, overspent);
     }
-    this.#next = new Packing(through, this.#querySet);
+    this.#keepNext(new Packing(through, this.#querySet));
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
     const [leaf, { foldsVersion }] = [idOf(this.#port.name), directory];
@@ -116,5 +120,14 @@ export class Shipping implements PumpWork {
     this.#behind = !applied || restFrom !== undefined;
     if (applied && through > after) this.#shippedAt = now;
     return reply.ok;
+  }
+
+  #packingAfter(after: number, querySet: QuerySet): Packing {
+    const next = this.#packings.get(nextKey);
+    return next?.after === after && next.querySet === querySet ? next : new Packing(after, querySet);
+  }
+
+  #keepNext(packing: Packing): void {
+    this.#packings.set(nextKey, packing, entryBytes + packing.weight);
   }
 }

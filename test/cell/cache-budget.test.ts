@@ -9,6 +9,8 @@ import { Recollection } from "../../durable-objects/kit/recollection.ts";
 import { Records } from "../../durable-objects/kit/records.ts";
 import { MemoryStore } from "../../sim/memory-store.ts";
 import { Random } from "../../sim/random.ts";
+import { newKey, sign, verify } from "../../workers/http/signing.ts";
+import { minute, World } from "../support/world.ts";
 
 /** As another object of the isolate might. It leaves the budget empty. */
 function crowdOut() {
@@ -63,6 +65,31 @@ test("an open page of sources is weighed, and is read again if it is lost", () =
     crowdOut();
     expect([...pages.read("")]).toEqual(records);
     expect(Cache.bytes).toBeGreaterThan(JSON.stringify(records).length);
+  }
+});
+
+test("a leaf's next parcel is weighed as it is folded, and is folded again from the log if it is lost", async () => {
+  const world = await World.start({ sql: "SELECT source, SUM(v) AS total FROM s GROUP BY source WINDOW 1m" });
+  const fleet = (v) => Array.from({ length: 2000 }, (_, at) => ({ source: `sensor-${at}`, v }));
+  await world.send(fleet(1));
+  const before = Cache.bytes;
+  const mend = world.lose("request", "ship");
+  await world.send(fleet(2));
+  expect(Cache.bytes - before).toBeGreaterThan(2000 * 50);
+  crowdOut();
+  await world.send(fleet(4));
+  mend();
+  await world.pass(2 * minute);
+  expect((await world.rows()).map(({ total }) => total)).toEqual(Array(2000).fill(7));
+});
+
+test("a token whose signature was checked is weighed, and is checked again if it is lost", async () => {
+  const [keyring, pass] = [{ key: newKey() }, { id: "a", write: ["s"] }];
+  const token = await sign(pass, keyring);
+  for (const _ of [1, 2]) {
+    crowdOut();
+    expect(await verify(token, keyring)).toEqual(pass);
+    expect(Cache.bytes).toBeGreaterThan(token.length);
   }
 });
 

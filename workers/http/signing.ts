@@ -1,10 +1,11 @@
 import { base64url, errors, jwtVerify, SignJWT } from "jose";
 import { type Keyring, type Pass, tokenFormat } from "../../core/protocol/tokens.ts";
+import { Cache } from "../../durable-objects/kit/cache.ts";
+import { weigh } from "../../durable-objects/kit/weight.ts";
 
 const algorithm = "HS256";
-const verifiedMax = 1000;
 /** Tokens whose signatures were good, so that a steady sender's is checked once. The key never changes. */
-const verified = new Map<string, Pass>();
+const verified = new Cache<Pass>();
 
 export function newKey(): string {
   return base64url.encode(crypto.getRandomValues(new Uint8Array(32)));
@@ -22,13 +23,13 @@ export function sign(pass: Pass, { key }: Keyring): Promise<string> {
 
 /** What a token says, if this deployment signed it. It may have expired or been revoked since. */
 export async function verify(token: string, { key }: Keyring): Promise<Pass | undefined> {
-  if (verified.has(token)) return verified.get(token);
+  const known = verified.get(token);
+  if (known) return known;
   try {
     const options = { algorithms: [algorithm] };
     const { format, ...pass } = (await jwtVerify<Pass>(token, base64url.decode(key), options)).payload;
     if (format !== tokenFormat) return undefined;
-    if (verified.size >= verifiedMax) verified.delete(verified.keys().next().value!);
-    verified.set(token, pass);
+    verified.set(token, pass, weigh(token, pass));
     return pass;
   } catch (error) {
     if (error instanceof errors.JOSEError) return undefined;

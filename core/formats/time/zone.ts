@@ -1,9 +1,11 @@
+import { LRUCache } from "lru-cache";
+
 const daySeconds = 86_400;
 /** Over a century, yet small in memory. */
 const daysKeptMax = 40_000;
 
-/** Formats are slow to make and hold nothing of a request. There are only some hundreds of zones. */
-const formats = new Map<string, Intl.DateTimeFormat>();
+/** Formats are slow to make and hold nothing of a request. Each takes tens of KiB, and senders can name thousands. */
+const formats = new LRUCache<string, Intl.DateTimeFormat>({ max: 128 });
 
 /** Each knows the abbreviations of its own part of the world. */
 const abbreviationLocales = ["en-US", "en-GB", "en-CA", "en-AU", "en-IN", "en-ZA", "en-SG", "ja-JP"];
