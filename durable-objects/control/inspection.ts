@@ -14,8 +14,8 @@ import { askLeaves, readDirectory } from "./directories.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
 const callsPerPageMax = 500;
-/** Records asked of a leaf beyond its share of a page: at first, and once a filter or uneven leaves have left it short. */
-const spareRecords = { first: 16, later: 500 };
+/** Records asked of a leaf beyond its share of a page: usually, and once a filter has left the page short. */
+const spareRecords = { usual: 16, filtered: 500 };
 
 export interface CellReport extends TreeCell {
   /** A share of its capacity; null if the cell did not answer. */
@@ -58,16 +58,21 @@ async function pageOfSources(
   const sources: SourceRecord[] = [];
   const share = Math.min(limit, Math.ceil((2 * limit) / leaves.length));
   let reached = after;
+  let wantedOfEach = share + spareRecords.usual;
   for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
-    const spare = calls === 0 ? spareRecords.first : share + spareRecords.later;
-    const range = { from: reached === null ? "" : `${reached}\0`, limit: share + spare };
+    const range = { from: reached === null ? "" : `${reached}\0`, limit: wantedOfEach };
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
     // Past the first leaf to have stopped, sources may be missing.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
     const sure = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
-    sources.push(...joinById(sure).filter(wanted));
+    const found = joinById(sure);
+    const kept = found.filter(wanted);
+    sources.push(...kept);
     if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id };
     if (reached === null) break;
+    // Without a filter, the page is short because one leaf has more than its share, and that may have all the rest.
+    const lacking = limit - sources.length;
+    wantedOfEach = kept.length < found.length ? 2 * share + spareRecords.filtered : lacking + spareRecords.usual;
   }
   return { sources, next: reached };
 }
