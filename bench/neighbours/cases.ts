@@ -37,6 +37,8 @@ function greatest(sqlOf: (size: number) => string, allowance: Allowance): number
 const textOf = (window: string, columns: number, seed = 0) =>
   textColumns(stream, window, { doublings: 2, columns, seed });
 const filterOf = (tests: number, seed = 0) => `SELECT * FROM ${stream} WHERE ${textCondition(tests, { seed })}`;
+/** Never true, served by no index, and just within what a filter may cost for free. */
+const plainest = (seed: number) => `UPPER(source) = '${seed}' OR v * v = 0.5`;
 const most = {
   columns: greatest((size) => textOf("1s", size), tokenAllowance),
   medians: greatest((size) => medians(stream, "1s", size), tokenAllowance),
@@ -127,7 +129,7 @@ export const neighbours: Neighbour[] = [
       visitor.ask("read", [
         { sql: filterOf(most.tests) },
         ...upTo(limits.filtersPerTokenMax - 1).map((seed) => ({
-          sql: `SELECT * FROM ${stream} WHERE v * v = ${seed}.5`,
+          sql: `SELECT * FROM ${stream} WHERE ${plainest(seed)}`,
         })),
       ]),
   },

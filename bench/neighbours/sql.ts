@@ -15,6 +15,12 @@ export function textColumns(stream: string, window: string, { doublings = 11, co
   return `SELECT ${select.join(", ")} FROM ${stream} GROUP BY source WINDOW ${window}`;
 }
 
+/** Cheap as long as the readings' `note` is short. */
+export function noteColumns(stream: string): string {
+  const select = list(100, (index) => `LENGTH(UPPER(LAST(note))) + ${index} AS c${index}`);
+  return `SELECT source, ${select.join(", ")} FROM ${stream} GROUP BY source WINDOW 1m`;
+}
+
 /** No two share a sketch, here or with those of another `seed`. */
 export function medians(stream: string, window: string, count: number, seed = 0): string {
   const select = list(count, (index) => `MEDIAN(v + ${seed * 1000 + index}) AS m${index}`);

@@ -89,8 +89,8 @@ export const limits = {
   stepsPerSecond: 10_000_000,
   overdraftSteps: 100_000_000,
   /** The stored panes of one query, and of all of a stream's. Past either, the largest is stopped. */
-  paneBytesMax: 1024 * MiB,
-  paneBytesPerStreamMax: 4096 * MiB,
+  paneBytesMax: 6 * GiB,
+  paneBytesPerStreamMax: 8 * GiB,
   /** The same for what an issued token starts. It has one rate for all its work on a stream, and one on a gateway. */
   tokenReadingStepsMax: 2000,
   tokenRowStepsMax: 25_000,
@@ -98,9 +98,11 @@ export const limits = {
   tokenStepsPerReading: 2000,
   tokenStepsPerSecond: 2_000_000,
   tokenOverdraftSteps: 3_000_000,
-  tokenPaneBytesMax: 256 * MiB,
+  /** The overdraft on a gateway, where a page's many viewers all get a large message at once. */
+  tokenViewOverdraftSteps: 15_000_000,
+  tokenPaneBytesMax: GiB,
   /** A token's filters on a stream share `tokenReadingStepsMax`, beyond this much each. Past it: 400. */
-  plainFilterSteps: 60,
+  plainFilterSteps: 120,
   /** All issued tokens together may spend as much as so many. Past it, the newest work is stopped. */
   tokenBudgetsMax: 8,
 

@@ -31,10 +31,13 @@ export interface Published {
   json: string;
   /** It had no readings, so history leaves it out. */
   empty?: true;
+  /** It stands for a revision that could not be made, and is to be given the rows of the one before. */
+  unmade?: true;
 }
 
 /** All that a result says beside its rows. */
-type Heading = Omit<Published, "json" | "empty"> & Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
+type Heading = Omit<Published, "json" | "empty" | "unmade"> &
+  Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 
 export function published(heading: Heading, { rows, other, readingCount }: Finished): Published {
   const { query, version, start, end, complete, revision, flags, madeAt, empty } = heading;
@@ -52,6 +55,13 @@ export function published(heading: Heading, { rows, other, readingCount }: Finis
     ...(other && { other }),
   });
   return { start, end, version, revision, madeAt, json, ...(empty && { empty }) };
+}
+
+export function unmade(heading: Omit<Heading, "complete" | "flags" | "empty">): Published {
+  return {
+    ...published({ ...heading, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
+    unmade: true,
+  };
 }
 
 /** A result as JSON. If that is too long, `result` loses its last rows and gains a flag. */

@@ -10,6 +10,7 @@ export interface Allowance {
   readonly stepsPerReading: number;
   readonly stepsPerSecond: number;
   readonly overdraftSteps: number;
+  readonly viewOverdraftSteps: number;
   readonly paneBytesMax: number;
 }
 
@@ -21,6 +22,7 @@ export const adminAllowance: Allowance = {
   stepsPerReading: limits.stepsPerReading,
   stepsPerSecond: limits.stepsPerSecond,
   overdraftSteps: limits.overdraftSteps,
+  viewOverdraftSteps: limits.overdraftSteps,
   paneBytesMax: limits.paneBytesMax,
 };
 
@@ -32,6 +34,7 @@ export const tokenAllowance: Allowance = {
   stepsPerReading: limits.tokenStepsPerReading,
   stepsPerSecond: limits.tokenStepsPerSecond,
   overdraftSteps: limits.tokenOverdraftSteps,
+  viewOverdraftSteps: limits.tokenViewOverdraftSteps,
   paneBytesMax: limits.tokenPaneBytesMax,
 };
 

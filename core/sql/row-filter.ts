@@ -1,3 +1,4 @@
+import type { Value } from "../protocol/reading.ts";
 import { type Cost, Estimate } from "./cost.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
@@ -8,14 +9,32 @@ import { Slots } from "./slots.ts";
 
 type Outputs = Pick<AggregatePlan, "columns" | "outputs">;
 
-export type RowFilter = ((row: Row) => boolean) & { readonly cost: Cost };
+export type RowFilter = ((row: Row) => boolean) & {
+  readonly cost: Cost;
+  /** Set if it passes only rows in which that column equals that constant. */
+  readonly equality: { column: string; value: Value } | undefined;
+};
 
 export function planRowFilter(condition: Expression, plan: Outputs): RowFilter {
   const { columns } = plan;
   const bound = bindToOutputs(condition, plan);
   const evaluate = evaluator(bound);
   const { cost } = new Estimate().expressions('its "where"', [bound]);
-  return Object.assign((row: Row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true, { cost });
+  return Object.assign((row: Row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true, {
+    cost,
+    equality: equalityIn(bound, columns),
+  });
+}
+
+function equalityIn(condition: Expression, columns: readonly string[]): RowFilter["equality"] {
+  if (condition.kind === "chain" && condition.operators[0] === "AND")
+    return condition.operands.map((operand) => equalityIn(operand, columns)).find(Boolean);
+  if (condition.kind !== "call" || condition.name !== "=") return undefined;
+  const slot = condition.operands.find((operand) => operand.kind === "slot");
+  const constant = condition.operands.find((operand) => operand.kind === "literal");
+  // A time equals its spellings, and a long integer its digits.
+  if (!slot || !constant || slot.type === "time" || constant.digits !== undefined) return undefined;
+  return { column: columns[slot.index]!, value: constant.value };
 }
 
 /** An expression reads an output column by its name, or by repeating its expression: `AVG(temp) > 5`. */

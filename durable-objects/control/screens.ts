@@ -1,13 +1,13 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Result } from "../../core/protocol/result.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { adminAllowance, tokenAllowance, whyConditionRefused, whyStopped } from "../../core/sql/allowance.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
-import { type Cost, longestText, stepsOf } from "../../core/sql/cost.ts";
+import { type Cost, stepsOf } from "../../core/sql/cost.ts";
 import { type RowRestriction, restrictRows } from "../../core/sql/restriction.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
 import { forbidden, tooExpensive } from "../kit/failure.ts";
+import { ParsedResult, type Stored } from "./parsed-result.ts";
 import { orFailure, requireAffordable } from "./plans.ts";
 
 /** Who reads a named query's results, and which rows they ask for. */
@@ -39,21 +39,6 @@ export interface Screen {
   apply(result: Stored): string | null;
 }
 
-/** Readers that are given the same object share the parsing of it. */
-type Stored = { readonly json: string };
-
-const parsings = new WeakMap<Stored, { result: Result; characters: number }>();
-
-/** `characters` is the length of a row's longest text, on average. */
-function parsed(stored: Stored) {
-  if (!parsings.has(stored)) {
-    const result: Result = JSON.parse(stored.json);
-    const total = result.rows.reduce((sum, row) => sum + longestText(Object.values(row)), 0);
-    parsings.set(stored, { result, characters: total / Math.max(1, result.rows.length) });
-  }
-  return parsings.get(stored)!;
-}
-
 export function restrictionOf(pass: Reader["pass"], { version }: QueryEntry): Restriction | undefined {
   return pass && { where: pass.where, version };
 }
@@ -83,16 +68,17 @@ export function screenOf(plan: ResultPlan, { restriction, where }: Conditions): 
     cost: wants?.cost,
     measure(stored) {
       if (!wants || isHidden(stored)) return { rows: 0, steps: 0 };
-      const { result, characters } = parsed(stored);
-      return { rows: result.rows.length, steps: result.rows.length * stepsOf(wants.cost, characters) };
+      const parsed = ParsedResult.of(stored);
+      const steps = parsed.candidates(wants).length * stepsOf(wants.cost, parsed.characters);
+      return { rows: parsed.result.rows.length, steps };
     },
     apply(stored) {
       if (isHidden(stored)) return null;
       if (!permits && !wants) return stored.json;
-      let { result } = parsed(stored);
+      const parsed = ParsedResult.of(stored);
+      const rows = parsed.candidates(wants).filter((row) => (permits?.(row) ?? true) && (wants?.(row) ?? true));
       // `other` and `readingCount` are made of every group.
-      if (permits) result = { ...result, readingCount: null, rows: result.rows.filter(permits), other: undefined };
-      return JSON.stringify(wants ? { ...result, rows: result.rows.filter(wants) } : result);
+      return JSON.stringify({ ...parsed.result, rows, ...(permits && { readingCount: null, other: undefined }) });
     },
   };
 }

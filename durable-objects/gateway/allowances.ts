@@ -38,12 +38,23 @@ export function requireQueryAllowance(directory: Directory, query: Omit<Installe
   if (query.startedBy === undefined) return;
   refuseLookalike(directory, query);
   if (directory.queries.some(({ id }) => id === query.id)) return;
-  const ofTokens = directory.queries.filter(({ startedBy }) => startedBy !== undefined);
-  const running = `ad-hoc aggregates running on stream ${directory.stream}. Unsubscribe from one first.`;
-  if (ofTokens.filter(({ startedBy }) => startedBy === query.startedBy).length >= limits.queriesPerTokenMax)
-    throw new Failure(409, "too_many", `This token already has ${limits.queriesPerTokenMax} ${running}`);
-  if (ofTokens.length >= limits.queriesOfTokensMax)
-    throw new Failure(409, "too_many", `Issued tokens already have ${limits.queriesOfTokensMax} ${running}`);
+  const fault = whyNoRoom(directory.queries, query.startedBy);
+  if (fault)
+    throw new Failure(
+      409,
+      "too_many",
+      `${fault} ad-hoc aggregates running on stream ${directory.stream}. Unsubscribe from one first.`,
+    );
+}
+
+/** Why a token may start no further query on a stream, if it may not. */
+export function whyNoRoom(queries: readonly InstalledQuery[], tokenId: string): string | undefined {
+  const ofTokens = queries.filter(({ startedBy }) => startedBy !== undefined);
+  if (ofTokens.filter(({ startedBy }) => startedBy === tokenId).length >= limits.queriesPerTokenMax)
+    return `This token already has ${limits.queriesPerTokenMax}`;
+  return ofTokens.length >= limits.queriesOfTokensMax
+    ? `Issued tokens already have ${limits.queriesOfTokensMax}`
+    : undefined;
 }
 
 /** Queries, folds and panes are shared by digest, and SQL can be made to have the digest of one that sees other readings. */

@@ -20,7 +20,7 @@ import { Joining } from "./joining.ts";
 import type { Matches } from "./rendering.ts";
 import { SkippedResults } from "./skipped.ts";
 import { lingerMs } from "./subscriptions.ts";
-import type { View } from "./views.ts";
+import { oldestFirst, type View } from "./views.ts";
 import { acknowledge, sendError } from "./wire.ts";
 
 const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
@@ -114,11 +114,11 @@ export class Gateway implements Handlers<"gateway">, Events {
         views.map(({ id }) => id),
         items,
       );
-      for (const view of views) served += playback.publish(view, entry, matches.get(view));
+      for (const view of views.sort(oldestFirst)) served += playback.publish(view, entry, matches.get(view));
       if (log.sealDue) this.#holdings.checkpoint();
     }
     const open = fresh.filter(({ type }) => type === "open");
-    for (const view of this.#viewsOn(open)) playback.publishOpen(view, open);
+    for (const view of this.#viewsOn(open).sort(oldestFirst)) playback.publishOpen(view, open);
     return served;
   }
 

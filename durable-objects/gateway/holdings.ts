@@ -50,10 +50,11 @@ export class Holdings {
     this.log = new Log(records, ({ items }) => {
       for (const item of items) this.repeats.fresh(item);
     });
-    this.budgets = new ViewBudgets(
-      () => port.now(),
-      (view, failure) => this.drop(view, failure),
-    );
+    this.budgets = new ViewBudgets({
+      now: () => port.now(),
+      tokensOn: (view) => [...this.subscriptions.on(view.id)].map(({ socketId }) => this.passes.tokenOf(socketId)),
+      stop: (view, failure) => this.drop(view, failure),
+    });
     this.rendering = new Rendering(this.budgets);
     this.playback = new Playback(port, this);
     this.tracking = new Tracking(port, this);

@@ -4,7 +4,7 @@ import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
-import { warningsFor } from "../control/plans.ts";
+import { planOf, warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Port, Socket } from "../port.ts";
@@ -105,7 +105,9 @@ export class Joining {
       alert: "alert" in interest ? interest.alert : undefined,
       where: interest.where,
       canonical: plan?.kind === "filter" ? plan.canonical : undefined,
-      matchSteps: plan?.kind === "filter" ? stepsOf(plan.cost.where) : undefined,
+      // The condition that the admin has put on a token is not held against it.
+      matchSteps:
+        pass && plan?.kind === "filter" && "sql" in interest ? stepsOf(planOf(interest.sql).cost.where) : undefined,
     };
     const resumes = (views.find(wish)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))

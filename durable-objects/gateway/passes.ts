@@ -63,6 +63,11 @@ export class Passes {
     return pass;
   }
 
+  /** The id of a socket's issued token; undefined if it has none. */
+  tokenOf(socketId: string): string | undefined {
+    return this.#bearers.get(socketId);
+  }
+
   admit(socket: Socket, { pass, ageMs }: Admission): void {
     socket.meter = { ...socket.meter, checkedAt: this.#port.now() - ageMs };
     if (!this.#passes.has(pass.id)) this.#records.add(passPrefix + pass.id, pass);

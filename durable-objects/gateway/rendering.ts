@@ -27,7 +27,7 @@ export interface Rendered extends Frame {
 export type Matches = (ArrayLike<number> | undefined)[];
 
 type Renderer = (items: Item[], from: number, matches: Matches | undefined) => Iterator<Rendered>;
-/** False if the view may not do the work, and has been stopped. */
+/** As `ViewBudgets.pay`, for one view. */
 type Pay = (charge: Charge) => boolean;
 
 /** Makes views' frames, within their budgets. */
@@ -100,13 +100,11 @@ const alertFrame: Framer = ({ json }) => {
 function resultFrames(view: View, plan: ResultPlan, pay: Pay): Framer {
   const screen = screenOf(plan, view);
   const { cost } = screen;
-  // How much will be written is not known beforehand, so each result pays for the characters of the one before.
-  let written = 0;
   return (item) => {
     const { rows, steps } = screen.measure(item);
-    if (cost && !pay({ work: "render", item, rows, steps: steps + written * stepsPerCharacter, cost })) return null;
+    if (cost && !pay({ work: "render", item, rows, steps, cost })) return item.type === "open" ? undefined : null;
     const json = screen.apply(item);
-    written = json?.length ?? 0;
+    if (cost && json) pay({ work: "write", item, rows, steps: json.length * stepsPerCharacter, cost });
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
     return { type: "result", body: `"result":${json}` };
   };
@@ -129,7 +127,6 @@ function forEach(view: View, framer: Framer): Renderer {
 /** A leaf sends a gap by itself, so the items are one gap or all readings. */
 function forReadings(plan: FilterPlan, pay: Pay): Renderer {
   const cost = plan.cost.row;
-  let written = 0;
   return function* (items, from, matches) {
     if (items[0]?.type === "gap") return yield { ...gapFrame(items[0].reason), offset: null };
     const wanted = (items as ReadingsItem[]).flatMap((item, index) => {
@@ -145,17 +142,20 @@ function forReadings(plan: FilterPlan, pay: Pay): Renderer {
       offset: end,
     });
     for (const { item, batch, rows } of wanted) {
-      const steps =
-        rows.length * stepsOf(cost) +
-        cost.perCharacter * plan.longCharacters(batch, rows) +
-        written * stepsPerCharacter;
-      if (!pay({ work: "render", item, rows: item.rows.length, steps, cost })) return;
-      written = 0;
       const skipped = Math.min(rows.length, Math.max(0, from - offset));
       offset += skipped;
       for (let start = skipped; start < rows.length; start += sliceRows) {
-        for (const reading of plan.project(batch, rows.subarray(start, start + sliceRows))) {
-          const text = JSON.stringify(reading);
+        const slice = rows.subarray(start, start + sliceRows);
+        const charge = { item, rows: item.rows.length, through: start + slice.length, cost };
+        const steps = slice.length * stepsOf(cost) + cost.perCharacter * plan.longCharacters(batch, slice);
+        if (!pay({ ...charge, work: "render", steps })) return;
+        const written = plan.project(batch, slice).map((reading) => JSON.stringify(reading));
+        pay({
+          ...charge,
+          work: "write",
+          steps: written.reduce((sum, text) => sum + text.length * stepsPerCharacter, 0),
+        });
+        for (const text of written) {
           if (
             texts.length === sizes.frameReadings ||
             (texts.length > 0 && characters + text.length > sizes.frameCharacters)
@@ -165,7 +165,6 @@ function forReadings(plan: FilterPlan, pay: Pay): Renderer {
           }
           texts.push(text);
           characters += text.length + 1;
-          written += text.length;
           offset++;
         }
       }

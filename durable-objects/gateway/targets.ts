@@ -17,10 +17,12 @@ import { type Conditions, restrictionOf, screenOf } from "../control/screens.ts"
 import { requireStream } from "../control/streams.ts";
 import { Failure, forbidden, notFound, outOfScope } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
-import { permittedSql, requireQueryAllowance } from "./allowances.ts";
+import { permittedSql, requireQueryAllowance, whyNoRoom } from "./allowances.ts";
 import type { Unnamed } from "./unnamed.ts";
 import type { View } from "./views.ts";
 import type { Outlet } from "./watches.ts";
+
+const adHocCopiesMax = 4;
 
 /** What a subscription asks for, and where that comes from. */
 export interface Target extends Pick<View, "topic" | "sql" | "inputs" | "restriction" | "signature"> {
@@ -95,12 +97,17 @@ async function sqlTarget(
   return { outlet: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
 
-/** All who ask the same share a query, except that the admin does not depend on one that has a token's budget. */
+/**
+ * A query that a token started is stopped if that token spends too much. So the admin gets a copy of its own, and so do
+ * the first few other tokens that ask the same. Copies share their panes.
+ */
 function adHocId({ queries }: Directory, plan: Plan, pass: Pass | undefined): string {
-  const shared = `adhoc-${digest(plan.canonical)}`;
-  const own = `${shared}-admin`;
-  const isApart = queries.some(({ id, startedBy }) => id === own || (id === shared && startedBy !== undefined));
-  return !pass && isApart ? own : shared;
+  const base = `adhoc-${digest(plan.canonical)}`;
+  const copies = queries.filter(({ id }) => id.startsWith(base));
+  const safe = copies.find(({ startedBy }) => startedBy === pass?.id) ?? copies.find(({ startedBy }) => !startedBy);
+  if (safe || copies.length === 0) return safe?.id ?? base;
+  const joins = pass && (copies.length >= adHocCopiesMax || whyNoRoom(queries, pass.id) !== undefined);
+  return joins ? copies[0]!.id : `${base}-${pass ? digest(pass.id) : "admin"}`;
 }
 
 /** Throws unless a subscription's conditions can be applied to what the plan gives, within the allowance. */

@@ -31,8 +31,10 @@ export interface View extends Channel {
   restriction?: Restriction | undefined;
   /** The id of the issued token that it counts against. */
   startedBy?: string | undefined;
-  /** For raw readings, the steps of work that it takes to test one. */
+  /** For a token's raw readings, the steps of work that it takes to test one. */
   matchSteps?: number | undefined;
+  /** Older views are served first, so that newer ones cannot use up the budget which they share. */
+  openedAt?: number;
   leasedUntil: number;
 }
 
@@ -46,6 +48,8 @@ function keyOf({ incarnation, topic, query, where, restriction, canonical }: Wis
 }
 
 export const charactersOf = ({ key, sql }: View) => key.length + sql.length;
+
+export const oldestFirst = (left: View, right: View) => (left.openedAt ?? 0) - (right.openedAt ?? 0);
 
 export class Views {
   characters = 0;
@@ -81,7 +85,7 @@ export class Views {
     const key = keyOf(wish);
     if (!this.#byKey.has(key)) {
       const { canonical: _, ...asked } = wish;
-      const view = { ...asked, id: randomId(this.#port).slice(0, 12), key, leasedUntil: 0 };
+      const view = { ...asked, id: randomId(this.#port).slice(0, 12), key, openedAt: this.#port.now(), leasedUntil: 0 };
       this.#records.add(prefix + view.id, view);
       this.#list(view);
     }

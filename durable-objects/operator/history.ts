@@ -34,6 +34,15 @@ export class History {
     return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
   }
 
+  /** Gives a revision that could not be made what its window had before, as incomplete. Any other is returned as it is. */
+  filledIn(given: Published): Published {
+    if (!given.unmade) return given;
+    const { unmade: _, ...result } = given;
+    const earlier = this.#records.get<Published>(resultPrefix + placeOf(result));
+    const json = earlier && JSON.stringify({ ...JSON.parse(earlier.json), complete: false, revision: result.revision });
+    return { ...result, json: json ?? result.json };
+  }
+
   /** Repeats, older revisions and empty results change nothing. */
   add(results: Published[]): void {
     const added = results.filter((result) => {

@@ -38,7 +38,7 @@ export function beginKeeping(output: Output, { sql, version, stream, clock, rete
 
 /** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
 export function record(output: Output, work: Work, { results, progress }: Recording): void {
-  const closed = results.filter(({ revision }) => revision > 0);
+  const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.filledIn(result));
   output.keep(closed);
   const { standing } = output;
   if (!standing) return;

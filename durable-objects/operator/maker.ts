@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { done, type ReplyOf, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { Demand, type Deriving, type Joining, type Sheet, type Standing } from "../../core/protocol/operators.ts";
-import { type Published, published } from "../../core/protocol/result.ts";
+import { type Published, published, unmade } from "../../core/protocol/result.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import { Editions, type EditionsState } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
@@ -12,7 +12,14 @@ import type { Inputs, Wish } from "./inputs.ts";
 import type { Output } from "./output.ts";
 import { Previews, peekDepthMax } from "./previews.ts";
 import { sheetOf } from "./sheets.ts";
-import { Windows, type WindowsState } from "./windows.ts";
+import { type Publisher, Windows, type WindowsState } from "./windows.ts";
+
+interface Edition {
+  result?: Published;
+  sheet(): Sheet;
+}
+
+type Closing = Edition & Pick<Sheet, "start" | "revision" | "empty">;
 
 /** The work of an operator that makes its results from those of others: a query over queries, or a join. */
 export class Maker {
@@ -79,12 +86,7 @@ export class Maker {
     if (!windows.informed) return never;
     // New SQL may read a backtest where the old did not.
     if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(windows.standing.backtests);
-    const before = this.#standing();
-    this.behind = !windows.advance(now, {
-      wantsEmpty: this.#wantsEmpty,
-      close: (start, made) => this.#close(start, made, before),
-      skip: (reason) => output.gap(reason),
-    });
+    this.behind = !windows.advance(now, this.#publisher());
     const standing = this.#standing();
     output.pass([], standing, () => []);
     for (const { start, made } of this.previews.take()) {
@@ -95,6 +97,11 @@ export class Maker {
     const expiresAt = windows.expire(standing, now);
     this.#editions.forget(this.#state.windows.keptFrom);
     return this.behind ? now : Math.min(expiresAt, windows.revisionDueAt, this.previews.dueAt);
+  }
+
+  /** Its work is about to be replaced. */
+  windUp(): void {
+    if (this.#windows.informed) this.#windows.windUp(this.#publisher());
   }
 
   async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {
@@ -111,6 +118,16 @@ export class Maker {
     return closed && closed.madeAt > this.#port.now() - this.#output.retentionMs ? closed : undefined;
   }
 
+  #publisher(): Publisher {
+    const before = this.#standing();
+    return {
+      wantsEmpty: this.#wantsEmpty,
+      close: (start, made) => this.#close(start, made, before),
+      abandon: (start) => this.#abandon(start, before),
+      skip: (reason) => this.#output.gap(reason),
+    };
+  }
+
   /** New SQL begins later than the old, but those who read it have missed nothing by that. */
   #standing(): Omit<Standing, "era"> {
     const { standing } = this.#windows;
@@ -123,22 +140,36 @@ export class Maker {
   }
 
   #close(start: number, made: Made, standing: Omit<Standing, "era">): void {
-    const output = this.#output;
     if (made.empty && !this.#wantsEmpty) return;
     const revision = this.#editions.nextRevision(start);
-    const { result, sheet } = this.#edition(start, revision, made);
+    this.#publish({ start, revision, empty: made.empty, ...this.#edition(start, revision, made) }, standing);
+  }
+
+  /** A revision that cannot be made. The window keeps its rows, as incomplete. */
+  #abandon(start: number, standing: Omit<Standing, "era">): void {
+    if (this.#work.kind === "join") return;
+    const { query, version } = this.#work;
+    const [revision, end] = [this.#editions.nextRevision(start), start + this.#windows.recipe.window.lengthMs];
+    const result = this.#output.history.filledIn(
+      unmade({ query, version, start, end, revision, madeAt: this.#port.now() }),
+    );
+    this.#publish({ start, revision, empty: false, result, sheet: () => sheetOf(result) }, standing);
+  }
+
+  #publish({ start, revision, empty, result, sheet }: Closing, standing: Omit<Standing, "era">): void {
+    const output = this.#output;
     if (result) this.#editions.record(result, this.#windows.closableCurrent);
     else this.#editions.use(start, revision);
     const end = start + this.#windows.recipe.window.lengthMs;
     const through = this.#state.windows.closedThrough;
-    output.pass([{ end, ...(made.empty && { empty: true }) }], { ...standing, through }, () => [sheet()]);
+    output.pass([{ end, ...(empty && { empty: true }) }], { ...standing, through }, () => [sheet()]);
     if (!result) return;
     if (!("unnamed" in this.#work)) output.keep([result]);
     output.announce(result);
   }
 
   /** A join has no result, only a sheet. */
-  #edition(start: number, revision: number, made: Made): { result?: Published; sheet(): Sheet } {
+  #edition(start: number, revision: number, made: Made): Edition {
     const work = this.#work;
     const { empty, complete, flags, output } = made;
     const end = start + this.#windows.recipe.window.lengthMs;

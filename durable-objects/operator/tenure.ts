@@ -226,6 +226,7 @@ export class Tenure {
   }
 
   #begin(work: Work): void {
+    this.#maker?.windUp();
     this.#dossier.clearFor(work);
     this.#output.restart();
     if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);

@@ -8,8 +8,8 @@ import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 
 const prefix = "sheet/";
-/** Characters read in one turn, before other events get theirs, and what a window costs beside those. */
-const budget = { turn: 4 * 1024 * 1024, window: 16 * 1024 } as const;
+/** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
+const budget = { turn: 4 * 1024 * 1024, windUp: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
 export interface WindowsState extends RevisionQueueState {
   /** Every window that ends by this time has been closed. */
@@ -26,9 +26,11 @@ export interface WindowsState extends RevisionQueueState {
   owed: { start: number; end: number } | null;
 }
 
-interface Publisher {
+export interface Publisher {
   readonly wantsEmpty: boolean;
   close(start: number, made: Made): void;
+  /** A revision that is owed will never be made. */
+  abandon(start: number): void;
   /** Windows that were wanted have been left out. */
   skip(reason: string): void;
 }
@@ -170,16 +172,28 @@ export class Windows {
     }
     if (left <= 0) return false;
     state.closedThrough = Math.max(state.closedThrough, horizon);
-    while (left > 0 && this.revisionDueAt <= now) {
+    this.#revise(now, left, publisher);
+    return this.revisionDueAt > now;
+  }
+
+  /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
+  windUp(publisher: Publisher): void {
+    this.#revise(Number.MAX_SAFE_INTEGER, budget.windUp, publisher);
+    for (const start of this.#revisions.state.revise) publisher.abandon(start);
+  }
+
+  /** Those that are due by `time`, until it has read so many characters. */
+  #revise(time: number, characters: number, publisher: Publisher): void {
+    let left = characters;
+    while (left > 0 && this.revisionDueAt <= time) {
       const { start } = this.#revisions.next()!;
       const made = this.#make(start, this.#sheaves(start));
-      // A result that a query gave before it was stopped is worth more than word of that.
-      if (!this.stopped) publisher.close(start, made);
+      if (this.stopped) publisher.abandon(start);
+      else publisher.close(start, made);
       this.#revisions.delete(start);
       left -= made.work + budget.window;
     }
-    if (left < budget.turn) Object.assign(state, this.#revisions.state);
-    return this.revisionDueAt > now;
+    if (left < characters) Object.assign(this.#state, this.#revisions.state);
   }
 
   /** A window as it stands, with open sheets in the place of those that have yet to come. */

@@ -75,6 +75,12 @@ export class Dispatch {
       this.#announcements.push(sequence, { type: "closed", topic: query.id, json: result.json });
   }
 
+  /** A result for the query's operator alone. */
+  keep(query: Query, result: Published, progress: Progress): void {
+    this.sequence++;
+    this.#step(query, progress, result);
+  }
+
   /** Tells an operator that others read how far its query has come. */
   report(query: Query, progress: Progress): void {
     if (this.#fed(query) === null) return;

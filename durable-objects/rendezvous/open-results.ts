@@ -20,6 +20,8 @@ export class OpenResults {
   readonly #pace = new Pace();
   /** By start. It answers readers while the pace allows no new one. */
   readonly #lastMade = new Cache<Published>();
+  /** Whether any pane has changed since that was made. */
+  #isStale = false;
   #announcedAt = Number.NEGATIVE_INFINITY;
 
   constructor(query: Query, maker: ResultMaker, changed: number[]) {
@@ -31,6 +33,11 @@ export class OpenResults {
   /** When subscribers are next owed a result. */
   dueAt(epochMs: number): number {
     return this.changed.size > 0 ? Math.max(this.#announcedAt + epochMs, this.#pace.freeAt) : never;
+  }
+
+  /** To be called whenever a pane has changed, whether or not anyone subscribes. */
+  outdate(): void {
+    this.#isStale = true;
   }
 
   /** A pane has changed. Of the open windows that hold it, notes those that end soonest, and the current one. */
@@ -92,6 +99,8 @@ export class OpenResults {
   #read(start: number, moment: Moment): Published {
     const waits = moment.now < this.#pace.freeAt && !this.#maker.stopped;
     const kept = waits ? this.#lastMade.get(String(start)) : undefined;
+    // The reader may be a new subscriber, who would hear nothing of the changes that this lacks.
+    if (kept && this.#isStale) this.changed.add(start);
     if (kept) return kept;
     const { result, steps } = this.#make(start, moment, never);
     if (!result!.empty) {
@@ -106,6 +115,7 @@ export class OpenResults {
   }
 
   #remember(result: Published): void {
+    this.#isStale = false;
     this.#lastMade.clear();
     this.#lastMade.set(String(result.start), result, 2 * result.json.length);
   }

@@ -206,10 +206,11 @@ export class Root {
     return this.#timelines.find(({ query }) => query.id === queryId);
   }
 
-  /** Making a result can store blocks, or stop its query. */
+  /** Making a result can store blocks, make an open result due, or stop its query. */
   #read(queryId: string, read: (timeline: Timeline, moment: Moment) => Published | undefined): Published | undefined {
     const timeline = this.#timeline(queryId);
     const result = timeline && read(timeline, this.#moment());
+    if (timeline) this.wakeAt = Math.min(this.wakeAt, timeline.optionalDueAt(this.#moment()));
     if (this.#stopOverspent()) this.wakeAt = this.#port.now();
     this.#saveIfChanged();
     return result;
@@ -239,7 +240,7 @@ export class Root {
     return true;
   }
 
-  /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise all that they owe. */
+  /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise what they can. */
   #windUp({ queries }: QuerySet): void {
     const moment = this.#moment();
     if (moment.clock === "wall") moment.horizon = moment.now;
@@ -249,6 +250,7 @@ export class Root {
         const steps = timeline.closeNext(moment, left) || timeline.reviseNext(moment, left, true);
         left = steps > 0 ? left - steps : 0;
       }
+      timeline.abandonRevisions(moment);
       this.#spending.ended(timeline.query);
     }
   }

@@ -1,10 +1,15 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { Demand, type Progress } from "../../core/protocol/operators.ts";
 import type { Tally } from "../../core/protocol/parcel.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import { type Published, unmade } from "../../core/protocol/result.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
-import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../core/windows/revisions.ts";
+import {
+  abandonedRevisions,
+  RevisionQueue,
+  type RevisionQueueState,
+  revisionWaitMs,
+} from "../../core/windows/revisions.ts";
 import { closableCurrent, firstEndingAfter, startsHolding } from "../../core/windows/windows.ts";
 import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
@@ -127,6 +132,7 @@ export class Timeline {
       this.#revisions.owe(start, moment.now + (waits ? revisionWaitMs(moment.now - end, revisions) : 0));
       this.unsaved = true;
     }
+    this.#open.outdate();
     if (this.#dispatch.demand(this.query) !== Demand.open) return;
     const owed = this.#open.changed.size;
     this.#open.touch(paneStart, this.#firstOpen, moment.present);
@@ -141,10 +147,18 @@ export class Timeline {
     this.#state.stoppedIn = Math.min(current, this.#nextWithData(moment));
     this.#state.incomplete = [];
     this.#maker.stopped = reason;
-    this.#revisions.dropBefore(never);
+    this.abandonRevisions(moment);
     this.#open.changed.clear();
     if (this.#dispatch.demand(this.query) === Demand.open) this.#open.changed.add(current);
     this.unsaved = true;
+  }
+
+  /** The revisions that it owes will never be made. So those windows are marked as incomplete in its history. */
+  abandonRevisions(moment: Moment): void {
+    const starts = this.query.operator === null ? [] : this.#revisions.state.revise;
+    for (const start of starts) this.#abandon(start, moment);
+    if (starts.length > 0) this.#dispatch.gap(this.query, abandonedRevisions);
+    this.#revisions.dropBefore(never);
   }
 
   closeNext(moment: Moment, stepsMax: number): number {
@@ -204,7 +218,10 @@ export class Timeline {
 
   /** Any window as it stands, if it has readings; with no `start`, the latest if that is open. */
   peek(start: number | null, moment: Moment): Published | undefined {
-    return start === null ? this.#open.latest(this.#firstOpen, moment) : this.#open.peek(start, moment);
+    const owed = this.#open.changed.size;
+    const result = start === null ? this.#open.latest(this.#firstOpen, moment) : this.#open.peek(start, moment);
+    this.unsaved ||= this.#open.changed.size > owed;
+    return result;
   }
 
   /** Tells its operator how far it has come, if that is as far as `through`. */
@@ -279,7 +296,7 @@ export class Timeline {
     const order = { start, revision: this.editions.nextRevision(start), complete, restores: isFirst };
     const made = this.#maker.make({ ...order, stepsMax: this.#allowing(stepsMax) }, moment);
     this.#failedTries = made.result ? 0 : this.#failedTries + 1;
-    // A result that a query gave before it was stopped is worth more than word of that.
+    if (made.result && this.stopped && !isFirst) this.#abandon(start, moment);
     if (!made.result || (this.stopped && !isFirst)) return made;
     this.#open.changed.delete(start);
     this.unsaved = true;
@@ -290,6 +307,15 @@ export class Timeline {
     this.editions.record(result, this.#closableCurrent(moment));
     this.#dispatch.closed(this.query, result, this.#progress(Math.max(state.closedThrough, end), moment));
     return made;
+  }
+
+  #abandon(start: number, moment: Moment): void {
+    const { name: query, version } = this.query;
+    const [revision, end] = [this.editions.nextRevision(start), start + this.#lengthMs];
+    this.editions.use(start, revision);
+    const result = unmade({ query, version, start, end, revision, madeAt: moment.now });
+    this.#dispatch.keep(this.query, result, this.#progress(this.#state.closedThrough, moment));
+    this.unsaved = true;
   }
 
   #allowing(stepsMax: number): number {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { medians, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
+import { medians, noteColumns, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
 import { eventually, useServer } from "../support/server.ts";
 
 const api = useServer();
@@ -60,8 +60,7 @@ test("a reader's medians are ended, and the admin's rows and alert are as withou
 });
 
 test("a named query that proves too costly has the reason, and starts when it is saved again", async () => {
-  const columns = Array.from({ length: 100 }, (_, index) => `LENGTH(UPPER(LAST(note))) + ${index} AS c${index}`);
-  const sql = `SELECT source, ${columns} FROM notes GROUP BY source WINDOW 1m`;
+  const sql = noteColumns("notes");
   await backtest("notes", sql);
   expect(await api.ok("GET", "/v1/queries/notes_q")).toMatchObject({ stopped: null });
   await api.send(

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { medians, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
+import { medians, noteColumns, textColumns, textCondition } from "../../bench/neighbours/sql.ts";
 import { adminAllowance } from "../../core/sql/allowance.ts";
 import { alerting } from "../support/alerting.ts";
 import { connect, issue } from "../support/tokens.ts";
@@ -7,6 +7,8 @@ import { closed, minute, second, T, World } from "../support/world.ts";
 
 const bySource = "SELECT source, COUNT(*) AS n, MAX(v) AS most FROM s GROUP BY source WINDOW 1m";
 const fleet = (size, v = 1) => Array.from({ length: size }, (_, index) => ({ source: `s${index}`, v }));
+const overNotes = noteColumns("s");
+const longNotes = fleet(100).map((reading) => ({ ...reading, note: "x".repeat(30_000) }));
 const errorsOf = (socket) => socket.frames.filter(({ type }) => type === "error");
 const refusal = (message) => ({ code: "too_expensive", message: expect.stringMatching(message) });
 
@@ -99,7 +101,7 @@ describe("work that proves too costly as it runs", () => {
     const world = await World.start({ sql: bySource });
     const socket = await connect(world, await issue(world, { queries: ["q"] }));
     const other = await connect(world, await issue(world, { queries: ["q"] }), { query: "q", where: "source = 's8'" });
-    const costly = Array.from({ length: 20 }, (_, seed) => ({ query: "q", where: textCondition(20, { seed }) }));
+    const costly = Array.from({ length: 40 }, (_, seed) => ({ query: "q", where: textCondition(20, { seed }) }));
     await subscribeAll(world, socket, [{ query: "q", where: "source = 's7'" }]);
     for (const [seed, interest] of costly.entries())
       world.worker.sendFrame(socket, { type: "subscribe", id: `costly ${seed}`, ...interest });
@@ -154,14 +156,29 @@ describe("work that proves too costly as it runs", () => {
     expect(await world.results()).toMatchObject([{ complete: true, rows: [{ n: 50 }] }]);
   });
 
+  test("a window whose revision was waiting keeps its rows, and is marked as incomplete for all that read it", async () => {
+    const world = await World.start({ sql: overNotes, lateness: "1d" });
+    await world.query("over", "SELECT source, c0 FROM q");
+    await world.send({ source: "a", note: "x" });
+    await world.until(T + 60 * minute);
+    await world.send(longNotes);
+    await world.until(T + 61 * minute + 12 * second);
+    await world.send({ source: "b", note: "y", time: T });
+    await world.pass(minute);
+    for (const query of ["q", "over"])
+      expect(await world.results(query)).toMatchObject([
+        { revision: 2, complete: false, rows: [{ source: "a" }] },
+        { flags: ["stopped"] },
+      ]);
+  });
+
   test("a named query is stopped, says so to every reader, stays so over a restart, and starts when saved again", async () => {
-    const columns = Array.from({ length: 100 }, (_, index) => `LENGTH(UPPER(LAST(note))) + ${index} AS c${index}`);
-    const sql = `SELECT source, ${columns} FROM s GROUP BY source WINDOW 1m`;
+    const sql = overNotes;
     const world = await alerting({ query: "q", when: "c0 > 0" }, { sql });
     await world.query("plain", bySource);
     await world.query("over", "SELECT source, c0 FROM q");
     const socket = await world.subscribe();
-    await world.send(fleet(100).map((reading) => ({ ...reading, note: "x".repeat(30_000) })));
+    await world.send(longNotes);
     await world.until(T + 80 * second);
     for (const object of world.cluster.objects) object.restart();
 

@@ -62,3 +62,17 @@ test("on a manual clock, now is the newest reading, before and after a seal", as
   await world.seal(began + hour);
   expect(await latest(world)).toMatchObject({ ...current, closed: true });
 });
+
+test("a subscriber whose first result was an older copy is brought up to date", async () => {
+  const world = await World.start({
+    sql: "SELECT source, COUNT(*) AS n, AVG(v) AS mean FROM s GROUP BY source WINDOW 1h",
+  });
+  await world.send(Array.from({ length: 20_000 }, (_, source) => ({ source, v: 1 })));
+  await world.pass(3 * second);
+  await latest(world);
+  await world.send({ source: 1, v: 9 });
+  await world.pass(1500);
+  const socket = await world.subscribe();
+  await world.pass(minute);
+  expect(socket.results.map(({ readingCount }) => readingCount)).toEqual([20_000, 20_001]);
+});

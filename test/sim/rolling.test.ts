@@ -57,3 +57,17 @@ test("a step of a day's rolling window merges a few dozen parts and not 1,440, a
   const last = (await world.results()).at(-1);
   expect(last).toMatchObject({ end: iso(T + 1460 * minute), rows: [{ n: 720 }, { n: 720 }] });
 });
+
+test("new SQL for a rolling roll-up first makes the revisions that were waiting", async () => {
+  const world = await World.start({ lateness: "1d" });
+  await world.query("r", "SELECT SUM(n) AS n FROM q WINDOW 10m EVERY 1m");
+  await world.until(T + 20 * minute);
+  await world.send({ v: 1 });
+  await world.until(T + 80 * minute);
+  await world.send({ v: 1, time: T + 20 * minute });
+  while ((await world.rows())[0].n !== 2) await world.pass(500);
+  await world.pass(2 * second);
+  expect(await world.rows("r")).toEqual(Array(10).fill({ n: 1 }));
+  await world.query("r", "SELECT SUM(n) AS n, MAX(n) AS most FROM q WINDOW 10m EVERY 1m");
+  expect(await world.rows("r")).toEqual(Array(10).fill({ n: 2 }));
+});
