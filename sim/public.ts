@@ -32,15 +32,20 @@ export class Public {
     const filters = Array.from({ length: random.between(1, 5) }, () => randomFilter(random));
     const arrivals = Array.from({ length: random.pick([0, 1, 3, 9]) }, async () => {
       await stage.pause(random.pick([0, stage.endMs - stage.now]));
-      if (!random.chance(0.7)) return this.follow("witness");
-      const filter = random.pick(filters);
-      const subscriber = new Subscriber(stage, { sql: `SELECT * FROM ${stage.stream} WHERE ${filter.where}` });
-      this.#members.push({ subscriber, filter, running: subscriber.run() });
+      if (random.chance(0.7)) this.watch(random.pick(filters));
+      else this.follow("witness");
     });
     await Promise.all([...arrivals, random.chance(0.5) && this.#passerBy(), random.chance(0.3) && this.#outage()]);
     while (!stage.over || this.#members.some(({ subscriber }) => subscriber.away)) await stage.pause(10_000);
   }
 
+  /** Adds a subscriber to raw readings. */
+  watch(filter: Wanted): void {
+    const subscriber = new Subscriber(this.#stage, { sql: `SELECT * FROM ${this.#stage.stream} WHERE ${filter.where}` });
+    this.#members.push({ subscriber, filter, running: subscriber.run() });
+  }
+
+  /** Adds a subscriber to a query's results. */
   follow(query: string): void {
     const subscriber = new Subscriber(this.#stage, { query });
     this.#members.push({ subscriber, query, running: subscriber.run() });

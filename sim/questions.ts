@@ -50,14 +50,16 @@ const windows = [
   [10, 5],
   [15, 10],
   [30, 30],
+  [34, 10],
 ] as const;
 
-/** Windows of many panes, so that one straggler revises several. */
+/** One straggler revises several of these. The last three have so many panes that they are made from stored blocks. */
 export const rollingWindows = [
   [10, 2],
-  [15, 10],
   [30, 5],
-  [60, 10],
+  [32, 2],
+  [47, 5],
+  [90, 5],
 ] as const;
 
 /** Few shapes, so that queries often share a fold. */

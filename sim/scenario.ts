@@ -13,7 +13,8 @@ import { noFaults, randomFaults } from "./faults.ts";
 import { Public } from "./public.ts";
 import { type Question, randomQuestion, rollingWindows } from "./questions.ts";
 import { sabotageHandovers } from "./saboteur.ts";
-import { Sender } from "./sender.ts";
+import type { Script } from "./script.ts";
+import { Sender, wrongClockMs } from "./sender.ts";
 import { Stage } from "./stage.ts";
 import { TreeWatch } from "./tree-watch.ts";
 
@@ -23,10 +24,10 @@ const settleMs = 120_000;
 const patience = { pauseMs: 60_000, retries: 4 };
 
 /** Runs one seed. Throws what a checker finds; otherwise returns the cluster, for its counts. */
-export async function runScenario(seed: number): Promise<Cluster> {
-  const stage = new Stage(seed);
+export async function runScenario(seed: number, script: Script = {}): Promise<Cluster> {
+  const stage = new Stage(seed, script);
   try {
-    await new Scenario(stage).run();
+    await new Scenario(stage, script).run();
   } catch (error) {
     const cause = stage.cluster.bugs[0] ?? (error as Error).message;
     throw new Error(`${cause}\nReplay with: npm run sim -- --seed ${seed}`, { cause: error });
@@ -37,6 +38,7 @@ export async function runScenario(seed: number): Promise<Cluster> {
 /** Senders, query authors and subscribers at work on one stream while things break; then healing, and the checks. */
 class Scenario {
   readonly #stage: Stage;
+  readonly #script: Script;
   readonly #queries = new Map<string, { question: Question; madeAt: number }>();
   readonly #public: Public;
   readonly #exceptions: Exceptions;
@@ -45,11 +47,12 @@ class Scenario {
   readonly #alerting: Alerting;
   #derivedAt = 0;
 
-  constructor(stage: Stage) {
+  constructor(stage: Stage, script: Script) {
     this.#stage = stage;
+    this.#script = script;
     this.#public = new Public(stage);
     this.#exceptions = new Exceptions(stage);
-    this.#derived = stage.random.pick([randomJoin, randomRollUp])(stage.random, stage.stream);
+    this.#derived = (script.derived ?? stage.random.pick([randomJoin, randomRollUp]))(stage.random, stage.stream);
     this.#alerting = new Alerting(stage);
   }
 
@@ -58,15 +61,14 @@ class Scenario {
     const { cluster, random, stream } = stage;
     const { scheduler } = cluster;
     await scheduler.run(this.#setUp());
-    cluster.faults = randomFaults(random);
+    cluster.faults = this.#script.faults ?? randomFaults(random);
     sabotageHandovers(cluster, new TreeWatch(cluster), random.pick([0, 0.1, 0.3]), stage.endMs);
     scheduler.after(stage.endMs - stage.now, () => {
       cluster.faults = noFaults;
     });
     const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(stage).run());
-    await scheduler.run(
-      Promise.all([...senders, this.#author(), this.#gardener(), this.#weather(), this.#public.run()]),
-    );
+    const weather = this.#script.weather?.(stage) ?? this.#weather();
+    await scheduler.run(Promise.all([...senders, this.#author(), this.#gardener(), weather, this.#public.run()]));
     await scheduler.run(this.#settle());
 
     await scheduler.run(Promise.all([this.#public.leave(), this.#alerting.delete()]));
@@ -102,6 +104,7 @@ class Scenario {
     await this.#alerting.put("derived");
     this.#public.follow("derived");
     this.#public.follow("rolling");
+    if (this.#script.filter) this.#public.watch(this.#script.filter);
   }
 
   async #addQuery(name: string, question: Question): Promise<void> {
@@ -187,7 +190,7 @@ class Scenario {
     const { worker, cluster, stream, settings } = this.#stage;
     await cluster.scheduler.sleep(settleMs);
     if (settings.clock === "manual") {
-      await worker.seal(stream, this.#stage.now + 7_200_000);
+      await worker.seal(stream, this.#stage.now + wrongClockMs);
       // For the results to reach the queries that read them.
       await cluster.scheduler.sleep(5000);
     }

@@ -3,7 +3,8 @@ import { type Region, regions } from "../core/protocol/regions.ts";
 import type { Sent } from "./checkers.ts";
 import type { Stage } from "./stage.ts";
 
-const hourMs = 3_600_000;
+/** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be taken. */
+export const wrongClockMs = 30 * 60_000;
 
 /** A gateway of sensors that posts in spells, now and then from somewhere else, insists until it is answered, and sometimes sends again even then. */
 export class Sender {
@@ -41,7 +42,7 @@ export class Sender {
     const { random, now, sent } = this.#stage;
     const odd = random.chance(0.05);
     const offsetMs = odd
-      ? random.pick([-hourMs, hourMs])
+      ? random.pick([-wrongClockMs, wrongClockMs])
       : random.between(random.pick([-1000, -20_000, -90_000]), 2000);
     const timed = odd || random.chance(0.9);
     const reading: Sent = {

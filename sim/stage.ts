@@ -5,6 +5,7 @@ import type { Sent } from "./checkers.ts";
 import { Cluster } from "./cluster.ts";
 import { Lateness } from "./lateness.ts";
 import type { Random } from "./random.ts";
+import type { Script } from "./script.ts";
 import { SimulatedWorker } from "./worker.ts";
 
 const startMs = Date.UTC(2026, 0, 1);
@@ -20,12 +21,13 @@ export class Stage {
   readonly lateness: Lateness;
   readonly #workers: SimulatedWorker[];
 
-  constructor(seed: number) {
+  /** A script replaces some of what the seed picks. */
+  constructor(seed: number, script: Script = {}) {
     this.cluster = new Cluster(seed, startMs);
     const { random } = this.cluster;
     this.random = random;
     this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
-    this.endMs = startMs + random.pick([20, 40, 60, 100]) * 1000;
+    this.endMs = startMs + (script.durationMs ?? random.pick([20, 40, 60, 100]) * 1000);
     if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
     const grows = random.chance(0.75);
     this.settings = {
@@ -39,6 +41,7 @@ export class Stage {
       replicaPlacement: random.pick(["near", "near", "far"]),
       placement: random.pick(["delay", "delay", "load"]),
       ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
+      ...script.settings,
     };
     this.lateness = new Lateness(this.settings);
   }

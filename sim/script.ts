@@ -1,0 +1,18 @@
+import type { Settings } from "../core/protocol/settings.ts";
+import type { Derived } from "./derived.ts";
+import type { Faults } from "./faults.ts";
+import type { Random } from "./random.ts";
+import type { Stage } from "./stage.ts";
+import type { Wanted } from "./subscriber.ts";
+
+/** What a test fixes about a run, so that it need not search the seeds for a rare event. The seed picks the rest. */
+export interface Script {
+  durationMs?: number;
+  settings?: Partial<Settings>;
+  faults?: Faults;
+  derived?(random: Random, stream: string): Derived;
+  /** For one more subscriber to raw readings, who is there from the start. */
+  filter?: Wanted;
+  /** Runs in place of the random cuts of hosts. It must mend what it cuts. */
+  weather?(stage: Stage): Promise<void>;
+}

@@ -1,0 +1,111 @@
+import { afterEach, expect, test, vi } from "vitest";
+import { Verdict } from "../../core/protocol/messages.ts";
+import { Forwarding } from "../../durable-objects/cell/forwarding.ts";
+import { Journal } from "../../durable-objects/cell/journal.ts";
+import { Leaf } from "../../durable-objects/cell/leaf.ts";
+import { Announcements } from "../../durable-objects/kit/announcements.ts";
+import { Groups } from "../../durable-objects/operator/alert/groups.ts";
+import { Windows } from "../../durable-objects/operator/windows.ts";
+import { Blocks } from "../../durable-objects/rendezvous/blocks.ts";
+import { Timeline } from "../../durable-objects/rendezvous/timeline.ts";
+import { randomJoin, randomRollUp } from "../../sim/derived.ts";
+import { noFaults } from "../../sim/faults.ts";
+import { runScenario } from "../../sim/scenario.ts";
+import { alter, expectFailure } from "../support/planted.ts";
+
+/* Each test plants one fault in the roles, in a short run where nothing else goes wrong, and a checker must name it. */
+
+const calm = {
+  durationMs: 15_000,
+  settings: { clock: "wall", lateness: "1m", wait: "1s", epoch: "1s", dedupe: true, cellCapacity: 1000, replicas: 1 },
+  faults: noFaults,
+  filter: { where: "TRUE", passes: () => true },
+  weather: async () => {},
+};
+
+/** The stream lives in oc, which holds no copy of the directory. */
+const failover = {
+  ...calm,
+  settings: { ...calm.settings, region: "oc" },
+  async weather({ cluster }) {
+    await cluster.scheduler.sleep(5000);
+    cluster.unreachable.add("oc");
+    await cluster.scheduler.sleep(25_000);
+    cluster.unreachable.delete("oc");
+  },
+};
+
+afterEach(() => vi.restoreAllMocks());
+
+test("with no fault planted these runs pass, and one has its leaf fail over", async () => {
+  expect((await runScenario(1, calm)).notes.get("readings heard")).toBeGreaterThan(0);
+  expect((await runScenario(1, failover)).notes.get("failover: leaf")).toBe(1);
+});
+
+function forwardAs(from, to) {
+  alter(Forwarding, "note", (note, entry) =>
+    note({ ...entry, verdicts: entry.verdicts.map((verdict) => (verdict === from ? to : verdict)) }),
+  );
+}
+
+test("a leaf forwards duplicates to subscribers", async () => {
+  forwardAs(Verdict.duplicate, Verdict.accepted);
+  await expectFailure(/heard reading \d+ \d+ times/, 1, calm);
+});
+
+test("a leaf keeps late readings from subscribers", async () => {
+  forwardAs(Verdict.late, Verdict.duplicate);
+  await expectFailure(/never heard reading/, 1, calm);
+});
+
+test("a leaf calls timely readings late", async () => {
+  alter(Journal, "accept", (accept, batch, request, now, watched) => accept(batch, request, now + 45_000, watched));
+  await expectFailure(/turned away as late without cause/, 1, calm);
+});
+
+test("a query says that it started midway through every window", async () => {
+  alter(Timeline, "closeNext", function (closeNext, moment, ...rest) {
+    Object.assign(this.state.missed, { oldest: 0, newest: moment.now + 3_600_000 });
+    return closeNext(moment, ...rest);
+  });
+  await expectFailure(/needless flag started_midway/, 1, calm);
+});
+
+test("a failover doubles the counts of sources", async () => {
+  alter(Leaf, "inherit", (inherit, sources) => inherit(sources, "first") && inherit(sources, "second"));
+  await expectFailure(/Source \w+ is listed with/, 1, failover);
+});
+
+test("a failover gives more gaps than it has cause for", async () => {
+  alter(Journal, "appendGap", (appendGap, ...parameters) => appendGap(...parameters) && appendGap(...parameters));
+  await expectFailure(/needless gap/, 1, failover);
+});
+
+test.each([
+  ["join", /JOIN high/, randomJoin],
+  ["roll-up", /FROM steps/, randomRollUp],
+])("a %s ignores revisions", async (_, kind, derived) => {
+  alter(Windows, "take", (take, input, sheet, now) => sheet.revision === 1 && take(input, sheet, now));
+  await expectFailure(kind, 1, { ...calm, derived });
+});
+
+test("an alert never resolves", async () => {
+  vi.spyOn(Groups.prototype, "clear").mockReturnValue();
+  await expectFailure(/The alert wrongly told/, 1, calm);
+});
+
+test("a rolling window is made from blocks that lack its stragglers", async () => {
+  vi.spyOn(Blocks.prototype, "add").mockReturnValue();
+  await expectFailure(/WINDOW (32|34|47|90)s/, 1, calm);
+});
+
+test("subscribers hear of only one of the rolling windows that a straggler revises", async () => {
+  let last = {};
+  alter(Announcements, "push", (push, sequence, item) => {
+    const [before, result] = [last, JSON.parse(item.json ?? "{}")];
+    last = result;
+    const overlaps = before.query === result.query && before.start < result.start && result.start < before.end;
+    if (!overlaps || result.revision === 1) push(sequence, item);
+  });
+  await expectFailure(/subscriber to rolling never heard/, 1, calm);
+});
