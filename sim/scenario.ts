@@ -61,6 +61,7 @@ class Scenario {
     const { cluster, random, stream } = stage;
     const { scheduler } = cluster;
     await scheduler.run(this.#setUp());
+    stage.begin();
     cluster.faults = this.#script.faults ?? randomFaults(random);
     sabotageHandovers(cluster, new TreeWatch(cluster), random.pick([0, 0.1, 0.3]), stage.endMs);
     scheduler.after(stage.endMs - stage.now, () => {

@@ -15,10 +15,12 @@ export class Stage {
   readonly stream = "fleet";
   readonly cluster: Cluster;
   readonly random: Random;
-  readonly endMs: number;
+  /** When the actors stop. Infinite until `begin`. */
+  endMs = Number.POSITIVE_INFINITY;
   readonly settings: Settings & { maxGroups: number };
   readonly sent: Sent[] = [];
   readonly lateness: Lateness;
+  readonly #durationMs: number;
   readonly #workers: SimulatedWorker[];
 
   /** A script replaces some of what the seed picks. */
@@ -27,7 +29,7 @@ export class Stage {
     const { random } = this.cluster;
     this.random = random;
     this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
-    this.endMs = startMs + (script.durationMs ?? random.pick([20, 40, 60, 100]) * 1000);
+    this.#durationMs = script.durationMs ?? random.pick([15, 30, 50, 90]) * 1000;
     if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
     const grows = random.chance(0.75);
     this.settings = {
@@ -57,6 +59,11 @@ export class Stage {
 
   get over(): boolean {
     return this.now >= this.endMs;
+  }
+
+  /** Starts the run's time. Call it after setting up, which across the world can take as long as a short run. */
+  begin(): void {
+    this.endMs = this.now + this.#durationMs;
   }
 
   pause(mostMs: number): Promise<void> {

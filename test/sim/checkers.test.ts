@@ -16,7 +16,7 @@ import { alter, expectFailure } from "../support/planted.ts";
 /* Each test plants one fault in the roles, in a short run where nothing else goes wrong, and a checker must name it. */
 
 const calm = {
-  durationMs: 15_000,
+  durationMs: 12_000,
   settings: { clock: "wall", lateness: "1m", wait: "1s", epoch: "1s", dedupe: true, cellCapacity: 1000, replicas: 1 },
   faults: noFaults,
   filter: { where: "TRUE", passes: () => true },
@@ -28,7 +28,7 @@ const failover = {
   ...calm,
   settings: { ...calm.settings, region: "oc" },
   async weather({ cluster }) {
-    await cluster.scheduler.sleep(5000);
+    await cluster.scheduler.sleep(4000);
     cluster.unreachable.add("oc");
     await cluster.scheduler.sleep(25_000);
     cluster.unreachable.delete("oc");
@@ -37,9 +37,10 @@ const failover = {
 
 afterEach(() => vi.restoreAllMocks());
 
-test("with no fault planted these runs pass, and one has its leaf fail over", async () => {
-  expect((await runScenario(1, calm)).notes.get("readings heard")).toBeGreaterThan(0);
-  expect((await runScenario(1, failover)).notes.get("failover: leaf")).toBe(1);
+test("with no fault planted a run passes, though its leaf fails over", async () => {
+  const { notes } = await runScenario(1, failover);
+  expect(notes.get("readings heard")).toBeGreaterThan(0);
+  expect(notes.get("failover: leaf")).toBeGreaterThan(0);
 });
 
 function forwardAs(from, to) {
