@@ -199,7 +199,7 @@ class Scenario {
       try {
         return await this.#check();
       } catch (error) {
-        if (retry === patience.retries) throw error;
+        if (retry === (this.#script.retries ?? patience.retries)) throw error;
         cluster.note("minutes more to settle");
         await cluster.scheduler.sleep(patience.pauseMs);
       }

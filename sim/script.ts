@@ -10,6 +10,8 @@ export interface Script {
   durationMs?: number;
   settings?: Partial<Settings>;
   faults?: Faults;
+  /** How often checks that fail are tried again. */
+  retries?: number;
   derived?(random: Random, stream: string): Derived;
   /** For one more subscriber to raw readings, who is there from the start. */
   filter?: Wanted;

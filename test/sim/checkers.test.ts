@@ -19,6 +19,7 @@ const calm = {
   durationMs: 12_000,
   settings: { clock: "wall", lateness: "1m", wait: "1s", epoch: "1s", dedupe: true, cellCapacity: 1000, replicas: 1 },
   faults: noFaults,
+  retries: 0,
   filter: { where: "TRUE", passes: () => true },
   weather: async () => {},
 };
@@ -92,7 +93,7 @@ test.each([
 
 test("an alert never resolves", async () => {
   vi.spyOn(Groups.prototype, "clear").mockReturnValue();
-  await expectFailure(/The alert wrongly told/, 1, calm);
+  await expectFailure(/The alert wrongly told/, 2, calm);
 });
 
 test("a rolling window is made from blocks that lack its stragglers", async () => {

@@ -25,7 +25,7 @@ afterEach(() => vi.restoreAllMocks());
 
 test("the checkers notice when the ledger check is taken out", async () => {
   vi.spyOn(Ledger.prototype, "admits").mockReturnValue(true);
-  await expectFailure(/was acknowledged and lost|counts \d+ times/, 2);
+  await expectFailure(/was acknowledged and lost|counts \d+ times/, 3);
 });
 
 test("the checkers notice when a leaf forgets identities", async () => {
@@ -63,15 +63,15 @@ test("the checkers notice when a leaf goes on serving slots that it has frozen",
 
 test("the checkers notice when a gateway repeats a message", async () => {
   vi.spyOn(Repeats.prototype, "fresh").mockImplementation((item) => item);
-  await expectFailure(/came after revision|heard reading \d+ \d+ times/, 1);
+  await expectFailure(/came after revision|heard reading \d+ \d+ times/, 3);
 });
 
 test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
   vi.spyOn(Roll.prototype, "awaited").mockReturnValue([]);
-  await expectFailure(/never heard reading/, 7);
+  await expectFailure(/never heard reading/, 8);
 });
 
 test("the checkers notice when a gateway resumes without what was missed", async () => {
   vi.spyOn(GatewayLog.prototype, "seek").mockReturnValue(undefined);
-  await expectFailure(/never heard/, 2);
+  await expectFailure(/never heard/, 3);
 });
