@@ -41,7 +41,9 @@ export class Public {
 
   /** Adds a subscriber to raw readings. */
   watch(filter: Wanted): void {
-    const subscriber = new Subscriber(this.#stage, { sql: `SELECT * FROM ${this.#stage.stream} WHERE ${filter.where}` });
+    const subscriber = new Subscriber(this.#stage, {
+      sql: `SELECT * FROM ${this.#stage.stream} WHERE ${filter.where}`,
+    });
     this.#members.push({ subscriber, filter, running: subscriber.run() });
   }
 
