@@ -89,13 +89,16 @@ export class Alerting {
         const row = first?.rows.find((candidate) => candidate.site === site) ?? null;
         const verdicts: Verdict[] =
           first || !withReadings.has(end) ? [this.#verdictOn(row, first?.flags ?? [])] : [true, false, "keep"];
-        // It may have closed before the alert was made.
-        if (end <= this.#madeAt) verdicts.push("keep");
+        // One that closed before the alert was made may be passed over. If it was empty then, it had no result and
+        // may be judged as empty, though a straggler later gives it a revision 1.
+        const early = end <= this.#madeAt;
+        if (early) verdicts.push("keep", this.#verdictOn(null, []));
         const change = told[0] && Date.parse(told[0].time) === end ? told.shift() : undefined;
         const next = states.flatMap((state) => verdicts.flatMap((verdict) => this.#step(state, verdict, end, change)));
         states = [...new Map(next.map((state) => [JSON.stringify(state), state])).values()];
         ok(states.length > 0, `The alert wrongly told ${change ? JSON.stringify(change) : "nothing"} of ${where}.`);
-        ok(!change || !first || isDeepStrictEqual(change.row, row), `The alert told the wrong row of ${where}.`);
+        const rightRow = !change || !first || isDeepStrictEqual(change.row, row) || (early && change.row === null);
+        ok(rightRow, `The alert told the wrong row of ${where}.`);
       }
       strictEqual(told[0], undefined, `The alert told this twice, or out of order: ${JSON.stringify(told[0])}`);
     }
