@@ -97,7 +97,8 @@ class Scenario {
     const { worker, stream, settings, random } = this.#stage;
     await worker.putStream(stream, settings);
     await worker.putQuery("witness", witnessSql(stream));
-    await this.#addQuery("rolling", randomQuestion(random, stream, rollingWindows));
+    const { rolling } = this.#script;
+    await this.#addQuery("rolling", randomQuestion(random, stream, rolling ? [rolling] : rollingWindows));
     if (random.chance(0.5)) await this.#addQuery("spare-first", randomQuestion(random, stream));
     for (const [name, question] of Object.entries(this.#derived.inputs)) await this.#addQuery(name, question);
     await worker.putQuery("derived", this.#derived.sql);
@@ -189,7 +190,7 @@ class Scenario {
 
   async #settle(): Promise<void> {
     const { worker, cluster, stream, settings } = this.#stage;
-    await cluster.scheduler.sleep(settleMs);
+    await cluster.scheduler.sleep(this.#script.settleMs ?? settleMs);
     if (settings.clock === "manual") {
       await worker.seal(stream, this.#stage.now + wrongClockMs);
       // For the results to reach the queries that read them.
@@ -199,7 +200,7 @@ class Scenario {
       try {
         return await this.#check();
       } catch (error) {
-        if (retry === (this.#script.retries ?? patience.retries)) throw error;
+        if (retry === patience.retries || this.#script.settleMs !== undefined) throw error;
         cluster.note("minutes more to settle");
         await cluster.scheduler.sleep(patience.pauseMs);
       }

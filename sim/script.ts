@@ -10,8 +10,9 @@ export interface Script {
   durationMs?: number;
   settings?: Partial<Settings>;
   faults?: Faults;
-  /** How often checks that fail are tried again. */
-  retries?: number;
+  /** From the end of the traffic to the checks, which are then tried only once. */
+  settleMs?: number;
+  rolling?: readonly [lengthS: number, everyS: number];
   derived?(random: Random, stream: string): Derived;
   /** For one more subscriber to raw readings, who is there from the start. */
   filter?: Wanted;

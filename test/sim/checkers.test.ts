@@ -16,10 +16,11 @@ import { alter, expectFailure } from "../support/planted.ts";
 /* Each test plants one fault in the roles, in a short run where nothing else goes wrong, and a checker must name it. */
 
 const calm = {
-  durationMs: 12_000,
+  durationMs: 8000,
   settings: { clock: "wall", lateness: "1m", wait: "1s", epoch: "1s", dedupe: true, cellCapacity: 1000, replicas: 1 },
   faults: noFaults,
-  retries: 0,
+  settleMs: 60_000,
+  rolling: [17, 5],
   filter: { where: "TRUE", passes: () => true },
   weather: async () => {},
 };
@@ -29,7 +30,7 @@ const failover = {
   ...calm,
   settings: { ...calm.settings, region: "oc" },
   async weather({ cluster }) {
-    await cluster.scheduler.sleep(4000);
+    await cluster.scheduler.sleep(3000);
     cluster.unreachable.add("oc");
     await cluster.scheduler.sleep(25_000);
     cluster.unreachable.delete("oc");
@@ -84,21 +85,21 @@ test("a failover gives more gaps than it has cause for", async () => {
 });
 
 test.each([
-  ["join", /JOIN high/, randomJoin],
-  ["roll-up", /FROM steps/, randomRollUp],
+  ["join", /deep-equal.*JOIN high/s, randomJoin],
+  ["roll-up", /deep-equal.*FROM steps/s, randomRollUp],
 ])("a %s ignores revisions", async (_, kind, derived) => {
   alter(Windows, "take", (take, input, sheet, now) => sheet.revision === 1 && take(input, sheet, now));
   await expectFailure(kind, 1, { ...calm, derived });
 });
 
-test("an alert never resolves", async () => {
-  vi.spyOn(Groups.prototype, "clear").mockReturnValue();
-  await expectFailure(/The alert wrongly told/, 2, calm);
+test("an alert never fires", async () => {
+  vi.spyOn(Groups.prototype, "raise").mockReturnValue();
+  await expectFailure(/The alert wrongly told/, 1, calm);
 });
 
 test("a rolling window is made from blocks that lack its stragglers", async () => {
   vi.spyOn(Blocks.prototype, "add").mockReturnValue();
-  await expectFailure(/WINDOW (32|34|47|90)s/, 1, calm);
+  await expectFailure(/deep-equal.*WINDOW (17|34)s/s, 1, calm);
 });
 
 test("subscribers hear of only one of the rolling windows that a straggler revises", async () => {
