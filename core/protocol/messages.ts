@@ -32,8 +32,8 @@ interface RoleProtocols {
     beat(request: Pulse): Reply;
     /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
     recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
-    /** From a deposed leaf. The previous release sends no `callId`. */
-    inherit(request: { callId?: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
+    /** From a deposed leaf. A repeat has the same `callId`, and is dropped. */
+    inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
     /** Has a leaf report to the rendezvous at once. */
     recall(request: { directory: Directory }): Reply;
     ingest(request: Ingest): Reply<Admission> | Redirect;

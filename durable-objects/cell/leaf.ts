@@ -142,8 +142,8 @@ export class Leaf {
     return { ...done, known: batches.map((bytes) => this.#journal.recognise(new Batch(bytes))) };
   }
 
-  inherit(sources: SourceRecord[], callId: string | undefined) {
-    if (callId !== undefined && !this.#homecoming.admitsRecords(callId)) return done;
+  inherit(sources: SourceRecord[], callId: string) {
+    if (!this.#homecoming.admitsRecords(callId)) return done;
     this.#journal.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#giving.isFrozen(slot)));
     return done;
   }
