@@ -6,6 +6,7 @@ import { Visitor } from "./neighbours/visitor.ts";
 import { startServer, token } from "./targets.ts";
 
 const targets = { delayRatio: 2, lagMs: 2000, megabytes: 128 };
+const usualWindows = 5;
 /** Runs only the neighbours whose names match. */
 const only = new RegExp(process.env.BENCH_NEIGHBOUR ?? "");
 
@@ -24,7 +25,7 @@ export async function meetNeighbours(): Promise<void> {
   );
 }
 
-async function meet({ name, sources, windows = 3, prepare, visit }: Neighbour): Promise<string[]> {
+async function meet({ name, sources, windows = usualWindows, prepare, visit }: Neighbour): Promise<string[]> {
   const inspectorPort = await freePort();
   const host = await startServer({ inspectorPort });
   const issue = async (scope: object) => JSON.parse(await host.call("POST", "/v1/tokens", JSON.stringify(scope))).token;
@@ -39,7 +40,7 @@ async function meet({ name, sources, windows = 3, prepare, visit }: Neighbour): 
     const visitor = new Visitor(host, tokens);
     // The first is to warm up.
     await tenant.run(1);
-    const alone = await tenant.run(windows);
+    const alone = await tenant.run(usualWindows);
     await prepare?.(host);
     let visited: Promise<void> | undefined;
     const beside = await tenant.run(windows, () => {

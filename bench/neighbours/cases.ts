@@ -10,7 +10,7 @@ export interface Neighbour {
   name: string;
   /** The size of the tenant's fleet. */
   sources: number;
-  /** Of the tenant's, in each phase. */
+  /** How many of the tenant's windows it stays for, if the usual are too few. */
   windows?: number;
   /** Untimed, between the two phases. */
   prepare?(host: Host): Promise<void>;
@@ -38,7 +38,7 @@ const textOf = (window: string, columns: number, seed = 0) =>
   textColumns(stream, window, { doublings: 2, columns, seed });
 const filterOf = (tests: number, seed = 0) => `SELECT * FROM ${stream} WHERE ${textCondition(tests, { seed })}`;
 /** Never true, served by no index, and just within what a filter may cost for free. */
-const plainest = (seed: number) => `UPPER(source) = '${seed}' OR v * v = 0.5`;
+const plainest = (seed: number) => `UPPER(source) = '${seed}' OR v = 0.5`;
 const most = {
   columns: greatest((size) => textOf("1s", size), tokenAllowance),
   medians: greatest((size) => medians(stream, "1s", size), tokenAllowance),
@@ -51,7 +51,7 @@ export const neighbours: Neighbour[] = [
   {
     name: "60 kB of text under 100 columns",
     sources: 1000,
-    visit: (visitor) => visitor.ask("read", [{ sql: textColumns(stream, "10s") }]),
+    visit: (visitor) => visitor.ask("read", [{ sql: textColumns(stream, "5s") }]),
   },
   {
     name: "a costly where",
@@ -64,13 +64,13 @@ export const neighbours: Neighbour[] = [
     visit: (visitor) =>
       visitor.ask(
         "read",
-        upTo(4).map((seed) => ({ sql: medians(stream, "10s", 250, seed) })),
+        upTo(4).map((seed) => ({ sql: medians(stream, "5s", 250, seed) })),
       ),
   },
   {
     name: "60 medians, same fold",
     sources: 3000,
-    visit: (visitor) => visitor.ask("read", [{ sql: medians(stream, "10s", 60) }]),
+    visit: (visitor) => visitor.ask("read", [{ sql: medians(stream, "5s", 60) }]),
   },
   {
     name: "5m EVERY 10s, a slow sensor",
@@ -97,7 +97,7 @@ export const neighbours: Neighbour[] = [
   {
     name: "24h EVERY 1m, a full day",
     sources: 1300,
-    windows: 6,
+    windows: 12,
     async prepare(host) {
       await put(host, bySource("24h EVERY 1m"));
       await fill(host, 1300, 1440 * minute, minute);
@@ -145,12 +145,12 @@ export const neighbours: Neighbour[] = [
   {
     name: `the admin's most: ${most.adminColumns} text columns`,
     sources: 1000,
-    visit: (visitor) => visitor.ask("admin", [{ sql: textOf("20s", most.adminColumns) }]),
+    visit: (visitor) => visitor.ask("admin", [{ sql: textOf("10s", most.adminColumns) }]),
   },
   {
     name: `the admin's most: ${most.adminMedians} medians`,
     sources: 1000,
-    visit: (visitor) => visitor.ask("admin", [{ sql: medians(stream, "20s", most.adminMedians) }]),
+    visit: (visitor) => visitor.ask("admin", [{ sql: medians(stream, "10s", most.adminMedians) }]),
   },
 ];
 

@@ -4,7 +4,7 @@ import type { Result } from "../../core/protocol/result.ts";
 import { Listener } from "./listener.ts";
 
 export const stream = "fleet";
-export const windowMs = 10_000;
+export const windowMs = 5000;
 export const waitMs = 2000;
 const postsPerSecond = 50;
 /** How often each source reports. */

@@ -101,7 +101,7 @@ export class Maker {
 
   /** Its work is about to be replaced. */
   windUp(): void {
-    if (this.#windows.informed) this.#windows.windUp(this.#publisher());
+    if (this.#windows.revisionDueAt < never && this.#windows.informed) this.#windows.windUp(this.#publisher());
   }
 
   async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {

@@ -93,9 +93,9 @@ describe("a token that overspends", () => {
     await crowd(world, greedy, upTo(12, sum));
     const own = await connect(world, greedy, { sql: bySource("1s") });
     const other = await connect(world, await issue(world, { read: ["s"] }), { sql: bySource("1s") });
-    for (let v = 0; v < 6; v++, await world.pass(second)) await world.send(fleet(1000, { v }));
+    for (let v = 0; v < 12; v++, await world.pass(second)) await world.send(fleet(1000, { v }));
     await world.pass(20 * second);
     expect(errorsOf(own)).toMatchObject([{ code: "too_expensive" }]);
-    expect(closed(other).reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(6000);
+    expect(closed(other).reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(12_000);
   });
 });
