@@ -31,7 +31,7 @@ async function meet({ name, sources, windows = usualWindows, prepare, visit }: N
   const issue = async (scope: object) => JSON.parse(await host.call("POST", "/v1/tokens", JSON.stringify(scope))).token;
   try {
     await host.call("PUT", `/v1/streams/${stream}`, JSON.stringify({ wait: `${waitMs}ms`, lateness: "25h" }));
-    const tenant = await Tenant.start(host, token, sources);
+    const tenant = await Tenant.start(host, token, sources, prepare ? "WHERE past IS NULL" : "");
     const tokens = {
       admin: token,
       read: await issue({ read: [stream] }),

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { limits } from "../../core/protocol/limits.ts";
-import { type Allowance, adminAllowance, tokenAllowance, whyRefused } from "../../core/sql/allowance.ts";
+import {
+  type Allowance,
+  adminAllowance,
+  resultStepsMaxOf,
+  tokenAllowance,
+  whyRefused,
+} from "../../core/sql/allowance.ts";
 import { compile } from "../../core/sql/compile.ts";
+import { stepsOf } from "../../core/sql/cost.ts";
 import { medians, textColumns, textCondition } from "./sql.ts";
 import { type Host, stream } from "./tenant.ts";
 import type { Visitor } from "./visitor.ts";
@@ -19,6 +26,7 @@ export interface Neighbour {
 }
 
 const minute = 60_000;
+const sourceCharacters = "s999".length;
 const upTo = (count: number) => Array.from({ length: count }, (_, index) => index);
 const bySource = (window: string, where = "") =>
   `SELECT source, COUNT(*) AS n, AVG(v) AS mean FROM ${stream} ${where} GROUP BY source WINDOW ${window}`;
@@ -26,11 +34,12 @@ const post = (host: Host, readings: object[]) =>
   host.call("POST", `/v1/streams/${stream}/readings`, JSON.stringify(readings));
 const put = (host: Host, sql: string) => host.call("PUT", "/v1/queries/costly", JSON.stringify({ sql }));
 
-/** The greatest size at which some SQL is admitted. */
-function greatest(sqlOf: (size: number) => string, allowance: Allowance): number {
+/** The greatest size at which some SQL is admitted, and if `rows` is given, at which it can make a result of so many. */
+function greatest(sqlOf: (size: number) => string, allowance: Allowance, rows = 0): number {
   for (let size = 1; ; size++) {
     const compiled = compile(sqlOf(size + 1));
     if (!compiled.ok || whyRefused(compiled.value.cost, allowance)) return size;
+    if (rows * stepsOf(compiled.value.cost.row, sourceCharacters) > resultStepsMaxOf(allowance, rows)) return size;
   }
 }
 
@@ -43,7 +52,8 @@ const most = {
   columns: greatest((size) => textOf("1s", size), tokenAllowance),
   medians: greatest((size) => medians(stream, "1s", size), tokenAllowance),
   tests: greatest(filterOf, tokenAllowance),
-  adminColumns: greatest((size) => textOf("1s", size), adminAllowance),
+  runningColumns: greatest((size) => textOf("1s", size), tokenAllowance, 1000),
+  adminColumns: greatest((size) => textOf("1s", size), adminAllowance, 1000),
   adminMedians: greatest((size) => medians(stream, "1s", size), adminAllowance),
 };
 
@@ -104,15 +114,15 @@ export const neighbours: Neighbour[] = [
     },
     visit: (visitor) => visitor.ask("admin", [{ query: "costly" }]),
   },
-  {
-    name: `a token's most: ${limits.queriesPerTokenMax} × ${most.columns} text columns`,
+  ...[most.columns, most.runningColumns].map((columns) => ({
+    name: `a token's most: ${limits.queriesPerTokenMax} × ${columns} text columns`,
     sources: 1000,
-    visit: (visitor) =>
+    visit: (visitor: Visitor) =>
       visitor.ask(
         "read",
-        upTo(limits.queriesPerTokenMax).map((seed) => ({ sql: textOf("1s", most.columns, seed) })),
+        upTo(limits.queriesPerTokenMax).map((seed) => ({ sql: textOf("1s", columns, seed) })),
       ),
-  },
+  })),
   {
     name: `a token's most: ${limits.queriesPerTokenMax} × ${most.medians} medians`,
     sources: 1000,
@@ -154,12 +164,13 @@ export const neighbours: Neighbour[] = [
   },
 ];
 
-/** Gives a query a past: a reading from each source in each step, up to two minutes ago. The tenant's query sees it too. */
+/** Gives a query a past: a reading from each source in each step, up to two minutes ago. The tenant's query leaves it out. */
 async function fill(host: Host, sources: number, spanMs: number, stepMs: number): Promise<void> {
-  const now = Date.now();
-  for (let time = now - spanMs; time < now - 2 * minute; time += stepMs)
-    await post(
-      host,
-      upTo(sources).map((index) => ({ source: `s${index}`, time, v: index % 100 })),
-    );
+  const from = Date.now() - spanMs;
+  const times = upTo((spanMs - 2 * minute) / stepMs).map((step) => from + step * stepMs);
+  while (times.length > 0) {
+    const readingsAt = (time: number) =>
+      upTo(sources).map((index) => ({ source: `s${index}`, time, v: index % 100, past: true }));
+    await post(host, times.splice(0, 10).flatMap(readingsAt));
+  }
 }

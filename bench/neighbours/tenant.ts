@@ -9,7 +9,6 @@ export const waitMs = 2000;
 const postsPerSecond = 50;
 /** How often each source reports. */
 const periodMs = 5000;
-const sql = `SELECT source, COUNT(*) AS n, SUM(v) AS total FROM ${stream} GROUP BY source WINDOW ${windowMs}ms`;
 
 export interface Host {
   url: string;
@@ -37,7 +36,8 @@ export class Tenant {
     this.#sources = sources;
   }
 
-  static async start(host: Host, token: string, sources: number): Promise<Tenant> {
+  static async start(host: Host, token: string, sources: number, where: string): Promise<Tenant> {
+    const sql = `SELECT source, COUNT(*) AS n, SUM(v) AS total FROM ${stream} ${where} GROUP BY source WINDOW ${windowMs}ms`;
     const tenant = new Tenant(host, sources);
     await host.call("PUT", "/v1/queries/plain", JSON.stringify({ sql }));
     await host.call("PUT", "/v1/alerts/low", JSON.stringify({ query: "plain", when: "total < 0" }));

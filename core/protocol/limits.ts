@@ -82,7 +82,7 @@ export const limits = {
   readingStepsMax: 50_000,
   rowStepsMax: 200_000,
   /** One result, beyond `freeRowSteps` for each of its groups. Past it, the query is stopped. */
-  resultStepsMax: 300_000_000,
+  resultStepsMax: 100_000_000,
   freeRowSteps: 600,
   /** What a query or a subscription may spend as it runs. Past `overdraftSteps` more than that, it is stopped. */
   stepsPerReading: 10_000,

@@ -66,6 +66,19 @@ export function whyRefused({ where, fold, group, row }: PlanCost, allowance: All
   return fault(rowSteps, "row", allowance.rowStepsMax, group > stepsOf(row) ? "its aggregates" : row.costliest);
 }
 
+/** A token's aggregates on one stream may together cost what one may, beyond what a plain one does. */
+export function whyRefusedTogether(costs: PlanCost[]): string | undefined {
+  const excess = (stepsIn: (cost: PlanCost) => number, plainSteps: number) =>
+    costs.reduce((sum, cost) => sum + Math.max(0, stepsIn(cost) - plainSteps), 0);
+  const readingSteps = excess(({ where, fold }) => stepsOf(where) + stepsOf(fold), 2 * limits.plainFilterSteps);
+  const rowSteps = excess(({ group, row }) => group + stepsOf(row), limits.freeRowSteps);
+  if (readingSteps <= tokenAllowance.readingStepsMax && rowSteps <= tokenAllowance.rowStepsMax) return undefined;
+  return (
+    `With this one, the token's aggregates on the stream take more work for each ${rowSteps > tokenAllowance.rowStepsMax ? "row" : "reading"} ` +
+    `than it is allowed. Unsubscribe from another, or use fewer and simpler expressions${advice(tokenAllowance)}`
+  );
+}
+
 /** The same for a condition on the rows of results. */
 export function whyConditionRefused(cost: Cost, allowance: Allowance): string | undefined {
   if (stepsOf(cost) <= allowance.readingStepsMax) return undefined;

@@ -60,7 +60,12 @@ export class Meter {
 
   spend(steps: number): void {
     this.steps += steps;
-    if (this.steps > this.#stepsMax) throw new OverBudget();
+    this.require(0);
+  }
+
+  /** Throws unless so many steps are left. */
+  require(steps: number): void {
+    if (this.steps + steps > this.#stepsMax) throw new OverBudget();
   }
 }
 

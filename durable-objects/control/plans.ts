@@ -4,8 +4,9 @@ import type { Tally } from "../../core/protocol/parcel.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
-import type { Plan } from "../../core/sql/plan.ts";
+import type { AggregatePlan, Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
+import { Cache } from "../kit/cache.ts";
 import { Failure, tooExpensive } from "../kit/failure.ts";
 import { catalogEntry } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
@@ -27,9 +28,18 @@ export function requireAffordable(refusal: string | undefined): void {
   if (refusal !== undefined) throw tooExpensive(refusal);
 }
 
+/** A subscription has its own SQL compiled several times, and that of all its stream's queries. */
+const plans = new Cache<Plan>();
+const planBytesPerCharacter = 200;
+
 export function planOf(sql: string): Plan {
-  return orFailure(compile(sql));
+  const plan = plans.get(sql) ?? orFailure(compile(sql));
+  plans.set(sql, plan, sql.length * planBytesPerCharacter);
+  return plan;
 }
+
+/** For the SQL of a query that a stream has, or has been found fit for. */
+export const installedPlanOf = ({ sql }: { sql: string }) => planOf(sql) as AggregatePlan;
 
 /** The stream that a plan reads. Naming one creates it as a placeholder, with a warning, since the name may be a slip. */
 export async function streamOf(

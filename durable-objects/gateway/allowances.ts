@@ -3,12 +3,12 @@ import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Pass } from "../../core/protocol/tokens.ts";
 import { checkDurations } from "../../core/sql/admission.ts";
-import { whyStopped } from "../../core/sql/allowance.ts";
+import { whyRefusedTogether, whyStopped } from "../../core/sql/allowance.ts";
 import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
 import { restrictSql } from "../../core/sql/restriction.ts";
-import { paneSetKeyOf, storedPlan } from "../../core/windows/query-set.ts";
-import { orFailure, planOf } from "../control/plans.ts";
+import { paneSetKeyOf } from "../../core/windows/query-set.ts";
+import { installedPlanOf, orFailure, planOf, requireAffordable } from "../control/plans.ts";
 import { Failure, forbidden, outOfScope, tooExpensive } from "../kit/failure.ts";
 import { charactersOf, type View, type Views, type Wish } from "./views.ts";
 
@@ -38,6 +38,8 @@ export function requireQueryAllowance(directory: Directory, query: Omit<Installe
   if (query.startedBy === undefined) return;
   refuseLookalike(directory, query);
   if (directory.queries.some(({ id }) => id === query.id)) return;
+  const own = directory.queries.filter(({ startedBy, stopped }) => startedBy === query.startedBy && !stopped);
+  requireAffordable(whyRefusedTogether([...own, query].map((each) => installedPlanOf(each).cost)));
   const fault = whyNoRoom(directory.queries, query.startedBy);
   if (fault)
     throw new Failure(
@@ -60,10 +62,10 @@ export function whyNoRoom(queries: readonly InstalledQuery[], tokenId: string): 
 /** Queries, folds and panes are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
 function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
   if (queries.some((other) => other.id === id && other.sql === sql)) return;
-  const plan = storedPlan(sql);
+  const plan = installedPlanOf({ sql });
   const collide = (left: string, right: string) => left !== right && digest(left) === digest(right);
   const clashes = (other: InstalledQuery) => {
-    const theirs = storedPlan(other.sql);
+    const theirs = installedPlanOf(other);
     if (other.id === id) return theirs.canonical !== plan.canonical;
     return collide(theirs.foldKey, plan.foldKey) || collide(paneSetKeyOf(theirs), paneSetKeyOf(plan));
   };

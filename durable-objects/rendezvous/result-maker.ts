@@ -62,6 +62,8 @@ export class ResultMaker {
     const meter = new Meter(resultStepsMaxOf(allowance, partial.groupCount));
     try {
       meter.spend(partial.weight * stepsPer.readByte);
+      // What is sure to be too much is not begun.
+      meter.require(partial.groupCount * query.plan.cost.row.steps);
       const result = this.#publish(
         order,
         query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter),

@@ -19,6 +19,9 @@ import { OpenResults } from "./open-results.ts";
 import { Pace } from "./pace.ts";
 import { type Made, ResultMaker } from "./result-maker.ts";
 
+/** The work that a closed result makes elsewhere: it is replicated, put in a history and logged at gateways. */
+const keepingSteps = ({ json }: Published) => 50_000 + 8 * json.length;
+
 export interface TimelineState extends RevisionQueueState {
   id: string;
   since: number;
@@ -72,8 +75,9 @@ export class Timeline {
   readonly #open: OpenResults;
   readonly #revisions: RevisionQueue;
   readonly #revisionPace = new Pace();
-  /** What it last took to close a window. */
+  /** What it last took to close a window, here and beyond. */
   #closingSteps = 0;
+  #keepingSteps = 0;
   /** Tries in a row that ran out of steps. Each gets more, since others may push their blocks out of the cache. */
   #failedTries = 0;
 
@@ -181,6 +185,7 @@ export class Timeline {
     if (!made.result) return made.steps;
     state.closedThrough = start + window.lengthMs;
     this.#closingSteps = made.ownSteps;
+    this.#keepingSteps = keepingSteps(made.result);
     moment.spending.closed(this.query, made.ownSteps, moment.now);
     return made.steps;
   }
@@ -202,10 +207,10 @@ export class Timeline {
     const { result, steps } = this.#close(next.start, moment, this.#announcesEmpty, stepsMax);
     if (result) this.#revisions.delete(next.start);
     // It can always revise as many windows as it closes, or a slow sensor would leave it ever further behind.
-    const closingRate = (1000 * Pace.weigh(this.#closingSteps)) / this.query.plan.window.everyMs;
+    const closingRate = (1000 * Pace.weigh(this.#closingSteps + this.#keepingSteps)) / this.query.plan.window.everyMs;
     this.#revisionPace.spend(
       moment.now,
-      steps,
+      steps + (result ? keepingSteps(result) : 0),
       moment.spending.optionalRateOf(this.query, moment.querySet) + closingRate,
     );
     return steps;

@@ -57,6 +57,14 @@ describe("SQL that costs too much whatever the readings", () => {
     await expect(world.run(world.worker.directory("new"))).rejects.toMatchObject({ status: 404 });
   });
 
+  test("cannot be had by sharing aggregates out among a token's subscriptions", async () => {
+    const world = await World.start();
+    const socket = await connect(world, await issue(world, { read: ["s"] }));
+    const aggregates = [0, 1, 2].map((seed) => ({ sql: medians("s", "1m", 22, seed) }));
+    await subscribeAll(world, socket, [...aggregates, { sql: bySource }]);
+    expect(errorsOf(socket)).toMatchObject([refusal(/the token's aggregates on the stream/)]);
+  });
+
   test("cannot be had by sharing a condition out among a token's subscriptions", async () => {
     const world = await World.start();
     const socket = await connect(world, await issue(world, { read: ["s"] }));
