@@ -38,10 +38,10 @@ async function meet({ name, sources, windows = usualWindows, prepare, visit }: N
       queries: await issue({ queries: ["plain"] }),
     };
     const visitor = new Visitor(host, tokens);
-    // The first is to warm up.
+    // The runs that are not measured let the server warm up, or take in the past that it was given.
     await tenant.run(1);
     const alone = await tenant.run(usualWindows);
-    await prepare?.(host);
+    if (prepare) await prepare(host).then(() => tenant.run(2));
     let visited: Promise<void> | undefined;
     const beside = await tenant.run(windows, () => {
       visited = visit(visitor);

@@ -98,8 +98,8 @@ export const limits = {
   tokenStepsPerReading: 2000,
   tokenStepsPerSecond: 2_000_000,
   tokenOverdraftSteps: 3_000_000,
-  /** The overdraft on a gateway, where a page's many viewers all get a large message at once. */
-  tokenViewOverdraftSteps: 15_000_000,
+  /** The overdraft for raw readings, since a page's many viewers may all get a large batch at once. */
+  tokenReadingsOverdraftSteps: 15_000_000,
   tokenPaneBytesMax: GiB,
   /** A token's filters on a stream share `tokenReadingStepsMax`, beyond this much each. Past it: 400. */
   plainFilterSteps: 120,

@@ -10,7 +10,7 @@ export interface Allowance {
   readonly stepsPerReading: number;
   readonly stepsPerSecond: number;
   readonly overdraftSteps: number;
-  readonly viewOverdraftSteps: number;
+  readonly readingsOverdraftSteps: number;
   readonly paneBytesMax: number;
 }
 
@@ -22,7 +22,7 @@ export const adminAllowance: Allowance = {
   stepsPerReading: limits.stepsPerReading,
   stepsPerSecond: limits.stepsPerSecond,
   overdraftSteps: limits.overdraftSteps,
-  viewOverdraftSteps: limits.overdraftSteps,
+  readingsOverdraftSteps: limits.overdraftSteps,
   paneBytesMax: limits.paneBytesMax,
 };
 
@@ -34,7 +34,7 @@ export const tokenAllowance: Allowance = {
   stepsPerReading: limits.tokenStepsPerReading,
   stepsPerSecond: limits.tokenStepsPerSecond,
   overdraftSteps: limits.tokenOverdraftSteps,
-  viewOverdraftSteps: limits.tokenViewOverdraftSteps,
+  readingsOverdraftSteps: limits.tokenReadingsOverdraftSteps,
   paneBytesMax: limits.tokenPaneBytesMax,
 };
 

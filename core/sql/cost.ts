@@ -239,7 +239,7 @@ export class Estimate {
   }
 }
 
-/** Making and shipping a summary takes about a step for each byte that it starts with. */
+/** Making and shipping a summary takes about two steps for each byte that it starts with. */
 const startWeightOf = (summary: SummaryKind, size: number) => new summary(size).weight;
 const keySteps = 220;
 
@@ -256,7 +256,7 @@ export function groupingCost(
   for (const [index, { argument, filter, size }] of measures.entries())
     fold.expressions(aggregates, [argument, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
 
-  const group = weights.reduce((sum, weight) => sum + weight, keySteps);
+  const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);
   const row = new Estimate().steps("GROUP BY", 60);
   for (const { aggregate } of calls) row.steps(aggregates, aggregate.resultSteps ?? 4);
   for (const [index, output] of outputs.entries())

@@ -1,6 +1,6 @@
 import type { Item } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { allowanceOf, whyStopped } from "../../core/sql/allowance.ts";
+import { type Allowance, allowanceOf, whyStopped } from "../../core/sql/allowance.ts";
 import type { Cost } from "../../core/sql/cost.ts";
 import { Cache } from "../kit/cache.ts";
 import { type Failure, tooExpensive } from "../kit/failure.ts";
@@ -8,7 +8,11 @@ import { weigh } from "../kit/weight.ts";
 import type { View } from "./views.ts";
 
 /** Open results may run up only this share of the debt, which leaves the rest for what cannot be skipped. */
-const openShare = 0.1;
+const openShare = 0.25;
+
+function debtMaxFor({ type }: Item, { overdraftSteps, readingsOverdraftSteps }: Allowance): number {
+  return type === "readings" ? readingsOverdraftSteps : overdraftSteps * (type === "open" ? openShare : 1);
+}
 
 /** Some work of a view's on an item. */
 export interface Charge {
@@ -96,8 +100,7 @@ export class ViewBudgets {
         steps: Math.max(0, owed - (allowance.stepsPerSecond * (now - at)) / 1000) + steps - freeSteps,
         at: now,
       };
-      if (work !== "write" && debt.steps > allowance.viewOverdraftSteps * (item.type === "open" ? openShare : 1))
-        return false;
+      if (work !== "write" && debt.steps > debtMaxFor(item, allowance)) return false;
       this.#debts.set(payer, debt, weigh(payer, debt));
     }
     free.set(payer, Math.max(0, freeSteps - steps));

@@ -40,7 +40,7 @@ test("a reader's medians are ended, and the admin's rows and alert are as withou
   await backtest("shared");
   await api.alert("last", { query: "shared_q", when: "most = 999" });
   const token = await issue({ read: ["shared"], queries: ["shared_q"] });
-  const reader = await api.subscribe({ sql: medians("shared", "1m", 50), token });
+  const reader = await api.subscribe({ sql: medians("shared", "1m", 25), token });
   expect(reader.frames[0]).toMatchObject({ type: "subscribed" });
   await api.send("shared", fleet(3000, T));
   await api.seal("shared", T + minute);

@@ -60,7 +60,7 @@ describe("SQL that costs too much whatever the readings", () => {
   test("cannot be had by sharing aggregates out among a token's subscriptions", async () => {
     const world = await World.start();
     const socket = await connect(world, await issue(world, { read: ["s"] }));
-    const aggregates = [0, 1, 2].map((seed) => ({ sql: medians("s", "1m", 22, seed) }));
+    const aggregates = [0, 1, 2].map((seed) => ({ sql: medians("s", "1m", 18, seed) }));
     await subscribeAll(world, socket, [...aggregates, { sql: bySource }]);
     expect(errorsOf(socket)).toMatchObject([refusal(/the token's aggregates on the stream/)]);
   });
