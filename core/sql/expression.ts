@@ -83,6 +83,15 @@ export function find(expression: Expression, test: (part: Expression) => boolean
   return undefined;
 }
 
+/** What `column = constant` asks of a slot. A time has many spellings, and so has a long integer, so both are left out. */
+export function equalityOfSlot(condition: Expression): { slot: number; value: Value } | undefined {
+  if (condition.kind !== "call" || condition.name !== "=") return undefined;
+  const column = condition.operands.find((operand) => operand.kind === "slot");
+  const constant = condition.operands.find((operand) => operand.kind === "literal");
+  if (!column || !constant || column.type === "time" || constant.digits !== undefined) return undefined;
+  return { slot: column.index, value: constant.value };
+}
+
 /** Whether its value can be text that is read as a number. A source never is. */
 export function mayBeQuoted(expression: Expression): boolean {
   if (expression.kind !== "literal") return expression.type === "any" || expression.type === "text";

@@ -2,7 +2,7 @@ import type { Value } from "../protocol/reading.ts";
 import { type Cost, Estimate } from "./cost.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
-import { type Expression, indexOfName } from "./expression.ts";
+import { type Expression, equalityOfSlot, indexOfName } from "./expression.ts";
 import { substitute } from "./nodes.ts";
 import { type AggregatePlan, getColumn, type Row } from "./plan.ts";
 import { Slots } from "./slots.ts";
@@ -29,12 +29,8 @@ export function planRowFilter(condition: Expression, plan: Outputs): RowFilter {
 function equalityIn(condition: Expression, columns: readonly string[]): RowFilter["equality"] {
   if (condition.kind === "chain" && condition.operators[0] === "AND")
     return condition.operands.map((operand) => equalityIn(operand, columns)).find(Boolean);
-  if (condition.kind !== "call" || condition.name !== "=") return undefined;
-  const slot = condition.operands.find((operand) => operand.kind === "slot");
-  const constant = condition.operands.find((operand) => operand.kind === "literal");
-  // A time equals its spellings, and a long integer its digits.
-  if (!slot || !constant || slot.type === "time" || constant.digits !== undefined) return undefined;
-  return { column: columns[slot.index]!, value: constant.value };
+  const equality = equalityOfSlot(condition);
+  return equality && { column: columns[equality.slot]!, value: equality.value };
 }
 
 /** An expression reads an output column by its name, or by repeating its expression: `AVG(temp) > 5`. */

@@ -92,7 +92,7 @@ export function removing(directory: Directory, which: (query: InstalledQuery) =>
   return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
 }
 
-export function requireRoom(directory: Directory): void {
+function requireRoom(directory: Directory): void {
   if (directory.queries.length < limits.queriesPerStreamMax) return;
   const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
   throw new Failure(409, "too_many", message);

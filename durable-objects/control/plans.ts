@@ -33,7 +33,9 @@ const plans = new Cache<Plan>();
 const planBytesPerCharacter = 200;
 
 export function planOf(sql: string): Plan {
-  const plan = plans.get(sql) ?? orFailure(compile(sql));
+  const known = plans.get(sql);
+  if (known) return known;
+  const plan = orFailure(compile(sql));
   plans.set(sql, plan, sql.length * planBytesPerCharacter);
   return plan;
 }

@@ -2,7 +2,6 @@ import type { QueryEntry } from "../../core/protocol/directory.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
-import { storedPlan } from "../../core/windows/query-set.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { Failure, notFound } from "../kit/failure.ts";
 import { catalogEntries, catalogEntry } from "../kit/registers.ts";
@@ -13,7 +12,7 @@ import { bind, type Unbound } from "./derivations.ts";
 import { discard, isQuery, settle } from "./installation.ts";
 import { isBehind, requireInReach } from "./operators.ts";
 import { finishDisplacing, redirect } from "./placeholders.ts";
-import { placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
+import { installedPlanOf, placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
 import { type FoundQuery, locate, promptStatus, whyQueryStopped } from "./results.ts";
 import { type Saved, saveQuery } from "./saving.ts";
 import { describeStream } from "./streams.ts";
@@ -47,7 +46,8 @@ export async function inspectQuery(caller: Caller, name: string): Promise<Inspec
   if (!found) throw notFound("query", name);
   const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
   const ofChange = await finishChange(caller, found);
-  const [status, stopped] = await Promise.all([promptStatus(caller, entry), whyQueryStopped(caller, entry)]);
+  const status = await promptStatus(caller, entry);
+  const stopped = entry.stream ? await whyQueryStopped(caller, entry) : status?.stopped;
   const ofStop = stopped === undefined ? [] : [`It is stopped until it is saved again. ${stopped}`];
   const warnings = [
     ...ofStop,
@@ -77,7 +77,7 @@ async function finishChange(caller: Caller, { entry, directory }: FoundQuery): P
 }
 
 async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
-  if (directory) return warningsFor(storedPlan(entry.sql), directory, (await describeStream(caller, directory)).tally);
+  if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
   // Only a deletion at the very moment that the query was made can have got past the check.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
     const held = await catalogEntry(caller, name).read();

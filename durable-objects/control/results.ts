@@ -2,7 +2,8 @@ import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { HistoryRange, OperatorStatus } from "../../core/protocol/operators.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
-import { resultPlanOf, storedPlan, whyStoppedOf } from "../../core/windows/query-set.ts";
+import { dayMs } from "../../core/usage/days.ts";
+import { resultPlanOf, whyStoppedOf } from "../../core/windows/query-set.ts";
 import { notFound } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
 import { catalogEntry } from "../kit/registers.ts";
@@ -10,6 +11,7 @@ import { type Caller, promptDeadlineMs } from "../port.ts";
 import { withinBudget } from "./budget.ts";
 import { readDirectory } from "./directories.ts";
 import { callOperator } from "./operators.ts";
+import { installedPlanOf } from "./plans.ts";
 import { type Reader, screenFor } from "./screens.ts";
 import { askRendezvous } from "./suspicion.ts";
 
@@ -56,7 +58,7 @@ export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promis
   if (!entry.stream) return (await promptStatus(caller, entry))?.stopped;
   const directory = await readDirectory(caller, entry.stream.incarnation);
   const installed = directory?.queries.find(({ id, version }) => id === entry.incarnation && version === entry.version);
-  return installed && whyStoppedOf(installed, storedPlan(installed.sql));
+  return installed && whyStoppedOf(installed, installedPlanOf(installed));
 }
 
 /** What a query's operator says of itself, unless that keeps the caller waiting. */
@@ -104,7 +106,7 @@ export function selectionOf(entry: QueryEntry, { from, to, by }: Span, { pass }:
 /** Bounds on the length of the query's window, over all its versions. */
 export function windowLengthsOf(entry: QueryEntry): NonNullable<QueryEntry["earlierWindows"]> {
   const current = currentLength(entry);
-  const unrecorded = { shortestMs: 0, longestMs: limits.windowDaysMax * 86_400_000 };
+  const unrecorded = { shortestMs: 0, longestMs: limits.windowDaysMax * dayMs };
   const earlier = entry.earlierWindows ?? (entry.version === 1 ? current : unrecorded);
   return {
     shortestMs: Math.min(current.shortestMs, earlier.shortestMs),

@@ -209,8 +209,9 @@ export class Root {
   /** Making a result can store blocks, make an open result due, or stop its query. */
   #read(queryId: string, read: (timeline: Timeline, moment: Moment) => Published | undefined): Published | undefined {
     const timeline = this.#timeline(queryId);
-    const result = timeline && read(timeline, this.#moment());
-    if (timeline) this.wakeAt = Math.min(this.wakeAt, timeline.optionalDueAt(this.#moment()));
+    const moment = this.#moment();
+    const result = timeline && read(timeline, moment);
+    if (timeline) this.wakeAt = Math.min(this.wakeAt, timeline.optionalDueAt(moment));
     if (this.#stopOverspent()) this.wakeAt = this.#port.now();
     this.#saveIfChanged();
     return result;

@@ -4,11 +4,8 @@ import type { Tuning } from "../../core/protocol/settings.ts";
 import { allowanceOf, whyStopped } from "../../core/sql/allowance.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
 import type { Query, QuerySet } from "../../core/windows/query-set.ts";
-import { Budgets, type Spender } from "../kit/budgets.ts";
+import { Budgets } from "./budgets.ts";
 import type { Panes } from "./panes.ts";
-
-/** New SQL has a new account. */
-const spenderOf = ({ since, startedBy }: Query): Spender => ({ id: String(since), since, startedBy });
 
 /**
  * Counts what each of a stream's queries costs, here and at the leaves, and says which must be stopped. It goes by what
@@ -28,21 +25,21 @@ export class Spending {
     const readings = manifest.reduce((sum, { after, through }) => sum + through - after, 0);
     this.#readings += readings;
     for (const { queries } of readings > 0 ? folds.values() : [])
-      this.#budgets.spend(spenderOf(queries[0]!), readings * stepsOf(queries[0]!.plan.cost.where));
+      this.#budgets.spend(queries[0]!, readings * stepsOf(queries[0]!.plan.cost.where));
     for (const { fold, groups, readings = groups } of panes) {
       for (const { queries } of folds.get(fold)?.paneSets ?? []) {
         const { cost } = queries[0]!.plan;
-        this.#budgets.spend(spenderOf(queries[0]!), readings * stepsOf(cost.fold) + groups * cost.group);
+        this.#budgets.spend(queries[0]!, readings * stepsOf(cost.fold) + groups * cost.group);
       }
     }
   }
 
   closed(query: Query, steps: number, now: number): void {
-    this.#budgets.spendEvery(spenderOf(query), steps, query.plan.window.everyMs, now);
+    this.#budgets.spendEvery(query, steps, query.plan.window.everyMs, now);
   }
 
   ended(query: Query): void {
-    this.#budgets.close(spenderOf(query));
+    this.#budgets.close(query);
   }
 
   /** The steps a second for a query's open results, and as many for its revisions. A token's queries share theirs. */
@@ -62,10 +59,10 @@ export class Spending {
       const { cost } = query.plan;
       const mayOverdraw = stepsOf(cost.where) + stepsOf(cost.fold) + cost.group > allowance.stepsPerReading;
       if (panes.bytesOf(query) > allowance.paneBytesMax) reasons.set(query, whyStopped.storage(allowance));
-      else if (mayOverdraw && this.#budgets.overdraftOf(spenderOf(query)) === 0) reasons.set(query, whyStopped.arrears);
+      else if (mayOverdraw && this.#budgets.overdraftOf(query) === 0) reasons.set(query, whyStopped.arrears);
       // A backtest goes as fast as its queries allow, so the admin's have no rate to keep to.
       else if (!overdrawn.has(query.since) || (clock === "manual" && !allowance.isToken)) continue;
-      else if (this.#budgets.recurringRateOf(spenderOf(query)) > allowance.stepsPerSecond / 4 && !mayOverdraw)
+      else if (this.#budgets.recurringRateOf(query) > allowance.stepsPerSecond / 4 && !mayOverdraw)
         reasons.set(query, whyStopped.closing(allowance));
       else reasons.set(query, whyStopped.folding(cost, allowance));
     }

@@ -301,8 +301,11 @@ export class Timeline {
     const order = { start, revision: this.editions.nextRevision(start), complete, restores: isFirst };
     const made = this.#maker.make({ ...order, stepsMax: this.#allowing(stepsMax) }, moment);
     this.#failedTries = made.result ? 0 : this.#failedTries + 1;
-    if (made.result && this.stopped && !isFirst) this.#abandon(start, moment);
-    if (!made.result || (this.stopped && !isFirst)) return made;
+    if (!made.result) return made;
+    if (this.stopped && !isFirst) {
+      this.#abandon(start, moment);
+      return made;
+    }
     this.#open.changed.delete(start);
     this.unsaved = true;
     const { empty, ...kept } = made.result;

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { noteColumns } from "../../bench/neighbours/sql.ts";
 import { environmentFor, Run, run, start } from "../support/cli.ts";
 import { expectClose, openDuckDb } from "../support/duckdb.ts";
 import { directoryWith, root } from "../support/fixtures.ts";
@@ -189,11 +190,9 @@ test("the scratch stream goes after a failure, and after Ctrl-C", async () => {
 test("a query that is stopped fails with the reason, and prints none of its earlier windows", async () => {
   const cheap = Array.from({ length: 1100 }, (_, minute) => `a,${60 * minute},x`);
   const costly = Array.from({ length: 30 }, (_, source) => `s${source},${60 * 1100},${"x".repeat(60_000)}`);
-  const columns = Array.from({ length: 100 }, (_, at) => `LENGTH(UPPER(LAST(note))) + ${at} AS c${at}`);
-  const { code, stdout, stderr } = await replay(
-    ["a.csv", "--sql", `SELECT source, ${columns} FROM a GROUP BY source WINDOW 1m`],
-    { "a.csv": ["source,time,note", ...cheap, ...costly, `a,${60 * 1101},x`].join("\n") },
-  );
+  const { code, stdout, stderr } = await replay(["a.csv", "--sql", noteColumns("a")], {
+    "a.csv": ["source,time,note", ...cheap, ...costly, `a,${60 * 1101},x`].join("\n"),
+  });
   expect([code, stdout.length]).toEqual([1, 0]);
   expect(stderr).toMatch(/^error: The query was stopped.* One window's result took more work than is allowed/m);
   expect(await scratchStreams()).toEqual([]);

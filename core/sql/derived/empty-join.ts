@@ -1,7 +1,7 @@
 import { unquoted } from "../../protocol/quoted-numbers.ts";
 import { constantOf } from "../constants.ts";
 import { excerpt, SqlError } from "../error.ts";
-import type { Expression } from "../expression.ts";
+import { equalityOfSlot } from "../expression.ts";
 import { substitute } from "../nodes.ts";
 import type { Conjunct } from "../statement.ts";
 import { slotsIn } from "./conditions.ts";
@@ -61,11 +61,11 @@ export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): voi
         `since each row is paired only with itself. To pair different rows, join on fewer keys than the input groups by. ${acrossWindows}`,
       );
     }
-    const demand = demandOf(conjunct.expression);
+    const demand = equalityOfSlot(conjunct.expression);
     if (!demand) continue;
-    const slot = sameRowSlots[demand.slot]!;
-    if (required.has(slot) && required.get(slot) !== demand.value) throw refuse(conjunct, contradicts);
-    required.set(slot, demand.value);
+    const [slot, value] = [sameRowSlots[demand.slot]!, unquoted(demand.value)];
+    if (required.has(slot) && required.get(slot) !== value) throw refuse(conjunct, contradicts);
+    required.set(slot, value);
   }
 }
 
@@ -86,13 +86,4 @@ function firstEqualSlots({ branch, read }: Select, uniqueKeysOf: UniqueKeysOf): 
       (other) => other === column || (other.name === column.name && agree(column.name, other.term, column.term)),
     ),
   );
-}
-
-/** What `column = constant` asks of a slot. A time is left out, since it has many spellings. */
-function demandOf(condition: Expression): { slot: number; value: unknown } | undefined {
-  if (condition.kind !== "call" || condition.name !== "=") return undefined;
-  const column = condition.operands.find((operand) => operand.kind === "slot");
-  const constant = condition.operands.find((operand) => operand.kind === "literal");
-  if (!column || !constant || column.type === "time" || constant.digits !== undefined) return undefined;
-  return { slot: column.index, value: unquoted(constant.value) };
 }

@@ -1,14 +1,9 @@
+import type { InstalledQuery } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { type Allowance, allowanceOf, tokenAllowance } from "../../core/sql/allowance.ts";
 
-/** A query at a rendezvous, or a view at a gateway. */
-export interface Spender {
-  readonly id: string;
-  /** Lower for an older one. */
-  readonly since: number;
-  /** The id of the issued token that it counts against. */
-  readonly startedBy?: string | undefined;
-}
+/** A query goes by its `since`, so new SQL has a new account. */
+type Spender = Pick<InstalledQuery, "since" | "startedBy">;
 
 interface Account {
   readonly spender: Spender;
@@ -28,7 +23,7 @@ const arrearsMax = 60 * limits.tokenStepsPerSecond;
  * been idle long enough to lose that has little to pay off.
  */
 export class Budgets {
-  readonly #accounts = new Map<string, Account>();
+  readonly #accounts = new Map<number, Account>();
   /** By token, the debts of its spenders that have ended. Those that are newer have that much less overdraft. */
   readonly #arrears = new Map<string, { debt: number; since: number }>();
   #settledAt: number;
@@ -47,8 +42,8 @@ export class Budgets {
   }
 
   /** The steps a second that a spender's recurring work takes. */
-  recurringRateOf({ id }: Spender): number {
-    return 1000 * (this.#accounts.get(id)?.recurring.stepsPerMs ?? 0);
+  recurringRateOf({ since }: Spender): number {
+    return 1000 * (this.#accounts.get(since)?.recurring.stepsPerMs ?? 0);
   }
 
   /** None is left to a newcomer whose token has yet to make up for work that was stopped. */
@@ -79,7 +74,7 @@ export class Budgets {
       const { spender, recurring } = account;
       const recurred = recurring.stepsPerMs * Math.max(0, Math.min(now, recurring.until) - from);
       account.debt = pay(account.debt + recurred, spender.startedBy);
-      if (account.debt === 0 && now >= recurring.until) this.#accounts.delete(spender.id);
+      if (account.debt === 0 && now >= recurring.until) this.#accounts.delete(spender.since);
     }
     for (const [token, arrears] of this.#arrears) {
       arrears.debt = pay(arrears.debt, token);
@@ -89,9 +84,9 @@ export class Budgets {
   }
 
   /** A spender has ended, and leaves its debt to its token. */
-  close({ id, since, startedBy }: Spender): void {
-    const debt = this.#accounts.get(id)?.debt ?? 0;
-    this.#accounts.delete(id);
+  close({ since, startedBy }: Spender): void {
+    const debt = this.#accounts.get(since)?.debt ?? 0;
+    this.#accounts.delete(since);
     if (startedBy === undefined || debt === 0) return;
     const arrears = this.#arrears.get(startedBy) ?? { debt: 0, since };
     this.#arrears.set(startedBy, {
@@ -101,8 +96,8 @@ export class Budgets {
   }
 
   #accountOf(spender: Spender): Account {
-    if (!this.#accounts.has(spender.id))
-      this.#accounts.set(spender.id, { spender, debt: 0, recurring: { stepsPerMs: 0, until: 0 } });
-    return this.#accounts.get(spender.id)!;
+    if (!this.#accounts.has(spender.since))
+      this.#accounts.set(spender.since, { spender, debt: 0, recurring: { stepsPerMs: 0, until: 0 } });
+    return this.#accounts.get(spender.since)!;
   }
 }
