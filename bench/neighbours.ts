@@ -38,10 +38,10 @@ async function meet({ name, sources, windows = usualWindows, prepare, visit }: N
       queries: await issue({ queries: ["plain"] }),
     };
     const visitor = new Visitor(host, tokens);
-    // The runs that are not measured let the server warm up, or take in the past that it was given.
+    // The first is to warm up.
     await tenant.run(1);
     const alone = await tenant.run(usualWindows);
-    if (prepare) await prepare(host).then(() => tenant.run(2));
+    await prepare?.(host);
     let visited: Promise<void> | undefined;
     const beside = await tenant.run(windows, () => {
       visited = visit(visitor);

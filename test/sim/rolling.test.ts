@@ -4,7 +4,8 @@ import { closed, hour, iso, minute, second, T, World } from "../support/world.ts
 
 const day = 24 * hour;
 
-test("a slow sensor's revisions are merged, wait longer the older they are, and follow the closing of windows", async () => {
+/** Two minutes of a sensor whose clock is three minutes slow, at 1 Hz. */
+async function slowSensor() {
   const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 5m EVERY 10s" });
   await world.send({ source: "punctual" });
   await world.until(T + 4 * minute);
@@ -14,8 +15,35 @@ test("a slow sensor's revisions are merged, wait longer the older they are, and 
     times.push(world.now - 3 * minute);
     await world.send({ source: "slow", time: times.at(-1) });
   }
+  return { world, socket, times, revisions: closed(socket).filter(({ revision }) => revision > 1).length };
+}
+
+/** One reading that is in 1,440 windows, and the ends of those that have had a result so long after it. */
+async function straggler(afterMs) {
+  const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1d EVERY 1m", lateness: "25h" });
+  await world.until(T + 30 * second);
+  const socket = await world.subscribe();
+  await world.send({ time: T - day + minute });
+  await world.pass(afterMs);
+  return { world, early: closed(socket).map(({ end }) => Date.parse(end)) };
+}
+
+// Two targets that are not met: revisions do not wait long enough. Each turns red once it is, and should then lose `.fails`.
+test.fails("a slow sensor causes fewer revisions than it sends readings", async () => {
+  const { times, revisions } = await slowSensor();
+  expect(revisions).toBeLessThan(times.length);
+});
+
+test.fails("in 20 s, a straggler revises only the windows of the last hour", async () => {
+  const { early } = await straggler(20 * second);
+  expect(early.length).toBeLessThan(60);
+  expect(Math.min(...early)).toBeGreaterThan(T - hour);
+});
+
+test("a slow sensor's revisions are merged, wait longer the older they are, and follow the closing of windows", async () => {
+  const { world, socket, times, revisions } = await slowSensor();
   // Each reading is in some sixteen closed windows, so there would be 1,900 if none were merged.
-  expect(closed(socket).filter(({ revision }) => revision > 1).length).toBeLessThan(2 * times.length);
+  expect(revisions).toBeLessThan(2 * times.length);
   const firsts = closed(socket).filter(({ revision, closed }) => closed && revision === 1);
   expect(firsts.length).toBeGreaterThanOrEqual(11);
 
@@ -27,13 +55,8 @@ test("a slow sensor's revisions are merged, wait longer the older they are, and 
 });
 
 test("one straggler under a day's rolling window revises the newest windows first, and all in the end", async () => {
-  const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1d EVERY 1m", lateness: "25h" });
-  await world.until(T + 30 * second);
-  const socket = await world.subscribe();
-  await world.send({ time: T - day + minute });
   // That of a window which ended an hour ago waits for six seconds.
-  await world.pass(5 * second);
-  const early = closed(socket).map(({ end }) => Date.parse(end));
+  const { world, early } = await straggler(5 * second);
   expect(early.length).toBeGreaterThan(0);
   expect(Math.min(...early)).toBeGreaterThan(T - hour);
   await world.pass(20 * minute);
