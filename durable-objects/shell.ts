@@ -2,6 +2,7 @@ import {
   done,
   type Envelope,
   gone,
+  type MethodName,
   messageFormat,
   type RequestOf,
   type RoleName,
@@ -47,7 +48,7 @@ export function callerOver(network: Network, identity: object = {}, depth: numbe
       network.send(
         role,
         name,
-        { format: messageFormat, method, request, depth: depth + 1 },
+        { format: messageFormat, method: method as MethodName, request, depth: depth + 1 },
         deadlineMs,
       ) as Promise<never>,
   };

@@ -105,6 +105,8 @@ interface RoleProtocols {
 export type RoleName = keyof RoleProtocols;
 export type ObjectRole = Exclude<RoleName, "multicast">;
 export type MethodOf<Role extends RoleName> = keyof Protocol[Role] & string;
+/** The name of any role's method. */
+export type MethodName = { [Role in RoleName]: MethodOf<Role> }[RoleName];
 type Signature<Role extends RoleName, Method extends MethodOf<Role>> = Extract<
   Protocol[Role][Method],
   (request: never) => unknown
@@ -129,7 +131,7 @@ export const messageFormat = 1;
 
 export interface Envelope {
   format: number;
-  method: string;
+  method: MethodName;
   request: unknown;
   /** How many calls deep the callee is, where a Worker is 1. An earlier release does not say. */
   depth?: number;

@@ -2,6 +2,7 @@ import { CostSpace } from "../../core/cost-space/space.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
 import { Cluster, type Message } from "../cluster.ts";
+import { kindOf } from "../methods.ts";
 import { SimulatedWorker } from "../worker.ts";
 import { bytesOf } from "./medym/traffic.ts";
 import { none, percent, report } from "./report.ts";
@@ -37,11 +38,12 @@ class Meter {
     if (this.running) for (const [index, host] of hosts.entries()) totals[index]! += this.#cost(from, host, bytes);
   }
 
-  #charge({ origin, role, name, envelope }: Message, payload: unknown): void {
+  #charge(message: Message, payload: unknown): void {
+    const { origin, name, envelope } = message;
     const destination = hostIn(name) ?? origin;
     if (!this.running || (origin === destination && envelope.method !== "ingest")) return;
     const bytes = bytesOf(payload);
-    const kind = `${role}.${envelope.method}`;
+    const kind = kindOf(message);
     this.byKind.set(kind, (this.byKind.get(kind) ?? 0) + this.#cost(origin, destination, bytes));
     // A redirect is this system's own cost, and no part of its rival's.
     if (kind === "cell.ingest" && (payload as { ok?: boolean }).ok)

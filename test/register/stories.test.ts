@@ -7,6 +7,7 @@ import { catalogEntries, catalogEntry, directoryRegister, editDirectory } from "
 import type { Caller } from "../../durable-objects/port.ts";
 import { Cluster, type Message } from "../../sim/cluster.ts";
 import { commit, specimen } from "../../sim/experiments/register/recorder.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { chosenDirectory } from "../../sim/registers.ts";
 import { catalogCosts } from "../support/costs.ts";
 
@@ -109,7 +110,7 @@ test("200 edits at once take a few rounds", async () => {
   sent.length = 0;
   const edit = (id: number) => editDirectory(cluster.worker(registerHosts[id % 3]), "s", commit(id));
   await run(Promise.all(Array.from({ length: 200 }, (_, id) => edit(id))));
-  expect(sent.filter(({ envelope }) => envelope.method === "prepare").length).toBeLessThan(5);
+  expect(sent.filter(({ envelope }) => envelope.method === methodNamed("prepare")).length).toBeLessThan(5);
   expect(await run(register.read())).toMatchObject({ version: 201, tree: { handovers: [] } });
 });
 

@@ -3,6 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { listAlerts } from "../../durable-objects/control/alerts.ts";
 import { changeDirectory, installing } from "../../durable-objects/control/directories.ts";
 import { listQueries } from "../../durable-objects/control/queries.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { hour, minute, World } from "../support/world.ts";
 
 const count = (from) => `SELECT COUNT(*) AS n FROM ${from} WINDOW 1m`;
@@ -83,7 +84,7 @@ describe("a refused change leaves the old one running:", () => {
     const { incarnation } = (await world.run(world.worker.putStream("t", {}))).directory;
     let held = false;
     world.cluster.tamper = ({ role, envelope }) => {
-      if (role !== "operator" || envelope.method !== "configure") return undefined;
+      if (role !== "operator" || envelope.method !== methodNamed("configure")) return undefined;
       held = true;
       return "request";
     };

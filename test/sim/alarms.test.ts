@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { alertsName, catalogName, copyName } from "../../core/protocol/names.ts";
 import { runCron } from "../../durable-objects/watchdog/cron.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { alerting, warm } from "../support/alerting.ts";
 import { hour, minute, second, T, World } from "../support/world.ts";
 
@@ -122,9 +123,9 @@ test("with 10,000 names and as many alerts, each cron run is within the free pla
     if (message.from !== "watchdog") return transmit(message, settle);
     calls++;
     const { method, request } = message.envelope;
-    const rest = method === "list" ? (volumes[copyName(message.name, 0)] ?? []) : [];
+    const rest = method === methodNamed("list") ? (volumes[copyName(message.name, 0)] ?? []) : [];
     const values = rest.filter(({ name }) => name > request.after).slice(0, 2000);
-    if (method === "ping") pinged.add(message.name);
+    if (method === methodNamed("ping")) pinged.add(message.name);
     world.cluster.scheduler.after(1, () => settle({ ok: true, values, next: values[1999]?.name ?? null }));
   };
   for (let run = 0; run < 26; run++, calls = 0) {

@@ -4,6 +4,7 @@ import { Judge } from "../../durable-objects/operator/alert/judge.ts";
 import { Siting } from "../../durable-objects/operator/siting.ts";
 import { Windows } from "../../durable-objects/operator/windows.ts";
 import { noFaults, randomFaults } from "../../sim/faults.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { Stage } from "../../sim/stage.ts";
 import { openOracle, randomNetwork } from "../sql/oracle/derived.ts";
 import { expectClose } from "../support/duckdb.ts";
@@ -157,7 +158,7 @@ async function watchAlert(stage) {
   const { cluster, random } = stage;
   const [firsts, received] = [new Map(), new Map()];
   cluster.taps.push(({ envelope: { method, request } }) => {
-    for (const { json, revision, start } of method === "record" ? request.results : [])
+    for (const { json, revision, start } of method === methodNamed("record") ? request.results : [])
       if (revision === 1 && JSON.parse(json).query === "counts") firsts.set(start, JSON.parse(json));
   });
   cluster.receiver = ({ headers, body }) => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { bySite, joinSql, operators, twoStreams } from "../support/two-streams.ts";
 import { hour, iso, minute, second, T, World } from "../support/world.ts";
 
@@ -212,7 +213,9 @@ describe("a join", () => {
     const world = await twoStreams({ region: "weur" }, { region: "oc" });
     await world.query("j", `${joinSql} WHERE q.total > 98`);
     const sent = [];
-    world.cluster.taps.push(({ envelope }) => envelope.method === "feed" && sent.push(...envelope.request.sheets));
+    world.cluster.taps.push(
+      ({ envelope }) => envelope.method === methodNamed("feed") && sent.push(...envelope.request.sheets),
+    );
     const readings = Array.from({ length: 100 }, (_, v) => ({ site: `s${v}`, v, time: T }));
     for (const stream of ["s", "t"]) await world.sendTo(stream, readings);
     await world.until(T + 80 * second);

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { methodNamed } from "../../sim/methods.ts";
 import { hour, minute, T, World } from "../support/world.ts";
 
 /* An heir does not know what its predecessor accepted. These stories make a reading count twice, and look for the flag. */
@@ -38,7 +39,9 @@ test.each([
   await world.pass(5 * minute);
   world.cluster.unreachable.add(world.object("cell").name);
   world.cluster.tamper = ({ role, from, envelope }) =>
-    from === "rendezvous" || (role === "rendezvous" && envelope.method !== "describe") ? "request" : undefined;
+    from === "rendezvous" || (role === "rendezvous" && envelope.method !== methodNamed("describe"))
+      ? "request"
+      : undefined;
   expect(await world.send({ time: T, v: 1 })).toMatchObject({ accepted: 1 });
   await world.settings(after).catch((error) => expect(error.status).toBe(503));
   world.cluster.tamper = () => undefined;

@@ -4,6 +4,7 @@ import { gone } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { Rendezvous } from "../../durable-objects/rendezvous/rendezvous.ts";
 import { noFaults } from "../../sim/faults.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
 /* Streams here live in oc, which holds no copy of the directory, and their senders are somewhere that is never cut. */
@@ -146,7 +147,7 @@ test.each([
 
 function restartAfterInherit(leaf) {
   let restarts = 0;
-  return ({ envelope }) => envelope.method === "inherit" && restarts++ === 0 && leaf.restart();
+  return ({ envelope }) => envelope.method === methodNamed("inherit") && restarts++ === 0 && leaf.restart();
 }
 
 test("no closed result leaves before the replica has it", async () => {
@@ -224,7 +225,7 @@ test("while a host is down its matcher is replaced, its subscribers go elsewhere
 test("late alarms alone never depose a healthy cell", async () => {
   const world = await start({ replicas: 2 });
   const probes = vi.fn();
-  world.cluster.taps.push(({ role, envelope }) => envelope.method === "probe" && probes(role));
+  world.cluster.taps.push(({ role, envelope }) => envelope.method === methodNamed("probe") && probes(role));
   for (const lateAlarm of [0.3, 1]) {
     world.cluster.faults = { ...noFaults, lateAlarm };
     for (let round = 0; round < 4; round++, await world.pass(30 * second)) await steadily(world, minute, 400);
@@ -250,7 +251,7 @@ test("a seal loses nothing to a takeover between its steps", async () => {
   await world.send({ time: T, v: 1 });
   await world.send({ time: T, v: 2 });
   const { rendezvous } = await directoryOf(world);
-  world.cluster.taps.push(({ envelope }) => envelope.method === "seal" && cut(world, rendezvous));
+  world.cluster.taps.push(({ envelope }) => envelope.method === methodNamed("seal") && cut(world, rendezvous));
   await world.seal(T + minute);
   expect([await world.results(), (await directoryOf(world)).succession.term]).toMatchObject([
     [{ complete: true, rows: [{ total: 3 }] }],
@@ -307,8 +308,8 @@ test("lost replies stir up no replica of a leaf that is answering other calls", 
   const suspicions = [];
   let ingests = 0;
   world.cluster.tamper = ({ envelope: { method } }) => {
-    if (method === "suspect") suspicions.push(method);
-    return method === "ingest" && ++ingests % 10 === 0 && ingests <= 80 ? "reply" : undefined;
+    if (method === methodNamed("suspect")) suspicions.push(method);
+    return method === methodNamed("ingest") && ++ingests % 10 === 0 && ingests <= 80 ? "reply" : undefined;
   };
   sent += await steadily(world, 30 * second);
   await world.pass(minute);

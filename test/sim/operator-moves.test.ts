@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { methodNamed } from "../../sim/methods.ts";
 import { joinSql, operators, twoStreams } from "../support/two-streams.ts";
 import { closed, minute } from "../support/world.ts";
 
@@ -36,7 +37,7 @@ describe("an operator", () => {
     const world = await twoStreams({ region: "weur" }, { region: "oc" });
     await world.query("j", joinSql);
     let pieces = 0;
-    world.cluster.taps.push(({ envelope }) => (pieces += Number(envelope.method === "inherit")));
+    world.cluster.taps.push(({ envelope }) => (pieces += Number(envelope.method === methodNamed("inherit"))));
     const run = async () => {
       for (let count = 0; count < 60; count++, await world.pass(minute)) {
         await world.sendTo("s", sites(100 + (count % 7)));

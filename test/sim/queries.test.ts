@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
 test("a query made midway counts what follows, in every column, and flags only that window", async () => {
@@ -146,7 +147,7 @@ test("windows of many panes are exact, revised too, and hold up no other query",
   await world.query("small", "SELECT COUNT(*) AS n FROM s WINDOW 2s");
   const turns = [];
   world.cluster.tamper = ({ envelope }) =>
-    void (envelope.method === "record" && turns.push(JSON.parse(envelope.request.results[0].json).query));
+    void (envelope.method === methodNamed("record") && turns.push(JSON.parse(envelope.request.results[0].json).query));
   const times = Array.from({ length: 1500 }, (_, index) => T - 3000 * second + ((index * index) % 1900) * second);
   await world.send(times.slice(1).map((time, v) => ({ time, v })));
   await world.pass(minute);

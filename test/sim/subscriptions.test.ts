@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { partsOf } from "../../core/matching/space.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { closed, minute, second, T, World } from "../support/world.ts";
 
 const all = "SELECT * FROM s";
@@ -52,7 +53,7 @@ test("a client that must change gateways does not hear again what was still on i
     await world.subscribe({ sql: all, ...west }),
   ];
   world.cluster.tamper = ({ name, envelope }) =>
-    name === west.gateway && envelope.method === "deliver" ? "request" : undefined;
+    name === west.gateway && envelope.method === methodNamed("deliver") ? "request" : undefined;
   await world.send({ v: 1 });
   await world.pass(5 * second);
   expect([values(first), values(bystander)]).toEqual([[1], []]);

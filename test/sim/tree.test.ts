@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { leavesOf } from "../../core/tree/tree.ts";
 import { forgetSource, listSources } from "../../durable-objects/control/inspection.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { hour, minute, second, T, World } from "../support/world.ts";
 
 /** Readings with no `v` are only there as load. */
@@ -258,7 +259,7 @@ describe("a listing of 3,000 sources, 200 to a page", () => {
     const directory = await world.run(world.worker.directory("s"));
     const listing = { pages: [], sent: 0 };
     world.cluster.observers.push(({ envelope }, reply) => {
-      if (envelope.method === "sources") listing.sent += reply.records.length;
+      if (envelope.method === methodNamed("sources")) listing.sent += reply.records.length;
     });
     let after = null;
     do {

@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { Cluster } from "../../sim/cluster.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { TreeWatch } from "../../sim/tree-watch.ts";
 import { SimulatedWorker } from "../../sim/worker.ts";
 
@@ -47,7 +48,7 @@ export class World {
 
   /** Loses every request (or every reply) of one method until the returned function is called. */
   lose(what, method) {
-    this.cluster.tamper = ({ envelope }) => (envelope.method === method ? what : undefined);
+    this.cluster.tamper = ({ envelope }) => (envelope.method === methodNamed(method) ? what : undefined);
     return () => {
       this.cluster.tamper = () => undefined;
     };
@@ -57,7 +58,7 @@ export class World {
   loseOneReply(method) {
     let lost = false;
     this.cluster.tamper = ({ envelope }) => {
-      if (lost || envelope.method !== method) return undefined;
+      if (lost || envelope.method !== methodNamed(method)) return undefined;
       lost = true;
       return "reply";
     };

@@ -1,6 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { noFaults, randomFaults } from "../../sim/faults.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { Random } from "../../sim/random.ts";
 import { SimulatedWorker } from "../../sim/worker.ts";
 import { catalogCosts } from "../support/costs.ts";
@@ -133,7 +134,7 @@ test("a token that is revoked while it is being issued never works unlisted", as
   limitTo(10);
   let held = false;
   world.cluster.tamper = ({ envelope: { method, request } }) => {
-    if (held || method !== "swap" || !request.key.startsWith("shard")) return undefined;
+    if (held || method !== methodNamed("swap") || !request.key.startsWith("shard")) return undefined;
     held = true;
     return { delayMs: 900 };
   };
@@ -150,7 +151,7 @@ test("a revocation that was interrupted leaves the token listed, and can be repe
   const world = await World.start({ sql: null });
   const pass = await issue(world, {});
   world.cluster.tamper = ({ envelope: { method, request } }) =>
-    method === "swap" && request.key.startsWith("status") ? "request" : undefined;
+    method === methodNamed("swap") && request.key.startsWith("status") ? "request" : undefined;
   await expect(revoke(world, pass)).rejects.toMatchObject({ status: 503 });
   world.cluster.tamper = () => undefined;
   expect(idsOf(await allTokens(world))).toEqual([pass.id]);

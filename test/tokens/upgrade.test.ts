@@ -3,6 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { afterEach, expect, test, vi } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { KeyringCopy } from "../../durable-objects/control/keyring-copy.ts";
+import { methodNamed } from "../../sim/methods.ts";
 import { SimulatedWorker } from "../../sim/worker.ts";
 import { verify } from "../../workers/http/signing.ts";
 import { allTokens, connect, issue, revoke, statusOf } from "../support/tokens.ts";
@@ -65,7 +66,8 @@ test("they count towards the limit", async () => {
 test.each(["read", "peek", "list", "survey"])("a copy of the catalog that has the old `%s` will do", async (method) => {
   const { world, passes } = await upgrade();
   world.cluster.taps.push(({ envelope }) => {
-    if (envelope.method === method) for (const key of ["also", "before", "limit"]) delete envelope.request[key];
+    if (envelope.method === methodNamed(method))
+      for (const key of ["also", "before", "limit"]) delete envelope.request[key];
   });
   const [kept, revoked] = [await issue(world, { name: "new" }), await issue(world, {})];
   await revoke(world, revoked);

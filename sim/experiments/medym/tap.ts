@@ -4,6 +4,7 @@ import type { Ingest } from "../../../core/protocol/messages.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { columnOf, valueAt } from "../../../core/sql/cursor.ts";
 import type { Cluster, Message } from "../../cluster.ts";
+import { type CallKind, kindOf } from "../../methods.ts";
 import { bytesOf, Totals, Traffic } from "./traffic.ts";
 
 /** What the roles sent during one part of the experiment. */
@@ -45,7 +46,7 @@ export class Tap {
 
   #see(message: Message): void {
     const { role, envelope } = message;
-    const kind = `${role}.${envelope.method}`;
+    const kind = kindOf(message);
     const serials = batchesIn(kind, envelope.request).flatMap(serialsOf);
     if (role === "gateway")
       this.strays += serials.filter((serial) => !this.sent.get(serial)!.gateways.has(message.name)).length;
@@ -82,9 +83,9 @@ export class Tap {
 
 const originKey = ({ origin, sequence }: Item) => `${origin} ${sequence}`;
 
-function batchesIn(kind: string, request: unknown): Uint8Array[] {
+function batchesIn(kind: CallKind, request: unknown): Uint8Array[] {
   if (kind === "cell.ingest") return [(request as Ingest).batch].filter((batch) => batch !== null);
-  if (!["matcher.match", "multicast.send", "gateway.deliver"].includes(kind)) return [];
+  if (kind !== "matcher.match" && kind !== "multicast.send" && kind !== "gateway.deliver") return [];
   return (request as Match | Multicast | Delivery).items.flatMap((item) =>
     item.type === "readings" ? [item.batch] : [],
   );
@@ -96,7 +97,7 @@ function serialsOf(bytes: Uint8Array): number[] {
   return Array.from({ length: batch.count }, (_, row) => valueAt(batch, column, row) as number);
 }
 
-function listBytesOf(kind: string, request: unknown): number {
+function listBytesOf(kind: CallKind, request: unknown): number {
   if (kind === "multicast.send") return bytesOf((request as Multicast).shares) - bytesOf([]);
   return kind === "gateway.deliver" ? bytesOf((request as Delivery).list) - bytesOf([]) : 0;
 }

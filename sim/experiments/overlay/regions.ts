@@ -1,5 +1,5 @@
 import type { Atlas } from "../../../core/cost-space/atlas.ts";
-import { type Envelope, messageFormat } from "../../../core/protocol/messages.ts";
+import { type MethodOf, messageFormat } from "../../../core/protocol/messages.ts";
 import { hostIn, regionName } from "../../../core/protocol/names.ts";
 import { type Report, reportMs } from "../../../core/protocol/overlay.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
@@ -81,8 +81,8 @@ export class Regions {
   }
 
   /** Past the network, which would spend most of a large run copying atlases that nobody reads. */
-  #call(host: Host, method: string, request: unknown): Promise<unknown> {
-    const envelope = { format: messageFormat, method, request } as Envelope;
+  #call(host: Host, method: MethodOf<"region">, request: unknown): Promise<unknown> {
+    const envelope = { format: messageFormat, method, request };
     return new Promise((settle) =>
       this.cluster.scheduler.after(0, () =>
         this.cluster.object("region", regionName(host)).receive(envelope, 1, settle),

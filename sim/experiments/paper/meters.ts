@@ -1,3 +1,4 @@
+import type { MethodName } from "../../../core/protocol/messages.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
@@ -6,7 +7,8 @@ import { bytesOf, Totals } from "../medym/traffic.ts";
 import type { World } from "./world.ts";
 
 /** The calls that carry readings, their partial aggregates, and results. */
-const carriers = new Set(["ingest", "ship", "send", "deliver"]);
+const carriers = new Set<MethodName>(["ingest", "ship", "send", "deliver"]);
+const forFailover = new Set<MethodName>(["beat", "mirror", "probe", "suspect"]);
 
 /**
  * PlanetLab's round trips come with no routers, so the underlay is a link from each host to its region, and one between
@@ -44,7 +46,7 @@ export type Purpose = "data" | "monitoring" | "adaptation" | "backups";
 function purposeOf({ role, envelope }: Message): Purpose {
   if (carriers.has(envelope.method)) return "data";
   if (role === "region") return "monitoring";
-  return ["beat", "mirror", "probe", "suspect"].includes(envelope.method) ? "backups" : "adaptation";
+  return forFailover.has(envelope.method) ? "backups" : "adaptation";
 }
 
 /** Adds up the bytes of calls and replies between hosts, by `Purpose`, while `running`. */
