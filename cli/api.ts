@@ -22,7 +22,7 @@ export function apiOf(options: Connection): Api {
 }
 
 /** Undefined if there is no such thing, or none that this token may see. */
-export function ifThere<Reply>(call: Promise<Reply>): Promise<Reply | undefined> {
+export function ifExists<Reply>(call: Promise<Reply>): Promise<Reply | undefined> {
   return call.catch((error) => {
     if (error instanceof BridgenetError && (error.status === 403 || error.status === 404)) return undefined;
     throw error;

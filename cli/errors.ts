@@ -1,6 +1,6 @@
 import { getSystemErrorMap } from "node:util";
 import { BridgenetError } from "../client/error.ts";
-import { harmless, widthOf } from "./output/text.ts";
+import { escapeControls, widthOf } from "./output/text.ts";
 
 export const exitCodes = { failure: 1, usage: 2 } as const;
 
@@ -24,12 +24,12 @@ export class UsageError extends CommandError {
 export function sqlError(sql: string, fault: { message: string; line: number; column: number }): CommandError {
   const { message, line, column } = fault;
   const text = (sql.split(/\r\n?|\n/)[line - 1] ?? "").replaceAll("\t", " ");
-  const indent = widthOf(harmless([...text].slice(0, column - 1).join("")));
+  const indent = widthOf(escapeControls([...text].slice(0, column - 1).join("")));
   return new CommandError(`line ${line}, column ${column}: ${message}`, [`  ${text}`, `  ${" ".repeat(indent)}^`]);
 }
 
 /** A handler that points into `sql`, if the refusal names a place, and throws either way. */
-export function pointingInto(sql: string | undefined): (error: unknown) => never {
+export function rethrowWithCaret(sql: string | undefined): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof BridgenetError) || sql === undefined) throw error;
     const { message, line, column } = error;

@@ -13,7 +13,7 @@ import { defineToken } from "./commands/token.ts";
 import { defineWatch } from "./commands/watch.ts";
 import { CommandError, commandErrorOf, exitCodes } from "./errors.ts";
 import { interruptedExitCode, interruption } from "./interruption.ts";
-import { drain, say } from "./output/terminal.ts";
+import { drain, printStderr } from "./output/terminal.ts";
 
 const program = new Command("bridgenet")
   .description("Sensor readings in, exact live SQL aggregates out.")
@@ -64,6 +64,6 @@ function report(error: unknown): number {
   if (interruption.aborted) return interruptedExitCode();
   if (error instanceof BridgenetError) return report(commandErrorOf(error));
   if (!(error instanceof CommandError)) throw error;
-  say(`error: ${error.message}`, ...error.details);
+  printStderr(`error: ${error.message}`, ...error.details);
   return error.exitCode;
 }

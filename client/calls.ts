@@ -1,6 +1,6 @@
 import { isBlob } from "./body.ts";
-import { type Call, type Http, newKey, pathOf } from "./http.ts";
-import { readingsOf } from "./readings.ts";
+import { type Call, type Http, newIdempotencyKey, pathOf } from "./http.ts";
+import { serializeReadings } from "./readings.ts";
 import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
 import type { Grant, Token, Usage } from "./types/operation.ts";
 import type { CallOptions, LatestOptions, ResultsOptions, SendOptions } from "./types/options.ts";
@@ -117,14 +117,22 @@ export async function send(
   readings: unknown,
   options: SendOptions & Pick<Call, "persistMs">,
 ): Promise<Receipt> {
-  const { signal, retries, persistMs, idempotencyKey = newKey(), contentType, tags = {}, ...parsing } = options;
+  const {
+    signal,
+    retries,
+    persistMs,
+    idempotencyKey = newIdempotencyKey(),
+    contentType,
+    tags = {},
+    ...parsing
+  } = options;
   const type = contentType ?? (isBlob(readings) && readings.type);
   const tagged = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value]);
   return http.request("POST", pathOf("streams", stream, "readings"), {
     signal,
     retries,
     persistMs,
-    body: readingsOf(readings, options.timeField),
+    body: serializeReadings(readings, options.timeField),
     headers: { "idempotency-key": idempotencyKey, ...(type && { "content-type": type }) },
     parameters: { ...parsing, ...Object.fromEntries(tagged) },
   });

@@ -1,12 +1,12 @@
 import { BridgenetError } from "./error.ts";
 import { type Prepared, prepare } from "./request.ts";
 import type { CallOptions, ClientOptions, RequestOptions } from "./types/options.ts";
-import { backoffMs, follow, sleep } from "./waiting.ts";
+import { backoffMs, linkAbort, sleep } from "./waiting.ts";
 
 const attemptMsMax = 120_000;
 /** No attempt starts later than this after the first, so the last one ends while the server remembers its key. */
 export const retryingMsMax = 300_000;
-const passingStatuses = [408, 429, 500, 502, 503, 504];
+const retryableStatuses = [408, 429, 500, 502, 503, 504];
 
 type Attempt = { ok: true; body: unknown } | { ok: false; error: BridgenetError; retryAfterMs: number | "never" };
 
@@ -33,7 +33,7 @@ export class Http {
     const deadline = Date.now() + (persistMs ?? retryingMsMax);
     const prepared = await prepare(this.options, method, this.url + path, call);
     const whole = new AbortController();
-    const release = follow(whole, this.options.signal, call.signal);
+    const release = linkAbort(whole, this.options.signal, call.signal);
     try {
       for (let failures = 0; ; ) {
         const attempt = await this.#attempt(prepared, whole.signal);
@@ -67,7 +67,7 @@ export class Http {
   async #attempt({ url, ...init }: Prepared, signal: AbortSignal): Promise<Attempt> {
     signal.throwIfAborted();
     const controller = new AbortController();
-    const release = follow(controller, signal);
+    const release = linkAbort(controller, signal);
     const timer = setTimeout(() => controller.abort(new Error("no answer in time")), attemptMsMax);
     try {
       const response = await (this.options.fetch ?? fetch)(url, {
@@ -76,7 +76,7 @@ export class Http {
         signal: controller.signal,
       });
       this.hasAnswered = true;
-      return judge(this.url, response, await response.text());
+      return toAttempt(this.url, response, await response.text());
     } catch (cause) {
       signal.throwIfAborted();
       const error = new BridgenetError("unreachable", `Cannot reach ${this.url}.`, { cause });
@@ -106,15 +106,15 @@ export function parseJson(text: string) {
 }
 
 /** Not `randomUUID`, which pages that are served over plain HTTP lack. */
-export function newKey(): string {
+export function newIdempotencyKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-export function mayPass({ code, status }: BridgenetError): boolean {
-  return code === "unreachable" || (passingStatuses.includes(status ?? 0) && code !== "no_admin_token");
+export function isRetryable({ code, status }: BridgenetError): boolean {
+  return code === "unreachable" || (retryableStatuses.includes(status ?? 0) && code !== "no_admin_token");
 }
 
-function judge(url: string, { ok, status, headers }: Response, text: string): Attempt {
+function toAttempt(url: string, { ok, status, headers }: Response, text: string): Attempt {
   const body = parseJson(text);
   // 422 carries the counts of a request whose readings were all rejected.
   if (status === 204 || (typeof body === "object" && (ok || (status === 422 && body?.rejected))))
@@ -123,7 +123,11 @@ function judge(url: string, { ok, status, headers }: Response, text: string): At
     typeof body?.code === "string" && typeof body.message === "string"
       ? new BridgenetError(body.code, body.message, { status, line: body.line, column: body.column })
       : new BridgenetError("bad_reply", `${url} answered HTTP ${status}, and not as bridgenet does.`, { status });
-  return { ok: false, error, retryAfterMs: mayPass(error) ? retryAfterMs(headers.get("retry-after") ?? "0") : "never" };
+  return {
+    ok: false,
+    error,
+    retryAfterMs: isRetryable(error) ? retryAfterMs(headers.get("retry-after") ?? "0") : "never",
+  };
 }
 
 /** The header holds seconds or a date. */

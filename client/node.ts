@@ -1,7 +1,7 @@
 // What `bridgenet/client` is on Node, which has no WebSocket of its own before version 22.
 import WebSocket from "ws";
 import { Bridgenet as Portable } from "./client.ts";
-import { searchOf } from "./request.ts";
+import { queryStringOf } from "./request.ts";
 import type { Dial } from "./socket.ts";
 
 export * from "./index.ts";
@@ -9,5 +9,5 @@ export * from "./index.ts";
 export class Bridgenet extends Portable {
   /** @internal */
   protected override readonly dial: Dial = (url, parameters, token) =>
-    new WebSocket(url + searchOf(parameters), { headers: { authorization: `Bearer ${token}` } });
+    new WebSocket(url + queryStringOf(parameters), { headers: { authorization: `Bearer ${token}` } });
 }

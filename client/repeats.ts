@@ -19,7 +19,7 @@ interface Series {
  * cuts its batches. A series lasts while one of its readings waits or is on its way, and until `delayMs` after the last
  * was written. An equal reading after that is the same one sent again, which the server counts as a duplicate.
  */
-export class Repeats {
+export class RepeatCounter {
   readonly #delayMs: number;
   readonly #seriesMax: number;
   /** By content, the one written to longest ago first. */

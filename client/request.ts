@@ -27,13 +27,13 @@ export async function prepare(
       body: body === undefined ? null : "",
     });
     if (!/^https?:/.test(trial.url)) throw new Error("The URL must start with http:// or https://.");
-    return { url: url + searchOf(call.parameters), method, headers, body };
+    return { url: url + queryStringOf(call.parameters), method, headers, body };
   } catch (cause) {
-    throw mistakeOf("invalid_request", cause);
+    throw callerError("invalid_request", cause);
   }
 }
 
-export function searchOf(parameters: RequestOptions["parameters"] = {}): string {
+export function queryStringOf(parameters: RequestOptions["parameters"] = {}): string {
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(parameters)) {
     if (isInvalidDate(value)) throw new Error(`"${name}" is an invalid Date.`);
@@ -42,7 +42,7 @@ export function searchOf(parameters: RequestOptions["parameters"] = {}): string 
   return String(search) && `?${search}`;
 }
 
-export function mistakeOf(code: "invalid_request" | "invalid_reading", cause: unknown): BridgenetError {
+export function callerError(code: "invalid_request" | "invalid_reading", cause: unknown): BridgenetError {
   return new BridgenetError(code, (cause as Error | undefined)?.message ?? String(cause), { cause });
 }
 

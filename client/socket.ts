@@ -1,4 +1,4 @@
-import { searchOf } from "./request.ts";
+import { queryStringOf } from "./request.ts";
 
 /** What the WebSockets of browsers, of Workers and of `ws` have in common. */
 export interface Socket {
@@ -12,10 +12,11 @@ export interface Socket {
 export type Dial = (url: string, parameters: Record<string, unknown>, token: string) => Socket;
 
 /** The standard WebSocket can set no header, so the token goes in the URL. */
-export const dialStandard: Dial = (url, parameters, token) => new WebSocket(url + searchOf({ ...parameters, token }));
+export const dialStandard: Dial = (url, parameters, token) =>
+  new WebSocket(url + queryStringOf({ ...parameters, token }));
 
 /** One socket's life: it says `greeting`, keeps what arrives until that is read, and ends when pings go unanswered. */
-export class Line {
+export class Connection {
   hasOpened = false;
   readonly #socket: Socket;
   readonly #timer: ReturnType<typeof setInterval>;

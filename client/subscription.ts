@@ -1,17 +1,17 @@
 import { BridgenetError } from "./error.ts";
-import { type Http, mayPass, parseJson } from "./http.ts";
-import { mistakeOf } from "./request.ts";
-import { type Dial, Line, type Socket } from "./socket.ts";
+import { type Http, isRetryable, parseJson } from "./http.ts";
+import { callerError } from "./request.ts";
+import { Connection, type Dial, type Socket } from "./socket.ts";
 import type { Interest, Message, Row } from "./types/data.ts";
 import type { ConnectionState, SubscribeOptions } from "./types/options.ts";
-import { backoffMs, follow, sleep } from "./waiting.ts";
+import { backoffMs, linkAbort, sleep } from "./waiting.ts";
 
 const id = "default";
 const path = "/v1/subscribe";
 /** Far below what the server lets go unacknowledged, yet rare, since an ack costs it more than a frame. */
 export const ackEveryCharacters = 256 * 1024;
 const messageTypes = ["subscribed", "readings", "result", "alert", "gap"];
-const passingCodes = ["unavailable", "overloaded"];
+const transientCodes = ["unavailable", "overloaded"];
 
 /**
  * Follows one interest over as many sockets as it takes. It connects when the iteration starts, and can be iterated
@@ -54,8 +54,8 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     const { options } = this.#http;
     const { pingMs = 15_000 } = this.#options;
     const { signal } = this.#ending;
-    let line: Line | undefined;
-    const release = follow(this.#ending, options.signal, this.#options.signal);
+    let line: Connection | undefined;
+    const release = linkAbort(this.#ending, options.signal, this.#options.signal);
     signal.addEventListener("abort", () => {
       line?.end();
       this.#enter("closed");
@@ -63,7 +63,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     try {
       while (!signal.aborted) {
         const cursor = this.#cursor;
-        line = new Line(this.#open(dial), { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
+        line = new Connection(this.#open(dial), { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
         const refusal = yield* this.#read(line);
         line.end();
         if (signal.aborted) return;
@@ -85,12 +85,12 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     try {
       return dial(url.replace(/^http/, "ws") + path, parameters, options.token);
     } catch (cause) {
-      throw mistakeOf("invalid_request", cause);
+      throw callerError("invalid_request", cause);
     }
   }
 
   /** Returns the server's reason for ending it, if there is one that may pass. */
-  async *#read(line: Line): AsyncGenerator<Message<R>, BridgenetError | undefined> {
+  async *#read(line: Connection): AsyncGenerator<Message<R>, BridgenetError | undefined> {
     let unacknowledged = 0;
     for (;;) {
       const text = await line.read();
@@ -98,7 +98,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
       const { id: _, ...frame } = parseJson(text) ?? {};
       if (frame.type === "error") {
         const error = new BridgenetError(frame.code, frame.message, { line: frame.line, column: frame.column });
-        if (passingCodes.includes(error.code)) return error;
+        if (transientCodes.includes(error.code)) return error;
         throw error;
       }
       this.#failures = 0;
@@ -115,7 +115,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   /** A WebSocket does not say why its handshake failed, so this asks over HTTP, and throws if trying again is useless. */
   async #diagnose(): Promise<void> {
     const error = await this.#refusalOf({ cursor: this.#cursor });
-    if (!error || (mayPass(error) && this.#http.hasAnswered)) return;
+    if (!error || (isRetryable(error) && this.#http.hasAnswered)) return;
     // That is how the route answers a good token that asks for nothing.
     if (error.code !== "invalid_parameter") throw error;
     const { region } = this.#options;

@@ -16,14 +16,15 @@ export function mayHoldInvalid(value: unknown): boolean {
 }
 
 /** `reading` as JSON, with a time that is NaN, infinite or an invalid Date spelled out. Other such values are null. */
-export function withTimeSpelled(reading: unknown, timeField: TimeField): string {
+export function stringifyInvalidTimes(reading: unknown, timeField: TimeField): string {
   const given = new Set<string>();
   stringifyFields(reading, (name, value) => {
     if (value != null && value !== "" && (typeof value !== "object" || isInvalidDate(value))) given.add(name);
     return false;
   });
   const names = timeField === false ? [] : timeField ? [timeField, ...timeField.split("+")] : undefined;
-  const times = names?.map((name) => folded(name.trim())) ?? defaultNames.filter((name) => given.has(name)).slice(0, 1);
+  const times =
+    names?.map((name) => normalizeName(name.trim())) ?? defaultNames.filter((name) => given.has(name)).slice(0, 1);
   // The stream may have a `timeField` of its own, which is not known here.
   const mayBeAnyDate = !names && times.length === 0;
   return stringifyFields(reading, (name, value) => {
@@ -38,13 +39,13 @@ function stringifyFields(reading: unknown, isSpelled: (name: string, value: unkn
   const prefixes = new Map<unknown, string>();
   return JSON.stringify(reading, function (this: Record<string, unknown>, key, value) {
     const prefix = prefixes.get(this);
-    const name = folded((prefix ?? "") + key);
+    const name = normalizeName((prefix ?? "") + key);
     if (typeof value === "object") prefixes.set(value, prefix === undefined ? "" : `${name}.`);
     const original = isInvalidDate(this[key]) ? this[key] : value;
     return isSpelled(name, original) ? String(original) : value;
   });
 }
 
-function folded(name: string): string {
+function normalizeName(name: string): string {
   return name.toLowerCase().replaceAll(" ", "_");
 }

@@ -21,7 +21,7 @@ export function sleep(ms: number, signal: AbortSignal): Promise<void> {
 }
 
 /** Has `controller` abort with any of the signals, until the function returned is called. `AbortSignal.any` leaks on Node 20. */
-export function follow(controller: AbortController, ...signals: (AbortSignal | undefined)[]): () => void {
+export function linkAbort(controller: AbortController, ...signals: (AbortSignal | undefined)[]): () => void {
   const check = () => {
     for (const signal of signals) if (signal?.aborted) controller.abort(signal.reason);
   };

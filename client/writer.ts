@@ -1,8 +1,8 @@
 import { send } from "./calls.ts";
 import { BridgenetError } from "./error.ts";
 import { type Http, retryingMsMax } from "./http.ts";
-import { lineOf } from "./readings.ts";
-import { batchBody, type Queued, Repeats } from "./repeats.ts";
+import { serializeReading } from "./readings.ts";
+import { batchBody, type Queued, RepeatCounter } from "./repeats.ts";
 import type { Counts } from "./types/data.ts";
 import type { WriterOptions } from "./types/options.ts";
 
@@ -23,7 +23,7 @@ export class Writer {
   readonly #options: WriterOptions;
   /** As JSON, so that the caller may reuse its objects. */
   readonly #queue: Queued[] = [];
-  readonly #repeats: Repeats;
+  readonly #repeats: RepeatCounter;
   // Numbers of readings since the start: settled ≤ due ≤ written. Those up to `due` wait for no others.
   #settled = 0;
   #due = 0;
@@ -41,7 +41,7 @@ export class Writer {
     this.#http = http;
     this.#stream = stream;
     this.#options = options;
-    this.#repeats = new Repeats(options.delayMs ?? defaultDelayMs, options.queueMax ?? defaultQueueMax);
+    this.#repeats = new RepeatCounter(options.delayMs ?? defaultDelayMs, options.queueMax ?? defaultQueueMax);
   }
 
   /** What has become of the readings so far. */
@@ -58,7 +58,7 @@ export class Writer {
   write(reading: object): boolean {
     if (this.#isClosed) throw new BridgenetError("closed", "The writer is closed.");
     const { queueMax = defaultQueueMax, batchMax = defaultBatchMax, delayMs = defaultDelayMs } = this.#options;
-    const line = lineOf(reading, this.#options.timeField);
+    const line = serializeReading(reading, this.#options.timeField);
     if (this.pending >= queueMax) {
       this.#drop([line], new BridgenetError("queue_full", `${queueMax} readings are already waiting to be sent.`));
       return false;

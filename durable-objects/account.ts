@@ -12,7 +12,7 @@ export interface BilledStore extends Store {
 }
 
 /** Past every range of a role's, so that none lists it, or copies it to another object. */
-export const accountKey = "\x7f";
+export const usageKey = "\x7f";
 /** An object whose alarm is sooner than this will not be idle for long enough to lose its memory. */
 const awakeMs = 9000;
 /** How often such a one stores its counts, which is what a crash can lose. */
@@ -35,7 +35,7 @@ interface Stored {
 }
 
 /** One object's requests and rows by day, in a row of its own store. A blank object keeps them only in memory. */
-export class Account {
+export class UsageMeter {
   readonly #store: BilledStore;
   readonly #records: Records;
   readonly #phase: number;
@@ -59,7 +59,7 @@ export class Account {
 
   /** Whether it has yet to be stored, as that of a blank object never is. */
   get empty(): boolean {
-    return this.#store.get(accountKey) === undefined;
+    return this.#store.get(usageKey) === undefined;
   }
 
   countRequests(requests: number): void {
@@ -112,7 +112,7 @@ export class Account {
   #current(now: number): Stored {
     const day = dayOf(now);
     if (!this.#state) {
-      this.#state = this.#records.get<Stored>(accountKey) ?? { days: {}, exact: {}, testators: [] };
+      this.#state = this.#records.get<Stored>(usageKey) ?? { days: {}, exact: {}, testators: [] };
       const today = this.#state.days[day];
       this.#saved = today && { day, ...today };
     }
@@ -140,7 +140,7 @@ export class Account {
       testators,
     };
     try {
-      this.#records.add(accountKey, stored);
+      this.#records.add(usageKey, stored);
     } catch {
       // A store that is full, or past its plan's quota, must still answer what only reads it.
       addWork(exact, dayOf(now), { requests: 0, rowsWritten: -1 });

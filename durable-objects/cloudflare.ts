@@ -6,11 +6,18 @@ import { type Envelope, type ObjectRole, type Refusal, unreachable } from "../co
 import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import { depths } from "./call-depth.ts";
-import { Gatherer } from "./gatherer.ts";
+import { GroupCommit } from "./gatherer.ts";
 import { LogLines } from "./log-lines.ts";
-import { type Caller, type Meter, newMeter, type Post, type Posted, type Socket } from "./port.ts";
+import {
+  type Caller,
+  newSocketState,
+  type Socket,
+  type SocketState,
+  type WebhookOutcome,
+  type WebhookRequest,
+} from "./port.ts";
 import { roles } from "./roles.ts";
-import { callerOver, type Network, type Platform, type RoleClass, Shell } from "./shell.ts";
+import { callerOver, type Network, type Platform, type RoleClass, RoleHost } from "./shell.ts";
 import { SqlStore } from "./sql-store.ts";
 
 /** The bindings of wrangler.toml. */
@@ -80,7 +87,7 @@ function networkOver(namespaces: Namespaces, from: "worker" | "object"): Network
   };
 }
 
-async function post({ url, headers, body, deadlineMs }: Post): Promise<Posted> {
+async function post({ url, headers, body, deadlineMs }: WebhookRequest): Promise<WebhookOutcome> {
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), deadlineMs);
   try {
@@ -116,11 +123,11 @@ class PlatformSocket implements Socket {
     return this.#webSocket.readyState === WebSocket.OPEN;
   }
 
-  get meter(): Meter {
+  get meter(): SocketState {
     return this.#attachment.meter;
   }
 
-  set meter(meter: Meter) {
+  set meter(meter: SocketState) {
     this.#attachment.meter = meter;
     this.#webSocket.serializeAttachment(this.#attachment);
   }
@@ -138,7 +145,7 @@ const nameKey = "name";
 
 /** A Durable Object that runs one role. */
 export class RoleObject extends DurableObject<Namespaces> {
-  #shell!: Shell;
+  #shell!: RoleHost;
   /**
    * An object that an alarm wakes after a restart is not told its name. So the name is stored with whatever can wake it,
    * and comes with every call in case it woke blank.
@@ -147,7 +154,7 @@ export class RoleObject extends DurableObject<Namespaces> {
   /** A call that the gatherer has held is as deep as the last that came meanwhile. */
   #lastDepth: number = depths.fromWorker;
   readonly #sockets = new Map<string, PlatformSocket>();
-  readonly #gatherer = new Gatherer(() => scheduler.wait(0));
+  readonly #gatherer = new GroupCommit(() => scheduler.wait(0));
 
   constructor(ctx: DurableObjectState, namespaces: Namespaces, roleClass: RoleClass) {
     super(ctx, namespaces);
@@ -173,7 +180,7 @@ export class RoleObject extends DurableObject<Namespaces> {
       abort: (error) => ctx.abort(noteExhaustion(error) ? String(error) : "The object threw, and was reset."),
     };
     void ctx.blockConcurrencyWhile(async () => {
-      this.#shell = new Shell(platform, roleClass, await ctx.storage.getAlarm());
+      this.#shell = new RoleHost(platform, roleClass, await ctx.storage.getAlarm());
     });
   }
 
@@ -209,7 +216,7 @@ export class RoleObject extends DurableObject<Namespaces> {
     server.serializeAttachment({
       id,
       region: parameters.region as Region,
-      meter: newMeter,
+      meter: newSocketState,
       object,
     } satisfies Attachment);
     const socket = this.#socketOver(server);

@@ -5,7 +5,7 @@ const probeEvery = 16;
  * Holds a call until those that have already arrived are in too, and releases them together. Their writes then share
  * one commit, which costs more than a small request does. A sender that is alone would only lose by it, so is seldom held.
  */
-export class Gatherer {
+export class GroupCommit {
   readonly #pause: () => Promise<void>;
   #gathering: Promise<void> | undefined;
   /** Gatherings in a row that nobody else joined. */

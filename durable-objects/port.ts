@@ -44,7 +44,7 @@ export interface Port extends Caller {
   socket(id: string): Socket | undefined;
   socketCount(): number;
   /** To the outside world. It follows no redirect, never rejects, and settles by the deadline. */
-  post(request: Post): Promise<Posted>;
+  post(request: WebhookRequest): Promise<WebhookOutcome>;
   /** Lets work go on after the event that started it has been answered. */
   background(work: Promise<unknown>): void;
   /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
@@ -53,14 +53,14 @@ export interface Port extends Caller {
   expire(): Promise<never>;
 }
 
-export interface Post {
+export interface WebhookRequest {
   url: string;
   headers: Record<string, string>;
   body: string;
   deadlineMs: number;
 }
 
-export type Posted = { status: number } | { error: string };
+export type WebhookOutcome = { status: number } | { error: string };
 
 /**
  * Ordered by key; keys are ASCII. Writes with no await between them commit together, and nothing that the object
@@ -94,10 +94,10 @@ export interface Socket {
   send(text: string): void;
   close(code: number, reason: string): void;
   /** A few numbers that last as long as the socket and cost no write. */
-  meter: Meter;
+  meter: SocketState;
 }
 
-export interface Meter {
+export interface SocketState {
   sentBytes: number;
   acknowledgedBytes: number;
   /** Whether the client has promised acks. */
@@ -107,7 +107,7 @@ export interface Meter {
   checkedAt?: number;
 }
 
-export const newMeter: Meter = { sentBytes: 0, acknowledgedBytes: 0, acks: false, errors: 0 };
+export const newSocketState: SocketState = { sentBytes: 0, acknowledgedBytes: 0, acks: false, errors: 0 };
 
 /** The events that a role may handle beside its calls. */
 export interface Events {

@@ -8,7 +8,7 @@ import {
   type RoleName,
   unreachable,
 } from "../core/protocol/messages.ts";
-import { Account, type BilledStore, heirOf, type Thrift } from "./account.ts";
+import { type BilledStore, heirOf, type Thrift, UsageMeter } from "./account.ts";
 import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
 import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
@@ -61,13 +61,13 @@ class Erased extends Error {}
  * Runs a role on a platform. The rules that must be the same on Cloudflare and in the simulator are here: one abort
  * path, one alarm, one account of what is billed, and no life after `erase`.
  */
-export class Shell {
+export class RoleHost {
   readonly #platform: Platform;
   readonly #roleClass: RoleClass;
   readonly #depth = new CallDepth();
   #role: Events | undefined;
   #alarm: Alarm;
-  #account: Account;
+  #account: UsageMeter;
   /** Events and background work that have yet to end. */
   #working = 0;
 
@@ -75,7 +75,7 @@ export class Shell {
     this.#platform = platform;
     this.#roleClass = roleClass;
     this.#alarm = this.#newAlarm(alarmAt);
-    this.#account = new Account(platform.store, platform.now(), roleClass.thrift);
+    this.#account = new UsageMeter(platform.store, platform.now(), roleClass.thrift);
   }
 
   async receive({ format, method, request, depth = depths.fromWorker }: Envelope): Promise<unknown> {
@@ -170,7 +170,7 @@ export class Shell {
     const heir = this.#account.empty ? undefined : heirOf(name);
     const { days } = this.#account.usage(now);
     const cleared = platform.clear();
-    this.#account = new Account(platform.store, now, this.#roleClass.thrift);
+    this.#account = new UsageMeter(platform.store, now, this.#roleClass.thrift);
     await cleared;
     if (heir && !this.#depth.tooDeep)
       platform.hold(this.#newCaller().call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));

@@ -5,7 +5,7 @@ import type { LogEvent } from "../core/protocol/log.ts";
 import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../core/protocol/messages.ts";
 import { hostIn } from "../core/protocol/names.ts";
 import { receiveMulticast } from "../durable-objects/kit/multicast.ts";
-import type { Caller, Post, Posted } from "../durable-objects/port.ts";
+import type { Caller, WebhookOutcome, WebhookRequest } from "../durable-objects/port.ts";
 import { callerOver, type Network } from "../durable-objects/shell.ts";
 import { type Faults, noFaults } from "./faults.ts";
 import { SimulatedObject } from "./object.ts";
@@ -46,7 +46,7 @@ export class Cluster {
   /** Holds a call that has arrived at an object until its host has served it. By default that takes no time. */
   queue: (message: Message, served: () => void) => void = (_, served) => served();
   /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
-  receiver: (request: Post) => number | undefined = () => undefined;
+  receiver: (request: WebhookRequest) => number | undefined = () => undefined;
   /** Nothing is printed. */
   log: (event: LogEvent) => void = () => {};
   /** Each sees each message as it is sent, and leaves it be. */
@@ -173,7 +173,7 @@ export class Cluster {
     if (depth > depthMax) this.bugs.push(`${callee} was called at depth ${depth}.`);
   }
 
-  post(request: Post, settle: (posted: Posted) => void): void {
+  post(request: WebhookRequest, settle: (posted: WebhookOutcome) => void): void {
     const status = this.strikes("requestLoss") ? undefined : this.receiver(request);
     const answered = status !== undefined && !this.strikes("replyLoss");
     this.scheduler.after(answered ? this.random.between(1, 100) : request.deadlineMs, () =>

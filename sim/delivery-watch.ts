@@ -1,9 +1,9 @@
 import { Batch } from "../core/batch/batch.ts";
 import { partsOf } from "../core/matching/space.ts";
-import type { Delivery, Match, Missed } from "../core/protocol/delivery.ts";
+import type { Delivery, MatchRequest, Missed } from "../core/protocol/delivery.ts";
 import type { Directory } from "../core/protocol/directory.ts";
 import type { RequestOf } from "../core/protocol/messages.ts";
-import type { Tagged } from "../core/protocol/register.ts";
+import type { TaggedValue } from "../core/protocol/register.ts";
 import type { Cluster, Message } from "./cluster.ts";
 import type { Wanted } from "./subscriber.ts";
 
@@ -33,11 +33,11 @@ export class DeliveryWatch {
     } else if (envelope.method === "match") {
       if (reply.code === "gone") cluster.note("calls of a replaced matcher");
       if ((reply as Partial<Missed>).missed?.length) cluster.note("rounds that missed a gateway");
-      if ("only" in (envelope.request as Match).audience) cluster.note("rounds for a few of the gateways");
+      if ("only" in (envelope.request as MatchRequest).audience) cluster.note("rounds for a few of the gateways");
     } else if (envelope.method === "filters") cluster.note("filters collected by a new matcher");
     else if (role === "directory" && envelope.method === "swap") {
       const { next } = envelope.request as RequestOf<"directory", "swap">;
-      if (next.value && (reply.held as Tagged | null)?.tag === next.tag) this.#noteShape(next.value as Directory);
+      if (next.value && (reply.held as TaggedValue | null)?.tag === next.tag) this.#noteShape(next.value as Directory);
     }
   }
 

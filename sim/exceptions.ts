@@ -1,7 +1,7 @@
 import { ok } from "node:assert";
 import { Batch } from "../core/batch/batch.ts";
 import { append } from "../core/lists.ts";
-import type { Ingest } from "../core/protocol/messages.ts";
+import type { IngestCall } from "../core/protocol/messages.ts";
 import { idOf } from "../core/protocol/names.ts";
 import type { Result } from "../core/protocol/result.ts";
 import { bucketOf, slotOf } from "../core/tree/slots.ts";
@@ -85,7 +85,7 @@ export class Exceptions {
   }
 
   #noteArrivals({ name, envelope: { method, request } }: Message): void {
-    const ingest = request as Ingest;
+    const ingest = request as IngestCall;
     if (method !== "ingest" || !ingest.batch) return;
     const batch = new Batch(ingest.batch);
     const column = batch.column("id");

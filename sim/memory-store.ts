@@ -1,4 +1,4 @@
-import { accountKey, type BilledStore } from "../durable-objects/account.ts";
+import { type BilledStore, usageKey } from "../durable-objects/account.ts";
 import { idleKey } from "../durable-objects/alarm.ts";
 import { inlineBytesMax, type KeyRange } from "../durable-objects/port.ts";
 
@@ -23,7 +23,7 @@ export class MemoryStore implements BilledStore {
 
   put(key: string, value: Uint8Array): void {
     if (value.length > valueBytesMax) throw new Error(`${key} has ${value.length} bytes, which no row can hold.`);
-    if (key !== accountKey && key !== idleKey && !/^[ -~]+$/.test(key))
+    if (key !== usageKey && key !== idleKey && !/^[ -~]+$/.test(key))
       throw new Error(`The key ${JSON.stringify(key)} is not ASCII.`);
     this.#write(key, value.slice());
   }

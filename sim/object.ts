@@ -2,7 +2,7 @@ import { type Envelope, type ObjectRole, unreachable } from "../core/protocol/me
 import { hostIn } from "../core/protocol/names.ts";
 import type { BilledStore } from "../durable-objects/account.ts";
 import { roles } from "../durable-objects/roles.ts";
-import { type Platform, Shell } from "../durable-objects/shell.ts";
+import { type Platform, RoleHost } from "../durable-objects/shell.ts";
 import type { Cluster } from "./cluster.ts";
 import { InjectedFailure } from "./faults.ts";
 import { MemoryStore } from "./memory-store.ts";
@@ -20,7 +20,7 @@ interface OpenRequest {
 
 /** An object between a start and the loss of its memory. */
 interface Life {
-  shell: Shell;
+  shell: RoleHost;
   skewMs: number;
   requests: OpenRequest[];
   /**
@@ -65,7 +65,7 @@ export class SimulatedObject {
   }
 
   /** Runs one incoming event. */
-  event(work: (shell: Shell) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
+  event(work: (shell: RoleHost) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
     const life = this.#wake();
     const second = Math.floor(this.#cluster.scheduler.now / 1000);
     if (second !== this.#second.at) this.#second = { at: second, requests: 0 };
@@ -113,7 +113,7 @@ export class SimulatedObject {
       requests: [],
       held: 0,
     } as unknown as Life;
-    life.shell = new Shell(this.#platformFor(life), roles[this.role], this.#alarm?.at ?? null);
+    life.shell = new RoleHost(this.#platformFor(life), roles[this.role], this.#alarm?.at ?? null);
     this.#life = life;
     return life;
   }

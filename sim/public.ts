@@ -10,7 +10,7 @@ import type { Stage } from "./stage.ts";
 import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
 
 /** Everyone who subscribes in one seed, and what befalls their gateways. */
-export class Public {
+export class Audience {
   readonly #stage: Stage;
   /** Without a filter, it follows a query. */
   readonly #members: { subscriber: Subscriber; filter?: Wanted; query?: string; running: Promise<void> }[] = [];

@@ -10,7 +10,7 @@ import type { Cluster } from "./cluster.ts";
 import { checkDerived, type Derived, randomJoin, randomRollUp } from "./derived.ts";
 import { Exceptions } from "./exceptions.ts";
 import { noFaults, randomFaults } from "./faults.ts";
-import { Public } from "./public.ts";
+import { Audience } from "./public.ts";
 import { type Question, randomQuestion, rollingWindows } from "./questions.ts";
 import { sabotageHandovers } from "./saboteur.ts";
 import type { Script } from "./script.ts";
@@ -40,7 +40,7 @@ class Scenario {
   readonly #stage: Stage;
   readonly #script: Script;
   readonly #queries = new Map<string, { question: Question; madeAt: number }>();
-  readonly #public: Public;
+  readonly #public: Audience;
   readonly #exceptions: Exceptions;
   /** The query over queries, which the alert reads. */
   readonly #derived: Derived;
@@ -50,7 +50,7 @@ class Scenario {
   constructor(stage: Stage, script: Script) {
     this.#stage = stage;
     this.#script = script;
-    this.#public = new Public(stage);
+    this.#public = new Audience(stage);
     this.#exceptions = new Exceptions(stage);
     this.#derived = (script.derived ?? stage.random.pick([randomJoin, randomRollUp]))(stage.random, stage.stream);
     this.#alerting = new Alerting(stage);

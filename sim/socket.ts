@@ -1,6 +1,6 @@
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
-import { newMeter, type Socket } from "../durable-objects/port.ts";
+import { newSocketState, type Socket } from "../durable-objects/port.ts";
 import type { SimulatedObject } from "./object.ts";
 
 export interface Frame {
@@ -16,7 +16,7 @@ export interface Frame {
 export class SimulatedSocket implements Socket {
   readonly id: string;
   readonly region: Region;
-  meter = newMeter;
+  meter = newSocketState;
   /** What the client has received. */
   readonly frames: Frame[] = [];
   closeCode: number | undefined;

@@ -1,5 +1,5 @@
 import { Batch } from "../core/batch/batch.ts";
-import type { Ingest, RequestOf, Transfer } from "../core/protocol/messages.ts";
+import type { HandoverPiece, IngestCall, RequestOf } from "../core/protocol/messages.ts";
 import { idOf, incarnationOf } from "../core/protocol/names.ts";
 import { ownerOf } from "../core/tree/slots.ts";
 import { cellOf, handoverOf, type Tree } from "../core/tree/tree.ts";
@@ -28,7 +28,7 @@ export class TreeWatch {
     const tree = this.treeOf(name);
     const handover = tree && handoverOf(tree, idOf(fromName));
     if (method === "take")
-      return handover && `${handover.type}: ${(request as Transfer).sources ? "send frozen" : "copy"}`;
+      return handover && `${handover.type}: ${(request as HandoverPiece).sources ? "send frozen" : "copy"}`;
     const { edit } = request as RequestOf<"directory", "edit">;
     if (edit.type === "begin") return `${edit.taker.type}: begin`;
     if (edit.type === "commit" || edit.type === "abort") return handover && `${handover.type}: ${edit.type}`;
@@ -44,11 +44,11 @@ export class TreeWatch {
     if (reply.taken === false) cluster.note("stale transfers");
     if (envelope.method === "edit" && message.step !== undefined && reply.ok) cluster.note(message.step);
     if (envelope.method !== "ingest") return;
-    if (reply.ok) this.#checkOwner(message.name, envelope.request as Ingest);
+    if (reply.ok) this.#checkOwner(message.name, envelope.request as IngestCall);
     else cluster.note(`ingest refused: ${reply.code}`);
   }
 
-  #checkOwner(leaf: string, { callId, region, batch, rejections }: Ingest): void {
+  #checkOwner(leaf: string, { callId, region, batch, rejections }: IngestCall): void {
     // A repeated call may be given its first answer again.
     if (this.#accepted.has(callId)) return;
     this.#accepted.add(callId);

@@ -3,11 +3,11 @@ import { hostIn } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import type { Result } from "../core/protocol/result.ts";
 import type { SettingsChange } from "../core/protocol/settings.ts";
-import type { Pass } from "../core/protocol/tokens.ts";
+import type { Credential } from "../core/protocol/tokens.ts";
 import { cronEveryMs } from "../core/protocol/watchdog.ts";
 import type { Outcome } from "../durable-objects/cell/errand.ts";
 import { Router } from "../durable-objects/cell/router.ts";
-import { type AlertOrder, deleteAlert, inspectAlert, putAlert } from "../durable-objects/control/alerts.ts";
+import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../durable-objects/control/alerts.ts";
 import { explainQuery } from "../durable-objects/control/explain.ts";
 import { forgetSource, listSources, reportCells } from "../durable-objects/control/inspection.ts";
 import { KeyringCopy } from "../durable-objects/control/keyring-copy.ts";
@@ -21,9 +21,9 @@ import {
   sealStream,
 } from "../durable-objects/control/streams.ts";
 import { listTokens } from "../durable-objects/control/token-list.ts";
-import { ensureKeyring, issueToken, revokeToken, type TokenOrder } from "../durable-objects/control/tokens.ts";
-import { type Door, enter } from "../durable-objects/gateway/lobby.ts";
-import type { Admission } from "../durable-objects/gateway/passes.ts";
+import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../durable-objects/control/tokens.ts";
+import { type Candidate, chooseGateway } from "../durable-objects/gateway/lobby.ts";
+import type { CheckedCredential } from "../durable-objects/gateway/passes.ts";
 import { succeeds } from "../durable-objects/kit/failure.ts";
 import type { Caller, Events } from "../durable-objects/port.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
@@ -62,7 +62,7 @@ export class SimulatedWorker {
   explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
   query = (name: string) => inspectQuery(this.#caller, name);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
-  putAlert = (name: string, order: AlertOrder) =>
+  putAlert = (name: string, order: AlertRequest) =>
     putAlert(this.#caller, name, order, { region, newSecret: "whsec_AAAA" });
   alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
@@ -85,16 +85,16 @@ export class SimulatedWorker {
   }
 
   /** Signatures are the HTTP layer's, so a pass stands for its token. */
-  async issueToken(order: Partial<TokenOrder>): Promise<Pass> {
+  async issueToken(order: Partial<TokenRequest>): Promise<Credential> {
     await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
     return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...order })).pass;
   }
 
   /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */
-  async admit(pass: Pass): Promise<{ admission: string }> {
+  async admit(pass: Credential): Promise<{ admission: string }> {
     await this.#keyring.check(this.#caller, pass);
     return {
-      admission: JSON.stringify({ pass, ageMs: this.#caller.now() - this.#keyring.readAt } satisfies Admission),
+      admission: JSON.stringify({ pass, ageMs: this.#caller.now() - this.#keyring.readAt } satisfies CheckedCredential),
     };
   }
 
@@ -133,7 +133,7 @@ export class SimulatedWorker {
       (parameters.region ?? region) as Region,
     );
     let first = gateway;
-    const knock = ({ name, resuming }: Door) =>
+    const knock = ({ name, resuming }: Candidate) =>
       new Promise<true | "full" | undefined>((settle) => {
         const object = cluster.object("gateway", resuming ? name : (first ?? name));
         if (!resuming) first = undefined;
@@ -151,7 +151,7 @@ export class SimulatedWorker {
           return void cluster.scheduler.after(1000, () => settle(undefined));
         cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: socketDepth, respond }));
       });
-    enter(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
+    chooseGateway(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
     return socket;
   }
 

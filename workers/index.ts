@@ -6,7 +6,7 @@ import { runCron } from "../durable-objects/watchdog/cron.ts";
 import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/access.ts";
-import { finishChanges } from "./http/completion.ts";
+import { finishAfterDisconnect } from "./http/completion.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerDashboard } from "./http/dashboard.ts";
@@ -45,7 +45,7 @@ app.get("/health", (context) => answerHealth(context));
 app.on("GET", ["/", "/assets/:file"], answerDashboard);
 app.get("/ping", answerPing);
 app.get("/openapi.json", answerOpenApi);
-app.use(finishChanges);
+app.use(finishAfterDisconnect);
 // Issued tokens get this far, so each of these routes checks a scope.
 app.use(authenticate);
 app.route("/v1", readingRoutes);

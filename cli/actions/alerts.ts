@@ -1,8 +1,8 @@
 import type { Alert, AlertDetails, AlertRule } from "../../client/index.ts";
-import { apiOf, ifThere, type Options } from "../api.ts";
-import { pointingInto, UsageError } from "../errors.ts";
-import { facts, sections, table } from "../output/table.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { apiOf, ifExists, type Options } from "../api.ts";
+import { rethrowWithCaret, UsageError } from "../errors.ts";
+import { keyValueLines, sections, table } from "../output/table.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { ago, counted, grouped } from "../output/text.ts";
 
 type Order = Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>>;
@@ -15,11 +15,11 @@ export async function listAlerts(options: Options): Promise<void> {
   // The server's list holds no state, and an alert may be deleted before it is asked for its own.
   const alerts: AlertDetails[] = [];
   while (listed.length > 0) {
-    const found = await Promise.all(listed.splice(0, requestsAtOnce).map(({ name }) => ifThere(api.alerts.get(name))));
+    const found = await Promise.all(listed.splice(0, requestsAtOnce).map(({ name }) => ifExists(api.alerts.get(name))));
     alerts.push(...found.filter((alert) => alert !== undefined));
   }
   if (options.json) return printJson(alerts);
-  if (alerts.length === 0) return say("There are no alerts yet. `bridgenet alerts put` makes one.");
+  if (alerts.length === 0) return printStderr("There are no alerts yet. `bridgenet alerts put` makes one.");
   const rows = alerts.map((alert) => [alert.name, ruleOf(alert), alert.firingCount, deliveryOf(alert) ?? "-"]);
   return print(table(["alert", "rule", "firing", "last delivery"], rows));
 }
@@ -29,7 +29,7 @@ export async function showAlert(name: string | undefined, options: Options): Pro
   const alert = await apiOf(options).alerts.get(name);
   if (options.json) return printJson([alert]);
   const { firing, firingCount, pendingCount, undelivered, abandoned } = alert;
-  const summary = facts({
+  const summary = keyValueLines({
     alert: name,
     rule: ruleOf(alert),
     missing: "missing" in alert ? alert.missing : null,
@@ -55,19 +55,19 @@ export async function putAlert(name: string, options: Options & Order): Promise<
   if (!(query && when !== undefined) && !(stream && silent))
     throw new UsageError("Give --query and --when, or --stream and --silent.");
   const rule = { query, when, for: options.for, missing, stream, silent, webhook, secret } as AlertRule;
-  const alert = await apiOf(options).alerts.put(name, rule).catch(pointingInto(when));
+  const alert = await apiOf(options).alerts.put(name, rule).catch(rethrowWithCaret(when));
   if (options.json) return printJson([alert]);
   warn(alert.warnings);
   if (alert.webhook === null)
-    return say(`${name} is set, with no webhook. To follow it: bridgenet alerts watch ${name}`);
-  say(`${name} is set. Its webhooks are signed with this secret:`);
+    return printStderr(`${name} is set, with no webhook. To follow it: bridgenet alerts watch ${name}`);
+  printStderr(`${name} is set. Its webhooks are signed with this secret:`);
   await print([alert.secret]);
 }
 
 export async function deleteAlert(name: string, options: Options): Promise<void> {
   await apiOf(options).alerts.delete(name);
   if (options.json) return printJson([{ name, deleted: true }]);
-  say(`Deleted ${name}.`);
+  printStderr(`Deleted ${name}.`);
 }
 
 function ruleOf(alert: Alert): string {

@@ -1,17 +1,17 @@
 import type { Query, ResultsOptions } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
-import { pointingInto } from "../errors.ts";
+import { rethrowWithCaret } from "../errors.ts";
 import { explanationLines } from "../output/explanation.ts";
 import { historyLines } from "../output/results.ts";
-import { facts, table } from "../output/table.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { keyValueLines, table } from "../output/table.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 
 const readBy = ({ stream, inputs }: Query) => stream ?? inputs.join();
 
 export async function listQueries(options: Options): Promise<void> {
   const queries = await apiOf(options).queries.list();
   if (options.json) return printJson(queries);
-  if (queries.length === 0) return say("There are no queries yet. `bridgenet queries put` makes one.");
+  if (queries.length === 0) return printStderr("There are no queries yet. `bridgenet queries put` makes one.");
   const rows = queries.map((query) => [
     query.name,
     query.version,
@@ -26,22 +26,22 @@ export async function showQuery(name: string | undefined, options: Options): Pro
   const query = await apiOf(options).queries.get(name);
   if (options.json) return printJson([query]);
   const { version, createdAt: created, stopped } = query;
-  const heading = facts({ query: name, version, reads: readBy(query), created, stopped });
+  const heading = keyValueLines({ query: name, version, reads: readBy(query), created, stopped });
   await print([...heading, "", ...query.sql.replaceAll("\t", "  ").split(/\r?\n/)]);
   warn(query.warnings);
 }
 
 export async function putQuery(name: string, sql: string, options: Options): Promise<void> {
-  const query = await apiOf(options).queries.put(name, sql).catch(pointingInto(sql));
+  const query = await apiOf(options).queries.put(name, sql).catch(rethrowWithCaret(sql));
   if (options.json) return printJson([query]);
   warn(query.warnings);
-  say(`${name} is at version ${query.version}. To follow it: bridgenet watch ${name}`);
+  printStderr(`${name} is at version ${query.version}. To follow it: bridgenet watch ${name}`);
 }
 
 export async function deleteQuery(name: string, options: Options): Promise<void> {
   await apiOf(options).queries.delete(name);
   if (options.json) return printJson([{ name, deleted: true }]);
-  say(`Deleted ${name}.`);
+  printStderr(`Deleted ${name}.`);
 }
 
 export async function explainQuery(name: string, options: Options): Promise<void> {
@@ -60,8 +60,8 @@ export async function showResults(name: string, options: Options & ResultsOption
       await (options.json ? printJson(results) : print(historyLines(results, [...columns])));
     }
   } catch (error) {
-    pointingInto(where)(error);
+    rethrowWithCaret(where)(error);
   }
   if (hasRows || options.json) return;
-  say(`${name} has no closed rows${where ? " like that" : ""}${from || to ? " then" : " yet"}.`);
+  printStderr(`${name} has no closed rows${where ? " like that" : ""}${from || to ? " then" : " yet"}.`);
 }

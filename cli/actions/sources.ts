@@ -2,7 +2,7 @@ import type { Source } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
 import { UsageError } from "../errors.ts";
 import { table } from "../output/table.ts";
-import { print, printJson, say } from "../output/terminal.ts";
+import { print, printJson, printStderr } from "../output/terminal.ts";
 import { ago } from "../output/text.ts";
 
 type SourceOptions = Options & { silent?: string; forget?: boolean };
@@ -19,13 +19,13 @@ export async function showSources(stream: string, id: string | undefined, option
     shown += sources.length;
   }
   if (shown === 0)
-    say(options.silent ? `No source has been silent for ${options.silent}.` : `${stream} has no sources yet.`);
+    printStderr(options.silent ? `No source has been silent for ${options.silent}.` : `${stream} has no sources yet.`);
 }
 
 async function forget(stream: string, id: string, options: Options): Promise<void> {
   await apiOf(options).sources.forget(stream, id);
   if (options.json) return printJson([{ id, forgotten: true }]);
-  say(`Forgot ${id}.`);
+  printStderr(`Forgot ${id}.`);
 }
 
 async function showOne(stream: string, id: string, options: Options): Promise<void> {

@@ -1,8 +1,8 @@
 import type { SettingsChange } from "../../client/index.ts";
 import { apiOf, type Options } from "../api.ts";
 import { fieldLines } from "../output/results.ts";
-import { facts, sections, table } from "../output/table.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { keyValueLines, sections, table } from "../output/table.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { grouped } from "../output/text.ts";
 
 const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
@@ -10,7 +10,7 @@ const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
 export async function listStreams(options: Options): Promise<void> {
   const streams = await apiOf(options).streams.list();
   if (options.json) return printJson(streams);
-  if (streams.length === 0) return say("There are no streams yet. `bridgenet send` makes one.");
+  if (streams.length === 0) return printStderr("There are no streams yet. `bridgenet send` makes one.");
   const rows = streams.map(({ name, settings, queries }) => [
     name,
     ...listedSettings.map((key) => settings[key]),
@@ -23,13 +23,13 @@ export async function putStream(name: string, settings: SettingsChange, options:
   const stream = await apiOf(options).streams.put(name, settings);
   if (options.json) return printJson([stream]);
   warn(stream.warnings);
-  say(`${name} is set. To see it: bridgenet streams ${name}`);
+  printStderr(`${name} is set. To see it: bridgenet streams ${name}`);
 }
 
 export async function deleteStream(name: string, options: Options): Promise<void> {
   await apiOf(options).streams.delete(name);
   if (options.json) return printJson([{ name, deleted: true }]);
-  say(`Deleted ${name}.`);
+  printStderr(`Deleted ${name}.`);
 }
 
 export async function showStream(name: string | undefined, options: Options): Promise<void> {
@@ -41,8 +41,8 @@ export async function showStream(name: string | undefined, options: Options): Pr
   const given = Object.entries(settings).filter(([, value]) => value !== null);
   await print(
     sections(
-      facts({ stream: name, created: createdAt, queries: queries.join(", "), readings: counts.join(", ") }),
-      facts(Object.fromEntries(given.map(([key, value]) => [key, String(value)]))),
+      keyValueLines({ stream: name, created: createdAt, queries: queries.join(", "), readings: counts.join(", ") }),
+      keyValueLines(Object.fromEntries(given.map(([key, value]) => [key, String(value)]))),
       fieldLines(fields),
       refused.map(({ time, message }) => `${time}  refused: ${message}`),
     ),

@@ -1,18 +1,18 @@
 import type { Grant, Token } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
-import { pointingInto, UsageError } from "../errors.ts";
+import { rethrowWithCaret, UsageError } from "../errors.ts";
 import { table } from "../output/table.ts";
-import { print, printJson, say } from "../output/terminal.ts";
+import { print, printJson, printStderr } from "../output/terminal.ts";
 
 /** Only the token goes to standard output, so that a shell can capture it. */
 export async function createToken(name: string | undefined, options: Options & Grant): Promise<void> {
   const { write, read, queries, source, where, region, expiresIn } = options;
   if (!write && !read && !queries) throw new UsageError("Give --write, --read or --queries, or it would open nothing.");
   const grant = { name, write, read, queries, source, where, region, expiresIn };
-  const made = await apiOf(options).tokens.create(grant).catch(pointingInto(where));
+  const made = await apiOf(options).tokens.create(grant).catch(rethrowWithCaret(where));
   if (options.json) return printJson([made]);
   await print([made.token]);
-  say(`It cannot be shown again. To end it: bridgenet token revoke ${made.id}`);
+  printStderr(`It cannot be shown again. To end it: bridgenet token revoke ${made.id}`);
 }
 
 export async function listTokens(options: Options): Promise<void> {
@@ -21,7 +21,7 @@ export async function listTokens(options: Options): Promise<void> {
     await (options.json ? printJson(tokens) : print(tableOf(tokens)));
     hasTokens = true;
   }
-  if (!hasTokens && !options.json) say("No tokens are in force. `bridgenet token create` makes one.");
+  if (!hasTokens && !options.json) printStderr("No tokens are in force. `bridgenet token create` makes one.");
 }
 
 export async function revokeToken(id: string, options: Options): Promise<void> {
@@ -29,7 +29,7 @@ export async function revokeToken(id: string, options: Options): Promise<void> {
   if (!/^[0-9a-f]{24}$/.test(id)) throw new UsageError("Give the token's id, as `bridgenet token list` shows it.");
   await apiOf(options).tokens.revoke(id);
   if (options.json) return printJson([{ id, revoked: true }]);
-  say(`Revoked ${id}. It stops working within 30 seconds.`);
+  printStderr(`Revoked ${id}. It stops working within 30 seconds.`);
 }
 
 function tableOf(tokens: Token[]): string[] {

@@ -1,11 +1,11 @@
 import { parseJson } from "../../client/http.ts";
 import { BridgenetError, type ConnectionState, type Interest } from "../../client/index.ts";
 import { namePattern } from "../../core/protocol/names.ts";
-import { type Api, apiOf, ifThere, type Options } from "../api.ts";
-import { pointingInto } from "../errors.ts";
+import { type Api, apiOf, ifExists, type Options } from "../api.ts";
+import { rethrowWithCaret } from "../errors.ts";
 import { interruption, untilInterrupted } from "../interruption.ts";
 import { alertLine, readingLine, resultLines } from "../output/results.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 
 interface WatchOptions extends Options {
   where?: string;
@@ -29,7 +29,7 @@ async function follow(api: Api, interest: Interest, options: WatchOptions): Prom
     await printMessages(api, interest, options);
   } catch (error) {
     const isPlaced = error instanceof BridgenetError && error.line !== undefined;
-    pointingInto(isPlaced ? await faultyText(api, interest, error.message) : undefined)(error);
+    rethrowWithCaret(isPlaced ? await faultyText(api, interest, error.message) : undefined)(error);
   }
   interruption.throwIfAborted();
 }
@@ -37,13 +37,13 @@ async function follow(api: Api, interest: Interest, options: WatchOptions): Prom
 async function printMessages(api: Api, interest: Interest, options: WatchOptions): Promise<void> {
   let wanted = options.count ?? Number.POSITIVE_INFINITY;
   const onState = (state: ConnectionState, cause?: Error) =>
-    state === "reconnecting" && say(`${cause!.message} Reconnecting…`);
+    state === "reconnecting" && printStderr(`${cause!.message} Reconnecting…`);
 
   for await (const event of api.subscribe(interest, { onState })) {
     switch (event.type) {
       case "subscribed":
         warn(event.warnings);
-        say(`Watching ${api.endpoint.url}.`);
+        printStderr(`Watching ${api.endpoint.url}.`);
         break;
       case "readings": {
         const readings = event.readings.slice(0, wanted);
@@ -64,7 +64,7 @@ async function printMessages(api: Api, interest: Interest, options: WatchOptions
         break;
       }
       case "gap":
-        say(`gap: ${event.reason}`);
+        printStderr(`gap: ${event.reason}`);
         break;
     }
     if (wanted === 0) return;
@@ -81,7 +81,7 @@ async function interestOf(api: Api, target: string, where: string | undefined): 
 async function isStream(api: Api, name: string): Promise<boolean> {
   const { read, queries } = scopesOf(api.endpoint.token);
   if (queries.includes(name) || read.includes(name)) return !queries.includes(name);
-  return (await ifThere(api.streams.get(name))) !== undefined;
+  return (await ifExists(api.streams.get(name))) !== undefined;
 }
 
 function scopesOf(token: string): { read: unknown[]; queries: unknown[] } {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { CommandError } from "../errors.ts";
 import { interruption } from "../interruption.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { grouped } from "../output/text.ts";
 import { newToken } from "../token-file.ts";
 import { stage } from "./stage.ts";
@@ -29,7 +29,7 @@ export async function deploy({ name: askedName, dryRun, json }: DeployOptions): 
     const stagedName = await stage(directory, askedName);
     const wrangler = new Wrangler(directory, interruption);
     if (dryRun) {
-      const gzippedBytes = await rehearse(wrangler, join(directory, "out"));
+      const gzippedBytes = await buildOnly(wrangler, join(directory, "out"));
       const line = `${stagedName} is ready to deploy: ${grouped(gzippedBytes)} bytes gzipped. Nothing was uploaded.`;
       return await (json ? printJson([{ name: stagedName, dryRun, gzippedBytes }]) : print([line]));
     }
@@ -43,15 +43,15 @@ export async function deploy({ name: askedName, dryRun, json }: DeployOptions): 
     });
     if (!url) warn(["It has no workers.dev address. Give it a route or a domain in Cloudflare's dashboard."]);
     await (json ? printJson([{ name, url: url ?? null, ...admin }]) : print(linesOf(name, url, admin)));
-    if (admin.token) say("Keep the admin token: it cannot be shown again.");
+    if (admin.token) printStderr("Keep the admin token: it cannot be shown again.");
   } finally {
     await rm(directory, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 
 /** Returns the size of the Worker's code. */
-async function rehearse(wrangler: Wrangler, outDirectory: string): Promise<number> {
-  await wrangler.rehearse(outDirectory);
+async function buildOnly(wrangler: Wrangler, outDirectory: string): Promise<number> {
+  await wrangler.dryRun(outDirectory);
   const modules = (await readdir(outDirectory)).filter((file) => file.endsWith(".js"));
   return gzipSync(Buffer.concat(await Promise.all(modules.map((file) => readFile(join(outDirectory, file)))))).length;
 }
@@ -65,7 +65,7 @@ async function ensureAdminToken(wrangler: Wrangler, name: string): Promise<Admin
     warn(["BRIDGENET_TOKEN is not used: it needs 24 or more ASCII characters, with no space."]);
   await wrangler.putSecret(name, secretKey, token).catch((error) => {
     // The answer may be all that was lost, and then the next run would keep a token that nobody knows.
-    if (token !== given) say(`If the admin token was set all the same, it is ${token}`);
+    if (token !== given) printStderr(`If the admin token was set all the same, it is ${token}`);
     throw error;
   });
   return token === given ? { adminToken: "given", token: null } : { adminToken: "made", token };

@@ -24,7 +24,7 @@ export class Wrangler {
   }
 
   /** Bundles the Worker into `outDirectory`, and asks Cloudflare nothing. */
-  async rehearse(outDirectory: string): Promise<void> {
+  async dryRun(outDirectory: string): Promise<void> {
     await this.#run(["deploy", "--dry-run", "--outdir", outDirectory]);
   }
 

@@ -1,14 +1,14 @@
 import { isDigit, LINE_FEED, QUOTE } from "../../core/formats/ascii.ts";
 import { CsvScanner } from "../../core/formats/csv/scanner.ts";
 import { isData, namesTime, type Table } from "../../core/formats/csv/table.ts";
-import { type Roles, UNRANKED } from "../../core/formats/fields.ts";
+import { type FieldRoles, UNRANKED } from "../../core/formats/fields.ts";
 import { type Cutter, nothing, wholeLinesEnd } from "./cutter.ts";
 
 /** Cuts between rows as the decoder sees them, and opens each piece with the header that is in force there. */
 export class CsvCutter implements Cutter {
   opening = nothing;
   readonly #delimiter: string;
-  readonly #roles: Roles;
+  readonly #roles: FieldRoles;
   /** With the `columns` setting, no header is needed. */
   readonly #givenNames: readonly string[] | undefined;
   #names: readonly string[] | undefined;
@@ -17,7 +17,7 @@ export class CsvCutter implements Cutter {
   /** What stands above the first header. It may name the delimiter, so every piece repeats it. */
   readonly #title: Uint8Array;
 
-  constructor(head: Uint8Array, table: Table, roles: Roles, columns: readonly string[] | undefined) {
+  constructor(head: Uint8Array, table: Table, roles: FieldRoles, columns: readonly string[] | undefined) {
     this.#delimiter = table.delimiter;
     this.#roles = roles;
     this.#givenNames = columns;
@@ -39,7 +39,7 @@ export class CsvCutter implements Cutter {
     let header: Uint8Array | undefined;
     let at = 0;
     for (scanner.expectedWidth = names?.length ?? 0; scanner.next() && scanner.end < end; ) {
-      if (names && !this.#isNewHeader(scanner, names)) at = scanner.upcoming;
+      if (names && !this.#isNewHeader(scanner, names)) at = scanner.nextRowStart;
       else {
         names = scanner.texts();
         header = bytes.subarray(scanner.start, scanner.end);
@@ -56,8 +56,8 @@ export class CsvCutter implements Cutter {
 
   /** Files that were joined end to end bring their headers along. The test is the decoder's. */
   #isNewHeader(scanner: CsvScanner, names: readonly string[]): boolean {
-    if (this.#givenNames || scanner.broken) return false;
-    const { bytes, cells, filled } = scanner;
+    if (this.#givenNames || scanner.hasBadQuote) return false;
+    const { bytes, cells, filledCount: filled } = scanner;
     for (let at = 0; at < filled; at++) if (isDigit(bytes[cells[at]!.start]!)) return false;
     const texts = scanner.texts();
     if (texts.length < 2 || texts.some(isData)) return false;

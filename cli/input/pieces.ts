@@ -2,7 +2,7 @@ import { countLines, SPACE } from "../../core/formats/ascii.ts";
 import { findTable } from "../../core/formats/csv/table.ts";
 import { detectFormat } from "../../core/formats/detect.ts";
 import { toAsciiCompatible } from "../../core/formats/encoding.ts";
-import { Roles } from "../../core/formats/fields.ts";
+import { FieldRoles } from "../../core/formats/fields.ts";
 import { isSenml } from "../../core/formats/senml/records.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -19,7 +19,7 @@ const defaultPieceBytes = 768 * 1024;
 /** How long a line from a pipe waits for company. */
 export const lingerMs = 200;
 
-export interface Place {
+export interface FileLine {
   file: string;
   line: number;
 }
@@ -32,7 +32,7 @@ export interface Piece {
   /** The body's first line after those that it repeats from earlier in the input. */
   firstLine: number;
   /** Where a line of the body came from. */
-  placeOf(line: number): Place;
+  placeOf(line: number): FileLine;
 }
 
 /** An input in pieces of about `pieceBytes`. One that is smaller stays whole; a pipe's lines come out as they come in. */
@@ -115,7 +115,7 @@ function chooseCutter(bytes: Uint8Array, options: DecodeOptions, eager: boolean)
   if (format === "json") return new JsonCutter(isSenml(bytes, options));
   if (format === "line") return new PointCutter(options);
   const lines = bytes.subarray(0, wholeLinesEnd(bytes));
-  const roles = new Roles(options);
+  const roles = new FieldRoles(options);
   const table = format === "csv" ? findTable(lines, options, roles) : undefined;
   if (table && !("ok" in table)) return new CsvCutter(lines, table, roles, options.columns);
   const hasTwoLines = /\S\s*[\r\n]\s*\S/.test(Buffer.from(lines).toString("latin1"));

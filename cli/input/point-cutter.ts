@@ -32,9 +32,9 @@ export class PointCutter implements Cutter {
     while (reader.next()) {
       assembler.begin(reader.line);
       reader.read();
-      if (reader.ranOut) end = Math.min(end, reader.start);
+      if (reader.endedInQuote) end = Math.min(end, reader.start);
       // A sound point after an open quote shows that the quote is a stray, and must not hold up a pipe.
-      else if (eager && reader.mistake === undefined) end = lines.length;
+      else if (eager && reader.error === undefined) end = lines.length;
     }
     return end;
   }

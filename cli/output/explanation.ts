@@ -1,5 +1,5 @@
 import type { Explanation, PlanStep } from "../../client/index.ts";
-import { facts, sections, table } from "./table.ts";
+import { keyValueLines, sections, table } from "./table.ts";
 import { counted, grouped } from "./text.ts";
 
 export function explanationLines(explanation: Explanation): string[] {
@@ -13,7 +13,7 @@ export function explanationLines(explanation: Explanation): string[] {
   const rivals = losers.map((loser) => [Math.round(loser.cost), loser.plan]);
   return sections(
     table(["step", "region", "characters/s", "closed through"], steps),
-    facts({
+    keyValueLines({
       plan,
       cost: `${grouped(Math.round(cost))} characters/s × ms, ${measured ? "measured" : "estimated"}`,
       considered: counted(considered, "plan"),

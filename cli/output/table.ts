@@ -1,5 +1,5 @@
 import type { Json } from "../../core/sql/plan.ts";
-import { harmless, widthOf } from "./text.ts";
+import { escapeControls, widthOf } from "./text.ts";
 
 const exactDigitsMax = 10;
 
@@ -20,7 +20,7 @@ export function table(names: readonly string[], rows: readonly (readonly Json[])
 }
 
 /** A line for each fact that has a value, with the values aligned. */
-export function facts(values: Record<string, string | number | null | undefined>): string[] {
+export function keyValueLines(values: Record<string, string | number | null | undefined>): string[] {
   const given = Object.entries(values).filter(([, value]) => value != null && value !== "");
   const width = Math.max(...given.map(([name]) => name.length));
   return given.map(([name, value]) => `${name.padEnd(width)}  ${value}`);
@@ -35,7 +35,7 @@ function column(name: string, values: Json[]): string[] {
   const numbers = values.filter((value) => typeof value === "number");
   const spell = numbers.every(isShort) ? withoutNoise : rounded;
   const texts = values.map((value) => (typeof value === "number" ? spell(value) : spelled(value)));
-  const cells = [name, ...texts].map(harmless);
+  const cells = [name, ...texts].map(escapeControls);
   const width = cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0);
   return cells.map((cell) => {
     const padding = " ".repeat(width - widthOf(cell));

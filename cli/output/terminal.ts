@@ -1,4 +1,4 @@
-import { harmless } from "./text.ts";
+import { escapeControls } from "./text.ts";
 
 /* All output goes through here: data to standard output, everything else to standard error, and each line harmless. */
 
@@ -16,12 +16,12 @@ export function printJson(values: readonly unknown[]): Promise<void> {
   return print(values.map((value) => JSON.stringify(value)));
 }
 
-export function say(...lines: string[]): void {
+export function printStderr(...lines: string[]): void {
   void write(process.stderr, joined(lines));
 }
 
 export function warn(messages: readonly string[]): void {
-  say(...messages.map((message) => `warning: ${message}`));
+  printStderr(...messages.map((message) => `warning: ${message}`));
 }
 
 /** Only on a terminal, and until the next output. With no `fraction`, there is a label and no bar. */
@@ -42,7 +42,7 @@ function bar(fraction: number): string {
 }
 
 function joined(lines: readonly string[]): string {
-  return lines.map((line) => `${harmless(line)}\n`).join("");
+  return lines.map((line) => `${escapeControls(line)}\n`).join("");
 }
 
 function write(stream: NodeJS.WriteStream, text: string): Promise<void> {

@@ -7,7 +7,7 @@ const zeroWidthPattern = /[\p{Mn}\p{Me}\p{Cf}]/gu;
 const shortEscapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 /** Spells out the characters with which a sender's text could drive a terminal or forge a line. */
-export function harmless(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(
     harmfulPattern,
     (character) => shortEscapes[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,

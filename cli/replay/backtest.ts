@@ -6,7 +6,7 @@ import { type Api, inPages } from "../api.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
 import { fieldLines, historyLines } from "../output/results.ts";
-import { print, printJson, say, warn } from "../output/terminal.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { Sender } from "../send/sender.ts";
 import type { Job } from "./job.ts";
 import { withScratchStream } from "./scratch.ts";
@@ -34,7 +34,7 @@ export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<vo
       if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));
       else await print(historyLines(results, plan.columns));
     }
-    if (!hasRows) say("The query gave no rows.");
+    if (!hasRows) printStderr("The query gave no rows.");
   });
 }
 

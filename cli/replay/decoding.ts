@@ -4,14 +4,14 @@ import { decodeReadings } from "../../core/formats/decode.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import { progressOf } from "../input/inputs.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
-import { type Place, piecesOf } from "../input/pieces.ts";
+import { type FileLine, piecesOf } from "../input/pieces.ts";
 import { SpillingCounter } from "../input/spilling-counter.ts";
 import { showProgress } from "../output/terminal.ts";
 import type { Job } from "./job.ts";
 
 export interface PlacedBatch {
   batch: Batch;
-  placeOf(row: number): Place;
+  placeOf(row: number): FileLine;
 }
 
 /**

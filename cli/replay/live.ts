@@ -4,10 +4,10 @@ import type { Value } from "../../core/protocol/reading.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 import type { Api } from "../api.ts";
 import type { Parsing } from "../input/parsing.ts";
-import type { Piece, Place } from "../input/pieces.ts";
+import type { FileLine, Piece } from "../input/pieces.ts";
 import { SpillingCounter } from "../input/spilling-counter.ts";
 import { interruption } from "../interruption.ts";
-import { say, showProgress } from "../output/terminal.ts";
+import { printStderr, showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
 import { Sender } from "../send/sender.ts";
 import { batchesOf } from "./decoding.ts";
@@ -25,7 +25,7 @@ const noTime = {
 
 interface Recorded {
   timeMs: number;
-  place: Place;
+  place: FileLine;
   fields: Record<string, Value>;
 }
 
@@ -50,7 +50,7 @@ export async function playLive(job: Job, parsing: Parsing, to: Target) {
     if (span.count === 0) return;
     const duration = formatDuration((span.lastMs - span.firstMs) / to.speed);
     const recorded = `recorded from ${formatTime(span.firstMs)} to ${formatTime(span.lastMs)}`;
-    say(`Playing ${counted(span.count, "reading")}, ${recorded}, in ${duration}.`);
+    printStderr(`Playing ${counted(span.count, "reading")}, ${recorded}, in ${duration}.`);
     const decoded: Parsing = { sourceField: "source", timeField: "time", precision: "ms", region: parsing.region };
     await new Sender(to.api, to.stream, decoded, job.report).sendPieces(piecesDue(sorter.sorted(), span, to.speed));
   } finally {
@@ -87,7 +87,7 @@ async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>, 
 /** Each piece comes when its readings fall due. */
 async function* piecesDue(readings: AsyncIterable<Recorded>, span: Span, speed: number): AsyncGenerator<Piece> {
   const startMs = Date.now();
-  let due: { line: string; place: Place }[] = [];
+  let due: { line: string; place: FileLine }[] = [];
   let dueCharacters = 0;
   let sentCount = 0;
   function* flush() {
@@ -113,7 +113,7 @@ async function* piecesDue(readings: AsyncIterable<Recorded>, span: Span, speed: 
   yield* flush();
 }
 
-function pieceOf(readings: { line: string; place: Place }[]): Piece {
+function pieceOf(readings: { line: string; place: FileLine }[]): Piece {
   return {
     body: Buffer.from(readings.map(({ line }) => line).join("\n")),
     contentType: "application/x-ndjson",

@@ -1,12 +1,12 @@
 import { checkDurations } from "../../core/sql/admission.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
-import { apiOf, ifThere } from "../api.ts";
+import { apiOf, ifExists } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
 import { withSettings } from "../input/parsing.ts";
 import { interruption } from "../interruption.ts";
-import { printJson, say } from "../output/terminal.ts";
+import { printJson, printStderr } from "../output/terminal.ts";
 import { Report } from "../send/report.ts";
 import { Sender } from "../send/sender.ts";
 import { backtest, listFields } from "./backtest.ts";
@@ -32,7 +32,7 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
     else if (plan.kind === "filter") await filterReadings(job, plan);
     else await backtest(job, sql!, plan);
   } finally {
-    if (report.readingCount > 0 && !interruption.aborted) say(report.summary());
+    if (report.readingCount > 0 && !interruption.aborted) printStderr(report.summary());
   }
   if (report.counts.accepted === 0) throw new CommandError("No reading was accepted.");
   if (report.incomplete) throw new CommandError("Some of the input could not be read, and is left out.");
@@ -48,7 +48,7 @@ function planOf(sql: string): Plan {
 async function intoStream(job: Job, stream: string): Promise<void> {
   const { inputs, options, report } = job;
   const api = apiOf(options);
-  const found = await ifThere(api.streams.get(stream));
+  const found = await ifExists(api.streams.get(stream));
   const parsing = withSettings(options, found);
   const dedupe = found?.settings.dedupe ?? true;
 
@@ -56,11 +56,11 @@ async function intoStream(job: Job, stream: string): Promise<void> {
   else {
     if (!found) {
       await api.streams.put(stream, { clock: "manual" });
-      say(`Created the stream ${stream} on a manual clock, so that recorded times are not late.`);
+      printStderr(`Created the stream ${stream} on a manual clock, so that recorded times are not late.`);
     }
     await new Sender(api, stream, parsing, report).sendInputs(inputs);
     if (found?.settings.clock === "wall" && report.counts.late > 0) {
-      say(`${stream} is on the wall clock. Add --speed to shift the recorded times to now.`);
+      printStderr(`${stream} is on the wall clock. Add --speed to shift the recorded times to now.`);
     }
   }
   if (options.json) await printJson([{ ...report.counts, problems: report.problems }]);

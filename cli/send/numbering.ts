@@ -10,7 +10,7 @@ import { SpillingCounter } from "../input/spilling-counter.ts";
  * Numbers equal readings across the pieces of one input, as the server does inside one request. Each reading then has
  * the identity that it would have had with the input sent whole, so all count, and none again if the input is sent again.
  */
-export class Numbering {
+export class RepeatNumbering {
   /** Of the pieces so far. */
   bytes = 0;
   readonly #optionsFor: (piece: Piece) => Promise<DecodeOptions>;

@@ -1,7 +1,7 @@
 import type { Problem, Receipt } from "../../client/index.ts";
 import { addCounts, noCounts } from "../../core/protocol/parcel.ts";
-import type { Piece, Place } from "../input/pieces.ts";
-import { say, warn } from "../output/terminal.ts";
+import type { FileLine, Piece } from "../input/pieces.ts";
+import { printStderr, warn } from "../output/terminal.ts";
 import { counted, grouped } from "../output/text.ts";
 
 const keptProblemsMax = 100;
@@ -9,7 +9,7 @@ const keptProblemsMax = 100;
 const shownPerCodeMax = 5;
 const allowanceMs = 60_000;
 
-type PlacedProblem = Place & Omit<Problem, "index">;
+type PlacedProblem = FileLine & Omit<Problem, "index">;
 
 /** Adds up what became of a command's readings, and tells of problems as they turn up. */
 export class Report {
@@ -41,7 +41,7 @@ export class Report {
       this.#keep(placed);
       if (!this.#mayShow(problem.code)) continue;
       this.#shownCount++;
-      say(`${placed.file}:${placed.line}: ${placed.code}: ${placed.message}`);
+      printStderr(`${placed.file}:${placed.line}: ${placed.code}: ${placed.message}`);
     }
   }
 
@@ -50,7 +50,7 @@ export class Report {
     const placed = place(piece, piece.firstLine, { code, message });
     this.#keep(placed);
     this.incomplete ||= code !== "empty_body";
-    say(`${placed.file}${piece.isFirst ? "" : `, from line ${placed.line}`}: ${code}: ${placed.message}`);
+    printStderr(`${placed.file}${piece.isFirst ? "" : `, from line ${placed.line}`}: ${code}: ${placed.message}`);
     return !piece.isFirst || code === "bad_json";
   }
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { startsAsPoint } from "../../core/formats/line/recognise.ts";
-import { apiOf, ifThere, type Options } from "../api.ts";
+import { apiOf, ifExists, type Options } from "../api.ts";
 import { exitCodes, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
 import { type Parsing, withSettings } from "../input/parsing.ts";
@@ -14,7 +14,7 @@ const jsonLiteralPattern = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d
 export async function send(stream: string, words: string[], options: Options & Parsing): Promise<void> {
   const inputs = inputsOf(words);
   const api = apiOf(options);
-  const parsing = withSettings(options, await ifThere(api.streams.get(stream)));
+  const parsing = withSettings(options, await ifExists(api.streams.get(stream)));
   const report = new Report();
   try {
     await new Sender(api, stream, parsing, report).sendInputs(inputs, { pipesAreLive: true });

@@ -8,7 +8,7 @@ import { lingerMs, type Piece, piecesOf } from "../input/pieces.ts";
 import { SpillingCounter } from "../input/spilling-counter.ts";
 import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
-import { Numbering } from "./numbering.ts";
+import { RepeatNumbering } from "./numbering.ts";
 import type { Report } from "./report.ts";
 
 /**
@@ -53,7 +53,7 @@ export class Sender {
   /** Sends the pieces of one input. `before` sees each piece before it goes. */
   async sendPieces(pieces: AsyncIterable<Piece>, isLive = false, before?: (piece: Piece) => void): Promise<void> {
     const counter = new SpillingCounter(isLive ? { spillsMax: live.spillsMax } : {});
-    const numbering = new Numbering((piece) => this.#decodeOptionsFor(piece), counter);
+    const numbering = new RepeatNumbering((piece) => this.#decodeOptionsFor(piece), counter);
     try {
       let idleSince = Date.now();
       for await (const piece of pieces) {

@@ -21,7 +21,7 @@ export const demo = {
 } as const;
 
 /** Its tree changes every few seconds, and a log line for each would soon push the banner off the screen. */
-export function isDemoNews(logLine: string): boolean {
+export function isDemoInfoLog(logLine: string): boolean {
   return logLine.includes('"level":"info"') && logLine.includes(`"stream":"${demo.stream}"`);
 }
 

@@ -22,7 +22,7 @@ export interface HostRequest {
   wan?: boolean;
 }
 
-export type HostNews =
+export type HostMessage =
   | { type: "spawned"; workerdPid: number }
   | { type: "ready"; url: string; token: string }
   | { type: "failed"; message: string };
@@ -97,6 +97,6 @@ async function end(failure?: string): Promise<void> {
   setTimeout(() => process.exit(), cleanupMsMax).unref();
 }
 
-function tell(news: HostNews): Promise<void> {
+function tell(news: HostMessage): Promise<void> {
   return new Promise((resolve) => process.send!(news, () => resolve()));
 }

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { Endpoint } from "../endpoint.ts";
 import { CommandError } from "../errors.ts";
-import type { HostNews, HostRequest } from "./host.ts";
+import type { HostMessage, HostRequest } from "./host.ts";
 
 export interface RunningServer extends Endpoint {
   /** Rejects when the server has ended, for whatever reason. */
@@ -30,7 +30,7 @@ export async function launchServer(
   let failure: string | undefined;
 
   const ready = new Promise<Endpoint>((resolve) => {
-    host.on("message", (news: HostNews) => {
+    host.on("message", (news: HostMessage) => {
       if (news.type === "spawned") workerdPid = news.workerdPid;
       else if (news.type === "failed") failure = news.message;
       else resolve({ url: news.url, token: news.token });

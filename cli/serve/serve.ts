@@ -5,7 +5,7 @@ import { interruption, untilInterrupted } from "../interruption.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { tokenPath } from "../token-file.ts";
 import { bannerLines, type Serving } from "./banner.ts";
-import { feedDemo, isDemoNews, prepareDemo } from "./demo.ts";
+import { feedDemo, isDemoInfoLog, prepareDemo } from "./demo.ts";
 import { launchServer } from "./launch.ts";
 
 interface ServeOptions {
@@ -22,7 +22,7 @@ export function serve({ port, data: givenData, demo = false, wan = false, json }
     const givenToken = process.env.BRIDGENET_TOKEN?.trim() || undefined;
     if (givenToken) checkToken(givenToken);
     const request = { port, dataDirectory: data, token: givenToken, wan };
-    const server = await launchServer(request, interruption, demo ? isDemoNews : undefined);
+    const server = await launchServer(request, interruption, demo ? isDemoInfoLog : undefined);
     try {
       const { url, token, workerdPid } = server;
       const api = new Api(server);

@@ -1,6 +1,6 @@
 import type { Aggregate, Json, Summary } from "./aggregate.ts";
 
-class Tally implements Summary {
+class Count implements Summary {
   static readonly kind = "count";
   static readonly takes = "any";
   count = 0;
@@ -9,7 +9,7 @@ class Tally implements Summary {
     this.count++;
   }
 
-  merge(other: Tally): void {
+  merge(other: Count): void {
     this.count += other.count;
   }
 
@@ -26,9 +26,9 @@ class Tally implements Summary {
   }
 }
 
-export const count: Aggregate<Tally> = {
+export const count: Aggregate<Count> = {
   name: "COUNT",
-  summary: Tally,
+  summary: Count,
   gives: "number",
   result: (tally) => tally.count,
 };

@@ -10,7 +10,7 @@ type EncodedBin = [index: number, count: number, sum: number | string];
  * A signal's readings in bins of time, aligned to 1970. The width is the least power of two ms at which they fit.
  * That depends only on the earliest and latest of them, so every order and split ends with the same bins.
  */
-class Trace implements Summary {
+class TimeBins implements Summary {
   static readonly kind = "trace";
   static readonly takes = "number";
   #widthMs = 1;
@@ -23,7 +23,7 @@ class Trace implements Summary {
     this.#include(input.times[row]!, 1, input.numbers[row]!);
   }
 
-  merge(other: Trace): void {
+  merge(other: TimeBins): void {
     while (this.#widthMs < other.#widthMs) this.#widen();
     for (const [index, { count, sum }] of other.#bins) this.#include(index * other.#widthMs, count, sum);
   }
@@ -85,9 +85,9 @@ class Trace implements Summary {
   }
 }
 
-export const dominantPeriod: Aggregate<Trace> = {
+export const dominantPeriod: Aggregate<TimeBins> = {
   name: "DOMINANT_PERIOD",
-  summary: Trace,
+  summary: TimeBins,
   gives: "number",
   resultSteps: 10_000,
   result: (trace) => trace.periodSeconds,

@@ -2,7 +2,7 @@ import { type Aggregate, encodeNumber, type Input, type Json, type Summary } fro
 import { Earliest, Latest } from "./ends.ts";
 
 /** A counter's two ends, and the range of its values: one outside the ends shows that the counter fell on the way. */
-class Climb implements Summary {
+class CounterRange implements Summary {
   static readonly kind = "rate";
   static readonly takes = "number";
   static readonly readsSource = true;
@@ -17,7 +17,7 @@ class Climb implements Summary {
     this.#widen(input.numbers[row]!, input.numbers[row]!);
   }
 
-  merge(other: Climb): void {
+  merge(other: CounterRange): void {
     this.#first.merge(other.#first);
     this.#last.merge(other.#last);
     this.#widen(other.#least, other.#greatest);
@@ -50,9 +50,9 @@ class Climb implements Summary {
   }
 }
 
-export const rate: Aggregate<Climb> = {
+export const rate: Aggregate<CounterRange> = {
   name: "RATE",
-  summary: Climb,
+  summary: CounterRange,
   gives: "number",
   result: (climb) => climb.perSecond,
 };

@@ -12,7 +12,7 @@ import { distinctValues } from "./union.ts";
 import { standardDeviation, variance } from "./variance.ts";
 
 /** The built-in ones, whose stored forms every release must read. A deployment's own are listed in custom.ts. */
-export const aggregates: readonly Aggregate[] = [
+export const builtInAggregates: readonly Aggregate[] = [
   count,
   distinctCount,
   sum,
@@ -32,7 +32,7 @@ export const aggregates: readonly Aggregate[] = [
 ];
 
 /** All that SQL can call. */
-export const everyAggregate: readonly Aggregate[] = [...aggregates, ...customAggregates];
+export const everyAggregate: readonly Aggregate[] = [...builtInAggregates, ...customAggregates];
 
 export function summaryKind(kind: string): SummaryKind {
   const aggregate = everyAggregate.find(({ summary }) => summary.kind === kind);

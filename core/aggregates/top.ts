@@ -6,7 +6,7 @@ import { compareTexts } from "./order.ts";
 /** Never changed once made, so summaries may share one. */
 type Entry = { value: number; timeMs: number; source: string };
 
-class Leaders implements Summary {
+class TopK implements Summary {
   static readonly kind = "top";
   static readonly takes = "number";
   static readonly readsSource = true;
@@ -25,7 +25,7 @@ class Leaders implements Summary {
     this.#offer({ value, timeMs: input.times[row]!, source: input.source(row) });
   }
 
-  merge(other: Leaders): void {
+  merge(other: TopK): void {
     for (const entry of other.entries) this.#offer(entry);
   }
 
@@ -63,14 +63,14 @@ function weighEntry(entry: Entry): number {
   return 80 + weigh(entry.source);
 }
 
-export const topK: Aggregate<Leaders> = {
+export const topK: Aggregate<TopK> = {
   name: "TOP_K",
   parameter: {
     expected: `a whole number from 1 to ${limits.topKMax}`,
     sizesSummary: true,
     accepts: (size) => Number.isInteger(size) && size >= 1 && size <= limits.topKMax,
   },
-  summary: Leaders,
+  summary: TopK,
   gives: "list",
   result: ({ entries }) =>
     entries.length === 0

@@ -7,7 +7,7 @@ import { compareValues } from "./order.ts";
 const keptMax = limits.exactValuesMax + 1;
 
 /** The smallest distinct values. Which those are does not depend on the order in which they came. */
-class Union implements Summary {
+class DistinctValues implements Summary {
   static readonly kind = "union";
   static readonly takes = "any";
   /** Runs to twice the cap between sorts. */
@@ -18,7 +18,7 @@ class Union implements Summary {
     this.#include(input.value(row));
   }
 
-  merge(other: Union): void {
+  merge(other: DistinctValues): void {
     for (const value of other.#values) this.#include(value);
   }
 
@@ -54,10 +54,10 @@ class Union implements Summary {
   }
 }
 
-export const distinctValues: Aggregate<Union> = {
+export const distinctValues: Aggregate<DistinctValues> = {
   name: "ARRAY_AGG",
   distinct: true,
-  summary: Union,
+  summary: DistinctValues,
   gives: "list",
   isCut: (union) => union.isCut,
   result(union) {

@@ -25,7 +25,7 @@ export interface HostSite extends Site {
 }
 
 /** What is known of the network. It is plain JSON, and never changed in place. */
-export interface Atlas {
+export interface NetworkMap {
   hosts: HostSite[];
   clients: Site[];
 }
@@ -33,7 +33,7 @@ export interface Atlas {
 /** What an object knows of the network before it has asked anyone. */
 export interface Geography {
   /** In the simulator it may hold just a few hosts to start from, with coordinates that mean nothing yet. */
-  seed: Atlas;
+  seed: NetworkMap;
   /** The most neighbours that a host may have. */
   degreeOf(host: Host): number;
   /** How many fully loaded cells make a host's load 1. */

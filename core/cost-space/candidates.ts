@@ -1,6 +1,6 @@
 /** Physical mapping: the few real hosts worth pricing for a point of latency space. */
 import type { Host } from "../protocol/regions.ts";
-import type { Policy } from "./circuit.ts";
+import type { PlacementPolicy } from "./circuit.ts";
 import { distance } from "./point.ts";
 import type { CostSpace } from "./space.ts";
 import type { Body } from "./springs.ts";
@@ -8,15 +8,23 @@ import type { Body } from "./springs.ts";
 const shortlistMax = 10;
 
 /** Whether a host may be used, given that some host must be. */
-export function usableBy(space: CostSpace, { avoid, also = [] }: Policy): (host: Host) => boolean {
-  if (!avoid || (also.every((host) => avoid(host)) && space.atlas.hosts.every(({ location }) => avoid(location)))) {
+export function usableBy(space: CostSpace, { avoid, also = [] }: PlacementPolicy): (host: Host) => boolean {
+  if (
+    !avoid ||
+    (also.every((host) => avoid(host)) && space.networkMap.hosts.every(({ location }) => avoid(location)))
+  ) {
     return () => true;
   }
   return (host) => !avoid(host);
 }
 
 /** The best hosts along the curve, best first, by the estimated cost of the body's links with load. */
-export function shortlist(space: CostSpace, body: Body, policy: Policy, usable: (host: Host) => boolean): Host[] {
+export function shortlist(
+  space: CostSpace,
+  body: Body,
+  policy: PlacementPolicy,
+  usable: (host: Host) => boolean,
+): Host[] {
   const rate = body.springs.reduce((total, spring) => total + spring.rate, 0);
   return space
     .hostsAround(body.point, usable)

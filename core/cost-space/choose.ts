@@ -1,6 +1,6 @@
 /** The final choice among candidates, by the round trips that the atlas has measured where it has them. */
 import type { Host } from "../protocol/regions.ts";
-import type { Policy, Star } from "./circuit.ts";
+import type { NodeLinks, PlacementPolicy } from "./circuit.ts";
 import type { CostSpace } from "./space.ts";
 
 /** A bound on time; a few sweeps are usual. */
@@ -11,13 +11,13 @@ const tolerance = 1e-9;
 /** What there is to choose from. `candidates` has a list for each star, never empty; ties go to the earlier. */
 export interface Choice {
   space: CostSpace;
-  policy: Policy;
-  stars: readonly Star[];
+  policy: PlacementPolicy;
+  stars: readonly NodeLinks[];
   candidates: readonly (readonly Host[])[];
 }
 
 /** A host for each star. For a tree, no other choice among the candidates is cheaper. */
-export function choose(choice: Choice): Host[] {
+export function chooseHosts(choice: Choice): Host[] {
   const hosts = bestForSpanningTree(choice);
   for (let sweep = 0; sweep < sweepsMax && moveEach(choice, hosts); sweep++);
   return hosts;
@@ -93,7 +93,7 @@ interface Branch {
 }
 
 /** Parents come before their children. */
-function spanningForest(stars: readonly Star[]): Branch[] {
+function spanningForest(stars: readonly NodeLinks[]): Branch[] {
   const branches = new Map<number, Branch>();
   for (const root of stars.keys()) {
     if (branches.has(root)) continue;

@@ -8,7 +8,7 @@ export interface Circuit<Node> {
   links: { from: Node; to: Node; rate: number }[];
 }
 
-export interface Policy {
+export interface PlacementPolicy {
   /** The load dimension: what a host's load adds, in ms, to each link of a free node there. Finite. */
   penaltyMs(host: Host): number;
   /** Further candidates for every free node, such as a host's neighbours or where it is now. */
@@ -18,13 +18,13 @@ export interface Policy {
 }
 
 /** The links of one free node. Those to the same location or peer are one link; a peer is an index into `free`. */
-export interface Star {
+export interface NodeLinks {
   pins: { location: Location; rate: number }[];
   peers: { peer: number; rate: number }[];
 }
 
 /** In the order of `free`. */
-export function starsOf<Node>({ pinned, free, links }: Circuit<Node>): Star[] {
+export function linksByNode<Node>({ pinned, free, links }: Circuit<Node>): NodeLinks[] {
   const indexes = new Map(free.map((node, index) => [node, index]));
   const stars = free.map(() => ({ pins: new Map<Location, number>(), peers: new Map<number, number>() }));
   const attach = (node: Node, other: Node, rate: number): void => {

@@ -9,12 +9,12 @@ const neighboursMin = 2;
 /** A link gives way only to one that this many times as many sessions use. */
 const advantage = 1.25;
 /** A link in use is safe for this long, so that trees which come and go do not rewire the mesh each time. */
-const tenureMs = 120_000;
+const linkAgeMinMs = 120_000;
 /** The far end's count of sessions stands for this long. */
-const claimMs = 180_000;
+const remoteCountMs = 180_000;
 
 /** Asks for a link, or to keep one. */
-export interface Wish {
+export interface LinkRequest {
   /** How many sessions' trees use the link, as far as the sender knows: its bounding degree. */
   sessions: number;
   /** How many other neighbours the sender has. */
@@ -23,7 +23,7 @@ export interface Wish {
   need?: "company" | "bridge";
 }
 
-export interface Neighbour extends Wish {
+export interface Neighbour extends LinkRequest {
   host: Host;
   since: number;
   heardAt: number;
@@ -55,18 +55,18 @@ export class Mesh {
   }
 
   /** What to say to a host for a link with it. */
-  wishFor(host: Host): Wish {
+  linkRequestFor(host: Host): LinkRequest {
     const others = this.#neighbours.length - Number(this.has(host));
     const lonely = this.#neighbours.length < Math.min(neighboursMin, this.#degree) && !this.has(host);
     return { sessions: this.#sessionsWith(host), others, ...(lonely && { need: "company" }) };
   }
 
-  wouldAdmit(host: Host, wish: Wish, now: number): boolean {
+  wouldAdmit(host: Host, wish: LinkRequest, now: number): boolean {
     return this.has(host) || this.#neighbours.length < this.#degree || this.#victimOf(host, wish, now) !== undefined;
   }
 
   /** Holds or renews a link if it can, and returns the neighbour that had to go for it. */
-  admit(host: Host, wish: Wish, now: number): Host | undefined {
+  admit(host: Host, wish: LinkRequest, now: number): Host | undefined {
     if (!this.wouldAdmit(host, wish, now)) return undefined;
     const held = this.#neighbours.find((neighbour) => neighbour.host === host);
     const victim = held || this.#neighbours.length < this.#degree ? undefined : this.#victimOf(host, wish, now);
@@ -87,9 +87,9 @@ export class Mesh {
   }
 
   /** Adaptation never displaces a bridge, or it would cut again what was repaired. */
-  #victimOf(host: Host, wish: Wish, now: number): Neighbour | undefined {
+  #victimOf(host: Host, wish: LinkRequest, now: number): Neighbour | undefined {
     const useOf = (neighbour: Neighbour) =>
-      Math.max(this.#sessionsWith(neighbour.host), now - neighbour.heardAt < claimMs ? neighbour.sessions : 0);
+      Math.max(this.#sessionsWith(neighbour.host), now - neighbour.heardAt < remoteCountMs ? neighbour.sessions : 0);
     const vital = (neighbour: Neighbour) => neighbour.need === "bridge" || neighbour.others < neighboursMin;
     const [cheapest] = this.#neighbours.toSorted(
       (left, right) =>
@@ -98,7 +98,7 @@ export class Mesh {
     if (!cheapest || wish.need === "bridge") return cheapest;
     if (wish.need === "company") return vital(cheapest) && wish.others > 0 ? undefined : cheapest;
     const use = useOf(cheapest);
-    const safe = vital(cheapest) || (use > 0 && now - cheapest.since < tenureMs);
+    const safe = vital(cheapest) || (use > 0 && now - cheapest.since < linkAgeMinMs);
     return !safe && Math.max(wish.sessions, this.#sessionsWith(host)) > advantage * use ? cheapest : undefined;
   }
 }

@@ -1,12 +1,12 @@
 /** Placement in a cost space (after Pietzuch et al.): the hosts with the least Σ rate × latency, load included. */
 import type { Host } from "../protocol/regions.ts";
 import { shortlist, usableBy } from "./candidates.ts";
-import { choose } from "./choose.ts";
-import { type Circuit, type Policy, type Star, starsOf } from "./circuit.ts";
+import { chooseHosts } from "./choose.ts";
+import { type Circuit, linksByNode, type NodeLinks, type PlacementPolicy } from "./circuit.ts";
 import type { CostSpace } from "./space.ts";
 import { refine, relax } from "./springs.ts";
 
-export type { Circuit, Policy };
+export type { Circuit, PlacementPolicy as Policy };
 
 const hub = -1;
 
@@ -17,9 +17,9 @@ const hub = -1;
 export function place<Node>(
   space: CostSpace,
   circuit: Circuit<Node>,
-  policy: Policy,
+  policy: PlacementPolicy,
 ): { hosts: Map<Node, Host>; cost: number } {
-  const stars = starsOf(circuit);
+  const stars = linksByNode(circuit);
   const bodies = relax(space, stars);
   refine(bodies);
   const usable = usableBy(space, policy);
@@ -29,23 +29,27 @@ export function place<Node>(
     return [...new Set([...(policy.also ?? []), ...endpoints, ...nearby])].filter(usable);
   });
   if (candidates.some((hosts) => hosts.length === 0)) throw new Error("There is no host to place a node on.");
-  const chosen = choose({ space, policy, stars, candidates });
+  const chosen = chooseHosts({ space, policy, stars, candidates });
   const hosts = new Map(circuit.free.map((node, index) => [node, chosen[index]!]));
   return { hosts, cost: costOf(space, circuit, hosts, policy) };
 }
 
 /** One free node, linked to each of some places. */
-export function placeOne(space: CostSpace, pins: Star["pins"], policy: Policy): { host: Host; cost: number } {
+export function placeOne(
+  space: CostSpace,
+  pins: NodeLinks["pins"],
+  policy: PlacementPolicy,
+): { host: Host; cost: number } {
   const { hosts, cost } = place(space, circuitAround(pins), policy);
   return { host: hosts.get(hub)!, cost };
 }
 
 /** What such a node costs on `host`. */
-export function costOfOne(space: CostSpace, pins: Star["pins"], host: Host, policy: Policy): number {
+export function costOfOne(space: CostSpace, pins: NodeLinks["pins"], host: Host, policy: PlacementPolicy): number {
   return costOf(space, circuitAround(pins), new Map([[hub, host]]), policy);
 }
 
-function circuitAround(pins: Star["pins"]): Circuit<number> {
+function circuitAround(pins: NodeLinks["pins"]): Circuit<number> {
   return {
     pinned: new Map(pins.map(({ location }, index) => [index, location])),
     free: [hub],
@@ -54,7 +58,12 @@ function circuitAround(pins: Star["pins"]): Circuit<number> {
 }
 
 /** Σ rate × (round trip + the penalties of the link's free ends). `hosts` holds every free node. */
-export function costOf<Node>(space: CostSpace, circuit: Circuit<Node>, hosts: Map<Node, Host>, policy: Policy): number {
+export function costOf<Node>(
+  space: CostSpace,
+  circuit: Circuit<Node>,
+  hosts: Map<Node, Host>,
+  policy: PlacementPolicy,
+): number {
   const locationOf = (node: Node) => circuit.pinned.get(node) ?? hosts.get(node)!;
   const penaltyMs = (node: Node) => (circuit.pinned.has(node) ? 0 : policy.penaltyMs(locationOf(node)));
   let cost = 0;
@@ -75,6 +84,6 @@ export function loadPenaltyMs(load: number, priority: "delay" | "load"): number 
 }
 
 /** Weighs each host by its load in the atlas. */
-export function loadPolicy(space: CostSpace, priority: "delay" | "load"): Policy {
+export function loadPolicy(space: CostSpace, priority: "delay" | "load"): PlacementPolicy {
   return { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), priority) };
 }

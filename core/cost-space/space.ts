@@ -1,5 +1,5 @@
 import type { Host } from "../protocol/regions.ts";
-import type { Atlas, Coordinate, HostSite, Location, Site } from "./atlas.ts";
+import type { Coordinate, HostSite, Location, NetworkMap, Site } from "./atlas.ts";
 import { HilbertIndex } from "./hilbert.ts";
 import type { Point } from "./point.ts";
 import { estimateMs, origin } from "./vivaldi.ts";
@@ -9,24 +9,24 @@ export const unknownMs = 10_000;
 /** The next host along the curve is seldom the nearest, so this many are read on each side. */
 const curveReach = 16;
 
-const spaces = new WeakMap<Atlas, CostSpace>();
+const spaces = new WeakMap<NetworkMap, CostSpace>();
 
 /** An atlas, indexed. */
 export class CostSpace {
-  readonly atlas: Atlas;
+  readonly networkMap: NetworkMap;
   readonly #sites: Map<Location, Site>;
   readonly #hosts: Map<Host, HostSite>;
   #curve: HilbertIndex<HostSite> | undefined;
 
   /** The same atlas gives the same space. */
-  static of(atlas: Atlas): CostSpace {
+  static of(atlas: NetworkMap): CostSpace {
     const space = spaces.get(atlas) ?? new CostSpace(atlas);
     spaces.set(atlas, space);
     return space;
   }
 
-  private constructor(atlas: Atlas) {
-    this.atlas = atlas;
+  private constructor(atlas: NetworkMap) {
+    this.networkMap = atlas;
     this.#hosts = new Map(atlas.hosts.map((site) => [site.location, site]));
     this.#sites = new Map([...atlas.clients, ...atlas.hosts].map((site) => [site.location, site]));
   }
@@ -76,7 +76,7 @@ export class CostSpace {
   }
 
   #around(point: Point, reach: number, accept?: (site: HostSite) => boolean): HostSite[] {
-    this.#curve ??= new HilbertIndex(this.atlas.hosts, (site) => site.coordinate.point);
+    this.#curve ??= new HilbertIndex(this.networkMap.hosts, (site) => site.coordinate.point);
     return this.#curve.around(point, reach, accept);
   }
 }

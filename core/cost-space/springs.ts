@@ -1,5 +1,5 @@
 /** Virtual placement: where the free nodes would go if there were a host at every point of latency space. */
-import type { Star } from "./circuit.ts";
+import type { NodeLinks } from "./circuit.ts";
 import { distance, type Point } from "./point.ts";
 import type { CostSpace } from "./space.ts";
 
@@ -18,7 +18,7 @@ export interface Body {
 }
 
 /** A body for each star, at the least Σ rate × length². A pin without a coordinate pulls nothing. */
-export function relax(space: CostSpace, stars: readonly Star[]): Body[] {
+export function relax(space: CostSpace, stars: readonly NodeLinks[]): Body[] {
   const rates = stars.flatMap(({ pins, peers }) => [...pins, ...peers].map(({ rate }) => rate));
   const idleRate = idleShare * rates.reduce((most, rate) => Math.max(most, rate), 0) || 1;
   const bodies = stars.map(

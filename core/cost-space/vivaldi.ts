@@ -19,7 +19,12 @@ export function estimateMs(a: Coordinate, b: Coordinate): number {
 }
 
 /** `own` after one sample of its round trip to `other`. A sample that is negative or not finite is ignored. */
-export function nudge(own: Coordinate, other: Coordinate, roundTripMs: number, random: () => number): Coordinate {
+export function updateCoordinate(
+  own: Coordinate,
+  other: Coordinate,
+  roundTripMs: number,
+  random: () => number,
+): Coordinate {
   const expectedMs = estimateMs(own, other);
   if (roundTripMs < 0 || !Number.isFinite(roundTripMs + expectedMs + other.error)) return own;
   const measuredMs = clamp(roundTripMs, sampleMs.least, sampleMs.most);

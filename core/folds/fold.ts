@@ -6,14 +6,14 @@ import { distinctMeasures, type Measure } from "../sql/measure.ts";
 import type { AggregatePlan } from "../sql/plan.ts";
 import { BatchInput } from "./input.ts";
 import { labelRows } from "./labels.ts";
-import { Partial } from "./partial.ts";
+import { PartialAggregate } from "./partial.ts";
 import { keepFoldSpecimens } from "./specimens.ts";
 
 keepFoldSpecimens();
 
 interface Pane {
   readonly startMs: number;
-  readonly partial: Partial;
+  readonly partial: PartialAggregate;
   /** Rows of the current batch that went here. */
   addedCount: number;
 }
@@ -79,7 +79,7 @@ export class Fold {
   }
 
   /** The partials by pane start, for the panes in which a reading passed WHERE. Leaves the fold empty. */
-  take(): Map<number, Partial> {
+  take(): Map<number, PartialAggregate> {
     const partials = new Map(Array.from(this.#panes, ([startMs, { partial }]) => [startMs, partial]));
     this.#panes.clear();
     return partials;
@@ -120,7 +120,7 @@ export class Fold {
     const startMs = floorTo(timeMs, this.#paneMs);
     let pane = this.#panes.get(startMs);
     if (!pane) {
-      pane = { startMs, partial: new Partial(this.#measures, this.#groupsMax), addedCount: 0 };
+      pane = { startMs, partial: new PartialAggregate(this.#measures, this.#groupsMax), addedCount: 0 };
       this.#panes.set(startMs, pane);
     }
     return pane;

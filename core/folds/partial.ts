@@ -35,7 +35,7 @@ interface Encoded {
  * Only the `groupsMax` smallest keys keep a group of their own. A key that one partial has given up on is incomplete in
  * any that it is merged into, so the smallest such key travels along, and no key at or above it keeps a group.
  */
-export class Partial {
+export class PartialAggregate {
   readonly #layout: Layout;
   readonly #groupsMax: number;
   /** Until `#trim`, also holds groups that belong in the overflow. No reader ever sees those. */
@@ -54,15 +54,15 @@ export class Partial {
   }
 
   /** Holds just the aggregates of this plan, or of these plans of one fold. */
-  static empty(plans: AggregatePlan | readonly AggregatePlan[], groupsMax: number): Partial {
-    return new Partial(distinctMeasures([plans].flat().flatMap(({ measures }) => measures)), groupsMax);
+  static empty(plans: AggregatePlan | readonly AggregatePlan[], groupsMax: number): PartialAggregate {
+    return new PartialAggregate(distinctMeasures([plans].flat().flatMap(({ measures }) => measures)), groupsMax);
   }
 
-  static decode(text: string): Partial {
+  static decode(text: string): PartialAggregate {
     const { version, groupsMax, readingCount, aggregates, groups, overflow } = JSON.parse(text) as Encoded;
     if (version !== formatVersion) throw new Error(`A partial of format ${version} cannot be read.`);
     const layout = aggregates.map(([key, kind, size]) => ({ key, summary: summaryKind(kind), size }));
-    const partial = new Partial(layout, groupsMax);
+    const partial = new PartialAggregate(layout, groupsMax);
     const decodeGroup = (encoded: EncodedGroup) => {
       const group = partial.#newGroup(encoded[0]);
       for (const [index, summary] of group.summaries.entries()) summary.restore(encoded[index + 1] as Json);
@@ -92,7 +92,7 @@ export class Partial {
   }
 
   /** `other` is of the same fold, with at least this one's aggregates in any order. It stays as it was, and unshared. */
-  merge(other: Partial): void {
+  merge(other: PartialAggregate): void {
     const positions = other.positionsOf(this.#layout);
     other.#trim();
     if (other.#overflow) this.#absorb(this.#overflowFrom(other.#overflow.key), other.#overflow, positions);
@@ -120,7 +120,7 @@ export class Partial {
   }
 
   /** Whether it holds as many aggregates, and may hold as many groups. */
-  isShapedLike(other: Partial): boolean {
+  isShapedLike(other: PartialAggregate): boolean {
     return this.#layout.length === other.#layout.length && this.#groupsMax === other.#groupsMax;
   }
 

@@ -3,9 +3,9 @@ import { Cell, type Row, Span } from "../batch/row.ts";
 import { limits } from "../protocol/limits.ts";
 import { isBuiltIn, type Problem } from "../protocol/reading.ts";
 import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "./faults.ts";
-import { Field, Roles } from "./fields.ts";
+import { Field, FieldRoles } from "./fields.ts";
 import { PartWriter } from "./parts.ts";
-import { type Defaults, findSource, Plan } from "./plan.ts";
+import { findSource, type RequestDefaults, RowPlan } from "./plan.ts";
 import { TimeReader } from "./time/reader.ts";
 import type { Decoded, DecodeOptions, Fault, Refusal } from "./types.ts";
 import { Warnings } from "./warnings.ts";
@@ -19,13 +19,13 @@ const fieldsKeptMax = 10_000;
  * It stops once `refusal` is set.
  */
 export class Assembler {
-  readonly roles: Roles;
+  readonly roles: FieldRoles;
   refusal: Refusal | undefined;
   /** The time of a reading that has none of its own: that of its arrival, unless a decoder shifts it. */
-  stampMs: number;
+  defaultTimeMs: number;
 
   readonly #options: DecodeOptions;
-  readonly #defaults: Defaults;
+  readonly #defaults: RequestDefaults;
   readonly #time: TimeReader;
   readonly #parts: PartWriter;
   readonly #warnings: Warnings;
@@ -42,18 +42,18 @@ export class Assembler {
   /** What `putAll` was last given, for as long as `#fields` starts with it. */
   #lastList: readonly Field[] | undefined;
   /** That of the last reading, until this one turns out to be shaped differently. */
-  #plan: Plan | undefined;
+  #plan: RowPlan | undefined;
   #planFieldCount = 0;
 
   constructor(options: DecodeOptions) {
-    this.roles = new Roles(options);
+    this.roles = new FieldRoles(options);
     this.#options = options;
     const forcedSource = options.forcedSource === undefined ? undefined : Span.of(options.forcedSource);
     this.#defaults = { source: Span.of(options.source || "unknown"), forcedSource, tags: tagCells(options) };
     this.#time = new TimeReader(options);
     this.#parts = new PartWriter(options);
     this.#warnings = new Warnings(options, this.#defaults.source);
-    this.stampMs = options.nowMs;
+    this.defaultTimeMs = options.nowMs;
   }
 
   /** The one field of this name. Decoders keep it, to fill it again without a look-up. */
@@ -88,9 +88,9 @@ export class Assembler {
 
   /** Adds a filled field; one put twice keeps its last value. False if the reading now has too many. */
   put(field: Field): boolean {
-    const { form } = field;
-    if (form !== field.lastForm) {
-      field.lastForm = form;
+    const { valueKind: form } = field;
+    if (form !== field.lastValueKind) {
+      field.lastValueKind = form;
       this.#plan = undefined;
     }
     if (field.readingIndex !== this.#index) {
@@ -147,17 +147,17 @@ export class Assembler {
     if (fault) return fault;
 
     const { instant } = this.#time;
-    if (row.stamped) row.timeMs = this.stampMs;
+    if (row.stamped) row.timeMs = this.defaultTimeMs;
     else row.timeMs = instant.toMs();
     this.#parts.add(row, rowBytes, this.#index, this.#line, instant.nanoseconds % 1_000_000);
     if (this.#parts.byteLength > limits.decodedBytesMax) this.refusal = decodedTooLarge;
     return undefined;
   }
 
-  #replan(): Plan {
+  #replan(): RowPlan {
     const fields = this.#currentFields();
-    this.#plan = new Plan(fields, this.roles, this.#defaults);
-    this.#warnings.note(fields, this.#plan);
+    this.#plan = new RowPlan(fields, this.roles, this.#defaults);
+    this.#warnings.check(fields, this.#plan);
     this.#planFieldCount = this.#fieldCount;
     return this.#plan;
   }
@@ -181,7 +181,7 @@ const tooManyNames = tooLarge("too_many_names", `The body has over ${limits.fiel
 const decodedTooLarge = tooLarge("too_large", `The readings take over ${limits.decodedBytesMax} bytes once decoded.`);
 
 function haveLastForms(fields: readonly Field[]): boolean {
-  for (let at = 0; at < fields.length; at++) if (fields[at]!.form !== fields[at]!.lastForm) return false;
+  for (let at = 0; at < fields.length; at++) if (fields[at]!.valueKind !== fields[at]!.lastValueKind) return false;
   return true;
 }
 

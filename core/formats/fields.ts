@@ -20,7 +20,7 @@ export const UNRANKED = 0xffff;
 const EMPTY_TEXT = 8;
 
 /** Knows which names, in any letter case and with spaces for underscores, give a reading its source and its time. */
-export class Roles {
+export class FieldRoles {
   /** The names whose values are joined into a time when no one field gives it; empty unless `timeField` has several. */
   readonly timeParts: readonly string[];
   readonly #sourceNames: readonly string[];
@@ -78,9 +78,9 @@ export class Field extends Cell {
   /** The position of the last reading that had this field. */
   readingIndex = -1;
   /** Its `form` in that reading. */
-  lastForm = -1;
+  lastValueKind = -1;
 
-  constructor(name: string, roles: Roles) {
+  constructor(name: string, roles: FieldRoles) {
     super(name);
     this.key = name;
     this.sourceRank = roles.sourceRank(name);
@@ -90,7 +90,7 @@ export class Field extends Cell {
   }
 
   /** All of the value that bears on the field's part in a reading: its type, and whether it is an empty text. */
-  get form(): number {
+  get valueKind(): number {
     return this.type === TEXT && this.text.length === 0 ? EMPTY_TEXT : this.type;
   }
 }

@@ -1,10 +1,10 @@
 import { rowBytesAtMost } from "../batch/builder.ts";
 import { NULL, TEXT } from "../batch/layout.ts";
 import { Cell, Row, type Span } from "../batch/row.ts";
-import { type Field, type Roles, UNRANKED } from "./fields.ts";
+import { type Field, type FieldRoles, UNRANKED } from "./fields.ts";
 
 /** What the request gives to each of its readings. */
-export interface Defaults {
+export interface RequestDefaults {
   source: Span;
   /** Goes before a reading's own. */
   forcedSource: Span | undefined;
@@ -15,7 +15,7 @@ export interface Defaults {
  * Which of a reading's fields give its source and time, and which are stored. It depends only on each field's name
  * and `form`, so it serves for as long as the following readings are shaped alike.
  */
-export class Plan {
+export class RowPlan {
   /** Its cells are the fields themselves, so it shows their current values. */
   readonly row = new Row();
   readonly time: Field | undefined;
@@ -26,7 +26,7 @@ export class Plan {
   readonly #texts: Span[];
   readonly #fixedBytes: number;
 
-  constructor(fields: readonly Field[], roles: Roles, defaults: Defaults) {
+  constructor(fields: readonly Field[], roles: FieldRoles, defaults: RequestDefaults) {
     const { row } = this;
     const source = findSource(fields);
     this.time = findBest(fields, timeRankOf);

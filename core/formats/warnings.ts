@@ -3,8 +3,8 @@ import type { Span } from "../batch/row.ts";
 import { isBuiltIn } from "../protocol/reading.ts";
 import type { ParseSettings } from "../protocol/settings.ts";
 import { quote } from "./faults.ts";
-import { type Field, Roles, UNRANKED } from "./fields.ts";
-import type { Plan } from "./plan.ts";
+import { type Field, FieldRoles, UNRANKED } from "./fields.ts";
+import type { RowPlan } from "./plan.ts";
 import type { DecodeOptions } from "./types.ts";
 
 const namesShownMax = 8;
@@ -39,7 +39,7 @@ export class Warnings {
   }
 
   /** Call it for each new plan. Guesses are made only from the first, so that the others cost next to nothing. */
-  note(fields: readonly Field[], { row, time }: Plan): void {
+  check(fields: readonly Field[], { row, time }: RowPlan): void {
     const unnamed = row.source === this.#defaultSource;
     if (unnamed && this.#sourceField) {
       this.list.push(unmatched("sourceField", this.#sourceField, `the source ${quote(row.source)}`, fields));
@@ -71,8 +71,11 @@ export class Warnings {
  * The settings that name none of the fields that a stream has seen, for senders whose replies nobody reads.
  * A field called `source` or `time` is never listed among those, so it cannot be missed.
  */
-export function unseenSettings({ sourceField, timeField }: ParseSettings, names: readonly string[]): string[] {
-  const roles = new Roles({ sourceField, timeField });
+export function unmatchedSettingWarnings(
+  { sourceField, timeField }: ParseSettings,
+  names: readonly string[],
+): string[] {
+  const roles = new FieldRoles({ sourceField, timeField });
   const unseen = (setting: string, name: string | false | undefined, isNamed: (seen: string) => boolean) =>
     name && !isBuiltIn(name) && !names.some(isNamed)
       ? [`${setting} is ${quote(name)}, but no reading has had such a field. Compare it with the stream's fields.`]

@@ -16,7 +16,7 @@ export function axisOf(batch: Batch, field: string): Column {
 const numeralTexts = range("\t", ":");
 
 /** The places of the readings whose field has a value in these spans. */
-export function placesOf(field: string, spans: readonly Span[]): readonly Span[] {
+export function axisSpansOf(field: string, spans: readonly Span[]): readonly Span[] {
   return field === "source" ? spans : spans.flatMap((span) => [span, ...numbersSpeltIn(span)]);
 }
 

@@ -2,7 +2,7 @@ import type { Value } from "../protocol/reading.ts";
 import { parseIsoTime } from "../protocol/time.ts";
 import type { Call, Expression, Literal, Reference } from "../sql/expression.ts";
 import { fencedCondition } from "../sql/fence.ts";
-import { placesOf } from "./axis.ts";
+import { axisSpansOf } from "./axis.ts";
 import { allOf, anyOf, type Box, everything, within } from "./boxes.ts";
 import { coverOfCircle } from "./distance.ts";
 import { after, afterPrefix, leastValue, range, type Span } from "./spans.ts";
@@ -66,7 +66,7 @@ function coverOfComparison(left: Expression, operator: Operator, right: Expressi
   }
   if (left.kind === "reference") {
     const spans = formsOf(right, left).flatMap((value) => spansOf(operator, value));
-    return within(left.name, placesOf(left.name, spans));
+    return within(left.name, axisSpansOf(left.name, spans));
   }
   const isRadius = left.kind === "call" && left.name === "DISTANCE_KM" && ["<", "<=", "="].includes(operator);
   return isRadius && typeof right.value === "number" ? coverOfDistance(left.operands, right.value) : everything();
@@ -112,11 +112,11 @@ function coverOfLike(subject: Expression, pattern: Expression, escaping: Express
     escaped = special && character === escapeMark;
     if (escaped) continue;
     if (special && (character === "%" || character === "_")) {
-      return within(subject.name, placesOf(subject.name, range(prefix, afterPrefix(prefix))));
+      return within(subject.name, axisSpansOf(subject.name, range(prefix, afterPrefix(prefix))));
     }
     prefix += character;
   }
-  return within(subject.name, placesOf(subject.name, [prefix]));
+  return within(subject.name, axisSpansOf(subject.name, [prefix]));
 }
 
 function coverOfDistance(operands: readonly Expression[], radiusKm: number): Box[] {

@@ -5,7 +5,7 @@ import { valueAt } from "../sql/cursor.ts";
 import { axisOf } from "./axis.ts";
 import { type Box, termOn } from "./boxes.ts";
 import type { Filter } from "./filter.ts";
-import { type Cut, clip, partsOf, type Space } from "./space.ts";
+import { type Cut, clip, type KdTree, partsOf } from "./space.ts";
 import { type Bound, compareBounds, endOf, leastValue, type Span, startOf } from "./spans.ts";
 
 const fieldsPerSpaceMax = 2;
@@ -24,7 +24,7 @@ interface Extent {
  * divided. The rows of `samples` must all lie in the part.
  */
 export function chooseCut<Part>(
-  space: Space<Part>,
+  space: KdTree<Part>,
   part: Part,
   filters: Filter[],
   samples: Batch[],
@@ -51,14 +51,14 @@ export function chooseCut<Part>(
   return choices.sort((left, right) => right.filterCount - left.filterCount || left.heavier - right.heavier)[0]?.cut;
 }
 
-function clipToPart<Part>(space: Space<Part>, part: Part, covers: Box[][]): Box[][] {
+function clipToPart<Part>(space: KdTree<Part>, part: Part, covers: Box[][]): Box[][] {
   if ("part" in space) return space.part === part ? covers : [];
   const side = partsOf(space.below).includes(part) ? "below" : "above";
   const clipped = covers.map((cover) => clip(cover, space.cut, side));
   return clipToPart(space[side], part, clipped);
 }
 
-function fieldsOf(space: Space<unknown>): string[] {
+function fieldsOf(space: KdTree<unknown>): string[] {
   return "part" in space ? [] : [space.cut.field, ...fieldsOf(space.below), ...fieldsOf(space.above)];
 }
 

@@ -2,13 +2,13 @@ import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
 import { limits } from "../protocol/limits.ts";
 import { adminAllowance } from "../sql/allowance.ts";
-import { type Cost, Estimate, stepsOf } from "../sql/cost.ts";
+import { type Cost, CostEstimator, stepsOf } from "../sql/cost.ts";
 import { Scope } from "../sql/cursor.ts";
 import { parseQuery } from "../sql/parse.ts";
 import { type Filter, upToDate } from "./filter.ts";
 import { mergeRows } from "./merge-rows.ts";
-import { type Route, routesOf } from "./route.ts";
-import { Sieve } from "./sieve.ts";
+import { type IndexPath, indexPathsOf } from "./route.ts";
+import { FilterTrie } from "./sieve.ts";
 
 interface Test {
   readonly cost: Cost;
@@ -24,7 +24,7 @@ type Affords<Holder> = (holder: Holder, steps: number, cost: Cost) => boolean;
 interface Entry<Holder> {
   readonly sql: string;
   readonly holders: Set<Holder>;
-  routes: readonly Route<Entry<Holder>>[];
+  routes: readonly IndexPath<Entry<Holder>>[];
   /** Made for the first candidate, so that a cold start parses nothing. */
   test: Test | undefined;
 }
@@ -32,14 +32,14 @@ interface Entry<Holder> {
 /** Says who wants which readings. Holders are compared by identity, and filters by their SQL. */
 export class FilterIndex<Holder> {
   readonly #entries = new Map<string, Entry<Holder>>();
-  readonly #sieve = new Sieve<Entry<Holder>>();
+  readonly #sieve = new FilterTrie<Entry<Holder>>();
 
   /** Adding a pair twice changes nothing. */
   add(filter: Filter, holder: Holder): void {
     const { sql } = filter;
     if (this.#entries.get(sql)?.holders.add(holder)) return;
     const entry: Entry<Holder> = { sql, holders: new Set([holder]), routes: [], test: undefined };
-    entry.routes = entry.routes.concat(...upToDate(filter).cover.map((box) => routesOf(box, entry)));
+    entry.routes = entry.routes.concat(...upToDate(filter).cover.map((box) => indexPathsOf(box, entry)));
     for (const route of entry.routes) this.#sieve.add(route);
     this.#entries.set(sql, entry);
   }
@@ -86,7 +86,7 @@ export class FilterIndex<Holder> {
 /** The SQL has been compiled before, to make its filter, so it holds no mistake. */
 function testOf(sql: string): Test {
   const [{ where }] = parseQuery(sql);
-  const { cost } = new Estimate().expressions("WHERE", [where]);
+  const { cost } = new CostEstimator().expressions("WHERE", [where]);
   if (!where) return { cost, extraSteps: () => 0, passing: (_batch, rows) => rows };
   // A filter that was stored before filters had a budget may cost more than anyone is allowed. Nobody can resume it.
   if (stepsOf(cost) > adminAllowance.readingStepsMax) return { cost, extraSteps: () => 0, passing: () => [] };

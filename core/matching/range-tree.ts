@@ -3,11 +3,11 @@ import type { Batch } from "../batch/batch.ts";
 import { append } from "../lists.ts";
 import { valueAt } from "../sql/cursor.ts";
 import { axisOf } from "./axis.ts";
-import type { Route } from "./route.ts";
+import type { IndexPath } from "./route.ts";
 import { isRange, type Span, startOf } from "./spans.ts";
 
 interface Rectangle<Target> extends BBox {
-  readonly route: Route<Target>;
+  readonly route: IndexPath<Target>;
 }
 
 /** The tree multiplies lengths, so coordinates are held to where an area stays finite. */
@@ -20,7 +20,7 @@ const coordinateMax = 1e150;
  */
 export class RangeTree<Target> {
   readonly #fields: readonly string[];
-  readonly #routes = new Set<Route<Target>>();
+  readonly #routes = new Set<IndexPath<Target>>();
   #tree: RBush<Rectangle<Target>> | undefined;
   #changesLeft = 0;
 
@@ -33,14 +33,14 @@ export class RangeTree<Target> {
   }
 
   /** A route that was deleted must not come back. */
-  add(route: Route<Target>): void {
+  add(route: IndexPath<Target>): void {
     if (this.#routes.has(route)) return;
     this.#routes.add(route);
     this.#noteChange();
     if (this.#tree) for (const rectangle of rectanglesOf(route)) this.#tree.insert(rectangle);
   }
 
-  delete(route: Route<Target>): void {
+  delete(route: IndexPath<Target>): void {
     if (this.#routes.delete(route)) this.#noteChange();
   }
 
@@ -73,7 +73,7 @@ export class RangeTree<Target> {
 }
 
 /** A lone field serves as both axes: flat rectangles would leave the tree no areas to compare. */
-function rectanglesOf<Target>(route: Route<Target>): Rectangle<Target>[] {
+function rectanglesOf<Target>(route: IndexPath<Target>): Rectangle<Target>[] {
   const [across, up] = route.ranged;
   return across!.spans.flatMap((x) =>
     (up?.spans ?? [x]).map((y) => ({ minX: lowOf(x), minY: lowOf(y), maxX: highOf(x), maxY: highOf(y), route })),

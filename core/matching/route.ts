@@ -3,7 +3,7 @@ import { type Box, compareFields, type Term } from "./boxes.ts";
 import { afterPrefix, isRange, type Span, startOf } from "./spans.ts";
 
 /** The terms of a box by which it is indexed. Leaving a term out only adds candidates. */
-export interface Route<Target> {
+export interface IndexPath<Target> {
   readonly target: Target;
   /** Terms whose every span has a key, by field. */
   readonly keyed: readonly Term[];
@@ -22,14 +22,14 @@ const keyedMax = 8;
 const placesPerSpanMax = 8;
 
 /** One route, or two if a term needs both kinds of index, as `t > 30 OR t IS NULL` does. */
-export function routesOf<Target>(box: Box, target: Target): Route<Target>[] {
+export function indexPathsOf<Target>(box: Box, target: Target): IndexPath<Target>[] {
   const mixed = box.find(
     (term) => !isKeyed(term) && !isRanged(term) && term.spans.every((span) => isNumeric(span) || keyOf(span)),
   );
-  if (!mixed) return [routeOf(box, target)];
+  if (!mixed) return [indexPathOf(box, target)];
   return [true, false].map((numeric) => {
     const half = { field: mixed.field, spans: mixed.spans.filter((span) => isNumeric(span) === numeric) };
-    return routeOf(box.with(box.indexOf(mixed), half), target);
+    return indexPathOf(box.with(box.indexOf(mixed), half), target);
   });
 }
 
@@ -42,7 +42,7 @@ export function keyOf(span: Span): Key | undefined {
   return prefixLength === 0 ? undefined : { value: from.slice(0, prefixLength), prefixLength };
 }
 
-function routeOf<Target>(box: Box, target: Target): Route<Target> {
+function indexPathOf<Target>(box: Box, target: Target): IndexPath<Target> {
   const keyed = box.filter(isKeyed).sort((left, right) => right.spans.length - left.spans.length);
   const ranged = box.filter((term) => !isKeyed(term) && isRanged(term));
   ranged.sort((left, right) => Number(hasClosedSpan(right)) - Number(hasClosedSpan(left)));

@@ -4,7 +4,7 @@ import type { Value } from "../protocol/reading.ts";
 import { valueAt } from "../sql/cursor.ts";
 import { axisOf } from "./axis.ts";
 import { RangeTree } from "./range-tree.ts";
-import { keyOf, type Route } from "./route.ts";
+import { type IndexPath, keyOf } from "./route.ts";
 
 /** Up to this many routes are cheaper to test than to index. */
 const listedMax = 4;
@@ -13,14 +13,14 @@ const listedMax = 4;
 interface Branch<Target> {
   readonly field: string;
   readonly prefixLength: number | undefined;
-  readonly children: Map<Value, Sieve<Target>>;
+  readonly children: Map<Value, FilterTrie<Target>>;
 }
 
 interface Indexed<Target> {
   readonly branches: Map<string, Branch<Target>>;
   readonly trees: Map<string, RangeTree<Target>>;
   /** Routes with no term left. */
-  readonly ended: Set<Route<Target>>;
+  readonly ended: Set<IndexPath<Target>>;
 }
 
 /**
@@ -28,16 +28,16 @@ interface Indexed<Target> {
  * next keyed term into a sieve of its own, and after the last into an R-tree. So a term that every filter shares costs
  * one look-up, and hides no selective term behind it.
  */
-export class Sieve<Target> {
+export class FilterTrie<Target> {
   /** How many keyed terms of its routes lie behind. */
   readonly #depth: number;
-  #content: Route<Target>[] | Indexed<Target> = [];
+  #content: IndexPath<Target>[] | Indexed<Target> = [];
 
   constructor(depth = 0) {
     this.#depth = depth;
   }
 
-  add(route: Route<Target>): void {
+  add(route: IndexPath<Target>): void {
     const content = this.#content;
     if (!Array.isArray(content)) this.#index(content, route);
     else if (content.includes(route)) return;
@@ -48,7 +48,7 @@ export class Sieve<Target> {
     }
   }
 
-  delete(route: Route<Target>): void {
+  delete(route: IndexPath<Target>): void {
     const content = this.#content;
     if (Array.isArray(content)) this.#content = content.filter((listed) => listed !== route);
     else {
@@ -71,26 +71,28 @@ export class Sieve<Target> {
     for (const { target } of content.ended) append(found, target, rows);
     for (const tree of content.trees.values()) tree.search(batch, rows, found);
     for (const branch of content.branches.values()) {
-      for (const [child, childRows] of sort(branch, batch, rows)) child.search(batch, childRows, found);
+      for (const [child, childRows] of groupByChild(branch, batch, rows)) child.search(batch, childRows, found);
     }
   }
 
-  #index({ branches, trees, ended }: Indexed<Target>, route: Route<Target>): void {
+  #index({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
     const term = route.keyed[this.#depth];
     if (term) {
       const { field } = term;
       for (const span of term.spans) {
         const { value, prefixLength } = keyOf(span)!;
         const name = branchName(field, prefixLength);
-        const { children } = obtain(branches, name, () => ({ field, prefixLength, children: new Map() }));
-        obtain(children, value, () => new Sieve<Target>(this.#depth + 1)).add(route);
+        const { children } = getOrCreate(branches, name, () => ({ field, prefixLength, children: new Map() }));
+        getOrCreate(children, value, () => new FilterTrie<Target>(this.#depth + 1)).add(route);
       }
     } else if (route.ranged.length > 0) {
-      obtain(trees, treeName(route), () => new RangeTree<Target>(route.ranged.map(({ field }) => field))).add(route);
+      getOrCreate(trees, treeName(route), () => new RangeTree<Target>(route.ranged.map(({ field }) => field))).add(
+        route,
+      );
     } else ended.add(route);
   }
 
-  #unindex({ branches, trees, ended }: Indexed<Target>, route: Route<Target>): void {
+  #unindex({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
     const term = route.keyed[this.#depth];
     if (term) {
       for (const span of term.spans) {
@@ -105,10 +107,10 @@ export class Sieve<Target> {
   }
 }
 
-function sort<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<Sieve<Target>, number[]> {
+function groupByChild<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<FilterTrie<Target>, number[]> {
   const { field, prefixLength, children } = branch;
   const column = axisOf(batch, field);
-  const sorted = new Map<Sieve<Target>, number[]>();
+  const sorted = new Map<FilterTrie<Target>, number[]>();
   for (const row of rows) {
     const value = valueAt(batch, column, row);
     const child = children.get(prefixLength && typeof value === "string" ? value.slice(0, prefixLength) : value);
@@ -121,17 +123,21 @@ function branchName(field: string, prefixLength = 0): string {
   return `${prefixLength} ${field}`;
 }
 
-function treeName({ ranged }: Route<unknown>): string {
+function treeName({ ranged }: IndexPath<unknown>): string {
   return JSON.stringify(ranged.map(({ field }) => field));
 }
 
-function obtain<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Item): Item {
+function getOrCreate<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Item): Item {
   if (!items.has(key)) items.set(key, make());
   return items.get(key)!;
 }
 
 /** Two spans of a route may share a key, so the place may be gone already. */
-function deleteFrom<Key, Target>(places: Map<Key, Sieve<Target> | RangeTree<Target>>, key: Key, route: Route<Target>) {
+function deleteFrom<Key, Target>(
+  places: Map<Key, FilterTrie<Target> | RangeTree<Target>>,
+  key: Key,
+  route: IndexPath<Target>,
+) {
   const place = places.get(key);
   place?.delete(route);
   if (place?.isEmpty) places.delete(key);

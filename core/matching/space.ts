@@ -13,14 +13,14 @@ export interface Cut {
 }
 
 /** A k-d tree that gives every possible reading one part. Never changed in place; parts are compared by identity. */
-export type Space<Part> = { part: Part } | { cut: Cut; below: Space<Part>; above: Space<Part> };
+export type KdTree<Part> = { part: Part } | { cut: Cut; below: KdTree<Part>; above: KdTree<Part> };
 
-export function partsOf<Part>(space: Space<Part>): Part[] {
+export function partsOf<Part>(space: KdTree<Part>): Part[] {
   return "part" in space ? [space.part] : [...partsOf(space.below), ...partsOf(space.above)];
 }
 
 /** The parts in which a reading inside the cover could fall. */
-export function overlapping<Part>(space: Space<Part>, cover: Box[]): Part[] {
+export function overlapping<Part>(space: KdTree<Part>, cover: Box[]): Part[] {
   if (cover.length === 0) return [];
   if ("part" in space) return [space.part];
   return [
@@ -41,7 +41,7 @@ export function clip(cover: Box[], { field, at }: Cut, side: "below" | "above"):
 }
 
 /** Gives each row to its part, in the order of `rows`, which may itself be handed on. Parts with no rows are absent. */
-export function distribute<Part>(space: Space<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
+export function distribute<Part>(space: KdTree<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
   if (rows.length === 0) return new Map();
   if ("part" in space) return new Map([[space.part, rows]]);
   const { field, at } = space.cut;
@@ -60,13 +60,13 @@ export function distribute<Part>(space: Space<Part>, batch: Batch, rows: Uint16A
   ]);
 }
 
-export function replacePart<Part>(space: Space<Part>, part: Part, by: Space<Part>): Space<Part> {
+export function replacePart<Part>(space: KdTree<Part>, part: Part, by: KdTree<Part>): KdTree<Part> {
   if ("part" in space) return space.part === part ? by : space;
   return { cut: space.cut, below: replacePart(space.below, part, by), above: replacePart(space.above, part, by) };
 }
 
 /** The other half of a part's cut, if that is a part too. */
-export function siblingOf<Part>(space: Space<Part>, part: Part): Part | undefined {
+export function siblingOf<Part>(space: KdTree<Part>, part: Part): Part | undefined {
   if ("part" in space) return undefined;
   const { below, above } = space;
   if (!("part" in below && "part" in above)) return siblingOf(below, part) ?? siblingOf(above, part);
@@ -75,7 +75,7 @@ export function siblingOf<Part>(space: Space<Part>, part: Part): Part | undefine
 }
 
 /** Puts `merged` in the place of a part and its sibling. Changes nothing if it has none. */
-export function mergeParts<Part>(space: Space<Part>, part: Part, merged: Part): Space<Part> {
+export function mergeParts<Part>(space: KdTree<Part>, part: Part, merged: Part): KdTree<Part> {
   if ("part" in space) return space;
   const { cut, below, above } = space;
   if ("part" in below && "part" in above && (below.part === part || above.part === part)) return { part: merged };

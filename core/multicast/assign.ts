@@ -1,4 +1,4 @@
-import type { List, Relay } from "./relay.ts";
+import type { DestinationList, Relay } from "./relay.ts";
 
 const NONE = -1;
 
@@ -6,11 +6,11 @@ const NONE = -1;
  * For each destination, the place in `relays` of the one that takes it: the cheapest with room, and of equals the
  * least loaded. A relay takes itself.
  */
-export function assign<Node>(list: List<Node>, relays: readonly Relay[]): Int32Array {
+export function assignToRelays<Node>(list: DestinationList<Node>, relays: readonly Relay[]): Int32Array {
   const owners = new Int32Array(list.nodes.length).fill(NONE);
   const sizes = relays.map(() => 1);
   for (const [place, { index }] of relays.entries()) owners[index] = place;
-  for (const index of turns(list, relays)) {
+  for (const index of assignmentOrder(list, relays)) {
     if (owners[index] !== NONE) continue;
     let owner = NONE;
     let least = Infinity;
@@ -33,7 +33,7 @@ export function assign<Node>(list: List<Node>, relays: readonly Relay[]): Int32A
  * Who picks when. Those that the order bars from some relay go first, in that order, or they might find no room. Then
  * come those with most to lose if their cheapest relay fills.
  */
-function turns<Node>({ nodes, subtreeMax }: List<Node>, relays: readonly Relay[]): number[] {
+function assignmentOrder<Node>({ nodes, subtreeMax }: DestinationList<Node>, relays: readonly Relay[]): number[] {
   const indexes = nodes.map((_, index) => index);
   if (nodes.length <= subtreeMax) return indexes;
   const regrets = indexes.map((index) => regret(relays, index));

@@ -2,7 +2,7 @@
  * Which destinations become next hops. The paper gives no method, so this treats it as facility location: add, one at
  * a time, the candidate that most lowers the sum of what the destinations pay, while that is worth another link.
  */
-import { type List, type Relay, relayAt, sharedWeight } from "./relay.ts";
+import { type DestinationList, type Relay, relayAt, sharedWeight } from "./relay.ts";
 
 export const hopsMax = 6;
 const sampleMax = 24;
@@ -21,7 +21,7 @@ interface Candidate {
 }
 
 /** Returns enough relays to take the whole list, within both `subtreeMax` and the order. */
-export function chooseRelays<Node>(list: List<Node>): Relay[] {
+export function chooseRelays<Node>(list: DestinationList<Node>): Relay[] {
   const { nodes, direct, subtreeMax, routing } = list;
   const needed = Math.ceil(nodes.length / subtreeMax);
   const allowed = Math.min(nodes.length, Math.max(hopsMax, needed));
@@ -47,7 +47,7 @@ export function chooseRelays<Node>(list: List<Node>): Relay[] {
 }
 
 /** The first candidates. */
-function shortlist<Node>(list: List<Node>): number[] {
+function shortlist<Node>(list: DestinationList<Node>): number[] {
   const { nodes, direct, subtreeMax, routing } = list;
   // In order, those at the head of the list can take the most.
   if (routing.ordered) return nodes.slice(0, sampleMax).map((_, index) => index);
@@ -87,7 +87,7 @@ function worstServed(direct: readonly number[], paid: Float64Array, chosen: Map<
   return worst;
 }
 
-function candidateAt<Node>(list: List<Node>, index: number): Candidate {
+function candidateAt<Node>(list: DestinationList<Node>, index: number): Candidate {
   return { relay: relayAt(list, index), gain: Infinity };
 }
 

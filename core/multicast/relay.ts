@@ -1,7 +1,7 @@
 import type { Routing } from "./split.ts";
 
 /** A list being split. A destination is known by its index in `nodes`. */
-export interface List<Node> {
+export interface DestinationList<Node> {
   readonly nodes: readonly Node[];
   /** Each destination's distance from the sender. */
   readonly direct: readonly number[];
@@ -25,7 +25,7 @@ export interface Relay {
  */
 export const sharedWeight = 0.5;
 
-export function relayAt<Node>({ nodes, direct, routing }: List<Node>, index: number): Relay {
+export function relayAt<Node>({ nodes, direct, routing }: DestinationList<Node>, index: number): Relay {
   const from = nodes[index]!;
   const shared = sharedWeight * direct[index]!;
   const first = routing.ordered ? index : 0;

@@ -17,8 +17,8 @@ export function sharesOf(wanted: ReadonlyMap<string, ItemPick[]>): Share[] {
   return [...shares.values()];
 }
 
-export function picked(items: Item[], picks: ItemPick[]): Item[] {
-  return picks.map(([index, rows]) => (rows ? narrowed(items[index] as ReadingsItem, rows) : items[index]!));
+export function pickItems(items: Item[], picks: ItemPick[]): Item[] {
+  return picks.map(([index, rows]) => (rows ? narrowItem(items[index] as ReadingsItem, rows) : items[index]!));
 }
 
 const batches = new WeakMap<Uint8Array, Batch>();
@@ -30,7 +30,7 @@ export function batchOf({ batch: bytes }: ReadingsItem): Batch {
 }
 
 /** The item with only these rows of its batch: ascending, and at least one. */
-export function narrowed(item: ReadingsItem, rows: ArrayLike<number>): ReadingsItem {
+export function narrowItem(item: ReadingsItem, rows: ArrayLike<number>): ReadingsItem {
   if (rows.length === item.rows.length) return item;
   const kept = Uint16Array.from(rows);
   return { ...item, batch: selectRows(batchOf(item), kept), rows: kept.map((row) => item.rows[row]!) };

@@ -2,9 +2,9 @@
  * One step of dynamic multicast (Cao and Singh, "MEDYM"): a node divides its list of destinations among a few of
  * them, and each of those does the same with its part. The tree is never stored, and holds destinations only.
  */
-import { assign } from "./assign.ts";
+import { assignToRelays } from "./assign.ts";
 import { chooseRelays, hopsMax } from "./choose.ts";
-import type { List } from "./relay.ts";
+import type { DestinationList } from "./relay.ts";
 
 /**
  * The platform allows 16 calls in a row. The longest chain is a Worker, a leaf, four inner cells, the rendezvous, three
@@ -36,7 +36,7 @@ export interface Routing<Node> {
  */
 export function splitList<Node>(destinations: readonly Node[], routing: Routing<Node>): Hop<Node>[] {
   if (destinations.length < 2 || routing.depthLeft < 2) return destinations.map((next) => ({ next, rest: [] }));
-  const list: List<Node> = {
+  const list: DestinationList<Node> = {
     nodes: destinations,
     direct: destinations.map((node) => routing.fromSender(node)),
     subtreeMax: Math.min(destinations.length, subtreeMax(routing.depthLeft)),
@@ -44,7 +44,7 @@ export function splitList<Node>(destinations: readonly Node[], routing: Routing<
   };
   const relays = chooseRelays(list);
   const hops = relays.map(({ index }): Hop<Node> => ({ next: destinations[index]!, rest: [] }));
-  assign(list, relays).forEach((hop, index) => {
+  assignToRelays(list, relays).forEach((hop, index) => {
     if (relays[hop]!.index !== index) hops[hop]!.rest.push(destinations[index]!);
   });
   return hops;

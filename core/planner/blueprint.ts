@@ -1,5 +1,5 @@
 import type { Location } from "../cost-space/atlas.ts";
-import type { Policy } from "../cost-space/circuit.ts";
+import type { PlacementPolicy } from "../cost-space/circuit.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
 import type { DerivedPlan } from "../sql/derived/plan.ts";
@@ -7,7 +7,7 @@ import type { Row } from "../sql/plan.ts";
 import type { Stage } from "./stage.ts";
 
 /** All that the planner goes by. */
-export interface Problem {
+export interface PlanningProblem {
   plan: DerivedPlan;
   /** By name. A sample is the rows of a recent result; null if there has been none. */
   inputs: ReadonlyMap<string, { id: string; host: Host; sample: readonly Row[] | null }>;
@@ -20,11 +20,11 @@ export interface Problem {
   /** An equal join is considered only within this round trip of where the plan would put its own. */
   radiusMs: number;
   space: CostSpace;
-  policy: Policy;
+  policy: PlacementPolicy;
 }
 
 /** A plan with its placement. It is stored, so it is plain JSON. Costs are Σ characters a second × round trip in ms. */
-export interface Blueprint {
+export interface PhysicalPlan {
   /** Of the query's own operator. */
   host: Host;
   /** What that reads: one for each branch, with all of its terms. */

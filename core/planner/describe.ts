@@ -6,7 +6,7 @@ import type { Stage } from "./stage.ts";
  * One line, such as `((traffic[n > 5] ⋈ air)@weur ⋈ noise)@enam → enam`, which ends with the host of the query's own
  * operator. Filters that are left to that follow their branch.
  */
-export function describe({ branches }: DerivedPlan, { stages, host }: Layout): string {
+export function describePlan({ branches }: DerivedPlan, { stages, host }: Layout): string {
   const ofStage = ({ branch, terms, filtered, join }: Stage): string => {
     if (join && !join.shared) return `(${join.sides.map(ofStage).join(" ⋈ ")})@${join.host}`;
     const names = terms

@@ -20,7 +20,7 @@ export function reordered({ terms, tuples }: Relation, order: readonly number[])
  * An inner hash join, with its rows in `order`. It meets every equality that has two columns within it, and stops
  * after `tuplesMax`.
  */
-export function join(
+export function hashJoin(
   branch: Branch,
   [left, right]: readonly [Relation, Relation],
   order: readonly number[],
@@ -39,7 +39,7 @@ export function join(
     return (tuple: Tuple): string | undefined => {
       let key = "";
       for (const { cells, asText, across } of tests) {
-        const [first, ...rest] = cells.map(({ place, column }) => spell(tuple[place]!, column, asText));
+        const [first, ...rest] = cells.map(({ place, column }) => joinKeyOf(tuple[place]!, column, asText));
         if (first === undefined || rest.some((each) => each !== first)) return undefined;
         if (across) key += `${first},`;
       }
@@ -71,7 +71,7 @@ export function join(
  * Equal for values that are equal in a join; undefined for what equals nothing. "7" and "07" both equal 7, so they may be
  * spelt alike: the query's own test of each tuple tells them apart.
  */
-export function spell(row: Row, column: string, asText: boolean): string | undefined {
+export function joinKeyOf(row: Row, column: string, asText: boolean): string | undefined {
   const value = getColumn(row, column);
   if (typeof value === "object") return undefined;
   return typeof value === "boolean" ? String(value) : JSON.stringify(String(asText ? value : unquoted(value)));

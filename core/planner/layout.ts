@@ -1,6 +1,6 @@
 import { type Circuit, place } from "../cost-space/solver.ts";
 import type { Host } from "../protocol/regions.ts";
-import type { Problem } from "./blueprint.ts";
+import type { PlanningProblem } from "./blueprint.ts";
 import type { Stage } from "./stage.ts";
 
 /** A plan with a host for each of its operators. */
@@ -15,7 +15,10 @@ export interface Layout {
 export type Node = Stage | "query" | "consumer";
 
 /** The links that a plan adds, and so none into a shared join. */
-export function circuitOf({ plan, inputs, consumer, pinned }: Problem, { stages, rate }: Layout): Circuit<Node> {
+export function circuitOf(
+  { plan, inputs, consumer, pinned }: PlanningProblem,
+  { stages, rate }: Layout,
+): Circuit<Node> {
   const circuit: Circuit<Node> = {
     pinned: new Map([["consumer", consumer]]),
     free: [],
@@ -38,7 +41,7 @@ export function circuitOf({ plan, inputs, consumer, pinned }: Problem, { stages,
 }
 
 /** The same plan as the solver places it. Its present hosts are among the candidates, so it costs no more. */
-export function placed(problem: Problem, layout: Layout): Layout & { cost: number } {
+export function placeLayout(problem: PlanningProblem, layout: Layout): Layout & { cost: number } {
   const { space, policy, pinned } = problem;
   const circuit = circuitOf(problem, layout);
   const present = circuit.free.map((node) => (typeof node === "string" ? layout.host : node.join!.host));

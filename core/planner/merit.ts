@@ -2,7 +2,7 @@
 const tolerance = 1e-9;
 
 /** What plans are compared by, in this order. */
-export interface Merit {
+export interface PlanCost {
   readonly cost: number;
   /** Σ rate over the links that the plan adds, however short. */
   readonly traffic: number;
@@ -11,16 +11,16 @@ export interface Merit {
 }
 
 /** Below zero if `left` is better. */
-export function byMerit(left: Merit, right: Merit): number {
+export function byPlanCost(left: PlanCost, right: PlanCost): number {
   return difference(left.cost, right.cost) || difference(left.traffic, right.traffic) || right.shares - left.shares;
 }
 
 /** The best `count`, best first; ties go to the earlier. It spares sorting many for a few. */
-export function bestOf<Item extends Merit>(items: Iterable<Item>, count: number): Item[] {
+export function bestOf<Item extends PlanCost>(items: Iterable<Item>, count: number): Item[] {
   const best: Item[] = [];
   for (const item of items) {
     let place = best.length;
-    while (place > 0 && byMerit(item, best[place - 1]!) < 0) place--;
+    while (place > 0 && byPlanCost(item, best[place - 1]!) < 0) place--;
     if (place === count) continue;
     best.splice(place, 0, item);
     if (best.length > count) best.pop();
@@ -29,7 +29,7 @@ export function bestOf<Item extends Merit>(items: Iterable<Item>, count: number)
 }
 
 /** The place of the least; ties go to the earlier. */
-export function leastAt(costs: readonly number[]): number {
+export function indexOfLeast(costs: readonly number[]): number {
   const least = Math.min(...costs);
   return costs.findIndex((cost) => difference(cost, least) === 0);
 }

@@ -3,19 +3,19 @@ import type { CostSpace } from "../cost-space/space.ts";
 import { limits } from "../protocol/limits.ts";
 import type { Host } from "../protocol/regions.ts";
 import { type TermSet, termsIn } from "./graph.ts";
-import { bestOf, leastAt } from "./merit.ts";
-import type { Parts } from "./parts.ts";
-import type { Pool } from "./pool.ts";
+import { bestOf, indexOfLeast } from "./merit.ts";
+import type { Subplans } from "./parts.ts";
+import type { HostPool } from "./pool.ts";
 import type { Stage } from "./stage.ts";
 
 /** One way to get a part, with its hosts still open. */
-export interface Order {
-  readonly parts: Parts;
+export interface JoinOrder {
+  readonly parts: Subplans;
   readonly set: TermSet;
   readonly rate: number;
   /** With neither of these, it is an input. */
-  readonly sides?: readonly [Order, Order];
-  readonly offer?: Offer;
+  readonly sides?: readonly [JoinOrder, JoinOrder];
+  readonly offer?: ReuseOffer;
   /** For each host of the pool, the least cost of bringing the part there, without that host's own penalty. */
   readonly costs: readonly number[];
   readonly traffic: number;
@@ -25,7 +25,7 @@ export interface Order {
 }
 
 /** Running joins, any of which can stand in for one that the plan would make. */
-export interface Offer {
+export interface ReuseOffer {
   readonly running: readonly { operator: string; host: Host }[];
   readonly own: Stage;
   readonly overflows: number;
@@ -35,17 +35,17 @@ export interface Offer {
  * The bushy orders of all the branch's terms, with each offer both taken and left. Given `keep`, it leaves out many
  * that cannot be among that many best.
  */
-export function listOrders(
+export function listJoinOrders(
   space: CostSpace,
-  pool: Pool,
-  parts: Parts,
-  { offers, keep }: { offers?: ReadonlyMap<TermSet, Offer>; keep?: number },
-): Order[] {
-  const bySet = new Map<TermSet, Order[]>();
+  pool: HostPool,
+  parts: Subplans,
+  { offers, keep }: { offers?: ReadonlyMap<TermSet, ReuseOffer>; keep?: number },
+): JoinOrder[] {
+  const bySet = new Map<TermSet, JoinOrder[]>();
   for (const [set, splits] of parts.graph.splits) {
     const rate = parts.rateOf(set);
-    const orders: Order[] = [];
-    const readFrom = (hosts: readonly Host[], offer?: Offer): Order => {
+    const orders: JoinOrder[] = [];
+    const readFrom = (hosts: readonly Host[], offer?: ReuseOffer): JoinOrder => {
       const costs = pool.hosts.map((to) => rate * Math.min(...hosts.map((host) => space.roundTripMs(host, to))));
       const [shares, overflows] = offer ? [1, offer.overflows] : [0, 0];
       return { parts, set, rate, sides: undefined, offer, costs, traffic: rate, shares, overflows };
@@ -70,7 +70,7 @@ export function listOrders(
             rate,
             sides: [left, right],
             offer: undefined,
-            costs: delivered(pool, left, right, rate),
+            costs: deliveryCosts(pool, left, right, rate),
             traffic: left.traffic + right.traffic + rate,
             shares: left.shares + right.shares,
             overflows: left.overflows + right.overflows + overflow,
@@ -78,16 +78,16 @@ export function listOrders(
         }
       }
     }
-    bySet.set(set, set === parts.graph.all || !keep ? orders : contenders(orders, keep));
+    bySet.set(set, set === parts.graph.all || !keep ? orders : pruneOrders(orders, keep));
   }
   return bySet.get(parts.graph.all)!;
 }
 
 /** A way to get a part is in none of the `keep` best plans if, wherever the part is wanted, that many ways beat it. */
-function contenders(orders: readonly Order[], keep: number): Order[] {
+function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
   const whole = fewestOverflows(orders);
   if (whole.length <= keep) return whole;
-  const kept = new Set<Order>();
+  const kept = new Set<JoinOrder>();
   for (const to of whole[0]!.costs.keys()) {
     const priced = whole.map((order) => ({
       order,
@@ -101,21 +101,27 @@ function contenders(orders: readonly Order[], keep: number): Order[] {
 }
 
 /** A cheap plan is no use if its results are cut short and another's are not. */
-export function fewestOverflows(orders: readonly Order[]): Order[] {
+export function fewestOverflows(orders: readonly JoinOrder[]): JoinOrder[] {
   const fewest = orders.reduce((least, { overflows }) => Math.min(least, overflows), Infinity);
   return orders.filter(({ overflows }) => overflows === fewest);
 }
 
 /** The order with the hosts at which it costs `costs[to]`. */
-export function stageOf(space: CostSpace, pool: Pool, { parts, set, rate, sides, offer }: Order, to: number): Stage {
+export function stageOf(
+  space: CostSpace,
+  pool: HostPool,
+  { parts, set, rate, sides, offer }: JoinOrder,
+  to: number,
+): Stage {
   if (offer) {
     const { running, own } = offer;
-    const { operator, host } = running[leastAt(running.map(({ host }) => space.roundTripMs(host, pool.hosts[to]!)))]!;
+    const { operator, host } =
+      running[indexOfLeast(running.map(({ host }) => space.roundTripMs(host, pool.hosts[to]!)))]!;
     return { ...own, join: { ...own.join!, shared: { operator, host } } };
   }
-  const stage: Stage = { ...parts.partOf(set), rate };
+  const stage: Stage = { ...parts.subplanOf(set), rate };
   if (!sides) return stage;
-  const at = leastAt(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
+  const at = indexOfLeast(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
   stage.join = {
     sides: [stageOf(space, pool, sides[0], at), stageOf(space, pool, sides[1], at)],
     signature: parts.signatureOf(set),
@@ -124,12 +130,12 @@ export function stageOf(space: CostSpace, pool: Pool, { parts, set, rate, sides,
   return stage;
 }
 
-function joinCost({ penaltiesMs }: Pool, left: Order, right: Order, rate: number, at: number): number {
+function joinCost({ penaltiesMs }: HostPool, left: JoinOrder, right: JoinOrder, rate: number, at: number): number {
   return left.costs[at]! + right.costs[at]! + (left.rate + right.rate + rate) * penaltiesMs[at]!;
 }
 
 /** The `costs` of a join. This is the planner's innermost loop. */
-function delivered(pool: Pool, left: Order, right: Order, rate: number): number[] {
+function deliveryCosts(pool: HostPool, left: JoinOrder, right: JoinOrder, rate: number): number[] {
   const costs = left.costs.slice().fill(Infinity);
   for (let from = 0; from < costs.length; from++) {
     const made = joinCost(pool, left, right, rate, from);

@@ -1,24 +1,24 @@
 import type { Host } from "../protocol/regions.ts";
 import type { Branch } from "../sql/derived/plan.ts";
-import type { Problem } from "./blueprint.ts";
+import type { PlanningProblem } from "./blueprint.ts";
 import { JoinGraph, type TermSet, termsIn } from "./graph.ts";
 import { rowsMaxFor, sampleTerm } from "./sample.ts";
-import { Sizes } from "./sizes.ts";
-import { type IdOf, inOrder, type Part, signatureOf } from "./stage.ts";
+import { JoinSizes } from "./sizes.ts";
+import { canonicalTermOrder, type IdOf, type Subplan, signatureOf } from "./stage.ts";
 
 /** The parts of one branch, either all filtered at the inputs or none. Nothing is measured until it is asked for. */
-export class Parts {
+export class Subplans {
   readonly index: number;
   readonly filtered: boolean;
   readonly graph: JoinGraph;
-  readonly #problem: Problem;
+  readonly #problem: PlanningProblem;
   readonly #branch: Branch;
   readonly #idOf: IdOf;
   readonly #signatures = new Map<TermSet, string>();
-  #sizes: Sizes | undefined;
+  #sizes: JoinSizes | undefined;
   #termOrder: number[] | undefined;
 
-  constructor(problem: Problem, index: number, filtered: boolean) {
+  constructor(problem: PlanningProblem, index: number, filtered: boolean) {
     this.index = index;
     this.filtered = filtered;
     this.#problem = problem;
@@ -27,13 +27,13 @@ export class Parts {
     this.graph = new JoinGraph(this.#branch);
   }
 
-  get sizes(): Sizes {
+  get sizes(): JoinSizes {
     if (this.#sizes) return this.#sizes;
     const how = { filtered: this.filtered, rowsMax: rowsMaxFor(this.#problem.plan.branches.length) };
     const samples = termsIn(this.graph.all).map((term) =>
       sampleTerm(this.#branch, term, this.#inputOf(term).sample, how),
     );
-    this.#sizes = new Sizes(this.#branch, this.graph, samples);
+    this.#sizes = new JoinSizes(this.#branch, this.graph, samples);
     return this.#sizes;
   }
 
@@ -50,14 +50,14 @@ export class Parts {
     return termsIn(set).some((term) => this.#branch.terms[term]!.filter);
   }
 
-  partOf(set: TermSet): Part {
-    this.#termOrder ??= inOrder(this.#branch, termsIn(this.graph.all), this.filtered, this.#idOf);
+  subplanOf(set: TermSet): Subplan {
+    this.#termOrder ??= canonicalTermOrder(this.#branch, termsIn(this.graph.all), this.filtered, this.#idOf);
     const terms = this.#termOrder.filter((term) => set & (1 << term));
     return { branch: this.index, terms, filtered: this.filtered };
   }
 
   signatureOf(set: TermSet): string {
-    const signature = this.#signatures.get(set) ?? signatureOf(this.#branch, this.partOf(set), this.#idOf);
+    const signature = this.#signatures.get(set) ?? signatureOf(this.#branch, this.subplanOf(set), this.#idOf);
     this.#signatures.set(set, signature);
     return signature;
   }

@@ -1,14 +1,14 @@
 /** Plan generation and placement as one choice (after Pietzuch et al.): the plan with the least Σ rate × latency. */
-import type { Blueprint, Problem } from "./blueprint.ts";
-import { describe } from "./describe.ts";
-import { type Layout, placed } from "./layout.ts";
-import { bestOf, byMerit, type Merit } from "./merit.ts";
-import { fewestOverflows, listOrders, type Order, stageOf } from "./orders.ts";
-import { Parts } from "./parts.ts";
-import { type Pool, poolOf } from "./pool.ts";
+import type { PhysicalPlan, PlanningProblem } from "./blueprint.ts";
+import { describePlan } from "./describe.ts";
+import { type Layout, placeLayout } from "./layout.ts";
+import { bestOf, byPlanCost, type PlanCost } from "./merit.ts";
+import { fewestOverflows, type JoinOrder, listJoinOrders, stageOf } from "./orders.ts";
+import { Subplans } from "./parts.ts";
+import { type HostPool, hostPoolOf } from "./pool.ts";
 import { Ranking } from "./ranking.ts";
 import { resultRate } from "./result-rate.ts";
-import { type Equals, equalsFinder, offersOf, sharesUnfiltered } from "./sharing.ts";
+import { offersOf, type ReusableJoins, reusableJoinsFinder, sharesUnfiltered } from "./sharing.ts";
 
 /**
  * The default for `Problem.radiusMs`. In `npm run sim -- planner` a wider radius only lowers the cost, and takes no
@@ -20,7 +20,7 @@ export const reuseRadiusMs = 300;
 const finalistsMax = 6;
 
 /** Deterministic. `inputs` must hold every input of the plan, and the atlas or `policy.also` a host. */
-export function planQuery(problem: Problem): Blueprint {
+export function planQuery(problem: PlanningProblem): PhysicalPlan {
   const { plan, inputs, space } = problem;
   const { pool, rate, orders } = listPlans(problem);
   const ranking = new Ranking(problem, pool, rate, orders);
@@ -33,19 +33,19 @@ export function planQuery(problem: Problem): Blueprint {
 
   // A union's best plan is ranked once for each branch, and a self-join has orders that differ only in its aliases.
   const drafts = new Set<string>();
-  const finalists = new Map<string, Layout & Merit & { description: string }>();
-  for (const each of ranked.sort(byMerit)) {
+  const finalists = new Map<string, Layout & PlanCost & { description: string }>();
+  for (const each of ranked.sort(byPlanCost)) {
     if (finalists.size === finalistsMax) break;
     const stages = ranking.ordersOf(each).map((order) => stageOf(space, pool, order, each.at));
     const draft = { host: pool.hosts[each.at]!, stages, rate };
-    if (drafts.size === drafts.add(describe(plan, draft)).size) continue;
-    const layout = placed(problem, draft);
-    const description = describe(plan, layout);
+    if (drafts.size === drafts.add(describePlan(plan, draft)).size) continue;
+    const layout = placeLayout(problem, draft);
+    const description = describePlan(plan, layout);
     if (finalists.has(description)) continue;
     finalists.set(description, { ...layout, description, traffic: each.traffic, shares: each.shares });
   }
 
-  const [best, ...losers] = [...finalists.values()].sort(byMerit);
+  const [best, ...losers] = [...finalists.values()].sort(byPlanCost);
   const { host, stages, description, cost } = best!;
   return {
     host,
@@ -61,18 +61,18 @@ export function planQuery(problem: Problem): Blueprint {
 }
 
 /** A branch with its filters pushed down, or left to the top. */
-interface Way {
-  parts: Parts;
-  equals: Equals;
+interface BranchVariant {
+  parts: Subplans;
+  equals: ReusableJoins;
 }
 
 /** The candidate orders of each branch, priced on one pool, and the rate of the query's results. */
-function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[][] } {
+function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; orders: JoinOrder[][] } {
   const { plan, space } = problem;
-  const equalsOf = equalsFinder(problem);
+  const equalsOf = reusableJoinsFinder(problem);
   const branches = plan.branches.map((_, index) => {
-    const [pushed, lifted] = [new Parts(problem, index, true), new Parts(problem, index, false)];
-    const ways: Way[] = [{ parts: pushed, equals: equalsOf(pushed) }];
+    const [pushed, lifted] = [new Subplans(problem, index, true), new Subplans(problem, index, false)];
+    const ways: BranchVariant[] = [{ parts: pushed, equals: equalsOf(pushed) }];
     // A filter left to the top only adds traffic, unless it lets a join be shared.
     const equals = lifted.hasFilter(lifted.graph.all) ? equalsOf(lifted) : undefined;
     if (equals && [...equals.keys()].some((set) => lifted.hasFilter(set))) ways.push({ parts: lifted, equals });
@@ -85,15 +85,15 @@ function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[
     pushed.map(({ sizes, graph }) => sizes.of(graph.all)),
   );
   const running = branches.flat().flatMap(({ equals }) => [...equals.values()].flat());
-  const pool = poolOf(
+  const pool = hostPoolOf(
     problem,
     pushed,
     rate,
     running.map(({ host }) => host),
   );
   // To tell where it would put a join that runs already, it needs the plans that make that join, however bad.
-  const freshOf = ({ parts, equals }: Way) =>
-    fewestOverflows(listOrders(space, pool, parts, equals.size > 0 ? {} : { keep: finalistsMax }));
+  const freshOf = ({ parts, equals }: BranchVariant) =>
+    fewestOverflows(listJoinOrders(space, pool, parts, equals.size > 0 ? {} : { keep: finalistsMax }));
   const fresh = branches.map((ways) => freshOf(ways[0]!));
   if (running.length === 0) return { pool, rate, orders: fresh };
 
@@ -107,7 +107,7 @@ function listPlans(problem: Problem): { pool: Pool; rate: number; orders: Order[
         equals,
         own.map((order) => ranking.rank(order)),
       );
-      const listed = offers.size > 0 ? listOrders(space, pool, parts, { offers, keep: finalistsMax }) : own;
+      const listed = offers.size > 0 ? listJoinOrders(space, pool, parts, { offers, keep: finalistsMax }) : own;
       return parts.filtered ? listed : listed.filter(sharesUnfiltered);
     }),
   );

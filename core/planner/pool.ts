@@ -1,15 +1,15 @@
 import { shortlist, usableBy } from "../cost-space/candidates.ts";
 import { refine, relax } from "../cost-space/springs.ts";
 import type { Host } from "../protocol/regions.ts";
-import type { Problem } from "./blueprint.ts";
+import type { PlanningProblem } from "./blueprint.ts";
 import { termsIn } from "./graph.ts";
-import type { Parts } from "./parts.ts";
+import type { Subplans } from "./parts.ts";
 
 /** Pricing a join takes the square of this. */
 const hostsMax = 32;
 
 /** The few hosts on which all plans are priced: every host, where there are ten or fewer. Ties go to the earlier. */
-export interface Pool {
+export interface HostPool {
   readonly hosts: readonly Host[];
   /** By places in `hosts`. */
   readonly roundTripsMs: readonly (readonly number[])[];
@@ -18,7 +18,12 @@ export interface Pool {
 }
 
 /** The query's ends, the hosts of `others`, and those that the solver would weigh for one operator that did it all. */
-export function poolOf(problem: Problem, branches: readonly Parts[], rate: number, others: readonly Host[]): Pool {
+export function hostPoolOf(
+  problem: PlanningProblem,
+  branches: readonly Subplans[],
+  rate: number,
+  others: readonly Host[],
+): HostPool {
   const { space, policy, consumer, pinned } = problem;
   const inputs = branches.flatMap((parts) =>
     termsIn(parts.graph.all).map((term) => ({ location: parts.hostOf(term), rate: parts.rateOf(1 << term) })),

@@ -1,17 +1,17 @@
-import type { Problem } from "./blueprint.ts";
-import { bestOf, byMerit, type Merit } from "./merit.ts";
-import type { Order } from "./orders.ts";
-import type { Pool } from "./pool.ts";
+import type { PlanningProblem } from "./blueprint.ts";
+import { bestOf, byPlanCost, type PlanCost } from "./merit.ts";
+import type { JoinOrder } from "./orders.ts";
+import type { HostPool } from "./pool.ts";
 
 /** The best whole plan in which one branch has this order. */
-export interface Ranked extends Merit {
-  readonly order: Order;
+export interface Ranked extends PlanCost {
+  readonly order: JoinOrder;
   /** The place in the pool of the query's own operator. */
   readonly at: number;
 }
 
 /** A host for the query's own operator, with the best plan there. */
-interface Root extends Merit {
+interface Root extends PlanCost {
   readonly at: number;
   readonly penaltyMs: number;
   readonly branches: readonly Ranked[];
@@ -25,11 +25,16 @@ export class Ranking {
   readonly #roots: Root[];
 
   /** `rate` is that of the query's results. */
-  constructor({ space, consumer, pinned }: Problem, pool: Pool, rate: number, orders: readonly (readonly Order[])[]) {
+  constructor(
+    { space, consumer, pinned }: PlanningProblem,
+    pool: HostPool,
+    rate: number,
+    orders: readonly (readonly JoinOrder[])[],
+  ) {
     this.#roots = pool.hosts.flatMap((host, at) => {
       if (pinned !== undefined && host !== pinned) return [];
       const penaltyMs = pinned === undefined ? pool.penaltiesMs[at]! : 0;
-      const alone = (order: Order): Ranked => {
+      const alone = (order: JoinOrder): Ranked => {
         return {
           order,
           at,
@@ -39,13 +44,13 @@ export class Ranking {
         };
       };
       const branches = orders.map((each) => bestOf(each.map(alone), 1)[0]!);
-      const sum = (figure: keyof Merit) => branches.reduce((total, branch) => total + branch[figure], 0);
+      const sum = (figure: keyof PlanCost) => branches.reduce((total, branch) => total + branch[figure], 0);
       const cost = sum("cost") + rate * (space.roundTripMs(host, consumer) + penaltyMs);
       return [{ at, penaltyMs, branches, cost, traffic: sum("traffic") + rate, shares: sum("shares") }];
     });
   }
 
-  rank(order: Order): Ranked {
+  rank(order: JoinOrder): Ranked {
     let best: Ranked | undefined;
     for (const { at, penaltyMs, branches, cost, traffic, shares } of this.#roots) {
       const replaced = branches[order.parts.index]!;
@@ -56,13 +61,13 @@ export class Ranking {
         traffic: traffic - replaced.traffic + order.traffic,
         shares: shares - replaced.shares + order.shares,
       };
-      if (!best || byMerit(ranked, best) < 0) best = ranked;
+      if (!best || byPlanCost(ranked, best) < 0) best = ranked;
     }
     return best!;
   }
 
   /** An order for every branch. */
-  ordersOf({ order, at }: Ranked): Order[] {
+  ordersOf({ order, at }: Ranked): JoinOrder[] {
     const { branches } = this.#roots.find((root) => root.at === at)!;
     return branches.map((best) => best.order).with(order.parts.index, order);
   }

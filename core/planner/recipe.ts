@@ -1,32 +1,32 @@
 import { limits } from "../protocol/limits.ts";
-import type { Derivation, Deriving, Joining, Sheet } from "../protocol/operators.ts";
+import type { DerivedQueryWork, DerivedSql, JoinWork, WindowRows } from "../protocol/operators.ts";
 import type { Flag } from "../protocol/result.ts";
 import { floorTo } from "../protocol/time.ts";
 import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../sql/allowance.ts";
-import { Meter, OverBudget } from "../sql/cost.ts";
-import type { DerivedPlan, Shape, Span, Tuple } from "../sql/derived/plan.ts";
-import type { Finished } from "../sql/plan.ts";
+import { OverBudget, StepMeter } from "../sql/cost.ts";
+import type { DerivedPlan, Shape, Tuple, WindowTuples } from "../sql/derived/plan.ts";
+import type { QueryOutput } from "../sql/plan.ts";
 import { storedDerivedPlan } from "../windows/query-set.ts";
 import { firstEndingAfter, startsHolding } from "../windows/windows.ts";
-import { join, reordered } from "./join.ts";
+import { hashJoin, reordered } from "./join.ts";
 import type { Stage } from "./stage.ts";
 
 /** One input window: a sheet for each input that has sent one. */
-export interface Sheaf {
+export interface InputWindow {
   start: number;
-  sheets: (Sheet | undefined)[];
+  inputs: (WindowRows | undefined)[];
 }
 
-export interface Made extends Pick<Sheet, "empty" | "complete" | "flags"> {
+export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" | "flags"> {
   /** A join gives tuples, and a query rows. */
-  output: { tuples: readonly Tuple[] } | Finished;
+  output: { tuples: readonly Tuple[] } | QueryOutput;
   /** Characters read. */
   work: number;
   /** Set if it took too much work to finish, to the reason for which its query must stop. */
-  overspent?: string;
+  stopReason?: string;
 }
 
-const stopped: Made = {
+const stopped: EvaluatedWindow = {
   empty: false,
   complete: false,
   flags: ["stopped"],
@@ -35,13 +35,13 @@ const stopped: Made = {
 };
 
 /** What a stopped query gives in place of a window's rows. */
-export function stoppedWindow(sheaves: Iterable<Sheaf>): Made {
-  for (const { sheets } of sheaves) if (sheets.some((sheet) => sheet && !sheet.empty)) return stopped;
+export function stoppedWindow(sheaves: Iterable<InputWindow>): EvaluatedWindow {
+  for (const { inputs: sheets } of sheaves) if (sheets.some((sheet) => sheet && !sheet.empty)) return stopped;
   return { ...stopped, empty: true };
 }
 
 /** How an operator makes its windows of those of its inputs. */
-export class Recipe {
+export class WindowEvaluator {
   /** One for each input. */
   readonly stages: readonly Stage[];
   readonly window: Shape["window"];
@@ -52,7 +52,7 @@ export class Recipe {
   readonly #plan: DerivedPlan;
   readonly #joined: Stage | undefined;
 
-  constructor(work: Deriving | Joining) {
+  constructor(work: DerivedQueryWork | JoinWork) {
     const plan = storedDerivedPlan(work);
     this.#plan = plan;
     this.#joined = work.kind === "join" ? work.stage : undefined;
@@ -74,25 +74,25 @@ export class Recipe {
   }
 
   /** How far its inputs must come for its own windows to be settled through `time`. */
-  needs(time: number): number {
+  inputTimeNeededFor(time: number): number {
     return this.rollsUp ? floorTo(time - 1, this.inputWindow.everyMs) + this.inputWindow.lengthMs : time;
   }
 
   /** The reverse: the end of the last window that is settled when its inputs are through `time`. */
-  settles(time: number): number {
+  completeThrough(time: number): number {
     const { window, inputWindow } = this;
     const reach = this.rollsUp ? firstEndingAfter(inputWindow, time) : time;
     return firstEndingAfter(window, reach) - window.everyMs + window.lengthMs;
   }
 
   /** An input with no sheet stands in with its blank. The sheaves are read one at a time. */
-  make(sheaves: Iterable<Sheaf>, blanks: readonly (readonly Tuple[])[]): Made {
+  evaluate(sheaves: Iterable<InputWindow>, blanks: readonly (readonly Tuple[])[]): EvaluatedWindow {
     const { stages, rollsUp } = this;
     const made = { empty: true, complete: true, work: 0 };
     const flags = new Set<Flag>();
     const inputs = (function* () {
       let rows = 0;
-      for (const { start, sheets } of sheaves) {
+      for (const { start, inputs: sheets } of sheaves) {
         for (const sheet of sheets.filter((each) => each !== undefined)) {
           made.complete &&= sheet.complete;
           made.work += sheet.json.length;
@@ -114,11 +114,11 @@ export class Recipe {
     if (this.#joined) {
       const { branch, terms } = this.#joined;
       const [left, right] = inputs.next().value!.relations;
-      const { tuples, truncated } = join(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
+      const { tuples, truncated } = hashJoin(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
       if (truncated) flags.add("truncated");
       return { ...made, flags: [...flags], output: { tuples } };
     }
-    const spans = (function* (): Generator<Span> {
+    const spans = (function* (): Generator<WindowTuples> {
       for (const { start, relations } of inputs) {
         const branches = relations.map((each) =>
           reordered(
@@ -130,24 +130,24 @@ export class Recipe {
       }
     })();
     try {
-      const meter = new Meter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
+      const meter = new StepMeter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
       const output = this.#plan.finish(spans, limits.groupsMax, meter);
       if (output.other) flags.add("overflow");
       if (output.listCut) flags.add("list_cut");
       return { ...made, flags: [...flags], output };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;
-      return { ...stopped, work: made.work, overspent: whyStopped.result(this.#plan.cost, adminAllowance) };
+      return { ...stopped, work: made.work, stopReason: whyStopped.result(this.#plan.cost, adminAllowance) };
     }
   }
 }
 
-export function stagesOf(work: Deriving | Joining): readonly Stage[] {
+export function stagesOf(work: DerivedQueryWork | JoinWork): readonly Stage[] {
   return work.kind === "join" ? work.stage.join!.sides : work.stages;
 }
 
 /** The input that a stage of one term reads. */
-export function inputOf(derivation: Derivation, { branch, terms }: Stage) {
+export function inputOf(derivation: DerivedSql, { branch, terms }: Stage) {
   const term = storedDerivedPlan(derivation).branches[branch]!.terms[terms[0]!]!;
   return { ...derivation.inputs.find(({ name }) => name === term.input)!, filter: term.filter };
 }

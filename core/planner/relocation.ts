@@ -3,7 +3,7 @@
  * more than the better host would have. The price is that of when the better host was first seen: history may grow as
  * fast as the regret does, and waiting then only makes the move dearer.
  */
-import type { Policy } from "../cost-space/circuit.ts";
+import type { PlacementPolicy } from "../cost-space/circuit.ts";
 import { costOfOne, placeOne } from "../cost-space/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
@@ -51,11 +51,11 @@ export function ratesOf({ since, characters }: Traffic, now: number): Record<Hos
 }
 
 /** Ends a span: the traffic with which to begin the next, and the move to make, if any. */
-export function review(
+export function reviewPlacement(
   traffic: Traffic,
   { here, stored, now }: { here: Host; stored: number; now: number },
   space: CostSpace,
-  policy: Policy,
+  policy: PlacementPolicy,
 ): { traffic: Traffic; move?: { host: Host; reason: string } } {
   const pins = Object.entries(traffic.characters)
     .map(([location, rate]) => ({ location, rate }))

@@ -1,6 +1,6 @@
 import { limits } from "../protocol/limits.ts";
 import type { DerivedPlan } from "../sql/derived/plan.ts";
-import type { Size } from "./sizes.ts";
+import type { JoinSize } from "./sizes.ts";
 
 /** Of a value, with the punctuation about it and its name. */
 const valueCharsGuess = 12;
@@ -8,7 +8,7 @@ const valueCharsGuess = 12;
 const tuplesTrusted = 8;
 
 /** The characters a second of a query's own results, given the size of each branch with its filters applied. */
-export function resultRate(plan: DerivedPlan, branches: readonly Size[]): number {
+export function resultRate(plan: DerivedPlan, branches: readonly JoinSize[]): number {
   const { columns, keys, window } = plan.shape;
   const rowChars = columns.reduce((total, { name }) => total + name.length + valueCharsGuess, 2);
   const count = branches.reduce((total, size) => total + size.count, 0);
@@ -16,7 +16,7 @@ export function resultRate(plan: DerivedPlan, branches: readonly Size[]): number
   return (1000 * Math.max(rowChars, chars)) / window.everyMs;
 }
 
-function measuredChars(plan: DerivedPlan, branches: readonly Size[], count: number): number | undefined {
+function measuredChars(plan: DerivedPlan, branches: readonly JoinSize[], count: number): number | undefined {
   const charsOfEvery = (step: number) => {
     const some = branches.map(({ tuples }) =>
       tuples.filter((_, index) => index % step === 0).map((tuple) => tuple.map(({ row }) => row)),

@@ -2,12 +2,12 @@ import { hashText } from "../protocol/hash.ts";
 import { unquoted } from "../protocol/quoted-numbers.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 import type { Json, Row } from "../sql/plan.ts";
-import { spell } from "./join.ts";
+import { joinKeyOf } from "./join.ts";
 
 /** For an input that has had no result. */
 const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
 
-const rowsWeighed = 32;
+const rowsMeasured = 32;
 
 /**
  * How many of a term's rows are looked at. Of two inputs with 100,000 keys, 2,048 rows of each still have some 40 in
@@ -48,10 +48,10 @@ export function sampleTerm(
     const count = guesses.rows * (filter ? guesses.filterShare : 1);
     return { inputCount: guesses.rows, count, rowChars: guesses.rowChars, rows: [], weight: Infinity };
   }
-  const seen = thinned(input, rowsMax, term);
+  const seen = sampleRows(input, rowsMax, term);
   const weight = Math.max(1, input.length / rowsMax);
   const passed = filter ? seen.filter((row) => filter.passes(row)) : seen;
-  const weighed = thinned(passed.length > 0 ? passed : seen, rowsWeighed, term);
+  const weighed = sampleRows(passed.length > 0 ? passed : seen, rowsMeasured, term);
   return {
     inputCount: input.length,
     // That none passed among a few does not show that none would among all.
@@ -66,7 +66,7 @@ export function sampleTerm(
  * Up to `count` ascending places below `total`, one from each of equal stretches. They are drawn by `seed`, since
  * the same places in two sorted inputs would match far more often than their rows do.
  */
-export function placesAmong(total: number, count: number, seed: number): number[] {
+export function stratifiedIndexes(total: number, count: number, seed: number): number[] {
   const places: number[] = [];
   const stretches = Math.min(total, count);
   for (let index = 0, from = 0; index < stretches; index++) {
@@ -77,8 +77,8 @@ export function placesAmong(total: number, count: number, seed: number): number[
   return places;
 }
 
-function thinned(rows: readonly Row[], count: number, seed: number): readonly Row[] {
-  return rows.length <= count ? rows : placesAmong(rows.length, count, seed).map((place) => rows[place]!);
+function sampleRows(rows: readonly Row[], count: number, seed: number): readonly Row[] {
+  return rows.length <= count ? rows : stratifiedIndexes(rows.length, count, seed).map((place) => rows[place]!);
 }
 
 function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): KeyedRow[] {
@@ -89,8 +89,8 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
   const doubled = own.filter(({ names }) => names.length > 1);
   const agrees = (row: Row) =>
     doubled.every(({ names, asText }) => {
-      const first = spell(row, names[0]!, asText);
-      return first !== undefined && names.every((name) => spell(row, name, asText) === first);
+      const first = joinKeyOf(row, names[0]!, asText);
+      return first !== undefined && names.every((name) => joinKeyOf(row, name, asText) === first);
     });
   return rows.filter(agrees).map((row) => ({
     row,

@@ -1,24 +1,24 @@
 /** Multi-query reuse: which running joins a branch may read in place of its own. */
 
 import { append } from "../lists.ts";
-import type { Problem } from "./blueprint.ts";
+import type { PlanningProblem } from "./blueprint.ts";
 import type { TermSet } from "./graph.ts";
-import { byMerit } from "./merit.ts";
-import { type Offer, type Order, stageOf } from "./orders.ts";
-import type { Parts } from "./parts.ts";
-import type { Pool } from "./pool.ts";
+import { byPlanCost } from "./merit.ts";
+import { type JoinOrder, type ReuseOffer, stageOf } from "./orders.ts";
+import type { Subplans } from "./parts.ts";
+import type { HostPool } from "./pool.ts";
 import type { Ranked } from "./ranking.ts";
 import type { Stage } from "./stage.ts";
 
 /** For each part that has any, the running joins that give its tuples. */
-export type Equals = ReadonlyMap<TermSet, Problem["running"]>;
+export type ReusableJoins = ReadonlyMap<TermSet, PlanningProblem["running"]>;
 
 /** Leaves out joins on hosts that the policy avoids. */
-export function equalsFinder({ running, policy }: Problem): (parts: Parts) => Equals {
-  const bySignature = new Map<string, Problem["running"][number][]>();
+export function reusableJoinsFinder({ running, policy }: PlanningProblem): (parts: Subplans) => ReusableJoins {
+  const bySignature = new Map<string, PlanningProblem["running"][number][]>();
   for (const each of running) if (!policy.avoid?.(each.host)) append(bySignature, each.signature, each);
   return (parts) => {
-    const equals = new Map<TermSet, Problem["running"]>();
+    const equals = new Map<TermSet, PlanningProblem["running"]>();
     if (bySignature.size === 0) return equals;
     for (const [set, splits] of parts.graph.splits) {
       const found = splits.length > 0 && bySignature.get(parts.signatureOf(set));
@@ -32,14 +32,19 @@ export function equalsFinder({ running, policy }: Problem): (parts: Parts) => Eq
  * Those of `equals` within the radius. Its centre is where the join would go in the best plan that makes it, among
  * the `fresh` ones, which share nothing.
  */
-export function offersOf(problem: Problem, pool: Pool, equals: Equals, fresh: readonly Ranked[]): Map<TermSet, Offer> {
+export function offersOf(
+  problem: PlanningProblem,
+  pool: HostPool,
+  equals: ReusableJoins,
+  fresh: readonly Ranked[],
+): Map<TermSet, ReuseOffer> {
   const { space, radiusMs } = problem;
-  const offers = new Map<TermSet, Offer>();
-  const sorted = equals.size > 0 ? fresh.toSorted(byMerit) : [];
+  const offers = new Map<TermSet, ReuseOffer>();
+  const sorted = equals.size > 0 ? fresh.toSorted(byPlanCost) : [];
   for (const [set, all] of equals) {
     const best = sorted.find(({ order }) => within(order, set));
     if (!best) continue;
-    let [order, own]: [Order, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
+    let [order, own]: [JoinOrder, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
     while (order.set !== set) {
       const side = order.sides![0].set & set ? 0 : 1;
       [order, own] = [order.sides![side], own.join!.sides[side]];
@@ -51,11 +56,11 @@ export function offersOf(problem: Problem, pool: Pool, equals: Equals, fresh: re
 }
 
 /** Whether an order shares a join that it could not if its filters were pushed down. */
-export function sharesUnfiltered({ parts, set, sides, offer }: Order): boolean {
+export function sharesUnfiltered({ parts, set, sides, offer }: JoinOrder): boolean {
   return offer ? parts.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
 }
 
-function within(order: Order, set: TermSet): boolean {
+function within(order: JoinOrder, set: TermSet): boolean {
   if ((order.set & set) !== set) return false;
   return order.set === set || within(order.sides![0], set) || within(order.sides![1], set);
 }

@@ -3,14 +3,14 @@
 import { append } from "../lists.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 import { type JoinGraph, type TermSet, termsIn } from "./graph.ts";
-import { type KeyedRow, placesAmong, type TermSample } from "./sample.ts";
+import { type KeyedRow, stratifiedIndexes, type TermSample } from "./sample.ts";
 
 /** Of a join's tuples, so many are carried on to the next. */
 const tuplesKept = 256;
 /** Fewer matches than this, among only some of the rows, bound a size but do not give it. */
 const matchesTrusted = 10;
 
-export interface Size {
+export interface JoinSize {
   /** Of tuples in a window. */
   readonly count: number;
   /** Some of them, evenly spread. Each has its rows at the places of their terms. */
@@ -19,11 +19,11 @@ export interface Size {
   readonly weight: number;
 }
 
-export class Sizes {
+export class JoinSizes {
   readonly #branch: Branch;
   readonly #graph: JoinGraph;
   readonly #samples: readonly TermSample[];
-  readonly #sizes = new Map<TermSet, Size>();
+  readonly #sizes = new Map<TermSet, JoinSize>();
   readonly #indexes = new Map<string, Map<number | undefined, KeyedRow[]>>();
 
   constructor(branch: Branch, graph: JoinGraph, samples: readonly TermSample[]) {
@@ -35,7 +35,7 @@ export class Sizes {
     }
   }
 
-  of(set: TermSet): Size {
+  of(set: TermSet): JoinSize {
     const size = this.#sizes.get(set) ?? this.#measure(set);
     this.#sizes.set(set, size);
     return size;
@@ -47,7 +47,7 @@ export class Sizes {
     return Math.max(1, this.of(set).count) * tupleChars;
   }
 
-  #measure(set: TermSet): Size {
+  #measure(set: TermSet): JoinSize {
     const term = this.#lastOf(set);
     const rest = set ^ (1 << term);
     const [before, sample] = [this.of(rest), this.#samples[term]!];
@@ -62,7 +62,7 @@ export class Sizes {
     }
 
     let [at, passed] = [0, 0];
-    const tuples = placesAmong(found, tuplesKept, set << 3).map((place) => {
+    const tuples = stratifiedIndexes(found, tuplesKept, set << 3).map((place) => {
       while (place >= passed + matches[at]!.length) passed += matches[at++]!.length;
       return extended(before.tuples[at]!, term, matches[at]![place - passed]!);
     });

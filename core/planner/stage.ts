@@ -3,7 +3,7 @@ import type { Host } from "../protocol/regions.ts";
 import type { Branch } from "../sql/derived/plan.ts";
 
 /** Some terms of a branch, joined. */
-export interface Part {
+export interface Subplan {
   branch: number;
   /** In the order of its tuples' rows, which is that of `inOrder`. */
   terms: number[];
@@ -12,7 +12,7 @@ export interface Part {
 }
 
 /** Where a part comes from: with one term, that input's own operator; with more, an operator that joins two parts. */
-export interface Stage extends Part {
+export interface Stage extends Subplan {
   /** Characters a second, as planned. */
   rate: number;
   join?: Join;
@@ -36,7 +36,7 @@ function termKey({ terms }: Branch, term: number, filtered: boolean, idOf: IdOf)
 }
 
 /** An order that does not depend on how a query was written, so that equal joins give equal tuples. */
-export function inOrder(branch: Branch, terms: readonly number[], filtered: boolean, idOf: IdOf): number[] {
+export function canonicalTermOrder(branch: Branch, terms: readonly number[], filtered: boolean, idOf: IdOf): number[] {
   const keys = new Map(terms.map((term) => [term, termKey(branch, term, filtered, idOf)]));
   return terms.toSorted((left, right) =>
     keys.get(left) === keys.get(right) ? left - right : keys.get(left)! < keys.get(right)! ? -1 : 1,
@@ -44,7 +44,7 @@ export function inOrder(branch: Branch, terms: readonly number[], filtered: bool
 }
 
 /** Parts with one signature have the same tuples, whatever their queries and the order in which they are joined. */
-export function signatureOf(branch: Branch, { terms, filtered }: Omit<Part, "branch">, idOf: IdOf): string {
+export function signatureOf(branch: Branch, { terms, filtered }: Omit<Subplan, "branch">, idOf: IdOf): string {
   const equalities = branch.equalities.flatMap(({ columns, asText }) => {
     const within = columns.filter(({ term }) => terms.includes(term));
     const places = within.map(({ term, column }) => JSON.stringify([terms.indexOf(term), column]));

@@ -1,6 +1,6 @@
 import type { Row } from "../sql/plan.ts";
 import type { StreamEntry } from "./directory.ts";
-import type { Derivation } from "./operators.ts";
+import type { DerivedSql } from "./operators.ts";
 
 /** Durations are kept as they were written. */
 export type Rule = ResultRule | SilenceRule;
@@ -8,7 +8,7 @@ export type Rule = ResultRule | SilenceRule;
 export interface ResultRule {
   kind: "results";
   /** As it was when the rule was written. Later SQL has to keep its keys, and the columns that `when` reads. */
-  query: Derivation & { name: string; operator: string; version: number };
+  query: DerivedSql & { name: string; operator: string; version: number };
   when: string;
   for: string;
   missing: "keep" | "resolve";
@@ -21,7 +21,7 @@ export interface SilenceRule {
 }
 
 /** The work of an alert's operator. */
-export interface Alerting {
+export interface AlertWork {
   kind: "alert";
   name: string;
   version: number;
@@ -31,7 +31,7 @@ export interface Alerting {
 }
 
 /** What an alert should be. Its operator is brought into line with it, so an interrupted change can be finished. */
-export interface AlertEntry extends Alerting {
+export interface AlertEntry extends AlertWork {
   incarnation: string;
   /** Its first name. */
   operator: string;

@@ -1,13 +1,13 @@
 import { type Host, hosts } from "./regions.ts";
 
 /** In a gateway's log: past all entries before `position`, and past `offset` readings or results of that one. */
-export interface Place {
+export interface LogPosition {
   position: number;
   offset: number;
 }
 
 /** The results of a stream that are older than the one which a subscription began with. */
-export interface Outdated {
+export interface OutdatedResults {
   /** The start of the stream's incarnation. */
   stream: string;
   through: number;
@@ -18,8 +18,8 @@ export interface Cursor {
   gateway: { id: number; host: Host };
   /** The id of a view, which a view that has lapsed never gets again. */
   view: string;
-  outdated: Outdated | null;
-  place: Place;
+  outdated: OutdatedResults | null;
+  place: LogPosition;
   /** Nothing that the gateway had sent was made later than this, by its origin's clock. */
   newest: number;
   /** What was made by then may have reached the client through an earlier gateway. 0 if there was none. */

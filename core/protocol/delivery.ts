@@ -35,7 +35,7 @@ export const resultsOrigin = (incarnation: string) => `${incarnation}/results`;
 
 export type Audience = { only: string[] } | { except: string[] };
 
-export interface Match {
+export interface MatchRequest {
   items: ReadingsItem[];
   audience: Audience;
   /** Not for the first time. It does not count as load, since new matchers would only cause more of the same. */
@@ -80,14 +80,14 @@ export interface Missed {
 }
 
 /** Rises with each change of a gateway's filters on a stream, even across the loss of all that the gateway stored. */
-export type Revision = [directoryVersion: number, count: number];
+export type FilterRevision = [directoryVersion: number, count: number];
 
-export const isLater = (left: Revision, right: Revision) => (left[0] - right[0] || left[1] - right[1]) > 0;
+export const isLater = (left: FilterRevision, right: FilterRevision) => (left[0] - right[0] || left[1] - right[1]) > 0;
 
 /** A gateway's filters that overlap a partition: all of them, or what has changed. */
-export interface Registration {
+export interface FilterRegistration {
   gateway: string;
-  revision: Revision;
+  revision: FilterRevision;
   added: [id: string, filter: Filter][];
   /** `others` makes `added` the whole set. */
   removed: string[] | "others";

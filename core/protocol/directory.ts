@@ -1,5 +1,5 @@
-import type { Space } from "../matching/space.ts";
-import type { Blueprint } from "../planner/blueprint.ts";
+import type { KdTree } from "../matching/space.ts";
+import type { PhysicalPlan } from "../planner/blueprint.ts";
 import type { Replica, Tree } from "../tree/tree.ts";
 import type { Demand, Input } from "./operators.ts";
 import type { Host } from "./regions.ts";
@@ -51,7 +51,7 @@ export interface Succession {
 /** Who matches a stream's raw readings. A partition is never changed, but replaced by others with new matchers. */
 export interface Matching {
   /** Null while nobody watches them. */
-  space: Space<Partition> | null;
+  space: KdTree<Partition> | null;
   /** No id is used twice. */
   nextId: number;
   /** Replaced, but perhaps still at work for a leaf that has not heard. Each must be stopped before it is struck off. */
@@ -82,11 +82,11 @@ export interface InstalledQuery {
   /** Why it was stopped, if it went past its budget. It then takes no readings until it has a new version. */
   stopped?: string;
   /** What it may have published while it read another stream. */
-  revisionsUsed?: Revisions;
+  revisionsUsed?: RevisionBound;
 }
 
 /** Revisions up to `revision`, of windows that start by `start`. */
-export interface Revisions {
+export interface RevisionBound {
   start: number;
   revision: number;
 }
@@ -125,7 +125,7 @@ export interface QueryEntry {
   /** What it reads: a stream, or else some queries. */
   stream: StreamEntry | null;
   inputs: Input[];
-  blueprint: Blueprint | null;
+  blueprint: PhysicalPlan | null;
   /** Incarnations of other streams that it read before, and may still be installed in. */
   former: string[];
   /** The range of its earlier versions' window lengths. Absent at version 1, and where format 1 kept no record. */

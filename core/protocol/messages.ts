@@ -1,14 +1,14 @@
 import type { Load } from "../tree/load.ts";
 import type { Days, Usage } from "../usage/days.ts";
-import type { Delivery, Match, Missed, Multicast, Registration } from "./delivery.ts";
-import type { Directory, Matching, Revisions } from "./directory.ts";
+import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast } from "./delivery.ts";
+import type { Directory, Matching, RevisionBound } from "./directory.ts";
 import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./overlay.ts";
 import type { Parcel, Tally } from "./parcel.ts";
 import type { Region } from "./regions.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
-import type { Piece, Pulse, ReplicaProtocol } from "./replication.ts";
-import type { Published } from "./result.ts";
+import type { Heartbeat, ReplicaProtocol, StorePiece } from "./replication.ts";
+import type { PublishedResult } from "./result.ts";
 import type { Rejection, SourceRecord } from "./sources.ts";
 import type { WatchdogProtocol } from "./watchdog.ts";
 
@@ -16,10 +16,10 @@ import type { WatchdogProtocol } from "./watchdog.ts";
  * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
  * repeat, and a caller that needs it done asks until it hears so.
  */
-export type Protocol = RoleProtocols & Record<ObjectRole, ShellProtocol>;
+export type Protocol = RoleProtocols & Record<ObjectRole, CommonProtocol>;
 
 /** What every object answers, whatever its role and even when it is blank. */
-export interface ShellProtocol {
+export interface CommonProtocol {
   /** Does only what every call does: restores an alarm that was lost. `gone` if the object is blank. */
   ping(request: Nothing): Reply;
   usage(request: Nothing): Reply<Usage>;
@@ -29,17 +29,17 @@ export interface ShellProtocol {
 
 interface RoleProtocols {
   cell: ReplicaProtocol & {
-    beat(request: Pulse): Reply;
+    beat(request: Heartbeat): Reply;
     /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
     recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
     /** From a deposed leaf. A repeat has the same `callId`, and is dropped. */
     inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
     /** Has a leaf report to the rendezvous at once. */
     recall(request: { directory: Directory }): Reply;
-    ingest(request: Ingest): Reply<Admission> | Redirect;
+    ingest(request: IngestCall): Reply<IngestVerdicts> | Redirect;
     ship(request: Shipment): Reply<Receipt>;
     /** Not `taken` if the handover is off. */
-    take(request: Transfer): Reply<{ taken: boolean }>;
+    take(request: HandoverPiece): Reply<{ taken: boolean }>;
     status(request: Nothing): Reply<CellStatus>;
     /** `through` is the last id looked at, if more follow. */
     sources(
@@ -52,7 +52,7 @@ interface RoleProtocols {
   };
   rendezvous: ReplicaProtocol & {
     /** `head` is the id of the last piece that the replica has taken. */
-    mirror(request: Piece): Reply<{ head: string | null }>;
+    mirror(request: StorePiece): Reply<{ head: string | null }>;
     /** Has a replica take over at once. */
     succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
     ship(request: Shipment): Reply<Receipt>;
@@ -65,20 +65,20 @@ interface RoleProtocols {
       closedOnly: boolean;
     }): Reply<{ json: string | null; open: boolean; sequence: number }>;
     /** A window as it stands, whether or not it has closed; with no `start`, the open one that `latest` gives. */
-    peek(request: { query: string; start: number | null }): Reply<{ result: Published | null }>;
+    peek(request: { query: string; start: number | null }): Reply<{ result: PublishedResult | null }>;
     /** Has the query's operator told how far it has come, if that is `through`. If not, says when it should be. */
     report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
-    highest(request: { query: string }): Reply<{ highest: Revisions | null }>;
-    describe(request: Nothing): Reply<Description>;
+    highest(request: { query: string }): Reply<{ highest: RevisionBound | null }>;
+    describe(request: Nothing): Reply<StreamTotals>;
     noteRefused(request: RefusedRequest): Reply;
     erase(request: Nothing): Reply;
   };
   operator: OperatorProtocol;
   /** A matcher that has been replaced answers `gone`. */
   matcher: {
-    match(request: Match): Reply<Missed>;
+    match(request: MatchRequest): Reply<Missed>;
     /** `lacking` if it has nothing yet to apply a change to, and needs the whole set. */
-    register(request: Registration): Reply<{ lacking: boolean }>;
+    register(request: FilterRegistration): Reply<{ lacking: boolean }>;
     /** Has a new matcher collect its filters before the first reading comes. */
     warm(request: Nothing): Reply;
     status(request: Nothing): Reply<MatcherStatus>;
@@ -92,7 +92,7 @@ interface RoleProtocols {
     /** Answered once the gateway has logged the items, and the rest of the list has answered or been missed. */
     deliver(request: Delivery): Reply<Missed>;
     /** For a new matcher: all of the gateway's filters that overlap its partition of `space`. */
-    filters(request: { incarnation: string; space: Matching["space"]; matcher: number }): Reply<Registration>;
+    filters(request: { incarnation: string; space: Matching["space"]; matcher: number }): Reply<FilterRegistration>;
     /** The stream, or a query of it, was deleted or moved: subscriptions must follow or end. */
     recheck(request: { incarnation: string }): Reply;
   };
@@ -122,7 +122,7 @@ export type AnswerOf<Role extends RoleName, Method extends MethodOf<Role>> = Ext
 
 /** What a role's class implements. */
 export type Handlers<Role extends RoleName> = {
-  [Method in Exclude<MethodOf<Role>, keyof ShellProtocol>]: (
+  [Method in Exclude<MethodOf<Role>, keyof CommonProtocol>]: (
     request: RequestOf<Role, Method>,
   ) => ReplyOf<Role, Method> | Promise<ReplyOf<Role, Method>>;
 };
@@ -152,7 +152,7 @@ export const done = { ok: true } as const;
 export const unreachable = { ok: false, code: "unreachable" } as const;
 export const gone = { ok: false, code: "gone" } as const;
 
-export interface Ingest {
+export interface IngestCall {
   /** The same when the router repeats a call. */
   callId: string;
   directoryVersion: number;
@@ -173,7 +173,7 @@ export type Redirect = { ok: false; code: "stale"; directory: Directory } | { ok
 
 export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as const;
 
-export interface Admission {
+export interface IngestVerdicts {
   /** A `Verdict` for each row. */
   verdicts: Uint8Array;
   /** The leaf's clock when it judged. */
@@ -202,7 +202,7 @@ export interface Receipt {
 }
 
 /** One piece of a handover. Pieces may be repeated, and arrive after it has ended. */
-export interface Transfer {
+export interface HandoverPiece {
   handover: number;
   /** One of its slots, by whose owner a commit can be told from an abort. */
   slot: number;
@@ -250,7 +250,7 @@ export interface RefusedRequest {
   message: string;
 }
 
-export interface Description {
+export interface StreamTotals {
   tally: Tally;
   /** Acknowledged readings that reached the rendezvous after their panes were dropped. */
   lost: number;

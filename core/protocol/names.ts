@@ -16,7 +16,7 @@ export const copyName = (register: string, copy: number) => `${register.split("@
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
 /** Volumes of the catalog that hold operators' seats, and alerts. */
-export const seatsName = `deployment/seats@${registerHosts[0]}`;
+export const locationsName = `deployment/seats@${registerHosts[0]}`;
 export const alertsName = `deployment/alerts@${registerHosts[0]}`;
 /** A volume of its own, so that tokens take no room from names and are not read with them. */
 export const tokensName = `deployment/tokens@${registerHosts[0]}`;

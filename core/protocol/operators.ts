@@ -1,11 +1,11 @@
 import type { Stage } from "../planner/stage.ts";
 import type { Shape, Tuple } from "../sql/derived/plan.ts";
-import type { Alerting, AlertStatus } from "./alerts.ts";
-import type { Revisions } from "./directory.ts";
+import type { AlertStatus, AlertWork } from "./alerts.ts";
+import type { RevisionBound } from "./directory.ts";
 import type { Nothing, Reply } from "./messages.ts";
 import type { Host } from "./regions.ts";
-import type { Rows } from "./replication.ts";
-import type { Flag, Published } from "./result.ts";
+import type { RangeRows } from "./replication.ts";
+import type { Flag, PublishedResult } from "./result.ts";
 import type { Tuning } from "./settings.ts";
 
 /**
@@ -14,32 +14,34 @@ import type { Tuning } from "./settings.ts";
  */
 export interface OperatorProtocol {
   /** Brings a blank operator to life, if the catalog agrees. Of two configurations, the later holds. */
-  configure(request: Keeping | Deriving | Alerting): Reply<{ highest: Revisions; gateways: string[] }>;
-  record(request: Recording): Reply;
-  feed(request: Feeding): Reply<{ wanted: boolean }>;
-  follow(request: Following): Reply;
+  configure(
+    request: StreamQueryWork | DerivedQueryWork | AlertWork,
+  ): Reply<{ highest: RevisionBound; gateways: string[] }>;
+  record(request: RecordRequest): Reply;
+  feed(request: FeedRequest): Reply<{ wanted: boolean }>;
+  follow(request: FollowRequest): Reply;
   /** `fresh` if the gateway had no watch, or had let it lapse. */
-  watch(request: Watching): Reply<{ fresh: boolean }>;
+  watch(request: WatchRequest): Reply<{ fresh: boolean }>;
   /** Answers once its inputs know what it wants of them, and names those that are operators. */
   connect(request: Nothing): Reply<{ next: string[] }>;
   /** Answers once its readers have all that it can make, and names them. */
   flush(request: Nothing): Reply<{ next: string[] }>;
   /** A window that it has not closed, as that stands; with no `start`, the current one or else the last before it. */
-  peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: Sheet | null }>;
+  peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: WindowRows | null }>;
   /** As the rendezvous's. */
   latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
   history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
   /** To the object that it is moving to. Pieces are numbered from 1. */
-  inherit(request: { index: number; ranges: Rows[] }): Reply;
+  inherit(request: { index: number; ranges: RangeRows[] }): Reply;
   erase(request: Nothing): Reply;
 }
 
-export type Work = Keeping | Deriving | Joining | Alerting;
+export type Work = StreamQueryWork | DerivedQueryWork | JoinWork | AlertWork;
 
 /** For a query of a stream, whose rendezvous makes the results. */
-export interface Keeping {
+export interface StreamQueryWork {
   kind: "keep";
   query: string;
   version: number;
@@ -53,7 +55,7 @@ export interface Keeping {
 }
 
 /** SQL over queries, with what those were when it was written. */
-export interface Derivation {
+export interface DerivedSql {
   sql: string;
   inputs: Input[];
 }
@@ -64,19 +66,19 @@ export interface Input {
   shape: Shape;
 }
 
-export interface Deriving extends Derivation {
+export interface DerivedQueryWork extends DerivedSql {
   kind: "derive";
   query: string;
   version: number;
   stages: Stage[];
   /** What it may have published while it read a stream. */
-  revisionsUsed?: Revisions;
+  revisionsUsed?: RevisionBound;
   /** What the seat says of a query with no name, which has no history and lives while it is watched. */
-  unnamed?: Required<Pick<Seat, "signature" | "reads">>;
+  unnamed?: Required<Pick<OperatorLocation, "signature" | "reads">>;
 }
 
 /** One join of some query's plan. It lives while any query reads it. */
-export interface Joining extends Derivation {
+export interface JoinWork extends DerivedSql {
   kind: "join";
   stage: Stage;
 }
@@ -95,15 +97,15 @@ export interface Progress {
   newest?: number | undefined;
 }
 
-export interface Recording {
+export interface RecordRequest {
   from: Host;
   /** Closed ones in the order that they were made, then open ones. */
-  results: Published[];
-  progress: (Progress & Pick<Keeping, "version" | "clock">) | null;
+  results: PublishedResult[];
+  progress: (Progress & Pick<StreamQueryWork, "version" | "clock">) | null;
 }
 
 /** One window, as one operator hands it to another. */
-export interface Sheet {
+export interface WindowRows {
   start: number;
   end: number;
   /** Of the query; 0 for a join. */
@@ -119,7 +121,7 @@ export interface Sheet {
 }
 
 /** All that a reader knows of an input beside its sheets. */
-export interface Standing extends Progress {
+export interface OutputStatus extends Progress {
   /** Rises when time starts over, as it does for a backtest. Within one, progress never goes back. */
   era: number;
   /** The streams beneath it that have a manual clock. */
@@ -136,16 +138,16 @@ export interface Standing extends Progress {
   keepMs: number;
 }
 
-export interface Feeding {
+export interface FeedRequest {
   edge: string;
   from: string;
-  sheets: Sheet[];
-  standing: Standing;
+  sheets: WindowRows[];
+  standing: OutputStatus;
   /** Calls so far since a rendezvous or an alarm, which the platform limits. */
   hops: number;
 }
 
-export interface Following {
+export interface FollowRequest {
   edge: string;
   reader: string;
   /** Rises with each call, so that one which was delayed undoes nothing. */
@@ -155,27 +157,27 @@ export interface Following {
   /** A time through which it needs to hear, even if there are no results. */
   awaits: number | null;
   /** The term whose filter is applied before sending. */
-  filter: (Derivation & { branch: number; term: number }) | null;
+  filter: (DerivedSql & { branch: number; term: number }) | null;
   /** It takes each result by itself, as an alert does, so new SQL may have other windows. */
   casual?: true;
   /** Brings a blank operator to life. */
-  birth?: Joining;
+  birth?: JoinWork;
 }
 
-export interface Watching {
+export interface WatchRequest {
   gateway: string;
   topic: string;
   /** By the gateway's clock. */
   stamp: number;
   /** It lapses unless it is renewed within `watchLeaseMs`. */
   wanted: boolean;
-  birth?: Deriving;
+  birth?: DerivedQueryWork;
 }
 
 export const watchLeaseMs = 30 * 60_000;
 
 /** Where an operator is, if it has moved or may be shared. A catalog keeps these by id. */
-export interface Seat {
+export interface OperatorLocation {
   operator: string;
   /** The object that it is being copied to. */
   heir: string | null;

@@ -1,23 +1,23 @@
-import type { Atlas, Coordinate } from "../cost-space/atlas.ts";
-import type { Beacon, Wish } from "../cost-space/mesh.ts";
+import type { Coordinate, NetworkMap } from "../cost-space/atlas.ts";
+import type { Beacon, LinkRequest } from "../cost-space/mesh.ts";
 import type { Nothing, Reply } from "./messages.ts";
 import type { Host } from "./regions.ts";
 
 export interface RegionProtocol {
   /** From an object of the region's own host that has real traffic. It stands for `reportMs` and a margin. */
-  report(request: Report): Reply<{ atlas: Atlas }>;
+  report(request: LoadReport): Reply<{ atlas: NetworkMap }>;
   /** Is no sign of traffic, and so starts no probing. */
-  atlas(request: Nothing): Reply<{ atlas: Atlas }>;
+  atlas(request: Nothing): Reply<{ atlas: NetworkMap }>;
   /** From another region's alarm, and timed. To answer it starts nothing. */
-  probe(request: Greeting): Reply<Greeting & Slowness>;
+  probe(request: ProbeMessage): Reply<ProbeMessage & Slowness>;
   /** Follows a probe whose time says too little. It reads and writes nothing. */
   echo(request: Nothing): Reply;
 }
 
 /** How often a busy object reports. */
-export const reportMs = 30_000;
+export const reportEveryMs = 30_000;
 
-export interface Report {
+export interface LoadReport {
   /** The object's name. */
   from: string;
   /** As a share of one cell's capacity. */
@@ -27,11 +27,11 @@ export interface Report {
 }
 
 /** What each end of a probe tells the other. */
-export interface Greeting {
+export interface ProbeMessage {
   sender: HostProfile;
   rumours: Sighting[];
   /** Absent from a probe that wants no link, and from an answer that grants none. */
-  wish?: Wish;
+  wish?: LinkRequest;
   beacon?: Beacon;
 }
 

@@ -1,5 +1,5 @@
 import type { FieldType } from "../batch/batch.ts";
-import type { Partial } from "../folds/partial.ts";
+import type { PartialAggregate } from "../folds/partial.ts";
 import { limits } from "./limits.ts";
 import { earliestMs, latestMs } from "./time.ts";
 
@@ -31,7 +31,7 @@ export interface ParcelPane {
   readings: number;
 }
 
-export function parcelPane(fold: string, start: number, partial: Partial): ParcelPane {
+export function parcelPane(fold: string, start: number, partial: PartialAggregate): ParcelPane {
   return { fold, start, partial: partial.encode(), groups: partial.groupCount, readings: partial.readingCount };
 }
 

@@ -2,7 +2,7 @@ import type { Edit } from "../tree/edits.ts";
 import type { Reply } from "./messages.ts";
 
 /** A writer makes up a new tag for each value, and so can recognise its own write after a lost reply. */
-export interface Tagged {
+export interface TaggedValue {
   tag: string;
   /** Null in a tombstone. Its tag keeps a late copy of the swap that first filled the register from doing so again. */
   value: unknown;
@@ -12,7 +12,7 @@ export interface Tagged {
 export type Ballot = number;
 
 /** What a copy has accepted for a key, without the value. */
-export interface CopyStanding {
+export interface CopyState {
   accepted: Ballot;
   /** It has accepted nothing, or a tombstone that it is free to forget. */
   blank: boolean;
@@ -22,7 +22,7 @@ export interface Swap {
   key: string;
   /** Null stands for nothing held, not even a tombstone. */
   expected: string | null;
-  next: Tagged;
+  next: TaggedValue;
   /** By the writer's clock. A swap that may have outlived a tombstone is not made. */
   madeAt: number;
 }
@@ -43,12 +43,12 @@ export interface KeyPage {
 /** What each of a register's three copies answers. Any of them serves a client. */
 export interface RegisterProtocol {
   /** `others` answers `also`, in order; together they are no snapshot. The previous release ignores `also`. */
-  read(request: KeyRead & { also?: KeyRead[] }): Reply<{ held: Tagged | null; others?: (Tagged | null)[] }>;
+  read(request: KeyRead & { also?: KeyRead[] }): Reply<{ held: TaggedValue | null; others?: (TaggedValue | null)[] }>;
   /** Replaces what is held only if its tag is `expected`. Answers `next` without its value, or what is held instead. */
-  swap(request: Swap): Reply<{ held: Tagged | null }>;
+  swap(request: Swap): Reply<{ held: TaggedValue | null }>;
 
   /** From another copy, as are the rest. */
-  peek(request: { key: string; also?: string[] }): Reply<CopyStanding & { others?: CopyStanding[] }>;
+  peek(request: { key: string; also?: string[] }): Reply<CopyState & { others?: CopyState[] }>;
   /** Granted if `promised` is the ballot. `later` is what the copy has accepted, if that came after `accepted`. */
   prepare(request: { key: string; ballot: Ballot; accepted: Ballot }): Reply<{ promised: Ballot; later?: Proposal }>;
   /** Granted if `promised` is the ballot. */
@@ -59,12 +59,12 @@ export interface RegisterProtocol {
 
 export interface Proposal {
   ballot: Ballot;
-  held: Tagged | null;
+  held: TaggedValue | null;
 }
 
 export interface DirectoryProtocol extends RegisterProtocol {
   /** Answers what is held just after the edit. */
-  edit(request: { edit: Edit }): Reply<{ held: Tagged | null }>;
+  edit(request: { edit: Edit }): Reply<{ held: TaggedValue | null }>;
 }
 
 /** The previous release sends only `after`, and ignores the rest. */
@@ -77,5 +77,5 @@ export interface CatalogProtocol extends RegisterProtocol {
    */
   list(request: ListRequest): Reply<{ values: unknown[]; vacant?: number; next: string | null }>;
   /** From another copy: `peek` for a page of keys. */
-  survey(request: ListRequest): Reply<{ standings: [key: string, standing: CopyStanding][] }>;
+  survey(request: ListRequest): Reply<{ standings: [key: string, standing: CopyState][] }>;
 }

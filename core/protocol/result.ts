@@ -1,4 +1,4 @@
-import type { Finished, Row } from "../sql/plan.ts";
+import type { QueryOutput, Row } from "../sql/plan.ts";
 import { limits } from "./limits.ts";
 import { formatTime } from "./time.ts";
 
@@ -22,7 +22,7 @@ export interface Result {
 }
 
 /** A result on its way: written as JSON once, with what those who pass it on need to know beside it. */
-export interface Published {
+export interface PublishedResult {
   start: number;
   end: number;
   version: number;
@@ -36,10 +36,10 @@ export interface Published {
 }
 
 /** All that a result says beside its rows. */
-type Heading = Omit<Published, "json" | "empty" | "unmade"> &
+type Heading = Omit<PublishedResult, "json" | "empty" | "unmade"> &
   Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 
-export function published(heading: Heading, { rows, other, readingCount }: Finished): Published {
+export function serializeResult(heading: Heading, { rows, other, readingCount }: QueryOutput): PublishedResult {
   const { query, version, start, end, complete, revision, flags, madeAt, empty } = heading;
   const json = writeResult({
     query,
@@ -57,9 +57,9 @@ export function published(heading: Heading, { rows, other, readingCount }: Finis
   return { start, end, version, revision, madeAt, json, ...(empty && { empty }) };
 }
 
-export function unmade(heading: Omit<Heading, "complete" | "flags" | "empty">): Published {
+export function unmadeRevision(heading: Omit<Heading, "complete" | "flags" | "empty">): PublishedResult {
   return {
-    ...published({ ...heading, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
+    ...serializeResult({ ...heading, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
     unmade: true,
   };
 }

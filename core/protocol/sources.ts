@@ -23,7 +23,7 @@ export interface Rejection {
 }
 
 /** Of equals, `later` wins. */
-export function joinRecords(earlier: SourceRecord | undefined, later: SourceRecord): SourceRecord {
+export function mergeSourceRecords(earlier: SourceRecord | undefined, later: SourceRecord): SourceRecord {
   if (!earlier) return later;
   const newest = <Timed extends { time: number }>(left: Timed | null, right: Timed | null) =>
     right && (!left || right.time >= left.time) ? right : left;
@@ -37,7 +37,7 @@ export function joinRecords(earlier: SourceRecord | undefined, later: SourceReco
   };
 }
 
-export function compareRecords(
+export function compareSourceRecords(
   left: Pick<SourceRecord, "id" | "slot">,
   right: Pick<SourceRecord, "id" | "slot">,
 ): number {

@@ -38,7 +38,7 @@ export const statusKeys = Array.from({ length: 16 }, (_, index) => `status-${ind
 export const statusKeyOf = (shard: number) => statusKeys[shard % statusKeys.length]!;
 
 /** What a token says. It is no secret, and goes where the token itself does not. */
-export type Pass = Grant & { id: string; expiresAt: number | null } & (
+export type Credential = Grant & { id: string; expiresAt: number | null } & (
     | { shard: number; serial: number }
     /** Every keyring from this version on lists the token, unless it has been revoked or has expired. */
     | { keyringVersion: number }
@@ -97,6 +97,6 @@ export function hasExpired(expiresAt: number | null, now: number): boolean {
   return expiresAt !== null && expiresAt <= now;
 }
 
-export function lists(keyring: Keyring | null, id: string): boolean {
+export function keyringLists(keyring: Keyring | null, id: string): boolean {
   return keyring !== null && Object.hasOwn(keyring.inForce, id);
 }

@@ -1,5 +1,5 @@
 import { calendarUnitAdvice } from "../protocol/time.ts";
-import { attempt, type Compiled } from "./compile.ts";
+import { type Compiled, catchSqlError } from "./compile.ts";
 import { refuseEmptyJoin } from "./derived/empty-join.ts";
 import type { DerivedPlan } from "./derived/plan.ts";
 import { bindSelect } from "./derived/select.ts";
@@ -13,7 +13,7 @@ import type { AggregatePlan } from "./plan.ts";
 
 /** Refuses `WINDOW 1M`, which compiles as a minute but is mostly meant as a month. */
 export function checkDurations(sql: string): Compiled<void> {
-  return attempt(sql, () => {
+  return catchSqlError(sql, () => {
     for (const { text, offset } of parseQuery(sql).flatMap(({ window }) =>
       window ? [window.length, window.every] : [],
     )) {
@@ -30,7 +30,7 @@ export function checkJoins(sql: string, inputs: ReadonlyMap<string, AggregatePla
     const plan = inputs.get(name)!;
     return (plan.kind === "aggregate" || plan.groups) && hasAllKeys(plan) ? shapeOf(plan).keys : undefined;
   };
-  return attempt(sql, () => {
+  return catchSqlError(sql, () => {
     const statements = parseQuery(sql);
     for (const statement of statements.length > 1 ? branchesOf(statements) : statements) {
       if (statement.joins.length === 0) continue;

@@ -1,4 +1,4 @@
-import { canonical, spellOrderBy } from "./canonical.ts";
+import { canonical, canonicalOrderBy } from "./canonical.ts";
 import { refuseStars } from "./columns.ts";
 import { groupingCost } from "./cost.ts";
 import { Scope } from "./cursor.ts";
@@ -43,7 +43,7 @@ export function planAggregate(
       calls: calls.map((call) => canonical(call)),
       select: outputs.map((output, index) => [columns[index], canonical(output)]),
       having: having && canonical(having),
-      orderBy: spellOrderBy(orderBy),
+      orderBy: canonicalOrderBy(orderBy),
       limit,
     }),
     cost,

@@ -1,5 +1,5 @@
 import { limits } from "../protocol/limits.ts";
-import { type Cost, type PlanCost, stepsOf } from "./cost.ts";
+import { type Cost, type QueryCost, stepsOf } from "./cost.ts";
 
 /** The work that a query or a subscription may cause, in steps. `limits` says what each figure means. */
 export interface Allowance {
@@ -54,7 +54,7 @@ function advice({ isToken }: Allowance): string {
 }
 
 /** Why a plan costs too much whatever the readings, if it does. */
-export function whyRefused({ where, fold, group, row }: PlanCost, allowance: Allowance): string | undefined {
+export function whyRefused({ where, fold, group, row }: QueryCost, allowance: Allowance): string | undefined {
   const fault = (steps: number, unit: string, stepsMax: number, part: string) =>
     `This takes about ${spell(steps)} steps of work for each ${unit}, and the limit is ${spell(stepsMax)}. ` +
     `What costs most is ${part}. Use fewer or simpler expressions and less text${advice(allowance)}`;
@@ -67,8 +67,8 @@ export function whyRefused({ where, fold, group, row }: PlanCost, allowance: All
 }
 
 /** A token's aggregates on one stream may together cost what one may, beyond what a plain one does. */
-export function whyRefusedTogether(costs: PlanCost[]): string | undefined {
-  const excess = (stepsIn: (cost: PlanCost) => number, plainSteps: number) =>
+export function whyRefusedTogether(costs: QueryCost[]): string | undefined {
+  const excess = (stepsIn: (cost: QueryCost) => number, plainSteps: number) =>
     costs.reduce((sum, cost) => sum + Math.max(0, stepsIn(cost) - plainSteps), 0);
   const readingSteps = excess(({ where, fold }) => stepsOf(where) + stepsOf(fold), 2 * limits.plainFilterSteps);
   const rowSteps = excess(({ group, row }) => group + stepsOf(row), limits.freeRowSteps);
@@ -90,11 +90,11 @@ export function whyConditionRefused(cost: Cost, allowance: Allowance): string | 
 
 /** The reasons for which work that was admitted is stopped. */
 export const whyStopped = {
-  result: ({ group, row }: PlanCost, allowance: Allowance) =>
+  result: ({ group, row }: QueryCost, allowance: Allowance) =>
     `One window's result took more work than is allowed. What costs most is ` +
     `${group > 4 * stepsOf(row) ? "its aggregates" : row.costliest}, over so many groups or such long text. ` +
     `Use fewer groups, or fewer and simpler columns${advice(allowance)}`,
-  folding: ({ where, fold, group }: PlanCost, allowance: Allowance) =>
+  folding: ({ where, fold, group }: QueryCost, allowance: Allowance) =>
     `It took more work than ${allowance.isToken ? "is left to this token" : "is allowed"} at the rate that readings came. ` +
     `What costs most is ${group > stepsOf(where) + stepsOf(fold) ? "keeping its aggregates for so many groups" : costlier(where, fold).costliest}. ` +
     `Use fewer aggregates or groups, or a narrower and simpler WHERE${advice(allowance)}`,
@@ -105,7 +105,7 @@ export const whyStopped = {
   storage: (allowance: Allowance) =>
     `Its unfinished windows took more storage than is allowed. Use fewer groups or aggregates, a shorter WINDOW or a ` +
     `longer EVERY, or on a manual clock seal more often${advice(allowance)}`,
-  longText: ({ where, fold }: PlanCost) =>
+  longText: ({ where, fold }: QueryCost) =>
     `It takes more work than is left to this token, since the readings have such long text. What costs most is ` +
     `${(where.perCharacter > fold.perCharacter ? where : fold).costliest}. Read that text fewer times${advice(tokenAllowance)}`,
   request: 'Its "where" takes too much work over so many rows. Use a simpler one, or a shorter range or lower limit.',

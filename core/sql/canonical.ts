@@ -26,7 +26,7 @@ export function canonical(expression: Expression, spellName = (name: string) => 
     case "aggregate": {
       const { aggregate, parameter } = expression;
       const name = aggregate.distinct ? `${aggregate.name} DISTINCT` : aggregate.name;
-      return spellAggregate(name, expression, aggregate.parameter && parameter, spell);
+      return canonicalAggregate(name, expression, aggregate.parameter && parameter, spell);
     }
   }
 }
@@ -36,17 +36,17 @@ export function canonicalInAnyCase(expression: Expression): string {
   return canonical(expression, (name) => name.toLowerCase());
 }
 
-export function spellOrderBy(orderBy: readonly Ordering[]): [string, boolean, boolean][] {
+export function canonicalOrderBy(orderBy: readonly Ordering[]): [string, boolean, boolean][] {
   return orderBy.map(({ expression, descending, nullsFirst }) => [canonical(expression), descending, nullsFirst]);
 }
 
 /** Equal for calls that can read one summary, such as SUM(x) and AVG(x). Stored in partials. */
 export function summaryKey(call: AggregateCall): string {
   const { summary, parameter } = call.aggregate;
-  return spellAggregate(summary.kind, call, parameter?.sizesSummary && call.parameter, canonical);
+  return canonicalAggregate(summary.kind, call, parameter?.sizesSummary && call.parameter, canonical);
 }
 
-function spellAggregate(
+function canonicalAggregate(
   name: string,
   { argument, filter }: AggregateCall,
   parameter: number | undefined,

@@ -87,10 +87,10 @@ export const between = comparing(3, 3, ([subject, low, high], operands, fenced) 
   };
 });
 
-export const among = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candidates], operands, fenced) => {
+export const inList = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candidates], operands, fenced) => {
   const unquotes = !fenced && operands[0]!.type !== "source";
   const constants = constantsOf(operands[0]!, operands.slice(1), unquotes);
-  if (constants) return amongConstants(subject!, constants, unquotes);
+  if (constants) return inConstants(subject!, constants, unquotes);
   const comparers = operands.slice(1).map((candidate) => comparer(operands[0]!, candidate, fenced));
   return (frame) => {
     const value = subject!(frame);
@@ -115,7 +115,7 @@ function constantsOf(subject: Expression, candidates: readonly Expression[], unq
   return constants;
 }
 
-function amongConstants(subject: Evaluate, constants: readonly Json[], unquotes: boolean): Evaluate {
+function inConstants(subject: Evaluate, constants: readonly Json[], unquotes: boolean): Evaluate {
   const members = new Set(constants);
   const membersForNumbers = unquotes ? new Set(constants.map(unquoted)) : members;
   const hasNumbers = unquotes && constants.some((constant) => typeof constant === "number");

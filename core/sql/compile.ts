@@ -16,7 +16,7 @@ export type Compiled<T> =
 
 /** Any text gives a plan or a refusal. A plan keeps nothing between calls, so any number of users may share it. */
 export function compile(sql: string): Compiled<Plan> {
-  return attempt(sql, () => {
+  return catchSqlError(sql, () => {
     const [statement, next] = parseQuery(sql);
     refuseQueryForms(statement, next);
     checkColumns(statement);
@@ -30,7 +30,7 @@ export function compile(sql: string): Compiled<Plan> {
 
 /** Every name after FROM or JOIN, in order. If all are queries the text is for `compileDerived`, else for `compile`. */
 export function inputsOf(sql: string): Compiled<{ name: string; line: number; column: number }[]> {
-  return attempt(sql, () =>
+  return catchSqlError(sql, () =>
     parseQuery(sql)
       .flatMap(({ from, joins }) => [from, ...joins])
       .map(({ name, offset }) => ({ name, ...locate(sql, offset) })),
@@ -39,15 +39,15 @@ export function inputsOf(sql: string): Compiled<{ name: string; line: number; co
 
 /** As `compile`, for a query over the queries in `shapes`. */
 export function compileDerived(sql: string, shapes: ReadonlyMap<string, Shape>): Compiled<DerivedPlan> {
-  return attempt(sql, () => planDerived(parseQuery(sql), shapes));
+  return catchSqlError(sql, () => planDerived(parseQuery(sql), shapes));
 }
 
 /** A condition over the output columns of `plan`. A row passes if it is TRUE. */
 export function compileRowFilter(where: string, plan: AggregatePlan | DerivedPlan): Compiled<RowFilter> {
-  return attempt(where, () => planRowFilter(parseExpression(where), plan));
+  return catchSqlError(where, () => planRowFilter(parseExpression(where), plan));
 }
 
-export function attempt<T>(text: string, build: () => T): Compiled<T> {
+export function catchSqlError<T>(text: string, build: () => T): Compiled<T> {
   try {
     return { ok: true, value: build() };
   } catch (error) {

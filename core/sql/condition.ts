@@ -1,5 +1,5 @@
-import { attempt, type Compiled } from "./compile.ts";
-import { type Cost, Estimate } from "./cost.ts";
+import { type Compiled, catchSqlError } from "./compile.ts";
+import { type Cost, CostEstimator } from "./cost.ts";
 import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { find } from "./expression.ts";
@@ -16,7 +16,7 @@ export interface Condition {
 }
 
 export function compileCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Compiled<Condition> {
-  return attempt(text, () => {
+  return catchSqlError(text, () => {
     const { columns } = plan;
     const bound = bindToOutputs(parseExpression(text), plan);
     if (bound.type === "number" || bound.type === "text")
@@ -24,7 +24,7 @@ export function compileCondition(text: string, plan: Pick<AggregatePlan, "column
     const evaluate = evaluator(bound);
     return {
       uses: columns.filter((_, index) => find(bound, (part) => part.kind === "slot" && part.index === index)),
-      cost: new Estimate().expressions('its "when"', [bound]).cost,
+      cost: new CostEstimator().expressions('its "when"', [bound]).cost,
       holds(row) {
         const value = evaluate({ at: (slot) => getColumn(row, columns[slot]!) });
         return typeof value === "boolean" ? value : null;

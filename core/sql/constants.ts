@@ -5,7 +5,7 @@ import type { Call, Chain, Expression } from "./expression.ts";
 import { call, literal, operationOf } from "./nodes.ts";
 
 /** A constant plus multiples of unknown values, which go by their canonical text. */
-interface Sum {
+interface LinearSum {
   constant: number;
   multiples: Map<string, number>;
 }
@@ -16,16 +16,16 @@ const comparisons = new Set(["=", "<>", "<", "<=", ">", ">="]);
  * The value that a condition has whenever it is not NULL, if the algebra of sums shows one: `x > x + 1` is FALSE. It
  * looks only through operators to which a NULL operand can give no other value than NULL or that one.
  */
-export function constantOf(condition: Expression): boolean | undefined {
+export function constantValueOf(condition: Expression): boolean | undefined {
   if (condition.kind === "literal") return typeof condition.value === "boolean" ? condition.value : undefined;
   if (condition.kind === "chain" && condition.type === "boolean") {
-    return connect(condition.operators[0] === "OR", condition.operands.map(constantOf));
+    return connect(condition.operators[0] === "OR", condition.operands.map(constantValueOf));
   }
   if (condition.kind !== "call") return undefined;
   const { name } = condition;
   const [first, ...rest] = condition.operands as [Expression, ...Expression[]];
   if (name === "NOT") {
-    const value = constantOf(first);
+    const value = constantValueOf(first);
     return value === undefined ? undefined : !value;
   }
   if (!comparisons.has(name) && name !== "BETWEEN" && name !== "IN") return undefined;
@@ -49,14 +49,14 @@ function connect(decisive: boolean, values: readonly (boolean | undefined)[]): b
   return values.includes(undefined) ? undefined : !decisive;
 }
 
-function sumOf(expression: Expression): Sum {
+function sumOf(expression: Expression): LinearSum {
   if (expression.kind === "literal" && expression.type === "number") return known(expression.value as number);
   const sum =
     expression.kind === "chain" ? sumOfChain(expression) : expression.kind === "call" && sumOfCall(expression);
   return sum || { constant: 0, multiples: new Map([[canonical(expression), 1]]) };
 }
 
-function sumOfChain({ type, operators, operands }: Chain): Sum | undefined {
+function sumOfChain({ type, operators, operands }: Chain): LinearSum | undefined {
   if (type === "boolean") return undefined;
   let sum = sumOf(operands[0]!);
   for (const [index, operator] of operators.entries()) {
@@ -74,7 +74,7 @@ function sumOfChain({ type, operators, operands }: Chain): Sum | undefined {
 }
 
 /** Of a function of numbers, such as ABS. */
-function sumOfCall({ name, operands }: Call): Sum | undefined {
+function sumOfCall({ name, operands }: Call): LinearSum | undefined {
   if (operands.some((_, index) => operationOf(name).takes(index, operands.length) !== "number")) return undefined;
   if (name === "-" || name === "+") return plus(known(0), sumOf(operands[0]!), name === "+" ? 1 : -1);
   const values = operands.map((operand) => fixedValue(sumOf(operand)));
@@ -92,12 +92,12 @@ function apply(name: string, values: readonly number[]): Json {
   )([]);
 }
 
-function known(constant: number): Sum {
+function known(constant: number): LinearSum {
   return { constant, multiples: new Map() };
 }
 
 /** Adds a multiple of `other` to `sum` itself. */
-function plus(sum: Sum, other: Sum, factor: number): Sum {
+function plus(sum: LinearSum, other: LinearSum, factor: number): LinearSum {
   sum.constant += factor * other.constant;
   for (const [unknown, multiple] of other.multiples) {
     const total = (sum.multiples.get(unknown) ?? 0) + factor * multiple;
@@ -107,6 +107,6 @@ function plus(sum: Sum, other: Sum, factor: number): Sum {
   return sum;
 }
 
-function fixedValue({ constant, multiples }: Sum): number | undefined {
+function fixedValue({ constant, multiples }: LinearSum): number | undefined {
   return multiples.size === 0 && Number.isFinite(constant) ? constant : undefined;
 }

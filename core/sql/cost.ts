@@ -19,7 +19,7 @@ export interface Cost {
   readonly costliest: string;
 }
 
-export interface PlanCost {
+export interface QueryCost {
   /** For each reading, or each row of an input query. */
   readonly where: Cost;
   /** For each that passes WHERE. */
@@ -50,7 +50,7 @@ export function longestText(values: readonly Json[]): number {
 export class OverBudget extends Error {}
 
 /** Counts the steps of one piece of work, which must announce them before it takes them. */
-export class Meter {
+export class StepMeter {
   steps = 0;
   readonly #stepsMax: number;
 
@@ -114,7 +114,7 @@ const unquotingRate = { call: 20, character: 1 };
 const ownTextFactor = 3;
 
 /** Adds up the cost of some expressions over one reading or row. */
-export class Estimate {
+export class CostEstimator {
   #steps = 0;
   #perCharacter = 0;
   readonly #parts = new Map<string, number>();
@@ -249,20 +249,20 @@ export function groupingCost(
   { keys, calls, outputs, having, orderBy }: Grouping,
   columns: readonly string[],
   measures: readonly Measure[],
-): PlanCost {
+): QueryCost {
   const aggregates = `its ${calls.length} aggregates`;
   const weights = measures.map(({ summary, size }) => startWeightOf(summary, size));
-  const fold = new Estimate().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
+  const fold = new CostEstimator().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
   for (const [index, { argument, filter, size }] of measures.entries())
     fold.expressions(aggregates, [argument, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
 
   const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);
-  const row = new Estimate().steps("GROUP BY", 60);
+  const row = new CostEstimator().steps("GROUP BY", 60);
   for (const { aggregate } of calls) row.steps(aggregates, aggregate.resultSteps ?? 4);
   for (const [index, output] of outputs.entries())
     row.column(columns[index] ?? "", output, keys.length + calls.length + index);
   row.expressions("HAVING", [having]);
   // Each value that rows are sorted by is compared a dozen times or so.
   for (const { expression } of orderBy) row.steps("ORDER BY", 60).expressions("ORDER BY", [expression]);
-  return { where: new Estimate().expressions("WHERE", where).cost, fold: fold.cost, group, row: row.cost };
+  return { where: new CostEstimator().expressions("WHERE", where).cost, fold: fold.cost, group, row: row.cost };
 }

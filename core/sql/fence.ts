@@ -8,7 +8,7 @@ import type { Expression } from "./expression.ts";
 const mark = "no numbers in quotes";
 
 /** `condition` must parse alone, so that it cannot leave its brackets. The line break ends a last comment. */
-export function fenceSql(condition: string): string {
+export function markAsFence(condition: string): string {
   return `NULLIF(${condition}\n, '${mark}')`;
 }
 

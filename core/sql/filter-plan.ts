@@ -2,7 +2,7 @@ import { isBuiltIn } from "../protocol/reading.ts";
 import { formatTime } from "../protocol/time.ts";
 import { refuseAggregates } from "./calls.ts";
 import { canonical } from "./canonical.ts";
-import { Estimate } from "./cost.ts";
+import { CostEstimator } from "./cost.ts";
 import { type Cursor, Scope } from "./cursor.ts";
 import { SqlError } from "./error.ts";
 import { finite } from "./operation.ts";
@@ -26,7 +26,7 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
   const condition = where && scope.formula(where);
   const projections = items.map(({ name, expression }) => ({ name, formula: scope.formula(expression) }));
   const expressions = items.map(({ expression }) => expression);
-  const row = new Estimate().steps("SELECT", allFields ? 150 : 50);
+  const row = new CostEstimator().steps("SELECT", allFields ? 150 : 50);
   for (const { name, expression } of items) row.column(name, expression);
 
   function readingsAt(cursor: Cursor, rows: ArrayLike<number>): Row[] {
@@ -49,8 +49,8 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
       where: where && canonical(where),
     }),
     cost: {
-      where: new Estimate().expressions("WHERE", [where]).cost,
-      fold: new Estimate().cost,
+      where: new CostEstimator().expressions("WHERE", [where]).cost,
+      fold: new CostEstimator().cost,
       group: 0,
       row: row.cost,
     },

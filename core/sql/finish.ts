@@ -1,10 +1,10 @@
 import type { Json, Summary } from "../aggregates/aggregate.ts";
-import { type Cost, longestText, Meter, stepsOf } from "./cost.ts";
+import { type Cost, longestText, StepMeter, stepsOf } from "./cost.ts";
 import { evaluator } from "./evaluate.ts";
 import type { Grouping } from "./grouping.ts";
 import { measureOf } from "./measure.ts";
 import { finite } from "./operation.ts";
-import { type AggregatePlan, type Finished, type Row, setColumn } from "./plan.ts";
+import { type AggregatePlan, type QueryOutput, type Row, setColumn } from "./plan.ts";
 import { sorter } from "./sort.ts";
 
 /** Builds what follows the grouping: aggregates' results, output columns, HAVING, ORDER BY and LIMIT. */
@@ -17,7 +17,7 @@ export function finisher(
   const { keys, calls, orderBy } = grouping;
   const measures = calls.map(measureOf);
   const lists = [...calls.entries()].filter(([, { aggregate }]) => aggregate.isCut);
-  const frameOf = framer(grouping, rowCost);
+  const frameOf = frameBuilder(grouping, rowCost);
   const having = grouping.having && evaluator(grouping.having);
   const sort = sorter(
     orderBy,
@@ -25,7 +25,7 @@ export function finisher(
     keys.map((_, slot) => slot),
   );
 
-  return (partial, meter = new Meter()) => {
+  return (partial, meter = new StepMeter()) => {
     const positions = partial?.positionsOf(measures) ?? [];
     const pick = (summaries: readonly Summary[]) => positions.map((position) => summaries[position]!);
     const { groups = [], other } = partial?.contents() ?? {};
@@ -38,7 +38,7 @@ export function finisher(
     const kept = having ? frames.filter((frame) => having(frame) === true) : frames;
     const rows = sort(kept).map((frame) => rowOf(frame, columns));
 
-    const finished: Finished = { rows, readingCount: partial?.readingCount ?? 0 };
+    const finished: QueryOutput = { rows, readingCount: partial?.readingCount ?? 0 };
     if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other), meter), columns);
     const isCut = (summaries: readonly Summary[]) =>
       lists.some(([index, { aggregate }]) => aggregate.isCut!(summaries[positions[index]!]!));
@@ -48,9 +48,9 @@ export function finisher(
 }
 
 /** Builds what fills a group's frame, from its key and a summary for each call, and counts all the work on its row. */
-export function framer(grouping: Grouping, rowCost: Cost) {
+export function frameBuilder(grouping: Grouping, rowCost: Cost) {
   const outputs = grouping.outputs.map((output) => evaluator(output));
-  return (key: readonly Json[], summaries: readonly Summary[], meter: Meter): Json[] => {
+  return (key: readonly Json[], summaries: readonly Summary[], meter: StepMeter): Json[] => {
     const frame: Json[] = [...key];
     for (const [index, { aggregate, parameter }] of grouping.calls.entries()) {
       frame.push(finite(aggregate.result(summaries[index]!, parameter)));

@@ -1,4 +1,4 @@
-import { among, between, comparer, comparison } from "./comparison.ts";
+import { between, comparer, comparison, inList } from "./comparison.ts";
 import type { Expression, Type } from "./expression.ts";
 import { like } from "./like.ts";
 import { commonType, type Operation, strict } from "./operation.ts";
@@ -68,7 +68,7 @@ export const operators = new Map<string, Operation>([
   [">", comparison((order) => order > 0)],
   [">=", comparison((order) => order >= 0)],
   ["BETWEEN", between],
-  ["IN", among],
+  ["IN", inList],
   ["LIKE", like],
   ["IS NULL", isNull],
   ["NOT", strict(["boolean"], "boolean", (value) => !value)],

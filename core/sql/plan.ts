@@ -1,7 +1,7 @@
 import type { Json } from "../aggregates/aggregate.ts";
 import type { Batch, FieldType } from "../batch/batch.ts";
-import type { Partial } from "../folds/partial.ts";
-import type { Meter, PlanCost } from "./cost.ts";
+import type { PartialAggregate } from "../folds/partial.ts";
+import type { QueryCost, StepMeter } from "./cost.ts";
 import type { Expression, Type } from "./expression.ts";
 import type { Measure } from "./measure.ts";
 
@@ -21,7 +21,7 @@ export interface PlanBase {
   readonly fromColumn: number;
   /** Equal for texts that differ only in spacing, keyword case, comments or brackets, and name their columns alike. */
   readonly canonical: string;
-  readonly cost: PlanCost;
+  readonly cost: QueryCost;
   /** The characters of unusually long text that it would read in those rows. `cost` says what each takes. */
   longCharacters(batch: Batch, rows: ArrayLike<number>): number;
   /** Names the fields never seen, and the values that will count as NULL because of their type. */
@@ -57,7 +57,7 @@ export interface AggregatePlan extends PlanBase {
   /** What each group must remember; each key once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
-  finish(partial: Partial | undefined, meter?: Meter): Finished;
+  finish(partial: PartialAggregate | undefined, meter?: StepMeter): QueryOutput;
 }
 
 export interface Window {
@@ -67,7 +67,7 @@ export interface Window {
   readonly paneMs: number;
 }
 
-export interface Finished {
+export interface QueryOutput {
   rows: Row[];
   /** The groups past the limit as one row with NULL keys, if there are any. HAVING and LIMIT do not apply to it. */
   other?: Row;

@@ -1,9 +1,9 @@
 import { refuseAggregates } from "./calls.ts";
-import { attempt, type Compiled, compile } from "./compile.ts";
+import { type Compiled, catchSqlError, compile } from "./compile.ts";
 import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { type Expression, find, indexOfName, type Reference } from "./expression.ts";
-import { fenceSql } from "./fence.ts";
+import { markAsFence } from "./fence.ts";
 import { substitute } from "./nodes.ts";
 import { parseExpression, parseQuery, statementEnd } from "./parse.ts";
 import type { AggregatePlan, Plan, Row } from "./plan.ts";
@@ -14,8 +14,8 @@ import { readsQuotedNumbers } from "./unquoting.ts";
 /* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
 
 /** Only a text that passes this may be given to the functions below. */
-export function checkRestriction(restriction: string): Compiled<unknown> {
-  return attempt(restriction, () => {
+export function checkFence(restriction: string): Compiled<unknown> {
+  return catchSqlError(restriction, () => {
     const condition = parseExpression(restriction);
     refuseAggregates(condition, "in a token's where, which sees one reading at a time");
     return evaluator(condition, () => 0, true);
@@ -26,14 +26,14 @@ export function checkRestriction(restriction: string): Compiled<unknown> {
  * SQL over one stream, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
  * matchers are sent. Both conditions parse alone, so neither can leave its brackets; a line break ends a last comment.
  */
-export function restrictSql(sql: string, restriction: string): Compiled<{ sql: string; plan: Plan }> {
-  const statement = attempt(sql, () => soleStatement(sql));
+export function applyFenceToSql(sql: string, restriction: string): Compiled<{ sql: string; plan: Plan }> {
+  const statement = catchSqlError(sql, () => soleStatement(sql));
   if (!statement.ok) return statement;
   const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
   const index = offsets.findIndex(({ name }) => name === "WHERE");
   const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
   const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
-  const restricted = `${sql.slice(0, start)} WHERE ${fenceSql(restriction)}${own} ${sql.slice(end)}`;
+  const restricted = `${sql.slice(0, start)} WHERE ${markAsFence(restriction)}${own} ${sql.slice(end)}`;
   const compiled = compile(restricted);
   return compiled.ok ? { ok: true, value: { sql: restricted, plan: compiled.value } } : compiled;
 }
@@ -47,13 +47,13 @@ function soleStatement(sql: string): Statement {
   throw new SqlError("sql_unsupported", `A token with a where reads one stream, so it cannot use ${form}.`, combined);
 }
 
-export type RowRestriction = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };
+export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };
 
 /**
  * Whether a restriction can be applied to a query's results. It can if each row that it keeps is just what the query
  * would give over the permitted readings alone. So it goes by group keys, never by what a column is called.
  */
-export function restrictRows(plan: AggregatePlan, restriction: string): RowRestriction {
+export function applyFenceToRows(plan: AggregatePlan, restriction: string): RowFence {
   const keys = new Slots();
   for (const key of plan.groupBy) keys.add(key.type, key);
   const keyOfColumn = plan.outputs.map(({ written }) => keys.find(written)?.index);

@@ -1,5 +1,5 @@
 import type { Value } from "../protocol/reading.ts";
-import { type Cost, Estimate } from "./cost.ts";
+import { type Cost, CostEstimator } from "./cost.ts";
 import { excerpt, SqlError } from "./error.ts";
 import { evaluator } from "./evaluate.ts";
 import { type Expression, equalityOfSlot, indexOfName } from "./expression.ts";
@@ -19,7 +19,7 @@ export function planRowFilter(condition: Expression, plan: Outputs): RowFilter {
   const { columns } = plan;
   const bound = bindToOutputs(condition, plan);
   const evaluate = evaluator(bound);
-  const { cost } = new Estimate().expressions('its "where"', [bound]);
+  const { cost } = new CostEstimator().expressions('its "where"', [bound]);
   return Object.assign((row: Row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true, {
     cost,
     equality: equalityIn(bound, columns),

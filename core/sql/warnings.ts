@@ -17,7 +17,7 @@ export function warningsFor(
   query: { values: readonly Expression[]; conditions: Record<string, Expression | undefined> },
   fields: FieldTypes,
 ): string[] {
-  const review = new Review(fields);
+  const review = new TypeChecker(fields);
   for (const value of query.values) review.visit(value);
   for (const [clause, condition] of Object.entries(query.conditions)) {
     if (!condition) continue;
@@ -27,7 +27,7 @@ export function warningsFor(
   return [...review.warnings].slice(0, warningsMax);
 }
 
-class Review {
+class TypeChecker {
   readonly warnings = new Set<string>();
   readonly #fields: FieldTypes;
   readonly #typesByName = new Map<string, readonly FieldType[]>();

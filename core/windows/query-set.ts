@@ -1,7 +1,7 @@
 import type { Directory, InstalledQuery } from "../protocol/directory.ts";
 import { digest } from "../protocol/hash.ts";
 import { limits } from "../protocol/limits.ts";
-import type { Derivation } from "../protocol/operators.ts";
+import type { DerivedSql } from "../protocol/operators.ts";
 import { tuningOf } from "../protocol/settings.ts";
 import { allowanceOf, whyRefused } from "../sql/allowance.ts";
 import { compile, compileDerived } from "../sql/compile.ts";
@@ -56,7 +56,7 @@ export function paneSetKeyOf({ foldKey, window, measures }: AggregatePlan): stri
 }
 
 /** SQL that was stored before it had to pass a budget is stopped if it would be refused now. */
-export function whyStoppedOf({ stopped, startedBy }: InstalledQuery, plan: AggregatePlan): string | undefined {
+export function stopReasonOf({ stopped, startedBy }: InstalledQuery, plan: AggregatePlan): string | undefined {
   return stopped ?? whyRefused(plan.cost, allowanceOf(startedBy));
 }
 
@@ -73,10 +73,10 @@ export function storedPlan(sql: string): AggregatePlan {
   return compiled.value;
 }
 
-const derivedPlans = new WeakMap<Derivation["inputs"], DerivedPlan>();
+const derivedPlans = new WeakMap<DerivedSql["inputs"], DerivedPlan>();
 
 /** The same, for SQL over queries. */
-export function storedDerivedPlan({ sql, inputs }: Derivation): DerivedPlan {
+export function storedDerivedPlan({ sql, inputs }: DerivedSql): DerivedPlan {
   if (!derivedPlans.has(inputs)) {
     const compiled = compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape])));
     if (!compiled.ok) throw new Error(`A stored query does not compile: ${sql}`);
@@ -88,7 +88,7 @@ export function storedDerivedPlan({ sql, inputs }: Derivation): DerivedPlan {
 export type ResultPlan = AggregatePlan | DerivedPlan;
 
 /** For either kind. A query of a stream has no inputs. */
-export function resultPlanOf(query: Derivation): ResultPlan {
+export function resultPlanOf(query: DerivedSql): ResultPlan {
   return query.inputs.length > 0 ? storedDerivedPlan(query) : storedPlan(query.sql);
 }
 
@@ -104,7 +104,7 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
   const queries = directory.queries
     .map((installed): Query => {
       const plan = plans.get(installed.sql) ?? storedPlan(installed.sql);
-      const stopped = whyStoppedOf(installed, plan);
+      const stopped = stopReasonOf(installed, plan);
       const [fold, paneSet] = [digest(plan.foldKey), digest(paneSetKeyOf(plan))];
       return {
         ...installed,

@@ -50,7 +50,7 @@ export class RevisionQueue {
   }
 
   /** One that is owed already can only be brought forward. */
-  owe(start: number, dueAt: number): void {
+  schedule(start: number, dueAt: number): void {
     this.#owed.set(start, Math.min(dueAt, this.#owed.get(start) ?? never));
     this.#order = undefined;
   }

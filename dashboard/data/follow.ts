@@ -3,17 +3,17 @@ import { markFresh, markStale } from "./staleness.ts";
 
 const paintMs = 200;
 
-export interface Follower {
+export interface Subscriber {
   /** Hears every message, at once. */
-  take(message: Message): void;
+  onMessage(message: Message): void;
   /** Called soon after messages, and at most five times a second however many there are. */
   paint(): void;
   /** The subscription has ended for good. */
-  fail(error: Error): void;
+  onError(error: Error): void;
 }
 
 /** Subscribes until the function returned is called. The page is stale while the socket is being replaced. */
-export function follow(client: Bridgenet, interest: Interest, follower: Follower): () => void {
+export function subscribe(client: Bridgenet, interest: Interest, follower: Subscriber): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const subscription = client.subscribe(interest, {
     pingMs: 5000,
@@ -25,14 +25,14 @@ export function follow(client: Bridgenet, interest: Interest, follower: Follower
   let stopped = false;
   const read = async () => {
     for await (const message of subscription) {
-      follower.take(message);
+      follower.onMessage(message);
       timer ??= setTimeout(() => {
         timer = undefined;
         follower.paint();
       }, paintMs);
     }
   };
-  read().catch((error) => stopped || follower.fail(error));
+  read().catch((error) => stopped || follower.onError(error));
   return () => {
     stopped = true;
     clearTimeout(timer);

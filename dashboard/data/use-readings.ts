@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Row } from "../../client/index.ts";
-import { follow } from "./follow.ts";
+import { subscribe } from "./follow.ts";
 import { useServer } from "./server.ts";
 import { useVisible } from "./use-visible.ts";
 
@@ -26,12 +26,12 @@ export function useReadings(sql: string, keptMax: number, paused = false): Readi
   useEffect(() => {
     if (!active) return;
     const paint = () => setPaints((paints) => paints + 1);
-    return follow(
+    return subscribe(
       client,
       { sql },
       {
         paint,
-        take(message) {
+        onMessage(message) {
           if (message.type === "subscribed")
             Object.assign(readings, { subscribed: true, warnings: message.warnings, error: undefined });
           if (message.type === "gap") readings.warnings = [`Some readings were missed. ${message.reason}`];
@@ -39,7 +39,7 @@ export function useReadings(sql: string, keptMax: number, paused = false): Readi
           readings.count += message.readings.length;
           readings.kept = [...readings.kept, ...message.readings].slice(-keptMax);
         },
-        fail(error) {
+        onError(error) {
           readings.error = error;
           paint();
         },

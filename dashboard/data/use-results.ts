@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Bridgenet, Interest, Result } from "../../client/index.ts";
-import { follow } from "./follow.ts";
+import { subscribe } from "./follow.ts";
 import { useServer } from "./server.ts";
 
 const rowsKeptMax = 200;
@@ -41,10 +41,10 @@ export function useResults(interest: Interest, everyMs: number, windowsMax: numb
       paint();
     };
     let hasHistory = false;
-    const stop = follow(client, interest, {
+    const stop = subscribe(client, interest, {
       paint,
-      fail,
-      take(message) {
+      onError: fail,
+      onMessage(message) {
         if (message.type === "result") add([message.result]);
         if (message.type === "gap" && !("query" in interest))
           results.warnings = [`Some results were missed. ${message.reason}`];

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 const pauseMs = 450;
 
 /** `text` as it was when the typing last paused. */
-export function useSettled(text: string): string {
+export function useDebounced(text: string): string {
   const [settled, setSettled] = useState(text);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(text), pauseMs);

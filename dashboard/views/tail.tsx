@@ -2,7 +2,7 @@ import { useMemo, useRef, useState } from "preact/hooks";
 import type { Stream } from "../../client/index.ts";
 import { compile } from "../../core/sql/compile.ts";
 import { useReadings } from "../data/use-readings.ts";
-import { useSettled } from "../data/use-settled.ts";
+import { useDebounced } from "../data/use-settled.ts";
 import { counted } from "../format.ts";
 import { SendCurl } from "../parts/curl.tsx";
 import { Empty, Failure, Loading, Warnings } from "../parts/notes.tsx";
@@ -14,7 +14,7 @@ const rowsMax = 100;
 export function Tail({ stream }: { stream: Stream }) {
   const [text, setText] = useState("");
   const [paused, setPaused] = useState(false);
-  const where = useSettled(text).trim();
+  const where = useDebounced(text).trim();
   const everything = `SELECT * FROM ${sqlName(stream.name)}`;
   const asked = where ? `${everything} WHERE ${where}` : everything;
   const mistake = useMemo(() => mistakeIn(asked), [asked]);

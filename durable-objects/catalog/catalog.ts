@@ -1,17 +1,17 @@
 import { limits, sizes } from "../../core/protocol/limits.ts";
 import { done, type Handlers, type Refusal, type ReplyOf } from "../../core/protocol/messages.ts";
 import { alertsName, copyName, tokensName } from "../../core/protocol/names.ts";
-import type { CopyStanding, KeyPage, ListRequest, Swap } from "../../core/protocol/register.ts";
+import type { CopyState, KeyPage, ListRequest, Swap } from "../../core/protocol/register.ts";
 import { recordPrefix } from "../../core/protocol/tokens.ts";
 import { agree } from "../kit/register/ballots.ts";
-import { type Held, Register } from "../kit/register/register.ts";
+import { type HeldReply, RegisterCopy } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
 
 const pageKeysMax = 2000;
-const absent: CopyStanding = { accepted: 0, blank: true };
+const absent: CopyState = { accepted: 0, blank: true };
 
 /** Holds one of the three copies of a volume of the catalog: a register for each name, seat, alert or token. */
-export class Catalog extends Register implements Handlers<"catalog"> {
+export class Catalog extends RegisterCopy implements Handlers<"catalog"> {
   /** Names on their way in, which count towards the limit. */
   readonly #adding = new Set<string>();
 
@@ -19,7 +19,7 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     super(port, "catalog");
   }
 
-  override async swap(request: Swap): Promise<Held> {
+  override async swap(request: Swap): Promise<HeldReply> {
     const { key, expected, next } = request;
     const { held } = this.acceptor.accepted(key);
     const adds = next.value !== null && !held?.value && (expected === null || expected === held?.tag);
@@ -40,11 +40,11 @@ export class Catalog extends Register implements Handlers<"catalog"> {
     const keys = [...new Set([...this.acceptor.keys(page), ...theirs.keys()])].sort();
 
     // A page ends early where it has as many rounds to wait for as can run at once.
-    const reads: (Held | Promise<Held>)[] = [];
+    const reads: (HeldReply | Promise<HeldReply>)[] = [];
     let [bytes, rounds] = [0, 0];
     for (const key of keys.slice(0, page.limit)) {
       if (bytes >= sizes.messageBytes || rounds === sizes.fanOut) break;
-      if (agree(this.acceptor.standing(key), theirs.get(key) ?? absent)) {
+      if (agree(this.acceptor.state(key), theirs.get(key) ?? absent)) {
         const { held } = this.acceptor.accepted(key);
         bytes += JSON.stringify(held).length;
         reads.push({ ok: true, held });
@@ -64,7 +64,7 @@ export class Catalog extends Register implements Handlers<"catalog"> {
 
   survey(request: ListRequest) {
     const keys = this.acceptor.keys(pageOf(request));
-    return { ...done, standings: keys.map((key): [string, CopyStanding] => [key, this.acceptor.standing(key)]) };
+    return { ...done, standings: keys.map((key): [string, CopyState] => [key, this.acceptor.state(key)]) };
   }
 
   /** By this copy's count, which lacks what it missed while cut off until a `list` repairs that. */

@@ -9,8 +9,8 @@ import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../core/tre
 import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
 import { suspectCell } from "../control/suspicion.ts";
-import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, refresh, submit } from "../kit/tree-editor.ts";
+import type { LoadHistory } from "../kit/signatures.ts";
+import { type DirectoryHolder, refreshDirectory, submitEdit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import type { Giving, Offer } from "./giving.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
@@ -30,7 +30,7 @@ interface Owner extends DirectoryHolder {
 export class Adaptation {
   readonly #port: Port;
   readonly #owner: Owner;
-  readonly #signatures: Signatures;
+  readonly #signatures: LoadHistory;
   readonly #giving: Giving;
   readonly #id: number;
   readonly #siting: Siting;
@@ -40,7 +40,7 @@ export class Adaptation {
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
   #lookAt = 0;
 
-  constructor(port: Port, owner: Owner, signatures: Signatures, giving: Giving) {
+  constructor(port: Port, owner: Owner, signatures: LoadHistory, giving: Giving) {
     this.#port = port;
     this.#owner = owner;
     this.#signatures = signatures;
@@ -96,11 +96,11 @@ export class Adaptation {
     // A taker with no traffic would not otherwise hear how its handover ended.
     if (handoverOf(tree, id)) return due ? this.#awaitGiver() : undefined;
     if (!ownsAny(tree.owners, id)) {
-      return owner.drained ? submit(port, owner, { type: "retire", cell: id, time: now }) : undefined;
+      return owner.drained ? submitEdit(port, owner, { type: "retire", cell: id, time: now }) : undefined;
     }
     const load = this.#signatures.load(now);
     const series = leafLoad(load);
-    owner.placer.report(() => meanLoad(series));
+    owner.placer.reportLoad(() => meanLoad(series));
     const why = overloadIn(series);
     if (why) return this.#split(now, load, `Its ${why}`);
     this.#throttle = undefined;
@@ -112,9 +112,9 @@ export class Adaptation {
     return mayMerge ? this.#merge(load) : undefined;
   }
 
-  #split(now: number, load: ReturnType<Signatures["load"]>, reason: string): Promise<void> | undefined {
+  #split(now: number, load: ReturnType<LoadHistory["load"]>, reason: string): Promise<void> | undefined {
     const { tree } = this.#owner.directory;
-    const members = this.#signatures.members(now);
+    const members = this.#signatures.loadByMember(now);
     const plan =
       leavesOf(tree).length < limits.leavesMax
         ? planSplit(load, members, slotsOf(tree.owners, this.#id))
@@ -160,13 +160,13 @@ export class Adaptation {
         slots: slotsOf(current.owners, id),
       });
     // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
-    else if (meanLoad(series) === 0) await refresh(port, owner);
+    else if (meanLoad(series) === 0) await refreshDirectory(port, owner);
   }
 
   /** A giver that is lost would leave the handover listed, and this leaf locked, for as long as nobody misses it. */
   async #awaitGiver(): Promise<void> {
     const [port, owner] = [this.#port, this.#owner];
-    await refresh(port, owner);
+    await refreshDirectory(port, owner);
     const handover = handoverOf(owner.directory.tree, this.#id);
     if (handover?.id !== this.#awaited?.handover)
       this.#awaited = handover && { handover: handover.id, since: port.now() };

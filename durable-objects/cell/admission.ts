@@ -1,7 +1,7 @@
 import type { Batch } from "../../core/batch/batch.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { type Ingest, Verdict } from "../../core/protocol/messages.ts";
+import { type IngestCall, Verdict } from "../../core/protocol/messages.ts";
 import { type Counts, noCounts } from "../../core/protocol/parcel.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { type Identities, identitiesIn } from "./identities.ts";
@@ -32,7 +32,7 @@ export function boundsAt(now: number, { lateBefore }: Directory, { clock, latene
   };
 }
 
-type Keyed = Ingest["keyed"] & { receipts: KeyReceipts };
+type Keyed = IngestCall["keyed"] & { receipts: KeyReceipts };
 
 /** Gives each row its `Verdict`, and remembers the accepted ones. The caller stores all before its next await. */
 export function admit(batch: Batch, bounds: Bounds, identities: Identities, keyed: Keyed | null): Uint8Array {

@@ -3,20 +3,20 @@ import {
   done,
   gone,
   type Handlers,
-  type Ingest,
+  type IngestCall,
   type Refusal,
   type RequestOf,
   unreachable,
 } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
-import { Member } from "../kit/member.ts";
+import { StreamObject } from "../kit/member.ts";
 import { Inner } from "./inner.ts";
 import { Leaf } from "./leaf.ts";
 import { Replica } from "./replica.ts";
 
 /** A node of a stream's tree: a leaf or an inner cell, or until it takes over, the replica of one. */
-export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"cell"> {
+export class Cell extends StreamObject<Leaf | Inner | Replica> implements Handlers<"cell"> {
   protected belongs({ tree }: Directory): boolean {
     return (cellOf(tree, idOf(this.port.name)) ?? primaryOf(tree, idOf(this.port.name))) !== undefined;
   }
@@ -27,15 +27,15 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
     return new (level === undefined ? Replica : level === 0 ? Leaf : Inner)(this.port, this.records, directory);
   }
 
-  async ingest(request: Ingest) {
+  async ingest(request: IngestCall) {
     const reply = await this.#leafAt(request.configVersion, (leaf) => leaf.ingest(request));
     const behind = !reply.ok && reply.code === "stale" && reply.directory.version < request.directoryVersion;
     return behind ? this.#leafAt(request.directoryVersion, (leaf) => leaf.ingest(request)) : reply;
   }
 
   ship(request: RequestOf<"cell", "ship">) {
-    const version = this.life instanceof Replica ? request.directoryVersion : 0;
-    return this.at(version, (life) => (life instanceof Inner ? life.ship(request) : gone));
+    const version = this.active instanceof Replica ? request.directoryVersion : 0;
+    return this.atVersion(version, (life) => (life instanceof Inner ? life.ship(request) : gone));
   }
 
   take(transfer: RequestOf<"cell", "take">) {
@@ -43,13 +43,13 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
   }
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
-    return this.given(directory, async (life) =>
+    return this.withDirectory(directory, async (life) =>
       drain && life instanceof Leaf && !(await life.drain(drain)) ? unreachable : done,
     );
   }
 
   recall({ directory }: RequestOf<"cell", "recall">) {
-    return this.given(directory, (life) => {
+    return this.withDirectory(directory, (life) => {
       if (!(life instanceof Leaf)) return gone;
       life.recall();
       return done;
@@ -57,7 +57,7 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
   }
 
   status() {
-    return this.at(0, (life) => (life instanceof Replica ? unreachable : { ...done, ...life.status }));
+    return this.atVersion(0, (life) => (life instanceof Replica ? unreachable : { ...done, ...life.status }));
   }
 
   sources({ directoryVersion, ...range }: RequestOf<"cell", "sources">) {
@@ -78,26 +78,26 @@ export class Cell extends Member<Leaf | Inner | Replica> implements Handlers<"ce
 
   /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */
   beat({ withinMs }: RequestOf<"cell", "beat">) {
-    return this.at(0, (life) => {
+    return this.atVersion(0, (life) => {
       if (!(life instanceof Replica && life.primary)) return gone;
-      life.vigil.expect(withinMs);
+      life.vigil.expectHeartbeat(withinMs);
       return done;
     });
   }
 
   probe(request: RequestOf<"cell", "probe">) {
-    const version = this.life instanceof Replica ? request.directoryVersion : 0;
-    return this.at(version, (life) => (life instanceof Replica ? gone : life.deputies.probe(request)));
+    const version = this.active instanceof Replica ? request.directoryVersion : 0;
+    return this.atVersion(version, (life) => (life instanceof Replica ? gone : life.deputies.probe(request)));
   }
 
   suspect({ directoryVersion }: RequestOf<"cell", "suspect">) {
-    return this.at(directoryVersion, async (life) => {
+    return this.atVersion(directoryVersion, async (life) => {
       if (life instanceof Replica) await life.vigil.suspect();
       return { ...done, directory: life.directory };
     });
   }
 
   #leafAt<Answer>(version: number, work: (leaf: Leaf) => Answer): Promise<Awaited<Answer> | Refusal> {
-    return this.at(version, (life) => (life instanceof Leaf ? work(life) : gone));
+    return this.atVersion(version, (life) => (life instanceof Leaf ? work(life) : gone));
   }
 }

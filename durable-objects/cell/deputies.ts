@@ -4,7 +4,7 @@ import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { cellOf, type Replica } from "../../core/tree/tree.ts";
-import { type DirectoryHolder, submit } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, submitEdit } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 
 const beatMs = 1500;
@@ -77,13 +77,13 @@ export class Deputies {
     this.#misses.delete(replica.id);
     if (reply.ok) return;
     if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
-    if (reply.code !== "gone") this.#holder.placer.distrust(replica.host);
+    if (reply.code !== "gone") this.#holder.placer.markFailed(replica.host);
     this.#edit({ type: "dismiss", cell: this.#id, replica: replica.id });
   }
 
   #edit(edit: Edit): void {
     if (this.#editing) return;
     this.#editing = true;
-    this.#port.background(submit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));
+    this.#port.background(submitEdit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));
   }
 }

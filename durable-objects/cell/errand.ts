@@ -2,14 +2,14 @@ import { Batch } from "../../core/batch/batch.ts";
 import type { StreamParsing } from "../../core/formats/types.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { gone, type Ingest, type Refusal, unreachable } from "../../core/protocol/messages.ts";
+import { gone, type IngestCall, type Refusal, unreachable } from "../../core/protocol/messages.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { addCounts, type Counts, noCounts } from "../../core/protocol/parcel.ts";
 import type { Problem } from "../../core/protocol/reading.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { readDirectory } from "../control/directories.ts";
-import { reach, suspectCell } from "../control/suspicion.ts";
+import { callWithFailover, suspectCell } from "../control/suspicion.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { Failure, failureOf } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
@@ -117,7 +117,7 @@ export class Errand {
   ): Promise<Refusal | "again" | undefined> {
     const [caller, key] = [this.#caller, this.#key];
     const all = this.#decodedUnder.settings.dedupe === false;
-    const request: Ingest = {
+    const request: IngestCall = {
       callId: randomId(caller),
       directoryVersion: directory.version,
       configVersion: directory.configVersion,
@@ -132,7 +132,9 @@ export class Errand {
       this.#committed ||= attempt.ok || attempt.code === "unreachable";
       return attempt;
     };
-    const reply = await reach(caller, name, ingest, () => suspectCell(caller, this.#cache.remember(directory), leaf));
+    const reply = await callWithFailover(caller, name, ingest, () =>
+      suspectCell(caller, this.#cache.remember(directory), leaf),
+    );
 
     if (reply.ok) {
       const counts = countVerdicts(reply.verdicts);

@@ -1,8 +1,8 @@
-import { allRows, narrowed } from "../../core/multicast/shares.ts";
+import { allRows, narrowItem } from "../../core/multicast/shares.ts";
 import { type Audience, type ReadingsItem, readingsTopic } from "../../core/protocol/delivery.ts";
 import { watchersOf } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { type Feed, Lanes, type LanesState, type Round } from "../kit/lanes.ts";
+import { type LaneFeed, Lanes, type LanesState, type Round } from "../kit/lanes.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
@@ -11,10 +11,10 @@ import { Matchers } from "./matchers.ts";
 const entriesPerRoundMax = 1000;
 
 /** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
-export class Forwarding implements Feed {
+export class Forwarding implements LaneFeed {
   readonly origin: string;
   readonly topic = readingsTopic;
-  readonly news = false;
+  readonly hasUnlogged = false;
   readonly lanes: Lanes;
   readonly #log: Log;
   readonly #owner: DirectoryHolder;
@@ -79,7 +79,7 @@ export class Forwarding implements Feed {
     return through;
   }
 
-  moved(): void {}
+  lanesChanged(): void {}
 
   #collect(after: number): { items: ReadingsItem[]; through: number } {
     const items: ReadingsItem[] = [];
@@ -90,7 +90,7 @@ export class Forwarding implements Feed {
       if (!entry.watched || !entry.batch || rows.length === 0) continue;
       const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
       const whole = { batch: entry.batch.bytes, rows: allRows(entry.batch.count), madeAt: entry.acceptedAt };
-      items.push(narrowed({ ...heading, type: "readings", ...whole }, rows));
+      items.push(narrowItem({ ...heading, type: "readings", ...whole }, rows));
       bytes += entry.batch.bytes.length;
       if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
     }

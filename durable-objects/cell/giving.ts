@@ -1,12 +1,12 @@
-import type { Transfer } from "../../core/protocol/messages.ts";
+import type { HandoverPiece } from "../../core/protocol/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../kit/calls.ts";
 import type { Records } from "../kit/records.ts";
-import type { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, prompt, refresh, submit } from "../kit/tree-editor.ts";
+import type { LoadHistory } from "../kit/signatures.ts";
+import { type DirectoryHolder, refreshDirectory, submitEdit, withPromptDeadline } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { identitiesLogged } from "./identities.ts";
 import type { Journal } from "./journal.ts";
@@ -30,7 +30,7 @@ export interface Offer {
   reason: string;
 }
 
-type Piece = Omit<Transfer, "handover" | "slot" | "index">;
+type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
 
 /**
  * The giver's side of a handover, by which leaves split, merge and migrate:
@@ -47,13 +47,13 @@ export class Giving {
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
   readonly #journal: Journal;
-  readonly #signatures: Signatures;
+  readonly #signatures: LoadHistory;
   readonly #id: number;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
   #running: Promise<void> | undefined;
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: Journal, signatures: Signatures) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: Journal, signatures: LoadHistory) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;
@@ -106,7 +106,7 @@ export class Giving {
   async #handOver({ slots, taker, reason }: Offer): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
     if (
-      !(await submit(port, holder, {
+      !(await submitEdit(port, holder, {
         type: "begin",
         cell: this.#id,
         taker,
@@ -123,9 +123,9 @@ export class Giving {
         return false;
     }
     // Once a commit has been sent the slots stay frozen until it is answered, so it is not sent into silence.
-    if (!(await refresh(port, holder))) return false;
+    if (!(await refreshDirectory(port, holder))) return false;
     this.#store({ ...this.#intent!, committing: true });
-    return submit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
+    return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }
 
   /** Each piece is read when the one before has been taken. */
@@ -149,18 +149,18 @@ export class Giving {
         moving.has(slot),
       );
       from = through === null ? null : `${through}\0`;
-      yield { sources: records, ...(from === null && { samples: this.#signatures.of(moving) }) };
+      yield { sources: records, ...(from === null && { samples: this.#signatures.samplesOf(moving) }) };
     }
   }
 
-  async #send({ to }: Handover, transfer: Transfer): Promise<boolean> {
+  async #send({ to }: Handover, transfer: HandoverPiece): Promise<boolean> {
     const { incarnation, tree } = this.#holder.directory;
     const taker = cellOf(tree, to);
     if (!taker) return false;
     const reply = await retrying(this.#port, () =>
-      prompt(this.#port).call("cell", cellName(incarnation, taker), "take", transfer),
+      withPromptDeadline(this.#port).call("cell", cellName(incarnation, taker), "take", transfer),
     );
-    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.distrust(taker.host);
+    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.markFailed(taker.host);
     return reply.ok && reply.taken;
   }
 
@@ -168,7 +168,7 @@ export class Giving {
   #abort(): Promise<boolean> {
     this.#journal.receiptsWritten = undefined;
     if (!this.#intent!.committing) this.#frozen = new Set();
-    return submit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
+    return submitEdit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
   }
 
   #conclude(): void {

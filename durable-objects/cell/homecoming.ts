@@ -8,7 +8,7 @@ import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import type { Records } from "../kit/records.ts";
-import { type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
+import { type DirectoryHolder, refreshDirectory } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 import { readingsBySlot } from "./census.ts";
 import type { Forwarding } from "./forwarding.ts";
@@ -130,7 +130,7 @@ export class Homecoming {
   async #canBegin(): Promise<boolean> {
     const waitMs = Math.min(resendMs, (this.#deposed?.time ?? 0) + resendMs - this.#port.now());
     if (waitMs > 0) await this.#port.sleep(waitMs);
-    return refresh(this.#port, this.#holder);
+    return refreshDirectory(this.#port, this.#holder);
   }
 
   /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */

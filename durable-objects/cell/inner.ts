@@ -6,11 +6,11 @@ import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
-import { Branching } from "../kit/branching.ts";
+import { BranchSplitter } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
-import { editTree, refresh, submit } from "../kit/tree-editor.ts";
+import { editTree, refreshDirectory, submitEdit } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import { Deputies } from "./deputies.ts";
 import { Relay } from "./relay.ts";
@@ -30,7 +30,7 @@ export class Inner {
   readonly #records: Records;
   readonly #id: number;
   readonly #relay: Relay;
-  readonly #branching: Branching;
+  readonly #branching: BranchSplitter;
   readonly #bornAt: number;
   #shippedAt = Number.NEGATIVE_INFINITY;
   #reviewAt = 0;
@@ -44,7 +44,7 @@ export class Inner {
     this.tuning = tuningOf(directory.settings);
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
-    this.#branching = new Branching(port, records, this, this.#id);
+    this.#branching = new BranchSplitter(port, records, this, this.#id);
     this.deputies = new Deputies(port, this, () => this.#branching.load);
     this.#bornAt = records.ensure(bornKey, port.now());
   }
@@ -62,7 +62,7 @@ export class Inner {
 
   ship(shipment: Shipment) {
     this.#shippedAt = this.#port.now();
-    this.#branching.note(shipment.from, shipment.parcel);
+    this.#branching.recordParcel(shipment.from, shipment.parcel);
     return this.#relay.ship(shipment);
   }
 
@@ -82,10 +82,10 @@ export class Inner {
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
     this.#reviewing = true;
     // With no parcels there are no receipts to bring the directory.
-    if (idle) await refresh(port, this);
+    if (idle) await refreshDirectory(port, this);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
-    const move = this.placer.move();
-    if (move) await submit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
+    const move = this.placer.proposeMove();
+    if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
     // Until it has a history of its own, its load looks lower than it is.
     else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
     this.#reviewing = false;

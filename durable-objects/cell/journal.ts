@@ -1,5 +1,5 @@
 import type { Batch } from "../../core/batch/batch.ts";
-import type { Ingest, Refusal } from "../../core/protocol/messages.ts";
+import type { IngestCall, Refusal } from "../../core/protocol/messages.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Records } from "../kit/records.ts";
@@ -73,7 +73,7 @@ export class Journal {
   /** No await: a reading's identity and its data commit together or not at all. After a refusal, nothing has. */
   accept(
     batch: Batch | null,
-    { keyed, region, rejections }: Ingest,
+    { keyed, region, rejections }: IngestCall,
     now: number,
     watched: boolean,
   ): LogEntry | Refusal {

@@ -1,6 +1,6 @@
 import { digest, hashText } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Transfer } from "../../core/protocol/messages.ts";
+import type { HandoverPiece } from "../../core/protocol/messages.ts";
 import { bucketCount } from "../../core/tree/slots.ts";
 import { before, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -8,7 +8,7 @@ import type { Records } from "../kit/records.ts";
 const prefix = "receipt/";
 const positionsPerRecord = 8192;
 
-type Receipts = NonNullable<Transfer["receipts"]>;
+type Receipts = NonNullable<HandoverPiece["receipts"]>;
 
 /** The receipts of one range of positions. */
 interface Block {

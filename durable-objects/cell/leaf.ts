@@ -2,10 +2,10 @@ import { Batch } from "../../core/batch/batch.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
-  type Admission,
   type CellStatus,
   done,
-  type Ingest,
+  type IngestCall,
+  type IngestVerdicts,
   type Refusal,
   type Reply,
   type ReplyOf,
@@ -18,11 +18,11 @@ import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
-import { type LanesState, newLanes } from "../kit/lanes.ts";
+import { type LanesState, newLanesState } from "../kit/lanes.ts";
 import { Placer } from "../kit/placer.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
-import { Signatures } from "../kit/signatures.ts";
+import { LoadHistory } from "../kit/signatures.ts";
 import type { Port } from "../port.ts";
 import { Adaptation } from "./adaptation.ts";
 import { readingsBySlot } from "./census.ts";
@@ -79,11 +79,11 @@ export class Leaf {
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
       shipping: { applied: 0, stable: 0, askAt: 0, quiet: true, failingSince: null },
-      forwarding: newLanes(),
+      forwarding: newLanesState(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
     const journal = new Journal(records, this, this.#progress.journal, () => this.#saveAndTrim());
-    const signatures = new Signatures(records, () => ({
+    const signatures = new LoadHistory(records, () => ({
       epochMs: this.tuning.epochMs,
       workPerSecond: this.tuning.cellCapacity,
     }));
@@ -148,7 +148,7 @@ export class Leaf {
     return done;
   }
 
-  async ingest(request: Ingest): Promise<ReplyOf<"cell", "ingest">> {
+  async ingest(request: IngestCall): Promise<ReplyOf<"cell", "ingest">> {
     const batch = request.batch && new Batch(request.batch);
     const readings = readingsBySlot(request.region, batch, request.rejections);
     const reply = this.#ingestNow(request, batch, readings);
@@ -188,7 +188,7 @@ export class Leaf {
   }
 
   /** No await, so what is checked still holds when the readings are logged. */
-  #ingestNow(request: Ingest, batch: Batch | null, readings: Map<number, number>): ReplyOf<"cell", "ingest"> {
+  #ingestNow(request: IngestCall, batch: Batch | null, readings: Map<number, number>): ReplyOf<"cell", "ingest"> {
     const earlier = this.#answers.get(request.callId);
     if (earlier) return { ok: true, ...earlier };
     const slots = [...readings.keys()];
@@ -218,7 +218,7 @@ export class Leaf {
     this.#port.wakeBy(this.#pumpsCheckAt());
   }
 
-  #accept(request: Ingest, batch: Batch | null, now: number): Reply<Admission> {
+  #accept(request: IngestCall, batch: Batch | null, now: number): Reply<IngestVerdicts> {
     const entry = this.#journal.accept(batch, request, now, this.#forwarding.watched);
     if ("ok" in entry) return entry;
     this.#shipping.foldAhead(entry);

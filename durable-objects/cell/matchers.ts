@@ -1,7 +1,7 @@
 import { append } from "../../core/lists.ts";
 import { distribute } from "../../core/matching/space.ts";
-import { allRows, batchOf, narrowed } from "../../core/multicast/shares.ts";
-import type { Match, ReadingsItem } from "../../core/protocol/delivery.ts";
+import { allRows, batchOf, narrowItem } from "../../core/multicast/shares.ts";
+import type { MatchRequest, ReadingsItem } from "../../core/protocol/delivery.ts";
 import type { MatcherId, Partition } from "../../core/protocol/directory.ts";
 import { matcherName } from "../../core/protocol/names.ts";
 import { replaceMatcher } from "../control/matchers.ts";
@@ -27,7 +27,7 @@ export class Matchers {
   }
 
   /** The gateways that were missed; undefined if some of the readings may not have been matched at all. */
-  async ask(match: Match): Promise<string[] | undefined> {
+  async ask(match: MatchRequest): Promise<string[] | undefined> {
     const missed: string[] = [];
     let { items } = match;
     for (let attempt = 1; ; attempt++) {
@@ -54,13 +54,13 @@ export class Matchers {
     const shares = new Map<Partition, ReadingsItem[]>();
     for (const item of items) {
       for (const [partition, rows] of distribute(space, batchOf(item), allRows(item.rows.length))) {
-        append(shares, partition, narrowed(item, rows));
+        append(shares, partition, narrowItem(item, rows));
       }
     }
     return shares;
   }
 
-  async #call(partition: Partition, match: Match): Promise<string[] | undefined> {
+  async #call(partition: Partition, match: MatchRequest): Promise<string[] | undefined> {
     const port = this.#port;
     for (const [id, time] of this.#failedAt) if (time < port.now() - distrustMs) this.#failedAt.delete(id);
     const { placer } = this.#owner;

@@ -2,7 +2,7 @@ import type { Batch } from "../../core/batch/batch.ts";
 import type { Part } from "../../core/formats/decode.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { type Admission, Verdict } from "../../core/protocol/messages.ts";
+import { type IngestVerdicts, Verdict } from "../../core/protocol/messages.ts";
 import type { Problem } from "../../core/protocol/reading.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
@@ -18,7 +18,7 @@ const unsetHint =
 export function problemsOf(
   batch: Batch,
   part: Part,
-  { verdicts, judgedAt }: Admission,
+  { verdicts, judgedAt }: IngestVerdicts,
   directory: Directory,
 ): Problem[] {
   const problems: Problem[] = [];

@@ -1,10 +1,10 @@
-import { type Admission, Verdict } from "../../core/protocol/messages.ts";
+import { type IngestVerdicts, Verdict } from "../../core/protocol/messages.ts";
 
 const answersMax = 512;
 const verdictBytesMax = 1024 * 1024;
 
 /** Most answers accept every row. Those keep only the number of rows. */
-type Answer = Omit<Admission, "verdicts"> & { verdicts: Uint8Array | number };
+type Answer = Omit<IngestVerdicts, "verdicts"> & { verdicts: Uint8Array | number };
 
 const bytesIn = ({ verdicts }: Answer) => (typeof verdicts === "number" ? 0 : verdicts.length);
 
@@ -18,7 +18,7 @@ export class RecentAnswers {
   readonly #answers = new Map<string, Answer>();
   #verdictBytes = 0;
 
-  get(callId: string): Admission | undefined {
+  get(callId: string): IngestVerdicts | undefined {
     const answer = this.#answers.get(callId);
     if (!answer) return undefined;
     const { verdicts } = answer;
@@ -29,7 +29,7 @@ export class RecentAnswers {
   }
 
   /** For a call that has no answer here. */
-  add(callId: string, admission: Admission): void {
+  add(callId: string, admission: IngestVerdicts): void {
     const { verdicts } = admission;
     let accepted = 0;
     while (accepted < verdicts.length && verdicts[accepted] === Verdict.accepted) accepted++;

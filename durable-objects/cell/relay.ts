@@ -1,4 +1,4 @@
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { append } from "../../core/lists.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
@@ -104,8 +104,8 @@ function merged(parcels: Parcel[]): Parcel {
   }
   const panes = Array.from(byPlace.values(), ([first, ...rest]) => {
     if (rest.length === 0) return first!;
-    const partial = Partial.decode(first!.partial);
-    for (const pane of rest) partial.merge(Partial.decode(pane.partial));
+    const partial = PartialAggregate.decode(first!.partial);
+    for (const pane of rest) partial.merge(PartialAggregate.decode(pane.partial));
     return parcelPane(first!.fold, first!.start, partial);
   });
   return { manifest: parcels.flatMap(({ manifest }) => manifest), panes, tally };

@@ -3,8 +3,8 @@ import { cellName, idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Records } from "../kit/records.ts";
-import { submit } from "../kit/tree-editor.ts";
-import { type Duty, Vigil } from "../kit/vigil.ts";
+import { submitEdit } from "../kit/tree-editor.ts";
+import { FailureDetector, type MonitoringReplica } from "../kit/vigil.ts";
 import type { Port } from "../port.ts";
 import { silenceMs } from "./deputies.ts";
 
@@ -12,9 +12,9 @@ import { silenceMs } from "./deputies.ts";
 export const heirKey = "heir";
 
 /** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
-export class Replica implements Duty {
+export class Replica implements MonitoringReplica {
   directory: Directory;
-  readonly vigil: Vigil;
+  readonly vigil: FailureDetector;
   readonly #port: Port;
   readonly #records: Records;
   readonly #id: number;
@@ -24,14 +24,14 @@ export class Replica implements Duty {
     this.#records = records;
     this.#id = idOf(port.name);
     this.directory = directory;
-    this.vigil = new Vigil(port, this, port.now() + silenceMs);
+    this.vigil = new FailureDetector(port, this, port.now() + silenceMs);
   }
 
-  get outgrown(): boolean {
+  get promoted(): boolean {
     return cellOf(this.directory.tree, this.#id) !== undefined;
   }
 
-  get primary(): Duty["primary"] {
+  get primary(): MonitoringReplica["primary"] {
     const cell = primaryOf(this.directory.tree, this.#id);
     if (!cell) return undefined;
     const rank = cell.replicas!.findIndex(({ id }) => id === this.#id);
@@ -40,7 +40,7 @@ export class Replica implements Duty {
 
   adopt(directory: Directory): void {
     // Once it is a cell, the stored copy is that cell's.
-    if (directory.version <= this.directory.version || this.outgrown) return;
+    if (directory.version <= this.directory.version || this.promoted) return;
     this.#records.put(directoryKey, directory);
     this.directory = directory;
     if (cellOf(directory.tree, this.#id)?.level === 0) this.#records.put(heirKey, true);
@@ -54,11 +54,11 @@ export class Replica implements Duty {
 
   resign(): Promise<boolean> {
     const cell = primaryOf(this.directory.tree, this.#id)?.id ?? 0;
-    return submit(this.#port, this, { type: "dismiss", cell, replica: this.#id });
+    return submitEdit(this.#port, this, { type: "dismiss", cell, replica: this.#id });
   }
 
   claim(): Promise<boolean> {
     const { id } = primaryOf(this.directory.tree, this.#id)!;
-    return submit(this.#port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.#port.now() });
+    return submitEdit(this.#port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.#port.now() });
   }
 }

@@ -5,7 +5,7 @@ import { sizes } from "../../core/protocol/limits.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { inShares, type Load } from "../../core/tree/load.ts";
 import type { TreeCell } from "../../core/tree/tree.ts";
-import { prompt } from "../kit/tree-editor.ts";
+import { withPromptDeadline } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 
 /** How often a lightly loaded cell asks its siblings, and a cell with nothing to do looks at its place in the tree. */
@@ -26,7 +26,7 @@ export async function chooseSibling(
     .map((cell) => ({ cell, order: port.random() }))
     .sort((left, right) => left.order - right.order);
   const asked = shuffled.slice(0, sizes.fanOut).map(async ({ cell }) => {
-    const reply = await prompt(port).call("cell", cellName(incarnation, cell), "status", {});
+    const reply = await withPromptDeadline(port).call("cell", cellName(incarnation, cell), "status", {});
     return reply.ok ? [{ id: cell.id, series: loadOf(reply.load) }] : [];
   });
   const siblings = (await Promise.all(asked)).flat();

@@ -32,7 +32,7 @@ export class Siting {
     const leaving = new Set(bySignatures);
     const moved = this.#flowsOf(members, (slot) => leaving.has(slot));
     const kept = this.#flowsOf(members, (slot) => !leaving.has(slot));
-    const plain = { host: placer.best(placer.withOnward(moved)), moved, kept };
+    const plain = { host: placer.bestHost(placer.withOnward(moved)), moved, kept };
     const rateOf = (flows: Flow[]) => meanLoad(totalOf(flows));
     const relieves = ({ moved, kept }: Parting) =>
       Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.part * (rateOf(moved) + rateOf(kept));
@@ -56,7 +56,7 @@ export class Siting {
       const names = moved.map(({ location }) => location).join(" and ");
       return this.#byRegion(parting, `It had steady traffic from ${names}, far from ${placer.host}`);
     }
-    const move = placer.move();
+    const move = placer.proposeMove();
     return move && this.#offer("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
   }
 
@@ -74,7 +74,7 @@ export class Siting {
   #partings(flows: Flow[]): Parting[] {
     const { placer } = this.#holder;
     const { space } = placer;
-    const hosts = new Set(flows.length > 1 ? flows.map((flow) => placer.best(placer.withOnward([flow]))) : []);
+    const hosts = new Set(flows.length > 1 ? flows.map((flow) => placer.bestHost(placer.withOnward([flow]))) : []);
     const partings = [...hosts].map((host) => {
       const nearer = ({ location }: Flow) =>
         space.roundTripMs(location, host) < space.roundTripMs(location, placer.host);

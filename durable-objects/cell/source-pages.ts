@@ -1,5 +1,5 @@
 import { limits } from "../../core/protocol/limits.ts";
-import { compareRecords, joinRecords, type SourceRecord } from "../../core/protocol/sources.ts";
+import { compareSourceRecords, mergeSourceRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { Cache } from "../kit/cache.ts";
 import { sortable } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -42,7 +42,7 @@ export class SourcePages {
     const index = this.#index;
     const { runs } = index;
     this.#open.clear();
-    runs.push(this.#write(index, changes.toSorted(compareRecords)));
+    runs.push(this.#write(index, changes.toSorted(compareSourceRecords)));
     let from = runs.length - 1;
     for (let newer = runs[from]!.characters; from > 0 && runs[from - 1]!.characters <= 2 * newer; )
       newer += runs[--from]!.characters;
@@ -133,15 +133,15 @@ function* joined(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: So
   const heads = runs.map((_, run) => advance(run));
   for (;;) {
     const least = heads.reduce(
-      (best, head, run) => (head && (best < 0 || compareRecords(head, heads[best]!) < 0) ? run : best),
+      (best, head, run) => (head && (best < 0 || compareSourceRecords(head, heads[best]!) < 0) ? run : best),
       -1,
     );
     const first = heads[least];
     if (!first) return;
     let record: SourceRecord | undefined;
     for (let run = least; run < runs.length; run++) {
-      for (; heads[run] && compareRecords(heads[run]!, first) === 0; heads[run] = advance(run))
-        record = joinRecords(record, heads[run]!);
+      for (; heads[run] && compareSourceRecords(heads[run]!, first) === 0; heads[run] = advance(run))
+        record = mergeSourceRecords(record, heads[run]!);
     }
     yield [record!, least];
   }

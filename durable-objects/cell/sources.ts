@@ -4,7 +4,7 @@ import { limits, sizes } from "../../core/protocol/limits.ts";
 import { type SourceRange, Verdict } from "../../core/protocol/messages.ts";
 import { noCounts } from "../../core/protocol/parcel.ts";
 import type { Value } from "../../core/protocol/reading.ts";
-import { compareRecords, type SourceRecord } from "../../core/protocol/sources.ts";
+import { compareSourceRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Records } from "../kit/records.ts";
 import { censusOf } from "./census.ts";
@@ -110,7 +110,9 @@ export class Sources {
   }
 
   *#recent(from: string): Generator<SourceRecord> {
-    this.#sorted ??= [...this.#changes.values()].flatMap((inRegion) => [...inRegion.values()]).sort(compareRecords);
+    this.#sorted ??= [...this.#changes.values()]
+      .flatMap((inRegion) => [...inRegion.values()])
+      .sort(compareSourceRecords);
     for (const recent of this.#sorted) {
       if (recent.id < from) continue;
       const { newest, ...change } = recent;

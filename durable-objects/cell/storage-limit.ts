@@ -1,7 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
-import { isNearlyFull, shareOf } from "../kit/fullness.ts";
+import { isNearlyFull, percentFull } from "../kit/fullness.ts";
 
 /*
  * A leaf's identities, key receipts, log and source records share one limit, `leafBytesMax`. None of them may be dropped
@@ -16,7 +16,7 @@ export function whyFull(storedBytes: number, tuning: Tuning): string | undefined
 
 export function storageWarning(storedBytes: number, tuning: Tuning): string | undefined {
   if (!isNearlyFull(storedBytes, limits.leafBytesMax)) return undefined;
-  const share = shareOf(storedBytes, limits.leafBytesMax);
+  const share = percentFull(storedBytes, limits.leafBytesMax);
   return `A cell of this stream is ${share} full (leafBytesMax), and will refuse readings at 100%. ${adviceFor(tuning)}`;
 }
 

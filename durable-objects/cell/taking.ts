@@ -1,10 +1,10 @@
-import { done, type Sample, type Transfer } from "../../core/protocol/messages.ts";
+import { done, type HandoverPiece, type Sample } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
-import type { Signatures } from "../kit/signatures.ts";
+import type { LoadHistory } from "../kit/signatures.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
 import type { Giving } from "./giving.ts";
@@ -28,14 +28,14 @@ export class Taking {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #parts: { journal: Journal; signatures: Signatures; giving: Giving };
-  #awaited: Pick<Transfer, "handover" | "slot"> | undefined;
+  readonly #parts: { journal: Journal; signatures: LoadHistory; giving: Giving };
+  #awaited: Pick<HandoverPiece, "handover" | "slot"> | undefined;
 
   constructor(
     port: Port,
     records: Records,
     holder: DirectoryHolder,
-    parts: { journal: Journal; signatures: Signatures; giving: Giving },
+    parts: { journal: Journal; signatures: LoadHistory; giving: Giving },
   ) {
     this.#port = port;
     this.#records = records;
@@ -45,7 +45,7 @@ export class Taking {
   }
 
   /** The holder's directory is at least as new as the handover. */
-  take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: Transfer) {
+  take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: HandoverPiece) {
     // A leaf that does not yet know what became of its own slots could not tell their records from these.
     if (!this.#listed(handover) || this.#parts.giving.busy) return { ...done, taken: false };
     if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };

@@ -3,7 +3,7 @@ import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts
 import { Failure } from "../kit/failure.ts";
 import { directoryRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { installing } from "./directories.ts";
+import { withQuery } from "./directories.ts";
 
 type Candidate = Omit<InstalledQuery, "since">;
 
@@ -13,17 +13,17 @@ const reservedMs = 60_000;
 const recountsMs = [100, 200, 400, 800, 1600];
 
 /** Whether a change was refused for what it asks, and not for an outage or a deletion that got in its way. */
-export function isRefusal(error: unknown): error is Failure {
+export function isRejection(error: unknown): error is Failure {
   return error instanceof Failure && error.status < 429 && error.code !== "deleted";
 }
 
 /** As `installing`, but room that is reserved for other queries counts as taken. */
-export function admitting(directory: Directory, query: Candidate, now: number): Partial<Directory> | null {
-  const change = installing(directory, query);
+export function admitQuery(directory: Directory, query: Candidate, now: number): Partial<Directory> | null {
+  const change = withQuery(directory, query);
   if (!change || !directory.reserved) return change;
   const reserved = reservedForOthers(directory, query, now);
   const kept = directory.queries.filter(({ id }) => !reserved.some((other) => other.id === id));
-  if (reserved.length > 0) installing({ ...directory, queries: [...kept, ...reserved] }, query);
+  if (reserved.length > 0) withQuery({ ...directory, queries: [...kept, ...reserved] }, query);
   return { ...change, reserved };
 }
 
@@ -31,10 +31,10 @@ export function admitting(directory: Directory, query: Candidate, now: number): 
  * Holds a stream's room for a query's new SQL, or throws. A new query that is refused can simply be deleted, but new SQL
  * ends the windows of the old, so it must be sure of its room before the catalog names it.
  */
-export async function reserve(caller: Caller, stream: string, query: Candidate): Promise<void> {
+export async function reserveRoom(caller: Caller, stream: string, query: Candidate): Promise<void> {
   await directoryRegister(caller, stream).update((current) => {
     const now = caller.now();
-    if (!current || current.deleted || !admitting(current, query, now)) return current;
+    if (!current || current.deleted || !admitQuery(current, query, now)) return current;
     const version = current.version + 1;
     const own = { ...query, since: version, until: now + reservedMs };
     return { ...current, version, reserved: [...reservedForOthers(current, query, now), own] };
@@ -55,7 +55,7 @@ interface Member {
  * this is false. Of requests at once, the last to store sees all the others, so the limit is never passed; and the
  * youngest give way first, so it is reached.
  */
-export async function staysWithin(caller: Caller, most: number, own: Member, list: () => Promise<Member[]>) {
+export async function staysWithinLimit(caller: Caller, most: number, own: Member, list: () => Promise<Member[]>) {
   const isOlder = ({ name, createdAt }: Member) =>
     createdAt < own.createdAt || (createdAt === own.createdAt && name < own.name);
   for (let count = 0; ; count++) {

@@ -9,18 +9,18 @@ import { hasAllKeys } from "../../core/sql/derived/shape.ts";
 import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { randomId } from "../kit/calls.ts";
 import { Failure, failureOf, notFound } from "../kit/failure.ts";
-import { alertEntry, catalogValues } from "../kit/registers.ts";
+import { alertRegister, catalogValues } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { staysWithin } from "./admission.ts";
+import { staysWithinLimit } from "./admission.ts";
 import { discardAlert } from "./installation.ts";
-import { callOperator, isBehind, requireInReach, sweepOperators } from "./operators.ts";
-import { creationWarning, orFailure, requireAffordable, visitRendezvous } from "./plans.ts";
+import { callOperator, isBehind, requireReachable, walkOperators } from "./operators.ts";
+import { creationWarning, describeRendezvous, orFailure, requireAffordable } from "./plans.ts";
 import { findQuery } from "./results.ts";
 import { ensureStream } from "./streams.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
 type OnSilence = { stream: string; silent: string };
-export type AlertOrder = (OnResults | OnSilence) & { webhook?: string | undefined; secret?: string | undefined };
+export type AlertRequest = (OnResults | OnSilence) & { webhook?: string | undefined; secret?: string | undefined };
 
 interface Definition {
   rule: Rule;
@@ -34,14 +34,14 @@ export async function listAlerts(caller: Caller): Promise<AlertEntry[]> {
 }
 
 export async function requireAlert(caller: Caller, name: string): Promise<AlertEntry> {
-  const entry = await alertEntry(caller, name).read();
+  const entry = await alertRegister(caller, name).read();
   if (!entry || entry.deleted) throw notFound("alert", name);
   return entry;
 }
 
 /** A change that was interrupted is finished first, so that this tells what the alert really does. */
 export async function inspectAlert(caller: Caller, name: string): Promise<{ entry: AlertEntry; status: AlertStatus }> {
-  const entry = await alertEntry(caller, name).read();
+  const entry = await alertRegister(caller, name).read();
   if (entry?.deleted) await discardAlert(caller, entry);
   if (!entry || entry.deleted) throw notFound("alert", name);
   if (await isBehind(caller, entry)) await install(caller, entry);
@@ -55,15 +55,15 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
 export async function putAlert(
   caller: Caller,
   name: string,
-  order: AlertOrder,
+  order: AlertRequest,
   { region, newSecret }: { region: Region; newSecret: string },
 ): Promise<{ entry: AlertEntry; created: boolean; warnings: string[] }> {
   const { rule, host, warnings } =
     "query" in order ? await onResults(caller, name, order) : await onSilence(caller, order, region);
-  const register = alertEntry(caller, name);
+  const register = alertRegister(caller, name);
   const held = await register.read();
   if (held?.deleted) await discardAlert(caller, held);
-  await requireInReach(caller, [held?.operator, rule.kind === "results" ? rule.query.operator : undefined]);
+  await requireReachable(caller, [held?.operator, rule.kind === "results" ? rule.query.operator : undefined]);
 
   const incarnation = randomId(caller);
   let replaced: AlertEntry | undefined;
@@ -83,7 +83,7 @@ export async function putAlert(
   const created = entry.incarnation === incarnation;
   if (rule.kind === "results" && (created || (replaced && subjectOf(replaced.rule) !== subjectOf(rule)))) {
     const rivals = () => alertsOn(caller, rule.query.operator);
-    if (!(await staysWithin(caller, limits.alertsPerQueryMax, entry, rivals))) {
+    if (!(await staysWithinLimit(caller, limits.alertsPerQueryMax, entry, rivals))) {
       await (created ? discardAlert(caller, entry) : restore(caller, entry, replaced!));
       throw tooManyAlerts(rule.query.name);
     }
@@ -94,7 +94,7 @@ export async function putAlert(
 
 /** Takes a refused change back, unless another has followed it. */
 async function restore(caller: Caller, refused: AlertEntry, before: AlertEntry): Promise<void> {
-  const entry = await alertEntry(caller, refused.name).update((held) =>
+  const entry = await alertRegister(caller, refused.name).update((held) =>
     held?.incarnation === refused.incarnation && held.version === refused.version && !held.deleted
       ? { ...before, version: held.version + 1 }
       : held,
@@ -111,18 +111,18 @@ function tooManyAlerts(query: string): Failure {
 }
 
 export async function deleteAlert(caller: Caller, name: string): Promise<void> {
-  const entry = await alertEntry(caller, name).read();
+  const entry = await alertRegister(caller, name).read();
   if (!entry) throw notFound("alert", name);
-  await requireInReach(caller, [entry.operator]);
+  await requireReachable(caller, [entry.operator]);
   await discardAlert(caller, entry);
 }
 
 async function install(caller: Caller, entry: AlertEntry): Promise<void> {
   const { kind, name, version, rule, webhook, secret, operator } = entry;
   await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
-  await sweepOperators(caller, [operator], "connect");
+  await walkOperators(caller, [operator], "connect");
   // A deletion that came meanwhile may have found no operator to erase.
-  const held = await alertEntry(caller, name).read();
+  const held = await alertRegister(caller, name).read();
   if (held?.incarnation !== entry.incarnation || held.deleted) await discardAlert(caller, entry);
 }
 
@@ -146,7 +146,7 @@ async function onResults(caller: Caller, alert: string, order: OnResults): Promi
 async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
   const { directory, created } = await ensureStream(caller, order.stream, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  const { host } = await visitRendezvous(caller, directory);
+  const { host } = await describeRendezvous(caller, directory);
   return {
     rule: { kind: "silence", stream, silent: order.silent },
     host,

@@ -5,7 +5,7 @@ import { type Caller, promptDeadlineMs } from "../port.ts";
  * A caller for a report on many objects, which is better late in part than not made. Each call has a short deadline,
  * and once `budgetMs` is spent, calls fail and pauses end at once.
  */
-export function withinBudget(caller: Caller, budgetMs: number): Caller {
+export function withTimeBudget(caller: Caller, budgetMs: number): Caller {
   const endsAt = caller.now() + budgetMs;
   const leftMs = () => Math.max(0, endsAt - caller.now());
   return {

@@ -2,20 +2,20 @@ import type { QueryEntry } from "../../core/protocol/directory.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { admitting, reserve } from "./admission.ts";
-import { type Bound, draft } from "./derivations.ts";
-import { flush } from "./directories.ts";
-import { isStill } from "./installation.ts";
-import { streamOf, visitRendezvous, warningsFor } from "./plans.ts";
+import { admitQuery, reserveRoom } from "./admission.ts";
+import { type BoundSql, planDerivedQuery } from "./derivations.ts";
+import { flushLeaves } from "./directories.ts";
+import { isSameVersion } from "./installation.ts";
+import { describeRendezvous, streamOf, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results.ts";
 import { findStream, newDirectory } from "./streams.ts";
 
 /** What some SQL comes to, once it is known what it reads. */
 export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint">;
 
-export interface Prepared {
+export interface PreparedQuery {
   definition: Definition;
   /** For its operator, if it has none yet. */
   host: Host;
@@ -23,7 +23,7 @@ export interface Prepared {
 }
 
 /** What a request asks a query to be. `before` is what it is now, and `incarnation` its id if it is new. */
-export interface Order {
+export interface QueryRequest {
   name: string;
   sql: string;
   region: Region;
@@ -32,39 +32,43 @@ export interface Order {
 }
 
 /** Refuses SQL for which its stream has no room, before anything is stored. */
-export async function overStream(caller: Caller, order: Order, plan: AggregatePlan): Promise<Prepared> {
+export async function prepareStreamQuery(
+  caller: Caller,
+  order: QueryRequest,
+  plan: AggregatePlan,
+): Promise<PreparedQuery> {
   const { name, sql, region, incarnation, before } = order;
   const { incarnation: id = incarnation, version = 0, createdAt = caller.now(), operator = null } = before ?? {};
   const query = { id, name, version: version + 1, sql, createdAt, operator };
   // SQL that even an empty stream would refuse must not create one.
   if (!(await findStream(caller, plan.from)))
-    admitting(newDirectory(caller, plan.from, {}, region), query, caller.now());
+    admitQuery(newDirectory(caller, plan.from, {}, region), query, caller.now());
   const { directory, warnings } = await streamOf(caller, plan, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
   const definition = { sql, stream, inputs: [], blueprint: null };
-  if (!before) admitting(directory, query, caller.now());
-  await flush(caller, directory);
-  const { tally, host } = await visitRendezvous(caller, directory);
-  if (before && !isSame(before, definition, plan)) await reserve(caller, directory.incarnation, query);
+  if (!before) admitQuery(directory, query, caller.now());
+  await flushLeaves(caller, directory);
+  const { tally, host } = await describeRendezvous(caller, directory);
+  if (before && !isSameDefinition(before, definition, plan)) await reserveRoom(caller, directory.incarnation, query);
   return { definition, host, warnings: [...warnings, ...warningsFor(plan, directory, tally)] };
 }
 
-export async function overQueries(
+export async function prepareDerivedQuery(
   caller: Caller,
-  { sql, region, before }: Pick<Order, "sql" | "region" | "before">,
-  bound: Bound,
-): Promise<Prepared> {
-  const blueprint = await draft(caller, bound, region, before?.operator);
+  { sql, region, before }: Pick<QueryRequest, "sql" | "region" | "before">,
+  bound: BoundSql,
+): Promise<PreparedQuery> {
+  const blueprint = await planDerivedQuery(caller, bound, region, before?.operator);
   return { definition: { sql, stream: null, inputs: bound.inputs, blueprint }, host: blueprint.host, warnings: [] };
 }
 
-export function isSame(entry: QueryEntry, definition: Definition, plan: ResultPlan): boolean {
+export function isSameDefinition(entry: QueryEntry, definition: Definition, plan: ResultPlan): boolean {
   const reads = ({ stream, inputs }: Definition) =>
     [stream?.incarnation, ...inputs.map(({ operator }) => operator)].join();
   return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
 }
 
-export function redefined(entry: QueryEntry, { sql, stream, inputs, blueprint }: Definition): QueryEntry {
+export function nextVersionOf(entry: QueryEntry, { sql, stream, inputs, blueprint }: Definition): QueryEntry {
   const read = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
   const former = [...new Set(read)].filter((other) => other !== stream?.incarnation);
   const earlierWindows = windowLengthsOf(entry);
@@ -72,10 +76,14 @@ export function redefined(entry: QueryEntry, { sql, stream, inputs, blueprint }:
 }
 
 /** Stores a query's next version. Null if another request has changed it since `entry` was read. */
-export async function redefine(caller: Caller, entry: QueryEntry, definition: Definition): Promise<QueryEntry | null> {
-  const next = redefined(entry, definition);
-  const held = await catalogEntry(caller, entry.name).update((current) =>
-    isStill(current, entry) ? redefined(current, definition) : current,
+export async function storeNextVersion(
+  caller: Caller,
+  entry: QueryEntry,
+  definition: Definition,
+): Promise<QueryEntry | null> {
+  const next = nextVersionOf(entry, definition);
+  const held = await nameRegister(caller, entry.name).update((current) =>
+    isSameVersion(current, entry) ? nextVersionOf(current, definition) : current,
   );
-  return isStill(held, next) && isSame(held, definition, resultPlanOf(next)) ? held : null;
+  return isSameVersion(held, next) && isSameDefinition(held, definition, resultPlanOf(next)) ? held : null;
 }

@@ -63,11 +63,12 @@ export class Dependents {
       ...this.readersOf(name).map((reader) => reader.name),
       ...this.#alertsOn(name).map((alert) => `alert ${alert.name}`),
     ];
-    if (readers.length > 0) throw inUse(`Query ${name} is read by ${listed(readers)}. Delete or change those first.`);
+    if (readers.length > 0)
+      throw inUse(`Query ${name} is read by ${formatNames(readers)}. Delete or change those first.`);
   }
 
   /** 409 if a query with this shape would break a query or an alert that reads it. */
-  requireFit(name: string, { window, columns, keys }: Shape): void {
+  requireCompatible(name: string, { window, columns, keys }: Shape): void {
     const lacks = (column: string) => !columns.some((kept) => kept.name === column);
     for (const { name: alert, rule } of this.#alertsOn(name)) {
       const plan = resultPlanOf(rule.query);
@@ -132,6 +133,6 @@ export function inUse(message: string): Failure {
   return new Failure(409, "in_use", message);
 }
 
-export function listed(names: string[]): string {
+export function formatNames(names: string[]): string {
   return names.length > 5 ? `${names.slice(0, 5).join(", ")} and ${names.length - 5} more` : names.join(", ");
 }

@@ -1,5 +1,5 @@
 import { loadPolicy } from "../../core/cost-space/solver.ts";
-import type { Blueprint, Problem } from "../../core/planner/blueprint.ts";
+import type { PhysicalPlan, PlanningProblem } from "../../core/planner/blueprint.ts";
 import { planQuery, reuseRadiusMs } from "../../core/planner/planner.ts";
 import type { Stage } from "../../core/planner/stage.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/directory.ts";
@@ -16,18 +16,18 @@ import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { fanOut } from "../kit/calls.ts";
 import { Failure, succeeds } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
-import { nearestHost, silentAmong, survey } from "../kit/placer.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { fetchCostSpace, nearestHost, unreachableHosts } from "../kit/placer.ts";
+import { nameRegister } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { staysWithin } from "./admission.ts";
+import { staysWithinLimit } from "./admission.ts";
 import { Dependents } from "./dependents.ts";
-import { listSeats } from "./operators.ts";
+import { listOperatorLocations } from "./operators.ts";
 import { orFailure } from "./plans.ts";
-import { latestOf, locate } from "./results.ts";
+import { latestOf, resolveQuery } from "./results.ts";
 import { directoryOf } from "./streams.ts";
 
 /** SQL over queries, bound to them as they are now. */
-export interface Bound {
+export interface BoundSql {
   plan: DerivedPlan;
   inputs: Input[];
   /** One for each input, with where the SQL first names it. */
@@ -35,18 +35,18 @@ export interface Bound {
 }
 
 /** SQL that names one thing, which is no query. `stream` is null if that is a placeholder, or nothing yet. */
-export interface Unbound {
+export interface UnboundSql {
   from: string;
   stream: Directory | null;
 }
 
 /** What some SQL reads: queries, or else a stream. */
-export async function bind(caller: Caller, sql: string): Promise<Bound | Unbound> {
+export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | UnboundSql> {
   orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
   const firsts = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
-  const held = await fanOut(firsts, ({ name }) => catalogEntry(caller, name).read());
-  const entries: Bound["entries"] = [];
+  const held = await fanOut(firsts, ({ name }) => nameRegister(caller, name).read());
+  const entries: BoundSql["entries"] = [];
   for (const [index, { name, ...place }] of firsts.entries()) {
     const entry = held[index];
     if (entry?.kind === "query" && !entry.deleted) entries.push({ entry, ...place });
@@ -73,7 +73,7 @@ export async function bind(caller: Caller, sql: string): Promise<Bound | Unbound
 }
 
 /** Refuses a query that would read itself, or stand on too many others, or be one reader too many. */
-export function requirePlace(dependents: Dependents, name: string, { entries }: Bound): void {
+export function requireValidInputs(dependents: Dependents, name: string, { entries }: BoundSql): void {
   for (const input of entries) {
     requireLevel(dependents, name, input);
     const others = dependents.readersOf(input.entry.name).filter((reader) => reader.name !== name);
@@ -85,19 +85,19 @@ export function requirePlace(dependents: Dependents, name: string, { entries }: 
  * Requests at once can each pass `requirePlace`, and together make a cycle, too high a stack or too many readers. Each
  * looks again once its entry is stored, so at least one of them finds that.
  */
-export async function confirmPlace(caller: Caller, entry: QueryEntry, bound: Bound): Promise<void> {
+export async function confirmValidInputs(caller: Caller, entry: QueryEntry, bound: BoundSql): Promise<void> {
   for (const input of bound.entries) {
     const readers = async () => {
       const dependents = await Dependents.read(caller);
       requireLevel(dependents, entry.name, input);
       return dependents.readersOf(input.entry.name);
     };
-    if (!(await staysWithin(caller, limits.readersMax, entry, readers))) throw tooManyReaders(input.entry.name);
+    if (!(await staysWithinLimit(caller, limits.readersMax, entry, readers))) throw tooManyReaders(input.entry.name);
   }
 }
 
 /** Refuses a query that would read itself through this input, or stand on too many others. */
-function requireLevel(dependents: Dependents, name: string, { entry, ...place }: Bound["entries"][0]): void {
+function requireLevel(dependents: Dependents, name: string, { entry, ...place }: BoundSql["entries"][0]): void {
   const cycle = dependents.cycleThrough(name, [entry.name]);
   if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
   if (dependents.isTooDeep(name, [entry.name])) {
@@ -111,12 +111,17 @@ function tooManyReaders(input: string): Failure {
 }
 
 /** Plans by where the inputs are, and what they have lately given. `operator` is the query's own, if it has one. */
-export async function draft(caller: Caller, bound: Bound, consumer: Region, operator?: string): Promise<Blueprint> {
+export async function planDerivedQuery(
+  caller: Caller,
+  bound: BoundSql,
+  consumer: Region,
+  operator?: string,
+): Promise<PhysicalPlan> {
   const { plan, entries } = bound;
   const joins = plan.branches.some(({ terms }) => terms.length > 1);
   const [space, seats, pinned, inputs] = await Promise.all([
-    survey(caller, nearestHost(caller, consumer)),
-    joins ? listSeats(caller) : [],
+    fetchCostSpace(caller, nearestHost(caller, consumer)),
+    joins ? listOperatorLocations(caller) : [],
     operator === undefined ? undefined : hostOf(caller, operator),
     fanOut(entries, async ({ entry }) => {
       const [host, sample] = await Promise.all([hostOf(caller, entry.operator), sampleOf(caller, entry)]);
@@ -141,12 +146,12 @@ export async function draft(caller: Caller, bound: Bound, consumer: Region, oper
 }
 
 /** Plans again without each host that turns out to be down. */
-async function planOnLiveHosts(caller: Caller, problem: Problem): Promise<Blueprint> {
+async function planOnLiveHosts(caller: Caller, problem: PlanningProblem): Promise<PhysicalPlan> {
   const [asked, down] = [new Set<Host>(), new Set<Host>()];
   for (;;) {
     const blueprint = planQuery({ ...problem, policy: { ...problem.policy, avoid: (host) => down.has(host) } });
     const hosts = [...new Set([blueprint.host, ...joinHosts(blueprint.stages)])].filter((host) => !asked.has(host));
-    const silent = await silentAmong(caller, hosts);
+    const silent = await unreachableHosts(caller, hosts);
     if (silent.length === 0) return blueprint;
     for (const host of hosts) asked.add(host);
     for (const host of silent) down.add(host);
@@ -179,7 +184,7 @@ async function hostOf(caller: Caller, operator: string) {
 async function sampleOf(caller: Caller, entry: QueryEntry): Promise<Result["rows"] | null> {
   let json: string | null = null;
   await succeeds(async () => {
-    const found = await locate(caller, entry);
+    const found = await resolveQuery(caller, entry);
     json = found && ((await latestOf(caller, found, true)).json ?? (await latestOf(caller, found, false)).json);
   });
   return json === null ? null : (JSON.parse(json) as Result).rows;

@@ -9,7 +9,7 @@ import { Failure, failureOf } from "../kit/failure.ts";
 import { directoryRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { callOperator } from "./operators.ts";
-import { askRendezvous, reach, suspectCell } from "./suspicion.ts";
+import { askRendezvous, callWithFailover, suspectCell } from "./suspicion.ts";
 
 const flushMs = 5000;
 
@@ -55,7 +55,7 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
     const name = cellName(directory.incarnation, leaf);
     const call = (deadlineMs: number) =>
       caller.call("cell", name, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
-    const reply = await reach(caller, name, call, () => suspectCell(caller, directory, leaf.id));
+    const reply = await callWithFailover(caller, name, call, () => suspectCell(caller, directory, leaf.id));
     if (reply.ok) return [reply as AnswerOf<"cell", Method>];
     if (reply.code === "gone" || reply.code === "stale") return [];
     throw failureOf(reply);
@@ -69,13 +69,13 @@ const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed 
  * Asks the leaves, once, to ship what they hold. Nothing is miscounted if they do not; it makes counters current, and
  * makes a new query begin with the readings that follow it and not with those of the last epoch.
  */
-export async function flush(caller: Caller, directory: Directory): Promise<void> {
+export async function flushLeaves(caller: Caller, directory: Directory): Promise<void> {
   const names = servingLeaves(directory).map((leaf) => cellName(directory.incarnation, leaf));
   await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: "applied" }, flushMs));
 }
 
 /** The change that installs a query, or a later version of it. */
-export function installing(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
+export function withQuery(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
   const installed = directory.queries.find(({ id }) => id === query.id);
   if (installed && installed.version >= query.version) return null;
   if (!installed) requireRoom(directory);
@@ -87,7 +87,10 @@ export function installing(directory: Directory, query: Omit<InstalledQuery, "si
 }
 
 /** The change that removes a query, if `which` picks it. */
-export function removing(directory: Directory, which: (query: InstalledQuery) => boolean): Partial<Directory> | null {
+export function withoutQueries(
+  directory: Directory,
+  which: (query: InstalledQuery) => boolean,
+): Partial<Directory> | null {
   const queries = directory.queries.filter((query) => !which(query));
   return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
 }

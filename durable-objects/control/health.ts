@@ -1,21 +1,21 @@
 import type { AlertStatus } from "../../core/protocol/alerts.ts";
 import type { Directory, StreamEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Description } from "../../core/protocol/messages.ts";
+import type { StreamTotals } from "../../core/protocol/messages.ts";
 import { fanOut } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { askOperator } from "../kit/operators.ts";
 import { catalogEntries } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { listAlerts } from "./alerts.ts";
-import { withinBudget } from "./budget.ts";
+import { withTimeBudget } from "./budget.ts";
 import { type CellReport, reportCells } from "./inspection.ts";
 
 /** Null stands for no answer, here and below. */
 export interface StreamHealth {
   name: string;
   directory: Directory | null;
-  description: Description | null;
+  description: StreamTotals | null;
   cells: CellReport[];
 }
 
@@ -28,7 +28,7 @@ export interface Health {
 
 /** Only looks: it flushes no leaf and wakes no replica. It fails only if the catalog is out of reach. */
 export async function readHealth(caller: Caller): Promise<Health> {
-  const hurried = withinBudget(caller, limits.metricsMsMax);
+  const hurried = withTimeBudget(caller, limits.metricsMsMax);
   const [entries, alertEntries] = await Promise.all([catalogEntries(hurried), listAlerts(hurried)]);
   const streamEntries = entries.filter((entry) => entry.kind === "stream");
   const [streams, alerts] = await Promise.all([

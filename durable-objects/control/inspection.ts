@@ -3,7 +3,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { gone, type MethodOf, type RequestOf } from "../../core/protocol/messages.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { joinRecords, type SourceRecord } from "../../core/protocol/sources.ts";
+import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/sources.ts";
 import { branchLoad, leafLoad } from "../../core/tree/load.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
@@ -128,6 +128,6 @@ function askOwners<Method extends MethodOf<"cell">>(
 
 function joinById(records: SourceRecord[]): SourceRecord[] {
   const byId = new Map<string, SourceRecord>();
-  for (const record of records) byId.set(record.id, joinRecords(byId.get(record.id), record));
+  for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));
   return [...byId.keys()].sort().map((id) => byId.get(id)!);
 }

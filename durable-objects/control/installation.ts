@@ -1,20 +1,20 @@
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
-import type { CatalogEntry, QueryEntry, Revisions } from "../../core/protocol/directory.ts";
+import type { CatalogEntry, QueryEntry, RevisionBound } from "../../core/protocol/directory.ts";
 import { gone } from "../../core/protocol/messages.ts";
 import { fanOut } from "../kit/calls.ts";
 import { failureOf } from "../kit/failure.ts";
-import { alertEntry, catalogEntry } from "../kit/registers.ts";
+import { alertRegister, nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { admitting, isRefusal } from "./admission.ts";
+import { admitQuery, isRejection } from "./admission.ts";
 import {
   changeDirectory,
   configureOperator,
   readDirectory,
   recheckGateways,
   recheckWatches,
-  removing,
+  withoutQueries,
 } from "./directories.ts";
-import { callOperator, listSeats, sweepOperators } from "./operators.ts";
+import { callOperator, listOperatorLocations, walkOperators } from "./operators.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /**
@@ -22,11 +22,11 @@ import { askRendezvous } from "./suspicion.ts";
  * entry meanwhile, and this work may have undone some of its, so it goes on until the entry stands still.
  * A new query that its stream refuses is deleted again.
  */
-export async function settle(caller: Caller, first: QueryEntry): Promise<void> {
+export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise<void> {
   for (let entry = first; ; ) {
     await (entry.deleted ? uninstall(caller, entry) : install(caller, entry));
     if (entry.deleted) return;
-    const held = await catalogEntry(caller, entry.name).read();
+    const held = await nameRegister(caller, entry.name).read();
     const current =
       held?.kind === "query" && held.incarnation === entry.incarnation ? held : { ...entry, deleted: true };
     if (current.version === entry.version && !current.deleted) return;
@@ -35,8 +35,8 @@ export async function settle(caller: Caller, first: QueryEntry): Promise<void> {
 }
 
 /** Whether or not anything reads it. */
-export async function discard(caller: Caller, entry: QueryEntry): Promise<void> {
-  const held = await catalogEntry(caller, entry.name).update((current) =>
+export async function discardQuery(caller: Caller, entry: QueryEntry): Promise<void> {
+  const held = await nameRegister(caller, entry.name).update((current) =>
     current?.kind === "query" && current.incarnation === entry.incarnation && !current.deleted
       ? { ...current, deleted: true }
       : current,
@@ -45,25 +45,25 @@ export async function discard(caller: Caller, entry: QueryEntry): Promise<void> 
 }
 
 /** Deletes a new query that has been refused, unless another request has since given it other SQL. */
-export async function withdraw(caller: Caller, entry: QueryEntry): Promise<void> {
-  const held = await catalogEntry(caller, entry.name).update((current) =>
-    isStill(current, entry) ? { ...current, deleted: true } : current,
+export async function withdrawQuery(caller: Caller, entry: QueryEntry): Promise<void> {
+  const held = await nameRegister(caller, entry.name).update((current) =>
+    isSameVersion(current, entry) ? { ...current, deleted: true } : current,
   );
   if (held?.kind === "query" && held.incarnation === entry.incarnation && held.deleted) await uninstall(caller, held);
 }
 
 /** Whether the catalog holds that version of that query. */
-export function isStill(held: CatalogEntry | null, { incarnation, version }: QueryEntry): held is QueryEntry {
+export function isSameVersion(held: CatalogEntry | null, { incarnation, version }: QueryEntry): held is QueryEntry {
   return held?.kind === "query" && held.incarnation === incarnation && held.version === version && !held.deleted;
 }
 
 export async function isQuery(caller: Caller, name: string): Promise<boolean> {
-  const held = await catalogEntry(caller, name).read();
+  const held = await nameRegister(caller, name).read();
   return held?.kind === "query" && !held.deleted;
 }
 
 export async function discardAlert(caller: Caller, { name, incarnation, operator }: AlertEntry): Promise<void> {
-  const register = alertEntry(caller, name);
+  const register = alertRegister(caller, name);
   await register.update((held) =>
     held?.incarnation === incarnation && !held.deleted ? { ...held, deleted: true } : held,
   );
@@ -88,9 +88,9 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
   const configured = before && (await configureOperator(caller, before, entry));
   const used = highestOf(configured?.highest, await revisionsElsewhere(caller, entry));
   const query = { id, name, version, sql, createdAt, operator, ...(used && { revisionsUsed: used }) };
-  const directory = await changeDirectory(caller, stream, (current) => admitting(current, query, caller.now())).catch(
+  const directory = await changeDirectory(caller, stream, (current) => admitQuery(current, query, caller.now())).catch(
     async (error) => {
-      if (isRefusal(error) && version === 1) await withdraw(caller, entry);
+      if (isRejection(error) && version === 1) await withdrawQuery(caller, entry);
       throw error;
     },
   );
@@ -100,7 +100,7 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
     throw failureOf(gone);
   }
   if (version > 1) {
-    await sweepOperators(caller, [operator], "connect");
+    await walkOperators(caller, [operator], "connect");
     await recheckWatches(caller, directory);
   }
   return configured?.gateways ?? [];
@@ -111,12 +111,12 @@ async function installInOperator(caller: Caller, entry: QueryEntry): Promise<str
   const used = await revisionsElsewhere(caller, entry);
   const work = { query, version, sql, inputs, stages: blueprint!.stages, ...(used && { revisionsUsed: used }) };
   const configured = await callOperator(caller, operator, "configure", { kind: "derive", ...work });
-  await sweepOperators(caller, [operator], "connect");
+  await walkOperators(caller, [operator], "connect");
   return configured?.gateways ?? [];
 }
 
 /** So that a query which leaves a stream gives no two results the same start and revision. */
-async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<Revisions | undefined> {
+async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<RevisionBound | undefined> {
   const former = entry.former.at(-1);
   const directory = former === undefined ? null : await readDirectory(caller, former);
   if (!directory) return undefined;
@@ -127,9 +127,9 @@ async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<Re
   return { start, revision: highest.revision + 1 };
 }
 
-function highestOf(...given: (Revisions | undefined)[]): Revisions | undefined {
+function highestOf(...given: (RevisionBound | undefined)[]): RevisionBound | undefined {
   const used = given.filter((each) => each !== undefined).filter(({ revision }) => revision > 0);
-  const most = (key: keyof Revisions) => Math.max(...used.map((each) => each[key]));
+  const most = (key: keyof RevisionBound) => Math.max(...used.map((each) => each[key]));
   return used.length === 0 ? undefined : { start: most("start"), revision: most("revision") };
 }
 
@@ -139,21 +139,21 @@ async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
   await dismissUnnamed(caller, entry);
   await callOperator(caller, entry.operator, "erase", {});
   // The placeholder that it displaced may still have queries, and gets its name back.
-  await catalogEntry(caller, entry.name).update((held) =>
+  await nameRegister(caller, entry.name).update((held) =>
     held?.kind === "query" && held.incarnation === entry.incarnation ? (held.displaced ?? null) : held,
   );
 }
 
 async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry): Promise<void> {
   const directory = await changeDirectory(caller, incarnation, (current) =>
-    removing(current, ({ id, version }) => id === entry.incarnation && version <= entry.version),
+    withoutQueries(current, ({ id, version }) => id === entry.incarnation && version <= entry.version),
   );
   if (directory) await recheckWatches(caller, directory);
 }
 
 /** Ends the subscriptions to SQL that reads an earlier version of the query. They cannot stand in the way of a change. */
 async function dismissUnnamed(caller: Caller, { incarnation, version, deleted }: QueryEntry): Promise<void> {
-  const outdated = (await listSeats(caller)).filter(
+  const outdated = (await listOperatorLocations(caller)).filter(
     ({ reads }) => reads && Object.hasOwn(reads, incarnation) && (deleted || reads[incarnation]! < version),
   );
   await fanOut(outdated, ({ operator }) => callOperator(caller, operator, "erase", {}));

@@ -2,11 +2,11 @@ import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { tokensName } from "../../core/protocol/names.ts";
 import {
+  type Credential,
   hasExpired,
   type Keyring,
   keyringKey,
-  lists,
-  type Pass,
+  keyringLists,
   type ShardStatus,
   type StatusPage,
   statusKeyOf,
@@ -18,8 +18,8 @@ import { readTogether } from "../kit/register/client.ts";
 import type { Caller } from "../port.ts";
 
 /** A copy is read again at this age, which leaves time to do so within `revocationMs`. */
-export const rereadMs = limits.revocationMs - 6000;
-export const retryMs = 5000;
+export const keyringRereadMs = limits.revocationMs - 6000;
+export const keyringRetryMs = 5000;
 const readDeadlineMs = 4000;
 
 export const expiredToken = () => new Failure(401, "unauthorized", "That token has expired. Ask for a new one.");
@@ -50,14 +50,14 @@ export class KeyringCopy {
     const now = caller.now();
     const ageMs = now - this.readAt;
     const usable = ageMs < limits.keyringStaleMsMax;
-    const mayLag = ageMs < rereadMs + retryMs || (usable && now - this.#failedAt < 2 * retryMs);
-    if (ageMs < rereadMs || (mayLag && now - this.#askedAt < retryMs)) return this.keyring;
+    const mayLag = ageMs < keyringRereadMs + keyringRetryMs || (usable && now - this.#failedAt < 2 * keyringRetryMs);
+    if (ageMs < keyringRereadMs || (mayLag && now - this.#askedAt < keyringRetryMs)) return this.keyring;
     if (!(await this.read(caller)) && !usable) throw failureOf(unreachable);
     return this.keyring;
   }
 
   /** Throws unless the token is in force. Its signature must be good, since it can cause a call. */
-  async check(caller: Caller, pass: Pass): Promise<void> {
+  async check(caller: Caller, pass: Credential): Promise<void> {
     if (hasExpired(pass.expiresAt, caller.now())) throw expiredToken();
     await this.current(caller);
     if (this.#predates(pass) && !(await this.read(caller))) throw failureOf(unreachable);
@@ -65,13 +65,13 @@ export class KeyringCopy {
   }
 
   /** As far as the copy knows. */
-  isRevoked(pass: Pass): boolean {
+  isRevoked(pass: Credential): boolean {
     if ("shard" in pass) return hasEnded(this.statusOf(pass.shard), pass.serial);
-    return !this.#predates(pass) && !lists(this.keyring, pass.id);
+    return !this.#predates(pass) && !keyringLists(this.keyring, pass.id);
   }
 
   /** `isRevoked` would know of a revocation that was made before this time. */
-  checkedAt(pass: Pass): number {
+  checkedAt(pass: Credential): number {
     if (this.#predates(pass)) return Number.NEGATIVE_INFINITY;
     return this.#readAt.get(decidingKey(pass)) ?? Number.NEGATIVE_INFINITY;
   }
@@ -84,7 +84,7 @@ export class KeyringCopy {
    * One attempt, which fetches only what has changed: all of that, or what is needed to judge some tokens. False if
    * the catalog did not answer.
    */
-  async read(caller: Caller, only?: Pass[]): Promise<boolean> {
+  async read(caller: Caller, only?: Credential[]): Promise<boolean> {
     const askedAt = caller.now();
     this.#askedAt = askedAt;
     const keys = [...new Set([keyringKey, ...(only?.map(decidingKey) ?? statusKeys)])];
@@ -109,9 +109,9 @@ export class KeyringCopy {
   }
 
   /** Whether the token is unsharded, and newer than the copy's keyring. */
-  #predates(pass: Pass): boolean {
+  #predates(pass: Credential): boolean {
     return "keyringVersion" in pass && (this.keyring?.version ?? 0) < pass.keyringVersion;
   }
 }
 
-const decidingKey = (pass: Pass) => ("shard" in pass ? statusKeyOf(pass.shard) : keyringKey);
+const decidingKey = (pass: Credential) => ("shard" in pass ? statusKeyOf(pass.shard) : keyringKey);

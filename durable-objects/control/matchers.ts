@@ -1,7 +1,7 @@
 import { replicaHosts } from "../../core/cost-space/replicas.ts";
 import { loadPolicy, placeOne } from "../../core/cost-space/solver.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
-import { type Crew, crewOf, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
+import { type MatcherHosts, matcherHostsOf, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
 import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
 import { done } from "../../core/protocol/messages.ts";
 import { matcherName } from "../../core/protocol/names.ts";
@@ -13,7 +13,7 @@ import { directoryRegister } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
 
 /** A stream's first matcher goes between its leaves and its first gateway, which wants only some of their readings. */
-export function firstCrew(space: CostSpace, { tree, settings }: Directory, gateway: Host): Crew {
+export function firstMatcherHosts(space: CostSpace, { tree, settings }: Directory, gateway: Host): MatcherHosts {
   const pins = [
     ...leavesOf(tree).map(({ host }) => ({ location: host, rate: 1 })),
     { location: gateway, rate: leavesOf(tree).length / 2 },
@@ -42,12 +42,12 @@ export function replaceMatcher(caller: Caller, space: CostSpace, incarnation: st
   return changeMatching(caller, incarnation, (matching) => {
     const partition = partitionOf(matching.space, failed.id) ?? [];
     const down = new Set([failed.host, ...matching.retiring.filter(({ silent }) => silent).map(({ host }) => host)]);
-    const kept = crewOf(partition).filter((host) => host !== failed.host);
+    const kept = matcherHostsOf(partition).filter((host) => host !== failed.host);
     const instead = replicaHosts(space, failed.host, "near").find((host) => !down.has(host) && !kept.includes(host));
     const changed = replacePartition(
       matching,
       failed.id,
-      instead === undefined ? crewOf(partition) : [...kept, instead],
+      instead === undefined ? matcherHostsOf(partition) : [...kept, instead],
     );
     if (changed === matching) return matching;
     return {

@@ -1,7 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
 import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages.ts";
-import { seatsName } from "../../core/protocol/names.ts";
-import type { Seat } from "../../core/protocol/operators.ts";
+import { locationsName } from "../../core/protocol/names.ts";
+import type { OperatorLocation } from "../../core/protocol/operators.ts";
 import { fanOut, retrying } from "../kit/calls.ts";
 import { failureOf } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
@@ -24,7 +24,7 @@ export async function callOperator<Method extends MethodOf<"operator">>(
 }
 
 /** Fails before a change is begun that an outage would leave half made. */
-export async function requireInReach(caller: Caller, operators: (string | undefined)[]): Promise<void> {
+export async function requireReachable(caller: Caller, operators: (string | undefined)[]): Promise<void> {
   const named = operators.filter((operator) => operator !== undefined);
   await fanOut(named, (operator) => callOperator(caller, operator, "status", {}));
 }
@@ -38,7 +38,7 @@ export async function isBehind(caller: Caller, { operator, version }: { operator
  * Calls some operators, then those that they name, and so on. `connect` thus returns once all that lies beneath them
  * knows what they want, and `flush` once all that lies above has what they have made.
  */
-export async function sweepOperators(caller: Caller, names: string[], method: "connect" | "flush"): Promise<void> {
+export async function walkOperators(caller: Caller, names: string[], method: "connect" | "flush"): Promise<void> {
   let next = names;
   for (let level = 0; next.length > 0 && level <= limits.queryLevelsMax * limits.joinInputsMax; level++) {
     const replies = await fanOut(next, (name) => callOperator(caller, name, method, {}));
@@ -46,6 +46,6 @@ export async function sweepOperators(caller: Caller, names: string[], method: "c
   }
 }
 
-export function listSeats(caller: Caller): Promise<Seat[]> {
-  return catalogValues<Seat>(caller, seatsName);
+export function listOperatorLocations(caller: Caller): Promise<OperatorLocation[]> {
+  return catalogValues<OperatorLocation>(caller, locationsName);
 }

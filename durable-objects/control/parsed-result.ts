@@ -7,9 +7,9 @@ import { getColumn, type Row } from "../../core/sql/plan.ts";
 import type { RowFilter } from "../../core/sql/row-filter.ts";
 
 /** A result as it is stored and sent. */
-export type Stored = { readonly json: string };
+export type StoredResult = { readonly json: string };
 
-const known = new WeakMap<Stored, ParsedResult>();
+const known = new WeakMap<StoredResult, ParsedResult>();
 
 /** A result, parsed and indexed once for all the readers that filter it. */
 export class ParsedResult {
@@ -19,12 +19,12 @@ export class ParsedResult {
   /** By column and then value. A number in quotes goes with that number, since the two may be equal. */
   readonly #indexes = new Map<string, Map<Json, Row[]>>();
 
-  static of(stored: Stored): ParsedResult {
+  static of(stored: StoredResult): ParsedResult {
     if (!known.has(stored)) known.set(stored, new ParsedResult(stored));
     return known.get(stored)!;
   }
 
-  private constructor({ json }: Stored) {
+  private constructor({ json }: StoredResult) {
     this.result = JSON.parse(json);
     const { rows } = this.result;
     this.characters = rows.reduce((sum, row) => sum + longestText(Object.values(row)), 0) / Math.max(1, rows.length);

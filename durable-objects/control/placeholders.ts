@@ -10,13 +10,13 @@ import { regions } from "../../core/protocol/regions.ts";
 import { compileDerived } from "../../core/sql/compile.ts";
 import type { Shape } from "../../core/sql/derived/plan.ts";
 import { Failure } from "../kit/failure.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { isRefusal } from "./admission.ts";
-import { overQueries, redefine } from "./definitions.ts";
-import { Dependents, listed } from "./dependents.ts";
-import { bind, confirmPlace, requirePlace } from "./derivations.ts";
-import { settle } from "./installation.ts";
+import { isRejection } from "./admission.ts";
+import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
+import { Dependents, formatNames } from "./dependents.ts";
+import { bindSql, confirmValidInputs, requireValidInputs } from "./derivations.ts";
+import { reconcileQuery } from "./installation.ts";
 import { eraseDisplaced } from "./streams.ts";
 
 /** 409 unless every query of the placeholder could read, in its place, a query with that shape and those inputs. */
@@ -38,7 +38,7 @@ export function requireReadable(
     if (dependents.cycleThrough(reader.name, inputs)) throw refusal("It would read itself.");
     if (dependents.isTooDeep(reader.name, inputs, 1))
       throw refusal(`Queries over queries may stand ${limits.queryLevelsMax} high at most.`);
-    dependents.requireFit(reader.name, compiled.value.shape);
+    dependents.requireCompatible(reader.name, compiled.value.shape);
   }
 }
 
@@ -56,42 +56,42 @@ export async function finishDisplacing(
   const warnings: string[] = [];
   for (const reader of queries) {
     // An earlier attempt may have stopped between the catalog and the operator.
-    if (reader.former.includes(displaced.incarnation)) await settle(caller, reader);
+    if (reader.former.includes(displaced.incarnation)) await reconcileQuery(caller, reader);
     if (reader.stream?.incarnation !== displaced.incarnation) continue;
-    const fault = await redirect(caller, reader);
+    const fault = await redirectReader(caller, reader);
     if (fault === undefined) moved.push(reader.name);
     else warnings.push(fault);
   }
   await eraseDisplaced(caller, displaced);
-  await catalogEntry(caller, name).update((held) =>
+  await nameRegister(caller, name).update((held) =>
     held?.kind === "query" && held.incarnation === incarnation && held.displaced
       ? { ...held, displaced: undefined }
       : held,
   );
   if (moved.length > 0)
-    warnings.push(`This query is now read by ${listed(moved)}, whose SQL named it before it existed.`);
+    warnings.push(`This query is now read by ${formatNames(moved)}, whose SQL named it before it existed.`);
   return warnings;
 }
 
 /** For a query whose stream has given way to a query: has it read that one, or returns why it cannot. */
-export async function redirect(caller: Caller, reader: QueryEntry): Promise<string | undefined> {
+export async function redirectReader(caller: Caller, reader: QueryEntry): Promise<string | undefined> {
   const { name, sql, stream, operator } = reader;
   try {
-    const bound = await bind(caller, sql);
+    const bound = await bindSql(caller, sql);
     if (!("plan" in bound)) return undefined;
-    requirePlace(await Dependents.read(caller), name, bound);
+    requireValidInputs(await Dependents.read(caller), name, bound);
     const region = regions.find((each) => each === hostIn(operator)) ?? "enam";
-    const { definition } = await overQueries(caller, { sql, region, before: reader }, bound);
-    const entry = await redefine(caller, reader, definition);
+    const { definition } = await prepareDerivedQuery(caller, { sql, region, before: reader }, bound);
+    const entry = await storeNextVersion(caller, reader, definition);
     if (!entry) return undefined;
-    await confirmPlace(caller, entry, bound).catch(async (error) => {
-      if (isRefusal(error)) await redefine(caller, entry, reader);
+    await confirmValidInputs(caller, entry, bound).catch(async (error) => {
+      if (isRejection(error)) await storeNextVersion(caller, entry, reader);
       throw error;
     });
-    await settle(caller, entry);
+    await reconcileQuery(caller, entry);
     return undefined;
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     return `Query ${name} has no results, because ${stream!.name} is now a query that it cannot read: ${error.message}`;
   }
 }

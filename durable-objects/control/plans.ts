@@ -8,7 +8,7 @@ import type { AggregatePlan, Plan } from "../../core/sql/plan.ts";
 import { groupsMaxOf } from "../../core/windows/query-set.ts";
 import { Cache } from "../kit/cache.ts";
 import { Failure, tooExpensive } from "../kit/failure.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { readDirectory } from "./directories.ts";
 import { createStream, directoryOf, newDirectory } from "./streams.ts";
@@ -50,7 +50,7 @@ export async function streamOf(
   region: Region,
 ): Promise<{ directory: Directory; warnings: string[] }> {
   for (;;) {
-    const entry = await catalogEntry(caller, from).read();
+    const entry = await nameRegister(caller, from).read();
     const found = await directoryOf(caller, entry);
     if (found)
       return {
@@ -73,7 +73,7 @@ export function placeholderWarning(stream: string): string {
 }
 
 /** The stream's tally, and the host of the rendezvous that gave it. One that is out of reach is replaced first. */
-export async function visitRendezvous(caller: Caller, known: Directory): Promise<{ tally: Tally; host: Host }> {
+export async function describeRendezvous(caller: Caller, known: Directory): Promise<{ tally: Tally; host: Host }> {
   const { tally } = await askRendezvous(caller, known, "describe", {});
   return { tally, host: hostIn(((await readDirectory(caller, known.incarnation)) ?? known).rendezvous)! };
 }

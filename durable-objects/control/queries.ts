@@ -4,17 +4,17 @@ import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { Failure, notFound } from "../kit/failure.ts";
-import { catalogEntries, catalogEntry } from "../kit/registers.ts";
+import { catalogEntries, nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { isRefusal } from "./admission.ts";
+import { isRejection } from "./admission.ts";
 import { Dependents } from "./dependents.ts";
-import { bind, type Unbound } from "./derivations.ts";
-import { discard, isQuery, settle } from "./installation.ts";
-import { isBehind, requireInReach } from "./operators.ts";
-import { finishDisplacing, redirect } from "./placeholders.ts";
+import { bindSql, type UnboundSql } from "./derivations.ts";
+import { discardQuery, isQuery, reconcileQuery } from "./installation.ts";
+import { isBehind, requireReachable } from "./operators.ts";
+import { finishDisplacing, redirectReader } from "./placeholders.ts";
 import { installedPlanOf, placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
-import { type FoundQuery, locate, promptStatus, whyQueryStopped } from "./results.ts";
-import { type Saved, saveQuery } from "./saving.ts";
+import { type FoundQuery, promptStatus, resolveQuery, whyQueryStopped } from "./results.ts";
+import { type SavedQuery, saveQuery } from "./saving.ts";
 import { describeStream } from "./streams.ts";
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
@@ -32,17 +32,17 @@ interface Inspection {
 
 /** A change that was interrupted is finished first, or else warned of. */
 export async function inspectQuery(caller: Caller, name: string): Promise<Inspection> {
-  const entry = await catalogEntry(caller, name).read();
-  if (entry?.kind === "query" && entry.deleted) await settle(caller, entry);
+  const entry = await nameRegister(caller, name).read();
+  if (entry?.kind === "query" && entry.deleted) await reconcileQuery(caller, entry);
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
-  const from = entry.stream && (await catalogEntry(caller, entry.stream.name).read());
+  const from = entry.stream && (await nameRegister(caller, entry.stream.name).read());
   if (from?.kind === "query" && !from.deleted) {
     // If its own stream refuses it, it gives the name back.
-    if (from.displaced && from.version === 1) await settle(caller, from);
-    const fault = await redirect(caller, entry);
+    if (from.displaced && from.version === 1) await reconcileQuery(caller, from);
+    const fault = await redirectReader(caller, entry);
     return fault === undefined ? inspectQuery(caller, name) : { entry, warnings: [fault] };
   }
-  const found = await locate(caller, entry);
+  const found = await resolveQuery(caller, entry);
   if (!found) throw notFound("query", name);
   const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
   const ofChange = await finishChange(caller, found);
@@ -65,11 +65,11 @@ async function finishChange(caller: Caller, { entry, directory }: FoundQuery): P
     const behind = directory
       ? !directory.queries.some(({ id, version }) => id === entry.incarnation && version >= entry.version)
       : await isBehind(caller, entry);
-    if (behind || entry.displaced) await settle(caller, entry);
+    if (behind || entry.displaced) await reconcileQuery(caller, entry);
     return await finishDisplacing(caller, entry);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    if (!isRefusal(error))
+    if (!isRejection(error))
       return ["Its operator is out of reach, so this SQL gives no results for now. Ask again when that is back."];
     if (entry.version === 1) throw notFound("query", entry.name);
     return [`This SQL gives no results, because its stream refuses it: ${error.message}`];
@@ -80,7 +80,7 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
   if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
   // Only a deletion at the very moment that the query was made can have got past the check.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
-    const held = await catalogEntry(caller, name).read();
+    const held = await nameRegister(caller, name).read();
     const there = held?.kind === "query" && held.operator === operator && !held.deleted;
     return there ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
   });
@@ -88,10 +88,10 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
 }
 
 /** Every reading accepted after this returns counts. */
-export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<Saved> {
+export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<SavedQuery> {
   const asked = { name, sql, region, incarnation: randomId(caller) };
   const again = () => putQuery(caller, name, sql, region);
-  const bound = await bind(caller, sql);
+  const bound = await bindSql(caller, sql);
   if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
   const plan = aggregatePlanOf(sql, name, bound);
   // Unless it is a stream that is in use, what the SQL names may become a query at any moment.
@@ -105,14 +105,14 @@ export async function putQuery(caller: Caller, name: string, sql: string, region
 }
 
 export async function deleteQuery(caller: Caller, name: string): Promise<void> {
-  const entry = await catalogEntry(caller, name).read();
+  const entry = await nameRegister(caller, name).read();
   if (entry?.kind !== "query") throw notFound("query", name);
   if (!entry.deleted) (await Dependents.read(caller)).requireUnread(name);
-  await requireInReach(caller, [entry.operator]);
-  await discard(caller, entry);
+  await requireReachable(caller, [entry.operator]);
+  await discardQuery(caller, entry);
 }
 
-function aggregatePlanOf(sql: string, name: string, { from, stream }: Unbound): AggregatePlan {
+function aggregatePlanOf(sql: string, name: string, { from, stream }: UnboundSql): AggregatePlan {
   const hint = stream ? "" : ` If ${from} is meant to be a query, create it first: there is none of that name.`;
   const compiled = compile(sql);
   if (!compiled.ok)

@@ -4,7 +4,7 @@ import { type Settings, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, formatTime, latestMs } from "../../core/protocol/time.ts";
 import { Failure } from "../kit/failure.ts";
 
-export function resetting(
+export function withSettings(
   directory: Directory,
   settings: Settings,
   oldest: number,

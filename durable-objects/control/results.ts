@@ -3,16 +3,16 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { HistoryRange, OperatorStatus } from "../../core/protocol/operators.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { dayMs } from "../../core/usage/days.ts";
-import { resultPlanOf, whyStoppedOf } from "../../core/windows/query-set.ts";
+import { resultPlanOf, stopReasonOf } from "../../core/windows/query-set.ts";
 import { notFound } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { nameRegister } from "../kit/registers.ts";
 import { type Caller, promptDeadlineMs } from "../port.ts";
-import { withinBudget } from "./budget.ts";
+import { withTimeBudget } from "./budget.ts";
 import { readDirectory } from "./directories.ts";
 import { callOperator } from "./operators.ts";
 import { installedPlanOf } from "./plans.ts";
-import { type Reader, screenFor } from "./screens.ts";
+import { fenceForRequest, type ResultReader } from "./screens.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 export interface FoundQuery {
@@ -29,7 +29,7 @@ export interface Span {
 }
 
 /** Null if its stream has been deleted. */
-export async function locate(caller: Caller, entry: QueryEntry): Promise<FoundQuery | null> {
+export async function resolveQuery(caller: Caller, entry: QueryEntry): Promise<FoundQuery | null> {
   if (!entry.stream) return { entry, directory: null };
   const directory = await readDirectory(caller, entry.stream.incarnation);
   return directory && { entry, directory };
@@ -37,14 +37,14 @@ export async function locate(caller: Caller, entry: QueryEntry): Promise<FoundQu
 
 /** Without a look at its stream's directory, which its history does not need. */
 export async function requireQueryEntry(caller: Caller, name: string): Promise<QueryEntry> {
-  const entry = await catalogEntry(caller, name).read();
+  const entry = await nameRegister(caller, name).read();
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
   return entry;
 }
 
 export async function findQuery(caller: Caller, name: string): Promise<FoundQuery | null> {
-  const entry = await catalogEntry(caller, name).read();
-  return entry?.kind !== "query" || entry.deleted ? null : locate(caller, entry);
+  const entry = await nameRegister(caller, name).read();
+  return entry?.kind !== "query" || entry.deleted ? null : resolveQuery(caller, entry);
 }
 
 export async function requireQuery(caller: Caller, name: string): Promise<FoundQuery> {
@@ -58,12 +58,12 @@ export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promis
   if (!entry.stream) return (await promptStatus(caller, entry))?.stopped;
   const directory = await readDirectory(caller, entry.stream.incarnation);
   const installed = directory?.queries.find(({ id, version }) => id === entry.incarnation && version === entry.version);
-  return installed && whyStoppedOf(installed, installedPlanOf(installed));
+  return installed && stopReasonOf(installed, installedPlanOf(installed));
 }
 
 /** What a query's operator says of itself, unless that keeps the caller waiting. */
 export async function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | undefined> {
-  const reply = await askOperator(withinBudget(caller, promptDeadlineMs), operator, "status", {});
+  const reply = await askOperator(withTimeBudget(caller, promptDeadlineMs), operator, "status", {});
   return reply.ok ? reply : undefined;
 }
 
@@ -75,9 +75,9 @@ export async function latestOf(caller: Caller, { entry, directory }: FoundQuery,
   return latest ?? { json: null };
 }
 
-export async function latestResult(caller: Caller, name: string, closedOnly: boolean, reader: Reader = {}) {
+export async function latestResult(caller: Caller, name: string, closedOnly: boolean, reader: ResultReader = {}) {
   const found = await requireQuery(caller, name);
-  const screen = screenFor(found.entry, reader);
+  const screen = fenceForRequest(found.entry, reader);
   const { json } = await latestOf(caller, found, closedOnly);
   return json && screen(json);
 }
@@ -86,17 +86,17 @@ export async function resultHistory(
   caller: Caller,
   name: string,
   { after, limit, ...span }: Span & Pick<HistoryRange, "after" | "limit">,
-  reader: Reader = {},
+  reader: ResultReader = {},
 ) {
   const entry = await requireQueryEntry(caller, name);
-  const screen = screenFor(entry, reader);
-  const range = { ...selectionOf(entry, span, reader), after, limit };
+  const screen = fenceForRequest(entry, reader);
+  const range = { ...historyRangeOf(entry, span, reader), after, limit };
   const page = await callOperator(caller, entry.operator, "history", range);
   return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };
 }
 
 /** What to ask of a query's history. That is kept by start, so a span of ends is moved back by the window's length. */
-export function selectionOf(entry: QueryEntry, { from, to, by }: Span, { pass }: Reader) {
+export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { pass }: ResultReader) {
   const version = pass && { version: entry.version };
   if (by !== "end") return { from, to, ...version };
   const { shortestMs, longestMs } = pass ? currentLength(entry) : windowLengthsOf(entry);

@@ -4,20 +4,27 @@ import { adminAllowance, whyRefused } from "../../core/sql/allowance.ts";
 import { shapeOf } from "../../core/sql/derived/shape.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
 import { Failure, nameTaken } from "../kit/failure.ts";
-import { catalogEntry } from "../kit/registers.ts";
+import { nameRegister } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { isRefusal } from "./admission.ts";
-import { isSame, type Order, overQueries, overStream, redefine, redefined } from "./definitions.ts";
+import { isRejection } from "./admission.ts";
+import {
+  isSameDefinition,
+  nextVersionOf,
+  prepareDerivedQuery,
+  prepareStreamQuery,
+  type QueryRequest,
+  storeNextVersion,
+} from "./definitions.ts";
 import { Dependents } from "./dependents.ts";
-import { type Bound, confirmPlace, requirePlace } from "./derivations.ts";
-import { settle, withdraw } from "./installation.ts";
-import { requireInReach } from "./operators.ts";
+import { type BoundSql, confirmValidInputs, requireValidInputs } from "./derivations.ts";
+import { reconcileQuery, withdrawQuery } from "./installation.ts";
+import { requireReachable } from "./operators.ts";
 import { finishDisplacing, requireReadable } from "./placeholders.ts";
 import { requireAffordable } from "./plans.ts";
 import { whyQueryStopped } from "./results.ts";
 import { findStream } from "./streams.ts";
 
-export interface Saved {
+export interface SavedQuery {
   entry: QueryEntry;
   created: boolean;
   warnings: string[];
@@ -29,10 +36,10 @@ export interface Saved {
  */
 export async function saveQuery(
   caller: Caller,
-  asked: Omit<Order, "before">,
+  asked: Omit<QueryRequest, "before">,
   plan: ResultPlan,
-  bound: Bound | undefined,
-): Promise<Saved | null> {
+  bound: BoundSql | undefined,
+): Promise<SavedQuery | null> {
   const { name, incarnation } = asked;
   requireAffordable(whyRefused(plan.cost, adminAllowance));
   const held = await holderOf(caller, name);
@@ -43,8 +50,8 @@ export async function saveQuery(
 
   if (before ? resultPlanOf(before).canonical !== plan.canonical : bound || displaced) {
     const dependents = await Dependents.read(caller);
-    if (bound) requirePlace(dependents, name, bound);
-    dependents.requireFit(name, shapeOf(plan));
+    if (bound) requireValidInputs(dependents, name, bound);
+    dependents.requireCompatible(name, shapeOf(plan));
     if (displaced)
       requireReadable(
         dependents,
@@ -53,15 +60,18 @@ export async function saveQuery(
         inputs.map((input) => input.name),
       );
   }
-  await requireInReach(caller, [before?.operator, ...inputs.map(({ operator }) => operator)]);
+  await requireReachable(caller, [before?.operator, ...inputs.map(({ operator }) => operator)]);
   const order = { ...asked, before };
   const { definition, host, warnings } =
-    plan.kind === "aggregate" ? await overStream(caller, order, plan) : await overQueries(caller, order, bound!);
+    plan.kind === "aggregate"
+      ? await prepareStreamQuery(caller, order, plan)
+      : await prepareDerivedQuery(caller, order, bound!);
 
   // The same SQL again starts a query that was stopped, as a new version.
-  const restarts = before && isSame(before, definition, plan) && (await whyQueryStopped(caller, before)) !== undefined;
+  const restarts =
+    before && isSameDefinition(before, definition, plan) && (await whyQueryStopped(caller, before)) !== undefined;
 
-  const entry = await catalogEntry(caller, name).update((current) => {
+  const entry = await nameRegister(caller, name).update((current) => {
     const yields = current?.kind === "stream" && current.placeholder && current.incarnation === displaced?.incarnation;
     if (current === null || yields) {
       const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
@@ -70,21 +80,21 @@ export async function saveQuery(
     }
     if (current.kind === "stream" || current.incarnation !== before?.incarnation) return current;
     if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
-    return isSame(current, definition, plan) && !(restarts && current.version === before.version)
+    return isSameDefinition(current, definition, plan) && !(restarts && current.version === before.version)
       ? current
-      : redefined(current, definition);
+      : nextVersionOf(current, definition);
   });
   const created = entry?.incarnation === incarnation;
   if (entry?.kind !== "query" || !(created || entry.incarnation === before?.incarnation)) return null;
 
   const changed = before !== undefined && !created && entry.version > before.version;
   try {
-    if (bound && (created || changed)) await confirmPlace(caller, entry, bound);
-    await settle(caller, entry);
+    if (bound && (created || changed)) await confirmValidInputs(caller, entry, bound);
+    await reconcileQuery(caller, entry);
   } catch (error) {
-    if (isRefusal(error) && created) await withdraw(caller, entry);
-    const restored = isRefusal(error) && changed && (await redefine(caller, entry, before));
-    if (restored) await settle(caller, restored);
+    if (isRejection(error) && created) await withdrawQuery(caller, entry);
+    const restored = isRejection(error) && changed && (await storeNextVersion(caller, entry, before));
+    if (restored) await reconcileQuery(caller, restored);
     throw error;
   }
   return { entry, created, warnings: [...warnings, ...(await finishDisplacing(caller, entry))] };
@@ -92,9 +102,9 @@ export async function saveQuery(
 
 /** What a name stands for, once any deletion that was interrupted is finished. */
 async function holderOf(caller: Caller, name: string): Promise<CatalogEntry | null> {
-  const held = await catalogEntry(caller, name).read();
+  const held = await nameRegister(caller, name).read();
   if (held?.kind === "stream") return (await findStream(caller, name)) && held;
   if (!held?.deleted) return held;
-  await settle(caller, held);
+  await reconcileQuery(caller, held);
   return holderOf(caller, name);
 }

@@ -1,19 +1,19 @@
 import type { QueryEntry } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Pass } from "../../core/protocol/tokens.ts";
+import type { Credential } from "../../core/protocol/tokens.ts";
 import { adminAllowance, tokenAllowance, whyConditionRefused, whyStopped } from "../../core/sql/allowance.ts";
 import { compileRowFilter } from "../../core/sql/compile.ts";
 import { type Cost, stepsOf } from "../../core/sql/cost.ts";
-import { type RowRestriction, restrictRows } from "../../core/sql/restriction.ts";
+import { applyFenceToRows, type RowFence } from "../../core/sql/restriction.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/windows/query-set.ts";
 import { forbidden, tooExpensive } from "../kit/failure.ts";
-import { ParsedResult, type Stored } from "./parsed-result.ts";
+import { ParsedResult, type StoredResult } from "./parsed-result.ts";
 import { orFailure, requireAffordable } from "./plans.ts";
 
 /** Who reads a named query's results, and which rows they ask for. */
-export interface Reader {
+export interface ResultReader {
   /** Undefined for the admin token. */
-  pass?: Pick<Pass, "where"> | undefined;
+  pass?: Pick<Credential, "where"> | undefined;
   where?: string | undefined;
 }
 
@@ -30,24 +30,24 @@ export interface Conditions {
 }
 
 /** Takes what one reader may see and asks for out of results. */
-export interface Screen {
+export interface ResultFence {
   /** Of the reader's own condition, for one row. */
   readonly cost: Cost | undefined;
   /** The work that `apply` will take. */
-  measure(result: Stored): { rows: number; steps: number };
+  measure(result: StoredResult): { rows: number; steps: number };
   /** The result's JSON as the reader is to get it. Null if it is of a version of the query that the reader may not see. */
-  apply(result: Stored): string | null;
+  apply(result: StoredResult): string | null;
 }
 
-export function restrictionOf(pass: Reader["pass"], { version }: QueryEntry): Restriction | undefined {
+export function restrictionOf(pass: ResultReader["pass"], { version }: QueryEntry): Restriction | undefined {
   return pass && { where: pass.where, version };
 }
 
 /** For all the results of one request, which together may take as much work as one result does to make. */
-export function screenFor(query: QueryEntry, { pass, where }: Reader): (json: string) => string | null {
+export function fenceForRequest(query: QueryEntry, { pass, where }: ResultReader): (json: string) => string | null {
   if (!pass && where === undefined) return (json) => json;
   const allowance = pass ? tokenAllowance : adminAllowance;
-  const screen = screenOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
+  const screen = resultFenceOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
   requireAffordable(screen.cost && whyConditionRefused(screen.cost, allowance));
   let stepsLeft = allowance.resultStepsMax;
   return (json) => {
@@ -60,10 +60,11 @@ export function screenFor(query: QueryEntry, { pass, where }: Reader): (json: st
 }
 
 /** `plan` is that of the restriction's version. 403 if the token's `where` does not fit it, and 400 if the reader's does not. */
-export function screenOf(plan: ResultPlan, { restriction, where }: Conditions): Screen {
+export function resultFenceOf(plan: ResultPlan, { restriction, where }: Conditions): ResultFence {
   const permits = restriction?.where === undefined ? undefined : permittedRows(plan, restriction.where);
   const wants = where === undefined ? undefined : orFailure(compileRowFilter(where, plan));
-  const isHidden = ({ json }: Stored) => restriction !== undefined && !allowsVersion(restriction, versionOf(json));
+  const isHidden = ({ json }: StoredResult) =>
+    restriction !== undefined && !allowsVersion(restriction, versionOf(json));
   return {
     cost: wants?.cost,
     measure(stored) {
@@ -98,8 +99,8 @@ function versionOf(json: string): number {
 
 function permittedRows(plan: ResultPlan, restriction: string) {
   // A column of a query over queries may bear a field's name and hold anything.
-  const judged: RowRestriction =
-    plan.kind === "derived" ? { ok: false, reason: "it reads other queries" } : restrictRows(plan, restriction);
+  const judged: RowFence =
+    plan.kind === "derived" ? { ok: false, reason: "it reads other queries" } : applyFenceToRows(plan, restriction);
   if (!judged.ok) throw forbidden(`This token's "where" cannot be applied to that query: ${judged.reason}.`);
   return judged.keeps;
 }

@@ -3,7 +3,7 @@ import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partitions.ts";
 import { subjectOf } from "../../core/protocol/alerts.ts";
 import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/directory.ts";
-import { type Description, gone } from "../../core/protocol/messages.ts";
+import { gone, type StreamTotals } from "../../core/protocol/messages.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/settings.ts";
@@ -13,24 +13,24 @@ import { seedling } from "../../core/tree/tree.ts";
 import { demand, fanOut, randomId } from "../kit/calls.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "../kit/failure.ts";
 import { nearestHost } from "../kit/placer.ts";
-import { catalogEntries, catalogEntry, directoryRegister, releaseName } from "../kit/registers.ts";
+import { catalogEntries, directoryRegister, nameRegister, releaseName } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
-import { isRefusal } from "./admission.ts";
-import { Dependents, inUse, listed } from "./dependents.ts";
-import { changeDirectory, configureOperator, flush, readDirectory, recheckWatches } from "./directories.ts";
-import { discard, discardAlert, isQuery } from "./installation.ts";
-import { sweepOperators } from "./operators.ts";
-import { resetting, retimingWarnings } from "./resetting.ts";
+import { isRejection } from "./admission.ts";
+import { Dependents, formatNames, inUse } from "./dependents.ts";
+import { changeDirectory, configureOperator, flushLeaves, readDirectory, recheckWatches } from "./directories.ts";
+import { discardAlert, discardQuery, isQuery } from "./installation.ts";
+import { walkOperators } from "./operators.ts";
+import { retimingWarnings, withSettings } from "./resetting.ts";
 import { askRendezvous } from "./suspicion.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
 export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
-  return directoryOf(caller, await catalogEntry(caller, name).read());
+  return directoryOf(caller, await nameRegister(caller, name).read());
 }
 
 /** As `findStream`, for one who is about to write to it or set it up. A placeholder becomes a stream for good. */
 export async function claimStream(caller: Caller, name: string): Promise<Directory | null> {
-  const entry = await catalogEntry(caller, name).update((held) =>
+  const entry = await nameRegister(caller, name).update((held) =>
     held?.kind === "stream" && held.placeholder ? { kind: "stream", name, incarnation: held.incarnation } : held,
   );
   return directoryOf(caller, entry);
@@ -75,15 +75,15 @@ export async function createStream(
   const { stream: name, incarnation } = directory;
   // The directory comes first, so that a name in the catalog with no directory always means a deleted stream.
   await directoryRegister(caller, incarnation).update((current) => current ?? directory);
-  const register = catalogEntry(caller, name);
+  const register = nameRegister(caller, name);
   let refusal: Failure | undefined;
   const entry = await register
     .update((held) => held ?? { kind: "stream", name, incarnation, ...marks })
     .catch((error) => {
-      if (!isRefusal(error)) throw error;
+      if (!isRejection(error)) throw error;
       refusal = error;
       // One copy of the catalog is full, but another that was asked as well may still take the name.
-      return register.readFinally();
+      return register.readWithBarrier();
     });
   if (entry?.incarnation === incarnation) return directory;
   await succeeds(() => directoryRegister(caller, incarnation).update(() => null));
@@ -103,7 +103,7 @@ export async function putStream(
   const retimed = change.lateness !== undefined || change.clock !== undefined;
   const oldest = retimed ? (await describeStream(caller, found.directory)).tally.oldest : Number.POSITIVE_INFINITY;
   const directory = await changeDirectory(caller, found.directory.incarnation, (current) =>
-    resetting(current, changeSettings(current.settings, change), oldest, caller.now()),
+    withSettings(current, changeSettings(current.settings, change), oldest, caller.now()),
   );
   if (!directory) throw failureOf(gone);
   if (retimed || change.retention !== undefined || change.wait !== undefined) {
@@ -113,8 +113,8 @@ export async function putStream(
   return { directory, created: false, warnings };
 }
 
-export async function describeStream(caller: Caller, directory: Directory): Promise<Description> {
-  await flush(caller, directory);
+export async function describeStream(caller: Caller, directory: Directory): Promise<StreamTotals> {
+  await flushLeaves(caller, directory);
   return askRendezvous(caller, directory, "describe", {});
 }
 
@@ -139,7 +139,7 @@ export async function sealStream(caller: Caller, name: string, through: number):
   await askRendezvous(caller, directory, "configure", { directory });
   while (!(await askRendezvous(caller, directory, "seal", { through })).done);
   const read = Object.values(directory.feeds).filter(({ demand: wanted }) => wanted !== null);
-  await sweepOperators(
+  await walkOperators(
     caller,
     read.map(({ operator }) => operator),
     "flush",
@@ -148,13 +148,13 @@ export async function sealStream(caller: Caller, name: string, through: number):
 
 /** Deletes the stream's queries and alerts with it, and all that reads those, unless one of them reads another stream too. */
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
-  const entry = await catalogEntry(caller, name).read();
+  const entry = await nameRegister(caller, name).read();
   if (entry?.kind !== "stream") throw notFound("stream", name);
   const going = queriesOver(await Dependents.read(caller), entry.incarnation);
   const names = new Set(going.map((query) => query.name));
   const mixed = going.filter(({ inputs }) => inputs.some((input) => !names.has(input.name))).map((query) => query.name);
   if (mixed.length > 0 && (await readDirectory(caller, entry.incarnation)))
-    throw inUse(`Stream ${name} is read together with another by ${listed(mixed)}. Delete or change those first.`);
+    throw inUse(`Stream ${name} is read together with another by ${formatNames(mixed)}. Delete or change those first.`);
   await erase(caller, entry);
 }
 
@@ -173,10 +173,10 @@ async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promis
     dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
     (alert) => discardAlert(caller, alert),
   );
-  for (const query of going.filter(({ stream }) => !stream)) await discard(caller, query);
+  for (const query of going.filter(({ stream }) => !stream)) await discardQuery(caller, query);
   await fanOut(
     going.filter(({ stream }) => stream),
-    (query) => discard(caller, query),
+    (query) => discardQuery(caller, query),
   );
   await directoryRegister(caller, incarnation).update(() => null);
   await releaseName(caller, { name, incarnation });

@@ -16,7 +16,7 @@ import { cellOf } from "../../core/tree/tree.ts";
 import { retrying } from "../kit/calls.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import { failureOf, succeeds } from "../kit/failure.ts";
-import { Recollection } from "../kit/recollection.ts";
+import { CallerCache } from "../kit/recollection.ts";
 import { editDirectory } from "../kit/registers.ts";
 import { type Caller, callDeadlineMs } from "../port.ts";
 
@@ -32,13 +32,13 @@ const successorsMax = 4;
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
 /** For each caller, when each object that it has lately called last answered. */
-const answeredAt = new Recollection<number>();
+const answeredAt = new CallerCache<number>();
 
 /**
  * As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. A callee that is
  * answering the caller's other calls is not suspected: in a large tree, every lost reply would stir up a replica.
  */
-export function reach<Reply extends { ok: boolean; code?: string }>(
+export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
   callee: string,
   attempt: (deadlineMs: number) => Promise<Reply>,
@@ -114,7 +114,7 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
     const from = directory.rendezvous;
     const call = (deadlineMs: number) =>
       caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
-    const reply = await reach(caller, from, call, () => suspectRendezvous(caller, directory));
+    const reply = await callWithFailover(caller, from, call, () => suspectRendezvous(caller, directory));
     if (reply.ok) return reply as AnswerOf<"rendezvous", Method>;
     const news =
       reply.code === "stale"

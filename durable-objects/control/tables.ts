@@ -7,8 +7,8 @@ import { resultPlanOf } from "../../core/windows/query-set.ts";
 import { Failure, notFound } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import { callOperator } from "./operators.ts";
-import { requireQueryEntry, type Span, selectionOf } from "./results.ts";
-import { type Reader, screenFor } from "./screens.ts";
+import { historyRangeOf, requireQueryEntry, type Span } from "./results.ts";
+import { fenceForRequest, type ResultReader } from "./screens.ts";
 
 const writers = { rows: jsonPieces, csv: csvPieces };
 
@@ -17,7 +17,7 @@ export async function resultTable(
   caller: Caller,
   name: string,
   { format, ...span }: Span & { format: keyof typeof writers },
-  reader: Reader = {},
+  reader: ResultReader = {},
 ): Promise<string> {
   const entry = await requireQueryEntry(caller, name);
   const history = await wholeHistory(caller, entry, span, reader);
@@ -32,10 +32,10 @@ export async function resultTable(
   return text;
 }
 
-async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reader: Reader): Promise<string[]> {
-  const screen = screenFor(entry, reader);
+async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reader: ResultReader): Promise<string[]> {
+  const screen = fenceForRequest(entry, reader);
   const history: string[] = [];
-  const range: HistoryRange = { ...selectionOf(entry, span, reader), limit: limits.resultsPerPageMax, after: null };
+  const range: HistoryRange = { ...historyRangeOf(entry, span, reader), limit: limits.resultsPerPageMax, after: null };
   let characters = 0;
   do {
     const page = await callOperator(caller, entry.operator, "history", range);

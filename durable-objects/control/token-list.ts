@@ -3,7 +3,7 @@ import {
   hasExpired,
   type Keyring,
   keyringKey,
-  lists,
+  keyringLists,
   recordPrefix,
   type TokenRecord,
   unshardedRecordPrefix,
@@ -59,7 +59,7 @@ async function unshardedTokens(caller: Caller, after: string): Promise<Record<"t
   );
   const keyring = records.length > 0 ? await tokenRegister<Keyring>(caller, keyringKey).read() : null;
   const now = caller.now();
-  const inForce = ({ id, expiresAt }: TokenRecord) => lists(keyring, id) && !hasExpired(expiresAt, now);
+  const inForce = ({ id, expiresAt }: TokenRecord) => keyringLists(keyring, id) && !hasExpired(expiresAt, now);
   return {
     tokens: records
       .filter((record) => inForce(record) && cursorOf(record) > after)

@@ -1,11 +1,11 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import {
+  type Credential,
   type Grant,
   type Keyring,
   keyringKey,
-  lists,
-  type Pass,
+  keyringLists,
   recordPrefix,
   type Shard,
   type StatusPage,
@@ -31,7 +31,7 @@ const openShardsMax = 8;
 const shardsTriedMax = 2 * openShardsMax;
 const idPattern = /^[0-9a-f]{24}$/;
 
-export interface TokenOrder extends Grant {
+export interface TokenRequest extends Grant {
   name?: string | undefined;
   lifeMs?: number | undefined;
 }
@@ -49,8 +49,8 @@ export async function ensureKeyring(caller: Caller, copy: KeyringCopy, newKey: (
 export async function issueToken(
   caller: Caller,
   copy: KeyringCopy,
-  { name, lifeMs, ...grant }: TokenOrder,
-): Promise<{ pass: Pass; record: TokenRecord }> {
+  { name, lifeMs, ...grant }: TokenRequest,
+): Promise<{ pass: Credential; record: TokenRecord }> {
   for (let tried = 0; tried < shardsTriedMax; tried++) {
     const { shard, capacity } = await chooseShard(caller, copy, tried === 0);
     const createdAt = caller.now();
@@ -89,7 +89,7 @@ export async function revokeToken(caller: Caller, copy: KeyringCopy, id: string)
 async function revokeUnsharded(caller: Caller, copy: KeyringCopy, id: string): Promise<void> {
   let found = false;
   const keyring = await tokenRegister<Keyring>(caller, keyringKey).update((held) => {
-    if (!lists(held, id)) return held;
+    if (!keyringLists(held, id)) return held;
     found = true;
     const { [id]: _, ...inForce } = held!.inForce;
     return { ...held!, version: held!.version + 1, inForce };

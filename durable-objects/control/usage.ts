@@ -11,8 +11,8 @@ import { fetchDirectory } from "../kit/directory-copy.ts";
 import { catalogEntries } from "../kit/registers.ts";
 import type { Caller } from "../port.ts";
 import { listAlerts } from "./alerts.ts";
-import { withinBudget } from "./budget.ts";
-import { listSeats } from "./operators.ts";
+import { withTimeBudget } from "./budget.ts";
+import { listOperatorLocations } from "./operators.ts";
 
 export interface Total extends Usage {
   /** False if some object did not answer, whose share is then missing. */
@@ -35,7 +35,7 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
   const all = entries.filter((entry): entry is StreamEntry => entry.kind === "stream" && entry.name > (after ?? ""));
   const listed = all.slice(0, limits.usageStreamsPerPageMax);
   const operators = await operatorsByStream(caller, entries);
-  const hurried = withinBudget(caller, limits.usageMsMax);
+  const hurried = withTimeBudget(caller, limits.usageMsMax);
   const found = await fanOut(listed, ({ incarnation }) => fetchDirectory(hurried, incarnation));
   const directories = found.flatMap((reply) => (reply.ok ? [reply.directory] : []));
 
@@ -79,7 +79,7 @@ export function objectsOf({ incarnation, tree, rendezvous, succession, matching 
 
 /** A gateway that watches none of these streams is left out until it closes, and leaves its counts to the catalog. */
 function sharedObjects({ geography }: Caller, directories: Directory[]): Address[] {
-  const volumes = [names.catalogName, names.seatsName, names.alertsName, names.tokensName];
+  const volumes = [names.catalogName, names.locationsName, names.alertsName, names.tokensName];
   const gateways = new Set(directories.flatMap(({ watches }) => watches.map(({ gateway }) => gateway)));
   return [
     ...volumes.flatMap((volume) => copiesOf("catalog", volume)),
@@ -95,7 +95,7 @@ function copiesOf(role: ObjectRole, register: string): Address[] {
 
 /** By the incarnation of the stream that their query or alert reads; under null, those that read queries. */
 async function operatorsByStream(caller: Caller, entries: CatalogEntry[]): Promise<Map<string | null, Address[]>> {
-  const [alerts, seats] = await Promise.all([listAlerts(caller), listSeats(caller)]);
+  const [alerts, seats] = await Promise.all([listAlerts(caller), listOperatorLocations(caller)]);
   const known = new Map<string, { operator: string; stream: string | null }>();
   const streamOf = (operator: string) => known.get(names.incarnationOf(operator))?.stream ?? null;
   const note = (operator: string, stream: string | null) =>

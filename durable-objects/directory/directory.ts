@@ -1,22 +1,22 @@
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
-import type { Tagged } from "../../core/protocol/register.ts";
+import type { TaggedValue } from "../../core/protocol/register.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
 import { labelOf, type TreeEvent } from "../../core/tree/tree.ts";
 import { randomId } from "../kit/calls.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import type { Change, Outcome } from "../kit/register/proposer.ts";
-import { type Held, Register } from "../kit/register/register.ts";
+import { type HeldReply, RegisterCopy } from "../kit/register/register.ts";
 import type { Port } from "../port.ts";
 
 /** Holds one of the three copies of a stream's directory. */
-export class DirectoryRegister extends Register implements Handlers<"directory"> {
+export class DirectoryRegister extends RegisterCopy implements Handlers<"directory"> {
   constructor(port: Port) {
     super(port, "directory");
   }
 
-  edit({ edit }: RequestOf<"directory", "edit">): Promise<Held> {
+  edit({ edit }: RequestOf<"directory", "edit">): Promise<HeldReply> {
     const change: Change = (held) => {
       if (!held?.value) return held;
       const value = applyEdit(held.value as Directory, edit, CostSpace.of(this.port.geography.seed));
@@ -31,8 +31,8 @@ export class DirectoryRegister extends Register implements Handlers<"directory">
     request: RequestOf<"directory", Method>,
     key: string,
     change: Change,
-    answer: (outcome: Extract<Outcome, { ok: true }>) => Tagged | null,
-  ): Promise<Held> {
+    answer: (outcome: Extract<Outcome, { ok: true }>) => TaggedValue | null,
+  ): Promise<HeldReply> {
     // A round that is lost may have taken effect all the same, and the next then changes nothing.
     const made = new Set<string>();
     const watched: Change = (held) => {
@@ -50,5 +50,5 @@ export class DirectoryRegister extends Register implements Handlers<"directory">
   }
 }
 
-const eventsIn = (held: Tagged | null) => (held?.value as Directory | null | undefined)?.tree?.events ?? [];
+const eventsIn = (held: TaggedValue | null) => (held?.value as Directory | null | undefined)?.tree?.events ?? [];
 const keyOf = ({ time, type, cell }: TreeEvent) => `${time} ${type} ${cell}`;

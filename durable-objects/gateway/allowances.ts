@@ -1,21 +1,21 @@
 import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts";
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Pass } from "../../core/protocol/tokens.ts";
+import type { Credential } from "../../core/protocol/tokens.ts";
 import { checkDurations } from "../../core/sql/admission.ts";
 import { whyRefusedTogether, whyStopped } from "../../core/sql/allowance.ts";
 import { inputsOf } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan.ts";
-import { restrictSql } from "../../core/sql/restriction.ts";
+import { applyFenceToSql } from "../../core/sql/restriction.ts";
 import { paneSetKeyOf } from "../../core/windows/query-set.ts";
 import { installedPlanOf, orFailure, planOf, requireAffordable } from "../control/plans.ts";
 import { Failure, forbidden, outOfScope, tooExpensive } from "../kit/failure.ts";
-import { charactersOf, type View, type Views, type Wish } from "./views.ts";
+import { charactersOf, type View, type ViewRequest, type Views } from "./views.ts";
 
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
 
 /** The SQL that is run for a token in place of its own. */
-export function permittedSql(sql: string, pass: Pass): { sql: string; plan: Plan } {
+export function permittedSql(sql: string, pass: Credential): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));
   const plan = planOf(sql);
@@ -23,13 +23,13 @@ export function permittedSql(sql: string, pass: Pass): { sql: string; plan: Plan
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
     throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
   if (pass.where === undefined) return { sql, plan };
-  const restricted = restrictSql(sql, pass.where);
+  const restricted = applyFenceToSql(sql, pass.where);
   if (restricted.ok) return restricted.value;
   throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
 }
 
 /** Warnings tell of the fields of all of a stream's readings, so they are only for those who may read all. */
-export function seesFields(pass: Pass | undefined, stream: string): boolean {
+export function seesFields(pass: Credential | undefined, stream: string): boolean {
   return !pass || (pass.read.includes(stream) && pass.where === undefined);
 }
 
@@ -73,7 +73,7 @@ function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuer
 }
 
 /** Throws unless the token may have another view made. */
-export function requireViewAllowance(views: Views, wish: Wish): void {
+export function requireViewAllowance(views: Views, wish: ViewRequest): void {
   const started = views.where(({ startedBy }) => startedBy === wish.startedBy);
   const beyondPlain = ({ matchSteps = 0 }: Pick<View, "matchSteps">) =>
     Math.max(0, matchSteps - limits.plainFilterSteps);

@@ -2,7 +2,7 @@ import { type Filter, upToDate } from "../../core/matching/filter.ts";
 import { FilterIndex } from "../../core/matching/filter-index.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { overlapping } from "../../core/matching/space.ts";
-import type { Registration, Revision } from "../../core/protocol/delivery.ts";
+import type { FilterRegistration, FilterRevision } from "../../core/protocol/delivery.ts";
 import type { Directory, MatcherId, Matching } from "../../core/protocol/directory.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, matcherName } from "../../core/protocol/names.ts";
@@ -11,7 +11,7 @@ import { replaceMatcher, stopRetiring } from "../control/matchers.ts";
 import { fanOut } from "../kit/calls.ts";
 import { failureOf } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
-import { survey } from "../kit/placer.ts";
+import { fetchCostSpace } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 
@@ -20,7 +20,7 @@ const repartitionsMax = 8;
 const attemptsMax = 3;
 
 /** Replaced and never changed, so that a round of calls can tell whether it has sent the newest. */
-interface Held {
+interface FilterEntry {
   filter: Filter;
   state: "adding" | "added" | "removing";
 }
@@ -30,7 +30,7 @@ interface Held {
  * A change is stored before the directory is read. So each matcher is either in that directory, and is sent the
  * change, or comes later, and asks for the filters as they then are.
  */
-export class Filters {
+export class FilterSync {
   /** Finds the views that want a reading. */
   readonly index = new FilterIndex<string>();
   readonly #port: Port;
@@ -38,7 +38,7 @@ export class Filters {
   readonly #incarnation: string;
   readonly #prefix: string;
   readonly #revisionKey: string;
-  readonly #held = new Map<string, Held>();
+  readonly #held = new Map<string, FilterEntry>();
   #sending: Promise<void> | undefined;
 
   constructor(port: Port, records: Records, incarnation: string) {
@@ -48,7 +48,7 @@ export class Filters {
     this.#prefix = `filter/${incarnation}/`;
     this.#revisionKey = `filterRevision/${incarnation}`;
     for (const key of records.keys(under(this.#prefix))) {
-      const held = records.get<Held>(key)!;
+      const held = records.get<FilterEntry>(key)!;
       // A new cover may reach partitions that do not have the filter yet.
       const filter = held.state === "removing" ? held.filter : upToDate(held.filter);
       this.#list(key.slice(this.#prefix.length), filter === held.filter ? held : { filter, state: "adding" });
@@ -78,7 +78,7 @@ export class Filters {
   }
 
   /** All that a matcher should hold. */
-  wholeFor(space: Matching["space"], matcher: number): Registration {
+  wholeFor(space: Matching["space"], matcher: number): FilterRegistration {
     const partition = partitionOf(space, matcher);
     const added = [...this.#held]
       .filter(
@@ -94,8 +94,8 @@ export class Filters {
     this.#records.delete(this.#revisionKey);
   }
 
-  get #revision(): Revision {
-    return this.#records.get<Revision>(this.#revisionKey) ?? [0, 0];
+  get #revision(): FilterRevision {
+    return this.#records.get<FilterRevision>(this.#revisionKey) ?? [0, 0];
   }
 
   /** One round at a time, for all the changes that are waiting. */
@@ -125,12 +125,12 @@ export class Filters {
   }
 
   /** False if one of them has been replaced meanwhile. */
-  async #tellMatchers(directory: Directory, changes: [string, Held][]): Promise<boolean> {
+  async #tellMatchers(directory: Directory, changes: [string, FilterEntry][]): Promise<boolean> {
     const port = this.#port;
     const { space } = directory.matching;
-    const revision: Revision = [directory.version, this.#revision[1] + 1];
+    const revision: FilterRevision = [directory.version, this.#revision[1] + 1];
     this.#records.put(this.#revisionKey, revision);
-    const registrations = new Map<MatcherId, Registration & { removed: string[] }>();
+    const registrations = new Map<MatcherId, FilterRegistration & { removed: string[] }>();
     for (const [id, { filter, state }] of changes) {
       for (const matcher of space ? overlapping(space, filter.cover).flat() : []) {
         if (!registrations.has(matcher))
@@ -147,7 +147,7 @@ export class Filters {
       (_, index) => !replies[index]!.ok && replies[index]!.code === "unreachable",
     );
     for (const matcher of silent)
-      await replaceMatcher(port, await survey(port, hostIn(port.name)!), this.#incarnation, matcher);
+      await replaceMatcher(port, await fetchCostSpace(port, hostIn(port.name)!), this.#incarnation, matcher);
     for (const reply of replies)
       if (!reply.ok && reply.code !== "gone" && reply.code !== "unreachable") throw failureOf(reply);
     if (!replies.every((reply) => reply.ok)) return false;
@@ -156,7 +156,7 @@ export class Filters {
     return true;
   }
 
-  async #register(matcher: MatcherId, registration: Registration) {
+  async #register(matcher: MatcherId, registration: FilterRegistration) {
     const name = matcherName(this.#incarnation, matcher);
     for (let attempt = 1; ; attempt++) {
       const reply = await this.#port.call("matcher", name, "register", registration, attempt * promptDeadlineMs);
@@ -164,12 +164,12 @@ export class Filters {
     }
   }
 
-  #set(id: string, held: Held): void {
+  #set(id: string, held: FilterEntry): void {
     this.#records.put(this.#prefix + id, held);
     this.#list(id, held);
   }
 
-  #list(id: string, held: Held): void {
+  #list(id: string, held: FilterEntry): void {
     this.#held.set(id, held);
     if (held.state !== "removing") this.index.add(held.filter, id);
   }

@@ -13,10 +13,10 @@ import { done, type Handlers, type RequestOf, unreachable } from "../../core/pro
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Cost } from "../../core/sql/cost.ts";
 import { succeeds } from "../kit/failure.ts";
-import { forward } from "../kit/multicast.ts";
+import { forwardDelivery } from "../kit/multicast.ts";
 import type { Events, Port, Socket } from "../port.ts";
-import { Holdings } from "./holdings.ts";
-import { Joining } from "./joining.ts";
+import { GatewayState } from "./holdings.ts";
+import { SubscribeHandler } from "./joining.ts";
 import type { Matches } from "./rendering.ts";
 import { SkippedResults } from "./skipped.ts";
 import { lingerMs } from "./subscriptions.ts";
@@ -28,15 +28,15 @@ const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 /** Holds subscribers' WebSockets, and hands each what it asked for. */
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
-  readonly #holdings: Holdings;
+  readonly #holdings: GatewayState;
   readonly #skipped: SkippedResults;
-  readonly #joining: Joining;
+  readonly #joining: SubscribeHandler;
 
   constructor(port: Port) {
     this.#port = port;
-    this.#holdings = new Holdings(port);
+    this.#holdings = new GatewayState(port);
     this.#skipped = new SkippedResults(port, this.#holdings);
-    this.#joining = new Joining(port, this.#holdings, this.#skipped);
+    this.#joining = new SubscribeHandler(port, this.#holdings, this.#skipped);
   }
 
   /** A client that resumes can go nowhere else, so there is extra room for it. */
@@ -47,7 +47,7 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   async socketOpened(socket: Socket, parameters: Record<string, string>): Promise<void> {
     const { sql, query, alert, where, cursor, ack, admission } = parameters;
-    if (admission !== undefined) this.#holdings.passes.admit(socket, JSON.parse(admission));
+    if (admission !== undefined) this.#holdings.auth.admit(socket, JSON.parse(admission));
     if ((sql ?? query ?? alert) === undefined) return;
     await this.#handle(
       socket,
@@ -56,22 +56,22 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   async socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
-    const check = this.#holdings.passes.overdue();
+    const check = this.#holdings.auth.overdue();
     if (check) await check;
     return this.#handle(socket, parseFrame(message));
   }
 
   socketClosed(socketId: string): void {
-    const { subscriptions, passes } = this.#holdings;
+    const { subscriptions, auth: passes } = this.#holdings;
     passes.forget(socketId);
     for (const subscription of subscriptions.ofSocket(socketId).values()) subscriptions.suspend(subscription);
   }
 
   /** Forwards before it logs, so that the next hop does not wait for the write. Frames do: their cursors rest on it. */
   async deliver(delivery: Delivery) {
-    const check = this.#holdings.passes.overdue();
+    const check = this.#holdings.auth.overdue();
     if (check) await check;
-    const forwarded = forward(this.#port, hostIn(this.#port.name)!, delivery);
+    const forwarded = forwardDelivery(this.#port, hostIn(this.#port.name)!, delivery);
     const served = this.#holdings.views.size > 0 ? this.#take(delivery.items) : 0;
     const [missed] = await Promise.all([forwarded, this.#rest(served)]);
     return { ...done, missed };
@@ -83,12 +83,12 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   async recheck({ incarnation }: RequestOf<"gateway", "recheck">) {
     this.#port.wakeBy(this.#port.now() + lingerMs);
-    return (await succeeds(() => this.#holdings.tracking.recheck(incarnation))) ? done : unreachable;
+    return (await succeeds(() => this.#holdings.tracker.recheck(incarnation))) ? done : unreachable;
   }
 
   async alarm(): Promise<void> {
-    await this.#holdings.passes.review();
-    return this.#holdings.tend();
+    await this.#holdings.auth.review();
+    return this.#holdings.cleanUp();
   }
 
   /**

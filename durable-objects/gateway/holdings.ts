@@ -4,14 +4,14 @@ import { fanOut } from "../kit/calls.ts";
 import { type Failure, succeeds } from "../kit/failure.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
-import { Filters } from "./filters.ts";
-import { Log } from "./log.ts";
-import { Passes } from "./passes.ts";
+import { FilterSync } from "./filters.ts";
+import { ReplayLog } from "./log.ts";
+import { SocketAuth } from "./passes.ts";
 import { Playback } from "./playback.ts";
 import { Rendering } from "./rendering.ts";
-import { Repeats } from "./repeats.ts";
+import { RepeatFilter } from "./repeats.ts";
 import { type Subscription, Subscriptions } from "./subscriptions.ts";
-import { Tracking } from "./tracking.ts";
+import { ViewTracker } from "./tracking.ts";
 import { ViewBudgets } from "./view-budgets.ts";
 import { type View, Views } from "./views.ts";
 import { type Channel, Watches } from "./watches.ts";
@@ -20,23 +20,23 @@ import { sendError } from "./wire.ts";
 const retryMs = 30_000;
 const recheckedKey = "recheckedAt";
 /** How often a gateway that has any view looks after itself, at the least. */
-export const tendMs = 300_000;
+export const cleanUpMs = 300_000;
 
 /** All that a gateway stores, and the upkeep by which each part goes when nothing needs it. */
-export class Holdings {
+export class GatewayState {
   readonly views: Views;
   readonly subscriptions: Subscriptions;
-  readonly passes: Passes;
+  readonly auth: SocketAuth;
   readonly watches: Watches;
-  readonly repeats: Repeats;
-  readonly log: Log;
+  readonly repeats: RepeatFilter;
+  readonly log: ReplayLog;
   readonly budgets: ViewBudgets;
   readonly rendering: Rendering;
   readonly playback: Playback;
-  readonly tracking: Tracking;
+  readonly tracker: ViewTracker;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #filters = new Map<string, Filters>();
+  readonly #filters = new Map<string, FilterSync>();
 
   constructor(port: Port) {
     const records = new Records(port.store);
@@ -44,20 +44,20 @@ export class Holdings {
     this.#records = records;
     this.views = new Views(port, records);
     this.subscriptions = new Subscriptions(port, records, this.views);
-    this.passes = new Passes(port, records, this.subscriptions);
+    this.auth = new SocketAuth(port, records, this.subscriptions);
     this.watches = new Watches(port, records);
-    this.repeats = new Repeats(records);
-    this.log = new Log(records, ({ items }) => {
+    this.repeats = new RepeatFilter(records);
+    this.log = new ReplayLog(records, ({ items }) => {
       for (const item of items) this.repeats.fresh(item);
     });
     this.budgets = new ViewBudgets({
       now: () => port.now(),
-      tokensOn: (view) => [...this.subscriptions.on(view.id)].map(({ socketId }) => this.passes.tokenOf(socketId)),
+      tokensOn: (view) => [...this.subscriptions.on(view.id)].map(({ socketId }) => this.auth.tokenOf(socketId)),
       stop: (view, failure) => this.drop(view, failure),
     });
     this.rendering = new Rendering(this.budgets);
     this.playback = new Playback(port, this);
-    this.tracking = new Tracking(port, this);
+    this.tracker = new ViewTracker(port, this);
   }
 
   /** The share of its limits that is in use. */
@@ -68,16 +68,16 @@ export class Holdings {
     );
   }
 
-  filtersOn(incarnation: string): Filters {
+  filtersOn(incarnation: string): FilterSync {
     if (!this.#filters.has(incarnation))
-      this.#filters.set(incarnation, new Filters(this.#port, this.#records, incarnation));
+      this.#filters.set(incarnation, new FilterSync(this.#port, this.#records, incarnation));
     return this.#filters.get(incarnation)!;
   }
 
   /** The log is what `repeats` recovers from, so the two are brought up to date together. */
   checkpoint(): void {
     this.repeats.save(this.#port.now());
-    this.log.tend(this.#port.now(), (id) => this.views.get(id) !== undefined);
+    this.log.sealAndTrim(this.#port.now(), (id) => this.views.get(id) !== undefined);
   }
 
   fail(subscription: Subscription, { code, message, details }: Failure): void {
@@ -87,28 +87,28 @@ export class Holdings {
   }
 
   /** Ends the views whose leases have run out, and releases what no view needs. In the end nothing is left. */
-  async tend(): Promise<void> {
+  async cleanUp(): Promise<void> {
     const port = this.#port;
     const unheld = () => this.views.where(({ id }) => this.subscriptions.on(id).size === 0);
     this.subscriptions.sweep();
     for (const view of unheld()) if (view.leasedUntil <= port.now()) this.drop(view);
     this.checkpoint();
     // Even when all is quiet: a restart closes sockets without a word, and only an event will notice.
-    port.wakeBy(Math.min(port.now() + tendMs, ...unheld().map((view) => view.leasedUntil)));
+    port.wakeBy(Math.min(port.now() + cleanUpMs, ...unheld().map((view) => view.leasedUntil)));
     // To renew leases, and in case word of a change did not get through.
     const due = this.#recheckDue();
     const streams = new Set(this.views.where(() => due).map(({ incarnation }) => incarnation));
-    await fanOut([...streams], (incarnation) => succeeds(() => this.tracking.recheck(incarnation)));
+    await fanOut([...streams], (incarnation) => succeeds(() => this.tracker.recheck(incarnation)));
     const released = await fanOut(this.watches.all(), (channel) => succeeds(() => this.#release(channel)));
     if (released.includes(false)) port.wakeBy(port.now() + retryMs);
-    else if (this.views.size + this.subscriptions.size + this.passes.size + this.watches.all().length === 0)
+    else if (this.views.size + this.subscriptions.size + this.auth.size + this.watches.all().length === 0)
       await port.erase();
   }
 
   /** Issued tokens wake a gateway far more often than its streams need looking at. */
   #recheckDue(): boolean {
-    if (this.passes.size === 0) return true;
-    const due = this.#port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + tendMs;
+    if (this.auth.size === 0) return true;
+    const due = this.#port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + cleanUpMs;
     if (due) this.#records.put(recheckedKey, this.#port.now());
     return due;
   }
@@ -118,7 +118,7 @@ export class Holdings {
     const filters = topic === readingsTopic ? this.filtersOn(incarnation) : undefined;
     await filters?.flush();
     const viewed = (view: View) =>
-      view.topic === topic && (view.incarnation === incarnation || this.tracking.isMoving(view));
+      view.topic === topic && (view.incarnation === incarnation || this.tracker.isMoving(view));
     await this.watches.release(channel, () => filters?.empty === false || this.views.where(viewed).length > 0);
     if (this.watches.anyOn(incarnation)) return;
     this.checkpoint();

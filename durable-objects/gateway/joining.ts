@@ -2,38 +2,38 @@ import { filterOf } from "../../core/matching/filter.ts";
 import { type Cursor, parseCursor } from "../../core/protocol/cursor.ts";
 import type { ClientFrame } from "../../core/protocol/frames.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
-import type { Pass } from "../../core/protocol/tokens.ts";
+import type { Credential } from "../../core/protocol/tokens.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
 import { planOf, warningsFor } from "../control/plans.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import { Failure } from "../kit/failure.ts";
 import type { Port, Socket } from "../port.ts";
 import { requireViewAllowance, seesFields } from "./allowances.ts";
-import { type Holdings, tendMs } from "./holdings.ts";
+import { cleanUpMs, type GatewayState } from "./holdings.ts";
 import { askLatest, latestItem, type SkippedResults } from "./skipped.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";
-import { Unnamed } from "./unnamed.ts";
-import type { View, Wish } from "./views.ts";
+import { AdHocOperators } from "./unnamed.ts";
+import type { View, ViewRequest } from "./views.ts";
 import { channelOf } from "./watches.ts";
 import { gapFrame, hasRoom } from "./wire.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
 
 /** The way from a `subscribe` frame to `subscribed`, after which all that the stream accepts is delivered. */
-export class Joining {
+export class SubscribeHandler {
   readonly #port: Port;
-  readonly #holdings: Holdings;
-  readonly #unnamed: Unnamed;
+  readonly #holdings: GatewayState;
+  readonly #unnamed: AdHocOperators;
   readonly #skipped: SkippedResults;
 
-  constructor(port: Port, holdings: Holdings, skipped: SkippedResults) {
+  constructor(port: Port, holdings: GatewayState, skipped: SkippedResults) {
     this.#port = port;
     this.#holdings = holdings;
     this.#skipped = skipped;
     const { views, watches, subscriptions } = holdings;
     const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
-    this.#unnamed = new Unnamed(
+    this.#unnamed = new AdHocOperators(
       port,
       (signature) => views.where((view) => view.signature === signature && isLive(view))[0]?.operator,
     );
@@ -52,7 +52,7 @@ export class Joining {
     };
     this.#holdings.subscriptions.add(subscription);
     try {
-      const pass = this.#holdings.passes.of(socket);
+      const pass = this.#holdings.auth.credentialOf(socket);
       const target = await targetOf(this.#port, request.interest, { region: socket.region, pass }, this.#unnamed);
       await this.#join(subscription, request, target, pass);
     } catch (error) {
@@ -61,17 +61,17 @@ export class Joining {
     }
   }
 
-  async #join(subscription: Subscription, request: Request, target: Target, pass?: Pass): Promise<void> {
+  async #join(subscription: Subscription, request: Request, target: Target, pass?: Credential): Promise<void> {
     const port = this.#port;
     const { subscriptions, watches, playback, rendering } = this.#holdings;
-    const { outlet, topic, plan } = target;
-    const { incarnation } = channelOf(outlet, topic);
+    const { upstream, topic, plan } = target;
+    const { incarnation } = channelOf(upstream, topic);
     if (!subscriptions.has(subscription)) return;
     const view = this.#viewFor(request, target, pass);
     subscriptions.attach(subscription, view.id);
-    port.wakeBy(port.now() + tendMs);
+    port.wakeBy(port.now() + cleanUpMs);
 
-    await watches.establish(outlet, topic);
+    await watches.establish(upstream, topic);
     if (!subscriptions.has(subscription)) return;
     if (plan?.kind === "filter")
       await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
@@ -96,11 +96,11 @@ export class Joining {
   }
 
   /** A full gateway takes only those that resume, up to twice its limits. */
-  #viewFor({ interest, cursor }: Request, { outlet, plan, warnings: _, ...asked }: Target, pass?: Pass): View {
+  #viewFor({ interest, cursor }: Request, { upstream, plan, warnings: _, ...asked }: Target, pass?: Credential): View {
     const { views, fill } = this.#holdings;
-    const wish: Wish = {
+    const wish: ViewRequest = {
       ...asked,
-      ...channelOf(outlet, asked.topic),
+      ...channelOf(upstream, asked.topic),
       query: "query" in interest ? interest.query : undefined,
       alert: "alert" in interest ? interest.alert : undefined,
       where: interest.where,
@@ -118,10 +118,10 @@ export class Joining {
     return views.open({ ...wish, startedBy });
   }
 
-  async #fieldWarnings({ outlet, plan }: Target, pass: Pass | undefined): Promise<string[]> {
-    if (!("directory" in outlet) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
-    const { tally } = await askRendezvous(this.#port, outlet.directory, "describe", {});
-    return warningsFor(plan, outlet.directory, tally);
+  async #fieldWarnings({ upstream, plan }: Target, pass: Credential | undefined): Promise<string[]> {
+    if (!("directory" in upstream) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
+    const { tally } = await askRendezvous(this.#port, upstream.directory, "describe", {});
+    return warningsFor(plan, upstream.directory, tally);
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */

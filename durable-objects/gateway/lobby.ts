@@ -14,23 +14,23 @@ const hostsMax = 3;
 /** A gateway may only be restarting. A cursor's is worth waiting for, since no other can resume it. */
 const patience = { resumingMs: 4000, newMs: 500 } as const;
 
-export interface Door {
+export interface Candidate {
   name: string;
   /** The gateway is the cursor's, and is asked to take the socket only if it has anything to resume. */
   resuming: boolean;
 }
 
 /** What came of knocking: the socket, `full`, or undefined if there was no answer. */
-export type Knock<Socket> = (door: Door) => Promise<Socket | "full" | undefined>;
+export type Connect<Socket> = (door: Candidate) => Promise<Socket | "full" | undefined>;
 
 /** Finds a new socket its gateway: its cursor's, else one on the nearest host that answers. */
-export async function enter<Socket>(
+export async function chooseGateway<Socket>(
   caller: Caller,
   region: Region,
   parameters: Record<string, string>,
-  knock: Knock<Socket>,
+  knock: Connect<Socket>,
 ): Promise<Socket> {
-  const insist = async (door: Door, patienceMs: number) => {
+  const insist = async (door: Candidate, patienceMs: number) => {
     const givesUpAt = caller.now() + patienceMs;
     for (let pauseMs = 100; ; pauseMs *= 2) {
       const answer = await knock(door);

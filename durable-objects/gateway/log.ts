@@ -43,7 +43,7 @@ type StoredItem = Item | (Omit<Item, "type"> & { type: "stored"; batchBytes: num
 const padding = (length: number) => new Uint8Array(-length & 7);
 
 /** What a gateway has been sent lately, a row for each message, for clients that are slow or away. */
-export class Log {
+export class ReplayLog {
   readonly #records: Records;
   readonly #state: State;
   #open: Omit<Segment, "sealedAt"> = { bytes: 0, views: {} };
@@ -112,7 +112,7 @@ export class Log {
   }
 
   /** Seals the open segment, and drops those that are too old or too many. */
-  tend(now: number, lives: (view: string) => boolean): void {
+  sealAndTrim(now: number, lives: (view: string) => boolean): void {
     const state = this.#state;
     let changed = this.#next > state.open;
     if (changed) {

@@ -1,7 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { unreachable } from "../../core/protocol/messages.ts";
-import { hasExpired, type Pass } from "../../core/protocol/tokens.ts";
-import { expiredToken, KeyringCopy, rereadMs, retryMs, revokedToken } from "../control/keyring-copy.ts";
+import { type Credential, hasExpired } from "../../core/protocol/tokens.ts";
+import { expiredToken, KeyringCopy, keyringRereadMs, keyringRetryMs, revokedToken } from "../control/keyring-copy.ts";
 import { type Failure, failureOf } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -15,8 +15,8 @@ const bearerPrefix = "bearer/";
 const spacingMs = 1000;
 
 /** What the Worker tells a gateway of a socket's token. */
-export interface Admission {
-  pass: Pass;
+export interface CheckedCredential {
+  pass: Credential;
   /** The age of the keyring that it was checked against. */
   ageMs: number;
 }
@@ -25,13 +25,13 @@ export interface Admission {
  * The sockets that were opened with issued tokens. While there is any, the gateway reads the keyring on its alarm, and
  * closes those whose tokens are no longer in force. When each was last checked is in its meter, so that costs no write.
  */
-export class Passes {
+export class SocketAuth {
   readonly #port: Port;
   readonly #records: Records;
   readonly #subscriptions: Subscriptions;
   readonly #keyring = new KeyringCopy();
   /** By the token's id, since a page's visitors all have the same. */
-  readonly #passes = new Map<string, Pass>();
+  readonly #passes = new Map<string, Credential>();
   /** Tokens' ids, by those of their sockets. */
   readonly #bearers = new Map<string, string>();
   #rereadAt = Number.POSITIVE_INFINITY;
@@ -56,7 +56,7 @@ export class Passes {
   }
 
   /** Undefined for the admin token. */
-  of(socket: Socket): Pass | undefined {
+  credentialOf(socket: Socket): Credential | undefined {
     if (socket.meter.checkedAt === undefined) return undefined;
     const pass = this.#passes.get(this.#bearers.get(socket.id) ?? "");
     if (!pass) throw revokedToken();
@@ -68,7 +68,7 @@ export class Passes {
     return this.#bearers.get(socketId);
   }
 
-  admit(socket: Socket, { pass, ageMs }: Admission): void {
+  admit(socket: Socket, { pass, ageMs }: CheckedCredential): void {
     socket.meter = { ...socket.meter, checkedAt: this.#port.now() - ageMs };
     if (!this.#passes.has(pass.id)) this.#records.add(passPrefix + pass.id, pass);
     this.#records.add(bearerPrefix + socket.id, pass.id);
@@ -96,7 +96,7 @@ export class Passes {
   overdue(): Promise<void> | undefined {
     const now = this.#port.now();
     if (now >= this.#expiresAt) this.#sweep();
-    if (now < this.#rereadAt - rereadMs + limits.revocationMs || now < this.#notBefore) return undefined;
+    if (now < this.#rereadAt - keyringRereadMs + limits.revocationMs || now < this.#notBefore) return undefined;
     if (!this.#failing) return this.#read();
     // While the catalog is out of reach, data flows.
     this.#port.background(this.#read());
@@ -107,7 +107,7 @@ export class Passes {
     this.#reading ??= this.#keyring.read(this.#port, [...this.#passes.values()]).then((answered) => {
       this.#reading = undefined;
       this.#failing = !answered;
-      this.#notBefore = this.#port.now() + (answered ? spacingMs : retryMs);
+      this.#notBefore = this.#port.now() + (answered ? spacingMs : keyringRetryMs);
       this.#sweep();
       this.#wake();
     });
@@ -132,7 +132,7 @@ export class Passes {
     }
   }
 
-  #judge(socket: Socket, pass: Pass): Failure | undefined {
+  #judge(socket: Socket, pass: Credential): Failure | undefined {
     const now = this.#port.now();
     if (hasExpired(pass.expiresAt, now)) return expiredToken();
     if (this.#keyring.isRevoked(pass)) return revokedToken();
@@ -154,8 +154,8 @@ export class Passes {
     socket.close(status === 401 ? 4001 : 1013, message);
   }
 
-  #schedule(socket: Socket, { expiresAt }: Pass): void {
-    this.#rereadAt = Math.min(this.#rereadAt, socket.meter.checkedAt! + rereadMs);
+  #schedule(socket: Socket, { expiresAt }: Credential): void {
+    this.#rereadAt = Math.min(this.#rereadAt, socket.meter.checkedAt! + keyringRereadMs);
     this.#expiresAt = Math.min(this.#expiresAt, expiresAt ?? Number.POSITIVE_INFINITY);
   }
 

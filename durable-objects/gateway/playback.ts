@@ -1,12 +1,12 @@
-import type { Cursor, Place } from "../../core/protocol/cursor.ts";
+import type { Cursor, LogPosition } from "../../core/protocol/cursor.ts";
 import type { Item } from "../../core/protocol/delivery.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";
 import { Cache } from "../kit/cache.ts";
 import { weigh } from "../kit/weight.ts";
 import type { Port, Socket } from "../port.ts";
-import type { Entry, Log } from "./log.ts";
+import type { Entry, ReplayLog } from "./log.ts";
 import { definitionOf, type Frames, type Matches, type Rendered, type Rendering } from "./rendering.ts";
-import type { Repeats } from "./repeats.ts";
+import type { RepeatFilter } from "./repeats.ts";
 import type { Subscription, Subscriptions } from "./subscriptions.ts";
 import type { View, Views } from "./views.ts";
 import { type Frame, gapFrame, hasRoom, send } from "./wire.ts";
@@ -19,10 +19,10 @@ const doubt =
   "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
 
 interface Parts {
-  log: Log;
+  log: ReplayLog;
   views: Views;
   subscriptions: Subscriptions;
-  repeats: Repeats;
+  repeats: RepeatFilter;
   rendering: Rendering;
 }
 
@@ -44,7 +44,7 @@ export class Playback {
     this.#gateway = { id: idOf(port.name), host: hostIn(port.name)! };
   }
 
-  get end(): Place {
+  get end(): LogPosition {
     return { position: this.#parts.log.next, offset: 0 };
   }
 
@@ -143,7 +143,7 @@ export class Playback {
   }
 
   /** Returns where it had to stop, if it did. */
-  #play(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>, from: Place): Place | null {
+  #play(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>, from: LogPosition): LogPosition | null {
     let place = from;
     for (const frame of frames) {
       if (!hasRoom(socket)) return place;
@@ -158,7 +158,7 @@ export class Playback {
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
 
-  #send(socket: Socket, { id, view, outdated, doubted = 0 }: Subscription, frame: Frame, place: Place): void {
+  #send(socket: Socket, { id, view, outdated, doubted = 0 }: Subscription, frame: Frame, place: LogPosition): void {
     const { newest } = this.#parts.log;
     send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted });
   }

@@ -5,7 +5,7 @@ import { stepsOf } from "../../core/sql/cost.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
 import { type ResultPlan, storedDerivedPlan } from "../../core/windows/query-set.ts";
 import { planOf } from "../control/plans.ts";
-import { screenOf } from "../control/screens.ts";
+import { resultFenceOf } from "../control/screens.ts";
 import type { Charge, ViewBudgets } from "./view-budgets.ts";
 import type { View } from "./views.ts";
 import { type Frame, gapFrame } from "./wire.ts";
@@ -98,7 +98,7 @@ const alertFrame: Framer = ({ json }) => {
 };
 
 function resultFrames(view: View, plan: ResultPlan, pay: Pay): Framer {
-  const screen = screenOf(plan, view);
+  const screen = resultFenceOf(plan, view);
   const { cost } = screen;
   return (item) => {
     const { rows, steps } = screen.measure(item);

@@ -1,4 +1,4 @@
-import { narrowed } from "../../core/multicast/shares.ts";
+import { narrowItem } from "../../core/multicast/shares.ts";
 import type { Item, ReadingsItem } from "../../core/protocol/delivery.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { under } from "../kit/keys.ts";
@@ -8,7 +8,7 @@ const prefix = "heard/";
 /** Leaves come and go. An origin gives a message up within minutes, so one this long silent has none to repeat. */
 const silentMsMax = 86_400_000;
 
-interface Heard {
+interface OriginProgress {
   /** Nothing up to this sequence is new. */
   settled: number;
   /** For each entry of a leaf's log past that, a bit for each row that has come. Partitions bring them apart. */
@@ -17,16 +17,16 @@ interface Heard {
   openedAt: number;
 }
 
-interface StoredHeard {
+interface StoredProgress {
   settled: number;
   entries: [sequence: number, bytes: number][];
   at: number;
 }
 
 /** Drops what has come before, by origin, sequence and row. What has come since the last `save` is in the log. */
-export class Repeats {
+export class RepeatFilter {
   readonly #records: Records;
-  readonly #heard = new Map<string, Heard>();
+  readonly #heard = new Map<string, OriginProgress>();
   readonly #unsaved = new Set<string>();
 
   constructor(records: Records) {
@@ -62,7 +62,7 @@ export class Repeats {
       const { settled, rows } = this.#of(origin);
       if (this.#records.first(under(prefix + origin)) === undefined) this.#forgetSilent(incarnationOf(origin), now);
       const entries = [...rows].map(([sequence, bits]): [number, number] => [sequence, bits.length]);
-      this.#records.put(prefix + origin, { settled, entries, at: now } satisfies StoredHeard, ...rows.values());
+      this.#records.put(prefix + origin, { settled, entries, at: now } satisfies StoredProgress, ...rows.values());
     }
     this.#unsaved.clear();
   }
@@ -72,9 +72,9 @@ export class Repeats {
     for (const origin of this.#heard.keys()) if (incarnationOf(origin) === incarnation) this.#drop(origin);
   }
 
-  #of(origin: string): Heard {
+  #of(origin: string): OriginProgress {
     if (!this.#heard.has(origin)) {
-      const stored = this.#records.read<StoredHeard>(prefix + origin);
+      const stored = this.#records.read<StoredProgress>(prefix + origin);
       const rows = new Map<number, Uint8Array>();
       let end = 0;
       for (const [sequence, length] of stored?.value.entries ?? []) {
@@ -89,7 +89,7 @@ export class Repeats {
   #forgetSilent(incarnation: string, now: number): void {
     for (const key of this.#records.keys(under(`${prefix}${incarnation}/`))) {
       const origin = key.slice(prefix.length);
-      if (this.#unsaved.has(origin) || now - this.#records.get<StoredHeard>(key)!.at <= silentMsMax) continue;
+      if (this.#unsaved.has(origin) || now - this.#records.get<StoredProgress>(key)!.at <= silentMsMax) continue;
       this.#records.delete(key);
       this.#drop(origin);
     }
@@ -101,7 +101,7 @@ export class Repeats {
   }
 }
 
-function freshRows(heard: Heard, item: ReadingsItem): Item | undefined {
+function freshRows(heard: OriginProgress, item: ReadingsItem): Item | undefined {
   const earlier = heard.rows.get(item.sequence) ?? new Uint8Array(0);
   const bits = new Uint8Array(Math.max(earlier.length, (item.rows.at(-1)! >> 3) + 1));
   bits.set(earlier);
@@ -112,5 +112,5 @@ function freshRows(heard: Heard, item: ReadingsItem): Item | undefined {
     if ((bits[row >> 3]! & (1 << (row & 7))) === 0) fresh.push(index);
     bits[row >> 3]! |= 1 << (row & 7);
   }
-  return fresh.length > 0 ? narrowed(item, fresh) : undefined;
+  return fresh.length > 0 ? narrowItem(item, fresh) : undefined;
 }

@@ -5,7 +5,7 @@ import { askRendezvous } from "../control/suspicion.ts";
 import { fanOut } from "../kit/calls.ts";
 import { succeeds } from "../kit/failure.ts";
 import type { Caller, Port } from "../port.ts";
-import type { Holdings } from "./holdings.ts";
+import type { GatewayState } from "./holdings.ts";
 import type { Subscription } from "./subscriptions.ts";
 import type { Target } from "./targets.ts";
 import type { Channel } from "./watches.ts";
@@ -15,10 +15,10 @@ const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skippe
 /** The open results that a slow client skipped are only in memory, so a gateway that has slept asks for them again. */
 export class SkippedResults {
   readonly #port: Port;
-  readonly #holdings: Holdings;
+  readonly #holdings: GatewayState;
   readonly #recalling = new Set<Subscription>();
 
-  constructor(port: Port, holdings: Holdings) {
+  constructor(port: Port, holdings: GatewayState) {
     this.#port = port;
     this.#holdings = holdings;
   }
@@ -43,8 +43,8 @@ export class SkippedResults {
     if (!subscriptions.has(subscription)) return;
     const { incarnation, topic, operator } = views.get(subscription.view!)!;
     const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;
-    const outlet = operator === undefined ? directory && { directory } : { operator };
-    const latest = outlet && (await askLatest(this.#port, { outlet, topic }));
+    const upstream = operator === undefined ? directory && { directory } : { operator };
+    const latest = upstream && (await askLatest(this.#port, { upstream, topic }));
     // An open result that has come meanwhile is at least as new.
     if (!isForgotten(subscription)) return;
     const open =
@@ -53,10 +53,10 @@ export class SkippedResults {
   }
 }
 
-export function askLatest(caller: Caller, { outlet, topic }: Pick<Target, "outlet" | "topic">) {
-  return "directory" in outlet
-    ? askRendezvous(caller, outlet.directory, "latest", { query: topic, closedOnly: false })
-    : callOperator(caller, outlet.operator, "latest", { closedOnly: false });
+export function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "upstream" | "topic">) {
+  return "directory" in upstream
+    ? askRendezvous(caller, upstream.directory, "latest", { query: topic, closedOnly: false })
+    : callOperator(caller, upstream.operator, "latest", { closedOnly: false });
 }
 
 /** Closed or not, the latest result is a state and no event: it has no place in the log, and a slow client may do without. */

@@ -1,4 +1,4 @@
-import type { Outdated, Place } from "../../core/protocol/cursor.ts";
+import type { LogPosition, OutdatedResults } from "../../core/protocol/cursor.ts";
 import type { Item } from "../../core/protocol/delivery.ts";
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -21,11 +21,11 @@ export interface Subscription {
   view: string | null;
   /** Whether `subscribed` has been sent. Until then it is not stored. */
   begun: boolean;
-  outdated: Outdated | null;
+  outdated: OutdatedResults | null;
   /** As in its cursor. Readings and alerts made by then are kept from it, since it may have had them. */
   doubted?: number;
   /** Where it goes on in the log; null if it has had everything. */
-  behind: Place | null;
+  behind: LogPosition | null;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
   skipped: Item[];
   /** Whether it has skipped any. Only this is stored, so a gateway that has slept must ask for the newest again. */

@@ -8,7 +8,7 @@ import { findQuery } from "../control/results.ts";
 import { Failure, tooExpensive } from "../kit/failure.ts";
 import type { Caller } from "../port.ts";
 import type { Playback } from "./playback.ts";
-import { checkWhere, outletOf } from "./targets.ts";
+import { checkWhere, upstreamOf } from "./targets.ts";
 import type { View, Views } from "./views.ts";
 import { channelOf, offers, type Watches } from "./watches.ts";
 
@@ -23,7 +23,7 @@ const deleted = (what: "stream" | "query" | "alert") =>
   new Failure(404, `${what}_deleted`, `The ${what} has been deleted.`);
 
 /** Keeps views in step with what they watch, as that is given new SQL, moved or deleted. */
-export class Tracking {
+export class ViewTracker {
   readonly #caller: Caller;
   readonly #parts: Parts;
   readonly #moving = new Set<View>();
@@ -91,10 +91,10 @@ export class Tracking {
     if (found?.entry.incarnation !== view.topic) return this.#parts.drop(view, deleted(otherwise));
     // It is on its way there, and word will come.
     if (found.directory && !offers(found.directory, view.topic)) return;
-    const outlet = outletOf(found);
-    const channel = channelOf(outlet, view.topic);
+    const upstream = upstreamOf(found);
+    const channel = channelOf(upstream, view.topic);
     this.#moving.add(view);
-    await watches.establish(outlet, view.topic).finally(() => this.#moving.delete(view));
+    await watches.establish(upstream, view.topic).finally(() => this.#moving.delete(view));
     if (views.get(view.id) && view.incarnation !== channel.incarnation) {
       views.update(view, channel);
       playback.interrupt(view, "The query now reads something else. Any results that were missed are in its history.");

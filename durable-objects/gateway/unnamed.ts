@@ -1,10 +1,10 @@
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { operatorName } from "../../core/protocol/names.ts";
-import type { Deriving } from "../../core/protocol/operators.ts";
+import type { DerivedQueryWork } from "../../core/protocol/operators.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import { type Bound, draft } from "../control/derivations.ts";
-import { listSeats } from "../control/operators.ts";
+import { type BoundSql, planDerivedQuery } from "../control/derivations.ts";
+import { listOperatorLocations } from "../control/operators.ts";
 import { randomId } from "../kit/calls.ts";
 import { Failure } from "../kit/failure.ts";
 import { askOperator } from "../kit/operators.ts";
@@ -13,14 +13,14 @@ import { type Caller, promptDeadlineMs } from "../port.ts";
 interface Found {
   operator: string;
   /** If it is yet to be made. */
-  birth?: Deriving;
+  birth?: DerivedQueryWork;
 }
 
 /**
  * Finds the operator that runs some SQL over queries for all who subscribe to it, or plans one. Two gateways that ask
  * at the same moment may each make their own.
  */
-export class Unnamed {
+export class AdHocOperators {
   readonly #caller: Caller;
   readonly #watched: (signature: string) => string | undefined;
   readonly #searches = new Map<string, Promise<Found>>();
@@ -31,7 +31,7 @@ export class Unnamed {
     this.#watched = watched;
   }
 
-  async operatorFor(sql: string, bound: Bound, region: Region): Promise<Found & { signature: string }> {
+  async operatorFor(sql: string, bound: BoundSql, region: Region): Promise<Found & { signature: string }> {
     const reads = Object.fromEntries(bound.entries.map(({ entry }) => [entry.incarnation, entry.version]));
     const signature = digest(JSON.stringify([bound.plan.canonical, reads]));
     const operator = this.#watched(signature);
@@ -46,9 +46,14 @@ export class Unnamed {
     return { ...(await this.#searches.get(signature)!), signature };
   }
 
-  async #search(sql: string, bound: Bound, region: Region, unnamed: Required<Deriving>["unnamed"]): Promise<Found> {
+  async #search(
+    sql: string,
+    bound: BoundSql,
+    region: Region,
+    unnamed: Required<DerivedQueryWork>["unnamed"],
+  ): Promise<Found> {
     const caller = this.#caller;
-    const seats = (await listSeats(caller)).filter(({ reads }) => reads);
+    const seats = (await listOperatorLocations(caller)).filter(({ reads }) => reads);
     for (const { operator, signature } of seats) {
       if (signature !== unnamed.signature) continue;
       if ((await askOperator(caller, operator, "status", {}, promptDeadlineMs)).ok) return { operator };
@@ -58,9 +63,9 @@ export class Unnamed {
       const message = `Query ${entry.name} is already read by ${limits.readersMax} distinct subscriptions to SQL.`;
       throw new Failure(409, "too_many", message);
     }
-    const { host, stages } = await draft(caller, bound, region);
+    const { host, stages } = await planDerivedQuery(caller, bound, region);
     const query = `adhoc-${unnamed.signature}`;
-    const birth: Deriving = { kind: "derive", query, version: 1, sql, inputs: bound.inputs, stages, unnamed };
+    const birth: DerivedQueryWork = { kind: "derive", query, version: 1, sql, inputs: bound.inputs, stages, unnamed };
     return { operator: operatorName(randomId(caller), host), birth };
   }
 }

@@ -36,7 +36,7 @@ interface Gateway {
 }
 
 /** What has been spent on one item. */
-interface Tab {
+interface ItemSpending {
   /** By payer, the free steps that are left. */
   free: Map<string, number>;
   /** By view and work, the `through` that has been paid for. */
@@ -49,7 +49,7 @@ interface Tab {
  */
 export class ViewBudgets {
   readonly #gateway: Gateway;
-  readonly #tabs = new WeakMap<Item, Tab>();
+  readonly #tabs = new WeakMap<Item, ItemSpending>();
   readonly #debts = new Cache<{ steps: number; at: number }>();
   /** The subscriber that last paid, for a view whose starter could not. */
   readonly #standIns = new WeakMap<View, { token: string | undefined }>();
@@ -79,7 +79,7 @@ export class ViewBudgets {
   }
 
   /** Whoever asks the same shares a view, and must not lose it for what the one who asked first spends elsewhere. */
-  #findStandIn(view: View, charge: Charge, tab: Tab): boolean {
+  #findStandIn(view: View, charge: Charge, tab: ItemSpending): boolean {
     for (const token of new Set(this.#gateway.tokensOn(view))) {
       if (token === view.startedBy || !this.#debit(token, view, charge, tab)) continue;
       this.#standIns.set(view, { token });
@@ -88,7 +88,7 @@ export class ViewBudgets {
     return false;
   }
 
-  #debit(token: string | undefined, view: View, { work, item, rows, steps }: Charge, { free }: Tab): boolean {
+  #debit(token: string | undefined, view: View, { work, item, rows, steps }: Charge, { free }: ItemSpending): boolean {
     const payer = token ?? view.id;
     const allowance = allowanceOf(token);
     const freeSteps =

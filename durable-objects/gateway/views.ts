@@ -39,10 +39,10 @@ export interface View extends Channel {
 }
 
 /** `canonical` is that of its SQL, if it asks for raw readings. */
-export type Wish = Omit<View, "id" | "key" | "leasedUntil"> & { canonical?: string | undefined };
+export type ViewRequest = Omit<View, "id" | "key" | "leasedUntil"> & { canonical?: string | undefined };
 
 /** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
-function keyOf({ incarnation, topic, query, where, restriction, canonical }: Wish): string {
+function keyOf({ incarnation, topic, query, where, restriction, canonical }: ViewRequest): string {
   const asked = [query === undefined && incarnation, canonical ?? topic, where];
   return JSON.stringify(restriction ? [...asked, restriction.where ?? null] : asked);
 }
@@ -76,12 +76,12 @@ export class Views {
     return [...this.#byId.values()].filter(test);
   }
 
-  find(wish: Wish): View | undefined {
+  find(wish: ViewRequest): View | undefined {
     return this.#byKey.get(keyOf(wish));
   }
 
   /** The view that grants a wish, made if need be. */
-  open(wish: Wish): View {
+  open(wish: ViewRequest): View {
     const key = keyOf(wish);
     if (!this.#byKey.has(key)) {
       const { canonical: _, ...asked } = wish;

@@ -4,14 +4,14 @@ import type { Directory, InstalledQuery } from "../../core/protocol/directory.ts
 import { limits } from "../../core/protocol/limits.ts";
 import { gone, unreachable } from "../../core/protocol/messages.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
-import type { Deriving } from "../../core/protocol/operators.ts";
-import { admitting } from "../control/admission.ts";
-import { changeDirectory, flush, removing } from "../control/directories.ts";
-import { firstCrew, stopRetiring } from "../control/matchers.ts";
-import { callOperator, sweepOperators } from "../control/operators.ts";
+import type { DerivedQueryWork } from "../../core/protocol/operators.ts";
+import { admitQuery } from "../control/admission.ts";
+import { changeDirectory, flushLeaves, withoutQueries } from "../control/directories.ts";
+import { firstMatcherHosts, stopRetiring } from "../control/matchers.ts";
+import { callOperator, walkOperators } from "../control/operators.ts";
 import { Failure, failureOf } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
-import { survey } from "../kit/placer.ts";
+import { fetchCostSpace } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { requireQueryAllowance } from "./allowances.ts";
@@ -19,7 +19,7 @@ import { requireQueryAllowance } from "./allowances.ts";
 const prefix = "watch/";
 
 interface Stored extends Channel {
-  /** False from before the outlet is touched until after, so that a watch is released however its change ended. */
+  /** False from before the upstream is touched until after, so that a watch is released however its change ended. */
   established: boolean;
 }
 
@@ -31,12 +31,12 @@ export interface Channel {
 }
 
 /** What sends a topic: a stream, with a query to install while it is watched, or an operator, with its work if it is new. */
-export type Outlet =
-  { directory: Directory; adHoc?: Omit<InstalledQuery, "since"> } | { operator: string; birth?: Deriving };
+export type Upstream =
+  { directory: Directory; adHoc?: Omit<InstalledQuery, "since"> } | { operator: string; birth?: DerivedQueryWork };
 
-export function channelOf(outlet: Outlet, topic: string): Channel {
-  if ("directory" in outlet) return { incarnation: outlet.directory.incarnation, topic, operator: undefined };
-  return { incarnation: incarnationOf(outlet.operator), topic, operator: outlet.operator };
+export function channelOf(upstream: Upstream, topic: string): Channel {
+  if ("directory" in upstream) return { incarnation: upstream.directory.incarnation, topic, operator: undefined };
+  return { incarnation: incarnationOf(upstream.operator), topic, operator: upstream.operator };
 }
 
 const keyOf = ({ incarnation, topic }: Channel) => `${prefix}${incarnation}/${topic}`;
@@ -67,14 +67,14 @@ export class Watches {
   }
 
   /** Returns once everything that happens on the topic from then on will be sent here. */
-  establish(outlet: Outlet, topic: string): Promise<void> {
-    const channel = channelOf(outlet, topic);
+  establish(upstream: Upstream, topic: string): Promise<void> {
+    const channel = channelOf(upstream, topic);
     return this.#inTurn(channel, async () => {
       if (this.isEstablished(channel)) return;
       this.#set(channel, false);
-      if ("directory" in outlet) await this.#enter(outlet, topic);
-      else if (await this.#lease(channel, true, outlet.birth))
-        await sweepOperators(this.#port, [outlet.operator], "connect");
+      if ("directory" in upstream) await this.#enter(upstream, topic);
+      else if (await this.#lease(channel, true, upstream.birth))
+        await walkOperators(this.#port, [upstream.operator], "connect");
       else throw changing();
       this.#set(channel, true);
     });
@@ -100,15 +100,15 @@ export class Watches {
     });
   }
 
-  #lease({ operator, topic }: Channel, wanted: boolean, birth?: Deriving) {
+  #lease({ operator, topic }: Channel, wanted: boolean, birth?: DerivedQueryWork) {
     const watching = { gateway: this.#port.name, topic, stamp: this.#port.now(), wanted, ...(birth && { birth }) };
     return callOperator(this.#port, operator!, "watch", watching);
   }
 
-  async #enter({ directory, adHoc }: Extract<Outlet, { directory: Directory }>, topic: string): Promise<void> {
-    if (adHoc) await flush(this.#port, directory);
+  async #enter({ directory, adHoc }: Extract<Upstream, { directory: Directory }>, topic: string): Promise<void> {
+    if (adHoc) await flushLeaves(this.#port, directory);
     const host = hostIn(this.#port.name)!;
-    const space = topic === readingsTopic ? await survey(this.#port, host) : undefined;
+    const space = topic === readingsTopic ? await fetchCostSpace(this.#port, host) : undefined;
     // Always a new version, even if the watch is there: that fences a release which is still on its way.
     const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
       if (!adHoc && !offers(current, topic)) throw changing();
@@ -117,8 +117,10 @@ export class Watches {
       if (watches.length > limits.watchesPerStreamMax) {
         throw new Failure(409, "too_many", `Stream ${current.stream} has as many subscribers as it can serve.`);
       }
-      const matching = space ? startMatching(current.matching, firstCrew(space, current, host)) : current.matching;
-      return { ...(adHoc && admitting(current, adHoc, this.#port.now())), watches, matching };
+      const matching = space
+        ? startMatching(current.matching, firstMatcherHosts(space, current, host))
+        : current.matching;
+      return { ...(adHoc && admitQuery(current, adHoc, this.#port.now())), watches, matching };
     });
     if (!changed) throw failureOf(gone);
   }
@@ -129,7 +131,11 @@ export class Watches {
       const watches = this.#others(current, channel.topic);
       const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
       const matching = unwatched(readingsTopic) ? stopMatching(current.matching) : current.matching;
-      return { ...removing(current, ({ id, operator }) => operator === null && unwatched(id)), watches, matching };
+      return {
+        ...withoutQueries(current, ({ id, operator }) => operator === null && unwatched(id)),
+        watches,
+        matching,
+      };
     });
     if (directory && !(await stopRetiring(this.#port, directory))) throw failureOf(unreachable);
   }

@@ -4,21 +4,21 @@ import type { Watch } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import type { Port } from "../port.ts";
-import { type Feed, Lanes, type LanesState, newLanes, type Round } from "./lanes.ts";
+import { type LaneFeed, Lanes, type LanesState, newLanesState, type Round } from "./lanes.ts";
 import { multicast } from "./multicast.ts";
 import { Outbox } from "./outbox.ts";
 import type { Records } from "./records.ts";
 
 const lanesKey = "lanes";
 
-export type Announcement = { topic: string } & (
+export type QueuedResult = { topic: string } & (
   | { type: "closed" | "alert"; json: string }
   | { type: "gap"; reason: string }
 );
 
-interface Owner {
+interface ResultSource {
   readonly watches: readonly Watch[];
   readonly space: CostSpace;
   /** That of the last result closed, watched or not. */
@@ -28,26 +28,26 @@ interface Owner {
 }
 
 /** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
-export class Announcements implements Feed {
+export class ResultPublisher implements LaneFeed {
   readonly topic = resultsTopic;
   readonly lanes: Lanes;
   readonly origin: string;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: Owner;
-  readonly #outbox: Outbox<Announcement>;
+  readonly #owner: ResultSource;
+  readonly #outbox: Outbox<QueuedResult>;
   readonly #state: LanesState;
   #queuedThrough: number;
   #savedLagging: string;
   /** By topic and start, so a newer one takes an older one's place. */
-  readonly #open = new Map<string, { topic: string } & Published>();
+  readonly #open = new Map<string, { topic: string } & PublishedResult>();
 
-  constructor(port: Port, records: Records, owner: Owner) {
+  constructor(port: Port, records: Records, owner: ResultSource) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
     this.#outbox = new Outbox(records, "gateway", "all");
-    this.#state = records.get<LanesState>(lanesKey) ?? newLanes();
+    this.#state = records.get<LanesState>(lanesKey) ?? newLanesState();
     this.#savedLagging = JSON.stringify(this.#state.lagging);
     this.#queuedThrough = this.#outbox.last ?? this.#state.through;
     this.origin = resultsOrigin(incarnationOf(port.name));
@@ -59,7 +59,7 @@ export class Announcements implements Feed {
   }
 
   /** An open result waits for the closed ones before it to be stable. */
-  get news(): boolean {
+  get hasUnlogged(): boolean {
     return this.#open.size > 0 && this.#owner.stable === this.#owner.sequence;
   }
 
@@ -67,12 +67,12 @@ export class Announcements implements Feed {
     return Math.min(this.#queuedThrough, this.#owner.stable);
   }
 
-  push(sequence: number, item: Announcement): void {
+  push(sequence: number, item: QueuedResult): void {
     this.#outbox.push({ sequence, queuedAt: this.#port.now(), item });
     this.#queuedThrough = sequence;
   }
 
-  offer(topic: string, result: Published): void {
+  offer(topic: string, result: PublishedResult): void {
     this.#open.set(`${topic}/${result.start}`, { topic, ...result });
   }
 
@@ -97,7 +97,7 @@ export class Announcements implements Feed {
       sequence,
       ...(item.type === "alert" && { madeAt: queuedAt }),
     }));
-    if (live && through >= this.last && this.news) items.push(...this.#takeOpen(after));
+    if (live && through >= this.last && this.hasUnlogged) items.push(...this.#takeOpen(after));
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
     for (const { gateway, topic } of this.#owner.watches) topics.get(gateway)?.add(topic);
@@ -125,7 +125,7 @@ export class Announcements implements Feed {
   }
 
   /** The live lane's place needs no row of its own: what it has passed is gone from the outbox. */
-  moved(): void {
+  lanesChanged(): void {
     const lagging = JSON.stringify(this.#state.lagging);
     if (lagging !== this.#savedLagging) this.#records.put(lanesKey, this.#state);
     this.#savedLagging = lagging;

@@ -7,15 +7,15 @@ import { branchLoad, groupsPerSecondMax, type Load } from "../../core/tree/load.
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
 import type { Port } from "../port.ts";
 import type { Records } from "./records.ts";
-import { Signatures } from "./signatures.ts";
+import { LoadHistory } from "./signatures.ts";
 import { type DirectoryHolder, editTree } from "./tree-editor.ts";
 
 /** The load of an inner cell or the root, and its decision to share its children with a new cell. */
-export class Branching {
+export class BranchSplitter {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #id: number;
-  readonly #signatures: Signatures;
+  readonly #signatures: LoadHistory;
   #judgedAt = Number.NEGATIVE_INFINITY;
   #splitting = false;
 
@@ -23,7 +23,7 @@ export class Branching {
     this.#port = port;
     this.#holder = holder;
     this.#id = id;
-    this.#signatures = new Signatures(records, () => ({
+    this.#signatures = new LoadHistory(records, () => ({
       epochMs: holder.tuning.epochMs,
       workPerSecond: groupsPerSecondMax,
     }));
@@ -34,7 +34,7 @@ export class Branching {
   }
 
   /** Load comes only with parcels, so this needs no alarm. */
-  note(child: number, parcel: Parcel): void {
+  recordParcel(child: number, parcel: Parcel): void {
     const now = this.#port.now();
     const { placer, directory } = this.#holder;
     this.#signatures.add(now, child, groupsIn(parcel), 1);
@@ -43,7 +43,7 @@ export class Branching {
     if (this.#splitting || now < this.#judgedAt + this.#holder.tuning.epochMs) return;
     this.#judgedAt = now;
     this.#signatures.saveIfWorthwhile(now);
-    placer.report(() => meanLoad(branchLoad(this.load)));
+    placer.reportLoad(() => meanLoad(branchLoad(this.load)));
     const children = childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id);
     const why = children.length >= 4 && shouldSplit(branchLoad(this.load));
     if (why) this.#port.background(this.#split(children, `Its ${why}`));
@@ -51,7 +51,7 @@ export class Branching {
 
   async #split(children: number[], reason: string): Promise<void> {
     const time = this.#port.now();
-    const members = this.#signatures.members(time);
+    const members = this.#signatures.loadByMember(time);
     const idle = new Float64Array(windowEpochs);
     const loadOf = (child: number) => branchLoad(members.get(child) ?? { work: idle, calls: idle });
     const bySignatures = cluster(children.map(loadOf)).second.map((index) => children[index]!);
@@ -75,6 +75,6 @@ export class Branching {
     const halves: [Flow[], Flow[]] = [[], []];
     for (const { id, host } of childrenOf(directory.tree, this.#id))
       halves[moved.includes(id) ? 1 : 0].push({ location: host, rates: loadOf(id) });
-    return halves.reduce((cost, flows) => cost + meanLoad(placer.costAt(placer.best(flows), flows)), 0);
+    return halves.reduce((cost, flows) => cost + meanLoad(placer.costAt(placer.bestHost(flows), flows)), 0);
   }
 }

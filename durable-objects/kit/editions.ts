@@ -1,33 +1,33 @@
-import type { Revisions } from "../../core/protocol/directory.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { RevisionBound } from "../../core/protocol/directory.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { before, sortable, under } from "./keys.ts";
 import type { Records } from "./records.ts";
 
 /** Carried from one version of a query to the next. */
-export interface EditionsState {
+export interface RevisionLogState {
   /** The greatest start, and the greatest revision, of any closed result so far. */
-  highest: Revisions;
+  highest: RevisionBound;
   /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
-  forgotten: Revisions;
+  forgotten: RevisionBound;
   newest: { start: number; version: number } | null;
   /** On a manual clock, the last closed result of a rolling query that was of its current window. */
   current?: { start: number; version: number };
 }
 
-export function noEditions(used: Revisions = { start: earliestMs, revision: 0 }): EditionsState {
+export function newRevisionLogState(used: RevisionBound = { start: earliestMs, revision: 0 }): RevisionLogState {
   return { highest: used, forgotten: used, newest: null };
 }
 
 /** Which closed results a query has had, so that no two ever share a start and a revision; and its latest one. */
-export class Editions {
+export class RevisionLog {
   readonly #records: Records;
-  readonly #state: EditionsState;
+  readonly #state: RevisionLogState;
   readonly #revisions: string;
   readonly #newestKey: string;
   readonly #currentKey: string;
 
-  constructor(records: Records, queryId: string, state: EditionsState) {
+  constructor(records: Records, queryId: string, state: RevisionLogState) {
     this.#records = records;
     this.#state = state;
     this.#revisions = `edition/${queryId}/revision/`;
@@ -40,10 +40,10 @@ export class Editions {
   }
 
   /** The closed result of the current window, or else the newest that has readings. */
-  latest(currentStart: number | undefined): Published | undefined {
+  latest(currentStart: number | undefined): PublishedResult | undefined {
     const { current, newest } = this.#state;
     const isCurrent = current !== undefined && current.start === currentStart && current.version === newest?.version;
-    return this.#records.get<Published>(isCurrent ? this.#currentKey : this.#newestKey);
+    return this.#records.get<PublishedResult>(isCurrent ? this.#currentKey : this.#newestKey);
   }
 
   /** Undefined if the window has had no closed result here. */
@@ -56,17 +56,17 @@ export class Editions {
     return 1 + (this.lastRevision(start) ?? (start <= forgotten.start ? forgotten.revision : 0));
   }
 
-  use(start: number, revision: number): void {
+  markUsed(start: number, revision: number): void {
     const { highest } = this.#state;
     this.#records.put(this.#revisions + sortable(start), revision);
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
   /** A seal closes the current window, and in a rolling query also the later ones, which hold less and less. */
-  record(result: Published, currentStart: number | undefined): void {
+  record(result: PublishedResult, currentStart: number | undefined): void {
     const { start, version, revision, empty } = result;
     const { newest } = this.#state;
-    this.use(start, revision);
+    this.markUsed(start, revision);
     if (!empty && start === currentStart) {
       this.#records.put(this.#currentKey, result);
       this.#state.current = { start, version };
@@ -77,7 +77,7 @@ export class Editions {
   }
 
   /** Frees the records of windows that start before `time`. True if there were any. */
-  forget(time: number): boolean {
+  dropBefore(time: number): boolean {
     const range = before(this.#revisions, time);
     if (this.#records.first(range) === undefined) return false;
     this.#records.deleteRange(range);

@@ -4,6 +4,6 @@ export function isNearlyFull(bytes: number, bytesMax: number): boolean {
 }
 
 /** In steps of 5%, so that a warning does not change with every write. */
-export function shareOf(bytes: number, bytesMax: number): string {
+export function percentFull(bytes: number, bytesMax: number): string {
   return `${Math.min(100, 5 * Math.floor((20 * bytes) / bytesMax))}%`;
 }

@@ -3,25 +3,25 @@ import type { ItemPick } from "../../core/protocol/delivery.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Port } from "../port.ts";
-import { budgetFor, multicast } from "./multicast.ts";
+import { multicast, multicastBudgetMs } from "./multicast.ts";
 import { Pump } from "./pump.ts";
 
 /** What an origin has for its gateways, by sequence. */
-export interface Feed {
+export interface LaneFeed {
   readonly origin: string;
   /** The topic of the gap that stands for what is given up. */
   readonly topic: string;
   readonly last: number;
   readonly space: CostSpace;
   /** Whether there is something without a sequence for the gateways that are not behind. */
-  readonly news: boolean;
+  readonly hasUnlogged: boolean;
   watchers(): string[];
   /** Sends as much of what follows `after` as fits in a message, and says through which sequence that was. */
   send(round: Round): Promise<{ through: number; missed: string[] }>;
   /** The last sequence after `after` that was made before `time`; `after` if there is none. */
   madeBefore(time: number, after: number): number;
   /** The state has changed. It must be stored no later than anything that it no longer needs is dropped. */
-  moved(): void;
+  lanesChanged(): void;
 }
 
 export interface Round {
@@ -45,7 +45,7 @@ interface Lane {
   gap: boolean;
 }
 
-export const newLanes = (): LanesState => ({ through: 0, lagging: [] });
+export const newLanesState = (): LanesState => ({ through: 0, lagging: [] });
 
 /**
  * Gets a feed to each gateway in order and at least once, or else a gap. Gateways travel together in the live lane.
@@ -54,19 +54,19 @@ export const newLanes = (): LanesState => ({ through: 0, lagging: [] });
  */
 export class Lanes {
   readonly #port: Port;
-  readonly #feed: Feed;
+  readonly #feed: LaneFeed;
   readonly #state: LanesState;
   readonly #live: Pump;
   readonly #pumps = new Map<Lane, Pump>();
   /** Stopped, to rejoin before the next live round. */
   readonly #caughtUp = new Set<Lane>();
 
-  constructor(port: Port, feed: Feed, state: LanesState) {
+  constructor(port: Port, feed: LaneFeed, state: LanesState) {
     this.#port = port;
     this.#feed = feed;
     this.#state = state;
     this.#live = new Pump(port, {
-      dueAt: () => (state.through < feed.last || feed.news || this.#caughtUp.size > 0 ? 0 : never),
+      dueAt: () => (state.through < feed.last || feed.hasUnlogged || this.#caughtUp.size > 0 ? 0 : never),
       send: (hopMs) => this.#sendLive(hopMs),
     });
     for (const lane of state.lagging) this.#drive(lane);
@@ -117,13 +117,13 @@ export class Lanes {
     const after = state.through;
     const lagging = new Set(state.lagging.flatMap(({ gateways }) => gateways));
     const gateways = this.#feed.watchers().filter((gateway) => !lagging.has(gateway));
-    const budgetMs = budgetFor(gateways.length, hopMs);
+    const budgetMs = multicastBudgetMs(gateways.length, hopMs);
     const { through, missed } = await this.#feed.send({ after, gateways, live: true, budgetMs });
     const [reached, behind] = part(gateways, missed);
     this.#open({ gateways: behind, through: after, gap: false });
     state.through = this.#expiredThrough(through);
     if (state.through > through) this.#open({ gateways: reached, through: state.through, gap: true });
-    this.#feed.moved();
+    this.#feed.lanesChanged();
     this.run();
     return true;
   }
@@ -131,7 +131,7 @@ export class Lanes {
   async #sendLagging(lane: Lane, hopMs: number): Promise<boolean> {
     const watchers = new Set(this.#feed.watchers());
     const gateways = lane.gateways.filter((gateway) => watchers.has(gateway));
-    const round = { after: lane.through, gateways, live: false, budgetMs: budgetFor(gateways.length, hopMs) };
+    const round = { after: lane.through, gateways, live: false, budgetMs: multicastBudgetMs(gateways.length, hopMs) };
     const [liveThrough, sendsGap] = [this.#state.through, lane.gap];
     const { through, missed } = await (sendsGap ? this.#giveUp(round) : this.#feed.send(round));
     const [reached, behind] = part(gateways, missed);
@@ -149,7 +149,7 @@ export class Lanes {
       lane.gap ||= givenUp > lane.through;
       lane.through = givenUp;
     }
-    this.#feed.moved();
+    this.#feed.lanesChanged();
     this.run();
     return behind.length === 0;
   }

@@ -7,9 +7,9 @@ import { Records } from "./records.ts";
 import type { DirectoryHolder } from "./tree-editor.ts";
 
 /** What a member is once it has a directory. */
-export interface Living extends Pick<DirectoryHolder, "directory" | "adopt"> {
+export interface ActiveRole extends Pick<DirectoryHolder, "directory" | "adopt"> {
   /** A replica that has taken over. It is built again from its store, as what it now is. */
-  readonly outgrown?: boolean;
+  readonly promoted?: boolean;
   alarm(): void;
 }
 
@@ -17,7 +17,7 @@ export interface Living extends Pick<DirectoryHolder, "directory" | "adopt"> {
  * An object that belongs to one stream and keeps a copy of its directory. A blank one comes to life only on the word
  * of the directory's own register, so a stray message cannot revive a deleted stream or a retired cell.
  */
-export abstract class Member<Life extends Living> {
+export abstract class StreamObject<Life extends ActiveRole> {
   protected readonly port: Port;
   protected readonly records: Records;
   #life: Life | undefined;
@@ -32,7 +32,7 @@ export abstract class Member<Life extends Living> {
   protected abstract build(directory: Directory): Life;
 
   alarm(): void {
-    this.life?.alarm();
+    this.active?.alarm();
   }
 
   async erase() {
@@ -41,26 +41,29 @@ export abstract class Member<Life extends Living> {
   }
 
   /** Undefined while blank. */
-  protected get life(): Life | undefined {
-    if (this.#life && !this.#life.outgrown) return this.#life;
+  protected get active(): Life | undefined {
+    if (this.#life && !this.#life.promoted) return this.#life;
     const directory = this.records.get<Directory>(directoryKey);
     this.#life = directory && this.build(directory);
     return this.#life;
   }
 
   /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
-  protected async at<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
-    while (!this.life || this.life.directory.version < version) {
+  protected async atVersion<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
+    while (!this.active || this.active.directory.version < version) {
       const refusal = await this.fetch();
       if (refusal) return refusal;
     }
-    return await work(this.life);
+    return await work(this.active);
   }
 
   /** Runs `work` under `directory` or a newer one. */
-  protected given<Answer>(directory: Directory, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
-    this.life?.adopt(directory);
-    return this.at(directory.version, work);
+  protected withDirectory<Answer>(
+    directory: Directory,
+    work: (life: Life) => Answer,
+  ): Promise<Awaited<Answer> | Refusal> {
+    this.active?.adopt(directory);
+    return this.atVersion(directory.version, work);
   }
 
   /** One at a time, however many calls are waiting for it. */
@@ -68,12 +71,12 @@ export abstract class Member<Life extends Living> {
     this.#fetching ??= fetchDirectory(this.port, incarnationOf(this.port.name)).then((reply) => {
       this.#fetching = undefined;
       if (!reply.ok) return reply;
-      if (this.life) this.life.adopt(reply.directory);
+      if (this.active) this.active.adopt(reply.directory);
       else if (!this.belongs(reply.directory)) return gone;
       else {
         this.records.put(directoryKey, reply.directory);
         // Its first alarm, so that whatever is stored has something to look after it.
-        this.life!.alarm();
+        this.active!.alarm();
       }
       return undefined;
     });

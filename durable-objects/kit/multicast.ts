@@ -1,7 +1,7 @@
 import type { Coordinate } from "../../core/cost-space/atlas.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import { estimateMs, origin } from "../../core/cost-space/vivaldi.ts";
-import { picked, sharesOf } from "../../core/multicast/shares.ts";
+import { pickItems, sharesOf } from "../../core/multicast/shares.ts";
 import { depthMax, splitList } from "../../core/multicast/split.ts";
 import type { Coordinates, Delivery, Item, ItemPick, Multicast } from "../../core/protocol/delivery.ts";
 import { sizes } from "../../core/protocol/limits.ts";
@@ -21,7 +21,7 @@ const withinHostMs = 2;
 export const slackMs = 400;
 
 /** A longer list makes a deeper tree, in which each level needs time for a second try. */
-export function budgetFor(gateways: number, hopMs: number): number {
+export function multicastBudgetMs(gateways: number, hopMs: number): number {
   return Math.min(
     callDeadlineMs + hopMs,
     hopMs * (1 + Math.ceil(Math.log(Math.max(1, gateways)) / Math.log(sizes.fanOut))),
@@ -57,8 +57,8 @@ export async function receiveMulticast(caller: Caller, { format, request }: Enve
 async function spread(caller: Caller, { items, shares, from, coordinates, budgetMs }: Multicast): Promise<string[]> {
   const endsAt = caller.now() + budgetMs;
   const missed = await fanOut(shares, ({ picks, gateways: list }) =>
-    forward(caller, from, {
-      items: picked(items, picks),
+    forwardDelivery(caller, from, {
+      items: pickItems(items, picks),
       list,
       coordinates,
       depthLeft: depthMax,
@@ -72,7 +72,7 @@ async function spread(caller: Caller, { items, shares, from, coordinates, budget
  * Takes a delivery on to its list. The first calls start before any await, so that the platform counts their depth
  * from this delivery and not from a later one.
  */
-export async function forward(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
+export async function forwardDelivery(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
   const { items, list, coordinates, depthLeft, budgetMs } = delivery;
   if (list.length === 0 || budgetMs < slackMs / 4) return list;
   const endsAt = caller.now() + budgetMs;
@@ -98,7 +98,10 @@ export async function forward(caller: Caller, from: Host, delivery: Delivery): P
     };
     const reply = await caller.call("gateway", next, "deliver", onward, deadlineMs);
     if (reply.ok) return reply.missed;
-    return [next, ...(await forward(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() }))];
+    return [
+      next,
+      ...(await forwardDelivery(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() })),
+    ];
   });
   return (await Promise.all(missed)).flat();
 }

@@ -5,20 +5,23 @@ import {
   type RequestOf,
   unreachable,
 } from "../../core/protocol/messages.ts";
-import { incarnationOf, seatsName } from "../../core/protocol/names.ts";
-import type { Seat } from "../../core/protocol/operators.ts";
+import { incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import type { OperatorLocation } from "../../core/protocol/operators.ts";
 import type { Caller } from "../port.ts";
-import { Recollection } from "./recollection.ts";
+import { CallerCache } from "./recollection.ts";
 import { askRegister } from "./register/client.ts";
 
 const movesMax = 4;
 /** For each caller, where it last found the operator that it knows by some name. */
-const found = new Recollection<string>();
+const found = new CallerCache<string>();
 
 /** Null if it has none. `name` is any that the operator has had. */
-export async function readSeat(caller: Caller, name: string): Promise<{ ok: true; seat: Seat | null } | Refusal> {
-  const reply = await askRegister(caller, "catalog", seatsName, "read", { key: incarnationOf(name) });
-  return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as Seat | null } : reply;
+export async function readOperatorLocation(
+  caller: Caller,
+  name: string,
+): Promise<{ ok: true; seat: OperatorLocation | null } | Refusal> {
+  const reply = await askRegister(caller, "catalog", locationsName, "read", { key: incarnationOf(name) });
+  return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as OperatorLocation | null } : reply;
 }
 
 /** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
@@ -48,7 +51,7 @@ export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   const reply = await caller.call("operator", at, method, request, deadlineMs);
   const { code } = reply as { code?: string };
   if (code !== "gone" && code !== "unreachable") return reply;
-  const read = await readSeat(caller, name);
+  const read = await readOperatorLocation(caller, name);
   if (!read.ok) return read;
   if (!read.seat || read.seat.operator === at) return reply;
   found.set(caller, name, read.seat.operator);

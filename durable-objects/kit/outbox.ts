@@ -24,7 +24,7 @@ export class Outbox<Item> {
   }
 
   /** The names of the objects of a role that are owed something. */
-  static *owed(records: Records, role: string): Generator<string> {
+  static *pendingNames(records: Records, role: string): Generator<string> {
     const all = under(`${prefix}${role}/`);
     for (let key = records.first(all); key !== undefined; ) {
       const queue = key.slice(0, key.lastIndexOf("/") + 1);

@@ -6,7 +6,7 @@ import { loadPenaltyMs, type Policy, placeOne } from "../../core/cost-space/solv
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
-import { reportMs } from "../../core/protocol/overlay.ts";
+import { reportEveryMs } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Tuning } from "../../core/protocol/settings.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../port.ts";
@@ -15,7 +15,7 @@ import { FlowMeter } from "./flow-meter.ts";
 
 const distrustMs = 300_000;
 
-interface Owner {
+interface StreamConfig {
   readonly directory: Directory;
   readonly tuning: Tuning;
 }
@@ -26,13 +26,13 @@ export function nearestHost({ geography }: Pick<Caller, "geography">, location: 
 }
 
 /** The cost space as a host's Region knows it or, failing that, the seed. */
-export async function survey(caller: Caller, host: Host): Promise<CostSpace> {
+export async function fetchCostSpace(caller: Caller, host: Host): Promise<CostSpace> {
   const reply = await caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs);
   return CostSpace.of(reply.ok ? reply.atlas : caller.geography.seed);
 }
 
 /** Those whose Region does not answer at once. */
-export async function silentAmong(caller: Caller, hosts: Host[]): Promise<Host[]> {
+export async function unreachableHosts(caller: Caller, hosts: Host[]): Promise<Host[]> {
   const replies = await fanOut(hosts, (host) => caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs));
   return hosts.filter((_, index) => !replies[index]!.ok);
 }
@@ -45,7 +45,7 @@ export class Placer {
   /** As its Region last described it. */
   space: CostSpace;
   readonly #port: Port;
-  readonly #owner: Owner;
+  readonly #owner: StreamConfig;
   readonly #failedAt = new Map<Host, number>();
   #reportAt = 0;
   /** The part of its host's load, in `space`, that is this object's. */
@@ -53,7 +53,7 @@ export class Placer {
   /** Drawn with each atlas. */
   #lot = 1;
 
-  constructor(port: Port, owner: Owner) {
+  constructor(port: Port, owner: StreamConfig) {
     this.host = hostIn(port.name)!;
     this.space = CostSpace.of(port.geography.seed);
     this.#port = port;
@@ -68,9 +68,9 @@ export class Placer {
     const loadAt = (host: Host) =>
       this.space.loadOf(host) + (host === this.host ? 0 : this.#ownLoad / geography.capacityOf(host));
     const neighbours = Object.keys(
-      this.space.atlas.hosts.find(({ location }) => location === this.host)?.roundTripsMs ?? {},
+      this.space.networkMap.hosts.find(({ location }) => location === this.host)?.roundTripsMs ?? {},
     );
-    const live = new Set(this.space.atlas.hosts.map(({ location }) => location));
+    const live = new Set(this.space.networkMap.hosts.map(({ location }) => location));
     return {
       penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#owner.tuning.placement),
       also: [this.host, ...neighbours.filter((host) => live.has(host))],
@@ -85,20 +85,20 @@ export class Placer {
   }
 
   /** An object there has not answered, so nothing is put there for a while. */
-  distrust(host: Host): void {
+  markFailed(host: Host): void {
     for (const [other, time] of this.#failedAt) if (time < this.#port.now() - distrustMs) this.#failedAt.delete(other);
     this.#failedAt.set(host, this.#port.now());
   }
 
   /** Tells its Region of its load and links, if that is due and its traffic is real, and takes the atlas in return. */
-  report(load: () => number): void {
+  reportLoad(load: () => number): void {
     const port = this.#port;
     const now = port.now();
     const inflows = now < this.#reportAt ? [] : this.inflow.flows(now);
     if (inflows.length === 0 || !isReal(inflows)) return;
-    this.#reportAt = now + reportMs;
+    this.#reportAt = now + reportEveryMs;
     const ends = new Set([...inflows, ...this.outflow.flows(now)].map(({ location }) => location));
-    const links = this.space.atlas.hosts
+    const links = this.space.networkMap.hosts
       .map(({ location }) => location)
       .filter((host) => host !== this.host && ends.has(host));
     const report = { from: port.name, load: load(), links };
@@ -119,7 +119,7 @@ export class Placer {
   }
 
   /** The best host for an object with these flows. */
-  best(flows: Flow[]): Host {
+  bestHost(flows: Flow[]): Host {
     const pins = flows.map(({ location, rates }) => ({ location, rate: meanLoad(rates) }));
     return placeOne(this.space, pins, this.policy).host;
   }
@@ -131,11 +131,11 @@ export class Placer {
   }
 
   /** Where the whole object should go, if anywhere. */
-  move(): { host: Host; reason: string } | undefined {
+  proposeMove(): { host: Host; reason: string } | undefined {
     const inflows = this.inflow.flows(this.#port.now());
     if (!isReal(inflows)) return undefined;
     const flows = this.withOnward(inflows);
-    const host = this.best(flows);
+    const host = this.bestHost(flows);
     const saving =
       host === this.host ? undefined : steadySaving(this.costAt(this.host, flows), this.costAt(host, flows));
     if (saving === undefined) return undefined;

@@ -1,5 +1,5 @@
 import { sizes } from "../../core/protocol/limits.ts";
-import type { Rows } from "../../core/protocol/replication.ts";
+import type { RangeRows } from "../../core/protocol/replication.ts";
 import type { KeyRange, Store } from "../port.ts";
 
 const rowsPerPieceMax = 4096;
@@ -8,7 +8,7 @@ const rowsPerPieceMax = 4096;
 const rangesMax = 512;
 
 /** `ranges` are sorted and apart, and so is the result. */
-export function including(ranges: KeyRange[], { from, to }: KeyRange): KeyRange[] {
+export function withRange(ranges: KeyRange[], { from, to }: KeyRange): KeyRange[] {
   const start = firstIndex(ranges, (range) => range.to >= from);
   const end = firstIndex(ranges, (range) => range.from > to);
   const [first, last] = start < end ? [ranges[start]!.from, ranges[end - 1]!.to] : [from, to];
@@ -24,11 +24,11 @@ export function covers(ranges: KeyRange[], { from, to }: KeyRange): boolean {
 }
 
 /** As much of the ranges' contents as fits in a message, and the ranges that are left. */
-export function readRanges(store: Store, all: KeyRange[]): { ranges: Rows[]; rest: KeyRange[] } {
-  const ranges: Rows[] = [];
+export function readRanges(store: Store, all: KeyRange[]): { ranges: RangeRows[]; rest: KeyRange[] } {
+  const ranges: RangeRows[] = [];
   let [bytes, count] = [0, 0];
   for (const [index, { from, to }] of all.entries()) {
-    const range: Rows = { from, to, rows: [] };
+    const range: RangeRows = { from, to, rows: [] };
     ranges.push(range);
     for (const key of store.keys({ from, to }, { limit: rowsPerPieceMax + 1 - count })) {
       if (bytes >= sizes.messageBytes || count === rowsPerPieceMax) {

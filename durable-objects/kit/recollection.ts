@@ -5,7 +5,7 @@ import { weigh } from "./weight.ts";
 type Rememberer = Pick<Caller, "identity">;
 
 /** A cache of plain data for each object or Worker isolate, which lasts from one of its calls to the next. */
-export class Recollection<Value> {
+export class CallerCache<Value> {
   readonly #byCaller = new WeakMap<object, Cache<Value>>();
 
   get({ identity }: Rememberer, key: string): Value | undefined {

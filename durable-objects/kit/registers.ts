@@ -7,15 +7,15 @@ import {
   type RequestOf,
   unreachable,
 } from "../../core/protocol/messages.ts";
-import { alertsName, catalogName, directoryName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
-import type { Seat } from "../../core/protocol/operators.ts";
-import type { ListRequest, Tagged } from "../../core/protocol/register.ts";
+import { alertsName, catalogName, directoryName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import type { OperatorLocation } from "../../core/protocol/operators.ts";
+import type { ListRequest, TaggedValue } from "../../core/protocol/register.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import type { Caller } from "../port.ts";
 import { randomId, retrying } from "./calls.ts";
 import { directoryKey } from "./directory-copy.ts";
 import { failureOf } from "./failure.ts";
-import { Recollection } from "./recollection.ts";
+import { CallerCache } from "./recollection.ts";
 import { askRegister } from "./register/client.ts";
 import type { RegisterRole } from "./register/peers.ts";
 
@@ -23,7 +23,7 @@ const contestsMax = 32;
 const pauseMsMax = 2000;
 
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
-const remembered = new Recollection<Tagged>();
+const remembered = new CallerCache<TaggedValue>();
 
 /** A request that some copy has to answer for the caller to go on. */
 async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
@@ -62,7 +62,7 @@ export class RegisterClient<Value> {
   }
 
   /** As `read`, but writes the value again under a new tag, so that no earlier swap which is still on its way can succeed. */
-  readFinally(): Promise<Value | null> {
+  readWithBarrier(): Promise<Value | null> {
     return this.#write((value) => value, true);
   }
 
@@ -85,7 +85,7 @@ export class RegisterClient<Value> {
     throw failureOf(unreachable);
   }
 
-  async #held(): Promise<Tagged | null> {
+  async #held(): Promise<TaggedValue | null> {
     const { role, name, key } = this.#address;
     const known = remembered.get(this.#caller, `${name} ${key}`);
     const { held } = await demandOfRegister(this.#caller, role, name, "read", { key, known: known?.tag });
@@ -96,19 +96,19 @@ export class RegisterClient<Value> {
 }
 
 /** `name` is any that the operator has had. */
-export function seatRegister(caller: Caller, name: string): RegisterClient<Seat> {
-  return new RegisterClient(caller, "catalog", seatsName, incarnationOf(name));
+export function locationRegister(caller: Caller, name: string): RegisterClient<OperatorLocation> {
+  return new RegisterClient(caller, "catalog", locationsName, incarnationOf(name));
 }
 
 export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
-  await catalogEntry(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
+  await nameRegister(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
 }
 
-export function catalogEntry(caller: Caller, name: string): RegisterClient<CatalogEntry> {
+export function nameRegister(caller: Caller, name: string): RegisterClient<CatalogEntry> {
   return new RegisterClient(caller, "catalog", catalogName, name);
 }
 
-export function alertEntry(caller: Caller, name: string): RegisterClient<AlertEntry> {
+export function alertRegister(caller: Caller, name: string): RegisterClient<AlertEntry> {
   return new RegisterClient(caller, "catalog", alertsName, name);
 }
 

@@ -21,7 +21,7 @@ export type Capacity = () => { epochMs: number; workPerSecond: number };
  * What each member of a cell (a slot of a leaf, a child further up) has brought in each recent epoch. A cell's load is
  * the sum of its members', so its history follows them when they move. Epochs with no sample are zeros.
  */
-export class Signatures {
+export class LoadHistory {
   readonly #records: Records;
   readonly #capacity: Capacity;
   #samples: Totalled[];
@@ -72,7 +72,7 @@ export class Signatures {
   }
 
   /** The load of each member that has had any, over the last `windowEpochs`. */
-  members(now: number): Map<number, Load> {
+  loadByMember(now: number): Map<number, Load> {
     const members = new Map<number, Load>();
     const { perWork, perCall } = this.#shares;
     for (const [index, { entries }] of this.#recent(now, windowEpochs)) {
@@ -99,7 +99,7 @@ export class Signatures {
     this.#write(now, this.#unsaved);
   }
 
-  of(members: ReadonlySet<number>): Sample[] {
+  samplesOf(members: ReadonlySet<number>): Sample[] {
     this.#seal();
     return this.#samples
       .map((sample) => only(sample, (member) => members.has(member)))

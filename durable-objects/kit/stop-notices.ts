@@ -3,7 +3,7 @@ import { never } from "../../core/protocol/time.ts";
 import { recheckGateways } from "../control/directories.ts";
 import type { Port } from "../port.ts";
 import type { PumpWork } from "./pump.ts";
-import { amend, type DirectoryHolder } from "./tree-editor.ts";
+import { amendDirectory, type DirectoryHolder } from "./tree-editor.ts";
 
 /** The directory with the stops of `decided`, for the queries that it has in the same version. Itself if it has them all. */
 export function withStops(directory: Directory, decided: readonly InstalledQuery[]): Directory {
@@ -21,7 +21,7 @@ export function withStops(directory: Directory, decided: readonly InstalledQuery
  * receipt. Gateways are told, so that they end the subscriptions to an ad-hoc query.
  */
 export async function announceStops(port: Port, holder: DirectoryHolder, decided: readonly InstalledQuery[]) {
-  const written = await amend(port, holder, (current) => {
+  const written = await amendDirectory(port, holder, (current) => {
     const [next, version] = [withStops(current, decided), current.version + 1];
     return next === current ? current : { ...next, version, configVersion: version, foldsVersion: version };
   });
@@ -33,7 +33,7 @@ export async function announceStops(port: Port, holder: DirectoryHolder, decided
 }
 
 /** Announces the stops of `decided` that the directory lacks, whenever there are any. */
-export function stopNotices(port: Port, holder: DirectoryHolder, decided: () => readonly InstalledQuery[]): PumpWork {
+export function stopAnnouncer(port: Port, holder: DirectoryHolder, decided: () => readonly InstalledQuery[]): PumpWork {
   return {
     dueAt: () => (withStops(holder.directory, decided()) === holder.directory ? never : 0),
     send: () => announceStops(port, holder, decided()),

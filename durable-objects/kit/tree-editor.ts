@@ -20,7 +20,7 @@ export interface DirectoryHolder {
 type Adopter = Pick<DirectoryHolder, "directory" | "adopt">;
 
 /** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
-export function prompt(port: Port): Caller {
+export function withPromptDeadline(port: Port): Caller {
   return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
 }
 
@@ -29,7 +29,7 @@ export function prompt(port: Port): Caller {
  * change may then have been made, or may yet be. If the stream has been deleted, the object is erased.
  */
 export function editTree(port: Port, holder: DirectoryHolder, change: (tree: Tree) => Tree): Promise<boolean> {
-  return amend(port, holder, (current) => {
+  return amendDirectory(port, holder, (current) => {
     const { space, policy } = holder.placer;
     const tree = placeNewBranches(change(current.tree), current.rendezvous, space, policy);
     return tree === current.tree ? current : { ...current, version: current.version + 1, tree };
@@ -37,12 +37,16 @@ export function editTree(port: Port, holder: DirectoryHolder, change: (tree: Tre
 }
 
 /** The same with no change. */
-export function refresh(port: Port, holder: Adopter): Promise<boolean> {
-  return amend(port, holder, (current) => current);
+export function refreshDirectory(port: Port, holder: Adopter): Promise<boolean> {
+  return amendDirectory(port, holder, (current) => current);
 }
 
 /** The same for any part of the directory. */
-export function amend(port: Port, holder: Adopter, change: (directory: Directory) => Directory): Promise<boolean> {
+export function amendDirectory(
+  port: Port,
+  holder: Adopter,
+  change: (directory: Directory) => Directory,
+): Promise<boolean> {
   const register = directoryRegister(port, holder.directory.incarnation);
   return adopting(port, holder, () =>
     register.update((current) => (current && !current.deleted ? change(current) : current)),
@@ -50,7 +54,7 @@ export function amend(port: Port, holder: Adopter, change: (directory: Directory
 }
 
 /** The same for a change that the directory makes itself. */
-export function submit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
+export function submitEdit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
   return adopting(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
 }
 

@@ -2,7 +2,7 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Port } from "../port.ts";
-import { refresh } from "./tree-editor.ts";
+import { refreshDirectory } from "./tree-editor.ts";
 
 /** A primary is given up when this many probes, this far apart, are all still unanswered. */
 const probes = { count: 4, everyMs: 900 } as const;
@@ -11,7 +11,7 @@ const probesPerRank = 2;
 /** After a claim that came to nothing: this, and twice as long each time. */
 const retry = { ms: 2000, msMax: 60_000 } as const;
 
-export interface Duty {
+export interface MonitoringReplica {
   readonly directory: Directory;
   adopt(directory: Directory): void;
   /** Undefined once this is no replica any more. `rank` counts those that may claim before it. */
@@ -25,22 +25,22 @@ export interface Duty {
  * A replica's watch over its primary. Alarms can be a minute late, so a missed heartbeat proves nothing: it only makes
  * the replica probe, and the replica claims when the probes fail.
  */
-export class Vigil {
+export class FailureDetector {
   readonly #port: Port;
-  readonly #duty: Duty;
+  readonly #duty: MonitoringReplica;
   #expectedBy: number;
   #retryMs: number = retry.ms;
   /** Whether anyone else has found the primary silent, or it has sent no heartbeat since the probes began. */
   #grounds = { reported: false, silent: false };
   #finding: Promise<void> | undefined;
 
-  constructor(port: Port, duty: Duty, expectedBy: number) {
+  constructor(port: Port, duty: MonitoringReplica, expectedBy: number) {
     this.#port = port;
     this.#duty = duty;
     this.#expectedBy = expectedBy;
   }
 
-  expect(withinMs: number | null): void {
+  expectHeartbeat(withinMs: number | null): void {
     this.#expectedBy = withinMs === null ? never : this.#port.now() + withinMs;
     this.#retryMs = retry.ms;
     this.#grounds.silent = false;
@@ -79,7 +79,7 @@ export class Vigil {
       const request = { replica: idOf(port.name), directoryVersion: duty.directory.version };
       // Each may take its time: a primary that is only slow is alive.
       const answered = port.call(primary.role, primary.name, "probe", request).then((reply) => {
-        if (reply.ok) this.expect(reply.withinMs);
+        if (reply.ok) this.expectHeartbeat(reply.withinMs);
         if (reply.ok) verdict = reply.wanted ? "alive" : "unwanted";
         else if (reply.code !== "unreachable") verdict ??= reply.code === "gone" ? "gone" : "alive";
       });
@@ -93,7 +93,7 @@ export class Vigil {
     if (verdict === "unwanted") return void (await duty.resign());
 
     // The last probe follows a word with the directory, in case it was this replica that had been cut off.
-    if (!(await refresh(port, duty)) || verdict !== undefined || duty.primary?.name !== primary.name) return;
+    if (!(await refreshDirectory(port, duty)) || verdict !== undefined || duty.primary?.name !== primary.name) return;
     await probe();
     const grounded = this.#grounds.reported || this.#grounds.silent;
     if (verdict === undefined && grounded && duty.primary?.name === primary.name) await duty.claim();

@@ -1,7 +1,7 @@
 import { historyEpochs, meanLoad, overloadIn, shouldMerge, windowEpochs } from "../../core/adaptation/pat.ts";
 import type { Batch } from "../../core/batch/batch.ts";
 import { chooseCut } from "../../core/matching/cuts.ts";
-import { crewOf, mergePartitions, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
+import { matcherHostsOf, mergePartitions, partitionOf, replacePartition } from "../../core/matching/partitions.ts";
 import { partsOf, siblingOf } from "../../core/matching/space.ts";
 import type { Matching, Partition } from "../../core/protocol/directory.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
@@ -13,10 +13,10 @@ import { changeMatching, stopRetiring } from "../control/matchers.ts";
 import { fanOut } from "../kit/calls.ts";
 import { succeeds } from "../kit/failure.ts";
 import type { Records } from "../kit/records.ts";
-import { Signatures } from "../kit/signatures.ts";
-import { type DirectoryHolder, prompt } from "../kit/tree-editor.ts";
+import { LoadHistory } from "../kit/signatures.ts";
+import { type DirectoryHolder, withPromptDeadline } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
-import type { Roll } from "./roll.ts";
+import type { FilterRegistry } from "./roll.ts";
 
 const bornKey = "born";
 const sampledReadings = 2048;
@@ -32,25 +32,25 @@ type Change = (matching: Matching) => Matching;
  * A matcher's decisions about its partition, by the same test as a cell's. Too many readings or filters cut it in two,
  * where the filters allow; otherwise it gets one matcher more. The first of its matchers undoes either.
  */
-export class Balance {
+export class PartitionScaler {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #roll: Roll;
+  readonly #roll: FilterRegistry;
   readonly #id: number;
   readonly #bornAt: number;
-  readonly #signatures: Signatures;
+  readonly #signatures: LoadHistory;
   /** The newest first. */
   #samples: Batch[] = [];
   #judgeAt = 0;
   #acting = false;
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, roll: Roll) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, roll: FilterRegistry) {
     this.#port = port;
     this.#holder = holder;
     this.#roll = roll;
     this.#id = idOf(port.name);
     this.#bornAt = records.ensure(bornKey, port.now());
-    this.#signatures = new Signatures(records, () => ({
+    this.#signatures = new LoadHistory(records, () => ({
       epochMs: holder.tuning.epochMs,
       workPerSecond: holder.tuning.cellCapacity,
     }));
@@ -63,7 +63,7 @@ export class Balance {
   }
 
   /** Counts one call's readings. */
-  note(batches: Batch[]): void {
+  record(batches: Batch[]): void {
     const readings = batches.reduce((sum, { count }) => sum + count, 0);
     this.#signatures.add(this.#port.now(), 0, readings, 1);
     let kept = 0;
@@ -71,11 +71,11 @@ export class Balance {
       kept += count;
       return kept - count < sampledReadings;
     });
-    this.judge();
+    this.scaleUpIfNeeded();
   }
 
   /** Load comes only with calls, so growing needs no alarm. */
-  judge(): void {
+  scaleUpIfNeeded(): void {
     const now = this.#port.now();
     if (this.#acting || now < this.#judgeAt) return;
     const { epochMs } = this.#holder.tuning;
@@ -87,7 +87,7 @@ export class Balance {
     const crowded = filters > sizes.matcherFilters;
     this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
     const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters")) || (settledIn && this.#move());
-    this.#holder.placer.report(() => meanLoad(leafLoad(load)));
+    this.#holder.placer.reportLoad(() => meanLoad(leafLoad(load)));
     if (change) this.#act(() => this.#make(change));
   }
 
@@ -117,7 +117,7 @@ export class Balance {
   /** Every leaf calls every partition, so a cut thins out readings but not calls. */
   #relieve({ work, calls }: MatcherStatus["load"]): Change | undefined {
     const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
-    const crew = [...crewOf(this.#partition!), this.#holder.placer.host];
+    const crew = [...matcherHostsOf(this.#partition!), this.#holder.placer.host];
     if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
     return (matching) => replacePartition(matching, this.#id, crew);
   }
@@ -125,8 +125,8 @@ export class Balance {
   /** It follows its leaves, unless the partition has a matcher there already. The others stay where they are. */
   #move(): Change | undefined {
     const partition = this.#partition!;
-    const move = this.#holder.placer.move();
-    if (!move || crewOf(partition).includes(move.host)) return undefined;
+    const move = this.#holder.placer.proposeMove();
+    if (!move || matcherHostsOf(partition).includes(move.host)) return undefined;
     const crew = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
     return (matching) => replacePartition(matching, this.#id, crew);
   }
@@ -134,8 +134,8 @@ export class Balance {
   #cut(relieve: "readings" | "filters"): Change | undefined {
     const { directory } = this.#holder;
     const space = directory.matching.space!;
-    const cut = chooseCut(space, this.#partition!, this.#roll.filters, this.#samples, relieve);
-    const crew = crewOf(this.#partition!);
+    const cut = chooseCut(space, this.#partition!, this.#roll.distinctFilters, this.#samples, relieve);
+    const crew = matcherHostsOf(this.#partition!);
     const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
     if (!cut || !roomy(directory.matching)) return undefined;
     return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, crew, cut) : matching);
@@ -148,7 +148,7 @@ export class Balance {
     const replies = await fanOut(sibling ? [...partition, ...sibling] : copies, async (matcher) =>
       matcher.id === this.#id
         ? { ...done, ...this.status }
-        : prompt(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
+        : withPromptDeadline(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
     );
     // Nobody tells a matcher of other partitions' changes.
     if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#make((matching) => matching);
@@ -161,11 +161,11 @@ export class Balance {
     if (sibling) {
       const other = statuses[partition.length]!;
       if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
-      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, crewOf(partition)));
+      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, matcherHostsOf(partition)));
     }
     for (let fewer = 1; fewer < copies.length; fewer++) {
       if (!shouldMerge(total.map((share) => share / fewer))) continue;
-      const crew = crewOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
+      const crew = matcherHostsOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
       return this.#make((matching) => replacePartition(matching, this.#id, crew));
     }
   }

@@ -7,7 +7,7 @@ import type { Port } from "../port.ts";
 /** How long a busy matcher waits for more callers. */
 const gatherMs = 3;
 
-interface Departure {
+interface PendingMulticast {
   items: ReadingsItem[];
   wanted: Map<string, ItemPick[]>;
   bytes: number;
@@ -15,10 +15,10 @@ interface Departure {
 }
 
 /** Starts multicasts: at once when none is under way, and else several callers' together, for fewer and fuller frames. */
-export class Departures {
+export class MulticastBatcher {
   readonly #port: Port;
   readonly #placer: Placer;
-  readonly #gathering = new Map<string, Departure & { missed: Promise<string[]> }>();
+  readonly #gathering = new Map<string, PendingMulticast & { missed: Promise<string[]> }>();
   #underWay = 0;
 
   constructor(port: Port, placer: Placer) {
@@ -56,7 +56,7 @@ export class Departures {
     return departure;
   }
 
-  async #depart({ items, wanted, endsAt }: Departure): Promise<string[]> {
+  async #depart({ items, wanted, endsAt }: PendingMulticast): Promise<string[]> {
     this.#underWay++;
     const missed = await multicast(this.#port, this.#placer.space, items, wanted, endsAt - this.#port.now());
     this.#underWay--;

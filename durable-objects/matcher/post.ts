@@ -2,7 +2,13 @@ import { weights } from "../../core/adaptation/migration.ts";
 import { append } from "../../core/lists.ts";
 import { partitionOf } from "../../core/matching/partitions.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
-import type { Audience, ItemPick, Match, ReadingsItem, Registration } from "../../core/protocol/delivery.ts";
+import type {
+  Audience,
+  FilterRegistration,
+  ItemPick,
+  MatchRequest,
+  ReadingsItem,
+} from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, gone, type ReplyOf } from "../../core/protocol/messages.ts";
@@ -12,20 +18,20 @@ import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
-import { Balance } from "./balance.ts";
-import { Departures } from "./departures.ts";
-import { Roll } from "./roll.ts";
+import { PartitionScaler } from "./balance.ts";
+import { MulticastBatcher } from "./departures.ts";
+import { FilterRegistry } from "./roll.ts";
 
 /** A matcher from its first directory until it is erased. It stores no readings: a leaf sends again what was missed. */
-export class Post {
+export class ActiveMatcher {
   directory: Directory;
   tuning: Tuning;
   readonly placer: Placer;
-  readonly roll: Roll;
-  readonly balance: Balance;
+  readonly filters: FilterRegistry;
+  readonly scaler: PartitionScaler;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #departures: Departures;
+  readonly #departures: MulticastBatcher;
 
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
@@ -33,9 +39,9 @@ export class Post {
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     this.placer = new Placer(port, this);
-    this.roll = new Roll(port, records, this);
-    this.balance = new Balance(port, records, this, this.roll);
-    this.#departures = new Departures(port, this.placer);
+    this.filters = new FilterRegistry(port, records, this);
+    this.scaler = new PartitionScaler(port, records, this, this.filters);
+    this.#departures = new MulticastBatcher(port, this.placer);
   }
 
   get replaced(): boolean {
@@ -51,34 +57,34 @@ export class Post {
   }
 
   alarm(): void {
-    this.#port.wakeBy(this.balance.tick());
+    this.#port.wakeBy(this.scaler.tick());
   }
 
-  register(registration: Registration): ReplyOf<"matcher", "register"> {
+  register(registration: FilterRegistration): ReplyOf<"matcher", "register"> {
     const grows = registration.removed !== "others" && registration.added.length > 0;
-    if (grows && this.roll.index.size >= limits.filtersPerPartitionMax) {
+    if (grows && this.filters.index.size >= limits.filtersPerPartitionMax) {
       const message = `Stream ${this.directory.stream} already has ${limits.filtersPerPartitionMax} filters that overlap this one.`;
       return { ok: false, code: "full", message };
     }
-    const lacking = !this.roll.take(registration);
-    this.balance.judge();
+    const lacking = !this.filters.apply(registration);
+    this.scaler.scaleUpIfNeeded();
     return { ...done, lacking };
   }
 
-  async match({ items, audience, again, budgetMs }: Match): Promise<ReplyOf<"matcher", "match">> {
+  async match({ items, audience, again, budgetMs }: MatchRequest): Promise<ReplyOf<"matcher", "match">> {
     const port = this.#port;
     const endsAt = port.now() + budgetMs;
     const addressed = memberOf(audience);
-    if (this.roll.awaited(addressed).length > 0) {
-      await Promise.race([this.roll.collect(addressed), port.sleep(budgetMs / 2)]);
+    if (this.filters.awaited(addressed).length > 0) {
+      await Promise.race([this.filters.collect(addressed), port.sleep(budgetMs / 2)]);
       if (this.replaced) return gone;
     }
     // Any of these readings may be for a gateway whose filters are not here yet.
-    const unknown = this.roll.awaited(addressed);
+    const unknown = this.filters.awaited(addressed);
 
     const wanted = new Map<string, ItemPick[]>();
     for (const [index, item] of items.entries()) {
-      for (const [gateway, rows] of this.roll.index.match(batchOf(item))) {
+      for (const [gateway, rows] of this.filters.index.match(batchOf(item))) {
         if (addressed(gateway)) append(wanted, gateway, rows.length === item.rows.length ? [index] : [index, rows]);
       }
     }
@@ -96,7 +102,7 @@ export class Post {
       );
     this.placer.inflow.add(now, hostIn(items[0]!.origin)!, unitsOf(items.map((_, index) => [index])));
     for (const [gateway, picks] of wanted) this.placer.outflow.add(now, hostIn(gateway)!, unitsOf(picks));
-    this.balance.note(items.map(batchOf));
+    this.scaler.record(items.map(batchOf));
   }
 }
 

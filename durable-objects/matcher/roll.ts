@@ -1,6 +1,6 @@
 import type { Filter } from "../../core/matching/filter.ts";
 import { FilterIndex } from "../../core/matching/filter-index.ts";
-import { isLater, type Registration, type Revision, readingsTopic } from "../../core/protocol/delivery.ts";
+import { type FilterRegistration, type FilterRevision, isLater, readingsTopic } from "../../core/protocol/delivery.ts";
 import { type Directory, watchersOf } from "../../core/protocol/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { fanOut } from "../kit/calls.ts";
@@ -22,7 +22,7 @@ interface StoredFilter {
  * The filters that overlap a matcher's partition. They are the gateways', and this is a copy: those that were watching
  * when the matcher came to life are asked for theirs, and every gateway sends its later changes.
  */
-export class Roll {
+export class FilterRegistry {
   readonly index = new FilterIndex<string>();
   readonly #port: Port;
   readonly #records: Records;
@@ -42,7 +42,7 @@ export class Roll {
     for (const key of records.keys(under(filterPrefix))) this.#hold(records.get<StoredFilter>(key)!);
   }
 
-  get filters(): Filter[] {
+  get distinctFilters(): Filter[] {
     const all = [...this.#filters.values()].flatMap((held) => [...held.values()]);
     return [...new Map(all.map((filter) => [filter.sql, filter])).values()];
   }
@@ -61,9 +61,9 @@ export class Roll {
   }
 
   /** False if it is a change to a set that has yet to come. One that is out of date is ignored. */
-  take({ gateway, revision, added, removed }: Registration): boolean {
+  apply({ gateway, revision, added, removed }: FilterRegistration): boolean {
     if (this.#awaited.has(gateway) && removed !== "others") return false;
-    const known = this.#records.get<Revision>(revisionPrefix + gateway);
+    const known = this.#records.get<FilterRevision>(revisionPrefix + gateway);
     if (known && !isLater(revision, known)) return true;
     this.#records.put(revisionPrefix + gateway, revision);
     this.#awaited.delete(gateway);
@@ -88,7 +88,7 @@ export class Roll {
     const request = { incarnation, space: matching.space, matcher: idOf(this.#port.name) };
     const reply = await this.#port.call("gateway", gateway, "filters", request);
     this.#asking.delete(gateway);
-    if (reply.ok) this.take(reply);
+    if (reply.ok) this.apply(reply);
   }
 
   #hold({ gateway, id, filter }: StoredFilter): void {

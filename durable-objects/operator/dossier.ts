@@ -2,32 +2,32 @@ import { noTraffic } from "../../core/planner/relocation.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Work } from "../../core/protocol/operators.ts";
 import { firstEndingAfter } from "../../core/windows/windows.ts";
-import { Editions, type EditionsState, noEditions } from "../kit/editions.ts";
+import { newRevisionLogState, RevisionLog, type RevisionLogState } from "../kit/editions.ts";
 import { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
-import { noOutput, type OutputState } from "./output.ts";
-import type { SitingState } from "./siting.ts";
-import { noUpstream, type UpstreamState } from "./upstream.ts";
-import { noWindows, Windows, type WindowsState } from "./windows.ts";
+import { newOutputState, type OutputState } from "./output.ts";
+import type { PlacementState } from "./siting.ts";
+import { newUpstreamState, type UpstreamState } from "./upstream.ts";
+import { type DerivedCloserState, DerivedWindowCloser, newDerivedCloserState } from "./windows.ts";
 
 const workKey = "work";
 const stateKey = "state";
 
 /** One record, so that a result costs one row beside its own. */
-export interface State {
+export interface OperatorState {
   output: OutputState;
   upstream: UpstreamState;
-  windows: WindowsState;
-  editions: EditionsState;
-  siting: SitingState;
+  windows: DerivedCloserState;
+  editions: RevisionLogState;
+  siting: PlacementState;
   /** It only has its inputs and its seat to let go. */
   ending: boolean;
 }
 
 /** What an operator stores about itself: its work, and the state that its parts change in place. */
-export class Dossier {
+export class OperatorStore {
   readonly records: Records;
-  readonly state: State;
+  readonly state: OperatorState;
   readonly #id: string;
   #saved: string;
 
@@ -37,11 +37,11 @@ export class Dossier {
 
   constructor(port: Port) {
     this.records = new Records(port.store);
-    this.state = this.records.get<State>(stateKey) ?? {
-      output: noOutput(),
-      upstream: noUpstream(),
-      windows: noWindows(),
-      editions: noEditions(),
+    this.state = this.records.get<OperatorState>(stateKey) ?? {
+      output: newOutputState(),
+      upstream: newUpstreamState(),
+      windows: newDerivedCloserState(),
+      editions: newRevisionLogState(),
       siting: { traffic: noTraffic(port.now()), moves: [] },
       ending: false,
     };
@@ -55,11 +55,14 @@ export class Dossier {
     const used = work.kind === "derive" ? work.revisionsUsed : undefined;
     if (used) {
       const { start, revision } = state.editions.highest;
-      Editions.erase(records, this.#id);
-      state.editions = noEditions({ start: Math.max(start, used.start), revision: Math.max(revision, used.revision) });
+      RevisionLog.erase(records, this.#id);
+      state.editions = newRevisionLogState({
+        start: Math.max(start, used.start),
+        revision: Math.max(revision, used.revision),
+      });
     }
-    Windows.erase(records);
-    state.windows = { ...noWindows(), owed: work.kind === "derive" ? this.#owed : null };
+    DerivedWindowCloser.erase(records);
+    state.windows = { ...newDerivedCloserState(), owed: work.kind === "derive" ? this.#owed : null };
   }
 
   saveWork(work: Work): void {
@@ -73,7 +76,7 @@ export class Dossier {
     this.#saved = text;
   }
 
-  get #owed(): WindowsState["owed"] {
+  get #owed(): DerivedCloserState["owed"] {
     const { output, windows } = this.state;
     if (!windows.unbroken || !output.standing) return windows.owed;
     const { window } = output.standing;

@@ -1,6 +1,6 @@
 import { sizes } from "../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../core/protocol/operators.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { before, between, numberEnding, sortable, under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
 import { HistoryLimit } from "./storage-limit.ts";
@@ -11,7 +11,8 @@ const madePrefix = "made/";
 const madeKeyStart = madePrefix.length + sortable(0).length;
 const expiredPerSweepMax = 256;
 
-const placeOf = ({ start, version }: Published) => `${sortable(start)}-${version.toString(16).padStart(8, "0")}`;
+const positionOf = ({ start, version }: PublishedResult) =>
+  `${sortable(start)}-${version.toString(16).padStart(8, "0")}`;
 
 /** A query's closed results: the last revision of each window, under each version of the SQL. */
 export class History {
@@ -35,20 +36,20 @@ export class History {
   }
 
   /** Gives a revision that could not be made what its window had before, as incomplete. Any other is returned as it is. */
-  filledIn(given: Published): Published {
+  withEarlierRows(given: PublishedResult): PublishedResult {
     if (!given.unmade) return given;
     const { unmade: _, ...result } = given;
-    const earlier = this.#records.get<Published>(resultPrefix + placeOf(result));
+    const earlier = this.#records.get<PublishedResult>(resultPrefix + positionOf(result));
     const json = earlier && JSON.stringify({ ...JSON.parse(earlier.json), complete: false, revision: result.revision });
     return { ...result, json: json ?? result.json };
   }
 
   /** Repeats, older revisions and empty results change nothing. */
-  add(results: Published[]): void {
+  add(results: PublishedResult[]): void {
     const added = results.filter((result) => {
       if (result.empty) return false;
-      const key = resultPrefix + placeOf(result);
-      const stored = this.#records.get<Published>(key);
+      const key = resultPrefix + positionOf(result);
+      const stored = this.#records.get<PublishedResult>(key);
       const fitted = result.revision > (stored?.revision ?? 0) ? this.#limit.fit(result, stored) : undefined;
       if (fitted) this.#records.put(key, fitted);
       return fitted !== undefined;
@@ -57,7 +58,7 @@ export class History {
     const [first] = added;
     if (!first) return;
     const madeAt = Math.ceil(Math.max(...added.map((result) => result.madeAt)));
-    this.#records.put(`${madePrefix}${sortable(madeAt)}/${placeOf(first)}/${first.revision}`, added.map(placeOf));
+    this.#records.put(`${madePrefix}${sortable(madeAt)}/${positionOf(first)}/${first.revision}`, added.map(positionOf));
   }
 
   page(asked: HistoryRange, madeAfter: number): { results: string[]; next: string | null } {
@@ -69,14 +70,14 @@ export class History {
     let last = "";
     for (const key of this.#records.walk(range)) {
       if (version !== undefined && Number.parseInt(key.slice(-8), 16) !== version) continue;
-      const result = this.#records.get<Published>(key)!;
+      const result = this.#records.get<PublishedResult>(key)!;
       if (result.madeAt <= madeAfter) continue;
       if (ends && (result.end < ends.from || result.end >= ends.to)) continue;
       characters += result.json.length;
       if (results.length === limit || (results.length > 0 && characters > sizes.messageBytes))
         return { results, next: last };
       results.push(result.json);
-      last = placeOf(result);
+      last = positionOf(result);
     }
     return { results, next: null };
   }
@@ -86,7 +87,7 @@ export class History {
     const keys = this.#records.keys(before(madePrefix, time + 1), { limit: expiredPerSweepMax });
     for (const key of keys) {
       for (const place of this.#records.get<string[]>(key)!) {
-        const result = this.#records.get<Published>(resultPrefix + place);
+        const result = this.#records.get<PublishedResult>(resultPrefix + place);
         if (result && result.madeAt <= time) this.#records.delete(resultPrefix + place);
       }
       this.#records.delete(key);

@@ -1,14 +1,14 @@
 import { inputOf, stagesOf } from "../../core/planner/recipe.ts";
 import type { Stage } from "../../core/planner/stage.ts";
 import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
-import type { Demand, Feeding, Following, Standing, Work } from "../../core/protocol/operators.ts";
+import type { Demand, FeedRequest, FollowRequest, OutputStatus, Work } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { fanOut, randomId } from "../kit/calls.ts";
 import { askOperator } from "../kit/operators.ts";
 import type { Port } from "../port.ts";
 
 /** What an operator wants of its inputs. */
-export interface Wish {
+export interface InputNeeds {
   /** Null if nothing but its history reads it. */
   demand: Demand | null;
   /** How far they must come for it to settle the next window that anyone waits for. */
@@ -24,27 +24,27 @@ interface Edge {
   /** `unborn` and `shared` are joins that have never answered: one of its own, and one of another query's. */
   kind: "unborn" | "shared" | "known";
   /** What the input has last confirmed, unless a call has been made since. */
-  told: Pick<Following, "reader" | "demand" | "awaits"> | null;
-  standing: Standing | null;
+  told: Pick<FollowRequest, "reader" | "demand" | "awaits"> | null;
+  standing: OutputStatus | null;
 }
 
-export interface InputsState {
+export interface OperatorInputsState {
   edges: Edge[];
   stamp: number;
 }
 
-interface Owner {
+interface WorkState {
   readonly work: Work;
   save(): void;
 }
 
 /** The operators that this one reads: it makes the joins among them, tells each what it wants, and lets them go. */
-export class Inputs {
+export class OperatorInputs {
   readonly #port: Port;
-  readonly #state: InputsState;
-  readonly #owner: Owner;
+  readonly #state: OperatorInputsState;
+  readonly #owner: WorkState;
 
-  constructor(port: Port, state: InputsState, owner: Owner) {
+  constructor(port: Port, state: OperatorInputsState, owner: WorkState) {
     this.#port = port;
     this.#state = state;
     this.#owner = owner;
@@ -67,7 +67,7 @@ export class Inputs {
   }
 
   /** The place of the input that has spoken, and how its era compares with the last heard. Undefined if it is not wanted. */
-  hear({ edge: id, from, standing }: Feeding): { input: number; era: "past" | "same" | "new" } | undefined {
+  noteProgress({ edge: id, from, standing }: FeedRequest): { input: number; era: "past" | "same" | "new" } | undefined {
     const edge = this.#state.edges.find((each) => each.id === id);
     if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
     const rise = standing.era - (edge.standing ?? standing).era;
@@ -82,31 +82,31 @@ export class Inputs {
   }
 
   /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */
-  urgency(wish: Wish): "now" | "soon" | undefined {
+  urgency(wish: InputNeeds): "now" | "soon" | undefined {
     const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, wish));
     return urgencies.find((each) => each === "now") ?? urgencies.find(Boolean);
   }
 
   /** False if an input did not answer. */
-  async tell(wish: Wish, deadlineMs: number): Promise<boolean> {
+  async sendNeeds(wish: InputNeeds, deadlineMs: number): Promise<boolean> {
     const due = this.#state.edges.filter((edge) => this.#urgency(edge, wish));
     const told = await fanOut(due, (edge) => this.#tell(edge, wish, deadlineMs));
     return told.every(Boolean);
   }
 
-  #urgency({ index, told, standing }: Edge, { demand, awaits }: Wish): "now" | "soon" | undefined {
+  #urgency({ index, told, standing }: Edge, { demand, awaits }: InputNeeds): "now" | "soon" | undefined {
     if (index === null || told?.reader !== this.#port.name || told.demand !== (demand ?? 0)) return "now";
     const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
     return behind && told.awaits !== awaits ? "soon" : undefined;
   }
 
-  async #tell(edge: Edge, wish: Wish, deadlineMs: number): Promise<boolean> {
+  async #tell(edge: Edge, wish: InputNeeds, deadlineMs: number): Promise<boolean> {
     const state = this.#state;
     const { work } = this.#owner;
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
     const telling = { reader: this.#port.name, demand: wanted ? (wish.demand ?? 0) : null, awaits: wish.awaits };
-    const following: Following = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
+    const following: FollowRequest = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
     if (work.kind === "alert") following.casual = true;
     if (stage && "inputs" in work) {
       const derivation = { sql: work.sql, inputs: work.inputs };

@@ -1,6 +1,6 @@
 import { done, type Reply, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
-import type { Keeping, Progress, Recording, Sheet, Work } from "../../core/protocol/operators.ts";
+import type { Progress, RecordRequest, StreamQueryWork, WindowRows, Work } from "../../core/protocol/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { storedPlan } from "../../core/windows/query-set.ts";
 import { readDirectory } from "../control/directories.ts";
@@ -8,17 +8,20 @@ import { askRendezvous } from "../control/suspicion.ts";
 import { succeeds } from "../kit/failure.ts";
 import type { Port } from "../port.ts";
 import type { Output } from "./output.ts";
-import { sheetOf } from "./sheets.ts";
+import { windowRowsOf } from "./sheets.ts";
 
 /* The work of an operator whose results come ready made, from a rendezvous. */
 
 const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
 
 /** For new SQL, and for new settings of its stream. */
-export function beginKeeping(output: Output, { sql, version, stream, clock, retentionMs, revisableMs }: Keeping): void {
+export function beginStreamQuery(
+  output: Output,
+  { sql, version, stream, clock, retentionMs, revisableMs }: StreamQueryWork,
+): void {
   const plan = storedPlan(sql);
   const { lengthMs, everyMs } = plan.window;
-  const same = output.standing?.version === version ? output.standing : null;
+  const same = output.status?.version === version ? output.status : null;
   const backtests = clock === "manual" ? [stream] : [];
   // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
   if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
@@ -33,14 +36,14 @@ export function beginKeeping(output: Output, { sql, version, stream, clock, rete
     retentionMs,
     keepMs: Math.max(retentionMs, revisableMs),
   };
-  output.pass([], standing, () => []);
+  output.sendToReaders([], standing, () => []);
 }
 
 /** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
-export function record(output: Output, work: Work, { results, progress }: Recording): void {
-  const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.filledIn(result));
-  output.keep(closed);
-  const { standing } = output;
+export function recordStreamResults(output: Output, work: Work, { results, progress }: RecordRequest): void {
+  const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.withEarlierRows(result));
+  output.addToHistory(closed);
+  const { status: standing } = output;
   if (!standing) return;
   const version = work.kind === "keep" ? work.version : 0;
   // What the wall clock made just before a backtest began would put that at the present again.
@@ -49,21 +52,21 @@ export function record(output: Output, work: Work, { results, progress }: Record
   const current = closed.filter(
     (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
   );
-  output.pass(current, { ...standing, through, final, missed, newest }, () => current.map(sheetOf));
-  for (const result of results) if (result.revision === 0) output.readers.offer(sheetOf(result));
+  output.sendToReaders(current, { ...standing, through, final, missed, newest }, () => current.map(windowRowsOf));
+  for (const result of results) if (result.revision === 0) output.readers.offer(windowRowsOf(result));
 }
 
-export async function peekAtStream(
+export async function peekStreamQuery(
   port: Port,
-  { stream }: Keeping,
+  { stream }: StreamQueryWork,
   start: number | null,
-): Promise<Reply<{ sheet: Sheet | null }>> {
-  let sheet: Sheet | null = null;
+): Promise<Reply<{ sheet: WindowRows | null }>> {
+  let sheet: WindowRows | null = null;
   const answered = await succeeds(async () => {
     const directory = await readDirectory(port, stream);
     const reply =
       directory && (await askRendezvous(port, directory, "peek", { query: incarnationOf(port.name), start }));
-    if (reply?.result) sheet = sheetOf(reply.result);
+    if (reply?.result) sheet = windowRowsOf(reply.result);
   });
   return answered ? { ...done, sheet } : unreachable;
 }

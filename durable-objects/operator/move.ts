@@ -1,15 +1,15 @@
 import { done, gone, type Reply, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
 import { incarnationOf, operatorName } from "../../core/protocol/names.ts";
-import type { Seat } from "../../core/protocol/operators.ts";
+import type { OperatorLocation } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { randomId, retrying } from "../kit/calls.ts";
 import { succeeds } from "../kit/failure.ts";
 import { under } from "../kit/keys.ts";
-import { including, readRanges } from "../kit/ranges.ts";
+import { readRanges, withRange } from "../kit/ranges.ts";
 import { Records } from "../kit/records.ts";
-import { seatRegister } from "../kit/registers.ts";
+import { locationRegister } from "../kit/registers.ts";
 import type { Port } from "../port.ts";
-import type { Revocable } from "./revocable.ts";
+import type { RevocablePort } from "./revocable.ts";
 
 /*
  * An operator moves by copying its whole store to an heir while it goes on working. It stops for the last piece, and
@@ -41,15 +41,16 @@ export class Move {
   }
 
   /** Revokes `lease` if it gets as far as the last piece, after which the move is either `undecided` or off. */
-  async give(host: Host, lease: Revocable): Promise<void> {
+  async give(host: Host, lease: RevocablePort): Promise<void> {
     const port = this.#port;
     const heir = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
-    const naming = (seat: Seat | null) => (seat?.heir === heir ? seat : { ...seat, operator: port.name, heir });
-    if (!(await succeeds(() => seatRegister(lease.port, port.name).update(naming)))) return;
+    const naming = (seat: OperatorLocation | null) =>
+      seat?.heir === heir ? seat : { ...seat, operator: port.name, heir };
+    if (!(await succeeds(() => locationRegister(lease.port, port.name).update(naming)))) return;
 
     let unsent = [under("")];
     lease.changed = (range) => {
-      unsent = including(unsent, range);
+      unsent = withRange(unsent, range);
     };
     for (let index = 1, last = false; !last; index++) {
       const { ranges, rest } = readRanges(lease.port.store, unsent);
@@ -83,16 +84,16 @@ export class Move {
   async decide(): Promise<Reply> {
     const port = this.#port;
     const part = this.#part!;
-    const change = (seat: Seat | null): Seat | null => {
+    const change = (seat: OperatorLocation | null): OperatorLocation | null => {
       if (part.side === "giver") return seat?.heir === part.heir ? { ...seat, operator: part.heir, heir: null } : seat;
       return seat?.heir === port.name && port.now() >= part.heardAt + abandonedMs ? { ...seat, heir: null } : seat;
     };
     port.wakeBy(
       part.side === "giver" ? port.now() + retryMs : Math.max(port.now() + retryMs, part.heardAt + abandonedMs),
     );
-    let seat = null as Seat | null;
+    let seat = null as OperatorLocation | null;
     const answered = await succeeds(async () => {
-      seat = await seatRegister(port, port.name).update(change);
+      seat = await locationRegister(port, port.name).update(change);
     });
     if (this.#part !== part) return this.#part ? unreachable : done;
     if (!answered || seat?.heir === port.name) return unreachable;

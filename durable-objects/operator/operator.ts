@@ -12,12 +12,12 @@ import {
 import { alertsName, catalogName } from "../../core/protocol/names.ts";
 import type { Work } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { readSeat } from "../kit/operators.ts";
+import { readOperatorLocation } from "../kit/operators.ts";
 import { askRegister } from "../kit/register/client.ts";
 import type { Port } from "../port.ts";
 import { Move } from "./move.ts";
-import { Revocable, unlessRevoked } from "./revocable.ts";
-import { Tenure } from "./tenure.ts";
+import { RevocablePort, unlessRevoked } from "./revocable.ts";
+import { ActiveOperator } from "./tenure.ts";
 
 /** A restart ends a move, and the alarm then finds what was left undone. */
 const followUpMs = 5000;
@@ -29,15 +29,15 @@ const followUpMs = 5000;
 export class Operator implements Handlers<"operator"> {
   readonly #port: Port;
   readonly #move: Move;
-  #lease: Revocable;
+  #lease: RevocablePort;
   /** Undefined while it is blank, or a move has it stand still. */
-  #tenure: Tenure | undefined;
+  #tenure: ActiveOperator | undefined;
   #giving = false;
 
   constructor(port: Port) {
     this.#port = port;
     this.#move = new Move(port);
-    this.#lease = new Revocable(port);
+    this.#lease = new RevocablePort(port);
     this.#resume();
   }
 
@@ -74,7 +74,7 @@ export class Operator implements Handlers<"operator"> {
     if (!this.#lease.revoked) await unlessRevoked(() => this.#tenure?.alarm(), undefined);
   }
 
-  async #serve<Answer>(work: (tenure: Tenure) => Answer, birth?: Work): Promise<Awaited<Answer> | Refusal> {
+  async #serve<Answer>(work: (tenure: ActiveOperator) => Answer, birth?: Work): Promise<Awaited<Answer> | Refusal> {
     const decided = this.#move.undecided ? await this.#decide() : done;
     if (!decided.ok) return decided;
     const born = !this.#tenure && !this.#giving && birth ? await this.#bear(birth) : done;
@@ -87,7 +87,7 @@ export class Operator implements Handlers<"operator"> {
   /** A stray message must not revive an operator that has moved, nor that of a deleted query or alert. */
   async #bear(work: Work): Promise<Reply> {
     const port = this.#port;
-    const read = await readSeat(port, port.name);
+    const read = await readOperatorLocation(port, port.name);
     if (!read.ok) return read;
     if (read.seat && read.seat.operator !== port.name) return gone;
     if (work.kind !== "join" && !("unnamed" in work)) {
@@ -103,8 +103,8 @@ export class Operator implements Handlers<"operator"> {
 
   #resume(first?: Work): void {
     if (this.#move.undecided) return;
-    this.#lease = new Revocable(this.#port);
-    this.#tenure = Tenure.open(this.#lease.port, (host) => this.#give(host), first);
+    this.#lease = new RevocablePort(this.#port);
+    this.#tenure = ActiveOperator.open(this.#lease.port, (host) => this.#give(host), first);
   }
 
   async #decide(): Promise<Reply> {

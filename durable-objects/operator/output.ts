@@ -1,17 +1,17 @@
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Item } from "../../core/protocol/delivery.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
-import { Demand, type Sheet, type Standing } from "../../core/protocol/operators.ts";
+import { Demand, type OutputStatus, type WindowRows } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
-import { Announcements } from "../kit/announcements.ts";
+import { ResultPublisher } from "../kit/announcements.ts";
 import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 import { History } from "./history.ts";
 import { Readers } from "./readers.ts";
 import { charactersIn } from "./sheets.ts";
-import { fitSheets } from "./storage-limit.ts";
+import { fitToStorage } from "./storage-limit.ts";
 import { Watchers } from "./watchers.ts";
 
 /** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
@@ -21,7 +21,7 @@ export interface OutputState {
   /** Numbers what is queued for readers and gateways. */
   sequence: number;
   /** As its readers are told; null until it knows. */
-  standing: Standing | null;
+  standing: OutputStatus | null;
   /** Those of its standing, which outlast that when it gets new SQL. */
   era: number;
   retentionMs: number;
@@ -31,7 +31,7 @@ export interface OutputState {
   kept: { characters: number; at: number };
 }
 
-export const noOutput = (): OutputState => ({
+export const newOutputState = (): OutputState => ({
   sequence: 0,
   standing: null,
   era: 0,
@@ -40,9 +40,9 @@ export const noOutput = (): OutputState => ({
   kept: { characters: 0, at: 0 },
 });
 
-interface Owner {
-  passed(host: Host, characters: number): void;
-  tend(): void;
+interface OutputListener {
+  noteTraffic(host: Host, characters: number): void;
+  runDue(): void;
 }
 
 /** Where an operator's results go: its history, its readers and its gateways. */
@@ -54,11 +54,11 @@ export class Output {
   hops = 0;
   readonly #port: Port;
   readonly #state: OutputState;
-  readonly #owner: Owner;
-  readonly #announcements: Announcements;
+  readonly #owner: OutputListener;
+  readonly #announcements: ResultPublisher;
   readonly #topic: string;
 
-  constructor(port: Port, records: Records, state: OutputState, owner: Owner) {
+  constructor(port: Port, records: Records, state: OutputState, owner: OutputListener) {
     this.#port = port;
     this.#state = state;
     this.#owner = owner;
@@ -66,7 +66,7 @@ export class Output {
     this.history = new History(records);
     this.readers = new Readers(port, records, this);
     this.watchers = new Watchers(records);
-    this.#announcements = new Announcements(port, records, this);
+    this.#announcements = new ResultPublisher(port, records, this);
   }
 
   get sequence(): number {
@@ -78,7 +78,7 @@ export class Output {
     return this.sequence;
   }
 
-  get standing(): Standing | null {
+  get status(): OutputStatus | null {
     return this.#state.standing;
   }
 
@@ -107,13 +107,13 @@ export class Output {
     return this.watchers.watched(this.#topic) ? Demand.open : this.readers.demand;
   }
 
-  get keptCharacters(): number {
+  get historyCharacters(): number {
     const { characters, at } = this.#state.kept;
     return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
   }
 
   /** For new SQL, whose windows and clock may be others. Not while it has readers that rely on both. */
-  restart(): void {
+  resetForNewSql(): void {
     if (!this.readers.reliedOn) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
   }
 
@@ -129,17 +129,21 @@ export class Output {
 
   /** The same, if it has not gone by all of these clocks so far. */
   rewindFor(backtests: string[]): void {
-    if (backtests.some((stream) => !this.standing?.backtests.includes(stream))) this.rewind();
+    if (backtests.some((stream) => !this.status?.backtests.includes(stream))) this.rewind();
   }
 
-  keep(results: Published[]): void {
+  addToHistory(results: PublishedResult[]): void {
     this.history.add(results);
     const added = charactersIn(results.filter(({ empty }) => !empty));
-    if (added > 0) this.#state.kept = { characters: this.keptCharacters + added, at: this.#port.now() };
+    if (added > 0) this.#state.kept = { characters: this.historyCharacters + added, at: this.#port.now() };
   }
 
   /** Closed windows, and how the operator stands after them. `sheets` is called if anyone reads them. */
-  pass(closed: Pick<Published, "end" | "empty">[], next: Omit<Standing, "era">, sheets: () => Sheet[]): void {
+  sendToReaders(
+    closed: Pick<PublishedResult, "end" | "empty">[],
+    next: Omit<OutputStatus, "era">,
+    sheets: () => WindowRows[],
+  ): void {
     const state = this.#state;
     const last = state.standing ?? next;
     const [through, final] = [Math.max(last.through, next.through), Math.max(last.final, next.final)];
@@ -149,11 +153,11 @@ export class Output {
     state.retentionMs = standing.retentionMs;
     for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
     if (this.readers.demand === null) return;
-    this.readers.push(++state.sequence, { sheets: fitSheets(sheets(), this.#port.store.bytes), standing });
+    this.readers.push(++state.sequence, { sheets: fitToStorage(sheets(), this.#port.store.bytes), standing });
   }
 
   /** For a result that this operator has made. The rendezvous announces its own. */
-  announce(result: Published): void {
+  sendToGateways(result: PublishedResult): void {
     const topic = this.#topic;
     this.#announcements.withdraw(topic, result.start);
     if (!this.watchers.watched(topic)) return;
@@ -161,27 +165,27 @@ export class Output {
     else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
   }
 
-  gap(reason: string): void {
+  sendGap(reason: string): void {
     const topic = this.#topic;
     if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "gap", topic, reason });
   }
 
   /** For a change of an alert. */
-  alert(json: string): void {
+  sendAlert(json: string): void {
     const topic = this.#topic;
     if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "alert", topic, json });
   }
 
   sent(to: Host, items: Item[]): void {
-    for (const item of items) if ("json" in item) this.passed(to, item.json.length);
+    for (const item of items) if ("json" in item) this.noteTraffic(to, item.json.length);
   }
 
-  passed(host: Host, characters: number): void {
-    this.#owner.passed(host, characters);
+  noteTraffic(host: Host, characters: number): void {
+    this.#owner.noteTraffic(host, characters);
   }
 
-  tend(): void {
-    this.#owner.tend();
+  runDue(): void {
+    this.#owner.runDue();
   }
 
   /** Frees what has expired, starts what is due, and returns when to look again. */

@@ -1,13 +1,13 @@
-import type { Made } from "../../core/planner/recipe.ts";
+import type { EvaluatedWindow } from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Sheet } from "../../core/protocol/operators.ts";
+import type { WindowRows } from "../../core/protocol/operators.ts";
 import { never } from "../../core/protocol/time.ts";
 import { Cache } from "../kit/cache.ts";
 import { askWhereLastFound } from "../kit/operators.ts";
 import { weigh } from "../kit/weight.ts";
 import type { Port } from "../port.ts";
-import type { Inputs } from "./inputs.ts";
-import type { Windows } from "./windows.ts";
+import type { OperatorInputs } from "./inputs.ts";
+import type { DerivedWindowCloser } from "./windows.ts";
 
 /** How long an input's open sheet is waited for, before it is asked for. */
 const patienceMs = 1000;
@@ -15,20 +15,20 @@ const patienceMs = 1000;
 export const peekDepthMax = 10;
 
 /** For each input: its open sheet, null if it is known to have none, and undefined if that is not known. */
-type Known = (Sheet | null | undefined)[];
+type Known = (WindowRows | null | undefined)[];
 
-export type Preview = { start: number; made: Made };
+export type OpenWindow = { start: number; made: EvaluatedWindow };
 
 /** An operator's open windows. They live in memory alone, and what a cold start or the cache has lost of them is asked for again. */
-export class Previews {
+export class DerivedOpenResults {
   readonly #port: Port;
-  readonly #windows: Windows;
-  readonly #inputs: Inputs;
+  readonly #windows: DerivedWindowCloser;
+  readonly #inputs: OperatorInputs;
   readonly #known = new Cache<Known>();
   /** When each changed, of the windows that have since subscribers last heard. */
   readonly #changed = new Map<number, number>();
 
-  constructor(port: Port, windows: Windows, inputs: Inputs) {
+  constructor(port: Port, windows: DerivedWindowCloser, inputs: OperatorInputs) {
     this.#port = port;
     this.#windows = windows;
     this.#inputs = inputs;
@@ -40,7 +40,7 @@ export class Previews {
   }
 
   /** An open sheet has come or, for a window of its own, a closed one. */
-  note(input: number, sheet: Sheet): void {
+  inputChanged(input: number, sheet: WindowRows): void {
     const { recipe } = this.#windows;
     if (recipe.rollsUp === (sheet.revision === 0)) return;
     const starts = recipe.startsOf(sheet.start).filter((start) => !this.#windows.isClosed(start));
@@ -51,13 +51,13 @@ export class Previews {
   }
 
   /** Its inputs have stopped sending open sheets, so those that it has will go stale. */
-  forget(): void {
+  clear(): void {
     this.#known.clear();
     this.#changed.clear();
   }
 
   /** The windows that have changed, if it knows enough of them. */
-  *take(): Generator<Preview> {
+  *takeChanged(): Generator<OpenWindow> {
     const windows = this.#windows;
     this.#known.clear((start) => windows.isClosed(Number(start)));
     for (const start of this.#changed.keys()) {
@@ -69,7 +69,7 @@ export class Previews {
   }
 
   /** Asks the inputs for what holds up a changed window. If they do not answer, the window waits for its next change. */
-  async fill(): Promise<void> {
+  async fetchMissing(): Promise<void> {
     const due = [...this.#changed].filter(([, changedAt]) => changedAt + patienceMs <= this.#port.now());
     const filled = due.map(async ([start]) => {
       this.#changed.delete(start);
@@ -83,9 +83,9 @@ export class Previews {
   }
 
   /** One window, or else the latest, by asking the inputs afresh. Undefined if one did not answer. */
-  async peek(given: number | null, depthLeft: number): Promise<Preview | null | undefined> {
+  async peek(given: number | null, depthLeft: number): Promise<OpenWindow | null | undefined> {
     const windows = this.#windows;
-    if (!windows.informed) return null;
+    if (!windows.allInputsReported) return null;
     const newest: Known = [];
     if (given === null && !windows.recipe.rollsUp && !(await this.#complete(null, newest, depthLeft))) return undefined;
     const starts = [...newest.map((sheet) => sheet?.start), windows.latestOpen(this.#port.now())].filter(
@@ -101,7 +101,7 @@ export class Previews {
     return [...this.#preview(start, known)][0] ?? null;
   }
 
-  *#preview(start: number, known: Known): Generator<Preview> {
+  *#preview(start: number, known: Known): Generator<OpenWindow> {
     const sheets = this.#inputs.current.map((_, input) => known[input] ?? undefined);
     const made = this.#windows.preview(start, sheets);
     if (!made.empty || made.flags.includes("stopped")) yield { start, made };

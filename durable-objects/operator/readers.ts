@@ -1,7 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type Reply } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
-import { Demand, type Following, type Sheet, type Standing } from "../../core/protocol/operators.ts";
+import { Demand, type FollowRequest, type OutputStatus, type WindowRows } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import type { Tuple } from "../../core/sql/derived/plan.ts";
@@ -17,7 +17,7 @@ import { charactersIn } from "./sheets.ts";
 const prefix = "reader/";
 const placesKey = "places";
 
-interface Reader extends Omit<Following, "birth" | "demand"> {
+interface Reader extends Omit<FollowRequest, "birth" | "demand"> {
   demand: Demand;
   /** It holds only in its `era`. */
   since: number;
@@ -29,40 +29,40 @@ interface Reader extends Omit<Following, "birth" | "demand"> {
 }
 
 interface Entry {
-  sheets: Sheet[];
-  standing: Standing;
+  sheets: WindowRows[];
+  standing: OutputStatus;
 }
 
 interface Line {
   reader: Reader;
   /** The last entry that it has had. An older figure costs repeats, which it drops. */
   place: number;
-  open: Map<number, Sheet>;
+  open: Map<number, WindowRows>;
   pump: Pump;
 }
 
-interface Owner {
-  readonly standing: Standing | null;
+interface ReadersSource {
+  readonly status: OutputStatus | null;
   readonly sequence: number;
   readonly hops: number;
   readonly era: number;
   /** The end of the newest window that has had a result with readings. */
   readonly newestEnd: number;
-  passed(host: Host, characters: number): void;
-  tend(): void;
+  noteTraffic(host: Host, characters: number): void;
+  runDue(): void;
 }
 
 /** The operators that read this one. All read one log, each at its own pace, so one that is down holds up no other. */
 export class Readers {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: Owner;
+  readonly #owner: ReadersSource;
   readonly #log: Outbox<Entry>;
   readonly #lines = new Map<string, Line>();
   #last: number;
   #savedPlaces: string;
 
-  constructor(port: Port, records: Records, owner: Owner) {
+  constructor(port: Port, records: Records, owner: ReadersSource) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
@@ -93,13 +93,13 @@ export class Readers {
 
   /** The first time that one of them still waits to hear of. */
   get awaited(): number {
-    const through = this.#owner.standing?.through ?? earliestMs;
+    const through = this.#owner.status?.through ?? earliestMs;
     return Math.min(
       ...[...this.#lines.values()].map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)),
     );
   }
 
-  follow({ birth: _, demand, ...following }: Following): Reply {
+  follow({ birth: _, demand, ...following }: FollowRequest): Reply {
     const known = this.#lines.get(following.edge);
     if (known && known.reader.stamp >= following.stamp) return done;
     if (demand === null) this.#drop(following.edge);
@@ -120,7 +120,7 @@ export class Readers {
     for (const { open } of this.#lines.values()) for (const { start } of entry.sheets) open.delete(start);
   }
 
-  offer(sheet: Sheet): void {
+  offer(sheet: WindowRows): void {
     for (const { reader, open } of this.#lines.values())
       if (reader.demand === Demand.open) open.set(sheet.start, sheet);
   }
@@ -142,8 +142,8 @@ export class Readers {
   }
 
   /** Gives up what has waited too long, and stores the places if one reader is keeping the log for long. */
-  tidy(): void {
-    const keepMs = this.#owner.standing?.keepMs ?? never;
+  expire(): void {
+    const keepMs = this.#owner.status?.keepMs ?? never;
     for (const { sequence, item } of this.#log.expire(this.#port.now() - keepMs)) {
       const { through: since, era } = item.standing;
       for (const { reader, place } of this.#lines.values())
@@ -167,7 +167,7 @@ export class Readers {
   }
 
   #owesGreeting({ reader }: Line): boolean {
-    return !reader.greeted && this.#owner.standing !== null;
+    return !reader.greeted && this.#owner.status !== null;
   }
 
   async #send(line: Line, deadlineMs: number): Promise<boolean> {
@@ -176,7 +176,7 @@ export class Readers {
     const owed = this.#log.peek(({ sheets }) => charactersIn(sheets), line.place, this.#last);
     const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#last;
-    const standing = queued.at(-1)?.item.standing ?? this.#owner.standing;
+    const standing = queued.at(-1)?.item.standing ?? this.#owner.status;
     if (!standing) {
       Object.assign(line, { place: through, open: new Map() });
       return true;
@@ -198,10 +198,10 @@ export class Readers {
       line.place = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
       // An alert has nothing else to be near, so it goes wherever this does.
-      if (!reader.casual) this.#owner.passed(hostIn(reader.reader)!, charactersIn(sheets));
+      if (!reader.casual) this.#owner.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
       this.#trim();
     }
-    this.#owner.tend();
+    this.#owner.runDue();
     return true;
   }
 
@@ -221,7 +221,7 @@ export class Readers {
   }
 }
 
-function filterOf({ filter }: Reader): (sheet: Sheet) => Sheet {
+function filterOf({ filter }: Reader): (sheet: WindowRows) => WindowRows {
   if (!filter) return (sheet) => sheet;
   const { passes } = storedDerivedPlan(filter).branches[filter.branch]!.terms[filter.term]!.filter!;
   return (sheet) => ({

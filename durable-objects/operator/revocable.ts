@@ -4,7 +4,7 @@ import type { KeyRange, Port } from "../port.ts";
 class Revoked extends Error {}
 
 /** A view of a port that can be taken away at once, as a restart would take it, while the object goes on. */
-export class Revocable {
+export class RevocablePort {
   readonly port: Port;
   /** Is told of a range that holds each change to the store. */
   changed: ((range: KeyRange) => void) | undefined;

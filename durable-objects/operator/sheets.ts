@@ -1,8 +1,8 @@
-import type { Sheet } from "../../core/protocol/operators.ts";
-import type { Published, Result } from "../../core/protocol/result.ts";
+import type { WindowRows } from "../../core/protocol/operators.ts";
+import type { PublishedResult, Result } from "../../core/protocol/result.ts";
 
 /** A query's result as its readers take it. */
-export function sheetOf({ start, end, version, revision, empty, json }: Published): Sheet {
+export function windowRowsOf({ start, end, version, revision, empty, json }: PublishedResult): WindowRows {
   const { complete, flags, rows }: Result = JSON.parse(json);
   const tuples = JSON.stringify(rows.map((row) => [row]));
   return { start, end, version, revision, empty: empty === true, complete, flags, json: tuples };

@@ -1,26 +1,33 @@
 import { loadPolicy } from "../../core/cost-space/solver.ts";
-import { addTraffic, isReviewDue, noTraffic, ratesOf, review, type Traffic } from "../../core/planner/relocation.ts";
+import {
+  addTraffic,
+  isReviewDue,
+  noTraffic,
+  ratesOf,
+  reviewPlacement,
+  type Traffic,
+} from "../../core/planner/relocation.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { OperatorStatus } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { survey } from "../kit/placer.ts";
+import { fetchCostSpace } from "../kit/placer.ts";
 import type { Port } from "../port.ts";
 
 const movesListedMax = 10;
 
-export interface SitingState {
+export interface PlacementState {
   traffic: Traffic;
   /** Oldest first. The last is only a plan until the operator finds itself at its `to`. */
   moves: OperatorStatus["moves"];
 }
 
 /** An operator's measure of its own traffic, and its judgement of its place. */
-export class Siting {
+export class OperatorPlacement {
   readonly #port: Port;
-  readonly #state: SitingState;
+  readonly #state: PlacementState;
   readonly #here: Host;
 
-  constructor(port: Port, state: SitingState) {
+  constructor(port: Port, state: PlacementState) {
     this.#port = port;
     this.#state = state;
     this.#here = hostIn(port.name)!;
@@ -36,7 +43,7 @@ export class Siting {
     return isReviewDue(this.#state.traffic, this.#port.now());
   }
 
-  note(host: Host, characters: number): void {
+  noteTraffic(host: Host, characters: number): void {
     const state = this.#state;
     const now = this.#port.now();
     addTraffic(state.traffic, host, characters);
@@ -49,17 +56,17 @@ export class Siting {
   async review(stored: number): Promise<Host | undefined> {
     const state = this.#state;
     const here = this.#here;
-    const space = await survey(this.#port, here);
+    const space = await fetchCostSpace(this.#port, here);
     const now = this.#port.now();
     if (!this.due) return undefined;
     const policy = { ...loadPolicy(space, "delay"), also: [here] };
-    const { traffic, move } = review(state.traffic, { here, stored, now }, space, policy);
+    const { traffic, move } = reviewPlacement(state.traffic, { here, stored, now }, space, policy);
     state.traffic = traffic;
     if (move) state.moves = [...this.#moves, { time: now, from: here, to: move.host, reason: move.reason }];
     return move?.host;
   }
 
-  get #moves(): SitingState["moves"] {
+  get #moves(): PlacementState["moves"] {
     const { moves } = this.#state;
     return moves.slice(0, moves.at(-1)?.to === this.#here ? undefined : -1).slice(-movesListedMax);
   }

@@ -1,8 +1,8 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { Sheet } from "../../core/protocol/operators.ts";
-import type { Flag, Published, Result } from "../../core/protocol/result.ts";
+import type { WindowRows } from "../../core/protocol/operators.ts";
+import type { Flag, PublishedResult, Result } from "../../core/protocol/result.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import { isNearlyFull, shareOf } from "../kit/fullness.ts";
+import { isNearlyFull, percentFull } from "../kit/fullness.ts";
 import type { Records } from "../kit/records.ts";
 
 /*
@@ -36,7 +36,7 @@ export class HistoryLimit {
    * What to store of a result, in the place of its earlier revision if there is one. When the history is full, that is
    * the result with no more than that revision's rows; and when even such results have used up their room, nothing.
    */
-  fit(result: Published, earlier: Published | undefined): Published | undefined {
+  fit(result: PublishedResult, earlier: PublishedResult | undefined): PublishedResult | undefined {
     const { storedBytes } = this.#records;
     if (storedBytes < limits.historyBytesMax) return result;
     const known = this.#unsaved ?? this.#records.get<Shortfall>(shortfallKey) ?? result;
@@ -66,7 +66,7 @@ export class HistoryLimit {
       warnings.push(`Its history ran out of room, so results ${span} may be missing there, or flagged \`truncated\`.`);
     }
     if (isNearlyFull(storedBytes, limits.historyBytesMax)) {
-      const share = shareOf(storedBytes, limits.historyBytesMax);
+      const share = percentFull(storedBytes, limits.historyBytesMax);
       warnings.push(`Its history is ${share} full (historyBytesMax). At 100% it keeps no new rows. ${advice}`);
     }
     return warnings;
@@ -74,7 +74,7 @@ export class HistoryLimit {
 }
 
 /** Results that are to wait in an operator's storage, for its other inputs or for a reader, as far as they fit. */
-export function fitSheets(sheets: Sheet[], storedBytes: number): Sheet[] {
+export function fitToStorage(sheets: WindowRows[], storedBytes: number): WindowRows[] {
   if (storedBytes < limits.operatorBytesMax) return sheets;
   return sheets.map((sheet) =>
     sheet.revision === 0 || sheet.empty ? sheet : { ...sheet, ...lacking(sheet.flags), json: "[]" },

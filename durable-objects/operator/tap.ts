@@ -5,7 +5,7 @@ import { changeDirectory, readDirectory } from "../control/directories.ts";
 import { askRendezvous } from "../control/suspicion.ts";
 import { succeeds } from "../kit/failure.ts";
 import type { Port } from "../port.ts";
-import type { Wish } from "./inputs.ts";
+import type { InputNeeds } from "./inputs.ts";
 
 /** A busy query's result comes unasked within this of being due. */
 const slackMs = 1000;
@@ -13,7 +13,7 @@ const pauseMsMax = 30_000;
 
 type Feed = Directory["feeds"][string];
 
-export interface TapState {
+export interface StreamInputState {
   /** The incarnation of the stream that it reads, if any. */
   stream: string | null;
   /** What each stream's directory says of this operator, if anything; `unsure` from before a change until after it. */
@@ -22,19 +22,19 @@ export interface TapState {
   asked: { awaits: number; againAt: number | null } | null;
 }
 
-interface Owner {
+interface MoveState {
   /** Whether it no longer goes by the name that the directory's query has for it. */
   readonly moved: boolean;
   save(): void;
 }
 
 /** What an operator asks of the rendezvous that makes its results, beyond those with readings. */
-export class Tap {
+export class StreamInput {
   readonly #port: Port;
-  readonly #state: TapState;
-  readonly #owner: Owner;
+  readonly #state: StreamInputState;
+  readonly #owner: MoveState;
 
-  constructor(port: Port, state: TapState, owner: Owner) {
+  constructor(port: Port, state: StreamInputState, owner: MoveState) {
     this.#port = port;
     this.#state = state;
     this.#owner = owner;
@@ -49,30 +49,30 @@ export class Tap {
   }
 
   /** Whether a directory has to be changed. */
-  isStale(wish: Wish): boolean {
+  isStale(wish: InputNeeds): boolean {
     return this.#stale(wish).length > 0;
   }
 
   /** When the rendezvous should be asked how far it has come. */
-  askAt({ awaits }: Wish): number {
+  pollAt({ awaits }: InputNeeds): number {
     const { stream, asked } = this.#state;
     if (stream === null || awaits === null) return never;
     return asked?.awaits === awaits ? (asked.againAt ?? never) : 0;
   }
 
-  tell(wish: Wish): Promise<boolean> {
+  sendNeeds(wish: InputNeeds): Promise<boolean> {
     return succeeds(async () => {
       for (const stream of this.#stale(wish)) await this.#list(stream, this.#wanted(stream, wish));
-      if (this.askAt(wish) <= this.#port.now()) await this.#ask(this.#state.stream!, wish.awaits!);
+      if (this.pollAt(wish) <= this.#port.now()) await this.#ask(this.#state.stream!, wish.awaits!);
     });
   }
 
-  #wanted(stream: string, { demand }: Wish): Feed | undefined {
+  #wanted(stream: string, { demand }: InputNeeds): Feed | undefined {
     const wanted = stream === this.#state.stream && (demand !== null || this.#owner.moved);
     return wanted ? { operator: this.#port.name, demand } : undefined;
   }
 
-  #stale(wish: Wish): string[] {
+  #stale(wish: InputNeeds): string[] {
     const { stream, listed } = this.#state;
     return [...new Set([...(stream === null ? [] : [stream]), ...Object.keys(listed)])].filter(
       (each) => JSON.stringify(listed[each]) !== JSON.stringify(this.#wanted(each, wish)),

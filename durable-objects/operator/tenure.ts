@@ -6,17 +6,17 @@ import type { Host } from "../../core/protocol/regions.ts";
 import { never } from "../../core/protocol/time.ts";
 import { recheckGateways } from "../control/directories.ts";
 import { succeeds } from "../kit/failure.ts";
-import { seatRegister } from "../kit/registers.ts";
+import { locationRegister } from "../kit/registers.ts";
 import type { Port } from "../port.ts";
 import { Alert } from "./alert/alert.ts";
-import { Dossier, type State } from "./dossier.ts";
-import type { Wish } from "./inputs.ts";
-import { beginKeeping, peekAtStream, record } from "./keeper.ts";
-import { Maker } from "./maker.ts";
+import { type OperatorState, OperatorStore } from "./dossier.ts";
+import type { InputNeeds } from "./inputs.ts";
+import { beginStreamQuery, peekStreamQuery, recordStreamResults } from "./keeper.ts";
+import { DerivedQuery } from "./maker.ts";
 import { hopsMax, Output } from "./output.ts";
 import { charactersIn } from "./sheets.ts";
-import { Siting } from "./siting.ts";
-import { fitSheets } from "./storage-limit.ts";
+import { OperatorPlacement } from "./siting.ts";
+import { fitToStorage } from "./storage-limit.ts";
 import { Upstream } from "./upstream.ts";
 
 const retryMs = 5000;
@@ -24,31 +24,31 @@ const retryMs = 5000;
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
 
 /** An operator at work on one host. Its store is all that an heir needs, whenever it is between two awaits. */
-export class Tenure {
+export class ActiveOperator {
   work: Work;
   readonly #port: Port;
-  readonly #dossier: Dossier;
-  readonly #state: State;
+  readonly #dossier: OperatorStore;
+  readonly #state: OperatorState;
   readonly #output: Output;
   readonly #upstream: Upstream;
-  readonly #siting: Siting;
+  readonly #siting: OperatorPlacement;
   readonly #give: (host: Host) => Promise<void>;
   /** An alert's operator is never anything else. */
   readonly #alert: Alert | undefined;
-  #maker: Maker | undefined;
+  #maker: DerivedQuery | undefined;
   #moving = false;
 
   /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
-  static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): Tenure | undefined {
-    const work = Dossier.workIn(port);
+  static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
+    const work = OperatorStore.workIn(port);
     if (!work && !first) return undefined;
-    const tenure = new Tenure(port, give, work ?? first!);
+    const tenure = new ActiveOperator(port, give, work ?? first!);
     if (!work) tenure.#begin(first!);
     return tenure;
   }
 
   private constructor(port: Port, give: (host: Host) => Promise<void>, work: Work) {
-    const dossier = new Dossier(port);
+    const dossier = new OperatorStore(port);
     const { records, state } = dossier;
     this.work = work;
     this.#port = port;
@@ -57,7 +57,7 @@ export class Tenure {
     this.#state = state;
     this.#output = new Output(port, records, state.output, this);
     this.#upstream = new Upstream(port, state.upstream, this);
-    this.#siting = new Siting(port, state.siting);
+    this.#siting = new OperatorPlacement(port, state.siting);
     this.#maker = this.#newMaker();
     this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
   }
@@ -71,7 +71,7 @@ export class Tenure {
     return name !== operatorName(incarnationOf(name), hostIn(name)!);
   }
 
-  get wish(): Wish {
+  get wish(): InputNeeds {
     const { demand, readers } = this.#output;
     if (this.ending) return { demand: null, awaits: null };
     return (this.#alert ?? this.#maker)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
@@ -92,19 +92,19 @@ export class Tenure {
   }
 
   record(recording: Request<"record">) {
-    record(this.#output, this.work, recording);
-    this.passed(recording.from, charactersIn(recording.results));
+    recordStreamResults(this.#output, this.work, recording);
+    this.noteTraffic(recording.from, charactersIn(recording.results));
     this.#after(0);
     return done;
   }
 
   feed(feeding: Request<"feed">) {
-    const heard = this.#upstream.inputs.hear(feeding);
+    const heard = this.#upstream.inputs.noteProgress(feeding);
     if (!heard || heard.era === "past") return { ...done, wanted: heard !== undefined };
     if (heard.era === "new") this.#maker?.rewind(heard.input);
-    this.#maker?.take(heard.input, fitSheets(feeding.sheets, this.#port.store.bytes));
+    this.#maker?.take(heard.input, fitToStorage(feeding.sheets, this.#port.store.bytes));
     this.#alert?.take(feeding);
-    this.passed(hostIn(feeding.from)!, charactersIn(feeding.sheets));
+    this.noteTraffic(hostIn(feeding.from)!, charactersIn(feeding.sheets));
     this.#after(feeding.hops);
     return { ...done, wanted: true };
   }
@@ -140,7 +140,9 @@ export class Tenure {
   }
 
   peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
-    return this.work.kind === "keep" ? peekAtStream(this.#port, this.work, start) : this.#maker!.peek(start, depthLeft);
+    return this.work.kind === "keep"
+      ? peekStreamQuery(this.#port, this.work, start)
+      : this.#maker!.peek(start, depthLeft);
   }
 
   async latest({ closedOnly }: Request<"latest">) {
@@ -186,19 +188,19 @@ export class Tenure {
     if (this.ending) return this.#finish();
     const port = this.#port;
     const { pump } = this.#upstream;
-    this.#output.readers.tidy();
+    this.#output.readers.expire();
     const chores = [
       pump.ready && pump.run(),
-      (this.#maker?.previews.dueAt ?? never) <= port.now() && this.#maker!.previews.fill(),
+      (this.#maker?.openResults.dueAt ?? never) <= port.now() && this.#maker!.openResults.fetchMissing(),
       this.#siting.due && !this.#moving && this.#review(),
     ];
     this.#alert?.wake();
-    for (const chore of chores) if (chore) port.background(chore.then(() => this.tend()));
+    for (const chore of chores) if (chore) port.background(chore.then(() => this.runDue()));
     this.#after(0);
   }
 
-  passed(host: Host, characters: number): void {
-    this.#siting.note(host, characters);
+  noteTraffic(host: Host, characters: number): void {
+    this.#siting.noteTraffic(host, characters);
   }
 
   save(): void {
@@ -206,7 +208,7 @@ export class Tenure {
   }
 
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
-  tend(): void {
+  runDue(): void {
     const port = this.#port;
     const { pump } = this.#upstream;
     const times = this.ending ? [] : [(this.#alert ?? this.#maker)?.advance() ?? never, this.#output.pump()];
@@ -222,13 +224,13 @@ export class Tenure {
 
   #after(hops: number): void {
     this.#output.hops = hops;
-    this.tend();
+    this.runDue();
   }
 
   #begin(work: Work): void {
-    this.#maker?.windUp();
+    this.#maker?.finishRevisions();
     this.#dossier.clearFor(work);
-    this.#output.restart();
+    this.#output.resetForNewSql();
     if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);
     this.#setWork(work);
     this.#maker = this.#newMaker();
@@ -238,20 +240,20 @@ export class Tenure {
   #setWork(work: Work): void {
     this.work = work;
     this.#dossier.saveWork(work);
-    if (work.kind === "keep") beginKeeping(this.#output, work);
+    if (work.kind === "keep") beginStreamQuery(this.#output, work);
     this.save();
     this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
   }
 
-  #newMaker(): Maker | undefined {
+  #newMaker(): DerivedQuery | undefined {
     if (!("inputs" in this.work) || this.ending) return undefined;
     const parts = { inputs: this.#upstream.inputs, output: this.#output };
-    return new Maker(this.#port, this.#dossier.records, this.work, this.#state, parts);
+    return new DerivedQuery(this.#port, this.#dossier.records, this.work, this.#state, parts);
   }
 
   async #review(): Promise<void> {
     this.#moving = true;
-    const host = await this.#siting.review(this.#output.keptCharacters);
+    const host = await this.#siting.review(this.#output.historyCharacters);
     this.save();
     if (host && !this.ending) await this.#give(host);
     this.#moving = false;
@@ -269,7 +271,7 @@ export class Tenure {
     port.wakeBy(port.now() + retryMs);
     await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
     if (this.#moving || !(await upstream.pump.runUntil(() => upstream.released))) return;
-    if (await succeeds(() => seatRegister(port, port.name).update(() => null))) await port.erase();
+    if (await succeeds(() => locationRegister(port, port.name).update(() => null))) await port.erase();
   }
 }
 

@@ -1,30 +1,30 @@
-import type { Seat, Work } from "../../core/protocol/operators.ts";
+import type { OperatorLocation, Work } from "../../core/protocol/operators.ts";
 import { succeeds } from "../kit/failure.ts";
 import { Pump } from "../kit/pump.ts";
-import { seatRegister } from "../kit/registers.ts";
+import { locationRegister } from "../kit/registers.ts";
 import type { Port } from "../port.ts";
-import { Inputs, type InputsState, type Wish } from "./inputs.ts";
-import { Tap, type TapState } from "./tap.ts";
+import { type InputNeeds, OperatorInputs, type OperatorInputsState } from "./inputs.ts";
+import { StreamInput, type StreamInputState } from "./tap.ts";
 
 /** How long an input may be behind the others before it is asked whether it is only idle. */
 const patienceMs = 1000;
 
 export interface UpstreamState {
-  inputs: InputsState;
-  tap: TapState;
+  inputs: OperatorInputsState;
+  tap: StreamInputState;
   /** Whether its seat offers it for sharing. */
   offered: boolean;
 }
 
-export const noUpstream = (): UpstreamState => ({
+export const newUpstreamState = (): UpstreamState => ({
   inputs: { edges: [], stamp: 0 },
   tap: { stream: null, listed: {}, asked: null },
   offered: false,
 });
 
-interface Owner {
+interface UpstreamHost {
   readonly work: Work;
-  readonly wish: Wish;
+  readonly wish: InputNeeds;
   readonly moved: boolean;
   readonly ending: boolean;
   save(): void;
@@ -32,20 +32,20 @@ interface Owner {
 
 /** All the calls that an operator makes against the flow of results. They start only from an alarm or a Worker's call. */
 export class Upstream {
-  readonly inputs: Inputs;
+  readonly inputs: OperatorInputs;
   readonly pump: Pump;
   readonly #port: Port;
   readonly #state: UpstreamState;
-  readonly #owner: Owner;
-  readonly #tap: Tap;
+  readonly #owner: UpstreamHost;
+  readonly #tap: StreamInput;
   #waiting: { awaits: number | null; since: number } | undefined;
 
-  constructor(port: Port, state: UpstreamState, owner: Owner) {
+  constructor(port: Port, state: UpstreamState, owner: UpstreamHost) {
     this.#port = port;
     this.#state = state;
     this.#owner = owner;
-    this.inputs = new Inputs(port, state.inputs, owner);
-    this.#tap = new Tap(port, state.tap, owner);
+    this.inputs = new OperatorInputs(port, state.inputs, owner);
+    this.#tap = new StreamInput(port, state.tap, owner);
     this.pump = new Pump(port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
   }
 
@@ -65,7 +65,7 @@ export class Upstream {
   }
 
   /** What its seat has yet to say. */
-  get #offer(): Pick<Seat, "signature" | "reads"> | undefined {
+  get #offer(): Pick<OperatorLocation, "signature" | "reads"> | undefined {
     const { work, ending } = this.#owner;
     if (this.#state.offered || ending) return undefined;
     if (work.kind === "join") return { signature: work.stage.join!.signature };
@@ -75,14 +75,18 @@ export class Upstream {
   #dueAt(): number {
     if (!this.connected) return 0;
     const { wish } = this.#owner;
-    if (!this.inputs.urgency(wish)) return this.#tap.askAt(wish);
+    if (!this.inputs.urgency(wish)) return this.#tap.pollAt(wish);
     if (this.#waiting?.awaits !== wish.awaits) this.#waiting = { awaits: wish.awaits, since: this.#port.now() };
     return this.#waiting.since + patienceMs;
   }
 
   async #send(deadlineMs: number): Promise<boolean> {
     const { wish } = this.#owner;
-    const outcomes = await Promise.all([this.inputs.tell(wish, deadlineMs), this.#tap.tell(wish), this.#makeOffer()]);
+    const outcomes = await Promise.all([
+      this.inputs.sendNeeds(wish, deadlineMs),
+      this.#tap.sendNeeds(wish),
+      this.#makeOffer(),
+    ]);
     return outcomes.every(Boolean);
   }
 
@@ -91,7 +95,7 @@ export class Upstream {
     const { name } = this.#port;
     return succeeds(async () => {
       if (!offer) return;
-      await seatRegister(this.#port, name).update((seat) =>
+      await locationRegister(this.#port, name).update((seat) =>
         seat?.signature ? seat : { operator: name, heir: null, ...seat, ...offer },
       );
       this.#state.offered = true;

@@ -1,7 +1,7 @@
 import type { Watch } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { done, type ReplyOf } from "../../core/protocol/messages.ts";
-import { type Watching, watchLeaseMs } from "../../core/protocol/operators.ts";
+import { type WatchRequest, watchLeaseMs } from "../../core/protocol/operators.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Records } from "../kit/records.ts";
 
@@ -31,7 +31,7 @@ export class Watchers {
     return this.#leases.some((lease) => lease.topic === topic);
   }
 
-  change({ gateway, topic, stamp, wanted }: Watching, now: number): ReplyOf<"operator", "watch"> {
+  change({ gateway, topic, stamp, wanted }: WatchRequest, now: number): ReplyOf<"operator", "watch"> {
     const known = this.#leases.find((lease) => lease.gateway === gateway && lease.topic === topic);
     if (known && known.stamp > stamp) return { ...done, fresh: false };
     const others = this.#leases.filter((lease) => lease !== known);

@@ -1,6 +1,11 @@
-import { type Made, type Recipe, type Sheaf, stoppedWindow } from "../../core/planner/recipe.ts";
+import {
+  type EvaluatedWindow,
+  type InputWindow,
+  stoppedWindow,
+  type WindowEvaluator,
+} from "../../core/planner/recipe.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Sheet, Standing } from "../../core/protocol/operators.ts";
+import type { OutputStatus, WindowRows } from "../../core/protocol/operators.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../core/windows/revisions.ts";
 import { closableCurrent, firstEndingAfter } from "../../core/windows/windows.ts";
@@ -11,7 +16,7 @@ const prefix = "sheet/";
 /** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
 const budget = { turn: 4 * 1024 * 1024, windUp: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
-export interface WindowsState extends RevisionQueueState {
+export interface DerivedCloserState extends RevisionQueueState {
   /** Every window that ends by this time has been closed. */
   closedThrough: number;
   /** Why its query was stopped, if one of its results took too much work. */
@@ -28,14 +33,14 @@ export interface WindowsState extends RevisionQueueState {
 
 export interface Publisher {
   readonly wantsEmpty: boolean;
-  close(start: number, made: Made): void;
+  close(start: number, made: EvaluatedWindow): void;
   /** A revision that is owed will never be made. */
   abandon(start: number): void;
   /** Windows that were wanted have been left out. */
   skip(reason: string): void;
 }
 
-export const noWindows = (): WindowsState => ({
+export const newDerivedCloserState = (): DerivedCloserState => ({
   closedThrough: earliestMs,
   revise: [],
   keptFrom: earliestMs,
@@ -44,20 +49,25 @@ export const noWindows = (): WindowsState => ({
   owed: null,
 });
 
-type Held = Sheet & { cameAt: number };
+type Held = WindowRows & { cameAt: number };
 
 const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
 const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
 
 /** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
-export class Windows {
-  readonly recipe: Recipe;
+export class DerivedWindowCloser {
+  readonly recipe: WindowEvaluator;
   readonly #records: Records;
-  readonly #state: WindowsState;
-  readonly #standings: () => (Standing | null)[];
+  readonly #state: DerivedCloserState;
+  readonly #standings: () => (OutputStatus | null)[];
   #revisions: RevisionQueue;
 
-  constructor(records: Records, recipe: Recipe, state: WindowsState, standings: () => (Standing | null)[]) {
+  constructor(
+    records: Records,
+    recipe: WindowEvaluator,
+    state: DerivedCloserState,
+    standings: () => (OutputStatus | null)[],
+  ) {
     this.recipe = recipe;
     this.#records = records;
     this.#state = state;
@@ -70,7 +80,7 @@ export class Windows {
   }
 
   /** Whether every input has said how it stands. Nothing below is of use before. */
-  get informed(): boolean {
+  get allInputsReported(): boolean {
     return this.#standings().every(Boolean);
   }
 
@@ -86,10 +96,10 @@ export class Windows {
     return closableCurrent(this.recipe.window, this.#newest);
   }
 
-  get standing(): Omit<Standing, "era" | "version"> {
+  get standing(): Omit<OutputStatus, "era" | "version"> {
     const { recipe } = this;
     const { closedThrough } = this.#state;
-    const { output } = this.#make(0, [{ start: 0, sheets: [] }]);
+    const { output } = this.#make(0, [{ start: 0, inputs: [] }]);
     return {
       backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
       window: recipe.window,
@@ -97,7 +107,7 @@ export class Windows {
       newest: this.#newest,
       since: this.#most("since"),
       through: closedThrough,
-      final: Math.min(closedThrough, recipe.settles(this.#least("final")), this.#revisions.earliestStart),
+      final: Math.min(closedThrough, recipe.completeThrough(this.#least("final")), this.#revisions.earliestStart),
       blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
       retentionMs: this.#most("retentionMs"),
       keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
@@ -134,12 +144,12 @@ export class Windows {
   /** An input's time has started over. What it sent before belongs to the old. */
   rewind(input: number): void {
     for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
-    Object.assign(this.#state, noWindows(), { heldSince: this.#state.heldSince, reviseAt: [] });
+    Object.assign(this.#state, newDerivedCloserState(), { heldSince: this.#state.heldSince, reviseAt: [] });
     this.#revisions = new RevisionQueue(this.#state);
   }
 
   /** False for a repeat, an older revision, or one that can no longer count. */
-  take(input: number, sheet: Sheet, now: number): boolean {
+  take(input: number, sheet: WindowRows, now: number): boolean {
     const state = this.#state;
     const key = keyOf(sheet.start, input);
     if (sheet.start < this.#firstStart || sheet.revision <= (this.#records.get<Held>(key)?.revision ?? 0)) return false;
@@ -149,7 +159,7 @@ export class Windows {
     // The input has waited already. Only where one sheet revises many windows do the older ones wait again.
     const waits = owed.length > 1 && this.#newest === undefined;
     for (const start of owed)
-      this.#revisions.owe(start, waits ? now + revisionWaitMs(now - start - this.recipe.window.lengthMs, 1) : 0);
+      this.#revisions.schedule(start, waits ? now + revisionWaitMs(now - start - this.recipe.window.lengthMs, 1) : 0);
     if (owed.length > 0) Object.assign(state, this.#revisions.state);
     return true;
   }
@@ -158,7 +168,7 @@ export class Windows {
   advance(now: number, publisher: Publisher): boolean {
     const state = this.#state;
     const { lengthMs } = this.recipe.window;
-    const horizon = this.recipe.settles(this.#least("through"));
+    const horizon = this.recipe.completeThrough(this.#least("through"));
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
     while (left > 0) {
@@ -177,7 +187,7 @@ export class Windows {
   }
 
   /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
-  windUp(publisher: Publisher): void {
+  finishRevisions(publisher: Publisher): void {
     this.#revise(Number.MAX_SAFE_INTEGER, budget.windUp, publisher);
     for (const start of this.#revisions.state.revise) publisher.abandon(start);
   }
@@ -197,14 +207,14 @@ export class Windows {
   }
 
   /** A window as it stands, with open sheets in the place of those that have yet to come. */
-  preview(start: number, open: (Sheet | undefined)[]): Made {
+  preview(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
     if (this.recipe.rollsUp) return this.#make(start, this.#sheaves(start));
     const [held] = this.#sheaves(start);
-    return this.#make(start, [{ start, sheets: open.map((sheet, input) => held?.sheets[input] ?? sheet) }]);
+    return this.#make(start, [{ start, inputs: open.map((sheet, input) => held?.inputs[input] ?? sheet) }]);
   }
 
   /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
-  expire({ final, keepMs }: Pick<Standing, "final" | "keepMs">, now: number): number {
+  expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
     const state = this.#state;
     if (state.heldSince === null) return never;
     let keptFrom = firstEndingAfter(this.recipe.window, final);
@@ -249,7 +259,7 @@ export class Windows {
     Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
   }
 
-  get #missed(): Standing["missed"] {
+  get #missed(): OutputStatus["missed"] {
     const spans = this.#standings().map((standing) => standing!.missed);
     if (!spans.every((span) => span !== null)) return null;
     return {
@@ -269,10 +279,10 @@ export class Windows {
     return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
   }
 
-  #make(start: number, sheaves: Iterable<Sheaf>): Made {
+  #make(start: number, sheaves: Iterable<InputWindow>): EvaluatedWindow {
     const blanks = this.#standings().map((standing) => standing!.blank);
-    const made = this.stopped ? stoppedWindow(sheaves) : this.recipe.make(sheaves, blanks);
-    if (made.overspent) this.#state.stopped = made.overspent;
+    const made = this.stopped ? stoppedWindow(sheaves) : this.recipe.evaluate(sheaves, blanks);
+    if (made.stopReason) this.#state.stopped = made.stopReason;
     const missed = this.#missed;
     const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
     const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);
@@ -283,14 +293,14 @@ export class Windows {
     return between(prefix, Math.max(from, this.#firstStart), to);
   }
 
-  *#sheaves(start: number): Generator<Sheaf> {
-    let sheaf: Sheaf | undefined;
+  *#sheaves(start: number): Generator<InputWindow> {
+    let sheaf: InputWindow | undefined;
     for (const key of this.#records.walk(this.#range(...this.recipe.inputStartsOf(start)))) {
       if (sheaf && sheaf.start !== startIn(key)) yield sheaf;
-      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), sheets: [] };
-      sheaf.sheets[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
+      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), inputs: [] };
+      sheaf.inputs[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
     }
-    yield sheaf ?? { start, sheets: [] };
+    yield sheaf ?? { start, inputs: [] };
   }
 
   #least(key: "through" | "final"): number {

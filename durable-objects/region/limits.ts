@@ -1,11 +1,11 @@
-import { reportMs } from "../../core/protocol/overlay.ts";
+import { reportEveryMs } from "../../core/protocol/overlay.ts";
 
 /** The mean time between a busy region's probes. With its jitter, it is too short for memory to be lost. */
 export const probeMs = 5000;
 /** Enough for an object to be created on the far side of the world. */
 export const probeDeadlineMs = 3000;
 /** A report outlasts the loss of the next one. */
-export const reportLifeMs = 2.5 * reportMs;
+export const reportLifeMs = 2.5 * reportEveryMs;
 /** What changes with every probe is written this seldom. */
 export const checkpointMs = 60_000;
 

@@ -1,7 +1,7 @@
-import { Mesh, type Neighbour, type Wish } from "../../core/cost-space/mesh.ts";
+import { type LinkRequest, Mesh, type Neighbour } from "../../core/cost-space/mesh.ts";
 import { done, type Handlers } from "../../core/protocol/messages.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
-import type { Greeting, HostProfile, Report } from "../../core/protocol/overlay.ts";
+import type { HostProfile, LoadReport, ProbeMessage } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { Records } from "../kit/records.ts";
 import type { Events, Port } from "../port.ts";
@@ -57,7 +57,7 @@ export class Region implements Handlers<"region">, Events {
     this.#saved = { at: stored?.at ?? 0, neighbours: namesOf(this.#mesh) };
   }
 
-  report(report: Report) {
+  report(report: LoadReport) {
     const now = this.#begin();
     this.#reports.take({ ...report, links: report.links.filter((host) => host !== this.#host) }, now);
     // The latest that a probe is ever due, so that this seldom moves the alarm, which costs a row.
@@ -70,7 +70,7 @@ export class Region implements Handlers<"region">, Events {
     return { ...done, atlas: this.#roster.atlas(this.#profile, now) };
   }
 
-  probe(greeting: Greeting) {
+  probe(greeting: ProbeMessage) {
     const cold = this.#cold;
     const now = this.#begin();
     const { host } = greeting.sender;
@@ -79,7 +79,7 @@ export class Region implements Handlers<"region">, Events {
     // Chosen first, or they would be the prober's own rumours.
     const rumours = this.#roster.rumoursFor(host, this.#random);
     this.#absorb(greeting, greeting.wish, now);
-    const wish = this.#mesh.has(host) ? this.#mesh.wishFor(host) : undefined;
+    const wish = this.#mesh.has(host) ? this.#mesh.linkRequestFor(host) : undefined;
     const slow = this.#saveIfDue(now) || cold;
     return { ...done, ...this.#greeting(rumours, wish, now), ...(slow && { slow }) };
   }
@@ -109,7 +109,7 @@ export class Region implements Handlers<"region">, Events {
   async #visit(host: Host, bridge: boolean): Promise<void> {
     const port = this.#port;
     const sentAt = port.now();
-    const wanted: Wish = { ...this.#mesh.wishFor(host), ...(bridge && { need: "bridge" }) };
+    const wanted: LinkRequest = { ...this.#mesh.linkRequestFor(host), ...(bridge && { need: "bridge" }) };
     const wish = this.#mesh.wouldAdmit(host, wanted, sentAt) ? wanted : undefined;
     const greeting = this.#greeting(this.#roster.rumoursFor(host, this.#random), wish, sentAt);
     const reply = await port.call("region", regionName(host), "probe", greeting, probeDeadlineMs);
@@ -129,7 +129,7 @@ export class Region implements Handlers<"region">, Events {
     if (samplesMs.length > 0) this.#survey.take(host, samplesMs, coordinateOf, this.#random);
   }
 
-  #absorb({ sender, rumours, beacon }: Greeting, wish: Wish | undefined, now: number): void {
+  #absorb({ sender, rumours, beacon }: ProbeMessage, wish: LinkRequest | undefined, now: number): void {
     const mesh = this.#mesh;
     this.#roster.meet(sender, now);
     this.#rounds.heardFrom(sender.host, now);
@@ -142,7 +142,7 @@ export class Region implements Handlers<"region">, Events {
     if (beacon && mesh.has(sender.host)) this.#lighthouse.hear(beacon, now);
   }
 
-  #greeting(rumours: Greeting["rumours"], wish: Wish | undefined, now: number): Greeting {
+  #greeting(rumours: ProbeMessage["rumours"], wish: LinkRequest | undefined, now: number): ProbeMessage {
     const beacon = this.#lighthouse.beacon(now, this.#reports.busy);
     return { sender: this.#profile, rumours, ...(wish && { wish }), ...(beacon && { beacon }) };
   }

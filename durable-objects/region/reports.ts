@@ -1,5 +1,5 @@
 import { incarnationOf } from "../../core/protocol/names.ts";
-import type { Report } from "../../core/protocol/overlay.ts";
+import type { LoadReport } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { under } from "../kit/keys.ts";
 import type { Records } from "../kit/records.ts";
@@ -7,7 +7,7 @@ import { linksPerReportMax, reportLifeMs, reportsMax } from "./limits.ts";
 
 const prefix = "report/";
 
-interface HeldReport extends Report {
+interface HeldReport extends LoadReport {
   until: number;
 }
 
@@ -44,7 +44,7 @@ export class Reports {
     return this.#sessions;
   }
 
-  take({ from, load, links }: Report, now: number): void {
+  take({ from, load, links }: LoadReport, now: number): void {
     if (this.#standing.size >= reportsMax && !this.#standing.has(from)) return;
     const report = {
       from,

@@ -1,4 +1,4 @@
-import type { Atlas, HostSite } from "../../core/cost-space/atlas.ts";
+import type { HostSite, NetworkMap } from "../../core/cost-space/atlas.ts";
 import type { HostProfile, Sighting } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Records } from "../kit/records.ts";
@@ -15,7 +15,7 @@ const loadStep = 0.1;
 /** The other hosts: the seed, overlaid with the latest sighting of each. */
 export class Roster {
   readonly #own: Host;
-  readonly #seed: Atlas;
+  readonly #seed: NetworkMap;
   readonly #seeded: Map<Host, HostSite>;
   readonly #records: Records;
   readonly #sightings = new Map<Host, Sighting>();
@@ -25,7 +25,7 @@ export class Roster {
   #savedAt: number;
   #unsaved: "nothing" | "drift" | "news" = "nothing";
 
-  constructor(own: Host, seed: Atlas, records: Records) {
+  constructor(own: Host, seed: NetworkMap, records: Records) {
     this.#own = own;
     this.#seed = seed;
     this.#seeded = new Map(seed.hosts.map((site) => [site.location, site]));
@@ -82,7 +82,7 @@ export class Roster {
     return [...told].map((host) => this.of(host)!);
   }
 
-  atlas(own: HostProfile, now: number): Atlas {
+  atlas(own: HostProfile, now: number): NetworkMap {
     const loadedSince = now - reportLifeMs - this.#spreadMs;
     const siteOf = ({ host, coordinate, roundTripsMs }: HostProfile, load: number): HostSite => {
       const figures = { ...this.#seeded.get(host)?.roundTripsMs };

@@ -1,5 +1,5 @@
-import type { Atlas, Coordinate } from "../../core/cost-space/atlas.ts";
-import { nudge, origin } from "../../core/cost-space/vivaldi.ts";
+import type { Coordinate, NetworkMap } from "../../core/cost-space/atlas.ts";
+import { origin, updateCoordinate } from "../../core/cost-space/vivaldi.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { measuredMax } from "./limits.ts";
 
@@ -36,7 +36,7 @@ export class Survey {
   readonly state: SurveyState;
   readonly #seededMs = new Map<Host, number>();
 
-  constructor(own: Host, seed: Atlas, stored: SurveyState | undefined) {
+  constructor(own: Host, seed: NetworkMap, stored: SurveyState | undefined) {
     const site = seed.hosts.find(({ location }) => location === own);
     for (const { location, roundTripsMs } of seed.hosts) {
       const figureMs = site?.roundTripsMs[location] ?? roundTripsMs[own];
@@ -88,7 +88,7 @@ export class Survey {
     for (const measurement of [...Array.from({ length: replays }, pick), latest]) {
       const other = coordinateOf(measurement.host);
       const roundTripMs = measurement.figureMs ?? this.#seededMs.get(measurement.host) ?? leastOf(measurement);
-      if (other) state.coordinate = nudge(state.coordinate, other, roundTripMs, random);
+      if (other) state.coordinate = updateCoordinate(state.coordinate, other, roundTripMs, random);
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Partial } from "../../core/folds/partial.ts";
+import type { PartialAggregate } from "../../core/folds/partial.ts";
 import { floorTo } from "../../core/protocol/time.ts";
 import type { PaneSet, Query } from "../../core/windows/query-set.ts";
 import { type Block, blockLengthsOf } from "./blocks.ts";
@@ -14,13 +14,13 @@ export interface AssemblyOptions {
   /** Once it has taken so many steps, it begins no further block. Those that it has made are kept for the next try. */
   stepsMax?: number;
   /** Also stores again the blocks that stragglers have changed. That is worth it once a window, when it closes. */
-  restores?: boolean;
+  storesChangedBlocks?: boolean;
 }
 
 class OutOfSteps extends Error {}
 
 /** Merges a query's panes into one window. Use it once, and only while the panes stand still. */
-export class Assembly {
+export class WindowAssembly {
   /** The work done so far. */
   steps = 0;
   /** The part of it that does not depend on which blocks were at hand. */
@@ -40,7 +40,7 @@ export class Assembly {
   }
 
   /** For reading only. Undefined if the steps ran out. */
-  window(start: number): Partial | undefined {
+  window(start: number): PartialAggregate | undefined {
     const end = start + this.#set.lengthMs;
     const [lastPane] = this.#starts(start, end, { reverse: true, limit: 1 });
     if (lastPane === undefined) return emptyPartialOf(this.#set);
@@ -56,7 +56,7 @@ export class Assembly {
   }
 
   /** The fewest blocks and panes that make up [from, to), one at a time, since together they may not fit in memory. */
-  *#parts(from: number, to: number, blockLengths: number[]): Generator<Partial> {
+  *#parts(from: number, to: number, blockLengths: number[]): Generator<PartialAggregate> {
     const [lengthMs, ...shorter] = blockLengths;
     if (from >= to) return;
     if (lengthMs === undefined) {
@@ -70,20 +70,20 @@ export class Assembly {
     yield* this.#parts(end, to, shorter);
   }
 
-  *#block(block: Block, shorter: number[]): Generator<Partial> {
-    const { settledThrough, stepsMax = Number.POSITIVE_INFINITY, restores } = this.#options;
+  *#block(block: Block, shorter: number[]): Generator<PartialAggregate> {
+    const { settledThrough, stepsMax = Number.POSITIVE_INFINITY, storesChangedBlocks } = this.#options;
     const end = block.start + block.lengthMs;
     const held = this.#panes.blocks.get(this.#query, block);
     if (!held && this.#starts(block.start, end, { limit: 1 }).length === 0) return;
     if (!held && this.steps > stepsMax) throw new OutOfSteps();
     const partial = held?.partial ?? this.#merged(this.#parts(block.start, end, shorter));
-    const stores = end <= settledThrough && (!held || (restores === true && !held.stored));
+    const stores = end <= settledThrough && (!held || (storesChangedBlocks === true && !held.stored));
     if (stores || !held) this.#panes.blocks.set(this.#query, block, partial, stores);
     if (stores) this.steps += partial.weight * stepsPer.storedByte + stepsPer.lookUp;
     yield partial;
   }
 
-  #merged(parts: Iterable<Partial>, isWindow = false): Partial {
+  #merged(parts: Iterable<PartialAggregate>, isWindow = false): PartialAggregate {
     const whole = emptyPartialOf(this.#set);
     for (const part of parts) {
       mergeWithinLimit(whole, part);

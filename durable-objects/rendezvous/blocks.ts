@@ -1,4 +1,4 @@
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { floorTo } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { Cache } from "../kit/cache.ts";
@@ -34,7 +34,7 @@ const keyOf = (query: Query, { start, lengthMs }: Block) => `${prefixOf(query)}$
  */
 export class Blocks {
   readonly #store: PaneStore;
-  readonly #cache = new Cache<{ partial: Partial; stored: boolean }>();
+  readonly #cache = new Cache<{ partial: PartialAggregate; stored: boolean }>();
   /** By query, a pane that no stored block holds. Most parcels are for the same pane as the one before. */
   readonly #outsideStored = new Map<number, number>();
 
@@ -42,14 +42,14 @@ export class Blocks {
     this.#store = store;
   }
 
-  get(query: Query, block: Block): { partial: Partial; stored: boolean } | undefined {
+  get(query: Query, block: Block): { partial: PartialAggregate; stored: boolean } | undefined {
     const key = keyOf(query, block);
     const cached = this.#cache.get(key);
     const text = cached ? undefined : this.#store.records.get<string>(key);
-    return text === undefined ? cached : this.#keep(key, Partial.decode(text), true);
+    return text === undefined ? cached : this.#keep(key, PartialAggregate.decode(text), true);
   }
 
-  set(query: Query, block: Block, partial: Partial, stored: boolean): void {
+  set(query: Query, block: Block, partial: PartialAggregate, stored: boolean): void {
     const key = keyOf(query, block);
     if (stored) {
       this.#store.put(prefixOf(query), key, partial.encode());
@@ -59,7 +59,7 @@ export class Blocks {
   }
 
   /** A pane has been added to. The cached blocks that hold it follow, and the stored ones go. */
-  add(query: Query, paneStart: number, added: () => Partial): void {
+  add(query: Query, paneStart: number, added: () => PartialAggregate): void {
     const mayBeStored = this.#outsideStored.get(query.since) !== paneStart;
     for (const lengthMs of blockLengthsOf(query)) {
       const key = keyOf(query, { start: floorTo(paneStart, lengthMs), lengthMs });
@@ -89,7 +89,7 @@ export class Blocks {
     this.#outsideStored.delete(query.since);
   }
 
-  #keep(key: string, partial: Partial, stored: boolean) {
+  #keep(key: string, partial: PartialAggregate, stored: boolean) {
     const entry = { partial, stored };
     this.#cache.set(key, entry, partial.weight);
     return entry;

@@ -1,4 +1,4 @@
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { addTally, emptyTally, type Parcel, type Tally } from "../../core/protocol/parcel.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { QuerySet } from "../../core/windows/query-set.ts";
@@ -21,7 +21,7 @@ interface Checkpoint {
   finalThrough: number;
 }
 
-interface Logged {
+interface LoggedParcel {
   parcel: Parcel;
   at: number;
 }
@@ -30,7 +30,7 @@ interface Logged {
  * What the parcels so far add up to: ledger, panes and tally. Durable as a checkpoint and a log of the parcels since,
  * so that a parcel costs one row however many groups it has.
  */
-export class Books {
+export class AggregateStore {
   readonly ledger: Ledger;
   readonly tally: Tally;
   readonly panes: Panes;
@@ -51,7 +51,7 @@ export class Books {
     this.tally = checkpoint?.tally ?? emptyTally();
     this.lost = checkpoint?.lost ?? 0;
     this.finalThrough = checkpoint?.finalThrough ?? earliestMs;
-    for (const key of records.walk(under(logPrefix))) this.#add(records.get<Logged>(key)!);
+    for (const key of records.walk(under(logPrefix))) this.#add(records.get<LoggedParcel>(key)!);
   }
 
   get checkpointDue(): boolean {
@@ -63,7 +63,7 @@ export class Books {
   apply(parcel: Parcel, now: number): Parcel["panes"] | undefined {
     const current = parcel.manifest.every(({ foldsVersion }) => foldsVersion === this.querySet.foldsVersion);
     if (!current || !this.ledger.admits(parcel.manifest)) return undefined;
-    const logged: Logged = { parcel, at: now };
+    const logged: LoggedParcel = { parcel, at: now };
     this.#records.add(logPrefix + sortable(this.#logged.parcels), logged);
     return this.#add(logged);
   }
@@ -84,7 +84,7 @@ export class Books {
     this.querySet = querySet;
   }
 
-  #add({ parcel, at }: Logged): Parcel["panes"] {
+  #add({ parcel, at }: LoggedParcel): Parcel["panes"] {
     this.ledger.apply(parcel.manifest, at);
     addTally(this.tally, parcel.tally);
     this.#logged.parcels++;
@@ -95,7 +95,7 @@ export class Books {
       const fold = this.querySet.folds.get(id);
       if (!fold) return false;
       const final = start + fold.paneMs <= this.finalThrough;
-      if (final) lostByFold.set(id, (lostByFold.get(id) ?? 0) + Partial.decode(partial).readingCount);
+      if (final) lostByFold.set(id, (lostByFold.get(id) ?? 0) + PartialAggregate.decode(partial).readingCount);
       else this.panes.add(fold, start, partial);
       return !final;
     });

@@ -22,7 +22,7 @@ const arrearsMax = 60 * limits.tokenStepsPerSecond;
  * oldest first, so that newer work never takes what older work needs. It is kept in memory only: an object that has
  * been idle long enough to lose that has little to pay off.
  */
-export class Budgets {
+export class StepAccounts {
   readonly #accounts = new Map<number, Account>();
   /** By token, the debts of its spenders that have ended. Those that are newer have that much less overdraft. */
   readonly #arrears = new Map<string, { debt: number; since: number }>();

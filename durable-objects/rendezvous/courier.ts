@@ -1,8 +1,8 @@
 import type { Directory } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
-import type { Recording } from "../../core/protocol/operators.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { RecordRequest } from "../../core/protocol/operators.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { never } from "../../core/protocol/time.ts";
 import { askOperator } from "../kit/operators.ts";
 import { Outbox } from "../kit/outbox.ts";
@@ -11,27 +11,27 @@ import type { Records } from "../kit/records.ts";
 import type { Port } from "../port.ts";
 
 /** How far a query has come, perhaps by closing a window. */
-export interface Step {
-  result?: Published;
-  progress: NonNullable<Recording["progress"]>;
+export interface OperatorUpdate {
+  result?: PublishedResult;
+  progress: NonNullable<RecordRequest["progress"]>;
 }
 
-interface Owner {
+interface SenderContext {
   readonly directory: Directory;
   readonly retentionMs: number;
   readonly stable: number;
 }
 
 /** Takes a query's results to its operator, and gives a closed one up only when history would have dropped it too. */
-export class OperatorCourier implements PumpWork {
-  readonly outbox: Outbox<Step>;
+export class OperatorSender implements PumpWork {
+  readonly outbox: Outbox<OperatorUpdate>;
   /** By start. They are not stored, and are offered only once. */
-  readonly open = new Map<number, Published>();
+  readonly open = new Map<number, PublishedResult>();
   readonly #port: Port;
   readonly #name: string;
-  readonly #owner: Owner;
+  readonly #owner: SenderContext;
 
-  constructor(port: Port, records: Records, name: string, owner: Owner) {
+  constructor(port: Port, records: Records, name: string, owner: SenderContext) {
     this.outbox = new Outbox(records, "operator", name);
     this.#port = port;
     this.#name = name;
@@ -58,8 +58,8 @@ export class OperatorCourier implements PumpWork {
     return settled;
   }
 
-  #takeOpen(): Published[] {
-    const results: Published[] = [];
+  #takeOpen(): PublishedResult[] {
+    const results: PublishedResult[] = [];
     let characters = 0;
     for (const [start, result] of this.outbox.empty ? this.open : []) {
       if (characters > sizes.messageBytes) break;

@@ -3,43 +3,43 @@ import type { Item } from "../../core/protocol/delivery.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { Demand, type Progress } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { tuningOf } from "../../core/protocol/settings.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
-import { Announcements } from "../kit/announcements.ts";
+import { ResultPublisher } from "../kit/announcements.ts";
 import { Outbox } from "../kit/outbox.ts";
 import { Pump } from "../kit/pump.ts";
 import type { Records } from "../kit/records.ts";
 import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Port } from "../port.ts";
-import { OperatorCourier } from "./courier.ts";
+import { OperatorSender } from "./courier.ts";
 
-export interface DispatchOwner extends Omit<DirectoryHolder, "adopt"> {
+export interface DispatchContext extends Omit<DirectoryHolder, "adopt"> {
   /** No result with a later sequence may leave. */
   readonly stableSequence: number;
 }
 
 /** Sends results on their way, to gateways and to operators, so that a destination that is down holds up no other. */
-export class Dispatch {
+export class Dispatcher {
   /** Numbers the durable messages. The owner stores it in the same commit as they are. */
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: DispatchOwner;
+  readonly #owner: DispatchContext;
   /** The directory that results are being made under, which says who watches them. */
   readonly #basis: () => Directory;
-  readonly #announcements: Announcements;
-  readonly #operators = new Map<string, { courier: OperatorCourier; pump: Pump }>();
+  readonly #announcements: ResultPublisher;
+  readonly #operators = new Map<string, { courier: OperatorSender; pump: Pump }>();
 
-  constructor(port: Port, records: Records, owner: DispatchOwner, basis: () => Directory, sequence: number) {
+  constructor(port: Port, records: Records, owner: DispatchContext, basis: () => Directory, sequence: number) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
     this.#basis = basis;
     this.sequence = sequence;
-    this.#announcements = new Announcements(port, records, this);
-    for (const name of Outbox.owed(records, "operator")) this.#operator(name);
+    this.#announcements = new ResultPublisher(port, records, this);
+    for (const name of Outbox.pendingNames(records, "operator")) this.#operator(name);
   }
 
   get directory(): Directory {
@@ -67,7 +67,7 @@ export class Dispatch {
     return this.#watched(query) ? Demand.open : (this.#fed(query) ?? Demand.results);
   }
 
-  closed(query: Query, result: Published, progress: Progress): void {
+  sendClosed(query: Query, result: PublishedResult, progress: Progress): void {
     const sequence = ++this.sequence;
     if (!result.empty || (this.#fed(query) ?? Demand.results) >= Demand.empty) this.#step(query, progress, result);
     this.#announcements.withdraw(query.id, result.start);
@@ -76,24 +76,24 @@ export class Dispatch {
   }
 
   /** A result for the query's operator alone. */
-  keep(query: Query, result: Published, progress: Progress): void {
+  sendToOperator(query: Query, result: PublishedResult, progress: Progress): void {
     this.sequence++;
     this.#step(query, progress, result);
   }
 
   /** Tells an operator that others read how far its query has come. */
-  report(query: Query, progress: Progress): void {
+  sendProgress(query: Query, progress: Progress): void {
     if (this.#fed(query) === null) return;
     this.sequence++;
     this.#step(query, progress);
   }
 
-  open(query: Query, result: Published): void {
+  sendOpen(query: Query, result: PublishedResult): void {
     if (this.#watched(query)) this.#announcements.offer(query.id, result);
     if (this.#fed(query) === Demand.open) this.#operator(query.operator!).courier.open.set(result.start, result);
   }
 
-  gap(query: Query, reason: string): void {
+  sendGap(query: Query, reason: string): void {
     if (this.#watched(query)) this.#announcements.push(++this.sequence, { type: "gap", topic: query.id, reason });
   }
 
@@ -131,7 +131,7 @@ export class Dispatch {
     return this.#basis().feeds[id]?.demand ?? null;
   }
 
-  #step({ operator, version }: Query, progress: Progress, result?: Published): void {
+  #step({ operator, version }: Query, progress: Progress, result?: PublishedResult): void {
     if (operator === null) return;
     const { outbox, open } = this.#operator(operator).courier;
     const item = {
@@ -144,7 +144,7 @@ export class Dispatch {
 
   #operator(name: string) {
     if (!this.#operators.has(name)) {
-      const courier = new OperatorCourier(this.#port, this.#records, name, this);
+      const courier = new OperatorSender(this.#port, this.#records, name, this);
       this.#operators.set(name, { courier, pump: new Pump(this.#port, courier) });
     }
     return this.#operators.get(name)!;

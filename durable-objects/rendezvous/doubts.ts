@@ -10,21 +10,21 @@ const marginMs = 60_000;
 const reachMs = Math.max(limits.futureMsMax, limits.idempotencyMs);
 
 /** The times of readings that may count twice, because a leaf and its heir may both have accepted them. */
-export interface Doubts {
+export interface FailoverSpans {
   /** The takeovers up to this directory version are in `spans`. */
   version: number;
   /** Sorted and apart, with both ends included. */
   spans: [from: number, to: number][];
 }
 
-export const noDoubts: Doubts = { version: 0, spans: [] };
+export const noFailoverSpans: FailoverSpans = { version: 0, spans: [] };
 
-export function isDoubted({ spans }: Doubts, start: number, end: number): boolean {
+export function overlapsFailover({ spans }: FailoverSpans, start: number, end: number): boolean {
   return spans.some(([from, to]) => start <= to && end > from);
 }
 
 /** Returns its argument if no takeover is new. `tally` is the stream's. */
-export function withFailovers(doubts: Doubts, directory: Directory, tally: Tally): Doubts {
+export function withFailovers(doubts: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
   const { clock, latenessMs } = tuningOf(directory.settings);
   let all = doubts;
   for (const { version, time } of directory.tree.failovers) {
@@ -38,9 +38,9 @@ export function withFailovers(doubts: Doubts, directory: Directory, tally: Tally
 }
 
 /** Past `spansMax`, the oldest two become one. */
-export function withSpan(doubts: Doubts, from: number, to: number): Doubts {
+export function withSpan(doubts: FailoverSpans, from: number, to: number): FailoverSpans {
   if (from > to || doubts.spans.some((span) => span[0] <= from && to <= span[1])) return doubts;
-  const spans: Doubts["spans"] = [];
+  const spans: FailoverSpans["spans"] = [];
   for (const span of [...doubts.spans, [from, to] as [number, number]].sort((left, right) => left[0] - right[0])) {
     const last = spans.at(-1);
     if (last && span[0] <= last[1]) last[1] = Math.max(last[1], span[1]);

@@ -3,7 +3,7 @@ import type { ManifestEntry } from "../../core/protocol/parcel.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { TreeCell } from "../../core/tree/tree.ts";
 
-interface Account {
+interface LedgerEntry {
   /** The last sequence applied. */
   through: number;
   reportedThrough: number;
@@ -15,14 +15,14 @@ interface Account {
   unheard?: true;
 }
 
-export type LedgerState = [leaf: number, account: Account][];
+export type LedgerState = [leaf: number, account: LedgerEntry][];
 
 /** How far the busy leaves have reported. */
-export interface Reports {
+export interface LeafProgress {
   /** The least among those still worth waiting for. */
   awaited: number;
   /** When the first of those will have been silent too long. */
-  patienceEndsAt: number;
+  graceEndsAt: number;
   /** The least among those that have been silent too long: windows that close after it are incomplete. */
   missing: number;
   /** But for those that start after this, since a deposed leaf takes no more. */
@@ -31,7 +31,7 @@ export interface Reports {
 
 /** For each leaf, how much of its log has been applied. It is what makes a resent parcel harmless. */
 export class Ledger {
-  readonly #accounts: Map<number, Account>;
+  readonly #accounts: Map<number, LedgerEntry>;
 
   constructor(state: LedgerState) {
     this.#accounts = new Map(state);
@@ -46,7 +46,7 @@ export class Ledger {
   }
 
   /** The caller must refuse their parcels from then on, since an old first one would fit an empty account. */
-  close(retired: (leaf: number) => boolean): void {
+  dropRetired(retired: (leaf: number) => boolean): void {
     for (const leaf of this.#accounts.keys()) if (retired(leaf)) this.#accounts.delete(leaf);
   }
 
@@ -66,12 +66,12 @@ export class Ledger {
     }
   }
 
-  get throughs(): Record<number, number> {
+  get appliedSequences(): Record<number, number> {
     return Object.fromEntries(Array.from(this.#accounts, ([leaf, { through }]) => [leaf, through]));
   }
 
   /** After a takeover, every leaf is awaited as if it had been busy and last heard at `heardAt`. */
-  doubt(leaves: TreeCell[], heardAt: number): void {
+  awaitAll(leaves: TreeCell[], heardAt: number): void {
     for (const { id } of leaves) {
       const account = this.#accounts.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
       this.#accounts.set(id, { ...account, quiet: false, heardAt, unheard: true });
@@ -79,13 +79,13 @@ export class Ledger {
   }
 
   /** Those of the leaves that have not reported since a takeover, their own or the rendezvous's. */
-  unheard(leaves: TreeCell[]): number[] {
+  unreportedLeaves(leaves: TreeCell[]): number[] {
     return leaves.filter((leaf) => this.#accounts.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
   }
 
   /** A deposed leaf is known to be missing, and is not waited for. */
-  reports(now: number, graceMs: number, deposed: TreeCell[]): Reports {
-    const reports = { awaited: never, patienceEndsAt: never, missing: never, missingThrough: -never };
+  leafProgress(now: number, graceMs: number, deposed: TreeCell[]): LeafProgress {
+    const reports = { awaited: never, graceEndsAt: never, missing: never, missingThrough: -never };
     const away = deposed.filter((leaf) => this.#isAway(leaf));
     for (const { id, deposed: failover } of away) {
       const account = this.#accounts.get(id);
@@ -103,7 +103,7 @@ export class Ledger {
         reports.missingThrough = never;
       } else {
         reports.awaited = Math.min(reports.awaited, reportedThrough);
-        reports.patienceEndsAt = Math.min(reports.patienceEndsAt, heardAt + graceMs);
+        reports.graceEndsAt = Math.min(reports.graceEndsAt, heardAt + graceMs);
       }
     }
     return reports;

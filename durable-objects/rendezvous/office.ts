@@ -2,32 +2,32 @@ import type { Directory } from "../../core/protocol/directory.ts";
 import { done, type ReplyOf, type Shipment, unreachable } from "../../core/protocol/messages.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { leavesOf, rootId } from "../../core/tree/tree.ts";
-import { Branching } from "../kit/branching.ts";
+import { BranchSplitter } from "../kit/branching.ts";
 import { directoryKey } from "../kit/directory-copy.ts";
 import { Placer } from "../kit/placer.ts";
 import { Pump } from "../kit/pump.ts";
 import { Records } from "../kit/records.ts";
-import { stopNotices } from "../kit/stop-notices.ts";
+import { stopAnnouncer } from "../kit/stop-notices.ts";
 import type { Port } from "../port.ts";
-import { Recalls } from "./recalls.ts";
-import { Recruiting } from "./replication/recruiting.ts";
-import { type Primary, Replication } from "./replication/replication.ts";
-import { Root } from "./root.ts";
+import { TakeoverRecovery } from "./recalls.ts";
+import { ReplicaSet } from "./replication/recruiting.ts";
+import { type ReplicatedRole, Replicator } from "./replication/replication.ts";
+import { WindowEngine } from "./root.ts";
 
 /** How long a call waits for a sync, within its caller's first deadline. */
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 
 /** The rendezvous in office: its root, whose store is mirrored, and all that is its own and goes with it. */
-export class Office implements Primary {
+export class Primary implements ReplicatedRole {
   directory: Directory;
   tuning: Tuning;
   readonly placer: Placer;
-  readonly root: Root;
+  readonly engine: WindowEngine;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #replication: Replication;
-  readonly #recruiting: Recruiting;
-  readonly #branching: Branching;
+  readonly #replication: Replicator;
+  readonly #recruiting: ReplicaSet;
+  readonly #branching: BranchSplitter;
   readonly #recalls: Pump;
   readonly #stopNotices: Pump;
 
@@ -37,32 +37,34 @@ export class Office implements Primary {
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
     this.placer = new Placer(port, this);
-    this.#replication = new Replication(port, this);
-    this.#recruiting = new Recruiting(port, this, this.#replication);
-    this.#branching = new Branching(port, records, this, rootId);
-    this.root = new Root(port, new Records(this.#replication.store), this);
+    this.#replication = new Replicator(port, this);
+    this.#recruiting = new ReplicaSet(port, this, this.#replication);
+    this.#branching = new BranchSplitter(port, records, this, rootId);
+    this.engine = new WindowEngine(port, new Records(this.#replication.store), this);
     this.#recalls = new Pump(
       port,
-      new Recalls(port, this, () => this.root.books.ledger.unheard(leavesOf(this.directory.tree))),
+      new TakeoverRecovery(port, this, () =>
+        this.engine.aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree)),
+      ),
     );
     this.#stopNotices = new Pump(
       port,
-      stopNotices(port, this, () => this.root.books.querySet.queries),
+      stopAnnouncer(port, this, () => this.engine.aggregates.querySet.queries),
     );
-    if (this.root.term < directory.succession.term) this.#recruiting.succeeded();
-    this.root.adopt(directory);
+    if (this.engine.term < directory.succession.term) this.#recruiting.tookOver();
+    this.engine.adopt(directory);
   }
 
   get busy(): boolean {
-    return this.root.busy;
+    return this.engine.busy;
   }
 
   get wakeAt(): number {
-    return this.root.wakeAt;
+    return this.engine.wakeAt;
   }
 
   get sequence(): number {
-    return this.root.dispatch.sequence;
+    return this.engine.dispatch.sequence;
   }
 
   get stableSequence(): number {
@@ -70,7 +72,7 @@ export class Office implements Primary {
   }
 
   mark() {
-    return { ledger: this.root.books.ledger.throughs, sequence: this.sequence };
+    return { ledger: this.engine.aggregates.ledger.appliedSequences, sequence: this.sequence };
   }
 
   adopt(directory: Directory): void {
@@ -84,40 +86,40 @@ export class Office implements Primary {
     this.#records.put(directoryKey, directory);
     this.directory = directory;
     this.tuning = tuningOf(directory.settings);
-    this.#replication.follow();
-    this.root.adopt(directory);
+    this.#replication.updateReplicas();
+    this.engine.adopt(directory);
     if (reconfigured) this.#recruiting.reconsider();
-    this.replicated();
+    this.pump();
   }
 
   alarm(): void {
-    this.root.turn();
-    this.replicated();
+    this.engine.runTurn();
+    this.pump();
   }
 
   /** Starts whatever can go out now, and sets the alarm. */
-  replicated(): void {
+  pump(): void {
     const port = this.#port;
-    if (this.root.swept) this.#replication.urge();
-    this.root.swept = false;
+    if (this.engine.needsSync) this.#replication.requestSync();
+    this.engine.needsSync = false;
     const pumps = [this.#recalls, this.#stopNotices];
     for (const pump of pumps) if (pump.ready) port.background(pump.run());
-    const checks = [this.#replication.pump(), this.root.dispatch.pump(), this.#recruiting.tick(port.now())];
-    port.wakeBy(Math.min(this.root.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
+    const checks = [this.#replication.pump(), this.engine.dispatch.pump(), this.#recruiting.tick(port.now())];
+    port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 
   /** A parcel with nothing in it is a leaf's last word for now, so it is answered when all before it is stable. */
   async ship(shipment: Shipment): Promise<ReplyOf<"rendezvous", "ship">> {
     if (this.#recruiting.stalled) return unreachable;
     const { manifest } = shipment.parcel;
-    this.#branching.note(shipment.from, shipment.parcel);
-    const applied = this.root.take(shipment.parcel);
-    const ledger = manifest.map(({ leaf }) => this.root.books.ledger.through(leaf));
+    this.#branching.recordParcel(shipment.from, shipment.parcel);
+    const applied = this.engine.applyParcel(shipment.parcel);
+    const ledger = manifest.map(({ leaf }) => this.engine.aggregates.ledger.through(leaf));
     const stable = () => manifest.map(({ leaf }, index) => this.#replication.stableThrough(leaf, ledger[index]!));
-    this.#replication.urge({ ifOld: true });
-    this.replicated();
+    this.#replication.requestSync({ ifOld: true });
+    this.pump();
     if (applied && manifest.every(({ after, through }) => after === through)) {
-      await this.#replication.until(
+      await this.#replication.syncUntil(
         () => stable().every((through, index) => through === ledger[index]),
         syncWaitMs.parcel,
       );
@@ -127,11 +129,13 @@ export class Office implements Primary {
   }
 
   /** Runs `read`, and gives its answer once all the closed results that it may have seen are stable. */
-  async stably<Answer>(read: (root: Root) => Answer): Promise<(Answer & { ok: true }) | typeof unreachable> {
-    const answer = read(this.root);
+  async readStable<Answer>(
+    read: (root: WindowEngine) => Answer,
+  ): Promise<(Answer & { ok: true }) | typeof unreachable> {
+    const answer = read(this.engine);
     const { sequence } = this;
-    this.replicated();
-    const stable = await this.#replication.until(() => this.stableSequence >= sequence, syncWaitMs.read);
+    this.pump();
+    const stable = await this.#replication.syncUntil(() => this.stableSequence >= sequence, syncWaitMs.read);
     return stable ? { ...done, ...answer } : unreachable;
   }
 

@@ -1,12 +1,12 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { floorTo, never } from "../../core/protocol/time.ts";
 import type { Query } from "../../core/windows/query-set.ts";
 import { firstEndingAfter } from "../../core/windows/windows.ts";
 import { Cache } from "../kit/cache.ts";
-import type { Moment } from "./moment.ts";
-import { Pace } from "./pace.ts";
-import type { ResultMaker } from "./result-maker.ts";
+import type { TurnContext } from "./moment.ts";
+import { Throttle } from "./pace.ts";
+import type { ResultBuilder } from "./result-maker.ts";
 
 /** Beside the current window, others are announced only until a round has taken so many steps. */
 const roundStepsMax = 1_000_000;
@@ -16,15 +16,15 @@ export class OpenResults {
   /** Starts of open windows that have changed since subscribers last heard. */
   readonly changed: Set<number>;
   readonly #query: Query;
-  readonly #maker: ResultMaker;
-  readonly #pace = new Pace();
+  readonly #maker: ResultBuilder;
+  readonly #pace = new Throttle();
   /** By start. It answers readers while the pace allows no new one. */
-  readonly #lastMade = new Cache<Published>();
+  readonly #lastMade = new Cache<PublishedResult>();
   /** Whether any pane has changed since that was made. */
   #isStale = false;
   #announcedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(query: Query, maker: ResultMaker, changed: number[]) {
+  constructor(query: Query, maker: ResultBuilder, changed: number[]) {
     this.#query = query;
     this.#maker = maker;
     this.changed = new Set(changed);
@@ -36,12 +36,12 @@ export class OpenResults {
   }
 
   /** To be called whenever a pane has changed, whether or not anyone subscribes. */
-  outdate(): void {
+  markStale(): void {
     this.#isStale = true;
   }
 
   /** A pane has changed. Of the open windows that hold it, notes those that end soonest, and the current one. */
-  touch(paneStart: number, firstOpen: number, present: number): void {
+  paneChanged(paneStart: number, firstOpen: number, present: number): void {
     const { window } = this.#query.plan;
     const first = Math.max(firstOpen, firstEndingAfter(window, paneStart));
     const last = Math.min(paneStart, first + (limits.openResultsMax - 1) * window.everyMs);
@@ -51,14 +51,14 @@ export class OpenResults {
   }
 
   /** The results that are owed, earliest first. A large query gives only that of the current window, or the nearest. */
-  round(moment: Moment, stepsMax: number): { results: Published[]; steps: number } {
+  buildDue(moment: TurnContext, stepsMax: number): { results: PublishedResult[]; steps: number } {
     const current = firstEndingAfter(this.#query.plan.window, moment.present);
     const starts = [...this.changed].sort((left, right) => left - right);
     const wanted = [
       ...starts.filter((start) => start <= current).reverse(),
       ...starts.filter((start) => start > current),
     ];
-    const results: Published[] = [];
+    const results: PublishedResult[] = [];
     let steps = 0;
     for (const start of wanted.slice(0, limits.openResultsMax)) {
       const made = this.#make(start, moment, stepsMax);
@@ -67,7 +67,7 @@ export class OpenResults {
       else if (results.length === 0) return { results, steps };
       if (steps + made.steps > roundStepsMax) break;
     }
-    this.#pace.spend(moment.now, steps, moment.spending.optionalRateOf(this.#query, moment.querySet));
+    this.#pace.spend(moment.now, steps, moment.budgets.optionalRateOf(this.#query, moment.querySet));
     this.#announcedAt = moment.now;
     this.changed.clear();
     this.#remember(results[0]!);
@@ -75,7 +75,7 @@ export class OpenResults {
   }
 
   /** The current window, or else the last one before it with readings; undefined if that is not open. */
-  latest(firstOpen: number, moment: Moment): Published | undefined {
+  latest(firstOpen: number, moment: TurnContext): PublishedResult | undefined {
     const { window } = this.#query.plan;
     let start = firstEndingAfter(window, moment.present);
     if (this.#maker.stopped) return start >= firstOpen ? this.#read(start, moment) : undefined;
@@ -90,13 +90,13 @@ export class OpenResults {
   }
 
   /** Any window as it stands, if it has readings. */
-  peek(start: number, moment: Moment): Published | undefined {
+  peek(start: number, moment: TurnContext): PublishedResult | undefined {
     const result = this.#read(start, moment);
     return result.empty && !this.#maker.stopped ? undefined : result;
   }
 
   /** For a reader, who may ask as often as it likes. */
-  #read(start: number, moment: Moment): Published {
+  #read(start: number, moment: TurnContext): PublishedResult {
     const waits = moment.now < this.#pace.freeAt && !this.#maker.stopped;
     const kept = waits ? this.#lastMade.get(String(start)) : undefined;
     // The reader may be a new subscriber, who would hear nothing of the changes that this lacks.
@@ -104,17 +104,17 @@ export class OpenResults {
     if (kept) return kept;
     const { result, steps } = this.#make(start, moment, never);
     if (!result!.empty) {
-      this.#pace.spend(moment.now, steps, moment.spending.optionalRateOf(this.#query, moment.querySet));
+      this.#pace.spend(moment.now, steps, moment.budgets.optionalRateOf(this.#query, moment.querySet));
       this.#remember(result!);
     }
     return result!;
   }
 
-  #make(start: number, moment: Moment, stepsMax: number) {
-    return this.#maker.make({ start, revision: 0, complete: !moment.lacks(start, never), stepsMax }, moment);
+  #make(start: number, moment: TurnContext, stepsMax: number) {
+    return this.#maker.build({ start, revision: 0, complete: !moment.missesLeaf(start, never), stepsMax }, moment);
   }
 
-  #remember(result: Published): void {
+  #remember(result: PublishedResult): void {
     this.#isStale = false;
     this.#lastMade.clear();
     this.#lastMade.set(String(result.start), result, 2 * result.json.length);

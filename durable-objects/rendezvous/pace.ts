@@ -6,7 +6,7 @@ const burstMs = 1000;
  * Spaces out work that can wait, which is open results and revisions. A long result counts up to five times over, so
  * that those which hold others up are rare. It is kept in memory only, and a rendezvous that was idle starts afresh.
  */
-export class Pace {
+export class Throttle {
   /** When the next result may be made. */
   freeAt = Number.NEGATIVE_INFINITY;
 
@@ -15,6 +15,6 @@ export class Pace {
   }
 
   spend(now: number, steps: number, stepsPerSecond: number): void {
-    this.freeAt = Math.max(this.freeAt, now - burstMs) + (1000 * Pace.weigh(steps)) / stepsPerSecond;
+    this.freeAt = Math.max(this.freeAt, now - burstMs) + (1000 * Throttle.weigh(steps)) / stepsPerSecond;
   }
 }

@@ -1,4 +1,4 @@
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { PaneSet, Query } from "../../core/windows/query-set.ts";
 
@@ -7,10 +7,10 @@ export interface StoredPane {
   layers: { since: number; partial: string }[];
 }
 
-export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => Partial.empty(queries[0]!.plan, groupsMax);
+export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => PartialAggregate.empty(queries[0]!.plan, groupsMax);
 
 /** Merges, and keeps to what one query may hold. */
-export function mergeWithinLimit(into: Partial, from: Partial): void {
+export function mergeWithinLimit(into: PartialAggregate, from: PartialAggregate): void {
   into.merge(from);
   into.shrinkTo(limits.groupBytesMax);
 }
@@ -22,7 +22,7 @@ export function mergeWithinLimit(into: Partial, from: Partial): void {
 export class Pane {
   readonly #set: PaneSet;
   /** By the `since` of the newest query that reads the layer. */
-  readonly #layers = new Map<number, Partial>();
+  readonly #layers = new Map<number, PartialAggregate>();
 
   /** Layers that no query tells apart any more are joined, and unread ones dropped. */
   constructor(set: PaneSet, layers: StoredPane["layers"] = []) {
@@ -30,7 +30,7 @@ export class Pane {
     for (const { since: asOf, partial: text } of layers) {
       const since = set.queries.findLast((query) => query.since <= asOf)?.since;
       if (since === undefined) continue;
-      const partial = Partial.decode(text);
+      const partial = PartialAggregate.decode(text);
       const fits = partial.isShapedLike(emptyPartialOf(set)) && partial.weight <= limits.groupBytesMax;
       if (fits && !this.#layers.has(since)) this.#layers.set(since, partial);
       else this.add(partial, since);
@@ -48,12 +48,12 @@ export class Pane {
   }
 
   /** `partial` may hold other aggregates too. By default it counts for all the set's queries. */
-  add(partial: Partial, since = this.#set.queries.at(-1)!.since): void {
+  add(partial: PartialAggregate, since = this.#set.queries.at(-1)!.since): void {
     if (!this.#layers.has(since)) this.#layers.set(since, emptyPartialOf(this.#set));
     mergeWithinLimit(this.#layers.get(since)!, partial);
   }
 
-  layersFor(query: Query): Partial[] {
+  layersFor(query: Query): PartialAggregate[] {
     return [...this.#layers].filter(([since]) => since >= query.since).map(([, partial]) => partial);
   }
 }

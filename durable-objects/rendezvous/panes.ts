@@ -1,4 +1,4 @@
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { PaneSet, Query, QuerySet, SharedFold } from "../../core/windows/query-set.ts";
 import { Cache } from "../kit/cache.ts";
@@ -54,14 +54,14 @@ export class Panes {
   }
 
   /** All that a query counts of one pane. */
-  layersFor(query: Query, set: PaneSet, start: number): Partial[] {
+  layersFor(query: Query, set: PaneSet, start: number): PartialAggregate[] {
     const ofFold = this.#prefixesOf(set).length > 1 ? this.#storedLayers(prefixOf(set.fold) + sortable(start)) : [];
     return [new Pane(set, ofFold), this.get(set, start)].flatMap((pane) => pane.layersFor(query));
   }
 
   add(fold: SharedFold, start: number, text: string): void {
-    let decoded: Partial | undefined;
-    const partial = () => (decoded ??= Partial.decode(text));
+    let decoded: PartialAggregate | undefined;
+    const partial = () => (decoded ??= PartialAggregate.decode(text));
     for (const set of fold.paneSets) {
       const key = keyOf(set, start);
       let pane = this.#cache.get(key);

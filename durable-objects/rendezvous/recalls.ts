@@ -3,14 +3,14 @@ import { never } from "../../core/protocol/time.ts";
 import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut } from "../kit/calls.ts";
 import type { PumpWork } from "../kit/pump.ts";
-import { amend, type DirectoryHolder, refresh } from "../kit/tree-editor.ts";
+import { amendDirectory, type DirectoryHolder, refreshDirectory } from "../kit/tree-editor.ts";
 import { type Port, promptDeadlineMs } from "../port.ts";
 
 /**
  * After a takeover, calls on those who may not know of it until they have all answered: leaves that have yet to report,
  * and former rendezvous and replicas, which are erased. That is what brings a region's readings in soon after it is back.
  */
-export class Recalls implements PumpWork {
+export class TakeoverRecovery implements PumpWork {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #unheard: () => number[];
@@ -38,9 +38,9 @@ export class Recalls implements PumpWork {
       ),
     ]);
     const struck = new Set(erased.flat());
-    for (const name of succession.former) if (!struck.has(name)) holder.placer.distrust(hostIn(name)!);
+    for (const name of succession.former) if (!struck.has(name)) holder.placer.markFailed(hostIn(name)!);
     if (struck.size > 0) {
-      await amend(port, holder, (current) => {
+      await amendDirectory(port, holder, (current) => {
         const former = current.succession.former.filter((name) => !struck.has(name));
         return former.length === current.succession.former.length
           ? current
@@ -52,7 +52,7 @@ export class Recalls implements PumpWork {
       )
     ) {
       // It may have retired, or been deposed.
-      await refresh(port, holder);
+      await refreshDirectory(port, holder);
     }
     return this.dueAt() > 0;
   }

@@ -11,20 +11,20 @@ import {
   unreachable,
 } from "../../core/protocol/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { Member } from "../kit/member.ts";
-import { Office } from "./office.ts";
+import { StreamObject } from "../kit/member.ts";
+import { Primary } from "./office.ts";
 import { Standby } from "./replication/standby.ts";
 
 const refusedKey = "refused";
 
 /** Where a stream's parcels meet, and its results are made; or until it takes over, a replica of that. */
-export class Rendezvous extends Member<Office | Standby> implements Handlers<"rendezvous"> {
+export class Rendezvous extends StreamObject<Primary | Standby> implements Handlers<"rendezvous"> {
   protected belongs({ rendezvous, succession }: Directory): boolean {
     return rendezvous === this.port.name || succession.replicas.some(({ id }) => id === idOf(this.port.name));
   }
 
-  protected build(directory: Directory): Office | Standby {
-    return new (directory.rendezvous === this.port.name ? Office : Standby)(this.port, this.records, directory);
+  protected build(directory: Directory): Primary | Standby {
+    return new (directory.rendezvous === this.port.name ? Primary : Standby)(this.port, this.records, directory);
   }
 
   ship(shipment: Shipment) {
@@ -36,19 +36,19 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
   }
 
   configure({ directory }: RequestOf<"rendezvous", "configure">) {
-    return this.given(directory, (life) => (life instanceof Office ? done : gone));
+    return this.withDirectory(directory, (life) => (life instanceof Primary ? done : gone));
   }
 
   seal({ through }: RequestOf<"rendezvous", "seal">) {
     return this.#inOffice(0, async (office) => {
-      const reply = await office.stably((root) => ({ done: root.seal(through) }));
-      return reply.ok && (await office.root.dispatch.drain()) ? reply : unreachable;
+      const reply = await office.readStable((root) => ({ done: root.seal(through) }));
+      return reply.ok && (await office.engine.dispatch.drain()) ? reply : unreachable;
     });
   }
 
   latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
     return this.#inOffice(0, (office) =>
-      office.stably((root) => {
+      office.readStable((root) => {
         const result = root.latest(query, closedOnly);
         return { json: result?.json ?? null, open: result?.revision === 0, sequence: root.dispatch.sequence };
       }),
@@ -57,22 +57,22 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
 
   peek({ query, start }: RequestOf<"rendezvous", "peek">) {
     return this.#inOffice(0, (office) => {
-      const result = office.root.peek(query, start) ?? null;
-      office.replicated();
+      const result = office.engine.peek(query, start) ?? null;
+      office.pump();
       return { ...done, result };
     });
   }
 
   report({ query, through }: RequestOf<"rendezvous", "report">) {
-    return this.#inOffice(0, (office) => office.stably((root) => ({ dueAt: root.report(query, through) })));
+    return this.#inOffice(0, (office) => office.readStable((root) => ({ dueAt: root.reportProgress(query, through) })));
   }
 
   highest({ query }: RequestOf<"rendezvous", "highest">) {
-    return this.#inOffice(0, ({ root }) => ({ ...done, highest: root.highest(query) }));
+    return this.#inOffice(0, ({ engine: root }) => ({ ...done, highest: root.highestRevisions(query) }));
   }
 
   describe() {
-    return this.#inOffice(0, ({ root: { books } }) => ({
+    return this.#inOffice(0, ({ engine: { aggregates: books } }) => ({
       ...done,
       tally: books.tally,
       lost: books.lost,
@@ -92,11 +92,11 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
   }
 
   mirror(piece: RequestOf<"rendezvous", "mirror">) {
-    return this.at(0, (life) => (life instanceof Standby ? life.mirror(piece) : gone));
+    return this.atVersion(0, (life) => (life instanceof Standby ? life.mirror(piece) : gone));
   }
 
   suspect({ directoryVersion }: RequestOf<"rendezvous", "suspect">) {
-    return this.#standingBy(directoryVersion, (standby) => standby.vigil.suspect());
+    return this.#standingBy(directoryVersion, (standby) => standby.failureDetector.suspect());
   }
 
   succeed({ directoryVersion, reason }: RequestOf<"rendezvous", "succeed">) {
@@ -104,16 +104,16 @@ export class Rendezvous extends Member<Office | Standby> implements Handlers<"re
   }
 
   #standingBy(version: number, work: (standby: Standby) => Promise<void>) {
-    return this.at(version, async (life) => {
+    return this.atVersion(version, async (life) => {
       if (life instanceof Standby) await work(life);
       return { ...done, directory: life.directory };
     });
   }
 
   /** A replica that is taken for the rendezvous may have won a claim whose answer it never got. */
-  async #inOffice<Answer>(version: number, work: (office: Office) => Answer): Promise<Awaited<Answer> | Refusal> {
-    const refusal = this.life instanceof Standby ? await this.fetch() : undefined;
-    return refusal ?? this.at(version, (life) => (life instanceof Office ? work(life) : gone));
+  async #inOffice<Answer>(version: number, work: (office: Primary) => Answer): Promise<Awaited<Answer> | Refusal> {
+    const refusal = this.active instanceof Standby ? await this.fetch() : undefined;
+    return refusal ?? this.atVersion(version, (life) => (life instanceof Primary ? work(life) : gone));
   }
 
   #refused(): RefusedRequest[] {

@@ -1,40 +1,40 @@
-import type { Directory, Revisions } from "../../core/protocol/directory.ts";
+import type { Directory, RevisionBound } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Parcel } from "../../core/protocol/parcel.ts";
-import type { Published } from "../../core/protocol/result.ts";
+import type { PublishedResult } from "../../core/protocol/result.ts";
 import { revisableMsOf, type Tuning, tuningOf } from "../../core/protocol/settings.ts";
 import { earliestMs, never } from "../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../core/tree/tree.ts";
 import { newQuerySet, type QuerySet, querySetOf } from "../../core/windows/query-set.ts";
-import { Editions } from "../kit/editions.ts";
+import { RevisionLog } from "../kit/editions.ts";
 import type { Records } from "../kit/records.ts";
 import { withStops } from "../kit/stop-notices.ts";
 import type { Port } from "../port.ts";
-import { Books } from "./books.ts";
-import { Dispatch, type DispatchOwner } from "./dispatch.ts";
-import { type Doubts, noDoubts, withFailovers, withSpan } from "./doubts.ts";
-import type { Moment } from "./moment.ts";
-import { graceMsOf, outlookAt } from "./outlook.ts";
+import { AggregateStore } from "./books.ts";
+import { type DispatchContext, Dispatcher } from "./dispatch.ts";
+import { type FailoverSpans, noFailoverSpans, withFailovers, withSpan } from "./doubts.ts";
+import type { TurnContext } from "./moment.ts";
+import { graceMsOf, watermarkAt } from "./outlook.ts";
 import { PaneStore } from "./pane-store.ts";
-import { Spending } from "./spending.ts";
-import { newTimelineState, Timeline, type TimelineState } from "./timeline.ts";
-import { Turns, turnSteps } from "./turns.ts";
+import { QueryBudgets } from "./spending.ts";
+import { type CloserState, newCloserState, WindowCloser } from "./timeline.ts";
+import { Scheduler, turnSteps } from "./turns.ts";
 
 const stateKey = "progress";
-const basisKey = "basis";
+const engineDirectoryKey = "basis";
 /** The steps that a query gets to finish its windows when it is given new SQL. */
 const windUpSteps = 200_000_000;
 /** How long a successor waits for its leaves to report. */
-const recallMs = 3000;
+const takeoverWaitMs = 3000;
 
-interface RootState {
+interface EngineState {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
   sealed: number;
   sweptAt: number;
   term: number;
-  doubts: Doubts;
-  timelines: TimelineState[];
+  doubts: FailoverSpans;
+  timelines: CloserState[];
   paneBytes?: PaneStore["bytes"];
 }
 
@@ -42,100 +42,100 @@ interface RootState {
  * The root of a stream's tree: parcels go into its books, and the clock turns its panes into results. It sends nothing
  * itself, and its store is all that a successor needs.
  */
-export class Root {
-  readonly books: Books;
-  readonly dispatch: Dispatch;
+export class WindowEngine {
+  readonly aggregates: AggregateStore;
+  readonly dispatch: Dispatcher;
   /** That of the rendezvous which last wrote its store. */
   term: number;
   /** When it next has something to do, if no parcel comes. */
   wakeAt = never;
   /** Set when it has dropped its last panes, or changed its queries. Whoever syncs its replicas clears it. */
-  swept = false;
+  needsSync = false;
   readonly #port: Port;
   readonly #records: Records;
   readonly #paneStore: PaneStore;
-  readonly #spending: Spending;
-  readonly #turns = new Turns();
+  readonly #spending: QueryBudgets;
+  readonly #turns = new Scheduler();
   /** Its books make sense only under the queries of this copy, which a successor's own may be ahead of. */
   #directory: Directory;
   #tuning: Tuning;
   /** One for each of its books' queries, in their order. */
-  #timelines: Timeline[];
+  #timelines: WindowCloser[];
   #sealed: number;
   #sweptAt: number;
-  #doubts: Doubts;
+  #doubts: FailoverSpans;
 
   /** The caller has it `adopt` the current directory before anything else. */
-  constructor(port: Port, records: Records, owner: DispatchOwner) {
-    const stored = records.get<RootState>(stateKey);
+  constructor(port: Port, records: Records, owner: DispatchContext) {
+    const stored = records.get<EngineState>(stateKey);
     this.#port = port;
     this.#records = records;
-    this.#directory = records.get<Directory>(basisKey) ?? owner.directory;
+    this.#directory = records.get<Directory>(engineDirectoryKey) ?? owner.directory;
     this.#tuning = tuningOf(this.#directory.settings);
     this.#paneStore = new PaneStore(records, stored?.paneBytes ?? {});
-    this.#spending = new Spending(port.now());
-    this.books = new Books(records, querySetOf(this.#directory), this.#paneStore);
-    this.dispatch = new Dispatch(port, records, owner, () => this.#directory, stored?.sequence ?? 0);
+    this.#spending = new QueryBudgets(port.now());
+    this.aggregates = new AggregateStore(records, querySetOf(this.#directory), this.#paneStore);
+    this.dispatch = new Dispatcher(port, records, owner, () => this.#directory, stored?.sequence ?? 0);
     this.#sealed = stored?.sealed ?? earliestMs;
     this.#sweptAt = stored?.sweptAt ?? port.now();
     this.term = stored?.term ?? 1;
-    this.#doubts = stored?.doubts ?? noDoubts;
+    this.#doubts = stored?.doubts ?? noFailoverSpans;
     this.#timelines = this.#timelinesFrom(stored?.timelines ?? []);
     if (!stored) {
-      records.put(basisKey, this.#directory);
+      records.put(engineDirectoryKey, this.#directory);
       this.#save();
     }
   }
 
   get busy(): boolean {
-    return this.#moment().patienceEndsAt < never;
+    return this.#moment().graceEndsAt < never;
   }
 
   adopt(directory: Directory): void {
     const { tree, succession, configVersion } = directory;
-    const { ledger, tally } = this.books;
-    ledger.close((leaf) => isRetired(tree, leaf));
+    const { ledger, tally } = this.aggregates;
+    ledger.dropRetired((leaf) => isRetired(tree, leaf));
     const doubts = withFailovers(this.#doubts, directory, tally);
     if (succession.term > this.term || doubts !== this.#doubts) {
       if (succession.term > this.term)
-        ledger.doubt(leavesOf(tree), this.#port.now() + recallMs - graceMsOf(this.#tuning));
+        ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));
       this.term = succession.term;
       this.#doubts = doubts;
       this.#sweep();
     }
     this.#directory = { ...this.#directory, tree };
     if (configVersion > this.#directory.configVersion) this.#reconfigure(directory);
-    this.turn();
+    this.runTurn();
   }
 
   #reconfigure(given: Directory): void {
     // What is due belongs to the old queries and subscribers.
     this.#advance(turnSteps.usual);
     const directory = withStops(given, this.#directory.queries);
-    const querySet = querySetOf(directory, this.books.querySet);
-    if (querySet !== this.books.querySet) {
+    const querySet = querySetOf(directory, this.aggregates.querySet);
+    if (querySet !== this.aggregates.querySet) {
       this.#windUp(querySet);
       this.#sweep();
-      this.books.changeQueries(querySet);
-      this.swept = true;
+      this.aggregates.changeQueries(querySet);
+      this.needsSync = true;
     }
     const { clock } = this.#tuning;
     this.#directory = directory;
     this.#tuning = tuningOf(directory.settings);
     const states = this.#timelines.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
-      if (!querySet.queries.some((query) => query.id === id)) Editions.erase(this.#records, id);
+      if (!querySet.queries.some((query) => query.id === id)) RevisionLog.erase(this.#records, id);
     // A timeline that goes on as it was keeps its pace, or any subscriber could have that start afresh.
     const lasting = clock === this.#tuning.clock ? this.#timelines : [];
     this.#timelines = this.#timelinesFrom(states, lasting);
-    this.#records.put(basisKey, directory);
+    this.#records.put(engineDirectoryKey, directory);
     this.#save();
   }
 
   /** False if the parcel was refused. */
-  take(parcel: Parcel): boolean {
+  applyParcel(parcel: Parcel): boolean {
     if (parcel.manifest.some(({ leaf }) => isRetired(this.#directory.tree, leaf))) return false;
-    const changed = this.books.apply(parcel, this.#port.now());
+    const changed = this.aggregates.apply(parcel, this.#port.now());
     if (!changed) return false;
     if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
       // It may have gone on accepting long after it was deposed.
@@ -145,56 +145,57 @@ export class Root {
     const moment = this.#moment();
     for (const { fold, start } of changed) {
       for (const timeline of this.#timelines)
-        if (timeline.query.fold === fold && !timeline.stopped) timeline.touch(start, moment);
+        if (timeline.query.fold === fold && !timeline.stopped) timeline.paneChanged(start, moment);
     }
-    this.#spending.folded(parcel, this.books.querySet);
-    this.turn();
+    this.#spending.chargeFolding(parcel, this.aggregates.querySet);
+    this.runTurn();
     return true;
   }
 
   /** False while there are windows left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
-    const finished = this.turn(turnSteps.seal);
+    const finished = this.runTurn(turnSteps.seal);
     if (finished) this.#sweep();
-    for (const timeline of this.#timelines) timeline.report(through, this.#moment());
+    for (const timeline of this.#timelines) timeline.reportProgress(through, this.#moment());
     this.#save();
     return finished;
   }
 
-  latest(queryId: string, closedOnly: boolean): Published | undefined {
-    this.turn();
+  latest(queryId: string, closedOnly: boolean): PublishedResult | undefined {
+    this.runTurn();
     const result = this.#read(queryId, (timeline, moment) => timeline.latest(moment, closedOnly));
     return result && result.madeAt > this.#port.now() - this.#tuning.retentionMs ? result : undefined;
   }
 
-  peek(queryId: string, start: number | null): Published | undefined {
+  peek(queryId: string, start: number | null): PublishedResult | undefined {
     return this.#read(queryId, (timeline, moment) => timeline.peek(start, moment));
   }
 
   /** Null once it has reported, or if only a seal can bring the query that far. */
-  report(queryId: string, through: number): number | null {
-    this.turn();
+  reportProgress(queryId: string, through: number): number | null {
+    this.runTurn();
     const { clock, waitMs } = this.#tuning;
     const timeline = this.#timeline(queryId);
-    if (!timeline?.report(through, this.#moment())) return timeline && clock === "manual" ? null : through + waitMs;
+    if (!timeline?.reportProgress(through, this.#moment()))
+      return timeline && clock === "manual" ? null : through + waitMs;
     this.#save();
     return null;
   }
 
   /** The greatest start and revision that a query's closed results have had. */
-  highest(queryId: string): Revisions | null {
+  highestRevisions(queryId: string): RevisionBound | null {
     return this.#timeline(queryId)?.state.editions.highest ?? null;
   }
 
   /** Does what is due, and stores it. False if there is more to do at once. */
-  turn(steps: number = turnSteps.usual): boolean {
+  runTurn(steps: number = turnSteps.usual): boolean {
     const now = this.#port.now();
     const finished = this.#advance(steps);
     let wakeAt = finished ? this.#resultDueAt(now) : now;
     const expired = wakeAt === never && this.#expiryAt() <= now;
-    if (this.books.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
-    this.swept ||= expired;
+    if (this.aggregates.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
+    this.needsSync ||= expired;
     if (wakeAt === never) wakeAt = this.#expiryAt();
     if (this.#stopOverspent()) wakeAt = now;
     this.#saveIfChanged();
@@ -202,12 +203,15 @@ export class Root {
     return finished;
   }
 
-  #timeline(queryId: string): Timeline | undefined {
+  #timeline(queryId: string): WindowCloser | undefined {
     return this.#timelines.find(({ query }) => query.id === queryId);
   }
 
   /** Making a result can store blocks, make an open result due, or stop its query. */
-  #read(queryId: string, read: (timeline: Timeline, moment: Moment) => Published | undefined): Published | undefined {
+  #read(
+    queryId: string,
+    read: (timeline: WindowCloser, moment: TurnContext) => PublishedResult | undefined,
+  ): PublishedResult | undefined {
     const timeline = this.#timeline(queryId);
     const moment = this.#moment();
     const result = timeline && read(timeline, moment);
@@ -219,13 +223,13 @@ export class Root {
 
   #advance(steps: number): boolean {
     this.#stopOverspent();
-    return this.#turns.take(this.#timelines, this.#moment(), steps);
+    return this.#turns.runTurn(this.#timelines, this.#moment(), steps);
   }
 
   /** True if it stopped any query. That holds here at once, and for the leaves once the directory says so. */
   #stopOverspent(): boolean {
-    const { querySet, panes } = this.books;
-    const reasons = this.#spending.review(this.#port.now(), querySet, panes, this.#tuning.clock);
+    const { querySet, panes } = this.aggregates;
+    const reasons = this.#spending.overBudget(this.#port.now(), querySet, panes, this.#tuning.clock);
     const stops = querySet.queries.flatMap((query, index) => {
       const timeline = this.#timelines[index]!;
       const stopped = timeline.stopped ?? reasons.get(query) ?? query.stopped;
@@ -233,18 +237,18 @@ export class Root {
       return stopped && !query.stopped ? [{ ...query, stopped }] : [];
     });
     if (stops.length === 0) return false;
-    for (const query of stops) this.#spending.ended(query);
+    for (const query of stops) this.#spending.closeAccount(query);
     this.#directory = withStops(this.#directory, stops);
-    this.books.changeQueries(newQuerySet(this.#directory, querySet));
-    this.#records.put(basisKey, this.#directory);
-    this.swept = true;
+    this.aggregates.changeQueries(newQuerySet(this.#directory, querySet));
+    this.#records.put(engineDirectoryKey, this.#directory);
+    this.needsSync = true;
     return true;
   }
 
   /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise what they can. */
   #windUp({ queries }: QuerySet): void {
     const moment = this.#moment();
-    if (moment.clock === "wall") moment.horizon = moment.now;
+    if (moment.clock === "wall") moment.closableThrough = moment.now;
     for (const timeline of this.#timelines) {
       if (queries.some(({ since }) => since === timeline.query.since)) continue;
       for (let left = timeline.query.operator === null ? 0 : windUpSteps; left > 0; ) {
@@ -252,21 +256,21 @@ export class Root {
         left = steps > 0 ? left - steps : 0;
       }
       timeline.abandonRevisions(moment);
-      this.#spending.ended(timeline.query);
+      this.#spending.closeAccount(timeline.query);
     }
   }
 
-  #onNewClock(state: TimelineState): TimelineState {
+  #onNewClock(state: CloserState): CloserState {
     if (this.#tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
     // A query that has had no readings starts afresh, so that its results are open until they are sealed.
     return state.editions.newest === null ? { ...state, ...this.#beginning() } : state;
   }
 
-  #moment(): Moment {
+  #moment(): TurnContext {
     const now = this.#port.now();
     const { clock, epochMs } = this.#tuning;
-    const { ledger, querySet, panes, tally, finalThrough: final } = this.books;
-    const outlook = outlookAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
+    const { ledger, querySet, panes, tally, finalThrough: final } = this.aggregates;
+    const outlook = watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
     const present = clock === "wall" ? now : tally.newest;
     return {
       ...outlook,
@@ -274,11 +278,11 @@ export class Root {
       present,
       clock,
       epochMs,
-      doubts: this.#doubts,
+      failoverSpans: this.#doubts,
       querySet,
       panes,
-      spending: this.#spending,
-      final,
+      budgets: this.#spending,
+      finalThrough: final,
     };
   }
 
@@ -288,13 +292,13 @@ export class Root {
     if (moment.clock === "manual") return optionalAt;
     const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(moment))) + this.#tuning.waitMs;
     // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
-    return Math.min(optionalAt, closeAt > now ? closeAt : moment.patienceEndsAt);
+    return Math.min(optionalAt, closeAt > now ? closeAt : moment.graceEndsAt);
   }
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
     if (this.#tuning.clock === "manual") return never;
-    const { querySet, panes } = this.books;
+    const { querySet, panes } = this.aggregates;
     const ends = [...querySet.paneSets.values()].flatMap((set) =>
       panes.starts(set, earliestMs - set.lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + set.lengthMs),
     );
@@ -314,7 +318,7 @@ export class Root {
     const byClock =
       this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - this.#revisableMs;
     const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));
-    this.books.checkpoint(expiredThrough);
+    this.aggregates.checkpoint(expiredThrough);
     for (const timeline of this.#timelines) timeline.expire(expiredThrough);
     this.#sweptAt = now;
     this.#save();
@@ -335,24 +339,24 @@ export class Root {
       timelines,
       paneBytes: this.#paneStore.bytes,
     };
-    this.#records.put(stateKey, stored satisfies RootState);
+    this.#records.put(stateKey, stored satisfies EngineState);
     this.#paneStore.unsaved = false;
-    for (const timeline of this.#timelines) timeline.saved();
+    for (const timeline of this.#timelines) timeline.markSaved();
   }
 
-  #timelinesFrom(states: TimelineState[], lasting: Timeline[] = []): Timeline[] {
-    return this.books.querySet.queries.map((query) => {
+  #timelinesFrom(states: CloserState[], lasting: WindowCloser[] = []): WindowCloser[] {
+    return this.aggregates.querySet.queries.map((query) => {
       const same = lasting.find((timeline) => timeline.query.since === query.since);
       if (same) return same;
       const known = states.find(({ id }) => id === query.id);
       const state =
-        known?.since === query.since ? known : newTimelineState(query, this.#beginning(), this.books.tally, known);
-      return new Timeline(query, state, this.#records, this.dispatch);
+        known?.since === query.since ? known : newCloserState(query, this.#beginning(), this.aggregates.tally, known);
+      return new WindowCloser(query, state, this.#records, this.dispatch);
     });
   }
 
-  #beginning(): Pick<TimelineState, "closedThrough" | "emptyFrom"> {
-    const { now, horizon } = this.#moment();
+  #beginning(): Pick<CloserState, "closedThrough" | "emptyFrom"> {
+    const { now, closableThrough: horizon } = this.#moment();
     return { closedThrough: horizon, emptyFrom: this.#tuning.clock === "manual" ? null : now };
   }
 }

@@ -4,24 +4,24 @@ import type { Tuning } from "../../core/protocol/settings.ts";
 import { allowanceOf, whyStopped } from "../../core/sql/allowance.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
 import type { Query, QuerySet } from "../../core/windows/query-set.ts";
-import { Budgets } from "./budgets.ts";
+import { StepAccounts } from "./budgets.ts";
 import type { Panes } from "./panes.ts";
 
 /**
  * Counts what each of a stream's queries costs, here and at the leaves, and says which must be stopped. It goes by what
  * a query would cost alone, never by what the cache holds, so no query can be blamed for another.
  */
-export class Spending {
-  readonly #budgets: Budgets;
+export class QueryBudgets {
+  readonly #budgets: StepAccounts;
   /** Since the last `review`. */
   #readings = 0;
 
   constructor(now: number) {
-    this.#budgets = new Budgets(now);
+    this.#budgets = new StepAccounts(now);
   }
 
   /** Work that queries share is put down to the oldest of them. */
-  folded({ manifest, panes }: Parcel, { folds }: QuerySet): void {
+  chargeFolding({ manifest, panes }: Parcel, { folds }: QuerySet): void {
     const readings = manifest.reduce((sum, { after, through }) => sum + through - after, 0);
     this.#readings += readings;
     for (const { queries } of readings > 0 ? folds.values() : [])
@@ -34,11 +34,11 @@ export class Spending {
     }
   }
 
-  closed(query: Query, steps: number, now: number): void {
+  chargeClosing(query: Query, steps: number, now: number): void {
     this.#budgets.spendEvery(query, steps, query.plan.window.everyMs, now);
   }
 
-  ended(query: Query): void {
+  closeAccount(query: Query): void {
     this.#budgets.close(query);
   }
 
@@ -49,7 +49,7 @@ export class Spending {
   }
 
   /** The queries that must be stopped, each with the reason. */
-  review(now: number, { queries }: QuerySet, panes: Panes, clock: Tuning["clock"]): Map<Query, string> {
+  overBudget(now: number, { queries }: QuerySet, panes: Panes, clock: Tuning["clock"]): Map<Query, string> {
     const running = queries.filter(({ stopped }) => !stopped);
     const overdrawn = new Set(this.#budgets.settle(now, this.#readings).map(({ since }) => since));
     this.#readings = 0;

@@ -1,22 +1,22 @@
-import type { Moment } from "./moment.ts";
-import type { Timeline } from "./timeline.ts";
+import type { TurnContext } from "./moment.ts";
+import type { WindowCloser } from "./timeline.ts";
 
 /** The steps of one turn, after which other events get theirs. A seal has its caller waiting, so it takes longer ones. */
 export const turnSteps = { usual: 500_000, seal: 20_000_000 } as const;
 
-type Job = (timeline: Timeline, stepsMax: number) => number;
+type Job = (timeline: WindowCloser, stepsMax: number) => number;
 
 /**
  * Decides what a rendezvous works on. Closing windows comes first, then open results, then revisions. Among queries,
  * the one that has had least goes next, so a costly query holds up a cheap one for one result at most.
  */
-export class Turns {
+export class Scheduler {
   /** By query id, the steps that each has had since all were last up to date. */
   readonly #served = new Map<string, number>();
   #optionalAt = Number.NEGATIVE_INFINITY;
 
   /** False if there is more to do at once. */
-  take(timelines: Timeline[], moment: Moment, steps: number): boolean {
+  runTurn(timelines: WindowCloser[], moment: TurnContext, steps: number): boolean {
     const turn = { left: steps };
     const closing = this.#share(timelines, turn, (timeline, stepsMax) => timeline.closeNext(moment, stepsMax));
     // A query that is catching up must not keep the others from their subscribers for long.
@@ -26,7 +26,7 @@ export class Turns {
     const idle = timelines.filter((timeline) => !closing.includes(timeline));
     const unfinished = [
       ...closing,
-      ...this.#share(idle, turn, (timeline, stepsMax) => timeline.announceOpen(moment, stepsMax)),
+      ...this.#share(idle, turn, (timeline, stepsMax) => timeline.publishOpen(moment, stepsMax)),
       ...this.#share(idle, turn, (timeline, stepsMax) => timeline.reviseNext(moment, stepsMax)),
     ];
     if (unfinished.length === 0) this.#served.clear();
@@ -34,9 +34,9 @@ export class Turns {
   }
 
   /** Returns those that may have more of the job to do. */
-  #share(timelines: Timeline[], turn: { left: number }, job: Job): Timeline[] {
-    const served = ({ query }: Timeline) => this.#served.get(query.id) ?? 0;
-    const place = (timeline: Timeline) => served(timeline) + timeline.closingSteps;
+  #share(timelines: WindowCloser[], turn: { left: number }, job: Job): WindowCloser[] {
+    const served = ({ query }: WindowCloser) => this.#served.get(query.id) ?? 0;
+    const place = (timeline: WindowCloser) => served(timeline) + timeline.closingSteps;
     const waiting = timelines.toSorted((left, right) => place(left) - place(right));
     while (waiting.length > 0 && turn.left > 0) {
       const timeline = waiting.shift()!;

@@ -1,8 +1,8 @@
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import type { CatalogEntry } from "../../core/protocol/directory.ts";
 import type { ObjectRole } from "../../core/protocol/messages.ts";
-import { alertsName, catalogName, incarnationOf, seatsName } from "../../core/protocol/names.ts";
-import type { Seat } from "../../core/protocol/operators.ts";
+import { alertsName, catalogName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import type { OperatorLocation } from "../../core/protocol/operators.ts";
 import { objectsOf } from "../control/usage.ts";
 import { fetchDirectory } from "../kit/directory-copy.ts";
 import type { Caller } from "../port.ts";
@@ -39,8 +39,8 @@ const streamsAndQueries: TargetList<CatalogEntry> = {
 };
 
 /** Joins, and queries that have no name, are listed nowhere else. */
-const seats: TargetList<Seat> = {
-  volume: seatsName,
+const seats: TargetList<OperatorLocation> = {
+  volume: locationsName,
   keyOf: ({ operator }) => incarnationOf(operator),
   objectsOf: ({ operator, heir }) => (heir ? [operator, heir] : [operator]).map((name) => ["operator", name]),
 };

@@ -1,4 +1,4 @@
-import { accountKey } from "../../durable-objects/account.ts";
+import { usageKey } from "../../durable-objects/account.ts";
 import type { Cluster } from "../cluster.ts";
 import { Routine } from "./days/routine.ts";
 import { type Line, report } from "./report.ts";
@@ -18,7 +18,7 @@ type Stored = Map<string, { rows: number; bytes: number }>;
 function storedIn(cluster: Cluster): Stored {
   const stored: Stored = new Map();
   for (const { role, store } of cluster.objects) {
-    for (const key of store.keys({ from: "", to: accountKey })) {
+    for (const key of store.keys({ from: "", to: usageKey })) {
       const kind = `${role}: ${/[a-z]+(\/[a-z]+(?=\/|$))?/i.exec(key)![0]}`;
       const { rows = 0, bytes = 0 } = stored.get(kind) ?? {};
       stored.set(kind, { rows: rows + 1, bytes: bytes + store.get(key)!.length });

@@ -1,5 +1,5 @@
 /** What the solver's placements really cost, beside the optimum and simpler ways to place. */
-import type { Atlas } from "../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../core/cost-space/atlas.ts";
 import { cloudflareGeography } from "../../core/cost-space/seed.ts";
 import { place } from "../../core/cost-space/solver.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
@@ -58,7 +58,7 @@ function reportErrors(errors: number[]): boolean {
   );
 }
 
-function reportTimes(atlases: Atlas[]): boolean {
+function reportTimes(atlases: NetworkMap[]): boolean {
   const lines = [1, 3, 5].map((levels) => {
     const mediansMs = atlases.map((atlas) => medianMs(atlas, { levels, fanIn: 2, selectivity: 1 / 2 }));
     return { cells: [String(2 ** levels - 1), ...mediansMs.map((ms) => ms.toFixed(3))] };
@@ -67,7 +67,7 @@ function reportTimes(atlases: Atlas[]): boolean {
   return report("Time to place a binary tree in ms, warm (median)", headings, lines);
 }
 
-function medianMs(atlas: Atlas, shape: Shape): number {
+function medianMs(atlas: NetworkMap, shape: Shape): number {
   const random = new Random(1);
   const times = Array.from({ length: 200 }, () => {
     const circuit = drawCircuit(shape, locationsOf(atlas), random);
@@ -89,7 +89,7 @@ export function run(): boolean {
   // Few enough for brute force, and more than a shortlist holds: with fewer, a tree is solved exactly.
   const fewHosts = atlases.map((atlas, seed) => withFewHosts(atlas, 30, new Random(seed)));
   const regions = seeds.map(() => cloudflareGeography.seed);
-  const over = (networks: Atlas[], shape: Shape, trials: number) =>
+  const over = (networks: NetworkMap[], shape: Shape, trials: number) =>
     networks.map((atlas, index) => runTrials(atlas, shape, trials, seeds[index]!));
   const [one, three] = ["One operator, 4 producers, selectivity 1/8", "Three operators, 4 producers, selectivity 1/2"];
   return [

@@ -1,5 +1,5 @@
 /** What the planner's plans really cost, beside the optimum and planning first; what sharing saves; how long it takes. */
-import type { Atlas } from "../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../core/cost-space/atlas.ts";
 import { cloudflareGeography } from "../../core/cost-space/seed.ts";
 import { reuseRadiusMs } from "../../core/planner/planner.ts";
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
@@ -38,7 +38,7 @@ function reportCosts(title: string, trials: Trial[], target?: number): boolean {
   );
 }
 
-function reportSharing(title: string, atlas: Atlas): boolean {
+function reportSharing(title: string, atlas: NetworkMap): boolean {
   const queryCount = 200;
   const workloads = [1, 2, 3].map((seed) => drawQueries(atlas, queryCount, seed));
   const radiiMs = [undefined, 0, 25, 100, 200, reuseRadiusMs, Infinity];

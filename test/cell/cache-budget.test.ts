@@ -5,7 +5,7 @@ import { RecentAnswers } from "../../durable-objects/cell/recent-answers.ts";
 import { Router } from "../../durable-objects/cell/router.ts";
 import { SourcePages } from "../../durable-objects/cell/source-pages.ts";
 import { Cache, cacheBytesMax } from "../../durable-objects/kit/cache.ts";
-import { Recollection } from "../../durable-objects/kit/recollection.ts";
+import { CallerCache } from "../../durable-objects/kit/recollection.ts";
 import { Records } from "../../durable-objects/kit/records.ts";
 import { MemoryStore } from "../../sim/memory-store.ts";
 import { Random } from "../../sim/random.ts";
@@ -48,7 +48,7 @@ test("a router keeps no more directories than the budget holds", () => {
 });
 
 test("what many objects remember shares one budget", () => {
-  const recollection = new Recollection();
+  const recollection = new CallerCache();
   const callers = Array.from({ length: 40 }, () => ({ identity: {} }));
   for (const caller of callers) recollection.set(caller, "key", large);
   expect([callers[0], callers[39]].map((caller) => recollection.get(caller, "key")?.length)).toEqual([

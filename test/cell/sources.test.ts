@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compareRecords, joinRecords } from "../../core/protocol/sources.ts";
+import { compareSourceRecords, mergeSourceRecords } from "../../core/protocol/sources.ts";
 import { SourcePages } from "../../durable-objects/cell/source-pages.ts";
 import { Records } from "../../durable-objects/kit/records.ts";
 import { MemoryStore } from "../../sim/memory-store.ts";
@@ -21,7 +21,7 @@ test("source pages agree with a plain map, through changes, compactions and remo
     }));
     pages.append(changes);
     for (const change of changes)
-      twin.set(`${change.id} ${change.slot}`, joinRecords(twin.get(`${change.id} ${change.slot}`), change));
+      twin.set(`${change.id} ${change.slot}`, mergeSourceRecords(twin.get(`${change.id} ${change.slot}`), change));
     if (step % 110 === 0) {
       pages.compact(({ slot }) => slot === 0);
       for (const [key, { slot }] of twin) if (slot !== 0) twin.delete(key);
@@ -30,7 +30,7 @@ test("source pages agree with a plain map, through changes, compactions and remo
     const from = random.pick(["", "5", "__proto__42"]);
     const read = [...pages.read(from)];
     expect(JSON.stringify(read)).toBe(
-      JSON.stringify([...twin.values()].filter(({ id }) => id >= from).sort(compareRecords)),
+      JSON.stringify([...twin.values()].filter(({ id }) => id >= from).sort(compareSourceRecords)),
     );
   }
   expect(store.size).toBeLessThan(80);

@@ -1,4 +1,4 @@
-import type { Atlas, Coordinate } from "../../core/cost-space/atlas.ts";
+import type { Coordinate, NetworkMap } from "../../core/cost-space/atlas.ts";
 import { pointOf } from "../../core/cost-space/point.ts";
 import { estimateMs } from "../../core/cost-space/vivaldi.ts";
 import { atlasOf } from "../../sim/experiments/placement/survey.ts";
@@ -19,7 +19,7 @@ export function roundTripsOf(coordinates: readonly Coordinate[]): RoundTrips {
   return coordinates.map((from) => Float64Array.from(coordinates, (to) => (from === to ? 0 : estimateMs(from, to))));
 }
 
-export function scatteredAtlas(count: number, seed: number): Atlas {
+export function scatteredAtlas(count: number, seed: number): NetworkMap {
   const coordinates = scatter(count, seed);
   return atlasOf(coordinates, roundTripsOf(coordinates));
 }

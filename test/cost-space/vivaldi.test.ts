@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { estimateMs, nudge, origin } from "../../core/cost-space/vivaldi.ts";
+import { estimateMs, origin, updateCoordinate } from "../../core/cost-space/vivaldi.ts";
 import { medianError, survey } from "../../sim/experiments/placement/survey.ts";
 import { Random } from "../../sim/random.ts";
 import { roundTripsOf, scatter } from "./support.ts";
@@ -14,7 +14,7 @@ test("a sample moves the estimate towards itself, and an uncertain node further"
   const beforeMs = estimateMs(own!, other!);
   const after = (error: number, ms: number) =>
     estimateMs(
-      nudge({ ...own!, error }, other!, ms, () => 0.3),
+      updateCoordinate({ ...own!, error }, other!, ms, () => 0.3),
       other!,
     );
   expect(after(0.1, beforeMs / 2)).toBeLessThan(beforeMs);
@@ -29,7 +29,7 @@ test("no run of samples gives an unsound coordinate", () => {
   const nodes = [origin, origin, { ...origin, error: 0 }, { ...origin, error: 0 }];
   for (let step = 0; step < 5000; step++) {
     const at = random.between(0, nodes.length - 1);
-    nodes[at] = nudge(nodes[at]!, random.pick(nodes), random.pick(samples), () => random.pick([0, 0.5]));
+    nodes[at] = updateCoordinate(nodes[at]!, random.pick(nodes), random.pick(samples), () => random.pick([0, 0.5]));
     const { point, height, error } = nodes[at];
     expect([...point, height].every(Number.isFinite) && height > 0 && error >= 0 && error <= 1).toBe(true);
   }
@@ -39,7 +39,8 @@ test("two nodes that have long measured zero can still part", () => {
   const random = new Random(1);
   let [left, right] = scatter(2, 1);
   const settleAt = (ms: number) => {
-    for (let step = 0; step < 500; step++) [left, right] = [right, nudge(left!, right!, ms, () => random.next())];
+    for (let step = 0; step < 500; step++)
+      [left, right] = [right, updateCoordinate(left!, right!, ms, () => random.next())];
     return estimateMs(left!, right!);
   };
   expect(settleAt(0)).toBeLessThan(1);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Fold } from "../../core/folds/fold.ts";
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { merged, panesOf, partialOf, planOf, run, shipped } from "../sql/engine.ts";
 import { batchOf } from "../support/batches.ts";
 
@@ -49,7 +49,7 @@ test("a shared fold computes each summary once, and each query finds its own", (
 
   const narrow = merged(plans[0], [partial]);
   expect(plans[0].finish(narrow).rows).toEqual([{ a: 9, b: 2 }]);
-  expect(() => Partial.empty(plans, 10).merge(narrow)).toThrow('does not hold min("v")');
+  expect(() => PartialAggregate.empty(plans, 10).merge(narrow)).toThrow('does not hold min("v")');
 });
 
 test("keys of different types are different groups, and 0 and -0 are one", () => {

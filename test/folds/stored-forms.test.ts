@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { HyperLogLog } from "../../core/aggregates/hyperloglog.ts";
-import { aggregates } from "../../core/aggregates/registry.ts";
-import { Partial } from "../../core/folds/partial.ts";
+import { builtInAggregates } from "../../core/aggregates/registry.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { partialOf, planOf } from "../sql/engine.ts";
 
 // Deployments hold these forms in storage. A change that fails here needs a new format version, and a reader for the old.
@@ -48,11 +48,11 @@ test("a partial, with every kind of summary", () => {
   });
   const partial = partialOf(plan, readings, 1);
   expect(partial.encode()).toBe(stored);
-  expect(plan.finish(Partial.decode(stored))).toEqual(plan.finish(partial));
+  expect(plan.finish(PartialAggregate.decode(stored))).toEqual(plan.finish(partial));
   expect(new Set(plan.measures.map(({ summary }) => summary))).toEqual(
-    new Set(aggregates.map(({ summary }) => summary)),
+    new Set(builtInAggregates.map(({ summary }) => summary)),
   );
-  expect(() => Partial.decode(stored.replace('"version":1', '"version":2'))).toThrow("format 2");
+  expect(() => PartialAggregate.decode(stored.replace('"version":1', '"version":2'))).toThrow("format 2");
 });
 
 test("the registers that values set in a distinct-count sketch", () => {

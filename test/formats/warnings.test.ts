@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { unseenSettings } from "../../core/formats/warnings.ts";
+import { unmatchedSettingWarnings } from "../../core/formats/warnings.ts";
 import { read } from "./support.ts";
 
 test.each([
@@ -33,9 +33,9 @@ test.each([
 });
 
 test("a stream's settings are held against the fields that it has seen", () => {
-  expect(unseenSettings({ sourceField: "mote", timeField: "date+time" }, ["Mote", "date"])).toEqual([]);
-  expect(unseenSettings({ sourceField: "source", timeField: false }, [])).toEqual([]);
-  expect(unseenSettings({ sourceField: "mote", timeField: "at" }, ["v"])).toEqual([
+  expect(unmatchedSettingWarnings({ sourceField: "mote", timeField: "date+time" }, ["Mote", "date"])).toEqual([]);
+  expect(unmatchedSettingWarnings({ sourceField: "source", timeField: false }, [])).toEqual([]);
+  expect(unmatchedSettingWarnings({ sourceField: "mote", timeField: "at" }, ["v"])).toEqual([
     expect.stringContaining('sourceField is "mote"'),
     expect.stringContaining('timeField is "at"'),
   ]);

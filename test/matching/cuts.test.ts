@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { chooseCut } from "../../core/matching/cuts.ts";
-import { overlapping, partsOf, replacePart, type Space } from "../../core/matching/space.ts";
+import { type KdTree, overlapping, partsOf, replacePart } from "../../core/matching/space.ts";
 import { Random } from "../../sim/random.ts";
 import { filterWhere, numbered, several } from "./support.ts";
 
@@ -46,7 +46,7 @@ test("there is no cut along time, nor where no filter constrains anything", () =
 });
 
 test("a space takes no third field", () => {
-  const space: Space<number> = {
+  const space: KdTree<number> = {
     cut: { field: "a", at: 0 },
     below: { cut: { field: "b", at: 0 }, below: { part: 0 }, above: { part: 1 } },
     above: { part: 2 },
@@ -68,7 +68,7 @@ test("cut after cut spreads selective filters evenly, each over few parts", () =
   const random = new Random(1);
   const near = (field: string, at = random.between(0, 1000)) => `${field} BETWEEN ${at} AND ${at + 10}`;
   const filters = filtersOf(800, () => `${near("x")} AND ${near("y")}`);
-  let space: Space<number> = whole;
+  let space: KdTree<number> = whole;
   const heldBy = (part: number) => filters.filter(({ cover }) => overlapping(space, cover).includes(part));
   for (let count = 1; count < 16; count *= 2) {
     for (const part of partsOf(space)) {

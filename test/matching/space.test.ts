@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import {
   distribute,
+  type KdTree,
   mergeParts,
   overlapping,
   partsOf,
   replacePart,
-  type Space,
   siblingOf,
 } from "../../core/matching/space.ts";
 import type { Value } from "../../core/protocol/reading.ts";
@@ -23,13 +23,13 @@ import {
   subscriptionOf,
 } from "./support.ts";
 
-function split<Part>(field: string, at: Value, below: Space<Part>, above: Space<Part>): Space<Part> {
+function split<Part>(field: string, at: Value, below: KdTree<Part>, above: KdTree<Part>): KdTree<Part> {
   return { cut: { field, at }, below, above };
 }
 
-function randomSpace(random: Random): Space<number> {
+function randomSpace(random: Random): KdTree<number> {
   const axes = several(2, () => random.pick(fields));
-  let space: Space<number> = { part: 0 };
+  let space: KdTree<number> = { part: 0 };
   for (let part = 1, count = random.between(1, 12); part <= count; part++) {
     const old = random.between(0, part - 1);
     space = replacePart(space, old, split(random.pick(axes), randomValue(random), { part: old }, { part }));

@@ -2,9 +2,9 @@ import type { Batch } from "../../core/batch/batch.ts";
 import { type Filter, filterOf } from "../../core/matching/filter.ts";
 import type { Value } from "../../core/protocol/reading.ts";
 import { compile } from "../../core/sql/compile.ts";
-import { fenceSql } from "../../core/sql/fence.ts";
+import { markAsFence } from "../../core/sql/fence.ts";
 import type { FilterPlan } from "../../core/sql/plan.ts";
-import { checkRestriction } from "../../core/sql/restriction.ts";
+import { checkFence } from "../../core/sql/restriction.ts";
 import type { Random } from "../../sim/random.ts";
 import { batchOf, type PlainReading } from "../support/batches.ts";
 
@@ -77,7 +77,7 @@ export function randomCondition(random: Random, depth = random.between(0, 3)): s
 
 /** As a token's `where`, if it can be one. */
 function fenced(condition: string): string {
-  return checkRestriction(condition).ok ? fenceSql(condition) : condition;
+  return checkFence(condition).ok ? markAsFence(condition) : condition;
 }
 
 function randomTest(random: Random): string {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { JoinGraph, termsIn } from "../../core/planner/graph.ts";
-import { join, type Relation } from "../../core/planner/join.ts";
+import { hashJoin, type Relation } from "../../core/planner/join.ts";
 import type { Branch } from "../../core/sql/derived/plan.ts";
 import { sample } from "../../sim/experiments/placement/survey.ts";
 import { treesOf } from "../../sim/experiments/planner/rivals.ts";
@@ -12,7 +12,7 @@ function joinTwo(columns: [number, string][], asText: boolean, tables: Tables, t
     terms: [{ input: "a" }, { input: "b" }],
     equalities: [{ columns: columns.map(([term, column]) => ({ term, column })), asText }],
   };
-  const { tuples, truncated } = join(
+  const { tuples, truncated } = hashJoin(
     branch,
     [relationOf(branch, 0, tables), relationOf(branch, 1, tables)],
     [0, 1],
@@ -79,7 +79,7 @@ test("every listed order gives the tuples of nested loops", () => {
         const sides = tree.get(set);
         if (!sides) return relationOf(branch, termsIn(set)[0]!, tables);
         const terms = set === graph.all ? order : sample(termsIn(set), 6, random);
-        return { terms, tuples: join(branch, [run(sides[0]), run(sides[1])], terms, Infinity).tuples };
+        return { terms, tuples: hashJoin(branch, [run(sides[0]), run(sides[1])], terms, Infinity).tuples };
       };
       expect(idsOf(run(graph.all).tuples), `seed ${seed}`).toEqual(expected);
     }

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { type Circuit, costOf, type Policy, place } from "../../core/cost-space/solver.ts";
-import type { Blueprint, Problem } from "../../core/planner/blueprint.ts";
+import type { PhysicalPlan, PlanningProblem } from "../../core/planner/blueprint.ts";
 import { circuitOf } from "../../core/planner/layout.ts";
-import { Parts } from "../../core/planner/parts.ts";
+import { Subplans } from "../../core/planner/parts.ts";
 import { planQuery } from "../../core/planner/planner.ts";
-import { inOrder, type Stage, signatureOf } from "../../core/planner/stage.ts";
+import { canonicalTermOrder, type Stage, signatureOf } from "../../core/planner/stage.ts";
 import { hosts, regions as locations } from "../../core/protocol/regions.ts";
 import { byBruteForce } from "../../sim/experiments/placement/rivals.ts";
 import { joinsMade } from "../../sim/experiments/planner/overlap.ts";
@@ -14,7 +14,7 @@ import { Random } from "../../sim/random.ts";
 import { regions } from "./support.ts";
 
 /** Inputs `q0`, `q1` and so on, each with its host and its number of rows. */
-function over(sql: string, consumer: string, ...inputs: [string, number][]): Problem {
+function over(sql: string, consumer: string, ...inputs: [string, number][]): PlanningProblem {
   const named = inputs.map(([host, count], index) => {
     const sample = Array.from({ length: count }, (_, k) => ({ k, a: k % 2, v: k % 100 }));
     return [`q${index}`, { id: `q${index}`, host, sample }] as const;
@@ -27,14 +27,14 @@ function stagesIn(stages: readonly Stage[]): Stage[] {
 }
 
 /** What the operators rely on. */
-function expectSound(problem: Problem, blueprint: Blueprint): void {
+function expectSound(problem: PlanningProblem, blueprint: PhysicalPlan): void {
   const { branches } = problem.plan;
   expect(JSON.parse(JSON.stringify(blueprint))).toStrictEqual(blueprint);
   expect(blueprint.stages.map(({ branch, terms }) => [branch, terms.length])).toEqual(
     branches.map(({ terms }, index) => [index, terms.length]),
   );
   for (const { join, ...part } of stagesIn(blueprint.stages)) {
-    expect(part.terms).toEqual(inOrder(branches[part.branch]!, part.terms, part.filtered, String));
+    expect(part.terms).toEqual(canonicalTermOrder(branches[part.branch]!, part.terms, part.filtered, String));
     expect(join === undefined).toBe(part.terms.length === 1);
     if (!join) continue;
     expect(join.signature).toBe(signatureOf(branches[part.branch]!, part, String));
@@ -53,11 +53,11 @@ function expectSound(problem: Problem, blueprint: Blueprint): void {
 
 /** The cost of each combination of orders, cheapest first. */
 function everyOrder(
-  problem: Problem,
+  problem: PlanningProblem,
   rate: number,
   hostsFor: (circuit: Circuit<string>) => Map<string, string>,
 ): number[] {
-  const branches = problem.plan.branches.map((_, index) => new Parts(problem, index, true));
+  const branches = problem.plan.branches.map((_, index) => new Subplans(problem, index, true));
   let plans: Tree[][] = [[]];
   for (const { graph } of branches) {
     const trees = treesOf(graph.all, (set) => graph.splits.get(set)!);
@@ -70,7 +70,7 @@ function everyOrder(
       links: [{ from: "query", to: "consumer", rate }],
     };
     if (problem.pinned) circuit.pinned.set("query", problem.pinned);
-    const add = (parts: Parts, set: number, to: string): void => {
+    const add = (parts: Subplans, set: number, to: string): void => {
       const [from, sides] = [`${parts.index}.${set}`, trees[parts.index]!.get(set)];
       circuit.links.push({ from, to, rate: parts.rateOf(set) });
       if (sides) circuit.free.push(from);
@@ -174,8 +174,8 @@ describe("on the six regions", () => {
 describe("sharing", () => {
   const pair = joinSql(["q0", "q1"], "key");
   /** With the unfiltered join of `q0` and `q1` running on each of `at`. */
-  const beside = (problem: Problem, ...at: string[]): Problem => {
-    const signature = new Parts(problem, 0, false).signatureOf(0b11);
+  const beside = (problem: PlanningProblem, ...at: string[]): PlanningProblem => {
+    const signature = new Subplans(problem, 0, false).signatureOf(0b11);
     return { ...problem, running: at.map((host) => ({ signature, host, operator: `join-${host}` })) };
   };
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { JoinGraph, termsIn } from "../../core/planner/graph.ts";
-import { Parts } from "../../core/planner/parts.ts";
+import { Subplans } from "../../core/planner/parts.ts";
 import { planQuery } from "../../core/planner/planner.ts";
 import { sampleTerm } from "../../core/planner/sample.ts";
-import { Sizes } from "../../core/planner/sizes.ts";
+import { JoinSizes } from "../../core/planner/sizes.ts";
 import type { Row } from "../../core/sql/plan.ts";
 import { Truth } from "../../sim/experiments/planner/truth.ts";
 import { drawInputs, joinSql, problemOf, topologies } from "../../sim/experiments/planner/workload.ts";
@@ -28,7 +28,7 @@ test("small samples give the sizes of nested loops", () => {
     const [branch, tables] = [drawBranch(4, random), drawTables(random)];
     const graph = new JoinGraph(branch);
     const how = { filtered: true, rowsMax: 100 };
-    const sizes = new Sizes(
+    const sizes = new JoinSizes(
       branch,
       graph,
       branch.terms.map(({ input }, term) => sampleTerm(branch, term, tables[input]!, how)),
@@ -43,7 +43,7 @@ test("small samples give the sizes of nested loops", () => {
 test.each(topologies)("large samples give rates near the real ones, joined as a %s", (topology) => {
   const inputs = drawInputs(4, 20_000, ["weur"], new Random(3));
   const problem = problemOf(joinSql([...inputs.keys()], topology, ["q1.v < 50"]), inputs, "weur", regions);
-  const [parts, truth] = [new Parts(problem, 0, true), new Truth(problem)];
+  const [parts, truth] = [new Subplans(problem, 0, true), new Truth(problem)];
   for (const set of parts.graph.splits.keys()) expectWithin(2, parts.rateOf(set), truth.rateOf(set));
 });
 
@@ -52,12 +52,12 @@ test("a join that blows up is sized from a few rows", () => {
     "SELECT q0.k FROM q0 JOIN q1 ON q0.a = q1.a JOIN q2 ON q1.a = q2.a",
     ...Array(3).fill(rows(100_000)),
   );
-  expectWithin(1.2, new Parts(problem, 0, true).sizes.of(0b111).count, 1e15 / 16);
+  expectWithin(1.2, new Subplans(problem, 0, true).sizes.of(0b111).count, 1e15 / 16);
 });
 
 test("sorted inputs with the same keys keep their size through six joins", () => {
   const problem = over(joinSql(["q0", "q1", "q2", "q3", "q4", "q5"], "key"), ...Array(6).fill(rows(100_000)));
-  expectWithin(3, new Parts(problem, 0, true).sizes.of(0b111111).count, 100_000);
+  expectWithin(3, new Subplans(problem, 0, true).sizes.of(0b111111).count, 100_000);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { termsIn } from "../../core/planner/graph.ts";
-import { Parts } from "../../core/planner/parts.ts";
-import { inOrder, signatureOf } from "../../core/planner/stage.ts";
+import { Subplans } from "../../core/planner/parts.ts";
+import { canonicalTermOrder, signatureOf } from "../../core/planner/stage.ts";
 import { drawInputs, problemOf } from "../../sim/experiments/planner/workload.ts";
 import { Random } from "../../sim/random.ts";
 import { drawBranch, drawTables, idsOf, nestedLoops, regions } from "./support.ts";
@@ -14,7 +14,7 @@ test("parts with one signature have the same tuples", () => {
   for (let trial = 0; trial < 1000; trial++) {
     const [branch, filtered] = [drawBranch(3, random), random.chance(0.5)];
     for (const set of [3, 5, 6, 7]) {
-      const terms = inOrder(branch, termsIn(set), filtered, String);
+      const terms = canonicalTermOrder(branch, termsIn(set), filtered, String);
       const signature = signatureOf(branch, { terms, filtered }, String);
       const tuples = worlds.map((tables) => idsOf(nestedLoops(branch, terms, tables, filtered)));
       if (known.has(signature)) {
@@ -29,7 +29,7 @@ test("parts with one signature have the same tuples", () => {
 test("equal joins share a signature, however they are written", () => {
   const inputs = drawInputs(3, 10, ["weur"], new Random(1));
   const signature = (sql: string, set: number, filtered = true) =>
-    new Parts(problemOf(sql, inputs, "weur", regions), 0, filtered).signatureOf(set);
+    new Subplans(problemOf(sql, inputs, "weur", regions), 0, filtered).signatureOf(set);
   const filtered = "SELECT q0.v FROM q0 JOIN q1 ON q0.k = q1.k WHERE q0.v > 5";
   const plain = signature("SELECT q0.v FROM q0 JOIN q1 USING (k)", 0b11);
 

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { Gatherer } from "../../durable-objects/gatherer.ts";
+import { GroupCommit } from "../../durable-objects/gatherer.ts";
 
 function start() {
   const pauses: (() => void)[] = [];
-  const gatherer = new Gatherer(() => new Promise((resolve) => pauses.push(resolve)));
+  const gatherer = new GroupCommit(() => new Promise((resolve) => pauses.push(resolve)));
   /** Makes calls that arrive together, and returns how many of them were held. */
   return async (count: number) => {
     const ran: number[] = [];

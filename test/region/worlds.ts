@@ -1,18 +1,18 @@
-import type { Atlas } from "../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../core/cost-space/atlas.ts";
 import { cloudflareGeography } from "../../core/cost-space/seed.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
-import type { Report } from "../../core/protocol/overlay.ts";
+import type { LoadReport } from "../../core/protocol/overlay.ts";
 import { type Host, hosts } from "../../core/protocol/regions.ts";
 import { Regions } from "../../sim/experiments/overlay/regions.ts";
 import { earthOn, syntheticRoundTrips } from "../../sim/geography.ts";
 import { Random } from "../../sim/random.ts";
 
-export const figureIn = (atlas: Atlas, from: Host, to: Host) => CostSpace.of(atlas).roundTripMs(from, to);
-export const loadIn = (atlas: Atlas, host: Host) => CostSpace.of(atlas).loadOf(host);
-export const hostsIn = (atlas: Atlas) => atlas.hosts.map(({ location }) => location);
+export const figureIn = (atlas: NetworkMap, from: Host, to: Host) => CostSpace.of(atlas).roundTripMs(from, to);
+export const loadIn = (atlas: NetworkMap, host: Host) => CostSpace.of(atlas).loadOf(host);
+export const hostsIn = (atlas: NetworkMap) => atlas.hosts.map(({ location }) => location);
 export const publishedMs = (from: Host, to: Host) => figureIn(cloudflareGeography.seed, from, to);
 
-export const cell = (stream: string, load: number, links: Host[] = []): Report => ({
+export const cell = (stream: string, load: number, links: Host[] = []): LoadReport => ({
   from: `${stream}/cell-1@somewhere`,
   load,
   links,

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Acceptor } from "../../durable-objects/kit/register/acceptor.ts";
 import { Peers } from "../../durable-objects/kit/register/peers.ts";
-import { Register } from "../../durable-objects/kit/register/register.ts";
+import { RegisterCopy } from "../../durable-objects/kit/register/register.ts";
 import { findViolation, type Operation } from "../../sim/experiments/register/history.ts";
 import { runTrial } from "../../sim/experiments/register/trial.ts";
 
@@ -30,7 +30,7 @@ test("the search allows overlap and unanswered writes, and nothing else", () => 
 });
 
 test("the check catches a read from one copy", { timeout: 60_000 }, async () => {
-  vi.spyOn(Register.prototype, "read").mockImplementation(async function ({ key }) {
+  vi.spyOn(RegisterCopy.prototype, "read").mockImplementation(async function ({ key }) {
     return { ok: true, held: this.acceptor.accepted(key).held };
   });
   await expectCaught();

@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { catalogName, copyName, hostIn, registerHosts } from "../../core/protocol/names.ts";
 import { fetchDirectory } from "../../durable-objects/kit/directory-copy.ts";
 import { ballotAt } from "../../durable-objects/kit/register/ballots.ts";
-import { catalogEntries, catalogEntry, directoryRegister, editDirectory } from "../../durable-objects/kit/registers.ts";
+import { catalogEntries, directoryRegister, editDirectory, nameRegister } from "../../durable-objects/kit/registers.ts";
 import type { Caller } from "../../durable-objects/port.ts";
 import { Cluster, type Message } from "../../sim/cluster.ts";
 import { commit, specimen } from "../../sim/experiments/register/recorder.ts";
@@ -45,7 +45,7 @@ function start() {
 }
 
 const addName = (caller: Caller, name: string) =>
-  catalogEntry(caller, name).update((held) => held ?? { kind: "stream", name, incarnation: name });
+  nameRegister(caller, name).update((held) => held ?? { kind: "stream", name, incarnation: name });
 
 test("it goes on with each host cut in turn, and is slow only the first time", async () => {
   const { register, run, hang, pass, time, cluster } = start();
@@ -165,7 +165,7 @@ test("a list is whole and in order over many pages, through a copy that missed c
     Promise.all(names.flatMap((name, index) => (index % 100 ? [1, 2] : [0, 2]).map((copy) => plant(name, copy)))),
   );
   cluster.unreachable.add("wnam");
-  await run(catalogEntry(caller, names.pop()!).update(() => null));
+  await run(nameRegister(caller, names.pop()!).update(() => null));
   cluster.unreachable.clear();
   hang("enam");
   expect((await run(catalogEntries(caller))).map(({ name }) => name)).toEqual(names);
@@ -178,7 +178,7 @@ test("names that race for the last places keep to the limit, and a tombstone tak
   expect(outcomes.filter(({ status }) => status === "fulfilled")).toHaveLength(3);
   await expect(run(addName(caller, "f"))).rejects.toMatchObject({ code: "too_many" });
   const [first] = await run(catalogEntries(caller));
-  await run(catalogEntry(caller, first!.name).update(() => null));
+  await run(nameRegister(caller, first!.name).update(() => null));
   expect(await run(addName(caller, "f"))).toMatchObject({ name: "f" });
 });
 
@@ -189,7 +189,7 @@ test("a name costs as much to add, and to clear away, among many as among few", 
     cluster.roundTripMs = () => 0;
     const adding = await costOf((index: number) => run(addName(caller, `n${index}`)), count);
     const deleting = await costOf(async () => {
-      for (let index = 0; index < count; index++) await run(catalogEntry(caller, `n${index}`).update(() => null));
+      for (let index = 0; index < count; index++) await run(nameRegister(caller, `n${index}`).update(() => null));
       await pass(30 * minute);
     });
     expect(stored()).toBe(0);
@@ -203,7 +203,7 @@ test("storage without counts, as the first release left it, is held to the limit
   const { caller, run, pass, cluster } = start();
   vi.spyOn(limits as { namesMax: number }, "namesMax", "get").mockReturnValue(3);
   for (const name of "abc") await run(addName(caller, name));
-  await run(catalogEntry(caller, "a").update(() => null));
+  await run(nameRegister(caller, "a").update(() => null));
   await pass(1000);
   for (const { store } of cluster.objects) {
     store.delete({ from: "counts", to: "counts!" });

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
 import { listAlerts } from "../../durable-objects/control/alerts.ts";
-import { changeDirectory, installing } from "../../durable-objects/control/directories.ts";
+import { changeDirectory, withQuery } from "../../durable-objects/control/directories.ts";
 import { listQueries } from "../../durable-objects/control/queries.ts";
 import { methodNamed } from "../../sim/methods.ts";
 import { hour, minute, World } from "../support/world.ts";
@@ -91,7 +91,7 @@ describe("a refused change leaves the old one running:", () => {
     const change = world.worker.putQuery("q", count("t")).catch((error) => error);
     while (!held) await world.pass(10);
     const other = { id: "other", name: "other", version: 1, sql: count("t"), createdAt: 0, operator: null };
-    await world.run(changeDirectory(world.cluster.worker(), incarnation, (current) => installing(current, other)));
+    await world.run(changeDirectory(world.cluster.worker(), incarnation, (current) => withQuery(current, other)));
     world.cluster.tamper = () => undefined;
     expect(await world.run(change)).toMatchObject({ code: "too_many" });
     await world.send({ v: 7 });

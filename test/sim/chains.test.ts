@@ -1,8 +1,8 @@
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { hosts, regions } from "../../core/protocol/regions.ts";
-import { Judge } from "../../durable-objects/operator/alert/judge.ts";
-import { Siting } from "../../durable-objects/operator/siting.ts";
-import { Windows } from "../../durable-objects/operator/windows.ts";
+import { ResultEvaluator } from "../../durable-objects/operator/alert/judge.ts";
+import { OperatorPlacement } from "../../durable-objects/operator/siting.ts";
+import { DerivedWindowCloser } from "../../durable-objects/operator/windows.ts";
 import { noFaults, randomFaults } from "../../sim/faults.ts";
 import { methodNamed } from "../../sim/methods.ts";
 import { Stage } from "../../sim/stage.ts";
@@ -28,16 +28,16 @@ test.skipIf(CHAIN_SEED)("those runs revised results, moved operators and fired a
 });
 
 test.skipIf(CHAIN_SEED)("the checks notice an operator that ignores revisions", async () => {
-  const { take } = Windows.prototype;
-  vi.spyOn(Windows.prototype, "take").mockImplementation(function (input, sheet, now) {
+  const { take } = DerivedWindowCloser.prototype;
+  vi.spyOn(DerivedWindowCloser.prototype, "take").mockImplementation(function (input, sheet, now) {
     return sheet.revision === 1 && take.call(this, input, sheet, now);
   });
   await expect(play(1)).rejects.toThrow(/SELECT/);
 });
 
 test.skipIf(CHAIN_SEED)("the checks notice an alert that judges a window twice", async () => {
-  const { take } = Judge.prototype;
-  vi.spyOn(Judge.prototype, "take").mockImplementation(function (feeding) {
+  const { take } = ResultEvaluator.prototype;
+  vi.spyOn(ResultEvaluator.prototype, "take").mockImplementation(function (feeding) {
     this.end();
     take.call(this, feeding);
   });
@@ -145,8 +145,10 @@ function makeOperatorsRestless(stage) {
   const heirs = new Set();
   let dueAt = originMs;
   cluster.taps.push(({ fromName }) => fromName.includes("/operator-") && heirs.add(fromName));
-  vi.spyOn(Siting.prototype, "due", "get").mockImplementation(() => stage.now >= dueAt && random.chance(0.2));
-  vi.spyOn(Siting.prototype, "review").mockImplementation(async () => {
+  vi.spyOn(OperatorPlacement.prototype, "due", "get").mockImplementation(
+    () => stage.now >= dueAt && random.chance(0.2),
+  );
+  vi.spyOn(OperatorPlacement.prototype, "review").mockImplementation(async () => {
     dueAt = Math.max(dueAt, stage.now + random.between(0, 20 * second));
     return random.pick(hosts);
   });

@@ -3,11 +3,11 @@ import { Verdict } from "../../core/protocol/messages.ts";
 import { Forwarding } from "../../durable-objects/cell/forwarding.ts";
 import { Journal } from "../../durable-objects/cell/journal.ts";
 import { Leaf } from "../../durable-objects/cell/leaf.ts";
-import { Announcements } from "../../durable-objects/kit/announcements.ts";
-import { Groups } from "../../durable-objects/operator/alert/groups.ts";
-import { Windows } from "../../durable-objects/operator/windows.ts";
+import { ResultPublisher } from "../../durable-objects/kit/announcements.ts";
+import { GroupStates } from "../../durable-objects/operator/alert/groups.ts";
+import { DerivedWindowCloser } from "../../durable-objects/operator/windows.ts";
 import { Blocks } from "../../durable-objects/rendezvous/blocks.ts";
-import { Timeline } from "../../durable-objects/rendezvous/timeline.ts";
+import { WindowCloser } from "../../durable-objects/rendezvous/timeline.ts";
 import { randomJoin, randomRollUp } from "../../sim/derived.ts";
 import { noFaults } from "../../sim/faults.ts";
 import { runScenario } from "../../sim/scenario.ts";
@@ -67,7 +67,7 @@ test("a leaf calls timely readings late", async () => {
 });
 
 test("a query says that it started midway through every window", async () => {
-  alter(Timeline, "closeNext", function (closeNext, moment, ...rest) {
+  alter(WindowCloser, "closeNext", function (closeNext, moment, ...rest) {
     Object.assign(this.state.missed, { oldest: 0, newest: moment.now + 3_600_000 });
     return closeNext(moment, ...rest);
   });
@@ -88,12 +88,12 @@ test.each([
   ["join", /deep-equal.*JOIN high/s, randomJoin],
   ["roll-up", /deep-equal.*FROM steps/s, randomRollUp],
 ])("a %s ignores revisions", async (_, kind, derived) => {
-  alter(Windows, "take", (take, input, sheet, now) => sheet.revision === 1 && take(input, sheet, now));
+  alter(DerivedWindowCloser, "take", (take, input, sheet, now) => sheet.revision === 1 && take(input, sheet, now));
   await expectFailure(kind, 1, { ...calm, derived });
 });
 
 test("an alert never fires", async () => {
-  vi.spyOn(Groups.prototype, "raise").mockReturnValue();
+  vi.spyOn(GroupStates.prototype, "raise").mockReturnValue();
   await expectFailure(/The alert wrongly told/, 1, calm);
 });
 
@@ -104,7 +104,7 @@ test("a rolling window is made from blocks that lack its stragglers", async () =
 
 test("subscribers hear of only one of the rolling windows that a straggler revises", async () => {
   let last = {};
-  alter(Announcements, "push", (push, sequence, item) => {
+  alter(ResultPublisher, "push", (push, sequence, item) => {
     const [before, result] = [last, JSON.parse(item.json ?? "{}")];
     last = result;
     const overlaps = before.query === result.query && before.start < result.start && result.start < before.end;

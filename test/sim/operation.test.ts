@@ -4,10 +4,10 @@ import { limits } from "../../core/protocol/limits.ts";
 import { labelOf } from "../../core/tree/tree.ts";
 import { readHealth } from "../../durable-objects/control/health.ts";
 import { LogLines } from "../../durable-objects/log-lines.ts";
-import { familiesOf } from "../../workers/operation/metrics.ts";
+import { metricFamilies } from "../../workers/operation/metrics.ts";
 import { hour, minute, T, World } from "../support/world.ts";
 
-const scrape = async (world) => prometheusText(familiesOf(await world.run(readHealth(world.cluster.worker()))));
+const scrape = async (world) => prometheusText(metricFamilies(await world.run(readHealth(world.cluster.worker()))));
 
 function logOf(world) {
   const events = [];

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Partial } from "../../core/folds/partial.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
 const day = 24 * hour;
@@ -70,7 +70,7 @@ test("a step of a day's rolling window merges a few dozen parts and not 1,440, a
   await world.send(readings);
   await world.seal(T + 1450 * minute);
 
-  const merge = vi.spyOn(Partial.prototype, "merge");
+  const merge = vi.spyOn(PartialAggregate.prototype, "merge");
   onTestFinished(() => merge.mockRestore());
   for (let step = 1451; step <= 1460; step++) {
     for (const object of world.cluster.objects) object.restart();

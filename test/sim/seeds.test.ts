@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Giving } from "../../durable-objects/cell/giving.ts";
 import { Identities } from "../../durable-objects/cell/identities.ts";
-import { Log as GatewayLog } from "../../durable-objects/gateway/log.ts";
-import { Repeats } from "../../durable-objects/gateway/repeats.ts";
-import { Roll } from "../../durable-objects/matcher/roll.ts";
+import { ReplayLog as GatewayLog } from "../../durable-objects/gateway/log.ts";
+import { RepeatFilter } from "../../durable-objects/gateway/repeats.ts";
+import { FilterRegistry } from "../../durable-objects/matcher/roll.ts";
 import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
 import { Pane } from "../../durable-objects/rendezvous/pane.ts";
 import { runScenario } from "../../sim/scenario.ts";
@@ -62,12 +62,12 @@ test("the checkers notice when a leaf goes on serving slots that it has frozen",
 });
 
 test("the checkers notice when a gateway repeats a message", async () => {
-  vi.spyOn(Repeats.prototype, "fresh").mockImplementation((item) => item);
+  vi.spyOn(RepeatFilter.prototype, "fresh").mockImplementation((item) => item);
   await expectFailure(/came after revision|heard reading \d+ \d+ times/, 3);
 });
 
 test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
-  vi.spyOn(Roll.prototype, "awaited").mockReturnValue([]);
+  vi.spyOn(FilterRegistry.prototype, "awaited").mockReturnValue([]);
   await expectFailure(/never heard reading/, 8);
 });
 

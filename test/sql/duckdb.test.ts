@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "vitest";
-import { aggregates } from "../../core/aggregates/registry.ts";
+import { builtInAggregates } from "../../core/aggregates/registry.ts";
 import { Fold } from "../../core/folds/fold.ts";
 import { functions } from "../../core/sql/functions.ts";
 import { batchOf } from "../support/batches.ts";
@@ -42,7 +42,7 @@ test.each(seeds)("random queries over dirty readings equal DuckDB's answers (SQL
 
 test.skipIf(SQL_SEED)("the random queries use every function, and most have rows", () => {
   const text = tried.map(({ sql }) => sql.toUpperCase()).join(" ");
-  const names = [...functions.keys(), ...aggregates.map(({ name }) => name)];
+  const names = [...functions.keys(), ...builtInAggregates.map(({ name }) => name)];
   expect(names.filter((name) => !new RegExp(`\\b${name}\\(`).test(text))).toEqual([]);
   expect(tried.filter(({ rowCount }) => rowCount > 0).length / tried.length).toBeGreaterThan(0.8);
 });

@@ -1,6 +1,6 @@
 import { Fold } from "../../core/folds/fold.ts";
-import { Partial } from "../../core/folds/partial.ts";
-import { join } from "../../core/planner/join.ts";
+import { PartialAggregate } from "../../core/folds/partial.ts";
+import { hashJoin } from "../../core/planner/join.ts";
 import { compile, compileDerived } from "../../core/sql/compile.ts";
 import { batchOf } from "../support/batches.ts";
 
@@ -27,17 +27,17 @@ export function panesOf(plans, readings, groupsMax = 10_000) {
 
 /** Of readings that all fall in one pane. */
 export function partialOf(plan, readings, groupsMax = 10_000) {
-  const [partial = Partial.empty(plan, groupsMax), second] = panesOf([plan], readings, groupsMax).values();
+  const [partial = PartialAggregate.empty(plan, groupsMax), second] = panesOf([plan], readings, groupsMax).values();
   if (second) throw new Error("These readings span several panes.");
   return partial;
 }
 
 export function shipped(partial) {
-  return Partial.decode(partial.encode());
+  return PartialAggregate.decode(partial.encode());
 }
 
 export function merged(plan, partials, groupsMax = 10_000) {
-  const whole = Partial.empty(plan, groupsMax);
+  const whole = PartialAggregate.empty(plan, groupsMax);
   for (const partial of partials) whole.merge(partial);
   return whole;
 }
@@ -69,7 +69,7 @@ export function spanOf(plan, start, rowsOf, filtered = false) {
     }));
     return relations.reduce((left, right) => {
       const terms = [...left.terms, ...right.terms];
-      return { terms, tuples: join(branch, [left, right], terms, Number.POSITIVE_INFINITY).tuples };
+      return { terms, tuples: hashJoin(branch, [left, right], terms, Number.POSITIVE_INFINITY).tuples };
     }).tuples;
   });
   return { start, branches };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { limits } from "../../core/protocol/limits.ts";
-import { restrictRows, restrictSql } from "../../core/sql/restriction.ts";
+import { applyFenceToRows, applyFenceToSql } from "../../core/sql/restriction.ts";
 import { batchOf } from "../support/batches.ts";
 import { allRows, partialOf, planOf } from "./engine.ts";
 
@@ -38,7 +38,7 @@ test.each([
   "SELECT COUNT(*) FILTER (WHERE v > 4) FROM s -- none\nGROUP BY site WINDOW 1m",
 ])("%s sees only the permitted readings", (sql) => {
   for (const restriction of ["site = 'oslo'", "site = 'oslo' OR site IS NULL -- ours", "NOT site = 'bergen'"])
-    expect(answer(restrictSql(sql, restriction).value.plan, readings)).toEqual(overPermitted(sql, restriction));
+    expect(answer(applyFenceToSql(sql, restriction).value.plan, readings)).toEqual(overPermitted(sql, restriction));
 });
 
 test.each([
@@ -47,12 +47,18 @@ test.each([
   ["SELECT v FROM a WHERE v > 1 UNION ALL SELECT v FROM b", "UNION ALL", 29],
 ])("%s is refused, never restricted in part", (sql, form, column) => {
   const message = `A token with a where reads one stream, so it cannot use ${form}.`;
-  expect(restrictSql(sql, "site = 'oslo'")).toEqual({ ok: false, code: "sql_unsupported", message, line: 1, column });
+  expect(applyFenceToSql(sql, "site = 'oslo'")).toEqual({
+    ok: false,
+    code: "sql_unsupported",
+    message,
+    line: 1,
+    column,
+  });
 });
 
 test("SQL that the restriction takes past a limit is refused", () => {
   const sql = "SELECT * FROM s WHERE v = '".padEnd(limits.sqlCharactersMax - 1, "x");
-  expect(restrictSql(`${sql}'`, "v > 1")).toMatchObject({ ok: false, code: "sql_limit" });
+  expect(applyFenceToSql(`${sql}'`, "v > 1")).toMatchObject({ ok: false, code: "sql_limit" });
 });
 
 test.each([
@@ -65,7 +71,7 @@ test.each([
   ["SELECT CAST(floor AS DOUBLE) * 2 AS k, SUM(v) FROM s GROUP BY 1", "CAST(floor AS DOUBLE) * 2 = 2"],
 ])("the rows of %s that %s keeps are those of the permitted readings", (select, restriction) => {
   const plan = planOf(`${select} WINDOW 1m`);
-  const kept = answer(plan, readings).filter(restrictRows(plan, restriction).keeps);
+  const kept = answer(plan, readings).filter(applyFenceToRows(plan, restriction).keeps);
   expect(kept).toEqual(overPermitted(`${select} WINDOW 1m`, restriction));
 });
 
@@ -78,7 +84,7 @@ test.each([
   "SELECT LOWER(site) AS site, SUM(v) FROM s GROUP BY site",
   "SELECT site, SUM(v) FROM s GROUP BY site LIMIT 2",
 ])("a restriction on site cannot be applied to %s", (select) => {
-  expect(restrictRows(planOf(`${select} WINDOW 1m`), "site = 'oslo'").ok).toBe(false);
+  expect(applyFenceToRows(planOf(`${select} WINDOW 1m`), "site = 'oslo'").ok).toBe(false);
 });
 
 const tenants = [7, "7", "07", "7.0", 8, "8", "x"].map((tenant, n) => ({ tenant, n }));
@@ -101,16 +107,16 @@ test.each([
   const seen = (rows) => new Set(rows.map(({ tenant }) => tenant));
   const grouped = "SELECT tenant, COUNT(*) FROM s GROUP BY tenant WINDOW 1m";
   for (const sql of ["SELECT tenant FROM s", grouped])
-    expect(seen(answer(restrictSql(sql, restriction).value.plan, tenants))).toEqual(new Set(permitted));
+    expect(seen(answer(applyFenceToSql(sql, restriction).value.plan, tenants))).toEqual(new Set(permitted));
   const plan = planOf(grouped);
-  expect(seen(answer(plan, tenants).filter(restrictRows(plan, restriction).keeps))).toEqual(new Set(permitted));
+  expect(seen(answer(plan, tenants).filter(applyFenceToRows(plan, restriction).keeps))).toEqual(new Set(permitted));
 });
 
 test("the bearer's own SQL reads numbers in quotes, and shares no fold or view with the same words unrestricted", () => {
   const sql = "SELECT SUM(tenant) AS total FROM s WHERE tenant > 7 WINDOW 1m";
-  expect(answer(restrictSql(sql, "n > 4").value.plan, tenants)).toEqual([{ total: 8 }]);
+  expect(answer(applyFenceToSql(sql, "n > 4").value.plan, tenants)).toEqual([{ total: 8 }]);
   const [restricted, own] = [
-    restrictSql("SELECT COUNT(*) FROM s WINDOW 1m", "tenant = 7").value.plan,
+    applyFenceToSql("SELECT COUNT(*) FROM s WINDOW 1m", "tenant = 7").value.plan,
     planOf("SELECT COUNT(*) FROM s WHERE tenant = 7 WINDOW 1m"),
   ];
   expect(restricted.foldKey).not.toBe(own.foldKey);
@@ -129,7 +135,7 @@ test.each([
   ["floor IN ('1') FROM s GROUP BY 1", "floor IN ('1')", "reads numbers in quotes there"],
   ["NULLIF(floor, 0) FROM s GROUP BY 1", "NULLIF(floor, 0) IS NULL", "reads numbers in quotes there"],
 ])("SELECT %s refuses the restriction %s with its reason", (select, restriction, reason) => {
-  const refusal = restrictRows(planOf(`SELECT ${select} WINDOW 1m`), restriction);
+  const refusal = applyFenceToRows(planOf(`SELECT ${select} WINDOW 1m`), restriction);
   expect(refusal).toEqual({ ok: false, reason: expect.stringContaining(reason) });
   expect(refusal.reason).not.toContain("LOWER");
 });

@@ -6,8 +6,8 @@ import type { Outcome } from "../../durable-objects/cell/errand.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
 import { requireScope } from "../http/access.ts";
 import { readBody } from "../http/body.ts";
-import { callerOf, type Edge, type EdgeContext, givenParameters, nameOf } from "../http/context.ts";
-import { isWorthNoting, noteRefused, router, submissionOf } from "./readings.ts";
+import { callerOf, type Edge, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
+import { isWorthRecording, recordRefusal, router, submissionOf } from "./readings.ts";
 
 /** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
 const version = "1.8.0-bridgenet";
@@ -34,12 +34,12 @@ export const influxRoutes = new Hono<Edge>()
 
 export function answerPing(context: EdgeContext): Response {
   context.header("x-influxdb-version", version);
-  const { verbose = "false" } = givenParameters(context);
+  const { verbose = "false" } = nonEmptyParameters(context);
   return verbose === "false" || verbose === "0" ? context.body(null, 204) : context.json({ version });
 }
 
 async function write(context: EdgeContext, streamParameter: string, defaultPrecision: string): Promise<Response> {
-  const { precision = defaultPrecision, ...parameters } = givenParameters(context);
+  const { precision = defaultPrecision, ...parameters } = nonEmptyParameters(context);
   const database = parameters[streamParameter];
   if (database === undefined) {
     throw new Failure(400, "invalid_parameter", `Name the stream to write to with ?${streamParameter}=.`);
@@ -54,7 +54,7 @@ async function write(context: EdgeContext, streamParameter: string, defaultPreci
     if (outcome.rejected > 0) throw partialWrite(outcome);
     return context.body(null, 204);
   } catch (error) {
-    if (isWorthNoting(error)) await noteRefused(context, stream, error);
+    if (isWorthRecording(error)) await recordRefusal(context, stream, error);
     throw error;
   }
 }

@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
-import { passOf, requireScope } from "../http/access.ts";
+import { credentialOf, requireScope } from "../http/access.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
 import { withoutTokens } from "../http/redaction.ts";
@@ -20,21 +20,21 @@ export const readingRoutes = new Hono<Edge>().post("/streams/:name/readings", as
     const outcome = await router.submit(caller, await submissionOf(context, stream));
     const { accepted, duplicate, late, rejected, problems } = outcome;
     if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
-    await noteRefused(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
+    await recordRefusal(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
     return context.json(outcome, 422);
   } catch (error) {
-    if (isWorthNoting(error)) await noteRefused(context, stream, error);
+    if (isWorthRecording(error)) await recordRefusal(context, stream, error);
     throw error;
   }
 });
 
-export function noteRefused(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
+export function recordRefusal(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
   const { status, code, message } = refused;
   return router.noteRefused(callerOf(context), stream, { status, code, message: withoutTokens(context, message) });
 }
 
 /** Overload is not, since noting is more load. */
-export function isWorthNoting(error: unknown): error is Failure {
+export function isWorthRecording(error: unknown): error is Failure {
   return error instanceof Failure && (error.status < 429 || error.code === "stream_full");
 }
 
@@ -58,7 +58,7 @@ export async function submissionOf(
   const options = {
     ...parsing,
     tags,
-    forcedSource: passOf(context)?.source,
+    forcedSource: credentialOf(context)?.source,
     contentType: context.req.header("content-type"),
   };
   const redact = (message: string) => withoutTokens(context, message);

@@ -1,5 +1,5 @@
 import type { MiddlewareHandler } from "hono";
-import type { Keyring, Pass } from "../../core/protocol/tokens.ts";
+import type { Credential, Keyring } from "../../core/protocol/tokens.ts";
 import { KeyringCopy } from "../../durable-objects/control/keyring-copy.ts";
 import { ensureKeyring } from "../../durable-objects/control/tokens.ts";
 import { Failure, forbidden, outOfScope } from "../../durable-objects/kit/failure.ts";
@@ -24,15 +24,15 @@ export const requireAdmin: MiddlewareHandler<Edge> = async (context, next) => {
 };
 
 /** What the request's token says; undefined for the admin token, which allows everything. */
-export function passOf(context: EdgeContext): Pass | undefined {
+export function credentialOf(context: EdgeContext): Credential | undefined {
   const bearer = context.get("bearer");
   if (bearer === undefined) throw new Error("A route that checks a scope must come after `authenticate`.");
   return bearer === "admin" ? undefined : bearer;
 }
 
 /** As `passOf`, but 403 unless the scope has that stream or query. */
-export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Pass | undefined {
-  const pass = passOf(context);
+export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Credential | undefined {
+  const pass = credentialOf(context);
   if (pass && !pass[scope].includes(name)) throw outOfScope(scope, name);
   return pass;
 }
@@ -42,7 +42,7 @@ export function keyringOf(context: EdgeContext): Promise<Keyring> {
   return ensureKeyring(callerOf(context), keyringCopy, newKey);
 }
 
-async function bearerOf(context: EdgeContext): Promise<Pass | "admin"> {
+async function bearerOf(context: EdgeContext): Promise<Credential | "admin"> {
   const secret = context.env.BRIDGENET_TOKEN;
   if (!secret) {
     throw new Failure(503, "no_admin_token", "This deployment has no admin token. Set the secret BRIDGENET_TOKEN.");

@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
-import type { Pass } from "../../core/protocol/tokens.ts";
+import type { Credential } from "../../core/protocol/tokens.ts";
 import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
 import type { Caller } from "../../durable-objects/port.ts";
@@ -9,7 +9,7 @@ import type { Caller } from "../../durable-objects/port.ts";
 export interface Edge {
   Bindings: Namespaces & { ASSETS: Fetcher; BRIDGENET_TOKEN?: string };
   /** Whose request it is, once that has been checked. */
-  Variables: { bearer?: Pass | "admin" };
+  Variables: { bearer?: Credential | "admin" };
 }
 
 export type EdgeContext = Context<Edge>;
@@ -25,7 +25,7 @@ export function nameOf(context: EdgeContext, name = context.req.param("name") ??
 }
 
 /** The URL's parameters, without those left empty. */
-export function givenParameters(context: EdgeContext): Record<string, string> {
+export function nonEmptyParameters(context: EdgeContext): Record<string, string> {
   return Object.fromEntries(Object.entries(context.req.query()).filter(([, value]) => value !== ""));
 }
 

@@ -1,6 +1,6 @@
 import { type Exhaustion, retryAfterMs } from "../../core/protocol/exhaustion.ts";
 import { Failure, withCause } from "../../durable-objects/kit/failure.ts";
-import { diagnose } from "../operation/diagnosis.ts";
+import { findExhaustion } from "../operation/diagnosis.ts";
 import { callerOf, type EdgeContext } from "./context.ts";
 import { withoutTokens } from "./redaction.ts";
 
@@ -9,7 +9,8 @@ const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;
 const retryMs = 2000;
 
 export async function answerError(thrown: Error, context: EdgeContext): Promise<Response> {
-  const cause = thrown instanceof Failure && thrown.code === "unavailable" ? await diagnose(context.env) : undefined;
+  const cause =
+    thrown instanceof Failure && thrown.code === "unavailable" ? await findExhaustion(context.env) : undefined;
   const error = cause ? withCause(thrown as Failure, cause) : thrown;
   if (!(error instanceof Failure) || error.status >= 500) logFailure(error, context);
   if (!(error instanceof Failure)) {

@@ -10,7 +10,7 @@ const encoder = new TextEncoder();
 /** How the gateway begins every frame, so that the rest need not be parsed. */
 const heading = /^\{"type":"(\w+)","id":"default"(?:,"cursor":"([^"]+)")?/;
 /** An EventSource gives up for good at any status but 200, so these errors go as events, and it tries again. */
-const passingCodes = ["unavailable", "overloaded"];
+const transientCodes = ["unavailable", "overloaded"];
 /** The last event's id once the stream is deleted. An EventSource comes back by itself, and must not create it again. */
 export const deletedId = "deleted";
 
@@ -60,13 +60,13 @@ export async function eventStream(context: EdgeContext, socket: WebSocket): Prom
     socket.accept();
   });
   const { type, id: _, code, message, ...details } = JSON.parse(first ?? "{}");
-  if (type === "error" && !passingCodes.includes(code)) throw new Failure(statusOf(code), code, message, details);
+  if (type === "error" && !transientCodes.includes(code)) throw new Failure(statusOf(code), code, message, details);
   return context.body(readable, 200, headers);
 }
 
 /** For when no gateway took the socket. Throws the error again unless it will pass. */
-export function passingErrorStream(context: EdgeContext, error: unknown): Response {
-  if (!(error instanceof Failure && passingCodes.includes(error.code))) throw error;
+export function transientErrorStream(context: EdgeContext, error: unknown): Response {
+  if (!(error instanceof Failure && transientCodes.includes(error.code))) throw error;
   const frame = JSON.stringify({ type: "error", id: "default", code: error.code, message: error.message });
   return context.body(`${preamble}data: ${frame}\n\n`, 200, headers);
 }

@@ -1,18 +1,18 @@
 import { Hono } from "hono";
 import { stubOf } from "../../durable-objects/cloudflare.ts";
-import { enter } from "../../durable-objects/gateway/lobby.ts";
-import type { Admission } from "../../durable-objects/gateway/passes.ts";
+import { chooseGateway } from "../../durable-objects/gateway/lobby.ts";
+import type { CheckedCredential } from "../../durable-objects/gateway/passes.ts";
 import { Failure, forbidden } from "../../durable-objects/kit/failure.ts";
 import { callDeadlineMs } from "../../durable-objects/port.ts";
-import { keyringCopy, passOf } from "../http/access.ts";
-import { callerOf, type Edge, type EdgeContext, givenParameters, regionOf } from "../http/context.ts";
-import { deletedId, eventStream, passingErrorStream } from "./event-stream.ts";
+import { credentialOf, keyringCopy } from "../http/access.ts";
+import { callerOf, type Edge, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";
+import { deletedId, eventStream, transientErrorStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
-  const pass = passOf(context);
+  const pass = credentialOf(context);
   if (pass && pass.read.length + pass.queries.length === 0)
     throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
-  const { sql, query, alert, where, cursor, ack } = givenParameters(context);
+  const { sql, query, alert, where, cursor, ack } = nonEmptyParameters(context);
   const interest = { sql, query, alert, where };
   if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
     return new Response(null, { status: 101, webSocket: await connect(context, { ...interest, cursor, ack }) });
@@ -26,20 +26,23 @@ export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context
   if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
   return connect(context, { ...interest, cursor: resumed, ack: "true" }).then(
     (socket) => eventStream(context, socket),
-    (error) => passingErrorStream(context, error),
+    (error) => transientErrorStream(context, error),
   );
 });
 
 /** The gateway gets a request of its own, so the token goes no further than here: only what it says does. */
 function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {
-  const [region, pass] = [regionOf(context), passOf(context)];
+  const [region, pass] = [regionOf(context), credentialOf(context)];
   const parameters = Object.fromEntries(
     Object.entries(asked).filter((entry): entry is [string, string] => entry[1] !== undefined),
   );
-  return enter(callerOf(context), region, parameters, async ({ name, resuming }) => {
+  return chooseGateway(callerOf(context), region, parameters, async ({ name, resuming }) => {
     const search = new URLSearchParams({ ...parameters, name, region, resuming: String(resuming) });
     if (pass)
-      search.set("admission", JSON.stringify({ pass, ageMs: Date.now() - keyringCopy.readAt } satisfies Admission));
+      search.set(
+        "admission",
+        JSON.stringify({ pass, ageMs: Date.now() - keyringCopy.readAt } satisfies CheckedCredential),
+      );
     const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
       headers: { upgrade: "websocket" },
     });

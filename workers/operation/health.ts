@@ -1,10 +1,10 @@
 import type { EdgeContext } from "../http/context.ts";
 import { setRetryAfter } from "../http/errors.ts";
-import { diagnose } from "./diagnosis.ts";
+import { findExhaustion } from "./diagnosis.ts";
 
 /** Fails only when a quota or the storage has run out. Objects that are out of reach show in `/metrics`. */
 export async function answerHealth(context: EdgeContext, extra: object = {}): Promise<Response> {
-  const cause = await diagnose(context.env);
+  const cause = await findExhaustion(context.env);
   if (!cause) return context.json({ status: "pass", ...extra });
   setRetryAfter(context, cause);
   return context.json({ status: "fail", ...cause, ...extra }, 503);

@@ -6,7 +6,7 @@ import type { Health, StreamHealth } from "../../durable-objects/control/health.
 type Value = number | Sample[] | null | undefined;
 
 /** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
-export function familiesOf({ counts, streams, alerts }: Health): Family[] {
+export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
   const whole = (name: string, help: string, value: number) => family(name, help, [[{}, value]]);
   const byStream = (name: string, help: string, read: (stream: StreamHealth) => Value) =>
     family(

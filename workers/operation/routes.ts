@@ -6,20 +6,20 @@ import { monthlyEstimate, prices } from "../../core/usage/estimate.ts";
 import { readHealth } from "../../durable-objects/control/health.ts";
 import { readUsage, type Total } from "../../durable-objects/control/usage.ts";
 import { validate } from "../http/body.ts";
-import { callerOf, type Edge, givenParameters } from "../http/context.ts";
+import { callerOf, type Edge, nonEmptyParameters } from "../http/context.ts";
 import { usageParameters } from "../http/schemas.ts";
-import { familiesOf } from "./metrics.ts";
+import { metricFamilies } from "./metrics.ts";
 
 const notCounted = ["Worker requests and CPU time", "object duration", "rows read", "the plan's fee and allowances"];
 
 export const operationRoutes = new Hono<Edge>()
   .get("/metrics", async (context) => {
-    const text = prometheusText(familiesOf(await readHealth(callerOf(context))));
+    const text = prometheusText(metricFamilies(await readHealth(callerOf(context))));
     return context.body(text, 200, { "content-type": prometheusType });
   })
 
   .get("/v1/usage", async (context) => {
-    const { after = null } = validate(usageParameters, givenParameters(context), "invalid_parameter");
+    const { after = null } = validate(usageParameters, nonEmptyParameters(context), "invalid_parameter");
     const caller = callerOf(context);
     const { streams, shared, next } = await readUsage(caller, after);
     const now = caller.now();

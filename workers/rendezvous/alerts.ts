@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { AlertEntry } from "../../core/protocol/alerts.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import {
-  type AlertOrder,
+  type AlertRequest,
   deleteAlert,
   inspectAlert,
   listAlerts,
@@ -34,10 +34,10 @@ export const alertRoutes = new Hono<Edge>()
     return context.body(null, 204);
   });
 
-function orderOf(body: unknown): AlertOrder {
+function orderOf(body: unknown): AlertRequest {
   const onSilence =
     typeof body === "object" && body !== null && !("query" in body) && ("stream" in body || "silent" in body);
-  return validate<AlertOrder>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
+  return validate<AlertRequest>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
 }
 
 function summaryOf({ name, rule, webhook, createdAt }: AlertEntry) {

@@ -8,7 +8,7 @@ import { labelOf, rootId } from "../../core/tree/tree.ts";
 import { findSource, forgetSource, listSources, reportCells } from "../../durable-objects/control/inspection.ts";
 import { requireStream } from "../../durable-objects/control/streams.ts";
 import { validate } from "../http/body.ts";
-import { callerOf, type Edge, givenParameters, nameOf } from "../http/context.ts";
+import { callerOf, type Edge, nameOf, nonEmptyParameters } from "../http/context.ts";
 import { sourceCursor, sourcesParameters } from "../http/schemas.ts";
 
 export const inspectionRoutes = new Hono<Edge>()
@@ -53,7 +53,11 @@ export const inspectionRoutes = new Hono<Edge>()
   })
 
   .get("/streams/:name/sources", async (context) => {
-    const { silent, limit, after = null } = validate(sourcesParameters, givenParameters(context), "invalid_parameter");
+    const {
+      silent,
+      limit,
+      after = null,
+    } = validate(sourcesParameters, nonEmptyParameters(context), "invalid_parameter");
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const now = caller.now();

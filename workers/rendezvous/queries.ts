@@ -8,7 +8,7 @@ import { resultTable } from "../../durable-objects/control/tables.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
 import { requireScope } from "../http/access.ts";
 import { readJson, validate } from "../http/body.ts";
-import { callerOf, type Edge, givenParameters, nameOf, regionOf } from "../http/context.ts";
+import { callerOf, type Edge, nameOf, nonEmptyParameters, regionOf } from "../http/context.ts";
 import { latestParameters, queryBody, resultsParameters } from "../http/schemas.ts";
 
 /** Results are stored as JSON, and passed on as they are. */
@@ -46,14 +46,14 @@ export const queryRoutes = new Hono<Edge>()
 export const resultRoutes = new Hono<Edge>()
   .get("/queries/:name/latest", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
-    const { closed, where } = validate(latestParameters, givenParameters(context), "invalid_parameter");
+    const { closed, where } = validate(latestParameters, nonEmptyParameters(context), "invalid_parameter");
     const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { pass, where });
     return context.body(json ?? "null", 200, asJson);
   })
 
   .get("/queries/:name/results", async (context) => {
     const pass = requireScope(context, "queries", nameOf(context));
-    const parameters = validate(resultsParameters, givenParameters(context), "invalid_parameter");
+    const parameters = validate(resultsParameters, nonEmptyParameters(context), "invalid_parameter");
     const { limit, format, after = null, where, ...span } = parameters;
     if (format !== "json") {
       if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);

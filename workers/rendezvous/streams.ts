@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { unseenSettings } from "../../core/formats/warnings.ts";
+import { unmatchedSettingWarnings } from "../../core/formats/warnings.ts";
 import type { Directory } from "../../core/protocol/directory.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { defaultSettings } from "../../core/protocol/settings.ts";
@@ -41,7 +41,7 @@ export const streamRoutes = new Hono<Edge>()
       ...summaryOf(directory),
       counters: { ...tally.counts, lost },
       fields: tally.fields,
-      warnings: isListComplete ? unseenSettings(directory.settings, names) : [],
+      warnings: isListComplete ? unmatchedSettingWarnings(directory.settings, names) : [],
       refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
     });
   })

@@ -2,20 +2,20 @@ import { Hono } from "hono";
 import { limits } from "../../core/protocol/limits.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import type { TokenRecord } from "../../core/protocol/tokens.ts";
-import { checkRestriction } from "../../core/sql/restriction.ts";
+import { checkFence } from "../../core/sql/restriction.ts";
 import { sqlFailure } from "../../durable-objects/control/plans.ts";
 import { listTokens } from "../../durable-objects/control/token-list.ts";
 import { issueToken, revokeToken } from "../../durable-objects/control/tokens.ts";
 import { Failure } from "../../durable-objects/kit/failure.ts";
 import { keyringCopy, keyringOf } from "../http/access.ts";
 import { readJson, validate } from "../http/body.ts";
-import { callerOf, type Edge, givenParameters } from "../http/context.ts";
+import { callerOf, type Edge, nonEmptyParameters } from "../http/context.ts";
 import { tokenBody, tokensParameters } from "../http/schemas.ts";
 import { sign } from "../http/signing.ts";
 
 export const tokenRoutes = new Hono<Edge>()
   .get("/tokens", async (context) => {
-    const page = validate(tokensParameters, givenParameters(context), "invalid_parameter");
+    const page = validate(tokensParameters, nonEmptyParameters(context), "invalid_parameter");
     const { tokens, next } = await listTokens(callerOf(context), page);
     return context.json({ tokens: tokens.map(summaryOf), next });
   })
@@ -26,7 +26,7 @@ export const tokenRoutes = new Hono<Edge>()
       const message = `A token's name, scopes, source and where may take ${limits.tokenBytesMax} bytes as JSON.`;
       throw new Failure(400, "invalid_body", `${message} Share them out among several tokens.`);
     }
-    const checked = order.where === undefined ? undefined : checkRestriction(order.where);
+    const checked = order.where === undefined ? undefined : checkFence(order.where);
     if (checked?.ok === false) throw sqlFailure(checked);
     const keyring = await keyringOf(context);
     const { pass, record } = await issueToken(callerOf(context), keyringCopy, { ...order, lifeMs: expiresIn });

@@ -1,17 +1,17 @@
 import type { Envelope } from "../../core/protocol/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { RoleObject } from "../../durable-objects/cloudflare.ts";
-import { type End, travel } from "./links.ts";
-import { closeAsCut, noteSocketAt } from "./sockets.ts";
+import { type Endpoint, travel } from "./links.ts";
+import { closeAsRegionDown, recordSocketAt } from "./sockets.ts";
 
 /** An object as it is seen from `caller`, over a link that takes time and may be cut. */
 export class DistantStub {
   readonly #stub: Pick<RoleObject, "receive" | "fetch">;
   readonly #name: string;
-  readonly #caller: End;
-  readonly #callee: End;
+  readonly #caller: Endpoint;
+  readonly #callee: Endpoint;
 
-  constructor(stub: DurableObjectStub, name: string, caller: End) {
+  constructor(stub: DurableObjectStub, name: string, caller: Endpoint) {
     this.#stub = stub as unknown as RoleObject;
     this.#name = name;
     this.#caller = caller;
@@ -21,10 +21,10 @@ export class DistantStub {
   async receive(envelope: Envelope, name: string): Promise<unknown> {
     // A real stub copies its arguments at once, so the caller is free to change them while they travel.
     const sent = structuredClone(envelope);
-    if (!(await travel(this.#caller, this.#callee))) return silence();
+    if (!(await travel(this.#caller, this.#callee))) return neverSettles();
     const reply = this.#stub.receive(sent, name);
     await Promise.allSettled([reply]);
-    return (await travel(this.#callee, this.#caller)) ? reply : silence();
+    return (await travel(this.#callee, this.#caller)) ? reply : neverSettles();
   }
 
   /** An upgrade has no deadline of its own, so one that is lost fails instead of hanging. */
@@ -33,12 +33,12 @@ export class DistantStub {
     if (!(await travel(this.#caller, this.#callee))) throw this.#cutOff();
     const response = await this.#stub.fetch(request);
     if (await travel(this.#callee, this.#caller)) {
-      if (response.webSocket) noteSocketAt(this.#name);
+      if (response.webSocket) recordSocketAt(this.#name);
       return response;
     }
     if (response.webSocket) {
       response.webSocket.accept();
-      closeAsCut(response.webSocket);
+      closeAsRegionDown(response.webSocket);
     }
     throw this.#cutOff();
   }
@@ -52,6 +52,6 @@ export class DistantStub {
  * What a lost call returns. The caller's deadline is a pending timer, so workerd does not take the request for hung;
  * and nothing holds this promise, so it is collected with whatever waits on it. A shared one would keep them all.
  */
-function silence(): Promise<never> {
+function neverSettles(): Promise<never> {
   return new Promise(() => {});
 }

@@ -6,7 +6,7 @@ import { answerError, answerNoRoute } from "../http/errors.ts";
 import { checkParameters } from "../http/parameters.ts";
 import worker from "../index.ts";
 import { answerHealth } from "../operation/health.ts";
-import { seenFrom } from "./namespaces.ts";
+import { withLatencyFrom } from "./namespaces.ts";
 import { devRoutes } from "./routes.ts";
 
 export { Multicast } from "./multicast.ts";
@@ -20,7 +20,7 @@ app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
 app.all("*", (context) => {
   const client = { region: clientRegionOf(context), hosted: false };
-  const bindings = seenFrom(context.env, () => client);
+  const bindings = withLatencyFrom(context.env, () => client);
   return worker.fetch(context.req.raw, bindings, context.executionCtx);
 });
 app.onError(answerError);

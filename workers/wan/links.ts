@@ -3,7 +3,7 @@ import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 
 /** One end of a call. */
-export interface End {
+export interface Endpoint {
   region: string;
   /** False for the Worker that serves a client: it is in a region, but does not go down with that region's host. */
   hosted: boolean;
@@ -14,13 +14,13 @@ export const downHosts = new Set<Host>();
 
 const space = CostSpace.of(cloudflareGeography.seed);
 
-function connected(one: End, other: End): boolean {
+function connected(one: Endpoint, other: Endpoint): boolean {
   if (one.hosted && other.hosted && one.region === other.region) return true;
   return ![one, other].some(({ region, hosted }) => hosted && downHosts.has(region));
 }
 
 /** Takes as long as a message does one way. False if the link was cut when it left, or when it would have arrived. */
-export async function travel(from: End, to: End): Promise<boolean> {
+export async function travel(from: Endpoint, to: Endpoint): Promise<boolean> {
   const left = connected(from, to);
   const delayMs = from.region === to.region ? 0 : space.roundTripMs(from.region, to.region) / 2;
   if (delayMs > 0) await scheduler.wait(Math.ceil(delayMs));

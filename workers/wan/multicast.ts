@@ -2,13 +2,13 @@ import { WorkerEntrypoint } from "cloudflare:workers";
 import type { Envelope } from "../../core/protocol/messages.ts";
 import type { Namespaces } from "../../durable-objects/cloudflare.ts";
 import { Multicast as RealMulticast } from "../matcher/multicast.ts";
-import { seenFrom } from "./namespaces.ts";
+import { withLatencyFrom } from "./namespaces.ts";
 
 /** It runs where its caller is, and so is cut off with it. */
 export class Multicast extends WorkerEntrypoint<Namespaces> {
   receive(envelope: Envelope): Promise<unknown> {
     const { from } = envelope.request as { from: string };
-    const namespaces = seenFrom(this.env, () => ({ region: from, hosted: true }));
+    const namespaces = withLatencyFrom(this.env, () => ({ region: from, hosted: true }));
     return new RealMulticast(this.ctx, namespaces).receive(envelope);
   }
 }

@@ -1,13 +1,13 @@
 import type { Namespaces } from "../../durable-objects/cloudflare.ts";
 import { DistantStub } from "./distant-stub.ts";
-import { noteHint } from "./hints.ts";
-import type { End } from "./links.ts";
+import { recordHint } from "./hints.ts";
+import type { Endpoint } from "./links.ts";
 
 /** The same bindings, with every object at its distance. `caller` is asked at each call: an object may wake nameless. */
-export function seenFrom<Bindings extends Namespaces>(bindings: Bindings, caller: () => End): Bindings {
+export function withLatencyFrom<Bindings extends Namespaces>(bindings: Bindings, caller: () => Endpoint): Bindings {
   const distant = (namespace: DurableObjectNamespace) => ({
     getByName(name: string, options?: DurableObjectNamespaceGetDurableObjectOptions) {
-      noteHint(name, options?.locationHint);
+      recordHint(name, options?.locationHint);
       return new DistantStub(namespace.getByName(name, options), name, caller());
     },
   });

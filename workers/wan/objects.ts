@@ -1,8 +1,8 @@
 import { hostIn } from "../../core/protocol/names.ts";
 import { type Namespaces, RoleObject } from "../../durable-objects/cloudflare.ts";
 import * as real from "../index.ts";
-import { seenFrom } from "./namespaces.ts";
-import { closeAsCut } from "./sockets.ts";
+import { withLatencyFrom } from "./namespaces.ts";
+import { closeAsRegionDown } from "./sockets.ts";
 
 type ObjectClass = new (ctx: DurableObjectState, namespaces: Namespaces) => RoleObject;
 
@@ -11,7 +11,7 @@ function hosted(Real: ObjectClass): ObjectClass {
   return class extends Real {
     constructor(ctx: DurableObjectState, namespaces: Namespaces) {
       const caller = () => ({ region: hostIn(RoleObject.nameOf(this)!)!, hosted: true });
-      super(ctx, seenFrom(namespaces, caller));
+      super(ctx, withLatencyFrom(namespaces, caller));
     }
   };
 }
@@ -28,6 +28,6 @@ export class Watchdog extends hosted(real.Watchdog) {}
 
 export class Gateway extends hosted(real.Gateway) {
   closeSockets(): void {
-    for (const socket of this.ctx.getWebSockets()) closeAsCut(socket);
+    for (const socket of this.ctx.getWebSockets()) closeAsRegionDown(socket);
   }
 }

@@ -5,12 +5,12 @@ import { type Namespaces, stubOf } from "../../durable-objects/cloudflare.ts";
 /** The gateways that have taken a socket since their host was last cut. No socket outlives the isolate. */
 const gateways = new Set<string>();
 
-export function noteSocketAt(gateway: string): void {
+export function recordSocketAt(gateway: string): void {
   gateways.add(gateway);
 }
 
 /** 1012 is "service restart", after which a client is expected to connect again. */
-export function closeAsCut(socket: WebSocket): void {
+export function closeAsRegionDown(socket: WebSocket): void {
   if (socket.readyState === WebSocket.OPEN) socket.close(1012, "The region is down.");
 }
 

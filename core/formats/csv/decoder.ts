@@ -7,7 +7,7 @@ import { type Field, UNRANKED } from "../fields.ts";
 import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
 import { NumberReader } from "./numbers.ts";
-import { keepIdExact, PlainRowReader } from "./plain.ts";
+import { FastRowReader, keepIdExact } from "./plain.ts";
 import { CsvScanner, type RawCell } from "./scanner.ts";
 import { columnNames, findTable, isData, namesTime } from "./table.ts";
 
@@ -32,7 +32,7 @@ export class CsvDecoder {
   readonly #scanner: CsvScanner;
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;
-  readonly #plainRows: PlainRowReader | undefined;
+  readonly #plainRows: FastRowReader | undefined;
   readonly #givenNames: readonly string[] | undefined;
   /** The header as it was written, in lower case. */
   #header: string[] = [];
@@ -48,9 +48,9 @@ export class CsvDecoder {
     this.#assembler = assembler;
     this.#numbers = new NumberReader(scanner.bytes, scanner.delimiter, options);
     const delimiter = scanner.delimiter.charCodeAt(0);
-    const { usualMark, pointsInDoubt } = this.#numbers;
+    const { usualMark, pointsAreAmbiguous: pointsInDoubt } = this.#numbers;
     const plainCanServe = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsInDoubt;
-    this.#plainRows = plainCanServe ? new PlainRowReader(scanner.bytes, delimiter, usualMark) : undefined;
+    this.#plainRows = plainCanServe ? new FastRowReader(scanner.bytes, delimiter, usualMark) : undefined;
     this.#givenNames = options.columns?.length ? options.columns : undefined;
   }
 
@@ -73,12 +73,12 @@ export class CsvDecoder {
 
   #takePlainRow(): boolean {
     const fields = this.#fields;
-    const start = this.#scanner.upcoming;
+    const start = this.#scanner.nextRowStart;
     const end = this.#plainRows?.read(start, fields, this.#sourceField) ?? -1;
     if (end < 0 || end - start > limits.readingBytesMax || fields.length > limits.fieldsPerReadingMax) return false;
     if (this.#timeColumn >= 0 && fields[this.#timeColumn]!.type === NULL) return false;
     const assembler = this.#assembler;
-    assembler.begin(this.#scanner.passRow(end));
+    assembler.begin(this.#scanner.skipRow(end));
     assembler.putAll(fields);
     assembler.accept();
     return true;
@@ -107,7 +107,7 @@ export class CsvDecoder {
   #takeHeader(isFirstRow: boolean): boolean {
     const scanner = this.#scanner;
     // Names may be numbers only in a header that repeats the `columns` setting.
-    if (scanner.broken || (!(isFirstRow && this.#givenNames) && this.#hasDigitCell())) return false;
+    if (scanner.hasBadQuote || (!(isFirstRow && this.#givenNames) && this.#hasDigitCell())) return false;
     const texts = scanner.texts();
     const header = this.#header;
     if (texts.length === header.length && texts.every((text, at) => text.toLowerCase() === header[at])) return true;
@@ -119,7 +119,7 @@ export class CsvDecoder {
   }
 
   #hasDigitCell(): boolean {
-    const { bytes, cells, filled } = this.#scanner;
+    const { bytes, cells, filledCount: filled } = this.#scanner;
     for (let at = 0; at < filled; at++) if (isDigit(bytes[cells[at]!.start]!)) return true;
     return false;
   }
@@ -133,7 +133,7 @@ export class CsvDecoder {
 
   /** Goes on past a fault, so that the rejection can name the source. */
   #readCells(): Fault | undefined {
-    const { cells, filled } = this.#scanner;
+    const { cells, filledCount: filled } = this.#scanner;
     let fault: Fault | undefined;
     for (let at = 0; at < filled && cells[at]!.column < this.#fields.length; at++) {
       const cell = cells[at]!;
@@ -161,7 +161,7 @@ export class CsvDecoder {
   }
 
   #shapeFault(): Fault | undefined {
-    const { broken, start, end, width, cells, filled } = this.#scanner;
+    const { hasBadQuote: broken, start, end, width, cells, filledCount: filled } = this.#scanner;
     if (broken) return badQuote;
     if (end - start > limits.readingBytesMax) return readingTooLarge;
     const expected = this.#fields.length;
@@ -180,7 +180,7 @@ export class CsvDecoder {
 
   /** A row of units or totals has no time, and would otherwise be stamped and counted as a reading. */
   #isMarginRow(): boolean {
-    const { cells, filled } = this.#scanner;
+    const { cells, filledCount: filled } = this.#scanner;
     if (this.#timeColumn < 0) return false;
     for (let at = 0; at < filled; at++) if (cells[at]!.column === this.#timeColumn) return false;
     const fields = cells.slice(0, filled).map(({ column }) => this.#fields[column]!);

@@ -30,7 +30,7 @@ export class NumberReader {
   readonly #decimal: Mark | undefined;
   readonly usualMark: number;
   /** Whether 1.234 may be other than it seems. */
-  readonly pointsInDoubt: boolean;
+  readonly pointsAreAmbiguous: boolean;
   #marksSeen: Record<Mark, boolean> | undefined;
 
   constructor(bytes: Uint8Array, delimiter: string, { decimal }: DecodeOptions) {
@@ -38,14 +38,15 @@ export class NumberReader {
     this.#delimiter = delimiter;
     this.#decimal = decimal;
     this.usualMark = decimal === "," ? COMMA : POINT;
-    this.pointsInDoubt = !decimal && delimiter !== "," && bytes.includes(COMMA) && this.#onlySeen(",");
+    this.pointsAreAmbiguous = !decimal && delimiter !== "," && bytes.includes(COMMA) && this.#onlySeen(",");
   }
 
   /** Fills the cell only if the answer is "number". */
   read(cell: Cell, start: number, end: number): "number" | "other" | "ambiguous" {
     const bytes = this.#bytes;
     const stop = readNumber(cell, bytes, start, end, this.usualMark);
-    if (stop === end) return this.pointsInDoubt && couldBeThousands(bytes, start, end, POINT) ? "ambiguous" : "number";
+    if (stop === end)
+      return this.pointsAreAmbiguous && couldBeThousands(bytes, start, end, POINT) ? "ambiguous" : "number";
     if (!this.#decimal && bytes[stop] === COMMA && !couldBeThousands(bytes, start, end, COMMA)) {
       if (readNumber(cell, bytes, start, end, COMMA) === end) return "number";
     }

@@ -7,7 +7,7 @@ import { readNumber, readWord } from "../literals.ts";
  * The short way through a row that holds only what machines mostly write: a cell for each column, and in each
  * nothing, a plain number, a date, or a word or phrase of ASCII. It splits and reads in one pass.
  */
-export class PlainRowReader {
+export class FastRowReader {
   readonly #bytes: Uint8Array;
   readonly #delimiter: number;
   readonly #decimalMark: number;

@@ -39,9 +39,9 @@ export class CsvScanner {
   width = 0;
   /** The first `filled` are the row's. */
   readonly cells: RawCell[] = [];
-  filled = 0;
+  filledCount = 0;
   /** A quote does not close properly. The row then ends with the line on which it opened. */
-  broken = false;
+  hasBadQuote = false;
 
   readonly #delimiterBytes: Uint8Array;
   #at: number;
@@ -61,19 +61,19 @@ export class CsvScanner {
     while (this.#at < bytes.length) {
       this.start = hasByteOrderMark(bytes, this.#at) ? this.#at + 3 : this.#at;
       this.line = this.#nextLine;
-      this.passRow(this.#scanRow());
-      if (this.filled > 0 || this.broken) return true;
+      this.skipRow(this.#scanRow());
+      if (this.filledCount > 0 || this.hasBadQuote) return true;
     }
     return false;
   }
 
   /** Where the row after this one starts, for a caller that may read it by itself. */
-  get upcoming(): number {
+  get nextRowStart(): number {
     return this.#at;
   }
 
   /** Moves past the upcoming row, which ends at `end`. Returns the line on which it ends. */
-  passRow(end: number): number {
+  skipRow(end: number): number {
     this.end = end;
     this.#at = end + (byteAt(this.bytes, end) === RETURN && byteAt(this.bytes, end + 1) === LINE_FEED ? 2 : 1);
     return this.#nextLine++;
@@ -88,7 +88,7 @@ export class CsvScanner {
   texts(): string[] {
     const texts: string[] = [];
     const text = new Span();
-    for (const cell of this.cells.slice(0, this.filled)) {
+    for (const cell of this.cells.slice(0, this.filledCount)) {
       if (cell.column > limits.csvColumnsMax) break;
       while (texts.length < cell.column) texts.push("");
       this.pointAt(text, cell);
@@ -103,8 +103,8 @@ export class CsvScanner {
     const delimiter = this.#delimiterBytes[0]!;
     const delimiterLength = this.#delimiterBytes.length;
     this.width = 0;
-    this.filled = 0;
-    this.broken = false;
+    this.filledCount = 0;
+    this.hasBadQuote = false;
     for (let at = this.start; ; at += delimiterLength) {
       if (byteAt(bytes, at) <= SPACE) at = this.#skipBlanks(at);
       if (byteAt(bytes, at) === QUOTE) at = this.#scanQuoted(at);
@@ -140,7 +140,7 @@ export class CsvScanner {
     const next = byteAt(bytes, after);
     const closes = close < bytes.length && (next === END || isLineBreak(next) || this.#isDelimiter(after));
     if (!closes || (manyLines && this.#holdsWholeRow(open, close))) {
-      this.broken = true;
+      this.hasBadQuote = true;
       return lineEnd(bytes, open);
     }
     if (manyLines) this.#nextLine += countLines(bytes, open, close);
@@ -168,9 +168,9 @@ export class CsvScanner {
 
   #addCell(start: number, end: number, escaped: boolean): void {
     const column = this.width++;
-    if (start === end || this.filled > limits.csvColumnsMax) return;
-    if (this.filled === this.cells.length) this.cells.push({ column, start, end, escaped });
-    const cell = this.cells[this.filled++]!;
+    if (start === end || this.filledCount > limits.csvColumnsMax) return;
+    if (this.filledCount === this.cells.length) this.cells.push({ column, start, end, escaped });
+    const cell = this.cells[this.filledCount++]!;
     cell.column = column;
     cell.start = start;
     cell.end = end;

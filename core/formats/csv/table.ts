@@ -2,7 +2,7 @@ import { decodeUtf8 } from "../../batch/utf8.ts";
 import { limits } from "../../protocol/limits.ts";
 import { lineEnd } from "../ascii.ts";
 import { quote, unreadable } from "../faults.ts";
-import { type Roles, UNRANKED } from "../fields.ts";
+import { type FieldRoles, UNRANKED } from "../fields.ts";
 import type { DecodeOptions, Refusal } from "../types.ts";
 import { CsvScanner } from "./scanner.ts";
 
@@ -24,7 +24,7 @@ interface SampleRow {
 }
 
 /** Finds the delimiter and the header, past any title above it. */
-export function findTable(bytes: Uint8Array, options: DecodeOptions, roles: Roles): Table | Refusal {
+export function findTable(bytes: Uint8Array, options: DecodeOptions, roles: FieldRoles): Table | Refusal {
   const head = bytes.subarray(0, sampleBytesMax);
   // Excel's way to name the delimiter.
   const declared = /^sep=([^\w"\r\n])[\r\n]/i.exec(decodeUtf8(head, 0, Math.min(head.length, 6)));
@@ -59,7 +59,7 @@ export function isData(text: string): boolean {
 }
 
 /** The names of a header's columns: none empty, no two alike. */
-export function columnNames(texts: readonly string[], roles: Roles): string[] {
+export function columnNames(texts: readonly string[], roles: FieldRoles): string[] {
   const names = texts.map((text, column) => text.trim() || `column_${column + 1}`);
   // NumPy and others write the header as a comment.
   if (namesRole([uncommented(names[0]!)], roles)) names[0] = uncommented(names[0]!);
@@ -73,11 +73,11 @@ export function columnNames(texts: readonly string[], roles: Roles): string[] {
   });
 }
 
-export function namesTime(texts: readonly string[], roles: Roles): boolean {
+export function namesTime(texts: readonly string[], roles: FieldRoles): boolean {
   return texts.some((text) => roles.givesTime(uncommented(text)));
 }
 
-function namesRole(texts: readonly string[], roles: Roles): boolean {
+function namesRole(texts: readonly string[], roles: FieldRoles): boolean {
   return namesTime(texts, roles) || texts.some((text) => roles.sourceRank(uncommented(text)) !== UNRANKED);
 }
 
@@ -96,20 +96,20 @@ function delimitersIn(bytes: Uint8Array): string[] {
 function sample(scanner: CsvScanner, count: number): SampleRow[] {
   const rows: SampleRow[] = [];
   for (let tried = 0; tried < count && scanner.next(); tried++) {
-    if (!scanner.broken) rows.push({ start: scanner.start, line: scanner.line, texts: scanner.texts() });
+    if (!scanner.hasBadQuote) rows.push({ start: scanner.start, line: scanner.line, texts: scanner.texts() });
   }
   return rows;
 }
 
 /** The usual case, which needs no wider look: a header that names the time, and data right under it. */
-function isPlainStart([first, second]: SampleRow[], roles: Roles): boolean {
+function isPlainStart([first, second]: SampleRow[], roles: FieldRoles): boolean {
   if (first === undefined || second === undefined || first.texts.length < 2) return false;
   const fits = second.texts.length <= first.texts.length && second.texts.some(isData);
   return fits && namesTime(first.texts, roles) && !first.texts.some(isData) && !namesTime(second.texts, roles);
 }
 
 /** Titles and notes are narrower than the table, or at least stand above the row that names the time. */
-function chooseHeader(sampled: SampleRow[], roles: Roles): SampleRow | undefined {
+function chooseHeader(sampled: SampleRow[], roles: FieldRoles): SampleRow | undefined {
   const rows = sampled.filter(({ texts }) => !/^#./.test(texts[0] ?? "") || namesRole(texts, roles));
   const width = usualWidth(rows);
   const isWide = ({ texts }: SampleRow) => texts.length >= width;
@@ -138,7 +138,12 @@ function usualWidth(rows: SampleRow[]): number {
   return count > loneNumbers ? width : 1;
 }
 
-function refuseHeader(header: SampleRow, rows: SampleRow[], options: DecodeOptions, roles: Roles): Refusal | undefined {
+function refuseHeader(
+  header: SampleRow,
+  rows: SampleRow[],
+  options: DecodeOptions,
+  roles: FieldRoles,
+): Refusal | undefined {
   const { texts, line } = header;
   if (texts.length > limits.csvColumnsMax)
     return unreadable("bad_header", `The header has more than ${limits.csvColumnsMax} columns.`);

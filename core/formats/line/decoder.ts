@@ -2,9 +2,9 @@ import { TEXT } from "../../batch/layout.ts";
 import { limits } from "../../protocol/limits.ts";
 import { Assembler } from "../assembler.ts";
 import { unreadable } from "../faults.ts";
-import { Field, Roles } from "../fields.ts";
+import { Field, FieldRoles } from "../fields.ts";
 import type { Decoded, DecodeOptions } from "../types.ts";
-import { badLine, explain } from "./mistakes.ts";
+import { badLine, lineSyntaxFault } from "./mistakes.ts";
 import { PointReader } from "./reader.ts";
 
 /** Reads InfluxDB line protocol. A tag or field gives the time only if `timeField` names it. */
@@ -12,7 +12,7 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
   const { timeField, timestampUnitSeconds } = options;
   const assembler = new Assembler({ ...options, timeField: timeField ?? false });
   // Not one of the assembler's own fields, since a line may have a tag or field called `time` as well.
-  const time = new Field("time", new Roles({ ...options, timeField: "time" }));
+  const time = new Field("time", new FieldRoles({ ...options, timeField: "time" }));
   time.type = TEXT;
   const reader = new PointReader(bytes, assembler);
   const { timestamp } = reader;
@@ -21,7 +21,7 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
   while (!assembler.refusal && reader.next()) {
     assembler.begin(reader.line);
     reader.read();
-    const { mistake } = reader;
+    const { error: mistake } = reader;
     if (mistake === undefined) {
       if (timestamp.length > 0 && timeField !== false && !reader.hasTimeField) {
         if (timestampUnitSeconds) time.text.write(`${Number(timestamp.toString()) * timestampUnitSeconds}`);
@@ -30,7 +30,7 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
       }
       assembler.accept();
     } else if (typeof mistake !== "string") assembler.reject(mistake);
-    else assembler.reject(explained++ < limits.problemsMax ? explain(mistake, bytes, reader.mistakeAt) : badLine);
+    else assembler.reject(explained++ < limits.problemsMax ? lineSyntaxFault(mistake, bytes, reader.errorAt) : badLine);
   }
   const decoded = assembler.finish();
   const problem = options.allOrNone && decoded.ok ? decoded.problems[0] : undefined;

@@ -23,7 +23,7 @@ export type Expected = keyof typeof expectations;
 /** For the rejections that a reply counts and does not list. */
 export const badLine: Fault = { code: "bad_line", message: "This is not valid line protocol." };
 
-export function explain(expected: Expected, bytes: Uint8Array, at: number): Fault {
+export function lineSyntaxFault(expected: Expected, bytes: Uint8Array, at: number): Fault {
   const rest = new Span();
   rest.point(bytes, at, lineEnd(bytes, at));
   const place = rest.length > 0 ? quote(rest) : "the end of the line";

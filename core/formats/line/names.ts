@@ -77,7 +77,7 @@ export class NameReader {
   }
 
   /** Where a value goes when its own name is taken. */
-  aside({ field }: Name): Name {
+  withUnderscore({ field }: Name): Name {
     return this.#named(`${field.key}_`);
   }
 

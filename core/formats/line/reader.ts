@@ -19,10 +19,10 @@ export class PointReader {
   /** How far reading has come. After `read`, the end of the point's last line. */
   at = 0;
   /** The first thing wrong with the point, and where. */
-  mistake: Expected | Fault | undefined;
-  mistakeAt = 0;
+  error: Expected | Fault | undefined;
+  errorAt = 0;
   /** Whether the body ended inside a quoted text, which more bytes might close. */
-  ranOut = false;
+  endedInQuote = false;
   /** Empty if the point has none. */
   readonly timestamp = new Span();
   /** Whether one of its tags or fields is what `timeField` names. */
@@ -70,8 +70,8 @@ export class PointReader {
   read(): void {
     this.#names.forgetIfMany();
     this.at = this.start;
-    this.mistake = undefined;
-    this.ranOut = false;
+    this.error = undefined;
+    this.endedInQuote = false;
     this.hasTimeField = false;
     this.#valueCount = 0;
     this.#doubtAt = -1;
@@ -80,7 +80,7 @@ export class PointReader {
     }
     if (this.at - this.start <= limits.readingBytesMax) return;
     // The search for a closing quote stops at the limit.
-    if (this.mistake === undefined || this.mistake === "closing quote") this.mistake = readingTooLarge;
+    if (this.error === undefined || this.error === "closing quote") this.error = readingTooLarge;
   }
 
   #readSeries(): boolean {
@@ -94,7 +94,7 @@ export class PointReader {
       const start = ++this.at;
       let name = this.#readName("tag");
       if (name === undefined) return false;
-      if (name === measurement) name = this.#names.aside(name);
+      if (name === measurement) name = this.#names.withUnderscore(name);
       if (name.taggedAt === this.start) this.#fail("new tag", start);
       if (!this.#readTag(name, tagValueKinds)) return this.#fail("tag value", start);
     }
@@ -119,7 +119,7 @@ export class PointReader {
       const start = this.at;
       let name = this.#readName("field");
       if (name === undefined) return false;
-      if (name.taggedAt === this.start) name = this.#names.aside(name);
+      if (name.taggedAt === this.start) name = this.#names.withUnderscore(name);
       if (name.taggedAt === this.start) this.#fail("free name", start);
       const { field } = name;
       const quoted = byteAt(bytes, this.at) === QUOTE;
@@ -141,7 +141,7 @@ export class PointReader {
     const endMax = this.at + limits.readingBytesMax;
     const end = readQuoted(field, bytes, this.at, endMax);
     this.#hasQuotes = true;
-    this.ranOut = end === INVALID && bytes.length < endMax;
+    this.endedInQuote = end === INVALID && bytes.length < endMax;
     // Only the last text is ever in doubt, which bounds what is read twice.
     this.#doubtAt = end !== INVALID && bytes[end - 2] === EQUALS ? this.at : -1;
     return end !== INVALID && endsValue(byteAt(bytes, end)) ? end : INVALID;
@@ -172,9 +172,9 @@ export class PointReader {
   }
 
   #fail(mistake: Expected | Fault, at = this.at): false {
-    if (this.mistake === undefined) {
-      this.mistake = mistake;
-      this.mistakeAt = at;
+    if (this.error === undefined) {
+      this.error = mistake;
+      this.errorAt = at;
     }
     return false;
   }

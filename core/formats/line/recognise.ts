@@ -1,6 +1,6 @@
 import { decodeUtf8 } from "../../batch/utf8.ts";
 import { HASH, lineEnd, SPACE } from "../ascii.ts";
-import { Roles } from "../fields.ts";
+import { FieldRoles } from "../fields.ts";
 import type { DecodeOptions } from "../types.ts";
 import { EQUALS } from "./tokens.ts";
 
@@ -46,7 +46,7 @@ export function isLineProtocol(bytes: Uint8Array, options: DecodeOptions): boole
 function isHeader(line: string, options: DecodeOptions): boolean {
   const cells = line.split(/[,;\t|]/);
   if (cells.length < 2 || cells[1]!.includes("=")) return false;
-  const roles = new Roles(options);
+  const roles = new FieldRoles(options);
   return !line.includes("=") || cells.some((cell) => roles.givesTime(cell.trim()));
 }
 

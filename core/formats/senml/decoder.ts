@@ -136,8 +136,8 @@ function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, tim
     assembler.put(time);
   }
   // A relative time differs on a retry, so such a reading must be known by its request, like one with no time.
-  assembler.stampMs = nowMs + (isRelative && timeField !== false ? Math.round(entry.seconds * 1e6) / 1000 : 0);
-  if (assembler.stampMs < earliestMs) assembler.reject(tooEarly);
+  assembler.defaultTimeMs = nowMs + (isRelative && timeField !== false ? Math.round(entry.seconds * 1e6) / 1000 : 0);
+  if (assembler.defaultTimeMs < earliestMs) assembler.reject(tooEarly);
   else assembler.accept();
 }
 

@@ -2,7 +2,7 @@ import { NULL, NUMBER, TEXT } from "../../batch/layout.ts";
 import { Cell } from "../../batch/row.ts";
 import { limits } from "../../protocol/limits.ts";
 import { OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
-import { Roles, UNRANKED } from "../fields.ts";
+import { FieldRoles, UNRANKED } from "../fields.ts";
 import { readMembers, take } from "../json/members.ts";
 import { readScalar } from "../json/object.ts";
 import { JsonScanner } from "../json/scanner.ts";
@@ -21,7 +21,7 @@ const labels = new Set(["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "s", "t"
 export function isSenml(bytes: Uint8Array, options: DecodeOptions): boolean {
   const scanner = new JsonScanner(bytes);
   if (!take(scanner, OPEN_BRACKET)) return false;
-  const roles = new Roles(options);
+  const roles = new FieldRoles(options);
   const first: RawRecord = new Map();
   let onlyLabels = true;
   const fits = readMembers(scanner, (key) => {

@@ -6,7 +6,7 @@ import type { DecodeOptions, Fault } from "../types.ts";
 import { Instant } from "./instant.ts";
 import { IsoReader } from "./iso.ts";
 import { readNumericTime, readWholeTime, subsecondDigits } from "./numeric.ts";
-import { respell } from "./spellings.ts";
+import { rewriteAsIso } from "./spellings.ts";
 import { Zone } from "./zone.ts";
 
 /** No way to write a time is longer, and the patterns for the rarer ones are not linear. */
@@ -61,13 +61,13 @@ export class TimeReader {
     if (text.length > spellingBytesMax) return "unknown";
     const spelling = text.toString().trim();
     if (this.#readUsual(Span.of(spelling))) return undefined;
-    const respelled = respell(spelling, this.#dateOrder);
+    const respelled = rewriteAsIso(spelling, this.#dateOrder);
     if ("why" in respelled) return spelling === "" ? "unknown" : respelled.why;
     const { iso, zoneName } = respelled;
     if (!this.#iso.read(Span.of(zoneName ? `${iso}Z` : iso), this.instant)) {
       return this.#dateOrder && !/^\d{4}/.test(spelling) ? "order" : "unknown";
     }
-    const offset = zoneName ? this.#zone?.offsetCalled(zoneName, this.instant.seconds) : 0;
+    const offset = zoneName ? this.#zone?.offsetOfAbbreviation(zoneName, this.instant.seconds) : 0;
     if (offset === undefined) return "zone_name";
     this.instant.seconds -= offset;
     return undefined;

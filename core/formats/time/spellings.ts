@@ -4,7 +4,7 @@ import type { DecodeOptions } from "../types.ts";
  * A time rewritten as ISO 8601, which may yet name a day that does not exist, or why it cannot be. With `zoneName`,
  * an abbreviation in lower case, `iso` has no offset.
  */
-export type Respelled =
+export type IsoRewrite =
   { iso: string; zoneName?: string } | { why: "unknown" | "day_or_month" | "short_year" | "no_date" };
 
 type DateOrder = DecodeOptions["dateOrder"];
@@ -19,7 +19,7 @@ const offsetGlossPattern = /(?<=[+-]\d\d:?\d\d|\dz) ?(?:\(.*\)|\[.*\]|[a-z]{3,5}
 const weekdayPattern = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
 
 /** Reads the ways in which people, spreadsheets and programming languages write a date and time. */
-export function respell(spelling: string, order: DateOrder): Respelled {
+export function rewriteAsIso(spelling: string, order: DateOrder): IsoRewrite {
   const text = spelling
     .toLowerCase()
     .replace(/\s+/g, " ")
@@ -50,7 +50,7 @@ export function respell(spelling: string, order: DateOrder): Respelled {
   };
 }
 
-function respellDate(text: string, order: DateOrder): Respelled {
+function respellDate(text: string, order: DateOrder): IsoRewrite {
   const words = text
     .replace(/(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b/g, "")
     .split(/[ ,./年月日-]+/)
@@ -81,7 +81,7 @@ function respellDate(text: string, order: DateOrder): Respelled {
   return Number(second) > 12 ? isoDate(third, first, second) : { why: "day_or_month" };
 }
 
-function isoDate(year: string, month: string | number, day: string): Respelled {
+function isoDate(year: string, month: string | number, day: string): IsoRewrite {
   return { iso: `${year}-${pad(month)}-${pad(day)}` };
 }
 

@@ -60,7 +60,7 @@ export class Zone {
   }
 
   /** The offset that an abbreviation such as "cest" stands for, if this zone goes by it around that time. */
-  offsetCalled(abbreviation: string, wallSeconds: number): number | undefined {
+  offsetOfAbbreviation(abbreviation: string, wallSeconds: number): number | undefined {
     const dayNumber = Math.floor(wallSeconds / daySeconds);
     const { offsetBefore, offsetAfter } = this.#day(dayNumber);
     if (this.#namesOn(dayNumber - 1, offsetBefore).includes(abbreviation)) return offsetBefore;

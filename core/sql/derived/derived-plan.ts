@@ -1,21 +1,21 @@
-import { canonical, spellOrderBy } from "../canonical.ts";
-import { groupingCost, longestText, Meter, type PlanCost, stepsOf } from "../cost.ts";
+import { canonical, canonicalOrderBy } from "../canonical.ts";
+import { groupingCost, longestText, type QueryCost, StepMeter, stepsOf } from "../cost.ts";
 import { SqlError } from "../error.ts";
 import { evaluator } from "../evaluate.ts";
 import type { Expression } from "../expression.ts";
 import { distinctMeasures, measureOf } from "../measure.ts";
 import { substitute } from "../nodes.ts";
 import { commonType } from "../operation.ts";
-import type { Finished, Row } from "../plan.ts";
+import type { QueryOutput, Row } from "../plan.ts";
 import type { Ordering, Statement, Table } from "../statement.ts";
 import { suggest } from "../suggest.ts";
 import { type Collector, TupleFrame } from "./frame.ts";
-import { grouper } from "./grouper.ts";
+import { groupCollector } from "./grouper.ts";
 import { commonKeys } from "./keys.ts";
-import { mapper } from "./mapper.ts";
+import { rowCollector } from "./mapper.ts";
 import type { DerivedPlan, Shape } from "./plan.ts";
 import { bindSelect, type Select } from "./select.ts";
-import { describe } from "./shape.ts";
+import { buildShape } from "./shape.ts";
 import { branchesOf, checkWidths, planUnion } from "./union.ts";
 import { inputWindowOf, rollUpOf } from "./windows.ts";
 
@@ -41,7 +41,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     type: commonType(selects.map(({ grouping }) => grouping.outputs[position]!)),
   }));
   const keys = commonKeys(selects);
-  const shape = describe({ columns, outputs }, rollUp ?? inputWindow, keys.positions, keys.complete);
+  const shape = buildShape({ columns, outputs }, rollUp ?? inputWindow, keys.positions, keys.complete);
 
   const tiePositions = [...new Set([...keys.positions, ...columns.keys()])];
   const union = isUnion ? planUnion(last, first, { columns, outputs }, tiePositions) : undefined;
@@ -50,17 +50,17 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
   const costs = selects.map((select) => costOf(select, columns, union?.orderBy));
   const collectors = selects.map((select, index) =>
     select.groups
-      ? grouper(select, columns, limit, costs[index]!.row)
-      : mapper(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
+      ? groupCollector(select, columns, limit, costs[index]!.row)
+      : rowCollector(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
   );
 
   return {
     kind: "derived",
     canonical: JSON.stringify({
-      selects: selects.map(spellSelect),
+      selects: selects.map(canonicalSelect),
       columns,
       window: rollUp && shape.window,
-      orderBy: spellOrderBy(union?.orderBy ?? first.grouping.orderBy),
+      orderBy: canonicalOrderBy(union?.orderBy ?? first.grouping.orderBy),
       limit: last.limit,
     }),
     cost: costs.reduce((left, right) => (totalOf(left) >= totalOf(right) ? left : right)),
@@ -72,12 +72,12 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     groups: !isUnion && first.groups,
     branches: selects.map(({ branch }) => branch),
     uses: usesOf(selects),
-    finish: runner(selects, costs, collectors, union?.arrange),
+    finish: derivedFinisher(selects, costs, collectors, union?.arrange),
   };
 }
 
 /** The ORDER BY of a union reads its columns from slot 0 on. */
-function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): PlanCost {
+function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): QueryCost {
   const { keys, calls } = grouping;
   const shifted = (part: Expression) =>
     part.kind === "slot" ? { ...part, index: keys.length + calls.length + part.index } : undefined;
@@ -87,16 +87,16 @@ function costOf({ conjuncts, grouping }: Select, columns: readonly string[], uni
   return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns, measures);
 }
 
-const totalOf = ({ where, fold, group, row }: PlanCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);
+const totalOf = ({ where, fold, group, row }: QueryCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);
 
-function runner(
+function derivedFinisher(
   selects: readonly Select[],
-  costs: readonly PlanCost[],
-  collectors: readonly ((groupsMax: number, meter: Meter) => Collector)[],
+  costs: readonly QueryCost[],
+  collectors: readonly ((groupsMax: number, meter: StepMeter) => Collector)[],
   arrange: ((rows: readonly Row[]) => Row[]) | undefined,
 ): DerivedPlan["finish"] {
   const tests = selects.map(({ conjuncts }) => conjuncts.map(({ expression }) => evaluator(expression)));
-  return (spans, groupsMax, meter = new Meter()) => {
+  return (spans, groupsMax, meter = new StepMeter()) => {
     const open = collectors.map((make) => make(groupsMax, meter));
     let readingCount = 0;
     for (const { start, branches } of spans) {
@@ -116,7 +116,7 @@ function runner(
     }
     const parts = open.map((collector) => collector.finish());
     const rows = parts.flatMap((part) => part.rows);
-    const finished: Finished = { rows: arrange?.(rows) ?? rows, readingCount };
+    const finished: QueryOutput = { rows: arrange?.(rows) ?? rows, readingCount };
     if (parts.some((part) => part.listCut)) finished.listCut = true;
     // The overflows of two SELECTs hold different aggregates, so they cannot be made one.
     const other = parts.find((part) => part.other)?.other;
@@ -125,7 +125,7 @@ function runner(
 }
 
 /** Aliases of inputs and the letter case of columns are gone by now, so they make no difference. */
-function spellSelect({ branch, read, conjuncts, groups, grouping }: Select) {
+function canonicalSelect({ branch, read, conjuncts, groups, grouping }: Select) {
   const { keys, calls, outputs, having } = grouping;
   return {
     from: branch.terms.map(({ input }) => input),

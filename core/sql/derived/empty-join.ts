@@ -1,5 +1,5 @@
 import { unquoted } from "../../protocol/quoted-numbers.ts";
-import { constantOf } from "../constants.ts";
+import { constantValueOf } from "../constants.ts";
 import { excerpt, SqlError } from "../error.ts";
 import { equalityOfSlot } from "../expression.ts";
 import { substitute } from "../nodes.ts";
@@ -35,7 +35,7 @@ export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): voi
     const merged = substitute(expression, (part) =>
       part.kind === "slot" ? { ...part, index: slots[part.index]! } : undefined,
     );
-    return constantOf(merged) === false;
+    return constantValueOf(merged) === false;
   };
   const contradicts =
     "given the join's other conditions. To pair different rows, leave that column out of USING or ON, or use CROSS JOIN.";

@@ -1,5 +1,5 @@
 import type { Frame } from "../operation.ts";
-import { type Finished, getColumn, type Json } from "../plan.ts";
+import { getColumn, type Json, type QueryOutput } from "../plan.ts";
 import { type Column, windowStart } from "./names.ts";
 import type { Tuple } from "./plan.ts";
 
@@ -25,5 +25,5 @@ export class TupleFrame implements Frame {
 export interface Collector {
   /** For each tuple that passed WHERE. Keeps no hold on the frame. */
   add(frame: TupleFrame): void;
-  finish(): Omit<Finished, "readingCount">;
+  finish(): Omit<QueryOutput, "readingCount">;
 }

@@ -1,8 +1,8 @@
 import type { Input } from "../../aggregates/aggregate.ts";
-import { Partial } from "../../folds/partial.ts";
+import { PartialAggregate } from "../../folds/partial.ts";
 import { limits, sizes } from "../../protocol/limits.ts";
 import type { Value } from "../../protocol/reading.ts";
-import type { Cost, Meter } from "../cost.ts";
+import type { Cost, StepMeter } from "../cost.ts";
 import { evaluator } from "../evaluate.ts";
 import { finisher } from "../finish.ts";
 import { distinctMeasures, measureOf } from "../measure.ts";
@@ -11,12 +11,12 @@ import type { Collector } from "./frame.ts";
 import type { Select } from "./select.ts";
 
 /** Builds the collectors of a SELECT that aggregates. They hold groups, never tuples. */
-export function grouper(
+export function groupCollector(
   { grouping, sourceSlot }: Select,
   columns: readonly string[],
   limit: number | undefined,
   rowCost: Cost,
-): (groupsMax: number, meter: Meter) => Collector {
+): (groupsMax: number, meter: StepMeter) => Collector {
   const keys = grouping.keys.map((key) => evaluator(key));
   const measures = distinctMeasures(grouping.calls.map(measureOf));
   const feeds = measures.map(({ argument, filter, summary }) => ({
@@ -27,7 +27,7 @@ export function grouper(
   const finish = finisher(grouping, columns, limit, rowCost);
 
   return (groupsMax, meter) => {
-    const partial = new Partial(measures, groupsMax);
+    const partial = new PartialAggregate(measures, groupsMax);
     const input = new OneRow();
     let unsettled = 0;
     const settle = () => {

@@ -1,6 +1,6 @@
 import { type Grouping, keyPositions } from "../grouping.ts";
 import { slotsIn } from "./conditions.ts";
-import type { Column, Names } from "./names.ts";
+import type { Column, ColumnResolver } from "./names.ts";
 import type { Shape } from "./plan.ts";
 
 /** Which outputs of one SELECT name its rows. */
@@ -18,7 +18,7 @@ export function keysOfGroups(grouping: Grouping): Keys {
 /** For a SELECT that does not group. `equal` has the sets of columns on which it joins. */
 export function keysOfTuples(
   grouping: Grouping,
-  names: Names,
+  names: ColumnResolver,
   shapes: readonly Shape[],
   equal: readonly Column[][],
 ): Keys {

@@ -1,20 +1,20 @@
-import type { Cost, Meter } from "../cost.ts";
-import { framer, rowOf } from "../finish.ts";
+import type { Cost, StepMeter } from "../cost.ts";
+import { frameBuilder, rowOf } from "../finish.ts";
 import type { Json } from "../plan.ts";
 import { sorter } from "../sort.ts";
 import type { Collector } from "./frame.ts";
 import type { Select } from "./select.ts";
 
 /** Builds the collectors of a SELECT that makes a row of each tuple. Ties go by the outputs at `tiePositions`. */
-export function mapper(
+export function rowCollector(
   { grouping }: Select,
   columns: readonly string[],
   limit: number | undefined,
   tiePositions: readonly number[],
   rowCost: Cost,
-): (groupsMax: number, meter: Meter) => Collector {
+): (groupsMax: number, meter: StepMeter) => Collector {
   const { keys, orderBy } = grouping;
-  const frameOf = framer(grouping, rowCost);
+  const frameOf = frameBuilder(grouping, rowCost);
   const tieSlots = tiePositions.map((position) => keys.length + position);
   const sort = sorter(orderBy, limit, tieSlots);
 

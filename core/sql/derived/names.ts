@@ -23,7 +23,7 @@ interface Spelling {
 }
 
 /** The columns of one FROM, by every name that they go by. It grows term by term, so an ON sees no later term. */
-export class Names {
+export class ColumnResolver {
   /** The columns asked for so far, by slot. */
   readonly read: Column[] = [];
   readonly #terms: { alias: string; columns: Column[] }[] = [];

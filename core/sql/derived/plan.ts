@@ -1,6 +1,6 @@
-import type { Meter } from "../cost.ts";
+import type { StepMeter } from "../cost.ts";
 import type { Type } from "../expression.ts";
-import type { AggregatePlan, Finished, Row } from "../plan.ts";
+import type { AggregatePlan, QueryOutput, Row } from "../plan.ts";
 
 /** What a query's results look like to the queries that read them. It is stored with those, so it is plain JSON. */
 export interface Shape {
@@ -30,7 +30,7 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
    * The result of one window. It tests the whole of WHERE, whether or not terms were filtered beforehand, and does not
    * depend on the order of the tuples. `readingCount` counts those that passed.
    */
-  finish(spans: Iterable<Span>, groupsMax: number, meter?: Meter): Finished;
+  finish(spans: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter): QueryOutput;
 }
 
 /** One FROM: an inner join of one to six terms. */
@@ -64,7 +64,7 @@ export interface Equality {
 export type Tuple = readonly Row[];
 
 /** One input window: for each branch, the tuples that meet its equalities, with their rows in the order of its terms. */
-export interface Span {
+export interface WindowTuples {
   readonly start: number;
   readonly branches: readonly (readonly Tuple[])[];
 }

@@ -3,7 +3,7 @@ import { excerpt, SqlError } from "../error.ts";
 import { type AggregateCall, type Expression, indexOfName } from "../expression.ts";
 import { literal, reference, substitute } from "../nodes.ts";
 import type { SelectItem, Statement } from "../statement.ts";
-import type { Names } from "./names.ts";
+import type { ColumnResolver } from "./names.ts";
 
 // Turns the names of input columns into slots. What is left is bound as in a query over a stream.
 
@@ -12,7 +12,7 @@ export interface Item extends SelectItem {
 }
 
 /** A name that is not that of one column stays as it is if it is among `aliases`, and is refused if not. */
-export function resolve(expression: Expression, names: Names, aliases: readonly string[] = []): Expression {
+export function resolve(expression: Expression, names: ColumnResolver, aliases: readonly string[] = []): Expression {
   return substitute(expression, (part) => {
     if (part.kind === "aggregate") return resolveAggregate(part, names);
     if (part.kind !== "reference") return undefined;
@@ -21,14 +21,14 @@ export function resolve(expression: Expression, names: Names, aliases: readonly 
   });
 }
 
-function resolveAggregate(call: AggregateCall, names: Names): AggregateCall {
+function resolveAggregate(call: AggregateCall, names: ColumnResolver): AggregateCall {
   const argument = call.star ? literal(true, call.offset) : resolve(call.argument, names);
   const type = call.aggregate.gives === "argument" ? argument.type : call.type;
   return { ...call, argument, filter: call.filter && resolve(call.filter, names), type };
 }
 
 /** The select list with its stars spelt out. `named`: its names are those of the result, so a star's must differ. */
-export function resolveItems(statement: Statement, names: Names, named: boolean): Item[] {
+export function resolveItems(statement: Statement, names: ColumnResolver, named: boolean): Item[] {
   const items: Item[] = [];
   const taken = () => items.map(({ name }) => name);
   for (let position = 0; position <= statement.items.length; position++) {
@@ -55,7 +55,7 @@ export function resolveItems(statement: Statement, names: Names, named: boolean)
 }
 
 /** GROUP BY prefers an input's column to an output's name, and ORDER BY the reverse. */
-export function resolveClauses(statement: Statement, items: Item[], names: Names): Statement {
+export function resolveClauses(statement: Statement, items: Item[], names: ColumnResolver): Statement {
   const aliases = items.map(({ name }) => name);
   const positionOf = (written: Expression) =>
     written.kind === "reference" ? indexOfName(aliases, written.name) + 1 : 0;

@@ -6,7 +6,7 @@ import { call } from "../nodes.ts";
 import type { Conjunct, Statement } from "../statement.ts";
 import { equalColumns, equalityOf, filterOf } from "./conditions.ts";
 import { type Keys, keysOfGroups, keysOfTuples } from "./keys.ts";
-import { type Column, Names } from "./names.ts";
+import { type Column, ColumnResolver } from "./names.ts";
 import type { Branch, Shape } from "./plan.ts";
 import { type Item, resolve, resolveClauses, resolveItems } from "./resolve.ts";
 
@@ -28,7 +28,7 @@ export interface Select {
 
 /** `shapes` has one for each term. */
 export function bindSelect(statement: Statement, shapes: readonly Shape[]): Select {
-  const names = new Names();
+  const names = new ColumnResolver();
   const { read } = names;
   const conjuncts = bindFrom(statement, shapes, names);
   if (statement.window) refuseStars(statement);
@@ -70,7 +70,7 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
 }
 
 /** Adds the terms to `names`, and gives all that a tuple must meet. */
-function bindFrom(statement: Statement, shapes: readonly Shape[], names: Names): Conjunct[] {
+function bindFrom(statement: Statement, shapes: readonly Shape[], names: ColumnResolver): Conjunct[] {
   const conjuncts: Conjunct[] = [];
   const demand = (written: readonly Conjunct[], place: string) => {
     for (const { expression, text } of written) {

@@ -5,7 +5,7 @@ export function shapeOf(plan: AggregatePlan | DerivedPlan): Shape {
   if (plan.kind === "derived") return plan.shape;
   const { window, keyPositions } = plan;
   const complete = keyPositions.every((positions) => positions.length > 0);
-  return describe(plan, window, keyPositions.flat(), complete);
+  return buildShape(plan, window, keyPositions.flat(), complete);
 }
 
 /** False if a GROUP BY key was left out of a select list, its own or an input's, so that rows may share their `keys`. */
@@ -14,7 +14,7 @@ export function hasAllKeys(plan: AggregatePlan | DerivedPlan): boolean {
 }
 
 /** `keys` are positions among the columns. */
-export function describe(
+export function buildShape(
   { columns, outputs }: Pick<AggregatePlan, "columns" | "outputs">,
   { lengthMs, everyMs }: Shape["window"],
   keys: readonly number[],

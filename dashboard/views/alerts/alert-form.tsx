@@ -5,9 +5,9 @@ import { useAction } from "../../data/use-action.ts";
 import { NameInput } from "../../parts/name-input.tsx";
 import { Failure } from "../../parts/notes.tsx";
 
-export type Made = Alert & { secret: string; warnings: string[] };
+export type SavedAlert = Alert & { secret: string; warnings: string[] };
 
-export function AlertForm({ taken, onMade }: { taken: string[]; onMade(alert: Made): Promise<void> }) {
+export function AlertForm({ taken, onMade }: { taken: string[]; onMade(alert: SavedAlert): Promise<void> }) {
   const { client, streams, queries } = useServer();
   const [name, setName] = useState("");
   /** Streams and queries share one set of names, so this also says which kind of alert it is. */

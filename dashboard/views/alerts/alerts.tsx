@@ -6,12 +6,12 @@ import { Curl } from "../../parts/curl.tsx";
 import { Empty, Loading, Warnings } from "../../parts/notes.tsx";
 import { NoStream } from "../../parts/stream-page.tsx";
 import { AlertCard } from "./alert-card.tsx";
-import { AlertForm, type Made } from "./alert-form.tsx";
+import { AlertForm, type SavedAlert } from "./alert-form.tsx";
 
 export function Alerts() {
   const { client, streams } = useServer();
   const [isAdding, setAdding] = useState(false);
-  const [made, setMade] = useState<Made>();
+  const [made, setMade] = useState<SavedAlert>();
   const load = useCallback(
     async (options: CallOptions) => {
       const rules = await client.alerts.list(options);
@@ -21,7 +21,7 @@ export function Alerts() {
     [client],
   );
   const { value: alerts, refresh } = usePoll(load, 5000);
-  const onMade = async (alert: Made) => {
+  const onMade = async (alert: SavedAlert) => {
     await refresh();
     setMade(alert);
     setAdding(false);

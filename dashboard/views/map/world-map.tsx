@@ -25,7 +25,7 @@ function Drawing({ tree, down, hasSun, width }: Props & { width: number }) {
   const world = useMemo(() => worldOf(width), [width]);
   const clusters = layOut(tree, hosts, world.project, Math.max(7, width / 72), width / 19);
   const nodes = new Map(clusters.flatMap((cluster) => cluster.nodes).map((node) => [node.id, node]));
-  const news = useNews(tree.events, nodes);
+  const news = useNewEvents(tree.events, nodes);
   return (
     <svg
       class="map"
@@ -74,7 +74,7 @@ function Place({ region, at: [x, y], radius, isDown }: Cluster & { isDown: boole
 }
 
 /** The events since the map was opened, each at its cell, or where that last stood if the event took it away. */
-function useNews(events: TreeEvent[], nodes: Map<string, MapNode>): { event: TreeEvent; node: MapNode }[] {
+function useNewEvents(events: TreeEvent[], nodes: Map<string, MapNode>): { event: TreeEvent; node: MapNode }[] {
   const memory = useRef<{ nodes: typeof nodes; sites: Map<string, MapNode | undefined> }>(undefined);
   const before = memory.current;
   const siteOf = (event: TreeEvent) =>

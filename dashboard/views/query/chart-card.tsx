@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { Chart } from "./chart.tsx";
-import { areToldApart, type Choice, linesOf, measuresOf, type Sample } from "./series.ts";
+import { type Choice, haveUniqueKeys, linesOf, measuresOf, type Sample } from "./series.ts";
 
 interface Props {
   samples: readonly Sample[];
@@ -19,7 +19,7 @@ export function ChartCard({ samples, keys, pick, format, children }: Props) {
   const measures = useMemo(() => measuresOf(samples, keys), [samples, keys]);
   const measure = measures.find((name) => name === chosen) ?? measures[0];
   const lines = useMemo(
-    () => (measure !== undefined && areToldApart(samples, keys) ? linesOf(samples, keys, measure, pick) : undefined),
+    () => (measure !== undefined && haveUniqueKeys(samples, keys) ? linesOf(samples, keys, measure, pick) : undefined),
     [samples, keys, measure, pick],
   );
   const whyNone =

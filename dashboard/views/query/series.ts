@@ -29,7 +29,7 @@ export function measuresOf(samples: readonly Sample[], keys: readonly string[]):
 }
 
 /** Whether no two rows of a sample have the same `keys`. Otherwise a line could show only one of them. */
-export function areToldApart(samples: readonly Sample[], keys: readonly string[]): boolean {
+export function haveUniqueKeys(samples: readonly Sample[], keys: readonly string[]): boolean {
   const idOf = (row: Row) => JSON.stringify(keys.map((name) => getColumn(row, name)));
   return samples.every(({ rows }) => rows.length < 2 || new Set(rows.map(idOf)).size === rows.length);
 }

@@ -3,7 +3,7 @@ import type { Query } from "../../../client/index.ts";
 import { go, linkTo } from "../../data/route.ts";
 import { useServer } from "../../data/server.ts";
 import { useAction } from "../../data/use-action.ts";
-import { useSettled } from "../../data/use-settled.ts";
+import { useDebounced } from "../../data/use-settled.ts";
 import { Confirm } from "../../parts/confirm.tsx";
 import { NameInput } from "../../parts/name-input.tsx";
 import { Failure } from "../../parts/notes.tsx";
@@ -16,7 +16,7 @@ import { LiveResults } from "./live-results.tsx";
 export function Workbench({ saved, start }: { saved: Query | undefined; start: string }) {
   const { streams, queries } = useServer();
   const [text, setText] = useState(start);
-  const settled = useSettled(text);
+  const settled = useDebounced(text);
   const checked = useMemo(() => check(settled, { streams, queries }), [settled, streams, queries]);
   const lastGood = useRef<Runnable>(undefined);
   if (checked.ok) lastGood.current = checked.value;

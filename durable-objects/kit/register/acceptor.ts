@@ -1,4 +1,4 @@
-import type { Ballot, CopyStanding, KeyPage, Proposal } from "../../../core/protocol/register.ts";
+import type { Ballot, CopyState, KeyPage, Proposal } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { under } from "../keys.ts";
 import { Records } from "../records.ts";
@@ -65,7 +65,7 @@ export class Acceptor {
     return acceptedIn(this.#records, key);
   }
 
-  standing(key: string): CopyStanding {
+  state(key: string): CopyState {
     const { accepted } = this.#slot(key);
     return { accepted, blank: accepted === 0 || this.vacancy(key)?.released === true };
   }

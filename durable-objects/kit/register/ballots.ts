@@ -1,5 +1,5 @@
 import { registerHosts } from "../../../core/protocol/names.ts";
-import type { Ballot, CopyStanding } from "../../../core/protocol/register.ts";
+import type { Ballot, CopyState } from "../../../core/protocol/register.ts";
 
 /** A copy keeps a tombstone for this long after all three have it. */
 export const forgetAfterMs = 600_000;
@@ -14,6 +14,6 @@ export const copyOf = (ballot: Ballot) => ballot % registerHosts.length;
 export const timeOf = (ballot: Ballot) => Math.floor(ballot / registerHosts.length);
 
 /** If two copies agree, what they hold was chosen, and nothing later had been before the first of them was asked. */
-export function agree(left: CopyStanding, right: CopyStanding): boolean {
+export function agree(left: CopyState, right: CopyState): boolean {
   return left.accepted === right.accepted || (left.blank && right.blank);
 }

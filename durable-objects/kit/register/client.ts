@@ -1,6 +1,6 @@
 import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName, registerHosts } from "../../../core/protocol/names.ts";
-import type { KeyRead, Tagged } from "../../../core/protocol/register.ts";
+import type { KeyRead, TaggedValue } from "../../../core/protocol/register.ts";
 import type { Caller } from "../../port.ts";
 import { Hedge, requestDeadlineMs } from "./hedge.ts";
 import type { RegisterRole } from "./peers.ts";
@@ -36,7 +36,7 @@ export async function readTogether(
   name: string,
   [first, ...also]: KeyRead[],
   deadlineMs: number,
-): Promise<(Tagged | null)[] | undefined> {
+): Promise<(TaggedValue | null)[] | undefined> {
   const reply = await askRegister(caller, role, name, "read", { ...first!, also }, deadlineMs);
   if (!reply.ok) return undefined;
   if (reply.others) return [reply.held, ...reply.others];

@@ -7,7 +7,7 @@ const memoryMs = 10_000;
 /** For a client's request, which is three calls in a row if it writes, and may wait for a round before that. */
 export const requestDeadlineMs = 14_000;
 
-export interface Patience {
+export interface HedgeTiming {
   /** How long to wait for one answer before asking elsewhere too. */
   hedgeMs: number;
   /** For all the calls together. */
@@ -31,7 +31,7 @@ export class Hedge {
   /** The first answer. A slow call is joined by another and not given up, so several may run. */
   ask<Answer extends { ok: true }>(
     caller: Caller,
-    patience: Patience,
+    patience: HedgeTiming,
     call: (index: number, deadlineMs: number) => Promise<Answer | Refusal>,
   ): Promise<Answer | Refusal> {
     const startedAt = caller.now();

@@ -1,5 +1,5 @@
 import { type Refusal, unreachable } from "../../../core/protocol/messages.ts";
-import type { Ballot, Tagged } from "../../../core/protocol/register.ts";
+import type { Ballot, TaggedValue } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import type { Acceptor } from "./acceptor.ts";
 import { ballotAt, copyOf, timeOf } from "./ballots.ts";
@@ -11,9 +11,9 @@ import { Referral } from "./referral.ts";
 const leadMs = 250;
 
 /** It runs again after a lost round, perhaps over its own earlier result. */
-export type Change = (held: Tagged | null) => Tagged | null;
+export type Change = (held: TaggedValue | null) => TaggedValue | null;
 /** What was held just after a change, and after all the changes of its round. */
-export type Outcome = { ok: true; after: Tagged | null; last: Tagged | null } | Refusal;
+export type Outcome = { ok: true; after: TaggedValue | null; last: TaggedValue | null } | Refusal;
 
 interface Waiter {
   change: Change;

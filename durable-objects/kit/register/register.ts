@@ -1,6 +1,6 @@
 import { done, type Reply, type ReplyOf, type RequestOf } from "../../../core/protocol/messages.ts";
 import { copyName } from "../../../core/protocol/names.ts";
-import type { CopyStanding, KeyRead, RegisterProtocol, Swap, Tagged } from "../../../core/protocol/register.ts";
+import type { CopyState, KeyRead, RegisterProtocol, Swap, TaggedValue } from "../../../core/protocol/register.ts";
 import type { Port } from "../../port.ts";
 import { Acceptor } from "./acceptor.ts";
 import { agree, staleAfterMs } from "./ballots.ts";
@@ -9,10 +9,10 @@ import { type Change, type Outcome, Proposer } from "./proposer.ts";
 import { Sweeper, sweepAfterMs } from "./sweeper.ts";
 
 type Request<Method extends keyof RegisterProtocol> = RequestOf<RegisterRole, Method>;
-export type Held = Reply<{ held: Tagged | null }>;
+export type HeldReply = Reply<{ held: TaggedValue | null }>;
 
 /** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
-export class Register {
+export class RegisterCopy {
   /** Exact counts would cost every read a row. */
   static readonly thrift = "coarseReads";
   protected readonly port: Port;
@@ -43,7 +43,7 @@ export class Register {
         return standing ? this.#readBeside(standing, other) : this.read(other);
       }),
     ]);
-    const others: (Tagged | null)[] = [];
+    const others: (TaggedValue | null)[] = [];
     for (const reply of rest) {
       if (!reply.ok) return reply;
       others.push(reply.held);
@@ -51,7 +51,7 @@ export class Register {
     return first.ok ? { ...first, others } : first;
   }
 
-  swap(request: Swap): Promise<Held> {
+  swap(request: Swap): Promise<HeldReply> {
     const { key, expected, next, madeAt } = request;
     const change: Change = (held) => {
       const matches = held ? held.tag === expected : expected === null && this.port.now() - madeAt < staleAfterMs;
@@ -63,13 +63,13 @@ export class Register {
   }
 
   peek({ key, also }: Request<"peek">) {
-    const others = also?.map((other) => this.acceptor.standing(other));
-    return { ...done, ...this.acceptor.standing(key), ...(others && { others }) };
+    const others = also?.map((other) => this.acceptor.state(other));
+    return { ...done, ...this.acceptor.state(key), ...(others && { others }) };
   }
 
   prepare({ key, ballot, accepted }: Request<"prepare">) {
     const promised = this.acceptor.prepare(key, ballot);
-    const ahead = promised === ballot && this.acceptor.standing(key).accepted > accepted;
+    const ahead = promised === ballot && this.acceptor.state(key).accepted > accepted;
     return { ...done, promised, ...(ahead && { later: this.acceptor.accepted(key) }) };
   }
 
@@ -87,8 +87,8 @@ export class Register {
   }
 
   /** Reads a key, given what another copy has just said of it. */
-  #readBeside(peer: CopyStanding, { key, known }: KeyRead): Held | Promise<Held> {
-    if (agree(this.acceptor.standing(key), peer)) {
+  #readBeside(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
+    if (agree(this.acceptor.state(key), peer)) {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
       return { ok: true, held: this.acceptor.accepted(key).held };
     }
@@ -107,8 +107,8 @@ export class Register {
     request: RequestOf<"directory", Method>,
     key: string,
     change: Change,
-    answer: (outcome: Extract<Outcome, { ok: true }>) => Tagged | null,
-  ): Promise<Held> {
+    answer: (outcome: Extract<Outcome, { ok: true }>) => TaggedValue | null,
+  ): Promise<HeldReply> {
     let outcome = await this.proposer.offer(key, change);
     if (!outcome) {
       const reply = await this.proposer.referral.refer(
@@ -119,7 +119,7 @@ export class Register {
             method,
             request,
             deadlineMs,
-          ) as Promise<Held>,
+          ) as Promise<HeldReply>,
       );
       if (reply.ok || reply.code === "full") return reply;
       outcome = await this.proposer.propose(key, change);
@@ -129,6 +129,6 @@ export class Register {
 }
 
 /** Leaves out a value that the caller has. */
-function sparing(held: Tagged | null, known: string | undefined): Tagged | null {
+function sparing(held: TaggedValue | null, known: string | undefined): TaggedValue | null {
   return held && held.tag === known ? { tag: known, value: null } : held;
 }

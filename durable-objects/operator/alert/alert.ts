@@ -1,13 +1,13 @@
-import { type AlertChange, type Alerting, type AlertStatus, subjectOf } from "../../../core/protocol/alerts.ts";
-import { Demand, type Feeding } from "../../../core/protocol/operators.ts";
+import { type AlertChange, type AlertStatus, type AlertWork, subjectOf } from "../../../core/protocol/alerts.ts";
+import { Demand, type FeedRequest } from "../../../core/protocol/operators.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
 import type { Records } from "../../kit/records.ts";
 import type { Port } from "../../port.ts";
-import type { Wish } from "../inputs.ts";
+import type { InputNeeds } from "../inputs.ts";
 import type { Output } from "../output.ts";
-import { Groups, type Turn } from "./groups.ts";
-import { Judge } from "./judge.ts";
-import { Silence } from "./silence.ts";
+import { GroupStates, type Transition } from "./groups.ts";
+import { ResultEvaluator } from "./judge.ts";
+import { SilenceEvaluator } from "./silence.ts";
 import { Webhooks } from "./webhooks.ts";
 
 /**
@@ -15,75 +15,76 @@ import { Webhooks } from "./webhooks.ts";
  * change has one message, whenever the object restarts.
  */
 export class Alert {
-  readonly wish: Wish = { demand: Demand.empty, awaits: null };
+  readonly wish: InputNeeds = { demand: Demand.empty, awaits: null };
   readonly #port: Port;
   readonly #records: Records;
   readonly #output: Output;
-  readonly #groups: Groups;
+  readonly #groups: GroupStates;
   readonly #webhooks: Webhooks;
-  #work: Alerting;
-  #watch: Judge | Silence;
+  #work: AlertWork;
+  #watch: ResultEvaluator | SilenceEvaluator;
 
-  constructor(port: Port, records: Records, work: Alerting, output: Output) {
+  constructor(port: Port, records: Records, work: AlertWork, output: Output) {
     this.#port = port;
     this.#records = records;
     this.#work = work;
     this.#output = output;
-    this.#groups = new Groups(records, (turn) => this.#tell(turn));
-    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, tend: () => output.tend() });
+    this.#groups = new GroupStates(records, (turn) => this.#tell(turn));
+    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, tend: () => output.runDue() });
     this.#watch = this.#newWatch();
   }
 
   get status(): AlertStatus {
     const groups = this.#groups.status;
     const { overflow, stopped } =
-      this.#watch instanceof Judge ? this.#watch.status : { overflow: false, stopped: false };
+      this.#watch instanceof ResultEvaluator ? this.#watch.status : { overflow: false, stopped: false };
     return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
   }
 
   /** What fires goes on firing until the new rule resolves it, unless that is about something else. */
-  redefine(work: Alerting): void {
+  redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
-    this.#webhooks.readdress();
+    this.#webhooks.targetChanged();
     if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
     const same = subjectOf(before.rule) === subjectOf(work.rule);
     for (const key of this.#groups.keys) {
       if (!same || !this.#groups.isFiring(key)) this.#groups.clear(key, null, this.#port.now());
     }
-    if (!same || this.#watch instanceof Silence) this.#watch.end();
+    if (!same || this.#watch instanceof SilenceEvaluator) this.#watch.end();
     this.#watch = this.#newWatch();
   }
 
-  take(feeding: Feeding): void {
-    if (this.#watch instanceof Judge) this.#watch.take(feeding);
+  take(feeding: FeedRequest): void {
+    if (this.#watch instanceof ResultEvaluator) this.#watch.take(feeding);
   }
 
   /** From the alarm, since it calls against the flow. */
   wake(): void {
     const watch = this.#watch;
-    if (watch instanceof Silence && watch.pump.ready)
-      this.#port.background(watch.pump.run().then(() => this.#output.tend()));
+    if (watch instanceof SilenceEvaluator && watch.pump.ready)
+      this.#port.background(watch.pump.run().then(() => this.#output.runDue()));
   }
 
   /** Sends the webhooks that are due, and returns when there will be more to do. */
   advance(): number {
     const watch = this.#watch;
-    const checkAt = watch instanceof Judge ? never : watch.pump.ready ? this.#port.now() : watch.pump.checkAt(never);
+    const checkAt =
+      watch instanceof ResultEvaluator ? never : watch.pump.ready ? this.#port.now() : watch.pump.checkAt(never);
     return Math.min(checkAt, this.#webhooks.pump());
   }
 
-  #newWatch(): Judge | Silence {
+  #newWatch(): ResultEvaluator | SilenceEvaluator {
     const { rule } = this.#work;
     return rule.kind === "results"
-      ? new Judge(this.#records, rule, this.#groups)
-      : new Silence(this.#port, this.#records, rule, this.#groups);
+      ? new ResultEvaluator(this.#records, rule, this.#groups)
+      : new SilenceEvaluator(this.#port, this.#records, rule, this.#groups);
   }
 
-  #tell({ key, since, time, ...turn }: Turn): void {
+  #tell({ key, since, time, ...turn }: Transition): void {
     const times = { since: formatTime(since), time: formatTime(time) };
     const json = JSON.stringify({ type: "alert", alert: this.#work.name, ...turn, ...times } satisfies AlertChange);
-    this.#output.alert(json);
+    this.#output.sendAlert(json);
     this.#webhooks.push(key, json);
   }
 }

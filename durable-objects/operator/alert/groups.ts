@@ -13,24 +13,24 @@ interface Stored {
   since: number;
 }
 
-export interface Turn extends Pick<AlertChange, "state" | "group" | "row"> {
+export interface Transition extends Pick<AlertChange, "state" | "group" | "row"> {
   key: string;
   since: number;
   time: number;
 }
 
 /** New SQL may have the same keys in another order. */
-export function keyOf(group: Row): string {
+export function groupKeyOf(group: Row): string {
   return digest(JSON.stringify(Object.entries(group).sort(([left], [right]) => (left < right ? -1 : 1))));
 }
 
 /** The groups for which an alert's condition holds. A row is written only when one of them changes. */
-export class Groups {
+export class GroupStates {
   readonly #records: Records;
-  readonly #tell: (turn: Turn) => void;
+  readonly #tell: (turn: Transition) => void;
   readonly #phases = new Map<string, Phase>();
 
-  constructor(records: Records, tell: (turn: Turn) => void) {
+  constructor(records: Records, tell: (turn: Transition) => void) {
     this.#records = records;
     this.#tell = tell;
     for (const phase of ["pending", "firing"] as const) {
@@ -81,7 +81,7 @@ export class Groups {
     row: Row,
     { since, time, forMs }: { since: number; time: number; forMs: number },
   ): number | undefined {
-    const key = keyOf(group);
+    const key = groupKeyOf(group);
     if (this.isFiring(key)) return undefined;
     const pending = this.#read(key);
     if (!pending && this.#phases.size >= limits.alertGroupsMax) return undefined;

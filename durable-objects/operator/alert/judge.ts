@@ -1,5 +1,5 @@
 import type { ResultRule } from "../../../core/protocol/alerts.ts";
-import type { Feeding, Sheet, Standing } from "../../../core/protocol/operators.ts";
+import type { FeedRequest, OutputStatus, WindowRows } from "../../../core/protocol/operators.ts";
 import { never, parseDuration } from "../../../core/protocol/time.ts";
 import { type Condition, compileCondition } from "../../../core/sql/condition.ts";
 import type { Tuple } from "../../../core/sql/derived/plan.ts";
@@ -9,12 +9,12 @@ import { resultPlanOf } from "../../../core/windows/query-set.ts";
 import { firstEndingAfter } from "../../../core/windows/windows.ts";
 import { orFailure } from "../../control/plans.ts";
 import type { Records } from "../../kit/records.ts";
-import { type Groups, keyOf } from "./groups.ts";
+import { type GroupStates, groupKeyOf } from "./groups.ts";
 
 const judgedKey = "judged";
 
 /** That of the last window judged. */
-interface Place extends Pick<Sheet, "version" | "end">, Pick<Standing, "era"> {
+interface LastEvaluated extends Pick<WindowRows, "version" | "end">, Pick<OutputStatus, "era"> {
   /** The greatest end that it has met since it began to judge, or null until then. */
   reach: number | null;
   /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
@@ -31,17 +31,17 @@ interface Verdict {
   holds: boolean | null;
 }
 
-const lacksGroups = (flags: Sheet["flags"]) => flags.includes("overflow") || flags.includes("truncated");
+const lacksGroups = (flags: WindowRows["flags"]) => flags.includes("overflow") || flags.includes("truncated");
 
 /** Judges each of a query's windows once, in order. Repeats and revisions are no later than the last, and are passed over. */
-export class Judge {
+export class ResultEvaluator {
   readonly #records: Records;
   readonly #rule: ResultRule;
-  readonly #groups: Groups;
+  readonly #groups: GroupStates;
   readonly #condition: Condition;
   readonly #keys: readonly string[];
 
-  constructor(records: Records, rule: ResultRule, groups: Groups) {
+  constructor(records: Records, rule: ResultRule, groups: GroupStates) {
     const plan = resultPlanOf(rule.query);
     this.#records = records;
     this.#rule = rule;
@@ -52,16 +52,16 @@ export class Judge {
 
   /** What keeps it from seeing all that it should. */
   get status(): { overflow: boolean; stopped: boolean } {
-    const { overflow = false, stopped = false } = this.#records.get<Place>(judgedKey) ?? {};
+    const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(judgedKey) ?? {};
     return { overflow, stopped };
   }
 
-  take({ sheets, standing }: Feeding): void {
-    const stored = this.#records.get<Place>(judgedKey);
+  take({ sheets, standing }: FeedRequest): void {
+    const stored = this.#records.get<LastEvaluated>(judgedKey);
     const { era, since } = standing;
     const clocks = standing.backtests.toSorted().join();
     const version = stored?.version ?? this.#rule.query.version;
-    const first: Place = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
+    const first: LastEvaluated = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
     let last = first;
     for (const { version, end, revision, empty, flags, json } of sheets) {
       const later = end > last.end || (version > last.version && clocks !== last.clocks);
@@ -88,7 +88,7 @@ export class Judge {
   }
 
   /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
-  #judgeUnsent(last: Place, through: number, { version, window, since, blank }: Standing): Place {
+  #judgeUnsent(last: LastEvaluated, through: number, { version, window, since, blank }: OutputStatus): LastEvaluated {
     if (last.reach === null || last.stopped || version !== last.version) return last;
     const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
     let end = endAfter(Math.max(last.reach, since));
@@ -102,7 +102,7 @@ export class Judge {
   }
 
   /** Returns the time at which the same result would next fire a group. */
-  #judge(tuples: readonly Tuple[], flags: Sheet["flags"], time: number): number {
+  #judge(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
     const groups = this.#groups;
     const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
     const resolvesMissing = this.#rule.missing === "resolve";
@@ -126,7 +126,7 @@ export class Judge {
     const weight = (holds: boolean | null) => (holds === null ? 0 : holds ? 2 : 1);
     for (const row of rows) {
       const group = Object.fromEntries(this.#keys.map((name) => [name, getColumn(row, name)]));
-      const [key, holds] = [keyOf(group), this.#condition.holds(row)];
+      const [key, holds] = [groupKeyOf(group), this.#condition.holds(row)];
       const known = verdicts.get(key);
       if (!known || weight(holds) > weight(known.holds)) verdicts.set(key, { group, row, holds });
     }

@@ -10,7 +10,7 @@ export function isSecret(text: string): boolean {
 }
 
 /** The headers of one attempt, by https://www.standardwebhooks.com. */
-export function signed(secret: string, id: string, timeMs: number, body: string): Record<string, string> {
+export function signatureHeaders(secret: string, id: string, timeMs: number, body: string): Record<string, string> {
   return {
     "webhook-id": id,
     "webhook-timestamp": String(Math.floor(timeMs / 1000)),

@@ -7,7 +7,7 @@ import { succeeds } from "../../kit/failure.ts";
 import { Pump } from "../../kit/pump.ts";
 import type { Records } from "../../kit/records.ts";
 import type { Port } from "../../port.ts";
-import { type Groups, keyOf } from "./groups.ts";
+import { type GroupStates, groupKeyOf } from "./groups.ts";
 
 const roundKey = "round";
 const pageSources = 2000;
@@ -26,17 +26,17 @@ interface Round {
  * Looks over a stream's sources when the first of them could have been silent for long enough, and on a beat while any
  * is. It reads what leaves keep anyway, so a reading costs nothing more for there being an alert.
  */
-export class Silence {
+export class SilenceEvaluator {
   readonly pump: Pump;
   readonly #port: Port;
   readonly #records: Records;
   readonly #rule: SilenceRule;
-  readonly #groups: Groups;
+  readonly #groups: GroupStates;
   readonly #silentMs: number;
   #round: Round | undefined;
   #ended = false;
 
-  constructor(port: Port, records: Records, rule: SilenceRule, groups: Groups) {
+  constructor(port: Port, records: Records, rule: SilenceRule, groups: GroupStates) {
     this.#port = port;
     this.#records = records;
     this.#rule = rule;
@@ -83,13 +83,13 @@ export class Silence {
       // A leaf that is out of reach may have heard from any of them, until it was deposed. That may have been just now.
       const suspect = page.sources.some(
         ({ id: source, lastSeen }) =>
-          (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(keyOf({ source })),
+          (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(groupKeyOf({ source })),
       );
       const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directory() : null));
       if (this.#ended) return firstSilentAt;
       for (const { id: source, lastSeen } of page.sources) {
         if (lastSeen === null) continue;
-        const [key, row] = [keyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
+        const [key, row] = [groupKeyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
         const tolerated = newRule && lastSeen + this.#silentMs > time;
         if (unseen.delete(key) && (tolerated || lastSeen > groups.sinceOf(key)!)) groups.clear(key, row, time);
         const silentAt = Math.max(lastSeen, blindUntil) + this.#silentMs;

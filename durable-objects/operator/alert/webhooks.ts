@@ -1,11 +1,11 @@
-import type { Alerting, AlertStatus, WebhookAttempt } from "../../../core/protocol/alerts.ts";
+import type { AlertStatus, AlertWork, WebhookAttempt } from "../../../core/protocol/alerts.ts";
 import { limits, sizes } from "../../../core/protocol/limits.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
 import { onwards, sortable, under } from "../../kit/keys.ts";
 import type { Records } from "../../kit/records.ts";
 import type { Port } from "../../port.ts";
-import { signed } from "./signature.ts";
+import { signatureHeaders } from "./signature.ts";
 
 const prefix = "webhook/";
 const stateKey = "webhooks";
@@ -24,7 +24,7 @@ interface Message {
   body: string;
 }
 
-interface Front extends Omit<Message, "body"> {
+interface QueuedMessage extends Omit<Message, "body"> {
   sending: boolean;
 }
 
@@ -32,8 +32,8 @@ interface State extends Pick<AlertStatus, "undelivered" | "abandoned" | "lastDel
   sequence: number;
 }
 
-interface Owner {
-  target(): Pick<Alerting, "name" | "webhook" | "secret">;
+interface WebhookSource {
+  target(): Pick<AlertWork, "name" | "webhook" | "secret">;
   tend(): void;
 }
 
@@ -41,12 +41,12 @@ interface Owner {
 export class Webhooks {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: Owner;
+  readonly #owner: WebhookSource;
   readonly #state: State;
-  #front: Front[] = [];
+  #front: QueuedMessage[] = [];
   #unsaved = false;
 
-  constructor(port: Port, records: Records, owner: Owner) {
+  constructor(port: Port, records: Records, owner: WebhookSource) {
     this.#port = port;
     this.#records = records;
     this.#owner = owner;
@@ -70,7 +70,7 @@ export class Webhooks {
   }
 
   /** What waits goes to the new address at once, or is given up if there is none. */
-  readdress(): void {
+  targetChanged(): void {
     const state = this.#state;
     for (const front of this.#fill()) front.dueAt = 0;
     if (this.#owner.target().webhook !== null || state.undelivered === 0) return;
@@ -95,7 +95,7 @@ export class Webhooks {
     return Math.min(...firsts.map(({ sending, dueAt }) => (sending || dueAt <= now ? now + followUpMs : dueAt)));
   }
 
-  #fill(): Front[] {
+  #fill(): QueuedMessage[] {
     const front = this.#front;
     const limit = Math.min(frontMax, this.#state.undelivered) - front.length;
     for (const key of limit > 0
@@ -107,7 +107,7 @@ export class Webhooks {
     return front;
   }
 
-  async #send(front: Front): Promise<void> {
+  async #send(front: QueuedMessage): Promise<void> {
     const port = this.#port;
     const { webhook, secret } = this.#owner.target();
     const key = prefix + sortable(front.sequence);
@@ -117,7 +117,7 @@ export class Webhooks {
     const headers = {
       "content-type": "application/json",
       "user-agent": "bridgenet",
-      ...signed(secret, id, port.now(), body),
+      ...signatureHeaders(secret, id, port.now(), body),
     };
     front.sending = true;
     const posted = await port.post({ url: webhook!, headers, body, deadlineMs: limits.webhookTimeoutMs });
@@ -138,7 +138,7 @@ export class Webhooks {
     this.#owner.tend();
   }
 
-  #remove(front: Front, { abandoned }: { abandoned: boolean }): void {
+  #remove(front: QueuedMessage, { abandoned }: { abandoned: boolean }): void {
     if (!this.#front.includes(front)) return;
     this.#front = this.#front.filter((other) => other !== front);
     this.#records.delete(prefix + sortable(front.sequence));

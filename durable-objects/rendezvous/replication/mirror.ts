@@ -4,22 +4,22 @@ import { never } from "../../../core/protocol/time.ts";
 import type { Replica } from "../../../core/tree/tree.ts";
 import { randomId } from "../../kit/calls.ts";
 import { Pump } from "../../kit/pump.ts";
-import { covers, including, readRanges } from "../../kit/ranges.ts";
+import { covers, readRanges, withRange } from "../../kit/ranges.ts";
 import type { KeyRange, Port } from "../../port.ts";
 
 /** How far a rendezvous had come at one moment. */
-export interface Mark {
+export interface ReplicationMark {
   ledger: Record<number, number>;
   /** Of its last closed result. */
   sequence: number;
 }
 
-export interface MirrorState extends Replica {
+export interface ReplicaProgress extends Replica {
   /**
    * Null while the first copy is being made. From then on nothing is stable beyond this, which is how far the replica
    * has come or, until `current`, how far the stream was stable without it.
    */
-  mark: Mark | null;
+  mark: ReplicationMark | null;
   /** It has reached its mark, and so may be listed as in sync. */
   current: boolean;
   head: string | null;
@@ -28,32 +28,32 @@ export interface MirrorState extends Replica {
   syncedAt: number;
 }
 
-export interface Source {
+export interface LinkSource {
   readonly directory: Directory;
-  mark(): Mark;
-  stable(): Mark;
+  mark(): ReplicationMark;
+  stable(): ReplicationMark;
   /** When this replica is next owed what has changed. */
-  dueAt(state: MirrorState): number;
+  dueAt(state: ReplicaProgress): number;
   withinMs(): number | null;
   /** The state must be stored. */
   changed(): void;
-  sending(state: MirrorState): void;
+  sending(state: ReplicaProgress): void;
   /** The piece has made the replica whole, or more must follow. */
-  settled(state: MirrorState, whole: boolean): void;
+  settled(state: ReplicaProgress, whole: boolean): void;
 }
 
 /** Keeps one replica's copy of the store up to date, by sending it the ranges that have changed as they now are. */
-export class Mirror {
-  readonly state: MirrorState;
+export class ReplicaLink {
+  readonly state: ReplicaProgress;
   readonly pump: Pump;
   /** Infinite unless its last piece failed. */
   failingSince = never;
   readonly #port: Port;
-  readonly #source: Source;
+  readonly #source: LinkSource;
   /** What has changed since the piece on its way was read, or did not fit in it. */
   #unread: KeyRange[];
 
-  constructor(port: Port, source: Source, state: MirrorState) {
+  constructor(port: Port, source: LinkSource, state: ReplicaProgress) {
     this.#port = port;
     this.#source = source;
     this.state = state;
@@ -62,9 +62,9 @@ export class Mirror {
   }
 
   note(range: KeyRange): void {
-    if (!covers(this.#unread, range)) this.#unread = including(this.#unread, range);
+    if (!covers(this.#unread, range)) this.#unread = withRange(this.#unread, range);
     if (covers(this.state.ranges, range)) return;
-    this.state.ranges = including(this.state.ranges, range);
+    this.state.ranges = withRange(this.state.ranges, range);
     this.#source.changed();
   }
 

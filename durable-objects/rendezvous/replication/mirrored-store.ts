@@ -3,12 +3,12 @@ import type { KeyRange, Store } from "../../port.ts";
 
 /** All that a rendezvous's replicas copy, and nothing else, is stored under this. */
 const mirroredPrefix = "root/";
-export const everything = under(mirroredPrefix);
+export const replicatedRange = under(mirroredPrefix);
 
 const numbered = /^(.*\/)[0-9a-f]{13}$/;
 
 /** The part of a store that is mirrored. `changed` is told, in the same commit, of ranges that hold every change. */
-export function mirroredStore(store: Store, changed: (range: KeyRange) => void): Store {
+export function replicatedStore(store: Store, changed: (range: KeyRange) => void): Store {
   const inside = ({ from, to }: KeyRange) => ({ from: mirroredPrefix + from, to: mirroredPrefix + to });
   return {
     get bytes() {

@@ -1,4 +1,4 @@
-import type { Piece } from "../../../core/protocol/replication.ts";
+import type { StorePiece } from "../../../core/protocol/replication.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { numberEnding, sortable, under } from "../../kit/keys.ts";
 import { Records } from "../../kit/records.ts";
@@ -18,7 +18,7 @@ interface Header {
 }
 
 /** What a replica has been sent: a row for each piece, applied many at a time, and only up to a moment that is whole. */
-export class Pieces {
+export class PieceLog {
   readonly #store: Store;
   readonly #records: Records;
   #last: (Header & { index: number }) | undefined;
@@ -39,7 +39,7 @@ export class Pieces {
   }
 
   /** Ignores a piece that does not follow the head. */
-  take({ id, after, ranges, final, copying }: Piece, expectedBy: number | null): void {
+  append({ id, after, ranges, final, copying }: StorePiece, expectedBy: number | null): void {
     if (after !== this.head) return;
     const values = ranges.flatMap(({ rows }) => rows.map(([, value]) => value));
     const bytes = values.reduce((sum, { length }) => sum + length, this.#last?.bytes ?? 0);

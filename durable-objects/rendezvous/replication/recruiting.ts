@@ -5,9 +5,9 @@ import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { withInSync, withoutReplica, withReplica } from "../../../core/tree/succession.ts";
 import { rootId } from "../../../core/tree/tree.ts";
-import { amend, type DirectoryHolder } from "../../kit/tree-editor.ts";
+import { amendDirectory, type DirectoryHolder } from "../../kit/tree-editor.ts";
 import type { Port } from "../../port.ts";
-import type { Replication } from "./replication.ts";
+import type { Replicator } from "./replication.ts";
 
 /** Nothing becomes stable while a replica in sync is silent, so it is not waited for long. */
 const patienceMs = 2500;
@@ -19,10 +19,10 @@ const lookEpochs = 16;
 const retryMs = 1000;
 
 /** A rendezvous's decisions about its replicas: to add one, list it as in sync, strike it off, or make way for it. */
-export class Recruiting {
+export class ReplicaSet {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #replication: Replication;
+  readonly #replication: Replicator;
   readonly #bornAt: number;
   #acting = false;
   #busyUntil = 0;
@@ -31,7 +31,7 @@ export class Recruiting {
   #move: { host: string; reason: string } | undefined;
   #wanted = 0;
 
-  constructor(port: Port, holder: DirectoryHolder, replication: Replication) {
+  constructor(port: Port, holder: DirectoryHolder, replication: Replicator) {
     this.#port = port;
     this.#holder = holder;
     this.#replication = replication;
@@ -39,16 +39,16 @@ export class Recruiting {
   }
 
   get stalled(): boolean {
-    return this.#replication.mirrors.some(
+    return this.#replication.links.some(
       ({ state, failingSince }) => state.mark && failingSince < this.#port.now() - stalledMs,
     );
   }
 
   /** It has just taken over, and has metered nothing yet. Its predecessor was busy if it had other replicas too. */
-  succeeded(): void {
+  tookOver(): void {
     const { directory, tuning, placer } = this.#holder;
     if (directory.tree.events.findLast(({ cell }) => cell === rootId)?.type === "failover")
-      placer.distrust(hostIn(directory.succession.former.at(-1)!)!);
+      placer.markFailed(hostIn(directory.succession.former.at(-1)!)!);
     if (directory.succession.former.length > 1) this.#busyUntil = this.#port.now() + windowEpochs * tuning.shipMs;
   }
 
@@ -72,7 +72,7 @@ export class Recruiting {
       );
     }
     if (action || this.#acting) return now + retryMs;
-    return this.#replication.mirrors.length > 1 ? this.#lookAt : never;
+    return this.#replication.links.length > 1 ? this.#lookAt : never;
   }
 
   /** With real traffic it has one replica more than a leaf, and otherwise one. */
@@ -80,20 +80,20 @@ export class Recruiting {
     const { placer, tuning } = this.#holder;
     const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
     const busy =
-      now < this.#busyUntil || parcelsPerSecond >= (this.#replication.mirrors.length > 1 ? busyRate / 2 : busyRate);
+      now < this.#busyUntil || parcelsPerSecond >= (this.#replication.links.length > 1 ? busyRate / 2 : busyRate);
     this.#lookAt = now + lookEpochs * tuning.epochMs;
     this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
     // A move copies all its panes, so it must have seen its traffic for a good while.
-    this.#move = now >= this.#bornAt + historyEpochs * tuning.epochMs ? placer.move() : undefined;
+    this.#move = now >= this.#bornAt + historyEpochs * tuning.epochMs ? placer.proposeMove() : undefined;
   }
 
   #choose(now: number): (() => Promise<boolean>) | undefined {
     const { directory, placer } = this.#holder;
     const { replicas } = directory.succession;
-    const { mirrors } = this.#replication;
+    const { links: mirrors } = this.#replication;
     const failed = mirrors.find(({ failingSince }) => failingSince < now - patienceMs)?.state;
     if (failed) {
-      placer.distrust(failed.host);
+      placer.markFailed(failed.host);
       this.#move = undefined;
       return () => this.#change((current) => withoutReplica(current, failed.id));
     }
@@ -114,7 +114,7 @@ export class Recruiting {
 
   /** Always written, so that no earlier attempt can still land. If this has been deposed, the answer says so. */
   #change(change: (directory: Directory) => Succession): Promise<boolean> {
-    return amend(this.#port, this.#holder, (current) =>
+    return amendDirectory(this.#port, this.#holder, (current) =>
       current.rendezvous === this.#port.name
         ? { ...current, version: current.version + 1, succession: change(current) }
         : current,

@@ -2,8 +2,8 @@ import type { Directory } from "../../../core/protocol/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { Records } from "../../kit/records.ts";
 import type { Port, Store } from "../../port.ts";
-import { type Mark, Mirror, type MirrorState, type Source } from "./mirror.ts";
-import { everything, mirroredStore } from "./mirrored-store.ts";
+import { type LinkSource, ReplicaLink, type ReplicaProgress, type ReplicationMark } from "./mirror.ts";
+import { replicatedRange, replicatedStore } from "./mirrored-store.ts";
 
 const mirrorsKey = "mirrors";
 /** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
@@ -11,41 +11,43 @@ const syncMs = { busy: 1000, trickling: 60_000 } as const;
 /** What a replica allows beyond the time at which its next piece is due. */
 const slackMs = { busy: 1500, idle: 5000 } as const;
 
-export interface Primary {
+export interface ReplicatedRole {
   readonly directory: Directory;
   readonly busy: boolean;
   /** When it will next have something to do, if no parcel comes. */
   readonly wakeAt: number;
   readonly sequence: number;
-  mark(): Mark;
+  mark(): ReplicationMark;
   /** More may be stable, or a replica may have failed. */
-  replicated(): void;
+  pump(): void;
 }
 
 /**
  * Copies a rendezvous's store to its replicas, and says what is stable: held by every replica that may take over. Only
  * that is let out as a closed result, or trimmed from a leaf's log, so no successor can contradict it or need it back.
  */
-export class Replication implements Source {
+export class Replicator implements LinkSource {
   /** Whatever is written here is copied. */
   readonly store: Store;
-  mirrors: Mirror[];
+  links: ReplicaLink[];
   readonly #port: Port;
   readonly #records: Records;
-  readonly #primary: Primary;
-  readonly #owed = new Set<MirrorState>();
+  readonly #primary: ReplicatedRole;
+  readonly #owed = new Set<ReplicaProgress>();
   #saving = false;
   #waiting: (() => void)[] = [];
 
-  constructor(port: Port, primary: Primary) {
+  constructor(port: Port, primary: ReplicatedRole) {
     this.#port = port;
     this.#records = new Records(port.store);
     this.#primary = primary;
-    this.store = mirroredStore(port.store, (range) => {
-      for (const mirror of this.mirrors) mirror.note(range);
+    this.store = replicatedStore(port.store, (range) => {
+      for (const mirror of this.links) mirror.note(range);
     });
-    this.mirrors = (this.#records.get<MirrorState[]>(mirrorsKey) ?? []).map((state) => new Mirror(port, this, state));
-    this.follow();
+    this.links = (this.#records.get<ReplicaProgress[]>(mirrorsKey) ?? []).map(
+      (state) => new ReplicaLink(port, this, state),
+    );
+    this.updateReplicas();
   }
 
   get directory(): Directory {
@@ -53,52 +55,59 @@ export class Replication implements Source {
   }
 
   /** To be called with each new directory. A replica stops counting only once it has been struck off there. */
-  follow(): void {
-    const before = this.mirrors;
-    this.mirrors = this.directory.succession.replicas.map(({ id, host, inSync }) => {
+  updateReplicas(): void {
+    const before = this.links;
+    this.links = this.directory.succession.replicas.map(({ id, host, inSync }) => {
       const known = before.find(({ state }) => state.id === id);
       // Only a stream's first replica is in sync before this has heard of it, and then both are blank.
       const start = inSync ? { mark: { ledger: {}, sequence: 0 }, current: true } : { mark: null, current: false };
-      const state = { id, host, ...start, head: null, ranges: inSync ? [] : [everything], syncedAt: this.#port.now() };
-      return known ?? new Mirror(this.#port, this, state);
+      const state = {
+        id,
+        host,
+        ...start,
+        head: null,
+        ranges: inSync ? [] : [replicatedRange],
+        syncedAt: this.#port.now(),
+      };
+      return known ?? new ReplicaLink(this.#port, this, state);
     });
-    if (before.length === this.mirrors.length && before.every((mirror) => this.mirrors.includes(mirror))) return;
+    if (before.length === this.links.length && before.every((mirror) => this.links.includes(mirror))) return;
     this.changed();
     this.#wake();
   }
 
-  mark(): Mark {
+  mark(): ReplicationMark {
     return this.#primary.mark();
   }
 
-  stable(): Mark {
+  stable(): ReplicationMark {
     const { ledger } = this.mark();
     const entries = Object.entries(ledger).map(([leaf, through]) => [leaf, this.stableThrough(Number(leaf), through)]);
     return { ledger: Object.fromEntries(entries), sequence: this.stableSequence };
   }
 
   stableThrough(leaf: number, applied: number): number {
-    return Math.min(applied, ...this.mirrors.map(({ state: { mark } }) => (mark ? (mark.ledger[leaf] ?? 0) : never)));
+    return Math.min(applied, ...this.links.map(({ state: { mark } }) => (mark ? (mark.ledger[leaf] ?? 0) : never)));
   }
 
   get stableSequence(): number {
-    return Math.min(this.#primary.sequence, ...this.mirrors.map(({ state }) => state.mark?.sequence ?? never));
+    return Math.min(this.#primary.sequence, ...this.links.map(({ state }) => state.mark?.sequence ?? never));
   }
 
   /** Has what is stored now copied at once. With `ifOld`, only to a replica that has had nothing for a minute. */
-  urge({ ifOld = false } = {}): void {
-    for (const { state } of this.mirrors) {
+  requestSync({ ifOld = false } = {}): void {
+    for (const { state } of this.links) {
       if (!ifOld || this.#port.now() >= state.syncedAt + syncMs.trickling) this.#owed.add(state);
     }
   }
 
   /** True once `enough`, which is asked whenever more is stable; false if that has not come in time. */
-  async until(enough: () => boolean, withinMs: number): Promise<boolean> {
+  async syncUntil(enough: () => boolean, withinMs: number): Promise<boolean> {
     if (enough()) return true;
     let late = false;
     const timeout = this.#port.sleep(withinMs).then(() => (late = true));
     this.#port.background(timeout);
-    this.urge();
+    this.requestSync();
     this.pump();
     while (!enough() && !late)
       await Promise.race([timeout, new Promise<void>((resolve) => this.#waiting.push(resolve))]);
@@ -107,12 +116,12 @@ export class Replication implements Source {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    for (const { pump } of this.mirrors) if (pump.ready) this.#port.background(pump.run());
-    return Math.min(...this.mirrors.map(({ pump }) => pump.checkAt(syncMs.busy)));
+    for (const { pump } of this.links) if (pump.ready) this.#port.background(pump.run());
+    return Math.min(...this.links.map(({ pump }) => pump.checkAt(syncMs.busy)));
   }
 
-  dueAt(state: MirrorState): number {
-    if (!this.mirrors.some((mirror) => mirror.state === state)) return never;
+  dueAt(state: ReplicaProgress): number {
+    if (!this.links.some((mirror) => mirror.state === state)) return never;
     if (!state.current || state.mark!.sequence < this.#primary.sequence) return 0;
     if (state.ranges.length === 0) return never;
     return this.#owed.has(state) ? 0 : this.#primary.busy ? state.syncedAt + syncMs.busy : never;
@@ -133,20 +142,20 @@ export class Replication implements Source {
         this.#saving = false;
         this.#records.put(
           mirrorsKey,
-          this.mirrors.map(({ state }) => state),
+          this.links.map(({ state }) => state),
         );
       }),
     );
   }
 
-  sending(state: MirrorState): void {
+  sending(state: ReplicaProgress): void {
     this.#owed.delete(state);
   }
 
-  settled(state: MirrorState, whole: boolean): void {
+  settled(state: ReplicaProgress, whole: boolean): void {
     if (!whole) this.#owed.add(state);
     this.#wake();
-    this.#primary.replicated();
+    this.#primary.pump();
   }
 
   #wake(): void {

@@ -1,39 +1,39 @@
 import type { Directory } from "../../../core/protocol/directory.ts";
 import { done, unreachable } from "../../../core/protocol/messages.ts";
 import { idOf } from "../../../core/protocol/names.ts";
-import type { Piece } from "../../../core/protocol/replication.ts";
+import type { StorePiece } from "../../../core/protocol/replication.ts";
 import { succeed } from "../../../core/tree/succession.ts";
 import { directoryKey } from "../../kit/directory-copy.ts";
 import type { Records } from "../../kit/records.ts";
-import { amend, refresh } from "../../kit/tree-editor.ts";
-import { type Duty, Vigil } from "../../kit/vigil.ts";
+import { amendDirectory, refreshDirectory } from "../../kit/tree-editor.ts";
+import { FailureDetector, type MonitoringReplica } from "../../kit/vigil.ts";
 import type { Port } from "../../port.ts";
-import { Pieces } from "./pieces.ts";
+import { PieceLog } from "./pieces.ts";
 
 const fencedKey = "fenced";
 const claimAgainMs = 5000;
 
 /** A replica of the rendezvous. It keeps a copy of its store without reading it, and to take over is to open that. */
-export class Standby implements Duty {
+export class Standby implements MonitoringReplica {
   directory: Directory;
-  readonly vigil: Vigil;
+  readonly failureDetector: FailureDetector;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #pieces: Pieces;
+  readonly #pieces: PieceLog;
 
   constructor(port: Port, records: Records, directory: Directory) {
     this.#port = port;
     this.#records = records;
     this.directory = directory;
-    this.#pieces = new Pieces(port.store);
-    this.vigil = new Vigil(port, this, this.#pieces.expectedBy);
+    this.#pieces = new PieceLog(port.store);
+    this.failureDetector = new FailureDetector(port, this, this.#pieces.expectedBy);
   }
 
-  get outgrown(): boolean {
+  get promoted(): boolean {
     return this.directory.rendezvous === this.#port.name;
   }
 
-  get primary(): Duty["primary"] {
+  get primary(): MonitoringReplica["primary"] {
     const { rendezvous, succession } = this.directory;
     const own = idOf(this.#port.name);
     const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < own).length;
@@ -44,10 +44,10 @@ export class Standby implements Duty {
 
   adopt(directory: Directory): void {
     // Once it is the rendezvous, the stored copy is that one's.
-    if (directory.version <= this.directory.version || this.outgrown) return;
+    if (directory.version <= this.directory.version || this.promoted) return;
     this.#records.put(directoryKey, directory);
     this.directory = directory;
-    if (this.outgrown) {
+    if (this.promoted) {
       this.#pieces.close();
       this.#records.delete(fencedKey);
     }
@@ -59,20 +59,20 @@ export class Standby implements Duty {
     else if (this.#fenced) {
       this.#port.wakeBy(this.#port.now() + claimAgainMs);
       this.#port.background(this.claim());
-    } else this.vigil.alarm();
+    } else this.failureDetector.alarm();
   }
 
-  mirror(piece: Piece) {
+  mirror(piece: StorePiece) {
     if (this.#fenced || !this.primary) return unreachable;
     const now = this.#port.now();
-    this.#pieces.take(piece, piece.withinMs === null ? null : now + piece.withinMs);
-    this.vigil.expect(piece.withinMs);
+    this.#pieces.append(piece, piece.withinMs === null ? null : now + piece.withinMs);
+    this.failureDetector.expectHeartbeat(piece.withinMs);
     return { ...done, head: this.#pieces.head };
   }
 
   /** Its primary strikes it off, and it only has to find that out. */
   resign(): Promise<boolean> {
-    return refresh(this.#port, this);
+    return refreshDirectory(this.#port, this);
   }
 
   /** It first stops acknowledging, for good, so that its primary can make nothing stable that this would lack. */
@@ -82,7 +82,7 @@ export class Standby implements Duty {
     if (!this.#fenced) this.#records.put(fencedKey, { reason });
     port.wakeBy(port.now() + claimAgainMs);
     const planned = this.#records.get<{ reason?: string }>(fencedKey)!.reason;
-    await amend(port, this, (current) => succeed(current, port.name, port.now(), planned));
+    await amendDirectory(port, this, (current) => succeed(current, port.name, port.now(), planned));
   }
 
   get #fenced(): boolean {

@@ -1,8 +1,8 @@
 /** What a rival pays for a call and its reply: the same encoding as the roles use, less any destination list. */
 import { decodeReadings } from "../../../core/formats/decode.ts";
 import { filterOf } from "../../../core/matching/filter.ts";
-import { allRows, narrowed } from "../../../core/multicast/shares.ts";
-import { type ReadingsItem, type Registration, readingsTopic } from "../../../core/protocol/delivery.ts";
+import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
+import { type FilterRegistration, type ReadingsItem, readingsTopic } from "../../../core/protocol/delivery.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { done, messageFormat } from "../../../core/protocol/messages.ts";
 import type { FilterPlan } from "../../../core/sql/plan.ts";
@@ -30,14 +30,14 @@ export function deliveryBytes({ gateway, readings }: Publication): (rows: readon
   const known = new Map<string, number>();
   return (rows) => {
     const key = rows.join();
-    if (!known.has(key)) known.set(key, callBytes("deliver", { items: [narrowed(whole, rows)] }));
+    if (!known.has(key)) known.set(key, callBytes("deliver", { items: [narrowItem(whole, rows)] }));
     return known.get(key)!;
   };
 }
 
 export function changeBytes({ gateway, sql }: Subscription, adding: boolean): number {
   const id = digest(sql);
-  const registration: Registration = {
+  const registration: FilterRegistration = {
     gateway,
     revision: [1, 1],
     added: adding ? [[id, filterOf(sql, planOf(sql) as FilterPlan)]] : [],

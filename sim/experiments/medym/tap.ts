@@ -1,6 +1,6 @@
 import { Batch } from "../../../core/batch/batch.ts";
-import type { Delivery, Item, Match, Multicast } from "../../../core/protocol/delivery.ts";
-import type { Ingest } from "../../../core/protocol/messages.ts";
+import type { Delivery, Item, MatchRequest, Multicast } from "../../../core/protocol/delivery.ts";
+import type { IngestCall } from "../../../core/protocol/messages.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { columnOf, valueAt } from "../../../core/sql/cursor.ts";
 import type { Cluster, Message } from "../../cluster.ts";
@@ -84,9 +84,9 @@ export class Tap {
 const originKey = ({ origin, sequence }: Item) => `${origin} ${sequence}`;
 
 function batchesIn(kind: CallKind, request: unknown): Uint8Array[] {
-  if (kind === "cell.ingest") return [(request as Ingest).batch].filter((batch) => batch !== null);
+  if (kind === "cell.ingest") return [(request as IngestCall).batch].filter((batch) => batch !== null);
   if (kind !== "matcher.match" && kind !== "multicast.send" && kind !== "gateway.deliver") return [];
-  return (request as Match | Multicast | Delivery).items.flatMap((item) =>
+  return (request as MatchRequest | Multicast | Delivery).items.flatMap((item) =>
     item.type === "readings" ? [item.batch] : [],
   );
 }

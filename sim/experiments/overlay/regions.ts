@@ -1,7 +1,7 @@
-import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
 import { type MethodOf, messageFormat } from "../../../core/protocol/messages.ts";
 import { hostIn, regionName } from "../../../core/protocol/names.ts";
-import { type Report, reportMs } from "../../../core/protocol/overlay.ts";
+import { type LoadReport, reportEveryMs } from "../../../core/protocol/overlay.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { Records } from "../../../durable-objects/kit/records.ts";
 import { type Checkpoint, checkpointKey } from "../../../durable-objects/region/region.ts";
@@ -16,7 +16,7 @@ export class Regions {
   /** Those that have joined and not left. */
   readonly live = new Set<Host>();
   /** What each host's objects report, every `reportMs`. */
-  readonly traffic = new Map<Host, Report[]>();
+  readonly traffic = new Map<Host, LoadReport[]>();
   /** How often a region has answered or sent a probe while it held more neighbours than its degree. */
   breaches = 0;
 
@@ -33,13 +33,13 @@ export class Regions {
   }
 
   /** With a little traffic of its own, unless `reports` says otherwise. */
-  join(host: Host, reports: Report[] = [{ from: `own/cell-1@${host}`, load: 0.1, links: [] }]): void {
+  join(host: Host, reports: LoadReport[] = [{ from: `own/cell-1@${host}`, load: 0.1, links: [] }]): void {
     const { scheduler, random, unreachable } = this.cluster;
     const beat = () => {
       for (const report of this.traffic.get(host) ?? []) void this.#call(host, "report", report);
-      scheduler.after(reportMs, beat);
+      scheduler.after(reportEveryMs, beat);
     };
-    if (!this.traffic.has(host)) scheduler.after(random.between(0, reportMs), beat);
+    if (!this.traffic.has(host)) scheduler.after(random.between(0, reportEveryMs), beat);
     this.traffic.set(host, reports);
     this.live.add(host);
     unreachable.delete(host);
@@ -62,8 +62,8 @@ export class Regions {
     return scheduler.run(scheduler.sleep(minutes * 60_000));
   }
 
-  async atlasAt(host: Host): Promise<Atlas> {
-    return ((await this.cluster.scheduler.run(this.#call(host, "atlas", {}))) as { atlas: Atlas }).atlas;
+  async atlasAt(host: Host): Promise<NetworkMap> {
+    return ((await this.cluster.scheduler.run(this.#call(host, "atlas", {}))) as { atlas: NetworkMap }).atlas;
   }
 
   /** As stored. */

@@ -1,5 +1,5 @@
 import { Batch } from "../../../core/batch/batch.ts";
-import type { Ingest } from "../../../core/protocol/messages.ts";
+import type { IngestCall } from "../../../core/protocol/messages.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import type { Cluster, Message } from "../../cluster.ts";
@@ -34,7 +34,7 @@ class Line {
 }
 
 function serviceMsOf({ envelope }: Message): number {
-  const batch = envelope.method === "ingest" ? (envelope.request as Ingest).batch : null;
+  const batch = envelope.method === "ingest" ? (envelope.request as IngestCall).batch : null;
   return callMs + (batch ? readingMs * new Batch(batch).count : 0);
 }
 

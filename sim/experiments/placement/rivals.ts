@@ -1,5 +1,5 @@
 /** Other ways to place a circuit. */
-import { starsOf } from "../../../core/cost-space/circuit.ts";
+import { linksByNode } from "../../../core/cost-space/circuit.ts";
 import { distance } from "../../../core/cost-space/point.ts";
 import { type Circuit, costOf, type Policy } from "../../../core/cost-space/solver.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
@@ -13,7 +13,7 @@ export type Placement = Map<string, Host>;
 export const unloaded: Policy = { penaltyMs: () => 0 };
 
 export function atRandom(space: CostSpace, { free }: Circuit<string>, random: Random): Placement {
-  return new Map(free.map((node) => [node, random.pick(space.atlas.hosts).location]));
+  return new Map(free.map((node) => [node, random.pick(space.networkMap.hosts).location]));
 }
 
 /** Or on its nearest host, if it is not at one. */
@@ -24,8 +24,8 @@ export function atConsumer(space: CostSpace, { free, pinned }: Circuit<string>):
 
 /** The host nearest to where the springs come to rest, by coordinates, found by a scan of all hosts. */
 export function bySprings(space: CostSpace, circuit: Circuit<string>): Placement {
-  const { hosts } = space.atlas;
-  const nearest = relax(space, starsOf(circuit)).map(({ point }) => {
+  const { hosts } = space.networkMap;
+  const nearest = relax(space, linksByNode(circuit)).map(({ point }) => {
     const apart = hosts.map(({ coordinate }) => distance(coordinate.point, point) + coordinate.height);
     return hosts[apart.indexOf(Math.min(...apart))]!.location;
   });
@@ -42,7 +42,7 @@ export function byBruteForce(space: CostSpace, circuit: Circuit<string>, policy 
       if (cost < best.cost) best = { hosts: new Map(hosts), cost };
       return;
     }
-    for (const { location } of space.atlas.hosts) {
+    for (const { location } of space.networkMap.hosts) {
       hosts.set(circuit.free[index]!, location);
       assign(index + 1);
     }

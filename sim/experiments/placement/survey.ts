@@ -1,6 +1,6 @@
 /** Coordinates and atlases for a matrix of round trips. A location is its row's number. */
-import type { Atlas, Coordinate } from "../../../core/cost-space/atlas.ts";
-import { estimateMs, nudge, origin } from "../../../core/cost-space/vivaldi.ts";
+import type { Coordinate, NetworkMap } from "../../../core/cost-space/atlas.ts";
+import { estimateMs, origin, updateCoordinate } from "../../../core/cost-space/vivaldi.ts";
 import type { RoundTrips } from "../../planetlab.ts";
 import { Random } from "../../random.ts";
 import { median } from "../statistics.ts";
@@ -17,7 +17,7 @@ export function survey(roundTrips: RoundTrips, seed: number): Coordinate[] {
   for (let round = 0; round < probesEach; round++) {
     for (const node of nodes) {
       const other = random.pick(neighbours[node]!);
-      coordinates[node] = nudge(coordinates[node]!, coordinates[other]!, roundTrips[node]![other]!, () =>
+      coordinates[node] = updateCoordinate(coordinates[node]!, coordinates[other]!, roundTrips[node]![other]!, () =>
         random.next(),
       );
     }
@@ -37,7 +37,7 @@ export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordi
 }
 
 /** Every node is an idle host. Without `measured`, the atlas has only coordinates. */
-export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrips): Atlas {
+export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrips): NetworkMap {
   return {
     hosts: coordinates.map((coordinate, node) => ({
       location: String(node),
@@ -50,7 +50,7 @@ export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrip
 }
 
 /** The same network, in which all but `count` of the hosts have only clients. */
-export function withFewHosts(atlas: Atlas, count: number, random: Random): Atlas {
+export function withFewHosts(atlas: NetworkMap, count: number, random: Random): NetworkMap {
   const hosts = sample(atlas.hosts, count, random);
   return { hosts, clients: atlas.hosts.filter((site) => !hosts.includes(site)) };
 }
@@ -62,7 +62,7 @@ export function sample<Item>(items: readonly Item[], count: number, random: Rand
 }
 
 /** The same network, with only coordinates to go by. */
-export function unmeasured({ hosts, clients }: Atlas): Atlas {
+export function unmeasured({ hosts, clients }: NetworkMap): NetworkMap {
   return {
     hosts: hosts.map((site) => ({ ...site, roundTripsMs: {} })),
     clients: clients.map((site) => ({ ...site, roundTripsMs: {} })),

@@ -1,4 +1,4 @@
-import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
 import { costOf, place } from "../../../core/cost-space/solver.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { Random } from "../../random.ts";
@@ -15,7 +15,7 @@ export type Trial = Record<Method, number>;
  * `atlas` has measured every round trip from a host, and is the truth by which placements are priced. A circuit
  * whose endpoints are all on one host can cost nothing, which gives no ratio: another is drawn.
  */
-export function runTrials(atlas: Atlas, shape: Shape, trials: number, seed: number): Trial[] {
+export function runTrials(atlas: NetworkMap, shape: Shape, trials: number, seed: number): Trial[] {
   const random = new Random(seed);
   const space = CostSpace.of(atlas);
   const estimated = CostSpace.of(unmeasured(atlas));
@@ -38,6 +38,6 @@ export function runTrials(atlas: Atlas, shape: Shape, trials: number, seed: numb
   return Array.from({ length: trials }, trial);
 }
 
-export function locationsOf({ hosts, clients }: Atlas): string[] {
+export function locationsOf({ hosts, clients }: NetworkMap): string[] {
   return [...hosts, ...clients].map(({ location }) => location);
 }

@@ -1,7 +1,7 @@
 /** Many queries over a few inputs, planned one after another, each seeing the joins that the earlier ones made. */
-import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
-import type { Problem } from "../../../core/planner/blueprint.ts";
+import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
 import { Random } from "../../random.ts";
@@ -20,7 +20,7 @@ export interface Outcome {
 }
 
 /** Over ten inputs, for consumers anywhere. */
-export function drawQueries(atlas: Atlas, count: number, seed: number): Truth[] {
+export function drawQueries(atlas: NetworkMap, count: number, seed: number): Truth[] {
   const random = new Random(seed);
   const inputs = drawInputs(
     10,
@@ -36,7 +36,7 @@ export function drawQueries(atlas: Atlas, count: number, seed: number): Truth[] 
 /** With no radius, nothing is shared. */
 export function planAll(queries: readonly Truth[], radiusMs: number | undefined): Outcome {
   const outcome = { cost: 0, traffic: 0, joins: 0, considered: 0, processorMs: 0 };
-  const running: Problem["running"][number][] = [];
+  const running: PlanningProblem["running"][number][] = [];
   for (const truth of queries) {
     const problem = radiusMs === undefined ? truth.problem : { ...truth.problem, running, radiusMs };
     const { value: blueprint, processorMs } = timed(() => planQuery(problem));
@@ -51,7 +51,7 @@ export function planAll(queries: readonly Truth[], radiusMs: number | undefined)
 }
 
 /** The operators that these stages would start. */
-export function joinsMade(stages: readonly Stage[], prefix: string): Problem["running"] {
+export function joinsMade(stages: readonly Stage[], prefix: string): PlanningProblem["running"] {
   return stages.flatMap(({ join }, index) => {
     if (!join || join.shared) return [];
     const operator = `${prefix}.${index}`;

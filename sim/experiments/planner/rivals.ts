@@ -58,7 +58,7 @@ export function bySolver(space: CostSpace, known: CostSpace, truth: Truth, trees
 
 /** The least cost over all hosts for every operator, and all orders made of `splitsOf`, by dynamic programming. */
 export function exhaustive(space: CostSpace): (truth: Truth, splitsOf: Splits) => number {
-  const hosts = space.atlas.hosts.map(({ location }) => location);
+  const hosts = space.networkMap.hosts.map(({ location }) => location);
   const from = (location: string) => Float64Array.from(hosts, (host) => space.roundTripMs(location, host));
   const roundTrips = hosts.map(from);
   return (truth, splitsOf) => {

@@ -1,8 +1,8 @@
 /** The planner's hardest cases on the six regions: six inputs joined on one key, which leaves all 945 orders open. */
 import { cloudflareGeography } from "../../../core/cost-space/seed.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
-import type { Problem } from "../../../core/planner/blueprint.ts";
-import { Parts } from "../../../core/planner/parts.ts";
+import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
+import { Subplans } from "../../../core/planner/parts.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import { hosts } from "../../../core/protocol/regions.ts";
 import { Random } from "../../random.ts";
@@ -29,9 +29,9 @@ export function timeCase({ keyCount, branchCount, crowded }: Case, runs: number)
   return { firstMs: timesMs[0]!, medianMs: median(timesMs), considered: timings[0]!.value.considered };
 }
 
-function everyJoin(problem: Problem): Problem["running"] {
+function everyJoin(problem: PlanningProblem): PlanningProblem["running"] {
   const signatures = problem.plan.branches
-    .flatMap((_, index) => [new Parts(problem, index, true), new Parts(problem, index, false)])
+    .flatMap((_, index) => [new Subplans(problem, index, true), new Subplans(problem, index, false)])
     .flatMap((parts) => [...parts.graph.splits.keys()].map((set) => parts.signatureOf(set)));
   return [...new Set(signatures)].flatMap((signature) =>
     hosts.map((host) => ({ signature, host, operator: `${host}.${signature}` })),

@@ -1,4 +1,4 @@
-import type { Atlas } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import { Random } from "../../random.ts";
@@ -14,7 +14,7 @@ export type Method = "first" | "firstBest" | "planner" | "unpruned" | "firstCoor
 export type Trial = Record<Method, number>;
 
 /** `atlas` has measured every round trip from a host. A join that can cost nothing gives no ratio: another is drawn. */
-export function runTrials(atlas: Atlas, termCount: number, trials: number, seed: number): Trial[] {
+export function runTrials(atlas: NetworkMap, termCount: number, trials: number, seed: number): Trial[] {
   const random = new Random(seed);
   const space = CostSpace.of(atlas);
   const estimated = CostSpace.of(unmeasured(atlas));

@@ -1,20 +1,20 @@
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import type { Problem } from "../../../core/planner/blueprint.ts";
+import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
 import { JoinGraph, type TermSet, termsIn } from "../../../core/planner/graph.ts";
-import { join, type Relation } from "../../../core/planner/join.ts";
+import { hashJoin, type Relation } from "../../../core/planner/join.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 
 /** The real rates of a query of one branch, from joining its samples in full. An empty window counts as one row. */
 export class Truth {
-  readonly problem: Problem;
+  readonly problem: PlanningProblem;
   readonly graph: JoinGraph;
   readonly resultRate: number;
   readonly #relations = new Map<string, Relation>();
   readonly #rates = new Map<string, number>();
 
-  constructor(problem: Problem) {
+  constructor(problem: PlanningProblem) {
     this.problem = problem;
     this.graph = new JoinGraph(problem.plan.branches[0]!);
     const { tuples } = this.#relation(this.graph.all, true);
@@ -75,7 +75,7 @@ export class Truth {
     const filter = filtered ? branch.terms[terms[0]!]!.filter : undefined;
     const tuples =
       left && right
-        ? join(branch, [this.#relation(left, filtered), this.#relation(right, filtered)], terms, Infinity).tuples
+        ? hashJoin(branch, [this.#relation(left, filtered), this.#relation(right, filtered)], terms, Infinity).tuples
         : this.#inputOf(terms[0]!).sample!.flatMap((row) => (!filter || filter.passes(row) ? [[row]] : []));
     this.#relations.set(`${set} ${filtered}`, { terms, tuples });
     return { terms, tuples };

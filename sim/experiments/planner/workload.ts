@@ -1,7 +1,7 @@
 /** Random joins to plan, as SQL over inputs with real rows. */
 import type { Location } from "../../../core/cost-space/atlas.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import type { Problem } from "../../../core/planner/blueprint.ts";
+import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
 import { reuseRadiusMs } from "../../../core/planner/planner.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { compileDerived } from "../../../core/sql/compile.ts";
@@ -11,7 +11,7 @@ import type { Random } from "../../random.ts";
 import { unloaded } from "../placement/rivals.ts";
 import { sample } from "../placement/survey.ts";
 
-export type Inputs = Problem["inputs"];
+export type Inputs = PlanningProblem["inputs"];
 
 /** Every input has a key `k`, columns `a` to `e` that refer to other inputs' keys, and a value `v` below 100. */
 const references = ["a", "b", "c", "d", "e"];
@@ -22,7 +22,7 @@ const shape: Shape = {
 };
 
 /** Nothing runs yet, and no host has any load. */
-export function problemOf(sql: string, inputs: Inputs, consumer: Location, space: CostSpace): Problem {
+export function problemOf(sql: string, inputs: Inputs, consumer: Location, space: CostSpace): PlanningProblem {
   const plan = compileDerived(sql, new Map([...inputs.keys()].map((name) => [name, shape])));
   if (!plan.ok) throw new Error(`${plan.message} In: ${sql}`);
   return { plan: plan.value, inputs, consumer, running: [], radiusMs: reuseRadiusMs, space, policy: unloaded };

@@ -5,9 +5,9 @@ import { hosts } from "../../../core/protocol/regions.ts";
 import { succeeds } from "../../../durable-objects/kit/failure.ts";
 import {
   catalogEntries,
-  catalogEntry,
   directoryRegister,
   editDirectory,
+  nameRegister,
 } from "../../../durable-objects/kit/registers.ts";
 import type { Caller } from "../../../durable-objects/port.ts";
 import { Cluster } from "../../cluster.ts";
@@ -127,6 +127,6 @@ class Trial {
 
   /** The catalog does not look inside its values, so it is given the same as the directory. */
   #register(caller: Caller, key: string): ReturnType<typeof directoryRegister> {
-    return this.#inCatalog ? (catalogEntry(caller, key) as never) : directoryRegister(caller, incarnation);
+    return this.#inCatalog ? (nameRegister(caller, key) as never) : directoryRegister(caller, incarnation);
   }
 }
