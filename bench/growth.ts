@@ -1,6 +1,6 @@
-import { type Line, report } from "../sim/experiments/report.ts";
-import { quantile, whole } from "./figures.ts";
+import { type Line, report } from "../sim/experiments/support/report.ts";
 import { type Dimension, dimensions } from "./growth/trials.ts";
+import { quantile, whole } from "./harness/figures.ts";
 import { Server } from "./soak/server.ts";
 
 const factor = 10;

@@ -1,8 +1,8 @@
-import { bodyMaker, type Format } from "./bodies.ts";
+import { bodyMaker, type Format } from "./harness/bodies.ts";
+import { compare, type Side } from "./harness/rounds.ts";
+import { startBaseline, startBridgenet } from "./harness/targets.ts";
 import { jetStreamSides } from "./nats/jetstream.ts";
 import { unlikeQueries } from "./queries.ts";
-import { compare, type Side } from "./rounds.ts";
-import { startBaseline, startBridgenet } from "./targets.ts";
 
 const own: Side = { label: "bridgenet", start: startBridgenet };
 const plainWorker = (goal: number): Side => ({ label: "plain Worker", start: startBaseline, goal });

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type BodyMaker, bodyMaker } from "./bodies.ts";
-import { printTable, quantile, verdict, whole } from "./figures.ts";
-import { rounds, usualRoundMs } from "./rounds.ts";
+import { type BodyMaker, bodyMaker } from "./harness/bodies.ts";
+import { printTable, quantile, verdict, whole } from "./harness/figures.ts";
+import { rounds, usualRoundMs } from "./harness/rounds.ts";
+import { withSubscribers } from "./harness/subscribers.ts";
+import { load, startBridgenet, type Target } from "./harness/targets.ts";
 import { crowd } from "./sockets.ts";
-import { withSubscribers } from "./subscribers.ts";
-import { load, startBridgenet, type Target } from "./targets.ts";
 
 /** With no `rate`, in readings a second, a case runs at half of its peak. */
 const cases: { sockets: number; perPost: number; rate?: number; goalMs: number }[] = [

@@ -6,10 +6,10 @@ import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { bundle } from "../cli/local-server.ts";
 import { limits } from "../core/protocol/limits.ts";
-import { whole } from "./figures.ts";
+import { whole } from "./harness/figures.ts";
+import { startServer, token } from "./harness/targets.ts";
 import { bodyOf, pastLimits, type Shape, withinLimits } from "./limits/shapes.ts";
 import type { Trial } from "./limits/trial.ts";
-import { startServer, token } from "./targets.ts";
 
 const refusalMsMax = 1000;
 const isolateBytes = 128_000_000;

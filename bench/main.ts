@@ -1,12 +1,12 @@
 import { cpus } from "node:os";
 import { compareGrowth } from "./growth.ts";
+import { rounds } from "./harness/rounds.ts";
 import { compareFormat, compareJetStream, compareQueries, compareSingles } from "./ingestion.ts";
 import { timeDelivery } from "./latency.ts";
 import { probeLimits } from "./limits.ts";
 import { watchMemory } from "./memory.ts";
 import { natsVersion } from "./nats/server.ts";
 import { meetNeighbours } from "./neighbours.ts";
-import { rounds } from "./rounds.ts";
 import { compareSharing } from "./shared.ts";
 import { soak } from "./soak.ts";
 import { compareFanOut, compareFrames } from "./sockets.ts";

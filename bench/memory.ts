@@ -1,7 +1,7 @@
-import { bodyMaker } from "./bodies.ts";
-import { whole } from "./figures.ts";
-import { freePort, Inspector } from "./inspector.ts";
-import { load, startBridgenet } from "./targets.ts";
+import { bodyMaker } from "./harness/bodies.ts";
+import { whole } from "./harness/figures.ts";
+import { freePort, Inspector } from "./harness/inspector.ts";
+import { load, startBridgenet } from "./harness/targets.ts";
 
 const runs = 10;
 const runMs = 15_000;

@@ -1,9 +1,9 @@
-import { printTable, quantile, whole } from "./figures.ts";
-import { freePort, Inspector } from "./inspector.ts";
+import { printTable, quantile, whole } from "./harness/figures.ts";
+import { freePort, Inspector } from "./harness/inspector.ts";
+import { startServer, token } from "./harness/targets.ts";
 import { type Neighbour, neighbours } from "./neighbours/cases.ts";
 import { stream, Tenant, waitMs } from "./neighbours/tenant.ts";
 import { Visitor } from "./neighbours/visitor.ts";
-import { startServer, token } from "./targets.ts";
 
 const targets = { delayRatio: 2, lagMs: 2000, megabytes: 128 };
 const usualWindows = 5;

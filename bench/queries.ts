@@ -1,4 +1,4 @@
-import { measurements } from "./bodies.ts";
+import { measurements } from "./harness/bodies.ts";
 
 export interface Query {
   /** It has `COUNT(*) AS n`. */

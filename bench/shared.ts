@@ -1,9 +1,9 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseDuration } from "../core/protocol/time.ts";
-import { bodyMaker } from "./bodies.ts";
-import { compare } from "./rounds.ts";
-import { feederOver, startServer, type Target } from "./targets.ts";
+import { bodyMaker } from "./harness/bodies.ts";
+import { compare } from "./harness/rounds.ts";
+import { feederOver, startServer, type Target } from "./harness/targets.ts";
 
 const queryCount = 100;
 const window = process.env.BENCH_WINDOW ?? "5s";

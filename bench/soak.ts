@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Bridgenet } from "../client/node.ts";
-import { type Line, report } from "../sim/experiments/report.ts";
-import { whole } from "./figures.ts";
+import { type Line, report } from "../sim/experiments/support/report.ts";
+import { whole } from "./harness/figures.ts";
 import { Fleet, type Reading, sourceCount, stream } from "./soak/fleet.ts";
 import { Histories } from "./soak/histories.ts";
 import { horizons } from "./soak/horizons.ts";

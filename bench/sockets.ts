@@ -1,9 +1,9 @@
-import { bodyMaker } from "./bodies.ts";
-import { whole } from "./figures.ts";
+import { bodyMaker } from "./harness/bodies.ts";
+import { whole } from "./harness/figures.ts";
+import { compare, type Side } from "./harness/rounds.ts";
+import { withSubscribers } from "./harness/subscribers.ts";
+import { connections, startBridgenet, startServer, type Target } from "./harness/targets.ts";
 import { fanOutSides } from "./nats/fan-out.ts";
-import { compare, type Side } from "./rounds.ts";
-import { withSubscribers } from "./subscribers.ts";
-import { connections, startBridgenet, startServer, type Target } from "./targets.ts";
 
 export const crowd = 1000;
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { startServer } from "./targets.ts";
+import { startServer } from "./harness/targets.ts";
 
 const sources = 500;
 const requestsPerSecond = 20;

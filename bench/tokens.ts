@@ -1,7 +1,7 @@
 import { strictEqual } from "node:assert";
 import { limits } from "../core/protocol/limits.ts";
-import { printTable, quantile, whole } from "./figures.ts";
-import { startServer } from "./targets.ts";
+import { printTable, quantile, whole } from "./harness/figures.ts";
+import { startServer } from "./harness/targets.ts";
 
 const fleetSizes = [0, 1000, 10_000, 30_000, limits.tokensMax - 100];
 const samples = 50;

@@ -19,7 +19,7 @@ const root = fileURLToPath(new URL("../", import.meta.url));
 /** An installed package keeps its copies beside it, and leaves its own folder as it was. */
 const modules = basename(dirname(root)) === "node_modules" ? dirname(root) : join(root, "node_modules");
 const copies = join(modules, ".cache/bridgenet");
-const sources = ["cli", "client", "core", "durable-objects", "workers"];
+const sources = ["cli", "client", "core", "runtime", "cluster", "ingest", "control", "durable-objects", "workers"];
 const entries = ["main.ts", "serve/host.ts"];
 /** A command that is running may still load parts of an older copy. */
 const oldCopyMs = 86_400_000;

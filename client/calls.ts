@@ -1,11 +1,11 @@
-import { isBlob } from "./body.ts";
-import { type Call, type Http, newIdempotencyKey, pathOf } from "./http.ts";
-import { serializeReadings } from "./readings.ts";
+import { isBlob } from "./http/body.ts";
+import { type Call, type Http, newIdempotencyKey, pathOf } from "./http/http.ts";
 import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
 import type { Grant, Token, Usage } from "./types/operation.ts";
 import type { CallOptions, LatestOptions, ResultsOptions, SendOptions } from "./types/options.ts";
 import type { Alert, AlertDetails, AlertRule, Explanation, Query, QueryDetails } from "./types/queries.ts";
 import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
+import { serializeReadings } from "./write/serialize.ts";
 
 export interface Warned {
   warnings: string[];

@@ -1,7 +1,7 @@
 import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls, usage } from "./calls.ts";
-import { Http } from "./http.ts";
-import { type Dial, dialStandard } from "./socket.ts";
-import { Subscription } from "./subscription.ts";
+import { Http } from "./http/http.ts";
+import { type Dial, dialStandard } from "./subscribe/connection.ts";
+import { Subscription } from "./subscribe/subscription.ts";
 import type { Interest, Receipt, Row } from "./types/data.ts";
 import type { Usage } from "./types/operation.ts";
 import type {
@@ -12,7 +12,7 @@ import type {
   SubscribeOptions,
   WriterOptions,
 } from "./types/options.ts";
-import { Writer } from "./writer.ts";
+import { Writer } from "./write/writer.ts";
 
 /** A bridgenet server, as one token sees it. It holds no connection of its own, so there is nothing to close. */
 export class Bridgenet {

@@ -1,8 +1,8 @@
 // What `bridgenet/client` is on Node, which has no WebSocket of its own before version 22.
 import WebSocket from "ws";
 import { Bridgenet as Portable } from "./client.ts";
-import { queryStringOf } from "./request.ts";
-import type { Dial } from "./socket.ts";
+import { queryStringOf } from "./http/request.ts";
+import type { Dial } from "./subscribe/connection.ts";
 
 export * from "./index.ts";
 

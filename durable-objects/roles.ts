@@ -1,4 +1,5 @@
-import type { ObjectRole } from "../core/protocol/messages.ts";
+import type { ObjectRole } from "../core/protocol/messages/messages.ts";
+import type { RoleClass } from "../runtime/role-host.ts";
 import { Catalog } from "./catalog/catalog.ts";
 import { Cell } from "./cell/cell.ts";
 import { DirectoryRegister } from "./directory/directory.ts";
@@ -7,7 +8,6 @@ import { Matcher } from "./matcher/matcher.ts";
 import { Operator } from "./operator/operator.ts";
 import { Region } from "./region/region.ts";
 import { Rendezvous } from "./rendezvous/rendezvous.ts";
-import type { RoleClass } from "./shell.ts";
 import { Watchdog } from "./watchdog/watchdog.ts";
 
 /** The classes that Cloudflare and the simulator both run. */

@@ -1,24 +1,24 @@
 import { Hono } from "hono";
 import { limits } from "../core/protocol/limits.ts";
 import { warmUpSql } from "../core/sql/warm-up.ts";
-import { cloudflareCaller } from "../durable-objects/cloudflare.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
+import { cloudflareCaller } from "../runtime/cloudflare/role-object.ts";
 import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
-import { authenticate, requireAdmin } from "./http/access.ts";
-import { finishAfterDisconnect } from "./http/completion.ts";
+import { authenticate, requireAdmin } from "./http/auth/access.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
-import { answerDashboard } from "./http/dashboard.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
-import { checkParameters } from "./http/parameters.ts";
+import { checkParameters } from "./http/unknown-parameters.ts";
+import { finishAfterDisconnect } from "./http/wait-until.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
 import { answerOpenApi } from "./openapi/document.ts";
+import { answerDashboard } from "./operation/dashboard.ts";
 import { answerHealth } from "./operation/health.ts";
-import { operationRoutes } from "./operation/routes.ts";
+import { operationRoutes } from "./operation/usage.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
-import { inspectionRoutes } from "./rendezvous/inspection.ts";
 import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
+import { inspectionRoutes } from "./rendezvous/sources.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
 import { tokenRoutes } from "./rendezvous/tokens.ts";
 
@@ -32,7 +32,7 @@ export {
   RegionObject,
   Rendezvous,
   Watchdog,
-} from "../durable-objects/cloudflare.ts";
+} from "../runtime/cloudflare/role-object.ts";
 export { Multicast } from "./matcher/multicast.ts";
 
 warmUpSql();

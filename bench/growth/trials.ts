@@ -3,8 +3,8 @@ import { once } from "node:events";
 import WebSocket from "ws";
 import type { Bridgenet, SettingsChange } from "../../client/node.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import { token } from "../harness/targets.ts";
 import type { Server } from "../soak/server.ts";
-import { token } from "../targets.ts";
 
 const readingsPerPost = 1000;
 const minuteMs = 60_000;

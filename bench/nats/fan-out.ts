@@ -1,10 +1,10 @@
 import { ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Audience, type Dialect, type Reading } from "../audience.ts";
-import { linesOf } from "../bodies.ts";
-import { openSocket } from "../lean-socket.ts";
-import type { Side } from "../rounds.ts";
-import type { Target } from "../targets.ts";
+import { Audience, type Dialect, type Reading } from "../harness/audience.ts";
+import { linesOf } from "../harness/bodies.ts";
+import { openSocket } from "../harness/lean-socket.ts";
+import type { Side } from "../harness/rounds.ts";
+import type { Target } from "../harness/targets.ts";
 import { natsVersion, startNats } from "./server.ts";
 
 const subject = "motes";

@@ -1,8 +1,8 @@
 import { ok, strictEqual } from "node:assert";
 import { createInbox, type NatsConnection, StorageType } from "nats";
-import { linesOf } from "../bodies.ts";
-import type { Side } from "../rounds.ts";
-import type { Target } from "../targets.ts";
+import { linesOf } from "../harness/bodies.ts";
+import type { Side } from "../harness/rounds.ts";
+import type { Target } from "../harness/targets.ts";
 import { natsVersion, startNats } from "./server.ts";
 
 const stream = "motes";

@@ -4,8 +4,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "nats";
-import { freePort } from "../inspector.ts";
-import { processClock } from "../server-clock.ts";
+import { freePort } from "../harness/inspector.ts";
+import { processClock } from "../harness/server-clock.ts";
 
 /*
  * The peer. Both sides get the same bytes from one Node process over loopback, with as many readings under way.

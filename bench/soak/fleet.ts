@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Bridgenet, Region, Writer } from "../../client/node.ts";
-import { Random } from "../../sim/random.ts";
+import { Random } from "../../sim/platform/random.ts";
 
 export const stream = "soak";
 export const sourceCount = 10_000;

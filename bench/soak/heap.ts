@@ -1,4 +1,4 @@
-import type { ObjectRole } from "../../core/protocol/messages.ts";
+import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { roles } from "../../durable-objects/roles.ts";
 
 /** V8's format, as far as it is read here. */
@@ -56,7 +56,7 @@ export function heapByRole(text: string): Heap {
   return { ...Object.fromEntries(shares), rest } as Heap;
 }
 
-/** The ways to the entries of durable-objects/kit/cache.ts: its pool, and each cache's own map. */
+/** The ways to the entries of runtime/cache/cache.ts: its pool, and each cache's own map. */
 function cacheTables(graph: ReturnType<typeof graphOf>): number[] {
   const tables = new Set<number>();
   for (let node = 0; node < graph.count; node++) {

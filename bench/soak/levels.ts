@@ -1,9 +1,9 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { ObjectRole } from "../../core/protocol/messages.ts";
-import { cacheBytesMax } from "../../durable-objects/kit/cache.ts";
+import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { roles } from "../../durable-objects/roles.ts";
-import type { Line } from "../../sim/experiments/report.ts";
-import { quantile } from "../figures.ts";
+import { cacheBytesMax } from "../../runtime/cache/cache.ts";
+import type { Line } from "../../sim/experiments/support/report.ts";
+import { quantile } from "../harness/figures.ts";
 import type { Heap } from "./heap.ts";
 import { horizons } from "./horizons.ts";
 import type { Server } from "./server.ts";

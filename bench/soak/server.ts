@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { parse } from "smol-toml";
 import { startLocalServer } from "../../cli/local-server.ts";
 import { Bridgenet } from "../../client/node.ts";
-import { freePort, Inspector } from "../inspector.ts";
-import { processClock, serverPid } from "../server-clock.ts";
-import { token } from "../targets.ts";
+import { freePort, Inspector } from "../harness/inspector.ts";
+import { processClock, serverPid } from "../harness/server-clock.ts";
+import { token } from "../harness/targets.ts";
 import { type Heap, heapByRole } from "./heap.ts";
 
 /** Another entry point, with the production Worker's objects. */

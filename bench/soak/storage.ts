@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { ObjectRole } from "../../core/protocol/messages.ts";
+import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 
 /*
  * A database's file never shrinks, and a running workerd has it locked. So its pages in use, which are what is billed,

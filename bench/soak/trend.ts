@@ -1,4 +1,4 @@
-import { quantile } from "../figures.ts";
+import { quantile } from "../harness/figures.ts";
 
 /** Standard deviations. Independent noise puts the true slope beyond each bound in one run of 500. */
 const z = 2.9;

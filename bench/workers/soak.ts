@@ -1,5 +1,5 @@
 import { limits } from "../../core/protocol/limits.ts";
-import { Cache } from "../../durable-objects/kit/cache.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
 import production from "../../workers/index.ts";
 import { horizons } from "../soak/horizons.ts";
 

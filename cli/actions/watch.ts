@@ -1,4 +1,4 @@
-import { parseJson } from "../../client/http.ts";
+import { parseJson } from "../../client/http/http.ts";
 import { BridgenetError, type ConnectionState, type Interest } from "../../client/index.ts";
 import { namePattern } from "../../core/protocol/names.ts";
 import { type Api, apiOf, ifExists, type Options } from "../api.ts";

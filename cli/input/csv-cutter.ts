@@ -1,7 +1,7 @@
 import { isDigit, LINE_FEED, QUOTE } from "../../core/formats/ascii.ts";
+import { type FieldRoles, UNRANKED } from "../../core/formats/assemble/fields.ts";
+import { isData, namesTime, type Table } from "../../core/formats/csv/header.ts";
 import { CsvScanner } from "../../core/formats/csv/scanner.ts";
-import { isData, namesTime, type Table } from "../../core/formats/csv/table.ts";
-import { type FieldRoles, UNRANKED } from "../../core/formats/fields.ts";
 import { type Cutter, nothing, wholeLinesEnd } from "./cutter.ts";
 
 /** Cuts between rows as the decoder sees them, and opens each piece with the header that is in force there. */

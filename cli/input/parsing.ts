@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { ReadingOptions, SettingsChange } from "../../client/index.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
+import type { ParseSettings } from "../../core/protocol/metadata/settings.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { ParseSettings } from "../../core/protocol/settings.ts";
 
 const settingNames = [
   "sourceField",

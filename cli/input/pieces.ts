@@ -1,8 +1,8 @@
 import { countLines, SPACE } from "../../core/formats/ascii.ts";
-import { findTable } from "../../core/formats/csv/table.ts";
+import { FieldRoles } from "../../core/formats/assemble/fields.ts";
+import { findTable } from "../../core/formats/csv/header.ts";
 import { detectFormat } from "../../core/formats/detect.ts";
 import { toAsciiCompatible } from "../../core/formats/encoding.ts";
-import { FieldRoles } from "../../core/formats/fields.ts";
 import { isSenml } from "../../core/formats/senml/records.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";

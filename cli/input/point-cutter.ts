@@ -1,7 +1,7 @@
 import { QUOTE } from "../../core/formats/ascii.ts";
-import { Assembler } from "../../core/formats/assembler.ts";
-import { PointReader } from "../../core/formats/line/reader.ts";
-import { declaration } from "../../core/formats/line/recognise.ts";
+import { Assembler } from "../../core/formats/assemble/assembler.ts";
+import { declaration } from "../../core/formats/line-protocol/detect.ts";
+import { PointReader } from "../../core/formats/line-protocol/reader.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { type Cutter, nothing, wholeLinesEnd } from "./cutter.ts";
 

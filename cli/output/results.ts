@@ -1,6 +1,6 @@
 import type { Result, Row, StreamDetails } from "../../client/index.ts";
 import { tableRowsOf } from "../../core/export/table.ts";
-import type { AlertChange } from "../../core/protocol/alerts.ts";
+import type { AlertChange } from "../../core/protocol/metadata/alerts.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
 

@@ -1,4 +1,4 @@
-import type { Json } from "../../core/sql/plan.ts";
+import type { Json } from "../../core/sql/plan/plan.ts";
 import { escapeControls, widthOf } from "./text.ts";
 
 const exactDigitsMax = 10;

@@ -1,7 +1,7 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 import { latestMs } from "../../core/protocol/time.ts";
-import type { AggregatePlan } from "../../core/sql/plan.ts";
+import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
 import { type Api, inPages } from "../api.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";

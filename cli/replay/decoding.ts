@@ -1,7 +1,7 @@
 import { Batch } from "../../core/batch/batch.ts";
 import type { EarlierRepeats } from "../../core/batch/identity.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
-import { noCounts } from "../../core/protocol/parcel.ts";
+import { noCounts } from "../../core/protocol/data/parcel.ts";
 import { progressOf } from "../input/inputs.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import { type FileLine, piecesOf } from "../input/pieces.ts";

@@ -1,5 +1,5 @@
 import type { FieldType } from "../../core/batch/batch.ts";
-import type { FilterPlan } from "../../core/sql/plan.ts";
+import type { FilterPlan } from "../../core/sql/plan/plan.ts";
 import { readingLine } from "../output/results.ts";
 import { print, printJson, warn } from "../output/terminal.ts";
 import { batchesOf } from "./decoding.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { noCounts } from "../../core/protocol/parcel.ts";
-import type { Value } from "../../core/protocol/reading.ts";
+import { noCounts } from "../../core/protocol/data/parcel.ts";
+import type { Value } from "../../core/protocol/data/reading.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 import type { Api } from "../api.ts";
 import type { Parsing } from "../input/parsing.ts";

@@ -1,6 +1,6 @@
 import { checkDurations } from "../../core/sql/admission.ts";
 import { compile } from "../../core/sql/compile.ts";
-import type { Plan } from "../../core/sql/plan.ts";
+import type { Plan } from "../../core/sql/plan/plan.ts";
 import { apiOf, ifExists } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";

@@ -1,5 +1,5 @@
 import type { Problem, Receipt } from "../../client/index.ts";
-import { addCounts, noCounts } from "../../core/protocol/parcel.ts";
+import { addCounts, noCounts } from "../../core/protocol/data/parcel.ts";
 import type { FileLine, Piece } from "../input/pieces.ts";
 import { printStderr, warn } from "../output/terminal.ts";
 import { counted, grouped } from "../output/text.ts";

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { startsAsPoint } from "../../core/formats/line/recognise.ts";
+import { startsAsPoint } from "../../core/formats/line-protocol/detect.ts";
 import { apiOf, ifExists, type Options } from "../api.ts";
 import { exitCodes, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";

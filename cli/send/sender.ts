@@ -8,7 +8,7 @@ import { lingerMs, type Piece, piecesOf } from "../input/pieces.ts";
 import { SpillingCounter } from "../input/spilling-counter.ts";
 import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
-import { RepeatNumbering } from "./numbering.ts";
+import { RepeatNumbering } from "./repeat-numbering.ts";
 import type { Report } from "./report.ts";
 
 /**

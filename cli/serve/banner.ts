@@ -3,7 +3,7 @@ import { hosts } from "../../core/protocol/regions.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
 import { shellWord } from "../output/text.ts";
 import { tokenPath } from "../token-file.ts";
-import { demo } from "./demo.ts";
+import { demo } from "./demo/demo.ts";
 
 /** What `serve --json` prints. */
 export interface Serving {

@@ -1,5 +1,5 @@
 import type { Miniflare } from "miniflare";
-import { cronEveryMs } from "../../core/protocol/watchdog.ts";
+import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 
 const hourMs = 3_600_000;
 

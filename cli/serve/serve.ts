@@ -5,7 +5,7 @@ import { interruption, untilInterrupted } from "../interruption.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { tokenPath } from "../token-file.ts";
 import { bannerLines, type Serving } from "./banner.ts";
-import { feedDemo, isDemoInfoLog, prepareDemo } from "./demo.ts";
+import { feedDemo, isDemoInfoLog, prepareDemo } from "./demo/demo.ts";
 import { launchServer } from "./launch.ts";
 
 interface ServeOptions {

@@ -4,7 +4,7 @@
  * The paper weighs each link by the sources behind it. That is the same on both sides of a leaf, which would then gain
  * nothing by going to its sources. By rate, the side that carries raw readings wins.
  */
-import type { Location } from "../cost-space/atlas.ts";
+import type { Location } from "../cost-space/network-map.ts";
 import type { Host } from "../protocol/regions.ts";
 import { meanLoad, overloadIn, windowEpochs } from "./pat.ts";
 import { addTo } from "./series.ts";

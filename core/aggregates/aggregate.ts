@@ -1,4 +1,4 @@
-import type { Value } from "../protocol/reading.ts";
+import type { Value } from "../protocol/data/reading.ts";
 
 export type Json = Value | Json[] | { [key: string]: Json };
 

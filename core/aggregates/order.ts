@@ -1,4 +1,4 @@
-import type { Value } from "../protocol/reading.ts";
+import type { Value } from "../protocol/data/reading.ts";
 
 /** The one total order over values: numbers, then text by code point, then FALSE, TRUE, and NULL last. */
 export function compareValues(left: Value, right: Value): number {

@@ -1,15 +1,15 @@
 import type { Aggregate, SummaryKind } from "./aggregate.ts";
-import { count } from "./count.ts";
+import { distinctValues } from "./built-in/array-agg.ts";
+import { count } from "./built-in/count.ts";
+import { distinctCount } from "./built-in/count-distinct.ts";
+import { first, last } from "./built-in/first-last.ts";
+import { maximum, minimum } from "./built-in/min-max.ts";
+import { median, percentile } from "./built-in/quantiles.ts";
+import { rate } from "./built-in/rate.ts";
+import { average, mean, sum } from "./built-in/sum.ts";
+import { topK } from "./built-in/top-k.ts";
+import { standardDeviation, variance } from "./built-in/variance.ts";
 import { customAggregates } from "./custom.ts";
-import { distinctCount } from "./distinct.ts";
-import { first, last } from "./ends.ts";
-import { maximum, minimum } from "./extremes.ts";
-import { median, percentile } from "./quantiles.ts";
-import { rate } from "./rate.ts";
-import { average, mean, sum } from "./sum.ts";
-import { topK } from "./top.ts";
-import { distinctValues } from "./union.ts";
-import { standardDeviation, variance } from "./variance.ts";
 
 /** The built-in ones, whose stored forms every release must read. A deployment's own are listed in custom.ts. */
 export const builtInAggregates: readonly Aggregate[] = [

@@ -1,4 +1,4 @@
-import type { Value } from "../protocol/reading.ts";
+import type { Value } from "../protocol/data/reading.ts";
 import { BOOLEAN, type CellType, NO_LANE, NUMBER, Sections, TEXT } from "./layout.ts";
 import { Cell, type Row, type Span } from "./row.ts";
 import { decodeUtf8 } from "./utf8.ts";

@@ -1,4 +1,4 @@
-import type { Value } from "../protocol/reading.ts";
+import type { Value } from "../protocol/data/reading.ts";
 import { BOOLEAN, type CellType, NULL, NUMBER, TEXT } from "./layout.ts";
 import { decodeUtf8, encodeUtf8 } from "./utf8.ts";
 

@@ -1,8 +1,8 @@
 import type { Host } from "../protocol/regions.ts";
-import type { Coordinate, HostSite, Location, NetworkMap, Site } from "./atlas.ts";
-import { HilbertIndex } from "./hilbert.ts";
-import type { Point } from "./point.ts";
-import { estimateMs, origin } from "./vivaldi.ts";
+import { HilbertIndex } from "./coordinates/hilbert.ts";
+import type { Point } from "./coordinates/point.ts";
+import { estimateMs, origin } from "./coordinates/vivaldi.ts";
+import type { Coordinate, HostSite, Location, NetworkMap, Site } from "./network-map.ts";
 
 /** Worse than any real round trip, and finite so that costs can still be summed and compared. */
 export const unknownMs = 10_000;

@@ -1,4 +1,4 @@
-import type { Json } from "../sql/plan.ts";
+import type { Json } from "../sql/plan/plan.ts";
 import type { Table } from "./table.ts";
 
 /** What a spreadsheet may take for a formula. Some trim spaces first, and some read the full-width signs too. */

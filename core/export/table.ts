@@ -1,5 +1,5 @@
-import type { Result } from "../protocol/result.ts";
-import { getColumn, type Json, type Row } from "../sql/plan.ts";
+import type { Result } from "../protocol/data/result.ts";
+import { getColumn, type Json, type Row } from "../sql/plan/plan.ts";
 
 /** Results as one flat table. Every row has a value for every column. */
 export interface Table {

@@ -1,12 +1,12 @@
 import type { Summary } from "../aggregates/aggregate.ts";
 import type { Batch } from "../batch/batch.ts";
 import { floorTo } from "../protocol/time.ts";
-import { type Cursor, type Formula, Scope } from "../sql/cursor.ts";
-import { distinctMeasures, type Measure } from "../sql/measure.ts";
-import type { AggregatePlan } from "../sql/plan.ts";
-import { BatchInput } from "./input.ts";
-import { labelRows } from "./labels.ts";
-import { PartialAggregate } from "./partial.ts";
+import { type Cursor, type Formula, Scope } from "../sql/evaluate/cursor.ts";
+import { distinctMeasures, type Measure } from "../sql/plan/measure.ts";
+import type { AggregatePlan } from "../sql/plan/plan.ts";
+import { BatchInput } from "./batch-input.ts";
+import { labelRows } from "./group-labels.ts";
+import { PartialAggregate } from "./partial-aggregate.ts";
 import { keepFoldSpecimens } from "./specimens.ts";
 
 keepFoldSpecimens();

@@ -1,8 +1,8 @@
 import { Batch } from "../batch/batch.ts";
 import { BatchBuilder } from "../batch/builder.ts";
 import { keepSpecimens } from "../batch/specimens.ts";
-import { Scope } from "../sql/cursor.ts";
-import { BatchInput } from "./input.ts";
+import { Scope } from "../sql/evaluate/cursor.ts";
+import { BatchInput } from "./batch-input.ts";
 
 /** Keeps one of each of the things that a fold makes for a batch. */
 export function keepFoldSpecimens(): void {

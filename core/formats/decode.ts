@@ -1,11 +1,11 @@
 import { limits } from "../protocol/limits.ts";
-import { Assembler } from "./assembler.ts";
+import { Assembler } from "./assemble/assembler.ts";
 import { decodeCsv } from "./csv/decoder.ts";
 import { detectFormat } from "./detect.ts";
 import { toAsciiCompatible } from "./encoding.ts";
 import { quote, tooLarge, unreadable } from "./faults.ts";
 import { decodeJson } from "./json/decoder.ts";
-import { decodeLines } from "./line/decoder.ts";
+import { decodeLines } from "./line-protocol/decoder.ts";
 import { hasRepeatsLine, readRepeatsLine } from "./repeats-line.ts";
 import { decodeSenml } from "./senml/decoder.ts";
 import { isSenml } from "./senml/records.ts";

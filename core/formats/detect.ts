@@ -1,7 +1,7 @@
 import { decodeUtf8 } from "../batch/utf8.ts";
 import { isLineBreak, OPEN_BRACE, OPEN_BRACKET, SPACE, TAB } from "./ascii.ts";
 import { unreadable } from "./faults.ts";
-import { isLineProtocol } from "./line/recognise.ts";
+import { isLineProtocol } from "./line-protocol/detect.ts";
 import type { DecodeOptions, Refusal } from "./types.ts";
 
 export type Format = "json" | "csv" | "line";

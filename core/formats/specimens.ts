@@ -1,10 +1,10 @@
 import { keepSpecimens } from "../batch/specimens.ts";
 import { encodeUtf8 } from "../batch/utf8.ts";
-import { Assembler } from "./assembler.ts";
+import { Assembler } from "./assemble/assembler.ts";
 import { CsvDecoder } from "./csv/decoder.ts";
 import { CsvScanner } from "./csv/scanner.ts";
 import { JsonDecoder } from "./json/decoder.ts";
-import { PointReader } from "./line/reader.ts";
+import { PointReader } from "./line-protocol/reader.ts";
 
 const options = { nowMs: 0.5, requestKey: "", dedupe: true };
 

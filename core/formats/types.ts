@@ -1,6 +1,6 @@
 import type { EarlierRepeats } from "../batch/identity.ts";
-import type { Problem } from "../protocol/reading.ts";
-import type { ParseSettings } from "../protocol/settings.ts";
+import type { Problem } from "../protocol/data/reading.ts";
+import type { ParseSettings } from "../protocol/metadata/settings.ts";
 
 export interface DecodeOptions {
   sourceField?: string | undefined;

@@ -1,7 +1,7 @@
-import { parseQuery } from "../sql/parse.ts";
-import type { FilterPlan } from "../sql/plan.ts";
-import { type Box, everything } from "./boxes.ts";
-import { coverOf } from "./cover.ts";
+import { parseQuery } from "../sql/parse/parse.ts";
+import type { FilterPlan } from "../sql/plan/plan.ts";
+import { type Box, everything } from "./cover/boxes.ts";
+import { coverOf } from "./cover/cover.ts";
 
 export type { Box };
 

@@ -1,6 +1,6 @@
 import { Batch } from "../batch/batch.ts";
 import { selectRows } from "../batch/select.ts";
-import type { Item, ItemPick, ReadingsItem, Share } from "../protocol/delivery.ts";
+import type { Item, ItemPick, ReadingsItem, Share } from "../protocol/messages/delivery.ts";
 
 /**
  * Puts gateways that want just the same on one destination list. A gateway then forwards only what it wants itself,

@@ -2,8 +2,8 @@
  * One step of dynamic multicast (Cao and Singh, "MEDYM"): a node divides its list of destinations among a few of
  * them, and each of those does the same with its part. The tree is never stored, and holds destinations only.
  */
-import { assignToRelays } from "./assign.ts";
-import { chooseRelays, hopsMax } from "./choose.ts";
+import { assignToRelays } from "./assign-relays.ts";
+import { chooseRelays, hopsMax } from "./choose-relays.ts";
 import type { DestinationList } from "./relay.ts";
 
 /**

@@ -1,14 +1,15 @@
 /** Plan generation and placement as one choice (after Pietzuch et al.): the plan with the least Σ rate × latency. */
-import type { PhysicalPlan, PlanningProblem } from "./blueprint.ts";
+
 import { describePlan } from "./describe.ts";
-import { type Layout, placeLayout } from "./layout.ts";
-import { bestOf, byPlanCost, type PlanCost } from "./merit.ts";
-import { fewestOverflows, type JoinOrder, listJoinOrders, stageOf } from "./orders.ts";
-import { Subplans } from "./parts.ts";
-import { type HostPool, hostPoolOf } from "./pool.ts";
-import { Ranking } from "./ranking.ts";
-import { resultRate } from "./result-rate.ts";
-import { offersOf, type ReusableJoins, reusableJoinsFinder, sharesUnfiltered } from "./sharing.ts";
+import { resultRate } from "./estimate/result-rate.ts";
+import type { PhysicalPlan, PlanningProblem } from "./physical-plan.ts";
+import { type HostPool, hostPoolOf } from "./search/host-pool.ts";
+import { fewestOverflows, type JoinOrder, listJoinOrders, stageOf } from "./search/join-orders.ts";
+import { offersOf, type ReusableJoins, reusableJoinsFinder, sharesUnfiltered } from "./search/join-reuse.ts";
+import { type Layout, placeLayout } from "./search/layout.ts";
+import { bestOf, byPlanCost, type PlanCost } from "./search/plan-cost.ts";
+import { Ranking } from "./search/ranking.ts";
+import { Subplans } from "./search/subplans.ts";
 
 /**
  * The default for `Problem.radiusMs`. In `npm run sim -- planner` a wider radius only lowers the cost, and takes no

@@ -3,8 +3,8 @@
  * more than the better host would have. The price is that of when the better host was first seen: history may grow as
  * fast as the regret does, and waiting then only makes the move dearer.
  */
-import type { PlacementPolicy } from "../cost-space/circuit.ts";
-import { costOfOne, placeOne } from "../cost-space/solver.ts";
+import type { PlacementPolicy } from "../cost-space/placement/circuit.ts";
+import { costOfOne, placeOne } from "../cost-space/placement/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
 

@@ -1,6 +1,6 @@
 import { digest } from "../protocol/hash.ts";
 import type { Host } from "../protocol/regions.ts";
-import type { Branch } from "../sql/derived/plan.ts";
+import type { Branch } from "../sql/plan/derived/plan.ts";
 
 /** Some terms of a branch, joined. */
 export interface Subplan {

@@ -1,13 +1,13 @@
 import { calendarUnitAdvice } from "../protocol/time.ts";
 import { type Compiled, catchSqlError } from "./compile.ts";
-import { refuseEmptyJoin } from "./derived/empty-join.ts";
-import type { DerivedPlan } from "./derived/plan.ts";
-import { bindSelect } from "./derived/select.ts";
-import { hasAllKeys, shapeOf } from "./derived/shape.ts";
-import { branchesOf } from "./derived/union.ts";
 import { excerpt, SqlError } from "./error.ts";
-import { parseQuery } from "./parse.ts";
-import type { AggregatePlan } from "./plan.ts";
+import { parseQuery } from "./parse/parse.ts";
+import { refuseEmptyJoin } from "./plan/derived/empty-join.ts";
+import type { DerivedPlan } from "./plan/derived/plan.ts";
+import { bindSelect } from "./plan/derived/select.ts";
+import { hasAllKeys, shapeOf } from "./plan/derived/shape.ts";
+import { branchesOf } from "./plan/derived/union.ts";
+import type { AggregatePlan } from "./plan/plan.ts";
 
 /* Mistakes that are refused in new SQL. The compiler lets them pass, since stored SQL may hold them and must go on. */
 

@@ -1,15 +1,15 @@
-import { planAggregate } from "./aggregate-plan.ts";
-import { refuseAggregates } from "./calls.ts";
-import { checkColumns } from "./columns.ts";
-import { planDerived } from "./derived/derived-plan.ts";
-import type { DerivedPlan, Shape } from "./derived/plan.ts";
 import { locate, SqlError } from "./error.ts";
-import { planFilter } from "./filter-plan.ts";
-import { parseExpression, parseQuery } from "./parse.ts";
-import type { AggregatePlan, Plan } from "./plan.ts";
-import { planRowFilter, type RowFilter } from "./row-filter.ts";
-import type { Statement } from "./statement.ts";
-import { planWindow } from "./window.ts";
+import { parseExpression, parseQuery } from "./parse/parse.ts";
+import { refuseAggregates } from "./parse/resolve-call.ts";
+import type { Statement } from "./parse/statement.ts";
+import { planAggregate } from "./plan/aggregate-plan.ts";
+import { checkColumns } from "./plan/column-checks.ts";
+import { planDerived } from "./plan/derived/derived-plan.ts";
+import type { DerivedPlan, Shape } from "./plan/derived/plan.ts";
+import { planFilter } from "./plan/filter-plan.ts";
+import type { AggregatePlan, Plan } from "./plan/plan.ts";
+import { planRowFilter, type RowFilter } from "./plan/row-filter.ts";
+import { planWindow } from "./plan/window.ts";
 
 export type Compiled<T> =
   { ok: true; value: T } | { ok: false; code: string; message: string; line: number; column: number };

@@ -1,10 +1,10 @@
 import type { Json, SummaryKind } from "../aggregates/aggregate.ts";
 import { limits } from "../protocol/limits.ts";
 import { excerpt } from "./error.ts";
-import type { Call, Chain, Expression } from "./expression.ts";
-import type { Grouping } from "./grouping.ts";
-import type { Measure } from "./measure.ts";
-import { textsBesideNumbers, unquotedOperands } from "./unquoting.ts";
+import { textsBesideNumbers, unquotedOperands } from "./evaluate/unquoting.ts";
+import type { Call, Chain, Expression } from "./parse/expression.ts";
+import type { Grouping } from "./plan/grouping.ts";
+import type { Measure } from "./plan/measure.ts";
 
 /*
  * Work is counted in steps, since an object cannot time itself. A step is about ten nanoseconds: one simple operator.

@@ -1,20 +1,98 @@
-import type { Expression } from "./expression.ts";
+import { type Compiled, catchSqlError, compile } from "./compile.ts";
+import { SqlError } from "./error.ts";
+import { evaluator } from "./evaluate/evaluate.ts";
+import { markAsFence } from "./evaluate/fence-mark.ts";
+import { readsQuotedNumbers } from "./evaluate/unquoting.ts";
+import { type Expression, find, indexOfName, type Reference } from "./parse/expression.ts";
+import { substitute } from "./parse/nodes.ts";
+import { parseExpression, parseQuery, statementEnd } from "./parse/parse.ts";
+import { refuseAggregates } from "./parse/resolve-call.ts";
+import type { Statement } from "./parse/statement.ts";
+import type { AggregatePlan, Plan, Row } from "./plan/plan.ts";
+import { Slots } from "./plan/slots.ts";
 
-/*
- * A token's `where` never reads text as a number: `tenant = 7` must not open tenant "07". It reaches leaves and matchers
- * as part of a query's text, so it is marked there. The mark is a NULLIF that changes no condition. That makes it part of
- * every key by which folds and views are shared, and keeps the text valid for objects that still run the last release.
- */
-const mark = "no numbers in quotes";
+/* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
 
-/** `condition` must parse alone, so that it cannot leave its brackets. The line break ends a last comment. */
-export function markAsFence(condition: string): string {
-  return `NULLIF(${condition}\n, '${mark}')`;
+/** Only a text that passes this may be given to the functions below. */
+export function checkFence(restriction: string): Compiled<unknown> {
+  return catchSqlError(restriction, () => {
+    const condition = parseExpression(restriction);
+    refuseAggregates(condition, "in a token's where, which sees one reading at a time");
+    return evaluator(condition, () => 0, true);
+  });
 }
 
-/** The condition inside, if this is what `fenceSql` wrote. */
-export function fencedCondition(expression: Expression): Expression | undefined {
-  if (expression.kind !== "call" || expression.name !== "NULLIF") return undefined;
-  const [condition, second] = expression.operands;
-  return second!.kind === "literal" && second!.value === mark ? condition : undefined;
+/**
+ * SQL over one stream, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
+ * matchers are sent. Both conditions parse alone, so neither can leave its brackets; a line break ends a last comment.
+ */
+export function applyFenceToSql(sql: string, restriction: string): Compiled<{ sql: string; plan: Plan }> {
+  const statement = catchSqlError(sql, () => soleStatement(sql));
+  if (!statement.ok) return statement;
+  const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
+  const index = offsets.findIndex(({ name }) => name === "WHERE");
+  const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
+  const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
+  const restricted = `${sql.slice(0, start)} WHERE ${markAsFence(restriction)}${own} ${sql.slice(end)}`;
+  const compiled = compile(restricted);
+  return compiled.ok ? { ok: true, value: { sql: restricted, plan: compiled.value } } : compiled;
+}
+
+/** One WHERE would leave the other inputs of a join or a UNION ALL unrestricted. */
+function soleStatement(sql: string): Statement {
+  const [statement, next] = parseQuery(sql);
+  const combined = statement.joins[0]?.joinOffset ?? next?.unionOffset;
+  if (combined === undefined) return statement;
+  const form = statement.joins[0] ? "a JOIN" : "UNION ALL";
+  throw new SqlError("sql_unsupported", `A token with a where reads one stream, so it cannot use ${form}.`, combined);
+}
+
+export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };
+
+/**
+ * Whether a restriction can be applied to a query's results. It can if each row that it keeps is just what the query
+ * would give over the permitted readings alone. So it goes by group keys, never by what a column is called.
+ */
+export function applyFenceToRows(plan: AggregatePlan, restriction: string): RowFence {
+  const keys = new Slots();
+  for (const key of plan.groupBy) keys.add(key.type, key);
+  const keyOfColumn = plan.outputs.map(({ written }) => keys.find(written)?.index);
+  const columnOfKey = plan.groupBy.map((_, key) => plan.columns[keyOfColumn.indexOf(key)]);
+  // By the offset of each field in it, why a part that is a group key cannot be read from that key's column.
+  const obstacles = new Map<number, string>();
+  const bound = substitute(parseExpression(restriction), (part) => {
+    const key = keys.find(part);
+    if (!key) return undefined;
+    const selected = columnOfKey[key.index] !== undefined;
+    if (selected && !readsQuotedNumbers(part)) return key;
+    find(part, (field) => {
+      if (field.kind === "reference") obstacles.set(field.offset, keyObstacle(field, field !== part, selected));
+      return false;
+    });
+    return undefined;
+  });
+  const loose = find(bound, ({ kind }) => kind === "reference");
+  if (loose?.kind === "reference") return { ok: false, reason: obstacles.get(loose.offset) ?? notAKey(loose, plan) };
+  if (plan.limit !== undefined) return { ok: false, reason: "its LIMIT ranks the permitted rows among the others" };
+  const evaluate = evaluator(bound, undefined, true);
+  return { ok: true, keeps: (row) => evaluate({ at: (key) => row[columnOfKey[key]!] }) === true };
+}
+
+// The reasons quote only the restriction, since its bearer may not see the query's SQL.
+
+function keyObstacle({ name }: Reference, computed: boolean, selected: boolean): string {
+  const field = JSON.stringify(name);
+  const key = computed ? `the value that the "where" computes from ${field}` : field;
+  if (!selected) return `it groups by ${key}, but does not select that key`;
+  return `it groups by ${key}, but reads numbers in quotes there, which a "where" never does. Group by ${field} itself, or CAST it in both`;
+}
+
+function notAKey({ name }: Reference, { groupBy, columns }: AggregatePlan): string {
+  const field = JSON.stringify(name);
+  const isField = (part: Expression) => part.kind === "reference" && part.name.toLowerCase() === name.toLowerCase();
+  if (groupBy.some((key) => find(key, isField))) {
+    return `it groups by a value computed from ${field}, not by the field itself, and the "where" does not test that same expression`;
+  }
+  if (indexOfName(columns, name) < 0) return `it does not both group by and select ${field}`;
+  return `its column ${field} is computed or renamed, and a "where" tests the fields of readings. It does not group by a field ${field}`;
 }

@@ -1,7 +1,7 @@
 import { checkDurations, checkJoins } from "./admission.ts";
 import { type Compiled, compile, compileDerived, compileRowFilter } from "./compile.ts";
-import { shapeOf } from "./derived/shape.ts";
-import { checkFence } from "./restriction.ts";
+import { checkFence } from "./fence.ts";
+import { shapeOf } from "./plan/derived/shape.ts";
 
 /** Between them, these use every kind of token and every rule of the grammar. */
 const aggregateSql = `SELECT site, "a b".c AS k, AVG(t * 1.8 + 32) mean, COUNT(*) FILTER (WHERE t > -1) AS n, COUNT(DISTINCT u) AS d

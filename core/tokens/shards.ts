@@ -1,5 +1,5 @@
 import { limits } from "../protocol/limits.ts";
-import { hasExpired, type Keyring, type Shard, type ShardStatus, tokenFormat } from "../protocol/tokens.ts";
+import { hasExpired, type Keyring, type Shard, type ShardStatus, tokenFormat } from "../protocol/metadata/tokens.ts";
 
 /** Issuing or revoking a token rewrites its shard, which at this size is one row of about 11 kB. */
 export const shardTokensMax = 250;

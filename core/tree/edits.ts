@@ -1,5 +1,5 @@
 import type { CostSpace } from "../cost-space/space.ts";
-import type { Directory } from "../protocol/directory.ts";
+import type { Directory } from "../protocol/metadata/directory.ts";
 import type { Host } from "../protocol/regions.ts";
 import { abortHandover, beginHandover, commitHandover, moveBranch, retireLeaf, type Taker } from "./changes.ts";
 import { dismiss, enlist, takeOver } from "./failover.ts";

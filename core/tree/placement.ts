@@ -1,4 +1,4 @@
-import { type Policy, place } from "../cost-space/solver.ts";
+import { type Policy, place } from "../cost-space/placement/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import { hostIn } from "../protocol/names.ts";
 import type { Host } from "../protocol/regions.ts";

@@ -1,4 +1,4 @@
-import type { Directory, Succession } from "../protocol/directory.ts";
+import type { Directory, Succession } from "../protocol/metadata/directory.ts";
 import { hostIn, idOf, rendezvousName } from "../protocol/names.ts";
 import type { Host } from "../protocol/regions.ts";
 import { logged } from "./changes.ts";

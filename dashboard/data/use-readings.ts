@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Row } from "../../client/index.ts";
-import { subscribe } from "./follow.ts";
 import { useServer } from "./server.ts";
+import { subscribe } from "./subscribe.ts";
 import { useVisible } from "./use-visible.ts";
 
 export interface Readings {

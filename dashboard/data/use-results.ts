@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Bridgenet, Interest, Result } from "../../client/index.ts";
-import { subscribe } from "./follow.ts";
 import { useServer } from "./server.ts";
+import { subscribe } from "./subscribe.ts";
 
 const rowsKeptMax = 200;
 

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import type { Json, Row } from "../../client/index.ts";
-import { getColumn } from "../../core/sql/plan.ts";
+import { getColumn } from "../../core/sql/plan/plan.ts";
 import { formatClock, formatNumber, formatValue } from "../format.ts";
 
 export interface Column<Item> {

@@ -1,8 +1,8 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Stream } from "../../client/index.ts";
 import { compile } from "../../core/sql/compile.ts";
+import { useDebounced } from "../data/use-debounced.ts";
 import { useReadings } from "../data/use-readings.ts";
-import { useDebounced } from "../data/use-settled.ts";
 import { counted } from "../format.ts";
 import { SendCurl } from "../parts/curl.tsx";
 import { Empty, Failure, Loading, Warnings } from "../parts/notes.tsx";

@@ -1,11 +1,11 @@
+import { agree } from "../../cluster/registers/paxos/ballots.ts";
+import { type HeldReply, RegisterCopy } from "../../cluster/registers/paxos/register-copy.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import { done, type Handlers, type Refusal, type ReplyOf } from "../../core/protocol/messages.ts";
+import { done, type Handlers, type Refusal, type ReplyOf } from "../../core/protocol/messages/messages.ts";
+import type { CopyState, KeyPage, ListRequest, Swap } from "../../core/protocol/messages/register.ts";
+import { recordPrefix } from "../../core/protocol/metadata/tokens.ts";
 import { alertsName, copyName, tokensName } from "../../core/protocol/names.ts";
-import type { CopyState, KeyPage, ListRequest, Swap } from "../../core/protocol/register.ts";
-import { recordPrefix } from "../../core/protocol/tokens.ts";
-import { agree } from "../kit/register/ballots.ts";
-import { type HeldReply, RegisterCopy } from "../kit/register/register.ts";
-import type { Port } from "../port.ts";
+import type { Port } from "../../runtime/port.ts";
 
 const pageKeysMax = 2000;
 const absent: CopyState = { accepted: 0, blank: true };

@@ -1,9 +1,9 @@
 import type { Batch } from "../../core/batch/batch.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import { type Counts, noCounts } from "../../core/protocol/data/parcel.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { type IngestCall, Verdict } from "../../core/protocol/messages.ts";
-import { type Counts, noCounts } from "../../core/protocol/parcel.ts";
-import type { Tuning } from "../../core/protocol/settings.ts";
+import { type IngestCall, Verdict } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Tuning } from "../../core/protocol/metadata/settings.ts";
 import { type Identities, identitiesIn } from "./identities.ts";
 import type { KeyReceipts } from "./key-receipts.ts";
 

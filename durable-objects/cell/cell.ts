@@ -1,4 +1,4 @@
-import type { Directory } from "../../core/protocol/directory.ts";
+import { StreamObject } from "../../cluster/directory/stream-object.ts";
 import {
   done,
   gone,
@@ -7,10 +7,10 @@ import {
   type Refusal,
   type RequestOf,
   unreachable,
-} from "../../core/protocol/messages.ts";
+} from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
-import { StreamObject } from "../kit/member.ts";
 import { Inner } from "./inner.ts";
 import { Leaf } from "./leaf.ts";
 import { Replica } from "./replica.ts";

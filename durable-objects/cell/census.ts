@@ -1,6 +1,6 @@
 import type { Batch } from "../../core/batch/batch.ts";
+import type { Rejection } from "../../core/protocol/data/sources.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { Rejection } from "../../core/protocol/sources.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 
 /** Who is in a batch. A source is hashed once, however many rows it has. */

@@ -1,11 +1,11 @@
+import { type DirectoryHolder, submitEdit } from "../../cluster/directory/editor.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
-import { done } from "../../core/protocol/messages.ts";
+import { done } from "../../core/protocol/messages/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { cellOf, type Replica } from "../../core/tree/tree.ts";
-import { type DirectoryHolder, submitEdit } from "../kit/tree-editor.ts";
-import { type Port, promptDeadlineMs } from "../port.ts";
+import { type Port, promptDeadlineMs } from "../../runtime/port.ts";
 
 const beatMs = 1500;
 /** After a heartbeat, how long a replica waits for the next before it probes. */

@@ -1,10 +1,10 @@
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
+import { type LaneFeed, Lanes, type LanesState, type Round } from "../../cluster/multicast/lanes.ts";
 import { allRows, narrowItem } from "../../core/multicast/shares.ts";
-import { type Audience, type ReadingsItem, readingsTopic } from "../../core/protocol/delivery.ts";
-import { watchersOf } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { type LaneFeed, Lanes, type LanesState, type Round } from "../kit/lanes.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+import { type Audience, type ReadingsItem, readingsTopic } from "../../core/protocol/messages/delivery.ts";
+import { watchersOf } from "../../core/protocol/metadata/directory.ts";
+import type { Port } from "../../runtime/port.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
 import { Matchers } from "./matchers.ts";
 

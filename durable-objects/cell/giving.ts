@@ -1,13 +1,18 @@
-import type { HandoverPiece } from "../../core/protocol/messages.ts";
+import {
+  type DirectoryHolder,
+  refreshDirectory,
+  submitEdit,
+  withPromptDeadline,
+} from "../../cluster/directory/editor.ts";
+import type { LoadHistory } from "../../cluster/scaling/load-history.ts";
+import type { HandoverPiece } from "../../core/protocol/messages/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Taker } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
-import { retrying } from "../kit/calls.ts";
-import type { Records } from "../kit/records.ts";
-import type { LoadHistory } from "../kit/signatures.ts";
-import { type DirectoryHolder, refreshDirectory, submitEdit, withPromptDeadline } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+import { retrying } from "../../runtime/calls.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { identitiesLogged } from "./identities.ts";
 import type { Journal } from "./journal.ts";
 import { KeyReceipts } from "./key-receipts.ts";

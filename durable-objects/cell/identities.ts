@@ -1,8 +1,8 @@
 import type { Batch } from "../../core/batch/batch.ts";
-import type { PackedIdentities } from "../../core/protocol/messages.ts";
-import { Cache } from "../kit/cache.ts";
-import type { Records } from "../kit/records.ts";
-import { entryBytes } from "../kit/weight.ts";
+import type { PackedIdentities } from "../../core/protocol/messages/messages.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
+import { entryBytes } from "../../runtime/cache/weight.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { censusOf } from "./census.ts";
 import { IdentityList } from "./identity-list.ts";
 import { IdentityPages, pageLengthMax } from "./identity-pages.ts";

@@ -1,4 +1,4 @@
-import type { PackedIdentities } from "../../core/protocol/messages.ts";
+import type { PackedIdentities } from "../../core/protocol/messages/messages.ts";
 
 /** What an empty list takes in memory. */
 export const listBytes = 400;

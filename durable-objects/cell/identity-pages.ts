@@ -1,8 +1,8 @@
 import { hex32 } from "../../core/protocol/hash.ts";
-import { Cache } from "../kit/cache.ts";
-import { before, sortable, under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
-import { weigh } from "../kit/weight.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
+import { weigh } from "../../runtime/cache/weight.ts";
+import { before, sortable, under } from "../../runtime/storage/keys.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { IdentityList, listBytes } from "./identity-list.ts";
 import { Outline, PageOutlines } from "./page-outlines.ts";
 

@@ -1,4 +1,4 @@
-import { bytesOf } from "../kit/weight.ts";
+import { bytesOf } from "../../runtime/cache/weight.ts";
 import { IdentityList } from "./identity-list.ts";
 
 /** Readings of this many ms share a hash table. Time wraps around the tables, so scattered times make no more of them. */

@@ -1,10 +1,10 @@
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
 import type { Batch } from "../../core/batch/batch.ts";
-import type { IngestCall, Refusal } from "../../core/protocol/messages.ts";
-import { noCounts } from "../../core/protocol/parcel.ts";
+import { noCounts } from "../../core/protocol/data/parcel.ts";
+import type { IngestCall, Refusal } from "../../core/protocol/messages/messages.ts";
 import { never } from "../../core/protocol/time.ts";
-import type { Records } from "../kit/records.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
-import { bytesOf } from "../kit/weight.ts";
+import { bytesOf } from "../../runtime/cache/weight.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
 import { Identities, identitiesIn } from "./identities.ts";
 import { KeyReceipts } from "./key-receipts.ts";

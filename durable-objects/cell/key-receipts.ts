@@ -1,9 +1,9 @@
 import { digest, hashText } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { HandoverPiece } from "../../core/protocol/messages.ts";
+import type { HandoverPiece } from "../../core/protocol/messages/messages.ts";
 import { bucketCount } from "../../core/tree/slots.ts";
-import { before, numberEnding, sortable, under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
+import { before, numberEnding, sortable, under } from "../../runtime/storage/keys.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 
 const prefix = "receipt/";
 const positionsPerRecord = 8192;

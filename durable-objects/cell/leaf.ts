@@ -1,5 +1,9 @@
+import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts";
+import { Placer } from "../../cluster/placement/placer.ts";
+import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { Batch } from "../../core/batch/batch.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
   type CellStatus,
@@ -11,19 +15,15 @@ import {
   type ReplyOf,
   type SourceRange,
   unreachable,
-} from "../../core/protocol/messages.ts";
+} from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/settings.ts";
-import type { SourceRecord } from "../../core/protocol/sources.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
-import { directoryKey } from "../kit/directory-copy.ts";
-import { type LanesState, newLanesState } from "../kit/lanes.ts";
-import { Placer } from "../kit/placer.ts";
-import { Pump } from "../kit/pump.ts";
-import type { Records } from "../kit/records.ts";
-import { LoadHistory } from "../kit/signatures.ts";
-import type { Port } from "../port.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Pump } from "../../runtime/pump.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { Adaptation } from "./adaptation.ts";
 import { readingsBySlot } from "./census.ts";
 import { Deputies } from "./deputies.ts";

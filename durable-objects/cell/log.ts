@@ -1,11 +1,11 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { type Narrowing, narrow, widen } from "../../core/batch/narrow.ts";
-import { Verdict } from "../../core/protocol/messages.ts";
-import type { Counts } from "../../core/protocol/parcel.ts";
+import type { Counts } from "../../core/protocol/data/parcel.ts";
+import type { Rejection } from "../../core/protocol/data/sources.ts";
+import { Verdict } from "../../core/protocol/messages/messages.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { Rejection } from "../../core/protocol/sources.ts";
-import { before, numberEnding, onwards, sortable } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
+import { before, numberEnding, onwards, sortable } from "../../runtime/storage/keys.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 
 const prefix = "log/";
 

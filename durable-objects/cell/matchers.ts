@@ -1,15 +1,15 @@
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
+import { fetchDirectory } from "../../cluster/directory/fetch.ts";
+import { succeeds } from "../../cluster/errors.ts";
+import { slackMs } from "../../cluster/multicast/multicast.ts";
+import { replaceMatcher } from "../../control/streams/matchers.ts";
 import { append } from "../../core/lists.ts";
-import { distribute } from "../../core/matching/space.ts";
+import { distribute } from "../../core/matching/partition/kd-tree.ts";
 import { allRows, batchOf, narrowItem } from "../../core/multicast/shares.ts";
-import type { MatchRequest, ReadingsItem } from "../../core/protocol/delivery.ts";
-import type { MatcherId, Partition } from "../../core/protocol/directory.ts";
+import type { MatchRequest, ReadingsItem } from "../../core/protocol/messages/delivery.ts";
+import type { MatcherId, Partition } from "../../core/protocol/metadata/directory.ts";
 import { matcherName } from "../../core/protocol/names.ts";
-import { replaceMatcher } from "../control/matchers.ts";
-import { fetchDirectory } from "../kit/directory-copy.ts";
-import { succeeds } from "../kit/failure.ts";
-import { slackMs } from "../kit/multicast.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
-import { type Port, promptDeadlineMs } from "../port.ts";
+import { type Port, promptDeadlineMs } from "../../runtime/port.ts";
 
 /** How long a matcher that has failed comes last. */
 const distrustMs = 30_000;

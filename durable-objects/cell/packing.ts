@@ -1,7 +1,6 @@
 import { Fold } from "../../core/folds/fold.ts";
-import { LongTextBudget } from "../../core/folds/long-text.ts";
-import type { InstalledQuery } from "../../core/protocol/directory.ts";
-import { sizes } from "../../core/protocol/limits.ts";
+import { LongTextBudget } from "../../core/folds/long-text-budget.ts";
+import type { QuerySet } from "../../core/folds/query-set.ts";
 import {
   addCounts,
   addTally,
@@ -10,8 +9,9 @@ import {
   noCounts,
   type Parcel,
   parcelPane,
-} from "../../core/protocol/parcel.ts";
-import type { QuerySet } from "../../core/windows/query-set.ts";
+} from "../../core/protocol/data/parcel.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import type { InstalledQuery } from "../../core/protocol/metadata/directory.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
 
 /** Bounds the time that one parcel takes to fold from the log. */

@@ -1,6 +1,6 @@
 import { BloomFilter } from "../../core/batch/bloom-filter.ts";
-import { Cache } from "../kit/cache.ts";
-import { bytesOf, entryBytes } from "../kit/weight.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
+import { bytesOf, entryBytes } from "../../runtime/cache/weight.ts";
 import { IdentityList, listBytes } from "./identity-list.ts";
 
 /** A full page's outline takes 8 KiB. Past this many, those of the earliest times go. */

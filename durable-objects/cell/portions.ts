@@ -1,9 +1,9 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { selectRows } from "../../core/batch/select.ts";
 import type { Part } from "../../core/formats/decode.ts";
-import type { Problem } from "../../core/protocol/reading.ts";
+import type { Problem } from "../../core/protocol/data/reading.ts";
+import type { Rejection } from "../../core/protocol/data/sources.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { Rejection } from "../../core/protocol/sources.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import type { Tree } from "../../core/tree/tree.ts";
 import { censusOf } from "./census.ts";

@@ -1,10 +1,10 @@
 import type { Batch } from "../../core/batch/batch.ts";
 import type { Part } from "../../core/formats/decode.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import type { Problem } from "../../core/protocol/data/reading.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { type IngestVerdicts, Verdict } from "../../core/protocol/messages.ts";
-import type { Problem } from "../../core/protocol/reading.ts";
-import { tuningOf } from "../../core/protocol/settings.ts";
+import { type IngestVerdicts, Verdict } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 
 const hourMs = 3_600_000;

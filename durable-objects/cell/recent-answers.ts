@@ -1,4 +1,4 @@
-import { type IngestVerdicts, Verdict } from "../../core/protocol/messages.ts";
+import { type IngestVerdicts, Verdict } from "../../core/protocol/messages/messages.ts";
 
 const answersMax = 512;
 const verdictBytesMax = 1024 * 1024;

@@ -1,7 +1,6 @@
-import { PartialAggregate } from "../../core/folds/partial.ts";
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
+import { PartialAggregate } from "../../core/folds/partial-aggregate.ts";
 import { append } from "../../core/lists.ts";
-import { sizes } from "../../core/protocol/limits.ts";
-import type { Receipt, Reply, Shipment } from "../../core/protocol/messages.ts";
 import {
   addTally,
   charactersOf,
@@ -9,9 +8,10 @@ import {
   type Parcel,
   type ParcelPane,
   parcelPane,
-} from "../../core/protocol/parcel.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+} from "../../core/protocol/data/parcel.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import type { Receipt, Reply, Shipment } from "../../core/protocol/messages/messages.ts";
+import type { Port } from "../../runtime/port.ts";
 import { Uplink } from "./uplink.ts";
 
 /** A level adds this to a reading's way, and calls its parent at most as often. */

@@ -1,11 +1,11 @@
-import type { Directory } from "../../core/protocol/directory.ts";
+import { submitEdit } from "../../cluster/directory/editor.ts";
+import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { FailureDetector, type MonitoringReplica } from "../../cluster/failure-detection/failure-detector.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
-import { directoryKey } from "../kit/directory-copy.ts";
-import type { Records } from "../kit/records.ts";
-import { submitEdit } from "../kit/tree-editor.ts";
-import { FailureDetector, type MonitoringReplica } from "../kit/vigil.ts";
-import type { Port } from "../port.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { silenceMs } from "./deputies.ts";
 
 /** Left for the leaf that a replica becomes. */

@@ -1,16 +1,16 @@
+import { Failure } from "../../cluster/errors.ts";
+import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { type DecodeOptions, decodeReadings } from "../../core/formats/decode.ts";
 import { hasRepeatsLine } from "../../core/formats/repeats-line.ts";
 import type { StreamParsing } from "../../core/formats/types.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
-import type { RefusedRequest } from "../../core/protocol/messages.ts";
+import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Settings } from "../../core/protocol/metadata/settings.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { Settings } from "../../core/protocol/settings.ts";
-import { claimStream, ensureStream } from "../control/streams.ts";
-import { Cache } from "../kit/cache.ts";
-import { randomId } from "../kit/calls.ts";
-import { Failure } from "../kit/failure.ts";
-import { weigh } from "../kit/weight.ts";
-import type { Caller } from "../port.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
+import { weigh } from "../../runtime/cache/weight.ts";
+import { randomId } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
 import { type DirectoryCache, Errand, type Outcome, sameSettings } from "./errand.ts";
 import { portionsOf } from "./portions.ts";
 

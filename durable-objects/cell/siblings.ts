@@ -1,12 +1,12 @@
+import { withPromptDeadline } from "../../cluster/directory/editor.ts";
 import { mostComplementary } from "../../core/adaptation/csc.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
 import { sizes } from "../../core/protocol/limits.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { inShares, type Load } from "../../core/tree/load.ts";
 import type { TreeCell } from "../../core/tree/tree.ts";
-import { withPromptDeadline } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+import type { Port } from "../../runtime/port.ts";
 
 /** How often a lightly loaded cell asks its siblings, and a cell with nothing to do looks at its place in the tree. */
 export const mergeCheckEpochs = 8;

@@ -1,3 +1,4 @@
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
 import { type Flow, farMs, isReal, realRate, steadySaving, totalOf, weights } from "../../core/adaptation/migration.ts";
 import { meanLoad, windowEpochs } from "../../core/adaptation/pat.ts";
 import { sum } from "../../core/adaptation/series.ts";
@@ -5,7 +6,6 @@ import type { Host } from "../../core/protocol/regions.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { parentFor } from "../../core/tree/placement.ts";
 import { regionOf, slotsOf } from "../../core/tree/slots.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
 import type { Offer } from "./giving.ts";
 import { worthwhile } from "./split-plan.ts";
 

@@ -1,9 +1,9 @@
+import { compareSourceRecords, mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { compareSourceRecords, mergeSourceRecords, type SourceRecord } from "../../core/protocol/sources.ts";
-import { Cache } from "../kit/cache.ts";
-import { sortable } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
-import { weigh } from "../kit/weight.ts";
+import { Cache } from "../../runtime/cache/cache.ts";
+import { weigh } from "../../runtime/cache/weight.ts";
+import { sortable } from "../../runtime/storage/keys.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 
 const indexKey = "sources/index";
 const pagePrefix = "sources/page/";

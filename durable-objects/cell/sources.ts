@@ -1,12 +1,12 @@
 import type { Batch } from "../../core/batch/batch.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
+import { noCounts } from "../../core/protocol/data/parcel.ts";
+import type { Value } from "../../core/protocol/data/reading.ts";
+import { compareSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import { type SourceRange, Verdict } from "../../core/protocol/messages.ts";
-import { noCounts } from "../../core/protocol/parcel.ts";
-import type { Value } from "../../core/protocol/reading.ts";
-import { compareSourceRecords, type SourceRecord } from "../../core/protocol/sources.ts";
+import { type SourceRange, Verdict } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
-import type { Records } from "../kit/records.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { censusOf } from "./census.ts";
 import type { LogEntry } from "./log.ts";
 import { explainVerdict } from "./problems.ts";

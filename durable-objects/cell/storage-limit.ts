@@ -1,7 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { Tuning } from "../../core/protocol/settings.ts";
+import type { Tuning } from "../../core/protocol/metadata/settings.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
-import { isNearlyFull, percentFull } from "../kit/fullness.ts";
+import { isNearlyFull, percentFull } from "../../runtime/storage/fullness.ts";
 
 /*
  * A leaf's identities, key receipts, log and source records share one limit, `leafBytesMax`. None of them may be dropped

@@ -1,13 +1,13 @@
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
+import { fetchDirectory } from "../../cluster/directory/fetch.ts";
+import { suspectCell, suspectRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { weights } from "../../core/adaptation/migration.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
-import { type Receipt, type Reply, type Shipment, unreachable } from "../../core/protocol/messages.ts";
+import { groupsIn, type Parcel } from "../../core/protocol/data/parcel.ts";
+import { type Receipt, type Reply, type Shipment, unreachable } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName, hostIn, idOf } from "../../core/protocol/names.ts";
-import { groupsIn, type Parcel } from "../../core/protocol/parcel.ts";
 import { cellOf, depthOf, rootId } from "../../core/tree/tree.ts";
-import { suspectCell, suspectRendezvous } from "../control/suspicion.ts";
-import { fetchDirectory } from "../kit/directory-copy.ts";
-import type { DirectoryHolder } from "../kit/tree-editor.ts";
-import type { Port } from "../port.ts";
+import type { Port } from "../../runtime/port.ts";
 
 /** What each inner cell on the way may add: its hold, and a round trip. */
 const levelMs = 400;

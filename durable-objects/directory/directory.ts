@@ -1,14 +1,14 @@
+import { directoryKey } from "../../cluster/directory/fetch.ts";
+import type { Change, Outcome } from "../../cluster/registers/paxos/proposer.ts";
+import { type HeldReply, RegisterCopy } from "../../cluster/registers/paxos/register-copy.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
-import type { Handlers, RequestOf } from "../../core/protocol/messages.ts";
-import type { TaggedValue } from "../../core/protocol/register.ts";
+import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { TaggedValue } from "../../core/protocol/messages/register.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { applyEdit } from "../../core/tree/edits.ts";
 import { labelOf, type TreeEvent } from "../../core/tree/tree.ts";
-import { randomId } from "../kit/calls.ts";
-import { directoryKey } from "../kit/directory-copy.ts";
-import type { Change, Outcome } from "../kit/register/proposer.ts";
-import { type HeldReply, RegisterCopy } from "../kit/register/register.ts";
-import type { Port } from "../port.ts";
+import { randomId } from "../../runtime/calls.ts";
+import type { Port } from "../../runtime/port.ts";
 
 /** Holds one of the three copies of a stream's directory. */
 export class DirectoryRegister extends RegisterCopy implements Handlers<"directory"> {

@@ -1,27 +1,27 @@
+import { succeeds } from "../../cluster/errors.ts";
+import { forwardDelivery } from "../../cluster/multicast/multicast.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
-import { parseCursor } from "../../core/protocol/cursor.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import {
   type Delivery,
   type Item,
   type ReadingsItem,
   readingsTopic,
   resultsTopic,
-} from "../../core/protocol/delivery.ts";
-import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core/protocol/frames.ts";
-import { limits } from "../../core/protocol/limits.ts";
-import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages.ts";
+} from "../../core/protocol/messages/delivery.ts";
+import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages/messages.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
+import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
+import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core/protocol/subscriptions/frames.ts";
 import type { Cost } from "../../core/sql/cost.ts";
-import { succeeds } from "../kit/failure.ts";
-import { forwardDelivery } from "../kit/multicast.ts";
-import type { Events, Port, Socket } from "../port.ts";
-import { GatewayState } from "./holdings.ts";
-import { SubscribeHandler } from "./joining.ts";
-import type { Matches } from "./rendering.ts";
-import { SkippedResults } from "./skipped.ts";
-import { lingerMs } from "./subscriptions.ts";
-import { oldestFirst, type View } from "./views.ts";
-import { acknowledge, sendError } from "./wire.ts";
+import type { Events, Port, Socket } from "../../runtime/port.ts";
+import { acknowledge, sendError } from "./delivery/flow-control.ts";
+import type { Matches } from "./delivery/rendering.ts";
+import { SkippedResults } from "./delivery/skipped-results.ts";
+import { GatewayState } from "./gateway-state.ts";
+import { SubscribeHandler } from "./subscriptions/subscribe.ts";
+import { lingerMs } from "./subscriptions/subscriptions.ts";
+import { oldestFirst, type View } from "./subscriptions/views.ts";
 
 const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 

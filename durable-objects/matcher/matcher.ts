@@ -1,10 +1,10 @@
-import { partitionOf } from "../../core/matching/partitions.ts";
-import type { FilterRegistration, MatchRequest } from "../../core/protocol/delivery.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
-import { done, gone, type Handlers, type Refusal } from "../../core/protocol/messages.ts";
+import { StreamObject } from "../../cluster/directory/stream-object.ts";
+import { partitionOf } from "../../core/matching/partition/partitions.ts";
+import type { FilterRegistration, MatchRequest } from "../../core/protocol/messages/delivery.ts";
+import { done, gone, type Handlers, type Refusal } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { StreamObject } from "../kit/member.ts";
-import { ActiveMatcher } from "./post.ts";
+import { ActiveMatcher } from "./active-matcher.ts";
 
 /** Matches the readings of one partition against the filters that overlap it, and starts them on their way. */
 export class Matcher extends StreamObject<ActiveMatcher> implements Handlers<"matcher"> {

@@ -1,5 +1,5 @@
-import type { AlertEntry } from "../../core/protocol/alerts.ts";
-import type { CatalogEntry } from "../../core/protocol/directory.ts";
+import { readOperatorLocation } from "../../cluster/operators/locator.ts";
+import { askRegister } from "../../cluster/registers/requests.ts";
 import {
   done,
   gone,
@@ -8,16 +8,16 @@ import {
   type Reply,
   type RequestOf,
   unreachable,
-} from "../../core/protocol/messages.ts";
+} from "../../core/protocol/messages/messages.ts";
+import type { Work } from "../../core/protocol/messages/operators.ts";
+import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
+import type { CatalogEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName } from "../../core/protocol/names.ts";
-import type { Work } from "../../core/protocol/operators.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { readOperatorLocation } from "../kit/operators.ts";
-import { askRegister } from "../kit/register/client.ts";
-import type { Port } from "../port.ts";
-import { Move } from "./move.ts";
-import { RevocablePort, unlessRevoked } from "./revocable.ts";
-import { ActiveOperator } from "./tenure.ts";
+import type { Port } from "../../runtime/port.ts";
+import { ActiveOperator } from "./active-operator.ts";
+import { Move } from "./placement/move.ts";
+import { RevocablePort, unlessRevoked } from "./placement/revocable-port.ts";
 
 /** A restart ends a move, and the alarm then finds what was left undone. */
 const followUpMs = 5000;

@@ -1,4 +1,4 @@
-import { reportEveryMs } from "../../core/protocol/overlay.ts";
+import { reportEveryMs } from "../../core/protocol/messages/region.ts";
 
 /** The mean time between a busy region's probes. With its jitter, it is too short for memory to be lost. */
 export const probeMs = 5000;

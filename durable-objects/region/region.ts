@@ -1,10 +1,10 @@
 import { type LinkRequest, Mesh, type Neighbour } from "../../core/cost-space/mesh.ts";
-import { done, type Handlers } from "../../core/protocol/messages.ts";
+import { done, type Handlers } from "../../core/protocol/messages/messages.ts";
+import type { HostProfile, LoadReport, ProbeMessage } from "../../core/protocol/messages/region.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
-import type { HostProfile, LoadReport, ProbeMessage } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { Records } from "../kit/records.ts";
-import type { Events, Port } from "../port.ts";
+import type { Events, Port } from "../../runtime/port.ts";
+import { Records } from "../../runtime/storage/records.ts";
 import { Lighthouse, type LighthouseState } from "./lighthouse.ts";
 import { checkpointMs, probeDeadlineMs, probeMs } from "./limits.ts";
 import { Reports } from "./reports.ts";

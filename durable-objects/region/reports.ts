@@ -1,8 +1,8 @@
+import type { LoadReport } from "../../core/protocol/messages/region.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
-import type { LoadReport } from "../../core/protocol/overlay.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { under } from "../kit/keys.ts";
-import type { Records } from "../kit/records.ts";
+import { under } from "../../runtime/storage/keys.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { linksPerReportMax, reportLifeMs, reportsMax } from "./limits.ts";
 
 const prefix = "report/";

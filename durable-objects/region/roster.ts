@@ -1,7 +1,7 @@
-import type { HostSite, NetworkMap } from "../../core/cost-space/atlas.ts";
-import type { HostProfile, Sighting } from "../../core/protocol/overlay.ts";
+import type { HostSite, NetworkMap } from "../../core/cost-space/network-map.ts";
+import type { HostProfile, Sighting } from "../../core/protocol/messages/region.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import type { Records } from "../kit/records.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { checkpointMs, hostsMax, probeMs, reportLifeMs, rumoursMax } from "./limits.ts";
 
 const key = "roster";

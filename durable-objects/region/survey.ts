@@ -1,5 +1,5 @@
-import type { Coordinate, NetworkMap } from "../../core/cost-space/atlas.ts";
-import { origin, updateCoordinate } from "../../core/cost-space/vivaldi.ts";
+import { origin, updateCoordinate } from "../../core/cost-space/coordinates/vivaldi.ts";
+import type { Coordinate, NetworkMap } from "../../core/cost-space/network-map.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { measuredMax } from "./limits.ts";
 

@@ -1,4 +1,4 @@
-import type { Directory } from "../../core/protocol/directory.ts";
+import { StreamObject } from "../../cluster/directory/stream-object.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
   done,
@@ -9,10 +9,10 @@ import {
   type RequestOf,
   type Shipment,
   unreachable,
-} from "../../core/protocol/messages.ts";
+} from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
-import { StreamObject } from "../kit/member.ts";
-import { Primary } from "./office.ts";
+import { Primary } from "./primary.ts";
 import { Standby } from "./replication/standby.ts";
 
 const refusedKey = "refused";

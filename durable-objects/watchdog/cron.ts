@@ -1,7 +1,7 @@
-import { cronEveryMs, watchdogName } from "../../core/protocol/watchdog.ts";
-import { retrying } from "../kit/calls.ts";
-import { failureOf } from "../kit/failure.ts";
-import type { Caller } from "../port.ts";
+import { failureOf } from "../../cluster/errors.ts";
+import { cronEveryMs, watchdogName } from "../../core/protocol/messages/watchdog.ts";
+import { retrying } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
 
 const hourMs = 3_600_000;
 

@@ -1,8 +1,8 @@
+import { askOperator } from "../../cluster/operators/locator.ts";
+import { askRegister } from "../../cluster/registers/requests.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import { fanOut } from "../kit/calls.ts";
-import { askOperator } from "../kit/operators.ts";
-import { askRegister } from "../kit/register/client.ts";
-import { type Caller, promptDeadlineMs } from "../port.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 import type { Address, TargetList } from "./targets.ts";
 
 /** A run stops at either. Two runs share one request, which the free plan allows 1,000 calls. */

@@ -1,11 +1,11 @@
-import type { AlertEntry } from "../../core/protocol/alerts.ts";
-import type { CatalogEntry } from "../../core/protocol/directory.ts";
-import type { ObjectRole } from "../../core/protocol/messages.ts";
+import { fetchDirectory } from "../../cluster/directory/fetch.ts";
+import { objectsOf } from "../../control/reports/usage.ts";
+import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
+import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
+import type { CatalogEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
-import type { OperatorLocation } from "../../core/protocol/operators.ts";
-import { objectsOf } from "../control/usage.ts";
-import { fetchDirectory } from "../kit/directory-copy.ts";
-import type { Caller } from "../port.ts";
+import type { Caller } from "../../runtime/port.ts";
 
 export type Address = [role: ObjectRole, name: string];
 

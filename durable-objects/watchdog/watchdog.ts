@@ -1,6 +1,6 @@
-import { done, type Handlers, type RequestOf } from "../../core/protocol/messages.ts";
-import { Records } from "../kit/records.ts";
-import type { Port } from "../port.ts";
+import { done, type Handlers, type RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Records } from "../../runtime/storage/records.ts";
 import { type Position, Sweep } from "./sweep.ts";
 import { alertLists, otherLists } from "./targets.ts";
 

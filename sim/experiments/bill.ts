@@ -1,9 +1,9 @@
 import { strictEqual } from "node:assert";
 import { dayMs } from "../../core/usage/days.ts";
 import { prices } from "../../core/usage/estimate.ts";
-import { Cluster } from "../cluster.ts";
-import { SimulatedWorker } from "../worker.ts";
-import { report } from "./report.ts";
+import { Cluster } from "../platform/cluster.ts";
+import { SimulatedWorker } from "../platform/worker.ts";
+import { report } from "./support/report.ts";
 
 const readingsPerPost = 100;
 const postEveryMs = 10;

@@ -1,6 +1,6 @@
 import type { Outage } from "./churn/outages.ts";
 import { hostCount, roundMs, rounds, runTrial, type Trial } from "./churn/trial.ts";
-import { none, report } from "./report.ts";
+import { none, report } from "./support/report.ts";
 
 const shares = [0.1, 0.2, 0.3];
 const replicaCounts = [0, 1, 2, 3];

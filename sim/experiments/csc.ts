@@ -2,10 +2,10 @@
 import { cluster } from "../../core/adaptation/csc.ts";
 import { windowEpochs } from "../../core/adaptation/pat.ts";
 import { addTo, sum, variance } from "../../core/adaptation/series.ts";
-import { Random } from "../random.ts";
-import { poisson } from "./poisson.ts";
-import { type Line, percent, report } from "./report.ts";
-import { median } from "./statistics.ts";
+import { Random } from "../platform/random.ts";
+import { poisson } from "./support/poisson.ts";
+import { type Line, percent, report } from "./support/report.ts";
+import { median } from "./support/statistics.ts";
 
 const trials = 200;
 const sources = 50;

@@ -1,7 +1,7 @@
-import { usageKey } from "../../durable-objects/account.ts";
-import type { Cluster } from "../cluster.ts";
+import { usageKey } from "../../runtime/usage-meter.ts";
+import type { Cluster } from "../platform/cluster.ts";
 import { Routine } from "./days/routine.ts";
-import { type Line, report } from "./report.ts";
+import { type Line, report } from "./support/report.ts";
 
 const retention = "1d";
 /** The last day is held to the peak of these, by the end of which the history has long been full. */

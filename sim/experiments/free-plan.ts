@@ -1,8 +1,8 @@
 import { strictEqual } from "node:assert";
 import { dayMs } from "../../core/usage/days.ts";
-import { Cluster } from "../cluster.ts";
-import { SimulatedWorker } from "../worker.ts";
-import { report } from "./report.ts";
+import { Cluster } from "../platform/cluster.ts";
+import { SimulatedWorker } from "../platform/worker.ts";
+import { report } from "./support/report.ts";
 
 /** What the free plan allows in a day, of object requests and of rows written alike. */
 const freePerDay = 100_000;

@@ -1,12 +1,12 @@
 /** The trees that destination lists grow over PlanetLab's round trips, beside a direct message to each destination. */
-import { estimateMs } from "../../core/cost-space/vivaldi.ts";
+import { estimateMs } from "../../core/cost-space/coordinates/vivaldi.ts";
 import { depthMax, type Routing, splitList } from "../../core/multicast/split.ts";
-import { drawAccessMs } from "../geography.ts";
-import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../planetlab.ts";
-import { Random } from "../random.ts";
+import { drawAccessMs } from "../platform/geography.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../platform/planetlab.ts";
+import { Random } from "../platform/random.ts";
 import { survey } from "./placement/survey.ts";
-import { type Line, report } from "./report.ts";
-import { meanOf, median, worstOf } from "./statistics.ts";
+import { type Line, report } from "./support/report.ts";
+import { meanOf, median, worstOf } from "./support/statistics.ts";
 
 const trialsPerShape = 500;
 

@@ -2,17 +2,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { planOf } from "../../control/queries/plans.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import { type Filter, filterOf } from "../../core/matching/filter.ts";
-import { FilterIndex } from "../../core/matching/filter-index.ts";
-import { Scope } from "../../core/sql/cursor.ts";
-import type { FilterPlan } from "../../core/sql/plan.ts";
-import { planOf } from "../../durable-objects/control/plans.ts";
+import { FilterIndex } from "../../core/matching/index/filter-index.ts";
+import { Scope } from "../../core/sql/evaluate/cursor.ts";
+import type { FilterPlan } from "../../core/sql/plan/plan.ts";
 import { batchOf, readingsOf } from "../../test/support/batches.ts";
-import { Random } from "../random.ts";
-import { report } from "./report.ts";
-import { median } from "./statistics.ts";
-import { timed } from "./timed.ts";
+import { Random } from "../platform/random.ts";
+import { report } from "./support/report.ts";
+import { median } from "./support/statistics.ts";
+import { timed } from "./support/timed.ts";
 
 const counts = { few: 10_000, many: 100_000 } as const;
 const batchReadings = 1000;

@@ -2,7 +2,7 @@
 import type { Recording } from "./medym/tap.ts";
 import type { Totals, Traffic } from "./medym/traffic.ts";
 import { batchReadings, type Comparison, type Outcome, type Plan, runTrial } from "./medym/trial.ts";
-import { type Line, none, percent, report } from "./report.ts";
+import { type Line, none, percent, report } from "./support/report.ts";
 
 /** Four squares, each of a four-hundredth of the event space, make a gateway want 1% of the readings. */
 const plan: Plan = {

@@ -1,14 +1,14 @@
 /** The Region role on PlanetLab's round trips: the coordinates that it finds, and how its mesh adapts and mends. */
-import { estimateMs } from "../../core/cost-space/vivaldi.ts";
+import { estimateMs } from "../../core/cost-space/coordinates/vivaldi.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { earthOn } from "../geography.ts";
-import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../planetlab.ts";
-import { Random } from "../random.ts";
+import { earthOn } from "../platform/geography.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../platform/planetlab.ts";
+import { Random } from "../platform/random.ts";
 import { detours, type Graph, type Link, linksOf, partsOf, randomMesh } from "./overlay/graph.ts";
 import { Regions } from "./overlay/regions.ts";
 import { startSession } from "./overlay/sessions.ts";
-import { type Line, percent, report } from "./report.ts";
-import { median, sum } from "./statistics.ts";
+import { type Line, percent, report } from "./support/report.ts";
+import { median, sum } from "./support/statistics.ts";
 
 const minutes = { warming: 6, adapting: 5, cut: 12, mendingMax: 20 } as const;
 /** Every region holds every host, so the time that a run takes grows with the square of this. */

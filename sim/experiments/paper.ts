@@ -1,11 +1,11 @@
-import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planetlab.ts";
 import { onOneContinent } from "./paper/continent.ts";
 import { hasIntelLab, intelLabAbsent } from "./paper/intel-lab.ts";
 import { Lab } from "./paper/lab.ts";
 import { realTrace, threePhases } from "./paper/over-time.ts";
 import { steadyLoads } from "./paper/steady.ts";
 import { loadSystems } from "./paper/systems.ts";
-import { none, report } from "./report.ts";
+import { none, report } from "./support/report.ts";
 
 const parts = new Map([
   ["phases", threePhases],
@@ -14,7 +14,7 @@ const parts = new Map([
   ["continent", onOneContinent],
 ]);
 
-/** BridgeNet's section IV on the production roles: the parts named, or all. It draws the plots in `docs/plots/`. */
+/** BridgeNet's section IV on the production roles: the parts named, or all. It draws the plots in `docs/internals/plots/`. */
 export async function run(seed: number, named: string[]): Promise<boolean> {
   const names = named.length > 0 ? named : [...parts.keys()];
   const obstacles = [

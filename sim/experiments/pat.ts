@@ -8,10 +8,10 @@ import {
   worthOffering,
 } from "../../core/adaptation/pat.ts";
 import { addTo } from "../../core/adaptation/series.ts";
-import { Random } from "../random.ts";
-import { poisson } from "./poisson.ts";
-import { percent, report } from "./report.ts";
-import { worstOf } from "./statistics.ts";
+import { Random } from "../platform/random.ts";
+import { poisson } from "./support/poisson.ts";
+import { percent, report } from "./support/report.ts";
+import { worstOf } from "./support/statistics.ts";
 
 const epochs = 3000;
 const seeds = 20;

@@ -1,16 +1,17 @@
 /** What the solver's placements really cost, beside the optimum and simpler ways to place. */
-import type { NetworkMap } from "../../core/cost-space/atlas.ts";
-import { cloudflareGeography } from "../../core/cost-space/seed.ts";
-import { place } from "../../core/cost-space/solver.ts";
+
+import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.ts";
+import type { NetworkMap } from "../../core/cost-space/network-map.ts";
+import { place } from "../../core/cost-space/placement/solver.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
-import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
-import { Random } from "../random.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planetlab.ts";
+import { Random } from "../platform/random.ts";
 import { drawCircuit, oneOperator, type Shape } from "./placement/circuits.ts";
 import { unloaded } from "./placement/rivals.ts";
 import { atlasOf, medianError, neighboursEach, probesEach, survey, withFewHosts } from "./placement/survey.ts";
 import { locationsOf, type Method, runTrials, type Trial } from "./placement/trials.ts";
-import { report } from "./report.ts";
-import { mean, meanOf, median, quantile } from "./statistics.ts";
+import { report } from "./support/report.ts";
+import { mean, meanOf, median, quantile } from "./support/statistics.ts";
 
 export const targets = { vivaldiError: 0.1, springs: 1.23, measured: 1.06, regions: 1.01 } as const;
 

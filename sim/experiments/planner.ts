@@ -1,14 +1,15 @@
 /** What the planner's plans really cost, beside the optimum and planning first; what sharing saves; how long it takes. */
-import type { NetworkMap } from "../../core/cost-space/atlas.ts";
-import { cloudflareGeography } from "../../core/cost-space/seed.ts";
+
+import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.ts";
+import type { NetworkMap } from "../../core/cost-space/network-map.ts";
 import { reuseRadiusMs } from "../../core/planner/planner.ts";
-import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../planetlab.ts";
+import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planetlab.ts";
 import { atlasOf, survey } from "./placement/survey.ts";
 import { drawQueries, type Outcome, planAll } from "./planner/overlap.ts";
 import { type Case, timeCase } from "./planner/times.ts";
 import { type Method, runTrials, type Trial } from "./planner/trials.ts";
-import { report } from "./report.ts";
-import { meanOf, quantile, worstOf } from "./statistics.ts";
+import { report } from "./support/report.ts";
+import { meanOf, quantile, worstOf } from "./support/statistics.ts";
 
 export const targets = { optimum: 1.15, sixWayMs: 100 } as const;
 

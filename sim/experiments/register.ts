@@ -1,5 +1,5 @@
 import { runTrial } from "./register/trial.ts";
-import { reportSeeds } from "./report.ts";
+import { reportSeeds } from "./support/report.ts";
 
 /** Checks the registers for linearizability over a range of seeds, and prints what befell them. */
 export async function run(first: number, count: number): Promise<boolean> {

@@ -1,13 +1,13 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { Failure } from "../../cluster/errors.ts";
 import { leavesOf } from "../../core/tree/tree.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import { Cluster } from "../cluster.ts";
-import { noFaults } from "../faults.ts";
-import type { SimulatedObject } from "../object.ts";
-import type { SimulatedSocket } from "../socket.ts";
-import { SimulatedWorker } from "../worker.ts";
-import { report } from "./report.ts";
+import { Cluster } from "../platform/cluster.ts";
+import { noFaults } from "../platform/faults.ts";
+import type { SimulatedObject } from "../platform/object.ts";
+import type { SimulatedSocket } from "../platform/socket.ts";
+import { SimulatedWorker } from "../platform/worker.ts";
+import { report } from "./support/report.ts";
 
 const sources = 1_000_000;
 const readingsPerRequest = 10;

@@ -2,9 +2,9 @@ import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Worker } from "node:worker_threads";
 import { build } from "esbuild";
-import { runScenario } from "../scenario.ts";
-import { reportSeeds } from "./report.ts";
-import type { Outcome } from "./seed-runner.ts";
+import { runScenario } from "../scenario/scenario.ts";
+import { reportSeeds } from "./support/report.ts";
+import type { Outcome } from "./support/seed-runner.ts";
 
 /** Runs a range of seeds on every core, and prints how often each fault struck and each rare branch was taken. */
 export async function run(first: number, count: number): Promise<boolean> {
@@ -24,7 +24,7 @@ export async function run(first: number, count: number): Promise<boolean> {
 
 /** As one bundle, which runs much faster than modules that are compiled as they load. */
 async function runInThreads(first: number, count: number, add: (outcome: Outcome) => void): Promise<void> {
-  const entryPoints = [fileURLToPath(new URL("seed-runner.ts", import.meta.url))];
+  const entryPoints = [fileURLToPath(new URL("support/seed-runner.ts", import.meta.url))];
   const { outputFiles } = await build({ entryPoints, bundle: true, write: false, platform: "node", format: "cjs" });
   let next = first;
   const lane = () =>

@@ -1,11 +1,11 @@
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
-import { Cluster, type Message } from "../cluster.ts";
-import { kindOf } from "../methods.ts";
-import { SimulatedWorker } from "../worker.ts";
+import { Cluster, type Message } from "../platform/cluster.ts";
+import { kindOf } from "../platform/methods.ts";
+import { SimulatedWorker } from "../platform/worker.ts";
 import { bytesOf } from "./medym/traffic.ts";
-import { none, percent, report } from "./report.ts";
+import { none, percent, report } from "./support/report.ts";
 
 const sources = 1000;
 const groups = 20;

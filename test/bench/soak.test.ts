@@ -5,7 +5,7 @@ import { heapByRole } from "../../bench/soak/heap.ts";
 import { judgeLevels } from "../../bench/soak/levels.ts";
 import { compare } from "../../bench/soak/listeners.ts";
 import { roles } from "../../durable-objects/roles.ts";
-import { Random } from "../../sim/random.ts";
+import { Random } from "../../sim/platform/random.ts";
 import { root } from "../support/fixtures.ts";
 
 const everyRole = (megabytes) => Object.fromEntries(Object.keys(roles).map((role) => [role, megabytes]));
@@ -65,7 +65,7 @@ test("a cache that is filling is no leak and excuses none, and must count what i
 test("a heap snapshot tells what a role has cached from what it holds itself", () => {
   const contents = `
     import { getHeapSnapshot } from "node:v8";
-    import { Cache } from "./durable-objects/kit/cache.ts";
+    import { Cache } from "./runtime/cache/cache.ts";
     class Rendezvous { cache = new Cache(); own = []; }
     const list = () => new Array(125_000).fill(0.5);
     const role = (globalThis.role = new Rendezvous());

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { demo } from "../../cli/serve/demo.ts";
-import { farms, readingsOf } from "../../cli/serve/fleet.ts";
-import { dayMs } from "../../cli/serve/sun.ts";
+import { demo } from "../../cli/serve/demo/demo.ts";
+import { farms, readingsOf } from "../../cli/serve/demo/fleet.ts";
+import { dayMs } from "../../cli/serve/demo/sun.ts";
 import { rootId } from "../../core/tree/tree.ts";
 import { minute, second, World } from "../support/world.ts";
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { expect, test } from "vitest";
-import { cronEveryMs } from "../../core/protocol/watchdog.ts";
+import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 import { run } from "../support/cli.ts";
 import { directoryWith, root } from "../support/fixtures.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ackEveryCharacters } from "../../client/subscription.ts";
+import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
 import { environmentFor, mortalServer, run, start } from "../support/cli.ts";
 import { scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";

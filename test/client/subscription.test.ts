@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { ackEveryCharacters } from "../../client/subscription.ts";
+import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
 import { mortalServer } from "../support/cli.ts";
 import { listen, scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";

@@ -1,16 +1,16 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Verdict } from "../../core/protocol/messages.ts";
+import { ResultPublisher } from "../../cluster/multicast/result-publisher.ts";
+import { Verdict } from "../../core/protocol/messages/messages.ts";
 import { Forwarding } from "../../durable-objects/cell/forwarding.ts";
 import { Journal } from "../../durable-objects/cell/journal.ts";
 import { Leaf } from "../../durable-objects/cell/leaf.ts";
-import { ResultPublisher } from "../../durable-objects/kit/announcements.ts";
-import { GroupStates } from "../../durable-objects/operator/alert/groups.ts";
-import { DerivedWindowCloser } from "../../durable-objects/operator/windows.ts";
-import { Blocks } from "../../durable-objects/rendezvous/blocks.ts";
-import { WindowCloser } from "../../durable-objects/rendezvous/timeline.ts";
-import { randomJoin, randomRollUp } from "../../sim/derived.ts";
-import { noFaults } from "../../sim/faults.ts";
-import { runScenario } from "../../sim/scenario.ts";
+import { GroupStates } from "../../durable-objects/operator/alert/group-states.ts";
+import { DerivedWindowCloser } from "../../durable-objects/operator/derived/window-closer.ts";
+import { Blocks } from "../../durable-objects/rendezvous/panes/blocks.ts";
+import { WindowCloser } from "../../durable-objects/rendezvous/windows/window-closer.ts";
+import { noFaults } from "../../sim/platform/faults.ts";
+import { randomJoin, randomRollUp } from "../../sim/scenario/derived.ts";
+import { runScenario } from "../../sim/scenario/scenario.ts";
 import { alter, expectFailure } from "../support/planted.ts";
 
 /* Each test plants one fault in the roles, in a short run where nothing else goes wrong, and a checker must name it. */

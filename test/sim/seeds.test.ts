@@ -1,12 +1,12 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Giving } from "../../durable-objects/cell/giving.ts";
 import { Identities } from "../../durable-objects/cell/identities.ts";
-import { ReplayLog as GatewayLog } from "../../durable-objects/gateway/log.ts";
-import { RepeatFilter } from "../../durable-objects/gateway/repeats.ts";
-import { FilterRegistry } from "../../durable-objects/matcher/roll.ts";
-import { Ledger } from "../../durable-objects/rendezvous/ledger.ts";
-import { Pane } from "../../durable-objects/rendezvous/pane.ts";
-import { runScenario } from "../../sim/scenario.ts";
+import { RepeatFilter } from "../../durable-objects/gateway/delivery/repeat-filter.ts";
+import { ReplayLog as GatewayLog } from "../../durable-objects/gateway/delivery/replay-log.ts";
+import { FilterRegistry } from "../../durable-objects/matcher/filter-registry.ts";
+import { Ledger } from "../../durable-objects/rendezvous/panes/ledger.ts";
+import { Pane } from "../../durable-objects/rendezvous/panes/pane.ts";
+import { runScenario } from "../../sim/scenario/scenario.ts";
 import { expectFailure } from "../support/planted.ts";
 import { World } from "../support/world.ts";
 

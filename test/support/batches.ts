@@ -3,7 +3,7 @@ import { BatchBuilder } from "../../core/batch/builder.ts";
 import { Identifier } from "../../core/batch/identity.ts";
 import { NULL } from "../../core/batch/layout.ts";
 import { Cell, Row } from "../../core/batch/row.ts";
-import type { Value } from "../../core/protocol/reading.ts";
+import type { Value } from "../../core/protocol/data/reading.ts";
 
 export interface PlainReading {
   source?: string | undefined;

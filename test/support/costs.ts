@@ -1,4 +1,4 @@
-import { carried } from "../../sim/wire.ts";
+import { carried } from "../../sim/platform/wire.ts";
 
 /** Starts to count what the catalog does in a cluster. The function returned gives what some work added to that. */
 export function catalogCosts(cluster) {

@@ -1,5 +1,5 @@
 import { expect, vi } from "vitest";
-import { runScenario } from "../../sim/scenario.ts";
+import { runScenario } from "../../sim/scenario/scenario.ts";
 
 /**
  * Tries 40 seeds for a failure of that kind, since a fault may trip another checker first. It starts with one that has

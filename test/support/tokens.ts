@@ -1,4 +1,4 @@
-import { SimulatedWorker } from "../../sim/worker.ts";
+import { SimulatedWorker } from "../../sim/platform/worker.ts";
 import { second } from "./world.ts";
 
 export const issue = (world, order) => world.run(world.worker.issueToken(order));

@@ -1,8 +1,8 @@
 import { expect, onTestFinished } from "vitest";
-import { Cluster } from "../../sim/cluster.ts";
-import { methodNamed } from "../../sim/methods.ts";
-import { TreeWatch } from "../../sim/tree-watch.ts";
-import { SimulatedWorker } from "../../sim/worker.ts";
+import { TreeWatch } from "../../sim/checkers/tree-watch.ts";
+import { Cluster } from "../../sim/platform/cluster.ts";
+import { methodNamed } from "../../sim/platform/methods.ts";
+import { SimulatedWorker } from "../../sim/platform/worker.ts";
 
 /** A minute boundary, at which every world starts. */
 export const T = Date.UTC(2026, 0, 1);

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
+import { Failure } from "../../cluster/errors.ts";
 import { quote } from "../../core/formats/faults.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Outcome } from "../../durable-objects/cell/errand.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import { requireScope } from "../http/access.ts";
+import { requireScope } from "../http/auth/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
 import { isWorthRecording, recordRefusal, router, submissionOf } from "./readings.ts";

@@ -1,12 +1,12 @@
 import { Hono } from "hono";
+import { Failure } from "../../cluster/errors.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { RefusedRequest } from "../../core/protocol/messages.ts";
+import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import { credentialOf, requireScope } from "../http/access.ts";
+import { credentialOf, requireScope } from "../http/auth/access.ts";
+import { withoutTokens } from "../http/auth/redaction.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
-import { withoutTokens } from "../http/redaction.ts";
 import { readingParameters } from "../http/schemas.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import type { ZodType } from "zod";
+import { Failure } from "../../cluster/errors.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
 
 /** A request's body, inflated if it is gzipped, whatever its label says. Reading stops as soon as it is too large. */
 export async function readBody(request: Request, bytesMax: number): Promise<Uint8Array> {

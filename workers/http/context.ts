@@ -1,10 +1,10 @@
 import type { Context } from "hono";
+import { Failure } from "../../cluster/errors.ts";
+import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
-import type { Credential } from "../../core/protocol/tokens.ts";
-import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import type { Caller } from "../../durable-objects/port.ts";
+import { cloudflareCaller, type Namespaces } from "../../runtime/cloudflare/role-object.ts";
+import type { Caller } from "../../runtime/port.ts";
 
 export interface Edge {
   Bindings: Namespaces & { ASSETS: Fetcher; BRIDGENET_TOKEN?: string };

@@ -1,8 +1,8 @@
+import { Failure, withCause } from "../../cluster/errors.ts";
 import { type Exhaustion, retryAfterMs } from "../../core/protocol/exhaustion.ts";
-import { Failure, withCause } from "../../durable-objects/kit/failure.ts";
-import { findExhaustion } from "../operation/diagnosis.ts";
+import { findExhaustion } from "../operation/exhaustion.ts";
+import { withoutTokens } from "./auth/redaction.ts";
 import { callerOf, type EdgeContext } from "./context.ts";
-import { withoutTokens } from "./redaction.ts";
 
 /** Clients of InfluxDB 1 and 3 look for the message under `error`. */
 const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;

@@ -1,12 +1,12 @@
 import * as z from "zod";
+import { tokenCursorPattern } from "../../control/tokens/list.ts";
 import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import type { SettingsChange } from "../../core/protocol/metadata/settings.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import type { SettingsChange } from "../../core/protocol/settings.ts";
 import { calendarUnitAdvice, earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
-import { tokenCursorPattern } from "../../durable-objects/control/token-list.ts";
-import { isSecret } from "../../durable-objects/operator/alert/signature.ts";
+import { isSecret } from "../../durable-objects/operator/alert/webhook-signature.ts";
 
 /* Each message goes on from the name of its key: "wait" + "must be a duration…". */
 

@@ -1,4 +1,4 @@
-import { Failure } from "../../durable-objects/kit/failure.ts";
+import { Failure } from "../../cluster/errors.ts";
 import type { EdgeContext } from "../http/context.ts";
 
 /** Proxies drop a connection that is silent for long, and only a write shows that the client has gone. */

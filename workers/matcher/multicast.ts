@@ -1,7 +1,7 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
-import type { Envelope } from "../../core/protocol/messages.ts";
-import { cloudflareCaller, type Namespaces } from "../../durable-objects/cloudflare.ts";
-import { receiveMulticast } from "../../durable-objects/kit/multicast.ts";
+import { receiveMulticast } from "../../cluster/multicast/multicast.ts";
+import type { Envelope } from "../../core/protocol/messages/messages.ts";
+import { cloudflareCaller, type Namespaces } from "../../runtime/cloudflare/role-object.ts";
 
 /** The first hop of a multicast. Only this deployment's own objects can call it. */
 export class Multicast extends WorkerEntrypoint<Namespaces> {

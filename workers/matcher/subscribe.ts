@@ -1,10 +1,10 @@
 import { Hono } from "hono";
-import { stubOf } from "../../durable-objects/cloudflare.ts";
-import { chooseGateway } from "../../durable-objects/gateway/lobby.ts";
-import type { CheckedCredential } from "../../durable-objects/gateway/passes.ts";
-import { Failure, forbidden } from "../../durable-objects/kit/failure.ts";
-import { callDeadlineMs } from "../../durable-objects/port.ts";
-import { credentialOf, keyringCopy } from "../http/access.ts";
+import { Failure, forbidden } from "../../cluster/errors.ts";
+import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
+import { chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
+import { stubOf } from "../../runtime/cloudflare/role-object.ts";
+import { callDeadlineMs } from "../../runtime/port.ts";
+import { credentialOf, keyringCopy } from "../http/auth/access.ts";
 import { callerOf, type Edge, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";
 import { deletedId, eventStream, transientErrorStream } from "./event-stream.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { limits } from "../../core/protocol/limits.ts";
-import { defaultSettings } from "../../core/protocol/settings.ts";
+import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
 
 /** What the routes answer, by the name that each has in the document. Made on demand, since only that reads them. */
 export function replySchemas() {

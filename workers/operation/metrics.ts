@@ -1,6 +1,6 @@
+import type { Health, StreamHealth } from "../../control/reports/health.ts";
 import type { Family, Sample } from "../../core/export/prometheus.ts";
-import type { AlertStatus } from "../../core/protocol/alerts.ts";
-import type { Health, StreamHealth } from "../../durable-objects/control/health.ts";
+import type { AlertStatus } from "../../core/protocol/metadata/alerts.ts";
 
 /** One value, or one for each value of a further label. What is not known has no sample, and is never 0. */
 type Value = number | Sample[] | null | undefined;

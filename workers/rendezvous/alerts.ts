@@ -1,15 +1,9 @@
 import { Hono } from "hono";
 import * as z from "zod";
-import type { AlertEntry } from "../../core/protocol/alerts.ts";
+import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
+import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import {
-  type AlertRequest,
-  deleteAlert,
-  inspectAlert,
-  listAlerts,
-  putAlert,
-} from "../../durable-objects/control/alerts.ts";
-import { secretOf } from "../../durable-objects/operator/alert/signature.ts";
+import { secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
 import { resultAlertBody, silenceAlertBody } from "../http/schemas.ts";

@@ -1,9 +1,5 @@
 import { Hono } from "hono";
-import { unmatchedSettingWarnings } from "../../core/formats/warnings.ts";
-import type { Directory } from "../../core/protocol/directory.ts";
-import { limits } from "../../core/protocol/limits.ts";
-import { defaultSettings } from "../../core/protocol/settings.ts";
-import { earliestMs, formatTime } from "../../core/protocol/time.ts";
+import { Failure } from "../../cluster/errors.ts";
 import {
   deleteStream,
   describeStream,
@@ -11,8 +7,12 @@ import {
   putStream,
   requireStream,
   sealStream,
-} from "../../durable-objects/control/streams.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
+} from "../../control/streams/streams.ts";
+import { unmatchedSettingWarnings } from "../../core/formats/assemble/warnings.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
+import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { readJson } from "../http/body.ts";
 import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
 import { sealBody, settingsChange } from "../http/schemas.ts";

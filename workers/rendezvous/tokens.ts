@@ -1,17 +1,17 @@
 import { Hono } from "hono";
+import { Failure } from "../../cluster/errors.ts";
+import { sqlFailure } from "../../control/queries/plans.ts";
+import { listTokens } from "../../control/tokens/list.ts";
+import { issueToken, revokeToken } from "../../control/tokens/tokens.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import type { TokenRecord } from "../../core/protocol/metadata/tokens.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import type { TokenRecord } from "../../core/protocol/tokens.ts";
-import { checkFence } from "../../core/sql/restriction.ts";
-import { sqlFailure } from "../../durable-objects/control/plans.ts";
-import { listTokens } from "../../durable-objects/control/token-list.ts";
-import { issueToken, revokeToken } from "../../durable-objects/control/tokens.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import { keyringCopy, keyringOf } from "../http/access.ts";
+import { checkFence } from "../../core/sql/fence.ts";
+import { keyringCopy, keyringOf } from "../http/auth/access.ts";
+import { sign } from "../http/auth/signing.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, type Edge, nonEmptyParameters } from "../http/context.ts";
 import { tokenBody, tokensParameters } from "../http/schemas.ts";
-import { sign } from "../http/signing.ts";
 
 export const tokenRoutes = new Hono<Edge>()
   .get("/tokens", async (context) => {

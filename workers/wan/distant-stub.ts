@@ -1,6 +1,6 @@
-import type { Envelope } from "../../core/protocol/messages.ts";
+import type { Envelope } from "../../core/protocol/messages/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
-import type { RoleObject } from "../../durable-objects/cloudflare.ts";
+import type { RoleObject } from "../../runtime/cloudflare/role-object.ts";
 import { type Endpoint, travel } from "./links.ts";
 import { closeAsRegionDown, recordSocketAt } from "./sockets.ts";
 

@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import type { Region } from "../../core/protocol/regions.ts";
 import { type Edge, type EdgeContext, regionOf } from "../http/context.ts";
 import { answerError, answerNoRoute } from "../http/errors.ts";
-import { checkParameters } from "../http/parameters.ts";
+import { checkParameters } from "../http/unknown-parameters.ts";
 import worker from "../index.ts";
 import { answerHealth } from "../operation/health.ts";
 import { withLatencyFrom } from "./namespaces.ts";

@@ -1,4 +1,4 @@
-import { cloudflareGeography } from "../../core/cost-space/seed.ts";
+import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 

@@ -1,7 +1,7 @@
-import type { Namespaces } from "../../durable-objects/cloudflare.ts";
+import type { Namespaces } from "../../runtime/cloudflare/role-object.ts";
 import { DistantStub } from "./distant-stub.ts";
-import { recordHint } from "./hints.ts";
 import type { Endpoint } from "./links.ts";
+import { recordHint } from "./location-hints.ts";
 
 /** The same bindings, with every object at its distance. `caller` is asked at each call: an object may wake nameless. */
 export function withLatencyFrom<Bindings extends Namespaces>(bindings: Bindings, caller: () => Endpoint): Bindings {

@@ -1,5 +1,5 @@
 import { hostIn } from "../../core/protocol/names.ts";
-import { type Namespaces, RoleObject } from "../../durable-objects/cloudflare.ts";
+import { type Namespaces, RoleObject } from "../../runtime/cloudflare/role-object.ts";
 import * as real from "../index.ts";
 import { withLatencyFrom } from "./namespaces.ts";
 import { closeAsRegionDown } from "./sockets.ts";

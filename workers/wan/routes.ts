@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import * as z from "zod";
+import { Failure } from "../../cluster/errors.ts";
 import { type Host, hosts } from "../../core/protocol/regions.ts";
-import { Failure } from "../../durable-objects/kit/failure.ts";
-import { requireAdmin } from "../http/access.ts";
+import { requireAdmin } from "../http/auth/access.ts";
 import { readJson } from "../http/body.ts";
 import type { Edge } from "../http/context.ts";
-import { checkParameters } from "../http/parameters.ts";
-import { firstHints } from "./hints.ts";
+import { checkParameters } from "../http/unknown-parameters.ts";
 import { downHosts } from "./links.ts";
+import { firstHints } from "./location-hints.ts";
 import { closeSocketsIn } from "./sockets.ts";
 
 const regionChange = z.strictObject(

@@ -1,15 +1,15 @@
 import { NULL, TEXT } from "../../batch/layout.ts";
 import { limits } from "../../protocol/limits.ts";
 import { byteAt, HASH, isDigit, SPACE } from "../ascii.ts";
-import type { Assembler } from "../assembler.ts";
+import type { Assembler } from "../assemble/assembler.ts";
+import { type Field, UNRANKED } from "../assemble/fields.ts";
 import { quote, readingTooLarge } from "../faults.ts";
-import { type Field, UNRANKED } from "../fields.ts";
 import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
+import { FastRowReader, keepIdExact } from "./fast-path.ts";
+import { columnNames, findTable, isData, namesTime } from "./header.ts";
 import { NumberReader } from "./numbers.ts";
-import { FastRowReader, keepIdExact } from "./plain.ts";
 import { CsvScanner, type RawCell } from "./scanner.ts";
-import { columnNames, findTable, isData, namesTime } from "./table.ts";
 
 const badQuote: Fault = {
   code: "bad_quote",

@@ -1,6 +1,6 @@
 import { Cell } from "../../batch/row.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
-import type { Assembler } from "../assembler.ts";
+import type { Assembler } from "../assemble/assembler.ts";
 import { unreadable } from "../faults.ts";
 import type { Decoded, Fault } from "../types.ts";
 import { take } from "./members.ts";

@@ -1,12 +1,12 @@
 import { BOOLEAN, NULL, TEXT } from "../../batch/layout.ts";
 import { type Cell, Span } from "../../batch/row.ts";
+import { isBuiltIn, type Value } from "../../protocol/data/reading.ts";
 import { limits } from "../../protocol/limits.ts";
-import { isBuiltIn, type Value } from "../../protocol/reading.ts";
 import { earliestMs } from "../../protocol/time.ts";
 import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
-import { Assembler } from "../assembler.ts";
+import { Assembler } from "../assemble/assembler.ts";
+import { UNRANKED } from "../assemble/fields.ts";
 import { tooLarge, unreadable } from "../faults.ts";
-import { UNRANKED } from "../fields.ts";
 import { take } from "../json/members.ts";
 import { syntaxFault } from "../json/object.ts";
 import { JsonScanner } from "../json/scanner.ts";

@@ -2,7 +2,7 @@ import { NULL, NUMBER, TEXT } from "../../batch/layout.ts";
 import { Cell } from "../../batch/row.ts";
 import { limits } from "../../protocol/limits.ts";
 import { OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
-import { FieldRoles, UNRANKED } from "../fields.ts";
+import { FieldRoles, UNRANKED } from "../assemble/fields.ts";
 import { readMembers, take } from "../json/members.ts";
 import { readScalar } from "../json/object.ts";
 import { JsonScanner } from "../json/scanner.ts";

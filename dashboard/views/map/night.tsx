@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { sunLongitude } from "../../../cli/serve/sun.ts";
+import { sunLongitude } from "../../../cli/serve/demo/sun.ts";
 import { useVisible } from "../../data/use-visible.ts";
 import type { World } from "./world.ts";
 

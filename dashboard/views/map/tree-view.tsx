@@ -1,5 +1,5 @@
 import { useCallback } from "preact/hooks";
-import { dayMs } from "../../../cli/serve/sun.ts";
+import { dayMs } from "../../../cli/serve/demo/sun.ts";
 import type { CallOptions, Stream } from "../../../client/index.ts";
 import { useServer } from "../../data/server.ts";
 import { usePoll } from "../../data/use-poll.ts";

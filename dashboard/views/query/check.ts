@@ -1,8 +1,8 @@
 /* SQL is compiled here as the server would, so a mistake costs no request, and a half-typed name creates no stream. */
 import type { Query } from "../../../client/index.ts";
 import { type Compiled, compile, compileDerived, inputsOf } from "../../../core/sql/compile.ts";
-import type { Shape } from "../../../core/sql/derived/plan.ts";
-import { shapeOf } from "../../../core/sql/derived/shape.ts";
+import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
+import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
 import { suggest } from "../../../core/sql/suggest.ts";
 
 export interface Mistake {

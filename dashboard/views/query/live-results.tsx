@@ -1,5 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
-import type { Shape } from "../../../core/sql/derived/plan.ts";
+import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
 import { useResults } from "../../data/use-results.ts";
 import { counted, formatNumber } from "../../format.ts";
 import { Failure, Warnings } from "../../parts/notes.tsx";

@@ -1,5 +1,5 @@
 import type { Row } from "../../../client/index.ts";
-import { getColumn } from "../../../core/sql/plan.ts";
+import { getColumn } from "../../../core/sql/plan/plan.ts";
 import { formatValue } from "../../format.ts";
 
 /** As many as there are colours that can be told apart. */

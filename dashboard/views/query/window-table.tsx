@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Shape } from "../../../core/sql/derived/plan.ts";
+import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
 import type { Window } from "../../data/use-results.ts";
 import { counted, formatClock, formatNumber } from "../../format.ts";
 import { RowTable } from "../../parts/table.tsx";

@@ -3,7 +3,7 @@ import type { Query } from "../../../client/index.ts";
 import { go, linkTo } from "../../data/route.ts";
 import { useServer } from "../../data/server.ts";
 import { useAction } from "../../data/use-action.ts";
-import { useDebounced } from "../../data/use-settled.ts";
+import { useDebounced } from "../../data/use-debounced.ts";
 import { Confirm } from "../../parts/confirm.tsx";
 import { NameInput } from "../../parts/name-input.tsx";
 import { Failure } from "../../parts/notes.tsx";

@@ -1,13 +1,18 @@
-import { type AlertChange, type AlertStatus, type AlertWork, subjectOf } from "../../../core/protocol/alerts.ts";
-import { Demand, type FeedRequest } from "../../../core/protocol/operators.ts";
+import { Demand, type FeedRequest } from "../../../core/protocol/messages/operators.ts";
+import {
+  type AlertChange,
+  type AlertStatus,
+  type AlertWork,
+  subjectOf,
+} from "../../../core/protocol/metadata/alerts.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
-import type { Records } from "../../kit/records.ts";
-import type { Port } from "../../port.ts";
-import type { InputNeeds } from "../inputs.ts";
-import type { Output } from "../output.ts";
-import { GroupStates, type Transition } from "./groups.ts";
-import { ResultEvaluator } from "./judge.ts";
-import { SilenceEvaluator } from "./silence.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import type { Output } from "../delivery/output.ts";
+import type { InputNeeds } from "../inputs/operator-inputs.ts";
+import { GroupStates, type Transition } from "./group-states.ts";
+import { ResultEvaluator } from "./result-evaluator.ts";
+import { SilenceEvaluator } from "./silence-evaluator.ts";
 import { Webhooks } from "./webhooks.ts";
 
 /**

@@ -1,11 +1,11 @@
-import type { AlertStatus, AlertWork, WebhookAttempt } from "../../../core/protocol/alerts.ts";
 import { limits, sizes } from "../../../core/protocol/limits.ts";
+import type { AlertStatus, AlertWork, WebhookAttempt } from "../../../core/protocol/metadata/alerts.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
-import { onwards, sortable, under } from "../../kit/keys.ts";
-import type { Records } from "../../kit/records.ts";
-import type { Port } from "../../port.ts";
-import { signatureHeaders } from "./signature.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { onwards, sortable, under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { signatureHeaders } from "./webhook-signature.ts";
 
 const prefix = "webhook/";
 const stateKey = "webhooks";

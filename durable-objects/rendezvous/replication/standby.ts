@@ -1,14 +1,14 @@
-import type { Directory } from "../../../core/protocol/directory.ts";
-import { done, unreachable } from "../../../core/protocol/messages.ts";
+import { amendDirectory, refreshDirectory } from "../../../cluster/directory/editor.ts";
+import { directoryKey } from "../../../cluster/directory/fetch.ts";
+import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
+import { PieceLog } from "../../../cluster/replication/piece-log.ts";
+import { done, unreachable } from "../../../core/protocol/messages/messages.ts";
+import type { StorePiece } from "../../../core/protocol/messages/replication.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../../core/protocol/names.ts";
-import type { StorePiece } from "../../../core/protocol/replication.ts";
 import { succeed } from "../../../core/tree/succession.ts";
-import { directoryKey } from "../../kit/directory-copy.ts";
-import type { Records } from "../../kit/records.ts";
-import { amendDirectory, refreshDirectory } from "../../kit/tree-editor.ts";
-import { FailureDetector, type MonitoringReplica } from "../../kit/vigil.ts";
-import type { Port } from "../../port.ts";
-import { PieceLog } from "./pieces.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
 
 const fencedKey = "fenced";
 const claimAgainMs = 5000;

@@ -2,8 +2,8 @@ import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { ownerOf } from "../../../core/tree/slots.ts";
 import { cellOf } from "../../../core/tree/tree.ts";
-import type { Cluster } from "../../cluster.ts";
-import { chosenDirectory } from "../../registers.ts";
+import { chosenDirectory } from "../../checkers/registers.ts";
+import type { Cluster } from "../../platform/cluster.ts";
 
 /** An object in office whose host left. */
 export interface Outage {

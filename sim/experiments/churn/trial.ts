@@ -1,10 +1,10 @@
+import { Failure } from "../../../cluster/errors.ts";
 import { registerHosts } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
-import { Failure } from "../../../durable-objects/kit/failure.ts";
-import { Cluster } from "../../cluster.ts";
-import { Random } from "../../random.ts";
-import { SimulatedWorker } from "../../worker.ts";
+import { Cluster } from "../../platform/cluster.ts";
+import { Random } from "../../platform/random.ts";
+import { SimulatedWorker } from "../../platform/worker.ts";
 import { type Outage, OutageWatch } from "./outages.ts";
 import { scatteredGeography, senderRegions } from "./world.ts";
 

@@ -1,8 +1,8 @@
-import type { Coordinate, Geography, HostSite } from "../../../core/cost-space/atlas.ts";
-import { cloudflareGeography } from "../../../core/cost-space/seed.ts";
+import { cloudflareGeography } from "../../../core/cost-space/cloudflare-geography.ts";
+import type { Coordinate, Geography, HostSite } from "../../../core/cost-space/network-map.ts";
 import { registerHosts } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
-import type { Random } from "../../random.ts";
+import type { Random } from "../../platform/random.ts";
 
 const scatterMs = 40;
 

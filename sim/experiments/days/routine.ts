@@ -1,5 +1,5 @@
-import { Cluster } from "../../cluster.ts";
-import { SimulatedWorker } from "../../worker.ts";
+import { Cluster } from "../../platform/cluster.ts";
+import { SimulatedWorker } from "../../platform/worker.ts";
 
 const hourMs = 3_600_000;
 const stream = "plant";

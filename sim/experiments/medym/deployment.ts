@@ -1,12 +1,12 @@
-import { partsOf } from "../../../core/matching/space.ts";
+import { Failure } from "../../../cluster/errors.ts";
+import { partsOf } from "../../../core/matching/partition/kd-tree.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { leavesOf } from "../../../core/tree/tree.ts";
-import { lingerMs } from "../../../durable-objects/gateway/subscriptions.ts";
-import { Failure } from "../../../durable-objects/kit/failure.ts";
-import { Cluster } from "../../cluster.ts";
-import type { SimulatedSocket } from "../../socket.ts";
-import { SimulatedWorker } from "../../worker.ts";
+import { lingerMs } from "../../../durable-objects/gateway/subscriptions/subscriptions.ts";
+import { Cluster } from "../../platform/cluster.ts";
+import type { SimulatedSocket } from "../../platform/socket.ts";
+import { SimulatedWorker } from "../../platform/worker.ts";
 import { Recording, Tap } from "./tap.ts";
 import { Interests, type Publication, pointOf, type Subscription, stream } from "./workload.ts";
 

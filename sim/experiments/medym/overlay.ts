@@ -1,4 +1,4 @@
-import { cloudflareGeography } from "../../../core/cost-space/seed.ts";
+import { cloudflareGeography } from "../../../core/cost-space/cloudflare-geography.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { hostIn } from "../../../core/protocol/names.ts";

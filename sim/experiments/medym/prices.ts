@@ -1,12 +1,13 @@
 /** What a rival pays for a call and its reply: the same encoding as the roles use, less any destination list. */
+
+import { planOf } from "../../../control/queries/plans.ts";
 import { decodeReadings } from "../../../core/formats/decode.ts";
 import { filterOf } from "../../../core/matching/filter.ts";
 import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
-import { type FilterRegistration, type ReadingsItem, readingsTopic } from "../../../core/protocol/delivery.ts";
 import { digest } from "../../../core/protocol/hash.ts";
-import { done, messageFormat } from "../../../core/protocol/messages.ts";
-import type { FilterPlan } from "../../../core/sql/plan.ts";
-import { planOf } from "../../../durable-objects/control/plans.ts";
+import { type FilterRegistration, type ReadingsItem, readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import { done, messageFormat } from "../../../core/protocol/messages/messages.ts";
+import type { FilterPlan } from "../../../core/sql/plan/plan.ts";
 import { bytesOf } from "./traffic.ts";
 import type { Publication, Subscription } from "./workload.ts";
 

@@ -1,7 +1,7 @@
 /** Plain models of the other ways to distribute. They never fail, and their trees and groups cost nothing to build. */
 
 import { append } from "../../../core/lists.ts";
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 import { clusterSpace } from "./clustering.ts";
 import { Overlay } from "./overlay.ts";
 import { changeBytes, deliveryBytes, membershipBytes } from "./prices.ts";

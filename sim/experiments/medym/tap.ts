@@ -1,10 +1,10 @@
 import { Batch } from "../../../core/batch/batch.ts";
-import type { Delivery, Item, MatchRequest, Multicast } from "../../../core/protocol/delivery.ts";
-import type { IngestCall } from "../../../core/protocol/messages.ts";
+import type { Delivery, Item, MatchRequest, Multicast } from "../../../core/protocol/messages/delivery.ts";
+import type { IngestCall } from "../../../core/protocol/messages/messages.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import { columnOf, valueAt } from "../../../core/sql/cursor.ts";
-import type { Cluster, Message } from "../../cluster.ts";
-import { type CallKind, kindOf } from "../../methods.ts";
+import { columnOf, valueAt } from "../../../core/sql/evaluate/cursor.ts";
+import type { Cluster, Message } from "../../platform/cluster.ts";
+import { type CallKind, kindOf } from "../../platform/methods.ts";
 import { bytesOf, Totals, Traffic } from "./traffic.ts";
 
 /** What the roles sent during one part of the experiment. */

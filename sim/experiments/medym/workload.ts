@@ -1,6 +1,6 @@
 import { gatewayName, hostIn } from "../../../core/protocol/names.ts";
 import { type Host, hosts } from "../../../core/protocol/regions.ts";
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 
 export const stream = "field";
 /** The event space is a square of whole `x` and `y`, each below this. */

@@ -1,6 +1,6 @@
 import type { Host } from "../../../core/protocol/regions.ts";
-import type { Earth } from "../../geography.ts";
-import type { Random } from "../../random.ts";
+import type { Earth } from "../../platform/geography.ts";
+import type { Random } from "../../platform/random.ts";
 
 /** Each host's neighbours. Symmetric. */
 export type Graph = ReadonlyMap<Host, readonly Host[]>;

@@ -1,12 +1,12 @@
-import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
-import { type MethodOf, messageFormat } from "../../../core/protocol/messages.ts";
+import type { NetworkMap } from "../../../core/cost-space/network-map.ts";
+import { type MethodOf, messageFormat } from "../../../core/protocol/messages/messages.ts";
+import { type LoadReport, reportEveryMs } from "../../../core/protocol/messages/region.ts";
 import { hostIn, regionName } from "../../../core/protocol/names.ts";
-import { type LoadReport, reportEveryMs } from "../../../core/protocol/overlay.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import { Records } from "../../../durable-objects/kit/records.ts";
 import { type Checkpoint, checkpointKey } from "../../../durable-objects/region/region.ts";
-import { Cluster } from "../../cluster.ts";
-import type { Earth } from "../../geography.ts";
+import { Records } from "../../../runtime/storage/records.ts";
+import { Cluster } from "../../platform/cluster.ts";
+import type { Earth } from "../../platform/geography.ts";
 import type { Graph } from "./graph.ts";
 
 /** The production Region on every host of a world, with stand-ins for the objects that report to it. */

@@ -1,7 +1,7 @@
-import { loadPolicy, place } from "../../../core/cost-space/solver.ts";
+import { loadPolicy, place } from "../../../core/cost-space/placement/solver.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { cellName } from "../../../core/protocol/names.ts";
-import type { Random } from "../../random.ts";
+import type { Random } from "../../platform/random.ts";
 import type { Link } from "./graph.ts";
 import type { Regions } from "./regions.ts";
 

@@ -1,5 +1,5 @@
-import type { Result } from "../../../core/protocol/result.ts";
-import { sum } from "../statistics.ts";
+import type { Result } from "../../../core/protocol/data/result.ts";
+import { sum } from "../support/statistics.ts";
 import { type Feed, type Post, windowMs } from "./feed.ts";
 
 export const sqlFor = (stream: string) =>

@@ -1,8 +1,8 @@
 /** Figures 14 and 15: fifty PlanetLab hosts, no farther apart than a continent is wide. */
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 import { sample } from "../placement/survey.ts";
-import { report } from "../report.ts";
-import { mean, sum } from "../statistics.ts";
+import { report } from "../support/report.ts";
+import { mean, sum } from "../support/statistics.ts";
 import { labelled, savePlot } from "./display.ts";
 import type { Lab } from "./lab.ts";
 import type { Handover } from "./meters.ts";

@@ -1,7 +1,7 @@
+import { Failure } from "../../../cluster/errors.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { Router } from "../../../durable-objects/cell/router.ts";
-import { Failure } from "../../../durable-objects/kit/failure.ts";
-import type { Caller } from "../../../durable-objects/port.ts";
+import type { Caller } from "../../../runtime/port.ts";
 import type { Source } from "./workload.ts";
 
 /** So that a backlog waits at its source, and not at a leaf past the router's deadline. */

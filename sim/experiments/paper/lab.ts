@@ -1,5 +1,5 @@
-import type { RoundTrips } from "../../planetlab.ts";
-import { report } from "../report.ts";
+import type { RoundTrips } from "../../platform/planetlab.ts";
+import { report } from "../support/report.ts";
 import { least } from "./least.ts";
 import { staticTrees } from "./static-tree.ts";
 import type { Systems } from "./systems.ts";

@@ -1,6 +1,6 @@
 /** Figures 6 to 9: one run of each system, followed through a load that changes. */
 
-import { mean } from "../statistics.ts";
+import { mean } from "../support/statistics.ts";
 import { type Labelled, labelled, measures, printMeans, printOverhead, savePlot } from "./display.ts";
 import { loadIntelLab } from "./intel-lab.ts";
 import type { Lab } from "./lab.ts";

@@ -1,7 +1,7 @@
 import type { Host } from "../../../core/protocol/regions.ts";
 import { bucketOf, reassign, slotOf } from "../../../core/tree/slots.ts";
 import { rootId, seedling, type Tree } from "../../../core/tree/tree.ts";
-import { sum } from "../statistics.ts";
+import { sum } from "../support/statistics.ts";
 import { least } from "./least.ts";
 import { rateOf, type Session, type Source } from "./workload.ts";
 import type { World } from "./world.ts";

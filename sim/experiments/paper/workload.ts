@@ -1,7 +1,7 @@
 import type { Host } from "../../../core/protocol/regions.ts";
-import { Random } from "../../random.ts";
-import { poisson } from "../poisson.ts";
-import { mean, sum } from "../statistics.ts";
+import { Random } from "../../platform/random.ts";
+import { poisson } from "../support/poisson.ts";
+import { mean, sum } from "../support/statistics.ts";
 import { least } from "./least.ts";
 import type { World } from "./world.ts";
 

@@ -1,11 +1,11 @@
-import type { Geography } from "../../../core/cost-space/atlas.ts";
+import type { Geography } from "../../../core/cost-space/network-map.ts";
 import { registerHosts } from "../../../core/protocol/names.ts";
 import { type Host, type Region, regions } from "../../../core/protocol/regions.ts";
-import { earthOn } from "../../geography.ts";
-import type { RoundTrips } from "../../planetlab.ts";
-import { Random } from "../../random.ts";
+import { earthOn } from "../../platform/geography.ts";
+import type { RoundTrips } from "../../platform/planetlab.ts";
+import { Random } from "../../platform/random.ts";
 import { survey } from "../placement/survey.ts";
-import { sum } from "../statistics.ts";
+import { sum } from "../support/statistics.ts";
 import { least } from "./least.ts";
 
 const cores = { least: 2, most: 6 } as const;

@@ -1,7 +1,7 @@
 /** Random queries to place. */
-import type { Location } from "../../../core/cost-space/atlas.ts";
-import type { Circuit } from "../../../core/cost-space/solver.ts";
-import type { Random } from "../../random.ts";
+import type { Location } from "../../../core/cost-space/network-map.ts";
+import type { Circuit } from "../../../core/cost-space/placement/solver.ts";
+import type { Random } from "../../platform/random.ts";
 
 export const consumer = "consumer";
 

@@ -1,11 +1,12 @@
 /** Other ways to place a circuit. */
-import { linksByNode } from "../../../core/cost-space/circuit.ts";
-import { distance } from "../../../core/cost-space/point.ts";
-import { type Circuit, costOf, type Policy } from "../../../core/cost-space/solver.ts";
+
+import { distance } from "../../../core/cost-space/coordinates/point.ts";
+import { linksByNode } from "../../../core/cost-space/placement/circuit.ts";
+import { type Circuit, costOf, type Policy } from "../../../core/cost-space/placement/solver.ts";
+import { relax } from "../../../core/cost-space/placement/spring-relaxation.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import { relax } from "../../../core/cost-space/springs.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import type { Random } from "../../random.ts";
+import type { Random } from "../../platform/random.ts";
 import { consumer } from "./circuits.ts";
 
 export type Placement = Map<string, Host>;

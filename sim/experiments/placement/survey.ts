@@ -1,9 +1,10 @@
 /** Coordinates and atlases for a matrix of round trips. A location is its row's number. */
-import type { Coordinate, NetworkMap } from "../../../core/cost-space/atlas.ts";
-import { estimateMs, origin, updateCoordinate } from "../../../core/cost-space/vivaldi.ts";
-import type { RoundTrips } from "../../planetlab.ts";
-import { Random } from "../../random.ts";
-import { median } from "../statistics.ts";
+
+import { estimateMs, origin, updateCoordinate } from "../../../core/cost-space/coordinates/vivaldi.ts";
+import type { Coordinate, NetworkMap } from "../../../core/cost-space/network-map.ts";
+import type { RoundTrips } from "../../platform/planetlab.ts";
+import { Random } from "../../platform/random.ts";
+import { median } from "../support/statistics.ts";
 
 export const neighboursEach = 32;
 export const probesEach = 1000;

@@ -1,7 +1,7 @@
-import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
-import { costOf, place } from "../../../core/cost-space/solver.ts";
+import type { NetworkMap } from "../../../core/cost-space/network-map.ts";
+import { costOf, place } from "../../../core/cost-space/placement/solver.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 import { drawCircuit, type Shape } from "./circuits.ts";
 import { atConsumer, atRandom, byBruteForce, bySprings, type Placement, unloaded } from "./rivals.ts";
 import { unmeasured } from "./survey.ts";

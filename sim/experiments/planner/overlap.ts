@@ -1,12 +1,12 @@
 /** Many queries over a few inputs, planned one after another, each seeing the joins that the earlier ones made. */
-import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/network-map.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
-import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
+import type { PlanningProblem } from "../../../core/planner/physical-plan.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 import { locationsOf } from "../placement/trials.ts";
-import { timed } from "../timed.ts";
+import { timed } from "../support/timed.ts";
 import { Truth } from "./truth.ts";
 import { drawInputs, drawOverlapping, problemOf } from "./workload.ts";
 

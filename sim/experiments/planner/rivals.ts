@@ -1,7 +1,7 @@
 /** Other ways to plan a join. All of them know the real rates, which the planner has to estimate. */
-import { type Circuit, costOf, place } from "../../../core/cost-space/solver.ts";
+import { type Circuit, costOf, place } from "../../../core/cost-space/placement/solver.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import { type TermSet, termsIn } from "../../../core/planner/graph.ts";
+import { type TermSet, termsIn } from "../../../core/planner/search/join-graph.ts";
 import { unloaded } from "../placement/rivals.ts";
 import type { Truth } from "./truth.ts";
 

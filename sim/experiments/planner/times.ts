@@ -1,13 +1,13 @@
 /** The planner's hardest cases on the six regions: six inputs joined on one key, which leaves all 945 orders open. */
-import { cloudflareGeography } from "../../../core/cost-space/seed.ts";
+import { cloudflareGeography } from "../../../core/cost-space/cloudflare-geography.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
-import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
-import { Subplans } from "../../../core/planner/parts.ts";
+import type { PlanningProblem } from "../../../core/planner/physical-plan.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
+import { Subplans } from "../../../core/planner/search/subplans.ts";
 import { hosts } from "../../../core/protocol/regions.ts";
-import { Random } from "../../random.ts";
-import { median } from "../statistics.ts";
-import { timed } from "../timed.ts";
+import { Random } from "../../platform/random.ts";
+import { median } from "../support/statistics.ts";
+import { timed } from "../support/timed.ts";
 import { drawInputs, joinSql, problemOf } from "./workload.ts";
 
 export interface Case {

@@ -1,7 +1,7 @@
-import type { NetworkMap } from "../../../core/cost-space/atlas.ts";
+import type { NetworkMap } from "../../../core/cost-space/network-map.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
-import { Random } from "../../random.ts";
+import { Random } from "../../platform/random.ts";
 import { unmeasured } from "../placement/survey.ts";
 import { locationsOf } from "../placement/trials.ts";
 import { bySolver, everySplit, exhaustive, leastTraffic, treesOf } from "./rivals.ts";

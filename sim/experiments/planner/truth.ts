@@ -1,7 +1,7 @@
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
-import { JoinGraph, type TermSet, termsIn } from "../../../core/planner/graph.ts";
-import { hashJoin, type Relation } from "../../../core/planner/join.ts";
+import { hashJoin, type Relation } from "../../../core/planner/execute/hash-join.ts";
+import type { PlanningProblem } from "../../../core/planner/physical-plan.ts";
+import { JoinGraph, type TermSet, termsIn } from "../../../core/planner/search/join-graph.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Host } from "../../../core/protocol/regions.ts";

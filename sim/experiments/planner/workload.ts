@@ -1,13 +1,13 @@
 /** Random joins to plan, as SQL over inputs with real rows. */
-import type { Location } from "../../../core/cost-space/atlas.ts";
+import type { Location } from "../../../core/cost-space/network-map.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
-import type { PlanningProblem } from "../../../core/planner/blueprint.ts";
+import type { PlanningProblem } from "../../../core/planner/physical-plan.ts";
 import { reuseRadiusMs } from "../../../core/planner/planner.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { compileDerived } from "../../../core/sql/compile.ts";
-import type { Shape } from "../../../core/sql/derived/plan.ts";
-import type { Row } from "../../../core/sql/plan.ts";
-import type { Random } from "../../random.ts";
+import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
+import type { Row } from "../../../core/sql/plan/plan.ts";
+import type { Random } from "../../platform/random.ts";
 import { unloaded } from "../placement/rivals.ts";
 import { sample } from "../placement/survey.ts";
 

@@ -1,4 +1,4 @@
-import type { Directory } from "../../../core/protocol/directory.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
 import { rootId, seedling } from "../../../core/tree/tree.ts";

@@ -1,18 +1,13 @@
 import { deepStrictEqual, ok } from "node:assert";
-import type { Directory } from "../../../core/protocol/directory.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { catalogEntries, directoryRegister, editDirectory, nameRegister } from "../../../cluster/registers/client.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, registerHosts } from "../../../core/protocol/names.ts";
 import { hosts } from "../../../core/protocol/regions.ts";
-import { succeeds } from "../../../durable-objects/kit/failure.ts";
-import {
-  catalogEntries,
-  directoryRegister,
-  editDirectory,
-  nameRegister,
-} from "../../../durable-objects/kit/registers.ts";
-import type { Caller } from "../../../durable-objects/port.ts";
-import { Cluster } from "../../cluster.ts";
-import { noFaults, randomFaults } from "../../faults.ts";
-import { chosenDirectory } from "../../registers.ts";
+import type { Caller } from "../../../runtime/port.ts";
+import { chosenDirectory } from "../../checkers/registers.ts";
+import { Cluster } from "../../platform/cluster.ts";
+import { noFaults, randomFaults } from "../../platform/faults.ts";
 import { Recorder, specimen } from "./recorder.ts";
 
 const minuteMs = 60_000;

@@ -1,0 +1,37 @@
+import { strictEqual } from "node:assert";
+import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
+import { Audience, type Dialect } from "./audience.ts";
+import { openSocket } from "./lean-socket.ts";
+import { type Target, token } from "./targets.ts";
+
+const readingsKey = Buffer.from(',"readings":');
+
+/** Puts sockets on all the raw readings of a server that speaks bridgenet's frames. They ack as the client library does. */
+export function withSubscribers(target: Target & { url: string }, sockets: number): Promise<Target> {
+  const search = new URLSearchParams({ token, sql: "SELECT * FROM motes", ack: "true" });
+  return new Audience(dialectAt(new URL(`/v1/subscribe?${search}`, target.url))).attend(target, sockets);
+}
+
+function dialectAt(url: URL): Dialect {
+  return {
+    connect(hear, subscribed) {
+      // Or else all would ack the same frame.
+      let unacknowledged = Math.random() * ackEveryCharacters;
+      const socket = openSocket(url, (frame) => {
+        const headingEnd = frame.indexOf(readingsKey);
+        if (headingEnd < 0) {
+          strictEqual(JSON.parse(String(frame)).type, "subscribed", String(frame));
+          return subscribed();
+        }
+        hear(frame.subarray(headingEnd + readingsKey.length, -1));
+        unacknowledged += frame.length;
+        if (unacknowledged < ackEveryCharacters) return;
+        unacknowledged = 0;
+        const { id, cursor } = JSON.parse(`${frame.subarray(0, headingEnd)}}`);
+        socket.send(JSON.stringify({ type: "ack", id, cursor }));
+      });
+      return socket;
+    },
+    read: (bytes) => JSON.parse(String(bytes)),
+  };
+}

@@ -1,0 +1,139 @@
+import { ok, strictEqual } from "node:assert";
+import { mkdtemp, rm } from "node:fs/promises";
+import { Agent, request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type LocalServerOptions, startLocalServer } from "../../cli/local-server.ts";
+import { oneQuery, type Query } from "../queries.ts";
+import type { BodyMaker } from "./bodies.ts";
+import { processClock, serverPid } from "./server-clock.ts";
+
+export const connections = 16;
+export const token = "bench";
+
+/** A server under test. */
+export interface Target {
+  /** Returns once the server has done with the body what is being measured. */
+  post(body: Buffer, readings: number): Promise<void>;
+  /** The server's processor time so far. */
+  busyMs(): number;
+  /** Waits for whatever work the replies left undone. */
+  settle?(): Promise<void>;
+  /** Waits, untimed, for work that only the clock will bring on. */
+  rest?(): Promise<void>;
+  /** Checks that everything sent was counted, and cleans up. */
+  finish(): Promise<void>;
+}
+
+type Server = Awaited<ReturnType<typeof startServer>>;
+
+export async function startServer(options: Partial<LocalServerOptions>) {
+  const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
+  const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
+  const agent = new Agent({ keepAlive: true, maxSockets: connections });
+  const call = (method: string, path: string, body?: Buffer | string, triesLeft = 5): Promise<string> =>
+    new Promise<string>((resolve, reject) => {
+      const headers = { authorization: `Bearer ${token}` };
+      const sent = request(server.url + path, { method, agent, headers }, (response) => {
+        let text = "";
+        response.on("data", (chunk) => {
+          text += chunk;
+        });
+        response.on("end", () => (response.statusCode! < 300 ? resolve(text) : reject(new Error(`${path}: ${text}`))));
+      });
+      // workerd closes a connection that it has not read from for a while, and when saturated that may be one with a request.
+      sent.on("error", (error) => (triesLeft > 0 ? resolve(call(method, path, body, triesLeft - 1)) : reject(error)));
+      sent.end(body);
+    });
+  const stop = async () => {
+    agent.destroy();
+    await server.stop();
+    await rm(dataDirectory, { recursive: true, force: true });
+  };
+  return { url: server.url, busyMs: processClock(serverPid()), call, stop };
+}
+
+export async function startBaseline(): Promise<Target> {
+  const { call, stop, busyMs } = await startServer({
+    worker: { main: "bench/workers/baseline.ts", objects: { TOTALS: "Totals" } },
+  });
+  let bodies = 0;
+  return {
+    busyMs,
+    async post(body) {
+      await call("POST", "/", body);
+      bodies++;
+    },
+    async finish() {
+      try {
+        // It has no dedupe, so a request that was sent again may be there twice.
+        ok(Number(await call("GET", "/")) >= bodies, "The plain Worker has lost a request.");
+      } finally {
+        await stop();
+      }
+    },
+  };
+}
+
+/** Loads the stream `motes`, and counts the readings that it accepted. */
+export function feederOver({ call, busyMs }: Server): Omit<Target, "finish"> & { sent(): number } {
+  let sent = 0;
+  return {
+    busyMs,
+    async post(body, readings) {
+      strictEqual(JSON.parse(await call("POST", "/v1/streams/motes/readings", body)).accepted, readings);
+      sent += readings;
+    },
+    // Reading a stream's counters has its leaf fold and ship all that it holds.
+    settle: async () => void (await call("GET", "/v1/streams/motes")),
+    sent: () => sent,
+  };
+}
+
+/** One leaf and no replicas, like the baseline's one object. Otherwise the defaults: dedupe on, a reply once durable. */
+export async function startBridgenet(
+  options: Partial<LocalServerOptions> = {},
+  queries: Query[] = oneQuery,
+): Promise<Target & { url: string }> {
+  const server = await startServer(options);
+  const { url, call, stop } = server;
+  await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000, replicas: 0 }));
+  for (const [index, { sql }] of queries.entries()) await call("PUT", `/v1/queries/q${index}`, JSON.stringify({ sql }));
+  const { sent, ...feeding } = feederOver(server);
+  return {
+    ...feeding,
+    url,
+    async finish() {
+      try {
+        await call("PUT", "/v1/streams/motes", JSON.stringify({ clock: "manual" }));
+        await call("POST", "/v1/streams/motes/seal", JSON.stringify({ through: Date.now() + 360_000 }));
+        for (const [index, { sql, share }] of queries.entries()) {
+          const { results } = JSON.parse(await call("GET", `/v1/queries/q${index}/results?limit=10000`));
+          const rows: { n: number }[] = results.flatMap((result: { rows: unknown[] }) => result.rows);
+          const counted = rows.reduce((count, { n }) => count + n, 0);
+          const due = Math.round(share * sent());
+          strictEqual(counted, due, `${counted} readings and not ${due} were counted by ${sql}`);
+        }
+      } finally {
+        await stop();
+      }
+    },
+  };
+}
+
+/** Keeps so many bodies under way for a while, and returns readings a second. */
+export async function load(
+  target: Target,
+  makeBody: BodyMaker,
+  durationMs: number,
+  underWay = connections,
+): Promise<number> {
+  const startedAt = performance.now();
+  let bodies = 0;
+  const sender = async () => {
+    for (; performance.now() - startedAt < durationMs; bodies++) await target.post(makeBody(), makeBody.readings);
+  };
+  await Promise.all(Array.from({ length: underWay }, sender));
+  await target.settle?.();
+  return (bodies * makeBody.readings * 1000) / (performance.now() - startedAt);
+}

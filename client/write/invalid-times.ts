@@ -1,0 +1,51 @@
+/* JSON makes null of an invalid time, and a reading whose time is null is stamped on arrival. As text, it is rejected. */
+import { isInvalidDate } from "../http/body.ts";
+import type { ParseSettings } from "../types/streams.ts";
+
+export type TimeField = ParseSettings["timeField"];
+
+/** The server's, in its order. */
+const defaultNames = ["time", "timestamp", "ts", "received_at"];
+
+/** Far cheaper than `withTimeSpelled`, which a reading with only true nulls does not need. */
+export function mayHoldInvalid(value: unknown): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return false;
+  if (value instanceof Date) return isInvalidDate(value);
+  return "toJSON" in value || Object.values(value).some(mayHoldInvalid);
+}
+
+/** `reading` as JSON, with a time that is NaN, infinite or an invalid Date spelled out. Other such values are null. */
+export function stringifyInvalidTimes(reading: unknown, timeField: TimeField): string {
+  const given = new Set<string>();
+  stringifyFields(reading, (name, value) => {
+    if (value != null && value !== "" && (typeof value !== "object" || isInvalidDate(value))) given.add(name);
+    return false;
+  });
+  const names = timeField === false ? [] : timeField ? [timeField, ...timeField.split("+")] : undefined;
+  const times =
+    names?.map((name) => normalizeName(name.trim())) ?? defaultNames.filter((name) => given.has(name)).slice(0, 1);
+  // The stream may have a `timeField` of its own, which is not known here.
+  const mayBeAnyDate = !names && times.length === 0;
+  return stringifyFields(reading, (name, value) => {
+    if (isInvalidDate(value)) return mayBeAnyDate || times.includes(name);
+    const isTelegrafs = timeField !== false && /^metrics\.\d+\.timestamp$/.test(name);
+    return typeof value === "number" && !Number.isFinite(value) && (isTelegrafs || times.includes(name));
+  });
+}
+
+/** `isSpelled` gets each value under its flat name, such as `air.temp`, and says whether it goes as text. */
+function stringifyFields(reading: unknown, isSpelled: (name: string, value: unknown) => boolean): string {
+  const prefixes = new Map<unknown, string>();
+  return JSON.stringify(reading, function (this: Record<string, unknown>, key, value) {
+    const prefix = prefixes.get(this);
+    const name = normalizeName((prefix ?? "") + key);
+    if (typeof value === "object") prefixes.set(value, prefix === undefined ? "" : `${name}.`);
+    const original = isInvalidDate(this[key]) ? this[key] : value;
+    return isSpelled(name, original) ? String(original) : value;
+  });
+}
+
+function normalizeName(name: string): string {
+  return name.toLowerCase().replaceAll(" ", "_");
+}

@@ -1,0 +1,76 @@
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Tuning } from "../../core/protocol/metadata/settings.ts";
+import type { Edit } from "../../core/tree/edits.ts";
+import { placeNewBranches } from "../../core/tree/placement.ts";
+import type { Tree } from "../../core/tree/tree.ts";
+import { type Caller, type Port, promptDeadlineMs } from "../../runtime/port.ts";
+import { Failure } from "../errors.ts";
+import type { Placer } from "../placement/placer.ts";
+import { directoryRegister, editDirectory } from "../registers/client.ts";
+
+/** The part of a role that holds its copy of the directory. */
+export interface DirectoryHolder {
+  readonly directory: Directory;
+  readonly tuning: Tuning;
+  readonly placer: Placer;
+  /** Ignores a directory that is not newer; stores one that is. */
+  adopt(directory: Directory): void;
+}
+
+type Adopter = Pick<DirectoryHolder, "directory" | "adopt">;
+
+/** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
+export function withPromptDeadline(port: Port): Caller {
+  return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
+}
+
+/**
+ * Changes the tree by compare-and-swap, and has `holder` adopt the outcome. False if the directory was out of reach: the
+ * change may then have been made, or may yet be. If the stream has been deleted, the object is erased.
+ */
+export function editTree(port: Port, holder: DirectoryHolder, change: (tree: Tree) => Tree): Promise<boolean> {
+  return amendDirectory(port, holder, (current) => {
+    const { space, policy } = holder.placer;
+    const tree = placeNewBranches(change(current.tree), current.rendezvous, space, policy);
+    return tree === current.tree ? current : { ...current, version: current.version + 1, tree };
+  });
+}
+
+/** The same with no change. */
+export function refreshDirectory(port: Port, holder: Adopter): Promise<boolean> {
+  return amendDirectory(port, holder, (current) => current);
+}
+
+/** The same for any part of the directory. */
+export function amendDirectory(
+  port: Port,
+  holder: Adopter,
+  change: (directory: Directory) => Directory,
+): Promise<boolean> {
+  const register = directoryRegister(port, holder.directory.incarnation);
+  return adopting(port, holder, () =>
+    register.update((current) => (current && !current.deleted ? change(current) : current)),
+  );
+}
+
+/** The same for a change that the directory makes itself. */
+export function submitEdit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
+  return adopting(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
+}
+
+async function adopting(port: Port, holder: Adopter, change: () => Promise<Directory | null>): Promise<boolean> {
+  let directory: Directory | null;
+  try {
+    directory = await change();
+  } catch (error) {
+    if (error instanceof Failure) return false;
+    throw error;
+  }
+  if (!directory || directory.deleted) return port.expire();
+  // The rendezvous passes it on to every cell in its receipts.
+  if (directory.version > holder.directory.version && port.name !== directory.rendezvous) {
+    port.background(port.call("rendezvous", directory.rendezvous, "configure", { directory }));
+  }
+  holder.adopt(directory);
+  return true;
+}

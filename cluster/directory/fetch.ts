@@ -1,0 +1,28 @@
+import { gone, type Refusal } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { directoryName } from "../../core/protocol/names.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { askRegister } from "../registers/requests.ts";
+
+const fetchDeadlineMs = 4000;
+
+/** The key of a directory, both in its register and where a role stores its copy. */
+export const directoryKey = "directory";
+
+/** One attempt to read a stream's directory. `gone` once the stream is deleted or on its way to that. */
+export async function fetchDirectory(
+  caller: Caller,
+  incarnation: string,
+): Promise<{ ok: true; directory: Directory } | Refusal> {
+  const reply = await askRegister(
+    caller,
+    "directory",
+    directoryName(incarnation),
+    "read",
+    { key: directoryKey },
+    fetchDeadlineMs,
+  );
+  if (!reply.ok) return reply;
+  const directory = reply.held?.value as Directory | null | undefined;
+  return directory && !directory.deleted ? { ok: true, directory } : gone;
+}

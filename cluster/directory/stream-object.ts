@@ -1,0 +1,85 @@
+import { done, gone, type Refusal } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Records } from "../../runtime/storage/records.ts";
+import type { DirectoryHolder } from "./editor.ts";
+import { directoryKey, fetchDirectory } from "./fetch.ts";
+
+/** What a member is once it has a directory. */
+export interface ActiveRole extends Pick<DirectoryHolder, "directory" | "adopt"> {
+  /** A replica that has taken over. It is built again from its store, as what it now is. */
+  readonly promoted?: boolean;
+  alarm(): void;
+}
+
+/**
+ * An object that belongs to one stream and keeps a copy of its directory. A blank one comes to life only on the word
+ * of the directory's own register, so a stray message cannot revive a deleted stream or a retired cell.
+ */
+export abstract class StreamObject<Life extends ActiveRole> {
+  protected readonly port: Port;
+  protected readonly records: Records;
+  #life: Life | undefined;
+  #fetching: Promise<Refusal | undefined> | undefined;
+
+  constructor(port: Port) {
+    this.port = port;
+    this.records = new Records(port.store);
+  }
+
+  protected abstract belongs(directory: Directory): boolean;
+  protected abstract build(directory: Directory): Life;
+
+  alarm(): void {
+    this.active?.alarm();
+  }
+
+  async erase() {
+    await this.port.erase();
+    return done;
+  }
+
+  /** Undefined while blank. */
+  protected get active(): Life | undefined {
+    if (this.#life && !this.#life.promoted) return this.#life;
+    const directory = this.records.get<Directory>(directoryKey);
+    this.#life = directory && this.build(directory);
+    return this.#life;
+  }
+
+  /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
+  protected async atVersion<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
+    while (!this.active || this.active.directory.version < version) {
+      const refusal = await this.fetch();
+      if (refusal) return refusal;
+    }
+    return await work(this.active);
+  }
+
+  /** Runs `work` under `directory` or a newer one. */
+  protected withDirectory<Answer>(
+    directory: Directory,
+    work: (life: Life) => Answer,
+  ): Promise<Awaited<Answer> | Refusal> {
+    this.active?.adopt(directory);
+    return this.atVersion(directory.version, work);
+  }
+
+  /** One at a time, however many calls are waiting for it. */
+  protected fetch(): Promise<Refusal | undefined> {
+    this.#fetching ??= fetchDirectory(this.port, incarnationOf(this.port.name)).then((reply) => {
+      this.#fetching = undefined;
+      if (!reply.ok) return reply;
+      if (this.active) this.active.adopt(reply.directory);
+      else if (!this.belongs(reply.directory)) return gone;
+      else {
+        this.records.put(directoryKey, reply.directory);
+        // Its first alarm, so that whatever is stored has something to look after it.
+        this.active!.alarm();
+      }
+      return undefined;
+    });
+    return this.#fetching;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Exhaustion } from "../core/protocol/exhaustion.ts";
+import type { Refusal } from "../core/protocol/messages/messages.ts";
+
+/** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
+export class Failure extends Error {
+  readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
+  readonly code: string;
+  /** Further keys of the error's body. */
+  readonly details: Record<string, unknown>;
+
+  constructor(status: Failure["status"], code: string, message: string, details: Record<string, unknown> = {}) {
+    super(message);
+    this.status = status;
+    this.code = code;
+    this.details = details;
+  }
+}
+
+const noAnswer = "Part of the service did not answer in time.";
+
+export function failureOf(refusal: Refusal): Failure {
+  switch (refusal.code) {
+    case "unreachable":
+      return new Failure(503, "unavailable", `${noAnswer} Send the request again.`);
+    case "gone":
+      return new Failure(409, "deleted", "The stream was deleted while this request was under way.");
+    case "overloaded":
+      return new Failure(429, "overloaded", `${refusal.message} Send the request again later.`);
+    case "cut_off":
+      return new Failure(503, "unavailable", `${refusal.message} Send the request again later.`);
+    case "full":
+      return new Failure(409, "too_many", refusal.message);
+  }
+}
+
+/** The same 503, with its cause named. The rest of its message stays, since it may say how many readings were taken. */
+export function withCause({ message, details }: Failure, cause: Exhaustion): Failure {
+  const rest = message.replace(noAnswer, "").replace(cause.message, "").trim();
+  return new Failure(503, cause.code, `${cause.message} ${rest}`, details);
+}
+
+export function notFound(kind: "stream" | "query" | "alert", name: string): Failure {
+  return new Failure(404, `${kind}_not_found`, `There is no ${kind} called ${JSON.stringify(name)}.`);
+}
+
+export function nameTaken(name: string, kind: "stream" | "query"): Failure {
+  const message = `${JSON.stringify(name)} is already a ${kind}. Streams and queries share one set of names.`;
+  return new Failure(409, "name_taken", message);
+}
+
+export function forbidden(message: string): Failure {
+  return new Failure(403, "forbidden", message);
+}
+
+export function tooExpensive(message: string): Failure {
+  return new Failure(400, "too_expensive", message);
+}
+
+/** The same whether or not there is anything of that name. */
+export function outOfScope(scope: "write" | "read" | "queries", name: string): Failure {
+  return forbidden(`This token does not have ${JSON.stringify(name.slice(0, 64))} in its "${scope}" scope.`);
+}
+
+/** For work that an alarm will try again. False if it ended in a `Failure`. */
+export async function succeeds(work: () => Promise<unknown>): Promise<boolean> {
+  try {
+    await work();
+    return true;
+  } catch (error) {
+    if (error instanceof Failure) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,189 @@
+import type { CostSpace } from "../../core/cost-space/space.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { ItemPick } from "../../core/protocol/messages/delivery.ts";
+import { never } from "../../core/protocol/time.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Pump } from "../../runtime/pump.ts";
+import { multicast, multicastBudgetMs } from "./multicast.ts";
+
+/** What an origin has for its gateways, by sequence. */
+export interface LaneFeed {
+  readonly origin: string;
+  /** The topic of the gap that stands for what is given up. */
+  readonly topic: string;
+  readonly last: number;
+  readonly space: CostSpace;
+  /** Whether there is something without a sequence for the gateways that are not behind. */
+  readonly hasUnlogged: boolean;
+  watchers(): string[];
+  /** Sends as much of what follows `after` as fits in a message, and says through which sequence that was. */
+  send(round: Round): Promise<{ through: number; missed: string[] }>;
+  /** The last sequence after `after` that was made before `time`; `after` if there is none. */
+  madeBefore(time: number, after: number): number;
+  /** The state has changed. It must be stored no later than anything that it no longer needs is dropped. */
+  lanesChanged(): void;
+}
+
+export interface Round {
+  after: number;
+  gateways: string[];
+  live: boolean;
+  budgetMs: number;
+}
+
+/** An older copy costs repeats, which gateways drop. */
+export interface LanesState {
+  /** The gateways that are in no lagging lane are owed nothing up to this sequence. */
+  through: number;
+  lagging: Lane[];
+}
+
+interface Lane {
+  gateways: string[];
+  through: number;
+  /** Something up to `through` was given up, and they have yet to hear of that. */
+  gap: boolean;
+}
+
+export const newLanesState = (): LanesState => ({ through: 0, lagging: [] });
+
+/**
+ * Gets a feed to each gateway in order and at least once, or else a gap. Gateways travel together in the live lane.
+ * Those that a round misses drop back into a lane of their own, so that they hold up no other, and rejoin when they
+ * have caught up.
+ */
+export class Lanes {
+  readonly #port: Port;
+  readonly #feed: LaneFeed;
+  readonly #state: LanesState;
+  readonly #live: Pump;
+  readonly #pumps = new Map<Lane, Pump>();
+  /** Stopped, to rejoin before the next live round. */
+  readonly #caughtUp = new Set<Lane>();
+
+  constructor(port: Port, feed: LaneFeed, state: LanesState) {
+    this.#port = port;
+    this.#feed = feed;
+    this.#state = state;
+    this.#live = new Pump(port, {
+      dueAt: () => (state.through < feed.last || feed.hasUnlogged || this.#caughtUp.size > 0 ? 0 : never),
+      send: (hopMs) => this.#sendLive(hopMs),
+    });
+    for (const lane of state.lagging) this.#drive(lane);
+  }
+
+  /** The feed is needed after this sequence. */
+  get through(): number {
+    return Math.min(this.#state.through, ...this.#state.lagging.map(({ through }) => through));
+  }
+
+  get idle(): boolean {
+    return this.#state.lagging.length === 0 && this.#live.dueAt === never;
+  }
+
+  /** Starts whatever is due, in the background. It need not be awaited. */
+  run(): Promise<unknown> | undefined {
+    const ready = [this.#live, ...this.#pumps.values()].filter((pump) => pump.ready);
+    if (ready.length === 0) return undefined;
+    const running = Promise.all(ready.map((pump) => pump.run()));
+    this.#port.background(running);
+    return running;
+  }
+
+  checkAt(epochMs: number): number {
+    return Math.min(...[this.#live, ...this.#pumps.values()].map((pump) => pump.checkAt(epochMs)));
+  }
+
+  /** Returns the gateways that were missed. */
+  sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
+    const { origin, topic, space } = this.#feed;
+    const wanted = new Map(gateways.map((gateway): [string, ItemPick[]] => [gateway, [[0]]]));
+    return multicast(
+      this.#port,
+      space,
+      [{ type: "gap", origin, settled: 0, sequence, topic, reason }],
+      wanted,
+      budgetMs,
+    );
+  }
+
+  async #sendLive(hopMs: number): Promise<boolean> {
+    const state = this.#state;
+    // Going back a little to pick them up costs the others a few repeats. Waiting for a lull might take for ever.
+    for (const lane of this.#caughtUp) {
+      state.through = Math.min(state.through, lane.through);
+      this.#close(lane);
+    }
+    const after = state.through;
+    const lagging = new Set(state.lagging.flatMap(({ gateways }) => gateways));
+    const gateways = this.#feed.watchers().filter((gateway) => !lagging.has(gateway));
+    const budgetMs = multicastBudgetMs(gateways.length, hopMs);
+    const { through, missed } = await this.#feed.send({ after, gateways, live: true, budgetMs });
+    const [reached, behind] = part(gateways, missed);
+    this.#open({ gateways: behind, through: after, gap: false });
+    state.through = this.#expiredThrough(through);
+    if (state.through > through) this.#open({ gateways: reached, through: state.through, gap: true });
+    this.#feed.lanesChanged();
+    this.run();
+    return true;
+  }
+
+  async #sendLagging(lane: Lane, hopMs: number): Promise<boolean> {
+    const watchers = new Set(this.#feed.watchers());
+    const gateways = lane.gateways.filter((gateway) => watchers.has(gateway));
+    const round = { after: lane.through, gateways, live: false, budgetMs: multicastBudgetMs(gateways.length, hopMs) };
+    const [liveThrough, sendsGap] = [this.#state.through, lane.gap];
+    const { through, missed } = await (sendsGap ? this.#giveUp(round) : this.#feed.send(round));
+    const [reached, behind] = part(gateways, missed);
+
+    // What expires while a gap is on its way is sent all the same, or one gap would follow another.
+    const goesOnFrom = sendsGap ? through : this.#expiredThrough(through);
+    const ahead = { gateways: reached, through: goesOnFrom, gap: goesOnFrom > through };
+    this.#open(ahead);
+    if (reached.length > 0 && !ahead.gap && through >= liveThrough) this.#caughtUp.add(ahead);
+
+    lane.gateways = behind;
+    if (behind.length === 0) this.#close(lane);
+    else {
+      const givenUp = this.#expiredThrough(lane.through);
+      lane.gap ||= givenUp > lane.through;
+      lane.through = givenUp;
+    }
+    this.#feed.lanesChanged();
+    this.run();
+    return behind.length === 0;
+  }
+
+  async #giveUp({ after, gateways, budgetMs }: Round) {
+    return {
+      through: after,
+      missed: await this.sendGap(after, "Messages could not be delivered in time.", gateways, budgetMs),
+    };
+  }
+
+  #expiredThrough(after: number): number {
+    return this.#feed.madeBefore(this.#port.now() - limits.deliveryMsMax, after);
+  }
+
+  #open(lane: Lane): void {
+    if (lane.gateways.length === 0) return;
+    this.#state.lagging.push(lane);
+    this.#drive(lane);
+  }
+
+  #drive(lane: Lane): void {
+    const dueAt = () => (this.#pumps.has(lane) && !this.#caughtUp.has(lane) ? 0 : never);
+    this.#pumps.set(lane, new Pump(this.#port, { dueAt, send: (hopMs) => this.#sendLagging(lane, hopMs) }));
+  }
+
+  #close(lane: Lane): void {
+    this.#state.lagging.splice(this.#state.lagging.indexOf(lane), 1);
+    this.#pumps.delete(lane);
+    this.#caughtUp.delete(lane);
+  }
+}
+
+function part(gateways: string[], missed: string[]): [reached: string[], behind: string[]] {
+  const behind = new Set(missed);
+  return [gateways.filter((gateway) => !behind.has(gateway)), gateways.filter((gateway) => behind.has(gateway))];
+}

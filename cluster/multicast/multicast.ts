@@ -1,0 +1,113 @@
+import { estimateMs, origin } from "../../core/cost-space/coordinates/vivaldi.ts";
+import type { Coordinate } from "../../core/cost-space/network-map.ts";
+import type { CostSpace } from "../../core/cost-space/space.ts";
+import { pickItems, sharesOf } from "../../core/multicast/shares.ts";
+import { depthMax, splitList } from "../../core/multicast/split.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import type { Coordinates, Delivery, Item, ItemPick, Multicast } from "../../core/protocol/messages/delivery.ts";
+import { done, type Envelope, messageFormat, unreachable } from "../../core/protocol/messages/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import { type Caller, callDeadlineMs, type Port } from "../../runtime/port.ts";
+
+/*
+ * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver answers for, and each hop
+ * splits that list among the next. Every function here returns the gateways that were missed; their origin tries again.
+ */
+
+const withinHostMs = 2;
+/** What a caller allows beyond its callee's budget, for the way there and back. */
+export const slackMs = 400;
+
+/** A longer list makes a deeper tree, in which each level needs time for a second try. */
+export function multicastBudgetMs(gateways: number, hopMs: number): number {
+  return Math.min(
+    callDeadlineMs + hopMs,
+    hopMs * (1 + Math.ceil(Math.log(Math.max(1, gateways)) / Math.log(sizes.fanOut))),
+  );
+}
+
+/** Sends each gateway what it wants of the items. An object has few connections, so Workers do the fanning out. */
+export async function multicast(
+  port: Port,
+  space: CostSpace,
+  items: Item[],
+  wanted: ReadonlyMap<string, ItemPick[]>,
+  budgetMs: number,
+): Promise<string[]> {
+  const coordinates = coordinatesFor([port.name, ...wanted.keys()], (host) => space.coordinateOf(host));
+  const request = { items, shares: sharesOf(wanted), from: hostIn(port.name)!, coordinates, budgetMs };
+  if (wanted.size <= 1) return spread(port, request);
+  const perWorker = Math.max(sizes.fanOut, Math.ceil(request.shares.length / sizes.fanOut));
+  const calls: Promise<string[]>[] = [];
+  for (let from = 0; from < request.shares.length; from += perWorker) {
+    const shares = request.shares.slice(from, from + perWorker);
+    const call = port.call("multicast", "", "send", { ...request, shares }, budgetMs + slackMs);
+    calls.push(call.then((reply) => (reply.ok ? reply.missed : shares.flatMap(({ gateways }) => gateways))));
+  }
+  return (await Promise.all(calls)).flat();
+}
+
+/** All that the Worker does. */
+export async function receiveMulticast(caller: Caller, { format, request }: Envelope): Promise<unknown> {
+  return format > messageFormat ? unreachable : { ...done, missed: await spread(caller, request as Multicast) };
+}
+
+async function spread(caller: Caller, { items, shares, from, coordinates, budgetMs }: Multicast): Promise<string[]> {
+  const endsAt = caller.now() + budgetMs;
+  const missed = await fanOut(shares, ({ picks, gateways: list }) =>
+    forwardDelivery(caller, from, {
+      items: pickItems(items, picks),
+      list,
+      coordinates,
+      depthLeft: depthMax,
+      budgetMs: endsAt - caller.now(),
+    }),
+  );
+  return missed.flat();
+}
+
+/**
+ * Takes a delivery on to its list. The first calls start before any await, so that the platform counts their depth
+ * from this delivery and not from a later one.
+ */
+export async function forwardDelivery(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
+  const { items, list, coordinates, depthLeft, budgetMs } = delivery;
+  if (list.length === 0 || budgetMs < slackMs / 4) return list;
+  const endsAt = caller.now() + budgetMs;
+  const hosts = new Map(list.map((name) => [name, hostIn(name)!]));
+  const roundTripMs = (one: Host, other: Host) =>
+    one === other ? withinHostMs : estimateMs(coordinates[one] ?? origin, coordinates[other] ?? origin);
+  const hops = splitList(list, {
+    fromSender: (name) => roundTripMs(from, hosts.get(name)!),
+    between: (one, other) => roundTripMs(hosts.get(one)!, hosts.get(other)!),
+    depthLeft,
+    ordered: true,
+    random: () => caller.random(),
+  });
+  const missed = hops.map(async ({ next, rest }) => {
+    // Some time is kept back, in which to split the list again without a hop that has failed.
+    const deadlineMs = rest.length > 0 ? 0.6 * budgetMs : budgetMs;
+    const onward = {
+      items,
+      list: rest,
+      coordinates: coordinatesFor([next, ...rest], (host) => coordinates[host]),
+      depthLeft: depthLeft - 1,
+      budgetMs: Math.max(0.8 * deadlineMs, deadlineMs - slackMs),
+    };
+    const reply = await caller.call("gateway", next, "deliver", onward, deadlineMs);
+    if (reply.ok) return reply.missed;
+    return [
+      next,
+      ...(await forwardDelivery(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() })),
+    ];
+  });
+  return (await Promise.all(missed)).flat();
+}
+
+/** None, if the objects are all on one host. */
+function coordinatesFor(names: string[], coordinateOf: (host: Host) => Coordinate | undefined): Coordinates {
+  const hosts = [...new Set(names.map((name) => hostIn(name)!))];
+  return hosts.length < 2 ? {} : Object.fromEntries(hosts.map((host) => [host, coordinateOf(host) ?? origin]));
+}

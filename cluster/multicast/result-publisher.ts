@@ -1,0 +1,153 @@
+import type { CostSpace } from "../../core/cost-space/space.ts";
+import type { PublishedResult } from "../../core/protocol/data/result.ts";
+import { sizes } from "../../core/protocol/limits.ts";
+import {
+  type Item,
+  type ItemPick,
+  readingsTopic,
+  resultsOrigin,
+  resultsTopic,
+} from "../../core/protocol/messages/delivery.ts";
+import type { Watch } from "../../core/protocol/metadata/directory.ts";
+import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { Outbox } from "../../runtime/outbox/outbox.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
+import { type LaneFeed, Lanes, type LanesState, newLanesState, type Round } from "./lanes.ts";
+import { multicast } from "./multicast.ts";
+
+const lanesKey = "lanes";
+
+export type QueuedResult = { topic: string } & (
+  | { type: "closed" | "alert"; json: string }
+  | { type: "gap"; reason: string }
+);
+
+interface ResultSource {
+  readonly watches: readonly Watch[];
+  readonly space: CostSpace;
+  /** That of the last result closed, watched or not. */
+  readonly sequence: number;
+  readonly stable: number;
+  sent(to: Host, items: Item[]): void;
+}
+
+/** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
+export class ResultPublisher implements LaneFeed {
+  readonly topic = resultsTopic;
+  readonly lanes: Lanes;
+  readonly origin: string;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #owner: ResultSource;
+  readonly #outbox: Outbox<QueuedResult>;
+  readonly #state: LanesState;
+  #queuedThrough: number;
+  #savedLagging: string;
+  /** By topic and start, so a newer one takes an older one's place. */
+  readonly #open = new Map<string, { topic: string } & PublishedResult>();
+
+  constructor(port: Port, records: Records, owner: ResultSource) {
+    this.#port = port;
+    this.#records = records;
+    this.#owner = owner;
+    this.#outbox = new Outbox(records, "gateway", "all");
+    this.#state = records.get<LanesState>(lanesKey) ?? newLanesState();
+    this.#savedLagging = JSON.stringify(this.#state.lagging);
+    this.#queuedThrough = this.#outbox.last ?? this.#state.through;
+    this.origin = resultsOrigin(incarnationOf(port.name));
+    this.lanes = new Lanes(port, this, this.#state);
+  }
+
+  get space() {
+    return this.#owner.space;
+  }
+
+  /** An open result waits for the closed ones before it to be stable. */
+  get hasUnlogged(): boolean {
+    return this.#open.size > 0 && this.#owner.stable === this.#owner.sequence;
+  }
+
+  get last(): number {
+    return Math.min(this.#queuedThrough, this.#owner.stable);
+  }
+
+  push(sequence: number, item: QueuedResult): void {
+    this.#outbox.push({ sequence, queuedAt: this.#port.now(), item });
+    this.#queuedThrough = sequence;
+  }
+
+  offer(topic: string, result: PublishedResult): void {
+    this.#open.set(`${topic}/${result.start}`, { topic, ...result });
+  }
+
+  /** The window has closed: an open result must not follow the closed one. */
+  withdraw(topic: string, start: number): void {
+    this.#open.delete(`${topic}/${start}`);
+  }
+
+  watchers(): string[] {
+    const watches = this.#owner.watches.filter(({ topic }) => topic !== readingsTopic);
+    return [...new Set(watches.map(({ gateway }) => gateway))];
+  }
+
+  async send({ after, gateways, live, budgetMs }: Round) {
+    const { origin } = this;
+    const queued = this.#outbox.peek((item) => ("json" in item ? item.json.length : 0), after, this.last);
+    const through = queued.at(-1)?.sequence ?? Math.max(after, this.last);
+    const items: Item[] = queued.map(({ sequence, queuedAt, item }) => ({
+      ...item,
+      origin,
+      settled: after,
+      sequence,
+      ...(item.type === "alert" && { madeAt: queuedAt }),
+    }));
+    if (live && through >= this.last && this.hasUnlogged) items.push(...this.#takeOpen(after));
+
+    const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
+    for (const { gateway, topic } of this.#owner.watches) topics.get(gateway)?.add(topic);
+    const wanted = new Map<string, ItemPick[]>();
+    for (const [gateway, watched] of topics) {
+      const picks = items.flatMap(({ topic }, index): ItemPick[] => (watched.has(topic) ? [[index]] : []));
+      // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
+      if (picks.length > 0 || !live) wanted.set(gateway, picks);
+    }
+    for (const [gateway, picks] of wanted)
+      this.#owner.sent(
+        hostIn(gateway)!,
+        picks.map(([index]) => items[index]!),
+      );
+    return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
+  }
+
+  madeBefore(time: number, after: number): number {
+    let through = after;
+    for (const { sequence, queuedAt } of after < this.last ? this.#outbox.after(after) : []) {
+      if (queuedAt >= time || sequence > this.last) break;
+      through = sequence;
+    }
+    return through;
+  }
+
+  /** The live lane's place needs no row of its own: what it has passed is gone from the outbox. */
+  lanesChanged(): void {
+    const lagging = JSON.stringify(this.#state.lagging);
+    if (lagging !== this.#savedLagging) this.#records.put(lanesKey, this.#state);
+    this.#savedLagging = lagging;
+    if (!this.#outbox.empty) this.#outbox.dropThrough(this.lanes.through);
+  }
+
+  #takeOpen(settled: number): Item[] {
+    const heading = { origin: this.origin, settled, sequence: this.#owner.sequence };
+    const items: Item[] = [];
+    let characters = 0;
+    for (const [key, { topic, json, madeAt }] of this.#open) {
+      if (characters > sizes.messageBytes) break;
+      characters += json.length;
+      items.push({ ...heading, type: "open", topic, json, madeAt });
+      this.#open.delete(key);
+    }
+    return items;
+  }
+}

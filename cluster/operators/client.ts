@@ -1,0 +1,51 @@
+import { limits } from "../../core/protocol/limits.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import { locationsName } from "../../core/protocol/names.ts";
+import { fanOut, retrying } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { failureOf } from "../errors.ts";
+import { catalogValues } from "../registers/client.ts";
+import { askOperator } from "./locator.ts";
+
+/** A call that has to be answered, wherever the operator is by now. Null if it has been deleted. */
+export async function callOperator<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+): Promise<AnswerOf<"operator", Method> | null> {
+  const reply = await retrying(
+    caller,
+    () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>,
+  );
+  if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
+  return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
+}
+
+/** Fails before a change is begun that an outage would leave half made. */
+export async function requireReachable(caller: Caller, operators: (string | undefined)[]): Promise<void> {
+  const named = operators.filter((operator) => operator !== undefined);
+  await fanOut(named, (operator) => callOperator(caller, operator, "status", {}));
+}
+
+/** Whether the operator of a query or an alert has yet to hear of this version. */
+export async function isBehind(caller: Caller, { operator, version }: { operator: string; version: number }) {
+  return ((await callOperator(caller, operator, "status", {}))?.version ?? 0) < version;
+}
+
+/**
+ * Calls some operators, then those that they name, and so on. `connect` thus returns once all that lies beneath them
+ * knows what they want, and `flush` once all that lies above has what they have made.
+ */
+export async function walkOperators(caller: Caller, names: string[], method: "connect" | "flush"): Promise<void> {
+  let next = names;
+  for (let level = 0; next.length > 0 && level <= limits.queryLevelsMax * limits.joinInputsMax; level++) {
+    const replies = await fanOut(next, (name) => callOperator(caller, name, method, {}));
+    next = [...new Set(replies.flatMap((reply) => reply?.next ?? []))];
+  }
+}
+
+export function listOperatorLocations(caller: Caller): Promise<OperatorLocation[]> {
+  return catalogValues<OperatorLocation>(caller, locationsName);
+}

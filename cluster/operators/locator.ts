@@ -1,0 +1,59 @@
+import {
+  type MethodOf,
+  type Refusal,
+  type ReplyOf,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages/messages.ts";
+import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import { incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import { CallerCache } from "../../runtime/cache/caller-cache.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { askRegister } from "../registers/requests.ts";
+
+const movesMax = 4;
+/** For each caller, where it last found the operator that it knows by some name. */
+const found = new CallerCache<string>();
+
+/** Null if it has none. `name` is any that the operator has had. */
+export async function readOperatorLocation(
+  caller: Caller,
+  name: string,
+): Promise<{ ok: true; seat: OperatorLocation | null } | Refusal> {
+  const reply = await askRegister(caller, "catalog", locationsName, "read", { key: incarnationOf(name) });
+  return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as OperatorLocation | null } : reply;
+}
+
+/** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
+export async function askOperator<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+  deadlineMs?: number,
+): Promise<ReplyOf<"operator", Method> | Refusal> {
+  for (let moves = 0; moves < movesMax; moves++) {
+    const reply = await askWhereLastFound(caller, name, method, request, deadlineMs);
+    if (reply !== "moved") return reply;
+  }
+  return unreachable;
+}
+
+/** The same, but if the operator has `moved`, only the next call will reach it. */
+export async function askWhereLastFound<Method extends MethodOf<"operator">>(
+  caller: Caller,
+  name: string,
+  method: Method,
+  request: RequestOf<"operator", Method>,
+  deadlineMs?: number,
+): Promise<ReplyOf<"operator", Method> | Refusal | "moved"> {
+  const at = found.get(caller, name) ?? name;
+  const reply = await caller.call("operator", at, method, request, deadlineMs);
+  const { code } = reply as { code?: string };
+  if (code !== "gone" && code !== "unreachable") return reply;
+  const read = await readOperatorLocation(caller, name);
+  if (!read.ok) return read;
+  if (!read.seat || read.seat.operator === at) return reply;
+  found.set(caller, name, read.seat.operator);
+  return "moved";
+}

@@ -1,0 +1,161 @@
+import { costAt, type Distance, type Flow, isReal, onward, steadySaving } from "../../core/adaptation/migration.ts";
+import { meanLoad } from "../../core/adaptation/pat.ts";
+import type { Location } from "../../core/cost-space/network-map.ts";
+import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
+import { loadPenaltyMs, type Policy, placeOne } from "../../core/cost-space/placement/solver.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
+import { reportEveryMs } from "../../core/protocol/messages/region.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Tuning } from "../../core/protocol/metadata/settings.ts";
+import { hostIn, regionName } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import { type Caller, type Port, promptDeadlineMs } from "../../runtime/port.ts";
+import { FlowMeter } from "./flow-meter.ts";
+
+const distrustMs = 300_000;
+
+interface StreamConfig {
+  readonly directory: Directory;
+  readonly tuning: Tuning;
+}
+
+/** For what is made for clients, before any traffic has been seen. */
+export function nearestHost({ geography }: Pick<Caller, "geography">, location: Location): Host {
+  return CostSpace.of(geography.seed).hostsNear(location, 1)[0]!;
+}
+
+/** The cost space as a host's Region knows it or, failing that, the seed. */
+export async function fetchCostSpace(caller: Caller, host: Host): Promise<CostSpace> {
+  const reply = await caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs);
+  return CostSpace.of(reply.ok ? reply.atlas : caller.geography.seed);
+}
+
+/** Those whose Region does not answer at once. */
+export async function unreachableHosts(caller: Caller, hosts: Host[]): Promise<Host[]> {
+  const replies = await fanOut(hosts, (host) => caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs));
+  return hosts.filter((_, index) => !replies[index]!.ok);
+}
+
+/** An object's view of the cost space and of its own traffic, from which it places new objects and judges its own place. */
+export class Placer {
+  readonly host: Host;
+  readonly inflow: FlowMeter;
+  readonly outflow: FlowMeter;
+  /** As its Region last described it. */
+  space: CostSpace;
+  readonly #port: Port;
+  readonly #owner: StreamConfig;
+  readonly #failedAt = new Map<Host, number>();
+  #reportAt = 0;
+  /** The part of its host's load, in `space`, that is this object's. */
+  #ownLoad = 0;
+  /** Drawn with each atlas. */
+  #lot = 1;
+
+  constructor(port: Port, owner: StreamConfig) {
+    this.host = hostIn(port.name)!;
+    this.space = CostSpace.of(port.geography.seed);
+    this.#port = port;
+    this.#owner = owner;
+    this.inflow = new FlowMeter(() => owner.tuning.epochMs);
+    this.outflow = new FlowMeter(() => owner.tuning.epochMs);
+  }
+
+  /** It would take its own load along, so another host is judged with that added. */
+  get policy(): Policy {
+    const { geography } = this.#port;
+    const loadAt = (host: Host) =>
+      this.space.loadOf(host) + (host === this.host ? 0 : this.#ownLoad / geography.capacityOf(host));
+    const neighbours = Object.keys(
+      this.space.networkMap.hosts.find(({ location }) => location === this.host)?.roundTripsMs ?? {},
+    );
+    const live = new Set(this.space.networkMap.hosts.map(({ location }) => location));
+    return {
+      penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#owner.tuning.placement),
+      also: [this.host, ...neighbours.filter((host) => live.has(host))],
+      avoid: (host) => this.#avoids(host),
+    };
+  }
+
+  /** Best first, without those that seem to be down. */
+  get replicaHosts(): Host[] {
+    const hosts = replicaHosts(this.space, this.host, this.#owner.tuning.replicaPlacement);
+    return hosts.filter((host) => !this.#avoids(host));
+  }
+
+  /** An object there has not answered, so nothing is put there for a while. */
+  markFailed(host: Host): void {
+    for (const [other, time] of this.#failedAt) if (time < this.#port.now() - distrustMs) this.#failedAt.delete(other);
+    this.#failedAt.set(host, this.#port.now());
+  }
+
+  /** Tells its Region of its load and links, if that is due and its traffic is real, and takes the atlas in return. */
+  reportLoad(load: () => number): void {
+    const port = this.#port;
+    const now = port.now();
+    const inflows = now < this.#reportAt ? [] : this.inflow.flows(now);
+    if (inflows.length === 0 || !isReal(inflows)) return;
+    this.#reportAt = now + reportEveryMs;
+    const ends = new Set([...inflows, ...this.outflow.flows(now)].map(({ location }) => location));
+    const links = this.space.networkMap.hosts
+      .map(({ location }) => location)
+      .filter((host) => host !== this.host && ends.has(host));
+    const report = { from: port.name, load: load(), links };
+    const answered = port.call("region", regionName(this.host), "report", report, promptDeadlineMs);
+    port.background(
+      answered.then((reply) => {
+        if (!reply.ok) return;
+        this.space = CostSpace.of(reply.atlas);
+        this.#ownLoad = report.load;
+        this.#lot = port.random();
+      }),
+    );
+  }
+
+  /** Some of its inflows, with what an object that took only those would send on. */
+  withOnward(inflows: Flow[]): Flow[] {
+    return [...inflows, ...onward(this.outflow.flows(this.#port.now()), inflows)];
+  }
+
+  /** The best host for an object with these flows. */
+  bestHost(flows: Flow[]): Host {
+    const pins = flows.map(({ location, rates }) => ({ location, rate: meanLoad(rates) }));
+    return placeOne(this.space, pins, this.policy).host;
+  }
+
+  costAt(host: Host, flows: Flow[]): Float64Array {
+    const penaltyMs = this.policy.penaltyMs(host);
+    const distance: Distance = (location, at) => this.space.roundTripMs(location, at) + penaltyMs;
+    return costAt(host, flows, distance);
+  }
+
+  /** Where the whole object should go, if anywhere. */
+  proposeMove(): { host: Host; reason: string } | undefined {
+    const inflows = this.inflow.flows(this.#port.now());
+    if (!isReal(inflows)) return undefined;
+    const flows = this.withOnward(inflows);
+    const host = this.bestHost(flows);
+    const saving =
+      host === this.host ? undefined : steadySaving(this.costAt(this.host, flows), this.costAt(host, flows));
+    if (saving === undefined) return undefined;
+    const busiest = inflows.reduce((most, flow) => (meanLoad(flow.rates) > meanLoad(most.rates) ? flow : most));
+    const nearer = this.space.roundTripMs(busiest.location, host) < this.space.roundTripMs(busiest.location, this.host);
+    // All who run here see the same loads, and would all go at once. So about half of those who should do so go each time.
+    const [here, there] = [this.space.loadOf(this.host), this.space.loadOf(host)];
+    if (!nearer && here > there && this.#lot > (here - there) / (4 * here)) return undefined;
+    const why = nearer
+      ? `Most of its traffic came from ${busiest.location}`
+      : `${this.host} was carrying more than ${host}`;
+    return { host, reason: `${why}, and a move from ${this.host} would save ${Math.round(100 * saving)}% of its cost` };
+  }
+
+  #avoids(host: Host): boolean {
+    if (host === this.host) return false;
+    const { tree } = this.#owner.directory;
+    return (
+      (this.#failedAt.get(host) ?? 0) > this.#port.now() - distrustMs ||
+      tree.cells.some((cell) => cell.deposed && cell.host === host)
+    );
+  }
+}

@@ -1,0 +1,154 @@
+import {
+  type AnswerOf,
+  type MethodOf,
+  type Refusal,
+  type RequestOf,
+  unreachable,
+} from "../../core/protocol/messages/messages.ts";
+import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import type { ListRequest, TaggedValue } from "../../core/protocol/messages/register.ts";
+import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
+import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import { alertsName, catalogName, directoryName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import type { Edit } from "../../core/tree/edits.ts";
+import { CallerCache } from "../../runtime/cache/caller-cache.ts";
+import { randomId, retrying } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { directoryKey } from "../directory/fetch.ts";
+import { failureOf } from "../errors.ts";
+import type { RegisterRole } from "./paxos/peers.ts";
+import { askRegister } from "./requests.ts";
+
+const contestsMax = 32;
+const pauseMsMax = 2000;
+
+/** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
+const remembered = new CallerCache<TaggedValue>();
+
+/** A request that some copy has to answer for the caller to go on. */
+async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+): Promise<AnswerOf<Role, Method>> {
+  const reply = await retrying<{ ok: true } | Refusal>(caller, () => askRegister(caller, role, name, method, request));
+  if (!reply.ok) throw failureOf(reply);
+  return reply as AnswerOf<Role, Method>;
+}
+
+/** One register, seen from outside. */
+export class RegisterClient<Value> {
+  readonly #caller: Caller;
+  readonly #address: { role: RegisterRole; name: string; key: string };
+
+  constructor(caller: Caller, role: RegisterRole, name: string, key: string) {
+    this.#caller = caller;
+    this.#address = { role, name, key };
+  }
+
+  async read(): Promise<Value | null> {
+    const held = await this.#held();
+    return held && (held.value as Value);
+  }
+
+  /**
+   * Replaces the value by `change(value)`, and returns what the register then held. `change` returns its argument to
+   * leave things alone. It runs again after a lost race, perhaps over its own earlier result, so it must be idempotent.
+   */
+  update(change: (value: Value | null) => Value | null): Promise<Value | null> {
+    return this.#write(change, false);
+  }
+
+  /** As `read`, but writes the value again under a new tag, so that no earlier swap which is still on its way can succeed. */
+  readWithBarrier(): Promise<Value | null> {
+    return this.#write((value) => value, true);
+  }
+
+  async #write(change: (value: Value | null) => Value | null, evenIfSame: boolean): Promise<Value | null> {
+    const { role, name, key } = this.#address;
+    let held = await this.#held();
+    for (let contest = 0; contest < contestsMax; contest++) {
+      const current = held && (held.value as Value);
+      const value = change(current);
+      if (value === current && !evenIfSame) return value;
+      const next = { tag: randomId(this.#caller), value };
+      const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
+      ({ held } = await demandOfRegister(this.#caller, role, name, "swap", swap));
+      if (held?.tag === next.tag) return value;
+      if (contest === 0) continue;
+      // Hundreds of cells may be changing the tree at once, and only one wins each round.
+      await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** contest) * this.#caller.random());
+      held = await this.#held();
+    }
+    throw failureOf(unreachable);
+  }
+
+  async #held(): Promise<TaggedValue | null> {
+    const { role, name, key } = this.#address;
+    const known = remembered.get(this.#caller, `${name} ${key}`);
+    const { held } = await demandOfRegister(this.#caller, role, name, "read", { key, known: known?.tag });
+    if (!held || held.tag === known?.tag) return held && known!;
+    remembered.set(this.#caller, `${name} ${key}`, held);
+    return held;
+  }
+}
+
+/** `name` is any that the operator has had. */
+export function locationRegister(caller: Caller, name: string): RegisterClient<OperatorLocation> {
+  return new RegisterClient(caller, "catalog", locationsName, incarnationOf(name));
+}
+
+export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
+  await nameRegister(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
+}
+
+export function nameRegister(caller: Caller, name: string): RegisterClient<CatalogEntry> {
+  return new RegisterClient(caller, "catalog", catalogName, name);
+}
+
+export function alertRegister(caller: Caller, name: string): RegisterClient<AlertEntry> {
+  return new RegisterClient(caller, "catalog", alertsName, name);
+}
+
+export function directoryRegister(caller: Caller, incarnation: string): RegisterClient<Directory> {
+  return new RegisterClient(caller, "directory", directoryName(incarnation), directoryKey);
+}
+
+/** Has the directory make a change itself, which loses no race. Returns what it held just after; null if nothing. */
+export async function editDirectory(caller: Caller, incarnation: string, edit: Edit): Promise<Directory | null> {
+  const { held } = await demandOfRegister(caller, "directory", directoryName(incarnation), "edit", { edit });
+  return held && (held.value as Directory | null);
+}
+
+/** In the order of their names. */
+export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
+  return catalogValues(caller, catalogName);
+}
+
+export interface CatalogPage<Value> {
+  values: Value[];
+  /** How many keys of the page have no value. */
+  vacant: number;
+  next: string | null;
+}
+
+export async function catalogPage<Value>(caller: Caller, name: string, page: ListRequest): Promise<CatalogPage<Value>> {
+  const { values, vacant = 0, next } = await demandOfRegister(caller, "catalog", name, "list", page);
+  return { values: values as Value[], vacant, next };
+}
+
+export async function catalogValues<Value>(
+  caller: Caller,
+  name: string,
+  range: ListRequest = { after: "" },
+): Promise<Value[]> {
+  const entries: Value[] = [];
+  for (let after: string | null = range.after; after !== null; ) {
+    const page: CatalogPage<Value> = await catalogPage(caller, name, { ...range, after });
+    entries.push(...page.values);
+    after = page.next;
+  }
+  return entries;
+}

@@ -1,0 +1,140 @@
+import { done, type Reply, type ReplyOf, type RequestOf } from "../../../core/protocol/messages/messages.ts";
+import type {
+  CopyState,
+  KeyRead,
+  RegisterProtocol,
+  Swap,
+  TaggedValue,
+} from "../../../core/protocol/messages/register.ts";
+import { copyName } from "../../../core/protocol/names.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { Acceptor } from "./acceptor.ts";
+import { agree, staleAfterMs } from "./ballots.ts";
+import { Peers, type RegisterRole } from "./peers.ts";
+import { type Change, type Outcome, Proposer } from "./proposer.ts";
+import { Sweeper, sweepAfterMs } from "./sweeper.ts";
+
+type Request<Method extends keyof RegisterProtocol> = RequestOf<RegisterRole, Method>;
+export type HeldReply = Reply<{ held: TaggedValue | null }>;
+
+/** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
+export class RegisterCopy {
+  /** Exact counts would cost every read a row. */
+  static readonly thrift = "coarseReads";
+  protected readonly port: Port;
+  protected readonly acceptor: Acceptor;
+  protected readonly peers: Peers;
+  protected readonly proposer: Proposer;
+  readonly #role: RegisterRole;
+  readonly #sweeper: Sweeper;
+
+  constructor(port: Port, role: RegisterRole) {
+    this.port = port;
+    this.#role = role;
+    this.peers = new Peers(port, role);
+    this.acceptor = new Acceptor(port, sweepAfterMs * (1 + 2 * this.peers.own), role === "catalog");
+    this.proposer = new Proposer(port, this.acceptor, this.peers);
+    this.#sweeper = new Sweeper(port, this.acceptor, this.peers, this.proposer);
+  }
+
+  async read({ key, known, also }: Request<"read">): Promise<ReplyOf<RegisterRole, "read">> {
+    const peer = await this.peers.either("peek", { key, ...(also && { also: also.map((other) => other.key) }) });
+    if (!peer.ok) return peer;
+    if (!also) return this.#readBeside(peer, { key, known });
+    const [first, ...rest] = await Promise.all([
+      this.#readBeside(peer, { key, known }),
+      ...also.map((other, index) => {
+        // A copy that runs the previous release tells of one key at a time.
+        const standing = peer.others?.[index];
+        return standing ? this.#readBeside(standing, other) : this.read(other);
+      }),
+    ]);
+    const others: (TaggedValue | null)[] = [];
+    for (const reply of rest) {
+      if (!reply.ok) return reply;
+      others.push(reply.held);
+    }
+    return first.ok ? { ...first, others } : first;
+  }
+
+  swap(request: Swap): Promise<HeldReply> {
+    const { key, expected, next, madeAt } = request;
+    const change: Change = (held) => {
+      const matches = held ? held.tag === expected : expected === null && this.port.now() - madeAt < staleAfterMs;
+      return matches ? next : held;
+    };
+    return this.serve("swap", request, key, change, ({ after, last }) =>
+      sparing(after?.tag === next.tag ? next : last, next.tag),
+    );
+  }
+
+  peek({ key, also }: Request<"peek">) {
+    const others = also?.map((other) => this.acceptor.state(other));
+    return { ...done, ...this.acceptor.state(key), ...(others && { others }) };
+  }
+
+  prepare({ key, ballot, accepted }: Request<"prepare">) {
+    const promised = this.acceptor.prepare(key, ballot);
+    const ahead = promised === ballot && this.acceptor.state(key).accepted > accepted;
+    return { ...done, promised, ...(ahead && { later: this.acceptor.accepted(key) }) };
+  }
+
+  accept({ key, ...proposal }: Request<"accept">) {
+    return { ...done, promised: this.acceptor.accept(key, proposal) };
+  }
+
+  release({ key, ballot }: Request<"release">) {
+    this.acceptor.release(key, ballot);
+    return done;
+  }
+
+  alarm(): Promise<void> {
+    return this.#sweeper.alarm();
+  }
+
+  /** Reads a key, given what another copy has just said of it. */
+  #readBeside(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
+    if (agree(this.acceptor.state(key), peer)) {
+      if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
+      return { ok: true, held: this.acceptor.accepted(key).held };
+    }
+    return this.serve(
+      "read",
+      { key, known },
+      key,
+      (held) => held,
+      ({ last }) => sparing(last, known),
+    );
+  }
+
+  /** Answers a client's request by a round: this copy's own, or that of an earlier copy that it would duel with. */
+  protected async serve<Method extends "read" | "swap" | "edit">(
+    method: Method,
+    request: RequestOf<"directory", Method>,
+    key: string,
+    change: Change,
+    answer: (outcome: Extract<Outcome, { ok: true }>) => TaggedValue | null,
+  ): Promise<HeldReply> {
+    let outcome = await this.proposer.offer(key, change);
+    if (!outcome) {
+      const reply = await this.proposer.referral.refer(
+        (copy, deadlineMs) =>
+          this.port.call(
+            this.#role as "directory",
+            copyName(this.port.name, copy),
+            method,
+            request,
+            deadlineMs,
+          ) as Promise<HeldReply>,
+      );
+      if (reply.ok || reply.code === "full") return reply;
+      outcome = await this.proposer.propose(key, change);
+    }
+    return outcome.ok ? { ok: true, held: answer(outcome) } : outcome;
+  }
+}
+
+/** Leaves out a value that the caller has. */
+function sparing(held: TaggedValue | null, known: string | undefined): TaggedValue | null {
+  return held && held.tag === known ? { tag: known, value: null } : held;
+}

@@ -1,0 +1,46 @@
+import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { KeyRead, TaggedValue } from "../../core/protocol/messages/register.ts";
+import { copyName, registerHosts } from "../../core/protocol/names.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { Hedge, requestDeadlineMs } from "./hedge.ts";
+import type { RegisterRole } from "./paxos/peers.ts";
+
+/** One for all the registers that a caller uses, since it is hosts that get cut. */
+const hedges = new WeakMap<object, Hedge>();
+
+/** One attempt to have some copy of a register answer. More than one may run the request. */
+export function askRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+  deadlineMs = requestDeadlineMs,
+): Promise<AnswerOf<Role, Method> | Refusal> {
+  const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
+  hedges.set(caller.identity, hedge);
+  // A write takes longer than a read, and asking twice costs more: the two copies duel.
+  const hedgeMs = method === "read" ? 700 : 1000;
+  return hedge.ask(
+    caller,
+    { hedgeMs, deadlineMs },
+    (copy, leftMs) =>
+      caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<AnswerOf<Role, Method> | Refusal>,
+  );
+}
+
+/** One attempt to read a few keys, of which there is at least one, in one call. Undefined if it failed. */
+export async function readTogether(
+  caller: Caller,
+  role: RegisterRole,
+  name: string,
+  [first, ...also]: KeyRead[],
+  deadlineMs: number,
+): Promise<(TaggedValue | null)[] | undefined> {
+  const reply = await askRegister(caller, role, name, "read", { ...first!, also }, deadlineMs);
+  if (!reply.ok) return undefined;
+  if (reply.others) return [reply.held, ...reply.others];
+  // A copy that runs the previous release answers for one key at a time.
+  const replies = await Promise.all(also.map((read) => askRegister(caller, role, name, "read", read, deadlineMs)));
+  return replies.every((other) => other.ok) ? [reply.held, ...replies.map(({ held }) => held)] : undefined;
+}

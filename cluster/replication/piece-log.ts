@@ -1,0 +1,88 @@
+import type { StorePiece } from "../../core/protocol/messages/replication.ts";
+import { never } from "../../core/protocol/time.ts";
+import type { Store } from "../../runtime/port.ts";
+import { numberEnding, sortable, under } from "../../runtime/storage/keys.ts";
+import { Records } from "../../runtime/storage/records.ts";
+
+const prefix = "piece/";
+/** Most rows of the rendezvous's logs come and go within this many pieces, and so are never written one by one. */
+const applyEvery = { pieces: 32, bytes: 8 * 1024 * 1024 } as const;
+
+interface Header {
+  id: string;
+  final: boolean;
+  expectedBy: number | null;
+  /** In this piece and those before it that have yet to be applied. */
+  bytes: number;
+  ranges: { from: string; to: string; rows: [key: string, length: number][] }[];
+}
+
+/** What a replica has been sent: a row for each piece, applied many at a time, and only up to a moment that is whole. */
+export class PieceLog {
+  readonly #store: Store;
+  readonly #records: Records;
+  #last: (Header & { index: number }) | undefined;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#records = new Records(store);
+    const key = this.#records.last(under(prefix));
+    this.#last = key === undefined ? undefined : { ...this.#records.get<Header>(key)!, index: numberEnding(key) };
+  }
+
+  get head(): string | null {
+    return this.#last?.id ?? null;
+  }
+
+  get expectedBy(): number {
+    return this.#last?.expectedBy ?? never;
+  }
+
+  /** Ignores a piece that does not follow the head. */
+  append({ id, after, ranges, final, copying }: StorePiece, expectedBy: number | null): void {
+    if (after !== this.head) return;
+    const values = ranges.flatMap(({ rows }) => rows.map(([, value]) => value));
+    const bytes = values.reduce((sum, { length }) => sum + length, this.#last?.bytes ?? 0);
+    const lengths = ranges.map(({ from, to, rows }) => ({
+      from,
+      to,
+      rows: rows.map(([key, { length }]): [string, number] => [key, length]),
+    }));
+    this.#add({ id, final, expectedBy, bytes, ranges: lengths }, (this.#last?.index ?? 0) + 1, values);
+    if (!copying && !(final && (this.#last!.index >= applyEvery.pieces || bytes >= applyEvery.bytes))) return;
+    this.#apply(this.#records.keys(under(prefix)));
+    this.#add({ id, final, expectedBy, bytes: 0, ranges: [] }, 0, []);
+  }
+
+  /** Leaves the store as it was at the last whole moment. */
+  close(): void {
+    const keys = this.#records.keys(under(prefix));
+    this.#apply(keys.slice(0, keys.findLastIndex((key) => this.#records.get<Header>(key)!.final) + 1));
+  }
+
+  #add(header: Header, index: number, values: Uint8Array[]): void {
+    this.#records.add(prefix + sortable(index), header, ...values);
+    this.#last = { ...header, index };
+  }
+
+  /** Applies these pieces, newest first so that each row is written once, and drops all. */
+  #apply(keys: string[]): void {
+    const decided: { from: string; to: string }[] = [];
+    const undecided = (key: string) => !decided.some(({ from, to }) => from <= key && key < to);
+    for (const pieceKey of keys.toReversed()) {
+      const { value, bytes } = this.#records.read<Header>(pieceKey)!;
+      let end = 0;
+      for (const { from, to, rows } of value.ranges) {
+        const kept = new Set(rows.map(([key]) => key));
+        for (const key of this.#store.keys({ from, to }))
+          if (!kept.has(key) && undecided(key)) this.#store.delete({ from: key, to: `${key} ` });
+        for (const [key, length] of rows) {
+          end += length;
+          if (undecided(key)) this.#store.put(key, bytes.subarray(end - length, end));
+        }
+      }
+      decided.push(...value.ranges);
+    }
+    this.#records.deleteRange(under(prefix));
+  }
+}

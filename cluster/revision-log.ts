@@ -1,0 +1,89 @@
+import type { PublishedResult } from "../core/protocol/data/result.ts";
+import type { RevisionBound } from "../core/protocol/metadata/directory.ts";
+import { earliestMs } from "../core/protocol/time.ts";
+import { before, sortable, under } from "../runtime/storage/keys.ts";
+import type { Records } from "../runtime/storage/records.ts";
+
+/** Carried from one version of a query to the next. */
+export interface RevisionLogState {
+  /** The greatest start, and the greatest revision, of any closed result so far. */
+  highest: RevisionBound;
+  /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
+  forgotten: RevisionBound;
+  newest: { start: number; version: number } | null;
+  /** On a manual clock, the last closed result of a rolling query that was of its current window. */
+  current?: { start: number; version: number };
+}
+
+export function newRevisionLogState(used: RevisionBound = { start: earliestMs, revision: 0 }): RevisionLogState {
+  return { highest: used, forgotten: used, newest: null };
+}
+
+/** Which closed results a query has had, so that no two ever share a start and a revision; and its latest one. */
+export class RevisionLog {
+  readonly #records: Records;
+  readonly #state: RevisionLogState;
+  readonly #revisions: string;
+  readonly #newestKey: string;
+  readonly #currentKey: string;
+
+  constructor(records: Records, queryId: string, state: RevisionLogState) {
+    this.#records = records;
+    this.#state = state;
+    this.#revisions = `edition/${queryId}/revision/`;
+    this.#newestKey = `edition/${queryId}/newest`;
+    this.#currentKey = `edition/${queryId}/current`;
+  }
+
+  static erase(records: Records, queryId: string): void {
+    records.deleteRange(under(`edition/${queryId}/`));
+  }
+
+  /** The closed result of the current window, or else the newest that has readings. */
+  latest(currentStart: number | undefined): PublishedResult | undefined {
+    const { current, newest } = this.#state;
+    const isCurrent = current !== undefined && current.start === currentStart && current.version === newest?.version;
+    return this.#records.get<PublishedResult>(isCurrent ? this.#currentKey : this.#newestKey);
+  }
+
+  /** Undefined if the window has had no closed result here. */
+  lastRevision(start: number): number | undefined {
+    return this.#records.get<number>(this.#revisions + sortable(start));
+  }
+
+  nextRevision(start: number): number {
+    const { forgotten } = this.#state;
+    return 1 + (this.lastRevision(start) ?? (start <= forgotten.start ? forgotten.revision : 0));
+  }
+
+  markUsed(start: number, revision: number): void {
+    const { highest } = this.#state;
+    this.#records.put(this.#revisions + sortable(start), revision);
+    this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
+  }
+
+  /** A seal closes the current window, and in a rolling query also the later ones, which hold less and less. */
+  record(result: PublishedResult, currentStart: number | undefined): void {
+    const { start, version, revision, empty } = result;
+    const { newest } = this.#state;
+    this.markUsed(start, revision);
+    if (!empty && start === currentStart) {
+      this.#records.put(this.#currentKey, result);
+      this.#state.current = { start, version };
+    }
+    if (empty || (newest?.version === version && newest.start > start)) return;
+    this.#records.put(this.#newestKey, result);
+    this.#state.newest = { start, version };
+  }
+
+  /** Frees the records of windows that start before `time`. True if there were any. */
+  dropBefore(time: number): boolean {
+    const range = before(this.#revisions, time);
+    if (this.#records.first(range) === undefined) return false;
+    this.#records.deleteRange(range);
+    const { highest, forgotten } = this.#state;
+    const start = Math.max(forgotten.start, Math.min(highest.start, time - 1));
+    this.#state.forgotten = { start, revision: highest.revision };
+    return true;
+  }
+}

@@ -1,0 +1,80 @@
+import { cluster } from "../../core/adaptation/csc.ts";
+import { type Flow, weights } from "../../core/adaptation/migration.ts";
+import { meanLoad, shouldSplit, windowEpochs } from "../../core/adaptation/pat.ts";
+import { groupsIn, type Parcel } from "../../core/protocol/data/parcel.ts";
+import { halfByHost, splitBranch } from "../../core/tree/changes.ts";
+import { branchLoad, groupsPerSecondMax, type Load } from "../../core/tree/load.ts";
+import { cellOf, childrenOf } from "../../core/tree/tree.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
+import { type DirectoryHolder, editTree } from "../directory/editor.ts";
+import { LoadHistory } from "./load-history.ts";
+
+/** The load of an inner cell or the root, and its decision to share its children with a new cell. */
+export class BranchSplitter {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #id: number;
+  readonly #signatures: LoadHistory;
+  #judgedAt = Number.NEGATIVE_INFINITY;
+  #splitting = false;
+
+  constructor(port: Port, records: Records, holder: DirectoryHolder, id: number) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#id = id;
+    this.#signatures = new LoadHistory(records, () => ({
+      epochMs: holder.tuning.epochMs,
+      workPerSecond: groupsPerSecondMax,
+    }));
+  }
+
+  get load(): Load {
+    return this.#signatures.load(this.#port.now());
+  }
+
+  /** Load comes only with parcels, so this needs no alarm. */
+  recordParcel(child: number, parcel: Parcel): void {
+    const now = this.#port.now();
+    const { placer, directory } = this.#holder;
+    this.#signatures.add(now, child, groupsIn(parcel), 1);
+    const host = cellOf(directory.tree, child)?.host;
+    if (host) placer.inflow.add(now, host, weights.call + weights.group * groupsIn(parcel));
+    if (this.#splitting || now < this.#judgedAt + this.#holder.tuning.epochMs) return;
+    this.#judgedAt = now;
+    this.#signatures.saveIfWorthwhile(now);
+    placer.reportLoad(() => meanLoad(branchLoad(this.load)));
+    const children = childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id);
+    const why = children.length >= 4 && shouldSplit(branchLoad(this.load));
+    if (why) this.#port.background(this.#split(children, `Its ${why}`));
+  }
+
+  async #split(children: number[], reason: string): Promise<void> {
+    const time = this.#port.now();
+    const members = this.#signatures.loadByMember(time);
+    const idle = new Float64Array(windowEpochs);
+    const loadOf = (child: number) => branchLoad(members.get(child) ?? { work: idle, calls: idle });
+    const bySignatures = cluster(children.map(loadOf)).second.map((index) => children[index]!);
+    const byHost = halfByHost(childrenOf(this.#holder.directory.tree, this.#id));
+    const meanOf = (some: number[]) => some.reduce((sum, child) => sum + meanLoad(loadOf(child)), 0);
+    const relieves = Math.abs(meanOf(byHost) / meanOf(children) - 0.5) <= 0.25;
+    const cheaper = this.#costOf(byHost, loadOf) < this.#costOf(bySignatures, loadOf);
+    const moved = relieves && cheaper ? byHost : bySignatures;
+    // A cell with one child would merge nothing.
+    if (moved.length < 2 || children.length - moved.length < 2) return;
+    this.#splitting = true;
+    await editTree(this.#port, this.#holder, (tree) => splitBranch(tree, this.#id, moved, { time, reason }));
+    const kept = new Set(childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id));
+    this.#signatures.rebuild(this.#port.now(), (child) => kept.has(child));
+    this.#splitting = false;
+  }
+
+  /** Of its children's links, with each half's parent on its best host. */
+  #costOf(moved: number[], loadOf: (child: number) => Float64Array): number {
+    const { placer, directory } = this.#holder;
+    const halves: [Flow[], Flow[]] = [[], []];
+    for (const { id, host } of childrenOf(directory.tree, this.#id))
+      halves[moved.includes(id) ? 1 : 0].push({ location: host, rates: loadOf(id) });
+    return halves.reduce((cost, flows) => cost + meanLoad(placer.costAt(placer.bestHost(flows), flows)), 0);
+  }
+}

@@ -1,0 +1,155 @@
+import { Failure, failureOf, notFound } from "../../cluster/errors.ts";
+import { callOperator, isBehind, requireReachable, walkOperators } from "../../cluster/operators/client.ts";
+import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
+import { resultPlanOf } from "../../core/folds/query-set.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { gone } from "../../core/protocol/messages/messages.ts";
+import { type AlertEntry, type AlertStatus, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
+import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
+import { adminAllowance, whyConditionRefused } from "../../core/sql/allowance.ts";
+import { compileCondition } from "../../core/sql/plan/alert-condition.ts";
+import { hasAllKeys } from "../../core/sql/plan/derived/shape.ts";
+import { randomId } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { staysWithinLimit } from "../queries/admission.ts";
+import { discardAlert } from "../queries/installation.ts";
+import { creationWarning, describeRendezvous, orFailure, requireAffordable } from "../queries/plans.ts";
+import { findQuery } from "../queries/results/results.ts";
+import { ensureStream } from "../streams/streams.ts";
+
+type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
+type OnSilence = { stream: string; silent: string };
+export type AlertRequest = (OnResults | OnSilence) & { webhook?: string | undefined; secret?: string | undefined };
+
+interface Definition {
+  rule: Rule;
+  /** For its operator, if it has none yet. */
+  host: Host;
+  warnings: string[];
+}
+
+export async function listAlerts(caller: Caller): Promise<AlertEntry[]> {
+  return (await catalogValues<AlertEntry>(caller, alertsName)).filter(({ deleted }) => !deleted);
+}
+
+export async function requireAlert(caller: Caller, name: string): Promise<AlertEntry> {
+  const entry = await alertRegister(caller, name).read();
+  if (!entry || entry.deleted) throw notFound("alert", name);
+  return entry;
+}
+
+/** A change that was interrupted is finished first, so that this tells what the alert really does. */
+export async function inspectAlert(caller: Caller, name: string): Promise<{ entry: AlertEntry; status: AlertStatus }> {
+  const entry = await alertRegister(caller, name).read();
+  if (entry?.deleted) await discardAlert(caller, entry);
+  if (!entry || entry.deleted) throw notFound("alert", name);
+  if (await isBehind(caller, entry)) await install(caller, entry);
+  const reply = await callOperator(caller, entry.operator, "alertStatus", {});
+  if (!reply) throw notFound("alert", name);
+  const { ok: _, ...status } = reply;
+  return { entry, status };
+}
+
+/** Every window that closes after this returns is judged. `newSecret` is used if neither the order nor the alert has one. */
+export async function putAlert(
+  caller: Caller,
+  name: string,
+  order: AlertRequest,
+  { region, newSecret }: { region: Region; newSecret: string },
+): Promise<{ entry: AlertEntry; created: boolean; warnings: string[] }> {
+  const { rule, host, warnings } =
+    "query" in order ? await onResults(caller, name, order) : await onSilence(caller, order, region);
+  const register = alertRegister(caller, name);
+  const held = await register.read();
+  if (held?.deleted) await discardAlert(caller, held);
+  await requireReachable(caller, [held?.operator, rule.kind === "results" ? rule.query.operator : undefined]);
+
+  const incarnation = randomId(caller);
+  let replaced: AlertEntry | undefined;
+  const entry = await register.update((current) => {
+    const given = { rule, webhook: order.webhook ?? null, secret: order.secret ?? current?.secret ?? newSecret };
+    if (current === null) {
+      const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
+      return { kind: "alert", ...identity, version: 1, ...given, deleted: false };
+    }
+    if (current.deleted) throw new Failure(409, "deleted", "The alert is being deleted. Send the request again.");
+    const changed = { ...current, ...given };
+    if (JSON.stringify(changed) === JSON.stringify(current)) return current;
+    replaced = current;
+    return { ...changed, version: current.version + 1 };
+  });
+  if (!entry) throw failureOf(gone);
+  const created = entry.incarnation === incarnation;
+  if (rule.kind === "results" && (created || (replaced && subjectOf(replaced.rule) !== subjectOf(rule)))) {
+    const rivals = () => alertsOn(caller, rule.query.operator);
+    if (!(await staysWithinLimit(caller, limits.alertsPerQueryMax, entry, rivals))) {
+      await (created ? discardAlert(caller, entry) : restore(caller, entry, replaced!));
+      throw tooManyAlerts(rule.query.name);
+    }
+  }
+  await install(caller, entry);
+  return { entry, created, warnings };
+}
+
+/** Takes a refused change back, unless another has followed it. */
+async function restore(caller: Caller, refused: AlertEntry, before: AlertEntry): Promise<void> {
+  const entry = await alertRegister(caller, refused.name).update((held) =>
+    held?.incarnation === refused.incarnation && held.version === refused.version && !held.deleted
+      ? { ...before, version: held.version + 1 }
+      : held,
+  );
+  if (entry && !entry.deleted) await install(caller, entry);
+}
+
+async function alertsOn(caller: Caller, operator: string): Promise<AlertEntry[]> {
+  return (await listAlerts(caller)).filter(({ rule }) => subjectOf(rule) === operator);
+}
+
+function tooManyAlerts(query: string): Failure {
+  return new Failure(409, "too_many", `Query ${query} already has ${limits.alertsPerQueryMax} alerts.`);
+}
+
+export async function deleteAlert(caller: Caller, name: string): Promise<void> {
+  const entry = await alertRegister(caller, name).read();
+  if (!entry) throw notFound("alert", name);
+  await requireReachable(caller, [entry.operator]);
+  await discardAlert(caller, entry);
+}
+
+async function install(caller: Caller, entry: AlertEntry): Promise<void> {
+  const { kind, name, version, rule, webhook, secret, operator } = entry;
+  await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
+  await walkOperators(caller, [operator], "connect");
+  // A deletion that came meanwhile may have found no operator to erase.
+  const held = await alertRegister(caller, name).read();
+  if (held?.incarnation !== entry.incarnation || held.deleted) await discardAlert(caller, entry);
+}
+
+async function onResults(caller: Caller, alert: string, order: OnResults): Promise<Definition> {
+  const found = await findQuery(caller, order.query);
+  if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(order.query)}.`);
+  const { name, operator, version, sql, inputs } = found.entry;
+  const plan = resultPlanOf(found.entry);
+  requireAffordable(whyConditionRefused(orFailure(compileCondition(order.when, plan)).cost, adminAllowance));
+  const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
+  if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
+  const query = { name, operator, version, sql, inputs };
+  const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
+  return {
+    rule: { kind: "results", query, when: order.when, for: order.for ?? "0s", missing: order.missing ?? "keep" },
+    host: hostIn(operator)!,
+    warnings: hasAllKeys(plan) ? [] : [warning],
+  };
+}
+
+async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
+  const { directory, created } = await ensureStream(caller, order.stream, region);
+  const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
+  const { host } = await describeRendezvous(caller, directory);
+  return {
+    rule: { kind: "silence", stream, silent: order.silent },
+    host,
+    warnings: created ? [creationWarning(order.stream)] : [],
+  };
+}

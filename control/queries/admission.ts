@@ -1,0 +1,68 @@
+/* Limits that hold however many requests come at once. */
+
+import { withQuery } from "../../cluster/directory/client.ts";
+import { Failure } from "../../cluster/errors.ts";
+import { directoryRegister } from "../../cluster/registers/client.ts";
+import type { Directory, InstalledQuery } from "../../core/protocol/metadata/directory.ts";
+import type { Caller } from "../../runtime/port.ts";
+
+type Candidate = Omit<InstalledQuery, "since">;
+
+/** Long enough for a request, and for its client's first retries. */
+const reservedMs = 60_000;
+/** The pauses between counts, while requests that came later give their places up. */
+const recountsMs = [100, 200, 400, 800, 1600];
+
+/** Whether a change was refused for what it asks, and not for an outage or a deletion that got in its way. */
+export function isRejection(error: unknown): error is Failure {
+  return error instanceof Failure && error.status < 429 && error.code !== "deleted";
+}
+
+/** As `installing`, but room that is reserved for other queries counts as taken. */
+export function admitQuery(directory: Directory, query: Candidate, now: number): Partial<Directory> | null {
+  const change = withQuery(directory, query);
+  if (!change || !directory.reserved) return change;
+  const reserved = reservedForOthers(directory, query, now);
+  const kept = directory.queries.filter(({ id }) => !reserved.some((other) => other.id === id));
+  if (reserved.length > 0) withQuery({ ...directory, queries: [...kept, ...reserved] }, query);
+  return { ...change, reserved };
+}
+
+/**
+ * Holds a stream's room for a query's new SQL, or throws. A new query that is refused can simply be deleted, but new SQL
+ * ends the windows of the old, so it must be sure of its room before the catalog names it.
+ */
+export async function reserveRoom(caller: Caller, stream: string, query: Candidate): Promise<void> {
+  await directoryRegister(caller, stream).update((current) => {
+    const now = caller.now();
+    if (!current || current.deleted || !admitQuery(current, query, now)) return current;
+    const version = current.version + 1;
+    const own = { ...query, since: version, until: now + reservedMs };
+    return { ...current, version, reserved: [...reservedForOthers(current, query, now), own] };
+  });
+}
+
+function reservedForOthers({ reserved = [] }: Directory, query: Candidate, now: number) {
+  return reserved.filter(({ id, until }) => id !== query.id && until > now);
+}
+
+interface Member {
+  name: string;
+  createdAt: number;
+}
+
+/**
+ * For a limit on catalog entries, which no one register counts. The caller has stored `own`, and must take it back if
+ * this is false. Of requests at once, the last to store sees all the others, so the limit is never passed; and the
+ * youngest give way first, so it is reached.
+ */
+export async function staysWithinLimit(caller: Caller, most: number, own: Member, list: () => Promise<Member[]>) {
+  const isOlder = ({ name, createdAt }: Member) =>
+    createdAt < own.createdAt || (createdAt === own.createdAt && name < own.name);
+  for (let count = 0; ; count++) {
+    const others = (await list()).filter(({ name }) => name !== own.name);
+    if (others.length < most) return true;
+    if (others.filter(isOlder).length >= most || count === recountsMs.length) return false;
+    await caller.sleep(recountsMs[count]!);
+  }
+}

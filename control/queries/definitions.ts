@@ -1,0 +1,89 @@
+import { flushLeaves } from "../../cluster/directory/client.ts";
+import { nameRegister } from "../../cluster/registers/client.ts";
+import { type ResultPlan, resultPlanOf } from "../../core/folds/query-set.ts";
+import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
+import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { findStream, newDirectory } from "../streams/streams.ts";
+import { admitQuery, reserveRoom } from "./admission.ts";
+import { type BoundSql, planDerivedQuery } from "./derived.ts";
+import { isSameVersion } from "./installation.ts";
+import { describeRendezvous, streamOf, warningsFor } from "./plans.ts";
+import { windowLengthsOf } from "./results/results.ts";
+
+/** What some SQL comes to, once it is known what it reads. */
+export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint">;
+
+export interface PreparedQuery {
+  definition: Definition;
+  /** For its operator, if it has none yet. */
+  host: Host;
+  warnings: string[];
+}
+
+/** What a request asks a query to be. `before` is what it is now, and `incarnation` its id if it is new. */
+export interface QueryRequest {
+  name: string;
+  sql: string;
+  region: Region;
+  incarnation: string;
+  before: QueryEntry | undefined;
+}
+
+/** Refuses SQL for which its stream has no room, before anything is stored. */
+export async function prepareStreamQuery(
+  caller: Caller,
+  order: QueryRequest,
+  plan: AggregatePlan,
+): Promise<PreparedQuery> {
+  const { name, sql, region, incarnation, before } = order;
+  const { incarnation: id = incarnation, version = 0, createdAt = caller.now(), operator = null } = before ?? {};
+  const query = { id, name, version: version + 1, sql, createdAt, operator };
+  // SQL that even an empty stream would refuse must not create one.
+  if (!(await findStream(caller, plan.from)))
+    admitQuery(newDirectory(caller, plan.from, {}, region), query, caller.now());
+  const { directory, warnings } = await streamOf(caller, plan, region);
+  const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
+  const definition = { sql, stream, inputs: [], blueprint: null };
+  if (!before) admitQuery(directory, query, caller.now());
+  await flushLeaves(caller, directory);
+  const { tally, host } = await describeRendezvous(caller, directory);
+  if (before && !isSameDefinition(before, definition, plan)) await reserveRoom(caller, directory.incarnation, query);
+  return { definition, host, warnings: [...warnings, ...warningsFor(plan, directory, tally)] };
+}
+
+export async function prepareDerivedQuery(
+  caller: Caller,
+  { sql, region, before }: Pick<QueryRequest, "sql" | "region" | "before">,
+  bound: BoundSql,
+): Promise<PreparedQuery> {
+  const blueprint = await planDerivedQuery(caller, bound, region, before?.operator);
+  return { definition: { sql, stream: null, inputs: bound.inputs, blueprint }, host: blueprint.host, warnings: [] };
+}
+
+export function isSameDefinition(entry: QueryEntry, definition: Definition, plan: ResultPlan): boolean {
+  const reads = ({ stream, inputs }: Definition) =>
+    [stream?.incarnation, ...inputs.map(({ operator }) => operator)].join();
+  return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
+}
+
+export function nextVersionOf(entry: QueryEntry, { sql, stream, inputs, blueprint }: Definition): QueryEntry {
+  const read = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
+  const former = [...new Set(read)].filter((other) => other !== stream?.incarnation);
+  const earlierWindows = windowLengthsOf(entry);
+  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, former, earlierWindows };
+}
+
+/** Stores a query's next version. Null if another request has changed it since `entry` was read. */
+export async function storeNextVersion(
+  caller: Caller,
+  entry: QueryEntry,
+  definition: Definition,
+): Promise<QueryEntry | null> {
+  const next = nextVersionOf(entry, definition);
+  const held = await nameRegister(caller, entry.name).update((current) =>
+    isSameVersion(current, entry) ? nextVersionOf(current, definition) : current,
+  );
+  return isSameVersion(held, next) && isSameDefinition(held, definition, resultPlanOf(next)) ? held : null;
+}

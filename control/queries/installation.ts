@@ -1,0 +1,160 @@
+import {
+  changeDirectory,
+  configureOperator,
+  readDirectory,
+  recheckGateways,
+  recheckWatches,
+  withoutQueries,
+} from "../../cluster/directory/client.ts";
+import { failureOf } from "../../cluster/errors.ts";
+import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
+import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
+import { alertRegister, nameRegister } from "../../cluster/registers/client.ts";
+import { gone } from "../../core/protocol/messages/messages.ts";
+import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
+import type { CatalogEntry, QueryEntry, RevisionBound } from "../../core/protocol/metadata/directory.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { admitQuery, isRejection } from "./admission.ts";
+
+/**
+ * Brings directories, gateways and the operator into line with a catalog entry. Another request may have changed the
+ * entry meanwhile, and this work may have undone some of its, so it goes on until the entry stands still.
+ * A new query that its stream refuses is deleted again.
+ */
+export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise<void> {
+  for (let entry = first; ; ) {
+    await (entry.deleted ? uninstall(caller, entry) : install(caller, entry));
+    if (entry.deleted) return;
+    const held = await nameRegister(caller, entry.name).read();
+    const current =
+      held?.kind === "query" && held.incarnation === entry.incarnation ? held : { ...entry, deleted: true };
+    if (current.version === entry.version && !current.deleted) return;
+    entry = current;
+  }
+}
+
+/** Whether or not anything reads it. */
+export async function discardQuery(caller: Caller, entry: QueryEntry): Promise<void> {
+  const held = await nameRegister(caller, entry.name).update((current) =>
+    current?.kind === "query" && current.incarnation === entry.incarnation && !current.deleted
+      ? { ...current, deleted: true }
+      : current,
+  );
+  await uninstall(caller, held?.kind === "query" && held.incarnation === entry.incarnation ? held : entry);
+}
+
+/** Deletes a new query that has been refused, unless another request has since given it other SQL. */
+export async function withdrawQuery(caller: Caller, entry: QueryEntry): Promise<void> {
+  const held = await nameRegister(caller, entry.name).update((current) =>
+    isSameVersion(current, entry) ? { ...current, deleted: true } : current,
+  );
+  if (held?.kind === "query" && held.incarnation === entry.incarnation && held.deleted) await uninstall(caller, held);
+}
+
+/** Whether the catalog holds that version of that query. */
+export function isSameVersion(held: CatalogEntry | null, { incarnation, version }: QueryEntry): held is QueryEntry {
+  return held?.kind === "query" && held.incarnation === incarnation && held.version === version && !held.deleted;
+}
+
+export async function isQuery(caller: Caller, name: string): Promise<boolean> {
+  const held = await nameRegister(caller, name).read();
+  return held?.kind === "query" && !held.deleted;
+}
+
+export async function discardAlert(caller: Caller, { name, incarnation, operator }: AlertEntry): Promise<void> {
+  const register = alertRegister(caller, name);
+  await register.update((held) =>
+    held?.incarnation === incarnation && !held.deleted ? { ...held, deleted: true } : held,
+  );
+  await callOperator(caller, operator, "erase", {});
+  await register.update((held) => (held?.incarnation === incarnation ? null : held));
+}
+
+async function install(caller: Caller, entry: QueryEntry): Promise<void> {
+  const gateways = await (entry.stream ? installInStream : installInOperator)(caller, entry);
+  if (entry.version > 1) {
+    await recheckGateways(caller, gateways, entry.incarnation);
+    await dismissUnnamed(caller, entry);
+  }
+  for (const former of entry.former) await removeFrom(caller, former, entry);
+}
+
+/** Returns the gateways that watch its operator, as does the next. */
+async function installInStream(caller: Caller, entry: QueryEntry): Promise<string[]> {
+  const { incarnation: id, name, version, sql, createdAt, operator } = entry;
+  const stream = entry.stream!.incarnation;
+  const before = await readDirectory(caller, stream);
+  const configured = before && (await configureOperator(caller, before, entry));
+  const used = highestOf(configured?.highest, await revisionsElsewhere(caller, entry));
+  const query = { id, name, version, sql, createdAt, operator, ...(used && { revisionsUsed: used }) };
+  const directory = await changeDirectory(caller, stream, (current) => admitQuery(current, query, caller.now())).catch(
+    async (error) => {
+      if (isRejection(error) && version === 1) await withdrawQuery(caller, entry);
+      throw error;
+    },
+  );
+  if (!directory) {
+    // A query goes with its stream, but does not lose its history because a placeholder has given way.
+    if (version === 1 || !(await isQuery(caller, entry.stream!.name))) await uninstall(caller, entry);
+    throw failureOf(gone);
+  }
+  if (version > 1) {
+    await walkOperators(caller, [operator], "connect");
+    await recheckWatches(caller, directory);
+  }
+  return configured?.gateways ?? [];
+}
+
+async function installInOperator(caller: Caller, entry: QueryEntry): Promise<string[]> {
+  const { name: query, version, sql, inputs, blueprint, operator } = entry;
+  const used = await revisionsElsewhere(caller, entry);
+  const work = { query, version, sql, inputs, stages: blueprint!.stages, ...(used && { revisionsUsed: used }) };
+  const configured = await callOperator(caller, operator, "configure", { kind: "derive", ...work });
+  await walkOperators(caller, [operator], "connect");
+  return configured?.gateways ?? [];
+}
+
+/** So that a query which leaves a stream gives no two results the same start and revision. */
+async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<RevisionBound | undefined> {
+  const former = entry.former.at(-1);
+  const directory = former === undefined ? null : await readDirectory(caller, former);
+  if (!directory) return undefined;
+  const { highest } = await askRendezvous(caller, directory, "highest", { query: entry.incarnation });
+  if (!highest) return undefined;
+  // It goes on there for a moment, and then closes the windows that have ended.
+  const start = directory.settings.clock === "manual" ? highest.start : Math.max(highest.start, caller.now());
+  return { start, revision: highest.revision + 1 };
+}
+
+function highestOf(...given: (RevisionBound | undefined)[]): RevisionBound | undefined {
+  const used = given.filter((each) => each !== undefined).filter(({ revision }) => revision > 0);
+  const most = (key: keyof RevisionBound) => Math.max(...used.map((each) => each[key]));
+  return used.length === 0 ? undefined : { start: most("start"), revision: most("revision") };
+}
+
+async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
+  const streams = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
+  for (const incarnation of streams) await removeFrom(caller, incarnation, entry);
+  await dismissUnnamed(caller, entry);
+  await callOperator(caller, entry.operator, "erase", {});
+  // The placeholder that it displaced may still have queries, and gets its name back.
+  await nameRegister(caller, entry.name).update((held) =>
+    held?.kind === "query" && held.incarnation === entry.incarnation ? (held.displaced ?? null) : held,
+  );
+}
+
+async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry): Promise<void> {
+  const directory = await changeDirectory(caller, incarnation, (current) =>
+    withoutQueries(current, ({ id, version }) => id === entry.incarnation && version <= entry.version),
+  );
+  if (directory) await recheckWatches(caller, directory);
+}
+
+/** Ends the subscriptions to SQL that reads an earlier version of the query. They cannot stand in the way of a change. */
+async function dismissUnnamed(caller: Caller, { incarnation, version, deleted }: QueryEntry): Promise<void> {
+  const outdated = (await listOperatorLocations(caller)).filter(
+    ({ reads }) => reads && Object.hasOwn(reads, incarnation) && (deleted || reads[incarnation]! < version),
+  );
+  await fanOut(outdated, ({ operator }) => callOperator(caller, operator, "erase", {}));
+}

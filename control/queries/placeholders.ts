@@ -1,0 +1,98 @@
+/*
+ * SQL may name a stream before it has had a reading, so FROM makes a stream of any name that is free. Until that is
+ * written to, set up or given an alert, it is a placeholder: a query may take its name, and is then what that SQL reads.
+ * The name changes hands in one write to the catalog, which a first reading has to make too, so no reading is lost to it.
+ */
+
+import { Failure } from "../../cluster/errors.ts";
+import { nameRegister } from "../../cluster/registers/client.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import { compileDerived } from "../../core/sql/compile.ts";
+import type { Shape } from "../../core/sql/plan/derived/plan.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { eraseDisplaced } from "../streams/streams.ts";
+import { isRejection } from "./admission.ts";
+import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
+import { Dependents, formatNames } from "./dependents.ts";
+import { bindSql, confirmValidInputs, requireValidInputs } from "./derived.ts";
+import { reconcileQuery } from "./installation.ts";
+
+/** 409 unless every query of the placeholder could read, in its place, a query with that shape and those inputs. */
+export function requireReadable(
+  dependents: Dependents,
+  placeholder: StreamEntry,
+  shape: Shape,
+  inputs: string[],
+): void {
+  const { name, incarnation } = placeholder;
+  for (const reader of dependents.queries) {
+    if (reader.deleted || reader.stream?.incarnation !== incarnation) continue;
+    const refusal = (reason: string) => {
+      const fault = `Query ${reader.name} names ${name} in its FROM, and could not read this query: ${reason}`;
+      return new Failure(409, "name_taken", `${fault} Change or delete ${reader.name} first.`);
+    };
+    const compiled = compileDerived(reader.sql, new Map([[name, shape]]));
+    if (!compiled.ok) throw refusal(compiled.message);
+    if (dependents.cycleThrough(reader.name, inputs)) throw refusal("It would read itself.");
+    if (dependents.isTooDeep(reader.name, inputs, 1))
+      throw refusal(`Queries over queries may stand ${limits.queryLevelsMax} high at most.`);
+    dependents.requireCompatible(reader.name, compiled.value.shape);
+  }
+}
+
+/**
+ * Has the queries of the placeholder that a query displaced read that query, and erases the placeholder. Each step can be
+ * repeated. Returns what the query's author should know.
+ */
+export async function finishDisplacing(
+  caller: Caller,
+  { name, incarnation, displaced }: QueryEntry,
+): Promise<string[]> {
+  if (!displaced) return [];
+  const queries = (await Dependents.read(caller)).queries.filter(({ deleted }) => !deleted);
+  const moved: string[] = [];
+  const warnings: string[] = [];
+  for (const reader of queries) {
+    // An earlier attempt may have stopped between the catalog and the operator.
+    if (reader.former.includes(displaced.incarnation)) await reconcileQuery(caller, reader);
+    if (reader.stream?.incarnation !== displaced.incarnation) continue;
+    const fault = await redirectReader(caller, reader);
+    if (fault === undefined) moved.push(reader.name);
+    else warnings.push(fault);
+  }
+  await eraseDisplaced(caller, displaced);
+  await nameRegister(caller, name).update((held) =>
+    held?.kind === "query" && held.incarnation === incarnation && held.displaced
+      ? { ...held, displaced: undefined }
+      : held,
+  );
+  if (moved.length > 0)
+    warnings.push(`This query is now read by ${formatNames(moved)}, whose SQL named it before it existed.`);
+  return warnings;
+}
+
+/** For a query whose stream has given way to a query: has it read that one, or returns why it cannot. */
+export async function redirectReader(caller: Caller, reader: QueryEntry): Promise<string | undefined> {
+  const { name, sql, stream, operator } = reader;
+  try {
+    const bound = await bindSql(caller, sql);
+    if (!("plan" in bound)) return undefined;
+    requireValidInputs(await Dependents.read(caller), name, bound);
+    const region = regions.find((each) => each === hostIn(operator)) ?? "enam";
+    const { definition } = await prepareDerivedQuery(caller, { sql, region, before: reader }, bound);
+    const entry = await storeNextVersion(caller, reader, definition);
+    if (!entry) return undefined;
+    await confirmValidInputs(caller, entry, bound).catch(async (error) => {
+      if (isRejection(error)) await storeNextVersion(caller, entry, reader);
+      throw error;
+    });
+    await reconcileQuery(caller, entry);
+    return undefined;
+  } catch (error) {
+    if (!isRejection(error)) throw error;
+    return `Query ${name} has no results, because ${stream!.name} is now a query that it cannot read: ${error.message}`;
+  }
+}

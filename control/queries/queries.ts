@@ -1,0 +1,130 @@
+import { Failure, notFound } from "../../cluster/errors.ts";
+import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
+import { catalogEntries, nameRegister } from "../../cluster/registers/client.ts";
+import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import { compile } from "../../core/sql/compile.ts";
+import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
+import { fanOut, randomId } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { describeStream } from "../streams/streams.ts";
+import { isRejection } from "./admission.ts";
+import { Dependents } from "./dependents.ts";
+import { bindSql, type UnboundSql } from "./derived.ts";
+import { discardQuery, isQuery, reconcileQuery } from "./installation.ts";
+import { finishDisplacing, redirectReader } from "./placeholders.ts";
+import { installedPlanOf, placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
+import { type FoundQuery, promptStatus, resolveQuery, whyQueryStopped } from "./results/results.ts";
+import { type SavedQuery, saveQuery } from "./save.ts";
+
+export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
+  return (await catalogEntries(caller)).filter(
+    (entry): entry is QueryEntry => entry.kind === "query" && !entry.deleted,
+  );
+}
+
+interface Inspection {
+  entry: QueryEntry;
+  warnings: string[];
+  /** Why it was stopped, if it was. */
+  stopped?: string | undefined;
+}
+
+/** A change that was interrupted is finished first, or else warned of. */
+export async function inspectQuery(caller: Caller, name: string): Promise<Inspection> {
+  const entry = await nameRegister(caller, name).read();
+  if (entry?.kind === "query" && entry.deleted) await reconcileQuery(caller, entry);
+  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const from = entry.stream && (await nameRegister(caller, entry.stream.name).read());
+  if (from?.kind === "query" && !from.deleted) {
+    // If its own stream refuses it, it gives the name back.
+    if (from.displaced && from.version === 1) await reconcileQuery(caller, from);
+    const fault = await redirectReader(caller, entry);
+    return fault === undefined ? inspectQuery(caller, name) : { entry, warnings: [fault] };
+  }
+  const found = await resolveQuery(caller, entry);
+  if (!found) throw notFound("query", name);
+  const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
+  const ofChange = await finishChange(caller, found);
+  const status = await promptStatus(caller, entry);
+  const stopped = entry.stream ? await whyQueryStopped(caller, entry) : status?.stopped;
+  const ofStop = stopped === undefined ? [] : [`It is stopped until it is saved again. ${stopped}`];
+  const warnings = [
+    ...ofStop,
+    ...ofChange,
+    ...unused,
+    ...(status?.warnings ?? []),
+    ...(await warningsOf(caller, found)),
+  ];
+  return { entry, warnings, stopped };
+}
+
+/** Returns warnings, if it cannot be finished. */
+async function finishChange(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
+  try {
+    const behind = directory
+      ? !directory.queries.some(({ id, version }) => id === entry.incarnation && version >= entry.version)
+      : await isBehind(caller, entry);
+    if (behind || entry.displaced) await reconcileQuery(caller, entry);
+    return await finishDisplacing(caller, entry);
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    if (!isRejection(error))
+      return ["Its operator is out of reach, so this SQL gives no results for now. Ask again when that is back."];
+    if (entry.version === 1) throw notFound("query", entry.name);
+    return [`This SQL gives no results, because its stream refuses it: ${error.message}`];
+  }
+}
+
+async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
+  if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
+  // Only a deletion at the very moment that the query was made can have got past the check.
+  const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
+    const held = await nameRegister(caller, name).read();
+    const there = held?.kind === "query" && held.operator === operator && !held.deleted;
+    return there ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
+  });
+  return warnings.flat();
+}
+
+/** Every reading accepted after this returns counts. */
+export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<SavedQuery> {
+  const asked = { name, sql, region, incarnation: randomId(caller) };
+  const again = () => putQuery(caller, name, sql, region);
+  const bound = await bindSql(caller, sql);
+  if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
+  const plan = aggregatePlanOf(sql, name, bound);
+  // Unless it is a stream that is in use, what the SQL names may become a query at any moment.
+  const isOvertaken = async () => !bound.stream && (await isQuery(caller, plan.from));
+  const saved = await saveQuery(caller, asked, plan, undefined).catch(async (error) => {
+    if (error instanceof Failure && (await isOvertaken())) return null;
+    throw error;
+  });
+  if (!saved) return again();
+  return (await isOvertaken()) ? { ...saved, ...(await inspectQuery(caller, name)) } : saved;
+}
+
+export async function deleteQuery(caller: Caller, name: string): Promise<void> {
+  const entry = await nameRegister(caller, name).read();
+  if (entry?.kind !== "query") throw notFound("query", name);
+  if (!entry.deleted) (await Dependents.read(caller)).requireUnread(name);
+  await requireReachable(caller, [entry.operator]);
+  await discardQuery(caller, entry);
+}
+
+function aggregatePlanOf(sql: string, name: string, { from, stream }: UnboundSql): AggregatePlan {
+  const hint = stream ? "" : ` If ${from} is meant to be a query, create it first: there is none of that name.`;
+  const compiled = compile(sql);
+  if (!compiled.ok)
+    throw sqlFailure({ ...compiled, message: compiled.message + (compiled.code === "sql_unsupported" ? hint : "") });
+  if (compiled.value.kind !== "aggregate") {
+    const message =
+      "A named query needs a WINDOW, such as WINDOW 1m. To get raw readings, subscribe to the SQL instead.";
+    throw new Failure(400, "window_required", message + hint, { line: 1, column: 1 });
+  }
+  if (name === from) {
+    const message = `The query needs a name other than ${JSON.stringify(name)}, which is the stream that it reads. Streams and queries share one set of names.`;
+    throw new Failure(409, "name_taken", message);
+  }
+  return compiled.value;
+}

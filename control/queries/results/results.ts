@@ -1,0 +1,120 @@
+import { readDirectory } from "../../../cluster/directory/client.ts";
+import { notFound } from "../../../cluster/errors.ts";
+import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
+import { callOperator } from "../../../cluster/operators/client.ts";
+import { askOperator } from "../../../cluster/operators/locator.ts";
+import { nameRegister } from "../../../cluster/registers/client.ts";
+import { resultPlanOf, stopReasonOf } from "../../../core/folds/query-set.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { HistoryRange, OperatorStatus } from "../../../core/protocol/messages/operators.ts";
+import type { Directory, QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
+import { dayMs } from "../../../core/usage/days.ts";
+import { type Caller, promptDeadlineMs } from "../../../runtime/port.ts";
+import { withTimeBudget } from "../../../runtime/time-budget.ts";
+import { fenceForRequest, type ResultReader } from "../../tokens/result-fence.ts";
+import { installedPlanOf } from "../plans.ts";
+
+export interface FoundQuery {
+  entry: QueryEntry;
+  /** Null if it reads queries. */
+  directory: Directory | null;
+}
+
+/** The windows whose start, or else end, is at `from` or later and before `to`. */
+export interface Span {
+  from: number;
+  to: number;
+  by?: "start" | "end";
+}
+
+/** Null if its stream has been deleted. */
+export async function resolveQuery(caller: Caller, entry: QueryEntry): Promise<FoundQuery | null> {
+  if (!entry.stream) return { entry, directory: null };
+  const directory = await readDirectory(caller, entry.stream.incarnation);
+  return directory && { entry, directory };
+}
+
+/** Without a look at its stream's directory, which its history does not need. */
+export async function requireQueryEntry(caller: Caller, name: string): Promise<QueryEntry> {
+  const entry = await nameRegister(caller, name).read();
+  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  return entry;
+}
+
+export async function findQuery(caller: Caller, name: string): Promise<FoundQuery | null> {
+  const entry = await nameRegister(caller, name).read();
+  return entry?.kind !== "query" || entry.deleted ? null : resolveQuery(caller, entry);
+}
+
+export async function requireQuery(caller: Caller, name: string): Promise<FoundQuery> {
+  const found = await findQuery(caller, name);
+  if (!found) throw notFound("query", name);
+  return found;
+}
+
+/** Why a query was stopped, if it was. Undefined too if it reads queries, and its operator is out of reach. */
+export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promise<string | undefined> {
+  if (!entry.stream) return (await promptStatus(caller, entry))?.stopped;
+  const directory = await readDirectory(caller, entry.stream.incarnation);
+  const installed = directory?.queries.find(({ id, version }) => id === entry.incarnation && version === entry.version);
+  return installed && stopReasonOf(installed, installedPlanOf(installed));
+}
+
+/** What a query's operator says of itself, unless that keeps the caller waiting. */
+export async function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | undefined> {
+  const reply = await askOperator(withTimeBudget(caller, promptDeadlineMs), operator, "status", {});
+  return reply.ok ? reply : undefined;
+}
+
+/** From whichever object makes its results. */
+export async function latestOf(caller: Caller, { entry, directory }: FoundQuery, closedOnly: boolean) {
+  const latest = directory
+    ? await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly })
+    : await callOperator(caller, entry.operator, "latest", { closedOnly });
+  return latest ?? { json: null };
+}
+
+export async function latestResult(caller: Caller, name: string, closedOnly: boolean, reader: ResultReader = {}) {
+  const found = await requireQuery(caller, name);
+  const screen = fenceForRequest(found.entry, reader);
+  const { json } = await latestOf(caller, found, closedOnly);
+  return json && screen(json);
+}
+
+export async function resultHistory(
+  caller: Caller,
+  name: string,
+  { after, limit, ...span }: Span & Pick<HistoryRange, "after" | "limit">,
+  reader: ResultReader = {},
+) {
+  const entry = await requireQueryEntry(caller, name);
+  const screen = fenceForRequest(entry, reader);
+  const range = { ...historyRangeOf(entry, span, reader), after, limit };
+  const page = await callOperator(caller, entry.operator, "history", range);
+  return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };
+}
+
+/** What to ask of a query's history. That is kept by start, so a span of ends is moved back by the window's length. */
+export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { pass }: ResultReader) {
+  const version = pass && { version: entry.version };
+  if (by !== "end") return { from, to, ...version };
+  const { shortestMs, longestMs } = pass ? currentLength(entry) : windowLengthsOf(entry);
+  return { from: from - longestMs, to: to - shortestMs, ends: { from, to }, ...version };
+}
+
+/** Bounds on the length of the query's window, over all its versions. */
+export function windowLengthsOf(entry: QueryEntry): NonNullable<QueryEntry["earlierWindows"]> {
+  const current = currentLength(entry);
+  const unrecorded = { shortestMs: 0, longestMs: limits.windowDaysMax * dayMs };
+  const earlier = entry.earlierWindows ?? (entry.version === 1 ? current : unrecorded);
+  return {
+    shortestMs: Math.min(current.shortestMs, earlier.shortestMs),
+    longestMs: Math.max(current.longestMs, earlier.longestMs),
+  };
+}
+
+function currentLength(entry: QueryEntry) {
+  const { lengthMs } = shapeOf(resultPlanOf(entry)).window;
+  return { shortestMs: lengthMs, longestMs: lengthMs };
+}

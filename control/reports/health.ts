@@ -1,0 +1,56 @@
+import { fetchDirectory } from "../../cluster/directory/fetch.ts";
+import { askOperator } from "../../cluster/operators/locator.ts";
+import { catalogEntries } from "../../cluster/registers/client.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { StreamTotals } from "../../core/protocol/messages/messages.ts";
+import type { AlertStatus } from "../../core/protocol/metadata/alerts.ts";
+import type { Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { withTimeBudget } from "../../runtime/time-budget.ts";
+import { listAlerts } from "../alerts/alerts.ts";
+import { type CellReport, reportCells } from "../streams/sources.ts";
+
+/** Null stands for no answer, here and below. */
+export interface StreamHealth {
+  name: string;
+  directory: Directory | null;
+  description: StreamTotals | null;
+  cells: CellReport[];
+}
+
+export interface Health {
+  /** Of the whole deployment, where the lists are of the first by name. */
+  counts: { streams: number; queries: number; alerts: number };
+  streams: StreamHealth[];
+  alerts: { name: string; status: AlertStatus | null }[];
+}
+
+/** Only looks: it flushes no leaf and wakes no replica. It fails only if the catalog is out of reach. */
+export async function readHealth(caller: Caller): Promise<Health> {
+  const hurried = withTimeBudget(caller, limits.metricsMsMax);
+  const [entries, alertEntries] = await Promise.all([catalogEntries(hurried), listAlerts(hurried)]);
+  const streamEntries = entries.filter((entry) => entry.kind === "stream");
+  const [streams, alerts] = await Promise.all([
+    fanOut(streamEntries.slice(0, limits.metricsStreamsMax), (entry) => streamHealth(hurried, entry)),
+    fanOut(alertEntries.slice(0, limits.metricsAlertsMax), async ({ name, operator }) => {
+      const reply = await askOperator(hurried, operator, "alertStatus", {});
+      return { name, status: reply.ok ? reply : null };
+    }),
+  ]);
+  const queries = entries.filter((entry) => entry.kind === "query" && !entry.deleted).length;
+  const counts = { streams: streamEntries.length, queries, alerts: alertEntries.length };
+  return { counts, streams: streams.flat(), alerts };
+}
+
+/** None for a stream that is being deleted. */
+async function streamHealth(caller: Caller, { name, incarnation }: StreamEntry): Promise<StreamHealth[]> {
+  const found = await fetchDirectory(caller, incarnation);
+  if (!found.ok) return found.code === "gone" ? [] : [{ name, directory: null, description: null, cells: [] }];
+  const { directory } = found;
+  const [described, cells] = await Promise.all([
+    caller.call("rendezvous", directory.rendezvous, "describe", {}),
+    reportCells(caller, directory),
+  ]);
+  return [{ name, directory, description: described.ok ? described : null, cells }];
+}

@@ -1,0 +1,133 @@
+import { askLeaves, readDirectory } from "../../cluster/directory/client.ts";
+import { Failure, failureOf } from "../../cluster/errors.ts";
+import { meanLoad } from "../../core/adaptation/pat.ts";
+import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
+import { gone, type MethodOf, type RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { cellName } from "../../core/protocol/names.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import { branchLoad, leafLoad } from "../../core/tree/load.ts";
+import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
+import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
+
+/** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
+const callsPerPageMax = 500;
+/** Records asked of a leaf beyond its share of a page: usually, and once a filter has left the page short. */
+const spareRecords = { usual: 16, filtered: 500 };
+
+export interface CellReport extends TreeCell {
+  /** A share of its capacity; null if the cell did not answer. */
+  load: number | null;
+  overload: string | null;
+}
+
+export function reportCells(caller: Caller, { tree, incarnation }: Directory): Promise<CellReport[]> {
+  return fanOut(tree.cells, async (cell) => {
+    const reply = cell.deposed
+      ? gone
+      : await caller.call("cell", cellName(incarnation, cell), "status", {}, 2 * promptDeadlineMs);
+    if (!reply.ok) return { ...cell, load: null, overload: null };
+    return {
+      ...cell,
+      load: meanLoad((cell.level === 0 ? leafLoad : branchLoad)(reply.load)),
+      overload: reply.overload,
+    };
+  });
+}
+
+export interface SourceQuery {
+  /** The id that the page before ended with. */
+  after: string | null;
+  limit: number;
+  wanted(source: SourceRecord): boolean;
+}
+
+/** In the order of their ids. A source that has sent from several regions is one. */
+export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
+  return steadily(caller, directory, (current) => pageOfSources(caller, current, query));
+}
+
+async function pageOfSources(
+  caller: Caller,
+  directory: Directory,
+  { after, limit, wanted }: SourceQuery,
+): Promise<{ sources: SourceRecord[]; next: string | null }> {
+  const leaves = leavesOf(directory.tree);
+  const sources: SourceRecord[] = [];
+  const share = Math.min(limit, Math.ceil((2 * limit) / leaves.length));
+  let reached = after;
+  let wantedOfEach = share + spareRecords.usual;
+  for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
+    const range = { from: reached === null ? "" : `${reached}\0`, limit: wantedOfEach };
+    const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
+    // Past the first leaf to have stopped, sources may be missing.
+    reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
+    const sure = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
+    const found = joinById(sure);
+    const kept = found.filter(wanted);
+    sources.push(...kept);
+    if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id };
+    if (reached === null) break;
+    // Without a filter, the page is short because one leaf has more than its share, and that may have all the rest.
+    const lacking = limit - sources.length;
+    wantedOfEach = kept.length < found.length ? 2 * share + spareRecords.filtered : lacking + spareRecords.usual;
+  }
+  return { sources, next: reached };
+}
+
+export async function findSource(caller: Caller, directory: Directory, id: string): Promise<SourceRecord> {
+  const pages = await steadily(caller, directory, (current) =>
+    askOwners(caller, current, id, "sources", { directoryVersion: current.version, from: id, limit: 1 }),
+  );
+  const [source] = joinById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
+  if (source) return source;
+  throw new Failure(
+    404,
+    "source_not_found",
+    `Stream ${directory.stream} has no source ${JSON.stringify(id.slice(0, 200))}.`,
+  );
+}
+
+/** Its readings still count, and are still known if they are sent again. */
+export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
+  await findSource(caller, directory, id);
+  await steadily(caller, directory, (current) =>
+    askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id }),
+  );
+}
+
+/** Does `work` again if slots changed hands meanwhile, since it may then have asked the wrong leaves. */
+async function steadily<Output>(
+  caller: Caller,
+  first: Directory,
+  work: (directory: Directory) => Promise<Output>,
+): Promise<Output> {
+  let directory = first;
+  for (let attempt = 0; attempt < 8; attempt++) {
+    const output = await work(directory);
+    const current = await readDirectory(caller, directory.incarnation);
+    if (!current) throw failureOf(gone);
+    if (JSON.stringify(current.tree.owners) === JSON.stringify(directory.tree.owners)) return output;
+    directory = current;
+  }
+  throw new Failure(503, "unavailable", "The stream's sources are moving between cells. Send the request again.");
+}
+
+function askOwners<Method extends MethodOf<"cell">>(
+  caller: Caller,
+  directory: Directory,
+  source: string,
+  method: Method,
+  request: RequestOf<"cell", Method>,
+) {
+  const owners = regions.map((region) => ownerOf(directory.tree.owners, slotOf(region, bucketOf(source))));
+  return askLeaves(caller, directory, method, request, ({ id }) => owners.includes(id));
+}
+
+function joinById(records: SourceRecord[]): SourceRecord[] {
+  const byId = new Map<string, SourceRecord>();
+  for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));
+  return [...byId.keys()].sort().map((id) => byId.get(id)!);
+}

@@ -1,0 +1,58 @@
+import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { Earliest, Latest } from "./first-last.ts";
+
+/** A counter's two ends, and the range of its values: one outside the ends shows that the counter fell on the way. */
+class CounterRange implements Summary {
+  static readonly kind = "rate";
+  static readonly takes = "number";
+  static readonly readsSource = true;
+  readonly #first = new Earliest();
+  readonly #last = new Latest();
+  #least = Number.POSITIVE_INFINITY;
+  #greatest = Number.NEGATIVE_INFINITY;
+
+  add(input: Input, row: number): void {
+    this.#first.add(input, row);
+    this.#last.add(input, row);
+    this.#widen(input.numbers[row]!, input.numbers[row]!);
+  }
+
+  merge(other: CounterRange): void {
+    this.#first.merge(other.#first);
+    this.#last.merge(other.#last);
+    this.#widen(other.#least, other.#greatest);
+  }
+
+  encode(): Json {
+    return [this.#first.encode(), this.#last.encode(), encodeNumber(this.#least), encodeNumber(this.#greatest)];
+  }
+
+  restore(encoded: Json): void {
+    const [first, last, least, greatest] = encoded as [Json, Json, Json, Json];
+    this.#first.restore(first);
+    this.#last.restore(last);
+    this.#widen(Number(least), Number(greatest));
+  }
+
+  get weight(): number {
+    return 88 + this.#first.weight + this.#last.weight;
+  }
+
+  get perSecond(): number | null {
+    const elapsedMs = this.#last.timeMs - this.#first.timeMs;
+    const climbed = this.#first.value === this.#least && this.#last.value === this.#greatest;
+    return climbed && elapsedMs > 0 ? (this.#greatest - this.#least) / (elapsedMs / 1000) : null;
+  }
+
+  #widen(least: number, greatest: number): void {
+    this.#least = Math.min(this.#least, least);
+    this.#greatest = Math.max(this.#greatest, greatest);
+  }
+}
+
+export const rate: Aggregate<CounterRange> = {
+  name: "RATE",
+  summary: CounterRange,
+  gives: "number",
+  result: (climb) => climb.perSecond,
+};

@@ -1,0 +1,59 @@
+import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+
+/** A compensated sum (Neumaier's): what each addition rounds away is kept beside it. */
+class Total implements Summary {
+  static readonly kind = "sum";
+  static readonly takes = "number";
+  count = 0;
+  #rounded = 0;
+  #lost = 0;
+
+  add(input: Input, row: number): void {
+    this.count++;
+    this.#include(input.numbers[row]!);
+  }
+
+  merge(other: Total): void {
+    this.count += other.count;
+    this.#lost += other.#lost;
+    this.#include(other.#rounded);
+  }
+
+  encode(): Json {
+    return [this.count, this.#rounded, this.#lost].map(encodeNumber);
+  }
+
+  restore(encoded: Json): void {
+    [this.count, this.#rounded, this.#lost] = (encoded as Json[]).map(Number) as [number, number, number];
+  }
+
+  get weight(): number {
+    return 80;
+  }
+
+  get sum(): number {
+    return this.#rounded + this.#lost;
+  }
+
+  #include(term: number): void {
+    const before = this.#rounded;
+    const after = before + term;
+    this.#lost += Math.abs(before) >= Math.abs(term) ? before - after + term : term - after + before;
+    this.#rounded = after;
+  }
+}
+
+export const sum: Aggregate<Total> = {
+  name: "SUM",
+  summary: Total,
+  gives: "number",
+  result: (total) => (total.count === 0 ? null : total.sum),
+};
+
+export const average: Aggregate<Total> = {
+  ...sum,
+  name: "AVG",
+  result: (total) => (total.count === 0 ? null : total.sum / total.count),
+};
+
+export const mean: Aggregate<Total> = { ...average, name: "MEAN" };

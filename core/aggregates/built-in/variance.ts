@@ -1,0 +1,51 @@
+import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+
+/** Squared distances from the mean, rather than plain squares, which cancel to nothing for values far from zero. */
+class Moments implements Summary {
+  static readonly kind = "moments";
+  static readonly takes = "number";
+  count = 0;
+  mean = 0;
+  squaredDistances = 0;
+
+  add(input: Input, row: number): void {
+    const value = input.numbers[row]!;
+    const distance = value - this.mean;
+    this.mean += distance / ++this.count;
+    this.squaredDistances += distance * (value - this.mean);
+  }
+
+  merge(other: Moments): void {
+    if (other.count === 0) return;
+    const distance = other.mean - this.mean;
+    const share = other.count / (this.count + other.count);
+    this.squaredDistances += other.squaredDistances + this.count * share * distance * distance;
+    this.mean += distance * share;
+    this.count += other.count;
+  }
+
+  encode(): Json {
+    return [this.count, this.mean, this.squaredDistances].map(encodeNumber);
+  }
+
+  restore(encoded: Json): void {
+    [this.count, this.mean, this.squaredDistances] = (encoded as Json[]).map(Number) as [number, number, number];
+  }
+
+  get weight(): number {
+    return 80;
+  }
+}
+
+export const variance: Aggregate<Moments> = {
+  name: "VARIANCE",
+  summary: Moments,
+  gives: "number",
+  result: ({ count, squaredDistances }) => (count < 2 ? null : squaredDistances / (count - 1)),
+};
+
+export const standardDeviation: Aggregate<Moments> = {
+  ...variance,
+  name: "STDDEV",
+  result: ({ count, squaredDistances }) => (count < 2 ? null : Math.sqrt(squaredDistances / (count - 1))),
+};

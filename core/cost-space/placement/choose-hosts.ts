@@ -1,0 +1,111 @@
+/** The final choice among candidates, by the round trips that the atlas has measured where it has them. */
+import type { Host } from "../../protocol/regions.ts";
+import type { CostSpace } from "../space.ts";
+import type { NodeLinks, PlacementPolicy } from "./circuit.ts";
+
+/** A bound on time; a few sweeps are usual. */
+const sweepsMax = 20;
+/** Costs this close are a tie: the order of a sum must not decide. */
+const tolerance = 1e-9;
+
+/** What there is to choose from. `candidates` has a list for each star, never empty; ties go to the earlier. */
+export interface Choice {
+  space: CostSpace;
+  policy: PlacementPolicy;
+  stars: readonly NodeLinks[];
+  candidates: readonly (readonly Host[])[];
+}
+
+/** A host for each star. For a tree, no other choice among the candidates is cheaper. */
+export function chooseHosts(choice: Choice): Host[] {
+  const hosts = bestForSpanningTree(choice);
+  for (let sweep = 0; sweep < sweepsMax && moveEach(choice, hosts); sweep++);
+  return hosts;
+}
+
+/**
+ * Dynamic programming from the leaves up, blind to the round trips of links that close a cycle. Moving one node at a
+ * time would not do: two that share a busy link hold each other wherever they start.
+ */
+function bestForSpanningTree(choice: Choice): Host[] {
+  const { space, stars, candidates } = choice;
+  // For each star and candidate, the least cost of its subtree.
+  const subtrees = stars.map((_, index) => candidates[index]!.map((host) => ownCost(choice, index, host)));
+  const hangingFrom = (above: Host, { index, rate }: Branch) =>
+    candidates[index]!.map((host, at) => subtrees[index]![at]! + rate * space.roundTripMs(above, host));
+
+  const branches = spanningForest(stars);
+  for (const branch of branches.toReversed()) {
+    if (branch.parent === undefined) continue;
+    for (const [at, above] of candidates[branch.parent]!.entries()) {
+      subtrees[branch.parent]![at]! += Math.min(...hangingFrom(above, branch));
+    }
+  }
+  const hosts = new Array<Host>(stars.length);
+  for (const branch of branches) {
+    const { index, parent } = branch;
+    const costs = parent === undefined ? subtrees[index]! : hangingFrom(hosts[parent]!, branch);
+    hosts[index] = cheapest(candidates[index]!, costs);
+  }
+  return hosts;
+}
+
+/** Gives each node its best host while the others stay, be that a peer's. Returns whether any moved. */
+function moveEach(choice: Choice, hosts: Host[]): boolean {
+  let moved = false;
+  for (const [index, { peers }] of choice.stars.entries()) {
+    if (peers.length === 0) continue;
+    const options = [
+      ...new Set([...choice.candidates[index]!, hosts[index]!, ...peers.map(({ peer }) => hosts[peer]!)]),
+    ];
+    const costs = options.map((host) => {
+      let cost = ownCost(choice, index, host);
+      for (const { peer, rate } of peers) cost += rate * choice.space.roundTripMs(host, hosts[peer]!);
+      return cost;
+    });
+    const best = cheapest(options, costs);
+    moved ||= best !== hosts[index];
+    hosts[index] = best;
+  }
+  return moved;
+}
+
+/** The part of a node's cost that does not depend on where its peers are. */
+function ownCost({ space, policy, stars }: Choice, index: number, host: Host): number {
+  const { pins, peers } = stars[index]!;
+  const penaltyMs = policy.penaltyMs(host);
+  let cost = 0;
+  for (const { location, rate } of pins) cost += rate * (space.roundTripMs(host, location) + penaltyMs);
+  for (const { rate } of peers) cost += rate * penaltyMs;
+  return cost;
+}
+
+function cheapest(hosts: readonly Host[], costs: readonly number[]): Host {
+  const least = Math.min(...costs);
+  return hosts.find((_, at) => costs[at]! <= least + tolerance * Math.abs(least)) ?? hosts[0]!;
+}
+
+/** A star, and its link to its parent unless it is a root. */
+interface Branch {
+  index: number;
+  parent?: number;
+  rate: number;
+}
+
+/** Parents come before their children. */
+function spanningForest(stars: readonly NodeLinks[]): Branch[] {
+  const branches = new Map<number, Branch>();
+  for (const root of stars.keys()) {
+    if (branches.has(root)) continue;
+    branches.set(root, { index: root, rate: 0 });
+    const queue = [root];
+    for (const parent of queue) {
+      for (const { peer, rate } of stars[parent]!.peers) {
+        if (branches.has(peer)) continue;
+        branches.set(peer, { index: peer, parent, rate });
+        queue.push(peer);
+      }
+    }
+  }
+  return [...branches.values()];
+}

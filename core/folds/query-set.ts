@@ -1,0 +1,136 @@
+import { digest } from "../protocol/hash.ts";
+import { limits } from "../protocol/limits.ts";
+import type { DerivedSql } from "../protocol/messages/operators.ts";
+import type { Directory, InstalledQuery } from "../protocol/metadata/directory.ts";
+import { tuningOf } from "../protocol/metadata/settings.ts";
+import { allowanceOf, whyRefused } from "../sql/allowance.ts";
+import { compile, compileDerived } from "../sql/compile.ts";
+import type { DerivedPlan } from "../sql/plan/derived/plan.ts";
+import type { AggregatePlan } from "../sql/plan/plan.ts";
+
+export interface Query extends InstalledQuery {
+  plan: AggregatePlan;
+  /** The id of the fold that it shares with the queries of the same WHERE, GROUP BY and pane width. */
+  fold: string;
+  /** The id of its pane set. */
+  paneSet: string;
+  groupsMax: number;
+}
+
+/** The queries that leaves compute in one pass. */
+export interface SharedFold {
+  id: string;
+  /** Oldest first. */
+  queries: Query[];
+  paneSets: PaneSet[];
+  paneMs: number;
+  groupsMax: number;
+}
+
+/**
+ * The queries of a fold that have the same aggregates and window length, and so keep one set of panes at the rendezvous.
+ * Others keep their own, so that what one query's aggregates weigh never decides how many groups another has room for.
+ */
+export interface PaneSet {
+  id: string;
+  fold: string;
+  /** Oldest first. */
+  queries: Query[];
+  paneMs: number;
+  lengthMs: number;
+  groupsMax: number;
+}
+
+/** A directory's queries, compiled and sorted into folds. One that is stopped is in no fold. */
+export interface QuerySet {
+  foldsVersion: number;
+  /** Oldest first. */
+  queries: Query[];
+  folds: Map<string, SharedFold>;
+  paneSets: Map<string, PaneSet>;
+}
+
+/** Equal exactly for the plans of one pane set. Stored keys depend on it. */
+export function paneSetKeyOf({ foldKey, window, measures }: AggregatePlan): string {
+  return JSON.stringify([foldKey, window.lengthMs, measures.map(({ key }) => key).sort()]);
+}
+
+/** SQL that was stored before it had to pass a budget is stopped if it would be refused now. */
+export function stopReasonOf({ stopped, startedBy }: InstalledQuery, plan: AggregatePlan): string | undefined {
+  return stopped ?? whyRefused(plan.cost, allowanceOf(startedBy));
+}
+
+/** The stream's `maxGroups`, or fewer where that many would make a window's panes too large to keep. */
+export function groupsMaxOf(plan: AggregatePlan, maxGroups: number): number {
+  const cellsPerGroup = (plan.window.lengthMs / plan.window.paneMs) * Math.max(1, plan.measures.length);
+  return Math.max(1, Math.min(maxGroups, Math.floor(limits.windowCellsMax / cellsPerGroup)));
+}
+
+/** For SQL that was checked before it was stored. */
+export function storedPlan(sql: string): AggregatePlan {
+  const compiled = compile(sql);
+  if (!compiled.ok || compiled.value.kind !== "aggregate") throw new Error(`A stored query does not compile: ${sql}`);
+  return compiled.value;
+}
+
+const derivedPlans = new WeakMap<DerivedSql["inputs"], DerivedPlan>();
+
+/** The same, for SQL over queries. */
+export function storedDerivedPlan({ sql, inputs }: DerivedSql): DerivedPlan {
+  if (!derivedPlans.has(inputs)) {
+    const compiled = compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape])));
+    if (!compiled.ok) throw new Error(`A stored query does not compile: ${sql}`);
+    derivedPlans.set(inputs, compiled.value);
+  }
+  return derivedPlans.get(inputs)!;
+}
+
+export type ResultPlan = AggregatePlan | DerivedPlan;
+
+/** For either kind. A query of a stream has no inputs. */
+export function resultPlanOf(query: DerivedSql): ResultPlan {
+  return query.inputs.length > 0 ? storedDerivedPlan(query) : storedPlan(query.sql);
+}
+
+/** Returns `previous` itself when it is still right. */
+export function querySetOf(directory: Directory, previous?: QuerySet): QuerySet {
+  return previous?.foldsVersion === directory.foldsVersion ? previous : newQuerySet(directory, previous);
+}
+
+/** `previous` only saves compiling its SQL again. */
+export function newQuerySet(directory: Directory, previous: QuerySet | undefined): QuerySet {
+  const { maxGroups } = tuningOf(directory.settings);
+  const plans = new Map(previous?.queries.map((query) => [query.sql, query.plan]));
+  const queries = directory.queries
+    .map((installed): Query => {
+      const plan = plans.get(installed.sql) ?? storedPlan(installed.sql);
+      const stopped = stopReasonOf(installed, plan);
+      const [fold, paneSet] = [digest(plan.foldKey), digest(paneSetKeyOf(plan))];
+      return {
+        ...installed,
+        ...(stopped && { stopped }),
+        plan,
+        fold,
+        paneSet,
+        groupsMax: groupsMaxOf(plan, maxGroups),
+      };
+    })
+    .sort((left, right) => left.since - right.since);
+
+  const folds = new Map<string, SharedFold>();
+  const paneSets = new Map<string, PaneSet>();
+  for (const query of queries.filter(({ stopped }) => !stopped)) {
+    const { groupsMax } = query;
+    const { paneMs, lengthMs } = query.plan.window;
+    const fold = folds.get(query.fold) ?? { id: query.fold, queries: [], paneSets: [], paneMs, groupsMax };
+    fold.queries.push(query);
+    fold.groupsMax = Math.max(fold.groupsMax, groupsMax);
+    folds.set(fold.id, fold);
+    if (!paneSets.has(query.paneSet)) {
+      fold.paneSets.push({ id: query.paneSet, fold: fold.id, queries: [], paneMs, lengthMs, groupsMax });
+      paneSets.set(query.paneSet, fold.paneSets.at(-1)!);
+    }
+    paneSets.get(query.paneSet)!.queries.push(query);
+  }
+  return { foldsVersion: directory.foldsVersion, queries, folds, paneSets };
+}

@@ -1,0 +1,206 @@
+import { TEXT } from "../../batch/layout.ts";
+import { Cell, type Row, Span } from "../../batch/row.ts";
+import { isBuiltIn, type Problem } from "../../protocol/data/reading.ts";
+import { limits } from "../../protocol/limits.ts";
+import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "../faults.ts";
+import { TimeReader } from "../time/reader.ts";
+import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
+import { Field, FieldRoles } from "./fields.ts";
+import { PartWriter } from "./parts.ts";
+import { findSource, type RequestDefaults, RowPlan } from "./row-plan.ts";
+import { Warnings } from "./warnings.ts";
+
+const fieldsKeptMax = 10_000;
+
+/**
+ * Turns named values into readings, by the rules that all formats share: source, time, tags, limits and identity.
+ *
+ * For each reading, a decoder calls `begin`, fills and `put`s its fields, and calls either `accept` or `reject`.
+ * It stops once `refusal` is set.
+ */
+export class Assembler {
+  readonly roles: FieldRoles;
+  refusal: Refusal | undefined;
+  /** The time of a reading that has none of its own: that of its arrival, unless a decoder shifts it. */
+  defaultTimeMs: number;
+
+  readonly #options: DecodeOptions;
+  readonly #defaults: RequestDefaults;
+  readonly #time: TimeReader;
+  readonly #parts: PartWriter;
+  readonly #warnings: Warnings;
+  readonly #problems: Problem[] = [];
+  #rejected = 0;
+  readonly #fieldsByName = new Map<string, Field>();
+  #nameCount = 0;
+  #nameBytes = 0;
+
+  #index = -1;
+  #line = 0;
+  readonly #fields: Field[] = [];
+  #fieldCount = 0;
+  /** What `putAll` was last given, for as long as `#fields` starts with it. */
+  #lastList: readonly Field[] | undefined;
+  /** That of the last reading, until this one turns out to be shaped differently. */
+  #plan: RowPlan | undefined;
+  #planFieldCount = 0;
+
+  constructor(options: DecodeOptions) {
+    this.roles = new FieldRoles(options);
+    this.#options = options;
+    const forcedSource = options.forcedSource === undefined ? undefined : Span.of(options.forcedSource);
+    this.#defaults = { source: Span.of(options.source || "unknown"), forcedSource, tags: tagCells(options) };
+    this.#time = new TimeReader(options);
+    this.#parts = new PartWriter(options);
+    this.#warnings = new Warnings(options, this.#defaults.source);
+    this.defaultTimeMs = options.nowMs;
+  }
+
+  /** The one field of this name. Decoders keep it, to fill it again without a look-up. */
+  field(name: string): Field {
+    let field = this.#fieldsByName.get(name);
+    if (field === undefined) {
+      field = new Field(name, this.roles);
+      this.#fieldsByName.set(name, field);
+      // Nesting lets a short body spell long names, so they count even if their readings are rejected.
+      this.#nameBytes += field.name.length;
+      if (this.#nameBytes > limits.decodedBytesMax) this.refusal = decodedTooLarge;
+      else if (++this.#nameCount > limits.fieldNamesPerRequestMax) this.refusal = tooManyNames;
+    }
+    return field;
+  }
+
+  /** Whether it is time for `forgetFields`, so that a body of ever new names stays small in memory. */
+  get holdsManyFields(): boolean {
+    return this.#fieldsByName.size > fieldsKeptMax;
+  }
+
+  /** Frees the fields made so far. Call it between readings, and drop those that you kept. */
+  forgetFields(): void {
+    this.#fieldsByName.clear();
+  }
+
+  begin(line: number): void {
+    this.#line = line;
+    this.#fieldCount = 0;
+    if (++this.#index >= limits.readingsPerRequestMax) this.refusal = tooManyReadings;
+  }
+
+  /** Adds a filled field; one put twice keeps its last value. False if the reading now has too many. */
+  put(field: Field): boolean {
+    const { valueKind: form } = field;
+    if (form !== field.lastValueKind) {
+      field.lastValueKind = form;
+      this.#plan = undefined;
+    }
+    if (field.readingIndex !== this.#index) {
+      field.readingIndex = this.#index;
+      const place = this.#fieldCount++;
+      if (place === this.#fields.length || this.#fields[place] !== field) {
+        this.#fields[place] = field;
+        this.#lastList = undefined;
+        this.#plan = undefined;
+      }
+    }
+    return this.#fieldCount <= limits.fieldsPerReadingMax;
+  }
+
+  /** As `put` for each of a reading's fields, no two the same. It is cheaper when given the same list as last time. */
+  putAll(fields: readonly Field[]): void {
+    if (fields === this.#lastList && haveLastForms(fields)) this.#fieldCount = fields.length;
+    else for (const field of fields) this.put(field);
+    this.#lastList = fields;
+  }
+
+  /** Ends the reading, which counts unless its time cannot be read or it is past a limit. */
+  accept(): void {
+    const fault = this.#fieldCount > limits.fieldsPerReadingMax ? tooManyFields : this.#assemble();
+    if (fault) this.reject(fault);
+  }
+
+  reject({ code, message }: Fault): void {
+    if (this.#rejected++ >= limits.problemsMax) return;
+    const source =
+      this.#defaults.forcedSource ??
+      findSource(this.#currentFields())?.text ??
+      (this.#options.source ? this.#defaults.source : undefined);
+    const named = source !== undefined && source.length <= limits.nameBytesMax;
+    this.#problems.push({ index: this.#index, line: this.#line, code, ...(named && { source: `${source}` }), message });
+  }
+
+  finish(): Decoded {
+    if (this.refusal) return this.refusal;
+    const parts = this.#parts.finish();
+    if (this.#parts.byteLength > limits.decodedBytesMax) return decodedTooLarge;
+    const warnings = this.#warnings.list;
+    return { ok: true, parts, rejected: this.#rejected, problems: this.#problems, ...(warnings[0] && { warnings }) };
+  }
+
+  #assemble(): Fault | undefined {
+    const plan = this.#plan?.reusable && this.#planFieldCount === this.#fieldCount ? this.#plan : this.#replan();
+    const { row, time, timeParts } = plan;
+    const rowBytes = plan.rowBytes();
+    // A row smaller than the least of the limits is within all of them.
+    const fault =
+      (rowBytes > limits.nameBytesMax ? sizeFault(row, rowBytes) : undefined) ??
+      (time ? this.#time.readField(time) : timeParts && this.#readJoinedTime(timeParts));
+    if (fault) return fault;
+
+    const { instant } = this.#time;
+    if (row.stamped) row.timeMs = this.defaultTimeMs;
+    else row.timeMs = instant.toMs();
+    this.#parts.add(row, rowBytes, this.#index, this.#line, instant.nanoseconds % 1_000_000);
+    if (this.#parts.byteLength > limits.decodedBytesMax) this.refusal = decodedTooLarge;
+    return undefined;
+  }
+
+  #replan(): RowPlan {
+    const fields = this.#currentFields();
+    this.#plan = new RowPlan(fields, this.roles, this.#defaults);
+    this.#warnings.check(fields, this.#plan);
+    this.#planFieldCount = this.#fieldCount;
+    return this.#plan;
+  }
+
+  #currentFields(): Field[] {
+    return this.#fields.slice(0, this.#fieldCount);
+  }
+
+  #readJoinedTime(parts: (Field | undefined)[]): Fault | undefined {
+    const missing = this.roles.timeParts[parts.indexOf(undefined)];
+    if (missing === undefined) return this.#time.read(Span.of(parts.map((field) => field!.text).join(" ")));
+    return {
+      code: "bad_time",
+      message: `The time is joined from ${this.roles.timeParts.join(" and ")}, but ${quote(missing)} has no value. Send it, or change timeField.`,
+    };
+  }
+}
+
+const tooManyReadings = tooLarge("too_many_readings", `The body has over ${limits.readingsPerRequestMax} readings.`);
+const tooManyNames = tooLarge("too_many_names", `The body has over ${limits.fieldNamesPerRequestMax} field names.`);
+const decodedTooLarge = tooLarge("too_large", `The readings take over ${limits.decodedBytesMax} bytes once decoded.`);
+
+function haveLastForms(fields: readonly Field[]): boolean {
+  for (let at = 0; at < fields.length; at++) if (fields[at]!.valueKind !== fields[at]!.lastValueKind) return false;
+  return true;
+}
+
+function tagCells({ tags = [] }: DecodeOptions): Map<string, Cell> {
+  const cells = new Map<string, Cell>();
+  for (const [tagName, value] of tags) {
+    const name = isBuiltIn(tagName) ? `${tagName}_` : tagName;
+    const cell = new Cell(name);
+    cell.set(value);
+    cells.set(name, cell);
+  }
+  return cells;
+}
+
+function sizeFault(row: Row, rowBytes: number): Fault | undefined {
+  if (row.source.length > limits.nameBytesMax) return nameTooLong(row.source);
+  for (const { name, type, text } of row.cells) {
+    if (name.length > limits.nameBytesMax) return nameTooLong(name);
+    if (type === TEXT && text.length > limits.textBytesMax) return textTooLong(name);
+  }
+  return rowBytes > limits.readingBytesMax ? readingTooLarge : undefined;
+}

@@ -1,0 +1,96 @@
+import { TEXT } from "../../batch/layout.ts";
+import { Cell } from "../../batch/row.ts";
+import { isBuiltIn } from "../../protocol/data/reading.ts";
+import type { DecodeOptions } from "../types.ts";
+
+const defaultSourceNames = [
+  "source",
+  "sensor_id",
+  "device_id",
+  "end_device_ids.device_id",
+  "deviceinfo.deveui",
+  "sensor",
+  "device",
+  "host",
+];
+const defaultTimeNames = ["time", "timestamp", "ts", "received_at"];
+
+/** The rank of a field that cannot give what is asked for. Lower ranks are preferred. */
+export const UNRANKED = 0xffff;
+const EMPTY_TEXT = 8;
+
+/** Knows which names, in any letter case and with spaces for underscores, give a reading its source and its time. */
+export class FieldRoles {
+  /** The names whose values are joined into a time when no one field gives it; empty unless `timeField` has several. */
+  readonly timeParts: readonly string[];
+  readonly #sourceNames: readonly string[];
+  readonly #timeNames: readonly string[];
+
+  constructor({ sourceField, timeField }: Pick<DecodeOptions, "sourceField" | "timeField">) {
+    this.#sourceNames = sourceField ? [sourceField] : defaultSourceNames;
+    this.#timeNames = timeField ? [timeField] : timeField === false ? [] : defaultTimeNames;
+    // In a URL, the plus of "date+time" arrives as a space.
+    const parts = timeField ? timeField.split(timeField.includes("+") ? "+" : " ").map((part) => part.trim()) : [];
+    this.timeParts = parts.length > 1 ? parts : [];
+  }
+
+  sourceRank(name: string): number {
+    return rankAmong(this.#sourceNames, name);
+  }
+
+  timeRank(name: string): number {
+    return rankAmong(this.#timeNames, name);
+  }
+
+  /** The name's place in `timeParts`, or -1. */
+  timePart(name: string): number {
+    const rank = rankAmong(this.timeParts, name);
+    return rank === UNRANKED ? -1 : rank >> 1;
+  }
+
+  givesTime(name: string): boolean {
+    return this.timeRank(name) !== UNRANKED || this.timePart(name) >= 0;
+  }
+}
+
+/** Twice the place in the list, plus one if the spelling differs. */
+function rankAmong(names: readonly string[], name: string): number {
+  for (let place = 0; place < names.length; place++) {
+    const candidate = names[place]!;
+    if (candidate === name) return 2 * place;
+    if (candidate.length === name.length && folded(candidate) === folded(name)) return 2 * place + 1;
+  }
+  return UNRANKED;
+}
+
+function folded(name: string): string {
+  const lower = name.toLowerCase();
+  return lower.includes(" ") ? lower.replaceAll(" ", "_") : lower;
+}
+
+/** The cell of one name within a request. Whatever its type, `text` is the value as the sender spelled it. */
+export class Field extends Cell {
+  readonly key: string;
+  readonly sourceRank: number;
+  readonly timeRank: number;
+  readonly timePart: number;
+  readonly builtIn: boolean;
+  /** The position of the last reading that had this field. */
+  readingIndex = -1;
+  /** Its `form` in that reading. */
+  lastValueKind = -1;
+
+  constructor(name: string, roles: FieldRoles) {
+    super(name);
+    this.key = name;
+    this.sourceRank = roles.sourceRank(name);
+    this.timeRank = roles.timeRank(name);
+    this.timePart = roles.timePart(name);
+    this.builtIn = isBuiltIn(name);
+  }
+
+  /** All of the value that bears on the field's part in a reading: its type, and whether it is an empty text. */
+  get valueKind(): number {
+    return this.type === TEXT && this.text.length === 0 ? EMPTY_TEXT : this.type;
+  }
+}

@@ -1,0 +1,130 @@
+import type { Value } from "../../protocol/data/reading.ts";
+import { parseIsoTime } from "../../protocol/time.ts";
+import { fencedCondition } from "../../sql/evaluate/fence-mark.ts";
+import type { Call, Expression, Literal, Reference } from "../../sql/parse/expression.ts";
+import { axisSpansOf } from "./axis.ts";
+import { allOf, anyOf, type Box, everything, within } from "./boxes.ts";
+import { coverOfCircle } from "./distance.ts";
+import { after, afterPrefix, leastValue, range, type Span } from "./spans.ts";
+
+type Operator = "=" | "<>" | "<" | "<=" | ">" | ">=";
+
+const negated = { "=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<" } as const;
+const mirrored = { "=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=" } as const;
+
+/**
+ * Boxes that hold every reading on which the condition is `outcome`. NULL is neither outcome, so NOT asks its operand
+ * for the other one, and never takes a complement.
+ */
+export function coverOf(condition: Expression, outcome: boolean): Box[] {
+  switch (condition.kind) {
+    case "literal":
+      return condition.value === outcome ? everything() : [];
+    case "reference":
+      return within(condition.name, [outcome]);
+    case "chain": {
+      if (condition.type !== "boolean") return everything();
+      const combine = (condition.operators[0] === "AND") === outcome ? allOf : anyOf;
+      return combine(condition.operands.map((operand) => coverOf(operand, outcome)));
+    }
+    case "call": {
+      const fenced = fencedCondition(condition);
+      // A cover holds what matches whether or not text is read as numbers.
+      return fenced ? coverOf(fenced, outcome) : coverOfCall(condition, outcome);
+    }
+    case "slot":
+    case "aggregate":
+      return everything();
+  }
+}
+
+function coverOfCall({ name, operands }: Call, outcome: boolean): Box[] {
+  const subject = operands[0]!;
+  const others = operands.slice(1);
+  const compared = (operator: Operator, other: Expression) =>
+    coverOfComparison(subject, outcome ? operator : negated[operator], other);
+  switch (name) {
+    case "NOT":
+      return coverOf(subject, !outcome);
+    case "BETWEEN":
+      return (outcome ? allOf : anyOf)([compared(">=", others[0]!), compared("<=", others[1]!)]);
+    case "IN":
+      return outcome ? anyOf(others.map((other) => compared("=", other))) : everything();
+    case "IS NULL":
+      if (subject.kind !== "reference") return everything();
+      return within(subject.name, outcome ? [null] : range(leastValue, null));
+    case "LIKE":
+      return outcome ? coverOfLike(subject, others[0]!, others[1]) : everything();
+    default:
+      return Object.hasOwn(negated, name) ? compared(name as Operator, others[0]!) : everything();
+  }
+}
+
+function coverOfComparison(left: Expression, operator: Operator, right: Expression): Box[] {
+  if (right.kind !== "literal") {
+    return left.kind === "literal" ? coverOfComparison(right, mirrored[operator], left) : everything();
+  }
+  if (left.kind === "reference") {
+    const spans = formsOf(right, left).flatMap((value) => spansOf(operator, value));
+    return within(left.name, axisSpansOf(left.name, spans));
+  }
+  const isRadius = left.kind === "call" && left.name === "DISTANCE_KM" && ["<", "<=", "="].includes(operator);
+  return isRadius && typeof right.value === "number" ? coverOfDistance(left.operands, right.value) : everything();
+}
+
+/** The constant as it compares with each type of value that the field can meet it with. Mirrors `comparer`. */
+function formsOf({ value, digits }: Literal, { type }: Reference): NonNullable<Value>[] {
+  if (value === null) return [];
+  if (type === "source" && typeof value === "number") return [digits ?? String(value)];
+  // A text that is no time was refused when the plan was made.
+  if (type === "time" && typeof value === "string") return [parseIsoTime(value)!];
+  return digits === undefined ? [value] : [value, digits];
+}
+
+/** The values of the same type for which the comparison holds. */
+function spansOf(operator: Operator, value: NonNullable<Value>): Span[] {
+  const [start, end] =
+    typeof value === "number" ? [leastValue, ""] : typeof value === "string" ? ["", false] : [false, null];
+  switch (operator) {
+    case "=":
+      return [value];
+    case "<>":
+      return [...range(start, value), ...range(after(value), end)];
+    case "<":
+      return range(start, value);
+    case "<=":
+      return range(start, after(value));
+    case ">":
+      return range(after(value), end);
+    case ">=":
+      return range(value, end);
+  }
+}
+
+function coverOfLike(subject: Expression, pattern: Expression, escaping: Expression | undefined): Box[] {
+  if (subject.kind !== "reference" || pattern.kind !== "literal") return everything();
+  if (typeof pattern.value !== "string") return [];
+  const escapeMark = escaping?.kind === "literal" ? escaping.value : undefined;
+  let prefix = "";
+  let escaped = false;
+  for (const character of pattern.value) {
+    const special: boolean = !escaped;
+    escaped = special && character === escapeMark;
+    if (escaped) continue;
+    if (special && (character === "%" || character === "_")) {
+      return within(subject.name, axisSpansOf(subject.name, range(prefix, afterPrefix(prefix))));
+    }
+    prefix += character;
+  }
+  return within(subject.name, axisSpansOf(subject.name, [prefix]));
+}
+
+function coverOfDistance(operands: readonly Expression[], radiusKm: number): Box[] {
+  const fieldsFirst = operands[0]!.kind === "reference" ? operands : [...operands.slice(2), ...operands.slice(0, 2)];
+  const [latitudeField, longitudeField] = fieldsFirst.map((part) => part.kind === "reference" && part.name);
+  const [, , latitude, longitude] = fieldsFirst.map((part) => part.kind === "literal" && part.value);
+  if (!latitudeField || !longitudeField || typeof latitude !== "number" || typeof longitude !== "number") {
+    return everything();
+  }
+  return coverOfCircle({ latitudeField, longitudeField, latitude, longitude, radiusKm });
+}

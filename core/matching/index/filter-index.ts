@@ -1,0 +1,103 @@
+import type { Batch } from "../../batch/batch.ts";
+import { append } from "../../lists.ts";
+import { limits } from "../../protocol/limits.ts";
+import { adminAllowance } from "../../sql/allowance.ts";
+import { type Cost, CostEstimator, stepsOf } from "../../sql/cost.ts";
+import { Scope } from "../../sql/evaluate/cursor.ts";
+import { parseQuery } from "../../sql/parse/parse.ts";
+import { type Filter, upToDate } from "../filter.ts";
+import { FilterTrie } from "./filter-trie.ts";
+import { type IndexPath, indexPathsOf } from "./index-path.ts";
+import { mergeRows } from "./merge-rows.ts";
+
+interface Test {
+  readonly cost: Cost;
+  /** The steps that long text in these rows adds to the usual. */
+  extraSteps(batch: Batch, rows: number[]): number;
+  /** Those of `rows` on which WHERE is TRUE. Leaves `rows` as it is, and may return it. */
+  passing(batch: Batch, rows: number[]): number[];
+}
+
+/** Whether a holder will pay for its filter to be tested on long text. */
+type Affords<Holder> = (holder: Holder, steps: number, cost: Cost) => boolean;
+
+interface Entry<Holder> {
+  readonly sql: string;
+  readonly holders: Set<Holder>;
+  routes: readonly IndexPath<Entry<Holder>>[];
+  /** Made for the first candidate, so that a cold start parses nothing. */
+  test: Test | undefined;
+}
+
+/** Says who wants which readings. Holders are compared by identity, and filters by their SQL. */
+export class FilterIndex<Holder> {
+  readonly #entries = new Map<string, Entry<Holder>>();
+  readonly #sieve = new FilterTrie<Entry<Holder>>();
+
+  /** Adding a pair twice changes nothing. */
+  add(filter: Filter, holder: Holder): void {
+    const { sql } = filter;
+    if (this.#entries.get(sql)?.holders.add(holder)) return;
+    const entry: Entry<Holder> = { sql, holders: new Set([holder]), routes: [], test: undefined };
+    entry.routes = entry.routes.concat(...upToDate(filter).cover.map((box) => indexPathsOf(box, entry)));
+    for (const route of entry.routes) this.#sieve.add(route);
+    this.#entries.set(sql, entry);
+  }
+
+  delete({ sql }: Filter, holder: Holder): void {
+    const entry = this.#entries.get(sql);
+    if (!entry?.holders.delete(holder) || entry.holders.size > 0) return;
+    for (const route of entry.routes) this.#sieve.delete(route);
+    this.#entries.delete(sql);
+  }
+
+  /** The number of distinct filters. */
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  /**
+   * For each holder with a match, the rows that any of its filters selects: ascending, and the caller's to keep. A filter
+   * that long text makes costly is tested only if a holder `affords` that. If none does, its candidates all pass.
+   */
+  match(batch: Batch, affords: Affords<Holder> = () => false): Map<Holder, number[]> {
+    const everyRow = new Array<number>(batch.count);
+    for (let row = 0; row < batch.count; row++) everyRow[row] = row;
+    const candidates = new Map<Entry<Holder>, number[][]>();
+    this.#sieve.search(batch, everyRow, candidates);
+
+    const passed = new Map<Holder, number[][]>();
+    for (const [entry, lists] of candidates) {
+      entry.test ??= testOf(entry.sql);
+      const { test } = entry;
+      let rows = mergeRows(lists);
+      const steps = test.extraSteps(batch, rows);
+      const isPlain = steps <= rows.length * limits.plainFilterSteps;
+      if (isPlain || [...entry.holders].some((holder) => affords(holder, steps, test.cost)))
+        rows = test.passing(batch, rows);
+      if (rows.length > 0) for (const holder of entry.holders) append(passed, holder, rows);
+    }
+    const matches = new Map<Holder, number[]>();
+    for (const [holder, lists] of passed) matches.set(holder, mergeRows(lists).slice());
+    return matches;
+  }
+}
+
+/** The SQL has been compiled before, to make its filter, so it holds no mistake. */
+function testOf(sql: string): Test {
+  const [{ where }] = parseQuery(sql);
+  const { cost } = new CostEstimator().expressions("WHERE", [where]);
+  if (!where) return { cost, extraSteps: () => 0, passing: (_batch, rows) => rows };
+  // A filter that was stored before filters had a budget may cost more than anyone is allowed. Nobody can resume it.
+  if (stepsOf(cost) > adminAllowance.readingStepsMax) return { cost, extraSteps: () => 0, passing: () => [] };
+  const scope = new Scope();
+  const condition = scope.formula(where);
+  return {
+    cost,
+    extraSteps: (batch, rows) => cost.perCharacter * scope.longCharacters(batch, rows),
+    passing(batch, rows) {
+      const cursor = scope.open(batch);
+      return rows.filter((row) => cursor.value(condition, row) === true);
+    },
+  };
+}

@@ -1,0 +1,144 @@
+import type { Batch } from "../../batch/batch.ts";
+import { append } from "../../lists.ts";
+import type { Value } from "../../protocol/data/reading.ts";
+import { valueAt } from "../../sql/evaluate/cursor.ts";
+import { axisOf } from "../cover/axis.ts";
+import { type IndexPath, keyOf } from "./index-path.ts";
+import { RangeTree } from "./range-tree.ts";
+
+/** Up to this many routes are cheaper to test than to index. */
+const listedMax = 4;
+
+/** Sorts rows by one field's value, or by the start of its text. */
+interface Branch<Target> {
+  readonly field: string;
+  readonly prefixLength: number | undefined;
+  readonly children: Map<Value, FilterTrie<Target>>;
+}
+
+interface Indexed<Target> {
+  readonly branches: Map<string, Branch<Target>>;
+  readonly trees: Map<string, RangeTree<Target>>;
+  /** Routes with no term left. */
+  readonly ended: Set<IndexPath<Target>>;
+}
+
+/**
+ * Finds the routes that a reading may meet. It starts as a list; once that is too long, each route goes down by its
+ * next keyed term into a sieve of its own, and after the last into an R-tree. So a term that every filter shares costs
+ * one look-up, and hides no selective term behind it.
+ */
+export class FilterTrie<Target> {
+  /** How many keyed terms of its routes lie behind. */
+  readonly #depth: number;
+  #content: IndexPath<Target>[] | Indexed<Target> = [];
+
+  constructor(depth = 0) {
+    this.#depth = depth;
+  }
+
+  add(route: IndexPath<Target>): void {
+    const content = this.#content;
+    if (!Array.isArray(content)) this.#index(content, route);
+    else if (content.includes(route)) return;
+    else if (content.length < listedMax) this.#content = content.concat(route);
+    else {
+      this.#content = { branches: new Map(), trees: new Map(), ended: new Set() };
+      for (const listed of [...content, route]) this.add(listed);
+    }
+  }
+
+  delete(route: IndexPath<Target>): void {
+    const content = this.#content;
+    if (Array.isArray(content)) this.#content = content.filter((listed) => listed !== route);
+    else {
+      this.#unindex(content, route);
+      if (content.branches.size + content.trees.size + content.ended.size === 0) this.#content = [];
+    }
+  }
+
+  get isEmpty(): boolean {
+    return Array.isArray(this.#content) && this.#content.length === 0;
+  }
+
+  /** Adds to `found` lists of the rows that each target may want. They ascend as `rows` does, and may be shared. */
+  search(batch: Batch, rows: number[], found: Map<Target, number[][]>): void {
+    const content = this.#content;
+    if (Array.isArray(content)) {
+      for (const { target } of content) append(found, target, rows);
+      return;
+    }
+    for (const { target } of content.ended) append(found, target, rows);
+    for (const tree of content.trees.values()) tree.search(batch, rows, found);
+    for (const branch of content.branches.values()) {
+      for (const [child, childRows] of groupByChild(branch, batch, rows)) child.search(batch, childRows, found);
+    }
+  }
+
+  #index({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
+    const term = route.keyed[this.#depth];
+    if (term) {
+      const { field } = term;
+      for (const span of term.spans) {
+        const { value, prefixLength } = keyOf(span)!;
+        const name = branchName(field, prefixLength);
+        const { children } = getOrCreate(branches, name, () => ({ field, prefixLength, children: new Map() }));
+        getOrCreate(children, value, () => new FilterTrie<Target>(this.#depth + 1)).add(route);
+      }
+    } else if (route.ranged.length > 0) {
+      getOrCreate(trees, treeName(route), () => new RangeTree<Target>(route.ranged.map(({ field }) => field))).add(
+        route,
+      );
+    } else ended.add(route);
+  }
+
+  #unindex({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
+    const term = route.keyed[this.#depth];
+    if (term) {
+      for (const span of term.spans) {
+        const { value, prefixLength } = keyOf(span)!;
+        const name = branchName(term.field, prefixLength);
+        const children = branches.get(name)?.children;
+        if (children) deleteFrom(children, value, route);
+        if (children?.size === 0) branches.delete(name);
+      }
+    } else if (route.ranged.length > 0) deleteFrom(trees, treeName(route), route);
+    else ended.delete(route);
+  }
+}
+
+function groupByChild<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<FilterTrie<Target>, number[]> {
+  const { field, prefixLength, children } = branch;
+  const column = axisOf(batch, field);
+  const sorted = new Map<FilterTrie<Target>, number[]>();
+  for (const row of rows) {
+    const value = valueAt(batch, column, row);
+    const child = children.get(prefixLength && typeof value === "string" ? value.slice(0, prefixLength) : value);
+    if (child) append(sorted, child, row);
+  }
+  return sorted;
+}
+
+function branchName(field: string, prefixLength = 0): string {
+  return `${prefixLength} ${field}`;
+}
+
+function treeName({ ranged }: IndexPath<unknown>): string {
+  return JSON.stringify(ranged.map(({ field }) => field));
+}
+
+function getOrCreate<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Item): Item {
+  if (!items.has(key)) items.set(key, make());
+  return items.get(key)!;
+}
+
+/** Two spans of a route may share a key, so the place may be gone already. */
+function deleteFrom<Key, Target>(
+  places: Map<Key, FilterTrie<Target> | RangeTree<Target>>,
+  key: Key,
+  route: IndexPath<Target>,
+) {
+  const place = places.get(key);
+  place?.delete(route);
+  if (place?.isEmpty) places.delete(key);
+}

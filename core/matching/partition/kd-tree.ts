@@ -1,0 +1,83 @@
+import { compareValues } from "../../aggregates/order.ts";
+import type { Batch } from "../../batch/batch.ts";
+import type { Value } from "../../protocol/data/reading.ts";
+import { valueAt } from "../../sql/evaluate/cursor.ts";
+import { axisOf } from "../cover/axis.ts";
+import { type Box, termOn } from "../cover/boxes.ts";
+import { intersect, leastValue, range } from "../cover/spans.ts";
+
+/** Values before `at`, in the order of `compareValues`, lie below. The rest lie above, as a missing one always does. */
+export interface Cut {
+  field: string;
+  at: Value;
+}
+
+/** A k-d tree that gives every possible reading one part. Never changed in place; parts are compared by identity. */
+export type KdTree<Part> = { part: Part } | { cut: Cut; below: KdTree<Part>; above: KdTree<Part> };
+
+export function partsOf<Part>(space: KdTree<Part>): Part[] {
+  return "part" in space ? [space.part] : [...partsOf(space.below), ...partsOf(space.above)];
+}
+
+/** The parts in which a reading inside the cover could fall. */
+export function overlapping<Part>(space: KdTree<Part>, cover: Box[]): Part[] {
+  if (cover.length === 0) return [];
+  if ("part" in space) return [space.part];
+  return [
+    ...overlapping(space.below, clip(cover, space.cut, "below")),
+    ...overlapping(space.above, clip(cover, space.cut, "above")),
+  ];
+}
+
+/** What lies of a cover on one side of a cut. A box that leaves the field free stays whole. */
+export function clip(cover: Box[], { field, at }: Cut, side: "below" | "above"): Box[] {
+  const half = side === "below" ? range(leastValue, at) : [...range(at, null), null];
+  return cover.flatMap((box) => {
+    const term = termOn(box, field);
+    if (!term) return [box];
+    const spans = intersect(term.spans, half);
+    return spans.length === 0 ? [] : [box.with(box.indexOf(term), { field, spans })];
+  });
+}
+
+/** Gives each row to its part, in the order of `rows`, which may itself be handed on. Parts with no rows are absent. */
+export function distribute<Part>(space: KdTree<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
+  if (rows.length === 0) return new Map();
+  if ("part" in space) return new Map([[space.part, rows]]);
+  const { field, at } = space.cut;
+  const column = axisOf(batch, field);
+  const below = new Uint16Array(rows.length);
+  const above = new Uint16Array(rows.length);
+  let belowCount = 0;
+  let aboveCount = 0;
+  for (const row of rows) {
+    if (compareValues(valueAt(batch, column, row), at) < 0) below[belowCount++] = row;
+    else above[aboveCount++] = row;
+  }
+  return new Map([
+    ...distribute(space.below, batch, below.slice(0, belowCount)),
+    ...distribute(space.above, batch, above.slice(0, aboveCount)),
+  ]);
+}
+
+export function replacePart<Part>(space: KdTree<Part>, part: Part, by: KdTree<Part>): KdTree<Part> {
+  if ("part" in space) return space.part === part ? by : space;
+  return { cut: space.cut, below: replacePart(space.below, part, by), above: replacePart(space.above, part, by) };
+}
+
+/** The other half of a part's cut, if that is a part too. */
+export function siblingOf<Part>(space: KdTree<Part>, part: Part): Part | undefined {
+  if ("part" in space) return undefined;
+  const { below, above } = space;
+  if (!("part" in below && "part" in above)) return siblingOf(below, part) ?? siblingOf(above, part);
+  if (below.part === part) return above.part;
+  return above.part === part ? below.part : undefined;
+}
+
+/** Puts `merged` in the place of a part and its sibling. Changes nothing if it has none. */
+export function mergeParts<Part>(space: KdTree<Part>, part: Part, merged: Part): KdTree<Part> {
+  if ("part" in space) return space;
+  const { cut, below, above } = space;
+  if ("part" in below && "part" in above && (below.part === part || above.part === part)) return { part: merged };
+  return { cut, below: mergeParts(below, part, merged), above: mergeParts(above, part, merged) };
+}

@@ -1,0 +1,153 @@
+import { storedDerivedPlan } from "../../folds/query-set.ts";
+import type { Flag } from "../../protocol/data/result.ts";
+import { limits } from "../../protocol/limits.ts";
+import type { DerivedQueryWork, DerivedSql, JoinWork, WindowRows } from "../../protocol/messages/operators.ts";
+import { floorTo } from "../../protocol/time.ts";
+import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../../sql/allowance.ts";
+import { OverBudget, StepMeter } from "../../sql/cost.ts";
+import type { DerivedPlan, Shape, Tuple, WindowTuples } from "../../sql/plan/derived/plan.ts";
+import type { QueryOutput } from "../../sql/plan/plan.ts";
+import { firstEndingAfter, startsHolding } from "../../windows/bounds.ts";
+import type { Stage } from "../stage.ts";
+import { hashJoin, reordered } from "./hash-join.ts";
+
+/** One input window: a sheet for each input that has sent one. */
+export interface InputWindow {
+  start: number;
+  inputs: (WindowRows | undefined)[];
+}
+
+export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" | "flags"> {
+  /** A join gives tuples, and a query rows. */
+  output: { tuples: readonly Tuple[] } | QueryOutput;
+  /** Characters read. */
+  work: number;
+  /** Set if it took too much work to finish, to the reason for which its query must stop. */
+  stopReason?: string;
+}
+
+const stopped: EvaluatedWindow = {
+  empty: false,
+  complete: false,
+  flags: ["stopped"],
+  output: { rows: [], readingCount: 0 },
+  work: 0,
+};
+
+/** What a stopped query gives in place of a window's rows. */
+export function stoppedWindow(sheaves: Iterable<InputWindow>): EvaluatedWindow {
+  for (const { inputs: sheets } of sheaves) if (sheets.some((sheet) => sheet && !sheet.empty)) return stopped;
+  return { ...stopped, empty: true };
+}
+
+/** How an operator makes its windows of those of its inputs. */
+export class WindowEvaluator {
+  /** One for each input. */
+  readonly stages: readonly Stage[];
+  readonly window: Shape["window"];
+  readonly inputWindow: Shape["window"];
+  readonly rollsUp: boolean;
+  /** For SQL that was stored before it had to pass a budget: why it would be refused now, if it would. */
+  readonly refusal: string | undefined;
+  readonly #plan: DerivedPlan;
+  readonly #joined: Stage | undefined;
+
+  constructor(work: DerivedQueryWork | JoinWork) {
+    const plan = storedDerivedPlan(work);
+    this.#plan = plan;
+    this.#joined = work.kind === "join" ? work.stage : undefined;
+    this.refusal = this.#joined ? undefined : whyRefused(plan.cost, adminAllowance);
+    this.stages = stagesOf(work);
+    this.rollsUp = plan.rollsUp && !this.#joined;
+    this.inputWindow = plan.inputWindow;
+    this.window = this.rollsUp ? plan.shape.window : plan.inputWindow;
+  }
+
+  /** Those of its own windows that an input window belongs to, earliest first. */
+  startsOf(inputStart: number): number[] {
+    return this.rollsUp ? [...startsHolding(this.window, inputStart)] : [inputStart];
+  }
+
+  /** The starts of the input windows that belong to one of its own, as [from, to). */
+  inputStartsOf(start: number): [number, number] {
+    return [start, start + (this.rollsUp ? this.window.lengthMs : 1)];
+  }
+
+  /** How far its inputs must come for its own windows to be settled through `time`. */
+  inputTimeNeededFor(time: number): number {
+    return this.rollsUp ? floorTo(time - 1, this.inputWindow.everyMs) + this.inputWindow.lengthMs : time;
+  }
+
+  /** The reverse: the end of the last window that is settled when its inputs are through `time`. */
+  completeThrough(time: number): number {
+    const { window, inputWindow } = this;
+    const reach = this.rollsUp ? firstEndingAfter(inputWindow, time) : time;
+    return firstEndingAfter(window, reach) - window.everyMs + window.lengthMs;
+  }
+
+  /** An input with no sheet stands in with its blank. The sheaves are read one at a time. */
+  evaluate(sheaves: Iterable<InputWindow>, blanks: readonly (readonly Tuple[])[]): EvaluatedWindow {
+    const { stages, rollsUp } = this;
+    const made = { empty: true, complete: true, work: 0 };
+    const flags = new Set<Flag>();
+    const inputs = (function* () {
+      let rows = 0;
+      for (const { start, inputs: sheets } of sheaves) {
+        for (const sheet of sheets.filter((each) => each !== undefined)) {
+          made.complete &&= sheet.complete;
+          made.work += sheet.json.length;
+          for (const flag of sheet.flags) flags.add(flag);
+        }
+        const empty = sheets.every((sheet) => sheet?.empty ?? true);
+        made.empty &&= empty;
+        if (empty && rollsUp) continue;
+        const relations = stages.map(({ terms }, index) => {
+          const json = sheets[index]?.json;
+          return { terms, tuples: json === undefined ? blanks[index]! : (JSON.parse(json) as Tuple[]) };
+        });
+        rows += relations.reduce((sum, { tuples }) => sum + tuples.length, 0);
+        if (rows > limits.windowRowsMax) return void flags.add("truncated");
+        yield { start, relations };
+      }
+    })();
+
+    if (this.#joined) {
+      const { branch, terms } = this.#joined;
+      const [left, right] = inputs.next().value!.relations;
+      const { tuples, truncated } = hashJoin(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
+      if (truncated) flags.add("truncated");
+      return { ...made, flags: [...flags], output: { tuples } };
+    }
+    const spans = (function* (): Generator<WindowTuples> {
+      for (const { start, relations } of inputs) {
+        const branches = relations.map((each) =>
+          reordered(
+            each,
+            each.terms.toSorted((left, right) => left - right),
+          ),
+        );
+        yield { start, branches };
+      }
+    })();
+    try {
+      const meter = new StepMeter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
+      const output = this.#plan.finish(spans, limits.groupsMax, meter);
+      if (output.other) flags.add("overflow");
+      if (output.listCut) flags.add("list_cut");
+      return { ...made, flags: [...flags], output };
+    } catch (error) {
+      if (!(error instanceof OverBudget)) throw error;
+      return { ...stopped, work: made.work, stopReason: whyStopped.result(this.#plan.cost, adminAllowance) };
+    }
+  }
+}
+
+export function stagesOf(work: DerivedQueryWork | JoinWork): readonly Stage[] {
+  return work.kind === "join" ? work.stage.join!.sides : work.stages;
+}
+
+/** The input that a stage of one term reads. */
+export function inputOf(derivation: DerivedSql, { branch, terms }: Stage) {
+  const term = storedDerivedPlan(derivation).branches[branch]!.terms[terms[0]!]!;
+  return { ...derivation.inputs.find(({ name }) => name === term.input)!, filter: term.filter };
+}

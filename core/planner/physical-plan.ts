@@ -1,0 +1,41 @@
+import type { Location } from "../cost-space/network-map.ts";
+import type { PlacementPolicy } from "../cost-space/placement/circuit.ts";
+import type { CostSpace } from "../cost-space/space.ts";
+import type { Host } from "../protocol/regions.ts";
+import type { DerivedPlan } from "../sql/plan/derived/plan.ts";
+import type { Row } from "../sql/plan/plan.ts";
+import type { Stage } from "./stage.ts";
+
+/** All that the planner goes by. */
+export interface PlanningProblem {
+  plan: DerivedPlan;
+  /** By name. A sample is the rows of a recent result; null if there has been none. */
+  inputs: ReadonlyMap<string, { id: string; host: Host; sample: readonly Row[] | null }>;
+  /** Where the results are read. */
+  consumer: Location;
+  /** The host of the query's own operator, if it has one already. */
+  pinned?: Host;
+  /** The joins that run already. */
+  running: readonly { signature: string; operator: string; host: Host }[];
+  /** An equal join is considered only within this round trip of where the plan would put its own. */
+  radiusMs: number;
+  space: CostSpace;
+  policy: PlacementPolicy;
+}
+
+/** A plan with its placement. It is stored, so it is plain JSON. Costs are Σ characters a second × round trip in ms. */
+export interface PhysicalPlan {
+  /** Of the query's own operator. */
+  host: Host;
+  /** What that reads: one for each branch, with all of its terms. */
+  stages: Stage[];
+  description: string;
+  cost: number;
+  /** Of the query's own results. */
+  rate: number;
+  /** False if any input had no sample, so that its rate was a guess. */
+  measured: boolean;
+  considered: number;
+  /** The best few of the others, cheapest first. */
+  losers: { description: string; cost: number }[];
+}

@@ -1,0 +1,44 @@
+import { shortlist, usableBy } from "../../cost-space/placement/candidates.ts";
+import { refine, relax } from "../../cost-space/placement/spring-relaxation.ts";
+import type { Host } from "../../protocol/regions.ts";
+import type { PlanningProblem } from "../physical-plan.ts";
+import { termsIn } from "./join-graph.ts";
+import type { Subplans } from "./subplans.ts";
+
+/** Pricing a join takes the square of this. */
+const hostsMax = 32;
+
+/** The few hosts on which all plans are priced: every host, where there are ten or fewer. Ties go to the earlier. */
+export interface HostPool {
+  readonly hosts: readonly Host[];
+  /** By places in `hosts`. */
+  readonly roundTripsMs: readonly (readonly number[])[];
+  /** For a new operator there; Infinity where none may go. */
+  readonly penaltiesMs: readonly number[];
+}
+
+/** The query's ends, the hosts of `others`, and those that the solver would weigh for one operator that did it all. */
+export function hostPoolOf(
+  problem: PlanningProblem,
+  branches: readonly Subplans[],
+  rate: number,
+  others: readonly Host[],
+): HostPool {
+  const { space, policy, consumer, pinned } = problem;
+  const inputs = branches.flatMap((parts) =>
+    termsIn(parts.graph.all).map((term) => ({ location: parts.hostOf(term), rate: parts.rateOf(1 << term) })),
+  );
+  const pins = [...inputs, { location: consumer, rate }].sort((left, right) => right.rate - left.rate);
+  const bodies = relax(space, [{ pins, peers: [] }]);
+  refine(bodies);
+  const usable = usableBy(space, policy);
+  const known = [...pins.map(({ location }) => location), ...shortlist(space, bodies[0]!, policy, usable), ...others];
+  const open = [...new Set([...(policy.also ?? []), ...known.filter((host) => space.isHost(host))])].filter(usable);
+  if (open.length === 0) throw new Error("There is no host to place an operator on.");
+  const hosts = [...new Set([...open.slice(0, hostsMax), ...(pinned === undefined ? [] : [pinned])])];
+  return {
+    hosts,
+    roundTripsMs: hosts.map((from) => hosts.map((to) => space.roundTripMs(from, to))),
+    penaltiesMs: hosts.map((host) => (open.includes(host) ? policy.penaltyMs(host) : Infinity)),
+  };
+}

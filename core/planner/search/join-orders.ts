@@ -1,0 +1,149 @@
+/** Lists the join orders of a branch. Each is priced as it is built, from the prices of its two sides. */
+import type { CostSpace } from "../../cost-space/space.ts";
+import { limits } from "../../protocol/limits.ts";
+import type { Host } from "../../protocol/regions.ts";
+import type { Stage } from "../stage.ts";
+import type { HostPool } from "./host-pool.ts";
+import { type TermSet, termsIn } from "./join-graph.ts";
+import { bestOf, indexOfLeast } from "./plan-cost.ts";
+import type { Subplans } from "./subplans.ts";
+
+/** One way to get a part, with its hosts still open. */
+export interface JoinOrder {
+  readonly parts: Subplans;
+  readonly set: TermSet;
+  readonly rate: number;
+  /** With neither of these, it is an input. */
+  readonly sides?: readonly [JoinOrder, JoinOrder];
+  readonly offer?: ReuseOffer;
+  /** For each host of the pool, the least cost of bringing the part there, without that host's own penalty. */
+  readonly costs: readonly number[];
+  readonly traffic: number;
+  readonly shares: number;
+  /** How many of its joins are expected to pass the limit on tuples, and so to lose some. */
+  readonly overflows: number;
+}
+
+/** Running joins, any of which can stand in for one that the plan would make. */
+export interface ReuseOffer {
+  readonly running: readonly { operator: string; host: Host }[];
+  readonly own: Stage;
+  readonly overflows: number;
+}
+
+/**
+ * The bushy orders of all the branch's terms, with each offer both taken and left. Given `keep`, it leaves out many
+ * that cannot be among that many best.
+ */
+export function listJoinOrders(
+  space: CostSpace,
+  pool: HostPool,
+  parts: Subplans,
+  { offers, keep }: { offers?: ReadonlyMap<TermSet, ReuseOffer>; keep?: number },
+): JoinOrder[] {
+  const bySet = new Map<TermSet, JoinOrder[]>();
+  for (const [set, splits] of parts.graph.splits) {
+    const rate = parts.rateOf(set);
+    const orders: JoinOrder[] = [];
+    const readFrom = (hosts: readonly Host[], offer?: ReuseOffer): JoinOrder => {
+      const costs = pool.hosts.map((to) => rate * Math.min(...hosts.map((host) => space.roundTripMs(host, to))));
+      const [shares, overflows] = offer ? [1, offer.overflows] : [0, 0];
+      return { parts, set, rate, sides: undefined, offer, costs, traffic: rate, shares, overflows };
+    };
+    const offer = offers?.get(set);
+    if (splits.length === 0) orders.push(readFrom([parts.hostOf(termsIn(set)[0]!)]));
+    if (offer)
+      orders.push(
+        readFrom(
+          offer.running.map(({ host }) => host),
+          offer,
+        ),
+      );
+
+    const overflow = Number(parts.sizes.of(set).count > limits.joinRowsMax);
+    for (const [leftSet, rightSet] of splits) {
+      for (const left of bySet.get(leftSet)!) {
+        for (const right of bySet.get(rightSet)!) {
+          orders.push({
+            parts,
+            set,
+            rate,
+            sides: [left, right],
+            offer: undefined,
+            costs: deliveryCosts(pool, left, right, rate),
+            traffic: left.traffic + right.traffic + rate,
+            shares: left.shares + right.shares,
+            overflows: left.overflows + right.overflows + overflow,
+          });
+        }
+      }
+    }
+    bySet.set(set, set === parts.graph.all || !keep ? orders : pruneOrders(orders, keep));
+  }
+  return bySet.get(parts.graph.all)!;
+}
+
+/** A way to get a part is in none of the `keep` best plans if, wherever the part is wanted, that many ways beat it. */
+function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
+  const whole = fewestOverflows(orders);
+  if (whole.length <= keep) return whole;
+  const kept = new Set<JoinOrder>();
+  for (const to of whole[0]!.costs.keys()) {
+    const priced = whole.map((order) => ({
+      order,
+      cost: order.costs[to]!,
+      traffic: order.traffic,
+      shares: order.shares,
+    }));
+    for (const { order } of bestOf(priced, keep)) kept.add(order);
+  }
+  return whole.filter((order) => kept.has(order));
+}
+
+/** A cheap plan is no use if its results are cut short and another's are not. */
+export function fewestOverflows(orders: readonly JoinOrder[]): JoinOrder[] {
+  const fewest = orders.reduce((least, { overflows }) => Math.min(least, overflows), Infinity);
+  return orders.filter(({ overflows }) => overflows === fewest);
+}
+
+/** The order with the hosts at which it costs `costs[to]`. */
+export function stageOf(
+  space: CostSpace,
+  pool: HostPool,
+  { parts, set, rate, sides, offer }: JoinOrder,
+  to: number,
+): Stage {
+  if (offer) {
+    const { running, own } = offer;
+    const { operator, host } =
+      running[indexOfLeast(running.map(({ host }) => space.roundTripMs(host, pool.hosts[to]!)))]!;
+    return { ...own, join: { ...own.join!, shared: { operator, host } } };
+  }
+  const stage: Stage = { ...parts.subplanOf(set), rate };
+  if (!sides) return stage;
+  const at = indexOfLeast(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
+  stage.join = {
+    sides: [stageOf(space, pool, sides[0], at), stageOf(space, pool, sides[1], at)],
+    signature: parts.signatureOf(set),
+    host: pool.hosts[at]!,
+  };
+  return stage;
+}
+
+function joinCost({ penaltiesMs }: HostPool, left: JoinOrder, right: JoinOrder, rate: number, at: number): number {
+  return left.costs[at]! + right.costs[at]! + (left.rate + right.rate + rate) * penaltiesMs[at]!;
+}
+
+/** The `costs` of a join. This is the planner's innermost loop. */
+function deliveryCosts(pool: HostPool, left: JoinOrder, right: JoinOrder, rate: number): number[] {
+  const costs = left.costs.slice().fill(Infinity);
+  for (let from = 0; from < costs.length; from++) {
+    const made = joinCost(pool, left, right, rate, from);
+    const roundTripsMs = pool.roundTripsMs[from]!;
+    for (let to = 0; to < costs.length; to++) {
+      const cost = made + rate * roundTripsMs[to]!;
+      if (cost < costs[to]!) costs[to] = cost;
+    }
+  }
+  return costs;
+}

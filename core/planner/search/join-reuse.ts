@@ -1,0 +1,66 @@
+/** Multi-query reuse: which running joins a branch may read in place of its own. */
+
+import { append } from "../../lists.ts";
+import type { PlanningProblem } from "../physical-plan.ts";
+import type { Stage } from "../stage.ts";
+import type { HostPool } from "./host-pool.ts";
+import type { TermSet } from "./join-graph.ts";
+import { type JoinOrder, type ReuseOffer, stageOf } from "./join-orders.ts";
+import { byPlanCost } from "./plan-cost.ts";
+import type { Ranked } from "./ranking.ts";
+import type { Subplans } from "./subplans.ts";
+
+/** For each part that has any, the running joins that give its tuples. */
+export type ReusableJoins = ReadonlyMap<TermSet, PlanningProblem["running"]>;
+
+/** Leaves out joins on hosts that the policy avoids. */
+export function reusableJoinsFinder({ running, policy }: PlanningProblem): (parts: Subplans) => ReusableJoins {
+  const bySignature = new Map<string, PlanningProblem["running"][number][]>();
+  for (const each of running) if (!policy.avoid?.(each.host)) append(bySignature, each.signature, each);
+  return (parts) => {
+    const equals = new Map<TermSet, PlanningProblem["running"]>();
+    if (bySignature.size === 0) return equals;
+    for (const [set, splits] of parts.graph.splits) {
+      const found = splits.length > 0 && bySignature.get(parts.signatureOf(set));
+      if (found) equals.set(set, found);
+    }
+    return equals;
+  };
+}
+
+/**
+ * Those of `equals` within the radius. Its centre is where the join would go in the best plan that makes it, among
+ * the `fresh` ones, which share nothing.
+ */
+export function offersOf(
+  problem: PlanningProblem,
+  pool: HostPool,
+  equals: ReusableJoins,
+  fresh: readonly Ranked[],
+): Map<TermSet, ReuseOffer> {
+  const { space, radiusMs } = problem;
+  const offers = new Map<TermSet, ReuseOffer>();
+  const sorted = equals.size > 0 ? fresh.toSorted(byPlanCost) : [];
+  for (const [set, all] of equals) {
+    const best = sorted.find(({ order }) => within(order, set));
+    if (!best) continue;
+    let [order, own]: [JoinOrder, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
+    while (order.set !== set) {
+      const side = order.sides![0].set & set ? 0 : 1;
+      [order, own] = [order.sides![side], own.join!.sides[side]];
+    }
+    const running = all.filter(({ host }) => space.roundTripMs(host, own.join!.host) <= radiusMs);
+    if (running.length > 0) offers.set(set, { running, own, overflows: order.overflows });
+  }
+  return offers;
+}
+
+/** Whether an order shares a join that it could not if its filters were pushed down. */
+export function sharesUnfiltered({ parts, set, sides, offer }: JoinOrder): boolean {
+  return offer ? parts.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
+}
+
+function within(order: JoinOrder, set: TermSet): boolean {
+  if ((order.set & set) !== set) return false;
+  return order.set === set || within(order.sides![0], set) || within(order.sides![1], set);
+}

@@ -1,0 +1,61 @@
+import { type Circuit, place } from "../../cost-space/placement/solver.ts";
+import type { Host } from "../../protocol/regions.ts";
+import type { PlanningProblem } from "../physical-plan.ts";
+import type { Stage } from "../stage.ts";
+
+/** A plan with a host for each of its operators. */
+export interface Layout {
+  /** Of the query's own operator. */
+  host: Host;
+  stages: Stage[];
+  /** Of the query's own results. */
+  rate: number;
+}
+
+export type Node = Stage | "query" | "consumer";
+
+/** The links that a plan adds, and so none into a shared join. */
+export function circuitOf(
+  { plan, inputs, consumer, pinned }: PlanningProblem,
+  { stages, rate }: Layout,
+): Circuit<Node> {
+  const circuit: Circuit<Node> = {
+    pinned: new Map([["consumer", consumer]]),
+    free: [],
+    links: [{ from: "query", to: "consumer", rate }],
+  };
+  if (pinned === undefined) circuit.free.push("query");
+  else circuit.pinned.set("query", pinned);
+  const add = (stage: Stage, to: Node): void => {
+    const { join, branch, terms } = stage;
+    circuit.links.push({ from: stage, to, rate: stage.rate });
+    if (!join) circuit.pinned.set(stage, inputs.get(plan.branches[branch]!.terms[terms[0]!]!.input)!.host);
+    else if (join.shared) circuit.pinned.set(stage, join.shared.host);
+    else {
+      circuit.free.push(stage);
+      for (const side of join.sides) add(side, stage);
+    }
+  };
+  for (const stage of stages) add(stage, "query");
+  return circuit;
+}
+
+/** The same plan as the solver places it. Its present hosts are among the candidates, so it costs no more. */
+export function placeLayout(problem: PlanningProblem, layout: Layout): Layout & { cost: number } {
+  const { space, policy, pinned } = problem;
+  const circuit = circuitOf(problem, layout);
+  const present = circuit.free.map((node) => (typeof node === "string" ? layout.host : node.join!.host));
+  const { hosts, cost } = place(space, circuit, {
+    ...policy,
+    also: [...new Set([...(policy.also ?? []), ...present])],
+  });
+  const moved = (stage: Stage): Stage => {
+    const { join } = stage;
+    if (!join || join.shared) return stage;
+    return {
+      ...stage,
+      join: { ...join, host: hosts.get(stage)!, sides: [moved(join.sides[0]), moved(join.sides[1])] },
+    };
+  };
+  return { host: pinned ?? hosts.get("query")!, stages: layout.stages.map(moved), rate: layout.rate, cost };
+}

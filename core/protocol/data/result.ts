@@ -1,0 +1,78 @@
+import type { QueryOutput, Row } from "../../sql/plan/plan.ts";
+import { limits } from "../limits.ts";
+import { formatTime } from "../time.ts";
+
+export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
+
+/** One window of one query, as users see it. */
+export interface Result {
+  query: string;
+  version: number;
+  start: string;
+  end: string;
+  closed: boolean;
+  complete: boolean;
+  /** 0 while the window is open. */
+  revision: number;
+  /** Null for a token that may see only some of the rows. */
+  readingCount: number | null;
+  flags: Flag[];
+  rows: Row[];
+  other?: Row;
+}
+
+/** A result on its way: written as JSON once, with what those who pass it on need to know beside it. */
+export interface PublishedResult {
+  start: number;
+  end: number;
+  version: number;
+  revision: number;
+  madeAt: number;
+  json: string;
+  /** It had no readings, so history leaves it out. */
+  empty?: true;
+  /** It stands for a revision that could not be made, and is to be given the rows of the one before. */
+  unmade?: true;
+}
+
+/** All that a result says beside its rows. */
+type Heading = Omit<PublishedResult, "json" | "empty" | "unmade"> &
+  Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
+
+export function serializeResult(heading: Heading, { rows, other, readingCount }: QueryOutput): PublishedResult {
+  const { query, version, start, end, complete, revision, flags, madeAt, empty } = heading;
+  const json = writeResult({
+    query,
+    version,
+    start: formatTime(start),
+    end: formatTime(end),
+    closed: revision > 0,
+    complete,
+    revision,
+    readingCount,
+    flags,
+    rows,
+    ...(other && { other }),
+  });
+  return { start, end, version, revision, madeAt, json, ...(empty && { empty }) };
+}
+
+export function unmadeRevision(heading: Omit<Heading, "complete" | "flags" | "empty">): PublishedResult {
+  return {
+    ...serializeResult({ ...heading, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
+    unmade: true,
+  };
+}
+
+/** A result as JSON. If that is too long, `result` loses its last rows and gains a flag. */
+function writeResult(result: Result): string {
+  let json = JSON.stringify(result);
+  if (json.length > limits.resultCharactersMax && !result.flags.includes("truncated")) result.flags.push("truncated");
+  while (json.length > limits.resultCharactersMax) {
+    if (result.rows.length === 0) delete result.other;
+    const fitting = Math.floor((0.9 * result.rows.length * limits.resultCharactersMax) / json.length);
+    result.rows = result.rows.slice(0, fitting);
+    json = JSON.stringify(result);
+  }
+  return json;
+}

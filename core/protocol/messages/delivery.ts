@@ -1,0 +1,94 @@
+import type { Coordinate } from "../../cost-space/network-map.ts";
+import type { Filter } from "../../matching/filter.ts";
+import type { Host } from "../regions.ts";
+
+/** Something for subscribers, from a leaf, a rendezvous or an operator. It may reach a gateway twice, and by different ways. */
+export type Item = {
+  origin: string;
+  /** The origin owes the receiver nothing up to this sequence, so the receiver need not remember what it has had. */
+  settled: number;
+  sequence: number;
+  topic: string;
+  /** By the origin's clock: when readings were accepted, an alert changed, or an open result was made. */
+  madeAt?: number;
+} & Content;
+
+export type Content =
+  /** Some rows of one entry of a leaf's log. `rows` gives the place in that entry of each row of `batch`. */
+  | { type: "readings"; batch: Uint8Array; rows: Uint16Array }
+  | { type: "closed"; json: string }
+  /** A change of one of an alert's groups: a JSON object that starts with its `type`. */
+  | { type: "alert"; json: string }
+  /** Not stored, so it has no sequence of its own: it bears that of the last item before it. */
+  | { type: "open"; json: string; madeAt: number }
+  | { type: "gap"; reason: string };
+
+export type ReadingsItem = Item & { type: "readings" };
+
+/** The topic of a stream's raw readings. Any other is the id of a query or an alert, or `resultsTopic`. */
+export const readingsTopic = "readings";
+/** The topic of a gap that may concern any of a stream's queries. */
+export const resultsTopic = "results";
+
+/** Every rendezvous of a stream is the same origin, since a successor goes on with the same sequences. */
+export const resultsOrigin = (incarnation: string) => `${incarnation}/results`;
+
+export type Audience = { only: string[] } | { except: string[] };
+
+export interface MatchRequest {
+  items: ReadingsItem[];
+  audience: Audience;
+  /** Not for the first time. It does not count as load, since new matchers would only cause more of the same. */
+  again: boolean;
+  /** The time that gateways have to answer in. */
+  budgetMs: number;
+}
+
+/** An item by its index and, unless it is wanted whole, which rows of its batch. */
+export type ItemPick = [item: number, rows?: number[]];
+
+/** A destination list: the gateways that want just the same. */
+export interface Share {
+  picks: ItemPick[];
+  gateways: string[];
+}
+
+/** Of the hosts that a message is routed among. They travel with it, so that no hop has to ask. */
+export type Coordinates = Record<Host, Coordinate>;
+
+export interface Multicast {
+  items: Item[];
+  shares: Share[];
+  from: Host;
+  coordinates: Coordinates;
+  budgetMs: number;
+}
+
+/** Items of one stream, from its leaves or from its rendezvous, for the receiver and all of `list`. */
+export interface Delivery {
+  items: Item[];
+  /** In the order of their names. A gateway forwards only to later ones, so no two call each other. */
+  list: string[];
+  coordinates: Coordinates;
+  depthLeft: number;
+  budgetMs: number;
+}
+
+/** The gateways that are not known to have logged their share. */
+export interface Missed {
+  missed: string[];
+}
+
+/** Rises with each change of a gateway's filters on a stream, even across the loss of all that the gateway stored. */
+export type FilterRevision = [directoryVersion: number, count: number];
+
+export const isLater = (left: FilterRevision, right: FilterRevision) => (left[0] - right[0] || left[1] - right[1]) > 0;
+
+/** A gateway's filters that overlap a partition: all of them, or what has changed. */
+export interface FilterRegistration {
+  gateway: string;
+  revision: FilterRevision;
+  added: [id: string, filter: Filter][];
+  /** `others` makes `added` the whole set. */
+  removed: string[] | "others";
+}

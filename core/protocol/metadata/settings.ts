@@ -1,0 +1,102 @@
+import { limits } from "../limits.ts";
+import type { Region } from "../regions.ts";
+import { parseDuration } from "../time.ts";
+
+/** How a request's body is read. Each is a stream setting, and a URL parameter that overrides it. */
+export interface ParseSettings {
+  sourceField?: string;
+  timeField?: string | false;
+  inputTimezone?: string;
+  dateOrder?: "dmy" | "mdy" | "ymd";
+  columns?: string[];
+  delimiter?: string;
+  decimal?: "." | ",";
+}
+
+/** The settings that a user gave, validated and as written. Absent keys follow the defaults. */
+export interface Settings extends ParseSettings {
+  wait?: string;
+  lateness?: string;
+  clock?: "wall" | "manual";
+  epoch?: string;
+  dedupe?: boolean;
+  region?: Region;
+  retention?: string;
+  maxGroups?: number;
+  cellCapacity?: number;
+  replicas?: number;
+  replicaPlacement?: "near" | "far";
+  placement?: "delay" | "load";
+}
+
+/** `null` restores a default. */
+export type SettingsChange = { [Key in keyof Settings]?: Settings[Key] | null | undefined };
+
+/** `null` where the default is a rule and not a value. */
+export const defaultSettings = {
+  wait: "15s",
+  lateness: "10m",
+  clock: "wall",
+  epoch: "1s",
+  sourceField: null,
+  timeField: null,
+  inputTimezone: "UTC",
+  dateOrder: null,
+  columns: null,
+  delimiter: null,
+  decimal: null,
+  dedupe: true,
+  region: null,
+  retention: "7d",
+  maxGroups: limits.groupsMax,
+  cellCapacity: 100_000,
+  replicas: 1,
+  replicaPlacement: "near",
+  placement: "delay",
+} as const satisfies Required<SettingsChange>;
+
+export function changeSettings(settings: Settings, change: SettingsChange): Settings {
+  const entries = Object.entries({ ...settings, ...change });
+  return Object.fromEntries(entries.filter(([, value]) => value !== null && value !== undefined));
+}
+
+/** The settings as roles use them: defaults filled in, durations as numbers. */
+export interface Tuning {
+  clock: "wall" | "manual";
+  waitMs: number;
+  latenessMs: number;
+  epochMs: number;
+  /** A busy leaf ships once an epoch, but often enough that no window waits long for it. */
+  shipMs: number;
+  retentionMs: number;
+  maxGroups: number;
+  cellCapacity: number;
+  replicas: number;
+  replicaPlacement: "near" | "far";
+  placement: "delay" | "load";
+}
+
+export function tuningOf(settings: Settings): Tuning {
+  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity, replicas, replicaPlacement, placement } = {
+    ...defaultSettings,
+    ...settings,
+  };
+  return {
+    clock,
+    waitMs: parseDuration(wait)!,
+    latenessMs: parseDuration(lateness)!,
+    epochMs: parseDuration(epoch)!,
+    shipMs: Math.min(5000, parseDuration(epoch)!),
+    retentionMs: parseDuration(retention)!,
+    maxGroups,
+    cellCapacity,
+    replicas,
+    replicaPlacement,
+    placement,
+  };
+}
+
+/** How long after its end a window may be revised. */
+export function revisableMsOf({ latenessMs, waitMs }: Tuning): number {
+  return Math.max(latenessMs, waitMs) + limits.revisableMs;
+}

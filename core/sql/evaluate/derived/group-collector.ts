@@ -1,0 +1,83 @@
+import type { Input } from "../../../aggregates/aggregate.ts";
+import { PartialAggregate } from "../../../folds/partial-aggregate.ts";
+import type { Value } from "../../../protocol/data/reading.ts";
+import { limits, sizes } from "../../../protocol/limits.ts";
+import type { Cost, StepMeter } from "../../cost.ts";
+import type { Select } from "../../plan/derived/select.ts";
+import { distinctMeasures, measureOf } from "../../plan/measure.ts";
+import { evaluator } from "../evaluate.ts";
+import { finisher } from "../finish.ts";
+import { scalar } from "../sort.ts";
+import type { Collector } from "./tuple-frame.ts";
+
+/** Builds the collectors of a SELECT that aggregates. They hold groups, never tuples. */
+export function groupCollector(
+  { grouping, sourceSlot }: Select,
+  columns: readonly string[],
+  limit: number | undefined,
+  rowCost: Cost,
+): (groupsMax: number, meter: StepMeter) => Collector {
+  const keys = grouping.keys.map((key) => evaluator(key));
+  const measures = distinctMeasures(grouping.calls.map(measureOf));
+  const feeds = measures.map(({ argument, filter, summary }) => ({
+    argument: evaluator(argument),
+    filter: filter && evaluator(filter),
+    takesAny: summary.takes === "any",
+  }));
+  const finish = finisher(grouping, columns, limit, rowCost);
+
+  return (groupsMax, meter) => {
+    const partial = new PartialAggregate(measures, groupsMax);
+    const input = new OneRow();
+    let unsettled = 0;
+    const settle = () => {
+      partial.finishAdding(unsettled);
+      partial.shrinkTo(limits.groupBytesMax);
+      unsettled = 0;
+    };
+    return {
+      add(frame) {
+        const summaries = partial.summariesFor(keys.map((key) => scalar(key(frame))));
+        input.place(frame.start, sourceSlot === undefined ? null : scalar(frame.at(sourceSlot)));
+        for (let position = 0; position < feeds.length; position++) {
+          const { argument, filter, takesAny } = feeds[position]!;
+          if (filter && filter(frame) !== true) continue;
+          const value = scalar(argument(frame));
+          if (takesAny ? value !== null : typeof value === "number") summaries[position]!.add(input.holding(value), 0);
+        }
+        if (++unsettled === sizes.batchReadings) settle();
+      },
+      finish() {
+        settle();
+        return finish(partial, meter);
+      },
+    };
+  };
+}
+
+/** A tuple as summaries take it: a batch of one reading. */
+class OneRow implements Input {
+  readonly numbers = new Float64Array(1);
+  readonly times = new Float64Array(1);
+  #value: Value = null;
+  #source: Value = null;
+
+  place(timeMs: number, source: Value): void {
+    this.times[0] = timeMs;
+    this.#source = source;
+  }
+
+  holding(value: Value): this {
+    this.numbers[0] = typeof value === "number" ? value : Number.NaN;
+    this.#value = value;
+    return this;
+  }
+
+  value(): Value {
+    return this.#value;
+  }
+
+  source(): string {
+    return String(this.#source ?? "");
+  }
+}

@@ -1,0 +1,86 @@
+import { unquoted } from "../../protocol/data/quoted-numbers.ts";
+import type { Chain, ChainOperator, Expression } from "../parse/expression.ts";
+import { operationOf } from "../parse/nodes.ts";
+import { fencedCondition } from "./fence-mark.ts";
+import type { Evaluate } from "./operations/operation.ts";
+import { unquotedOperands } from "./unquoting.ts";
+
+/** Where the frame holds a field: as it came, or with its numbers in quotes as numbers. */
+type SlotOf = (name: string, unquotes?: boolean) => number;
+
+/**
+ * Turns an expression into a closure. Its aggregates must already have given way to slots, and so must its
+ * references, unless `slotOf` says where the frame holds each. If it is `fenced`, it never reads text as a number.
+ */
+export function evaluator(expression: Expression, slotOf?: SlotOf, fenced = false): Evaluate {
+  switch (expression.kind) {
+    case "literal": {
+      const { value } = expression;
+      return () => value;
+    }
+    case "reference":
+    case "slot":
+      return reader(expression.kind === "slot" ? expression.index : slotOf!(expression.name));
+    case "chain":
+    case "call": {
+      const { operands } = expression;
+      const inFence = fenced || fencedCondition(expression) !== undefined;
+      const unquotes = inFence ? [] : unquotedOperands(expression);
+      const evaluators = operands.map((operand, index) =>
+        unquotes[index] ? unquoter(operand, slotOf) : evaluator(operand, slotOf, inFence),
+      );
+      if (expression.kind === "call") return operationOf(expression.name).build(evaluators, operands, inFence);
+      if (expression.type === "boolean") return connective(expression.operators[0] === "OR", evaluators);
+      return arithmetic(expression, evaluators);
+    }
+    case "aggregate":
+      throw new Error(`${expression.aggregate.name} was left in a scalar expression.`);
+  }
+}
+
+function reader(slot: number): Evaluate {
+  return (frame) => frame.at(slot) ?? null;
+}
+
+/** As `evaluator`, but a number in quotes comes out as a number. */
+function unquoter(expression: Expression, slotOf: SlotOf | undefined): Evaluate {
+  if (expression.kind === "reference") return reader(slotOf!(expression.name, true));
+  if (expression.kind === "literal") return evaluator({ ...expression, value: unquoted(expression.value) });
+  const evaluate = evaluator(expression, slotOf);
+  return (frame) => unquoted(evaluate(frame));
+}
+
+/** OR is settled by one TRUE and AND by one FALSE. Failing that, one operand that is not a boolean makes it NULL. */
+function connective(decisive: boolean, evaluators: readonly Evaluate[]): Evaluate {
+  return (frame) => {
+    let result: boolean | null = !decisive;
+    for (const evaluate of evaluators) {
+      const value = evaluate(frame);
+      if (value === decisive) return decisive;
+      if (typeof value !== "boolean") result = null;
+    }
+    return result;
+  };
+}
+
+function arithmetic({ operators }: Chain, evaluators: readonly Evaluate[]): Evaluate {
+  return (frame) => {
+    const head = evaluators[0]!(frame);
+    if (typeof head !== "number") return null;
+    let result = head;
+    for (let index = 0; index < operators.length; index++) {
+      const operand = evaluators[index + 1]!(frame);
+      if (typeof operand !== "number") return null;
+      result = calculate(result, operators[index]!, operand);
+    }
+    // With finite operands, no later step brings an infinity or NaN back.
+    return Number.isFinite(result) ? result : null;
+  };
+}
+
+function calculate(left: number, operator: ChainOperator, right: number): number {
+  if (operator === "+") return left + right;
+  if (operator === "-") return left - right;
+  if (operator === "*") return left * right;
+  return operator === "/" ? left / right : left % right;
+}

@@ -1,0 +1,151 @@
+import type { Json } from "../../../aggregates/aggregate.ts";
+import { compareValues } from "../../../aggregates/order.ts";
+import { numberIn, unquoted } from "../../../protocol/data/quoted-numbers.ts";
+import type { Value } from "../../../protocol/data/reading.ts";
+import { parseIsoTime } from "../../../protocol/time.ts";
+import { excerpt, SqlError } from "../../error.ts";
+import type { Expression } from "../../parse/expression.ts";
+import type { Evaluate, Operation } from "./operation.ts";
+
+/** Negative, zero or positive; NULL if either value is NULL or they cannot be brought to one type. */
+type Compare = (left: Json, right: Json) => number | null;
+
+/** Turns an operand's value into the form in which it compares with `opposite`. */
+type Adapt = (value: Json, opposite: Json) => Json;
+
+/** How the values of these two expressions compare. `fenced` is as for `Operation.build`. */
+export function comparer(left: Expression, right: Expression, fenced: boolean): Compare {
+  const unquotes = !fenced && left.type !== "source" && right.type !== "source";
+  // A constant's text is read once, by its adapter.
+  const compare = unquotes && !isConstantText(left) && !isConstantText(right) ? compareUnquoting : compareAlike;
+  const adaptLeft = adapter(left, right, unquotes);
+  const adaptRight = adapter(right, left, unquotes);
+  if (adaptLeft === unchanged && adaptRight === unchanged) return compare;
+  return (leftValue, rightValue) => compare(adaptLeft(leftValue, rightValue), adaptRight(rightValue, leftValue));
+}
+
+const isConstantText = (operand: Expression) => operand.kind === "literal" && typeof operand.value === "string";
+
+function compareAlike(left: Json, right: Json): number | null {
+  return typeof left === typeof right && typeof left !== "object" ? compareValues(left, right as Value) : null;
+}
+
+/** Beside a number, text is the number that it spells. Beside other text it stays text. */
+function compareUnquoting(left: Json, right: Json): number | null {
+  if (typeof left === typeof right) return typeof left === "object" ? null : compareValues(left, right as Value);
+  if (typeof left === "number") return compareAlike(left, unquoted(right));
+  return typeof right === "number" ? compareAlike(unquoted(left), right) : null;
+}
+
+const unchanged: Adapt = (value) => value;
+const asSource: Adapt = (value) => (typeof value === "number" ? String(value) : value);
+const asIsoTime: Adapt = (value) => (typeof value === "string" ? (parseIsoTime(value) ?? null) : value);
+const asTime: Adapt = (value, opposite) => asIsoTime(unquoted(value), opposite);
+
+function adapter(operand: Expression, opposite: Expression, unquotes: boolean): Adapt {
+  const timeAdapter = unquotes ? asTime : asIsoTime;
+  const adapt = opposite.type === "source" ? asSource : opposite.type === "time" ? timeAdapter : unchanged;
+  if (operand.kind !== "literal") return adapt;
+  const { value, digits, offset } = operand;
+  if (digits !== undefined)
+    return (_, other) => (typeof (unquotes ? unquoted(other) : other) === "string" ? digits : value);
+  // A constant such as '2026' or '20260131' is meant as a date, so it is refused rather than read as Unix ms.
+  const adapted = (opposite.type === "time" ? asIsoTime : adapt)(value, null);
+  if (adapted === null && typeof value === "string") {
+    const message = `'${excerpt(value)}' is not a time. Write ISO 8601, such as '2026-01-31T12:00:00Z', or Unix ms.`;
+    throw new SqlError("sql_invalid", message, offset);
+  }
+  const number = unquotes && typeof adapted === "string" ? numberIn(adapted) : undefined;
+  if (number !== undefined) return (_, other) => (typeof other === "number" ? number : adapted);
+  return adapted === value ? unchanged : () => adapted;
+}
+
+/** An operation that compares its first operand with each of the others. */
+function comparing(operandsMin: number, operandsMax: number, build: Operation["build"]): Operation {
+  return { operandsMin, operandsMax, takes: () => "comparable", gives: () => "boolean", build };
+}
+
+export function comparison(holds: (order: number) => boolean): Operation {
+  return comparing(2, 2, ([left, right], operands, fenced) => {
+    const compare = comparer(operands[0]!, operands[1]!, fenced);
+    return (frame) => {
+      const order = compare(left!(frame), right!(frame));
+      return order === null ? null : holds(order);
+    };
+  });
+}
+
+export const between = comparing(3, 3, ([subject, low, high], operands, fenced) => {
+  const compareLow = comparer(operands[0]!, operands[1]!, fenced);
+  const compareHigh = comparer(operands[0]!, operands[2]!, fenced);
+  return (frame) => {
+    const value = subject!(frame);
+    const toLow = compareLow(value, low!(frame));
+    const toHigh = compareHigh(value, high!(frame));
+    if ((toLow ?? 0) < 0 || (toHigh ?? 0) > 0) return false;
+    return toLow === null || toHigh === null ? null : true;
+  };
+});
+
+export const inList = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candidates], operands, fenced) => {
+  const unquotes = !fenced && operands[0]!.type !== "source";
+  const constants = constantsOf(operands[0]!, operands.slice(1), unquotes);
+  if (constants) return inConstants(subject!, constants, unquotes);
+  const comparers = operands.slice(1).map((candidate) => comparer(operands[0]!, candidate, fenced));
+  return (frame) => {
+    const value = subject!(frame);
+    let miss: false | null = false;
+    for (let index = 0; index < candidates.length; index++) {
+      const order = comparers[index]!(value, candidates[index]!(frame));
+      if (order === 0) return true;
+      if (order === null) miss = null;
+    }
+    return miss;
+  };
+});
+
+/** The candidates as they compare with `subject`, if that is known without a reading. */
+function constantsOf(subject: Expression, candidates: readonly Expression[], unquotes: boolean): Json[] | undefined {
+  if (subject.kind === "literal") return undefined;
+  const constants: Json[] = [];
+  for (const candidate of candidates) {
+    if (candidate.kind !== "literal" || candidate.digits !== undefined) return undefined;
+    constants.push(adapter(candidate, subject, unquotes)(candidate.value, null));
+  }
+  return constants;
+}
+
+function inConstants(subject: Evaluate, constants: readonly Json[], unquotes: boolean): Evaluate {
+  const members = new Set(constants);
+  const membersForNumbers = unquotes ? new Set(constants.map(unquoted)) : members;
+  const hasNumbers = unquotes && constants.some((constant) => typeof constant === "number");
+  // A miss is FALSE only if the value could be compared with every member.
+  const missAmong = (set: Set<Json>, ...types: string[]) =>
+    [...set].every((member) => types.includes(typeof member)) ? false : null;
+  const numberMiss = missAmong(membersForNumbers, "number");
+  const textMiss = missAmong(members, "string");
+  const quotedMiss = missAmong(members, "string", "number");
+  const booleanMiss = missAmong(members, "boolean");
+  return (frame) => {
+    const value = subject(frame);
+    if (typeof value === "number") return membersForNumbers.has(value) || numberMiss;
+    if (typeof value === "object") return null;
+    if (members.has(value)) return true;
+    if (typeof value === "boolean") return booleanMiss;
+    const number = hasNumbers ? numberIn(value) : undefined;
+    return number === undefined ? textMiss : members.has(number) || quotedMiss;
+  };
+}
+
+export const nullIf: Operation = {
+  ...comparing(2, 2, ([subject, unwanted], operands, fenced) => {
+    const compare = comparer(operands[0]!, operands[1]!, fenced);
+    return (frame) => {
+      const value = subject!(frame);
+      return compare(value, unwanted!(frame)) === 0 ? null : value;
+    };
+  }),
+  // NULLIF(t, 'err') is how a field of mixed types is cleaned, so a mismatch earns no warning.
+  takes: () => "any",
+  gives: ([subject]) => subject!.type,
+};

@@ -1,0 +1,69 @@
+import { limits } from "../../../protocol/limits.ts";
+import { SqlError } from "../../error.ts";
+import type { Operation } from "./operation.ts";
+
+const { patternCharactersMax } = limits;
+
+type Matcher = (text: string) => boolean;
+
+/** Operands: the text, the pattern and, optionally, the escape character as a literal. */
+export const like: Operation = {
+  operandsMin: 2,
+  operandsMax: 3,
+  takes: () => "text",
+  gives: () => "boolean",
+  build([subject, pattern], [, written, escaping]) {
+    const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
+    if (escaping && [...escapeMark!].length !== 1) {
+      throw new SqlError("sql_invalid", "ESCAPE takes one character, such as '!'.", escaping.offset);
+    }
+    let latest = { pattern: "", matches: matcher("", escapeMark) };
+    if (written?.kind === "literal" && typeof written.value === "string") {
+      latest = { pattern: written.value, matches: matcher(written.value, escapeMark) };
+      if (!latest.matches) {
+        const message = `A LIKE pattern has at most ${patternCharactersMax} characters, and cannot end in its ESCAPE character.`;
+        throw new SqlError("sql_invalid", message, written.offset);
+      }
+    }
+    return (frame) => {
+      const text = subject!(frame);
+      const current = pattern!(frame);
+      if (typeof text !== "string" || typeof current !== "string") return null;
+      if (current !== latest.pattern) latest = { pattern: current, matches: matcher(current, escapeMark) };
+      return latest.matches?.(text) ?? null;
+    };
+  },
+};
+
+/**
+ * The pieces between `%` signs have fixed lengths, so taking the earliest place for each is never wrong. Each piece
+ * is a regular expression with no repetition, and so nothing backtracks.
+ */
+function matcher(pattern: string, escapeMark: string | undefined): Matcher | undefined {
+  if (pattern.length > patternCharactersMax) return undefined;
+  const pieces: string[] = [];
+  let piece = "";
+  let escaped = false;
+  for (const character of pattern) {
+    const special: boolean = !escaped;
+    escaped = special && character === escapeMark;
+    if (escaped) continue;
+    if (special && character === "%") {
+      pieces.push(piece);
+      piece = "";
+    } else {
+      piece += special && character === "_" ? "." : `\\u{${character.codePointAt(0)!.toString(16)}}`;
+    }
+  }
+  if (escaped) return undefined;
+  const searches = [...pieces, `${piece}$`].map((source, index) => new RegExp(source, index === 0 ? "suy" : "sug"));
+  return (text) => {
+    let position = 0;
+    for (const search of searches) {
+      search.lastIndex = position;
+      if (!search.test(text)) return false;
+      position = search.lastIndex;
+    }
+    return true;
+  };
+}

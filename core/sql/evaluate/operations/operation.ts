@@ -1,0 +1,72 @@
+import type { Json } from "../../../aggregates/aggregate.ts";
+import type { FieldType } from "../../../batch/batch.ts";
+import type { Expression, Type } from "../../parse/expression.ts";
+
+/** The values that an expression reads, by slot: a reading's fields, or an array of a group's results. */
+export interface Frame {
+  at(slot: number): Json | undefined;
+}
+
+/** Never throws, and never gives a number that is not finite. */
+export type Evaluate = (frame: Frame) => Json;
+
+/** A scalar function or operator. */
+export interface Operation {
+  readonly operandsMin: number;
+  readonly operandsMax: number;
+  /** The type that an operand needs, anything else being NULL to it. "comparable": that of the first operand. */
+  takes(index: number, operandCount: number): FieldType | "comparable" | "any";
+  /** It takes any type, but a number in quotes reaches it as a number, as it does wherever it `takes` one. */
+  readonly prefersNumbers?: true;
+  gives(operands: readonly Expression[]): Type;
+  /**
+   * Gets each operand in both forms. May refuse a constant with an SqlError. `fenced`: it is part of a token's `where`,
+   * so it must not read text as a number.
+   */
+  build(evaluators: readonly Evaluate[], operands: readonly Expression[], fenced: boolean): Evaluate;
+}
+
+/** NULL for NaN and the infinities, and 0 for -0. */
+export function finite(value: Json): Json {
+  if (typeof value !== "number") return value;
+  return Number.isFinite(value) ? value + 0 : null;
+}
+
+type Native = { number: number; text: string; boolean: boolean };
+const nativeNames = { number: "number", text: "string", boolean: "boolean" } as const;
+
+/** An operation that is NULL unless every operand has its type. Those after the first `operandsMin` are optional. */
+export function strict<const Takes extends readonly FieldType[]>(
+  takes: Takes,
+  gives: FieldType,
+  apply: (...values: { [Index in keyof Takes]: Native[Takes[Index]] }) => Json,
+  operandsMin: number = takes.length,
+): Operation {
+  const natives = takes.map((type) => nativeNames[type]);
+  const applyChecked = apply as unknown as (...values: Json[]) => Json;
+  return {
+    operandsMin,
+    operandsMax: takes.length,
+    takes: (index) => takes[index]!,
+    gives: () => gives,
+    build(evaluators) {
+      if (evaluators.length === 1) {
+        const [only] = evaluators as [Evaluate];
+        return (frame) => {
+          const value = only(frame);
+          return typeof value === natives[0] ? finite(applyChecked(value)) : null;
+        };
+      }
+      return (frame) => {
+        const values = evaluators.map((evaluate) => evaluate(frame));
+        return values.every((value, index) => typeof value === natives[index]) ? finite(applyChecked(...values)) : null;
+      };
+    },
+  };
+}
+
+/** The type of an expression whose value is that of one of `choices`. */
+export function commonType(choices: readonly Expression[]): Type {
+  const types = new Set(choices.map(({ type }) => type).filter((type) => type !== "null"));
+  return types.size > 1 ? "any" : ([...types][0] ?? "null");
+}

@@ -1,0 +1,80 @@
+import type { Expression, Type } from "../../parse/expression.ts";
+import { between, comparer, comparison, inList } from "./comparison.ts";
+import { like } from "./like.ts";
+import { commonType, type Operation, strict } from "./operation.ts";
+
+const isNull: Operation = {
+  operandsMin: 1,
+  operandsMax: 1,
+  takes: () => "any",
+  gives: () => "boolean",
+  build:
+    ([operand]) =>
+    (frame) =>
+      operand!(frame) === null,
+};
+
+/** Has no syntax: it stands around the argument of a numeric aggregate. */
+const unquote: Operation = { ...isNull, prefersNumbers: true, gives: () => "any", build: ([operand]) => operand! };
+
+/** Operands: pairs of condition and result, then the ELSE result. */
+const searchedCase: Operation = {
+  operandsMin: 3,
+  operandsMax: Number.POSITIVE_INFINITY,
+  takes: (index, count) => (index % 2 === 0 && index < count - 1 ? "boolean" : "any"),
+  gives: caseType,
+  build: (evaluators) => (frame) => {
+    const last = evaluators.length - 1;
+    for (let index = 0; index < last; index += 2) {
+      if (evaluators[index]!(frame) === true) return evaluators[index + 1]!(frame);
+    }
+    return evaluators[last]!(frame);
+  },
+};
+
+/** Operands: the subject, pairs of candidate and result, then the ELSE result. */
+const simpleCase: Operation = {
+  operandsMin: 4,
+  operandsMax: Number.POSITIVE_INFINITY,
+  takes: (index, count) => (index % 2 === 1 && index < count - 1 ? "comparable" : "any"),
+  gives: (operands) => caseType(operands.slice(1)),
+  build(evaluators, operands, fenced) {
+    const last = evaluators.length - 1;
+    const branches = Array.from({ length: (last - 1) / 2 }, (_, branch) => ({
+      compare: comparer(operands[0]!, operands[2 * branch + 1]!, fenced),
+      candidate: evaluators[2 * branch + 1]!,
+      result: evaluators[2 * branch + 2]!,
+    }));
+    return (frame) => {
+      const value = evaluators[0]!(frame);
+      for (const { compare, candidate, result } of branches) {
+        if (compare(value, candidate(frame)) === 0) return result(frame);
+      }
+      return evaluators[last]!(frame);
+    };
+  },
+};
+
+function caseType(branches: readonly Expression[]): Type {
+  return commonType(branches.filter((_, index) => index % 2 === 1 || index === branches.length - 1));
+}
+
+/** The operators that do not chain. Their names are part of stored keys. */
+export const operators = new Map<string, Operation>([
+  ["=", comparison((order) => order === 0)],
+  ["<>", comparison((order) => order !== 0)],
+  ["<", comparison((order) => order < 0)],
+  ["<=", comparison((order) => order <= 0)],
+  [">", comparison((order) => order > 0)],
+  [">=", comparison((order) => order >= 0)],
+  ["BETWEEN", between],
+  ["IN", inList],
+  ["LIKE", like],
+  ["IS NULL", isNull],
+  ["NOT", strict(["boolean"], "boolean", (value) => !value)],
+  ["-", strict(["number"], "number", (value) => -value)],
+  ["+", strict(["number"], "number", (value) => value)],
+  ["CASE WHEN", searchedCase],
+  ["CASE", simpleCase],
+  ["UNQUOTE", unquote],
+]);

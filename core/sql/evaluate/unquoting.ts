@@ -1,0 +1,52 @@
+import { type Call, type Chain, type Expression, find, mayBeQuoted } from "../parse/expression.ts";
+import { operationOf } from "../parse/nodes.ts";
+
+/* Where an expression reads a number in quotes as a number, as far as that can be told before any reading is seen. */
+
+/**
+ * For each operand, whether its numbers in quotes are to be turned into numbers before the operation sees them. A
+ * comparison of operands whose types are not known does that itself, once it has both values.
+ */
+export function unquotedOperands(expression: Call | Chain): boolean[] {
+  const { operands } = expression;
+  if (expression.kind === "chain")
+    return operands.map((operand) => expression.type !== "boolean" && mayBeQuoted(operand));
+  const { takes, prefersNumbers } = operationOf(expression.name);
+  const compared = comparedPositions(expression);
+  const meetsOnlyNumbers = compared.length > 0 && compared.every((index) => operands[index]!.type === "number");
+  return operands.map((operand, index) => {
+    if (!mayBeQuoted(operand)) return false;
+    const wanted = takes(index, operands.length);
+    if (prefersNumbers || wanted === "number") return true;
+    return index === 0 ? meetsOnlyNumbers : wanted === "comparable" && operands[0]!.type === "number";
+  });
+}
+
+/**
+ * For each comparison in which text may meet a number, the positions of the operands that may hold that text. It reads
+ * at most one of them as a number.
+ */
+export function textsBesideNumbers(expression: Call | Chain): number[][] {
+  if (expression.kind === "chain") return [];
+  const { name, operands } = expression;
+  const mayBeNumber = ({ type }: Expression) => type === "number" || type === "time" || type === "any";
+  const meets = (text: number, number: number) =>
+    mayBeQuoted(operands[text]!) && mayBeNumber(operands[number]!) ? [text] : [];
+  return (name === "NULLIF" ? [1] : comparedPositions(expression))
+    .map((other) => [...meets(0, other), ...meets(other, 0)])
+    .filter((texts) => texts.length > 0);
+}
+
+/** Whether some reading could give it another value inside a token's `where`, which reads no text as a number. */
+export function readsQuotedNumbers(expression: Expression): boolean {
+  const reads = (part: Expression) =>
+    (part.kind === "call" || part.kind === "chain") &&
+    (unquotedOperands(part).includes(true) || textsBesideNumbers(part).length > 0);
+  return find(expression, reads) !== undefined;
+}
+
+/** Of the operands that are compared with the first, in an operation that has no other use for it. */
+function comparedPositions({ name, operands }: Call): number[] {
+  const { takes } = operationOf(name);
+  return [...operands.keys()].filter((index) => index > 0 && takes(index, operands.length) === "comparable");
+}

@@ -1,0 +1,110 @@
+import type { Aggregate } from "../../aggregates/aggregate.ts";
+import type { FieldType } from "../../batch/batch.ts";
+import { numberIn } from "../../protocol/data/quoted-numbers.ts";
+import type { Value } from "../../protocol/data/reading.ts";
+
+/**
+ * What is known of a value before any reading is seen; it may always be NULL. A "source" is text that compares with
+ * numbers, and a "time" a number that compares with ISO text. A field's type is "any". The least or greatest of some
+ * "text" keeps that type, though it is a number if one of them spells one.
+ */
+export type Type = FieldType | "source" | "time" | "list" | "null" | "any";
+
+interface Node {
+  readonly type: Type;
+  /** Where errors about it point. */
+  readonly offset: number;
+}
+
+export interface Literal extends Node {
+  readonly kind: "literal";
+  readonly value: Value;
+  /** An integer too long for a double, as written: readings hold those as text. */
+  readonly digits?: string;
+}
+
+/** A field, or the built-in `source` or `time` (those two always in lower case). */
+export interface Reference extends Node {
+  readonly kind: "reference";
+  readonly name: string;
+}
+
+/** A value worked out beforehand: a group's key, an aggregate's result or an output column. */
+export interface Slot extends Node {
+  readonly kind: "slot";
+  readonly index: number;
+  /** As written, while it stands for a column of an input query. */
+  readonly name?: string;
+}
+
+export type ChainOperator = "OR" | "AND" | "+" | "-" | "*" | "/" | "%";
+
+/** Operators of one precedence, applied from the left. Flat, so that a long run makes no deep tree. */
+export interface Chain extends Node {
+  readonly kind: "chain";
+  /** Each stands between the operand of its index and the next. */
+  readonly operators: readonly ChainOperator[];
+  readonly operands: readonly Expression[];
+}
+
+/** A scalar function, or any operator that does not chain. */
+export interface Call extends Node {
+  readonly kind: "call";
+  readonly name: string;
+  readonly operands: readonly Expression[];
+}
+
+export interface AggregateCall extends Node {
+  readonly kind: "aggregate";
+  readonly aggregate: Aggregate;
+  readonly argument: Expression;
+  /** 0 if the aggregate takes none. */
+  readonly parameter: number;
+  readonly filter: Expression | undefined;
+  /** Written COUNT(*), which counts a stream's `time`. */
+  readonly star: boolean;
+}
+
+export type Expression = Literal | Reference | Slot | Chain | Call | AggregateCall;
+
+export function childrenOf(expression: Expression): readonly Expression[] {
+  if (expression.kind === "chain" || expression.kind === "call") return expression.operands;
+  if (expression.kind !== "aggregate") return [];
+  return expression.filter ? [expression.argument, expression.filter] : [expression.argument];
+}
+
+/** The first part of an expression, itself included, that passes the test. */
+export function find(expression: Expression, test: (part: Expression) => boolean): Expression | undefined {
+  if (test(expression)) return expression;
+  for (const child of childrenOf(expression)) {
+    const found = find(child, test);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** What `column = constant` asks of a slot. A time has many spellings, and so has a long integer, so both are left out. */
+export function equalityOfSlot(condition: Expression): { slot: number; value: Value } | undefined {
+  if (condition.kind !== "call" || condition.name !== "=") return undefined;
+  const column = condition.operands.find((operand) => operand.kind === "slot");
+  const constant = condition.operands.find((operand) => operand.kind === "literal");
+  if (!column || !constant || column.type === "time" || constant.digits !== undefined) return undefined;
+  return { slot: column.index, value: constant.value };
+}
+
+/** Whether its value can be text that is read as a number. A source never is. */
+export function mayBeQuoted(expression: Expression): boolean {
+  if (expression.kind !== "literal") return expression.type === "any" || expression.type === "text";
+  return typeof expression.value === "string" && numberIn(expression.value) !== undefined;
+}
+
+export function findAggregate(expression: Expression): AggregateCall | undefined {
+  return find(expression, (part) => part.kind === "aggregate") as AggregateCall | undefined;
+}
+
+/** The position of a name among others, in any letter case with an exact match first; -1 if it is not there. */
+export function indexOfName(names: readonly string[], name: string): number {
+  const exact = names.indexOf(name);
+  const lower = name.toLowerCase();
+  return exact >= 0 ? exact : names.findIndex((candidate) => candidate.toLowerCase() === lower);
+}

@@ -1,0 +1,71 @@
+import type { IToken } from "chevrotain";
+import type { Expression } from "./expression.ts";
+import { ExpressionGrammar } from "./expression-grammar.ts";
+import { unquote } from "./lexer.ts";
+import type { Conjunct, Join, Name, Table } from "./statement.ts";
+
+/** Taken for an alias, one of these would quietly turn its join into an inner one. */
+export const otherJoins = /^(LEFT|RIGHT|FULL|OUTER|NATURAL|SEMI|ANTI|ASOF|POSITIONAL)$/i;
+const links = /^(JOIN|INNER|CROSS|USING|ON|UNION|INTERSECT|EXCEPT)$/i;
+
+/** What stands between FROM and the clauses: inputs, their aliases and their joins. */
+export class FromGrammar extends ExpressionGrammar {
+  protected readonly table = this.RULE("table", (): Table => {
+    const input = nameOf(this.CONSUME(this.kinds.word, { ERR_MSG: "a stream's name or a query's" }));
+    const afterAs = this.OPTION(() => {
+      this.CONSUME(this.words.AS);
+      return this.CONSUME1(this.kinds.word);
+    });
+    const alone = this.OPTION1({
+      GATE: () => !afterAs && !links.test(this.LA(1).image) && !otherJoins.test(this.LA(1).image),
+      DEF: () => this.CONSUME(this.kinds.plainName),
+    });
+    const alias = afterAs ?? alone;
+    return this.ACTION(() => (alias ? { ...input, alias: nameOf(alias) } : input));
+  });
+
+  protected readonly join = this.RULE("join", (sql: string): Join => {
+    const joinOffset = this.ACTION(() => this.LA(1).startOffset);
+    const using: Name[] = [];
+    let on: Conjunct[] = [];
+    const byColumns = () => {
+      this.CONSUME(this.words.USING);
+      this.CONSUME(this.kinds.open);
+      this.commaList("a column", () => using.push(nameOf(this.CONSUME(this.kinds.name))));
+      this.CONSUME(this.kinds.close);
+    };
+    const byCondition = () => {
+      this.CONSUME(this.words.ON);
+      const condition = this.SUBRULE(this.expression);
+      on = this.ACTION(() => this.conjunctsOf(condition, sql));
+    };
+    const inner = () => {
+      this.OPTION(() => this.CONSUME(this.words.INNER));
+      this.CONSUME(this.words.JOIN);
+      const table = this.SUBRULE(this.table);
+      this.OR1({ DEF: [{ ALT: byColumns }, { ALT: byCondition }], ERR_MSG: "USING or ON" });
+      return table;
+    };
+    const cross = () => {
+      this.CONSUME(this.words.CROSS);
+      this.CONSUME1(this.words.JOIN);
+      return this.SUBRULE1(this.table);
+    };
+    const table = this.OR([{ ALT: inner }, { ALT: cross }]);
+    return { ...table, joinOffset, using, on };
+  });
+
+  /** The parts of a condition that must each be TRUE. */
+  protected conjunctsOf(expression: Expression, sql: string): Conjunct[] {
+    const operator = expression.kind === "chain" && expression.operators[0];
+    if (expression.kind === "chain" && operator === "AND") {
+      return expression.operands.flatMap((operand) => this.conjunctsOf(operand, sql));
+    }
+    const text = sql.slice(...this.extents.get(expression)!);
+    return [{ expression, text: operator === "OR" ? `(${text})` : text }];
+  }
+}
+
+function nameOf(token: IToken): Name {
+  return { name: unquote(token), offset: token.startOffset };
+}

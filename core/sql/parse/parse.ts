@@ -1,0 +1,138 @@
+import { EOF, type IRecognitionException, type IToken } from "chevrotain";
+import { limits } from "../../protocol/limits.ts";
+import { namePattern, nameRule } from "../../protocol/names.ts";
+import { excerpt, SqlError } from "../error.ts";
+import { suggest } from "../suggest.ts";
+import type { Expression } from "./expression.ts";
+import { otherJoins } from "./from-grammar.ts";
+import { createVocabulary, tokenize, type Vocabulary } from "./lexer.ts";
+import { QueryGrammar } from "./query-grammar.ts";
+import type { Clause, Statement } from "./statement.ts";
+
+/** WINDOW may stand anywhere among these. */
+const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT"];
+
+const afterTable = ["WHERE", "GROUP", "WINDOW", "HAVING", "ORDER", "LIMIT", "JOIN", "USING", "UNION"];
+
+/** Made on first use, so that a command which parses nothing does not pay for it. The Worker uses it as it loads. */
+let shared: { vocabulary: Vocabulary; grammar: QueryGrammar } | undefined;
+
+/** The SELECTs of a UNION ALL, or just one. */
+export function parseQuery(sql: string): [Statement, ...Statement[]] {
+  const statements = parse(sql, (grammar) => grammar.query(sql));
+  const excess = statements[limits.unionBranchesMax];
+  if (excess) {
+    throw new SqlError("sql_limit", `UNION ALL takes at most ${limits.unionBranchesMax} SELECTs.`, excess.unionOffset!);
+  }
+  for (const statement of statements) {
+    checkClauseOrder(statement);
+    checkTables(statement);
+  }
+  return statements as [Statement];
+}
+
+export function parseExpression(text: string): Expression {
+  return parse(text, (grammar) => grammar.expression());
+}
+
+/** Where the last clause of a statement ends, before any semicolon or comment. */
+export function statementEnd(sql: string): number {
+  const { vocabulary } = parser();
+  return tokenize(sql, vocabulary).findLast(({ tokenType }) => tokenType !== vocabulary.semicolon)!.endOffset! + 1;
+}
+
+function parser() {
+  if (!shared) {
+    const vocabulary = createVocabulary();
+    shared = { vocabulary, grammar: new QueryGrammar(vocabulary) };
+  }
+  return shared;
+}
+
+function parse<Tree>(text: string, start: (grammar: QueryGrammar) => Tree): Tree {
+  if (text.length > limits.sqlCharactersMax) {
+    const message = `SQL has at most ${limits.sqlCharactersMax} characters; this has ${text.length}.`;
+    throw new SqlError("sql_limit", message, limits.sqlCharactersMax);
+  }
+  const { vocabulary, grammar } = parser();
+  const tokens = tokenize(text, vocabulary);
+  grammar.input = tokens;
+  const tree = start(grammar);
+  const [failure] = grammar.errors;
+  if (failure) throw explain(failure, tokens, vocabulary);
+  return tree;
+}
+
+function explain({ token, message: expected }: IRecognitionException, tokens: IToken[], kinds: Vocabulary): SqlError {
+  if (token.tokenType === EOF) {
+    return new SqlError("sql_syntax", `Expected ${expected}, found the end.`, (tokens.at(-1)?.endOffset ?? -1) + 1);
+  }
+  const index = tokens.indexOf(token);
+  const unsupported = findUnsupported(tokens, index, expected);
+  if (unsupported) return unsupported;
+
+  const previous = tokens[index - 1];
+  // A misspelt keyword after an input's name has been taken for its alias.
+  const meant =
+    previous?.tokenType === kinds.plainName &&
+    tokens[index - 2]?.tokenType === kinds.word &&
+    suggest(previous.image, afterTable);
+  if (meant) return new SqlError("sql_syntax", `Unexpected "${previous.image}".${meant}`, previous.startOffset);
+
+  const found =
+    token.tokenType === kinds.text || token.tokenType === kinds.quotedName ? token.image : `"${token.image}"`;
+  const problem =
+    expected === "the end" ? `Unexpected ${excerpt(found)}.` : `Expected ${expected}, found ${excerpt(found)}.`;
+  const couldBeField = expected.startsWith("a value") && /^\w/.test(token.image);
+  const hint = couldBeField ? " A field of that name needs double quotes." : "";
+  return new SqlError("sql_syntax", problem + hint, token.startOffset);
+}
+
+/** Recognises SQL that is right elsewhere, near the token at which parsing stopped. */
+function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string): SqlError | undefined {
+  const wordAt = (index: number) => tokens[index]?.image.toUpperCase() ?? "";
+  const refuse = (index: number, message: string) =>
+    new SqlError("sql_unsupported", message, tokens[index]!.startOffset);
+  const word = wordAt(stoppedAt);
+  if (expected === "ALL") return refuse(stoppedAt - 1, "UNION is not supported. Use UNION ALL, which keeps repeats.");
+  if (/^(INTERSECT|EXCEPT)$/.test(word))
+    return refuse(stoppedAt, `${word} is not supported. Of its kind, only UNION ALL is.`);
+  if (otherJoins.test(word) && [1, 2].some((ahead) => wordAt(stoppedAt + ahead) === "JOIN")) {
+    return refuse(stoppedAt, `${word} JOIN is not supported. Joins are inner: JOIN … USING, JOIN … ON or CROSS JOIN.`);
+  }
+  if (word === "," && [1, 2, 3].some((back) => wordAt(stoppedAt - back - 1) === "FROM")) {
+    return refuse(stoppedAt, "A comma does not join. Use JOIN … USING, JOIN … ON or CROSS JOIN.");
+  }
+  // As far ahead as the SELECT of "WITH a AS (SELECT".
+  for (let index = stoppedAt; index < stoppedAt + 5; index++) {
+    const pair = `${wordAt(index - 1)} ${wordAt(index)}`;
+    if (pair === "( SELECT")
+      return refuse(index, "Subqueries are not supported. Make it a query, and name that in FROM.");
+    if (pair === "SELECT DISTINCT") return refuse(index, "SELECT DISTINCT is not supported. Use GROUP BY.");
+  }
+  return undefined;
+}
+
+function checkTables({ from, joins }: Statement): void {
+  const excess = joins[limits.joinInputsMax - 1];
+  if (excess) throw new SqlError("sql_limit", `A join takes at most ${limits.joinInputsMax} inputs.`, excess.offset);
+  for (const { name, offset } of [from, ...joins]) {
+    if (namePattern.test(name)) continue;
+    throw new SqlError(
+      "sql_invalid",
+      `"${excerpt(name)}" cannot name a stream or a query. A name is ${nameRule}.`,
+      offset,
+    );
+  }
+}
+
+function checkClauseOrder({ clauses }: Statement): void {
+  for (const [index, { name, offset }] of clauses.entries()) {
+    for (const { name: earlier } of clauses.slice(0, index)) {
+      if (earlier === name) throw new SqlError("sql_syntax", `A query has only one ${name}.`, offset);
+      if (name !== "WINDOW" && clauseOrder.indexOf(earlier) > clauseOrder.indexOf(name)) {
+        throw new SqlError("sql_syntax", `${name} must come before ${earlier}.`, offset);
+      }
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { groupingCost } from "../cost.ts";
+import { Scope } from "../evaluate/cursor.ts";
+import { finisher } from "../evaluate/finish.ts";
+import { canonical, canonicalOrderBy } from "../parse/canonical.ts";
+import type { Statement } from "../parse/statement.ts";
+import { refuseStars } from "./column-checks.ts";
+import { bindGrouping, keyPositions } from "./grouping.ts";
+import { distinctMeasures, measureOf } from "./measure.ts";
+import type { AggregatePlan, Window } from "./plan.ts";
+import { warningsFor } from "./warnings.ts";
+
+export function planAggregate(
+  statement: Statement,
+  window: Window,
+): Omit<AggregatePlan, "from" | "fromLine" | "fromColumn"> {
+  const { items, where, limit } = statement;
+  refuseStars(statement);
+  const grouping = bindGrouping(statement);
+  const { keys, calls, outputs, having, orderBy } = grouping;
+  const columns = items.map(({ name }) => name);
+  const measures = distinctMeasures(calls.map(measureOf));
+
+  // Folds build these closures later, when it would be too late to refuse a bad constant.
+  const trial = new Scope();
+  for (const expression of [where, ...keys, ...measures.flatMap(({ argument, filter }) => [argument, filter])]) {
+    if (expression) trial.formula(expression);
+  }
+
+  const foldKey = [
+    `PANE ${window.paneMs}`,
+    where ? ` WHERE ${canonical(where)}` : "",
+    keys.length > 0 ? ` GROUP BY ${keys.map((key) => canonical(key)).join(", ")}` : "",
+  ].join("");
+  const values = [...keys, ...calls, ...outputs, ...orderBy.map(({ expression }) => expression)];
+  const cost = groupingCost([where], grouping, columns, measures);
+
+  return {
+    kind: "aggregate",
+    canonical: JSON.stringify({
+      from: statement.from.name,
+      foldKey,
+      window: [window.lengthMs, window.everyMs],
+      calls: calls.map((call) => canonical(call)),
+      select: outputs.map((output, index) => [columns[index], canonical(output)]),
+      having: having && canonical(having),
+      orderBy: canonicalOrderBy(orderBy),
+      limit,
+    }),
+    cost,
+    longCharacters: (batch, rows) => trial.longCharacters(batch, rows),
+    warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
+    window,
+    columns,
+    outputs: outputs.map(({ type }, index) => ({ written: items[index]!.expression, type })),
+    foldKey,
+    where,
+    groupBy: keys,
+    keyPositions: keyPositions(grouping),
+    limit,
+    measures,
+    finish: finisher(grouping, columns, limit, cost.row),
+  };
+}

@@ -1,0 +1,150 @@
+import { groupingCost, longestText, type QueryCost, StepMeter, stepsOf } from "../../cost.ts";
+import { SqlError } from "../../error.ts";
+import { groupCollector } from "../../evaluate/derived/group-collector.ts";
+import { rowCollector } from "../../evaluate/derived/row-collector.ts";
+import { type Collector, TupleFrame } from "../../evaluate/derived/tuple-frame.ts";
+import { evaluator } from "../../evaluate/evaluate.ts";
+import { commonType } from "../../evaluate/operations/operation.ts";
+import { canonical, canonicalOrderBy } from "../../parse/canonical.ts";
+import type { Expression } from "../../parse/expression.ts";
+import { substitute } from "../../parse/nodes.ts";
+import type { Ordering, Statement, Table } from "../../parse/statement.ts";
+import { suggest } from "../../suggest.ts";
+import { distinctMeasures, measureOf } from "../measure.ts";
+import type { QueryOutput, Row } from "../plan.ts";
+import { commonKeys } from "./keys.ts";
+import type { DerivedPlan, Shape } from "./plan.ts";
+import { bindSelect, type Select } from "./select.ts";
+import { buildShape } from "./shape.ts";
+import { branchesOf, checkWidths, planUnion } from "./union.ts";
+import { inputWindowOf, rollUpOf } from "./windows.ts";
+
+export function planDerived(statements: readonly Statement[], shapes: ReadonlyMap<string, Shape>): DerivedPlan {
+  const shapeOf = ({ name, offset }: Table): Shape => {
+    const shape = shapes.get(name);
+    if (shape) return shape;
+    throw new SqlError("sql_invalid", `There is no query "${name}".${suggest(name, shapes.keys())}`, offset);
+  };
+  const inputWindow = inputWindowOf(statements, shapeOf);
+  const rollUp = rollUpOf(statements, inputWindow);
+  const isUnion = statements.length > 1;
+  const last = statements.at(-1)!;
+  const selects = (isUnion ? branchesOf(statements) : statements).map((statement) =>
+    bindSelect(statement, [statement.from, ...statement.joins].map(shapeOf)),
+  );
+  checkWidths(selects);
+
+  const first = selects[0]!;
+  const columns = first.items.map(({ name }) => name);
+  const outputs = first.items.map(({ written }, position) => ({
+    written,
+    type: commonType(selects.map(({ grouping }) => grouping.outputs[position]!)),
+  }));
+  const keys = commonKeys(selects);
+  const shape = buildShape({ columns, outputs }, rollUp ?? inputWindow, keys.positions, keys.complete);
+
+  const tiePositions = [...new Set([...keys.positions, ...columns.keys()])];
+  const union = isUnion ? planUnion(last, first, { columns, outputs }, tiePositions) : undefined;
+  const limit = union ? undefined : last.limit;
+  const keepsOrder = isUnion || (last.joins.length === 0 && last.orderBy.length === 0);
+  const costs = selects.map((select) => costOf(select, columns, union?.orderBy));
+  const collectors = selects.map((select, index) =>
+    select.groups
+      ? groupCollector(select, columns, limit, costs[index]!.row)
+      : rowCollector(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
+  );
+
+  return {
+    kind: "derived",
+    canonical: JSON.stringify({
+      selects: selects.map(canonicalSelect),
+      columns,
+      window: rollUp && shape.window,
+      orderBy: canonicalOrderBy(union?.orderBy ?? first.grouping.orderBy),
+      limit: last.limit,
+    }),
+    cost: costs.reduce((left, right) => (totalOf(left) >= totalOf(right) ? left : right)),
+    columns,
+    outputs,
+    shape,
+    inputWindow,
+    rollsUp: rollUp !== undefined,
+    groups: !isUnion && first.groups,
+    branches: selects.map(({ branch }) => branch),
+    uses: usesOf(selects),
+    finish: derivedFinisher(selects, costs, collectors, union?.arrange),
+  };
+}
+
+/** The ORDER BY of a union reads its columns from slot 0 on. */
+function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): QueryCost {
+  const { keys, calls } = grouping;
+  const shifted = (part: Expression) =>
+    part.kind === "slot" ? { ...part, index: keys.length + calls.length + part.index } : undefined;
+  const orderBy = unionOrder.map((each) => ({ ...each, expression: substitute(each.expression, shifted) }));
+  const where = conjuncts.map(({ expression }) => expression);
+  const measures = distinctMeasures(calls.map(measureOf));
+  return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns, measures);
+}
+
+const totalOf = ({ where, fold, group, row }: QueryCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);
+
+function derivedFinisher(
+  selects: readonly Select[],
+  costs: readonly QueryCost[],
+  collectors: readonly ((groupsMax: number, meter: StepMeter) => Collector)[],
+  arrange: ((rows: readonly Row[]) => Row[]) | undefined,
+): DerivedPlan["finish"] {
+  const tests = selects.map(({ conjuncts }) => conjuncts.map(({ expression }) => evaluator(expression)));
+  return (spans, groupsMax, meter = new StepMeter()) => {
+    const open = collectors.map((make) => make(groupsMax, meter));
+    let readingCount = 0;
+    for (const { start, branches } of spans) {
+      for (const [index, tuples] of branches.entries()) {
+        const [{ read }, { where, fold }] = [selects[index]!, costs[index]!];
+        const frame = new TupleFrame(read, start);
+        for (const tuple of tuples) {
+          frame.tuple = tuple;
+          const characters = longestText(read.map((_, slot) => frame.at(slot)));
+          meter.spend(stepsOf(where, characters));
+          if (!tests[index]!.every((test) => test(frame) === true)) continue;
+          meter.spend(stepsOf(fold, characters));
+          readingCount++;
+          open[index]!.add(frame);
+        }
+      }
+    }
+    const parts = open.map((collector) => collector.finish());
+    const rows = parts.flatMap((part) => part.rows);
+    const finished: QueryOutput = { rows: arrange?.(rows) ?? rows, readingCount };
+    if (parts.some((part) => part.listCut)) finished.listCut = true;
+    // The overflows of two SELECTs hold different aggregates, so they cannot be made one.
+    const other = parts.find((part) => part.other)?.other;
+    return other ? { ...finished, other } : finished;
+  };
+}
+
+/** Aliases of inputs and the letter case of columns are gone by now, so they make no difference. */
+function canonicalSelect({ branch, read, conjuncts, groups, grouping }: Select) {
+  const { keys, calls, outputs, having } = grouping;
+  return {
+    from: branch.terms.map(({ input }) => input),
+    read: read.map(({ term, name, type }) => [term, name, type]),
+    where: conjuncts.map(({ expression }) => canonical(expression)),
+    groupBy: groups && keys.map((key) => canonical(key)),
+    calls: calls.map((call) => canonical(call)),
+    select: outputs.map((output) => canonical(output)),
+    having: having && canonical(having),
+  };
+}
+
+function usesOf(selects: readonly Select[]): Map<string, string[]> {
+  const uses = new Map<string, string[]>();
+  for (const { branch, read } of selects) {
+    for (const [term, { input }] of branch.terms.entries()) {
+      const names = read.filter((column) => column.term === term).map(({ name }) => name);
+      uses.set(input, [...new Set([...(uses.get(input) ?? []), ...names])]);
+    }
+  }
+  return uses;
+}

@@ -1,0 +1,89 @@
+import { unquoted } from "../../../protocol/data/quoted-numbers.ts";
+import { excerpt, SqlError } from "../../error.ts";
+import { equalityOfSlot } from "../../parse/expression.ts";
+import { substitute } from "../../parse/nodes.ts";
+import type { Conjunct } from "../../parse/statement.ts";
+import { constantValueOf } from "../constant-folding.ts";
+import { windowStart } from "./column-resolver.ts";
+import { slotsIn } from "./pushdown.ts";
+import type { Select } from "./select.ts";
+
+/** The columns that tell an input's rows apart, if some are known to. With none, it has one row. */
+type UniqueKeysOf = (input: string) => readonly string[] | undefined;
+
+const acrossWindows =
+  "To compare a window with the one before, roll the query up instead. For one of WINDOW 1m: " +
+  "SELECT LAST(x) - FIRST(x) AS change FROM q WINDOW 2m EVERY 1m.";
+
+/**
+ * Refuses a join with a condition that is never TRUE, given that its rows are of one window, and that two rows of one
+ * input with the same keys are the same row. It finds the usual mistakes, not every contradiction.
+ */
+export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): void {
+  const refuse = ({ text, expression }: Conjunct, reason: string) =>
+    new SqlError(
+      "sql_invalid",
+      `This join can never match: ${excerpt(text)} is never true, ${reason}`,
+      expression.offset,
+    );
+
+  const { conjuncts, read } = select;
+  const ownSlots = [...read.keys()];
+  const equatedSlots = firstEqualSlots(select, () => undefined);
+  const sameRowSlots = firstEqualSlots(select, uniqueKeysOf);
+  const isNeverTrue = ({ expression }: Conjunct, slots: readonly number[]) => {
+    const merged = substitute(expression, (part) =>
+      part.kind === "slot" ? { ...part, index: slots[part.index]! } : undefined,
+    );
+    return constantValueOf(merged) === false;
+  };
+  const contradicts =
+    "given the join's other conditions. To pair different rows, leave that column out of USING or ON, or use CROSS JOIN.";
+
+  const required = new Map<number, unknown>();
+  for (const conjunct of conjuncts) {
+    const slots = slotsIn(conjunct.expression);
+    // WHERE FALSE is no mistake.
+    if (slots.length === 0) continue;
+    if (isNeverTrue(conjunct, ownSlots)) {
+      const onTime = slots.some((slot) => read[slot] === windowStart);
+      throw refuse(
+        conjunct,
+        onTime
+          ? `since a join pairs rows of the same window. ${acrossWindows}`
+          : "whatever the rows. Compare a column of one input with a column of the other.",
+      );
+    }
+    if (isNeverTrue(conjunct, equatedSlots)) throw refuse(conjunct, contradicts);
+    if (isNeverTrue(conjunct, sameRowSlots)) {
+      throw refuse(
+        conjunct,
+        `since each row is paired only with itself. To pair different rows, join on fewer keys than the input groups by. ${acrossWindows}`,
+      );
+    }
+    const demand = equalityOfSlot(conjunct.expression);
+    if (!demand) continue;
+    const [slot, value] = [sameRowSlots[demand.slot]!, unquoted(demand.value)];
+    if (required.has(slot) && required.get(slot) !== value) throw refuse(conjunct, contradicts);
+    required.set(slot, value);
+  }
+}
+
+/** For each slot, the first that must hold the same value because both are one column of one input. */
+function firstEqualSlots({ branch, read }: Select, uniqueKeysOf: UniqueKeysOf): number[] {
+  const { terms, equalities } = branch;
+  const equated = (name: string, ...pair: number[]) =>
+    equalities.some(({ columns }) =>
+      pair.every((term) => columns.some((each) => each.term === term && each.column === name)),
+    );
+  const agree = (name: string, left: number, right: number) => {
+    const input = terms[left]?.input;
+    if (input === undefined || input !== terms[right]?.input) return false;
+    return equated(name, left, right) || uniqueKeysOf(input)?.every((key) => equated(key, left, right)) === true;
+  };
+  return read.map((column) =>
+    read.findIndex(
+      (other) => other === column || (other.name === column.name && agree(column.name, other.term, column.term)),
+    ),
+  );
+}

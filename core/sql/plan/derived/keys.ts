@@ -1,0 +1,46 @@
+import { type Grouping, keyPositions } from "../grouping.ts";
+import type { Column, ColumnResolver } from "./column-resolver.ts";
+import type { Shape } from "./plan.ts";
+import { slotsIn } from "./pushdown.ts";
+
+/** Which outputs of one SELECT name its rows. */
+export interface Keys {
+  readonly positions: readonly number[];
+  /** What it takes to tell its rows apart: one position from each of these. An empty one was not selected. */
+  readonly needs: readonly (readonly number[])[];
+}
+
+export function keysOfGroups(grouping: Grouping): Keys {
+  const needs = keyPositions(grouping);
+  return { positions: needs.flat(), needs };
+}
+
+/** For a SELECT that does not group. `equal` has the sets of columns on which it joins. */
+export function keysOfTuples(
+  grouping: Grouping,
+  names: ColumnResolver,
+  shapes: readonly Shape[],
+  equal: readonly Column[][],
+): Keys {
+  const bySlot = keyPositions(grouping);
+  const positionsOf = (column: Column) => bySlot[names.read.indexOf(column)] ?? [];
+  const inherited = names.columns.filter(({ term, name }) => shapes[term]!.keys.includes(name));
+  const needs = inherited.map((key) => (equal.find((set) => set.includes(key)) ?? [key]).flatMap(positionsOf));
+  if (shapes.some(({ lacksKeys }) => lacksKeys)) needs.push([]);
+  return { positions: [...inherited, ...equal.flat()].flatMap(positionsOf), needs };
+}
+
+/** The positions of a whole query's keys, in order, and whether they meet every need. */
+export function commonKeys(selects: readonly { keys: Keys; grouping: Grouping }[]): {
+  positions: number[];
+  complete: boolean;
+} {
+  const positions = [...selects[0]!.grouping.outputs.keys()].filter((position) =>
+    selects.every(
+      ({ keys, grouping }) =>
+        keys.positions.includes(position) || (selects.length > 1 && slotsIn(grouping.outputs[position]!).length === 0),
+    ),
+  );
+  const met = (need: readonly number[]) => need.some((position) => positions.includes(position));
+  return { positions, complete: selects.every(({ keys }) => keys.needs.every(met)) };
+}

@@ -1,0 +1,60 @@
+import { evaluator } from "../../evaluate/evaluate.ts";
+import { canonical } from "../../parse/canonical.ts";
+import { childrenOf, type Expression } from "../../parse/expression.ts";
+import { substitute } from "../../parse/nodes.ts";
+import type { Conjunct } from "../../parse/statement.ts";
+import { getColumn } from "../plan.ts";
+import { type Column, windowStart } from "./column-resolver.ts";
+import type { Equality, Term } from "./plan.ts";
+
+// What can be done about the conjuncts of WHERE, ON and USING before the tuples are whole. Each step may let through
+// more than the conjuncts do, since all are tested again at the end, but never less. `read` gives their slots' columns.
+
+export function filterOf(term: number, conjuncts: readonly Conjunct[], read: readonly Column[]): Term["filter"] {
+  const own = conjuncts.filter(({ expression }) => {
+    const slots = slotsIn(expression);
+    return slots.length > 0 && slots.every((slot) => read[slot]!.term === term);
+  });
+  if (own.length === 0) return undefined;
+  const byName = (part: Expression): Expression | undefined =>
+    part.kind === "slot" ? { ...part, kind: "reference", name: read[part.index]!.name } : undefined;
+  const spellings = new Set(own.map(({ expression }) => canonical(substitute(expression, byName))));
+  const tests = own.map(({ expression }) => evaluator(expression));
+  return {
+    canonical: [...spellings].sort().join(" AND "),
+    text: own.map(({ text }) => text).join(" AND "),
+    passes(row) {
+      const frame = { at: (slot: number) => getColumn(row, read[slot]!.name) };
+      return tests.every((test) => test(frame) === true);
+    },
+  };
+}
+
+/** The sets of columns that the conjuncts make equal across terms. */
+export function equalColumns(conjuncts: readonly Conjunct[], read: readonly Column[]): Column[][] {
+  let sets: Column[][] = [];
+  for (const { expression } of conjuncts) {
+    if (expression.kind !== "call" || expression.name !== "=") continue;
+    const [left, right] = expression.operands.map((part) => (part.kind === "slot" ? read[part.index] : undefined));
+    if (!left || !right || left.term === right.term || !matchable(left, right) || !matchable(right, left)) continue;
+    const touched = sets.filter((set) => set.includes(left) || set.includes(right));
+    sets = [...sets.filter((set) => !touched.includes(set)), [...new Set([...touched.flat(), left, right])]];
+  }
+  return sets;
+}
+
+export function equalityOf(columns: readonly Column[]): Equality {
+  return {
+    columns: columns.map(({ term, name }) => ({ term, column: name })).sort((left, right) => left.term - right.term),
+    asText: columns.filter(({ type }) => type !== "source").length <= 1,
+  };
+}
+
+export function slotsIn(expression: Expression): number[] {
+  return expression.kind === "slot" ? [expression.index] : childrenOf(expression).flatMap(slotsIn);
+}
+
+/** A time also equals the ISO text that spells it, which a match by value would miss. */
+function matchable(column: Column, other: Column): boolean {
+  return column !== windowStart && (column.type !== "time" || other.type === "time" || other.type === "number");
+}

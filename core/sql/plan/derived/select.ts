@@ -1,0 +1,92 @@
+import { findAggregate } from "../../parse/expression.ts";
+import { call } from "../../parse/nodes.ts";
+import { refuseAggregates } from "../../parse/resolve-call.ts";
+import type { Conjunct, Statement } from "../../parse/statement.ts";
+import { checkColumnCounts, checkColumns, refuseStars } from "../column-checks.ts";
+import { bindGrouping, type Grouping } from "../grouping.ts";
+import { type Column, ColumnResolver } from "./column-resolver.ts";
+import { type Keys, keysOfGroups, keysOfTuples } from "./keys.ts";
+import type { Branch, Shape } from "./plan.ts";
+import { equalColumns, equalityOf, filterOf } from "./pushdown.ts";
+import { type Item, resolve, resolveClauses, resolveItems } from "./resolve.ts";
+
+/** One SELECT over queries, with its names bound. */
+export interface Select {
+  readonly branch: Branch;
+  /** What a tuple's frame holds, by slot. */
+  readonly read: readonly Column[];
+  /** Of USING, ON and WHERE, over a tuple's frame. */
+  readonly conjuncts: readonly Conjunct[];
+  readonly items: readonly Item[];
+  readonly groups: boolean;
+  /** Its keys and the arguments of its calls read a tuple's frame. Unless it `groups`, the keys are that whole frame. */
+  readonly grouping: Grouping;
+  /** The slot that gives aggregates a row's source. */
+  readonly sourceSlot: number | undefined;
+  readonly keys: Keys;
+}
+
+/** `shapes` has one for each term. */
+export function bindSelect(statement: Statement, shapes: readonly Shape[]): Select {
+  const names = new ColumnResolver();
+  const { read } = names;
+  const conjuncts = bindFrom(statement, shapes, names);
+  if (statement.window) refuseStars(statement);
+  checkColumnCounts(statement);
+  const named = statement.unionOffset === undefined;
+  const items = resolveItems(statement, names, named);
+  (named ? checkColumns : checkColumnCounts)({ ...statement, items });
+  const resolved = resolveClauses(statement, items, names);
+
+  const groups =
+    statement.clauses.some(({ name }) => name === "GROUP BY" || name === "HAVING" || name === "WINDOW") ||
+    [...items, ...statement.orderBy].some(({ expression }) => findAggregate(expression));
+  const groupBy = groups ? resolved.groupBy : read.map((column) => names.slot(column, { ...column, offset: 0 }));
+  const grouping = bindGrouping({ ...resolved, groupBy });
+  // A key is worked out before any output, so it cannot read one by its alias.
+  for (const key of grouping.keys) resolve(key, names);
+
+  const source = grouping.calls.some(({ aggregate }) => aggregate.summary.readsSource)
+    ? names.columns.find(({ name }) => name.toLowerCase() === "source")
+    : undefined;
+  const sourceSlot = source && names.slot(source, { ...source, offset: 0 }).index;
+
+  const equal = equalColumns(conjuncts, read);
+  const terms = [statement.from, ...statement.joins].map(({ name }, term) => {
+    const filter = filterOf(term, conjuncts, read);
+    return filter ? { input: name, filter } : { input: name };
+  });
+  const keys = groups ? keysOfGroups(grouping) : keysOfTuples(grouping, names, shapes, equal);
+  return {
+    branch: { terms, equalities: equal.map(equalityOf) },
+    read,
+    conjuncts,
+    items,
+    groups,
+    grouping,
+    sourceSlot,
+    keys,
+  };
+}
+
+/** Adds the terms to `names`, and gives all that a tuple must meet. */
+function bindFrom(statement: Statement, shapes: readonly Shape[], names: ColumnResolver): Conjunct[] {
+  const conjuncts: Conjunct[] = [];
+  const demand = (written: readonly Conjunct[], place: string) => {
+    for (const { expression, text } of written) {
+      refuseAggregates(expression, `in ${place}, which sees one row at a time. Use HAVING`);
+      conjuncts.push({ expression: resolve(expression, names), text });
+    }
+  };
+  names.add(statement.from, shapes[0]!);
+  for (const [index, join] of statement.joins.entries()) {
+    names.add(join, shapes[index + 1]!);
+    for (const written of join.using) {
+      const sides = names.merge(written).map((column) => names.slot(column, written));
+      conjuncts.push({ expression: call("=", sides, written.offset), text: `USING (${written.name})` });
+    }
+    demand(join.on, "ON");
+  }
+  demand(statement.conjuncts, "WHERE");
+  return conjuncts;
+}

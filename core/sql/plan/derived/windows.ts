@@ -1,0 +1,62 @@
+import { limits } from "../../../protocol/limits.ts";
+import { formatDuration } from "../../../protocol/time.ts";
+import { SqlError } from "../../error.ts";
+import type { Statement, Table } from "../../parse/statement.ts";
+import { planWindow } from "../window.ts";
+import type { Shape } from "./plan.ts";
+
+type Window = Shape["window"];
+
+/** The window that all the inputs share. */
+export function inputWindowOf(statements: readonly Statement[], shapeOf: (table: Table) => Shape): Window {
+  const [first, ...rest] = statements.flatMap(({ from, joins }) => [from, ...joins]) as [Table, ...Table[]];
+  const { window } = shapeOf(first);
+  const odd = rest.find((table) => !equal(shapeOf(table).window, window));
+  if (!odd) return window;
+  const message =
+    `Inputs need equal windows, but ${first.name} has ${spell(window)} and ${odd.name} has ` +
+    `${spell(shapeOf(odd).window)}. Roll the shorter up in a query of its own first.`;
+  throw new SqlError("sql_invalid", message, odd.offset);
+}
+
+/** The query's own WINDOW, if it has one. */
+export function rollUpOf(statements: readonly Statement[], input: Window): Window | undefined {
+  const windows = statements.map((statement) => checkedWindow(statement, input));
+  const odd = statements[windows.findIndex((window) => !equal(window, windows[0]))];
+  if (!odd) return windows[0];
+  const message = "Either every SELECT of a UNION ALL has the same WINDOW, or none has one.";
+  throw new SqlError("sql_invalid", message, odd.window?.length.offset ?? odd.unionOffset!);
+}
+
+function checkedWindow({ window, from }: Statement, input: Window): Window | undefined {
+  if (!window) return undefined;
+  const { ms, offset } = window.length;
+  const inputLength = formatDuration(input.lengthMs);
+  if (input.everyMs < input.lengthMs) {
+    const message = `The windows of ${from.name} overlap (${spell(input)}), so rolling them up would count readings twice. Read a query with no EVERY.`;
+    throw new SqlError("sql_invalid", message, offset);
+  }
+  if (ms < input.lengthMs) {
+    throw new SqlError(
+      "sql_invalid",
+      `This window cannot be shorter than its input's, which is ${inputLength}.`,
+      offset,
+    );
+  }
+  const count = Math.ceil(ms / input.lengthMs);
+  if (count > limits.panesPerWindowMax) {
+    const message =
+      `This window holds ${count} input windows of ${inputLength}, and the limit is ${limits.panesPerWindowMax}. ` +
+      "Roll up in two steps, through a query with a window in between.";
+    throw new SqlError("sql_limit", message, offset);
+  }
+  return planWindow(window.length, window.every);
+}
+
+function equal(left: Window | undefined, right: Window | undefined): boolean {
+  return left?.lengthMs === right?.lengthMs && left?.everyMs === right?.everyMs;
+}
+
+function spell({ lengthMs, everyMs }: Window): string {
+  return `WINDOW ${formatDuration(lengthMs)}${everyMs === lengthMs ? "" : ` EVERY ${formatDuration(everyMs)}`}`;
+}

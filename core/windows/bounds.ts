@@ -1,0 +1,24 @@
+import { floorTo } from "../protocol/time.ts";
+import type { Window } from "../sql/plan/plan.ts";
+
+/** Windows are [start, start + lengthMs), and start at every multiple of `everyMs`. */
+export type Windowing = Pick<Window, "lengthMs" | "everyMs">;
+
+/** The start of the first window that ends after `timeMs`. */
+export function firstEndingAfter({ lengthMs, everyMs }: Windowing, timeMs: number): number {
+  return floorTo(timeMs - lengthMs, everyMs) + everyMs;
+}
+
+/** The starts of the windows that hold `timeMs`, earliest first. */
+export function* startsHolding(windowing: Windowing, timeMs: number): Generator<number> {
+  for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
+}
+
+/**
+ * Of the windows that hold a manual clock's newest reading, the start of the one that ends soonest. Undefined on the
+ * wall clock, and where windows do not overlap, since the newest closed result is then always the one to show.
+ */
+export function closableCurrent(windowing: Windowing, newest: number | undefined): number | undefined {
+  const overlaps = windowing.everyMs < windowing.lengthMs;
+  return newest !== undefined && overlaps ? firstEndingAfter(windowing, newest) : undefined;
+}

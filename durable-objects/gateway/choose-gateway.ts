@@ -1,0 +1,67 @@
+import { failureOf } from "../../cluster/errors.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
+import { hashText } from "../../core/protocol/hash.ts";
+import { unreachable } from "../../core/protocol/messages/messages.ts";
+import { gatewayName } from "../../core/protocol/names.ts";
+import type { Host, Region } from "../../core/protocol/regions.ts";
+import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
+import type { Caller } from "../../runtime/port.ts";
+
+/** The levels at which like subscriptions take the same way. Below them chance decides, so that a crowd spreads out. */
+const likeLevels = 4;
+const levelsMax = 16;
+const hostsMax = 3;
+/** A gateway may only be restarting. A cursor's is worth waiting for, since no other can resume it. */
+const patience = { resumingMs: 4000, newMs: 500 } as const;
+
+export interface Candidate {
+  name: string;
+  /** The gateway is the cursor's, and is asked to take the socket only if it has anything to resume. */
+  resuming: boolean;
+}
+
+/** What came of knocking: the socket, `full`, or undefined if there was no answer. */
+export type Connect<Socket> = (door: Candidate) => Promise<Socket | "full" | undefined>;
+
+/** Finds a new socket its gateway: its cursor's, else one on the nearest host that answers. */
+export async function chooseGateway<Socket>(
+  caller: Caller,
+  region: Region,
+  parameters: Record<string, string>,
+  knock: Connect<Socket>,
+): Promise<Socket> {
+  const insist = async (door: Candidate, patienceMs: number) => {
+    const givesUpAt = caller.now() + patienceMs;
+    for (let pauseMs = 100; ; pauseMs *= 2) {
+      const answer = await knock(door);
+      if (answer !== undefined || caller.now() + pauseMs > givesUpAt) return answer;
+      await caller.sleep(pauseMs);
+    }
+  };
+  const cursor = parseCursor(parameters.cursor);
+  const resumed = cursor && (await insist({ name: gatewayName(cursor.gateway), resuming: true }, patience.resumingMs));
+  if (resumed !== undefined && resumed !== "full") return resumed;
+
+  const silent = resumed === undefined ? cursor?.gateway.host : undefined;
+  for (const host of CostSpace.of(caller.geography.seed).hostsNear(region, hostsMax)) {
+    for (const name of host === silent ? [] : gatewaysOn(host, parameters, () => caller.random())) {
+      const answer = await insist({ name, resuming: false }, patience.newMs);
+      if (answer === undefined) break;
+      if (answer !== "full") return answer;
+    }
+  }
+  throw failureOf(unreachable);
+}
+
+/**
+ * A host's gateways form a binary tree, and a socket goes down past those that are full. So they open as they fill, the
+ * lower ones empty as clients leave, and no object has to keep count.
+ */
+function* gatewaysOn(host: Host, parameters: Record<string, string>, random: () => number): Generator<string> {
+  const asked = (parameters.sql ?? parameters.query)?.toLowerCase().replace(/\s/g, "");
+  const likeness = asked === undefined ? undefined : hashText(asked);
+  for (let level = 0, id = 1; level < levelsMax; level++) {
+    yield gatewayName({ id, host });
+    id = 2 * id + (likeness !== undefined && level < likeLevels ? (likeness >>> level) & 1 : Math.floor(2 * random()));
+  }
+}

@@ -1,0 +1,200 @@
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
+import { hostIn, idOf } from "../../../core/protocol/names.ts";
+import type { Cursor, LogPosition } from "../../../core/protocol/subscriptions/cursor.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+import type { Port, Socket } from "../../../runtime/port.ts";
+import type { Subscription, Subscriptions } from "../subscriptions/subscriptions.ts";
+import type { View, Views } from "../subscriptions/views.ts";
+import { type Frame, gapFrame, hasRoom, send } from "./flow-control.ts";
+import { definitionOf, type Frames, type Matches, type Rendered, type Rendering } from "./rendering.ts";
+import type { RepeatFilter } from "./repeat-filter.ts";
+import type { Entry, ReplayLog } from "./replay-log.ts";
+
+/** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
+const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
+/** The frames of a larger entry are not kept. */
+const keptEntryBytesMax = 64 * 1024;
+const doubt =
+  "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
+
+interface Parts {
+  log: ReplayLog;
+  views: Views;
+  subscriptions: Subscriptions;
+  repeats: RepeatFilter;
+  rendering: Rendering;
+}
+
+/**
+ * Sends subscriptions their frames. One that keeps up gets each entry as it is logged. One that is slow, or has resumed,
+ * is only a place in the log, from which it catches up at its own pace, so it costs no memory and delays nobody.
+ */
+export class Playback {
+  readonly #port: Port;
+  readonly #parts: Parts;
+  readonly #gateway: Cursor["gateway"];
+  readonly #catchingUp = new Set<string>();
+  /** After a restart, a view's clients all catch up on the same entries. */
+  readonly #kept = new Cache<Frames>();
+
+  constructor(port: Port, parts: Parts) {
+    this.#port = port;
+    this.#parts = parts;
+    this.#gateway = { id: idOf(port.name), host: hostIn(port.name)! };
+  }
+
+  get end(): LogPosition {
+    return { position: this.#parts.log.next, offset: 0 };
+  }
+
+  /** An entry that has just been logged. Returns how many subscriptions were ready for it. */
+  publish(view: View, { position, items }: Entry, matches: Matches | undefined): number {
+    let frames: Frames | undefined;
+    let ready = 0;
+    for (const subscription of this.#parts.subscriptions.on(view.id)) {
+      const socket = subscription.behind ? undefined : this.#socketOf(subscription);
+      if (!socket) continue;
+      ready++;
+      frames ??= this.#parts.rendering.frames(view, items, 0, matches);
+      const own = this.#undoubted(subscription, view, items, 0) ?? frames;
+      subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
+      if (subscription.behind) this.#parts.subscriptions.save(subscription);
+    }
+    return ready;
+  }
+
+  /** Open results are not logged: a subscription that cannot take them now gets the newest when it can. */
+  publishOpen(view: View, items: Item[]): void {
+    let frames: Frames | undefined;
+    for (const subscription of this.#parts.subscriptions.on(view.id)) {
+      const socket = subscription.behind ? undefined : this.#socketOf(subscription);
+      if (!socket || !hasRoom(socket)) this.#parts.subscriptions.owe(subscription, items);
+      else {
+        frames ??= this.#parts.rendering.frames(view, items);
+        this.#playOpen(socket, subscription, frames);
+      }
+    }
+  }
+
+  /** Tells a view's subscriptions of a gap, in its place among their frames. */
+  interrupt(view: View, reason: string): void {
+    const gap: Item = { type: "gap", origin: "", settled: 0, sequence: 0, topic: view.topic, reason };
+    this.publish(view, this.#parts.log.append([view.id], [gap]), undefined);
+  }
+
+  /** Sends a frame that is not from the log, with the cursor of where the subscription stands. */
+  tell(socket: Socket, subscription: Subscription, frame: Frame): void {
+    this.#send(socket, subscription, frame, subscription.behind ?? this.end);
+  }
+
+  /** Sends the socket's subscriptions what they are behind on, an entry each in turn, for as long as it has room. */
+  async catchUp(socketId: string): Promise<void> {
+    if (this.#catchingUp.has(socketId)) return;
+    this.#catchingUp.add(socketId);
+    const { subscriptions } = this.#parts;
+    const moved = new Set<Subscription>();
+    for (let bytes = 0; ; ) {
+      const socket = this.#port.socket(socketId);
+      const waiting = [...subscriptions.ofSocket(socketId).values()].filter(
+        ({ begun, behind, skipped }) => begun && (behind || skipped.length > 0),
+      );
+      if (waiting.length === 0 || !socket || !hasRoom(socket)) break;
+      for (const subscription of waiting) {
+        if (subscription.behind) moved.add(subscription);
+        if (hasRoom(socket) && subscriptions.has(subscription))
+          bytes += this.#step(socket, subscription) + slice.bytesPerEntry;
+      }
+      if (bytes < slice.bytes) continue;
+      bytes = 0;
+      await this.#port.sleep(1);
+    }
+    for (const subscription of moved) subscriptions.save(subscription);
+    this.#catchingUp.delete(socketId);
+  }
+
+  /** Returns the bytes that it read. */
+  #step(socket: Socket, subscription: Subscription): number {
+    const { log, views, repeats } = this.#parts;
+    const view = views.get(subscription.view!)!;
+    const place = subscription.behind;
+    const lost = place && !log.holds(view.id, place.position);
+    const entry = place && !lost ? log.seek(view.id, place.position) : undefined;
+    if (!entry) {
+      subscription.behind = null;
+      if (lost) this.tell(socket, subscription, gapFrame("The client fell further behind than messages are kept."));
+      if (subscription.skipped.length === 0) return 0;
+      this.#playOpen(
+        socket,
+        subscription,
+        this.#parts.rendering.frames(
+          view,
+          subscription.skipped.filter((item) => !repeats.isOvertaken(item)),
+        ),
+      );
+      return 0;
+    }
+    const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
+    const frames = entry.views.includes(view.id)
+      ? (this.#undoubted(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
+      : [];
+    subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
+    return entry.bytes;
+  }
+
+  /** Returns where it had to stop, if it did. */
+  #play(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>, from: LogPosition): LogPosition | null {
+    let place = from;
+    for (const frame of frames) {
+      if (!hasRoom(socket)) return place;
+      place = frame.offset === null ? { position: from.position + 1, offset: 0 } : { ...from, offset: frame.offset };
+      if (!isOutdated(subscription, frame)) this.#send(socket, subscription, frame, place);
+    }
+    return null;
+  }
+
+  #playOpen(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>): void {
+    this.#parts.subscriptions.owe(subscription, []);
+    for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
+  }
+
+  #send(socket: Socket, { id, view, outdated, doubted = 0 }: Subscription, frame: Frame, place: LogPosition): void {
+    const { newest } = this.#parts.log;
+    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted });
+  }
+
+  *#render(view: View, { position, items, bytes }: Entry, from: number): Generator<Rendered> {
+    const key = `${position}/${from}/${view.id}/${definitionOf(view)}`;
+    const frames = this.#kept.get(key) ?? this.#parts.rendering.frames(view, items, from);
+    try {
+      yield* frames;
+    } finally {
+      // Frames are made as they are sent, so only now is their size known. They hold on to the entry too.
+      if (bytes <= keptEntryBytesMax) this.#kept.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
+    }
+  }
+
+  /** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
+  #undoubted({ doubted }: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
+    if (!doubted) return undefined;
+    const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
+    if (sure.length === items.length) return undefined;
+    const frames = this.#parts.rendering.frames(view, sure, from);
+    return (function* () {
+      if (from === 0) yield { ...gapFrame(doubt), offset: sure.length > 0 ? 0 : null };
+      yield* frames;
+    })();
+  }
+
+  #socketOf(subscription: Subscription): Socket | undefined {
+    const socket = this.#port.socket(subscription.socketId);
+    if (!socket) this.#parts.subscriptions.suspend(subscription);
+    return socket;
+  }
+}
+
+/** An open result bears the sequence of the closed one before it, and is newer than that. */
+function isOutdated({ outdated }: Subscription, { item }: Rendered): boolean {
+  if (!item || !outdated || !item.origin.startsWith(outdated.stream)) return false;
+  return item.type === "open" ? item.sequence < outdated.through : item.sequence <= outdated.through;
+}

@@ -1,0 +1,116 @@
+import { narrowItem } from "../../../core/multicast/shares.ts";
+import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
+import { incarnationOf } from "../../../core/protocol/names.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const prefix = "heard/";
+/** Leaves come and go. An origin gives a message up within minutes, so one this long silent has none to repeat. */
+const silentMsMax = 86_400_000;
+
+interface OriginProgress {
+  /** Nothing up to this sequence is new. */
+  settled: number;
+  /** For each entry of a leaf's log past that, a bit for each row that has come. Partitions bring them apart. */
+  rows: Map<number, Uint8Array>;
+  /** When the newest open result was made. To lose this costs one stale open result at worst. */
+  openedAt: number;
+}
+
+interface StoredProgress {
+  settled: number;
+  entries: [sequence: number, bytes: number][];
+  at: number;
+}
+
+/** Drops what has come before, by origin, sequence and row. What has come since the last `save` is in the log. */
+export class RepeatFilter {
+  readonly #records: Records;
+  readonly #heard = new Map<string, OriginProgress>();
+  readonly #unsaved = new Set<string>();
+
+  constructor(records: Records) {
+    this.#records = records;
+  }
+
+  /** What is new in the item, which from now on is not. */
+  fresh(item: Item): Item | undefined {
+    const heard = this.#of(item.origin);
+    if (item.type === "open") {
+      if (this.isOvertaken(item) || item.madeAt < heard.openedAt) return undefined;
+      heard.openedAt = item.madeAt;
+      return item;
+    }
+    if (item.sequence <= heard.settled) return undefined;
+    this.#unsaved.add(item.origin);
+    // All but readings come in order.
+    const settled = item.type === "readings" ? item.settled : item.sequence;
+    if (settled > heard.settled) {
+      heard.settled = settled;
+      for (const sequence of heard.rows.keys()) if (sequence <= settled) heard.rows.delete(sequence);
+    }
+    return item.type === "readings" ? freshRows(heard, item) : item;
+  }
+
+  /** Whether a closed result has come that is newer than this open one. */
+  isOvertaken({ origin, sequence }: Item): boolean {
+    return sequence < this.#of(origin).settled;
+  }
+
+  save(now: number): void {
+    for (const origin of this.#unsaved) {
+      const { settled, rows } = this.#of(origin);
+      if (this.#records.first(under(prefix + origin)) === undefined) this.#forgetSilent(incarnationOf(origin), now);
+      const entries = [...rows].map(([sequence, bits]): [number, number] => [sequence, bits.length]);
+      this.#records.put(prefix + origin, { settled, entries, at: now } satisfies StoredProgress, ...rows.values());
+    }
+    this.#unsaved.clear();
+  }
+
+  forget(incarnation: string): void {
+    this.#records.deleteRange(under(`${prefix}${incarnation}/`));
+    for (const origin of this.#heard.keys()) if (incarnationOf(origin) === incarnation) this.#drop(origin);
+  }
+
+  #of(origin: string): OriginProgress {
+    if (!this.#heard.has(origin)) {
+      const stored = this.#records.read<StoredProgress>(prefix + origin);
+      const rows = new Map<number, Uint8Array>();
+      let end = 0;
+      for (const [sequence, length] of stored?.value.entries ?? []) {
+        end += length;
+        rows.set(sequence, stored!.bytes.slice(end - length, end));
+      }
+      this.#heard.set(origin, { settled: stored?.value.settled ?? 0, rows, openedAt: 0 });
+    }
+    return this.#heard.get(origin)!;
+  }
+
+  #forgetSilent(incarnation: string, now: number): void {
+    for (const key of this.#records.keys(under(`${prefix}${incarnation}/`))) {
+      const origin = key.slice(prefix.length);
+      if (this.#unsaved.has(origin) || now - this.#records.get<StoredProgress>(key)!.at <= silentMsMax) continue;
+      this.#records.delete(key);
+      this.#drop(origin);
+    }
+  }
+
+  #drop(origin: string): void {
+    this.#heard.delete(origin);
+    this.#unsaved.delete(origin);
+  }
+}
+
+function freshRows(heard: OriginProgress, item: ReadingsItem): Item | undefined {
+  const earlier = heard.rows.get(item.sequence) ?? new Uint8Array(0);
+  const bits = new Uint8Array(Math.max(earlier.length, (item.rows.at(-1)! >> 3) + 1));
+  bits.set(earlier);
+  heard.rows.set(item.sequence, bits);
+  const fresh: number[] = [];
+  for (let index = 0; index < item.rows.length; index++) {
+    const row = item.rows[index]!;
+    if ((bits[row >> 3]! & (1 << (row & 7))) === 0) fresh.push(index);
+    bits[row >> 3]! |= 1 << (row & 7);
+  }
+  return fresh.length > 0 ? narrowItem(item, fresh) : undefined;
+}

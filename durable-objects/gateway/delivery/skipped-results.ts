@@ -1,0 +1,65 @@
+import { readDirectory } from "../../../cluster/directory/client.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
+import { callOperator } from "../../../cluster/operators/client.ts";
+import { type Item, resultsOrigin } from "../../../core/protocol/messages/delivery.ts";
+import { fanOut } from "../../../runtime/calls.ts";
+import type { Caller, Port } from "../../../runtime/port.ts";
+import type { GatewayState } from "../gateway-state.ts";
+import type { Subscription } from "../subscriptions/subscriptions.ts";
+import type { Target } from "../subscriptions/targets.ts";
+import type { Channel } from "../upstream/watches.ts";
+
+const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
+
+/** The open results that a slow client skipped are only in memory, so a gateway that has slept asks for them again. */
+export class SkippedResults {
+  readonly #port: Port;
+  readonly #holdings: GatewayState;
+  readonly #recalling = new Set<Subscription>();
+
+  constructor(port: Port, holdings: GatewayState) {
+    this.#port = port;
+    this.#holdings = holdings;
+  }
+
+  /** Sends a socket what it has room for, and then the open results that it skipped before the gateway slept. */
+  async catchUp(socketId: string): Promise<void> {
+    const { subscriptions, playback } = this.#holdings;
+    await playback.catchUp(socketId);
+    const due = [...subscriptions.ofSocket(socketId).values()].filter(
+      (subscription) => isForgotten(subscription) && !subscription.behind && !this.#recalling.has(subscription),
+    );
+    if (due.length === 0) return;
+    for (const subscription of due) this.#recalling.add(subscription);
+    // One that fails is still owed, and is tried again at the next ack.
+    await fanOut(due, (subscription) => succeeds(() => this.#recall(subscription)));
+    for (const subscription of due) this.#recalling.delete(subscription);
+    await playback.catchUp(socketId);
+  }
+
+  async #recall(subscription: Subscription): Promise<void> {
+    const { subscriptions, views } = this.#holdings;
+    if (!subscriptions.has(subscription)) return;
+    const { incarnation, topic, operator } = views.get(subscription.view!)!;
+    const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;
+    const upstream = operator === undefined ? directory && { directory } : { operator };
+    const latest = upstream && (await askLatest(this.#port, { upstream, topic }));
+    // An open result that has come meanwhile is at least as new.
+    if (!isForgotten(subscription)) return;
+    const open =
+      latest?.open && latest.json && latestItem({ incarnation, topic }, latest.sequence, latest.json, this.#port.now());
+    subscriptions.owe(subscription, open ? [open] : []);
+  }
+}
+
+export function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "upstream" | "topic">) {
+  return "directory" in upstream
+    ? askRendezvous(caller, upstream.directory, "latest", { query: topic, closedOnly: false })
+    : callOperator(caller, upstream.operator, "latest", { closedOnly: false });
+}
+
+/** Closed or not, the latest result is a state and no event: it has no place in the log, and a slow client may do without. */
+export function latestItem({ incarnation, topic }: Channel, sequence: number, json: string, madeAt: number): Item {
+  return { type: "open", origin: resultsOrigin(incarnation), settled: 0, sequence, topic, json, madeAt };
+}

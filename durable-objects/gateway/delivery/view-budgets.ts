@@ -1,0 +1,109 @@
+import { type Failure, tooExpensive } from "../../../cluster/errors.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
+import { type Allowance, allowanceOf, whyStopped } from "../../../core/sql/allowance.ts";
+import type { Cost } from "../../../core/sql/cost.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+import type { View } from "../subscriptions/views.ts";
+
+/** Open results may run up only this share of the debt, which leaves the rest for what cannot be skipped. */
+const openShare = 0.25;
+
+function debtMaxFor({ type }: Item, { overdraftSteps, readingsOverdraftSteps }: Allowance): number {
+  return type === "readings" ? readingsOverdraftSteps : overdraftSteps * (type === "open" ? openShare : 1);
+}
+
+/** Some work of a view's on an item. */
+export interface Charge {
+  /** Writing is paid for afterwards, when its size is known, and so is never refused. */
+  work: "match" | "render" | "write";
+  item: Item;
+  /** All the readings or result rows in the item, however few the view wants. */
+  rows: number;
+  /** For work that is done in pieces, how many of the view's rows this one ends after. */
+  through?: number;
+  steps: number;
+  /** Names the part of the SQL to blame. */
+  cost: Cost;
+}
+
+interface Gateway {
+  now(): number;
+  /** For each of a view's subscribers, the id of its issued token, or undefined for the admin. */
+  tokensOn(view: View): Iterable<string | undefined>;
+  stop(view: View, failure: Failure): void;
+}
+
+/** What has been spent on one item. */
+interface ItemSpending {
+  /** By payer, the free steps that are left. */
+  free: Map<string, number>;
+  /** By view and work, the `through` that has been paid for. */
+  paid: Map<string, number>;
+}
+
+/**
+ * Holds the work on views to a budget. All the views of an issued token share one, and each of the admin's has its
+ * own. Every item brings some free steps for each of its rows; more than that is a debt, which time pays off.
+ */
+export class ViewBudgets {
+  readonly #gateway: Gateway;
+  readonly #tabs = new WeakMap<Item, ItemSpending>();
+  readonly #debts = new Cache<{ steps: number; at: number }>();
+  /** The subscriber that last paid, for a view whose starter could not. */
+  readonly #standIns = new WeakMap<View, { token: string | undefined }>();
+
+  constructor(gateway: Gateway) {
+    this.#gateway = gateway;
+  }
+
+  /** False if nobody who has the view can afford the work. An open result is then to be skipped; else the view has been stopped. */
+  pay(view: View, charge: Charge): boolean {
+    const { work, item, through = 1, cost } = charge;
+    if (!this.#tabs.has(item)) this.#tabs.set(item, { free: new Map(), paid: new Map() });
+    const tab = this.#tabs.get(item)!;
+    const key = `${view.id} ${work}`;
+    // A slow client has the frames made again, which must not stop the view for everyone.
+    if (through <= (tab.paid.get(key) ?? 0)) return true;
+    const first = work === "write" ? (this.#standIns.get(view) ?? { token: view.startedBy }).token : view.startedBy;
+    if (this.#debit(first, view, charge, tab)) {
+      if (work !== "write") this.#standIns.delete(view);
+    } else if (!this.#findStandIn(view, charge, tab)) {
+      const reason = whyStopped.subscription(cost, allowanceOf(view.startedBy));
+      if (item.type !== "open") this.#gateway.stop(view, tooExpensive(reason));
+      return false;
+    }
+    tab.paid.set(key, through);
+    return true;
+  }
+
+  /** Whoever asks the same shares a view, and must not lose it for what the one who asked first spends elsewhere. */
+  #findStandIn(view: View, charge: Charge, tab: ItemSpending): boolean {
+    for (const token of new Set(this.#gateway.tokensOn(view))) {
+      if (token === view.startedBy || !this.#debit(token, view, charge, tab)) continue;
+      this.#standIns.set(view, { token });
+      return true;
+    }
+    return false;
+  }
+
+  #debit(token: string | undefined, view: View, { work, item, rows, steps }: Charge, { free }: ItemSpending): boolean {
+    const payer = token ?? view.id;
+    const allowance = allowanceOf(token);
+    const freeSteps =
+      free.get(payer) ?? rows * (item.type === "readings" ? allowance.stepsPerReading : limits.freeRowSteps);
+    if (steps > freeSteps) {
+      const now = this.#gateway.now();
+      const { steps: owed, at } = this.#debts.get(payer) ?? { steps: 0, at: now };
+      const debt = {
+        steps: Math.max(0, owed - (allowance.stepsPerSecond * (now - at)) / 1000) + steps - freeSteps,
+        at: now,
+      };
+      if (work !== "write" && debt.steps > debtMaxFor(item, allowance)) return false;
+      this.#debts.set(payer, debt, weigh(payer, debt));
+    }
+    free.set(payer, Math.max(0, freeSteps - steps));
+    return true;
+  }
+}

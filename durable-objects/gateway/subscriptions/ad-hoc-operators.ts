@@ -1,0 +1,71 @@
+import { Failure } from "../../../cluster/errors.ts";
+import { listOperatorLocations } from "../../../cluster/operators/client.ts";
+import { askOperator } from "../../../cluster/operators/locator.ts";
+import { type BoundSql, planDerivedQuery } from "../../../control/queries/derived.ts";
+import { digest } from "../../../core/protocol/hash.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { DerivedQueryWork } from "../../../core/protocol/messages/operators.ts";
+import { operatorName } from "../../../core/protocol/names.ts";
+import type { Region } from "../../../core/protocol/regions.ts";
+import { randomId } from "../../../runtime/calls.ts";
+import { type Caller, promptDeadlineMs } from "../../../runtime/port.ts";
+
+interface Found {
+  operator: string;
+  /** If it is yet to be made. */
+  birth?: DerivedQueryWork;
+}
+
+/**
+ * Finds the operator that runs some SQL over queries for all who subscribe to it, or plans one. Two gateways that ask
+ * at the same moment may each make their own.
+ */
+export class AdHocOperators {
+  readonly #caller: Caller;
+  readonly #watched: (signature: string) => string | undefined;
+  readonly #searches = new Map<string, Promise<Found>>();
+
+  /** `watched` gives the operator with a signature that this gateway has already. */
+  constructor(caller: Caller, watched: (signature: string) => string | undefined) {
+    this.#caller = caller;
+    this.#watched = watched;
+  }
+
+  async operatorFor(sql: string, bound: BoundSql, region: Region): Promise<Found & { signature: string }> {
+    const reads = Object.fromEntries(bound.entries.map(({ entry }) => [entry.incarnation, entry.version]));
+    const signature = digest(JSON.stringify([bound.plan.canonical, reads]));
+    const operator = this.#watched(signature);
+    if (operator !== undefined) return { operator, signature };
+    if (!this.#searches.has(signature)) {
+      const search = this.#search(sql, bound, region, { signature, reads });
+      this.#searches.set(
+        signature,
+        search.finally(() => this.#searches.delete(signature)),
+      );
+    }
+    return { ...(await this.#searches.get(signature)!), signature };
+  }
+
+  async #search(
+    sql: string,
+    bound: BoundSql,
+    region: Region,
+    unnamed: Required<DerivedQueryWork>["unnamed"],
+  ): Promise<Found> {
+    const caller = this.#caller;
+    const seats = (await listOperatorLocations(caller)).filter(({ reads }) => reads);
+    for (const { operator, signature } of seats) {
+      if (signature !== unnamed.signature) continue;
+      if ((await askOperator(caller, operator, "status", {}, promptDeadlineMs)).ok) return { operator };
+    }
+    for (const { entry } of bound.entries) {
+      if (seats.filter(({ reads }) => Object.hasOwn(reads!, entry.incarnation)).length < limits.readersMax) continue;
+      const message = `Query ${entry.name} is already read by ${limits.readersMax} distinct subscriptions to SQL.`;
+      throw new Failure(409, "too_many", message);
+    }
+    const { host, stages } = await planDerivedQuery(caller, bound, region);
+    const query = `adhoc-${unnamed.signature}`;
+    const birth: DerivedQueryWork = { kind: "derive", query, version: 1, sql, inputs: bound.inputs, stages, unnamed };
+    return { operator: operatorName(randomId(caller), host), birth };
+  }
+}

@@ -1,0 +1,155 @@
+import { Failure } from "../../../cluster/errors.ts";
+import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
+import { planOf, warningsFor } from "../../../control/queries/plans.ts";
+import { filterOf } from "../../../core/matching/filter.ts";
+import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
+import { gatewayName } from "../../../core/protocol/names.ts";
+import { type Cursor, parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
+import type { ClientFrame } from "../../../core/protocol/subscriptions/frames.ts";
+import { stepsOf } from "../../../core/sql/cost.ts";
+import type { Port, Socket } from "../../../runtime/port.ts";
+import { requireViewAllowance, seesFields } from "../auth/token-limits.ts";
+import { gapFrame, hasRoom } from "../delivery/flow-control.ts";
+import { askLatest, latestItem, type SkippedResults } from "../delivery/skipped-results.ts";
+import { cleanUpMs, type GatewayState } from "../gateway-state.ts";
+import { channelOf } from "../upstream/watches.ts";
+import { AdHocOperators } from "./ad-hoc-operators.ts";
+import type { Subscription } from "./subscriptions.ts";
+import { type Target, targetOf } from "./targets.ts";
+import type { View, ViewRequest } from "./views.ts";
+
+type Request = ClientFrame & { type: "subscribe" };
+
+/** The way from a `subscribe` frame to `subscribed`, after which all that the stream accepts is delivered. */
+export class SubscribeHandler {
+  readonly #port: Port;
+  readonly #holdings: GatewayState;
+  readonly #unnamed: AdHocOperators;
+  readonly #skipped: SkippedResults;
+
+  constructor(port: Port, holdings: GatewayState, skipped: SkippedResults) {
+    this.#port = port;
+    this.#holdings = holdings;
+    this.#skipped = skipped;
+    const { views, watches, subscriptions } = holdings;
+    const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
+    this.#unnamed = new AdHocOperators(
+      port,
+      (signature) => views.where((view) => view.signature === signature && isLive(view))[0]?.operator,
+    );
+  }
+
+  async subscribe(socket: Socket, request: Request): Promise<void> {
+    const behind = this.#holdings.playback.end;
+    const subscription = {
+      socketId: socket.id,
+      id: request.id,
+      view: null,
+      begun: false,
+      outdated: null,
+      behind,
+      skipped: [],
+    };
+    this.#holdings.subscriptions.add(subscription);
+    try {
+      const pass = this.#holdings.auth.credentialOf(socket);
+      const target = await targetOf(this.#port, request.interest, { region: socket.region, pass }, this.#unnamed);
+      await this.#join(subscription, request, target, pass);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      this.#holdings.fail(subscription, error);
+    }
+  }
+
+  async #join(subscription: Subscription, request: Request, target: Target, pass?: Credential): Promise<void> {
+    const port = this.#port;
+    const { subscriptions, watches, playback, rendering } = this.#holdings;
+    const { upstream, topic, plan } = target;
+    const { incarnation } = channelOf(upstream, topic);
+    if (!subscriptions.has(subscription)) return;
+    const view = this.#viewFor(request, target, pass);
+    subscriptions.attach(subscription, view.id);
+    port.wakeBy(port.now() + cleanUpMs);
+
+    await watches.establish(upstream, topic);
+    if (!subscriptions.has(subscription)) return;
+    if (plan?.kind === "filter")
+      await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
+    const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, pass))];
+    // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
+    subscription.behind = playback.end;
+    const latest = !plan || plan.kind === "filter" ? undefined : await askLatest(port, target);
+    if (latest) subscription.outdated = { stream: incarnation.slice(0, 8), through: latest.sequence };
+
+    const socket = port.socket(subscription.socketId);
+    if (!socket) return subscriptions.suspend(subscription);
+    if (!subscriptions.has(subscription)) return;
+    if (request.ack) socket.meter = { ...socket.meter, acks: true };
+    const resumed = this.#begin(socket, subscription, request.cursor, warnings);
+    if (latest?.json && (latest.open || !resumed)) {
+      const item = latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
+      if (!resumed && hasRoom(socket))
+        for (const frame of rendering.frames(view, [item])) playback.tell(socket, subscription, frame);
+      else if (subscription.skipped.length === 0) subscriptions.owe(subscription, [item]);
+    }
+    await this.#skipped.catchUp(socket.id);
+  }
+
+  /** A full gateway takes only those that resume, up to twice its limits. */
+  #viewFor({ interest, cursor }: Request, { upstream, plan, warnings: _, ...asked }: Target, pass?: Credential): View {
+    const { views, fill } = this.#holdings;
+    const wish: ViewRequest = {
+      ...asked,
+      ...channelOf(upstream, asked.topic),
+      query: "query" in interest ? interest.query : undefined,
+      alert: "alert" in interest ? interest.alert : undefined,
+      where: interest.where,
+      canonical: plan?.kind === "filter" ? plan.canonical : undefined,
+      // The condition that the admin has put on a token is not held against it.
+      matchSteps:
+        pass && plan?.kind === "filter" && "sql" in interest ? stepsOf(planOf(interest.sql).cost.where) : undefined,
+    };
+    const resumes = (views.find(wish)?.id ?? null) === parseCursor(cursor)?.view;
+    if (fill > (resumes ? 2 : 1))
+      throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
+    // The scope itself bounds the views that are a named query and no more.
+    const startedBy = wish.query === undefined || wish.where !== undefined ? pass?.id : undefined;
+    if (startedBy !== undefined && !views.find(wish)) requireViewAllowance(views, { ...wish, startedBy });
+    return views.open({ ...wish, startedBy });
+  }
+
+  async #fieldWarnings({ upstream, plan }: Target, pass: Credential | undefined): Promise<string[]> {
+    if (!("directory" in upstream) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
+    const { tally } = await askRendezvous(this.#port, upstream.directory, "describe", {});
+    return warningsFor(plan, upstream.directory, tally);
+  }
+
+  /** Sends `subscribed`. True if the subscription goes on from the cursor. */
+  #begin(socket: Socket, subscription: Subscription, text: string | undefined, warnings: string[]): boolean {
+    const { playback, subscriptions } = this.#holdings;
+    const cursor = parseCursor(text);
+    const fault = text === undefined ? undefined : this.#faultOf(cursor, subscription.view!);
+    const resumed = cursor !== undefined && fault === undefined;
+    if (resumed) Object.assign(subscription, { behind: cursor.place, outdated: cursor.outdated });
+    if (cursor) subscription.doubted = resumed ? cursor.doubted : Math.max(cursor.doubted, cursor.newest);
+    subscription.begun = true;
+    subscriptions.save(subscription);
+    // A client that loses this socket before the gap must be told again, so its first cursor leads nowhere.
+    const standing = fault === undefined ? subscription : { ...subscription, behind: { position: 0, offset: 0 } };
+    playback.tell(socket, standing, { type: "subscribed", body: `"warnings":${JSON.stringify(warnings)}` });
+    if (fault !== undefined) playback.tell(socket, subscription, gapFrame(fault));
+    return resumed;
+  }
+
+  /** Why a cursor cannot be resumed, if it cannot. */
+  #faultOf(cursor: Cursor | undefined, view: string): string | undefined {
+    if (!cursor) return "That is not a cursor.";
+    if (gatewayName(cursor.gateway) !== this.#port.name) {
+      return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
+    }
+    if (cursor.view !== view) return "The cursor has lapsed, or is that of another subscription.";
+    return this.#holdings.log.holds(view, cursor.place.position)
+      ? undefined
+      : "What followed the cursor is no longer kept.";
+  }
+}

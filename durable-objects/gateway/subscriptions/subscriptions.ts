@@ -1,0 +1,127 @@
+import { digest } from "../../../core/protocol/hash.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
+import type { LogPosition, OutdatedResults } from "../../../core/protocol/subscriptions/cursor.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import type { Views } from "./views.ts";
+
+const prefix = "subscription/";
+/** After an `unsubscribe`, so that a page which asks again at once does not restart its query. */
+export const lingerMs = 5000;
+/** Covers the time that resuming takes, and lets sockets that close together share one write. */
+const leaseMarginMs = 30_000;
+
+/** A socket's hold on a view. */
+export interface Subscription {
+  socketId: string;
+  id: string;
+  /** Null until the view has been found. */
+  view: string | null;
+  /** Whether `subscribed` has been sent. Until then it is not stored. */
+  begun: boolean;
+  outdated: OutdatedResults | null;
+  /** As in its cursor. Readings and alerts made by then are kept from it, since it may have had them. */
+  doubted?: number;
+  /** Where it goes on in the log; null if it has had everything. */
+  behind: LogPosition | null;
+  /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
+  skipped: Item[];
+  /** Whether it has skipped any. Only this is stored, so a gateway that has slept must ask for the newest again. */
+  owed?: boolean;
+}
+
+const keyOf = ({ socketId, id }: Subscription) => `${prefix}${socketId}/${digest(id)}`;
+const none: ReadonlySet<Subscription> = new Set();
+
+/** The subscriptions of a gateway's open sockets, by socket and by view. */
+export class Subscriptions {
+  size = 0;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #views: Views;
+  readonly #bySocket = new Map<string, Map<string, Subscription>>();
+  readonly #byView = new Map<string, Set<Subscription>>();
+
+  constructor(port: Port, records: Records, views: Views) {
+    this.#port = port;
+    this.#records = records;
+    this.#views = views;
+    for (const key of records.keys(under(prefix))) this.add(records.get<Subscription>(key)!);
+    this.sweep();
+  }
+
+  ofSocket(socketId: string): ReadonlyMap<string, Subscription> {
+    return this.#bySocket.get(socketId) ?? new Map();
+  }
+
+  on(view: string): ReadonlySet<Subscription> {
+    return this.#byView.get(view) ?? none;
+  }
+
+  has(subscription: Subscription): boolean {
+    return this.#bySocket.get(subscription.socketId)?.get(subscription.id) === subscription;
+  }
+
+  add(subscription: Subscription): void {
+    const { socketId, id, view } = subscription;
+    this.#bySocket.set(socketId, (this.#bySocket.get(socketId) ?? new Map()).set(id, subscription));
+    this.size++;
+    if (view !== null) this.attach(subscription, view);
+  }
+
+  attach(subscription: Subscription, view: string): void {
+    subscription.view = view;
+    this.#byView.set(view, (this.#byView.get(view) ?? new Set()).add(subscription));
+  }
+
+  save(subscription: Subscription): void {
+    if (this.has(subscription)) this.#records.put(keyOf(subscription), { ...subscription, skipped: [] });
+  }
+
+  /** Replaces the open results that it is owed. Only the first of a run, and the end of it, cost a row. */
+  owe(subscription: Subscription, items: Item[]): void {
+    const owed = items.length > 0;
+    subscription.skipped = items;
+    if (owed === (subscription.owed ?? false)) return;
+    subscription.owed = owed;
+    if (subscription.begun) this.save(subscription);
+  }
+
+  /** The client wants no more of it, or cannot have it. */
+  end(subscription: Subscription): void {
+    this.#remove(subscription, lingerMs, lingerMs);
+  }
+
+  /** Its socket has closed, and the client may come back with a cursor. */
+  suspend(subscription: Subscription): void {
+    this.#remove(subscription, limits.resumeMs + leaseMarginMs / 2, limits.resumeMs + leaseMarginMs);
+  }
+
+  /** A restart closes sockets without a word. */
+  sweep(): void {
+    for (const [socketId, ofSocket] of this.#bySocket) {
+      if (!this.#port.socket(socketId)) for (const subscription of ofSocket.values()) this.suspend(subscription);
+    }
+  }
+
+  /** Sees that the view's lease has `leastMs` to run, and gives it `leaseMs` if not. */
+  #remove(subscription: Subscription, leastMs: number, leaseMs: number): void {
+    if (!this.has(subscription)) return;
+    const { socketId, id, begun } = subscription;
+    const ofSocket = this.#bySocket.get(socketId)!;
+    ofSocket.delete(id);
+    if (ofSocket.size === 0) this.#bySocket.delete(socketId);
+    this.size--;
+    if (begun) this.#records.delete(keyOf(subscription));
+    if (subscription.view === null) return;
+
+    const onView = this.#byView.get(subscription.view)!;
+    onView.delete(subscription);
+    if (onView.size === 0) this.#byView.delete(subscription.view);
+    const [view, now] = [this.#views.get(subscription.view)!, this.#port.now()];
+    if (view.leasedUntil < now + leastMs) this.#views.update(view, { leasedUntil: now + leaseMs });
+    if (onView.size === 0) this.#port.wakeBy(view.leasedUntil);
+  }
+}

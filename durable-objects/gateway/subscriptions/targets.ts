@@ -1,0 +1,145 @@
+import { Failure, forbidden, notFound, outOfScope } from "../../../cluster/errors.ts";
+import { requireAlert } from "../../../control/alerts/alerts.ts";
+import { bindSql } from "../../../control/queries/derived.ts";
+import { planOf, requireAffordable, streamOf } from "../../../control/queries/plans.ts";
+import { type FoundQuery, requireQuery } from "../../../control/queries/results/results.ts";
+import { requireStream } from "../../../control/streams/streams.ts";
+import { type Conditions, restrictionOf, resultFenceOf } from "../../../control/tokens/result-fence.ts";
+import { resultPlanOf } from "../../../core/folds/query-set.ts";
+import { digest } from "../../../core/protocol/hash.ts";
+import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
+import { incarnationOf, namePattern } from "../../../core/protocol/names.ts";
+import type { Region } from "../../../core/protocol/regions.ts";
+import type { Interest } from "../../../core/protocol/subscriptions/frames.ts";
+import { type Allowance, allowanceOf, whyConditionRefused, whyRefused } from "../../../core/sql/allowance.ts";
+import type { DerivedPlan } from "../../../core/sql/plan/derived/plan.ts";
+import type { Plan } from "../../../core/sql/plan/plan.ts";
+import type { Caller } from "../../../runtime/port.ts";
+import { permittedSql, requireQueryAllowance, whyNoRoom } from "../auth/token-limits.ts";
+import type { Upstream } from "../upstream/watches.ts";
+import type { AdHocOperators } from "./ad-hoc-operators.ts";
+import type { View } from "./views.ts";
+
+const adHocCopiesMax = 4;
+
+/** What a subscription asks for, and where that comes from. */
+export interface Target extends Pick<View, "topic" | "sql" | "inputs" | "restriction" | "signature"> {
+  upstream: Upstream;
+  /** An alert has none. */
+  plan?: Plan | DerivedPlan;
+  warnings: string[];
+}
+
+interface Requester {
+  region: Region;
+  /** Undefined for the admin token. */
+  pass: Credential | undefined;
+}
+
+export function targetOf(
+  caller: Caller,
+  interest: Interest,
+  asker: Requester,
+  unnamed: AdHocOperators,
+): Promise<Target> {
+  if ("alert" in interest) return alertTarget(caller, interest, asker);
+  return "query" in interest ? queryTarget(caller, interest, asker) : sqlTarget(caller, interest, asker, unnamed);
+}
+
+/** Where a named query's results come from. */
+export function upstreamOf({ entry, directory }: FoundQuery): Upstream {
+  return directory ? { directory } : { operator: entry.operator };
+}
+
+async function alertTarget(caller: Caller, { alert, where }: Interest & { alert: string }, { pass }: Requester) {
+  if (pass) throw forbidden("Subscribing to an alert needs the admin token.");
+  if (where !== undefined) throw new Failure(400, "bad_frame", '"where" filters results, and not alerts.');
+  if (!namePattern.test(alert)) throw notFound("alert", alert.slice(0, 80));
+  const { incarnation, operator } = await requireAlert(caller, alert);
+  return { upstream: { operator }, topic: incarnation, sql: "", warnings: [] };
+}
+
+async function queryTarget(
+  caller: Caller,
+  interest: Interest & { query: string },
+  { pass }: Requester,
+): Promise<Target> {
+  if (pass && !pass.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
+  if (!namePattern.test(interest.query)) throw notFound("query", interest.query.slice(0, 80));
+  const found = await requireQuery(caller, interest.query);
+  const { incarnation: topic, sql, inputs, stream } = found.entry;
+  const plan = resultPlanOf(found.entry);
+  const restriction = restrictionOf(pass, found.entry);
+  checkWhere({ ...interest, restriction }, plan, allowanceOf(pass?.id));
+  return {
+    upstream: upstreamOf(found),
+    topic,
+    sql,
+    inputs: stream ? undefined : inputs,
+    plan,
+    restriction,
+    warnings: [],
+  };
+}
+
+async function sqlTarget(
+  caller: Caller,
+  interest: Interest & { sql: string },
+  { pass, region }: Requester,
+  unnamed: AdHocOperators,
+): Promise<Target> {
+  const allowance = allowanceOf(pass?.id);
+  const bound = pass ? undefined : await bindSql(caller, interest.sql);
+  if (bound && "plan" in bound) {
+    const { plan, inputs } = bound;
+    requireAffordable(whyRefused(plan.cost, allowance));
+    checkWhere(interest, plan, allowance);
+    const { signature, ...upstream } = await unnamed.operatorFor(interest.sql, bound, region);
+    return {
+      upstream,
+      topic: incarnationOf(upstream.operator),
+      sql: interest.sql,
+      inputs,
+      signature,
+      plan,
+      warnings: [],
+    };
+  }
+  const { sql, plan } = pass ? permittedSql(interest.sql, pass) : { sql: interest.sql, plan: planOf(interest.sql) };
+  requireAffordable(whyRefused(plan.cost, allowance));
+  checkWhere(interest, plan, allowance);
+  // A token that reads makes no stream.
+  const known = pass ? await requireStream(caller, plan.from) : bound?.stream;
+  const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
+  if (plan.kind === "filter") return { upstream: { directory }, topic: readingsTopic, sql, plan, warnings };
+  const id = adHocId(directory, plan, pass);
+  requireAffordable(directory.queries.find((query) => query.id === id)?.stopped);
+  const startedBy = pass && { startedBy: pass.id };
+  const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, ...startedBy };
+  requireQueryAllowance(directory, adHoc);
+  return { upstream: { directory, adHoc }, topic: id, sql, plan, warnings };
+}
+
+/**
+ * A query that a token started is stopped if that token spends too much. So the admin gets a copy of its own, and so do
+ * the first few other tokens that ask the same. Copies share their panes.
+ */
+function adHocId({ queries }: Directory, plan: Plan, pass: Credential | undefined): string {
+  const base = `adhoc-${digest(plan.canonical)}`;
+  const copies = queries.filter(({ id }) => id.startsWith(base));
+  const safe = copies.find(({ startedBy }) => startedBy === pass?.id) ?? copies.find(({ startedBy }) => !startedBy);
+  if (safe || copies.length === 0) return safe?.id ?? base;
+  const joins = pass && (copies.length >= adHocCopiesMax || whyNoRoom(queries, pass.id) !== undefined);
+  return joins ? copies[0]!.id : `${base}-${pass ? digest(pass.id) : "admin"}`;
+}
+
+/** Throws unless a subscription's conditions can be applied to what the plan gives, within the allowance. */
+export function checkWhere(conditions: Conditions, plan: Plan | DerivedPlan, allowance: Allowance): void {
+  if (plan.kind !== "filter") {
+    const { cost } = resultFenceOf(plan, conditions);
+    requireAffordable(cost && whyConditionRefused(cost, allowance));
+  } else if (conditions.where !== undefined)
+    throw new Failure(400, "bad_frame", '"where" filters results. To filter readings, put WHERE in the SQL.');
+}

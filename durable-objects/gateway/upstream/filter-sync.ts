@@ -1,0 +1,176 @@
+import { askLeaves, readDirectory } from "../../../cluster/directory/client.ts";
+import { failureOf } from "../../../cluster/errors.ts";
+import { fetchCostSpace } from "../../../cluster/placement/placer.ts";
+import { replaceMatcher, stopRetiring } from "../../../control/streams/matchers.ts";
+import { type Filter, upToDate } from "../../../core/matching/filter.ts";
+import { FilterIndex } from "../../../core/matching/index/filter-index.ts";
+import { overlapping } from "../../../core/matching/partition/kd-tree.ts";
+import { partitionOf } from "../../../core/matching/partition/partitions.ts";
+import type { FilterRegistration, FilterRevision } from "../../../core/protocol/messages/delivery.ts";
+import { unreachable } from "../../../core/protocol/messages/messages.ts";
+import type { Directory, MatcherId, Matching } from "../../../core/protocol/metadata/directory.ts";
+import { hostIn, matcherName } from "../../../core/protocol/names.ts";
+import { fanOut } from "../../../runtime/calls.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const repartitionsMax = 8;
+/** A matcher that has not answered so many is replaced. */
+const attemptsMax = 3;
+
+/** Replaced and never changed, so that a round of calls can tell whether it has sent the newest. */
+interface FilterEntry {
+  filter: Filter;
+  state: "adding" | "added" | "removing";
+}
+
+/**
+ * A gateway's filters on one stream, by the id of their view, and the work of keeping matchers' copies up to date.
+ * A change is stored before the directory is read. So each matcher is either in that directory, and is sent the
+ * change, or comes later, and asks for the filters as they then are.
+ */
+export class FilterSync {
+  /** Finds the views that want a reading. */
+  readonly index = new FilterIndex<string>();
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #incarnation: string;
+  readonly #prefix: string;
+  readonly #revisionKey: string;
+  readonly #held = new Map<string, FilterEntry>();
+  #sending: Promise<void> | undefined;
+
+  constructor(port: Port, records: Records, incarnation: string) {
+    this.#port = port;
+    this.#records = records;
+    this.#incarnation = incarnation;
+    this.#prefix = `filter/${incarnation}/`;
+    this.#revisionKey = `filterRevision/${incarnation}`;
+    for (const key of records.keys(under(this.#prefix))) {
+      const held = records.get<FilterEntry>(key)!;
+      // A new cover may reach partitions that do not have the filter yet.
+      const filter = held.state === "removing" ? held.filter : upToDate(held.filter);
+      this.#list(key.slice(this.#prefix.length), filter === held.filter ? held : { filter, state: "adding" });
+    }
+  }
+
+  get empty(): boolean {
+    return this.#held.size === 0;
+  }
+
+  /** The stream must be watched already. Returns once all that is accepted from then on will be matched against it. */
+  async add(id: string, filter: () => Filter): Promise<void> {
+    if (!this.#held.has(id)) this.#set(id, { filter: filter(), state: "adding" });
+    while (this.#held.get(id)?.state === "adding") await this.#send();
+  }
+
+  /** Matchers hear of it with the next change, or `flush`. */
+  remove(id: string): void {
+    const held = this.#held.get(id);
+    if (!held) return;
+    this.index.delete(held.filter, id);
+    this.#set(id, { ...held, state: "removing" });
+  }
+
+  async flush(): Promise<void> {
+    if ([...this.#held.values()].some(({ state }) => state !== "added")) await this.#send();
+  }
+
+  /** All that a matcher should hold. */
+  wholeFor(space: Matching["space"], matcher: number): FilterRegistration {
+    const partition = partitionOf(space, matcher);
+    const added = [...this.#held]
+      .filter(
+        ([, { filter, state }]) =>
+          partition && state !== "removing" && overlapping(space!, filter.cover).includes(partition),
+      )
+      .map(([id, { filter }]): [string, Filter] => [id, filter]);
+    return { gateway: this.#port.name, revision: this.#revision, added, removed: "others" };
+  }
+
+  /** Only once it is empty and the stream is not watched. */
+  erase(): void {
+    this.#records.delete(this.#revisionKey);
+  }
+
+  get #revision(): FilterRevision {
+    return this.#records.get<FilterRevision>(this.#revisionKey) ?? [0, 0];
+  }
+
+  /** One round at a time, for all the changes that are waiting. */
+  #send(): Promise<void> {
+    this.#sending ??= this.#sendChanges().finally(() => {
+      this.#sending = undefined;
+    });
+    return this.#sending;
+  }
+
+  async #sendChanges(): Promise<void> {
+    for (let attempt = 0; attempt < repartitionsMax; attempt++) {
+      const changes = [...this.#held].filter(([, { state }]) => state !== "added");
+      const directory = await readDirectory(this.#port, this.#incarnation);
+      if (directory && !(await this.#tellMatchers(directory, changes))) continue;
+      for (const [id, held] of changes) {
+        if (this.#held.get(id) !== held) continue;
+        if (held.state === "adding") this.#set(id, { ...held, state: "added" });
+        else {
+          this.#held.delete(id);
+          this.#records.delete(this.#prefix + id);
+        }
+      }
+      return;
+    }
+    throw failureOf(unreachable);
+  }
+
+  /** False if one of them has been replaced meanwhile. */
+  async #tellMatchers(directory: Directory, changes: [string, FilterEntry][]): Promise<boolean> {
+    const port = this.#port;
+    const { space } = directory.matching;
+    const revision: FilterRevision = [directory.version, this.#revision[1] + 1];
+    this.#records.put(this.#revisionKey, revision);
+    const registrations = new Map<MatcherId, FilterRegistration & { removed: string[] }>();
+    for (const [id, { filter, state }] of changes) {
+      for (const matcher of space ? overlapping(space, filter.cover).flat() : []) {
+        if (!registrations.has(matcher))
+          registrations.set(matcher, { gateway: this.#port.name, revision, added: [], removed: [] });
+        if (state === "adding") registrations.get(matcher)!.added.push([id, filter]);
+        else registrations.get(matcher)!.removed.push(id);
+      }
+    }
+    const replies = await fanOut([...registrations], async ([matcher, change]) => {
+      const reply = await this.#register(matcher, change);
+      return reply.ok && reply.lacking ? this.#register(matcher, this.wholeFor(space, matcher.id)) : reply;
+    });
+    const silent = [...registrations.keys()].filter(
+      (_, index) => !replies[index]!.ok && replies[index]!.code === "unreachable",
+    );
+    for (const matcher of silent)
+      await replaceMatcher(port, await fetchCostSpace(port, hostIn(port.name)!), this.#incarnation, matcher);
+    for (const reply of replies)
+      if (!reply.ok && reply.code !== "gone" && reply.code !== "unreachable") throw failureOf(reply);
+    if (!replies.every((reply) => reply.ok)) return false;
+    // One that cannot be stopped does no harm once no leaf uses it.
+    if (!(await stopRetiring(port, directory))) await askLeaves(port, directory, "configure", { directory });
+    return true;
+  }
+
+  async #register(matcher: MatcherId, registration: FilterRegistration) {
+    const name = matcherName(this.#incarnation, matcher);
+    for (let attempt = 1; ; attempt++) {
+      const reply = await this.#port.call("matcher", name, "register", registration, attempt * promptDeadlineMs);
+      if (reply.ok || reply.code !== "unreachable" || attempt === attemptsMax) return reply;
+    }
+  }
+
+  #set(id: string, held: FilterEntry): void {
+    this.#records.put(this.#prefix + id, held);
+    this.#list(id, held);
+  }
+
+  #list(id: string, held: FilterEntry): void {
+    this.#held.set(id, held);
+    if (held.state !== "removing") this.index.add(held.filter, id);
+  }
+}

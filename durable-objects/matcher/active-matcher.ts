@@ -1,0 +1,112 @@
+import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { Placer } from "../../cluster/placement/placer.ts";
+import { weights } from "../../core/adaptation/migration.ts";
+import { append } from "../../core/lists.ts";
+import { partitionOf } from "../../core/matching/partition/partitions.ts";
+import { batchOf } from "../../core/multicast/shares.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type {
+  Audience,
+  FilterRegistration,
+  ItemPick,
+  MatchRequest,
+  ReadingsItem,
+} from "../../core/protocol/messages/delivery.ts";
+import { done, gone, type ReplyOf } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
+import { hostIn, idOf } from "../../core/protocol/names.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
+import { FilterRegistry } from "./filter-registry.ts";
+import { MulticastBatcher } from "./multicast-batcher.ts";
+import { PartitionScaler } from "./partition-scaler.ts";
+
+/** A matcher from its first directory until it is erased. It stores no readings: a leaf sends again what was missed. */
+export class ActiveMatcher {
+  directory: Directory;
+  tuning: Tuning;
+  readonly placer: Placer;
+  readonly filters: FilterRegistry;
+  readonly scaler: PartitionScaler;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #departures: MulticastBatcher;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
+    this.filters = new FilterRegistry(port, records, this);
+    this.scaler = new PartitionScaler(port, records, this, this.filters);
+    this.#departures = new MulticastBatcher(port, this.placer);
+  }
+
+  get replaced(): boolean {
+    return partitionOf(this.directory.matching.space, idOf(this.#port.name)) === undefined;
+  }
+
+  adopt(directory: Directory): void {
+    if (directory.version <= this.directory.version) return;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    if (this.replaced) this.#port.wakeBy(this.#port.now());
+  }
+
+  alarm(): void {
+    this.#port.wakeBy(this.scaler.tick());
+  }
+
+  register(registration: FilterRegistration): ReplyOf<"matcher", "register"> {
+    const grows = registration.removed !== "others" && registration.added.length > 0;
+    if (grows && this.filters.index.size >= limits.filtersPerPartitionMax) {
+      const message = `Stream ${this.directory.stream} already has ${limits.filtersPerPartitionMax} filters that overlap this one.`;
+      return { ok: false, code: "full", message };
+    }
+    const lacking = !this.filters.apply(registration);
+    this.scaler.scaleUpIfNeeded();
+    return { ...done, lacking };
+  }
+
+  async match({ items, audience, again, budgetMs }: MatchRequest): Promise<ReplyOf<"matcher", "match">> {
+    const port = this.#port;
+    const endsAt = port.now() + budgetMs;
+    const addressed = memberOf(audience);
+    if (this.filters.awaited(addressed).length > 0) {
+      await Promise.race([this.filters.collect(addressed), port.sleep(budgetMs / 2)]);
+      if (this.replaced) return gone;
+    }
+    // Any of these readings may be for a gateway whose filters are not here yet.
+    const unknown = this.filters.awaited(addressed);
+
+    const wanted = new Map<string, ItemPick[]>();
+    for (const [index, item] of items.entries()) {
+      for (const [gateway, rows] of this.filters.index.match(batchOf(item))) {
+        if (addressed(gateway)) append(wanted, gateway, rows.length === item.rows.length ? [index] : [index, rows]);
+      }
+    }
+    if (!again) this.#note(items, wanted);
+    const missed = await this.#departures.send(items, wanted, JSON.stringify(audience), endsAt);
+    return { ...done, missed: [...unknown, ...missed] };
+  }
+
+  #note(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
+    const now = this.#port.now();
+    const unitsOf = (picks: ItemPick[]) =>
+      picks.reduce(
+        (sum: number, [index, rows]) => sum + weights.reading * (rows ?? items[index]!.rows).length,
+        weights.call,
+      );
+    this.placer.inflow.add(now, hostIn(items[0]!.origin)!, unitsOf(items.map((_, index) => [index])));
+    for (const [gateway, picks] of wanted) this.placer.outflow.add(now, hostIn(gateway)!, unitsOf(picks));
+    this.scaler.record(items.map(batchOf));
+  }
+}
+
+function memberOf(audience: Audience): (gateway: string) => boolean {
+  const named = new Set("only" in audience ? audience.only : audience.except);
+  return "only" in audience ? (gateway) => named.has(gateway) : (gateway) => !named.has(gateway);
+}

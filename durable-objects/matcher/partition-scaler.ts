@@ -1,0 +1,217 @@
+import { type DirectoryHolder, withPromptDeadline } from "../../cluster/directory/editor.ts";
+import { succeeds } from "../../cluster/errors.ts";
+import { LoadHistory } from "../../cluster/scaling/load-history.ts";
+import { changeMatching, stopRetiring } from "../../control/streams/matchers.ts";
+import { historyEpochs, meanLoad, overloadIn, shouldMerge, windowEpochs } from "../../core/adaptation/pat.ts";
+import type { Batch } from "../../core/batch/batch.ts";
+import { chooseCut } from "../../core/matching/partition/choose-cut.ts";
+import { partsOf, siblingOf } from "../../core/matching/partition/kd-tree.ts";
+import {
+  matcherHostsOf,
+  mergePartitions,
+  partitionOf,
+  replacePartition,
+} from "../../core/matching/partition/partitions.ts";
+import { limits, sizes } from "../../core/protocol/limits.ts";
+import { done, type MatcherStatus } from "../../core/protocol/messages/messages.ts";
+import type { Matching, Partition } from "../../core/protocol/metadata/directory.ts";
+import { idOf, matcherName } from "../../core/protocol/names.ts";
+import { never } from "../../core/protocol/time.ts";
+import { leafLoad } from "../../core/tree/load.ts";
+import { fanOut } from "../../runtime/calls.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
+import type { FilterRegistry } from "./filter-registry.ts";
+
+const bornKey = "born";
+const sampledReadings = 2048;
+const retryMs = 5000;
+/** A matcher looks for a merge this often at first, and ever less often for as long as there is none. */
+const look = { epochs: 16, msMax: 300_000 } as const;
+/** Two partitions merge only well below the number of filters at which one splits. */
+const mergedFiltersMax = 0.7 * sizes.matcherFilters;
+
+type Change = (matching: Matching) => Matching;
+
+/**
+ * A matcher's decisions about its partition, by the same test as a cell's. Too many readings or filters cut it in two,
+ * where the filters allow; otherwise it gets one matcher more. The first of its matchers undoes either.
+ */
+export class PartitionScaler {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #roll: FilterRegistry;
+  readonly #id: number;
+  readonly #bornAt: number;
+  readonly #signatures: LoadHistory;
+  /** The newest first. */
+  #samples: Batch[] = [];
+  #judgeAt = 0;
+  #acting = false;
+
+  constructor(port: Port, records: Records, holder: DirectoryHolder, roll: FilterRegistry) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#roll = roll;
+    this.#id = idOf(port.name);
+    this.#bornAt = records.ensure(bornKey, port.now());
+    this.#signatures = new LoadHistory(records, () => ({
+      epochMs: holder.tuning.epochMs,
+      workPerSecond: holder.tuning.cellCapacity,
+    }));
+  }
+
+  get status(): MatcherStatus {
+    const now = this.#port.now();
+    const { work, calls } = this.#signatures.load(now);
+    return { load: { work, calls }, filters: this.#roll.index.size, mature: now >= this.#matureAt };
+  }
+
+  /** Counts one call's readings. */
+  record(batches: Batch[]): void {
+    const readings = batches.reduce((sum, { count }) => sum + count, 0);
+    this.#signatures.add(this.#port.now(), 0, readings, 1);
+    let kept = 0;
+    this.#samples = [...batches.toReversed(), ...this.#samples].filter(({ count }) => {
+      kept += count;
+      return kept - count < sampledReadings;
+    });
+    this.scaleUpIfNeeded();
+  }
+
+  /** Load comes only with calls, so growing needs no alarm. */
+  scaleUpIfNeeded(): void {
+    const now = this.#port.now();
+    if (this.#acting || now < this.#judgeAt) return;
+    const { epochMs } = this.#holder.tuning;
+    this.#signatures.saveIfWorthwhile(now);
+    const { load, filters } = this.status;
+    // A matcher begins with a burst: what its leaves held back while it was being made.
+    const settledIn = now >= this.#bornAt + windowEpochs * epochMs;
+    const busy = settledIn && overloadIn(leafLoad(load)) !== undefined;
+    const crowded = filters > sizes.matcherFilters;
+    this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
+    const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters")) || (settledIn && this.#move());
+    this.#holder.placer.reportLoad(() => meanLoad(leafLoad(load)));
+    if (change) this.#act(() => this.#make(change));
+  }
+
+  /** Starts whatever is called for, and returns when to be called again. */
+  tick(): number {
+    const now = this.#port.now();
+    const partition = this.#partition;
+    if (!partition) {
+      this.#act(() => this.#retire());
+      return now + retryMs;
+    }
+    const lone = doubled(partition).length === 0 && !siblingOf(this.#holder.directory.matching.space!, partition);
+    if (lone || partition[0]!.id !== this.#id) return never;
+    if (now < this.#matureAt) return this.#matureAt;
+    this.#act(() => this.#shrink(partition));
+    return now + Math.min(look.msMax, Math.max(look.epochs * this.#holder.tuning.epochMs, (now - this.#bornAt) / 4));
+  }
+
+  get #partition(): Partition | undefined {
+    return partitionOf(this.#holder.directory.matching.space, this.#id);
+  }
+
+  get #matureAt(): number {
+    return this.#bornAt + historyEpochs * this.#holder.tuning.epochMs;
+  }
+
+  /** Every leaf calls every partition, so a cut thins out readings but not calls. */
+  #relieve({ work, calls }: MatcherStatus["load"]): Change | undefined {
+    const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
+    const crew = [...matcherHostsOf(this.#partition!), this.#holder.placer.host];
+    if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
+    return (matching) => replacePartition(matching, this.#id, crew);
+  }
+
+  /** It follows its leaves, unless the partition has a matcher there already. The others stay where they are. */
+  #move(): Change | undefined {
+    const partition = this.#partition!;
+    const move = this.#holder.placer.proposeMove();
+    if (!move || matcherHostsOf(partition).includes(move.host)) return undefined;
+    const crew = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
+    return (matching) => replacePartition(matching, this.#id, crew);
+  }
+
+  #cut(relieve: "readings" | "filters"): Change | undefined {
+    const { directory } = this.#holder;
+    const space = directory.matching.space!;
+    const cut = chooseCut(space, this.#partition!, this.#roll.distinctFilters, this.#samples, relieve);
+    const crew = matcherHostsOf(this.#partition!);
+    const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
+    if (!cut || !roomy(directory.matching)) return undefined;
+    return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, crew, cut) : matching);
+  }
+
+  async #shrink(partition: Partition): Promise<void> {
+    const { directory } = this.#holder;
+    const copies = doubled(partition);
+    const sibling = copies.length === 0 ? siblingOf(directory.matching.space!, partition) : undefined;
+    const replies = await fanOut(sibling ? [...partition, ...sibling] : copies, async (matcher) =>
+      matcher.id === this.#id
+        ? { ...done, ...this.status }
+        : withPromptDeadline(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
+    );
+    // Nobody tells a matcher of other partitions' changes.
+    if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#make((matching) => matching);
+    const statuses = replies.filter((reply) => reply.ok);
+    if (statuses.length < replies.length) return;
+    const total = statuses
+      .map(({ load }) => leafLoad(load))
+      .reduce((sum, next) => sum.map((share, at) => share + next[at]!));
+
+    if (sibling) {
+      const other = statuses[partition.length]!;
+      if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
+      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, matcherHostsOf(partition)));
+    }
+    for (let fewer = 1; fewer < copies.length; fewer++) {
+      if (!shouldMerge(total.map((share) => share / fewer))) continue;
+      const crew = matcherHostsOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
+      return this.#make((matching) => replacePartition(matching, this.#id, crew));
+    }
+  }
+
+  /** The new matchers collect their filters while this one goes on working. To adopt the directory is to stop. */
+  async #make(change: Change): Promise<void> {
+    const { incarnation } = this.#holder.directory;
+    let firstNew = never;
+    const directory = await changeMatching(this.#port, incarnation, (matching) => {
+      const changed = change(matching);
+      if (changed !== matching) firstNew = matching.nextId;
+      return changed;
+    });
+    if (!directory) return this.#port.expire();
+    const { space } = directory.matching;
+    await fanOut(
+      (space ? partsOf(space).flat() : []).filter(({ id }) => id >= firstNew),
+      (matcher) => this.#port.call("matcher", matcherName(incarnation, matcher), "warm", {}),
+    );
+    this.#holder.adopt(directory);
+  }
+
+  async #retire(): Promise<void> {
+    // Any that is out of reach stays on the list, for the gateways to see to.
+    await stopRetiring(this.#port, this.#holder.directory, this.#id);
+    await this.#port.expire();
+  }
+
+  #act(action: () => Promise<void>): void {
+    if (this.#acting) return;
+    this.#acting = true;
+    this.#port.background(
+      succeeds(action).then(() => {
+        this.#acting = false;
+      }),
+    );
+  }
+}
+
+/** The matchers of the first host that has several. */
+function doubled(partition: Partition): Partition {
+  const onHost = partition.map(({ host }) => partition.filter((matcher) => matcher.host === host));
+  return onHost.find(({ length }) => length > 1) ?? [];
+}

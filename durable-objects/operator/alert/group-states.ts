@@ -1,0 +1,125 @@
+import { digest } from "../../../core/protocol/hash.ts";
+import { limits, sizes } from "../../../core/protocol/limits.ts";
+import type { AlertChange, AlertStatus } from "../../../core/protocol/metadata/alerts.ts";
+import type { Row } from "../../../core/sql/plan/plan.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const prefixes = { pending: "pending/", firing: "firing/" } as const;
+type Phase = keyof typeof prefixes;
+
+interface Stored {
+  group: Row;
+  since: number;
+}
+
+export interface Transition extends Pick<AlertChange, "state" | "group" | "row"> {
+  key: string;
+  since: number;
+  time: number;
+}
+
+/** New SQL may have the same keys in another order. */
+export function groupKeyOf(group: Row): string {
+  return digest(JSON.stringify(Object.entries(group).sort(([left], [right]) => (left < right ? -1 : 1))));
+}
+
+/** The groups for which an alert's condition holds. A row is written only when one of them changes. */
+export class GroupStates {
+  readonly #records: Records;
+  readonly #tell: (turn: Transition) => void;
+  readonly #phases = new Map<string, Phase>();
+
+  constructor(records: Records, tell: (turn: Transition) => void) {
+    this.#records = records;
+    this.#tell = tell;
+    for (const phase of ["pending", "firing"] as const) {
+      for (const key of records.keys(under(prefixes[phase])))
+        this.#phases.set(key.slice(prefixes[phase].length), phase);
+    }
+  }
+
+  get keys(): string[] {
+    return [...this.#phases.keys()];
+  }
+
+  get status(): Pick<AlertStatus, "firing" | "firingCount" | "pendingCount" | "overflow"> {
+    const keys = this.keys.filter((key) => this.isFiring(key));
+    const listed = new Map<string, Row>();
+    let characters = 0;
+    for (const key of keys) {
+      const { group } = this.#read(key)!;
+      const text = JSON.stringify(group);
+      characters += text.length;
+      if (characters > sizes.messageBytes) break;
+      listed.set(text, group);
+    }
+    const { size } = this.#phases;
+    return {
+      firing: [...listed.keys()].sort().map((text) => listed.get(text)!),
+      firingCount: keys.length,
+      pendingCount: size - keys.length,
+      overflow: size >= limits.alertGroupsMax,
+    };
+  }
+
+  isFiring(key: string): boolean {
+    return this.#phases.get(key) === "firing";
+  }
+
+  /** Since when the condition has held, if it does. */
+  sinceOf(key: string): number | undefined {
+    return this.#read(key)?.since;
+  }
+
+  /**
+   * The condition holds at `time`, and has since `since` unless it is known to have held for longer. Returns when the
+   * group may fire, if it is waiting.
+   */
+  raise(
+    group: Row,
+    row: Row,
+    { since, time, forMs }: { since: number; time: number; forMs: number },
+  ): number | undefined {
+    const key = groupKeyOf(group);
+    if (this.isFiring(key)) return undefined;
+    const pending = this.#read(key);
+    if (!pending && this.#phases.size >= limits.alertGroupsMax) return undefined;
+    // A wait that began later than this was on a clock that has been set back.
+    const stored = pending && pending.since <= since ? pending : { group, since };
+    if (time - stored.since >= forMs) {
+      this.#forget(key);
+      this.#store(key, "firing", stored);
+      this.#tell({ key, state: "firing", group, row, since: stored.since, time });
+      return undefined;
+    }
+    if (stored !== pending) {
+      this.#forget(key);
+      this.#store(key, "pending", stored);
+    }
+    return stored.since + forMs;
+  }
+
+  /** The condition does not hold. */
+  clear(key: string, row: Row | null, time: number): void {
+    const firing = this.isFiring(key) ? this.#read(key) : undefined;
+    this.#forget(key);
+    if (firing) this.#tell({ key, state: "resolved", group: firing.group, row, since: firing.since, time });
+  }
+
+  #read(key: string): Stored | undefined {
+    const phase = this.#phases.get(key);
+    return phase && this.#records.get<Stored>(prefixes[phase] + key);
+  }
+
+  #store(key: string, phase: Phase, stored: Stored): void {
+    this.#phases.set(key, phase);
+    this.#records.add(prefixes[phase] + key, stored);
+  }
+
+  #forget(key: string): void {
+    const phase = this.#phases.get(key);
+    if (phase) this.#records.delete(prefixes[phase] + key);
+    this.#phases.delete(key);
+  }
+}

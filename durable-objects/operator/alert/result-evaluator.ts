@@ -1,0 +1,135 @@
+import { orFailure } from "../../../control/queries/plans.ts";
+import { resultPlanOf } from "../../../core/folds/query-set.ts";
+import type { FeedRequest, OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { ResultRule } from "../../../core/protocol/metadata/alerts.ts";
+import { never, parseDuration } from "../../../core/protocol/time.ts";
+import { type Condition, compileCondition } from "../../../core/sql/plan/alert-condition.ts";
+import type { Tuple } from "../../../core/sql/plan/derived/plan.ts";
+import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
+import { getColumn, type Row } from "../../../core/sql/plan/plan.ts";
+import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { type GroupStates, groupKeyOf } from "./group-states.ts";
+
+const judgedKey = "judged";
+
+/** That of the last window judged. */
+interface LastEvaluated extends Pick<WindowRows, "version" | "end">, Pick<OutputStatus, "era"> {
+  /** The greatest end that it has met since it began to judge, or null until then. */
+  reach: number | null;
+  /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
+  clocks: string;
+  /** The last result with readings had no room for all its groups. */
+  overflow?: boolean;
+  /** The query was stopped in that window. */
+  stopped?: boolean;
+}
+
+interface Verdict {
+  group: Row;
+  row: Row;
+  holds: boolean | null;
+}
+
+const lacksGroups = (flags: WindowRows["flags"]) => flags.includes("overflow") || flags.includes("truncated");
+
+/** Judges each of a query's windows once, in order. Repeats and revisions are no later than the last, and are passed over. */
+export class ResultEvaluator {
+  readonly #records: Records;
+  readonly #rule: ResultRule;
+  readonly #groups: GroupStates;
+  readonly #condition: Condition;
+  readonly #keys: readonly string[];
+
+  constructor(records: Records, rule: ResultRule, groups: GroupStates) {
+    const plan = resultPlanOf(rule.query);
+    this.#records = records;
+    this.#rule = rule;
+    this.#groups = groups;
+    this.#condition = orFailure(compileCondition(rule.when, plan));
+    this.#keys = shapeOf(plan).keys;
+  }
+
+  /** What keeps it from seeing all that it should. */
+  get status(): { overflow: boolean; stopped: boolean } {
+    const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(judgedKey) ?? {};
+    return { overflow, stopped };
+  }
+
+  take({ sheets, standing }: FeedRequest): void {
+    const stored = this.#records.get<LastEvaluated>(judgedKey);
+    const { era, since } = standing;
+    const clocks = standing.backtests.toSorted().join();
+    const version = stored?.version ?? this.#rule.query.version;
+    const first: LastEvaluated = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
+    let last = first;
+    for (const { version, end, revision, empty, flags, json } of sheets) {
+      const later = end > last.end || (version > last.version && clocks !== last.clocks);
+      if (!later || version < last.version || revision === 0) continue;
+      if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
+      const reach = Math.max(last.reach ?? end, end);
+      const sight = {
+        overflow: empty ? (last.overflow ?? false) : lacksGroups(flags),
+        stopped: flags.includes("stopped"),
+      };
+      if (flags.includes("started_midway") || sight.stopped)
+        last = { ...last, ...sight, reach: last.reach === null ? null : reach };
+      else {
+        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks, ...sight };
+        this.#judge(JSON.parse(json), flags, end);
+      }
+    }
+    last = this.#judgeUnsent(last, standing.through, standing);
+    if (last !== first) this.#records.put(judgedKey, last);
+  }
+
+  end(): void {
+    this.#records.delete(judgedKey);
+  }
+
+  /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
+  #judgeUnsent(last: LastEvaluated, through: number, { version, window, since, blank }: OutputStatus): LastEvaluated {
+    if (last.reach === null || last.stopped || version !== last.version) return last;
+    const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
+    let end = endAfter(Math.max(last.reach, since));
+    if (end > through) return last;
+    while (end <= through) {
+      const firesAt = this.#judge(blank, [], end);
+      end = firesAt === never ? never : endAfter(firesAt - 1);
+    }
+    const reach = endAfter(through) - window.everyMs;
+    return { ...last, end: reach, reach };
+  }
+
+  /** Returns the time at which the same result would next fire a group. */
+  #judge(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
+    const groups = this.#groups;
+    const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
+    const resolvesMissing = this.#rule.missing === "resolve";
+    // A group may be absent from such a result for want of room alone.
+    const whole = !lacksGroups(flags);
+    for (const key of groups.keys) {
+      const verdict = verdicts.get(key);
+      const missing = verdict ? verdict.holds === null : whole;
+      if (verdict?.holds === false || (missing && resolvesMissing)) groups.clear(key, verdict?.row ?? null, time);
+    }
+    const times = { since: time, time, forMs: parseDuration(this.#rule.for)! };
+    let firesAt = never;
+    for (const { group, row, holds } of verdicts.values())
+      if (holds) firesAt = Math.min(firesAt, groups.raise(group, row, times) ?? never);
+    return firesAt;
+  }
+
+  /** Where rows share their keys, TRUE outweighs FALSE, and that outweighs NULL. */
+  #verdictsOn(rows: Row[]): Map<string, Verdict> {
+    const verdicts = new Map<string, Verdict>();
+    const weight = (holds: boolean | null) => (holds === null ? 0 : holds ? 2 : 1);
+    for (const row of rows) {
+      const group = Object.fromEntries(this.#keys.map((name) => [name, getColumn(row, name)]));
+      const [key, holds] = [groupKeyOf(group), this.#condition.holds(row)];
+      const known = verdicts.get(key);
+      if (!known || weight(holds) > weight(known.holds)) verdicts.set(key, { group, row, holds });
+    }
+    return verdicts;
+  }
+}

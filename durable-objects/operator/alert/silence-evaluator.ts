@@ -1,0 +1,115 @@
+import { readDirectory } from "../../../cluster/directory/client.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { listSources } from "../../../control/streams/sources.ts";
+import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { formatTime, never, parseDuration } from "../../../core/protocol/time.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { Pump } from "../../../runtime/pump.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { type GroupStates, groupKeyOf } from "./group-states.ts";
+
+const roundKey = "round";
+const pageSources = 2000;
+/** Rounds are at least a tenth of `silent` apart, within these. */
+const beatMs = { least: 200, most: 60_000 } as const;
+/** A round that is later than this follows an outage. */
+const lateMs = 1000;
+
+interface Round {
+  dueAt: number;
+  /** It was put off once, and will not be again. */
+  adjourned: boolean;
+}
+
+/**
+ * Looks over a stream's sources when the first of them could have been silent for long enough, and on a beat while any
+ * is. It reads what leaves keep anyway, so a reading costs nothing more for there being an alert.
+ */
+export class SilenceEvaluator {
+  readonly pump: Pump;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #rule: SilenceRule;
+  readonly #groups: GroupStates;
+  readonly #silentMs: number;
+  #round: Round | undefined;
+  #ended = false;
+
+  constructor(port: Port, records: Records, rule: SilenceRule, groups: GroupStates) {
+    this.#port = port;
+    this.#records = records;
+    this.#rule = rule;
+    this.#groups = groups;
+    this.#silentMs = parseDuration(rule.silent)!;
+    this.#round = records.get<Round>(roundKey);
+    this.pump = new Pump(port, {
+      dueAt: () => (this.#ended ? never : (this.#round?.dueAt ?? 0)),
+      send: () => succeeds(() => this.#look()),
+    });
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.#records.delete(roundKey);
+  }
+
+  async #look(): Promise<void> {
+    const port = this.#port;
+    const silentMs = this.#silentMs;
+    const startedAt = port.now();
+    // Sources could not send while the service was down, so they get some time to come back.
+    const overdueMs = this.#round && !this.#round.adjourned ? startedAt - this.#round.dueAt : 0;
+    const adjourned = overdueMs > lateMs;
+    const firstSilentAt = await this.#survey(startedAt, adjourned);
+    if (this.#ended) return;
+    const now = port.now();
+    const restMs = Math.max(beatMs.least, Math.min(beatMs.most, silentMs / 10), 5 * (now - startedAt));
+    const wantedAt = this.#groups.keys.length > 0 ? now : firstSilentAt;
+    const dueAt = adjourned ? now + Math.min(silentMs, 4 * overdueMs) : Math.max(wantedAt, now + restMs);
+    this.#round = { dueAt, adjourned };
+    this.#records.put(roundKey, this.#round);
+  }
+
+  /** Returns the first time at which another source could be silent. */
+  async #survey(time: number, adjourned: boolean): Promise<number> {
+    const groups = this.#groups;
+    const directory = await this.#directory();
+    const newRule = this.#round === undefined;
+    const unseen = new Set(groups.keys);
+    let firstSilentAt = time + this.#silentMs;
+    for (let after: string | null = null, more = directory !== null; more; more = after !== null) {
+      const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
+      // A leaf that is out of reach may have heard from any of them, until it was deposed. That may have been just now.
+      const suspect = page.sources.some(
+        ({ id: source, lastSeen }) =>
+          (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(groupKeyOf({ source })),
+      );
+      const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directory() : null));
+      if (this.#ended) return firstSilentAt;
+      for (const { id: source, lastSeen } of page.sources) {
+        if (lastSeen === null) continue;
+        const [key, row] = [groupKeyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
+        const tolerated = newRule && lastSeen + this.#silentMs > time;
+        if (unseen.delete(key) && (tolerated || lastSeen > groups.sinceOf(key)!)) groups.clear(key, row, time);
+        const silentAt = Math.max(lastSeen, blindUntil) + this.#silentMs;
+        if (silentAt > time) firstSilentAt = Math.min(firstSilentAt, silentAt);
+        else if (!adjourned) groups.raise({ source }, row, { since: lastSeen, time, forMs: 0 });
+      }
+      after = page.next;
+    }
+    // The rest have been forgotten, unless a leaf that was out of reach at either end of this round still has them.
+    const forgotten = unseen.size > 0 && isWhole(directory) && isWhole(await this.#directory());
+    if (forgotten && !this.#ended) for (const key of unseen) groups.clear(key, null, time);
+    return firstSilentAt;
+  }
+
+  #directory(): Promise<Directory | null> {
+    return readDirectory(this.#port, this.#rule.stream.incarnation);
+  }
+}
+
+const deposedAt = (directory: Directory | null) =>
+  Math.max(0, ...(directory?.tree.cells ?? []).map(({ deposed }) => deposed?.time ?? 0));
+
+const isWhole = (directory: Directory | null) => directory?.tree.cells.every(({ deposed }) => !deposed);

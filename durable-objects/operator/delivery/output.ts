@@ -1,0 +1,204 @@
+import { ResultPublisher } from "../../../cluster/multicast/result-publisher.ts";
+import { CostSpace } from "../../../core/cost-space/space.ts";
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
+import { Demand, type OutputStatus, type WindowRows } from "../../../core/protocol/messages/operators.ts";
+import { incarnationOf } from "../../../core/protocol/names.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { charactersIn } from "../derived/window-rows.ts";
+import { History } from "../history/history.ts";
+import { fitToStorage } from "../history/storage-limit.ts";
+import { Readers } from "./readers.ts";
+import { Watchers } from "./watchers.ts";
+
+/** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
+export const hopsMax = 3;
+
+export interface OutputState {
+  /** Numbers what is queued for readers and gateways. */
+  sequence: number;
+  /** As its readers are told; null until it knows. */
+  standing: OutputStatus | null;
+  /** Those of its standing, which outlast that when it gets new SQL. */
+  era: number;
+  retentionMs: number;
+  /** The end of the newest window that has had a result with readings. */
+  newestEnd: number;
+  /** About how many characters its history held at that time. */
+  kept: { characters: number; at: number };
+}
+
+export const newOutputState = (): OutputState => ({
+  sequence: 0,
+  standing: null,
+  era: 0,
+  retentionMs: 0,
+  newestEnd: earliestMs,
+  kept: { characters: 0, at: 0 },
+});
+
+interface OutputListener {
+  noteTraffic(host: Host, characters: number): void;
+  runDue(): void;
+}
+
+/** Where an operator's results go: its history, its readers and its gateways. */
+export class Output {
+  readonly history: History;
+  readonly readers: Readers;
+  readonly watchers: Watchers;
+  /** That of the event in hand. */
+  hops = 0;
+  readonly #port: Port;
+  readonly #state: OutputState;
+  readonly #owner: OutputListener;
+  readonly #announcements: ResultPublisher;
+  readonly #topic: string;
+
+  constructor(port: Port, records: Records, state: OutputState, owner: OutputListener) {
+    this.#port = port;
+    this.#state = state;
+    this.#owner = owner;
+    this.#topic = incarnationOf(port.name);
+    this.history = new History(records);
+    this.readers = new Readers(port, records, this);
+    this.watchers = new Watchers(records);
+    this.#announcements = new ResultPublisher(port, records, this);
+  }
+
+  get sequence(): number {
+    return this.#state.sequence;
+  }
+
+  /** An operator has no replicas to wait for. */
+  get stable(): number {
+    return this.sequence;
+  }
+
+  get status(): OutputStatus | null {
+    return this.#state.standing;
+  }
+
+  get era(): number {
+    return this.#state.era;
+  }
+
+  get newestEnd(): number {
+    return this.#state.newestEnd;
+  }
+
+  get retentionMs(): number {
+    return this.#state.retentionMs;
+  }
+
+  get watches() {
+    return this.watchers.all;
+  }
+
+  get space(): CostSpace {
+    return CostSpace.of(this.#port.geography.seed);
+  }
+
+  /** The most that anyone wants; null if nobody reads it. */
+  get demand(): Demand | null {
+    return this.watchers.watched(this.#topic) ? Demand.open : this.readers.demand;
+  }
+
+  get historyCharacters(): number {
+    const { characters, at } = this.#state.kept;
+    return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
+  }
+
+  /** For new SQL, whose windows and clock may be others. Not while it has readers that rely on both. */
+  resetForNewSql(): void {
+    if (!this.readers.reliedOn) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
+  }
+
+  /** Time starts over, for its readers too. */
+  rewind(): void {
+    const state = this.#state;
+    if (!state.standing) return;
+    const start = { since: earliestMs, through: earliestMs, final: earliestMs };
+    state.standing = { ...state.standing, ...start, era: ++state.era };
+    state.newestEnd = earliestMs;
+    if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: [], standing: state.standing });
+  }
+
+  /** The same, if it has not gone by all of these clocks so far. */
+  rewindFor(backtests: string[]): void {
+    if (backtests.some((stream) => !this.status?.backtests.includes(stream))) this.rewind();
+  }
+
+  addToHistory(results: PublishedResult[]): void {
+    this.history.add(results);
+    const added = charactersIn(results.filter(({ empty }) => !empty));
+    if (added > 0) this.#state.kept = { characters: this.historyCharacters + added, at: this.#port.now() };
+  }
+
+  /** Closed windows, and how the operator stands after them. `sheets` is called if anyone reads them. */
+  sendToReaders(
+    closed: Pick<PublishedResult, "end" | "empty">[],
+    next: Omit<OutputStatus, "era">,
+    sheets: () => WindowRows[],
+  ): void {
+    const state = this.#state;
+    const last = state.standing ?? next;
+    const [through, final] = [Math.max(last.through, next.through), Math.max(last.final, next.final)];
+    const standing = { ...next, through, final, era: state.era };
+    if (closed.length === 0 && JSON.stringify(standing) === JSON.stringify(state.standing)) return;
+    state.standing = standing;
+    state.retentionMs = standing.retentionMs;
+    for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
+    if (this.readers.demand === null) return;
+    this.readers.push(++state.sequence, { sheets: fitToStorage(sheets(), this.#port.store.bytes), standing });
+  }
+
+  /** For a result that this operator has made. The rendezvous announces its own. */
+  sendToGateways(result: PublishedResult): void {
+    const topic = this.#topic;
+    this.#announcements.withdraw(topic, result.start);
+    if (!this.watchers.watched(topic)) return;
+    if (result.revision === 0) this.#announcements.offer(topic, result);
+    else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
+  }
+
+  sendGap(reason: string): void {
+    const topic = this.#topic;
+    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "gap", topic, reason });
+  }
+
+  /** For a change of an alert. */
+  sendAlert(json: string): void {
+    const topic = this.#topic;
+    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "alert", topic, json });
+  }
+
+  sent(to: Host, items: Item[]): void {
+    for (const item of items) if ("json" in item) this.noteTraffic(to, item.json.length);
+  }
+
+  noteTraffic(host: Host, characters: number): void {
+    this.#owner.noteTraffic(host, characters);
+  }
+
+  runDue(): void {
+    this.#owner.runDue();
+  }
+
+  /** Frees what has expired, starts what is due, and returns when to look again. */
+  pump(): number {
+    const now = this.#port.now();
+    const { lanes } = this.#announcements;
+    const start = this.hops < hopsMax;
+    const leasedUntil = this.watchers.expire(now);
+    if (start) lanes.run();
+    // New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once.
+    const finished = this.history.expire(now - this.retentionMs);
+    const expiresAt = finished ? (this.history.lastMadeAt ?? never) + this.retentionMs : now;
+    const announceAt = start || lanes.idle ? lanes.checkAt(never) : now;
+    return Math.min(leasedUntil, expiresAt, announceAt, this.readers.pump({ start }));
+  }
+}

@@ -1,0 +1,313 @@
+import {
+  type EvaluatedWindow,
+  type InputWindow,
+  stoppedWindow,
+  type WindowEvaluator,
+} from "../../../core/planner/execute/window-evaluator.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { closableCurrent, firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../../core/windows/revision-queue.ts";
+import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const prefix = "sheet/";
+/** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
+const budget = { turn: 4 * 1024 * 1024, windUp: 64 * 1024 * 1024, window: 16 * 1024 } as const;
+
+export interface DerivedCloserState extends RevisionQueueState {
+  /** Every window that ends by this time has been closed. */
+  closedThrough: number;
+  /** Why its query was stopped, if one of its results took too much work. */
+  stopped?: string;
+  /** Sheets that start before this time have been dropped, and are not taken again. */
+  keptFrom: number;
+  /** No later than the time at which the first sheet came; null if there is none. */
+  heldSince: number | null;
+  /** Empty windows have been wanted since it last closed one, so the next is due whether or not it has sheets. */
+  unbroken: boolean;
+  /** The window that earlier SQL would have closed next, for those who had had all before it. */
+  owed: { start: number; end: number } | null;
+}
+
+export interface Publisher {
+  readonly wantsEmpty: boolean;
+  close(start: number, made: EvaluatedWindow): void;
+  /** A revision that is owed will never be made. */
+  abandon(start: number): void;
+  /** Windows that were wanted have been left out. */
+  skip(reason: string): void;
+}
+
+export const newDerivedCloserState = (): DerivedCloserState => ({
+  closedThrough: earliestMs,
+  revise: [],
+  keptFrom: earliestMs,
+  heldSince: null,
+  unbroken: false,
+  owed: null,
+});
+
+type Held = WindowRows & { cameAt: number };
+
+const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
+const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
+
+/** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
+export class DerivedWindowCloser {
+  readonly recipe: WindowEvaluator;
+  readonly #records: Records;
+  readonly #state: DerivedCloserState;
+  readonly #standings: () => (OutputStatus | null)[];
+  #revisions: RevisionQueue;
+
+  constructor(
+    records: Records,
+    recipe: WindowEvaluator,
+    state: DerivedCloserState,
+    standings: () => (OutputStatus | null)[],
+  ) {
+    this.recipe = recipe;
+    this.#records = records;
+    this.#state = state;
+    this.#standings = standings;
+    this.#revisions = new RevisionQueue(state);
+  }
+
+  static erase(records: Records): void {
+    records.deleteRange(under(prefix));
+  }
+
+  /** Whether every input has said how it stands. Nothing below is of use before. */
+  get allInputsReported(): boolean {
+    return this.#standings().every(Boolean);
+  }
+
+  get stopped(): string | undefined {
+    return this.#state.stopped ?? this.recipe.refusal;
+  }
+
+  get revisionDueAt(): number {
+    return this.#revisions.next()?.dueAt ?? never;
+  }
+
+  get closableCurrent(): number | undefined {
+    return closableCurrent(this.recipe.window, this.#newest);
+  }
+
+  get standing(): Omit<OutputStatus, "era" | "version"> {
+    const { recipe } = this;
+    const { closedThrough } = this.#state;
+    const { output } = this.#make(0, [{ start: 0, inputs: [] }]);
+    return {
+      backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
+      window: recipe.window,
+      missed: this.#missed,
+      newest: this.#newest,
+      since: this.#most("since"),
+      through: closedThrough,
+      final: Math.min(closedThrough, recipe.completeThrough(this.#least("final")), this.#revisions.earliestStart),
+      blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
+      retentionMs: this.#most("retentionMs"),
+      keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
+    };
+  }
+
+  /** The end of the first window that has sheets and is not closed. */
+  get nextEnd(): number {
+    const { window } = this.recipe;
+    const firstOpen = firstEndingAfter(window, this.#state.closedThrough);
+    const key = this.#records.first(this.#range(firstOpen, never));
+    return key === undefined ? never : Math.max(firstOpen, this.recipe.startsOf(startIn(key))[0]!) + window.lengthMs;
+  }
+
+  /** The start of the current window if it has sheets, or else of the last one before it that has and is not closed. */
+  latestOpen(now: number): number | undefined {
+    const { recipe } = this;
+    const current = firstEndingAfter(recipe.window, this.#newest ?? now);
+    const firstOpen = firstEndingAfter(recipe.window, this.#state.closedThrough);
+    const key = this.#records.last(this.#range(firstOpen, recipe.inputStartsOf(current)[1]));
+    return key === undefined ? undefined : Math.min(current, recipe.startsOf(startIn(key)).at(-1)!);
+  }
+
+  isClosed(start: number): boolean {
+    return start + this.recipe.window.lengthMs <= this.#state.closedThrough;
+  }
+
+  /** Whether an input may still have an open sheet for this window. */
+  isOpenAt(input: number, start: number): boolean {
+    const through = this.#standings()[input]?.through ?? earliestMs;
+    return start + this.recipe.inputWindow.lengthMs > through && start >= this.#firstStart;
+  }
+
+  /** An input's time has started over. What it sent before belongs to the old. */
+  rewind(input: number): void {
+    for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
+    Object.assign(this.#state, newDerivedCloserState(), { heldSince: this.#state.heldSince, reviseAt: [] });
+    this.#revisions = new RevisionQueue(this.#state);
+  }
+
+  /** False for a repeat, an older revision, or one that can no longer count. */
+  take(input: number, sheet: WindowRows, now: number): boolean {
+    const state = this.#state;
+    const key = keyOf(sheet.start, input);
+    if (sheet.start < this.#firstStart || sheet.revision <= (this.#records.get<Held>(key)?.revision ?? 0)) return false;
+    this.#records.put(key, { ...sheet, cameAt: now } satisfies Held);
+    state.heldSince ??= now;
+    const owed = this.recipe.startsOf(sheet.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
+    // The input has waited already. Only where one sheet revises many windows do the older ones wait again.
+    const waits = owed.length > 1 && this.#newest === undefined;
+    for (const start of owed)
+      this.#revisions.schedule(start, waits ? now + revisionWaitMs(now - start - this.recipe.window.lengthMs, 1) : 0);
+    if (owed.length > 0) Object.assign(state, this.#revisions.state);
+    return true;
+  }
+
+  /** Hands over what is due: windows to close first, and then revisions. False if there is more to do at once. */
+  advance(now: number, publisher: Publisher): boolean {
+    const state = this.#state;
+    const { lengthMs } = this.recipe.window;
+    const horizon = this.recipe.completeThrough(this.#least("through"));
+    if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
+    let left = budget.turn;
+    while (left > 0) {
+      const start = this.#nextStart(horizon, publisher);
+      if (start + lengthMs > horizon) break;
+      const made = this.#make(start, this.#sheaves(start));
+      this.#goOnFrom(start, publisher);
+      state.closedThrough = start + lengthMs;
+      publisher.close(start, made);
+      left -= made.work + budget.window;
+    }
+    if (left <= 0) return false;
+    state.closedThrough = Math.max(state.closedThrough, horizon);
+    this.#revise(now, left, publisher);
+    return this.revisionDueAt > now;
+  }
+
+  /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
+  finishRevisions(publisher: Publisher): void {
+    this.#revise(Number.MAX_SAFE_INTEGER, budget.windUp, publisher);
+    for (const start of this.#revisions.state.revise) publisher.abandon(start);
+  }
+
+  /** Those that are due by `time`, until it has read so many characters. */
+  #revise(time: number, characters: number, publisher: Publisher): void {
+    let left = characters;
+    while (left > 0 && this.revisionDueAt <= time) {
+      const { start } = this.#revisions.next()!;
+      const made = this.#make(start, this.#sheaves(start));
+      if (this.stopped) publisher.abandon(start);
+      else publisher.close(start, made);
+      this.#revisions.delete(start);
+      left -= made.work + budget.window;
+    }
+    if (left < characters) Object.assign(this.#state, this.#revisions.state);
+  }
+
+  /** A window as it stands, with open sheets in the place of those that have yet to come. */
+  preview(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
+    if (this.recipe.rollsUp) return this.#make(start, this.#sheaves(start));
+    const [held] = this.#sheaves(start);
+    return this.#make(start, [{ start, inputs: open.map((sheet, input) => held?.inputs[input] ?? sheet) }]);
+  }
+
+  /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
+  expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
+    const state = this.#state;
+    if (state.heldSince === null) return never;
+    let keptFrom = firstEndingAfter(this.recipe.window, final);
+    if (state.heldSince + keepMs <= now) {
+      state.heldSince = null;
+      for (const key of this.#records.walk(under(prefix))) {
+        const { start, cameAt } = this.#records.get<Held>(key)!;
+        if (cameAt + keepMs > now) {
+          state.heldSince = cameAt;
+          break;
+        }
+        keptFrom = Math.max(keptFrom, start + 1);
+      }
+    }
+    if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
+      this.#records.deleteRange(before(prefix, keptFrom));
+      state.keptFrom = Math.max(state.keptFrom, keptFrom);
+      this.#revisions.dropBefore(keptFrom);
+      Object.assign(state, this.#revisions.state);
+    }
+    // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
+    return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
+  }
+
+  /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
+  #nextStart(horizon: number, publisher: Publisher): number {
+    const { window } = this.recipe;
+    const withSheets = this.nextEnd - window.lengthMs;
+    const first = firstEndingAfter(window, this.#state.closedThrough);
+    const bare = (Math.min(withSheets, firstEndingAfter(window, horizon)) - first) / window.everyMs;
+    if (!this.#state.unbroken || bare <= 0) return withSheets;
+    if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
+    this.#state.unbroken = false;
+    publisher.skip(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
+    return withSheets;
+  }
+
+  #goOnFrom(start: number, publisher: Publisher): void {
+    const { owed } = this.#state;
+    if (owed && owed.end - owed.start === this.recipe.window.lengthMs && owed.start < start)
+      publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
+    Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
+  }
+
+  get #missed(): OutputStatus["missed"] {
+    const spans = this.#standings().map((standing) => standing!.missed);
+    if (!spans.every((span) => span !== null)) return null;
+    return {
+      oldest: Math.min(...spans.map(({ oldest }) => oldest)),
+      newest: Math.max(...spans.map(({ newest }) => newest)),
+    };
+  }
+
+  /** On manual clocks, the time of the newest reading beneath it. */
+  get #newest(): number | undefined {
+    const times = this.#standings().flatMap((standing) => standing?.newest ?? []);
+    return times.length > 0 ? Math.max(...times) : undefined;
+  }
+
+  /** Of the first input window that it has all the sheets for. */
+  get #firstStart(): number {
+    return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
+  }
+
+  #make(start: number, sheaves: Iterable<InputWindow>): EvaluatedWindow {
+    const blanks = this.#standings().map((standing) => standing!.blank);
+    const made = this.stopped ? stoppedWindow(sheaves) : this.recipe.evaluate(sheaves, blanks);
+    if (made.stopReason) this.#state.stopped = made.stopReason;
+    const missed = this.#missed;
+    const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
+    const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);
+    return midway ? { ...made, flags: [...new Set(["started_midway" as const, ...made.flags])] } : made;
+  }
+
+  #range(from: number, to: number) {
+    return between(prefix, Math.max(from, this.#firstStart), to);
+  }
+
+  *#sheaves(start: number): Generator<InputWindow> {
+    let sheaf: InputWindow | undefined;
+    for (const key of this.#records.walk(this.#range(...this.recipe.inputStartsOf(start)))) {
+      if (sheaf && sheaf.start !== startIn(key)) yield sheaf;
+      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), inputs: [] };
+      sheaf.inputs[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
+    }
+    yield sheaf ?? { start, inputs: [] };
+  }
+
+  #least(key: "through" | "final"): number {
+    return Math.min(...this.#standings().map((standing) => standing![key]));
+  }
+
+  #most(key: "since" | "retentionMs" | "keepMs"): number {
+    return Math.max(...this.#standings().map((standing) => standing?.[key] ?? earliestMs));
+  }
+}

@@ -1,0 +1,97 @@
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import type { HistoryRange } from "../../../core/protocol/messages/operators.ts";
+import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { HistoryLimit } from "./storage-limit.ts";
+
+const resultPrefix = "result/";
+/** Results by when they were made, which a revision or a backtest puts in another order than their starts. */
+const madePrefix = "made/";
+const madeKeyStart = madePrefix.length + sortable(0).length;
+const expiredPerSweepMax = 256;
+
+const positionOf = ({ start, version }: PublishedResult) =>
+  `${sortable(start)}-${version.toString(16).padStart(8, "0")}`;
+
+/** A query's closed results: the last revision of each window, under each version of the SQL. */
+export class History {
+  readonly #records: Records;
+  readonly #limit: HistoryLimit;
+
+  constructor(records: Records) {
+    this.#records = records;
+    this.#limit = new HistoryLimit(records);
+  }
+
+  /** That it is nearly full, or has been full since `madeAfter`. */
+  warnings(madeAfter: number): string[] {
+    return this.#limit.warnings(madeAfter);
+  }
+
+  /** When the newest result was made. */
+  get lastMadeAt(): number | undefined {
+    const key = this.#records.last(under(madePrefix));
+    return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
+  }
+
+  /** Gives a revision that could not be made what its window had before, as incomplete. Any other is returned as it is. */
+  withEarlierRows(given: PublishedResult): PublishedResult {
+    if (!given.unmade) return given;
+    const { unmade: _, ...result } = given;
+    const earlier = this.#records.get<PublishedResult>(resultPrefix + positionOf(result));
+    const json = earlier && JSON.stringify({ ...JSON.parse(earlier.json), complete: false, revision: result.revision });
+    return { ...result, json: json ?? result.json };
+  }
+
+  /** Repeats, older revisions and empty results change nothing. */
+  add(results: PublishedResult[]): void {
+    const added = results.filter((result) => {
+      if (result.empty) return false;
+      const key = resultPrefix + positionOf(result);
+      const stored = this.#records.get<PublishedResult>(key);
+      const fitted = result.revision > (stored?.revision ?? 0) ? this.#limit.fit(result, stored) : undefined;
+      if (fitted) this.#records.put(key, fitted);
+      return fitted !== undefined;
+    });
+    this.#limit.save();
+    const [first] = added;
+    if (!first) return;
+    const madeAt = Math.ceil(Math.max(...added.map((result) => result.madeAt)));
+    this.#records.put(`${madePrefix}${sortable(madeAt)}/${positionOf(first)}/${first.revision}`, added.map(positionOf));
+  }
+
+  page(asked: HistoryRange, madeAfter: number): { results: string[]; next: string | null } {
+    const { from, to, after, limit, version, ends } = asked;
+    const range = between(resultPrefix, from, to);
+    if (after !== null && `${resultPrefix}${after}!` > range.from) range.from = `${resultPrefix}${after}!`;
+    const results: string[] = [];
+    let characters = 0;
+    let last = "";
+    for (const key of this.#records.walk(range)) {
+      if (version !== undefined && Number.parseInt(key.slice(-8), 16) !== version) continue;
+      const result = this.#records.get<PublishedResult>(key)!;
+      if (result.madeAt <= madeAfter) continue;
+      if (ends && (result.end < ends.from || result.end >= ends.to)) continue;
+      characters += result.json.length;
+      if (results.length === limit || (results.length > 0 && characters > sizes.messageBytes))
+        return { results, next: last };
+      results.push(result.json);
+      last = positionOf(result);
+    }
+    return { results, next: null };
+  }
+
+  /** Frees results made by `time`. False if there are more to free. */
+  expire(time: number): boolean {
+    const keys = this.#records.keys(before(madePrefix, time + 1), { limit: expiredPerSweepMax });
+    for (const key of keys) {
+      for (const place of this.#records.get<string[]>(key)!) {
+        const result = this.#records.get<PublishedResult>(resultPrefix + place);
+        if (result && result.madeAt <= time) this.#records.delete(resultPrefix + place);
+      }
+      this.#records.delete(key);
+    }
+    return keys.length < expiredPerSweepMax;
+  }
+}

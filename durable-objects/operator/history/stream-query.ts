@@ -1,0 +1,78 @@
+import { readDirectory } from "../../../cluster/directory/client.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
+import { storedPlan } from "../../../core/folds/query-set.ts";
+import { done, type Reply, unreachable } from "../../../core/protocol/messages/messages.ts";
+import type {
+  Progress,
+  RecordRequest,
+  StreamQueryWork,
+  WindowRows,
+  Work,
+} from "../../../core/protocol/messages/operators.ts";
+import { incarnationOf } from "../../../core/protocol/names.ts";
+import { earliestMs } from "../../../core/protocol/time.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Output } from "../delivery/output.ts";
+import { windowRowsOf } from "../derived/window-rows.ts";
+
+/* The work of an operator whose results come ready made, from a rendezvous. */
+
+const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
+
+/** For new SQL, and for new settings of its stream. */
+export function beginStreamQuery(
+  output: Output,
+  { sql, version, stream, clock, retentionMs, revisableMs }: StreamQueryWork,
+): void {
+  const plan = storedPlan(sql);
+  const { lengthMs, everyMs } = plan.window;
+  const same = output.status?.version === version ? output.status : null;
+  const backtests = clock === "manual" ? [stream] : [];
+  // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
+  if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
+  const standing = {
+    ...unstarted,
+    missed: same?.missed ?? null,
+    backtests,
+    version,
+    window: { lengthMs, everyMs },
+    since: earliestMs,
+    blank: plan.finish(undefined).rows.map((row) => [row]),
+    retentionMs,
+    keepMs: Math.max(retentionMs, revisableMs),
+  };
+  output.sendToReaders([], standing, () => []);
+}
+
+/** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
+export function recordStreamResults(output: Output, work: Work, { results, progress }: RecordRequest): void {
+  const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.withEarlierRows(result));
+  output.addToHistory(closed);
+  const { status: standing } = output;
+  if (!standing) return;
+  const version = work.kind === "keep" ? work.version : 0;
+  // What the wall clock made just before a backtest began would put that at the present again.
+  const outrun = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
+  const { through, final, missed, newest } = progress?.version === version && !outrun ? progress : standing;
+  const current = closed.filter(
+    (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
+  );
+  output.sendToReaders(current, { ...standing, through, final, missed, newest }, () => current.map(windowRowsOf));
+  for (const result of results) if (result.revision === 0) output.readers.offer(windowRowsOf(result));
+}
+
+export async function peekStreamQuery(
+  port: Port,
+  { stream }: StreamQueryWork,
+  start: number | null,
+): Promise<Reply<{ sheet: WindowRows | null }>> {
+  let sheet: WindowRows | null = null;
+  const answered = await succeeds(async () => {
+    const directory = await readDirectory(port, stream);
+    const reply =
+      directory && (await askRendezvous(port, directory, "peek", { query: incarnationOf(port.name), start }));
+    if (reply?.result) sheet = windowRowsOf(reply.result);
+  });
+  return answered ? { ...done, sheet } : unreachable;
+}

@@ -1,0 +1,151 @@
+import { askOperator } from "../../../cluster/operators/locator.ts";
+import { inputOf, stagesOf } from "../../../core/planner/execute/window-evaluator.ts";
+import type { Stage } from "../../../core/planner/stage.ts";
+import type {
+  Demand,
+  FeedRequest,
+  FollowRequest,
+  OutputStatus,
+  Work,
+} from "../../../core/protocol/messages/operators.ts";
+import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
+import { earliestMs } from "../../../core/protocol/time.ts";
+import { fanOut, randomId } from "../../../runtime/calls.ts";
+import type { Port } from "../../../runtime/port.ts";
+
+/** What an operator wants of its inputs. */
+export interface InputNeeds {
+  /** Null if nothing but its history reads it. */
+  demand: Demand | null;
+  /** How far they must come for it to settle the next window that anyone waits for. */
+  awaits: number | null;
+}
+
+/** Stored before the input is first called, so that it is released however that call ended. */
+interface Edge {
+  id: string;
+  operator: string;
+  /** Its place among the stages; null once it is only waiting to be released. */
+  index: number | null;
+  /** `unborn` and `shared` are joins that have never answered: one of its own, and one of another query's. */
+  kind: "unborn" | "shared" | "known";
+  /** What the input has last confirmed, unless a call has been made since. */
+  told: Pick<FollowRequest, "reader" | "demand" | "awaits"> | null;
+  standing: OutputStatus | null;
+}
+
+export interface OperatorInputsState {
+  edges: Edge[];
+  stamp: number;
+}
+
+interface WorkState {
+  readonly work: Work;
+  save(): void;
+}
+
+/** The operators that this one reads: it makes the joins among them, tells each what it wants, and lets them go. */
+export class OperatorInputs {
+  readonly #port: Port;
+  readonly #state: OperatorInputsState;
+  readonly #owner: WorkState;
+
+  constructor(port: Port, state: OperatorInputsState, owner: WorkState) {
+    this.#port = port;
+    this.#state = state;
+    this.#owner = owner;
+  }
+
+  /** In the order of the stages. */
+  get current(): readonly Pick<Edge, "operator" | "standing">[] {
+    return this.#state.edges.filter(({ index }) => index !== null);
+  }
+
+  get released(): boolean {
+    return this.#state.edges.length === 0;
+  }
+
+  /** Lets the present ones go, and takes those of `work`. */
+  replace(work: Work | null): void {
+    for (const edge of this.#state.edges) edge.index = null;
+    for (const [index, input] of (work ? this.#inputsOf(work) : []).entries())
+      this.#state.edges.push({ id: randomId(this.#port), ...input, index, told: null, standing: null });
+  }
+
+  /** The place of the input that has spoken, and how its era compares with the last heard. Undefined if it is not wanted. */
+  noteProgress({ edge: id, from, standing }: FeedRequest): { input: number; era: "past" | "same" | "new" } | undefined {
+    const edge = this.#state.edges.find((each) => each.id === id);
+    if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
+    const rise = standing.era - (edge.standing ?? standing).era;
+    if (rise < 0) return { input: edge.index, era: "past" };
+    const known = (rise === 0 && edge.standing) || standing;
+    const most = (key: "since" | "through" | "final") => Math.max(known[key], standing[key]);
+    // What the input's later SQL has missed, this reader has had from the earlier.
+    const missed = known.missed ?? standing.missed;
+    edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final"), missed };
+    edge.operator = from;
+    return { input: edge.index, era: rise > 0 ? "new" : "same" };
+  }
+
+  /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */
+  urgency(wish: InputNeeds): "now" | "soon" | undefined {
+    const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, wish));
+    return urgencies.find((each) => each === "now") ?? urgencies.find(Boolean);
+  }
+
+  /** False if an input did not answer. */
+  async sendNeeds(wish: InputNeeds, deadlineMs: number): Promise<boolean> {
+    const due = this.#state.edges.filter((edge) => this.#urgency(edge, wish));
+    const told = await fanOut(due, (edge) => this.#tell(edge, wish, deadlineMs));
+    return told.every(Boolean);
+  }
+
+  #urgency({ index, told, standing }: Edge, { demand, awaits }: InputNeeds): "now" | "soon" | undefined {
+    if (index === null || told?.reader !== this.#port.name || told.demand !== (demand ?? 0)) return "now";
+    const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
+    return behind && told.awaits !== awaits ? "soon" : undefined;
+  }
+
+  async #tell(edge: Edge, wish: InputNeeds, deadlineMs: number): Promise<boolean> {
+    const state = this.#state;
+    const { work } = this.#owner;
+    const wanted = edge.index !== null;
+    const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
+    const telling = { reader: this.#port.name, demand: wanted ? (wish.demand ?? 0) : null, awaits: wish.awaits };
+    const following: FollowRequest = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
+    if (work.kind === "alert") following.casual = true;
+    if (stage && "inputs" in work) {
+      const derivation = { sql: work.sql, inputs: work.inputs };
+      if (edge.kind === "unborn") following.birth = { kind: "join", ...derivation, stage };
+      if (!stage.join && stage.filtered && inputOf(work, stage).filter)
+        following.filter = { ...derivation, branch: stage.branch, term: stage.terms[0]! };
+    }
+    edge.told = null;
+    this.#owner.save();
+
+    const reply = await askOperator(this.#port, edge.operator, "follow", following, deadlineMs);
+    if (!reply.ok && reply.code !== "gone") return false;
+    if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
+    else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: telling });
+    else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage!), standing: null });
+    this.#owner.save();
+    return true;
+  }
+
+  #inputsOf(work: Work): Pick<Edge, "operator" | "kind">[] {
+    if (work.kind === "keep") return [];
+    if (work.kind === "alert")
+      return work.rule.kind === "results" ? [{ operator: work.rule.query.operator, kind: "known" }] : [];
+    return stagesOf(work).map((stage) => {
+      if (!stage.join) return { operator: inputOf(work, stage).operator, kind: "known" };
+      const { shared } = stage.join;
+      return shared
+        ? { operator: shared.operator, kind: "shared" }
+        : { operator: this.#nameFor(stage), kind: "unborn" };
+    });
+  }
+
+  #nameFor({ join }: Stage): string {
+    return operatorName(randomId(this.#port), join!.host);
+  }
+}

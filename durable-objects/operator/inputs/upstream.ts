@@ -1,0 +1,105 @@
+import { succeeds } from "../../../cluster/errors.ts";
+import { locationRegister } from "../../../cluster/registers/client.ts";
+import type { OperatorLocation, Work } from "../../../core/protocol/messages/operators.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { Pump } from "../../../runtime/pump.ts";
+import { type InputNeeds, OperatorInputs, type OperatorInputsState } from "./operator-inputs.ts";
+import { StreamInput, type StreamInputState } from "./stream-input.ts";
+
+/** How long an input may be behind the others before it is asked whether it is only idle. */
+const patienceMs = 1000;
+
+export interface UpstreamState {
+  inputs: OperatorInputsState;
+  tap: StreamInputState;
+  /** Whether its seat offers it for sharing. */
+  offered: boolean;
+}
+
+export const newUpstreamState = (): UpstreamState => ({
+  inputs: { edges: [], stamp: 0 },
+  tap: { stream: null, listed: {}, asked: null },
+  offered: false,
+});
+
+interface UpstreamHost {
+  readonly work: Work;
+  readonly wish: InputNeeds;
+  readonly moved: boolean;
+  readonly ending: boolean;
+  save(): void;
+}
+
+/** All the calls that an operator makes against the flow of results. They start only from an alarm or a Worker's call. */
+export class Upstream {
+  readonly inputs: OperatorInputs;
+  readonly pump: Pump;
+  readonly #port: Port;
+  readonly #state: UpstreamState;
+  readonly #owner: UpstreamHost;
+  readonly #tap: StreamInput;
+  #waiting: { awaits: number | null; since: number } | undefined;
+
+  constructor(port: Port, state: UpstreamState, owner: UpstreamHost) {
+    this.#port = port;
+    this.#state = state;
+    this.#owner = owner;
+    this.inputs = new OperatorInputs(port, state.inputs, owner);
+    this.#tap = new StreamInput(port, state.tap, owner);
+    this.pump = new Pump(port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
+  }
+
+  get released(): boolean {
+    return this.inputs.released && this.#tap.released;
+  }
+
+  /** Nothing is left to tell, but what it waits for. */
+  get connected(): boolean {
+    const { wish } = this.#owner;
+    return !this.#offer && !this.#tap.isStale(wish) && this.inputs.urgency(wish) !== "now";
+  }
+
+  replace(work: Work | null): void {
+    this.inputs.replace(work);
+    this.#tap.replace(work?.kind === "keep" ? work.stream : null);
+  }
+
+  /** What its seat has yet to say. */
+  get #offer(): Pick<OperatorLocation, "signature" | "reads"> | undefined {
+    const { work, ending } = this.#owner;
+    if (this.#state.offered || ending) return undefined;
+    if (work.kind === "join") return { signature: work.stage.join!.signature };
+    return work.kind === "derive" ? work.unnamed : undefined;
+  }
+
+  #dueAt(): number {
+    if (!this.connected) return 0;
+    const { wish } = this.#owner;
+    if (!this.inputs.urgency(wish)) return this.#tap.pollAt(wish);
+    if (this.#waiting?.awaits !== wish.awaits) this.#waiting = { awaits: wish.awaits, since: this.#port.now() };
+    return this.#waiting.since + patienceMs;
+  }
+
+  async #send(deadlineMs: number): Promise<boolean> {
+    const { wish } = this.#owner;
+    const outcomes = await Promise.all([
+      this.inputs.sendNeeds(wish, deadlineMs),
+      this.#tap.sendNeeds(wish),
+      this.#makeOffer(),
+    ]);
+    return outcomes.every(Boolean);
+  }
+
+  #makeOffer(): Promise<boolean> {
+    const offer = this.#offer;
+    const { name } = this.#port;
+    return succeeds(async () => {
+      if (!offer) return;
+      await locationRegister(this.#port, name).update((seat) =>
+        seat?.signature ? seat : { operator: name, heir: null, ...seat, ...offer },
+      );
+      this.#state.offered = true;
+      this.#owner.save();
+    });
+  }
+}

@@ -1,0 +1,86 @@
+import { newRevisionLogState, RevisionLog, type RevisionLogState } from "../../cluster/revision-log.ts";
+import { noTraffic } from "../../core/planner/relocation.ts";
+import type { Work } from "../../core/protocol/messages/operators.ts";
+import { incarnationOf } from "../../core/protocol/names.ts";
+import { firstEndingAfter } from "../../core/windows/bounds.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Records } from "../../runtime/storage/records.ts";
+import { newOutputState, type OutputState } from "./delivery/output.ts";
+import { type DerivedCloserState, DerivedWindowCloser, newDerivedCloserState } from "./derived/window-closer.ts";
+import { newUpstreamState, type UpstreamState } from "./inputs/upstream.ts";
+import type { PlacementState } from "./placement/placement.ts";
+
+const workKey = "work";
+const stateKey = "state";
+
+/** One record, so that a result costs one row beside its own. */
+export interface OperatorState {
+  output: OutputState;
+  upstream: UpstreamState;
+  windows: DerivedCloserState;
+  editions: RevisionLogState;
+  siting: PlacementState;
+  /** It only has its inputs and its seat to let go. */
+  ending: boolean;
+}
+
+/** What an operator stores about itself: its work, and the state that its parts change in place. */
+export class OperatorStore {
+  readonly records: Records;
+  readonly state: OperatorState;
+  readonly #id: string;
+  #saved: string;
+
+  static workIn(port: Port): Work | undefined {
+    return new Records(port.store).get<Work>(workKey);
+  }
+
+  constructor(port: Port) {
+    this.records = new Records(port.store);
+    this.state = this.records.get<OperatorState>(stateKey) ?? {
+      output: newOutputState(),
+      upstream: newUpstreamState(),
+      windows: newDerivedCloserState(),
+      editions: newRevisionLogState(),
+      siting: { traffic: noTraffic(port.now()), moves: [] },
+      ending: false,
+    };
+    this.#id = incarnationOf(port.name);
+    this.#saved = JSON.stringify(this.state);
+  }
+
+  /** Drops the windows of the work before, and keeps clear of every revision that the query has had. */
+  clearFor(work: Work): void {
+    const { records, state } = this;
+    const used = work.kind === "derive" ? work.revisionsUsed : undefined;
+    if (used) {
+      const { start, revision } = state.editions.highest;
+      RevisionLog.erase(records, this.#id);
+      state.editions = newRevisionLogState({
+        start: Math.max(start, used.start),
+        revision: Math.max(revision, used.revision),
+      });
+    }
+    DerivedWindowCloser.erase(records);
+    state.windows = { ...newDerivedCloserState(), owed: work.kind === "derive" ? this.#owed : null };
+  }
+
+  saveWork(work: Work): void {
+    this.records.put(workKey, work);
+  }
+
+  /** Writes nothing if the state has not changed. */
+  save(): void {
+    const text = JSON.stringify(this.state);
+    if (text !== this.#saved) this.records.put(stateKey, this.state);
+    this.#saved = text;
+  }
+
+  get #owed(): DerivedCloserState["owed"] {
+    const { output, windows } = this.state;
+    if (!windows.unbroken || !output.standing) return windows.owed;
+    const { window } = output.standing;
+    const start = firstEndingAfter(window, windows.closedThrough);
+    return { start, end: start + window.lengthMs };
+  }
+}

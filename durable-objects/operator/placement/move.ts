@@ -1,0 +1,117 @@
+import { succeeds } from "../../../cluster/errors.ts";
+import { locationRegister } from "../../../cluster/registers/client.ts";
+import { done, gone, type Reply, type RequestOf, unreachable } from "../../../core/protocol/messages/messages.ts";
+import type { OperatorLocation } from "../../../core/protocol/messages/operators.ts";
+import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import { randomId, retrying } from "../../../runtime/calls.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { readRanges, withRange } from "../../../runtime/storage/key-ranges.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import { Records } from "../../../runtime/storage/records.ts";
+import type { RevocablePort } from "./revocable-port.ts";
+
+/*
+ * An operator moves by copying its whole store to an heir while it goes on working. It stops for the last piece, and
+ * then one change of its seat decides which of the two goes on. Either of them may make that change.
+ */
+
+const key = "move";
+/** An heir that has had no piece for this long gives up its claim. */
+const abandonedMs = 120_000;
+const retryMs = 5000;
+
+/** Stored by an heir until it takes over, and by the operator from when the heir has everything. */
+type Part = { side: "heir"; index: number; heardAt: number } | { side: "giver"; heir: string };
+
+export class Move {
+  readonly #port: Port;
+  readonly #records: Records;
+  #part: Part | undefined;
+
+  constructor(port: Port) {
+    this.#port = port;
+    this.#records = new Records(port.store);
+    this.#part = this.#records.get<Part>(key);
+  }
+
+  /** While it is, the store is not to be worked on. */
+  get undecided(): boolean {
+    return this.#part !== undefined;
+  }
+
+  /** Revokes `lease` if it gets as far as the last piece, after which the move is either `undecided` or off. */
+  async give(host: Host, lease: RevocablePort): Promise<void> {
+    const port = this.#port;
+    const heir = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
+    const naming = (seat: OperatorLocation | null) =>
+      seat?.heir === heir ? seat : { ...seat, operator: port.name, heir };
+    if (!(await succeeds(() => locationRegister(lease.port, port.name).update(naming)))) return;
+
+    let unsent = [under("")];
+    lease.changed = (range) => {
+      unsent = withRange(unsent, range);
+    };
+    for (let index = 1, last = false; !last; index++) {
+      const { ranges, rest } = readRanges(lease.port.store, unsent);
+      unsent = rest;
+      // The first piece waits for an object to be made, which is too long to stand still for.
+      last = rest.length === 0 && index > 1;
+      if (last) lease.revoke();
+      const reply = await retrying(port, () => port.call("operator", heir, "inherit", { index, ranges }));
+      if (!reply.ok) break;
+      if (last) this.#set({ side: "giver", heir });
+    }
+    lease.changed = undefined;
+  }
+
+  /** Only for an object that is blank, or an heir already. */
+  inherit({ index, ranges }: RequestOf<"operator", "inherit">): Reply {
+    const port = this.#port;
+    if (this.#part?.side === "giver") return gone;
+    const had = this.#part?.index ?? 0;
+    if (index !== had + 1) return index <= had ? done : gone;
+    for (const { from, to, rows } of ranges) {
+      port.store.delete({ from, to });
+      for (const [name, value] of rows) port.store.put(name, value);
+    }
+    this.#set({ side: "heir", index, heardAt: port.now() });
+    port.wakeBy(port.now() + abandonedMs);
+    return done;
+  }
+
+  /** Finds out from the seat whether this object goes on, and erases it if not. `unreachable` if that is still open. */
+  async decide(): Promise<Reply> {
+    const port = this.#port;
+    const part = this.#part!;
+    const change = (seat: OperatorLocation | null): OperatorLocation | null => {
+      if (part.side === "giver") return seat?.heir === part.heir ? { ...seat, operator: part.heir, heir: null } : seat;
+      return seat?.heir === port.name && port.now() >= part.heardAt + abandonedMs ? { ...seat, heir: null } : seat;
+    };
+    port.wakeBy(
+      part.side === "giver" ? port.now() + retryMs : Math.max(port.now() + retryMs, part.heardAt + abandonedMs),
+    );
+    let seat = null as OperatorLocation | null;
+    const answered = await succeeds(async () => {
+      seat = await locationRegister(port, port.name).update(change);
+    });
+    if (this.#part !== part) return this.#part ? unreachable : done;
+    if (!answered || seat?.heir === port.name) return unreachable;
+    if (seat?.operator !== port.name) {
+      if (part.side === "giver" && seat) {
+        port.log({ event: "operator_moved", object: port.name, to: seat.operator });
+        // So that the heir need not wait for its alarm.
+        await port.call("operator", seat.operator, "connect", {});
+      }
+      return port.expire();
+    }
+    this.#records.delete(key);
+    this.#part = undefined;
+    return done;
+  }
+
+  #set(part: Part): void {
+    this.#part = part;
+    this.#records.put(key, part);
+  }
+}

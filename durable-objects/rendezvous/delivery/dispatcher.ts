@@ -1,0 +1,152 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { ResultPublisher } from "../../../cluster/multicast/result-publisher.ts";
+import { weights } from "../../../core/adaptation/migration.ts";
+import type { Query } from "../../../core/folds/query-set.ts";
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
+import { Demand, type Progress } from "../../../core/protocol/messages/operators.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { Outbox } from "../../../runtime/outbox/outbox.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { Pump } from "../../../runtime/pump.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { OperatorSender } from "./operator-sender.ts";
+
+export interface DispatchContext extends Omit<DirectoryHolder, "adopt"> {
+  /** No result with a later sequence may leave. */
+  readonly stableSequence: number;
+}
+
+/** Sends results on their way, to gateways and to operators, so that a destination that is down holds up no other. */
+export class Dispatcher {
+  /** Numbers the durable messages. The owner stores it in the same commit as they are. */
+  sequence: number;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #owner: DispatchContext;
+  /** The directory that results are being made under, which says who watches them. */
+  readonly #basis: () => Directory;
+  readonly #announcements: ResultPublisher;
+  readonly #operators = new Map<string, { courier: OperatorSender; pump: Pump }>();
+
+  constructor(port: Port, records: Records, owner: DispatchContext, basis: () => Directory, sequence: number) {
+    this.#port = port;
+    this.#records = records;
+    this.#owner = owner;
+    this.#basis = basis;
+    this.sequence = sequence;
+    this.#announcements = new ResultPublisher(port, records, this);
+    for (const name of Outbox.pendingNames(records, "operator")) this.#operator(name);
+  }
+
+  get directory(): Directory {
+    return this.#owner.directory;
+  }
+
+  get watches() {
+    return this.directory.watches;
+  }
+
+  get space() {
+    return this.#owner.placer.space;
+  }
+
+  get stable(): number {
+    return this.#owner.stableSequence;
+  }
+
+  get retentionMs(): number {
+    return this.#owner.tuning.retentionMs;
+  }
+
+  /** What is made of a query beyond its closed results with readings. */
+  demand(query: Query): Demand {
+    return this.#watched(query) ? Demand.open : (this.#fed(query) ?? Demand.results);
+  }
+
+  sendClosed(query: Query, result: PublishedResult, progress: Progress): void {
+    const sequence = ++this.sequence;
+    if (!result.empty || (this.#fed(query) ?? Demand.results) >= Demand.empty) this.#step(query, progress, result);
+    this.#announcements.withdraw(query.id, result.start);
+    if (this.#watched(query))
+      this.#announcements.push(sequence, { type: "closed", topic: query.id, json: result.json });
+  }
+
+  /** A result for the query's operator alone. */
+  sendToOperator(query: Query, result: PublishedResult, progress: Progress): void {
+    this.sequence++;
+    this.#step(query, progress, result);
+  }
+
+  /** Tells an operator that others read how far its query has come. */
+  sendProgress(query: Query, progress: Progress): void {
+    if (this.#fed(query) === null) return;
+    this.sequence++;
+    this.#step(query, progress);
+  }
+
+  sendOpen(query: Query, result: PublishedResult): void {
+    if (this.#watched(query)) this.#announcements.offer(query.id, result);
+    if (this.#fed(query) === Demand.open) this.#operator(query.operator!).courier.open.set(result.start, result);
+  }
+
+  sendGap(query: Query, reason: string): void {
+    if (this.#watched(query)) this.#announcements.push(++this.sequence, { type: "gap", topic: query.id, reason });
+  }
+
+  sent(to: Host, items: Item[]): void {
+    this.#owner.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
+  }
+
+  /** Starts whatever is due, and returns when to look again. */
+  pump(): number {
+    const { epochMs } = this.#owner.tuning;
+    const { lanes } = this.#announcements;
+    lanes.run();
+    let checkAt = lanes.checkAt(epochMs);
+    for (const { pump } of this.#operators.values()) {
+      this.#port.background(pump.run());
+      checkAt = Math.min(checkAt, pump.checkAt(epochMs));
+    }
+    return checkAt;
+  }
+
+  /** True once the operators have every result made so far. Those must be stable. */
+  async drain(): Promise<boolean> {
+    const { stable } = this;
+    for (const { courier, pump } of this.#operators.values()) {
+      if (!(await pump.runUntil(() => (courier.outbox.first ?? never) > stable))) return false;
+    }
+    return true;
+  }
+
+  #watched({ id }: Query): boolean {
+    return this.#basis().watches.some(({ topic }) => topic === id);
+  }
+
+  #fed({ id }: Query): Demand | null {
+    return this.#basis().feeds[id]?.demand ?? null;
+  }
+
+  #step({ operator, version }: Query, progress: Progress, result?: PublishedResult): void {
+    if (operator === null) return;
+    const { outbox, open } = this.#operator(operator).courier;
+    const item = {
+      progress: { ...progress, version, clock: tuningOf(this.#basis().settings).clock },
+      ...(result && { result }),
+    };
+    outbox.push({ sequence: this.sequence, queuedAt: this.#port.now(), item });
+    if (result) open.delete(result.start);
+  }
+
+  #operator(name: string) {
+    if (!this.#operators.has(name)) {
+      const courier = new OperatorSender(this.#port, this.#records, name, this);
+      this.#operators.set(name, { courier, pump: new Pump(this.#port, courier) });
+    }
+    return this.#operators.get(name)!;
+  }
+}

@@ -1,0 +1,41 @@
+import type { KeyRange } from "../../../runtime/port.ts";
+import { under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+/** The records of panes and blocks, and how many bytes of them each owner has. An owner is a prefix of their keys. */
+export class PaneStore {
+  /** For reading only. */
+  readonly records: Records;
+  /** Whether `bytes` has changed. Whoever clears this must store that in the same commit. */
+  unsaved = false;
+  readonly bytes: Record<string, number>;
+
+  constructor(records: Records, bytes: Record<string, number>) {
+    this.records = records;
+    this.bytes = bytes;
+  }
+
+  put(owner: string, key: string, value: unknown): void {
+    this.#count(owner, -this.records.sizeOf(key));
+    this.#count(owner, this.records.put(key, value));
+  }
+
+  delete(owner: string, range: KeyRange): void {
+    const keys = this.records.keys(range);
+    if (keys.length === 0) return;
+    for (const key of keys) this.#count(owner, -this.records.sizeOf(key));
+    this.records.deleteRange(range);
+  }
+
+  erase(owner: string): void {
+    this.records.deleteRange(under(owner));
+    this.#count(owner, -(this.bytes[owner] ?? 0));
+  }
+
+  #count(owner: string, bytes: number): void {
+    const total = (this.bytes[owner] ?? 0) + bytes;
+    if (total > 0) this.bytes[owner] = total;
+    else delete this.bytes[owner];
+    this.unsaved ||= bytes !== 0;
+  }
+}

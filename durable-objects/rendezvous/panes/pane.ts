@@ -1,0 +1,59 @@
+import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import type { PaneSet, Query } from "../../../core/folds/query-set.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+
+/** Several entries may have one `since`: a large pane is added to without being decoded. */
+export interface StoredPane {
+  layers: { since: number; partial: string }[];
+}
+
+export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => PartialAggregate.empty(queries[0]!.plan, groupsMax);
+
+/** Merges, and keeps to what one query may hold. */
+export function mergeWithinLimit(into: PartialAggregate, from: PartialAggregate): void {
+  into.merge(from);
+  into.shrinkTo(limits.groupBytesMax);
+}
+
+/**
+ * One pane set's readings for one slice of time. A query that joins the set starts a new layer, and reads only the
+ * layers from its own on, so it counts just the readings that came after it.
+ */
+export class Pane {
+  readonly #set: PaneSet;
+  /** By the `since` of the newest query that reads the layer. */
+  readonly #layers = new Map<number, PartialAggregate>();
+
+  /** Layers that no query tells apart any more are joined, and unread ones dropped. */
+  constructor(set: PaneSet, layers: StoredPane["layers"] = []) {
+    this.#set = set;
+    for (const { since: asOf, partial: text } of layers) {
+      const since = set.queries.findLast((query) => query.since <= asOf)?.since;
+      if (since === undefined) continue;
+      const partial = PartialAggregate.decode(text);
+      const fits = partial.isShapedLike(emptyPartialOf(set)) && partial.weight <= limits.groupBytesMax;
+      if (fits && !this.#layers.has(since)) this.#layers.set(since, partial);
+      else this.add(partial, since);
+    }
+  }
+
+  get weight(): number {
+    let weight = 256;
+    for (const partial of this.#layers.values()) weight += partial.weight;
+    return weight;
+  }
+
+  get stored(): StoredPane {
+    return { layers: Array.from(this.#layers, ([since, partial]) => ({ since, partial: partial.encode() })) };
+  }
+
+  /** `partial` may hold other aggregates too. By default it counts for all the set's queries. */
+  add(partial: PartialAggregate, since = this.#set.queries.at(-1)!.since): void {
+    if (!this.#layers.has(since)) this.#layers.set(since, emptyPartialOf(this.#set));
+    mergeWithinLimit(this.#layers.get(since)!, partial);
+  }
+
+  layersFor(query: Query): PartialAggregate[] {
+    return [...this.#layers].filter(([since]) => since >= query.since).map(([, partial]) => partial);
+  }
+}

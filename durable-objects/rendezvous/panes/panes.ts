@@ -1,0 +1,185 @@
+import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import type { PaneSet, Query, QuerySet, SharedFold } from "../../../core/folds/query-set.ts";
+import { earliestMs } from "../../../core/protocol/time.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
+import { Blocks } from "./blocks.ts";
+import { Pane, type StoredPane } from "./pane.ts";
+import type { PaneStore } from "./pane-store.ts";
+
+const listingsMax = 512;
+/** A stored pane of more characters than this has changes appended, until those are as large as the rest. */
+const appendFromCharacters = 256 * 1024;
+
+const prefixOf = (id: string) => `pane/${id}/`;
+const keyOf = (set: PaneSet, start: number) => prefixOf(set.id) + sortable(start);
+
+/** What parcels have added to a pane since the last checkpoint, encoded as they came. */
+interface Unwritten {
+  set: PaneSet;
+  start: number;
+  partials: string[];
+}
+
+/**
+ * A stream's panes. Each is what is stored for it together with what is unwritten, so it can leave the cache at any
+ * time, and a parcel never has to read one.
+ *
+ * Format 1 kept one pane for a whole fold, under the fold's id. Those are read as further layers until they expire.
+ */
+export class Panes {
+  readonly blocks: Blocks;
+  readonly #store: PaneStore;
+  /** Both by storage key. */
+  readonly #cache = new Cache<Pane>();
+  readonly #unwritten = new Map<string, Unwritten>();
+  /** Answers of `starts`, since each turn asks the same for every query. */
+  readonly #listings = new Map<string, readonly number[]>();
+  readonly #hasFoldPanes = new Map<string, boolean>();
+
+  constructor(store: PaneStore) {
+    this.#store = store;
+    this.blocks = new Blocks(store);
+  }
+
+  /** Good until the next `add`. */
+  get(set: PaneSet, start: number): Pane {
+    const key = keyOf(set, start);
+    let pane = this.#cache.get(key);
+    if (!pane) {
+      pane = new Pane(set, [...this.#storedLayers(key), ...this.#unwrittenLayers(key)]);
+      this.#cache.set(key, pane, pane.weight);
+    }
+    return pane;
+  }
+
+  /** All that a query counts of one pane. */
+  layersFor(query: Query, set: PaneSet, start: number): PartialAggregate[] {
+    const ofFold = this.#prefixesOf(set).length > 1 ? this.#storedLayers(prefixOf(set.fold) + sortable(start)) : [];
+    return [new Pane(set, ofFold), this.get(set, start)].flatMap((pane) => pane.layersFor(query));
+  }
+
+  add(fold: SharedFold, start: number, text: string): void {
+    let decoded: PartialAggregate | undefined;
+    const partial = () => (decoded ??= PartialAggregate.decode(text));
+    for (const set of fold.paneSets) {
+      const key = keyOf(set, start);
+      let pane = this.#cache.get(key);
+      if (!this.#unwritten.has(key)) {
+        this.#unwritten.set(key, { set, start, partials: [] });
+        this.#listings.clear();
+        if (!pane && this.#store.records.first({ from: key, to: `${key}!` }) === undefined) pane = new Pane(set);
+      }
+      this.#unwritten.get(key)!.partials.push(text);
+      pane?.add(partial());
+      if (pane) this.#cache.set(key, pane, pane.weight);
+      for (const query of set.queries) this.blocks.add(query, start, partial);
+    }
+  }
+
+  /** The starts of a set's panes in [from, to), in order. */
+  starts(
+    set: PaneSet,
+    from: number,
+    to: number,
+    options: { limit?: number; reverse?: boolean } = {},
+  ): readonly number[] {
+    const question = [set.id, from, to, options.limit, options.reverse].join();
+    const known = this.#listings.get(question);
+    if (known) return known;
+    const keys = this.#prefixesOf(set).flatMap((prefix) =>
+      this.#store.records.keys(between(prefix, from, to), options),
+    );
+    const found = new Set(keys.map(numberEnding));
+    for (const each of this.#unwritten.values())
+      if (each.set.id === set.id && each.start >= from && each.start < to) found.add(each.start);
+    const starts = [...found]
+      .sort((left, right) => (options.reverse ? right - left : left - right))
+      .slice(0, options.limit);
+    if (this.#listings.size === listingsMax) this.#listings.clear();
+    this.#listings.set(question, starts);
+    return starts;
+  }
+
+  /** What a query's panes and blocks take in storage. */
+  bytesOf(query: Query): number {
+    return (this.#store.bytes[prefixOf(query.paneSet)] ?? 0) + this.blocks.bytesOf(query);
+  }
+
+  get bytes(): number {
+    return Object.values(this.#store.bytes).reduce((sum, bytes) => sum + bytes, 0);
+  }
+
+  flush(): void {
+    for (const [key, { set, start }] of this.#unwritten) {
+      const [first, ...appended] = this.#storedLayers(key);
+      const added = this.#unwrittenLayers(key);
+      const characters = [...appended, ...added].reduce((sum, { partial }) => sum + partial.length, 0);
+      const appends = first && first.partial.length > Math.max(appendFromCharacters, characters);
+      const layers = appends
+        ? [first, ...appended, ...new Pane(set, added).stored.layers]
+        : this.get(set, start).stored.layers;
+      this.#store.put(prefixOf(set.id), key, { layers } satisfies StoredPane);
+      this.#unwritten.delete(key);
+    }
+  }
+
+  /** Drops the panes that are in no window ending after `time`, and returns the last end of one that lost any. Only after `flush`. */
+  expire({ folds, paneSets }: QuerySet, time: number): number {
+    let finalThrough = earliestMs;
+    const drop = (id: string, lengthMs: number) => {
+      const range = before(prefixOf(id), time - lengthMs + 1);
+      const last = this.#store.records.last(range);
+      if (last === undefined) return;
+      finalThrough = Math.max(finalThrough, numberEnding(last) + lengthMs);
+      this.#store.delete(prefixOf(id), range);
+      this.#cache.clear((key) => key >= range.from && key < range.to);
+      this.#listings.clear();
+    };
+    for (const { id, lengthMs, queries } of paneSets.values()) {
+      drop(id, lengthMs);
+      for (const query of queries) this.blocks.dropBefore(query, time - lengthMs + 1);
+    }
+    for (const fold of folds.values()) drop(fold.id, Math.max(...fold.paneSets.map(({ lengthMs }) => lengthMs)));
+    this.#hasFoldPanes.clear();
+    return finalThrough;
+  }
+
+  /** Frees what only the queries that go had, and leaves the cache as it is for those that the change does not touch. */
+  changeQueries(was: QuerySet, is: QuerySet): void {
+    const membersOf = (set: PaneSet | undefined) =>
+      set && [set.groupsMax, ...set.queries.map(({ since }) => since)].join();
+    for (const set of was.paneSets.values()) {
+      const next = is.paneSets.get(set.id);
+      if (membersOf(set) === membersOf(next)) continue;
+      this.#cache.clear((key) => key.startsWith(prefixOf(set.id)));
+      for (const query of set.queries) {
+        const stays = next?.groupsMax === set.groupsMax && next.queries.some(({ since }) => since === query.since);
+        if (!stays) this.blocks.erase(query);
+      }
+      for (const [key, unwritten] of this.#unwritten) {
+        if (unwritten.set.id !== set.id) continue;
+        if (next) unwritten.set = next;
+        else this.#unwritten.delete(key);
+      }
+      if (!next) this.#store.erase(prefixOf(set.id));
+    }
+    for (const fold of was.folds.keys()) if (!is.folds.has(fold)) this.#store.erase(prefixOf(fold));
+    this.#listings.clear();
+  }
+
+  #prefixesOf({ id, fold }: PaneSet): string[] {
+    if (!this.#hasFoldPanes.has(fold))
+      this.#hasFoldPanes.set(fold, this.#store.records.first(under(prefixOf(fold))) !== undefined);
+    return this.#hasFoldPanes.get(fold) ? [prefixOf(id), prefixOf(fold)] : [prefixOf(id)];
+  }
+
+  #storedLayers(key: string): StoredPane["layers"] {
+    return this.#store.records.get<StoredPane>(key)?.layers ?? [];
+  }
+
+  #unwrittenLayers(key: string): StoredPane["layers"] {
+    const unwritten = this.#unwritten.get(key);
+    return unwritten?.partials.map((partial) => ({ since: unwritten.set.queries.at(-1)!.since, partial })) ?? [];
+  }
+}

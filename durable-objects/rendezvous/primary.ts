@@ -1,0 +1,149 @@
+import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { stopAnnouncer } from "../../cluster/directory/query-stops.ts";
+import { Placer } from "../../cluster/placement/placer.ts";
+import { type ReplicatedRole, Replicator } from "../../cluster/replication/replicator.ts";
+import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
+import { done, type ReplyOf, type Shipment, unreachable } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
+import { leavesOf, rootId } from "../../core/tree/tree.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Pump } from "../../runtime/pump.ts";
+import { Records } from "../../runtime/storage/records.ts";
+import { ReplicaSet } from "./replication/replica-set.ts";
+import { TakeoverRecovery } from "./replication/takeover-recovery.ts";
+import { WindowEngine } from "./windows/window-engine.ts";
+
+/** How long a call waits for a sync, within its caller's first deadline. */
+const syncWaitMs = { parcel: 1000, read: 2500 } as const;
+
+/** The rendezvous in office: its root, whose store is mirrored, and all that is its own and goes with it. */
+export class Primary implements ReplicatedRole {
+  directory: Directory;
+  tuning: Tuning;
+  readonly placer: Placer;
+  readonly engine: WindowEngine;
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #replication: Replicator;
+  readonly #recruiting: ReplicaSet;
+  readonly #branching: BranchSplitter;
+  readonly #recalls: Pump;
+  readonly #stopNotices: Pump;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    this.#port = port;
+    this.#records = records;
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.placer = new Placer(port, this);
+    this.#replication = new Replicator(port, this);
+    this.#recruiting = new ReplicaSet(port, this, this.#replication);
+    this.#branching = new BranchSplitter(port, records, this, rootId);
+    this.engine = new WindowEngine(port, new Records(this.#replication.store), this);
+    this.#recalls = new Pump(
+      port,
+      new TakeoverRecovery(port, this, () =>
+        this.engine.aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree)),
+      ),
+    );
+    this.#stopNotices = new Pump(
+      port,
+      stopAnnouncer(port, this, () => this.engine.aggregates.querySet.queries),
+    );
+    if (this.engine.term < directory.succession.term) this.#recruiting.tookOver();
+    this.engine.adopt(directory);
+  }
+
+  get busy(): boolean {
+    return this.engine.busy;
+  }
+
+  get wakeAt(): number {
+    return this.engine.wakeAt;
+  }
+
+  get sequence(): number {
+    return this.engine.dispatch.sequence;
+  }
+
+  get stableSequence(): number {
+    return this.#replication.stableSequence;
+  }
+
+  mark() {
+    return { ledger: this.engine.aggregates.ledger.appliedSequences, sequence: this.sequence };
+  }
+
+  adopt(directory: Directory): void {
+    if (directory.version <= this.directory.version) return;
+    // It must not so much as look at its successor's list of replicas.
+    if (directory.rendezvous !== this.#port.name) {
+      this.#port.background(this.#port.expire());
+      return;
+    }
+    const reconfigured = directory.configVersion > this.directory.configVersion;
+    this.#records.put(directoryKey, directory);
+    this.directory = directory;
+    this.tuning = tuningOf(directory.settings);
+    this.#replication.updateReplicas();
+    this.engine.adopt(directory);
+    if (reconfigured) this.#recruiting.reconsider();
+    this.pump();
+  }
+
+  alarm(): void {
+    this.engine.runTurn();
+    this.pump();
+  }
+
+  /** Starts whatever can go out now, and sets the alarm. */
+  pump(): void {
+    const port = this.#port;
+    if (this.engine.needsSync) this.#replication.requestSync();
+    this.engine.needsSync = false;
+    const pumps = [this.#recalls, this.#stopNotices];
+    for (const pump of pumps) if (pump.ready) port.background(pump.run());
+    const checks = [this.#replication.pump(), this.engine.dispatch.pump(), this.#recruiting.tick(port.now())];
+    port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
+  }
+
+  /** A parcel with nothing in it is a leaf's last word for now, so it is answered when all before it is stable. */
+  async ship(shipment: Shipment): Promise<ReplyOf<"rendezvous", "ship">> {
+    if (this.#recruiting.stalled) return unreachable;
+    const { manifest } = shipment.parcel;
+    this.#branching.recordParcel(shipment.from, shipment.parcel);
+    const applied = this.engine.applyParcel(shipment.parcel);
+    const ledger = manifest.map(({ leaf }) => this.engine.aggregates.ledger.through(leaf));
+    const stable = () => manifest.map(({ leaf }, index) => this.#replication.stableThrough(leaf, ledger[index]!));
+    this.#replication.requestSync({ ifOld: true });
+    this.pump();
+    if (applied && manifest.every(({ after, through }) => after === through)) {
+      await this.#replication.syncUntil(
+        () => stable().every((through, index) => through === ledger[index]),
+        syncWaitMs.parcel,
+      );
+    }
+    const directory = shipment.directoryVersion < this.directory.version ? this.directory : null;
+    return { ...done, applied, ledger, stable: stable(), directory };
+  }
+
+  /** Runs `read`, and gives its answer once all the closed results that it may have seen are stable. */
+  async readStable<Answer>(
+    read: (root: WindowEngine) => Answer,
+  ): Promise<(Answer & { ok: true }) | typeof unreachable> {
+    const answer = read(this.engine);
+    const { sequence } = this;
+    this.pump();
+    const stable = await this.#replication.syncUntil(() => this.stableSequence >= sequence, syncWaitMs.read);
+    return stable ? { ...done, ...answer } : unreachable;
+  }
+
+  probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
+    if (this.#recruiting.stalled) return unreachable;
+    const { version, succession } = this.directory;
+    const wanted = directoryVersion > version || succession.replicas.some(({ id }) => id === replica);
+    this.alarm();
+    return { ...done, wanted, withinMs: this.#replication.withinMs() };
+  }
+}

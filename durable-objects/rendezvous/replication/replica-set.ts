@@ -1,0 +1,134 @@
+import { amendDirectory, type DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import type { Replicator } from "../../../cluster/replication/replicator.ts";
+import { totalOf, weights } from "../../../core/adaptation/migration.ts";
+import { historyEpochs, meanLoad, windowEpochs } from "../../../core/adaptation/pat.ts";
+import type { Directory, Succession } from "../../../core/protocol/metadata/directory.ts";
+import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { withInSync, withoutReplica, withReplica } from "../../../core/tree/succession.ts";
+import { rootId } from "../../../core/tree/tree.ts";
+import type { Port } from "../../../runtime/port.ts";
+
+/** Nothing becomes stable while a replica in sync is silent, so it is not waited for long. */
+const patienceMs = 2500;
+/** A rendezvous that can reach neither its replica nor the directory is the one that is cut off. */
+const stalledMs = 15_000;
+/** Parcels a second, weighed by their groups. One busy leaf sends more. */
+const busyRate = 0.8;
+const lookEpochs = 16;
+const retryMs = 1000;
+
+/** A rendezvous's decisions about its replicas: to add one, list it as in sync, strike it off, or make way for it. */
+export class ReplicaSet {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #replication: Replicator;
+  readonly #bornAt: number;
+  #acting = false;
+  #busyUntil = 0;
+  #lookAt = 0;
+  #retryAt = 0;
+  #move: { host: string; reason: string } | undefined;
+  #wanted = 0;
+
+  constructor(port: Port, holder: DirectoryHolder, replication: Replicator) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#replication = replication;
+    this.#bornAt = port.now();
+  }
+
+  get stalled(): boolean {
+    return this.#replication.links.some(
+      ({ state, failingSince }) => state.mark && failingSince < this.#port.now() - stalledMs,
+    );
+  }
+
+  /** It has just taken over, and has metered nothing yet. Its predecessor was busy if it had other replicas too. */
+  tookOver(): void {
+    const { directory, tuning, placer } = this.#holder;
+    if (directory.tree.events.findLast(({ cell }) => cell === rootId)?.type === "failover")
+      placer.markFailed(hostIn(directory.succession.former.at(-1)!)!);
+    if (directory.succession.former.length > 1) this.#busyUntil = this.#port.now() + windowEpochs * tuning.shipMs;
+  }
+
+  /** The settings may have changed. */
+  reconsider(): void {
+    this.#lookAt = 0;
+  }
+
+  /** Starts whatever is called for, and returns when to be called again if nothing else happens. */
+  tick(now: number): number {
+    if (now >= this.#lookAt) this.#look(now);
+    const action = this.#acting ? undefined : this.#choose(now);
+    if (action && now >= this.#retryAt) {
+      this.#acting = true;
+      this.#port.background(
+        action().then((made) => {
+          this.#acting = false;
+          this.#retryAt = made ? 0 : this.#port.now() + retryMs;
+          this.#port.wakeBy(this.#port.now());
+        }),
+      );
+    }
+    if (action || this.#acting) return now + retryMs;
+    return this.#replication.links.length > 1 ? this.#lookAt : never;
+  }
+
+  /** With real traffic it has one replica more than a leaf, and otherwise one. */
+  #look(now: number): void {
+    const { placer, tuning } = this.#holder;
+    const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
+    const busy =
+      now < this.#busyUntil || parcelsPerSecond >= (this.#replication.links.length > 1 ? busyRate / 2 : busyRate);
+    this.#lookAt = now + lookEpochs * tuning.epochMs;
+    this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
+    // A move copies all its panes, so it must have seen its traffic for a good while.
+    this.#move = now >= this.#bornAt + historyEpochs * tuning.epochMs ? placer.proposeMove() : undefined;
+  }
+
+  #choose(now: number): (() => Promise<boolean>) | undefined {
+    const { directory, placer } = this.#holder;
+    const { replicas } = directory.succession;
+    const { links: mirrors } = this.#replication;
+    const failed = mirrors.find(({ failingSince }) => failingSince < now - patienceMs)?.state;
+    if (failed) {
+      placer.markFailed(failed.host);
+      this.#move = undefined;
+      return () => this.#change((current) => withoutReplica(current, failed.id));
+    }
+    const ready = mirrors.find(({ state }, index) => state.current && !replicas[index]!.inSync)?.state;
+    if (ready) return () => this.#change(({ succession }) => withInSync(succession, ready.id));
+    if (replicas.some(({ inSync }) => !inSync)) return undefined;
+
+    const move = this.#move;
+    const heir = replicas.find(({ host }) => host === move?.host);
+    if (heir) return () => this.#makeWay(rendezvousName(directory.incarnation, heir), move!.reason);
+    const free = placer.replicaHosts.find((host) => !replicas.some((replica) => replica.host === host));
+    const host = move?.host ?? (replicas.length < this.#wanted ? free : undefined);
+    if (host !== undefined) return () => this.#change(({ succession }) => withReplica(succession, host));
+    if (replicas.length > this.#wanted)
+      return () => this.#change((current) => withoutReplica(current, replicas.at(-1)!.id));
+    return undefined;
+  }
+
+  /** Always written, so that no earlier attempt can still land. If this has been deposed, the answer says so. */
+  #change(change: (directory: Directory) => Succession): Promise<boolean> {
+    return amendDirectory(this.#port, this.#holder, (current) =>
+      current.rendezvous === this.#port.name
+        ? { ...current, version: current.version + 1, succession: change(current) }
+        : current,
+    );
+  }
+
+  /** A planned takeover. If it fails, the heir refuses the next piece, and is struck off like any other. */
+  async #makeWay(heir: string, reason: string): Promise<boolean> {
+    this.#move = undefined;
+    const reply = await this.#port.call("rendezvous", heir, "succeed", {
+      directoryVersion: this.#holder.directory.version,
+      reason,
+    });
+    if (reply.ok) this.#holder.adopt(reply.directory);
+    return reply.ok;
+  }
+}

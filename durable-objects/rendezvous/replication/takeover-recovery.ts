@@ -1,0 +1,59 @@
+import { amendDirectory, type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
+import { cellName, hostIn, idOf } from "../../../core/protocol/names.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { cellOf } from "../../../core/tree/tree.ts";
+import { fanOut } from "../../../runtime/calls.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+import type { PumpWork } from "../../../runtime/pump.ts";
+
+/**
+ * After a takeover, calls on those who may not know of it until they have all answered: leaves that have yet to report,
+ * and former rendezvous and replicas, which are erased. That is what brings a region's readings in soon after it is back.
+ */
+export class TakeoverRecovery implements PumpWork {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #unheard: () => number[];
+
+  constructor(port: Port, holder: DirectoryHolder, unheard: () => number[]) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#unheard = unheard;
+  }
+
+  dueAt(): number {
+    return this.#holder.directory.succession.former.length + this.#unheard().length > 0 ? 0 : never;
+  }
+
+  /** A leaf that has answered has still to report, so it counts as a failure, and is not called again at once. */
+  async send(): Promise<boolean> {
+    const [port, holder] = [this.#port, this.#holder];
+    const { directory } = holder;
+    const { incarnation, tree, succession } = directory;
+    const leaves = this.#unheard().map((id) => cellName(incarnation, cellOf(tree, id)!));
+    const [recalled, erased] = await Promise.all([
+      Promise.all(leaves.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
+      fanOut(succession.former, async (name) =>
+        (await port.call("rendezvous", name, "erase", {}, promptDeadlineMs)).ok ? [name] : [],
+      ),
+    ]);
+    const struck = new Set(erased.flat());
+    for (const name of succession.former) if (!struck.has(name)) holder.placer.markFailed(hostIn(name)!);
+    if (struck.size > 0) {
+      await amendDirectory(port, holder, (current) => {
+        const former = current.succession.former.filter((name) => !struck.has(name));
+        return former.length === current.succession.former.length
+          ? current
+          : { ...current, version: current.version + 1, succession: { ...current.succession, former } };
+      });
+    } else if (
+      recalled.some(
+        (reply, index) => !reply.ok && (reply.code === "gone" || !cellOf(tree, idOf(leaves[index]!))!.deposed),
+      )
+    ) {
+      // It may have retired, or been deposed.
+      await refreshDirectory(port, holder);
+    }
+    return this.dueAt() > 0;
+  }
+}

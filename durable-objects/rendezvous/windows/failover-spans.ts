@@ -1,0 +1,51 @@
+import type { Tally } from "../../../core/protocol/data/parcel.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
+
+const spansMax = 32;
+/** For clocks that disagree, and for a router's own retry of a reading that was stamped on arrival. */
+const marginMs = 60_000;
+/** A reading may be stamped this far ahead, or have no stamp and be sent again under its key this much later. */
+const reachMs = Math.max(limits.futureMsMax, limits.idempotencyMs);
+
+/** The times of readings that may count twice, because a leaf and its heir may both have accepted them. */
+export interface FailoverSpans {
+  /** The takeovers up to this directory version are in `spans`. */
+  version: number;
+  /** Sorted and apart, with both ends included. */
+  spans: [from: number, to: number][];
+}
+
+export const noFailoverSpans: FailoverSpans = { version: 0, spans: [] };
+
+export function overlapsFailover({ spans }: FailoverSpans, start: number, end: number): boolean {
+  return spans.some(([from, to]) => start <= to && end > from);
+}
+
+/** Returns its argument if no takeover is new. `tally` is the stream's. */
+export function withFailovers(doubts: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
+  const { clock, latenessMs } = tuningOf(directory.settings);
+  let all = doubts;
+  for (const { version, time } of directory.tree.failovers) {
+    if (version <= doubts.version) continue;
+    // On a manual clock too, since a reading with no time is stamped anew when it is sent again.
+    all = withSpan({ version, spans: all.spans }, time - latenessMs - marginMs, time + reachMs);
+    // If the settings may have changed since, those that the heir began with may have let in a reading of any age.
+    if (clock === "manual" || directory.configVersion > version) all = withSpan(all, tally.oldest, tally.newest);
+  }
+  return all;
+}
+
+/** Past `spansMax`, the oldest two become one. */
+export function withSpan(doubts: FailoverSpans, from: number, to: number): FailoverSpans {
+  if (from > to || doubts.spans.some((span) => span[0] <= from && to <= span[1])) return doubts;
+  const spans: FailoverSpans["spans"] = [];
+  for (const span of [...doubts.spans, [from, to] as [number, number]].sort((left, right) => left[0] - right[0])) {
+    const last = spans.at(-1);
+    if (last && span[0] <= last[1]) last[1] = Math.max(last[1], span[1]);
+    else spans.push([...span]);
+  }
+  if (spans.length > spansMax) spans.splice(0, 2, [spans[0]![0], spans[1]![1]]);
+  return { ...doubts, spans };
+}

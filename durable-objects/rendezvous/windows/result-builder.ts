@@ -1,0 +1,100 @@
+import type { Query } from "../../../core/folds/query-set.ts";
+import { type Flag, type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
+import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
+import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
+import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
+import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.ts";
+import { overlapsFailover } from "./failover-spans.ts";
+import type { TurnContext } from "./turn-context.ts";
+
+/** Reading a sketch out sorts or walks it. Each character of a result is written, stored and sent several times. */
+const stepsPer = { readByte: 1 / 8, character: 1, result: 10_000 } as const;
+
+export interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
+  start: number;
+  /** 0 for an open window. */
+  revision: number;
+  complete: boolean;
+}
+
+export interface BuiltResult {
+  /** Undefined if the steps ran out. */
+  result: PublishedResult | undefined;
+  steps: number;
+  /** The same without the making of blocks, which depends on what others have left in the cache. */
+  ownSteps: number;
+}
+
+/** Makes one query's results from its panes, and stops the query if one of them takes more work than it is allowed. */
+export class ResultBuilder {
+  /** Why the query is stopped, if it is. Its results then have no rows, and say so. */
+  stopped: string | undefined;
+  readonly #query: Query;
+  readonly #missed: { oldest: number; newest: number };
+
+  /** `missed` is the span of the readings that the stream had taken before the query existed. */
+  constructor(query: Query, missed: { oldest: number; newest: number }) {
+    this.stopped = query.stopped;
+    this.#query = query;
+    this.#missed = missed;
+  }
+
+  /** The start of its first pane in [from, to), or with `reverse` its last. */
+  paneIn({ querySet, panes }: TurnContext, from: number, to: number, reverse = false): number | undefined {
+    const set = this.stopped ? undefined : querySet.paneSets.get(this.#query.paneSet)!;
+    return set && panes.starts(set, from, to, { reverse, limit: 1 })[0];
+  }
+
+  build(order: BuildRequest, moment: TurnContext): BuiltResult {
+    const query = this.#query;
+    if (this.stopped) {
+      const result = this.#publish({ ...order, complete: false }, { rows: [], readingCount: 0 }, moment);
+      return { result, steps: stepsPer.result, ownSteps: 0 };
+    }
+    // On a manual clock, readings mostly come in order of time too.
+    const settledThrough = moment.clock === "wall" ? moment.closableThrough : moment.present;
+    const set = moment.querySet.paneSets.get(query.paneSet)!;
+    const assembly = new WindowAssembly(query, set, moment.panes, { ...order, settledThrough });
+    const partial = assembly.window(order.start);
+    if (!partial) return { result: undefined, steps: assembly.steps, ownSteps: 0 };
+
+    const allowance = allowanceOf(query.startedBy);
+    const meter = new StepMeter(resultStepsMaxOf(allowance, partial.groupCount));
+    try {
+      meter.spend(partial.weight * stepsPer.readByte);
+      // What is sure to be too much is not begun.
+      meter.require(partial.groupCount * query.plan.cost.row.steps);
+      const result = this.#publish(
+        order,
+        query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter),
+        moment,
+      );
+      const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
+      return { result, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
+    } catch (error) {
+      if (!(error instanceof OverBudget)) throw error;
+      this.stopped = whyStopped.result(query.plan.cost, allowance);
+      return { ...this.build(order, moment), steps: meter.steps + assembly.steps };
+    }
+  }
+
+  #publish(
+    { start, revision, complete }: BuildRequest,
+    finished: QueryOutput,
+    { now, failoverSpans: doubts }: TurnContext,
+  ): PublishedResult {
+    const { name, version, plan } = this.#query;
+    const end = start + plan.window.lengthMs;
+    const flags: Flag[] = [];
+    if (start <= this.#missed.newest && end > this.#missed.oldest) flags.push("started_midway");
+    if (finished.other) flags.push("overflow");
+    if (finished.listCut) flags.push("list_cut");
+    if (overlapsFailover(doubts, start, end)) flags.push("failover");
+    if (this.stopped) flags.push("stopped");
+    const empty = finished.readingCount === 0;
+    return serializeResult(
+      { query: name, version, start, end, complete, revision, flags, madeAt: now, empty },
+      finished,
+    );
+  }
+}

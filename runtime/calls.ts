@@ -1,0 +1,58 @@
+import { failureOf } from "../cluster/errors.ts";
+import { hex32 } from "../core/protocol/hash.ts";
+import { sizes } from "../core/protocol/limits.ts";
+import type { AnswerOf, MethodOf, Refusal, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
+import type { Caller } from "./port.ts";
+
+/** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
+const patienceMs = 15_000;
+const attemptsMax = 8;
+
+/** Repeats an attempt for as long as it is `unreachable`, within reason. */
+export async function retrying<Reply extends { ok: boolean; code?: string }>(
+  caller: Caller,
+  attempt: () => Promise<Reply>,
+): Promise<Reply> {
+  const deadline = caller.now() + patienceMs;
+  for (let count = 1; ; count++) {
+    const reply = await attempt();
+    if (reply.code !== "unreachable" || count === attemptsMax || caller.now() >= deadline) return reply;
+    await caller.sleep(10 * 2 ** count * (1 + caller.random()));
+  }
+}
+
+/** A call that has to succeed for the request to go on. */
+export async function demand<Role extends RoleName, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+): Promise<AnswerOf<Role, Method>> {
+  const reply = await retrying(
+    caller,
+    () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
+  );
+  if (!reply.ok) throw failureOf(reply);
+  return reply as AnswerOf<Role, Method>;
+}
+
+/** Like `Promise.all` over a map, with a few at a time under way. */
+export async function fanOut<Item, Output>(
+  items: readonly Item[],
+  work: (item: Item) => Promise<Output>,
+): Promise<Output[]> {
+  const outputs: Output[] = [];
+  let next = 0;
+  const lane = async () => {
+    for (let index = next++; index < items.length; index = next++) outputs[index] = await work(items[index]!);
+  };
+  await Promise.all(Array.from({ length: Math.min(sizes.fanOut, items.length) }, lane));
+  return outputs;
+}
+
+/** 96 random bits, as hex. */
+export function randomId(caller: Pick<Caller, "random">): string {
+  const word = () => hex32(Math.floor(caller.random() * 2 ** 32));
+  return word() + word() + word();
+}

@@ -1,0 +1,120 @@
+import type { Geography } from "../core/cost-space/network-map.ts";
+import type { LogEvent } from "../core/protocol/log.ts";
+import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
+import type { Region } from "../core/protocol/regions.ts";
+
+/** All that code outside an object (the router, the control routes) knows of the world. */
+export interface Caller {
+  readonly geography: Geography;
+  /** The same for all the callers of one object, or of one Worker isolate: a key for what they may remember. */
+  readonly identity: object;
+  /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
+  now(): number;
+  /** In [0, 1). */
+  random(): number;
+  sleep(durationMs: number): Promise<void>;
+  /** The binding bounds how many lines come of it. */
+  log(event: LogEvent): void;
+  /** Never rejects, and settles by the deadline. Other events run meanwhile: check again afterwards. */
+  call<Role extends RoleName, Method extends MethodOf<Role>>(
+    role: Role,
+    name: string,
+    method: Method,
+    request: RequestOf<Role, Method>,
+    deadlineMs?: number,
+  ): Promise<ReplyOf<Role, Method> | Refusal>;
+}
+
+export const callDeadlineMs = 10_000;
+/** Enough for a round trip across the world and a slow write. */
+export const promptDeadlineMs = 1500;
+
+/**
+ * All that a role knows of the world. Its memory may be erased at any await, and is whenever it throws; it is then
+ * constructed again over the same store.
+ */
+export interface Port extends Caller {
+  readonly name: string;
+  readonly store: Store;
+  /**
+   * Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice, or
+   * with nothing due. A lost alarm is restored by running it, so `alarm()` must set every deadline again from the store.
+   */
+  wakeBy(timeMs: number): void;
+  socket(id: string): Socket | undefined;
+  socketCount(): number;
+  /** To the outside world. It follows no redirect, never rejects, and settles by the deadline. */
+  post(request: WebhookRequest): Promise<WebhookOutcome>;
+  /** Lets work go on after the event that started it has been answered. */
+  background(work: Promise<unknown>): void;
+  /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
+  erase(): Promise<void>;
+  /** Erases an object that has found its own work over. Calls under way are answered `gone`. */
+  expire(): Promise<never>;
+}
+
+export interface WebhookRequest {
+  url: string;
+  headers: Record<string, string>;
+  body: string;
+  deadlineMs: number;
+}
+
+export type WebhookOutcome = { status: number } | { error: string };
+
+/**
+ * Ordered by key; keys are ASCII. Writes with no await between them commit together, and nothing that the object
+ * sends afterwards leaves before they are durable.
+ */
+export interface Store {
+  /** What the whole object stores, as the platform counts it against its 10 GB. */
+  readonly bytes: number;
+  get(key: string): Uint8Array | undefined;
+  /** At most 2 MB. The store keeps a copy. */
+  put(key: string, value: Uint8Array): void;
+  keys(range: KeyRange, options?: { limit?: number; reverse?: boolean }): string[];
+  delete(range: KeyRange): void;
+}
+
+/** A value larger than this is billed as two rows, when it is written and again when it goes. */
+export const inlineBytesMax = 16 * 1024;
+
+/** `from ≤ key < to`. */
+export interface KeyRange {
+  from: string;
+  to: string;
+}
+
+/** A WebSocket. It outlives the object's memory, but not a restart. */
+export interface Socket {
+  readonly id: string;
+  /** Where its client is. */
+  readonly region: Region;
+  /** Does nothing once the socket is closed. */
+  send(text: string): void;
+  close(code: number, reason: string): void;
+  /** A few numbers that last as long as the socket and cost no write. */
+  meter: SocketState;
+}
+
+export interface SocketState {
+  sentBytes: number;
+  acknowledgedBytes: number;
+  /** Whether the client has promised acks. */
+  acks: boolean;
+  errors: number;
+  /** When its issued token was last known to be in force. A socket of the admin token has none. */
+  checkedAt?: number;
+}
+
+export const newSocketState: SocketState = { sentBytes: 0, acknowledgedBytes: 0, acks: false, errors: 0 };
+
+/** The events that a role may handle beside its calls. */
+export interface Events {
+  alarm?(): void | Promise<void>;
+  /** Whether it will take another socket. */
+  admits?(resuming: boolean): boolean;
+  socketOpened?(socket: Socket, parameters: Record<string, string>): void | Promise<void>;
+  socketMessage?(socket: Socket, message: string | ArrayBuffer): void | Promise<void>;
+  socketClosed?(socketId: string): void | Promise<void>;
+}

@@ -1,0 +1,239 @@
+import {
+  done,
+  type Envelope,
+  gone,
+  type MethodName,
+  messageFormat,
+  type RequestOf,
+  type RoleName,
+  unreachable,
+} from "../core/protocol/messages/messages.ts";
+import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
+import { CallDepth, depths } from "./call-depth.ts";
+import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
+import { type BilledStore, heirOf, type Thrift, UsageMeter } from "./usage-meter.ts";
+
+/** What a binding provides to a caller. */
+export interface Network extends Omit<Caller, "call" | "identity"> {
+  /** Under the contract of `Caller.call`. */
+  send(role: RoleName, name: string, envelope: Envelope, deadlineMs: number): Promise<unknown>;
+}
+
+/** What a binding provides to an object. */
+export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "setAlarm"> {
+  name(): string;
+  readonly store: BilledStore;
+  socket(id: string): Socket | undefined;
+  socketCount(): number;
+  /** Keeps the object in memory until `work` settles. */
+  hold(work: Promise<unknown>): void;
+  /** Removes everything stored, and the alarm. */
+  clear(): Promise<void>;
+  /** Discards the object's memory and its uncommitted writes, and fails whatever is in progress. */
+  abort(error: unknown): void;
+}
+
+export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Thrift };
+
+/** `depth` is that of the Worker which calls. An object's changes with each request, so its shell has the last word. */
+export function callerOver(network: Network, identity: object = {}, depth: number = depths.worker): Caller {
+  return {
+    identity,
+    geography: network.geography,
+    now: () => network.now(),
+    random: () => network.random(),
+    sleep: (durationMs) => network.sleep(durationMs),
+    log: (event) => network.log(event),
+    call: (role, name, method, request, deadlineMs = callDeadlineMs) =>
+      network.send(
+        role,
+        name,
+        { format: messageFormat, method: method as MethodName, request, depth: depth + 1 },
+        deadlineMs,
+      ) as Promise<never>,
+  };
+}
+
+/** Unwinds the work of an instance that was erased while it waited. */
+class Erased extends Error {}
+
+/**
+ * Runs a role on a platform. The rules that must be the same on Cloudflare and in the simulator are here: one abort
+ * path, one alarm, one account of what is billed, and no life after `erase`.
+ */
+export class RoleHost {
+  readonly #platform: Platform;
+  readonly #roleClass: RoleClass;
+  readonly #depth = new CallDepth();
+  #role: Events | undefined;
+  #alarm: Alarm;
+  #account: UsageMeter;
+  /** Events and background work that have yet to end. */
+  #working = 0;
+
+  constructor(platform: Platform, roleClass: RoleClass, alarmAt: number | null) {
+    this.#platform = platform;
+    this.#roleClass = roleClass;
+    this.#alarm = this.#newAlarm(alarmAt);
+    this.#account = new UsageMeter(platform.store, platform.now(), roleClass.thrift);
+  }
+
+  async receive({ format, method, request, depth = depths.fromWorker }: Envelope): Promise<unknown> {
+    this.countRequests(1);
+    this.#depth.arrived(depth);
+    // Old and new code overlap during a deploy; the caller's retry will find the new.
+    if (format > messageFormat) return unreachable;
+    if (method === "ping") return this.#guard(() => (holdsData(this.#platform.store) ? done : gone), "coarseReads");
+    if (method === "usage") return this.#guard(() => ({ ...done, ...this.#account.usage(this.#platform.now()) }));
+    if (method === "bequeath") return this.#guard(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
+    return this.#guard(() => {
+      const role = this.#currentRole();
+      const handler = (role as Record<string, ((request: unknown) => unknown) | undefined>)[method];
+      return handler ? handler.call(role, request) : unreachable;
+    });
+  }
+
+  async alarm(): Promise<void> {
+    this.countRequests(1);
+    this.#depth.arrived(depths.alarm);
+    this.#alarm.started();
+    await this.#run(() => this.#currentRole().alarm?.());
+  }
+
+  /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
+  countRequests(requests: number): void {
+    this.#account.countRequests(requests);
+  }
+
+  /** Runs an event of a socket. */
+  handle(event: (role: Events) => unknown): Promise<unknown> {
+    this.#depth.arrived(depths.fromWorker);
+    return this.#guard(() => event(this.#currentRole()));
+  }
+
+  #currentRole(): Events {
+    this.#role ??= new this.#roleClass(this.#newPort());
+    return this.#role;
+  }
+
+  /** Runs an event from outside. Each is a chance to restore an alarm that was lost. */
+  #guard(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+    const working = this.#working > 0;
+    return this.#run(() => {
+      this.#alarm.repair(working);
+      return work();
+    }, thrift);
+  }
+
+  /** After a throw, memory and storage may disagree, so both go back to the last commit. */
+  async #run(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+    this.#working++;
+    try {
+      const answer = await work();
+      if (this.#working === 1) this.#alarm.markIfIdle();
+      this.#account.settle(this.#platform.now(), this.#alarm.at, thrift);
+      return answer;
+    } catch (error) {
+      if (error instanceof Erased) return gone;
+      this.#abort(error);
+      return unreachable;
+    } finally {
+      this.#working--;
+    }
+  }
+
+  #abort(error: unknown): void {
+    const cause = (error instanceof Error && error.stack) || String(error);
+    this.#platform.log({ event: "aborted", object: this.#platform.name(), error: cause });
+    this.#platform.abort(error);
+  }
+
+  #newAlarm(at: number | null): Alarm {
+    const platform = this.#platform;
+    const setAlarm = (timeMs: number) => {
+      this.#account.countAlarmSet();
+      return platform.setAlarm(timeMs);
+    };
+    const abort = (error: unknown) => this.#abort(error);
+    return new Alarm({ store: platform.store, now: () => platform.now(), setAlarm, abort }, at);
+  }
+
+  #inherit({ testator, days }: RequestOf<"directory", "bequeath">) {
+    this.#account.inherit(testator, days, this.#platform.now());
+    return done;
+  }
+
+  /** The counts go to an heir in one attempt, which nothing waits for. */
+  async #clear(): Promise<void> {
+    const platform = this.#platform;
+    const [name, now] = [platform.name(), platform.now()];
+    const heir = this.#account.empty ? undefined : heirOf(name);
+    const { days } = this.#account.usage(now);
+    const cleared = platform.clear();
+    this.#account = new UsageMeter(platform.store, now, this.#roleClass.thrift);
+    await cleared;
+    if (heir && !this.#depth.tooDeep)
+      platform.hold(this.#newCaller().call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));
+  }
+
+  #newCaller(): Caller {
+    return callerOver({ ...this.#platform, send: (...parameters) => this.#send(...parameters) });
+  }
+
+  #send(...[role, name, envelope, deadlineMs]: Parameters<Network["send"]>): Promise<unknown> {
+    if (this.#depth.tooDeep) return this.#sendLater(role, name, structuredClone(envelope), deadlineMs);
+    return this.#platform.send(role, name, { ...envelope, depth: this.#depth.next }, deadlineMs);
+  }
+
+  /** Waits for a shallower event, and sets the alarm to be sure of one. */
+  async #sendLater(...[role, name, envelope, deadlineMs]: Parameters<Network["send"]>): Promise<unknown> {
+    const platform = this.#platform;
+    const endsAt = platform.now() + deadlineMs;
+    this.#alarm.setBy(platform.now());
+    await Promise.race([this.#depth.shallower(), platform.sleep(deadlineMs)]);
+    const leftMs = endsAt - platform.now();
+    return leftMs > 0 ? this.#send(role, name, envelope, leftMs) : unreachable;
+  }
+
+  #newPort(): Port {
+    const platform = this.#platform;
+    const { store } = platform;
+    const caller = this.#newCaller();
+    let erased = false;
+    const unlessErased = <Value>(value: Value): Value => {
+      if (erased) throw new Erased();
+      return value;
+    };
+    const erase = async () => {
+      unlessErased(undefined);
+      erased = true;
+      this.#role = undefined;
+      this.#alarm = this.#newAlarm(null);
+      await this.#clear();
+    };
+    return {
+      ...caller,
+      get name() {
+        return platform.name();
+      },
+      store: {
+        get bytes() {
+          return unlessErased(store).bytes;
+        },
+        get: (key) => unlessErased(store).get(key),
+        put: (key, value) => unlessErased(store).put(key, value),
+        keys: (range, options) => unlessErased(store).keys(range, options),
+        delete: (range) => unlessErased(store).delete(range),
+      },
+      sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
+      call: (...parameters) => caller.call(...parameters).then(unlessErased),
+      post: (request) => platform.post(request).then(unlessErased),
+      wakeBy: (timeMs) => unlessErased(this.#alarm).setBy(timeMs),
+      socket: (id) => platform.socket(id),
+      socketCount: () => platform.socketCount(),
+      background: (work) => platform.hold(this.#run(() => work)),
+      erase,
+      expire: () => erase().then(unlessErased) as Promise<never>,
+    };
+  }
+}

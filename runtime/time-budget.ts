@@ -1,0 +1,21 @@
+import { unreachable } from "../core/protocol/messages/messages.ts";
+import { type Caller, promptDeadlineMs } from "./port.ts";
+
+/**
+ * A caller for a report on many objects, which is better late in part than not made. Each call has a short deadline,
+ * and once `budgetMs` is spent, calls fail and pauses end at once.
+ */
+export function withTimeBudget(caller: Caller, budgetMs: number): Caller {
+  const endsAt = caller.now() + budgetMs;
+  const leftMs = () => Math.max(0, endsAt - caller.now());
+  return {
+    ...caller,
+    sleep: async (durationMs) => {
+      if (leftMs() > 0) await caller.sleep(Math.min(durationMs, leftMs()));
+    },
+    call: async (role, name, method, request, deadlineMs = Number.POSITIVE_INFINITY) =>
+      leftMs() > 0
+        ? caller.call(role, name, method, request, Math.min(deadlineMs, 2 * promptDeadlineMs, leftMs()))
+        : unreachable,
+  };
+}

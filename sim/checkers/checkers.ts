@@ -1,0 +1,206 @@
+import { deepStrictEqual, ok, strictEqual } from "node:assert";
+import { append } from "../../core/lists.ts";
+import type { Result } from "../../core/protocol/data/result.ts";
+import type { SourceRecord } from "../../core/protocol/data/sources.ts";
+import { sum } from "../experiments/support/statistics.ts";
+import type { Question, Reading } from "../scenario/questions.ts";
+import type { Subscriber, Wanted } from "../scenario/subscriber.ts";
+
+/* The checkers see only what users see: what was sent, what was answered, results and frames. */
+
+/** One request that held a reading. */
+export interface Attempt {
+  sentAt: number;
+  endedAt: number;
+  /** `taken` for accepted or duplicate, or else the code of its problem. Undefined if the request failed. */
+  told: string | undefined;
+}
+
+export interface Sent extends Omit<Reading, "time"> {
+  /** Absent for a reading that is stamped on arrival. */
+  time?: number;
+  firstSentAt: number;
+  attempts: Attempt[];
+}
+
+/** A reading that counted, under the time that it counted at. */
+export type Counted = Reading & Sent;
+
+export const wasTold = ({ attempts }: Sent, what: string) => attempts.some(({ told }) => told === what);
+
+export const hasRepeats = (readings: Counted[]) =>
+  new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;
+
+/** The items in each window that has any, by the window's start. */
+export function windowsOf<Item extends { time: number }>(
+  { lengthMs, everyMs }: Pick<Question, "lengthMs" | "everyMs">,
+  items: Item[],
+): Map<number, Item[]> {
+  const windows = new Map<number, Item[]>();
+  for (const item of items) {
+    const last = Math.floor(item.time / everyMs) * everyMs;
+    for (let start = last; start + lengthMs > item.time; start -= everyMs) append(windows, start, item);
+  }
+  return windows;
+}
+
+/** Lists each reading that it counted, as often as it did. Its windows are short enough for the list never to be capped. */
+export const witnessSql = (stream: string) => `SELECT COUNT(*) AS n, TOP_K(id, 1000) AS seen FROM ${stream} WINDOW 2s`;
+
+/**
+ * Every acknowledged reading counts, and none more often than a failover allows, nor that in a window with no flag.
+ * Returns those that counted, each as often as it did.
+ */
+export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: (reading: Sent) => number): Counted[] {
+  const counted: Counted[] = [];
+  const resultsOf = new Map<number, Result[]>();
+  for (const result of witness) {
+    const { start, end, rows, complete } = result;
+    const { n, seen } = rows[0] as { n: number; seen: { value: number; time: string }[] };
+    strictEqual(n, seen.length, `The window at ${start} counts ${n} readings, and lists ${seen.length}.`);
+    ok(complete, `The last revision of the window at ${start} is incomplete.`);
+    for (const { value: id, time: iso } of seen) {
+      const [reading, time] = [sent[id], Date.parse(iso)];
+      ok(reading && timesAllowed(reading) > 0, `Reading ${id} counts, and should not.`);
+      const stampedInRequest = reading.attempts.some(({ sentAt, endedAt }) => sentAt <= time && time <= endedAt);
+      const rightTime = reading.time === undefined ? stampedInRequest : time === reading.time;
+      ok(rightTime && start <= iso && iso < end, `Reading ${id} is misplaced.`);
+      append(resultsOf, id, result);
+      counted.push({ ...reading, time });
+    }
+  }
+  for (const reading of sent) {
+    const { id } = reading;
+    const windows = resultsOf.get(id) ?? [];
+    ok(!wasTold(reading, "taken") || windows.length > 0, `Reading ${id} was acknowledged and lost.`);
+    if (windows.length < 2) continue;
+    ok(windows.length <= timesAllowed(reading), `Reading ${id} counts ${windows.length} times.`);
+    ok(
+      windows.some(({ flags }) => flags.includes("failover")),
+      `Reading ${id} counts twice, and no flag says so.`,
+    );
+  }
+  return counted;
+}
+
+/** Each result equals what one process computes. A query made at `madeAt` may lack earlier readings, if it says so. */
+export function checkAnswers(
+  question: Question,
+  results: Result[],
+  counted: Counted[],
+  { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
+): void {
+  const windows = windowsOf(question, counted.filter(question.passes));
+  const earlier = counted.filter(({ firstSentAt }) => firstSentAt <= madeAt).map(({ time }) => time);
+  const [oldest, newest] = [Math.min(...earlier), Math.max(...earlier)];
+  const byStart = new Map(results.map((result) => [Date.parse(result.start), result]));
+  for (const start of new Set([...windows.keys(), ...byStart.keys()])) {
+    const [readings, result] = [windows.get(start) ?? [], byStart.get(start)];
+    const owed = readings.filter(({ firstSentAt }) => firstSentAt > madeAt);
+    const where = `${question.sql}, at ${new Date(start).toISOString()}`;
+    if (!result) {
+      strictEqual(owed.length, 0, `No result for ${where}.`);
+      continue;
+    }
+    const { rows, other, readingCount, complete, flags } = result;
+    const midway = flags.includes("started_midway");
+    ok(!midway || (start <= newest && start + question.lengthMs > oldest), `A needless flag started_midway: ${where}.`);
+    strictEqual(flags.includes("overflow"), other !== undefined, `The flag overflow is wrong: ${where}.`);
+    const held = midway && readingCount !== readings.length ? owed : readings;
+    ok(!hasRepeats(held) || flags.includes("failover"), `No flag for a reading that counts twice: ${where}.`);
+    if (midway && readingCount !== held.length) checkCounts(question, result, owed, readings, where);
+    else {
+      const expected = { other: undefined, ...question.answer(held, maxGroups), readingCount: held.length };
+      deepStrictEqual({ where, rows, other, readingCount, complete }, { where, ...expected, complete: true });
+    }
+  }
+}
+
+/** For a result that has all of `owed` and only some of the rest, where no user can know which. */
+function checkCounts({ key }: Question, result: Result, owed: Counted[], all: Counted[], where: string): void {
+  const { rows, other, readingCount, complete } = result;
+  const groupOf = (reading: Counted) => rows.find((row) => !key || row[key] === (reading[key] ?? null)) ?? other;
+  const groups = [...rows, ...(other ? [other] : [])];
+  const counts = groups.map(({ a0 }) => a0 as number);
+  const within = groups.every((group, index) => {
+    const [least, most] = [owed, all].map((readings) => readings.filter((one) => groupOf(one) === group).length);
+    return least! <= counts[index]! && counts[index]! <= most!;
+  });
+  ok(complete && within && owed.every(groupOf) && sum(counts) === readingCount, `Miscounted: ${where}.`);
+}
+
+/** No two different closed results share a query, a start and a revision, and no subscriber hears one twice. */
+export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, "frames">[]): void {
+  const keyOf = ({ query, start, revision }: Result) => `${query} at ${start}, revision ${revision}`;
+  const known = new Map(history.map((result) => [keyOf(result), result]));
+  for (const { frames } of subscribers) {
+    const revisions = new Map<string, number>();
+    for (const { type, result } of frames) {
+      // After a gap it starts afresh, with the latest result.
+      if (type === "gap") revisions.clear();
+      if (!result) continue;
+      const last = revisions.get(result.start) ?? 0;
+      ok(result.revision > last || last === 0, `${keyOf(result)} came after revision ${last}.`);
+      revisions.set(result.start, result.revision);
+      if (!result.closed || result.query.startsWith("adhoc-")) continue;
+      deepStrictEqual(result, known.get(keyOf(result)) ?? result);
+      known.set(keyOf(result), result);
+    }
+  }
+}
+
+/**
+ * A subscriber has heard every last revision that it was owed since it began, or since its last gap. `readings` are
+ * those that the results are made of.
+ */
+export function checkResultsHeard({ results, since }: Subscriber, history: Result[], readings: Counted[]): void {
+  const later = readings.filter(({ firstSentAt }) => firstSentAt > since!);
+  const heard = new Set(results.map(({ start, revision }) => `${start} ${revision}`));
+  for (const { query, start, end, revision } of history) {
+    const [from, to] = [Date.parse(start), Date.parse(end)];
+    ok(
+      heard.has(`${start} ${revision}`) || !later.some(({ time }) => from <= time && time < to),
+      `A subscriber to ${query} never heard revision ${revision} of the window at ${start}.`,
+    );
+  }
+}
+
+/** The same for raw readings, of which it is owed the late ones too. */
+export function checkReadingsHeard(
+  { readings, since }: Subscriber,
+  { where, passes }: Wanted,
+  sent: Sent[],
+  timesAllowed: (reading: Sent) => number,
+): void {
+  const times = new Map<unknown, number>();
+  for (const { id } of readings) times.set(id, (times.get(id) ?? 0) + 1);
+  for (const reading of sent) {
+    const { id, firstSentAt } = reading;
+    const heard = times.get(id) ?? 0;
+    const owed = passes(reading) && (wasTold(reading, "taken") || wasTold(reading, "late")) && firstSentAt > since!;
+    ok(heard > 0 || !owed, `A subscriber to ${where} never heard reading ${id}.`);
+    ok(
+      heard <= (passes(reading) ? timesAllowed(reading) : 0),
+      `A subscriber to ${where} heard reading ${id} ${heard} times.`,
+    );
+  }
+}
+
+/** Each gap has a cause. `gapsAllowed` gives the most that faults can have caused by a time. */
+export function checkGaps({ gaps }: Subscriber, gapsAllowed: (time: number) => number): void {
+  for (const [index, { time, strayed, reason }] of gaps.entries())
+    ok(strayed || index < gapsAllowed(time), `A needless gap: ${reason}`);
+}
+
+/**
+ * Each source is listed, with the readings of its own that counted, wherever its record has been. Only those that
+ * `mayBeUnlisted` can be missing from its count.
+ */
+export function checkSources(sources: SourceRecord[], counted: Counted[], mayBeUnlisted: (reading: Sent) => boolean) {
+  const listed = new Map(sources.map(({ id, counts }) => [id, counts.accepted]));
+  for (const id of new Set([...listed.keys(), ...counted.map(({ source }) => source)])) {
+    const own = counted.filter(({ source }) => source === id);
+    const [count, least] = [listed.get(id) ?? 0, own.length - own.filter(mayBeUnlisted).length];
+    ok(least <= count && count <= own.length, `Source ${id} is listed with ${count} readings, and has ${own.length}.`);
+  }
+}

@@ -1,0 +1,97 @@
+import { ok } from "node:assert";
+import { Batch } from "../../core/batch/batch.ts";
+import { append } from "../../core/lists.ts";
+import type { Result } from "../../core/protocol/data/result.ts";
+import type { IngestCall } from "../../core/protocol/messages/messages.ts";
+import { idOf } from "../../core/protocol/names.ts";
+import { bucketOf, slotOf } from "../../core/tree/slots.ts";
+import type { Message } from "../platform/cluster.ts";
+import type { Stage } from "../scenario/stage.ts";
+import type { Sent } from "./checkers.ts";
+import { FailoverWatch, type LeafFailover } from "./failover-watch.ts";
+
+/** The network has brought a reading to a leaf. */
+interface Arrival {
+  leaf: number;
+  slot: number;
+  time: number;
+}
+
+/**
+ * The exceptions in docs/guarantees.md and docs/failover.md, each for just the readings that it concerns. They follow
+ * from what users sent, where the network took it, and the failovers that `/tree` shows: never from what a leaf made of it.
+ */
+export class Exceptions {
+  readonly #stage: Stage;
+  readonly #failovers: LeafFailover[];
+  /** By the reading's id. */
+  readonly #arrivals = new Map<number, Arrival[]>();
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    this.#failovers = new FailoverWatch(stage.cluster).ofLeaves;
+    stage.cluster.observers.push((message) => this.#noteArrivals(message));
+  }
+
+  /** At most once, and once more for each failover of its leaf that it was sent on both sides of. */
+  timesCounted(reading: Sent): number {
+    if (this.#stage.lateness.isHopeless(reading)) return 0;
+    const arrivals = this.#arrivalsOf(reading);
+    const straddled = this.#failoversOf(reading).filter((failover) =>
+      arrivals.some(({ leaf, time }) => leaf !== failover.leaf && time >= failover.time),
+    );
+    return Math.min(new Set(arrivals.map(({ leaf }) => leaf)).size, 1 + straddled.length);
+  }
+
+  /**
+   * As often as it may count. A late reading is not remembered, so also each time that it came to a leaf when it could be
+   * late, unless the sender was told then that it was taken.
+   */
+  timesHeard(reading: Sent): number {
+    const mayBeLate = (time: number) => this.#stage.lateness.mayBeLate(reading, time);
+    const arrivals = this.#arrivalsOf(reading);
+    const late = arrivals.filter(({ time }) => mayBeLate(time)).length;
+    const taken = reading.attempts.filter(({ sentAt, told }) => told === "taken" && mayBeLate(sentAt)).length;
+    return Math.min(arrivals.length, this.timesCounted(reading) + late - taken);
+  }
+
+  /** A deposed leaf hands on its source records only once, so what they had counted can be lost. */
+  mayBeUnlisted(reading: Sent): boolean {
+    return this.#failoversOf(reading).length > 0;
+  }
+
+  /** Subscribers to raw readings get a gap when a leaf fails over, and again when it is back. */
+  rawGaps(by: number): number {
+    return 2 * this.#failovers.filter(({ time }) => time <= by).length;
+  }
+
+  /** Only a leaf's failover is a reason to doubt a window. */
+  checkFlags(results: Result[]): void {
+    const flagged = results.find(({ flags }) => flags.includes("failover"));
+    ok(!flagged || this.#failovers.length > 0, `A needless flag failover: ${flagged?.query} at ${flagged?.start}.`);
+  }
+
+  /** Those of leaves that may have known the reading: it came to them, or earlier to a slot that they went on to own. */
+  #failoversOf(reading: Sent): LeafFailover[] {
+    return this.#failovers.filter((failover) =>
+      this.#arrivalsOf(reading).some(
+        ({ leaf, slot, time }) => leaf === failover.leaf || (time <= failover.time && failover.took(slot)),
+      ),
+    );
+  }
+
+  #arrivalsOf({ id }: Sent): Arrival[] {
+    return this.#arrivals.get(id) ?? [];
+  }
+
+  #noteArrivals({ name, envelope: { method, request } }: Message): void {
+    const ingest = request as IngestCall;
+    if (method !== "ingest" || !ingest.batch) return;
+    const batch = new Batch(ingest.batch);
+    const column = batch.column("id");
+    for (const [row, id] of column.kind === "numbers" ? column.numbers.entries() : []) {
+      const slot = slotOf(ingest.region, bucketOf(batch.source(row)));
+      append(this.#arrivals, id, { leaf: idOf(name), slot, time: this.#stage.now });
+    }
+  }
+}

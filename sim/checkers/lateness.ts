@@ -1,0 +1,56 @@
+import { ok } from "node:assert";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Settings } from "../../core/protocol/metadata/settings.ts";
+import { parseDuration } from "../../core/protocol/time.ts";
+import type { Sent } from "./checkers.ts";
+
+/** The most by which the simulator sets an object's clock wrong. */
+const skewMsMax = 3000;
+
+/** A plain twin of the rule for late readings. It knows the settings and seals that users asked for, and when. */
+export class Lateness {
+  readonly #onWallClock: boolean;
+  readonly #settings: { at: number; latenessMs: number }[] = [];
+  readonly #seals: { at: number; through: number }[] = [];
+
+  constructor({ clock, lateness }: Settings) {
+    this.#onWallClock = clock === "wall";
+    this.set(0, lateness!);
+  }
+
+  /** Call this and `seal` before the request is sent, since it may take effect before it is answered. */
+  set(at: number, lateness: string): void {
+    this.#settings.push({ at, latenessMs: parseDuration(lateness)! });
+  }
+
+  seal(at: number, through: number): void {
+    this.#seals.push({ at, through });
+  }
+
+  /** Whether a leaf could rightly call the reading late at that moment. Raising `lateness` reopens nothing. */
+  mayBeLate({ time, firstSentAt }: Sent, moment: number): boolean {
+    const stamp = time ?? firstSentAt;
+    if (!this.#onWallClock) return this.#seals.some(({ at, through }) => at <= moment && stamp < through);
+    return this.#settings.some(({ at, latenessMs }) => at <= moment && stamp < moment + skewMsMax - latenessMs);
+  }
+
+  /** Whether no leaf could rightly have counted the reading, on any attempt. */
+  isHopeless(reading: Sent): boolean {
+    const { time, firstSentAt, attempts } = reading;
+    if (!this.#onWallClock || time === undefined) return false;
+    const longestMs = Math.max(...this.#settings.map(({ latenessMs }) => latenessMs));
+    const lastAt = Math.max(...attempts.map(({ endedAt }) => endedAt));
+    return time < firstSentAt - skewMsMax - longestMs || time > lastAt + skewMsMax + limits.futureMsMax;
+  }
+
+  /** A reply turns a reading away only if it is late or far ahead. */
+  checkReplies(reading: Sent): void {
+    const { id, time = 0, attempts } = reading;
+    for (const { sentAt, endedAt, told } of attempts) {
+      if (told === undefined || told === "taken") continue;
+      const ahead = this.#onWallClock && time > sentAt - skewMsMax + limits.futureMsMax;
+      const right = told === "late" ? this.mayBeLate(reading, endedAt) : told === "future_time" && ahead;
+      ok(right, `Reading ${id} was turned away as ${told} without cause.`);
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { Batch } from "../../core/batch/batch.ts";
+import type { HandoverPiece, IngestCall, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { idOf, incarnationOf } from "../../core/protocol/names.ts";
+import { ownerOf } from "../../core/tree/slots.ts";
+import { cellOf, handoverOf, type Tree } from "../../core/tree/tree.ts";
+import { readingsBySlot } from "../../durable-objects/cell/census.ts";
+import type { Cluster, Message } from "../platform/cluster.ts";
+import { chosenDirectory } from "./registers.ts";
+
+/** Watches a cluster's messages: checks that only a slot's owner accepts for it, and counts the tree's rare branches. */
+export class TreeWatch {
+  readonly #cluster: Cluster;
+  readonly #accepted = new Set<string>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    cluster.observers.push((message, reply) => this.#observe(message, reply as Record<string, unknown>));
+  }
+
+  /** As its register has it now, which nobody inside the system can know. */
+  treeOf(objectName: string): Tree | undefined {
+    return chosenDirectory(this.#cluster, incarnationOf(objectName))?.tree;
+  }
+
+  /** Which step of a handover a message is, if any. Ask before it arrives. */
+  stepOf({ from, fromName, name, envelope: { method, request } }: Message): string | undefined {
+    if (from !== "cell" || (method !== "take" && method !== "edit")) return undefined;
+    const tree = this.treeOf(name);
+    const handover = tree && handoverOf(tree, idOf(fromName));
+    if (method === "take")
+      return handover && `${handover.type}: ${(request as HandoverPiece).sources ? "send frozen" : "copy"}`;
+    const { edit } = request as RequestOf<"directory", "edit">;
+    if (edit.type === "begin") return `${edit.taker.type}: begin`;
+    if (edit.type === "commit" || edit.type === "abort") return handover && `${handover.type}: ${edit.type}`;
+    return edit.type === "retire" ? "retire" : edit.type === "takeOver" ? "takeover" : undefined;
+  }
+
+  #observe(message: Message, reply: Record<string, unknown>): void {
+    const cluster = this.#cluster;
+    const { role, envelope } = message;
+    if (reply.applied === false)
+      cluster.note(role === "cell" ? "parcels refused through an inner cell" : "parcels refused");
+    if (reply.applied === true && role === "cell") cluster.note("parcels through an inner cell");
+    if (reply.taken === false) cluster.note("stale transfers");
+    if (envelope.method === "edit" && message.step !== undefined && reply.ok) cluster.note(message.step);
+    if (envelope.method !== "ingest") return;
+    if (reply.ok) this.#checkOwner(message.name, envelope.request as IngestCall);
+    else cluster.note(`ingest refused: ${reply.code}`);
+  }
+
+  #checkOwner(leaf: string, { callId, region, batch, rejections }: IngestCall): void {
+    // A repeated call may be given its first answer again.
+    if (this.#accepted.has(callId)) return;
+    this.#accepted.add(callId);
+    const tree = this.treeOf(leaf);
+    if (tree && cellOf(tree, idOf(leaf))?.deposed) {
+      this.#cluster.note("requests taken by a deposed leaf");
+      return;
+    }
+    const owners = tree?.owners;
+    for (const slot of readingsBySlot(region, batch && new Batch(batch), rejections).keys()) {
+      const owner = owners && ownerOf(owners, slot);
+      if (owner !== idOf(leaf)) this.#cluster.bugs.push(`${leaf} accepted for slot ${slot}, which is cell ${owner}'s.`);
+    }
+  }
+}

@@ -1,0 +1,200 @@
+import { receiveMulticast } from "../../cluster/multicast/multicast.ts";
+import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.ts";
+import type { Geography, Location } from "../../core/cost-space/network-map.ts";
+import { CostSpace } from "../../core/cost-space/space.ts";
+import type { LogEvent } from "../../core/protocol/log.ts";
+import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../../core/protocol/messages/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Caller, WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
+import { callerOver, type Network } from "../../runtime/role-host.ts";
+import { type Faults, noFaults } from "./faults.ts";
+import { SimulatedObject } from "./object.ts";
+import { Random } from "./random.ts";
+import { Scheduler } from "./scheduler.ts";
+import { carried } from "./wire.ts";
+
+const depthMax = 16;
+const messageBytesMax = 32 * 1024 * 1024;
+
+export interface Message {
+  from: RoleName | "worker";
+  fromName: string;
+  /** Where the caller is. */
+  origin: Location;
+  role: RoleName;
+  name: string;
+  envelope: Envelope;
+  depth: number;
+  deadlineMs: number;
+  /** Which step of a split or merge it is, where someone has looked. */
+  step?: string | undefined;
+}
+
+/** Lose the request, lose the reply, hold the request up, or leave it be. */
+export type Tampering = "request" | "reply" | { delayMs: number } | undefined;
+
+/** The platform, in one process and on virtual time: its objects, and an unreliable network between them. */
+export class Cluster {
+  readonly random: Random;
+  readonly scheduler: Scheduler;
+  faults: Faults = noFaults;
+  /** To be set before the first call. */
+  geography: Geography = cloudflareGeography;
+  /** A message takes half of this, beside a few ms of its own. */
+  roundTripMs: (from: Location, to: Location) => number = () => 0;
+  tamper: (message: Message) => Tampering = () => undefined;
+  /** Holds a call that has arrived at an object until its host has served it. By default that takes no time. */
+  queue: (message: Message, served: () => void) => void = (_, served) => served();
+  /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
+  receiver: (request: WebhookRequest) => number | undefined = () => undefined;
+  /** Nothing is printed. */
+  log: (event: LogEvent) => void = () => {};
+  /** Each sees each message as it is sent, and leaves it be. */
+  readonly taps: ((message: Message) => void)[] = [];
+  /** Each sees each reply as its turn commits, whether or not it will arrive. */
+  readonly observers: ((message: Message, reply: unknown) => void)[] = [];
+  /** The objects that no call reaches, and the hosts that are cut off from all others. */
+  readonly unreachable = new Set<string>();
+  /** Hosts that are cut off one way: nothing reaches a deaf one, and nothing leaves a mute one. */
+  readonly deaf = new Set<Location>();
+  readonly mute = new Set<Location>();
+  /** Throws out of roles, and broken limits of the platform. */
+  readonly bugs: string[] = [];
+  /** How often each fault struck, and each rare branch was taken. */
+  readonly notes = new Map<string, number>();
+  /** Calls and alarms that reached an object: what the platform bills. */
+  requests = 0;
+  depthPeak = 0;
+  readonly #objects = new Map<string, SimulatedObject>();
+
+  constructor(seed: number, startMs: number) {
+    this.random = new Random(seed);
+    this.scheduler = new Scheduler(startMs);
+  }
+
+  get objects(): SimulatedObject[] {
+    return [...this.#objects.values()];
+  }
+
+  get rowsWritten(): number {
+    return this.objects.reduce((rows, { store, alarmsSet }) => rows + store.rowsWritten + alarmsSet, 0);
+  }
+
+  object(role: ObjectRole, name: string): SimulatedObject {
+    const object = this.#objects.get(name) ?? new SimulatedObject(this, role, name);
+    this.#objects.set(name, object);
+    return object;
+  }
+
+  /** The world as a stateless Worker sees it. */
+  worker(origin: Location = "enam", from: Message["from"] = "worker", ownDepth = 1): Caller {
+    const network: Network = {
+      geography: this.geography,
+      now: () => this.scheduler.now,
+      random: () => this.random.next(),
+      sleep: (durationMs) => this.scheduler.sleep(durationMs),
+      log: (event) => this.log(event),
+      send: (role, name, envelope, deadlineMs) =>
+        new Promise((settle) =>
+          this.transmit({ from, fromName: "", origin, role, name, envelope, depth: ownDepth + 1, deadlineMs }, settle),
+        ),
+    };
+    return callerOver(network, {}, ownDepth);
+  }
+
+  /** Makes messages take as long as the seeded round trips say. */
+  spreadOverTheWorld(): void {
+    const space = CostSpace.of(this.geography.seed);
+    this.roundTripMs = (from, to) => space.roundTripMs(from, to);
+  }
+
+  note(what: string, times = 1): void {
+    this.notes.set(what, (this.notes.get(what) ?? 0) + times);
+  }
+
+  strikes(fault: Exclude<keyof Faults, `${string}Max`>): boolean {
+    const struck = this.random.chance(this.faults[fault]);
+    if (struck) this.note(`fault: ${fault}`);
+    return struck;
+  }
+
+  /** `settle` is called once: with the reply, or with `unreachable` by the deadline. */
+  transmit(message: Message, settle: (reply: unknown) => void): void {
+    const { origin, role, name, envelope, depth } = message;
+    // A Worker runs where it is called.
+    const destination = hostIn(name) ?? origin;
+    const latencyMs = () => this.#latencyMs() + this.roundTripMs(origin, destination) / 2;
+    const { scheduler } = this;
+    for (const tap of this.taps) tap(message);
+    const tampered =
+      this.#severed(origin, destination) || this.unreachable.has(name) ? "request" : this.tamper(message);
+    let settled = false;
+    const answer = (reply: unknown) => {
+      if (settled) return;
+      settled = true;
+      cancelDeadline();
+      settle(reply);
+    };
+    const cancelDeadline = scheduler.after(message.deadlineMs, () => answer(unreachable));
+    const lose = () => {
+      if (this.random.chance(0.5)) scheduler.after(latencyMs(), () => answer(unreachable));
+    };
+    const deliver = (onReply: (reply: unknown) => void) =>
+      scheduler.after(latencyMs() + (typeof tampered === "object" ? tampered.delayMs : 0), () => {
+        const answered = (reply: unknown) => {
+          for (const observe of this.observers) observe(message, reply);
+          onReply(reply);
+        };
+        if (role === "multicast") {
+          const failed = (error: Error) => this.bugs.push(`The multicast Worker: ${error.stack}`);
+          return void receiveMulticast(this.worker(origin, role, depth), this.#carry(envelope, message)).then(
+            answered,
+            failed,
+          );
+        }
+        this.requests++;
+        this.queue(message, () => this.object(role, name).receive(this.#carry(envelope, message), depth, answered));
+      });
+
+    const respond = (reply: unknown) => {
+      const copy = this.#carry(reply, message);
+      if (tampered === "reply" || this.#severed(destination, origin) || this.strikes("replyLoss")) lose();
+      else scheduler.after(latencyMs(), () => answer(copy));
+    };
+
+    this.checkDepth(`${role}.${envelope.method}`, depth);
+    if (this.strikes("duplication")) deliver(() => {});
+    if (tampered === "request" || this.strikes("requestLoss")) lose();
+    else deliver(respond);
+  }
+
+  checkDepth(callee: string, depth: number): void {
+    this.depthPeak = Math.max(this.depthPeak, depth);
+    if (depth > depthMax) this.bugs.push(`${callee} was called at depth ${depth}.`);
+  }
+
+  post(request: WebhookRequest, settle: (posted: WebhookOutcome) => void): void {
+    const status = this.strikes("requestLoss") ? undefined : this.receiver(request);
+    const answered = status !== undefined && !this.strikes("replyLoss");
+    this.scheduler.after(answered ? this.random.between(1, 100) : request.deadlineMs, () =>
+      settle(answered ? { status } : { error: "No answer." }),
+    );
+  }
+
+  #severed(from: Location, to: Location): boolean {
+    return (
+      from !== to &&
+      (this.unreachable.has(from) || this.unreachable.has(to) || this.mute.has(from) || this.deaf.has(to))
+    );
+  }
+
+  #latencyMs(): number {
+    return this.random.between(1, 10) + (this.strikes("delay") ? this.random.between(0, this.faults.delayMsMax) : 0);
+  }
+
+  #carry<Value>(value: Value, { role, envelope }: Message): Value {
+    const { copy, bytes } = carried(value);
+    if (bytes > messageBytesMax) this.bugs.push(`A message of ${role}.${envelope.method} has ${bytes} bytes.`);
+    return copy;
+  }
+}

@@ -1,0 +1,20 @@
+import type { MethodName, MethodOf, RoleName } from "../../core/protocol/messages/messages.ts";
+import { roles } from "../../durable-objects/roles.ts";
+import type { Message } from "./cluster.ts";
+
+/** A method with its role, such as `cell.ingest`. */
+export type CallKind = { [Role in RoleName]: `${Role}.${MethodOf<Role>}` }[RoleName];
+
+export const kindOf = ({ role, envelope }: Message) => `${role}.${envelope.method}` as CallKind;
+
+/** The methods that no role's class has: those of every object, and that of the multicast Worker. */
+const otherMethods: MethodName[] = ["ping", "usage", "bequeath", "send"];
+
+/**
+ * Returns `name`, or throws if nothing handles such a call. Tests are not type-checked, so they name a method through
+ * this: a fault aimed at a method that no longer exists would otherwise never strike, and the test would still pass.
+ */
+export function methodNamed(name: MethodName): MethodName {
+  if (otherMethods.includes(name) || Object.values(roles).some((role) => name in role.prototype)) return name;
+  throw new Error(`No role has a method "${name}".`);
+}

@@ -1,0 +1,255 @@
+import { type Envelope, type ObjectRole, unreachable } from "../../core/protocol/messages/messages.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { roles } from "../../durable-objects/roles.ts";
+import { type Platform, RoleHost } from "../../runtime/role-host.ts";
+import type { BilledStore } from "../../runtime/usage-meter.ts";
+import type { Cluster } from "./cluster.ts";
+import { InjectedFailure } from "./faults.ts";
+import { MemoryStore } from "./memory-store.ts";
+import type { SimulatedSocket } from "./socket.ts";
+import { carried } from "./wire.ts";
+
+const idleMsMax = 10_000;
+/** An alarm whose run fails is run again after this long, then twice as long each time. After the last it is dropped. */
+const alarmRetry = { firstMs: 2000, runsMax: 6 } as const;
+
+interface OpenRequest {
+  depth: number;
+  respond(reply: unknown): void;
+}
+
+/** An object between a start and the loss of its memory. */
+interface Life {
+  shell: RoleHost;
+  skewMs: number;
+  requests: OpenRequest[];
+  /**
+   * The depth of the last request to arrive. A call is charged to the newest open request, whichever it serves, and
+   * workerd keeps that one open after its answer for as long as the object has any work under way.
+   */
+  lastDepth: number;
+  held: number;
+  activeAt: number;
+}
+
+/** One Durable Object as the platform runs it: turns that commit or vanish whole, one alarm, and no memory when idle. */
+export class SimulatedObject {
+  readonly role: ObjectRole;
+  readonly name: string;
+  readonly store = new MemoryStore();
+  alarmsSet = 0;
+  /** The time in which it has been within ten seconds of an event, and so may have been in memory. */
+  awakeMs = 0;
+  requestsPerSecondPeak = 0;
+  /** Writes to fail, starting with the next. */
+  failingWrites = 0;
+  /** The same for settings of the alarm. The alarm stays as it was. */
+  failingAlarmSets = 0;
+  readonly #cluster: Cluster;
+  readonly #sockets = new Map<string, SimulatedSocket>();
+  #second = { at: 0, requests: 0 };
+  #awakeUntil = 0;
+  #life: Life | undefined;
+  #alarm: { at: number; cancel(): void } | null = null;
+  /** What the current turn has done that others will see only if it commits. */
+  #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
+
+  constructor(cluster: Cluster, role: ObjectRole, name: string) {
+    this.#cluster = cluster;
+    this.role = role;
+    this.name = name;
+  }
+
+  receive(envelope: Envelope, depth: number, respond: (reply: unknown) => void): void {
+    this.event((shell) => shell.receive(envelope), { depth, respond });
+  }
+
+  /** Runs one incoming event. */
+  event(work: (shell: RoleHost) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
+    const life = this.#wake();
+    const second = Math.floor(this.#cluster.scheduler.now / 1000);
+    if (second !== this.#second.at) this.#second = { at: second, requests: 0 };
+    this.requestsPerSecondPeak = Math.max(this.requestsPerSecondPeak, ++this.#second.requests);
+    life.requests.push(request);
+    life.lastDepth = request.depth;
+    void work(life.shell).then((reply) =>
+      this.#afterCommit(() => {
+        life.requests.splice(life.requests.indexOf(request), 1);
+        request.respond(reply);
+      }),
+    );
+  }
+
+  get alarmAt(): number | null {
+    return this.#alarm?.at ?? null;
+  }
+
+  get sockets(): SimulatedSocket[] {
+    return [...this.#sockets.values()].filter(({ open }) => open);
+  }
+
+  accept(socket: SimulatedSocket): void {
+    socket.gateway = { object: this, afterCommit: (effect) => this.#afterCommit(effect) };
+    this.#sockets.set(socket.id, socket);
+  }
+
+  restart(): void {
+    const requests = this.#life?.requests ?? [];
+    this.#life = undefined;
+    for (const socket of this.#sockets.values()) socket.close(1006);
+    this.#sockets.clear();
+    for (const request of requests) request.respond(unreachable);
+  }
+
+  #wake(): Life {
+    const { scheduler, random, faults } = this.#cluster;
+    const old = this.#life;
+    const evicted = old && old.requests.length + old.held === 0 && scheduler.now - old.activeAt >= idleMsMax;
+    this.#beginTurn();
+    if (old && !evicted) return old;
+    this.#cluster.note("cold starts");
+    const life = {
+      skewMs: random.between(-faults.skewMsMax, faults.skewMsMax),
+      requests: [],
+      held: 0,
+    } as unknown as Life;
+    life.shell = new RoleHost(this.#platformFor(life), roles[this.role], this.#alarm?.at ?? null);
+    this.#life = life;
+    return life;
+  }
+
+  #platformFor(life: Life): Platform {
+    const cluster = this.#cluster;
+    /** A promise that settles in a turn of this object, or never if this life has ended by then. */
+    const awaiting = <Value>(start: (settle: (value: Value) => void) => void) =>
+      new Promise<Value>((resolve) =>
+        this.#afterCommit(() =>
+          start((value) => {
+            if (this.#life !== life) return;
+            this.#beginTurn();
+            resolve(value);
+          }),
+        ),
+      );
+    return {
+      geography: cluster.geography,
+      name: () => this.name,
+      store: this.#failingStore(),
+      now: () => cluster.scheduler.now + life.skewMs,
+      random: () => cluster.random.next(),
+      log: (event) => cluster.log(event),
+      sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
+      send: (role, name, envelope, deadlineMs) => {
+        const message = {
+          from: this.role,
+          fromName: this.name,
+          origin: hostIn(this.name) ?? "enam",
+          role,
+          name,
+          envelope: carried(envelope).copy,
+          depth: life.lastDepth + 1,
+          deadlineMs,
+        };
+        return awaiting((settle) => cluster.transmit(message, settle));
+      },
+      post: (request) => {
+        cluster.checkDepth("A webhook", life.lastDepth + 1);
+        return awaiting((settle) => cluster.post(request, settle));
+      },
+      setAlarm: async (timeMs) => {
+        this.#failWhenDue("failingAlarmSets");
+        this.alarmsSet++;
+        this.#beginTurn().alarmAt = timeMs;
+      },
+      socket: (id) => (this.#sockets.get(id)?.open ? this.#sockets.get(id) : undefined),
+      socketCount: () => this.sockets.length,
+      hold: (work) => {
+        life.held++;
+        void work.then(() => life.held--);
+      },
+      clear: async () => {
+        this.store.delete({ from: "", to: "\x80" });
+        this.#beginTurn().alarmAt = null;
+      },
+      abort: (error) => {
+        if (!(error instanceof InjectedFailure)) cluster.bugs.push(`${this.name}: ${(error as Error).stack}`);
+        this.#beginTurn().aborted = true;
+      },
+    };
+  }
+
+  #failingStore(): BilledStore {
+    const { store } = this;
+    return {
+      get rowsWritten() {
+        return store.rowsWritten;
+      },
+      get bytes() {
+        return store.bytes;
+      },
+      get: (key) => store.get(key),
+      keys: (range, options) => store.keys(range, options),
+      delete: (range) => store.delete(range),
+      put: (key, value) => {
+        this.#failWhenDue("failingWrites");
+        store.put(key, value);
+      },
+    };
+  }
+
+  #failWhenDue(counter: "failingWrites" | "failingAlarmSets"): void {
+    if (this[counter] === 0 && !this.#cluster.strikes("storageFailure")) return;
+    this[counter] = Math.max(0, this[counter] - 1);
+    throw new InjectedFailure();
+  }
+
+  #afterCommit(effect: () => void): void {
+    this.#beginTurn().effects.push(effect);
+  }
+
+  #beginTurn() {
+    if (!this.#turn) this.#cluster.scheduler.afterTurn(() => this.#endTurn());
+    this.#turn ??= { effects: [], aborted: false };
+    return this.#turn;
+  }
+
+  #endTurn(): void {
+    const { effects, alarmAt, aborted } = this.#turn!;
+    const { random, scheduler } = this.#cluster;
+    this.#turn = undefined;
+    const restarts = aborted || this.#cluster.strikes("restart");
+    if (aborted || (restarts && random.chance(0.5))) this.store.rollBack();
+    else {
+      this.store.commit();
+      if (alarmAt !== undefined) this.#arm(alarmAt);
+    }
+    if (restarts) this.restart();
+    else for (const effect of effects) effect();
+    if (this.#life) this.#life.activeAt = scheduler.now;
+    this.awakeMs += Math.min(idleMsMax, scheduler.now + idleMsMax - this.#awakeUntil);
+    this.#awakeUntil = scheduler.now + idleMsMax;
+  }
+
+  #arm(at: number | null, extraDelayMs = 0, failures = 0): void {
+    const cluster = this.#cluster;
+    this.#alarm?.cancel();
+    this.#alarm = null;
+    if (at === null) return;
+    const dueInMs = Math.max(0, at - cluster.scheduler.now - (this.#life?.skewMs ?? 0));
+    const lateMs = cluster.strikes("lateAlarm") ? cluster.random.between(0, 60_000) : 0;
+    const alarm = { at, cancel: cluster.scheduler.after(dueInMs + lateMs + extraDelayMs, () => ring()) };
+    const respond = (reply: unknown) => {
+      if (this.#alarm !== alarm) return;
+      this.#alarm = null;
+      if (reply !== unreachable) {
+        if (cluster.strikes("repeatedAlarm")) this.#arm(at, alarmRetry.firstMs);
+      } else if (failures + 1 < alarmRetry.runsMax) this.#arm(at, alarmRetry.firstMs * 2 ** failures, failures + 1);
+      else cluster.note("alarms dropped");
+    };
+    const ring = () => {
+      cluster.requests++;
+      this.event((shell) => shell.alarm(), { depth: 1, respond });
+    };
+    this.#alarm = alarm;
+  }
+}

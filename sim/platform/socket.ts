@@ -1,0 +1,50 @@
+import type { Result } from "../../core/protocol/data/result.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import { newSocketState, type Socket } from "../../runtime/port.ts";
+import type { SimulatedObject } from "./object.ts";
+
+export interface Frame {
+  type: string;
+  id: string;
+  cursor?: string;
+  result?: Result;
+  readings?: Record<string, unknown>[];
+  [key: string]: unknown;
+}
+
+/** Both ends of a WebSocket. */
+export class SimulatedSocket implements Socket {
+  readonly id: string;
+  readonly region: Region;
+  meter = newSocketState;
+  /** What the client has received. */
+  readonly frames: Frame[] = [];
+  closeCode: number | undefined;
+  /** Set once a gateway has taken it. */
+  gateway: { object: SimulatedObject; afterCommit(effect: () => void): void } | undefined;
+
+  constructor(id: string, region: Region) {
+    this.id = id;
+    this.region = region;
+  }
+
+  get open(): boolean {
+    return this.closeCode === undefined;
+  }
+
+  get results(): Result[] {
+    return this.frames.flatMap(({ result }) => result ?? []);
+  }
+
+  get readings(): Record<string, unknown>[] {
+    return this.frames.flatMap(({ readings }) => readings ?? []);
+  }
+
+  send(text: string): void {
+    if (this.open) this.gateway!.afterCommit(() => this.frames.push(JSON.parse(text)));
+  }
+
+  close(code: number): void {
+    this.closeCode ??= code;
+  }
+}

@@ -1,0 +1,169 @@
+import { succeeds } from "../../cluster/errors.ts";
+import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../../control/alerts/alerts.ts";
+import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queries.ts";
+import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
+import { explainQuery } from "../../control/reports/explain.ts";
+import { forgetSource, listSources, reportCells } from "../../control/streams/sources.ts";
+import { deleteStream, describeStream, putStream, requireStream, sealStream } from "../../control/streams/streams.ts";
+import { KeyringCopy } from "../../control/tokens/keyring-copy.ts";
+import { listTokens } from "../../control/tokens/list.ts";
+import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../../control/tokens/tokens.ts";
+import type { Result } from "../../core/protocol/data/result.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
+import type { SettingsChange } from "../../core/protocol/metadata/settings.ts";
+import type { Credential } from "../../core/protocol/metadata/tokens.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Region } from "../../core/protocol/regions.ts";
+import type { Outcome } from "../../durable-objects/cell/errand.ts";
+import { Router } from "../../durable-objects/cell/router.ts";
+import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
+import { type Candidate, chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
+import { runCron } from "../../durable-objects/watchdog/cron.ts";
+import type { Caller, Events } from "../../runtime/port.ts";
+import type { Cluster } from "./cluster.ts";
+import { SimulatedSocket } from "./socket.ts";
+
+const region = "enam";
+/** A socket's events are charged as the Worker's call that opened it. */
+const socketDepth = 2;
+const fromSocket = () => ({ depth: socketDepth, respond: () => {} });
+const encoder = new TextEncoder();
+
+/** What the HTTP routes do, as one Worker isolate with its own cache would, on a simulated cluster. */
+export class SimulatedWorker {
+  readonly #cluster: Cluster;
+  readonly #caller: Caller;
+  readonly #router = new Router();
+  readonly #keyring = new KeyringCopy();
+
+  constructor(cluster: Cluster, at: Region = region) {
+    this.#cluster = cluster;
+    this.#caller = cluster.worker(at);
+  }
+
+  putStream = (name: string, change: SettingsChange) => putStream(this.#caller, name, change, region);
+  deleteStream = (name: string) => deleteStream(this.#caller, name);
+  describe = async (name: string) => describeStream(this.#caller, await requireStream(this.#caller, name));
+  directory = (name: string) => requireStream(this.#caller, name);
+  cells = async (name: string) => reportCells(this.#caller, await this.directory(name));
+  sources = async (name: string) =>
+    (await listSources(this.#caller, await this.directory(name), { after: null, limit: 1000, wanted: () => true }))
+      .sources;
+  forgetSource = async (name: string, id: string) => forgetSource(this.#caller, await this.directory(name), id);
+  seal = (name: string, through: number) => sealStream(this.#caller, name, through);
+  putQuery = (name: string, sql: string, from: Region = region) => putQuery(this.#caller, name, sql, from);
+  explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
+  query = (name: string) => inspectQuery(this.#caller, name);
+  deleteQuery = (name: string) => deleteQuery(this.#caller, name);
+  putAlert = (name: string, order: AlertRequest) =>
+    putAlert(this.#caller, name, order, { region, newSecret: "whsec_AAAA" });
+  alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
+  deleteAlert = (name: string) => deleteAlert(this.#caller, name);
+
+  tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });
+  tokens = async () => (await this.tokenPage(limits.tokensPerPageMax)).tokens;
+  revokeToken = (id: string) => revokeToken(this.#caller, this.#keyring, id);
+  /** Runs the cron trigger on its schedule, until the returned function is called. It is off unless a test asks. */
+  startCron(): () => void {
+    const { scheduler } = this.#cluster;
+    let cancel: () => void;
+    const schedule = () => {
+      cancel = scheduler.after(cronEveryMs - (scheduler.now % cronEveryMs), () => {
+        schedule();
+        void succeeds(() => runCron(this.#caller, scheduler.now));
+      });
+    };
+    schedule();
+    return () => cancel();
+  }
+
+  /** Signatures are the HTTP layer's, so a pass stands for its token. */
+  async issueToken(order: Partial<TokenRequest>): Promise<Credential> {
+    await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
+    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...order })).pass;
+  }
+
+  /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */
+  async admit(pass: Credential): Promise<{ admission: string }> {
+    await this.#keyring.check(this.#caller, pass);
+    return {
+      admission: JSON.stringify({ pass, ageMs: this.#caller.now() - this.#keyring.readAt } satisfies CheckedCredential),
+    };
+  }
+
+  send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {
+    const body = encoder.encode(JSON.stringify(readings));
+    return this.#router.submit(named ? this.#cluster.worker(named) : this.#caller, {
+      stream,
+      body,
+      options: {},
+      idempotencyKey,
+      region: { named, nearest: region },
+    });
+  }
+
+  async latest(query: string, closedOnly = false): Promise<Result | null> {
+    return JSON.parse((await latestResult(this.#caller, query, closedOnly)) ?? "null");
+  }
+
+  async results(query: string): Promise<Result[]> {
+    const results: Result[] = [];
+    const range = { from: Number.NEGATIVE_INFINITY, to: Number.POSITIVE_INFINITY, limit: 1000 };
+    let after: string | null = null;
+    do {
+      const page = await resultHistory(this.#caller, query, { ...range, after });
+      results.push(...page.results.map((json) => JSON.parse(json)));
+      after = page.next;
+    } while (after !== null);
+    return results;
+  }
+
+  /** With `gateway`, that one is tried first, as if those above it were full. */
+  connect({ gateway, ...parameters }: Record<string, string> = {}): SimulatedSocket {
+    const cluster = this.#cluster;
+    const socket = new SimulatedSocket(
+      `socket-${cluster.random.between(0, 2 ** 48)}`,
+      (parameters.region ?? region) as Region,
+    );
+    let first = gateway;
+    const knock = ({ name, resuming }: Candidate) =>
+      new Promise<true | "full" | undefined>((settle) => {
+        const object = cluster.object("gateway", resuming ? name : (first ?? name));
+        if (!resuming) first = undefined;
+        const open = (role: Events) => {
+          if (!socket.open) return true;
+          if (!role.admits!(resuming)) return "full";
+          object.accept(socket);
+          object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)), fromSocket());
+          return true;
+        };
+        // A socket that was taken and then lost to a restart is closed, and not taken elsewhere.
+        const respond = (reply: unknown) =>
+          settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
+        if (cluster.unreachable.has(hostIn(object.name)!))
+          return void cluster.scheduler.after(1000, () => settle(undefined));
+        cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: socketDepth, respond }));
+      });
+    chooseGateway(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
+    return socket;
+  }
+
+  sendFrame(socket: SimulatedSocket, frame: object): void {
+    this.#toGateway(socket, (role) => role.socketMessage?.(socket, JSON.stringify(frame)));
+  }
+
+  disconnect(socket: SimulatedSocket): void {
+    this.#toGateway(socket, (role) => {
+      socket.close(1000);
+      return role.socketClosed?.(socket.id);
+    });
+  }
+
+  #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
+    this.#cluster.scheduler.after(1, () => {
+      if (socket.open && socket.gateway) socket.gateway.object.event((shell) => shell.handle(event), fromSocket());
+      else if (socket.open) this.#toGateway(socket, event);
+    });
+  }
+}

@@ -1,0 +1,121 @@
+import { ok, strictEqual } from "node:assert";
+import { isDeepStrictEqual } from "node:util";
+import type { Result } from "../../core/protocol/data/result.ts";
+import type { Derived } from "./derived.ts";
+import type { Row } from "./questions.ts";
+import type { Stage } from "./stage.ts";
+
+/** A webhook's body. */
+interface Change {
+  state: "firing" | "resolved";
+  group: { site: string | null };
+  row: Row | null;
+  since: string;
+  time: string;
+}
+
+/** One group, as the alert may have it. `since` is the end of its first true window, or null if it is not true. */
+interface State {
+  since: number | null;
+  firing: boolean;
+}
+
+/** What one window says of a group. `keep` changes nothing. */
+type Verdict = boolean | "keep";
+
+const name = "odd";
+const holds = ({ n }: Row) => (n as number) % 2 === 1;
+
+/** An alert on a query over queries, its webhook's receiver, which often fails, and the alert's plain twin. */
+export class Alerting {
+  readonly #stage: Stage;
+  readonly #forMs: number;
+  readonly #missing: "keep" | "resolve";
+  /** Bodies by `webhook-id`, in the order of their first delivery. */
+  readonly #received = new Map<string, string>();
+  #madeAt = 0;
+
+  constructor(stage: Stage) {
+    const { cluster, random } = stage;
+    this.#stage = stage;
+    this.#forMs = random.pick([0, 0, 10_000]);
+    this.#missing = random.pick(["keep", "resolve"]);
+    cluster.receiver = ({ headers, body }) => {
+      if (!stage.over && random.chance(0.3)) return 500;
+      const id = headers["webhook-id"]!;
+      if ((this.#received.get(id) ?? body) !== body) cluster.bugs.push(`The alert sent two bodies as ${id}.`);
+      this.#received.set(id, body);
+      return 204;
+    };
+  }
+
+  get changes(): Change[] {
+    return [...this.#received.values()].map((body) => JSON.parse(body));
+  }
+
+  async put(query: string): Promise<void> {
+    const rule = { when: "n % 2 = 1", for: `${this.#forMs}ms`, missing: this.#missing };
+    await this.#stage.worker.putAlert(name, { query, ...rule, webhook: "http://receiver.test/" });
+    this.#madeAt = this.#stage.now;
+  }
+
+  delete(): Promise<unknown> {
+    return this.#stage.worker.deleteAlert(name);
+  }
+
+  /**
+   * The webhooks are those that the rule gives for the query's windows as first published.
+   * `history` has the last revisions, and `heard` what a subscriber got. Where neither has the first revision
+   * of a window that had readings, that window alone may have said anything.
+   */
+  check({ everyMs }: Derived, history: Result[], heard: Result[]): void {
+    const endOf = ({ end }: Result) => Date.parse(end);
+    const firsts = new Map([...history, ...heard].filter(({ revision }) => revision === 1).map((r) => [endOf(r), r]));
+    const withReadings = new Set(history.map(endOf));
+    const { changes } = this;
+    const sites = new Set([
+      ...[...history, ...heard].flatMap(({ rows }) => rows.map(({ site }) => site)),
+      ...changes.map(({ group }) => group.site),
+    ]);
+    // The empty windows that follow are all alike, so only the first can change anything.
+    const [firstEnd, lastEnd] = [Math.min(...withReadings), Math.max(...withReadings) + everyMs];
+
+    for (const site of sites) {
+      const told = changes.filter(({ group }) => group.site === site);
+      let states: State[] = [{ since: null, firing: false }];
+      for (let end = firstEnd; end <= lastEnd; end += everyMs) {
+        const where = `site ${site}, at ${new Date(end).toISOString()}`;
+        const first = firsts.get(end);
+        const row = first?.rows.find((candidate) => candidate.site === site) ?? null;
+        const verdicts: Verdict[] =
+          first || !withReadings.has(end) ? [this.#verdictOn(row, first?.flags ?? [])] : [true, false, "keep"];
+        // One that closed before the alert was made may be passed over. If it was empty then, it had no result and
+        // may be judged as empty, though a straggler later gives it a revision 1.
+        const early = end <= this.#madeAt;
+        if (early) verdicts.push("keep", this.#verdictOn(null, []));
+        const change = told[0] && Date.parse(told[0].time) === end ? told.shift() : undefined;
+        const next = states.flatMap((state) => verdicts.flatMap((verdict) => this.#step(state, verdict, end, change)));
+        states = [...new Map(next.map((state) => [JSON.stringify(state), state])).values()];
+        ok(states.length > 0, `The alert wrongly told ${change ? JSON.stringify(change) : "nothing"} of ${where}.`);
+        const rightRow = !change || !first || isDeepStrictEqual(change.row, row) || (early && change.row === null);
+        ok(rightRow, `The alert told the wrong row of ${where}.`);
+      }
+      strictEqual(told[0], undefined, `The alert told this twice, or out of order: ${JSON.stringify(told[0])}`);
+    }
+  }
+
+  #verdictOn(row: Row | null, flags: Result["flags"]): Verdict {
+    if (flags.includes("started_midway")) return "keep";
+    if (row) return holds(row);
+    return this.#missing === "resolve" && !flags.includes("overflow") ? false : "keep";
+  }
+
+  /** The state after a window, if that would tell just `change`. Otherwise none. */
+  #step(before: State, verdict: Verdict, end: number, change: Change | undefined): State[] {
+    if (verdict === "keep") return change ? [] : [before];
+    const since = verdict ? (before.since ?? end) : null;
+    const firing = since !== null && end - since >= this.#forMs;
+    const due = firing === before.firing ? undefined : [firing ? "firing" : "resolved", since ?? before.since];
+    return isDeepStrictEqual(due, change && [change.state, Date.parse(change.since)]) ? [{ since, firing }] : [];
+  }
+}

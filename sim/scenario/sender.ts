@@ -1,0 +1,82 @@
+import { deepStrictEqual } from "node:assert";
+import { type Region, regions } from "../../core/protocol/regions.ts";
+import type { Sent } from "../checkers/checkers.ts";
+import type { Stage } from "./stage.ts";
+
+/** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be taken. */
+export const wrongClockMs = 30 * 60_000;
+
+/** A gateway of sensors that posts in spells, now and then from somewhere else, insists until it is answered, and sometimes sends again even then. */
+export class Sender {
+  readonly #stage: Stage;
+  #region: Region;
+  readonly #sources: number;
+
+  constructor(stage: Stage) {
+    this.#stage = stage;
+    this.#region = stage.random.pick(["enam", "enam", "oc", "afr"]);
+    this.#sources = stage.random.pick([1, 8, 8, 24]);
+  }
+
+  async run(): Promise<void> {
+    const stage = this.#stage;
+    const { random } = stage;
+    const pauseMs = random.pick([300, 600, 3000, 25_000]);
+    const resends: Promise<void>[] = [];
+    while (!stage.over) {
+      const readings = Array.from({ length: random.between(1, 12) }, () => this.#newReading());
+      const needsKey = !stage.settings.dedupe || readings.some(({ time }) => time === undefined);
+      const key = random.chance(needsKey ? 0.8 : 0.2) ? `key-${readings[0]!.id}` : undefined;
+      const safe = !needsKey || key !== undefined;
+      if (random.chance(0.02)) this.#region = random.pick(regions);
+      const region = this.#region;
+      await this.#post(readings, key, region, safe);
+      if (safe && random.chance(0.3))
+        resends.push(stage.pause(30_000).then(() => this.#post(readings, key, region, true)));
+      await stage.pause(random.chance(0.02) ? 30_000 : pauseMs);
+    }
+    await Promise.all(resends);
+  }
+
+  #newReading(): Sent {
+    const { random, now, sent } = this.#stage;
+    const odd = random.chance(0.05);
+    const offsetMs = odd
+      ? random.pick([-wrongClockMs, wrongClockMs])
+      : random.between(random.pick([-1000, -20_000, -90_000]), 2000);
+    const timed = odd || random.chance(0.9);
+    const reading: Sent = {
+      id: sent.length,
+      source: `s${random.between(1, this.#sources)}`,
+      ...(timed && { time: now + offsetMs }),
+      ...(random.chance(0.9) && { site: random.pick(["oslo", "lima", "pune"]) }),
+      ...(random.chance(0.9) && { v: random.between(-50, 50) }),
+      firstSentAt: now,
+      attempts: [],
+    };
+    sent.push(reading);
+    return reading;
+  }
+
+  /** A request that is not safe to repeat is sent once, whatever the answer. */
+  async #post(readings: Sent[], key: string | undefined, region: Region, safe: boolean): Promise<void> {
+    const stage = this.#stage;
+    const body = readings.map(({ id, source, time, site, v }) => ({ id, source, time, site, v }));
+    const attempt = async () => {
+      const sentAt = stage.now;
+      const note = (toldAt: (index: number) => string | undefined) => {
+        for (const [index, { attempts }] of readings.entries())
+          attempts.push({ sentAt, endedAt: stage.now, told: toldAt(index) });
+      };
+      const { accepted, duplicate, late, rejected, problems } = await stage.worker
+        .send(stage.stream, body, key, region)
+        .catch((error) => {
+          note(() => undefined);
+          throw error;
+        });
+      deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
+      note((index) => problems.find((problem) => problem.index === index)?.code ?? "taken");
+    };
+    await stage.insist(attempt, { once: !safe });
+  }
+}

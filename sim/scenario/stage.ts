@@ -1,0 +1,90 @@
+import { ok } from "node:assert";
+import { Failure } from "../../cluster/errors.ts";
+import type { Settings } from "../../core/protocol/metadata/settings.ts";
+import type { Sent } from "../checkers/checkers.ts";
+import { Lateness } from "../checkers/lateness.ts";
+import { Cluster } from "../platform/cluster.ts";
+import type { Random } from "../platform/random.ts";
+import { SimulatedWorker } from "../platform/worker.ts";
+import type { Script } from "./script.ts";
+
+const startMs = Date.UTC(2026, 0, 1);
+
+/** What the actors of one seed share: a cluster, a stream, and a time at which they stop and the faults with them. */
+export class Stage {
+  readonly stream = "fleet";
+  readonly cluster: Cluster;
+  readonly random: Random;
+  /** When the actors stop. Infinite until `begin`. */
+  endMs = Number.POSITIVE_INFINITY;
+  readonly settings: Settings & { maxGroups: number };
+  readonly sent: Sent[] = [];
+  readonly lateness: Lateness;
+  readonly #durationMs: number;
+  readonly #workers: SimulatedWorker[];
+
+  /** A script replaces some of what the seed picks. */
+  constructor(seed: number, script: Script = {}) {
+    this.cluster = new Cluster(seed, startMs);
+    const { random } = this.cluster;
+    this.random = random;
+    this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
+    this.#durationMs = script.durationMs ?? random.pick([15, 30, 50, 90]) * 1000;
+    if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
+    const grows = random.chance(0.75);
+    this.settings = {
+      clock: random.chance(0.8) ? "wall" : "manual",
+      wait: random.pick(["0s", "1s", "15s"]),
+      lateness: random.pick(["5s", "1m", "10m"]),
+      epoch: random.pick(grows ? ["100ms", "200ms", "500ms"] : ["100ms", "1s", "3s", "15s"]),
+      dedupe: random.chance(0.85),
+      maxGroups: random.pick([2, 5, 10_000]),
+      replicas: random.pick([0, 1, 1, 1, 2]),
+      replicaPlacement: random.pick(["near", "near", "far"]),
+      placement: random.pick(["delay", "delay", "load"]),
+      ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
+      ...script.settings,
+    };
+    this.lateness = new Lateness(this.settings);
+  }
+
+  /** Any of the isolates, each with its own idea of the directory. */
+  get worker(): SimulatedWorker {
+    return this.random.pick(this.#workers);
+  }
+
+  get now(): number {
+    return this.cluster.scheduler.now;
+  }
+
+  get over(): boolean {
+    return this.now >= this.endMs;
+  }
+
+  /** Starts the run's time. Call it after setting up, which across the world can take as long as a short run. */
+  begin(): void {
+    this.endMs = this.now + this.#durationMs;
+  }
+
+  pause(mostMs: number): Promise<void> {
+    return this.cluster.scheduler.sleep(this.random.between(0, mostMs));
+  }
+
+  /** As a user would: again after any 429 or 503. With `once`, undefined after one. */
+  async insist<Value>(request: () => Promise<Value>, { once = false } = {}): Promise<Value | undefined> {
+    for (;;) {
+      try {
+        return await request();
+      } catch (error) {
+        if (!(error instanceof Failure) || error.status < 429) throw error;
+        // A stream that is sent more than its capacity goes on refusing until its senders have worked through that.
+        ok(
+          this.now < this.endMs + (error.status === 429 ? 1_200_000 : 165_000),
+          `Still refused long after healing: ${error.message}`,
+        );
+        if (once) return undefined;
+        await this.pause(error.status === 429 ? 10_000 : 2000);
+      }
+    }
+  }
+}

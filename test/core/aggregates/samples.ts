@@ -1,0 +1,32 @@
+import { limits } from "../../../core/protocol/limits.ts";
+import { Dice } from "../sql/dice.ts";
+
+const exactMax = limits.exactValuesMax;
+
+const shapes = {
+  "dirty values with many ties": (dice) => ({
+    time: dice.integer(0, 5),
+    x: dice.pick([null, "err", "", "😀", true, false, -0, 0, 1, 1, -2.5, 1e-320, dice.integer(-9, 9)]),
+  }),
+  "values that all differ": (dice) => ({
+    time: dice.share() * 59_000,
+    x: (dice.share() - 0.3) * 10 ** dice.integer(-2, 2),
+  }),
+  "a rising counter": (_, index) => ({ time: index * 5, x: 1000 + index }),
+  "text alone": (dice) => ({ time: dice.integer(0, 99), x: `t${dice.integer(0, 3000)}` }),
+};
+
+// Thirds of the last two are below and above the exact limit, and the last outgrows the quantiles' buckets.
+const sizes = [0, 1, 2, 40, exactMax, exactMax + 1, 2 * exactMax, 6 * exactMax];
+
+/** Named lists of readings `{source, time, x}`, all in the first minute of 1970. */
+export const samples = Object.entries(shapes).flatMap(([shape, make]) =>
+  sizes.map((size) => {
+    const name = `${size} of ${shape}`;
+    const dice = new Dice(name);
+    return {
+      name,
+      readings: dice.several(size, size, (index) => ({ source: dice.pick("abc"), ...make(dice, index) })),
+    };
+  }),
+);

@@ -1,0 +1,52 @@
+import { describe, expect, test } from "vitest";
+import { methodNamed } from "../../../sim/platform/methods.ts";
+import { joinSql, operators, twoStreams } from "../../support/two-streams.ts";
+import { closed, minute } from "../../support/world.ts";
+
+describe("an operator", () => {
+  const sites = (count) => Array.from({ length: count }, (_, index) => ({ site: `site-${index}`, v: 1 }));
+
+  test("moves to where the rows come from when the rates change, and its history with it", async () => {
+    const world = await twoStreams({ region: "weur", wait: "1s" }, { region: "oc", wait: "1s" });
+    await world.query("u", "SELECT COUNT(*) AS n FROM q UNION ALL SELECT COUNT(*) FROM r");
+    await world.query("top", "SELECT SUM(n) AS n FROM u");
+    const socket = await world.subscribe({ query: "u", region: "enam" });
+    const regions = [];
+    for (const [heavy, light] of [
+      ["s", "t"],
+      ["t", "s"],
+    ]) {
+      for (let count = 0; count < 40; count++, await world.pass(minute)) {
+        await world.sendTo(heavy, sites(200));
+        await world.sendTo(light, sites(1));
+      }
+      regions.push((await world.run(world.worker.explain("u"))).placement.region);
+    }
+    await world.pass(minute);
+    expect(regions).toEqual(["weur", "oc"]);
+    const { moves } = (await world.run(world.worker.explain("u"))).placement;
+    expect(moves.at(-1)).toMatchObject({ from: "weur", to: "oc", reason: expect.stringContaining("would save") });
+    expect(await world.rows("top")).toEqual(Array(80).fill({ n: 201 }));
+    const history = await world.results("u");
+    expect(history).toHaveLength(80);
+    expect(closed(socket).slice(0, 80)).toEqual(history);
+    expect(operators(world)).toHaveLength(4);
+  });
+
+  test("stays where it is under steady rates", async () => {
+    const world = await twoStreams({ region: "weur" }, { region: "oc" });
+    await world.query("j", joinSql);
+    let pieces = 0;
+    world.cluster.taps.push(({ envelope }) => (pieces += Number(envelope.method === methodNamed("inherit"))));
+    const run = async () => {
+      for (let count = 0; count < 60; count++, await world.pass(minute)) {
+        await world.sendTo("s", sites(100 + (count % 7)));
+        await world.sendTo("t", sites(100 + (count % 5)));
+      }
+    };
+    await run();
+    pieces = 0;
+    await run();
+    expect(pieces).toBe(0);
+  });
+});

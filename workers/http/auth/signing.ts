@@ -1,0 +1,38 @@
+import { base64url, errors, jwtVerify, SignJWT } from "jose";
+import { type Credential, type Keyring, tokenFormat } from "../../../core/protocol/metadata/tokens.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+
+const algorithm = "HS256";
+/** Tokens whose signatures were good, so that a steady sender's is checked once. The key never changes. */
+const verified = new Cache<Credential>();
+
+export function newKey(): string {
+  return base64url.encode(crypto.getRandomValues(new Uint8Array(32)));
+}
+
+export function looksSigned(token: string): boolean {
+  return /^eyJ[\w-]+\.[\w-]+\.[\w-]{43}$/.test(token);
+}
+
+export function sign(pass: Credential, { key }: Keyring): Promise<string> {
+  return new SignJWT({ format: tokenFormat, ...pass })
+    .setProtectedHeader({ alg: algorithm })
+    .sign(base64url.decode(key));
+}
+
+/** What a token says, if this deployment signed it. It may have expired or been revoked since. */
+export async function verify(token: string, { key }: Keyring): Promise<Credential | undefined> {
+  const known = verified.get(token);
+  if (known) return known;
+  try {
+    const options = { algorithms: [algorithm] };
+    const { format, ...pass } = (await jwtVerify<Credential>(token, base64url.decode(key), options)).payload;
+    if (format !== tokenFormat) return undefined;
+    verified.set(token, pass, weigh(token, pass));
+    return pass;
+  } catch (error) {
+    if (error instanceof errors.JOSEError) return undefined;
+    throw error;
+  }
+}
