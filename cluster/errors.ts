@@ -1,5 +1,5 @@
 import type { Exhaustion } from "../core/protocol/exhaustion.ts";
-import type { Refusal } from "../core/protocol/messages/messages.ts";
+import type { Refusal } from "../core/protocol/messages/reply.ts";
 
 /** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
 export class Failure extends Error {

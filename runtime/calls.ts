@@ -1,7 +1,5 @@
-import { failureOf } from "../cluster/errors.ts";
 import { hex32 } from "../core/protocol/hash.ts";
 import { sizes } from "../core/protocol/limits.ts";
-import type { AnswerOf, MethodOf, Refusal, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
 import type { Caller } from "./port.ts";
 
 /** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
@@ -19,22 +17,6 @@ export async function retrying<Reply extends { ok: boolean; code?: string }>(
     if (reply.code !== "unreachable" || count === attemptsMax || caller.now() >= deadline) return reply;
     await caller.sleep(10 * 2 ** count * (1 + caller.random()));
   }
-}
-
-/** A call that has to succeed for the request to go on. */
-export async function demand<Role extends RoleName, Method extends MethodOf<Role>>(
-  caller: Caller,
-  role: Role,
-  name: string,
-  method: Method,
-  request: RequestOf<Role, Method>,
-): Promise<AnswerOf<Role, Method>> {
-  const reply = await retrying(
-    caller,
-    () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
-  );
-  if (!reply.ok) throw failureOf(reply);
-  return reply as AnswerOf<Role, Method>;
 }
 
 /** Like `Promise.all` over a map, with a few at a time under way. */

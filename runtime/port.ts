@@ -1,6 +1,7 @@
 import type { Geography } from "../core/cost-space/network-map.ts";
 import type { LogEvent } from "../core/protocol/log.ts";
-import type { MethodOf, Refusal, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
+import type { MethodOf, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
+import type { Refusal } from "../core/protocol/messages/reply.ts";
 import type { Region } from "../core/protocol/regions.ts";
 
 /** All that code outside an object (the router, the control routes) knows of the world. */

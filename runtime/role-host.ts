@@ -1,13 +1,11 @@
 import {
-  done,
   type Envelope,
-  gone,
   type MethodName,
   messageFormat,
   type RequestOf,
   type RoleName,
-  unreachable,
 } from "../core/protocol/messages/messages.ts";
+import { done, gone, unreachable } from "../core/protocol/messages/reply.ts";
 import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
 import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";

@@ -1,4 +1,4 @@
-import { unreachable } from "../core/protocol/messages/messages.ts";
+import { unreachable } from "../core/protocol/messages/reply.ts";
 import { type Caller, promptDeadlineMs } from "./port.ts";
 
 /**

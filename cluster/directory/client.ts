@@ -1,14 +1,12 @@
-import { limits } from "../../core/protocol/limits.ts";
-import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages/messages.ts";
-import type { Directory, InstalledQuery } from "../../core/protocol/metadata/directory.ts";
-import { revisableMsOf, tuningOf } from "../../core/protocol/metadata/settings.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { Refusal } from "../../core/protocol/messages/reply.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { Failure, failureOf } from "../errors.ts";
+import { failureOf } from "../errors.ts";
 import { askRendezvous, callWithFailover, suspectCell } from "../failure-detection/failover-client.ts";
-import { callOperator } from "../operators/client.ts";
 import { directoryRegister } from "../registers/client.ts";
 
 const flushMs = 5000;
@@ -72,46 +70,6 @@ const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed 
 export async function flushLeaves(caller: Caller, directory: Directory): Promise<void> {
   const names = servingLeaves(directory).map((leaf) => cellName(directory.incarnation, leaf));
   await fanOut(names, (name) => caller.call("cell", name, "configure", { directory, drain: "applied" }, flushMs));
-}
-
-/** The change that installs a query, or a later version of it. */
-export function withQuery(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
-  const installed = directory.queries.find(({ id }) => id === query.id);
-  if (installed && installed.version >= query.version) return null;
-  if (!installed) requireRoom(directory);
-  const since = directory.version + 1;
-  return {
-    queries: [...directory.queries.filter((other) => other !== installed), { ...query, since }],
-    foldsVersion: since,
-  };
-}
-
-/** The change that removes a query, if `which` picks it. */
-export function withoutQueries(
-  directory: Directory,
-  which: (query: InstalledQuery) => boolean,
-): Partial<Directory> | null {
-  const queries = directory.queries.filter((query) => !which(query));
-  return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
-}
-
-function requireRoom(directory: Directory): void {
-  if (directory.queries.length < limits.queriesPerStreamMax) return;
-  const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
-  throw new Failure(409, "too_many", message);
-}
-
-/** Null if the query has no operator. */
-export async function configureOperator(
-  caller: Caller,
-  directory: Directory,
-  { name: query, operator, version, sql }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql">,
-) {
-  if (operator === null) return null;
-  const tuning = tuningOf(directory.settings);
-  const stream = { stream: directory.incarnation, directoryVersion: directory.version };
-  const times = { clock: tuning.clock, retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
-  return callOperator(caller, operator, "configure", { kind: "keep", query, version, sql, ...stream, ...times });
 }
 
 /** Has the gateways that watch a stream look at its directory again. */

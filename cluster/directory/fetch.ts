@@ -1,4 +1,4 @@
-import { gone, type Refusal } from "../../core/protocol/messages/messages.ts";
+import { gone, type Refusal } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { directoryName } from "../../core/protocol/names.ts";
 import type { Caller } from "../../runtime/port.ts";

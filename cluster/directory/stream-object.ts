@@ -1,4 +1,4 @@
-import { done, gone, type Refusal } from "../../core/protocol/messages/messages.ts";
+import { done, gone, type Refusal } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";

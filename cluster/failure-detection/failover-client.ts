@@ -1,13 +1,7 @@
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
-import {
-  type AnswerOf,
-  gone,
-  type MethodOf,
-  type Refusal,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { cellName, rendezvousName } from "../../core/protocol/names.ts";

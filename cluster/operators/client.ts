@@ -1,6 +1,7 @@
 import { limits } from "../../core/protocol/limits.ts";
-import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import type { Refusal } from "../../core/protocol/messages/reply.ts";
 import { locationsName } from "../../core/protocol/names.ts";
 import { fanOut, retrying } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";

@@ -1,11 +1,6 @@
-import {
-  type MethodOf,
-  type Refusal,
-  type ReplyOf,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
+import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import { incarnationOf, locationsName } from "../../core/protocol/names.ts";
 import { CallerCache } from "../../runtime/cache/caller-cache.ts";
 import type { Caller } from "../../runtime/port.ts";

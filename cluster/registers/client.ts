@@ -1,12 +1,7 @@
-import {
-  type AnswerOf,
-  type MethodOf,
-  type Refusal,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
 import type { ListRequest, TaggedValue } from "../../core/protocol/messages/register.ts";
+import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName, directoryName, incarnationOf, locationsName } from "../../core/protocol/names.ts";

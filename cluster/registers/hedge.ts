@@ -1,4 +1,4 @@
-import { type Refusal, unreachable } from "../../core/protocol/messages/messages.ts";
+import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 /** How long a slow answer is held against the next call, and how often a first choice that failed is tried again. */

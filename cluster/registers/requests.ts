@@ -1,5 +1,6 @@
-import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { KeyRead, TaggedValue } from "../../core/protocol/messages/register.ts";
+import type { Refusal } from "../../core/protocol/messages/reply.ts";
 import { copyName, registerHosts } from "../../core/protocol/names.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { Hedge, requestDeadlineMs } from "./hedge.ts";

@@ -3,7 +3,7 @@ import { callOperator, isBehind, requireReachable, walkOperators } from "../../c
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { gone } from "../../core/protocol/messages/messages.ts";
+import { gone } from "../../core/protocol/messages/reply.ts";
 import { type AlertEntry, type AlertStatus, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
@@ -14,9 +14,9 @@ import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { staysWithinLimit } from "../queries/admission.ts";
 import { discardAlert } from "../queries/installation.ts";
-import { creationWarning, describeRendezvous, orFailure, requireAffordable } from "../queries/plans.ts";
+import { describeRendezvous, orFailure, requireAffordable } from "../queries/plans.ts";
 import { findQuery } from "../queries/results/results.ts";
-import { ensureStream } from "../streams/streams.ts";
+import { creationWarning, ensureStream } from "../streams/streams.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
 type OnSilence = { stream: string; silent: string };

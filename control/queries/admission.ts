@@ -1,8 +1,8 @@
 /* Limits that hold however many requests come at once. */
 
-import { withQuery } from "../../cluster/directory/client.ts";
 import { Failure } from "../../cluster/errors.ts";
 import { directoryRegister } from "../../cluster/registers/client.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { Directory, InstalledQuery } from "../../core/protocol/metadata/directory.ts";
 import type { Caller } from "../../runtime/port.ts";
 
@@ -65,4 +65,31 @@ export async function staysWithinLimit(caller: Caller, most: number, own: Member
     if (others.filter(isOlder).length >= most || count === recountsMs.length) return false;
     await caller.sleep(recountsMs[count]!);
   }
+}
+
+/** The change that installs a query, or a later version of it. */
+export function withQuery(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
+  const installed = directory.queries.find(({ id }) => id === query.id);
+  if (installed && installed.version >= query.version) return null;
+  if (!installed) requireRoom(directory);
+  const since = directory.version + 1;
+  return {
+    queries: [...directory.queries.filter((other) => other !== installed), { ...query, since }],
+    foldsVersion: since,
+  };
+}
+
+/** The change that removes a query, if `which` picks it. */
+export function withoutQueries(
+  directory: Directory,
+  which: (query: InstalledQuery) => boolean,
+): Partial<Directory> | null {
+  const queries = directory.queries.filter((query) => !which(query));
+  return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
+}
+
+function requireRoom(directory: Directory): void {
+  if (directory.queries.length < limits.queriesPerStreamMax) return;
+  const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
+  throw new Failure(409, "too_many", message);
 }

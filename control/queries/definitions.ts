@@ -5,11 +5,11 @@ import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { findStream, newDirectory } from "../streams/streams.ts";
+import { findStream, newDirectory, streamOf } from "../streams/streams.ts";
 import { admitQuery, reserveRoom } from "./admission.ts";
 import { type BoundSql, planDerivedQuery } from "./derived.ts";
 import { isSameVersion } from "./installation.ts";
-import { describeRendezvous, streamOf, warningsFor } from "./plans.ts";
+import { describeRendezvous, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results/results.ts";
 
 /** What some SQL comes to, once it is known what it reads. */

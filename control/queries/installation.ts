@@ -1,21 +1,21 @@
-import {
-  changeDirectory,
-  configureOperator,
-  readDirectory,
-  recheckGateways,
-  recheckWatches,
-  withoutQueries,
-} from "../../cluster/directory/client.ts";
+import { changeDirectory, readDirectory, recheckGateways, recheckWatches } from "../../cluster/directory/client.ts";
 import { failureOf } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
 import { alertRegister, nameRegister } from "../../cluster/registers/client.ts";
-import { gone } from "../../core/protocol/messages/messages.ts";
+import { gone } from "../../core/protocol/messages/reply.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
-import type { CatalogEntry, QueryEntry, RevisionBound } from "../../core/protocol/metadata/directory.ts";
+import type {
+  CatalogEntry,
+  Directory,
+  InstalledQuery,
+  QueryEntry,
+  RevisionBound,
+} from "../../core/protocol/metadata/directory.ts";
+import { revisableMsOf, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { admitQuery, isRejection } from "./admission.ts";
+import { admitQuery, isRejection, withoutQueries } from "./admission.ts";
 
 /**
  * Brings directories, gateways and the operator into line with a catalog entry. Another request may have changed the
@@ -157,4 +157,17 @@ async function dismissUnnamed(caller: Caller, { incarnation, version, deleted }:
     ({ reads }) => reads && Object.hasOwn(reads, incarnation) && (deleted || reads[incarnation]! < version),
   );
   await fanOut(outdated, ({ operator }) => callOperator(caller, operator, "erase", {}));
+}
+
+/** Null if the query has no operator. */
+export async function configureOperator(
+  caller: Caller,
+  directory: Directory,
+  { name: query, operator, version, sql }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql">,
+) {
+  if (operator === null) return null;
+  const tuning = tuningOf(directory.settings);
+  const stream = { stream: directory.incarnation, directoryVersion: directory.version };
+  const times = { clock: tuning.clock, retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
+  return callOperator(caller, operator, "configure", { kind: "keep", query, version, sql, ...stream, ...times });
 }

@@ -7,13 +7,13 @@ import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
 import { fanOut, randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { describeStream } from "../streams/streams.ts";
+import { describeStream, placeholderWarning } from "../streams/streams.ts";
 import { isRejection } from "./admission.ts";
 import { Dependents } from "./dependents.ts";
 import { bindSql, type UnboundSql } from "./derived.ts";
 import { discardQuery, isQuery, reconcileQuery } from "./installation.ts";
 import { finishDisplacing, redirectReader } from "./placeholders.ts";
-import { installedPlanOf, placeholderWarning, sqlFailure, warningsFor } from "./plans.ts";
+import { installedPlanOf, sqlFailure, warningsFor } from "./plans.ts";
 import { type FoundQuery, promptStatus, resolveQuery, whyQueryStopped } from "./results/results.ts";
 import { type SavedQuery, saveQuery } from "./save.ts";
 

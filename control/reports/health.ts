@@ -9,7 +9,7 @@ import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { listAlerts } from "../alerts/alerts.ts";
-import { type CellReport, reportCells } from "../streams/sources.ts";
+import { type CellReport, reportCells } from "./cells.ts";
 
 /** Null stands for no answer, here and below. */
 export interface StreamHealth {

@@ -8,7 +8,7 @@ import {
   partitionOf,
   replacePartition,
 } from "../../core/matching/partition/partitions.ts";
-import { done } from "../../core/protocol/messages/messages.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import type { Directory, MatcherId, Matching } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { matcherName } from "../../core/protocol/names.ts";

@@ -1,41 +1,18 @@
 import { askLeaves, readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, failureOf } from "../../cluster/errors.ts";
-import { meanLoad } from "../../core/adaptation/pat.ts";
 import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
-import { gone, type MethodOf, type RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { cellName } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { branchLoad, leafLoad } from "../../core/tree/load.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
-import { leavesOf, type TreeCell } from "../../core/tree/tree.ts";
-import { fanOut } from "../../runtime/calls.ts";
-import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
+import { leavesOf } from "../../core/tree/tree.ts";
+import type { Caller } from "../../runtime/port.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
 const callsPerPageMax = 500;
 /** Records asked of a leaf beyond its share of a page: usually, and once a filter has left the page short. */
 const spareRecords = { usual: 16, filtered: 500 };
-
-export interface CellReport extends TreeCell {
-  /** A share of its capacity; null if the cell did not answer. */
-  load: number | null;
-  overload: string | null;
-}
-
-export function reportCells(caller: Caller, { tree, incarnation }: Directory): Promise<CellReport[]> {
-  return fanOut(tree.cells, async (cell) => {
-    const reply = cell.deposed
-      ? gone
-      : await caller.call("cell", cellName(incarnation, cell), "status", {}, 2 * promptDeadlineMs);
-    if (!reply.ok) return { ...cell, load: null, overload: null };
-    return {
-      ...cell,
-      load: meanLoad((cell.level === 0 ? leafLoad : branchLoad)(reply.load)),
-      overload: reply.overload,
-    };
-  });
-}
 
 export interface SourceQuery {
   /** The id that the page before ended with. */

@@ -1,10 +1,4 @@
-import {
-  changeDirectory,
-  configureOperator,
-  flushLeaves,
-  readDirectory,
-  recheckWatches,
-} from "../../cluster/directory/client.ts";
+import { changeDirectory, flushLeaves, readDirectory, recheckWatches } from "../../cluster/directory/client.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { walkOperators } from "../../cluster/operators/client.ts";
@@ -13,20 +7,22 @@ import { catalogEntries, directoryRegister, nameRegister, releaseName } from "..
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { noMatching, stopMatching } from "../../core/matching/partition/partitions.ts";
-import { gone, type StreamTotals } from "../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf, RoleName, StreamTotals } from "../../core/protocol/messages/messages.ts";
+import { gone, type Refusal } from "../../core/protocol/messages/reply.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
+import type { Plan } from "../../core/sql/plan/plan.ts";
 import { firstSuccession } from "../../core/tree/succession.ts";
 import { seedling } from "../../core/tree/tree.ts";
-import { demand, fanOut, randomId } from "../../runtime/calls.ts";
+import { fanOut, randomId, retrying } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { isRejection } from "../queries/admission.ts";
 import { Dependents, formatNames, inUse } from "../queries/dependents.ts";
-import { discardAlert, discardQuery, isQuery } from "../queries/installation.ts";
+import { configureOperator, discardAlert, discardQuery, isQuery } from "../queries/installation.ts";
 import { retimingWarnings, withSettings } from "./settings-change.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
@@ -239,4 +235,49 @@ export function newDirectory(caller: Caller, stream: string, settings: Settings,
     feeds: {},
     matching: noMatching,
   };
+}
+
+/** The stream that a plan reads. Naming one creates it as a placeholder, with a warning, since the name may be a slip. */
+export async function streamOf(
+  caller: Caller,
+  { from }: Pick<Plan, "from">,
+  region: Region,
+): Promise<{ directory: Directory; warnings: string[] }> {
+  for (;;) {
+    const entry = await nameRegister(caller, from).read();
+    const found = await directoryOf(caller, entry);
+    if (found)
+      return {
+        directory: found,
+        warnings: entry?.kind === "stream" && entry.placeholder ? [placeholderWarning(from)] : [],
+      };
+    const directory = await createStream(caller, newDirectory(caller, from, {}, region), { placeholder: true });
+    if (directory) return { directory, warnings: [`${creationWarning(from)} ${givesWay}`] };
+  }
+}
+
+const givesWay = "Until it is used, a query may take its name, and is then read in its place.";
+
+export function creationWarning(stream: string): string {
+  return `Stream ${stream} did not exist, and has been created with the default settings.`;
+}
+
+export function placeholderWarning(stream: string): string {
+  return `Nothing has been sent to stream ${stream}, which exists only because SQL named it. ${givesWay}`;
+}
+
+/** A call that has to succeed for the request to go on. */
+export async function demand<Role extends RoleName, Method extends MethodOf<Role>>(
+  caller: Caller,
+  role: Role,
+  name: string,
+  method: Method,
+  request: RequestOf<Role, Method>,
+): Promise<AnswerOf<Role, Method>> {
+  const reply = await retrying(
+    caller,
+    () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
+  );
+  if (!reply.ok) throw failureOf(reply);
+  return reply as AnswerOf<Role, Method>;
 }

@@ -1,7 +1,7 @@
 import { Failure, failureOf } from "../../cluster/errors.ts";
 import { readTogether } from "../../cluster/registers/requests.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { unreachable } from "../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import {
   type Credential,
   hasExpired,

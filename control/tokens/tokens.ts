@@ -1,6 +1,6 @@
 import { Failure, failureOf, succeeds } from "../../cluster/errors.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import { unreachable } from "../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import {
   type Credential,
   type Grant,

@@ -1,7 +1,6 @@
 import { digest } from "../protocol/hash.ts";
 import { limits } from "../protocol/limits.ts";
-import type { DerivedSql } from "../protocol/messages/operators.ts";
-import type { Directory, InstalledQuery } from "../protocol/metadata/directory.ts";
+import type { DerivedSql, Directory, InstalledQuery } from "../protocol/metadata/directory.ts";
 import { tuningOf } from "../protocol/metadata/settings.ts";
 import { allowanceOf, whyRefused } from "../sql/allowance.ts";
 import { compile, compileDerived } from "../sql/compile.ts";

@@ -1,8 +1,9 @@
 import { agree } from "../../cluster/registers/paxos/ballots.ts";
 import { type HeldReply, RegisterCopy } from "../../cluster/registers/paxos/register-copy.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import { done, type Handlers, type Refusal, type ReplyOf } from "../../core/protocol/messages/messages.ts";
+import type { Handlers, ReplyOf } from "../../core/protocol/messages/messages.ts";
 import type { CopyState, KeyPage, ListRequest, Swap } from "../../core/protocol/messages/register.ts";
+import { done, type Refusal } from "../../core/protocol/messages/reply.ts";
 import { recordPrefix } from "../../core/protocol/metadata/tokens.ts";
 import { alertsName, copyName, tokensName } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";

@@ -1,13 +1,6 @@
 import { StreamObject } from "../../cluster/directory/stream-object.ts";
-import {
-  done,
-  gone,
-  type Handlers,
-  type IngestCall,
-  type Refusal,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { Handlers, IngestCall, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { done, gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";

@@ -1,6 +1,6 @@
 import { type DirectoryHolder, submitEdit } from "../../cluster/directory/editor.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
-import { done } from "../../core/protocol/messages/messages.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";

@@ -1,7 +1,8 @@
 import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
 import type { Batch } from "../../core/batch/batch.ts";
 import { noCounts } from "../../core/protocol/data/parcel.ts";
-import type { IngestCall, Refusal } from "../../core/protocol/messages/messages.ts";
+import type { IngestCall } from "../../core/protocol/messages/messages.ts";
+import type { Refusal } from "../../core/protocol/messages/reply.ts";
 import { never } from "../../core/protocol/time.ts";
 import { bytesOf } from "../../runtime/cache/weight.ts";
 import type { Records } from "../../runtime/storage/records.ts";

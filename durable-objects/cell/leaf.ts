@@ -5,17 +5,14 @@ import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import {
-  type CellStatus,
-  done,
-  type IngestCall,
-  type IngestVerdicts,
-  type Refusal,
-  type Reply,
-  type ReplyOf,
-  type SourceRange,
-  unreachable,
+import type {
+  CellStatus,
+  IngestCall,
+  IngestVerdicts,
+  ReplyOf,
+  SourceRange,
 } from "../../core/protocol/messages/messages.ts";
+import { done, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { idOf } from "../../core/protocol/names.ts";

@@ -10,7 +10,8 @@ import {
   parcelPane,
 } from "../../core/protocol/data/parcel.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import type { Receipt, Reply, Shipment } from "../../core/protocol/messages/messages.ts";
+import type { Receipt, Shipment } from "../../core/protocol/messages/messages.ts";
+import type { Reply } from "../../core/protocol/messages/reply.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Uplink } from "./uplink.ts";
 

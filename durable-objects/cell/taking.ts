@@ -1,7 +1,8 @@
 import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
 import type { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
-import { done, type HandoverPiece, type Sample } from "../../core/protocol/messages/messages.ts";
+import type { HandoverPiece, Sample } from "../../core/protocol/messages/messages.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import type { Port } from "../../runtime/port.ts";

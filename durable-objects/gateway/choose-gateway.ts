@@ -1,7 +1,7 @@
 import { failureOf } from "../../cluster/errors.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { hashText } from "../../core/protocol/hash.ts";
-import { unreachable } from "../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";

@@ -9,7 +9,8 @@ import {
   readingsTopic,
   resultsTopic,
 } from "../../core/protocol/messages/delivery.ts";
-import { done, type Handlers, type RequestOf, unreachable } from "../../core/protocol/messages/messages.ts";
+import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import { type BadFrame, type ClientFrame, frameOf, parseFrame } from "../../core/protocol/subscriptions/frames.ts";

@@ -12,7 +12,8 @@ import type {
   MatchRequest,
   ReadingsItem,
 } from "../../core/protocol/messages/delivery.ts";
-import { done, gone, type ReplyOf } from "../../core/protocol/messages/messages.ts";
+import type { ReplyOf } from "../../core/protocol/messages/messages.ts";
+import { done, gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";

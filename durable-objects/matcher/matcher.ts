@@ -1,7 +1,8 @@
 import { StreamObject } from "../../cluster/directory/stream-object.ts";
 import { partitionOf } from "../../core/matching/partition/partitions.ts";
 import type { FilterRegistration, MatchRequest } from "../../core/protocol/messages/delivery.ts";
-import { done, gone, type Handlers, type Refusal } from "../../core/protocol/messages/messages.ts";
+import type { Handlers } from "../../core/protocol/messages/messages.ts";
+import { done, gone, type Refusal } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { ActiveMatcher } from "./active-matcher.ts";

@@ -13,7 +13,8 @@ import {
   replacePartition,
 } from "../../core/matching/partition/partitions.ts";
 import { limits, sizes } from "../../core/protocol/limits.ts";
-import { done, type MatcherStatus } from "../../core/protocol/messages/messages.ts";
+import type { MatcherStatus } from "../../core/protocol/messages/messages.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import type { Matching, Partition } from "../../core/protocol/metadata/directory.ts";
 import { idOf, matcherName } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";

@@ -1,15 +1,9 @@
 import { recheckGateways } from "../../cluster/directory/client.ts";
 import { succeeds } from "../../cluster/errors.ts";
 import { locationRegister } from "../../cluster/registers/client.ts";
-import {
-  done,
-  gone,
-  type MethodOf,
-  type ReplyOf,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
+import { done, gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";

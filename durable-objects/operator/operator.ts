@@ -1,15 +1,8 @@
 import { readOperatorLocation } from "../../cluster/operators/locator.ts";
 import { askRegister } from "../../cluster/registers/requests.ts";
-import {
-  done,
-  gone,
-  type Handlers,
-  type Refusal,
-  type Reply,
-  type RequestOf,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
+import { done, gone, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import type { CatalogEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName } from "../../core/protocol/names.ts";

@@ -1,6 +1,7 @@
 import { type LinkRequest, Mesh, type Neighbour } from "../../core/cost-space/mesh.ts";
-import { done, type Handlers } from "../../core/protocol/messages/messages.ts";
+import type { Handlers } from "../../core/protocol/messages/messages.ts";
 import type { HostProfile, LoadReport, ProbeMessage } from "../../core/protocol/messages/region.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import { hostIn, regionName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Events, Port } from "../../runtime/port.ts";

@@ -1,15 +1,7 @@
 import { StreamObject } from "../../cluster/directory/stream-object.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import {
-  done,
-  gone,
-  type Handlers,
-  type Refusal,
-  type RefusedRequest,
-  type RequestOf,
-  type Shipment,
-  unreachable,
-} from "../../core/protocol/messages/messages.ts";
+import type { Handlers, RefusedRequest, RequestOf, Shipment } from "../../core/protocol/messages/messages.ts";
+import { done, gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { Primary } from "./primary.ts";

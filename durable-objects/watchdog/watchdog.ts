@@ -1,4 +1,5 @@
-import { done, type Handlers, type RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
+import { done } from "../../core/protocol/messages/reply.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { type Position, Sweep } from "./sweep.ts";

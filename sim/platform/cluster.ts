@@ -3,7 +3,8 @@ import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.
 import type { Geography, Location } from "../../core/cost-space/network-map.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { LogEvent } from "../../core/protocol/log.ts";
-import { type Envelope, type ObjectRole, type RoleName, unreachable } from "../../core/protocol/messages/messages.ts";
+import type { Envelope, ObjectRole, RoleName } from "../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Caller, WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
 import { callerOver, type Network } from "../../runtime/role-host.ts";

@@ -1,4 +1,5 @@
-import { type Envelope, type ObjectRole, unreachable } from "../../core/protocol/messages/messages.ts";
+import type { Envelope, ObjectRole } from "../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { roles } from "../../durable-objects/roles.ts";
 import { type Platform, RoleHost } from "../../runtime/role-host.ts";

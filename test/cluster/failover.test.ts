@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { partsOf } from "../../core/matching/partition/kd-tree.ts";
-import { gone } from "../../core/protocol/messages/messages.ts";
+import { gone } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { Rendezvous } from "../../durable-objects/rendezvous/rendezvous.ts";
 import { noFaults } from "../../sim/platform/faults.ts";

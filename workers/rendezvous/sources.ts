@@ -1,5 +1,6 @@
 import { Hono } from "hono";
-import { findSource, forgetSource, listSources, reportCells } from "../../control/streams/sources.ts";
+import { reportCells } from "../../control/reports/cells.ts";
+import { findSource, forgetSource, listSources } from "../../control/streams/sources.ts";
 import { requireStream } from "../../control/streams/streams.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";

@@ -1,5 +1,6 @@
-import type { AnswerOf, MethodOf, Refusal, RequestOf } from "../../../core/protocol/messages/messages.ts";
+import type { AnswerOf, MethodOf, RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { Proposal } from "../../../core/protocol/messages/register.ts";
+import type { Refusal } from "../../../core/protocol/messages/reply.ts";
 import { copyName, hostIn, registerHosts } from "../../../core/protocol/names.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Hedge } from "../hedge.ts";

@@ -1,5 +1,5 @@
-import { type Refusal, unreachable } from "../../../core/protocol/messages/messages.ts";
 import type { Ballot, TaggedValue } from "../../../core/protocol/messages/register.ts";
+import { type Refusal, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { requestDeadlineMs } from "../hedge.ts";
 import type { Acceptor } from "./acceptor.ts";

@@ -1,4 +1,4 @@
-import { done, type Reply, type ReplyOf, type RequestOf } from "../../../core/protocol/messages/messages.ts";
+import type { ReplyOf, RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type {
   CopyState,
   KeyRead,
@@ -6,6 +6,7 @@ import type {
   Swap,
   TaggedValue,
 } from "../../../core/protocol/messages/register.ts";
+import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
 import { copyName } from "../../../core/protocol/names.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Acceptor } from "./acceptor.ts";

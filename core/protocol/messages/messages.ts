@@ -10,6 +10,7 @@ import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./region.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
 import type { Heartbeat, ReplicaProtocol, StorePiece } from "./replication.ts";
+import type { Nothing, Reply } from "./reply.ts";
 import type { WatchdogProtocol } from "./watchdog.ts";
 
 /**
@@ -136,21 +137,6 @@ export interface Envelope {
   /** How many calls deep the callee is, where a Worker is 1. An earlier release does not say. */
   depth?: number;
 }
-
-export type Nothing = Record<string, never>;
-export type Reply<Answer = unknown> = ({ ok: true } & Answer) | Refusal;
-
-export type Refusal =
-  /** No answer came, or the callee needed one that did not come. The call may have run. */
-  | { ok: false; code: "unreachable" }
-  /** What the object stood for has been deleted. */
-  | { ok: false; code: "gone" }
-  /** Not to be tried again at once. */
-  | { ok: false; code: "overloaded" | "cut_off" | "full"; message: string };
-
-export const done = { ok: true } as const;
-export const unreachable = { ok: false, code: "unreachable" } as const;
-export const gone = { ok: false, code: "gone" } as const;
 
 export interface IngestCall {
   /** The same when the router repeats a call. */

@@ -2,11 +2,11 @@ import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { Flag, PublishedResult } from "../data/result.ts";
 import type { AlertStatus, AlertWork } from "../metadata/alerts.ts";
-import type { RevisionBound } from "../metadata/directory.ts";
+import type { Demand, DerivedSql, RevisionBound } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
-import type { Nothing, Reply } from "./messages.ts";
 import type { RangeRows } from "./replication.ts";
+import type { Nothing, Reply } from "./reply.ts";
 
 /**
  * Results run from a rendezvous to an operator, and from an operator to its readers. Calls the other way come from an
@@ -54,18 +54,6 @@ export interface StreamQueryWork {
   revisableMs: number;
 }
 
-/** SQL over queries, with what those were when it was written. */
-export interface DerivedSql {
-  sql: string;
-  inputs: Input[];
-}
-
-export interface Input {
-  name: string;
-  operator: string;
-  shape: Shape;
-}
-
 export interface DerivedQueryWork extends DerivedSql {
   kind: "derive";
   query: string;
@@ -82,10 +70,6 @@ export interface JoinWork extends DerivedSql {
   kind: "join";
   stage: Stage;
 }
-
-/** Each asks for more than the one before: results with readings; empty ones too; open ones too. */
-export const Demand = { results: 0, empty: 1, open: 2 } as const;
-export type Demand = (typeof Demand)[keyof typeof Demand];
 
 /** A window that ends by `through` has been sent unless it is empty. One that ends by `final` will not be revised. */
 export interface Progress {

@@ -1,7 +1,7 @@
 import type { Beacon, LinkRequest } from "../../cost-space/mesh.ts";
 import type { Coordinate, NetworkMap } from "../../cost-space/network-map.ts";
 import type { Host } from "../regions.ts";
-import type { Nothing, Reply } from "./messages.ts";
+import type { Nothing, Reply } from "./reply.ts";
 
 export interface RegionProtocol {
   /** From an object of the region's own host that has real traffic. It stands for `reportMs` and a margin. */

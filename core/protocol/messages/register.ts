@@ -1,5 +1,5 @@
 import type { Edit } from "../../tree/edits.ts";
-import type { Reply } from "./messages.ts";
+import type { Reply } from "./reply.ts";
 
 /** A writer makes up a new tag for each value, and so can recognise its own write after a lost reply. */
 export interface TaggedValue {

@@ -1,5 +1,5 @@
 import type { Directory } from "../metadata/directory.ts";
-import type { Reply } from "./messages.ts";
+import type { Reply } from "./reply.ts";
 
 /** The calls between a cell or a rendezvous and its replicas. */
 export interface ReplicaProtocol {

@@ -1,5 +1,5 @@
 import { registerHosts } from "../names.ts";
-import type { Reply } from "./messages.ts";
+import type { Reply } from "./reply.ts";
 
 /** A deployment has one. */
 export const watchdogName = `deployment/watchdog@${registerHosts[0]}`;

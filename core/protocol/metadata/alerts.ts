@@ -1,6 +1,5 @@
 import type { Row } from "../../sql/plan/plan.ts";
-import type { DerivedSql } from "../messages/operators.ts";
-import type { StreamEntry } from "./directory.ts";
+import type { DerivedSql, StreamEntry } from "./directory.ts";
 
 /** Durations are kept as they were written. */
 export type Rule = ResultRule | SilenceRule;

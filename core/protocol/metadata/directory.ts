@@ -1,7 +1,7 @@
 import type { KdTree } from "../../matching/partition/kd-tree.ts";
 import type { PhysicalPlan } from "../../planner/physical-plan.ts";
+import type { Shape } from "../../sql/plan/derived/plan.ts";
 import type { Replica, Tree } from "../../tree/tree.ts";
-import type { Demand, Input } from "../messages/operators.ts";
 import type { Host } from "../regions.ts";
 import type { Settings } from "./settings.ts";
 
@@ -134,3 +134,19 @@ export interface QueryEntry {
   displaced?: StreamEntry;
   deleted: boolean;
 }
+
+/** SQL over queries, with what those were when it was written. */
+export interface DerivedSql {
+  sql: string;
+  inputs: Input[];
+}
+
+export interface Input {
+  name: string;
+  operator: string;
+  shape: Shape;
+}
+
+/** Each asks for more than the one before: results with readings; empty ones too; open ones too. */
+export const Demand = { results: 0, empty: 1, open: 2 } as const;
+export type Demand = (typeof Demand)[keyof typeof Demand];

@@ -7,7 +7,7 @@ import {
   revokedToken,
 } from "../../../control/tokens/keyring-copy.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { unreachable } from "../../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../../core/protocol/messages/reply.ts";
 import { type Credential, hasExpired } from "../../../core/protocol/metadata/tokens.ts";
 import type { Port, Socket } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";

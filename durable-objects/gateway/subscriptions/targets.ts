@@ -1,9 +1,9 @@
 import { Failure, forbidden, notFound, outOfScope } from "../../../cluster/errors.ts";
 import { requireAlert } from "../../../control/alerts/alerts.ts";
 import { bindSql } from "../../../control/queries/derived.ts";
-import { planOf, requireAffordable, streamOf } from "../../../control/queries/plans.ts";
+import { planOf, requireAffordable } from "../../../control/queries/plans.ts";
 import { type FoundQuery, requireQuery } from "../../../control/queries/results/results.ts";
-import { requireStream } from "../../../control/streams/streams.ts";
+import { requireStream, streamOf } from "../../../control/streams/streams.ts";
 import { type Conditions, restrictionOf, resultFenceOf } from "../../../control/tokens/result-fence.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { digest } from "../../../core/protocol/hash.ts";

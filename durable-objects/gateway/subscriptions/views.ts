@@ -1,5 +1,5 @@
 import type { Restriction } from "../../../control/tokens/result-fence.ts";
-import type { Input } from "../../../core/protocol/messages/operators.ts";
+import type { Input } from "../../../core/protocol/metadata/directory.ts";
 import { randomId } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";

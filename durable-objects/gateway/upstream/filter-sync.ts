@@ -7,7 +7,7 @@ import { FilterIndex } from "../../../core/matching/index/filter-index.ts";
 import { overlapping } from "../../../core/matching/partition/kd-tree.ts";
 import { partitionOf } from "../../../core/matching/partition/partitions.ts";
 import type { FilterRegistration, FilterRevision } from "../../../core/protocol/messages/delivery.ts";
-import { unreachable } from "../../../core/protocol/messages/messages.ts";
+import { unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory, MatcherId, Matching } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, matcherName } from "../../../core/protocol/names.ts";
 import { fanOut } from "../../../runtime/calls.ts";

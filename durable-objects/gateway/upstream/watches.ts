@@ -1,14 +1,14 @@
-import { changeDirectory, flushLeaves, withoutQueries } from "../../../cluster/directory/client.ts";
+import { changeDirectory, flushLeaves } from "../../../cluster/directory/client.ts";
 import { Failure, failureOf } from "../../../cluster/errors.ts";
 import { callOperator, walkOperators } from "../../../cluster/operators/client.ts";
 import { fetchCostSpace } from "../../../cluster/placement/placer.ts";
-import { admitQuery } from "../../../control/queries/admission.ts";
+import { admitQuery, withoutQueries } from "../../../control/queries/admission.ts";
 import { firstMatcherHosts, stopRetiring } from "../../../control/streams/matchers.ts";
 import { startMatching, stopMatching } from "../../../core/matching/partition/partitions.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
-import { gone, unreachable } from "../../../core/protocol/messages/messages.ts";
 import type { DerivedQueryWork } from "../../../core/protocol/messages/operators.ts";
+import { gone, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory, InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
 import type { Port } from "../../../runtime/port.ts";

@@ -1,10 +1,11 @@
-import { Demand, type FeedRequest } from "../../../core/protocol/messages/operators.ts";
+import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
 import {
   type AlertChange,
   type AlertStatus,
   type AlertWork,
   subjectOf,
 } from "../../../core/protocol/metadata/alerts.ts";
+import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

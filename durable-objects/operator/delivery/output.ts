@@ -2,7 +2,8 @@ import { ResultPublisher } from "../../../cluster/multicast/result-publisher.ts"
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
-import { Demand, type OutputStatus, type WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";

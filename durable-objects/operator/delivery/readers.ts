@@ -1,13 +1,9 @@
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import { storedDerivedPlan } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { done, type Reply } from "../../../core/protocol/messages/messages.ts";
-import {
-  Demand,
-  type FollowRequest,
-  type OutputStatus,
-  type WindowRows,
-} from "../../../core/protocol/messages/operators.ts";
+import type { FollowRequest, OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
+import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";

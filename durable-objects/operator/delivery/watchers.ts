@@ -1,6 +1,7 @@
 import { limits } from "../../../core/protocol/limits.ts";
-import { done, type ReplyOf } from "../../../core/protocol/messages/messages.ts";
+import type { ReplyOf } from "../../../core/protocol/messages/messages.ts";
 import { type WatchRequest, watchLeaseMs } from "../../../core/protocol/messages/operators.ts";
+import { done } from "../../../core/protocol/messages/reply.ts";
 import type { Watch } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

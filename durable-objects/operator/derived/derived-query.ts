@@ -2,14 +2,15 @@ import { RevisionLog, type RevisionLogState } from "../../../cluster/revision-lo
 import { type EvaluatedWindow, WindowEvaluator } from "../../../core/planner/execute/window-evaluator.ts";
 import { type PublishedResult, serializeResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { done, type ReplyOf, unreachable } from "../../../core/protocol/messages/messages.ts";
-import {
-  Demand,
-  type DerivedQueryWork,
-  type JoinWork,
-  type OutputStatus,
-  type WindowRows,
+import type { ReplyOf } from "../../../core/protocol/messages/messages.ts";
+import type {
+  DerivedQueryWork,
+  JoinWork,
+  OutputStatus,
+  WindowRows,
 } from "../../../core/protocol/messages/operators.ts";
+import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
+import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";

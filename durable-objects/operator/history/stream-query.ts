@@ -2,7 +2,6 @@ import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { storedPlan } from "../../../core/folds/query-set.ts";
-import { done, type Reply, unreachable } from "../../../core/protocol/messages/messages.ts";
 import type {
   Progress,
   RecordRequest,
@@ -10,6 +9,7 @@ import type {
   WindowRows,
   Work,
 } from "../../../core/protocol/messages/operators.ts";
+import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";

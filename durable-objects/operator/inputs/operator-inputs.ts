@@ -1,13 +1,8 @@
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import { inputOf, stagesOf } from "../../../core/planner/execute/window-evaluator.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
-import type {
-  Demand,
-  FeedRequest,
-  FollowRequest,
-  OutputStatus,
-  Work,
-} from "../../../core/protocol/messages/operators.ts";
+import type { FeedRequest, FollowRequest, OutputStatus, Work } from "../../../core/protocol/messages/operators.ts";
+import type { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import { fanOut, randomId } from "../../../runtime/calls.ts";

@@ -1,7 +1,8 @@
 import { succeeds } from "../../../cluster/errors.ts";
 import { locationRegister } from "../../../cluster/registers/client.ts";
-import { done, gone, type Reply, type RequestOf, unreachable } from "../../../core/protocol/messages/messages.ts";
+import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../../core/protocol/messages/operators.ts";
+import { done, gone, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { randomId, retrying } from "../../../runtime/calls.ts";

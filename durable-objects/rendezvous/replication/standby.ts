@@ -2,8 +2,8 @@ import { amendDirectory, refreshDirectory } from "../../../cluster/directory/edi
 import { directoryKey } from "../../../cluster/directory/fetch.ts";
 import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
 import { PieceLog } from "../../../cluster/replication/piece-log.ts";
-import { done, unreachable } from "../../../core/protocol/messages/messages.ts";
 import type { StorePiece } from "../../../core/protocol/messages/replication.ts";
+import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../../core/protocol/names.ts";
 import { succeed } from "../../../core/tree/succession.ts";

@@ -3,7 +3,8 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { Demand, type Progress } from "../../../core/protocol/messages/operators.ts";
+import type { Progress } from "../../../core/protocol/messages/operators.ts";
+import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { closableCurrent, firstEndingAfter, startsHolding } from "../../../core/windows/bounds.ts";
 import {

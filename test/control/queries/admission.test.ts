@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { changeDirectory, withQuery } from "../../../cluster/directory/client.ts";
+import { changeDirectory } from "../../../cluster/directory/client.ts";
 import { listAlerts } from "../../../control/alerts/alerts.ts";
+import { withQuery } from "../../../control/queries/admission.ts";
 import { listQueries } from "../../../control/queries/queries.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
