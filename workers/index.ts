@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { limits } from "../core/protocol/limits.ts";
 import { warmUpSql } from "../core/sql/warm-up.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
-import { cloudflareCaller } from "../runtime/cloudflare/role-object.ts";
+import { cloudflareCaller } from "../runtime/cloudflare/network.ts";
 import { answerPing, influxRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { authenticate, requireAdmin } from "./http/auth/access.ts";
@@ -32,7 +32,7 @@ export {
   RegionObject,
   Rendezvous,
   Watchdog,
-} from "../runtime/cloudflare/role-object.ts";
+} from "../durable-objects/objects.ts";
 export { Multicast } from "./matcher/multicast.ts";
 
 warmUpSql();

@@ -1,151 +1,20 @@
-import { DurableObject, exports } from "cloudflare:workers";
-import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.ts";
-import { type Exhaustion, exhaustionIn } from "../../core/protocol/exhaustion.ts";
-import { type LogEvent, logLevels } from "../../core/protocol/log.ts";
-import type { Envelope, ObjectRole } from "../../core/protocol/messages/messages.ts";
-import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
-import { hostIn } from "../../core/protocol/names.ts";
+import { DurableObject } from "cloudflare:workers";
+import type { Envelope } from "../../core/protocol/messages/messages.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import { roles } from "../../durable-objects/roles.ts";
 import { depths } from "../call-depth.ts";
-import { LogLines } from "../log-lines.ts";
-import {
-  type Caller,
-  newSocketState,
-  type Socket,
-  type SocketState,
-  type WebhookOutcome,
-  type WebhookRequest,
-} from "../port.ts";
-import { callerOver, type Network, type Platform, type RoleClass, RoleHost } from "../role-host.ts";
+import { newSocketState } from "../port.ts";
+import { type Platform, type RoleClass, RoleHost } from "../role-host.ts";
 import { GroupCommit } from "./group-commit.ts";
+import { type Namespaces, networkOver, noteExhaustion, post, type Receiver } from "./network.ts";
+import { type Attachment, PlatformSocket } from "./socket.ts";
 import { SqlStore } from "./sql-store.ts";
 
-/** The bindings of wrangler.toml. */
-export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace };
-
-const isolate = {};
-const logLines = new LogLines();
 /** The share of a request at which the platform bills a message from a socket. */
 const messageRequests = 1 / 20;
-
-function log(event: LogEvent): void {
-  const line = logLines.lineFor(event, Date.now());
-  if (line) console[logLevels[event.event]](line);
-}
-
-/** The last time that a call or a write in this isolate failed because something had run out. */
-export const lastExhaustion: { at: number; cause?: Exhaustion } = { at: Number.NEGATIVE_INFINITY };
-
-function noteExhaustion(error: unknown): Exhaustion | undefined {
-  const cause = exhaustionIn(error);
-  if (!cause) return undefined;
-  Object.assign(lastExhaustion, { at: Date.now(), cause });
-  log({ event: "exhausted", ...cause });
-  return cause;
-}
-
-/** For the stateless Worker. It has a `depth` when an object has called it. */
-export function cloudflareCaller(namespaces: Namespaces, depth?: number): Caller {
-  return callerOver(networkOver(namespaces, "worker"), isolate, depth);
-}
-
-/** A new stub each time, since one that has thrown may be broken for good. */
-export function stubOf(namespaces: Namespaces, role: ObjectRole, name: string): DurableObjectStub {
-  const locationHint = hostIn(name) as DurableObjectLocationHint | undefined;
-  return namespaces[role.toUpperCase() as Uppercase<ObjectRole>].getByName(name, locationHint && { locationHint });
-}
-
-function networkOver(namespaces: Namespaces, from: "worker" | "object"): Network {
-  const refusalFor = (error: unknown, object: string, { method }: Envelope): Refusal => {
-    log({ event: "call_failed", object, method, error: String(error) });
-    const cause = noteExhaustion(error);
-    // A quota is the whole account's, so a request need not try again or look for a replica. Objects back off.
-    if (cause?.code === "quota_exceeded" && from === "worker")
-      return { ok: false, code: "cut_off", message: cause.message };
-    if (!(error as { overloaded?: boolean }).overloaded) return unreachable;
-    return { ok: false, code: "overloaded", message: "The platform reports that an object is overloaded." };
-  };
-  return {
-    geography: cloudflareGeography,
-    now: () => Date.now(),
-    random: () => Math.random(),
-    sleep: (durationMs) => scheduler.wait(durationMs),
-    log,
-    send: (role, name, envelope, deadlineMs) =>
-      new Promise((resolve) => {
-        const deadline = setTimeout(
-          () => resolve(refusalFor(`No answer within ${Math.round(deadlineMs)} ms.`, name, envelope)),
-          deadlineMs,
-        );
-        const stub =
-          role === "multicast" ? (exports as Record<string, unknown>).Multicast : stubOf(namespaces, role, name);
-        (stub as Pick<RoleObject, "receive">)
-          .receive(envelope, name)
-          .then(resolve, (error) => resolve(refusalFor(error, name, envelope)))
-          .finally(() => clearTimeout(deadline));
-      }),
-  };
-}
-
-async function post({ url, headers, body, deadlineMs }: WebhookRequest): Promise<WebhookOutcome> {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), deadlineMs);
-  try {
-    const answer = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal: deadline.signal });
-    await answer.body?.cancel();
-    return { status: answer.status };
-  } catch {
-    // The platform's own message may quote the URL, which often holds a secret.
-    return { error: deadline.signal.aborted ? `No answer within ${deadlineMs} ms.` : "The connection failed." };
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/** The object's name is here too, for when a socket wakes it. */
-type Attachment = Pick<Socket, "id" | "region" | "meter"> & { object: string };
-
-/** There must be only one for each WebSocket, since it keeps the meter at hand. */
-class PlatformSocket implements Socket {
-  readonly id: string;
-  readonly region: Region;
-  readonly #webSocket: WebSocket;
-  #attachment: Attachment;
-
-  constructor(webSocket: WebSocket, attachment: Attachment) {
-    this.id = attachment.id;
-    this.region = attachment.region;
-    this.#webSocket = webSocket;
-    this.#attachment = attachment;
-  }
-
-  get open(): boolean {
-    return this.#webSocket.readyState === WebSocket.OPEN;
-  }
-
-  get meter(): SocketState {
-    return this.#attachment.meter;
-  }
-
-  set meter(meter: SocketState) {
-    this.#attachment.meter = meter;
-    this.#webSocket.serializeAttachment(this.#attachment);
-  }
-
-  send(text: string): void {
-    if (this.open) this.#webSocket.send(text);
-  }
-
-  close(code: number, reason: string): void {
-    if (this.#webSocket.readyState !== WebSocket.CLOSED) this.#webSocket.close(code, reason);
-  }
-}
-
 const nameKey = "name";
 
 /** A Durable Object that runs one role. */
-export class RoleObject extends DurableObject<Namespaces> {
+export class RoleObject extends DurableObject<Namespaces> implements Receiver {
   #shell!: RoleHost;
   /**
    * An object that an alarm wakes after a restart is not told its name. So the name is stored with whatever can wake it,
@@ -261,13 +130,3 @@ export function objectFor(roleClass: RoleClass): new (ctx: DurableObjectState, n
     }
   };
 }
-
-export class Cell extends objectFor(roles.cell) {}
-export class Rendezvous extends objectFor(roles.rendezvous) {}
-export class Operator extends objectFor(roles.operator) {}
-export class Matcher extends objectFor(roles.matcher) {}
-export class Gateway extends objectFor(roles.gateway) {}
-export class RegionObject extends objectFor(roles.region) {}
-export class Directory extends objectFor(roles.directory) {}
-export class Catalog extends objectFor(roles.catalog) {}
-export class Watchdog extends objectFor(roles.watchdog) {}

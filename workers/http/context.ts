@@ -3,7 +3,7 @@ import { Failure } from "../../cluster/errors.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
-import { cloudflareCaller, type Namespaces } from "../../runtime/cloudflare/role-object.ts";
+import { cloudflareCaller, type Namespaces } from "../../runtime/cloudflare/network.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 export interface Edge {

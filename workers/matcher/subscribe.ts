@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { Failure, forbidden } from "../../cluster/errors.ts";
 import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
 import { chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
-import { stubOf } from "../../runtime/cloudflare/role-object.ts";
+import { stubOf } from "../../runtime/cloudflare/network.ts";
 import { callDeadlineMs } from "../../runtime/port.ts";
 import { credentialOf, keyringCopy } from "../http/auth/access.ts";
 import { callerOf, type Edge, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";

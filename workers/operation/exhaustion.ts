@@ -1,6 +1,6 @@
 import { type Exhaustion, exhaustionIn } from "../../core/protocol/exhaustion.ts";
 import { watchdogName } from "../../core/protocol/messages/watchdog.ts";
-import { cloudflareCaller, lastExhaustion } from "../../runtime/cloudflare/role-object.ts";
+import { cloudflareCaller, lastExhaustion } from "../../runtime/cloudflare/network.ts";
 import { promptDeadlineMs } from "../../runtime/port.ts";
 import type { Edge } from "../http/context.ts";
 

@@ -1,6 +1,6 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
 import type { Envelope } from "../../core/protocol/messages/messages.ts";
-import type { Namespaces } from "../../runtime/cloudflare/role-object.ts";
+import type { Namespaces } from "../../runtime/cloudflare/network.ts";
 import { Multicast as RealMulticast } from "../matcher/multicast.ts";
 import { withLatencyFrom } from "./namespaces.ts";
 

@@ -1,4 +1,4 @@
-import type { Namespaces } from "../../runtime/cloudflare/role-object.ts";
+import type { Namespaces } from "../../runtime/cloudflare/network.ts";
 import { DistantStub } from "./distant-stub.ts";
 import type { Endpoint } from "./links.ts";
 import { recordHint } from "./location-hints.ts";

@@ -1,5 +1,6 @@
 import { hostIn } from "../../core/protocol/names.ts";
-import { type Namespaces, RoleObject } from "../../runtime/cloudflare/role-object.ts";
+import type { Namespaces } from "../../runtime/cloudflare/network.ts";
+import { RoleObject } from "../../runtime/cloudflare/role-object.ts";
 import * as real from "../index.ts";
 import { withLatencyFrom } from "./namespaces.ts";
 import { closeAsRegionDown } from "./sockets.ts";

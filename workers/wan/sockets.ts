@@ -1,6 +1,6 @@
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { type Namespaces, stubOf } from "../../runtime/cloudflare/role-object.ts";
+import { type Namespaces, stubOf } from "../../runtime/cloudflare/network.ts";
 
 /** The gateways that have taken a socket since their host was last cut. No socket outlives the isolate. */
 const gateways = new Set<string>();

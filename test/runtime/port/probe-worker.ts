@@ -1,4 +1,5 @@
-import { cloudflareCaller, objectFor } from "../../../runtime/cloudflare/role-object.ts";
+import { cloudflareCaller } from "../../../runtime/cloudflare/network.ts";
+import { objectFor } from "../../../runtime/cloudflare/role-object.ts";
 import { Probe } from "./probe.ts";
 
 export class ProbeObject extends objectFor(Probe) {}
