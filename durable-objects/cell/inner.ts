@@ -1,11 +1,10 @@
 import { editTree, refreshDirectory, submitEdit } from "../../cluster/directory/editor.ts";
-import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
 import { historyEpochs, worthOffering } from "../../core/adaptation/pat.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
@@ -21,13 +20,9 @@ const bornKey = "born";
 const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 
 /** A cell between leaves and the rendezvous. It keeps only its directory and its load, so it can go at any time. */
-export class Inner {
-  directory: Directory;
-  tuning: Tuning;
+export class Inner extends DirectoryFollower {
   readonly placer: Placer;
   readonly deputies: Deputies;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #id: number;
   readonly #relay: Relay;
   readonly #branching: BranchSplitter;
@@ -37,11 +32,8 @@ export class Inner {
   #reviewing = false;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
+    super(port, records, directory);
     this.#id = idOf(port.name);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
     this.#branching = new BranchSplitter(port, records, this, this.#id);
@@ -53,31 +45,24 @@ export class Inner {
     return { load: this.#branching.load, overload: null };
   }
 
-  adopt(directory: Directory): void {
-    if (directory.version <= this.directory.version) return;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
-  }
-
   ship(shipment: Shipment) {
-    this.#shippedAt = this.#port.now();
+    this.#shippedAt = this.port.now();
     this.#branching.recordParcel(shipment.from, shipment.parcel);
     return this.#relay.ship(shipment);
   }
 
   /** It always has one set. That ends, since a tree with no traffic loses its leaves and with them its inner cells. */
   alarm(): void {
-    const now = this.#port.now();
+    const now = this.port.now();
     if (now >= this.#reviewAt) {
       this.#reviewAt = now + 2 * mergeCheckEpochs * this.tuning.epochMs;
-      if (!this.#reviewing) this.#port.background(this.#review());
+      if (!this.#reviewing) this.port.background(this.#review());
     }
-    this.#port.wakeBy(Math.min(this.#reviewAt, this.deputies.tick(now)));
+    this.port.wakeBy(Math.min(this.#reviewAt, this.deputies.tick(now)));
   }
 
   async #review(): Promise<void> {
-    const port = this.#port;
+    const port = this.port;
     const { epochMs } = this.tuning;
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
     this.#reviewing = true;
@@ -99,9 +84,9 @@ export class Inner {
     const candidates = childrenOf(tree, parent).filter(
       (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
     );
-    const choice = worthOffering(own) && (await chooseSibling(this.#port, this.directory, own, candidates, branchLoad));
+    const choice = worthOffering(own) && (await chooseSibling(this.port, this.directory, own, candidates, branchLoad));
     if (!choice) return;
-    const cause = { time: this.#port.now(), reason: choice.reason };
-    await editTree(this.#port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));
+    const cause = { time: this.port.now(), reason: choice.reason };
+    await editTree(this.port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));
   }
 }

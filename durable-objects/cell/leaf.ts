@@ -1,4 +1,4 @@
-import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
@@ -14,7 +14,6 @@ import type {
 } from "../../core/protocol/messages/messages.ts";
 import { done, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
@@ -45,14 +44,10 @@ interface Progress {
 }
 
 /** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
-export class Leaf {
-  directory: Directory;
-  tuning: Tuning;
+export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
   readonly taking: Taking;
   readonly deputies: Deputies;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #id: number;
   readonly #progress: Progress;
   #savedProgress: string;
@@ -67,11 +62,8 @@ export class Leaf {
   #acceptedAt = Number.NEGATIVE_INFINITY;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
+    super(port, records, directory);
     this.#id = idOf(port.name);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
     this.placer = new Placer(port, this);
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
@@ -107,7 +99,7 @@ export class Leaf {
     const status = this.#adaptation.status;
     return {
       ...status,
-      overload: this.#refusal(this.#port.now())?.message ?? this.#journal.whyFull ?? status.overload,
+      overload: this.#refusal(this.port.now())?.message ?? this.#journal.whyFull ?? status.overload,
     };
   }
 
@@ -115,16 +107,12 @@ export class Leaf {
     return this.#homecoming.over && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
   }
 
-  adopt(directory: Directory): void {
-    if (directory.version <= this.directory.version) return;
-    const reconfigured = directory.configVersion > this.directory.configVersion;
-    const succeeded = directory.rendezvous !== this.directory.rendezvous;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
+  protected override directoryChanged(previous: Directory): void {
+    const reconfigured = this.directory.configVersion > previous.configVersion;
+    const succeeded = this.directory.rendezvous !== previous.rendezvous;
     this.taking.reconcile();
     // A shorter epoch or a seal brings deadlines forward.
-    if (reconfigured) this.#port.wakeBy(this.#port.now() + this.tuning.shipMs);
+    if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
     if (succeeded || this.#homecoming.away) this.recall();
   }
 
@@ -132,7 +120,7 @@ export class Leaf {
   recall(): void {
     this.#shipping.recall();
     this.#shipper.hurry();
-    this.#port.wakeBy(this.#port.now());
+    this.port.wakeBy(this.port.now());
   }
 
   recognise(batches: Uint8Array[]) {
@@ -150,7 +138,7 @@ export class Leaf {
     const readings = readingsBySlot(request.region, batch, request.rejections);
     const reply = this.#ingestNow(request, batch, readings);
     if (reply.ok || reply.code !== "frozen") return reply;
-    await Promise.race([this.#giving.finish(), this.#port.sleep(frozenHoldMs)]);
+    await Promise.race([this.#giving.finish(), this.port.sleep(frozenHoldMs)]);
     return this.#ingestNow(request, batch, readings);
   }
 
@@ -167,21 +155,21 @@ export class Leaf {
   forgetSource(id: string) {
     // Its record may be on its way to another leaf.
     if (this.#giving.busy) return unreachable;
-    this.#journal.checkpoint(this.#port.now());
+    this.#journal.checkpoint(this.port.now());
     this.#journal.sources.pages.compact((record) => record.id !== id);
     return done;
   }
 
   alarm(): void {
-    const now = this.#port.now();
+    const now = this.port.now();
     this.#homecoming.tick();
     // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
-    this.#port.background(
+    this.port.background(
       Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
     );
     const sweepAt = this.#journal.tend(now);
     this.#saveAndTrim();
-    this.#port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.deputies.tick(now)));
+    this.port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.deputies.tick(now)));
   }
 
   /** No await, so what is checked still holds when the readings are logged. */
@@ -195,7 +183,7 @@ export class Leaf {
     }
     if (slots.some((slot) => this.#giving.isFrozen(slot))) return { ok: false, code: "frozen" };
 
-    const now = this.#port.now();
+    const now = this.port.now();
     const message = this.#adaptation.offer(now, request.region, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? this.#accept(request, batch, now);
@@ -204,15 +192,15 @@ export class Leaf {
     this.#acceptedAt = now;
     const forwarded = this.#forwarding.lanes.run();
     const shipped = this.#shipper.ready && this.#shipper.run();
-    if (trickles) this.#port.background(Promise.all([forwarded, shipped]).then(() => this.#rest()));
-    else if (shipped) this.#port.background(shipped);
-    this.#port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
+    if (trickles) this.port.background(Promise.all([forwarded, shipped]).then(() => this.#rest()));
+    else if (shipped) this.port.background(shipped);
+    this.port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
   }
 
   #rest(): void {
     this.#saveAndTrim();
-    this.#port.wakeBy(this.#pumpsCheckAt());
+    this.port.wakeBy(this.#pumpsCheckAt());
   }
 
   #accept(request: IngestCall, batch: Batch | null, now: number): Reply<IngestVerdicts> {
@@ -250,7 +238,7 @@ export class Leaf {
     const progress = this.#progress;
     this.#journal.trim(Math.min(progress.shipping.stable, this.#forwarding.lanes.through, this.#giving.needsLogAfter));
     const json = JSON.stringify(progress);
-    if (json !== this.#savedProgress) this.#records.put(progressKey, progress);
+    if (json !== this.#savedProgress) this.records.put(progressKey, progress);
     this.#savedProgress = json;
   }
 }

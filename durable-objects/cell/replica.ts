@@ -1,5 +1,5 @@
 import { submitEdit } from "../../cluster/directory/editor.ts";
-import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { FailureDetector, type MonitoringReplica } from "../../cluster/failure-detection/failure-detector.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
@@ -12,18 +12,13 @@ import { silenceMs } from "./deputies.ts";
 export const heirKey = "heir";
 
 /** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
-export class Replica implements MonitoringReplica {
-  directory: Directory;
+export class Replica extends DirectoryFollower implements MonitoringReplica {
   readonly vigil: FailureDetector;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #id: number;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
+    super(port, records, directory);
     this.#id = idOf(port.name);
-    this.directory = directory;
     this.vigil = new FailureDetector(port, this, port.now() + silenceMs);
   }
 
@@ -38,27 +33,28 @@ export class Replica implements MonitoringReplica {
     return { role: "cell", name: cellName(this.directory.incarnation, cell), rank };
   }
 
-  adopt(directory: Directory): void {
-    // Once it is a cell, the stored copy is that cell's.
-    if (directory.version <= this.directory.version || this.promoted) return;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
-    if (cellOf(directory.tree, this.#id)?.level === 0) this.#records.put(heirKey, true);
-    if (!this.primary) this.#port.wakeBy(this.#port.now());
+  /** Once it has been promoted, the stored directory belongs to the cell that it has become. */
+  protected override accepts(): boolean {
+    return !this.promoted;
+  }
+
+  protected override directoryChanged(): void {
+    if (cellOf(this.directory.tree, this.#id)?.level === 0) this.records.put(heirKey, true);
+    if (!this.primary) this.port.wakeBy(this.port.now());
   }
 
   alarm(): void {
     if (this.primary) this.vigil.alarm();
-    else this.#port.background(this.#port.expire());
+    else this.port.background(this.port.expire());
   }
 
   resign(): Promise<boolean> {
     const cell = primaryOf(this.directory.tree, this.#id)?.id ?? 0;
-    return submitEdit(this.#port, this, { type: "dismiss", cell, replica: this.#id });
+    return submitEdit(this.port, this, { type: "dismiss", cell, replica: this.#id });
   }
 
   claim(): Promise<boolean> {
     const { id } = primaryOf(this.directory.tree, this.#id)!;
-    return submitEdit(this.#port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.#port.now() });
+    return submitEdit(this.port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.port.now() });
   }
 }

@@ -1,4 +1,4 @@
-import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { weights } from "../../core/adaptation/migration.ts";
 import { append } from "../../core/lists.ts";
@@ -15,7 +15,6 @@ import type {
 import type { ReplyOf } from "../../core/protocol/messages/messages.ts";
 import { done, gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { hostIn, idOf } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
@@ -24,21 +23,14 @@ import { MulticastBatcher } from "./multicast-batcher.ts";
 import { PartitionScaler } from "./partition-scaler.ts";
 
 /** A matcher from its first directory until it is erased. It stores no readings: a leaf sends again what was missed. */
-export class ActiveMatcher {
-  directory: Directory;
-  tuning: Tuning;
+export class ActiveMatcher extends DirectoryFollower {
   readonly placer: Placer;
   readonly filters: FilterRegistry;
   readonly scaler: PartitionScaler;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #departures: MulticastBatcher;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
+    super(port, records, directory);
     this.placer = new Placer(port, this);
     this.filters = new FilterRegistry(port, records, this);
     this.scaler = new PartitionScaler(port, records, this, this.filters);
@@ -46,19 +38,15 @@ export class ActiveMatcher {
   }
 
   get replaced(): boolean {
-    return partitionOf(this.directory.matching.space, idOf(this.#port.name)) === undefined;
+    return partitionOf(this.directory.matching.space, idOf(this.port.name)) === undefined;
   }
 
-  adopt(directory: Directory): void {
-    if (directory.version <= this.directory.version) return;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
-    if (this.replaced) this.#port.wakeBy(this.#port.now());
+  protected override directoryChanged(): void {
+    if (this.replaced) this.port.wakeBy(this.port.now());
   }
 
   alarm(): void {
-    this.#port.wakeBy(this.scaler.tick());
+    this.port.wakeBy(this.scaler.tick());
   }
 
   register(registration: FilterRegistration): ReplyOf<"matcher", "register"> {
@@ -73,7 +61,7 @@ export class ActiveMatcher {
   }
 
   async match({ items, audience, again, budgetMs }: MatchRequest): Promise<ReplyOf<"matcher", "match">> {
-    const port = this.#port;
+    const port = this.port;
     const endsAt = port.now() + budgetMs;
     const addressed = memberOf(audience);
     if (this.filters.awaited(addressed).length > 0) {
@@ -95,7 +83,7 @@ export class ActiveMatcher {
   }
 
   #note(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
-    const now = this.#port.now();
+    const now = this.port.now();
     const unitsOf = (picks: ItemPick[]) =>
       picks.reduce(
         (sum: number, [index, rows]) => sum + weights.reading * (rows ?? items[index]!.rows).length,

@@ -1,4 +1,4 @@
-import { directoryKey } from "../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { stopAnnouncer } from "../../cluster/directory/query-stops.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { type ReplicatedRole, Replicator } from "../../cluster/replication/replicator.ts";
@@ -6,7 +6,6 @@ import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { leavesOf, rootId } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
@@ -19,13 +18,9 @@ import { WindowEngine } from "./windows/window-engine.ts";
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 
 /** The rendezvous in office: its root, whose store is mirrored, and all that is its own and goes with it. */
-export class Primary implements ReplicatedRole {
-  directory: Directory;
-  tuning: Tuning;
+export class Primary extends DirectoryFollower implements ReplicatedRole {
   readonly placer: Placer;
   readonly engine: WindowEngine;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #replication: Replicator;
   readonly #recruiting: ReplicaSet;
   readonly #branching: BranchSplitter;
@@ -33,10 +28,7 @@ export class Primary implements ReplicatedRole {
   readonly #stopNotices: Pump;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
+    super(port, records, directory);
     this.placer = new Placer(port, this);
     this.#replication = new Replicator(port, this);
     this.#recruiting = new ReplicaSet(port, this, this.#replication);
@@ -76,19 +68,16 @@ export class Primary implements ReplicatedRole {
     return { ledger: this.engine.aggregates.ledger.appliedSequences, sequence: this.sequence };
   }
 
-  adopt(directory: Directory): void {
-    if (directory.version <= this.directory.version) return;
-    // It must not so much as look at its successor's list of replicas.
-    if (directory.rendezvous !== this.#port.name) {
-      this.#port.background(this.#port.expire());
-      return;
-    }
-    const reconfigured = directory.configVersion > this.directory.configVersion;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
-    this.tuning = tuningOf(directory.settings);
+  /** A primary that has been replaced erases itself, and must not act on its successor's list of replicas. */
+  protected override accepts({ rendezvous }: Directory): boolean {
+    if (rendezvous !== this.port.name) this.port.background(this.port.expire());
+    return rendezvous === this.port.name;
+  }
+
+  protected override directoryChanged(previous: Directory): void {
+    const reconfigured = this.directory.configVersion > previous.configVersion;
     this.#replication.updateReplicas();
-    this.engine.adopt(directory);
+    this.engine.adopt(this.directory);
     if (reconfigured) this.#recruiting.reconsider();
     this.pump();
   }
@@ -100,7 +89,7 @@ export class Primary implements ReplicatedRole {
 
   /** Starts whatever can go out now, and sets the alarm. */
   pump(): void {
-    const port = this.#port;
+    const port = this.port;
     if (this.engine.needsSync) this.#replication.requestSync();
     this.engine.needsSync = false;
     const pumps = [this.#recalls, this.#stopNotices];

@@ -1,5 +1,5 @@
 import { amendDirectory, refreshDirectory } from "../../../cluster/directory/editor.ts";
-import { directoryKey } from "../../../cluster/directory/fetch.ts";
+import { DirectoryFollower } from "../../../cluster/directory/follower.ts";
 import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
 import { PieceLog } from "../../../cluster/replication/piece-log.ts";
 import type { StorePiece } from "../../../core/protocol/messages/replication.ts";
@@ -14,57 +14,53 @@ const fencedKey = "fenced";
 const claimAgainMs = 5000;
 
 /** A replica of the rendezvous. It keeps a copy of its store without reading it, and to take over is to open that. */
-export class Standby implements MonitoringReplica {
-  directory: Directory;
+export class Standby extends DirectoryFollower implements MonitoringReplica {
   readonly failureDetector: FailureDetector;
-  readonly #port: Port;
-  readonly #records: Records;
   readonly #pieces: PieceLog;
 
   constructor(port: Port, records: Records, directory: Directory) {
-    this.#port = port;
-    this.#records = records;
-    this.directory = directory;
+    super(port, records, directory);
     this.#pieces = new PieceLog(port.store);
     this.failureDetector = new FailureDetector(port, this, this.#pieces.expectedBy);
   }
 
   get promoted(): boolean {
-    return this.directory.rendezvous === this.#port.name;
+    return this.directory.rendezvous === this.port.name;
   }
 
   get primary(): MonitoringReplica["primary"] {
     const { rendezvous, succession } = this.directory;
-    const own = idOf(this.#port.name);
+    const own = idOf(this.port.name);
     const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < own).length;
     return succession.replicas.some(({ id }) => id === own)
       ? { role: "rendezvous", name: rendezvous, rank }
       : undefined;
   }
 
-  adopt(directory: Directory): void {
-    // Once it is the rendezvous, the stored copy is that one's.
-    if (directory.version <= this.directory.version || this.promoted) return;
-    this.#records.put(directoryKey, directory);
-    this.directory = directory;
+  /** Once it has been promoted, the stored directory belongs to the primary that it has become. */
+  protected override accepts(): boolean {
+    return !this.promoted;
+  }
+
+  protected override directoryChanged(): void {
     if (this.promoted) {
       this.#pieces.close();
-      this.#records.delete(fencedKey);
+      this.records.delete(fencedKey);
     }
-    if (!this.primary) this.#port.wakeBy(this.#port.now());
+    if (!this.primary) this.port.wakeBy(this.port.now());
   }
 
   alarm(): void {
-    if (!this.primary) this.#port.background(this.#port.expire());
+    if (!this.primary) this.port.background(this.port.expire());
     else if (this.#fenced) {
-      this.#port.wakeBy(this.#port.now() + claimAgainMs);
-      this.#port.background(this.claim());
+      this.port.wakeBy(this.port.now() + claimAgainMs);
+      this.port.background(this.claim());
     } else this.failureDetector.alarm();
   }
 
   mirror(piece: StorePiece) {
     if (this.#fenced || !this.primary) return unreachable;
-    const now = this.#port.now();
+    const now = this.port.now();
     this.#pieces.append(piece, piece.withinMs === null ? null : now + piece.withinMs);
     this.failureDetector.expectHeartbeat(piece.withinMs);
     return { ...done, head: this.#pieces.head };
@@ -72,20 +68,20 @@ export class Standby implements MonitoringReplica {
 
   /** Its primary strikes it off, and it only has to find that out. */
   resign(): Promise<boolean> {
-    return refreshDirectory(this.#port, this);
+    return refreshDirectory(this.port, this);
   }
 
   /** It first stops acknowledging, for good, so that its primary can make nothing stable that this would lack. */
   async claim(reason?: string): Promise<void> {
-    const port = this.#port;
+    const port = this.port;
     if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === idOf(port.name))) return;
-    if (!this.#fenced) this.#records.put(fencedKey, { reason });
+    if (!this.#fenced) this.records.put(fencedKey, { reason });
     port.wakeBy(port.now() + claimAgainMs);
-    const planned = this.#records.get<{ reason?: string }>(fencedKey)!.reason;
+    const planned = this.records.get<{ reason?: string }>(fencedKey)!.reason;
     await amendDirectory(port, this, (current) => succeed(current, port.name, port.now(), planned));
   }
 
   get #fenced(): boolean {
-    return this.#records.get(fencedKey) !== undefined;
+    return this.records.get(fencedKey) !== undefined;
   }
 }
