@@ -1,4 +1,11 @@
-import { costAt, type Distance, type Flow, isReal, onward, steadySaving } from "../../core/adaptation/migration.ts";
+import {
+  costAt,
+  type Distance,
+  type Flow,
+  isSignificant,
+  onward,
+  steadySaving,
+} from "../../core/adaptation/migration.ts";
 import { meanLoad } from "../../core/adaptation/pat.ts";
 import type { Location } from "../../core/cost-space/network-map.ts";
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
@@ -95,7 +102,7 @@ export class Placer {
     const port = this.#port;
     const now = port.now();
     const inflows = now < this.#reportAt ? [] : this.inflow.flows(now);
-    if (inflows.length === 0 || !isReal(inflows)) return;
+    if (inflows.length === 0 || !isSignificant(inflows)) return;
     this.#reportAt = now + reportEveryMs;
     const ends = new Set([...inflows, ...this.outflow.flows(now)].map(({ location }) => location));
     const links = this.space.networkMap.hosts
@@ -133,7 +140,7 @@ export class Placer {
   /** Where the whole object should go, if anywhere. */
   proposeMove(): { host: Host; reason: string } | undefined {
     const inflows = this.inflow.flows(this.#port.now());
-    if (!isReal(inflows)) return undefined;
+    if (!isSignificant(inflows)) return undefined;
     const flows = this.withOnward(inflows);
     const host = this.bestHost(flows);
     const saving =

@@ -17,7 +17,7 @@ import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
 import { firstSuccession } from "../../core/tree/succession.ts";
-import { seedling } from "../../core/tree/tree.ts";
+import { initialTree } from "../../core/tree/tree.ts";
 import { fanOut, randomId, retrying } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { isRejection } from "../queries/admission.ts";
@@ -228,7 +228,7 @@ export function newDirectory(caller: Caller, stream: string, settings: Settings,
     succession: firstSuccession(
       replicas > 0 ? replicaHosts(CostSpace.of(caller.geography.seed), host, replicaPlacement)[0] : undefined,
     ),
-    tree: seedling(host),
+    tree: initialTree(host),
     queries: [],
     foldsVersion: 1,
     watches: [],

@@ -18,7 +18,7 @@ export interface Flow {
 /** About 30 bytes each. */
 export const weights = { call: 10, reading: 1, group: 2 } as const;
 /** Two small requests a second. Less is not worth a move, nor a report. */
-export const realRate = 20;
+export const significantRate = 20;
 /** A move must save this share of the cost. */
 const margin = 0.2;
 /** Sources nearer to each other than this can share a leaf. */
@@ -33,8 +33,8 @@ export function totalOf(flows: Flow[]): Float64Array {
   return total;
 }
 
-export function isReal(flows: Flow[]): boolean {
-  return overloadIn(totalOf(flows).map((rate) => rate / realRate)) !== undefined;
+export function isSignificant(flows: Flow[]): boolean {
+  return overloadIn(totalOf(flows).map((rate) => rate / significantRate)) !== undefined;
 }
 
 /**

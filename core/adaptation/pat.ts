@@ -65,7 +65,7 @@ export function shouldMerge(combined: Float64Array): boolean {
 }
 
 /** Whether a cell need ask its siblings about merging. Of any two that should merge, the lighter passes. */
-export function worthOffering(series: Float64Array): boolean {
+export function isMergeCandidate(series: Float64Array): boolean {
   return meanLoad(series) <= calmLoad / 2 && shouldMerge(series);
 }
 

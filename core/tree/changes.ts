@@ -28,9 +28,10 @@ type Cause = Pick<TreeEvent, "time" | "reason">;
 export const unplaced = "";
 
 /** Who takes slots: a leaf that there is, or a new one. */
-export type Taker = { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
+export type HandoverTarget =
+  { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
 
-export function beginHandover(tree: Tree, id: number, from: number, taker: Taker, time: number): Tree {
+export function beginHandover(tree: Tree, id: number, from: number, taker: HandoverTarget, time: number): Tree {
   const giver = cellOf(tree, from);
   if (!giver || giver.deposed || handoverOf(tree, from)) return tree;
   const listing = (to: number) => [...tree.handovers, { id, from, to, type: taker.type }];
@@ -42,7 +43,7 @@ export function beginHandover(tree: Tree, id: number, from: number, taker: Taker
   if (taker.type === "split" && leavesOf(tree).length >= limits.leavesMax) return tree;
   const parent = cellOf(tree, taker.parent) ? taker.parent : giver.parent;
   const leaf = { id: tree.nextId, parent, level: 0, host: taker.host };
-  return settle({ ...tree, cells: [...tree.cells, leaf], nextId: leaf.id + 1, handovers: listing(leaf.id) }, time);
+  return rebalance({ ...tree, cells: [...tree.cells, leaf], nextId: leaf.id + 1, handovers: listing(leaf.id) }, time);
 }
 
 export function commitHandover(tree: Tree, id: number, slots: readonly number[], cause: Cause): Tree {
@@ -54,7 +55,7 @@ export function commitHandover(tree: Tree, id: number, slots: readonly number[],
   const { host } = cellOf(tree, to)!;
   const taker = host === cellOf(tree, from)!.host ? labelOf(to) : `${labelOf(to)} in ${host}`;
   const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${taker}.`;
-  return logged({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
+  return withEvent({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
 }
 
 /** A leaf that was made for the handover goes with it. */
@@ -67,7 +68,7 @@ export function abortHandover(tree: Tree, from: number, time: number): Tree {
 
 export function retireLeaf(tree: Tree, id: number, time: number): Tree {
   if (!cellOf(tree, id) || ownsAny(tree.owners, id) || handoverOf(tree, id)) return tree;
-  return settle({ ...tree, cells: tree.cells.filter((cell) => cell.id !== id) }, time);
+  return rebalance({ ...tree, cells: tree.cells.filter((cell) => cell.id !== id) }, time);
 }
 
 /** Gives `moved`, some of an inner cell's or the root's children, to a new cell. */
@@ -75,7 +76,7 @@ export function splitBranch(tree: Tree, id: number, moved: readonly number[], ca
   const children = childrenOf(tree, id).map((child) => child.id);
   const possible =
     moved.length >= 2 && children.length - moved.length >= 2 && moved.every((child) => children.includes(child));
-  return possible ? settle(divide(tree, id, moved, cause), cause.time) : tree;
+  return possible ? rebalance(divide(tree, id, moved, cause), cause.time) : tree;
 }
 
 /** Gives all of an inner cell's children to a sibling. */
@@ -83,7 +84,7 @@ export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause):
   const [giver, taker] = [cellOf(tree, id), cellOf(tree, into)];
   if (!giver || !taker || giver.parent !== taker.parent || giver.level > taker.level) return tree;
   const reason = `${cause.reason}, so it handed its children to ${labelOf(into)}.`;
-  return settle(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
+  return rebalance(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
 }
 
 /** An object never moves, so an inner cell is succeeded by a new one. */
@@ -99,7 +100,7 @@ export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }:
     cell: id,
     reason: `${reason}, so ${labelOf(heir)} in ${host} took its place.`,
   } as const;
-  return logged({ ...tree, cells, nextId: heir + 1 }, event);
+  return withEvent({ ...tree, cells, nextId: heir + 1 }, event);
 }
 
 /** Half of some cells, chosen so that those on one host, or on hosts near each other, mostly stay together. */
@@ -113,7 +114,7 @@ export function halfByHost(cells: TreeCell[]): number[] {
 }
 
 /** The consequences that run up the tree: a crowded parent splits, and an inner cell with nothing to merge goes. */
-export function settle(start: Tree, time: number): Tree {
+export function rebalance(start: Tree, time: number): Tree {
   for (let tree = start; ; ) {
     const branches = [rootId, ...tree.cells.filter(({ level }) => level > 0).map(({ id }) => id)];
     const before = tree;
@@ -147,7 +148,7 @@ function divide(tree: Tree, id: number, moved: readonly number[], { time, reason
     id === rootId
       ? `${labelOf(first!)} and ${labelOf(second!)} now stand between it and them`
       : `it handed ${moved.length} of its children to ${labelOf(second!)}`;
-  return logged(
+  return withEvent(
     {
       ...tree,
       cells: [...cells, ...made.map((newId) => ({ ...model, id: newId }))],
@@ -161,9 +162,9 @@ function dissolve(tree: Tree, id: number, heir: number, cause: Cause): Tree {
   const cells = tree.cells
     .filter((cell) => cell.id !== id)
     .map((cell) => (cell.parent === id ? { ...cell, parent: heir } : cell));
-  return logged({ ...tree, cells }, { ...cause, type: "merge", cell: id });
+  return withEvent({ ...tree, cells }, { ...cause, type: "merge", cell: id });
 }
 
-export function logged(tree: Tree, event: TreeEvent): Tree {
+export function withEvent(tree: Tree, event: TreeEvent): Tree {
   return { ...tree, events: [...tree.events, event].slice(-limits.eventsListedMax) };
 }

@@ -1,8 +1,15 @@
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Directory } from "../protocol/metadata/directory.ts";
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, beginHandover, commitHandover, moveBranch, retireLeaf, type Taker } from "./changes.ts";
-import { dismiss, enlist, takeOver } from "./failover.ts";
+import {
+  abortHandover,
+  beginHandover,
+  commitHandover,
+  type HandoverTarget,
+  moveBranch,
+  retireLeaf,
+} from "./changes.ts";
+import { addReplicas, removeReplica, takeOver } from "./failover.ts";
 import { placeNewBranches } from "./placement.ts";
 import { cellOf, type Tree } from "./tree.ts";
 
@@ -12,7 +19,7 @@ import { cellOf, type Tree } from "./tree.ts";
  */
 export type Edit =
   /** `seen` is the version of the author's directory, by which an attempt that it has since aborted is known. */
-  | { type: "begin"; cell: number; taker: Taker; seen: number; time: number }
+  | { type: "begin"; cell: number; taker: HandoverTarget; seen: number; time: number }
   | { type: "commit"; handover: number; slots: number[]; time: number; reason: string }
   | { type: "abort"; cell: number; time: number }
   | { type: "retire"; cell: number; time: number }
@@ -47,9 +54,9 @@ function edited(tree: Tree, edit: Edit, version: number): Tree {
     case "moveBranch":
       return moveBranch(tree, edit.cell, edit.host, edit);
     case "enlist":
-      return enlist(tree, edit.cell, edit.hosts, edit.count);
+      return addReplicas(tree, edit.cell, edit.hosts, edit.count);
     case "dismiss":
-      return dismiss(tree, edit.cell, edit.replica);
+      return removeReplica(tree, edit.cell, edit.replica);
     case "takeOver":
       return takeOver(tree, edit.cell, edit.heir, { version, time: edit.time });
   }

@@ -1,5 +1,5 @@
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, logged, settle } from "./changes.ts";
+import { abortHandover, rebalance, withEvent } from "./changes.ts";
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
 import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type TreeCell } from "./tree.ts";
 
@@ -8,7 +8,7 @@ import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type 
 const failoversMax = 32;
 
 /** Lists a replica on each of `hosts` that has none, until the cell has `count`. */
-export function enlist(tree: Tree, id: number, hosts: Host[], count: number): Tree {
+export function addReplicas(tree: Tree, id: number, hosts: Host[], count: number): Tree {
   const cell = cellOf(tree, id);
   const had = cell?.replicas ?? [];
   const fresh = hosts
@@ -20,7 +20,7 @@ export function enlist(tree: Tree, id: number, hosts: Host[], count: number): Tr
 }
 
 /** Not once it has passed to an heir, whose predecessor may have missed it only for being cut off itself. */
-export function dismiss(tree: Tree, primary: number, replica: number): Tree {
+export function removeReplica(tree: Tree, primary: number, replica: number): Tree {
   const cell = primaryOf(tree, replica);
   return cell?.id === primary
     ? replacing(tree, { ...cell, replicas: cell.replicas!.filter(({ id }) => id !== replica) })
@@ -49,7 +49,7 @@ export function takeOver(start: Tree, primary: number, heirId: number, failover:
     const cells = tree.cells.map((other) =>
       other === cell ? heir : other.parent === primary ? { ...other, parent: heirId } : other,
     );
-    return logged({ ...tree, cells }, event);
+    return withEvent({ ...tree, cells }, event);
   }
   const { cells } = replacing(tree, { ...cell, replicas: [], deposed: failover });
   const changed = {
@@ -57,7 +57,7 @@ export function takeOver(start: Tree, primary: number, heirId: number, failover:
     owners: reassign(tree.owners, slotsOf(tree.owners, primary), heirId),
     failovers: [...tree.failovers, failover].slice(-failoversMax),
   };
-  return settle(logged({ ...tree, ...changed }, event), failover.time);
+  return rebalance(withEvent({ ...tree, ...changed }, event), failover.time);
 }
 
 function replacing(tree: Tree, cell: TreeCell): Tree {

@@ -1,7 +1,7 @@
 import type { Directory, Succession } from "../protocol/metadata/directory.ts";
 import { hostIn, idOf, rendezvousName } from "../protocol/names.ts";
 import type { Host } from "../protocol/regions.ts";
-import { logged } from "./changes.ts";
+import { withEvent } from "./changes.ts";
 import { rootId } from "./tree.ts";
 
 /* The rendezvous's replicas, and their takeover. */
@@ -41,7 +41,7 @@ export function withoutReplica({ succession, incarnation }: Directory, id: numbe
 }
 
 /** The other replicas go too, since they may hold more or less than the heir. With a `reason`, it is a planned move. */
-export function succeed(directory: Directory, heir: string, time: number, reason?: string): Directory {
+export function promoteReplica(directory: Directory, heir: string, time: number, reason?: string): Directory {
   const { succession, incarnation, rendezvous } = directory;
   if (!succession.replicas.some(({ id, inSync }) => inSync && id === idOf(heir))) return directory;
   const others = succession.replicas
@@ -64,6 +64,6 @@ export function succeed(directory: Directory, heir: string, time: number, reason
       replicas: [],
       former: [...succession.former, ...others, rendezvous],
     },
-    tree: logged(directory.tree, event),
+    tree: withEvent(directory.tree, event),
   };
 }

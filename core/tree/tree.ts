@@ -57,7 +57,7 @@ export interface TreeEvent {
   reason: string;
 }
 
-export function seedling(host: Host): Tree {
+export function initialTree(host: Host): Tree {
   const cells = [{ id: 1, parent: rootId, level: 0, host }];
   return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], failovers: [], events: [] };
 }

@@ -2,7 +2,7 @@ import { type DirectoryHolder, refreshDirectory, submitEdit } from "../../cluste
 import { suspectCell } from "../../cluster/failure-detection/failover-client.ts";
 import type { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { weights } from "../../core/adaptation/migration.ts";
-import { meanLoad, overloadIn, worthOffering } from "../../core/adaptation/pat.ts";
+import { isMergeCandidate, meanLoad, overloadIn } from "../../core/adaptation/pat.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { CellStatus } from "../../core/protocol/messages/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
@@ -12,41 +12,41 @@ import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../core/tre
 import { ownsAny, regionOf, slotsOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
-import type { Giving, Offer } from "./giving.ts";
+import type { HandoverPlan, HandoverSender } from "./giving.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
-import { Siting } from "./siting.ts";
+import { LeafPlacement } from "./siting.ts";
 import { partingShare, planSplit } from "./split-plan.ts";
 import { isSmallEnoughToMerge } from "./storage-limit.ts";
 import { Throttle } from "./throttle.ts";
 
 const handoverMsMax = 30_000;
 
-interface Owner extends DirectoryHolder {
+interface ScalingLeaf extends DirectoryHolder {
   /** Whether everything in the log has gone wherever it was owed. */
   readonly drained: boolean;
 }
 
 /** A leaf's decisions about itself: to split, to move, to merge, to retire, or to refuse what it cannot carry. */
-export class Adaptation {
+export class LeafScaler {
   readonly #port: Port;
-  readonly #owner: Owner;
+  readonly #owner: ScalingLeaf;
   readonly #signatures: LoadHistory;
-  readonly #giving: Giving;
+  readonly #giving: HandoverSender;
   readonly #id: number;
-  readonly #siting: Siting;
+  readonly #siting: LeafPlacement;
   #throttle: Throttle | undefined;
   #acting = false;
   #awaited: { handover: number; since: number } | undefined;
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
   #lookAt = 0;
 
-  constructor(port: Port, owner: Owner, signatures: LoadHistory, giving: Giving) {
+  constructor(port: Port, owner: ScalingLeaf, signatures: LoadHistory, giving: HandoverSender) {
     this.#port = port;
     this.#owner = owner;
     this.#signatures = signatures;
     this.#giving = giving;
     this.#id = idOf(port.name);
-    this.#siting = new Siting(owner, this.#id);
+    this.#siting = new LeafPlacement(owner, this.#id);
   }
 
   get status(): CellStatus {
@@ -56,7 +56,7 @@ export class Adaptation {
   }
 
   /** Counts a request's readings by slot, and says why it must be refused, if it must. Refused load counts too. */
-  offer(now: number, region: Region, readings: Map<number, number>): string | undefined {
+  admitLoad(now: number, region: Region, readings: Map<number, number>): string | undefined {
     const { epochMs, cellCapacity } = this.#owner.tuning;
     const calls = 1 / readings.size;
     let total = 0;
@@ -106,9 +106,9 @@ export class Adaptation {
     this.#throttle = undefined;
     if (!due) return undefined;
     this.#postpone();
-    const offer = this.#siting.follow(now);
+    const offer = this.#siting.followTraffic(now);
     if (offer) return this.#give(offer);
-    const mayMerge = this.#hasPeers && worthOffering(series) && isSmallEnoughToMerge(port.store.bytes);
+    const mayMerge = this.#hasPeers && isMergeCandidate(series) && isSmallEnoughToMerge(port.store.bytes);
     return mayMerge ? this.#merge(load) : undefined;
   }
 
@@ -126,13 +126,13 @@ export class Adaptation {
     const why = `The cell is offered ${inShares(meanLoad(leafLoad(load)))}, but ${plan.why}.`;
     this.#throttle = Object.assign(this.#throttle ?? new Throttle(now), { why, hotSlot: plan.hotSlot });
     // A source that cannot be split can still be followed.
-    const offer = plan.hotSlot === undefined ? undefined : this.#siting.follow(now);
+    const offer = plan.hotSlot === undefined ? undefined : this.#siting.followTraffic(now);
     return offer && this.#give(offer);
   }
 
   /** The traffic of a region that has gone is no longer a reason to do anything. */
-  async #give(offer: Offer): Promise<void> {
-    if (offer.slots.length > 0) await this.#giving.give(offer);
+  async #give(offer: HandoverPlan): Promise<void> {
+    if (offer.slots.length > 0) await this.#giving.start(offer);
     const kept = new Set(slotsOf(this.#owner.directory.tree.owners, this.#id).map(regionOf));
     for (const region of regions) if (!kept.has(region)) this.#owner.placer.inflow.forget(region);
   }

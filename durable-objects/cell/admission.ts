@@ -14,7 +14,7 @@ import type { KeyReceipts } from "./key-receipts.ts";
 export const identityMarginMs = 60_000;
 
 /** The times that a leaf takes at one moment. */
-export interface Bounds {
+export interface TimeBounds {
   /** A reading with a time of its own is late before this. */
   from: number;
   /** Identities are kept from this whole ms on, and a reading stamped on arrival is late only before it. */
@@ -23,7 +23,7 @@ export interface Bounds {
   through: number;
 }
 
-export function boundsAt(now: number, { lateBefore }: Directory, { clock, latenessMs }: Tuning): Bounds {
+export function timeBoundsAt(now: number, { lateBefore }: Directory, { clock, latenessMs }: Tuning): TimeBounds {
   if (clock === "manual") return { from: lateBefore, rememberedFrom: lateBefore, through: Number.POSITIVE_INFINITY };
   return {
     from: Math.max(lateBefore, now - latenessMs),
@@ -35,7 +35,7 @@ export function boundsAt(now: number, { lateBefore }: Directory, { clock, latene
 type Keyed = IngestCall["keyed"] & { receipts: KeyReceipts };
 
 /** Gives each row its `Verdict`, and remembers the accepted ones. The caller stores all before its next await. */
-export function admit(batch: Batch, bounds: Bounds, identities: Identities, keyed: Keyed | null): Uint8Array {
+export function judgeRows(batch: Batch, bounds: TimeBounds, identities: Identities, keyed: Keyed | null): Uint8Array {
   const verdicts = new Uint8Array(batch.count);
   const list = identitiesIn(batch);
   for (let row = 0; row < batch.count; row++) {

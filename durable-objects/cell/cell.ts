@@ -4,20 +4,20 @@ import { done, gone, type Refusal, unreachable } from "../../core/protocol/messa
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
-import { Inner } from "./inner.ts";
+import { InnerCell } from "./inner.ts";
 import { Leaf } from "./leaf.ts";
-import { Replica } from "./replica.ts";
+import { StandbyCell } from "./replica.ts";
 
 /** A node of a stream's tree: a leaf or an inner cell, or until it takes over, the replica of one. */
-export class Cell extends StreamObject<Leaf | Inner | Replica> implements Handlers<"cell"> {
+export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implements Handlers<"cell"> {
   protected belongs({ tree }: Directory): boolean {
     return (cellOf(tree, idOf(this.port.name)) ?? primaryOf(tree, idOf(this.port.name))) !== undefined;
   }
 
   /** One that has been taken out of the tree has only to erase itself, which any kind does. */
-  protected build(directory: Directory): Leaf | Inner | Replica {
+  protected build(directory: Directory): Leaf | InnerCell | StandbyCell {
     const level = cellOf(directory.tree, idOf(this.port.name))?.level;
-    return new (level === undefined ? Replica : level === 0 ? Leaf : Inner)(this.port, this.records, directory);
+    return new (level === undefined ? StandbyCell : level === 0 ? Leaf : InnerCell)(this.port, this.records, directory);
   }
 
   async ingest(request: IngestCall) {
@@ -27,12 +27,12 @@ export class Cell extends StreamObject<Leaf | Inner | Replica> implements Handle
   }
 
   ship(request: RequestOf<"cell", "ship">) {
-    const version = this.active instanceof Replica ? request.directoryVersion : 0;
-    return this.atVersion(version, (life) => (life instanceof Inner ? life.ship(request) : gone));
+    const version = this.active instanceof StandbyCell ? request.directoryVersion : 0;
+    return this.atVersion(version, (life) => (life instanceof InnerCell ? life.ship(request) : gone));
   }
 
   take(transfer: RequestOf<"cell", "take">) {
-    return this.#leafAt(transfer.handover, (leaf) => leaf.taking.take(transfer));
+    return this.#leafAt(transfer.handover, (leaf) => leaf.receiver.take(transfer));
   }
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
@@ -44,13 +44,13 @@ export class Cell extends StreamObject<Leaf | Inner | Replica> implements Handle
   recall({ directory }: RequestOf<"cell", "recall">) {
     return this.withDirectory(directory, (life) => {
       if (!(life instanceof Leaf)) return gone;
-      life.recall();
+      life.reportNow();
       return done;
     });
   }
 
   status() {
-    return this.atVersion(0, (life) => (life instanceof Replica ? unreachable : { ...done, ...life.status }));
+    return this.atVersion(0, (life) => (life instanceof StandbyCell ? unreachable : { ...done, ...life.status }));
   }
 
   sources({ directoryVersion, ...range }: RequestOf<"cell", "sources">) {
@@ -72,20 +72,20 @@ export class Cell extends StreamObject<Leaf | Inner | Replica> implements Handle
   /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */
   beat({ withinMs }: RequestOf<"cell", "beat">) {
     return this.atVersion(0, (life) => {
-      if (!(life instanceof Replica && life.primary)) return gone;
-      life.vigil.expectHeartbeat(withinMs);
+      if (!(life instanceof StandbyCell && life.primary)) return gone;
+      life.detector.expectHeartbeat(withinMs);
       return done;
     });
   }
 
   probe(request: RequestOf<"cell", "probe">) {
-    const version = this.active instanceof Replica ? request.directoryVersion : 0;
-    return this.atVersion(version, (life) => (life instanceof Replica ? gone : life.deputies.probe(request)));
+    const version = this.active instanceof StandbyCell ? request.directoryVersion : 0;
+    return this.atVersion(version, (life) => (life instanceof StandbyCell ? gone : life.standbys.probe(request)));
   }
 
   suspect({ directoryVersion }: RequestOf<"cell", "suspect">) {
     return this.atVersion(directoryVersion, async (life) => {
-      if (life instanceof Replica) await life.vigil.suspect();
+      if (life instanceof StandbyCell) await life.detector.suspect();
       return { ...done, directory: life.directory };
     });
   }

@@ -4,15 +4,15 @@ import type { Region } from "../../core/protocol/regions.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 
 /** Who is in a batch. A source is hashed once, however many rows it has. */
-export interface Census {
+export interface SourceIndex {
   sources: { id: string; bucket: number; rows: number }[];
   /** For each row, the index of its source. */
   sourceOfRow: Uint16Array;
 }
 
-const taken = new WeakMap<Batch, Census>();
+const taken = new WeakMap<Batch, SourceIndex>();
 
-export function censusOf(batch: Batch): Census {
+export function sourceIndexOf(batch: Batch): SourceIndex {
   let census = taken.get(batch);
   if (census) return census;
   census = { sources: [], sourceOfRow: new Uint16Array(batch.count) };
@@ -37,7 +37,7 @@ export function readingsBySlot(region: Region, batch: Batch | null, rejections: 
   const readings = new Map<number, number>();
   const add = (bucket: number, count: number) =>
     readings.set(firstSlot + bucket, (readings.get(firstSlot + bucket) ?? 0) + count);
-  for (const { bucket, rows } of batch ? censusOf(batch).sources : []) add(bucket, rows);
+  for (const { bucket, rows } of batch ? sourceIndexOf(batch).sources : []) add(bucket, rows);
   for (const { source, count } of rejections) add(bucketOf(source ?? ""), count);
   return readings;
 }

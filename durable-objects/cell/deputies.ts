@@ -9,14 +9,14 @@ import { type Port, promptDeadlineMs } from "../../runtime/port.ts";
 
 const beatMs = 1500;
 /** After a heartbeat, how long a replica waits for the next before it probes. */
-export const silenceMs = 3000;
+export const heartbeatTimeoutMs = 3000;
 /** Requests a second at which a cell takes on replicas, and under which it lets them go. */
 const rates = { enlist: 1, standDown: 0.5 } as const;
 /** A replica that has missed so many heartbeats in a row is replaced. */
 const missesMax = 4;
 
 /** A cell's side of its replicas: it keeps their number up, and beats. One that is not wanted finds out by probing. */
-export class Deputies {
+export class StandbyManager {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #load: () => Load;
@@ -37,7 +37,7 @@ export class Deputies {
   probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
     const listed = this.#listed.slice(0, this.#wanted).some(({ id }) => id === replica);
     const unheardOf = directoryVersion > this.#holder.directory.version && this.#listed.length < this.#wanted;
-    return { ...done, wanted: listed || unheardOf, withinMs: silenceMs };
+    return { ...done, wanted: listed || unheardOf, withinMs: heartbeatTimeoutMs };
   }
 
   /** Returns when to be called again. */
@@ -65,13 +65,13 @@ export class Deputies {
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
     // An heir has no history yet by which to judge the replicas that it came with.
-    const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * silenceMs;
+    const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
     return (this.#listed.length > 0 ? keeps : rate >= rates.enlist) ? tuning.replicas + cell.level : 0;
   }
 
   async #beat(replica: Replica): Promise<void> {
     const { incarnation } = this.#holder.directory;
-    const request = { withinMs: silenceMs };
+    const request = { withinMs: heartbeatTimeoutMs };
     const reply = await this.#port.call("cell", cellName(incarnation, replica), "beat", request, 2 * promptDeadlineMs);
     const misses = reply.ok ? 0 : 1 + (this.#misses.get(replica.id) ?? 0);
     this.#misses.delete(replica.id);

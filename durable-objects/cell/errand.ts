@@ -15,16 +15,16 @@ import { cellOf } from "../../core/tree/tree.ts";
 import { fanOut, randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { countVerdicts } from "./admission.ts";
-import { type Portion, shareOut } from "./portions.ts";
+import { type Partition, partitionByLeaf } from "./portions.ts";
 import { problemsOf } from "./problems.ts";
 
 /** How long a portion follows redirects and waits out handovers. It must stay inside a leaf's margin for identities. */
-const patienceMs = 25_000;
+const retryForMs = 25_000;
 
 /** Short enough for a few tries within that. A leaf answers a repeated call as it did the first. */
 const deadlineMs = 5000;
 
-export interface Outcome extends Counts {
+export interface IngestOutcome extends Counts {
   problems: Problem[];
   /** Of readings that counted, but with a source or a time that the sender may not have meant; or of storage. */
   warnings?: string[];
@@ -40,7 +40,7 @@ export interface DirectoryCache {
 }
 
 /** Takes one decoded request to the leaves that own its sources, wherever they have moved meanwhile. */
-export class Errand {
+export class IngestRequest {
   readonly #caller: Caller;
   readonly #cache: DirectoryCache;
   readonly #region: Region;
@@ -63,7 +63,7 @@ export class Errand {
   }
 
   /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
-  async run(portions: Portion[], problems: Problem[]): Promise<Outcome | undefined> {
+  async run(portions: Partition[], problems: Problem[]): Promise<IngestOutcome | undefined> {
     for (const portion of portions) if (!(await this.#deliver(portion))) return undefined;
     const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
     return {
@@ -73,14 +73,14 @@ export class Errand {
     };
   }
 
-  async #deliver(portion: Portion): Promise<boolean> {
-    const deadline = this.#caller.now() + patienceMs;
+  async #deliver(portion: Partition): Promise<boolean> {
+    const deadline = this.#caller.now() + retryForMs;
     const takenBefore = this.#counts.accepted > 0;
     for (let pending = [portion]; pending.length > 0; ) {
       if (this.#caller.now() > deadline) throw this.#failure(unreachable);
       const routedBy = this.#cache.remember(this.#directory);
       if (!this.#committed && !sameSettings(this.#decodedUnder, routedBy)) return false;
-      const shares = pending.flatMap((waiting) => [...shareOut(waiting, this.#region, routedBy.tree)]);
+      const shares = pending.flatMap((waiting) => [...partitionByLeaf(waiting, this.#region, routedBy.tree)]);
       const refusals = await fanOut(shares, ([leaf, share]) => this.#offer(routedBy, leaf, share));
       const final = refusals.find((refusal) => refusal && refusal !== "again" && refusal.code !== "gone");
       if (final) throw this.#failure(final as Refusal);
@@ -114,7 +114,7 @@ export class Errand {
   async #offer(
     directory: Directory,
     leaf: number,
-    { part, rejections }: Portion,
+    { part, rejections }: Partition,
   ): Promise<Refusal | "again" | undefined> {
     const [caller, key] = [this.#caller, this.#key];
     const all = this.#decodedUnder.settings.dedupe === false;

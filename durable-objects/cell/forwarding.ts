@@ -6,12 +6,12 @@ import { type Audience, type ReadingsItem, readingsTopic } from "../../core/prot
 import { watchersOf } from "../../core/protocol/metadata/directory.ts";
 import type { Port } from "../../runtime/port.ts";
 import { type Log, type LogEntry, rowsOf } from "./log.ts";
-import { Matchers } from "./matchers.ts";
+import { MatcherClient } from "./matchers.ts";
 
 const entriesPerRoundMax = 1000;
 
 /** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
-export class Forwarding implements LaneFeed {
+export class Forwarder implements LaneFeed {
   readonly origin: string;
   readonly topic = readingsTopic;
   readonly hasUnlogged = false;
@@ -19,7 +19,7 @@ export class Forwarding implements LaneFeed {
   readonly #log: Log;
   readonly #owner: DirectoryHolder;
   readonly #state: LanesState;
-  readonly #matchers: Matchers;
+  readonly #matchers: MatcherClient;
   /** The end of the log, while the live lane has yet to take it: that saves reading it back. */
   #fresh: LogEntry[] = [];
   #freshBytes = 0;
@@ -30,7 +30,7 @@ export class Forwarding implements LaneFeed {
     this.#log = log;
     this.#owner = owner;
     this.#state = state;
-    this.#matchers = new Matchers(port, owner);
+    this.#matchers = new MatcherClient(port, owner);
     this.lanes = new Lanes(port, this, state);
   }
 

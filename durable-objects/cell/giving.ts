@@ -7,14 +7,14 @@ import {
 import type { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import type { HandoverPiece } from "../../core/protocol/messages/messages.ts";
 import { cellName, idOf } from "../../core/protocol/names.ts";
-import type { Taker } from "../../core/tree/changes.ts";
+import type { HandoverTarget } from "../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../core/tree/tree.ts";
 import { retrying } from "../../runtime/calls.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { identitiesLogged } from "./identities.ts";
-import type { Journal } from "./journal.ts";
+import type { LeafStore } from "./journal.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 
 const intentKey = "giving";
@@ -29,9 +29,9 @@ interface Intent {
   committing: boolean;
 }
 
-export interface Offer {
+export interface HandoverPlan {
   slots: number[];
-  taker: Taker;
+  taker: HandoverTarget;
   reason: string;
 }
 
@@ -47,18 +47,18 @@ type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
  *
  * Aggregates never move: this leaf still ships all that it logged. Whatever goes wrong, a restart too, ends in an abort.
  */
-export class Giving {
+export class HandoverSender {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #journal: Journal;
+  readonly #journal: LeafStore;
   readonly #signatures: LoadHistory;
   readonly #id: number;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
   #running: Promise<void> | undefined;
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: Journal, signatures: LoadHistory) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: LeafStore, signatures: LoadHistory) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;
@@ -88,7 +88,7 @@ export class Giving {
   }
 
   /** Only when not `busy`. */
-  give(offer: Offer): Promise<void> {
+  start(offer: HandoverPlan): Promise<void> {
     this.#journal.checkpoint(this.#port.now());
     this.#store({ slots: offer.slots, since: this.#journal.log.last, committing: false });
     return this.#run(async () => (await this.#handOver(offer)) || this.#abort());
@@ -108,7 +108,7 @@ export class Giving {
     return this.#running;
   }
 
-  async #handOver({ slots, taker, reason }: Offer): Promise<boolean> {
+  async #handOver({ slots, taker, reason }: HandoverPlan): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
     if (
       !(await submitEdit(port, holder, {
@@ -143,12 +143,13 @@ export class Giving {
     // Something always goes before the freeze, so that nobody waits for a new object to be made.
     yield {};
     for (const identities of journal.identities.stored(buckets)) yield { identities };
-    for (const receipts of KeyReceipts.of(this.#records, KeyReceipts.all(this.#records), buckets)) yield { receipts };
+    for (const receipts of KeyReceipts.inBuckets(this.#records, KeyReceipts.recordKeys(this.#records), buckets))
+      yield { receipts };
 
     this.#frozen = moving;
     journal.checkpoint(this.#port.now());
     for (const identities of identitiesLogged(journal.log, this.#intent!.since, buckets)) yield { identities };
-    for (const receipts of KeyReceipts.of(this.#records, [...receiptsWritten], buckets)) yield { receipts };
+    for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
     for (let from: string | null = ""; from !== null; ) {
       const { records, through } = journal.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
         moving.has(slot),

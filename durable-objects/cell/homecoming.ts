@@ -11,12 +11,12 @@ import { fanOut, randomId } from "../../runtime/calls.ts";
 import { type Port, promptDeadlineMs } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { readingsBySlot } from "./census.ts";
-import type { Forwarding } from "./forwarding.ts";
-import type { Giving } from "./giving.ts";
-import type { Journal } from "./journal.ts";
+import type { Forwarder } from "./forwarding.ts";
+import type { HandoverSender } from "./giving.ts";
+import type { LeafStore } from "./journal.ts";
 import type { LogEntry } from "./log.ts";
-import { heirKey } from "./replica.ts";
-import type { Shipping } from "./shipping.ts";
+import { successorKey } from "./replica.ts";
+import type { Shipper } from "./shipping.ts";
 
 /** What was resent was accepted about when the leaf was lost, so it is at the start of what it holds. */
 const comparedBytesMax = sizes.messageBytes;
@@ -30,15 +30,15 @@ const inheritedMax = 64;
 
 type Stage = "struck" | "over";
 
-interface Owner extends DirectoryHolder {
-  recall(): void;
+interface RejoiningLeaf extends DirectoryHolder {
+  reportNow(): void;
 }
 
 interface Parts {
-  journal: Journal;
-  giving: Giving;
-  shipping: Shipping;
-  forwarding: Forwarding;
+  journal: LeafStore;
+  giving: HandoverSender;
+  shipping: Shipper;
+  forwarding: Forwarder;
 }
 
 /**
@@ -46,38 +46,38 @@ interface Parts {
  * sent again to its heir, so it strikes out the readings that its heirs have too. Each call is tried once: a reading
  * that is missed here counts twice, in a window that is flagged for that.
  */
-export class Homecoming {
+export class Rejoin {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #holder: Owner;
+  readonly #holder: RejoiningLeaf;
   readonly #parts: Parts;
   #stage: Stage | undefined;
   #working = false;
 
   /** It also sees to the first step of an heir. */
-  constructor(port: Port, records: Records, holder: Owner, parts: Parts) {
+  constructor(port: Port, records: Records, holder: RejoiningLeaf, parts: Parts) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;
     this.#parts = parts;
     this.#stage = records.get<Stage>(stageKey);
-    if (records.get(heirKey) === undefined) return;
-    records.delete(heirKey);
+    if (records.get(successorKey) === undefined) return;
+    records.delete(successorKey);
     this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
   }
 
   /** Deposed, and not yet ready to ship what it held. */
-  get away(): boolean {
+  get holdsShipping(): boolean {
     return this.#deposed !== undefined && this.#stage === undefined;
   }
 
   /** True too of a leaf that was never deposed. */
-  get over(): boolean {
+  get finished(): boolean {
     return this.#deposed === undefined || this.#stage === "over";
   }
 
   tick(): void {
-    if (this.over || this.#working) return;
+    if (this.finished || this.#working) return;
     this.#working = true;
     this.#port.background(
       this.#work().then(() => {
@@ -88,7 +88,7 @@ export class Homecoming {
   }
 
   /** Whether a call that hands on source records is new. Their counts add up, so a repeat must be dropped. */
-  admitsRecords(callId: string): boolean {
+  isNewTransfer(callId: string): boolean {
     const known = this.#records.get<string[]>(inheritedKey) ?? [];
     if (known.includes(callId)) return false;
     this.#records.put(inheritedKey, [...known, callId].slice(-inheritedMax));
@@ -103,14 +103,14 @@ export class Homecoming {
     const { giving, shipping, journal } = this.#parts;
     await giving.finish();
     if (!(await this.#canBegin()) || giving.busy) return;
-    if (this.away) {
+    if (this.holdsShipping) {
       await this.#strikeResent(Math.max(shipping.state.stable, giving.copiedThrough));
       this.#enter("struck");
       this.#noteGap(
         "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
       );
       journal.checkpoint(this.#port.now());
-      this.#holder.recall();
+      this.#holder.reportNow();
     }
     await this.#bequeathSources();
     this.#enter("over");
@@ -157,7 +157,7 @@ export class Homecoming {
         countAsDuplicate(corrections, entry, row);
         return Verdict.duplicate;
       });
-      log.rejudge(entry, verdicts);
+      log.markDuplicates(entry, verdicts);
     }
     sources.pages.append([...corrections.values()]);
   }

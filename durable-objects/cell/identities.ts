@@ -3,7 +3,7 @@ import type { PackedIdentities } from "../../core/protocol/messages/messages.ts"
 import { Cache } from "../../runtime/cache/cache.ts";
 import { entryBytes } from "../../runtime/cache/weight.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { censusOf } from "./census.ts";
+import { sourceIndexOf } from "./census.ts";
 import { IdentityList } from "./identity-list.ts";
 import { IdentityPages, pageLengthMax } from "./identity-pages.ts";
 import { IdentityTable } from "./identity-table.ts";
@@ -20,7 +20,7 @@ const belowBucket = (1 << bucketShift) - 1;
  * pick out its own. Nothing is lost where sources are many: those of different buckets cannot collide at all.
  */
 export function identitiesIn(batch: Batch): IdentityList {
-  const { sources, sourceOfRow } = censusOf(batch);
+  const { sources, sourceOfRow } = sourceIndexOf(batch);
   const list = new IdentityList(batch.count);
   for (let row = 0; row < batch.count; row++) {
     const low = (sources[sourceOfRow[row]!]!.bucket << bucketShift) | (batch.identities[row * 2 + 1]! & belowBucket);

@@ -4,7 +4,7 @@ import type { PackedIdentities } from "../../core/protocol/messages/messages.ts"
 export const listBytes = 400;
 
 /** The identities that share a time: where they start once sorted, and how many they are. */
-interface Moment {
+interface TimeGroup {
   start: number;
   count: number;
 }
@@ -133,7 +133,7 @@ export class IdentityList {
 
   /** For each identity: how many have an earlier time, plus its hash's share of those that have the same. */
   #likelyPlaces(): Uint32Array {
-    const moments = new Map<number, Moment>();
+    const moments = new Map<number, TimeGroup>();
     const momentOf = (time: number) => moments.get(time) ?? moments.set(time, { start: 0, count: 0 }).get(time)!;
     for (let from = 0, to = 0; from < this.#length; from = to) {
       to = this.#runEnd(from);

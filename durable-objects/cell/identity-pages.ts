@@ -4,7 +4,7 @@ import { weigh } from "../../runtime/cache/weight.ts";
 import { before, sortable, under } from "../../runtime/storage/keys.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { IdentityList, listBytes } from "./identity-list.ts";
-import { Outline, PageOutlines } from "./page-outlines.ts";
+import { PageFilter, PageFilters } from "./page-outlines.ts";
 
 const prefix = "identity/";
 const everyPage = under(prefix);
@@ -20,7 +20,7 @@ export class IdentityPages {
   readonly #records: Records;
   readonly #cache = new Cache<IdentityList>();
   /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
-  readonly #outlines = new PageOutlines();
+  readonly #outlines = new PageFilters();
   #newest: number;
 
   constructor(records: Records) {
@@ -43,11 +43,11 @@ export class IdentityPages {
     if (time > this.#newest) return false;
     const outline = this.#outlines.from(time, high, low);
     const outlined = outline?.ends.spans(time, high, low) ? outline : undefined;
-    if (outlined && !outlined.filter.mayHold(high, low)) return false;
+    if (outlined && !outlined.bloom.mayHold(high, low)) return false;
     const key = outlined?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
     if (key === undefined) return false;
     const page = this.#load(key);
-    if (key !== outline?.key) this.#outlines.add(new Outline(key, page, 0, page.length));
+    if (key !== outline?.key) this.#outlines.add(new PageFilter(key, page, 0, page.length));
     return page.compare(page.search(time, high, low), time, high, low) === 0;
   }
 
@@ -110,7 +110,7 @@ export class IdentityPages {
       const { value, bytes } = list.packed(from, to);
       const key = keyAt(list, to - 1);
       this.#records.add(key, value, bytes);
-      if (outlined) this.#outlines.add(new Outline(key, list, from, to));
+      if (outlined) this.#outlines.add(new PageFilter(key, list, from, to));
     }
     this.#newest = Math.max(this.#newest, list.time(list.length - 1));
   }

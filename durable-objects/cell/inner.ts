@@ -2,7 +2,7 @@ import { editTree, refreshDirectory, submitEdit } from "../../cluster/directory/
 import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
-import { historyEpochs, worthOffering } from "../../core/adaptation/pat.ts";
+import { historyEpochs, isMergeCandidate } from "../../core/adaptation/pat.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
@@ -11,7 +11,7 @@ import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { Deputies } from "./deputies.ts";
+import { StandbyManager } from "./deputies.ts";
 import { Relay } from "./relay.ts";
 import { chooseSibling, mergeCheckEpochs } from "./siblings.ts";
 
@@ -20,9 +20,9 @@ const bornKey = "born";
 const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 
 /** A cell between leaves and the rendezvous. It keeps only its directory and its load, so it can go at any time. */
-export class Inner extends DirectoryFollower {
+export class InnerCell extends DirectoryFollower {
   readonly placer: Placer;
-  readonly deputies: Deputies;
+  readonly standbys: StandbyManager;
   readonly #id: number;
   readonly #relay: Relay;
   readonly #branching: BranchSplitter;
@@ -37,7 +37,7 @@ export class Inner extends DirectoryFollower {
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
     this.#branching = new BranchSplitter(port, records, this, this.#id);
-    this.deputies = new Deputies(port, this, () => this.#branching.load);
+    this.standbys = new StandbyManager(port, this, () => this.#branching.load);
     this.#bornAt = records.ensure(bornKey, port.now());
   }
 
@@ -58,7 +58,7 @@ export class Inner extends DirectoryFollower {
       this.#reviewAt = now + 2 * mergeCheckEpochs * this.tuning.epochMs;
       if (!this.#reviewing) this.port.background(this.#review());
     }
-    this.port.wakeBy(Math.min(this.#reviewAt, this.deputies.tick(now)));
+    this.port.wakeBy(Math.min(this.#reviewAt, this.standbys.tick(now)));
   }
 
   async #review(): Promise<void> {
@@ -84,7 +84,8 @@ export class Inner extends DirectoryFollower {
     const candidates = childrenOf(tree, parent).filter(
       (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
     );
-    const choice = worthOffering(own) && (await chooseSibling(this.port, this.directory, own, candidates, branchLoad));
+    const choice =
+      isMergeCandidate(own) && (await chooseSibling(this.port, this.directory, own, candidates, branchLoad));
     if (!choice) return;
     const cause = { time: this.port.now(), reason: choice.reason };
     await editTree(this.port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));

@@ -6,11 +6,11 @@ import type { Refusal } from "../../core/protocol/messages/reply.ts";
 import { never } from "../../core/protocol/time.ts";
 import { bytesOf } from "../../runtime/cache/weight.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { admit, boundsAt, countVerdicts, identityMarginMs } from "./admission.ts";
+import { countVerdicts, identityMarginMs, judgeRows, timeBoundsAt } from "./admission.ts";
 import { Identities, identitiesIn } from "./identities.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 import { Log, type LogEntry, rowsOf } from "./log.ts";
-import { Sources } from "./sources.ts";
+import { SourceTracker } from "./sources.ts";
 import { storageWarning, whyFull } from "./storage-limit.ts";
 
 /** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
@@ -27,35 +27,35 @@ const keyFull: Refusal = {
     "So many sources have lately used this Idempotency-Key that no more can be remembered under it (idempotencyKeyBytesMax). Put the sender's name in its keys.",
 };
 
-export interface JournalState {
+export interface LeafStoreState {
   /** The identities and source records of every sequence up to this one are in their pages. */
   checkpointed: number;
   trimmed: number;
 }
 
 /** A leaf's log, and what is derived from it and outlives it: identities, key receipts and source records. */
-export class Journal {
+export class LeafStore {
   readonly log: Log;
   readonly identities: Identities;
-  readonly sources: Sources;
+  readonly sources: SourceTracker;
   /** While set, collects the keys of the receipt records written. */
   receiptsWritten: Set<string> | undefined;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #state: JournalState;
+  readonly #state: LeafStoreState;
   readonly #save: () => void;
   #sinceCheckpoint = { entries: 0, bytes: 0 };
   #checkpointedAt = Number.NEGATIVE_INFINITY;
 
   /** `save` stores `state`. */
-  constructor(records: Records, holder: DirectoryHolder, state: JournalState, save: () => void) {
+  constructor(records: Records, holder: DirectoryHolder, state: LeafStoreState, save: () => void) {
     this.#records = records;
     this.#holder = holder;
     this.#state = state;
     this.#save = save;
     this.log = new Log(records, state.trimmed);
     this.identities = new Identities(records);
-    this.sources = new Sources(records);
+    this.sources = new SourceTracker(records);
     for (const entry of this.log.after(state.checkpointed)) {
       if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
       this.#note(entry);
@@ -82,7 +82,7 @@ export class Journal {
     if (message) return { ok: false, code: "full", message };
     const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
     if (byKey && (byKey.all || batch?.stamped.includes(1)) && !byKey.receipts.load(byKey.positions)) return keyFull;
-    const verdicts = batch ? admit(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
+    const verdicts = batch ? judgeRows(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
     for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
     const counts = countVerdicts(verdicts);
     for (const { count } of rejections) counts.rejected += count;
@@ -105,7 +105,7 @@ export class Journal {
   }
 
   /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */
-  tend(now: number): number {
+  runUpkeep(now: number): number {
     if (this.#checkpointAt(now) <= now) this.checkpoint(now);
     return this.#checkpointAt(now);
   }
@@ -136,13 +136,13 @@ export class Journal {
   }
 
   #note(entry: LogEntry): void {
-    this.sources.note(entry, this.#holder.directory);
+    this.sources.record(entry, this.#holder.directory);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);
   }
 
   #bounds(now: number) {
-    return boundsAt(now, this.#holder.directory, this.#holder.tuning);
+    return timeBoundsAt(now, this.#holder.directory, this.#holder.tuning);
   }
 
   #checkpointAt(now: number): number {

@@ -53,13 +53,13 @@ export class KeyReceipts {
   }
 
   /** The keys of the records that there are now. */
-  static all(records: Records): Iterable<string> {
+  static recordKeys(records: Records): Iterable<string> {
     const last = records.last(under(prefix));
     return last === undefined ? [] : records.walk({ from: prefix, to: `${last}!` });
   }
 
   /** What some records hold of some buckets, a piece at a time. */
-  static *of(records: Records, keys: Iterable<string>, buckets: ReadonlySet<number>): Generator<Receipts> {
+  static *inBuckets(records: Records, keys: Iterable<string>, buckets: ReadonlySet<number>): Generator<Receipts> {
     let piece: Receipts = [];
     let looked = 0;
     for (const key of keys) {

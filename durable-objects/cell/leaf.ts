@@ -20,16 +20,16 @@ import { ownerOf } from "../../core/tree/slots.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { Adaptation } from "./adaptation.ts";
+import { LeafScaler } from "./adaptation.ts";
 import { readingsBySlot } from "./census.ts";
-import { Deputies } from "./deputies.ts";
-import { Forwarding } from "./forwarding.ts";
-import { Giving } from "./giving.ts";
-import { Homecoming } from "./homecoming.ts";
-import { Journal, type JournalState } from "./journal.ts";
-import { RecentAnswers } from "./recent-answers.ts";
-import { Shipping, type ShippingState } from "./shipping.ts";
-import { Taking } from "./taking.ts";
+import { StandbyManager } from "./deputies.ts";
+import { Forwarder } from "./forwarding.ts";
+import { HandoverSender } from "./giving.ts";
+import { Rejoin } from "./homecoming.ts";
+import { LeafStore, type LeafStoreState } from "./journal.ts";
+import { RecentReplies } from "./recent-answers.ts";
+import { Shipper, type ShippingState } from "./shipping.ts";
+import { HandoverReceiver } from "./taking.ts";
 
 const progressKey = "progress";
 /** Every alarm is billed, so a lone small request is seen through at once, and its alarm is only for a crash. */
@@ -38,7 +38,7 @@ const trickle = { afterMs: 5000, readings: 16, alarmMs: 30_000 } as const;
 const frozenHoldMs = 1000;
 
 interface Progress {
-  journal: JournalState;
+  journal: LeafStoreState;
   shipping: ShippingState;
   forwarding: LanesState;
 }
@@ -46,19 +46,19 @@ interface Progress {
 /** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
 export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
-  readonly taking: Taking;
-  readonly deputies: Deputies;
+  readonly receiver: HandoverReceiver;
+  readonly standbys: StandbyManager;
   readonly #id: number;
   readonly #progress: Progress;
   #savedProgress: string;
-  readonly #journal: Journal;
-  readonly #shipping: Shipping;
-  readonly #forwarding: Forwarding;
+  readonly #journal: LeafStore;
+  readonly #shipping: Shipper;
+  readonly #forwarding: Forwarder;
   readonly #shipper: Pump;
-  readonly #giving: Giving;
-  readonly #adaptation: Adaptation;
-  readonly #homecoming: Homecoming;
-  readonly #answers = new RecentAnswers();
+  readonly #giving: HandoverSender;
+  readonly #adaptation: LeafScaler;
+  readonly #homecoming: Rejoin;
+  readonly #answers = new RecentReplies();
   #acceptedAt = Number.NEGATIVE_INFINITY;
 
   constructor(port: Port, records: Records, directory: Directory) {
@@ -71,23 +71,23 @@ export class Leaf extends DirectoryFollower {
       forwarding: newLanesState(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
-    const journal = new Journal(records, this, this.#progress.journal, () => this.#saveAndTrim());
+    const journal = new LeafStore(records, this, this.#progress.journal, () => this.#saveAndTrim());
     const signatures = new LoadHistory(records, () => ({
       epochMs: this.tuning.epochMs,
       workPerSecond: this.tuning.cellCapacity,
     }));
     this.#journal = journal;
-    this.#shipping = new Shipping(port, journal.log, this, this.#progress.shipping);
-    this.#forwarding = new Forwarding(port, journal.log, this, this.#progress.forwarding);
+    this.#shipping = new Shipper(port, journal.log, this, this.#progress.shipping);
+    this.#forwarding = new Forwarder(port, journal.log, this, this.#progress.forwarding);
     this.#shipper = new Pump(port, {
-      dueAt: () => (this.#homecoming.away ? never : this.#shipping.dueAt()),
-      send: async (deadlineMs) => !this.#homecoming.away && this.#shipping.send(deadlineMs),
+      dueAt: () => (this.#homecoming.holdsShipping ? never : this.#shipping.dueAt()),
+      send: async (deadlineMs) => !this.#homecoming.holdsShipping && this.#shipping.send(deadlineMs),
     });
-    this.#giving = new Giving(port, records, this, journal, signatures);
-    this.taking = new Taking(port, records, this, { journal, signatures, giving: this.#giving });
-    this.#adaptation = new Adaptation(port, this, signatures, this.#giving);
-    this.deputies = new Deputies(port, this, () => signatures.load(port.now()));
-    this.#homecoming = new Homecoming(port, records, this, {
+    this.#giving = new HandoverSender(port, records, this, journal, signatures);
+    this.receiver = new HandoverReceiver(port, records, this, { journal, signatures, giving: this.#giving });
+    this.#adaptation = new LeafScaler(port, this, signatures, this.#giving);
+    this.standbys = new StandbyManager(port, this, () => signatures.load(port.now()));
+    this.#homecoming = new Rejoin(port, records, this, {
       journal,
       giving: this.#giving,
       shipping: this.#shipping,
@@ -104,21 +104,21 @@ export class Leaf extends DirectoryFollower {
   }
 
   get drained(): boolean {
-    return this.#homecoming.over && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
+    return this.#homecoming.finished && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
   }
 
   protected override directoryChanged(previous: Directory): void {
     const reconfigured = this.directory.configVersion > previous.configVersion;
     const succeeded = this.directory.rendezvous !== previous.rendezvous;
-    this.taking.reconcile();
+    this.receiver.reconcile();
     // A shorter epoch or a seal brings deadlines forward.
     if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
-    if (succeeded || this.#homecoming.away) this.recall();
+    if (succeeded || this.#homecoming.holdsShipping) this.reportNow();
   }
 
   /** Reports to the rendezvous at once, which may be a new one that lacks what was not yet stable. */
-  recall(): void {
-    this.#shipping.recall();
+  reportNow(): void {
+    this.#shipping.reportNow();
     this.#shipper.hurry();
     this.port.wakeBy(this.port.now());
   }
@@ -128,7 +128,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   inherit(sources: SourceRecord[], callId: string) {
-    if (!this.#homecoming.admitsRecords(callId)) return done;
+    if (!this.#homecoming.isNewTransfer(callId)) return done;
     this.#journal.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#giving.isFrozen(slot)));
     return done;
   }
@@ -167,9 +167,9 @@ export class Leaf extends DirectoryFollower {
     this.port.background(
       Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
     );
-    const sweepAt = this.#journal.tend(now);
+    const sweepAt = this.#journal.runUpkeep(now);
     this.#saveAndTrim();
-    this.port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.deputies.tick(now)));
+    this.port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.standbys.tick(now)));
   }
 
   /** No await, so what is checked still holds when the readings are logged. */
@@ -184,7 +184,7 @@ export class Leaf extends DirectoryFollower {
     if (slots.some((slot) => this.#giving.isFrozen(slot))) return { ok: false, code: "frozen" };
 
     const now = this.port.now();
-    const message = this.#adaptation.offer(now, request.region, readings);
+    const message = this.#adaptation.admitLoad(now, request.region, readings);
     const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? this.#accept(request, batch, now);
     const trickles =

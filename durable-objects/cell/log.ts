@@ -58,7 +58,7 @@ export class Log {
   }
 
   /** Some of its accepted rows have turned out to be duplicates. */
-  rejudge(entry: LogEntry, verdicts: Uint8Array): void {
+  markDuplicates(entry: LogEntry, verdicts: Uint8Array): void {
     const struck = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
     const counts = {
       ...entry.counts,

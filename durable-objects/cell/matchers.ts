@@ -16,7 +16,7 @@ const distrustMs = 30_000;
 const attemptsMax = 3;
 
 /** A leaf's way to the matchers: for each partition one of the nearest, and another if that fails. */
-export class Matchers {
+export class MatcherClient {
   readonly #port: Port;
   readonly #owner: DirectoryHolder;
   readonly #failedAt = new Map<number, number>();

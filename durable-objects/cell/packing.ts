@@ -20,7 +20,7 @@ const refoldedMax = 131_072;
 const weightMax = 8 * 1024 * 1024;
 const updatesPerSlice = 16_384;
 
-export interface Packed extends Omit<Parcel, "manifest"> {
+export interface BuiltParcel extends Omit<Parcel, "manifest"> {
   through: number;
   /** When the first reading left out was accepted; undefined if the log is in it to the end. */
   restFrom: number | undefined;
@@ -29,7 +29,7 @@ export interface Packed extends Omit<Parcel, "manifest"> {
 }
 
 /** The next parcel, folded as its readings arrive. It is only a cache: whatever it misses is read from the log. */
-export class Packing {
+export class ParcelBuilder {
   readonly after: number;
   readonly querySet: QuerySet;
   readonly #folds: { id: string; fold: Fold }[];
@@ -76,7 +76,7 @@ export class Packing {
   }
 
   /** As much of the log after `after` as fits in one message. */
-  finish(log: Log): Packed {
+  finish(log: Log): BuiltParcel {
     this.#end = Math.min(this.#end, this.#through + refoldedMax);
     let restFrom: number | undefined;
     for (const entry of log.after(this.#through)) {
@@ -92,7 +92,7 @@ export class Packing {
     if (characters <= sizes.messageBytes || span <= 1)
       return { panes, tally: this.#tally, through: this.#through, restFrom, overspent: this.#overspent };
     const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
-    return new Packing(this.after, this.querySet, this.after + shorter).finish(log);
+    return new ParcelBuilder(this.after, this.querySet, this.after + shorter).finish(log);
   }
 
   #addRows(entry: LogEntry, from: number, to: number): void {

@@ -8,11 +8,11 @@ const outlinesMax = 1024;
 const cacheKey = "outlines";
 
 /** Enough of a page of identities to turn away most look-ups without reading it: its ends, and a Bloom filter. */
-export class Outline {
+export class PageFilter {
   readonly key: string;
   /** The page's first identity and its last. */
   readonly ends = new IdentityList(2);
-  readonly filter: BloomFilter;
+  readonly bloom: BloomFilter;
   readonly bytes: number;
 
   /** The page is `list[from, to)`. */
@@ -20,23 +20,23 @@ export class Outline {
     this.key = key;
     this.ends.pushFrom(list, from);
     this.ends.pushFrom(list, to - 1);
-    this.filter = new BloomFilter(to - from);
-    for (let index = from; index < to; index++) this.filter.add(list.high(index), list.low(index));
-    this.bytes = bytesOf(key) + 2 * listBytes + this.filter.byteLength;
+    this.bloom = new BloomFilter(to - from);
+    for (let index = from; index < to; index++) this.bloom.add(list.high(index), list.low(index));
+    this.bytes = bytesOf(key) + 2 * listBytes + this.bloom.byteLength;
   }
 }
 
 /** The outlines of some of the stored pages, in their order. They are one entry of the cache, and are dropped together. */
-export class PageOutlines {
-  readonly #cache = new Cache<Outline[]>();
+export class PageFilters {
+  readonly #cache = new Cache<PageFilter[]>();
 
   /** The first that ends at or after the identity. A page with no outline may come before it. */
-  from(time: number, high: number, low: number): Outline | undefined {
+  from(time: number, high: number, low: number): PageFilter | undefined {
     const outlines = this.#outlines;
     return outlines[search(outlines, time, high, low)];
   }
 
-  add(outline: Outline): void {
+  add(outline: PageFilter): void {
     const { ends } = outline;
     const outlines = this.#outlines;
     outlines.splice(search(outlines, ends.time(1), ends.high(1), ends.low(1)), 0, outline);
@@ -57,18 +57,18 @@ export class PageOutlines {
     this.#keep(this.#outlines.filter(({ ends }) => ends.time(1) >= time));
   }
 
-  get #outlines(): Outline[] {
+  get #outlines(): PageFilter[] {
     return this.#cache.get(cacheKey) ?? [];
   }
 
-  #keep(outlines: Outline[]): void {
+  #keep(outlines: PageFilter[]): void {
     const bytes = outlines.reduce((sum, outline) => sum + outline.bytes, entryBytes);
     if (outlines.length > 0) this.#cache.set(cacheKey, outlines, bytes);
     else this.#cache.delete(cacheKey);
   }
 }
 
-function search(outlines: Outline[], time: number, high: number, low: number): number {
+function search(outlines: PageFilter[], time: number, high: number, low: number): number {
   let [from, to] = [0, outlines.length];
   while (from < to) {
     const middle = (from + to) >>> 1;

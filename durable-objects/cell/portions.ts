@@ -6,16 +6,16 @@ import type { Rejection } from "../../core/protocol/data/sources.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import type { Tree } from "../../core/tree/tree.ts";
-import { censusOf } from "./census.ts";
+import { sourceIndexOf } from "./census.ts";
 
 /** Some of a request's readings: decoded ones, and word of those that could not be. */
-export interface Portion {
+export interface Partition {
   part: Part | null;
   rejections: Rejection[];
 }
 
 /** There is always one, so that even a request with no readings learns whether its directory is still good. */
-export function portionsOf(decoded: { parts: Part[]; rejected: number; problems: Problem[] }): Portion[] {
+export function partitionsOf(decoded: { parts: Part[]; rejected: number; problems: Problem[] }): Partition[] {
   const rejections: Rejection[] = decoded.problems.map(({ source = null, code, message }) => ({
     source,
     count: 1,
@@ -31,15 +31,15 @@ export function portionsOf(decoded: { parts: Part[]; rejected: number; problems:
 }
 
 /** By the id of the leaf that owns them. A batch that is all one leaf's goes as it is. */
-export function shareOut({ part, rejections }: Portion, region: Region, tree: Tree): Map<number, Portion> {
+export function partitionByLeaf({ part, rejections }: Partition, region: Region, tree: Tree): Map<number, Partition> {
   const [only, another] = tree.cells;
   if (!another) return new Map([[only!.id, { part, rejections }]]);
   const ownerOfBucket = (bucket: number) => ownerOf(tree.owners, slotOf(region, bucket));
-  const shares = new Map<number, Portion>();
+  const shares = new Map<number, Partition>();
 
   if (part) {
     const batch = new Batch(part.bytes);
-    const { sources, sourceOfRow } = censusOf(batch);
+    const { sources, sourceOfRow } = sourceIndexOf(batch);
     const owners = sources.map(({ bucket }) => ownerOfBucket(bucket));
     const rowsByOwner = new Map<number, number[]>(owners.map((owner) => [owner, []]));
     for (let row = 0; row < batch.count; row++) rowsByOwner.get(owners[sourceOfRow[row]!]!)!.push(row);

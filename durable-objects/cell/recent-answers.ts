@@ -13,7 +13,7 @@ const bytesIn = ({ verdicts }: Answer) => (typeof verdicts === "number" ? 0 : ve
  * right; this also keeps the sender's counts true, and late readings from reaching subscribers twice. They cannot be
  * made again, so they are not in the isolate's `Cache`, where another stream's traffic could push them out.
  */
-export class RecentAnswers {
+export class RecentReplies {
   /** Oldest first. */
   readonly #answers = new Map<string, Answer>();
   #verdictBytes = 0;

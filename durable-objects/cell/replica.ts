@@ -6,20 +6,20 @@ import { cellName, idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { silenceMs } from "./deputies.ts";
+import { heartbeatTimeoutMs } from "./deputies.ts";
 
 /** Left for the leaf that a replica becomes. */
-export const heirKey = "heir";
+export const successorKey = "heir";
 
 /** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
-export class Replica extends DirectoryFollower implements MonitoringReplica {
-  readonly vigil: FailureDetector;
+export class StandbyCell extends DirectoryFollower implements MonitoringReplica {
+  readonly detector: FailureDetector;
   readonly #id: number;
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
     this.#id = idOf(port.name);
-    this.vigil = new FailureDetector(port, this, port.now() + silenceMs);
+    this.detector = new FailureDetector(port, this, port.now() + heartbeatTimeoutMs);
   }
 
   get promoted(): boolean {
@@ -39,12 +39,12 @@ export class Replica extends DirectoryFollower implements MonitoringReplica {
   }
 
   protected override directoryChanged(): void {
-    if (cellOf(this.directory.tree, this.#id)?.level === 0) this.records.put(heirKey, true);
+    if (cellOf(this.directory.tree, this.#id)?.level === 0) this.records.put(successorKey, true);
     if (!this.primary) this.port.wakeBy(this.port.now());
   }
 
   alarm(): void {
-    if (this.primary) this.vigil.alarm();
+    if (this.primary) this.detector.alarm();
     else this.port.background(this.port.expire());
   }
 

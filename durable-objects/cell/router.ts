@@ -11,8 +11,8 @@ import { Cache } from "../../runtime/cache/cache.ts";
 import { weigh } from "../../runtime/cache/weight.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { type DirectoryCache, Errand, type Outcome, sameSettings } from "./errand.ts";
-import { portionsOf } from "./portions.ts";
+import { type DirectoryCache, type IngestOutcome, IngestRequest, sameSettings } from "./errand.ts";
+import { partitionsOf } from "./portions.ts";
 
 /** A request's readings, not yet decoded. */
 export interface Submission {
@@ -35,7 +35,7 @@ export class Router implements DirectoryCache {
   readonly #directories = new Cache<Directory>();
 
   /** Returns once the readings are durable. */
-  async submit(caller: Caller, submission: Submission): Promise<Outcome> {
+  async submit(caller: Caller, submission: Submission): Promise<IngestOutcome> {
     const { stream, body, options, region } = submission;
     // The same for every attempt, so that the router's own retries are duplicates even with no timestamps.
     const stamp = { nowMs: caller.now(), requestKey: submission.idempotencyKey ?? randomId(caller) };
@@ -57,8 +57,8 @@ export class Router implements DirectoryCache {
       );
       if (!sameSettings(found, directory)) continue;
       const home = region.named ?? directory.settings.region ?? region.nearest;
-      const errand = new Errand(caller, this, directory, home, submission.idempotencyKey);
-      const outcome = await errand.run(portionsOf(decoded), decoded.problems);
+      const errand = new IngestRequest(caller, this, directory, home, submission.idempotencyKey);
+      const outcome = await errand.run(partitionsOf(decoded), decoded.problems);
       if (!outcome) continue;
       if (decoded.warnings) outcome.warnings = [...decoded.warnings, ...(outcome.warnings ?? [])];
       if (hasRepeatsLine(body)) outcome.parsing = parsing;

@@ -8,7 +8,7 @@ import { entryBytes } from "../../runtime/cache/weight.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { PumpWork } from "../../runtime/pump.ts";
 import type { Log, LogEntry } from "./log.ts";
-import { Packing } from "./packing.ts";
+import { ParcelBuilder } from "./packing.ts";
 import { Uplink } from "./uplink.ts";
 
 /** A rendezvous with little traffic syncs its replica about once a minute, and says so in the next receipt. */
@@ -33,13 +33,13 @@ export interface ShippingState {
  * Gets a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once; if another follows
  * within the epoch it turns busy and ships once an epoch, until an epoch brings nothing and it says that it is quiet.
  */
-export class Shipping implements PumpWork {
+export class Shipper implements PumpWork {
   readonly state: ShippingState;
   readonly #port: Port;
   readonly #log: Log;
   readonly #owner: DirectoryHolder;
   readonly #uplink: Uplink;
-  readonly #packings = new Cache<Packing>();
+  readonly #packings = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
   /** When the last parcel went, and the last with readings in it. */
   #sentAt = Number.NEGATIVE_INFINITY;
@@ -73,7 +73,7 @@ export class Shipping implements PumpWork {
   }
 
   /** The rendezvous does not know how this leaf stands. */
-  recall(): void {
+  reportNow(): void {
     this.state.quiet = false;
     this.#behind = true;
   }
@@ -101,7 +101,7 @@ export class Shipping implements PumpWork {
       this.#behind = true;
       return announceStops(this.#port, this.#owner, overspent);
     }
-    this.#keepNext(new Packing(through, this.#querySet));
+    this.#keepNext(new ParcelBuilder(through, this.#querySet));
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
     const [leaf, { foldsVersion }] = [idOf(this.#port.name), directory];
@@ -122,12 +122,12 @@ export class Shipping implements PumpWork {
     return reply.ok;
   }
 
-  #packingAfter(after: number, querySet: QuerySet): Packing {
+  #packingAfter(after: number, querySet: QuerySet): ParcelBuilder {
     const next = this.#packings.get(nextKey);
-    return next?.after === after && next.querySet === querySet ? next : new Packing(after, querySet);
+    return next?.after === after && next.querySet === querySet ? next : new ParcelBuilder(after, querySet);
   }
 
-  #keepNext(packing: Packing): void {
+  #keepNext(packing: ParcelBuilder): void {
     this.#packings.set(nextKey, packing, entryBytes + packing.weight);
   }
 }

@@ -1,23 +1,31 @@
 import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
-import { type Flow, farMs, isReal, realRate, steadySaving, totalOf, weights } from "../../core/adaptation/migration.ts";
+import {
+  type Flow,
+  farMs,
+  isSignificant,
+  significantRate,
+  steadySaving,
+  totalOf,
+  weights,
+} from "../../core/adaptation/migration.ts";
 import { meanLoad, windowEpochs } from "../../core/adaptation/pat.ts";
 import { sum } from "../../core/adaptation/series.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { parentFor } from "../../core/tree/placement.ts";
 import { regionOf, slotsOf } from "../../core/tree/slots.ts";
-import type { Offer } from "./giving.ts";
+import type { HandoverPlan } from "./giving.ts";
 import { worthwhile } from "./split-plan.ts";
 
 /** Some of a leaf's traffic, and the host to which it would go. */
-interface Parting {
+interface RegionSplit {
   host: Host;
   moved: Flow[];
   kept: Flow[];
 }
 
 /** Where a leaf's slots should be served: the geography of its splits, moves and merges. */
-export class Siting {
+export class LeafPlacement {
   readonly #holder: DirectoryHolder;
   readonly #id: number;
 
@@ -27,14 +35,14 @@ export class Siting {
   }
 
   /** For an overloaded leaf: the split by signatures or the best by region, whichever costs less once it is placed. */
-  split(bySignatures: number[], members: Map<number, Load>, reason: string): Offer {
+  split(bySignatures: number[], members: Map<number, Load>, reason: string): HandoverPlan {
     const { placer } = this.#holder;
     const leaving = new Set(bySignatures);
     const moved = this.#flowsOf(members, (slot) => leaving.has(slot));
     const kept = this.#flowsOf(members, (slot) => !leaving.has(slot));
     const plain = { host: placer.bestHost(placer.withOnward(moved)), moved, kept };
     const rateOf = (flows: Flow[]) => meanLoad(totalOf(flows));
-    const relieves = ({ moved, kept }: Parting) =>
+    const relieves = ({ moved, kept }: RegionSplit) =>
       Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.part * (rateOf(moved) + rateOf(kept));
     const partings = this.#partings(this.#flowsOf(members, () => true)).filter(relieves);
     const best = partings.reduce(
@@ -47,11 +55,12 @@ export class Siting {
   }
 
   /** For any leaf: to part with the real traffic of far regions, or else to move. */
-  follow(now: number): Offer | undefined {
+  followTraffic(now: number): HandoverPlan | undefined {
     const { placer, directory } = this.#holder;
     for (const parting of this.#partings(placer.inflow.flows(now))) {
       const { host, moved, kept } = parting;
-      if (placer.space.roundTripMs(host, placer.host) < farMs || !isReal(moved) || !isReal(kept)) continue;
+      if (placer.space.roundTripMs(host, placer.host) < farMs || !isSignificant(moved) || !isSignificant(kept))
+        continue;
       if (!steadySaving(placer.costAt(placer.host, moved), placer.costAt(host, placer.withOnward(moved)))) continue;
       const names = moved.map(({ location }) => location).join(" and ");
       return this.#byRegion(parting, `It had steady traffic from ${names}, far from ${placer.host}`);
@@ -66,12 +75,12 @@ export class Siting {
     if (placer.policy.avoid!(host)) return false;
     // By the history that came with its slots, since a new leaf has metered nothing yet.
     const rates = work.map((share, epoch) => this.#rateOf(share, calls[epoch]!));
-    const slight = Math.max(meanLoad(rates), sum(rates) / rates.length) < realRate / 3;
+    const slight = Math.max(meanLoad(rates), sum(rates) / rates.length) < significantRate / 3;
     return slight || placer.space.roundTripMs(host, placer.host) < farMs;
   }
 
   /** For each region's own best host, the regions that are nearer to it than to this one. The largest saving first. */
-  #partings(flows: Flow[]): Parting[] {
+  #partings(flows: Flow[]): RegionSplit[] {
     const { placer } = this.#holder;
     const { space } = placer;
     const hosts = new Set(flows.length > 1 ? flows.map((flow) => placer.bestHost(placer.withOnward([flow]))) : []);
@@ -85,7 +94,7 @@ export class Siting {
       .sort((left, right) => this.#costOf(left) - this.#costOf(right));
   }
 
-  #costOf({ host, moved, kept }: Parting): number {
+  #costOf({ host, moved, kept }: RegionSplit): number {
     const { placer } = this.#holder;
     return (
       meanLoad(placer.costAt(host, placer.withOnward(moved))) +
@@ -93,13 +102,13 @@ export class Siting {
     );
   }
 
-  #byRegion({ host, moved }: Parting, reason: string): Offer {
+  #byRegion({ host, moved }: RegionSplit, reason: string): HandoverPlan {
     const owned = slotsOf(this.#holder.directory.tree.owners, this.#id);
     const slots = owned.filter((slot) => moved.some(({ location }) => location === regionOf(slot)));
     return this.#offer("split", slots, host, reason);
   }
 
-  #offer(type: "split" | "migrate", slots: number[], host: Host, reason: string): Offer {
+  #offer(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
     const { directory, placer } = this.#holder;
     return { slots, taker: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
   }

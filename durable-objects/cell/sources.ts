@@ -7,7 +7,7 @@ import { type SourceRange, Verdict } from "../../core/protocol/messages/messages
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { censusOf } from "./census.ts";
+import { sourceIndexOf } from "./census.ts";
 import type { LogEntry } from "./log.ts";
 import { explainVerdict } from "./problems.ts";
 import { SourcePages } from "./source-pages.ts";
@@ -21,7 +21,7 @@ interface Change extends Omit<SourceRecord, "lastReading"> {
 }
 
 /** What a leaf knows of its sources. Recent changes are in memory, and are durable because they are still in the log. */
-export class Sources {
+export class SourceTracker {
   readonly pages: SourcePages;
   /** By region, then by id. */
   readonly #changes = new Map<string, Map<string, Change>>();
@@ -32,7 +32,7 @@ export class Sources {
     this.pages = new SourcePages(records);
   }
 
-  note({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
+  record({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
     const inRegion = this.#changes.get(region) ?? new Map<string, Change>();
     this.#changes.set(region, inRegion);
     const changeOf = (id: string, bucket: number) => {
@@ -56,7 +56,7 @@ export class Sources {
     }
     if (!batch) return;
 
-    const { sources, sourceOfRow } = censusOf(batch);
+    const { sources, sourceOfRow } = sourceIndexOf(batch);
     const changes = sources.map(({ id, bucket }) => changeOf(id, bucket));
     const problemRows = new Map<Change, number>();
     for (let row = 0; row < batch.count; row++) {

@@ -8,8 +8,8 @@ import { ownerOf } from "../../core/tree/slots.ts";
 import type { Port } from "../../runtime/port.ts";
 import { sortable, under } from "../../runtime/storage/keys.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import type { Giving } from "./giving.ts";
-import type { Journal } from "./journal.ts";
+import type { HandoverSender } from "./giving.ts";
+import type { LeafStore } from "./journal.ts";
 import { KeyReceipts } from "./key-receipts.ts";
 import { isSmallEnoughToMerge } from "./storage-limit.ts";
 
@@ -25,18 +25,18 @@ interface Pending {
  * The taker's side of a handover. Identities and receipts join its own at once: each stands for a reading that did
  * count, so they do no harm if the handover is aborted. What adds up is kept apart until the directory shows a commit.
  */
-export class Taking {
+export class HandoverReceiver {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #parts: { journal: Journal; signatures: LoadHistory; giving: Giving };
+  readonly #parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender };
   #awaited: Pick<HandoverPiece, "handover" | "slot"> | undefined;
 
   constructor(
     port: Port,
     records: Records,
     holder: DirectoryHolder,
-    parts: { journal: Journal; signatures: LoadHistory; giving: Giving },
+    parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender },
   ) {
     this.#port = port;
     this.#records = records;

@@ -6,7 +6,7 @@ const beaconLifeMs = 240_000;
 /** How long a root waits to hear of a better one before it builds a bridge, and again before the next. */
 const settleMs = 90_000;
 
-export interface LighthouseState {
+export interface PartitionDetectorState {
   /** The best that a neighbour has passed on. */
   beacon?: Beacon;
   /** Since when this host has been a root, and built no bridge. */
@@ -17,11 +17,11 @@ export interface LighthouseState {
  * Finds partitions. Each part of the mesh comes to follow its own root, so a root that meets the follower of another
  * has met another part. Only roots act on that, so one repair costs one link and not one for every host.
  */
-export class Lighthouse {
-  readonly state: LighthouseState;
+export class PartitionDetector {
+  readonly state: PartitionDetectorState;
   readonly #own: Host;
 
-  constructor(own: Host, stored: LighthouseState | undefined) {
+  constructor(own: Host, stored: PartitionDetectorState | undefined) {
     this.#own = own;
     this.state = stored ?? {};
   }
@@ -33,7 +33,7 @@ export class Lighthouse {
   }
 
   /** From a neighbour. */
-  hear(beacon: Beacon, now: number): void {
+  receive(beacon: Beacon, now: number): void {
     if (beacon.root === this.#own || beacon.at <= now - beaconLifeMs) return;
     const held = this.#heard(now);
     if (!held || beacon.root < held.root || (beacon.root === held.root && beacon.at > held.at))
@@ -47,7 +47,7 @@ export class Lighthouse {
   }
 
   /** Whether to build a bridge to the stranger that showed this beacon. */
-  callsForBridge({ root }: Beacon, now: number): boolean {
+  needsBridge({ root }: Beacon, now: number): boolean {
     if (root === this.#own || now < (this.state.rootSince ?? now) + settleMs) return false;
     this.state.rootSince = now;
     return true;

@@ -5,7 +5,7 @@ export const probeMs = 5000;
 /** Enough for an object to be created on the far side of the world. */
 export const probeDeadlineMs = 3000;
 /** A report outlasts the loss of the next one. */
-export const reportLifeMs = 2.5 * reportEveryMs;
+export const reportTtlMs = 2.5 * reportEveryMs;
 /** What changes with every probe is written this seldom. */
 export const checkpointMs = 60_000;
 

@@ -6,20 +6,20 @@ import { hostIn, regionName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Events, Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
-import { Lighthouse, type LighthouseState } from "./lighthouse.ts";
+import { PartitionDetector, type PartitionDetectorState } from "./lighthouse.ts";
 import { checkpointMs, probeDeadlineMs, probeMs } from "./limits.ts";
-import { Reports } from "./reports.ts";
-import { Roster } from "./roster.ts";
-import { Rounds } from "./rounds.ts";
-import { Survey, type SurveyState } from "./survey.ts";
+import { LoadReports } from "./reports.ts";
+import { Membership } from "./roster.ts";
+import { ProbeSchedule } from "./rounds.ts";
+import { RoundTrips, type RoundTripsState } from "./survey.ts";
 
 export const checkpointKey = "checkpoint";
 
 export interface Checkpoint {
   at: number;
   neighbours: readonly Neighbour[];
-  survey: SurveyState;
-  lighthouse: LighthouseState;
+  survey: RoundTripsState;
+  lighthouse: PartitionDetectorState;
 }
 
 const namesOf = ({ neighbours }: Mesh) => String(neighbours.map(({ host }) => host).sort());
@@ -31,12 +31,12 @@ export class Region implements Handlers<"region">, Events {
   readonly #port: Port;
   readonly #host: Host;
   readonly #records: Records;
-  readonly #reports: Reports;
-  readonly #roster: Roster;
-  readonly #survey: Survey;
+  readonly #reports: LoadReports;
+  readonly #roster: Membership;
+  readonly #survey: RoundTrips;
   readonly #mesh: Mesh;
-  readonly #lighthouse: Lighthouse;
-  readonly #rounds: Rounds;
+  readonly #lighthouse: PartitionDetector;
+  readonly #rounds: ProbeSchedule;
   readonly #random = () => this.#port.random();
   #saved: { at: number; neighbours: string };
   #cold = true;
@@ -48,19 +48,19 @@ export class Region implements Handlers<"region">, Events {
     this.#host = host;
     this.#records = new Records(port.store);
     const stored = this.#records.get<Checkpoint>(checkpointKey);
-    this.#reports = new Reports(this.#records);
-    this.#roster = new Roster(host, geography.seed, this.#records);
-    this.#survey = new Survey(host, geography.seed, stored?.survey);
+    this.#reports = new LoadReports(this.#records);
+    this.#roster = new Membership(host, geography.seed, this.#records);
+    this.#survey = new RoundTrips(host, geography.seed, stored?.survey);
     const sessionsWith = (other: Host) => this.#reports.sessions.get(other) ?? 0;
     this.#mesh = new Mesh(geography.degreeOf(host), stored?.neighbours ?? [], sessionsWith);
-    this.#lighthouse = new Lighthouse(host, stored?.lighthouse);
-    this.#rounds = new Rounds(this.#mesh, this.#roster, this.#random);
+    this.#lighthouse = new PartitionDetector(host, stored?.lighthouse);
+    this.#rounds = new ProbeSchedule(this.#mesh, this.#roster, this.#random);
     this.#saved = { at: stored?.at ?? 0, neighbours: namesOf(this.#mesh) };
   }
 
   report(report: LoadReport) {
     const now = this.#begin();
-    this.#reports.take({ ...report, links: report.links.filter((host) => host !== this.#host) }, now);
+    this.#reports.record({ ...report, links: report.links.filter((host) => host !== this.#host) }, now);
     // The latest that a probe is ever due, so that this seldom moves the alarm, which costs a row.
     this.#port.wakeBy(now + 1.2 * probeMs);
     return this.atlas();
@@ -68,7 +68,7 @@ export class Region implements Handlers<"region">, Events {
 
   atlas() {
     const now = this.#begin();
-    return { ...done, atlas: this.#roster.atlas(this.#profile, now) };
+    return { ...done, atlas: this.#roster.networkMap(this.#profile, now) };
   }
 
   probe(greeting: ProbeMessage) {
@@ -118,7 +118,7 @@ export class Region implements Handlers<"region">, Events {
     if (!reply.ok) return this.#rounds.missed(host, sentAt);
 
     this.#absorb(reply, reply.wish && { ...reply.wish, need: wish?.need }, now);
-    if (reply.beacon && !this.#mesh.has(host) && this.#lighthouse.callsForBridge(reply.beacon, now))
+    if (reply.beacon && !this.#mesh.has(host) && this.#lighthouse.needsBridge(reply.beacon, now))
       this.#rounds.plan(host, "bridge");
 
     const samplesMs = reply.slow ? [] : [now - sentAt];
@@ -127,20 +127,20 @@ export class Region implements Handlers<"region">, Events {
       if (echo.ok) samplesMs.push(port.now() - now);
     }
     const coordinateOf = (other: Host) => this.#roster.of(other)?.coordinate;
-    if (samplesMs.length > 0) this.#survey.take(host, samplesMs, coordinateOf, this.#random);
+    if (samplesMs.length > 0) this.#survey.record(host, samplesMs, coordinateOf, this.#random);
   }
 
   #absorb({ sender, rumours, beacon }: ProbeMessage, wish: LinkRequest | undefined, now: number): void {
     const mesh = this.#mesh;
-    this.#roster.meet(sender, now);
+    this.#roster.recordContact(sender, now);
     this.#rounds.heardFrom(sender.host, now);
-    for (const rumour of rumours) this.#roster.hear(rumour, now);
+    for (const rumour of rumours) this.#roster.recordRumour(rumour, now);
     for (const { host } of mesh.neighbours) if (this.#roster.of(host)?.silent) mesh.drop(host);
 
     if (!wish) mesh.drop(sender.host);
     const displaced = wish && mesh.admit(sender.host, wish, now);
     if (displaced !== undefined) this.#rounds.plan(displaced, "farewell");
-    if (beacon && mesh.has(sender.host)) this.#lighthouse.hear(beacon, now);
+    if (beacon && mesh.has(sender.host)) this.#lighthouse.receive(beacon, now);
   }
 
   #greeting(rumours: ProbeMessage["rumours"], wish: LinkRequest | undefined, now: number): ProbeMessage {

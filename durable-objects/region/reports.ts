@@ -3,7 +3,7 @@ import { incarnationOf } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { under } from "../../runtime/storage/keys.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { linksPerReportMax, reportLifeMs, reportsMax } from "./limits.ts";
+import { linksPerReportMax, reportsMax, reportTtlMs } from "./limits.ts";
 
 const prefix = "report/";
 
@@ -12,7 +12,7 @@ interface HeldReport extends LoadReport {
 }
 
 /** The last word of each busy object on this host. */
-export class Reports {
+export class LoadReports {
   readonly #records: Records;
   readonly #standing = new Map<string, HeldReport>();
   #sessions: Map<Host, number> | undefined;
@@ -44,13 +44,13 @@ export class Reports {
     return this.#sessions;
   }
 
-  take({ from, load, links }: LoadReport, now: number): void {
+  record({ from, load, links }: LoadReport, now: number): void {
     if (this.#standing.size >= reportsMax && !this.#standing.has(from)) return;
     const report = {
       from,
       load: Number.isFinite(load) ? Math.max(0, load) : 0,
       links: links.slice(0, linksPerReportMax),
-      until: now + reportLifeMs,
+      until: now + reportTtlMs,
     };
     this.#records.put(prefix + from, report);
     this.#standing.set(from, report);

@@ -2,7 +2,7 @@ import type { HostSite, NetworkMap } from "../../core/cost-space/network-map.ts"
 import type { HostProfile, Sighting } from "../../core/protocol/messages/region.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Records } from "../../runtime/storage/records.ts";
-import { checkpointMs, hostsMax, probeMs, reportLifeMs, rumoursMax } from "./limits.ts";
+import { checkpointMs, hostsMax, probeMs, reportTtlMs, rumoursMax } from "./limits.ts";
 
 const key = "roster";
 /** A silent host is remembered this long, so that an old rumour cannot bring it back. One of the seed is for ever. */
@@ -13,7 +13,7 @@ const tellings = 6;
 const loadStep = 0.1;
 
 /** The other hosts: the seed, overlaid with the latest sighting of each. */
-export class Roster {
+export class Membership {
   readonly #own: Host;
   readonly #seed: NetworkMap;
   readonly #seeded: Map<Host, HostSite>;
@@ -48,11 +48,11 @@ export class Roster {
   }
 
   /** A host's own word beats any rumour, whatever the clocks say. */
-  meet(profile: HostProfile, now: number): void {
+  recordContact(profile: HostProfile, now: number): void {
     this.#put({ ...profile, at: Math.max(now, (this.of(profile.host)?.at ?? 0) + 1) });
   }
 
-  hear(rumour: Sighting, now: number): void {
+  recordRumour(rumour: Sighting, now: number): void {
     if (rumour.at > (this.of(rumour.host)?.at ?? now - forgetMs)) this.#put(rumour);
   }
 
@@ -82,8 +82,8 @@ export class Roster {
     return [...told].map((host) => this.of(host)!);
   }
 
-  atlas(own: HostProfile, now: number): NetworkMap {
-    const loadedSince = now - reportLifeMs - this.#spreadMs;
+  networkMap(own: HostProfile, now: number): NetworkMap {
+    const loadedSince = now - reportTtlMs - this.#spreadMs;
     const siteOf = ({ host, coordinate, roundTripsMs }: HostProfile, load: number): HostSite => {
       const figures = { ...this.#seeded.get(host)?.roundTripsMs };
       // What one end has learned replaces the seed's figure at the other end too.

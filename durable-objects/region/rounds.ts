@@ -1,6 +1,6 @@
 import type { Mesh } from "../../core/cost-space/mesh.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import type { Roster } from "./roster.ts";
+import type { Membership } from "./roster.ts";
 
 /** Probes in a row that a host must miss to count as silent. */
 const missesMax = 3;
@@ -13,9 +13,9 @@ const silentTurns = 3;
 const errandsMax = 8;
 
 /** Whom to probe next. It is all in memory: to lose it only delays an errand. */
-export class Rounds {
+export class ProbeSchedule {
   readonly #mesh: Mesh;
-  readonly #roster: Roster;
+  readonly #roster: Membership;
   readonly #random: () => number;
   /** Displaced neighbours, which have yet to hear of it, and hosts to build a bridge to. */
   readonly #errands = new Map<Host, "farewell" | "bridge">();
@@ -25,7 +25,7 @@ export class Rounds {
   #silentTurn = 0;
   #turn: number;
 
-  constructor(mesh: Mesh, roster: Roster, random: () => number) {
+  constructor(mesh: Mesh, roster: Membership, random: () => number) {
     this.#mesh = mesh;
     this.#roster = roster;
     this.#random = random;

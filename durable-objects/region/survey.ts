@@ -20,7 +20,7 @@ interface Measurement {
   figureMs?: number;
 }
 
-export interface SurveyState {
+export interface RoundTripsState {
   coordinate: Coordinate;
   /** The longest unmeasured first. */
   measurements: Measurement[];
@@ -32,11 +32,11 @@ const differs = (measuredMs: number, figureMs: number) =>
 const rounded = (value: number, scale: number) => Math.round(value * scale) / scale;
 
 /** This host's round trips to others, and the coordinate that they imply. */
-export class Survey {
-  readonly state: SurveyState;
+export class RoundTrips {
+  readonly state: RoundTripsState;
   readonly #seededMs = new Map<Host, number>();
 
-  constructor(own: Host, seed: NetworkMap, stored: SurveyState | undefined) {
+  constructor(own: Host, seed: NetworkMap, stored: RoundTripsState | undefined) {
     const site = seed.hosts.find(({ location }) => location === own);
     for (const { location, roundTripsMs } of seed.hosts) {
       const figureMs = site?.roundTripsMs[location] ?? roundTripsMs[own];
@@ -71,7 +71,7 @@ export class Survey {
     this.state.measurements = this.state.measurements.filter((measurement) => measurement.host !== host);
   }
 
-  take(
+  record(
     host: Host,
     samplesMs: number[],
     coordinateOf: (host: Host) => Coordinate | undefined,

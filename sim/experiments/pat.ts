@@ -1,11 +1,11 @@
 /** How often the tree changes under PAT and under plainer triggers, for loads that hover around a cell's capacity. */
 import {
   historyEpochs,
+  isMergeCandidate,
   meanLoad,
   shouldMerge,
   shouldSplit,
   standsClear,
-  worthOffering,
 } from "../../core/adaptation/pat.ts";
 import { addTo } from "../../core/adaptation/series.ts";
 import { Random } from "../platform/random.ts";
@@ -28,7 +28,7 @@ interface Trigger {
 }
 
 const mergesWhenCalm = (left: Float64Array, right: Float64Array) =>
-  (worthOffering(left) || worthOffering(right)) && shouldMerge(addTo(left.slice(), right));
+  (isMergeCandidate(left) || isMergeCandidate(right)) && shouldMerge(addTo(left.slice(), right));
 
 /** From the whole of PAT down to none of it: each lacks one more part than the one before. */
 export const triggers = {

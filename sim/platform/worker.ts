@@ -16,7 +16,7 @@ import type { SettingsChange } from "../../core/protocol/metadata/settings.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
-import type { Outcome } from "../../durable-objects/cell/errand.ts";
+import type { IngestOutcome } from "../../durable-objects/cell/errand.ts";
 import { Router } from "../../durable-objects/cell/router.ts";
 import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
 import { type Candidate, chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
@@ -93,7 +93,7 @@ export class SimulatedWorker {
     };
   }
 
-  send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<Outcome> {
+  send(stream: string, readings: readonly object[], idempotencyKey?: string, named?: Region): Promise<IngestOutcome> {
     const body = encoder.encode(JSON.stringify(readings));
     return this.#router.submit(named ? this.#cluster.worker(named) : this.#caller, {
       stream,

@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { ResultPublisher } from "../../cluster/multicast/result-publisher.ts";
 import { Verdict } from "../../core/protocol/messages/messages.ts";
-import { Forwarding } from "../../durable-objects/cell/forwarding.ts";
-import { Journal } from "../../durable-objects/cell/journal.ts";
+import { Forwarder } from "../../durable-objects/cell/forwarding.ts";
+import { LeafStore } from "../../durable-objects/cell/journal.ts";
 import { Leaf } from "../../durable-objects/cell/leaf.ts";
 import { GroupStates } from "../../durable-objects/operator/alert/group-states.ts";
 import { DerivedWindowCloser } from "../../durable-objects/operator/derived/window-closer.ts";
@@ -46,7 +46,7 @@ test("with no fault planted a run passes, though its leaf fails over", async () 
 });
 
 function forwardAs(from, to) {
-  alter(Forwarding, "note", (note, entry) =>
+  alter(Forwarder, "note", (note, entry) =>
     note({ ...entry, verdicts: entry.verdicts.map((verdict) => (verdict === from ? to : verdict)) }),
   );
 }
@@ -62,7 +62,7 @@ test("a leaf keeps late readings from subscribers", async () => {
 });
 
 test("a leaf calls timely readings late", async () => {
-  alter(Journal, "accept", (accept, batch, request, now, watched) => accept(batch, request, now + 45_000, watched));
+  alter(LeafStore, "accept", (accept, batch, request, now, watched) => accept(batch, request, now + 45_000, watched));
   await expectFailure(/turned away as late without cause/, 1, calm);
 });
 
@@ -80,7 +80,7 @@ test("a failover doubles the counts of sources", async () => {
 });
 
 test("a failover gives more gaps than it has cause for", async () => {
-  alter(Journal, "appendGap", (appendGap, ...parameters) => appendGap(...parameters) && appendGap(...parameters));
+  alter(LeafStore, "appendGap", (appendGap, ...parameters) => appendGap(...parameters) && appendGap(...parameters));
   await expectFailure(/needless gap/, 1, failover);
 });
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Giving } from "../../durable-objects/cell/giving.ts";
+import { HandoverSender } from "../../durable-objects/cell/giving.ts";
 import { Identities } from "../../durable-objects/cell/identities.ts";
 import { RepeatFilter } from "../../durable-objects/gateway/delivery/repeat-filter.ts";
 import { ReplayLog as GatewayLog } from "../../durable-objects/gateway/delivery/replay-log.ts";
@@ -57,7 +57,7 @@ test("the checkers notice when a leaf goes on serving slots that it has frozen",
     return world.cluster.bugs.splice(0);
   }
   expect(await complaints()).toEqual([]);
-  vi.spyOn(Giving.prototype, "isFrozen").mockReturnValue(false);
+  vi.spyOn(HandoverSender.prototype, "isFrozen").mockReturnValue(false);
   expect(await complaints()).toContainEqual(expect.stringContaining("accepted for slot"));
 });
 

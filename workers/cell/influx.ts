@@ -3,7 +3,7 @@ import { Failure } from "../../cluster/errors.ts";
 import { quote } from "../../core/formats/faults.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Outcome } from "../../durable-objects/cell/errand.ts";
+import type { IngestOutcome } from "../../durable-objects/cell/errand.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
@@ -74,7 +74,7 @@ function unitOf(precision: string) {
 }
 
 /** Clients of InfluxDB 1 know by its first two words that a batch is not to be sent again. */
-function partialWrite({ problems, ...outcome }: Outcome): Failure {
+function partialWrite({ problems, ...outcome }: IngestOutcome): Failure {
   const { accepted, duplicate, late, rejected } = outcome;
   const first = problems.find(({ code }) => code !== "late");
   const cause = first ? `line ${first.line}: ${first.message}` : "The stream's sources show why, in lastProblem.";

@@ -6,7 +6,7 @@ import type { StorePiece } from "../../../core/protocol/messages/replication.ts"
 import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../../core/protocol/names.ts";
-import { succeed } from "../../../core/tree/succession.ts";
+import { promoteReplica } from "../../../core/tree/succession.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
@@ -78,7 +78,7 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
     if (!this.#fenced) this.records.put(fencedKey, { reason });
     port.wakeBy(port.now() + claimAgainMs);
     const planned = this.records.get<{ reason?: string }>(fencedKey)!.reason;
-    await amendDirectory(port, this, (current) => succeed(current, port.name, port.now(), planned));
+    await amendDirectory(port, this, (current) => promoteReplica(current, port.name, port.now(), planned));
   }
 
   get #fenced(): boolean {

@@ -1,6 +1,6 @@
 import type { Host } from "../../../core/protocol/regions.ts";
 import { bucketOf, reassign, slotOf } from "../../../core/tree/slots.ts";
-import { rootId, seedling, type Tree } from "../../../core/tree/tree.ts";
+import { initialTree, rootId, type Tree } from "../../../core/tree/tree.ts";
 import { sum } from "../support/statistics.ts";
 import { least } from "./least.ts";
 import { rateOf, type Session, type Source } from "./workload.ts";
@@ -13,7 +13,7 @@ import type { World } from "./world.ts";
 export function staticTrees(world: World, sessions: readonly Session[], leaves: number): Tree[] {
   const taken = new Map<Host, number>();
   return sessions.map(({ home, sources }) => {
-    const start = seedling(home);
+    const start = initialTree(home);
     let { owners } = start;
     const cells = groupsOf(world, sources, leaves).map((group, index) => {
       const id = index + 1;

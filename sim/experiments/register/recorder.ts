@@ -1,14 +1,14 @@
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
-import { rootId, seedling } from "../../../core/tree/tree.ts";
+import { initialTree, rootId } from "../../../core/tree/tree.ts";
 import { findViolation, type Operation } from "./history.ts";
 
 type Value = Directory | null;
 
 /** As much of a directory as an edit needs, with handovers to commit. `id` tells it from every other. */
 export function specimen(id: number, name = "", handovers = 3): Directory {
-  const tree = seedling("enam");
+  const tree = initialTree("enam");
   const leaf = tree.cells.find((cell) => cell.id !== rootId)!.id;
   const listed = Array.from({ length: handovers }, (_, n) => ({
     id: id * 1000 + n,

@@ -2,11 +2,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import {
   historyEpochs,
+  isMergeCandidate,
   meanLoad,
   shouldMerge,
   shouldSplit,
   windowEpochs,
-  worthOffering,
 } from "../../../core/adaptation/pat.ts";
 import { hovering, loadOf, replay, step, targets, triggers } from "../../../sim/experiments/pat.ts";
 
@@ -62,15 +62,15 @@ describe("merging", () => {
     fc.assert(
       fc.property(someSeries, someSeries, (left, right) => {
         fc.pre(shouldMerge(left.map((load, epoch) => load + right[epoch])));
-        expect(worthOffering(left) || worthOffering(right)).toBe(true);
+        expect(isMergeCandidate(left) || isMergeCandidate(right)).toBe(true);
       }),
       { seed: 1, numRuns: 300 },
     );
   });
 
   test("a cell does not offer if it would be the heavier of any pair, or was lately busy", () => {
-    expect(worthOffering(seriesOf(() => 0.4))).toBe(false);
-    expect(worthOffering(seriesOf((age) => (age < 40 ? 0 : 1)))).toBe(false);
+    expect(isMergeCandidate(seriesOf(() => 0.4))).toBe(false);
+    expect(isMergeCandidate(seriesOf((age) => (age < 40 ? 0 : 1)))).toBe(false);
   });
 });
 

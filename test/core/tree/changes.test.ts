@@ -9,7 +9,7 @@ import {
   splitBranch,
 } from "../../../core/tree/changes.ts";
 import { ownerOf, ownsAny, slotCount, slotsOf } from "../../../core/tree/slots.ts";
-import { cellOf, childrenOf, leavesOf, rootId, seedling } from "../../../core/tree/tree.ts";
+import { cellOf, childrenOf, initialTree, leavesOf, rootId } from "../../../core/tree/tree.ts";
 import { Random } from "../../../sim/platform/random.ts";
 
 const cause = { time: 0, reason: "It was tested" };
@@ -31,7 +31,7 @@ function faultsOf(tree) {
 
 test.each([1, 2, 3])("any run of changes keeps a sound tree, and each is idempotent (seed %i)", (seed) => {
   const random = new Random(seed);
-  let tree = seedling("enam");
+  let tree = initialTree("enam");
   let version = 1;
   const apply = (change) => {
     tree = change(tree);

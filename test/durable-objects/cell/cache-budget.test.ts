@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Identities } from "../../../durable-objects/cell/identities.ts";
 import { IdentityList } from "../../../durable-objects/cell/identity-list.ts";
-import { RecentAnswers } from "../../../durable-objects/cell/recent-answers.ts";
+import { RecentReplies } from "../../../durable-objects/cell/recent-answers.ts";
 import { Router } from "../../../durable-objects/cell/router.ts";
 import { SourcePages } from "../../../durable-objects/cell/source-pages.ts";
 import { Cache, cacheBytesMax } from "../../../runtime/cache/cache.ts";
@@ -94,7 +94,7 @@ test("a token whose signature was checked is weighed, and is checked again if it
 });
 
 test("recent answers are bounded in bytes, and no other object can push them out", () => {
-  const answers = new RecentAnswers();
+  const answers = new RecentReplies();
   const answerOf = (verdict) => ({ verdicts: new Uint8Array(8192).fill(verdict), judgedAt: 1 });
   for (let call = 0; call < 500; call++) answers.add(`accepted ${call}`, answerOf(0));
   crowdOut();

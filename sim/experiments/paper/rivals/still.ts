@@ -5,4 +5,4 @@ export * from "../../../../core/adaptation/pat.ts";
 
 export const shouldSplit: typeof pat.shouldSplit = () => undefined;
 export const overloadIn: typeof pat.overloadIn = () => undefined;
-export const worthOffering: typeof pat.worthOffering = () => false;
+export const worthOffering: typeof pat.isMergeCandidate = () => false;
