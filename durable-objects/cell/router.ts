@@ -1,5 +1,4 @@
 import { Failure } from "../../cluster/errors.ts";
-import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { type DecodeOptions, decodeReadings } from "../../core/formats/decode.ts";
 import { hasRepeatsLine } from "../../core/formats/repeats-line.ts";
 import type { StreamParsing } from "../../core/formats/types.ts";
@@ -27,12 +26,24 @@ export interface Submission {
   redact?: (message: string) => string;
 }
 
+/** How the router finds and creates streams. That can mean finishing other changes, which is the work of control/. */
+export interface StreamLookup {
+  /** Null if there is no such stream. */
+  claimStream(caller: Caller, stream: string): Promise<Directory | null>;
+  ensureStream(caller: Caller, stream: string, region: Region): Promise<{ directory: Directory }>;
+}
+
 /**
  * Gets readings to their leaves. It lives outside the objects, in each Worker, and trusts the directories that it has
  * cached until a leaf says otherwise, so a steady write is one call.
  */
 export class Router implements DirectoryCache {
   readonly #directories = new Cache<Directory>();
+  readonly #streams: StreamLookup;
+
+  constructor(streams: StreamLookup) {
+    this.#streams = streams;
+  }
 
   /** Returns once the readings are durable. */
   async submit(caller: Caller, submission: Submission): Promise<IngestOutcome> {
@@ -42,7 +53,7 @@ export class Router implements DirectoryCache {
 
     for (let attempt = 0; attempt < 8; attempt++) {
       const cached = this.#directories.get(stream);
-      const found = cached ?? (await claimStream(caller, stream));
+      const found = cached ?? (await this.#streams.claimStream(caller, stream));
       const parsing = parsingOf(found?.settings ?? {}, options.forcedSource);
       const decoded = decodeReadings(body, { ...parsing, ...options, ...stamp });
       if (!decoded.ok) {
@@ -53,7 +64,7 @@ export class Router implements DirectoryCache {
       }
       for (const problem of decoded.problems) problem.message = submission.redact?.(problem.message) ?? problem.message;
       const directory = this.remember(
-        found ?? (await ensureStream(caller, stream, region.named ?? region.nearest)).directory,
+        found ?? (await this.#streams.ensureStream(caller, stream, region.named ?? region.nearest)).directory,
       );
       if (!sameSettings(found, directory)) continue;
       const home = region.named ?? directory.settings.region ?? region.nearest;
@@ -88,7 +99,7 @@ export class Router implements DirectoryCache {
 
   async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
     this.forget(stream);
-    const directory = await claimStream(caller, stream);
+    const directory = await this.#streams.claimStream(caller, stream);
     return directory && this.remember(directory);
   }
 }

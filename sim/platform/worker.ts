@@ -5,7 +5,15 @@ import { latestResult, requireQuery, resultHistory } from "../../control/queries
 import { reportCells } from "../../control/reports/cells.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
 import { forgetSource, listSources } from "../../control/streams/sources.ts";
-import { deleteStream, describeStream, putStream, requireStream, sealStream } from "../../control/streams/streams.ts";
+import {
+  claimStream,
+  deleteStream,
+  describeStream,
+  ensureStream,
+  putStream,
+  requireStream,
+  sealStream,
+} from "../../control/streams/streams.ts";
 import { KeyringCopy } from "../../control/tokens/keyring-copy.ts";
 import { listTokens } from "../../control/tokens/list.ts";
 import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../../control/tokens/tokens.ts";
@@ -35,7 +43,7 @@ const encoder = new TextEncoder();
 export class SimulatedWorker {
   readonly #cluster: Cluster;
   readonly #caller: Caller;
-  readonly #router = new Router();
+  readonly #router = new Router({ claimStream, ensureStream });
   readonly #keyring = new KeyringCopy();
 
   constructor(cluster: Cluster, at: Region = region) {

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { Failure } from "../../cluster/errors.ts";
+import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
 import { Router, type Submission } from "../../durable-objects/cell/router.ts";
@@ -10,7 +11,7 @@ import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../htt
 import { readingParameters } from "../http/schemas.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
-export const router = new Router();
+export const router = new Router({ claimStream, ensureStream });
 
 export const readingRoutes = new Hono<Edge>().post("/streams/:name/readings", async (context) => {
   const stream = nameOf(context);

@@ -1,4 +1,5 @@
 import { Failure } from "../../../cluster/errors.ts";
+import { claimStream, ensureStream } from "../../../control/streams/streams.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { Router } from "../../../durable-objects/cell/router.ts";
 import type { Caller } from "../../../runtime/port.ts";
@@ -27,7 +28,7 @@ export class Feed {
   /** The readings that it has sent, by the start of their window. */
   readonly sent = new Map<number, number>();
   readonly #caller: Caller;
-  readonly #router = new Router();
+  readonly #router = new Router({ claimStream, ensureStream });
   readonly #target: { stream: string; region: Region };
   readonly #onAcknowledged: (post: Post) => void;
   #sending = false;
