@@ -1,5 +1,5 @@
 import type { Flow } from "../../core/adaptation/migration.ts";
-import { windowEpochs } from "../../core/adaptation/pat.ts";
+import { windowEpochs } from "../../core/adaptation/triggers.ts";
 import type { Location } from "../../core/cost-space/network-map.ts";
 
 /** What has passed to or from each place, by epoch. It is not stored: traffic that matters keeps an object in memory. */

@@ -6,7 +6,7 @@ import {
   onward,
   steadySaving,
 } from "../../core/adaptation/migration.ts";
-import { meanLoad } from "../../core/adaptation/pat.ts";
+import { meanLoad } from "../../core/adaptation/triggers.ts";
 import type { Location } from "../../core/cost-space/network-map.ts";
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { loadPenaltyMs, type Policy, placeOne } from "../../core/cost-space/placement/solver.ts";

@@ -1,6 +1,6 @@
-import { cluster } from "../../core/adaptation/csc.ts";
+import { cluster } from "../../core/adaptation/clustering.ts";
 import { type Flow, weights } from "../../core/adaptation/migration.ts";
-import { meanLoad, shouldSplit, windowEpochs } from "../../core/adaptation/pat.ts";
+import { meanLoad, shouldSplit, windowEpochs } from "../../core/adaptation/triggers.ts";
 import { groupsIn, type Parcel } from "../../core/protocol/data/parcel.ts";
 import { halfByHost, splitBranch } from "../../core/tree/changes.ts";
 import { branchLoad, groupsPerSecondMax, type Load } from "../../core/tree/load.ts";

@@ -1,4 +1,4 @@
-import { historyEpochs, windowEpochs } from "../../core/adaptation/pat.ts";
+import { historyEpochs, windowEpochs } from "../../core/adaptation/triggers.ts";
 import type { Sample } from "../../core/protocol/messages/messages.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { before, sortable, under } from "../../runtime/storage/keys.ts";

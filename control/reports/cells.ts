@@ -1,4 +1,4 @@
-import { meanLoad } from "../../core/adaptation/pat.ts";
+import { meanLoad } from "../../core/adaptation/triggers.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName } from "../../core/protocol/names.ts";

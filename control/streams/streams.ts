@@ -16,7 +16,7 @@ import { cellName, matcherName, rendezvousName } from "../../core/protocol/names
 import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
-import { firstSuccession } from "../../core/tree/succession.ts";
+import { firstSuccession } from "../../core/tree/rendezvous-failover.ts";
 import { initialTree } from "../../core/tree/tree.ts";
 import { fanOut, randomId, retrying } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";

@@ -6,8 +6,8 @@
  */
 import type { Location } from "../cost-space/network-map.ts";
 import type { Host } from "../protocol/regions.ts";
-import { meanLoad, overloadIn, windowEpochs } from "./pat.ts";
 import { addTo } from "./series.ts";
+import { meanLoad, overloadIn, windowEpochs } from "./triggers.ts";
 
 /** What passes between a cell and one place, in each of the last `windowEpochs`: a second's worth, in units of `weights`. */
 export interface Flow {

@@ -1,6 +1,7 @@
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Directory } from "../protocol/metadata/directory.ts";
 import type { Host } from "../protocol/regions.ts";
+import { addReplicas, removeReplica, takeOver } from "./cell-failover.ts";
 import {
   abortHandover,
   beginHandover,
@@ -9,7 +10,6 @@ import {
   moveBranch,
   retireLeaf,
 } from "./changes.ts";
-import { addReplicas, removeReplica, takeOver } from "./failover.ts";
 import { placeNewBranches } from "./placement.ts";
 import { cellOf, type Tree } from "./tree.ts";
 

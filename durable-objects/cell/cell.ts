@@ -4,9 +4,9 @@ import { done, gone, type Refusal, unreachable } from "../../core/protocol/messa
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../core/tree/tree.ts";
-import { InnerCell } from "./inner.ts";
+import { StandbyCell } from "./failover/standby.ts";
+import { InnerCell } from "./inner-cell.ts";
 import { Leaf } from "./leaf.ts";
-import { StandbyCell } from "./replica.ts";
 
 /** A node of a stream's tree: a leaf or an inner cell, or until it takes over, the replica of one. */
 export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implements Handlers<"cell"> {

@@ -2,7 +2,7 @@ import { type DirectoryHolder, withPromptDeadline } from "../../cluster/director
 import { succeeds } from "../../cluster/errors.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { changeMatching, stopRetiring } from "../../control/streams/matchers.ts";
-import { historyEpochs, meanLoad, overloadIn, shouldMerge, windowEpochs } from "../../core/adaptation/pat.ts";
+import { historyEpochs, meanLoad, overloadIn, shouldMerge, windowEpochs } from "../../core/adaptation/triggers.ts";
 import type { Batch } from "../../core/batch/batch.ts";
 import { chooseCut } from "../../core/matching/partition/choose-cut.ts";
 import { partsOf, siblingOf } from "../../core/matching/partition/kd-tree.ts";

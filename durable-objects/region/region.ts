@@ -6,12 +6,12 @@ import { hostIn, regionName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import type { Events, Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
-import { PartitionDetector, type PartitionDetectorState } from "./lighthouse.ts";
 import { checkpointMs, probeDeadlineMs, probeMs } from "./limits.ts";
-import { LoadReports } from "./reports.ts";
-import { Membership } from "./roster.ts";
-import { ProbeSchedule } from "./rounds.ts";
-import { RoundTrips, type RoundTripsState } from "./survey.ts";
+import { LoadReports } from "./load-reports.ts";
+import { Membership } from "./membership.ts";
+import { PartitionDetector, type PartitionDetectorState } from "./partition-detector.ts";
+import { ProbeSchedule } from "./probe-schedule.ts";
+import { RoundTrips, type RoundTripsState } from "./round-trips.ts";
 
 export const checkpointKey = "checkpoint";
 

@@ -3,7 +3,7 @@ import type { HandoverPiece, IngestCall, RequestOf } from "../../core/protocol/m
 import { idOf, incarnationOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, type Tree } from "../../core/tree/tree.ts";
-import { readingsBySlot } from "../../durable-objects/cell/census.ts";
+import { readingsBySlot } from "../../ingest/source-index.ts";
 import type { Cluster, Message } from "../platform/cluster.ts";
 import { chosenDirectory } from "./registers.ts";
 

@@ -1,7 +1,7 @@
 /** How smooth and how even CSC's halves are, beside halves of equal size drawn at random. */
-import { cluster } from "../../core/adaptation/csc.ts";
-import { windowEpochs } from "../../core/adaptation/pat.ts";
+import { cluster } from "../../core/adaptation/clustering.ts";
 import { addTo, sum, variance } from "../../core/adaptation/series.ts";
+import { windowEpochs } from "../../core/adaptation/triggers.ts";
 import { Random } from "../platform/random.ts";
 import { poisson } from "./support/poisson.ts";
 import { type Line, percent, report } from "./support/report.ts";

@@ -1,4 +1,6 @@
 /** How often the tree changes under PAT and under plainer triggers, for loads that hover around a cell's capacity. */
+
+import { addTo } from "../../core/adaptation/series.ts";
 import {
   historyEpochs,
   isMergeCandidate,
@@ -6,8 +8,7 @@ import {
   shouldMerge,
   shouldSplit,
   standsClear,
-} from "../../core/adaptation/pat.ts";
-import { addTo } from "../../core/adaptation/series.ts";
+} from "../../core/adaptation/triggers.ts";
 import { Random } from "../platform/random.ts";
 import { poisson } from "./support/poisson.ts";
 import { percent, report } from "./support/report.ts";

@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { ResultPublisher } from "../../cluster/multicast/result-publisher.ts";
 import { Verdict } from "../../core/protocol/messages/messages.ts";
-import { Forwarder } from "../../durable-objects/cell/forwarding.ts";
-import { LeafStore } from "../../durable-objects/cell/journal.ts";
+import { Forwarder } from "../../durable-objects/cell/forwarding/forwarder.ts";
 import { Leaf } from "../../durable-objects/cell/leaf.ts";
+import { LeafStore } from "../../durable-objects/cell/log/leaf-store.ts";
 import { GroupStates } from "../../durable-objects/operator/alert/group-states.ts";
 import { DerivedWindowCloser } from "../../durable-objects/operator/derived/window-closer.ts";
 import { Blocks } from "../../durable-objects/rendezvous/panes/blocks.ts";

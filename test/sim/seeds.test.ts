@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { HandoverSender } from "../../durable-objects/cell/giving.ts";
-import { Identities } from "../../durable-objects/cell/identities.ts";
+import { Identities } from "../../durable-objects/cell/dedupe/identities.ts";
+import { HandoverSender } from "../../durable-objects/cell/handover/sender.ts";
 import { RepeatFilter } from "../../durable-objects/gateway/delivery/repeat-filter.ts";
 import { ReplayLog as GatewayLog } from "../../durable-objects/gateway/delivery/replay-log.ts";
 import { FilterRegistry } from "../../durable-objects/matcher/filter-registry.ts";

@@ -3,7 +3,7 @@ import { Failure } from "../../cluster/errors.ts";
 import { quote } from "../../core/formats/faults.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { IngestOutcome } from "../../durable-objects/cell/errand.ts";
+import type { IngestOutcome } from "../../ingest/ingest-request.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type Edge, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";

@@ -3,7 +3,7 @@ import { Failure } from "../../cluster/errors.ts";
 import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
-import { Router, type Submission } from "../../durable-objects/cell/router.ts";
+import { Router, type Submission } from "../../ingest/router.ts";
 import { credentialOf, requireScope } from "../http/auth/access.ts";
 import { withoutTokens } from "../http/auth/redaction.ts";
 import { readBody, validate } from "../http/body.ts";

@@ -1,11 +1,11 @@
 import { amendDirectory, type DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import type { Replicator } from "../../../cluster/replication/replicator.ts";
 import { totalOf, weights } from "../../../core/adaptation/migration.ts";
-import { historyEpochs, meanLoad, windowEpochs } from "../../../core/adaptation/pat.ts";
+import { historyEpochs, meanLoad, windowEpochs } from "../../../core/adaptation/triggers.ts";
 import type { Directory, Succession } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
-import { withInSync, withoutReplica, withReplica } from "../../../core/tree/succession.ts";
+import { withInSync, withoutReplica, withReplica } from "../../../core/tree/rendezvous-failover.ts";
 import { rootId } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 

@@ -6,7 +6,7 @@ import type { StorePiece } from "../../../core/protocol/messages/replication.ts"
 import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../../core/protocol/names.ts";
-import { promoteReplica } from "../../../core/tree/succession.ts";
+import { promoteReplica } from "../../../core/tree/rendezvous-failover.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 

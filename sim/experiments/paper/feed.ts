@@ -1,7 +1,7 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { claimStream, ensureStream } from "../../../control/streams/streams.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
-import { Router } from "../../../durable-objects/cell/router.ts";
+import { Router } from "../../../ingest/router.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { Source } from "./workload.ts";
 

@@ -12,8 +12,8 @@ export type Systems = Record<"static" | "uncorrelated" | "whole", typeof runTria
 
 export async function loadSystems(): Promise<Systems> {
   return {
-    static: await load(replacing("../../../core/adaptation/pat.ts", "rivals/still.ts")),
-    uncorrelated: await load(replacing("../../../core/adaptation/csc.ts", "rivals/uncorrelated.ts")),
+    static: await load(replacing("../../../core/adaptation/triggers.ts", "rivals/still.ts")),
+    uncorrelated: await load(replacing("../../../core/adaptation/clustering.ts", "rivals/uncorrelated.ts")),
     whole: await load(),
   };
 }

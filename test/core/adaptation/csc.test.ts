@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { cluster, mostComplementary } from "../../../core/adaptation/csc.ts";
-import { historyEpochs, windowEpochs } from "../../../core/adaptation/pat.ts";
+import { cluster, mostComplementary } from "../../../core/adaptation/clustering.ts";
+import { historyEpochs, windowEpochs } from "../../../core/adaptation/triggers.ts";
 import { measure, targets, workloads } from "../../../sim/experiments/csc.ts";
 import { poisson } from "../../../sim/experiments/support/poisson.ts";
 import { Random } from "../../../sim/platform/random.ts";

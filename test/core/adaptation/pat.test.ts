@@ -7,7 +7,7 @@ import {
   shouldMerge,
   shouldSplit,
   windowEpochs,
-} from "../../../core/adaptation/pat.ts";
+} from "../../../core/adaptation/triggers.ts";
 import { hovering, loadOf, replay, step, targets, triggers } from "../../../sim/experiments/pat.ts";
 
 /** A series from the load at each age, 0 being the newest epoch. */

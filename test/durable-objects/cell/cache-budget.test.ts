@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { claimStream, ensureStream } from "../../../control/streams/streams.ts";
-import { Identities } from "../../../durable-objects/cell/identities.ts";
-import { IdentityList } from "../../../durable-objects/cell/identity-list.ts";
-import { RecentReplies } from "../../../durable-objects/cell/recent-answers.ts";
-import { Router } from "../../../durable-objects/cell/router.ts";
-import { SourcePages } from "../../../durable-objects/cell/source-pages.ts";
+import { Identities } from "../../../durable-objects/cell/dedupe/identities.ts";
+import { IdentityList } from "../../../durable-objects/cell/dedupe/identity-list.ts";
+import { RecentReplies } from "../../../durable-objects/cell/dedupe/recent-replies.ts";
+import { SourcePages } from "../../../durable-objects/cell/sources/source-pages.ts";
+import { Router } from "../../../ingest/router.ts";
 import { Cache, cacheBytesMax } from "../../../runtime/cache/cache.ts";
 import { CallerCache } from "../../../runtime/cache/caller-cache.ts";
 import { Records } from "../../../runtime/storage/records.ts";

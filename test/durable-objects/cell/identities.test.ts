@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { Identities } from "../../../durable-objects/cell/identities.ts";
-import { IdentityList } from "../../../durable-objects/cell/identity-list.ts";
+import { Identities } from "../../../durable-objects/cell/dedupe/identities.ts";
+import { IdentityList } from "../../../durable-objects/cell/dedupe/identity-list.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import { MemoryStore } from "../../../sim/platform/memory-store.ts";
 import { Random } from "../../../sim/platform/random.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compareSourceRecords, mergeSourceRecords } from "../../../core/protocol/data/sources.ts";
-import { SourcePages } from "../../../durable-objects/cell/source-pages.ts";
+import { SourcePages } from "../../../durable-objects/cell/sources/source-pages.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import { MemoryStore } from "../../../sim/platform/memory-store.ts";
 import { Random } from "../../../sim/platform/random.ts";

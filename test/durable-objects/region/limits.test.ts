@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { origin } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import { hostsMax, reportsMax, reportTtlMs, rumoursMax } from "../../../durable-objects/region/limits.ts";
-import { LoadReports } from "../../../durable-objects/region/reports.ts";
-import { Membership } from "../../../durable-objects/region/roster.ts";
+import { LoadReports } from "../../../durable-objects/region/load-reports.ts";
+import { Membership } from "../../../durable-objects/region/membership.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import { MemoryStore } from "../../../sim/platform/memory-store.ts";
 import { cell } from "./worlds.ts";

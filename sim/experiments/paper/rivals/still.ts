@@ -1,7 +1,7 @@
 /** Stands in for PAT, and never finds that it is time to act. Every split, merge and move asks it first. */
-import type * as pat from "../../../../core/adaptation/pat.ts";
+import type * as pat from "../../../../core/adaptation/triggers.ts";
 
-export * from "../../../../core/adaptation/pat.ts";
+export * from "../../../../core/adaptation/triggers.ts";
 
 export const shouldSplit: typeof pat.shouldSplit = () => undefined;
 export const overloadIn: typeof pat.overloadIn = () => undefined;

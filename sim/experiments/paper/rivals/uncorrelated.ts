@@ -1,7 +1,7 @@
 /** Stands in for CSC, and shows it only each series' mean: it still balances load, but cannot see who peaks when. */
-import * as csc from "../../../../core/adaptation/csc.ts";
-import { meanLoad, shouldMerge } from "../../../../core/adaptation/pat.ts";
+import * as csc from "../../../../core/adaptation/clustering.ts";
 import { addTo, mean } from "../../../../core/adaptation/series.ts";
+import { meanLoad, shouldMerge } from "../../../../core/adaptation/triggers.ts";
 import { least } from "../least.ts";
 
 export const cluster: typeof csc.cluster = (signatures) =>

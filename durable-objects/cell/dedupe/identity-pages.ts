@@ -1,0 +1,117 @@
+import { hex32 } from "../../../core/protocol/hash.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+import { before, sortable, under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { IdentityList, listBytes } from "./identity-list.ts";
+import { PageFilter, PageFilters } from "./page-filters.ts";
+
+const prefix = "identity/";
+const everyPage = under(prefix);
+/** A page takes 64 KiB in memory, and about half that in storage. */
+export const pageLengthMax = 4096;
+
+/** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
+const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
+const keyAt = (list: IdentityList, index: number) => keyOf(list.time(index), list.high(index), list.low(index));
+
+/** Identities in storage, as sorted pages that do not overlap: a look-up reads one page at most. */
+export class IdentityPages {
+  readonly #records: Records;
+  readonly #cache = new Cache<IdentityList>();
+  /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
+  readonly #outlines = new PageFilters();
+  #newest: number;
+
+  constructor(records: Records) {
+    this.#records = records;
+    const key = records.last(everyPage);
+    const page = key === undefined ? undefined : this.#load(key);
+    this.#newest = page ? page.time(page.length - 1) : Number.NEGATIVE_INFINITY;
+  }
+
+  /** No stored identity has a later time. */
+  get newest(): number {
+    return this.#newest;
+  }
+
+  get several(): boolean {
+    return this.#records.keys(everyPage, { limit: 2 }).length > 1;
+  }
+
+  has(time: number, high: number, low: number): boolean {
+    if (time > this.#newest) return false;
+    const outline = this.#outlines.from(time, high, low);
+    const outlined = outline?.ends.spans(time, high, low) ? outline : undefined;
+    if (outlined && !outlined.bloom.mayHold(high, low)) return false;
+    const key = outlined?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
+    if (key === undefined) return false;
+    const page = this.#load(key);
+    if (key !== outline?.key) this.#outlines.add(new PageFilter(key, page, 0, page.length));
+    return page.compare(page.search(time, high, low), time, high, low) === 0;
+  }
+
+  /** `added` is sorted. Only the pages that it falls on are written. */
+  insert(added: IdentityList): void {
+    for (let next = 0; next < added.length; ) {
+      const holder = this.#records.first({ from: keyAt(added, next), to: everyPage.to });
+      const key = holder ?? this.#records.last(everyPage);
+      const page = key === undefined ? new IdentityList() : this.#load(key);
+      const merged = new IdentityList(page.length + (holder === undefined ? added.length - next : page.length));
+      for (let index = 0; index < page.length; index++) {
+        while (next < added.length && added.compareWith(next, page, index) < 0) merged.pushFrom(added, next++);
+        if (next < added.length && added.compareWith(next, page, index) === 0) next++;
+        merged.pushFrom(page, index);
+      }
+      if (holder === undefined) {
+        merged.pushRange(added, next, added.length);
+        next = added.length;
+      }
+      const outlined = key !== undefined && this.#outlines.remove(key);
+      if (key !== undefined) this.#remove(key);
+      this.#write(merged, outlined);
+    }
+  }
+
+  /** In order, up to what is now the last. Pages may be rewritten between two, and then overlap ones already seen. */
+  *all(): Generator<IdentityList> {
+    const last = this.#records.last(everyPage);
+    for (let key = this.#records.first(everyPage); key !== undefined; ) {
+      yield IdentityList.unpacked(this.#records.read(key)!);
+      key = key < last! ? this.#records.first({ from: `${key}!`, to: everyPage.to }) : undefined;
+    }
+  }
+
+  /** Drops the pages that hold nothing from `time` on. */
+  forget(time: number): void {
+    this.#records.deleteRange(before(prefix, time));
+    this.#cache.clear();
+    this.#outlines.forget(time);
+  }
+
+  #load(key: string): IdentityList {
+    const cached = this.#cache.get(key);
+    if (cached) return cached;
+    const page = IdentityList.unpacked(this.#records.read(key)!);
+    this.#cache.set(key, page, weigh(key, null) + listBytes + page.byteLength);
+    return page;
+  }
+
+  #remove(key: string): void {
+    this.#records.delete(key);
+    this.#cache.delete(key);
+  }
+
+  /** In pages of equal length, so that none is left nearly empty. */
+  #write(list: IdentityList, outlined: boolean): void {
+    const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
+    for (let from = 0; from < list.length; from += pageLength) {
+      const to = Math.min(list.length, from + pageLength);
+      const { value, bytes } = list.packed(from, to);
+      const key = keyAt(list, to - 1);
+      this.#records.add(key, value, bytes);
+      if (outlined) this.#outlines.add(new PageFilter(key, list, from, to));
+    }
+    this.#newest = Math.max(this.#newest, list.time(list.length - 1));
+  }
+}

@@ -1,0 +1,79 @@
+import { BloomFilter } from "../../../core/batch/bloom-filter.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { bytesOf, entryBytes } from "../../../runtime/cache/weight.ts";
+import { IdentityList, listBytes } from "./identity-list.ts";
+
+/** A full page's outline takes 8 KiB. Past this many, those of the earliest times go. */
+const outlinesMax = 1024;
+const cacheKey = "outlines";
+
+/** Enough of a page of identities to turn away most look-ups without reading it: its ends, and a Bloom filter. */
+export class PageFilter {
+  readonly key: string;
+  /** The page's first identity and its last. */
+  readonly ends = new IdentityList(2);
+  readonly bloom: BloomFilter;
+  readonly bytes: number;
+
+  /** The page is `list[from, to)`. */
+  constructor(key: string, list: IdentityList, from: number, to: number) {
+    this.key = key;
+    this.ends.pushFrom(list, from);
+    this.ends.pushFrom(list, to - 1);
+    this.bloom = new BloomFilter(to - from);
+    for (let index = from; index < to; index++) this.bloom.add(list.high(index), list.low(index));
+    this.bytes = bytesOf(key) + 2 * listBytes + this.bloom.byteLength;
+  }
+}
+
+/** The outlines of some of the stored pages, in their order. They are one entry of the cache, and are dropped together. */
+export class PageFilters {
+  readonly #cache = new Cache<PageFilter[]>();
+
+  /** The first that ends at or after the identity. A page with no outline may come before it. */
+  from(time: number, high: number, low: number): PageFilter | undefined {
+    const outlines = this.#outlines;
+    return outlines[search(outlines, time, high, low)];
+  }
+
+  add(outline: PageFilter): void {
+    const { ends } = outline;
+    const outlines = this.#outlines;
+    outlines.splice(search(outlines, ends.time(1), ends.high(1), ends.low(1)), 0, outline);
+    if (outlines.length > outlinesMax) outlines.shift();
+    this.#keep(outlines);
+  }
+
+  /** False if that page had none. */
+  remove(key: string): boolean {
+    const outlines = this.#outlines;
+    const index = outlines.findIndex((outline) => outline.key === key);
+    if (index >= 0) this.#keep(outlines.toSpliced(index, 1));
+    return index >= 0;
+  }
+
+  /** Drops those of the pages that hold nothing from `time` on. */
+  forget(time: number): void {
+    this.#keep(this.#outlines.filter(({ ends }) => ends.time(1) >= time));
+  }
+
+  get #outlines(): PageFilter[] {
+    return this.#cache.get(cacheKey) ?? [];
+  }
+
+  #keep(outlines: PageFilter[]): void {
+    const bytes = outlines.reduce((sum, outline) => sum + outline.bytes, entryBytes);
+    if (outlines.length > 0) this.#cache.set(cacheKey, outlines, bytes);
+    else this.#cache.delete(cacheKey);
+  }
+}
+
+function search(outlines: PageFilter[], time: number, high: number, low: number): number {
+  let [from, to] = [0, outlines.length];
+  while (from < to) {
+    const middle = (from + to) >>> 1;
+    if (outlines[middle]!.ends.compare(1, time, high, low) < 0) from = middle + 1;
+    else to = middle;
+  }
+  return from;
+}

@@ -1,0 +1,202 @@
+import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
+import { append } from "../../../core/lists.ts";
+import { noCounts } from "../../../core/protocol/data/parcel.ts";
+import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import { Verdict } from "../../../core/protocol/messages/messages.ts";
+import { cellName, idOf } from "../../../core/protocol/names.ts";
+import { bucketOf, ownerOf, slotOf } from "../../../core/tree/slots.ts";
+import { cellOf } from "../../../core/tree/tree.ts";
+import { readingsBySlot } from "../../../ingest/source-index.ts";
+import { fanOut, randomId } from "../../../runtime/calls.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import type { Forwarder } from "../forwarding/forwarder.ts";
+import type { HandoverSender } from "../handover/sender.ts";
+import type { LeafStore } from "../log/leaf-store.ts";
+import type { LogEntry } from "../log/log.ts";
+import type { Shipper } from "../shipping/shipper.ts";
+import { successorKey } from "./standby.ts";
+
+/** What was resent was accepted about when the leaf was lost, so it is at the start of what it holds. */
+const comparedBytesMax = sizes.messageBytes;
+const resendMs = 6000;
+const stageKey = "homecoming";
+/** The source id from which records have yet to be handed on, or null once all have been. */
+const unsentKey = "homecoming/unsent";
+/** The last calls that brought this leaf another's source records. */
+const inheritedKey = "homecoming/inherited";
+const inheritedMax = 64;
+
+type Stage = "struck" | "over";
+
+interface RejoiningLeaf extends DirectoryHolder {
+  reportNow(): void;
+}
+
+interface Parts {
+  journal: LeafStore;
+  giving: HandoverSender;
+  shipping: Shipper;
+  forwarding: Forwarder;
+}
+
+/**
+ * What a deposed leaf does on its return, before it ships what it held. A request whose reply was lost with it has been
+ * sent again to its heir, so it strikes out the readings that its heirs have too. Each call is tried once: a reading
+ * that is missed here counts twice, in a window that is flagged for that.
+ */
+export class Rejoin {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #holder: RejoiningLeaf;
+  readonly #parts: Parts;
+  #stage: Stage | undefined;
+  #working = false;
+
+  /** It also sees to the first step of an heir. */
+  constructor(port: Port, records: Records, holder: RejoiningLeaf, parts: Parts) {
+    this.#port = port;
+    this.#records = records;
+    this.#holder = holder;
+    this.#parts = parts;
+    this.#stage = records.get<Stage>(stageKey);
+    if (records.get(successorKey) === undefined) return;
+    records.delete(successorKey);
+    this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
+  }
+
+  /** Deposed, and not yet ready to ship what it held. */
+  get holdsShipping(): boolean {
+    return this.#deposed !== undefined && this.#stage === undefined;
+  }
+
+  /** True too of a leaf that was never deposed. */
+  get finished(): boolean {
+    return this.#deposed === undefined || this.#stage === "over";
+  }
+
+  tick(): void {
+    if (this.finished || this.#working) return;
+    this.#working = true;
+    this.#port.background(
+      this.#work().then(() => {
+        this.#working = false;
+        this.#port.wakeBy(this.#port.now() + this.#holder.tuning.shipMs);
+      }),
+    );
+  }
+
+  /** Whether a call that hands on source records is new. Their counts add up, so a repeat must be dropped. */
+  isNewTransfer(callId: string): boolean {
+    const known = this.#records.get<string[]>(inheritedKey) ?? [];
+    if (known.includes(callId)) return false;
+    this.#records.put(inheritedKey, [...known, callId].slice(-inheritedMax));
+    return true;
+  }
+
+  get #deposed() {
+    return cellOf(this.#holder.directory.tree, idOf(this.#port.name))?.deposed;
+  }
+
+  async #work(): Promise<void> {
+    const { giving, shipping, journal } = this.#parts;
+    await giving.finish();
+    if (!(await this.#canBegin()) || giving.busy) return;
+    if (this.holdsShipping) {
+      await this.#strikeResent(Math.max(shipping.state.stable, giving.copiedThrough));
+      this.#enter("struck");
+      this.#noteGap(
+        "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
+      );
+      journal.checkpoint(this.#port.now());
+      this.#holder.reportNow();
+    }
+    await this.#bequeathSources();
+    this.#enter("over");
+  }
+
+  #enter(stage: Stage): void {
+    this.#records.put(stageKey, stage);
+    this.#stage = stage;
+  }
+
+  #noteGap(reason: string): void {
+    const { forwarding, journal } = this.#parts;
+    if (forwarding.watched) forwarding.note(journal.appendGap(reason, this.#port.now(), true));
+  }
+
+  /** Routers must have had time to send again, and this leaf must be able to call out. */
+  async #canBegin(): Promise<boolean> {
+    const waitMs = Math.min(resendMs, (this.#deposed?.time ?? 0) + resendMs - this.#port.now());
+    if (waitMs > 0) await this.#port.sleep(waitMs);
+    return refreshDirectory(this.#port, this.#holder);
+  }
+
+  /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */
+  async #strikeResent(after: number): Promise<void> {
+    const { directory } = this.#holder;
+    const entries: LogEntry[] = [];
+    let bytes = 0;
+    for (const entry of this.#parts.journal.log.after(after)) {
+      if (entry.batch && entry.after >= after) entries.push(entry);
+      bytes += entry.batch?.bytes.length ?? 0;
+      if (bytes >= comparedBytesMax) break;
+    }
+    const slots = entries.flatMap(({ region, batch }) => [...readingsBySlot(region, batch, []).keys()]);
+    const request = { directoryVersion: directory.version, batches: entries.map(({ batch }) => batch!.bytes) };
+    const replies = await fanOut(this.#ownersOf(slots), (name) =>
+      this.#port.call("cell", name, "recognise", request, 2 * promptDeadlineMs),
+    );
+    const { log, sources } = this.#parts.journal;
+    const corrections = new Map<string, SourceRecord>();
+    for (const [index, entry] of entries.entries()) {
+      const resent = (row: number) => replies.some((reply) => reply.ok && reply.known[index]![row] === 1);
+      const verdicts = entry.verdicts.map((verdict, row) => {
+        if (verdict !== Verdict.accepted || !resent(row)) return verdict;
+        countAsDuplicate(corrections, entry, row);
+        return Verdict.duplicate;
+      });
+      log.markDuplicates(entry, verdicts);
+    }
+    sources.pages.append([...corrections.values()]);
+  }
+
+  /** Its records of sources go to those who now serve them. A page is noted as sent first, so that no restart repeats it. */
+  async #bequeathSources(): Promise<void> {
+    const { sources } = this.#parts.journal;
+    const unsent = this.#records.get<string | null>(unsentKey);
+    for (let from = unsent === undefined ? "" : unsent; from !== null; ) {
+      const { records, through } = sources.page({ from, limit: Number.POSITIVE_INFINITY }, () => true);
+      const { version: directoryVersion } = this.#holder.directory;
+      from = through === null ? null : `${through}\0`;
+      this.#records.put(unsentKey, from);
+      const shares = new Map<string, SourceRecord[]>();
+      for (const record of records) append(shares, this.#ownerOf(record.slot), record);
+      await fanOut([...shares], ([name, theirs]) => {
+        const request = { callId: randomId(this.#port), directoryVersion, sources: theirs };
+        return this.#port.call("cell", name, "inherit", request, 2 * promptDeadlineMs);
+      });
+    }
+  }
+
+  #ownersOf(slots: number[]): string[] {
+    return [...new Set([...new Set(slots)].map((slot) => this.#ownerOf(slot)))];
+  }
+
+  #ownerOf(slot: number): string {
+    const { tree, incarnation } = this.#holder.directory;
+    return cellName(incarnation, cellOf(tree, ownerOf(tree.owners, slot))!);
+  }
+}
+
+/** Adds to `corrections` the change to a source's record that turns one accepted reading into a duplicate. */
+function countAsDuplicate(corrections: Map<string, SourceRecord>, { batch, region }: LogEntry, row: number): void {
+  const id = batch!.source(row);
+  const slot = slotOf(region, bucketOf(id));
+  const blank = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
+  const record = corrections.get(`${slot} ${id}`) ?? blank;
+  record.counts.accepted--;
+  record.counts.duplicate++;
+  corrections.set(`${slot} ${id}`, record);
+}

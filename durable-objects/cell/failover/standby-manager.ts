@@ -1,0 +1,89 @@
+import { type DirectoryHolder, submitEdit } from "../../../cluster/directory/editor.ts";
+import { meanLoad } from "../../../core/adaptation/triggers.ts";
+import { done } from "../../../core/protocol/messages/reply.ts";
+import { cellName, idOf } from "../../../core/protocol/names.ts";
+import type { Edit } from "../../../core/tree/edits.ts";
+import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
+import { cellOf, type Replica } from "../../../core/tree/tree.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+
+const beatMs = 1500;
+/** After a heartbeat, how long a replica waits for the next before it probes. */
+export const heartbeatTimeoutMs = 3000;
+/** Requests a second at which a cell takes on replicas, and under which it lets them go. */
+const rates = { enlist: 1, standDown: 0.5 } as const;
+/** A replica that has missed so many heartbeats in a row is replaced. */
+const missesMax = 4;
+
+/** A cell's side of its replicas: it keeps their number up, and beats. One that is not wanted finds out by probing. */
+export class StandbyManager {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #load: () => Load;
+  readonly #id: number;
+  readonly #misses = new Map<number, number>();
+  readonly #wokeAt: number;
+  #beatAt = 0;
+  #editing = false;
+
+  constructor(port: Port, holder: DirectoryHolder, load: () => Load) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#load = load;
+    this.#id = idOf(port.name);
+    this.#wokeAt = port.now();
+  }
+
+  probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
+    const listed = this.#listed.slice(0, this.#wanted).some(({ id }) => id === replica);
+    const unheardOf = directoryVersion > this.#holder.directory.version && this.#listed.length < this.#wanted;
+    return { ...done, wanted: listed || unheardOf, withinMs: heartbeatTimeoutMs };
+  }
+
+  /** Returns when to be called again. */
+  tick(now: number): number {
+    if (now < this.#beatAt) return this.#beatAt;
+    const count = this.#wanted;
+    if (count === 0) return Number.POSITIVE_INFINITY;
+    this.#beatAt = now + beatMs;
+    const listed = this.#listed.slice(0, count);
+    for (const replica of listed) this.#port.background(this.#beat(replica));
+    const hosts = this.#holder.placer.replicaHosts;
+    if (listed.length < count && hosts.some((host) => !listed.some((replica) => replica.host === host)))
+      this.#edit({ type: "enlist", cell: this.#id, hosts, count });
+    return this.#beatAt;
+  }
+
+  get #listed(): Replica[] {
+    return cellOf(this.#holder.directory.tree, this.#id)?.replicas ?? [];
+  }
+
+  /** One more at each level, since more depends on a cell there. */
+  get #wanted(): number {
+    const { directory, tuning } = this.#holder;
+    const cell = cellOf(directory.tree, this.#id);
+    if (!cell || cell.deposed || tuning.replicas === 0) return 0;
+    const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
+    // An heir has no history yet by which to judge the replicas that it came with.
+    const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
+    return (this.#listed.length > 0 ? keeps : rate >= rates.enlist) ? tuning.replicas + cell.level : 0;
+  }
+
+  async #beat(replica: Replica): Promise<void> {
+    const { incarnation } = this.#holder.directory;
+    const request = { withinMs: heartbeatTimeoutMs };
+    const reply = await this.#port.call("cell", cellName(incarnation, replica), "beat", request, 2 * promptDeadlineMs);
+    const misses = reply.ok ? 0 : 1 + (this.#misses.get(replica.id) ?? 0);
+    this.#misses.delete(replica.id);
+    if (reply.ok) return;
+    if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
+    if (reply.code !== "gone") this.#holder.placer.markFailed(replica.host);
+    this.#edit({ type: "dismiss", cell: this.#id, replica: replica.id });
+  }
+
+  #edit(edit: Edit): void {
+    if (this.#editing) return;
+    this.#editing = true;
+    this.#port.background(submitEdit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));
+  }
+}

@@ -1,0 +1,60 @@
+import { submitEdit } from "../../../cluster/directory/editor.ts";
+import { DirectoryFollower } from "../../../cluster/directory/follower.ts";
+import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { cellName, idOf } from "../../../core/protocol/names.ts";
+import { cellOf, primaryOf } from "../../../core/tree/tree.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { heartbeatTimeoutMs } from "./standby-manager.ts";
+
+/** Left for the leaf that a replica becomes. */
+export const successorKey = "heir";
+
+/** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
+export class StandbyCell extends DirectoryFollower implements MonitoringReplica {
+  readonly detector: FailureDetector;
+  readonly #id: number;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    super(port, records, directory);
+    this.#id = idOf(port.name);
+    this.detector = new FailureDetector(port, this, port.now() + heartbeatTimeoutMs);
+  }
+
+  get promoted(): boolean {
+    return cellOf(this.directory.tree, this.#id) !== undefined;
+  }
+
+  get primary(): MonitoringReplica["primary"] {
+    const cell = primaryOf(this.directory.tree, this.#id);
+    if (!cell) return undefined;
+    const rank = cell.replicas!.findIndex(({ id }) => id === this.#id);
+    return { role: "cell", name: cellName(this.directory.incarnation, cell), rank };
+  }
+
+  /** Once it has been promoted, the stored directory belongs to the cell that it has become. */
+  protected override accepts(): boolean {
+    return !this.promoted;
+  }
+
+  protected override directoryChanged(): void {
+    if (cellOf(this.directory.tree, this.#id)?.level === 0) this.records.put(successorKey, true);
+    if (!this.primary) this.port.wakeBy(this.port.now());
+  }
+
+  alarm(): void {
+    if (this.primary) this.detector.alarm();
+    else this.port.background(this.port.expire());
+  }
+
+  resign(): Promise<boolean> {
+    const cell = primaryOf(this.directory.tree, this.#id)?.id ?? 0;
+    return submitEdit(this.port, this, { type: "dismiss", cell, replica: this.#id });
+  }
+
+  claim(): Promise<boolean> {
+    const { id } = primaryOf(this.directory.tree, this.#id)!;
+    return submitEdit(this.port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.port.now() });
+  }
+}

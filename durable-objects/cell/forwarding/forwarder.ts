@@ -1,0 +1,116 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { type LaneFeed, Lanes, type LanesState, type Round } from "../../../cluster/multicast/lanes.ts";
+import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import { type Audience, type ReadingsItem, readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import { watchersOf } from "../../../core/protocol/metadata/directory.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
+import { MatcherClient } from "./matcher-client.ts";
+
+const entriesPerRoundMax = 1000;
+
+/** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
+export class Forwarder implements LaneFeed {
+  readonly origin: string;
+  readonly topic = readingsTopic;
+  readonly hasUnlogged = false;
+  readonly lanes: Lanes;
+  readonly #log: Log;
+  readonly #owner: DirectoryHolder;
+  readonly #state: LanesState;
+  readonly #matchers: MatcherClient;
+  /** The end of the log, while the live lane has yet to take it: that saves reading it back. */
+  #fresh: LogEntry[] = [];
+  #freshBytes = 0;
+
+  /** `state` is saved once an epoch at most. */
+  constructor(port: Port, log: Log, owner: DirectoryHolder, state: LanesState) {
+    this.origin = port.name;
+    this.#log = log;
+    this.#owner = owner;
+    this.#state = state;
+    this.#matchers = new MatcherClient(port, owner);
+    this.lanes = new Lanes(port, this, state);
+  }
+
+  get last(): number {
+    return this.#log.last;
+  }
+
+  get space() {
+    return this.#owner.placer.space;
+  }
+
+  get watched(): boolean {
+    return this.#owner.directory.matching.space !== null;
+  }
+
+  watchers(): string[] {
+    return watchersOf(this.#owner.directory, readingsTopic);
+  }
+
+  /** To be called with each new entry. */
+  note(entry: LogEntry): void {
+    if (!entry.watched && this.#state.through === entry.after) this.#state.through = entry.through;
+    else {
+      this.#fresh.push(entry);
+      this.#freshBytes += entry.batch?.bytes.length ?? 0;
+      if (this.#freshBytes > sizes.messageBytes || this.#fresh.length > entriesPerRoundMax) this.#forgetFresh();
+    }
+  }
+
+  async send({ after, gateways, live, budgetMs }: Round) {
+    const [first] = gateways.length > 0 ? this.#entries(after) : [];
+    if (first?.gap)
+      return { through: first.through, missed: await this.lanes.sendGap(first.through, first.gap, gateways, budgetMs) };
+    const { items, through } = first ? this.#collect(after) : { items: [], through: this.last };
+    if (live) this.#forgetFresh();
+    const missed = await this.#matchers.ask({ items, audience: this.#audienceOf(gateways), again: !live, budgetMs });
+    return { through, missed: missed ?? gateways };
+  }
+
+  madeBefore(time: number, after: number): number {
+    let through = after;
+    for (const entry of this.#entries(after)) {
+      if (entry.acceptedAt >= time) break;
+      if (entry.watched) through = entry.through;
+    }
+    return through;
+  }
+
+  lanesChanged(): void {}
+
+  #collect(after: number): { items: ReadingsItem[]; through: number } {
+    const items: ReadingsItem[] = [];
+    let bytes = 0;
+    for (const entry of this.#entries(after)) {
+      if (entry.gap) return { items, through: entry.after };
+      const rows = rowsOf(entry, { late: true });
+      if (!entry.watched || !entry.batch || rows.length === 0) continue;
+      const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
+      const whole = { batch: entry.batch.bytes, rows: allRows(entry.batch.count), madeAt: entry.acceptedAt };
+      items.push(narrowItem({ ...heading, type: "readings", ...whole }, rows));
+      bytes += entry.batch.bytes.length;
+      if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
+    }
+    return { items, through: this.last };
+  }
+
+  #entries(after: number): Iterable<LogEntry> {
+    const atHand = this.#fresh[0]?.after === after && this.#fresh.at(-1)!.through === this.last;
+    return atHand ? this.#fresh : this.#log.after(after);
+  }
+
+  #forgetFresh(): void {
+    this.#fresh = [];
+    this.#freshBytes = 0;
+  }
+
+  /** Whichever way of naming them is the shorter. */
+  #audienceOf(gateways: string[]): Audience {
+    const named = new Set(gateways);
+    const others = this.watchers().filter((gateway) => !named.has(gateway));
+    return others.length < gateways.length ? { except: others } : { only: gateways };
+  }
+}

@@ -1,0 +1,101 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { fetchDirectory } from "../../../cluster/directory/fetch.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { slackMs } from "../../../cluster/multicast/multicast.ts";
+import { replaceMatcher } from "../../../control/streams/matchers.ts";
+import { append } from "../../../core/lists.ts";
+import { distribute } from "../../../core/matching/partition/kd-tree.ts";
+import { allRows, batchOf, narrowItem } from "../../../core/multicast/shares.ts";
+import type { MatchRequest, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
+import type { MatcherId, Partition } from "../../../core/protocol/metadata/directory.ts";
+import { matcherName } from "../../../core/protocol/names.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+
+/** How long a matcher that has failed comes last. */
+const distrustMs = 30_000;
+const attemptsMax = 3;
+
+/** A leaf's way to the matchers: for each partition one of the nearest, and another if that fails. */
+export class MatcherClient {
+  readonly #port: Port;
+  readonly #owner: DirectoryHolder;
+  readonly #failedAt = new Map<number, number>();
+
+  constructor(port: Port, owner: DirectoryHolder) {
+    this.#port = port;
+    this.#owner = owner;
+  }
+
+  /** The gateways that were missed; undefined if some of the readings may not have been matched at all. */
+  async ask(match: MatchRequest): Promise<string[] | undefined> {
+    const missed: string[] = [];
+    let { items } = match;
+    for (let attempt = 1; ; attempt++) {
+      const unmatched = await Promise.all(
+        [...this.#byPartition(items)].map(async ([partition, share]) => {
+          const reply = await this.#call(partition, { ...match, items: share, again: match.again || attempt > 1 });
+          missed.push(...(reply ?? []));
+          return reply ? [] : share;
+        }),
+      );
+      items = unmatched.flat().sort((left, right) => left.sequence - right.sequence);
+      if (items.length === 0) return missed;
+      if (attempt === attemptsMax) return undefined;
+      // They have been replaced or, if they are out of reach, may have been.
+      const fetched = await fetchDirectory(this.#port, this.#owner.directory.incarnation);
+      if (fetched.ok) this.#owner.adopt(fetched.directory);
+    }
+  }
+
+  #byPartition(items: ReadingsItem[]): Map<Partition, ReadingsItem[]> {
+    const { space } = this.#owner.directory.matching;
+    if (!space || items.length === 0) return new Map();
+    if ("part" in space) return new Map([[space.part, items]]);
+    const shares = new Map<Partition, ReadingsItem[]>();
+    for (const item of items) {
+      for (const [partition, rows] of distribute(space, batchOf(item), allRows(item.rows.length))) {
+        append(shares, partition, narrowItem(item, rows));
+      }
+    }
+    return shares;
+  }
+
+  async #call(partition: Partition, match: MatchRequest): Promise<string[] | undefined> {
+    const port = this.#port;
+    for (const [id, time] of this.#failedAt) if (time < port.now() - distrustMs) this.#failedAt.delete(id);
+    const { placer } = this.#owner;
+    const [matcher] = partition
+      .map((candidate) => ({
+        ...candidate,
+        failedAt: this.#failedAt.get(candidate.id) ?? 0,
+        distance: placer.space.roundTripMs(placer.host, candidate.host) + port.random(),
+      }))
+      .sort((left, right) => left.failedAt - right.failedAt || left.distance - right.distance);
+    const name = matcherName(this.#owner.directory.incarnation, matcher!);
+    const reply = await port.call("matcher", name, "match", match, match.budgetMs + 2 * slackMs);
+    if (!reply.ok && reply.code === "unreachable" && !this.#failedAt.has(matcher!.id))
+      port.background(this.#suspect(matcher!));
+    if (!reply.ok) this.#failedAt.set(matcher!.id, port.now());
+    return reply.ok ? reply.missed : undefined;
+  }
+
+  /** A matcher holds nothing that cannot be had again, so one that stays silent is simply replaced. */
+  async #suspect({ id, host }: MatcherId): Promise<void> {
+    const [port, { directory, placer }] = [this.#port, this.#owner];
+    for (let probe = 1; probe <= attemptsMax; probe++) {
+      const reply = await port.call(
+        "matcher",
+        matcherName(directory.incarnation, { id, host }),
+        "status",
+        {},
+        probe * promptDeadlineMs,
+      );
+      if (reply.ok || reply.code !== "unreachable") return;
+    }
+    await succeeds(async () => {
+      const changed = await replaceMatcher(port, placer.space, directory.incarnation, { id, host });
+      if (changed) this.#owner.adopt(changed);
+    });
+    this.#failedAt.delete(id);
+  }
+}

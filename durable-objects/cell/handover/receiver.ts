@@ -1,0 +1,86 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
+import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
+import type { HandoverPiece, Sample } from "../../../core/protocol/messages/messages.ts";
+import { done } from "../../../core/protocol/messages/reply.ts";
+import { idOf } from "../../../core/protocol/names.ts";
+import { ownerOf } from "../../../core/tree/slots.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { sortable, under } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { KeyReceipts } from "../dedupe/key-receipts.ts";
+import type { LeafStore } from "../log/leaf-store.ts";
+import { isSmallEnoughToMerge } from "../log/storage-limit.ts";
+import type { HandoverSender } from "./sender.ts";
+
+const awaitedKey = "taking/handover";
+const pendingPrefix = "taking/piece/";
+
+interface Pending {
+  sources: SourceRecord[];
+  samples: { time: number; entries: number[] }[];
+}
+
+/**
+ * The taker's side of a handover. Identities and receipts join its own at once: each stands for a reading that did
+ * count, so they do no harm if the handover is aborted. What adds up is kept apart until the directory shows a commit.
+ */
+export class HandoverReceiver {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #holder: DirectoryHolder;
+  readonly #parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender };
+  #awaited: Pick<HandoverPiece, "handover" | "slot"> | undefined;
+
+  constructor(
+    port: Port,
+    records: Records,
+    holder: DirectoryHolder,
+    parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender },
+  ) {
+    this.#port = port;
+    this.#records = records;
+    this.#holder = holder;
+    this.#parts = parts;
+    this.#awaited = records.get(awaitedKey);
+  }
+
+  /** The holder's directory is at least as new as the handover. */
+  take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: HandoverPiece) {
+    // A leaf that does not yet know what became of its own slots could not tell their records from these.
+    if (!this.#listed(handover) || this.#parts.giving.busy) return { ...done, taken: false };
+    if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };
+    if (!this.#awaited) this.#records.put(awaitedKey, { handover, slot });
+    this.#awaited = { handover, slot };
+    if (identities) this.#parts.journal.identities.absorb(identities);
+    KeyReceipts.absorb(this.#records, receipts);
+    if (sources.length + samples.length > 0) {
+      const pending: Pending = {
+        sources,
+        samples: samples.map(({ time, entries }) => ({ time, entries: [...entries] })),
+      };
+      this.#records.put(pendingPrefix + sortable(index), pending);
+    }
+    return { ...done, taken: true };
+  }
+
+  /** To be called with each new directory, before anything else is done under it. */
+  reconcile(): void {
+    if (!this.#awaited || this.#listed(this.#awaited.handover)) return;
+    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === idOf(this.#port.name)) {
+      const added: Sample[] = [];
+      for (const key of this.#records.keys(under(pendingPrefix))) {
+        const { sources, samples } = this.#records.get<Pending>(key)!;
+        this.#parts.journal.sources.pages.append(sources);
+        added.push(...samples.map(({ time, entries }) => ({ time, entries: Float32Array.from(entries) })));
+      }
+      this.#parts.signatures.rebuild(this.#port.now(), () => true, added);
+    }
+    this.#records.deleteRange(under("taking/"));
+    this.#awaited = undefined;
+  }
+
+  #listed(handover: number): boolean {
+    return this.#holder.directory.tree.handovers.some(({ id }) => id === handover);
+  }
+}

@@ -1,0 +1,200 @@
+import {
+  type DirectoryHolder,
+  refreshDirectory,
+  submitEdit,
+  withPromptDeadline,
+} from "../../../cluster/directory/editor.ts";
+import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
+import type { HandoverPiece } from "../../../core/protocol/messages/messages.ts";
+import { cellName, idOf } from "../../../core/protocol/names.ts";
+import type { HandoverTarget } from "../../../core/tree/changes.ts";
+import { bucketCount, ownerOf } from "../../../core/tree/slots.ts";
+import { cellOf, type Handover } from "../../../core/tree/tree.ts";
+import { retrying } from "../../../runtime/calls.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import { identitiesLogged } from "../dedupe/identities.ts";
+import { KeyReceipts } from "../dedupe/key-receipts.ts";
+import type { LeafStore } from "../log/leaf-store.ts";
+
+const intentKey = "giving";
+const copiedKey = "copiedThrough";
+
+/** Stored before the directory is touched, and until the outcome is known. */
+interface Intent {
+  slots: number[];
+  /** The log is kept from here, for the identities that the first copy missed. */
+  since: number;
+  /** A commit may have been sent, so the slots stay frozen, through restarts too, until the directory has spoken. */
+  committing: boolean;
+}
+
+export interface HandoverPlan {
+  slots: number[];
+  taker: HandoverTarget;
+  reason: string;
+}
+
+type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
+
+/**
+ * The giver's side of a handover, by which leaves split, merge and migrate:
+ *
+ * 1. List it in the directory, which locks both leaves.
+ * 2. Copy the slots' identities and key receipts, which may be many, while still serving them.
+ * 3. Freeze the slots, and send what has come since, with their source records and signatures.
+ * 4. Commit in the directory.
+ *
+ * Aggregates never move: this leaf still ships all that it logged. Whatever goes wrong, a restart too, ends in an abort.
+ */
+export class HandoverSender {
+  readonly #port: Port;
+  readonly #records: Records;
+  readonly #holder: DirectoryHolder;
+  readonly #journal: LeafStore;
+  readonly #signatures: LoadHistory;
+  readonly #id: number;
+  #intent: Intent | undefined;
+  #frozen: ReadonlySet<number>;
+  #running: Promise<void> | undefined;
+
+  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: LeafStore, signatures: LoadHistory) {
+    this.#port = port;
+    this.#records = records;
+    this.#holder = holder;
+    this.#journal = journal;
+    this.#signatures = signatures;
+    this.#id = idOf(port.name);
+    this.#intent = records.get<Intent>(intentKey);
+    this.#frozen = new Set(this.#intent?.committing ? this.#intent.slots : []);
+  }
+
+  get busy(): boolean {
+    return this.#intent !== undefined;
+  }
+
+  /** The log is needed after this sequence. */
+  get needsLogAfter(): number {
+    return this.#intent?.since ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** The identities of readings up to this sequence may have been copied to another leaf. Only when not `busy`. */
+  get copiedThrough(): number {
+    return this.#records.get<number>(copiedKey) ?? 0;
+  }
+
+  isFrozen(slot: number): boolean {
+    return this.#frozen.has(slot);
+  }
+
+  /** Only when not `busy`. */
+  start(offer: HandoverPlan): Promise<void> {
+    this.#journal.checkpoint(this.#port.now());
+    this.#store({ slots: offer.slots, since: this.#journal.log.last, committing: false });
+    return this.#run(async () => (await this.#handOver(offer)) || this.#abort());
+  }
+
+  /** Ends a handover that was interrupted, or waits for the one under way. It may still be `busy` afterwards. */
+  finish(): Promise<void> {
+    return this.#running ?? (this.busy ? this.#run(() => this.#abort()) : Promise.resolve());
+  }
+
+  /** `work` says whether the directory has given its last word. */
+  #run(work: () => Promise<boolean>): Promise<void> {
+    this.#running = work().then((decided) => {
+      this.#running = undefined;
+      if (decided) this.#conclude();
+    });
+    return this.#running;
+  }
+
+  async #handOver({ slots, taker, reason }: HandoverPlan): Promise<boolean> {
+    const [port, holder] = [this.#port, this.#holder];
+    if (
+      !(await submitEdit(port, holder, {
+        type: "begin",
+        cell: this.#id,
+        taker,
+        seen: holder.directory.version,
+        time: port.now(),
+      }))
+    )
+      return false;
+    const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
+    if (!handover) return true;
+    let index = 0;
+    for (const piece of this.#pieces(slots)) {
+      if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
+        return false;
+    }
+    // Once a commit has been sent the slots stay frozen until it is answered, so it is not sent into silence.
+    if (!(await refreshDirectory(port, holder))) return false;
+    this.#store({ ...this.#intent!, committing: true });
+    return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
+  }
+
+  /** Each piece is read when the one before has been taken. */
+  *#pieces(slots: number[]): Generator<Piece> {
+    const journal = this.#journal;
+    const moving = new Set(slots);
+    const buckets = new Set(slots.map((slot) => slot % bucketCount));
+    const receiptsWritten = new Set<string>();
+    journal.receiptsWritten = receiptsWritten;
+    // Something always goes before the freeze, so that nobody waits for a new object to be made.
+    yield {};
+    for (const identities of journal.identities.stored(buckets)) yield { identities };
+    for (const receipts of KeyReceipts.inBuckets(this.#records, KeyReceipts.recordKeys(this.#records), buckets))
+      yield { receipts };
+
+    this.#frozen = moving;
+    journal.checkpoint(this.#port.now());
+    for (const identities of identitiesLogged(journal.log, this.#intent!.since, buckets)) yield { identities };
+    for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
+    for (let from: string | null = ""; from !== null; ) {
+      const { records, through } = journal.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
+        moving.has(slot),
+      );
+      from = through === null ? null : `${through}\0`;
+      yield { sources: records, ...(from === null && { samples: this.#signatures.samplesOf(moving) }) };
+    }
+  }
+
+  async #send({ to }: Handover, transfer: HandoverPiece): Promise<boolean> {
+    const { incarnation, tree } = this.#holder.directory;
+    const taker = cellOf(tree, to);
+    if (!taker) return false;
+    const reply = await retrying(this.#port, () =>
+      withPromptDeadline(this.#port).call("cell", cellName(incarnation, taker), "take", transfer),
+    );
+    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.markFailed(taker.host);
+    return reply.ok && reply.taken;
+  }
+
+  /** If a commit got there first, this changes nothing, and the directory that comes back says so. */
+  #abort(): Promise<boolean> {
+    this.#journal.receiptsWritten = undefined;
+    if (!this.#intent!.committing) this.#frozen = new Set();
+    return submitEdit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
+  }
+
+  #conclude(): void {
+    const { owners } = this.#holder.directory.tree;
+    const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
+    this.#records.put(copiedKey, this.#journal.log.last);
+    if (!owns(this.#intent!.slots[0]!)) {
+      // A leaf that was deposed meanwhile still has the records of its other slots to bequeath.
+      const given = new Set(this.#intent!.slots);
+      this.#journal.sources.pages.compact(({ slot }) => !given.has(slot));
+      this.#signatures.rebuild(this.#port.now(), owns);
+    }
+    this.#journal.receiptsWritten = undefined;
+    this.#records.delete(intentKey);
+    this.#intent = undefined;
+    this.#frozen = new Set();
+  }
+
+  #store(intent: Intent): void {
+    this.#records.put(intentKey, intent);
+    this.#intent = intent;
+  }
+}

@@ -1,0 +1,93 @@
+import { editTree, refreshDirectory, submitEdit } from "../../cluster/directory/editor.ts";
+import { DirectoryFollower } from "../../cluster/directory/follower.ts";
+import { Placer } from "../../cluster/placement/placer.ts";
+import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
+import { historyEpochs, isMergeCandidate } from "../../core/adaptation/triggers.ts";
+import type { CellStatus, Shipment } from "../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { idOf } from "../../core/protocol/names.ts";
+import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
+import { branchLoad } from "../../core/tree/load.ts";
+import { cellOf, childrenOf } from "../../core/tree/tree.ts";
+import type { Port } from "../../runtime/port.ts";
+import type { Records } from "../../runtime/storage/records.ts";
+import { StandbyManager } from "./failover/standby-manager.ts";
+import { chooseSibling, mergeCheckEpochs } from "./scaling/choose-sibling.ts";
+import { Relay } from "./shipping/relay.ts";
+
+const bornKey = "born";
+/** Two cells merge only if the result is well short of splitting again. */
+const mergedChildrenMax = Math.floor(0.7 * childrenMax);
+
+/** A cell between leaves and the rendezvous. It keeps only its directory and its load, so it can go at any time. */
+export class InnerCell extends DirectoryFollower {
+  readonly placer: Placer;
+  readonly standbys: StandbyManager;
+  readonly #id: number;
+  readonly #relay: Relay;
+  readonly #branching: BranchSplitter;
+  readonly #bornAt: number;
+  #shippedAt = Number.NEGATIVE_INFINITY;
+  #reviewAt = 0;
+  #reviewing = false;
+
+  constructor(port: Port, records: Records, directory: Directory) {
+    super(port, records, directory);
+    this.#id = idOf(port.name);
+    this.placer = new Placer(port, this);
+    this.#relay = new Relay(port, this);
+    this.#branching = new BranchSplitter(port, records, this, this.#id);
+    this.standbys = new StandbyManager(port, this, () => this.#branching.load);
+    this.#bornAt = records.ensure(bornKey, port.now());
+  }
+
+  get status(): CellStatus {
+    return { load: this.#branching.load, overload: null };
+  }
+
+  ship(shipment: Shipment) {
+    this.#shippedAt = this.port.now();
+    this.#branching.recordParcel(shipment.from, shipment.parcel);
+    return this.#relay.ship(shipment);
+  }
+
+  /** It always has one set. That ends, since a tree with no traffic loses its leaves and with them its inner cells. */
+  alarm(): void {
+    const now = this.port.now();
+    if (now >= this.#reviewAt) {
+      this.#reviewAt = now + 2 * mergeCheckEpochs * this.tuning.epochMs;
+      if (!this.#reviewing) this.port.background(this.#review());
+    }
+    this.port.wakeBy(Math.min(this.#reviewAt, this.standbys.tick(now)));
+  }
+
+  async #review(): Promise<void> {
+    const port = this.port;
+    const { epochMs } = this.tuning;
+    const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
+    this.#reviewing = true;
+    // With no parcels there are no receipts to bring the directory.
+    if (idle) await refreshDirectory(port, this);
+    if (!cellOf(this.directory.tree, this.#id)) return port.expire();
+    const move = this.placer.proposeMove();
+    if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
+    // Until it has a history of its own, its load looks lower than it is.
+    else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
+    this.#reviewing = false;
+  }
+
+  async #merge(): Promise<void> {
+    const { tree } = this.directory;
+    const { parent, level } = cellOf(tree, this.#id)!;
+    const own = branchLoad(this.#branching.load);
+    const room = mergedChildrenMax - childrenOf(tree, this.#id).length;
+    const candidates = childrenOf(tree, parent).filter(
+      (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
+    );
+    const choice =
+      isMergeCandidate(own) && (await chooseSibling(this.port, this.directory, own, candidates, branchLoad));
+    if (!choice) return;
+    const cause = { time: this.port.now(), reason: choice.reason };
+    await editTree(this.port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));
+  }
+}

@@ -1,0 +1,111 @@
+import { Batch } from "../../../core/batch/batch.ts";
+import { type Narrowing, narrow, widen } from "../../../core/batch/narrow.ts";
+import type { Counts } from "../../../core/protocol/data/parcel.ts";
+import type { Rejection } from "../../../core/protocol/data/sources.ts";
+import { Verdict } from "../../../core/protocol/messages/messages.ts";
+import type { Region } from "../../../core/protocol/regions.ts";
+import { before, numberEnding, onwards, sortable } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const prefix = "log/";
+
+interface Header {
+  acceptedAt: number;
+  counts: Counts;
+  /** Whether anyone was subscribed to raw readings at the time. */
+  watched: boolean;
+  region: Region;
+  rejections: Rejection[];
+  /** In place of readings: why subscribers may have missed some, or may get some twice. */
+  gap?: string | undefined;
+}
+
+/** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
+export interface LogEntry extends Header {
+  after: number;
+  through: number;
+  batch: Batch | null;
+  verdicts: Uint8Array;
+}
+
+/**
+ * A leaf's only truth: parcels, deliveries and recent identities are all made from it. Sequences count readings and
+ * not requests, so that a parcel can stop wherever it is full.
+ */
+export class Log {
+  readonly #records: Records;
+  #last: number;
+
+  /** `trimmedThrough` stands in for the last sequence when the log is empty. */
+  constructor(records: Records, trimmedThrough: number) {
+    this.#records = records;
+    const key = records.last(onwards(prefix, 0));
+    this.#last = key === undefined ? trimmedThrough : numberEnding(key);
+  }
+
+  get last(): number {
+    return this.#last;
+  }
+
+  append(entry: Omit<LogEntry, "after" | "through">): LogEntry {
+    const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts } = entry;
+    const after = this.#last;
+    const through = after + Math.max(1, batch?.count ?? 0);
+    const logged = { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, after, through };
+    this.#last = through;
+    this.#records.add(...recordOf(logged));
+    return logged;
+  }
+
+  /** Some of its accepted rows have turned out to be duplicates. */
+  markDuplicates(entry: LogEntry, verdicts: Uint8Array): void {
+    const struck = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
+    const counts = {
+      ...entry.counts,
+      accepted: entry.counts.accepted - struck,
+      duplicate: entry.counts.duplicate + struck,
+    };
+    const record = recordOf({ ...entry, counts, verdicts });
+    if (struck > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
+  }
+
+  /** The entries that hold a sequence above `sequence`, read one at a time. */
+  *after(sequence: number): Generator<LogEntry> {
+    if (sequence >= this.#last) return;
+    for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
+      const { value, bytes } = this.#records.read<Header & { rows: number; lanes: Narrowing[] }>(key)!;
+      const through = numberEnding(key);
+      const batchBytes = bytes.length - value.rows;
+      yield {
+        ...value,
+        after: through - Math.max(1, value.rows),
+        through,
+        batch: value.rows > 0 ? new Batch(widen(bytes.subarray(0, batchBytes), value.lanes, value.rows)) : null,
+        verdicts: bytes.subarray(batchBytes),
+      };
+    }
+  }
+
+  /** Drops the entries that end at or before `sequence`. */
+  trim(sequence: number): void {
+    this.#records.deleteRange(before(prefix, sequence + 1));
+  }
+}
+
+/** The batch is followed by a verdict for each row. */
+function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
+  const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, through } = entry;
+  const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
+  const header = { acceptedAt, counts, watched, region, rejections, gap, rows: batch?.count ?? 0, lanes };
+  return [prefix + sortable(through), header, ...pieces, verdicts];
+}
+
+/** The rows in [from, to) that count in windows and, with `late`, those that only subscribers get. */
+export function rowsOf({ verdicts }: LogEntry, { from = 0, to = verdicts.length, late = false } = {}): Uint16Array {
+  const rows = new Uint16Array(to - from);
+  let count = 0;
+  for (let row = from; row < to; row++) {
+    if (verdicts[row] === Verdict.accepted || (late && verdicts[row] === Verdict.late)) rows[count++] = row;
+  }
+  return rows.subarray(0, count);
+}

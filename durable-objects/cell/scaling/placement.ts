@@ -1,0 +1,131 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import {
+  type Flow,
+  farMs,
+  isSignificant,
+  significantRate,
+  steadySaving,
+  totalOf,
+  weights,
+} from "../../../core/adaptation/migration.ts";
+import { sum } from "../../../core/adaptation/series.ts";
+import { meanLoad, windowEpochs } from "../../../core/adaptation/triggers.ts";
+import type { Host } from "../../../core/protocol/regions.ts";
+import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
+import { parentFor } from "../../../core/tree/placement.ts";
+import { regionOf, slotsOf } from "../../../core/tree/slots.ts";
+import type { HandoverPlan } from "../handover/sender.ts";
+import { worthwhile } from "./choose-slots.ts";
+
+/** Some of a leaf's traffic, and the host to which it would go. */
+interface RegionSplit {
+  host: Host;
+  moved: Flow[];
+  kept: Flow[];
+}
+
+/** Where a leaf's slots should be served: the geography of its splits, moves and merges. */
+export class LeafPlacement {
+  readonly #holder: DirectoryHolder;
+  readonly #id: number;
+
+  constructor(holder: DirectoryHolder, id: number) {
+    this.#holder = holder;
+    this.#id = id;
+  }
+
+  /** For an overloaded leaf: the split by signatures or the best by region, whichever costs less once it is placed. */
+  split(bySignatures: number[], members: Map<number, Load>, reason: string): HandoverPlan {
+    const { placer } = this.#holder;
+    const leaving = new Set(bySignatures);
+    const moved = this.#flowsOf(members, (slot) => leaving.has(slot));
+    const kept = this.#flowsOf(members, (slot) => !leaving.has(slot));
+    const plain = { host: placer.bestHost(placer.withOnward(moved)), moved, kept };
+    const rateOf = (flows: Flow[]) => meanLoad(totalOf(flows));
+    const relieves = ({ moved, kept }: RegionSplit) =>
+      Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.part * (rateOf(moved) + rateOf(kept));
+    const partings = this.#partings(this.#flowsOf(members, () => true)).filter(relieves);
+    const best = partings.reduce(
+      (cheapest, next) => (this.#costOf(next) < this.#costOf(cheapest) ? next : cheapest),
+      plain,
+    );
+    return best === plain
+      ? this.#offer("split", bySignatures, plain.host, reason)
+      : this.#byRegion(best, `${reason}, and its regions parted more cheaply than its sources`);
+  }
+
+  /** For any leaf: to part with the real traffic of far regions, or else to move. */
+  followTraffic(now: number): HandoverPlan | undefined {
+    const { placer, directory } = this.#holder;
+    for (const parting of this.#partings(placer.inflow.flows(now))) {
+      const { host, moved, kept } = parting;
+      if (placer.space.roundTripMs(host, placer.host) < farMs || !isSignificant(moved) || !isSignificant(kept))
+        continue;
+      if (!steadySaving(placer.costAt(placer.host, moved), placer.costAt(host, placer.withOnward(moved)))) continue;
+      const names = moved.map(({ location }) => location).join(" and ");
+      return this.#byRegion(parting, `It had steady traffic from ${names}, far from ${placer.host}`);
+    }
+    const move = placer.proposeMove();
+    return move && this.#offer("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
+  }
+
+  /** Whether this leaf's traffic could be served from there, and not soon be parted with again. */
+  mayMergeInto(host: Host, { work, calls }: Load): boolean {
+    const { placer } = this.#holder;
+    if (placer.policy.avoid!(host)) return false;
+    // By the history that came with its slots, since a new leaf has metered nothing yet.
+    const rates = work.map((share, epoch) => this.#rateOf(share, calls[epoch]!));
+    const slight = Math.max(meanLoad(rates), sum(rates) / rates.length) < significantRate / 3;
+    return slight || placer.space.roundTripMs(host, placer.host) < farMs;
+  }
+
+  /** For each region's own best host, the regions that are nearer to it than to this one. The largest saving first. */
+  #partings(flows: Flow[]): RegionSplit[] {
+    const { placer } = this.#holder;
+    const { space } = placer;
+    const hosts = new Set(flows.length > 1 ? flows.map((flow) => placer.bestHost(placer.withOnward([flow]))) : []);
+    const partings = [...hosts].map((host) => {
+      const nearer = ({ location }: Flow) =>
+        space.roundTripMs(location, host) < space.roundTripMs(location, placer.host);
+      return { host, moved: flows.filter(nearer), kept: flows.filter((flow) => !nearer(flow)) };
+    });
+    return partings
+      .filter(({ moved }) => moved.length > 0)
+      .sort((left, right) => this.#costOf(left) - this.#costOf(right));
+  }
+
+  #costOf({ host, moved, kept }: RegionSplit): number {
+    const { placer } = this.#holder;
+    return (
+      meanLoad(placer.costAt(host, placer.withOnward(moved))) +
+      meanLoad(placer.costAt(placer.host, placer.withOnward(kept)))
+    );
+  }
+
+  #byRegion({ host, moved }: RegionSplit, reason: string): HandoverPlan {
+    const owned = slotsOf(this.#holder.directory.tree.owners, this.#id);
+    const slots = owned.filter((slot) => moved.some(({ location }) => location === regionOf(slot)));
+    return this.#offer("split", slots, host, reason);
+  }
+
+  #offer(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
+    const { directory, placer } = this.#holder;
+    return { slots, taker: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
+  }
+
+  #flowsOf(members: Map<number, Load>, which: (slot: number) => boolean): Flow[] {
+    const flows = new Map<string, Flow>();
+    for (const [slot, { work, calls }] of members) {
+      if (!which(slot)) continue;
+      const location = regionOf(slot);
+      if (!flows.has(location)) flows.set(location, { location, rates: new Float64Array(windowEpochs) });
+      const { rates } = flows.get(location)!;
+      for (let epoch = 0; epoch < windowEpochs; epoch++) rates[epoch]! += this.#rateOf(work[epoch]!, calls[epoch]!);
+    }
+    return [...flows.values()];
+  }
+
+  #rateOf(work: number, calls: number): number {
+    return work * weights.reading * this.#holder.tuning.cellCapacity + calls * weights.call * callsPerSecondMax;
+  }
+}

@@ -1,0 +1,114 @@
+import { Fold } from "../../../core/folds/fold.ts";
+import { LongTextBudget } from "../../../core/folds/long-text-budget.ts";
+import type { QuerySet } from "../../../core/folds/query-set.ts";
+import {
+  addCounts,
+  addTally,
+  charactersOf,
+  emptyTally,
+  noCounts,
+  type Parcel,
+  parcelPane,
+} from "../../../core/protocol/data/parcel.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import type { InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
+import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
+
+/** Bounds the time that one parcel takes to fold from the log. */
+const refoldedMax = 131_072;
+/** Bounds the memory of the folds, which are weighed after about so many readings × aggregates. */
+const weightMax = 8 * 1024 * 1024;
+const updatesPerSlice = 16_384;
+
+export interface BuiltParcel extends Omit<Parcel, "manifest"> {
+  through: number;
+  /** When the first reading left out was accepted; undefined if the log is in it to the end. */
+  restFrom: number | undefined;
+  /** If there are any, these queries must be stopped first, and the parcel made again without them. */
+  overspent: InstalledQuery[];
+}
+
+/** The next parcel, folded as its readings arrive. It is only a cache: whatever it misses is read from the log. */
+export class ParcelBuilder {
+  readonly after: number;
+  readonly querySet: QuerySet;
+  readonly #folds: { id: string; fold: Fold }[];
+  readonly #sliceLength: number;
+  readonly #tally = emptyTally();
+  readonly #longText: LongTextBudget;
+  #overspent: InstalledQuery[] = [];
+  #through: number;
+  #weighAt: number;
+  /** Nothing past this sequence goes in. */
+  #end: number;
+
+  constructor(after: number, querySet: QuerySet, end = Number.POSITIVE_INFINITY) {
+    this.after = after;
+    this.querySet = querySet;
+    this.#folds = Array.from(querySet.folds.values(), ({ id, queries, groupsMax }) => {
+      const plans = queries.map(({ plan }) => plan);
+      return { id, fold: new Fold(plans, groupsMax) };
+    });
+    const aggregates = querySet.queries.reduce((count, { plan }) => count + plan.measures.length, 1);
+    this.#sliceLength = Math.ceil(updatesPerSlice / aggregates);
+    this.#longText = new LongTextBudget(querySet);
+    this.#through = after;
+    this.#weighAt = after + this.#sliceLength;
+    this.#end = end;
+  }
+
+  /** Rough bytes in memory. */
+  get weight(): number {
+    return this.#folds.reduce((weight, { fold }) => weight + fold.weight, 0);
+  }
+
+  /** Takes as much of an entry as follows on and fits. */
+  add(entry: LogEntry): void {
+    if (entry.after > this.#through) return;
+    while (this.#through < Math.min(entry.through, this.#end)) {
+      const next = Math.min(entry.through, this.#end, this.#weighAt);
+      this.#addRows(entry, this.#through - entry.after, next - entry.after);
+      this.#through = next;
+      if (next < this.#weighAt) continue;
+      this.#weighAt += this.#sliceLength;
+      if (this.weight > weightMax) this.#end = next;
+    }
+  }
+
+  /** As much of the log after `after` as fits in one message. */
+  finish(log: Log): BuiltParcel {
+    this.#end = Math.min(this.#end, this.#through + refoldedMax);
+    let restFrom: number | undefined;
+    for (const entry of log.after(this.#through)) {
+      this.add(entry);
+      if (this.#through === entry.through) continue;
+      restFrom = entry.acceptedAt;
+      break;
+    }
+    const panes = this.#folds.flatMap(({ id, fold }) =>
+      Array.from(fold.take(), ([start, partial]) => parcelPane(id, start, partial)),
+    );
+    const [span, characters] = [this.#through - this.after, charactersOf(panes)];
+    if (characters <= sizes.messageBytes || span <= 1)
+      return { panes, tally: this.#tally, through: this.#through, restFrom, overspent: this.#overspent };
+    const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
+    return new ParcelBuilder(this.after, this.querySet, this.after + shorter).finish(log);
+  }
+
+  #addRows(entry: LogEntry, from: number, to: number): void {
+    // An entry cut across two parcels is counted in the first.
+    if (from === 0) addCounts(this.#tally.counts, entry.counts);
+    const { batch } = entry;
+    if (!batch) return;
+    const rows = rowsOf(entry, { from, to });
+    let { oldest, newest } = this.#tally;
+    for (let index = 0; index < rows.length; index++) {
+      const time = batch.times[rows[index]!]!;
+      if (time < oldest) oldest = time;
+      if (time > newest) newest = time;
+    }
+    addTally(this.#tally, { counts: noCounts(), oldest, newest, fields: from === 0 ? batch.fields() : [] });
+    if (this.#overspent.length === 0) this.#overspent = this.#longText.overspentBy(batch, rows);
+    if (this.#overspent.length === 0) for (const { fold } of this.#folds) fold.add(batch, rows);
+  }
+}

@@ -1,0 +1,133 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { announceStops } from "../../../cluster/directory/query-stops.ts";
+import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
+import { idOf } from "../../../core/protocol/names.ts";
+import { ownsAny } from "../../../core/tree/slots.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { entryBytes } from "../../../runtime/cache/weight.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { PumpWork } from "../../../runtime/pump.ts";
+import type { Log, LogEntry } from "../log/log.ts";
+import { ParcelBuilder } from "./parcel-builder.ts";
+import { Uplink } from "./uplink.ts";
+
+/** A rendezvous with little traffic syncs its replica about once a minute, and says so in the next receipt. */
+const stableWithinMs = 75_000;
+const askAgainMs = 2000;
+const nextKey = "next";
+
+/** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
+export interface ShippingState {
+  /** The rendezvous holds every sequence up to this one, though its successor may not. */
+  applied: number;
+  /** Its successor would too. */
+  stable: number;
+  /** When to ask for the rest to be made stable, if no other parcel has gone by then. */
+  askAt: number;
+  /** Whether the rendezvous is known to have heard that this leaf is quiet. */
+  quiet: boolean;
+  failingSince: number | null;
+}
+
+/**
+ * Gets a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once; if another follows
+ * within the epoch it turns busy and ships once an epoch, until an epoch brings nothing and it says that it is quiet.
+ */
+export class Shipper implements PumpWork {
+  readonly state: ShippingState;
+  readonly #port: Port;
+  readonly #log: Log;
+  readonly #owner: DirectoryHolder;
+  readonly #uplink: Uplink;
+  readonly #packings = new Cache<ParcelBuilder>();
+  #querySet: QuerySet | undefined;
+  /** When the last parcel went, and the last with readings in it. */
+  #sentAt = Number.NEGATIVE_INFINITY;
+  #shippedAt = Number.NEGATIVE_INFINITY;
+  /** The last parcel was refused or full, so the next need not wait for the epoch. */
+  #behind = false;
+  /**
+   * The end of a parcel that got no answer. The next goes on from there: if only the reply was lost, no time is, and
+   * if the parcel was, the next is refused with the ledger.
+   */
+  #unanswered = 0;
+
+  constructor(port: Port, log: Log, owner: DirectoryHolder, state: ShippingState) {
+    this.#port = port;
+    this.#log = log;
+    this.#owner = owner;
+    this.#uplink = new Uplink(port, owner);
+    this.state = state;
+  }
+
+  get backlog(): number {
+    return this.#log.last - this.state.stable;
+  }
+
+  /** Folds an entry while it is at hand, which saves reading it back. */
+  foldAhead(entry: LogEntry): void {
+    const next = this.#packings.get(nextKey);
+    if (!next) return;
+    next.add(entry);
+    this.#keepNext(next);
+  }
+
+  /** The rendezvous does not know how this leaf stands. */
+  reportNow(): void {
+    this.state.quiet = false;
+    this.#behind = true;
+  }
+
+  dueAt(): number {
+    const { quiet, applied, stable, askAt } = this.state;
+    if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
+    if (this.#log.last > applied) return 0;
+    if (applied <= stable) return Number.POSITIVE_INFINITY;
+    // A leaf with no slots will have no next receipt, and cannot retire until its log is stable.
+    const leaving = !ownsAny(this.#owner.directory.tree.owners, idOf(this.#port.name));
+    return leaving ? Math.min(askAt, this.#sentAt + askAgainMs) : askAt;
+  }
+
+  async send(deadlineMs: number): Promise<boolean> {
+    const { state } = this;
+    const { directory, tuning } = this.#owner;
+    const now = this.#port.now();
+    this.#sentAt = now;
+    this.#querySet = querySetOf(directory, this.#querySet);
+    const after = Math.max(state.applied, this.#unanswered);
+    const { panes, tally, through, restFrom, overspent } = this.#packingAfter(after, this.#querySet).finish(this.#log);
+    if (overspent.length > 0) {
+      this.#packings.clear();
+      this.#behind = true;
+      return announceStops(this.#port, this.#owner, overspent);
+    }
+    this.#keepNext(new ParcelBuilder(through, this.#querySet));
+    const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
+    const quiet = through === after || alone;
+    const [leaf, { foldsVersion }] = [idOf(this.#port.name), directory];
+    const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
+
+    const reply = await this.#uplink.ship({ manifest, panes, tally }, deadlineMs);
+    const applied = reply.ok && reply.applied;
+    state.quiet = applied && quiet;
+    state.failingSince = reply.ok ? null : (state.failingSince ?? now);
+    if (reply.ok) {
+      state.applied = reply.ledger[0]!;
+      state.stable = Math.max(state.stable, reply.stable[0]!);
+      state.askAt = state.stable < state.applied ? now + (through > after ? stableWithinMs : askAgainMs) : 0;
+    }
+    this.#unanswered = reply.ok ? 0 : through;
+    this.#behind = !applied || restFrom !== undefined;
+    if (applied && through > after) this.#shippedAt = now;
+    return reply.ok;
+  }
+
+  #packingAfter(after: number, querySet: QuerySet): ParcelBuilder {
+    const next = this.#packings.get(nextKey);
+    return next?.after === after && next.querySet === querySet ? next : new ParcelBuilder(after, querySet);
+  }
+
+  #keepNext(packing: ParcelBuilder): void {
+    this.#packings.set(nextKey, packing, entryBytes + packing.weight);
+  }
+}

@@ -1,0 +1,79 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { fetchDirectory } from "../../../cluster/directory/fetch.ts";
+import { suspectCell, suspectRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
+import { weights } from "../../../core/adaptation/migration.ts";
+import { groupsIn, type Parcel } from "../../../core/protocol/data/parcel.ts";
+import type { Receipt, Shipment } from "../../../core/protocol/messages/messages.ts";
+import { type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { cellName, hostIn, idOf } from "../../../core/protocol/names.ts";
+import { cellOf, depthOf, rootId } from "../../../core/tree/tree.ts";
+import type { Port } from "../../../runtime/port.ts";
+
+/** What each inner cell on the way may add: its hold, and a round trip. */
+const levelMs = 400;
+
+/** A cell's way up. An inner cell stores no data, so when a parent fails, the rendezvous itself will do. */
+export class Uplink {
+  readonly #port: Port;
+  readonly #holder: DirectoryHolder;
+  readonly #id: number;
+  #parentFailures = 0;
+  #rootFailures = 0;
+  #suspecting = false;
+
+  constructor(port: Port, holder: DirectoryHolder) {
+    this.#port = port;
+    this.#holder = holder;
+    this.#id = idOf(port.name);
+  }
+
+  async ship(parcel: Parcel, deadlineMs: number): Promise<Reply<Receipt>> {
+    const port = this.#port;
+    const { tree, incarnation, rendezvous, version } = this.#holder.directory;
+    const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
+    const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? rootId) : undefined;
+    const { placer } = this.#holder;
+    placer.outflow.add(
+      this.#port.now(),
+      parent?.host ?? hostIn(rendezvous)!,
+      weights.call + weights.group * groupsIn(parcel),
+    );
+    let reply =
+      parent &&
+      (await this.#port.call(
+        "cell",
+        cellName(incarnation, parent),
+        "ship",
+        shipment,
+        deadlineMs + depthOf(tree, parent.id) * levelMs,
+      ));
+    this.#parentFailures = reply && !reply.ok ? this.#parentFailures + 1 : 0;
+    if (this.#parentFailures === 2) this.#suspect(() => suspectCell(port, this.#holder.directory, parent!.id));
+    if (!reply || (!reply.ok && reply.code === "gone")) {
+      reply = await port.call("rendezvous", rendezvous, "ship", shipment, deadlineMs);
+      this.#rootFailures = reply.ok ? 0 : this.#rootFailures + 1;
+    }
+    if (reply.ok && reply.directory) this.#holder.adopt(reply.directory);
+    else if (!reply.ok && reply.code === "gone") {
+      // It has been succeeded, or the stream deleted.
+      const fetched = await fetchDirectory(port, incarnation);
+      if (fetched.ok) this.#holder.adopt(fetched.directory);
+      else if (fetched.code === "gone") return port.expire();
+      return unreachable;
+    } else if (!reply.ok && this.#rootFailures >= 2)
+      this.#suspect(() => suspectRendezvous(port, this.#holder.directory));
+    return reply;
+  }
+
+  #suspect(findOut: () => Promise<Directory | undefined>): void {
+    if (this.#suspecting) return;
+    this.#suspecting = true;
+    this.#port.background(
+      findOut().then((directory) => {
+        this.#suspecting = false;
+        if (directory) this.#holder.adopt(directory);
+      }),
+    );
+  }
+}

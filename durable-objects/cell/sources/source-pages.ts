@@ -1,0 +1,148 @@
+import { compareSourceRecords, mergeSourceRecords, type SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+import { sortable } from "../../../runtime/storage/keys.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+
+const indexKey = "sources/index";
+const pagePrefix = "sources/page/";
+/** A page is billed alike whatever its size, but a read holds one of each run. */
+const pageCharacters = 256 * 1024;
+/** This many runs of like size are merged into one. */
+const runsPerMerge = 8;
+
+interface Run {
+  /** Each page's key, and the id of its last source. */
+  pages: [key: string, lastId: string][];
+  characters: number;
+}
+
+interface Index {
+  /** Oldest first. */
+  runs: Run[];
+  nextPage: number;
+}
+
+/**
+ * Source records in storage, as sorted runs that are merged as they pile up, and read together. A row for each source
+ * would cost a write for each reading, in a fleet whose sensors report seldom.
+ */
+export class SourcePages {
+  readonly #records: Records;
+  /** The page last read of each run, by its place among them, where a listing's next read starts. No key is used twice. */
+  readonly #open = new Cache<{ key: string; page: SourceRecord[] }>();
+
+  constructor(records: Records) {
+    this.#records = records;
+  }
+
+  append(changes: SourceRecord[]): void {
+    if (changes.length === 0) return;
+    const index = this.#index;
+    const { runs } = index;
+    this.#open.clear();
+    runs.push(this.#write(index, changes.toSorted(compareSourceRecords)));
+    let from = runs.length - 1;
+    for (let newer = runs[from]!.characters; from > 0 && runs[from - 1]!.characters <= 2 * newer; )
+      newer += runs[--from]!.characters;
+    if (runs.length - from >= runsPerMerge) this.#merge(index, from, () => true);
+    else if (runs.length > 4 * runsPerMerge) this.#merge(index, 1, () => true);
+    this.#records.put(indexKey, index);
+  }
+
+  /**
+   * In order, from the id `from` on, with `newer` changes, which start there too and are in order, laid over them. Read
+   * it to its end before any await.
+   */
+  *read(from: string, newer: Iterator<SourceRecord, unknown> = [].values()): Generator<SourceRecord> {
+    for (const [record] of joined([...this.#index.runs.map((run, place) => this.#walk(run, from, place)), newer]))
+      yield record;
+  }
+
+  /**
+   * Merges all the runs once the newer are half as large again as the oldest, if that frees enough to be worth its rows.
+   * A steady fleet's runs are all about one size, so a limit of just that size would be passed or not by chance.
+   */
+  tidy(): void {
+    const [oldest, ...newer] = this.#index.runs;
+    const characters = newer.reduce((sum, run) => sum + run.characters, 0);
+    if (oldest && characters >= Math.max(1.5 * oldest.characters, pageCharacters)) this.compact(() => true);
+  }
+
+  /** Merges all the runs, leaving out the records that are not kept. */
+  compact(keeps: (record: SourceRecord) => boolean): void {
+    const index = this.#index;
+    if (index.runs.length === 0) return;
+    this.#merge(index, 0, keeps);
+    this.#records.put(indexKey, index);
+  }
+
+  /** Once the oldest run is full, no new source gets into it. */
+  #merge(index: Index, from: number, keeps: (record: SourceRecord) => boolean): void {
+    const old = index.runs.splice(from);
+    let room = from === 0 ? limits.sourceCharactersMax - old[0]!.characters : Number.POSITIVE_INFINITY;
+    function* kept(records: Iterable<[SourceRecord, number]>): Generator<SourceRecord> {
+      for (const [record, oldestRun] of records) {
+        if (!keeps(record)) continue;
+        if (oldestRun > 0 && from === 0) room -= JSON.stringify(record).length;
+        if (oldestRun === 0 || room >= 0) yield record;
+      }
+    }
+    index.runs.push(this.#write(index, kept(joined(old.map((run) => this.#walk(run, ""))))));
+    for (const [key] of old.flatMap(({ pages }) => pages)) this.#records.delete(key);
+  }
+
+  #write(index: Index, records: Iterable<SourceRecord>): Run {
+    const run: Run = { pages: [], characters: 0 };
+    let page: SourceRecord[] = [];
+    let pageEnd = pageCharacters;
+    const writePage = () => {
+      const key = pagePrefix + sortable(index.nextPage++);
+      this.#records.add(key, page);
+      run.pages.push([key, page.at(-1)!.id]);
+      [page, pageEnd] = [[], run.characters + pageCharacters];
+    };
+    for (const record of records) {
+      page.push(record);
+      run.characters += JSON.stringify(record).length;
+      if (run.characters >= pageEnd) writePage();
+    }
+    if (page.length > 0) writePage();
+    return run;
+  }
+
+  *#walk({ pages }: Run, from: string, place?: number): Generator<SourceRecord> {
+    for (const [key, lastId] of pages) {
+      if (lastId < from) continue;
+      const open = place === undefined ? undefined : this.#open.get(`${place}`);
+      const page = open?.key === key ? open.page : this.#records.get<SourceRecord[]>(key)!;
+      if (place !== undefined && page !== open?.page) this.#open.set(`${place}`, { key, page }, weigh(key, page));
+      yield* page.filter(({ id }) => id >= from);
+    }
+  }
+
+  get #index(): Index {
+    return this.#records.get<Index>(indexKey) ?? { runs: [], nextPage: 0 };
+  }
+}
+
+/** Sorted runs, oldest first, as one: each record with its changes joined, and the oldest run that has it. */
+function* joined(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: SourceRecord, oldestRun: number]> {
+  const advance = (run: number) => runs[run]!.next().value as SourceRecord | undefined;
+  const heads = runs.map((_, run) => advance(run));
+  for (;;) {
+    const least = heads.reduce(
+      (best, head, run) => (head && (best < 0 || compareSourceRecords(head, heads[best]!) < 0) ? run : best),
+      -1,
+    );
+    const first = heads[least];
+    if (!first) return;
+    let record: SourceRecord | undefined;
+    for (let run = least; run < runs.length; run++) {
+      for (; heads[run] && compareSourceRecords(heads[run]!, first) === 0; heads[run] = advance(run))
+        record = mergeSourceRecords(record, heads[run]!);
+    }
+    yield [record!, least];
+  }
+}

@@ -1,0 +1,135 @@
+import type { Batch } from "../../../core/batch/batch.ts";
+import { noCounts } from "../../../core/protocol/data/parcel.ts";
+import type { Value } from "../../../core/protocol/data/reading.ts";
+import { compareSourceRecords, type SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { limits, sizes } from "../../../core/protocol/limits.ts";
+import { type SourceRange, Verdict } from "../../../core/protocol/messages/messages.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
+import { sourceIndexOf } from "../../../ingest/source-index.ts";
+import { explainVerdict } from "../../../ingest/verdicts.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
+import type { LogEntry } from "../log/log.ts";
+import { SourcePages } from "./source-pages.ts";
+
+/** A page looks at no more than this many records, however few of them it is asked for. */
+const scannedMax = 50_000;
+
+/** What has been learnt of a source since the last flush. Its newest reading stays in its batch until it is needed. */
+interface Change extends Omit<SourceRecord, "lastReading"> {
+  newest: { batch: Batch; row: number; time: number } | null;
+}
+
+/** What a leaf knows of its sources. Recent changes are in memory, and are durable because they are still in the log. */
+export class SourceTracker {
+  readonly pages: SourcePages;
+  /** By region, then by id. */
+  readonly #changes = new Map<string, Map<string, Change>>();
+  /** The same in order, kept from one page of a listing to the next. */
+  #sorted: Change[] | undefined;
+
+  constructor(records: Records) {
+    this.pages = new SourcePages(records);
+  }
+
+  record({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
+    const inRegion = this.#changes.get(region) ?? new Map<string, Change>();
+    this.#changes.set(region, inRegion);
+    const changeOf = (id: string, bucket: number) => {
+      const change = inRegion.get(id) ?? {
+        id,
+        slot: slotOf(region, bucket),
+        lastSeen: null,
+        newest: null,
+        counts: noCounts(),
+        lastProblem: null,
+      };
+      inRegion.set(id, change);
+      this.#sorted = undefined;
+      return change;
+    };
+    for (const { source, count, code, message } of rejections) {
+      if (source === null) continue;
+      const change = changeOf(source, bucketOf(source));
+      change.counts.rejected += count;
+      change.lastProblem = { time: acceptedAt, code, message };
+    }
+    if (!batch) return;
+
+    const { sources, sourceOfRow } = sourceIndexOf(batch);
+    const changes = sources.map(({ id, bucket }) => changeOf(id, bucket));
+    const problemRows = new Map<Change, number>();
+    for (let row = 0; row < batch.count; row++) {
+      const change = changes[sourceOfRow[row]!]!;
+      const verdict = verdicts[row];
+      if (verdict === Verdict.accepted) {
+        const time = batch.times[row]!;
+        change.counts.accepted++;
+        change.lastSeen = acceptedAt;
+        change.newest ??= { batch, row, time };
+        if (time < change.newest.time) continue;
+        change.newest.batch = batch;
+        change.newest.row = row;
+        change.newest.time = time;
+      } else if (verdict === Verdict.duplicate) change.counts.duplicate++;
+      else {
+        change.counts[verdict === Verdict.late ? "late" : "rejected"]++;
+        problemRows.set(change, row);
+      }
+    }
+    for (const [change, row] of problemRows) {
+      change.lastProblem = {
+        time: acceptedAt,
+        ...explainVerdict(verdicts[row]!, batch.times[row]!, acceptedAt, directory),
+      };
+    }
+  }
+
+  flush(): void {
+    this.pages.append([...this.#recent("")]);
+    this.#changes.clear();
+    this.#sorted = undefined;
+  }
+
+  /** `through` is the last id looked at if more follow; a source's records in several regions are never parted. */
+  page(
+    { from, limit }: SourceRange,
+    wanted = (_record: SourceRecord) => true,
+  ): { records: SourceRecord[]; through: string | null } {
+    const records: SourceRecord[] = [];
+    let [scanned, characters, lastId] = [0, 0, ""];
+    for (const record of this.pages.read(from, this.#recent(from))) {
+      const full = records.length >= limit || characters >= sizes.rowBytes || scanned++ >= scannedMax;
+      if (full && record.id !== lastId) return { records, through: lastId };
+      lastId = record.id;
+      if (!wanted(record)) continue;
+      records.push(record);
+      characters += JSON.stringify(record).length;
+    }
+    return { records, through: null };
+  }
+
+  *#recent(from: string): Generator<SourceRecord> {
+    this.#sorted ??= [...this.#changes.values()]
+      .flatMap((inRegion) => [...inRegion.values()])
+      .sort(compareSourceRecords);
+    for (const recent of this.#sorted) {
+      if (recent.id < from) continue;
+      const { newest, ...change } = recent;
+      yield {
+        ...change,
+        lastReading: newest && { time: newest.time, fields: abridged(newest.batch.entries(newest.row)) },
+      };
+    }
+  }
+}
+
+function abridged(fields: [name: string, value: Value][]): [name: string, value: Value][] {
+  let room: number = limits.lastReadingCharactersMax;
+  return fields.filter(([name, value]) => {
+    const characters = name.length + (typeof value === "string" ? value.length : 8);
+    if (characters > room) return false;
+    room -= characters;
+    return true;
+  });
+}

@@ -1,0 +1,108 @@
+import type { Mesh } from "../../core/cost-space/mesh.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import type { Membership } from "./membership.ts";
+
+/** Probes in a row that a host must miss to count as silent. */
+const missesMax = 3;
+/** A host that was asked for a link is not asked again for this long. */
+const askAgainMs = 180_000;
+/** Of the turns that fall on a silent host, one in this many is spent on it. */
+const silentTurns = 3;
+
+/** Past it, the oldest is dropped. An idle host never gets to them. */
+const errandsMax = 8;
+
+/** Whom to probe next. It is all in memory: to lose it only delays an errand. */
+export class ProbeSchedule {
+  readonly #mesh: Mesh;
+  readonly #roster: Membership;
+  readonly #random: () => number;
+  /** Displaced neighbours, which have yet to hear of it, and hosts to build a bridge to. */
+  readonly #errands = new Map<Host, "farewell" | "bridge">();
+  readonly #suspects = new Map<Host, { misses: number; since: number }>();
+  readonly #askedAt = new Map<Host, number>();
+  #answeredAt = 0;
+  #silentTurn = 0;
+  #turn: number;
+
+  constructor(mesh: Mesh, roster: Membership, random: () => number) {
+    this.#mesh = mesh;
+    this.#roster = roster;
+    this.#random = random;
+    // Or a region that keeps losing its memory would always take the same turn.
+    this.#turn = Math.floor(4 * random());
+  }
+
+  /** Of four turns, two are for neighbours, one at least is for a random host, and one may be for an errand. */
+  next(sessions: ReadonlyMap<Host, number>, now: number): { host: Host; bridge: boolean } | undefined {
+    const turn = this.#turn++ % 4;
+    const [suspect] = this.#suspects.keys();
+    const [errand] = this.#errands.keys();
+    const host =
+      (turn === 1 ? (errand ?? this.#suitor(sessions, now)) : undefined) ??
+      (turn % 2 === 0 ? (suspect ?? this.#neighbour()) : undefined) ??
+      this.#stranger() ??
+      this.#neighbour() ??
+      this.#anyone();
+    if (host === undefined) return undefined;
+    const bridge = this.#errands.get(host) === "bridge";
+    this.#errands.delete(host);
+    return { host, bridge };
+  }
+
+  plan(host: Host, errand: "farewell" | "bridge"): void {
+    this.#errands.set(host, errand);
+    if (this.#errands.size > errandsMax) this.#errands.delete(this.#errands.keys().next().value!);
+  }
+
+  heardFrom(host: Host, now: number): void {
+    this.#suspects.delete(host);
+    this.#answeredAt = now;
+  }
+
+  missed(host: Host, now: number): void {
+    const known = this.#roster.of(host);
+    const { misses, since } = this.#suspects.get(host) ?? { misses: 0, since: now };
+    this.#suspects.delete(host);
+    if (known?.silent) return;
+    if (misses + 1 < missesMax) this.#suspects.set(host, { misses: misses + 1, since });
+    else {
+      this.#mesh.drop(host);
+      // If nobody else has answered either, it may be this host that is cut off: others' sightings then prevail.
+      this.#roster.markSilent(host, this.#answeredAt > since ? since : 0);
+    }
+  }
+
+  #neighbour(): Host | undefined {
+    const waiting = this.#mesh.neighbours.toSorted((left, right) => left.heardAt - right.heardAt);
+    // One that keeps probing this host is never the longest unheard, yet has to be measured.
+    return (this.#random() < 0.25 ? this.#pick(waiting) : waiting[0])?.host;
+  }
+
+  #stranger(): Host | undefined {
+    const host = this.#pick(this.#roster.hosts.filter((other) => !this.#mesh.has(other)));
+    if (host === undefined || !this.#roster.of(host)!.silent) return host;
+    return this.#silentTurn++ % silentTurns === 0 ? host : undefined;
+  }
+
+  #anyone(): Host | undefined {
+    return this.#pick(this.#roster.hosts);
+  }
+
+  /** The host with the highest bounding degree among those that this end has room for. */
+  #suitor(sessions: ReadonlyMap<Host, number>, now: number): Host | undefined {
+    for (const [host, at] of this.#askedAt) if (at < now - askAgainMs) this.#askedAt.delete(host);
+    const mesh = this.#mesh;
+    const [host] =
+      [...sessions]
+        .filter(([other]) => !mesh.has(other) && !this.#askedAt.has(other) && !this.#roster.of(other)?.silent)
+        .sort((left, right) => right[1] - left[1])
+        .find(([other]) => mesh.wouldAdmit(other, { sessions: 0, others: 0 }, now)) ?? [];
+    if (host !== undefined) this.#askedAt.set(host, now);
+    return host;
+  }
+
+  #pick<Item>(items: readonly Item[]): Item | undefined {
+    return items[Math.floor(this.#random() * items.length)];
+  }
+}

@@ -1,0 +1,158 @@
+import { readDirectory } from "../cluster/directory/client.ts";
+import { Failure, failureOf } from "../cluster/errors.ts";
+import { callWithFailover, suspectCell } from "../cluster/failure-detection/failover-client.ts";
+import { Batch } from "../core/batch/batch.ts";
+import type { StreamParsing } from "../core/formats/types.ts";
+import { addCounts, type Counts, noCounts } from "../core/protocol/data/parcel.ts";
+import type { Problem } from "../core/protocol/data/reading.ts";
+import { limits } from "../core/protocol/limits.ts";
+import type { IngestCall } from "../core/protocol/messages/messages.ts";
+import { gone, type Refusal, unreachable } from "../core/protocol/messages/reply.ts";
+import type { Directory } from "../core/protocol/metadata/directory.ts";
+import { cellName } from "../core/protocol/names.ts";
+import type { Region } from "../core/protocol/regions.ts";
+import { cellOf } from "../core/tree/tree.ts";
+import { countVerdicts } from "../durable-objects/cell/dedupe/drop-duplicates.ts";
+import { fanOut, randomId } from "../runtime/calls.ts";
+import type { Caller } from "../runtime/port.ts";
+import { type Partition, partitionByLeaf } from "./partition.ts";
+import { problemsOf } from "./verdicts.ts";
+
+/** How long a portion follows redirects and waits out handovers. It must stay inside a leaf's margin for identities. */
+const retryForMs = 25_000;
+
+/** Short enough for a few tries within that. A leaf answers a repeated call as it did the first. */
+const deadlineMs = 5000;
+
+export interface IngestOutcome extends Counts {
+  problems: Problem[];
+  /** Of readings that counted, but with a source or a time that the sender may not have meant; or of storage. */
+  warnings?: string[];
+  /** For a body with a repeats line: what decides, beside the request itself, which readings are equal. */
+  parsing?: StreamParsing;
+}
+
+/** The router's cache of directories. */
+export interface DirectoryCache {
+  /** Returns the newest known of that incarnation, which may be newer than the one given. */
+  remember(directory: Directory): Directory;
+  forget(stream: string): void;
+}
+
+/** Takes one decoded request to the leaves that own its sources, wherever they have moved meanwhile. */
+export class IngestRequest {
+  readonly #caller: Caller;
+  readonly #cache: DirectoryCache;
+  readonly #region: Region;
+  readonly #key: string | undefined;
+  readonly #decodedUnder: Directory;
+  #directory: Directory;
+  /** Once a leaf may have taken some rows, decoding again could give them new identities. */
+  #committed = false;
+  readonly #counts = noCounts();
+  readonly #problems: Problem[] = [];
+  #warning: string | undefined;
+
+  constructor(caller: Caller, cache: DirectoryCache, directory: Directory, region: Region, key: string | undefined) {
+    this.#caller = caller;
+    this.#cache = cache;
+    this.#region = region;
+    this.#key = key;
+    this.#decodedUnder = directory;
+    this.#directory = directory;
+  }
+
+  /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
+  async run(portions: Partition[], problems: Problem[]): Promise<IngestOutcome | undefined> {
+    for (const portion of portions) if (!(await this.#deliver(portion))) return undefined;
+    const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
+    return {
+      ...this.#counts,
+      problems: listed.slice(0, limits.problemsMax),
+      ...(this.#warning && { warnings: [this.#warning] }),
+    };
+  }
+
+  async #deliver(portion: Partition): Promise<boolean> {
+    const deadline = this.#caller.now() + retryForMs;
+    const takenBefore = this.#counts.accepted > 0;
+    for (let pending = [portion]; pending.length > 0; ) {
+      if (this.#caller.now() > deadline) throw this.#failure(unreachable);
+      const routedBy = this.#cache.remember(this.#directory);
+      if (!this.#committed && !sameSettings(this.#decodedUnder, routedBy)) return false;
+      const shares = pending.flatMap((waiting) => [...partitionByLeaf(waiting, this.#region, routedBy.tree)]);
+      const refusals = await fanOut(shares, ([leaf, share]) => this.#offer(routedBy, leaf, share));
+      const final = refusals.find((refusal) => refusal && refusal !== "again" && refusal.code !== "gone");
+      if (final) throw this.#failure(final as Refusal);
+      pending = shares.filter((_, index) => refusals[index]).map(([, share]) => share);
+
+      // A leaf is gone when it has retired, and when its stream has been deleted.
+      const orphaned = refusals.some((refusal) => refusal !== undefined && refusal !== "again");
+      if (!orphaned || this.#cache.remember(this.#directory).version > routedBy.version) continue;
+      const current = await readDirectory(this.#caller, routedBy.incarnation);
+      if (current) this.#directory = current;
+      else {
+        this.#cache.forget(routedBy.stream);
+        if (takenBefore) throw failureOf(gone);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Other leaves may have taken their shares, and the sender must know. */
+  #failure(refusal: Refusal): Failure {
+    // Not a 4xx, on which most senders drop their readings: these can count once there is room.
+    const failure = refusal.code === "full" ? new Failure(503, "stream_full", refusal.message) : failureOf(refusal);
+    const { accepted } = this.#counts;
+    if (accepted === 0) return failure;
+    const partly = `${accepted} of its readings were taken, and will count again unless they have times or an Idempotency-Key.`;
+    return new Failure(failure.status, failure.code, `${failure.message} ${partly}`, { accepted });
+  }
+
+  /** Undefined once the share is durable. */
+  async #offer(
+    directory: Directory,
+    leaf: number,
+    { part, rejections }: Partition,
+  ): Promise<Refusal | "again" | undefined> {
+    const [caller, key] = [this.#caller, this.#key];
+    const all = this.#decodedUnder.settings.dedupe === false;
+    const request: IngestCall = {
+      callId: randomId(caller),
+      directoryVersion: directory.version,
+      configVersion: directory.configVersion,
+      region: this.#region,
+      batch: part?.bytes ?? null,
+      rejections,
+      keyed: part && key !== undefined ? { key, positions: part.indexes, all } : null,
+    };
+    const name = cellName(directory.incarnation, cellOf(directory.tree, leaf)!);
+    const ingest = async () => {
+      const attempt = await caller.call("cell", name, "ingest", request, deadlineMs);
+      this.#committed ||= attempt.ok || attempt.code === "unreachable";
+      return attempt;
+    };
+    const reply = await callWithFailover(caller, name, ingest, () =>
+      suspectCell(caller, this.#cache.remember(directory), leaf),
+    );
+
+    if (reply.ok) {
+      const counts = countVerdicts(reply.verdicts);
+      if (part && counts.late + counts.rejected > 0)
+        this.#problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
+      for (const { count } of rejections) counts.rejected += count;
+      addCounts(this.#counts, counts);
+      this.#warning ??= reply.warning;
+      return undefined;
+    }
+    if (reply.code === "stale") this.#directory = this.#cache.remember(reply.directory);
+    else if (reply.code === "frozen") await caller.sleep(100 * caller.random());
+    else return reply;
+    return "again";
+  }
+}
+
+export function sameSettings(left: Directory | null, right: Directory | null): boolean {
+  return left === right || JSON.stringify(left?.settings ?? {}) === JSON.stringify(right?.settings ?? {});
+}

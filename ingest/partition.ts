@@ -1,0 +1,62 @@
+import { Batch } from "../core/batch/batch.ts";
+import { selectRows } from "../core/batch/select.ts";
+import type { Part } from "../core/formats/decode.ts";
+import type { Problem } from "../core/protocol/data/reading.ts";
+import type { Rejection } from "../core/protocol/data/sources.ts";
+import type { Region } from "../core/protocol/regions.ts";
+import { bucketOf, ownerOf, slotOf } from "../core/tree/slots.ts";
+import type { Tree } from "../core/tree/tree.ts";
+import { sourceIndexOf } from "./source-index.ts";
+
+/** Some of a request's readings: decoded ones, and word of those that could not be. */
+export interface Partition {
+  part: Part | null;
+  rejections: Rejection[];
+}
+
+/** There is always one, so that even a request with no readings learns whether its directory is still good. */
+export function partitionsOf(decoded: { parts: Part[]; rejected: number; problems: Problem[] }): Partition[] {
+  const rejections: Rejection[] = decoded.problems.map(({ source = null, code, message }) => ({
+    source,
+    count: 1,
+    code,
+    message,
+  }));
+  const unlisted = decoded.rejected - rejections.length;
+  if (unlisted > 0 || decoded.parts.length + rejections.length === 0) {
+    rejections.push({ source: null, count: unlisted, code: "", message: "" });
+  }
+  const [first = null, ...rest] = decoded.parts;
+  return [{ part: first, rejections }, ...rest.map((part) => ({ part, rejections: [] }))];
+}
+
+/** By the id of the leaf that owns them. A batch that is all one leaf's goes as it is. */
+export function partitionByLeaf({ part, rejections }: Partition, region: Region, tree: Tree): Map<number, Partition> {
+  const [only, another] = tree.cells;
+  if (!another) return new Map([[only!.id, { part, rejections }]]);
+  const ownerOfBucket = (bucket: number) => ownerOf(tree.owners, slotOf(region, bucket));
+  const shares = new Map<number, Partition>();
+
+  if (part) {
+    const batch = new Batch(part.bytes);
+    const { sources, sourceOfRow } = sourceIndexOf(batch);
+    const owners = sources.map(({ bucket }) => ownerOfBucket(bucket));
+    const rowsByOwner = new Map<number, number[]>(owners.map((owner) => [owner, []]));
+    for (let row = 0; row < batch.count; row++) rowsByOwner.get(owners[sourceOfRow[row]!]!)!.push(row);
+    for (const [owner, rows] of rowsByOwner) {
+      const pick = (values: Uint32Array) => Uint32Array.from(rows, (row) => values[row]!);
+      const share = () => ({
+        bytes: selectRows(batch, Uint16Array.from(rows)),
+        indexes: pick(part.indexes),
+        lines: pick(part.lines),
+      });
+      shares.set(owner, { part: rowsByOwner.size === 1 ? part : share(), rejections: [] });
+    }
+  }
+  for (const rejection of rejections) {
+    const owner = ownerOfBucket(bucketOf(rejection.source ?? ""));
+    if (!shares.has(owner)) shares.set(owner, { part: null, rejections: [] });
+    shares.get(owner)!.rejections.push(rejection);
+  }
+  return shares;
+}

@@ -1,0 +1,110 @@
+import { Failure } from "../cluster/errors.ts";
+import { type DecodeOptions, decodeReadings } from "../core/formats/decode.ts";
+import { hasRepeatsLine } from "../core/formats/repeats-line.ts";
+import type { StreamParsing } from "../core/formats/types.ts";
+import type { RefusedRequest } from "../core/protocol/messages/messages.ts";
+import type { Directory } from "../core/protocol/metadata/directory.ts";
+import type { Settings } from "../core/protocol/metadata/settings.ts";
+import type { Region } from "../core/protocol/regions.ts";
+import { Cache } from "../runtime/cache/cache.ts";
+import { weigh } from "../runtime/cache/weight.ts";
+import { randomId } from "../runtime/calls.ts";
+import type { Caller } from "../runtime/port.ts";
+import { type DirectoryCache, type IngestOutcome, IngestRequest, sameSettings } from "./ingest-request.ts";
+import { partitionsOf } from "./partition.ts";
+
+/** A request's readings, not yet decoded. */
+export interface Submission {
+  stream: string;
+  body: Uint8Array;
+  /** What the request itself says about reading its body. It overrides the stream's settings. */
+  options: Omit<DecodeOptions, "nowMs" | "requestKey" | "dedupe">;
+  idempotencyKey: string | undefined;
+  /** The one that the request names goes before the stream's, and that before the one nearest the sender. */
+  region: { named: Region | undefined; nearest: Region };
+  /** Takes secrets out of a problem's message, which quotes the body and is kept with its source. */
+  redact?: (message: string) => string;
+}
+
+/** How the router finds and creates streams. That can mean finishing other changes, which is the work of control/. */
+export interface StreamLookup {
+  /** Null if there is no such stream. */
+  claimStream(caller: Caller, stream: string): Promise<Directory | null>;
+  ensureStream(caller: Caller, stream: string, region: Region): Promise<{ directory: Directory }>;
+}
+
+/**
+ * Gets readings to their leaves. It lives outside the objects, in each Worker, and trusts the directories that it has
+ * cached until a leaf says otherwise, so a steady write is one call.
+ */
+export class Router implements DirectoryCache {
+  readonly #directories = new Cache<Directory>();
+  readonly #streams: StreamLookup;
+
+  constructor(streams: StreamLookup) {
+    this.#streams = streams;
+  }
+
+  /** Returns once the readings are durable. */
+  async submit(caller: Caller, submission: Submission): Promise<IngestOutcome> {
+    const { stream, body, options, region } = submission;
+    // The same for every attempt, so that the router's own retries are duplicates even with no timestamps.
+    const stamp = { nowMs: caller.now(), requestKey: submission.idempotencyKey ?? randomId(caller) };
+
+    for (let attempt = 0; attempt < 8; attempt++) {
+      const cached = this.#directories.get(stream);
+      const found = cached ?? (await this.#streams.claimStream(caller, stream));
+      const parsing = parsingOf(found?.settings ?? {}, options.forcedSource);
+      const decoded = decodeReadings(body, { ...parsing, ...options, ...stamp });
+      if (!decoded.ok) {
+        // Perhaps the settings have just been mended. And a body that cannot be read creates no stream.
+        const current = cached ? await this.#refresh(caller, stream) : found;
+        if (cached && !sameSettings(cached, current)) continue;
+        throw new Failure(decoded.status, decoded.code, decoded.message);
+      }
+      for (const problem of decoded.problems) problem.message = submission.redact?.(problem.message) ?? problem.message;
+      const directory = this.remember(
+        found ?? (await this.#streams.ensureStream(caller, stream, region.named ?? region.nearest)).directory,
+      );
+      if (!sameSettings(found, directory)) continue;
+      const home = region.named ?? directory.settings.region ?? region.nearest;
+      const errand = new IngestRequest(caller, this, directory, home, submission.idempotencyKey);
+      const outcome = await errand.run(partitionsOf(decoded), decoded.problems);
+      if (!outcome) continue;
+      if (decoded.warnings) outcome.warnings = [...decoded.warnings, ...(outcome.warnings ?? [])];
+      if (hasRepeatsLine(body)) outcome.parsing = parsing;
+      return outcome;
+    }
+    throw new Failure(503, "unavailable", "The stream's settings kept changing. Send the request again.");
+  }
+
+  /** Adds a request to the stream's list of refused ones, if that can be done. */
+  async noteRefused(caller: Caller, stream: string, refused: Omit<RefusedRequest, "time">): Promise<void> {
+    const { status, code, message } = refused;
+    const directory = this.#directories.get(stream) ?? (await this.#refresh(caller, stream).catch(() => null));
+    if (!directory) return;
+    await caller.call("rendezvous", directory.rendezvous, "noteRefused", { time: caller.now(), status, code, message });
+  }
+
+  remember(directory: Directory): Directory {
+    const cached = this.#directories.get(directory.stream);
+    if (cached?.incarnation === directory.incarnation && cached.version >= directory.version) return cached;
+    this.#directories.set(directory.stream, directory, weigh(directory.stream, directory));
+    return directory;
+  }
+
+  forget(stream: string): void {
+    this.#directories.delete(stream);
+  }
+
+  async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
+    this.forget(stream);
+    const directory = await this.#streams.claimStream(caller, stream);
+    return directory && this.remember(directory);
+  }
+}
+
+function parsingOf(settings: Settings, forcedSource: string | undefined): StreamParsing {
+  const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe = true } = settings;
+  return { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe, forcedSource };
+}

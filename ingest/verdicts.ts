@@ -1,0 +1,63 @@
+import type { Batch } from "../core/batch/batch.ts";
+import type { Part } from "../core/formats/decode.ts";
+import type { Problem } from "../core/protocol/data/reading.ts";
+import { limits } from "../core/protocol/limits.ts";
+import { type IngestVerdicts, Verdict } from "../core/protocol/messages/messages.ts";
+import type { Directory } from "../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../core/protocol/metadata/settings.ts";
+import { formatDuration, formatTime } from "../core/protocol/time.ts";
+
+const hourMs = 3_600_000;
+/** A device that has never been told the time counts from 1970, or from 2000. */
+const unsetClockBefore = Date.UTC(2001, 0, 1);
+/** Seconds that are taken for nanoseconds, as on InfluxDB's routes, land in 1970 too. */
+const unsetHint =
+  " The sender's clock looks unset: set it, or send no time. If the clock is right, set `precision` to its unit.";
+
+/** Words for the rows that a leaf found late or from the future. */
+export function problemsOf(
+  batch: Batch,
+  part: Part,
+  { verdicts, judgedAt }: IngestVerdicts,
+  directory: Directory,
+): Problem[] {
+  const problems: Problem[] = [];
+  for (let row = 0; row < verdicts.length && problems.length < limits.problemsMax; row++) {
+    const verdict = verdicts[row]!;
+    if (verdict !== Verdict.late && verdict !== Verdict.future) continue;
+    const { code, message } = explainVerdict(verdict, batch.times[row]!, judgedAt, directory);
+    problems.push({ index: part.indexes[row]!, line: part.lines[row]!, code, source: batch.source(row), message });
+  }
+  return problems;
+}
+
+export function explainVerdict(verdict: number, time: number, now: number, directory: Directory) {
+  return verdict === Verdict.late
+    ? { code: "late", message: whyLate(time, now, directory) }
+    : { code: "future_time", message: whyFuture(time, now) };
+}
+
+function whyLate(time: number, now: number, { settings, lateBefore }: Directory): string {
+  const { clock, latenessMs } = tuningOf(settings);
+  const stamp = `The time ${formatTime(time)}`;
+  if (clock === "manual") return `${stamp} is before ${formatTime(lateBefore)}, up to which the stream is sealed.`;
+  const age = `${stamp} is ${formatDuration(Math.max(0, now - time))} old`;
+  if (time >= now - latenessMs) {
+    return `${age}. Readings before ${formatTime(lateBefore)} were already late when the stream's settings changed.`;
+  }
+  const hint = time < unsetClockBefore ? unsetHint : zoneHint(now - time);
+  return `${age}, and the stream's lateness is ${formatDuration(latenessMs)}, so it counts in no window.${hint}`;
+}
+
+function whyFuture(time: number, now: number): string {
+  const limit = formatDuration(limits.futureMsMax);
+  const hint = zoneHint(time - now) || " Check the sender's clock, and `precision` if the time is a number.";
+  return `The time ${formatTime(time)} is ${formatDuration(time - now)} ahead, and at most ${limit} is allowed.${hint}`;
+}
+
+/** Zones differ from UTC by a whole number of quarter hours, from one hour to fourteen. */
+function zoneHint(offByMs: number): string {
+  const quarters = Math.round(offByMs / (hourMs / 4));
+  const likeAZone = quarters >= 4 && quarters <= 56 && Math.abs(offByMs - quarters * (hourMs / 4)) < 3 * 60_000;
+  return likeAZone ? " If the sender stamps local time, name its zone in the setting `inputTimezone`." : "";
+}
