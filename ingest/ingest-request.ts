@@ -12,11 +12,10 @@ import type { Directory } from "../core/protocol/metadata/directory.ts";
 import { cellName } from "../core/protocol/names.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import { cellOf } from "../core/tree/tree.ts";
-import { countVerdicts } from "../durable-objects/cell/dedupe/drop-duplicates.ts";
 import { fanOut, randomId } from "../runtime/calls.ts";
 import type { Caller } from "../runtime/port.ts";
 import { type Partition, partitionByLeaf } from "./partition.ts";
-import { problemsOf } from "./verdicts.ts";
+import { countVerdicts, problemsOf } from "./verdicts.ts";
 
 /** How long a portion follows redirects and waits out handovers. It must stay inside a leaf's margin for identities. */
 const retryForMs = 25_000;

@@ -1,5 +1,6 @@
 import type { Batch } from "../core/batch/batch.ts";
 import type { Part } from "../core/formats/decode.ts";
+import { type Counts, noCounts } from "../core/protocol/data/parcel.ts";
 import type { Problem } from "../core/protocol/data/reading.ts";
 import { limits } from "../core/protocol/limits.ts";
 import { type IngestVerdicts, Verdict } from "../core/protocol/messages/messages.ts";
@@ -60,4 +61,16 @@ function zoneHint(offByMs: number): string {
   const quarters = Math.round(offByMs / (hourMs / 4));
   const likeAZone = quarters >= 4 && quarters <= 56 && Math.abs(offByMs - quarters * (hourMs / 4)) < 3 * 60_000;
   return likeAZone ? " If the sender stamps local time, name its zone in the setting `inputTimezone`." : "";
+}
+
+export function countVerdicts(verdicts: Uint8Array): Counts {
+  const counts = noCounts();
+  for (let row = 0; row < verdicts.length; row++) {
+    const verdict = verdicts[row];
+    if (verdict === Verdict.accepted) counts.accepted++;
+    else if (verdict === Verdict.duplicate) counts.duplicate++;
+    else if (verdict === Verdict.late) counts.late++;
+    else counts.rejected++;
+  }
+  return counts;
 }

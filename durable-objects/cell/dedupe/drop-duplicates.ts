@@ -1,5 +1,4 @@
 import type { Batch } from "../../../core/batch/batch.ts";
-import { type Counts, noCounts } from "../../../core/protocol/data/parcel.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
@@ -54,16 +53,4 @@ export function judgeRows(batch: Batch, bounds: TimeBounds, identities: Identiti
     verdicts[row] = known ? Verdict.duplicate : verdict;
   }
   return verdicts;
-}
-
-export function countVerdicts(verdicts: Uint8Array): Counts {
-  const counts = noCounts();
-  for (let row = 0; row < verdicts.length; row++) {
-    const verdict = verdicts[row];
-    if (verdict === Verdict.accepted) counts.accepted++;
-    else if (verdict === Verdict.duplicate) counts.duplicate++;
-    else if (verdict === Verdict.late) counts.late++;
-    else counts.rejected++;
-  }
-  return counts;
 }
