@@ -40,7 +40,7 @@ export class ResultPublisher implements LaneFeed {
   readonly origin: string;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: ResultSource;
+  readonly #source: ResultSource;
   readonly #outbox: Outbox<QueuedResult>;
   readonly #state: LanesState;
   #queuedThrough: number;
@@ -48,10 +48,10 @@ export class ResultPublisher implements LaneFeed {
   /** By topic and start, so a newer one takes an older one's place. */
   readonly #open = new Map<string, { topic: string } & PublishedResult>();
 
-  constructor(port: Port, records: Records, owner: ResultSource) {
+  constructor(port: Port, records: Records, source: ResultSource) {
     this.#port = port;
     this.#records = records;
-    this.#owner = owner;
+    this.#source = source;
     this.#outbox = new Outbox(records, "gateway", "all");
     this.#state = records.get<LanesState>(lanesKey) ?? newLanesState();
     this.#savedLagging = JSON.stringify(this.#state.lagging);
@@ -61,16 +61,16 @@ export class ResultPublisher implements LaneFeed {
   }
 
   get space() {
-    return this.#owner.space;
+    return this.#source.space;
   }
 
   /** An open result waits for the closed ones before it to be stable. */
   get hasUnlogged(): boolean {
-    return this.#open.size > 0 && this.#owner.stable === this.#owner.sequence;
+    return this.#open.size > 0 && this.#source.stable === this.#source.sequence;
   }
 
   get last(): number {
-    return Math.min(this.#queuedThrough, this.#owner.stable);
+    return Math.min(this.#queuedThrough, this.#source.stable);
   }
 
   push(sequence: number, item: QueuedResult): void {
@@ -88,7 +88,7 @@ export class ResultPublisher implements LaneFeed {
   }
 
   watchers(): string[] {
-    const watches = this.#owner.watches.filter(({ topic }) => topic !== readingsTopic);
+    const watches = this.#source.watches.filter(({ topic }) => topic !== readingsTopic);
     return [...new Set(watches.map(({ gateway }) => gateway))];
   }
 
@@ -106,7 +106,7 @@ export class ResultPublisher implements LaneFeed {
     if (live && through >= this.last && this.hasUnlogged) items.push(...this.#takeOpen(after));
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
-    for (const { gateway, topic } of this.#owner.watches) topics.get(gateway)?.add(topic);
+    for (const { gateway, topic } of this.#source.watches) topics.get(gateway)?.add(topic);
     const wanted = new Map<string, ItemPick[]>();
     for (const [gateway, watched] of topics) {
       const picks = items.flatMap(({ topic }, index): ItemPick[] => (watched.has(topic) ? [[index]] : []));
@@ -114,7 +114,7 @@ export class ResultPublisher implements LaneFeed {
       if (picks.length > 0 || !live) wanted.set(gateway, picks);
     }
     for (const [gateway, picks] of wanted)
-      this.#owner.sent(
+      this.#source.sent(
         hostIn(gateway)!,
         picks.map(([index]) => items[index]!),
       );
@@ -139,7 +139,7 @@ export class ResultPublisher implements LaneFeed {
   }
 
   #takeOpen(settled: number): Item[] {
-    const heading = { origin: this.origin, settled, sequence: this.#owner.sequence };
+    const heading = { origin: this.origin, settled, sequence: this.#source.sequence };
     const items: Item[] = [];
     let characters = 0;
     for (const [key, { topic, json, madeAt }] of this.#open) {

@@ -28,38 +28,38 @@ type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method
 export class ActiveOperator {
   work: Work;
   readonly #port: Port;
-  readonly #dossier: OperatorStore;
+  readonly #store: OperatorStore;
   readonly #state: OperatorState;
   readonly #output: Output;
   readonly #upstream: Upstream;
-  readonly #siting: OperatorPlacement;
-  readonly #give: (host: Host) => Promise<void>;
+  readonly #placement: OperatorPlacement;
+  readonly #moveTo: (host: Host) => Promise<void>;
   /** An alert's operator is never anything else. */
   readonly #alert: Alert | undefined;
-  #maker: DerivedQuery | undefined;
+  #derived: DerivedQuery | undefined;
   #moving = false;
 
   /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
-  static open(port: Port, give: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
+  static open(port: Port, moveTo: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
     const work = OperatorStore.workIn(port);
     if (!work && !first) return undefined;
-    const tenure = new ActiveOperator(port, give, work ?? first!);
-    if (!work) tenure.#begin(first!);
-    return tenure;
+    const operator = new ActiveOperator(port, moveTo, work ?? first!);
+    if (!work) operator.#begin(first!);
+    return operator;
   }
 
-  private constructor(port: Port, give: (host: Host) => Promise<void>, work: Work) {
-    const dossier = new OperatorStore(port);
-    const { records, state } = dossier;
+  private constructor(port: Port, moveTo: (host: Host) => Promise<void>, work: Work) {
+    const store = new OperatorStore(port);
+    const { records, state } = store;
     this.work = work;
     this.#port = port;
-    this.#dossier = dossier;
-    this.#give = give;
+    this.#store = store;
+    this.#moveTo = moveTo;
     this.#state = state;
     this.#output = new Output(port, records, state.output, this);
     this.#upstream = new Upstream(port, state.upstream, this);
-    this.#siting = new OperatorPlacement(port, state.siting);
-    this.#maker = this.#newMaker();
+    this.#placement = new OperatorPlacement(port, state.siting);
+    this.#derived = this.#newDerivedQuery();
     this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
   }
 
@@ -75,7 +75,9 @@ export class ActiveOperator {
   get wish(): InputNeeds {
     const { demand, readers } = this.#output;
     if (this.ending) return { demand: null, awaits: null };
-    return (this.#alert ?? this.#maker)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+    return (
+      (this.#alert ?? this.#derived)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited }
+    );
   }
 
   configure(work: Request<"configure">) {
@@ -88,44 +90,44 @@ export class ActiveOperator {
         this.#setWork(work);
       }
     }
-    this.#after(hopsMax);
+    this.#afterEvent(hopsMax);
     return { ...done, highest: this.#state.editions.highest, gateways: this.#output.watchers.gateways };
   }
 
-  record(recording: Request<"record">) {
-    recordStreamResults(this.#output, this.work, recording);
-    this.noteTraffic(recording.from, charactersIn(recording.results));
-    this.#after(0);
+  record(request: Request<"record">) {
+    recordStreamResults(this.#output, this.work, request);
+    this.noteTraffic(request.from, charactersIn(request.results));
+    this.#afterEvent(0);
     return done;
   }
 
-  feed(feeding: Request<"feed">) {
-    const heard = this.#upstream.inputs.noteProgress(feeding);
-    if (!heard || heard.era === "past") return { ...done, wanted: heard !== undefined };
-    if (heard.era === "new") this.#maker?.rewind(heard.input);
-    this.#maker?.take(heard.input, fitToStorage(feeding.sheets, this.#port.store.bytes));
-    this.#alert?.take(feeding);
-    this.noteTraffic(hostIn(feeding.from)!, charactersIn(feeding.sheets));
-    this.#after(feeding.hops);
+  feed(request: Request<"feed">) {
+    const noted = this.#upstream.inputs.noteProgress(request);
+    if (!noted || noted.era === "past") return { ...done, wanted: noted !== undefined };
+    if (noted.era === "new") this.#derived?.rewind(noted.input);
+    this.#derived?.take(noted.input, fitToStorage(request.sheets, this.#port.store.bytes));
+    this.#alert?.take(request);
+    this.noteTraffic(hostIn(request.from)!, charactersIn(request.sheets));
+    this.#afterEvent(request.hops);
     return { ...done, wanted: true };
   }
 
-  follow(following: Request<"follow">) {
-    const reply = this.#output.readers.follow(following);
-    this.#after(hopsMax);
+  follow(request: Request<"follow">) {
+    const reply = this.#output.readers.follow(request);
+    this.#afterEvent(hopsMax);
     return reply;
   }
 
-  watch(watching: Request<"watch">) {
-    const reply = this.#output.watchers.change(watching, this.#port.now());
-    this.#after(hopsMax);
+  watch(request: Request<"watch">) {
+    const reply = this.#output.watchers.change(request, this.#port.now());
+    this.#afterEvent(hopsMax);
     return reply;
   }
 
   async connect() {
     const upstream = this.#upstream;
     const connected = await upstream.pump.runUntil(() => upstream.connected);
-    this.#after(0);
+    this.#afterEvent(0);
     return connected ? { ...done, next: upstream.inputs.current.map(({ operator }) => operator) } : unreachable;
   }
 
@@ -133,8 +135,8 @@ export class ActiveOperator {
     const { readers } = this.#output;
     // Each turn's results are sent before the next turn, which lets other events in.
     for (let behind = true; behind; ) {
-      this.#after(0);
-      behind = this.#maker?.behind ?? false;
+      this.#afterEvent(0);
+      behind = this.#derived?.behind ?? false;
       if (!(await readers.flush())) return unreachable;
     }
     return { ...done, next: readers.names };
@@ -143,11 +145,11 @@ export class ActiveOperator {
   peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
     return this.work.kind === "keep"
       ? peekStreamQuery(this.#port, this.work, start)
-      : this.#maker!.peek(start, depthLeft);
+      : this.#derived!.peek(start, depthLeft);
   }
 
   async latest({ closedOnly }: Request<"latest">) {
-    const result = await this.#maker?.latest(closedOnly);
+    const result = await this.#derived?.latest(closedOnly);
     return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: this.#output.sequence };
   }
 
@@ -165,11 +167,11 @@ export class ActiveOperator {
       ...done,
       name: this.#port.name,
       version: this.work.kind === "join" ? null : this.work.version,
-      stopped: this.#maker?.stopped,
+      stopped: this.#derived?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
       warnings: this.#output.history.warnings(this.#port.now() - this.#output.retentionMs),
-      ...this.#siting.status,
+      ...this.#placement.status,
     };
   }
 
@@ -190,32 +192,32 @@ export class ActiveOperator {
     const port = this.#port;
     const { pump } = this.#upstream;
     this.#output.readers.expire();
-    const chores = [
+    const tasks = [
       pump.ready && pump.run(),
-      (this.#maker?.openResults.dueAt ?? never) <= port.now() && this.#maker!.openResults.fetchMissing(),
-      this.#siting.due && !this.#moving && this.#review(),
+      (this.#derived?.openResults.dueAt ?? never) <= port.now() && this.#derived!.openResults.fetchMissing(),
+      this.#placement.due && !this.#moving && this.#reviewPlacement(),
     ];
     this.#alert?.wake();
-    for (const chore of chores) if (chore) port.background(chore.then(() => this.runDue()));
-    this.#after(0);
+    for (const task of tasks) if (task) port.background(task.then(() => this.runDue()));
+    this.#afterEvent(0);
   }
 
   noteTraffic(host: Host, characters: number): void {
-    this.#siting.noteTraffic(host, characters);
+    this.#placement.noteTraffic(host, characters);
   }
 
   save(): void {
-    this.#dossier.save();
+    this.#store.save();
   }
 
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
   runDue(): void {
     const port = this.#port;
     const { pump } = this.#upstream;
-    const times = this.ending ? [] : [(this.#alert ?? this.#maker)?.advance() ?? never, this.#output.pump()];
+    const times = this.ending ? [] : [(this.#alert ?? this.#derived)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
     this.save();
-    const urgent = this.ending || pump.ready || (this.#siting.due && !this.#moving);
+    const urgent = this.ending || pump.ready || (this.#placement.due && !this.#moving);
     port.wakeBy(urgent ? port.now() : Math.min(pump.checkAt(never), ...times));
   }
 
@@ -223,46 +225,46 @@ export class ActiveOperator {
     return (this.work.kind === "join" || "unnamed" in this.work) && this.#output.demand === null;
   }
 
-  #after(hops: number): void {
+  #afterEvent(hops: number): void {
     this.#output.hops = hops;
     this.runDue();
   }
 
   #begin(work: Work): void {
-    this.#maker?.finishRevisions();
-    this.#dossier.clearFor(work);
+    this.#derived?.finishRevisions();
+    this.#store.clearFor(work);
     this.#output.resetForNewSql();
-    if (!judgesTheSame(this.work, work)) this.#upstream.replace(work);
+    if (!isAlertOnSameSubject(this.work, work)) this.#upstream.replace(work);
     this.#setWork(work);
-    this.#maker = this.#newMaker();
+    this.#derived = this.#newDerivedQuery();
     if (work.kind === "alert") this.#alert!.redefine(work);
   }
 
   #setWork(work: Work): void {
     this.work = work;
-    this.#dossier.saveWork(work);
+    this.#store.saveWork(work);
     if (work.kind === "keep") beginStreamQuery(this.#output, work);
     this.save();
     this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
   }
 
-  #newMaker(): DerivedQuery | undefined {
+  #newDerivedQuery(): DerivedQuery | undefined {
     if (!("inputs" in this.work) || this.ending) return undefined;
     const parts = { inputs: this.#upstream.inputs, output: this.#output };
-    return new DerivedQuery(this.#port, this.#dossier.records, this.work, this.#state, parts);
+    return new DerivedQuery(this.#port, this.#store.records, this.work, this.#state, parts);
   }
 
-  async #review(): Promise<void> {
+  async #reviewPlacement(): Promise<void> {
     this.#moving = true;
-    const host = await this.#siting.review(this.#output.historyCharacters);
+    const host = await this.#placement.review(this.#output.historyCharacters);
     this.save();
-    if (host && !this.ending) await this.#give(host);
+    if (host && !this.ending) await this.#moveTo(host);
     this.#moving = false;
   }
 
   #retire(): void {
     this.#state.ending = true;
-    this.#maker = undefined;
+    this.#derived = undefined;
     this.#upstream.replace(null);
   }
 
@@ -277,7 +279,7 @@ export class ActiveOperator {
 }
 
 /** Such an alert stays connected through the change, so that it misses no result. */
-function judgesTheSame(before: Work, after: Work): boolean {
+function isAlertOnSameSubject(before: Work, after: Work): boolean {
   const alerts = before !== after && before.kind === "alert" && after.kind === "alert";
   return alerts && subjectOf(before.rule) === subjectOf(after.rule);
 }

@@ -22,63 +22,63 @@ const followUpMs = 5000;
 export class Operator implements Handlers<"operator"> {
   readonly #port: Port;
   readonly #move: Move;
-  #lease: RevocablePort;
+  #revocable: RevocablePort;
   /** Undefined while it is blank, or a move has it stand still. */
-  #tenure: ActiveOperator | undefined;
-  #giving = false;
+  #active: ActiveOperator | undefined;
+  #moving = false;
 
   constructor(port: Port) {
     this.#port = port;
     this.#move = new Move(port);
-    this.#lease = new RevocablePort(port);
+    this.#revocable = new RevocablePort(port);
     this.#resume();
   }
 
   configure(work: RequestOf<"operator", "configure">) {
-    return this.#serve((tenure) => tenure.configure(work), work);
+    return this.#serve((active) => active.configure(work), work);
   }
 
   follow(request: RequestOf<"operator", "follow">) {
-    return this.#serve((tenure) => tenure.follow(request), request.birth);
+    return this.#serve((active) => active.follow(request), request.birth);
   }
 
   watch(request: RequestOf<"operator", "watch">) {
-    return this.#serve((tenure) => tenure.watch(request), request.birth);
+    return this.#serve((active) => active.watch(request), request.birth);
   }
 
-  record = (request: RequestOf<"operator", "record">) => this.#serve((tenure) => tenure.record(request));
-  feed = (request: RequestOf<"operator", "feed">) => this.#serve((tenure) => tenure.feed(request));
-  connect = () => this.#serve((tenure) => tenure.connect());
-  flush = () => this.#serve((tenure) => tenure.flush());
-  peek = (request: RequestOf<"operator", "peek">) => this.#serve((tenure) => tenure.peek(request));
-  latest = (request: RequestOf<"operator", "latest">) => this.#serve((tenure) => tenure.latest(request));
-  history = (request: RequestOf<"operator", "history">) => this.#serve((tenure) => tenure.history(request));
-  status = () => this.#serve((tenure) => tenure.status());
-  alertStatus = () => this.#serve((tenure) => tenure.alertStatus());
-  erase = () => this.#serve((tenure) => tenure.end());
+  record = (request: RequestOf<"operator", "record">) => this.#serve((active) => active.record(request));
+  feed = (request: RequestOf<"operator", "feed">) => this.#serve((active) => active.feed(request));
+  connect = () => this.#serve((active) => active.connect());
+  flush = () => this.#serve((active) => active.flush());
+  peek = (request: RequestOf<"operator", "peek">) => this.#serve((active) => active.peek(request));
+  latest = (request: RequestOf<"operator", "latest">) => this.#serve((active) => active.latest(request));
+  history = (request: RequestOf<"operator", "history">) => this.#serve((active) => active.history(request));
+  status = () => this.#serve((active) => active.status());
+  alertStatus = () => this.#serve((active) => active.alertStatus());
+  erase = () => this.#serve((active) => active.end());
 
   inherit(piece: RequestOf<"operator", "inherit">): Reply {
-    return this.#tenure || this.#giving ? gone : this.#move.inherit(piece);
+    return this.#active || this.#moving ? gone : this.#move.inherit(piece);
   }
 
   async alarm(): Promise<void> {
     if (this.#move.undecided) await this.#decide();
-    if (this.#giving) this.#port.wakeBy(this.#port.now() + followUpMs);
-    if (!this.#lease.revoked) await unlessRevoked(() => this.#tenure?.alarm(), undefined);
+    if (this.#moving) this.#port.wakeBy(this.#port.now() + followUpMs);
+    if (!this.#revocable.revoked) await unlessRevoked(() => this.#active?.alarm(), undefined);
   }
 
-  async #serve<Answer>(work: (tenure: ActiveOperator) => Answer, birth?: Work): Promise<Awaited<Answer> | Refusal> {
+  async #serve<Answer>(work: (active: ActiveOperator) => Answer, firstWork?: Work): Promise<Awaited<Answer> | Refusal> {
     const decided = this.#move.undecided ? await this.#decide() : done;
     if (!decided.ok) return decided;
-    const born = !this.#tenure && !this.#giving && birth ? await this.#bear(birth) : done;
-    if (!born.ok) return born;
-    const tenure = this.#lease.revoked ? undefined : this.#tenure;
-    if (!tenure) return this.#giving || this.#move.undecided ? unreachable : gone;
-    return tenure.ending ? gone : unlessRevoked(() => work(tenure), unreachable);
+    const created = !this.#active && !this.#moving && firstWork ? await this.#create(firstWork) : done;
+    if (!created.ok) return created;
+    const active = this.#revocable.revoked ? undefined : this.#active;
+    if (!active) return this.#moving || this.#move.undecided ? unreachable : gone;
+    return active.ending ? gone : unlessRevoked(() => work(active), unreachable);
   }
 
   /** A stray message must not revive an operator that has moved, nor that of a deleted query or alert. */
-  async #bear(work: Work): Promise<Reply> {
+  async #create(work: Work): Promise<Reply> {
     const port = this.#port;
     const read = await readOperatorLocation(port, port.name);
     if (!read.ok) return read;
@@ -90,32 +90,32 @@ export class Operator implements Handlers<"operator"> {
       const entry = reply.held?.value as CatalogEntry | AlertEntry | null | undefined;
       if (!entry || entry.kind === "stream" || entry.deleted || entry.operator !== port.name) return gone;
     }
-    if (!this.#tenure && !this.#giving && !this.#move.undecided) this.#resume(work);
+    if (!this.#active && !this.#moving && !this.#move.undecided) this.#resume(work);
     return done;
   }
 
   #resume(first?: Work): void {
     if (this.#move.undecided) return;
-    this.#lease = new RevocablePort(this.#port);
-    this.#tenure = ActiveOperator.open(this.#lease.port, (host) => this.#give(host), first);
+    this.#revocable = new RevocablePort(this.#port);
+    this.#active = ActiveOperator.open(this.#revocable.port, (host) => this.#moveTo(host), first);
   }
 
   async #decide(): Promise<Reply> {
     const reply = await this.#move.decide();
-    if (!reply.ok || this.#tenure) return reply;
+    if (!reply.ok || this.#active) return reply;
     this.#resume();
     this.#port.wakeBy(this.#port.now());
     return reply;
   }
 
-  async #give(host: Host): Promise<void> {
-    const lease = this.#lease;
-    this.#giving = true;
+  async #moveTo(host: Host): Promise<void> {
+    const revocable = this.#revocable;
+    this.#moving = true;
     this.#port.wakeBy(this.#port.now() + followUpMs);
-    await unlessRevoked(() => this.#move.give(host, lease), undefined);
-    this.#giving = false;
-    if (!lease.revoked) return;
-    this.#tenure = undefined;
+    await unlessRevoked(() => this.#move.copyTo(host, revocable), undefined);
+    this.#moving = false;
+    if (!revocable.revoked) return;
+    this.#active = undefined;
     if (this.#move.undecided) await this.#decide();
     else {
       this.#resume();

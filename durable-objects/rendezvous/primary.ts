@@ -21,30 +21,30 @@ const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 export class Primary extends DirectoryFollower implements ReplicatedRole {
   readonly placer: Placer;
   readonly engine: WindowEngine;
-  readonly #replication: Replicator;
-  readonly #recruiting: ReplicaSet;
-  readonly #branching: BranchSplitter;
-  readonly #recalls: Pump;
-  readonly #stopNotices: Pump;
+  readonly #replicator: Replicator;
+  readonly #replicaSet: ReplicaSet;
+  readonly #splitter: BranchSplitter;
+  readonly #recovery: Pump;
+  readonly #stopAnnouncer: Pump;
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
     this.placer = new Placer(port, this);
-    this.#replication = new Replicator(port, this);
-    this.#recruiting = new ReplicaSet(port, this, this.#replication);
-    this.#branching = new BranchSplitter(port, records, this, rootId);
-    this.engine = new WindowEngine(port, new Records(this.#replication.store), this);
-    this.#recalls = new Pump(
+    this.#replicator = new Replicator(port, this);
+    this.#replicaSet = new ReplicaSet(port, this, this.#replicator);
+    this.#splitter = new BranchSplitter(port, records, this, rootId);
+    this.engine = new WindowEngine(port, new Records(this.#replicator.store), this);
+    this.#recovery = new Pump(
       port,
       new TakeoverRecovery(port, this, () =>
         this.engine.aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree)),
       ),
     );
-    this.#stopNotices = new Pump(
+    this.#stopAnnouncer = new Pump(
       port,
       stopAnnouncer(port, this, () => this.engine.aggregates.querySet.queries),
     );
-    if (this.engine.term < directory.succession.term) this.#recruiting.tookOver();
+    if (this.engine.term < directory.succession.term) this.#replicaSet.tookOver();
     this.engine.adopt(directory);
   }
 
@@ -61,7 +61,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
   }
 
   get stableSequence(): number {
-    return this.#replication.stableSequence;
+    return this.#replicator.stableSequence;
   }
 
   mark() {
@@ -76,9 +76,9 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
 
   protected override directoryChanged(previous: Directory): void {
     const reconfigured = this.directory.configVersion > previous.configVersion;
-    this.#replication.updateReplicas();
+    this.#replicator.updateReplicas();
     this.engine.adopt(this.directory);
-    if (reconfigured) this.#recruiting.reconsider();
+    if (reconfigured) this.#replicaSet.reconsider();
     this.pump();
   }
 
@@ -90,26 +90,26 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
   /** Starts whatever can go out now, and sets the alarm. */
   pump(): void {
     const port = this.port;
-    if (this.engine.needsSync) this.#replication.requestSync();
+    if (this.engine.needsSync) this.#replicator.requestSync();
     this.engine.needsSync = false;
-    const pumps = [this.#recalls, this.#stopNotices];
+    const pumps = [this.#recovery, this.#stopAnnouncer];
     for (const pump of pumps) if (pump.ready) port.background(pump.run());
-    const checks = [this.#replication.pump(), this.engine.dispatch.pump(), this.#recruiting.tick(port.now())];
+    const checks = [this.#replicator.pump(), this.engine.dispatch.pump(), this.#replicaSet.tick(port.now())];
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 
   /** A parcel with nothing in it is a leaf's last word for now, so it is answered when all before it is stable. */
   async ship(shipment: Shipment): Promise<ReplyOf<"rendezvous", "ship">> {
-    if (this.#recruiting.stalled) return unreachable;
+    if (this.#replicaSet.stalled) return unreachable;
     const { manifest } = shipment.parcel;
-    this.#branching.recordParcel(shipment.from, shipment.parcel);
+    this.#splitter.recordParcel(shipment.from, shipment.parcel);
     const applied = this.engine.applyParcel(shipment.parcel);
     const ledger = manifest.map(({ leaf }) => this.engine.aggregates.ledger.through(leaf));
-    const stable = () => manifest.map(({ leaf }, index) => this.#replication.stableThrough(leaf, ledger[index]!));
-    this.#replication.requestSync({ ifOld: true });
+    const stable = () => manifest.map(({ leaf }, index) => this.#replicator.stableThrough(leaf, ledger[index]!));
+    this.#replicator.requestSync({ ifOld: true });
     this.pump();
     if (applied && manifest.every(({ after, through }) => after === through)) {
-      await this.#replication.syncUntil(
+      await this.#replicator.syncUntil(
         () => stable().every((through, index) => through === ledger[index]),
         syncWaitMs.parcel,
       );
@@ -120,20 +120,20 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
 
   /** Runs `read`, and gives its answer once all the closed results that it may have seen are stable. */
   async readStable<Answer>(
-    read: (root: WindowEngine) => Answer,
+    read: (engine: WindowEngine) => Answer,
   ): Promise<(Answer & { ok: true }) | typeof unreachable> {
     const answer = read(this.engine);
     const { sequence } = this;
     this.pump();
-    const stable = await this.#replication.syncUntil(() => this.stableSequence >= sequence, syncWaitMs.read);
+    const stable = await this.#replicator.syncUntil(() => this.stableSequence >= sequence, syncWaitMs.read);
     return stable ? { ...done, ...answer } : unreachable;
   }
 
   probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
-    if (this.#recruiting.stalled) return unreachable;
+    if (this.#replicaSet.stalled) return unreachable;
     const { version, succession } = this.directory;
     const wanted = directoryVersion > version || succession.replicas.some(({ id }) => id === replica);
     this.alarm();
-    return { ...done, wanted, withinMs: this.#replication.withinMs() };
+    return { ...done, wanted, withinMs: this.#replicator.withinMs() };
   }
 }

@@ -21,91 +21,93 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
 
   ship(shipment: Shipment) {
     // Only newer queries are worth waiting for: data flows while the directory is out of reach.
-    return this.#inOffice(Math.max(...shipment.parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (office) => {
-      if (shipment.directoryVersion > office.directory.version) this.port.background(this.fetch());
-      return office.ship(shipment);
+    return this.#asPrimary(Math.max(...shipment.parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (primary) => {
+      if (shipment.directoryVersion > primary.directory.version) this.port.background(this.fetch());
+      return primary.ship(shipment);
     });
   }
 
   configure({ directory }: RequestOf<"rendezvous", "configure">) {
-    return this.withDirectory(directory, (life) => (life instanceof Primary ? done : gone));
+    return this.withDirectory(directory, (active) => (active instanceof Primary ? done : gone));
   }
 
   seal({ through }: RequestOf<"rendezvous", "seal">) {
-    return this.#inOffice(0, async (office) => {
-      const reply = await office.readStable((root) => ({ done: root.seal(through) }));
-      return reply.ok && (await office.engine.dispatch.drain()) ? reply : unreachable;
+    return this.#asPrimary(0, async (primary) => {
+      const reply = await primary.readStable((engine) => ({ done: engine.seal(through) }));
+      return reply.ok && (await primary.engine.dispatch.drain()) ? reply : unreachable;
     });
   }
 
   latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
-    return this.#inOffice(0, (office) =>
-      office.readStable((root) => {
-        const result = root.latest(query, closedOnly);
-        return { json: result?.json ?? null, open: result?.revision === 0, sequence: root.dispatch.sequence };
+    return this.#asPrimary(0, (primary) =>
+      primary.readStable((engine) => {
+        const result = engine.latest(query, closedOnly);
+        return { json: result?.json ?? null, open: result?.revision === 0, sequence: engine.dispatch.sequence };
       }),
     );
   }
 
   peek({ query, start }: RequestOf<"rendezvous", "peek">) {
-    return this.#inOffice(0, (office) => {
-      const result = office.engine.peek(query, start) ?? null;
-      office.pump();
+    return this.#asPrimary(0, (primary) => {
+      const result = primary.engine.peek(query, start) ?? null;
+      primary.pump();
       return { ...done, result };
     });
   }
 
   report({ query, through }: RequestOf<"rendezvous", "report">) {
-    return this.#inOffice(0, (office) => office.readStable((root) => ({ dueAt: root.reportProgress(query, through) })));
+    return this.#asPrimary(0, (primary) =>
+      primary.readStable((engine) => ({ dueAt: engine.reportProgress(query, through) })),
+    );
   }
 
   highest({ query }: RequestOf<"rendezvous", "highest">) {
-    return this.#inOffice(0, ({ engine: root }) => ({ ...done, highest: root.highestRevisions(query) }));
+    return this.#asPrimary(0, ({ engine }) => ({ ...done, highest: engine.highestRevisions(query) }));
   }
 
   describe() {
-    return this.#inOffice(0, ({ engine: { aggregates: books } }) => ({
+    return this.#asPrimary(0, ({ engine: { aggregates } }) => ({
       ...done,
-      tally: books.tally,
-      lost: books.lost,
+      tally: aggregates.tally,
+      lost: aggregates.lost,
       refused: this.#refused(),
     }));
   }
 
   noteRefused(request: RefusedRequest) {
-    return this.#inOffice(0, () => {
+    return this.#asPrimary(0, () => {
       this.records.put(refusedKey, [request, ...this.#refused()].slice(0, limits.refusalsListedMax));
       return done;
     });
   }
 
   probe(request: RequestOf<"rendezvous", "probe">) {
-    return this.#inOffice(0, (office) => office.probe(request));
+    return this.#asPrimary(0, (primary) => primary.probe(request));
   }
 
   mirror(piece: RequestOf<"rendezvous", "mirror">) {
-    return this.atVersion(0, (life) => (life instanceof Standby ? life.mirror(piece) : gone));
+    return this.atVersion(0, (active) => (active instanceof Standby ? active.mirror(piece) : gone));
   }
 
   suspect({ directoryVersion }: RequestOf<"rendezvous", "suspect">) {
-    return this.#standingBy(directoryVersion, (standby) => standby.failureDetector.suspect());
+    return this.#asStandby(directoryVersion, (standby) => standby.failureDetector.suspect());
   }
 
   succeed({ directoryVersion, reason }: RequestOf<"rendezvous", "succeed">) {
-    return this.#standingBy(directoryVersion, (standby) => standby.claim(reason));
+    return this.#asStandby(directoryVersion, (standby) => standby.claim(reason));
   }
 
-  #standingBy(version: number, work: (standby: Standby) => Promise<void>) {
-    return this.atVersion(version, async (life) => {
-      if (life instanceof Standby) await work(life);
-      return { ...done, directory: life.directory };
+  #asStandby(version: number, work: (standby: Standby) => Promise<void>) {
+    return this.atVersion(version, async (active) => {
+      if (active instanceof Standby) await work(active);
+      return { ...done, directory: active.directory };
     });
   }
 
   /** A replica that is taken for the rendezvous may have won a claim whose answer it never got. */
-  async #inOffice<Answer>(version: number, work: (office: Primary) => Answer): Promise<Awaited<Answer> | Refusal> {
+  async #asPrimary<Answer>(version: number, work: (primary: Primary) => Answer): Promise<Awaited<Answer> | Refusal> {
     const refusal = this.active instanceof Standby ? await this.fetch() : undefined;
-    return refusal ?? this.atVersion(version, (life) => (life instanceof Primary ? work(life) : gone));
+    return refusal ?? this.atVersion(version, (active) => (active instanceof Primary ? work(active) : gone));
   }
 
   #refused(): RefusedRequest[] {

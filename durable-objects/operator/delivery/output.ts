@@ -55,19 +55,19 @@ export class Output {
   hops = 0;
   readonly #port: Port;
   readonly #state: OutputState;
-  readonly #owner: OutputListener;
-  readonly #announcements: ResultPublisher;
+  readonly #listener: OutputListener;
+  readonly #publisher: ResultPublisher;
   readonly #topic: string;
 
-  constructor(port: Port, records: Records, state: OutputState, owner: OutputListener) {
+  constructor(port: Port, records: Records, state: OutputState, listener: OutputListener) {
     this.#port = port;
     this.#state = state;
-    this.#owner = owner;
+    this.#listener = listener;
     this.#topic = incarnationOf(port.name);
     this.history = new History(records);
     this.readers = new Readers(port, records, this);
     this.watchers = new Watchers(records);
-    this.#announcements = new ResultPublisher(port, records, this);
+    this.#publisher = new ResultPublisher(port, records, this);
   }
 
   get sequence(): number {
@@ -160,21 +160,21 @@ export class Output {
   /** For a result that this operator has made. The rendezvous announces its own. */
   sendToGateways(result: PublishedResult): void {
     const topic = this.#topic;
-    this.#announcements.withdraw(topic, result.start);
+    this.#publisher.withdraw(topic, result.start);
     if (!this.watchers.watched(topic)) return;
-    if (result.revision === 0) this.#announcements.offer(topic, result);
-    else this.#announcements.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
+    if (result.revision === 0) this.#publisher.offer(topic, result);
+    else this.#publisher.push(++this.#state.sequence, { type: "closed", topic, json: result.json });
   }
 
   sendGap(reason: string): void {
     const topic = this.#topic;
-    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "gap", topic, reason });
+    if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "gap", topic, reason });
   }
 
   /** For a change of an alert. */
   sendAlert(json: string): void {
     const topic = this.#topic;
-    if (this.watchers.watched(topic)) this.#announcements.push(++this.#state.sequence, { type: "alert", topic, json });
+    if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "alert", topic, json });
   }
 
   sent(to: Host, items: Item[]): void {
@@ -182,24 +182,24 @@ export class Output {
   }
 
   noteTraffic(host: Host, characters: number): void {
-    this.#owner.noteTraffic(host, characters);
+    this.#listener.noteTraffic(host, characters);
   }
 
   runDue(): void {
-    this.#owner.runDue();
+    this.#listener.runDue();
   }
 
   /** Frees what has expired, starts what is due, and returns when to look again. */
   pump(): number {
     const now = this.#port.now();
-    const { lanes } = this.#announcements;
+    const { lanes } = this.#publisher;
     const start = this.hops < hopsMax;
     const leasedUntil = this.watchers.expire(now);
     if (start) lanes.run();
     // New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once.
     const finished = this.history.expire(now - this.retentionMs);
     const expiresAt = finished ? (this.history.lastMadeAt ?? never) + this.retentionMs : now;
-    const announceAt = start || lanes.idle ? lanes.checkAt(never) : now;
-    return Math.min(leasedUntil, expiresAt, announceAt, this.readers.pump({ start }));
+    const publishAt = start || lanes.idle ? lanes.checkAt(never) : now;
+    return Math.min(leasedUntil, expiresAt, publishAt, this.readers.pump({ start }));
   }
 }

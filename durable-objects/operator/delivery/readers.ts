@@ -16,7 +16,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import { charactersIn } from "../derived/window-rows.ts";
 
 const prefix = "reader/";
-const placesKey = "places";
+const positionsKey = "places";
 
 interface Reader extends Omit<FollowRequest, "birth" | "demand"> {
   demand: Demand;
@@ -34,10 +34,10 @@ interface Entry {
   standing: OutputStatus;
 }
 
-interface Line {
+interface Connection {
   reader: Reader;
   /** The last entry that it has had. An older figure costs repeats, which it drops. */
-  place: number;
+  position: number;
   open: Map<number, WindowRows>;
   pump: Pump;
 }
@@ -57,78 +57,78 @@ interface ReadersSource {
 export class Readers {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: ReadersSource;
-  readonly #log: Outbox<Entry>;
-  readonly #lines = new Map<string, Line>();
+  readonly #source: ReadersSource;
+  readonly #outbox: Outbox<Entry>;
+  readonly #connections = new Map<string, Connection>();
   #last: number;
-  #savedPlaces: string;
+  #savedPositions: string;
 
-  constructor(port: Port, records: Records, owner: ReadersSource) {
+  constructor(port: Port, records: Records, source: ReadersSource) {
     this.#port = port;
     this.#records = records;
-    this.#owner = owner;
-    this.#log = new Outbox(records, "operator", "all");
-    this.#last = this.#log.last ?? 0;
-    const places = records.get<Record<string, number>>(placesKey) ?? {};
-    this.#savedPlaces = JSON.stringify(places);
+    this.#source = source;
+    this.#outbox = new Outbox(records, "operator", "all");
+    this.#last = this.#outbox.last ?? 0;
+    const positions = records.get<Record<string, number>>(positionsKey) ?? {};
+    this.#savedPositions = JSON.stringify(positions);
     for (const key of records.keys(under(prefix))) {
       const reader = records.get<Reader>(key)!;
-      this.#connect(reader, places[reader.edge] ?? reader.from);
+      this.#connect(reader, positions[reader.edge] ?? reader.from);
     }
   }
 
   get names(): string[] {
-    return [...this.#lines.values()].map(({ reader }) => reader.reader);
+    return [...this.#connections.values()].map(({ reader }) => reader.reader);
   }
 
   /** Null if there are none. */
   get demand(): Demand | null {
-    const demands = [...this.#lines.values()].map(({ reader }) => reader.demand);
+    const demands = [...this.#connections.values()].map(({ reader }) => reader.demand);
     return demands.length === 0 ? null : (Math.max(...demands) as Demand);
   }
 
   /** Whether any of them counts on its windows and its clock staying as they are. */
   get reliedOn(): boolean {
-    return [...this.#lines.values()].some(({ reader }) => !reader.casual);
+    return [...this.#connections.values()].some(({ reader }) => !reader.casual);
   }
 
   /** The first time that one of them still waits to hear of. */
   get awaited(): number {
-    const through = this.#owner.status?.through ?? earliestMs;
+    const through = this.#source.status?.through ?? earliestMs;
     return Math.min(
-      ...[...this.#lines.values()].map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)),
+      ...[...this.#connections.values()].map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)),
     );
   }
 
-  follow({ birth: _, demand, ...following }: FollowRequest): Reply {
-    const known = this.#lines.get(following.edge);
-    if (known && known.reader.stamp >= following.stamp) return done;
-    if (demand === null) this.#drop(following.edge);
-    else if (known) this.#store(Object.assign(known.reader, following, { demand }));
+  follow({ birth: _, demand, ...request }: FollowRequest): Reply {
+    const known = this.#connections.get(request.edge);
+    if (known && known.reader.stamp >= request.stamp) return done;
+    if (demand === null) this.#drop(request.edge);
+    else if (known) this.#store(Object.assign(known.reader, request, { demand }));
     else {
       // Twice the queries that may read it, for their old versions and their joins.
-      if (this.#lines.size >= 2 * limits.readersMax * limits.joinInputsMax)
+      if (this.#connections.size >= 2 * limits.readersMax * limits.joinInputsMax)
         return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
-      const { newestEnd: since, sequence: from, era } = this.#owner;
-      this.#store(this.#connect({ ...following, demand, since, era, from, greeted: false }, from));
+      const { newestEnd: since, sequence: from, era } = this.#source;
+      this.#store(this.#connect({ ...request, demand, since, era, from, greeted: false }, from));
     }
     return done;
   }
 
   push(sequence: number, entry: Entry): void {
-    this.#log.push({ sequence, queuedAt: this.#port.now(), item: entry });
+    this.#outbox.push({ sequence, queuedAt: this.#port.now(), item: entry });
     this.#last = sequence;
-    for (const { open } of this.#lines.values()) for (const { start } of entry.sheets) open.delete(start);
+    for (const { open } of this.#connections.values()) for (const { start } of entry.sheets) open.delete(start);
   }
 
-  offer(sheet: WindowRows): void {
-    for (const { reader, open } of this.#lines.values())
-      if (reader.demand === Demand.open) open.set(sheet.start, sheet);
+  offer(window: WindowRows): void {
+    for (const { reader, open } of this.#connections.values())
+      if (reader.demand === Demand.open) open.set(window.start, window);
   }
 
   /** When something is next due; with `start`, after starting what is. */
   pump({ start }: { start: boolean }): number {
-    const pumps = [...this.#lines.values()].map(({ pump }) => pump);
+    const pumps = [...this.#connections.values()].map(({ pump }) => pump);
     for (const pump of pumps) if (start && pump.ready) this.#port.background(pump.run());
     return Math.min(...pumps.map((pump) => (pump.ready ? 0 : pump.checkAt(never))));
   }
@@ -136,73 +136,75 @@ export class Readers {
   /** True once each has all that has been logged so far. */
   async flush(): Promise<boolean> {
     const last = this.#last;
-    const flushed = [...this.#lines].map(([edge, line]) =>
-      line.pump.runUntil(() => !this.#lines.has(edge) || (line.place >= last && !this.#owesGreeting(line))),
+    const flushed = [...this.#connections].map(([edge, connection]) =>
+      connection.pump.runUntil(
+        () => !this.#connections.has(edge) || (connection.position >= last && !this.#needsStatus(connection)),
+      ),
     );
     return (await Promise.all(flushed)).every(Boolean);
   }
 
   /** Gives up what has waited too long, and stores the places if one reader is keeping the log for long. */
   expire(): void {
-    const keepMs = this.#owner.status?.keepMs ?? never;
-    for (const { sequence, item } of this.#log.expire(this.#port.now() - keepMs)) {
+    const keepMs = this.#source.status?.keepMs ?? never;
+    for (const { sequence, item } of this.#outbox.expire(this.#port.now() - keepMs)) {
       const { through: since, era } = item.standing;
-      for (const { reader, place } of this.#lines.values())
-        if (place < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
+      for (const { reader, position } of this.#connections.values())
+        if (position < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
     }
-    const places = this.#log.empty
+    const positions = this.#outbox.empty
       ? {}
-      : Object.fromEntries([...this.#lines].map(([edge, { place }]) => [edge, place]));
-    if (JSON.stringify(places) === this.#savedPlaces) return;
-    this.#savedPlaces = JSON.stringify(places);
-    this.#records.put(placesKey, places);
+      : Object.fromEntries([...this.#connections].map(([edge, { position }]) => [edge, position]));
+    if (JSON.stringify(positions) === this.#savedPositions) return;
+    this.#savedPositions = JSON.stringify(positions);
+    this.#records.put(positionsKey, positions);
   }
 
-  #connect(reader: Reader, place: number): Reader {
-    const owed = () => line.place < this.#last || line.open.size > 0 || this.#owesGreeting(line);
-    const dueAt = () => (this.#lines.get(reader.edge) === line && owed() ? 0 : never);
-    const pump = new Pump(this.#port, { dueAt, send: (deadlineMs) => this.#send(line, deadlineMs) });
-    const line: Line = { reader, place, open: new Map(), pump };
-    this.#lines.set(reader.edge, line);
+  #connect(reader: Reader, position: number): Reader {
+    const owed = () => connection.position < this.#last || connection.open.size > 0 || this.#needsStatus(connection);
+    const dueAt = () => (this.#connections.get(reader.edge) === connection && owed() ? 0 : never);
+    const pump = new Pump(this.#port, { dueAt, send: (deadlineMs) => this.#send(connection, deadlineMs) });
+    const connection: Connection = { reader, position, open: new Map(), pump };
+    this.#connections.set(reader.edge, connection);
     return reader;
   }
 
-  #owesGreeting({ reader }: Line): boolean {
-    return !reader.greeted && this.#owner.status !== null;
+  #needsStatus({ reader }: Connection): boolean {
+    return !reader.greeted && this.#source.status !== null;
   }
 
-  async #send(line: Line, deadlineMs: number): Promise<boolean> {
-    const { reader, open } = line;
+  async #send(connection: Connection, deadlineMs: number): Promise<boolean> {
+    const { reader, open } = connection;
     const { edge, since } = reader;
-    const owed = this.#log.peek(({ sheets }) => charactersIn(sheets), line.place, this.#last);
+    const owed = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.position, this.#last);
     const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#last;
-    const standing = queued.at(-1)?.item.standing ?? this.#owner.status;
+    const standing = queued.at(-1)?.item.standing ?? this.#source.status;
     if (!standing) {
-      Object.assign(line, { place: through, open: new Map() });
+      Object.assign(connection, { position: through, open: new Map() });
       return true;
     }
     const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
     if (queued.length === 0) for (const { start } of all) open.delete(start);
     const sheets = all.filter(({ empty }) => !empty || reader.demand >= Demand.empty).map(filterOf(reader));
-    const feeding = {
+    const request = {
       edge,
       from: this.#port.name,
       sheets,
       standing: standing.era === reader.era ? { ...standing, since: Math.max(standing.since, since) } : standing,
-      hops: this.#owner.hops + 1,
+      hops: this.#source.hops + 1,
     };
-    const reply = await askOperator(this.#port, reader.reader, "feed", feeding, deadlineMs);
+    const reply = await askOperator(this.#port, reader.reader, "feed", request, deadlineMs);
     if (!reply.ok && reply.code !== "gone") return false;
     if (!reply.ok || !reply.wanted) this.#drop(edge);
-    else if (this.#lines.get(edge) === line) {
-      line.place = through;
+    else if (this.#connections.get(edge) === connection) {
+      connection.position = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
       // An alert has nothing else to be near, so it goes wherever this does.
-      if (!reader.casual) this.#owner.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
+      if (!reader.casual) this.#source.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
       this.#trim();
     }
-    this.#owner.runDue();
+    this.#source.runDue();
     return true;
   }
 
@@ -211,22 +213,22 @@ export class Readers {
   }
 
   #drop(edge: string): void {
-    if (!this.#lines.delete(edge)) return;
+    if (!this.#connections.delete(edge)) return;
     this.#records.delete(prefix + edge);
     this.#trim();
   }
 
   #trim(): void {
-    const through = Math.min(this.#last, ...[...this.#lines.values()].map(({ place }) => place));
-    if ((this.#log.first ?? never) <= through) this.#log.dropThrough(through);
+    const through = Math.min(this.#last, ...[...this.#connections.values()].map(({ position }) => position));
+    if ((this.#outbox.first ?? never) <= through) this.#outbox.dropThrough(through);
   }
 }
 
-function filterOf({ filter }: Reader): (sheet: WindowRows) => WindowRows {
-  if (!filter) return (sheet) => sheet;
+function filterOf({ filter }: Reader): (window: WindowRows) => WindowRows {
+  if (!filter) return (window) => window;
   const { passes } = storedDerivedPlan(filter).branches[filter.branch]!.terms[filter.term]!.filter!;
-  return (sheet) => ({
-    ...sheet,
-    json: JSON.stringify((JSON.parse(sheet.json) as Tuple[]).filter(([row]) => passes(row!))),
+  return (window) => ({
+    ...window,
+    json: JSON.stringify((JSON.parse(window.json) as Tuple[]).filter(([row]) => passes(row!))),
   });
 }

@@ -23,54 +23,54 @@ const abandonedMs = 120_000;
 const retryMs = 5000;
 
 /** Stored by an heir until it takes over, and by the operator from when the heir has everything. */
-type Part = { side: "heir"; index: number; heardAt: number } | { side: "giver"; heir: string };
+type MoveState = { side: "heir"; index: number; heardAt: number } | { side: "giver"; heir: string };
 
 export class Move {
   readonly #port: Port;
   readonly #records: Records;
-  #part: Part | undefined;
+  #state: MoveState | undefined;
 
   constructor(port: Port) {
     this.#port = port;
     this.#records = new Records(port.store);
-    this.#part = this.#records.get<Part>(key);
+    this.#state = this.#records.get<MoveState>(key);
   }
 
   /** While it is, the store is not to be worked on. */
   get undecided(): boolean {
-    return this.#part !== undefined;
+    return this.#state !== undefined;
   }
 
   /** Revokes `lease` if it gets as far as the last piece, after which the move is either `undecided` or off. */
-  async give(host: Host, lease: RevocablePort): Promise<void> {
+  async copyTo(host: Host, revocable: RevocablePort): Promise<void> {
     const port = this.#port;
     const heir = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
-    const naming = (seat: OperatorLocation | null) =>
-      seat?.heir === heir ? seat : { ...seat, operator: port.name, heir };
-    if (!(await succeeds(() => locationRegister(lease.port, port.name).update(naming)))) return;
+    const naming = (location: OperatorLocation | null) =>
+      location?.heir === heir ? location : { ...location, operator: port.name, heir };
+    if (!(await succeeds(() => locationRegister(revocable.port, port.name).update(naming)))) return;
 
     let unsent = [under("")];
-    lease.changed = (range) => {
+    revocable.changed = (range) => {
       unsent = withRange(unsent, range);
     };
     for (let index = 1, last = false; !last; index++) {
-      const { ranges, rest } = readRanges(lease.port.store, unsent);
+      const { ranges, rest } = readRanges(revocable.port.store, unsent);
       unsent = rest;
       // The first piece waits for an object to be made, which is too long to stand still for.
       last = rest.length === 0 && index > 1;
-      if (last) lease.revoke();
+      if (last) revocable.revoke();
       const reply = await retrying(port, () => port.call("operator", heir, "inherit", { index, ranges }));
       if (!reply.ok) break;
       if (last) this.#set({ side: "giver", heir });
     }
-    lease.changed = undefined;
+    revocable.changed = undefined;
   }
 
   /** Only for an object that is blank, or an heir already. */
   inherit({ index, ranges }: RequestOf<"operator", "inherit">): Reply {
     const port = this.#port;
-    if (this.#part?.side === "giver") return gone;
-    const had = this.#part?.index ?? 0;
+    if (this.#state?.side === "giver") return gone;
+    const had = this.#state?.index ?? 0;
     if (index !== had + 1) return index <= had ? done : gone;
     for (const { from, to, rows } of ranges) {
       port.store.delete({ from, to });
@@ -84,35 +84,38 @@ export class Move {
   /** Finds out from the seat whether this object goes on, and erases it if not. `unreachable` if that is still open. */
   async decide(): Promise<Reply> {
     const port = this.#port;
-    const part = this.#part!;
-    const change = (seat: OperatorLocation | null): OperatorLocation | null => {
-      if (part.side === "giver") return seat?.heir === part.heir ? { ...seat, operator: part.heir, heir: null } : seat;
-      return seat?.heir === port.name && port.now() >= part.heardAt + abandonedMs ? { ...seat, heir: null } : seat;
+    const state = this.#state!;
+    const change = (location: OperatorLocation | null): OperatorLocation | null => {
+      if (state.side === "giver")
+        return location?.heir === state.heir ? { ...location, operator: state.heir, heir: null } : location;
+      return location?.heir === port.name && port.now() >= state.heardAt + abandonedMs
+        ? { ...location, heir: null }
+        : location;
     };
     port.wakeBy(
-      part.side === "giver" ? port.now() + retryMs : Math.max(port.now() + retryMs, part.heardAt + abandonedMs),
+      state.side === "giver" ? port.now() + retryMs : Math.max(port.now() + retryMs, state.heardAt + abandonedMs),
     );
-    let seat = null as OperatorLocation | null;
+    let location = null as OperatorLocation | null;
     const answered = await succeeds(async () => {
-      seat = await locationRegister(port, port.name).update(change);
+      location = await locationRegister(port, port.name).update(change);
     });
-    if (this.#part !== part) return this.#part ? unreachable : done;
-    if (!answered || seat?.heir === port.name) return unreachable;
-    if (seat?.operator !== port.name) {
-      if (part.side === "giver" && seat) {
-        port.log({ event: "operator_moved", object: port.name, to: seat.operator });
+    if (this.#state !== state) return this.#state ? unreachable : done;
+    if (!answered || location?.heir === port.name) return unreachable;
+    if (location?.operator !== port.name) {
+      if (state.side === "giver" && location) {
+        port.log({ event: "operator_moved", object: port.name, to: location.operator });
         // So that the heir need not wait for its alarm.
-        await port.call("operator", seat.operator, "connect", {});
+        await port.call("operator", location.operator, "connect", {});
       }
       return port.expire();
     }
     this.#records.delete(key);
-    this.#part = undefined;
+    this.#state = undefined;
     return done;
   }
 
-  #set(part: Part): void {
-    this.#part = part;
-    this.#records.put(key, part);
+  #set(state: MoveState): void {
+    this.#state = state;
+    this.#records.put(key, state);
   }
 }

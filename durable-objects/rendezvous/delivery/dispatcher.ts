@@ -27,24 +27,30 @@ export class Dispatcher {
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: DispatchContext;
+  readonly #context: DispatchContext;
   /** The directory that results are being made under, which says who watches them. */
-  readonly #basis: () => Directory;
-  readonly #announcements: ResultPublisher;
-  readonly #operators = new Map<string, { courier: OperatorSender; pump: Pump }>();
+  readonly #engineDirectory: () => Directory;
+  readonly #publisher: ResultPublisher;
+  readonly #operators = new Map<string, { sender: OperatorSender; pump: Pump }>();
 
-  constructor(port: Port, records: Records, owner: DispatchContext, basis: () => Directory, sequence: number) {
+  constructor(
+    port: Port,
+    records: Records,
+    context: DispatchContext,
+    engineDirectory: () => Directory,
+    sequence: number,
+  ) {
     this.#port = port;
     this.#records = records;
-    this.#owner = owner;
-    this.#basis = basis;
+    this.#context = context;
+    this.#engineDirectory = engineDirectory;
     this.sequence = sequence;
-    this.#announcements = new ResultPublisher(port, records, this);
-    for (const name of Outbox.pendingNames(records, "operator")) this.#operator(name);
+    this.#publisher = new ResultPublisher(port, records, this);
+    for (const name of Outbox.pendingNames(records, "operator")) this.#senderTo(name);
   }
 
   get directory(): Directory {
-    return this.#owner.directory;
+    return this.#context.directory;
   }
 
   get watches() {
@@ -52,60 +58,61 @@ export class Dispatcher {
   }
 
   get space() {
-    return this.#owner.placer.space;
+    return this.#context.placer.space;
   }
 
   get stable(): number {
-    return this.#owner.stableSequence;
+    return this.#context.stableSequence;
   }
 
   get retentionMs(): number {
-    return this.#owner.tuning.retentionMs;
+    return this.#context.tuning.retentionMs;
   }
 
   /** What is made of a query beyond its closed results with readings. */
   demand(query: Query): Demand {
-    return this.#watched(query) ? Demand.open : (this.#fed(query) ?? Demand.results);
+    return this.#watched(query) ? Demand.open : (this.#operatorDemand(query) ?? Demand.results);
   }
 
   sendClosed(query: Query, result: PublishedResult, progress: Progress): void {
     const sequence = ++this.sequence;
-    if (!result.empty || (this.#fed(query) ?? Demand.results) >= Demand.empty) this.#step(query, progress, result);
-    this.#announcements.withdraw(query.id, result.start);
-    if (this.#watched(query))
-      this.#announcements.push(sequence, { type: "closed", topic: query.id, json: result.json });
+    if (!result.empty || (this.#operatorDemand(query) ?? Demand.results) >= Demand.empty)
+      this.#queueUpdate(query, progress, result);
+    this.#publisher.withdraw(query.id, result.start);
+    if (this.#watched(query)) this.#publisher.push(sequence, { type: "closed", topic: query.id, json: result.json });
   }
 
   /** A result for the query's operator alone. */
   sendToOperator(query: Query, result: PublishedResult, progress: Progress): void {
     this.sequence++;
-    this.#step(query, progress, result);
+    this.#queueUpdate(query, progress, result);
   }
 
   /** Tells an operator that others read how far its query has come. */
   sendProgress(query: Query, progress: Progress): void {
-    if (this.#fed(query) === null) return;
+    if (this.#operatorDemand(query) === null) return;
     this.sequence++;
-    this.#step(query, progress);
+    this.#queueUpdate(query, progress);
   }
 
   sendOpen(query: Query, result: PublishedResult): void {
-    if (this.#watched(query)) this.#announcements.offer(query.id, result);
-    if (this.#fed(query) === Demand.open) this.#operator(query.operator!).courier.open.set(result.start, result);
+    if (this.#watched(query)) this.#publisher.offer(query.id, result);
+    if (this.#operatorDemand(query) === Demand.open)
+      this.#senderTo(query.operator!).sender.open.set(result.start, result);
   }
 
   sendGap(query: Query, reason: string): void {
-    if (this.#watched(query)) this.#announcements.push(++this.sequence, { type: "gap", topic: query.id, reason });
+    if (this.#watched(query)) this.#publisher.push(++this.sequence, { type: "gap", topic: query.id, reason });
   }
 
   sent(to: Host, items: Item[]): void {
-    this.#owner.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
+    this.#context.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
   }
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    const { epochMs } = this.#owner.tuning;
-    const { lanes } = this.#announcements;
+    const { epochMs } = this.#context.tuning;
+    const { lanes } = this.#publisher;
     lanes.run();
     let checkAt = lanes.checkAt(epochMs);
     for (const { pump } of this.#operators.values()) {
@@ -118,35 +125,35 @@ export class Dispatcher {
   /** True once the operators have every result made so far. Those must be stable. */
   async drain(): Promise<boolean> {
     const { stable } = this;
-    for (const { courier, pump } of this.#operators.values()) {
-      if (!(await pump.runUntil(() => (courier.outbox.first ?? never) > stable))) return false;
+    for (const { sender, pump } of this.#operators.values()) {
+      if (!(await pump.runUntil(() => (sender.outbox.first ?? never) > stable))) return false;
     }
     return true;
   }
 
   #watched({ id }: Query): boolean {
-    return this.#basis().watches.some(({ topic }) => topic === id);
+    return this.#engineDirectory().watches.some(({ topic }) => topic === id);
   }
 
-  #fed({ id }: Query): Demand | null {
-    return this.#basis().feeds[id]?.demand ?? null;
+  #operatorDemand({ id }: Query): Demand | null {
+    return this.#engineDirectory().feeds[id]?.demand ?? null;
   }
 
-  #step({ operator, version }: Query, progress: Progress, result?: PublishedResult): void {
+  #queueUpdate({ operator, version }: Query, progress: Progress, result?: PublishedResult): void {
     if (operator === null) return;
-    const { outbox, open } = this.#operator(operator).courier;
+    const { outbox, open } = this.#senderTo(operator).sender;
     const item = {
-      progress: { ...progress, version, clock: tuningOf(this.#basis().settings).clock },
+      progress: { ...progress, version, clock: tuningOf(this.#engineDirectory().settings).clock },
       ...(result && { result }),
     };
     outbox.push({ sequence: this.sequence, queuedAt: this.#port.now(), item });
     if (result) open.delete(result.start);
   }
 
-  #operator(name: string) {
+  #senderTo(name: string) {
     if (!this.#operators.has(name)) {
-      const courier = new OperatorSender(this.#port, this.#records, name, this);
-      this.#operators.set(name, { courier, pump: new Pump(this.#port, courier) });
+      const sender = new OperatorSender(this.#port, this.#records, name, this);
+      this.#operators.set(name, { sender, pump: new Pump(this.#port, sender) });
     }
     return this.#operators.get(name)!;
   }

@@ -29,31 +29,31 @@ export class OperatorSender implements PumpWork {
   readonly open = new Map<number, PublishedResult>();
   readonly #port: Port;
   readonly #name: string;
-  readonly #owner: SenderContext;
+  readonly #context: SenderContext;
 
-  constructor(port: Port, records: Records, name: string, owner: SenderContext) {
+  constructor(port: Port, records: Records, name: string, context: SenderContext) {
     this.outbox = new Outbox(records, "operator", name);
     this.#port = port;
     this.#name = name;
-    this.#owner = owner;
+    this.#context = context;
   }
 
   dueAt(): number {
-    const owed = (this.outbox.first ?? never) <= this.#owner.stable;
+    const owed = (this.outbox.first ?? never) <= this.#context.stable;
     return owed || (this.outbox.empty && this.open.size > 0) ? 0 : never;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const port = this.#port;
-    const queued = this.outbox.peek(({ result }) => result?.json.length ?? 0, 0, this.#owner.stable);
+    const queued = this.outbox.peek(({ result }) => result?.json.length ?? 0, 0, this.#context.stable);
     const last = queued.at(-1);
     const results = last ? queued.flatMap(({ item }) => item.result ?? []) : this.#takeOpen();
     if (!last && results.length === 0) return false;
-    const name = this.#owner.directory.feeds[incarnationOf(this.#name)]?.operator ?? this.#name;
-    const recording = { from: hostIn(port.name)!, results, progress: last?.item.progress ?? null };
-    const reply = await askOperator(port, name, "record", recording, deadlineMs);
+    const name = this.#context.directory.feeds[incarnationOf(this.#name)]?.operator ?? this.#name;
+    const request = { from: hostIn(port.name)!, results, progress: last?.item.progress ?? null };
+    const reply = await askOperator(port, name, "record", request, deadlineMs);
     const settled = reply.ok || reply.code === "gone";
-    if (!settled) Array.from(this.outbox.expire(port.now() - this.#owner.retentionMs));
+    if (!settled) Array.from(this.outbox.expire(port.now() - this.#context.retentionMs));
     else if (last) this.outbox.dropThrough(last.sequence);
     return settled;
   }

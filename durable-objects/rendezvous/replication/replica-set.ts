@@ -10,36 +10,36 @@ import { rootId } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 
 /** Nothing becomes stable while a replica in sync is silent, so it is not waited for long. */
-const patienceMs = 2500;
+const removeAfterMs = 2500;
 /** A rendezvous that can reach neither its replica nor the directory is the one that is cut off. */
 const stalledMs = 15_000;
 /** Parcels a second, weighed by their groups. One busy leaf sends more. */
 const busyRate = 0.8;
-const lookEpochs = 16;
+const reviewEpochs = 16;
 const retryMs = 1000;
 
 /** A rendezvous's decisions about its replicas: to add one, list it as in sync, strike it off, or make way for it. */
 export class ReplicaSet {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #replication: Replicator;
-  readonly #bornAt: number;
+  readonly #replicator: Replicator;
+  readonly #startedAt: number;
   #acting = false;
   #busyUntil = 0;
-  #lookAt = 0;
+  #reviewAt = 0;
   #retryAt = 0;
   #move: { host: string; reason: string } | undefined;
   #wanted = 0;
 
-  constructor(port: Port, holder: DirectoryHolder, replication: Replicator) {
+  constructor(port: Port, holder: DirectoryHolder, replicator: Replicator) {
     this.#port = port;
     this.#holder = holder;
-    this.#replication = replication;
-    this.#bornAt = port.now();
+    this.#replicator = replicator;
+    this.#startedAt = port.now();
   }
 
   get stalled(): boolean {
-    return this.#replication.links.some(
+    return this.#replicator.links.some(
       ({ state, failingSince }) => state.mark && failingSince < this.#port.now() - stalledMs,
     );
   }
@@ -54,13 +54,13 @@ export class ReplicaSet {
 
   /** The settings may have changed. */
   reconsider(): void {
-    this.#lookAt = 0;
+    this.#reviewAt = 0;
   }
 
   /** Starts whatever is called for, and returns when to be called again if nothing else happens. */
   tick(now: number): number {
-    if (now >= this.#lookAt) this.#look(now);
-    const action = this.#acting ? undefined : this.#choose(now);
+    if (now >= this.#reviewAt) this.#review(now);
+    const action = this.#acting ? undefined : this.#nextAction(now);
     if (action && now >= this.#retryAt) {
       this.#acting = true;
       this.#port.background(
@@ -72,38 +72,38 @@ export class ReplicaSet {
       );
     }
     if (action || this.#acting) return now + retryMs;
-    return this.#replication.links.length > 1 ? this.#lookAt : never;
+    return this.#replicator.links.length > 1 ? this.#reviewAt : never;
   }
 
   /** With real traffic it has one replica more than a leaf, and otherwise one. */
-  #look(now: number): void {
+  #review(now: number): void {
     const { placer, tuning } = this.#holder;
     const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
     const busy =
-      now < this.#busyUntil || parcelsPerSecond >= (this.#replication.links.length > 1 ? busyRate / 2 : busyRate);
-    this.#lookAt = now + lookEpochs * tuning.epochMs;
+      now < this.#busyUntil || parcelsPerSecond >= (this.#replicator.links.length > 1 ? busyRate / 2 : busyRate);
+    this.#reviewAt = now + reviewEpochs * tuning.epochMs;
     this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
     // A move copies all its panes, so it must have seen its traffic for a good while.
-    this.#move = now >= this.#bornAt + historyEpochs * tuning.epochMs ? placer.proposeMove() : undefined;
+    this.#move = now >= this.#startedAt + historyEpochs * tuning.epochMs ? placer.proposeMove() : undefined;
   }
 
-  #choose(now: number): (() => Promise<boolean>) | undefined {
+  #nextAction(now: number): (() => Promise<boolean>) | undefined {
     const { directory, placer } = this.#holder;
     const { replicas } = directory.succession;
-    const { links: mirrors } = this.#replication;
-    const failed = mirrors.find(({ failingSince }) => failingSince < now - patienceMs)?.state;
+    const { links } = this.#replicator;
+    const failed = links.find(({ failingSince }) => failingSince < now - removeAfterMs)?.state;
     if (failed) {
       placer.markFailed(failed.host);
       this.#move = undefined;
       return () => this.#change((current) => withoutReplica(current, failed.id));
     }
-    const ready = mirrors.find(({ state }, index) => state.current && !replicas[index]!.inSync)?.state;
+    const ready = links.find(({ state }, index) => state.current && !replicas[index]!.inSync)?.state;
     if (ready) return () => this.#change(({ succession }) => withInSync(succession, ready.id));
     if (replicas.some(({ inSync }) => !inSync)) return undefined;
 
     const move = this.#move;
-    const heir = replicas.find(({ host }) => host === move?.host);
-    if (heir) return () => this.#makeWay(rendezvousName(directory.incarnation, heir), move!.reason);
+    const successor = replicas.find(({ host }) => host === move?.host);
+    if (successor) return () => this.#handOver(rendezvousName(directory.incarnation, successor), move!.reason);
     const free = placer.replicaHosts.find((host) => !replicas.some((replica) => replica.host === host));
     const host = move?.host ?? (replicas.length < this.#wanted ? free : undefined);
     if (host !== undefined) return () => this.#change(({ succession }) => withReplica(succession, host));
@@ -122,9 +122,9 @@ export class ReplicaSet {
   }
 
   /** A planned takeover. If it fails, the heir refuses the next piece, and is struck off like any other. */
-  async #makeWay(heir: string, reason: string): Promise<boolean> {
+  async #handOver(successor: string, reason: string): Promise<boolean> {
     this.#move = undefined;
-    const reply = await this.#port.call("rendezvous", heir, "succeed", {
+    const reply = await this.#port.call("rendezvous", successor, "succeed", {
       directoryVersion: this.#holder.directory.version,
       reason,
     });
