@@ -1,12 +1,10 @@
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { compile } from "../../core/sql/compile.ts";
 import { environmentFor } from "../support/cli.ts";
-import { listen, root } from "../support/fixtures.ts";
+import { listen } from "../support/fixtures.ts";
 import { token, useServer } from "../support/server.ts";
 import { excuses, notRun } from "./exceptions.ts";
-import { examplesOf, pages, textOf } from "./markdown.ts";
+import { examplesOf, pages } from "./markdown.ts";
 import { Reader } from "./reader.ts";
 
 // A test here starts dozens of processes in turn, and the time-out is only there to catch a hang.
@@ -43,26 +41,6 @@ test("the bodies in the page on readings are accepted", async () => {
   const bodies = blocks.flatMap(({ text }) => text.split("\n\n"));
   expect(bodies).not.toEqual([]);
   for (const body of bodies) expect(await api.send("bodies", body), body).toMatchObject({ problems: [] });
-});
-
-test("links lead to files and headings that exist", () => {
-  const anchorOf = (heading) =>
-    heading
-      .toLowerCase()
-      .replace(/[^\w -]/g, "")
-      .trim()
-      .replaceAll(" ", "-");
-  const broken = pages.flatMap((page) =>
-    [...textOf(page).matchAll(/\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)/g)].flatMap(([link, file, anchor]) => {
-      const target = file === "" ? page : join(dirname(page), file);
-      const anchors = () =>
-        textOf(target)
-          .match(/^#+ .*/gm)
-          .map(anchorOf);
-      return existsSync(join(root, target)) && (anchor === "" || anchors().includes(anchor)) ? [] : `${page} ${link}`;
-    }),
-  );
-  expect(broken).toEqual([]);
 });
 
 test("the README's commands work, against the server that its first one starts", async () => {

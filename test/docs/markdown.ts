@@ -5,7 +5,9 @@ import { root } from "../support/fixtures.ts";
 
 export const pages = [
   "README.md",
-  ...readdirSync(join(root, "docs"))
+  "CHANGELOG.md",
+  "CONTRIBUTING.md",
+  ...readdirSync(join(root, "docs"), { recursive: true })
     .filter((file) => file.endsWith(".md"))
     .map((file) => `docs/${file}`),
 ];

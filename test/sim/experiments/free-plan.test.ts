@@ -12,7 +12,7 @@ test.each([
   expect(fits).toBe(claim === "it fits");
   expect(textOf("README.md")).toMatch(new RegExp(`${claim}[^.]* ${name}`));
 
-  const line = textOf("docs/deploy.md").split(`| ${name} |`)[1].split("\n")[0];
+  const line = textOf("docs/performance.md").split(`| ${name} |`)[1].split("\n")[0];
   const stated = line.match(/[\d,]+/g).map((figure) => Number(figure.replaceAll(",", "")));
   for (const [index, count] of [requests, rowsWritten].entries()) expect(stated[index] / count).toBeCloseTo(1, 1);
 });
