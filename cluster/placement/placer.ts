@@ -9,7 +9,7 @@ import {
 import { meanLoad } from "../../core/adaptation/triggers.ts";
 import type { Location } from "../../core/cost-space/network-map.ts";
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
-import { loadPenaltyMs, type Policy, placeOne } from "../../core/cost-space/placement/solver.ts";
+import { loadPenaltyMs, type PlacementPolicy, placeOne } from "../../core/cost-space/placement/solver.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { reportEveryMs } from "../../core/protocol/messages/region.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
@@ -70,7 +70,7 @@ export class Placer {
   }
 
   /** It would take its own load along, so another host is judged with that added. */
-  get policy(): Policy {
+  get policy(): PlacementPolicy {
     const { geography } = this.#port;
     const loadAt = (host: Host) =>
       this.space.loadOf(host) + (host === this.host ? 0 : this.#ownLoad / geography.capacityOf(host));

@@ -90,5 +90,5 @@ export const dominantPeriod: Aggregate<TimeBins> = {
   summary: TimeBins,
   gives: "number",
   resultSteps: 10_000,
-  result: (trace) => trace.periodSeconds,
+  result: (bins) => bins.periodSeconds,
 };

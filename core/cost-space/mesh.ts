@@ -57,25 +57,25 @@ export class Mesh {
   /** What to say to a host for a link with it. */
   linkRequestFor(host: Host): LinkRequest {
     const others = this.#neighbours.length - Number(this.has(host));
-    const lonely = this.#neighbours.length < Math.min(neighboursMin, this.#degree) && !this.has(host);
-    return { sessions: this.#sessionsWith(host), others, ...(lonely && { need: "company" }) };
+    const isolated = this.#neighbours.length < Math.min(neighboursMin, this.#degree) && !this.has(host);
+    return { sessions: this.#sessionsWith(host), others, ...(isolated && { need: "company" }) };
   }
 
-  wouldAdmit(host: Host, wish: LinkRequest, now: number): boolean {
-    return this.has(host) || this.#neighbours.length < this.#degree || this.#victimOf(host, wish, now) !== undefined;
+  wouldAdmit(host: Host, request: LinkRequest, now: number): boolean {
+    return this.has(host) || this.#neighbours.length < this.#degree || this.#victimOf(host, request, now) !== undefined;
   }
 
   /** Holds or renews a link if it can, and returns the neighbour that had to go for it. */
-  admit(host: Host, wish: LinkRequest, now: number): Host | undefined {
-    if (!this.wouldAdmit(host, wish, now)) return undefined;
+  admit(host: Host, request: LinkRequest, now: number): Host | undefined {
+    if (!this.wouldAdmit(host, request, now)) return undefined;
     const held = this.#neighbours.find((neighbour) => neighbour.host === host);
-    const victim = held || this.#neighbours.length < this.#degree ? undefined : this.#victimOf(host, wish, now);
+    const victim = held || this.#neighbours.length < this.#degree ? undefined : this.#victimOf(host, request, now);
     this.#neighbours = this.#neighbours.filter((neighbour) => neighbour !== held && neighbour !== victim);
     this.#neighbours.push({
       host,
-      sessions: wish.sessions,
-      others: wish.others,
-      ...((wish.need === "bridge" || held?.need === "bridge") && { need: "bridge" }),
+      sessions: request.sessions,
+      others: request.others,
+      ...((request.need === "bridge" || held?.need === "bridge") && { need: "bridge" }),
       since: held?.since ?? now,
       heardAt: now,
     });
@@ -87,7 +87,7 @@ export class Mesh {
   }
 
   /** Adaptation never displaces a bridge, or it would cut again what was repaired. */
-  #victimOf(host: Host, wish: LinkRequest, now: number): Neighbour | undefined {
+  #victimOf(host: Host, request: LinkRequest, now: number): Neighbour | undefined {
     const useOf = (neighbour: Neighbour) =>
       Math.max(this.#sessionsWith(neighbour.host), now - neighbour.heardAt < remoteCountMs ? neighbour.sessions : 0);
     const vital = (neighbour: Neighbour) => neighbour.need === "bridge" || neighbour.others < neighboursMin;
@@ -95,10 +95,10 @@ export class Mesh {
       (left, right) =>
         Number(vital(left)) - Number(vital(right)) || useOf(left) - useOf(right) || right.others - left.others,
     );
-    if (!cheapest || wish.need === "bridge") return cheapest;
-    if (wish.need === "company") return vital(cheapest) && wish.others > 0 ? undefined : cheapest;
+    if (!cheapest || request.need === "bridge") return cheapest;
+    if (request.need === "company") return vital(cheapest) && request.others > 0 ? undefined : cheapest;
     const use = useOf(cheapest);
     const safe = vital(cheapest) || (use > 0 && now - cheapest.since < linkAgeMinMs);
-    return !safe && Math.max(wish.sessions, this.#sessionsWith(host)) > advantage * use ? cheapest : undefined;
+    return !safe && Math.max(request.sessions, this.#sessionsWith(host)) > advantage * use ? cheapest : undefined;
   }
 }

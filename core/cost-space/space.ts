@@ -19,16 +19,16 @@ export class CostSpace {
   #curve: HilbertIndex<HostSite> | undefined;
 
   /** The same atlas gives the same space. */
-  static of(atlas: NetworkMap): CostSpace {
-    const space = spaces.get(atlas) ?? new CostSpace(atlas);
-    spaces.set(atlas, space);
+  static of(networkMap: NetworkMap): CostSpace {
+    const space = spaces.get(networkMap) ?? new CostSpace(networkMap);
+    spaces.set(networkMap, space);
     return space;
   }
 
-  private constructor(atlas: NetworkMap) {
-    this.networkMap = atlas;
-    this.#hosts = new Map(atlas.hosts.map((site) => [site.location, site]));
-    this.#sites = new Map([...atlas.clients, ...atlas.hosts].map((site) => [site.location, site]));
+  private constructor(networkMap: NetworkMap) {
+    this.networkMap = networkMap;
+    this.#hosts = new Map(networkMap.hosts.map((site) => [site.location, site]));
+    this.#sites = new Map([...networkMap.clients, ...networkMap.hosts].map((site) => [site.location, site]));
   }
 
   /** Symmetric: the measured figure (the mean, if both ends have one), or else the estimate, or else `unknownMs`. */

@@ -37,8 +37,8 @@ function assignmentOrder<Node>({ nodes, subtreeMax }: DestinationList<Node>, rel
   const indexes = nodes.map((_, index) => index);
   if (nodes.length <= subtreeMax) return indexes;
   const regrets = indexes.map((index) => regret(relays, index));
-  const unbarred = indexes.splice(relays.reduce((latest, { first }) => Math.max(latest, first), 0));
-  return indexes.concat(unbarred.sort((left, right) => regrets[right]! - regrets[left]!));
+  const unrestricted = indexes.splice(relays.reduce((latest, { first }) => Math.max(latest, first), 0));
+  return indexes.concat(unrestricted.sort((left, right) => regrets[right]! - regrets[left]!));
 }
 
 /** How much dearer a destination's second cheapest relay is than its cheapest. */

@@ -33,8 +33,8 @@ export function chooseRelays<Node>(list: DestinationList<Node>): Relay[] {
   while (chosen.size < allowed) {
     // In order, whatever precedes a hop must fit under the other hops. So the first hop is the first destination.
     const last = Math.min(nodes.length - 1, routing.ordered ? chosen.size * subtreeMax : Infinity);
-    const neediest = worstServed(direct, paid, chosen, last);
-    if (!candidates.has(neediest)) candidates.set(neediest, candidateAt(list, neediest));
+    const worst = worstServed(direct, paid, chosen, last);
+    if (!candidates.has(worst)) candidates.set(worst, candidateAt(list, worst));
     const eligible = [...candidates.values()].filter(({ relay }) => relay.index <= last);
     const { relay, gain } = bestOf(eligible, direct, paid);
     // A hop that neither gains nor loses is still added: it makes the tree shallower.

@@ -63,29 +63,30 @@ export function planQuery(problem: PlanningProblem): PhysicalPlan {
 
 /** A branch with its filters pushed down, or left to the top. */
 interface BranchVariant {
-  parts: Subplans;
-  equals: ReusableJoins;
+  subplans: Subplans;
+  reusable: ReusableJoins;
 }
 
 /** The candidate orders of each branch, priced on one pool, and the rate of the query's results. */
 function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; orders: JoinOrder[][] } {
   const { plan, space } = problem;
-  const equalsOf = reusableJoinsFinder(problem);
+  const reusableJoinsOf = reusableJoinsFinder(problem);
   const branches = plan.branches.map((_, index) => {
     const [pushed, lifted] = [new Subplans(problem, index, true), new Subplans(problem, index, false)];
-    const ways: BranchVariant[] = [{ parts: pushed, equals: equalsOf(pushed) }];
+    const variants: BranchVariant[] = [{ subplans: pushed, reusable: reusableJoinsOf(pushed) }];
     // A filter left to the top only adds traffic, unless it lets a join be shared.
-    const equals = lifted.hasFilter(lifted.graph.all) ? equalsOf(lifted) : undefined;
-    if (equals && [...equals.keys()].some((set) => lifted.hasFilter(set))) ways.push({ parts: lifted, equals });
-    return ways;
+    const reusable = lifted.hasFilter(lifted.graph.all) ? reusableJoinsOf(lifted) : undefined;
+    if (reusable && [...reusable.keys()].some((set) => lifted.hasFilter(set)))
+      variants.push({ subplans: lifted, reusable });
+    return variants;
   });
 
-  const pushed = branches.map((ways) => ways[0]!.parts);
+  const pushed = branches.map((variants) => variants[0]!.subplans);
   const rate = resultRate(
     plan,
     pushed.map(({ sizes, graph }) => sizes.of(graph.all)),
   );
-  const running = branches.flat().flatMap(({ equals }) => [...equals.values()].flat());
+  const running = branches.flat().flatMap(({ reusable }) => [...reusable.values()].flat());
   const pool = hostPoolOf(
     problem,
     pushed,
@@ -93,23 +94,23 @@ function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; or
     running.map(({ host }) => host),
   );
   // To tell where it would put a join that runs already, it needs the plans that make that join, however bad.
-  const freshOf = ({ parts, equals }: BranchVariant) =>
-    fewestOverflows(listJoinOrders(space, pool, parts, equals.size > 0 ? {} : { keep: finalistsMax }));
-  const fresh = branches.map((ways) => freshOf(ways[0]!));
+  const freshOf = ({ subplans, reusable }: BranchVariant) =>
+    fewestOverflows(listJoinOrders(space, pool, subplans, reusable.size > 0 ? {} : { keep: finalistsMax }));
+  const fresh = branches.map((variants) => freshOf(variants[0]!));
   if (running.length === 0) return { pool, rate, orders: fresh };
 
   const ranking = new Ranking(problem, pool, rate, fresh);
-  const orders = branches.map((ways) =>
-    ways.flatMap(({ parts, equals }) => {
-      const own = parts.filtered ? fresh[parts.index]! : freshOf({ parts, equals });
+  const orders = branches.map((variants) =>
+    variants.flatMap(({ subplans, reusable }) => {
+      const own = subplans.filtered ? fresh[subplans.index]! : freshOf({ subplans, reusable });
       const offers = offersOf(
         problem,
         pool,
-        equals,
+        reusable,
         own.map((order) => ranking.rank(order)),
       );
-      const listed = offers.size > 0 ? listJoinOrders(space, pool, parts, { offers, keep: finalistsMax }) : own;
-      return parts.filtered ? listed : listed.filter(sharesUnfiltered);
+      const listed = offers.size > 0 ? listJoinOrders(space, pool, subplans, { offers, keep: finalistsMax }) : own;
+      return subplans.filtered ? listed : listed.filter(sharesUnfiltered);
     }),
   );
   return { pool, rate, orders: orders.map(fewestOverflows) };

@@ -46,7 +46,7 @@ export const allowanceOf = (startedBy: string | undefined) =>
 export const resultStepsMaxOf = ({ resultStepsMax }: Allowance, groups: number) =>
   resultStepsMax + limits.freeRowSteps * groups;
 
-const spell = (steps: number) => Math.round(steps).toLocaleString("en");
+const formatSteps = (steps: number) => Math.round(steps).toLocaleString("en");
 const costlier = (left: Cost, right: Cost) => (stepsOf(left) >= stepsOf(right) ? left : right);
 
 function advice({ isToken }: Allowance): string {
@@ -56,7 +56,7 @@ function advice({ isToken }: Allowance): string {
 /** Why a plan costs too much whatever the readings, if it does. */
 export function whyRefused({ where, fold, group, row }: QueryCost, allowance: Allowance): string | undefined {
   const fault = (steps: number, unit: string, stepsMax: number, part: string) =>
-    `This takes about ${spell(steps)} steps of work for each ${unit}, and the limit is ${spell(stepsMax)}. ` +
+    `This takes about ${formatSteps(steps)} steps of work for each ${unit}, and the limit is ${formatSteps(stepsMax)}. ` +
     `What costs most is ${part}. Use fewer or simpler expressions and less text${advice(allowance)}`;
   const readingSteps = stepsOf(where) + stepsOf(fold);
   if (readingSteps > allowance.readingStepsMax)
@@ -83,8 +83,8 @@ export function whyRefusedTogether(costs: QueryCost[]): string | undefined {
 export function whyConditionRefused(cost: Cost, allowance: Allowance): string | undefined {
   if (stepsOf(cost) <= allowance.readingStepsMax) return undefined;
   return (
-    `This condition takes about ${spell(stepsOf(cost))} steps of work for each row, and the limit is ` +
-    `${spell(allowance.readingStepsMax)}. Use fewer or simpler tests and less text: IN is cheaper than a run of OR.`
+    `This condition takes about ${formatSteps(stepsOf(cost))} steps of work for each row, and the limit is ` +
+    `${formatSteps(allowance.readingStepsMax)}. Use fewer or simpler tests and less text: IN is cheaper than a run of OR.`
   );
 }
 

@@ -14,9 +14,9 @@ import { Slots } from "./plan/slots.ts";
 /* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
 
 /** Only a text that passes this may be given to the functions below. */
-export function checkFence(restriction: string): Compiled<unknown> {
-  return catchSqlError(restriction, () => {
-    const condition = parseExpression(restriction);
+export function checkFence(fence: string): Compiled<unknown> {
+  return catchSqlError(fence, () => {
+    const condition = parseExpression(fence);
     refuseAggregates(condition, "in a token's where, which sees one reading at a time");
     return evaluator(condition, () => 0, true);
   });
@@ -26,16 +26,16 @@ export function checkFence(restriction: string): Compiled<unknown> {
  * SQL over one stream, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
  * matchers are sent. Both conditions parse alone, so neither can leave its brackets; a line break ends a last comment.
  */
-export function applyFenceToSql(sql: string, restriction: string): Compiled<{ sql: string; plan: Plan }> {
+export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: string; plan: Plan }> {
   const statement = catchSqlError(sql, () => soleStatement(sql));
   if (!statement.ok) return statement;
   const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
   const index = offsets.findIndex(({ name }) => name === "WHERE");
   const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
   const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
-  const restricted = `${sql.slice(0, start)} WHERE ${markAsFence(restriction)}${own} ${sql.slice(end)}`;
-  const compiled = compile(restricted);
-  return compiled.ok ? { ok: true, value: { sql: restricted, plan: compiled.value } } : compiled;
+  const fenced = `${sql.slice(0, start)} WHERE ${markAsFence(fence)}${own} ${sql.slice(end)}`;
+  const compiled = compile(fenced);
+  return compiled.ok ? { ok: true, value: { sql: fenced, plan: compiled.value } } : compiled;
 }
 
 /** One WHERE would leave the other inputs of a join or a UNION ALL unrestricted. */
@@ -53,14 +53,14 @@ export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; rea
  * Whether a restriction can be applied to a query's results. It can if each row that it keeps is just what the query
  * would give over the permitted readings alone. So it goes by group keys, never by what a column is called.
  */
-export function applyFenceToRows(plan: AggregatePlan, restriction: string): RowFence {
+export function applyFenceToRows(plan: AggregatePlan, fence: string): RowFence {
   const keys = new Slots();
   for (const key of plan.groupBy) keys.add(key.type, key);
   const keyOfColumn = plan.outputs.map(({ written }) => keys.find(written)?.index);
   const columnOfKey = plan.groupBy.map((_, key) => plan.columns[keyOfColumn.indexOf(key)]);
   // By the offset of each field in it, why a part that is a group key cannot be read from that key's column.
   const obstacles = new Map<number, string>();
-  const bound = substitute(parseExpression(restriction), (part) => {
+  const bound = substitute(parseExpression(fence), (part) => {
     const key = keys.find(part);
     if (!key) return undefined;
     const selected = columnOfKey[key.index] !== undefined;
@@ -71,8 +71,9 @@ export function applyFenceToRows(plan: AggregatePlan, restriction: string): RowF
     });
     return undefined;
   });
-  const loose = find(bound, ({ kind }) => kind === "reference");
-  if (loose?.kind === "reference") return { ok: false, reason: obstacles.get(loose.offset) ?? notAKey(loose, plan) };
+  const unbound = find(bound, ({ kind }) => kind === "reference");
+  if (unbound?.kind === "reference")
+    return { ok: false, reason: obstacles.get(unbound.offset) ?? notAKey(unbound, plan) };
   if (plan.limit !== undefined) return { ok: false, reason: "its LIMIT ranks the permitted rows among the others" };
   const evaluate = evaluator(bound, undefined, true);
   return { ok: true, keeps: (row) => evaluate({ at: (key) => row[columnOfKey[key]!] }) === true };

@@ -1,4 +1,4 @@
-import { type Policy, place } from "../cost-space/placement/solver.ts";
+import { type PlacementPolicy, place } from "../cost-space/placement/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import { hostIn } from "../protocol/names.ts";
 import type { Host } from "../protocol/regions.ts";
@@ -9,7 +9,7 @@ import { cellOf, childrenOf, rootId, type Tree, type TreeCell } from "./tree.ts"
  * Gives hosts to the inner cells that a change has made. The whole tree is relaxed, with leaves and root
  * pinned, since the other inner cells may follow. Every link carries about one parcel an epoch, so all weigh the same.
  */
-export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpace, policy: Policy): Tree {
+export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpace, policy: PlacementPolicy): Tree {
   const isNew = ({ host }: TreeCell) => host === unplaced;
   if (!tree.cells.some(isNew)) return tree;
   const leaves = tree.cells.filter(({ level }) => level === 0);

@@ -59,9 +59,9 @@ export const distinctValues: Aggregate<DistinctValues> = {
   distinct: true,
   summary: DistinctValues,
   gives: "list",
-  isCut: (union) => union.isCut,
-  result(union) {
-    const values = union.encode().slice(0, limits.exactValuesMax);
+  isCut: (summary) => summary.isCut,
+  result(summary) {
+    const values = summary.encode().slice(0, limits.exactValuesMax);
     return values.length === 0 ? null : values;
   },
 };

@@ -30,5 +30,5 @@ export const count: Aggregate<Count> = {
   name: "COUNT",
   summary: Count,
   gives: "number",
-  result: (tally) => tally.count,
+  result: (summary) => summary.count,
 };

@@ -52,21 +52,21 @@ abstract class Extreme implements Summary {
   }
 }
 
-class Least extends Extreme {
+class Minimum extends Extreme {
   static readonly kind = "min";
   protected readonly direction = -1;
 }
 
-class Greatest extends Extreme {
+class Maximum extends Extreme {
   static readonly kind = "max";
   protected readonly direction = 1;
 }
 
 export const minimum: Aggregate<Extreme> = {
   name: "MIN",
-  summary: Least,
+  summary: Minimum,
   gives: "argument",
   result: (extreme) => extreme.value,
 };
 
-export const maximum: Aggregate<Extreme> = { ...minimum, name: "MAX", summary: Greatest };
+export const maximum: Aggregate<Extreme> = { ...minimum, name: "MAX", summary: Maximum };

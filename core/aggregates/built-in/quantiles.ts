@@ -27,7 +27,7 @@ class Histogram implements Summary {
     const value = input.numbers[row]! + 0; // -0 becomes 0
     this.#count++;
     this.#greatest = Math.max(this.#greatest, value);
-    if (this.#pending.push(value) >= limits.exactValuesMax) this.#settle();
+    if (this.#pending.push(value) >= limits.exactValuesMax) this.#flush();
   }
 
   merge(other: Histogram): void {
@@ -43,11 +43,11 @@ class Histogram implements Summary {
         for (let left = counts[index]!; left > 0; left--) this.#pending.push(value);
       }
     }
-    if (this.#pending.length >= limits.exactValuesMax) this.#settle();
+    if (this.#pending.length >= limits.exactValuesMax) this.#flush();
   }
 
   encode(): Json {
-    this.#settle();
+    this.#flush();
     return this.#count === 0 ? null : [this.#bits, this.#greatest, this.#buckets.values, this.#buckets.counts];
   }
 
@@ -68,7 +68,7 @@ class Histogram implements Summary {
   quantile(share: number): number | null {
     if (this.#count === 0) return null;
     if ((this.#count - 1) / this.#count < share) return this.#greatest;
-    this.#settle();
+    this.#flush();
     const { values, counts } = this.#buckets;
     let index = 0;
     // Dividing, since 7 / 100 is 0.07 but 0.07 × 100 is more than 7.
@@ -76,7 +76,7 @@ class Histogram implements Summary {
     return values[index]!;
   }
 
-  #settle(): void {
+  #flush(): void {
     if (this.#pending.length === 0) return;
     const values = Array.from(new Float64Array(this.#pending).sort());
     this.#pending = [];

@@ -40,8 +40,8 @@ class CounterRange implements Summary {
 
   get perSecond(): number | null {
     const elapsedMs = this.#last.timeMs - this.#first.timeMs;
-    const climbed = this.#first.value === this.#least && this.#last.value === this.#greatest;
-    return climbed && elapsedMs > 0 ? (this.#greatest - this.#least) / (elapsedMs / 1000) : null;
+    const neverFell = this.#first.value === this.#least && this.#last.value === this.#greatest;
+    return neverFell && elapsedMs > 0 ? (this.#greatest - this.#least) / (elapsedMs / 1000) : null;
   }
 
   #widen(least: number, greatest: number): void {
@@ -54,5 +54,5 @@ export const rate: Aggregate<CounterRange> = {
   name: "RATE",
   summary: CounterRange,
   gives: "number",
-  result: (climb) => climb.perSecond,
+  result: (range) => range.perSecond,
 };

@@ -12,7 +12,7 @@ const tolerance = 1e-9;
 export interface Choice {
   space: CostSpace;
   policy: PlacementPolicy;
-  stars: readonly NodeLinks[];
+  nodes: readonly NodeLinks[];
   candidates: readonly (readonly Host[])[];
 }
 
@@ -28,20 +28,20 @@ export function chooseHosts(choice: Choice): Host[] {
  * time would not do: two that share a busy link hold each other wherever they start.
  */
 function bestForSpanningTree(choice: Choice): Host[] {
-  const { space, stars, candidates } = choice;
+  const { space, nodes, candidates } = choice;
   // For each star and candidate, the least cost of its subtree.
-  const subtrees = stars.map((_, index) => candidates[index]!.map((host) => ownCost(choice, index, host)));
+  const subtrees = nodes.map((_, index) => candidates[index]!.map((host) => ownCost(choice, index, host)));
   const hangingFrom = (above: Host, { index, rate }: Branch) =>
     candidates[index]!.map((host, at) => subtrees[index]![at]! + rate * space.roundTripMs(above, host));
 
-  const branches = spanningForest(stars);
+  const branches = spanningForest(nodes);
   for (const branch of branches.toReversed()) {
     if (branch.parent === undefined) continue;
     for (const [at, above] of candidates[branch.parent]!.entries()) {
       subtrees[branch.parent]![at]! += Math.min(...hangingFrom(above, branch));
     }
   }
-  const hosts = new Array<Host>(stars.length);
+  const hosts = new Array<Host>(nodes.length);
   for (const branch of branches) {
     const { index, parent } = branch;
     const costs = parent === undefined ? subtrees[index]! : hangingFrom(hosts[parent]!, branch);
@@ -53,7 +53,7 @@ function bestForSpanningTree(choice: Choice): Host[] {
 /** Gives each node its best host while the others stay, be that a peer's. Returns whether any moved. */
 function moveEach(choice: Choice, hosts: Host[]): boolean {
   let moved = false;
-  for (const [index, { peers }] of choice.stars.entries()) {
+  for (const [index, { peers }] of choice.nodes.entries()) {
     if (peers.length === 0) continue;
     const options = [
       ...new Set([...choice.candidates[index]!, hosts[index]!, ...peers.map(({ peer }) => hosts[peer]!)]),
@@ -71,8 +71,8 @@ function moveEach(choice: Choice, hosts: Host[]): boolean {
 }
 
 /** The part of a node's cost that does not depend on where its peers are. */
-function ownCost({ space, policy, stars }: Choice, index: number, host: Host): number {
-  const { pins, peers } = stars[index]!;
+function ownCost({ space, policy, nodes }: Choice, index: number, host: Host): number {
+  const { pins, peers } = nodes[index]!;
   const penaltyMs = policy.penaltyMs(host);
   let cost = 0;
   for (const { location, rate } of pins) cost += rate * (space.roundTripMs(host, location) + penaltyMs);
@@ -93,14 +93,14 @@ interface Branch {
 }
 
 /** Parents come before their children. */
-function spanningForest(stars: readonly NodeLinks[]): Branch[] {
+function spanningForest(nodes: readonly NodeLinks[]): Branch[] {
   const branches = new Map<number, Branch>();
-  for (const root of stars.keys()) {
+  for (const root of nodes.keys()) {
     if (branches.has(root)) continue;
     branches.set(root, { index: root, rate: 0 });
     const queue = [root];
     for (const parent of queue) {
-      for (const { peer, rate } of stars[parent]!.peers) {
+      for (const { peer, rate } of nodes[parent]!.peers) {
         if (branches.has(peer)) continue;
         branches.set(peer, { index: peer, parent, rate });
         queue.push(peer);

@@ -26,20 +26,20 @@ export interface NodeLinks {
 /** In the order of `free`. */
 export function linksByNode<Node>({ pinned, free, links }: Circuit<Node>): NodeLinks[] {
   const indexes = new Map(free.map((node, index) => [node, index]));
-  const stars = free.map(() => ({ pins: new Map<Location, number>(), peers: new Map<number, number>() }));
+  const nodes = free.map(() => ({ pins: new Map<Location, number>(), peers: new Map<number, number>() }));
   const attach = (node: Node, other: Node, rate: number): void => {
-    const star = stars[indexes.get(node) ?? -1];
+    const own = nodes[indexes.get(node) ?? -1];
     const peer = indexes.get(other);
     const location = pinned.get(other);
-    if (peer !== undefined) star?.peers.set(peer, (star.peers.get(peer) ?? 0) + rate);
-    else if (location !== undefined) star?.pins.set(location, (star.pins.get(location) ?? 0) + rate);
+    if (peer !== undefined) own?.peers.set(peer, (own.peers.get(peer) ?? 0) + rate);
+    else if (location !== undefined) own?.pins.set(location, (own.pins.get(location) ?? 0) + rate);
     else throw new Error("A link ends at a node that is neither pinned nor free.");
   };
   for (const { from, to, rate } of links) {
     attach(from, to, rate);
     attach(to, from, rate);
   }
-  return stars.map(({ pins, peers }) => ({
+  return nodes.map(({ pins, peers }) => ({
     pins: [...pins].map(([location, rate]) => ({ location, rate })),
     peers: [...peers].map(([peer, rate]) => ({ peer, rate })),
   }));

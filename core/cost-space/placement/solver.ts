@@ -6,7 +6,7 @@ import { chooseHosts } from "./choose-hosts.ts";
 import { type Circuit, linksByNode, type NodeLinks, type PlacementPolicy } from "./circuit.ts";
 import { refine, relax } from "./spring-relaxation.ts";
 
-export type { Circuit, PlacementPolicy as Policy };
+export type { Circuit, PlacementPolicy };
 
 const hub = -1;
 
@@ -19,17 +19,17 @@ export function place<Node>(
   circuit: Circuit<Node>,
   policy: PlacementPolicy,
 ): { hosts: Map<Node, Host>; cost: number } {
-  const stars = linksByNode(circuit);
-  const bodies = relax(space, stars);
+  const nodes = linksByNode(circuit);
+  const bodies = relax(space, nodes);
   refine(bodies);
   const usable = usableBy(space, policy);
-  const candidates = stars.map(({ pins }, index) => {
+  const candidates = nodes.map(({ pins }, index) => {
     const endpoints = pins.map(({ location }) => location).filter((location) => space.isHost(location));
     const nearby = shortlist(space, bodies[index]!, policy, usable);
     return [...new Set([...(policy.also ?? []), ...endpoints, ...nearby])].filter(usable);
   });
   if (candidates.some((hosts) => hosts.length === 0)) throw new Error("There is no host to place a node on.");
-  const chosen = chooseHosts({ space, policy, stars, candidates });
+  const chosen = chooseHosts({ space, policy, nodes, candidates });
   const hosts = new Map(circuit.free.map((node, index) => [node, chosen[index]!]));
   return { hosts, cost: costOf(space, circuit, hosts, policy) };
 }

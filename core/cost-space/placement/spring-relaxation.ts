@@ -19,10 +19,10 @@ export interface Body {
 }
 
 /** A body for each star, at the least Σ rate × length². A pin without a coordinate pulls nothing. */
-export function relax(space: CostSpace, stars: readonly NodeLinks[]): Body[] {
-  const rates = stars.flatMap(({ pins, peers }) => [...pins, ...peers].map(({ rate }) => rate));
+export function relax(space: CostSpace, nodes: readonly NodeLinks[]): Body[] {
+  const rates = nodes.flatMap(({ pins, peers }) => [...pins, ...peers].map(({ rate }) => rate));
   const idleRate = idleShare * rates.reduce((most, rate) => Math.max(most, rate), 0) || 1;
-  const bodies = stars.map(
+  const bodies = nodes.map(
     ({ pins }): Body => ({
       point: [0, 0, 0],
       springs: pins.flatMap(({ location, rate }) => {
@@ -36,7 +36,7 @@ export function relax(space: CostSpace, stars: readonly NodeLinks[]): Body[] {
   settle([whole], () => 1);
   for (const [index, { point, springs }] of bodies.entries()) {
     Object.assign(point, whole.point);
-    for (const { peer, rate } of stars[index]!.peers) springs.push({ to: bodies[peer]!.point, rate: rate + idleRate });
+    for (const { peer, rate } of nodes[index]!.peers) springs.push({ to: bodies[peer]!.point, rate: rate + idleRate });
   }
   settle(bodies, () => 1);
   return bodies;

@@ -24,7 +24,7 @@ type Affords<Holder> = (holder: Holder, steps: number, cost: Cost) => boolean;
 interface Entry<Holder> {
   readonly sql: string;
   readonly holders: Set<Holder>;
-  routes: readonly IndexPath<Entry<Holder>>[];
+  paths: readonly IndexPath<Entry<Holder>>[];
   /** Made for the first candidate, so that a cold start parses nothing. */
   test: Test | undefined;
 }
@@ -32,22 +32,22 @@ interface Entry<Holder> {
 /** Says who wants which readings. Holders are compared by identity, and filters by their SQL. */
 export class FilterIndex<Holder> {
   readonly #entries = new Map<string, Entry<Holder>>();
-  readonly #sieve = new FilterTrie<Entry<Holder>>();
+  readonly #trie = new FilterTrie<Entry<Holder>>();
 
   /** Adding a pair twice changes nothing. */
   add(filter: Filter, holder: Holder): void {
     const { sql } = filter;
     if (this.#entries.get(sql)?.holders.add(holder)) return;
-    const entry: Entry<Holder> = { sql, holders: new Set([holder]), routes: [], test: undefined };
-    entry.routes = entry.routes.concat(...upToDate(filter).cover.map((box) => indexPathsOf(box, entry)));
-    for (const route of entry.routes) this.#sieve.add(route);
+    const entry: Entry<Holder> = { sql, holders: new Set([holder]), paths: [], test: undefined };
+    entry.paths = entry.paths.concat(...upToDate(filter).cover.map((box) => indexPathsOf(box, entry)));
+    for (const path of entry.paths) this.#trie.add(path);
     this.#entries.set(sql, entry);
   }
 
   delete({ sql }: Filter, holder: Holder): void {
     const entry = this.#entries.get(sql);
     if (!entry?.holders.delete(holder) || entry.holders.size > 0) return;
-    for (const route of entry.routes) this.#sieve.delete(route);
+    for (const path of entry.paths) this.#trie.delete(path);
     this.#entries.delete(sql);
   }
 
@@ -64,7 +64,7 @@ export class FilterIndex<Holder> {
     const everyRow = new Array<number>(batch.count);
     for (let row = 0; row < batch.count; row++) everyRow[row] = row;
     const candidates = new Map<Entry<Holder>, number[][]>();
-    this.#sieve.search(batch, everyRow, candidates);
+    this.#trie.search(batch, everyRow, candidates);
 
     const passed = new Map<Holder, number[][]>();
     for (const [entry, lists] of candidates) {

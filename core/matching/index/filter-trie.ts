@@ -20,7 +20,7 @@ interface Indexed<Target> {
   readonly branches: Map<string, Branch<Target>>;
   readonly trees: Map<string, RangeTree<Target>>;
   /** Routes with no term left. */
-  readonly ended: Set<IndexPath<Target>>;
+  readonly terminal: Set<IndexPath<Target>>;
 }
 
 /**
@@ -37,23 +37,23 @@ export class FilterTrie<Target> {
     this.#depth = depth;
   }
 
-  add(route: IndexPath<Target>): void {
+  add(path: IndexPath<Target>): void {
     const content = this.#content;
-    if (!Array.isArray(content)) this.#index(content, route);
-    else if (content.includes(route)) return;
-    else if (content.length < listedMax) this.#content = content.concat(route);
+    if (!Array.isArray(content)) this.#index(content, path);
+    else if (content.includes(path)) return;
+    else if (content.length < listedMax) this.#content = content.concat(path);
     else {
-      this.#content = { branches: new Map(), trees: new Map(), ended: new Set() };
-      for (const listed of [...content, route]) this.add(listed);
+      this.#content = { branches: new Map(), trees: new Map(), terminal: new Set() };
+      for (const listed of [...content, path]) this.add(listed);
     }
   }
 
-  delete(route: IndexPath<Target>): void {
+  delete(path: IndexPath<Target>): void {
     const content = this.#content;
-    if (Array.isArray(content)) this.#content = content.filter((listed) => listed !== route);
+    if (Array.isArray(content)) this.#content = content.filter((listed) => listed !== path);
     else {
-      this.#unindex(content, route);
-      if (content.branches.size + content.trees.size + content.ended.size === 0) this.#content = [];
+      this.#unindex(content, path);
+      if (content.branches.size + content.trees.size + content.terminal.size === 0) this.#content = [];
     }
   }
 
@@ -68,55 +68,53 @@ export class FilterTrie<Target> {
       for (const { target } of content) append(found, target, rows);
       return;
     }
-    for (const { target } of content.ended) append(found, target, rows);
+    for (const { target } of content.terminal) append(found, target, rows);
     for (const tree of content.trees.values()) tree.search(batch, rows, found);
     for (const branch of content.branches.values()) {
       for (const [child, childRows] of groupByChild(branch, batch, rows)) child.search(batch, childRows, found);
     }
   }
 
-  #index({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
-    const term = route.keyed[this.#depth];
+  #index({ branches, trees, terminal }: Indexed<Target>, path: IndexPath<Target>): void {
+    const term = path.keyed[this.#depth];
     if (term) {
       const { field } = term;
       for (const span of term.spans) {
         const { value, prefixLength } = keyOf(span)!;
         const name = branchName(field, prefixLength);
         const { children } = getOrCreate(branches, name, () => ({ field, prefixLength, children: new Map() }));
-        getOrCreate(children, value, () => new FilterTrie<Target>(this.#depth + 1)).add(route);
+        getOrCreate(children, value, () => new FilterTrie<Target>(this.#depth + 1)).add(path);
       }
-    } else if (route.ranged.length > 0) {
-      getOrCreate(trees, treeName(route), () => new RangeTree<Target>(route.ranged.map(({ field }) => field))).add(
-        route,
-      );
-    } else ended.add(route);
+    } else if (path.ranged.length > 0) {
+      getOrCreate(trees, treeName(path), () => new RangeTree<Target>(path.ranged.map(({ field }) => field))).add(path);
+    } else terminal.add(path);
   }
 
-  #unindex({ branches, trees, ended }: Indexed<Target>, route: IndexPath<Target>): void {
-    const term = route.keyed[this.#depth];
+  #unindex({ branches, trees, terminal }: Indexed<Target>, path: IndexPath<Target>): void {
+    const term = path.keyed[this.#depth];
     if (term) {
       for (const span of term.spans) {
         const { value, prefixLength } = keyOf(span)!;
         const name = branchName(term.field, prefixLength);
         const children = branches.get(name)?.children;
-        if (children) deleteFrom(children, value, route);
+        if (children) deleteFrom(children, value, path);
         if (children?.size === 0) branches.delete(name);
       }
-    } else if (route.ranged.length > 0) deleteFrom(trees, treeName(route), route);
-    else ended.delete(route);
+    } else if (path.ranged.length > 0) deleteFrom(trees, treeName(path), path);
+    else terminal.delete(path);
   }
 }
 
 function groupByChild<Target>(branch: Branch<Target>, batch: Batch, rows: number[]): Map<FilterTrie<Target>, number[]> {
   const { field, prefixLength, children } = branch;
   const column = axisOf(batch, field);
-  const sorted = new Map<FilterTrie<Target>, number[]>();
+  const groups = new Map<FilterTrie<Target>, number[]>();
   for (const row of rows) {
     const value = valueAt(batch, column, row);
     const child = children.get(prefixLength && typeof value === "string" ? value.slice(0, prefixLength) : value);
-    if (child) append(sorted, child, row);
+    if (child) append(groups, child, row);
   }
-  return sorted;
+  return groups;
 }
 
 function branchName(field: string, prefixLength = 0): string {
@@ -136,9 +134,9 @@ function getOrCreate<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Ite
 function deleteFrom<Key, Target>(
   places: Map<Key, FilterTrie<Target> | RangeTree<Target>>,
   key: Key,
-  route: IndexPath<Target>,
+  path: IndexPath<Target>,
 ) {
   const place = places.get(key);
-  place?.delete(route);
+  place?.delete(path);
   if (place?.isEmpty) places.delete(key);
 }

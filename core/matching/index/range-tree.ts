@@ -7,7 +7,7 @@ import { isRange, type Span, startOf } from "../cover/spans.ts";
 import type { IndexPath } from "./index-path.ts";
 
 interface Rectangle<Target> extends BBox {
-  readonly route: IndexPath<Target>;
+  readonly path: IndexPath<Target>;
 }
 
 /** The tree multiplies lengths, so coordinates are held to where an area stays finite. */
@@ -20,7 +20,7 @@ const coordinateMax = 1e150;
  */
 export class RangeTree<Target> {
   readonly #fields: readonly string[];
-  readonly #routes = new Set<IndexPath<Target>>();
+  readonly #paths = new Set<IndexPath<Target>>();
   #tree: RBush<Rectangle<Target>> | undefined;
   #changesLeft = 0;
 
@@ -29,19 +29,19 @@ export class RangeTree<Target> {
   }
 
   get isEmpty(): boolean {
-    return this.#routes.size === 0;
+    return this.#paths.size === 0;
   }
 
   /** A route that was deleted must not come back. */
-  add(route: IndexPath<Target>): void {
-    if (this.#routes.has(route)) return;
-    this.#routes.add(route);
+  add(path: IndexPath<Target>): void {
+    if (this.#paths.has(path)) return;
+    this.#paths.add(path);
     this.#noteChange();
-    if (this.#tree) for (const rectangle of rectanglesOf(route)) this.#tree.insert(rectangle);
+    if (this.#tree) for (const rectangle of rectanglesOf(path)) this.#tree.insert(rectangle);
   }
 
-  delete(route: IndexPath<Target>): void {
-    if (this.#routes.delete(route)) this.#noteChange();
+  delete(path: IndexPath<Target>): void {
+    if (this.#paths.delete(path)) this.#noteChange();
   }
 
   /** As `Sieve.search`. */
@@ -54,16 +54,16 @@ export class RangeTree<Target> {
       const x = valueAt(batch, xColumn, row);
       const y = valueAt(batch, yColumn, row);
       if (typeof x !== "number" || typeof y !== "number") continue;
-      for (const { route } of tree.search({ minX: clamp(x), minY: clamp(y), maxX: clamp(x), maxY: clamp(y) })) {
-        if (this.#routes.has(route) && hits.get(route.target)?.at(-1) !== row) append(hits, route.target, row);
+      for (const { path } of tree.search({ minX: clamp(x), minY: clamp(y), maxX: clamp(x), maxY: clamp(y) })) {
+        if (this.#paths.has(path) && hits.get(path.target)?.at(-1) !== row) append(hits, path.target, row);
       }
     }
     for (const [target, targetRows] of hits) append(found, target, targetRows);
   }
 
   #build(): RBush<Rectangle<Target>> {
-    this.#tree = new RBush<Rectangle<Target>>().load([...this.#routes].flatMap(rectanglesOf));
-    this.#changesLeft = this.#routes.size >> 1;
+    this.#tree = new RBush<Rectangle<Target>>().load([...this.#paths].flatMap(rectanglesOf));
+    this.#changesLeft = this.#paths.size >> 1;
     return this.#tree;
   }
 
@@ -73,10 +73,10 @@ export class RangeTree<Target> {
 }
 
 /** A lone field serves as both axes: flat rectangles would leave the tree no areas to compare. */
-function rectanglesOf<Target>(route: IndexPath<Target>): Rectangle<Target>[] {
-  const [across, up] = route.ranged;
+function rectanglesOf<Target>(path: IndexPath<Target>): Rectangle<Target>[] {
+  const [across, up] = path.ranged;
   return across!.spans.flatMap((x) =>
-    (up?.spans ?? [x]).map((y) => ({ minX: lowOf(x), minY: lowOf(y), maxX: highOf(x), maxY: highOf(y), route })),
+    (up?.spans ?? [x]).map((y) => ({ minX: lowOf(x), minY: lowOf(y), maxX: highOf(x), maxY: highOf(y), path })),
   );
 }
 

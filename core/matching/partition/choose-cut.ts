@@ -8,7 +8,7 @@ import { type Bound, compareBounds, endOf, leastValue, type Span, startOf } from
 import type { Filter } from "../filter.ts";
 import { type Cut, clip, type KdTree, partsOf } from "./kd-tree.ts";
 
-const fieldsPerSpaceMax = 2;
+const fieldsPerTreeMax = 2;
 const fieldsTriedMax = 8;
 /** A cut must leave the heavier half no more than this share of the load. */
 const heavierShareMax = 0.75;
@@ -24,20 +24,20 @@ interface Extent {
  * divided. The rows of `samples` must all lie in the part.
  */
 export function chooseCut<Part>(
-  space: KdTree<Part>,
+  tree: KdTree<Part>,
   part: Part,
   filters: Filter[],
   samples: Batch[],
   relieve: "readings" | "filters",
 ): Cut | undefined {
   const covers = clipToPart(
-    space,
+    tree,
     part,
     filters.map(({ cover }) => cover),
   ).filter((cover) => cover.length > 0);
-  const inUse = new Set(fieldsOf(space));
+  const inUse = new Set(fieldsOf(tree));
   // A cut along `time` would soon have every new reading on one side.
-  const isUsable = (field: string) => field !== "time" && (inUse.size < fieldsPerSpaceMax || inUse.has(field));
+  const isUsable = (field: string) => field !== "time" && (inUse.size < fieldsPerTreeMax || inUse.has(field));
 
   const choices = [...countConstraints(covers)]
     .filter(([field]) => isUsable(field))
@@ -51,15 +51,15 @@ export function chooseCut<Part>(
   return choices.sort((left, right) => right.filterCount - left.filterCount || left.heavier - right.heavier)[0]?.cut;
 }
 
-function clipToPart<Part>(space: KdTree<Part>, part: Part, covers: Box[][]): Box[][] {
-  if ("part" in space) return space.part === part ? covers : [];
-  const side = partsOf(space.below).includes(part) ? "below" : "above";
-  const clipped = covers.map((cover) => clip(cover, space.cut, side));
-  return clipToPart(space[side], part, clipped);
+function clipToPart<Part>(tree: KdTree<Part>, part: Part, covers: Box[][]): Box[][] {
+  if ("part" in tree) return tree.part === part ? covers : [];
+  const side = partsOf(tree.below).includes(part) ? "below" : "above";
+  const clipped = covers.map((cover) => clip(cover, tree.cut, side));
+  return clipToPart(tree[side], part, clipped);
 }
 
-function fieldsOf(space: KdTree<unknown>): string[] {
-  return "part" in space ? [] : [space.cut.field, ...fieldsOf(space.below), ...fieldsOf(space.above)];
+function fieldsOf(tree: KdTree<unknown>): string[] {
+  return "part" in tree ? [] : [tree.cut.field, ...fieldsOf(tree.below), ...fieldsOf(tree.above)];
 }
 
 /** How many of the covers have a term on each field. */

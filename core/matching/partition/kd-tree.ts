@@ -15,17 +15,17 @@ export interface Cut {
 /** A k-d tree that gives every possible reading one part. Never changed in place; parts are compared by identity. */
 export type KdTree<Part> = { part: Part } | { cut: Cut; below: KdTree<Part>; above: KdTree<Part> };
 
-export function partsOf<Part>(space: KdTree<Part>): Part[] {
-  return "part" in space ? [space.part] : [...partsOf(space.below), ...partsOf(space.above)];
+export function partsOf<Part>(tree: KdTree<Part>): Part[] {
+  return "part" in tree ? [tree.part] : [...partsOf(tree.below), ...partsOf(tree.above)];
 }
 
 /** The parts in which a reading inside the cover could fall. */
-export function overlapping<Part>(space: KdTree<Part>, cover: Box[]): Part[] {
+export function overlapping<Part>(tree: KdTree<Part>, cover: Box[]): Part[] {
   if (cover.length === 0) return [];
-  if ("part" in space) return [space.part];
+  if ("part" in tree) return [tree.part];
   return [
-    ...overlapping(space.below, clip(cover, space.cut, "below")),
-    ...overlapping(space.above, clip(cover, space.cut, "above")),
+    ...overlapping(tree.below, clip(cover, tree.cut, "below")),
+    ...overlapping(tree.above, clip(cover, tree.cut, "above")),
   ];
 }
 
@@ -41,10 +41,10 @@ export function clip(cover: Box[], { field, at }: Cut, side: "below" | "above"):
 }
 
 /** Gives each row to its part, in the order of `rows`, which may itself be handed on. Parts with no rows are absent. */
-export function distribute<Part>(space: KdTree<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
+export function distribute<Part>(tree: KdTree<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
   if (rows.length === 0) return new Map();
-  if ("part" in space) return new Map([[space.part, rows]]);
-  const { field, at } = space.cut;
+  if ("part" in tree) return new Map([[tree.part, rows]]);
+  const { field, at } = tree.cut;
   const column = axisOf(batch, field);
   const below = new Uint16Array(rows.length);
   const above = new Uint16Array(rows.length);
@@ -55,29 +55,29 @@ export function distribute<Part>(space: KdTree<Part>, batch: Batch, rows: Uint16
     else above[aboveCount++] = row;
   }
   return new Map([
-    ...distribute(space.below, batch, below.slice(0, belowCount)),
-    ...distribute(space.above, batch, above.slice(0, aboveCount)),
+    ...distribute(tree.below, batch, below.slice(0, belowCount)),
+    ...distribute(tree.above, batch, above.slice(0, aboveCount)),
   ]);
 }
 
-export function replacePart<Part>(space: KdTree<Part>, part: Part, by: KdTree<Part>): KdTree<Part> {
-  if ("part" in space) return space.part === part ? by : space;
-  return { cut: space.cut, below: replacePart(space.below, part, by), above: replacePart(space.above, part, by) };
+export function replacePart<Part>(tree: KdTree<Part>, part: Part, by: KdTree<Part>): KdTree<Part> {
+  if ("part" in tree) return tree.part === part ? by : tree;
+  return { cut: tree.cut, below: replacePart(tree.below, part, by), above: replacePart(tree.above, part, by) };
 }
 
 /** The other half of a part's cut, if that is a part too. */
-export function siblingOf<Part>(space: KdTree<Part>, part: Part): Part | undefined {
-  if ("part" in space) return undefined;
-  const { below, above } = space;
+export function siblingOf<Part>(tree: KdTree<Part>, part: Part): Part | undefined {
+  if ("part" in tree) return undefined;
+  const { below, above } = tree;
   if (!("part" in below && "part" in above)) return siblingOf(below, part) ?? siblingOf(above, part);
   if (below.part === part) return above.part;
   return above.part === part ? below.part : undefined;
 }
 
 /** Puts `merged` in the place of a part and its sibling. Changes nothing if it has none. */
-export function mergeParts<Part>(space: KdTree<Part>, part: Part, merged: Part): KdTree<Part> {
-  if ("part" in space) return space;
-  const { cut, below, above } = space;
+export function mergeParts<Part>(tree: KdTree<Part>, part: Part, merged: Part): KdTree<Part> {
+  if ("part" in tree) return tree;
+  const { cut, below, above } = tree;
   if ("part" in below && "part" in above && (below.part === part || above.part === part)) return { part: merged };
   return { cut, below: mergeParts(below, part, merged), above: mergeParts(above, part, merged) };
 }

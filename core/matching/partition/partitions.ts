@@ -15,8 +15,8 @@ export function partitionOf(space: KdTree<Partition> | null, matcher: number): P
   return space ? partsOf(space).find((partition) => partition.some(({ id }) => id === matcher)) : undefined;
 }
 
-export function startMatching(matching: Matching, crew: MatcherHosts): Matching {
-  return matching.space ? matching : withNewPartitions(matching, [], crew, (fresh) => ({ part: fresh() }));
+export function startMatching(matching: Matching, hosts: MatcherHosts): Matching {
+  return matching.space ? matching : withNewPartitions(matching, [], hosts, (fresh) => ({ part: fresh() }));
 }
 
 export function stopMatching(matching: Matching): Matching {
@@ -25,10 +25,10 @@ export function stopMatching(matching: Matching): Matching {
 }
 
 /** Gives the partition of `matcher` another crew and, with a cut, makes two of it. */
-export function replacePartition(matching: Matching, matcher: number, crew: MatcherHosts, cut?: Cut): Matching {
+export function replacePartition(matching: Matching, matcher: number, hosts: MatcherHosts, cut?: Cut): Matching {
   const old = partitionOf(matching.space, matcher);
   if (!old) return matching;
-  return withNewPartitions(matching, [old], crew, (fresh) =>
+  return withNewPartitions(matching, [old], hosts, (fresh) =>
     replacePart(
       matching.space!,
       old,
@@ -37,19 +37,19 @@ export function replacePartition(matching: Matching, matcher: number, crew: Matc
   );
 }
 
-export function mergePartitions(matching: Matching, matcher: number, other: number, crew: MatcherHosts): Matching {
+export function mergePartitions(matching: Matching, matcher: number, other: number, hosts: MatcherHosts): Matching {
   const [one, two] = [partitionOf(matching.space, matcher), partitionOf(matching.space, other)];
   if (!one || !two || siblingOf(matching.space!, one) !== two) return matching;
-  return withNewPartitions(matching, [one, two], crew, (fresh) => mergeParts(matching.space!, one, fresh()));
+  return withNewPartitions(matching, [one, two], hosts, (fresh) => mergeParts(matching.space!, one, fresh()));
 }
 
 function withNewPartitions(
   matching: Matching,
   replaced: Partition[],
-  crew: MatcherHosts,
+  hosts: MatcherHosts,
   build: (fresh: () => Partition) => KdTree<Partition>,
 ): Matching {
   let { nextId } = matching;
-  const space = build(() => crew.map((host) => ({ id: nextId++, host })));
+  const space = build(() => hosts.map((host) => ({ id: nextId++, host })));
   return { space, nextId, retiring: [...matching.retiring, ...replaced.flat()] };
 }

@@ -73,10 +73,10 @@ export class JoinSizes {
   /** The term to add last: that which leaves the smallest join, since most of that one's tuples are at hand. */
   #lastOf(set: TermSet): number {
     const terms = termsIn(set);
-    const loose = terms.filter((term) => this.#graph.connected(set ^ (1 << term)));
+    const removable = terms.filter((term) => this.#graph.connected(set ^ (1 << term)));
     const countWithout = (term: number) => this.of(set ^ (1 << term)).count;
-    if (loose.length === 0) return terms[0]!;
-    return loose.reduce((best, term) => (countWithout(term) < countWithout(best) ? term : best));
+    if (removable.length === 0) return terms[0]!;
+    return removable.reduce((best, term) => (countWithout(term) < countWithout(best) ? term : best));
   }
 
   /** For each tuple of `rest`, the term's rows that it joins. */

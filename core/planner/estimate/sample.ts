@@ -51,12 +51,12 @@ export function sampleTerm(
   const seen = sampleRows(input, rowsMax, term);
   const weight = Math.max(1, input.length / rowsMax);
   const passed = filter ? seen.filter((row) => filter.passes(row)) : seen;
-  const weighed = sampleRows(passed.length > 0 ? passed : seen, rowsMeasured, term);
+  const measured = sampleRows(passed.length > 0 ? passed : seen, rowsMeasured, term);
   return {
     inputCount: input.length,
     // That none passed among a few does not show that none would among all.
     count: passed.length * weight || (weight - 1) / 2,
-    rowChars: weighed.length > 0 ? (JSON.stringify(weighed).length - 1) / weighed.length : guesses.rowChars,
+    rowChars: measured.length > 0 ? (JSON.stringify(measured).length - 1) / measured.length : guesses.rowChars,
     rows: keyed(branch, term, passed),
     weight,
   };
@@ -86,9 +86,9 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
     asText,
     names: columns.filter((each) => each.term === term).map(({ column }) => column),
   }));
-  const doubled = own.filter(({ names }) => names.length > 1);
+  const repeated = own.filter(({ names }) => names.length > 1);
   const agrees = (row: Row) =>
-    doubled.every(({ names, asText }) => {
+    repeated.every(({ names, asText }) => {
       const first = joinKeyOf(row, names[0]!, asText);
       return first !== undefined && names.every((name) => joinKeyOf(row, name, asText) === first);
     });

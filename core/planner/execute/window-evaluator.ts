@@ -36,8 +36,8 @@ const stopped: EvaluatedWindow = {
 };
 
 /** What a stopped query gives in place of a window's rows. */
-export function stoppedWindow(sheaves: Iterable<InputWindow>): EvaluatedWindow {
-  for (const { inputs: sheets } of sheaves) if (sheets.some((sheet) => sheet && !sheet.empty)) return stopped;
+export function stoppedWindow(inputWindows: Iterable<InputWindow>): EvaluatedWindow {
+  for (const { inputs } of inputWindows) if (inputs.some((input) => input && !input.empty)) return stopped;
   return { ...stopped, empty: true };
 }
 
@@ -87,24 +87,24 @@ export class WindowEvaluator {
   }
 
   /** An input with no sheet stands in with its blank. The sheaves are read one at a time. */
-  evaluate(sheaves: Iterable<InputWindow>, blanks: readonly (readonly Tuple[])[]): EvaluatedWindow {
+  evaluate(inputWindows: Iterable<InputWindow>, emptyInputs: readonly (readonly Tuple[])[]): EvaluatedWindow {
     const { stages, rollsUp } = this;
-    const made = { empty: true, complete: true, work: 0 };
+    const status = { empty: true, complete: true, work: 0 };
     const flags = new Set<Flag>();
-    const inputs = (function* () {
+    const parsed = (function* () {
       let rows = 0;
-      for (const { start, inputs: sheets } of sheaves) {
-        for (const sheet of sheets.filter((each) => each !== undefined)) {
-          made.complete &&= sheet.complete;
-          made.work += sheet.json.length;
-          for (const flag of sheet.flags) flags.add(flag);
+      for (const { start, inputs } of inputWindows) {
+        for (const input of inputs.filter((each) => each !== undefined)) {
+          status.complete &&= input.complete;
+          status.work += input.json.length;
+          for (const flag of input.flags) flags.add(flag);
         }
-        const empty = sheets.every((sheet) => sheet?.empty ?? true);
-        made.empty &&= empty;
+        const empty = inputs.every((input) => input?.empty ?? true);
+        status.empty &&= empty;
         if (empty && rollsUp) continue;
         const relations = stages.map(({ terms }, index) => {
-          const json = sheets[index]?.json;
-          return { terms, tuples: json === undefined ? blanks[index]! : (JSON.parse(json) as Tuple[]) };
+          const json = inputs[index]?.json;
+          return { terms, tuples: json === undefined ? emptyInputs[index]! : (JSON.parse(json) as Tuple[]) };
         });
         rows += relations.reduce((sum, { tuples }) => sum + tuples.length, 0);
         if (rows > limits.windowRowsMax) return void flags.add("truncated");
@@ -114,13 +114,13 @@ export class WindowEvaluator {
 
     if (this.#joined) {
       const { branch, terms } = this.#joined;
-      const [left, right] = inputs.next().value!.relations;
+      const [left, right] = parsed.next().value!.relations;
       const { tuples, truncated } = hashJoin(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
       if (truncated) flags.add("truncated");
-      return { ...made, flags: [...flags], output: { tuples } };
+      return { ...status, flags: [...flags], output: { tuples } };
     }
-    const spans = (function* (): Generator<WindowTuples> {
-      for (const { start, relations } of inputs) {
+    const windows = (function* (): Generator<WindowTuples> {
+      for (const { start, relations } of parsed) {
         const branches = relations.map((each) =>
           reordered(
             each,
@@ -132,13 +132,13 @@ export class WindowEvaluator {
     })();
     try {
       const meter = new StepMeter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
-      const output = this.#plan.finish(spans, limits.groupsMax, meter);
+      const output = this.#plan.finish(windows, limits.groupsMax, meter);
       if (output.other) flags.add("overflow");
       if (output.listCut) flags.add("list_cut");
-      return { ...made, flags: [...flags], output };
+      return { ...status, flags: [...flags], output };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;
-      return { ...stopped, work: made.work, stopReason: whyStopped.result(this.#plan.cost, adminAllowance) };
+      return { ...stopped, work: status.work, stopReason: whyStopped.result(this.#plan.cost, adminAllowance) };
     }
   }
 }

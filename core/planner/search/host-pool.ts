@@ -25,8 +25,8 @@ export function hostPoolOf(
   others: readonly Host[],
 ): HostPool {
   const { space, policy, consumer, pinned } = problem;
-  const inputs = branches.flatMap((parts) =>
-    termsIn(parts.graph.all).map((term) => ({ location: parts.hostOf(term), rate: parts.rateOf(1 << term) })),
+  const inputs = branches.flatMap((subplans) =>
+    termsIn(subplans.graph.all).map((term) => ({ location: subplans.hostOf(term), rate: subplans.rateOf(1 << term) })),
   );
   const pins = [...inputs, { location: consumer, rate }].sort((left, right) => right.rate - left.rate);
   const bodies = relax(space, [{ pins, peers: [] }]);

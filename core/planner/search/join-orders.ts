@@ -10,7 +10,7 @@ import type { Subplans } from "./subplans.ts";
 
 /** One way to get a part, with its hosts still open. */
 export interface JoinOrder {
-  readonly parts: Subplans;
+  readonly subplans: Subplans;
   readonly set: TermSet;
   readonly rate: number;
   /** With neither of these, it is an input. */
@@ -38,20 +38,20 @@ export interface ReuseOffer {
 export function listJoinOrders(
   space: CostSpace,
   pool: HostPool,
-  parts: Subplans,
+  subplans: Subplans,
   { offers, keep }: { offers?: ReadonlyMap<TermSet, ReuseOffer>; keep?: number },
 ): JoinOrder[] {
   const bySet = new Map<TermSet, JoinOrder[]>();
-  for (const [set, splits] of parts.graph.splits) {
-    const rate = parts.rateOf(set);
+  for (const [set, splits] of subplans.graph.splits) {
+    const rate = subplans.rateOf(set);
     const orders: JoinOrder[] = [];
     const readFrom = (hosts: readonly Host[], offer?: ReuseOffer): JoinOrder => {
       const costs = pool.hosts.map((to) => rate * Math.min(...hosts.map((host) => space.roundTripMs(host, to))));
       const [shares, overflows] = offer ? [1, offer.overflows] : [0, 0];
-      return { parts, set, rate, sides: undefined, offer, costs, traffic: rate, shares, overflows };
+      return { subplans, set, rate, sides: undefined, offer, costs, traffic: rate, shares, overflows };
     };
     const offer = offers?.get(set);
-    if (splits.length === 0) orders.push(readFrom([parts.hostOf(termsIn(set)[0]!)]));
+    if (splits.length === 0) orders.push(readFrom([subplans.hostOf(termsIn(set)[0]!)]));
     if (offer)
       orders.push(
         readFrom(
@@ -60,12 +60,12 @@ export function listJoinOrders(
         ),
       );
 
-    const overflow = Number(parts.sizes.of(set).count > limits.joinRowsMax);
+    const overflow = Number(subplans.sizes.of(set).count > limits.joinRowsMax);
     for (const [leftSet, rightSet] of splits) {
       for (const left of bySet.get(leftSet)!) {
         for (const right of bySet.get(rightSet)!) {
           orders.push({
-            parts,
+            subplans,
             set,
             rate,
             sides: [left, right],
@@ -78,18 +78,18 @@ export function listJoinOrders(
         }
       }
     }
-    bySet.set(set, set === parts.graph.all || !keep ? orders : pruneOrders(orders, keep));
+    bySet.set(set, set === subplans.graph.all || !keep ? orders : pruneOrders(orders, keep));
   }
-  return bySet.get(parts.graph.all)!;
+  return bySet.get(subplans.graph.all)!;
 }
 
 /** A way to get a part is in none of the `keep` best plans if, wherever the part is wanted, that many ways beat it. */
 function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
-  const whole = fewestOverflows(orders);
-  if (whole.length <= keep) return whole;
+  const candidates = fewestOverflows(orders);
+  if (candidates.length <= keep) return candidates;
   const kept = new Set<JoinOrder>();
-  for (const to of whole[0]!.costs.keys()) {
-    const priced = whole.map((order) => ({
+  for (const to of candidates[0]!.costs.keys()) {
+    const priced = candidates.map((order) => ({
       order,
       cost: order.costs[to]!,
       traffic: order.traffic,
@@ -97,7 +97,7 @@ function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
     }));
     for (const { order } of bestOf(priced, keep)) kept.add(order);
   }
-  return whole.filter((order) => kept.has(order));
+  return candidates.filter((order) => kept.has(order));
 }
 
 /** A cheap plan is no use if its results are cut short and another's are not. */
@@ -110,7 +110,7 @@ export function fewestOverflows(orders: readonly JoinOrder[]): JoinOrder[] {
 export function stageOf(
   space: CostSpace,
   pool: HostPool,
-  { parts, set, rate, sides, offer }: JoinOrder,
+  { subplans, set, rate, sides, offer }: JoinOrder,
   to: number,
 ): Stage {
   if (offer) {
@@ -119,12 +119,12 @@ export function stageOf(
       running[indexOfLeast(running.map(({ host }) => space.roundTripMs(host, pool.hosts[to]!)))]!;
     return { ...own, join: { ...own.join!, shared: { operator, host } } };
   }
-  const stage: Stage = { ...parts.subplanOf(set), rate };
+  const stage: Stage = { ...subplans.subplanOf(set), rate };
   if (!sides) return stage;
   const at = indexOfLeast(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
   stage.join = {
     sides: [stageOf(space, pool, sides[0], at), stageOf(space, pool, sides[1], at)],
-    signature: parts.signatureOf(set),
+    signature: subplans.signatureOf(set),
     host: pool.hosts[at]!,
   };
   return stage;

@@ -14,17 +14,17 @@ import type { Subplans } from "./subplans.ts";
 export type ReusableJoins = ReadonlyMap<TermSet, PlanningProblem["running"]>;
 
 /** Leaves out joins on hosts that the policy avoids. */
-export function reusableJoinsFinder({ running, policy }: PlanningProblem): (parts: Subplans) => ReusableJoins {
+export function reusableJoinsFinder({ running, policy }: PlanningProblem): (subplans: Subplans) => ReusableJoins {
   const bySignature = new Map<string, PlanningProblem["running"][number][]>();
   for (const each of running) if (!policy.avoid?.(each.host)) append(bySignature, each.signature, each);
-  return (parts) => {
-    const equals = new Map<TermSet, PlanningProblem["running"]>();
-    if (bySignature.size === 0) return equals;
-    for (const [set, splits] of parts.graph.splits) {
-      const found = splits.length > 0 && bySignature.get(parts.signatureOf(set));
-      if (found) equals.set(set, found);
+  return (subplans) => {
+    const reusable = new Map<TermSet, PlanningProblem["running"]>();
+    if (bySignature.size === 0) return reusable;
+    for (const [set, splits] of subplans.graph.splits) {
+      const found = splits.length > 0 && bySignature.get(subplans.signatureOf(set));
+      if (found) reusable.set(set, found);
     }
-    return equals;
+    return reusable;
   };
 }
 
@@ -35,13 +35,13 @@ export function reusableJoinsFinder({ running, policy }: PlanningProblem): (part
 export function offersOf(
   problem: PlanningProblem,
   pool: HostPool,
-  equals: ReusableJoins,
+  reusable: ReusableJoins,
   fresh: readonly Ranked[],
 ): Map<TermSet, ReuseOffer> {
   const { space, radiusMs } = problem;
   const offers = new Map<TermSet, ReuseOffer>();
-  const sorted = equals.size > 0 ? fresh.toSorted(byPlanCost) : [];
-  for (const [set, all] of equals) {
+  const sorted = reusable.size > 0 ? fresh.toSorted(byPlanCost) : [];
+  for (const [set, all] of reusable) {
     const best = sorted.find(({ order }) => within(order, set));
     if (!best) continue;
     let [order, own]: [JoinOrder, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
@@ -56,8 +56,8 @@ export function offersOf(
 }
 
 /** Whether an order shares a join that it could not if its filters were pushed down. */
-export function sharesUnfiltered({ parts, set, sides, offer }: JoinOrder): boolean {
-  return offer ? parts.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
+export function sharesUnfiltered({ subplans, set, sides, offer }: JoinOrder): boolean {
+  return offer ? subplans.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
 }
 
 function within(order: JoinOrder, set: TermSet): boolean {

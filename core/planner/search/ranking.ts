@@ -53,7 +53,7 @@ export class Ranking {
   rank(order: JoinOrder): Ranked {
     let best: Ranked | undefined;
     for (const { at, penaltyMs, branches, cost, traffic, shares } of this.#roots) {
-      const replaced = branches[order.parts.index]!;
+      const replaced = branches[order.subplans.index]!;
       const ranked = {
         order,
         at,
@@ -69,6 +69,6 @@ export class Ranking {
   /** An order for every branch. */
   ordersOf({ order, at }: Ranked): JoinOrder[] {
     const { branches } = this.#roots.find((root) => root.at === at)!;
-    return branches.map((best) => best.order).with(order.parts.index, order);
+    return branches.map((best) => best.order).with(order.subplans.index, order);
   }
 }

@@ -32,8 +32,8 @@ export function finisher(
 
     const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries), meter));
     if (keys.length === 0 && groups.length === 0) {
-      const blanks = measures.map(({ summary, size }) => new summary(size));
-      frames.push(frameOf([], blanks, meter));
+      const empty = measures.map(({ summary, size }) => new summary(size));
+      frames.push(frameOf([], empty, meter));
     }
     const kept = having ? frames.filter((frame) => having(frame) === true) : frames;
     const rows = sort(kept).map((frame) => rowOf(frame, columns));

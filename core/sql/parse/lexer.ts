@@ -63,7 +63,7 @@ export function createVocabulary() {
 export type Vocabulary = ReturnType<typeof createVocabulary>;
 type Lexeme = [pattern: RegExp, kind: Exclude<keyof Vocabulary, "all" | "keywords">];
 
-const blank = /\s+|--[^\r\n]*|\/\*.*?\*\//sy;
+const whitespace = /\s+|--[^\r\n]*|\/\*.*?\*\//sy;
 
 const bare = /[\p{L}_][\p{L}\p{M}\p{N}_]*/u.source;
 const quoted = /"(?:[^"]|"")*"(?!")/u.source;
@@ -99,7 +99,7 @@ export function tokenize(sql: string, vocabulary: Vocabulary): IToken[] {
   const tokens: IToken[] = [];
   let pastFrom = false;
   for (let offset = 0; offset < sql.length; ) {
-    const skipped = matchAt(blank, sql, offset);
+    const skipped = matchAt(whitespace, sql, offset);
     if (skipped) {
       offset += skipped.length;
       continue;

@@ -9,7 +9,7 @@ import type { FieldTypes } from "./plan.ts";
 /** More would bury the first, and each suggestion is a search through all the fields. */
 const warningsMax = 20;
 
-type Held = FieldType | "list";
+type HeldType = FieldType | "list";
 const plurals = { number: "numbers", text: "text", boolean: "booleans", list: "lists" } as const;
 
 /** What in a query is legal but probably not meant, given the fields that its stream has seen. */
@@ -17,14 +17,14 @@ export function warningsFor(
   query: { values: readonly Expression[]; conditions: Record<string, Expression | undefined> },
   fields: FieldTypes,
 ): string[] {
-  const review = new TypeChecker(fields);
-  for (const value of query.values) review.visit(value);
+  const checker = new TypeChecker(fields);
+  for (const value of query.values) checker.visit(value);
   for (const [clause, condition] of Object.entries(query.conditions)) {
     if (!condition) continue;
-    review.visit(condition);
-    review.expect(condition, ["boolean"], clause);
+    checker.visit(condition);
+    checker.expect(condition, ["boolean"], clause);
   }
-  return [...review.warnings].slice(0, warningsMax);
+  return [...checker.warnings].slice(0, warningsMax);
 }
 
 class TypeChecker {
@@ -62,12 +62,12 @@ class TypeChecker {
   }
 
   /** `against` is what it is compared with, if anything. */
-  expect(operand: Expression, wanted: readonly Held[], user: string, against?: Expression): void {
+  expect(operand: Expression, wanted: readonly HeldType[], user: string, against?: Expression): void {
     if (wanted.length === 0) return;
     const holder = (part: Expression) =>
       part.kind === "reference" ? `"${excerpt(part.name)}" has held` : "An operand gives";
-    const list = (types: readonly Held[]) => types.map((type) => plurals[type]).join(" and ");
-    const wrong: Held[] = [];
+    const list = (types: readonly HeldType[]) => types.map((type) => plurals[type]).join(" and ");
+    const wrong: HeldType[] = [];
     for (const type of this.#typesOf(operand).filter((held) => !wanted.includes(held))) {
       // Where text meets a number, this is the side with the text.
       const text =
@@ -106,7 +106,7 @@ class TypeChecker {
   }
 
   /** Empty when nothing is known. */
-  #typesOf(expression: Expression): readonly Held[] {
+  #typesOf(expression: Expression): readonly HeldType[] {
     const { type } = expression;
     if (expression.kind === "reference" && !isBuiltIn(expression.name)) return this.#fieldTypes(expression.name);
     if (type === "any" || type === "null") return [];

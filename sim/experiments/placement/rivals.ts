@@ -2,7 +2,7 @@
 
 import { distance } from "../../../core/cost-space/coordinates/point.ts";
 import { linksByNode } from "../../../core/cost-space/placement/circuit.ts";
-import { type Circuit, costOf, type Policy } from "../../../core/cost-space/placement/solver.ts";
+import { type Circuit, costOf, type PlacementPolicy } from "../../../core/cost-space/placement/solver.ts";
 import { relax } from "../../../core/cost-space/placement/spring-relaxation.ts";
 import type { CostSpace } from "../../../core/cost-space/space.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
@@ -11,7 +11,7 @@ import { consumer } from "./circuits.ts";
 
 export type Placement = Map<string, Host>;
 
-export const unloaded: Policy = { penaltyMs: () => 0 };
+export const unloaded: PlacementPolicy = { penaltyMs: () => 0 };
 
 export function atRandom(space: CostSpace, { free }: Circuit<string>, random: Random): Placement {
   return new Map(free.map((node) => [node, random.pick(space.networkMap.hosts).location]));

@@ -2,7 +2,13 @@ import { describe, expect, test } from "vitest";
 import { cloudflareGeography } from "../../../core/cost-space/cloudflare-geography.ts";
 import { origin } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import type { Location } from "../../../core/cost-space/network-map.ts";
-import { type Circuit, costOf, loadPenaltyMs, type Policy, place } from "../../../core/cost-space/placement/solver.ts";
+import {
+  type Circuit,
+  costOf,
+  loadPenaltyMs,
+  type PlacementPolicy,
+  place,
+} from "../../../core/cost-space/placement/solver.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import { type Host, regions } from "../../../core/protocol/regions.ts";
 import { drawCircuit, oneOperator } from "../../../sim/experiments/placement/circuits.ts";
@@ -11,7 +17,7 @@ import { atlasOf } from "../../../sim/experiments/placement/survey.ts";
 import { runTrials } from "../../../sim/experiments/placement/trials.ts";
 import { meanOf } from "../../../sim/experiments/support/statistics.ts";
 import { Random } from "../../../sim/platform/random.ts";
-import { scatter, scatteredAtlas } from "./support.ts";
+import { scatter, scatteredMap } from "./support.ts";
 
 const space = CostSpace.of(cloudflareGeography.seed);
 
@@ -24,7 +30,11 @@ function star(rates: Record<Location, number>): Circuit<string> {
   };
 }
 
-function hubOf(rates: Record<Location, number>, policy: Partial<Policy> = {}, within = space): Host | undefined {
+function hubOf(
+  rates: Record<Location, number>,
+  policy: Partial<PlacementPolicy> = {},
+  within = space,
+): Host | undefined {
   return place(within, star(rates), { ...unloaded, ...policy }).hosts.get("hub");
 }
 
@@ -36,7 +46,7 @@ describe("against brute force", () => {
     const circuit = drawCircuit({ levels: 2, fanIn: 2, selectivity: 2 * random.next() }, regions, random);
     return { circuit, policy: { penaltyMs: (host: Host) => penalties.get(host)! } };
   }
-  const ratio = (circuit: Circuit<string>, policy: Policy) =>
+  const ratio = (circuit: Circuit<string>, policy: PlacementPolicy) =>
     place(space, circuit, policy).cost / costOf(space, circuit, byBruteForce(space, circuit, policy), policy);
 
   test("a tree on the six regions is placed at the optimum", () => {
@@ -56,7 +66,7 @@ describe("against brute force", () => {
   });
 
   test("so is an operator among 300 hosts", () => {
-    expect(meanOf(runTrials(scatteredAtlas(300, 1), oneOperator, 100, 1), "measured")).toBeLessThan(1.01);
+    expect(meanOf(runTrials(scatteredMap(300, 1), oneOperator, 100, 1), "measured")).toBeLessThan(1.01);
   });
 });
 

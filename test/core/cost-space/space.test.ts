@@ -4,7 +4,7 @@ import { estimateMs } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import { CostSpace, unknownMs } from "../../../core/cost-space/space.ts";
 import { hosts, regions } from "../../../core/protocol/regions.ts";
 import { atlasOf } from "../../../sim/experiments/placement/survey.ts";
-import { scatter, scatteredAtlas } from "./support.ts";
+import { scatter, scatteredMap } from "./support.ts";
 
 const { seed } = cloudflareGeography;
 const space = CostSpace.of(seed);
@@ -36,8 +36,8 @@ describe("a round trip", () => {
   });
 
   test("is the mean when the ends disagree", () => {
-    const atlas = atlasOf(scatter(2, 1), [Float64Array.of(0, 10), Float64Array.of(20, 0)]);
-    expect(CostSpace.of(atlas).roundTripMs("0", "1")).toBe(15);
+    const networkMap = atlasOf(scatter(2, 1), [Float64Array.of(0, 10), Float64Array.of(20, 0)]);
+    expect(CostSpace.of(networkMap).roundTripMs("0", "1")).toBe(15);
   });
 
   test("is nothing to the same place, and large to an unknown one", () => {
@@ -54,7 +54,7 @@ describe("the hosts near a location", () => {
   });
 
   test("are those that a scan finds, among 32", () => {
-    const { hosts: sites } = scatteredAtlas(32, 1);
+    const { hosts: sites } = scatteredMap(32, 1);
     const estimated = CostSpace.of(atlasOf(sites.map(({ coordinate }) => coordinate)));
     for (const { location, roundTripsMs } of sites) {
       const scanned = Object.keys(roundTripsMs).sort((left, right) => roundTripsMs[left]! - roundTripsMs[right]!);
@@ -63,7 +63,7 @@ describe("the hosts near a location", () => {
   });
 });
 
-test("an atlas is indexed once", () => {
+test("a network map is indexed once", () => {
   expect(CostSpace.of(seed)).toBe(space);
   expect(CostSpace.of({ ...seed })).not.toBe(space);
 });

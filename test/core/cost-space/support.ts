@@ -19,7 +19,7 @@ export function roundTripsOf(coordinates: readonly Coordinate[]): RoundTrips {
   return coordinates.map((from) => Float64Array.from(coordinates, (to) => (from === to ? 0 : estimateMs(from, to))));
 }
 
-export function scatteredAtlas(count: number, seed: number): NetworkMap {
+export function scatteredMap(count: number, seed: number): NetworkMap {
   const coordinates = scatter(count, seed);
   return atlasOf(coordinates, roundTripsOf(coordinates));
 }

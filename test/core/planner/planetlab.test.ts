@@ -9,13 +9,13 @@ import { hasPlanetLab, loadPlanetLab } from "../../../sim/platform/planetlab.ts"
 describe.skipIf(!hasPlanetLab)("the planner on PlanetLab (skipped unless ../shared/data exists)", () => {
   test("comes close to the optimum, beats planning first, and saves more by sharing further", () => {
     const roundTrips = loadPlanetLab();
-    const atlas = atlasOf(survey(roundTrips, 1), roundTrips);
-    const trials = runTrials(atlas, 4, 30, 1);
+    const networkMap = atlasOf(survey(roundTrips, 1), roundTrips);
+    const trials = runTrials(networkMap, 4, 30, 1);
     for (const trial of trials) expect(Math.min(...Object.values(trial))).toBeGreaterThan(1 - 1e-9);
     expect(meanOf(trials, "planner")).toBeLessThanOrEqual(targets.optimum);
     expect(meanOf(trials, "planner")).toBeLessThan(meanOf(trials, "first"));
 
-    const queries = drawQueries(atlas, 60, 1);
+    const queries = drawQueries(networkMap, 60, 1);
     const [alone, near, anywhere] = [undefined, 0, Infinity].map((radiusMs) => planAll(queries, radiusMs).cost);
     expect(near).toBeLessThan(alone!);
     expect(anywhere).toBeLessThan(near!);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { type Circuit, costOf, type Policy, place } from "../../../core/cost-space/placement/solver.ts";
+import { type Circuit, costOf, type PlacementPolicy, place } from "../../../core/cost-space/placement/solver.ts";
 import type { PhysicalPlan, PlanningProblem } from "../../../core/planner/physical-plan.ts";
 import { planQuery } from "../../../core/planner/planner.ts";
 import { circuitOf } from "../../../core/planner/search/layout.ts";
@@ -27,13 +27,13 @@ function stagesIn(stages: readonly Stage[]): Stage[] {
 }
 
 /** What the operators rely on. */
-function expectSound(problem: PlanningProblem, blueprint: PhysicalPlan): void {
+function expectSound(problem: PlanningProblem, physical: PhysicalPlan): void {
   const { branches } = problem.plan;
-  expect(JSON.parse(JSON.stringify(blueprint))).toStrictEqual(blueprint);
-  expect(blueprint.stages.map(({ branch, terms }) => [branch, terms.length])).toEqual(
+  expect(JSON.parse(JSON.stringify(physical))).toStrictEqual(physical);
+  expect(physical.stages.map(({ branch, terms }) => [branch, terms.length])).toEqual(
     branches.map(({ terms }, index) => [index, terms.length]),
   );
-  for (const { join, ...part } of stagesIn(blueprint.stages)) {
+  for (const { join, ...part } of stagesIn(physical.stages)) {
     expect(part.terms).toEqual(canonicalTermOrder(branches[part.branch]!, part.terms, part.filtered, String));
     expect(join === undefined).toBe(part.terms.length === 1);
     if (!join) continue;
@@ -41,14 +41,14 @@ function expectSound(problem: PlanningProblem, blueprint: PhysicalPlan): void {
     expect(join.sides.flatMap(({ terms }) => terms).sort()).toEqual(part.terms.toSorted());
     expect(join.sides.map(({ filtered }) => filtered)).toEqual([part.filtered, part.filtered]);
   }
-  const circuit = circuitOf(problem, blueprint);
+  const circuit = circuitOf(problem, physical);
   const placement = new Map(
-    circuit.free.map((node) => [node, typeof node === "string" ? blueprint.host : node.join!.host]),
+    circuit.free.map((node) => [node, typeof node === "string" ? physical.host : node.join!.host]),
   );
-  expect(costOf(regions, circuit, placement, problem.policy)).toBeCloseTo(blueprint.cost, 4);
-  const plans = [blueprint, ...blueprint.losers];
+  expect(costOf(regions, circuit, placement, problem.policy)).toBeCloseTo(physical.cost, 4);
+  const plans = [physical, ...physical.losers];
   expect(new Set(plans.map(({ description }) => description)).size).toBe(plans.length);
-  for (const [index, { cost }] of blueprint.losers.entries()) expect(cost + 1e-4).toBeGreaterThan(plans[index]!.cost);
+  for (const [index, { cost }] of physical.losers.entries()) expect(cost + 1e-4).toBeGreaterThan(plans[index]!.cost);
 }
 
 /** The cost of each combination of orders, cheapest first. */
@@ -91,13 +91,13 @@ describe("on the six regions", () => {
       const some = (from: number, to: number) => drawJoin(new Map([...inputs].slice(from, to)), random);
       const sql = kind === "a join" ? some(0, 4) : `${some(0, 3)} UNION ALL ${some(2, 4)}`;
       const loads = new Map<string, number>(hosts.map((host) => [host, random.pick([0, 0, 3, 80])]));
-      const policy: Policy = { penaltyMs: (host) => loads.get(host)! };
+      const policy: PlacementPolicy = { penaltyMs: (host) => loads.get(host)! };
       const pinned = random.chance(0.3) ? random.pick(hosts) : undefined;
       const problem = { ...problemOf(sql, inputs, random.pick(locations), regions), policy, pinned };
-      const blueprint = planQuery(problem);
-      expectSound(problem, blueprint);
-      const found = [blueprint, ...blueprint.losers].map(({ cost }) => expect.closeTo(cost, 4));
-      const costs = everyOrder(problem, blueprint.rate, (circuit) => byBruteForce(regions, circuit, policy));
+      const physical = planQuery(problem);
+      expectSound(problem, physical);
+      const found = [physical, ...physical.losers].map(({ cost }) => expect.closeTo(cost, 4));
+      const costs = everyOrder(problem, physical.rate, (circuit) => byBruteForce(regions, circuit, policy));
       expect(costs.slice(0, 6), `seed ${seed}`).toEqual(found);
     }
   });
@@ -209,10 +209,10 @@ describe("sharing", () => {
 
   test("a filter is left to the top so as to share an unfiltered join", () => {
     const problem = beside(over(`${pair} WHERE q0.v < 50`, "weur", ["weur", 200], ["apac", 200]), "weur");
-    const blueprint = planQuery(problem);
-    expectSound(problem, blueprint);
-    expect(blueprint.stages[0]).toMatchObject({ filtered: false, join: { shared: { operator: "join-weur" } } });
-    expect(blueprint.description).toMatch(/^shared\(q0 ⋈ q1\)@weur\[.*v < 50\] → weur$/);
+    const physical = planQuery(problem);
+    expectSound(problem, physical);
+    expect(physical.stages[0]).toMatchObject({ filtered: false, join: { shared: { operator: "join-weur" } } });
+    expect(physical.description).toMatch(/^shared\(q0 ⋈ q1\)@weur\[.*v < 50\] → weur$/);
   });
 
   test("an unfiltered join that would be cut short is not shared, though it is free", () => {

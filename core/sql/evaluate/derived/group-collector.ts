@@ -29,11 +29,11 @@ export function groupCollector(
   return (groupsMax, meter) => {
     const partial = new PartialAggregate(measures, groupsMax);
     const input = new OneRow();
-    let unsettled = 0;
-    const settle = () => {
-      partial.finishAdding(unsettled);
+    let pendingCount = 0;
+    const flush = () => {
+      partial.finishAdding(pendingCount);
       partial.shrinkTo(limits.groupBytesMax);
-      unsettled = 0;
+      pendingCount = 0;
     };
     return {
       add(frame) {
@@ -45,10 +45,10 @@ export function groupCollector(
           const value = scalar(argument(frame));
           if (takesAny ? value !== null : typeof value === "number") summaries[position]!.add(input.holding(value), 0);
         }
-        if (++unsettled === sizes.batchReadings) settle();
+        if (++pendingCount === sizes.batchReadings) flush();
       },
       finish() {
-        settle();
+        flush();
         return finish(partial, meter);
       },
     };

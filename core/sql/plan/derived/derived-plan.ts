@@ -96,10 +96,10 @@ function derivedFinisher(
   arrange: ((rows: readonly Row[]) => Row[]) | undefined,
 ): DerivedPlan["finish"] {
   const tests = selects.map(({ conjuncts }) => conjuncts.map(({ expression }) => evaluator(expression)));
-  return (spans, groupsMax, meter = new StepMeter()) => {
+  return (windows, groupsMax, meter = new StepMeter()) => {
     const open = collectors.map((make) => make(groupsMax, meter));
     let readingCount = 0;
-    for (const { start, branches } of spans) {
+    for (const { start, branches } of windows) {
       for (const [index, tuples] of branches.entries()) {
         const [{ read }, { where, fold }] = [selects[index]!, costs[index]!];
         const frame = new TupleFrame(read, start);

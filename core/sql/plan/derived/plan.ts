@@ -30,7 +30,7 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
    * The result of one window. It tests the whole of WHERE, whether or not terms were filtered beforehand, and does not
    * depend on the order of the tuples. `readingCount` counts those that passed.
    */
-  finish(spans: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter): QueryOutput;
+  finish(windows: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter): QueryOutput;
 }
 
 /** One FROM: an inner join of one to six terms. */

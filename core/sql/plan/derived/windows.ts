@@ -14,8 +14,8 @@ export function inputWindowOf(statements: readonly Statement[], shapeOf: (table:
   const odd = rest.find((table) => !equal(shapeOf(table).window, window));
   if (!odd) return window;
   const message =
-    `Inputs need equal windows, but ${first.name} has ${spell(window)} and ${odd.name} has ` +
-    `${spell(shapeOf(odd).window)}. Roll the shorter up in a query of its own first.`;
+    `Inputs need equal windows, but ${first.name} has ${formatWindow(window)} and ${odd.name} has ` +
+    `${formatWindow(shapeOf(odd).window)}. Roll the shorter up in a query of its own first.`;
   throw new SqlError("sql_invalid", message, odd.offset);
 }
 
@@ -33,7 +33,7 @@ function checkedWindow({ window, from }: Statement, input: Window): Window | und
   const { ms, offset } = window.length;
   const inputLength = formatDuration(input.lengthMs);
   if (input.everyMs < input.lengthMs) {
-    const message = `The windows of ${from.name} overlap (${spell(input)}), so rolling them up would count readings twice. Read a query with no EVERY.`;
+    const message = `The windows of ${from.name} overlap (${formatWindow(input)}), so rolling them up would count readings twice. Read a query with no EVERY.`;
     throw new SqlError("sql_invalid", message, offset);
   }
   if (ms < input.lengthMs) {
@@ -57,6 +57,6 @@ function equal(left: Window | undefined, right: Window | undefined): boolean {
   return left?.lengthMs === right?.lengthMs && left?.everyMs === right?.everyMs;
 }
 
-function spell({ lengthMs, everyMs }: Window): string {
+function formatWindow({ lengthMs, everyMs }: Window): string {
   return `WINDOW ${formatDuration(lengthMs)}${everyMs === lengthMs ? "" : ` EVERY ${formatDuration(everyMs)}`}`;
 }

@@ -15,9 +15,9 @@ function answer(plan, input) {
 }
 
 /** The plain twin: the query as written, over a stream that holds only the permitted readings. */
-function overPermitted(sql, restriction) {
+function overPermitted(sql, fence) {
   const batch = batchOf(readings);
-  const permitted = planOf(`SELECT * FROM s WHERE ${restriction}`).matching(batch, allRows(batch));
+  const permitted = planOf(`SELECT * FROM s WHERE ${fence}`).matching(batch, allRows(batch));
   expect(permitted.length).toBeGreaterThan(0);
   expect(permitted.length).toBeLessThan(readings.length);
   return answer(
@@ -37,8 +37,8 @@ test.each([
   "SELECT floor AS site, SUM(v) AS t FROM s WHERE v > 4 OR TRUE GROUP BY floor WINDOW 1m ORDER BY t LIMIT 1;",
   "SELECT COUNT(*) FILTER (WHERE v > 4) FROM s -- none\nGROUP BY site WINDOW 1m",
 ])("%s sees only the permitted readings", (sql) => {
-  for (const restriction of ["site = 'oslo'", "site = 'oslo' OR site IS NULL -- ours", "NOT site = 'bergen'"])
-    expect(answer(applyFenceToSql(sql, restriction).value.plan, readings)).toEqual(overPermitted(sql, restriction));
+  for (const fence of ["site = 'oslo'", "site = 'oslo' OR site IS NULL -- ours", "NOT site = 'bergen'"])
+    expect(answer(applyFenceToSql(sql, fence).value.plan, readings)).toEqual(overPermitted(sql, fence));
 });
 
 test.each([
@@ -56,7 +56,7 @@ test.each([
   });
 });
 
-test("SQL that the restriction takes past a limit is refused", () => {
+test("SQL that the fence takes past a limit is refused", () => {
   const sql = "SELECT * FROM s WHERE v = '".padEnd(limits.sqlCharactersMax - 1, "x");
   expect(applyFenceToSql(`${sql}'`, "v > 1")).toMatchObject({ ok: false, code: "sql_limit" });
 });
@@ -69,10 +69,10 @@ test.each([
   ["SELECT LOWER(site) AS town, SUM(v) FROM s GROUP BY town", "LOWER(site) = 'oslo'"],
   ["SELECT site = 'oslo' AS home, SUM(v) FROM s GROUP BY 1", "site = 'oslo'"],
   ["SELECT CAST(floor AS DOUBLE) * 2 AS k, SUM(v) FROM s GROUP BY 1", "CAST(floor AS DOUBLE) * 2 = 2"],
-])("the rows of %s that %s keeps are those of the permitted readings", (select, restriction) => {
+])("the rows of %s that %s keeps are those of the permitted readings", (select, fence) => {
   const plan = planOf(`${select} WINDOW 1m`);
-  const kept = answer(plan, readings).filter(applyFenceToRows(plan, restriction).keeps);
-  expect(kept).toEqual(overPermitted(`${select} WINDOW 1m`, restriction));
+  const kept = answer(plan, readings).filter(applyFenceToRows(plan, fence).keeps);
+  expect(kept).toEqual(overPermitted(`${select} WINDOW 1m`, fence));
 });
 
 test.each([
@@ -83,7 +83,7 @@ test.each([
   "SELECT source AS site, SUM(v) FROM s GROUP BY 1",
   "SELECT LOWER(site) AS site, SUM(v) FROM s GROUP BY site",
   "SELECT site, SUM(v) FROM s GROUP BY site LIMIT 2",
-])("a restriction on site cannot be applied to %s", (select) => {
+])("a fence on site cannot be applied to %s", (select) => {
   expect(applyFenceToRows(planOf(`${select} WINDOW 1m`), "site = 'oslo'").ok).toBe(false);
 });
 
@@ -103,16 +103,16 @@ test.each([
   ["CASE tenant WHEN 7 THEN TRUE END", [7]],
   ["NULLIF(tenant, 7) IS NULL", [7]],
   ["CAST(tenant AS DOUBLE) = 8", [8, "8"]],
-])("the restriction %s reads no text as a number, on any path", (restriction, permitted) => {
+])("the fence %s reads no text as a number, on any path", (fence, permitted) => {
   const seen = (rows) => new Set(rows.map(({ tenant }) => tenant));
   const grouped = "SELECT tenant, COUNT(*) FROM s GROUP BY tenant WINDOW 1m";
   for (const sql of ["SELECT tenant FROM s", grouped])
-    expect(seen(answer(applyFenceToSql(sql, restriction).value.plan, tenants))).toEqual(new Set(permitted));
+    expect(seen(answer(applyFenceToSql(sql, fence).value.plan, tenants))).toEqual(new Set(permitted));
   const plan = planOf(grouped);
-  expect(seen(answer(plan, tenants).filter(applyFenceToRows(plan, restriction).keeps))).toEqual(new Set(permitted));
+  expect(seen(answer(plan, tenants).filter(applyFenceToRows(plan, fence).keeps))).toEqual(new Set(permitted));
 });
 
-test("the bearer's own SQL reads numbers in quotes, and shares no fold or view with the same words unrestricted", () => {
+test("the bearer's own SQL reads numbers in quotes, and shares no fold or view with the same words unfenced", () => {
   const sql = "SELECT SUM(tenant) AS total FROM s WHERE tenant > 7 WINDOW 1m";
   expect(answer(applyFenceToSql(sql, "n > 4").value.plan, tenants)).toEqual([{ total: 8 }]);
   const [restricted, own] = [
@@ -134,8 +134,8 @@ test.each([
   ["floor = 1 FROM s GROUP BY 1", "floor = 1", "reads numbers in quotes there"],
   ["floor IN ('1') FROM s GROUP BY 1", "floor IN ('1')", "reads numbers in quotes there"],
   ["NULLIF(floor, 0) FROM s GROUP BY 1", "NULLIF(floor, 0) IS NULL", "reads numbers in quotes there"],
-])("SELECT %s refuses the restriction %s with its reason", (select, restriction, reason) => {
-  const refusal = applyFenceToRows(planOf(`SELECT ${select} WINDOW 1m`), restriction);
+])("SELECT %s refuses the fence %s with its reason", (select, fence, reason) => {
+  const refusal = applyFenceToRows(planOf(`SELECT ${select} WINDOW 1m`), fence);
   expect(refusal).toEqual({ ok: false, reason: expect.stringContaining(reason) });
   expect(refusal.reason).not.toContain("LOWER");
 });
