@@ -1,5 +1,5 @@
 import { unreachable } from "../core/protocol/messages/reply.ts";
-import { type Caller, promptDeadlineMs } from "./port.ts";
+import { type Caller, type Port, promptDeadlineMs } from "./port.ts";
 
 /**
  * A caller for a report on many objects, which is better late in part than not made. Each call has a short deadline,
@@ -18,4 +18,9 @@ export function withTimeBudget(caller: Caller, budgetMs: number): Caller {
         ? caller.call(role, name, method, request, Math.min(deadlineMs, 2 * promptDeadlineMs, leftMs()))
         : unreachable,
   };
+}
+
+/** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
+export function withPromptDeadline(port: Port): Caller {
+  return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
 }

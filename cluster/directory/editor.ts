@@ -3,7 +3,7 @@ import type { Tuning } from "../../core/protocol/metadata/settings.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { placeNewBranches } from "../../core/tree/placement.ts";
 import type { Tree } from "../../core/tree/tree.ts";
-import { type Caller, type Port, promptDeadlineMs } from "../../runtime/port.ts";
+import type { Port } from "../../runtime/port.ts";
 import { Failure } from "../errors.ts";
 import type { Placer } from "../placement/placer.ts";
 import { directoryRegister, editDirectory } from "../registers/client.ts";
@@ -18,11 +18,6 @@ export interface DirectoryHolder {
 }
 
 type Adopter = Pick<DirectoryHolder, "directory" | "adopt">;
-
-/** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
-export function withPromptDeadline(port: Port): Caller {
-  return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
-}
 
 /**
  * Changes the tree by compare-and-swap, and has `holder` adopt the outcome. False if the directory was out of reach: the

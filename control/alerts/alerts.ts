@@ -1,5 +1,5 @@
 import { Failure, failureOf, notFound } from "../../cluster/errors.ts";
-import { callOperator, isBehind, requireReachable, walkOperators } from "../../cluster/operators/client.ts";
+import { callOperator, isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -13,10 +13,10 @@ import { hasAllKeys } from "../../core/sql/plan/derived/shape.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { staysWithinLimit } from "../queries/admission.ts";
-import { discardAlert } from "../queries/installation.ts";
 import { describeRendezvous, orFailure, requireAffordable } from "../queries/plans.ts";
 import { findQuery } from "../queries/results/results.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
+import { discardAlert, installAlert } from "./installation.ts";
 
 type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
 type OnSilence = { stream: string; silent: string };
@@ -44,7 +44,7 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
   const entry = await alertRegister(caller, name).read();
   if (entry?.deleted) await discardAlert(caller, entry);
   if (!entry || entry.deleted) throw notFound("alert", name);
-  if (await isBehind(caller, entry)) await install(caller, entry);
+  if (await isBehind(caller, entry)) await installAlert(caller, entry);
   const reply = await callOperator(caller, entry.operator, "alertStatus", {});
   if (!reply) throw notFound("alert", name);
   const { ok: _, ...status } = reply;
@@ -88,7 +88,7 @@ export async function putAlert(
       throw tooManyAlerts(rule.query.name);
     }
   }
-  await install(caller, entry);
+  await installAlert(caller, entry);
   return { entry, created, warnings };
 }
 
@@ -99,7 +99,7 @@ async function restore(caller: Caller, refused: AlertEntry, before: AlertEntry):
       ? { ...before, version: held.version + 1 }
       : held,
   );
-  if (entry && !entry.deleted) await install(caller, entry);
+  if (entry && !entry.deleted) await installAlert(caller, entry);
 }
 
 async function alertsOn(caller: Caller, operator: string): Promise<AlertEntry[]> {
@@ -115,15 +115,6 @@ export async function deleteAlert(caller: Caller, name: string): Promise<void> {
   if (!entry) throw notFound("alert", name);
   await requireReachable(caller, [entry.operator]);
   await discardAlert(caller, entry);
-}
-
-async function install(caller: Caller, entry: AlertEntry): Promise<void> {
-  const { kind, name, version, rule, webhook, secret, operator } = entry;
-  await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
-  await walkOperators(caller, [operator], "connect");
-  // A deletion that came meanwhile may have found no operator to erase.
-  const held = await alertRegister(caller, name).read();
-  if (held?.incarnation !== entry.incarnation || held.deleted) await discardAlert(caller, entry);
 }
 
 async function onResults(caller: Caller, alert: string, order: OnResults): Promise<Definition> {

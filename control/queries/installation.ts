@@ -2,9 +2,8 @@ import { changeDirectory, readDirectory, recheckGateways, recheckWatches } from 
 import { failureOf } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
-import { alertRegister, nameRegister } from "../../cluster/registers/client.ts";
+import { nameRegister } from "../../cluster/registers/client.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
-import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import type {
   CatalogEntry,
   Directory,
@@ -60,15 +59,6 @@ export function isSameVersion(held: CatalogEntry | null, { incarnation, version 
 export async function isQuery(caller: Caller, name: string): Promise<boolean> {
   const held = await nameRegister(caller, name).read();
   return held?.kind === "query" && !held.deleted;
-}
-
-export async function discardAlert(caller: Caller, { name, incarnation, operator }: AlertEntry): Promise<void> {
-  const register = alertRegister(caller, name);
-  await register.update((held) =>
-    held?.incarnation === incarnation && !held.deleted ? { ...held, deleted: true } : held,
-  );
-  await callOperator(caller, operator, "erase", {});
-  await register.update((held) => (held?.incarnation === incarnation ? null : held));
 }
 
 async function install(caller: Caller, entry: QueryEntry): Promise<void> {

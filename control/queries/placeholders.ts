@@ -13,11 +13,11 @@ import { regions } from "../../core/protocol/regions.ts";
 import { compileDerived } from "../../core/sql/compile.ts";
 import type { Shape } from "../../core/sql/plan/derived/plan.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { eraseDisplaced } from "../streams/streams.ts";
+import { eraseDisplaced } from "../streams/deletion.ts";
 import { isRejection } from "./admission.ts";
+import { bindSql, confirmValidInputs, requireValidInputs } from "./binding.ts";
 import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
 import { Dependents, formatNames } from "./dependents.ts";
-import { bindSql, confirmValidInputs, requireValidInputs } from "./derived.ts";
 import { reconcileQuery } from "./installation.ts";
 
 /** 409 unless every query of the placeholder could read, in its place, a query with that shape and those inputs. */

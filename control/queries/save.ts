@@ -9,6 +9,7 @@ import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { findStream } from "../streams/streams.ts";
 import { isRejection } from "./admission.ts";
+import { type BoundSql, confirmValidInputs, requireValidInputs } from "./binding.ts";
 import {
   isSameDefinition,
   nextVersionOf,
@@ -18,7 +19,6 @@ import {
   storeNextVersion,
 } from "./definitions.ts";
 import { Dependents } from "./dependents.ts";
-import { type BoundSql, confirmValidInputs, requireValidInputs } from "./derived.ts";
 import { reconcileQuery, withdrawQuery } from "./installation.ts";
 import { finishDisplacing, requireReadable } from "./placeholders.ts";
 import { requireAffordable } from "./plans.ts";

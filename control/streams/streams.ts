@@ -1,28 +1,27 @@
-import { changeDirectory, flushLeaves, readDirectory, recheckWatches } from "../../cluster/directory/client.ts";
+import { changeDirectory, flushLeaves, readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, failureOf, nameTaken, notFound, succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { walkOperators } from "../../cluster/operators/client.ts";
 import { nearestHost } from "../../cluster/placement/placer.ts";
-import { catalogEntries, directoryRegister, nameRegister, releaseName } from "../../cluster/registers/client.ts";
+import { catalogEntries, directoryRegister, nameRegister } from "../../cluster/registers/client.ts";
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
-import { noMatching, stopMatching } from "../../core/matching/partition/partitions.ts";
-import type { AnswerOf, MethodOf, RequestOf, RoleName, StreamTotals } from "../../core/protocol/messages/messages.ts";
-import { gone, type Refusal } from "../../core/protocol/messages/reply.ts";
-import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
-import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import { noMatching } from "../../core/matching/partition/partitions.ts";
+import type { StreamTotals } from "../../core/protocol/messages/messages.ts";
+import { gone } from "../../core/protocol/messages/reply.ts";
+import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/metadata/settings.ts";
-import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
+import { rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
 import { firstSuccession } from "../../core/tree/rendezvous-failover.ts";
 import { initialTree } from "../../core/tree/tree.ts";
-import { fanOut, randomId, retrying } from "../../runtime/calls.ts";
+import { fanOut, randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { isRejection } from "../queries/admission.ts";
-import { Dependents, formatNames, inUse } from "../queries/dependents.ts";
-import { configureOperator, discardAlert, discardQuery, isQuery } from "../queries/installation.ts";
+import { configureOperator, isQuery } from "../queries/installation.ts";
+import { eraseStream } from "./deletion.ts";
 import { retimingWarnings, withSettings } from "./settings-change.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
@@ -43,7 +42,7 @@ export async function directoryOf(caller: Caller, entry: CatalogEntry | null): P
   if (entry?.kind !== "stream") return null;
   const directory = await readDirectory(caller, entry.incarnation);
   // A placeholder may have just given way to a query, which deletes none of those that named it.
-  if (!directory && !(entry.placeholder && (await isQuery(caller, entry.name)))) await erase(caller, entry);
+  if (!directory && !(entry.placeholder && (await isQuery(caller, entry.name)))) await eraseStream(caller, entry);
   return directory;
 }
 
@@ -148,69 +147,6 @@ export async function sealStream(caller: Caller, name: string, through: number):
   );
 }
 
-/** Deletes the stream's queries and alerts with it, and all that reads those, unless one of them reads another stream too. */
-export async function deleteStream(caller: Caller, name: string): Promise<void> {
-  const entry = await nameRegister(caller, name).read();
-  if (entry?.kind !== "stream") throw notFound("stream", name);
-  const going = queriesOver(await Dependents.read(caller), entry.incarnation);
-  const names = new Set(going.map((query) => query.name));
-  const mixed = going.filter(({ inputs }) => inputs.some((input) => !names.has(input.name))).map((query) => query.name);
-  if (mixed.length > 0 && (await readDirectory(caller, entry.incarnation)))
-    throw inUse(`Stream ${name} is read together with another by ${formatNames(mixed)}. Delete or change those first.`);
-  await erase(caller, entry);
-}
-
-function queriesOver(dependents: Dependents, incarnation: string): QueryEntry[] {
-  return dependents.withReaders(dependents.queries.filter(({ stream }) => stream?.incarnation === incarnation));
-}
-
-/** Each step can be repeated, and the name goes last, so whoever next meets it can finish an interrupted deletion. */
-async function erase(caller: Caller, { name, incarnation }: StreamEntry): Promise<void> {
-  await eraseObjects(caller, incarnation);
-  // Readers go before what they read, by which an interrupted deletion finds them.
-  const dependents = await Dependents.read(caller);
-  const going = queriesOver(dependents, incarnation);
-  const subjects = new Set([incarnation, ...going.map(({ operator }) => operator)]);
-  await fanOut(
-    dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
-    (alert) => discardAlert(caller, alert),
-  );
-  for (const query of going.filter(({ stream }) => !stream)) await discardQuery(caller, query);
-  await fanOut(
-    going.filter(({ stream }) => stream),
-    (query) => discardQuery(caller, query),
-  );
-  await directoryRegister(caller, incarnation).update(() => null);
-  await releaseName(caller, { name, incarnation });
-}
-
-/** For a placeholder whose name has gone to a query. The queries that named it stay. */
-export async function eraseDisplaced(caller: Caller, { incarnation }: StreamEntry): Promise<void> {
-  await eraseObjects(caller, incarnation);
-  await directoryRegister(caller, incarnation).update(() => null);
-}
-
-async function eraseObjects(caller: Caller, incarnation: string): Promise<void> {
-  const directory = await directoryRegister(caller, incarnation).update((current) =>
-    current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
-  );
-  if (directory) {
-    const { rendezvous, succession, tree } = directory;
-    const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
-    await fanOut(cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
-    const roots = [
-      rendezvous,
-      ...succession.replicas.map((replica) => rendezvousName(incarnation, replica)),
-      ...succession.former,
-    ];
-    await fanOut(roots, (root) => demand(caller, "rendezvous", root, "erase", {}));
-    await fanOut(stopMatching(directory.matching).retiring, (matcher) =>
-      demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
-    );
-    await recheckWatches(caller, directory);
-  }
-}
-
 export function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {
   const incarnation = randomId(caller);
   const host = nearestHost(caller, settings.region ?? region);
@@ -264,20 +200,4 @@ export function creationWarning(stream: string): string {
 
 export function placeholderWarning(stream: string): string {
   return `Nothing has been sent to stream ${stream}, which exists only because SQL named it. ${givesWay}`;
-}
-
-/** A call that has to succeed for the request to go on. */
-export async function demand<Role extends RoleName, Method extends MethodOf<Role>>(
-  caller: Caller,
-  role: Role,
-  name: string,
-  method: Method,
-  request: RequestOf<Role, Method>,
-): Promise<AnswerOf<Role, Method>> {
-  const reply = await retrying(
-    caller,
-    () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
-  );
-  if (!reply.ok) throw failureOf(reply);
-  return reply as AnswerOf<Role, Method>;
 }

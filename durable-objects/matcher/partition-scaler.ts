@@ -1,4 +1,4 @@
-import { type DirectoryHolder, withPromptDeadline } from "../../cluster/directory/editor.ts";
+import type { DirectoryHolder } from "../../cluster/directory/editor.ts";
 import { succeeds } from "../../cluster/errors.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { changeMatching, stopRetiring } from "../../control/streams/matchers.ts";
@@ -22,6 +22,7 @@ import { leafLoad } from "../../core/tree/load.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
+import { withPromptDeadline } from "../../runtime/time-budget.ts";
 import type { FilterRegistry } from "./filter-registry.ts";
 
 const bornKey = "born";

@@ -4,10 +4,10 @@ import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queri
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
 import { reportCells } from "../../control/reports/cells.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
+import { deleteStream } from "../../control/streams/deletion.ts";
 import { forgetSource, listSources } from "../../control/streams/sources.ts";
 import {
   claimStream,
-  deleteStream,
   describeStream,
   ensureStream,
   putStream,

@@ -1,13 +1,7 @@
 import { Hono } from "hono";
 import { Failure } from "../../cluster/errors.ts";
-import {
-  deleteStream,
-  describeStream,
-  listStreams,
-  putStream,
-  requireStream,
-  sealStream,
-} from "../../control/streams/streams.ts";
+import { deleteStream } from "../../control/streams/deletion.ts";
+import { describeStream, listStreams, putStream, requireStream, sealStream } from "../../control/streams/streams.ts";
 import { unmatchedSettingWarnings } from "../../core/formats/assemble/warnings.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";

@@ -1,9 +1,4 @@
-import {
-  type DirectoryHolder,
-  refreshDirectory,
-  submitEdit,
-  withPromptDeadline,
-} from "../../../cluster/directory/editor.ts";
+import { type DirectoryHolder, refreshDirectory, submitEdit } from "../../../cluster/directory/editor.ts";
 import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
 import type { HandoverPiece } from "../../../core/protocol/messages/messages.ts";
 import { cellName, idOf } from "../../../core/protocol/names.ts";
@@ -13,6 +8,7 @@ import { cellOf, type Handover } from "../../../core/tree/tree.ts";
 import { retrying } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
+import { withPromptDeadline } from "../../../runtime/time-budget.ts";
 import { identitiesLogged } from "../dedupe/identities.ts";
 import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import type { LeafStore } from "../log/leaf-store.ts";

@@ -1,4 +1,3 @@
-import { withPromptDeadline } from "../../../cluster/directory/editor.ts";
 import { mostComplementary } from "../../../core/adaptation/clustering.ts";
 import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
@@ -7,6 +6,7 @@ import { cellName } from "../../../core/protocol/names.ts";
 import { inShares, type Load } from "../../../core/tree/load.ts";
 import type { TreeCell } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
+import { withPromptDeadline } from "../../../runtime/time-budget.ts";
 
 /** How often a lightly loaded cell asks its siblings, and a cell with nothing to do looks at its place in the tree. */
 export const mergeCheckEpochs = 8;

@@ -1,7 +1,8 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { listOperatorLocations } from "../../../cluster/operators/client.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
-import { type BoundSql, planDerivedQuery } from "../../../control/queries/derived.ts";
+import type { BoundSql } from "../../../control/queries/binding.ts";
+import { planDerivedQuery } from "../../../control/queries/derived-planning.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { DerivedQueryWork } from "../../../core/protocol/messages/operators.ts";

@@ -1,6 +1,6 @@
 import { Failure, forbidden, notFound, outOfScope } from "../../../cluster/errors.ts";
 import { requireAlert } from "../../../control/alerts/alerts.ts";
-import { bindSql } from "../../../control/queries/derived.ts";
+import { bindSql } from "../../../control/queries/binding.ts";
 import { planOf, requireAffordable } from "../../../control/queries/plans.ts";
 import { type FoundQuery, requireQuery } from "../../../control/queries/results/results.ts";
 import { requireStream, streamOf } from "../../../control/streams/streams.ts";
