@@ -10,6 +10,8 @@ export class Input {
   readonly sizeBytes: number | undefined;
   readBytes = 0;
   readonly #open: () => Readable;
+  /** An argument is text already, so the `encoding` setting does not apply to it. */
+  #isArgument = false;
 
   constructor(name: string, sizeBytes: number | undefined, open: () => Readable) {
     this.name = name;
@@ -32,7 +34,9 @@ export class Input {
   }
 
   static ofText(name: string, text: string): Input {
-    return new Input(name, Buffer.byteLength(text), () => Readable.from([Buffer.from(text)]));
+    const input = new Input(name, Buffer.byteLength(text), () => Readable.from([Buffer.from(text)]));
+    input.#isArgument = true;
+    return input;
   }
 
   /** Only a hint, which lets CSV of a single column be known for what it is. */
@@ -40,10 +44,10 @@ export class Input {
     return /\.[ct]sv(\.gz)?$/i.test(this.name) ? "text/csv" : "application/octet-stream";
   }
 
-  /** The content, inflated, in an encoding that agrees with ASCII. */
-  async *chunks(): AsyncGenerator<Uint8Array> {
+  /** The content, inflated and as UTF-8. `encoding` is that of the stored bytes, unless they have a byte order mark. */
+  async *chunks(encoding: string | undefined): AsyncGenerator<Uint8Array> {
     try {
-      yield* plainText(this.#stored());
+      yield* plainText(this.#stored(), this.#isArgument ? "utf-8" : encoding);
     } catch (error) {
       const damaged = (error as NodeJS.ErrnoException).code?.startsWith("Z_");
       const reason = damaged ? "its gzip data is cut short or damaged" : reasonOf(error);

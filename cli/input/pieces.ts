@@ -1,8 +1,7 @@
-import { countLines, SPACE } from "../../core/formats/ascii.ts";
+import { countLines, hasByteOrderMark, SPACE } from "../../core/formats/ascii.ts";
 import { FieldRoles } from "../../core/formats/assemble/fields.ts";
 import { findTable } from "../../core/formats/csv/header.ts";
 import { detectFormat } from "../../core/formats/detect.ts";
-import { toAsciiCompatible } from "../../core/formats/encoding.ts";
 import { isSenml } from "../../core/formats/senml/records.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -39,7 +38,8 @@ export interface Piece {
 export async function* piecesOf(input: Input, parsing: Parsing, pieceBytes = defaultPieceBytes): AsyncGenerator<Piece> {
   const uncut = new Uncut(input, decodeOptionsOf(parsing, input.contentType));
   let dueBytes = pieceBytes;
-  for await (const chunk of input.sizeBytes === undefined ? withPauses(input.chunks()) : input.chunks()) {
+  const chunks = input.chunks(parsing.encoding);
+  for await (const chunk of input.sizeBytes === undefined ? withPauses(chunks) : chunks) {
     if (chunk !== "pause") uncut.append(chunk);
     if (chunk !== "pause" && uncut.length < dueBytes) continue;
     const piece = uncut.cut(chunk === "pause");
@@ -73,7 +73,7 @@ class Uncut {
 
   cut(eager: boolean): Piece | undefined {
     const joined = Buffer.concat(this.#chunks);
-    const bytes = this.#cutter ? joined : toAsciiCompatible(joined);
+    const bytes = joined.subarray(!this.#cutter && hasByteOrderMark(joined, 0) ? 3 : 0);
     const cutter = this.#cutter ?? chooseCutter(bytes, this.#options, eager);
     const opening = cutter?.opening ?? nothing;
     const cut = cutter?.cut(bytes, eager);

@@ -2,7 +2,7 @@ import { limits } from "../protocol/limits.ts";
 import { Assembler } from "./assemble/assembler.ts";
 import { decodeCsv } from "./csv/decoder.ts";
 import { detectFormat } from "./detect.ts";
-import { toAsciiCompatible } from "./encoding.ts";
+import { isEncoding, toUtf8 } from "./encoding.ts";
 import { quote, tooLarge, unreadable } from "./faults.ts";
 import { decodeJson } from "./json/decoder.ts";
 import { decodeLines } from "./line-protocol/decoder.ts";
@@ -14,7 +14,7 @@ import { isTimeZone } from "./time/zone.ts";
 import type { Decoded, DecodeOptions, Refusal } from "./types.ts";
 
 export type { Decoded, DecodeOptions, Part } from "./types.ts";
-export { isTimeZone };
+export { isEncoding, isTimeZone };
 
 keepDecoderSpecimens();
 
@@ -29,7 +29,8 @@ export function decodeReadings(body: Uint8Array, options: DecodeOptions): Decode
 }
 
 function decodeContent(body: Uint8Array, options: DecodeOptions): Decoded {
-  const bytes = toAsciiCompatible(body);
+  const bytes = toUtf8(body, options);
+  if ("ok" in bytes) return bytes;
   const format = options.format ?? detectFormat(bytes, options);
   switch (format) {
     case "json":

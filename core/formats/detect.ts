@@ -41,7 +41,9 @@ export function detectFormat(bytes: Uint8Array, options: DecodeOptions): Format 
       "The JSON has a comment or a code fence above it, which JSON does not allow. Remove it.",
     );
   }
-  if (isBinary(bytes, end, delimiter)) return unknown(`The body is binary data. ${accepted}`);
+  if (isBinary(bytes, end, delimiter)) {
+    return unknown(`The body is binary data. ${accepted} If it is UTF-16 with no byte order mark, set encoding.`);
+  }
   const [first = "", second = "="] = lines;
   if (first.startsWith("<")) return unknown(`The body looks like XML or HTML. ${accepted}`);
   if (second.includes("=") && formPattern.test(first)) {

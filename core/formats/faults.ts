@@ -27,6 +27,11 @@ export const readingTooLarge: Fault = {
   message: `The reading is larger than ${limits.readingBytesMax} bytes. Split it into several readings.`,
 };
 
+/** A text this long gets its reading rejected anyway, so it is not worth a copy to unescape it. */
+export function isTooLongToKeep(spelledBytes: number): boolean {
+  return spelledBytes > limits.readingBytesMax;
+}
+
 export const tooManyFields: Fault = {
   code: "too_many_fields",
   message: `The reading has more than ${limits.fieldsPerReadingMax} fields. Split it; to send many readings at once, put them in a top-level array or on a line each.`,

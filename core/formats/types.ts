@@ -14,6 +14,8 @@ export interface DecodeOptions {
   columns?: readonly string[] | undefined;
   delimiter?: string | undefined;
   decimal?: "." | "," | undefined;
+  /** A WHATWG label. It goes after a byte order mark, and before the charset of `contentType`. */
+  encoding?: string | undefined;
   /** The unit of numeric times; without it, their size tells. */
   precision?: "s" | "ms" | "us" | "ns" | undefined;
   /** For line protocol whose timestamps count minutes or hours. It goes with a `precision` of seconds. */
@@ -28,7 +30,7 @@ export interface DecodeOptions {
   forcedSource?: string | undefined;
   /** Text fields for every reading that has no value of its own under the name. */
   tags?: readonly [name: string, value: string][] | undefined;
-  /** Only a hint: the content decides the format. */
+  /** For the format this is only a hint: the content decides. */
   contentType?: string | undefined;
   /** Stamps readings that have no time. */
   nowMs: number;

@@ -2,6 +2,7 @@ import { TEXT } from "../../batch/layout.ts";
 import { Cell, type Row, Span } from "../../batch/row.ts";
 import { isBuiltIn, type Problem } from "../../protocol/data/reading.ts";
 import { limits } from "../../protocol/limits.ts";
+import { REPLACEMENT } from "../encoding.ts";
 import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "../faults.ts";
 import { TimeReader } from "../time/reader.ts";
 import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
@@ -124,7 +125,11 @@ export class Assembler {
       this.#defaults.forcedSource ??
       findSource(this.#currentFields())?.text ??
       (this.#options.source ? this.#defaults.source : undefined);
-    const named = source !== undefined && source.length <= limits.nameBytesMax;
+    // A name that is too long or was garbled must not become one of the stream's sources.
+    const named =
+      source !== undefined &&
+      source.length <= limits.nameBytesMax &&
+      !(code === "bad_encoding" && `${source}`.includes(REPLACEMENT));
     this.#problems.push({ index: this.#index, line: this.#line, code, ...(named && { source: `${source}` }), message });
   }
 

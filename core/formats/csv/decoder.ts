@@ -3,6 +3,7 @@ import { limits } from "../../protocol/limits.ts";
 import { byteAt, HASH, isDigit, SPACE } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
 import { type Field, UNRANKED } from "../assemble/fields.ts";
+import { EncodingCheck, REPLACEMENT } from "../encoding.ts";
 import { quote, readingTooLarge } from "../faults.ts";
 import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
@@ -33,9 +34,12 @@ export class CsvDecoder {
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;
   readonly #plainRows: FastRowReader | undefined;
+  readonly #encoding: EncodingCheck;
   readonly #givenNames: readonly string[] | undefined;
   /** The header as it was written, in lower case. */
   #header: string[] = [];
+  /** Set if the header's bytes do not fit the encoding. The names are then unknown, so every row under it is rejected. */
+  #headerFault: Fault | undefined;
   #fields: Field[] = [];
   #sourceField: Field | undefined;
   /** The column that gives the time, or the last of those that do; -1 if none does. */
@@ -46,10 +50,11 @@ export class CsvDecoder {
   constructor(scanner: CsvScanner, options: DecodeOptions, assembler: Assembler) {
     this.#scanner = scanner;
     this.#assembler = assembler;
+    this.#encoding = new EncodingCheck(scanner.bytes);
     this.#numbers = new NumberReader(scanner.bytes, scanner.delimiter, options);
     const delimiter = scanner.delimiter.charCodeAt(0);
-    const { usualMark, pointsAreAmbiguous: pointsInDoubt } = this.#numbers;
-    const plainCanServe = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsInDoubt;
+    const { usualMark, pointsAreAmbiguous } = this.#numbers;
+    const plainCanServe = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsAreAmbiguous;
     this.#plainRows = plainCanServe ? new FastRowReader(scanner.bytes, delimiter, usualMark) : undefined;
     this.#givenNames = options.columns?.length ? options.columns : undefined;
   }
@@ -58,14 +63,15 @@ export class CsvDecoder {
     const scanner = this.#scanner;
     const assembler = this.#assembler;
     if (this.#givenNames) this.#useHeader(this.#givenNames);
-    else if (scanner.next()) this.#useHeader(scanner.texts());
+    else if (scanner.next()) this.#useHeaderRow(scanner.texts());
     for (let first = true; !assembler.refusal; first = false) {
-      if (!(first && this.#givenNames) && this.#takePlainRow()) continue;
+      if (!(first && this.#givenNames) && !this.#headerFault && this.#takePlainRow()) continue;
       if (!scanner.next()) break;
       if (this.#takeHeader(first) || this.#isComment()) continue;
       assembler.begin(scanner.line);
       const cellFault = this.#readCells();
-      const fault = this.#shapeFault() ?? cellFault;
+      const fault =
+        this.#headerFault ?? this.#encoding.faultIn(scanner.start, scanner.end) ?? this.#shapeFault() ?? cellFault;
       if (fault) assembler.reject(fault);
       else assembler.accept();
     }
@@ -82,6 +88,13 @@ export class CsvDecoder {
     assembler.putAll(fields);
     assembler.accept();
     return true;
+  }
+
+  #useHeaderRow(texts: readonly string[]): void {
+    const { start, end } = this.#scanner;
+    const isSuspect = texts.some((text) => text.includes(REPLACEMENT));
+    this.#headerFault = isSuspect ? this.#encoding.faultIn(start, end, "header") : undefined;
+    this.#useHeader(texts);
   }
 
   #useHeader(texts: readonly string[]): void {
@@ -114,13 +127,13 @@ export class CsvDecoder {
     if (texts.length < 2 || texts.length > limits.csvColumnsMax || texts.some(isData)) return false;
     const startsAlike = this.#fields[0] === this.#sourceField && texts[0]!.toLowerCase() === header[0];
     if (this.#timeColumn >= 0 ? !namesTime(texts, this.#assembler.roles) : !startsAlike) return false;
-    if (!this.#givenNames) this.#useHeader(texts);
+    if (!this.#givenNames) this.#useHeaderRow(texts);
     return true;
   }
 
   #hasDigitCell(): boolean {
-    const { bytes, cells, filledCount: filled } = this.#scanner;
-    for (let at = 0; at < filled; at++) if (isDigit(bytes[cells[at]!.start]!)) return true;
+    const { bytes, cells, filledCount } = this.#scanner;
+    for (let at = 0; at < filledCount; at++) if (isDigit(bytes[cells[at]!.start]!)) return true;
     return false;
   }
 
@@ -133,9 +146,9 @@ export class CsvDecoder {
 
   /** Goes on past a fault, so that the rejection can name the source. */
   #readCells(): Fault | undefined {
-    const { cells, filledCount: filled } = this.#scanner;
+    const { cells, filledCount } = this.#scanner;
     let fault: Fault | undefined;
-    for (let at = 0; at < filled && cells[at]!.column < this.#fields.length; at++) {
+    for (let at = 0; at < filledCount && cells[at]!.column < this.#fields.length; at++) {
       const cell = cells[at]!;
       const field = this.#fields[cell.column]!;
       if (!this.#readCell(cell, field)) fault ??= ambiguousNumber(field);
@@ -161,11 +174,11 @@ export class CsvDecoder {
   }
 
   #shapeFault(): Fault | undefined {
-    const { hasBadQuote: broken, start, end, width, cells, filledCount: filled } = this.#scanner;
-    if (broken) return badQuote;
+    const { hasBadQuote, start, end, width, cells, filledCount } = this.#scanner;
+    if (hasBadQuote) return badQuote;
     if (end - start > limits.readingBytesMax) return readingTooLarge;
     const expected = this.#fields.length;
-    if (cells[filled - 1]!.column >= expected) {
+    if (cells[filledCount - 1]!.column >= expected) {
       return {
         code: "too_many_cells",
         message: `The row has ${width} cells for ${expected} columns. Put quotes around cells that hold the delimiter, or name every column.`,
@@ -180,10 +193,10 @@ export class CsvDecoder {
 
   /** A row of units or totals has no time, and would otherwise be stamped and counted as a reading. */
   #isMarginRow(): boolean {
-    const { cells, filledCount: filled } = this.#scanner;
+    const { cells, filledCount } = this.#scanner;
     if (this.#timeColumn < 0) return false;
-    for (let at = 0; at < filled; at++) if (cells[at]!.column === this.#timeColumn) return false;
-    const fields = cells.slice(0, filled).map(({ column }) => this.#fields[column]!);
+    for (let at = 0; at < filledCount; at++) if (cells[at]!.column === this.#timeColumn) return false;
+    const fields = cells.slice(0, filledCount).map(({ column }) => this.#fields[column]!);
     const isId = (field: Field) => field === this.#sourceField && !/^(?:-+|\[.*\]|\(.*\))$/.test(`${field.text}`);
     const isUnits = fields.every((field) => field.type === TEXT && !isId(field));
     return isUnits || /^(?:(?:grand |sub)?totals?|sum|average|mean):?$/i.test(`${fields[0]!.text}`);

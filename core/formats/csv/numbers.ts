@@ -1,7 +1,6 @@
 import { type Cell, Span } from "../../batch/row.ts";
 import { decodeUtf8 } from "../../batch/utf8.ts";
 import { COMMA, isDigit, MINUS, POINT, ZERO } from "../ascii.ts";
-import { pointAtText } from "../encoding.ts";
 import { readNumber } from "../literals.ts";
 import type { DecodeOptions } from "../types.ts";
 
@@ -58,13 +57,11 @@ export class NumberReader {
   }
 
   #readUnusual(cell: Cell, start: number, end: number): "number" | "other" | "ambiguous" {
-    const original = new Span();
-    pointAtText(original, this.#bytes, start, end);
-    const plain = this.#respell(original.toString().replace(/^−/, "-"));
+    const plain = this.#respell(decodeUtf8(this.#bytes, start, end).replace(/^−/, "-"));
     if (plain === "other" || plain === "ambiguous") return plain;
     const { bytes } = Span.of(plain);
     if (readNumber(cell, bytes, 0, bytes.length, POINT) < bytes.length) return "other";
-    cell.text.point(original.bytes, original.start, original.end);
+    cell.text.point(this.#bytes, start, end);
     return "number";
   }
 

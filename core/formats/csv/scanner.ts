@@ -14,7 +14,7 @@ import {
   RETURN,
   SPACE,
 } from "../ascii.ts";
-import { isTooLongToKeep, pointAtText } from "../encoding.ts";
+import { isTooLongToKeep } from "../faults.ts";
 
 /** A cell that is not empty, without its quotes or the blanks around it. */
 export interface RawCell {
@@ -80,7 +80,7 @@ export class CsvScanner {
   }
 
   pointAt(text: Span, { start, end, escaped }: RawCell): void {
-    pointAtText(text, this.bytes, start, end);
+    text.point(this.bytes, start, end);
     if (escaped && !isTooLongToKeep(end - start)) text.write(text.toString().replaceAll('""', '"'));
   }
 

@@ -1,6 +1,7 @@
 import { Cell } from "../../batch/row.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
+import { EncodingCheck } from "../encoding.ts";
 import { unreadable } from "../faults.ts";
 import type { Decoded, Fault } from "../types.ts";
 import { take } from "./members.ts";
@@ -27,6 +28,7 @@ function ofWholeBody({ code, message }: Fault): Fault {
 export class JsonDecoder {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
+  readonly #encoding: EncodingCheck;
   readonly #objects: ObjectReader;
   readonly #telegraf: TelegrafReader | undefined;
   /** Cleared once a search for a closing bracket has run to the body's end, which only one may do in linear time. */
@@ -35,6 +37,7 @@ export class JsonDecoder {
   constructor(bytes: Uint8Array, assembler: Assembler) {
     this.#scanner = new JsonScanner(bytes);
     this.#assembler = assembler;
+    this.#encoding = new EncodingCheck(bytes);
     this.#objects = new ObjectReader(this.#scanner, assembler);
     this.#telegraf = mayHoldMetrics(bytes) ? new TelegrafReader(this.#scanner, assembler) : undefined;
   }
@@ -70,12 +73,12 @@ export class JsonDecoder {
       let fault = byte === OPEN_BRACE ? this.#readObject() : syntaxFault(scanner, "an object");
       if (!fault && !endsCleanly(scanner.bytes, scanner.at)) fault = syntaxFault(scanner, "the end of the line");
       if (fault) {
-        assembler.reject(fault);
-        firstFault ??= fault;
         scanner.at = at;
         scanner.line = line;
         if (fault.code === BAD_JSON || !this.#skipContainer()) scanner.advanceTo(brokenRecordEnd(scanner));
-      } else assembler.accept();
+      }
+      const rejection = this.#endReading(at, fault);
+      firstFault ??= rejection;
       anyValid ||= fault?.code !== BAD_JSON;
       const lastLine = scanner.line;
       if (scanner.peek() === COMMA && scanner.line === lastLine) scanner.at++;
@@ -103,18 +106,25 @@ export class JsonDecoder {
     const { at, line } = scanner;
     this.#assembler.begin(line);
     const fault = byte === OPEN_BRACE ? this.#readObject() : notAnObject;
-    if (fault === undefined) {
-      this.#assembler.accept();
-      return undefined;
+    if (fault?.code === BAD_JSON) return fault;
+    if (fault) {
+      scanner.at = at;
+      scanner.line = line;
+      const isContainer = byte === OPEN_BRACE || byte === OPEN_BRACKET;
+      const skipped = isContainer ? this.#skipContainer() : readScalar(scanner, byte, new Cell(""));
+      if (!skipped) return syntaxFault(scanner, "a complete value");
     }
-    if (fault.code === BAD_JSON) return fault;
+    this.#endReading(at, fault);
+    return undefined;
+  }
 
-    this.#assembler.reject(fault);
-    scanner.at = at;
-    scanner.line = line;
-    const isContainer = byte === OPEN_BRACE || byte === OPEN_BRACKET;
-    const skipped = isContainer ? this.#skipContainer() : readScalar(scanner, byte, new Cell(""));
-    return skipped ? undefined : syntaxFault(scanner, "a complete value");
+  /** Ends the reading that runs from `start` to the scanner. A wrong encoding goes first, since it may cause `fault`. */
+  #endReading(start: number, fault: Fault | undefined): Fault | undefined {
+    const { at, sawNonAscii } = this.#scanner;
+    const rejection = fault || sawNonAscii ? (this.#encoding.faultIn(start, at) ?? fault) : undefined;
+    if (rejection) this.#assembler.reject(rejection);
+    else this.#assembler.accept();
+    return rejection;
   }
 
   #readObject(): Fault | undefined {

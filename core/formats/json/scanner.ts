@@ -15,14 +15,15 @@ import {
   QUOTE,
   SPACE,
 } from "../ascii.ts";
-import { isTooLongToKeep, pointAtText } from "../encoding.ts";
-import { quote } from "../faults.ts";
+import { isTooLongToKeep, quote } from "../faults.ts";
 
 /** A place in JSON text, which knows its line. */
 export class JsonScanner {
   readonly bytes: Uint8Array;
   at = 0;
   line = 1;
+  /** Whether any string so far has had a byte outside ASCII. */
+  sawNonAscii = false;
 
   constructor(bytes: Uint8Array) {
     this.bytes = bytes;
@@ -72,9 +73,13 @@ export class JsonScanner {
     const { bytes, at: start } = this;
     const close = this.#stringEnd(start);
     if (byteAt(bytes, close) !== QUOTE) return false;
-    pointAtText(text, bytes, start + 1, close);
+    text.point(bytes, start + 1, close);
     let literal = true;
-    for (let at = start + 1; literal && at < close; at++) literal = bytes[at] !== BACKSLASH && bytes[at]! >= SPACE;
+    for (let at = start + 1; at < close; at++) {
+      const byte = bytes[at]!;
+      if (byte >= 0x80) this.sawNonAscii = true;
+      else if (byte === BACKSLASH || byte < SPACE) literal = false;
+    }
     if (!literal && !isTooLongToKeep(close - start - 1)) {
       try {
         text.write(JSON.parse(`"${text}"`));

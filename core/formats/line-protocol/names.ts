@@ -4,7 +4,7 @@ import { limits } from "../../protocol/limits.ts";
 import { byteAt } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
 import type { Field } from "../assemble/fields.ts";
-import { EQUALS, nameKinds, TokenReader } from "./tokens.ts";
+import { EQUALS, nameKinds, type TokenReader } from "./tokens.ts";
 
 /** The name of a tag or a field, and what earlier lines had after it. */
 export class Name {
@@ -36,11 +36,11 @@ export class NameReader {
   readonly #namesByHash = new Map<number, Name>();
   readonly #text = new Span();
 
-  constructor(bytes: Uint8Array, assembler: Assembler) {
+  constructor(bytes: Uint8Array, tokens: TokenReader, assembler: Assembler) {
     this.#bytes = bytes;
     this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.#assembler = assembler;
-    this.#tokens = new TokenReader(bytes);
+    this.#tokens = tokens;
     this.measurement = this.#named("measurement");
   }
 
@@ -62,7 +62,7 @@ export class NameReader {
   #lookUp(start: number, previous: Name): Name | Span | undefined {
     const text = this.#text;
     const end = this.#tokens.read(text, start, nameKinds);
-    if (end === start || byteAt(this.#bytes, end) !== EQUALS || !this.#tokens.wasUtf8) return undefined;
+    if (end === start || byteAt(this.#bytes, end) !== EQUALS) return undefined;
     if (text.length > limits.nameBytesMax) return text;
     const hash = slotHash(text);
     let name = this.#namesByHash.get(hash);

@@ -4,6 +4,7 @@ import { limits } from "../../protocol/limits.ts";
 import { byteAt, COMMA, countLines, endsLine, HASH, lineEnd, QUOTE, SPACE } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
 import { type Field, UNRANKED } from "../assemble/fields.ts";
+import { EncodingCheck } from "../encoding.ts";
 import { nameTooLong, readingTooLarge, tooManyFields } from "../faults.ts";
 import type { Fault } from "../types.ts";
 import { Name, NameReader } from "./names.ts";
@@ -30,6 +31,7 @@ export class PointReader {
 
   readonly #bytes: Uint8Array;
   readonly #assembler: Assembler;
+  readonly #encoding: EncodingCheck;
   readonly #tokens: TokenReader;
   readonly #names: NameReader;
   #previous: Name;
@@ -41,8 +43,9 @@ export class PointReader {
   constructor(bytes: Uint8Array, assembler: Assembler) {
     this.#bytes = bytes;
     this.#assembler = assembler;
+    this.#encoding = new EncodingCheck(bytes);
     this.#tokens = new TokenReader(bytes);
-    this.#names = new NameReader(bytes, assembler);
+    this.#names = new NameReader(bytes, this.#tokens, assembler);
     this.#previous = this.#names.measurement;
   }
 
@@ -78,18 +81,19 @@ export class PointReader {
     if (!(this.#readSeries() && this.#readFields() && this.#readTimestamp())) {
       this.at = lineEnd(this.#bytes, this.#doubtAt < 0 ? this.at : this.#doubtAt);
     }
-    if (this.at - this.start <= limits.readingBytesMax) return;
     // The search for a closing quote stops at the limit.
-    if (this.error === undefined || this.error === "closing quote") this.error = readingTooLarge;
+    const isTooLarge = this.at - this.start > limits.readingBytesMax;
+    if (isTooLarge && (this.error === undefined || this.error === "closing quote")) this.error = readingTooLarge;
+    if (this.error !== undefined || this.#hasQuotes || this.#tokens.sawNonAscii) {
+      this.error = this.#encoding.faultIn(this.start, this.at) ?? this.error;
+    }
   }
 
   #readSeries(): boolean {
     const bytes = this.#bytes;
     const { measurement } = this.#names;
     this.#previous = measurement;
-    if (!this.#readTag(measurement, measurementKinds) || !this.#tokens.wasUtf8) {
-      return this.#fail("measurement", this.start);
-    }
+    if (!this.#readTag(measurement, measurementKinds)) return this.#fail("measurement", this.start);
     while (byteAt(bytes, this.at) === COMMA) {
       const start = ++this.at;
       let name = this.#readName("tag");

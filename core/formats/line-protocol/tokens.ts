@@ -1,6 +1,6 @@
 import type { Span } from "../../batch/row.ts";
 import { BACKSLASH, byteAt, COMMA, END, isLineBreak, SPACE } from "../ascii.ts";
-import { isTooLongToKeep, pointAtText } from "../encoding.ts";
+import { isTooLongToKeep } from "../faults.ts";
 
 export const EQUALS = 0x3d;
 
@@ -23,8 +23,8 @@ export const tagValueKinds = kindsOf(", =", "stay");
 
 /** Reads the unquoted parts of a line. A backslash escapes only what would end the token, and never itself. */
 export class TokenReader {
-  /** Whether the last token was valid UTF-8. One that was not has been taken as Windows-1252. */
-  wasUtf8 = true;
+  /** Whether any token so far has had a byte outside ASCII. */
+  sawNonAscii = false;
   readonly #bytes: Uint8Array;
 
   constructor(bytes: Uint8Array) {
@@ -39,7 +39,6 @@ export class TokenReader {
     while (at < length && kinds[bytes[at]!] === 0) at++;
     if (at < length && kinds[bytes[at]!] === NEEDS_CARE) return this.#readCarefully(text, start, kinds);
     text.point(bytes, start, at);
-    this.wasUtf8 = true;
     return at;
   }
 
@@ -50,13 +49,13 @@ export class TokenReader {
     let at = start;
     for (; at < bytes.length; at++) {
       const byte = bytes[at]!;
-      if (byte === BACKSLASH && isEscapable(byteAt(bytes, at + 1))) {
+      if (byte >= 0x80) this.sawNonAscii = true;
+      else if (byte === BACKSLASH && isEscapable(byteAt(bytes, at + 1))) {
         escaped = true;
         at++;
       } else if (kinds[byte] === ENDS || kinds[byte] === ENDS_UNLESS_ESCAPED) break;
     }
-    pointAtText(text, bytes, start, at);
-    this.wasUtf8 = text.bytes === bytes;
+    text.point(bytes, start, at);
     if (escaped && !isTooLongToKeep(at - start)) removeEscapes(text, isEscapable);
     return at;
   }

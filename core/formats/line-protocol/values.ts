@@ -13,7 +13,6 @@ import {
   QUOTE,
   ZERO,
 } from "../ascii.ts";
-import { pointAtText } from "../encoding.ts";
 import { readNumber } from "../literals.ts";
 import { endsValue, removeEscapes } from "./tokens.ts";
 
@@ -91,7 +90,7 @@ export function readQuoted(cell: Cell, bytes: Uint8Array, open: number, endMax: 
   }
   if (close >= end) return INVALID;
   cell.type = TEXT;
-  pointAtText(cell.text, bytes, open + 1, close);
+  cell.text.point(bytes, open + 1, close);
   if (escaped) removeEscapes(cell.text, isEscapable);
   return close + 1;
 }

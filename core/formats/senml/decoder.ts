@@ -6,12 +6,13 @@ import { earliestMs } from "../../protocol/time.ts";
 import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import { Assembler } from "../assemble/assembler.ts";
 import { UNRANKED } from "../assemble/fields.ts";
+import { EncodingCheck, REPLACEMENT } from "../encoding.ts";
 import { tooLarge, unreadable } from "../faults.ts";
 import { take } from "../json/members.ts";
 import { syntaxFault } from "../json/object.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
-import { readRecord, readValue } from "./records.ts";
+import { type RawRecord, readRecord, readValue } from "./records.ts";
 import { packFault, type Resolved, Resolver } from "./resolver.ts";
 
 /** A time below this counts from now. */
@@ -31,7 +32,7 @@ interface Sender {
 }
 
 /** The line is that of its first record. A whole pack is held at once, and values are much smaller than cells. */
-type Reading = { line: number; source: Span; seconds: number; values: Map<string, Value> };
+type Reading = { line: number; source: Span; seconds: number; values: Map<string, Value>; fault: Fault | undefined };
 type Rejection = { line: number; source: Span; fault: Fault };
 
 /** Reads packs of RFC 8428, one after another. Each gives a reading per base name and time. */
@@ -40,8 +41,9 @@ export function decodeSenml(bytes: Uint8Array, options: DecodeOptions): Decoded 
   const timeField = options.timeField === false ? false : undefined;
   const assembler = new Assembler({ ...options, sourceField: undefined, timeField });
   const scanner = new JsonScanner(bytes);
+  const encoding = new EncodingCheck(bytes);
   while (scanner.peek() !== END && !assembler.refusal) {
-    const pack = new Pack();
+    const pack = new Pack(encoding);
     const refusal = pack.read(scanner);
     if (refusal) return refusal;
     for (const entry of pack.entries) if (!assembler.refusal) assemble(entry, assembler, options);
@@ -54,6 +56,13 @@ class Pack {
   readonly #resolver = new Resolver();
   readonly #senders = new Map<string, Sender>();
   #sender = this.#senderOf("");
+  readonly #encoding: EncodingCheck;
+  /** Set while the base name or base unit in force has bytes that do not fit the encoding. */
+  readonly #baseFaults: { bn?: Fault | undefined; bu?: Fault | undefined } = {};
+
+  constructor(encoding: EncodingCheck) {
+    this.#encoding = encoding;
+  }
 
   read(scanner: JsonScanner): Refusal | undefined {
     if (!take(scanner, OPEN_BRACKET)) return refuse(syntaxFault(scanner, "a SenML pack"));
@@ -72,7 +81,7 @@ class Pack {
   /** Gives a fault only if it is the whole pack's. */
   #readElement(scanner: JsonScanner): Fault | undefined {
     const isObject = scanner.peek() === OPEN_BRACE;
-    const { line } = scanner;
+    const { at, line } = scanner;
     if (!isObject) {
       this.entries.push({ line, source: this.#sender.source, fault: notARecord });
       return readValue(scanner) === undefined ? syntaxFault(scanner, "a record") : undefined;
@@ -81,12 +90,24 @@ class Pack {
     if (!record) return syntaxFault(scanner, "the rest of a record");
     const resolved = this.#resolver.resolve(record);
     if (record.get("bn")) this.#sender = this.#senderOf(this.#resolver.baseName);
-    if (resolved && "code" in resolved) this.entries.push({ line, source: this.#sender.source, fault: resolved });
-    else if (resolved) this.#add(resolved, line);
+    const encodingFault = this.#encodingFault(record, at, scanner.at);
+    if (resolved && "code" in resolved) {
+      this.entries.push({ line, source: this.#sender.source, fault: encodingFault ?? resolved });
+    } else if (resolved) this.#add(resolved, line).fault ??= encodingFault;
     return packFault(record);
   }
 
-  #add({ name, unit, seconds, value, sum }: Resolved, line: number): void {
+  /** It costs the record's whole reading: with one field less, that would count again when it is sent correctly. */
+  #encodingFault(record: RawRecord, start: number, end: number): Fault | undefined {
+    const fault = this.#encoding.faultIn(start, end);
+    for (const label of ["bn", "bu"] as const) {
+      const base = record.get(label);
+      if (base) this.#baseFaults[label] = fault && `${base.text}`.includes(REPLACEMENT) ? fault : undefined;
+    }
+    return fault ?? this.#baseFaults.bn ?? this.#baseFaults.bu;
+  }
+
+  #add({ name, unit, seconds, value, sum }: Resolved, line: number): Reading {
     // Records with no name are told apart by their units.
     const key = isBuiltIn(name || unit) ? `${name || unit}_` : name || unit || "value";
     const sumKey = `${key}.sum`;
@@ -94,12 +115,13 @@ class Pack {
     let reading = readings.get(seconds);
     // A second value under one name and time is a reading of its own, so that neither is lost.
     if (!reading || (value && reading.values.has(key)) || (sum && reading.values.has(sumKey))) {
-      reading = { line, source, seconds, values: new Map() };
+      reading = { line, source, seconds, values: new Map(), fault: undefined };
       readings.set(seconds, reading);
       this.entries.push(reading);
     }
     if (value) reading.values.set(key, valueIn(value));
     if (sum) reading.values.set(sumKey, valueIn(sum));
+    return reading;
   }
 
   #senderOf(baseName: string): Sender {
@@ -116,8 +138,8 @@ function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, tim
   source.type = entry.source.length > 0 ? TEXT : NULL;
   source.text.point(entry.source.bytes, entry.source.start, entry.source.end);
   assembler.put(source);
-  if ("fault" in entry) {
-    assembler.reject(entry.fault);
+  if (entry.fault || !("values" in entry)) {
+    assembler.reject(entry.fault!);
     return;
   }
 

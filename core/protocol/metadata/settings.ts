@@ -11,6 +11,8 @@ export interface ParseSettings {
   columns?: string[];
   delimiter?: string;
   decimal?: "." | ",";
+  /** A WHATWG label. A byte order mark overrides it; without it, the charset of Content-Type decides, or else UTF-8. */
+  encoding?: string;
 }
 
 /** The settings that a user gave, validated and as written. Absent keys follow the defaults. */
@@ -45,6 +47,7 @@ export const defaultSettings = {
   columns: null,
   delimiter: null,
   decimal: null,
+  encoding: null,
   dedupe: true,
   region: null,
   retention: "7d",
