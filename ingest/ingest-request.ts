@@ -47,7 +47,7 @@ export class IngestRequest {
   readonly #decodedUnder: Directory;
   #directory: Directory;
   /** Once a leaf may have taken some rows, decoding again could give them new identities. */
-  #committed = false;
+  #maybeAccepted = false;
   readonly #counts = noCounts();
   readonly #problems: Problem[] = [];
   #warning: string | undefined;
@@ -62,8 +62,8 @@ export class IngestRequest {
   }
 
   /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
-  async run(portions: Partition[], problems: Problem[]): Promise<IngestOutcome | undefined> {
-    for (const portion of portions) if (!(await this.#deliver(portion))) return undefined;
+  async run(partitions: Partition[], problems: Problem[]): Promise<IngestOutcome | undefined> {
+    for (const partition of partitions) if (!(await this.#deliver(partition))) return undefined;
     const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
     return {
       ...this.#counts,
@@ -72,27 +72,27 @@ export class IngestRequest {
     };
   }
 
-  async #deliver(portion: Partition): Promise<boolean> {
+  async #deliver(partition: Partition): Promise<boolean> {
     const deadline = this.#caller.now() + retryForMs;
-    const takenBefore = this.#counts.accepted > 0;
-    for (let pending = [portion]; pending.length > 0; ) {
+    const acceptedBefore = this.#counts.accepted > 0;
+    for (let pending = [partition]; pending.length > 0; ) {
       if (this.#caller.now() > deadline) throw this.#failure(unreachable);
       const routedBy = this.#cache.remember(this.#directory);
-      if (!this.#committed && !sameSettings(this.#decodedUnder, routedBy)) return false;
+      if (!this.#maybeAccepted && !sameSettings(this.#decodedUnder, routedBy)) return false;
       const shares = pending.flatMap((waiting) => [...partitionByLeaf(waiting, this.#region, routedBy.tree)]);
-      const refusals = await fanOut(shares, ([leaf, share]) => this.#offer(routedBy, leaf, share));
+      const refusals = await fanOut(shares, ([leaf, share]) => this.#sendToLeaf(routedBy, leaf, share));
       const final = refusals.find((refusal) => refusal && refusal !== "again" && refusal.code !== "gone");
       if (final) throw this.#failure(final as Refusal);
       pending = shares.filter((_, index) => refusals[index]).map(([, share]) => share);
 
       // A leaf is gone when it has retired, and when its stream has been deleted.
-      const orphaned = refusals.some((refusal) => refusal !== undefined && refusal !== "again");
-      if (!orphaned || this.#cache.remember(this.#directory).version > routedBy.version) continue;
+      const leafGone = refusals.some((refusal) => refusal !== undefined && refusal !== "again");
+      if (!leafGone || this.#cache.remember(this.#directory).version > routedBy.version) continue;
       const current = await readDirectory(this.#caller, routedBy.incarnation);
       if (current) this.#directory = current;
       else {
         this.#cache.forget(routedBy.stream);
-        if (takenBefore) throw failureOf(gone);
+        if (acceptedBefore) throw failureOf(gone);
         return false;
       }
     }
@@ -110,7 +110,7 @@ export class IngestRequest {
   }
 
   /** Undefined once the share is durable. */
-  async #offer(
+  async #sendToLeaf(
     directory: Directory,
     leaf: number,
     { part, rejections }: Partition,
@@ -129,7 +129,7 @@ export class IngestRequest {
     const name = cellName(directory.incarnation, cellOf(directory.tree, leaf)!);
     const ingest = async () => {
       const attempt = await caller.call("cell", name, "ingest", request, deadlineMs);
-      this.#committed ||= attempt.ok || attempt.code === "unreachable";
+      this.#maybeAccepted ||= attempt.ok || attempt.code === "unreachable";
       return attempt;
     };
     const reply = await callWithFailover(caller, name, ingest, () =>

@@ -68,8 +68,8 @@ export class Router implements DirectoryCache {
       );
       if (!sameSettings(found, directory)) continue;
       const home = region.named ?? directory.settings.region ?? region.nearest;
-      const errand = new IngestRequest(caller, this, directory, home, submission.idempotencyKey);
-      const outcome = await errand.run(partitionsOf(decoded), decoded.problems);
+      const request = new IngestRequest(caller, this, directory, home, submission.idempotencyKey);
+      const outcome = await request.run(partitionsOf(decoded), decoded.problems);
       if (!outcome) continue;
       if (decoded.warnings) outcome.warnings = [...decoded.warnings, ...(outcome.warnings ?? [])];
       if (hasRepeatsLine(body)) outcome.parsing = parsing;

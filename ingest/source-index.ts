@@ -10,25 +10,25 @@ export interface SourceIndex {
   sourceOfRow: Uint16Array;
 }
 
-const taken = new WeakMap<Batch, SourceIndex>();
+const indexes = new WeakMap<Batch, SourceIndex>();
 
 export function sourceIndexOf(batch: Batch): SourceIndex {
-  let census = taken.get(batch);
-  if (census) return census;
-  census = { sources: [], sourceOfRow: new Uint16Array(batch.count) };
+  let index = indexes.get(batch);
+  if (index) return index;
+  index = { sources: [], sourceOfRow: new Uint16Array(batch.count) };
   const numberOfCode = new Uint16Array(batch.textCount + 1);
   for (let row = 0; row < batch.count; row++) {
     const code = batch.sources[row]!;
     if (numberOfCode[code] === 0) {
       const id = batch.text(code);
-      numberOfCode[code] = census.sources.push({ id, bucket: bucketOf(id), rows: 0 });
+      numberOfCode[code] = index.sources.push({ id, bucket: bucketOf(id), rows: 0 });
     }
-    const index = numberOfCode[code]! - 1;
-    census.sourceOfRow[row] = index;
-    census.sources[index]!.rows++;
+    const number = numberOfCode[code]! - 1;
+    index.sourceOfRow[row] = number;
+    index.sources[number]!.rows++;
   }
-  taken.set(batch, census);
-  return census;
+  indexes.set(batch, index);
+  return index;
 }
 
 /** How many of a request's readings each slot has. Those of no known source are put down to the source "". */

@@ -212,25 +212,25 @@ export class Batch {
   /** Offers cells of the given columns such that each row's last offer is from the earliest column that it has. */
   #visit(indexes: number[], offer: (row: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
-    const merits = new Uint16Array(columnLanes.length);
-    for (const [rank, index] of indexes.entries()) merits[index] = indexes.length - rank;
+    const priorities = new Uint16Array(columnLanes.length);
+    for (const [rank, index] of indexes.entries()) priorities[index] = indexes.length - rank;
     const denseIndexes = indexes.filter((index) => columnLanes[index] !== NO_LANE);
     const anySparse = denseIndexes.length < indexes.length;
 
     for (let row = 0; row < this.count; row++) {
-      let bestMerit = 0;
+      let bestPriority = 0;
       for (const index of denseIndexes) {
         const stored = this.#denseCell(index, row);
         if (Number.isNaN(stored)) continue;
-        bestMerit = merits[index]!;
+        bestPriority = priorities[index]!;
         offer(row, columnTypes[index]!, stored);
         break;
       }
       if (!anySparse) continue;
       for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++) {
-        const merit = merits[sparseColumns[cell]!]!;
-        if (merit <= bestMerit) continue;
-        bestMerit = merit;
+        const priority = priorities[sparseColumns[cell]!]!;
+        if (priority <= bestPriority) continue;
+        bestPriority = priority;
         offer(row, sparseTypes[cell]!, sparseValues[cell]!);
       }
     }

@@ -28,17 +28,19 @@ export function removeReplica(tree: Tree, primary: number, replica: number): Tre
 }
 
 /** The first claim wins, and no other can follow it, since the loser is then no replica of that cell. */
-export function takeOver(start: Tree, primary: number, heirId: number, failover: Failover): Tree {
-  if (primaryOf(start, heirId)?.id !== primary) return start;
+export function takeOver(start: Tree, primary: number, successorId: number, failover: Failover): Tree {
+  if (primaryOf(start, successorId)?.id !== primary) return start;
   const handover = handoverOf(start, primary);
   const tree = handover ? abortHandover(start, handover.from, failover.time) : start;
   const cell = cellOf(tree, primary);
   if (!cell) return tree;
 
-  const { host } = cell.replicas!.find(({ id }) => id === heirId)!;
-  const heir = { ...cell, id: heirId, host, replicas: cell.replicas!.filter(({ id }) => id !== heirId) };
+  const { host } = cell.replicas!.find(({ id }) => id === successorId)!;
+  const successor = { ...cell, id: successorId, host, replicas: cell.replicas!.filter(({ id }) => id !== successorId) };
   const succeeded = cell.level > 0 || ownsAny(tree.owners, primary);
-  const outcome = succeeded ? `its replica ${labelOf(heirId)} in ${host} took over` : "nothing waits for it any longer";
+  const outcome = succeeded
+    ? `its replica ${labelOf(successorId)} in ${host} took over`
+    : "nothing waits for it any longer";
   const event = {
     time: failover.time,
     type: "failover",
@@ -47,14 +49,14 @@ export function takeOver(start: Tree, primary: number, heirId: number, failover:
   } as const;
   if (cell.level > 0) {
     const cells = tree.cells.map((other) =>
-      other === cell ? heir : other.parent === primary ? { ...other, parent: heirId } : other,
+      other === cell ? successor : other.parent === primary ? { ...other, parent: successorId } : other,
     );
     return withEvent({ ...tree, cells }, event);
   }
   const { cells } = replacing(tree, { ...cell, replicas: [], deposed: failover });
   const changed = {
-    cells: succeeded ? [...cells, heir] : cells,
-    owners: reassign(tree.owners, slotsOf(tree.owners, primary), heirId),
+    cells: succeeded ? [...cells, successor] : cells,
+    owners: reassign(tree.owners, slotsOf(tree.owners, primary), successorId),
     failovers: [...tree.failovers, failover].slice(-failoversMax),
   };
   return rebalance(withEvent({ ...tree, ...changed }, event), failover.time);

@@ -32,8 +32,8 @@ export type HandoverTarget =
   { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
 
 export function beginHandover(tree: Tree, id: number, from: number, taker: HandoverTarget, time: number): Tree {
-  const giver = cellOf(tree, from);
-  if (!giver || giver.deposed || handoverOf(tree, from)) return tree;
+  const sender = cellOf(tree, from);
+  if (!sender || sender.deposed || handoverOf(tree, from)) return tree;
   const listing = (to: number) => [...tree.handovers, { id, from, to, type: taker.type }];
   if (taker.type === "merge") {
     return handoverOf(tree, taker.into) || !ownsAny(tree.owners, taker.into)
@@ -41,7 +41,7 @@ export function beginHandover(tree: Tree, id: number, from: number, taker: Hando
       : { ...tree, handovers: listing(taker.into) };
   }
   if (taker.type === "split" && leavesOf(tree).length >= limits.leavesMax) return tree;
-  const parent = cellOf(tree, taker.parent) ? taker.parent : giver.parent;
+  const parent = cellOf(tree, taker.parent) ? taker.parent : sender.parent;
   const leaf = { id: tree.nextId, parent, level: 0, host: taker.host };
   return rebalance({ ...tree, cells: [...tree.cells, leaf], nextId: leaf.id + 1, handovers: listing(leaf.id) }, time);
 }
@@ -81,8 +81,8 @@ export function splitBranch(tree: Tree, id: number, moved: readonly number[], ca
 
 /** Gives all of an inner cell's children to a sibling. */
 export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause): Tree {
-  const [giver, taker] = [cellOf(tree, id), cellOf(tree, into)];
-  if (!giver || !taker || giver.parent !== taker.parent || giver.level > taker.level) return tree;
+  const [sender, taker] = [cellOf(tree, id), cellOf(tree, into)];
+  if (!sender || !taker || sender.parent !== taker.parent || sender.level > taker.level) return tree;
   const reason = `${cause.reason}, so it handed its children to ${labelOf(into)}.`;
   return rebalance(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
 }
@@ -90,17 +90,21 @@ export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause):
 /** An object never moves, so an inner cell is succeeded by a new one. */
 export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }: Cause): Tree {
   if (!cellOf(tree, id)) return tree;
-  const heir = tree.nextId;
+  const successor = tree.nextId;
   const cells = tree.cells.map((cell) =>
-    cell.id === id ? { ...cell, id: heir, host, replicas: [] } : cell.parent === id ? { ...cell, parent: heir } : cell,
+    cell.id === id
+      ? { ...cell, id: successor, host, replicas: [] }
+      : cell.parent === id
+        ? { ...cell, parent: successor }
+        : cell,
   );
   const event = {
     time,
     type: "migrate",
     cell: id,
-    reason: `${reason}, so ${labelOf(heir)} in ${host} took its place.`,
+    reason: `${reason}, so ${labelOf(successor)} in ${host} took its place.`,
   } as const;
-  return withEvent({ ...tree, cells, nextId: heir + 1 }, event);
+  return withEvent({ ...tree, cells, nextId: successor + 1 }, event);
 }
 
 /** Half of some cells, chosen so that those on one host, or on hosts near each other, mostly stay together. */
@@ -158,10 +162,10 @@ function divide(tree: Tree, id: number, moved: readonly number[], { time, reason
   );
 }
 
-function dissolve(tree: Tree, id: number, heir: number, cause: Cause): Tree {
+function dissolve(tree: Tree, id: number, successor: number, cause: Cause): Tree {
   const cells = tree.cells
     .filter((cell) => cell.id !== id)
-    .map((cell) => (cell.parent === id ? { ...cell, parent: heir } : cell));
+    .map((cell) => (cell.parent === id ? { ...cell, parent: successor } : cell));
   return withEvent({ ...tree, cells }, { ...cause, type: "merge", cell: id });
 }
 

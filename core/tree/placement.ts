@@ -23,8 +23,8 @@ export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpac
 }
 
 /** The parent for a new leaf on `host`: of the cells at the level of its giver's, the nearest that has room. */
-export function parentFor(tree: Tree, giver: number, host: Host, space: CostSpace): number {
-  const own = cellOf(tree, cellOf(tree, giver)?.parent ?? rootId);
+export function parentFor(tree: Tree, sender: number, host: Host, space: CostSpace): number {
+  const own = cellOf(tree, cellOf(tree, sender)?.parent ?? rootId);
   if (!own) return rootId;
   const others = tree.cells.filter(({ id, level }) => level === own.level && childrenOf(tree, id).length < childrenMax);
   const distanceMs = (cell: typeof own) => space.roundTripMs(host, cell.host);

@@ -41,23 +41,23 @@ export function withoutReplica({ succession, incarnation }: Directory, id: numbe
 }
 
 /** The other replicas go too, since they may hold more or less than the heir. With a `reason`, it is a planned move. */
-export function promoteReplica(directory: Directory, heir: string, time: number, reason?: string): Directory {
+export function promoteReplica(directory: Directory, successor: string, time: number, reason?: string): Directory {
   const { succession, incarnation, rendezvous } = directory;
-  if (!succession.replicas.some(({ id, inSync }) => inSync && id === idOf(heir))) return directory;
+  if (!succession.replicas.some(({ id, inSync }) => inSync && id === idOf(successor))) return directory;
   const others = succession.replicas
     .map((replica) => rendezvousName(incarnation, replica))
-    .filter((name) => name !== heir);
+    .filter((name) => name !== successor);
   const why = reason ?? `It could not be reached in ${hostIn(rendezvous)}`;
   const event = {
     time,
     type: reason ? "migrate" : "failover",
     cell: rootId,
-    reason: `${why}, so its replica in ${hostIn(heir)} took over.`,
+    reason: `${why}, so its replica in ${hostIn(successor)} took over.`,
   } as const;
   return {
     ...directory,
     version: directory.version + 1,
-    rendezvous: heir,
+    rendezvous: successor,
     succession: {
       ...succession,
       term: succession.term + 1,

@@ -28,7 +28,7 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
 
   ship(request: RequestOf<"cell", "ship">) {
     const version = this.active instanceof StandbyCell ? request.directoryVersion : 0;
-    return this.atVersion(version, (life) => (life instanceof InnerCell ? life.ship(request) : gone));
+    return this.atVersion(version, (role) => (role instanceof InnerCell ? role.ship(request) : gone));
   }
 
   take(transfer: RequestOf<"cell", "take">) {
@@ -36,21 +36,21 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
   }
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
-    return this.withDirectory(directory, async (life) =>
-      drain && life instanceof Leaf && !(await life.drain(drain)) ? unreachable : done,
+    return this.withDirectory(directory, async (role) =>
+      drain && role instanceof Leaf && !(await role.drain(drain)) ? unreachable : done,
     );
   }
 
   recall({ directory }: RequestOf<"cell", "recall">) {
-    return this.withDirectory(directory, (life) => {
-      if (!(life instanceof Leaf)) return gone;
-      life.reportNow();
+    return this.withDirectory(directory, (role) => {
+      if (!(role instanceof Leaf)) return gone;
+      role.reportNow();
       return done;
     });
   }
 
   status() {
-    return this.atVersion(0, (life) => (life instanceof StandbyCell ? unreachable : { ...done, ...life.status }));
+    return this.atVersion(0, (role) => (role instanceof StandbyCell ? unreachable : { ...done, ...role.status }));
   }
 
   sources({ directoryVersion, ...range }: RequestOf<"cell", "sources">) {
@@ -71,26 +71,26 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
 
   /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */
   beat({ withinMs }: RequestOf<"cell", "beat">) {
-    return this.atVersion(0, (life) => {
-      if (!(life instanceof StandbyCell && life.primary)) return gone;
-      life.detector.expectHeartbeat(withinMs);
+    return this.atVersion(0, (role) => {
+      if (!(role instanceof StandbyCell && role.primary)) return gone;
+      role.detector.expectHeartbeat(withinMs);
       return done;
     });
   }
 
   probe(request: RequestOf<"cell", "probe">) {
     const version = this.active instanceof StandbyCell ? request.directoryVersion : 0;
-    return this.atVersion(version, (life) => (life instanceof StandbyCell ? gone : life.standbys.probe(request)));
+    return this.atVersion(version, (role) => (role instanceof StandbyCell ? gone : role.standbys.probe(request)));
   }
 
   suspect({ directoryVersion }: RequestOf<"cell", "suspect">) {
-    return this.atVersion(directoryVersion, async (life) => {
-      if (life instanceof StandbyCell) await life.detector.suspect();
-      return { ...done, directory: life.directory };
+    return this.atVersion(directoryVersion, async (role) => {
+      if (role instanceof StandbyCell) await role.detector.suspect();
+      return { ...done, directory: role.directory };
     });
   }
 
   #leafAt<Answer>(version: number, work: (leaf: Leaf) => Answer): Promise<Awaited<Answer> | Refusal> {
-    return this.atVersion(version, (life) => (life instanceof Leaf ? work(life) : gone));
+    return this.atVersion(version, (role) => (role instanceof Leaf ? work(role) : gone));
   }
 }

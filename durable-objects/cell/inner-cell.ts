@@ -25,7 +25,7 @@ export class InnerCell extends DirectoryFollower {
   readonly standbys: StandbyManager;
   readonly #id: number;
   readonly #relay: Relay;
-  readonly #branching: BranchSplitter;
+  readonly #splitter: BranchSplitter;
   readonly #bornAt: number;
   #shippedAt = Number.NEGATIVE_INFINITY;
   #reviewAt = 0;
@@ -36,18 +36,18 @@ export class InnerCell extends DirectoryFollower {
     this.#id = idOf(port.name);
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
-    this.#branching = new BranchSplitter(port, records, this, this.#id);
-    this.standbys = new StandbyManager(port, this, () => this.#branching.load);
+    this.#splitter = new BranchSplitter(port, records, this, this.#id);
+    this.standbys = new StandbyManager(port, this, () => this.#splitter.load);
     this.#bornAt = records.ensure(bornKey, port.now());
   }
 
   get status(): CellStatus {
-    return { load: this.#branching.load, overload: null };
+    return { load: this.#splitter.load, overload: null };
   }
 
   ship(shipment: Shipment) {
     this.#shippedAt = this.port.now();
-    this.#branching.recordParcel(shipment.from, shipment.parcel);
+    this.#splitter.recordParcel(shipment.from, shipment.parcel);
     return this.#relay.ship(shipment);
   }
 
@@ -79,7 +79,7 @@ export class InnerCell extends DirectoryFollower {
   async #merge(): Promise<void> {
     const { tree } = this.directory;
     const { parent, level } = cellOf(tree, this.#id)!;
-    const own = branchLoad(this.#branching.load);
+    const own = branchLoad(this.#splitter.load);
     const room = mergedChildrenMax - childrenOf(tree, this.#id).length;
     const candidates = childrenOf(tree, parent).filter(
       (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,

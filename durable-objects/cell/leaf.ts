@@ -51,14 +51,14 @@ export class Leaf extends DirectoryFollower {
   readonly #id: number;
   readonly #progress: Progress;
   #savedProgress: string;
-  readonly #journal: LeafStore;
-  readonly #shipping: Shipper;
-  readonly #forwarding: Forwarder;
-  readonly #shipper: Pump;
-  readonly #giving: HandoverSender;
-  readonly #adaptation: LeafScaler;
-  readonly #homecoming: Rejoin;
-  readonly #answers = new RecentReplies();
+  readonly #store: LeafStore;
+  readonly #shipper: Shipper;
+  readonly #forwarder: Forwarder;
+  readonly #shipPump: Pump;
+  readonly #sender: HandoverSender;
+  readonly #scaler: LeafScaler;
+  readonly #rejoin: Rejoin;
+  readonly #replies = new RecentReplies();
   #acceptedAt = Number.NEGATIVE_INFINITY;
 
   constructor(port: Port, records: Records, directory: Directory) {
@@ -71,65 +71,65 @@ export class Leaf extends DirectoryFollower {
       forwarding: newLanesState(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
-    const journal = new LeafStore(records, this, this.#progress.journal, () => this.#saveAndTrim());
-    const signatures = new LoadHistory(records, () => ({
+    const store = new LeafStore(records, this, this.#progress.journal, () => this.#saveAndTrim());
+    const loadHistory = new LoadHistory(records, () => ({
       epochMs: this.tuning.epochMs,
       workPerSecond: this.tuning.cellCapacity,
     }));
-    this.#journal = journal;
-    this.#shipping = new Shipper(port, journal.log, this, this.#progress.shipping);
-    this.#forwarding = new Forwarder(port, journal.log, this, this.#progress.forwarding);
-    this.#shipper = new Pump(port, {
-      dueAt: () => (this.#homecoming.holdsShipping ? never : this.#shipping.dueAt()),
-      send: async (deadlineMs) => !this.#homecoming.holdsShipping && this.#shipping.send(deadlineMs),
+    this.#store = store;
+    this.#shipper = new Shipper(port, store.log, this, this.#progress.shipping);
+    this.#forwarder = new Forwarder(port, store.log, this, this.#progress.forwarding);
+    this.#shipPump = new Pump(port, {
+      dueAt: () => (this.#rejoin.holdsShipping ? never : this.#shipper.dueAt()),
+      send: async (deadlineMs) => !this.#rejoin.holdsShipping && this.#shipper.send(deadlineMs),
     });
-    this.#giving = new HandoverSender(port, records, this, journal, signatures);
-    this.receiver = new HandoverReceiver(port, records, this, { journal, signatures, giving: this.#giving });
-    this.#adaptation = new LeafScaler(port, this, signatures, this.#giving);
-    this.standbys = new StandbyManager(port, this, () => signatures.load(port.now()));
-    this.#homecoming = new Rejoin(port, records, this, {
-      journal,
-      giving: this.#giving,
-      shipping: this.#shipping,
-      forwarding: this.#forwarding,
+    this.#sender = new HandoverSender(port, records, this, store, loadHistory);
+    this.receiver = new HandoverReceiver(port, records, this, { store, loadHistory, sender: this.#sender });
+    this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);
+    this.standbys = new StandbyManager(port, this, () => loadHistory.load(port.now()));
+    this.#rejoin = new Rejoin(port, records, this, {
+      store,
+      sender: this.#sender,
+      shipper: this.#shipper,
+      forwarder: this.#forwarder,
     });
   }
 
   get status(): CellStatus {
-    const status = this.#adaptation.status;
+    const status = this.#scaler.status;
     return {
       ...status,
-      overload: this.#refusal(this.port.now())?.message ?? this.#journal.whyFull ?? status.overload,
+      overload: this.#backlogRefusal(this.port.now())?.message ?? this.#store.whyFull ?? status.overload,
     };
   }
 
   get drained(): boolean {
-    return this.#homecoming.finished && this.#shipping.dueAt() === never && this.#forwarding.lanes.idle;
+    return this.#rejoin.finished && this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
   }
 
   protected override directoryChanged(previous: Directory): void {
     const reconfigured = this.directory.configVersion > previous.configVersion;
-    const succeeded = this.directory.rendezvous !== previous.rendezvous;
+    const rendezvousChanged = this.directory.rendezvous !== previous.rendezvous;
     this.receiver.reconcile();
     // A shorter epoch or a seal brings deadlines forward.
     if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
-    if (succeeded || this.#homecoming.holdsShipping) this.reportNow();
+    if (rendezvousChanged || this.#rejoin.holdsShipping) this.reportNow();
   }
 
   /** Reports to the rendezvous at once, which may be a new one that lacks what was not yet stable. */
   reportNow(): void {
-    this.#shipping.reportNow();
-    this.#shipper.hurry();
+    this.#shipper.reportNow();
+    this.#shipPump.hurry();
     this.port.wakeBy(this.port.now());
   }
 
   recognise(batches: Uint8Array[]) {
-    return { ...done, known: batches.map((bytes) => this.#journal.recognise(new Batch(bytes))) };
+    return { ...done, known: batches.map((bytes) => this.#store.recognise(new Batch(bytes))) };
   }
 
   inherit(sources: SourceRecord[], callId: string) {
-    if (!this.#homecoming.isNewTransfer(callId)) return done;
-    this.#journal.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#giving.isFrozen(slot)));
+    if (!this.#rejoin.isNewTransfer(callId)) return done;
+    this.#store.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#sender.isFrozen(slot)));
     return done;
   }
 
@@ -138,92 +138,93 @@ export class Leaf extends DirectoryFollower {
     const readings = readingsBySlot(request.region, batch, request.rejections);
     const reply = this.#ingestNow(request, batch, readings);
     if (reply.ok || reply.code !== "frozen") return reply;
-    await Promise.race([this.#giving.finish(), this.port.sleep(frozenHoldMs)]);
+    await Promise.race([this.#sender.finish(), this.port.sleep(frozenHoldMs)]);
     return this.#ingestNow(request, batch, readings);
   }
 
   /** True once all that was acknowledged before the call has come that far. */
   drain(stage: "applied" | "stable"): Promise<boolean> {
-    const { last } = this.#journal.log;
-    return this.#shipper.runUntil(() => this.#shipping.state[stage] >= last);
+    const { last } = this.#store.log;
+    return this.#shipPump.runUntil(() => this.#shipper.state[stage] >= last);
   }
 
   sources(range: SourceRange) {
-    return { ...done, ...this.#journal.sources.page(range, ({ slot }) => this.#owns(slot)) };
+    return { ...done, ...this.#store.sources.page(range, ({ slot }) => this.#owns(slot)) };
   }
 
   forgetSource(id: string) {
     // Its record may be on its way to another leaf.
-    if (this.#giving.busy) return unreachable;
-    this.#journal.checkpoint(this.port.now());
-    this.#journal.sources.pages.compact((record) => record.id !== id);
+    if (this.#sender.busy) return unreachable;
+    this.#store.checkpoint(this.port.now());
+    this.#store.sources.pages.compact((record) => record.id !== id);
     return done;
   }
 
   alarm(): void {
     const now = this.port.now();
-    this.#homecoming.tick();
+    this.#rejoin.tick();
     // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
     this.port.background(
-      Promise.all([this.#forwarding.lanes.run(), this.#shipper.run()]).then(() => this.#saveAndTrim()),
+      Promise.all([this.#forwarder.lanes.run(), this.#shipPump.run()]).then(() => this.#saveAndTrim()),
     );
-    const sweepAt = this.#journal.runUpkeep(now);
+    const upkeepAt = this.#store.runUpkeep(now);
     this.#saveAndTrim();
-    this.port.wakeBy(Math.min(this.#pumpsCheckAt(), sweepAt, this.#adaptation.tick(now), this.standbys.tick(now)));
+    this.port.wakeBy(Math.min(this.#pumpsCheckAt(), upkeepAt, this.#scaler.tick(now), this.standbys.tick(now)));
   }
 
   /** No await, so what is checked still holds when the readings are logged. */
   #ingestNow(request: IngestCall, batch: Batch | null, readings: Map<number, number>): ReplyOf<"cell", "ingest"> {
-    const earlier = this.#answers.get(request.callId);
+    const earlier = this.#replies.get(request.callId);
     if (earlier) return { ok: true, ...earlier };
     const slots = [...readings.keys()];
     // The batch was decoded, and routed, under a directory that may have changed since.
     if (request.configVersion < this.directory.configVersion || !slots.every((slot) => this.#owns(slot))) {
       return { ok: false, code: "stale", directory: this.directory };
     }
-    if (slots.some((slot) => this.#giving.isFrozen(slot))) return { ok: false, code: "frozen" };
+    if (slots.some((slot) => this.#sender.isFrozen(slot))) return { ok: false, code: "frozen" };
 
     const now = this.port.now();
-    const message = this.#adaptation.admitLoad(now, request.region, readings);
-    const refusal = message === undefined ? this.#refusal(now) : ({ ok: false, code: "overloaded", message } as const);
+    const message = this.#scaler.admitLoad(now, request.region, readings);
+    const refusal =
+      message === undefined ? this.#backlogRefusal(now) : ({ ok: false, code: "overloaded", message } as const);
     const reply = refusal ?? this.#accept(request, batch, now);
     const trickles =
-      this.#shipper.ready && now > this.#acceptedAt + trickle.afterMs && (batch?.count ?? 0) <= trickle.readings;
+      this.#shipPump.ready && now > this.#acceptedAt + trickle.afterMs && (batch?.count ?? 0) <= trickle.readings;
     this.#acceptedAt = now;
-    const forwarded = this.#forwarding.lanes.run();
-    const shipped = this.#shipper.ready && this.#shipper.run();
-    if (trickles) this.port.background(Promise.all([forwarded, shipped]).then(() => this.#rest()));
+    const forwarded = this.#forwarder.lanes.run();
+    const shipped = this.#shipPump.ready && this.#shipPump.run();
+    if (trickles) this.port.background(Promise.all([forwarded, shipped]).then(() => this.#afterTrickle()));
     else if (shipped) this.port.background(shipped);
     this.port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
   }
 
-  #rest(): void {
+  #afterTrickle(): void {
     this.#saveAndTrim();
     this.port.wakeBy(this.#pumpsCheckAt());
   }
 
   #accept(request: IngestCall, batch: Batch | null, now: number): Reply<IngestVerdicts> {
-    const entry = this.#journal.accept(batch, request, now, this.#forwarding.watched);
+    const entry = this.#store.accept(batch, request, now, this.#forwarder.watched);
     if ("ok" in entry) return entry;
-    this.#shipping.foldAhead(entry);
-    this.#forwarding.note(entry);
-    const admission = { verdicts: entry.verdicts, judgedAt: now };
-    this.#answers.add(request.callId, admission);
-    return { ...done, ...admission, warning: this.#journal.warning };
+    this.#shipper.foldAhead(entry);
+    this.#forwarder.note(entry);
+    const judged = { verdicts: entry.verdicts, judgedAt: now };
+    this.#replies.add(request.callId, judged);
+    return { ...done, ...judged, warning: this.#store.warning };
   }
 
   #owns(slot: number): boolean {
     return ownerOf(this.directory.tree.owners, slot) === this.#id;
   }
 
-  #refusal(now: number): (Refusal & { message: string }) | undefined {
-    const { failingSince } = this.#shipping.state;
+  #backlogRefusal(now: number): (Refusal & { message: string }) | undefined {
+    const { failingSince } = this.#shipper.state;
     if (failingSince !== null && now - failingSince > limits.backlogMsMax) {
       const message = `The stream's results have been out of reach for ${formatDuration(now - failingSince)}.`;
       return { ok: false, code: "cut_off", message };
     }
-    if (this.#shipping.backlog > limits.backlogReadingsMax) {
+    if (this.#shipper.backlog > limits.backlogReadingsMax) {
       return { ok: false, code: "overloaded", message: "Readings are arriving faster than the queries can take them." };
     }
     return undefined;
@@ -231,12 +232,12 @@ export class Leaf extends DirectoryFollower {
 
   #pumpsCheckAt(): number {
     const { epochMs } = this.tuning;
-    return Math.min(this.#shipper.checkAt(epochMs), this.#forwarding.lanes.checkAt(epochMs));
+    return Math.min(this.#shipPump.checkAt(epochMs), this.#forwarder.lanes.checkAt(epochMs));
   }
 
   #saveAndTrim(): void {
     const progress = this.#progress;
-    this.#journal.trim(Math.min(progress.shipping.stable, this.#forwarding.lanes.through, this.#giving.needsLogAfter));
+    this.#store.trim(Math.min(progress.shipping.stable, this.#forwarder.lanes.through, this.#sender.needsLogAfter));
     const json = JSON.stringify(progress);
     if (json !== this.#savedProgress) this.records.put(progressKey, progress);
     this.#savedProgress = json;

@@ -14,38 +14,38 @@ interface HeldReport extends LoadReport {
 /** The last word of each busy object on this host. */
 export class LoadReports {
   readonly #records: Records;
-  readonly #standing = new Map<string, HeldReport>();
+  readonly #current = new Map<string, HeldReport>();
   #sessions: Map<Host, number> | undefined;
 
   constructor(records: Records) {
     this.#records = records;
     for (const key of records.keys(under(prefix))) {
       const report = records.get<HeldReport>(key)!;
-      this.#standing.set(report.from, report);
+      this.#current.set(report.from, report);
     }
   }
 
   get busy(): boolean {
-    return this.#standing.size > 0;
+    return this.#current.size > 0;
   }
 
   /** In fully loaded cells. */
   get load(): number {
-    return [...this.#standing.values()].reduce((sum, { load }) => sum + load, 0);
+    return [...this.#current.values()].reduce((sum, { load }) => sum + load, 0);
   }
 
   /** For each other host, how many streams or queries have a link to it. */
   get sessions(): ReadonlyMap<Host, number> {
     if (this.#sessions) return this.#sessions;
     const owners = new Map<Host, Set<string>>();
-    for (const { from, links } of this.#standing.values())
+    for (const { from, links } of this.#current.values())
       for (const host of links) owners.set(host, (owners.get(host) ?? new Set<string>()).add(incarnationOf(from)));
     this.#sessions = new Map([...owners].map(([host, { size }]) => [host, size]));
     return this.#sessions;
   }
 
   record({ from, load, links }: LoadReport, now: number): void {
-    if (this.#standing.size >= reportsMax && !this.#standing.has(from)) return;
+    if (this.#current.size >= reportsMax && !this.#current.has(from)) return;
     const report = {
       from,
       load: Number.isFinite(load) ? Math.max(0, load) : 0,
@@ -53,16 +53,16 @@ export class LoadReports {
       until: now + reportTtlMs,
     };
     this.#records.put(prefix + from, report);
-    this.#standing.set(from, report);
+    this.#current.set(from, report);
     this.#sessions = undefined;
   }
 
   /** To be called before anything is read. */
   expire(now: number): void {
-    for (const { from, until } of this.#standing.values()) {
+    for (const { from, until } of this.#current.values()) {
       if (until > now) continue;
       this.#records.delete(prefix + from);
-      this.#standing.delete(from);
+      this.#current.delete(from);
       this.#sessions = undefined;
     }
   }

@@ -8,7 +8,7 @@ const key = "roster";
 /** A silent host is remembered this long, so that an old rumour cannot bring it back. One of the seed is for ever. */
 const forgetMs = 3_600_000;
 /** How often an arrival or a departure is passed on ahead of other rumours. */
-const tellings = 6;
+const newsRepeats = 6;
 /** A change of load that is worth a write. */
 const loadStep = 0.1;
 
@@ -130,7 +130,7 @@ export class Membership {
     this.#sightings.set(host, sighting);
     if (!known) this.#hosts = undefined;
     const turned = !known || known.silent !== sighting.silent;
-    if (turned) this.#news.set(host, tellings);
+    if (turned) this.#news.set(host, newsRepeats);
     if (turned || Math.abs(known.load - sighting.load) >= loadStep) this.#unsaved = "news";
     else if (this.#unsaved === "nothing") this.#unsaved = "drift";
   }

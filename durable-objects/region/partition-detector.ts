@@ -2,7 +2,7 @@ import type { Beacon } from "../../core/cost-space/mesh.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 
 /** Longer than a beacon takes to cross a mesh of a thousand hosts. */
-const beaconLifeMs = 240_000;
+const beaconTtlMs = 240_000;
 /** How long a root waits to hear of a better one before it builds a bridge, and again before the next. */
 const settleMs = 90_000;
 
@@ -34,7 +34,7 @@ export class PartitionDetector {
 
   /** From a neighbour. */
   receive(beacon: Beacon, now: number): void {
-    if (beacon.root === this.#own || beacon.at <= now - beaconLifeMs) return;
+    if (beacon.root === this.#own || beacon.at <= now - beaconTtlMs) return;
     const held = this.#heard(now);
     if (!held || beacon.root < held.root || (beacon.root === held.root && beacon.at > held.at))
       this.state.beacon = beacon;
@@ -55,6 +55,6 @@ export class PartitionDetector {
 
   #heard(now: number): Beacon | undefined {
     const { beacon } = this.state;
-    return beacon && beacon.at > now - beaconLifeMs ? beacon : undefined;
+    return beacon && beacon.at > now - beaconTtlMs ? beacon : undefined;
   }
 }

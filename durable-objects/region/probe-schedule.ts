@@ -10,24 +10,24 @@ const askAgainMs = 180_000;
 const silentTurns = 3;
 
 /** Past it, the oldest is dropped. An idle host never gets to them. */
-const errandsMax = 8;
+const plannedMax = 8;
 
 /** Whom to probe next. It is all in memory: to lose it only delays an errand. */
 export class ProbeSchedule {
   readonly #mesh: Mesh;
-  readonly #roster: Membership;
+  readonly #membership: Membership;
   readonly #random: () => number;
   /** Displaced neighbours, which have yet to hear of it, and hosts to build a bridge to. */
-  readonly #errands = new Map<Host, "farewell" | "bridge">();
+  readonly #planned = new Map<Host, "farewell" | "bridge">();
   readonly #suspects = new Map<Host, { misses: number; since: number }>();
   readonly #askedAt = new Map<Host, number>();
   #answeredAt = 0;
   #silentTurn = 0;
   #turn: number;
 
-  constructor(mesh: Mesh, roster: Membership, random: () => number) {
+  constructor(mesh: Mesh, membership: Membership, random: () => number) {
     this.#mesh = mesh;
-    this.#roster = roster;
+    this.#membership = membership;
     this.#random = random;
     // Or a region that keeps losing its memory would always take the same turn.
     this.#turn = Math.floor(4 * random());
@@ -37,22 +37,22 @@ export class ProbeSchedule {
   next(sessions: ReadonlyMap<Host, number>, now: number): { host: Host; bridge: boolean } | undefined {
     const turn = this.#turn++ % 4;
     const [suspect] = this.#suspects.keys();
-    const [errand] = this.#errands.keys();
+    const [planned] = this.#planned.keys();
     const host =
-      (turn === 1 ? (errand ?? this.#suitor(sessions, now)) : undefined) ??
+      (turn === 1 ? (planned ?? this.#linkCandidate(sessions, now)) : undefined) ??
       (turn % 2 === 0 ? (suspect ?? this.#neighbour()) : undefined) ??
-      this.#stranger() ??
+      this.#nonNeighbour() ??
       this.#neighbour() ??
       this.#anyone();
     if (host === undefined) return undefined;
-    const bridge = this.#errands.get(host) === "bridge";
-    this.#errands.delete(host);
+    const bridge = this.#planned.get(host) === "bridge";
+    this.#planned.delete(host);
     return { host, bridge };
   }
 
-  plan(host: Host, errand: "farewell" | "bridge"): void {
-    this.#errands.set(host, errand);
-    if (this.#errands.size > errandsMax) this.#errands.delete(this.#errands.keys().next().value!);
+  plan(host: Host, purpose: "farewell" | "bridge"): void {
+    this.#planned.set(host, purpose);
+    if (this.#planned.size > plannedMax) this.#planned.delete(this.#planned.keys().next().value!);
   }
 
   heardFrom(host: Host, now: number): void {
@@ -61,7 +61,7 @@ export class ProbeSchedule {
   }
 
   missed(host: Host, now: number): void {
-    const known = this.#roster.of(host);
+    const known = this.#membership.of(host);
     const { misses, since } = this.#suspects.get(host) ?? { misses: 0, since: now };
     this.#suspects.delete(host);
     if (known?.silent) return;
@@ -69,7 +69,7 @@ export class ProbeSchedule {
     else {
       this.#mesh.drop(host);
       // If nobody else has answered either, it may be this host that is cut off: others' sightings then prevail.
-      this.#roster.markSilent(host, this.#answeredAt > since ? since : 0);
+      this.#membership.markSilent(host, this.#answeredAt > since ? since : 0);
     }
   }
 
@@ -79,23 +79,23 @@ export class ProbeSchedule {
     return (this.#random() < 0.25 ? this.#pick(waiting) : waiting[0])?.host;
   }
 
-  #stranger(): Host | undefined {
-    const host = this.#pick(this.#roster.hosts.filter((other) => !this.#mesh.has(other)));
-    if (host === undefined || !this.#roster.of(host)!.silent) return host;
+  #nonNeighbour(): Host | undefined {
+    const host = this.#pick(this.#membership.hosts.filter((other) => !this.#mesh.has(other)));
+    if (host === undefined || !this.#membership.of(host)!.silent) return host;
     return this.#silentTurn++ % silentTurns === 0 ? host : undefined;
   }
 
   #anyone(): Host | undefined {
-    return this.#pick(this.#roster.hosts);
+    return this.#pick(this.#membership.hosts);
   }
 
   /** The host with the highest bounding degree among those that this end has room for. */
-  #suitor(sessions: ReadonlyMap<Host, number>, now: number): Host | undefined {
+  #linkCandidate(sessions: ReadonlyMap<Host, number>, now: number): Host | undefined {
     for (const [host, at] of this.#askedAt) if (at < now - askAgainMs) this.#askedAt.delete(host);
     const mesh = this.#mesh;
     const [host] =
       [...sessions]
-        .filter(([other]) => !mesh.has(other) && !this.#askedAt.has(other) && !this.#roster.of(other)?.silent)
+        .filter(([other]) => !mesh.has(other) && !this.#askedAt.has(other) && !this.#membership.of(other)?.silent)
         .sort((left, right) => right[1] - left[1])
         .find(([other]) => mesh.wouldAdmit(other, { sessions: 0, others: 0 }, now)) ?? [];
     if (host !== undefined) this.#askedAt.set(host, now);

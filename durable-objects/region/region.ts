@@ -32,11 +32,11 @@ export class Region implements Handlers<"region">, Events {
   readonly #host: Host;
   readonly #records: Records;
   readonly #reports: LoadReports;
-  readonly #roster: Membership;
-  readonly #survey: RoundTrips;
+  readonly #membership: Membership;
+  readonly #roundTrips: RoundTrips;
   readonly #mesh: Mesh;
-  readonly #lighthouse: PartitionDetector;
-  readonly #rounds: ProbeSchedule;
+  readonly #partitions: PartitionDetector;
+  readonly #schedule: ProbeSchedule;
   readonly #random = () => this.#port.random();
   #saved: { at: number; neighbours: string };
   #cold = true;
@@ -49,12 +49,12 @@ export class Region implements Handlers<"region">, Events {
     this.#records = new Records(port.store);
     const stored = this.#records.get<Checkpoint>(checkpointKey);
     this.#reports = new LoadReports(this.#records);
-    this.#roster = new Membership(host, geography.seed, this.#records);
-    this.#survey = new RoundTrips(host, geography.seed, stored?.survey);
+    this.#membership = new Membership(host, geography.seed, this.#records);
+    this.#roundTrips = new RoundTrips(host, geography.seed, stored?.survey);
     const sessionsWith = (other: Host) => this.#reports.sessions.get(other) ?? 0;
     this.#mesh = new Mesh(geography.degreeOf(host), stored?.neighbours ?? [], sessionsWith);
-    this.#lighthouse = new PartitionDetector(host, stored?.lighthouse);
-    this.#rounds = new ProbeSchedule(this.#mesh, this.#roster, this.#random);
+    this.#partitions = new PartitionDetector(host, stored?.lighthouse);
+    this.#schedule = new ProbeSchedule(this.#mesh, this.#membership, this.#random);
     this.#saved = { at: stored?.at ?? 0, neighbours: namesOf(this.#mesh) };
   }
 
@@ -68,21 +68,21 @@ export class Region implements Handlers<"region">, Events {
 
   atlas() {
     const now = this.#begin();
-    return { ...done, atlas: this.#roster.networkMap(this.#profile, now) };
+    return { ...done, atlas: this.#membership.networkMap(this.#profile, now) };
   }
 
-  probe(greeting: ProbeMessage) {
+  probe(message: ProbeMessage) {
     const cold = this.#cold;
     const now = this.#begin();
-    const { host } = greeting.sender;
+    const { host } = message.sender;
     // The link is the prober's to measure now, and an old figure would stand against its own.
-    if (!this.#reports.busy) this.#survey.forget(host);
+    if (!this.#reports.busy) this.#roundTrips.forget(host);
     // Chosen first, or they would be the prober's own rumours.
-    const rumours = this.#roster.rumoursFor(host, this.#random);
-    this.#absorb(greeting, greeting.wish, now);
+    const rumours = this.#membership.rumoursFor(host, this.#random);
+    this.#absorb(message, message.wish, now);
     const wish = this.#mesh.has(host) ? this.#mesh.linkRequestFor(host) : undefined;
     const slow = this.#saveIfDue(now) || cold;
-    return { ...done, ...this.#greeting(rumours, wish, now), ...(slow && { slow }) };
+    return { ...done, ...this.#probeMessage(rumours, wish, now), ...(slow && { slow }) };
   }
 
   echo() {
@@ -92,10 +92,10 @@ export class Region implements Handlers<"region">, Events {
   async alarm(): Promise<void> {
     const now = this.#begin();
     const { busy, sessions } = this.#reports;
-    this.#lighthouse.tick(now, busy);
-    const next = busy ? this.#rounds.next(sessions, now) : undefined;
+    this.#partitions.tick(now, busy);
+    const next = busy ? this.#schedule.next(sessions, now) : undefined;
     // Nothing is written first, not even the alarm: the call would wait for that, and be timed with it.
-    if (next) await this.#visit(next.host, next.bridge);
+    if (next) await this.#sendProbe(next.host, next.bridge);
     this.#saveIfDue(this.#port.now(), !busy);
     if (busy) this.#port.wakeBy(now + probeMs * (0.8 + 0.4 * this.#random()));
   }
@@ -107,52 +107,52 @@ export class Region implements Handlers<"region">, Events {
     return now;
   }
 
-  async #visit(host: Host, bridge: boolean): Promise<void> {
+  async #sendProbe(host: Host, bridge: boolean): Promise<void> {
     const port = this.#port;
     const sentAt = port.now();
     const wanted: LinkRequest = { ...this.#mesh.linkRequestFor(host), ...(bridge && { need: "bridge" }) };
     const wish = this.#mesh.wouldAdmit(host, wanted, sentAt) ? wanted : undefined;
-    const greeting = this.#greeting(this.#roster.rumoursFor(host, this.#random), wish, sentAt);
-    const reply = await port.call("region", regionName(host), "probe", greeting, probeDeadlineMs);
+    const message = this.#probeMessage(this.#membership.rumoursFor(host, this.#random), wish, sentAt);
+    const reply = await port.call("region", regionName(host), "probe", message, probeDeadlineMs);
     const now = port.now();
-    if (!reply.ok) return this.#rounds.missed(host, sentAt);
+    if (!reply.ok) return this.#schedule.missed(host, sentAt);
 
     this.#absorb(reply, reply.wish && { ...reply.wish, need: wish?.need }, now);
-    if (reply.beacon && !this.#mesh.has(host) && this.#lighthouse.needsBridge(reply.beacon, now))
-      this.#rounds.plan(host, "bridge");
+    if (reply.beacon && !this.#mesh.has(host) && this.#partitions.needsBridge(reply.beacon, now))
+      this.#schedule.plan(host, "bridge");
 
     const samplesMs = reply.slow ? [] : [now - sentAt];
-    if (reply.slow || !this.#survey.knows(host)) {
+    if (reply.slow || !this.#roundTrips.knows(host)) {
       const echo = await port.call("region", regionName(host), "echo", {}, probeDeadlineMs);
       if (echo.ok) samplesMs.push(port.now() - now);
     }
-    const coordinateOf = (other: Host) => this.#roster.of(other)?.coordinate;
-    if (samplesMs.length > 0) this.#survey.record(host, samplesMs, coordinateOf, this.#random);
+    const coordinateOf = (other: Host) => this.#membership.of(other)?.coordinate;
+    if (samplesMs.length > 0) this.#roundTrips.record(host, samplesMs, coordinateOf, this.#random);
   }
 
   #absorb({ sender, rumours, beacon }: ProbeMessage, wish: LinkRequest | undefined, now: number): void {
     const mesh = this.#mesh;
-    this.#roster.recordContact(sender, now);
-    this.#rounds.heardFrom(sender.host, now);
-    for (const rumour of rumours) this.#roster.recordRumour(rumour, now);
-    for (const { host } of mesh.neighbours) if (this.#roster.of(host)?.silent) mesh.drop(host);
+    this.#membership.recordContact(sender, now);
+    this.#schedule.heardFrom(sender.host, now);
+    for (const rumour of rumours) this.#membership.recordRumour(rumour, now);
+    for (const { host } of mesh.neighbours) if (this.#membership.of(host)?.silent) mesh.drop(host);
 
     if (!wish) mesh.drop(sender.host);
     const displaced = wish && mesh.admit(sender.host, wish, now);
-    if (displaced !== undefined) this.#rounds.plan(displaced, "farewell");
-    if (beacon && mesh.has(sender.host)) this.#lighthouse.receive(beacon, now);
+    if (displaced !== undefined) this.#schedule.plan(displaced, "farewell");
+    if (beacon && mesh.has(sender.host)) this.#partitions.receive(beacon, now);
   }
 
-  #greeting(rumours: ProbeMessage["rumours"], wish: LinkRequest | undefined, now: number): ProbeMessage {
-    const beacon = this.#lighthouse.beacon(now, this.#reports.busy);
+  #probeMessage(rumours: ProbeMessage["rumours"], wish: LinkRequest | undefined, now: number): ProbeMessage {
+    const beacon = this.#partitions.beacon(now, this.#reports.busy);
     return { sender: this.#profile, rumours, ...(wish && { wish }), ...(beacon && { beacon }) };
   }
 
   get #profile(): HostProfile {
-    const roundTripsMs = this.#survey.figures((host) => this.#mesh.has(host));
+    const roundTripsMs = this.#roundTrips.figures((host) => this.#mesh.has(host));
     return {
       host: this.#host,
-      coordinate: this.#survey.coordinate,
+      coordinate: this.#roundTrips.coordinate,
       load: Math.round((1e4 * this.#reports.load) / this.#port.geography.capacityOf(this.#host)) / 1e4,
       ...(roundTripsMs && { roundTripsMs }),
     };
@@ -160,14 +160,14 @@ export class Region implements Handlers<"region">, Events {
 
   /** Whether it wrote. A change of neighbours is written at once, since the other end relies on it. */
   #saveIfDue(now: number, last = false): boolean {
-    const wrote = this.#roster.saveIfDue(now, last);
+    const wrote = this.#membership.saveIfDue(now, last);
     const neighbours = namesOf(this.#mesh);
     if (!last && neighbours === this.#saved.neighbours && now < this.#saved.at + checkpointMs) return wrote;
     this.#records.put(checkpointKey, {
       at: now,
       neighbours: this.#mesh.neighbours,
-      survey: this.#survey.state,
-      lighthouse: this.#lighthouse.state,
+      survey: this.#roundTrips.state,
+      lighthouse: this.#partitions.state,
     } satisfies Checkpoint);
     this.#saved = { at: now, neighbours };
     return true;

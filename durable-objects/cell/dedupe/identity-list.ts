@@ -102,7 +102,7 @@ export class IdentityList {
    * evenly, so each tells about where it stands among those of its time; dealt there, only near neighbours are out of place.
    */
   sorted(fromTime: number): IdentityList {
-    const places = this.#likelyPlaces();
+    const places = this.#estimatedPlaces();
     const starts = new Uint32Array(places.length + 1);
     for (let index = 0; index < places.length; index++) starts[places[index]! + 1]!++;
     for (let place = 1; place < starts.length; place++) starts[place]! += starts[place - 1]!;
@@ -132,22 +132,22 @@ export class IdentityList {
   }
 
   /** For each identity: how many have an earlier time, plus its hash's share of those that have the same. */
-  #likelyPlaces(): Uint32Array {
-    const moments = new Map<number, TimeGroup>();
-    const momentOf = (time: number) => moments.get(time) ?? moments.set(time, { start: 0, count: 0 }).get(time)!;
+  #estimatedPlaces(): Uint32Array {
+    const groups = new Map<number, TimeGroup>();
+    const groupOf = (time: number) => groups.get(time) ?? groups.set(time, { start: 0, count: 0 }).get(time)!;
     for (let from = 0, to = 0; from < this.#length; from = to) {
       to = this.#runEnd(from);
-      momentOf(this.time(from)).count += to - from;
+      groupOf(this.time(from)).count += to - from;
     }
     let earlier = 0;
-    for (const time of Float64Array.from(moments.keys()).sort()) {
-      const moment = momentOf(time);
-      moment.start = earlier;
-      earlier += moment.count;
+    for (const time of Float64Array.from(groups.keys()).sort()) {
+      const group = groupOf(time);
+      group.start = earlier;
+      earlier += group.count;
     }
     const places = new Uint32Array(this.#length);
     for (let index = 0; index < this.#length; ) {
-      const { start, count } = momentOf(this.time(index));
+      const { start, count } = groupOf(this.time(index));
       for (const to = this.#runEnd(index); index < to; index++)
         places[index] = start + Math.floor((this.high(index) / 2 ** 32) * count);
     }

@@ -20,7 +20,7 @@ export class IdentityPages {
   readonly #records: Records;
   readonly #cache = new Cache<IdentityList>();
   /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
-  readonly #outlines = new PageFilters();
+  readonly #filters = new PageFilters();
   #newest: number;
 
   constructor(records: Records) {
@@ -41,13 +41,13 @@ export class IdentityPages {
 
   has(time: number, high: number, low: number): boolean {
     if (time > this.#newest) return false;
-    const outline = this.#outlines.from(time, high, low);
-    const outlined = outline?.ends.spans(time, high, low) ? outline : undefined;
-    if (outlined && !outlined.bloom.mayHold(high, low)) return false;
-    const key = outlined?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
+    const filter = this.#filters.from(time, high, low);
+    const covering = filter?.ends.spans(time, high, low) ? filter : undefined;
+    if (covering && !covering.bloom.mayHold(high, low)) return false;
+    const key = covering?.key ?? this.#records.first({ from: keyOf(time, high, low), to: everyPage.to });
     if (key === undefined) return false;
     const page = this.#load(key);
-    if (key !== outline?.key) this.#outlines.add(new PageFilter(key, page, 0, page.length));
+    if (key !== filter?.key) this.#filters.add(new PageFilter(key, page, 0, page.length));
     return page.compare(page.search(time, high, low), time, high, low) === 0;
   }
 
@@ -67,9 +67,9 @@ export class IdentityPages {
         merged.pushRange(added, next, added.length);
         next = added.length;
       }
-      const outlined = key !== undefined && this.#outlines.remove(key);
+      const hadFilter = key !== undefined && this.#filters.remove(key);
       if (key !== undefined) this.#remove(key);
-      this.#write(merged, outlined);
+      this.#write(merged, hadFilter);
     }
   }
 
@@ -86,7 +86,7 @@ export class IdentityPages {
   forget(time: number): void {
     this.#records.deleteRange(before(prefix, time));
     this.#cache.clear();
-    this.#outlines.forget(time);
+    this.#filters.forget(time);
   }
 
   #load(key: string): IdentityList {
@@ -103,14 +103,14 @@ export class IdentityPages {
   }
 
   /** In pages of equal length, so that none is left nearly empty. */
-  #write(list: IdentityList, outlined: boolean): void {
+  #write(list: IdentityList, withFilters: boolean): void {
     const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
     for (let from = 0; from < list.length; from += pageLength) {
       const to = Math.min(list.length, from + pageLength);
       const { value, bytes } = list.packed(from, to);
       const key = keyAt(list, to - 1);
       this.#records.add(key, value, bytes);
-      if (outlined) this.#outlines.add(new PageFilter(key, list, from, to));
+      if (withFilters) this.#filters.add(new PageFilter(key, list, from, to));
     }
     this.#newest = Math.max(this.#newest, list.time(list.length - 1));
   }

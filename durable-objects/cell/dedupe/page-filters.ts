@@ -4,8 +4,8 @@ import { bytesOf, entryBytes } from "../../../runtime/cache/weight.ts";
 import { IdentityList, listBytes } from "./identity-list.ts";
 
 /** A full page's outline takes 8 KiB. Past this many, those of the earliest times go. */
-const outlinesMax = 1024;
-const cacheKey = "outlines";
+const filtersMax = 1024;
+const cacheKey = "filters";
 
 /** Enough of a page of identities to turn away most look-ups without reading it: its ends, and a Bloom filter. */
 export class PageFilter {
@@ -32,47 +32,47 @@ export class PageFilters {
 
   /** The first that ends at or after the identity. A page with no outline may come before it. */
   from(time: number, high: number, low: number): PageFilter | undefined {
-    const outlines = this.#outlines;
-    return outlines[search(outlines, time, high, low)];
+    const filters = this.#filters;
+    return filters[search(filters, time, high, low)];
   }
 
-  add(outline: PageFilter): void {
-    const { ends } = outline;
-    const outlines = this.#outlines;
-    outlines.splice(search(outlines, ends.time(1), ends.high(1), ends.low(1)), 0, outline);
-    if (outlines.length > outlinesMax) outlines.shift();
-    this.#keep(outlines);
+  add(filter: PageFilter): void {
+    const { ends } = filter;
+    const filters = this.#filters;
+    filters.splice(search(filters, ends.time(1), ends.high(1), ends.low(1)), 0, filter);
+    if (filters.length > filtersMax) filters.shift();
+    this.#keep(filters);
   }
 
   /** False if that page had none. */
   remove(key: string): boolean {
-    const outlines = this.#outlines;
-    const index = outlines.findIndex((outline) => outline.key === key);
-    if (index >= 0) this.#keep(outlines.toSpliced(index, 1));
+    const filters = this.#filters;
+    const index = filters.findIndex((filter) => filter.key === key);
+    if (index >= 0) this.#keep(filters.toSpliced(index, 1));
     return index >= 0;
   }
 
   /** Drops those of the pages that hold nothing from `time` on. */
   forget(time: number): void {
-    this.#keep(this.#outlines.filter(({ ends }) => ends.time(1) >= time));
+    this.#keep(this.#filters.filter(({ ends }) => ends.time(1) >= time));
   }
 
-  get #outlines(): PageFilter[] {
+  get #filters(): PageFilter[] {
     return this.#cache.get(cacheKey) ?? [];
   }
 
-  #keep(outlines: PageFilter[]): void {
-    const bytes = outlines.reduce((sum, outline) => sum + outline.bytes, entryBytes);
-    if (outlines.length > 0) this.#cache.set(cacheKey, outlines, bytes);
+  #keep(filters: PageFilter[]): void {
+    const bytes = filters.reduce((sum, filter) => sum + filter.bytes, entryBytes);
+    if (filters.length > 0) this.#cache.set(cacheKey, filters, bytes);
     else this.#cache.delete(cacheKey);
   }
 }
 
-function search(outlines: PageFilter[], time: number, high: number, low: number): number {
-  let [from, to] = [0, outlines.length];
+function search(filters: PageFilter[], time: number, high: number, low: number): number {
+  let [from, to] = [0, filters.length];
   while (from < to) {
     const middle = (from + to) >>> 1;
-    if (outlines[middle]!.ends.compare(1, time, high, low) < 0) from = middle + 1;
+    if (filters[middle]!.ends.compare(1, time, high, low) < 0) from = middle + 1;
     else to = middle;
   }
   return from;

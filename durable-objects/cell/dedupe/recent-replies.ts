@@ -1,12 +1,12 @@
 import { type IngestVerdicts, Verdict } from "../../../core/protocol/messages/messages.ts";
 
-const answersMax = 512;
+const repliesMax = 512;
 const verdictBytesMax = 1024 * 1024;
 
 /** Most answers accept every row. Those keep only the number of rows. */
-type Answer = Omit<IngestVerdicts, "verdicts"> & { verdicts: Uint8Array | number };
+type KeptReply = Omit<IngestVerdicts, "verdicts"> & { verdicts: Uint8Array | number };
 
-const bytesIn = ({ verdicts }: Answer) => (typeof verdicts === "number" ? 0 : verdicts.length);
+const bytesIn = ({ verdicts }: KeptReply) => (typeof verdicts === "number" ? 0 : verdicts.length);
 
 /**
  * A leaf's last answers, for a router that asks again because one was lost. Identities alone would keep the count
@@ -15,30 +15,30 @@ const bytesIn = ({ verdicts }: Answer) => (typeof verdicts === "number" ? 0 : ve
  */
 export class RecentReplies {
   /** Oldest first. */
-  readonly #answers = new Map<string, Answer>();
+  readonly #replies = new Map<string, KeptReply>();
   #verdictBytes = 0;
 
   get(callId: string): IngestVerdicts | undefined {
-    const answer = this.#answers.get(callId);
-    if (!answer) return undefined;
-    const { verdicts } = answer;
+    const reply = this.#replies.get(callId);
+    if (!reply) return undefined;
+    const { verdicts } = reply;
     return {
-      ...answer,
+      ...reply,
       verdicts: typeof verdicts === "number" ? new Uint8Array(verdicts).fill(Verdict.accepted) : verdicts,
     };
   }
 
   /** For a call that has no answer here. */
-  add(callId: string, admission: IngestVerdicts): void {
-    const { verdicts } = admission;
+  add(callId: string, judged: IngestVerdicts): void {
+    const { verdicts } = judged;
     let accepted = 0;
     while (accepted < verdicts.length && verdicts[accepted] === Verdict.accepted) accepted++;
-    const answer = { ...admission, verdicts: accepted === verdicts.length ? accepted : verdicts };
-    this.#answers.set(callId, answer);
-    this.#verdictBytes += bytesIn(answer);
-    for (const [oldId, old] of this.#answers) {
-      if (this.#answers.size <= answersMax && this.#verdictBytes <= verdictBytesMax) break;
-      this.#answers.delete(oldId);
+    const reply = { ...judged, verdicts: accepted === verdicts.length ? accepted : verdicts };
+    this.#replies.set(callId, reply);
+    this.#verdictBytes += bytesIn(reply);
+    for (const [oldId, old] of this.#replies) {
+      if (this.#replies.size <= repliesMax && this.#verdictBytes <= verdictBytesMax) break;
+      this.#replies.delete(oldId);
       this.#verdictBytes -= bytesIn(old);
     }
   }

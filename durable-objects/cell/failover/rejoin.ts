@@ -35,10 +35,10 @@ interface RejoiningLeaf extends DirectoryHolder {
 }
 
 interface Parts {
-  journal: LeafStore;
-  giving: HandoverSender;
-  shipping: Shipper;
-  forwarding: Forwarder;
+  store: LeafStore;
+  sender: HandoverSender;
+  shipper: Shipper;
+  forwarder: Forwarder;
 }
 
 /**
@@ -49,21 +49,21 @@ interface Parts {
 export class Rejoin {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #holder: RejoiningLeaf;
+  readonly #leaf: RejoiningLeaf;
   readonly #parts: Parts;
   #stage: Stage | undefined;
   #working = false;
 
   /** It also sees to the first step of an heir. */
-  constructor(port: Port, records: Records, holder: RejoiningLeaf, parts: Parts) {
+  constructor(port: Port, records: Records, leaf: RejoiningLeaf, parts: Parts) {
     this.#port = port;
     this.#records = records;
-    this.#holder = holder;
+    this.#leaf = leaf;
     this.#parts = parts;
     this.#stage = records.get<Stage>(stageKey);
     if (records.get(successorKey) === undefined) return;
     records.delete(successorKey);
-    this.#noteGap("A leaf has failed over, and readings that it held will come late, or twice.");
+    this.#logGap("A leaf has failed over, and readings that it held will come late, or twice.");
   }
 
   /** Deposed, and not yet ready to ship what it held. */
@@ -82,7 +82,7 @@ export class Rejoin {
     this.#port.background(
       this.#work().then(() => {
         this.#working = false;
-        this.#port.wakeBy(this.#port.now() + this.#holder.tuning.shipMs);
+        this.#port.wakeBy(this.#port.now() + this.#leaf.tuning.shipMs);
       }),
     );
   }
@@ -96,23 +96,23 @@ export class Rejoin {
   }
 
   get #deposed() {
-    return cellOf(this.#holder.directory.tree, idOf(this.#port.name))?.deposed;
+    return cellOf(this.#leaf.directory.tree, idOf(this.#port.name))?.deposed;
   }
 
   async #work(): Promise<void> {
-    const { giving, shipping, journal } = this.#parts;
-    await giving.finish();
-    if (!(await this.#canBegin()) || giving.busy) return;
+    const { sender, shipper, store } = this.#parts;
+    await sender.finish();
+    if (!(await this.#canBegin()) || sender.busy) return;
     if (this.holdsShipping) {
-      await this.#strikeResent(Math.max(shipping.state.stable, giving.copiedThrough));
+      await this.#markResent(Math.max(shipper.state.stable, sender.copiedThrough));
       this.#enter("struck");
-      this.#noteGap(
+      this.#logGap(
         "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
       );
-      journal.checkpoint(this.#port.now());
-      this.#holder.reportNow();
+      store.checkpoint(this.#port.now());
+      this.#leaf.reportNow();
     }
-    await this.#bequeathSources();
+    await this.#transferSources();
     this.#enter("over");
   }
 
@@ -121,24 +121,24 @@ export class Rejoin {
     this.#stage = stage;
   }
 
-  #noteGap(reason: string): void {
-    const { forwarding, journal } = this.#parts;
-    if (forwarding.watched) forwarding.note(journal.appendGap(reason, this.#port.now(), true));
+  #logGap(reason: string): void {
+    const { forwarder, store } = this.#parts;
+    if (forwarder.watched) forwarder.note(store.appendGap(reason, this.#port.now(), true));
   }
 
   /** Routers must have had time to send again, and this leaf must be able to call out. */
   async #canBegin(): Promise<boolean> {
     const waitMs = Math.min(resendMs, (this.#deposed?.time ?? 0) + resendMs - this.#port.now());
     if (waitMs > 0) await this.#port.sleep(waitMs);
-    return refreshDirectory(this.#port, this.#holder);
+    return refreshDirectory(this.#port, this.#leaf);
   }
 
   /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */
-  async #strikeResent(after: number): Promise<void> {
-    const { directory } = this.#holder;
+  async #markResent(after: number): Promise<void> {
+    const { directory } = this.#leaf;
     const entries: LogEntry[] = [];
     let bytes = 0;
-    for (const entry of this.#parts.journal.log.after(after)) {
+    for (const entry of this.#parts.store.log.after(after)) {
       if (entry.batch && entry.after >= after) entries.push(entry);
       bytes += entry.batch?.bytes.length ?? 0;
       if (bytes >= comparedBytesMax) break;
@@ -148,7 +148,7 @@ export class Rejoin {
     const replies = await fanOut(this.#ownersOf(slots), (name) =>
       this.#port.call("cell", name, "recognise", request, 2 * promptDeadlineMs),
     );
-    const { log, sources } = this.#parts.journal;
+    const { log, sources } = this.#parts.store;
     const corrections = new Map<string, SourceRecord>();
     for (const [index, entry] of entries.entries()) {
       const resent = (row: number) => replies.some((reply) => reply.ok && reply.known[index]![row] === 1);
@@ -163,12 +163,12 @@ export class Rejoin {
   }
 
   /** Its records of sources go to those who now serve them. A page is noted as sent first, so that no restart repeats it. */
-  async #bequeathSources(): Promise<void> {
-    const { sources } = this.#parts.journal;
+  async #transferSources(): Promise<void> {
+    const { sources } = this.#parts.store;
     const unsent = this.#records.get<string | null>(unsentKey);
     for (let from = unsent === undefined ? "" : unsent; from !== null; ) {
       const { records, through } = sources.page({ from, limit: Number.POSITIVE_INFINITY }, () => true);
-      const { version: directoryVersion } = this.#holder.directory;
+      const { version: directoryVersion } = this.#leaf.directory;
       from = through === null ? null : `${through}\0`;
       this.#records.put(unsentKey, from);
       const shares = new Map<string, SourceRecord[]>();
@@ -185,7 +185,7 @@ export class Rejoin {
   }
 
   #ownerOf(slot: number): string {
-    const { tree, incarnation } = this.#holder.directory;
+    const { tree, incarnation } = this.#leaf.directory;
     return cellName(incarnation, cellOf(tree, ownerOf(tree.owners, slot))!);
   }
 }
@@ -194,8 +194,8 @@ export class Rejoin {
 function countAsDuplicate(corrections: Map<string, SourceRecord>, { batch, region }: LogEntry, row: number): void {
   const id = batch!.source(row);
   const slot = slotOf(region, bucketOf(id));
-  const blank = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
-  const record = corrections.get(`${slot} ${id}`) ?? blank;
+  const empty = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
+  const record = corrections.get(`${slot} ${id}`) ?? empty;
   record.counts.accepted--;
   record.counts.duplicate++;
   corrections.set(`${slot} ${id}`, record);

@@ -36,8 +36,8 @@ export class StandbyManager {
 
   probe({ replica, directoryVersion }: { replica: number; directoryVersion: number }) {
     const listed = this.#listed.slice(0, this.#wanted).some(({ id }) => id === replica);
-    const unheardOf = directoryVersion > this.#holder.directory.version && this.#listed.length < this.#wanted;
-    return { ...done, wanted: listed || unheardOf, withinMs: heartbeatTimeoutMs };
+    const maybeListed = directoryVersion > this.#holder.directory.version && this.#listed.length < this.#wanted;
+    return { ...done, wanted: listed || maybeListed, withinMs: heartbeatTimeoutMs };
   }
 
   /** Returns when to be called again. */

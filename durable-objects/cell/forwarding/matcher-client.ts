@@ -12,18 +12,18 @@ import { matcherName } from "../../../core/protocol/names.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 
 /** How long a matcher that has failed comes last. */
-const distrustMs = 30_000;
+const avoidFailedMs = 30_000;
 const attemptsMax = 3;
 
 /** A leaf's way to the matchers: for each partition one of the nearest, and another if that fails. */
 export class MatcherClient {
   readonly #port: Port;
-  readonly #owner: DirectoryHolder;
+  readonly #holder: DirectoryHolder;
   readonly #failedAt = new Map<number, number>();
 
-  constructor(port: Port, owner: DirectoryHolder) {
+  constructor(port: Port, holder: DirectoryHolder) {
     this.#port = port;
-    this.#owner = owner;
+    this.#holder = holder;
   }
 
   /** The gateways that were missed; undefined if some of the readings may not have been matched at all. */
@@ -42,13 +42,13 @@ export class MatcherClient {
       if (items.length === 0) return missed;
       if (attempt === attemptsMax) return undefined;
       // They have been replaced or, if they are out of reach, may have been.
-      const fetched = await fetchDirectory(this.#port, this.#owner.directory.incarnation);
-      if (fetched.ok) this.#owner.adopt(fetched.directory);
+      const fetched = await fetchDirectory(this.#port, this.#holder.directory.incarnation);
+      if (fetched.ok) this.#holder.adopt(fetched.directory);
     }
   }
 
   #byPartition(items: ReadingsItem[]): Map<Partition, ReadingsItem[]> {
-    const { space } = this.#owner.directory.matching;
+    const { space } = this.#holder.directory.matching;
     if (!space || items.length === 0) return new Map();
     if ("part" in space) return new Map([[space.part, items]]);
     const shares = new Map<Partition, ReadingsItem[]>();
@@ -62,8 +62,8 @@ export class MatcherClient {
 
   async #call(partition: Partition, match: MatchRequest): Promise<string[] | undefined> {
     const port = this.#port;
-    for (const [id, time] of this.#failedAt) if (time < port.now() - distrustMs) this.#failedAt.delete(id);
-    const { placer } = this.#owner;
+    for (const [id, time] of this.#failedAt) if (time < port.now() - avoidFailedMs) this.#failedAt.delete(id);
+    const { placer } = this.#holder;
     const [matcher] = partition
       .map((candidate) => ({
         ...candidate,
@@ -71,7 +71,7 @@ export class MatcherClient {
         distance: placer.space.roundTripMs(placer.host, candidate.host) + port.random(),
       }))
       .sort((left, right) => left.failedAt - right.failedAt || left.distance - right.distance);
-    const name = matcherName(this.#owner.directory.incarnation, matcher!);
+    const name = matcherName(this.#holder.directory.incarnation, matcher!);
     const reply = await port.call("matcher", name, "match", match, match.budgetMs + 2 * slackMs);
     if (!reply.ok && reply.code === "unreachable" && !this.#failedAt.has(matcher!.id))
       port.background(this.#suspect(matcher!));
@@ -81,7 +81,7 @@ export class MatcherClient {
 
   /** A matcher holds nothing that cannot be had again, so one that stays silent is simply replaced. */
   async #suspect({ id, host }: MatcherId): Promise<void> {
-    const [port, { directory, placer }] = [this.#port, this.#owner];
+    const [port, { directory, placer }] = [this.#port, this.#holder];
     for (let probe = 1; probe <= attemptsMax; probe++) {
       const reply = await port.call(
         "matcher",
@@ -94,7 +94,7 @@ export class MatcherClient {
     }
     await succeeds(async () => {
       const changed = await replaceMatcher(port, placer.space, directory.incarnation, { id, host });
-      if (changed) this.#owner.adopt(changed);
+      if (changed) this.#holder.adopt(changed);
     });
     this.#failedAt.delete(id);
   }

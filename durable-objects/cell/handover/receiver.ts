@@ -29,14 +29,14 @@ export class HandoverReceiver {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender };
+  readonly #parts: { store: LeafStore; loadHistory: LoadHistory; sender: HandoverSender };
   #awaited: Pick<HandoverPiece, "handover" | "slot"> | undefined;
 
   constructor(
     port: Port,
     records: Records,
     holder: DirectoryHolder,
-    parts: { journal: LeafStore; signatures: LoadHistory; giving: HandoverSender },
+    parts: { store: LeafStore; loadHistory: LoadHistory; sender: HandoverSender },
   ) {
     this.#port = port;
     this.#records = records;
@@ -48,11 +48,11 @@ export class HandoverReceiver {
   /** The holder's directory is at least as new as the handover. */
   take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: HandoverPiece) {
     // A leaf that does not yet know what became of its own slots could not tell their records from these.
-    if (!this.#listed(handover) || this.#parts.giving.busy) return { ...done, taken: false };
+    if (!this.#listed(handover) || this.#parts.sender.busy) return { ...done, taken: false };
     if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };
     if (!this.#awaited) this.#records.put(awaitedKey, { handover, slot });
     this.#awaited = { handover, slot };
-    if (identities) this.#parts.journal.identities.absorb(identities);
+    if (identities) this.#parts.store.identities.absorb(identities);
     KeyReceipts.absorb(this.#records, receipts);
     if (sources.length + samples.length > 0) {
       const pending: Pending = {
@@ -71,10 +71,10 @@ export class HandoverReceiver {
       const added: Sample[] = [];
       for (const key of this.#records.keys(under(pendingPrefix))) {
         const { sources, samples } = this.#records.get<Pending>(key)!;
-        this.#parts.journal.sources.pages.append(sources);
+        this.#parts.store.sources.pages.append(sources);
         added.push(...samples.map(({ time, entries }) => ({ time, entries: Float32Array.from(entries) })));
       }
-      this.#parts.signatures.rebuild(this.#port.now(), () => true, added);
+      this.#parts.loadHistory.rebuild(this.#port.now(), () => true, added);
     }
     this.#records.deleteRange(under("taking/"));
     this.#awaited = undefined;

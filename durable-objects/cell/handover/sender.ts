@@ -47,19 +47,19 @@ export class HandoverSender {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #journal: LeafStore;
-  readonly #signatures: LoadHistory;
+  readonly #store: LeafStore;
+  readonly #loadHistory: LoadHistory;
   readonly #id: number;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
   #running: Promise<void> | undefined;
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, journal: LeafStore, signatures: LoadHistory) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, store: LeafStore, loadHistory: LoadHistory) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;
-    this.#journal = journal;
-    this.#signatures = signatures;
+    this.#store = store;
+    this.#loadHistory = loadHistory;
     this.#id = idOf(port.name);
     this.#intent = records.get<Intent>(intentKey);
     this.#frozen = new Set(this.#intent?.committing ? this.#intent.slots : []);
@@ -84,10 +84,10 @@ export class HandoverSender {
   }
 
   /** Only when not `busy`. */
-  start(offer: HandoverPlan): Promise<void> {
-    this.#journal.checkpoint(this.#port.now());
-    this.#store({ slots: offer.slots, since: this.#journal.log.last, committing: false });
-    return this.#run(async () => (await this.#handOver(offer)) || this.#abort());
+  start(plan: HandoverPlan): Promise<void> {
+    this.#store.checkpoint(this.#port.now());
+    this.#saveIntent({ slots: plan.slots, since: this.#store.log.last, committing: false });
+    return this.#run(async () => (await this.#handOver(plan)) || this.#abort());
   }
 
   /** Ends a handover that was interrupted, or waits for the one under way. It may still be `busy` afterwards. */
@@ -125,50 +125,50 @@ export class HandoverSender {
     }
     // Once a commit has been sent the slots stay frozen until it is answered, so it is not sent into silence.
     if (!(await refreshDirectory(port, holder))) return false;
-    this.#store({ ...this.#intent!, committing: true });
+    this.#saveIntent({ ...this.#intent!, committing: true });
     return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }
 
   /** Each piece is read when the one before has been taken. */
   *#pieces(slots: number[]): Generator<Piece> {
-    const journal = this.#journal;
+    const store = this.#store;
     const moving = new Set(slots);
     const buckets = new Set(slots.map((slot) => slot % bucketCount));
     const receiptsWritten = new Set<string>();
-    journal.receiptsWritten = receiptsWritten;
+    store.receiptsWritten = receiptsWritten;
     // Something always goes before the freeze, so that nobody waits for a new object to be made.
     yield {};
-    for (const identities of journal.identities.stored(buckets)) yield { identities };
+    for (const identities of store.identities.stored(buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, KeyReceipts.recordKeys(this.#records), buckets))
       yield { receipts };
 
     this.#frozen = moving;
-    journal.checkpoint(this.#port.now());
-    for (const identities of identitiesLogged(journal.log, this.#intent!.since, buckets)) yield { identities };
+    store.checkpoint(this.#port.now());
+    for (const identities of identitiesLogged(store.log, this.#intent!.since, buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
     for (let from: string | null = ""; from !== null; ) {
-      const { records, through } = journal.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
+      const { records, through } = store.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
         moving.has(slot),
       );
       from = through === null ? null : `${through}\0`;
-      yield { sources: records, ...(from === null && { samples: this.#signatures.samplesOf(moving) }) };
+      yield { sources: records, ...(from === null && { samples: this.#loadHistory.samplesOf(moving) }) };
     }
   }
 
   async #send({ to }: Handover, transfer: HandoverPiece): Promise<boolean> {
     const { incarnation, tree } = this.#holder.directory;
-    const taker = cellOf(tree, to);
-    if (!taker) return false;
+    const receiver = cellOf(tree, to);
+    if (!receiver) return false;
     const reply = await retrying(this.#port, () =>
-      withPromptDeadline(this.#port).call("cell", cellName(incarnation, taker), "take", transfer),
+      withPromptDeadline(this.#port).call("cell", cellName(incarnation, receiver), "take", transfer),
     );
-    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.markFailed(taker.host);
+    if (!reply.ok && reply.code === "unreachable") this.#holder.placer.markFailed(receiver.host);
     return reply.ok && reply.taken;
   }
 
   /** If a commit got there first, this changes nothing, and the directory that comes back says so. */
   #abort(): Promise<boolean> {
-    this.#journal.receiptsWritten = undefined;
+    this.#store.receiptsWritten = undefined;
     if (!this.#intent!.committing) this.#frozen = new Set();
     return submitEdit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
   }
@@ -176,20 +176,20 @@ export class HandoverSender {
   #conclude(): void {
     const { owners } = this.#holder.directory.tree;
     const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
-    this.#records.put(copiedKey, this.#journal.log.last);
+    this.#records.put(copiedKey, this.#store.log.last);
     if (!owns(this.#intent!.slots[0]!)) {
       // A leaf that was deposed meanwhile still has the records of its other slots to bequeath.
       const given = new Set(this.#intent!.slots);
-      this.#journal.sources.pages.compact(({ slot }) => !given.has(slot));
-      this.#signatures.rebuild(this.#port.now(), owns);
+      this.#store.sources.pages.compact(({ slot }) => !given.has(slot));
+      this.#loadHistory.rebuild(this.#port.now(), owns);
     }
-    this.#journal.receiptsWritten = undefined;
+    this.#store.receiptsWritten = undefined;
     this.#records.delete(intentKey);
     this.#intent = undefined;
     this.#frozen = new Set();
   }
 
-  #store(intent: Intent): void {
+  #saveIntent(intent: Intent): void {
     this.#records.put(intentKey, intent);
     this.#intent = intent;
   }

@@ -19,7 +19,7 @@ const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 102
 /** A checkpoint writes out every source heard since the last, so a count of entries alone brings none sooner than this. */
 const checkpointGapMs = 5000;
 /** A leaf whose checkpoints are closer than this merges its source records often enough without tidying them. */
-const unhurriedGapMs = 8000;
+const tidyGapMs = 8000;
 
 const keyFull: Refusal = {
   ok: false,
@@ -59,7 +59,7 @@ export class LeafStore {
     this.sources = new SourceTracker(records);
     for (const entry of this.log.after(state.checkpointed)) {
       if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
-      this.#note(entry);
+      this.#track(entry);
     }
   }
 
@@ -88,7 +88,7 @@ export class LeafStore {
     const counts = countVerdicts(verdicts);
     for (const { count } of rejections) counts.rejected += count;
     const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, batch, verdicts });
-    this.#note(entry);
+    this.#track(entry);
     const { identities, bytes } = checkpointEvery;
     if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
     return entry;
@@ -114,7 +114,7 @@ export class LeafStore {
   checkpoint(now: number): void {
     this.identities.flush(this.#bounds(now).rememberedFrom);
     this.sources.flush();
-    if (now >= this.#checkpointedAt + unhurriedGapMs) this.sources.pages.tidy();
+    if (now >= this.#checkpointedAt + tidyGapMs) this.sources.pages.tidy();
     KeyReceipts.forgetOld(this.#records, now);
     this.#state.checkpointed = this.log.last;
     this.#sinceCheckpoint = { entries: 0, bytes: 0 };
@@ -136,7 +136,7 @@ export class LeafStore {
     return this.whyFull;
   }
 
-  #note(entry: LogEntry): void {
+  #track(entry: LogEntry): void {
     this.sources.record(entry, this.#holder.directory);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);
@@ -148,11 +148,11 @@ export class LeafStore {
 
   #checkpointAt(now: number): number {
     const long = this.#sinceCheckpoint.entries >= checkpointEvery.entries;
-    return Math.min(this.#sweepAt(now), long ? this.#checkpointedAt + checkpointGapMs : never);
+    return Math.min(this.#expiryAt(now), long ? this.#checkpointedAt + checkpointGapMs : never);
   }
 
   /** A little is left for the next reading to clear, since an alarm would cost more than it frees. */
-  #sweepAt(now: number): number {
+  #expiryAt(now: number): number {
     const newest = this.identities.bulkThrough ?? never;
     const { clock, latenessMs } = this.#holder.tuning;
     if (newest < this.#holder.directory.lateBefore) return now;

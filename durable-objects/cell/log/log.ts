@@ -59,14 +59,14 @@ export class Log {
 
   /** Some of its accepted rows have turned out to be duplicates. */
   markDuplicates(entry: LogEntry, verdicts: Uint8Array): void {
-    const struck = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
+    const marked = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
     const counts = {
       ...entry.counts,
-      accepted: entry.counts.accepted - struck,
-      duplicate: entry.counts.duplicate + struck,
+      accepted: entry.counts.accepted - marked,
+      duplicate: entry.counts.duplicate + marked,
     };
     const record = recordOf({ ...entry, counts, verdicts });
-    if (struck > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
+    if (marked > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */

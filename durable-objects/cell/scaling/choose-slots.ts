@@ -22,18 +22,18 @@ export function partingShare(slots: number): number {
 /** Chooses the slots that an overloaded leaf gives to a new one, or says why none would help. */
 export function planSplit(
   load: Load & { parting: Float64Array },
-  members: Map<number, Load>,
+  loadBySlot: Map<number, Load>,
   owned: number[],
 ): SplitPlan {
   const [work, calls] = [meanLoad(load.work), meanLoad(load.calls)];
   const byCalls = calls > work;
-  const active = owned.filter((slot) => members.has(slot));
-  const signatures = active.map((slot) => members.get(slot)![byCalls ? "calls" : "work"]);
-  const { second, heavierShare } = active.length > 1 ? cluster(signatures) : { second: [], heavierShare: 1 };
+  const active = owned.filter((slot) => loadBySlot.has(slot));
+  const histories = active.map((slot) => loadBySlot.get(slot)![byCalls ? "calls" : "work"]);
+  const { second, heavierShare } = active.length > 1 ? cluster(histories) : { second: [], heavierShare: 1 };
   const helps = (part: number) => part >= worthwhile.part || part * Math.max(work, calls) >= worthwhile.share;
 
   if (!helps(1 - heavierShare)) {
-    const means = signatures.map((signature) => signature.reduce((sum, share) => sum + share, 0));
+    const means = histories.map((history) => history.reduce((sum, share) => sum + share, 0));
     const hotSlot = active[means.indexOf(Math.max(...means))];
     return { possible: false, why: "most of it comes from one source, and a source cannot be split", hotSlot };
   }
@@ -44,7 +44,7 @@ export function planSplit(
   }
   // Sources that have yet to speak are shared out too, in the regions where any do.
   const activeRegions = new Set(active.map(regionOf));
-  const silent = owned.filter((slot) => !members.has(slot) && activeRegions.has(regionOf(slot)));
+  const silent = owned.filter((slot) => !loadBySlot.has(slot) && activeRegions.has(regionOf(slot)));
   return {
     possible: true,
     slots: [...second.map((index) => active[index]!), ...silent.filter((_, index) => index % 2 === 0)],

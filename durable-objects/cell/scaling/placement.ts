@@ -35,38 +35,38 @@ export class LeafPlacement {
   }
 
   /** For an overloaded leaf: the split by signatures or the best by region, whichever costs less once it is placed. */
-  split(bySignatures: number[], members: Map<number, Load>, reason: string): HandoverPlan {
+  split(byLoad: number[], loadBySlot: Map<number, Load>, reason: string): HandoverPlan {
     const { placer } = this.#holder;
-    const leaving = new Set(bySignatures);
-    const moved = this.#flowsOf(members, (slot) => leaving.has(slot));
-    const kept = this.#flowsOf(members, (slot) => !leaving.has(slot));
+    const leaving = new Set(byLoad);
+    const moved = this.#flowsOf(loadBySlot, (slot) => leaving.has(slot));
+    const kept = this.#flowsOf(loadBySlot, (slot) => !leaving.has(slot));
     const plain = { host: placer.bestHost(placer.withOnward(moved)), moved, kept };
     const rateOf = (flows: Flow[]) => meanLoad(totalOf(flows));
     const relieves = ({ moved, kept }: RegionSplit) =>
       Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.part * (rateOf(moved) + rateOf(kept));
-    const partings = this.#partings(this.#flowsOf(members, () => true)).filter(relieves);
-    const best = partings.reduce(
+    const splits = this.#regionSplits(this.#flowsOf(loadBySlot, () => true)).filter(relieves);
+    const best = splits.reduce(
       (cheapest, next) => (this.#costOf(next) < this.#costOf(cheapest) ? next : cheapest),
       plain,
     );
     return best === plain
-      ? this.#offer("split", bySignatures, plain.host, reason)
+      ? this.#plan("split", byLoad, plain.host, reason)
       : this.#byRegion(best, `${reason}, and its regions parted more cheaply than its sources`);
   }
 
   /** For any leaf: to part with the real traffic of far regions, or else to move. */
   followTraffic(now: number): HandoverPlan | undefined {
     const { placer, directory } = this.#holder;
-    for (const parting of this.#partings(placer.inflow.flows(now))) {
-      const { host, moved, kept } = parting;
+    for (const split of this.#regionSplits(placer.inflow.flows(now))) {
+      const { host, moved, kept } = split;
       if (placer.space.roundTripMs(host, placer.host) < farMs || !isSignificant(moved) || !isSignificant(kept))
         continue;
       if (!steadySaving(placer.costAt(placer.host, moved), placer.costAt(host, placer.withOnward(moved)))) continue;
       const names = moved.map(({ location }) => location).join(" and ");
-      return this.#byRegion(parting, `It had steady traffic from ${names}, far from ${placer.host}`);
+      return this.#byRegion(split, `It had steady traffic from ${names}, far from ${placer.host}`);
     }
     const move = placer.proposeMove();
-    return move && this.#offer("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
+    return move && this.#plan("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
   }
 
   /** Whether this leaf's traffic could be served from there, and not soon be parted with again. */
@@ -80,16 +80,16 @@ export class LeafPlacement {
   }
 
   /** For each region's own best host, the regions that are nearer to it than to this one. The largest saving first. */
-  #partings(flows: Flow[]): RegionSplit[] {
+  #regionSplits(flows: Flow[]): RegionSplit[] {
     const { placer } = this.#holder;
     const { space } = placer;
     const hosts = new Set(flows.length > 1 ? flows.map((flow) => placer.bestHost(placer.withOnward([flow]))) : []);
-    const partings = [...hosts].map((host) => {
+    const splits = [...hosts].map((host) => {
       const nearer = ({ location }: Flow) =>
         space.roundTripMs(location, host) < space.roundTripMs(location, placer.host);
       return { host, moved: flows.filter(nearer), kept: flows.filter((flow) => !nearer(flow)) };
     });
-    return partings
+    return splits
       .filter(({ moved }) => moved.length > 0)
       .sort((left, right) => this.#costOf(left) - this.#costOf(right));
   }
@@ -105,17 +105,17 @@ export class LeafPlacement {
   #byRegion({ host, moved }: RegionSplit, reason: string): HandoverPlan {
     const owned = slotsOf(this.#holder.directory.tree.owners, this.#id);
     const slots = owned.filter((slot) => moved.some(({ location }) => location === regionOf(slot)));
-    return this.#offer("split", slots, host, reason);
+    return this.#plan("split", slots, host, reason);
   }
 
-  #offer(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
+  #plan(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
     const { directory, placer } = this.#holder;
     return { slots, taker: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
   }
 
-  #flowsOf(members: Map<number, Load>, which: (slot: number) => boolean): Flow[] {
+  #flowsOf(loadBySlot: Map<number, Load>, which: (slot: number) => boolean): Flow[] {
     const flows = new Map<string, Flow>();
-    for (const [slot, { work, calls }] of members) {
+    for (const [slot, { work, calls }] of loadBySlot) {
       if (!which(slot)) continue;
       const location = regionOf(slot);
       if (!flows.has(location)) flows.set(location, { location, rates: new Float64Array(windowEpochs) });

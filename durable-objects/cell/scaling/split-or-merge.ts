@@ -29,42 +29,42 @@ interface ScalingLeaf extends DirectoryHolder {
 /** A leaf's decisions about itself: to split, to move, to merge, to retire, or to refuse what it cannot carry. */
 export class LeafScaler {
   readonly #port: Port;
-  readonly #owner: ScalingLeaf;
-  readonly #signatures: LoadHistory;
-  readonly #giving: HandoverSender;
+  readonly #leaf: ScalingLeaf;
+  readonly #loadHistory: LoadHistory;
+  readonly #sender: HandoverSender;
   readonly #id: number;
-  readonly #siting: LeafPlacement;
+  readonly #placement: LeafPlacement;
   #throttle: Throttle | undefined;
   #acting = false;
   #awaited: { handover: number; since: number } | undefined;
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
-  #lookAt = 0;
+  #reviewAt = 0;
 
-  constructor(port: Port, owner: ScalingLeaf, signatures: LoadHistory, giving: HandoverSender) {
+  constructor(port: Port, leaf: ScalingLeaf, loadHistory: LoadHistory, sender: HandoverSender) {
     this.#port = port;
-    this.#owner = owner;
-    this.#signatures = signatures;
-    this.#giving = giving;
+    this.#leaf = leaf;
+    this.#loadHistory = loadHistory;
+    this.#sender = sender;
     this.#id = idOf(port.name);
-    this.#siting = new LeafPlacement(owner, this.#id);
+    this.#placement = new LeafPlacement(leaf, this.#id);
   }
 
   get status(): CellStatus {
-    const { work, calls } = this.#signatures.load(this.#port.now());
+    const { work, calls } = this.#loadHistory.load(this.#port.now());
     const overloaded = this.#throttle && overloadIn(leafLoad({ work, calls }));
     return { load: { work, calls }, overload: overloaded ? this.#throttle!.why : null };
   }
 
   /** Counts a request's readings by slot, and says why it must be refused, if it must. Refused load counts too. */
   admitLoad(now: number, region: Region, readings: Map<number, number>): string | undefined {
-    const { epochMs, cellCapacity } = this.#owner.tuning;
+    const { epochMs, cellCapacity } = this.#leaf.tuning;
     const calls = 1 / readings.size;
     let total = 0;
     for (const [slot, count] of readings) {
-      this.#signatures.add(now, slot, count, calls, calls * partingShare(readings.size));
+      this.#loadHistory.add(now, slot, count, calls, calls * partingShare(readings.size));
       total += count;
     }
-    this.#owner.placer.inflow.add(now, region, weights.call + weights.reading * total);
+    this.#leaf.placer.inflow.add(now, region, weights.call + weights.reading * total);
     const cost = (1000 * Math.max(total / cellCapacity, 1 / callsPerSecondMax)) / epochMs;
     const throttle = this.#throttle;
     return throttle && !throttle.admits(now, epochMs, [...readings.keys()], cost) ? throttle.why : undefined;
@@ -72,118 +72,121 @@ export class LeafScaler {
 
   /** Starts whatever is called for, and returns when to be called again if no reading comes first. */
   tick(now: number): number {
-    this.#signatures.saveIfWorthwhile(now);
+    this.#loadHistory.saveIfWorthwhile(now);
     const action = this.#acting ? undefined : this.#choose(now);
     if (action) {
       this.#acting = true;
-      this.#port.background(action.then(() => this.#rest()));
+      this.#port.background(action.then(() => this.#afterAction()));
     }
-    const { epochMs } = this.#owner.tuning;
-    if (this.#acting || this.#giving.busy) return now + Math.max(epochMs, 1000);
-    return this.#hasPeers ? Math.max(this.#lookAt, now + epochMs) : never;
+    const { epochMs } = this.#leaf.tuning;
+    if (this.#acting || this.#sender.busy) return now + Math.max(epochMs, 1000);
+    return this.#hasPeers ? Math.max(this.#reviewAt, now + epochMs) : never;
   }
 
   get #hasPeers(): boolean {
-    return leavesOf(this.#owner.directory.tree).some(({ id, deposed }) => id !== this.#id && !deposed);
+    return leavesOf(this.#leaf.directory.tree).some(({ id, deposed }) => id !== this.#id && !deposed);
   }
 
   #choose(now: number): Promise<unknown> | undefined {
-    const [port, owner, id] = [this.#port, this.#owner, this.#id];
-    const { tree } = owner.directory;
+    const [port, leaf, id] = [this.#port, this.#leaf, this.#id];
+    const { tree } = leaf.directory;
     if (!cellOf(tree, id)) return port.expire();
-    if (this.#giving.busy) return this.#giving.finish();
-    const due = now >= this.#lookAt;
+    if (this.#sender.busy) return this.#sender.finish();
+    const due = now >= this.#reviewAt;
     // A taker with no traffic would not otherwise hear how its handover ended.
-    if (handoverOf(tree, id)) return due ? this.#awaitGiver() : undefined;
+    if (handoverOf(tree, id)) return due ? this.#watchSender() : undefined;
     if (!ownsAny(tree.owners, id)) {
-      return owner.drained ? submitEdit(port, owner, { type: "retire", cell: id, time: now }) : undefined;
+      return leaf.drained ? submitEdit(port, leaf, { type: "retire", cell: id, time: now }) : undefined;
     }
-    const load = this.#signatures.load(now);
+    const load = this.#loadHistory.load(now);
     const series = leafLoad(load);
-    owner.placer.reportLoad(() => meanLoad(series));
+    leaf.placer.reportLoad(() => meanLoad(series));
     const why = overloadIn(series);
     if (why) return this.#split(now, load, `Its ${why}`);
     this.#throttle = undefined;
     if (!due) return undefined;
     this.#postpone();
-    const offer = this.#siting.followTraffic(now);
-    if (offer) return this.#give(offer);
+    const move = this.#placement.followTraffic(now);
+    if (move) return this.#handOver(move);
     const mayMerge = this.#hasPeers && isMergeCandidate(series) && isSmallEnoughToMerge(port.store.bytes);
     return mayMerge ? this.#merge(load) : undefined;
   }
 
   #split(now: number, load: ReturnType<LoadHistory["load"]>, reason: string): Promise<void> | undefined {
-    const { tree } = this.#owner.directory;
-    const members = this.#signatures.loadByMember(now);
+    const { tree } = this.#leaf.directory;
+    const loadBySlot = this.#loadHistory.loadByMember(now);
     const plan =
       leavesOf(tree).length < limits.leavesMax
-        ? planSplit(load, members, slotsOf(tree.owners, this.#id))
+        ? planSplit(load, loadBySlot, slotsOf(tree.owners, this.#id))
         : ({ possible: false, why: `the stream has its ${limits.leavesMax} leaves`, hotSlot: undefined } as const);
     if (plan.possible) {
       this.#throttle = undefined;
-      return this.#give(this.#siting.split(plan.slots, members, reason));
+      return this.#handOver(this.#placement.split(plan.slots, loadBySlot, reason));
     }
     const why = `The cell is offered ${inShares(meanLoad(leafLoad(load)))}, but ${plan.why}.`;
     this.#throttle = Object.assign(this.#throttle ?? new Throttle(now), { why, hotSlot: plan.hotSlot });
     // A source that cannot be split can still be followed.
-    const offer = plan.hotSlot === undefined ? undefined : this.#siting.followTraffic(now);
-    return offer && this.#give(offer);
+    const move = plan.hotSlot === undefined ? undefined : this.#placement.followTraffic(now);
+    return move && this.#handOver(move);
   }
 
   /** The traffic of a region that has gone is no longer a reason to do anything. */
-  async #give(offer: HandoverPlan): Promise<void> {
-    if (offer.slots.length > 0) await this.#giving.start(offer);
-    const kept = new Set(slotsOf(this.#owner.directory.tree.owners, this.#id).map(regionOf));
-    for (const region of regions) if (!kept.has(region)) this.#owner.placer.inflow.forget(region);
+  async #handOver(move: HandoverPlan): Promise<void> {
+    if (move.slots.length > 0) await this.#sender.start(move);
+    const kept = new Set(slotsOf(this.#leaf.directory.tree.owners, this.#id).map(regionOf));
+    for (const region of regions) if (!kept.has(region)) this.#leaf.placer.inflow.forget(region);
   }
 
   async #merge(load: Load): Promise<void> {
     const series = leafLoad(load);
-    const [port, owner, id] = [this.#port, this.#owner, this.#id];
-    const { tree } = owner.directory;
+    const [port, leaf, id] = [this.#port, this.#leaf, this.#id];
+    const { tree } = leaf.directory;
     const hosts = new Set(tree.cells.map(({ host }) => host));
-    const suitable = [...hosts].filter((host) => this.#siting.mayMergeInto(host, load));
+    const suitable = [...hosts].filter((host) => this.#placement.mayMergeInto(host, load));
     const free = leavesOf(tree).filter(
-      (leaf) =>
-        leaf.id !== id && suitable.includes(leaf.host) && !handoverOf(tree, leaf.id) && ownsAny(tree.owners, leaf.id),
+      (other) =>
+        other.id !== id &&
+        suitable.includes(other.host) &&
+        !handoverOf(tree, other.id) &&
+        ownsAny(tree.owners, other.id),
     );
     const siblings = free.filter(({ parent }) => parent === cellOf(tree, id)!.parent);
-    const choice = await chooseSibling(port, owner.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
-    const current = owner.directory.tree;
+    const choice = await chooseSibling(port, leaf.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
+    const current = leaf.directory.tree;
     // Slots that came while it was asking are not in `series`.
     if (current.owners !== tree.owners && slotsOf(current.owners, id).length !== slotsOf(tree.owners, id).length)
       return;
     if (choice && !handoverOf(current, id))
-      await this.#give({
+      await this.#handOver({
         taker: { type: "merge", into: choice.into },
         reason: choice.reason,
         slots: slotsOf(current.owners, id),
       });
     // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
-    else if (meanLoad(series) === 0) await refreshDirectory(port, owner);
+    else if (meanLoad(series) === 0) await refreshDirectory(port, leaf);
   }
 
   /** A giver that is lost would leave the handover listed, and this leaf locked, for as long as nobody misses it. */
-  async #awaitGiver(): Promise<void> {
-    const [port, owner] = [this.#port, this.#owner];
-    await refreshDirectory(port, owner);
-    const handover = handoverOf(owner.directory.tree, this.#id);
+  async #watchSender(): Promise<void> {
+    const [port, leaf] = [this.#port, this.#leaf];
+    await refreshDirectory(port, leaf);
+    const handover = handoverOf(leaf.directory.tree, this.#id);
     if (handover?.id !== this.#awaited?.handover)
       this.#awaited = handover && { handover: handover.id, since: port.now() };
     else if (handover && port.now() > this.#awaited!.since + handoverMsMax) {
-      const directory = await suspectCell(port, owner.directory, handover.from);
-      if (directory) owner.adopt(directory);
+      const directory = await suspectCell(port, leaf.directory, handover.from);
+      if (directory) leaf.adopt(directory);
       this.#awaited = undefined;
     }
   }
 
-  #rest(): void {
+  #afterAction(): void {
     this.#acting = false;
     this.#postpone();
-    this.#port.wakeBy(this.#port.now() + this.#owner.tuning.epochMs);
+    this.#port.wakeBy(this.#port.now() + this.#leaf.tuning.epochMs);
   }
 
   #postpone(): void {
-    this.#lookAt = this.#port.now() + mergeCheckEpochs * this.#owner.tuning.epochMs * (0.5 + this.#port.random());
+    this.#reviewAt = this.#port.now() + mergeCheckEpochs * this.#leaf.tuning.epochMs * (0.5 + this.#port.random());
   }
 }

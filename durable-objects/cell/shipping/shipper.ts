@@ -37,9 +37,9 @@ export class Shipper implements PumpWork {
   readonly state: ShippingState;
   readonly #port: Port;
   readonly #log: Log;
-  readonly #owner: DirectoryHolder;
+  readonly #holder: DirectoryHolder;
   readonly #uplink: Uplink;
-  readonly #packings = new Cache<ParcelBuilder>();
+  readonly #builders = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
   /** When the last parcel went, and the last with readings in it. */
   #sentAt = Number.NEGATIVE_INFINITY;
@@ -52,11 +52,11 @@ export class Shipper implements PumpWork {
    */
   #unanswered = 0;
 
-  constructor(port: Port, log: Log, owner: DirectoryHolder, state: ShippingState) {
+  constructor(port: Port, log: Log, holder: DirectoryHolder, state: ShippingState) {
     this.#port = port;
     this.#log = log;
-    this.#owner = owner;
-    this.#uplink = new Uplink(port, owner);
+    this.#holder = holder;
+    this.#uplink = new Uplink(port, holder);
     this.state = state;
   }
 
@@ -66,7 +66,7 @@ export class Shipper implements PumpWork {
 
   /** Folds an entry while it is at hand, which saves reading it back. */
   foldAhead(entry: LogEntry): void {
-    const next = this.#packings.get(nextKey);
+    const next = this.#builders.get(nextKey);
     if (!next) return;
     next.add(entry);
     this.#keepNext(next);
@@ -80,26 +80,26 @@ export class Shipper implements PumpWork {
 
   dueAt(): number {
     const { quiet, applied, stable, askAt } = this.state;
-    if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#owner.tuning.shipMs;
+    if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#holder.tuning.shipMs;
     if (this.#log.last > applied) return 0;
     if (applied <= stable) return Number.POSITIVE_INFINITY;
     // A leaf with no slots will have no next receipt, and cannot retire until its log is stable.
-    const leaving = !ownsAny(this.#owner.directory.tree.owners, idOf(this.#port.name));
+    const leaving = !ownsAny(this.#holder.directory.tree.owners, idOf(this.#port.name));
     return leaving ? Math.min(askAt, this.#sentAt + askAgainMs) : askAt;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const { state } = this;
-    const { directory, tuning } = this.#owner;
+    const { directory, tuning } = this.#holder;
     const now = this.#port.now();
     this.#sentAt = now;
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.applied, this.#unanswered);
-    const { panes, tally, through, restFrom, overspent } = this.#packingAfter(after, this.#querySet).finish(this.#log);
+    const { panes, tally, through, restFrom, overspent } = this.#builderAfter(after, this.#querySet).finish(this.#log);
     if (overspent.length > 0) {
-      this.#packings.clear();
+      this.#builders.clear();
       this.#behind = true;
-      return announceStops(this.#port, this.#owner, overspent);
+      return announceStops(this.#port, this.#holder, overspent);
     }
     this.#keepNext(new ParcelBuilder(through, this.#querySet));
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
@@ -122,12 +122,12 @@ export class Shipper implements PumpWork {
     return reply.ok;
   }
 
-  #packingAfter(after: number, querySet: QuerySet): ParcelBuilder {
-    const next = this.#packings.get(nextKey);
+  #builderAfter(after: number, querySet: QuerySet): ParcelBuilder {
+    const next = this.#builders.get(nextKey);
     return next?.after === after && next.querySet === querySet ? next : new ParcelBuilder(after, querySet);
   }
 
-  #keepNext(packing: ParcelBuilder): void {
-    this.#packings.set(nextKey, packing, entryBytes + packing.weight);
+  #keepNext(builder: ParcelBuilder): void {
+    this.#builders.set(nextKey, builder, entryBytes + builder.weight);
   }
 }

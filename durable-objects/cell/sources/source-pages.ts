@@ -56,7 +56,7 @@ export class SourcePages {
    * it to its end before any await.
    */
   *read(from: string, newer: Iterator<SourceRecord, unknown> = [].values()): Generator<SourceRecord> {
-    for (const [record] of joined([...this.#index.runs.map((run, place) => this.#walk(run, from, place)), newer]))
+    for (const [record] of mergeRuns([...this.#index.runs.map((run, place) => this.#walk(run, from, place)), newer]))
       yield record;
   }
 
@@ -89,7 +89,7 @@ export class SourcePages {
         if (oldestRun === 0 || room >= 0) yield record;
       }
     }
-    index.runs.push(this.#write(index, kept(joined(old.map((run) => this.#walk(run, ""))))));
+    index.runs.push(this.#write(index, kept(mergeRuns(old.map((run) => this.#walk(run, ""))))));
     for (const [key] of old.flatMap(({ pages }) => pages)) this.#records.delete(key);
   }
 
@@ -128,7 +128,7 @@ export class SourcePages {
 }
 
 /** Sorted runs, oldest first, as one: each record with its changes joined, and the oldest run that has it. */
-function* joined(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: SourceRecord, oldestRun: number]> {
+function* mergeRuns(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: SourceRecord, oldestRun: number]> {
   const advance = (run: number) => runs[run]!.next().value as SourceRecord | undefined;
   const heads = runs.map((_, run) => advance(run));
   for (;;) {
