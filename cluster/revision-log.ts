@@ -23,14 +23,14 @@ export function newRevisionLogState(used: RevisionBound = { start: earliestMs, r
 export class RevisionLog {
   readonly #records: Records;
   readonly #state: RevisionLogState;
-  readonly #revisions: string;
+  readonly #revisionPrefix: string;
   readonly #newestKey: string;
   readonly #currentKey: string;
 
   constructor(records: Records, queryId: string, state: RevisionLogState) {
     this.#records = records;
     this.#state = state;
-    this.#revisions = `edition/${queryId}/revision/`;
+    this.#revisionPrefix = `edition/${queryId}/revision/`;
     this.#newestKey = `edition/${queryId}/newest`;
     this.#currentKey = `edition/${queryId}/current`;
   }
@@ -48,7 +48,7 @@ export class RevisionLog {
 
   /** Undefined if the window has had no closed result here. */
   lastRevision(start: number): number | undefined {
-    return this.#records.get<number>(this.#revisions + sortable(start));
+    return this.#records.get<number>(this.#revisionPrefix + sortable(start));
   }
 
   nextRevision(start: number): number {
@@ -58,7 +58,7 @@ export class RevisionLog {
 
   markUsed(start: number, revision: number): void {
     const { highest } = this.#state;
-    this.#records.put(this.#revisions + sortable(start), revision);
+    this.#records.put(this.#revisionPrefix + sortable(start), revision);
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
@@ -78,7 +78,7 @@ export class RevisionLog {
 
   /** Frees the records of windows that start before `time`. True if there were any. */
   dropBefore(time: number): boolean {
-    const range = before(this.#revisions, time);
+    const range = before(this.#revisionPrefix, time);
     if (this.#records.first(range) === undefined) return false;
     this.#records.deleteRange(range);
     const { highest, forgotten } = this.#state;

@@ -28,22 +28,22 @@ export class Alert {
   readonly #groups: GroupStates;
   readonly #webhooks: Webhooks;
   #work: AlertWork;
-  #watch: ResultEvaluator | SilenceEvaluator;
+  #evaluator: ResultEvaluator | SilenceEvaluator;
 
   constructor(port: Port, records: Records, work: AlertWork, output: Output) {
     this.#port = port;
     this.#records = records;
     this.#work = work;
     this.#output = output;
-    this.#groups = new GroupStates(records, (turn) => this.#tell(turn));
-    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, tend: () => output.runDue() });
-    this.#watch = this.#newWatch();
+    this.#groups = new GroupStates(records, (transition) => this.#notify(transition));
+    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, runDue: () => output.runDue() });
+    this.#evaluator = this.#newEvaluator();
   }
 
   get status(): AlertStatus {
     const groups = this.#groups.status;
     const { overflow, stopped } =
-      this.#watch instanceof ResultEvaluator ? this.#watch.status : { overflow: false, stopped: false };
+      this.#evaluator instanceof ResultEvaluator ? this.#evaluator.status : { overflow: false, stopped: false };
     return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
   }
 
@@ -53,43 +53,52 @@ export class Alert {
     this.#work = work;
     this.#webhooks.targetChanged();
     if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
-    const same = subjectOf(before.rule) === subjectOf(work.rule);
+    const sameSubject = subjectOf(before.rule) === subjectOf(work.rule);
     for (const key of this.#groups.keys) {
-      if (!same || !this.#groups.isFiring(key)) this.#groups.clear(key, null, this.#port.now());
+      if (!sameSubject || !this.#groups.isFiring(key)) this.#groups.clear(key, null, this.#port.now());
     }
-    if (!same || this.#watch instanceof SilenceEvaluator) this.#watch.end();
-    this.#watch = this.#newWatch();
+    if (!sameSubject || this.#evaluator instanceof SilenceEvaluator) this.#evaluator.end();
+    this.#evaluator = this.#newEvaluator();
   }
 
-  take(feeding: FeedRequest): void {
-    if (this.#watch instanceof ResultEvaluator) this.#watch.take(feeding);
+  take(request: FeedRequest): void {
+    if (this.#evaluator instanceof ResultEvaluator) this.#evaluator.take(request);
   }
 
   /** From the alarm, since it calls against the flow. */
   wake(): void {
-    const watch = this.#watch;
-    if (watch instanceof SilenceEvaluator && watch.pump.ready)
-      this.#port.background(watch.pump.run().then(() => this.#output.runDue()));
+    const evaluator = this.#evaluator;
+    if (evaluator instanceof SilenceEvaluator && evaluator.pump.ready)
+      this.#port.background(evaluator.pump.run().then(() => this.#output.runDue()));
   }
 
   /** Sends the webhooks that are due, and returns when there will be more to do. */
   advance(): number {
-    const watch = this.#watch;
+    const evaluator = this.#evaluator;
     const checkAt =
-      watch instanceof ResultEvaluator ? never : watch.pump.ready ? this.#port.now() : watch.pump.checkAt(never);
+      evaluator instanceof ResultEvaluator
+        ? never
+        : evaluator.pump.ready
+          ? this.#port.now()
+          : evaluator.pump.checkAt(never);
     return Math.min(checkAt, this.#webhooks.pump());
   }
 
-  #newWatch(): ResultEvaluator | SilenceEvaluator {
+  #newEvaluator(): ResultEvaluator | SilenceEvaluator {
     const { rule } = this.#work;
     return rule.kind === "results"
       ? new ResultEvaluator(this.#records, rule, this.#groups)
       : new SilenceEvaluator(this.#port, this.#records, rule, this.#groups);
   }
 
-  #tell({ key, since, time, ...turn }: Transition): void {
+  #notify({ key, since, time, ...transition }: Transition): void {
     const times = { since: formatTime(since), time: formatTime(time) };
-    const json = JSON.stringify({ type: "alert", alert: this.#work.name, ...turn, ...times } satisfies AlertChange);
+    const json = JSON.stringify({
+      type: "alert",
+      alert: this.#work.name,
+      ...transition,
+      ...times,
+    } satisfies AlertChange);
     this.#output.sendAlert(json);
     this.#webhooks.push(key, json);
   }

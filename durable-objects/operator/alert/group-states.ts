@@ -8,7 +8,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 const prefixes = { pending: "pending/", firing: "firing/" } as const;
 type Phase = keyof typeof prefixes;
 
-interface Stored {
+interface StoredGroup {
   group: Row;
   since: number;
 }
@@ -27,12 +27,12 @@ export function groupKeyOf(group: Row): string {
 /** The groups for which an alert's condition holds. A row is written only when one of them changes. */
 export class GroupStates {
   readonly #records: Records;
-  readonly #tell: (turn: Transition) => void;
+  readonly #notify: (transition: Transition) => void;
   readonly #phases = new Map<string, Phase>();
 
-  constructor(records: Records, tell: (turn: Transition) => void) {
+  constructor(records: Records, notify: (transition: Transition) => void) {
     this.#records = records;
-    this.#tell = tell;
+    this.#notify = notify;
     for (const phase of ["pending", "firing"] as const) {
       for (const key of records.keys(under(prefixes[phase])))
         this.#phases.set(key.slice(prefixes[phase].length), phase);
@@ -88,13 +88,13 @@ export class GroupStates {
     // A wait that began later than this was on a clock that has been set back.
     const stored = pending && pending.since <= since ? pending : { group, since };
     if (time - stored.since >= forMs) {
-      this.#forget(key);
+      this.#remove(key);
       this.#store(key, "firing", stored);
-      this.#tell({ key, state: "firing", group, row, since: stored.since, time });
+      this.#notify({ key, state: "firing", group, row, since: stored.since, time });
       return undefined;
     }
     if (stored !== pending) {
-      this.#forget(key);
+      this.#remove(key);
       this.#store(key, "pending", stored);
     }
     return stored.since + forMs;
@@ -103,21 +103,21 @@ export class GroupStates {
   /** The condition does not hold. */
   clear(key: string, row: Row | null, time: number): void {
     const firing = this.isFiring(key) ? this.#read(key) : undefined;
-    this.#forget(key);
-    if (firing) this.#tell({ key, state: "resolved", group: firing.group, row, since: firing.since, time });
+    this.#remove(key);
+    if (firing) this.#notify({ key, state: "resolved", group: firing.group, row, since: firing.since, time });
   }
 
-  #read(key: string): Stored | undefined {
+  #read(key: string): StoredGroup | undefined {
     const phase = this.#phases.get(key);
-    return phase && this.#records.get<Stored>(prefixes[phase] + key);
+    return phase && this.#records.get<StoredGroup>(prefixes[phase] + key);
   }
 
-  #store(key: string, phase: Phase, stored: Stored): void {
+  #store(key: string, phase: Phase, stored: StoredGroup): void {
     this.#phases.set(key, phase);
     this.#records.add(prefixes[phase] + key, stored);
   }
 
-  #forget(key: string): void {
+  #remove(key: string): void {
     const phase = this.#phases.get(key);
     if (phase) this.#records.delete(prefixes[phase] + key);
     this.#phases.delete(key);

@@ -11,7 +11,7 @@ import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { type GroupStates, groupKeyOf } from "./group-states.ts";
 
-const judgedKey = "judged";
+const lastEvaluatedKey = "judged";
 
 /** That of the last window judged. */
 interface LastEvaluated extends Pick<WindowRows, "version" | "end">, Pick<OutputStatus, "era"> {
@@ -52,49 +52,53 @@ export class ResultEvaluator {
 
   /** What keeps it from seeing all that it should. */
   get status(): { overflow: boolean; stopped: boolean } {
-    const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(judgedKey) ?? {};
+    const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(lastEvaluatedKey) ?? {};
     return { overflow, stopped };
   }
 
-  take({ sheets, standing }: FeedRequest): void {
-    const stored = this.#records.get<LastEvaluated>(judgedKey);
-    const { era, since } = standing;
-    const clocks = standing.backtests.toSorted().join();
+  take({ sheets: windows, standing: status }: FeedRequest): void {
+    const stored = this.#records.get<LastEvaluated>(lastEvaluatedKey);
+    const { era, since } = status;
+    const clocks = status.backtests.toSorted().join();
     const version = stored?.version ?? this.#rule.query.version;
     const first: LastEvaluated = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
     let last = first;
-    for (const { version, end, revision, empty, flags, json } of sheets) {
+    for (const { version, end, revision, empty, flags, json } of windows) {
       const later = end > last.end || (version > last.version && clocks !== last.clocks);
       if (!later || version < last.version || revision === 0) continue;
-      if (version === last.version) last = this.#judgeUnsent(last, end - 1, standing);
+      if (version === last.version) last = this.#evaluateSkipped(last, end - 1, status);
       const reach = Math.max(last.reach ?? end, end);
-      const sight = {
+      const health = {
         overflow: empty ? (last.overflow ?? false) : lacksGroups(flags),
         stopped: flags.includes("stopped"),
       };
-      if (flags.includes("started_midway") || sight.stopped)
-        last = { ...last, ...sight, reach: last.reach === null ? null : reach };
+      if (flags.includes("started_midway") || health.stopped)
+        last = { ...last, ...health, reach: last.reach === null ? null : reach };
       else {
-        last = { era, version, end, reach, clocks: version === standing.version ? clocks : last.clocks, ...sight };
-        this.#judge(JSON.parse(json), flags, end);
+        last = { era, version, end, reach, clocks: version === status.version ? clocks : last.clocks, ...health };
+        this.#evaluate(JSON.parse(json), flags, end);
       }
     }
-    last = this.#judgeUnsent(last, standing.through, standing);
-    if (last !== first) this.#records.put(judgedKey, last);
+    last = this.#evaluateSkipped(last, status.through, status);
+    if (last !== first) this.#records.put(lastEvaluatedKey, last);
   }
 
   end(): void {
-    this.#records.delete(judgedKey);
+    this.#records.delete(lastEvaluatedKey);
   }
 
   /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
-  #judgeUnsent(last: LastEvaluated, through: number, { version, window, since, blank }: OutputStatus): LastEvaluated {
+  #evaluateSkipped(
+    last: LastEvaluated,
+    through: number,
+    { version, window, since, blank }: OutputStatus,
+  ): LastEvaluated {
     if (last.reach === null || last.stopped || version !== last.version) return last;
     const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
     let end = endAfter(Math.max(last.reach, since));
     if (end > through) return last;
     while (end <= through) {
-      const firesAt = this.#judge(blank, [], end);
+      const firesAt = this.#evaluate(blank, [], end);
       end = firesAt === never ? never : endAfter(firesAt - 1);
     }
     const reach = endAfter(through) - window.everyMs;
@@ -102,7 +106,7 @@ export class ResultEvaluator {
   }
 
   /** Returns the time at which the same result would next fire a group. */
-  #judge(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
+  #evaluate(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
     const groups = this.#groups;
     const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
     const resolvesMissing = this.#rule.missing === "resolve";

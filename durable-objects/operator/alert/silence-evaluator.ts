@@ -12,7 +12,7 @@ import { type GroupStates, groupKeyOf } from "./group-states.ts";
 const roundKey = "round";
 const pageSources = 2000;
 /** Rounds are at least a tenth of `silent` apart, within these. */
-const beatMs = { least: 200, most: 60_000 } as const;
+const intervalMs = { least: 200, most: 60_000 } as const;
 /** A round that is later than this follows an outage. */
 const lateMs = 1000;
 
@@ -45,7 +45,7 @@ export class SilenceEvaluator {
     this.#round = records.get<Round>(roundKey);
     this.pump = new Pump(port, {
       dueAt: () => (this.#ended ? never : (this.#round?.dueAt ?? 0)),
-      send: () => succeeds(() => this.#look()),
+      send: () => succeeds(() => this.#runRound()),
     });
   }
 
@@ -54,17 +54,17 @@ export class SilenceEvaluator {
     this.#records.delete(roundKey);
   }
 
-  async #look(): Promise<void> {
+  async #runRound(): Promise<void> {
     const port = this.#port;
     const silentMs = this.#silentMs;
     const startedAt = port.now();
     // Sources could not send while the service was down, so they get some time to come back.
     const overdueMs = this.#round && !this.#round.adjourned ? startedAt - this.#round.dueAt : 0;
     const adjourned = overdueMs > lateMs;
-    const firstSilentAt = await this.#survey(startedAt, adjourned);
+    const firstSilentAt = await this.#checkSources(startedAt, adjourned);
     if (this.#ended) return;
     const now = port.now();
-    const restMs = Math.max(beatMs.least, Math.min(beatMs.most, silentMs / 10), 5 * (now - startedAt));
+    const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, silentMs / 10), 5 * (now - startedAt));
     const wantedAt = this.#groups.keys.length > 0 ? now : firstSilentAt;
     const dueAt = adjourned ? now + Math.min(silentMs, 4 * overdueMs) : Math.max(wantedAt, now + restMs);
     this.#round = { dueAt, adjourned };
@@ -72,7 +72,7 @@ export class SilenceEvaluator {
   }
 
   /** Returns the first time at which another source could be silent. */
-  async #survey(time: number, adjourned: boolean): Promise<number> {
+  async #checkSources(time: number, adjourned: boolean): Promise<number> {
     const groups = this.#groups;
     const directory = await this.#directory();
     const newRule = this.#round === undefined;
@@ -99,7 +99,7 @@ export class SilenceEvaluator {
       after = page.next;
     }
     // The rest have been forgotten, unless a leaf that was out of reach at either end of this round still has them.
-    const forgotten = unseen.size > 0 && isWhole(directory) && isWhole(await this.#directory());
+    const forgotten = unseen.size > 0 && hasNoDeposedLeaf(directory) && hasNoDeposedLeaf(await this.#directory());
     if (forgotten && !this.#ended) for (const key of unseen) groups.clear(key, null, time);
     return firstSilentAt;
   }
@@ -112,4 +112,4 @@ export class SilenceEvaluator {
 const deposedAt = (directory: Directory | null) =>
   Math.max(0, ...(directory?.tree.cells ?? []).map(({ deposed }) => deposed?.time ?? 0));
 
-const isWhole = (directory: Directory | null) => directory?.tree.cells.every(({ deposed }) => !deposed);
+const hasNoDeposedLeaf = (directory: Directory | null) => directory?.tree.cells.every(({ deposed }) => !deposed);

@@ -10,7 +10,7 @@ import { signatureHeaders } from "./webhook-signature.ts";
 const prefix = "webhook/";
 const stateKey = "webhooks";
 /** Only this many of the oldest are tried, so a receiver that is down costs the same however many wait. */
-const frontMax = 64;
+const headMax = 64;
 const pauseMs = { first: 1000, most: 10 * 60_000 } as const;
 /** If a restart loses an attempt, the alarm finds that out within this. */
 const followUpMs = 2000;
@@ -34,22 +34,22 @@ interface State extends Pick<AlertStatus, "undelivered" | "abandoned" | "lastDel
 
 interface WebhookSource {
   target(): Pick<AlertWork, "name" | "webhook" | "secret">;
-  tend(): void;
+  runDue(): void;
 }
 
 /** Sends each message until it is taken. Those of one group go in order; one that is refused holds up no other group. */
 export class Webhooks {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #owner: WebhookSource;
+  readonly #source: WebhookSource;
   readonly #state: State;
-  #front: QueuedMessage[] = [];
+  #head: QueuedMessage[] = [];
   #unsaved = false;
 
-  constructor(port: Port, records: Records, owner: WebhookSource) {
+  constructor(port: Port, records: Records, source: WebhookSource) {
     this.#port = port;
     this.#records = records;
-    this.#owner = owner;
+    this.#source = source;
     this.#state = records.get<State>(stateKey) ?? { sequence: 0, undelivered: 0, abandoned: 0, lastDelivery: null };
   }
 
@@ -61,8 +61,8 @@ export class Webhooks {
   /** The caller has `pump` run before it next awaits, here and below. */
   push(group: string, body: string): void {
     const state = this.#state;
-    if (this.#owner.target().webhook === null) return;
-    if (state.undelivered >= limits.webhooksWaitingMax) this.#remove(this.#fill()[0]!, { abandoned: true });
+    if (this.#source.target().webhook === null) return;
+    if (state.undelivered >= limits.webhooksWaitingMax) this.#remove(this.#loadHead()[0]!, { abandoned: true });
     const message: Message = { sequence: ++state.sequence, group, queuedAt: this.#port.now(), dueAt: 0, body };
     this.#records.add(prefix + sortable(message.sequence), message);
     state.undelivered++;
@@ -72,12 +72,12 @@ export class Webhooks {
   /** What waits goes to the new address at once, or is given up if there is none. */
   targetChanged(): void {
     const state = this.#state;
-    for (const front of this.#fill()) front.dueAt = 0;
-    if (this.#owner.target().webhook !== null || state.undelivered === 0) return;
+    for (const queued of this.#loadHead()) queued.dueAt = 0;
+    if (this.#source.target().webhook !== null || state.undelivered === 0) return;
     this.#records.deleteRange(under(prefix));
     this.#logAbandoned(state.undelivered, "The alert no longer has a webhook.");
     Object.assign(state, { abandoned: state.abandoned + state.undelivered, undelivered: 0 });
-    this.#front = [];
+    this.#head = [];
     this.#unsaved = true;
   }
 
@@ -85,63 +85,63 @@ export class Webhooks {
   pump(): number {
     const now = this.#port.now();
     const groups = new Set<string>();
-    const firsts = this.#fill().filter(({ group }) => groups.size < groups.add(group).size);
+    const firsts = this.#loadHead().filter(({ group }) => groups.size < groups.add(group).size);
     const room = sizes.fanOut - firsts.filter(({ sending }) => sending).length;
     const due = firsts.filter(({ sending, dueAt }) => !sending && dueAt <= now);
-    for (const front of due.sort((left, right) => left.dueAt - right.dueAt).slice(0, room))
-      this.#port.background(this.#send(front));
+    for (const queued of due.sort((left, right) => left.dueAt - right.dueAt).slice(0, room))
+      this.#port.background(this.#send(queued));
     if (this.#unsaved) this.#records.put(stateKey, this.#state);
     this.#unsaved = false;
     return Math.min(...firsts.map(({ sending, dueAt }) => (sending || dueAt <= now ? now + followUpMs : dueAt)));
   }
 
-  #fill(): QueuedMessage[] {
-    const front = this.#front;
-    const limit = Math.min(frontMax, this.#state.undelivered) - front.length;
+  #loadHead(): QueuedMessage[] {
+    const head = this.#head;
+    const limit = Math.min(headMax, this.#state.undelivered) - head.length;
     for (const key of limit > 0
-      ? this.#records.keys(onwards(prefix, (front.at(-1)?.sequence ?? 0) + 1), { limit })
+      ? this.#records.keys(onwards(prefix, (head.at(-1)?.sequence ?? 0) + 1), { limit })
       : []) {
       const { body: _, ...message } = this.#records.get<Message>(key)!;
-      front.push({ ...message, sending: false });
+      head.push({ ...message, sending: false });
     }
-    return front;
+    return head;
   }
 
-  async #send(front: QueuedMessage): Promise<void> {
+  async #send(queued: QueuedMessage): Promise<void> {
     const port = this.#port;
-    const { webhook, secret } = this.#owner.target();
-    const key = prefix + sortable(front.sequence);
+    const { webhook, secret } = this.#source.target();
+    const key = prefix + sortable(queued.sequence);
     const message = this.#records.get<Message>(key)!;
     const { body } = message;
-    const id = `msg_${incarnationOf(port.name)}_${front.sequence}`;
+    const id = `msg_${incarnationOf(port.name)}_${queued.sequence}`;
     const headers = {
       "content-type": "application/json",
       "user-agent": "bridgenet",
       ...signatureHeaders(secret, id, port.now(), body),
     };
-    front.sending = true;
+    queued.sending = true;
     const posted = await port.post({ url: webhook!, headers, body, deadlineMs: limits.webhookTimeoutMs });
-    front.sending = false;
+    queued.sending = false;
 
     const now = port.now();
     const status = "status" in posted ? posted.status : null;
     const ok = status !== null && status >= 200 && status < 300;
-    const error = "error" in posted ? posted.error : ok ? null : refusal(posted.status);
+    const error = "error" in posted ? posted.error : ok ? null : describeStatus(posted.status);
     this.#state.lastDelivery = { id, time: formatTime(now), ok, status, error } satisfies WebhookAttempt;
     this.#unsaved = true;
-    const ageMs = now - front.queuedAt;
-    if (ok || ageMs > limits.webhookRetryMs) this.#remove(front, { abandoned: !ok });
-    else if (this.#front.includes(front)) {
-      front.dueAt = now + Math.min(pauseMs.most, Math.max(pauseMs.first, ageMs / 2)) * (1 - port.random() / 4);
-      this.#records.put(key, { ...message, dueAt: front.dueAt });
+    const ageMs = now - queued.queuedAt;
+    if (ok || ageMs > limits.webhookRetryMs) this.#remove(queued, { abandoned: !ok });
+    else if (this.#head.includes(queued)) {
+      queued.dueAt = now + Math.min(pauseMs.most, Math.max(pauseMs.first, ageMs / 2)) * (1 - port.random() / 4);
+      this.#records.put(key, { ...message, dueAt: queued.dueAt });
     }
-    this.#owner.tend();
+    this.#source.runDue();
   }
 
-  #remove(front: QueuedMessage, { abandoned }: { abandoned: boolean }): void {
-    if (!this.#front.includes(front)) return;
-    this.#front = this.#front.filter((other) => other !== front);
-    this.#records.delete(prefix + sortable(front.sequence));
+  #remove(queued: QueuedMessage, { abandoned }: { abandoned: boolean }): void {
+    if (!this.#head.includes(queued)) return;
+    this.#head = this.#head.filter((other) => other !== queued);
+    this.#records.delete(prefix + sortable(queued.sequence));
     this.#state.undelivered--;
     if (!abandoned) return;
     this.#state.abandoned++;
@@ -149,11 +149,11 @@ export class Webhooks {
   }
 
   #logAbandoned(count: number, reason: string): void {
-    this.#port.log({ event: "webhook_abandoned", alert: this.#owner.target().name, count, reason });
+    this.#port.log({ event: "webhook_abandoned", alert: this.#source.target().name, count, reason });
   }
 }
 
-function refusal(status: number): string {
+function describeStatus(status: number): string {
   return status >= 300 && status < 400
     ? "The receiver redirected, and redirects are not followed."
     : `The receiver answered ${status}.`;

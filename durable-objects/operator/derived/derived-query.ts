@@ -21,12 +21,12 @@ import { DerivedOpenResults, peekDepthMax } from "./open-results.ts";
 import { type DerivedCloserState, DerivedWindowCloser, type Publisher } from "./window-closer.ts";
 import { windowRowsOf } from "./window-rows.ts";
 
-interface Edition {
+interface WindowOutput {
   result?: PublishedResult;
-  sheet(): WindowRows;
+  rows(): WindowRows;
 }
 
-type Closing = Edition & Pick<WindowRows, "start" | "revision" | "empty">;
+type ClosedOutput = WindowOutput & Pick<WindowRows, "start" | "revision" | "empty">;
 
 /** The work of an operator that makes its results from those of others: a query over queries, or a join. */
 export class DerivedQuery {
@@ -37,8 +37,8 @@ export class DerivedQuery {
   readonly #work: DerivedQueryWork | JoinWork;
   readonly #state: { windows: DerivedCloserState; editions: RevisionLogState };
   readonly #output: Output;
-  readonly #windows: DerivedWindowCloser;
-  readonly #editions: RevisionLog;
+  readonly #closer: DerivedWindowCloser;
+  readonly #revisionLog: RevisionLog;
 
   constructor(
     port: Port,
@@ -51,149 +51,149 @@ export class DerivedQuery {
     this.#work = work;
     this.#state = state;
     this.#output = output;
-    const standings = () => inputs.current.map(({ standing }) => standing);
-    this.#windows = new DerivedWindowCloser(records, new WindowEvaluator(work), state.windows, standings);
-    this.#editions = new RevisionLog(records, incarnationOf(port.name), state.editions);
-    this.openResults = new DerivedOpenResults(port, this.#windows, inputs);
+    const statuses = () => inputs.current.map(({ standing }) => standing);
+    this.#closer = new DerivedWindowCloser(records, new WindowEvaluator(work), state.windows, statuses);
+    this.#revisionLog = new RevisionLog(records, incarnationOf(port.name), state.editions);
+    this.openResults = new DerivedOpenResults(port, this.#closer, inputs);
   }
 
   /** Why its query was stopped, if it was. */
   get stopped(): string | undefined {
-    return this.#windows.stopped;
+    return this.#closer.stopped;
   }
 
   get wish(): InputNeeds {
-    const { recipe, nextEnd } = this.#windows;
+    const { evaluator, nextEnd } = this.#closer;
     const { demand, readers } = this.#output;
     const awaited = Math.min(nextEnd, readers.awaited);
     return {
-      demand: recipe.rollsUp && demand === Demand.open ? Demand.empty : demand,
-      awaits: awaited === never ? null : recipe.inputTimeNeededFor(awaited),
+      demand: evaluator.rollsUp && demand === Demand.open ? Demand.empty : demand,
+      awaits: awaited === never ? null : evaluator.inputTimeNeededFor(awaited),
     };
   }
 
   rewind(input: number): void {
-    this.#windows.rewind(input);
+    this.#closer.rewind(input);
     this.openResults.clear();
     this.#output.rewind();
   }
 
-  take(input: number, sheets: WindowRows[]): void {
-    for (const sheet of sheets) {
-      if (sheet.revision === 0 || this.#windows.take(input, sheet, this.#port.now()))
-        this.openResults.inputChanged(input, sheet);
+  take(input: number, received: WindowRows[]): void {
+    for (const rows of received) {
+      if (rows.revision === 0 || this.#closer.take(input, rows, this.#port.now()))
+        this.openResults.inputChanged(input, rows);
     }
   }
 
   /** Publishes what is due, and returns when there will be more to do if nothing comes. */
   advance(): number {
-    const windows = this.#windows;
+    const closer = this.#closer;
     const output = this.#output;
     const now = this.#port.now();
     if (output.demand !== Demand.open) this.openResults.clear();
-    if (!windows.allInputsReported) return never;
+    if (!closer.allInputsReported) return never;
     // New SQL may read a backtest where the old did not.
-    if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(windows.standing.backtests);
-    this.behind = !windows.advance(now, this.#publisher());
-    const standing = this.#standing();
-    output.sendToReaders([], standing, () => []);
-    for (const { start, made } of this.openResults.takeChanged()) {
-      const { result, sheet } = this.#edition(start, 0, made);
+    if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(closer.status.backtests);
+    this.behind = !closer.advance(now, this.#publisher());
+    const status = this.#status();
+    output.sendToReaders([], status, () => []);
+    for (const { start, evaluated } of this.openResults.takeChanged()) {
+      const { result, rows } = this.#outputOf(start, 0, evaluated);
       if (result) output.sendToGateways(result);
-      output.readers.offer(sheet());
+      output.readers.offer(rows());
     }
-    const expiresAt = windows.expire(standing, now);
-    this.#editions.dropBefore(this.#state.windows.keptFrom);
-    return this.behind ? now : Math.min(expiresAt, windows.revisionDueAt, this.openResults.dueAt);
+    const expiresAt = closer.expire(status, now);
+    this.#revisionLog.dropBefore(this.#state.windows.keptFrom);
+    return this.behind ? now : Math.min(expiresAt, closer.revisionDueAt, this.openResults.dueAt);
   }
 
   /** Its work is about to be replaced. */
   finishRevisions(): void {
-    if (this.#windows.revisionDueAt < never && this.#windows.allInputsReported)
-      this.#windows.finishRevisions(this.#publisher());
+    if (this.#closer.revisionDueAt < never && this.#closer.allInputsReported)
+      this.#closer.finishRevisions(this.#publisher());
   }
 
   async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {
-    const preview = await this.openResults.peek(start, depthLeft);
-    if (preview === undefined) return unreachable;
-    return { ...done, sheet: preview && this.#edition(preview.start, 0, preview.made).sheet() };
+    const open = await this.openResults.peek(start, depthLeft);
+    if (open === undefined) return unreachable;
+    return { ...done, sheet: open && this.#outputOf(open.start, 0, open.evaluated).rows() };
   }
 
   /** If an input does not answer, a closed result has to do. */
   async latest(closedOnly: boolean): Promise<PublishedResult | undefined> {
-    const preview = closedOnly ? null : await this.openResults.peek(null, peekDepthMax);
-    if (preview && !this.#windows.isClosed(preview.start)) return this.#edition(preview.start, 0, preview.made).result;
-    const closed = this.#editions.latest(this.#windows.closableCurrent);
+    const open = closedOnly ? null : await this.openResults.peek(null, peekDepthMax);
+    if (open && !this.#closer.isClosed(open.start)) return this.#outputOf(open.start, 0, open.evaluated).result;
+    const closed = this.#revisionLog.latest(this.#closer.closableCurrent);
     return closed && closed.madeAt > this.#port.now() - this.#output.retentionMs ? closed : undefined;
   }
 
   #publisher(): Publisher {
-    const before = this.#standing();
+    const before = this.#status();
     return {
       wantsEmpty: this.#wantsEmpty,
-      close: (start, made) => this.#close(start, made, before),
+      close: (start, evaluated) => this.#close(start, evaluated, before),
       abandon: (start) => this.#abandon(start, before),
       skip: (reason) => this.#output.sendGap(reason),
     };
   }
 
   /** New SQL begins later than the old, but those who read it have missed nothing by that. */
-  #standing(): Omit<OutputStatus, "era"> {
-    const { standing } = this.#windows;
+  #status(): Omit<OutputStatus, "era"> {
+    const { status } = this.#closer;
     const version = this.#work.kind === "derive" ? this.#work.version : 0;
-    return { ...standing, version, since: (version > 1 ? this.#output.status?.since : undefined) ?? standing.since };
+    return { ...status, version, since: (version > 1 ? this.#output.status?.since : undefined) ?? status.since };
   }
 
   get #wantsEmpty(): boolean {
     return (this.#output.demand ?? Demand.results) >= Demand.empty;
   }
 
-  #close(start: number, made: EvaluatedWindow, standing: Omit<OutputStatus, "era">): void {
-    if (made.empty && !this.#wantsEmpty) return;
-    const revision = this.#editions.nextRevision(start);
-    this.#publish({ start, revision, empty: made.empty, ...this.#edition(start, revision, made) }, standing);
+  #close(start: number, evaluated: EvaluatedWindow, status: Omit<OutputStatus, "era">): void {
+    if (evaluated.empty && !this.#wantsEmpty) return;
+    const revision = this.#revisionLog.nextRevision(start);
+    this.#publish({ start, revision, empty: evaluated.empty, ...this.#outputOf(start, revision, evaluated) }, status);
   }
 
   /** A revision that cannot be made. The window keeps its rows, as incomplete. */
-  #abandon(start: number, standing: Omit<OutputStatus, "era">): void {
+  #abandon(start: number, status: Omit<OutputStatus, "era">): void {
     if (this.#work.kind === "join") return;
     const { query, version } = this.#work;
-    const [revision, end] = [this.#editions.nextRevision(start), start + this.#windows.recipe.window.lengthMs];
+    const [revision, end] = [this.#revisionLog.nextRevision(start), start + this.#closer.evaluator.window.lengthMs];
     const result = this.#output.history.withEarlierRows(
       unmadeRevision({ query, version, start, end, revision, madeAt: this.#port.now() }),
     );
-    this.#publish({ start, revision, empty: false, result, sheet: () => windowRowsOf(result) }, standing);
+    this.#publish({ start, revision, empty: false, result, rows: () => windowRowsOf(result) }, status);
   }
 
-  #publish({ start, revision, empty, result, sheet }: Closing, standing: Omit<OutputStatus, "era">): void {
+  #publish({ start, revision, empty, result, rows }: ClosedOutput, status: Omit<OutputStatus, "era">): void {
     const output = this.#output;
-    if (result) this.#editions.record(result, this.#windows.closableCurrent);
-    else this.#editions.markUsed(start, revision);
-    const end = start + this.#windows.recipe.window.lengthMs;
+    if (result) this.#revisionLog.record(result, this.#closer.closableCurrent);
+    else this.#revisionLog.markUsed(start, revision);
+    const end = start + this.#closer.evaluator.window.lengthMs;
     const through = this.#state.windows.closedThrough;
-    output.sendToReaders([{ end, ...(empty && { empty: true }) }], { ...standing, through }, () => [sheet()]);
+    output.sendToReaders([{ end, ...(empty && { empty: true }) }], { ...status, through }, () => [rows()]);
     if (!result) return;
     if (!("unnamed" in this.#work)) output.addToHistory([result]);
     output.sendToGateways(result);
   }
 
   /** A join has no result, only a sheet. */
-  #edition(start: number, revision: number, made: EvaluatedWindow): Edition {
+  #outputOf(start: number, revision: number, evaluated: EvaluatedWindow): WindowOutput {
     const work = this.#work;
-    const { empty, complete, flags, output } = made;
-    const end = start + this.#windows.recipe.window.lengthMs;
+    const { empty, complete, flags, output } = evaluated;
+    const end = start + this.#closer.evaluator.window.lengthMs;
     if (work.kind === "join" || "tuples" in output) {
-      return { sheet: () => ({ start, end, version: 0, revision, empty, complete, ...fitted(made) }) };
+      return { rows: () => ({ start, end, version: 0, revision, empty, complete, ...tuplesWithinLimit(evaluated) }) };
     }
     const { query, version } = work;
     const madeAt = this.#port.now();
     const result = serializeResult({ query, version, start, end, complete, revision, flags, madeAt, empty }, output);
-    return { result, sheet: () => windowRowsOf(result) };
+    return { result, rows: () => windowRowsOf(result) };
   }
 }
 
 /** A join's tuples as JSON, without the last if they are too long for a message. */
-function fitted({ output, flags }: EvaluatedWindow): Pick<WindowRows, "json" | "flags"> {
+function tuplesWithinLimit({ output, flags }: EvaluatedWindow): Pick<WindowRows, "json" | "flags"> {
   const texts: string[] = [];
   let characters = 0;
   for (const tuple of "tuples" in output ? output.tuples : []) {

@@ -14,7 +14,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 
 const prefix = "sheet/";
 /** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
-const budget = { turn: 4 * 1024 * 1024, windUp: 64 * 1024 * 1024, window: 16 * 1024 } as const;
+const budget = { turn: 4 * 1024 * 1024, finishing: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
 export interface DerivedCloserState extends RevisionQueueState {
   /** Every window that ends by this time has been closed. */
@@ -33,7 +33,7 @@ export interface DerivedCloserState extends RevisionQueueState {
 
 export interface Publisher {
   readonly wantsEmpty: boolean;
-  close(start: number, made: EvaluatedWindow): void;
+  close(start: number, evaluated: EvaluatedWindow): void;
   /** A revision that is owed will never be made. */
   abandon(start: number): void;
   /** Windows that were wanted have been left out. */
@@ -49,29 +49,29 @@ export const newDerivedCloserState = (): DerivedCloserState => ({
   owed: null,
 });
 
-type Held = WindowRows & { cameAt: number };
+type BufferedRows = WindowRows & { cameAt: number };
 
 const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
 const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
 
 /** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
 export class DerivedWindowCloser {
-  readonly recipe: WindowEvaluator;
+  readonly evaluator: WindowEvaluator;
   readonly #records: Records;
   readonly #state: DerivedCloserState;
-  readonly #standings: () => (OutputStatus | null)[];
+  readonly #inputStatuses: () => (OutputStatus | null)[];
   #revisions: RevisionQueue;
 
   constructor(
     records: Records,
-    recipe: WindowEvaluator,
+    evaluator: WindowEvaluator,
     state: DerivedCloserState,
-    standings: () => (OutputStatus | null)[],
+    inputStatuses: () => (OutputStatus | null)[],
   ) {
-    this.recipe = recipe;
+    this.evaluator = evaluator;
     this.#records = records;
     this.#state = state;
-    this.#standings = standings;
+    this.#inputStatuses = inputStatuses;
     this.#revisions = new RevisionQueue(state);
   }
 
@@ -81,11 +81,11 @@ export class DerivedWindowCloser {
 
   /** Whether every input has said how it stands. Nothing below is of use before. */
   get allInputsReported(): boolean {
-    return this.#standings().every(Boolean);
+    return this.#inputStatuses().every(Boolean);
   }
 
   get stopped(): string | undefined {
-    return this.#state.stopped ?? this.recipe.refusal;
+    return this.#state.stopped ?? this.evaluator.refusal;
   }
 
   get revisionDueAt(): number {
@@ -93,52 +93,52 @@ export class DerivedWindowCloser {
   }
 
   get closableCurrent(): number | undefined {
-    return closableCurrent(this.recipe.window, this.#newest);
+    return closableCurrent(this.evaluator.window, this.#newest);
   }
 
-  get standing(): Omit<OutputStatus, "era" | "version"> {
-    const { recipe } = this;
+  get status(): Omit<OutputStatus, "era" | "version"> {
+    const { evaluator } = this;
     const { closedThrough } = this.#state;
-    const { output } = this.#make(0, [{ start: 0, inputs: [] }]);
+    const { output } = this.#evaluate(0, [{ start: 0, inputs: [] }]);
     return {
-      backtests: [...new Set(this.#standings().flatMap((standing) => standing!.backtests))],
-      window: recipe.window,
+      backtests: [...new Set(this.#inputStatuses().flatMap((status) => status!.backtests))],
+      window: evaluator.window,
       missed: this.#missed,
       newest: this.#newest,
       since: this.#most("since"),
       through: closedThrough,
-      final: Math.min(closedThrough, recipe.completeThrough(this.#least("final")), this.#revisions.earliestStart),
+      final: Math.min(closedThrough, evaluator.completeThrough(this.#least("final")), this.#revisions.earliestStart),
       blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
       retentionMs: this.#most("retentionMs"),
-      keepMs: this.#most("keepMs") + (recipe.rollsUp ? recipe.window.lengthMs : 0),
+      keepMs: this.#most("keepMs") + (evaluator.rollsUp ? evaluator.window.lengthMs : 0),
     };
   }
 
   /** The end of the first window that has sheets and is not closed. */
   get nextEnd(): number {
-    const { window } = this.recipe;
+    const { window } = this.evaluator;
     const firstOpen = firstEndingAfter(window, this.#state.closedThrough);
     const key = this.#records.first(this.#range(firstOpen, never));
-    return key === undefined ? never : Math.max(firstOpen, this.recipe.startsOf(startIn(key))[0]!) + window.lengthMs;
+    return key === undefined ? never : Math.max(firstOpen, this.evaluator.startsOf(startIn(key))[0]!) + window.lengthMs;
   }
 
   /** The start of the current window if it has sheets, or else of the last one before it that has and is not closed. */
   latestOpen(now: number): number | undefined {
-    const { recipe } = this;
-    const current = firstEndingAfter(recipe.window, this.#newest ?? now);
-    const firstOpen = firstEndingAfter(recipe.window, this.#state.closedThrough);
-    const key = this.#records.last(this.#range(firstOpen, recipe.inputStartsOf(current)[1]));
-    return key === undefined ? undefined : Math.min(current, recipe.startsOf(startIn(key)).at(-1)!);
+    const { evaluator } = this;
+    const current = firstEndingAfter(evaluator.window, this.#newest ?? now);
+    const firstOpen = firstEndingAfter(evaluator.window, this.#state.closedThrough);
+    const key = this.#records.last(this.#range(firstOpen, evaluator.inputStartsOf(current)[1]));
+    return key === undefined ? undefined : Math.min(current, evaluator.startsOf(startIn(key)).at(-1)!);
   }
 
   isClosed(start: number): boolean {
-    return start + this.recipe.window.lengthMs <= this.#state.closedThrough;
+    return start + this.evaluator.window.lengthMs <= this.#state.closedThrough;
   }
 
   /** Whether an input may still have an open sheet for this window. */
   isOpenAt(input: number, start: number): boolean {
-    const through = this.#standings()[input]?.through ?? earliestMs;
-    return start + this.recipe.inputWindow.lengthMs > through && start >= this.#firstStart;
+    const through = this.#inputStatuses()[input]?.through ?? earliestMs;
+    return start + this.evaluator.inputWindow.lengthMs > through && start >= this.#firstInputStart;
   }
 
   /** An input's time has started over. What it sent before belongs to the old. */
@@ -149,17 +149,21 @@ export class DerivedWindowCloser {
   }
 
   /** False for a repeat, an older revision, or one that can no longer count. */
-  take(input: number, sheet: WindowRows, now: number): boolean {
+  take(input: number, rows: WindowRows, now: number): boolean {
     const state = this.#state;
-    const key = keyOf(sheet.start, input);
-    if (sheet.start < this.#firstStart || sheet.revision <= (this.#records.get<Held>(key)?.revision ?? 0)) return false;
-    this.#records.put(key, { ...sheet, cameAt: now } satisfies Held);
+    const key = keyOf(rows.start, input);
+    if (rows.start < this.#firstInputStart || rows.revision <= (this.#records.get<BufferedRows>(key)?.revision ?? 0))
+      return false;
+    this.#records.put(key, { ...rows, cameAt: now } satisfies BufferedRows);
     state.heldSince ??= now;
-    const owed = this.recipe.startsOf(sheet.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
+    const owed = this.evaluator.startsOf(rows.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
     // The input has waited already. Only where one sheet revises many windows do the older ones wait again.
     const waits = owed.length > 1 && this.#newest === undefined;
     for (const start of owed)
-      this.#revisions.schedule(start, waits ? now + revisionWaitMs(now - start - this.recipe.window.lengthMs, 1) : 0);
+      this.#revisions.schedule(
+        start,
+        waits ? now + revisionWaitMs(now - start - this.evaluator.window.lengthMs, 1) : 0,
+      );
     if (owed.length > 0) Object.assign(state, this.#revisions.state);
     return true;
   }
@@ -167,28 +171,28 @@ export class DerivedWindowCloser {
   /** Hands over what is due: windows to close first, and then revisions. False if there is more to do at once. */
   advance(now: number, publisher: Publisher): boolean {
     const state = this.#state;
-    const { lengthMs } = this.recipe.window;
-    const horizon = this.recipe.completeThrough(this.#least("through"));
+    const { lengthMs } = this.evaluator.window;
+    const watermark = this.evaluator.completeThrough(this.#least("through"));
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
     while (left > 0) {
-      const start = this.#nextStart(horizon, publisher);
-      if (start + lengthMs > horizon) break;
-      const made = this.#make(start, this.#sheaves(start));
+      const start = this.#nextStart(watermark, publisher);
+      if (start + lengthMs > watermark) break;
+      const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
       this.#goOnFrom(start, publisher);
       state.closedThrough = start + lengthMs;
-      publisher.close(start, made);
-      left -= made.work + budget.window;
+      publisher.close(start, evaluated);
+      left -= evaluated.work + budget.window;
     }
     if (left <= 0) return false;
-    state.closedThrough = Math.max(state.closedThrough, horizon);
+    state.closedThrough = Math.max(state.closedThrough, watermark);
     this.#revise(now, left, publisher);
     return this.revisionDueAt > now;
   }
 
   /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
   finishRevisions(publisher: Publisher): void {
-    this.#revise(Number.MAX_SAFE_INTEGER, budget.windUp, publisher);
+    this.#revise(Number.MAX_SAFE_INTEGER, budget.finishing, publisher);
     for (const start of this.#revisions.state.revise) publisher.abandon(start);
   }
 
@@ -197,31 +201,31 @@ export class DerivedWindowCloser {
     let left = characters;
     while (left > 0 && this.revisionDueAt <= time) {
       const { start } = this.#revisions.next()!;
-      const made = this.#make(start, this.#sheaves(start));
+      const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
       if (this.stopped) publisher.abandon(start);
-      else publisher.close(start, made);
+      else publisher.close(start, evaluated);
       this.#revisions.delete(start);
-      left -= made.work + budget.window;
+      left -= evaluated.work + budget.window;
     }
     if (left < characters) Object.assign(this.#state, this.#revisions.state);
   }
 
   /** A window as it stands, with open sheets in the place of those that have yet to come. */
-  preview(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
-    if (this.recipe.rollsUp) return this.#make(start, this.#sheaves(start));
-    const [held] = this.#sheaves(start);
-    return this.#make(start, [{ start, inputs: open.map((sheet, input) => held?.inputs[input] ?? sheet) }]);
+  evaluateOpen(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
+    if (this.evaluator.rollsUp) return this.#evaluate(start, this.#inputWindowsOf(start));
+    const [buffered] = this.#inputWindowsOf(start);
+    return this.#evaluate(start, [{ start, inputs: open.map((rows, input) => buffered?.inputs[input] ?? rows) }]);
   }
 
   /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
   expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
     const state = this.#state;
     if (state.heldSince === null) return never;
-    let keptFrom = firstEndingAfter(this.recipe.window, final);
+    let keptFrom = firstEndingAfter(this.evaluator.window, final);
     if (state.heldSince + keepMs <= now) {
       state.heldSince = null;
       for (const key of this.#records.walk(under(prefix))) {
-        const { start, cameAt } = this.#records.get<Held>(key)!;
+        const { start, cameAt } = this.#records.get<BufferedRows>(key)!;
         if (cameAt + keepMs > now) {
           state.heldSince = cameAt;
           break;
@@ -240,11 +244,11 @@ export class DerivedWindowCloser {
   }
 
   /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
-  #nextStart(horizon: number, publisher: Publisher): number {
-    const { window } = this.recipe;
+  #nextStart(watermark: number, publisher: Publisher): number {
+    const { window } = this.evaluator;
     const withSheets = this.nextEnd - window.lengthMs;
     const first = firstEndingAfter(window, this.#state.closedThrough);
-    const bare = (Math.min(withSheets, firstEndingAfter(window, horizon)) - first) / window.everyMs;
+    const bare = (Math.min(withSheets, firstEndingAfter(window, watermark)) - first) / window.everyMs;
     if (!this.#state.unbroken || bare <= 0) return withSheets;
     if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
     this.#state.unbroken = false;
@@ -254,13 +258,13 @@ export class DerivedWindowCloser {
 
   #goOnFrom(start: number, publisher: Publisher): void {
     const { owed } = this.#state;
-    if (owed && owed.end - owed.start === this.recipe.window.lengthMs && owed.start < start)
+    if (owed && owed.end - owed.start === this.evaluator.window.lengthMs && owed.start < start)
       publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
     Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
   }
 
   get #missed(): OutputStatus["missed"] {
-    const spans = this.#standings().map((standing) => standing!.missed);
+    const spans = this.#inputStatuses().map((status) => status!.missed);
     if (!spans.every((span) => span !== null)) return null;
     return {
       oldest: Math.min(...spans.map(({ oldest }) => oldest)),
@@ -270,44 +274,44 @@ export class DerivedWindowCloser {
 
   /** On manual clocks, the time of the newest reading beneath it. */
   get #newest(): number | undefined {
-    const times = this.#standings().flatMap((standing) => standing?.newest ?? []);
+    const times = this.#inputStatuses().flatMap((status) => status?.newest ?? []);
     return times.length > 0 ? Math.max(...times) : undefined;
   }
 
   /** Of the first input window that it has all the sheets for. */
-  get #firstStart(): number {
-    return Math.max(this.#state.keptFrom, firstEndingAfter(this.recipe.inputWindow, this.#most("since")));
+  get #firstInputStart(): number {
+    return Math.max(this.#state.keptFrom, firstEndingAfter(this.evaluator.inputWindow, this.#most("since")));
   }
 
-  #make(start: number, sheaves: Iterable<InputWindow>): EvaluatedWindow {
-    const blanks = this.#standings().map((standing) => standing!.blank);
-    const made = this.stopped ? stoppedWindow(sheaves) : this.recipe.evaluate(sheaves, blanks);
-    if (made.stopReason) this.#state.stopped = made.stopReason;
+  #evaluate(start: number, inputWindows: Iterable<InputWindow>): EvaluatedWindow {
+    const blanks = this.#inputStatuses().map((status) => status!.blank);
+    const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
+    if (evaluated.stopReason) this.#state.stopped = evaluated.stopReason;
     const missed = this.#missed;
-    const lacks = missed !== null && start <= missed.newest && start + this.recipe.window.lengthMs > missed.oldest;
-    const midway = this.recipe.rollsUp && (lacks || start < this.#firstStart);
-    return midway ? { ...made, flags: [...new Set(["started_midway" as const, ...made.flags])] } : made;
+    const lacks = missed !== null && start <= missed.newest && start + this.evaluator.window.lengthMs > missed.oldest;
+    const midway = this.evaluator.rollsUp && (lacks || start < this.#firstInputStart);
+    return midway ? { ...evaluated, flags: [...new Set(["started_midway" as const, ...evaluated.flags])] } : evaluated;
   }
 
   #range(from: number, to: number) {
-    return between(prefix, Math.max(from, this.#firstStart), to);
+    return between(prefix, Math.max(from, this.#firstInputStart), to);
   }
 
-  *#sheaves(start: number): Generator<InputWindow> {
-    let sheaf: InputWindow | undefined;
-    for (const key of this.#records.walk(this.#range(...this.recipe.inputStartsOf(start)))) {
-      if (sheaf && sheaf.start !== startIn(key)) yield sheaf;
-      if (sheaf?.start !== startIn(key)) sheaf = { start: startIn(key), inputs: [] };
-      sheaf.inputs[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<Held>(key);
+  *#inputWindowsOf(start: number): Generator<InputWindow> {
+    let inputWindow: InputWindow | undefined;
+    for (const key of this.#records.walk(this.#range(...this.evaluator.inputStartsOf(start)))) {
+      if (inputWindow && inputWindow.start !== startIn(key)) yield inputWindow;
+      if (inputWindow?.start !== startIn(key)) inputWindow = { start: startIn(key), inputs: [] };
+      inputWindow.inputs[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<BufferedRows>(key);
     }
-    yield sheaf ?? { start, inputs: [] };
+    yield inputWindow ?? { start, inputs: [] };
   }
 
   #least(key: "through" | "final"): number {
-    return Math.min(...this.#standings().map((standing) => standing![key]));
+    return Math.min(...this.#inputStatuses().map((status) => status![key]));
   }
 
   #most(key: "since" | "retentionMs" | "keepMs"): number {
-    return Math.max(...this.#standings().map((standing) => standing?.[key] ?? earliestMs));
+    return Math.max(...this.#inputStatuses().map((status) => status?.[key] ?? earliestMs));
   }
 }

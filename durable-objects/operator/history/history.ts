@@ -86,9 +86,9 @@ export class History {
   expire(time: number): boolean {
     const keys = this.#records.keys(before(madePrefix, time + 1), { limit: expiredPerSweepMax });
     for (const key of keys) {
-      for (const place of this.#records.get<string[]>(key)!) {
-        const result = this.#records.get<PublishedResult>(resultPrefix + place);
-        if (result && result.madeAt <= time) this.#records.delete(resultPrefix + place);
+      for (const position of this.#records.get<string[]>(key)!) {
+        const result = this.#records.get<PublishedResult>(resultPrefix + position);
+        if (result && result.madeAt <= time) this.#records.delete(resultPrefix + position);
       }
       this.#records.delete(key);
     }

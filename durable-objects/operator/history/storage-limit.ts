@@ -21,7 +21,7 @@ interface Shortfall {
   madeAt: number;
 }
 
-const lacking = (flags: Flag[]) => ({ complete: false, flags: [...new Set<Flag>([...flags, "truncated"])] });
+const asTruncated = (flags: Flag[]) => ({ complete: false, flags: [...new Set<Flag>([...flags, "truncated"])] });
 
 /** Holds a query's history to `historyBytesMax`. */
 export class HistoryLimit {
@@ -48,7 +48,7 @@ export class HistoryLimit {
     if (!earlier && storedBytes >= (limits.historyBytesMax + limits.operatorBytesMax) / 2) return undefined;
     const whole: Result = JSON.parse(result.json);
     const { rows = [], other }: Partial<Result> = earlier ? JSON.parse(earlier.json) : {};
-    return { ...result, json: JSON.stringify({ ...whole, ...lacking(whole.flags), rows, other }) };
+    return { ...result, json: JSON.stringify({ ...whole, ...asTruncated(whole.flags), rows, other }) };
   }
 
   /** To be called after `fit`, before any await. */
@@ -74,9 +74,9 @@ export class HistoryLimit {
 }
 
 /** Results that are to wait in an operator's storage, for its other inputs or for a reader, as far as they fit. */
-export function fitToStorage(sheets: WindowRows[], storedBytes: number): WindowRows[] {
-  if (storedBytes < limits.operatorBytesMax) return sheets;
-  return sheets.map((sheet) =>
-    sheet.revision === 0 || sheet.empty ? sheet : { ...sheet, ...lacking(sheet.flags), json: "[]" },
+export function fitToStorage(windows: WindowRows[], storedBytes: number): WindowRows[] {
+  if (storedBytes < limits.operatorBytesMax) return windows;
+  return windows.map((window) =>
+    window.revision === 0 || window.empty ? window : { ...window, ...asTruncated(window.flags), json: "[]" },
   );
 }

@@ -31,7 +31,7 @@ export function beginStreamQuery(
   const backtests = clock === "manual" ? [stream] : [];
   // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
   if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
-  const standing = {
+  const status = {
     ...unstarted,
     missed: same?.missed ?? null,
     backtests,
@@ -42,23 +42,23 @@ export function beginStreamQuery(
     retentionMs,
     keepMs: Math.max(retentionMs, revisableMs),
   };
-  output.sendToReaders([], standing, () => []);
+  output.sendToReaders([], status, () => []);
 }
 
 /** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
 export function recordStreamResults(output: Output, work: Work, { results, progress }: RecordRequest): void {
   const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.withEarlierRows(result));
   output.addToHistory(closed);
-  const { status: standing } = output;
-  if (!standing) return;
+  const { status } = output;
+  if (!status) return;
   const version = work.kind === "keep" ? work.version : 0;
   // What the wall clock made just before a backtest began would put that at the present again.
-  const outrun = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
-  const { through, final, missed, newest } = progress?.version === version && !outrun ? progress : standing;
+  const fromOldClock = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
+  const { through, final, missed, newest } = progress?.version === version && !fromOldClock ? progress : status;
   const current = closed.filter(
-    (result) => !(outrun && result.empty) && (result.version === version || output.readers.demand !== null),
+    (result) => !(fromOldClock && result.empty) && (result.version === version || output.readers.demand !== null),
   );
-  output.sendToReaders(current, { ...standing, through, final, missed, newest }, () => current.map(windowRowsOf));
+  output.sendToReaders(current, { ...status, through, final, missed, newest }, () => current.map(windowRowsOf));
   for (const result of results) if (result.revision === 0) output.readers.offer(windowRowsOf(result));
 }
 

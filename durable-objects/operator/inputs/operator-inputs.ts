@@ -83,15 +83,15 @@ export class OperatorInputs {
   }
 
   /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */
-  urgency(wish: InputNeeds): "now" | "soon" | undefined {
-    const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, wish));
+  urgency(needs: InputNeeds): "now" | "soon" | undefined {
+    const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, needs));
     return urgencies.find((each) => each === "now") ?? urgencies.find(Boolean);
   }
 
   /** False if an input did not answer. */
-  async sendNeeds(wish: InputNeeds, deadlineMs: number): Promise<boolean> {
-    const due = this.#state.edges.filter((edge) => this.#urgency(edge, wish));
-    const told = await fanOut(due, (edge) => this.#tell(edge, wish, deadlineMs));
+  async sendNeeds(needs: InputNeeds, deadlineMs: number): Promise<boolean> {
+    const due = this.#state.edges.filter((edge) => this.#urgency(edge, needs));
+    const told = await fanOut(due, (edge) => this.#sendTo(edge, needs, deadlineMs));
     return told.every(Boolean);
   }
 
@@ -101,27 +101,27 @@ export class OperatorInputs {
     return behind && told.awaits !== awaits ? "soon" : undefined;
   }
 
-  async #tell(edge: Edge, wish: InputNeeds, deadlineMs: number): Promise<boolean> {
+  async #sendTo(edge: Edge, needs: InputNeeds, deadlineMs: number): Promise<boolean> {
     const state = this.#state;
     const { work } = this.#owner;
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
-    const telling = { reader: this.#port.name, demand: wanted ? (wish.demand ?? 0) : null, awaits: wish.awaits };
-    const following: FollowRequest = { ...telling, edge: edge.id, stamp: ++state.stamp, filter: null };
-    if (work.kind === "alert") following.casual = true;
+    const sent = { reader: this.#port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
+    const request: FollowRequest = { ...sent, edge: edge.id, stamp: ++state.stamp, filter: null };
+    if (work.kind === "alert") request.casual = true;
     if (stage && "inputs" in work) {
-      const derivation = { sql: work.sql, inputs: work.inputs };
-      if (edge.kind === "unborn") following.birth = { kind: "join", ...derivation, stage };
+      const derivedSql = { sql: work.sql, inputs: work.inputs };
+      if (edge.kind === "unborn") request.birth = { kind: "join", ...derivedSql, stage };
       if (!stage.join && stage.filtered && inputOf(work, stage).filter)
-        following.filter = { ...derivation, branch: stage.branch, term: stage.terms[0]! };
+        request.filter = { ...derivedSql, branch: stage.branch, term: stage.terms[0]! };
     }
     edge.told = null;
     this.#owner.save();
 
-    const reply = await askOperator(this.#port, edge.operator, "follow", following, deadlineMs);
+    const reply = await askOperator(this.#port, edge.operator, "follow", request, deadlineMs);
     if (!reply.ok && reply.code !== "gone") return false;
     if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
-    else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: telling });
+    else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: sent });
     else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage!), standing: null });
     this.#owner.save();
     return true;

@@ -49,8 +49,8 @@ export class StreamInput {
   }
 
   /** Whether a directory has to be changed. */
-  isStale(wish: InputNeeds): boolean {
-    return this.#stale(wish).length > 0;
+  isStale(needs: InputNeeds): boolean {
+    return this.#staleStreams(needs).length > 0;
   }
 
   /** When the rendezvous should be asked how far it has come. */
@@ -60,10 +60,10 @@ export class StreamInput {
     return asked?.awaits === awaits ? (asked.againAt ?? never) : 0;
   }
 
-  sendNeeds(wish: InputNeeds): Promise<boolean> {
+  sendNeeds(needs: InputNeeds): Promise<boolean> {
     return succeeds(async () => {
-      for (const stream of this.#stale(wish)) await this.#list(stream, this.#wanted(stream, wish));
-      if (this.pollAt(wish) <= this.#port.now()) await this.#ask(this.#state.stream!, wish.awaits!);
+      for (const stream of this.#staleStreams(needs)) await this.#writeFeed(stream, this.#wanted(stream, needs));
+      if (this.pollAt(needs) <= this.#port.now()) await this.#poll(this.#state.stream!, needs.awaits!);
     });
   }
 
@@ -72,14 +72,14 @@ export class StreamInput {
     return wanted ? { operator: this.#port.name, demand } : undefined;
   }
 
-  #stale(wish: InputNeeds): string[] {
+  #staleStreams(needs: InputNeeds): string[] {
     const { stream, listed } = this.#state;
     return [...new Set([...(stream === null ? [] : [stream]), ...Object.keys(listed)])].filter(
-      (each) => JSON.stringify(listed[each]) !== JSON.stringify(this.#wanted(each, wish)),
+      (each) => JSON.stringify(listed[each]) !== JSON.stringify(this.#wanted(each, needs)),
     );
   }
 
-  async #list(stream: string, feed: Feed | undefined): Promise<void> {
+  async #writeFeed(stream: string, feed: Feed | undefined): Promise<void> {
     const { listed } = this.#state;
     const id = incarnationOf(this.#port.name);
     listed[stream] = "unsure";
@@ -93,7 +93,7 @@ export class StreamInput {
     this.#owner.save();
   }
 
-  async #ask(stream: string, awaits: number): Promise<void> {
+  async #poll(stream: string, awaits: number): Promise<void> {
     const port = this.#port;
     const directory = await readDirectory(port, stream);
     const request = { query: incarnationOf(port.name), through: awaits };

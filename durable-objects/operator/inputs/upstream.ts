@@ -7,7 +7,7 @@ import { type InputNeeds, OperatorInputs, type OperatorInputsState } from "./ope
 import { StreamInput, type StreamInputState } from "./stream-input.ts";
 
 /** How long an input may be behind the others before it is asked whether it is only idle. */
-const patienceMs = 1000;
+const pollAfterMs = 1000;
 
 export interface UpstreamState {
   inputs: OperatorInputsState;
@@ -37,7 +37,7 @@ export class Upstream {
   readonly #port: Port;
   readonly #state: UpstreamState;
   readonly #owner: UpstreamHost;
-  readonly #tap: StreamInput;
+  readonly #streamInput: StreamInput;
   #waiting: { awaits: number | null; since: number } | undefined;
 
   constructor(port: Port, state: UpstreamState, owner: UpstreamHost) {
@@ -45,23 +45,23 @@ export class Upstream {
     this.#state = state;
     this.#owner = owner;
     this.inputs = new OperatorInputs(port, state.inputs, owner);
-    this.#tap = new StreamInput(port, state.tap, owner);
+    this.#streamInput = new StreamInput(port, state.tap, owner);
     this.pump = new Pump(port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
   }
 
   get released(): boolean {
-    return this.inputs.released && this.#tap.released;
+    return this.inputs.released && this.#streamInput.released;
   }
 
   /** Nothing is left to tell, but what it waits for. */
   get connected(): boolean {
     const { wish } = this.#owner;
-    return !this.#offer && !this.#tap.isStale(wish) && this.inputs.urgency(wish) !== "now";
+    return !this.#offer && !this.#streamInput.isStale(wish) && this.inputs.urgency(wish) !== "now";
   }
 
   replace(work: Work | null): void {
     this.inputs.replace(work);
-    this.#tap.replace(work?.kind === "keep" ? work.stream : null);
+    this.#streamInput.replace(work?.kind === "keep" ? work.stream : null);
   }
 
   /** What its seat has yet to say. */
@@ -75,16 +75,16 @@ export class Upstream {
   #dueAt(): number {
     if (!this.connected) return 0;
     const { wish } = this.#owner;
-    if (!this.inputs.urgency(wish)) return this.#tap.pollAt(wish);
+    if (!this.inputs.urgency(wish)) return this.#streamInput.pollAt(wish);
     if (this.#waiting?.awaits !== wish.awaits) this.#waiting = { awaits: wish.awaits, since: this.#port.now() };
-    return this.#waiting.since + patienceMs;
+    return this.#waiting.since + pollAfterMs;
   }
 
   async #send(deadlineMs: number): Promise<boolean> {
     const { wish } = this.#owner;
     const outcomes = await Promise.all([
       this.inputs.sendNeeds(wish, deadlineMs),
-      this.#tap.sendNeeds(wish),
+      this.#streamInput.sendNeeds(wish),
       this.#makeOffer(),
     ]);
     return outcomes.every(Boolean);
@@ -95,8 +95,8 @@ export class Upstream {
     const { name } = this.#port;
     return succeeds(async () => {
       if (!offer) return;
-      await locationRegister(this.#port, name).update((seat) =>
-        seat?.signature ? seat : { operator: name, heir: null, ...seat, ...offer },
+      await locationRegister(this.#port, name).update((location) =>
+        location?.signature ? location : { operator: name, heir: null, ...location, ...offer },
       );
       this.#state.offered = true;
       this.#owner.save();

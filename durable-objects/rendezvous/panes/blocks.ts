@@ -46,7 +46,7 @@ export class Blocks {
     const key = keyOf(query, block);
     const cached = this.#cache.get(key);
     const text = cached ? undefined : this.#store.records.get<string>(key);
-    return text === undefined ? cached : this.#keep(key, PartialAggregate.decode(text), true);
+    return text === undefined ? cached : this.#putInCache(key, PartialAggregate.decode(text), true);
   }
 
   set(query: Query, block: Block, partial: PartialAggregate, stored: boolean): void {
@@ -55,7 +55,7 @@ export class Blocks {
       this.#store.put(prefixOf(query), key, partial.encode());
       this.#outsideStored.delete(query.since);
     }
-    this.#keep(key, partial, stored);
+    this.#putInCache(key, partial, stored);
   }
 
   /** A pane has been added to. The cached blocks that hold it follow, and the stored ones go. */
@@ -67,7 +67,7 @@ export class Blocks {
       const partial = this.#cache.get(key)?.partial;
       if (!partial) continue;
       mergeWithinLimit(partial, added());
-      this.#keep(key, partial, false);
+      this.#putInCache(key, partial, false);
     }
     this.#outsideStored.set(query.since, paneStart);
   }
@@ -89,7 +89,7 @@ export class Blocks {
     this.#outsideStored.delete(query.since);
   }
 
-  #keep(key: string, partial: PartialAggregate, stored: boolean) {
+  #putInCache(key: string, partial: PartialAggregate, stored: boolean) {
     const entry = { partial, stored };
     this.#cache.set(key, entry, partial.weight);
     return entry;

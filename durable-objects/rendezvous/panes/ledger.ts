@@ -15,7 +15,7 @@ interface LedgerEntry {
   unheard?: true;
 }
 
-export type LedgerState = [leaf: number, account: LedgerEntry][];
+export type LedgerState = [leaf: number, entry: LedgerEntry][];
 
 /** How far the busy leaves have reported. */
 export interface LeafProgress {
@@ -31,23 +31,23 @@ export interface LeafProgress {
 
 /** For each leaf, how much of its log has been applied. It is what makes a resent parcel harmless. */
 export class Ledger {
-  readonly #accounts: Map<number, LedgerEntry>;
+  readonly #entries: Map<number, LedgerEntry>;
 
   constructor(state: LedgerState) {
-    this.#accounts = new Map(state);
+    this.#entries = new Map(state);
   }
 
   get state(): LedgerState {
-    return [...this.#accounts];
+    return [...this.#entries];
   }
 
   through(leaf: number): number {
-    return this.#accounts.get(leaf)?.through ?? 0;
+    return this.#entries.get(leaf)?.through ?? 0;
   }
 
   /** The caller must refuse their parcels from then on, since an old first one would fit an empty account. */
   dropRetired(retired: (leaf: number) => boolean): void {
-    for (const leaf of this.#accounts.keys()) if (retired(leaf)) this.#accounts.delete(leaf);
+    for (const leaf of this.#entries.keys()) if (retired(leaf)) this.#entries.delete(leaf);
   }
 
   /** Entries are checked against a running ledger, since a merged parcel may hold one leaf's range twice. */
@@ -62,54 +62,54 @@ export class Ledger {
 
   apply(manifest: ManifestEntry[], now: number): void {
     for (const { leaf, through, reportedThrough, quiet, foldsVersion } of manifest) {
-      this.#accounts.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion });
+      this.#entries.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion });
     }
   }
 
   get appliedSequences(): Record<number, number> {
-    return Object.fromEntries(Array.from(this.#accounts, ([leaf, { through }]) => [leaf, through]));
+    return Object.fromEntries(Array.from(this.#entries, ([leaf, { through }]) => [leaf, through]));
   }
 
   /** After a takeover, every leaf is awaited as if it had been busy and last heard at `heardAt`. */
   awaitAll(leaves: TreeCell[], heardAt: number): void {
     for (const { id } of leaves) {
-      const account = this.#accounts.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
-      this.#accounts.set(id, { ...account, quiet: false, heardAt, unheard: true });
+      const entry = this.#entries.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
+      this.#entries.set(id, { ...entry, quiet: false, heardAt, unheard: true });
     }
   }
 
   /** Those of the leaves that have not reported since a takeover, their own or the rendezvous's. */
   unreportedLeaves(leaves: TreeCell[]): number[] {
-    return leaves.filter((leaf) => this.#accounts.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
+    return leaves.filter((leaf) => this.#entries.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
   }
 
   /** A deposed leaf is known to be missing, and is not waited for. */
   leafProgress(now: number, graceMs: number, deposed: TreeCell[]): LeafProgress {
-    const reports = { awaited: never, graceEndsAt: never, missing: never, missingThrough: -never };
+    const progress = { awaited: never, graceEndsAt: never, missing: never, missingThrough: -never };
     const away = deposed.filter((leaf) => this.#isAway(leaf));
     for (const { id, deposed: failover } of away) {
-      const account = this.#accounts.get(id);
-      reports.missing = Math.min(
-        reports.missing,
+      const entry = this.#entries.get(id);
+      progress.missing = Math.min(
+        progress.missing,
         failover!.time,
-        account && !account.quiet ? account.reportedThrough : never,
+        entry && !entry.quiet ? entry.reportedThrough : never,
       );
-      reports.missingThrough = Math.max(reports.missingThrough, failover!.time + limits.futureMsMax);
+      progress.missingThrough = Math.max(progress.missingThrough, failover!.time + limits.futureMsMax);
     }
-    for (const [leaf, { quiet, heardAt, reportedThrough }] of this.#accounts) {
+    for (const [leaf, { quiet, heardAt, reportedThrough }] of this.#entries) {
       if (quiet || away.some(({ id }) => id === leaf)) continue;
       if (now >= heardAt + graceMs) {
-        reports.missing = Math.min(reports.missing, reportedThrough);
-        reports.missingThrough = never;
+        progress.missing = Math.min(progress.missing, reportedThrough);
+        progress.missingThrough = never;
       } else {
-        reports.awaited = Math.min(reports.awaited, reportedThrough);
-        reports.graceEndsAt = Math.min(reports.graceEndsAt, heardAt + graceMs);
+        progress.awaited = Math.min(progress.awaited, reportedThrough);
+        progress.graceEndsAt = Math.min(progress.graceEndsAt, heardAt + graceMs);
       }
     }
-    return reports;
+    return progress;
   }
 
   #isAway({ id, deposed }: TreeCell): boolean {
-    return deposed !== undefined && (this.#accounts.get(id)?.foldsVersion ?? 0) < deposed.version;
+    return deposed !== undefined && (this.#entries.get(id)?.foldsVersion ?? 0) < deposed.version;
   }
 }

@@ -15,27 +15,27 @@ export class PaneStore {
     this.bytes = bytes;
   }
 
-  put(owner: string, key: string, value: unknown): void {
-    this.#count(owner, -this.records.sizeOf(key));
-    this.#count(owner, this.records.put(key, value));
+  put(prefix: string, key: string, value: unknown): void {
+    this.#count(prefix, -this.records.sizeOf(key));
+    this.#count(prefix, this.records.put(key, value));
   }
 
-  delete(owner: string, range: KeyRange): void {
+  delete(prefix: string, range: KeyRange): void {
     const keys = this.records.keys(range);
     if (keys.length === 0) return;
-    for (const key of keys) this.#count(owner, -this.records.sizeOf(key));
+    for (const key of keys) this.#count(prefix, -this.records.sizeOf(key));
     this.records.deleteRange(range);
   }
 
-  erase(owner: string): void {
-    this.records.deleteRange(under(owner));
-    this.#count(owner, -(this.bytes[owner] ?? 0));
+  erase(prefix: string): void {
+    this.records.deleteRange(under(prefix));
+    this.#count(prefix, -(this.bytes[prefix] ?? 0));
   }
 
-  #count(owner: string, bytes: number): void {
-    const total = (this.bytes[owner] ?? 0) + bytes;
-    if (total > 0) this.bytes[owner] = total;
-    else delete this.bytes[owner];
+  #count(prefix: string, bytes: number): void {
+    const total = (this.bytes[prefix] ?? 0) + bytes;
+    if (total > 0) this.bytes[prefix] = total;
+    else delete this.bytes[prefix];
     this.unsaved ||= bytes !== 0;
   }
 }

@@ -84,8 +84,8 @@ export class Panes {
     to: number,
     options: { limit?: number; reverse?: boolean } = {},
   ): readonly number[] {
-    const question = [set.id, from, to, options.limit, options.reverse].join();
-    const known = this.#listings.get(question);
+    const listingKey = [set.id, from, to, options.limit, options.reverse].join();
+    const known = this.#listings.get(listingKey);
     if (known) return known;
     const keys = this.#prefixesOf(set).flatMap((prefix) =>
       this.#store.records.keys(between(prefix, from, to), options),
@@ -97,7 +97,7 @@ export class Panes {
       .sort((left, right) => (options.reverse ? right - left : left - right))
       .slice(0, options.limit);
     if (this.#listings.size === listingsMax) this.#listings.clear();
-    this.#listings.set(question, starts);
+    this.#listings.set(listingKey, starts);
     return starts;
   }
 
@@ -146,11 +146,11 @@ export class Panes {
   }
 
   /** Frees what only the queries that go had, and leaves the cache as it is for those that the change does not touch. */
-  changeQueries(was: QuerySet, is: QuerySet): void {
+  changeQueries(previous: QuerySet, current: QuerySet): void {
     const membersOf = (set: PaneSet | undefined) =>
       set && [set.groupsMax, ...set.queries.map(({ since }) => since)].join();
-    for (const set of was.paneSets.values()) {
-      const next = is.paneSets.get(set.id);
+    for (const set of previous.paneSets.values()) {
+      const next = current.paneSets.get(set.id);
       if (membersOf(set) === membersOf(next)) continue;
       this.#cache.clear((key) => key.startsWith(prefixOf(set.id)));
       for (const query of set.queries) {
@@ -164,7 +164,7 @@ export class Panes {
       }
       if (!next) this.#store.erase(prefixOf(set.id));
     }
-    for (const fold of was.folds.keys()) if (!is.folds.has(fold)) this.#store.erase(prefixOf(fold));
+    for (const fold of previous.folds.keys()) if (!current.folds.has(fold)) this.#store.erase(prefixOf(fold));
     this.#listings.clear();
   }
 

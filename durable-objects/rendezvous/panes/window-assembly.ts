@@ -73,12 +73,12 @@ export class WindowAssembly {
   *#block(block: Block, shorter: number[]): Generator<PartialAggregate> {
     const { settledThrough, stepsMax = Number.POSITIVE_INFINITY, storesChangedBlocks } = this.#options;
     const end = block.start + block.lengthMs;
-    const held = this.#panes.blocks.get(this.#query, block);
-    if (!held && this.#starts(block.start, end, { limit: 1 }).length === 0) return;
-    if (!held && this.steps > stepsMax) throw new OutOfSteps();
-    const partial = held?.partial ?? this.#merged(this.#parts(block.start, end, shorter));
-    const stores = end <= settledThrough && (!held || (storesChangedBlocks === true && !held.stored));
-    if (stores || !held) this.#panes.blocks.set(this.#query, block, partial, stores);
+    const existing = this.#panes.blocks.get(this.#query, block);
+    if (!existing && this.#starts(block.start, end, { limit: 1 }).length === 0) return;
+    if (!existing && this.steps > stepsMax) throw new OutOfSteps();
+    const partial = existing?.partial ?? this.#merged(this.#parts(block.start, end, shorter));
+    const stores = end <= settledThrough && (!existing || (storesChangedBlocks === true && !existing.stored));
+    if (stores || !existing) this.#panes.blocks.set(this.#query, block, partial, stores);
     if (stores) this.steps += partial.weight * stepsPer.storedByte + stepsPer.lookUp;
     yield partial;
   }

@@ -13,16 +13,16 @@ import type { PumpWork } from "../../../runtime/pump.ts";
 export class TakeoverRecovery implements PumpWork {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #unheard: () => number[];
+  readonly #unreportedLeaves: () => number[];
 
-  constructor(port: Port, holder: DirectoryHolder, unheard: () => number[]) {
+  constructor(port: Port, holder: DirectoryHolder, unreportedLeaves: () => number[]) {
     this.#port = port;
     this.#holder = holder;
-    this.#unheard = unheard;
+    this.#unreportedLeaves = unreportedLeaves;
   }
 
   dueAt(): number {
-    return this.#holder.directory.succession.former.length + this.#unheard().length > 0 ? 0 : never;
+    return this.#holder.directory.succession.former.length + this.#unreportedLeaves().length > 0 ? 0 : never;
   }
 
   /** A leaf that has answered has still to report, so it counts as a failure, and is not called again at once. */
@@ -30,18 +30,18 @@ export class TakeoverRecovery implements PumpWork {
     const [port, holder] = [this.#port, this.#holder];
     const { directory } = holder;
     const { incarnation, tree, succession } = directory;
-    const leaves = this.#unheard().map((id) => cellName(incarnation, cellOf(tree, id)!));
-    const [recalled, erased] = await Promise.all([
+    const leaves = this.#unreportedLeaves().map((id) => cellName(incarnation, cellOf(tree, id)!));
+    const [recalled, erasures] = await Promise.all([
       Promise.all(leaves.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
       fanOut(succession.former, async (name) =>
         (await port.call("rendezvous", name, "erase", {}, promptDeadlineMs)).ok ? [name] : [],
       ),
     ]);
-    const struck = new Set(erased.flat());
-    for (const name of succession.former) if (!struck.has(name)) holder.placer.markFailed(hostIn(name)!);
-    if (struck.size > 0) {
+    const erased = new Set(erasures.flat());
+    for (const name of succession.former) if (!erased.has(name)) holder.placer.markFailed(hostIn(name)!);
+    if (erased.size > 0) {
       await amendDirectory(port, holder, (current) => {
-        const former = current.succession.former.filter((name) => !struck.has(name));
+        const former = current.succession.former.filter((name) => !erased.has(name));
         return former.length === current.succession.former.length
           ? current
           : { ...current, version: current.version + 1, succession: { ...current.succession, former } };

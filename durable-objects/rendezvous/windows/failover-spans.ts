@@ -24,11 +24,11 @@ export function overlapsFailover({ spans }: FailoverSpans, start: number, end: n
 }
 
 /** Returns its argument if no takeover is new. `tally` is the stream's. */
-export function withFailovers(doubts: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
+export function withFailovers(known: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
   const { clock, latenessMs } = tuningOf(directory.settings);
-  let all = doubts;
+  let all = known;
   for (const { version, time } of directory.tree.failovers) {
-    if (version <= doubts.version) continue;
+    if (version <= known.version) continue;
     // On a manual clock too, since a reading with no time is stamped anew when it is sent again.
     all = withSpan({ version, spans: all.spans }, time - latenessMs - marginMs, time + reachMs);
     // If the settings may have changed since, those that the heir began with may have let in a reading of any age.
@@ -38,14 +38,14 @@ export function withFailovers(doubts: FailoverSpans, directory: Directory, tally
 }
 
 /** Past `spansMax`, the oldest two become one. */
-export function withSpan(doubts: FailoverSpans, from: number, to: number): FailoverSpans {
-  if (from > to || doubts.spans.some((span) => span[0] <= from && to <= span[1])) return doubts;
+export function withSpan(known: FailoverSpans, from: number, to: number): FailoverSpans {
+  if (from > to || known.spans.some((span) => span[0] <= from && to <= span[1])) return known;
   const spans: FailoverSpans["spans"] = [];
-  for (const span of [...doubts.spans, [from, to] as [number, number]].sort((left, right) => left[0] - right[0])) {
+  for (const span of [...known.spans, [from, to] as [number, number]].sort((left, right) => left[0] - right[0])) {
     const last = spans.at(-1);
     if (last && span[0] <= last[1]) last[1] = Math.max(last[1], span[1]);
     else spans.push([...span]);
   }
   if (spans.length > spansMax) spans.splice(0, 2, [spans[0]![0], spans[1]![1]]);
-  return { ...doubts, spans };
+  return { ...known, spans };
 }

@@ -16,23 +16,23 @@ export class OpenResults {
   /** Starts of open windows that have changed since subscribers last heard. */
   readonly changed: Set<number>;
   readonly #query: Query;
-  readonly #maker: ResultBuilder;
-  readonly #pace = new Throttle();
+  readonly #builder: ResultBuilder;
+  readonly #throttle = new Throttle();
   /** By start. It answers readers while the pace allows no new one. */
-  readonly #lastMade = new Cache<PublishedResult>();
+  readonly #lastBuilt = new Cache<PublishedResult>();
   /** Whether any pane has changed since that was made. */
   #isStale = false;
-  #announcedAt = Number.NEGATIVE_INFINITY;
+  #publishedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(query: Query, maker: ResultBuilder, changed: number[]) {
+  constructor(query: Query, builder: ResultBuilder, changed: number[]) {
     this.#query = query;
-    this.#maker = maker;
+    this.#builder = builder;
     this.changed = new Set(changed);
   }
 
   /** When subscribers are next owed a result. */
   dueAt(epochMs: number): number {
-    return this.changed.size > 0 ? Math.max(this.#announcedAt + epochMs, this.#pace.freeAt) : never;
+    return this.changed.size > 0 ? Math.max(this.#publishedAt + epochMs, this.#throttle.freeAt) : never;
   }
 
   /** To be called whenever a pane has changed, whether or not anyone subscribes. */
@@ -51,8 +51,8 @@ export class OpenResults {
   }
 
   /** The results that are owed, earliest first. A large query gives only that of the current window, or the nearest. */
-  buildDue(moment: TurnContext, stepsMax: number): { results: PublishedResult[]; steps: number } {
-    const current = firstEndingAfter(this.#query.plan.window, moment.present);
+  buildDue(turn: TurnContext, stepsMax: number): { results: PublishedResult[]; steps: number } {
+    const current = firstEndingAfter(this.#query.plan.window, turn.present);
     const starts = [...this.changed].sort((left, right) => left - right);
     const wanted = [
       ...starts.filter((start) => start <= current).reverse(),
@@ -61,28 +61,28 @@ export class OpenResults {
     const results: PublishedResult[] = [];
     let steps = 0;
     for (const start of wanted.slice(0, limits.openResultsMax)) {
-      const made = this.#make(start, moment, stepsMax);
-      steps += made.steps;
-      if (made.result) results.push(made.result);
+      const built = this.#build(start, turn, stepsMax);
+      steps += built.steps;
+      if (built.result) results.push(built.result);
       else if (results.length === 0) return { results, steps };
-      if (steps + made.steps > roundStepsMax) break;
+      if (steps + built.steps > roundStepsMax) break;
     }
-    this.#pace.spend(moment.now, steps, moment.budgets.optionalRateOf(this.#query, moment.querySet));
-    this.#announcedAt = moment.now;
+    this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
+    this.#publishedAt = turn.now;
     this.changed.clear();
     this.#remember(results[0]!);
     return { results: results.sort((left, right) => left.start - right.start), steps };
   }
 
   /** The current window, or else the last one before it with readings; undefined if that is not open. */
-  latest(firstOpen: number, moment: TurnContext): PublishedResult | undefined {
+  latest(firstOpen: number, turn: TurnContext): PublishedResult | undefined {
     const { window } = this.#query.plan;
-    let start = firstEndingAfter(window, moment.present);
-    if (this.#maker.stopped) return start >= firstOpen ? this.#read(start, moment) : undefined;
+    let start = firstEndingAfter(window, turn.present);
+    if (this.#builder.stopped) return start >= firstOpen ? this.#read(start, turn) : undefined;
     while (start >= firstOpen) {
-      const result = this.#read(start, moment);
+      const result = this.#read(start, turn);
       if (!result.empty) return result;
-      const pane = this.#maker.paneIn(moment, firstOpen, start, true);
+      const pane = this.#builder.paneIn(turn, firstOpen, start, true);
       if (pane === undefined) return undefined;
       start = floorTo(pane, window.everyMs);
     }
@@ -90,33 +90,33 @@ export class OpenResults {
   }
 
   /** Any window as it stands, if it has readings. */
-  peek(start: number, moment: TurnContext): PublishedResult | undefined {
-    const result = this.#read(start, moment);
-    return result.empty && !this.#maker.stopped ? undefined : result;
+  peek(start: number, turn: TurnContext): PublishedResult | undefined {
+    const result = this.#read(start, turn);
+    return result.empty && !this.#builder.stopped ? undefined : result;
   }
 
   /** For a reader, who may ask as often as it likes. */
-  #read(start: number, moment: TurnContext): PublishedResult {
-    const waits = moment.now < this.#pace.freeAt && !this.#maker.stopped;
-    const kept = waits ? this.#lastMade.get(String(start)) : undefined;
+  #read(start: number, turn: TurnContext): PublishedResult {
+    const throttled = turn.now < this.#throttle.freeAt && !this.#builder.stopped;
+    const cached = throttled ? this.#lastBuilt.get(String(start)) : undefined;
     // The reader may be a new subscriber, who would hear nothing of the changes that this lacks.
-    if (kept && this.#isStale) this.changed.add(start);
-    if (kept) return kept;
-    const { result, steps } = this.#make(start, moment, never);
+    if (cached && this.#isStale) this.changed.add(start);
+    if (cached) return cached;
+    const { result, steps } = this.#build(start, turn, never);
     if (!result!.empty) {
-      this.#pace.spend(moment.now, steps, moment.budgets.optionalRateOf(this.#query, moment.querySet));
+      this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
       this.#remember(result!);
     }
     return result!;
   }
 
-  #make(start: number, moment: TurnContext, stepsMax: number) {
-    return this.#maker.build({ start, revision: 0, complete: !moment.missesLeaf(start, never), stepsMax }, moment);
+  #build(start: number, turn: TurnContext, stepsMax: number) {
+    return this.#builder.build({ start, revision: 0, complete: !turn.missesLeaf(start, never), stepsMax }, turn);
   }
 
   #remember(result: PublishedResult): void {
     this.#isStale = false;
-    this.#lastMade.clear();
-    this.#lastMade.set(String(result.start), result, 2 * result.json.length);
+    this.#lastBuilt.clear();
+    this.#lastBuilt.set(String(result.start), result, 2 * result.json.length);
   }
 }

@@ -45,17 +45,17 @@ export class ResultBuilder {
     return set && panes.starts(set, from, to, { reverse, limit: 1 })[0];
   }
 
-  build(order: BuildRequest, moment: TurnContext): BuiltResult {
+  build(request: BuildRequest, turn: TurnContext): BuiltResult {
     const query = this.#query;
     if (this.stopped) {
-      const result = this.#publish({ ...order, complete: false }, { rows: [], readingCount: 0 }, moment);
+      const result = this.#serialize({ ...request, complete: false }, { rows: [], readingCount: 0 }, turn);
       return { result, steps: stepsPer.result, ownSteps: 0 };
     }
     // On a manual clock, readings mostly come in order of time too.
-    const settledThrough = moment.clock === "wall" ? moment.closableThrough : moment.present;
-    const set = moment.querySet.paneSets.get(query.paneSet)!;
-    const assembly = new WindowAssembly(query, set, moment.panes, { ...order, settledThrough });
-    const partial = assembly.window(order.start);
+    const settledThrough = turn.clock === "wall" ? turn.closableThrough : turn.present;
+    const set = turn.querySet.paneSets.get(query.paneSet)!;
+    const assembly = new WindowAssembly(query, set, turn.panes, { ...request, settledThrough });
+    const partial = assembly.window(request.start);
     if (!partial) return { result: undefined, steps: assembly.steps, ownSteps: 0 };
 
     const allowance = allowanceOf(query.startedBy);
@@ -64,37 +64,34 @@ export class ResultBuilder {
       meter.spend(partial.weight * stepsPer.readByte);
       // What is sure to be too much is not begun.
       meter.require(partial.groupCount * query.plan.cost.row.steps);
-      const result = this.#publish(
-        order,
+      const result = this.#serialize(
+        request,
         query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter),
-        moment,
+        turn,
       );
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
       return { result, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;
       this.stopped = whyStopped.result(query.plan.cost, allowance);
-      return { ...this.build(order, moment), steps: meter.steps + assembly.steps };
+      return { ...this.build(request, turn), steps: meter.steps + assembly.steps };
     }
   }
 
-  #publish(
+  #serialize(
     { start, revision, complete }: BuildRequest,
-    finished: QueryOutput,
-    { now, failoverSpans: doubts }: TurnContext,
+    output: QueryOutput,
+    { now, failoverSpans }: TurnContext,
   ): PublishedResult {
     const { name, version, plan } = this.#query;
     const end = start + plan.window.lengthMs;
     const flags: Flag[] = [];
     if (start <= this.#missed.newest && end > this.#missed.oldest) flags.push("started_midway");
-    if (finished.other) flags.push("overflow");
-    if (finished.listCut) flags.push("list_cut");
-    if (overlapsFailover(doubts, start, end)) flags.push("failover");
+    if (output.other) flags.push("overflow");
+    if (output.listCut) flags.push("list_cut");
+    if (overlapsFailover(failoverSpans, start, end)) flags.push("failover");
     if (this.stopped) flags.push("stopped");
-    const empty = finished.readingCount === 0;
-    return serializeResult(
-      { query: name, version, start, end, complete, revision, flags, madeAt: now, empty },
-      finished,
-    );
+    const empty = output.readingCount === 0;
+    return serializeResult({ query: name, version, start, end, complete, revision, flags, madeAt: now, empty }, output);
   }
 }

@@ -4,7 +4,7 @@ import type { WindowCloser } from "./window-closer.ts";
 /** The steps of one turn, after which other events get theirs. A seal has its caller waiting, so it takes longer ones. */
 export const turnSteps = { usual: 500_000, seal: 20_000_000 } as const;
 
-type Job = (timeline: WindowCloser, stepsMax: number) => number;
+type Job = (closer: WindowCloser, stepsMax: number) => number;
 
 /**
  * Decides what a rendezvous works on. Closing windows comes first, then open results, then revisions. Among queries,
@@ -16,35 +16,35 @@ export class Scheduler {
   #optionalAt = Number.NEGATIVE_INFINITY;
 
   /** False if there is more to do at once. */
-  runTurn(timelines: WindowCloser[], moment: TurnContext, steps: number): boolean {
-    const turn = { left: steps };
-    const closing = this.#share(timelines, turn, (timeline, stepsMax) => timeline.closeNext(moment, stepsMax));
+  runTurn(closers: WindowCloser[], turn: TurnContext, steps: number): boolean {
+    const budget = { left: steps };
+    const closing = this.#share(closers, budget, (closer, stepsMax) => closer.closeNext(turn, stepsMax));
     // A query that is catching up must not keep the others from their subscribers for long.
-    if (turn.left <= 0 && moment.now < this.#optionalAt + moment.epochMs) return false;
-    this.#optionalAt = moment.now;
-    turn.left = Math.max(turn.left, steps / 2);
-    const idle = timelines.filter((timeline) => !closing.includes(timeline));
+    if (budget.left <= 0 && turn.now < this.#optionalAt + turn.epochMs) return false;
+    this.#optionalAt = turn.now;
+    budget.left = Math.max(budget.left, steps / 2);
+    const idle = closers.filter((closer) => !closing.includes(closer));
     const unfinished = [
       ...closing,
-      ...this.#share(idle, turn, (timeline, stepsMax) => timeline.publishOpen(moment, stepsMax)),
-      ...this.#share(idle, turn, (timeline, stepsMax) => timeline.reviseNext(moment, stepsMax)),
+      ...this.#share(idle, budget, (closer, stepsMax) => closer.publishOpen(turn, stepsMax)),
+      ...this.#share(idle, budget, (closer, stepsMax) => closer.reviseNext(turn, stepsMax)),
     ];
     if (unfinished.length === 0) this.#served.clear();
     return unfinished.length === 0;
   }
 
   /** Returns those that may have more of the job to do. */
-  #share(timelines: WindowCloser[], turn: { left: number }, job: Job): WindowCloser[] {
+  #share(closers: WindowCloser[], budget: { left: number }, job: Job): WindowCloser[] {
     const served = ({ query }: WindowCloser) => this.#served.get(query.id) ?? 0;
-    const place = (timeline: WindowCloser) => served(timeline) + timeline.closingSteps;
-    const waiting = timelines.toSorted((left, right) => place(left) - place(right));
-    while (waiting.length > 0 && turn.left > 0) {
-      const timeline = waiting.shift()!;
-      const steps = job(timeline, turn.left);
+    const rank = (closer: WindowCloser) => served(closer) + closer.closingSteps;
+    const waiting = closers.toSorted((left, right) => rank(left) - rank(right));
+    while (waiting.length > 0 && budget.left > 0) {
+      const closer = waiting.shift()!;
+      const steps = job(closer, budget.left);
       if (steps === 0) continue;
-      turn.left -= steps;
-      this.#served.set(timeline.query.id, served(timeline) + steps);
-      waiting.splice(waiting.findLastIndex((other) => place(other) <= place(timeline)) + 1, 0, timeline);
+      budget.left -= steps;
+      this.#served.set(closer.query.id, served(closer) + steps);
+      waiting.splice(waiting.findLastIndex((other) => rank(other) <= rank(closer)) + 1, 0, closer);
     }
     return waiting;
   }

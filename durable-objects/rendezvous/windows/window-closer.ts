@@ -71,24 +71,24 @@ export class WindowCloser {
   /** Whether `state` has changed in a way that must be stored. The owner clears it. */
   unsaved = false;
   readonly #state: CloserState;
-  readonly #dispatch: Dispatcher;
-  readonly #maker: ResultBuilder;
+  readonly #dispatcher: Dispatcher;
+  readonly #builder: ResultBuilder;
   readonly #open: OpenResults;
   readonly #revisions: RevisionQueue;
-  readonly #revisionPace = new Throttle();
+  readonly #revisionThrottle = new Throttle();
   /** What it last took to close a window, here and beyond. */
   #closingSteps = 0;
-  #keepingSteps = 0;
+  #deliverySteps = 0;
   /** Tries in a row that ran out of steps. Each gets more, since others may push their blocks out of the cache. */
   #failedTries = 0;
 
-  constructor(query: Query, state: CloserState, records: Records, dispatch: Dispatcher) {
+  constructor(query: Query, state: CloserState, records: Records, dispatcher: Dispatcher) {
     this.query = query;
     this.revisionLog = new RevisionLog(records, query.id, state.editions);
     this.#state = state;
-    this.#dispatch = dispatch;
-    this.#maker = new ResultBuilder(query, state.missed);
-    this.#open = new OpenResults(query, this.#maker, state.changed);
+    this.#dispatcher = dispatcher;
+    this.#builder = new ResultBuilder(query, state.missed);
+    this.#open = new OpenResults(query, this.#builder, state.changed);
     this.#revisions = new RevisionQueue(state);
   }
 
@@ -97,7 +97,7 @@ export class WindowCloser {
   }
 
   get stopped(): string | undefined {
-    return this.#maker.stopped;
+    return this.#builder.stopped;
   }
 
   get closingSteps(): number {
@@ -110,19 +110,19 @@ export class WindowCloser {
   }
 
   /** The end of the next window that has a result to give. */
-  nextEnd(moment: TurnContext): number {
-    return Math.min(this.#nextWithData(moment), this.#nextEmpty()) + this.#lengthMs;
+  nextEnd(turn: TurnContext): number {
+    return Math.min(this.#firstWithData(turn), this.#firstEmpty()) + this.#lengthMs;
   }
 
   /** When it next owes an open result or a revision. */
-  optionalDueAt(moment: TurnContext): number {
-    return Math.min(this.#open.dueAt(moment.epochMs), this.#nextRevision(moment)?.dueAt ?? never);
+  optionalDueAt(turn: TurnContext): number {
+    return Math.min(this.#open.dueAt(turn.epochMs), this.#nextRevision(turn)?.dueAt ?? never);
   }
 
   /** A pane has changed. */
-  paneChanged(paneStart: number, moment: TurnContext): void {
+  paneChanged(paneStart: number, turn: TurnContext): void {
     const state = this.#state;
-    if (moment.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
+    if (turn.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
       state.emptyFrom = paneStart;
       this.unsaved = true;
     }
@@ -134,107 +134,107 @@ export class WindowCloser {
       const revisions = this.revisionLog.lastRevision(start) ?? 0;
       // A window's first result need not wait, unless the same reading is in many.
       const waits = revisions > 0 || window.everyMs < window.lengthMs;
-      this.#revisions.schedule(start, moment.now + (waits ? revisionWaitMs(moment.now - end, revisions) : 0));
+      this.#revisions.schedule(start, turn.now + (waits ? revisionWaitMs(turn.now - end, revisions) : 0));
       this.unsaved = true;
     }
     this.#open.markStale();
-    if (this.#dispatch.demand(this.query) !== Demand.open) return;
+    if (this.#dispatcher.demand(this.query) !== Demand.open) return;
     const owed = this.#open.changed.size;
-    this.#open.paneChanged(paneStart, this.#firstOpen, moment.present);
+    this.#open.paneChanged(paneStart, this.#firstOpen, turn.present);
     // One that goes out in this same turn need not be stored as owed.
-    this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(moment.epochMs) > moment.now;
+    this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(turn.epochMs) > turn.now;
   }
 
   /** It takes no more readings. Its subscribers hear at once, and its history shows where that was. */
-  stop(reason: string, moment: TurnContext): void {
+  stop(reason: string, turn: TurnContext): void {
     if (this.#state.stoppedIn !== undefined) return;
-    const current = Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, moment.present));
-    this.#state.stoppedIn = Math.min(current, this.#nextWithData(moment));
+    const current = Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
+    this.#state.stoppedIn = Math.min(current, this.#firstWithData(turn));
     this.#state.incomplete = [];
-    this.#maker.stopped = reason;
-    this.abandonRevisions(moment);
+    this.#builder.stopped = reason;
+    this.abandonRevisions(turn);
     this.#open.changed.clear();
-    if (this.#dispatch.demand(this.query) === Demand.open) this.#open.changed.add(current);
+    if (this.#dispatcher.demand(this.query) === Demand.open) this.#open.changed.add(current);
     this.unsaved = true;
   }
 
   /** The revisions that it owes will never be made. So those windows are marked as incomplete in its history. */
-  abandonRevisions(moment: TurnContext): void {
+  abandonRevisions(turn: TurnContext): void {
     const starts = this.query.operator === null ? [] : this.#revisions.state.revise;
-    for (const start of starts) this.#abandon(start, moment);
-    if (starts.length > 0) this.#dispatch.sendGap(this.query, abandonedRevisions);
+    for (const start of starts) this.#abandon(start, turn);
+    if (starts.length > 0) this.#dispatcher.sendGap(this.query, abandonedRevisions);
     this.#revisions.dropBefore(never);
   }
 
-  closeNext(moment: TurnContext, stepsMax: number): number {
+  closeNext(turn: TurnContext, stepsMax: number): number {
     const state = this.#state;
     const { window } = this.query.plan;
-    const firstNotDue = firstEndingAfter(window, moment.closableThrough);
-    const withData = this.#firstOpen < firstNotDue ? Math.min(this.#nextWithData(moment), firstNotDue) : firstNotDue;
-    if ((withData - this.#nextEmpty()) / window.everyMs > limits.emptyWindowsMax) {
-      this.#dispatch.sendGap(this.query, `More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
+    const firstNotDue = firstEndingAfter(window, turn.closableThrough);
+    const withData = this.#firstOpen < firstNotDue ? Math.min(this.#firstWithData(turn), firstNotDue) : firstNotDue;
+    if ((withData - this.#firstEmpty()) / window.everyMs > limits.emptyWindowsMax) {
+      this.#dispatcher.sendGap(this.query, `More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
       state.closedThrough = withData - window.everyMs + window.lengthMs;
       this.unsaved = true;
     }
-    const empty = this.#nextEmpty();
+    const empty = this.#firstEmpty();
     const start = Math.min(withData, empty);
     if (start >= firstNotDue) {
-      state.closedThrough = Math.max(state.closedThrough, moment.closableThrough);
+      state.closedThrough = Math.max(state.closedThrough, turn.closableThrough);
       return 0;
     }
-    const made = this.#close(start, moment, start === empty, stepsMax);
-    if (!made.result) return made.steps;
+    const built = this.#publish(start, turn, start === empty, stepsMax);
+    if (!built.result) return built.steps;
     state.closedThrough = start + window.lengthMs;
-    this.#closingSteps = made.ownSteps;
-    this.#keepingSteps = deliveryStepsOf(made.result);
-    moment.budgets.chargeClosing(this.query, made.ownSteps, moment.now);
-    return made.steps;
+    this.#closingSteps = built.ownSteps;
+    this.#deliverySteps = deliveryStepsOf(built.result);
+    turn.budgets.chargeClosing(this.query, built.ownSteps, turn.now);
+    return built.steps;
   }
 
-  publishOpen(moment: TurnContext, stepsMax: number): number {
-    if (moment.now < this.#open.dueAt(moment.epochMs)) return 0;
-    const { results, steps } = this.#open.buildDue(moment, this.#allowing(stepsMax));
-    for (const result of results) this.#dispatch.sendOpen(this.query, result);
+  publishOpen(turn: TurnContext, stepsMax: number): number {
+    if (turn.now < this.#open.dueAt(turn.epochMs)) return 0;
+    const { results, steps } = this.#open.buildDue(turn, this.#stepsForNextTry(stepsMax));
+    for (const result of results) this.#dispatcher.sendOpen(this.query, result);
     this.#failedTries = results.length > 0 ? 0 : this.#failedTries + 1;
     this.unsaved ||= results.length === 0 || this.#state.changed.length > 0;
     return steps;
   }
 
   /** With `hurried`, one is made whenever it is owed. */
-  reviseNext(moment: TurnContext, stepsMax: number, hurried = false): number {
-    this.#reviseCompleted(moment);
-    const next = this.#nextRevision(moment);
-    if (!next || (next.dueAt > moment.now && !hurried)) return 0;
-    const { result, steps } = this.#close(next.start, moment, this.#announcesEmpty, stepsMax);
+  reviseNext(turn: TurnContext, stepsMax: number, skipsWait = false): number {
+    this.#scheduleCompleted(turn);
+    const next = this.#nextRevision(turn);
+    if (!next || (next.dueAt > turn.now && !skipsWait)) return 0;
+    const { result, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
     if (result) this.#revisions.delete(next.start);
     // It can always revise as many windows as it closes, or a slow sensor would leave it ever further behind.
     const closingRate =
-      (1000 * Throttle.weigh(this.#closingSteps + this.#keepingSteps)) / this.query.plan.window.everyMs;
-    this.#revisionPace.spend(
-      moment.now,
+      (1000 * Throttle.weigh(this.#closingSteps + this.#deliverySteps)) / this.query.plan.window.everyMs;
+    this.#revisionThrottle.spend(
+      turn.now,
       steps + (result ? deliveryStepsOf(result) : 0),
-      moment.budgets.optionalRateOf(this.query, moment.querySet) + closingRate,
+      turn.budgets.optionalRateOf(this.query, turn.querySet) + closingRate,
     );
     return steps;
   }
 
   /** The current window, or else the last one before it with readings. */
-  latest(moment: TurnContext, closedOnly: boolean): PublishedResult | undefined {
-    return (closedOnly ? undefined : this.peek(null, moment)) ?? this.revisionLog.latest(this.#closableCurrent(moment));
+  latest(turn: TurnContext, closedOnly: boolean): PublishedResult | undefined {
+    return (closedOnly ? undefined : this.peek(null, turn)) ?? this.revisionLog.latest(this.#closableCurrent(turn));
   }
 
   /** Any window as it stands, if it has readings; with no `start`, the latest if that is open. */
-  peek(start: number | null, moment: TurnContext): PublishedResult | undefined {
+  peek(start: number | null, turn: TurnContext): PublishedResult | undefined {
     const owed = this.#open.changed.size;
-    const result = start === null ? this.#open.latest(this.#firstOpen, moment) : this.#open.peek(start, moment);
+    const result = start === null ? this.#open.latest(this.#firstOpen, turn) : this.#open.peek(start, turn);
     this.unsaved ||= this.#open.changed.size > owed;
     return result;
   }
 
   /** Tells its operator how far it has come, if that is as far as `through`. */
-  reportProgress(through: number, moment: TurnContext): boolean {
+  reportProgress(through: number, turn: TurnContext): boolean {
     if (this.#state.closedThrough < through) return false;
-    this.#dispatch.sendProgress(this.query, this.#progress(this.#state.closedThrough, moment));
+    this.#dispatcher.sendProgress(this.query, this.#progress(this.#state.closedThrough, turn));
     return true;
   }
 
@@ -256,79 +256,80 @@ export class WindowCloser {
     return this.query.plan.window.lengthMs;
   }
 
-  get #announcesEmpty(): boolean {
-    return this.#dispatch.demand(this.query) >= Demand.empty;
+  get #wantsEmpty(): boolean {
+    return this.#dispatcher.demand(this.query) >= Demand.empty;
   }
 
   get #firstOpen(): number {
     return firstEndingAfter(this.query.plan.window, this.#state.closedThrough);
   }
 
-  #nextWithData(moment: TurnContext): number {
+  #firstWithData(turn: TurnContext): number {
     const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
     if (stoppedIn >= this.#firstOpen) return stoppedIn;
-    const pane = this.#maker.paneIn(moment, this.#firstOpen, never);
+    const pane = this.#builder.paneIn(turn, this.#firstOpen, never);
     return pane === undefined ? never : Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, pane));
   }
 
   /** The first open window that would be announced even if empty. */
-  #nextEmpty(): number {
+  #firstEmpty(): number {
     const { emptyFrom } = this.#state;
-    if (emptyFrom === null || !this.#announcesEmpty) return never;
+    if (emptyFrom === null || !this.#wantsEmpty) return never;
     return Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
   /** A manual clock's revisions wait for a seal, and then for nothing else. */
   #nextRevision({ clock, revisableThrough }: TurnContext): { start: number; dueAt: number } | undefined {
     const next = this.#revisions.next(revisableThrough - this.#lengthMs);
-    return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionPace.freeAt) };
+    return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
   }
 
   /** A window that lacked a leaf is revised as soon as that has reported. */
-  #reviseCompleted(moment: TurnContext): void {
+  #scheduleCompleted(turn: TurnContext): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
-      const lacking = moment.missesLeaf(start, start + this.#lengthMs) || moment.awaitsLeaf(start + this.#lengthMs);
-      if (!lacking) this.#revisions.schedule(start, moment.now);
+      const lacking = turn.missesLeaf(start, start + this.#lengthMs) || turn.awaitsLeaf(start + this.#lengthMs);
+      if (!lacking) this.#revisions.schedule(start, turn.now);
       this.unsaved ||= !lacking;
       return lacking;
     });
   }
 
-  #close(start: number, moment: TurnContext, evenIfEmpty: boolean, stepsMax: number): BuiltResult {
+  #publish(start: number, turn: TurnContext, evenIfEmpty: boolean, stepsMax: number): BuiltResult {
     const state = this.#state;
     const end = start + this.#lengthMs;
     const wasIncomplete = state.incomplete.includes(start);
-    const complete = !wasIncomplete && !moment.missesLeaf(start, end);
+    const complete = !wasIncomplete && !turn.missesLeaf(start, end);
     const isFirst = end > state.closedThrough;
-    const order = { start, revision: this.revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
-    const made = this.#maker.build({ ...order, stepsMax: this.#allowing(stepsMax) }, moment);
-    this.#failedTries = made.result ? 0 : this.#failedTries + 1;
-    if (!made.result) return made;
+    const request = { start, revision: this.revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
+    const built = this.#builder.build({ ...request, stepsMax: this.#stepsForNextTry(stepsMax) }, turn);
+    this.#failedTries = built.result ? 0 : this.#failedTries + 1;
+    if (!built.result) return built;
     if (this.stopped && !isFirst) {
-      this.#abandon(start, moment);
-      return made;
+      this.#abandon(start, turn);
+      return built;
     }
     this.#open.changed.delete(start);
     this.unsaved = true;
-    const { empty, ...kept } = made.result;
-    const result: PublishedResult = this.stopped && start === (state.stoppedIn ?? start) ? kept : made.result;
-    if (result.empty && !evenIfEmpty) return made;
+    const { empty, ...shownInHistory } = built.result;
+    const result: PublishedResult =
+      this.stopped && start === (state.stoppedIn ?? start) ? shownInHistory : built.result;
+    if (result.empty && !evenIfEmpty) return built;
     if (!complete && !wasIncomplete && !this.stopped) state.incomplete.push(start);
-    this.revisionLog.record(result, this.#closableCurrent(moment));
-    this.#dispatch.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), moment));
-    return made;
+    this.revisionLog.record(result, this.#closableCurrent(turn));
+    this.#dispatcher.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), turn));
+    return built;
   }
 
-  #abandon(start: number, moment: TurnContext): void {
+  #abandon(start: number, turn: TurnContext): void {
     const { name: query, version } = this.query;
     const [revision, end] = [this.revisionLog.nextRevision(start), start + this.#lengthMs];
     this.revisionLog.markUsed(start, revision);
-    const result = unmadeRevision({ query, version, start, end, revision, madeAt: moment.now });
-    this.#dispatch.sendToOperator(this.query, result, this.#progress(this.#state.closedThrough, moment));
+    const result = unmadeRevision({ query, version, start, end, revision, madeAt: turn.now });
+    this.#dispatcher.sendToOperator(this.query, result, this.#progress(this.#state.closedThrough, turn));
     this.unsaved = true;
   }
 
-  #allowing(stepsMax: number): number {
+  #stepsForNextTry(stepsMax: number): number {
     return stepsMax * (1 + this.#failedTries / 32);
   }
 

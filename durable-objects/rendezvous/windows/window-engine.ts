@@ -23,7 +23,7 @@ import { type CloserState, newCloserState, WindowCloser } from "./window-closer.
 const stateKey = "progress";
 const engineDirectoryKey = "basis";
 /** The steps that a query gets to finish its windows when it is given new SQL. */
-const windUpSteps = 200_000_000;
+const finishingSteps = 200_000_000;
 /** How long a successor waits for its leaves to report. */
 const takeoverWaitMs = 3000;
 
@@ -54,33 +54,33 @@ export class WindowEngine {
   readonly #port: Port;
   readonly #records: Records;
   readonly #paneStore: PaneStore;
-  readonly #spending: QueryBudgets;
-  readonly #turns = new Scheduler();
+  readonly #budgets: QueryBudgets;
+  readonly #scheduler = new Scheduler();
   /** Its books make sense only under the queries of this copy, which a successor's own may be ahead of. */
   #directory: Directory;
   #tuning: Tuning;
   /** One for each of its books' queries, in their order. */
-  #timelines: WindowCloser[];
+  #closers: WindowCloser[];
   #sealed: number;
-  #sweptAt: number;
-  #doubts: FailoverSpans;
+  #checkpointedAt: number;
+  #failoverSpans: FailoverSpans;
 
   /** The caller has it `adopt` the current directory before anything else. */
-  constructor(port: Port, records: Records, owner: DispatchContext) {
+  constructor(port: Port, records: Records, context: DispatchContext) {
     const stored = records.get<EngineState>(stateKey);
     this.#port = port;
     this.#records = records;
-    this.#directory = records.get<Directory>(engineDirectoryKey) ?? owner.directory;
+    this.#directory = records.get<Directory>(engineDirectoryKey) ?? context.directory;
     this.#tuning = tuningOf(this.#directory.settings);
     this.#paneStore = new PaneStore(records, stored?.paneBytes ?? {});
-    this.#spending = new QueryBudgets(port.now());
+    this.#budgets = new QueryBudgets(port.now());
     this.aggregates = new AggregateStore(records, querySetOf(this.#directory), this.#paneStore);
-    this.dispatch = new Dispatcher(port, records, owner, () => this.#directory, stored?.sequence ?? 0);
+    this.dispatch = new Dispatcher(port, records, context, () => this.#directory, stored?.sequence ?? 0);
     this.#sealed = stored?.sealed ?? earliestMs;
-    this.#sweptAt = stored?.sweptAt ?? port.now();
+    this.#checkpointedAt = stored?.sweptAt ?? port.now();
     this.term = stored?.term ?? 1;
-    this.#doubts = stored?.doubts ?? noFailoverSpans;
-    this.#timelines = this.#timelinesFrom(stored?.timelines ?? []);
+    this.#failoverSpans = stored?.doubts ?? noFailoverSpans;
+    this.#closers = this.#closersFrom(stored?.timelines ?? []);
     if (!stored) {
       records.put(engineDirectoryKey, this.#directory);
       this.#save();
@@ -88,20 +88,20 @@ export class WindowEngine {
   }
 
   get busy(): boolean {
-    return this.#moment().graceEndsAt < never;
+    return this.#turnContext().graceEndsAt < never;
   }
 
   adopt(directory: Directory): void {
     const { tree, succession, configVersion } = directory;
     const { ledger, tally } = this.aggregates;
     ledger.dropRetired((leaf) => isRetired(tree, leaf));
-    const doubts = withFailovers(this.#doubts, directory, tally);
-    if (succession.term > this.term || doubts !== this.#doubts) {
+    const spans = withFailovers(this.#failoverSpans, directory, tally);
+    if (succession.term > this.term || spans !== this.#failoverSpans) {
       if (succession.term > this.term)
         ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));
       this.term = succession.term;
-      this.#doubts = doubts;
-      this.#sweep();
+      this.#failoverSpans = spans;
+      this.#checkpoint();
     }
     this.#directory = { ...this.#directory, tree };
     if (configVersion > this.#directory.configVersion) this.#reconfigure(directory);
@@ -114,20 +114,20 @@ export class WindowEngine {
     const directory = withStops(given, this.#directory.queries);
     const querySet = querySetOf(directory, this.aggregates.querySet);
     if (querySet !== this.aggregates.querySet) {
-      this.#windUp(querySet);
-      this.#sweep();
+      this.#finishRemovedQueries(querySet);
+      this.#checkpoint();
       this.aggregates.changeQueries(querySet);
       this.needsSync = true;
     }
     const { clock } = this.#tuning;
     this.#directory = directory;
     this.#tuning = tuningOf(directory.settings);
-    const states = this.#timelines.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
+    const states = this.#closers.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
       if (!querySet.queries.some((query) => query.id === id)) RevisionLog.erase(this.#records, id);
     // A timeline that goes on as it was keeps its pace, or any subscriber could have that start afresh.
-    const lasting = clock === this.#tuning.clock ? this.#timelines : [];
-    this.#timelines = this.#timelinesFrom(states, lasting);
+    const reusable = clock === this.#tuning.clock ? this.#closers : [];
+    this.#closers = this.#closersFrom(states, reusable);
     this.#records.put(engineDirectoryKey, directory);
     this.#save();
   }
@@ -139,15 +139,15 @@ export class WindowEngine {
     if (!changed) return false;
     if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
       // It may have gone on accepting long after it was deposed.
-      this.#doubts = withSpan(this.#doubts, parcel.tally.oldest, parcel.tally.newest);
+      this.#failoverSpans = withSpan(this.#failoverSpans, parcel.tally.oldest, parcel.tally.newest);
       this.#save();
     }
-    const moment = this.#moment();
+    const turn = this.#turnContext();
     for (const { fold, start } of changed) {
-      for (const timeline of this.#timelines)
-        if (timeline.query.fold === fold && !timeline.stopped) timeline.paneChanged(start, moment);
+      for (const closer of this.#closers)
+        if (closer.query.fold === fold && !closer.stopped) closer.paneChanged(start, turn);
     }
-    this.#spending.chargeFolding(parcel, this.aggregates.querySet);
+    this.#budgets.chargeFolding(parcel, this.aggregates.querySet);
     this.runTurn();
     return true;
   }
@@ -156,36 +156,36 @@ export class WindowEngine {
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
     const finished = this.runTurn(turnSteps.seal);
-    if (finished) this.#sweep();
-    for (const timeline of this.#timelines) timeline.reportProgress(through, this.#moment());
+    if (finished) this.#checkpoint();
+    for (const closer of this.#closers) closer.reportProgress(through, this.#turnContext());
     this.#save();
     return finished;
   }
 
   latest(queryId: string, closedOnly: boolean): PublishedResult | undefined {
     this.runTurn();
-    const result = this.#read(queryId, (timeline, moment) => timeline.latest(moment, closedOnly));
+    const result = this.#read(queryId, (closer, turn) => closer.latest(turn, closedOnly));
     return result && result.madeAt > this.#port.now() - this.#tuning.retentionMs ? result : undefined;
   }
 
   peek(queryId: string, start: number | null): PublishedResult | undefined {
-    return this.#read(queryId, (timeline, moment) => timeline.peek(start, moment));
+    return this.#read(queryId, (closer, turn) => closer.peek(start, turn));
   }
 
   /** Null once it has reported, or if only a seal can bring the query that far. */
   reportProgress(queryId: string, through: number): number | null {
     this.runTurn();
     const { clock, waitMs } = this.#tuning;
-    const timeline = this.#timeline(queryId);
-    if (!timeline?.reportProgress(through, this.#moment()))
-      return timeline && clock === "manual" ? null : through + waitMs;
+    const closer = this.#closerOf(queryId);
+    if (!closer?.reportProgress(through, this.#turnContext()))
+      return closer && clock === "manual" ? null : through + waitMs;
     this.#save();
     return null;
   }
 
   /** The greatest start and revision that a query's closed results have had. */
   highestRevisions(queryId: string): RevisionBound | null {
-    return this.#timeline(queryId)?.state.editions.highest ?? null;
+    return this.#closerOf(queryId)?.state.editions.highest ?? null;
   }
 
   /** Does what is due, and stores it. False if there is more to do at once. */
@@ -194,50 +194,51 @@ export class WindowEngine {
     const finished = this.#advance(steps);
     let wakeAt = finished ? this.#resultDueAt(now) : now;
     const expired = wakeAt === never && this.#expiryAt() <= now;
-    if (this.aggregates.checkpointDue || expired || now >= this.#sweptAt + limits.revisableMs) this.#sweep();
+    if (this.aggregates.checkpointDue || expired || now >= this.#checkpointedAt + limits.revisableMs)
+      this.#checkpoint();
     this.needsSync ||= expired;
     if (wakeAt === never) wakeAt = this.#expiryAt();
-    if (this.#stopOverspent()) wakeAt = now;
+    if (this.#stopOverBudget()) wakeAt = now;
     this.#saveIfChanged();
     this.wakeAt = wakeAt;
     return finished;
   }
 
-  #timeline(queryId: string): WindowCloser | undefined {
-    return this.#timelines.find(({ query }) => query.id === queryId);
+  #closerOf(queryId: string): WindowCloser | undefined {
+    return this.#closers.find(({ query }) => query.id === queryId);
   }
 
   /** Making a result can store blocks, make an open result due, or stop its query. */
   #read(
     queryId: string,
-    read: (timeline: WindowCloser, moment: TurnContext) => PublishedResult | undefined,
+    read: (closer: WindowCloser, turn: TurnContext) => PublishedResult | undefined,
   ): PublishedResult | undefined {
-    const timeline = this.#timeline(queryId);
-    const moment = this.#moment();
-    const result = timeline && read(timeline, moment);
-    if (timeline) this.wakeAt = Math.min(this.wakeAt, timeline.optionalDueAt(moment));
-    if (this.#stopOverspent()) this.wakeAt = this.#port.now();
+    const closer = this.#closerOf(queryId);
+    const turn = this.#turnContext();
+    const result = closer && read(closer, turn);
+    if (closer) this.wakeAt = Math.min(this.wakeAt, closer.optionalDueAt(turn));
+    if (this.#stopOverBudget()) this.wakeAt = this.#port.now();
     this.#saveIfChanged();
     return result;
   }
 
   #advance(steps: number): boolean {
-    this.#stopOverspent();
-    return this.#turns.runTurn(this.#timelines, this.#moment(), steps);
+    this.#stopOverBudget();
+    return this.#scheduler.runTurn(this.#closers, this.#turnContext(), steps);
   }
 
   /** True if it stopped any query. That holds here at once, and for the leaves once the directory says so. */
-  #stopOverspent(): boolean {
+  #stopOverBudget(): boolean {
     const { querySet, panes } = this.aggregates;
-    const reasons = this.#spending.overBudget(this.#port.now(), querySet, panes, this.#tuning.clock);
+    const reasons = this.#budgets.overBudget(this.#port.now(), querySet, panes, this.#tuning.clock);
     const stops = querySet.queries.flatMap((query, index) => {
-      const timeline = this.#timelines[index]!;
-      const stopped = timeline.stopped ?? reasons.get(query) ?? query.stopped;
-      if (stopped) timeline.stop(stopped, this.#moment());
+      const closer = this.#closers[index]!;
+      const stopped = closer.stopped ?? reasons.get(query) ?? query.stopped;
+      if (stopped) closer.stop(stopped, this.#turnContext());
       return stopped && !query.stopped ? [{ ...query, stopped }] : [];
     });
     if (stops.length === 0) return false;
-    for (const query of stops) this.#spending.closeAccount(query);
+    for (const query of stops) this.#budgets.closeAccount(query);
     this.#directory = withStops(this.#directory, stops);
     this.aggregates.changeQueries(newQuerySet(this.#directory, querySet));
     this.#records.put(engineDirectoryKey, this.#directory);
@@ -246,53 +247,53 @@ export class WindowEngine {
   }
 
   /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise what they can. */
-  #windUp({ queries }: QuerySet): void {
-    const moment = this.#moment();
-    if (moment.clock === "wall") moment.closableThrough = moment.now;
-    for (const timeline of this.#timelines) {
-      if (queries.some(({ since }) => since === timeline.query.since)) continue;
-      for (let left = timeline.query.operator === null ? 0 : windUpSteps; left > 0; ) {
-        const steps = timeline.closeNext(moment, left) || timeline.reviseNext(moment, left, true);
+  #finishRemovedQueries({ queries }: QuerySet): void {
+    const turn = this.#turnContext();
+    if (turn.clock === "wall") turn.closableThrough = turn.now;
+    for (const closer of this.#closers) {
+      if (queries.some(({ since }) => since === closer.query.since)) continue;
+      for (let left = closer.query.operator === null ? 0 : finishingSteps; left > 0; ) {
+        const steps = closer.closeNext(turn, left) || closer.reviseNext(turn, left, true);
         left = steps > 0 ? left - steps : 0;
       }
-      timeline.abandonRevisions(moment);
-      this.#spending.closeAccount(timeline.query);
+      closer.abandonRevisions(turn);
+      this.#budgets.closeAccount(closer.query);
     }
   }
 
   #onNewClock(state: CloserState): CloserState {
     if (this.#tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
     // A query that has had no readings starts afresh, so that its results are open until they are sealed.
-    return state.editions.newest === null ? { ...state, ...this.#beginning() } : state;
+    return state.editions.newest === null ? { ...state, ...this.#startingPoint() } : state;
   }
 
-  #moment(): TurnContext {
+  #turnContext(): TurnContext {
     const now = this.#port.now();
     const { clock, epochMs } = this.#tuning;
-    const { ledger, querySet, panes, tally, finalThrough: final } = this.aggregates;
-    const outlook = watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
+    const { ledger, querySet, panes, tally, finalThrough } = this.aggregates;
+    const watermark = watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
     const present = clock === "wall" ? now : tally.newest;
     return {
-      ...outlook,
+      ...watermark,
       now,
       present,
       clock,
       epochMs,
-      failoverSpans: this.#doubts,
+      failoverSpans: this.#failoverSpans,
       querySet,
       panes,
-      budgets: this.#spending,
-      finalThrough: final,
+      budgets: this.#budgets,
+      finalThrough,
     };
   }
 
   #resultDueAt(now: number): number {
-    const moment = this.#moment();
-    const optionalAt = Math.min(...this.#timelines.map((timeline) => timeline.optionalDueAt(moment)));
-    if (moment.clock === "manual") return optionalAt;
-    const closeAt = Math.min(...this.#timelines.map((timeline) => timeline.nextEnd(moment))) + this.#tuning.waitMs;
+    const turn = this.#turnContext();
+    const optionalAt = Math.min(...this.#closers.map((closer) => closer.optionalDueAt(turn)));
+    if (turn.clock === "manual") return optionalAt;
+    const closeAt = Math.min(...this.#closers.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
     // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
-    return Math.min(optionalAt, closeAt > now ? closeAt : moment.graceEndsAt);
+    return Math.min(optionalAt, closeAt > now ? closeAt : turn.graceEndsAt);
   }
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
@@ -310,53 +311,55 @@ export class WindowEngine {
   }
 
   /** Checkpoints the books, and frees what can no longer be revised. */
-  #sweep(): void {
+  #checkpoint(): void {
     const now = this.#port.now();
     const awaitsLeaf = this.#directory.tree.cells.some(
       ({ deposed }) => deposed && now < deposed.time + this.#revisableMs,
     );
     const byClock =
       this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - this.#revisableMs;
-    const expiredThrough = Math.min(byClock, ...this.#timelines.map(({ settledThrough }) => settledThrough));
+    const expiredThrough = Math.min(byClock, ...this.#closers.map(({ settledThrough }) => settledThrough));
     this.aggregates.checkpoint(expiredThrough);
-    for (const timeline of this.#timelines) timeline.expire(expiredThrough);
-    this.#sweptAt = now;
+    for (const closer of this.#closers) closer.expire(expiredThrough);
+    this.#checkpointedAt = now;
     this.#save();
   }
 
   #saveIfChanged(): void {
-    if (this.#paneStore.unsaved || this.#timelines.some(({ unsaved }) => unsaved)) this.#save();
+    if (this.#paneStore.unsaved || this.#closers.some(({ unsaved }) => unsaved)) this.#save();
   }
 
   #save(): void {
-    const timelines = this.#timelines.map(({ state }) => state);
+    const closers = this.#closers.map(({ state }) => state);
     const stored = {
       sequence: this.dispatch.sequence,
       sealed: this.#sealed,
-      sweptAt: this.#sweptAt,
+      sweptAt: this.#checkpointedAt,
       term: this.term,
-      doubts: this.#doubts,
-      timelines,
+      doubts: this.#failoverSpans,
+      timelines: closers,
       paneBytes: this.#paneStore.bytes,
     };
     this.#records.put(stateKey, stored satisfies EngineState);
     this.#paneStore.unsaved = false;
-    for (const timeline of this.#timelines) timeline.markSaved();
+    for (const closer of this.#closers) closer.markSaved();
   }
 
-  #timelinesFrom(states: CloserState[], lasting: WindowCloser[] = []): WindowCloser[] {
+  #closersFrom(states: CloserState[], reusable: WindowCloser[] = []): WindowCloser[] {
     return this.aggregates.querySet.queries.map((query) => {
-      const same = lasting.find((timeline) => timeline.query.since === query.since);
+      const same = reusable.find((closer) => closer.query.since === query.since);
       if (same) return same;
       const known = states.find(({ id }) => id === query.id);
       const state =
-        known?.since === query.since ? known : newCloserState(query, this.#beginning(), this.aggregates.tally, known);
+        known?.since === query.since
+          ? known
+          : newCloserState(query, this.#startingPoint(), this.aggregates.tally, known);
       return new WindowCloser(query, state, this.#records, this.dispatch);
     });
   }
 
-  #beginning(): Pick<CloserState, "closedThrough" | "emptyFrom"> {
-    const { now, closableThrough: horizon } = this.#moment();
-    return { closedThrough: horizon, emptyFrom: this.#tuning.clock === "manual" ? null : now };
+  #startingPoint(): Pick<CloserState, "closedThrough" | "emptyFrom"> {
+    const { now, closableThrough } = this.#turnContext();
+    return { closedThrough: closableThrough, emptyFrom: this.#tuning.clock === "manual" ? null : now };
   }
 }
