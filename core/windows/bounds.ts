@@ -14,6 +14,11 @@ export function* startsHolding(windowing: Windowing, timeMs: number): Generator<
   for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
 }
 
+/** Whether the window [start, end) holds any time from `oldest` to `newest`, both included. */
+export function overlapsSpan(start: number, end: number, span: { oldest: number; newest: number }): boolean {
+  return start <= span.newest && end > span.oldest;
+}
+
 /**
  * Of the windows that hold a manual clock's newest reading, the start of the one that ends soonest. Undefined on the
  * wall clock, and where windows do not overlap, since the newest closed result is then always the one to show.

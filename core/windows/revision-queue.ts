@@ -1,8 +1,5 @@
 import { never } from "../protocol/time.ts";
 
-export const abandonedRevisions =
-  "Some windows have had readings for which they will not be revised. Their history says so.";
-
 const waitMsMax = 15 * 60_000;
 
 /**

@@ -63,9 +63,9 @@ export class DerivedQuery {
   }
 
   get wish(): InputNeeds {
-    const { evaluator, nextEnd } = this.#closer;
+    const { evaluator, closing, firstWithData } = this.#closer;
     const { demand, readers } = this.#output;
-    const awaited = Math.min(nextEnd, readers.awaited);
+    const awaited = Math.min(closing.endOf(firstWithData), readers.awaited);
     return {
       demand: evaluator.rollsUp && demand === Demand.open ? Demand.empty : demand,
       awaits: awaited === never ? null : evaluator.inputTimeNeededFor(awaited),
@@ -122,7 +122,7 @@ export class DerivedQuery {
   /** If an input does not answer, a closed result has to do. */
   async latest(closedOnly: boolean): Promise<PublishedResult | undefined> {
     const open = closedOnly ? null : await this.openResults.peek(null, peekDepthMax);
-    if (open && !this.#closer.isClosed(open.start)) return this.#outputOf(open.start, 0, open.evaluated).result;
+    if (open && !this.#closer.closing.isClosed(open.start)) return this.#outputOf(open.start, 0, open.evaluated).result;
     const closed = this.#revisionLog.latest(this.#closer.closableCurrent);
     return closed && closed.madeAt > this.#port.now() - this.#output.retentionMs ? closed : undefined;
   }
@@ -158,7 +158,7 @@ export class DerivedQuery {
   #abandon(start: number, status: Omit<OutputStatus, "era">): void {
     if (this.#work.kind === "join") return;
     const { query, version } = this.#work;
-    const [revision, end] = [this.#revisionLog.nextRevision(start), start + this.#closer.evaluator.window.lengthMs];
+    const [revision, end] = [this.#revisionLog.nextRevision(start), this.#closer.closing.endOf(start)];
     const result = this.#output.history.withEarlierRows(
       unmadeRevision({ query, version, start, end, revision, madeAt: this.#port.now() }),
     );
@@ -169,7 +169,7 @@ export class DerivedQuery {
     const output = this.#output;
     if (result) this.#revisionLog.record(result, this.#closer.closableCurrent);
     else this.#revisionLog.markUsed(start, revision);
-    const end = start + this.#closer.evaluator.window.lengthMs;
+    const end = this.#closer.closing.endOf(start);
     const through = this.#state.windows.closedThrough;
     output.sendToReaders([{ end, ...(empty && { empty: true }) }], { ...status, through }, () => [rows()]);
     if (!result) return;
@@ -181,7 +181,7 @@ export class DerivedQuery {
   #outputOf(start: number, revision: number, evaluated: EvaluatedWindow): WindowOutput {
     const work = this.#work;
     const { empty, complete, flags, output } = evaluated;
-    const end = start + this.#closer.evaluator.window.lengthMs;
+    const end = this.#closer.closing.endOf(start);
     if (work.kind === "join" || "tuples" in output) {
       return { rows: () => ({ start, end, version: 0, revision, empty, complete, ...tuplesWithinLimit(evaluated) }) };
     }

@@ -41,9 +41,9 @@ export class DerivedOpenResults {
 
   /** An open sheet has come or, for a window of its own, a closed one. */
   inputChanged(input: number, rows: WindowRows): void {
-    const { evaluator } = this.#closer;
+    const { evaluator, closing } = this.#closer;
     if (evaluator.rollsUp === (rows.revision === 0)) return;
-    const starts = evaluator.startsOf(rows.start).filter((start) => !this.#closer.isClosed(start));
+    const starts = evaluator.startsOf(rows.start).filter((start) => !closing.isClosed(start));
     for (const start of starts.slice(0, limits.openResultsMax)) {
       if (!evaluator.rollsUp) this.#remember(start, Object.assign(this.#knownAt(start), { [input]: rows }));
       if (!this.#changed.has(start)) this.#changed.set(start, this.#port.now());
@@ -58,13 +58,13 @@ export class DerivedOpenResults {
 
   /** The windows that have changed, if it knows enough of them. */
   *takeChanged(): Generator<OpenWindow> {
-    const closer = this.#closer;
-    this.#known.clear((start) => closer.isClosed(Number(start)));
+    const { closing } = this.#closer;
+    this.#known.clear((start) => closing.isClosed(Number(start)));
     for (const start of this.#changed.keys()) {
       const known = this.#knownAt(start);
-      if (!closer.isClosed(start) && this.#unknownInputs(start, known).length > 0) continue;
+      if (!closing.isClosed(start) && this.#unknownInputs(start, known).length > 0) continue;
       this.#changed.delete(start);
-      if (!closer.isClosed(start)) yield* this.#evaluate(start, known);
+      if (!closing.isClosed(start)) yield* this.#evaluate(start, known);
     }
   }
 
@@ -93,7 +93,7 @@ export class DerivedOpenResults {
       (each) => each !== undefined,
     );
     const start = given ?? Math.max(...starts);
-    if (given === null && (starts.length === 0 || closer.isClosed(start))) return null;
+    if (given === null && (starts.length === 0 || closer.closing.isClosed(start))) return null;
     // An input whose latest window is an earlier one has nothing in this, unless the two overlap.
     const known = newest.map((rows) => (rows?.start === start ? rows : rows && rows.end > start ? undefined : null));
     if (!(await this.#fetchUnknown(start, known, depthLeft))) return undefined;

@@ -4,11 +4,10 @@ import {
   stoppedWindow,
   type WindowEvaluator,
 } from "../../../core/planner/execute/window-evaluator.ts";
-import { limits } from "../../../core/protocol/limits.ts";
 import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
-import { closableCurrent, firstEndingAfter } from "../../../core/windows/bounds.ts";
-import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "../../../core/windows/revision-queue.ts";
+import { closableCurrent, firstEndingAfter, overlapsSpan } from "../../../core/windows/bounds.ts";
+import { type ClosingState, WindowClosing } from "../../../core/windows/closing.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
@@ -16,9 +15,7 @@ const prefix = "sheet/";
 /** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
 const budget = { turn: 4 * 1024 * 1024, finishing: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
-export interface DerivedCloserState extends RevisionQueueState {
-  /** Every window that ends by this time has been closed. */
-  closedThrough: number;
+export interface DerivedCloserState extends ClosingState {
   /** Why its query was stopped, if one of its results took too much work. */
   stopped?: string;
   /** Sheets that start before this time have been dropped, and are not taken again. */
@@ -57,10 +54,10 @@ const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/"))
 /** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
 export class DerivedWindowCloser {
   readonly evaluator: WindowEvaluator;
+  readonly closing: WindowClosing;
   readonly #records: Records;
   readonly #state: DerivedCloserState;
   readonly #inputStatuses: () => (OutputStatus | null)[];
-  #revisions: RevisionQueue;
 
   constructor(
     records: Records,
@@ -72,7 +69,7 @@ export class DerivedWindowCloser {
     this.#records = records;
     this.#state = state;
     this.#inputStatuses = inputStatuses;
-    this.#revisions = new RevisionQueue(state);
+    this.closing = new WindowClosing(evaluator.window, state);
   }
 
   static erase(records: Records): void {
@@ -89,7 +86,7 @@ export class DerivedWindowCloser {
   }
 
   get revisionDueAt(): number {
-    return this.#revisions.next()?.dueAt ?? never;
+    return this.closing.revisions.next()?.dueAt ?? never;
   }
 
   get closableCurrent(): number | undefined {
@@ -107,7 +104,11 @@ export class DerivedWindowCloser {
       newest: this.#newest,
       since: this.#most("since"),
       through: closedThrough,
-      final: Math.min(closedThrough, evaluator.completeThrough(this.#least("final")), this.#revisions.earliestStart),
+      final: Math.min(
+        closedThrough,
+        evaluator.completeThrough(this.#least("final")),
+        this.closing.revisions.earliestStart,
+      ),
       blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
       retentionMs: this.#most("retentionMs"),
       keepMs: this.#most("keepMs") + (evaluator.rollsUp ? evaluator.window.lengthMs : 0),
@@ -115,24 +116,18 @@ export class DerivedWindowCloser {
   }
 
   /** The end of the first window that has sheets and is not closed. */
-  get nextEnd(): number {
-    const { window } = this.evaluator;
-    const firstOpen = firstEndingAfter(window, this.#state.closedThrough);
+  get firstWithData(): number {
+    const { firstOpen } = this.closing;
     const key = this.#records.first(this.#range(firstOpen, never));
-    return key === undefined ? never : Math.max(firstOpen, this.evaluator.startsOf(startIn(key))[0]!) + window.lengthMs;
+    return key === undefined ? never : Math.max(firstOpen, this.evaluator.startsOf(startIn(key))[0]!);
   }
 
   /** The start of the current window if it has sheets, or else of the last one before it that has and is not closed. */
   latestOpen(now: number): number | undefined {
     const { evaluator } = this;
     const current = firstEndingAfter(evaluator.window, this.#newest ?? now);
-    const firstOpen = firstEndingAfter(evaluator.window, this.#state.closedThrough);
-    const key = this.#records.last(this.#range(firstOpen, evaluator.inputStartsOf(current)[1]));
+    const key = this.#records.last(this.#range(this.closing.firstOpen, evaluator.inputStartsOf(current)[1]));
     return key === undefined ? undefined : Math.min(current, evaluator.startsOf(startIn(key)).at(-1)!);
-  }
-
-  isClosed(start: number): boolean {
-    return start + this.evaluator.window.lengthMs <= this.#state.closedThrough;
   }
 
   /** Whether an input may still have an open sheet for this window. */
@@ -145,47 +140,44 @@ export class DerivedWindowCloser {
   rewind(input: number): void {
     for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
     Object.assign(this.#state, newDerivedCloserState(), { heldSince: this.#state.heldSince, reviseAt: [] });
-    this.#revisions = new RevisionQueue(this.#state);
+    this.closing.revisions.dropBefore(never);
   }
 
   /** False for a repeat, an older revision, or one that can no longer count. */
   take(input: number, rows: WindowRows, now: number): boolean {
+    const { closing, evaluator } = this;
     const state = this.#state;
     const key = keyOf(rows.start, input);
-    if (rows.start < this.#firstInputStart || rows.revision <= (this.#records.get<BufferedRows>(key)?.revision ?? 0))
-      return false;
+    if (rows.start < this.#firstInputStart) return false;
+    if (rows.revision <= (this.#records.get<BufferedRows>(key)?.revision ?? 0)) return false;
     this.#records.put(key, { ...rows, cameAt: now } satisfies BufferedRows);
     state.heldSince ??= now;
-    const owed = this.evaluator.startsOf(rows.start).filter((start) => this.isClosed(start) && start >= state.keptFrom);
-    // The input has waited already. Only where one sheet revises many windows do the older ones wait again.
-    const waits = owed.length > 1 && this.#newest === undefined;
-    for (const start of owed)
-      this.#revisions.schedule(
-        start,
-        waits ? now + revisionWaitMs(now - start - this.evaluator.window.lengthMs, 1) : 0,
-      );
-    if (owed.length > 0) Object.assign(state, this.#revisions.state);
+    const owed = evaluator.startsOf(rows.start).filter((start) => closing.isClosed(start) && start >= state.keptFrom);
+    // The input has already waited for stragglers. Wait again only if these rows revise several windows.
+    for (const start of owed) {
+      if (owed.length > 1 && this.#newest === undefined) closing.reviseAfterWait(start, now, 1);
+      else closing.revisions.schedule(start, 0);
+    }
+    if (owed.length > 0) Object.assign(state, this.closing.revisions.state);
     return true;
   }
 
   /** Hands over what is due: windows to close first, and then revisions. False if there is more to do at once. */
   advance(now: number, publisher: Publisher): boolean {
     const state = this.#state;
-    const { lengthMs } = this.evaluator.window;
     const watermark = this.evaluator.completeThrough(this.#least("through"));
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
     while (left > 0) {
-      const start = this.#nextStart(watermark, publisher);
-      if (start + lengthMs > watermark) break;
+      const start = this.#nextToClose(watermark, publisher);
+      if (start === undefined) break;
       const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
-      this.#goOnFrom(start, publisher);
-      state.closedThrough = start + lengthMs;
+      this.#noteClosing(start, publisher);
+      this.closing.markClosed(start);
       publisher.close(start, evaluated);
       left -= evaluated.work + budget.window;
     }
     if (left <= 0) return false;
-    state.closedThrough = Math.max(state.closedThrough, watermark);
     this.#revise(now, left, publisher);
     return this.revisionDueAt > now;
   }
@@ -193,21 +185,21 @@ export class DerivedWindowCloser {
   /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
   finishRevisions(publisher: Publisher): void {
     this.#revise(Number.MAX_SAFE_INTEGER, budget.finishing, publisher);
-    for (const start of this.#revisions.state.revise) publisher.abandon(start);
+    for (const start of this.closing.revisions.state.revise) publisher.abandon(start);
   }
 
   /** Those that are due by `time`, until it has read so many characters. */
   #revise(time: number, characters: number, publisher: Publisher): void {
     let left = characters;
     while (left > 0 && this.revisionDueAt <= time) {
-      const { start } = this.#revisions.next()!;
+      const { start } = this.closing.revisions.next()!;
       const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
       if (this.stopped) publisher.abandon(start);
       else publisher.close(start, evaluated);
-      this.#revisions.delete(start);
+      this.closing.revisions.delete(start);
       left -= evaluated.work + budget.window;
     }
-    if (left < characters) Object.assign(this.#state, this.#revisions.state);
+    if (left < characters) Object.assign(this.#state, this.closing.revisions.state);
   }
 
   /** A window as it stands, with open sheets in the place of those that have yet to come. */
@@ -236,27 +228,27 @@ export class DerivedWindowCloser {
     if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
       this.#records.deleteRange(before(prefix, keptFrom));
       state.keptFrom = Math.max(state.keptFrom, keptFrom);
-      this.#revisions.dropBefore(keptFrom);
-      Object.assign(state, this.#revisions.state);
+      this.closing.revisions.dropBefore(keptFrom);
+      Object.assign(state, this.closing.revisions.state);
     }
     // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
   }
 
   /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
-  #nextStart(watermark: number, publisher: Publisher): number {
-    const { window } = this.evaluator;
-    const withSheets = this.nextEnd - window.lengthMs;
-    const first = firstEndingAfter(window, this.#state.closedThrough);
-    const bare = (Math.min(withSheets, firstEndingAfter(window, watermark)) - first) / window.everyMs;
-    if (!this.#state.unbroken || bare <= 0) return withSheets;
-    if (bare <= limits.emptyWindowsMax && first + window.lengthMs > this.#most("since")) return first;
-    this.#state.unbroken = false;
-    publisher.skip(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
-    return withSheets;
+  #nextToClose(watermark: number, publisher: Publisher): number | undefined {
+    return this.closing.nextToClose(watermark, {
+      firstWithData: () => this.firstWithData,
+      firstEmpty: this.#state.unbroken ? this.closing.firstOpen : never,
+      lostThrough: this.#most("since"),
+      skipped: (reason) => {
+        this.#state.unbroken = false;
+        publisher.skip(reason);
+      },
+    });
   }
 
-  #goOnFrom(start: number, publisher: Publisher): void {
+  #noteClosing(start: number, publisher: Publisher): void {
     const { owed } = this.#state;
     if (owed && owed.end - owed.start === this.evaluator.window.lengthMs && owed.start < start)
       publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
@@ -288,7 +280,7 @@ export class DerivedWindowCloser {
     const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
     if (evaluated.stopReason) this.#state.stopped = evaluated.stopReason;
     const missed = this.#missed;
-    const lacks = missed !== null && start <= missed.newest && start + this.evaluator.window.lengthMs > missed.oldest;
+    const lacks = missed !== null && overlapsSpan(start, this.closing.endOf(start), missed);
     const midway = this.evaluator.rollsUp && (lacks || start < this.#firstInputStart);
     return midway ? { ...evaluated, flags: [...new Set(["started_midway" as const, ...evaluated.flags])] } : evaluated;
   }

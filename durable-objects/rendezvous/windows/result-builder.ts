@@ -3,6 +3,7 @@ import { type Flag, type PublishedResult, serializeResult } from "../../../core/
 import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
+import { overlapsSpan } from "../../../core/windows/bounds.ts";
 import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.ts";
 import { overlapsFailover } from "./failover-spans.ts";
 import type { TurnContext } from "./turn-context.ts";
@@ -86,7 +87,7 @@ export class ResultBuilder {
     const { name, version, plan } = this.#query;
     const end = start + plan.window.lengthMs;
     const flags: Flag[] = [];
-    if (start <= this.#missed.newest && end > this.#missed.oldest) flags.push("started_midway");
+    if (overlapsSpan(start, end, this.#missed)) flags.push("started_midway");
     if (output.other) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
     if (overlapsFailover(failoverSpans, start, end)) flags.push("failover");

@@ -2,17 +2,11 @@ import { newRevisionLogState, RevisionLog, type RevisionLogState } from "../../.
 import type { Query } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
-import { limits } from "../../../core/protocol/limits.ts";
 import type { Progress } from "../../../core/protocol/messages/operators.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { closableCurrent, firstEndingAfter, startsHolding } from "../../../core/windows/bounds.ts";
-import {
-  abandonedRevisions,
-  RevisionQueue,
-  type RevisionQueueState,
-  revisionWaitMs,
-} from "../../../core/windows/revision-queue.ts";
+import { type ClosingState, WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { Dispatcher } from "../delivery/dispatcher.ts";
@@ -23,11 +17,12 @@ import type { TurnContext } from "./turn-context.ts";
 /** The work that a closed result makes elsewhere: it is replicated, put in a history and logged at gateways. */
 const deliveryStepsOf = ({ json }: PublishedResult) => 50_000 + 8 * json.length;
 
-export interface CloserState extends RevisionQueueState {
+const abandonedRevisions = "Some windows have had readings for which they will not be revised. Their history says so.";
+
+/** A change of `closedThrough` alone is not worth a write, so it is stored only along with other changes. */
+export interface CloserState extends ClosingState {
   id: string;
   since: number;
-  /** Every window that ends by this time has been closed. Stored only along with other changes. */
-  closedThrough: number;
   /** Subscribers hear of empty windows that end after this time; null until a manual clock's first reading. */
   emptyFrom: number | null;
   /** The span of the readings that the stream had taken before the query existed. */
@@ -67,46 +62,43 @@ export function newCloserState(
  */
 export class WindowCloser {
   readonly query: Query;
-  readonly revisionLog: RevisionLog;
   /** Whether `state` has changed in a way that must be stored. The owner clears it. */
   unsaved = false;
+  /** The steps that it took to close the last window. */
+  closingSteps = 0;
   readonly #state: CloserState;
   readonly #dispatcher: Dispatcher;
   readonly #builder: ResultBuilder;
   readonly #open: OpenResults;
-  readonly #revisions: RevisionQueue;
+  readonly #closing: WindowClosing;
+  readonly #revisionLog: RevisionLog;
   readonly #revisionThrottle = new Throttle();
-  /** What it last took to close a window, here and beyond. */
-  #closingSteps = 0;
+  /** What the last closed result will cost to deliver. */
   #deliverySteps = 0;
   /** Tries in a row that ran out of steps. Each gets more, since others may push their blocks out of the cache. */
   #failedTries = 0;
 
   constructor(query: Query, state: CloserState, records: Records, dispatcher: Dispatcher) {
     this.query = query;
-    this.revisionLog = new RevisionLog(records, query.id, state.editions);
+    this.#revisionLog = new RevisionLog(records, query.id, state.editions);
     this.#state = state;
     this.#dispatcher = dispatcher;
     this.#builder = new ResultBuilder(query, state.missed);
     this.#open = new OpenResults(query, this.#builder, state.changed);
-    this.#revisions = new RevisionQueue(state);
+    this.#closing = new WindowClosing(query.plan.window, state);
   }
 
   get state(): CloserState {
-    return { ...this.#state, ...this.#revisions.state, changed: [...this.#open.changed] };
+    return { ...this.#state, ...this.#closing.revisions.state, changed: [...this.#open.changed] };
   }
 
   get stopped(): string | undefined {
     return this.#builder.stopped;
   }
 
-  get closingSteps(): number {
-    return this.#closingSteps;
-  }
-
   /** Every window that ends by this time has been published as it stands. */
   get settledThrough(): number {
-    return Math.min(this.#state.closedThrough, this.#revisions.earliestStart + this.#lengthMs - 1);
+    return Math.min(this.#state.closedThrough, this.#closing.revisions.earliestStart + this.#lengthMs - 1);
   }
 
   /** The end of the next window that has a result to give. */
@@ -128,19 +120,18 @@ export class WindowCloser {
     }
     const { window } = this.query.plan;
     for (const start of startsHolding(window, paneStart)) {
-      const end = start + this.#lengthMs;
-      if (end > state.closedThrough) break;
-      if (this.#revisions.has(start)) continue;
-      const revisions = this.revisionLog.lastRevision(start) ?? 0;
+      if (!this.#closing.isClosed(start)) break;
+      if (this.#closing.revisions.has(start)) continue;
+      const revisions = this.#revisionLog.lastRevision(start) ?? 0;
       // A window's first result need not wait, unless the same reading is in many.
-      const waits = revisions > 0 || window.everyMs < window.lengthMs;
-      this.#revisions.schedule(start, turn.now + (waits ? revisionWaitMs(turn.now - end, revisions) : 0));
+      if (revisions > 0 || window.everyMs < window.lengthMs) this.#closing.reviseAfterWait(start, turn.now, revisions);
+      else this.#closing.revisions.schedule(start, turn.now);
       this.unsaved = true;
     }
     this.#open.markStale();
     if (this.#dispatcher.demand(this.query) !== Demand.open) return;
     const owed = this.#open.changed.size;
-    this.#open.paneChanged(paneStart, this.#firstOpen, turn.present);
+    this.#open.paneChanged(paneStart, this.#closing.firstOpen, turn.present);
     // One that goes out in this same turn need not be stored as owed.
     this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(turn.epochMs) > turn.now;
   }
@@ -148,7 +139,7 @@ export class WindowCloser {
   /** It takes no more readings. Its subscribers hear at once, and its history shows where that was. */
   stop(reason: string, turn: TurnContext): void {
     if (this.#state.stoppedIn !== undefined) return;
-    const current = Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
+    const current = Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
     this.#state.stoppedIn = Math.min(current, this.#firstWithData(turn));
     this.#state.incomplete = [];
     this.#builder.stopped = reason;
@@ -160,32 +151,27 @@ export class WindowCloser {
 
   /** The revisions that it owes will never be made. So those windows are marked as incomplete in its history. */
   abandonRevisions(turn: TurnContext): void {
-    const starts = this.query.operator === null ? [] : this.#revisions.state.revise;
+    const starts = this.query.operator === null ? [] : this.#closing.revisions.state.revise;
     for (const start of starts) this.#abandon(start, turn);
     if (starts.length > 0) this.#dispatcher.sendGap(this.query, abandonedRevisions);
-    this.#revisions.dropBefore(never);
+    this.#closing.revisions.dropBefore(never);
   }
 
   closeNext(turn: TurnContext, stepsMax: number): number {
-    const state = this.#state;
-    const { window } = this.query.plan;
-    const firstNotDue = firstEndingAfter(window, turn.closableThrough);
-    const withData = this.#firstOpen < firstNotDue ? Math.min(this.#firstWithData(turn), firstNotDue) : firstNotDue;
-    if ((withData - this.#firstEmpty()) / window.everyMs > limits.emptyWindowsMax) {
-      this.#dispatcher.sendGap(this.query, `More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
-      state.closedThrough = withData - window.everyMs + window.lengthMs;
-      this.unsaved = true;
-    }
-    const empty = this.#firstEmpty();
-    const start = Math.min(withData, empty);
-    if (start >= firstNotDue) {
-      state.closedThrough = Math.max(state.closedThrough, turn.closableThrough);
-      return 0;
-    }
-    const built = this.#publish(start, turn, start === empty, stepsMax);
+    const firstEmpty = this.#firstEmpty();
+    const start = this.#closing.nextToClose(turn.closableThrough, {
+      firstWithData: () => this.#firstWithData(turn),
+      firstEmpty,
+      skipped: (reason) => {
+        this.#dispatcher.sendGap(this.query, reason);
+        this.unsaved = true;
+      },
+    });
+    if (start === undefined) return 0;
+    const built = this.#publish(start, turn, start >= firstEmpty, stepsMax);
     if (!built.result) return built.steps;
-    state.closedThrough = start + window.lengthMs;
-    this.#closingSteps = built.ownSteps;
+    this.#closing.markClosed(start);
+    this.closingSteps = built.ownSteps;
     this.#deliverySteps = deliveryStepsOf(built.result);
     turn.budgets.chargeClosing(this.query, built.ownSteps, turn.now);
     return built.steps;
@@ -206,10 +192,10 @@ export class WindowCloser {
     const next = this.#nextRevision(turn);
     if (!next || (next.dueAt > turn.now && !skipsWait)) return 0;
     const { result, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
-    if (result) this.#revisions.delete(next.start);
+    if (result) this.#closing.revisions.delete(next.start);
     // It can always revise as many windows as it closes, or a slow sensor would leave it ever further behind.
-    const closingRate =
-      (1000 * Throttle.weigh(this.#closingSteps + this.#deliverySteps)) / this.query.plan.window.everyMs;
+    const { everyMs } = this.query.plan.window;
+    const closingRate = (1000 * Throttle.weigh(this.closingSteps + this.#deliverySteps)) / everyMs;
     this.#revisionThrottle.spend(
       turn.now,
       steps + (result ? deliveryStepsOf(result) : 0),
@@ -220,13 +206,13 @@ export class WindowCloser {
 
   /** The current window, or else the last one before it with readings. */
   latest(turn: TurnContext, closedOnly: boolean): PublishedResult | undefined {
-    return (closedOnly ? undefined : this.peek(null, turn)) ?? this.revisionLog.latest(this.#closableCurrent(turn));
+    return (closedOnly ? undefined : this.peek(null, turn)) ?? this.#revisionLog.latest(this.#closableCurrent(turn));
   }
 
   /** Any window as it stands, if it has readings; with no `start`, the latest if that is open. */
   peek(start: number | null, turn: TurnContext): PublishedResult | undefined {
     const owed = this.#open.changed.size;
-    const result = start === null ? this.#open.latest(this.#firstOpen, turn) : this.#open.peek(start, turn);
+    const result = start === null ? this.#open.latest(this.#closing.firstOpen, turn) : this.#open.peek(start, turn);
     this.unsaved ||= this.#open.changed.size > owed;
     return result;
   }
@@ -241,7 +227,7 @@ export class WindowCloser {
   /** No window that ends by `time` will be revised again. */
   expire(time: number): void {
     const incomplete = this.#state.incomplete.filter((start) => start + this.#lengthMs > time);
-    const forgot = this.revisionLog.dropBefore(time - this.#lengthMs + 1);
+    const forgot = this.#revisionLog.dropBefore(time - this.#lengthMs + 1);
     this.unsaved ||= forgot || incomplete.length < this.#state.incomplete.length;
     this.#state.incomplete = incomplete;
   }
@@ -260,27 +246,24 @@ export class WindowCloser {
     return this.#dispatcher.demand(this.query) >= Demand.empty;
   }
 
-  get #firstOpen(): number {
-    return firstEndingAfter(this.query.plan.window, this.#state.closedThrough);
-  }
-
   #firstWithData(turn: TurnContext): number {
+    const { firstOpen } = this.#closing;
     const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
-    if (stoppedIn >= this.#firstOpen) return stoppedIn;
-    const pane = this.#builder.paneIn(turn, this.#firstOpen, never);
-    return pane === undefined ? never : Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, pane));
+    if (stoppedIn >= firstOpen) return stoppedIn;
+    const pane = this.#builder.paneIn(turn, firstOpen, never);
+    return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.query.plan.window, pane));
   }
 
   /** The first open window that would be announced even if empty. */
   #firstEmpty(): number {
     const { emptyFrom } = this.#state;
     if (emptyFrom === null || !this.#wantsEmpty) return never;
-    return Math.max(this.#firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
+    return Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
   /** A manual clock's revisions wait for a seal, and then for nothing else. */
   #nextRevision({ clock, revisableThrough }: TurnContext): { start: number; dueAt: number } | undefined {
-    const next = this.#revisions.next(revisableThrough - this.#lengthMs);
+    const next = this.#closing.revisions.next(revisableThrough - this.#lengthMs);
     return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
   }
 
@@ -288,7 +271,7 @@ export class WindowCloser {
   #scheduleCompleted(turn: TurnContext): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
       const lacking = turn.missesLeaf(start, start + this.#lengthMs) || turn.awaitsLeaf(start + this.#lengthMs);
-      if (!lacking) this.#revisions.schedule(start, turn.now);
+      if (!lacking) this.#closing.revisions.schedule(start, turn.now);
       this.unsaved ||= !lacking;
       return lacking;
     });
@@ -299,8 +282,8 @@ export class WindowCloser {
     const end = start + this.#lengthMs;
     const wasIncomplete = state.incomplete.includes(start);
     const complete = !wasIncomplete && !turn.missesLeaf(start, end);
-    const isFirst = end > state.closedThrough;
-    const request = { start, revision: this.revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
+    const isFirst = !this.#closing.isClosed(start);
+    const request = { start, revision: this.#revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
     const built = this.#builder.build({ ...request, stepsMax: this.#stepsForNextTry(stepsMax) }, turn);
     this.#failedTries = built.result ? 0 : this.#failedTries + 1;
     if (!built.result) return built;
@@ -315,15 +298,15 @@ export class WindowCloser {
       this.stopped && start === (state.stoppedIn ?? start) ? shownInHistory : built.result;
     if (result.empty && !evenIfEmpty) return built;
     if (!complete && !wasIncomplete && !this.stopped) state.incomplete.push(start);
-    this.revisionLog.record(result, this.#closableCurrent(turn));
+    this.#revisionLog.record(result, this.#closableCurrent(turn));
     this.#dispatcher.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), turn));
     return built;
   }
 
   #abandon(start: number, turn: TurnContext): void {
     const { name: query, version } = this.query;
-    const [revision, end] = [this.revisionLog.nextRevision(start), start + this.#lengthMs];
-    this.revisionLog.markUsed(start, revision);
+    const [revision, end] = [this.#revisionLog.nextRevision(start), start + this.#lengthMs];
+    this.#revisionLog.markUsed(start, revision);
     const result = unmadeRevision({ query, version, start, end, revision, madeAt: turn.now });
     this.#dispatcher.sendToOperator(this.query, result, this.#progress(this.#state.closedThrough, turn));
     this.unsaved = true;

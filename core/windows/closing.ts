@@ -1,0 +1,79 @@
+import { limits } from "../protocol/limits.ts";
+import { firstEndingAfter, type Windowing } from "./bounds.ts";
+import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "./revision-queue.ts";
+
+/** Stored as part of its owner's state. */
+export interface ClosingState extends RevisionQueueState {
+  /** Every window that ends by this time has been closed. */
+  closedThrough: number;
+}
+
+/** What the owner knows of its open windows. Windows are named by their starts, and `never` stands for none. */
+interface OpenWindows {
+  /** The first that has data. Called only if a window is due, since it may read storage. */
+  firstWithData(): number;
+  /** From this one on, windows are published even if they are empty. */
+  firstEmpty: number;
+  /** Windows that end by this time may have had data that never arrived, so they cannot be published as empty. */
+  lostThrough?: number;
+  /** Called when a run of empty windows is left out. Subscribers must be sent a gap with this reason. */
+  skipped(reason: string): void;
+}
+
+/**
+ * Decides when a query's windows close, which empty ones are published, and how long a revision waits. The rendezvous
+ * and the operators both follow it, and each brings its own watermark, data and way of building a result.
+ */
+export class WindowClosing {
+  readonly revisions: RevisionQueue;
+  readonly #window: Windowing;
+  readonly #state: ClosingState;
+
+  /** Updates `state.closedThrough` in place. The owner copies `revisions.state` into what it stores. */
+  constructor(window: Windowing, state: ClosingState) {
+    this.#window = window;
+    this.#state = state;
+    this.revisions = new RevisionQueue(state);
+  }
+
+  get firstOpen(): number {
+    return firstEndingAfter(this.#window, this.#state.closedThrough);
+  }
+
+  endOf(start: number): number {
+    return start + this.#window.lengthMs;
+  }
+
+  isClosed(start: number): boolean {
+    return this.endOf(start) <= this.#state.closedThrough;
+  }
+
+  /**
+   * The next window to publish, of those that end by `watermark`. The caller publishes it and calls `markClosed`. If
+   * there is none, all windows that end by `watermark` count as closed from here on.
+   */
+  nextToClose(watermark: number, open: OpenWindows): number | undefined {
+    const firstNotDue = firstEndingAfter(this.#window, watermark);
+    const withData = this.firstOpen < firstNotDue ? Math.min(open.firstWithData(), firstNotDue) : firstNotDue;
+    const emptyCount = (withData - open.firstEmpty) / this.#window.everyMs;
+    const mayBeLost = open.lostThrough !== undefined && this.endOf(open.firstEmpty) <= open.lostThrough;
+    const skips = emptyCount > (mayBeLost ? 0 : limits.emptyWindowsMax);
+    if (skips) {
+      open.skipped(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
+      this.markClosed(withData - this.#window.everyMs);
+    }
+    const start = skips ? withData : Math.min(withData, open.firstEmpty);
+    if (this.endOf(start) <= watermark) return start;
+    this.#state.closedThrough = Math.max(this.#state.closedThrough, watermark);
+    return undefined;
+  }
+
+  markClosed(start: number): void {
+    this.#state.closedThrough = this.endOf(start);
+  }
+
+  /** Schedules a closed window's revision for after a wait, so that it takes in further stragglers. */
+  reviseAfterWait(start: number, now: number, revisionsSoFar: number): void {
+    this.revisions.schedule(start, now + revisionWaitMs(now - this.endOf(start), revisionsSoFar));
+  }
+}
