@@ -3,7 +3,7 @@ import { sizes } from "../../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../../core/protocol/messages/operators.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { HistoryLimit } from "./storage-limit.ts";
+import { fitToHistory, historyWarnings, noteShortfall } from "./storage-limit.ts";
 
 const resultPrefix = "result/";
 /** Results by when they were made, which a revision or a backtest puts in another order than their starts. */
@@ -17,16 +17,14 @@ const positionOf = ({ start, version }: PublishedResult) =>
 /** A query's closed results: the last revision of each window, under each version of the SQL. */
 export class History {
   readonly #records: Records;
-  readonly #limit: HistoryLimit;
 
   constructor(records: Records) {
     this.#records = records;
-    this.#limit = new HistoryLimit(records);
   }
 
   /** That it is nearly full, or has been full since `madeAfter`. */
   warnings(madeAfter: number): string[] {
-    return this.#limit.warnings(madeAfter);
+    return historyWarnings(this.#records, madeAfter);
   }
 
   /** When the newest result was made. */
@@ -46,15 +44,18 @@ export class History {
 
   /** Repeats, older revisions and empty results change nothing. */
   add(results: PublishedResult[]): void {
+    const truncated: PublishedResult[] = [];
     const added = results.filter((result) => {
       if (result.empty) return false;
       const key = resultPrefix + positionOf(result);
       const stored = this.#records.get<PublishedResult>(key);
-      const fitted = result.revision > (stored?.revision ?? 0) ? this.#limit.fit(result, stored) : undefined;
+      if (result.revision <= (stored?.revision ?? 0)) return false;
+      const fitted = fitToHistory(result, stored, this.#records.storedBytes);
+      if (fitted !== result) truncated.push(result);
       if (fitted) this.#records.put(key, fitted);
       return fitted !== undefined;
     });
-    this.#limit.save();
+    noteShortfall(this.#records, truncated);
     const [first] = added;
     if (!first) return;
     const madeAt = Math.ceil(Math.max(...added.map((result) => result.madeAt)));

@@ -23,54 +23,42 @@ interface Shortfall {
 
 const asTruncated = (flags: Flag[]) => ({ complete: false, flags: [...new Set<Flag>([...flags, "truncated"])] });
 
-/** Holds a query's history to `historyBytesMax`. */
-export class HistoryLimit {
-  readonly #records: Records;
-  #unsaved: Shortfall | undefined;
+/**
+ * What to store of a result in the history, in place of its earlier revision if there is one. Past `historyBytesMax`,
+ * that is the result with only the earlier revision's rows. Once such results have used up their room too, it is nothing.
+ */
+export function fitToHistory(result: PublishedResult, earlier: PublishedResult | undefined, storedBytes: number) {
+  if (storedBytes < limits.historyBytesMax) return result;
+  if (!earlier && storedBytes >= (limits.historyBytesMax + limits.operatorBytesMax) / 2) return undefined;
+  const whole: Result = JSON.parse(result.json);
+  const { rows = [], other }: Partial<Result> = earlier ? JSON.parse(earlier.json) : {};
+  return { ...result, json: JSON.stringify({ ...whole, ...asTruncated(whole.flags), rows, other }) };
+}
 
-  constructor(records: Records) {
-    this.#records = records;
-  }
+/** Records that these results did not fit in the history whole, so that users can be warned. */
+export function noteShortfall(records: Records, results: Shortfall[]): void {
+  if (results.length === 0) return;
+  const all = [...results, records.get<Shortfall>(shortfallKey) ?? results[0]!];
+  records.put(shortfallKey, {
+    start: Math.min(...all.map(({ start }) => start)),
+    end: Math.max(...all.map(({ end }) => end)),
+    madeAt: Math.max(...all.map(({ madeAt }) => madeAt)),
+  } satisfies Shortfall);
+}
 
-  /**
-   * What to store of a result, in the place of its earlier revision if there is one. When the history is full, that is
-   * the result with no more than that revision's rows; and when even such results have used up their room, nothing.
-   */
-  fit(result: PublishedResult, earlier: PublishedResult | undefined): PublishedResult | undefined {
-    const { storedBytes } = this.#records;
-    if (storedBytes < limits.historyBytesMax) return result;
-    const known = this.#unsaved ?? this.#records.get<Shortfall>(shortfallKey) ?? result;
-    this.#unsaved = {
-      start: Math.min(known.start, result.start),
-      end: Math.max(known.end, result.end),
-      madeAt: Math.max(known.madeAt, result.madeAt),
-    };
-    if (!earlier && storedBytes >= (limits.historyBytesMax + limits.operatorBytesMax) / 2) return undefined;
-    const whole: Result = JSON.parse(result.json);
-    const { rows = [], other }: Partial<Result> = earlier ? JSON.parse(earlier.json) : {};
-    return { ...result, json: JSON.stringify({ ...whole, ...asTruncated(whole.flags), rows, other }) };
+export function historyWarnings(records: Records, madeAfter: number): string[] {
+  const { storedBytes } = records;
+  const warnings: string[] = [];
+  const shortfall = records.get<Shortfall>(shortfallKey);
+  if (shortfall && shortfall.madeAt > madeAfter) {
+    const span = `from ${formatTime(shortfall.start)} to ${formatTime(shortfall.end)}`;
+    warnings.push(`Its history ran out of room, so results ${span} may be missing there, or flagged \`truncated\`.`);
   }
-
-  /** To be called after `fit`, before any await. */
-  save(): void {
-    if (this.#unsaved) this.#records.put(shortfallKey, this.#unsaved);
-    this.#unsaved = undefined;
+  if (isNearlyFull(storedBytes, limits.historyBytesMax)) {
+    const share = percentFull(storedBytes, limits.historyBytesMax);
+    warnings.push(`Its history is ${share} full (historyBytesMax). At 100% it keeps no new rows. ${advice}`);
   }
-
-  warnings(madeAfter: number): string[] {
-    const { storedBytes } = this.#records;
-    const warnings: string[] = [];
-    const shortfall = this.#records.get<Shortfall>(shortfallKey);
-    if (shortfall && shortfall.madeAt > madeAfter) {
-      const span = `from ${formatTime(shortfall.start)} to ${formatTime(shortfall.end)}`;
-      warnings.push(`Its history ran out of room, so results ${span} may be missing there, or flagged \`truncated\`.`);
-    }
-    if (isNearlyFull(storedBytes, limits.historyBytesMax)) {
-      const share = percentFull(storedBytes, limits.historyBytesMax);
-      warnings.push(`Its history is ${share} full (historyBytesMax). At 100% it keeps no new rows. ${advice}`);
-    }
-    return warnings;
-  }
+  return warnings;
 }
 
 /** Results that are to wait in an operator's storage, for its other inputs or for a reader, as far as they fit. */
