@@ -98,9 +98,8 @@ export class Webhooks {
   #loadHead(): QueuedMessage[] {
     const head = this.#head;
     const limit = Math.min(headMax, this.#state.undelivered) - head.length;
-    for (const key of limit > 0
-      ? this.#records.keys(onwards(prefix, (head.at(-1)?.sequence ?? 0) + 1), { limit })
-      : []) {
+    if (limit <= 0) return head;
+    for (const key of this.#records.keys(onwards(prefix, (head.at(-1)?.sequence ?? 0) + 1), { limit })) {
       const { body: _, ...message } = this.#records.get<Message>(key)!;
       head.push({ ...message, sending: false });
     }

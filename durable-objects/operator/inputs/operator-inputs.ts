@@ -34,8 +34,13 @@ export interface OperatorInputsState {
   stamp: number;
 }
 
-interface WorkState {
+/** What the classes of this folder need of the operator that they work for. */
+export interface InputContext {
   readonly work: Work;
+  readonly wish: InputNeeds;
+  /** Whether the operator has moved, so that its name differs from the one in the directory's query. */
+  readonly moved: boolean;
+  readonly ending: boolean;
   save(): void;
 }
 
@@ -43,12 +48,12 @@ interface WorkState {
 export class OperatorInputs {
   readonly #port: Port;
   readonly #state: OperatorInputsState;
-  readonly #owner: WorkState;
+  readonly #context: InputContext;
 
-  constructor(port: Port, state: OperatorInputsState, owner: WorkState) {
+  constructor(port: Port, state: OperatorInputsState, context: InputContext) {
     this.#port = port;
     this.#state = state;
-    this.#owner = owner;
+    this.#context = context;
   }
 
   /** In the order of the stages. */
@@ -103,7 +108,7 @@ export class OperatorInputs {
 
   async #sendTo(edge: Edge, needs: InputNeeds, deadlineMs: number): Promise<boolean> {
     const state = this.#state;
-    const { work } = this.#owner;
+    const { work } = this.#context;
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
     const sent = { reader: this.#port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
@@ -116,14 +121,14 @@ export class OperatorInputs {
         request.filter = { ...derivedSql, branch: stage.branch, term: stage.terms[0]! };
     }
     edge.told = null;
-    this.#owner.save();
+    this.#context.save();
 
     const reply = await askOperator(this.#port, edge.operator, "follow", request, deadlineMs);
     if (!reply.ok && reply.code !== "gone") return false;
     if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
     else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: sent });
     else Object.assign(edge, { kind: "unborn", operator: this.#nameFor(stage!), standing: null });
-    this.#owner.save();
+    this.#context.save();
     return true;
   }
 

@@ -5,7 +5,7 @@ import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
-import type { InputNeeds } from "./operator-inputs.ts";
+import type { InputContext, InputNeeds } from "./operator-inputs.ts";
 
 /** A busy query's result comes unasked within this of being due. */
 const slackMs = 1000;
@@ -22,22 +22,16 @@ export interface StreamInputState {
   asked: { awaits: number; againAt: number | null } | null;
 }
 
-interface MoveState {
-  /** Whether it no longer goes by the name that the directory's query has for it. */
-  readonly moved: boolean;
-  save(): void;
-}
-
 /** What an operator asks of the rendezvous that makes its results, beyond those with readings. */
 export class StreamInput {
   readonly #port: Port;
   readonly #state: StreamInputState;
-  readonly #owner: MoveState;
+  readonly #context: InputContext;
 
-  constructor(port: Port, state: StreamInputState, owner: MoveState) {
+  constructor(port: Port, state: StreamInputState, context: InputContext) {
     this.#port = port;
     this.#state = state;
-    this.#owner = owner;
+    this.#context = context;
   }
 
   get released(): boolean {
@@ -68,7 +62,7 @@ export class StreamInput {
   }
 
   #wanted(stream: string, { demand }: InputNeeds): Feed | undefined {
-    const wanted = stream === this.#state.stream && (demand !== null || this.#owner.moved);
+    const wanted = stream === this.#state.stream && (demand !== null || this.#context.moved);
     return wanted ? { operator: this.#port.name, demand } : undefined;
   }
 
@@ -83,14 +77,14 @@ export class StreamInput {
     const { listed } = this.#state;
     const id = incarnationOf(this.#port.name);
     listed[stream] = "unsure";
-    this.#owner.save();
+    this.#context.save();
     // Always a new version, which fences an earlier change that is still on its way.
     await changeDirectory(this.#port, stream, ({ feeds: { [id]: _, ...others } }) => ({
       feeds: feed ? { ...others, [id]: feed } : others,
     }));
     if (feed) listed[stream] = feed;
     else delete listed[stream];
-    this.#owner.save();
+    this.#context.save();
   }
 
   async #poll(stream: string, awaits: number): Promise<void> {
@@ -101,6 +95,6 @@ export class StreamInput {
     if (stream !== this.#state.stream) return;
     const overdueMs = Math.min(pauseMsMax, port.now() - (dueAt ?? 0));
     this.#state.asked = { awaits, againAt: dueAt === null ? null : Math.max(dueAt, port.now() + overdueMs) + slackMs };
-    this.#owner.save();
+    this.#context.save();
   }
 }

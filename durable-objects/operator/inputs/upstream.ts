@@ -3,7 +3,7 @@ import { locationRegister } from "../../../cluster/registers/client.ts";
 import type { OperatorLocation, Work } from "../../../core/protocol/messages/operators.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
-import { type InputNeeds, OperatorInputs, type OperatorInputsState } from "./operator-inputs.ts";
+import { type InputContext, OperatorInputs, type OperatorInputsState } from "./operator-inputs.ts";
 import { StreamInput, type StreamInputState } from "./stream-input.ts";
 
 /** How long an input may be behind the others before it is asked whether it is only idle. */
@@ -22,30 +22,22 @@ export const newUpstreamState = (): UpstreamState => ({
   offered: false,
 });
 
-interface UpstreamHost {
-  readonly work: Work;
-  readonly wish: InputNeeds;
-  readonly moved: boolean;
-  readonly ending: boolean;
-  save(): void;
-}
-
 /** All the calls that an operator makes against the flow of results. They start only from an alarm or a Worker's call. */
 export class Upstream {
   readonly inputs: OperatorInputs;
   readonly pump: Pump;
   readonly #port: Port;
   readonly #state: UpstreamState;
-  readonly #owner: UpstreamHost;
+  readonly #context: InputContext;
   readonly #streamInput: StreamInput;
   #waiting: { awaits: number | null; since: number } | undefined;
 
-  constructor(port: Port, state: UpstreamState, owner: UpstreamHost) {
+  constructor(port: Port, state: UpstreamState, context: InputContext) {
     this.#port = port;
     this.#state = state;
-    this.#owner = owner;
-    this.inputs = new OperatorInputs(port, state.inputs, owner);
-    this.#streamInput = new StreamInput(port, state.tap, owner);
+    this.#context = context;
+    this.inputs = new OperatorInputs(port, state.inputs, context);
+    this.#streamInput = new StreamInput(port, state.tap, context);
     this.pump = new Pump(port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
   }
 
@@ -55,7 +47,7 @@ export class Upstream {
 
   /** Nothing is left to tell, but what it waits for. */
   get connected(): boolean {
-    const { wish } = this.#owner;
+    const { wish } = this.#context;
     return !this.#offer && !this.#streamInput.isStale(wish) && this.inputs.urgency(wish) !== "now";
   }
 
@@ -66,7 +58,7 @@ export class Upstream {
 
   /** What its seat has yet to say. */
   get #offer(): Pick<OperatorLocation, "signature" | "reads"> | undefined {
-    const { work, ending } = this.#owner;
+    const { work, ending } = this.#context;
     if (this.#state.offered || ending) return undefined;
     if (work.kind === "join") return { signature: work.stage.join!.signature };
     return work.kind === "derive" ? work.unnamed : undefined;
@@ -74,14 +66,14 @@ export class Upstream {
 
   #dueAt(): number {
     if (!this.connected) return 0;
-    const { wish } = this.#owner;
+    const { wish } = this.#context;
     if (!this.inputs.urgency(wish)) return this.#streamInput.pollAt(wish);
     if (this.#waiting?.awaits !== wish.awaits) this.#waiting = { awaits: wish.awaits, since: this.#port.now() };
     return this.#waiting.since + pollAfterMs;
   }
 
   async #send(deadlineMs: number): Promise<boolean> {
-    const { wish } = this.#owner;
+    const { wish } = this.#context;
     const outcomes = await Promise.all([
       this.inputs.sendNeeds(wish, deadlineMs),
       this.#streamInput.sendNeeds(wish),
@@ -99,7 +91,7 @@ export class Upstream {
         location?.signature ? location : { operator: name, heir: null, ...location, ...offer },
       );
       this.#state.offered = true;
-      this.#owner.save();
+      this.#context.save();
     });
   }
 }

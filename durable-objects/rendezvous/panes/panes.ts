@@ -2,12 +2,12 @@ import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet, Query, QuerySet, SharedFold } from "../../../core/folds/query-set.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import { Blocks } from "./blocks.ts";
 import { Pane, type StoredPane } from "./pane.ts";
 import type { PaneStore } from "./pane-store.ts";
 
-const listingsMax = 512;
 /** A stored pane of more characters than this has changes appended, until those are as large as the rest. */
 const appendFromCharacters = 256 * 1024;
 
@@ -34,7 +34,7 @@ export class Panes {
   readonly #cache = new Cache<Pane>();
   readonly #unwritten = new Map<string, Unwritten>();
   /** Answers of `starts`, since each turn asks the same for every query. */
-  readonly #listings = new Map<string, readonly number[]>();
+  readonly #listings = new Cache<readonly number[]>();
   readonly #hasFoldPanes = new Map<string, boolean>();
 
   constructor(store: PaneStore) {
@@ -96,8 +96,7 @@ export class Panes {
     const starts = [...found]
       .sort((left, right) => (options.reverse ? right - left : left - right))
       .slice(0, options.limit);
-    if (this.#listings.size === listingsMax) this.#listings.clear();
-    this.#listings.set(listingKey, starts);
+    this.#listings.set(listingKey, starts, weigh(listingKey, starts));
     return starts;
   }
 

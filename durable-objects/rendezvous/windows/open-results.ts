@@ -67,10 +67,9 @@ export class OpenResults {
       else if (results.length === 0) return { results, steps };
       if (steps + built.steps > roundStepsMax) break;
     }
-    this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
     this.#publishedAt = turn.now;
     this.changed.clear();
-    this.#remember(results[0]!);
+    this.#remember(results[0]!, steps, turn);
     return { results: results.sort((left, right) => left.start - right.start), steps };
   }
 
@@ -103,10 +102,7 @@ export class OpenResults {
     if (cached && this.#isStale) this.changed.add(start);
     if (cached) return cached;
     const { result, steps } = this.#build(start, turn, never);
-    if (!result!.empty) {
-      this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
-      this.#remember(result!);
-    }
+    if (!result!.empty) this.#remember(result!, steps, turn);
     return result!;
   }
 
@@ -114,7 +110,9 @@ export class OpenResults {
     return this.#builder.build({ start, revision: 0, complete: !turn.missesLeaf(start, never), stepsMax }, turn);
   }
 
-  #remember(result: PublishedResult): void {
+  /** Charges the throttle for `steps`, and keeps `result` for those who read before it allows another. */
+  #remember(result: PublishedResult, steps: number, turn: TurnContext): void {
+    this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
     this.#isStale = false;
     this.#lastBuilt.clear();
     this.#lastBuilt.set(String(result.start), result, 2 * result.json.length);

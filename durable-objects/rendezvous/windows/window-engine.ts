@@ -303,21 +303,15 @@ export class WindowEngine {
     const ends = [...querySet.paneSets.values()].flatMap((set) =>
       panes.starts(set, earliestMs - set.lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + set.lengthMs),
     );
-    return ends.length === 0 ? never : Math.max(...ends) + this.#revisableMs;
-  }
-
-  get #revisableMs(): number {
-    return revisableMsOf(this.#tuning);
+    return ends.length === 0 ? never : Math.max(...ends) + revisableMsOf(this.#tuning);
   }
 
   /** Checkpoints the books, and frees what can no longer be revised. */
   #checkpoint(): void {
     const now = this.#port.now();
-    const awaitsLeaf = this.#directory.tree.cells.some(
-      ({ deposed }) => deposed && now < deposed.time + this.#revisableMs,
-    );
-    const byClock =
-      this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - this.#revisableMs;
+    const revisableMs = revisableMsOf(this.#tuning);
+    const awaitsLeaf = this.#directory.tree.cells.some(({ deposed }) => deposed && now < deposed.time + revisableMs);
+    const byClock = this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - revisableMs;
     const expiredThrough = Math.min(byClock, ...this.#closers.map(({ settledThrough }) => settledThrough));
     this.aggregates.checkpoint(expiredThrough);
     for (const closer of this.#closers) closer.expire(expiredThrough);
@@ -330,17 +324,15 @@ export class WindowEngine {
   }
 
   #save(): void {
-    const closers = this.#closers.map(({ state }) => state);
-    const stored = {
+    this.#records.put(stateKey, {
       sequence: this.dispatch.sequence,
       sealed: this.#sealed,
       sweptAt: this.#checkpointedAt,
       term: this.term,
       doubts: this.#failoverSpans,
-      timelines: closers,
+      timelines: this.#closers.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
-    };
-    this.#records.put(stateKey, stored satisfies EngineState);
+    } satisfies EngineState);
     this.#paneStore.unsaved = false;
     for (const closer of this.#closers) closer.markSaved();
   }
