@@ -3,7 +3,6 @@ import { compareKeys } from "../aggregates/order.ts";
 import { summaryKind } from "../aggregates/registry.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import { distinctMeasures, type Measure } from "../sql/plan/measure.ts";
-import type { AggregatePlan } from "../sql/plan/plan.ts";
 
 const formatVersion = 1;
 
@@ -17,6 +16,9 @@ export interface Group {
 }
 
 type Layout = readonly Pick<Measure, "key" | "summary" | "size">[];
+
+/** A plan, as far as a partial needs it. */
+type Measured = { readonly measures: readonly Measure[] };
 
 type EncodedGroup = [key: Key, ...summaries: Json[]];
 
@@ -54,7 +56,7 @@ export class PartialAggregate {
   }
 
   /** Holds just the aggregates of this plan, or of these plans of one fold. */
-  static empty(plans: AggregatePlan | readonly AggregatePlan[], groupsMax: number): PartialAggregate {
+  static empty(plans: Measured | readonly Measured[], groupsMax: number): PartialAggregate {
     return new PartialAggregate(distinctMeasures([plans].flat().flatMap(({ measures }) => measures)), groupsMax);
   }
 
