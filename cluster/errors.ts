@@ -1,5 +1,7 @@
 import type { Exhaustion } from "../core/protocol/exhaustion.ts";
 import type { Refusal } from "../core/protocol/messages/reply.ts";
+import { retrying } from "../runtime/calls.ts";
+import type { Caller } from "../runtime/port.ts";
 
 /** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
 export class Failure extends Error {
@@ -31,6 +33,16 @@ export function failureOf(refusal: Refusal): Failure {
     case "full":
       return new Failure(409, "too_many", refusal.message);
   }
+}
+
+/** For a call that has to succeed: retries it while the callee is unreachable, and throws if it is still refused. */
+export async function requireAnswer<Answer extends { ok: true }>(
+  caller: Caller,
+  attempt: () => Promise<Answer | Refusal>,
+): Promise<Answer> {
+  const reply = await retrying<Answer | Refusal>(caller, attempt);
+  if (!reply.ok) throw failureOf(reply);
+  return reply;
 }
 
 /** The same 503, with its cause named. The rest of its message stays, since it may say how many readings were taken. */

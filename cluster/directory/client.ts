@@ -7,7 +7,7 @@ import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { failureOf } from "../errors.ts";
 import { askRendezvous, callWithFailover, suspectCell } from "../failure-detection/failover-client.ts";
-import { directoryRegister } from "../registers/client.ts";
+import { directoryRegister, updateDirectory } from "../registers/client.ts";
 
 const flushMs = 5000;
 
@@ -30,12 +30,11 @@ export async function changeDirectory(
   change: Change,
   { drain = false } = {},
 ): Promise<Directory | null> {
-  const directory = await directoryRegister(caller, incarnation).update((current) => {
-    const changed = current && !current.deleted ? change(current) : null;
-    if (!current || !changed) return current;
-    return { ...current, ...changed, version: current.version + 1, configVersion: current.version + 1 };
+  const directory = await updateDirectory(caller, incarnation, (current) => {
+    const [changed, version] = [change(current), current.version + 1];
+    return changed ? { ...current, ...changed, version, configVersion: version } : current;
   });
-  if (!directory || directory.deleted) return null;
+  if (!directory) return null;
   await askRendezvous(caller, directory, "configure", { directory });
   await askLeaves(caller, directory, "configure", { directory, ...(drain && { drain: "stable" as const }) });
   return directory;

@@ -6,7 +6,7 @@ import type { Tree } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Failure } from "../errors.ts";
 import type { Placer } from "../placement/placer.ts";
-import { directoryRegister, editDirectory } from "../registers/client.ts";
+import { editDirectory, updateDirectory } from "../registers/client.ts";
 
 /** The part of a role that holds its copy of the directory. */
 export interface DirectoryHolder {
@@ -42,10 +42,7 @@ export function amendDirectory(
   holder: Adopter,
   change: (directory: Directory) => Directory,
 ): Promise<boolean> {
-  const register = directoryRegister(port, holder.directory.incarnation);
-  return adopting(port, holder, () =>
-    register.update((current) => (current && !current.deleted ? change(current) : current)),
-  );
+  return adopting(port, holder, () => updateDirectory(port, holder.directory.incarnation, change));
 }
 
 /** The same for a change that the directory makes itself. */

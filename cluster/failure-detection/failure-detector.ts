@@ -1,6 +1,7 @@
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import { refreshDirectory } from "../directory/editor.ts";
 
@@ -32,7 +33,7 @@ export class FailureDetector {
   #retryMs: number = retry.ms;
   /** Whether anyone else has found the primary silent, or it has sent no heartbeat since the probes began. */
   #grounds = { reported: false, silent: false };
-  #finding: Promise<void> | undefined;
+  readonly #finding = new OneAtATime();
 
   constructor(port: Port, duty: MonitoringReplica, expectedBy: number) {
     this.#port = port;
@@ -50,24 +51,21 @@ export class FailureDetector {
   alarm(): void {
     const now = this.#port.now();
     if (now >= this.#expectedBy) this.#port.background(this.suspect({ reported: false }));
-    this.#port.wakeBy(this.#finding ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
+    this.#port.wakeBy(this.#finding.busy ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
   }
 
   /** Returns once the primary has answered, or this has claimed, with success or not. */
   suspect({ reported = true } = {}): Promise<void> {
-    if (!this.#finding) {
+    this.#grounds.reported ||= reported;
+    return this.#finding.run(async () => {
       this.#grounds = { reported, silent: true };
       // Whatever becomes of it, something will look again.
       this.#expectedBy = this.#port.now() + probes.count * probes.everyMs + this.#retryMs;
       this.#retryMs = Math.min(retry.msMax, 2 * this.#retryMs);
       this.#port.wakeBy(this.#expectedBy);
-      this.#finding = this.#findOut().then(() => {
-        this.#finding = undefined;
-        this.#port.wakeBy(Math.max(this.#expectedBy, this.#port.now() + retry.ms));
-      });
-    }
-    this.#grounds.reported ||= reported;
-    return this.#finding;
+      await this.#findOut();
+      this.#port.wakeBy(Math.max(this.#expectedBy, this.#port.now() + retry.ms));
+    });
   }
 
   async #findOut(): Promise<void> {

@@ -1,16 +1,15 @@
-import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
 import type { ListRequest, TaggedValue } from "../../core/protocol/messages/register.ts";
-import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
+import { unreachable } from "../../core/protocol/messages/reply.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
-import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName, directoryName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { CallerCache } from "../../runtime/cache/caller-cache.ts";
-import { randomId, retrying } from "../../runtime/calls.ts";
+import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { directoryKey } from "../directory/fetch.ts";
-import { failureOf } from "../errors.ts";
+import { failureOf, requireAnswer } from "../errors.ts";
 import type { RegisterRole } from "./paxos/peers.ts";
 import { askRegister } from "./requests.ts";
 
@@ -19,19 +18,6 @@ const pauseMsMax = 2000;
 
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
 const remembered = new CallerCache<TaggedValue>();
-
-/** A request that some copy has to answer for the caller to go on. */
-async function demandOfRegister<Role extends RegisterRole, Method extends MethodOf<Role>>(
-  caller: Caller,
-  role: Role,
-  name: string,
-  method: Method,
-  request: RequestOf<Role, Method>,
-): Promise<AnswerOf<Role, Method>> {
-  const reply = await retrying<{ ok: true } | Refusal>(caller, () => askRegister(caller, role, name, method, request));
-  if (!reply.ok) throw failureOf(reply);
-  return reply as AnswerOf<Role, Method>;
-}
 
 /** One register, seen from outside. */
 export class RegisterClient<Value> {
@@ -70,7 +56,7 @@ export class RegisterClient<Value> {
       if (value === current && !evenIfSame) return value;
       const next = { tag: randomId(this.#caller), value };
       const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
-      ({ held } = await demandOfRegister(this.#caller, role, name, "swap", swap));
+      ({ held } = await requireAnswer(this.#caller, () => askRegister(this.#caller, role, name, "swap", swap)));
       if (held?.tag === next.tag) return value;
       if (contest === 0) continue;
       // Hundreds of cells may be changing the tree at once, and only one wins each round.
@@ -83,7 +69,8 @@ export class RegisterClient<Value> {
   async #held(): Promise<TaggedValue | null> {
     const { role, name, key } = this.#address;
     const known = remembered.get(this.#caller, `${name} ${key}`);
-    const { held } = await demandOfRegister(this.#caller, role, name, "read", { key, known: known?.tag });
+    const request = { key, known: known?.tag };
+    const { held } = await requireAnswer(this.#caller, () => askRegister(this.#caller, role, name, "read", request));
     if (!held || held.tag === known?.tag) return held && known!;
     remembered.set(this.#caller, `${name} ${key}`, held);
     return held;
@@ -103,6 +90,12 @@ export function nameRegister(caller: Caller, name: string): RegisterClient<Catal
   return new RegisterClient(caller, "catalog", catalogName, name);
 }
 
+/** Null if the name is free, is a stream's, or is that of a query which is being deleted. */
+export async function readQueryEntry(caller: Caller, name: string): Promise<QueryEntry | null> {
+  const entry = await nameRegister(caller, name).read();
+  return entry?.kind === "query" && !entry.deleted ? entry : null;
+}
+
 export function alertRegister(caller: Caller, name: string): RegisterClient<AlertEntry> {
   return new RegisterClient(caller, "catalog", alertsName, name);
 }
@@ -111,9 +104,21 @@ export function directoryRegister(caller: Caller, incarnation: string): Register
   return new RegisterClient(caller, "directory", directoryName(incarnation), directoryKey);
 }
 
+/** As `RegisterClient.update`, for a stream that exists. Changes nothing, and returns null, once it is marked deleted. */
+export async function updateDirectory(
+  caller: Caller,
+  incarnation: string,
+  change: (directory: Directory) => Directory,
+): Promise<Directory | null> {
+  const register = directoryRegister(caller, incarnation);
+  const directory = await register.update((current) => (current && !current.deleted ? change(current) : current));
+  return directory?.deleted ? null : directory;
+}
+
 /** Has the directory make a change itself, which loses no race. Returns what it held just after; null if nothing. */
 export async function editDirectory(caller: Caller, incarnation: string, edit: Edit): Promise<Directory | null> {
-  const { held } = await demandOfRegister(caller, "directory", directoryName(incarnation), "edit", { edit });
+  const name = directoryName(incarnation);
+  const { held } = await requireAnswer(caller, () => askRegister(caller, "directory", name, "edit", { edit }));
   return held && (held.value as Directory | null);
 }
 
@@ -130,8 +135,8 @@ export interface CatalogPage<Value> {
 }
 
 export async function catalogPage<Value>(caller: Caller, name: string, page: ListRequest): Promise<CatalogPage<Value>> {
-  const { values, vacant = 0, next } = await demandOfRegister(caller, "catalog", name, "list", page);
-  return { values: values as Value[], vacant, next };
+  const reply = await requireAnswer(caller, () => askRegister(caller, "catalog", name, "list", page));
+  return { values: reply.values as Value[], vacant: reply.vacant ?? 0, next: reply.next };
 }
 
 export async function catalogValues<Value>(

@@ -5,6 +5,7 @@ import { groupsIn, type Parcel } from "../../core/protocol/data/parcel.ts";
 import { halfByHost, splitBranch } from "../../core/tree/changes.ts";
 import { branchLoad, groupsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { type DirectoryHolder, editTree } from "../directory/editor.ts";
@@ -17,7 +18,7 @@ export class BranchSplitter {
   readonly #id: number;
   readonly #signatures: LoadHistory;
   #judgedAt = Number.NEGATIVE_INFINITY;
-  #splitting = false;
+  readonly #splitting = new OneAtATime();
 
   constructor(port: Port, records: Records, holder: DirectoryHolder, id: number) {
     this.#port = port;
@@ -40,18 +41,19 @@ export class BranchSplitter {
     this.#signatures.add(now, child, groupsIn(parcel), 1);
     const host = cellOf(directory.tree, child)?.host;
     if (host) placer.inflow.add(now, host, weights.call + weights.group * groupsIn(parcel));
-    if (this.#splitting || now < this.#judgedAt + this.#holder.tuning.epochMs) return;
+    if (this.#splitting.busy || now < this.#judgedAt + this.#holder.tuning.epochMs) return;
     this.#judgedAt = now;
     this.#signatures.saveIfWorthwhile(now);
     placer.reportLoad(() => meanLoad(branchLoad(this.load)));
     const children = childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id);
     const why = children.length >= 4 && shouldSplit(branchLoad(this.load));
-    if (why) this.#port.background(this.#split(children, `Its ${why}`));
+    const moved = why && this.#childrenToMove(children);
+    if (moved) this.#splitting.start(this.#port, () => this.#split(moved, `Its ${why}`));
   }
 
-  async #split(children: number[], reason: string): Promise<void> {
-    const time = this.#port.now();
-    const members = this.#signatures.loadByMember(time);
+  /** The half that goes to the new cell. Undefined if either half would be too small. */
+  #childrenToMove(children: number[]): number[] | undefined {
+    const members = this.#signatures.loadByMember(this.#port.now());
     const idle = new Float64Array(windowEpochs);
     const loadOf = (child: number) => branchLoad(members.get(child) ?? { work: idle, calls: idle });
     const bySignatures = cluster(children.map(loadOf)).second.map((index) => children[index]!);
@@ -61,12 +63,14 @@ export class BranchSplitter {
     const cheaper = this.#costOf(byHost, loadOf) < this.#costOf(bySignatures, loadOf);
     const moved = relieves && cheaper ? byHost : bySignatures;
     // A cell with one child would merge nothing.
-    if (moved.length < 2 || children.length - moved.length < 2) return;
-    this.#splitting = true;
+    return moved.length < 2 || children.length - moved.length < 2 ? undefined : moved;
+  }
+
+  async #split(moved: number[], reason: string): Promise<void> {
+    const time = this.#port.now();
     await editTree(this.#port, this.#holder, (tree) => splitBranch(tree, this.#id, moved, { time, reason }));
     const kept = new Set(childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id));
     this.#signatures.rebuild(this.#port.now(), (child) => kept.has(child));
-    this.#splitting = false;
   }
 
   /** Of its children's links, with each half's parent on its best host. */

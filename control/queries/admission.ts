@@ -1,7 +1,7 @@
 /* Limits that hold however many requests come at once. */
 
 import { Failure } from "../../cluster/errors.ts";
-import { directoryRegister } from "../../cluster/registers/client.ts";
+import { updateDirectory } from "../../cluster/registers/client.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory, InstalledQuery } from "../../core/protocol/metadata/directory.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -33,9 +33,9 @@ export function admitQuery(directory: Directory, query: Candidate, now: number):
  * ends the windows of the old, so it must be sure of its room before the catalog names it.
  */
 export async function reserveRoom(caller: Caller, stream: string, query: Candidate): Promise<void> {
-  await directoryRegister(caller, stream).update((current) => {
+  await updateDirectory(caller, stream, (current) => {
     const now = caller.now();
-    if (!current || current.deleted || !admitQuery(current, query, now)) return current;
+    if (!admitQuery(current, query, now)) return current;
     const version = current.version + 1;
     const own = { ...query, since: version, until: now + reservedMs };
     return { ...current, version, reserved: [...reservedForOthers(current, query, now), own] };
@@ -68,7 +68,7 @@ export async function staysWithinLimit(caller: Caller, most: number, own: Member
 }
 
 /** The change that installs a query, or a later version of it. */
-export function withQuery(directory: Directory, query: Omit<InstalledQuery, "since">): Partial<Directory> | null {
+export function withQuery(directory: Directory, query: Candidate): Partial<Directory> | null {
   const installed = directory.queries.find(({ id }) => id === query.id);
   if (installed && installed.version >= query.version) return null;
   if (!installed) requireRoom(directory);

@@ -9,14 +9,14 @@ import { findStream, newDirectory, streamOf } from "../streams/streams.ts";
 import { admitQuery, reserveRoom } from "./admission.ts";
 import type { BoundSql } from "./binding.ts";
 import { planDerivedQuery } from "./derived-planning.ts";
-import { isSameVersion } from "./installation.ts";
+import { isSameVersion, streamsReadBy } from "./installation.ts";
 import { describeRendezvous, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results/results.ts";
 
 /** What some SQL comes to, once it is known what it reads. */
 export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint">;
 
-export interface PreparedQuery {
+interface PreparedQuery {
   definition: Definition;
   /** For its operator, if it has none yet. */
   host: Host;
@@ -70,8 +70,7 @@ export function isSameDefinition(entry: QueryEntry, definition: Definition, plan
 }
 
 export function nextVersionOf(entry: QueryEntry, { sql, stream, inputs, blueprint }: Definition): QueryEntry {
-  const read = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
-  const former = [...new Set(read)].filter((other) => other !== stream?.incarnation);
+  const former = [...new Set(streamsReadBy(entry))].filter((other) => other !== stream?.incarnation);
   const earlierWindows = windowLengthsOf(entry);
   return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, former, earlierWindows };
 }

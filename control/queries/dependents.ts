@@ -26,10 +26,8 @@ export class Dependents {
       catalogEntries(caller),
       catalogValues<AlertEntry>(caller, alertsName),
     ]);
-    return new Dependents(
-      entries.filter((entry) => entry.kind === "query"),
-      alerts,
-    );
+    const queries = entries.filter((entry) => entry.kind === "query");
+    return new Dependents(queries, alerts);
   }
 
   private constructor(queries: QueryEntry[], alerts: AlertEntry[]) {

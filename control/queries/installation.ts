@@ -2,7 +2,7 @@ import { changeDirectory, readDirectory, recheckGateways, recheckWatches } from 
 import { failureOf } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
-import { nameRegister } from "../../cluster/registers/client.ts";
+import { nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type {
   CatalogEntry,
@@ -26,8 +26,7 @@ export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise
     await (entry.deleted ? uninstall(caller, entry) : install(caller, entry));
     if (entry.deleted) return;
     const held = await nameRegister(caller, entry.name).read();
-    const current =
-      held?.kind === "query" && held.incarnation === entry.incarnation ? held : { ...entry, deleted: true };
+    const current = isSameQuery(held, entry) ? held : { ...entry, deleted: true };
     if (current.version === entry.version && !current.deleted) return;
     entry = current;
   }
@@ -36,11 +35,9 @@ export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise
 /** Whether or not anything reads it. */
 export async function discardQuery(caller: Caller, entry: QueryEntry): Promise<void> {
   const held = await nameRegister(caller, entry.name).update((current) =>
-    current?.kind === "query" && current.incarnation === entry.incarnation && !current.deleted
-      ? { ...current, deleted: true }
-      : current,
+    isSameQuery(current, entry) && !current.deleted ? { ...current, deleted: true } : current,
   );
-  await uninstall(caller, held?.kind === "query" && held.incarnation === entry.incarnation ? held : entry);
+  await uninstall(caller, isSameQuery(held, entry) ? held : entry);
 }
 
 /** Deletes a new query that has been refused, unless another request has since given it other SQL. */
@@ -48,17 +45,21 @@ export async function withdrawQuery(caller: Caller, entry: QueryEntry): Promise<
   const held = await nameRegister(caller, entry.name).update((current) =>
     isSameVersion(current, entry) ? { ...current, deleted: true } : current,
   );
-  if (held?.kind === "query" && held.incarnation === entry.incarnation && held.deleted) await uninstall(caller, held);
+  if (isSameQuery(held, entry) && held.deleted) await uninstall(caller, held);
+}
+
+/** Whether the catalog holds that query, in any version and even if deleted, and not another of the same name. */
+export function isSameQuery(held: CatalogEntry | null, { incarnation }: QueryEntry): held is QueryEntry {
+  return held?.kind === "query" && held.incarnation === incarnation;
 }
 
 /** Whether the catalog holds that version of that query. */
-export function isSameVersion(held: CatalogEntry | null, { incarnation, version }: QueryEntry): held is QueryEntry {
-  return held?.kind === "query" && held.incarnation === incarnation && held.version === version && !held.deleted;
+export function isSameVersion(held: CatalogEntry | null, entry: QueryEntry): held is QueryEntry {
+  return isSameQuery(held, entry) && held.version === entry.version && !held.deleted;
 }
 
 export async function isQuery(caller: Caller, name: string): Promise<boolean> {
-  const held = await nameRegister(caller, name).read();
-  return held?.kind === "query" && !held.deleted;
+  return (await readQueryEntry(caller, name)) !== null;
 }
 
 async function install(caller: Caller, entry: QueryEntry): Promise<void> {
@@ -124,14 +125,16 @@ function highestOf(...given: (RevisionBound | undefined)[]): RevisionBound | und
 }
 
 async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
-  const streams = [...entry.former, ...(entry.stream ? [entry.stream.incarnation] : [])];
-  for (const incarnation of streams) await removeFrom(caller, incarnation, entry);
+  for (const incarnation of streamsReadBy(entry)) await removeFrom(caller, incarnation, entry);
   await dismissUnnamed(caller, entry);
   await callOperator(caller, entry.operator, "erase", {});
   // The placeholder that it displaced may still have queries, and gets its name back.
-  await nameRegister(caller, entry.name).update((held) =>
-    held?.kind === "query" && held.incarnation === entry.incarnation ? (held.displaced ?? null) : held,
-  );
+  await nameRegister(caller, entry.name).update((held) => (isSameQuery(held, entry) ? (held.displaced ?? null) : held));
+}
+
+/** The incarnations of the streams in which the query may be installed: those that it read before, then its own. */
+export function streamsReadBy({ former, stream }: QueryEntry): string[] {
+  return stream ? [...former, stream.incarnation] : former;
 }
 
 async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry): Promise<void> {

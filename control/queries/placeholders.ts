@@ -7,7 +7,7 @@
 import { Failure } from "../../cluster/errors.ts";
 import { nameRegister } from "../../cluster/registers/client.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import type { Input, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import { compileDerived } from "../../core/sql/compile.ts";
@@ -18,15 +18,11 @@ import { isRejection } from "./admission.ts";
 import { bindSql, confirmValidInputs, requireValidInputs } from "./binding.ts";
 import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
 import { Dependents, formatNames } from "./dependents.ts";
-import { reconcileQuery } from "./installation.ts";
+import { isSameQuery, reconcileQuery } from "./installation.ts";
 
 /** 409 unless every query of the placeholder could read, in its place, a query with that shape and those inputs. */
-export function requireReadable(
-  dependents: Dependents,
-  placeholder: StreamEntry,
-  shape: Shape,
-  inputs: string[],
-): void {
+export function requireReadable(dependents: Dependents, placeholder: StreamEntry, shape: Shape, inputs: Input[]): void {
+  const inputNames = inputs.map((input) => input.name);
   const { name, incarnation } = placeholder;
   for (const reader of dependents.queries) {
     if (reader.deleted || reader.stream?.incarnation !== incarnation) continue;
@@ -36,8 +32,8 @@ export function requireReadable(
     };
     const compiled = compileDerived(reader.sql, new Map([[name, shape]]));
     if (!compiled.ok) throw refusal(compiled.message);
-    if (dependents.cycleThrough(reader.name, inputs)) throw refusal("It would read itself.");
-    if (dependents.isTooDeep(reader.name, inputs, 1))
+    if (dependents.cycleThrough(reader.name, inputNames)) throw refusal("It would read itself.");
+    if (dependents.isTooDeep(reader.name, inputNames, 1))
       throw refusal(`Queries over queries may stand ${limits.queryLevelsMax} high at most.`);
     dependents.requireCompatible(reader.name, compiled.value.shape);
   }
@@ -47,10 +43,8 @@ export function requireReadable(
  * Has the queries of the placeholder that a query displaced read that query, and erases the placeholder. Each step can be
  * repeated. Returns what the query's author should know.
  */
-export async function finishDisplacing(
-  caller: Caller,
-  { name, incarnation, displaced }: QueryEntry,
-): Promise<string[]> {
+export async function finishDisplacing(caller: Caller, entry: QueryEntry): Promise<string[]> {
+  const { name, displaced } = entry;
   if (!displaced) return [];
   const queries = (await Dependents.read(caller)).queries.filter(({ deleted }) => !deleted);
   const moved: string[] = [];
@@ -65,9 +59,7 @@ export async function finishDisplacing(
   }
   await eraseDisplaced(caller, displaced);
   await nameRegister(caller, name).update((held) =>
-    held?.kind === "query" && held.incarnation === incarnation && held.displaced
-      ? { ...held, displaced: undefined }
-      : held,
+    isSameQuery(held, entry) && held.displaced ? { ...held, displaced: undefined } : held,
   );
   if (moved.length > 0)
     warnings.push(`This query is now read by ${formatNames(moved)}, whose SQL named it before it existed.`);

@@ -1,6 +1,6 @@
 import { Failure, notFound } from "../../cluster/errors.ts";
 import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
-import { catalogEntries, nameRegister } from "../../cluster/registers/client.ts";
+import { catalogEntries, nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { compile } from "../../core/sql/compile.ts";
@@ -80,9 +80,8 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
   if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
   // Only a deletion at the very moment that the query was made can have got past the check.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
-    const held = await nameRegister(caller, name).read();
-    const there = held?.kind === "query" && held.operator === operator && !held.deleted;
-    return there ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
+    const exists = (await readQueryEntry(caller, name))?.operator === operator;
+    return exists ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
   });
   return warnings.flat();
 }

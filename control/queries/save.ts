@@ -52,13 +52,7 @@ export async function saveQuery(
     const dependents = await Dependents.read(caller);
     if (bound) requireValidInputs(dependents, name, bound);
     dependents.requireCompatible(name, shapeOf(plan));
-    if (displaced)
-      requireReadable(
-        dependents,
-        displaced,
-        shapeOf(plan),
-        inputs.map((input) => input.name),
-      );
+    if (displaced) requireReadable(dependents, displaced, shapeOf(plan), inputs);
   }
   await requireReachable(caller, [before?.operator, ...inputs.map(({ operator }) => operator)]);
   const order = { ...asked, before };

@@ -19,6 +19,8 @@ type Step = { region: Host | null } & (
   | { kind: "join"; of: string[]; rate: number; through: string | null; readers: number | null; inputs: Step[] }
 );
 
+type Move = { time: string; from: Host; to: Host; reason: string };
+
 export interface Explanation {
   query: string;
   version: number;
@@ -27,7 +29,7 @@ export interface Explanation {
   cost: number;
   /** Whether the cost rests on results that have been seen. */
   measured: boolean;
-  placement: { region: Host | null; rates: OperatorStatus["rates"]; moves: object[]; inputs: Step[] };
+  placement: { region: Host | null; rates: OperatorStatus["rates"]; moves: Move[]; inputs: Step[] };
   considered: number;
   losers: { plan: string; cost: number }[];
   shared: ({ kind: "fold"; with: string[] } | { kind: "join"; of: string[]; readers: number })[];

@@ -1,13 +1,11 @@
 import { readDirectory, recheckWatches } from "../../cluster/directory/client.ts";
-import { failureOf, notFound } from "../../cluster/errors.ts";
+import { notFound, requireAnswer } from "../../cluster/errors.ts";
 import { directoryRegister, nameRegister, releaseName } from "../../cluster/registers/client.ts";
 import { stopMatching } from "../../core/matching/partition/partitions.ts";
-import type { AnswerOf, MethodOf, RequestOf, RoleName } from "../../core/protocol/messages/messages.ts";
-import type { Refusal } from "../../core/protocol/messages/reply.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
-import { fanOut, retrying } from "../../runtime/calls.ts";
+import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { discardAlert } from "../alerts/installation.ts";
 import { Dependents, formatNames, inUse } from "../queries/dependents.ts";
@@ -59,35 +57,16 @@ async function eraseObjects(caller: Caller, incarnation: string): Promise<void> 
   const directory = await directoryRegister(caller, incarnation).update((current) =>
     current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
   );
-  if (directory) {
-    const { rendezvous, succession, tree } = directory;
-    const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
-    await fanOut(cells, (cell) => demand(caller, "cell", cellName(incarnation, cell), "erase", {}));
-    const roots = [
-      rendezvous,
-      ...succession.replicas.map((replica) => rendezvousName(incarnation, replica)),
-      ...succession.former,
-    ];
-    await fanOut(roots, (root) => demand(caller, "rendezvous", root, "erase", {}));
-    await fanOut(stopMatching(directory.matching).retiring, (matcher) =>
-      demand(caller, "matcher", matcherName(incarnation, matcher), "erase", {}),
-    );
-    await recheckWatches(caller, directory);
-  }
-}
-
-/** A call that has to succeed for the request to go on. */
-export async function demand<Role extends RoleName, Method extends MethodOf<Role>>(
-  caller: Caller,
-  role: Role,
-  name: string,
-  method: Method,
-  request: RequestOf<Role, Method>,
-): Promise<AnswerOf<Role, Method>> {
-  const reply = await retrying(
-    caller,
-    () => caller.call(role, name, method, request) as Promise<{ ok: true } | Refusal>,
-  );
-  if (!reply.ok) throw failureOf(reply);
-  return reply as AnswerOf<Role, Method>;
+  if (!directory) return;
+  const eraseAll = (role: "cell" | "rendezvous" | "matcher", names: string[]) =>
+    fanOut(names, (name) => requireAnswer(caller, () => caller.call(role, name, "erase", {})));
+  const { rendezvous, succession, tree, matching } = directory;
+  const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
+  const cellNames = cells.map((cell) => cellName(incarnation, cell));
+  const standbyNames = succession.replicas.map((replica) => rendezvousName(incarnation, replica));
+  const matcherNames = stopMatching(matching).retiring.map((matcher) => matcherName(incarnation, matcher));
+  await eraseAll("cell", cellNames);
+  await eraseAll("rendezvous", [rendezvous, ...standbyNames, ...succession.former]);
+  await eraseAll("matcher", matcherNames);
+  await recheckWatches(caller, directory);
 }

@@ -1,4 +1,4 @@
-import { directoryRegister } from "../../cluster/registers/client.ts";
+import { updateDirectory } from "../../cluster/registers/client.ts";
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { loadPolicy, placeOne } from "../../core/cost-space/placement/solver.ts";
 import type { CostSpace } from "../../core/cost-space/space.ts";
@@ -29,17 +29,15 @@ export function firstMatcherHosts(space: CostSpace, { tree, settings }: Director
 }
 
 /** Nobody is told: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */
-export async function changeMatching(
+export function changeMatching(
   caller: Caller,
   incarnation: string,
   change: (matching: Matching) => Matching,
 ): Promise<Directory | null> {
-  const directory = await directoryRegister(caller, incarnation).update((current) => {
-    if (!current || current.deleted) return current;
+  return updateDirectory(caller, incarnation, (current) => {
     const matching = change(current.matching);
     return matching === current.matching ? current : { ...current, version: current.version + 1, matching };
   });
-  return directory?.deleted ? null : directory;
 }
 
 /** Replaces the partition of a matcher that does not answer, with the nearest host that has none in its place. */

@@ -68,7 +68,7 @@ export async function ensureStream(
 }
 
 /** Null if another request has just made a stream of that name. */
-export async function createStream(
+async function createStream(
   caller: Caller,
   directory: Directory,
   marks: Pick<StreamEntry, "placeholder"> = {},
@@ -139,12 +139,8 @@ export async function sealStream(caller: Caller, name: string, through: number):
   if (!directory) throw failureOf(gone);
   await askRendezvous(caller, directory, "configure", { directory });
   while (!(await askRendezvous(caller, directory, "seal", { through })).done);
-  const read = Object.values(directory.feeds).filter(({ demand: wanted }) => wanted !== null);
-  await walkOperators(
-    caller,
-    read.map(({ operator }) => operator),
-    "flush",
-  );
+  const feeding = Object.values(directory.feeds).flatMap(({ operator, demand }) => (demand === null ? [] : [operator]));
+  await walkOperators(caller, feeding, "flush");
 }
 
 export function newDirectory(caller: Caller, stream: string, settings: Settings, region: Region): Directory {

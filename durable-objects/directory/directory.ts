@@ -1,6 +1,6 @@
 import { directoryKey } from "../../cluster/directory/fetch.ts";
-import type { Change, Outcome } from "../../cluster/registers/paxos/proposer.ts";
-import { type HeldReply, RegisterCopy } from "../../cluster/registers/paxos/register-copy.ts";
+import type { Change } from "../../cluster/registers/paxos/proposer.ts";
+import { type HeldReply, RegisterCopy, type RoundRequest } from "../../cluster/registers/paxos/register-copy.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { TaggedValue } from "../../core/protocol/messages/register.ts";
@@ -22,17 +22,11 @@ export class DirectoryRegister extends RegisterCopy implements Handlers<"directo
       const value = applyEdit(held.value as Directory, edit, CostSpace.of(this.port.geography.seed));
       return value === held.value ? held : { tag: randomId(this.port), value };
     };
-    return this.serve("edit", { edit }, directoryKey, change, ({ after }) => after);
+    return this.serve({ method: "edit", request: { edit }, key: directoryKey, change, answer: ({ after }) => after });
   }
 
   /** Every change to a tree passes through here, so this is where each is logged, by the copy whose round made it. */
-  protected override serve<Method extends "read" | "swap" | "edit">(
-    method: Method,
-    request: RequestOf<"directory", Method>,
-    key: string,
-    change: Change,
-    answer: (outcome: Extract<Outcome, { ok: true }>) => TaggedValue | null,
-  ): Promise<HeldReply> {
+  protected override serve({ change, answer, ...round }: RoundRequest): Promise<HeldReply> {
     // A round that is lost may have taken effect all the same, and the next then changes nothing.
     const made = new Set<string>();
     const watched: Change = (held) => {
@@ -42,11 +36,12 @@ export class DirectoryRegister extends RegisterCopy implements Handlers<"directo
       for (const event of eventsIn(next)) if (!before.has(keyOf(event))) made.add(keyOf(event));
       return next;
     };
-    return super.serve(method, request, key, watched, (outcome) => {
+    const logged: RoundRequest["answer"] = (outcome) => {
       for (const { type, cell, reason } of eventsIn(outcome.after).filter((event) => made.has(keyOf(event))))
         this.port.log({ event: type, stream: (outcome.after!.value as Directory).stream, cell: labelOf(cell), reason });
       return answer(outcome);
-    });
+    };
+    return super.serve({ ...round, change: watched, answer: logged });
   }
 }
 

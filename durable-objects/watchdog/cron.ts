@@ -1,6 +1,5 @@
-import { failureOf } from "../../cluster/errors.ts";
+import { requireAnswer } from "../../cluster/errors.ts";
 import { cronEveryMs, watchdogName } from "../../core/protocol/messages/watchdog.ts";
-import { retrying } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 const hourMs = 3_600_000;
@@ -8,6 +7,5 @@ const hourMs = 3_600_000;
 /** All that the cron trigger does. The work is an object's, since the free plan gives a Worker only 10 ms. */
 export async function runCron(caller: Caller, scheduledAt: number): Promise<void> {
   const request = { hourly: scheduledAt % hourMs < cronEveryMs };
-  const reply = await retrying(caller, () => caller.call("watchdog", watchdogName, "sweep", request, cronEveryMs / 2));
-  if (!reply.ok) throw failureOf(reply);
+  await requireAnswer(caller, () => caller.call("watchdog", watchdogName, "sweep", request, cronEveryMs / 2));
 }

@@ -1,5 +1,6 @@
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { done } from "../../core/protocol/messages/reply.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { type Position, Sweep } from "./sweep.ts";
@@ -21,7 +22,7 @@ export class Watchdog implements Handlers<"watchdog"> {
   static readonly thrift = "coarse";
   readonly #port: Port;
   readonly #records: Records;
-  #sweeping = false;
+  readonly #sweeping = new OneAtATime();
 
   constructor(port: Port) {
     this.#port = port;
@@ -29,15 +30,7 @@ export class Watchdog implements Handlers<"watchdog"> {
   }
 
   async sweep({ hourly }: RequestOf<"watchdog", "sweep">) {
-    if (this.#sweeping) return done;
-    this.#sweeping = true;
-    const before = this.#records.get<Positions>(positionsKey) ?? { alerts: null, others: null };
-    const after: Positions = {
-      alerts: await new Sweep(this.#port, alertLists).run(before.alerts),
-      others: hourly || before.others ? await new Sweep(this.#port, otherLists).run(before.others) : null,
-    };
-    if (JSON.stringify(after) !== JSON.stringify(before)) this.#records.put(positionsKey, after);
-    this.#sweeping = false;
+    if (!this.#sweeping.busy) await this.#sweeping.run(() => this.#sweep(hourly));
     return done;
   }
 
@@ -45,5 +38,14 @@ export class Watchdog implements Handlers<"watchdog"> {
     const now = this.#port.now();
     if (force || now >= (this.#records.get<number>(probedKey) ?? 0) + probeEveryMs) this.#records.put(probedKey, now);
     return done;
+  }
+
+  async #sweep(hourly: boolean): Promise<void> {
+    const before = this.#records.get<Positions>(positionsKey) ?? { alerts: null, others: null };
+    const after: Positions = {
+      alerts: await new Sweep(this.#port, alertLists).run(before.alerts),
+      others: hourly || before.others ? await new Sweep(this.#port, otherLists).run(before.others) : null,
+    };
+    if (JSON.stringify(after) !== JSON.stringify(before)) this.#records.put(positionsKey, after);
   }
 }

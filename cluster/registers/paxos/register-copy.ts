@@ -18,6 +18,17 @@ import { Sweeper, sweepAfterMs } from "./sweeper.ts";
 type Request<Method extends keyof RegisterProtocol> = RequestOf<RegisterRole, Method>;
 export type HeldReply = Reply<{ held: TaggedValue | null }>;
 
+/** A client's request that takes a Paxos round. */
+export interface RoundRequest {
+  /** The call as it came, in case it has to be referred to another copy. */
+  method: "read" | "swap" | "edit";
+  request: RequestOf<"directory", RoundRequest["method"]>;
+  key: string;
+  change: Change;
+  /** Picks what the client is told. */
+  answer(outcome: Extract<Outcome, { ok: true }>): TaggedValue | null;
+}
+
 /** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
 export class RegisterCopy {
   /** Exact counts would cost every read a row. */
@@ -64,9 +75,9 @@ export class RegisterCopy {
       const matches = held ? held.tag === expected : expected === null && this.port.now() - madeAt < staleAfterMs;
       return matches ? next : held;
     };
-    return this.serve("swap", request, key, change, ({ after, last }) =>
-      sparing(after?.tag === next.tag ? next : last, next.tag),
-    );
+    const answer: RoundRequest["answer"] = ({ after, last }) =>
+      sparing(after?.tag === next.tag ? next : last, next.tag);
+    return this.serve({ method: "swap", request, key, change, answer });
   }
 
   peek({ key, also }: Request<"peek">) {
@@ -99,34 +110,16 @@ export class RegisterCopy {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
       return { ok: true, held: this.acceptor.accepted(key).held };
     }
-    return this.serve(
-      "read",
-      { key, known },
-      key,
-      (held) => held,
-      ({ last }) => sparing(last, known),
-    );
+    const answer: RoundRequest["answer"] = ({ last }) => sparing(last, known);
+    return this.serve({ method: "read", request: { key, known }, key, change: (held) => held, answer });
   }
 
   /** Answers a client's request by a round: this copy's own, or that of an earlier copy that it would duel with. */
-  protected async serve<Method extends "read" | "swap" | "edit">(
-    method: Method,
-    request: RequestOf<"directory", Method>,
-    key: string,
-    change: Change,
-    answer: (outcome: Extract<Outcome, { ok: true }>) => TaggedValue | null,
-  ): Promise<HeldReply> {
+  protected async serve({ method, request, key, change, answer }: RoundRequest): Promise<HeldReply> {
     let outcome = await this.proposer.offer(key, change);
     if (!outcome) {
-      const reply = await this.proposer.referral.refer(
-        (copy, deadlineMs) =>
-          this.port.call(
-            this.#role as "directory",
-            copyName(this.port.name, copy),
-            method,
-            request,
-            deadlineMs,
-          ) as Promise<HeldReply>,
+      const reply = await this.proposer.referral.refer((copy, deadlineMs) =>
+        this.port.call(this.#role as "directory", copyName(this.port.name, copy), method, request, deadlineMs),
       );
       if (reply.ok || reply.code === "full") return reply;
       outcome = await this.proposer.propose(key, change);

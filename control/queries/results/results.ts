@@ -3,7 +3,7 @@ import { notFound } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { callOperator } from "../../../cluster/operators/client.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
-import { nameRegister } from "../../../cluster/registers/client.ts";
+import { readQueryEntry } from "../../../cluster/registers/client.ts";
 import { resultPlanOf, stopReasonOf } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { HistoryRange, OperatorStatus } from "../../../core/protocol/messages/operators.ts";
@@ -37,14 +37,14 @@ export async function resolveQuery(caller: Caller, entry: QueryEntry): Promise<F
 
 /** Without a look at its stream's directory, which its history does not need. */
 export async function requireQueryEntry(caller: Caller, name: string): Promise<QueryEntry> {
-  const entry = await nameRegister(caller, name).read();
-  if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
+  const entry = await readQueryEntry(caller, name);
+  if (!entry) throw notFound("query", name);
   return entry;
 }
 
 export async function findQuery(caller: Caller, name: string): Promise<FoundQuery | null> {
-  const entry = await nameRegister(caller, name).read();
-  return entry?.kind !== "query" || entry.deleted ? null : resolveQuery(caller, entry);
+  const entry = await readQueryEntry(caller, name);
+  return entry && resolveQuery(caller, entry);
 }
 
 export async function requireQuery(caller: Caller, name: string): Promise<FoundQuery> {
