@@ -9,6 +9,7 @@ import { idOf } from "../../core/protocol/names.ts";
 import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { StandbyManager } from "./failover/standby-manager.ts";
@@ -29,7 +30,7 @@ export class InnerCell extends DirectoryFollower {
   readonly #bornAt: number;
   #shippedAt = Number.NEGATIVE_INFINITY;
   #reviewAt = 0;
-  #reviewing = false;
+  readonly #reviewing = new OneAtATime();
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
@@ -56,7 +57,7 @@ export class InnerCell extends DirectoryFollower {
     const now = this.port.now();
     if (now >= this.#reviewAt) {
       this.#reviewAt = now + 2 * mergeCheckEpochs * this.tuning.epochMs;
-      if (!this.#reviewing) this.port.background(this.#review());
+      this.#reviewing.start(this.port, () => this.#review());
     }
     this.port.wakeBy(Math.min(this.#reviewAt, this.standbys.tick(now)));
   }
@@ -65,7 +66,6 @@ export class InnerCell extends DirectoryFollower {
     const port = this.port;
     const { epochMs } = this.tuning;
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
-    this.#reviewing = true;
     // With no parcels there are no receipts to bring the directory.
     if (idle) await refreshDirectory(port, this);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
@@ -73,7 +73,6 @@ export class InnerCell extends DirectoryFollower {
     if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
     // Until it has a history of its own, its load looks lower than it is.
     else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
-    this.#reviewing = false;
   }
 
   async #merge(): Promise<void> {

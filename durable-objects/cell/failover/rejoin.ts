@@ -9,6 +9,7 @@ import { bucketOf, ownerOf, slotOf } from "../../../core/tree/slots.ts";
 import { cellOf } from "../../../core/tree/tree.ts";
 import { readingsBySlot } from "../../../ingest/source-index.ts";
 import { fanOut, randomId } from "../../../runtime/calls.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { Forwarder } from "../forwarding/forwarder.ts";
@@ -52,7 +53,7 @@ export class Rejoin {
   readonly #leaf: RejoiningLeaf;
   readonly #parts: Parts;
   #stage: Stage | undefined;
-  #working = false;
+  readonly #working = new OneAtATime();
 
   /** It also sees to the first step of an heir. */
   constructor(port: Port, records: Records, leaf: RejoiningLeaf, parts: Parts) {
@@ -77,14 +78,11 @@ export class Rejoin {
   }
 
   tick(): void {
-    if (this.finished || this.#working) return;
-    this.#working = true;
-    this.#port.background(
-      this.#work().then(() => {
-        this.#working = false;
-        this.#port.wakeBy(this.#port.now() + this.#leaf.tuning.shipMs);
-      }),
-    );
+    if (this.finished) return;
+    this.#working.start(this.#port, async () => {
+      await this.#work();
+      this.#port.wakeBy(this.#port.now() + this.#leaf.tuning.shipMs);
+    });
   }
 
   /** Whether a call that hands on source records is new. Their counts add up, so a repeat must be dropped. */

@@ -5,6 +5,7 @@ import { cellName, idOf } from "../../../core/protocol/names.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { cellOf, type Replica } from "../../../core/tree/tree.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 
 const beatMs = 1500;
@@ -24,7 +25,7 @@ export class StandbyManager {
   readonly #misses = new Map<number, number>();
   readonly #wokeAt: number;
   #beatAt = 0;
-  #editing = false;
+  readonly #editing = new OneAtATime<boolean>();
 
   constructor(port: Port, holder: DirectoryHolder, load: () => Load) {
     this.#port = port;
@@ -82,8 +83,6 @@ export class StandbyManager {
   }
 
   #edit(edit: Edit): void {
-    if (this.#editing) return;
-    this.#editing = true;
-    this.#port.background(submitEdit(this.#port, this.#holder, edit).then(() => (this.#editing = false)));
+    this.#editing.start(this.#port, () => submitEdit(this.#port, this.#holder, edit));
   }
 }

@@ -6,6 +6,7 @@ import type { HandoverTarget } from "../../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../../core/tree/tree.ts";
 import { retrying } from "../../../runtime/calls.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { withPromptDeadline } from "../../../runtime/time-budget.ts";
@@ -52,7 +53,7 @@ export class HandoverSender {
   readonly #id: number;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
-  #running: Promise<void> | undefined;
+  readonly #running = new OneAtATime();
 
   constructor(port: Port, records: Records, holder: DirectoryHolder, store: LeafStore, loadHistory: LoadHistory) {
     this.#port = port;
@@ -92,16 +93,14 @@ export class HandoverSender {
 
   /** Ends a handover that was interrupted, or waits for the one under way. It may still be `busy` afterwards. */
   finish(): Promise<void> {
-    return this.#running ?? (this.busy ? this.#run(() => this.#abort()) : Promise.resolve());
+    return this.busy ? this.#run(() => this.#abort()) : Promise.resolve();
   }
 
   /** `work` says whether the directory has given its last word. */
   #run(work: () => Promise<boolean>): Promise<void> {
-    this.#running = work().then((decided) => {
-      this.#running = undefined;
-      if (decided) this.#conclude();
+    return this.#running.run(async () => {
+      if (await work()) this.#conclude();
     });
-    return this.#running;
   }
 
   async #handOver({ slots, taker, reason }: HandoverPlan): Promise<boolean> {

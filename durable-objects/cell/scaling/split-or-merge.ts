@@ -11,6 +11,7 @@ import { never } from "../../../core/protocol/time.ts";
 import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../../core/tree/load.ts";
 import { ownsAny, regionOf, slotsOf } from "../../../core/tree/slots.ts";
 import { cellOf, handoverOf, leavesOf } from "../../../core/tree/tree.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { HandoverPlan, HandoverSender } from "../handover/sender.ts";
 import { isSmallEnoughToMerge } from "../log/storage-limit.ts";
@@ -35,7 +36,7 @@ export class LeafScaler {
   readonly #id: number;
   readonly #placement: LeafPlacement;
   #throttle: Throttle | undefined;
-  #acting = false;
+  readonly #acting = new OneAtATime();
   #awaited: { handover: number; since: number } | undefined;
   /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
   #reviewAt = 0;
@@ -73,13 +74,10 @@ export class LeafScaler {
   /** Starts whatever is called for, and returns when to be called again if no reading comes first. */
   tick(now: number): number {
     this.#loadHistory.saveIfWorthwhile(now);
-    const action = this.#acting ? undefined : this.#choose(now);
-    if (action) {
-      this.#acting = true;
-      this.#port.background(action.then(() => this.#afterAction()));
-    }
+    const action = this.#acting.busy ? undefined : this.#choose(now);
+    if (action) this.#acting.start(this.#port, () => action.then(() => this.#afterAction()));
     const { epochMs } = this.#leaf.tuning;
-    if (this.#acting || this.#sender.busy) return now + Math.max(epochMs, 1000);
+    if (this.#acting.busy || this.#sender.busy) return now + Math.max(epochMs, 1000);
     return this.#hasPeers ? Math.max(this.#reviewAt, now + epochMs) : never;
   }
 
@@ -181,7 +179,6 @@ export class LeafScaler {
   }
 
   #afterAction(): void {
-    this.#acting = false;
     this.#postpone();
     this.#port.wakeBy(this.#port.now() + this.#leaf.tuning.epochMs);
   }

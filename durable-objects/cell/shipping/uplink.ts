@@ -8,6 +8,7 @@ import { type Reply, unreachable } from "../../../core/protocol/messages/reply.t
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { cellName, hostIn, idOf } from "../../../core/protocol/names.ts";
 import { cellOf, depthOf, rootId } from "../../../core/tree/tree.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
 
 /** What each inner cell on the way may add: its hold, and a round trip. */
@@ -20,7 +21,7 @@ export class Uplink {
   readonly #id: number;
   #parentFailures = 0;
   #rootFailures = 0;
-  #suspecting = false;
+  readonly #suspecting = new OneAtATime();
 
   constructor(port: Port, holder: DirectoryHolder) {
     this.#port = port;
@@ -33,21 +34,10 @@ export class Uplink {
     const { tree, incarnation, rendezvous, version } = this.#holder.directory;
     const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
     const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? rootId) : undefined;
-    const { placer } = this.#holder;
-    placer.outflow.add(
-      this.#port.now(),
-      parent?.host ?? hostIn(rendezvous)!,
-      weights.call + weights.group * groupsIn(parcel),
-    );
-    let reply =
-      parent &&
-      (await this.#port.call(
-        "cell",
-        cellName(incarnation, parent),
-        "ship",
-        shipment,
-        deadlineMs + depthOf(tree, parent.id) * levelMs,
-      ));
+    const nextHost = parent?.host ?? hostIn(rendezvous)!;
+    this.#holder.placer.outflow.add(port.now(), nextHost, weights.call + weights.group * groupsIn(parcel));
+    const viaParentMs = deadlineMs + depthOf(tree, parent?.id ?? rootId) * levelMs;
+    let reply = parent && (await port.call("cell", cellName(incarnation, parent), "ship", shipment, viaParentMs));
     this.#parentFailures = reply && !reply.ok ? this.#parentFailures + 1 : 0;
     if (this.#parentFailures === 2) this.#suspect(() => suspectCell(port, this.#holder.directory, parent!.id));
     if (!reply || (!reply.ok && reply.code === "gone")) {
@@ -67,13 +57,9 @@ export class Uplink {
   }
 
   #suspect(findOut: () => Promise<Directory | undefined>): void {
-    if (this.#suspecting) return;
-    this.#suspecting = true;
-    this.#port.background(
-      findOut().then((directory) => {
-        this.#suspecting = false;
-        if (directory) this.#holder.adopt(directory);
-      }),
-    );
+    this.#suspecting.start(this.#port, async () => {
+      const directory = await findOut();
+      if (directory) this.#holder.adopt(directory);
+    });
   }
 }
