@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { type IngestVerdicts, Verdict } from "../../../core/protocol/messages/messages.ts";
 
 const repliesMax = 512;
@@ -6,20 +7,21 @@ const verdictBytesMax = 1024 * 1024;
 /** Most answers accept every row. Those keep only the number of rows. */
 type KeptReply = Omit<IngestVerdicts, "verdicts"> & { verdicts: Uint8Array | number };
 
-const bytesIn = ({ verdicts }: KeptReply) => (typeof verdicts === "number" ? 0 : verdicts.length);
-
 /**
  * A leaf's last answers, for a router that asks again because one was lost. Identities alone would keep the count
  * right; this also keeps the sender's counts true, and late readings from reaching subscribers twice. They cannot be
  * made again, so they are not in the isolate's `Cache`, where another stream's traffic could push them out.
  */
 export class RecentReplies {
-  /** Oldest first. */
-  readonly #replies = new Map<string, KeptReply>();
-  #verdictBytes = 0;
+  readonly #replies = new LRUCache<string, KeptReply>({
+    max: repliesMax,
+    // Each reply counts one byte more than its verdicts, since a size may not be zero.
+    maxSize: verdictBytesMax + repliesMax,
+    sizeCalculation: ({ verdicts }) => 1 + (typeof verdicts === "number" ? 0 : verdicts.length),
+  });
 
   get(callId: string): IngestVerdicts | undefined {
-    const reply = this.#replies.get(callId);
+    const reply = this.#replies.peek(callId);
     if (!reply) return undefined;
     const { verdicts } = reply;
     return {
@@ -33,13 +35,6 @@ export class RecentReplies {
     const { verdicts } = judged;
     let accepted = 0;
     while (accepted < verdicts.length && verdicts[accepted] === Verdict.accepted) accepted++;
-    const reply = { ...judged, verdicts: accepted === verdicts.length ? accepted : verdicts };
-    this.#replies.set(callId, reply);
-    this.#verdictBytes += bytesIn(reply);
-    for (const [oldId, old] of this.#replies) {
-      if (this.#replies.size <= repliesMax && this.#verdictBytes <= verdictBytesMax) break;
-      this.#replies.delete(oldId);
-      this.#verdictBytes -= bytesIn(old);
-    }
+    this.#replies.set(callId, { ...judged, verdicts: accepted === verdicts.length ? accepted : verdicts });
   }
 }
