@@ -137,10 +137,9 @@ export class IngestRequest {
     );
 
     if (reply.ok) {
-      const counts = countVerdicts(reply.verdicts);
+      const counts = countVerdicts(reply.verdicts, rejections);
       if (part && counts.late + counts.rejected > 0)
         this.#problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
-      for (const { count } of rejections) counts.rejected += count;
       addCounts(this.#counts, counts);
       this.#warning ??= reply.warning;
       return undefined;

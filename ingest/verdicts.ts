@@ -2,6 +2,7 @@ import type { Batch } from "../core/batch/batch.ts";
 import type { Part } from "../core/formats/decode.ts";
 import { type Counts, noCounts } from "../core/protocol/data/parcel.ts";
 import type { Problem } from "../core/protocol/data/reading.ts";
+import type { Rejection } from "../core/protocol/data/sources.ts";
 import { limits } from "../core/protocol/limits.ts";
 import { type IngestVerdicts, Verdict } from "../core/protocol/messages/messages.ts";
 import type { Directory } from "../core/protocol/metadata/directory.ts";
@@ -63,8 +64,9 @@ function zoneHint(offByMs: number): string {
   return likeAZone ? " If the sender stamps local time, name its zone in the setting `inputTimezone`." : "";
 }
 
-export function countVerdicts(verdicts: Uint8Array): Counts {
+export function countVerdicts(verdicts: Uint8Array, rejections: Rejection[]): Counts {
   const counts = noCounts();
+  for (const { count } of rejections) counts.rejected += count;
   for (let row = 0; row < verdicts.length; row++) {
     const verdict = verdicts[row];
     if (verdict === Verdict.accepted) counts.accepted++;

@@ -1,5 +1,5 @@
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, rebalance, withEvent } from "./changes.ts";
+import { abortHandover, rebalance, replaceBranch, withEvent } from "./changes.ts";
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
 import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type TreeCell } from "./tree.ts";
 
@@ -47,12 +47,7 @@ export function takeOver(start: Tree, primary: number, successorId: number, fail
     cell: primary,
     reason: `It could not be reached in ${cell.host}, so ${outcome}.`,
   } as const;
-  if (cell.level > 0) {
-    const cells = tree.cells.map((other) =>
-      other === cell ? successor : other.parent === primary ? { ...other, parent: successorId } : other,
-    );
-    return withEvent({ ...tree, cells }, event);
-  }
+  if (cell.level > 0) return withEvent(replaceBranch(tree, primary, successor), event);
   const { cells } = replacing(tree, { ...cell, replicas: [], deposed: failover });
   const changed = {
     cells: succeeded ? [...cells, successor] : cells,

@@ -89,22 +89,20 @@ export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause):
 
 /** An object never moves, so an inner cell is succeeded by a new one. */
 export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }: Cause): Tree {
-  if (!cellOf(tree, id)) return tree;
-  const successor = tree.nextId;
+  const cell = cellOf(tree, id);
+  if (!cell) return tree;
+  const successor = { ...cell, id: tree.nextId, host, replicas: [] };
+  const outcome = `${reason}, so ${labelOf(successor.id)} in ${host} took its place.`;
+  const moved = { ...replaceBranch(tree, id, successor), nextId: successor.id + 1 };
+  return withEvent(moved, { time, type: "migrate", cell: id, reason: outcome });
+}
+
+/** Puts `successor` in an inner cell's place, and gives it that cell's children. */
+export function replaceBranch(tree: Tree, id: number, successor: TreeCell): Tree {
   const cells = tree.cells.map((cell) =>
-    cell.id === id
-      ? { ...cell, id: successor, host, replicas: [] }
-      : cell.parent === id
-        ? { ...cell, parent: successor }
-        : cell,
+    cell.id === id ? successor : cell.parent === id ? { ...cell, parent: successor.id } : cell,
   );
-  const event = {
-    time,
-    type: "migrate",
-    cell: id,
-    reason: `${reason}, so ${labelOf(successor)} in ${host} took its place.`,
-  } as const;
-  return withEvent({ ...tree, cells, nextId: successor + 1 }, event);
+  return { ...tree, cells };
 }
 
 /** Half of some cells, chosen so that those on one host, or on hosts near each other, mostly stay together. */

@@ -121,7 +121,7 @@ export class Rejoin {
 
   #logGap(reason: string): void {
     const { forwarder, store } = this.#parts;
-    if (forwarder.watched) forwarder.note(store.appendGap(reason, this.#port.now(), true));
+    if (forwarder.watched) forwarder.note(store.appendGap(reason, this.#port.now()));
   }
 
   /** Routers must have had time to send again, and this leaf must be able to call out. */
@@ -143,7 +143,8 @@ export class Rejoin {
     }
     const slots = entries.flatMap(({ region, batch }) => [...readingsBySlot(region, batch, []).keys()]);
     const request = { directoryVersion: directory.version, batches: entries.map(({ batch }) => batch!.bytes) };
-    const replies = await fanOut(this.#ownersOf(slots), (name) =>
+    const owners = new Set([...new Set(slots)].map((slot) => this.#ownerOf(slot)));
+    const replies = await fanOut([...owners], (name) =>
       this.#port.call("cell", name, "recognise", request, 2 * promptDeadlineMs),
     );
     const { log, sources } = this.#parts.store;
@@ -164,11 +165,9 @@ export class Rejoin {
   async #transferSources(): Promise<void> {
     const { sources } = this.#parts.store;
     const unsent = this.#records.get<string | null>(unsentKey);
-    for (let from = unsent === undefined ? "" : unsent; from !== null; ) {
-      const { records, through } = sources.page({ from, limit: Number.POSITIVE_INFINITY }, () => true);
+    for (const { records, next } of sources.allPages(unsent === undefined ? "" : unsent, () => true)) {
       const { version: directoryVersion } = this.#leaf.directory;
-      from = through === null ? null : `${through}\0`;
-      this.#records.put(unsentKey, from);
+      this.#records.put(unsentKey, next);
       const shares = new Map<string, SourceRecord[]>();
       for (const record of records) append(shares, this.#ownerOf(record.slot), record);
       await fanOut([...shares], ([name, theirs]) => {
@@ -176,10 +175,6 @@ export class Rejoin {
         return this.#port.call("cell", name, "inherit", request, 2 * promptDeadlineMs);
       });
     }
-  }
-
-  #ownersOf(slots: number[]): string[] {
-    return [...new Set([...new Set(slots)].map((slot) => this.#ownerOf(slot)))];
   }
 
   #ownerOf(slot: number): string {

@@ -82,14 +82,9 @@ export class MatcherClient {
   /** A matcher holds nothing that cannot be had again, so one that stays silent is simply replaced. */
   async #suspect({ id, host }: MatcherId): Promise<void> {
     const [port, { directory, placer }] = [this.#port, this.#holder];
+    const name = matcherName(directory.incarnation, { id, host });
     for (let probe = 1; probe <= attemptsMax; probe++) {
-      const reply = await port.call(
-        "matcher",
-        matcherName(directory.incarnation, { id, host }),
-        "status",
-        {},
-        probe * promptDeadlineMs,
-      );
+      const reply = await port.call("matcher", name, "status", {}, probe * promptDeadlineMs);
       if (reply.ok || reply.code !== "unreachable") return;
     }
     await succeeds(async () => {

@@ -16,6 +16,12 @@ import type { HandoverSender } from "./sender.ts";
 const awaitedKey = "taking/handover";
 const pendingPrefix = "taking/piece/";
 
+interface Parts {
+  store: LeafStore;
+  loadHistory: LoadHistory;
+  sender: HandoverSender;
+}
+
 interface Pending {
   sources: SourceRecord[];
   samples: { time: number; entries: number[] }[];
@@ -29,15 +35,10 @@ export class HandoverReceiver {
   readonly #port: Port;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
-  readonly #parts: { store: LeafStore; loadHistory: LoadHistory; sender: HandoverSender };
+  readonly #parts: Parts;
   #awaited: Pick<HandoverPiece, "handover" | "slot"> | undefined;
 
-  constructor(
-    port: Port,
-    records: Records,
-    holder: DirectoryHolder,
-    parts: { store: LeafStore; loadHistory: LoadHistory; sender: HandoverSender },
-  ) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, parts: Parts) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;

@@ -105,16 +105,8 @@ export class HandoverSender {
 
   async #handOver({ slots, taker, reason }: HandoverPlan): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
-    if (
-      !(await submitEdit(port, holder, {
-        type: "begin",
-        cell: this.#id,
-        taker,
-        seen: holder.directory.version,
-        time: port.now(),
-      }))
-    )
-      return false;
+    const begin = { type: "begin", cell: this.#id, taker, seen: holder.directory.version, time: port.now() } as const;
+    if (!(await submitEdit(port, holder, begin))) return false;
     const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
     if (!handover) return true;
     let index = 0;
@@ -145,21 +137,16 @@ export class HandoverSender {
     store.checkpoint(this.#port.now());
     for (const identities of identitiesLogged(store.log, this.#intent!.since, buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
-    for (let from: string | null = ""; from !== null; ) {
-      const { records, through } = store.sources.page({ from, limit: Number.POSITIVE_INFINITY }, ({ slot }) =>
-        moving.has(slot),
-      );
-      from = through === null ? null : `${through}\0`;
-      yield { sources: records, ...(from === null && { samples: this.#loadHistory.samplesOf(moving) }) };
-    }
+    for (const { records, next } of store.sources.allPages("", ({ slot }) => moving.has(slot)))
+      yield { sources: records, ...(next === null && { samples: this.#loadHistory.samplesOf(moving) }) };
   }
 
-  async #send({ to }: Handover, transfer: HandoverPiece): Promise<boolean> {
+  async #send({ to }: Handover, piece: HandoverPiece): Promise<boolean> {
     const { incarnation, tree } = this.#holder.directory;
     const receiver = cellOf(tree, to);
     if (!receiver) return false;
     const reply = await retrying(this.#port, () =>
-      withPromptDeadline(this.#port).call("cell", cellName(incarnation, receiver), "take", transfer),
+      withPromptDeadline(this.#port).call("cell", cellName(incarnation, receiver), "take", piece),
     );
     if (!reply.ok && reply.code === "unreachable") this.#holder.placer.markFailed(receiver.host);
     return reply.ok && reply.taken;

@@ -85,8 +85,7 @@ export class LeafStore {
     if (byKey && (byKey.all || batch?.stamped.includes(1)) && !byKey.receipts.load(byKey.positions)) return keyFull;
     const verdicts = batch ? judgeRows(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
     for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
-    const counts = countVerdicts(verdicts);
-    for (const { count } of rejections) counts.rejected += count;
+    const counts = countVerdicts(verdicts, rejections);
     const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, batch, verdicts });
     this.#track(entry);
     const { identities, bytes } = checkpointEvery;
@@ -94,9 +93,9 @@ export class LeafStore {
     return entry;
   }
 
-  appendGap(gap: string, now: number, watched: boolean): LogEntry {
+  appendGap(gap: string, now: number): LogEntry {
     const nothing = { counts: noCounts(), rejections: [], batch: null, verdicts: new Uint8Array(0) };
-    return this.log.append({ ...nothing, acceptedAt: now, watched, region: "enam", gap });
+    return this.log.append({ ...nothing, acceptedAt: now, watched: true, region: "enam", gap });
   }
 
   /** For each row, 1 if a reading like it has been accepted. */

@@ -34,13 +34,8 @@ export async function chooseSibling(
     const [lightest] = siblings.sort((left, right) => meanLoad(left.series) - meanLoad(right.series));
     return lightest && { into: lightest.id, reason: "It had been idle" };
   }
-  const best =
-    siblings[
-      mostComplementary(
-        own,
-        siblings.map(({ series }) => series),
-      ) ?? -1
-    ];
+  const histories = siblings.map(({ series }) => series);
+  const best = siblings[mostComplementary(own, histories) ?? -1];
   if (!best) return undefined;
   const together = inShares(meanLoad(own) + meanLoad(best.series));
   return { into: best.id, reason: `Its load and a sibling's had stayed low, and together came to ${together}` };

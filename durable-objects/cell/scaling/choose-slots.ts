@@ -1,4 +1,5 @@
 import { cluster } from "../../../core/adaptation/clustering.ts";
+import { sum } from "../../../core/adaptation/series.ts";
 import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { regionOf } from "../../../core/tree/slots.ts";
@@ -33,8 +34,8 @@ export function planSplit(
   const helps = (part: number) => part >= worthwhile.part || part * Math.max(work, calls) >= worthwhile.share;
 
   if (!helps(1 - heavierShare)) {
-    const means = histories.map((history) => history.reduce((sum, share) => sum + share, 0));
-    const hotSlot = active[means.indexOf(Math.max(...means))];
+    const totals = histories.map((history) => sum(history));
+    const hotSlot = active[totals.indexOf(Math.max(...totals))];
     return { possible: false, why: "most of it comes from one source, and a source cannot be split", hotSlot };
   }
   // A request that holds sources of both halves goes on to reach both.

@@ -8,7 +8,7 @@ import {
   totalOf,
   weights,
 } from "../../../core/adaptation/migration.ts";
-import { sum } from "../../../core/adaptation/series.ts";
+import { mean } from "../../../core/adaptation/series.ts";
 import { meanLoad, windowEpochs } from "../../../core/adaptation/triggers.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
@@ -75,7 +75,7 @@ export class LeafPlacement {
     if (placer.policy.avoid!(host)) return false;
     // By the history that came with its slots, since a new leaf has metered nothing yet.
     const rates = work.map((share, epoch) => this.#rateOf(share, calls[epoch]!));
-    const slight = Math.max(meanLoad(rates), sum(rates) / rates.length) < significantRate / 3;
+    const slight = Math.max(meanLoad(rates), mean(rates)) < significantRate / 3;
     return slight || placer.space.roundTripMs(host, placer.host) < farMs;
   }
 
@@ -96,10 +96,8 @@ export class LeafPlacement {
 
   #costOf({ host, moved, kept }: RegionSplit): number {
     const { placer } = this.#holder;
-    return (
-      meanLoad(placer.costAt(host, placer.withOnward(moved))) +
-      meanLoad(placer.costAt(placer.host, placer.withOnward(kept)))
-    );
+    const costAt = (at: Host, flows: Flow[]) => meanLoad(placer.costAt(at, placer.withOnward(flows)));
+    return costAt(host, moved) + costAt(placer.host, kept);
   }
 
   #byRegion({ host, moved }: RegionSplit, reason: string): HandoverPlan {

@@ -78,10 +78,8 @@ export class SourceTracker {
       }
     }
     for (const [change, row] of problemRows) {
-      change.lastProblem = {
-        time: acceptedAt,
-        ...explainVerdict(verdicts[row]!, batch.times[row]!, acceptedAt, directory),
-      };
+      const problem = explainVerdict(verdicts[row]!, batch.times[row]!, acceptedAt, directory);
+      change.lastProblem = { time: acceptedAt, ...problem };
     }
   }
 
@@ -94,7 +92,7 @@ export class SourceTracker {
   /** `through` is the last id looked at if more follow; a source's records in several regions are never parted. */
   page(
     { from, limit }: SourceRange,
-    wanted = (_record: SourceRecord) => true,
+    wanted: (record: SourceRecord) => boolean,
   ): { records: SourceRecord[]; through: string | null } {
     const records: SourceRecord[] = [];
     let [scanned, characters, lastId] = [0, 0, ""];
@@ -109,6 +107,15 @@ export class SourceTracker {
     return { records, through: null };
   }
 
+  /** The wanted records from the id `start` on. Each page is read when it is asked for; `next` is null on the last. */
+  *allPages(start: string | null, wanted: (record: SourceRecord) => boolean) {
+    for (let next = start; next !== null; ) {
+      const { records, through } = this.page({ from: next, limit: Number.POSITIVE_INFINITY }, wanted);
+      next = through === null ? null : `${through}\0`;
+      yield { records, next };
+    }
+  }
+
   *#recent(from: string): Generator<SourceRecord> {
     this.#sorted ??= [...this.#changes.values()]
       .flatMap((inRegion) => [...inRegion.values()])
@@ -116,10 +123,8 @@ export class SourceTracker {
     for (const recent of this.#sorted) {
       if (recent.id < from) continue;
       const { newest, ...change } = recent;
-      yield {
-        ...change,
-        lastReading: newest && { time: newest.time, fields: abridged(newest.batch.entries(newest.row)) },
-      };
+      const lastReading = newest && { time: newest.time, fields: abridged(newest.batch.entries(newest.row)) };
+      yield { ...change, lastReading };
     }
   }
 }
