@@ -105,6 +105,27 @@ export class Router implements DirectoryCache {
 }
 
 function parsingOf(settings: Settings, forcedSource: string | undefined): StreamParsing {
-  const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe = true } = settings;
-  return { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, dedupe, forcedSource };
+  const {
+    sourceField,
+    timeField,
+    inputTimezone,
+    dateOrder,
+    columns,
+    delimiter,
+    decimal,
+    encoding,
+    dedupe = true,
+  } = settings;
+  return {
+    sourceField,
+    timeField,
+    inputTimezone,
+    dateOrder,
+    columns,
+    delimiter,
+    decimal,
+    encoding,
+    dedupe,
+    forcedSource,
+  };
 }
