@@ -1,26 +1,29 @@
-import { Hono } from "hono";
-import { limits } from "../core/protocol/limits.ts";
+import { OpenAPIHono } from "@hono/zod-openapi";
 import { warmUpSql } from "../core/sql/warm-up.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
 import { cloudflareCaller } from "../runtime/cloudflare/network.ts";
-import { answerPing, influxRoutes } from "./cell/influx.ts";
+import { influxRoutes, pingRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
-import { authenticate, requireAdmin } from "./http/auth/access.ts";
+import { requireAdmin } from "./http/auth/access.ts";
 import type { Edge } from "./http/context.ts";
 import { allowAnyOrigin } from "./http/cors.ts";
 import { answerError, answerNoRoute } from "./http/errors.ts";
-import { checkParameters } from "./http/unknown-parameters.ts";
 import { finishAfterDisconnect } from "./http/wait-until.ts";
 import { subscribeRoutes } from "./matcher/subscribe.ts";
-import { answerOpenApi } from "./openapi/document.ts";
-import { answerDashboard } from "./operation/dashboard.ts";
-import { answerHealth } from "./operation/health.ts";
-import { operationRoutes } from "./operation/usage.ts";
+import { dashboardRoutes } from "./operation/dashboard.ts";
+import { healthRoutes } from "./operation/health.ts";
+import { limitRoutes } from "./operation/limits.ts";
+import { metricRoutes } from "./operation/metrics.ts";
+import { openApiRoutes } from "./operation/openapi.ts";
+import { usageRoutes } from "./operation/usage.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
-import { queryRoutes, resultRoutes } from "./rendezvous/queries.ts";
-import { inspectionRoutes } from "./rendezvous/sources.ts";
+import { explainRoutes } from "./rendezvous/explain.ts";
+import { queryRoutes } from "./rendezvous/queries.ts";
+import { resultRoutes } from "./rendezvous/results.ts";
+import { sourceRoutes } from "./rendezvous/sources.ts";
 import { streamRoutes } from "./rendezvous/streams.ts";
 import { tokenRoutes } from "./rendezvous/tokens.ts";
+import { treeRoutes } from "./rendezvous/tree.ts";
 
 export {
   Catalog,
@@ -37,29 +40,35 @@ export { Multicast } from "./matcher/multicast.ts";
 
 warmUpSql();
 
-const app = new Hono<Edge>({ strict: false });
+const app = new OpenAPIHono<Edge>({ strict: false });
 
 app.use("/v1/*", allowAnyOrigin);
-app.use(checkParameters);
-app.get("/health", (context) => answerHealth(context));
-app.on("GET", ["/", "/assets/:file"], answerDashboard);
-app.get("/ping", answerPing);
-app.get("/openapi.json", answerOpenApi);
 app.use(finishAfterDisconnect);
-// Issued tokens get this far, so each of these routes checks a scope.
-app.use(authenticate);
-app.route("/v1", readingRoutes);
-app.route("/", influxRoutes);
-app.route("/v1", subscribeRoutes);
-app.route("/v1", resultRoutes);
+// In the order of the OpenAPI document. Each route checks its own access.
+for (const routes of [
+  readingRoutes,
+  influxRoutes,
+  streamRoutes,
+  treeRoutes,
+  sourceRoutes,
+  queryRoutes,
+  explainRoutes,
+  resultRoutes,
+  subscribeRoutes,
+  alertRoutes,
+  tokenRoutes,
+  dashboardRoutes,
+  healthRoutes,
+  pingRoutes,
+  openApiRoutes(app),
+  limitRoutes,
+  metricRoutes,
+  usageRoutes,
+]) {
+  app.route("/", routes);
+}
+// Only the admin is told that a route does not exist.
 app.use(requireAdmin);
-app.get("/v1/limits", (context) => context.json(limits));
-app.route("/v1", tokenRoutes);
-app.route("/v1", streamRoutes);
-app.route("/v1", inspectionRoutes);
-app.route("/v1", queryRoutes);
-app.route("/v1", alertRoutes);
-app.route("/", operationRoutes);
 app.notFound((context) => answerNoRoute(context, app.routes));
 app.onError(answerError);
 

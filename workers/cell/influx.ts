@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { quote } from "../../core/formats/faults.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
@@ -6,8 +6,11 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { IngestOutcome } from "../../ingest/ingest-request.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { readBody } from "../http/body.ts";
-import { callerOf, type Edge, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
-import { isWorthRecording, recordRefusal, router, submissionOf } from "./readings.ts";
+import { callerOf, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { optionalText } from "../http/schemas.ts";
+import { readingParameters } from "../http/settings.ts";
+import { isWorthRecording, recordRefusal, router, submissionOf, writeHeaders, writeParameters } from "./readings.ts";
 
 /** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
 const version = "1.8.0-bridgenet";
@@ -25,18 +28,77 @@ const precisions: [names: string[], options: Pick<DecodeOptions, "precision" | "
 
 const createPattern = /^\s*create\s+database\s+(?:"([^"]*)"|([^\s;"]+))[^;]*(?:;\s*)?$/i;
 
-/** These need a token. */
-export const influxRoutes = new Hono<Edge>()
-  .post("/write", (context) => write(context, "db", "ns"))
-  .post("/api/v2/write", (context) => write(context, "bucket", "ns"))
-  .post("/api/v3/write_lp", (context) => write(context, "db", "auto"))
-  .on(["GET", "POST"], "/query", createDatabase);
+/** Parameters that InfluxDB's clients send by its protocols, and that mean nothing here. `p` is their password. */
+const toleratedInWrites = /^(?:tag\..+|u|p|db|rp|consistency|org|orgID|no_sync)$/;
+const toleratedInQueries = /^(?:u|p|db|rp|epoch|chunked|chunk_size|pretty|params|node_id|wait_for_leader)$/;
 
-export function answerPing(context: EdgeContext): Response {
-  context.header("x-influxdb-version", version);
-  const { verbose = "false" } = nonEmptyParameters(context);
-  return verbose === "false" || verbose === "0" ? context.body(null, 204) : context.json({ version });
+const InfluxResults = z.object({ results: z.array(z.object({ statement_id: z.int() })) }).openapi("InfluxResults");
+const Version = z.object({ version: z.string() }).openapi("Version");
+
+export const influxRoutes = new Routes("Readings");
+
+for (const [route, id, streamParameter, defaultPrecision] of [
+  ["POST /write", "writeInflux1", "db", "ns"],
+  ["POST /api/v2/write", "writeInflux2", "bucket", "ns"],
+  ["POST /api/v3/write_lp", "writeInflux3", "db", "auto"],
+] as const) {
+  influxRoutes.add(
+    {
+      route,
+      id,
+      summary: "Send line protocol, as to InfluxDB",
+      access: "write",
+      query: readingParameters.omit({ precision: true }).extend({
+        [streamParameter]: z.string().describe("The stream."),
+        precision: optionalText("ns, us, ms, s, m, h or auto."),
+        accept_partial: optionalText("With false, one bad line refuses them all."),
+        ...writeParameters,
+      }),
+      tolerated: toleratedInWrites,
+      headers: writeHeaders,
+      body: ["text/plain"],
+      replies: { 204: null },
+    },
+    (context) => write(context, streamParameter, defaultPrecision),
+  );
 }
+
+for (const [route, id] of [
+  ["GET /query", "getInfluxQuery"],
+  ["POST /query", "postInfluxQuery"],
+] as const) {
+  influxRoutes.add(
+    {
+      route,
+      id,
+      summary: "Accept InfluxQL's CREATE DATABASE, and do nothing",
+      access: "write",
+      query: z.object({ q: optionalText("CREATE DATABASE and a name.") }),
+      tolerated: toleratedInQueries,
+      replies: { 200: InfluxResults },
+    },
+    createDatabase,
+  );
+}
+
+export const pingRoutes = new Routes("Operation");
+
+pingRoutes.add(
+  {
+    route: "GET /ping",
+    id: "ping",
+    summary: "The same, for InfluxDB's clients",
+    access: "anyone",
+    query: z.object({ verbose: optionalText("With true, the reply has a body.") }),
+    tolerated: toleratedInQueries,
+    replies: { 200: Version, 204: null },
+  },
+  (context, input) => {
+    context.header("x-influxdb-version", version);
+    const { verbose = "false" } = input.parameters();
+    return verbose === "false" || verbose === "0" ? context.body(null, 204) : context.json({ version });
+  },
+);
 
 async function write(context: EdgeContext, streamParameter: string, defaultPrecision: string): Promise<Response> {
   const { precision = defaultPrecision, ...parameters } = nonEmptyParameters(context);
@@ -83,7 +145,7 @@ function partialWrite({ problems, ...outcome }: IngestOutcome): Failure {
 }
 
 /** Clients create their database before they write to it. Here the first write does that. */
-async function createDatabase(context: EdgeContext): Promise<Response> {
+async function createDatabase(context: EdgeContext) {
   const form = new TextDecoder().decode(await readBody(context.req.raw, limits.controlBytesMax));
   const statement = context.req.query("q") ?? new URLSearchParams(form).get("q") ?? "";
   const [, quoted, bare] = createPattern.exec(statement) ?? [];
@@ -94,5 +156,5 @@ async function createDatabase(context: EdgeContext): Promise<Response> {
     throw new Failure(400, "unsupported_query", message);
   }
   writableStream(context, database);
-  return context.json({ results: [{ statement_id: 0 }] });
+  return context.json({ results: [{ statement_id: 0 }] }, 200);
 }

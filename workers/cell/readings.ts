@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -7,27 +7,72 @@ import { Router, type Submission } from "../../ingest/router.ts";
 import { credentialOf, requireScope } from "../http/auth/access.ts";
 import { withoutTokens } from "../http/auth/redaction.ts";
 import { readBody, validate } from "../http/body.ts";
-import { callerOf, type Edge, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
-import { readingParameters } from "../http/schemas.ts";
+import { callerOf, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { Counts, optionalText, regionParameter, strings } from "../http/schemas.ts";
+import { ParseSettings, readingParameters } from "../http/settings.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
 export const router = new Router({ claimStream, ensureStream });
 
-export const readingRoutes = new Hono<Edge>().post("/streams/:name/readings", async (context) => {
-  const stream = nameOf(context);
-  requireScope(context, "write", stream);
-  const caller = callerOf(context);
-  try {
-    const outcome = await router.submit(caller, await submissionOf(context, stream));
-    const { accepted, duplicate, late, rejected, problems } = outcome;
-    if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
-    await recordRefusal(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
-    return context.json(outcome, 422);
-  } catch (error) {
-    if (isWorthRecording(error)) await recordRefusal(context, stream, error);
-    throw error;
-  }
+const Problem = z
+  .object({
+    index: z.int().describe("The reading's position in the request, from 0."),
+    line: z.int().describe("The line on which it starts, from 1."),
+    code: z.string(),
+    source: z.string().optional(),
+    message: z.string(),
+  })
+  .describe("Why one reading of a request did not count.")
+  .openapi("Problem");
+
+const Outcome = z
+  .object({
+    ...Counts.shape,
+    problems: z.array(Problem).describe("The first 100."),
+    warnings: strings.optional(),
+    parsing: ParseSettings.and(z.object({ dedupe: z.boolean(), forcedSource: z.string().optional() }))
+      .optional()
+      .describe("For a body that starts with a #bridgenet-repeats line: the stream's settings for reading bodies."),
+  })
+  .openapi("Outcome");
+
+/** What every route that takes readings has, beside `readingParameters`. */
+export const writeParameters = { event: optionalText("Becomes the field `event`."), ...regionParameter.shape };
+export const writeHeaders = z.object({
+  "Idempotency-Key": optionalText("Makes it safe to resend readings that have no time."),
 });
+
+export const readingRoutes = new Routes("Readings");
+
+readingRoutes.add(
+  {
+    route: "POST /v1/streams/:name/readings",
+    id: "sendReadings",
+    summary: "Send readings, gzipped or not; ?tag.NAME=value gives each a field",
+    access: "write",
+    query: readingParameters.extend(writeParameters),
+    tolerated: /^tag\../,
+    headers: writeHeaders,
+    body: ["application/json", "application/x-ndjson", "application/senml+json", "text/csv", "text/plain"],
+    replies: { 200: Outcome, 422: Outcome },
+  },
+  async (context) => {
+    const stream = nameOf(context);
+    requireScope(context, "write", stream);
+    const caller = callerOf(context);
+    try {
+      const outcome = await router.submit(caller, await submissionOf(context, stream));
+      const { accepted, duplicate, late, rejected, problems } = outcome;
+      if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
+      await recordRefusal(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
+      return context.json(outcome, 422);
+    } catch (error) {
+      if (isWorthRecording(error)) await recordRefusal(context, stream, error);
+      throw error;
+    }
+  },
+);
 
 export function recordRefusal(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
   const { status, code, message } = refused;

@@ -47,10 +47,10 @@ function logFailure(error: Error, context: EdgeContext): void {
 /** 405 where the path is known under another method, else 404. */
 export function answerNoRoute(context: EdgeContext, routes: { method: string; path: string }[]): Promise<Response> {
   const { method, path } = context.req;
-  const allowed = routes
-    .filter((route) => route.method !== "ALL" && new RegExp(`^${route.path.replace(/:\w+/g, "[^/]+")}$`).test(path))
-    .map((route) => route.method)
-    .join(", ");
+  const matching = routes.filter(
+    (route) => route.method !== "ALL" && new RegExp(`^${route.path.replace(/:\w+/g, "[^/]+")}$`).test(path),
+  );
+  const allowed = [...new Set(matching.map((route) => route.method))].join(", ");
   if (!allowed) return answerError(new Failure(404, "not_found", `There is no route ${path.slice(0, 200)}.`), context);
   context.header("allow", allowed);
   return answerError(new Failure(405, "method_not_allowed", `This route takes ${allowed}, not ${method}.`), context);

@@ -1,34 +1,57 @@
-import { Hono } from "hono";
+import { z } from "@hono/zod-openapi";
 import { Failure, forbidden } from "../../cluster/errors.ts";
 import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
 import { chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
 import { stubOf } from "../../runtime/cloudflare/network.ts";
 import { callDeadlineMs } from "../../runtime/port.ts";
 import { credentialOf, keyringCopy } from "../http/auth/access.ts";
-import { callerOf, type Edge, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";
+import { callerOf, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { optionalText, regionParameter } from "../http/schemas.ts";
 import { deletedId, eventStream, transientErrorStream } from "./event-stream.ts";
 
-export const subscribeRoutes = new Hono<Edge>().get("/subscribe", async (context) => {
-  const pass = credentialOf(context);
-  if (pass && pass.read.length + pass.queries.length === 0)
-    throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
-  const { sql, query, alert, where, cursor, ack } = nonEmptyParameters(context);
-  const interest = { sql, query, alert, where };
-  if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
-    return new Response(null, { status: 101, webSocket: await connect(context, { ...interest, cursor, ack }) });
-  }
-  if ((sql ?? query ?? alert) === undefined) {
-    const message = "Give ?sql=, ?query= or ?alert= for Server-Sent Events, or connect with a WebSocket client.";
-    throw new Failure(400, "invalid_parameter", message);
-  }
-  // An EventSource that reconnects keeps its URL, so the header is the newer.
-  const resumed = context.req.header("last-event-id") || cursor;
-  if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
-  return connect(context, { ...interest, cursor: resumed, ack: "true" }).then(
-    (socket) => eventStream(context, socket),
-    (error) => transientErrorStream(context, error),
-  );
-});
+export const subscribeRoutes = new Routes("Subscriptions");
+
+subscribeRoutes.add(
+  {
+    route: "GET /v1/subscribe",
+    id: "subscribe",
+    summary: "Subscribe, by WebSocket or as Server-Sent Events; each frame is one JSON object",
+    access: "read or queries",
+    query: z.object({
+      sql: optionalText("Raw readings, or with WINDOW an aggregate that lives while it is watched."),
+      query: optionalText("A named query's results."),
+      alert: optionalText("An alert's changes."),
+      where: optionalText("A condition on the rows of `query`."),
+      cursor: optionalText("Resumes after the frame that had it."),
+      ack: optionalText("With true, a WebSocket's client promises to acknowledge frames."),
+      ...regionParameter.shape,
+    }),
+    headers: z.object({ "Last-Event-ID": optionalText("As `cursor`.") }),
+    replies: { 101: null, 200: "text/event-stream" },
+  },
+  async (context) => {
+    const pass = credentialOf(context);
+    if (pass && pass.read.length + pass.queries.length === 0)
+      throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
+    const { sql, query, alert, where, cursor, ack } = nonEmptyParameters(context);
+    const interest = { sql, query, alert, where };
+    if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
+      return new Response(null, { status: 101, webSocket: await connect(context, { ...interest, cursor, ack }) });
+    }
+    if ((sql ?? query ?? alert) === undefined) {
+      const message = "Give ?sql=, ?query= or ?alert= for Server-Sent Events, or connect with a WebSocket client.";
+      throw new Failure(400, "invalid_parameter", message);
+    }
+    // An EventSource that reconnects keeps its URL, so the header is the newer.
+    const resumed = context.req.header("last-event-id") || cursor;
+    if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
+    return connect(context, { ...interest, cursor: resumed, ack: "true" }).then(
+      (socket) => eventStream(context, socket),
+      (error) => transientErrorStream(context, error),
+    );
+  },
+);
 
 /** The gateway gets a request of its own, so the token goes no further than here: only what it says does. */
 function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {

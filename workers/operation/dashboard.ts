@@ -1,4 +1,5 @@
 import type { EdgeContext } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
 
 /** The page holds the admin token and shows what sensors send, so it runs nothing but its own files. */
 const policy = [
@@ -12,8 +13,26 @@ const policy = [
   "frame-ancestors 'none'",
 ].join("; ");
 
+export const dashboardRoutes = new Routes("Operation");
+
+dashboardRoutes.add(
+  { route: "GET /", id: "getDashboard", summary: "The dashboard", access: "anyone", replies: { 200: "text/html" } },
+  answerDashboard,
+);
+
+dashboardRoutes.add(
+  {
+    route: "GET /assets/:file",
+    id: "getAsset",
+    summary: "One of its files",
+    access: "anyone",
+    replies: { 200: "*/*" },
+  },
+  answerDashboard,
+);
+
 /** One of the dashboard's static files. They hold no data, and need no token. */
-export async function answerDashboard(context: EdgeContext): Promise<Response> {
+async function answerDashboard(context: EdgeContext): Promise<Response> {
   const file = await context.env.ASSETS.fetch(context.req.raw);
   if (file.status === 404) return context.json({ code: "not_found", message: "The dashboard has no such file." }, 404);
   const response = new Response(file.body, file);

@@ -1,11 +1,29 @@
+import { z } from "@hono/zod-openapi";
 import type { EdgeContext } from "../http/context.ts";
+import { Failure } from "../http/declaration.ts";
 import { setRetryAfter } from "../http/errors.ts";
+import { Routes } from "../http/routes.ts";
 import { findExhaustion } from "./exhaustion.ts";
 
+const Health = z.object({ status: z.literal("pass") }).openapi("Health");
+
+export const healthRoutes = new Routes("Operation");
+
+healthRoutes.add(
+  {
+    route: "GET /health",
+    id: "getHealth",
+    summary: "Check that it is up",
+    access: "anyone",
+    replies: { 200: Health, 503: Failure },
+  },
+  (context) => answerHealth(context),
+);
+
 /** Fails only when a quota or the storage has run out. Objects that are out of reach show in `/metrics`. */
-export async function answerHealth(context: EdgeContext, extra: object = {}): Promise<Response> {
+export async function answerHealth(context: EdgeContext, extra: object = {}) {
   const cause = await findExhaustion(context.env);
-  if (!cause) return context.json({ status: "pass", ...extra });
+  if (!cause) return context.json({ status: "pass" as const, ...extra }, 200);
   setRetryAfter(context, cause);
   return context.json({ status: "fail", ...cause, ...extra }, 503);
 }

@@ -1,9 +1,21 @@
-import type { Health, StreamHealth } from "../../control/reports/health.ts";
-import type { Family, Sample } from "../../core/export/prometheus.ts";
+import { type Health, readHealth, type StreamHealth } from "../../control/reports/health.ts";
+import { type Family, prometheusText, prometheusType, type Sample } from "../../core/export/prometheus.ts";
 import type { AlertStatus } from "../../core/protocol/metadata/alerts.ts";
+import { callerOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
 
 /** One value, or one for each value of a further label. What is not known has no sample, and is never 0. */
 type Value = number | Sample[] | null | undefined;
+
+export const metricRoutes = new Routes("Operation");
+
+metricRoutes.add(
+  { route: "GET /metrics", id: "getMetrics", summary: "Metrics for Prometheus", replies: { 200: "text/plain" } },
+  async (context) => {
+    const text = prometheusText(metricFamilies(await readHealth(callerOf(context))));
+    return context.body(text, 200, { "content-type": prometheusType });
+  },
+);
 
 /** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
 export function metricFamilies({ counts, streams, alerts }: Health): Family[] {

@@ -1,25 +1,56 @@
-import { Hono } from "hono";
-import { readHealth } from "../../control/reports/health.ts";
+import { z } from "@hono/zod-openapi";
 import { readUsage, type Total } from "../../control/reports/usage.ts";
-import { prometheusText, prometheusType } from "../../core/export/prometheus.ts";
+import { namePattern } from "../../core/protocol/names.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { dayMs, recentDays } from "../../core/usage/days.ts";
 import { monthlyEstimate, prices } from "../../core/usage/estimate.ts";
-import { validate } from "../http/body.ts";
-import { callerOf, type Edge, nonEmptyParameters } from "../http/context.ts";
-import { usageParameters } from "../http/schemas.ts";
-import { metricFamilies } from "./metrics.ts";
+import { callerOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { nextCursor, orNull, pageCursor, strings } from "../http/schemas.ts";
 
 const notCounted = ["Worker requests and CPU time", "object duration", "rows read", "the plan's fee and allowances"];
 
-export const operationRoutes = new Hono<Edge>()
-  .get("/metrics", async (context) => {
-    const text = prometheusText(metricFamilies(await readHealth(callerOf(context))));
-    return context.body(text, 200, { "content-type": prometheusType });
-  })
+const work = { requests: z.int(), rowsWritten: z.int() };
 
-  .get("/v1/usage", async (context) => {
-    const { after = null } = validate(usageParameters, nonEmptyParameters(context), "invalid_parameter");
+const UsageTotal = z
+  .object({
+    days: z
+      .array(z.object({ ...work, date: z.string().meta({ format: "date" }) }))
+      .describe("By UTC date, oldest first."),
+    bytesStored: z.int(),
+    monthlyEstimate: z.object({ ...work, cost: z.number() }),
+    complete: z.boolean().describe("False if some object did not answer."),
+  })
+  .openapi("UsageTotal");
+
+const Usage = z
+  .object({
+    streams: z.array(z.object({ ...UsageTotal.shape, name: z.string() })),
+    shared: orNull(UsageTotal).describe("What serves no one stream. Only the first page has it."),
+    prices: z.object({
+      asOf: z.string(),
+      currency: z.string(),
+      perMillionRequests: z.number(),
+      perMillionRowsWritten: z.number(),
+      perGigabyteMonth: z.number(),
+    }),
+    notCounted: strings,
+    next: nextCursor,
+  })
+  .openapi("Usage");
+
+export const usageRoutes = new Routes("Operation");
+
+usageRoutes.add(
+  {
+    route: "GET /v1/usage",
+    id: "getUsage",
+    summary: "Each stream's daily requests and rows, its bytes, and a monthly estimate",
+    query: z.object({ after: pageCursor(namePattern).optional() }),
+    replies: { 200: Usage },
+  },
+  async (context, input) => {
+    const { after = null } = input.parameters();
     const caller = callerOf(context);
     const { streams, shared, next } = await readUsage(caller, after);
     const now = caller.now();
@@ -30,7 +61,8 @@ export const operationRoutes = new Hono<Edge>()
       notCounted,
       next,
     });
-  });
+  },
+);
 
 function summaryOf(total: Total, now: number) {
   return {

@@ -1,34 +1,137 @@
-import { Hono } from "hono";
-import * as z from "zod";
+import { z } from "@hono/zod-openapi";
 import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import { secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
+import { isSecret, secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
-import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
-import { resultAlertBody, silenceAlertBody } from "../http/schemas.ts";
+import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import {
+  bodyObject,
+  duration,
+  isoTime,
+  name,
+  omissible,
+  oneOf,
+  Row,
+  regionParameter,
+  strings,
+  text,
+} from "../http/schemas.ts";
 
-export const alertRoutes = new Hono<Edge>()
-  .get("/alerts", async (context) => context.json({ alerts: (await listAlerts(callerOf(context))).map(summaryOf) }))
+const delivery = {
+  webhook: omissible(
+    text(
+      isWebhook,
+      `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`,
+    ),
+  ),
+  secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
+};
 
-  .put("/alerts/:name", async (context) => {
-    const order = orderOf(await readJson(context.req.raw, z.unknown()));
+const resultAlertBody = bodyObject({
+  query: name,
+  when: z.string({ error: "must be a condition, as text" }),
+  for: omissible(duration("0s", "36500d")),
+  missing: omissible(oneOf(["keep", "resolve"])),
+  ...delivery,
+});
+
+const silenceAlertBody = bodyObject({ stream: name, silent: duration("100ms", "36500d"), ...delivery });
+
+const AlertRule = z.union([resultAlertBody, silenceAlertBody]).openapi("AlertRule");
+
+const rules = {
+  onResults: { query: z.string(), when: z.string(), for: z.string(), missing: z.enum(["keep", "resolve"]) },
+  onSilence: { stream: z.string(), silent: z.string() },
+};
+
+/** An alert of either kind, with further keys. */
+function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
+  const common = { name: z.string(), webhook: z.string().nullable(), createdAt: isoTime };
+  return z.union([
+    z.object({ ...common, ...rules.onResults, ...more }),
+    z.object({ ...common, ...rules.onSilence, ...more }),
+  ]);
+}
+
+const Alert = alertWith({}).openapi("Alert");
+const AlertList = z.object({ alerts: z.array(Alert) }).openapi("AlertList");
+const SavedAlert = alertWith({ secret: z.string(), warnings: strings }).openapi("SavedAlert");
+
+const AlertDetail = alertWith({
+  firing: z.array(Row),
+  firingCount: z.int(),
+  pendingCount: z.int(),
+  overflow: z
+    .boolean()
+    .describe("It skips some groups: it holds as many as it can, or its query's last result had no room for all."),
+  stopped: z.boolean().describe("It evaluates nothing, since its query has been stopped."),
+  undelivered: z.int(),
+  abandoned: z.int(),
+  lastDelivery: z
+    .object({
+      id: z.string(),
+      time: isoTime,
+      ok: z.boolean(),
+      status: z.int().nullable(),
+      error: z.string().nullable(),
+    })
+    .nullable(),
+}).openapi("AlertDetail");
+
+export const alertRoutes = new Routes("Alerts");
+
+alertRoutes.add(
+  { route: "GET /v1/alerts", id: "listAlerts", summary: "List the alerts", replies: { 200: AlertList } },
+  async (context) => context.json({ alerts: (await listAlerts(callerOf(context))).map(summaryOf) }),
+);
+
+alertRoutes.add(
+  {
+    route: "PUT /v1/alerts/:name",
+    id: "putAlert",
+    summary: "Create or change an alert on a query's results, or on silent sources",
+    query: regionParameter,
+    body: AlertRule,
+    replies: { 200: SavedAlert, 201: SavedAlert },
+  },
+  async (context) => {
+    const rule = parseRule(await readJson(context.req.raw, z.unknown()));
     const defaults = { region: regionOf(context), newSecret: secretOf(crypto.getRandomValues(new Uint8Array(32))) };
-    const { entry, created, warnings } = await putAlert(callerOf(context), nameOf(context), order, defaults);
+    const { entry, created, warnings } = await putAlert(callerOf(context), nameOf(context), rule, defaults);
     return context.json({ ...summaryOf(entry), secret: entry.secret, warnings }, created ? 201 : 200);
-  })
+  },
+);
 
-  .get("/alerts/:name", async (context) => {
+alertRoutes.add(
+  { route: "GET /v1/alerts/:name", id: "getAlert", summary: "Show what is firing", replies: { 200: AlertDetail } },
+  async (context) => {
     const { entry, status } = await inspectAlert(callerOf(context), nameOf(context));
     return context.json({ ...summaryOf(entry), ...status });
-  })
+  },
+);
 
-  .delete("/alerts/:name", async (context) => {
+alertRoutes.add(
+  { route: "DELETE /v1/alerts/:name", id: "deleteAlert", summary: "Delete an alert", replies: { 204: null } },
+  async (context) => {
     await deleteAlert(callerOf(context), nameOf(context));
     return context.body(null, 204);
-  });
+  },
+);
 
-function orderOf(body: unknown): AlertRequest {
+function isWebhook(given: string): boolean {
+  try {
+    const { protocol, username, password } = new URL(given);
+    return /^https?:$/.test(protocol) && username + password === "" && given.length <= limits.webhookCharactersMax;
+  } catch {
+    return false;
+  }
+}
+
+/** Tells the kind of rule by its keys first, since a union's error would not say which key is wrong. */
+function parseRule(body: unknown): AlertRequest {
   const onSilence =
     typeof body === "object" && body !== null && !("query" in body) && ("stream" in body || "silent" in body);
   return validate<AlertRequest>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");

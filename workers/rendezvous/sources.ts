@@ -1,64 +1,49 @@
-import { Hono } from "hono";
-import { reportCells } from "../../control/reports/cells.ts";
+import { z } from "@hono/zod-openapi";
 import { findSource, forgetSource, listSources } from "../../control/streams/sources.ts";
 import { requireStream } from "../../control/streams/streams.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { hostIn } from "../../core/protocol/names.ts";
-import { formatTime } from "../../core/protocol/time.ts";
-import { ownerOf, slotCount } from "../../core/tree/slots.ts";
-import { labelOf, rootId } from "../../core/tree/tree.ts";
-import { validate } from "../http/body.ts";
-import { callerOf, type Edge, nameOf, nonEmptyParameters } from "../http/context.ts";
-import { sourceCursor, sourcesParameters } from "../http/schemas.ts";
+import { formatTime, parseDuration } from "../../core/protocol/time.ts";
+import { ownerOf } from "../../core/tree/slots.ts";
+import { labelOf } from "../../core/tree/tree.ts";
+import { callerOf, nameOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { Counts, duration, isoTime, nextCursor, orNull, pageCursor, pageLimit, Row } from "../http/schemas.ts";
 
-export const inspectionRoutes = new Hono<Edge>()
-  .get("/streams/:name/tree", async (context) => {
-    const caller = callerOf(context);
-    const directory = await requireStream(caller, nameOf(context));
-    const { owners, events } = directory.tree;
-    const slots = new Map<number, number>();
-    for (let slot = 0; slot < slotCount; slot++)
-      slots.set(ownerOf(owners, slot), (slots.get(ownerOf(owners, slot)) ?? 0) + 1);
-    return context.json({
-      rendezvous: {
-        id: labelOf(rootId),
-        region: hostIn(directory.rendezvous),
-        term: directory.succession.term,
-        replicas: directory.succession.replicas.map(({ id, host, inSync }) => ({
-          id: `${labelOf(rootId)}-${id}`,
-          region: host,
-          inSync,
-        })),
-      },
-      cells: (await reportCells(caller, directory)).map(
-        ({ id, parent, host, level, load, overload, replicas = [], deposed }) => ({
-          id: labelOf(id),
-          parent: labelOf(parent),
-          region: host,
-          kind: level === 0 ? "leaf" : "inner",
-          load: load && Number(load.toPrecision(3)),
-          slots: slots.get(id) ?? 0,
-          replicas: replicas.map((replica) => ({ id: labelOf(replica.id), region: replica.host })),
-          deposed: deposed !== undefined,
-          overload,
-        }),
-      ),
-      events: events.map(({ time, type, cell, reason }) => ({
-        time: formatTime(time),
-        type,
-        cell: labelOf(cell),
-        reason,
-      })),
-    });
+const Source = z
+  .object({
+    id: z.string(),
+    lastSeen: isoTime.nullable(),
+    lastReading: orNull(Row),
+    counts: Counts,
+    lastProblem: z.object({ time: isoTime, code: z.string(), message: z.string() }).nullable(),
+    cell: z.string(),
   })
+  .openapi("Source");
 
-  .get("/streams/:name/sources", async (context) => {
-    const {
-      silent,
-      limit,
-      after = null,
-    } = validate(sourcesParameters, nonEmptyParameters(context), "invalid_parameter");
+const SourcePage = z.object({ sources: z.array(Source), next: nextCursor }).openapi("SourcePage");
+
+export const sourceRoutes = new Routes("Streams");
+
+sourceRoutes.add(
+  {
+    route: "GET /v1/streams/:name/sources",
+    id: "listSources",
+    summary: "List a stream's sources, or its silent ones",
+    query: z.object({
+      silent: duration("0s", "36500d")
+        .transform((given) => parseDuration(given)!)
+        .optional(),
+      limit: pageLimit(limits.sourcesPerPageMax, limits.sourcesPerPageMax),
+      after: pageCursor(/^s([0-9a-f]{4})*$/)
+        .transform(decodeCursor)
+        .optional(),
+    }),
+    replies: { 200: SourcePage },
+  },
+  async (context, input) => {
+    const { silent, limit, after = null } = input.parameters();
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const now = caller.now();
@@ -67,21 +52,47 @@ export const inspectionRoutes = new Hono<Edge>()
     const { sources, next } = await listSources(caller, directory, { after, limit, wanted });
     return context.json({
       sources: sources.map((source) => summaryOf(source, directory)),
-      next: next === null ? null : sourceCursor(next),
+      next: next === null ? null : encodeCursor(next),
     });
-  })
+  },
+);
 
-  .get("/streams/:name/sources/:id", async (context) => {
+sourceRoutes.add(
+  {
+    route: "GET /v1/streams/:name/sources/:id",
+    id: "getSource",
+    summary: "Describe a source",
+    replies: { 200: Source },
+  },
+  async (context) => {
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     return context.json(summaryOf(await findSource(caller, directory, context.req.param("id")), directory));
-  })
+  },
+);
 
-  .delete("/streams/:name/sources/:id", async (context) => {
+sourceRoutes.add(
+  {
+    route: "DELETE /v1/streams/:name/sources/:id",
+    id: "forgetSource",
+    summary: "Forget a source",
+    replies: { 204: null },
+  },
+  async (context) => {
     const caller = callerOf(context);
     await forgetSource(caller, await requireStream(caller, nameOf(context)), context.req.param("id"));
     return context.body(null, 204);
-  });
+  },
+);
+
+/** Ids are any text, so a page's `next` spells one in hex. */
+function encodeCursor(id: string): string {
+  return `s${id.replace(/[\s\S]/g, (unit) => unit.charCodeAt(0).toString(16).padStart(4, "0"))}`;
+}
+
+function decodeCursor(cursor: string): string {
+  return cursor.slice(1).replace(/.{4}/g, (digits) => String.fromCharCode(Number.parseInt(digits, 16)));
+}
 
 function summaryOf({ id, slot, lastSeen, lastReading, counts, lastProblem }: SourceRecord, { tree }: Directory) {
   return {

@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
 import { describeStream, listStreams, putStream, requireStream, sealStream } from "../../control/streams/streams.ts";
@@ -7,15 +7,53 @@ import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
-import { readJson } from "../http/body.ts";
-import { callerOf, type Edge, nameOf, regionOf } from "../http/context.ts";
-import { sealBody, settingsChange } from "../http/schemas.ts";
+import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { bodyObject, Counts, isoTime, regionParameter, strings, time } from "../http/schemas.ts";
+import { Settings, SettingsChange } from "../http/settings.ts";
 
-export const streamRoutes = new Hono<Edge>()
-  .get("/streams", async (context) => context.json({ streams: (await listStreams(callerOf(context))).map(summaryOf) }))
+const Stream = z
+  .object({
+    name: z.string(),
+    createdAt: isoTime,
+    settings: Settings,
+    lateBefore: isoTime.nullable().describe("Time that is sealed or forgotten."),
+    queries: strings,
+  })
+  .openapi("Stream");
 
-  .put("/streams/:name", async (context) => {
-    const change = await readJson(context.req.raw, settingsChange);
+const StreamList = z.object({ streams: z.array(Stream) }).openapi("StreamList");
+const SavedStream = z.object({ ...Stream.shape, warnings: strings }).openapi("SavedStream");
+const Seal = z.object({ through: isoTime }).openapi("Seal");
+
+const StreamDetail = z
+  .object({
+    ...Stream.shape,
+    counters: z.object({ ...Counts.shape, lost: z.int() }),
+    fields: z.array(z.object({ name: z.string(), types: strings })),
+    warnings: strings,
+    refused: z.array(z.object({ time: isoTime, status: z.int(), code: z.string(), message: z.string() })),
+  })
+  .openapi("StreamDetail");
+
+export const streamRoutes = new Routes("Streams");
+
+streamRoutes.add(
+  { route: "GET /v1/streams", id: "listStreams", summary: "List the streams", replies: { 200: StreamList } },
+  async (context) => context.json({ streams: (await listStreams(callerOf(context))).map(summaryOf) }),
+);
+
+streamRoutes.add(
+  {
+    route: "PUT /v1/streams/:name",
+    id: "putStream",
+    summary: "Create a stream, or change the settings given; null restores a default",
+    query: regionParameter,
+    body: SettingsChange,
+    replies: { 200: SavedStream, 201: SavedStream },
+  },
+  async (context, input) => {
+    const change = await input.body();
     const { directory, created, warnings } = await putStream(
       callerOf(context),
       nameOf(context),
@@ -23,9 +61,12 @@ export const streamRoutes = new Hono<Edge>()
       regionOf(context),
     );
     return context.json({ ...summaryOf(directory), warnings }, created ? 201 : 200);
-  })
+  },
+);
 
-  .get("/streams/:name", async (context) => {
+streamRoutes.add(
+  { route: "GET /v1/streams/:name", id: "getStream", summary: "Describe a stream", replies: { 200: StreamDetail } },
+  async (context) => {
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const { tally, lost, refused } = await describeStream(caller, directory);
@@ -38,21 +79,39 @@ export const streamRoutes = new Hono<Edge>()
       warnings: isListComplete ? unmatchedSettingWarnings(directory.settings, names) : [],
       refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
     });
-  })
+  },
+);
 
-  .delete("/streams/:name", async (context) => {
-    // That is what clients make of …/sources/.. before they send it.
+streamRoutes.add(
+  {
+    route: "DELETE /v1/streams/:name",
+    id: "deleteStream",
+    summary: "Delete a stream and its queries",
+    replies: { 204: null },
+  },
+  async (context) => {
+    // A client that is asked to forget the source ".." normalises …/sources/.. to this URL, with a slash at its end.
     if (new URL(context.req.url).pathname.endsWith("/"))
       throw new Failure(400, "invalid_name", "To delete a stream, leave out the / at the end of its URL.");
     await deleteStream(callerOf(context), nameOf(context));
     return context.body(null, 204);
-  })
+  },
+);
 
-  .post("/streams/:name/seal", async (context) => {
-    const { through } = await readJson(context.req.raw, sealBody);
+streamRoutes.add(
+  {
+    route: "POST /v1/streams/:name/seal",
+    id: "sealStream",
+    summary: "Close every window that ends by a time, on a manual clock",
+    body: bodyObject({ through: time.transform(Math.floor) }),
+    replies: { 200: Seal },
+  },
+  async (context, input) => {
+    const { through } = await input.body();
     await sealStream(callerOf(context), nameOf(context), through);
     return context.json({ through: formatTime(through) });
-  });
+  },
+);
 
 function summaryOf({ stream, createdAt, settings, lateBefore, queries }: Directory) {
   return {

@@ -1,43 +1,125 @@
-import { Hono } from "hono";
+import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { sqlFailure } from "../../control/queries/plans.ts";
-import { listTokens } from "../../control/tokens/list.ts";
+import { listTokens, tokenCursorPattern } from "../../control/tokens/list.ts";
 import { issueToken, revokeToken } from "../../control/tokens/tokens.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { TokenRecord } from "../../core/protocol/metadata/tokens.ts";
-import { formatTime } from "../../core/protocol/time.ts";
+import { namePattern, nameRule } from "../../core/protocol/names.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import { formatTime, parseDuration } from "../../core/protocol/time.ts";
 import { checkFence } from "../../core/sql/fence.ts";
 import { keyringCopy, keyringOf } from "../http/auth/access.ts";
 import { sign } from "../http/auth/signing.ts";
-import { readJson, validate } from "../http/body.ts";
-import { callerOf, type Edge, nonEmptyParameters } from "../http/context.ts";
-import { tokenBody, tokensParameters } from "../http/schemas.ts";
+import { callerOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import {
+  bodyObject,
+  duration,
+  isoTime,
+  nextCursor,
+  omissible,
+  oneOf,
+  orNull,
+  pageCursor,
+  pageLimit,
+  Region,
+  strings,
+  text,
+} from "../http/schemas.ts";
+import { sourceId } from "../http/settings.ts";
 
-export const tokenRoutes = new Hono<Edge>()
-  .get("/tokens", async (context) => {
-    const page = validate(tokensParameters, nonEmptyParameters(context), "invalid_parameter");
-    const { tokens, next } = await listTokens(callerOf(context), page);
-    return context.json({ tokens: tokens.map(summaryOf), next });
+const namesError = `must be a list of names, each ${nameRule}`;
+const names = z
+  .array(
+    text((name) => namePattern.test(name), namesError),
+    { error: namesError },
+  )
+  .nullish()
+  .transform((given) => [...new Set(given)]);
+
+const Grant = bodyObject({
+  name: omissible(z.string({ error: "must be text" })),
+  write: names,
+  read: names,
+  queries: names,
+  source: omissible(sourceId),
+  where: omissible(z.string({ error: "must be a condition, as text" })),
+  region: omissible(oneOf(regions)),
+  expiresIn: omissible(duration("1ms", "36500d").transform((given) => parseDuration(given)!)),
+})
+  .describe("A scope that is left out grants nothing.")
+  .openapi("Grant");
+
+const Token = z
+  .object({
+    id: z.string(),
+    name: z.string().nullable(),
+    write: strings,
+    read: strings,
+    queries: strings,
+    source: z.string().nullable(),
+    where: z.string().nullable(),
+    region: orNull(Region),
+    createdAt: isoTime,
+    expiresAt: isoTime.nullable(),
   })
+  .openapi("Token");
 
-  .post("/tokens", async (context) => {
-    const { expiresIn, ...order } = await readJson(context.req.raw, tokenBody);
-    if (new TextEncoder().encode(JSON.stringify(order)).length > limits.tokenBytesMax) {
+const TokenList = z.object({ tokens: z.array(Token), next: nextCursor }).openapi("TokenList");
+const IssuedToken = z
+  .object({ ...Token.shape, token: z.string().describe("Shown only this once.") })
+  .openapi("IssuedToken");
+
+export const tokenRoutes = new Routes("Tokens");
+
+tokenRoutes.add(
+  {
+    route: "GET /v1/tokens",
+    id: "listTokens",
+    summary: "List the tokens in force, oldest first",
+    query: z.object({
+      limit: pageLimit(limits.tokensPerPageMax, limits.tokensPerPageMax),
+      after: pageCursor(tokenCursorPattern).optional(),
+    }),
+    replies: { 200: TokenList },
+  },
+  async (context, input) => {
+    const { tokens, next } = await listTokens(callerOf(context), input.parameters());
+    return context.json({ tokens: tokens.map(summaryOf), next });
+  },
+);
+
+tokenRoutes.add(
+  {
+    route: "POST /v1/tokens",
+    id: "issueToken",
+    summary: "Issue a token; a scope that is left out grants nothing",
+    body: Grant,
+    replies: { 201: IssuedToken },
+  },
+  async (context, input) => {
+    const { expiresIn, ...grant } = await input.body();
+    if (new TextEncoder().encode(JSON.stringify(grant)).length > limits.tokenBytesMax) {
       const message = `A token's name, scopes, source and where may take ${limits.tokenBytesMax} bytes as JSON.`;
       throw new Failure(400, "invalid_body", `${message} Share them out among several tokens.`);
     }
-    const checked = order.where === undefined ? undefined : checkFence(order.where);
+    const checked = grant.where === undefined ? undefined : checkFence(grant.where);
     if (checked?.ok === false) throw sqlFailure(checked);
     const keyring = await keyringOf(context);
-    const { pass, record } = await issueToken(callerOf(context), keyringCopy, { ...order, lifeMs: expiresIn });
+    const { pass, record } = await issueToken(callerOf(context), keyringCopy, { ...grant, lifeMs: expiresIn });
     context.header("cache-control", "no-store");
     return context.json({ ...summaryOf(record), token: await sign(pass, keyring) }, 201);
-  })
+  },
+);
 
-  .delete("/tokens/:id", async (context) => {
+tokenRoutes.add(
+  { route: "DELETE /v1/tokens/:id", id: "revokeToken", summary: "Revoke a token", replies: { 204: null } },
+  async (context) => {
     await revokeToken(callerOf(context), keyringCopy, context.req.param("id"));
     return context.body(null, 204);
-  });
+  },
+);
 
 function summaryOf({ id, name, write, read, queries, source, where, region, createdAt, expiresAt }: TokenRecord) {
   return {

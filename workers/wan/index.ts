@@ -15,7 +15,7 @@ export * from "./objects.ts";
 const app = new Hono<Edge>({ strict: false });
 
 // The dashboard learns here that there are regions to switch.
-app.get("/health", checkParameters, (context) => answerHealth(context, { wan: true }));
+app.get("/health", checkParameters({ access: "anyone" }), (context) => answerHealth(context, { wan: true }));
 app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
 app.all("*", (context) => {

@@ -15,13 +15,14 @@ const regionChange = z.strictObject(
   { error: 'The body must be {"down": true} or {"down": false}' },
 );
 
+const noParameters = checkParameters({});
 const stateOf = (region: Host) => ({ region, down: downHosts.has(region) });
 
 export const devRoutes = new Hono<Edge>()
-  .use(requireAdmin, checkParameters)
-  .get("/hints", (context) => context.json({ hints: firstHints() }))
-  .get("/regions", (context) => context.json({ regions: hosts.map(stateOf) }))
-  .put("/regions/:region", async (context) => {
+  .use(requireAdmin)
+  .get("/hints", noParameters, (context) => context.json({ hints: firstHints() }))
+  .get("/regions", noParameters, (context) => context.json({ regions: hosts.map(stateOf) }))
+  .put("/regions/:region", noParameters, async (context) => {
     const { down } = await readJson(context.req.raw, regionChange);
     const host = hostNamed(context.req.param("region"));
     if (down) {

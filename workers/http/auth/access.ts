@@ -19,18 +19,19 @@ export const authenticate: MiddlewareHandler<Edge> = async (context, next) => {
 };
 
 export const requireAdmin: MiddlewareHandler<Edge> = async (context, next) => {
-  if ((context.get("bearer") ?? (await bearerOf(context))) !== "admin") throw forbidden("This needs the admin token.");
+  if ((await bearerOf(context)) !== "admin") throw forbidden("This needs the admin token.");
+  context.set("bearer", "admin");
   return next();
 };
 
 /** What the request's token says; undefined for the admin token, which allows everything. */
 export function credentialOf(context: EdgeContext): Credential | undefined {
   const bearer = context.get("bearer");
-  if (bearer === undefined) throw new Error("A route that checks a scope must come after `authenticate`.");
+  if (bearer === undefined) throw new Error("A route that checks a scope must not be open to anyone.");
   return bearer === "admin" ? undefined : bearer;
 }
 
-/** As `passOf`, but 403 unless the scope has that stream or query. */
+/** As `credentialOf`, but 403 unless the scope has that stream or query. */
 export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Credential | undefined {
   const pass = credentialOf(context);
   if (pass && !pass[scope].includes(name)) throw outOfScope(scope, name);

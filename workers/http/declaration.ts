@@ -1,0 +1,85 @@
+import { type RouteConfig, z } from "@hono/zod-openapi";
+import { namePattern } from "../../core/protocol/names.ts";
+
+/** JSON of a schema, or text of a media type. */
+export type Content = z.ZodType | `${string}/${string}`;
+
+/** All that is said about a route. Its access check, its validation and its entry in `/openapi.json` come from this. */
+export interface Declaration {
+  route: `${"GET" | "PUT" | "POST" | "DELETE"} /${string}`;
+  /** Its `operationId`. */
+  id: string;
+  summary: string;
+  /** Who may call it besides the admin. With a scope, any valid token is let in, and the handler must check the scope. */
+  access?: "anyone" | "write" | "queries" | "read or queries";
+  /** Its URL parameters. Any other is refused, unless the route has `tolerated`. */
+  query?: z.ZodObject;
+  /** On a route that senders call: the further parameters that need no warning. Any other is ignored with one. */
+  tolerated?: RegExp;
+  headers?: z.ZodObject;
+  /** JSON of a schema, or text of any of some media types. */
+  body?: z.ZodType | readonly string[];
+  /** By status; null for no body. Any other status is a `Failure`. */
+  replies: { [Status in keyof typeof statuses]?: Content | readonly Content[] | null };
+}
+
+const statuses = {
+  101: "A WebSocket.",
+  200: "OK.",
+  201: "Created.",
+  204: "Done.",
+  422: "Every reading was rejected.",
+  503: "A quota or the storage has run out.",
+};
+
+export const Failure = z
+  .object({
+    code: z.string(),
+    message: z.string().describe("What is wrong, and what to do."),
+    line: z.int().optional().describe("Of a mistake in SQL."),
+    column: z.int().optional(),
+  })
+  .openapi("Failure");
+
+/** A declaration in the form that the document's generator takes. */
+export function routeConfigOf(declaration: Declaration, tag: string): RouteConfig {
+  const { route, id, summary, access, query, headers, body, replies } = declaration;
+  const [method, path] = route.replace(/:(\w+)/g, "{$1}").split(" ") as [string, string];
+  const responses = Object.entries(replies).map(([status, contents]) => [
+    status,
+    {
+      description: statuses[Number(status) as keyof typeof statuses],
+      content: contents ? contentOf(contents) : undefined,
+    },
+  ]);
+  const failure = {
+    description: "An error. After 429 or 503, wait for `Retry-After` and send the request again.",
+    content: contentOf(Failure),
+  };
+  return {
+    method: method.toLowerCase() as RouteConfig["method"],
+    path,
+    tags: [tag],
+    operationId: id,
+    summary,
+    ...(access === "anyone"
+      ? { security: [] }
+      : { description: `Needs the admin token${access ? `, or one with the scope ${access}` : ""}.` }),
+    parameters: [...route.matchAll(/:(\w+)/g)].map(([, name]) => ({
+      name: name!,
+      in: "path",
+      required: true,
+      schema: { type: "string", ...(name === "name" && { pattern: namePattern.source }) },
+    })),
+    request: { query, headers, body: body && { required: true, content: contentOf(body) } },
+    responses: { ...Object.fromEntries(responses), default: failure },
+  };
+}
+
+function contentOf(contents: z.ZodType | string | readonly (z.ZodType | string)[]) {
+  const entries = [contents].flat().map((content) => {
+    if (typeof content !== "string") return ["application/json", { schema: content }];
+    return [content, { schema: { type: /[/+]json$/.test(content) ? ["object", "array"] : "string" } }];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,71 @@
+import { OpenAPIHono, type z } from "@hono/zod-openapi";
+import type { Context, TypedResponse } from "hono";
+import type { StatusCode } from "hono/utils/http-status";
+import { authenticate, requireAdmin } from "./auth/access.ts";
+import { readJson, validate } from "./body.ts";
+import { type Edge, type EdgeContext, nonEmptyParameters } from "./context.ts";
+import { type Content, type Declaration, routeConfigOf } from "./declaration.ts";
+import { checkParameters } from "./unknown-parameters.ts";
+
+/** A request's parts, each validated when the handler asks for it, so that the handler sets the order of the checks. */
+interface Input<D extends Declaration> {
+  /** The URL's parameters, parsed by the route's `query`. Empty ones count as absent. */
+  parameters(): z.output<D["query"]>;
+  /** The JSON body, parsed by the route's `body`. Any Content-Type is taken, since `curl -d` sends a wrong one. */
+  body(): Promise<z.output<D["body"]>>;
+}
+
+type PathOf<D extends Declaration> = D["route"] extends `${string} ${infer Path}` ? Path : never;
+
+type DeepReadonly<Value> = Value extends object ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> } : Value;
+
+type ResponseOf<C, Status extends StatusCode> = C extends z.ZodType
+  ? TypedResponse<DeepReadonly<z.output<C>>, Status, "json">
+  : C extends readonly Content[]
+    ? ResponseOf<C[number], Status>
+    : TypedResponse<unknown, Status, "body">;
+
+type Declared<Replies> = { [Status in keyof Replies]: ResponseOf<Replies[Status], Status & StatusCode> }[keyof Replies];
+
+/** What a handler may return. A route that has no JSON reply may also build a `Response` itself. */
+type Reply<Replies> = Extract<Declared<Replies>, { _format: "json" }> extends never ? Response : Declared<Replies>;
+
+type Handler<D extends Declaration> = (
+  context: Context<Edge, PathOf<D>>,
+  input: Input<D>,
+) => Reply<D["replies"]> | Promise<Reply<D["replies"]>>;
+
+/** A group of routes that the OpenAPI document lists under one tag. */
+export class Routes extends OpenAPIHono<Edge> {
+  readonly #tag: string;
+
+  constructor(tag: string) {
+    super();
+    this.#tag = tag;
+  }
+
+  /**
+   * Serves a route, and adds it to the document. It does not call `openapi()`, whose validators demand a Content-Type,
+   * refuse in their own words, and run before a handler can check a token's scope.
+   */
+  add<const D extends Declaration>(declaration: D, handler: Handler<D>): void {
+    const { route, access, query, body } = declaration;
+    const [method, path] = route.split(" ") as [string, string];
+    const guards = access === "anyone" ? [] : [access ? authenticate : requireAdmin];
+    const serve = (context: EdgeContext) => {
+      const input = {
+        parameters: () => validate(query!, nonEmptyParameters(context), "invalid_parameter"),
+        body: () => readJson(context.req.raw, body as z.ZodType),
+      };
+      return handler(context, input as Input<D>) as Promise<Response>;
+    };
+    this.on(method, [path], checkParameters(declaration), ...guards, serve);
+    this.openAPIRegistry.registerPath(routeConfigOf(declaration, this.#tag));
+  }
+}
+
+/** Answers with JSON that is already written. The caller vouches that it holds a `Value`. */
+export function rawJson<Value>(context: EdgeContext, json: string | ReadableStream) {
+  const response: Response = context.body(json, 200, { "content-type": "application/json" });
+  return response as Response & TypedResponse<Value, 200, "json">;
+}

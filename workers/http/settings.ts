@@ -1,0 +1,74 @@
+/* A stream's settings: as a change to them, as a reply shows them, and as URL parameters of a write. */
+import { z } from "@hono/zod-openapi";
+import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { regions } from "../../core/protocol/regions.ts";
+import { bodyObject, duration, oneOf, text, whole } from "./schemas.ts";
+
+const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
+const columnsError = "must be a list of column names";
+
+/** How a body is read. Each is a setting, and a URL parameter that overrides it. */
+const parsing = {
+  sourceField: fieldName,
+  timeField: z.union([fieldName, z.literal(false)], { error: "must be the name of a field, or false" }),
+  inputTimezone: text(isTimeZone, 'must be an IANA time zone such as "Europe/Oslo"'),
+  dateOrder: oneOf(["dmy", "mdy", "ymd"]),
+  columns: z
+    .array(
+      text((name) => name.length <= limits.nameBytesMax, columnsError),
+      { error: columnsError },
+    )
+    .min(1, { error: columnsError })
+    .max(limits.fieldsPerReadingMax, { error: `must have at most ${limits.fieldsPerReadingMax} names` }),
+  delimiter: text(isDelimiter, "must be one character, and not a letter, digit, quote or line break"),
+  decimal: oneOf([".", ","]),
+};
+
+const settings = {
+  wait: duration("0s", "365d"),
+  lateness: duration("0s", "36500d"),
+  clock: oneOf(["wall", "manual"]),
+  epoch: duration("100ms", "1d"),
+  ...parsing,
+  dedupe: z.boolean({ error: "must be true or false" }),
+  region: oneOf(regions),
+  retention: duration("1ms", "36500d"),
+  maxGroups: whole(1, limits.groupsMax),
+  cellCapacity: whole(1, 1_000_000_000),
+  replicas: whole(0, 5),
+  replicaPlacement: oneOf(["near", "far"]),
+  placement: oneOf(["delay", "load"]),
+};
+
+export const ParseSettings = z.object(parsing).partial().openapi("ParseSettings");
+
+export const Settings = z
+  .object({ ...settings, ...allNullable({ ...parsing, region: settings.region }) })
+  .describe("Null where the default is a rule and not a value.")
+  .openapi("Settings");
+
+export const SettingsChange = bodyObject(allNullable(settings))
+  .partial()
+  .describe("Keys that are left out stay as they are, and null restores a default.")
+  .openapi("SettingsChange");
+
+export const sourceId = text((id) => id.length > 0 && id.length <= limits.nameBytesMax, "must be a source's id");
+
+export const readingParameters = z
+  .object({
+    ...parsing,
+    timeField: fieldName.transform((name) => (name === "false" ? false : name)),
+    columns: z
+      .string()
+      .transform((names) => names.split(","))
+      .pipe(parsing.columns),
+    source: sourceId,
+    precision: oneOf(["s", "ms", "us", "ns"]),
+  })
+  .partial();
+
+function allNullable<Shape extends Record<string, z.ZodType>>(shape: Shape) {
+  const entries = Object.entries(shape).map(([key, schema]) => [key, schema.nullable()]);
+  return Object.fromEntries(entries) as { [Key in keyof Shape]: z.ZodNullable<Shape[Key]> };
+}

@@ -1,0 +1,55 @@
+import { type OpenAPIHono, z } from "@hono/zod-openapi";
+import type { Edge } from "../http/context.ts";
+import { Routes, rawJson } from "../http/routes.ts";
+
+const securitySchemes = {
+  bearer: { type: "http", scheme: "bearer", description: "`Authorization: Token T` is taken too." },
+  basic: { type: "http", scheme: "basic", description: "The token is the password." },
+  query: { type: "apiKey", in: "query", name: "token", description: "For a client that cannot set headers." },
+};
+
+const license = { name: "MIT", identifier: "MIT" };
+
+const Document = z.looseObject({ openapi: z.string() }).openapi("Document");
+
+/** Serves the document of `app`. It is made at the first request for it, so it adds nothing to the Worker's start. */
+export function openApiRoutes(app: OpenAPIHono<Edge>): Routes {
+  const routes = new Routes("Operation");
+  let json: string | undefined;
+  routes.add(
+    {
+      route: "GET /openapi.json",
+      id: "getOpenApi",
+      summary: "This document",
+      access: "anyone",
+      replies: { 200: Document },
+    },
+    (context) => {
+      json ??= JSON.stringify(documentOf(app));
+      context.header("access-control-allow-origin", "*");
+      return rawJson<{ openapi: string }>(context, json);
+    },
+  );
+  return routes;
+}
+
+function documentOf(app: OpenAPIHono<Edge>) {
+  const tags = app.openAPIRegistry.definitions.flatMap((each) => (each.type === "route" && each.route.tags) || []);
+  const {
+    components,
+    webhooks: _,
+    ...document
+  } = app.getOpenAPI31Document({
+    openapi: "3.1.0",
+    info: {
+      title: "bridgenet",
+      version: "1",
+      description: "Sensor readings in, exact live SQL aggregates out. Ignore keys and flags that you do not know.",
+      license,
+    },
+    servers: [{ url: "/" }],
+    security: Object.keys(securitySchemes).map((scheme) => ({ [scheme]: [] })),
+    tags: [...new Set(tags)].map((name) => ({ name })),
+  });
+  return { ...document, components: { securitySchemes, schemas: components?.schemas } };
+}

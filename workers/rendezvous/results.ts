@@ -1,0 +1,104 @@
+import { z } from "@hono/zod-openapi";
+import { Failure } from "../../cluster/errors.ts";
+import { latestResult, resultHistory } from "../../control/queries/results/results.ts";
+import { resultTable } from "../../control/queries/results/table.ts";
+import type { Result as StoredResult } from "../../core/protocol/data/result.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import { requireScope } from "../http/auth/access.ts";
+import { callerOf, nameOf } from "../http/context.ts";
+import { Routes, rawJson } from "../http/routes.ts";
+import {
+  isoTime,
+  nextCursor,
+  oneOf,
+  optionalText,
+  orNull,
+  pageCursor,
+  pageLimit,
+  Row,
+  strings,
+  time,
+} from "../http/schemas.ts";
+
+const Result = z
+  .object({
+    query: z.string(),
+    version: z.int(),
+    start: isoTime,
+    end: isoTime,
+    closed: z.boolean(),
+    complete: z.boolean().describe("False while a cell is known to be missing."),
+    revision: z.int().describe("0 while the window is open."),
+    readingCount: z.int().nullable().describe("Null for a token that sees only some of the rows."),
+    flags: strings.describe("Such as started_midway, overflow, failover, truncated, list_cut and stopped."),
+    rows: z.array(Row),
+    other: Row.optional().describe("The groups past maxGroups, together."),
+  })
+  .openapi("Result");
+
+const Latest = orNull(Result).openapi("Latest");
+
+const table = z
+  .array(z.looseObject({ start: isoTime, end: isoTime }))
+  .describe("With format=rows. If any result is incomplete or flagged, every row has `complete` and `flags` too.");
+const Results = z.union([z.object({ results: z.array(Result), next: nextCursor }), table]).openapi("Results");
+
+const rowCondition = optionalText("A condition on the query's columns, which picks rows.");
+
+/** Results are stored as JSON, and these pass them on without parsing them. */
+export const resultRoutes = new Routes("Queries");
+
+resultRoutes.add(
+  {
+    route: "GET /v1/queries/:name/latest",
+    id: "getLatest",
+    summary: "Read the result of the current window",
+    access: "queries",
+    query: z.object({ closed: oneOf(["true", "false"]).optional(), where: rowCondition }),
+    replies: { 200: Latest },
+  },
+  async (context, input) => {
+    const pass = requireScope(context, "queries", nameOf(context));
+    const { closed, where } = input.parameters();
+    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { pass, where });
+    return rawJson<StoredResult | null>(context, json ?? "null");
+  },
+);
+
+resultRoutes.add(
+  {
+    route: "GET /v1/queries/:name/results",
+    id: "listResults",
+    summary: "Read closed results in pages, or a whole range as one table of rows or csv",
+    access: "queries",
+    query: z.object({
+      from: time.optional(),
+      to: time.optional(),
+      limit: pageLimit(limits.resultsPerPageMax, 1000),
+      after: pageCursor(/^[0-9a-f]{13}-[0-9a-f]{8}$/).optional(),
+      format: oneOf(["json", "rows", "csv"]).default("json"),
+      by: oneOf(["start", "end"]).default("start").describe("Which time of a window `from` and `to` select on."),
+      where: rowCondition,
+    }),
+    replies: { 200: [Results, "text/csv"] },
+  },
+  async (context, input) => {
+    const name = nameOf(context);
+    const pass = requireScope(context, "queries", name);
+    const { from = -Infinity, to = Infinity, by, limit, format, after = null, where } = input.parameters();
+    if (format === "json") {
+      const range = { from, to, by, limit, after };
+      const { results, next } = await resultHistory(callerOf(context), name, range, { pass, where });
+      const json = `{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`;
+      return rawJson<{ results: StoredResult[]; next: typeof next }>(context, json);
+    }
+    if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
+    const rows = await resultTable(callerOf(context), name, { from, to, by, format }, { pass, where });
+    if (format === "rows") return rawJson<z.output<typeof table>>(context, rows);
+    return context.body(rows, 200, {
+      "content-type": "text/csv; charset=utf-8",
+      "content-disposition": `attachment; filename="${name}.csv"`,
+      "x-content-type-options": "nosniff",
+    });
+  },
+);

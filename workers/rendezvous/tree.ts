@@ -1,0 +1,83 @@
+import { z } from "@hono/zod-openapi";
+import { reportCells } from "../../control/reports/cells.ts";
+import { requireStream } from "../../control/streams/streams.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import { formatTime } from "../../core/protocol/time.ts";
+import { ownerOf, slotCount } from "../../core/tree/slots.ts";
+import { labelOf, rootId } from "../../core/tree/tree.ts";
+import { callerOf, nameOf } from "../http/context.ts";
+import { Routes } from "../http/routes.ts";
+import { isoTime, Region } from "../http/schemas.ts";
+
+const replica = { id: z.string(), region: Region };
+
+const cell = z.object({
+  id: z.string(),
+  parent: z.string(),
+  region: Region,
+  kind: z.enum(["leaf", "inner"]),
+  load: z.number().nullable().describe("A share of its capacity; null if it did not answer."),
+  slots: z.int(),
+  replicas: z.array(z.object(replica)),
+  deposed: z.boolean(),
+  overload: z.string().nullable(),
+});
+
+const eventType = z.enum(["split", "merge", "migrate", "failover"]);
+
+const Tree = z
+  .object({
+    rendezvous: z.object({
+      ...replica,
+      term: z.int(),
+      replicas: z.array(z.object({ ...replica, inSync: z.boolean() })),
+    }),
+    cells: z.array(cell),
+    events: z.array(z.object({ time: isoTime, type: eventType, cell: z.string(), reason: z.string() })),
+  })
+  .openapi("Tree");
+
+export const treeRoutes = new Routes("Streams");
+
+treeRoutes.add(
+  { route: "GET /v1/streams/:name/tree", id: "getTree", summary: "Show a stream's cells", replies: { 200: Tree } },
+  async (context) => {
+    const caller = callerOf(context);
+    const directory = await requireStream(caller, nameOf(context));
+    const { owners, events } = directory.tree;
+    const slots = new Map<number, number>();
+    for (let slot = 0; slot < slotCount; slot++)
+      slots.set(ownerOf(owners, slot), (slots.get(ownerOf(owners, slot)) ?? 0) + 1);
+    return context.json({
+      rendezvous: {
+        id: labelOf(rootId),
+        region: hostIn(directory.rendezvous)!,
+        term: directory.succession.term,
+        replicas: directory.succession.replicas.map(({ id, host, inSync }) => ({
+          id: `${labelOf(rootId)}-${id}`,
+          region: host,
+          inSync,
+        })),
+      },
+      cells: (await reportCells(caller, directory)).map(
+        ({ id, parent, host, level, load, overload, replicas = [], deposed }) => ({
+          id: labelOf(id),
+          parent: labelOf(parent),
+          region: host,
+          kind: level === 0 ? ("leaf" as const) : ("inner" as const),
+          load: load && Number(load.toPrecision(3)),
+          slots: slots.get(id) ?? 0,
+          replicas: replicas.map((replica) => ({ id: labelOf(replica.id), region: replica.host })),
+          deposed: deposed !== undefined,
+          overload,
+        }),
+      ),
+      events: events.map(({ time, type, cell, reason }) => ({
+        time: formatTime(time),
+        type,
+        cell: labelOf(cell),
+        reason,
+      })),
+    });
+  },
+);
