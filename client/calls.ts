@@ -1,15 +1,29 @@
 import { isBlob } from "./http/body.ts";
 import { type Call, type Http, newIdempotencyKey, pathOf } from "./http/http.ts";
-import type { Duration, Receipt, Result, Row, Time } from "./types/data.ts";
-import type { Grant, Token, Usage } from "./types/operation.ts";
+import type {
+  Alert,
+  AlertDetails,
+  AlertRule,
+  Duration,
+  Explanation,
+  Grant,
+  Query,
+  QueryDetails,
+  Receipt,
+  Result,
+  Row,
+  SettingsChange,
+  Source,
+  Stream,
+  StreamDetails,
+  Time,
+  Token,
+  Tree,
+  Usage,
+} from "./types/api.ts";
+import type { IssuedToken, SavedAlert, SavedStream } from "./types/generated.ts";
 import type { CallOptions, LatestOptions, ResultsOptions, SendOptions } from "./types/options.ts";
-import type { Alert, AlertDetails, AlertRule, Explanation, Query, QueryDetails } from "./types/queries.ts";
-import type { SettingsChange, Source, Stream, StreamDetails, Tree } from "./types/streams.ts";
 import { serializeReadings } from "./write/serialize.ts";
-
-export interface Warned {
-  warnings: string[];
-}
 
 /** The calls that streams, queries and alerts have alike. */
 function collection<Listed, Details>(http: Http, kind: string) {
@@ -26,7 +40,7 @@ export function streamCalls(http: Http) {
     ...collection<Stream, StreamDetails>(http, "streams"),
     /** Creates the stream, or changes the settings given. */
     put: async (name: string, settings: SettingsChange = {}, options?: CallOptions) =>
-      http.request<Stream & Warned>("PUT", pathOf("streams", name), { ...options, body: settings }),
+      http.request<SavedStream>("PUT", pathOf("streams", name), { ...options, body: settings }),
     /** On a manual clock: resolves once every window that ends by then is closed and readable. */
     seal: async (name: string, through: Time, options?: CallOptions) =>
       http.request<{ through: string }>("POST", pathOf("streams", name, "seal"), { ...options, body: { through } }),
@@ -53,7 +67,7 @@ export function queryCalls(http: Http) {
     ...collection<Query, QueryDetails>(http, "queries"),
     /** Every reading accepted after this resolves counts. */
     put: async (name: string, sql: string, options?: CallOptions) =>
-      http.request<Query & Warned>("PUT", pathOf("queries", name), { ...options, body: { sql } }),
+      http.request<QueryDetails>("PUT", pathOf("queries", name), { ...options, body: { sql } }),
     explain: async (name: string, options?: CallOptions) =>
       http.request<Explanation>("GET", pathOf("queries", name, "explain"), options),
     latest: async <R = Row>(name: string, { closed, where, ...options }: LatestOptions = {}) =>
@@ -73,7 +87,7 @@ export function alertCalls(http: Http) {
   return {
     ...collection<Alert, AlertDetails>(http, "alerts"),
     put: async (name: string, rule: AlertRule, options?: CallOptions) =>
-      http.request<Alert & Warned & { secret: string }>("PUT", pathOf("alerts", name), { ...options, body: rule }),
+      http.request<SavedAlert>("PUT", pathOf("alerts", name), { ...options, body: rule }),
   };
 }
 
@@ -94,7 +108,7 @@ export function tokenCalls(http: Http) {
     revoke: collection<Token, never>(http, "tokens").delete,
     /** Tried only once, since a second try could leave a token in force that nobody has seen. */
     create: (grant: Grant, options?: Pick<CallOptions, "signal">) =>
-      http.request<Token & { token: string }>("POST", pathOf("tokens"), { ...options, body: grant, retries: 0 }),
+      http.request<IssuedToken>("POST", pathOf("tokens"), { ...options, body: grant, retries: 0 }),
   };
 }
 

@@ -2,8 +2,7 @@ import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls, usa
 import { Http } from "./http/http.ts";
 import { type Dial, dialStandard } from "./subscribe/connection.ts";
 import { Subscription } from "./subscribe/subscription.ts";
-import type { Interest, Receipt, Row } from "./types/data.ts";
-import type { Usage } from "./types/operation.ts";
+import type { Interest, Receipt, Row, Usage } from "./types/api.ts";
 import type {
   CallOptions,
   ClientOptions,

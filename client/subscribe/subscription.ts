@@ -2,7 +2,7 @@ import { BridgenetError } from "../error.ts";
 import { backoffMs, linkAbort, sleep } from "../http/backoff.ts";
 import { type Http, isRetryable, parseJson } from "../http/http.ts";
 import { callerError } from "../http/request.ts";
-import type { Interest, Message, Row } from "../types/data.ts";
+import type { Interest, Message, Row } from "../types/api.ts";
 import type { ConnectionState, SubscribeOptions } from "../types/options.ts";
 import { Connection, type Dial, type Socket } from "./connection.ts";
 

@@ -2,12 +2,26 @@
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Region".
+ */
+export type Region = "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Row".
+ */
+export type Row = Record<string, Json>;
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "PlanStep".
+ */
 export type PlanStep =
   | {
       /**
        * Where it runs now; null if it did not answer.
        */
-      region: ("wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me") | null;
+      region: Region | null;
       kind: "stream";
       name: string;
       pane: string;
@@ -16,7 +30,7 @@ export type PlanStep =
       /**
        * Where it runs now; null if it did not answer.
        */
-      region: ("wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me") | null;
+      region: Region | null;
       kind: "query";
       name: string;
       filter: string | null;
@@ -27,7 +41,7 @@ export type PlanStep =
       /**
        * Where it runs now; null if it did not answer.
        */
-      region: ("wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me") | null;
+      region: Region | null;
       kind: "join";
       of: string[];
       rate: number;
@@ -35,145 +49,186 @@ export type PlanStep =
       readers: number | null;
       inputs: PlanStep[];
     };
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Latest".
+ */
+export type Latest = Result | null;
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Results".
+ */
+export type Results =
+  | {
+      results: Result[];
+      /**
+       * The `after` of the next page.
+       */
+      next: string | null;
+    }
+  | {
+      start: string;
+      end: string;
+      [k: string]: unknown;
+    }[];
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Alert".
+ */
+export type Alert =
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      query: string;
+      when: string;
+      for: string;
+      missing: "keep" | "resolve";
+    }
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      stream: string;
+      silent: string;
+    };
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "SavedAlert".
+ */
+export type SavedAlert =
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      query: string;
+      when: string;
+      for: string;
+      missing: "keep" | "resolve";
+      secret: string;
+      warnings: string[];
+    }
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      stream: string;
+      silent: string;
+      secret: string;
+      warnings: string[];
+    };
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "AlertRule".
+ */
+export type AlertRule =
+  | {
+      /**
+       * It must be a name: 1 to 64 letters, digits, _, . and -, not starting with . or -.
+       */
+      query: string;
+      when: string;
+      /**
+       * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
+       */
+      for?: string | null;
+      missing?: "keep" | "resolve" | null;
+      /**
+       * It must be an http or https URL of at most 4096 characters, with no user or password.
+       */
+      webhook?: string | null;
+      /**
+       * It must be "whsec_" and a key in base64.
+       */
+      secret?: string | null;
+    }
+  | {
+      /**
+       * It must be a name: 1 to 64 letters, digits, _, . and -, not starting with . or -.
+       */
+      stream: string;
+      /**
+       * It must be a duration such as "30s" or "5m", from "100ms" to "36500d".
+       */
+      silent: string;
+      /**
+       * It must be an http or https URL of at most 4096 characters, with no user or password.
+       */
+      webhook?: string | null;
+      /**
+       * It must be "whsec_" and a key in base64.
+       */
+      secret?: string | null;
+    };
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "AlertDetail".
+ */
+export type AlertDetail =
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      query: string;
+      when: string;
+      for: string;
+      missing: "keep" | "resolve";
+      firing: Row[];
+      firingCount: number;
+      pendingCount: number;
+      /**
+       * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
+       */
+      overflow: boolean;
+      /**
+       * It evaluates nothing, since its query has been stopped.
+       */
+      stopped: boolean;
+      undelivered: number;
+      abandoned: number;
+      lastDelivery: {
+        id: string;
+        time: string;
+        ok: boolean;
+        status: number | null;
+        error: string | null;
+      } | null;
+    }
+  | {
+      name: string;
+      webhook: string | null;
+      createdAt: string;
+      stream: string;
+      silent: string;
+      firing: Row[];
+      firingCount: number;
+      pendingCount: number;
+      /**
+       * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
+       */
+      overflow: boolean;
+      /**
+       * It evaluates nothing, since its query has been stopped.
+       */
+      stopped: boolean;
+      undelivered: number;
+      abandoned: number;
+      lastDelivery: {
+        id: string;
+        time: string;
+        ok: boolean;
+        status: number | null;
+        error: string | null;
+      } | null;
+    };
 
-export interface Schemas {
-  Counts?: Counts;
-  Outcome?: Outcome;
-  Result?: Result;
-  SettingsChange?: SettingsChange;
-  Stream?: Stream;
-  StreamDetail?: StreamDetail;
-  Source?: Source;
-  Tree?: Tree;
-  Query?: Query;
-  QueryDetail?: QueryDetail;
-  Explanation?: Explanation;
-  AlertRule?:
-    | {
-        /**
-         * It must be a name: 1 to 64 letters, digits, _, . and -, not starting with . or -.
-         */
-        query: string;
-        when: string;
-        /**
-         * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
-         */
-        for?: string | null;
-        missing?: "keep" | "resolve" | null;
-        /**
-         * It must be an http or https URL of at most 4096 characters, with no user or password.
-         */
-        webhook?: string | null;
-        /**
-         * It must be "whsec_" and a key in base64.
-         */
-        secret?: string | null;
-      }
-    | {
-        /**
-         * It must be a name: 1 to 64 letters, digits, _, . and -, not starting with . or -.
-         */
-        stream: string;
-        /**
-         * It must be a duration such as "30s" or "5m", from "100ms" to "36500d".
-         */
-        silent: string;
-        /**
-         * It must be an http or https URL of at most 4096 characters, with no user or password.
-         */
-        webhook?: string | null;
-        /**
-         * It must be "whsec_" and a key in base64.
-         */
-        secret?: string | null;
-      };
-  Alert?:
-    | {
-        name: string;
-        webhook: string | null;
-        createdAt: string;
-        query: string;
-        when: string;
-        for: string;
-        missing: "keep" | "resolve";
-      }
-    | {
-        name: string;
-        webhook: string | null;
-        createdAt: string;
-        stream: string;
-        silent: string;
-      };
-  AlertDetail?:
-    | {
-        name: string;
-        webhook: string | null;
-        createdAt: string;
-        query: string;
-        when: string;
-        for: string;
-        missing: "keep" | "resolve";
-        firing: Record<string, Json>[];
-        firingCount: number;
-        pendingCount: number;
-        /**
-         * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
-         */
-        overflow: boolean;
-        /**
-         * It evaluates nothing, since its query has been stopped.
-         */
-        stopped: boolean;
-        undelivered: number;
-        abandoned: number;
-        lastDelivery: {
-          id: string;
-          time: string;
-          ok: boolean;
-          status: number | null;
-          error: string | null;
-        } | null;
-      }
-    | {
-        name: string;
-        webhook: string | null;
-        createdAt: string;
-        stream: string;
-        silent: string;
-        firing: Record<string, Json>[];
-        firingCount: number;
-        pendingCount: number;
-        /**
-         * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
-         */
-        overflow: boolean;
-        /**
-         * It evaluates nothing, since its query has been stopped.
-         */
-        stopped: boolean;
-        undelivered: number;
-        abandoned: number;
-        lastDelivery: {
-          id: string;
-          time: string;
-          ok: boolean;
-          status: number | null;
-          error: string | null;
-        } | null;
-      };
-  Grant?: Grant;
-  Token?: Token;
-  Usage?: Usage;
+export interface AnyObject {
+  [k: string]: unknown;
 }
-export interface Counts {
-  accepted: number;
-  /**
-   * Accepted before, perhaps by an earlier try of the same request.
-   */
-  duplicate: number;
-  late: number;
-  rejected: number;
-}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Outcome".
+ */
 export interface Outcome {
   accepted: number;
   /**
@@ -197,6 +252,9 @@ export interface Outcome {
 }
 /**
  * Why one reading of a request did not count.
+ *
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Problem".
  */
 export interface Problem {
   /**
@@ -211,6 +269,10 @@ export interface Problem {
   source?: string;
   message: string;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "ParseSettings".
+ */
 export interface ParseSettings {
   /**
    * It must be the name of a field.
@@ -234,83 +296,47 @@ export interface ParseSettings {
    */
   delimiter?: string;
   decimal?: "." | ",";
-}
-export interface Result {
-  query: string;
-  version: number;
-  start: string;
-  end: string;
-  closed: boolean;
   /**
-   * False while a cell is known to be missing.
+   * It must be the label of a text encoding, such as utf-8, windows-1250 or shift_jis.
    */
-  complete: boolean;
-  /**
-   * 0 while the window is open.
-   */
-  revision: number;
-  /**
-   * Null for a token that sees only some of the rows.
-   */
-  readingCount: number | null;
-  /**
-   * Such as started_midway, overflow, failover, truncated, list_cut and stopped.
-   */
-  flags: string[];
-  rows: Record<string, Json>[];
-  other?: Record<string, Json> & {
-    [k: string]: unknown;
-  };
+  encoding?: string;
 }
 /**
- * Keys that are left out stay as they are, and null restores a default.
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Failure".
  */
-export interface SettingsChange {
+export interface Failure {
+  code: string;
   /**
-   * It must be a duration such as "30s" or "5m", from "0s" to "365d".
+   * What is wrong, and what to do.
    */
-  wait?: string | null;
+  message: string;
   /**
-   * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
+   * Of a mistake in SQL.
    */
-  lateness?: string | null;
-  clock?: "wall" | "manual" | null;
-  /**
-   * It must be a duration such as "30s" or "5m", from "100ms" to "1d".
-   */
-  epoch?: string | null;
-  /**
-   * It must be the name of a field.
-   */
-  sourceField?: string | null;
-  timeField?: string | false | null;
-  /**
-   * It must be an IANA time zone such as "Europe/Oslo".
-   */
-  inputTimezone?: string | null;
-  dateOrder?: "dmy" | "mdy" | "ymd" | null;
-  /**
-   * @minItems 1
-   * @maxItems 2000
-   */
-  columns?: string[] | null;
-  /**
-   * It must be one character, and not a letter, digit, quote or line break.
-   */
-  delimiter?: string | null;
-  decimal?: "." | "," | null;
-  dedupe?: boolean | null;
-  region?: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me" | null;
-  /**
-   * It must be a duration such as "30s" or "5m", from "1ms" to "36500d".
-   */
-  retention?: string | null;
-  maxGroups?: number | null;
-  cellCapacity?: number | null;
-  replicas?: number | null;
-  replicaPlacement?: "near" | "far" | null;
-  placement?: "delay" | "load" | null;
+  line?: number;
+  column?: number;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "InfluxResults".
+ */
+export interface InfluxResults {
+  results: {
+    statement_id: number;
+  }[];
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "StreamList".
+ */
+export interface StreamList {
+  streams: Stream[];
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Stream".
+ */
 export interface Stream {
   name: string;
   createdAt: string;
@@ -323,6 +349,9 @@ export interface Stream {
 }
 /**
  * Null where the default is a rule and not a value.
+ *
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Settings".
  */
 export interface Settings {
   /**
@@ -358,6 +387,10 @@ export interface Settings {
    */
   delimiter: string | null;
   decimal: "." | "," | null;
+  /**
+   * It must be the label of a text encoding, such as utf-8, windows-1250 or shift_jis.
+   */
+  encoding: string | null;
   dedupe: boolean;
   region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me" | null;
   /**
@@ -370,6 +403,81 @@ export interface Settings {
   replicaPlacement: "near" | "far";
   placement: "delay" | "load";
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "SavedStream".
+ */
+export interface SavedStream {
+  name: string;
+  createdAt: string;
+  settings: Settings;
+  /**
+   * Time that is sealed or forgotten.
+   */
+  lateBefore: string | null;
+  queries: string[];
+  warnings: string[];
+}
+/**
+ * Keys that are left out stay as they are, and null restores a default.
+ *
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "SettingsChange".
+ */
+export interface SettingsChange {
+  /**
+   * It must be a duration such as "30s" or "5m", from "0s" to "365d".
+   */
+  wait?: string | null;
+  /**
+   * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
+   */
+  lateness?: string | null;
+  clock?: "wall" | "manual" | null;
+  /**
+   * It must be a duration such as "30s" or "5m", from "100ms" to "1d".
+   */
+  epoch?: string | null;
+  /**
+   * It must be the name of a field.
+   */
+  sourceField?: string | null;
+  timeField?: string | false | null;
+  /**
+   * It must be an IANA time zone such as "Europe/Oslo".
+   */
+  inputTimezone?: string | null;
+  dateOrder?: "dmy" | "mdy" | "ymd" | null;
+  /**
+   * @minItems 1
+   * @maxItems 2000
+   */
+  columns?: string[] | null;
+  /**
+   * It must be one character, and not a letter, digit, quote or line break.
+   */
+  delimiter?: string | null;
+  decimal?: "." | "," | null;
+  /**
+   * It must be the label of a text encoding, such as utf-8, windows-1250 or shift_jis.
+   */
+  encoding?: string | null;
+  dedupe?: boolean | null;
+  region?: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me" | null;
+  /**
+   * It must be a duration such as "30s" or "5m", from "1ms" to "36500d".
+   */
+  retention?: string | null;
+  maxGroups?: number | null;
+  cellCapacity?: number | null;
+  replicas?: number | null;
+  replicaPlacement?: "near" | "far" | null;
+  placement?: "delay" | "load" | null;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "StreamDetail".
+ */
 export interface StreamDetail {
   name: string;
   createdAt: string;
@@ -401,33 +509,32 @@ export interface StreamDetail {
     message: string;
   }[];
 }
-export interface Source {
-  id: string;
-  lastSeen: string | null;
-  lastReading: Record<string, Json> | null;
-  counts: Counts;
-  lastProblem: {
-    time: string;
-    code: string;
-    message: string;
-  } | null;
-  cell: string;
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Seal".
+ */
+export interface Seal {
+  through: string;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Tree".
+ */
 export interface Tree {
   rendezvous: {
     id: string;
-    region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+    region: Region;
     term: number;
     replicas: {
       id: string;
-      region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+      region: Region;
       inSync: boolean;
     }[];
   };
   cells: {
     id: string;
     parent: string;
-    region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+    region: Region;
     kind: "leaf" | "inner";
     /**
      * A share of its capacity; null if it did not answer.
@@ -436,7 +543,7 @@ export interface Tree {
     slots: number;
     replicas: {
       id: string;
-      region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+      region: Region;
     }[];
     deposed: boolean;
     overload: string | null;
@@ -448,6 +555,57 @@ export interface Tree {
     reason: string;
   }[];
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "SourcePage".
+ */
+export interface SourcePage {
+  sources: Source[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Source".
+ */
+export interface Source {
+  id: string;
+  lastSeen: string | null;
+  lastReading: Row | null;
+  counts: Counts;
+  lastProblem: {
+    time: string;
+    code: string;
+    message: string;
+  } | null;
+  cell: string;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Counts".
+ */
+export interface Counts {
+  accepted: number;
+  /**
+   * Accepted before, perhaps by an earlier try of the same request.
+   */
+  duplicate: number;
+  late: number;
+  rejected: number;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "QueryList".
+ */
+export interface QueryList {
+  queries: Query[];
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Query".
+ */
 export interface Query {
   name: string;
   sql: string;
@@ -459,6 +617,10 @@ export interface Query {
   inputs: string[];
   createdAt: string;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "QueryDetail".
+ */
 export interface QueryDetail {
   name: string;
   sql: string;
@@ -475,6 +637,10 @@ export interface QueryDetail {
    */
   stopped?: string | null;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Explanation".
+ */
 export interface Explanation {
   query: string;
   version: number;
@@ -485,14 +651,14 @@ export interface Explanation {
    */
   measured: boolean;
   placement: {
-    region: ("wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me") | null;
+    region: Region | null;
     rates: {
       [k: string]: number;
     };
     moves: {
       time: string;
-      from: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
-      to: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
+      from: Region;
+      to: Region;
       reason: string;
     }[];
     inputs: PlanStep[];
@@ -515,7 +681,95 @@ export interface Explanation {
   )[];
 }
 /**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Result".
+ */
+export interface Result {
+  query: string;
+  version: number;
+  start: string;
+  end: string;
+  closed: boolean;
+  /**
+   * False while a cell is known to be missing.
+   */
+  complete: boolean;
+  /**
+   * 0 while the window is open.
+   */
+  revision: number;
+  /**
+   * Null for a token that sees only some of the rows.
+   */
+  readingCount: number | null;
+  /**
+   * Such as started_midway, overflow, failover, truncated, list_cut and stopped.
+   */
+  flags: string[];
+  rows: Row[];
+  other?: Row & {
+    [k: string]: unknown;
+  };
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "AlertList".
+ */
+export interface AlertList {
+  alerts: Alert[];
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "TokenList".
+ */
+export interface TokenList {
+  tokens: Token[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Token".
+ */
+export interface Token {
+  id: string;
+  name: string | null;
+  write: string[];
+  read: string[];
+  queries: string[];
+  source: string | null;
+  where: string | null;
+  region: Region | null;
+  createdAt: string;
+  expiresAt: string | null;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "IssuedToken".
+ */
+export interface IssuedToken {
+  id: string;
+  name: string | null;
+  write: string[];
+  read: string[];
+  queries: string[];
+  source: string | null;
+  where: string | null;
+  region: Region | null;
+  createdAt: string;
+  expiresAt: string | null;
+  /**
+   * Shown only this once.
+   */
+  token: string;
+}
+/**
  * A scope that is left out grants nothing.
+ *
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Grant".
  */
 export interface Grant {
   name?: string | null;
@@ -533,18 +787,152 @@ export interface Grant {
    */
   expiresIn?: string | null;
 }
-export interface Token {
-  id: string;
-  name: string | null;
-  write: string[];
-  read: string[];
-  queries: string[];
-  source: string | null;
-  where: string | null;
-  region: ("wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me") | null;
-  createdAt: string;
-  expiresAt: string | null;
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Health".
+ */
+export interface Health {
+  status: "pass";
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Version".
+ */
+export interface Version {
+  version: string;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Document".
+ */
+export interface Document {
+  openapi: string;
+  [k: string]: unknown;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Limits".
+ */
+export interface Limits {
+  bodyBytesMax: number;
+  decodedBytesMax: number;
+  readingsPerRequestMax: number;
+  fieldNamesPerRequestMax: number;
+  senmlRecordsMax: number;
+  readingBytesMax: number;
+  fieldsPerReadingMax: number;
+  nestingMax: number;
+  nameBytesMax: number;
+  textBytesMax: number;
+  csvColumnsMax: number;
+  futureMsMax: number;
+  problemsMax: number;
+  idempotencyMs: number;
+  idempotencyKeyCharactersMax: number;
+  idempotencyKeyBytesMax: number;
+  controlBytesMax: number;
+  sqlCharactersMax: number;
+  sqlNestingMax: number;
+  columnsPerQueryMax: number;
+  topKMax: number;
+  windowDaysMax: number;
+  panesPerWindowMax: number;
+  patternCharactersMax: number;
+  groupsMax: number;
+  windowCellsMax: number;
+  groupBytesMax: number;
+  exactValuesMax: number;
+  namesMax: number;
+  queriesPerStreamMax: number;
+  fieldsListedMax: number;
+  refusalsListedMax: number;
+  openResultsMax: number;
+  emptyWindowsMax: number;
+  resultsPerPageMax: number;
+  resultCharactersMax: number;
+  tableCharactersMax: number;
+  historyBytesMax: number;
+  operatorBytesMax: number;
+  readingStepsMax: number;
+  rowStepsMax: number;
+  resultStepsMax: number;
+  freeRowSteps: number;
+  stepsPerReading: number;
+  stepsPerSecond: number;
+  overdraftSteps: number;
+  paneBytesMax: number;
+  paneBytesPerStreamMax: number;
+  tokenReadingStepsMax: number;
+  tokenRowStepsMax: number;
+  tokenResultStepsMax: number;
+  tokenStepsPerReading: number;
+  tokenStepsPerSecond: number;
+  tokenOverdraftSteps: number;
+  tokenReadingsOverdraftSteps: number;
+  tokenPaneBytesMax: number;
+  plainFilterSteps: number;
+  tokenBudgetsMax: number;
+  joinInputsMax: number;
+  unionBranchesMax: number;
+  queryLevelsMax: number;
+  readersMax: number;
+  joinRowsMax: number;
+  windowRowsMax: number;
+  alertsPerQueryMax: number;
+  alertGroupsMax: number;
+  webhookCharactersMax: number;
+  webhookTimeoutMs: number;
+  webhookRetryMs: number;
+  webhooksWaitingMax: number;
+  subscriptionsPerSocketMax: number;
+  frameBytesMax: number;
+  inFlightBytesMax: number;
+  unacknowledgedBytesMax: number;
+  errorsPerSocketMax: number;
+  deliveryMsMax: number;
+  resumeMs: number;
+  gatewayLogMs: number;
+  gatewayLogBytes: number;
+  socketsPerGateway: number;
+  subscriptionsPerGatewayMax: number;
+  filterCharactersPerGatewayMax: number;
+  watchesPerStreamMax: number;
+  partitionsMax: number;
+  matchersPerPartitionMax: number;
+  filtersPerPartitionMax: number;
+  tokensMax: number;
+  tokensPerPageMax: number;
+  tokenBytesMax: number;
+  revocationMs: number;
+  keyringStaleMsMax: number;
+  queriesPerTokenMax: number;
+  queriesOfTokensMax: number;
+  tokenWindowMsMin: number;
+  filtersPerTokenMax: number;
+  filterCharactersPerTokenMax: number;
+  leavesMax: number;
+  eventsListedMax: number;
+  sourceCharactersMax: number;
+  sourcesPerPageMax: number;
+  lastReadingCharactersMax: number;
+  leafBytesMax: number;
+  backlogReadingsMax: number;
+  backlogMsMax: number;
+  revisableMs: number;
+  metricsStreamsMax: number;
+  metricsAlertsMax: number;
+  metricsMsMax: number;
+  usageDaysMax: number;
+  usageStreamsPerPageMax: number;
+  usageMsMax: number;
+  logLinesPerMinuteMax: number;
+  logRepeatsPerMinuteMax: number;
+  logCharactersMax: number;
+}
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "Usage".
+ */
 export interface Usage {
   streams: {
     /**
@@ -584,6 +972,10 @@ export interface Usage {
    */
   next: string | null;
 }
+/**
+ * This interface was referenced by `AnyObject`'s JSON-Schema
+ * via the `definition` "UsageTotal".
+ */
 export interface UsageTotal {
   /**
    * By UTC date, oldest first.

@@ -1,6 +1,5 @@
 import type { BridgenetError } from "../error.ts";
-import type { Region, Time } from "./data.ts";
-import type { ParseSettings } from "./streams.ts";
+import type { ParseSettings, Region, Time } from "./api.ts";
 
 export interface ClientOptions {
   url: string | URL;
@@ -45,7 +44,7 @@ export interface ResultsOptions extends CallOptions {
   pageSize?: number;
 }
 
-/** How readings are read. Each overrides the stream's setting. */
+/** How readings are read. Each overrides the stream's setting. `encoding` applies only to bytes and Blobs. */
 export interface ReadingOptions extends ParseSettings {
   /** Of readings that name none. */
   source?: string;

@@ -1,6 +1,6 @@
 /* JSON makes null of an invalid time, and a reading whose time is null is stamped on arrival. As text, it is rejected. */
 import { isInvalidDate } from "../http/body.ts";
-import type { ParseSettings } from "../types/streams.ts";
+import type { ParseSettings } from "../types/api.ts";
 
 export type TimeField = ParseSettings["timeField"];
 

@@ -1,7 +1,7 @@
 import { send } from "../calls.ts";
 import { BridgenetError } from "../error.ts";
 import { type Http, retryingMsMax } from "../http/http.ts";
-import type { Counts } from "../types/data.ts";
+import type { Counts } from "../types/api.ts";
 import type { WriterOptions } from "../types/options.ts";
 import { batchBody, type Queued, RepeatCounter } from "./repeat-counter.ts";
 import { serializeReading } from "./serialize.ts";

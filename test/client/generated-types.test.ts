@@ -7,17 +7,13 @@ const bannerComment = `// Generated from the server's OpenAPI document by \`npm 
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };`;
 
-/** The schemas that the client publishes, with those that they refer to. */
-const published = [
-  ...["Counts", "Outcome", "Result", "SettingsChange", "Stream", "StreamDetail", "Source", "Tree"],
-  ...["Query", "QueryDetail", "Explanation", "AlertRule", "Alert", "AlertDetail", "Grant", "Token", "Usage"],
-];
-
 test("the client's types are those of the OpenAPI document; if not, run `npm run client-types`", async () => {
-  const { components } = await (await app.request("/openapi.json")).json();
-  components.schemas.Row = { tsType: "Record<string, Json>" };
-  const properties = Object.fromEntries(published.map((name) => [name, { $ref: `#/components/schemas/${name}` }]));
-  const types = await compile({ type: "object", properties, components }, "Schemas", {
+  const document = await (await app.request("/openapi.json")).text();
+  const { schemas } = JSON.parse(document.replaceAll("#/components/schemas/", "#/definitions/")).components;
+  // The document leaves a row's values untyped, and the client knows them to be JSON.
+  const definitions = { ...schemas, Row: { tsType: "Record<string, Json>" } };
+  const types = await compile({ type: "object", additionalProperties: true, definitions }, "AnyObject", {
+    unreachableDefinitions: true,
     bannerComment,
     additionalProperties: false,
     ignoreMinAndMaxItems: true,

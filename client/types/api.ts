@@ -1,0 +1,79 @@
+/*
+ * The API's types, by the names under which the client publishes them. They are generated from the OpenAPI document, so
+ * they import nothing of the server's. Times in replies are ISO 8601 in UTC.
+ */
+import type * as generated from "./generated.ts";
+import type { Row } from "./generated.ts";
+
+export type {
+  Alert,
+  AlertDetail as AlertDetails,
+  Counts,
+  Explanation,
+  Json,
+  Outcome as Receipt,
+  ParseSettings,
+  PlanStep,
+  Problem,
+  Query,
+  QueryDetail as QueryDetails,
+  Region,
+  Row,
+  Settings,
+  SettingsChange,
+  Source,
+  Stream,
+  StreamDetail as StreamDetails,
+  Token,
+  Tree,
+  UsageTotal,
+} from "./generated.ts";
+
+/** The server takes null for a key that is left out, which a typed caller has no need of. */
+type WithoutNulls<Body> = { [Key in keyof Body]: Exclude<Body[Key], null> };
+
+export type AlertRule = WithoutNulls<generated.AlertRule>;
+
+/** A scope that is left out grants nothing. */
+export type Grant = WithoutNulls<generated.Grant>;
+
+/** Such as "500ms", "30s", "1h30m" or "7d". */
+export type Duration = string;
+
+/** A date, Unix milliseconds, ISO 8601, or an offset from now such as "-6h". */
+export type Time = Date | number | string;
+
+/** One window of one query. A later one with the same `query` and `start` replaces it. */
+export interface Result<R = Row> extends Omit<generated.Result, "rows" | "other"> {
+  rows: R[];
+  /** The groups past `maxGroups`, together. */
+  other?: R;
+}
+
+/** All pages of `/v1/usage` as one. */
+export interface Usage extends Omit<generated.Usage, "shared" | "next"> {
+  /** What serves no one stream. */
+  shared: generated.UsageTotal;
+}
+
+// The document does not describe a subscription's frames.
+
+/** What a subscription asks for. `where` picks rows of a query's results. */
+export type Interest = { sql: string; where?: string } | { query: string; where?: string } | { alert: string };
+
+/** What a subscription yields. To go on after one in another process, keep its `cursor`. */
+export type Message<R = Row> = { cursor: string } & (
+  | { type: "subscribed"; warnings: string[] }
+  | { type: "readings"; readings: R[] }
+  | { type: "result"; result: Result<R> }
+  | {
+      type: "alert";
+      alert: string;
+      state: "firing" | "resolved";
+      group: Row;
+      row: R | null;
+      since: string;
+      time: string;
+    }
+  | { type: "gap"; reason: string }
+);
