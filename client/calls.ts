@@ -1,4 +1,4 @@
-import { isBlob } from "./http/body.ts";
+import { isBlob, isBytes } from "./http/body.ts";
 import { type Call, type Http, newIdempotencyKey, pathOf } from "./http/http.ts";
 import type {
   Alert,
@@ -141,6 +141,8 @@ export async function send(
     ...parsing
   } = options;
   const type = contentType ?? (isBlob(readings) && readings.type);
+  // All but bytes is sent as UTF-8, and must say so, or the stream's `encoding` would apply to it.
+  const encoding = isBytes(readings) ? options.encoding : "utf-8";
   const tagged = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value]);
   return http.request("POST", pathOf("streams", stream, "readings"), {
     signal,
@@ -148,6 +150,6 @@ export async function send(
     persistMs,
     body: serializeReadings(readings, options.timeField),
     headers: { "idempotency-key": idempotencyKey, ...(type && { "content-type": type }) },
-    parameters: { ...parsing, ...Object.fromEntries(tagged) },
+    parameters: { ...parsing, encoding, ...Object.fromEntries(tagged) },
   });
 }

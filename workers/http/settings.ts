@@ -1,6 +1,6 @@
 /* A stream's settings: as a change to them, as a reply shows them, and as URL parameters of a write. */
 import { z } from "@hono/zod-openapi";
-import { isDelimiter, isTimeZone } from "../../core/formats/decode.ts";
+import { isDelimiter, isEncoding, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import { bodyObject, duration, oneOf, text, whole } from "./schemas.ts";
@@ -23,6 +23,7 @@ const parsing = {
     .max(limits.fieldsPerReadingMax, { error: `must have at most ${limits.fieldsPerReadingMax} names` }),
   delimiter: text(isDelimiter, "must be one character, and not a letter, digit, quote or line break"),
   decimal: oneOf([".", ","]),
+  encoding: text(isEncoding, "must be the label of a text encoding, such as utf-8, windows-1250 or shift_jis"),
 };
 
 const settings = {
