@@ -1,6 +1,7 @@
 import type { Value } from "../../protocol/data/reading.ts";
 import { limits } from "../../protocol/limits.ts";
 import { type Aggregate, type Input, type Json, type Summary, weigh } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 import { HyperLogLog } from "./hyperloglog.ts";
 
 /** The distinct values themselves while they are few, then a sketch of them. */
@@ -56,9 +57,6 @@ class Cardinality implements Summary {
 }
 
 export const distinctCount: Aggregate<Cardinality> = {
-  name: "COUNT",
+  ...numberAggregate("COUNT", Cardinality, ({ count }) => count),
   distinct: true,
-  summary: Cardinality,
-  gives: "number",
-  result: (cardinality) => cardinality.count,
 };

@@ -1,4 +1,5 @@
-import type { Aggregate, Json, Summary } from "../aggregate.ts";
+import type { Json, Summary } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 
 class Count implements Summary {
   static readonly kind = "count";
@@ -26,9 +27,4 @@ class Count implements Summary {
   }
 }
 
-export const count: Aggregate<Count> = {
-  name: "COUNT",
-  summary: Count,
-  gives: "number",
-  result: (summary) => summary.count,
-};
+export const count = numberAggregate("COUNT", Count, ({ count }) => count);

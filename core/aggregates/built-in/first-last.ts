@@ -1,6 +1,7 @@
 import type { Value } from "../../protocol/data/reading.ts";
-import { type Aggregate, type Input, type Json, type Summary, weigh } from "../aggregate.ts";
+import { type Input, type Json, type Summary, weigh } from "../aggregate.ts";
 import { compareTexts, compareValues } from "../order.ts";
+import { selectorAggregate } from "./define.ts";
 
 /** The reading at one end of the order (time, source, value). */
 abstract class End implements Summary {
@@ -53,11 +54,5 @@ export class Latest extends End {
   protected readonly direction = 1;
 }
 
-export const first: Aggregate<End> = {
-  name: "FIRST",
-  summary: Earliest,
-  gives: "argument",
-  result: (end) => end.value,
-};
-
-export const last: Aggregate<End> = { ...first, name: "LAST", summary: Latest };
+export const first = selectorAggregate("FIRST", Earliest);
+export const last = selectorAggregate("LAST", Latest);

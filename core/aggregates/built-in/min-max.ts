@@ -1,7 +1,8 @@
 import { numberIn } from "../../protocol/data/quoted-numbers.ts";
 import type { Value } from "../../protocol/data/reading.ts";
-import { type Aggregate, type Input, type Json, type Summary, weigh } from "../aggregate.ts";
+import { type Input, type Json, type Summary, weigh } from "../aggregate.ts";
 import { extremeOf } from "../order.ts";
+import { selectorAggregate } from "./define.ts";
 
 abstract class Extreme implements Summary {
   static readonly takes = "any";
@@ -62,11 +63,5 @@ class Maximum extends Extreme {
   protected readonly direction = 1;
 }
 
-export const minimum: Aggregate<Extreme> = {
-  name: "MIN",
-  summary: Minimum,
-  gives: "argument",
-  result: (extreme) => extreme.value,
-};
-
-export const maximum: Aggregate<Extreme> = { ...minimum, name: "MAX", summary: Maximum };
+export const minimum = selectorAggregate("MIN", Minimum);
+export const maximum = selectorAggregate("MAX", Maximum);

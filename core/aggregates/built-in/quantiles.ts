@@ -1,5 +1,6 @@
 import { limits } from "../../protocol/limits.ts";
 import type { Aggregate, Input, Json, Summary } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 
 /** Enough for every sign and exponent, so a bucket never spans more than a factor of two. */
 export const bucketsMax = 4096;
@@ -130,16 +131,9 @@ function sharedBits(left: number, right: number): number {
   return high !== 0 ? Math.clz32(high) : 32 + Math.clz32(pair.getInt32(4) ^ pair.getInt32(12));
 }
 
-export const median: Aggregate<Histogram> = {
-  name: "MEDIAN",
-  summary: Histogram,
-  gives: "number",
-  result: (histogram) => histogram.quantile(0.5),
-};
+export const median = numberAggregate("MEDIAN", Histogram, (histogram) => histogram.quantile(0.5));
 
 export const percentile: Aggregate<Histogram> = {
-  ...median,
-  name: "PERCENTILE",
+  ...numberAggregate("PERCENTILE", Histogram, (histogram, share) => histogram.quantile(share)),
   parameter: { expected: "a number from 0 to 1, such as 0.95", accepts: (share) => share >= 0 && share <= 1 },
-  result: (histogram, share) => histogram.quantile(share),
 };

@@ -1,4 +1,5 @@
-import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 import { Earliest, Latest } from "./first-last.ts";
 
 /** A counter's two ends, and the range of its values: one outside the ends shows that the counter fell on the way. */
@@ -50,9 +51,4 @@ class CounterRange implements Summary {
   }
 }
 
-export const rate: Aggregate<CounterRange> = {
-  name: "RATE",
-  summary: CounterRange,
-  gives: "number",
-  result: (range) => range.perSecond,
-};
+export const rate = numberAggregate("RATE", CounterRange, ({ perSecond }) => perSecond);

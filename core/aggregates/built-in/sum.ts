@@ -1,4 +1,5 @@
-import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 
 /** A compensated sum (Neumaier's): what each addition rounds away is kept beside it. */
 class Total implements Summary {
@@ -43,17 +44,6 @@ class Total implements Summary {
   }
 }
 
-export const sum: Aggregate<Total> = {
-  name: "SUM",
-  summary: Total,
-  gives: "number",
-  result: (total) => (total.count === 0 ? null : total.sum),
-};
-
-export const average: Aggregate<Total> = {
-  ...sum,
-  name: "AVG",
-  result: (total) => (total.count === 0 ? null : total.sum / total.count),
-};
-
-export const mean: Aggregate<Total> = { ...average, name: "MEAN" };
+export const sum = numberAggregate("SUM", Total, ({ count, sum }) => (count === 0 ? null : sum));
+export const average = numberAggregate("AVG", Total, ({ count, sum }) => (count === 0 ? null : sum / count));
+export const mean = { ...average, name: "MEAN" };

@@ -1,4 +1,5 @@
-import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
+import { numberAggregate } from "./define.ts";
 
 /** Squared distances from the mean, rather than plain squares, which cancel to nothing for values far from zero. */
 class Moments implements Summary {
@@ -37,15 +38,11 @@ class Moments implements Summary {
   }
 }
 
-export const variance: Aggregate<Moments> = {
-  name: "VARIANCE",
-  summary: Moments,
-  gives: "number",
-  result: ({ count, squaredDistances }) => (count < 2 ? null : squaredDistances / (count - 1)),
-};
+const varianceOf = ({ count, squaredDistances }: Moments) => (count < 2 ? null : squaredDistances / (count - 1));
 
-export const standardDeviation: Aggregate<Moments> = {
-  ...variance,
-  name: "STDDEV",
-  result: ({ count, squaredDistances }) => (count < 2 ? null : Math.sqrt(squaredDistances / (count - 1))),
-};
+export const variance = numberAggregate("VARIANCE", Moments, varianceOf);
+
+export const standardDeviation = numberAggregate("STDDEV", Moments, (moments) => {
+  const squared = varianceOf(moments);
+  return squared === null ? null : Math.sqrt(squared);
+});

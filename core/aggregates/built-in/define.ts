@@ -1,0 +1,18 @@
+import type { Value } from "../../protocol/data/reading.ts";
+import type { Aggregate, Summary, SummaryKind } from "../aggregate.ts";
+
+/** An aggregate whose result is a number. */
+export function numberAggregate<State extends Summary>(
+  name: string,
+  summary: SummaryKind<State>,
+  result: (state: State, parameter: number) => number | null,
+): Aggregate<State> {
+  return { name, summary, gives: "number", result };
+}
+
+type Selection = Summary & { readonly value: Value };
+
+/** An aggregate whose result is one of its argument's values: the one that the summary has selected. */
+export function selectorAggregate(name: string, summary: SummaryKind<Selection>): Aggregate<Selection> {
+  return { name, summary, gives: "argument", result: ({ value }) => value };
+}
