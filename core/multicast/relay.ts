@@ -1,4 +1,14 @@
-import type { Routing } from "./split.ts";
+/** Distances are finite, never negative, and in any one unit. */
+export interface Routing<Node> {
+  fromSender(node: Node): number;
+  between(from: Node, to: Node): number;
+  /** Levels of hops that may still follow, this one included. */
+  depthLeft: number;
+  /** If set, a node forwards only to nodes that come after it in `destinations`, and each `rest` keeps that order. */
+  ordered: boolean;
+  /** In [0, 1). */
+  random(): number;
+}
 
 /** A list being split. A destination is known by its index in `nodes`. */
 export interface DestinationList<Node> {

@@ -4,7 +4,7 @@
  */
 import { assignToRelays } from "./assign-relays.ts";
 import { chooseRelays, hopsMax } from "./choose-relays.ts";
-import type { DestinationList } from "./relay.ts";
+import type { DestinationList, Routing } from "./relay.ts";
 
 /**
  * The platform allows 16 calls in a row. The longest chain is a Worker, a leaf, four inner cells, the rendezvous, three
@@ -16,18 +16,6 @@ export const depthMax = 5;
 export interface Hop<Node> {
   next: Node;
   rest: Node[];
-}
-
-/** Distances are finite, never negative, and in any one unit. */
-export interface Routing<Node> {
-  fromSender(node: Node): number;
-  between(from: Node, to: Node): number;
-  /** Levels of hops that may still follow, this one included. */
-  depthLeft: number;
-  /** If set, a node forwards only to nodes that come after it in `destinations`, and each `rest` keeps that order. */
-  ordered: boolean;
-  /** In [0, 1). */
-  random(): number;
 }
 
 /**

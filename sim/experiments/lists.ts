@@ -1,6 +1,7 @@
 /** The trees that destination lists grow over PlanetLab's round trips, beside a direct message to each destination. */
 import { estimateMs } from "../../core/cost-space/coordinates/vivaldi.ts";
-import { depthMax, type Routing, splitList } from "../../core/multicast/split.ts";
+import type { Routing } from "../../core/multicast/relay.ts";
+import { depthMax, splitList } from "../../core/multicast/split.ts";
 import { drawAccessMs } from "../platform/geography.ts";
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent, type RoundTrips } from "../platform/planetlab.ts";
 import { Random } from "../platform/random.ts";
