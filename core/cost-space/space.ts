@@ -62,7 +62,7 @@ export class CostSpace {
   hostsNear(location: Location, count: number): Host[] {
     const site = this.#sites.get(location);
     const known = [location, ...Object.keys(site?.roundTripsMs ?? {})].filter((other) => this.isHost(other));
-    const along = this.#around((site?.coordinate ?? origin).point, Math.max(curveReach, count));
+    const along = this.hostsAround((site?.coordinate ?? origin).point, () => true, Math.max(curveReach, count));
     return [...new Set([...known, ...along.map((other) => other.location)])]
       .map((host) => ({ host, ms: this.roundTripMs(location, host) }))
       .sort((left, right) => left.ms - right.ms)
@@ -71,13 +71,9 @@ export class CostSpace {
   }
 
   /** The accepted hosts beside a point on the curve, in no useful order. Empty only if none is accepted. */
-  hostsAround(point: Point, accept: (host: Host) => boolean): HostSite[] {
-    return this.#around(point, curveReach, (site) => accept(site.location));
-  }
-
-  #around(point: Point, reach: number, accept?: (site: HostSite) => boolean): HostSite[] {
+  hostsAround(point: Point, accept: (host: Host) => boolean, reach = curveReach): HostSite[] {
     this.#curve ??= new HilbertIndex(this.networkMap.hosts, (site) => site.coordinate.point);
-    return this.#curve.around(point, reach, accept);
+    return this.#curve.around(point, reach, (site) => accept(site.location));
   }
 }
 

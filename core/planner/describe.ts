@@ -1,5 +1,5 @@
 import type { DerivedPlan } from "../sql/plan/derived/plan.ts";
-import type { Layout } from "./search/layout.ts";
+import type { Layout } from "./physical-plan.ts";
 import type { Stage } from "./stage.ts";
 
 /**

@@ -23,16 +23,21 @@ export interface PlanningProblem {
   policy: PlacementPolicy;
 }
 
-/** A plan with its placement. It is stored, so it is plain JSON. Costs are Σ characters a second × round trip in ms. */
-export interface PhysicalPlan {
-  /** Of the query's own operator. */
+/** A plan with a host for each of its operators. */
+export interface Layout {
+  /** The host of the query's own operator. */
   host: Host;
-  /** What that reads: one for each branch, with all of its terms. */
+  /** What that operator reads: a stage for each branch, with all of the branch's terms. */
   stages: Stage[];
-  description: string;
-  cost: number;
-  /** Of the query's own results. */
+  /** Characters a second of the query's own results. */
   rate: number;
+}
+
+/** The layout that the planner chose. It is stored, so it is plain JSON. */
+export interface PhysicalPlan extends Layout {
+  description: string;
+  /** Σ characters a second × round trip in ms. */
+  cost: number;
   /** False if any input had no sample, so that its rate was a guess. */
   measured: boolean;
   considered: number;

@@ -2,11 +2,11 @@
 
 import { describePlan } from "./describe.ts";
 import { resultRate } from "./estimate/result-rate.ts";
-import type { PhysicalPlan, PlanningProblem } from "./physical-plan.ts";
+import type { Layout, PhysicalPlan, PlanningProblem } from "./physical-plan.ts";
 import { type HostPool, hostPoolOf } from "./search/host-pool.ts";
 import { fewestOverflows, type JoinOrder, listJoinOrders, stageOf } from "./search/join-orders.ts";
 import { offersOf, type ReusableJoins, reusableJoinsFinder, sharesUnfiltered } from "./search/join-reuse.ts";
-import { type Layout, placeLayout } from "./search/layout.ts";
+import { placeLayout } from "./search/layout.ts";
 import { bestOf, byPlanCost, type PlanCost } from "./search/plan-cost.ts";
 import { Ranking } from "./search/ranking.ts";
 import { Subplans } from "./search/subplans.ts";
@@ -22,22 +22,17 @@ const finalistsMax = 6;
 
 /** Deterministic. `inputs` must hold every input of the plan, and the atlas or `policy.also` a host. */
 export function planQuery(problem: PlanningProblem): PhysicalPlan {
-  const { plan, inputs, space } = problem;
+  const { plan, inputs } = problem;
   const { pool, rate, orders } = listPlans(problem);
   const ranking = new Ranking(problem, pool, rate, orders);
-  const ranked = orders.flatMap((each) =>
-    bestOf(
-      each.map((order) => ranking.rank(order)),
-      finalistsMax,
-    ),
-  );
+  const ranked = orders.flatMap((each) => bestOf(ranking.rank(each), finalistsMax));
 
   // A union's best plan is ranked once for each branch, and a self-join has orders that differ only in its aliases.
   const drafts = new Set<string>();
   const finalists = new Map<string, Layout & PlanCost & { description: string }>();
   for (const each of ranked.sort(byPlanCost)) {
     if (finalists.size === finalistsMax) break;
-    const stages = ranking.ordersOf(each).map((order) => stageOf(space, pool, order, each.at));
+    const stages = ranking.ordersOf(each).map((order) => stageOf(pool, order, each.at));
     const draft = { host: pool.hosts[each.at]!, stages, rate };
     if (drafts.size === drafts.add(describePlan(plan, draft)).size) continue;
     const layout = placeLayout(problem, draft);
@@ -69,7 +64,7 @@ interface BranchVariant {
 
 /** The candidate orders of each branch, priced on one pool, and the rate of the query's results. */
 function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; orders: JoinOrder[][] } {
-  const { plan, space } = problem;
+  const { plan } = problem;
   const reusableJoinsOf = reusableJoinsFinder(problem);
   const branches = plan.branches.map((_, index) => {
     const [pushed, lifted] = [new Subplans(problem, index, true), new Subplans(problem, index, false)];
@@ -86,30 +81,23 @@ function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; or
     plan,
     pushed.map(({ sizes, graph }) => sizes.of(graph.all)),
   );
-  const running = branches.flat().flatMap(({ reusable }) => [...reusable.values()].flat());
-  const pool = hostPoolOf(
-    problem,
-    pushed,
-    rate,
-    running.map(({ host }) => host),
-  );
+  const runningHosts = branches
+    .flat()
+    .flatMap(({ reusable }) => [...reusable.values()].flat())
+    .map(({ host }) => host);
+  const pool = hostPoolOf(problem, pushed, rate, runningHosts);
   // To tell where it would put a join that runs already, it needs the plans that make that join, however bad.
   const freshOf = ({ subplans, reusable }: BranchVariant) =>
-    fewestOverflows(listJoinOrders(space, pool, subplans, reusable.size > 0 ? {} : { keep: finalistsMax }));
+    fewestOverflows(listJoinOrders(pool, subplans, reusable.size > 0 ? {} : { keep: finalistsMax }));
   const fresh = branches.map((variants) => freshOf(variants[0]!));
-  if (running.length === 0) return { pool, rate, orders: fresh };
+  if (runningHosts.length === 0) return { pool, rate, orders: fresh };
 
   const ranking = new Ranking(problem, pool, rate, fresh);
   const orders = branches.map((variants) =>
     variants.flatMap(({ subplans, reusable }) => {
       const own = subplans.filtered ? fresh[subplans.index]! : freshOf({ subplans, reusable });
-      const offers = offersOf(
-        problem,
-        pool,
-        reusable,
-        own.map((order) => ranking.rank(order)),
-      );
-      const listed = offers.size > 0 ? listJoinOrders(space, pool, subplans, { offers, keep: finalistsMax }) : own;
+      const offers = offersOf(problem, pool, reusable, ranking.rank(own));
+      const listed = offers.size > 0 ? listJoinOrders(pool, subplans, { offers, keep: finalistsMax }) : own;
       return subplans.filtered ? listed : listed.filter(sharesUnfiltered);
     }),
   );

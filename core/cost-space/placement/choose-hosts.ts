@@ -6,7 +6,7 @@ import type { NodeLinks, PlacementPolicy } from "./circuit.ts";
 /** A bound on time; a few sweeps are usual. */
 const sweepsMax = 20;
 /** Costs this close are a tie: the order of a sum must not decide. */
-const tolerance = 1e-9;
+export const tolerance = 1e-9;
 
 /** What there is to choose from. `candidates` has a list for each star, never empty; ties go to the earlier. */
 export interface Choice {
@@ -45,7 +45,7 @@ function bestForSpanningTree(choice: Choice): Host[] {
   for (const branch of branches) {
     const { index, parent } = branch;
     const costs = parent === undefined ? subtrees[index]! : hangingFrom(hosts[parent]!, branch);
-    hosts[index] = cheapest(candidates[index]!, costs);
+    hosts[index] = candidates[index]![indexOfLeast(costs)]!;
   }
   return hosts;
 }
@@ -63,7 +63,7 @@ function moveEach(choice: Choice, hosts: Host[]): boolean {
       for (const { peer, rate } of peers) cost += rate * choice.space.roundTripMs(host, hosts[peer]!);
       return cost;
     });
-    const best = cheapest(options, costs);
+    const best = options[indexOfLeast(costs)]!;
     moved ||= best !== hosts[index];
     hosts[index] = best;
   }
@@ -80,9 +80,11 @@ function ownCost({ space, policy, nodes }: Choice, index: number, host: Host): n
   return cost;
 }
 
-function cheapest(hosts: readonly Host[], costs: readonly number[]): Host {
+/** The index of the least cost; ties go to the earlier. */
+export function indexOfLeast(costs: readonly number[]): number {
   const least = Math.min(...costs);
-  return hosts.find((_, at) => costs[at]! <= least + tolerance * Math.abs(least)) ?? hosts[0]!;
+  const index = costs.findIndex((cost) => cost <= least + tolerance * Math.abs(least));
+  return Math.max(index, 0);
 }
 
 /** A star, and its link to its parent unless it is a root. */

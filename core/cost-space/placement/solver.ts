@@ -1,10 +1,9 @@
 /** Placement in a cost space (after Pietzuch et al.): the hosts with the least Σ rate × latency, load included. */
 import type { Host } from "../../protocol/regions.ts";
 import type { CostSpace } from "../space.ts";
-import { shortlist, usableBy } from "./candidates.ts";
+import { candidateHosts } from "./candidates.ts";
 import { chooseHosts } from "./choose-hosts.ts";
 import { type Circuit, linksByNode, type NodeLinks, type PlacementPolicy } from "./circuit.ts";
-import { refine, relax } from "./spring-relaxation.ts";
 
 export type { Circuit, PlacementPolicy };
 
@@ -20,14 +19,7 @@ export function place<Node>(
   policy: PlacementPolicy,
 ): { hosts: Map<Node, Host>; cost: number } {
   const nodes = linksByNode(circuit);
-  const bodies = relax(space, nodes);
-  refine(bodies);
-  const usable = usableBy(space, policy);
-  const candidates = nodes.map(({ pins }, index) => {
-    const endpoints = pins.map(({ location }) => location).filter((location) => space.isHost(location));
-    const nearby = shortlist(space, bodies[index]!, policy, usable);
-    return [...new Set([...(policy.also ?? []), ...endpoints, ...nearby])].filter(usable);
-  });
+  const candidates = candidateHosts(space, nodes, policy);
   if (candidates.some((hosts) => hosts.length === 0)) throw new Error("There is no host to place a node on.");
   const chosen = chooseHosts({ space, policy, nodes, candidates });
   const hosts = new Map(circuit.free.map((node, index) => [node, chosen[index]!]));

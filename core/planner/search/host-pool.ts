@@ -1,5 +1,5 @@
-import { shortlist, usableBy } from "../../cost-space/placement/candidates.ts";
-import { refine, relax } from "../../cost-space/placement/spring-relaxation.ts";
+import { candidateHosts } from "../../cost-space/placement/candidates.ts";
+import type { CostSpace } from "../../cost-space/space.ts";
 import type { Host } from "../../protocol/regions.ts";
 import type { PlanningProblem } from "../physical-plan.ts";
 import { termsIn } from "./join-graph.ts";
@@ -10,6 +10,7 @@ const hostsMax = 32;
 
 /** The few hosts on which all plans are priced: every host, where there are ten or fewer. Ties go to the earlier. */
 export interface HostPool {
+  readonly space: CostSpace;
   readonly hosts: readonly Host[];
   /** By places in `hosts`. */
   readonly roundTripsMs: readonly (readonly number[])[];
@@ -22,21 +23,18 @@ export function hostPoolOf(
   problem: PlanningProblem,
   branches: readonly Subplans[],
   rate: number,
-  others: readonly Host[],
+  runningHosts: readonly Host[],
 ): HostPool {
   const { space, policy, consumer, pinned } = problem;
   const inputs = branches.flatMap((subplans) =>
     termsIn(subplans.graph.all).map((term) => ({ location: subplans.hostOf(term), rate: subplans.rateOf(1 << term) })),
   );
   const pins = [...inputs, { location: consumer, rate }].sort((left, right) => right.rate - left.rate);
-  const bodies = relax(space, [{ pins, peers: [] }]);
-  refine(bodies);
-  const usable = usableBy(space, policy);
-  const known = [...pins.map(({ location }) => location), ...shortlist(space, bodies[0]!, policy, usable), ...others];
-  const open = [...new Set([...(policy.also ?? []), ...known.filter((host) => space.isHost(host))])].filter(usable);
+  const open = candidateHosts(space, [{ pins, peers: [] }], policy, runningHosts)[0]!;
   if (open.length === 0) throw new Error("There is no host to place an operator on.");
   const hosts = [...new Set([...open.slice(0, hostsMax), ...(pinned === undefined ? [] : [pinned])])];
   return {
+    space,
     hosts,
     roundTripsMs: hosts.map((from) => hosts.map((to) => space.roundTripMs(from, to))),
     penaltiesMs: hosts.map((host) => (open.includes(host) ? policy.penaltyMs(host) : Infinity)),

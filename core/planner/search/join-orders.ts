@@ -1,11 +1,11 @@
 /** Lists the join orders of a branch. Each is priced as it is built, from the prices of its two sides. */
-import type { CostSpace } from "../../cost-space/space.ts";
+import { indexOfLeast } from "../../cost-space/placement/choose-hosts.ts";
 import { limits } from "../../protocol/limits.ts";
 import type { Host } from "../../protocol/regions.ts";
 import type { Stage } from "../stage.ts";
 import type { HostPool } from "./host-pool.ts";
 import { type TermSet, termsIn } from "./join-graph.ts";
-import { bestOf, indexOfLeast } from "./plan-cost.ts";
+import { bestOf, type PlanCost } from "./plan-cost.ts";
 import type { Subplans } from "./subplans.ts";
 
 /** One way to get a part, with its hosts still open. */
@@ -24,6 +24,13 @@ export interface JoinOrder {
   readonly overflows: number;
 }
 
+/** A join order, with a cost when its output is read on one host. */
+export interface PricedOrder extends PlanCost {
+  readonly order: JoinOrder;
+  /** The index of that host in the pool. */
+  readonly at: number;
+}
+
 /** Running joins, any of which can stand in for one that the plan would make. */
 export interface ReuseOffer {
   readonly running: readonly { operator: string; host: Host }[];
@@ -36,7 +43,6 @@ export interface ReuseOffer {
  * that cannot be among that many best.
  */
 export function listJoinOrders(
-  space: CostSpace,
   pool: HostPool,
   subplans: Subplans,
   { offers, keep }: { offers?: ReadonlyMap<TermSet, ReuseOffer>; keep?: number },
@@ -45,20 +51,14 @@ export function listJoinOrders(
   for (const [set, splits] of subplans.graph.splits) {
     const rate = subplans.rateOf(set);
     const orders: JoinOrder[] = [];
-    const readFrom = (hosts: readonly Host[], offer?: ReuseOffer): JoinOrder => {
-      const costs = pool.hosts.map((to) => rate * Math.min(...hosts.map((host) => space.roundTripMs(host, to))));
+    const readFrom = (sources: readonly { host: Host }[], offer?: ReuseOffer): JoinOrder => {
+      const costs = pool.hosts.map((to) => rate * Math.min(...roundTripsTo(pool, to, sources)));
       const [shares, overflows] = offer ? [1, offer.overflows] : [0, 0];
       return { subplans, set, rate, sides: undefined, offer, costs, traffic: rate, shares, overflows };
     };
     const offer = offers?.get(set);
-    if (splits.length === 0) orders.push(readFrom([subplans.hostOf(termsIn(set)[0]!)]));
-    if (offer)
-      orders.push(
-        readFrom(
-          offer.running.map(({ host }) => host),
-          offer,
-        ),
-      );
+    if (splits.length === 0) orders.push(readFrom([{ host: subplans.hostOf(termsIn(set)[0]!) }]));
+    if (offer) orders.push(readFrom(offer.running, offer));
 
     const overflow = Number(subplans.sizes.of(set).count > limits.joinRowsMax);
     for (const [leftSet, rightSet] of splits) {
@@ -89,15 +89,17 @@ function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
   if (candidates.length <= keep) return candidates;
   const kept = new Set<JoinOrder>();
   for (const to of candidates[0]!.costs.keys()) {
-    const priced = candidates.map((order) => ({
-      order,
-      cost: order.costs[to]!,
-      traffic: order.traffic,
-      shares: order.shares,
-    }));
-    for (const { order } of bestOf(priced, keep)) kept.add(order);
+    for (const { order } of bestOf(priceAt(candidates, to, 0), keep)) kept.add(order);
   }
   return candidates.filter((order) => kept.has(order));
+}
+
+/** Prices each order for a reader on the pool's host `at`, whose load adds `penaltyMs` to the link. */
+export function priceAt(orders: readonly JoinOrder[], at: number, penaltyMs: number): PricedOrder[] {
+  return orders.map((order) => {
+    const { costs, rate, traffic, shares } = order;
+    return { order, at, cost: costs[at]! + rate * penaltyMs, traffic, shares };
+  });
 }
 
 /** A cheap plan is no use if its results are cut short and another's are not. */
@@ -107,27 +109,25 @@ export function fewestOverflows(orders: readonly JoinOrder[]): JoinOrder[] {
 }
 
 /** The order with the hosts at which it costs `costs[to]`. */
-export function stageOf(
-  space: CostSpace,
-  pool: HostPool,
-  { subplans, set, rate, sides, offer }: JoinOrder,
-  to: number,
-): Stage {
+export function stageOf(pool: HostPool, { subplans, set, rate, sides, offer }: JoinOrder, to: number): Stage {
   if (offer) {
     const { running, own } = offer;
-    const { operator, host } =
-      running[indexOfLeast(running.map(({ host }) => space.roundTripMs(host, pool.hosts[to]!)))]!;
+    const { operator, host } = running[indexOfLeast(roundTripsTo(pool, pool.hosts[to]!, running))]!;
     return { ...own, join: { ...own.join!, shared: { operator, host } } };
   }
   const stage: Stage = { ...subplans.subplanOf(set), rate };
   if (!sides) return stage;
   const at = indexOfLeast(pool.roundTripsMs[to]!.map((ms, from) => joinCost(pool, ...sides, rate, from) + rate * ms));
   stage.join = {
-    sides: [stageOf(space, pool, sides[0], at), stageOf(space, pool, sides[1], at)],
+    sides: [stageOf(pool, sides[0], at), stageOf(pool, sides[1], at)],
     signature: subplans.signatureOf(set),
     host: pool.hosts[at]!,
   };
   return stage;
+}
+
+function roundTripsTo({ space }: HostPool, to: Host, sources: readonly { host: Host }[]): number[] {
+  return sources.map(({ host }) => space.roundTripMs(host, to));
 }
 
 function joinCost({ penaltiesMs }: HostPool, left: JoinOrder, right: JoinOrder, rate: number, at: number): number {

@@ -5,9 +5,8 @@ import type { PlanningProblem } from "../physical-plan.ts";
 import type { Stage } from "../stage.ts";
 import type { HostPool } from "./host-pool.ts";
 import type { TermSet } from "./join-graph.ts";
-import { type JoinOrder, type ReuseOffer, stageOf } from "./join-orders.ts";
+import { type JoinOrder, type PricedOrder, type ReuseOffer, stageOf } from "./join-orders.ts";
 import { byPlanCost } from "./plan-cost.ts";
-import type { Ranked } from "./ranking.ts";
 import type { Subplans } from "./subplans.ts";
 
 /** For each part that has any, the running joins that give its tuples. */
@@ -36,7 +35,7 @@ export function offersOf(
   problem: PlanningProblem,
   pool: HostPool,
   reusable: ReusableJoins,
-  fresh: readonly Ranked[],
+  fresh: readonly PricedOrder[],
 ): Map<TermSet, ReuseOffer> {
   const { space, radiusMs } = problem;
   const offers = new Map<TermSet, ReuseOffer>();
@@ -44,7 +43,7 @@ export function offersOf(
   for (const [set, all] of reusable) {
     const best = sorted.find(({ order }) => within(order, set));
     if (!best) continue;
-    let [order, own]: [JoinOrder, Stage] = [best.order, stageOf(space, pool, best.order, best.at)];
+    let [order, own]: [JoinOrder, Stage] = [best.order, stageOf(pool, best.order, best.at)];
     while (order.set !== set) {
       const side = order.sides![0].set & set ? 0 : 1;
       [order, own] = [order.sides![side], own.join!.sides[side]];

@@ -1,18 +1,8 @@
 import { type Circuit, place } from "../../cost-space/placement/solver.ts";
-import type { Host } from "../../protocol/regions.ts";
-import type { PlanningProblem } from "../physical-plan.ts";
+import type { Layout, PlanningProblem } from "../physical-plan.ts";
 import type { Stage } from "../stage.ts";
 
-/** A plan with a host for each of its operators. */
-export interface Layout {
-  /** Of the query's own operator. */
-  host: Host;
-  stages: Stage[];
-  /** Of the query's own results. */
-  rate: number;
-}
-
-export type Node = Stage | "query" | "consumer";
+type Node = Stage | "query" | "consumer";
 
 /** The links that a plan adds, and so none into a shared join. */
 export function circuitOf(

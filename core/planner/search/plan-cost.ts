@@ -1,5 +1,4 @@
-/** Figures this close are a tie: the order of a sum must not decide. */
-const tolerance = 1e-9;
+import { tolerance } from "../../cost-space/placement/choose-hosts.ts";
 
 /** What plans are compared by, in this order. */
 export interface PlanCost {
@@ -26,12 +25,6 @@ export function bestOf<Item extends PlanCost>(items: Iterable<Item>, count: numb
     if (best.length > count) best.pop();
   }
   return best;
-}
-
-/** The place of the least; ties go to the earlier. */
-export function indexOfLeast(costs: readonly number[]): number {
-  const least = Math.min(...costs);
-  return costs.findIndex((cost) => difference(cost, least) === 0);
 }
 
 function difference(left: number, right: number): number {

@@ -1,20 +1,13 @@
 import type { PlanningProblem } from "../physical-plan.ts";
 import type { HostPool } from "./host-pool.ts";
-import type { JoinOrder } from "./join-orders.ts";
+import { type JoinOrder, type PricedOrder, priceAt } from "./join-orders.ts";
 import { bestOf, byPlanCost, type PlanCost } from "./plan-cost.ts";
-
-/** The best whole plan in which one branch has this order. */
-export interface Ranked extends PlanCost {
-  readonly order: JoinOrder;
-  /** The place in the pool of the query's own operator. */
-  readonly at: number;
-}
 
 /** A host for the query's own operator, with the best plan there. */
 interface Root extends PlanCost {
   readonly at: number;
   readonly penaltyMs: number;
-  readonly branches: readonly Ranked[];
+  readonly branches: readonly PricedOrder[];
 }
 
 /**
@@ -34,24 +27,20 @@ export class Ranking {
     this.#roots = pool.hosts.flatMap((host, at) => {
       if (pinned !== undefined && host !== pinned) return [];
       const penaltyMs = pinned === undefined ? pool.penaltiesMs[at]! : 0;
-      const alone = (order: JoinOrder): Ranked => {
-        return {
-          order,
-          at,
-          cost: order.costs[at]! + order.rate * penaltyMs,
-          traffic: order.traffic,
-          shares: order.shares,
-        };
-      };
-      const branches = orders.map((each) => bestOf(each.map(alone), 1)[0]!);
+      const branches = orders.map((each) => bestOf(priceAt(each, at, penaltyMs), 1)[0]!);
       const sum = (figure: keyof PlanCost) => branches.reduce((total, branch) => total + branch[figure], 0);
       const cost = sum("cost") + rate * (space.roundTripMs(host, consumer) + penaltyMs);
       return [{ at, penaltyMs, branches, cost, traffic: sum("traffic") + rate, shares: sum("shares") }];
     });
   }
 
-  rank(order: JoinOrder): Ranked {
-    let best: Ranked | undefined;
+  /** Prices each order by the best whole plan that uses it. `at` is then the host of the query's own operator. */
+  rank(orders: readonly JoinOrder[]): PricedOrder[] {
+    return orders.map((order) => this.#bestPlanWith(order));
+  }
+
+  #bestPlanWith(order: JoinOrder): PricedOrder {
+    let best: PricedOrder | undefined;
     for (const { at, penaltyMs, branches, cost, traffic, shares } of this.#roots) {
       const replaced = branches[order.subplans.index]!;
       const ranked = {
@@ -67,7 +56,7 @@ export class Ranking {
   }
 
   /** An order for every branch. */
-  ordersOf({ order, at }: Ranked): JoinOrder[] {
+  ordersOf({ order, at }: PricedOrder): JoinOrder[] {
     const { branches } = this.#roots.find((root) => root.at === at)!;
     return branches.map((best) => best.order).with(order.subplans.index, order);
   }
