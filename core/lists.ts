@@ -4,3 +4,13 @@ export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item)
   if (list) list.push(item);
   else lists.set(key, [item]);
 }
+
+/** The item under a key, which `create` makes and stores if there is none. */
+export function getOrCreate<Key, Item>(
+  items: { has(key: Key): boolean; get(key: Key): Item | undefined; set(key: Key, item: Item): unknown },
+  key: Key,
+  create: () => Item,
+): Item {
+  if (!items.has(key)) items.set(key, create());
+  return items.get(key)!;
+}

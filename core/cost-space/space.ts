@@ -1,3 +1,4 @@
+import { getOrCreate } from "../lists.ts";
 import type { Host } from "../protocol/regions.ts";
 import { HilbertIndex } from "./coordinates/hilbert.ts";
 import type { Point } from "./coordinates/point.ts";
@@ -20,9 +21,7 @@ export class CostSpace {
 
   /** The same atlas gives the same space. */
   static of(networkMap: NetworkMap): CostSpace {
-    const space = spaces.get(networkMap) ?? new CostSpace(networkMap);
-    spaces.set(networkMap, space);
-    return space;
+    return getOrCreate(spaces, networkMap, () => new CostSpace(networkMap));
   }
 
   private constructor(networkMap: NetworkMap) {

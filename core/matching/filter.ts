@@ -3,8 +3,6 @@ import type { FilterPlan } from "../sql/plan/plan.ts";
 import { type Box, everything } from "./cover/boxes.ts";
 import { coverOf } from "./cover/cover.ts";
 
-export type { Box };
-
 /** A subscription to readings, as plain JSON. Deployments store it, so its form must stay readable. */
 export interface Filter {
   sql: string;

@@ -1,5 +1,6 @@
 import { Batch } from "../batch/batch.ts";
 import { selectRows } from "../batch/select.ts";
+import { getOrCreate } from "../lists.ts";
 import type { Item, ItemPick, ReadingsItem, Share } from "../protocol/messages/delivery.ts";
 
 /**
@@ -10,9 +11,7 @@ export function sharesOf(wanted: ReadonlyMap<string, ItemPick[]>): Share[] {
   const shares = new Map<string, Share>();
   for (const gateway of [...wanted.keys()].sort()) {
     const picks = wanted.get(gateway)!;
-    const key = JSON.stringify(picks);
-    if (!shares.has(key)) shares.set(key, { picks, gateways: [] });
-    shares.get(key)!.gateways.push(gateway);
+    getOrCreate(shares, JSON.stringify(picks), (): Share => ({ picks, gateways: [] })).gateways.push(gateway);
   }
   return [...shares.values()];
 }
@@ -25,8 +24,7 @@ const batches = new WeakMap<Uint8Array, Batch>();
 
 /** An item's readings, opened once however often they are asked for. */
 export function batchOf({ batch: bytes }: ReadingsItem): Batch {
-  if (!batches.has(bytes)) batches.set(bytes, new Batch(bytes));
-  return batches.get(bytes)!;
+  return getOrCreate(batches, bytes, () => new Batch(bytes));
 }
 
 /** The item with only these rows of its batch: ascending, and at least one. */

@@ -1,10 +1,9 @@
-import type { Json, SummaryKind } from "../aggregates/aggregate.ts";
+import type { Json } from "../aggregates/aggregate.ts";
 import { limits } from "../protocol/limits.ts";
 import { excerpt } from "./error.ts";
 import { textsBesideNumbers, unquotedOperands } from "./evaluate/unquoting.ts";
 import type { Call, Chain, Expression } from "./parse/expression.ts";
 import type { Grouping } from "./plan/grouping.ts";
-import type { Measure } from "./plan/measure.ts";
 
 /*
  * Work is counted in steps, since an object cannot time itself. A step is about ten nanoseconds: one simple operator.
@@ -239,23 +238,21 @@ export class CostEstimator {
   }
 }
 
-/** Making and shipping a summary takes about two steps for each byte that it starts with. */
-const startWeightOf = (summary: SummaryKind, size: number) => new summary(size).weight;
 const keySteps = 220;
 
 /** Of one SELECT with a window. */
 export function groupingCost(
   where: readonly (Expression | undefined)[],
-  { keys, calls, outputs, having, orderBy }: Grouping,
+  { keys, calls, measures, outputs, having, orderBy }: Grouping,
   columns: readonly string[],
-  measures: readonly Measure[],
 ): QueryCost {
   const aggregates = `its ${calls.length} aggregates`;
-  const weights = measures.map(({ summary, size }) => startWeightOf(summary, size));
+  const weights = measures.map(({ summary, size }) => new summary(size).weight);
   const fold = new CostEstimator().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
   for (const [index, { argument, filter, size }] of measures.entries())
     fold.expressions(aggregates, [argument, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
 
+  // Making and shipping a summary takes about two steps for each byte that it starts with.
   const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);
   const row = new CostEstimator().steps("GROUP BY", 60);
   for (const { aggregate } of calls) row.steps(aggregates, aggregate.resultSteps ?? 4);

@@ -1,6 +1,7 @@
 import type { Value } from "../../protocol/data/reading.ts";
 import { parseIsoTime } from "../../protocol/time.ts";
 import { fencedCondition } from "../../sql/evaluate/fence-mark.ts";
+import { parsePattern } from "../../sql/evaluate/operations/like.ts";
 import type { Call, Expression, Literal, Reference } from "../../sql/parse/expression.ts";
 import { axisSpansOf } from "./axis.ts";
 import { allOf, anyOf, type Box, everything, within } from "./boxes.ts";
@@ -104,16 +105,10 @@ function spansOf(operator: Operator, value: NonNullable<Value>): Span[] {
 function coverOfLike(subject: Expression, pattern: Expression, escaping: Expression | undefined): Box[] {
   if (subject.kind !== "reference" || pattern.kind !== "literal") return everything();
   if (typeof pattern.value !== "string") return [];
-  const escapeMark = escaping?.kind === "literal" ? escaping.value : undefined;
+  const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
   let prefix = "";
-  let escaped = false;
-  for (const character of pattern.value) {
-    const special: boolean = !escaped;
-    escaped = special && character === escapeMark;
-    if (escaped) continue;
-    if (special && (character === "%" || character === "_")) {
-      return within(subject.name, axisSpansOf(subject.name, range(prefix, afterPrefix(prefix))));
-    }
+  for (const { character, isWildcard } of parsePattern(pattern.value, escapeMark) ?? []) {
+    if (isWildcard) return within(subject.name, axisSpansOf(subject.name, range(prefix, afterPrefix(prefix))));
     prefix += character;
   }
   return within(subject.name, axisSpansOf(subject.name, [prefix]));

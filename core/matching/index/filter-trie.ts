@@ -1,5 +1,5 @@
 import type { Batch } from "../../batch/batch.ts";
-import { append } from "../../lists.ts";
+import { append, getOrCreate } from "../../lists.ts";
 import type { Value } from "../../protocol/data/reading.ts";
 import { valueAt } from "../../sql/evaluate/cursor.ts";
 import { axisOf } from "../cover/axis.ts";
@@ -123,11 +123,6 @@ function branchName(field: string, prefixLength = 0): string {
 
 function treeName({ ranged }: IndexPath<unknown>): string {
   return JSON.stringify(ranged.map(({ field }) => field));
-}
-
-function getOrCreate<Key, Item>(items: Map<Key, Item>, key: Key, make: () => Item): Item {
-  if (!items.has(key)) items.set(key, make());
-  return items.get(key)!;
 }
 
 /** Two spans of a route may share a key, so the place may be gone already. */

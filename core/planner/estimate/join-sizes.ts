@@ -1,6 +1,6 @@
 /** How large each join of a branch is, by running it on the samples one term at a time, with bounded work. */
 
-import { append } from "../../lists.ts";
+import { append, getOrCreate } from "../../lists.ts";
 import type { Branch } from "../../sql/plan/derived/plan.ts";
 import { type JoinGraph, type TermSet, termsIn } from "../search/join-graph.ts";
 import { type KeyedRow, stratifiedIndexes, type TermSample } from "./sample.ts";
@@ -36,9 +36,7 @@ export class JoinSizes {
   }
 
   of(set: TermSet): JoinSize {
-    const size = this.#sizes.get(set) ?? this.#measure(set);
-    this.#sizes.set(set, size);
-    return size;
+    return getOrCreate(this.#sizes, set, () => this.#measure(set));
   }
 
   /** Of a window's JSON. An empty window is sent too, and counts as one tuple. */
@@ -96,15 +94,14 @@ export class JoinSizes {
     };
 
     const name = `${term}:${ties.map(({ equality }) => equality)}`;
-    let index = this.#indexes.get(name);
-    if (!index) {
-      index = new Map();
+    const index = getOrCreate(this.#indexes, name, () => {
+      const byKey = new Map<number | undefined, KeyedRow[]>();
       for (const row of this.#samples[term]!.rows) {
         const key = keyOf(() => row);
-        if (key !== undefined) append(index, key, row);
+        if (key !== undefined) append(byKey, key, row);
       }
-      this.#indexes.set(name, index);
-    }
+      return byKey;
+    });
     return this.of(rest).tuples.map((tuple) => index.get(keyOf((other) => tuple[other]!)) ?? []);
   }
 

@@ -94,9 +94,7 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
     });
   return rows.filter(agrees).map((row) => ({
     row,
-    keys: own.map(({ names, asText }) => {
-      return names.length > 0 ? hashOf(row[names[0]!], asText) : undefined;
-    }),
+    keys: own.map(({ names, asText }) => (names.length > 0 ? hashOf(row[names[0]!], asText) : undefined)),
   }));
 }
 

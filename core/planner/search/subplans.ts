@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../lists.ts";
 import type { Host } from "../../protocol/regions.ts";
 import type { Branch } from "../../sql/plan/derived/plan.ts";
 import { JoinSizes } from "../estimate/join-sizes.ts";
@@ -57,9 +58,7 @@ export class Subplans {
   }
 
   signatureOf(set: TermSet): string {
-    const signature = this.#signatures.get(set) ?? signatureOf(this.#branch, this.subplanOf(set), this.#idOf);
-    this.#signatures.set(set, signature);
-    return signature;
+    return getOrCreate(this.#signatures, set, () => signatureOf(this.#branch, this.subplanOf(set), this.#idOf));
   }
 
   #inputOf(term: number) {

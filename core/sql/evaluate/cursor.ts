@@ -1,4 +1,5 @@
 import type { Batch, Column } from "../../batch/batch.ts";
+import { getOrCreate } from "../../lists.ts";
 import type { Value } from "../../protocol/data/reading.ts";
 import { longestText } from "../cost.ts";
 import type { Expression } from "../parse/expression.ts";
@@ -43,9 +44,7 @@ export class Scope {
   }
 
   #slotOf(name: string, unquotes = false): number {
-    const key = `${unquotes} ${name}`;
-    if (!this.#slots.has(key)) this.#slots.set(key, { slot: this.#slots.size, name, unquotes });
-    return this.#slots.get(key)!.slot;
+    return getOrCreate(this.#slots, `${unquotes} ${name}`, () => ({ slot: this.#slots.size, name, unquotes })).slot;
   }
 }
 

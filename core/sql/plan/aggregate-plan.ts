@@ -5,7 +5,6 @@ import { canonical, canonicalOrderBy } from "../parse/canonical.ts";
 import type { Statement } from "../parse/statement.ts";
 import { refuseStars } from "./column-checks.ts";
 import { bindGrouping, keyPositions } from "./grouping.ts";
-import { distinctMeasures, measureOf } from "./measure.ts";
 import type { AggregatePlan, Window } from "./plan.ts";
 import { warningsFor } from "./warnings.ts";
 
@@ -16,9 +15,8 @@ export function planAggregate(
   const { items, where, limit } = statement;
   refuseStars(statement);
   const grouping = bindGrouping(statement);
-  const { keys, calls, outputs, having, orderBy } = grouping;
+  const { keys, calls, measures, outputs, having, orderBy } = grouping;
   const columns = items.map(({ name }) => name);
-  const measures = distinctMeasures(calls.map(measureOf));
 
   // Folds build these closures later, when it would be too late to refuse a bad constant.
   const trial = new Scope();
@@ -32,7 +30,7 @@ export function planAggregate(
     keys.length > 0 ? ` GROUP BY ${keys.map((key) => canonical(key)).join(", ")}` : "",
   ].join("");
   const values = [...keys, ...calls, ...outputs, ...orderBy.map(({ expression }) => expression)];
-  const cost = groupingCost([where], grouping, columns, measures);
+  const cost = groupingCost([where], grouping, columns);
 
   return {
     kind: "aggregate",

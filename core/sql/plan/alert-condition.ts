@@ -1,11 +1,10 @@
 import { type Compiled, catchSqlError } from "../compile.ts";
 import { type Cost, CostEstimator } from "../cost.ts";
 import { SqlError } from "../error.ts";
-import { evaluator } from "../evaluate/evaluate.ts";
 import { find } from "../parse/expression.ts";
 import { parseExpression } from "../parse/parse.ts";
-import { type AggregatePlan, getColumn, type Row } from "./plan.ts";
-import { bindToOutputs } from "./row-filter.ts";
+import type { AggregatePlan, Row } from "./plan.ts";
+import { bindToOutputs, rowEvaluator } from "./row-filter.ts";
 
 /** An alert's `when`. Unlike a filter, it tells FALSE from NULL. */
 export interface Condition {
@@ -21,12 +20,12 @@ export function compileCondition(text: string, plan: Pick<AggregatePlan, "column
     const bound = bindToOutputs(parseExpression(text), plan);
     if (bound.type === "number" || bound.type === "text")
       throw new SqlError("sql_invalid", `This is a ${bound.type}, not a condition. Compare it with something.`, 0);
-    const evaluate = evaluator(bound);
+    const evaluate = rowEvaluator(bound, columns);
     return {
       uses: columns.filter((_, index) => find(bound, (part) => part.kind === "slot" && part.index === index)),
       cost: new CostEstimator().expressions('its "when"', [bound]).cost,
       holds(row) {
-        const value = evaluate({ at: (slot) => getColumn(row, columns[slot]!) });
+        const value = evaluate(row);
         return typeof value === "boolean" ? value : null;
       },
     };

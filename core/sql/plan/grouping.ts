@@ -14,6 +14,7 @@ import { chain, substitute } from "../parse/nodes.ts";
 import { refuseAggregates } from "../parse/resolve-call.ts";
 import type { Ordering, SelectItem, Statement } from "../parse/statement.ts";
 import { suggest } from "../suggest.ts";
+import { distinctMeasures, type Measure, measureOf } from "./measure.ts";
 import { Slots } from "./slots.ts";
 
 /**
@@ -23,6 +24,8 @@ import { Slots } from "./slots.ts";
 export interface Grouping {
   readonly keys: readonly Expression[];
   readonly calls: readonly AggregateCall[];
+  /** The summaries that `calls` read, each once. */
+  readonly measures: readonly Measure[];
   /** Each may read the outputs before it. */
   readonly outputs: readonly Expression[];
   readonly having: Expression | undefined;
@@ -72,7 +75,8 @@ export function bindGrouping(statement: Statement): Grouping {
   });
 
   const orderBy = bindOrderBy(statement.orderBy, items, bind, outputAt);
-  return { keys, calls, outputs, having: having && bind(having), orderBy };
+  const measures = distinctMeasures(calls.map(measureOf));
+  return { keys, calls, measures, outputs, having: having && bind(having), orderBy };
 }
 
 /** A bare name or a position means an output column, and anything else goes to `bind`. */

@@ -4,7 +4,7 @@ import { excerpt, SqlError } from "../error.ts";
 import { evaluator } from "../evaluate/evaluate.ts";
 import { type Expression, equalityOfSlot, indexOfName } from "../parse/expression.ts";
 import { substitute } from "../parse/nodes.ts";
-import { type AggregatePlan, getColumn, type Row } from "./plan.ts";
+import { type AggregatePlan, getColumn, type Json, type Row } from "./plan.ts";
 import { Slots } from "./slots.ts";
 
 type Outputs = Pick<AggregatePlan, "columns" | "outputs">;
@@ -18,12 +18,15 @@ export type RowFilter = ((row: Row) => boolean) & {
 export function planRowFilter(condition: Expression, plan: Outputs): RowFilter {
   const { columns } = plan;
   const bound = bindToOutputs(condition, plan);
-  const evaluate = evaluator(bound);
+  const evaluate = rowEvaluator(bound, columns);
   const { cost } = new CostEstimator().expressions('its "where"', [bound]);
-  return Object.assign((row: Row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) }) === true, {
-    cost,
-    equality: equalityIn(bound, columns),
-  });
+  return Object.assign((row: Row) => evaluate(row) === true, { cost, equality: equalityIn(bound, columns) });
+}
+
+/** Evaluates an expression on result rows. Its slot n reads the column `columns[n]`. */
+export function rowEvaluator(bound: Expression, columns: readonly string[]): (row: Row) => Json {
+  const evaluate = evaluator(bound);
+  return (row) => evaluate({ at: (slot) => getColumn(row, columns[slot]!) });
 }
 
 function equalityIn(condition: Expression, columns: readonly string[]): RowFilter["equality"] {

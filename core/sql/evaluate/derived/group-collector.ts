@@ -4,7 +4,6 @@ import type { Value } from "../../../protocol/data/reading.ts";
 import { limits, sizes } from "../../../protocol/limits.ts";
 import type { Cost, StepMeter } from "../../cost.ts";
 import type { Select } from "../../plan/derived/select.ts";
-import { distinctMeasures, measureOf } from "../../plan/measure.ts";
 import { evaluator } from "../evaluate.ts";
 import { finisher } from "../finish.ts";
 import { scalar } from "../sort.ts";
@@ -18,7 +17,7 @@ export function groupCollector(
   rowCost: Cost,
 ): (groupsMax: number, meter: StepMeter) => Collector {
   const keys = grouping.keys.map((key) => evaluator(key));
-  const measures = distinctMeasures(grouping.calls.map(measureOf));
+  const { measures } = grouping;
   const feeds = measures.map(({ argument, filter, summary }) => ({
     argument: evaluator(argument),
     filter: filter && evaluator(filter),

@@ -41,22 +41,15 @@ export const like: Operation = {
  */
 function matcher(pattern: string, escapeMark: string | undefined): Matcher | undefined {
   if (pattern.length > patternCharactersMax) return undefined;
-  const pieces: string[] = [];
-  let piece = "";
-  let escaped = false;
-  for (const character of pattern) {
-    const special: boolean = !escaped;
-    escaped = special && character === escapeMark;
-    if (escaped) continue;
-    if (special && character === "%") {
-      pieces.push(piece);
-      piece = "";
-    } else {
-      piece += special && character === "_" ? "." : `\\u{${character.codePointAt(0)!.toString(16)}}`;
-    }
+  const parsed = parsePattern(pattern, escapeMark);
+  if (!parsed) return undefined;
+  const pieces = [""];
+  for (const { character, isWildcard } of parsed) {
+    if (isWildcard && character === "%") pieces.push("");
+    else pieces[pieces.length - 1] += isWildcard ? "." : `\\u{${character.codePointAt(0)!.toString(16)}}`;
   }
-  if (escaped) return undefined;
-  const searches = [...pieces, `${piece}$`].map((source, index) => new RegExp(source, index === 0 ? "suy" : "sug"));
+  pieces[pieces.length - 1] += "$";
+  const searches = pieces.map((source, index) => new RegExp(source, index === 0 ? "suy" : "sug"));
   return (text) => {
     let position = 0;
     for (const search of searches) {
@@ -66,4 +59,16 @@ function matcher(pattern: string, escapeMark: string | undefined): Matcher | und
     }
     return true;
   };
+}
+
+/** The characters of a LIKE pattern, with its escapes resolved. Undefined if it ends in the escape character. */
+export function parsePattern(pattern: string, escapeMark: string | undefined) {
+  const parsed: { character: string; isWildcard: boolean }[] = [];
+  let escaped = false;
+  for (const character of pattern) {
+    const isWildcard = !escaped && (character === "%" || character === "_");
+    escaped = !escaped && character === escapeMark;
+    if (!escaped) parsed.push({ character, isWildcard });
+  }
+  return escaped ? undefined : parsed;
 }

@@ -10,7 +10,6 @@ import type { Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Ordering, Statement, Table } from "../../parse/statement.ts";
 import { suggest } from "../../suggest.ts";
-import { distinctMeasures, measureOf } from "../measure.ts";
 import type { QueryOutput, Row } from "../plan.ts";
 import { commonKeys } from "./keys.ts";
 import type { DerivedPlan, Shape } from "./plan.ts";
@@ -83,8 +82,7 @@ function costOf({ conjuncts, grouping }: Select, columns: readonly string[], uni
     part.kind === "slot" ? { ...part, index: keys.length + calls.length + part.index } : undefined;
   const orderBy = unionOrder.map((each) => ({ ...each, expression: substitute(each.expression, shifted) }));
   const where = conjuncts.map(({ expression }) => expression);
-  const measures = distinctMeasures(calls.map(measureOf));
-  return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns, measures);
+  return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns);
 }
 
 const totalOf = ({ where, fold, group, row }: QueryCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);

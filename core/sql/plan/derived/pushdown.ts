@@ -1,9 +1,8 @@
-import { evaluator } from "../../evaluate/evaluate.ts";
 import { canonical } from "../../parse/canonical.ts";
 import { childrenOf, type Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Conjunct } from "../../parse/statement.ts";
-import { getColumn } from "../plan.ts";
+import { rowEvaluator } from "../row-filter.ts";
 import { type Column, windowStart } from "./column-resolver.ts";
 import type { Equality, Term } from "./plan.ts";
 
@@ -19,14 +18,12 @@ export function filterOf(term: number, conjuncts: readonly Conjunct[], read: rea
   const byName = (part: Expression): Expression | undefined =>
     part.kind === "slot" ? { ...part, kind: "reference", name: read[part.index]!.name } : undefined;
   const spellings = new Set(own.map(({ expression }) => canonical(substitute(expression, byName))));
-  const tests = own.map(({ expression }) => evaluator(expression));
+  const columns = read.map(({ name }) => name);
+  const tests = own.map(({ expression }) => rowEvaluator(expression, columns));
   return {
     canonical: [...spellings].sort().join(" AND "),
     text: own.map(({ text }) => text).join(" AND "),
-    passes(row) {
-      const frame = { at: (slot: number) => getColumn(row, read[slot]!.name) };
-      return tests.every((test) => test(frame) === true);
-    },
+    passes: (row) => tests.every((test) => test(row) === true),
   };
 }
 
