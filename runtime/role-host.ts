@@ -65,7 +65,7 @@ export class RoleHost {
   readonly #depth = new CallDepth();
   #role: Events | undefined;
   #alarm: Alarm;
-  #account: UsageMeter;
+  #usage: UsageMeter;
   /** Events and background work that have yet to end. */
   #working = 0;
 
@@ -73,7 +73,7 @@ export class RoleHost {
     this.#platform = platform;
     this.#roleClass = roleClass;
     this.#alarm = this.#newAlarm(alarmAt);
-    this.#account = new UsageMeter(platform.store, platform.now(), roleClass.thrift);
+    this.#usage = new UsageMeter(platform.store, platform.now(), roleClass.thrift);
   }
 
   async receive({ format, method, request, depth = depths.fromWorker }: Envelope): Promise<unknown> {
@@ -81,10 +81,11 @@ export class RoleHost {
     this.#depth.arrived(depth);
     // Old and new code overlap during a deploy; the caller's retry will find the new.
     if (format > messageFormat) return unreachable;
-    if (method === "ping") return this.#guard(() => (holdsData(this.#platform.store) ? done : gone), "coarseReads");
-    if (method === "usage") return this.#guard(() => ({ ...done, ...this.#account.usage(this.#platform.now()) }));
-    if (method === "bequeath") return this.#guard(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
-    return this.#guard(() => {
+    if (method === "ping") return this.#runEvent(() => (holdsData(this.#platform.store) ? done : gone), "coarseReads");
+    if (method === "usage") return this.#runEvent(() => ({ ...done, ...this.#usage.usage(this.#platform.now()) }));
+    if (method === "bequeath")
+      return this.#runEvent(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
+    return this.#runEvent(() => {
       const role = this.#currentRole();
       const handler = (role as Record<string, ((request: unknown) => unknown) | undefined>)[method];
       return handler ? handler.call(role, request) : unreachable;
@@ -100,13 +101,13 @@ export class RoleHost {
 
   /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
   countRequests(requests: number): void {
-    this.#account.countRequests(requests);
+    this.#usage.countRequests(requests);
   }
 
   /** Runs an event of a socket. */
   handle(event: (role: Events) => unknown): Promise<unknown> {
     this.#depth.arrived(depths.fromWorker);
-    return this.#guard(() => event(this.#currentRole()));
+    return this.#runEvent(() => event(this.#currentRole()));
   }
 
   #currentRole(): Events {
@@ -115,7 +116,7 @@ export class RoleHost {
   }
 
   /** Runs an event from outside. Each is a chance to restore an alarm that was lost. */
-  #guard(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+  #runEvent(work: () => unknown, thrift?: Thrift): Promise<unknown> {
     const working = this.#working > 0;
     return this.#run(() => {
       this.#alarm.repair(working);
@@ -129,7 +130,7 @@ export class RoleHost {
     try {
       const answer = await work();
       if (this.#working === 1) this.#alarm.markIfIdle();
-      this.#account.settle(this.#platform.now(), this.#alarm.at, thrift);
+      this.#usage.settle(this.#platform.now(), this.#alarm.at, thrift);
       return answer;
     } catch (error) {
       if (error instanceof Erased) return gone;
@@ -149,7 +150,7 @@ export class RoleHost {
   #newAlarm(at: number | null): Alarm {
     const platform = this.#platform;
     const setAlarm = (timeMs: number) => {
-      this.#account.countAlarmSet();
+      this.#usage.countAlarmSet();
       return platform.setAlarm(timeMs);
     };
     const abort = (error: unknown) => this.#abort(error);
@@ -157,7 +158,7 @@ export class RoleHost {
   }
 
   #inherit({ testator, days }: RequestOf<"directory", "bequeath">) {
-    this.#account.inherit(testator, days, this.#platform.now());
+    this.#usage.inherit(testator, days, this.#platform.now());
     return done;
   }
 
@@ -165,13 +166,15 @@ export class RoleHost {
   async #clear(): Promise<void> {
     const platform = this.#platform;
     const [name, now] = [platform.name(), platform.now()];
-    const heir = this.#account.empty ? undefined : heirOf(name);
-    const { days } = this.#account.usage(now);
+    const successor = this.#usage.empty ? undefined : heirOf(name);
+    const { days } = this.#usage.usage(now);
     const cleared = platform.clear();
-    this.#account = new UsageMeter(platform.store, now, this.#roleClass.thrift);
+    this.#usage = new UsageMeter(platform.store, now, this.#roleClass.thrift);
     await cleared;
-    if (heir && !this.#depth.tooDeep)
-      platform.hold(this.#newCaller().call(heir.role, heir.name, "bequeath", { testator: `${name} ${now}`, days }));
+    if (successor && !this.#depth.tooDeep)
+      platform.hold(
+        this.#newCaller().call(successor.role, successor.name, "bequeath", { testator: `${name} ${now}`, days }),
+      );
   }
 
   #newCaller(): Caller {

@@ -17,10 +17,10 @@ export interface ActiveRole extends Pick<DirectoryHolder, "directory" | "adopt">
  * An object that belongs to one stream and keeps a copy of its directory. A blank one comes to life only on the word
  * of the directory's own register, so a stray message cannot revive a deleted stream or a retired cell.
  */
-export abstract class StreamObject<Life extends ActiveRole> {
+export abstract class StreamObject<Active extends ActiveRole> {
   protected readonly port: Port;
   protected readonly records: Records;
-  #life: Life | undefined;
+  #active: Active | undefined;
   #fetching: Promise<Refusal | undefined> | undefined;
 
   constructor(port: Port) {
@@ -29,7 +29,7 @@ export abstract class StreamObject<Life extends ActiveRole> {
   }
 
   protected abstract belongs(directory: Directory): boolean;
-  protected abstract build(directory: Directory): Life;
+  protected abstract build(directory: Directory): Active;
 
   alarm(): void {
     this.active?.alarm();
@@ -41,15 +41,18 @@ export abstract class StreamObject<Life extends ActiveRole> {
   }
 
   /** Undefined while blank. */
-  protected get active(): Life | undefined {
-    if (this.#life && !this.#life.promoted) return this.#life;
+  protected get active(): Active | undefined {
+    if (this.#active && !this.#active.promoted) return this.#active;
     const directory = this.records.get<Directory>(directoryKey);
-    this.#life = directory && this.build(directory);
-    return this.#life;
+    this.#active = directory && this.build(directory);
+    return this.#active;
   }
 
   /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
-  protected async atVersion<Answer>(version: number, work: (life: Life) => Answer): Promise<Awaited<Answer> | Refusal> {
+  protected async atVersion<Answer>(
+    version: number,
+    work: (active: Active) => Answer,
+  ): Promise<Awaited<Answer> | Refusal> {
     while (!this.active || this.active.directory.version < version) {
       const refusal = await this.fetch();
       if (refusal) return refusal;
@@ -60,7 +63,7 @@ export abstract class StreamObject<Life extends ActiveRole> {
   /** Runs `work` under `directory` or a newer one. */
   protected withDirectory<Answer>(
     directory: Directory,
-    work: (life: Life) => Answer,
+    work: (active: Active) => Answer,
   ): Promise<Awaited<Answer> | Refusal> {
     this.active?.adopt(directory);
     return this.atVersion(directory.version, work);

@@ -8,11 +8,11 @@ import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 /** The levels at which like subscriptions take the same way. Below them chance decides, so that a crowd spreads out. */
-const likeLevels = 4;
+const hashedLevels = 4;
 const levelsMax = 16;
 const hostsMax = 3;
 /** A gateway may only be restarting. A cursor's is worth waiting for, since no other can resume it. */
-const patience = { resumingMs: 4000, newMs: 500 } as const;
+const retryFor = { resumingMs: 4000, newMs: 500 } as const;
 
 export interface Candidate {
   name: string;
@@ -21,31 +21,31 @@ export interface Candidate {
 }
 
 /** What came of knocking: the socket, `full`, or undefined if there was no answer. */
-export type Connect<Socket> = (door: Candidate) => Promise<Socket | "full" | undefined>;
+export type Connect<Socket> = (candidate: Candidate) => Promise<Socket | "full" | undefined>;
 
 /** Finds a new socket its gateway: its cursor's, else one on the nearest host that answers. */
 export async function chooseGateway<Socket>(
   caller: Caller,
   region: Region,
   parameters: Record<string, string>,
-  knock: Connect<Socket>,
+  connect: Connect<Socket>,
 ): Promise<Socket> {
-  const insist = async (door: Candidate, patienceMs: number) => {
-    const givesUpAt = caller.now() + patienceMs;
+  const retry = async (candidate: Candidate, forMs: number) => {
+    const givesUpAt = caller.now() + forMs;
     for (let pauseMs = 100; ; pauseMs *= 2) {
-      const answer = await knock(door);
+      const answer = await connect(candidate);
       if (answer !== undefined || caller.now() + pauseMs > givesUpAt) return answer;
       await caller.sleep(pauseMs);
     }
   };
   const cursor = parseCursor(parameters.cursor);
-  const resumed = cursor && (await insist({ name: gatewayName(cursor.gateway), resuming: true }, patience.resumingMs));
+  const resumed = cursor && (await retry({ name: gatewayName(cursor.gateway), resuming: true }, retryFor.resumingMs));
   if (resumed !== undefined && resumed !== "full") return resumed;
 
-  const silent = resumed === undefined ? cursor?.gateway.host : undefined;
+  const unreachableHost = resumed === undefined ? cursor?.gateway.host : undefined;
   for (const host of CostSpace.of(caller.geography.seed).hostsNear(region, hostsMax)) {
-    for (const name of host === silent ? [] : gatewaysOn(host, parameters, () => caller.random())) {
-      const answer = await insist({ name, resuming: false }, patience.newMs);
+    for (const name of host === unreachableHost ? [] : gatewaysOn(host, parameters, () => caller.random())) {
+      const answer = await retry({ name, resuming: false }, retryFor.newMs);
       if (answer === undefined) break;
       if (answer !== "full") return answer;
     }
@@ -59,9 +59,9 @@ export async function chooseGateway<Socket>(
  */
 function* gatewaysOn(host: Host, parameters: Record<string, string>, random: () => number): Generator<string> {
   const asked = (parameters.sql ?? parameters.query)?.toLowerCase().replace(/\s/g, "");
-  const likeness = asked === undefined ? undefined : hashText(asked);
+  const hash = asked === undefined ? undefined : hashText(asked);
   for (let level = 0, id = 1; level < levelsMax; level++) {
     yield gatewayName({ id, host });
-    id = 2 * id + (likeness !== undefined && level < likeLevels ? (likeness >>> level) & 1 : Math.floor(2 * random()));
+    id = 2 * id + (hash !== undefined && level < hashedLevels ? (hash >>> level) & 1 : Math.floor(2 * random()));
   }
 }

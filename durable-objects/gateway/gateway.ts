@@ -24,31 +24,31 @@ import { SubscribeHandler } from "./subscriptions/subscribe.ts";
 import { lingerMs } from "./subscriptions/subscriptions.ts";
 import { oldestFirst, type View } from "./subscriptions/views.ts";
 
-const rest = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
+const pause = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 
 /** Holds subscribers' WebSockets, and hands each what it asked for. */
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
-  readonly #holdings: GatewayState;
+  readonly #state: GatewayState;
   readonly #skipped: SkippedResults;
-  readonly #joining: SubscribeHandler;
+  readonly #subscriber: SubscribeHandler;
 
   constructor(port: Port) {
     this.#port = port;
-    this.#holdings = new GatewayState(port);
-    this.#skipped = new SkippedResults(port, this.#holdings);
-    this.#joining = new SubscribeHandler(port, this.#holdings, this.#skipped);
+    this.#state = new GatewayState(port);
+    this.#skipped = new SkippedResults(port, this.#state);
+    this.#subscriber = new SubscribeHandler(port, this.#state, this.#skipped);
   }
 
   /** A client that resumes can go nowhere else, so there is extra room for it. */
   admits(resuming: boolean): boolean {
     const sockets = this.#port.socketCount() / limits.socketsPerGateway;
-    return resuming ? this.#holdings.views.size > 0 && sockets < 4 : sockets < 1 && this.#holdings.fill < 0.5;
+    return resuming ? this.#state.views.size > 0 && sockets < 4 : sockets < 1 && this.#state.fill < 0.5;
   }
 
   async socketOpened(socket: Socket, parameters: Record<string, string>): Promise<void> {
     const { sql, query, alert, where, cursor, ack, admission } = parameters;
-    if (admission !== undefined) this.#holdings.auth.admit(socket, JSON.parse(admission));
+    if (admission !== undefined) this.#state.auth.admit(socket, JSON.parse(admission));
     if ((sql ?? query ?? alert) === undefined) return;
     await this.#handle(
       socket,
@@ -57,39 +57,39 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   async socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
-    const check = this.#holdings.auth.overdue();
+    const check = this.#state.auth.overdue();
     if (check) await check;
     return this.#handle(socket, parseFrame(message));
   }
 
   socketClosed(socketId: string): void {
-    const { subscriptions, auth: passes } = this.#holdings;
-    passes.forget(socketId);
+    const { subscriptions, auth } = this.#state;
+    auth.forget(socketId);
     for (const subscription of subscriptions.ofSocket(socketId).values()) subscriptions.suspend(subscription);
   }
 
   /** Forwards before it logs, so that the next hop does not wait for the write. Frames do: their cursors rest on it. */
   async deliver(delivery: Delivery) {
-    const check = this.#holdings.auth.overdue();
+    const check = this.#state.auth.overdue();
     if (check) await check;
     const forwarded = forwardDelivery(this.#port, hostIn(this.#port.name)!, delivery);
-    const served = this.#holdings.views.size > 0 ? this.#take(delivery.items) : 0;
-    const [missed] = await Promise.all([forwarded, this.#rest(served)]);
+    const served = this.#state.views.size > 0 ? this.#receive(delivery.items) : 0;
+    const [missed] = await Promise.all([forwarded, this.#pauseAfter(served)]);
     return { ...done, missed };
   }
 
   filters({ incarnation, space, matcher }: RequestOf<"gateway", "filters">) {
-    return { ...done, ...this.#holdings.filtersOn(incarnation).wholeFor(space, matcher) };
+    return { ...done, ...this.#state.filtersOn(incarnation).wholeFor(space, matcher) };
   }
 
   async recheck({ incarnation }: RequestOf<"gateway", "recheck">) {
     this.#port.wakeBy(this.#port.now() + lingerMs);
-    return (await succeeds(() => this.#holdings.tracker.recheck(incarnation))) ? done : unreachable;
+    return (await succeeds(() => this.#state.tracker.recheck(incarnation))) ? done : unreachable;
   }
 
   async alarm(): Promise<void> {
-    await this.#holdings.auth.review();
-    return this.#holdings.cleanUp();
+    await this.#state.auth.review();
+    return this.#state.cleanUp();
   }
 
   /**
@@ -97,14 +97,14 @@ export class Gateway implements Handlers<"gateway">, Events {
    * round is the fuller. Where origin and gateway share a thread, a request that came meanwhile needs several turns of
    * it to be logged: hence short sleeps, and not one long one. Without them it would get one turn a round.
    */
-  async #rest(served: number): Promise<void> {
-    for (let turns = Math.min(rest.turnsMax, served / rest.subscriptionsPerTurn); turns >= 1; turns--)
+  async #pauseAfter(served: number): Promise<void> {
+    for (let turns = Math.min(pause.turnsMax, served / pause.subscriptionsPerTurn); turns >= 1; turns--)
       await this.#port.sleep(1);
   }
 
   /** Returns how many subscriptions were sent what it logged. */
-  #take(delivered: Item[]): number {
-    const { log, repeats, playback } = this.#holdings;
+  #receive(delivered: Item[]): number {
+    const { log, repeats, playback } = this.#state;
     const fresh = delivered.flatMap((item) => repeats.fresh(item) ?? []);
     const items = fresh.filter(({ type }) => type !== "open");
     const matches = this.#match(items.filter((item) => item.type === "readings"));
@@ -116,7 +116,7 @@ export class Gateway implements Handlers<"gateway">, Events {
         items,
       );
       for (const view of views.sort(oldestFirst)) served += playback.publish(view, entry, matches.get(view));
-      if (log.sealDue) this.#holdings.checkpoint();
+      if (log.sealDue) this.#state.checkpoint();
     }
     const open = fresh.filter(({ type }) => type === "open");
     for (const view of this.#viewsOn(open).sort(oldestFirst)) playback.publishOpen(view, open);
@@ -125,11 +125,11 @@ export class Gateway implements Handlers<"gateway">, Events {
 
   #match(items: ReadingsItem[]): Map<View, Matches> {
     const matches = new Map<View, Matches>();
-    const { views, budgets } = this.#holdings;
+    const { views, budgets } = this.#state;
     for (const [index, item] of items.entries()) {
       const affords = (id: string, steps: number, cost: Cost) =>
         budgets.pay(views.get(id)!, { work: "match", item, rows: item.rows.length, steps, cost });
-      const filters = this.#holdings.filtersOn(incarnationOf(item.origin)).index;
+      const filters = this.#state.filtersOn(incarnationOf(item.origin)).index;
       for (const [id, rows] of filters.match(batchOf(item), affords)) {
         const view = views.get(id);
         // It has just been stopped.
@@ -147,12 +147,12 @@ export class Gateway implements Handlers<"gateway">, Events {
       if (item.topic !== readingsTopic && item.topic !== resultsTopic) return item.topic === topic;
       return incarnationOf(item.origin) === incarnation && (topic === readingsTopic) === (item.topic === readingsTopic);
     };
-    return items.length === 0 ? [] : this.#holdings.views.where((view) => items.some((item) => wants(view, item)));
+    return items.length === 0 ? [] : this.#state.views.where((view) => items.some((item) => wants(view, item)));
   }
 
   async #handle(socket: Socket, frame: ClientFrame | BadFrame): Promise<void> {
     if (frame.type === "bad") return sendError(socket, frame.id, frame.code, frame.message);
-    const { subscriptions } = this.#holdings;
+    const { subscriptions } = this.#state;
     const ofSocket = subscriptions.ofSocket(socket.id);
     const existing = ofSocket.get(frame.id);
     const refuse = (code: string, message: string) => sendError(socket, frame.id, code, message);
@@ -170,7 +170,7 @@ export class Gateway implements Handlers<"gateway">, Events {
         if (existing) return refuse("duplicate_id", "This socket already has a subscription with that id.");
         if (ofSocket.size >= limits.subscriptionsPerSocketMax)
           return refuse("too_many", `A socket may have ${limits.subscriptionsPerSocketMax} subscriptions.`);
-        return this.#joining.subscribe(socket, frame);
+        return this.#subscriber.subscribe(socket, frame);
     }
   }
 }

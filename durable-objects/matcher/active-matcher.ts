@@ -27,14 +27,14 @@ export class ActiveMatcher extends DirectoryFollower {
   readonly placer: Placer;
   readonly filters: FilterRegistry;
   readonly scaler: PartitionScaler;
-  readonly #departures: MulticastBatcher;
+  readonly #batcher: MulticastBatcher;
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
     this.placer = new Placer(port, this);
     this.filters = new FilterRegistry(port, records, this);
     this.scaler = new PartitionScaler(port, records, this, this.filters);
-    this.#departures = new MulticastBatcher(port, this.placer);
+    this.#batcher = new MulticastBatcher(port, this.placer);
   }
 
   get replaced(): boolean {
@@ -77,12 +77,12 @@ export class ActiveMatcher extends DirectoryFollower {
         if (addressed(gateway)) append(wanted, gateway, rows.length === item.rows.length ? [index] : [index, rows]);
       }
     }
-    if (!again) this.#note(items, wanted);
-    const missed = await this.#departures.send(items, wanted, JSON.stringify(audience), endsAt);
+    if (!again) this.#recordLoad(items, wanted);
+    const missed = await this.#batcher.send(items, wanted, JSON.stringify(audience), endsAt);
     return { ...done, missed: [...unknown, ...missed] };
   }
 
-  #note(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
+  #recordLoad(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
     const now = this.port.now();
     const unitsOf = (picks: ItemPick[]) =>
       picks.reduce(

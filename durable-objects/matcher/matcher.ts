@@ -18,22 +18,22 @@ export class Matcher extends StreamObject<ActiveMatcher> implements Handlers<"ma
   }
 
   match(request: MatchRequest) {
-    return this.#inOffice((post) => post.match(request));
+    return this.#whileCurrent((matcher) => matcher.match(request));
   }
 
   register(registration: FilterRegistration) {
-    return this.#inOffice((post) => post.register(registration));
+    return this.#whileCurrent((matcher) => matcher.register(registration));
   }
 
   warm() {
-    return this.#inOffice((post) => post.filters.collect().then(() => done));
+    return this.#whileCurrent((matcher) => matcher.filters.collect().then(() => done));
   }
 
   status() {
-    return this.#inOffice((post) => ({ ...done, ...post.scaler.status }));
+    return this.#whileCurrent((matcher) => ({ ...done, ...matcher.scaler.status }));
   }
 
-  #inOffice<Answer>(work: (post: ActiveMatcher) => Answer): Promise<Awaited<Answer> | Refusal> {
-    return this.atVersion(0, (post) => (post.replaced ? gone : work(post)));
+  #whileCurrent<Answer>(work: (matcher: ActiveMatcher) => Answer): Promise<Awaited<Answer> | Refusal> {
+    return this.atVersion(0, (matcher) => (matcher.replaced ? gone : work(matcher)));
   }
 }

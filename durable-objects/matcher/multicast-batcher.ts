@@ -5,7 +5,7 @@ import type { ItemPick, ReadingsItem } from "../../core/protocol/messages/delive
 import type { Port } from "../../runtime/port.ts";
 
 /** How long a busy matcher waits for more callers. */
-const gatherMs = 3;
+const batchMs = 3;
 
 interface PendingMulticast {
   items: ReadingsItem[];
@@ -18,7 +18,7 @@ interface PendingMulticast {
 export class MulticastBatcher {
   readonly #port: Port;
   readonly #placer: Placer;
-  readonly #gathering = new Map<string, PendingMulticast & { missed: Promise<string[]> }>();
+  readonly #pending = new Map<string, PendingMulticast & { missed: Promise<string[]> }>();
   #underWay = 0;
 
   constructor(port: Port, placer: Placer) {
@@ -30,33 +30,32 @@ export class MulticastBatcher {
   async send(items: ReadingsItem[], wanted: Map<string, ItemPick[]>, kind: string, endsAt: number): Promise<string[]> {
     if (wanted.size === 0) return [];
     const bytes = items.reduce((sum, { batch }) => sum + batch.length, 0);
-    if (this.#underWay === 0 && !this.#gathering.has(kind)) return this.#depart({ items, wanted, bytes, endsAt });
+    if (this.#underWay === 0 && !this.#pending.has(kind)) return this.#start({ items, wanted, bytes, endsAt });
 
-    const gathering = this.#gathering.get(kind);
-    const departure =
-      gathering && gathering.bytes + bytes <= sizes.messageBytes ? gathering : this.#gather(kind, endsAt);
-    const first = departure.items.length;
+    const open = this.#pending.get(kind);
+    const pending = open && open.bytes + bytes <= sizes.messageBytes ? open : this.#openBatch(kind, endsAt);
+    const first = pending.items.length;
     for (const [gateway, picks] of wanted) {
       const moved = picks.map(([index, ...rows]): ItemPick => [first + index, ...rows]);
-      departure.wanted.set(gateway, [...(departure.wanted.get(gateway) ?? []), ...moved]);
+      pending.wanted.set(gateway, [...(pending.wanted.get(gateway) ?? []), ...moved]);
     }
-    departure.items.push(...items);
-    departure.bytes += bytes;
-    departure.endsAt = Math.min(departure.endsAt, endsAt);
-    return (await departure.missed).filter((gateway) => wanted.has(gateway));
+    pending.items.push(...items);
+    pending.bytes += bytes;
+    pending.endsAt = Math.min(pending.endsAt, endsAt);
+    return (await pending.missed).filter((gateway) => wanted.has(gateway));
   }
 
-  #gather(kind: string, endsAt: number) {
-    const missed = this.#port.sleep(gatherMs).then((): Promise<string[]> => {
-      if (this.#gathering.get(kind) === departure) this.#gathering.delete(kind);
-      return this.#depart(departure);
+  #openBatch(kind: string, endsAt: number) {
+    const missed = this.#port.sleep(batchMs).then((): Promise<string[]> => {
+      if (this.#pending.get(kind) === pending) this.#pending.delete(kind);
+      return this.#start(pending);
     });
-    const departure = { items: [] as ReadingsItem[], wanted: new Map<string, ItemPick[]>(), bytes: 0, endsAt, missed };
-    this.#gathering.set(kind, departure);
-    return departure;
+    const pending = { items: [] as ReadingsItem[], wanted: new Map<string, ItemPick[]>(), bytes: 0, endsAt, missed };
+    this.#pending.set(kind, pending);
+    return pending;
   }
 
-  async #depart({ items, wanted, endsAt }: PendingMulticast): Promise<string[]> {
+  async #start({ items, wanted, endsAt }: PendingMulticast): Promise<string[]> {
     this.#underWay++;
     const missed = await multicast(this.#port, this.#placer.space, items, wanted, endsAt - this.#port.now());
     this.#underWay--;

@@ -25,11 +25,11 @@ import type { Records } from "../../runtime/storage/records.ts";
 import { withPromptDeadline } from "../../runtime/time-budget.ts";
 import type { FilterRegistry } from "./filter-registry.ts";
 
-const bornKey = "born";
+const createdAtKey = "born";
 const sampledReadings = 2048;
 const retryMs = 5000;
 /** A matcher looks for a merge this often at first, and ever less often for as long as there is none. */
-const look = { epochs: 16, msMax: 300_000 } as const;
+const mergeCheck = { epochs: 16, msMax: 300_000 } as const;
 /** Two partitions merge only well below the number of filters at which one splits. */
 const mergedFiltersMax = 0.7 * sizes.matcherFilters;
 
@@ -42,22 +42,22 @@ type Change = (matching: Matching) => Matching;
 export class PartitionScaler {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #roll: FilterRegistry;
+  readonly #filters: FilterRegistry;
   readonly #id: number;
-  readonly #bornAt: number;
-  readonly #signatures: LoadHistory;
+  readonly #createdAt: number;
+  readonly #loadHistory: LoadHistory;
   /** The newest first. */
   #samples: Batch[] = [];
-  #judgeAt = 0;
+  #checkAt = 0;
   #acting = false;
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, roll: FilterRegistry) {
+  constructor(port: Port, records: Records, holder: DirectoryHolder, filters: FilterRegistry) {
     this.#port = port;
     this.#holder = holder;
-    this.#roll = roll;
+    this.#filters = filters;
     this.#id = idOf(port.name);
-    this.#bornAt = records.ensure(bornKey, port.now());
-    this.#signatures = new LoadHistory(records, () => ({
+    this.#createdAt = records.ensure(createdAtKey, port.now());
+    this.#loadHistory = new LoadHistory(records, () => ({
       epochMs: holder.tuning.epochMs,
       workPerSecond: holder.tuning.cellCapacity,
     }));
@@ -65,14 +65,14 @@ export class PartitionScaler {
 
   get status(): MatcherStatus {
     const now = this.#port.now();
-    const { work, calls } = this.#signatures.load(now);
-    return { load: { work, calls }, filters: this.#roll.index.size, mature: now >= this.#matureAt };
+    const { work, calls } = this.#loadHistory.load(now);
+    return { load: { work, calls }, filters: this.#filters.index.size, mature: now >= this.#matureAt };
   }
 
   /** Counts one call's readings. */
   record(batches: Batch[]): void {
     const readings = batches.reduce((sum, { count }) => sum + count, 0);
-    this.#signatures.add(this.#port.now(), 0, readings, 1);
+    this.#loadHistory.add(this.#port.now(), 0, readings, 1);
     let kept = 0;
     this.#samples = [...batches.toReversed(), ...this.#samples].filter(({ count }) => {
       kept += count;
@@ -84,18 +84,18 @@ export class PartitionScaler {
   /** Load comes only with calls, so growing needs no alarm. */
   scaleUpIfNeeded(): void {
     const now = this.#port.now();
-    if (this.#acting || now < this.#judgeAt) return;
+    if (this.#acting || now < this.#checkAt) return;
     const { epochMs } = this.#holder.tuning;
-    this.#signatures.saveIfWorthwhile(now);
+    this.#loadHistory.saveIfWorthwhile(now);
     const { load, filters } = this.status;
     // A matcher begins with a burst: what its leaves held back while it was being made.
-    const settledIn = now >= this.#bornAt + windowEpochs * epochMs;
+    const settledIn = now >= this.#createdAt + windowEpochs * epochMs;
     const busy = settledIn && overloadIn(leafLoad(load)) !== undefined;
     const crowded = filters > sizes.matcherFilters;
-    this.#judgeAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
+    this.#checkAt = now + (busy || crowded ? windowEpochs : 1) * epochMs;
     const change = (busy && this.#relieve(load)) || (crowded && this.#cut("filters")) || (settledIn && this.#move());
     this.#holder.placer.reportLoad(() => meanLoad(leafLoad(load)));
-    if (change) this.#act(() => this.#make(change));
+    if (change) this.#act(() => this.#apply(change));
   }
 
   /** Starts whatever is called for, and returns when to be called again. */
@@ -106,11 +106,15 @@ export class PartitionScaler {
       this.#act(() => this.#retire());
       return now + retryMs;
     }
-    const lone = doubled(partition).length === 0 && !siblingOf(this.#holder.directory.matching.space!, partition);
+    const lone =
+      copiesOnOneHost(partition).length === 0 && !siblingOf(this.#holder.directory.matching.space!, partition);
     if (lone || partition[0]!.id !== this.#id) return never;
     if (now < this.#matureAt) return this.#matureAt;
     this.#act(() => this.#shrink(partition));
-    return now + Math.min(look.msMax, Math.max(look.epochs * this.#holder.tuning.epochMs, (now - this.#bornAt) / 4));
+    return (
+      now +
+      Math.min(mergeCheck.msMax, Math.max(mergeCheck.epochs * this.#holder.tuning.epochMs, (now - this.#createdAt) / 4))
+    );
   }
 
   get #partition(): Partition | undefined {
@@ -118,15 +122,15 @@ export class PartitionScaler {
   }
 
   get #matureAt(): number {
-    return this.#bornAt + historyEpochs * this.#holder.tuning.epochMs;
+    return this.#createdAt + historyEpochs * this.#holder.tuning.epochMs;
   }
 
   /** Every leaf calls every partition, so a cut thins out readings but not calls. */
   #relieve({ work, calls }: MatcherStatus["load"]): Change | undefined {
     const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
-    const crew = [...matcherHostsOf(this.#partition!), this.#holder.placer.host];
+    const hosts = [...matcherHostsOf(this.#partition!), this.#holder.placer.host];
     if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
-    return (matching) => replacePartition(matching, this.#id, crew);
+    return (matching) => replacePartition(matching, this.#id, hosts);
   }
 
   /** It follows its leaves, unless the partition has a matcher there already. The others stay where they are. */
@@ -134,23 +138,23 @@ export class PartitionScaler {
     const partition = this.#partition!;
     const move = this.#holder.placer.proposeMove();
     if (!move || matcherHostsOf(partition).includes(move.host)) return undefined;
-    const crew = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
-    return (matching) => replacePartition(matching, this.#id, crew);
+    const hosts = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
+    return (matching) => replacePartition(matching, this.#id, hosts);
   }
 
   #cut(relieve: "readings" | "filters"): Change | undefined {
     const { directory } = this.#holder;
     const space = directory.matching.space!;
-    const cut = chooseCut(space, this.#partition!, this.#roll.distinctFilters, this.#samples, relieve);
-    const crew = matcherHostsOf(this.#partition!);
+    const cut = chooseCut(space, this.#partition!, this.#filters.distinctFilters, this.#samples, relieve);
+    const hosts = matcherHostsOf(this.#partition!);
     const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
     if (!cut || !roomy(directory.matching)) return undefined;
-    return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, crew, cut) : matching);
+    return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, hosts, cut) : matching);
   }
 
   async #shrink(partition: Partition): Promise<void> {
     const { directory } = this.#holder;
-    const copies = doubled(partition);
+    const copies = copiesOnOneHost(partition);
     const sibling = copies.length === 0 ? siblingOf(directory.matching.space!, partition) : undefined;
     const replies = await fanOut(sibling ? [...partition, ...sibling] : copies, async (matcher) =>
       matcher.id === this.#id
@@ -158,7 +162,7 @@ export class PartitionScaler {
         : withPromptDeadline(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
     );
     // Nobody tells a matcher of other partitions' changes.
-    if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#make((matching) => matching);
+    if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#apply((matching) => matching);
     const statuses = replies.filter((reply) => reply.ok);
     if (statuses.length < replies.length) return;
     const total = statuses
@@ -168,17 +172,17 @@ export class PartitionScaler {
     if (sibling) {
       const other = statuses[partition.length]!;
       if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
-      return this.#make((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, matcherHostsOf(partition)));
+      return this.#apply((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, matcherHostsOf(partition)));
     }
     for (let fewer = 1; fewer < copies.length; fewer++) {
       if (!shouldMerge(total.map((share) => share / fewer))) continue;
-      const crew = matcherHostsOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
-      return this.#make((matching) => replacePartition(matching, this.#id, crew));
+      const hosts = matcherHostsOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
+      return this.#apply((matching) => replacePartition(matching, this.#id, hosts));
     }
   }
 
   /** The new matchers collect their filters while this one goes on working. To adopt the directory is to stop. */
-  async #make(change: Change): Promise<void> {
+  async #apply(change: Change): Promise<void> {
     const { incarnation } = this.#holder.directory;
     let firstNew = never;
     const directory = await changeMatching(this.#port, incarnation, (matching) => {
@@ -213,7 +217,7 @@ export class PartitionScaler {
 }
 
 /** The matchers of the first host that has several. */
-function doubled(partition: Partition): Partition {
+function copiesOnOneHost(partition: Partition): Partition {
   const onHost = partition.map(({ host }) => partition.filter((matcher) => matcher.host === host));
   return onHost.find(({ length }) => length > 1) ?? [];
 }

@@ -2,17 +2,17 @@ import type { Caller } from "../port.ts";
 import { Cache } from "./cache.ts";
 import { weigh } from "./weight.ts";
 
-type Rememberer = Pick<Caller, "identity">;
+type CacheOwner = Pick<Caller, "identity">;
 
 /** A cache of plain data for each object or Worker isolate, which lasts from one of its calls to the next. */
 export class CallerCache<Value> {
   readonly #byCaller = new WeakMap<object, Cache<Value>>();
 
-  get({ identity }: Rememberer, key: string): Value | undefined {
+  get({ identity }: CacheOwner, key: string): Value | undefined {
     return this.#byCaller.get(identity)?.get(key);
   }
 
-  set({ identity }: Rememberer, key: string, value: Value): void {
+  set({ identity }: CacheOwner, key: string, value: Value): void {
     const cache = this.#byCaller.get(identity) ?? new Cache<Value>();
     this.#byCaller.set(identity, cache);
     cache.set(key, value, weigh(key, value));

@@ -9,8 +9,8 @@ export class GroupCommit {
   readonly #pause: () => Promise<void>;
   #gathering: Promise<void> | undefined;
   /** Gatherings in a row that nobody else joined. */
-  #inVain = 0;
-  #passesLeft = 0;
+  #lonelyWaits = 0;
+  #skipsLeft = 0;
 
   /** `pause` lets the events that are ready run. */
   constructor(pause: () => Promise<void>) {
@@ -18,16 +18,16 @@ export class GroupCommit {
   }
 
   run<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-    if (this.#gathering) this.#inVain = 0;
-    else if (this.#passesLeft-- > 0) return call();
+    if (this.#gathering) this.#lonelyWaits = 0;
+    else if (this.#skipsLeft-- > 0) return call();
     else this.#gathering = this.#gather();
     return this.#gathering.then(call);
   }
 
   async #gather(): Promise<void> {
-    this.#inVain++;
+    this.#lonelyWaits++;
     await this.#pause();
     this.#gathering = undefined;
-    this.#passesLeft = Math.min(this.#inVain, probeEvery) - 1;
+    this.#skipsLeft = Math.min(this.#lonelyWaits, probeEvery) - 1;
   }
 }

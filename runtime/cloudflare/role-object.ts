@@ -15,7 +15,7 @@ const nameKey = "name";
 
 /** A Durable Object that runs one role. */
 export class RoleObject extends DurableObject<Namespaces> implements Receiver {
-  #shell!: RoleHost;
+  #host!: RoleHost;
   /**
    * An object that an alarm wakes after a restart is not told its name. So the name is stored with whatever can wake it,
    * and comes with every call in case it woke blank.
@@ -24,7 +24,7 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
   /** A call that the gatherer has held is as deep as the last that came meanwhile. */
   #lastDepth: number = depths.fromWorker;
   readonly #sockets = new Map<string, PlatformSocket>();
-  readonly #gatherer = new GroupCommit(() => scheduler.wait(0));
+  readonly #groupCommit = new GroupCommit(() => scheduler.wait(0));
 
   constructor(ctx: DurableObjectState, namespaces: Namespaces, roleClass: RoleClass) {
     super(ctx, namespaces);
@@ -50,7 +50,7 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
       abort: (error) => ctx.abort(noteExhaustion(error) ? String(error) : "The object threw, and was reset."),
     };
     void ctx.blockConcurrencyWhile(async () => {
-      this.#shell = new RoleHost(platform, roleClass, await ctx.storage.getAlarm());
+      this.#host = new RoleHost(platform, roleClass, await ctx.storage.getAlarm());
     });
   }
 
@@ -62,12 +62,12 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
   receive(envelope: Envelope, name: string): Promise<unknown> {
     this.#name = name;
     this.#lastDepth = envelope.depth ?? depths.fromWorker;
-    const receive = () => this.#shell.receive({ ...envelope, depth: this.#lastDepth });
-    return envelope.method === "ingest" ? this.#gatherer.run(receive) : receive();
+    const receive = () => this.#host.receive({ ...envelope, depth: this.#lastDepth });
+    return envelope.method === "ingest" ? this.#groupCommit.run(receive) : receive();
   }
 
   override alarm(): Promise<void> {
-    return this.#shell.alarm();
+    return this.#host.alarm();
   }
 
   /** Takes a WebSocket upgrade that the Worker has authorised, or answers 503 if it is full. */
@@ -75,8 +75,8 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
     const parameters = Object.fromEntries(new URL(request.url).searchParams);
     const object = parameters.name!;
     this.#name = object;
-    this.#shell.countRequests(1);
-    const admitted = await this.#shell.handle((role) => role.admits?.(parameters.resuming === "true"));
+    this.#host.countRequests(1);
+    const admitted = await this.#host.handle((role) => role.admits?.(parameters.resuming === "true"));
     if (admitted !== true) return new Response(null, { status: 503 });
 
     const { 0: client, 1: server } = new WebSocketPair();
@@ -90,20 +90,20 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
       object,
     } satisfies Attachment);
     const socket = this.#socketOver(server);
-    this.ctx.waitUntil(this.#shell.handle((role) => role.socketOpened?.(socket, parameters)));
+    this.ctx.waitUntil(this.#host.handle((role) => role.socketOpened?.(socket, parameters)));
     return new Response(null, { status: 101, webSocket: client });
   }
 
   override async webSocketMessage(webSocket: WebSocket, message: string | ArrayBuffer): Promise<void> {
     const socket = this.#socketOver(webSocket);
-    this.#shell.countRequests(messageRequests);
-    await this.#shell.handle((role) => role.socketMessage?.(socket, message));
+    this.#host.countRequests(messageRequests);
+    await this.#host.handle((role) => role.socketMessage?.(socket, message));
   }
 
   override async webSocketClose(webSocket: WebSocket): Promise<void> {
     const socket = this.#socketOver(webSocket);
     socket.close(1000, "");
-    await this.#shell.handle((role) => role.socketClosed?.(socket.id));
+    await this.#host.handle((role) => role.socketClosed?.(socket.id));
     this.#sockets.delete(socket.id);
   }
 

@@ -19,20 +19,20 @@ export class SqlStore implements BilledStore {
   rowsWritten = 0;
   readonly #storage: DurableObjectStorage;
   readonly #sql: SqlStorage;
-  #blank: boolean;
+  #empty: boolean;
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
     this.#sql = storage.sql;
-    this.#blank = this.#sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'records'").toArray().length === 0;
+    this.#empty = this.#sql.exec("SELECT 1 FROM sqlite_master WHERE name = 'records'").toArray().length === 0;
   }
 
   get bytes(): number {
-    return this.#blank ? 0 : this.#sql.databaseSize;
+    return this.#empty ? 0 : this.#sql.databaseSize;
   }
 
   get(key: string): Uint8Array | undefined {
-    if (this.#blank) return undefined;
+    if (this.#empty) return undefined;
     const query = `SELECT coalesce(records.value, large.value) AS value
       FROM records LEFT JOIN large ON large.id = records.large WHERE key = ?`;
     const [row] = this.#sql.exec<{ value: ArrayBuffer | null }>(query, key).toArray();
@@ -40,8 +40,8 @@ export class SqlStore implements BilledStore {
   }
 
   put(key: string, value: Uint8Array): void {
-    if (this.#blank) this.#write(schema);
-    this.#blank = false;
+    if (this.#empty) this.#write(schema);
+    this.#empty = false;
     const inline = value.length <= inlineBytesMax;
     if (!inline) this.#write("INSERT INTO large (value) VALUES (?)", value);
     this.#write(
@@ -53,17 +53,17 @@ export class SqlStore implements BilledStore {
   }
 
   keys({ from, to }: KeyRange, { limit = -1, reverse = false } = {}): string[] {
-    if (this.#blank) return [];
+    if (this.#empty) return [];
     const query = `SELECT key FROM records WHERE key >= ? AND key < ? ORDER BY key ${reverse ? "DESC" : "ASC"} LIMIT ?`;
     return Array.from(this.#sql.exec(query, from, to, limit).raw<[string]>(), ([key]) => key);
   }
 
   delete({ from, to }: KeyRange): void {
-    if (!this.#blank) this.#write("DELETE FROM records WHERE key >= ? AND key < ?", from, to);
+    if (!this.#empty) this.#write("DELETE FROM records WHERE key >= ? AND key < ?", from, to);
   }
 
   clear(): Promise<void> {
-    this.#blank = true;
+    this.#empty = true;
     return this.#storage.deleteAll();
   }
 

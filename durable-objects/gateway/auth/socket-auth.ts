@@ -15,8 +15,8 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import { sendError } from "../delivery/flow-control.ts";
 import type { Subscriptions } from "../subscriptions/subscriptions.ts";
 
-const passPrefix = "pass/";
-const bearerPrefix = "bearer/";
+const credentialPrefix = "pass/";
+const socketPrefix = "bearer/";
 /** Sockets that keep coming, each checked against a nearly stale keyring, share a read. */
 const spacingMs = 1000;
 
@@ -37,9 +37,9 @@ export class SocketAuth {
   readonly #subscriptions: Subscriptions;
   readonly #keyring = new KeyringCopy();
   /** By the token's id, since a page's visitors all have the same. */
-  readonly #passes = new Map<string, Credential>();
+  readonly #credentials = new Map<string, Credential>();
   /** Tokens' ids, by those of their sockets. */
-  readonly #bearers = new Map<string, string>();
+  readonly #tokenIds = new Map<string, string>();
   #rereadAt = Number.POSITIVE_INFINITY;
   #expiresAt = Number.POSITIVE_INFINITY;
   #notBefore = Number.NEGATIVE_INFINITY;
@@ -50,42 +50,42 @@ export class SocketAuth {
     this.#port = port;
     this.#records = records;
     this.#subscriptions = subscriptions;
-    for (const key of records.keys(under(passPrefix)))
-      this.#passes.set(key.slice(passPrefix.length), records.get(key)!);
-    for (const key of records.keys(under(bearerPrefix)))
-      this.#bearers.set(key.slice(bearerPrefix.length), records.get(key)!);
+    for (const key of records.keys(under(credentialPrefix)))
+      this.#credentials.set(key.slice(credentialPrefix.length), records.get(key)!);
+    for (const key of records.keys(under(socketPrefix)))
+      this.#tokenIds.set(key.slice(socketPrefix.length), records.get(key)!);
     this.#sweep();
   }
 
   get size(): number {
-    return this.#bearers.size;
+    return this.#tokenIds.size;
   }
 
   /** Undefined for the admin token. */
   credentialOf(socket: Socket): Credential | undefined {
     if (socket.meter.checkedAt === undefined) return undefined;
-    const pass = this.#passes.get(this.#bearers.get(socket.id) ?? "");
-    if (!pass) throw revokedToken();
-    return pass;
+    const credential = this.#credentials.get(this.#tokenIds.get(socket.id) ?? "");
+    if (!credential) throw revokedToken();
+    return credential;
   }
 
   /** The id of a socket's issued token; undefined if it has none. */
   tokenOf(socketId: string): string | undefined {
-    return this.#bearers.get(socketId);
+    return this.#tokenIds.get(socketId);
   }
 
-  admit(socket: Socket, { pass, ageMs }: CheckedCredential): void {
+  admit(socket: Socket, { pass: credential, ageMs }: CheckedCredential): void {
     socket.meter = { ...socket.meter, checkedAt: this.#port.now() - ageMs };
-    if (!this.#passes.has(pass.id)) this.#records.add(passPrefix + pass.id, pass);
-    this.#records.add(bearerPrefix + socket.id, pass.id);
-    this.#passes.set(pass.id, pass);
-    this.#bearers.set(socket.id, pass.id);
-    this.#schedule(socket, pass);
+    if (!this.#credentials.has(credential.id)) this.#records.add(credentialPrefix + credential.id, credential);
+    this.#records.add(socketPrefix + socket.id, credential.id);
+    this.#credentials.set(credential.id, credential);
+    this.#tokenIds.set(socket.id, credential.id);
+    this.#schedule(socket, credential);
     this.#wake();
   }
 
   forget(socketId: string): void {
-    if (this.#bearers.delete(socketId)) this.#records.delete(bearerPrefix + socketId);
+    if (this.#tokenIds.delete(socketId)) this.#records.delete(socketPrefix + socketId);
   }
 
   /** For the alarm. */
@@ -110,7 +110,7 @@ export class SocketAuth {
   }
 
   #read(): Promise<void> {
-    this.#reading ??= this.#keyring.read(this.#port, [...this.#passes.values()]).then((answered) => {
+    this.#reading ??= this.#keyring.read(this.#port, [...this.#credentials.values()]).then((answered) => {
       this.#reading = undefined;
       this.#failing = !answered;
       this.#notBefore = this.#port.now() + (answered ? spacingMs : keyringRetryMs);
@@ -123,33 +123,33 @@ export class SocketAuth {
   /** Judges every socket by what is known, and drops what is kept for those that have closed. */
   #sweep(): void {
     this.#rereadAt = this.#expiresAt = Number.POSITIVE_INFINITY;
-    for (const [socketId, tokenId] of this.#bearers) {
-      const [socket, pass] = [this.#port.socket(socketId), this.#passes.get(tokenId)!];
-      const failure = socket && this.#judge(socket, pass);
-      if (socket && failure) this.#dismiss(socket, failure);
-      if (socket && !failure) this.#schedule(socket, pass);
+    for (const [socketId, tokenId] of this.#tokenIds) {
+      const [socket, credential] = [this.#port.socket(socketId), this.#credentials.get(tokenId)!];
+      const failure = socket && this.#whyInvalid(socket, credential);
+      if (socket && failure) this.#close(socket, failure);
+      if (socket && !failure) this.#schedule(socket, credential);
       else this.forget(socketId);
     }
-    const borne = new Set(this.#bearers.values());
-    for (const tokenId of this.#passes.keys()) {
-      if (borne.has(tokenId)) continue;
-      this.#passes.delete(tokenId);
-      this.#records.delete(passPrefix + tokenId);
+    const inUse = new Set(this.#tokenIds.values());
+    for (const tokenId of this.#credentials.keys()) {
+      if (inUse.has(tokenId)) continue;
+      this.#credentials.delete(tokenId);
+      this.#records.delete(credentialPrefix + tokenId);
     }
   }
 
-  #judge(socket: Socket, pass: Credential): Failure | undefined {
+  #whyInvalid(socket: Socket, credential: Credential): Failure | undefined {
     const now = this.#port.now();
-    if (hasExpired(pass.expiresAt, now)) return expiredToken();
-    if (this.#keyring.isRevoked(pass)) return revokedToken();
-    const checkedAt = this.#keyring.checkedAt(pass);
+    if (hasExpired(credential.expiresAt, now)) return expiredToken();
+    if (this.#keyring.isRevoked(credential)) return revokedToken();
+    const checkedAt = this.#keyring.checkedAt(credential);
     if (checkedAt > socket.meter.checkedAt!) socket.meter = { ...socket.meter, checkedAt };
     const stale = this.#failing && now - socket.meter.checkedAt! >= limits.keyringStaleMsMax;
     return stale ? failureOf(unreachable) : undefined;
   }
 
   /** A client whose token merely could not be checked may come back with its cursors. */
-  #dismiss(socket: Socket, { status, code, message }: Failure): void {
+  #close(socket: Socket, { status, code, message }: Failure): void {
     const subscriptions = [...this.#subscriptions.ofSocket(socket.id).values()];
     if (subscriptions.length === 0) sendError(socket, null, code, message);
     for (const subscription of subscriptions) {

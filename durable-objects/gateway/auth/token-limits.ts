@@ -15,28 +15,28 @@ import { charactersOf, type View, type ViewRequest, type Views } from "../subscr
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
 
 /** The SQL that is run for a token in place of its own. */
-export function permittedSql(sql: string, pass: Credential): { sql: string; plan: Plan } {
+export function permittedSql(sql: string, credential: Credential): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));
   const plan = planOf(sql);
-  if (!pass.read.includes(plan.from)) throw outOfScope("read", plan.from);
+  if (!credential.read.includes(plan.from)) throw outOfScope("read", plan.from);
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
     throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
-  if (pass.where === undefined) return { sql, plan };
-  const restricted = applyFenceToSql(sql, pass.where);
+  if (credential.where === undefined) return { sql, plan };
+  const restricted = applyFenceToSql(sql, credential.where);
   if (restricted.ok) return restricted.value;
   throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
 }
 
 /** Warnings tell of the fields of all of a stream's readings, so they are only for those who may read all. */
-export function seesFields(pass: Credential | undefined, stream: string): boolean {
-  return !pass || (pass.read.includes(stream) && pass.where === undefined);
+export function seesFields(credential: Credential | undefined, stream: string): boolean {
+  return !credential || (credential.read.includes(stream) && credential.where === undefined);
 }
 
 /** Throws unless the token that asks for an ad-hoc query may have it installed. */
 export function requireQueryAllowance(directory: Directory, query: Omit<InstalledQuery, "since">): void {
   if (query.startedBy === undefined) return;
-  refuseLookalike(directory, query);
+  refuseDigestCollision(directory, query);
   if (directory.queries.some(({ id }) => id === query.id)) return;
   const own = directory.queries.filter(({ startedBy, stopped }) => startedBy === query.startedBy && !stopped);
   requireAffordable(whyRefusedTogether([...own, query].map((each) => installedPlanOf(each).cost)));
@@ -60,7 +60,7 @@ export function whyNoRoom(queries: readonly InstalledQuery[], tokenId: string): 
 }
 
 /** Queries, folds and panes are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
-function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
+function refuseDigestCollision({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
   if (queries.some((other) => other.id === id && other.sql === sql)) return;
   const plan = installedPlanOf({ sql });
   const collide = (left: string, right: string) => left !== right && digest(left) === digest(right);
@@ -73,12 +73,12 @@ function refuseLookalike({ queries }: Directory, { id, sql }: Pick<InstalledQuer
 }
 
 /** Throws unless the token may have another view made. */
-export function requireViewAllowance(views: Views, wish: ViewRequest): void {
-  const started = views.where(({ startedBy }) => startedBy === wish.startedBy);
+export function requireViewAllowance(views: Views, wanted: ViewRequest): void {
+  const started = views.where(({ startedBy }) => startedBy === wanted.startedBy);
   const beyondPlain = ({ matchSteps = 0 }: Pick<View, "matchSteps">) =>
     Math.max(0, matchSteps - limits.plainFilterSteps);
-  const rivals = started.filter(({ incarnation }) => incarnation === wish.incarnation);
-  if ([...rivals, wish].reduce((sum, view) => sum + beyondPlain(view), 0) > limits.tokenReadingStepsMax)
+  const onStream = started.filter(({ incarnation }) => incarnation === wanted.incarnation);
+  if ([...onStream, wanted].reduce((sum, view) => sum + beyondPlain(view), 0) > limits.tokenReadingStepsMax)
     throw tooExpensive(whyStopped.filters);
   const characters = started.reduce((sum, view) => sum + charactersOf(view), 0);
   if (started.length < limits.filtersPerTokenMax && characters < limits.filterCharactersPerTokenMax) return;

@@ -14,8 +14,8 @@ import type { Entry, ReplayLog } from "./replay-log.ts";
 /** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
 /** The frames of a larger entry are not kept. */
-const keptEntryBytesMax = 64 * 1024;
-const doubt =
+const cachedEntryBytesMax = 64 * 1024;
+const possibleRepeats =
   "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
 
 interface Parts {
@@ -36,7 +36,7 @@ export class Playback {
   readonly #gateway: Cursor["gateway"];
   readonly #catchingUp = new Set<string>();
   /** After a restart, a view's clients all catch up on the same entries. */
-  readonly #kept = new Cache<Frames>();
+  readonly #frameCache = new Cache<Frames>();
 
   constructor(port: Port, parts: Parts) {
     this.#port = port;
@@ -57,7 +57,7 @@ export class Playback {
       if (!socket) continue;
       ready++;
       frames ??= this.#parts.rendering.frames(view, items, 0, matches);
-      const own = this.#undoubted(subscription, view, items, 0) ?? frames;
+      const own = this.#withoutPossibleRepeats(subscription, view, items, 0) ?? frames;
       subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
@@ -136,7 +136,8 @@ export class Playback {
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
     const frames = entry.views.includes(view.id)
-      ? (this.#undoubted(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
+      ? (this.#withoutPossibleRepeats(subscription, view, entry.items, from.offset) ??
+        this.#render(view, entry, from.offset))
       : [];
     subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
     return entry.bytes;
@@ -165,23 +166,29 @@ export class Playback {
 
   *#render(view: View, { position, items, bytes }: Entry, from: number): Generator<Rendered> {
     const key = `${position}/${from}/${view.id}/${definitionOf(view)}`;
-    const frames = this.#kept.get(key) ?? this.#parts.rendering.frames(view, items, from);
+    const frames = this.#frameCache.get(key) ?? this.#parts.rendering.frames(view, items, from);
     try {
       yield* frames;
     } finally {
       // Frames are made as they are sent, so only now is their size known. They hold on to the entry too.
-      if (bytes <= keptEntryBytesMax) this.#kept.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
+      if (bytes <= cachedEntryBytesMax)
+        this.#frameCache.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
     }
   }
 
   /** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
-  #undoubted({ doubted }: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
+  #withoutPossibleRepeats(
+    { doubted }: Subscription,
+    view: View,
+    items: Item[],
+    from: number,
+  ): Iterable<Rendered> | undefined {
     if (!doubted) return undefined;
     const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
     if (sure.length === items.length) return undefined;
     const frames = this.#parts.rendering.frames(view, sure, from);
     return (function* () {
-      if (from === 0) yield { ...gapFrame(doubt), offset: sure.length > 0 ? 0 : null };
+      if (from === 0) yield { ...gapFrame(possibleRepeats), offset: sure.length > 0 ? 0 : null };
       yield* frames;
     })();
   }

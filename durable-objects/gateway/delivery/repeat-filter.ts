@@ -26,7 +26,7 @@ interface StoredProgress {
 /** Drops what has come before, by origin, sequence and row. What has come since the last `save` is in the log. */
 export class RepeatFilter {
   readonly #records: Records;
-  readonly #heard = new Map<string, OriginProgress>();
+  readonly #origins = new Map<string, OriginProgress>();
   readonly #unsaved = new Set<string>();
 
   constructor(records: Records) {
@@ -35,21 +35,21 @@ export class RepeatFilter {
 
   /** What is new in the item, which from now on is not. */
   fresh(item: Item): Item | undefined {
-    const heard = this.#of(item.origin);
+    const progress = this.#of(item.origin);
     if (item.type === "open") {
-      if (this.isOvertaken(item) || item.madeAt < heard.openedAt) return undefined;
-      heard.openedAt = item.madeAt;
+      if (this.isOvertaken(item) || item.madeAt < progress.openedAt) return undefined;
+      progress.openedAt = item.madeAt;
       return item;
     }
-    if (item.sequence <= heard.settled) return undefined;
+    if (item.sequence <= progress.settled) return undefined;
     this.#unsaved.add(item.origin);
     // All but readings come in order.
     const settled = item.type === "readings" ? item.settled : item.sequence;
-    if (settled > heard.settled) {
-      heard.settled = settled;
-      for (const sequence of heard.rows.keys()) if (sequence <= settled) heard.rows.delete(sequence);
+    if (settled > progress.settled) {
+      progress.settled = settled;
+      for (const sequence of progress.rows.keys()) if (sequence <= settled) progress.rows.delete(sequence);
     }
-    return item.type === "readings" ? freshRows(heard, item) : item;
+    return item.type === "readings" ? freshRows(progress, item) : item;
   }
 
   /** Whether a closed result has come that is newer than this open one. */
@@ -69,11 +69,11 @@ export class RepeatFilter {
 
   forget(incarnation: string): void {
     this.#records.deleteRange(under(`${prefix}${incarnation}/`));
-    for (const origin of this.#heard.keys()) if (incarnationOf(origin) === incarnation) this.#drop(origin);
+    for (const origin of this.#origins.keys()) if (incarnationOf(origin) === incarnation) this.#drop(origin);
   }
 
   #of(origin: string): OriginProgress {
-    if (!this.#heard.has(origin)) {
+    if (!this.#origins.has(origin)) {
       const stored = this.#records.read<StoredProgress>(prefix + origin);
       const rows = new Map<number, Uint8Array>();
       let end = 0;
@@ -81,9 +81,9 @@ export class RepeatFilter {
         end += length;
         rows.set(sequence, stored!.bytes.slice(end - length, end));
       }
-      this.#heard.set(origin, { settled: stored?.value.settled ?? 0, rows, openedAt: 0 });
+      this.#origins.set(origin, { settled: stored?.value.settled ?? 0, rows, openedAt: 0 });
     }
-    return this.#heard.get(origin)!;
+    return this.#origins.get(origin)!;
   }
 
   #forgetSilent(incarnation: string, now: number): void {
@@ -96,16 +96,16 @@ export class RepeatFilter {
   }
 
   #drop(origin: string): void {
-    this.#heard.delete(origin);
+    this.#origins.delete(origin);
     this.#unsaved.delete(origin);
   }
 }
 
-function freshRows(heard: OriginProgress, item: ReadingsItem): Item | undefined {
-  const earlier = heard.rows.get(item.sequence) ?? new Uint8Array(0);
+function freshRows(progress: OriginProgress, item: ReadingsItem): Item | undefined {
+  const earlier = progress.rows.get(item.sequence) ?? new Uint8Array(0);
   const bits = new Uint8Array(Math.max(earlier.length, (item.rows.at(-1)! >> 3) + 1));
   bits.set(earlier);
-  heard.rows.set(item.sequence, bits);
+  progress.rows.set(item.sequence, bits);
   const fresh: number[] = [];
   for (let index = 0; index < item.rows.length; index++) {
     const row = item.rows[index]!;

@@ -15,31 +15,31 @@ const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skippe
 /** The open results that a slow client skipped are only in memory, so a gateway that has slept asks for them again. */
 export class SkippedResults {
   readonly #port: Port;
-  readonly #holdings: GatewayState;
-  readonly #recalling = new Set<Subscription>();
+  readonly #state: GatewayState;
+  readonly #fetching = new Set<Subscription>();
 
-  constructor(port: Port, holdings: GatewayState) {
+  constructor(port: Port, state: GatewayState) {
     this.#port = port;
-    this.#holdings = holdings;
+    this.#state = state;
   }
 
   /** Sends a socket what it has room for, and then the open results that it skipped before the gateway slept. */
   async catchUp(socketId: string): Promise<void> {
-    const { subscriptions, playback } = this.#holdings;
+    const { subscriptions, playback } = this.#state;
     await playback.catchUp(socketId);
     const due = [...subscriptions.ofSocket(socketId).values()].filter(
-      (subscription) => isForgotten(subscription) && !subscription.behind && !this.#recalling.has(subscription),
+      (subscription) => isForgotten(subscription) && !subscription.behind && !this.#fetching.has(subscription),
     );
     if (due.length === 0) return;
-    for (const subscription of due) this.#recalling.add(subscription);
+    for (const subscription of due) this.#fetching.add(subscription);
     // One that fails is still owed, and is tried again at the next ack.
-    await fanOut(due, (subscription) => succeeds(() => this.#recall(subscription)));
-    for (const subscription of due) this.#recalling.delete(subscription);
+    await fanOut(due, (subscription) => succeeds(() => this.#fetchLatest(subscription)));
+    for (const subscription of due) this.#fetching.delete(subscription);
     await playback.catchUp(socketId);
   }
 
-  async #recall(subscription: Subscription): Promise<void> {
-    const { subscriptions, views } = this.#holdings;
+  async #fetchLatest(subscription: Subscription): Promise<void> {
+    const { subscriptions, views } = this.#state;
     if (!subscriptions.has(subscription)) return;
     const { incarnation, topic, operator } = views.get(subscription.view!)!;
     const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;

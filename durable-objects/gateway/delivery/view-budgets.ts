@@ -49,10 +49,10 @@ interface ItemSpending {
  */
 export class ViewBudgets {
   readonly #gateway: Gateway;
-  readonly #tabs = new WeakMap<Item, ItemSpending>();
+  readonly #spending = new WeakMap<Item, ItemSpending>();
   readonly #debts = new Cache<{ steps: number; at: number }>();
   /** The subscriber that last paid, for a view whose starter could not. */
-  readonly #standIns = new WeakMap<View, { token: string | undefined }>();
+  readonly #otherPayers = new WeakMap<View, { token: string | undefined }>();
 
   constructor(gateway: Gateway) {
     this.#gateway = gateway;
@@ -61,28 +61,28 @@ export class ViewBudgets {
   /** False if nobody who has the view can afford the work. An open result is then to be skipped; else the view has been stopped. */
   pay(view: View, charge: Charge): boolean {
     const { work, item, through = 1, cost } = charge;
-    if (!this.#tabs.has(item)) this.#tabs.set(item, { free: new Map(), paid: new Map() });
-    const tab = this.#tabs.get(item)!;
+    if (!this.#spending.has(item)) this.#spending.set(item, { free: new Map(), paid: new Map() });
+    const spending = this.#spending.get(item)!;
     const key = `${view.id} ${work}`;
     // A slow client has the frames made again, which must not stop the view for everyone.
-    if (through <= (tab.paid.get(key) ?? 0)) return true;
-    const first = work === "write" ? (this.#standIns.get(view) ?? { token: view.startedBy }).token : view.startedBy;
-    if (this.#debit(first, view, charge, tab)) {
-      if (work !== "write") this.#standIns.delete(view);
-    } else if (!this.#findStandIn(view, charge, tab)) {
+    if (through <= (spending.paid.get(key) ?? 0)) return true;
+    const first = work === "write" ? (this.#otherPayers.get(view) ?? { token: view.startedBy }).token : view.startedBy;
+    if (this.#debit(first, view, charge, spending)) {
+      if (work !== "write") this.#otherPayers.delete(view);
+    } else if (!this.#findOtherPayer(view, charge, spending)) {
       const reason = whyStopped.subscription(cost, allowanceOf(view.startedBy));
       if (item.type !== "open") this.#gateway.stop(view, tooExpensive(reason));
       return false;
     }
-    tab.paid.set(key, through);
+    spending.paid.set(key, through);
     return true;
   }
 
   /** Whoever asks the same shares a view, and must not lose it for what the one who asked first spends elsewhere. */
-  #findStandIn(view: View, charge: Charge, tab: ItemSpending): boolean {
+  #findOtherPayer(view: View, charge: Charge, spending: ItemSpending): boolean {
     for (const token of new Set(this.#gateway.tokensOn(view))) {
-      if (token === view.startedBy || !this.#debit(token, view, charge, tab)) continue;
-      this.#standIns.set(view, { token });
+      if (token === view.startedBy || !this.#debit(token, view, charge, spending)) continue;
+      this.#otherPayers.set(view, { token });
       return true;
     }
     return false;

@@ -54,13 +54,14 @@ export class AdHocOperators {
     unnamed: Required<DerivedQueryWork>["unnamed"],
   ): Promise<Found> {
     const caller = this.#caller;
-    const seats = (await listOperatorLocations(caller)).filter(({ reads }) => reads);
-    for (const { operator, signature } of seats) {
+    const locations = (await listOperatorLocations(caller)).filter(({ reads }) => reads);
+    for (const { operator, signature } of locations) {
       if (signature !== unnamed.signature) continue;
       if ((await askOperator(caller, operator, "status", {}, promptDeadlineMs)).ok) return { operator };
     }
     for (const { entry } of bound.entries) {
-      if (seats.filter(({ reads }) => Object.hasOwn(reads!, entry.incarnation)).length < limits.readersMax) continue;
+      if (locations.filter(({ reads }) => Object.hasOwn(reads!, entry.incarnation)).length < limits.readersMax)
+        continue;
       const message = `Query ${entry.name} is already read by ${limits.readersMax} distinct subscriptions to SQL.`;
       throw new Failure(409, "too_many", message);
     }

@@ -23,24 +23,24 @@ type Request = ClientFrame & { type: "subscribe" };
 /** The way from a `subscribe` frame to `subscribed`, after which all that the stream accepts is delivered. */
 export class SubscribeHandler {
   readonly #port: Port;
-  readonly #holdings: GatewayState;
-  readonly #unnamed: AdHocOperators;
+  readonly #state: GatewayState;
+  readonly #adHoc: AdHocOperators;
   readonly #skipped: SkippedResults;
 
-  constructor(port: Port, holdings: GatewayState, skipped: SkippedResults) {
+  constructor(port: Port, state: GatewayState, skipped: SkippedResults) {
     this.#port = port;
-    this.#holdings = holdings;
+    this.#state = state;
     this.#skipped = skipped;
-    const { views, watches, subscriptions } = holdings;
+    const { views, watches, subscriptions } = state;
     const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
-    this.#unnamed = new AdHocOperators(
+    this.#adHoc = new AdHocOperators(
       port,
       (signature) => views.where((view) => view.signature === signature && isLive(view))[0]?.operator,
     );
   }
 
   async subscribe(socket: Socket, request: Request): Promise<void> {
-    const behind = this.#holdings.playback.end;
+    const behind = this.#state.playback.end;
     const subscription = {
       socketId: socket.id,
       id: request.id,
@@ -50,32 +50,31 @@ export class SubscribeHandler {
       behind,
       skipped: [],
     };
-    this.#holdings.subscriptions.add(subscription);
+    this.#state.subscriptions.add(subscription);
     try {
-      const pass = this.#holdings.auth.credentialOf(socket);
-      const target = await targetOf(this.#port, request.interest, { region: socket.region, pass }, this.#unnamed);
-      await this.#join(subscription, request, target, pass);
+      const credential = this.#state.auth.credentialOf(socket);
+      const target = await targetOf(this.#port, request.interest, { region: socket.region, credential }, this.#adHoc);
+      await this.#start(subscription, request, target, credential);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      this.#holdings.fail(subscription, error);
+      this.#state.fail(subscription, error);
     }
   }
 
-  async #join(subscription: Subscription, request: Request, target: Target, pass?: Credential): Promise<void> {
+  async #start(subscription: Subscription, request: Request, target: Target, credential?: Credential): Promise<void> {
     const port = this.#port;
-    const { subscriptions, watches, playback, rendering } = this.#holdings;
+    const { subscriptions, watches, playback, rendering } = this.#state;
     const { upstream, topic, plan } = target;
     const { incarnation } = channelOf(upstream, topic);
     if (!subscriptions.has(subscription)) return;
-    const view = this.#viewFor(request, target, pass);
+    const view = this.#viewFor(request, target, credential);
     subscriptions.attach(subscription, view.id);
     port.wakeBy(port.now() + cleanUpMs);
 
     await watches.establish(upstream, topic);
     if (!subscriptions.has(subscription)) return;
-    if (plan?.kind === "filter")
-      await this.#holdings.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
-    const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, pass))];
+    if (plan?.kind === "filter") await this.#state.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
+    const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, credential))];
     // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
     subscription.behind = playback.end;
     const latest = !plan || plan.kind === "filter" ? undefined : await askLatest(port, target);
@@ -96,9 +95,13 @@ export class SubscribeHandler {
   }
 
   /** A full gateway takes only those that resume, up to twice its limits. */
-  #viewFor({ interest, cursor }: Request, { upstream, plan, warnings: _, ...asked }: Target, pass?: Credential): View {
-    const { views, fill } = this.#holdings;
-    const wish: ViewRequest = {
+  #viewFor(
+    { interest, cursor }: Request,
+    { upstream, plan, warnings: _, ...asked }: Target,
+    credential?: Credential,
+  ): View {
+    const { views, fill } = this.#state;
+    const wanted: ViewRequest = {
       ...asked,
       ...channelOf(upstream, asked.topic),
       query: "query" in interest ? interest.query : undefined,
@@ -107,28 +110,30 @@ export class SubscribeHandler {
       canonical: plan?.kind === "filter" ? plan.canonical : undefined,
       // The condition that the admin has put on a token is not held against it.
       matchSteps:
-        pass && plan?.kind === "filter" && "sql" in interest ? stepsOf(planOf(interest.sql).cost.where) : undefined,
+        credential && plan?.kind === "filter" && "sql" in interest
+          ? stepsOf(planOf(interest.sql).cost.where)
+          : undefined,
     };
-    const resumes = (views.find(wish)?.id ?? null) === parseCursor(cursor)?.view;
+    const resumes = (views.find(wanted)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))
       throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
     // The scope itself bounds the views that are a named query and no more.
-    const startedBy = wish.query === undefined || wish.where !== undefined ? pass?.id : undefined;
-    if (startedBy !== undefined && !views.find(wish)) requireViewAllowance(views, { ...wish, startedBy });
-    return views.open({ ...wish, startedBy });
+    const startedBy = wanted.query === undefined || wanted.where !== undefined ? credential?.id : undefined;
+    if (startedBy !== undefined && !views.find(wanted)) requireViewAllowance(views, { ...wanted, startedBy });
+    return views.open({ ...wanted, startedBy });
   }
 
-  async #fieldWarnings({ upstream, plan }: Target, pass: Credential | undefined): Promise<string[]> {
-    if (!("directory" in upstream) || !plan || plan.kind === "derived" || !seesFields(pass, plan.from)) return [];
+  async #fieldWarnings({ upstream, plan }: Target, credential: Credential | undefined): Promise<string[]> {
+    if (!("directory" in upstream) || !plan || plan.kind === "derived" || !seesFields(credential, plan.from)) return [];
     const { tally } = await askRendezvous(this.#port, upstream.directory, "describe", {});
     return warningsFor(plan, upstream.directory, tally);
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */
   #begin(socket: Socket, subscription: Subscription, text: string | undefined, warnings: string[]): boolean {
-    const { playback, subscriptions } = this.#holdings;
+    const { playback, subscriptions } = this.#state;
     const cursor = parseCursor(text);
-    const fault = text === undefined ? undefined : this.#faultOf(cursor, subscription.view!);
+    const fault = text === undefined ? undefined : this.#whyNotResumable(cursor, subscription.view!);
     const resumed = cursor !== undefined && fault === undefined;
     if (resumed) Object.assign(subscription, { behind: cursor.place, outdated: cursor.outdated });
     if (cursor) subscription.doubted = resumed ? cursor.doubted : Math.max(cursor.doubted, cursor.newest);
@@ -142,13 +147,13 @@ export class SubscribeHandler {
   }
 
   /** Why a cursor cannot be resumed, if it cannot. */
-  #faultOf(cursor: Cursor | undefined, view: string): string | undefined {
+  #whyNotResumable(cursor: Cursor | undefined, view: string): string | undefined {
     if (!cursor) return "That is not a cursor.";
     if (gatewayName(cursor.gateway) !== this.#port.name) {
       return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
     }
     if (cursor.view !== view) return "The cursor has lapsed, or is that of another subscription.";
-    return this.#holdings.log.holds(view, cursor.place.position)
+    return this.#state.log.holds(view, cursor.place.position)
       ? undefined
       : "What followed the cursor is no longer kept.";
   }

@@ -35,17 +35,19 @@ export interface Target extends Pick<View, "topic" | "sql" | "inputs" | "restric
 interface Requester {
   region: Region;
   /** Undefined for the admin token. */
-  pass: Credential | undefined;
+  credential: Credential | undefined;
 }
 
 export function targetOf(
   caller: Caller,
   interest: Interest,
-  asker: Requester,
-  unnamed: AdHocOperators,
+  requester: Requester,
+  adHocOperators: AdHocOperators,
 ): Promise<Target> {
-  if ("alert" in interest) return alertTarget(caller, interest, asker);
-  return "query" in interest ? queryTarget(caller, interest, asker) : sqlTarget(caller, interest, asker, unnamed);
+  if ("alert" in interest) return alertTarget(caller, interest, requester);
+  return "query" in interest
+    ? queryTarget(caller, interest, requester)
+    : sqlTarget(caller, interest, requester, adHocOperators);
 }
 
 /** Where a named query's results come from. */
@@ -53,8 +55,8 @@ export function upstreamOf({ entry, directory }: FoundQuery): Upstream {
   return directory ? { directory } : { operator: entry.operator };
 }
 
-async function alertTarget(caller: Caller, { alert, where }: Interest & { alert: string }, { pass }: Requester) {
-  if (pass) throw forbidden("Subscribing to an alert needs the admin token.");
+async function alertTarget(caller: Caller, { alert, where }: Interest & { alert: string }, { credential }: Requester) {
+  if (credential) throw forbidden("Subscribing to an alert needs the admin token.");
   if (where !== undefined) throw new Failure(400, "bad_frame", '"where" filters results, and not alerts.');
   if (!namePattern.test(alert)) throw notFound("alert", alert.slice(0, 80));
   const { incarnation, operator } = await requireAlert(caller, alert);
@@ -64,15 +66,15 @@ async function alertTarget(caller: Caller, { alert, where }: Interest & { alert:
 async function queryTarget(
   caller: Caller,
   interest: Interest & { query: string },
-  { pass }: Requester,
+  { credential }: Requester,
 ): Promise<Target> {
-  if (pass && !pass.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
+  if (credential && !credential.queries.includes(interest.query)) throw outOfScope("queries", interest.query);
   if (!namePattern.test(interest.query)) throw notFound("query", interest.query.slice(0, 80));
   const found = await requireQuery(caller, interest.query);
   const { incarnation: topic, sql, inputs, stream } = found.entry;
   const plan = resultPlanOf(found.entry);
-  const restriction = restrictionOf(pass, found.entry);
-  checkWhere({ ...interest, restriction }, plan, allowanceOf(pass?.id));
+  const restriction = restrictionOf(credential, found.entry);
+  checkWhere({ ...interest, restriction }, plan, allowanceOf(credential?.id));
   return {
     upstream: upstreamOf(found),
     topic,
@@ -87,16 +89,16 @@ async function queryTarget(
 async function sqlTarget(
   caller: Caller,
   interest: Interest & { sql: string },
-  { pass, region }: Requester,
-  unnamed: AdHocOperators,
+  { credential, region }: Requester,
+  adHocOperators: AdHocOperators,
 ): Promise<Target> {
-  const allowance = allowanceOf(pass?.id);
-  const bound = pass ? undefined : await bindSql(caller, interest.sql);
+  const allowance = allowanceOf(credential?.id);
+  const bound = credential ? undefined : await bindSql(caller, interest.sql);
   if (bound && "plan" in bound) {
     const { plan, inputs } = bound;
     requireAffordable(whyRefused(plan.cost, allowance));
     checkWhere(interest, plan, allowance);
-    const { signature, ...upstream } = await unnamed.operatorFor(interest.sql, bound, region);
+    const { signature, ...upstream } = await adHocOperators.operatorFor(interest.sql, bound, region);
     return {
       upstream,
       topic: incarnationOf(upstream.operator),
@@ -107,16 +109,18 @@ async function sqlTarget(
       warnings: [],
     };
   }
-  const { sql, plan } = pass ? permittedSql(interest.sql, pass) : { sql: interest.sql, plan: planOf(interest.sql) };
+  const { sql, plan } = credential
+    ? permittedSql(interest.sql, credential)
+    : { sql: interest.sql, plan: planOf(interest.sql) };
   requireAffordable(whyRefused(plan.cost, allowance));
   checkWhere(interest, plan, allowance);
   // A token that reads makes no stream.
-  const known = pass ? await requireStream(caller, plan.from) : bound?.stream;
+  const known = credential ? await requireStream(caller, plan.from) : bound?.stream;
   const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
   if (plan.kind === "filter") return { upstream: { directory }, topic: readingsTopic, sql, plan, warnings };
-  const id = adHocId(directory, plan, pass);
+  const id = adHocId(directory, plan, credential);
   requireAffordable(directory.queries.find((query) => query.id === id)?.stopped);
-  const startedBy = pass && { startedBy: pass.id };
+  const startedBy = credential && { startedBy: credential.id };
   const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, ...startedBy };
   requireQueryAllowance(directory, adHoc);
   return { upstream: { directory, adHoc }, topic: id, sql, plan, warnings };
@@ -126,13 +130,14 @@ async function sqlTarget(
  * A query that a token started is stopped if that token spends too much. So the admin gets a copy of its own, and so do
  * the first few other tokens that ask the same. Copies share their panes.
  */
-function adHocId({ queries }: Directory, plan: Plan, pass: Credential | undefined): string {
+function adHocId({ queries }: Directory, plan: Plan, credential: Credential | undefined): string {
   const base = `adhoc-${digest(plan.canonical)}`;
   const copies = queries.filter(({ id }) => id.startsWith(base));
-  const safe = copies.find(({ startedBy }) => startedBy === pass?.id) ?? copies.find(({ startedBy }) => !startedBy);
+  const safe =
+    copies.find(({ startedBy }) => startedBy === credential?.id) ?? copies.find(({ startedBy }) => !startedBy);
   if (safe || copies.length === 0) return safe?.id ?? base;
-  const joins = pass && (copies.length >= adHocCopiesMax || whyNoRoom(queries, pass.id) !== undefined);
-  return joins ? copies[0]!.id : `${base}-${pass ? digest(pass.id) : "admin"}`;
+  const joins = credential && (copies.length >= adHocCopiesMax || whyNoRoom(queries, credential.id) !== undefined);
+  return joins ? copies[0]!.id : `${base}-${credential ? digest(credential.id) : "admin"}`;
 }
 
 /** Throws unless a subscription's conditions can be applied to what the plan gives, within the allowance. */

@@ -76,22 +76,22 @@ export class Views {
     return [...this.#byId.values()].filter(test);
   }
 
-  find(wish: ViewRequest): View | undefined {
-    return this.#byKey.get(keyOf(wish));
+  find(wanted: ViewRequest): View | undefined {
+    return this.#byKey.get(keyOf(wanted));
   }
 
   /** The view that grants a wish, made if need be. */
-  open(wish: ViewRequest): View {
-    const key = keyOf(wish);
+  open(wanted: ViewRequest): View {
+    const key = keyOf(wanted);
     if (!this.#byKey.has(key)) {
-      const { canonical: _, ...asked } = wish;
+      const { canonical: _, ...asked } = wanted;
       const view = { ...asked, id: randomId(this.#port).slice(0, 12), key, openedAt: this.#port.now(), leasedUntil: 0 };
       this.#records.add(prefix + view.id, view);
       this.#list(view);
     }
     const view = this.#byKey.get(key)!;
     // A gateway may have missed the word of new SQL, and its log must not show a newcomer the old results.
-    const { sql, inputs, restriction } = wish;
+    const { sql, inputs, restriction } = wanted;
     if (restriction && restriction.version > view.restriction!.version) this.update(view, { sql, inputs, restriction });
     return view;
   }

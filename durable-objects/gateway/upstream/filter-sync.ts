@@ -38,7 +38,7 @@ export class FilterSync {
   readonly #incarnation: string;
   readonly #prefix: string;
   readonly #revisionKey: string;
-  readonly #held = new Map<string, FilterEntry>();
+  readonly #entries = new Map<string, FilterEntry>();
   #sending: Promise<void> | undefined;
 
   constructor(port: Port, records: Records, incarnation: string) {
@@ -48,39 +48,39 @@ export class FilterSync {
     this.#prefix = `filter/${incarnation}/`;
     this.#revisionKey = `filterRevision/${incarnation}`;
     for (const key of records.keys(under(this.#prefix))) {
-      const held = records.get<FilterEntry>(key)!;
+      const entry = records.get<FilterEntry>(key)!;
       // A new cover may reach partitions that do not have the filter yet.
-      const filter = held.state === "removing" ? held.filter : upToDate(held.filter);
-      this.#list(key.slice(this.#prefix.length), filter === held.filter ? held : { filter, state: "adding" });
+      const filter = entry.state === "removing" ? entry.filter : upToDate(entry.filter);
+      this.#remember(key.slice(this.#prefix.length), filter === entry.filter ? entry : { filter, state: "adding" });
     }
   }
 
   get empty(): boolean {
-    return this.#held.size === 0;
+    return this.#entries.size === 0;
   }
 
   /** The stream must be watched already. Returns once all that is accepted from then on will be matched against it. */
   async add(id: string, filter: () => Filter): Promise<void> {
-    if (!this.#held.has(id)) this.#set(id, { filter: filter(), state: "adding" });
-    while (this.#held.get(id)?.state === "adding") await this.#send();
+    if (!this.#entries.has(id)) this.#set(id, { filter: filter(), state: "adding" });
+    while (this.#entries.get(id)?.state === "adding") await this.#send();
   }
 
   /** Matchers hear of it with the next change, or `flush`. */
   remove(id: string): void {
-    const held = this.#held.get(id);
-    if (!held) return;
-    this.index.delete(held.filter, id);
-    this.#set(id, { ...held, state: "removing" });
+    const entry = this.#entries.get(id);
+    if (!entry) return;
+    this.index.delete(entry.filter, id);
+    this.#set(id, { ...entry, state: "removing" });
   }
 
   async flush(): Promise<void> {
-    if ([...this.#held.values()].some(({ state }) => state !== "added")) await this.#send();
+    if ([...this.#entries.values()].some(({ state }) => state !== "added")) await this.#send();
   }
 
   /** All that a matcher should hold. */
   wholeFor(space: Matching["space"], matcher: number): FilterRegistration {
     const partition = partitionOf(space, matcher);
-    const added = [...this.#held]
+    const added = [...this.#entries]
       .filter(
         ([, { filter, state }]) =>
           partition && state !== "removing" && overlapping(space!, filter.cover).includes(partition),
@@ -108,14 +108,14 @@ export class FilterSync {
 
   async #sendChanges(): Promise<void> {
     for (let attempt = 0; attempt < repartitionsMax; attempt++) {
-      const changes = [...this.#held].filter(([, { state }]) => state !== "added");
+      const changes = [...this.#entries].filter(([, { state }]) => state !== "added");
       const directory = await readDirectory(this.#port, this.#incarnation);
       if (directory && !(await this.#tellMatchers(directory, changes))) continue;
-      for (const [id, held] of changes) {
-        if (this.#held.get(id) !== held) continue;
-        if (held.state === "adding") this.#set(id, { ...held, state: "added" });
+      for (const [id, entry] of changes) {
+        if (this.#entries.get(id) !== entry) continue;
+        if (entry.state === "adding") this.#set(id, { ...entry, state: "added" });
         else {
-          this.#held.delete(id);
+          this.#entries.delete(id);
           this.#records.delete(this.#prefix + id);
         }
       }
@@ -164,13 +164,13 @@ export class FilterSync {
     }
   }
 
-  #set(id: string, held: FilterEntry): void {
-    this.#records.put(this.#prefix + id, held);
-    this.#list(id, held);
+  #set(id: string, entry: FilterEntry): void {
+    this.#records.put(this.#prefix + id, entry);
+    this.#remember(id, entry);
   }
 
-  #list(id: string, held: FilterEntry): void {
-    this.#held.set(id, held);
-    if (held.state !== "removing") this.index.add(held.filter, id);
+  #remember(id: string, entry: FilterEntry): void {
+    this.#entries.set(id, entry);
+    if (entry.state !== "removing") this.index.add(entry.filter, id);
   }
 }

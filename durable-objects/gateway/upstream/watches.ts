@@ -47,7 +47,7 @@ export class Watches {
   readonly #port: Port;
   readonly #records: Records;
   /** The last change queued for each channel. Changes run in turn, so a release cannot undo a later subscribe. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  readonly #queues = new Map<string, Promise<unknown>>();
 
   constructor(port: Port, records: Records) {
     this.#port = port;
@@ -69,10 +69,10 @@ export class Watches {
   /** Returns once everything that happens on the topic from then on will be sent here. */
   establish(upstream: Upstream, topic: string): Promise<void> {
     const channel = channelOf(upstream, topic);
-    return this.#inTurn(channel, async () => {
+    return this.#enqueue(channel, async () => {
       if (this.isEstablished(channel)) return;
       this.#set(channel, false);
-      if ("directory" in upstream) await this.#enter(upstream, topic);
+      if ("directory" in upstream) await this.#addWatch(upstream, topic);
       else if (await this.#lease(channel, true, upstream.birth))
         await walkOperators(this.#port, [upstream.operator], "connect");
       else throw changing();
@@ -82,7 +82,7 @@ export class Watches {
 
   /** For an operator's channel. If the lease had `lapsed`, it holds again. */
   renew(channel: Channel): Promise<"held" | "lapsed" | "gone"> {
-    return this.#inTurn(channel, async () => {
+    return this.#enqueue(channel, async () => {
       if (!this.isEstablished(channel)) return "held";
       const reply = await this.#lease(channel, true);
       if (!reply) this.#set(channel, false);
@@ -92,10 +92,10 @@ export class Watches {
 
   /** `wanted` is asked when the turn comes. An ad-hoc query, or the matchers, go with the last watch. */
   release(channel: Channel, wanted: () => boolean): Promise<void> {
-    return this.#inTurn(channel, async () => {
+    return this.#enqueue(channel, async () => {
       if (wanted()) return;
       this.#set(channel, false);
-      await (channel.operator === undefined ? this.#leave(channel) : this.#lease(channel, false));
+      await (channel.operator === undefined ? this.#removeWatch(channel) : this.#lease(channel, false));
       this.#records.delete(keyOf(channel));
     });
   }
@@ -105,7 +105,7 @@ export class Watches {
     return callOperator(this.#port, operator!, "watch", watching);
   }
 
-  async #enter({ directory, adHoc }: Extract<Upstream, { directory: Directory }>, topic: string): Promise<void> {
+  async #addWatch({ directory, adHoc }: Extract<Upstream, { directory: Directory }>, topic: string): Promise<void> {
     if (adHoc) await flushLeaves(this.#port, directory);
     const host = hostIn(this.#port.name)!;
     const space = topic === readingsTopic ? await fetchCostSpace(this.#port, host) : undefined;
@@ -125,7 +125,7 @@ export class Watches {
     if (!changed) throw failureOf(gone);
   }
 
-  async #leave(channel: Channel): Promise<void> {
+  async #removeWatch(channel: Channel): Promise<void> {
     // Always a new version here too, which fences an attempt to establish it.
     const directory = await changeDirectory(this.#port, channel.incarnation, (current) => {
       const watches = this.#others(current, channel.topic);
@@ -149,12 +149,12 @@ export class Watches {
     this.#records.put(keyOf(stored), stored);
   }
 
-  #inTurn<Outcome>(channel: Channel, change: () => Promise<Outcome>): Promise<Outcome> {
+  #enqueue<Outcome>(channel: Channel, change: () => Promise<Outcome>): Promise<Outcome> {
     const key = keyOf(channel);
-    const turn: Promise<Outcome> = (this.#turns.get(key) ?? Promise.resolve()).then(change, change).finally(() => {
-      if (this.#turns.get(key) === turn) this.#turns.delete(key);
+    const turn: Promise<Outcome> = (this.#queues.get(key) ?? Promise.resolve()).then(change, change).finally(() => {
+      if (this.#queues.get(key) === turn) this.#queues.delete(key);
     });
-    this.#turns.set(key, turn);
+    this.#queues.set(key, turn);
     return turn;
   }
 }
