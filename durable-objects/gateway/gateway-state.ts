@@ -14,8 +14,9 @@ import { ViewBudgets } from "./delivery/view-budgets.ts";
 import { type Subscription, Subscriptions } from "./subscriptions/subscriptions.ts";
 import { ViewTracker } from "./subscriptions/view-tracker.ts";
 import { type View, Views } from "./subscriptions/views.ts";
+import type { Channel } from "./upstream/channel.ts";
 import { FilterSync } from "./upstream/filter-sync.ts";
-import { type Channel, Watches } from "./upstream/watches.ts";
+import { Watches } from "./upstream/watches.ts";
 
 const retryMs = 30_000;
 const recheckedKey = "recheckedAt";

@@ -1,37 +1,13 @@
-import { Failure, forbidden, outOfScope, tooExpensive } from "../../../cluster/errors.ts";
-import { installedPlanOf, orFailure, planOf, requireAffordable } from "../../../control/queries/plans.ts";
+import { Failure, forbidden, tooExpensive } from "../../../cluster/errors.ts";
+import { installedPlanOf, requireAffordable } from "../../../control/queries/plans.ts";
 import { paneSetKeyOf } from "../../../core/folds/query-set.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Directory, InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
-import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
-import { checkDurations } from "../../../core/sql/admission.ts";
 import { whyRefusedTogether, whyStopped } from "../../../core/sql/allowance.ts";
-import { inputsOf } from "../../../core/sql/compile.ts";
-import { applyFenceToSql } from "../../../core/sql/fence.ts";
-import type { Plan } from "../../../core/sql/plan/plan.ts";
 import { charactersOf, type View, type ViewRequest, type Views } from "../subscriptions/views.ts";
 
 /* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
-
-/** The SQL that is run for a token in place of its own. */
-export function permittedSql(sql: string, credential: Credential): { sql: string; plan: Plan } {
-  if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
-  orFailure(checkDurations(sql));
-  const plan = planOf(sql);
-  if (!credential.read.includes(plan.from)) throw outOfScope("read", plan.from);
-  if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
-    throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
-  if (credential.where === undefined) return { sql, plan };
-  const restricted = applyFenceToSql(sql, credential.where);
-  if (restricted.ok) return restricted.value;
-  throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
-}
-
-/** Warnings tell of the fields of all of a stream's readings, so they are only for those who may read all. */
-export function seesFields(credential: Credential | undefined, stream: string): boolean {
-  return !credential || (credential.read.includes(stream) && credential.where === undefined);
-}
 
 /** Throws unless the token that asks for an ad-hoc query may have it installed. */
 export function requireQueryAllowance(directory: Directory, query: Omit<InstalledQuery, "since">): void {

@@ -8,7 +8,7 @@ import type { Caller, Port } from "../../../runtime/port.ts";
 import type { GatewayState } from "../gateway-state.ts";
 import type { Subscription } from "../subscriptions/subscriptions.ts";
 import type { Target } from "../subscriptions/targets.ts";
-import type { Channel } from "../upstream/watches.ts";
+import type { Channel } from "../upstream/channel.ts";
 
 const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
 

@@ -1,6 +1,7 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { planOf, warningsFor } from "../../../control/queries/plans.ts";
+import { seesFields } from "../../../control/tokens/sql-fence.ts";
 import { filterOf } from "../../../core/matching/filter.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { gatewayName } from "../../../core/protocol/names.ts";
@@ -8,11 +9,11 @@ import { type Cursor, parseCursor } from "../../../core/protocol/subscriptions/c
 import type { ClientFrame } from "../../../core/protocol/subscriptions/frames.ts";
 import { stepsOf } from "../../../core/sql/cost.ts";
 import type { Port, Socket } from "../../../runtime/port.ts";
-import { requireViewAllowance, seesFields } from "../auth/token-limits.ts";
+import { requireViewAllowance } from "../auth/token-limits.ts";
 import { gapFrame, hasRoom } from "../delivery/flow-control.ts";
 import { askLatest, latestItem, type SkippedResults } from "../delivery/skipped-results.ts";
 import { cleanUpMs, type GatewayState } from "../gateway-state.ts";
-import { channelOf } from "../upstream/watches.ts";
+import { channelOf } from "../upstream/channel.ts";
 import { AdHocOperators } from "./ad-hoc-operators.ts";
 import type { Subscription } from "./subscriptions.ts";
 import { type Target, targetOf } from "./targets.ts";

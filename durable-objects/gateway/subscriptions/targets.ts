@@ -5,6 +5,7 @@ import { planOf, requireAffordable } from "../../../control/queries/plans.ts";
 import { type FoundQuery, requireQuery } from "../../../control/queries/results/results.ts";
 import { requireStream, streamOf } from "../../../control/streams/streams.ts";
 import { type Conditions, restrictionOf, resultFenceOf } from "../../../control/tokens/result-fence.ts";
+import { permittedSql } from "../../../control/tokens/sql-fence.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
@@ -17,8 +18,8 @@ import { type Allowance, allowanceOf, whyConditionRefused, whyRefused } from "..
 import type { DerivedPlan } from "../../../core/sql/plan/derived/plan.ts";
 import type { Plan } from "../../../core/sql/plan/plan.ts";
 import type { Caller } from "../../../runtime/port.ts";
-import { permittedSql, requireQueryAllowance, whyNoRoom } from "../auth/token-limits.ts";
-import type { Upstream } from "../upstream/watches.ts";
+import { requireQueryAllowance, whyNoRoom } from "../auth/token-limits.ts";
+import type { Upstream } from "../upstream/channel.ts";
 import type { AdHocOperators } from "./ad-hoc-operators.ts";
 import type { View } from "./views.ts";
 

@@ -8,7 +8,8 @@ import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import { allowanceOf } from "../../../core/sql/allowance.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { Playback } from "../delivery/playback.ts";
-import { channelOf, offers, type Watches } from "../upstream/watches.ts";
+import { channelOf } from "../upstream/channel.ts";
+import { offers, type Watches } from "../upstream/watches.ts";
 import { checkWhere, upstreamOf } from "./targets.ts";
 import type { View, Views } from "./views.ts";
 

@@ -4,7 +4,7 @@ import { randomId } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import type { Channel } from "../upstream/watches.ts";
+import type { Channel } from "../upstream/channel.ts";
 
 const prefix = "view/";
 

@@ -9,34 +9,19 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
 import type { DerivedQueryWork } from "../../../core/protocol/messages/operators.ts";
 import { gone, unreachable } from "../../../core/protocol/messages/reply.ts";
-import type { Directory, InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
-import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { hostIn } from "../../../core/protocol/names.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { requireQueryAllowance } from "../auth/token-limits.ts";
+import { type Channel, channelOf, type Upstream } from "./channel.ts";
 
 const prefix = "watch/";
 
 interface Stored extends Channel {
   /** False from before the upstream is touched until after, so that a watch is released however its change ended. */
   established: boolean;
-}
-
-export interface Channel {
-  /** That of a stream, or else of `operator`. */
-  incarnation: string;
-  topic: string;
-  operator?: string | undefined;
-}
-
-/** What sends a topic: a stream, with a query to install while it is watched, or an operator, with its work if it is new. */
-export type Upstream =
-  { directory: Directory; adHoc?: Omit<InstalledQuery, "since"> } | { operator: string; birth?: DerivedQueryWork };
-
-export function channelOf(upstream: Upstream, topic: string): Channel {
-  if ("directory" in upstream) return { incarnation: upstream.directory.incarnation, topic, operator: undefined };
-  return { incarnation: incarnationOf(upstream.operator), topic, operator: upstream.operator };
 }
 
 const keyOf = ({ incarnation, topic }: Channel) => `${prefix}${incarnation}/${topic}`;

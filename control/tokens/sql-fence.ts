@@ -1,0 +1,27 @@
+import { Failure, forbidden, outOfScope } from "../../cluster/errors.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Credential } from "../../core/protocol/metadata/tokens.ts";
+import { checkDurations } from "../../core/sql/admission.ts";
+import { inputsOf } from "../../core/sql/compile.ts";
+import { applyFenceToSql } from "../../core/sql/fence.ts";
+import type { Plan } from "../../core/sql/plan/plan.ts";
+import { orFailure, planOf } from "../queries/plans.ts";
+
+/** Checks SQL that an issued token subscribes with, and returns the SQL to run: the same, with the token's fence added. */
+export function permittedSql(sql: string, credential: Credential): { sql: string; plan: Plan } {
+  if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
+  orFailure(checkDurations(sql));
+  const plan = planOf(sql);
+  if (!credential.read.includes(plan.from)) throw outOfScope("read", plan.from);
+  if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
+    throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
+  if (credential.where === undefined) return { sql, plan };
+  const restricted = applyFenceToSql(sql, credential.where);
+  if (restricted.ok) return restricted.value;
+  throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
+}
+
+/** Warnings name the fields of all of a stream's readings, so only a token that may read them all is given any. */
+export function seesFields(credential: Credential | undefined, stream: string): boolean {
+  return !credential || (credential.read.includes(stream) && credential.where === undefined);
+}
