@@ -6,10 +6,11 @@ import {
   type RoleName,
 } from "../core/protocol/messages/messages.ts";
 import { done, gone, unreachable } from "../core/protocol/messages/reply.ts";
+import { usageSuccessorOf } from "../core/usage/successor.ts";
 import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
 import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
-import { type BilledStore, heirOf, type Thrift, UsageMeter } from "./usage-meter.ts";
+import { type BilledStore, type Precision, UsageMeter, usageKey } from "./usage-meter.ts";
 
 /** What a binding provides to a caller. */
 export interface Network extends Omit<Caller, "call" | "identity"> {
@@ -31,7 +32,7 @@ export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "
   abort(error: unknown): void;
 }
 
-export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Thrift };
+export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Precision };
 
 /** `depth` is that of the Worker which calls. An object's changes with each request, so its shell has the last word. */
 export function callerOver(network: Network, identity: object = {}, depth: number = depths.worker): Caller {
@@ -101,7 +102,7 @@ export class RoleHost {
 
   /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
   countRequests(requests: number): void {
-    this.#usage.countRequests(requests);
+    this.#usage.pending.requests += requests;
   }
 
   /** Runs an event of a socket. */
@@ -116,21 +117,21 @@ export class RoleHost {
   }
 
   /** Runs an event from outside. Each is a chance to restore an alarm that was lost. */
-  #runEvent(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+  #runEvent(work: () => unknown, precision?: Precision): Promise<unknown> {
     const working = this.#working > 0;
     return this.#run(() => {
       this.#alarm.repair(working);
       return work();
-    }, thrift);
+    }, precision);
   }
 
   /** After a throw, memory and storage may disagree, so both go back to the last commit. */
-  async #run(work: () => unknown, thrift?: Thrift): Promise<unknown> {
+  async #run(work: () => unknown, precision?: Precision): Promise<unknown> {
     this.#working++;
     try {
       const answer = await work();
       if (this.#working === 1) this.#alarm.markIfIdle();
-      this.#usage.settle(this.#platform.now(), this.#alarm.at, thrift);
+      this.#usage.endEvent(this.#platform.now(), this.#alarm.at, precision);
       return answer;
     } catch (error) {
       if (error instanceof Erased) return gone;
@@ -150,7 +151,7 @@ export class RoleHost {
   #newAlarm(at: number | null): Alarm {
     const platform = this.#platform;
     const setAlarm = (timeMs: number) => {
-      this.#usage.countAlarmSet();
+      this.#usage.pending.rowsWritten++;
       return platform.setAlarm(timeMs);
     };
     const abort = (error: unknown) => this.#abort(error);
@@ -166,7 +167,7 @@ export class RoleHost {
   async #clear(): Promise<void> {
     const platform = this.#platform;
     const [name, now] = [platform.name(), platform.now()];
-    const successor = this.#usage.empty ? undefined : heirOf(name);
+    const successor = platform.store.get(usageKey) === undefined ? undefined : usageSuccessorOf(name);
     const { days } = this.#usage.usage(now);
     const cleared = platform.clear();
     this.#usage = new UsageMeter(platform.store, now, this.#roleClass.thrift);

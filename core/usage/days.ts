@@ -19,17 +19,19 @@ export interface Usage {
 
 export const dayOf = (timeMs: number) => Math.floor(timeMs / dayMs);
 
-export function addWork(days: Days, day: number, { requests, rowsWritten }: Work): void {
-  days[day] ??= { requests: 0, rowsWritten: 0 };
-  days[day].requests += requests;
-  days[day].rowsWritten += rowsWritten;
+export const noWork: Readonly<Work> = { requests: 0, rowsWritten: 0 };
+
+/** Adds `days` into `total`, and returns that. */
+export function addDays(total: Days, days: Days): Days {
+  for (const day in days) {
+    total[day] ??= { ...noWork };
+    total[day].requests += days[day]!.requests;
+    total[day].rowsWritten += days[day]!.rowsWritten;
+  }
+  return total;
 }
 
-export function addDays(total: Days, days: Days): void {
-  for (const [day, work] of Object.entries(days)) addWork(total, Number(day), work);
-}
-
-/** Those that are still kept, oldest first. */
+/** The days that are still kept, oldest first. */
 export function recentDays(days: Days, now: number): [day: number, work: Work][] {
   return Object.entries(days)
     .map(([day, work]): [number, Work] => [Number(day), work])
