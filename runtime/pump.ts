@@ -1,3 +1,4 @@
+import { OneAtATime } from "./one-at-a-time.ts";
 import { type Caller, callDeadlineMs, promptDeadlineMs } from "./port.ts";
 
 /** Well inside the ten idle seconds after which the owner would have forgotten how a message fared. */
@@ -18,7 +19,7 @@ export interface PumpWork {
 export class Pump {
   readonly #clock: Pick<Caller, "now" | "random">;
   readonly #work: PumpWork;
-  #sending: Promise<boolean> | undefined;
+  readonly #sending = new OneAtATime<boolean>();
   #pauseMs = 0;
   #pausedUntil = 0;
   #failingSince = Number.POSITIVE_INFINITY;
@@ -35,12 +36,12 @@ export class Pump {
   /** When the owner should look again: when a message is due or, while one is on its way, within an epoch. */
   checkAt(epochMs: number): number {
     const now = this.#clock.now();
-    return this.#sending || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
+    return this.#sending.busy || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
   }
 
   /** Whether `run` would send anything. */
   get ready(): boolean {
-    return !this.#sending && this.dueAt <= this.#clock.now();
+    return !this.#sending.busy && this.dueAt <= this.#clock.now();
   }
 
   /** There is reason to think that the next message will get through. */
@@ -56,23 +57,23 @@ export class Pump {
   /** Sends, due or not, until `enough`. False if a message failed first. */
   async runUntil(enough: () => boolean): Promise<boolean> {
     while (!enough()) {
-      if (this.#sending) await this.#sending;
-      else if (!(await this.#send())) return false;
+      // A message that was already on its way may fail, and this still makes an attempt of its own.
+      const joined = this.#sending.busy;
+      if (!(await this.#send()) && !joined) return false;
     }
     return true;
   }
 
   #send(): Promise<boolean> {
-    // A lost reply should hold up the next message only briefly, yet a slow callee must get its time in the end.
-    const { pauseMsMax, deadlineMsMax } = this.#clock.now() - this.#failingSince > atFirst.forMs ? inTheEnd : atFirst;
-    const deadlineMs = Math.min(deadlineMsMax, promptDeadlineMs + 2 * this.#pauseMs);
-    this.#sending = this.#work.send(deadlineMs).then((sent) => {
-      this.#sending = undefined;
+    return this.#sending.run(async () => {
+      // A lost reply should hold up the next message only briefly, yet a slow callee must get its time in the end.
+      const { pauseMsMax, deadlineMsMax } = this.#clock.now() - this.#failingSince > atFirst.forMs ? inTheEnd : atFirst;
+      const deadlineMs = Math.min(deadlineMsMax, promptDeadlineMs + 2 * this.#pauseMs);
+      const sent = await this.#work.send(deadlineMs);
       this.#failingSince = sent ? Number.POSITIVE_INFINITY : Math.min(this.#failingSince, this.#clock.now());
       this.#pauseMs = sent ? 0 : Math.min(pauseMsMax, Math.max(pauseMsMin, this.#pauseMs * 2));
       this.#pausedUntil = sent ? 0 : this.#clock.now() + this.#pauseMs * (0.5 + this.#clock.random() / 2);
       return sent;
     });
-    return this.#sending;
   }
 }

@@ -1,6 +1,7 @@
 import { done, gone, type Refusal } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import type { DirectoryHolder } from "./editor.ts";
@@ -21,7 +22,7 @@ export abstract class StreamObject<Active extends ActiveRole> {
   protected readonly port: Port;
   protected readonly records: Records;
   #active: Active | undefined;
-  #fetching: Promise<Refusal | undefined> | undefined;
+  readonly #fetching = new OneAtATime<Refusal | undefined>();
 
   constructor(port: Port) {
     this.port = port;
@@ -71,8 +72,8 @@ export abstract class StreamObject<Active extends ActiveRole> {
 
   /** One at a time, however many calls are waiting for it. */
   protected fetch(): Promise<Refusal | undefined> {
-    this.#fetching ??= fetchDirectory(this.port, incarnationOf(this.port.name)).then((reply) => {
-      this.#fetching = undefined;
+    return this.#fetching.run(async () => {
+      const reply = await fetchDirectory(this.port, incarnationOf(this.port.name));
       if (!reply.ok) return reply;
       if (this.active) this.active.adopt(reply.directory);
       else if (!this.belongs(reply.directory)) return gone;
@@ -83,6 +84,5 @@ export abstract class StreamObject<Active extends ActiveRole> {
       }
       return undefined;
     });
-    return this.#fetching;
   }
 }

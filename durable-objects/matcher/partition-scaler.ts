@@ -20,6 +20,7 @@ import { idOf, matcherName } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import { leafLoad } from "../../core/tree/load.ts";
 import { fanOut } from "../../runtime/calls.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { withPromptDeadline } from "../../runtime/time-budget.ts";
@@ -49,7 +50,7 @@ export class PartitionScaler {
   /** The newest first. */
   #samples: Batch[] = [];
   #checkAt = 0;
-  #acting = false;
+  readonly #acting = new OneAtATime<boolean>();
 
   constructor(port: Port, records: Records, holder: DirectoryHolder, filters: FilterRegistry) {
     this.#port = port;
@@ -84,7 +85,7 @@ export class PartitionScaler {
   /** Load comes only with calls, so growing needs no alarm. */
   scaleUpIfNeeded(): void {
     const now = this.#port.now();
-    if (this.#acting || now < this.#checkAt) return;
+    if (this.#acting.busy || now < this.#checkAt) return;
     const { epochMs } = this.#holder.tuning;
     this.#loadHistory.saveIfWorthwhile(now);
     const { load, filters } = this.status;
@@ -206,13 +207,7 @@ export class PartitionScaler {
   }
 
   #act(action: () => Promise<void>): void {
-    if (this.#acting) return;
-    this.#acting = true;
-    this.#port.background(
-      succeeds(action).then(() => {
-        this.#acting = false;
-      }),
-    );
+    this.#acting.start(this.#port, () => succeeds(action));
   }
 }
 

@@ -9,6 +9,7 @@ import {
 import { limits } from "../../../core/protocol/limits.ts";
 import { unreachable } from "../../../core/protocol/messages/reply.ts";
 import { type Credential, hasExpired } from "../../../core/protocol/metadata/tokens.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port, Socket } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -44,7 +45,7 @@ export class SocketAuth {
   #expiresAt = Number.POSITIVE_INFINITY;
   #notBefore = Number.NEGATIVE_INFINITY;
   #failing = false;
-  #reading: Promise<void> | undefined;
+  readonly #reading = new OneAtATime();
 
   constructor(port: Port, records: Records, subscriptions: Subscriptions) {
     this.#port = port;
@@ -110,14 +111,13 @@ export class SocketAuth {
   }
 
   #read(): Promise<void> {
-    this.#reading ??= this.#keyring.read(this.#port, [...this.#credentials.values()]).then((answered) => {
-      this.#reading = undefined;
+    return this.#reading.run(async () => {
+      const answered = await this.#keyring.read(this.#port, [...this.#credentials.values()]);
       this.#failing = !answered;
       this.#notBefore = this.#port.now() + (answered ? spacingMs : keyringRetryMs);
       this.#sweep();
       this.#wake();
     });
-    return this.#reading;
   }
 
   /** Judges every socket by what is known, and drops what is kept for those that have closed. */

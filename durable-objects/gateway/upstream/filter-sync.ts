@@ -11,6 +11,7 @@ import { unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory, MatcherId, Matching } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, matcherName } from "../../../core/protocol/names.ts";
 import { fanOut } from "../../../runtime/calls.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -39,7 +40,7 @@ export class FilterSync {
   readonly #prefix: string;
   readonly #revisionKey: string;
   readonly #entries = new Map<string, FilterEntry>();
-  #sending: Promise<void> | undefined;
+  readonly #sending = new OneAtATime();
 
   constructor(port: Port, records: Records, incarnation: string) {
     this.#port = port;
@@ -100,10 +101,7 @@ export class FilterSync {
 
   /** One round at a time, for all the changes that are waiting. */
   #send(): Promise<void> {
-    this.#sending ??= this.#sendChanges().finally(() => {
-      this.#sending = undefined;
-    });
-    return this.#sending;
+    return this.#sending.run(() => this.#sendChanges());
   }
 
   async #sendChanges(): Promise<void> {
