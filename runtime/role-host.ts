@@ -32,7 +32,7 @@ export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "
   abort(error: unknown): void;
 }
 
-export type RoleClass = (new (port: Port) => Events) & { readonly thrift?: Precision };
+export type RoleClass = (new (port: Port) => Events) & { readonly usagePrecision?: Precision };
 
 /** `depth` is that of the Worker which calls. An object's changes with each request, so its shell has the last word. */
 export function callerOver(network: Network, identity: object = {}, depth: number = depths.worker): Caller {
@@ -74,7 +74,7 @@ export class RoleHost {
     this.#platform = platform;
     this.#roleClass = roleClass;
     this.#alarm = this.#newAlarm(alarmAt);
-    this.#usage = new UsageMeter(platform.store, platform.now(), roleClass.thrift);
+    this.#usage = new UsageMeter(platform.store, platform.now(), roleClass.usagePrecision);
   }
 
   async receive({ format, method, request, depth = depths.fromWorker }: Envelope): Promise<unknown> {
@@ -170,7 +170,7 @@ export class RoleHost {
     const successor = platform.store.get(usageKey) === undefined ? undefined : usageSuccessorOf(name);
     const { days } = this.#usage.usage(now);
     const cleared = platform.clear();
-    this.#usage = new UsageMeter(platform.store, now, this.#roleClass.thrift);
+    this.#usage = new UsageMeter(platform.store, now, this.#roleClass.usagePrecision);
     await cleared;
     if (successor && !this.#depth.tooDeep)
       platform.hold(

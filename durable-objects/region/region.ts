@@ -27,7 +27,7 @@ const namesOf = ({ neighbours }: Mesh) => String(neighbours.map(({ host }) => ho
 /** One host's view of the network. It answers from what it holds, and learns by probing while its host has traffic. */
 export class Region implements Handlers<"region">, Events {
   /** A probe wakes an idle region, and exact counts would cost it a row each time. */
-  static readonly thrift = "coarse";
+  static readonly usagePrecision = "coarse";
   readonly #port: Port;
   readonly #host: Host;
   readonly #records: Records;

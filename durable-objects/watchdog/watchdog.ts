@@ -19,7 +19,7 @@ type Positions = Record<"alerts" | "others", Position | null>;
  * no alarm of its own: the cron trigger drives it. It also tries a write for `/health`.
  */
 export class Watchdog implements Handlers<"watchdog"> {
-  static readonly thrift = "coarse";
+  static readonly usagePrecision = "coarse";
   readonly #port: Port;
   readonly #records: Records;
   readonly #sweeping = new OneAtATime();

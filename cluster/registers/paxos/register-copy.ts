@@ -32,7 +32,7 @@ export interface RoundRequest {
 /** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
 export class RegisterCopy {
   /** Exact counts would cost every read a row. */
-  static readonly thrift = "coarseReads";
+  static readonly usagePrecision = "coarseReads";
   protected readonly port: Port;
   protected readonly acceptor: Acceptor;
   protected readonly peers: Peers;
