@@ -3,7 +3,7 @@ import { sizes } from "../core/protocol/limits.ts";
 import type { Caller } from "./port.ts";
 
 /** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
-const patienceMs = 15_000;
+const retryForMs = 15_000;
 const attemptsMax = 8;
 
 /** Repeats an attempt for as long as it is `unreachable`, within reason. */
@@ -11,7 +11,7 @@ export async function retrying<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
   attempt: () => Promise<Reply>,
 ): Promise<Reply> {
-  const deadline = caller.now() + patienceMs;
+  const deadline = caller.now() + retryForMs;
   for (let count = 1; ; count++) {
     const reply = await attempt();
     if (reply.code !== "unreachable" || count === attemptsMax || caller.now() >= deadline) return reply;
@@ -26,10 +26,10 @@ export async function fanOut<Item, Output>(
 ): Promise<Output[]> {
   const outputs: Output[] = [];
   let next = 0;
-  const lane = async () => {
+  const worker = async () => {
     for (let index = next++; index < items.length; index = next++) outputs[index] = await work(items[index]!);
   };
-  await Promise.all(Array.from({ length: Math.min(sizes.fanOut, items.length) }, lane));
+  await Promise.all(Array.from({ length: Math.min(sizes.fanOut, items.length) }, worker));
   return outputs;
 }
 

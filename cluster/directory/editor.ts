@@ -42,15 +42,15 @@ export function amendDirectory(
   holder: Adopter,
   change: (directory: Directory) => Directory,
 ): Promise<boolean> {
-  return adopting(port, holder, () => updateDirectory(port, holder.directory.incarnation, change));
+  return adoptOutcome(port, holder, () => updateDirectory(port, holder.directory.incarnation, change));
 }
 
 /** The same for a change that the directory makes itself. */
 export function submitEdit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
-  return adopting(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
+  return adoptOutcome(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
 }
 
-async function adopting(port: Port, holder: Adopter, change: () => Promise<Directory | null>): Promise<boolean> {
+async function adoptOutcome(port: Port, holder: Adopter, change: () => Promise<Directory | null>): Promise<boolean> {
   let directory: Directory | null;
   try {
     directory = await change();

@@ -17,10 +17,10 @@ import { editDirectory } from "../registers/client.ts";
 /* What a caller does about an object that does not answer: it wakes a replica, which finds out whether to take over. */
 
 /** Failures that are quicker than this, and few, are a restart or a lost message. */
-const suspicious = { afterMs: 2000, failures: 3 } as const;
+const suspectAfter = { afterMs: 2000, failures: 3 } as const;
 const firstDeadlineMs = 3000;
 /** Covers a replica's probes and its claim. */
-const verdictMs = 14_000;
+const verdictDeadlineMs = 14_000;
 const successorsMax = 4;
 
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
@@ -48,8 +48,8 @@ export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
       answeredAt.set(caller, callee, now);
       return reply;
     }
-    if (++failures < suspicious.failures && now < startedAt + suspicious.afterMs) return reply;
-    if ((answeredAt.get(caller, callee) ?? 0) > Math.max(sentAt, now - suspicious.afterMs)) return reply;
+    if (++failures < suspectAfter.failures && now < startedAt + suspectAfter.afterMs) return reply;
+    if ((answeredAt.get(caller, callee) ?? 0) > Math.max(sentAt, now - suspectAfter.afterMs)) return reply;
     const directory = await suspect();
     return directory ? { ok: false, code: "stale", directory } : reply;
   });
@@ -110,16 +110,16 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
       caller.call("rendezvous", from, method, request, deadlineMs) as Promise<{ ok: true } | Refusal>;
     const reply = await callWithFailover(caller, from, call, () => suspectRendezvous(caller, directory));
     if (reply.ok) return reply as AnswerOf<"rendezvous", Method>;
-    const news =
+    const latest =
       reply.code === "stale"
         ? ({ ...reply, ok: true } as const)
         : reply.code === "gone"
           ? await fetchDirectory(caller, known.incarnation)
           : reply;
-    if (!news.ok) throw failureOf(news);
+    if (!latest.ok) throw failureOf(latest);
     // One that has just taken over may answer `gone` for a while, so only the directory can say that the stream has.
-    if (successors === successorsMax) throw failureOf(news.directory.deleted ? gone : unreachable);
-    directory = news.directory;
+    if (successors === successorsMax) throw failureOf(latest.directory.deleted ? gone : unreachable);
+    directory = latest.directory;
   }
 }
 
@@ -132,7 +132,7 @@ function firstVerdict(
 ): Promise<Directory | undefined> {
   return new Promise((resolve, reject) => {
     const verdicts = names.map(async (name) => {
-      const reply = await caller.call(role, name, "suspect", { directoryVersion: version }, verdictMs);
+      const reply = await caller.call(role, name, "suspect", { directoryVersion: version }, verdictDeadlineMs);
       if (reply.ok) resolve(reply.directory);
     });
     Promise.all(verdicts).then(() => resolve(undefined), reject);

@@ -28,53 +28,53 @@ export interface MonitoringReplica {
  */
 export class FailureDetector {
   readonly #port: Port;
-  readonly #duty: MonitoringReplica;
+  readonly #replica: MonitoringReplica;
   #expectedBy: number;
   #retryMs: number = retry.ms;
   /** Whether anyone else has found the primary silent, or it has sent no heartbeat since the probes began. */
-  #grounds = { reported: false, silent: false };
-  readonly #finding = new OneAtATime();
+  #evidence = { reported: false, silent: false };
+  readonly #detection = new OneAtATime();
 
-  constructor(port: Port, duty: MonitoringReplica, expectedBy: number) {
+  constructor(port: Port, replica: MonitoringReplica, expectedBy: number) {
     this.#port = port;
-    this.#duty = duty;
+    this.#replica = replica;
     this.#expectedBy = expectedBy;
   }
 
   expectHeartbeat(withinMs: number | null): void {
     this.#expectedBy = withinMs === null ? never : this.#port.now() + withinMs;
     this.#retryMs = retry.ms;
-    this.#grounds.silent = false;
+    this.#evidence.silent = false;
     this.#port.wakeBy(this.#expectedBy);
   }
 
   alarm(): void {
     const now = this.#port.now();
     if (now >= this.#expectedBy) this.#port.background(this.suspect({ reported: false }));
-    this.#port.wakeBy(this.#finding.busy ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
+    this.#port.wakeBy(this.#detection.busy ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
   }
 
   /** Returns once the primary has answered, or this has claimed, with success or not. */
   suspect({ reported = true } = {}): Promise<void> {
-    this.#grounds.reported ||= reported;
-    return this.#finding.run(async () => {
-      this.#grounds = { reported, silent: true };
+    this.#evidence.reported ||= reported;
+    return this.#detection.run(async () => {
+      this.#evidence = { reported, silent: true };
       // Whatever becomes of it, something will look again.
       this.#expectedBy = this.#port.now() + probes.count * probes.everyMs + this.#retryMs;
       this.#retryMs = Math.min(retry.msMax, 2 * this.#retryMs);
       this.#port.wakeBy(this.#expectedBy);
-      await this.#findOut();
+      await this.#detect();
       this.#port.wakeBy(Math.max(this.#expectedBy, this.#port.now() + retry.ms));
     });
   }
 
-  async #findOut(): Promise<void> {
-    const [port, duty] = [this.#port, this.#duty];
-    const { primary } = duty;
+  async #detect(): Promise<void> {
+    const [port, replica] = [this.#port, this.#replica];
+    const { primary } = replica;
     if (!primary) return;
     let verdict: "alive" | "unwanted" | "gone" | undefined;
     const probe = async () => {
-      const request = { replica: idOf(port.name), directoryVersion: duty.directory.version };
+      const request = { replica: idOf(port.name), directoryVersion: replica.directory.version };
       // Each may take its time: a primary that is only slow is alive.
       const answered = port.call(primary.role, primary.name, "probe", request).then((reply) => {
         if (reply.ok) this.expectHeartbeat(reply.withinMs);
@@ -88,12 +88,13 @@ export class FailureDetector {
     for (let sent = 1; verdict === undefined && sent < probes.count + probesPerRank * primary.rank; sent++)
       await probe();
     if (verdict === "alive") return;
-    if (verdict === "unwanted") return void (await duty.resign());
+    if (verdict === "unwanted") return void (await replica.resign());
 
     // The last probe follows a word with the directory, in case it was this replica that had been cut off.
-    if (!(await refreshDirectory(port, duty)) || verdict !== undefined || duty.primary?.name !== primary.name) return;
+    if (!(await refreshDirectory(port, replica)) || verdict !== undefined || replica.primary?.name !== primary.name)
+      return;
     await probe();
-    const grounded = this.#grounds.reported || this.#grounds.silent;
-    if (verdict === undefined && grounded && duty.primary?.name === primary.name) await duty.claim();
+    const hasEvidence = this.#evidence.reported || this.#evidence.silent;
+    if (verdict === undefined && hasEvidence && replica.primary?.name === primary.name) await replica.claim();
   }
 }

@@ -8,7 +8,7 @@ import { askRegister } from "../registers/requests.ts";
 
 const movesMax = 4;
 /** For each caller, where it last found the operator that it knows by some name. */
-const found = new CallerCache<string>();
+const lastLocations = new CallerCache<string>();
 
 /** Null if it has none. `name` is any that the operator has had. */
 export async function readOperatorLocation(
@@ -42,13 +42,13 @@ export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   request: RequestOf<"operator", Method>,
   deadlineMs?: number,
 ): Promise<ReplyOf<"operator", Method> | Refusal | "moved"> {
-  const at = found.get(caller, name) ?? name;
+  const at = lastLocations.get(caller, name) ?? name;
   const reply = await caller.call("operator", at, method, request, deadlineMs);
   const { code } = reply as { code?: string };
   if (code !== "gone" && code !== "unreachable") return reply;
   const read = await readOperatorLocation(caller, name);
   if (!read.ok) return read;
   if (!read.seat || read.seat.operator === at) return reply;
-  found.set(caller, name, read.seat.operator);
+  lastLocations.set(caller, name, read.seat.operator);
   return "moved";
 }

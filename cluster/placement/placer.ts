@@ -20,7 +20,7 @@ import { fanOut } from "../../runtime/calls.ts";
 import { type Caller, type Port, promptDeadlineMs } from "../../runtime/port.ts";
 import { FlowMeter } from "./flow-meter.ts";
 
-const distrustMs = 300_000;
+const avoidFailedMs = 300_000;
 
 interface StreamConfig {
   readonly directory: Directory;
@@ -52,21 +52,21 @@ export class Placer {
   /** As its Region last described it. */
   space: CostSpace;
   readonly #port: Port;
-  readonly #owner: StreamConfig;
+  readonly #config: StreamConfig;
   readonly #failedAt = new Map<Host, number>();
   #reportAt = 0;
   /** The part of its host's load, in `space`, that is this object's. */
   #ownLoad = 0;
   /** Drawn with each atlas. */
-  #lot = 1;
+  #moveDraw = 1;
 
-  constructor(port: Port, owner: StreamConfig) {
+  constructor(port: Port, config: StreamConfig) {
     this.host = hostIn(port.name)!;
     this.space = CostSpace.of(port.geography.seed);
     this.#port = port;
-    this.#owner = owner;
-    this.inflow = new FlowMeter(() => owner.tuning.epochMs);
-    this.outflow = new FlowMeter(() => owner.tuning.epochMs);
+    this.#config = config;
+    this.inflow = new FlowMeter(() => config.tuning.epochMs);
+    this.outflow = new FlowMeter(() => config.tuning.epochMs);
   }
 
   /** It would take its own load along, so another host is judged with that added. */
@@ -79,7 +79,7 @@ export class Placer {
     );
     const live = new Set(this.space.networkMap.hosts.map(({ location }) => location));
     return {
-      penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#owner.tuning.placement),
+      penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#config.tuning.placement),
       also: [this.host, ...neighbours.filter((host) => live.has(host))],
       avoid: (host) => this.#avoids(host),
     };
@@ -87,13 +87,14 @@ export class Placer {
 
   /** Best first, without those that seem to be down. */
   get replicaHosts(): Host[] {
-    const hosts = replicaHosts(this.space, this.host, this.#owner.tuning.replicaPlacement);
+    const hosts = replicaHosts(this.space, this.host, this.#config.tuning.replicaPlacement);
     return hosts.filter((host) => !this.#avoids(host));
   }
 
   /** An object there has not answered, so nothing is put there for a while. */
   markFailed(host: Host): void {
-    for (const [other, time] of this.#failedAt) if (time < this.#port.now() - distrustMs) this.#failedAt.delete(other);
+    for (const [other, time] of this.#failedAt)
+      if (time < this.#port.now() - avoidFailedMs) this.#failedAt.delete(other);
     this.#failedAt.set(host, this.#port.now());
   }
 
@@ -115,7 +116,7 @@ export class Placer {
         if (!reply.ok) return;
         this.space = CostSpace.of(reply.atlas);
         this.#ownLoad = report.load;
-        this.#lot = port.random();
+        this.#moveDraw = port.random();
       }),
     );
   }
@@ -150,7 +151,7 @@ export class Placer {
     const nearer = this.space.roundTripMs(busiest.location, host) < this.space.roundTripMs(busiest.location, this.host);
     // All who run here see the same loads, and would all go at once. So about half of those who should do so go each time.
     const [here, there] = [this.space.loadOf(this.host), this.space.loadOf(host)];
-    if (!nearer && here > there && this.#lot > (here - there) / (4 * here)) return undefined;
+    if (!nearer && here > there && this.#moveDraw > (here - there) / (4 * here)) return undefined;
     const why = nearer
       ? `Most of its traffic came from ${busiest.location}`
       : `${this.host} was carrying more than ${host}`;
@@ -159,9 +160,9 @@ export class Placer {
 
   #avoids(host: Host): boolean {
     if (host === this.host) return false;
-    const { tree } = this.#owner.directory;
+    const { tree } = this.#config.directory;
     return (
-      (this.#failedAt.get(host) ?? 0) > this.#port.now() - distrustMs ||
+      (this.#failedAt.get(host) ?? 0) > this.#port.now() - avoidFailedMs ||
       tree.cells.some((cell) => cell.deposed && cell.host === host)
     );
   }

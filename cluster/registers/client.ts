@@ -13,11 +13,11 @@ import { failureOf, requireAnswer } from "../errors.ts";
 import type { RegisterRole } from "./paxos/peers.ts";
 import { askRegister } from "./requests.ts";
 
-const contestsMax = 32;
+const racesMax = 32;
 const pauseMsMax = 2000;
 
 /** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
-const remembered = new CallerCache<TaggedValue>();
+const lastRead = new CallerCache<TaggedValue>();
 
 /** One register, seen from outside. */
 export class RegisterClient<Value> {
@@ -50,7 +50,7 @@ export class RegisterClient<Value> {
   async #write(change: (value: Value | null) => Value | null, evenIfSame: boolean): Promise<Value | null> {
     const { role, name, key } = this.#address;
     let held = await this.#held();
-    for (let contest = 0; contest < contestsMax; contest++) {
+    for (let race = 0; race < racesMax; race++) {
       const current = held && (held.value as Value);
       const value = change(current);
       if (value === current && !evenIfSame) return value;
@@ -58,9 +58,9 @@ export class RegisterClient<Value> {
       const swap = { key, expected: held?.tag ?? null, next, madeAt: this.#caller.now() };
       ({ held } = await requireAnswer(this.#caller, () => askRegister(this.#caller, role, name, "swap", swap)));
       if (held?.tag === next.tag) return value;
-      if (contest === 0) continue;
+      if (race === 0) continue;
       // Hundreds of cells may be changing the tree at once, and only one wins each round.
-      await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** contest) * this.#caller.random());
+      await this.#caller.sleep(Math.min(pauseMsMax, 25 * 2 ** race) * this.#caller.random());
       held = await this.#held();
     }
     throw failureOf(unreachable);
@@ -68,11 +68,11 @@ export class RegisterClient<Value> {
 
   async #held(): Promise<TaggedValue | null> {
     const { role, name, key } = this.#address;
-    const known = remembered.get(this.#caller, `${name} ${key}`);
+    const known = lastRead.get(this.#caller, `${name} ${key}`);
     const request = { key, known: known?.tag };
     const { held } = await requireAnswer(this.#caller, () => askRegister(this.#caller, role, name, "read", request));
     if (!held || held.tag === known?.tag) return held && known!;
-    remembered.set(this.#caller, `${name} ${key}`, held);
+    lastRead.set(this.#caller, `${name} ${key}`, held);
     return held;
   }
 }

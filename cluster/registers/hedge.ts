@@ -31,14 +31,14 @@ export class Hedge {
   /** The first answer. A slow call is joined by another and not given up, so several may run. */
   ask<Answer extends { ok: true }>(
     caller: Caller,
-    patience: HedgeTiming,
+    timing: HedgeTiming,
     call: (index: number, deadlineMs: number) => Promise<Answer | Refusal>,
   ): Promise<Answer | Refusal> {
     const startedAt = caller.now();
-    const endAt = startedAt + patience.deadlineMs;
+    const endAt = startedAt + timing.deadlineMs;
     // Where everything is slow, more calls would only make it slower.
     const usualMs = startedAt - this.#latency.at < memoryMs ? this.#latency.ms : 0;
-    const hedgeMs = Math.max(patience.hedgeMs, Math.min(1.5 * usualMs, patience.deadlineMs / 3));
+    const hedgeMs = Math.max(timing.hedgeMs, Math.min(1.5 * usualMs, timing.deadlineMs / 3));
     let untried = Array.from({ length: this.#count * this.#laps }, (_, turn) => (this.#preferred + turn) % this.#count);
     const probing = this.#preferred !== 0 && startedAt >= this.#probeAt;
     if (probing) untried.splice(untried.indexOf(0), 1);

@@ -16,34 +16,34 @@ export class BranchSplitter {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #id: number;
-  readonly #signatures: LoadHistory;
-  #judgedAt = Number.NEGATIVE_INFINITY;
+  readonly #history: LoadHistory;
+  #checkedAt = Number.NEGATIVE_INFINITY;
   readonly #splitting = new OneAtATime();
 
   constructor(port: Port, records: Records, holder: DirectoryHolder, id: number) {
     this.#port = port;
     this.#holder = holder;
     this.#id = id;
-    this.#signatures = new LoadHistory(records, () => ({
+    this.#history = new LoadHistory(records, () => ({
       epochMs: holder.tuning.epochMs,
       workPerSecond: groupsPerSecondMax,
     }));
   }
 
   get load(): Load {
-    return this.#signatures.load(this.#port.now());
+    return this.#history.load(this.#port.now());
   }
 
   /** Load comes only with parcels, so this needs no alarm. */
   recordParcel(child: number, parcel: Parcel): void {
     const now = this.#port.now();
     const { placer, directory } = this.#holder;
-    this.#signatures.add(now, child, groupsIn(parcel), 1);
+    this.#history.add(now, child, groupsIn(parcel), 1);
     const host = cellOf(directory.tree, child)?.host;
     if (host) placer.inflow.add(now, host, weights.call + weights.group * groupsIn(parcel));
-    if (this.#splitting.busy || now < this.#judgedAt + this.#holder.tuning.epochMs) return;
-    this.#judgedAt = now;
-    this.#signatures.saveIfWorthwhile(now);
+    if (this.#splitting.busy || now < this.#checkedAt + this.#holder.tuning.epochMs) return;
+    this.#checkedAt = now;
+    this.#history.saveIfWorthwhile(now);
     placer.reportLoad(() => meanLoad(branchLoad(this.load)));
     const children = childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id);
     const why = children.length >= 4 && shouldSplit(branchLoad(this.load));
@@ -53,15 +53,15 @@ export class BranchSplitter {
 
   /** The half that goes to the new cell. Undefined if either half would be too small. */
   #childrenToMove(children: number[]): number[] | undefined {
-    const members = this.#signatures.loadByMember(this.#port.now());
+    const members = this.#history.loadByMember(this.#port.now());
     const idle = new Float64Array(windowEpochs);
     const loadOf = (child: number) => branchLoad(members.get(child) ?? { work: idle, calls: idle });
-    const bySignatures = cluster(children.map(loadOf)).second.map((index) => children[index]!);
+    const byLoad = cluster(children.map(loadOf)).second.map((index) => children[index]!);
     const byHost = halfByHost(childrenOf(this.#holder.directory.tree, this.#id));
     const meanOf = (some: number[]) => some.reduce((sum, child) => sum + meanLoad(loadOf(child)), 0);
     const relieves = Math.abs(meanOf(byHost) / meanOf(children) - 0.5) <= 0.25;
-    const cheaper = this.#costOf(byHost, loadOf) < this.#costOf(bySignatures, loadOf);
-    const moved = relieves && cheaper ? byHost : bySignatures;
+    const cheaper = this.#costOf(byHost, loadOf) < this.#costOf(byLoad, loadOf);
+    const moved = relieves && cheaper ? byHost : byLoad;
     // A cell with one child would merge nothing.
     return moved.length < 2 || children.length - moved.length < 2 ? undefined : moved;
   }
@@ -70,7 +70,7 @@ export class BranchSplitter {
     const time = this.#port.now();
     await editTree(this.#port, this.#holder, (tree) => splitBranch(tree, this.#id, moved, { time, reason }));
     const kept = new Set(childrenOf(this.#holder.directory.tree, this.#id).map(({ id }) => id));
-    this.#signatures.rebuild(this.#port.now(), (child) => kept.has(child));
+    this.#history.rebuild(this.#port.now(), (child) => kept.has(child));
   }
 
   /** Of its children's links, with each half's parent on its best host. */

@@ -18,9 +18,17 @@ import { findQuery } from "../queries/results/results.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
 import { discardAlert, installAlert } from "./installation.ts";
 
-type OnResults = { query: string; when: string; for?: string | undefined; missing?: "keep" | "resolve" | undefined };
-type OnSilence = { stream: string; silent: string };
-export type AlertRequest = (OnResults | OnSilence) & { webhook?: string | undefined; secret?: string | undefined };
+type ResultRuleRequest = {
+  query: string;
+  when: string;
+  for?: string | undefined;
+  missing?: "keep" | "resolve" | undefined;
+};
+type SilenceRuleRequest = { stream: string; silent: string };
+export type AlertRequest = (ResultRuleRequest | SilenceRuleRequest) & {
+  webhook?: string | undefined;
+  secret?: string | undefined;
+};
 
 interface Definition {
   rule: Rule;
@@ -55,11 +63,13 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
 export async function putAlert(
   caller: Caller,
   name: string,
-  order: AlertRequest,
+  request: AlertRequest,
   { region, newSecret }: { region: Region; newSecret: string },
 ): Promise<{ entry: AlertEntry; created: boolean; warnings: string[] }> {
   const { rule, host, warnings } =
-    "query" in order ? await onResults(caller, name, order) : await onSilence(caller, order, region);
+    "query" in request
+      ? await defineResultRule(caller, name, request)
+      : await defineSilenceRule(caller, request, region);
   const register = alertRegister(caller, name);
   const held = await register.read();
   if (held?.deleted) await discardAlert(caller, held);
@@ -68,7 +78,7 @@ export async function putAlert(
   const incarnation = randomId(caller);
   let replaced: AlertEntry | undefined;
   const entry = await register.update((current) => {
-    const given = { rule, webhook: order.webhook ?? null, secret: order.secret ?? current?.secret ?? newSecret };
+    const given = { rule, webhook: request.webhook ?? null, secret: request.secret ?? current?.secret ?? newSecret };
     if (current === null) {
       const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
       return { kind: "alert", ...identity, version: 1, ...given, deleted: false };
@@ -82,8 +92,8 @@ export async function putAlert(
   if (!entry) throw failureOf(gone);
   const created = entry.incarnation === incarnation;
   if (rule.kind === "results" && (created || (replaced && subjectOf(replaced.rule) !== subjectOf(rule)))) {
-    const rivals = () => alertsOn(caller, rule.query.operator);
-    if (!(await staysWithinLimit(caller, limits.alertsPerQueryMax, entry, rivals))) {
+    const listSiblings = () => alertsOn(caller, rule.query.operator);
+    if (!(await staysWithinLimit(caller, limits.alertsPerQueryMax, entry, listSiblings))) {
       await (created ? discardAlert(caller, entry) : restore(caller, entry, replaced!));
       throw tooManyAlerts(rule.query.name);
     }
@@ -117,30 +127,30 @@ export async function deleteAlert(caller: Caller, name: string): Promise<void> {
   await discardAlert(caller, entry);
 }
 
-async function onResults(caller: Caller, alert: string, order: OnResults): Promise<Definition> {
-  const found = await findQuery(caller, order.query);
-  if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(order.query)}.`);
+async function defineResultRule(caller: Caller, alert: string, request: ResultRuleRequest): Promise<Definition> {
+  const found = await findQuery(caller, request.query);
+  if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(request.query)}.`);
   const { name, operator, version, sql, inputs } = found.entry;
   const plan = resultPlanOf(found.entry);
-  requireAffordable(whyConditionRefused(orFailure(compileCondition(order.when, plan)).cost, adminAllowance));
+  requireAffordable(whyConditionRefused(orFailure(compileCondition(request.when, plan)).cost, adminAllowance));
   const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
   if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
   const query = { name, operator, version, sql, inputs };
   const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
   return {
-    rule: { kind: "results", query, when: order.when, for: order.for ?? "0s", missing: order.missing ?? "keep" },
+    rule: { kind: "results", query, when: request.when, for: request.for ?? "0s", missing: request.missing ?? "keep" },
     host: hostIn(operator)!,
     warnings: hasAllKeys(plan) ? [] : [warning],
   };
 }
 
-async function onSilence(caller: Caller, order: OnSilence, region: Region): Promise<Definition> {
-  const { directory, created } = await ensureStream(caller, order.stream, region);
+async function defineSilenceRule(caller: Caller, request: SilenceRuleRequest, region: Region): Promise<Definition> {
+  const { directory, created } = await ensureStream(caller, request.stream, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
   const { host } = await describeRendezvous(caller, directory);
   return {
-    rule: { kind: "silence", stream, silent: order.silent },
+    rule: { kind: "silence", stream, silent: request.silent },
     host,
-    warnings: created ? [creationWarning(order.stream)] : [],
+    warnings: created ? [creationWarning(request.stream)] : [],
   };
 }

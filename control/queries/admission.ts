@@ -46,7 +46,7 @@ function reservedForOthers({ reserved = [] }: Directory, query: Candidate, now: 
   return reserved.filter(({ id, until }) => id !== query.id && until > now);
 }
 
-interface Member {
+interface CountedEntry {
   name: string;
   createdAt: number;
 }
@@ -56,13 +56,18 @@ interface Member {
  * this is false. Of requests at once, the last to store sees all the others, so the limit is never passed; and the
  * youngest give way first, so it is reached.
  */
-export async function staysWithinLimit(caller: Caller, most: number, own: Member, list: () => Promise<Member[]>) {
-  const isOlder = ({ name, createdAt }: Member) =>
+export async function staysWithinLimit(
+  caller: Caller,
+  limit: number,
+  own: CountedEntry,
+  list: () => Promise<CountedEntry[]>,
+) {
+  const isOlder = ({ name, createdAt }: CountedEntry) =>
     createdAt < own.createdAt || (createdAt === own.createdAt && name < own.name);
   for (let count = 0; ; count++) {
     const others = (await list()).filter(({ name }) => name !== own.name);
-    if (others.length < most) return true;
-    if (others.filter(isOlder).length >= most || count === recountsMs.length) return false;
+    if (others.length < limit) return true;
+    if (others.filter(isOlder).length >= limit || count === recountsMs.length) return false;
     await caller.sleep(recountsMs[count]!);
   }
 }

@@ -32,10 +32,10 @@ export interface UnboundSql {
 export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | UnboundSql> {
   orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
-  const firsts = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
-  const held = await fanOut(firsts, ({ name }) => nameRegister(caller, name).read());
+  const distinct = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
+  const held = await fanOut(distinct, ({ name }) => nameRegister(caller, name).read());
   const entries: BoundSql["entries"] = [];
-  for (const [index, { name, ...place }] of firsts.entries()) {
+  for (const [index, { name, ...place }] of distinct.entries()) {
     const entry = held[index];
     if (entry?.kind === "query" && !entry.deleted) entries.push({ entry, ...place });
     else if (mentions.length === 1)
@@ -63,7 +63,7 @@ export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | U
 /** Refuses a query that would read itself, or stand on too many others, or be one reader too many. */
 export function requireValidInputs(dependents: Dependents, name: string, { entries }: BoundSql): void {
   for (const input of entries) {
-    requireLevel(dependents, name, input);
+    requireValidDepth(dependents, name, input);
     const others = dependents.readersOf(input.entry.name).filter((reader) => reader.name !== name);
     if (others.length >= limits.readersMax) throw tooManyReaders(input.entry.name);
   }
@@ -77,7 +77,7 @@ export async function confirmValidInputs(caller: Caller, entry: QueryEntry, boun
   for (const input of bound.entries) {
     const readers = async () => {
       const dependents = await Dependents.read(caller);
-      requireLevel(dependents, entry.name, input);
+      requireValidDepth(dependents, entry.name, input);
       return dependents.readersOf(input.entry.name);
     };
     if (!(await staysWithinLimit(caller, limits.readersMax, entry, readers))) throw tooManyReaders(input.entry.name);
@@ -85,7 +85,7 @@ export async function confirmValidInputs(caller: Caller, entry: QueryEntry, boun
 }
 
 /** Refuses a query that would read itself through this input, or stand on too many others. */
-function requireLevel(dependents: Dependents, name: string, { entry, ...place }: BoundSql["entries"][0]): void {
+function requireValidDepth(dependents: Dependents, name: string, { entry, ...place }: BoundSql["entries"][0]): void {
   const cycle = dependents.cycleThrough(name, [entry.name]);
   if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
   if (dependents.isTooDeep(name, [entry.name])) {

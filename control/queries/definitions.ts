@@ -35,10 +35,10 @@ export interface QueryRequest {
 /** Refuses SQL for which its stream has no room, before anything is stored. */
 export async function prepareStreamQuery(
   caller: Caller,
-  order: QueryRequest,
+  request: QueryRequest,
   plan: AggregatePlan,
 ): Promise<PreparedQuery> {
-  const { name, sql, region, incarnation, before } = order;
+  const { name, sql, region, incarnation, before } = request;
   const { incarnation: id = incarnation, version = 0, createdAt = caller.now(), operator = null } = before ?? {};
   const query = { id, name, version: version + 1, sql, createdAt, operator };
   // SQL that even an empty stream would refuse must not create one.

@@ -24,7 +24,7 @@ export async function planDerivedQuery(
 ): Promise<PhysicalPlan> {
   const { plan, entries } = bound;
   const joins = plan.branches.some(({ terms }) => terms.length > 1);
-  const [space, seats, pinned, inputs] = await Promise.all([
+  const [space, locations, pinned, inputs] = await Promise.all([
     fetchCostSpace(caller, nearestHost(caller, consumer)),
     joins ? listOperatorLocations(caller) : [],
     operator === undefined ? undefined : hostOf(caller, operator),
@@ -33,7 +33,7 @@ export async function planDerivedQuery(
       return [entry.name, { id: entry.incarnation, host, sample }] as const;
     }),
   ]);
-  const running = seats.flatMap(({ signature, operator: name, reads }) =>
+  const running = locations.flatMap(({ signature, operator: name, reads }) =>
     signature === undefined || reads ? [] : [{ signature, operator: name, host: hostIn(name)! }],
   );
   const joinIds = new Set(running.map((join) => incarnationOf(join.operator)));
@@ -54,12 +54,12 @@ export async function planDerivedQuery(
 async function planOnLiveHosts(caller: Caller, problem: PlanningProblem): Promise<PhysicalPlan> {
   const [asked, down] = [new Set<Host>(), new Set<Host>()];
   for (;;) {
-    const blueprint = planQuery({ ...problem, policy: { ...problem.policy, avoid: (host) => down.has(host) } });
-    const hosts = [...new Set([blueprint.host, ...joinHosts(blueprint.stages)])].filter((host) => !asked.has(host));
-    const silent = await unreachableHosts(caller, hosts);
-    if (silent.length === 0) return blueprint;
+    const candidate = planQuery({ ...problem, policy: { ...problem.policy, avoid: (host) => down.has(host) } });
+    const hosts = [...new Set([candidate.host, ...joinHosts(candidate.stages)])].filter((host) => !asked.has(host));
+    const unreachable = await unreachableHosts(caller, hosts);
+    if (unreachable.length === 0) return candidate;
     for (const host of hosts) asked.add(host);
-    for (const host of silent) down.add(host);
+    for (const host of unreachable) down.add(host);
   }
 }
 

@@ -66,7 +66,7 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
   const gateways = await (entry.stream ? installInStream : installInOperator)(caller, entry);
   if (entry.version > 1) {
     await recheckGateways(caller, gateways, entry.incarnation);
-    await dismissUnnamed(caller, entry);
+    await eraseOutdatedAdHocReaders(caller, entry);
   }
   for (const former of entry.former) await removeFrom(caller, former, entry);
 }
@@ -77,7 +77,7 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
   const stream = entry.stream!.incarnation;
   const before = await readDirectory(caller, stream);
   const configured = before && (await configureOperator(caller, before, entry));
-  const used = highestOf(configured?.highest, await revisionsElsewhere(caller, entry));
+  const used = highestOf(configured?.highest, await revisionsInFormerStream(caller, entry));
   const query = { id, name, version, sql, createdAt, operator, ...(used && { revisionsUsed: used }) };
   const directory = await changeDirectory(caller, stream, (current) => admitQuery(current, query, caller.now())).catch(
     async (error) => {
@@ -99,7 +99,7 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
 
 async function installInOperator(caller: Caller, entry: QueryEntry): Promise<string[]> {
   const { name: query, version, sql, inputs, blueprint, operator } = entry;
-  const used = await revisionsElsewhere(caller, entry);
+  const used = await revisionsInFormerStream(caller, entry);
   const work = { query, version, sql, inputs, stages: blueprint!.stages, ...(used && { revisionsUsed: used }) };
   const configured = await callOperator(caller, operator, "configure", { kind: "derive", ...work });
   await walkOperators(caller, [operator], "connect");
@@ -107,7 +107,7 @@ async function installInOperator(caller: Caller, entry: QueryEntry): Promise<str
 }
 
 /** So that a query which leaves a stream gives no two results the same start and revision. */
-async function revisionsElsewhere(caller: Caller, entry: QueryEntry): Promise<RevisionBound | undefined> {
+async function revisionsInFormerStream(caller: Caller, entry: QueryEntry): Promise<RevisionBound | undefined> {
   const former = entry.former.at(-1);
   const directory = former === undefined ? null : await readDirectory(caller, former);
   if (!directory) return undefined;
@@ -126,7 +126,7 @@ function highestOf(...given: (RevisionBound | undefined)[]): RevisionBound | und
 
 async function uninstall(caller: Caller, entry: QueryEntry): Promise<void> {
   for (const incarnation of streamsReadBy(entry)) await removeFrom(caller, incarnation, entry);
-  await dismissUnnamed(caller, entry);
+  await eraseOutdatedAdHocReaders(caller, entry);
   await callOperator(caller, entry.operator, "erase", {});
   // The placeholder that it displaced may still have queries, and gets its name back.
   await nameRegister(caller, entry.name).update((held) => (isSameQuery(held, entry) ? (held.displaced ?? null) : held));
@@ -145,7 +145,7 @@ async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry
 }
 
 /** Ends the subscriptions to SQL that reads an earlier version of the query. They cannot stand in the way of a change. */
-async function dismissUnnamed(caller: Caller, { incarnation, version, deleted }: QueryEntry): Promise<void> {
+async function eraseOutdatedAdHocReaders(caller: Caller, { incarnation, version, deleted }: QueryEntry): Promise<void> {
   const outdated = (await listOperatorLocations(caller)).filter(
     ({ reads }) => reads && Object.hasOwn(reads, incarnation) && (deleted || reads[incarnation]! < version),
   );

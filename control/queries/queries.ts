@@ -94,13 +94,13 @@ export async function putQuery(caller: Caller, name: string, sql: string, region
   if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
   const plan = aggregatePlanOf(sql, name, bound);
   // Unless it is a stream that is in use, what the SQL names may become a query at any moment.
-  const isOvertaken = async () => !bound.stream && (await isQuery(caller, plan.from));
+  const sourceBecameQuery = async () => !bound.stream && (await isQuery(caller, plan.from));
   const saved = await saveQuery(caller, asked, plan, undefined).catch(async (error) => {
-    if (error instanceof Failure && (await isOvertaken())) return null;
+    if (error instanceof Failure && (await sourceBecameQuery())) return null;
     throw error;
   });
   if (!saved) return again();
-  return (await isOvertaken()) ? { ...saved, ...(await inspectQuery(caller, name)) } : saved;
+  return (await sourceBecameQuery()) ? { ...saved, ...(await inspectQuery(caller, name)) } : saved;
 }
 
 export async function deleteQuery(caller: Caller, name: string): Promise<void> {

@@ -42,7 +42,7 @@ export async function saveQuery(
 ): Promise<SavedQuery | null> {
   const { name, incarnation } = asked;
   requireAffordable(whyRefused(plan.cost, adminAllowance));
-  const held = await holderOf(caller, name);
+  const held = await currentEntryOf(caller, name);
   if (held?.kind === "stream" && !held.placeholder) throw nameTaken(name, "stream");
   const before = held?.kind === "query" ? held : undefined;
   const displaced = held?.kind === "stream" ? held : undefined;
@@ -55,21 +55,22 @@ export async function saveQuery(
     if (displaced) requireReadable(dependents, displaced, shapeOf(plan), inputs);
   }
   await requireReachable(caller, [before?.operator, ...inputs.map(({ operator }) => operator)]);
-  const order = { ...asked, before };
+  const request = { ...asked, before };
   const { definition, host, warnings } =
     plan.kind === "aggregate"
-      ? await prepareStreamQuery(caller, order, plan)
-      : await prepareDerivedQuery(caller, order, bound!);
+      ? await prepareStreamQuery(caller, request, plan)
+      : await prepareDerivedQuery(caller, request, bound!);
 
   // The same SQL again starts a query that was stopped, as a new version.
   const restarts =
     before && isSameDefinition(before, definition, plan) && (await whyQueryStopped(caller, before)) !== undefined;
 
   const entry = await nameRegister(caller, name).update((current) => {
-    const yields = current?.kind === "stream" && current.placeholder && current.incarnation === displaced?.incarnation;
-    if (current === null || yields) {
+    const displaces =
+      current?.kind === "stream" && current.placeholder && current.incarnation === displaced?.incarnation;
+    if (current === null || displaces) {
       const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
-      const taken = yields && { displaced: current };
+      const taken = displaces && { displaced: current };
       return { kind: "query", ...identity, version: 1, ...definition, former: [], ...taken, deleted: false };
     }
     if (current.kind === "stream" || current.incarnation !== before?.incarnation) return current;
@@ -95,10 +96,10 @@ export async function saveQuery(
 }
 
 /** What a name stands for, once any deletion that was interrupted is finished. */
-async function holderOf(caller: Caller, name: string): Promise<CatalogEntry | null> {
+async function currentEntryOf(caller: Caller, name: string): Promise<CatalogEntry | null> {
   const held = await nameRegister(caller, name).read();
   if (held?.kind === "stream") return (await findStream(caller, name)) && held;
   if (!held?.deleted) return held;
   await reconcileQuery(caller, held);
-  return holderOf(caller, name);
+  return currentEntryOf(caller, name);
 }

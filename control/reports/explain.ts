@@ -43,20 +43,20 @@ export async function explainQuery(caller: Caller, { entry, directory }: FoundQu
     moves: status?.moves.map(({ time, ...move }) => ({ time: formatTime(time), ...move })) ?? [],
   };
   const { inputs, ...rest } = directory
-    ? overStream(caller, entry, directory, placement)
-    : await overQueries(caller, entry, status);
+    ? explainStreamQuery(caller, entry, directory, placement)
+    : await explainDerivedQuery(caller, entry, status);
   return { query: entry.name, version: entry.version, ...rest, placement: { ...placement, inputs } };
 }
 
-type Part = Omit<Explanation, "query" | "version" | "placement"> & { inputs: Step[] };
+type PlanExplanation = Omit<Explanation, "query" | "version" | "placement"> & { inputs: Step[] };
 
 /** There is one plan, and its cost is that of the links which the operator has measured. */
-function overStream(
+function explainStreamQuery(
   caller: Caller,
   entry: QueryEntry,
   directory: Directory,
   { region, rates }: Pick<Explanation["placement"], "region" | "rates">,
-): Part {
+): PlanExplanation {
   const space = CostSpace.of(caller.geography.seed);
   const { folds } = querySetOf(directory);
   const fold = [...folds.values()].find(({ queries }) => queries.some(({ id }) => id === entry.incarnation));
@@ -75,7 +75,11 @@ function overStream(
   };
 }
 
-async function overQueries(caller: Caller, entry: QueryEntry, status: OperatorStatus | null): Promise<Part> {
+async function explainDerivedQuery(
+  caller: Caller,
+  entry: QueryEntry,
+  status: OperatorStatus | null,
+): Promise<PlanExplanation> {
   const { description, cost, measured, considered, losers, stages } = entry.blueprint!;
   const shared: Explanation["shared"] = [];
   const stepsOf = (sides: readonly Stage[], reader: OperatorStatus | null): Promise<Step[]> =>

@@ -28,13 +28,13 @@ export interface Health {
 
 /** Only looks: it flushes no leaf and wakes no replica. It fails only if the catalog is out of reach. */
 export async function readHealth(caller: Caller): Promise<Health> {
-  const hurried = withTimeBudget(caller, limits.metricsMsMax);
-  const [entries, alertEntries] = await Promise.all([catalogEntries(hurried), listAlerts(hurried)]);
+  const budgeted = withTimeBudget(caller, limits.metricsMsMax);
+  const [entries, alertEntries] = await Promise.all([catalogEntries(budgeted), listAlerts(budgeted)]);
   const streamEntries = entries.filter((entry) => entry.kind === "stream");
   const [streams, alerts] = await Promise.all([
-    fanOut(streamEntries.slice(0, limits.metricsStreamsMax), (entry) => streamHealth(hurried, entry)),
+    fanOut(streamEntries.slice(0, limits.metricsStreamsMax), (entry) => streamHealth(budgeted, entry)),
     fanOut(alertEntries.slice(0, limits.metricsAlertsMax), async ({ name, operator }) => {
-      const reply = await askOperator(hurried, operator, "alertStatus", {});
+      const reply = await askOperator(budgeted, operator, "alertStatus", {});
       return { name, status: reply.ok ? reply : null };
     }),
   ]);

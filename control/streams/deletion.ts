@@ -15,9 +15,11 @@ import { discardQuery } from "../queries/installation.ts";
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
   const entry = await nameRegister(caller, name).read();
   if (entry?.kind !== "stream") throw notFound("stream", name);
-  const going = queriesOver(await Dependents.read(caller), entry.incarnation);
-  const names = new Set(going.map((query) => query.name));
-  const mixed = going.filter(({ inputs }) => inputs.some((input) => !names.has(input.name))).map((query) => query.name);
+  const queries = queriesOver(await Dependents.read(caller), entry.incarnation);
+  const names = new Set(queries.map((query) => query.name));
+  const mixed = queries
+    .filter(({ inputs }) => inputs.some((input) => !names.has(input.name)))
+    .map((query) => query.name);
   if (mixed.length > 0 && (await readDirectory(caller, entry.incarnation)))
     throw inUse(`Stream ${name} is read together with another by ${formatNames(mixed)}. Delete or change those first.`);
   await eraseStream(caller, entry);
@@ -32,15 +34,15 @@ export async function eraseStream(caller: Caller, { name, incarnation }: StreamE
   await eraseObjects(caller, incarnation);
   // Readers go before what they read, by which an interrupted deletion finds them.
   const dependents = await Dependents.read(caller);
-  const going = queriesOver(dependents, incarnation);
-  const subjects = new Set([incarnation, ...going.map(({ operator }) => operator)]);
+  const queries = queriesOver(dependents, incarnation);
+  const subjects = new Set([incarnation, ...queries.map(({ operator }) => operator)]);
   await fanOut(
     dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
     (alert) => discardAlert(caller, alert),
   );
-  for (const query of going.filter(({ stream }) => !stream)) await discardQuery(caller, query);
+  for (const query of queries.filter(({ stream }) => !stream)) await discardQuery(caller, query);
   await fanOut(
-    going.filter(({ stream }) => stream),
+    queries.filter(({ stream }) => stream),
     (query) => discardQuery(caller, query),
   );
   await directoryRegister(caller, incarnation).update(() => null);

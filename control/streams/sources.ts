@@ -23,7 +23,7 @@ export interface SourceQuery {
 
 /** In the order of their ids. A source that has sent from several regions is one. */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
-  return steadily(caller, directory, (current) => pageOfSources(caller, current, query));
+  return withStableOwners(caller, directory, (current) => pageOfSources(caller, current, query));
 }
 
 async function pageOfSources(
@@ -41,8 +41,8 @@ async function pageOfSources(
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
     // Past the first leaf to have stopped, sources may be missing.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
-    const sure = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
-    const found = joinById(sure);
+    const complete = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
+    const found = mergeById(complete);
     const kept = found.filter(wanted);
     sources.push(...kept);
     if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id };
@@ -55,10 +55,10 @@ async function pageOfSources(
 }
 
 export async function findSource(caller: Caller, directory: Directory, id: string): Promise<SourceRecord> {
-  const pages = await steadily(caller, directory, (current) =>
+  const pages = await withStableOwners(caller, directory, (current) =>
     askOwners(caller, current, id, "sources", { directoryVersion: current.version, from: id, limit: 1 }),
   );
-  const [source] = joinById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
+  const [source] = mergeById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
   if (source) return source;
   throw new Failure(
     404,
@@ -70,13 +70,13 @@ export async function findSource(caller: Caller, directory: Directory, id: strin
 /** Its readings still count, and are still known if they are sent again. */
 export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
   await findSource(caller, directory, id);
-  await steadily(caller, directory, (current) =>
+  await withStableOwners(caller, directory, (current) =>
     askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id }),
   );
 }
 
 /** Does `work` again if slots changed hands meanwhile, since it may then have asked the wrong leaves. */
-async function steadily<Output>(
+async function withStableOwners<Output>(
   caller: Caller,
   first: Directory,
   work: (directory: Directory) => Promise<Output>,
@@ -103,7 +103,7 @@ function askOwners<Method extends MethodOf<"cell">>(
   return askLeaves(caller, directory, method, request, ({ id }) => owners.includes(id));
 }
 
-function joinById(records: SourceRecord[]): SourceRecord[] {
+function mergeById(records: SourceRecord[]): SourceRecord[] {
   const byId = new Map<string, SourceRecord>();
   for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));
   return [...byId.keys()].sort().map((id) => byId.get(id)!);

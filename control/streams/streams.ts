@@ -184,16 +184,16 @@ export async function streamOf(
         warnings: entry?.kind === "stream" && entry.placeholder ? [placeholderWarning(from)] : [],
       };
     const directory = await createStream(caller, newDirectory(caller, from, {}, region), { placeholder: true });
-    if (directory) return { directory, warnings: [`${creationWarning(from)} ${givesWay}`] };
+    if (directory) return { directory, warnings: [`${creationWarning(from)} ${placeholderNote}`] };
   }
 }
 
-const givesWay = "Until it is used, a query may take its name, and is then read in its place.";
+const placeholderNote = "Until it is used, a query may take its name, and is then read in its place.";
 
 export function creationWarning(stream: string): string {
   return `Stream ${stream} did not exist, and has been created with the default settings.`;
 }
 
 export function placeholderWarning(stream: string): string {
-  return `Nothing has been sent to stream ${stream}, which exists only because SQL named it. ${givesWay}`;
+  return `Nothing has been sent to stream ${stream}, which exists only because SQL named it. ${placeholderNote}`;
 }

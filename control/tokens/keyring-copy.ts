@@ -57,23 +57,23 @@ export class KeyringCopy {
   }
 
   /** Throws unless the token is in force. Its signature must be good, since it can cause a call. */
-  async check(caller: Caller, pass: Credential): Promise<void> {
-    if (hasExpired(pass.expiresAt, caller.now())) throw expiredToken();
+  async check(caller: Caller, credential: Credential): Promise<void> {
+    if (hasExpired(credential.expiresAt, caller.now())) throw expiredToken();
     await this.current(caller);
-    if (this.#predates(pass) && !(await this.read(caller))) throw failureOf(unreachable);
-    if (this.#predates(pass) || this.isRevoked(pass)) throw revokedToken();
+    if (this.#predates(credential) && !(await this.read(caller))) throw failureOf(unreachable);
+    if (this.#predates(credential) || this.isRevoked(credential)) throw revokedToken();
   }
 
   /** As far as the copy knows. */
-  isRevoked(pass: Credential): boolean {
-    if ("shard" in pass) return hasEnded(this.statusOf(pass.shard), pass.serial);
-    return !this.#predates(pass) && !keyringLists(this.keyring, pass.id);
+  isRevoked(credential: Credential): boolean {
+    if ("shard" in credential) return hasEnded(this.statusOf(credential.shard), credential.serial);
+    return !this.#predates(credential) && !keyringLists(this.keyring, credential.id);
   }
 
   /** `isRevoked` would know of a revocation that was made before this time. */
-  checkedAt(pass: Credential): number {
-    if (this.#predates(pass)) return Number.NEGATIVE_INFINITY;
-    return this.#readAt.get(decidingKey(pass)) ?? Number.NEGATIVE_INFINITY;
+  checkedAt(credential: Credential): number {
+    if (this.#predates(credential)) return Number.NEGATIVE_INFINITY;
+    return this.#readAt.get(decidingKey(credential)) ?? Number.NEGATIVE_INFINITY;
   }
 
   statusOf(shard: number): ShardStatus | undefined {
@@ -109,9 +109,9 @@ export class KeyringCopy {
   }
 
   /** Whether the token is unsharded, and newer than the copy's keyring. */
-  #predates(pass: Credential): boolean {
-    return "keyringVersion" in pass && (this.keyring?.version ?? 0) < pass.keyringVersion;
+  #predates(credential: Credential): boolean {
+    return "keyringVersion" in credential && (this.keyring?.version ?? 0) < credential.keyringVersion;
   }
 }
 
-const decidingKey = (pass: Credential) => ("shard" in pass ? statusKeyOf(pass.shard) : keyringKey);
+const decidingKey = (credential: Credential) => ("shard" in credential ? statusKeyOf(credential.shard) : keyringKey);

@@ -47,15 +47,15 @@ export function restrictionOf(pass: ResultReader["pass"], { version }: QueryEntr
 export function fenceForRequest(query: QueryEntry, { pass, where }: ResultReader): (json: string) => string | null {
   if (!pass && where === undefined) return (json) => json;
   const allowance = pass ? tokenAllowance : adminAllowance;
-  const screen = resultFenceOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
-  requireAffordable(screen.cost && whyConditionRefused(screen.cost, allowance));
+  const fence = resultFenceOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
+  requireAffordable(fence.cost && whyConditionRefused(fence.cost, allowance));
   let stepsLeft = allowance.resultStepsMax;
   return (json) => {
     const stored = { json };
-    const { rows, steps } = screen.measure(stored);
+    const { rows, steps } = fence.measure(stored);
     stepsLeft += rows * limits.freeRowSteps - steps;
     if (stepsLeft < 0) throw tooExpensive(whyStopped.request);
-    return screen.apply(stored);
+    return fence.apply(stored);
   };
 }
 

@@ -39,7 +39,7 @@ const streamsAndQueries: TargetList<CatalogEntry> = {
 };
 
 /** Joins, and queries that have no name, are listed nowhere else. */
-const seats: TargetList<OperatorLocation> = {
+const operatorLocations: TargetList<OperatorLocation> = {
   volume: locationsName,
   keyOf: ({ operator }) => incarnationOf(operator),
   objectsOf: ({ operator, heir }) => (heir ? [operator, heir] : [operator]).map((name) => ["operator", name]),
@@ -47,4 +47,4 @@ const seats: TargetList<OperatorLocation> = {
 
 /** Nothing but its alarm ever wakes a silence alert. */
 export const alertLists: TargetList[] = [alertsOf("silence")];
-export const otherLists: TargetList[] = [streamsAndQueries, seats, alertsOf("results")];
+export const otherLists: TargetList[] = [streamsAndQueries, operatorLocations, alertsOf("results")];

@@ -10,7 +10,7 @@ type Method = MethodOf<"catalog">;
 type PeerReply<Name extends Method> = AnswerOf<"catalog", Name> | Refusal;
 
 /** Shorter than a client's, so that a copy gets round a silent peer before its client gives up on it. */
-const patience = { hedgeMs: 400, deadlineMs: 9000 };
+const timing = { hedgeMs: 400, deadlineMs: 9000 };
 /** Calls that nobody waits for must not take all of an object's connections when their host is cut. */
 const sparesMax = 3;
 
@@ -35,23 +35,23 @@ export class Peers {
 
   /** The answer of one of them, which with this copy's own makes a majority. */
   either<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<PeerReply<Name>> {
-    return this.#hedge.ask(this.#port, patience, (peer, deadlineMs) => this.#call(peer, method, request, deadlineMs));
+    return this.#hedge.ask(this.#port, timing, (peer, deadlineMs) => this.#call(peer, method, request, deadlineMs));
   }
 
   both<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<PeerReply<Name>[]> {
-    return Promise.all([0, 1].map((peer) => this.#call(peer, method, request, patience.deadlineMs)));
+    return Promise.all([0, 1].map((peer) => this.#call(peer, method, request, timing.deadlineMs)));
   }
 
   /** As `either`. The other is told too, so that little needs repair on the day that it is needed. */
   async accept(request: { key: string } & Proposal): Promise<PeerReply<"accept">> {
     const asked = new Set<number>();
-    const reply = await this.#hedge.ask(this.#port, patience, (peer, deadlineMs) => {
+    const reply = await this.#hedge.ask(this.#port, timing, (peer, deadlineMs) => {
       asked.add(peer);
       return this.#call(peer, "accept", request, deadlineMs);
     });
     if (reply.ok && reply.promised === request.ballot && asked.size === 1 && this.#spares < sparesMax) {
       this.#spares++;
-      const spare = this.#call(asked.has(0) ? 1 : 0, "accept", request, patience.deadlineMs);
+      const spare = this.#call(asked.has(0) ? 1 : 0, "accept", request, timing.deadlineMs);
       this.#port.background(spare.then(() => this.#spares--));
     }
     return reply;

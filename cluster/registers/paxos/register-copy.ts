@@ -52,13 +52,13 @@ export class RegisterCopy {
   async read({ key, known, also }: Request<"read">): Promise<ReplyOf<RegisterRole, "read">> {
     const peer = await this.peers.either("peek", { key, ...(also && { also: also.map((other) => other.key) }) });
     if (!peer.ok) return peer;
-    if (!also) return this.#readBeside(peer, { key, known });
+    if (!also) return this.#readGiven(peer, { key, known });
     const [first, ...rest] = await Promise.all([
-      this.#readBeside(peer, { key, known }),
+      this.#readGiven(peer, { key, known }),
       ...also.map((other, index) => {
         // A copy that runs the previous release tells of one key at a time.
-        const standing = peer.others?.[index];
-        return standing ? this.#readBeside(standing, other) : this.read(other);
+        const peerState = peer.others?.[index];
+        return peerState ? this.#readGiven(peerState, other) : this.read(other);
       }),
     ]);
     const others: (TaggedValue | null)[] = [];
@@ -76,7 +76,7 @@ export class RegisterCopy {
       return matches ? next : held;
     };
     const answer: RoundRequest["answer"] = ({ after, last }) =>
-      sparing(after?.tag === next.tag ? next : last, next.tag);
+      withoutKnownValue(after?.tag === next.tag ? next : last, next.tag);
     return this.serve({ method: "swap", request, key, change, answer });
   }
 
@@ -105,12 +105,12 @@ export class RegisterCopy {
   }
 
   /** Reads a key, given what another copy has just said of it. */
-  #readBeside(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
+  #readGiven(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
     if (agree(this.acceptor.state(key), peer)) {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
       return { ok: true, held: this.acceptor.accepted(key).held };
     }
-    const answer: RoundRequest["answer"] = ({ last }) => sparing(last, known);
+    const answer: RoundRequest["answer"] = ({ last }) => withoutKnownValue(last, known);
     return this.serve({ method: "read", request: { key, known }, key, change: (held) => held, answer });
   }
 
@@ -129,6 +129,6 @@ export class RegisterCopy {
 }
 
 /** Leaves out a value that the caller has. */
-function sparing(held: TaggedValue | null, known: string | undefined): TaggedValue | null {
+function withoutKnownValue(held: TaggedValue | null, known: string | undefined): TaggedValue | null {
   return held && held.tag === known ? { tag: known, value: null } : held;
 }

@@ -77,9 +77,9 @@ export async function latestOf(caller: Caller, { entry, directory }: FoundQuery,
 
 export async function latestResult(caller: Caller, name: string, closedOnly: boolean, reader: ResultReader = {}) {
   const found = await requireQuery(caller, name);
-  const screen = fenceForRequest(found.entry, reader);
+  const fence = fenceForRequest(found.entry, reader);
   const { json } = await latestOf(caller, found, closedOnly);
-  return json && screen(json);
+  return json && fence(json);
 }
 
 export async function resultHistory(
@@ -89,10 +89,10 @@ export async function resultHistory(
   reader: ResultReader = {},
 ) {
   const entry = await requireQueryEntry(caller, name);
-  const screen = fenceForRequest(entry, reader);
+  const fence = fenceForRequest(entry, reader);
   const range = { ...historyRangeOf(entry, span, reader), after, limit };
   const page = await callOperator(caller, entry.operator, "history", range);
-  return { results: page?.results.flatMap((json) => screen(json) ?? []) ?? [], next: page?.next ?? null };
+  return { results: page?.results.flatMap((json) => fence(json) ?? []) ?? [], next: page?.next ?? null };
 }
 
 /** What to ask of a query's history. That is kept by start, so a span of ends is moved back by the window's length. */

@@ -33,7 +33,7 @@ export async function resultTable(
 }
 
 async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reader: ResultReader): Promise<string[]> {
-  const screen = fenceForRequest(entry, reader);
+  const fence = fenceForRequest(entry, reader);
   const history: string[] = [];
   const range: HistoryRange = { ...historyRangeOf(entry, span, reader), limit: limits.resultsPerPageMax, after: null };
   let characters = 0;
@@ -43,8 +43,8 @@ async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reade
     for (const json of page?.results ?? []) {
       characters += json.length;
       if (characters > limits.tableCharactersMax) throw tooLarge();
-      const screened = screen(json);
-      if (screened !== null) history.push(screened);
+      const visible = fence(json);
+      if (visible !== null) history.push(visible);
     }
     range.after = page?.next ?? null;
   } while (range.after !== null);
