@@ -1,11 +1,10 @@
+import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Batch } from "../../../core/batch/batch.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
-import { decode, read, readings } from "./support.ts";
-
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
+import { decode, read } from "./support.ts";
 
 function expectClear({ code, message }) {
   expect(code).toMatch(/^[a-z_]+$/);
@@ -95,10 +94,15 @@ test.for(
     "unmarked big-endian UTF-16": Buffer.from(`${object}\n${object}`, "utf16le").swap16(),
     "Windows-1252": Buffer.from(table, "latin1"),
   }),
-)("damaged %s gives readings or a clear refusal", ([, sample]) => {
+)("damaged %s gives readings or a clear refusal", ([name, sample]) => {
+  const encoding = { "unmarked big-endian UTF-16": "utf-16be", "Windows-1252": "windows-1252" }[name];
   const outcomes = new Set();
   fc.assert(
-    fc.property(damaged(sample), settings, (body, options) => void outcomes.add(expectSound(body, options))),
+    fc.property(
+      damaged(sample),
+      settings,
+      (body, options) => void outcomes.add(expectSound(body, { ...options, encoding })),
+    ),
     { seed: 1, numRuns: 2000 },
   );
   expect([...outcomes].sort()).toEqual(["read", "refused", "rejected"]);
@@ -131,7 +135,7 @@ test("any spelling is a time in range, or is rejected as one", () => {
   );
 });
 
-test("any bytes in a text are read as UTF-8 if they can be, and else as Windows-1252", () => {
+test("any bytes in a text are read as UTF-8 if they can be, and else rejected", () => {
   const bytes = fc.oneof(
     fc.uint8Array({ min: 0xa0, maxLength: 6 }),
     fc.string({ unit: "grapheme" }).map((text) => Buffer.from(text.replace(/["\\]/g, ""))),
@@ -139,17 +143,15 @@ test("any bytes in a text are read as UTF-8 if they can be, and else as Windows-
   fc.assert(
     fc.property(bytes, (inner) => {
       const cell = Buffer.concat([Buffer.from("x"), inner, Buffer.from("x")]);
-      let text = cell.toString("latin1");
-      try {
-        text = strictUtf8.decode(cell);
-      } catch {
-        // From 0xa0 up, Windows-1252 is Latin-1.
-      }
+      const outcome = isUtf8(cell)
+        ? { readings: [{ v: `${cell}` }], codes: [] }
+        : { readings: [], codes: ["bad_encoding"] };
       for (const [before, after] of [
         ['{"v":"', '"}'],
         ['time,v\n1,"', '"'],
+        ['m v="', '"'],
       ]) {
-        expect(readings(Buffer.concat([Buffer.from(before), cell, Buffer.from(after)]))[0].v).toBe(text);
+        expect(read(Buffer.concat([Buffer.from(before), cell, Buffer.from(after)]))).toMatchObject(outcome);
       }
     }),
     { seed: 4, numRuns: 1000 },

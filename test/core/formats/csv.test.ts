@@ -22,8 +22,6 @@ test.each(
     "a byte order mark": `\ufeff${table}`,
     "UTF-16": utf16(`\ufeff${table}`),
     "big-endian UTF-16": utf16(`\ufeff${table}`).swap16(),
-    "unmarked UTF-16": utf16(table),
-    "Windows-1252": Buffer.from(table.replace("€", "\x80"), "latin1"),
     "blank rows": `\n\n${table.replaceAll("\n", "\n,,,\n \n")}`,
     "spaces around cells": table.replaceAll(",", " , "),
     "quotes around cells": table.replace(/[^,\n]+/g, '"$&"'),
@@ -39,6 +37,13 @@ test.each(
   }),
 )("reads a table with %s", (_, body) => {
   expect(readings(body)).toEqual(expected);
+});
+
+test.each([
+  ["utf-16le", utf16(table)],
+  ["windows-1252", Buffer.from(table.replace("€", "\x80"), "latin1")],
+])("reads a table in %s, given that encoding", (encoding, body) => {
+  expect(readings(body, { encoding })).toEqual(expected);
 });
 
 test("any texts and numbers come back from RFC 4180", () => {

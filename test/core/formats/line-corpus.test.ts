@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { decode, nowMs, read } from "./support.ts";
@@ -46,7 +47,7 @@ describe.skipIf(!existsSync(corpus))("InfluxData's corpus (skipped unless ../sha
   });
 
   test.each(named(cases.filter(({ points }) => !points)))("refuses %j", (_, { body, precision }) => {
-    expect(read(body, { precision, format: "line" }).codes).toContain("bad_line");
+    expect(read(body, { precision, format: "line" }).codes).toContain(isUtf8(body) ? "bad_line" : "bad_encoding");
     // Where any format is welcome, "cpu,host," is a CSV header with no rows under it.
     const unlabelled = decode(body, { precision });
     expect(!unlabelled.ok || unlabelled.rejected > 0).toBe(body.toString() !== "cpu,host,");

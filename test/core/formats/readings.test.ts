@@ -75,5 +75,5 @@ test("names that are special to JavaScript or HTML are ordinary text", () => {
 
 test("one text in Windows-1252 does not garble the UTF-8 beside it", () => {
   const body = Buffer.concat([Buffer.from('{"u":"°C"}\n', "latin1"), Buffer.from('{"u":"°C"}')]);
-  expect(readings(body).map(({ u }) => u)).toEqual(["°C", "°C"]);
+  expect(read(body)).toMatchObject({ readings: [{ u: "°C" }], problems: [{ line: 1, code: "bad_encoding" }] });
 });

@@ -18,8 +18,6 @@ const savings = {
   "a byte order mark": (text) => `\ufeff${text}`,
   "UTF-16": (text) => utf16(`\ufeff${text}`),
   "big-endian UTF-16": (text) => utf16(`\ufeff${text}`).swap16(),
-  "unmarked UTF-16": utf16,
-  "Windows-1252": (text) => Buffer.from(text.replace("–", "\x96").replace("€", "\x80"), "latin1"),
   CRLF: (text) => text.replaceAll("\n", "\r\n"),
   CR: (text) => text.replaceAll("\n", "\r"),
   "mixed line ends": (text) => text.replace("\n", "\r\n"),
@@ -27,6 +25,11 @@ const savings = {
   "blank lines": (text) => `\n${text.replaceAll("\n", "\n \n\n")}`,
   "other spellings of numbers": (text) => text.replace("-3.25", "-3.25E+00").replace("18", "18.0"),
   "booleans in capitals": (text) => text.replace("true", "TRUE").replace("false", "False"),
+};
+
+const encodings = {
+  "utf-16le": utf16,
+  "windows-1252": (text) => Buffer.from(text.replace("–", "\x96").replace("€", "\x80"), "latin1"),
 };
 
 const spellings = [
@@ -46,6 +49,10 @@ describe.each(Object.entries(writers))("%s", (_format, write) => {
 
   test.each(Object.entries(savings))("saved with %s reads as the clean file does", (_, save) => {
     expect(readings(save(write(records)))).toEqual(expected);
+  });
+
+  test.each(Object.entries(encodings))("saved as %s does too, given that encoding", (encoding, save) => {
+    expect(readings(save(write(records)), { encoding })).toEqual(expected);
   });
 
   test.each(spellings)("with the times %j and %j, under %j, does too", (first, second, options) => {
