@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { isEncoding } from "../../core/formats/encoding.ts";
 import { isTimeZone } from "../../core/formats/time/zone.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
@@ -42,6 +43,7 @@ export function addParsingOptions(command: Command): void {
     .option("--columns <a,b,…>", "the columns of CSV that has no header", (names) => names.split(","))
     .option("--delimiter <character>", "what separates CSV cells; \\t is a tab", delimiter)
     .addOption(new Option("--decimal <mark>", "the decimal mark of CSV").choices([".", ","]))
+    .option("--encoding <label>", "the text encoding of the input (default: the stream's, or UTF-8)", encoding)
     .option("--tag <name=value>", "a text field for every reading; may be repeated", tags)
     .addOption(new Option("--region <region>", "where the readings come from").choices(regions));
 }
@@ -62,6 +64,11 @@ export function checkedName(text: string): string {
 export function duration(text: string): string {
   if (parseDuration(text) !== undefined) return text;
   throw new InvalidArgumentError(calendarUnitAdvice(text) ?? "Give a duration such as 30s, 15m or 1d.");
+}
+
+export function encoding(text: string): string {
+  if (isEncoding(text)) return text;
+  throw new InvalidArgumentError("Give the label of a text encoding, such as utf-8, windows-1250 or shift_jis.");
 }
 
 function timeField(text: string): string | false {

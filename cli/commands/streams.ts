@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { checkedName, finishGroup } from "./options.ts";
+import { checkedName, encoding, finishGroup } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -25,7 +25,10 @@ export function defineStreams(program: Command): void {
   named("put")
     .description("create a stream, or change the settings given")
     .argument("[key=value...]", "a value is text unless it is JSON; null restores a default", settings)
-    .action(async (name, given, options) => (await actions()).putStream(name, Object.fromEntries(given), options));
+    .option("--encoding <label>", "the encoding of the text sent to it; the same as encoding=LABEL", encoding)
+    .action(async (name, given, options) =>
+      (await actions()).putStream(name, { encoding: options.encoding, ...Object.fromEntries(given) }, options),
+    );
   named("delete")
     .description("delete a stream, with its queries, results and alerts")
     .action(async (name, options) => (await actions()).deleteStream(name, options));

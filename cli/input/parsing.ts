@@ -12,6 +12,7 @@ const settingNames = [
   "columns",
   "delimiter",
   "decimal",
+  "encoding",
 ] as const;
 
 /** How to read the input. The keys are those of the flags and of the URL parameters. */
@@ -22,18 +23,23 @@ export interface Parsing extends ParseSettings {
   tag?: [name: string, value: string][];
 }
 
-/** The flags over the stream's own settings, so that a file is cut by the same rules by which it will be read. */
+/** A piece has been converted, whatever encoding its input had. */
+const pieceEncoding = "utf-8";
+
+/** Fills in what the flags leave unset from the stream's settings, so that a file is cut by the rules that will read it. */
 export function withSettings(flags: Parsing, stream: { settings: SettingsChange } | undefined): Parsing {
   const entries = settingNames.map((name) => [name, flags[name] ?? stream?.settings[name] ?? undefined]);
   return { ...flags, ...Object.fromEntries(entries) };
 }
 
-/** Only the keys of `Parsing`: a command's flags also hold its token, which must not reach a URL. */
+/** The options with which to send a piece. Only the keys of `Parsing`: a command's flags also hold its token, which must not reach a URL. */
 export function readingOptionsOf(parsing: Parsing): ReadingOptions {
   const entries = ([...settingNames, "precision", "source", "region"] as const).map((name) => [name, parsing[name]]);
-  return { ...Object.fromEntries(entries), tags: Object.fromEntries(parsing.tag ?? []) };
+  return { ...Object.fromEntries(entries), encoding: pieceEncoding, tags: Object.fromEntries(parsing.tag ?? []) };
 }
 
+/** The options with which the server will decode a piece. */
 export function decodeOptionsOf(parsing: Parsing, contentType: string): DecodeOptions {
-  return { ...parsing, tags: parsing.tag, contentType, nowMs: Date.now(), requestKey: randomUUID(), dedupe: true };
+  const request = { contentType, nowMs: Date.now(), requestKey: randomUUID(), dedupe: true };
+  return { ...parsing, tags: parsing.tag, encoding: pieceEncoding, ...request };
 }

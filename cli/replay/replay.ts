@@ -1,14 +1,14 @@
 import { checkDurations } from "../../core/sql/admission.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
-import { apiOf, ifExists } from "../api.ts";
+import { apiOf } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
-import { withSettings } from "../input/parsing.ts";
 import { interruption } from "../interruption.ts";
 import { printJson, printStderr } from "../output/terminal.ts";
 import { Report } from "../send/report.ts";
 import { Sender } from "../send/sender.ts";
+import { lookUpStream } from "../send/stream-settings.ts";
 import { backtest, listFields } from "./backtest.ts";
 import { filterReadings } from "./filter.ts";
 import type { Job, ReplayOptions } from "./job.ts";
@@ -48,8 +48,7 @@ function planOf(sql: string): Plan {
 async function intoStream(job: Job, stream: string): Promise<void> {
   const { inputs, options, report } = job;
   const api = apiOf(options);
-  const found = await ifExists(api.streams.get(stream));
-  const parsing = withSettings(options, found);
+  const { found, parsing } = await lookUpStream(api, stream, options);
   const dedupe = found?.settings.dedupe ?? true;
 
   if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed, dedupe });

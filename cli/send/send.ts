@@ -1,20 +1,21 @@
 import { existsSync } from "node:fs";
 import { startsAsPoint } from "../../core/formats/line-protocol/detect.ts";
-import { apiOf, ifExists, type Options } from "../api.ts";
+import { apiOf, type Options } from "../api.ts";
 import { exitCodes, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
-import { type Parsing, withSettings } from "../input/parsing.ts";
+import type { Parsing } from "../input/parsing.ts";
 import { interruption } from "../interruption.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { Report } from "./report.ts";
 import { Sender } from "./sender.ts";
+import { lookUpStream } from "./stream-settings.ts";
 
 const jsonLiteralPattern = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
 
 export async function send(stream: string, words: string[], options: Options & Parsing): Promise<void> {
   const inputs = inputsOf(words);
   const api = apiOf(options);
-  const parsing = withSettings(options, await ifExists(api.streams.get(stream)));
+  const { parsing } = await lookUpStream(api, stream, options);
   const report = new Report();
   try {
     await new Sender(api, stream, parsing, report).sendInputs(inputs, { pipesAreLive: true });

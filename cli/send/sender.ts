@@ -1,5 +1,4 @@
 import { BridgenetError, type Receipt } from "../../client/index.ts";
-import { repeatsLine } from "../../core/formats/repeats-line.ts";
 import type { DecodeOptions } from "../../core/formats/types.ts";
 import type { Api } from "../api.ts";
 import { type Input, progressOf } from "../input/inputs.ts";
@@ -10,6 +9,7 @@ import { showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
 import { RepeatNumbering } from "./repeat-numbering.ts";
 import type { Report } from "./report.ts";
+import { askForParsing } from "./stream-settings.ts";
 
 /**
  * A pipe that may never end. A poller prints the same reading until its sensor has a new one, so a pipe that has carried
@@ -80,11 +80,9 @@ export class Sender {
     }
   }
 
-  /** A token that may only write cannot get the stream's settings, so a request with no readings asks for them. */
   async #decodeOptionsFor({ contentType }: Piece): Promise<DecodeOptions> {
     const parsing = this.#parsing;
-    this.#streamParsing ??= (await this.#api.send(this.#stream, `${repeatsLine([])}[]`, { region: parsing.region }))
-      .parsing!;
+    this.#streamParsing ??= await askForParsing(this.#api, this.#stream, parsing);
     const { dedupe, forcedSource, ...settings } = this.#streamParsing;
     return { ...decodeOptionsOf(withSettings(parsing, { settings }), contentType), dedupe, forcedSource };
   }

@@ -9,8 +9,12 @@ import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
 
 /** Each reading or rejection of a body, under the line on which it starts. */
-function read(body, parsing, lineOf = (line) => line) {
-  const decoded = decodeReadings(body, { ...decodeOptionsOf(parsing, "text/plain"), nowMs: 0 });
+function read(body, parsing, lineOf = (line) => line, encoding?) {
+  const decoded = decodeReadings(body, {
+    ...decodeOptionsOf(parsing, "text/plain"),
+    nowMs: 0,
+    ...(encoding && { encoding }),
+  });
   if (!decoded.ok) throw new Error(`${decoded.message}\n${body}`);
   const readings = decoded.parts.flatMap(({ bytes, lines }) => {
     const batch = new Batch(bytes);
@@ -31,10 +35,39 @@ async function cut(stored, parsing, chunkBytes, pieceBytes) {
   return pieces;
 }
 
-test("UTF-16 with no mark is known, though it comes a byte at a time", async () => {
+test("UTF-16 is converted, though it comes a byte at a time", async () => {
   const text = "source,v\na,1\nb,2\n";
-  const bodies = async (stored) => (await cut(stored, {}, 1, 12)).map(({ body }) => Buffer.from(body).toString());
-  expect(await bodies(Buffer.from(text, "utf16le"))).toEqual(await bodies(Buffer.from(text)));
+  const bodies = async (stored, parsing = {}) => (await cut(stored, parsing, 1, 12)).map(({ body }) => `${body}`);
+  const expected = await bodies(Buffer.from(text));
+  expect(await bodies(Buffer.from(text, "utf16le"), { encoding: "utf-16le" })).toEqual(expected);
+  expect(await bodies(Buffer.from(`\ufeff${text}`, "utf16le"), { encoding: "shift_jis" })).toEqual(expected);
+});
+
+// In Shift_JIS these three characters end in the bytes of a backslash and two braces.
+const shiftJis = "\x95\x5c\x96\x7b\x83\x7d";
+
+test.each([
+  ["utf-8", "\xc5\x81\xef\xbf\xbd", "\xa3"],
+  ["shift_jis", shiftJis, "\xa0"],
+  ["windows-1253", "\xe1\xe2", "\xd2"],
+  ["iso-2022-jp", "\x1b$B$\x22K\x5c\x1b(B", "\x80"],
+])("%s reads in pieces as it does whole, with the same readings rejected", async (encoding, good, bad) => {
+  const notes = Array.from({ length: 60 }, (_, index) => (index % 7 === 3 ? bad : good));
+  for (const text of [
+    `ts,note\n${notes.map((note, ts) => `${ts},"${note}"\n`).join("")}`,
+    `[${notes.map((note, ts) => `{"ts":${ts},"note":"${note}"}`)}]`,
+    notes.map((note, ts) => `m note="${note}" ${ts}\n`).join(""),
+  ]) {
+    const stored = Buffer.from(text, "latin1");
+    const whole = read(stored, {}, undefined, encoding);
+    expect(whole.flatMap(({ code }) => code ?? [])).toEqual(Array(9).fill("bad_encoding"));
+    const pieces = await cut(stored, { encoding }, 7, 150);
+    const fromPieces = pieces.flatMap(({ body, placeOf }) => read(body, { encoding }, (line) => placeOf(line).line));
+    expect(pieces.length).toBeGreaterThan(2);
+    expect(fromPieces.map((entry) => JSON.stringify(entry)).sort()).toEqual(
+      whole.map((entry) => JSON.stringify(entry)).sort(),
+    );
+  }
 });
 
 const storages = [
