@@ -8,10 +8,10 @@ import type { Records } from "../runtime/storage/records.ts";
 export interface RevisionLogState {
   /** The greatest start, and the greatest revision, of any closed result so far. */
   highest: RevisionBound;
-  /** A window that starts by `start` and has no record may have had revisions up to `revision`. */
+  /** Covers dropped records: a window that starts by `start` may have had revisions up to `revision`. */
   forgotten: RevisionBound;
   newest: { start: number; version: number } | null;
-  /** On a manual clock, the last closed result of a rolling query that was of its current window. */
+  /** On a manual clock, a rolling query's last closed result that was for its current window at the time. */
   current?: { start: number; version: number };
 }
 
@@ -19,7 +19,7 @@ export function newRevisionLogState(used: RevisionBound = { start: earliestMs, r
   return { highest: used, forgotten: used, newest: null };
 }
 
-/** Which closed results a query has had, so that no two ever share a start and a revision; and its latest one. */
+/** Numbers a query's closed results, so that no two share a start and a revision, and keeps the latest one. */
 export class RevisionLog {
   readonly #records: Records;
   readonly #state: RevisionLogState;
@@ -62,7 +62,7 @@ export class RevisionLog {
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
-  /** A seal closes the current window, and in a rolling query also the later ones, which hold less and less. */
+  /** Keeps the current window's result apart: a seal also closes later rolling windows, which hold less and less. */
   record(result: PublishedResult, currentStart: number | undefined): void {
     const { start, version, revision, empty } = result;
     const { newest } = this.#state;
@@ -76,7 +76,7 @@ export class RevisionLog {
     this.#state.newest = { start, version };
   }
 
-  /** Frees the records of windows that start before `time`. True if there were any. */
+  /** Drops the revision numbers of windows that start before `time`. Returns true if there were any. */
   dropBefore(time: number): boolean {
     const range = before(this.#revisionPrefix, time);
     if (this.#records.first(range) === undefined) return false;

@@ -3,7 +3,7 @@ import type { Batch } from "../batch/batch.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import type { Cursor, Formula } from "../sql/evaluate/cursor.ts";
 
-/** An aggregate's argument, worked out for some rows of a batch. A column of numbers is used where it lies. */
+/** An aggregate's argument, evaluated for some rows of a batch. A column of numbers is used without copying. */
 export class BatchInput implements Input {
   readonly numbers: Float64Array;
   readonly times: Float64Array;

@@ -14,11 +14,11 @@ keepFoldSpecimens();
 interface Pane {
   readonly startMs: number;
   readonly partial: PartialAggregate;
-  /** Rows of the current batch that went here. */
+  /** How many rows of the current batch went to this pane. */
   addedCount: number;
 }
 
-/** Turns readings into one partial a pane, for all the queries that share a WHERE, a GROUP BY and a pane width. */
+/** Aggregates readings into one partial for each pane, for all queries that share a WHERE, GROUP BY and pane width. */
 export class Fold {
   readonly #scope = new Scope();
   readonly #where: Formula | undefined;
@@ -47,7 +47,7 @@ export class Fold {
     this.#groupsMax = groupsMax;
   }
 
-  /** Adds those rows, each to the pane of its time. Keeps no hold on the batch. */
+  /** Adds each of these rows to the pane of its time. Keeps no reference to the batch. */
   add(batch: Batch, rows: Uint16Array): void {
     const cursor = this.#scope.open(batch);
     const passed = cursor.filter(this.#where, rows);
@@ -85,13 +85,13 @@ export class Fold {
     return partials;
   }
 
-  /** Finds, by row, the summaries of its pane and group; and the panes that these rows fall in. */
+  /** For each row, finds the summaries of its pane and group. Also lists the panes that the rows fall in. */
   #route(cursor: Cursor, rows: Uint16Array): { targets: (readonly Summary[])[]; panes: Pane[] } {
     const { times, count } = cursor.batch;
     const labels = labelRows(cursor, this.#keys, rows);
     const targets = new Array<readonly Summary[]>(count);
     const panes: Pane[] = [];
-    // By label, the group last found for it. That serves again as long as the pane is the same.
+    // By label, the group last found for it, which is reused as long as the pane is the same.
     const found: { pane: Pane; summaries: readonly Summary[] }[] = [];
     let pane: Pane | undefined;
 
@@ -111,7 +111,7 @@ export class Fold {
     return { targets, panes };
   }
 
-  /** Apart from `#route`, where a closure over `row` would cost an allocation on every turn of the loop. */
+  /** Kept out of `#route`, where a closure over `row` would cost an allocation on every turn of the loop. */
   #summariesFor(pane: Pane, cursor: Cursor, row: number): readonly Summary[] {
     return pane.partial.summariesFor(this.#keys.map((key) => cursor.value(key, row)));
   }

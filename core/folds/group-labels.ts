@@ -2,8 +2,8 @@ import type { Value } from "../protocol/data/reading.ts";
 import type { Cursor, Formula } from "../sql/evaluate/cursor.ts";
 
 /**
- * Small integers by row, equal exactly where the rows' keys are, so that a group is looked up once a batch rather than
- * once a row. Only the entries of `rows` mean anything. Undefined if there are no keys, or just one row.
+ * Gives each row a small integer, equal exactly where the rows' keys are equal, so that a group is looked up once for
+ * each batch and not for each row. Only the entries of `rows` are set. Undefined if there are no keys, or just one row.
  */
 export function labelRows(cursor: Cursor, keys: readonly Formula[], rows: Uint16Array): Uint16Array | undefined {
   if (rows.length === 1) return undefined;

@@ -4,8 +4,8 @@ import { tokenAllowance, whyStopped } from "../sql/allowance.ts";
 import type { Query, QuerySet } from "./query-set.ts";
 
 /**
- * A plan is admitted on the cost of readings with short text. This holds tokens' queries to their allowance when the
- * text is long, over one parcel. It must be asked before the work is done, or one request could keep a leaf busy for good.
+ * A plan is admitted on its cost for readings with short text. This holds tokens' queries to their allowance, over one
+ * parcel, when the text is long. Check it before folding, or one request could keep a leaf busy indefinitely.
  */
 export class LongTextBudget {
   /** Oldest first. */

@@ -32,10 +32,12 @@ interface Encoded {
 }
 
 /**
- * The aggregates of some readings, by group. Partials of any split of the readings merge into that of the whole.
+ * The aggregates of some readings, by group. However the readings are split, the parts' partials merge into the
+ * whole's.
  *
- * Only the `groupsMax` smallest keys keep a group of their own. A key that one partial has given up on is incomplete in
- * any that it is merged into, so the smallest such key travels along, and no key at or above it keeps a group.
+ * Only the `groupsMax` smallest keys keep a group of their own, and the rest share an overflow group. A key that
+ * overflowed in one partial is incomplete in any merge of it, so the smallest such key is kept, and no key at or above
+ * it has a group.
  */
 export class PartialAggregate {
   readonly #layout: Layout;
@@ -93,7 +95,7 @@ export class PartialAggregate {
     } satisfies Encoded);
   }
 
-  /** `other` is of the same fold, with at least this one's aggregates in any order. It stays as it was, and unshared. */
+  /** `other` is of the same fold, with at least these aggregates in any order. It is neither changed nor aliased. */
   merge(other: PartialAggregate): void {
     const positions = other.positionsOf(this.#layout);
     other.#trim();
@@ -103,7 +105,7 @@ export class PartialAggregate {
     this.#trimIfLarge();
   }
 
-  /** Gives up the largest keys until it weighs no more than this, or has one group left. */
+  /** Moves the largest keys to the overflow until the partial weighs no more than this, or has one group left. */
   shrinkTo(weight: number): void {
     while (this.weight > weight && this.#groups.size > 1) {
       this.#keepSmallest(Math.floor(0.75 * this.#groups.size));
@@ -121,7 +123,7 @@ export class PartialAggregate {
     return this.#groups.size;
   }
 
-  /** Whether it holds as many aggregates, and may hold as many groups. */
+  /** Whether both have the same number of aggregates and the same group limit. */
   isShapedLike(other: PartialAggregate): boolean {
     return this.#layout.length === other.#layout.length && this.#groupsMax === other.#groupsMax;
   }
@@ -151,7 +153,7 @@ export class PartialAggregate {
     return { groups: [...this.#groups.values()], other: this.#overflow?.summaries };
   }
 
-  /** For a fold: where to add a reading of this key. Good until `finishAdding`. */
+  /** For a fold: the summaries to which a reading of this key is added. Valid until `finishAdding`. */
   summariesFor(key: Key): readonly Summary[] {
     this.#weight = undefined;
     return this.#groupFor(key).summaries;
@@ -225,7 +227,7 @@ export class PartialAggregate {
   }
 }
 
-/** Equal, as a Map compares, exactly for equal keys of one length. */
+/** A `Map` key for a group's key. Among keys of one length, it is equal exactly when they are. */
 function identify(key: Key): Value {
   return key.length === 1 ? key[0]! : JSON.stringify(key);
 }

@@ -27,8 +27,8 @@ export interface SharedFold {
 }
 
 /**
- * The queries of a fold that have the same aggregates and window length, and so keep one set of panes at the rendezvous.
- * Others keep their own, so that what one query's aggregates weigh never decides how many groups another has room for.
+ * The queries of a fold that have the same aggregates and window length, and so share one set of panes at the
+ * rendezvous. Other queries get their own, so that the size of one query's aggregates never limits another's groups.
  */
 export interface PaneSet {
   id: string;
@@ -40,7 +40,7 @@ export interface PaneSet {
   groupsMax: number;
 }
 
-/** A directory's queries, compiled and sorted into folds. One that is stopped is in no fold. */
+/** A directory's queries, compiled and grouped into folds. A stopped query is in no fold. */
 export interface QuerySet {
   foldsVersion: number;
   /** Oldest first. */
@@ -54,7 +54,7 @@ export function paneSetKeyOf({ foldKey, window, measures }: AggregatePlan): stri
   return JSON.stringify([foldKey, window.lengthMs, measures.map(({ key }) => key).sort()]);
 }
 
-/** SQL that was stored before it had to pass a budget is stopped if it would be refused now. */
+/** Why a query is stopped, if it is. Stored SQL that today's budget would refuse counts as stopped. */
 export function stopReasonOf({ stopped, startedBy }: InstalledQuery, plan: AggregatePlan): string | undefined {
   return stopped ?? whyRefused(plan.cost, allowanceOf(startedBy));
 }
@@ -74,7 +74,7 @@ export function storedPlan(sql: string): AggregatePlan {
 
 const derivedPlans = new WeakMap<DerivedSql["inputs"], DerivedPlan>();
 
-/** The same, for SQL over queries. */
+/** As `storedPlan`, for SQL over queries. */
 export function storedDerivedPlan({ sql, inputs }: DerivedSql): DerivedPlan {
   if (!derivedPlans.has(inputs)) {
     const compiled = compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape])));
@@ -86,17 +86,17 @@ export function storedDerivedPlan({ sql, inputs }: DerivedSql): DerivedPlan {
 
 export type ResultPlan = AggregatePlan | DerivedPlan;
 
-/** For either kind. A query of a stream has no inputs. */
+/** The stored plan of either kind of query. A query of a stream has no inputs. */
 export function resultPlanOf(query: DerivedSql): ResultPlan {
   return query.inputs.length > 0 ? storedDerivedPlan(query) : storedPlan(query.sql);
 }
 
-/** Returns `previous` itself when it is still right. */
+/** Returns `previous` itself if the directory's folds have not changed. */
 export function querySetOf(directory: Directory, previous?: QuerySet): QuerySet {
   return previous?.foldsVersion === directory.foldsVersion ? previous : newQuerySet(directory, previous);
 }
 
-/** `previous` only saves compiling its SQL again. */
+/** `previous` is used only to avoid compiling the same SQL again. */
 export function newQuerySet(directory: Directory, previous: QuerySet | undefined): QuerySet {
   const { maxGroups } = tuningOf(directory.settings);
   const plans = new Map(previous?.queries.map((query) => [query.sql, query.plan]));

@@ -20,8 +20,9 @@ export function overlapsSpan(start: number, end: number, span: { oldest: number;
 }
 
 /**
- * Of the windows that hold a manual clock's newest reading, the start of the one that ends soonest. Undefined on the
- * wall clock, and where windows do not overlap, since the newest closed result is then always the one to show.
+ * The start of a manual clock's current window: of those that hold the newest reading, the one that ends soonest.
+ * Undefined on the wall clock, and where windows do not overlap, since the newest closed result is then the one to
+ * show.
  */
 export function closableCurrent(windowing: Windowing, newest: number | undefined): number | undefined {
   const overlaps = windowing.everyMs < windowing.lengthMs;

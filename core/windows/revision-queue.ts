@@ -13,15 +13,15 @@ export function revisionWaitMs(ageMs: number, revisionsSoFar: number): number {
   return Math.floor(waitMs / 1000) * 1000;
 }
 
-/** Stored in its owner's state. */
+/** Stored as part of its owner's state. */
 export interface RevisionQueueState {
-  /** Starts of closed windows that are owed a revision. */
+  /** Starts of the closed windows that need a revision. */
   revise: number[];
-  /** When each of those is due. One that has no entry here is due at once. */
+  /** When each of those revisions is due. One that has no entry here is due at once. */
   reviseAt?: number[];
 }
 
-/** The closed windows that are owed a revision. However many stragglers a window gets while it waits, it is revised once. */
+/** The closed windows that need a revision. However many stragglers a waiting window gets, it is revised once. */
 export class RevisionQueue {
   /** Due times by start. */
   readonly #owed: Map<number, number>;
@@ -46,13 +46,13 @@ export class RevisionQueue {
     return this.#owed.has(start);
   }
 
-  /** One that is owed already can only be brought forward. */
+  /** A revision that is already scheduled can only be brought forward. */
   schedule(start: number, dueAt: number): void {
     this.#owed.set(start, Math.min(dueAt, this.#owed.get(start) ?? never));
     this.#order = undefined;
   }
 
-  /** The one that is due first, among those that start by `lastStart`. */
+  /** The revision that is due first, among the windows that start by `lastStart`. */
   next(lastStart = never): { start: number; dueAt: number } | undefined {
     const dueAt = (start: number) => this.#owed.get(start)!;
     this.#order ??= [...this.#owed.keys()].sort((left, right) => dueAt(right) - dueAt(left) || right - left);

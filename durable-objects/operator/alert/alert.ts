@@ -17,8 +17,8 @@ import { SilenceEvaluator } from "./silence-evaluator.ts";
 import { Webhooks } from "./webhooks.ts";
 
 /**
- * The work of an alert's operator. A group's change is stored in one write with the messages that tell of it, so each
- * change has one message, whenever the object restarts.
+ * The work of an alert's operator: evaluates the rule, and sends each change to subscribers and the webhook. A group's
+ * change is stored in the same commit as its messages, so each change has exactly one message, even across a restart.
  */
 export class Alert {
   readonly wish: InputNeeds = { demand: Demand.empty, awaits: null };
@@ -47,7 +47,7 @@ export class Alert {
     return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
   }
 
-  /** What fires goes on firing until the new rule resolves it, unless that is about something else. */
+  /** Firing groups keep firing until the new rule resolves them, unless the new rule has another subject. */
   redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
@@ -65,7 +65,7 @@ export class Alert {
     if (this.#evaluator instanceof ResultEvaluator) this.#evaluator.take(request);
   }
 
-  /** From the alarm, since it calls against the flow. */
+  /** Starts a silence check if one is due. Only the alarm may call this, since the check calls upstream. */
   wake(): void {
     const evaluator = this.#evaluator;
     if (evaluator instanceof SilenceEvaluator && evaluator.pump.ready)

@@ -19,12 +19,12 @@ export interface Transition extends Pick<AlertChange, "state" | "group" | "row">
   time: number;
 }
 
-/** New SQL may have the same keys in another order. */
+/** Ignores the order of the group's columns, which new SQL may change. */
 export function groupKeyOf(group: Row): string {
   return digest(JSON.stringify(Object.entries(group).sort(([left], [right]) => (left < right ? -1 : 1))));
 }
 
-/** The groups for which an alert's condition holds. A row is written only when one of them changes. */
+/** The pending and firing groups of an alert. A row is written only when a group changes state. */
 export class GroupStates {
   readonly #records: Records;
   readonly #notify: (transition: Transition) => void;
@@ -73,8 +73,8 @@ export class GroupStates {
   }
 
   /**
-   * The condition holds at `time`, and has since `since` unless it is known to have held for longer. Returns when the
-   * group may fire, if it is waiting.
+   * Notes that the condition holds at `time`. It has held since `since`, unless the group has been pending for longer.
+   * If the group is left pending, returns when it may fire.
    */
   raise(
     group: Row,
@@ -85,7 +85,7 @@ export class GroupStates {
     if (this.isFiring(key)) return undefined;
     const pending = this.#read(key);
     if (!pending && this.#phases.size >= limits.alertGroupsMax) return undefined;
-    // A wait that began later than this was on a clock that has been set back.
+    // A pending group that began later than `since` did so on a clock that has since been set back.
     const stored = pending && pending.since <= since ? pending : { group, since };
     if (time - stored.since >= forMs) {
       this.#remove(key);
@@ -100,7 +100,7 @@ export class GroupStates {
     return stored.since + forMs;
   }
 
-  /** The condition does not hold. */
+  /** Notes that the condition does not hold, which resolves the group if it was firing. */
   clear(key: string, row: Row | null, time: number): void {
     const firing = this.isFiring(key) ? this.#read(key) : undefined;
     this.#remove(key);

@@ -13,11 +13,11 @@ import { type GroupStates, groupKeyOf } from "./group-states.ts";
 
 const lastEvaluatedKey = "judged";
 
-/** That of the last window judged. */
+/** Describes the last window that was evaluated. */
 interface LastEvaluated extends Pick<WindowRows, "version" | "end">, Pick<OutputStatus, "era"> {
-  /** The greatest end that it has met since it began to judge, or null until then. */
+  /** The greatest window end seen, evaluated or not. Null until the first window is evaluated. */
   reach: number | null;
-  /** The manual clocks that it went by. New SQL on other clocks may begin at an earlier time. */
+  /** The streams with manual clocks that the query read. New SQL on other clocks may begin at an earlier time. */
   clocks: string;
   /** The last result with readings had no room for all its groups. */
   overflow?: boolean;
@@ -33,7 +33,7 @@ interface Verdict {
 
 const lacksGroups = (flags: WindowRows["flags"]) => flags.includes("overflow") || flags.includes("truncated");
 
-/** Judges each of a query's windows once, in order. Repeats and revisions are no later than the last, and are passed over. */
+/** Evaluates an alert's condition on each closed window of a query, once and in order. Skips repeats and revisions. */
 export class ResultEvaluator {
   readonly #records: Records;
   readonly #rule: ResultRule;
@@ -50,7 +50,7 @@ export class ResultEvaluator {
     this.#keys = shapeOf(plan).keys;
   }
 
-  /** What keeps it from seeing all that it should. */
+  /** The reasons why the alert may not see every group. */
   get status(): { overflow: boolean; stopped: boolean } {
     const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(lastEvaluatedKey) ?? {};
     return { overflow, stopped };
@@ -87,7 +87,10 @@ export class ResultEvaluator {
     this.#records.delete(lastEvaluatedKey);
   }
 
-  /** A long run of empty windows is not sent. They are all alike, so it judges only those that can change anything. */
+  /**
+   * Evaluates the empty windows that were not sent. They are all alike, so it visits only those that can change a
+   * group.
+   */
   #evaluateSkipped(
     last: LastEvaluated,
     through: number,
@@ -105,12 +108,12 @@ export class ResultEvaluator {
     return { ...last, end: reach, reach };
   }
 
-  /** Returns the time at which the same result would next fire a group. */
+  /** Updates the groups from one window's rows. Returns when the same rows would next make a pending group fire. */
   #evaluate(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
     const groups = this.#groups;
     const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
     const resolvesMissing = this.#rule.missing === "resolve";
-    // A group may be absent from such a result for want of room alone.
+    // An overflowed or truncated result may lack a group only because it had no room.
     const whole = !lacksGroups(flags);
     for (const key of groups.keys) {
       const verdict = verdicts.get(key);
@@ -124,7 +127,7 @@ export class ResultEvaluator {
     return firesAt;
   }
 
-  /** Where rows share their keys, TRUE outweighs FALSE, and that outweighs NULL. */
+  /** Where several rows are of one group, TRUE outweighs FALSE, and FALSE outweighs NULL. */
   #verdictsOn(rows: Row[]): Map<string, Verdict> {
     const verdicts = new Map<string, Verdict>();
     const weight = (holds: boolean | null) => (holds === null ? 0 : holds ? 2 : 1);

@@ -11,20 +11,20 @@ import { type GroupStates, groupKeyOf } from "./group-states.ts";
 
 const roundKey = "round";
 const pageSources = 2000;
-/** Rounds are at least a tenth of `silent` apart, within these. */
+/** Rounds are at least a tenth of `silent` apart, clamped to this range. */
 const intervalMs = { least: 200, most: 60_000 } as const;
-/** A round that is later than this follows an outage. */
+/** A round that starts later than this is taken to follow an outage. */
 const lateMs = 1000;
 
 interface Round {
   dueAt: number;
-  /** It was put off once, and will not be again. */
+  /** The last round followed an outage and fired nothing. The next one may fire, however late it is. */
   adjourned: boolean;
 }
 
 /**
- * Looks over a stream's sources when the first of them could have been silent for long enough, and on a beat while any
- * is. It reads what leaves keep anyway, so a reading costs nothing more for there being an alert.
+ * Finds a stream's silent sources. It lists the sources when the first could have been silent for long enough, and at
+ * intervals while any is silent. It reads what leaves keep anyway, so an alert adds nothing to the cost of a reading.
  */
 export class SilenceEvaluator {
   readonly pump: Pump;
@@ -71,7 +71,7 @@ export class SilenceEvaluator {
     this.#records.put(roundKey, this.#round);
   }
 
-  /** Returns the first time at which another source could be silent. */
+  /** Fires and resolves sources. Returns the first time at which another could be silent. */
   async #checkSources(time: number, adjourned: boolean): Promise<number> {
     const groups = this.#groups;
     const directory = await this.#directory();
@@ -80,7 +80,8 @@ export class SilenceEvaluator {
     let firstSilentAt = time + this.#silentMs;
     for (let after: string | null = null, more = directory !== null; more; more = after !== null) {
       const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
-      // A leaf that is out of reach may have heard from any of them, until it was deposed. That may have been just now.
+      // A deposed leaf may have had readings from any source until its failover, which may have been just now. So the
+      // directory is read again before a source fires.
       const suspect = page.sources.some(
         ({ id: source, lastSeen }) =>
           (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(groupKeyOf({ source })),
@@ -98,7 +99,7 @@ export class SilenceEvaluator {
       }
       after = page.next;
     }
-    // The rest have been forgotten, unless a leaf that was out of reach at either end of this round still has them.
+    // Unlisted sources have been forgotten, unless a leaf that was deposed at either end of this round has them.
     const forgotten = unseen.size > 0 && hasNoDeposedLeaf(directory) && hasNoDeposedLeaf(await this.#directory());
     if (forgotten && !this.#ended) for (const key of unseen) groups.clear(key, null, time);
     return firstSilentAt;

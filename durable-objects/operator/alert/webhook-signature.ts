@@ -1,6 +1,6 @@
 import { Webhook } from "standardwebhooks";
 
-/** In the form that Standard Webhooks' libraries take. `bytes` must be random. */
+/** A signing secret, in the form that the Standard Webhooks libraries take. `bytes` must be random. */
 export function secretOf(bytes: Uint8Array): string {
   return `whsec_${btoa(String.fromCharCode(...bytes))}`;
 }

@@ -9,10 +9,10 @@ import { signatureHeaders } from "./webhook-signature.ts";
 
 const prefix = "webhook/";
 const stateKey = "webhooks";
-/** Only this many of the oldest are tried, so a receiver that is down costs the same however many wait. */
+/** Only this many of the oldest messages are tried, so a receiver that is down costs the same however many wait. */
 const headMax = 64;
 const pauseMs = { first: 1000, most: 10 * 60_000 } as const;
-/** If a restart loses an attempt, the alarm finds that out within this. */
+/** If a restart loses an attempt, the alarm notices within this time. */
 const followUpMs = 2000;
 
 interface Message {
@@ -37,12 +37,13 @@ interface WebhookSource {
   runDue(): void;
 }
 
-/** Sends each message until it is taken. Those of one group go in order; one that is refused holds up no other group. */
+/** A durable queue that retries an alert's webhooks. A group's messages go in order, and hold up no other group's. */
 export class Webhooks {
   readonly #port: Port;
   readonly #records: Records;
   readonly #source: WebhookSource;
   readonly #state: State;
+  /** The oldest messages, without their bodies. */
   #head: QueuedMessage[] = [];
   #unsaved = false;
 
@@ -58,7 +59,7 @@ export class Webhooks {
     return status;
   }
 
-  /** The caller has `pump` run before it next awaits, here and below. */
+  /** After this or `targetChanged`, the caller must call `pump` before it next awaits, since that stores the state. */
   push(group: string, body: string): void {
     const state = this.#state;
     if (this.#source.target().webhook === null) return;
@@ -69,7 +70,7 @@ export class Webhooks {
     this.#unsaved = true;
   }
 
-  /** What waits goes to the new address at once, or is given up if there is none. */
+  /** Queued messages go to the new URL at once, or are abandoned if there is none. */
   targetChanged(): void {
     const state = this.#state;
     for (const queued of this.#loadHead()) queued.dueAt = 0;

@@ -28,10 +28,10 @@ interface WindowOutput {
 
 type ClosedOutput = WindowOutput & Pick<WindowRows, "start" | "revision" | "empty">;
 
-/** The work of an operator that makes its results from those of others: a query over queries, or a join. */
+/** The work of an operator that builds its results from other operators' results: a query over queries, or a join. */
 export class DerivedQuery {
   readonly openResults: DerivedOpenResults;
-  /** Its last turn ended with windows still due. */
+  /** Whether the last turn ended with windows still due. */
   behind = false;
   readonly #port: Port;
   readonly #work: DerivedQueryWork | JoinWork;
@@ -57,7 +57,7 @@ export class DerivedQuery {
     this.openResults = new DerivedOpenResults(port, this.#closer, inputs);
   }
 
-  /** Why its query was stopped, if it was. */
+  /** Why the query was stopped, if it was. */
   get stopped(): string | undefined {
     return this.#closer.stopped;
   }
@@ -107,7 +107,7 @@ export class DerivedQuery {
     return this.behind ? now : Math.min(expiresAt, closer.revisionDueAt, this.openResults.dueAt);
   }
 
-  /** Its work is about to be replaced. */
+  /** Called before the operator's work is replaced. */
   finishRevisions(): void {
     if (this.#closer.revisionDueAt < never && this.#closer.allInputsReported)
       this.#closer.finishRevisions(this.#publisher());
@@ -119,7 +119,7 @@ export class DerivedQuery {
     return { ...done, sheet: open && this.#outputOf(open.start, 0, open.evaluated).rows() };
   }
 
-  /** If an input does not answer, a closed result has to do. */
+  /** The latest result. If an input does not answer, that is the latest closed one. */
   async latest(closedOnly: boolean): Promise<PublishedResult | undefined> {
     const open = closedOnly ? null : await this.openResults.peek(null, peekDepthMax);
     if (open && !this.#closer.closing.isClosed(open.start)) return this.#outputOf(open.start, 0, open.evaluated).result;
@@ -137,7 +137,7 @@ export class DerivedQuery {
     };
   }
 
-  /** New SQL begins later than the old, but those who read it have missed nothing by that. */
+  /** New SQL starts later than the old did, but readers have missed nothing, so `since` stays as it was. */
   #status(): Omit<OutputStatus, "era"> {
     const { status } = this.#closer;
     const version = this.#work.kind === "derive" ? this.#work.version : 0;
@@ -154,7 +154,7 @@ export class DerivedQuery {
     this.#publish({ start, revision, empty: evaluated.empty, ...this.#outputOf(start, revision, evaluated) }, status);
   }
 
-  /** A revision that cannot be made. The window keeps its rows, as incomplete. */
+  /** Gives up a revision. The window keeps its earlier rows, and is marked as incomplete. */
   #abandon(start: number, status: Omit<OutputStatus, "era">): void {
     if (this.#work.kind === "join") return;
     const { query, version } = this.#work;
@@ -177,7 +177,7 @@ export class DerivedQuery {
     output.sendToGateways(result);
   }
 
-  /** A join has no result, only a sheet. */
+  /** A join has only rows for its readers, and no result for users. */
   #outputOf(start: number, revision: number, evaluated: EvaluatedWindow): WindowOutput {
     const work = this.#work;
     const { empty, complete, flags, output } = evaluated;
@@ -192,7 +192,7 @@ export class DerivedQuery {
   }
 }
 
-/** A join's tuples as JSON, without the last if they are too long for a message. */
+/** A join's tuples as JSON. If they are too long for a message, the last ones are cut and the window is flagged. */
 function tuplesWithinLimit({ output, flags }: EvaluatedWindow): Pick<WindowRows, "json" | "flags"> {
   const texts: string[] = [];
   let characters = 0;

@@ -9,23 +9,23 @@ import type { Port } from "../../../runtime/port.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
 import type { DerivedWindowCloser } from "./window-closer.ts";
 
-/** How long an input's open sheet is waited for, before it is asked for. */
+/** How long to wait for an input to send an open window's rows, before asking for them. */
 const fetchAfterMs = 1000;
-/** Operators that a question may pass on its way to a rendezvous, within the platform's call depth. */
+/** How many operators a `peek` may pass on its way to a rendezvous, to stay within the platform's call depth. */
 export const peekDepthMax = 10;
 
-/** For each input: its open sheet, null if it is known to have none, and undefined if that is not known. */
+/** For each input, its rows of one open window: null if it is known to have none, undefined if that is not known. */
 type OpenInputs = (WindowRows | null | undefined)[];
 
 export type OpenWindow = { start: number; evaluated: EvaluatedWindow };
 
-/** An operator's open windows. They live in memory alone, and what a cold start or the cache has lost of them is asked for again. */
+/** Builds a derived query's open results. Inputs' open rows are only cached, and are fetched again if they are lost. */
 export class DerivedOpenResults {
   readonly #port: Port;
   readonly #closer: DerivedWindowCloser;
   readonly #inputs: OperatorInputs;
   readonly #known = new Cache<OpenInputs>();
-  /** When each changed, of the windows that have since subscribers last heard. */
+  /** The windows that have changed since they were last published: by start, the time of the first change. */
   readonly #changed = new Map<number, number>();
 
   constructor(port: Port, closer: DerivedWindowCloser, inputs: OperatorInputs) {
@@ -34,12 +34,12 @@ export class DerivedOpenResults {
     this.#inputs = inputs;
   }
 
-  /** When `fill` should be called. */
+  /** When `fetchMissing` should be called. */
   get dueAt(): number {
     return Math.min(never, ...this.#changed.values()) + fetchAfterMs;
   }
 
-  /** An open sheet has come or, for a window of its own, a closed one. */
+  /** Notes an input's rows. A roll-up's open windows change with closed inputs; all others change with open inputs. */
   inputChanged(input: number, rows: WindowRows): void {
     const { evaluator, closing } = this.#closer;
     if (evaluator.rollsUp === (rows.revision === 0)) return;
@@ -50,13 +50,13 @@ export class DerivedOpenResults {
     }
   }
 
-  /** Its inputs have stopped sending open sheets, so those that it has will go stale. */
+  /** For when the inputs stop sending open rows, since the cached ones would go stale. */
   clear(): void {
     this.#known.clear();
     this.#changed.clear();
   }
 
-  /** The windows that have changed, if it knows enough of them. */
+  /** Evaluates the changed windows for which every input's rows are known. */
   *takeChanged(): Generator<OpenWindow> {
     const { closing } = this.#closer;
     this.#known.clear((start) => closing.isClosed(Number(start)));
@@ -68,7 +68,7 @@ export class DerivedOpenResults {
     }
   }
 
-  /** Asks the inputs for what holds up a changed window. If they do not answer, the window waits for its next change. */
+  /** Fetches the rows that changed windows lack. If an input does not answer, the window waits for its next change. */
   async fetchMissing(): Promise<void> {
     const due = [...this.#changed].filter(([, changedAt]) => changedAt + fetchAfterMs <= this.#port.now());
     const filled = due.map(async ([start]) => {
@@ -82,7 +82,7 @@ export class DerivedOpenResults {
     await Promise.all(filled);
   }
 
-  /** One window, or else the latest, by asking the inputs afresh. Undefined if one did not answer. */
+  /** Evaluates one window, or else the latest, from rows fetched afresh. Undefined if an input did not answer. */
   async peek(given: number | null, depthLeft: number): Promise<OpenWindow | null | undefined> {
     const closer = this.#closer;
     if (!closer.allInputsReported) return null;
@@ -94,7 +94,7 @@ export class DerivedOpenResults {
     );
     const start = given ?? Math.max(...starts);
     if (given === null && (starts.length === 0 || closer.closing.isClosed(start))) return null;
-    // An input whose latest window is an earlier one has nothing in this, unless the two overlap.
+    // An input whose latest window is an earlier one has no rows in this window, unless the two overlap.
     const known = newest.map((rows) => (rows?.start === start ? rows : rows && rows.end > start ? undefined : null));
     if (!(await this.#fetchUnknown(start, known, depthLeft))) return undefined;
     return [...this.#evaluate(start, known)][0] ?? null;
@@ -120,7 +120,7 @@ export class DerivedOpenResults {
     return [...this.#inputs.current.keys()].filter((input) => known[input] === undefined && isOpen(input));
   }
 
-  /** All its calls start at once. A later one would be as deep as whichever request had come meanwhile, and deeper. */
+  /** Starts all calls at once. A later call would add to the call depth of whichever request had come meanwhile. */
   async #fetchUnknown(start: number | null, known: OpenInputs, depthLeft: number): Promise<boolean> {
     const { current } = this.#inputs;
     const answered = this.#unknownInputs(start, known).map(async (input) => {

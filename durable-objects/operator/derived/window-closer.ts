@@ -11,29 +11,30 @@ import { type ClosingState, WindowClosing } from "../../../core/windows/closing.
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
+/** Holds the buffered rows, by the input window's start and then by input. */
 const prefix = "sheet/";
-/** Characters read in one turn, before other events get theirs; the same before new SQL; and what a window costs beside those. */
+/** In characters read: the limit of one turn, the limit for revisions before new SQL, and a window's fixed cost. */
 const budget = { turn: 4 * 1024 * 1024, finishing: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
 export interface DerivedCloserState extends ClosingState {
-  /** Why its query was stopped, if one of its results took too much work. */
+  /** Why the query was stopped, if one of its results took too much work. */
   stopped?: string;
-  /** Sheets that start before this time have been dropped, and are not taken again. */
+  /** Input windows that start before this time have been dropped, and are not accepted again. */
   keptFrom: number;
-  /** No later than the time at which the first sheet came; null if there is none. */
+  /** At or before the arrival of the first buffered input window. Null if none is buffered. */
   heldSince: number | null;
-  /** Empty windows have been wanted since it last closed one, so the next is due whether or not it has sheets. */
+  /** Empty windows have been wanted since the last window closed, so the next is published even without input. */
   unbroken: boolean;
-  /** The window that earlier SQL would have closed next, for those who had had all before it. */
+  /** The window that the earlier SQL would have closed next. If the new SQL skips it, subscribers get a gap. */
   owed: { start: number; end: number } | null;
 }
 
 export interface Publisher {
   readonly wantsEmpty: boolean;
   close(start: number, evaluated: EvaluatedWindow): void;
-  /** A revision that is owed will never be made. */
+  /** Gives up a scheduled revision. */
   abandon(start: number): void;
-  /** Windows that were wanted have been left out. */
+  /** Tells subscribers that windows they wanted were left out. */
   skip(reason: string): void;
 }
 
@@ -51,7 +52,7 @@ type BufferedRows = WindowRows & { cameAt: number };
 const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
 const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
 
-/** The sheets that an operator holds, and which of its own windows they make due. It closes none until all inputs have spoken. */
+/** Buffers input results by window, and closes a window by `WindowClosing`'s rules once every input has closed it. */
 export class DerivedWindowCloser {
   readonly evaluator: WindowEvaluator;
   readonly closing: WindowClosing;
@@ -76,7 +77,7 @@ export class DerivedWindowCloser {
     records.deleteRange(under(prefix));
   }
 
-  /** Whether every input has said how it stands. Nothing below is of use before. */
+  /** Whether every input has sent its status. Nothing can be evaluated or closed before that. */
   get allInputsReported(): boolean {
     return this.#inputStatuses().every(Boolean);
   }
@@ -115,14 +116,14 @@ export class DerivedWindowCloser {
     };
   }
 
-  /** The end of the first window that has sheets and is not closed. */
+  /** The start of the first open window that has buffered input. */
   get firstWithData(): number {
     const { firstOpen } = this.closing;
     const key = this.#records.first(this.#range(firstOpen, never));
     return key === undefined ? never : Math.max(firstOpen, this.evaluator.startsOf(startIn(key))[0]!);
   }
 
-  /** The start of the current window if it has sheets, or else of the last one before it that has and is not closed. */
+  /** The start of the current window if it has buffered input, or else of the last open one before it that has. */
   latestOpen(now: number): number | undefined {
     const { evaluator } = this;
     const current = firstEndingAfter(evaluator.window, this.#newest ?? now);
@@ -130,20 +131,20 @@ export class DerivedWindowCloser {
     return key === undefined ? undefined : Math.min(current, evaluator.startsOf(startIn(key)).at(-1)!);
   }
 
-  /** Whether an input may still have an open sheet for this window. */
+  /** Whether an input may still have this window open. */
   isOpenAt(input: number, start: number): boolean {
     const through = this.#inputStatuses()[input]?.through ?? earliestMs;
     return start + this.evaluator.inputWindow.lengthMs > through && start >= this.#firstInputStart;
   }
 
-  /** An input's time has started over. What it sent before belongs to the old. */
+  /** For when an input's time starts over: drops what it sent before, and closes windows from the beginning again. */
   rewind(input: number): void {
     for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
     Object.assign(this.#state, newDerivedCloserState(), { heldSince: this.#state.heldSince, reviseAt: [] });
     this.closing.revisions.dropBefore(never);
   }
 
-  /** False for a repeat, an older revision, or one that can no longer count. */
+  /** Buffers an input's closed window. Returns false for a repeat, an older revision, or a window that is too old. */
   take(input: number, rows: WindowRows, now: number): boolean {
     const { closing, evaluator } = this;
     const state = this.#state;
@@ -162,7 +163,7 @@ export class DerivedWindowCloser {
     return true;
   }
 
-  /** Hands over what is due: windows to close first, and then revisions. False if there is more to do at once. */
+  /** Publishes the windows that are due to close, and then the revisions. Returns false if work is still due. */
   advance(now: number, publisher: Publisher): boolean {
     const state = this.#state;
     const watermark = this.evaluator.completeThrough(this.#least("through"));
@@ -182,13 +183,13 @@ export class DerivedWindowCloser {
     return this.revisionDueAt > now;
   }
 
-  /** Before new SQL: makes the revisions that it owes without waiting, as far as it can. */
+  /** Before new SQL: builds the scheduled revisions at once, within a budget, and abandons the rest. */
   finishRevisions(publisher: Publisher): void {
     this.#revise(Number.MAX_SAFE_INTEGER, budget.finishing, publisher);
     for (const start of this.closing.revisions.state.revise) publisher.abandon(start);
   }
 
-  /** Those that are due by `time`, until it has read so many characters. */
+  /** Publishes the revisions that are due by `time`, until it has read `characters` characters. */
   #revise(time: number, characters: number, publisher: Publisher): void {
     let left = characters;
     while (left > 0 && this.revisionDueAt <= time) {
@@ -202,14 +203,14 @@ export class DerivedWindowCloser {
     if (left < characters) Object.assign(this.#state, this.closing.revisions.state);
   }
 
-  /** A window as it stands, with open sheets in the place of those that have yet to come. */
+  /** Evaluates an open window, using an input's open rows where its closed ones have not arrived. */
   evaluateOpen(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
     if (this.evaluator.rollsUp) return this.#evaluate(start, this.#inputWindowsOf(start));
     const [buffered] = this.#inputWindowsOf(start);
     return this.#evaluate(start, [{ start, inputs: open.map((rows, input) => buffered?.inputs[input] ?? rows) }]);
   }
 
-  /** Frees the sheets of windows that are final, and those held for `keepMs`. Returns when all that is left will have been. */
+  /** Drops the input of final windows, and input buffered for longer than `keepMs`. Returns when to call it again. */
   expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
     const state = this.#state;
     if (state.heldSince === null) return never;
@@ -231,11 +232,11 @@ export class DerivedWindowCloser {
       this.closing.revisions.dropBefore(keptFrom);
       Object.assign(state, this.closing.revisions.state);
     }
-    // New sheets push old ones out as they come, so an idle operator need wake only once or twice.
+    // Each arrival also expires old input, so an idle operator need wake only once or twice.
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
   }
 
-  /** An input leaves out a long run of empty windows, which may be only a few of a roll-up's. */
+  /** Empty windows close here too: a long run that an input skips may be only a few of a roll-up's windows. */
   #nextToClose(watermark: number, publisher: Publisher): number | undefined {
     return this.closing.nextToClose(watermark, {
       firstWithData: () => this.firstWithData,
@@ -264,13 +265,13 @@ export class DerivedWindowCloser {
     };
   }
 
-  /** On manual clocks, the time of the newest reading beneath it. */
+  /** On manual clocks, the time of the newest reading in any stream that the query reads. */
   get #newest(): number | undefined {
     const times = this.#inputStatuses().flatMap((status) => status?.newest ?? []);
     return times.length > 0 ? Math.max(...times) : undefined;
   }
 
-  /** Of the first input window that it has all the sheets for. */
+  /** The start of the first input window for which no input's rows were missed or dropped. */
   get #firstInputStart(): number {
     return Math.max(this.#state.keptFrom, firstEndingAfter(this.evaluator.inputWindow, this.#most("since")));
   }

@@ -6,7 +6,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import { fitToHistory, historyWarnings, noteShortfall } from "./storage-limit.ts";
 
 const resultPrefix = "result/";
-/** Results by when they were made, which a revision or a backtest puts in another order than their starts. */
+/** An index of results by when they were made. Revisions and backtests make that differ from the order of starts. */
 const madePrefix = "made/";
 const madeKeyStart = madePrefix.length + sortable(0).length;
 const expiredPerSweepMax = 256;
@@ -22,7 +22,7 @@ export class History {
     this.#records = records;
   }
 
-  /** That it is nearly full, or has been full since `madeAfter`. */
+  /** Warns if the history is nearly full, or has run out of room since `madeAfter`. */
   warnings(madeAfter: number): string[] {
     return historyWarnings(this.#records, madeAfter);
   }
@@ -33,7 +33,7 @@ export class History {
     return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
   }
 
-  /** Gives a revision that could not be made what its window had before, as incomplete. Any other is returned as it is. */
+  /** Fills an `unmade` revision with the window's last stored rows, marked incomplete. Other results pass as is. */
   withEarlierRows(given: PublishedResult): PublishedResult {
     if (!given.unmade) return given;
     const { unmade: _, ...result } = given;
@@ -83,7 +83,7 @@ export class History {
     return { results, next: null };
   }
 
-  /** Frees results made by `time`. False if there are more to free. */
+  /** Deletes some of the results that were made by `time`. Returns false if there are more to delete. */
   expire(time: number): boolean {
     const keys = this.#records.keys(before(madePrefix, time + 1), { limit: expiredPerSweepMax });
     for (const key of keys) {

@@ -6,9 +6,9 @@ import { isNearlyFull, percentFull } from "../../../runtime/storage/fullness.ts"
 import type { Records } from "../../../runtime/storage/records.ts";
 
 /*
- * What an operator does as its storage fills. Nothing that is stored is dropped, and nothing is refused, since that would
- * hold up the stream's other queries. New results are stored without their rows, and say so. History gives way first, so
- * that subscribers, alerts and the queries over this one go on.
+ * What an operator does as its storage fills. Nothing stored is dropped, and nothing is refused, since that would hold
+ * up the stream's other queries. New results are stored without their rows, and flagged. The history has the lower
+ * limit, so that subscribers, alerts and the queries over this one keep working.
  */
 
 const shortfallKey = "historyShortfall";
@@ -61,7 +61,7 @@ export function historyWarnings(records: Records, madeAfter: number): string[] {
   return warnings;
 }
 
-/** Results that are to wait in an operator's storage, for its other inputs or for a reader, as far as they fit. */
+/** For windows that wait in storage for other inputs or for a reader. Past `operatorBytesMax` they lose their rows. */
 export function fitToStorage(windows: WindowRows[], storedBytes: number): WindowRows[] {
   if (storedBytes < limits.operatorBytesMax) return windows;
   return windows.map((window) =>

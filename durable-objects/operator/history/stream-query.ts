@@ -16,11 +16,11 @@ import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
 import { windowRowsOf } from "../derived/window-rows.ts";
 
-/* The work of an operator whose results come ready made, from a rendezvous. */
+/* The work of an operator for a query of a stream: it stores and forwards the results that the rendezvous builds. */
 
 const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
 
-/** For new SQL, and for new settings of its stream. */
+/** Resets the status that readers are sent. Called for new SQL, and for new settings of the stream. */
 export function beginStreamQuery(
   output: Output,
   { sql, version, stream, clock, retentionMs, revisableMs }: StreamQueryWork,
@@ -29,7 +29,7 @@ export function beginStreamQuery(
   const { lengthMs, everyMs } = plan.window;
   const same = output.status?.version === version ? output.status : null;
   const backtests = clock === "manual" ? [stream] : [];
-  // As in the rendezvous, a change of clock alone starts only a query afresh that has had no readings.
+  // As in the rendezvous, a change of clock alone restarts a query only if it has had no readings.
   if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
   const status = {
     ...unstarted,
@@ -45,14 +45,17 @@ export function beginStreamQuery(
   output.sendToReaders([], status, () => []);
 }
 
-/** The results of earlier SQL may come after a change, even to a query over queries. They count, but its progress does not. */
+/**
+ * Stores a rendezvous's results and sends them to readers. Results of earlier SQL may arrive after a change, even a
+ * change to a query over queries. They are kept, but their progress is ignored.
+ */
 export function recordStreamResults(output: Output, work: Work, { results, progress }: RecordRequest): void {
   const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.withEarlierRows(result));
   output.addToHistory(closed);
   const { status } = output;
   if (!status) return;
   const version = work.kind === "keep" ? work.version : 0;
-  // What the wall clock made just before a backtest began would put that at the present again.
+  // Progress that the wall clock made just before a backtest began would move the backtest to the present.
   const fromOldClock = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
   const { through, final, missed, newest } = progress?.version === version && !fromOldClock ? progress : status;
   const current = closed.filter(

@@ -10,22 +10,23 @@ import type { Port } from "../../../runtime/port.ts";
 
 /** What an operator wants of its inputs. */
 export interface InputNeeds {
-  /** Null if nothing but its history reads it. */
+  /** Null if the operator has no subscriber or reader, and only keeps a history. */
   demand: Demand | null;
-  /** How far they must come for it to settle the next window that anyone waits for. */
+  /** The time that the inputs must reach before the next awaited window can close. */
   awaits: number | null;
 }
 
-/** Stored before the input is first called, so that it is released however that call ended. */
+/** The link to one input. It is stored before the first call, so that the input is released however that call ends. */
 interface Edge {
   id: string;
   operator: string;
-  /** Its place among the stages; null once it is only waiting to be released. */
+  /** The input's index among the stages. Null once it is only waiting to be released. */
   index: number | null;
-  /** `unborn` and `shared` are joins that have never answered: one of its own, and one of another query's. */
+  /** `unborn` is a join that this operator must create, and `shared` another query's join. Neither has answered yet. */
   kind: "unborn" | "shared" | "known";
-  /** What the input has last confirmed, unless a call has been made since. */
+  /** The needs that the input last confirmed. Null from the start of a call until one succeeds. */
   told: Pick<FollowRequest, "reader" | "demand" | "awaits"> | null;
+  /** The status that the input last sent. */
   standing: OutputStatus | null;
 }
 
@@ -44,7 +45,7 @@ export interface InputContext {
   save(): void;
 }
 
-/** The operators that this one reads: it makes the joins among them, tells each what it wants, and lets them go. */
+/** The operators that this one reads. It creates those that are joins, sends each its needs, and releases them. */
 export class OperatorInputs {
   readonly #port: Port;
   readonly #state: OperatorInputsState;
@@ -65,14 +66,14 @@ export class OperatorInputs {
     return this.#state.edges.length === 0;
   }
 
-  /** Lets the present ones go, and takes those of `work`. */
+  /** Marks the present inputs for release, and adds those of `work`. */
   replace(work: Work | null): void {
     for (const edge of this.#state.edges) edge.index = null;
     for (const [index, input] of (work ? this.#inputsOf(work) : []).entries())
       this.#state.edges.push({ id: randomId(this.#port), ...input, index, told: null, standing: null });
   }
 
-  /** The place of the input that has spoken, and how its era compares with the last heard. Undefined if it is not wanted. */
+  /** Records an input's status. Returns its index and how its era compares with the last, or undefined if unwanted. */
   noteProgress({ edge: id, from, standing }: FeedRequest): { input: number; era: "past" | "same" | "new" } | undefined {
     const edge = this.#state.edges.find((each) => each.id === id);
     if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
@@ -80,14 +81,14 @@ export class OperatorInputs {
     if (rise < 0) return { input: edge.index, era: "past" };
     const known = (rise === 0 && edge.standing) || standing;
     const most = (key: "since" | "through" | "final") => Math.max(known[key], standing[key]);
-    // What the input's later SQL has missed, this reader has had from the earlier.
+    // This reader already has, from the input's earlier SQL, the readings that its later SQL missed.
     const missed = known.missed ?? standing.missed;
     edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final"), missed };
     edge.operator = from;
     return { input: edge.index, era: rise > 0 ? "new" : "same" };
   }
 
-  /** `now` if a change cannot wait, and `soon` if all that is left is to ask how far a silent input has come. */
+  /** `now` if an input must be told of a change, and `soon` if a lagging input need only be asked for its progress. */
   urgency(needs: InputNeeds): "now" | "soon" | undefined {
     const urgencies = this.#state.edges.map((edge) => this.#urgency(edge, needs));
     return urgencies.find((each) => each === "now") ?? urgencies.find(Boolean);

@@ -7,7 +7,7 @@ import { never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { InputContext, InputNeeds } from "./operator-inputs.ts";
 
-/** A busy query's result comes unasked within this of being due. */
+/** A busy query's result arrives by itself within this time of being due, so polling waits that long. */
 const slackMs = 1000;
 const pauseMsMax = 30_000;
 
@@ -16,13 +16,13 @@ type Feed = Directory["feeds"][string];
 export interface StreamInputState {
   /** The incarnation of the stream that it reads, if any. */
   stream: string | null;
-  /** What each stream's directory says of this operator, if anything; `unsure` from before a change until after it. */
+  /** By stream, this operator's entry in the directory's `feeds`. It is `unsure` while a change is under way. */
   listed: Record<string, Feed | "unsure">;
-  /** When to ask again for word of that time; null if there is no need. */
+  /** The last poll: the time that it asked about, and when to repeat it, or null if there is no need. */
   asked: { awaits: number; againAt: number | null } | null;
 }
 
-/** What an operator asks of the rendezvous that makes its results, beyond those with readings. */
+/** An operator's link to the rendezvous: lists its demand for empty or open results, and polls for progress. */
 export class StreamInput {
   readonly #port: Port;
   readonly #state: StreamInputState;
@@ -47,7 +47,7 @@ export class StreamInput {
     return this.#staleStreams(needs).length > 0;
   }
 
-  /** When the rendezvous should be asked how far it has come. */
+  /** When to ask the rendezvous for the query's progress. */
   pollAt({ awaits }: InputNeeds): number {
     const { stream, asked } = this.#state;
     if (stream === null || awaits === null) return never;
@@ -78,7 +78,7 @@ export class StreamInput {
     const id = incarnationOf(this.#port.name);
     listed[stream] = "unsure";
     this.#context.save();
-    // Always a new version, which fences an earlier change that is still on its way.
+    // Always writes a new version, which fences any earlier change that is still in flight.
     await changeDirectory(this.#port, stream, ({ feeds: { [id]: _, ...others } }) => ({
       feeds: feed ? { ...others, [id]: feed } : others,
     }));

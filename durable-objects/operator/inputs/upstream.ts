@@ -6,13 +6,14 @@ import { Pump } from "../../../runtime/pump.ts";
 import { type InputContext, OperatorInputs, type OperatorInputsState } from "./operator-inputs.ts";
 import { StreamInput, type StreamInputState } from "./stream-input.ts";
 
-/** How long an input may be behind the others before it is asked whether it is only idle. */
+/** How long an input may lag behind the others before it is asked for its progress, in case it is only idle. */
 const pollAfterMs = 1000;
 
 export interface UpstreamState {
   inputs: OperatorInputsState;
+  /** The link to the rendezvous, for a query of a stream. */
   tap: StreamInputState;
-  /** Whether its seat offers it for sharing. */
+  /** Whether the operator's location record has its signature, by which other queries find and share it. */
   offered: boolean;
 }
 
@@ -22,7 +23,7 @@ export const newUpstreamState = (): UpstreamState => ({
   offered: false,
 });
 
-/** All the calls that an operator makes against the flow of results. They start only from an alarm or a Worker's call. */
+/** An operator's calls to its inputs, against the flow of results. Only an alarm or a Worker's call starts them. */
 export class Upstream {
   readonly inputs: OperatorInputs;
   readonly pump: Pump;
@@ -45,7 +46,7 @@ export class Upstream {
     return this.inputs.released && this.#streamInput.released;
   }
 
-  /** Nothing is left to tell, but what it waits for. */
+  /** Whether the inputs know all of the operator's needs, except perhaps the time that it awaits. */
   get connected(): boolean {
     const { wish } = this.#context;
     return !this.#offer && !this.#streamInput.isStale(wish) && this.inputs.urgency(wish) !== "now";
@@ -56,7 +57,7 @@ export class Upstream {
     this.#streamInput.replace(work?.kind === "keep" ? work.stream : null);
   }
 
-  /** What its seat has yet to say. */
+  /** What must still be written to the location record, so that others can share this operator. */
   get #offer(): Pick<OperatorLocation, "signature" | "reads"> | undefined {
     const { work, ending } = this.#context;
     if (this.#state.offered || ending) return undefined;

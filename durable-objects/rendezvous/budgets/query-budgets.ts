@@ -39,7 +39,7 @@ export class QueryBudgets {
     this.#settledAt = now;
   }
 
-  /** Work that queries share is put down to the oldest of them. */
+  /** Work that queries share is charged to the oldest of them. */
   chargeFolding({ manifest, panes }: Parcel, { folds }: QuerySet): void {
     const readings = manifest.reduce((sum, { after, through }) => sum + through - after, 0);
     this.#readings += readings;
@@ -71,7 +71,7 @@ export class QueryBudgets {
     });
   }
 
-  /** The steps a second for a query's open results, and as many for its revisions. A token's queries share theirs. */
+  /** Steps a second for a query's open results, and as many for its revisions. A token's queries share theirs. */
   optionalRateOf({ startedBy }: Query, { queries }: QuerySet): number {
     const sharers = startedBy === undefined ? 1 : queries.filter((other) => other.startedBy === startedBy).length;
     return allowanceOf(startedBy).stepsPerSecond / 2 / sharers;
@@ -90,7 +90,7 @@ export class QueryBudgets {
       const mayOverdraw = stepsOf(cost.where) + stepsOf(cost.fold) + cost.group > allowance.stepsPerReading;
       if (panes.bytesOf(query) > allowance.paneBytesMax) reasons.set(query, whyStopped.storage(allowance));
       else if (mayOverdraw && overdraft === 0) reasons.set(query, whyStopped.arrears);
-      // A backtest goes as fast as its queries allow, so the admin's have no rate to keep to.
+      // A backtest runs as fast as its queries allow, so the admin's queries are held to no rate there.
       else if (!account || account.debt <= overdraft || (clock === "manual" && !allowance.isToken)) continue;
       else if (1000 * account.closing.stepsPerMs > allowance.stepsPerSecond / 4 && !mayOverdraw)
         reasons.set(query, whyStopped.closing(allowance));

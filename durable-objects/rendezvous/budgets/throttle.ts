@@ -1,13 +1,13 @@
-/** A result of this many steps holds up other events for long enough to be felt. */
+/** A result of this many steps delays other events noticeably. */
 const longSteps = 1_000_000;
 const burstMs = 1000;
 
 /**
- * Spaces out work that can wait, which is open results and revisions. A long result counts up to five times over, so
- * that those which hold others up are rare. It is kept in memory only, and a rendezvous that was idle starts afresh.
+ * Delays the work that can wait: open results and revisions. A long result is charged up to five times its steps, so
+ * that results which hold up other events are rare. Nothing is stored, so a rendezvous that was idle starts afresh.
  */
 export class Throttle {
-  /** When the next result may be made. */
+  /** When the next result may be built. */
   freeAt = Number.NEGATIVE_INFINITY;
 
   static weigh(steps: number): number {

@@ -11,7 +11,7 @@ import { Panes } from "./panes.ts";
 const checkpointKey = "checkpoint";
 const logPrefix = "log/";
 
-/** A cold start applies the logged parcels again, and the panes keep them at hand, so these bound work and memory. */
+/** A cold start replays the logged parcels, and the panes hold them in memory, so these bound work and memory. */
 const checkpointEvery = { parcels: 32, characters: 4 * 1024 * 1024 };
 
 interface Checkpoint {
@@ -27,7 +27,7 @@ interface LoggedParcel {
 }
 
 /**
- * What the parcels so far add up to: ledger, panes and tally. Durable as a checkpoint and a log of the parcels since,
+ * The sum of all parcels so far: ledger, panes and tally. It is stored as a checkpoint and a log of the parcels since,
  * so that a parcel costs one row however many groups it has.
  */
 export class AggregateStore {
@@ -35,7 +35,7 @@ export class AggregateStore {
   readonly tally: Tally;
   readonly panes: Panes;
   querySet: QuerySet;
-  /** Readings that came for panes already dropped. */
+  /** How many readings arrived for panes that had already been dropped. */
   lost: number;
   /** A window that ends by this time may have lost panes, and is never revised again. */
   finalThrough: number;
@@ -68,7 +68,7 @@ export class AggregateStore {
     return this.#add(logged);
   }
 
-  /** Also drops the panes that are in no window ending after `expiredThrough`. */
+  /** Writes a checkpoint and empties the log. Drops the panes that are in no window ending after `expiredThrough`. */
   checkpoint(expiredThrough: number): void {
     this.panes.flush();
     this.finalThrough = Math.max(this.finalThrough, this.panes.expire(this.querySet, expiredThrough));
@@ -78,7 +78,7 @@ export class AggregateStore {
     this.#logged = { parcels: 0, characters: 0 };
   }
 
-  /** Unless it only stops some, this must follow a checkpoint: logged parcels count for the queries that they were folded for. */
+  /** Unless it only stops queries, this must follow a checkpoint: logged parcels were folded for the old queries. */
   changeQueries(querySet: QuerySet): void {
     this.panes.changeQueries(this.querySet, querySet);
     this.querySet = querySet;
@@ -91,7 +91,7 @@ export class AggregateStore {
     const lostByFold = new Map<string, number>();
     const changed = parcel.panes.filter(({ fold: id, start, partial }) => {
       this.#logged.characters += partial.length;
-      // Leaves go on folding for a stopped query until they hear of it.
+      // Leaves go on folding for a stopped query until their directory says that it has stopped.
       const fold = this.querySet.folds.get(id);
       if (!fold) return false;
       const final = start + fold.paneMs <= this.finalThrough;
@@ -99,7 +99,7 @@ export class AggregateStore {
       else this.panes.add(fold, start, partial);
       return !final;
     });
-    // Folds see the same readings, so to add them up would count a reading once for each.
+    // All folds see the same readings, so a sum would count a reading once for each fold.
     this.lost += Math.max(0, ...lostByFold.values());
     return changed;
   }

@@ -35,7 +35,7 @@ const keyOf = (query: Query, { start, lengthMs }: Block) => `${prefixOf(query)}$
 export class Blocks {
   readonly #store: PaneStore;
   readonly #cache = new Cache<{ partial: PartialAggregate; stored: boolean }>();
-  /** By query, a pane that no stored block holds. Most parcels are for the same pane as the one before. */
+  /** By query, the start of a pane that is in no stored block. Most parcels are for the same pane as the last. */
   readonly #outsideStored = new Map<number, number>();
 
   constructor(store: PaneStore) {
@@ -58,7 +58,7 @@ export class Blocks {
     this.#putInCache(key, partial, stored);
   }
 
-  /** A pane has been added to. The cached blocks that hold it follow, and the stored ones go. */
+  /** After an addition to a pane: merges it into the cached blocks that hold the pane, and deletes the stored ones. */
   add(query: Query, paneStart: number, added: () => PartialAggregate): void {
     const mayBeStored = this.#outsideStored.get(query.since) !== paneStart;
     for (const lengthMs of blockLengthsOf(query)) {

@@ -8,28 +8,28 @@ interface LedgerEntry {
   through: number;
   reportedThrough: number;
   quiet: boolean;
-  /** By the rendezvous's clock. */
+  /** When the leaf's last parcel arrived, by the rendezvous's clock. */
   heardAt: number;
   foldsVersion: number;
-  /** This rendezvous has taken over since, and the leaf may have sent its predecessor more. */
+  /** The leaf has not reported since this rendezvous took over, and may have sent the predecessor more. */
   unheard?: true;
 }
 
 export type LedgerState = [leaf: number, entry: LedgerEntry][];
 
-/** How far the busy leaves have reported. */
+/** How far in time the busy leaves have reported. A leaf that is silent past its grace period is missing. */
 export interface LeafProgress {
-  /** The least among those still worth waiting for. */
+  /** The earliest `reportedThrough` of the leaves that are still waited for. */
   awaited: number;
-  /** When the first of those will have been silent too long. */
+  /** When the first of those leaves will count as missing. */
   graceEndsAt: number;
-  /** The least among those that have been silent too long: windows that close after it are incomplete. */
+  /** The earliest time that a missing leaf has reported through. Windows that close after it are incomplete. */
   missing: number;
-  /** But for those that start after this, since a deposed leaf takes no more. */
+  /** Windows that start after this are complete all the same, since a deposed leaf takes no more readings. */
   missingThrough: number;
 }
 
-/** For each leaf, how much of its log has been applied. It is what makes a resent parcel harmless. */
+/** For each leaf, how much of its log has been applied. This is where a resent parcel is found to be a duplicate. */
 export class Ledger {
   readonly #entries: Map<number, LedgerEntry>;
 
@@ -45,12 +45,12 @@ export class Ledger {
     return this.#entries.get(leaf)?.through ?? 0;
   }
 
-  /** The caller must refuse their parcels from then on, since an old first one would fit an empty account. */
+  /** The caller must then refuse these leaves' parcels: with no entry, an old first parcel would be admitted. */
   dropRetired(retired: (leaf: number) => boolean): void {
     for (const leaf of this.#entries.keys()) if (retired(leaf)) this.#entries.delete(leaf);
   }
 
-  /** Entries are checked against a running ledger, since a merged parcel may hold one leaf's range twice. */
+  /** Whether each range starts where its leaf's last one ended. A merged parcel may hold one leaf's range twice. */
   admits(manifest: ManifestEntry[]): boolean {
     const running = new Map<number, number>();
     return manifest.every(({ leaf, after, through }) => {
@@ -70,7 +70,7 @@ export class Ledger {
     return Object.fromEntries(Array.from(this.#entries, ([leaf, { through }]) => [leaf, through]));
   }
 
-  /** After a takeover, every leaf is awaited as if it had been busy and last heard at `heardAt`. */
+  /** After a takeover: waits for every leaf as if it were busy and its last parcel had arrived at `heardAt`. */
   awaitAll(leaves: TreeCell[], heardAt: number): void {
     for (const { id } of leaves) {
       const entry = this.#entries.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
@@ -78,7 +78,7 @@ export class Ledger {
     }
   }
 
-  /** Those of the leaves that have not reported since a takeover, their own or the rendezvous's. */
+  /** The leaves that have not reported since a failover, either their own or the rendezvous's. */
   unreportedLeaves(leaves: TreeCell[]): number[] {
     return leaves.filter((leaf) => this.#entries.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
   }
@@ -109,6 +109,7 @@ export class Ledger {
     return progress;
   }
 
+  /** Whether the leaf was deposed and has shipped no parcel since it learned of that. */
   #isAway({ id, deposed }: TreeCell): boolean {
     return deposed !== undefined && (this.#entries.get(id)?.foldsVersion ?? 0) < deposed.version;
   }

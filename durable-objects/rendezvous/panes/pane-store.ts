@@ -2,11 +2,11 @@ import type { KeyRange } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
-/** The records of panes and blocks, and how many bytes of them each owner has. An owner is a prefix of their keys. */
+/** Stores panes and blocks, and counts their bytes by key prefix, which stands for a pane set or a query. */
 export class PaneStore {
   /** For reading only. */
   readonly records: Records;
-  /** Whether `bytes` has changed. Whoever clears this must store that in the same commit. */
+  /** Whether `bytes` has changed. Whoever clears this must store `bytes` in the same commit. */
   unsaved = false;
   readonly bytes: Record<string, number>;
 

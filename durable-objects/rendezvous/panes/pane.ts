@@ -2,29 +2,29 @@ import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet, Query } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 
-/** Several entries may have one `since`: a large pane is added to without being decoded. */
+/** Several layers may have the same `since`, because a large pane is appended to without being decoded. */
 export interface StoredPane {
   layers: { since: number; partial: string }[];
 }
 
 export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => PartialAggregate.empty(queries[0]!.plan, groupsMax);
 
-/** Merges, and keeps to what one query may hold. */
+/** Merges, and then moves groups to the overflow until `into` is within one query's memory limit. */
 export function mergeWithinLimit(into: PartialAggregate, from: PartialAggregate): void {
   into.merge(from);
   into.shrinkTo(limits.groupBytesMax);
 }
 
 /**
- * One pane set's readings for one slice of time. A query that joins the set starts a new layer, and reads only the
- * layers from its own on, so it counts just the readings that came after it.
+ * One pane set's aggregates for one slice of time. A query that joins the set starts a new layer, and reads only that
+ * layer and later ones, so it counts only the readings that came after it was created.
  */
 export class Pane {
   readonly #set: PaneSet;
   /** By the `since` of the newest query that reads the layer. */
   readonly #layers = new Map<number, PartialAggregate>();
 
-  /** Layers that no query tells apart any more are joined, and unread ones dropped. */
+  /** Merges the layers that the same queries read, and drops those that no query reads. */
   constructor(set: PaneSet, layers: StoredPane["layers"] = []) {
     this.#set = set;
     for (const { since: asOf, partial: text } of layers) {

@@ -8,13 +8,13 @@ import { Blocks } from "./blocks.ts";
 import { Pane, type StoredPane } from "./pane.ts";
 import type { PaneStore } from "./pane-store.ts";
 
-/** A stored pane of more characters than this has changes appended, until those are as large as the rest. */
+/** Changes to a stored pane of more characters than this are appended, until they are as large as the pane. */
 const appendFromCharacters = 256 * 1024;
 
 const prefixOf = (id: string) => `pane/${id}/`;
 const keyOf = (set: PaneSet, start: number) => prefixOf(set.id) + sortable(start);
 
-/** What parcels have added to a pane since the last checkpoint, encoded as they came. */
+/** The partials that parcels have added to a pane since the last checkpoint, still encoded. */
 interface Unwritten {
   set: PaneSet;
   start: number;
@@ -22,19 +22,20 @@ interface Unwritten {
 }
 
 /**
- * A stream's panes. Each is what is stored for it together with what is unwritten, so it can leave the cache at any
- * time, and a parcel never has to read one.
+ * A stream's panes. A pane is its stored record plus its unwritten partials, so it can be evicted from the cache at any
+ * time, and applying a parcel never has to read one.
  *
  * Format 1 kept one pane for a whole fold, under the fold's id. Those are read as further layers until they expire.
  */
 export class Panes {
   readonly blocks: Blocks;
   readonly #store: PaneStore;
-  /** Both by storage key. */
+  /** This and `#unwritten` are by storage key. */
   readonly #cache = new Cache<Pane>();
   readonly #unwritten = new Map<string, Unwritten>();
-  /** Answers of `starts`, since each turn asks the same for every query. */
+  /** The results of `starts`, since each turn asks the same for every query. */
   readonly #listings = new Cache<readonly number[]>();
+  /** By fold id, whether any panes of format 1 are left. */
   readonly #hasFoldPanes = new Map<string, boolean>();
 
   constructor(store: PaneStore) {
@@ -42,7 +43,7 @@ export class Panes {
     this.blocks = new Blocks(store);
   }
 
-  /** Good until the next `add`. */
+  /** The pane is valid until the next `add`. */
   get(set: PaneSet, start: number): Pane {
     const key = keyOf(set, start);
     let pane = this.#cache.get(key);
@@ -53,7 +54,7 @@ export class Panes {
     return pane;
   }
 
-  /** All that a query counts of one pane. */
+  /** The layers of one pane that count for a query. */
   layersFor(query: Query, set: PaneSet, start: number): PartialAggregate[] {
     const ofFold = this.#prefixesOf(set).length > 1 ? this.#storedLayers(prefixOf(set.fold) + sortable(start)) : [];
     return [new Pane(set, ofFold), this.get(set, start)].flatMap((pane) => pane.layersFor(query));
@@ -100,7 +101,7 @@ export class Panes {
     return starts;
   }
 
-  /** What a query's panes and blocks take in storage. */
+  /** The bytes that a query's panes and blocks take in storage. */
   bytesOf(query: Query): number {
     return (this.#store.bytes[prefixOf(query.paneSet)] ?? 0) + this.blocks.bytesOf(query);
   }
@@ -123,7 +124,10 @@ export class Panes {
     }
   }
 
-  /** Drops the panes that are in no window ending after `time`, and returns the last end of one that lost any. Only after `flush`. */
+  /**
+   * Drops the panes that are in no window ending after `time`, and returns the latest end of a window that lost one.
+   * Call `flush` first.
+   */
   expire({ folds, paneSets }: QuerySet, time: number): number {
     let finalThrough = earliestMs;
     const drop = (id: string, lengthMs: number) => {
@@ -144,7 +148,7 @@ export class Panes {
     return finalThrough;
   }
 
-  /** Frees what only the queries that go had, and leaves the cache as it is for those that the change does not touch. */
+  /** Frees what only the removed queries used. Queries that the change does not touch keep their cached panes. */
   changeQueries(previous: QuerySet, current: QuerySet): void {
     const membersOf = (set: PaneSet | undefined) =>
       set && [set.groupsMax, ...set.queries.map(({ since }) => since)].join();

@@ -5,25 +5,25 @@ import { type Block, blockLengthsOf } from "./blocks.ts";
 import { emptyPartialOf, mergeWithinLimit } from "./pane.ts";
 import type { Panes } from "./panes.ts";
 
-/** Steps for each byte of a partial's weight, and for each look at storage. */
+/** Steps for each byte of a partial's weight, and for each storage look-up. */
 const stepsPer = { mergedByte: 1 / 12, storedByte: 1 / 3, lookUp: 1500 } as const;
 
 export interface AssemblyOptions {
   /** Blocks that end by this time are unlikely to change, so they are worth storing. */
   settledThrough: number;
-  /** Once it has taken so many steps, it begins no further block. Those that it has made are kept for the next try. */
+  /** Past this many steps, no further block is started. The blocks built so far are kept for the next try. */
   stepsMax?: number;
-  /** Also stores again the blocks that stragglers have changed. That is worth it once a window, when it closes. */
+  /** Also stores the blocks that stragglers have changed. That is worth doing once for each window, as it closes. */
   storesChangedBlocks?: boolean;
 }
 
 class OutOfSteps extends Error {}
 
-/** Merges a query's panes into one window. Use it once, and only while the panes stand still. */
+/** Merges a query's panes into one window. Use an instance once, and only while the panes do not change. */
 export class WindowAssembly {
   /** The work done so far. */
   steps = 0;
-  /** The part of it that does not depend on which blocks were at hand. */
+  /** The part of `steps` that does not depend on which blocks were already built. */
   windowSteps = 0;
   readonly #query: Query;
   readonly #set: PaneSet;
@@ -39,7 +39,7 @@ export class WindowAssembly {
     this.#blockLengths = blockLengthsOf(query);
   }
 
-  /** For reading only. Undefined if the steps ran out. */
+  /** The window's aggregates, which the caller must not change. Undefined if the steps ran out. */
   window(start: number): PartialAggregate | undefined {
     const end = start + this.#set.lengthMs;
     const [lastPane] = this.#starts(start, end, { reverse: true, limit: 1 });

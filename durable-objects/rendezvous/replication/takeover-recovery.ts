@@ -7,8 +7,9 @@ import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
 
 /**
- * After a takeover, calls on those who may not know of it until they have all answered: leaves that have yet to report,
- * and former rendezvous and replicas, which are erased. That is what brings a region's readings in soon after it is back.
+ * After a takeover, keeps calling the objects that may not know of it: it asks the leaves that have not reported to
+ * ship, and erases the former rendezvous and replicas. This brings in a region's readings soon after the region is
+ * back.
  */
 export class TakeoverRecovery implements PumpWork {
   readonly #port: Port;
@@ -25,7 +26,7 @@ export class TakeoverRecovery implements PumpWork {
     return this.#holder.directory.succession.former.length + this.#unreportedLeaves().length > 0 ? 0 : never;
   }
 
-  /** A leaf that has answered has still to report, so it counts as a failure, and is not called again at once. */
+  /** Returns false until every leaf has reported, even if all answered, so that the pump pauses between calls. */
   async send(): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
     const { directory } = holder;
@@ -51,7 +52,7 @@ export class TakeoverRecovery implements PumpWork {
         (reply, index) => !reply.ok && (reply.code === "gone" || !cellOf(tree, idOf(leaves[index]!))!.deposed),
       )
     ) {
-      // It may have retired, or been deposed.
+      // A leaf that did not answer may have retired, or been deposed.
       await refreshDirectory(port, holder);
     }
     return this.dueAt() > 0;

@@ -4,16 +4,16 @@ import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 
 const spansMax = 32;
-/** For clocks that disagree, and for a router's own retry of a reading that was stamped on arrival. */
+/** Allows for clock skew, and for a router's retry of a reading that was stamped on arrival. */
 const marginMs = 60_000;
-/** A reading may be stamped this far ahead, or have no stamp and be sent again under its key this much later. */
+/** A reading may be stamped this far ahead, or be resent under its idempotency key this much later. */
 const reachMs = Math.max(limits.futureMsMax, limits.idempotencyMs);
 
-/** The times of readings that may count twice, because a leaf and its heir may both have accepted them. */
+/** The times of readings that may count twice, because a leaf and its successor may both have accepted them. */
 export interface FailoverSpans {
-  /** The takeovers up to this directory version are in `spans`. */
+  /** The failovers up to this directory version are in `spans`. */
   version: number;
-  /** Sorted and apart, with both ends included. */
+  /** Sorted and disjoint, with both ends included. */
   spans: [from: number, to: number][];
 }
 
@@ -23,7 +23,7 @@ export function overlapsFailover({ spans }: FailoverSpans, start: number, end: n
   return spans.some(([from, to]) => start <= to && end > from);
 }
 
-/** Returns its argument if no takeover is new. `tally` is the stream's. */
+/** Adds the spans of the directory's new failovers, or returns `known` if there are none. `tally` is the stream's. */
 export function withFailovers(known: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
   const { clock, latenessMs } = tuningOf(directory.settings);
   let all = known;
@@ -31,13 +31,13 @@ export function withFailovers(known: FailoverSpans, directory: Directory, tally:
     if (version <= known.version) continue;
     // On a manual clock too, since a reading with no time is stamped anew when it is sent again.
     all = withSpan({ version, spans: all.spans }, time - latenessMs - marginMs, time + reachMs);
-    // If the settings may have changed since, those that the heir began with may have let in a reading of any age.
+    // If the settings have changed since, the successor's earlier ones may have let in a reading of any age.
     if (clock === "manual" || directory.configVersion > version) all = withSpan(all, tally.oldest, tally.newest);
   }
   return all;
 }
 
-/** Past `spansMax`, the oldest two become one. */
+/** Adds a span. If that makes more than `spansMax`, the oldest two are merged. */
 export function withSpan(known: FailoverSpans, from: number, to: number): FailoverSpans {
   if (from > to || known.spans.some((span) => span[0] <= from && to <= span[1])) return known;
   const spans: FailoverSpans["spans"] = [];

@@ -8,19 +8,19 @@ import { Throttle } from "../budgets/throttle.ts";
 import type { ResultBuilder } from "./result-builder.ts";
 import type { TurnContext } from "./turn-context.ts";
 
-/** Beside the current window, others are announced only until a round has taken so many steps. */
+/** After its first window, a round of open results goes on only within this many steps. */
 const roundStepsMax = 1_000_000;
 
-/** One query's windows that have not closed: which of them subscribers are owed, and which one is the latest. */
+/** Builds the results of one query's open windows, for subscribers and for reads, at a throttled rate. */
 export class OpenResults {
-  /** Starts of open windows that have changed since subscribers last heard. */
+  /** Starts of the open windows that have changed since they were last published. */
   readonly changed: Set<number>;
   readonly #query: Query;
   readonly #builder: ResultBuilder;
   readonly #throttle = new Throttle();
-  /** By start. It answers readers while the pace allows no new one. */
+  /** The last result built, by its start. Reads get it while the throttle allows no new one. */
   readonly #lastBuilt = new Cache<PublishedResult>();
-  /** Whether any pane has changed since that was made. */
+  /** Whether any pane has changed since `#lastBuilt` was built. */
   #isStale = false;
   #publishedAt = Number.NEGATIVE_INFINITY;
 
@@ -30,7 +30,7 @@ export class OpenResults {
     this.changed = new Set(changed);
   }
 
-  /** When subscribers are next owed a result. */
+  /** When the next open result is due to subscribers. */
   dueAt(epochMs: number): number {
     return this.changed.size > 0 ? Math.max(this.#publishedAt + epochMs, this.#throttle.freeAt) : never;
   }
@@ -40,7 +40,7 @@ export class OpenResults {
     this.#isStale = true;
   }
 
-  /** A pane has changed. Of the open windows that hold it, notes those that end soonest, and the current one. */
+  /** Marks as changed the open windows that hold this pane: the few that end soonest, and the current one. */
   paneChanged(paneStart: number, firstOpen: number, present: number): void {
     const { window } = this.#query.plan;
     const first = Math.max(firstOpen, firstEndingAfter(window, paneStart));
@@ -50,7 +50,7 @@ export class OpenResults {
     if (current >= first && current <= paneStart) this.changed.add(current);
   }
 
-  /** The results that are owed, earliest first. A large query gives only that of the current window, or the nearest. */
+  /** The changed windows' results, earliest first. A costly query gives only the current window's, or the nearest. */
   buildDue(turn: TurnContext, stepsMax: number): { results: PublishedResult[]; steps: number } {
     const current = firstEndingAfter(this.#query.plan.window, turn.present);
     const starts = [...this.changed].sort((left, right) => left - right);
@@ -73,7 +73,7 @@ export class OpenResults {
     return { results: results.sort((left, right) => left.start - right.start), steps };
   }
 
-  /** The current window, or else the last one before it with readings; undefined if that is not open. */
+  /** The current window, or else the last one before it with readings. Undefined if that window has closed. */
   latest(firstOpen: number, turn: TurnContext): PublishedResult | undefined {
     const { window } = this.#query.plan;
     let start = firstEndingAfter(window, turn.present);
@@ -88,17 +88,17 @@ export class OpenResults {
     return undefined;
   }
 
-  /** Any window as it stands, if it has readings. */
+  /** The result so far of any window, if it has readings. */
   peek(start: number, turn: TurnContext): PublishedResult | undefined {
     const result = this.#read(start, turn);
     return result.empty && !this.#builder.stopped ? undefined : result;
   }
 
-  /** For a reader, who may ask as often as it likes. */
+  /** Reads may come at any rate, so they share the throttle and may get the last result again. */
   #read(start: number, turn: TurnContext): PublishedResult {
     const throttled = turn.now < this.#throttle.freeAt && !this.#builder.stopped;
     const cached = throttled ? this.#lastBuilt.get(String(start)) : undefined;
-    // The reader may be a new subscriber, who would hear nothing of the changes that this lacks.
+    // The reader may be a new subscriber, who must still be sent the changes that the cached result lacks.
     if (cached && this.#isStale) this.changed.add(start);
     if (cached) return cached;
     const { result, steps } = this.#build(start, turn, never);

@@ -8,7 +8,7 @@ import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.t
 import { overlapsFailover } from "./failover-spans.ts";
 import type { TurnContext } from "./turn-context.ts";
 
-/** Reading a sketch out sorts or walks it. Each character of a result is written, stored and sent several times. */
+/** Finishing a sketch sorts or walks it. Each character of a result is written, stored and sent several times. */
 const stepsPer = { readByte: 1 / 8, character: 1, result: 10_000 } as const;
 
 export interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
@@ -22,11 +22,11 @@ export interface BuiltResult {
   /** Undefined if the steps ran out. */
   result: PublishedResult | undefined;
   steps: number;
-  /** The same without the making of blocks, which depends on what others have left in the cache. */
+  /** `steps` without the cost of building blocks, which depends on what other queries have left in the cache. */
   ownSteps: number;
 }
 
-/** Makes one query's results from its panes, and stops the query if one of them takes more work than it is allowed. */
+/** Builds one query's results from its panes, and stops the query if a result takes more work than is allowed. */
 export class ResultBuilder {
   /** Why the query is stopped, if it is. Its results then have no rows, and say so. */
   stopped: string | undefined;
@@ -40,7 +40,7 @@ export class ResultBuilder {
     this.#missed = missed;
   }
 
-  /** The start of its first pane in [from, to), or with `reverse` its last. */
+  /** The start of the query's first pane in [from, to), or with `reverse` its last. */
   paneIn({ querySet, panes }: TurnContext, from: number, to: number, reverse = false): number | undefined {
     const set = this.stopped ? undefined : querySet.paneSets.get(this.#query.paneSet)!;
     return set && panes.starts(set, from, to, { reverse, limit: 1 })[0];
@@ -52,7 +52,7 @@ export class ResultBuilder {
       const result = this.#serialize({ ...request, complete: false }, { rows: [], readingCount: 0 }, turn);
       return { result, steps: stepsPer.result, ownSteps: 0 };
     }
-    // On a manual clock, readings mostly come in order of time too.
+    // On a manual clock too, readings mostly come in time order, so panes before the newest seldom change.
     const settledThrough = turn.clock === "wall" ? turn.closableThrough : turn.present;
     const set = turn.querySet.paneSets.get(query.paneSet)!;
     const assembly = new WindowAssembly(query, set, turn.panes, { ...request, settledThrough });
@@ -63,7 +63,7 @@ export class ResultBuilder {
     const meter = new StepMeter(resultStepsMaxOf(allowance, partial.groupCount));
     try {
       meter.spend(partial.weight * stepsPer.readByte);
-      // What is sure to be too much is not begun.
+      // Fail before starting if the rows alone would pass the limit.
       meter.require(partial.groupCount * query.plan.cost.row.steps);
       const result = this.#serialize(
         request,

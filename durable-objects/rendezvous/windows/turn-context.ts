@@ -5,10 +5,10 @@ import type { Panes } from "../panes/panes.ts";
 import type { FailoverSpans } from "./failover-spans.ts";
 import type { Watermark } from "./watermark.ts";
 
-/** All that a query's windows depend on, as it stands during one turn of the rendezvous. */
+/** Everything that a query's windows depend on, as it is during one turn of the window engine. */
 export interface TurnContext extends Watermark, Pick<Tuning, "clock" | "epochMs"> {
   now: number;
-  /** The time that a query's current window holds: now, or on a manual clock that of the newest reading. */
+  /** The time that picks a query's current window: now, or on a manual clock the time of the newest reading. */
   present: number;
   failoverSpans: FailoverSpans;
   querySet: QuerySet;

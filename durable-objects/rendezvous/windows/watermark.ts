@@ -3,24 +3,24 @@ import { never } from "../../../core/protocol/time.ts";
 import type { Tree } from "../../../core/tree/tree.ts";
 import type { Ledger } from "../panes/ledger.ts";
 
-/** What the clock and the leaves' reports allow at one moment. */
+/** How far windows may be closed and revised at one moment, going by the clock and the leaves' progress. */
 export interface Watermark {
   /** Windows that end by this time may close. */
   closableThrough: number;
-  /** Windows that end after this time wait to be revised, as a manual clock's do for a seal. */
+  /** Windows that end after this time are not revised yet. Finite only on a manual clock, where it is the seal. */
   revisableThrough: number;
-  /** When the first leaf that is being waited for will have been silent too long; infinite if none is. */
+  /** When the first leaf that is being waited for will count as missing. Infinite if none is waited for. */
   graceEndsAt: number;
-  /** Whether a leaf that may hold readings for a window is known to be missing. */
+  /** Whether a leaf that may hold readings for this window is missing, which makes the window incomplete. */
   missesLeaf(start: number, end: number): boolean;
-  /** Whether a leaf has yet to report as far. One that was missing is not found until it has. */
+  /** Whether a leaf has yet to report as far as `end`. A missing leaf that is back may still be behind. */
   awaitsLeaf(end: number): boolean;
 }
 
 /** A busy leaf is waited for through two epochs, a lost call's deadline, and a retry. */
 export const graceMsOf = ({ shipMs }: Tuning) => 2 * shipMs + 12_000;
 
-/** `sealed` counts only on a manual clock. */
+/** The wall clock's watermark is the slowest awaited leaf's progress, less `wait`. A manual clock's is `sealed`. */
 export function watermarkAt(now: number, ledger: Ledger, tree: Tree, tuning: Tuning, sealed: number): Watermark {
   const deposed = tree.cells.filter((cell) => cell.deposed);
   const { awaited, missing, missingThrough, graceEndsAt } = ledger.leafProgress(now, graceMsOf(tuning), deposed);

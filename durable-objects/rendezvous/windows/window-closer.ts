@@ -14,7 +14,7 @@ import { OpenResults } from "./open-results.ts";
 import { type BuiltResult, ResultBuilder } from "./result-builder.ts";
 import type { TurnContext } from "./turn-context.ts";
 
-/** The work that a closed result makes elsewhere: it is replicated, put in a history and logged at gateways. */
+/** The steps that a closed result costs elsewhere: it is replicated, put in a history and logged at gateways. */
 const deliveryStepsOf = ({ json }: PublishedResult) => 50_000 + 8 * json.length;
 
 const abandonedRevisions = "Some windows have had readings for which they will not be revised. Their history says so.";
@@ -23,20 +23,21 @@ const abandonedRevisions = "Some windows have had readings for which they will n
 export interface CloserState extends ClosingState {
   id: string;
   since: number;
-  /** Subscribers hear of empty windows that end after this time; null until a manual clock's first reading. */
+  /** Empty windows that end after this time are published. Null until a manual clock's first reading. */
   emptyFrom: number | null;
   /** The span of the readings that the stream had taken before the query existed. */
   missed: { oldest: number; newest: number };
   /** Starts of closed windows last published as incomplete. */
   incomplete: number[];
-  /** Starts of open windows that have changed since subscribers last heard. */
+  /** Starts of the open windows that have changed since they were last published. */
   changed: number[];
-  /** For a stopped query, the start of the window whose result shows that in its history. */
+  /** For a stopped query, the start of the window whose result records the stop in the history. */
   stoppedIn?: number;
+  /** The revision log's state. */
   editions: RevisionLogState;
 }
 
-/** `tally` is the stream's so far. A query's editions, and its first reading, outlast its SQL. */
+/** `tally` is the stream's so far. The revision log and the first reading's time carry over from `earlierVersion`. */
 export function newCloserState(
   { id, since, revisionsUsed }: Query,
   { closedThrough, emptyFrom }: Pick<CloserState, "closedThrough" | "emptyFrom">,
@@ -57,12 +58,13 @@ export function newCloserState(
 }
 
 /**
- * One query's windows: which to close, which to revise, and which are open. Its three jobs each do one piece of work of
- * about `stepsMax` steps, or one result if that is more, and return the steps that it took: 0 if nothing was due.
+ * Closes and revises the windows of one query of a stream, by the rules of `WindowClosing`, and publishes its open
+ * ones. `closeNext`, `publishOpen` and `reviseNext` each do one piece of work, of about `stepsMax` steps or one result
+ * if that is more. They return the steps taken, or 0 if nothing was due.
  */
 export class WindowCloser {
   readonly query: Query;
-  /** Whether `state` has changed in a way that must be stored. The owner clears it. */
+  /** Whether `state` has changed in a way that must be stored. `markSaved` clears it. */
   unsaved = false;
   /** The steps that it took to close the last window. */
   closingSteps = 0;
@@ -75,7 +77,7 @@ export class WindowCloser {
   readonly #revisionThrottle = new Throttle();
   /** What the last closed result will cost to deliver. */
   #deliverySteps = 0;
-  /** Tries in a row that ran out of steps. Each gets more, since others may push their blocks out of the cache. */
+  /** Tries in a row that ran out of steps. Each gets more, since other queries may evict the blocks built so far. */
   #failedTries = 0;
 
   constructor(query: Query, state: CloserState, records: Records, dispatcher: Dispatcher) {
@@ -96,22 +98,22 @@ export class WindowCloser {
     return this.#builder.stopped;
   }
 
-  /** Every window that ends by this time has been published as it stands. */
+  /** Every window that ends by this time has been published with all of its readings so far. */
   get settledThrough(): number {
     return Math.min(this.#state.closedThrough, this.#closing.revisions.earliestStart + this.#lengthMs - 1);
   }
 
-  /** The end of the next window that has a result to give. */
+  /** The end of the next window that will be published. */
   nextEnd(turn: TurnContext): number {
     return Math.min(this.#firstWithData(turn), this.#firstEmpty()) + this.#lengthMs;
   }
 
-  /** When it next owes an open result or a revision. */
+  /** When the next open result or revision is due. */
   optionalDueAt(turn: TurnContext): number {
     return Math.min(this.#open.dueAt(turn.epochMs), this.#nextRevision(turn)?.dueAt ?? never);
   }
 
-  /** A pane has changed. */
+  /** Schedules a revision of each closed window that holds the pane, and marks the open ones as changed. */
   paneChanged(paneStart: number, turn: TurnContext): void {
     const state = this.#state;
     if (turn.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
@@ -123,7 +125,7 @@ export class WindowCloser {
       if (!this.#closing.isClosed(start)) break;
       if (this.#closing.revisions.has(start)) continue;
       const revisions = this.#revisionLog.lastRevision(start) ?? 0;
-      // A window's first result need not wait, unless the same reading is in many.
+      // A window's first result does not wait for more stragglers, unless one reading changes many windows.
       if (revisions > 0 || window.everyMs < window.lengthMs) this.#closing.reviseAfterWait(start, turn.now, revisions);
       else this.#closing.revisions.schedule(start, turn.now);
       this.unsaved = true;
@@ -132,11 +134,11 @@ export class WindowCloser {
     if (this.#dispatcher.demand(this.query) !== Demand.open) return;
     const owed = this.#open.changed.size;
     this.#open.paneChanged(paneStart, this.#closing.firstOpen, turn.present);
-    // One that goes out in this same turn need not be stored as owed.
+    // An open result that is published in this same turn need not be stored as due.
     this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(turn.epochMs) > turn.now;
   }
 
-  /** It takes no more readings. Its subscribers hear at once, and its history shows where that was. */
+  /** Stops the query. Its subscribers are told at once, and its history shows the window in which it stopped. */
   stop(reason: string, turn: TurnContext): void {
     if (this.#state.stoppedIn !== undefined) return;
     const current = Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
@@ -149,7 +151,7 @@ export class WindowCloser {
     this.unsaved = true;
   }
 
-  /** The revisions that it owes will never be made. So those windows are marked as incomplete in its history. */
+  /** Gives up the scheduled revisions, and marks their windows as incomplete in the query's history. */
   abandonRevisions(turn: TurnContext): void {
     const starts = this.query.operator === null ? [] : this.#closing.revisions.state.revise;
     for (const start of starts) this.#abandon(start, turn);
@@ -186,14 +188,14 @@ export class WindowCloser {
     return steps;
   }
 
-  /** With `hurried`, one is made whenever it is owed. */
+  /** With `skipsWait`, a scheduled revision is built at once, even if it is not yet due. */
   reviseNext(turn: TurnContext, stepsMax: number, skipsWait = false): number {
     this.#scheduleCompleted(turn);
     const next = this.#nextRevision(turn);
     if (!next || (next.dueAt > turn.now && !skipsWait)) return 0;
     const { result, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
     if (result) this.#closing.revisions.delete(next.start);
-    // It can always revise as many windows as it closes, or a slow sensor would leave it ever further behind.
+    // The query may revise at least as fast as it closes, or a slow sensor would leave it ever further behind.
     const { everyMs } = this.query.plan.window;
     const closingRate = (1000 * Throttle.weigh(this.closingSteps + this.#deliverySteps)) / everyMs;
     this.#revisionThrottle.spend(
@@ -209,7 +211,7 @@ export class WindowCloser {
     return (closedOnly ? undefined : this.peek(null, turn)) ?? this.#revisionLog.latest(this.#closableCurrent(turn));
   }
 
-  /** Any window as it stands, if it has readings; with no `start`, the latest if that is open. */
+  /** The result so far of any window that has readings. With no `start`, of the latest window if that is open. */
   peek(start: number | null, turn: TurnContext): PublishedResult | undefined {
     const owed = this.#open.changed.size;
     const result = start === null ? this.#open.latest(this.#closing.firstOpen, turn) : this.#open.peek(start, turn);
@@ -217,14 +219,14 @@ export class WindowCloser {
     return result;
   }
 
-  /** Tells its operator how far it has come, if that is as far as `through`. */
+  /** Sends the query's progress to its operator. Returns false, and sends nothing, if that is short of `through`. */
   reportProgress(through: number, turn: TurnContext): boolean {
     if (this.#state.closedThrough < through) return false;
     this.#dispatcher.sendProgress(this.query, this.#progress(this.#state.closedThrough, turn));
     return true;
   }
 
-  /** No window that ends by `time` will be revised again. */
+  /** Drops what is kept about windows that end by `time`, which will never be revised again. */
   expire(time: number): void {
     const incomplete = this.#state.incomplete.filter((start) => start + this.#lengthMs > time);
     const forgot = this.#revisionLog.dropBefore(time - this.#lengthMs + 1);
@@ -254,7 +256,7 @@ export class WindowCloser {
     return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.query.plan.window, pane));
   }
 
-  /** The first open window that would be announced even if empty. */
+  /** The start of the first open window that is published even if it is empty. */
   #firstEmpty(): number {
     const { emptyFrom } = this.#state;
     if (emptyFrom === null || !this.#wantsEmpty) return never;
@@ -267,7 +269,7 @@ export class WindowCloser {
     return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
   }
 
-  /** A window that lacked a leaf is revised as soon as that has reported. */
+  /** Schedules a revision of each incomplete window whose missing leaves have since reported past its end. */
   #scheduleCompleted(turn: TurnContext): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
       const lacking = turn.missesLeaf(start, start + this.#lengthMs) || turn.awaitsLeaf(start + this.#lengthMs);
@@ -277,6 +279,7 @@ export class WindowCloser {
     });
   }
 
+  /** Builds and sends a window's first closed result, or a revision of it. */
   #publish(start: number, turn: TurnContext, evenIfEmpty: boolean, stepsMax: number): BuiltResult {
     const state = this.#state;
     const end = start + this.#lengthMs;
@@ -293,6 +296,7 @@ export class WindowCloser {
     }
     this.#open.changed.delete(start);
     this.unsaved = true;
+    // The history leaves out empty results, so the one that records a stop is not marked as empty.
     const { empty, ...shownInHistory } = built.result;
     const result: PublishedResult =
       this.stopped && start === (state.stoppedIn ?? start) ? shownInHistory : built.result;

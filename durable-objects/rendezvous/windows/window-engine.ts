@@ -21,12 +21,14 @@ import { graceMsOf, watermarkAt } from "./watermark.ts";
 import { type CloserState, newCloserState, WindowCloser } from "./window-closer.ts";
 
 const stateKey = "progress";
+/** Holds the copy of the directory that the stored panes belong to. */
 const engineDirectoryKey = "basis";
-/** The steps that a query gets to finish its windows when it is given new SQL. */
+/** The steps that a query gets to finish its windows when it is deleted or given new SQL. */
 const finishingSteps = 200_000_000;
-/** How long a successor waits for its leaves to report. */
+/** How long a rendezvous that has taken over waits for its leaves to report. */
 const takeoverWaitMs = 3000;
 
+/** `sweptAt` is the last checkpoint's time, `doubts` the failover spans, and `timelines` the closers' states. */
 interface EngineState {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
@@ -39,33 +41,34 @@ interface EngineState {
 }
 
 /**
- * The root of a stream's tree: parcels go into its books, and the clock turns its panes into results. It sends nothing
- * itself, and its store is all that a successor needs.
+ * Turns a stream's parcels into results: it applies each parcel to the panes, and has each query's `WindowCloser`
+ * publish the windows that are due. It only queues results, and makes no calls. Its store is all that a successor
+ * needs.
  */
 export class WindowEngine {
   readonly aggregates: AggregateStore;
   readonly dispatch: Dispatcher;
-  /** That of the rendezvous which last wrote its store. */
+  /** The term of the rendezvous that last wrote this store. */
   term: number;
-  /** When it next has something to do, if no parcel comes. */
+  /** When the next turn is due, if no parcel comes first. */
   wakeAt = never;
-  /** Set when it has dropped its last panes, or changed its queries. Whoever syncs its replicas clears it. */
+  /** Set when the last panes have expired or the queries have changed. The primary syncs its replicas and clears it. */
   needsSync = false;
   readonly #port: Port;
   readonly #records: Records;
   readonly #paneStore: PaneStore;
   readonly #budgets: QueryBudgets;
   readonly #scheduler = new Scheduler();
-  /** Its books make sense only under the queries of this copy, which a successor's own may be ahead of. */
+  /** The panes are valid only for this copy's queries. After a takeover, the primary's own copy may be newer. */
   #directory: Directory;
   #tuning: Tuning;
-  /** One for each of its books' queries, in their order. */
+  /** One for each of `aggregates.querySet.queries`, in the same order. */
   #closers: WindowCloser[];
   #sealed: number;
   #checkpointedAt: number;
   #failoverSpans: FailoverSpans;
 
-  /** The caller has it `adopt` the current directory before anything else. */
+  /** The caller must pass the current directory to `adopt` before anything else. */
   constructor(port: Port, records: Records, context: DispatchContext) {
     const stored = records.get<EngineState>(stateKey);
     this.#port = port;
@@ -87,6 +90,7 @@ export class WindowEngine {
     }
   }
 
+  /** Whether a busy leaf is being waited for. */
   get busy(): boolean {
     return this.#turnContext().graceEndsAt < never;
   }
@@ -109,7 +113,7 @@ export class WindowEngine {
   }
 
   #reconfigure(given: Directory): void {
-    // What is due belongs to the old queries and subscribers.
+    // Results that are already due belong to the old queries and subscribers.
     this.#advance(turnSteps.usual);
     const directory = withStops(given, this.#directory.queries);
     const querySet = querySetOf(directory, this.aggregates.querySet);
@@ -125,7 +129,7 @@ export class WindowEngine {
     const states = this.#closers.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
     for (const { id } of states)
       if (!querySet.queries.some((query) => query.id === id)) RevisionLog.erase(this.#records, id);
-    // A timeline that goes on as it was keeps its pace, or any subscriber could have that start afresh.
+    // An unchanged query keeps its closer, or any new subscriber could reset the query's throttles.
     const reusable = clock === this.#tuning.clock ? this.#closers : [];
     this.#closers = this.#closersFrom(states, reusable);
     this.#records.put(engineDirectoryKey, directory);
@@ -138,7 +142,7 @@ export class WindowEngine {
     const changed = this.aggregates.apply(parcel, this.#port.now());
     if (!changed) return false;
     if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
-      // It may have gone on accepting long after it was deposed.
+      // A deposed leaf may have gone on accepting readings long after its failover.
       this.#failoverSpans = withSpan(this.#failoverSpans, parcel.tally.oldest, parcel.tally.newest);
       this.#save();
     }
@@ -152,7 +156,7 @@ export class WindowEngine {
     return true;
   }
 
-  /** False while there are windows left to close. */
+  /** Closes a manual clock's windows that end by `through`. Returns false while some are left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
     const finished = this.runTurn(turnSteps.seal);
@@ -172,7 +176,10 @@ export class WindowEngine {
     return this.#read(queryId, (closer, turn) => closer.peek(start, turn));
   }
 
-  /** Null once it has reported, or if only a seal can bring the query that far. */
+  /**
+   * Sends a query's progress if it has reached `through`, or else returns when to ask again. Returns null once it is
+   * sent, or if only a seal can bring the query that far.
+   */
   reportProgress(queryId: string, through: number): number | null {
     this.runTurn();
     const { clock, waitMs } = this.#tuning;
@@ -188,7 +195,7 @@ export class WindowEngine {
     return this.#closerOf(queryId)?.state.editions.highest ?? null;
   }
 
-  /** Does what is due, and stores it. False if there is more to do at once. */
+  /** Does the work that is due, within `steps`, and stores the outcome. Returns false if work is still due. */
   runTurn(steps: number = turnSteps.usual): boolean {
     const now = this.#port.now();
     const finished = this.#advance(steps);
@@ -208,7 +215,7 @@ export class WindowEngine {
     return this.#closers.find(({ query }) => query.id === queryId);
   }
 
-  /** Making a result can store blocks, make an open result due, or stop its query. */
+  /** A read may write: building a result can store blocks, make an open result due, or stop its query. */
   #read(
     queryId: string,
     read: (closer: WindowCloser, turn: TurnContext) => PublishedResult | undefined,
@@ -227,7 +234,7 @@ export class WindowEngine {
     return this.#scheduler.runTurn(this.#closers, this.#turnContext(), steps);
   }
 
-  /** True if it stopped any query. That holds here at once, and for the leaves once the directory says so. */
+  /** True if it stopped a query. A stop holds here at once, and at the leaves once the directory records it. */
   #stopOverBudget(): boolean {
     const { querySet, panes } = this.aggregates;
     const reasons = this.#budgets.overBudget(this.#port.now(), querySet, panes, this.#tuning.clock);
@@ -246,7 +253,7 @@ export class WindowEngine {
     return true;
   }
 
-  /** Named queries that are going, or getting new SQL, close the windows that have ended without waiting out `wait`, and revise what they can. */
+  /** Before a named query is deleted or replaced, closes its ended windows without `wait`, and revises what it can. */
   #finishRemovedQueries({ queries }: QuerySet): void {
     const turn = this.#turnContext();
     if (turn.clock === "wall") turn.closableThrough = turn.now;
@@ -261,6 +268,7 @@ export class WindowEngine {
     }
   }
 
+  /** A closer's state after the stream has switched between the wall clock and a manual one. */
   #onNewClock(state: CloserState): CloserState {
     if (this.#tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
     // A query that has had no readings starts afresh, so that its results are open until they are sealed.
@@ -292,7 +300,7 @@ export class WindowEngine {
     const optionalAt = Math.min(...this.#closers.map((closer) => closer.optionalDueAt(turn)));
     if (turn.clock === "manual") return optionalAt;
     const closeAt = Math.min(...this.#closers.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
-    // A window that is past due waits for a leaf, whose parcel will bring the next turn if patience does not end first.
+    // An overdue window is waiting for a leaf. The next turn comes with its parcel, or when its grace period ends.
     return Math.min(optionalAt, closeAt > now ? closeAt : turn.graceEndsAt);
   }
 
@@ -306,7 +314,7 @@ export class WindowEngine {
     return ends.length === 0 ? never : Math.max(...ends) + revisableMsOf(this.#tuning);
   }
 
-  /** Checkpoints the books, and frees what can no longer be revised. */
+  /** Checkpoints the aggregates, and frees the windows that can no longer be revised. */
   #checkpoint(): void {
     const now = this.#port.now();
     const revisableMs = revisableMsOf(this.#tuning);
