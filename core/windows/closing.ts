@@ -1,6 +1,8 @@
 import { limits } from "../protocol/limits.ts";
 import { firstEndingAfter, type Windowing } from "./bounds.ts";
-import { RevisionQueue, type RevisionQueueState, revisionWaitMs } from "./revision-queue.ts";
+import { RevisionQueue, type RevisionQueueState } from "./revision-queue.ts";
+
+const revisionWaitMsMax = 15 * 60_000;
 
 /** Stored as part of its owner's state. */
 export interface ClosingState extends RevisionQueueState {
@@ -72,8 +74,14 @@ export class WindowClosing {
     this.#state.closedThrough = this.endOf(start);
   }
 
-  /** Schedules a closed window's revision for after a wait, so that it takes in further stragglers. */
+  /**
+   * Schedules a revision after a wait for more stragglers: a tenth of the square root of the window's age in seconds, so
+   * 2 s for ten minutes and 29 s for a day. A window that keeps being revised waits longer each time, up to half its age.
+   */
   reviseAfterWait(start: number, now: number, revisionsSoFar: number): void {
-    this.revisions.schedule(start, now + revisionWaitMs(now - this.endOf(start), revisionsSoFar));
+    const ageMs = Math.max(0, now - this.endOf(start));
+    const waitMs = Math.min(Math.sqrt(10 * ageMs) * Math.max(1, revisionsSoFar) ** 2, ageMs / 2, revisionWaitMsMax);
+    // Whole seconds, so that neighbouring windows share an alarm.
+    this.revisions.schedule(start, now + Math.floor(waitMs / 1000) * 1000);
   }
 }

@@ -1,18 +1,5 @@
 import { never } from "../protocol/time.ts";
 
-const waitMsMax = 15 * 60_000;
-
-/**
- * How long a revision waits for more stragglers: a tenth of the square root of its window's age in seconds, so 2 s for
- * ten minutes and 29 s for a day. A window that keeps being revised waits longer each time, up to half its age.
- */
-export function revisionWaitMs(ageMs: number, revisionsSoFar: number): number {
-  const age = Math.max(0, ageMs);
-  const waitMs = Math.min(Math.sqrt(10 * age) * Math.max(1, revisionsSoFar) ** 2, age / 2, waitMsMax);
-  // Whole seconds, so that neighbouring windows share an alarm.
-  return Math.floor(waitMs / 1000) * 1000;
-}
-
 /** Stored as part of its owner's state. */
 export interface RevisionQueueState {
   /** Starts of the closed windows that need a revision. */
