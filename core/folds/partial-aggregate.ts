@@ -17,9 +17,6 @@ export interface Group {
 
 type Layout = readonly Pick<Measure, "key" | "summary" | "size">[];
 
-/** A plan, as far as a partial needs it. */
-type Measured = { readonly measures: readonly Measure[] };
-
 type EncodedGroup = [key: Key, ...summaries: Json[]];
 
 interface Encoded {
@@ -57,9 +54,9 @@ export class PartialAggregate {
     this.#groupsMax = groupsMax;
   }
 
-  /** Holds just the aggregates of this plan, or of these plans of one fold. */
-  static empty(plans: Measured | readonly Measured[], groupsMax: number): PartialAggregate {
-    return new PartialAggregate(distinctMeasures([plans].flat().flatMap(({ measures }) => measures)), groupsMax);
+  /** Holds just the aggregates of this plan. */
+  static empty({ measures }: { readonly measures: readonly Measure[] }, groupsMax: number): PartialAggregate {
+    return new PartialAggregate(distinctMeasures(measures), groupsMax);
   }
 
   static decode(text: string): PartialAggregate {

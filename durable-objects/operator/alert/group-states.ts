@@ -88,15 +88,11 @@ export class GroupStates {
     // A pending group that began later than `since` did so on a clock that has since been set back.
     const stored = pending && pending.since <= since ? pending : { group, since };
     if (time - stored.since >= forMs) {
-      this.#remove(key);
       this.#store(key, "firing", stored);
       this.#notify({ key, state: "firing", group, row, since: stored.since, time });
       return undefined;
     }
-    if (stored !== pending) {
-      this.#remove(key);
-      this.#store(key, "pending", stored);
-    }
+    if (stored !== pending) this.#store(key, "pending", stored);
     return stored.since + forMs;
   }
 
@@ -113,6 +109,7 @@ export class GroupStates {
   }
 
   #store(key: string, phase: Phase, stored: StoredGroup): void {
+    this.#remove(key);
     this.#phases.set(key, phase);
     this.#records.add(prefixes[phase] + key, stored);
   }

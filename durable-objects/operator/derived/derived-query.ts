@@ -21,12 +21,11 @@ import { DerivedOpenResults, peekDepthMax } from "./open-results.ts";
 import { type DerivedCloserState, DerivedWindowCloser, type Publisher } from "./window-closer.ts";
 import { windowRowsOf } from "./window-rows.ts";
 
-interface WindowOutput {
+/** One window, as users and as other operators get it. A join has no result for users. */
+interface WindowOutput extends Pick<WindowRows, "start" | "end" | "revision" | "empty"> {
   result?: PublishedResult;
   rows(): WindowRows;
 }
-
-type ClosedOutput = WindowOutput & Pick<WindowRows, "start" | "revision" | "empty">;
 
 /** The work of an operator that builds its results from other operators' results: a query over queries, or a join. */
 export class DerivedQuery {
@@ -51,8 +50,7 @@ export class DerivedQuery {
     this.#work = work;
     this.#state = state;
     this.#output = output;
-    const statuses = () => inputs.current.map(({ standing }) => standing);
-    this.#closer = new DerivedWindowCloser(records, new WindowEvaluator(work), state.windows, statuses);
+    this.#closer = new DerivedWindowCloser(records, new WindowEvaluator(work), state.windows, inputs);
     this.#revisionLog = new RevisionLog(records, incarnationOf(port.name), state.editions);
     this.openResults = new DerivedOpenResults(port, this.#closer, inputs);
   }
@@ -129,9 +127,13 @@ export class DerivedQuery {
 
   #publisher(): Publisher {
     const before = this.#status();
+    const wantsEmpty = (this.#output.demand ?? Demand.results) >= Demand.empty;
     return {
-      wantsEmpty: this.#wantsEmpty,
-      close: (start, evaluated) => this.#close(start, evaluated, before),
+      wantsEmpty,
+      close: (start, evaluated) => {
+        if (evaluated.empty && !wantsEmpty) return;
+        this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated), before);
+      },
       abandon: (start) => this.#abandon(start, before),
       skip: (reason) => this.#output.sendGap(reason),
     };
@@ -144,16 +146,6 @@ export class DerivedQuery {
     return { ...status, version, since: (version > 1 ? this.#output.status?.since : undefined) ?? status.since };
   }
 
-  get #wantsEmpty(): boolean {
-    return (this.#output.demand ?? Demand.results) >= Demand.empty;
-  }
-
-  #close(start: number, evaluated: EvaluatedWindow, status: Omit<OutputStatus, "era">): void {
-    if (evaluated.empty && !this.#wantsEmpty) return;
-    const revision = this.#revisionLog.nextRevision(start);
-    this.#publish({ start, revision, empty: evaluated.empty, ...this.#outputOf(start, revision, evaluated) }, status);
-  }
-
   /** Gives up a revision. The window keeps its earlier rows, and is marked as incomplete. */
   #abandon(start: number, status: Omit<OutputStatus, "era">): void {
     if (this.#work.kind === "join") return;
@@ -162,14 +154,13 @@ export class DerivedQuery {
     const result = this.#output.history.withEarlierRows(
       unmadeRevision({ query, version, start, end, revision, madeAt: this.#port.now() }),
     );
-    this.#publish({ start, revision, empty: false, result, rows: () => windowRowsOf(result) }, status);
+    this.#publish({ start, end, revision, empty: false, result, rows: () => windowRowsOf(result) }, status);
   }
 
-  #publish({ start, revision, empty, result, rows }: ClosedOutput, status: Omit<OutputStatus, "era">): void {
+  #publish({ start, end, revision, empty, result, rows }: WindowOutput, status: Omit<OutputStatus, "era">): void {
     const output = this.#output;
     if (result) this.#revisionLog.record(result, this.#closer.closableCurrent);
     else this.#revisionLog.markUsed(start, revision);
-    const end = this.#closer.closing.endOf(start);
     const through = this.#state.windows.closedThrough;
     output.sendToReaders([{ end, ...(empty && { empty: true }) }], { ...status, through }, () => [rows()]);
     if (!result) return;
@@ -177,18 +168,18 @@ export class DerivedQuery {
     output.sendToGateways(result);
   }
 
-  /** A join has only rows for its readers, and no result for users. */
   #outputOf(start: number, revision: number, evaluated: EvaluatedWindow): WindowOutput {
     const work = this.#work;
     const { empty, complete, flags, output } = evaluated;
     const end = this.#closer.closing.endOf(start);
+    const window = { start, end, revision, empty };
     if (work.kind === "join" || "tuples" in output) {
-      return { rows: () => ({ start, end, version: 0, revision, empty, complete, ...tuplesWithinLimit(evaluated) }) };
+      const rows = () => ({ start, end, version: 0, revision, empty, complete, ...tuplesWithinLimit(evaluated) });
+      return { ...window, rows };
     }
     const { query, version } = work;
-    const madeAt = this.#port.now();
-    const result = serializeResult({ query, version, start, end, complete, revision, flags, madeAt, empty }, output);
-    return { result, rows: () => windowRowsOf(result) };
+    const result = serializeResult({ ...window, query, version, complete, flags, madeAt: this.#port.now() }, output);
+    return { ...window, result, rows: () => windowRowsOf(result) };
   }
 }
 

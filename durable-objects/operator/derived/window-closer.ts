@@ -10,6 +10,7 @@ import { closableCurrent, firstEndingAfter, overlapsSpan } from "../../../core/w
 import { type ClosingState, WindowClosing } from "../../../core/windows/closing.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
+import type { OperatorInputs } from "../inputs/operator-inputs.ts";
 
 /** Holds the buffered rows, by the input window's start and then by input. */
 const prefix = "sheet/";
@@ -58,18 +59,13 @@ export class DerivedWindowCloser {
   readonly closing: WindowClosing;
   readonly #records: Records;
   readonly #state: DerivedCloserState;
-  readonly #inputStatuses: () => (OutputStatus | null)[];
+  readonly #inputs: OperatorInputs;
 
-  constructor(
-    records: Records,
-    evaluator: WindowEvaluator,
-    state: DerivedCloserState,
-    inputStatuses: () => (OutputStatus | null)[],
-  ) {
+  constructor(records: Records, evaluator: WindowEvaluator, state: DerivedCloserState, inputs: OperatorInputs) {
     this.evaluator = evaluator;
     this.#records = records;
     this.#state = state;
-    this.#inputStatuses = inputStatuses;
+    this.#inputs = inputs;
     this.closing = new WindowClosing(evaluator.window, state);
   }
 
@@ -79,7 +75,7 @@ export class DerivedWindowCloser {
 
   /** Whether every input has sent its status. Nothing can be evaluated or closed before that. */
   get allInputsReported(): boolean {
-    return this.#inputStatuses().every(Boolean);
+    return this.#inputs.statuses.every(Boolean);
   }
 
   get stopped(): string | undefined {
@@ -99,7 +95,7 @@ export class DerivedWindowCloser {
     const { closedThrough } = this.#state;
     const { output } = this.#evaluate(0, [{ start: 0, inputs: [] }]);
     return {
-      backtests: [...new Set(this.#inputStatuses().flatMap((status) => status!.backtests))],
+      backtests: [...new Set(this.#inputs.statuses.flatMap((status) => status!.backtests))],
       window: evaluator.window,
       missed: this.#missed,
       newest: this.#newest,
@@ -133,7 +129,7 @@ export class DerivedWindowCloser {
 
   /** Whether an input may still have this window open. */
   isOpenAt(input: number, start: number): boolean {
-    const through = this.#inputStatuses()[input]?.through ?? earliestMs;
+    const through = this.#inputs.statuses[input]?.through ?? earliestMs;
     return start + this.evaluator.inputWindow.lengthMs > through && start >= this.#firstInputStart;
   }
 
@@ -257,7 +253,7 @@ export class DerivedWindowCloser {
   }
 
   get #missed(): OutputStatus["missed"] {
-    const spans = this.#inputStatuses().map((status) => status!.missed);
+    const spans = this.#inputs.statuses.map((status) => status!.missed);
     if (!spans.every((span) => span !== null)) return null;
     return {
       oldest: Math.min(...spans.map(({ oldest }) => oldest)),
@@ -267,7 +263,7 @@ export class DerivedWindowCloser {
 
   /** On manual clocks, the time of the newest reading in any stream that the query reads. */
   get #newest(): number | undefined {
-    const times = this.#inputStatuses().flatMap((status) => status?.newest ?? []);
+    const times = this.#inputs.statuses.flatMap((status) => status?.newest ?? []);
     return times.length > 0 ? Math.max(...times) : undefined;
   }
 
@@ -277,7 +273,7 @@ export class DerivedWindowCloser {
   }
 
   #evaluate(start: number, inputWindows: Iterable<InputWindow>): EvaluatedWindow {
-    const blanks = this.#inputStatuses().map((status) => status!.blank);
+    const blanks = this.#inputs.statuses.map((status) => status!.blank);
     const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
     if (evaluated.stopReason) this.#state.stopped = evaluated.stopReason;
     const missed = this.#missed;
@@ -301,10 +297,10 @@ export class DerivedWindowCloser {
   }
 
   #least(key: "through" | "final"): number {
-    return Math.min(...this.#inputStatuses().map((status) => status![key]));
+    return Math.min(...this.#inputs.statuses.map((status) => status![key]));
   }
 
   #most(key: "since" | "retentionMs" | "keepMs"): number {
-    return Math.max(...this.#inputStatuses().map((status) => status?.[key] ?? earliestMs));
+    return Math.max(...this.#inputs.statuses.map((status) => status?.[key] ?? earliestMs));
   }
 }

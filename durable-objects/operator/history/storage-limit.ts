@@ -38,7 +38,8 @@ export function fitToHistory(result: PublishedResult, earlier: PublishedResult |
 /** Records that these results did not fit in the history whole, so that users can be warned. */
 export function noteShortfall(records: Records, results: Shortfall[]): void {
   if (results.length === 0) return;
-  const all = [...results, records.get<Shortfall>(shortfallKey) ?? results[0]!];
+  const known = records.get<Shortfall>(shortfallKey);
+  const all = known ? [known, ...results] : results;
   records.put(shortfallKey, {
     start: Math.min(...all.map(({ start }) => start)),
     end: Math.max(...all.map(({ end }) => end)),

@@ -2,13 +2,7 @@ import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { storedPlan } from "../../../core/folds/query-set.ts";
-import type {
-  Progress,
-  RecordRequest,
-  StreamQueryWork,
-  WindowRows,
-  Work,
-} from "../../../core/protocol/messages/operators.ts";
+import type { RecordRequest, StreamQueryWork, WindowRows, Work } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
@@ -18,13 +12,9 @@ import { windowRowsOf } from "../derived/window-rows.ts";
 
 /* The work of an operator for a query of a stream: it stores and forwards the results that the rendezvous builds. */
 
-const unstarted: Progress = { through: earliestMs, final: earliestMs, missed: null };
-
 /** Resets the status that readers are sent. Called for new SQL, and for new settings of the stream. */
-export function beginStreamQuery(
-  output: Output,
-  { sql, version, stream, clock, retentionMs, revisableMs }: StreamQueryWork,
-): void {
+export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
+  const { sql, version, stream, clock, retentionMs, revisableMs } = work;
   const plan = storedPlan(sql);
   const { lengthMs, everyMs } = plan.window;
   const same = output.status?.version === version ? output.status : null;
@@ -32,7 +22,8 @@ export function beginStreamQuery(
   // As in the rendezvous, a change of clock alone restarts a query only if it has had no readings.
   if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
   const status = {
-    ...unstarted,
+    through: earliestMs,
+    final: earliestMs,
     missed: same?.missed ?? null,
     backtests,
     version,

@@ -62,6 +62,10 @@ export class OperatorInputs {
     return this.#state.edges.filter(({ index }) => index !== null);
   }
 
+  get statuses(): (OutputStatus | null)[] {
+    return this.current.map(({ standing }) => standing);
+  }
+
   get released(): boolean {
     return this.#state.edges.length === 0;
   }

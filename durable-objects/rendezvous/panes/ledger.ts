@@ -89,11 +89,8 @@ export class Ledger {
     const away = deposed.filter((leaf) => this.#isAway(leaf));
     for (const { id, deposed: failover } of away) {
       const entry = this.#entries.get(id);
-      progress.missing = Math.min(
-        progress.missing,
-        failover!.time,
-        entry && !entry.quiet ? entry.reportedThrough : never,
-      );
+      const reported = entry && !entry.quiet ? entry.reportedThrough : never;
+      progress.missing = Math.min(progress.missing, failover!.time, reported);
       progress.missingThrough = Math.max(progress.missingThrough, failover!.time + limits.futureMsMax);
     }
     for (const [leaf, { quiet, heardAt, reportedThrough }] of this.#entries) {

@@ -29,14 +29,12 @@ export class WindowAssembly {
   readonly #set: PaneSet;
   readonly #panes: Panes;
   readonly #options: AssemblyOptions;
-  readonly #blockLengths: number[];
 
   constructor(query: Query, set: PaneSet, panes: Panes, options: AssemblyOptions) {
     this.#query = query;
     this.#set = set;
     this.#panes = panes;
     this.#options = options;
-    this.#blockLengths = blockLengthsOf(query);
   }
 
   /** The window's aggregates, which the caller must not change. Undefined if the steps ran out. */
@@ -46,7 +44,7 @@ export class WindowAssembly {
     if (lastPane === undefined) return emptyPartialOf(this.#set);
     try {
       if (end - start > this.#set.paneMs)
-        return this.#merged(this.#parts(start, lastPane + this.#set.paneMs, this.#blockLengths), true);
+        return this.#merged(this.#parts(start, lastPane + this.#set.paneMs, blockLengthsOf(this.#query)), true);
     } catch (error) {
       if (error instanceof OutOfSteps) return undefined;
       throw error;

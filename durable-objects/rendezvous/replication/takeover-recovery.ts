@@ -1,5 +1,5 @@
 import { amendDirectory, type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
-import { cellName, hostIn, idOf } from "../../../core/protocol/names.ts";
+import { cellName, hostIn } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { cellOf } from "../../../core/tree/tree.ts";
 import { fanOut } from "../../../runtime/calls.ts";
@@ -31,9 +31,10 @@ export class TakeoverRecovery implements PumpWork {
     const [port, holder] = [this.#port, this.#holder];
     const { directory } = holder;
     const { incarnation, tree, succession } = directory;
-    const leaves = this.#unreportedLeaves().map((id) => cellName(incarnation, cellOf(tree, id)!));
+    const leaves = this.#unreportedLeaves().map((id) => cellOf(tree, id)!);
+    const names = leaves.map((leaf) => cellName(incarnation, leaf));
     const [recalled, erasures] = await Promise.all([
-      Promise.all(leaves.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
+      Promise.all(names.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
       fanOut(succession.former, async (name) =>
         (await port.call("rendezvous", name, "erase", {}, promptDeadlineMs)).ok ? [name] : [],
       ),
@@ -47,11 +48,7 @@ export class TakeoverRecovery implements PumpWork {
           ? current
           : { ...current, version: current.version + 1, succession: { ...current.succession, former } };
       });
-    } else if (
-      recalled.some(
-        (reply, index) => !reply.ok && (reply.code === "gone" || !cellOf(tree, idOf(leaves[index]!))!.deposed),
-      )
-    ) {
+    } else if (recalled.some((reply, index) => !reply.ok && (reply.code === "gone" || !leaves[index]!.deposed))) {
       // A leaf that did not answer may have retired, or been deposed.
       await refreshDirectory(port, holder);
     }

@@ -15,13 +15,13 @@ const roundStepsMax = 1_000_000;
 export class OpenResults {
   /** Starts of the open windows that have changed since they were last published. */
   readonly changed: Set<number>;
+  /** Whether any pane has changed since `#lastBuilt` was built. The owner sets it, even with no subscriber. */
+  isStale = false;
   readonly #query: Query;
   readonly #builder: ResultBuilder;
   readonly #throttle = new Throttle();
   /** The last result built, by its start. Reads get it while the throttle allows no new one. */
   readonly #lastBuilt = new Cache<PublishedResult>();
-  /** Whether any pane has changed since `#lastBuilt` was built. */
-  #isStale = false;
   #publishedAt = Number.NEGATIVE_INFINITY;
 
   constructor(query: Query, builder: ResultBuilder, changed: number[]) {
@@ -33,11 +33,6 @@ export class OpenResults {
   /** When the next open result is due to subscribers. */
   dueAt(epochMs: number): number {
     return this.changed.size > 0 ? Math.max(this.#publishedAt + epochMs, this.#throttle.freeAt) : never;
-  }
-
-  /** To be called whenever a pane has changed, whether or not anyone subscribes. */
-  markStale(): void {
-    this.#isStale = true;
   }
 
   /** Marks as changed the open windows that hold this pane: the few that end soonest, and the current one. */
@@ -99,7 +94,7 @@ export class OpenResults {
     const throttled = turn.now < this.#throttle.freeAt && !this.#builder.stopped;
     const cached = throttled ? this.#lastBuilt.get(String(start)) : undefined;
     // The reader may be a new subscriber, who must still be sent the changes that the cached result lacks.
-    if (cached && this.#isStale) this.changed.add(start);
+    if (cached && this.isStale) this.changed.add(start);
     if (cached) return cached;
     const { result, steps } = this.#build(start, turn, never);
     if (!result!.empty) this.#remember(result!, steps, turn);
@@ -113,7 +108,7 @@ export class OpenResults {
   /** Charges the throttle for `steps`, and keeps `result` for those who read before it allows another. */
   #remember(result: PublishedResult, steps: number, turn: TurnContext): void {
     this.#throttle.spend(turn.now, steps, turn.budgets.optionalRateOf(this.#query, turn.querySet));
-    this.#isStale = false;
+    this.isStale = false;
     this.#lastBuilt.clear();
     this.#lastBuilt.set(String(result.start), result, 2 * result.json.length);
   }

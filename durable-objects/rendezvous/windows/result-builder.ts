@@ -65,11 +65,8 @@ export class ResultBuilder {
       meter.spend(partial.weight * stepsPer.readByte);
       // Fail before starting if the rows alone would pass the limit.
       meter.require(partial.groupCount * query.plan.cost.row.steps);
-      const result = this.#serialize(
-        request,
-        query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter),
-        turn,
-      );
+      const output = query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter);
+      const result = this.#serialize(request, output, turn);
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
       return { result, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
     } catch (error) {
@@ -79,20 +76,16 @@ export class ResultBuilder {
     }
   }
 
-  #serialize(
-    { start, revision, complete }: BuildRequest,
-    output: QueryOutput,
-    { now, failoverSpans }: TurnContext,
-  ): PublishedResult {
-    const { name, version, plan } = this.#query;
+  #serialize({ start, revision, complete }: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
+    const { name: query, version, plan } = this.#query;
     const end = start + plan.window.lengthMs;
     const flags: Flag[] = [];
     if (overlapsSpan(start, end, this.#missed)) flags.push("started_midway");
     if (output.other) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
-    if (overlapsFailover(failoverSpans, start, end)) flags.push("failover");
+    if (overlapsFailover(turn.failoverSpans, start, end)) flags.push("failover");
     if (this.stopped) flags.push("stopped");
     const empty = output.readingCount === 0;
-    return serializeResult({ query: name, version, start, end, complete, revision, flags, madeAt: now, empty }, output);
+    return serializeResult({ query, version, start, end, complete, revision, flags, madeAt: turn.now, empty }, output);
   }
 }

@@ -130,7 +130,7 @@ export class WindowCloser {
       else this.#closing.revisions.schedule(start, turn.now);
       this.unsaved = true;
     }
-    this.#open.markStale();
+    this.#open.isStale = true;
     if (this.#dispatcher.demand(this.query) !== Demand.open) return;
     const owed = this.#open.changed.size;
     this.#open.paneChanged(paneStart, this.#closing.firstOpen, turn.present);

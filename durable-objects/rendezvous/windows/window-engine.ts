@@ -216,10 +216,7 @@ export class WindowEngine {
   }
 
   /** A read may write: building a result can store blocks, make an open result due, or stop its query. */
-  #read(
-    queryId: string,
-    read: (closer: WindowCloser, turn: TurnContext) => PublishedResult | undefined,
-  ): PublishedResult | undefined {
+  #read(queryId: string, read: (closer: WindowCloser, turn: TurnContext) => PublishedResult | undefined) {
     const closer = this.#closerOf(queryId);
     const turn = this.#turnContext();
     const result = closer && read(closer, turn);

@@ -49,7 +49,9 @@ test("a shared fold computes each summary once, and each query finds its own", (
 
   const narrow = merged(plans[0], [partial]);
   expect(plans[0].finish(narrow).rows).toEqual([{ a: 9, b: 2 }]);
-  expect(() => PartialAggregate.empty(plans, 10).merge(narrow)).toThrow('does not hold min("v")');
+  expect(() =>
+    PartialAggregate.empty({ measures: plans.flatMap(({ measures }) => measures) }, 10).merge(narrow),
+  ).toThrow('does not hold min("v")');
 });
 
 test("keys of different types are different groups, and 0 and -0 are one", () => {
