@@ -1,7 +1,7 @@
 import type { Store } from "./port.ts";
 import { under } from "./storage/keys.ts";
 
-/** Holds an empty value while the object has no deadline. Like the account's key, it is past every range of a role's. */
+/** Marks an object that has no deadline. Like `usageKey`, it sorts after every range that a role uses. */
 export const idleKey = "\x7fidle";
 /** An alarm this far overdue is set again, in case the platform has dropped it. */
 const overdueMs = 5000;
@@ -16,17 +16,17 @@ export interface AlarmHost {
 }
 
 /**
- * An object's one alarm, which the platform can lose in two ways.
+ * An object's one alarm. The platform can lose it in two ways.
  *
- * Setting it can fail. That is treated as any failed write is: the turn is undone, and whoever caused it tries again.
+ * Setting it can fail. That is handled like any failed write: the event's writes are undone, and its caller retries.
  *
- * It is dropped when its runs keep failing, and an object that starts afresh cannot tell that from having no deadline.
- * So an object with no deadline marks its store. One that holds data, and has neither an alarm nor the mark, has lost
- * its alarm. Roles work out their deadlines from their stores, so running the alarm once restores them all.
+ * The platform drops an alarm whose runs keep failing, and a restarted object cannot tell that from having no deadline.
+ * So an object with no deadline writes `idleKey`. If it holds data but has neither an alarm nor that mark, its alarm
+ * was lost. Roles work out their deadlines from their stores, so running the alarm once restores them all.
  */
 export class Alarm {
   readonly #host: AlarmHost;
-  /** Null while none is set, which includes while it runs. */
+  /** Null while no alarm is set, and while the alarm is running. */
   #at: number | null;
   #markedIdle: boolean | undefined;
 
@@ -52,19 +52,19 @@ export class Alarm {
     } else if (this.#overdue) this.#restore();
   }
 
-  /** The platform has begun to run it. */
+  /** Call when the platform starts to run the alarm. */
   started(): void {
     this.#at = null;
   }
 
-  /** Sets it again if it seems lost. While the object is `working` it may have none, and be about to set one. */
+  /** Sets the alarm again if it seems lost. An object that is still `working` may just not have set it yet. */
   repair(working: boolean): void {
-    if (this.#overdue || (!working && this.#unaccountedFor)) this.#restore();
+    if (this.#overdue || (!working && this.#lacksAlarmAndMark)) this.#restore();
   }
 
-  /** For when all work has ended, and so has set whatever alarm it needs. */
+  /** Call when all work has ended, since by then any alarm that is needed has been set. */
   markIfIdle(): void {
-    if (!this.#unaccountedFor) return;
+    if (!this.#lacksAlarmAndMark) return;
     try {
       this.#host.store.put(idleKey, new Uint8Array());
       this.#markedIdle = true;
@@ -73,7 +73,9 @@ export class Alarm {
     }
   }
 
-  /** If this fails, the next call tries again. An object that cannot write must still answer what only reads it. */
+  /**
+   * If this fails, the next event tries again. It does not abort: an object that cannot write must still answer reads.
+   */
   #restore(): void {
     const now = this.#host.now();
     this.#at = now + 1;
@@ -86,7 +88,7 @@ export class Alarm {
     return this.#at !== null && this.#at <= this.#host.now() - overdueMs;
   }
 
-  get #unaccountedFor(): boolean {
+  get #lacksAlarmAndMark(): boolean {
     return this.#at === null && !this.#idle && holdsData(this.#host.store);
   }
 

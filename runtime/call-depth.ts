@@ -1,22 +1,23 @@
 /**
- * The platform allows 16. One is left for the multicast Worker, which cannot wait, and one for whatever stands before
- * the Worker.
+ * The platform allows a chain of 16 calls. One is kept for the multicast Worker, which cannot wait for a shallower
+ * event, and one for a proxy in front of our Worker.
  */
 const depthMax = 14;
 
-/** How deep each kind of event is that comes with no depth of its own. */
+/** The depth of each kind of event that does not carry its own. */
 export const depths = { worker: 1, alarm: 1, fromWorker: 2 } as const;
 
 /**
- * How deep an object's calls are. The platform charges each to the last request that arrived, whichever it serves. So
- * objects that call each other while both are busy get deeper with every exchange: the copies of a register do, and a
- * gateway that subscribes while it is being delivered to. An alarm starts from the top again.
+ * Tracks how deep in a chain of calls an object is. The platform counts an outgoing call against the last request that
+ * arrived, even if the call serves another. So two busy objects that call each other get deeper with every exchange.
+ * That happens to the copies of a register, and to a gateway that subscribes while it receives deliveries. An alarm
+ * resets the depth.
  */
 export class CallDepth {
   #current: number = depths.alarm;
   #shallower: { promise: Promise<void>; resolve(): void } | undefined;
 
-  /** That of a call made now. */
+  /** The depth of a call made now. */
   get next(): number {
     return this.#current + 1;
   }

@@ -2,11 +2,11 @@ import { hex32 } from "../core/protocol/hash.ts";
 import { sizes } from "../core/protocol/limits.ts";
 import type { Caller } from "./port.ts";
 
-/** No new attempt starts after this long. It must stay well inside the margin for which a leaf keeps identities. */
+/** No new attempt starts after this long. It must be well below the time for which a leaf remembers duplicates. */
 const retryForMs = 15_000;
 const attemptsMax = 8;
 
-/** Repeats an attempt for as long as it is `unreachable`, within reason. */
+/** Repeats an attempt, with exponential backoff, while it is `unreachable`. */
 export async function retrying<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
   attempt: () => Promise<Reply>,
@@ -19,7 +19,7 @@ export async function retrying<Reply extends { ok: boolean; code?: string }>(
   }
 }
 
-/** Like `Promise.all` over a map, with a few at a time under way. */
+/** Like `Promise.all` over a map, with at most `sizes.fanOut` items under way at once. */
 export async function fanOut<Item, Output>(
   items: readonly Item[],
   work: (item: Item) => Promise<Output>,

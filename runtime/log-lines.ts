@@ -5,7 +5,7 @@ import { formatTime } from "../core/protocol/time.ts";
 const minuteMs = 60_000;
 /** Issued tokens, webhook secrets, and URLs, which often hold a secret. An error's message may quote anything. */
 const secretPattern = /eyJhbGciOi[\w.-]*|whsec_[\w+/=]*|https?:\/\/\S+/g;
-/** These come in floods when a host is down, and each line says much what the last did. */
+/** Events that come in floods of near-identical lines when a host is down. They get a smaller allowance. */
 const repetitive: LogEvent["event"][] = ["call_failed", "exhausted", "request_unavailable", "webhook_abandoned"];
 
 interface Allowance {
@@ -18,7 +18,9 @@ interface Allowance {
 export class LogLines {
   readonly #allowances = new Map<LogEvent["event"], Allowance>();
 
-  /** Undefined if its kind has had its lines for this minute. The next line then says how many were `suppressed`. */
+  /**
+   * Undefined if this kind of event has used up its lines for the minute. Its next line counts those as `suppressed`.
+   */
   lineFor(entry: LogEvent, now: number): string | undefined {
     const { event } = entry;
     const allowance = this.#allowances.get(event) ?? { since: now, written: 0, suppressed: 0 };

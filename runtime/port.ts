@@ -4,19 +4,19 @@ import type { MethodOf, ReplyOf, RequestOf, RoleName } from "../core/protocol/me
 import type { Refusal } from "../core/protocol/messages/reply.ts";
 import type { Region } from "../core/protocol/regions.ts";
 
-/** All that code outside an object (the router, the control routes) knows of the world. */
+/** The platform as seen by code that runs outside an object, such as ingestion and the control routes. */
 export interface Caller {
   readonly geography: Geography;
-  /** The same for all the callers of one object, or of one Worker isolate: a key for what they may remember. */
+  /** Shared by all the callers of one object, or of one Worker isolate. Their caches are keyed by it. */
   readonly identity: object;
   /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
   now(): number;
   /** In [0, 1). */
   random(): number;
   sleep(durationMs: number): Promise<void>;
-  /** The binding bounds how many lines come of it. */
+  /** Rate-limited by the binding. */
   log(event: LogEvent): void;
-  /** Never rejects, and settles by the deadline. Other events run meanwhile: check again afterwards. */
+  /** Never rejects, and settles by the deadline. Other events run meanwhile, so check your state again afterwards. */
   call<Role extends RoleName, Method extends MethodOf<Role>>(
     role: Role,
     name: string,
@@ -31,8 +31,8 @@ export const callDeadlineMs = 10_000;
 export const promptDeadlineMs = 1500;
 
 /**
- * All that a role knows of the world. Its memory may be erased at any await, and is whenever it throws; it is then
- * constructed again over the same store.
+ * The platform as seen by a role. Cloudflare and the simulator each implement it. A role can lose its memory at any
+ * await, and always does when it throws. It is then constructed again over the same store.
  */
 export interface Port extends Caller {
   readonly name: string;
@@ -44,13 +44,13 @@ export interface Port extends Caller {
   wakeBy(timeMs: number): void;
   socket(id: string): Socket | undefined;
   socketCount(): number;
-  /** To the outside world. It follows no redirect, never rejects, and settles by the deadline. */
+  /** Calls a webhook. It follows no redirect, never rejects, and settles by the deadline. */
   post(request: WebhookRequest): Promise<WebhookOutcome>;
   /** Lets work go on after the event that started it has been answered. */
   background(work: Promise<unknown>): void;
-  /** Frees the store and the alarm, and ends this instance: what it still awaits never continues. */
+  /** Deletes the store and the alarm, and ends this instance: its other awaits never resume. */
   erase(): Promise<void>;
-  /** Erases an object that has found its own work over. Calls under way are answered `gone`. */
+  /** Like `erase`, and ends the caller too. Calls under way are answered `gone`. */
   expire(): Promise<never>;
 }
 
@@ -94,7 +94,7 @@ export interface Socket {
   /** Does nothing once the socket is closed. */
   send(text: string): void;
   close(code: number, reason: string): void;
-  /** A few numbers that last as long as the socket and cost no write. */
+  /** A little state that lasts as long as the socket, even through hibernation, and costs no storage write. */
   meter: SocketState;
 }
 
@@ -104,7 +104,7 @@ export interface SocketState {
   /** Whether the client has promised acks. */
   acks: boolean;
   errors: number;
-  /** When its issued token was last known to be in force. A socket of the admin token has none. */
+  /** When the socket's issued token was last known to be valid. Unset for the admin token. */
   checkedAt?: number;
 }
 
@@ -113,7 +113,7 @@ export const newSocketState: SocketState = { sentBytes: 0, acknowledgedBytes: 0,
 /** The events that a role may handle beside its calls. */
 export interface Events {
   alarm?(): void | Promise<void>;
-  /** Whether it will take another socket. */
+  /** Whether the role will accept another socket. */
   admits?(resuming: boolean): boolean;
   socketOpened?(socket: Socket, parameters: Record<string, string>): void | Promise<void>;
   socketMessage?(socket: Socket, message: string | ArrayBuffer): void | Promise<void>;

@@ -1,21 +1,21 @@
 import { OneAtATime } from "./one-at-a-time.ts";
 import { type Caller, callDeadlineMs, promptDeadlineMs } from "./port.ts";
 
-/** Well inside the ten idle seconds after which the owner would have forgotten how a message fared. */
+/** Well below the ten idle seconds after which the object could be evicted and forget a message's outcome. */
 const followUpMs = 1000;
 const pauseMsMin = 250;
-/** So that work goes on within seconds of an outage's end, unless it has lasted long. */
+/** Pauses stay short for ten minutes, so that sending resumes within seconds of a brief outage. */
 const atFirst = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
 const inTheEnd = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
 
 export interface PumpWork {
-  /** When there is next something to send: a time, however long past, or infinity. */
+  /** When the next message is due. It may be long past, or infinity if there is none. */
   dueAt(): number;
   /** Sends one message. False if it must be tried again later. */
   send(deadlineMs: number): Promise<boolean>;
 }
 
-/** Sends one message at a time for as long as one is due, and backs off after failures. Its owner keeps the alarm. */
+/** Sends one message at a time while any is due, and backs off after failures. Its owner sets the alarm. */
 export class Pump {
   readonly #clock: Pick<Caller, "now" | "random">;
   readonly #work: PumpWork;
@@ -33,7 +33,7 @@ export class Pump {
     return Math.max(this.#work.dueAt(), this.#pausedUntil);
   }
 
-  /** When the owner should look again: when a message is due or, while one is on its way, within an epoch. */
+  /** When the owner's alarm should next run: when a message is due or, while one is in flight, within an epoch. */
   checkAt(epochMs: number): number {
     const now = this.#clock.now();
     return this.#sending.busy || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
@@ -44,7 +44,7 @@ export class Pump {
     return !this.#sending.busy && this.dueAt <= this.#clock.now();
   }
 
-  /** There is reason to think that the next message will get through. */
+  /** Ends the backoff, when there is reason to think that the next message will get through. */
   hurry(): void {
     this.#pauseMs = 0;
     this.#pausedUntil = 0;
@@ -54,10 +54,10 @@ export class Pump {
     while (this.ready) await this.#send();
   }
 
-  /** Sends, due or not, until `enough`. False if a message failed first. */
+  /** Sends until `enough` holds, whether messages are due or not. False if one failed first. */
   async runUntil(enough: () => boolean): Promise<boolean> {
     while (!enough()) {
-      // A message that was already on its way may fail, and this still makes an attempt of its own.
+      // If a message that was already in flight fails, this still makes an attempt of its own.
       const joined = this.#sending.busy;
       if (!(await this.#send()) && !joined) return false;
     }
@@ -66,7 +66,8 @@ export class Pump {
 
   #send(): Promise<boolean> {
     return this.#sending.run(async () => {
-      // A lost reply should hold up the next message only briefly, yet a slow callee must get its time in the end.
+      // The deadline grows with the backoff: a lost reply delays little, and a slow callee still gets enough time in
+      // the end.
       const { pauseMsMax, deadlineMsMax } = this.#clock.now() - this.#failingSince > atFirst.forMs ? inTheEnd : atFirst;
       const deadlineMs = Math.min(deadlineMsMax, promptDeadlineMs + 2 * this.#pauseMs);
       const sent = await this.#work.send(deadlineMs);

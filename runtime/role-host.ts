@@ -12,7 +12,7 @@ import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
 import { type BilledStore, type Precision, UsageMeter, usageKey } from "./usage-meter.ts";
 
-/** What a binding provides to a caller. */
+/** What a binding (Cloudflare or the simulator) provides to a caller. */
 export interface Network extends Omit<Caller, "call" | "identity"> {
   /** Under the contract of `Caller.call`. */
   send(role: RoleName, name: string, envelope: Envelope, deadlineMs: number): Promise<unknown>;
@@ -34,7 +34,7 @@ export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "
 
 export type RoleClass = (new (port: Port) => Events) & { readonly usagePrecision?: Precision };
 
-/** `depth` is that of the Worker which calls. An object's changes with each request, so its shell has the last word. */
+/** `depth` is that of the calling Worker. An object's depth changes with each request, so `RoleHost` overwrites it. */
 export function callerOver(network: Network, identity: object = {}, depth: number = depths.worker): Caller {
   return {
     identity,
@@ -57,8 +57,8 @@ export function callerOver(network: Network, identity: object = {}, depth: numbe
 class Erased extends Error {}
 
 /**
- * Runs a role on a platform. The rules that must be the same on Cloudflare and in the simulator are here: one abort
- * path, one alarm, one account of what is billed, and no life after `erase`.
+ * Runs a role on a platform. It holds the rules that must be the same on Cloudflare and in the simulator: one abort
+ * path, one alarm, one usage meter, and no more work after `erase`.
  */
 export class RoleHost {
   readonly #platform: Platform;
@@ -100,7 +100,7 @@ export class RoleHost {
     await this.#run(() => this.#currentRole().alarm?.());
   }
 
-  /** Calls and alarms count themselves. A binding adds what else its platform bills as requests. */
+  /** Calls and alarms are counted here. A binding uses this for whatever else its platform bills as requests. */
   countRequests(requests: number): void {
     this.#usage.pending.requests += requests;
   }
@@ -163,7 +163,7 @@ export class RoleHost {
     return done;
   }
 
-  /** The counts go to an heir in one attempt, which nothing waits for. */
+  /** Clears the store. The usage counts go to a successor in one attempt, which nothing waits for. */
   async #clear(): Promise<void> {
     const platform = this.#platform;
     const [name, now] = [platform.name(), platform.now()];

@@ -2,8 +2,8 @@ import { unreachable } from "../core/protocol/messages/reply.ts";
 import { type Caller, type Port, promptDeadlineMs } from "./port.ts";
 
 /**
- * A caller for a report on many objects, which is better late in part than not made. Each call has a short deadline,
- * and once `budgetMs` is spent, calls fail and pauses end at once.
+ * A caller for a report on many objects, where a partial answer on time beats none. Each call has a short deadline.
+ * Once `budgetMs` is spent, calls fail and sleeps end at once.
  */
 export function withTimeBudget(caller: Caller, budgetMs: number): Caller {
   const endsAt = caller.now() + budgetMs;
@@ -20,7 +20,7 @@ export function withTimeBudget(caller: Caller, budgetMs: number): Caller {
   };
 }
 
-/** For small calls that others are waiting behind: better to ask again soon than to wait out a lost reply. */
+/** For small calls that hold up others, where it is better to retry soon than to wait long for a lost reply. */
 export function withPromptDeadline(port: Port): Caller {
   return { ...port, call: (role, name, method, request) => port.call(role, name, method, request, promptDeadlineMs) };
 }

@@ -9,7 +9,7 @@ const fetchDeadlineMs = 4000;
 /** The key of a directory, both in its register and where a role stores its copy. */
 export const directoryKey = "directory";
 
-/** One attempt to read a stream's directory. `gone` once the stream is deleted or on its way to that. */
+/** One attempt to read a stream's directory. `gone` if the stream is deleted or being deleted. */
 export async function fetchDirectory(
   caller: Caller,
   incarnation: string,

@@ -7,16 +7,16 @@ import { Records } from "../../runtime/storage/records.ts";
 import type { DirectoryHolder } from "./editor.ts";
 import { directoryKey, fetchDirectory } from "./fetch.ts";
 
-/** What a member is once it has a directory. */
+/** The part of a role that exists only once the object has a directory. */
 export interface ActiveRole extends Pick<DirectoryHolder, "directory" | "adopt"> {
-  /** A replica that has taken over. It is built again from its store, as what it now is. */
+  /** True of a standby that has taken over. It is then rebuilt from its store as the primary. */
   readonly promoted?: boolean;
   alarm(): void;
 }
 
 /**
- * An object that belongs to one stream and keeps a copy of its directory. A blank one comes to life only on the word
- * of the directory's own register, so a stray message cannot revive a deleted stream or a retired cell.
+ * An object that belongs to one stream and keeps a copy of its directory. An empty object becomes active only if the
+ * directory's register lists it, so a stray message cannot revive a deleted stream or a retired cell.
  */
 export abstract class StreamObject<Active extends ActiveRole> {
   protected readonly port: Port;
@@ -41,7 +41,7 @@ export abstract class StreamObject<Active extends ActiveRole> {
     return done;
   }
 
-  /** Undefined while blank. */
+  /** Undefined while the object is empty. */
   protected get active(): Active | undefined {
     if (this.#active && !this.#active.promoted) return this.#active;
     const directory = this.records.get<Directory>(directoryKey);
@@ -49,7 +49,7 @@ export abstract class StreamObject<Active extends ActiveRole> {
     return this.#active;
   }
 
-  /** Runs `work` under a directory of at least `version`; at once, if the copy is that new. */
+  /** Runs `work` with a directory of at least `version`. If the copy is that new, it runs synchronously. */
   protected async atVersion<Answer>(
     version: number,
     work: (active: Active) => Answer,
@@ -70,7 +70,7 @@ export abstract class StreamObject<Active extends ActiveRole> {
     return this.atVersion(directory.version, work);
   }
 
-  /** One at a time, however many calls are waiting for it. */
+  /** Refreshes the copy of the directory. Concurrent callers share one read. */
   protected fetch(): Promise<Refusal | undefined> {
     return this.#fetching.run(async () => {
       const reply = await fetchDirectory(this.port, incarnationOf(this.port.name));
@@ -79,7 +79,7 @@ export abstract class StreamObject<Active extends ActiveRole> {
       else if (!this.belongs(reply.directory)) return gone;
       else {
         this.records.put(directoryKey, reply.directory);
-        // Its first alarm, so that whatever is stored has something to look after it.
+        // Sets the first alarm, so that what is now stored is cleaned up in the end.
         this.active!.alarm();
       }
       return undefined;

@@ -15,21 +15,21 @@ import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { listAlerts } from "../alerts/alerts.ts";
 
 export interface Total extends Usage {
-  /** False if some object did not answer, whose share is then missing. */
+  /** False if an object did not answer, so that its share is missing. */
   complete: boolean;
   createdAt: number;
 }
 
 export interface UsagePage {
   streams: (Total & { name: string })[];
-  /** What serves no one stream. Only the first page has it. */
+  /** Objects that serve all streams. Only the first page has this. */
   shared: Total | null;
   next: string | null;
 }
 
 type Address = [role: ObjectRole, name: string];
 
-/** Asks every object for its account. The streams are those whose names come `after`. */
+/** Sums the usage of every object, for a page of the streams whose names sort after `after`. */
 export async function readUsage(caller: Caller, after: string | null): Promise<UsagePage> {
   const entries = await catalogEntries(caller);
   const all = entries.filter((entry): entry is StreamEntry => entry.kind === "stream" && entry.name > (after ?? ""));
@@ -39,10 +39,10 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
   const found = await fanOut(listed, ({ incarnation }) => fetchDirectory(hurried, incarnation));
   const directories = found.flatMap((reply) => (reply.ok ? [reply.directory] : []));
 
-  const accounts: [Total, Address][] = [];
+  const meters: [Total, Address][] = [];
   const totalOf = (addresses: Address[], createdAt: number, complete = true) => {
     const total: Total = { days: {}, bytesStored: 0, complete, createdAt };
-    for (const address of addresses) accounts.push([total, address]);
+    for (const address of addresses) meters.push([total, address]);
     return total;
   };
   const streams = listed.flatMap(({ name, incarnation }, index) => {
@@ -55,7 +55,7 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
   const shared =
     after === null ? totalOf([...sharedObjects(caller, directories), ...(operators.get(null) ?? [])], oldest) : null;
 
-  await fanOut(accounts, async ([total, [role, name]]) => {
+  await fanOut(meters, async ([total, [role, name]]) => {
     const reply = await hurried.call(role, name, "usage", {});
     total.complete &&= reply.ok;
     if (!reply.ok) return;
@@ -77,7 +77,7 @@ export function objectsOf({ incarnation, tree, rendezvous, succession, matching 
   ];
 }
 
-/** A gateway that watches none of these streams is left out until it closes, and leaves its counts to the catalog. */
+/** A gateway that watches none of these streams is missed until it is erased and its counts pass to the catalog. */
 function sharedObjects({ geography }: Caller, directories: Directory[]): Address[] {
   const volumes = [names.catalogName, names.locationsName, names.alertsName, names.tokensName];
   const gateways = new Set(directories.flatMap(({ watches }) => watches.map(({ gateway }) => gateway)));
@@ -93,9 +93,9 @@ function copiesOf(role: ObjectRole, register: string): Address[] {
   return names.registerHosts.map((_, copy) => [role, names.copyName(register, copy)]);
 }
 
-/** By the incarnation of the stream that their query or alert reads; under null, those that read queries. */
+/** Groups operators by the incarnation of the stream that they read. Those that read queries are under null. */
 async function operatorsByStream(caller: Caller, entries: CatalogEntry[]): Promise<Map<string | null, Address[]>> {
-  const [alerts, seats] = await Promise.all([listAlerts(caller), listOperatorLocations(caller)]);
+  const [alerts, locations] = await Promise.all([listAlerts(caller), listOperatorLocations(caller)]);
   const known = new Map<string, { operator: string; stream: string | null }>();
   const streamOf = (operator: string) => known.get(names.incarnationOf(operator))?.stream ?? null;
   const note = (operator: string, stream: string | null) =>
@@ -103,7 +103,7 @@ async function operatorsByStream(caller: Caller, entries: CatalogEntry[]): Promi
   for (const entry of entries) if (entry.kind === "query") note(entry.operator, entry.stream?.incarnation ?? null);
   for (const { operator, rule } of alerts)
     note(operator, rule.kind === "silence" ? rule.stream.incarnation : streamOf(rule.query.operator));
-  for (const { operator } of seats) note(operator, streamOf(operator));
+  for (const { operator } of locations) note(operator, streamOf(operator));
 
   const byStream = new Map<string | null, Address[]>();
   for (const { operator, stream } of known.values()) append(byStream, stream, ["operator", operator]);

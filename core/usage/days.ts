@@ -11,7 +11,7 @@ export interface Work {
 /** By the number of the day since 1970, in UTC. */
 export type Days = Record<number, Work>;
 
-/** What one object has done and holds, or several together. */
+/** The work and storage of one object, or the sum of several. */
 export interface Usage {
   days: Days;
   bytesStored: number;

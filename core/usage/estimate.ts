@@ -11,14 +11,14 @@ export const prices = {
 
 const monthMs = 30 * dayMs;
 const daysAveraged = 7;
-/** Keeps the first seconds of a stream from being taken for its pace. */
+/** A stream's first seconds are averaged over at least this long, so that they are not taken for its usual rate. */
 const spanMsMin = 3_600_000;
 
 export interface Estimate extends Work {
   cost: number;
 }
 
-/** Thirty days at the pace of the last seven, or of the time since counting began, before any plan's allowance. */
+/** The cost of thirty days at the rate of the last seven (or since counting began), before a plan's free allowance. */
 export function monthlyEstimate({ days, bytesStored }: Usage, createdAt: number, now: number): Estimate {
   const known = recentDays(days, now);
   const firstDay = Math.max(known[0]?.[0] ?? 0, dayOf(now) - daysAveraged + 1);

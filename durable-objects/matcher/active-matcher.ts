@@ -22,7 +22,7 @@ import { FilterRegistry } from "./filter-registry.ts";
 import { MulticastBatcher } from "./multicast-batcher.ts";
 import { PartitionScaler } from "./partition-scaler.ts";
 
-/** A matcher from its first directory until it is erased. It stores no readings: a leaf sends again what was missed. */
+/** A matcher that has a directory. It stores no readings: a leaf resends whatever a gateway missed. */
 export class ActiveMatcher extends DirectoryFollower {
   readonly placer: Placer;
   readonly filters: FilterRegistry;
@@ -68,7 +68,7 @@ export class ActiveMatcher extends DirectoryFollower {
       await Promise.race([this.filters.collect(addressed), port.sleep(budgetMs / 2)]);
       if (this.replaced) return gone;
     }
-    // Any of these readings may be for a gateway whose filters are not here yet.
+    // A gateway whose filters have not arrived may want any of these readings, so it is reported as missed.
     const unknown = this.filters.awaited(addressed);
 
     const wanted = new Map<string, ItemPick[]>();

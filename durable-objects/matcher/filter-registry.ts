@@ -24,8 +24,8 @@ interface StoredFilter {
 }
 
 /**
- * The filters that overlap a matcher's partition. They are the gateways', and this is a copy: those that were watching
- * when the matcher came to life are asked for theirs, and every gateway sends its later changes.
+ * A matcher's copy of the gateways' filters that overlap its partition. A new matcher fetches them from the gateways
+ * that are already watching. After that, each gateway sends its changes.
  */
 export class FilterRegistry {
   readonly index = new FilterIndex<string>();
@@ -44,7 +44,7 @@ export class FilterRegistry {
       records.put(firstWatchersKey, watchersOf(owner.directory, readingsTopic));
     this.#awaited = new Set(records.get<string[]>(firstWatchersKey));
     for (const key of records.keys(under(revisionPrefix))) this.#awaited.delete(key.slice(revisionPrefix.length));
-    for (const key of records.keys(under(filterPrefix))) this.#hold(records.get<StoredFilter>(key)!);
+    for (const key of records.keys(under(filterPrefix))) this.#add(records.get<StoredFilter>(key)!);
   }
 
   get distinctFilters(): Filter[] {
@@ -52,12 +52,12 @@ export class FilterRegistry {
     return [...new Map(all.map((filter) => [filter.sql, filter])).values()];
   }
 
-  /** The gateways whose filters have yet to come. */
+  /** The gateways whose filters have not arrived yet. */
   awaited(among: (gateway: string) => boolean): string[] {
     return [...this.#awaited].filter(among);
   }
 
-  /** Asks each of them once. */
+  /** Fetches the filters of the awaited gateways, with one attempt each. */
   async collect(among = (_gateway: string) => true): Promise<void> {
     await fanOut(this.awaited(among), (gateway) => {
       if (!this.#asking.has(gateway) && this.#awaited.has(gateway)) this.#asking.set(gateway, this.#ask(gateway));
@@ -65,7 +65,7 @@ export class FilterRegistry {
     });
   }
 
-  /** False if it is a change to a set that has yet to come. One that is out of date is ignored. */
+  /** Applies a gateway's change, unless it is out of date. False if the gateway must first send its whole set. */
   apply({ gateway, revision, added, removed }: FilterRegistration): boolean {
     if (this.#awaited.has(gateway) && removed !== "others") return false;
     const known = this.#records.get<FilterRevision>(revisionPrefix + gateway);
@@ -83,7 +83,7 @@ export class FilterRegistry {
     for (const [id, filter] of added) {
       if (!held.has(id))
         this.#records.add(`${filterPrefix}${gateway}/${id}`, { gateway, id, filter } satisfies StoredFilter);
-      this.#hold({ gateway, id, filter });
+      this.#add({ gateway, id, filter });
     }
     return true;
   }
@@ -96,7 +96,7 @@ export class FilterRegistry {
     if (reply.ok) this.apply(reply);
   }
 
-  #hold({ gateway, id, filter }: StoredFilter): void {
+  #add({ gateway, id, filter }: StoredFilter): void {
     this.#filters.set(gateway, (this.#filters.get(gateway) ?? new Map()).set(id, filter));
     this.index.add(filter, gateway);
   }

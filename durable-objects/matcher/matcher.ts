@@ -7,7 +7,7 @@ import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { ActiveMatcher } from "./active-matcher.ts";
 
-/** Matches the readings of one partition against the filters that overlap it, and starts them on their way. */
+/** Matches the readings of one partition against subscribers' filters, and multicasts them to the gateways. */
 export class Matcher extends StreamObject<ActiveMatcher> implements Handlers<"matcher"> {
   protected belongs({ matching }: Directory): boolean {
     return partitionOf(matching.space, idOf(this.port.name)) !== undefined;

@@ -14,7 +14,9 @@ interface PendingMulticast {
   endsAt: number;
 }
 
-/** Starts multicasts: at once when none is under way, and else several callers' together, for fewer and fuller frames. */
+/**
+ * Starts a multicast at once if none is under way. Otherwise it batches several callers', for fewer and fuller frames.
+ */
 export class MulticastBatcher {
   readonly #port: Port;
   readonly #placer: Placer;
@@ -26,7 +28,10 @@ export class MulticastBatcher {
     this.#placer = placer;
   }
 
-  /** Only callers of one `kind` travel together, so that none waits for a gateway that it has left out. */
+  /**
+   * Returns the gateways that were missed. Only calls of one `kind` are batched, so none waits for a gateway it left
+   * out.
+   */
   async send(items: ReadingsItem[], wanted: Map<string, ItemPick[]>, kind: string, endsAt: number): Promise<string[]> {
     if (wanted.size === 0) return [];
     const bytes = items.reduce((sum, { batch }) => sum + batch.length, 0);

@@ -29,7 +29,7 @@ import type { FilterRegistry } from "./filter-registry.ts";
 const createdAtKey = "born";
 const sampledReadings = 2048;
 const retryMs = 5000;
-/** A matcher looks for a merge this often at first, and ever less often for as long as there is none. */
+/** How often a matcher looks for a merge: every so many epochs at first, then less often as it ages. */
 const mergeCheck = { epochs: 16, msMax: 300_000 } as const;
 /** Two partitions merge only well below the number of filters at which one splits. */
 const mergedFiltersMax = 0.7 * sizes.matcherFilters;
@@ -37,8 +37,9 @@ const mergedFiltersMax = 0.7 * sizes.matcherFilters;
 type Change = (matching: Matching) => Matching;
 
 /**
- * A matcher's decisions about its partition, by the same test as a cell's. Too many readings or filters cut it in two,
- * where the filters allow; otherwise it gets one matcher more. The first of its matchers undoes either.
+ * Scales a matcher's partition, by the same load test as a cell uses. A partition with too many readings or filters is
+ * cut in two if its filters allow, and otherwise gets one more matcher. The partition's first matcher undoes either
+ * when the load falls.
  */
 export class PartitionScaler {
   readonly #port: Port;
@@ -82,14 +83,14 @@ export class PartitionScaler {
     this.scaleUpIfNeeded();
   }
 
-  /** Load comes only with calls, so growing needs no alarm. */
+  /** Called on each request. Load comes only with requests, so scaling up needs no alarm. */
   scaleUpIfNeeded(): void {
     const now = this.#port.now();
     if (this.#acting.busy || now < this.#checkAt) return;
     const { epochMs } = this.#holder.tuning;
     this.#loadHistory.saveIfWorthwhile(now);
     const { load, filters } = this.status;
-    // A matcher begins with a burst: what its leaves held back while it was being made.
+    // Ignore a new matcher's first burst, which is what its leaves held back while it was being made.
     const settledIn = now >= this.#createdAt + windowEpochs * epochMs;
     const busy = settledIn && overloadIn(leafLoad(load)) !== undefined;
     const crowded = filters > sizes.matcherFilters;
@@ -99,7 +100,7 @@ export class PartitionScaler {
     if (change) this.#act(() => this.#apply(change));
   }
 
-  /** Starts whatever is called for, and returns when to be called again. */
+  /** Starts retiring or scaling down if either is due, and returns when to be called again. */
   tick(): number {
     const now = this.#port.now();
     const partition = this.#partition;
@@ -134,7 +135,7 @@ export class PartitionScaler {
     return (matching) => replacePartition(matching, this.#id, hosts);
   }
 
-  /** It follows its leaves, unless the partition has a matcher there already. The others stay where they are. */
+  /** Moves this matcher towards its leaves, unless the partition has one on that host already. */
   #move(): Change | undefined {
     const partition = this.#partition!;
     const move = this.#holder.placer.proposeMove();
@@ -162,7 +163,7 @@ export class PartitionScaler {
         ? { ...done, ...this.status }
         : withPromptDeadline(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
     );
-    // Nobody tells a matcher of other partitions' changes.
+    // A matcher is not told of changes to other partitions, so `gone` means that its directory is stale: refresh it.
     if (replies.some((reply) => !reply.ok && reply.code === "gone")) return this.#apply((matching) => matching);
     const statuses = replies.filter((reply) => reply.ok);
     if (statuses.length < replies.length) return;
@@ -182,7 +183,7 @@ export class PartitionScaler {
     }
   }
 
-  /** The new matchers collect their filters while this one goes on working. To adopt the directory is to stop. */
+  /** This matcher keeps working while the new ones collect their filters. It stops when it adopts the new directory. */
   async #apply(change: Change): Promise<void> {
     const { incarnation } = this.#holder.directory;
     let firstNew = never;
@@ -201,7 +202,7 @@ export class PartitionScaler {
   }
 
   async #retire(): Promise<void> {
-    // Any that is out of reach stays on the list, for the gateways to see to.
+    // A matcher that cannot be reached stays on the retiring list, and the gateways erase it later.
     await stopRetiring(this.#port, this.#holder.directory, this.#id);
     await this.#port.expire();
   }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 
-/** The platform's 128 MB is for each isolate, and any number of objects may share one. So all caches share this. */
+/** One budget for all caches, since the platform's 128 MB is per isolate and any number of objects may share one. */
 export const cacheBytesMax = 32 * 1024 * 1024;
 
 interface Entry<Value> {
@@ -9,13 +9,13 @@ interface Entry<Value> {
   readonly value: Value;
 }
 
-/** Every cache's entries. Those of an object that has gone are never used again, so they are the first to leave. */
+/** The entries of every cache. An evicted object's entries are never read again, so they age out first. */
 const pool = new LRUCache<Entry<unknown>, true>({
   maxSize: cacheBytesMax,
   dispose: (_, entry) => entry.siblings.delete(entry.key),
 });
 
-/** Values that can be read or made again. Any of them may be dropped whenever any cache of the isolate is added to. */
+/** A cache of values that can be read or computed again. Adding to any cache in the isolate may evict any of them. */
 export class Cache<Value> {
   readonly #entries = new Map<string, Entry<Value>>();
 

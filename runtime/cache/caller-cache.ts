@@ -4,7 +4,7 @@ import { weigh } from "./weight.ts";
 
 type CacheOwner = Pick<Caller, "identity">;
 
-/** A cache of plain data for each object or Worker isolate, which lasts from one of its calls to the next. */
+/** A cache of plain data for each object or Worker isolate, which lasts from one request to the next. */
 export class CallerCache<Value> {
   readonly #byCaller = new WeakMap<object, Cache<Value>>();
 

@@ -1,9 +1,9 @@
-/** What an entry of a `Cache` takes beside its key and its value: its places in two maps, and in the pool's lists. */
+/** The overhead of a `Cache` entry: its slots in two maps and in the pool's lists. */
 export const entryBytes = 200;
 
 /**
- * About how much memory plain data takes in V8: what JSON can hold, and typed arrays. It errs on the high side, since it
- * gives each character two bytes, and counts what is shared as often as it is met.
+ * Estimates the memory that plain data (JSON values and typed arrays) takes in V8. It errs on the high side: each
+ * character counts as two bytes, and a shared value counts each time it is met.
  */
 export function bytesOf(value: unknown): number {
   if (typeof value === "string") return 24 + 2 * value.length;

@@ -1,14 +1,14 @@
-/** However long calls have come alone, one in this many still waits to see whether that has changed. */
+/** Even after a long run of lone calls, one in this many still waits, to find out if others now arrive with it. */
 const probeEvery = 16;
 
 /**
- * Holds a call until those that have already arrived are in too, and releases them together. Their writes then share
- * one commit, which costs more than a small request does. A sender that is alone would only lose by it, so is seldom held.
+ * Holds a call until the others that have already arrived are read too, and then runs them together. Their writes share
+ * one commit, which costs more than a small request does. A lone sender gains nothing by waiting, so it is seldom held.
  */
 export class GroupCommit {
   readonly #pause: () => Promise<void>;
   #gathering: Promise<void> | undefined;
-  /** Gatherings in a row that nobody else joined. */
+  /** How many waits in a row no other call joined. */
   #lonelyWaits = 0;
   #skipsLeft = 0;
 

@@ -36,7 +36,7 @@ export function noteExhaustion(error: unknown): Exhaustion | undefined {
   return cause;
 }
 
-/** For the stateless Worker. It has a `depth` when an object has called it. */
+/** A caller for the stateless Worker. `depth` is given when an object has called that Worker. */
 export function cloudflareCaller(namespaces: Namespaces, depth?: number): Caller {
   return callerOver(networkOver(namespaces, "worker"), isolate, depth);
 }
@@ -51,7 +51,7 @@ export function networkOver(namespaces: Namespaces, from: "worker" | "object"): 
   const refusalFor = (error: unknown, object: string, { method }: Envelope): Refusal => {
     log({ event: "call_failed", object, method, error: String(error) });
     const cause = noteExhaustion(error);
-    // A quota is the whole account's, so a request need not try again or look for a replica. Objects back off.
+    // A quota covers the whole account, so a Worker's request should not retry or fail over. Objects back off instead.
     if (cause?.code === "quota_exceeded" && from === "worker")
       return { ok: false, code: "cut_off", message: cause.message };
     if (!(error as { overloaded?: boolean }).overloaded) return unreachable;

@@ -17,11 +17,11 @@ const nameKey = "name";
 export class RoleObject extends DurableObject<Namespaces> implements Receiver {
   #host!: RoleHost;
   /**
-   * An object that an alarm wakes after a restart is not told its name. So the name is stored with whatever can wake it,
-   * and comes with every call in case it woke blank.
+   * An object that an alarm wakes after a restart is not told its name. So the name is stored whenever an alarm is set,
+   * and is attached to each socket. Every call carries it too, for an object that has stored nothing.
    */
   #name: string | undefined;
-  /** A call that the gatherer has held is as deep as the last that came meanwhile. */
+  /** The depth of the latest call. The platform counts a call that group commit has held as that deep too. */
   #lastDepth: number = depths.fromWorker;
   readonly #sockets = new Map<string, PlatformSocket>();
   readonly #groupCommit = new GroupCommit(() => scheduler.wait(0));
@@ -54,7 +54,7 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
     });
   }
 
-  /** Static, so that it is no part of what a stub can call. The name is known before the object's role runs. */
+  /** Static, so that a stub cannot call it. The name is known before the object's role runs. */
   static nameOf(object: RoleObject): string | undefined {
     return object.#name;
   }

@@ -1,10 +1,10 @@
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Socket, SocketState } from "../port.ts";
 
-/** The object's name is here too, for when a socket wakes it. */
+/** Includes the object's name, which an object that a socket wakes has no other way to learn. */
 export type Attachment = Pick<Socket, "id" | "region" | "meter"> & { object: string };
 
-/** There must be only one for each WebSocket, since it keeps the meter at hand. */
+/** Wraps a WebSocket. Make only one for each, since it caches the attachment. */
 export class PlatformSocket implements Socket {
   readonly id: string;
   readonly region: Region;

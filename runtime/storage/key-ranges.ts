@@ -4,10 +4,10 @@ import type { KeyRange, Store } from "../port.ts";
 
 const rowsPerPieceMax = 4096;
 
-/** Past this many, neighbours are joined, and what lies between them is sent though it has not changed. */
+/** Past this many ranges, neighbours are merged, so the unchanged keys between them are sent too. */
 const rangesMax = 512;
 
-/** `ranges` are sorted and apart, and so is the result. */
+/** Adds a range to a list of sorted, disjoint ranges, and returns such a list. */
 export function withRange(ranges: KeyRange[], { from, to }: KeyRange): KeyRange[] {
   const start = firstIndex(ranges, (range) => range.to >= from);
   const end = firstIndex(ranges, (range) => range.from > to);
@@ -23,7 +23,7 @@ export function covers(ranges: KeyRange[], { from, to }: KeyRange): boolean {
   return ranges.some((range) => range.from <= from && to <= range.to);
 }
 
-/** As much of the ranges' contents as fits in a message, and the ranges that are left. */
+/** Reads as many rows from the ranges as fit in one message, and returns the ranges that are left. */
 export function readRanges(store: Store, all: KeyRange[]): { ranges: RangeRows[]; rest: KeyRange[] } {
   const ranges: RangeRows[] = [];
   let [bytes, count] = [0, 0];
@@ -44,7 +44,7 @@ export function readRanges(store: Store, all: KeyRange[]): { ranges: RangeRows[]
   return { ranges, rest: [] };
 }
 
-/** `holds` is false up to some range, and true from there on. */
+/** Binary search. `holds` must be false up to some range, and true from there on. */
 function firstIndex(ranges: KeyRange[], holds: (range: KeyRange) => boolean): number {
   let [low, high] = [0, ranges.length];
   while (low < high) {

@@ -3,7 +3,7 @@ import type { KeyRange } from "../port.ts";
 const offset = 2 ** 50;
 const digits = 13;
 
-/** A whole number within ±2^50, which takes in every time and sequence, as text that sorts as the number does. */
+/** Writes an integer as text that sorts as the number does. The range, ±2^50, covers every time and sequence number. */
 export function sortable(value: number): string {
   return (value + offset).toString(16).padStart(digits, "0");
 }

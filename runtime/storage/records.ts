@@ -22,7 +22,7 @@ export interface StoredRecord<Value> {
 }
 
 const aligned = (length: number) => (length + 7) & ~7;
-/** A space sorts before all that keys are made of, so the chunks of a range of keys are themselves a range. */
+/** A space sorts before every character of a key, so the chunks of a range of keys form a range too. */
 const chunkKey = (key: string, index: number) => `+${key} ${sortable(index)}`;
 
 /** Versioned records of any size, over a store of bounded rows. Keys hold no spaces, and start with a letter. */
@@ -33,7 +33,7 @@ export class Records {
     this.#store = store;
   }
 
-  /** Of the whole object. */
+  /** The size of the object's whole store. */
   get storedBytes(): number {
     return this.#store.bytes;
   }
@@ -42,7 +42,7 @@ export class Records {
     return this.read<Value>(key)?.value;
   }
 
-  /** What is stored under the key, which is `value` from now on if nothing was. */
+  /** Returns the value under the key, after storing `value` there if there was none. */
   ensure<Value>(key: string, value: Value): Value {
     const stored = this.get<Value>(key);
     if (stored === undefined) this.put(key, value);
