@@ -7,23 +7,28 @@ import type { Host, Region } from "../../core/protocol/regions.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import type { Caller } from "../../runtime/port.ts";
 
-/** The levels at which like subscriptions take the same way. Below them chance decides, so that a crowd spreads out. */
+/**
+ * For this many levels of the tree, equal subscriptions take the same path. Below, it is random, so a crowd spreads
+ * out.
+ */
 const hashedLevels = 4;
 const levelsMax = 16;
 const hostsMax = 3;
-/** A gateway may only be restarting. A cursor's is worth waiting for, since no other can resume it. */
+/**
+ * A silent gateway may just be restarting. Wait longer for a cursor's gateway, since no other can resume the cursor.
+ */
 const retryFor = { resumingMs: 4000, newMs: 500 } as const;
 
 export interface Candidate {
   name: string;
-  /** The gateway is the cursor's, and is asked to take the socket only if it has anything to resume. */
+  /** True for the cursor's gateway, which accepts the socket only if it has anything to resume. */
   resuming: boolean;
 }
 
-/** What came of knocking: the socket, `full`, or undefined if there was no answer. */
+/** Tries one gateway. Returns the socket, `full`, or undefined if there was no answer. */
 export type Connect<Socket> = (candidate: Candidate) => Promise<Socket | "full" | undefined>;
 
-/** Finds a new socket its gateway: its cursor's, else one on the nearest host that answers. */
+/** Connects a new socket to its cursor's gateway, or else to one on the nearest host that answers. */
 export async function chooseGateway<Socket>(
   caller: Caller,
   region: Region,
@@ -54,8 +59,8 @@ export async function chooseGateway<Socket>(
 }
 
 /**
- * A host's gateways form a binary tree, and a socket goes down past those that are full. So they open as they fill, the
- * lower ones empty as clients leave, and no object has to keep count.
+ * A host's gateways form a binary tree, and a socket descends past those that are full. So gateways open as others
+ * fill, the lower ones empty as clients leave, and no object has to keep count.
  */
 function* gatewaysOn(host: Host, parameters: Record<string, string>, random: () => number): Generator<string> {
   const asked = (parameters.sql ?? parameters.query)?.toLowerCase().replace(/\s/g, "");

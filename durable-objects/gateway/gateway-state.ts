@@ -20,10 +20,10 @@ import { Watches } from "./upstream/watches.ts";
 
 const retryMs = 30_000;
 const recheckedKey = "recheckedAt";
-/** How often a gateway that has any view looks after itself, at the least. */
+/** A gateway that has any view cleans up at least this often. */
 export const cleanUpMs = 300_000;
 
-/** All that a gateway stores, and the upkeep by which each part goes when nothing needs it. */
+/** Everything that a gateway stores, and the clean-up that removes each part when nothing needs it. */
 export class GatewayState {
   readonly views: Views;
   readonly subscriptions: Subscriptions;
@@ -75,7 +75,7 @@ export class GatewayState {
     return this.#filters.get(incarnation)!;
   }
 
-  /** The log is what `repeats` recovers from, so the two are brought up to date together. */
+  /** `repeats` is recovered from the log's open segment, so it must be saved whenever that segment is sealed. */
   checkpoint(): void {
     this.repeats.save(this.#port.now());
     this.log.sealAndTrim(this.#port.now(), (id) => this.views.get(id) !== undefined);
@@ -87,16 +87,16 @@ export class GatewayState {
     this.subscriptions.end(subscription);
   }
 
-  /** Ends the views whose leases have run out, and releases what no view needs. In the end nothing is left. */
+  /** Drops views whose leases have expired, releases watches that no view needs, and erases the gateway once empty. */
   async cleanUp(): Promise<void> {
     const port = this.#port;
     const unheld = () => this.views.where(({ id }) => this.subscriptions.on(id).size === 0);
     this.subscriptions.sweep();
     for (const view of unheld()) if (view.leasedUntil <= port.now()) this.drop(view);
     this.checkpoint();
-    // Even when all is quiet: a restart closes sockets without a word, and only an event will notice.
+    // Wake even when idle: a restart closes sockets with no close event, so they are noticed only on the next event.
     port.wakeBy(Math.min(port.now() + cleanUpMs, ...unheld().map((view) => view.leasedUntil)));
-    // To renew leases, and in case word of a change did not get through.
+    // Recheck the views, to renew leases and in case a notice of a change was lost.
     const due = this.#recheckDue();
     const streams = new Set(this.views.where(() => due).map(({ incarnation }) => incarnation));
     await fanOut([...streams], (incarnation) => succeeds(() => this.tracker.recheck(incarnation)));
@@ -106,7 +106,9 @@ export class GatewayState {
       await port.erase();
   }
 
-  /** Issued tokens wake a gateway far more often than its streams need looking at. */
+  /**
+   * Checking issued tokens wakes a gateway far more often than its views need rechecking, so most such alarms skip it.
+   */
   #recheckDue(): boolean {
     if (this.auth.size === 0) return true;
     const due = this.#port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + cleanUpMs;
@@ -128,7 +130,7 @@ export class GatewayState {
     this.#filters.delete(incarnation);
   }
 
-  /** Without a failure to tell them of, it must have no subscriptions. */
+  /** Removes a view, and ends its subscriptions with `failure`. Without a failure, it must have no subscriptions. */
   drop(view: View, failure?: Failure): void {
     if (!this.views.get(view.id)) return;
     if (failure) for (const subscription of this.subscriptions.on(view.id)) this.fail(subscription, failure);

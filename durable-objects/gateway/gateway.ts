@@ -26,7 +26,7 @@ import { oldestFirst, type View } from "./subscriptions/views.ts";
 
 const pause = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 
-/** Holds subscribers' WebSockets, and hands each what it asked for. */
+/** Holds subscribers' WebSockets, and sends each the readings, results or alerts that it subscribed to. */
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
   readonly #state: GatewayState;
@@ -40,7 +40,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     this.#subscriber = new SubscribeHandler(port, this.#state, this.#skipped);
   }
 
-  /** A client that resumes can go nowhere else, so there is extra room for it. */
+  /** A resuming client can use no other gateway, so it is given extra room. */
   admits(resuming: boolean): boolean {
     const sockets = this.#port.socketCount() / limits.socketsPerGateway;
     return resuming ? this.#state.views.size > 0 && sockets < 4 : sockets < 1 && this.#state.fill < 0.5;
@@ -68,7 +68,10 @@ export class Gateway implements Handlers<"gateway">, Events {
     for (const subscription of subscriptions.ofSocket(socketId).values()) subscriptions.suspend(subscription);
   }
 
-  /** Forwards before it logs, so that the next hop does not wait for the write. Frames do: their cursors rest on it. */
+  /**
+   * Forwards before it logs, so the next hop does not wait for the write. Frames do wait: their cursors point into the
+   * log.
+   */
   async deliver(delivery: Delivery) {
     const check = this.#state.auth.overdue();
     if (check) await check;
@@ -93,16 +96,17 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   /**
-   * Frames cost, and the readings in them hardly do, so after many frames the reply waits a little and the origin's next
-   * round is the fuller. Where origin and gateway share a thread, a request that came meanwhile needs several turns of
-   * it to be logged: hence short sleeps, and not one long one. Without them it would get one turn a round.
+   * Delays the reply after a delivery that made many frames. The cost is per frame and hardly per reading, so it pays
+   * to let the origin gather a fuller next batch. It sleeps several times briefly because, where the origin shares this
+   * thread, a request to it needs several turns of the event loop to be logged. Otherwise it would get one turn per
+   * delivery.
    */
   async #pauseAfter(served: number): Promise<void> {
     for (let turns = Math.min(pause.turnsMax, served / pause.subscriptionsPerTurn); turns >= 1; turns--)
       await this.#port.sleep(1);
   }
 
-  /** Returns how many subscriptions were sent what it logged. */
+  /** Logs and publishes what is new in a delivery. Returns how many subscriptions were sent logged items. */
   #receive(delivered: Item[]): number {
     const { log, repeats, playback } = this.#state;
     const fresh = delivered.flatMap((item) => repeats.fresh(item) ?? []);
@@ -132,7 +136,7 @@ export class Gateway implements Handlers<"gateway">, Events {
       const filters = this.#state.filtersOn(incarnationOf(item.origin)).index;
       for (const [id, rows] of filters.match(batchOf(item), affords)) {
         const view = views.get(id);
-        // It has just been stopped.
+        // Matching has just stopped it for exceeding its budget.
         if (!view) continue;
         if (!matches.has(view)) matches.set(view, []);
         matches.get(view)![index] = rows;
@@ -141,7 +145,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     return matches;
   }
 
-  /** A query's own items are known by its id alone, since it may be on its way to another stream. */
+  /** A query's items are matched by the query's id alone, since the query may be moving to another stream. */
   #viewsOn(items: Item[]): View[] {
     const wants = ({ incarnation, topic }: View, item: Item) => {
       if (item.topic !== readingsTopic && item.topic !== resultsTopic) return item.topic === topic;

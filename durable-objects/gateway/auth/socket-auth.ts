@@ -18,7 +18,7 @@ import type { Subscriptions } from "../subscriptions/subscriptions.ts";
 
 const credentialPrefix = "pass/";
 const socketPrefix = "bearer/";
-/** Sockets that keep coming, each checked against a nearly stale keyring, share a read. */
+/** The least time between reads of the keyring, so that a run of new sockets shares one read. */
 const spacingMs = 1000;
 
 /** What the Worker tells a gateway of a socket's token. */
@@ -29,17 +29,18 @@ export interface CheckedCredential {
 }
 
 /**
- * The sockets that were opened with issued tokens. While there is any, the gateway reads the keyring on its alarm, and
- * closes those whose tokens are no longer in force. When each was last checked is in its meter, so that costs no write.
+ * Tracks the sockets that were opened with issued tokens. While there are any, the gateway rereads the keyring on its
+ * alarm, and closes those whose tokens have expired or been revoked. The time of each socket's last check is kept in
+ * its `meter`, which costs no write.
  */
 export class SocketAuth {
   readonly #port: Port;
   readonly #records: Records;
   readonly #subscriptions: Subscriptions;
   readonly #keyring = new KeyringCopy();
-  /** By the token's id, since a page's visitors all have the same. */
+  /** By token id, since all the visitors of a page share one token. */
   readonly #credentials = new Map<string, Credential>();
-  /** Tokens' ids, by those of their sockets. */
+  /** Token ids by socket id. */
   readonly #tokenIds = new Map<string, string>();
   #rereadAt = Number.POSITIVE_INFINITY;
   #expiresAt = Number.POSITIVE_INFINITY;
@@ -89,7 +90,7 @@ export class SocketAuth {
     if (this.#tokenIds.delete(socketId)) this.#records.delete(socketPrefix + socketId);
   }
 
-  /** For the alarm. */
+  /** Rechecks the tokens. Called by the alarm. */
   async review(): Promise<void> {
     if (this.#port.now() >= Math.max(this.#rereadAt, this.#notBefore)) await this.#read();
     else this.#sweep();
@@ -97,15 +98,15 @@ export class SocketAuth {
   }
 
   /**
-   * An alarm may be a minute late, so this comes before anything is sent. It gives something to wait for only if the
-   * alarm has left a check overdue.
+   * Call before sending anything, since an alarm may be a minute late. Returns a promise to wait for only if a check is
+   * overdue.
    */
   overdue(): Promise<void> | undefined {
     const now = this.#port.now();
     if (now >= this.#expiresAt) this.#sweep();
     if (now < this.#rereadAt - keyringRereadMs + limits.revocationMs || now < this.#notBefore) return undefined;
     if (!this.#failing) return this.#read();
-    // While the catalog is out of reach, data flows.
+    // While the catalog is unreachable, do not hold data up.
     this.#port.background(this.#read());
     return undefined;
   }
@@ -120,7 +121,7 @@ export class SocketAuth {
     });
   }
 
-  /** Judges every socket by what is known, and drops what is kept for those that have closed. */
+  /** Closes the sockets whose tokens are known to be invalid, and forgets those that have closed. */
   #sweep(): void {
     this.#rereadAt = this.#expiresAt = Number.POSITIVE_INFINITY;
     for (const [socketId, tokenId] of this.#tokenIds) {
@@ -148,7 +149,9 @@ export class SocketAuth {
     return stale ? failureOf(unreachable) : undefined;
   }
 
-  /** A client whose token merely could not be checked may come back with its cursors. */
+  /**
+   * If the token just could not be checked, the subscriptions are suspended, so the client can resume them by cursor.
+   */
   #close(socket: Socket, { status, code, message }: Failure): void {
     const subscriptions = [...this.#subscriptions.ofSocket(socket.id).values()];
     if (subscriptions.length === 0) sendError(socket, null, code, message);

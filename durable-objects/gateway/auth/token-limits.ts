@@ -7,7 +7,7 @@ import type { Directory, InstalledQuery } from "../../../core/protocol/metadata/
 import { whyRefusedTogether, whyStopped } from "../../../core/sql/allowance.ts";
 import { charactersOf, type View, type ViewRequest, type Views } from "../subscriptions/views.ts";
 
-/* What an issued token may ask of a gateway, and how much. Joining what is there already makes no work, and is free. */
+/** Limits on the work that an issued token may start in a gateway. Joining an existing query or view is free. */
 
 /** Throws unless the token that asks for an ad-hoc query may have it installed. */
 export function requireQueryAllowance(directory: Directory, query: Omit<InstalledQuery, "since">): void {
@@ -35,7 +35,10 @@ export function whyNoRoom(queries: readonly InstalledQuery[], tokenId: string): 
     : undefined;
 }
 
-/** Queries, folds and panes are shared by digest, and SQL can be made to have the digest of one that sees other readings. */
+/**
+ * Queries, folds and panes are shared by digest. Crafted SQL could have the digest of a query that sees other readings,
+ * and so get past its token's fence.
+ */
 function refuseDigestCollision({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
   if (queries.some((other) => other.id === id && other.sql === sql)) return;
   const plan = installedPlanOf({ sql });
@@ -48,7 +51,7 @@ function refuseDigestCollision({ queries }: Directory, { id, sql }: Pick<Install
   if (queries.some(clashes)) throw forbidden("This SQL has the digest of another query. Write it some other way.");
 }
 
-/** Throws unless the token may have another view made. */
+/** Throws unless the token may open another view. */
 export function requireViewAllowance(views: Views, wanted: ViewRequest): void {
   const started = views.where(({ startedBy }) => startedBy === wanted.startedBy);
   const beyondPlain = ({ matchSteps = 0 }: Pick<View, "matchSteps">) =>

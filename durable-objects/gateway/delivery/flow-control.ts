@@ -2,9 +2,9 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { type Cursor, formatCursor } from "../../../core/protocol/subscriptions/cursor.ts";
 import type { Socket } from "../../../runtime/port.ts";
 
-/*
- * Frames onto a socket, at a pace that its client can take. The platform buffers without bound for one that does not
- * read, so a client that has promised acks is made to wait, and one that has not is disconnected in the end.
+/**
+ * Sends frames at a pace that the client can take. The platform buffers without bound for a client that does not read.
+ * So sending pauses for a client that has promised acks, and one that has not is disconnected past a limit.
  */
 
 export interface Frame {
@@ -15,12 +15,12 @@ export interface Frame {
 
 export const gapFrame = (reason: string): Frame => ({ type: "gap", body: `"reason":${JSON.stringify(reason)}` });
 
-/** Whether the socket may be sent another frame. If not, an ack will change that, or it has just been closed. */
+/** Whether the socket may be sent another frame. If not, it must wait for an ack, or this call has closed it. */
 export function hasRoom(socket: Socket): boolean {
   const { sentBytes, acknowledgedBytes, acks } = socket.meter;
   const unacknowledged = sentBytes - acknowledgedBytes;
   if (unacknowledged < (acks ? limits.inFlightBytesMax : limits.unacknowledgedBytesMax)) return true;
-  // One that acks gets that far only by asking for ever more, and reading none of it.
+  // A client that acks gets this far only by subscribing again and again while it reads nothing.
   if (!acks || unacknowledged > 4 * limits.unacknowledgedBytesMax)
     socket.close(4008, "Too much was sent without an ack. Resume by cursor.");
   return false;
@@ -32,7 +32,7 @@ export function send(socket: Socket, id: string, { type, body }: Frame, cursor: 
   socket.send(`{"type":"${type}","id":${JSON.stringify(id)},"cursor":"${formatCursor(cursor, sentBytes)}",${body}}`);
 }
 
-/** False if the socket was never sent so much. */
+/** False if the cursor claims more bytes than the socket was sent. */
 export function acknowledge(socket: Socket, { sentBytes }: Cursor): boolean {
   if (sentBytes > socket.meter.sentBytes) return false;
   if (sentBytes > socket.meter.acknowledgedBytes) socket.meter = { ...socket.meter, acknowledgedBytes: sentBytes };

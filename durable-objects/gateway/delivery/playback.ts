@@ -11,9 +11,11 @@ import { definitionOf, type Frames, type Matches, type Rendered, type Rendering 
 import type { RepeatFilter } from "./repeat-filter.ts";
 import type { Entry, ReplayLog } from "./replay-log.ts";
 
-/** Of the log, that one socket goes through before other events get their turn. An entry counts for a little more. */
+/**
+ * How much of the log one socket replays before other events get a turn. Each entry adds `bytesPerEntry` to its size.
+ */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
-/** The frames of a larger entry are not kept. */
+/** The frames of a larger entry are not cached. */
 const cachedEntryBytesMax = 64 * 1024;
 const possibleRepeats =
   "Messages from before the reconnection came late. They were left out, since they may have been sent already.";
@@ -27,8 +29,8 @@ interface Parts {
 }
 
 /**
- * Sends subscriptions their frames. One that keeps up gets each entry as it is logged. One that is slow, or has resumed,
- * is only a place in the log, from which it catches up at its own pace, so it costs no memory and delays nobody.
+ * Sends subscriptions their frames. One that keeps up gets each entry as it is logged. One that is slow, or has
+ * resumed, is just a position in the log, and catches up at its own pace. So it costs no memory and delays no other.
  */
 export class Playback {
   readonly #port: Port;
@@ -48,7 +50,7 @@ export class Playback {
     return { position: this.#parts.log.next, offset: 0 };
   }
 
-  /** An entry that has just been logged. Returns how many subscriptions were ready for it. */
+  /** Sends an entry that has just been logged. Returns how many subscriptions were caught up and so could take it. */
   publish(view: View, { position, items }: Entry, matches: Matches | undefined): number {
     let frames: Frames | undefined;
     let ready = 0;
@@ -69,7 +71,7 @@ export class Playback {
     let frames: Frames | undefined;
     for (const subscription of this.#parts.subscriptions.on(view.id)) {
       const socket = subscription.behind ? undefined : this.#socketOf(subscription);
-      if (!socket || !hasRoom(socket)) this.#parts.subscriptions.owe(subscription, items);
+      if (!socket || !hasRoom(socket)) this.#parts.subscriptions.setSkipped(subscription, items);
       else {
         frames ??= this.#parts.rendering.frames(view, items);
         this.#playOpen(socket, subscription, frames);
@@ -77,18 +79,20 @@ export class Playback {
     }
   }
 
-  /** Tells a view's subscriptions of a gap, in its place among their frames. */
+  /** Logs and sends a gap, so that a view's subscriptions get it in order among their frames. */
   interrupt(view: View, reason: string): void {
     const gap: Item = { type: "gap", origin: "", settled: 0, sequence: 0, topic: view.topic, reason };
     this.publish(view, this.#parts.log.append([view.id], [gap]), undefined);
   }
 
-  /** Sends a frame that is not from the log, with the cursor of where the subscription stands. */
+  /** Sends a frame that is not in the log, with the subscription's current cursor. */
   tell(socket: Socket, subscription: Subscription, frame: Frame): void {
     this.#send(socket, subscription, frame, subscription.behind ?? this.end);
   }
 
-  /** Sends the socket's subscriptions what they are behind on, an entry each in turn, for as long as it has room. */
+  /**
+   * Replays the log to the socket's subscriptions that are behind, one entry each in turn, while the socket has room.
+   */
   async catchUp(socketId: string): Promise<void> {
     if (this.#catchingUp.has(socketId)) return;
     this.#catchingUp.add(socketId);
@@ -113,7 +117,7 @@ export class Playback {
     this.#catchingUp.delete(socketId);
   }
 
-  /** Returns the bytes that it read. */
+  /** Advances a subscription by one entry, and returns the bytes that it read. */
   #step(socket: Socket, subscription: Subscription): number {
     const { log, views, repeats } = this.#parts;
     const view = views.get(subscription.view!)!;
@@ -143,7 +147,7 @@ export class Playback {
     return entry.bytes;
   }
 
-  /** Returns where it had to stop, if it did. */
+  /** Sends frames until the socket is full. Returns the position where it stopped, or null if it sent all. */
   #play(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>, from: LogPosition): LogPosition | null {
     let place = from;
     for (const frame of frames) {
@@ -155,7 +159,7 @@ export class Playback {
   }
 
   #playOpen(socket: Socket, subscription: Subscription, frames: Iterable<Rendered>): void {
-    this.#parts.subscriptions.owe(subscription, []);
+    this.#parts.subscriptions.setSkipped(subscription, []);
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
 
@@ -170,13 +174,16 @@ export class Playback {
     try {
       yield* frames;
     } finally {
-      // Frames are made as they are sent, so only now is their size known. They hold on to the entry too.
+      // Frames are made lazily, so their size is known only now. They also keep the entry in memory.
       if (bytes <= cachedEntryBytesMax)
         this.#frameCache.set(key, frames, weigh(key, null) + 2 * (bytes + frames.characters));
     }
   }
 
-  /** A gap in place of the items that the client may have had from another gateway; undefined if there are none. */
+  /**
+   * Frames with a gap in place of the items that the client may have had from another gateway. Undefined if there are
+   * none.
+   */
   #withoutPossibleRepeats(
     { doubted }: Subscription,
     view: View,
@@ -200,7 +207,7 @@ export class Playback {
   }
 }
 
-/** An open result bears the sequence of the closed one before it, and is newer than that. */
+/** An open result carries the sequence number of the closed result before it, and is newer than that one. */
 function isOutdated({ outdated }: Subscription, { item }: Rendered): boolean {
   if (!item || !outdated || !item.origin.startsWith(outdated.stream)) return false;
   return item.type === "open" ? item.sequence < outdated.through : item.sequence <= outdated.through;

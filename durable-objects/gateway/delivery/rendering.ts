@@ -10,16 +10,16 @@ import type { View } from "../subscriptions/views.ts";
 import { type Frame, gapFrame } from "./flow-control.ts";
 import type { Charge, ViewBudgets } from "./view-budgets.ts";
 
-/** Readings projected at a time. A select list can make each many times larger than it came. */
+/** How many readings are projected at a time. A select list can make each one many times larger. */
 const sliceRows = 32;
 const stepsPerCharacter = 0.5;
 const withheld = "The query has changed, and a result of other SQL than this token may see was left out.";
 
-/** A frame for all of a view's subscriptions. */
+/** A frame that all of a view's subscriptions share. */
 export interface Rendered extends Frame {
-  /** How many of the view's readings or results, in these items, it and the frames before it hold; null if all. */
+  /** How many of the view's readings or results in these items have been sent after this frame. Null if all. */
   offset: number | null;
-  /** What it was made from, unless that is readings. */
+  /** The item that it was made from. Unset for readings. */
   item?: Item;
 }
 
@@ -30,7 +30,7 @@ type Renderer = (items: Item[], from: number, matches: Matches | undefined) => I
 /** As `ViewBudgets.pay`, for one view. */
 type Pay = (charge: Charge) => boolean;
 
-/** Makes views' frames, within their budgets. */
+/** Turns items into a view's frames, within the view's budget. */
 export class Rendering {
   readonly #budgets: ViewBudgets;
   readonly #renderers = new WeakMap<View, { definition: string; renderer: Renderer }>();
@@ -39,7 +39,9 @@ export class Rendering {
     this.#budgets = budgets;
   }
 
-  /** The view's first `from` readings or results are left out. Going through the frames may end its subscriptions. */
+  /**
+   * Skips the view's first `from` readings or results. Iterating may exceed the budget, which ends the subscriptions.
+   */
   frames(view: View, items: Item[], from = 0, matches?: Matches): Frames {
     const definition = definitionOf(view);
     if (this.#renderers.get(view)?.definition !== definition)
@@ -51,7 +53,7 @@ export class Rendering {
   }
 }
 
-/** The frames that some items make for a view. Each is written when a socket first has room for it, and only once. */
+/** A view's frames for some items. Each is made once, when a socket first has room for it. */
 export class Frames implements Iterable<Rendered> {
   characters = 0;
   readonly #made: Rendered[] = [];
@@ -74,7 +76,7 @@ export class Frames implements Iterable<Rendered> {
   }
 }
 
-/** All that a view's frames depend on and that can change. */
+/** A key for everything that a view's frames depend on and that can change. */
 export function definitionOf({ sql, restriction }: View): string {
   return restriction ? `${restriction.version}/${sql}` : sql;
 }
@@ -89,7 +91,7 @@ function concerns({ topic }: View, item: Item): boolean {
   return item.topic === topic || item.topic === resultsTopic;
 }
 
-/** Null if the view has been stopped. */
+/** Returns undefined to skip the item, and null if the view has been stopped. */
 type Framer = (item: Item & { json: string }) => Frame | undefined | null;
 
 const alertFrame: Framer = ({ json }) => {
@@ -98,19 +100,19 @@ const alertFrame: Framer = ({ json }) => {
 };
 
 function resultFrames(view: View, plan: ResultPlan, pay: Pay): Framer {
-  const screen = resultFenceOf(plan, view);
-  const { cost } = screen;
+  const fence = resultFenceOf(plan, view);
+  const { cost } = fence;
   return (item) => {
-    const { rows, steps } = screen.measure(item);
+    const { rows, steps } = fence.measure(item);
     if (cost && !pay({ work: "render", item, rows, steps, cost })) return item.type === "open" ? undefined : null;
-    const json = screen.apply(item);
+    const json = fence.apply(item);
     if (cost && json) pay({ work: "write", item, rows, steps: json.length * stepsPerCharacter, cost });
     if (json === null) return item.type === "open" ? undefined : gapFrame(withheld);
     return { type: "result", body: `"result":${json}` };
   };
 }
 
-/** A frame for each item. */
+/** A renderer that makes one frame for each item. */
 function forEach(view: View, framer: Framer): Renderer {
   const frameOf = (item: Item) =>
     item.type === "gap" ? gapFrame(item.reason) : framer(item as Item & { json: string });
@@ -124,7 +126,7 @@ function forEach(view: View, framer: Framer): Renderer {
   };
 }
 
-/** A leaf sends a gap by itself, so the items are one gap or all readings. */
+/** A leaf sends a gap in a message of its own, so the items are either one gap or all readings. */
 function forReadings(plan: FilterPlan, pay: Pay): Renderer {
   const cost = plan.cost.row;
   return function* (items, from, matches) {

@@ -5,15 +5,21 @@ import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
 const prefix = "heard/";
-/** Leaves come and go. An origin gives a message up within minutes, so one this long silent has none to repeat. */
+/**
+ * An origin that is silent for this long is forgotten. It stops retrying a message within minutes, so it has no repeats
+ * left.
+ */
 const silentMsMax = 86_400_000;
 
 interface OriginProgress {
-  /** Nothing up to this sequence is new. */
+  /** Everything up to this sequence number has been received. */
   settled: number;
-  /** For each entry of a leaf's log past that, a bit for each row that has come. Partitions bring them apart. */
+  /**
+   * For each later entry of a leaf's log, a bitmap of the rows received. Rows arrive apart, through different
+   * partitions.
+   */
   rows: Map<number, Uint8Array>;
-  /** When the newest open result was made. To lose this costs one stale open result at worst. */
+  /** When the newest open result was made. It is not stored: losing it costs one stale open result at worst. */
   openedAt: number;
 }
 
@@ -23,7 +29,10 @@ interface StoredProgress {
   at: number;
 }
 
-/** Drops what has come before, by origin, sequence and row. What has come since the last `save` is in the log. */
+/**
+ * Drops repeated deliveries, by origin, sequence number and row. Changes since the last `save` are recovered from the
+ * log.
+ */
 export class RepeatFilter {
   readonly #records: Records;
   readonly #origins = new Map<string, OriginProgress>();
@@ -33,7 +42,7 @@ export class RepeatFilter {
     this.#records = records;
   }
 
-  /** What is new in the item, which from now on is not. */
+  /** Returns the part of the item that is new, and records it as received. */
   fresh(item: Item): Item | undefined {
     const progress = this.#of(item.origin);
     if (item.type === "open") {
@@ -43,7 +52,7 @@ export class RepeatFilter {
     }
     if (item.sequence <= progress.settled) return undefined;
     this.#unsaved.add(item.origin);
-    // All but readings come in order.
+    // Everything except readings arrives in order.
     const settled = item.type === "readings" ? item.settled : item.sequence;
     if (settled > progress.settled) {
       progress.settled = settled;
@@ -52,7 +61,7 @@ export class RepeatFilter {
     return item.type === "readings" ? freshRows(progress, item) : item;
   }
 
-  /** Whether a closed result has come that is newer than this open one. */
+  /** Whether a closed result newer than this open one has arrived. */
   isOvertaken({ origin, sequence }: Item): boolean {
     return sequence < this.#of(origin).settled;
   }

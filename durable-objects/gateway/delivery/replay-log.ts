@@ -19,7 +19,7 @@ export interface Entry {
   bytes: number;
 }
 
-/** A run of entries, stored under the position of its last, and dropped as one. */
+/** A run of entries that is dropped as a whole. Its key is the position of its last entry. */
 interface Segment {
   sealedAt: number;
   bytes: number;
@@ -30,9 +30,9 @@ interface Segment {
 interface State {
   /** The first position of the open segment. */
   open: number;
-  /** In the sealed segments. */
+  /** The size of the sealed segments. */
   bytes: number;
-  /** The last position that each view has lost. A quiet view loses nothing, however old its cursor. */
+  /** For each view, the last position that was dropped. So a quiet view's cursor stays valid, however old it is. */
   dropped: Record<string, number>;
   newest?: number;
 }
@@ -42,14 +42,14 @@ type StoredItem = Item | (Omit<Item, "type"> & { type: "stored"; batchBytes: num
 
 const padding = (length: number) => new Uint8Array(-length & 7);
 
-/** What a gateway has been sent lately, a row for each message, for clients that are slow or away. */
+/** A gateway's log of recent deliveries, one row each, from which slow or reconnecting clients catch up. */
 export class ReplayLog {
   readonly #records: Records;
   readonly #state: State;
   #open: Omit<Segment, "sealedAt"> = { bytes: 0, views: {} };
   #next: number;
 
-  /** `recover` is shown each entry of the open segment. */
+  /** `recover` is called with each entry of the open segment. */
   constructor(records: Records, recover: (entry: Entry) => void) {
     this.#records = records;
     this.#state = records.get<State>(stateKey) ?? { open: 1, bytes: 0, dropped: {} };
@@ -66,7 +66,7 @@ export class ReplayLog {
     return this.#next;
   }
 
-  /** When the newest thing that it has ever held was made. */
+  /** When the newest item ever logged was made. */
   get newest(): number {
     return this.#state.newest ?? 0;
   }
@@ -96,7 +96,7 @@ export class ReplayLog {
     return entry;
   }
 
-  /** Whether all that the view has had from `position` on is still here. */
+  /** Whether all of the view's entries from `position` on are still in the log. */
   holds(view: string, position: number): boolean {
     return position > (this.#state.dropped[view] ?? 0) && position <= this.#next;
   }
@@ -111,7 +111,7 @@ export class ReplayLog {
     return (this.#open.views[view] ?? 0) >= from ? this.#firstFrom(Math.max(from, this.#state.open)) : undefined;
   }
 
-  /** Seals the open segment, and drops those that are too old or too many. */
+  /** Seals the open segment, and drops the oldest segments that are past the limits on age or size. */
   sealAndTrim(now: number, lives: (view: string) => boolean): void {
     const state = this.#state;
     let changed = this.#next > state.open;

@@ -12,7 +12,9 @@ import type { Channel } from "../upstream/channel.ts";
 
 const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
 
-/** The open results that a slow client skipped are only in memory, so a gateway that has slept asks for them again. */
+/**
+ * Fetches again the open results that a slow client skipped. They are kept only in memory, which hibernation erases.
+ */
 export class SkippedResults {
   readonly #port: Port;
   readonly #state: GatewayState;
@@ -23,7 +25,7 @@ export class SkippedResults {
     this.#state = state;
   }
 
-  /** Sends a socket what it has room for, and then the open results that it skipped before the gateway slept. */
+  /** Catches a socket up on the log, and then on the open results that it skipped before the gateway hibernated. */
   async catchUp(socketId: string): Promise<void> {
     const { subscriptions, playback } = this.#state;
     await playback.catchUp(socketId);
@@ -32,7 +34,7 @@ export class SkippedResults {
     );
     if (due.length === 0) return;
     for (const subscription of due) this.#fetching.add(subscription);
-    // One that fails is still owed, and is tried again at the next ack.
+    // A fetch that fails is tried again at the next ack.
     await fanOut(due, (subscription) => succeeds(() => this.#fetchLatest(subscription)));
     for (const subscription of due) this.#fetching.delete(subscription);
     await playback.catchUp(socketId);
@@ -49,7 +51,7 @@ export class SkippedResults {
     if (!isForgotten(subscription)) return;
     const open =
       latest?.open && latest.json && latestItem({ incarnation, topic }, latest.sequence, latest.json, this.#port.now());
-    subscriptions.owe(subscription, open ? [open] : []);
+    subscriptions.setSkipped(subscription, open ? [open] : []);
   }
 }
 
@@ -59,7 +61,7 @@ export function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "ups
     : callOperator(caller, upstream.operator, "latest", { closedOnly: false });
 }
 
-/** Closed or not, the latest result is a state and no event: it has no place in the log, and a slow client may do without. */
+/** The latest result, closed or not, as an `open` item: it is not logged, and a slow client may skip it. */
 export function latestItem({ incarnation, topic }: Channel, sequence: number, json: string, madeAt: number): Item {
   return { type: "open", origin: resultsOrigin(incarnation), settled: 0, sequence, topic, json, madeAt };
 }

@@ -7,24 +7,24 @@ import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 import type { View } from "../subscriptions/views.ts";
 
-/** Open results may run up only this share of the debt, which leaves the rest for what cannot be skipped. */
+/** Open results may use only this share of the allowed debt. The rest is kept for items that cannot be skipped. */
 const openShare = 0.25;
 
 function debtMaxFor({ type }: Item, { overdraftSteps, readingsOverdraftSteps }: Allowance): number {
   return type === "readings" ? readingsOverdraftSteps : overdraftSteps * (type === "open" ? openShare : 1);
 }
 
-/** Some work of a view's on an item. */
+/** A piece of work that a view does on an item. */
 export interface Charge {
-  /** Writing is paid for afterwards, when its size is known, and so is never refused. */
+  /** `write` is charged afterwards, when its size is known, so it is never refused. */
   work: "match" | "render" | "write";
   item: Item;
   /** All the readings or result rows in the item, however few the view wants. */
   rows: number;
-  /** For work that is done in pieces, how many of the view's rows this one ends after. */
+  /** For work that is done in pieces, how many of the view's rows are done after this piece. */
   through?: number;
   steps: number;
-  /** Names the part of the SQL to blame. */
+  /** Identifies the part of the SQL to name in the error. */
   cost: Cost;
 }
 
@@ -44,27 +44,30 @@ interface ItemSpending {
 }
 
 /**
- * Holds the work on views to a budget. All the views of an issued token share one, and each of the admin's has its
- * own. Every item brings some free steps for each of its rows; more than that is a debt, which time pays off.
+ * Limits the CPU work that views cause. All the views of an issued token share one budget, and each admin view has its
+ * own. Every item grants some free steps for each of its rows. Work beyond that is a debt, which decays over time.
  */
 export class ViewBudgets {
   readonly #gateway: Gateway;
   readonly #spending = new WeakMap<Item, ItemSpending>();
   readonly #debts = new Cache<{ steps: number; at: number }>();
-  /** The subscriber that last paid, for a view whose starter could not. */
+  /** The subscriber that last paid for a view, if the token that started the view could not. */
   readonly #otherPayers = new WeakMap<View, { token: string | undefined }>();
 
   constructor(gateway: Gateway) {
     this.#gateway = gateway;
   }
 
-  /** False if nobody who has the view can afford the work. An open result is then to be skipped; else the view has been stopped. */
+  /**
+   * False if no subscriber of the view can afford the work. An open result is then skipped; anything else stops the
+   * view.
+   */
   pay(view: View, charge: Charge): boolean {
     const { work, item, through = 1, cost } = charge;
     if (!this.#spending.has(item)) this.#spending.set(item, { free: new Map(), paid: new Map() });
     const spending = this.#spending.get(item)!;
     const key = `${view.id} ${work}`;
-    // A slow client has the frames made again, which must not stop the view for everyone.
+    // Frames are made again for a slow client. Charging twice could stop the view for all its subscribers.
     if (through <= (spending.paid.get(key) ?? 0)) return true;
     const first = work === "write" ? (this.#otherPayers.get(view) ?? { token: view.startedBy }).token : view.startedBy;
     if (this.#debit(first, view, charge, spending)) {
@@ -78,7 +81,7 @@ export class ViewBudgets {
     return true;
   }
 
-  /** Whoever asks the same shares a view, and must not lose it for what the one who asked first spends elsewhere. */
+  /** Equal subscriptions share a view. The others must not lose it because the first token has overspent elsewhere. */
   #findOtherPayer(view: View, charge: Charge, spending: ItemSpending): boolean {
     for (const token of new Set(this.#gateway.tokensOn(view))) {
       if (token === view.startedBy || !this.#debit(token, view, charge, spending)) continue;

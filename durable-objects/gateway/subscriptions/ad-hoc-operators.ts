@@ -13,20 +13,20 @@ import { type Caller, promptDeadlineMs } from "../../../runtime/port.ts";
 
 interface Found {
   operator: string;
-  /** If it is yet to be made. */
+  /** The operator's work, if the operator does not exist yet. */
   birth?: DerivedQueryWork;
 }
 
 /**
- * Finds the operator that runs some SQL over queries for all who subscribe to it, or plans one. Two gateways that ask
- * at the same moment may each make their own.
+ * Finds the operator that already runs some ad-hoc SQL over queries, or plans a new one. Two gateways that ask at the
+ * same moment may each make their own.
  */
 export class AdHocOperators {
   readonly #caller: Caller;
   readonly #watched: (signature: string) => string | undefined;
   readonly #searches = new Map<string, Promise<Found>>();
 
-  /** `watched` gives the operator with a signature that this gateway has already. */
+  /** `watched` returns the operator with a given signature, if this gateway already watches one. */
   constructor(caller: Caller, watched: (signature: string) => string | undefined) {
     this.#caller = caller;
     this.#watched = watched;

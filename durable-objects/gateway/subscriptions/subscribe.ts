@@ -21,7 +21,7 @@ import type { View, ViewRequest } from "./views.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
 
-/** The way from a `subscribe` frame to `subscribed`, after which all that the stream accepts is delivered. */
+/** Handles a `subscribe` frame. Once it has sent `subscribed`, everything that the stream accepts is delivered. */
 export class SubscribeHandler {
   readonly #port: Port;
   readonly #state: GatewayState;
@@ -76,7 +76,7 @@ export class SubscribeHandler {
     if (!subscriptions.has(subscription)) return;
     if (plan?.kind === "filter") await this.#state.filtersOn(incarnation).add(view.id, () => filterOf(view.sql, plan));
     const warnings = [...target.warnings, ...(await this.#fieldWarnings(target, credential))];
-    // Results that are newer than the latest may overtake it, so a subscription to them starts from before the question.
+    // Newer results may arrive before the reply with the latest one, so start from the log's position before asking.
     subscription.behind = playback.end;
     const latest = !plan || plan.kind === "filter" ? undefined : await askLatest(port, target);
     if (latest) subscription.outdated = { stream: incarnation.slice(0, 8), through: latest.sequence };
@@ -90,12 +90,12 @@ export class SubscribeHandler {
       const item = latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
       if (!resumed && hasRoom(socket))
         for (const frame of rendering.frames(view, [item])) playback.tell(socket, subscription, frame);
-      else if (subscription.skipped.length === 0) subscriptions.owe(subscription, [item]);
+      else if (subscription.skipped.length === 0) subscriptions.setSkipped(subscription, [item]);
     }
     await this.#skipped.catchUp(socket.id);
   }
 
-  /** A full gateway takes only those that resume, up to twice its limits. */
+  /** Finds or opens the view. A full gateway accepts only subscriptions that resume, up to twice its limits. */
   #viewFor(
     { interest, cursor }: Request,
     { upstream, plan, warnings: _, ...asked }: Target,
@@ -109,7 +109,7 @@ export class SubscribeHandler {
       alert: "alert" in interest ? interest.alert : undefined,
       where: interest.where,
       canonical: plan?.kind === "filter" ? plan.canonical : undefined,
-      // The condition that the admin has put on a token is not held against it.
+      // The token's own fence is not counted against it.
       matchSteps:
         credential && plan?.kind === "filter" && "sql" in interest
           ? stepsOf(planOf(interest.sql).cost.where)
@@ -118,7 +118,8 @@ export class SubscribeHandler {
     const resumes = (views.find(wanted)?.id ?? null) === parseCursor(cursor)?.view;
     if (fill > (resumes ? 2 : 1))
       throw new Failure(429, "overloaded", "This socket's gateway is full. Subscribe on a new socket.");
-    // The scope itself bounds the views that are a named query and no more.
+    // A view of a named query with no `where` is not counted against the token, whose scope already bounds how many
+    // there are.
     const startedBy = wanted.query === undefined || wanted.where !== undefined ? credential?.id : undefined;
     if (startedBy !== undefined && !views.find(wanted)) requireViewAllowance(views, { ...wanted, startedBy });
     return views.open({ ...wanted, startedBy });
@@ -140,7 +141,8 @@ export class SubscribeHandler {
     if (cursor) subscription.doubted = resumed ? cursor.doubted : Math.max(cursor.doubted, cursor.newest);
     subscription.begun = true;
     subscriptions.save(subscription);
-    // A client that loses this socket before the gap must be told again, so its first cursor leads nowhere.
+    // A client that loses this socket before it reads the gap must be told again, so this first cursor cannot be
+    // resumed.
     const standing = fault === undefined ? subscription : { ...subscription, behind: { position: 0, offset: 0 } };
     playback.tell(socket, standing, { type: "subscribed", body: `"warnings":${JSON.stringify(warnings)}` });
     if (fault !== undefined) playback.tell(socket, subscription, gapFrame(fault));

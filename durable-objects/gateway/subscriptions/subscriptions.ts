@@ -8,12 +8,14 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import type { Views } from "./views.ts";
 
 const prefix = "subscription/";
-/** After an `unsubscribe`, so that a page which asks again at once does not restart its query. */
+/**
+ * How long a view outlives an `unsubscribe`, so that a page which subscribes again at once does not restart its query.
+ */
 export const lingerMs = 5000;
 /** Covers the time that resuming takes, and lets sockets that close together share one write. */
 const leaseMarginMs = 30_000;
 
-/** A socket's hold on a view. */
+/** One socket's subscription to a view. */
 export interface Subscription {
   socketId: string;
   id: string;
@@ -22,13 +24,15 @@ export interface Subscription {
   /** Whether `subscribed` has been sent. Until then it is not stored. */
   begun: boolean;
   outdated: OutdatedResults | null;
-  /** As in its cursor. Readings and alerts made by then are kept from it, since it may have had them. */
+  /** Readings and alerts made up to this time are withheld, since the client may have had them from another gateway. */
   doubted?: number;
-  /** Where it goes on in the log; null if it has had everything. */
+  /** The log position from which it must catch up. Null if it is caught up. */
   behind: LogPosition | null;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
   skipped: Item[];
-  /** Whether it has skipped any. Only this is stored, so a gateway that has slept must ask for the newest again. */
+  /**
+   * Whether it has skipped any. Only this flag is stored, so after hibernation the gateway must fetch the newest again.
+   */
   owed?: boolean;
 }
 
@@ -80,8 +84,8 @@ export class Subscriptions {
     if (this.has(subscription)) this.#records.put(keyOf(subscription), { ...subscription, skipped: [] });
   }
 
-  /** Replaces the open results that it is owed. Only the first of a run, and the end of it, cost a row. */
-  owe(subscription: Subscription, items: Item[]): void {
+  /** Replaces its skipped open results. A row is written only when it starts or stops having any. */
+  setSkipped(subscription: Subscription, items: Item[]): void {
     const owed = items.length > 0;
     subscription.skipped = items;
     if (owed === (subscription.owed ?? false)) return;
@@ -89,24 +93,24 @@ export class Subscriptions {
     if (subscription.begun) this.save(subscription);
   }
 
-  /** The client wants no more of it, or cannot have it. */
+  /** Ends a subscription for good: the client unsubscribed, or it failed. */
   end(subscription: Subscription): void {
     this.#remove(subscription, lingerMs, lingerMs);
   }
 
-  /** Its socket has closed, and the client may come back with a cursor. */
+  /** Ends a subscription whose socket has closed, and keeps its view so that the client can resume by cursor. */
   suspend(subscription: Subscription): void {
     this.#remove(subscription, limits.resumeMs + leaseMarginMs / 2, limits.resumeMs + leaseMarginMs);
   }
 
-  /** A restart closes sockets without a word. */
+  /** Suspends the subscriptions whose sockets are gone, since a restart closes sockets with no close event. */
   sweep(): void {
     for (const [socketId, ofSocket] of this.#bySocket) {
       if (!this.#port.socket(socketId)) for (const subscription of ofSocket.values()) this.suspend(subscription);
     }
   }
 
-  /** Sees that the view's lease has `leastMs` to run, and gives it `leaseMs` if not. */
+  /** Extends the view's lease to `leaseMs` if it has less than `leastMs` left. */
   #remove(subscription: Subscription, leastMs: number, leaseMs: number): void {
     if (!this.has(subscription)) return;
     const { socketId, id, begun } = subscription;

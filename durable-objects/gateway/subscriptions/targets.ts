@@ -115,7 +115,7 @@ async function sqlTarget(
     : { sql: interest.sql, plan: planOf(interest.sql) };
   requireAffordable(whyRefused(plan.cost, allowance));
   checkWhere(interest, plan, allowance);
-  // A token that reads makes no stream.
+  // Unlike the admin token, an issued token does not create a stream by subscribing to it.
   const known = credential ? await requireStream(caller, plan.from) : bound?.stream;
   const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
   if (plan.kind === "filter") return { upstream: { directory }, topic: readingsTopic, sql, plan, warnings };

@@ -23,7 +23,7 @@ interface Parts {
 const deleted = (what: "stream" | "query" | "alert") =>
   new Failure(404, `${what}_deleted`, `The ${what} has been deleted.`);
 
-/** Keeps views in step with what they watch, as that is given new SQL, moved or deleted. */
+/** Keeps views in step with the query, stream or alert that they watch, when it gets new SQL, moves or is deleted. */
 export class ViewTracker {
   readonly #caller: Caller;
   readonly #parts: Parts;
@@ -34,14 +34,14 @@ export class ViewTracker {
     this.#parts = parts;
   }
 
-  /** Whether it is between two outlets, and needs the watches on both. */
+  /** Whether the view is moving from one upstream to another, and so needs the watches on both. */
   isMoving(view: View): boolean {
     return this.#moving.has(view);
   }
 
-  /** For the views of one stream, or of one operator. */
+  /** Rechecks the views of one stream, or of one operator. */
   async recheck(incarnation: string): Promise<void> {
-    // A view that is made meanwhile may be of a query that what is read here is too old to know.
+    // List the views first: one that is opened during the read may be of a query that the reply is too old to include.
     const views = this.#parts.views.where((view) => view.incarnation === incarnation);
     if (views.length === 0) return;
     return views[0]!.operator === undefined ? this.#recheckStream(views) : this.#recheckOperator(views);
@@ -52,14 +52,14 @@ export class ViewTracker {
     for (const view of views) {
       const query = directory?.queries.find(({ id }) => id === view.topic);
       if (query?.operator) this.#redefine(view, { ...query, inputs: [] });
-      // A named query can be mended, and its subscribers wait for that. An ad-hoc one has no one to mend it.
+      // A stopped named query can be edited, so its subscribers wait. Nobody can edit an ad-hoc one.
       else if (query?.stopped) this.#parts.drop(view, tooExpensive(query.stopped));
       else if (view.query !== undefined) await this.#follow(view, directory ? "query" : "stream");
       else if (!directory) this.#parts.drop(view, await this.#whyGone(view));
     }
   }
 
-  /** For SQL whose stream is no more. If that was a placeholder, the same SQL would now read a query. */
+  /** The error for SQL whose stream is gone. If the stream was a placeholder, the same SQL may now read a query. */
   async #whyGone({ sql }: View): Promise<Failure> {
     const { from } = planOf(sql);
     if (!(await isQuery(this.#caller, from))) return deleted("stream");
@@ -85,12 +85,12 @@ export class ViewTracker {
     }
   }
 
-  /** Takes the view to wherever its query is now, or ends it. */
+  /** Moves the view to its query's current upstream, or drops it if the query is gone. */
   async #follow(view: View, otherwise: "stream" | "query"): Promise<void> {
     const { views, watches, playback } = this.#parts;
     const found = await findQuery(this.#caller, view.query!);
     if (found?.entry.incarnation !== view.topic) return this.#parts.drop(view, deleted(otherwise));
-    // It is on its way there, and word will come.
+    // The query has not reached that stream yet. The gateway will be told to recheck when it has.
     if (found.directory && !offers(found.directory, view.topic)) return;
     const upstream = upstreamOf(found);
     const channel = channelOf(upstream, view.topic);
@@ -106,7 +106,7 @@ export class ViewTracker {
   /** A named query may have new SQL, under which a view's `where` may no longer make sense. */
   #redefine(view: View, { sql, inputs, version }: Pick<QueryEntry, "sql" | "inputs" | "version">): void {
     if (!this.#parts.views.get(view.id)) return;
-    // A stream's directory can be behind the catalog, from which a newcomer has brought a later version.
+    // A stream's directory can lag behind the catalog, from which a new subscriber has brought a later version.
     if (view.restriction && version < view.restriction.version) return;
     const restriction = view.restriction && { ...view.restriction, version };
     if (sql === view.sql && restriction?.version === view.restriction?.version) return;

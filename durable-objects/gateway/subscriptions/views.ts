@@ -9,12 +9,12 @@ import type { Channel } from "../upstream/channel.ts";
 const prefix = "view/";
 
 /**
- * One distinct subscription, shared by all the sockets that ask the same. What comes for it is logged for as long as it
- * lives, which is until it has no subscription and its lease has run out.
+ * One distinct subscription, shared by all the sockets that ask for the same thing. Its items are logged for as long as
+ * it exists, which is until it has no subscriptions and its lease has expired.
  */
 export interface View extends Channel {
   id: string;
-  /** Equal for those that ask the same. */
+  /** Equal for subscriptions that can share a view. */
   key: string;
   /** Empty for an alert. */
   sql: string;
@@ -23,11 +23,11 @@ export interface View extends Channel {
   where: string | undefined;
   /** The name of its query, if it has one. */
   query: string | undefined;
-  /** The same for an alert. */
+  /** The name of its alert, if it has one. */
   alert?: string | undefined;
   /** For SQL over queries: equal for those that one operator can serve. */
   signature?: string | undefined;
-  /** For a named query that is read with an issued token. Its version is the one whose SQL is `sql`, and only rises. */
+  /** The fence, for a named query that is read with an issued token. Its version is that of `sql`, and only rises. */
   restriction?: Restriction | undefined;
   /** The id of the issued token that it counts against. */
   startedBy?: string | undefined;
@@ -41,7 +41,7 @@ export interface View extends Channel {
 /** `canonical` is that of its SQL, if it asks for raw readings. */
 export type ViewRequest = Omit<View, "id" | "key" | "leasedUntil"> & { canonical?: string | undefined };
 
-/** A query's id stays the same when it moves to another stream, and an ad-hoc one's stands for its SQL. */
+/** A named query's id stays the same when it moves to another stream. An ad-hoc query's id is a digest of its SQL. */
 function keyOf({ incarnation, topic, query, where, restriction, canonical }: ViewRequest): string {
   const asked = [query === undefined && incarnation, canonical ?? topic, where];
   return JSON.stringify(restriction ? [...asked, restriction.where ?? null] : asked);
@@ -51,6 +51,7 @@ export const charactersOf = ({ key, sql }: View) => key.length + sql.length;
 
 export const oldestFirst = (left: View, right: View) => (left.openedAt ?? 0) - (right.openedAt ?? 0);
 
+/** The views of a gateway, by id and by key. */
 export class Views {
   characters = 0;
   readonly #port: Port;
@@ -80,7 +81,7 @@ export class Views {
     return this.#byKey.get(keyOf(wanted));
   }
 
-  /** The view that grants a wish, made if need be. */
+  /** Returns the view for a request, and makes it if there is none. */
   open(wanted: ViewRequest): View {
     const key = keyOf(wanted);
     if (!this.#byKey.has(key)) {
@@ -90,7 +91,7 @@ export class Views {
       this.#list(view);
     }
     const view = this.#byKey.get(key)!;
-    // A gateway may have missed the word of new SQL, and its log must not show a newcomer the old results.
+    // The gateway may have missed the notice of new SQL, and must not show a new subscriber results of the old.
     const { sql, inputs, restriction } = wanted;
     if (restriction && restriction.version > view.restriction!.version) this.update(view, { sql, inputs, restriction });
     return view;

@@ -4,13 +4,16 @@ import { incarnationOf } from "../../../core/protocol/names.ts";
 
 /** One topic of one sender: a stream's raw readings, a query's results or an alert's changes. */
 export interface Channel {
-  /** That of a stream, or else of `operator`. */
+  /** The incarnation of the stream, or else of `operator`. */
   incarnation: string;
   topic: string;
   operator?: string | undefined;
 }
 
-/** What sends a topic: a stream, with a query to install while it is watched, or an operator, with its work if it is new. */
+/**
+ * What sends a topic: a stream or an operator. `adHoc` is a query to install on the stream while it is watched, and
+ * `birth` is the work to give an operator that does not exist yet.
+ */
 export type Upstream =
   { directory: Directory; adHoc?: Omit<InstalledQuery, "since"> } | { operator: string; birth?: DerivedQueryWork };
 

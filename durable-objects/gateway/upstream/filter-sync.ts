@@ -17,19 +17,19 @@ import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
 const repartitionsMax = 8;
-/** A matcher that has not answered so many is replaced. */
+/** A matcher that misses this many calls is replaced. */
 const attemptsMax = 3;
 
-/** Replaced and never changed, so that a round of calls can tell whether it has sent the newest. */
+/** Immutable, so that a round of calls can tell by identity whether it sent the newest. */
 interface FilterEntry {
   filter: Filter;
   state: "adding" | "added" | "removing";
 }
 
 /**
- * A gateway's filters on one stream, by the id of their view, and the work of keeping matchers' copies up to date.
- * A change is stored before the directory is read. So each matcher is either in that directory, and is sent the
- * change, or comes later, and asks for the filters as they then are.
+ * A gateway's filters on one stream, by view id. It keeps the matchers' copies of them up to date. A change is stored
+ * before the directory is read. So each matcher is either in that directory and is sent the change, or is made later
+ * and fetches the filters as they are by then.
  */
 export class FilterSync {
   /** Finds the views that want a reading. */
@@ -60,13 +60,16 @@ export class FilterSync {
     return this.#entries.size === 0;
   }
 
-  /** The stream must be watched already. Returns once all that is accepted from then on will be matched against it. */
+  /**
+   * The stream must already be watched. Once this returns, every reading that is accepted is matched against the
+   * filter.
+   */
   async add(id: string, filter: () => Filter): Promise<void> {
     if (!this.#entries.has(id)) this.#set(id, { filter: filter(), state: "adding" });
     while (this.#entries.get(id)?.state === "adding") await this.#send();
   }
 
-  /** Matchers hear of it with the next change, or `flush`. */
+  /** The matchers are told with the next change, or on `flush`. */
   remove(id: string): void {
     const entry = this.#entries.get(id);
     if (!entry) return;
@@ -78,7 +81,7 @@ export class FilterSync {
     if ([...this.#entries.values()].some(({ state }) => state !== "added")) await this.#send();
   }
 
-  /** All that a matcher should hold. */
+  /** The whole set of filters that a matcher should hold. */
   wholeFor(space: Matching["space"], matcher: number): FilterRegistration {
     const partition = partitionOf(space, matcher);
     const added = [...this.#entries]
@@ -90,7 +93,7 @@ export class FilterSync {
     return { gateway: this.#port.name, revision: this.#revision, added, removed: "others" };
   }
 
-  /** Only once it is empty and the stream is not watched. */
+  /** Call only when there are no filters and the stream is not watched. */
   erase(): void {
     this.#records.delete(this.#revisionKey);
   }
@@ -122,7 +125,7 @@ export class FilterSync {
     throw failureOf(unreachable);
   }
 
-  /** False if one of them has been replaced meanwhile. */
+  /** False if a matcher has been replaced meanwhile. */
   async #tellMatchers(directory: Directory, changes: [string, FilterEntry][]): Promise<boolean> {
     const port = this.#port;
     const { space } = directory.matching;
@@ -149,7 +152,7 @@ export class FilterSync {
     for (const reply of replies)
       if (!reply.ok && reply.code !== "gone" && reply.code !== "unreachable") throw failureOf(reply);
     if (!replies.every((reply) => reply.ok)) return false;
-    // One that cannot be stopped does no harm once no leaf uses it.
+    // A retiring matcher that cannot be stopped does no harm once the leaves know not to use it.
     if (!(await stopRetiring(port, directory))) await askLeaves(port, directory, "configure", { directory });
     return true;
   }

@@ -20,14 +20,17 @@ import { type Channel, channelOf, type Upstream } from "./channel.ts";
 const prefix = "watch/";
 
 interface Stored extends Channel {
-  /** False from before the upstream is touched until after, so that a watch is released however its change ended. */
+  /** False while the upstream is being changed, so that a change that was interrupted is still released later. */
   established: boolean;
 }
 
 const keyOf = ({ incarnation, topic }: Channel) => `${prefix}${incarnation}/${topic}`;
 const changing = () => new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
 
-/** This gateway's entries in streams' directories and its leases from operators, which make those send to it. */
+/**
+ * Registers this gateway with its upstreams, so that they send to it: a watch in a stream's directory, or a lease from
+ * an operator.
+ */
 export class Watches {
   readonly #port: Port;
   readonly #records: Records;
@@ -65,7 +68,10 @@ export class Watches {
     });
   }
 
-  /** For an operator's channel. If the lease had `lapsed`, it holds again. */
+  /**
+   * Renews an operator's lease. `lapsed` means that it had expired, so messages may have been missed, and now holds
+   * again.
+   */
   renew(channel: Channel): Promise<"held" | "lapsed" | "gone"> {
     return this.#enqueue(channel, async () => {
       if (!this.isEstablished(channel)) return "held";
@@ -75,7 +81,10 @@ export class Watches {
     });
   }
 
-  /** `wanted` is asked when the turn comes. An ad-hoc query, or the matchers, go with the last watch. */
+  /**
+   * Stops watching, unless `wanted()` by the time its turn comes. The last watch takes its ad-hoc query or matchers
+   * with it.
+   */
   release(channel: Channel, wanted: () => boolean): Promise<void> {
     return this.#enqueue(channel, async () => {
       if (wanted()) return;
@@ -94,7 +103,7 @@ export class Watches {
     if (adHoc) await flushLeaves(this.#port, directory);
     const host = hostIn(this.#port.name)!;
     const space = topic === readingsTopic ? await fetchCostSpace(this.#port, host) : undefined;
-    // Always a new version, even if the watch is there: that fences a release which is still on its way.
+    // Always write a new version, even if the watch is there. That fences off a release that is still in flight.
     const changed = await changeDirectory(this.#port, directory.incarnation, (current) => {
       if (!adHoc && !offers(current, topic)) throw changing();
       if (adHoc) requireQueryAllowance(current, adHoc);
@@ -111,7 +120,7 @@ export class Watches {
   }
 
   async #removeWatch(channel: Channel): Promise<void> {
-    // Always a new version here too, which fences an attempt to establish it.
+    // Always write a new version here too, to fence off an `establish` that is still in flight.
     const directory = await changeDirectory(this.#port, channel.incarnation, (current) => {
       const watches = this.#others(current, channel.topic);
       const unwatched = (id: string) => !watches.some(({ topic }) => topic === id);
