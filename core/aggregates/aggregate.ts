@@ -12,16 +12,16 @@ export interface Input {
   source(row: number): string;
 }
 
-/** What one group remembers of its readings. A new one has seen none. */
+/** The running state of an aggregate for one group, also called an accumulator. A new one is empty. */
 export interface Summary {
-  /** Called only for rows whose value is not NULL, and is of the type that the kind `takes`. */
+  /** Called only for rows whose value is not NULL and has the type that `SummaryKind.takes` names. */
   add(input: Input, row: number): void;
   /**
    * Associative and commutative up to rounding, since the cell tree regroups partials. Need not be idempotent: the
-   * ledger drops repeats. Leaves what `other` means unchanged, and shares nothing mutable with it.
+   * ledger drops repeats. Must not change the value of `other`, or share anything mutable with it.
    */
   merge(other: this): void;
-  /** Must survive JSON.stringify. This form is stored, so a released one stays readable. */
+  /** Must survive JSON.stringify. This form is stored, so later releases must be able to read it. */
   encode(): Json;
   /** Called on a new summary, with what `encode` gave. */
   restore(encoded: Json): void;
@@ -34,11 +34,11 @@ export interface SummaryKind<State extends Summary = Summary> {
   readonly kind: string;
   /** With "number", a number in quotes reaches it as a number. */
   readonly takes: "number" | "any";
-  /** It takes "any", but gets numbers in quotes as numbers too. */
+  /** Set if `takes` is "any", but numbers in quotes should still arrive as numbers. */
   readonly prefersNumbers?: true;
-  /** It calls `Input.source`. Over queries, only then is a row's `source` column read. */
+  /** Set if it calls `Input.source`. A derived query reads a row's `source` column only then. */
   readonly readsSource?: true;
-  /** `size` is the aggregate's parameter if that `sizesSummary`, else 0. */
+  /** `size` is the aggregate's parameter if `sizesSummary` is set, and 0 otherwise. */
   new (size: number): State;
 }
 
@@ -60,7 +60,7 @@ export interface Aggregate<State extends Summary = Summary> {
   readonly gives: "number" | "text" | "boolean" | "list" | "argument";
   /** The work of `result` in steps of about ten nanoseconds, if that is far more than reading the state. */
   readonly resultSteps?: number;
-  /** For a list: whether `result` leaves values out for want of room. */
+  /** For a list: whether `result` leaves values out because of a size limit. */
   isCut?(state: State): boolean;
   /** Shares nothing mutable with `state`. The caller turns a number that is not finite into NULL. */
   result(state: State, parameter: number): Json;

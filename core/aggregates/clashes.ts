@@ -1,8 +1,8 @@
 import type { Aggregate } from "./aggregate.ts";
 
 /**
- * What would leave one of these aggregates unreachable, or let it take over another's calls or stored state.
- * `takenNames` are those of the other SQL functions.
+ * Describes each clash of names or summary kinds, which would let one aggregate take over another's calls or stored
+ * state. `takenNames` are the names of the scalar functions.
  */
 export function clashesAmong(aggregates: readonly Aggregate[], takenNames: readonly string[]): string[] {
   return aggregates.flatMap(({ name, distinct, summary }, index) => {

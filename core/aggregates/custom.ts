@@ -1,5 +1,5 @@
 import type { Aggregate } from "./aggregate.ts";
 import { dominantPeriod } from "./dominant-period.ts";
 
-/** Your own aggregates. Listing one here is all it takes to parse, fold, ship, store and test it: see docs/aggregates.md. */
+/** List your own aggregates here. Nothing else is needed to use, store and test them: see docs/aggregates.md. */
 export const customAggregates: readonly Aggregate[] = [dominantPeriod];

@@ -1,20 +1,20 @@
 import { type Aggregate, encodeNumber, type Input, type Json, type Summary } from "./aggregate.ts";
 import { type Sample, strongestPeriod } from "./spectrum.ts";
 
-/** From a group's first reading through its last. Past it, bins double in width, so no reading is ever dropped. */
+/** The most bins between a group's first and last readings. Past it, bins double in width; no reading is dropped. */
 export const periodBinsMax = 1024;
 
 type EncodedBin = [index: number, count: number, sum: number | string];
 
 /**
- * A signal's readings in bins of time, aligned to 1970. The width is the least power of two ms at which they fit.
- * That depends only on the earliest and latest of them, so every order and split ends with the same bins.
+ * A signal's readings in bins of time, aligned to 1970. The width in ms is the least power of two at which they fit. It
+ * depends only on the earliest and latest readings, so every order and split ends with the same bins.
  */
 class TimeBins implements Summary {
   static readonly kind = "trace";
   static readonly takes = "number";
   #widthMs = 1;
-  /** By start ÷ width. Only those with readings. */
+  /** Keyed by start ÷ width. Empty bins are absent. */
   #bins = new Map<number, { count: number; sum: number }>();
   #firstIndex = Number.POSITIVE_INFINITY;
   #lastIndex = Number.NEGATIVE_INFINITY;

@@ -36,7 +36,7 @@ export function compareTexts(left: string, right: string): number {
   return left.length - right.length;
 }
 
-/** Surrogates spell the highest code points, yet UTF-16 puts them below U+E000. */
+/** Surrogates encode the highest code points, but UTF-16 sorts them below U+E000. */
 function liftSurrogate(unit: number): number {
   return (unit & 0xf800) === 0xd800 ? unit + 0x10000 : unit;
 }

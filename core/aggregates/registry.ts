@@ -11,7 +11,7 @@ import { topK } from "./built-in/top-k.ts";
 import { standardDeviation, variance } from "./built-in/variance.ts";
 import { customAggregates } from "./custom.ts";
 
-/** The built-in ones, whose stored forms every release must read. A deployment's own are listed in custom.ts. */
+/** Every release must be able to read the stored forms of these. A deployment lists its own in custom.ts. */
 export const builtInAggregates: readonly Aggregate[] = [
   count,
   distinctCount,
@@ -31,7 +31,6 @@ export const builtInAggregates: readonly Aggregate[] = [
   percentile,
 ];
 
-/** All that SQL can call. */
 export const everyAggregate: readonly Aggregate[] = [...builtInAggregates, ...customAggregates];
 
 export function summaryKind(kind: string): SummaryKind {

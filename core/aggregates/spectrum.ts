@@ -7,19 +7,19 @@ export interface Sample {
 }
 
 const samplesMin = 8;
-/** A wave that does not come twice cannot be told from a drift. */
+/** A wave that does not repeat cannot be told from a drift. */
 const cyclesMin = 2;
 /** The transform is at least this many times as long as the signal, so that a peak spans several frequencies. */
 const padding = 4;
-/** Relative differences below it may come from the order in which values were summed, so they decide nothing. */
+/** Smaller relative differences may come from the order in which values were summed, so they count as ties. */
 const rounding = 1e-9;
 
 /** By size, which is a power of two. */
 const transforms = new Map<number, FFT>();
 
 /**
- * The period in steps of the strongest wave about the samples' straight line, among those of at least twice their mean
- * spacing. Null if they are too few, lie on that line, or hold too little of that wave. They ascend from step 0.
+ * The period, in steps, of the strongest wave in the detrended samples, among periods of at least twice their mean
+ * spacing. Null if the samples are too few, lie on a line, or span too few cycles. They must ascend from step 0.
  */
 export function strongestPeriod(samples: readonly Sample[]): number | null {
   const residuals = samples.length < samplesMin ? null : detrended(samples);
@@ -29,7 +29,7 @@ export function strongestPeriod(samples: readonly Sample[]): number | null {
   const size = 2 ** Math.ceil(Math.log2(padding * (span + 1)));
   const amplitudes = amplitudesOf(residuals, size);
 
-  // Evenly spaced samples fit faster waves just as well, so those are left out. Of equals, the slowest wins.
+  // Faster waves are aliases of slower ones in evenly spaced samples, so they are skipped. Ties go to the slowest.
   let peak = 1;
   for (let cycles = 2; cycles <= size / spacing / 2; cycles++) {
     if (amplitudes[cycles]! > amplitudes[peak]! * (1 + rounding)) peak = cycles;
@@ -38,7 +38,7 @@ export function strongestPeriod(samples: readonly Sample[]): number | null {
   return period * cyclesMin <= span + spacing ? period : null;
 }
 
-/** What the least-squares line leaves, scaled so that nothing overflows. Null if that is only rounding, or not finite. */
+/** The residuals of a least-squares line, scaled against overflow. Null if they are only rounding, or not finite. */
 function detrended(samples: readonly Sample[]): Sample[] | null {
   const meanOf = (term: (sample: Sample) => number) =>
     samples.reduce((sum, sample) => sum + term(sample), 0) / samples.length;
@@ -54,7 +54,7 @@ function detrended(samples: readonly Sample[]): Sample[] | null {
   return residuals.some(({ value }) => Math.abs(value) > rounding) ? residuals : null;
 }
 
-/** By cycles in `size` steps. A step with no sample is zero, which adds nothing to any wave. */
+/** Indexed by the number of cycles in `size` steps. A missing sample counts as zero, which adds to no wave. */
 function amplitudesOf(samples: readonly Sample[], size: number): Float64Array {
   if (!transforms.has(size)) transforms.set(size, new FFT(size));
   const fft = transforms.get(size)!;
@@ -71,7 +71,7 @@ function amplitudesOf(samples: readonly Sample[], size: number): Float64Array {
   return amplitudes;
 }
 
-/** Where the parabola through three neighbours peaks, from the middle one; 0 unless that one stands out. */
+/** The offset of a parabola's peak from the middle of three points on it; 0 unless the parabola bends down. */
 function summitOffset(before: number, middle: number, after: number): number {
   const bend = 2 * middle - before - after;
   return bend > middle * rounding ? Math.max(-0.5, Math.min(0.5, (after - before) / (2 * bend))) : 0;

@@ -2,8 +2,8 @@ import { hosts, type Region, regions } from "../protocol/regions.ts";
 import type { Coordinate, Geography, Site } from "./network-map.ts";
 
 /**
- * To each of `hosts`, in order. Medians from cloudping.co (2025) between one AWS region for each of ours; not
- * measured on Cloudflare.
+ * Round trips to each of `hosts`, in order. These are medians from cloudping.co (2025) between the matching AWS
+ * regions. They were not measured on Cloudflare.
  */
 const publishedMs: Record<Region, readonly number[]> = {
   wnam: [0, 64, 148, 153, 170, 139],
@@ -17,7 +17,7 @@ const publishedMs: Record<Region, readonly number[]> = {
   me: [256, 194, 123, 116, 91, 181],
 };
 
-/** Fitted to `publishedMs` by least squares of the relative error. A test holds them to it. */
+/** Fitted to `publishedMs` by least squares of the relative error. A test checks the fit. */
 const fitted: Record<Region, Omit<Coordinate, "error">> = {
   wnam: { point: [12, 78, -19], height: 1 },
   enam: { point: [-47, 60, 6], height: 1 },
@@ -30,7 +30,7 @@ const fitted: Record<Region, Omit<Coordinate, "error">> = {
   me: { point: [-11, -119, 27], height: 1 },
 };
 
-/** Far above the error of the fit, since the figures are another network's. */
+/** Far above the error of the fit, since the figures were measured on another network. */
 const error = 0.25;
 
 function siteOf(region: Region): Site {

@@ -1,16 +1,16 @@
 /**
- * One host's end of a degree-bounded mesh. A link exists while both ends hold it. Each end counts only what it holds
- * itself, so no fault of a message can take it past its degree: at worst it holds half a link until the next probe.
+ * One host's view of a degree-bounded mesh. A link exists while both ends record it. Each end enforces its own degree,
+ * so a lost or repeated message cannot exceed it: at worst, a link is one-sided until the next probe.
  */
 import type { Host } from "../protocol/regions.ts";
 
-/** A host with no more neighbours than this may displace a link to get one, and is not displaced for a better one. */
+/** A host with fewer neighbours may evict another's link to get one. With no more, its links are protected. */
 const neighboursMin = 2;
-/** A link gives way only to one that this many times as many sessions use. */
+/** A link is replaced only by one that has more than this many times its sessions. */
 const advantage = 1.25;
-/** A link in use is safe for this long, so that trees which come and go do not rewire the mesh each time. */
+/** A link in use is kept at least this long, so that short-lived multicast trees do not rewire the mesh. */
 const linkAgeMinMs = 120_000;
-/** The far end's count of sessions stands for this long. */
+/** How long a neighbour's reported count of sessions stays valid. */
 const remoteCountMs = 180_000;
 
 /** Asks for a link, or to keep one. */
@@ -19,7 +19,7 @@ export interface LinkRequest {
   sessions: number;
   /** How many other neighbours the sender has. */
   others: number;
-  /** The sender is all but alone, or the link would join two parts of the mesh. */
+  /** "company": the sender has too few neighbours. "bridge": the link would join two disconnected parts. */
   need?: "company" | "bridge";
 }
 
@@ -29,7 +29,7 @@ export interface Neighbour extends LinkRequest {
   heardAt: number;
 }
 
-/** The least name among the busy hosts of one part of the mesh. It travels only along links. */
+/** Flooded along links to detect a split mesh. `root` is the least name among the busy hosts of one part. */
 export interface Beacon {
   root: Host;
   at: number;
@@ -54,7 +54,6 @@ export class Mesh {
     return this.#neighbours.some((neighbour) => neighbour.host === host);
   }
 
-  /** What to say to a host for a link with it. */
   linkRequestFor(host: Host): LinkRequest {
     const others = this.#neighbours.length - Number(this.has(host));
     const isolated = this.#neighbours.length < Math.min(neighboursMin, this.#degree) && !this.has(host);
@@ -65,7 +64,7 @@ export class Mesh {
     return this.has(host) || this.#neighbours.length < this.#degree || this.#victimOf(host, request, now) !== undefined;
   }
 
-  /** Holds or renews a link if it can, and returns the neighbour that had to go for it. */
+  /** Adds or renews a link if it is admitted, and returns the neighbour that was evicted for it, if any. */
   admit(host: Host, request: LinkRequest, now: number): Host | undefined {
     if (!this.wouldAdmit(host, request, now)) return undefined;
     const held = this.#neighbours.find((neighbour) => neighbour.host === host);
@@ -86,7 +85,7 @@ export class Mesh {
     this.#neighbours = this.#neighbours.filter((neighbour) => neighbour.host !== host);
   }
 
-  /** Adaptation never displaces a bridge, or it would cut again what was repaired. */
+  /** The link to evict for a request, if any. A busier link never evicts a bridge, which would split the mesh again. */
   #victimOf(host: Host, request: LinkRequest, now: number): Neighbour | undefined {
     const useOf = (neighbour: Neighbour) =>
       Math.max(this.#sessionsWith(neighbour.host), now - neighbour.heardAt < remoteCountMs ? neighbour.sessions : 0);

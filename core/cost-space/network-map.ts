@@ -3,10 +3,10 @@ import type { Host } from "../protocol/regions.ts";
 /** A host, or a region that has only clients. */
 export type Location = string;
 
-/** A Vivaldi coordinate, in ms of round trip: two are apart by the distance between their points and both heights. */
+/** A Vivaldi coordinate. The round trip between two, in ms, is the distance between their points plus both heights. */
 export interface Coordinate {
   point: [number, number, number];
-  /** Above zero. It stands for the way out to the backbone. */
+  /** Above zero. It models the access link to the backbone. */
   height: number;
   /** The relative error of recent estimates, from 0 to 1. */
   error: number;
@@ -15,12 +15,12 @@ export interface Coordinate {
 export interface Site {
   location: Location;
   coordinate: Coordinate;
-  /** Measured or published, and so better than an estimate. Either end's figure will do. */
+  /** Measured or published figures, which are preferred to estimates. Only one end needs to have one. */
   roundTripsMs: Record<Location, number>;
 }
 
 export interface HostSite extends Site {
-  /** This deployment's own work there, as a share of what the host should carry. */
+  /** This deployment's work on the host, as a share of the host's capacity. */
   load: number;
 }
 
@@ -30,7 +30,7 @@ export interface NetworkMap {
   clients: Site[];
 }
 
-/** What an object knows of the network before it has asked anyone. */
+/** The built-in knowledge of the network, which an object uses until it has fetched a network map. */
 export interface Geography {
   /** In the simulator it may hold just a few hosts to start from, with coordinates that mean nothing yet. */
   seed: NetworkMap;

@@ -12,14 +12,14 @@ const curveReach = 16;
 
 const spaces = new WeakMap<NetworkMap, CostSpace>();
 
-/** An atlas, indexed. */
+/** An index over a network map, which answers questions about round trips, load and nearby hosts. */
 export class CostSpace {
   readonly networkMap: NetworkMap;
   readonly #sites: Map<Location, Site>;
   readonly #hosts: Map<Host, HostSite>;
   #curve: HilbertIndex<HostSite> | undefined;
 
-  /** The same atlas gives the same space. */
+  /** Cached by the identity of the map. */
   static of(networkMap: NetworkMap): CostSpace {
     return getOrCreate(spaces, networkMap, () => new CostSpace(networkMap));
   }
@@ -55,8 +55,8 @@ export class CostSpace {
   }
 
   /**
-   * Nearest first, beginning with `location` if it is a host. Exact up to 32 hosts; among more, it is the best of
-   * those along the curve and those that `location` has measured.
+   * The nearest hosts first, beginning with `location` if it is a host. Exact for up to 32 hosts. Among more, it
+   * considers only neighbours on the Hilbert curve and the hosts that `location` has measured.
    */
   hostsNear(location: Location, count: number): Host[] {
     const site = this.#sites.get(location);
@@ -76,7 +76,7 @@ export class CostSpace {
   }
 }
 
-/** A location may be named like a property of every object. */
+/** Checks the type, since a location could have the name of an inherited property, such as "constructor". */
 function measuredMs(from: Site | undefined, to: Location): number | undefined {
   const figure = from?.roundTripsMs[to];
   return typeof figure === "number" ? figure : undefined;

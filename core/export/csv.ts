@@ -3,7 +3,7 @@ import type { Table } from "./table.ts";
 
 /** What a spreadsheet may take for a formula. Some trim spaces first, and some read the full-width signs too. */
 const formulaPattern = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
-/** Semicolons and tabs too: where a spreadsheet splits at those, what follows one would start a cell. */
+/** Includes semicolons and tabs, since some spreadsheets split cells at those. */
 const quotedPattern = /[",;\t\r\n]|^\s|\s$|^$/;
 
 /** RFC 4180, a line at a time. NULL is an empty cell, empty text is `""`, and a list is its JSON. */

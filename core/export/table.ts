@@ -8,9 +8,9 @@ export interface Table {
 }
 
 /**
- * `start` and `end`, the `current` columns of the query, and any that only its earlier versions had. Then `other` if some
- * row stands for the groups past the limit, and `complete` and `flags` if some result is incomplete or flagged. `results`
- * is gone through twice, so that it need never be held parsed.
+ * The columns are `start` and `end`, the query's `current` columns, and any that only its earlier versions had. `other`
+ * is added if some result has an overflow row, and `complete` and `flags` if some result is incomplete or flagged.
+ * `results` is iterated twice, so that they need not all be parsed at once.
  */
 export function tableOf(current: readonly string[], results: () => Iterable<Result>): Table {
   const names = new Set(current);
@@ -40,7 +40,7 @@ export function tableOf(current: readonly string[], results: () => Iterable<Resu
 
 type Caveats = { complete: boolean; flags: readonly string[] };
 
-/** A result's rows, then its `other`. If it has neither, but is incomplete or flagged, an empty row is there to say so. */
+/** A result's rows, then its `other` row. An incomplete or flagged result with neither gets one empty row. */
 export function tableRowsOf(result: Pick<Result, "rows" | "other"> & Caveats): Row[] {
   const rows = result.other ? [...result.rows, result.other] : result.rows;
   return rows.length === 0 && hasCaveat(result) ? [{}] : rows;

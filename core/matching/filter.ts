@@ -3,12 +3,12 @@ import type { FilterPlan } from "../sql/plan/plan.ts";
 import { type Box, everything } from "./cover/boxes.ts";
 import { coverOf } from "./cover/cover.ts";
 
-/** A subscription to readings, as plain JSON. Deployments store it, so its form must stay readable. */
+/** A subscription's condition on readings. It is stored as JSON, so later releases must be able to read it. */
 export interface Filter {
   sql: string;
-  /** Between them, these hold every reading that matches, and perhaps others. Empty if none can match. */
+  /** Boxes that together hold every reading that matches, and perhaps others. Empty if none can match. */
   cover: Box[];
-  /** Absent from a stored filter whose cover was made when numbers in quotes lay among the texts. */
+  /** Absent from older stored filters, whose covers treated numbers in quotes as text. */
   version?: 2;
 }
 
@@ -17,7 +17,7 @@ export function filterOf(sql: string, plan: Partial<Pick<FilterPlan, "where">>):
   return { sql, cover: plan.where ? coverOf(plan.where, true) : everything(), version: 2 };
 }
 
-/** The filter itself, unless it is of an earlier version: then its cover is made again. */
+/** Rebuilds the cover of a filter that was stored by an earlier version. */
 export function upToDate(filter: Filter): Filter {
   return filter.version === 2 ? filter : filterOf(filter.sql, parseQuery(filter.sql)[0]);
 }

@@ -3,8 +3,8 @@ import type { DestinationList, Relay } from "./relay.ts";
 const NONE = -1;
 
 /**
- * For each destination, the place in `relays` of the one that takes it: the cheapest with room, and of equals the
- * least loaded. A relay takes itself.
+ * For each destination, the index in `relays` of the relay that serves it: the cheapest with room, with ties going to
+ * the least loaded. A relay serves itself.
  */
 export function assignToRelays<Node>(list: DestinationList<Node>, relays: readonly Relay[]): Int32Array {
   const owners = new Int32Array(list.nodes.length).fill(NONE);
@@ -30,8 +30,8 @@ export function assignToRelays<Node>(list: DestinationList<Node>, relays: readon
 }
 
 /**
- * Who picks when. Those that the order bars from some relay go first, in that order, or they might find no room. Then
- * come those with most to lose if their cheapest relay fills.
+ * The order in which destinations choose relays. Those that an ordered list bars from some relay go first, or they
+ * might find no room. Then come those with most to lose if their cheapest relay fills.
  */
 function assignmentOrder<Node>({ nodes, subtreeMax }: DestinationList<Node>, relays: readonly Relay[]): number[] {
   const indexes = nodes.map((_, index) => index);
@@ -41,7 +41,7 @@ function assignmentOrder<Node>({ nodes, subtreeMax }: DestinationList<Node>, rel
   return indexes.concat(unrestricted.sort((left, right) => regrets[right]! - regrets[left]!));
 }
 
-/** How much dearer a destination's second cheapest relay is than its cheapest. */
+/** How much more a destination's second cheapest relay costs than its cheapest. */
 function regret(relays: readonly Relay[], index: number): number {
   let least = Infinity;
   let second = Infinity;

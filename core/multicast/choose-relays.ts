@@ -1,6 +1,6 @@
 /**
- * Which destinations become next hops. The paper gives no method, so this treats it as facility location: add, one at
- * a time, the candidate that most lowers the sum of what the destinations pay, while that is worth another link.
+ * Chooses which destinations become next hops. The MEDYM paper gives no method, so this is greedy facility location:
+ * keep adding the candidate that most lowers the destinations' total price, while the saving is worth another link.
  */
 import { type DestinationList, type Relay, relayAt, sharedWeight } from "./relay.ts";
 
@@ -16,11 +16,11 @@ const openingWeight = 0.25;
 
 interface Candidate {
   readonly relay: Relay;
-  /** As last worked out. What is paid only falls, so the gain now is no greater. */
+  /** As last computed. Prices paid only fall, so this is an upper bound on the current gain. */
   gain: number;
 }
 
-/** Returns enough relays to take the whole list, within both `subtreeMax` and the order. */
+/** Returns enough relays to serve the whole list, respecting both `subtreeMax` and the order. */
 export function chooseRelays<Node>(list: DestinationList<Node>): Relay[] {
   const { nodes, direct, subtreeMax, routing } = list;
   const needed = Math.ceil(nodes.length / subtreeMax);
@@ -31,7 +31,7 @@ export function chooseRelays<Node>(list: DestinationList<Node>): Relay[] {
   const chosen = new Map<number, Relay>();
 
   while (chosen.size < allowed) {
-    // In order, whatever precedes a hop must fit under the other hops. So the first hop is the first destination.
+    // In an ordered list, all that precedes a hop must fit under earlier hops. So the first hop is destination 0.
     const last = Math.min(nodes.length - 1, routing.ordered ? chosen.size * subtreeMax : Infinity);
     const worst = worstServed(direct, paid, chosen, last);
     if (!candidates.has(worst)) candidates.set(worst, candidateAt(list, worst));
@@ -46,13 +46,13 @@ export function chooseRelays<Node>(list: DestinationList<Node>): Relay[] {
   return [...chosen.values()];
 }
 
-/** The first candidates. */
+/** The indexes of the initial candidates. */
 function shortlist<Node>(list: DestinationList<Node>): number[] {
   const { nodes, direct, subtreeMax, routing } = list;
-  // In order, those at the head of the list can take the most.
+  // In an ordered list, the earliest destinations can serve the most others.
   if (routing.ordered) return nodes.slice(0, sampleMax).map((_, index) => index);
   if (nodes.length <= 2 * panelSize) return spaced(nodes.length, sampleMax, routing.random());
-  // Pricing a whole sample against a long list would take most of the time, so a panel narrows it first.
+  // Pricing a sample against a long list is slow, so the candidates are the relays chosen for a subset of the list.
   const panel = spaced(nodes.length, panelSize, routing.random());
   return chooseRelays({
     nodes: panel.map((index) => nodes[index]!),
@@ -71,8 +71,8 @@ function spaced(length: number, most: number, phase: number): number[] {
 }
 
 /**
- * The destination up to `last` that gains most by being a hop itself; of equals, the earliest. As a candidate it
- * stands for a cluster that the sample missed.
+ * The destination up to `last` that gains most by being a hop itself; ties go to the earliest. Making it a candidate
+ * covers any cluster that the sample missed.
  */
 function worstServed(direct: readonly number[], paid: Float64Array, chosen: Map<number, Relay>, last: number): number {
   let worst = -1;
@@ -91,7 +91,7 @@ function candidateAt<Node>(list: DestinationList<Node>, index: number): Candidat
   return { relay: relayAt(list, index), gain: Infinity };
 }
 
-/** The candidate that gains most; of equals, the earliest. Works a gain out again only if it could win. */
+/** The candidate that gains most; ties go to the earliest. A gain is recomputed only if it could win. */
 function bestOf(candidates: Candidate[], direct: readonly number[], paid: Float64Array): Candidate {
   candidates.sort((left, right) => right.gain - left.gain);
   let best = candidates[0]!;
@@ -115,7 +115,7 @@ function saving({ first, prices }: Relay, paid: Float64Array): number {
   return twice / 2;
 }
 
-/** Lowers what is paid by those who gain most from a relay. Any that do not fit go on asking for another. */
+/** Lowers the price paid by the destinations that gain most from a relay, as many as fit in its subtree. */
 function claim({ first, prices }: Relay, paid: Float64Array, subtreeMax: number): void {
   const gainers: number[] = [];
   const allFit = paid.length - first <= subtreeMax;

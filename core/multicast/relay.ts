@@ -23,15 +23,15 @@ export interface DestinationList<Node> {
 /** A destination that might be a next hop. */
 export interface Relay {
   readonly index: number;
-  /** The first destination that the order lets it take. */
+  /** The first destination that it may serve, which is 0 unless the list is ordered. */
   readonly first: number;
   /** The price of reaching each destination through it. Means nothing before `first`. */
   readonly prices: Float64Array;
 }
 
 /**
- * What the link from the sender counts for in a price. At 1 a price is the delay, and a relay seldom beats a direct
- * link; at 0 a destination joins its nearest relay, even one that lies far beyond it.
+ * The weight in a price of the link from the sender to the relay. At 1 a price is the delay, and a relay seldom beats a
+ * direct link. At 0 a destination joins its nearest relay, even one that lies far beyond it.
  */
 export const sharedWeight = 0.5;
 

@@ -4,8 +4,8 @@ import { getOrCreate } from "../lists.ts";
 import type { Item, ItemPick, ReadingsItem, Share } from "../protocol/messages/delivery.ts";
 
 /**
- * Puts gateways that want just the same on one destination list. A gateway then forwards only what it wants itself,
- * and gets its whole share in one message, in order.
+ * Groups gateways that want exactly the same items into one destination list. A gateway then forwards only what it
+ * wants itself, and gets its whole share in one message, in order.
  */
 export function sharesOf(wanted: ReadonlyMap<string, ItemPick[]>): Share[] {
   const shares = new Map<string, Share>();
@@ -22,12 +22,12 @@ export function pickItems(items: Item[], picks: ItemPick[]): Item[] {
 
 const batches = new WeakMap<Uint8Array, Batch>();
 
-/** An item's readings, opened once however often they are asked for. */
+/** An item's readings. The batch is decoded once and cached. */
 export function batchOf({ batch: bytes }: ReadingsItem): Batch {
   return getOrCreate(batches, bytes, () => new Batch(bytes));
 }
 
-/** The item with only these rows of its batch: ascending, and at least one. */
+/** The item with only these rows of its batch. `rows` must ascend and not be empty. */
 export function narrowItem(item: ReadingsItem, rows: ArrayLike<number>): ReadingsItem {
   if (rows.length === item.rows.length) return item;
   const kept = Uint16Array.from(rows);

@@ -12,15 +12,15 @@ import type { DestinationList, Routing } from "./relay.ts";
  */
 export const depthMax = 5;
 
-/** `next` takes the message and answers for `rest`. */
+/** The message goes to `next`, which forwards it to `rest`. */
 export interface Hop<Node> {
   next: Node;
   rest: Node[];
 }
 
 /**
- * Each destination appears exactly once in the result. There are at most six hops, unless six cannot reach the whole
- * list in `depthLeft` levels: then there are as few as can. With one level left, or none, every hop is direct.
+ * Each destination appears exactly once in the result. There are at most six hops, or as few as can reach the whole
+ * list in `depthLeft` levels if six cannot. With one level left, or none, every hop is direct.
  */
 export function splitList<Node>(destinations: readonly Node[], routing: Routing<Node>): Hop<Node>[] {
   if (destinations.length < 2 || routing.depthLeft < 2) return destinations.map((next) => ({ next, rest: [] }));

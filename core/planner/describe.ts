@@ -3,8 +3,8 @@ import type { Layout } from "./physical-plan.ts";
 import type { Stage } from "./stage.ts";
 
 /**
- * One line, such as `((traffic[n > 5] ⋈ air)@weur ⋈ noise)@enam → enam`, which ends with the host of the query's own
- * operator. Filters that are left to that follow their branch.
+ * A plan as one line, such as `((traffic[n > 5] ⋈ air)@weur ⋈ noise)@enam → enam`. It ends with the host of the query's
+ * own operator. Filters that were not pushed down are written after their branch.
  */
 export function describePlan({ branches }: DerivedPlan, { stages, host }: Layout): string {
   const ofStage = ({ branch, terms, filtered, join }: Stage): string => {

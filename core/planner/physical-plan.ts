@@ -6,7 +6,7 @@ import type { DerivedPlan } from "../sql/plan/derived/plan.ts";
 import type { Row } from "../sql/plan/plan.ts";
 import type { Stage } from "./stage.ts";
 
-/** All that the planner goes by. */
+/** The planner's input. */
 export interface PlanningProblem {
   plan: DerivedPlan;
   /** By name. A sample is the rows of a recent result; null if there has been none. */
@@ -15,9 +15,9 @@ export interface PlanningProblem {
   consumer: Location;
   /** The host of the query's own operator, if it has one already. */
   pinned?: Host;
-  /** The joins that run already. */
+  /** The join operators that are already running, and may be reused. */
   running: readonly { signature: string; operator: string; host: Host }[];
-  /** An equal join is considered only within this round trip of where the plan would put its own. */
+  /** A running join is reused only within this round trip of where the plan would put its own. */
   radiusMs: number;
   space: CostSpace;
   policy: PlacementPolicy;
@@ -41,6 +41,6 @@ export interface PhysicalPlan extends Layout {
   /** False if any input had no sample, so that its rate was a guess. */
   measured: boolean;
   considered: number;
-  /** The best few of the others, cheapest first. */
+  /** The best few rejected plans, cheapest first. */
   losers: { description: string; cost: number }[];
 }

@@ -12,15 +12,15 @@ import { Ranking } from "./search/ranking.ts";
 import { Subplans } from "./search/subplans.ts";
 
 /**
- * The default for `Problem.radiusMs`. In `npm run sim -- planner` a wider radius only lowers the cost, and takes no
- * more time, so this one spans any two hosting regions.
+ * The default for `PlanningProblem.radiusMs`. In `npm run sim -- planner` a wider radius only lowers the cost, and
+ * takes no more time, so this one spans any two hosting regions.
  */
 export const reuseRadiusMs = 300;
 
-/** So many plans, the best on the pool, go to the solver. */
+/** How many of the plans that are cheapest on the host pool go to the placement solver. */
 const finalistsMax = 6;
 
-/** Deterministic. `inputs` must hold every input of the plan, and the atlas or `policy.also` a host. */
+/** Deterministic. `inputs` must have every input of the plan, and the network map or `policy.also` must have a host. */
 export function planQuery(problem: PlanningProblem): PhysicalPlan {
   const { plan, inputs } = problem;
   const { pool, rate, orders } = listPlans(problem);
@@ -50,13 +50,13 @@ export function planQuery(problem: PlanningProblem): PhysicalPlan {
     cost,
     rate,
     measured: plan.branches.every(({ terms }) => terms.every(({ input }) => inputs.get(input)!.sample !== null)),
-    // Whole plans: the best, and those that differ from it in one branch.
+    // Counts the best plan, and those that differ from it in one branch.
     considered: orders.reduce((total, each) => total + each.length - 1, 1),
     losers: losers.map(({ description, cost }) => ({ description, cost })),
   };
 }
 
-/** A branch with its filters pushed down, or left to the top. */
+/** A branch with its filters either pushed down to the inputs, or left to the query's own operator. */
 interface BranchVariant {
   subplans: Subplans;
   reusable: ReusableJoins;
@@ -69,7 +69,7 @@ function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; or
   const branches = plan.branches.map((_, index) => {
     const [pushed, lifted] = [new Subplans(problem, index, true), new Subplans(problem, index, false)];
     const variants: BranchVariant[] = [{ subplans: pushed, reusable: reusableJoinsOf(pushed) }];
-    // A filter left to the top only adds traffic, unless it lets a join be shared.
+    // Not pushing a filter down only adds traffic, unless it lets a join be shared.
     const reusable = lifted.hasFilter(lifted.graph.all) ? reusableJoinsOf(lifted) : undefined;
     if (reusable && [...reusable.keys()].some((set) => lifted.hasFilter(set)))
       variants.push({ subplans: lifted, reusable });
@@ -86,7 +86,7 @@ function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; or
     .flatMap(({ reusable }) => [...reusable.values()].flat())
     .map(({ host }) => host);
   const pool = hostPoolOf(problem, pushed, rate, runningHosts);
-  // To tell where it would put a join that runs already, it needs the plans that make that join, however bad.
+  // To know where a reusable join would go, the plans that make that join are needed, so none is pruned.
   const freshOf = ({ subplans, reusable }: BranchVariant) =>
     fewestOverflows(listJoinOrders(pool, subplans, reusable.size > 0 ? {} : { keep: finalistsMax }));
   const fresh = branches.map((variants) => freshOf(variants[0]!));

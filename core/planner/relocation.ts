@@ -1,28 +1,28 @@
 /**
- * When an operator moves. Its history goes with it, so a move has a price; it is paid once staying has cost as much
- * more than the better host would have. The price is that of when the better host was first seen: history may grow as
- * fast as the regret does, and waiting then only makes the move dearer.
+ * Decides when an operator moves. Its history must be copied, so a move has a price. It moves once the extra cost of
+ * staying (the regret) reaches that price. The price is fixed when the better host is first seen: history may grow as
+ * fast as the regret, and waiting would then only make the move cost more.
  */
 import type { PlacementPolicy } from "../cost-space/placement/circuit.ts";
 import { costOfOne, placeOne } from "../cost-space/placement/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
 
-/** Less than any of these says too little of the rates. */
+/** A review waits for all of these, since less traffic gives unreliable rates. */
 const reviewAfter = { messages: 16, characters: 16 * 1024, ms: 10_000 } as const;
 /** A move must save this share of the cost. */
 const margin = 0.2;
-/** What a move costs beside the copying, as characters. */
+/** The fixed cost of a move, counted as extra characters to copy. */
 const overhead = 32 * 1024;
 
-/** What an operator has taken in and sent on since it last looked at its place. */
+/** What an operator has received and sent since its last placement review. */
 export interface Traffic {
   since: number;
   messages: number;
   characters: Record<Host, number>;
-  /** Those of the span before, by the second. */
+  /** Characters per second in the previous review period. */
   rates: Record<Host, number>;
-  /** The host that has been the better one each time since it first was, what it would have saved, and the price. */
+  /** The host that was better in each of the latest reviews, the total it would have saved, and the move's price. */
   rival: { host: Host; regret: number; price: number } | null;
 }
 
@@ -50,7 +50,7 @@ export function ratesOf({ since, characters }: Traffic, now: number): Record<Hos
   return Object.fromEntries(Object.entries(characters).map(([host, total]) => [host, total / seconds]));
 }
 
-/** Ends a span: the traffic with which to begin the next, and the move to make, if any. */
+/** Ends a review period. Returns the traffic record for the next period, and the move to make, if any. */
 export function reviewPlacement(
   traffic: Traffic,
   { here, stored, now }: { here: Host; stored: number; now: number },

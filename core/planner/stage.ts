@@ -5,13 +5,13 @@ import type { Branch } from "../sql/plan/derived/plan.ts";
 /** Some terms of a branch, joined. */
 export interface Subplan {
   branch: number;
-  /** In the order of its tuples' rows, which is that of `inOrder`. */
+  /** In the order of its tuples' rows, which is that of `canonicalTermOrder`. */
   terms: number[];
   /** Whether each term's filter is applied where its rows come from. */
   filtered: boolean;
 }
 
-/** Where a part comes from: with one term, that input's own operator; with more, an operator that joins two parts. */
+/** A subplan and the operator that produces it: the input's own for one term, or a join operator for more. */
 export interface Stage extends Subplan {
   /** Characters a second, as planned. */
   rate: number;
@@ -21,13 +21,13 @@ export interface Stage extends Subplan {
 export interface Join {
   sides: [Stage, Stage];
   signature: string;
-  /** Where it is made, unless it is shared. */
+  /** Where the join runs, unless it is shared. */
   host: Host;
-  /** An equal operator that runs already. The rest says how to make one if that has gone meanwhile. */
+  /** A running operator to reuse. The other fields say how to make a new one if that has stopped meanwhile. */
   shared?: { operator: string; host: Host };
 }
 
-/** Gives each input's name the id of its query. */
+/** Maps an input's name to the id of its query. */
 export type IdOf = (input: string) => string;
 
 function termKey({ terms }: Branch, term: number, filtered: boolean, idOf: IdOf): string {
@@ -43,7 +43,7 @@ export function canonicalTermOrder(branch: Branch, terms: readonly number[], fil
   );
 }
 
-/** Parts with one signature have the same tuples, whatever their queries and the order in which they are joined. */
+/** Subplans with the same signature have the same tuples, whatever their queries and join orders. */
 export function signatureOf(branch: Branch, { terms, filtered }: Omit<Subplan, "branch">, idOf: IdOf): string {
   const equalities = branch.equalities.flatMap(({ columns, asText }) => {
     const within = columns.filter(({ term }) => terms.includes(term));

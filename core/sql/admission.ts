@@ -9,7 +9,7 @@ import { hasAllKeys, shapeOf } from "./plan/derived/shape.ts";
 import { branchesOf } from "./plan/derived/union.ts";
 import type { AggregatePlan } from "./plan/plan.ts";
 
-/* Mistakes that are refused in new SQL. The compiler lets them pass, since stored SQL may hold them and must go on. */
+/* Checks that apply only to new SQL. The compiler allows these mistakes, since stored SQL must keep running. */
 
 /** Refuses `WINDOW 1M`, which compiles as a minute but is mostly meant as a month. */
 export function checkDurations(sql: string): Compiled<void> {

@@ -42,7 +42,7 @@ export const tokenAllowance: Allowance = {
 export const allowanceOf = (startedBy: string | undefined) =>
   startedBy === undefined ? adminAllowance : tokenAllowance;
 
-/** The most that one result of so many groups may take. A plain row is free, so no number of those is too many. */
+/** The step limit for one result with so many groups. Each group gets `freeRowSteps`, so plain rows never exceed it. */
 export const resultStepsMaxOf = ({ resultStepsMax }: Allowance, groups: number) =>
   resultStepsMax + limits.freeRowSteps * groups;
 
@@ -66,7 +66,7 @@ export function whyRefused({ where, fold, group, row }: QueryCost, allowance: Al
   return fault(rowSteps, "row", allowance.rowStepsMax, group > stepsOf(row) ? "its aggregates" : row.costliest);
 }
 
-/** A token's aggregates on one stream may together cost what one may, beyond what a plain one does. */
+/** Beyond a plain query's cost each, all of a token's aggregates on one stream share the limit for a single query. */
 export function whyRefusedTogether(costs: QueryCost[]): string | undefined {
   const excess = (stepsIn: (cost: QueryCost) => number, plainSteps: number) =>
     costs.reduce((sum, cost) => sum + Math.max(0, stepsIn(cost) - plainSteps), 0);
@@ -79,7 +79,7 @@ export function whyRefusedTogether(costs: QueryCost[]): string | undefined {
   );
 }
 
-/** The same for a condition on the rows of results. */
+/** Why a condition on the rows of results costs too much, if it does. */
 export function whyConditionRefused(cost: Cost, allowance: Allowance): string | undefined {
   if (stepsOf(cost) <= allowance.readingStepsMax) return undefined;
   return (

@@ -14,7 +14,7 @@ import { planWindow } from "./plan/window.ts";
 export type Compiled<T> =
   { ok: true; value: T } | { ok: false; code: string; message: string; line: number; column: number };
 
-/** Any text gives a plan or a refusal. A plan keeps nothing between calls, so any number of users may share it. */
+/** Compiles SQL over a stream. Bad SQL gives a refusal. A plan keeps no state between calls, so it can be shared. */
 export function compile(sql: string): Compiled<Plan> {
   return catchSqlError(sql, () => {
     const [statement, next] = parseQuery(sql);

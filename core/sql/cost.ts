@@ -6,22 +6,23 @@ import type { Call, Chain, Expression } from "./parse/expression.ts";
 import type { Grouping } from "./plan/grouping.ts";
 
 /*
- * Work is counted in steps, since an object cannot time itself. A step is about ten nanoseconds: one simple operator.
- * The figures here are upper bounds to within a small factor, which `npm run bench -- neighbours` puts to the test.
+ * Estimates the work that SQL causes. Work is counted in steps, since an object cannot time itself. A step is about ten
+ * nanoseconds: one simple operator. The figures here are upper bounds to within a small factor, which `npm run bench --
+ * neighbours` checks.
  */
 
 /** The work on one reading or row: `steps`, and `perCharacter` more for each character of the longest text in it. */
 export interface Cost {
   readonly steps: number;
   readonly perCharacter: number;
-  /** The part of the SQL that costs most, for people. */
+  /** The part of the SQL that costs most, for error messages. */
   readonly costliest: string;
 }
 
 export interface QueryCost {
   /** For each reading, or each row of an input query. */
   readonly where: Cost;
-  /** For each that passes WHERE. */
+  /** For each reading or row that passes WHERE. */
   readonly fold: Cost;
   /** Steps to make, ship and merge the aggregates of one group. */
   readonly group: number;
@@ -29,13 +30,13 @@ export interface QueryCost {
   readonly row: Cost;
 }
 
-/** What is assumed of a text until the readings are known. */
+/** The length assumed of a text before the readings are known. */
 const usualCharacters = 16;
 
 export const stepsOf = ({ steps, perCharacter }: Cost, characters = usualCharacters) =>
   steps + perCharacter * characters;
 
-/** A list counts as the text that its entries come to. */
+/** A list counts as the length of its JSON. */
 export function longestText(values: readonly Json[]): number {
   let longest = 0;
   for (const value of values) {
@@ -45,10 +46,10 @@ export function longestText(values: readonly Json[]): number {
   return longest;
 }
 
-/** Thrown by a `Meter`, for whoever set its limit to catch. */
+/** Thrown by a `StepMeter`, for whoever set its limit to catch. */
 export class OverBudget extends Error {}
 
-/** Counts the steps of one piece of work, which must announce them before it takes them. */
+/** Counts the steps of one piece of work. Call `spend` before doing the work, so that it can stop in time. */
 export class StepMeter {
   steps = 0;
   readonly #stepsMax: number;
@@ -86,7 +87,7 @@ function combined(sizes: readonly Size[], combine: (left: number, right: number)
   };
 }
 
-/** Steps for a call, and for each character of its operands, where those are not the usual. */
+/** Steps for a call, and for each character of its operands. `rates` lists the exceptions. */
 const usualRate = { call: 3, character: 0.25 };
 const rates: Record<string, typeof usualRate> = {
   UPPER: { call: 20, character: 2 },
@@ -109,7 +110,7 @@ const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "
 const isoTimeSteps = 100;
 /** Reading text as a number. */
 const unquotingRate = { call: 20, character: 1 };
-/** The SQL's own text may be chosen to be slow, as letters beyond ASCII are. That of readings is taken as it comes. */
+/** Text in the SQL costs extra, since its author could choose slow characters, such as letters beyond ASCII. */
 const ownTextFactor = 3;
 
 /** Adds up the cost of some expressions over one reading or row. */
@@ -117,7 +118,7 @@ export class CostEstimator {
   #steps = 0;
   #perCharacter = 0;
   readonly #parts = new Map<string, number>();
-  /** By slot, for the columns that later ones may read. */
+  /** The sizes of output columns that later columns may read, by slot. */
   readonly #sizes: Size[] = [];
   readonly #unquotedFields = new Set<string>();
 
@@ -126,7 +127,7 @@ export class CostEstimator {
     return { steps: this.#steps, perCharacter: this.#perCharacter, costliest };
   }
 
-  /** Work that is no expression's. */
+  /** Adds a fixed number of steps. */
   steps(part: string, steps: number): this {
     return this.#counting(part, () => (this.#steps += steps));
   }
@@ -191,7 +192,7 @@ export class CostEstimator {
     return combined(sizes, name === "CONCAT" ? (left, right) => left + right : Math.max);
   }
 
-  /** Any text may spell a number. A constant is read only once, and so is a field that is needed as a number. */
+  /** The cost of parsing numbers in quotes. A constant is parsed once, and so is a field that is needed as a number. */
   #unquote(expression: Call | Chain, sizes: readonly Size[], isLookup: boolean): void {
     const { operands } = expression;
     const read = (size: Size) => {
@@ -216,7 +217,7 @@ export class CostEstimator {
     }
   }
 
-  /** The first operand meets each of the others. A comparison with a constant ends with the other side's text. */
+  /** The first operand is compared with each other one. Against a constant, only the first operand's text counts. */
   #compare([subject, ...others]: readonly Expression[], [subjectSize, ...sizes]: Size[]): void {
     for (const [index, other] of others.entries()) {
       const sides = [subject!, other];
@@ -228,7 +229,7 @@ export class CostEstimator {
     }
   }
 
-  /** At worst, the pattern's longest piece is tried at each character. One that is no constant is compiled each time. */
+  /** At worst, a pattern's longest piece is tried at each character. A non-constant pattern is compiled each time. */
   #match(text: Size, pattern: Expression, size: Size): void {
     const characters = Math.min(limits.patternCharactersMax, charactersIn(size));
     const pieces = pattern.kind === "literal" ? String(pattern.value).split("%") : undefined;
@@ -240,7 +241,7 @@ export class CostEstimator {
 
 const keySteps = 220;
 
-/** Of one SELECT with a window. */
+/** The cost of one SELECT with a window. */
 export function groupingCost(
   where: readonly (Expression | undefined)[],
   { keys, calls, measures, outputs, having, orderBy }: Grouping,

@@ -11,7 +11,7 @@ import type { Statement } from "./parse/statement.ts";
 import type { AggregatePlan, Plan, Row } from "./plan/plan.ts";
 import { Slots } from "./plan/slots.ts";
 
-/* A restriction is a token's `where`: a condition on readings, outside which its bearer is to be shown nothing. */
+/* Applies a fence, which is a token's `where`: the token's bearer may see only the readings that meet it. */
 
 /** Only a text that passes this may be given to the functions below. */
 export function checkFence(fence: string): Compiled<unknown> {
@@ -23,8 +23,8 @@ export function checkFence(fence: string): Compiled<unknown> {
 }
 
 /**
- * SQL over one stream, with the restriction ANDed into its WHERE. The outcome is text, since that is what leaves and
- * matchers are sent. Both conditions parse alone, so neither can leave its brackets; a line break ends a last comment.
+ * ANDs the fence into the WHERE of SQL over one stream. It returns text, since that is what leaves and matchers are
+ * sent. Both conditions parse alone, so neither can escape its brackets; a line break ends a trailing comment.
  */
 export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: string; plan: Plan }> {
   const statement = catchSqlError(sql, () => soleStatement(sql));
@@ -38,7 +38,7 @@ export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: str
   return compiled.ok ? { ok: true, value: { sql: fenced, plan: compiled.value } } : compiled;
 }
 
-/** One WHERE would leave the other inputs of a join or a UNION ALL unrestricted. */
+/** One WHERE would leave the other inputs of a join or a UNION ALL unfenced. */
 function soleStatement(sql: string): Statement {
   const [statement, next] = parseQuery(sql);
   const combined = statement.joins[0]?.joinOffset ?? next?.unionOffset;
@@ -50,15 +50,15 @@ function soleStatement(sql: string): Statement {
 export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };
 
 /**
- * Whether a restriction can be applied to a query's results. It can if each row that it keeps is just what the query
- * would give over the permitted readings alone. So it goes by group keys, never by what a column is called.
+ * Applies a fence to a query's results. That is possible only if each row kept is just what the query would give over
+ * the permitted readings alone. So the fence is matched to group keys, never to the names of columns.
  */
 export function applyFenceToRows(plan: AggregatePlan, fence: string): RowFence {
   const keys = new Slots();
   for (const key of plan.groupBy) keys.add(key.type, key);
   const keyOfColumn = plan.outputs.map(({ written }) => keys.find(written)?.index);
   const columnOfKey = plan.groupBy.map((_, key) => plan.columns[keyOfColumn.indexOf(key)]);
-  // By the offset of each field in it, why a part that is a group key cannot be read from that key's column.
+  // Why a part of the fence that is a group key cannot be read from that key's column, by the offsets of its fields.
   const obstacles = new Map<number, string>();
   const bound = substitute(parseExpression(fence), (part) => {
     const key = keys.find(part);
@@ -79,7 +79,7 @@ export function applyFenceToRows(plan: AggregatePlan, fence: string): RowFence {
   return { ok: true, keeps: (row) => evaluate({ at: (key) => row[columnOfKey[key]!] }) === true };
 }
 
-// The reasons quote only the restriction, since its bearer may not see the query's SQL.
+// The reasons quote only the fence, since the token's bearer may not be allowed to see the query's SQL.
 
 function keyObstacle({ name }: Reference, computed: boolean, selected: boolean): string {
   const field = JSON.stringify(name);

@@ -11,8 +11,8 @@ const filterSql = "SELECT *, CASE WHEN ok THEN ROUND(t) ELSE CAST(u AS DOUBLE) E
 const derivedSql = "SELECT a.* FROM q a JOIN q b USING (site) WHERE a.n > b.n UNION ALL SELECT * FROM q";
 
 /**
- * Builds the grammar, and runs the compiler so that the engine compiles its functions and regular expressions. A Worker
- * calls this as it loads: start-up has its own allowance of processor time, and a request's is too small for all that.
+ * Builds the grammar and runs the compiler, so that V8 compiles their functions and regular expressions. A Worker calls
+ * this as it loads: start-up has its own CPU limit, and a request's limit is too small for this work.
  */
 export function warmUpSql(): void {
   // V8 compiles a regular expression anew on its second use, and again for text beyond Latin-1.

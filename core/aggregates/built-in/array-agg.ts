@@ -3,14 +3,14 @@ import { limits } from "../../protocol/limits.ts";
 import { type Aggregate, type Input, type Json, type Summary, weigh } from "../aggregate.ts";
 import { compareValues } from "../order.ts";
 
-/** One more than a list shows, which tells that it was cut. */
+/** One more than the result shows, so that a truncated list can be recognised. */
 const keptMax = limits.exactValuesMax + 1;
 
-/** The smallest distinct values. Which those are does not depend on the order in which they came. */
+/** Keeps the smallest distinct values, so that the result does not depend on the order of arrival. */
 class DistinctValues implements Summary {
   static readonly kind = "union";
   static readonly takes = "any";
-  /** Runs to twice the cap between sorts. */
+  /** Grows to twice `keptMax` before it is sorted and trimmed. */
   readonly #values = new Set<Value>();
   #weight = 200;
 

@@ -1,7 +1,6 @@
 import type { Value } from "../../protocol/data/reading.ts";
 import type { Aggregate, Summary, SummaryKind } from "../aggregate.ts";
 
-/** An aggregate whose result is a number. */
 export function numberAggregate<State extends Summary>(
   name: string,
   summary: SummaryKind<State>,

@@ -3,7 +3,7 @@ import { type Input, type Json, type Summary, weigh } from "../aggregate.ts";
 import { compareTexts, compareValues } from "../order.ts";
 import { selectorAggregate } from "./define.ts";
 
-/** The reading at one end of the order (time, source, value). */
+/** Keeps the first or the last reading, ordered by time, then source, then value. */
 abstract class End implements Summary {
   static readonly takes = "any";
   static readonly readsSource = true;

@@ -11,7 +11,7 @@ const zeroCharacter = 48;
  */
 export class HyperLogLog {
   static readonly weight = registerCount + 200;
-  /** For the values hashed to each: one more than the longest run of leading zeros in their second hash. */
+  /** Each holds one more than the most leading zeros in the second hash of any value mapped to it. */
   readonly #registers = new Uint8Array(registerCount);
 
   static decode(text: string): HyperLogLog {
@@ -62,7 +62,7 @@ function emptyWeight(share: number): number {
 
 const numberBytes = new DataView(new ArrayBuffer(8));
 
-/** Each type starts differently, so that 1, "1" and TRUE are three values. */
+/** Each type is seeded differently, so that 1, "1" and TRUE count as three values. */
 function hash(value: Value, seed: number): number {
   if (typeof value === "number") {
     numberBytes.setFloat64(0, value + 0); // -0 becomes 0

@@ -8,13 +8,13 @@ abstract class Extreme implements Summary {
   static readonly takes = "any";
   static readonly prefersNumbers = true;
   protected abstract readonly direction: -1 | 1;
-  /** NaN until a number is seen. Apart from `#fallback`, so that the engine can update it in place. */
+  /** NaN until a number is seen. Kept apart from `#fallback`, so that V8 can update it without allocating. */
   #number = Number.NaN;
   /** The extreme of the other types, which counts only while there is no number. */
   #fallback: Value = null;
   /**
-   * The extreme of the numbers that restored texts spell: older panes hold "9.5" where newer ones hold 9.5. It counts
-   * only beside a number, since the extreme of `source` is stored alike, has no numbers, and must stay text.
+   * The extreme of the numbers in quotes that were restored: older panes hold "9.5" where newer ones hold 9.5. It
+   * counts only if a real number was seen too, since MIN(source) is stored in the same form and must stay text.
    */
   #quoted: number | null = null;
 

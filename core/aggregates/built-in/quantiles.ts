@@ -6,7 +6,7 @@ import { numberAggregate } from "./define.ts";
 export const bucketsMax = 4096;
 const doubleBits = 64;
 
-/** Ascending. Each bucket is known by the smallest value in it. */
+/** In ascending order. Each bucket is represented by its smallest value. */
 type Buckets = { values: number[]; counts: number[] };
 
 /**
@@ -19,7 +19,7 @@ class Histogram implements Summary {
   static readonly takes = "number";
   #bits = doubleBits;
   #buckets: Buckets = { values: [], counts: [] };
-  /** Values not yet in a bucket: they are sorted in many at a time. */
+  /** Values not yet in a bucket. They are sorted and added in bulk. */
   #pending: number[] = [];
   #count = 0;
   #greatest = -Number.MAX_VALUE;

@@ -2,7 +2,7 @@ import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.
 import { numberAggregate } from "./define.ts";
 import { Earliest, Latest } from "./first-last.ts";
 
-/** A counter's two ends, and the range of its values: one outside the ends shows that the counter fell on the way. */
+/** A counter's first and last readings, and its range. A value outside those two shows that the counter fell. */
 class CounterRange implements Summary {
   static readonly kind = "rate";
   static readonly takes = "number";

@@ -1,7 +1,7 @@
 import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
 import { numberAggregate } from "./define.ts";
 
-/** A compensated sum (Neumaier's): what each addition rounds away is kept beside it. */
+/** A compensated sum (Neumaier's): the rounding error of each addition is accumulated separately. */
 class Total implements Summary {
   static readonly kind = "sum";
   static readonly takes = "number";

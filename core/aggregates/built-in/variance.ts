@@ -1,7 +1,7 @@
 import { encodeNumber, type Input, type Json, type Summary } from "../aggregate.ts";
 import { numberAggregate } from "./define.ts";
 
-/** Squared distances from the mean, rather than plain squares, which cancel to nothing for values far from zero. */
+/** Welford's method. It sums squared distances from the mean, since plain squares lose precision far from zero. */
 class Moments implements Summary {
   static readonly kind = "moments";
   static readonly takes = "number";

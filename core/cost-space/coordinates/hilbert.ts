@@ -28,7 +28,7 @@ export function hilbertKey(cell: readonly [number, number, number], bits: number
   return key;
 }
 
-/** Items in the order of a Hilbert curve through the cube that bounds them. */
+/** Finds items near a point, by sorting them along a Hilbert curve through their bounding cube. */
 export class HilbertIndex<Item> {
   readonly #corner: Point = [Infinity, Infinity, Infinity];
   readonly #sideMs: number;

@@ -4,14 +4,14 @@ import { distance, type Point, pointOf } from "./point.ts";
 
 /** Heights change in proportion to their sum, so if all reached zero they would stay there. */
 const heightMinMs = 0.1;
-/** Two coordinates that were both certain could never move again. */
+/** Two coordinates that both had zero error could never move again. */
 const errorMin = 0.01;
 /** A clock that counts whole ms reads a short trip as zero, and a stalled probe says little about distance. */
 const sampleMs = { least: 2 * heightMinMs, most: 2000 } as const;
 /** The share of the way that one fully trusted sample moves the coordinate, and its error. */
 const gain = { position: 0.25, error: 0.25 } as const;
 
-/** Where a host starts that knows nothing. */
+/** The coordinate of a host that has no samples yet. */
 export const origin: Coordinate = { point: [0, 0, 0], height: heightMinMs, error: 1 };
 
 export function estimateMs(a: Coordinate, b: Coordinate): number {
@@ -32,7 +32,7 @@ export function updateCoordinate(
   const missed = Math.min(1, Math.abs(measuredMs - expectedMs) / measuredMs);
   const stepMs = gain.position * trust * (measuredMs - expectedMs);
 
-  // The step is shared between point and height as the estimate is. Points that coincide part in a random direction.
+  // The step is divided between point and height in proportion. Coinciding points separate in a random direction.
   const from = distance(own.point, other.point) > 1e-6 ? other.point : beside(own.point, random);
   const heightsMs = own.height + other.height;
   const stretch = stepMs / (distance(own.point, from) + heightsMs);
@@ -43,7 +43,7 @@ export function updateCoordinate(
   };
 }
 
-/** Never `point` itself, whatever `random` gives. */
+/** A random point near `point`, and never equal to it. */
 function beside(point: Point, random: () => number): Point {
   return pointOf((axis) => point[axis] + (2 * random() - 1 || 1));
 }

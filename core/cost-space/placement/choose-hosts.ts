@@ -1,14 +1,14 @@
-/** The final choice among candidates, by the round trips that the atlas has measured where it has them. */
+/** The final choice among candidate hosts. It uses measured round trips where the network map has them. */
 import type { Host } from "../../protocol/regions.ts";
 import type { CostSpace } from "../space.ts";
 import type { NodeLinks, PlacementPolicy } from "./circuit.ts";
 
 /** A bound on time; a few sweeps are usual. */
 const sweepsMax = 20;
-/** Costs this close are a tie: the order of a sum must not decide. */
+/** Costs this close are a tie, so that rounding does not decide. */
 export const tolerance = 1e-9;
 
-/** What there is to choose from. `candidates` has a list for each star, never empty; ties go to the earlier. */
+/** `candidates` has a list of hosts for each free node, never empty. Ties go to the earlier host. */
 export interface Choice {
   space: CostSpace;
   policy: PlacementPolicy;
@@ -16,7 +16,7 @@ export interface Choice {
   candidates: readonly (readonly Host[])[];
 }
 
-/** A host for each star. For a tree, no other choice among the candidates is cheaper. */
+/** A host for each free node. If the circuit is a tree, no other choice among the candidates is cheaper. */
 export function chooseHosts(choice: Choice): Host[] {
   const hosts = bestForSpanningTree(choice);
   for (let sweep = 0; sweep < sweepsMax && moveEach(choice, hosts); sweep++);
@@ -24,12 +24,12 @@ export function chooseHosts(choice: Choice): Host[] {
 }
 
 /**
- * Dynamic programming from the leaves up, blind to the round trips of links that close a cycle. Moving one node at a
- * time would not do: two that share a busy link hold each other wherever they start.
+ * Dynamic programming from the leaves up, ignoring links that close a cycle. Moving one node at a time is not enough:
+ * two nodes that share a busy link would keep each other wherever they start.
  */
 function bestForSpanningTree(choice: Choice): Host[] {
   const { space, nodes, candidates } = choice;
-  // For each star and candidate, the least cost of its subtree.
+  // For each node and candidate, the least cost of the node's subtree.
   const subtrees = nodes.map((_, index) => candidates[index]!.map((host) => ownCost(choice, index, host)));
   const hangingFrom = (above: Host, { index, rate }: Branch) =>
     candidates[index]!.map((host, at) => subtrees[index]![at]! + rate * space.roundTripMs(above, host));
@@ -50,7 +50,7 @@ function bestForSpanningTree(choice: Choice): Host[] {
   return hosts;
 }
 
-/** Gives each node its best host while the others stay, be that a peer's. Returns whether any moved. */
+/** Moves each node in turn to its best host, which may be a peer's. Returns whether any node moved. */
 function moveEach(choice: Choice, hosts: Host[]): boolean {
   let moved = false;
   for (const [index, { peers }] of choice.nodes.entries()) {
@@ -87,7 +87,7 @@ export function indexOfLeast(costs: readonly number[]): number {
   return Math.max(index, 0);
 }
 
-/** A star, and its link to its parent unless it is a root. */
+/** A free node, and its link to its parent unless it is a root. */
 interface Branch {
   index: number;
   parent?: number;

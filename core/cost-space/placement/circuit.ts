@@ -1,7 +1,7 @@
 import type { Host } from "../../protocol/regions.ts";
 import type { Location } from "../network-map.ts";
 
-/** A tree, or any connected graph. A link joins two nodes, each either pinned or free; no rate is negative. */
+/** A connected graph of nodes to place. Each node is either pinned or free, and no link's rate is negative. */
 export interface Circuit<Node> {
   pinned: Map<Node, Location>;
   free: Node[];
@@ -17,7 +17,7 @@ export interface PlacementPolicy {
   avoid?: (host: Host) => boolean;
 }
 
-/** The links of one free node. Those to the same location or peer are one link; a peer is an index into `free`. */
+/** The links of one free node, with those to the same location or peer summed. A peer is an index into `free`. */
 export interface NodeLinks {
   pins: { location: Location; rate: number }[];
   peers: { peer: number; rate: number }[];

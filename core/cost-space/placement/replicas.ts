@@ -4,7 +4,7 @@ import type { CostSpace } from "../space.ts";
 /** More than any object has replicas, with room for some that have failed. */
 const candidatesMax = 16;
 
-/** The other hosts, best first. A near replica is cheap to keep, and a far one shares fewer of its primary's troubles. */
+/** Hosts for a replica, best first. A near replica is cheap to update; a far one seldom fails with its primary. */
 export function replicaHosts(space: CostSpace, primary: Host, placement: "near" | "far"): Host[] {
   if (placement === "near") return space.hostsNear(primary, candidatesMax).filter((host) => host !== primary);
   const others = space.networkMap.hosts.map(({ location }) => location).filter((host) => host !== primary);

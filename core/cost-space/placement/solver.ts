@@ -10,8 +10,8 @@ export type { Circuit, PlacementPolicy };
 const hub = -1;
 
 /**
- * A host for every free node; the atlas or `also` must hold one. Deterministic: ties go to the earlier of `also`,
- * then to an endpoint.
+ * Chooses a host for every free node. The network map or `policy.also` must have a host. Deterministic: ties go to the
+ * earlier host in `also`, then to a host that the node is linked to.
  */
 export function place<Node>(
   space: CostSpace,
@@ -26,7 +26,7 @@ export function place<Node>(
   return { hosts, cost: costOf(space, circuit, hosts, policy) };
 }
 
-/** One free node, linked to each of some places. */
+/** Places a single free node that is linked to each of `pins`. */
 export function placeOne(
   space: CostSpace,
   pins: NodeLinks["pins"],
@@ -36,7 +36,7 @@ export function placeOne(
   return { host: hosts.get(hub)!, cost };
 }
 
-/** What such a node costs on `host`. */
+/** The cost of such a node on `host`. */
 export function costOfOne(space: CostSpace, pins: NodeLinks["pins"], host: Host, policy: PlacementPolicy): number {
   return costOf(space, circuitAround(pins), new Map([[hub, host]]), policy);
 }
@@ -75,7 +75,7 @@ export function loadPenaltyMs(load: number, priority: "delay" | "load"): number 
   return priority === "load" ? 800 * share : 5 * share + 5000 * Math.max(0, share - 0.8) ** 2;
 }
 
-/** Weighs each host by its load in the atlas. */
+/** Penalises each host by its load in the network map. */
 export function loadPolicy(space: CostSpace, priority: "delay" | "load"): PlacementPolicy {
   return { penaltyMs: (host) => loadPenaltyMs(space.loadOf(host), priority) };
 }

@@ -5,7 +5,7 @@ import type { CostSpace } from "../space.ts";
 import type { NodeLinks } from "./circuit.ts";
 
 const sweepsMax = 40;
-/** Finer than any coordinate is true. */
+/** Relaxation stops once no body moves this far. No coordinate is that accurate. */
 const settledMs = 0.1;
 /** Weiszfeld divides by a link's length, which may be zero. */
 const lengthMinMs = 1;
@@ -18,7 +18,7 @@ export interface Body {
   readonly springs: { to: Point; rate: number }[];
 }
 
-/** A body for each star, at the least Σ rate × length². A pin without a coordinate pulls nothing. */
+/** A body for each free node, at the least Σ rate × length². A pin without a coordinate is ignored. */
 export function relax(space: CostSpace, nodes: readonly NodeLinks[]): Body[] {
   const rates = nodes.flatMap(({ pins, peers }) => [...pins, ...peers].map(({ rate }) => rate));
   const idleRate = idleShare * rates.reduce((most, rate) => Math.max(most, rate), 0) || 1;
@@ -31,7 +31,7 @@ export function relax(space: CostSpace, nodes: readonly NodeLinks[]): Body[] {
       }),
     }),
   );
-  // Bodies joined by a stiff spring travel slowly, so all start where they would rest as one.
+  // Bodies joined by a stiff spring converge slowly, so all start where they would rest as a single body.
   const whole: Body = { point: [0, 0, 0], springs: bodies.flatMap(({ springs }) => springs) };
   settle([whole], () => 1);
   for (const [index, { point, springs }] of bodies.entries()) {

@@ -4,10 +4,10 @@ import { columnOf } from "../../sql/evaluate/cursor.ts";
 import { keyOf } from "../index/index-path.ts";
 import { intersect, isRange, leastValue, range, type Span } from "./spans.ts";
 
-// A reading has one place along each field. A number in quotes lies at that number, so `t > 30` is one range for
-// numbers with quotes and without. In return, a test of text has to cover the numbers that its texts spell.
+// Each field is an axis, on which a reading has one position. A number in quotes lies at that number, so `t > 30` is
+// one range for numbers with and without quotes. A test of text must therefore also cover the numbers it spells.
 
-/** Each row's place along a field. */
+/** Each row's position on a field's axis. */
 export function axisOf(batch: Batch, field: string): Column {
   return columnOf(batch, field, true);
 }
@@ -15,7 +15,7 @@ export function axisOf(batch: Batch, field: string): Column {
 /** A number in quotes starts with a space, a sign, a point or a digit. */
 const numeralTexts = range("\t", ":");
 
-/** The places of the readings whose field has a value in these spans. */
+/** The positions on the axis of readings whose field has a value in these spans. */
 export function axisSpansOf(field: string, spans: readonly Span[]): readonly Span[] {
   return field === "source" ? spans : spans.flatMap((span) => [span, ...numbersSpeltIn(span)]);
 }

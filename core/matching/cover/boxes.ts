@@ -1,7 +1,7 @@
 import { append } from "../../lists.ts";
 import { intersect, type Span, unite } from "./spans.ts";
 
-/** The readings that meet every term. Terms are sorted by field, one to a field; with none it holds every reading. */
+/** The readings that meet every term. Terms are sorted by field, one per field. An empty box holds every reading. */
 export type Box = Term[];
 
 export interface Term {
@@ -11,7 +11,7 @@ export interface Term {
   spans: Span[];
 }
 
-/** Past either, boxes give way to one that holds them all, whose size is in proportion to the SQL's. */
+/** Past either limit, boxes are replaced by their hull, whose size is proportional to that of the SQL. */
 export const boxesMax = 32;
 const spansMax = 4096;
 
@@ -24,7 +24,7 @@ export function within(field: string, spans: readonly Span[]): Box[] {
   return spans.length === 0 ? [] : [[{ field, spans: unite(spans) }]];
 }
 
-/** Holds at least what any of the covers holds. */
+/** A cover of the union of the covers. It may hold more. */
 export function anyOf(covers: readonly Box[][]): Box[] {
   const boxes = covers.flat();
   if (boxes.some((box) => box.length === 0)) return everything();
@@ -33,7 +33,7 @@ export function anyOf(covers: readonly Box[][]): Box[] {
   return cover.length > boxesMax ? hull(cover) : cover;
 }
 
-/** Holds at least what all of the covers hold. There must be one or more. */
+/** A cover of the intersection of one or more covers. It may hold more. */
 export function allOf(covers: readonly Box[][]): Box[] {
   if (covers.length === 1) return covers[0]!;
   const middle = covers.length >> 1;

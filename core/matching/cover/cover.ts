@@ -14,8 +14,8 @@ const negated = { "=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "
 const mirrored = { "=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<=" } as const;
 
 /**
- * Boxes that hold every reading on which the condition is `outcome`. NULL is neither outcome, so NOT asks its operand
- * for the other one, and never takes a complement.
+ * The cover of a condition: boxes that hold every reading for which it evaluates to `outcome`. NULL is neither outcome,
+ * so NOT covers the opposite outcome of its operand, instead of taking a complement.
  */
 export function coverOf(condition: Expression, outcome: boolean): Box[] {
   switch (condition.kind) {
@@ -30,7 +30,7 @@ export function coverOf(condition: Expression, outcome: boolean): Box[] {
     }
     case "call": {
       const fenced = fencedCondition(condition);
-      // A cover holds what matches whether or not text is read as numbers.
+      // A cover is valid whether or not text is read as numbers, so a fence needs no special case.
       return fenced ? coverOf(fenced, outcome) : coverOfCall(condition, outcome);
     }
     case "slot":
@@ -73,11 +73,11 @@ function coverOfComparison(left: Expression, operator: Operator, right: Expressi
   return isRadius && typeof right.value === "number" ? coverOfDistance(left.operands, right.value) : everything();
 }
 
-/** The constant as it compares with each type of value that the field can meet it with. Mirrors `comparer`. */
+/** The forms that the constant can take when compared with the field. Must agree with `comparer`. */
 function formsOf({ value, digits }: Literal, { type }: Reference): NonNullable<Value>[] {
   if (value === null) return [];
   if (type === "source" && typeof value === "number") return [digits ?? String(value)];
-  // A text that is no time was refused when the plan was made.
+  // The planner has already refused text that is not a time.
   if (type === "time" && typeof value === "string") return [parseIsoTime(value)!];
   return digits === undefined ? [value] : [value, digits];
 }

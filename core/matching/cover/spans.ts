@@ -1,9 +1,9 @@
 import { compareValues } from "../../aggregates/order.ts";
 import type { Value } from "../../protocol/data/reading.ts";
 
-// Sets of values, in the order of `compareValues`: numbers, texts, FALSE, TRUE, NULL. Since that order takes in every
-// type, missing and mistyped values are places like any other. Each value has a next one, so half-open ranges are
-// enough for strict and inclusive comparisons alike.
+// Sets of values, in the order of `compareValues`: numbers, texts, FALSE, TRUE, NULL. That order includes every type,
+// so missing and mistyped values need no special case. Each value has a successor, so half-open ranges can express both
+// strict and inclusive comparisons.
 
 /** One value, or a range of them. */
 export type Span = Value | Range;
@@ -63,7 +63,7 @@ export function afterPrefix(prefix: string): Value {
   return [...prefix].slice(0, last).join("") + String.fromCodePoint(next);
 }
 
-/** The values from one up to, and without, another. */
+/** The values in [from, to). */
 export function range(from: Value, to: Value): Span[] {
   if (compareValues(from, to) >= 0) return [];
   if (after(from) === to) return [from];

@@ -12,7 +12,7 @@ import { mergeRows } from "./merge-rows.ts";
 
 interface Test {
   readonly cost: Cost;
-  /** The steps that long text in these rows adds to the usual. */
+  /** The steps that long text in these rows adds to the usual cost. */
   extraSteps(batch: Batch, rows: number[]): number;
   /** Those of `rows` on which WHERE is TRUE. Leaves `rows` as it is, and may return it. */
   passing(batch: Batch, rows: number[]): number[];
@@ -25,16 +25,16 @@ interface Entry<Holder> {
   readonly sql: string;
   readonly holders: Set<Holder>;
   paths: readonly IndexPath<Entry<Holder>>[];
-  /** Made for the first candidate, so that a cold start parses nothing. */
+  /** Compiled when the first candidate row arrives, so that a cold start parses nothing. */
   test: Test | undefined;
 }
 
-/** Says who wants which readings. Holders are compared by identity, and filters by their SQL. */
+/** Matches readings against many filters. A holder is whoever wants a filter's matches, and is compared by identity. */
 export class FilterIndex<Holder> {
   readonly #entries = new Map<string, Entry<Holder>>();
   readonly #trie = new FilterTrie<Entry<Holder>>();
 
-  /** Adding a pair twice changes nothing. */
+  /** Filters are compared by their SQL. Adding the same filter and holder twice changes nothing. */
   add(filter: Filter, holder: Holder): void {
     const { sql } = filter;
     if (this.#entries.get(sql)?.holders.add(holder)) return;
@@ -57,8 +57,8 @@ export class FilterIndex<Holder> {
   }
 
   /**
-   * For each holder with a match, the rows that any of its filters selects: ascending, and the caller's to keep. A filter
-   * that long text makes costly is tested only if a holder `affords` that. If none does, its candidates all pass.
+   * For each holder with a match, a new ascending list of the rows that any of its filters selects. If long text makes
+   * a filter costly and no holder `affords` the test, all the filter's candidate rows pass untested.
    */
   match(batch: Batch, affords: Affords<Holder> = () => false): Map<Holder, number[]> {
     const everyRow = new Array<number>(batch.count);
@@ -83,12 +83,12 @@ export class FilterIndex<Holder> {
   }
 }
 
-/** The SQL has been compiled before, to make its filter, so it holds no mistake. */
+/** The SQL was compiled when its filter was made, so it is known to be valid. */
 function testOf(sql: string): Test {
   const [{ where }] = parseQuery(sql);
   const { cost } = new CostEstimator().expressions("WHERE", [where]);
   if (!where) return { cost, extraSteps: () => 0, passing: (_batch, rows) => rows };
-  // A filter that was stored before filters had a budget may cost more than anyone is allowed. Nobody can resume it.
+  // A filter stored before there were budgets may exceed even the admin's. It matches nothing: nobody can resume it.
   if (stepsOf(cost) > adminAllowance.readingStepsMax) return { cost, extraSteps: () => 0, passing: () => [] };
   const scope = new Scope();
   const condition = scope.formula(where);

@@ -6,10 +6,10 @@ import { axisOf } from "../cover/axis.ts";
 import { type IndexPath, keyOf } from "./index-path.ts";
 import { RangeTree } from "./range-tree.ts";
 
-/** Up to this many routes are cheaper to test than to index. */
+/** Up to this many paths are cheaper to test than to index. */
 const listedMax = 4;
 
-/** Sorts rows by one field's value, or by the start of its text. */
+/** Divides rows by one field's value, or by a prefix of its text. */
 interface Branch<Target> {
   readonly field: string;
   readonly prefixLength: number | undefined;
@@ -19,17 +19,17 @@ interface Branch<Target> {
 interface Indexed<Target> {
   readonly branches: Map<string, Branch<Target>>;
   readonly trees: Map<string, RangeTree<Target>>;
-  /** Routes with no term left. */
+  /** Paths with no term left. */
   readonly terminal: Set<IndexPath<Target>>;
 }
 
 /**
- * Finds the routes that a reading may meet. It starts as a list; once that is too long, each route goes down by its
- * next keyed term into a sieve of its own, and after the last into an R-tree. So a term that every filter shares costs
- * one look-up, and hides no selective term behind it.
+ * Finds the index paths that a reading may match. A node starts as a list. Once that is too long, each path goes to a
+ * child node by its next keyed term, and after its last into an R-tree. So a term that every filter shares costs one
+ * look-up, and the more selective terms after it are still indexed.
  */
 export class FilterTrie<Target> {
-  /** How many keyed terms of its routes lie behind. */
+  /** How many keyed terms of each path the nodes above have used. */
   readonly #depth: number;
   #content: IndexPath<Target>[] | Indexed<Target> = [];
 
@@ -61,7 +61,7 @@ export class FilterTrie<Target> {
     return Array.isArray(this.#content) && this.#content.length === 0;
   }
 
-  /** Adds to `found` lists of the rows that each target may want. They ascend as `rows` does, and may be shared. */
+  /** Adds each target's candidate rows to `found`. The lists keep the order of `rows`, and may be shared. */
   search(batch: Batch, rows: number[], found: Map<Target, number[][]>): void {
     const content = this.#content;
     if (Array.isArray(content)) {
@@ -125,7 +125,7 @@ function treeName({ ranged }: IndexPath<unknown>): string {
   return JSON.stringify(ranged.map(({ field }) => field));
 }
 
-/** Two spans of a route may share a key, so the place may be gone already. */
+/** Two spans of a path may share a key, so the child may have been deleted already. */
 function deleteFrom<Key, Target>(
   places: Map<Key, FilterTrie<Target> | RangeTree<Target>>,
   key: Key,

@@ -5,23 +5,23 @@ import { afterPrefix, isRange, type Span, startOf } from "../cover/spans.ts";
 /** The terms of a box by which it is indexed. Leaving a term out only adds candidates. */
 export interface IndexPath<Target> {
   readonly target: Target;
-  /** Terms whose every span has a key, by field. */
+  /** Terms whose every span has a key, sorted by field. */
   readonly keyed: readonly Term[];
-  /** At most two terms whose spans are all numbers, by field. */
+  /** At most two terms whose spans are all numeric, sorted by field. */
   readonly ranged: readonly Term[];
 }
 
-/** What a span's values share: all of themselves, or the first `prefixLength` units of their text. */
+/** What all values in a span have in common: the whole value, or the first `prefixLength` units of text. */
 export interface Key {
   readonly value: Value;
   readonly prefixLength?: number;
 }
 
 const keyedMax = 8;
-/** A route takes a place for each combination of its spans: at most this many for each span of its longest term. */
+/** A path needs an index entry for each combination of its spans: at most this many per span of its longest term. */
 const placesPerSpanMax = 8;
 
-/** One route, or two if a term needs both kinds of index, as `t > 30 OR t IS NULL` does. */
+/** One path, or two if a term needs both kinds of index, as `t > 30 OR t IS NULL` does. */
 export function indexPathsOf<Target>(box: Box, target: Target): IndexPath<Target>[] {
   const mixed = box.find(
     (term) => !isKeyed(term) && !isRanged(term) && term.spans.every((span) => isNumeric(span) || keyOf(span)),
@@ -55,7 +55,7 @@ function indexPathOf<Target>(box: Box, target: Target): IndexPath<Target> {
     return true;
   });
   taken.sort(compareFields);
-  // Sliced, since an array that was grown keeps spare room, and these stay for as long as their filter.
+  // Sliced, since an array that was grown keeps spare capacity, and these are kept as long as their filter.
   const among = (terms: Term[]) => taken.filter((term) => terms.includes(term)).slice();
   return { target, keyed: among(keyed), ranged: among(ranged) };
 }

@@ -1,7 +1,7 @@
-/** Zero between calls. A batch numbers its rows in 16 bits. */
+/** All zero between calls. A batch has at most 2^16 rows. */
 const seen = new Uint8Array(2 ** 16);
 
-/** The rows of some ascending lists, ascending and each once. A lone list is returned as it is. */
+/** The ascending union of some ascending lists. A single list is returned without copying. */
 export function mergeRows(lists: readonly number[][]): number[] {
   if (lists.length === 1) return lists[0]!;
   const merged: number[] = [];

@@ -10,13 +10,13 @@ interface Rectangle<Target> extends BBox {
   readonly path: IndexPath<Target>;
 }
 
-/** The tree multiplies lengths, so coordinates are held to where an area stays finite. */
+/** The tree multiplies lengths, so coordinates are clamped to keep areas finite. */
 const coordinateMax = 1e150;
 
 /**
- * An R-tree of the routes that range over the same one or two fields. It is built in bulk when first searched, and
- * again once half of it has changed. Till then a deleted route stays in it, ignored: among many equal rectangles,
- * finding one to remove would take a scan.
+ * An R-tree of the paths that have ranges on the same one or two fields. It is built in bulk when first searched, and
+ * again once half of it has changed. Until then a deleted path stays in it and is ignored, since finding it among many
+ * equal rectangles would take a scan.
  */
 export class RangeTree<Target> {
   readonly #fields: readonly string[];
@@ -32,7 +32,7 @@ export class RangeTree<Target> {
     return this.#paths.size === 0;
   }
 
-  /** A route that was deleted must not come back. */
+  /** A path that was deleted must not be added again. */
   add(path: IndexPath<Target>): void {
     if (this.#paths.has(path)) return;
     this.#paths.add(path);
@@ -44,7 +44,7 @@ export class RangeTree<Target> {
     if (this.#paths.delete(path)) this.#noteChange();
   }
 
-  /** As `Sieve.search`. */
+  /** As `FilterTrie.search`. */
   search(batch: Batch, rows: number[], found: Map<Target, number[][]>): void {
     const tree = this.#tree ?? this.#build();
     const xColumn = axisOf(batch, this.#fields[0]!);

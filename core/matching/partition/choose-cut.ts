@@ -13,15 +13,15 @@ const fieldsTriedMax = 8;
 /** A cut must leave the heavier half no more than this share of the load. */
 const heavierShareMax = 0.75;
 
-/** Where one reading or filter lies along a field. It loads each half that it reaches into. */
+/** Where one reading or filter lies along a field. It counts towards each half that it overlaps. */
 interface Extent {
   start: Value;
   end: Bound;
 }
 
 /**
- * A cut for an overloaded part: along the field that most filters constrain, of those on which the load can be
- * divided. The rows of `samples` must all lie in the part.
+ * Chooses how to split an overloaded part. Among the fields that can divide the load, it picks the one that most
+ * filters constrain. The rows of `samples` must all lie in the part.
  */
 export function chooseCut<Part>(
   tree: KdTree<Part>,
@@ -88,7 +88,7 @@ function extentsOfRows(batch: Batch, field: string): Extent[] {
   });
 }
 
-/** The place that leaves the heavier half lightest, if that is light enough. Some extent starts at such a place. */
+/** The cut value that minimises the heavier half, if that is light enough. Only starts of extents need be tried. */
 function balance(extents: readonly Extent[]): Value | undefined {
   const starts = extents.map(({ start }) => start).sort(compareValues);
   const ends = extents.map(({ end }) => end).sort(compareBounds);

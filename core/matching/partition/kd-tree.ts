@@ -6,7 +6,7 @@ import { axisOf } from "../cover/axis.ts";
 import { type Box, termOn } from "../cover/boxes.ts";
 import { intersect, leastValue, range } from "../cover/spans.ts";
 
-/** Values before `at`, in the order of `compareValues`, lie below. The rest lie above, as a missing one always does. */
+/** Values before `at`, in the order of `compareValues`, lie below. The rest, including NULL, lie above. */
 export interface Cut {
   field: string;
   at: Value;
@@ -29,7 +29,7 @@ export function overlapping<Part>(tree: KdTree<Part>, cover: Box[]): Part[] {
   ];
 }
 
-/** What lies of a cover on one side of a cut. A box that leaves the field free stays whole. */
+/** The part of a cover on one side of a cut. A box with no term on the field stays whole. */
 export function clip(cover: Box[], { field, at }: Cut, side: "below" | "above"): Box[] {
   const half = side === "below" ? range(leastValue, at) : [...range(at, null), null];
   return cover.flatMap((box) => {
@@ -40,7 +40,7 @@ export function clip(cover: Box[], { field, at }: Cut, side: "below" | "above"):
   });
 }
 
-/** Gives each row to its part, in the order of `rows`, which may itself be handed on. Parts with no rows are absent. */
+/** Groups rows by their part, keeping their order. The result may share `rows`. Parts with no rows are absent. */
 export function distribute<Part>(tree: KdTree<Part>, batch: Batch, rows: Uint16Array): Map<Part, Uint16Array> {
   if (rows.length === 0) return new Map();
   if ("part" in tree) return new Map([[tree.part, rows]]);
@@ -74,7 +74,7 @@ export function siblingOf<Part>(tree: KdTree<Part>, part: Part): Part | undefine
   return above.part === part ? below.part : undefined;
 }
 
-/** Puts `merged` in the place of a part and its sibling. Changes nothing if it has none. */
+/** Replaces a part and its sibling by `merged`. Changes nothing if the part has no sibling. */
 export function mergeParts<Part>(tree: KdTree<Part>, part: Part, merged: Part): KdTree<Part> {
   if ("part" in tree) return tree;
   const { cut, below, above } = tree;

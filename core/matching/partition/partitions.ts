@@ -6,7 +6,7 @@ import { type Cut, type KdTree, mergeParts, partsOf, replacePart, siblingOf } fr
 
 export const noMatching: Matching = { space: null, nextId: 1, retiring: [] };
 
-/** The hosts of a new partition's matchers. Those on one host share its load; those on others are spares, or nearer. */
+/** The hosts of a new partition's matchers. Those on one host share its load; others are spares or serve nearby. */
 export type MatcherHosts = Host[];
 
 export const matcherHostsOf = (partition: Partition): MatcherHosts => partition.map(({ host }) => host);
@@ -24,7 +24,7 @@ export function stopMatching(matching: Matching): Matching {
   return space ? { ...matching, space: null, retiring: [...retiring, ...partsOf(space).flat()] } : matching;
 }
 
-/** Gives the partition of `matcher` another crew and, with a cut, makes two of it. */
+/** Gives the partition of `matcher` new matchers on `hosts`. With a cut, it also splits the partition in two. */
 export function replacePartition(matching: Matching, matcher: number, hosts: MatcherHosts, cut?: Cut): Matching {
   const old = partitionOf(matching.space, matcher);
   if (!old) return matching;

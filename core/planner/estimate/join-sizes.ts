@@ -1,21 +1,21 @@
-/** How large each join of a branch is, by running it on the samples one term at a time, with bounded work. */
+/** Estimates the size of each join of a branch, by joining samples one term at a time, with bounded work. */
 
 import { append, getOrCreate } from "../../lists.ts";
 import type { Branch } from "../../sql/plan/derived/plan.ts";
 import { type JoinGraph, type TermSet, termsIn } from "../search/join-graph.ts";
 import { type KeyedRow, stratifiedIndexes, type TermSample } from "./sample.ts";
 
-/** Of a join's tuples, so many are carried on to the next. */
+/** How many of a join's tuples are kept as the sample for the next join. */
 const tuplesKept = 256;
-/** Fewer matches than this, among only some of the rows, bound a size but do not give it. */
+/** Fewer matches than this in a partial sample give only a bound on the size. */
 const matchesTrusted = 10;
 
 export interface JoinSize {
-  /** Of tuples in a window. */
+  /** The estimated number of tuples in a window. */
   readonly count: number;
-  /** Some of them, evenly spread. Each has its rows at the places of their terms. */
+  /** An even sample of the tuples. Each is indexed by term. */
   readonly tuples: readonly (readonly KeyedRow[])[];
-  /** How many tuples each of those stands for; 1 only if they are all, and Infinity if none is known. */
+  /** How many tuples each sampled one stands for: 1 if the sample is complete, and Infinity if it says nothing. */
   readonly weight: number;
 }
 
@@ -39,7 +39,7 @@ export class JoinSizes {
     return getOrCreate(this.#sizes, set, () => this.#measure(set));
   }
 
-  /** Of a window's JSON. An empty window is sent too, and counts as one tuple. */
+  /** The length of a window's JSON. An empty window is sent too, and counts as one tuple. */
   charsOf(set: TermSet): number {
     const tupleChars = termsIn(set).reduce((total, term) => total + this.#samples[term]!.rowChars, 0);
     return Math.max(1, this.of(set).count) * tupleChars;
@@ -68,7 +68,7 @@ export class JoinSizes {
     return { count, tuples, weight: Math.max(1, count / tuples.length) };
   }
 
-  /** The term to add last: that which leaves the smallest join, since most of that one's tuples are at hand. */
+  /** The term to join last: the one that leaves the smallest join, since that join's sample is the most complete. */
   #lastOf(set: TermSet): number {
     const terms = termsIn(set);
     const removable = terms.filter((term) => this.#graph.connected(set ^ (1 << term)));
@@ -106,8 +106,8 @@ export class JoinSizes {
   }
 
   /**
-   * The share of pairs expected to match, where too few were seen. Two terms are taken to join on a key of the larger;
-   * with more, the term's most selective join with any one of the rest decides.
+   * The share of pairs expected to match, used when too few matches were seen. Two terms are assumed to join on a key
+   * of the larger. With more, it is the term's most selective join with any one of the rest.
    */
   #selectivity(rest: TermSet, term: number): number {
     const sample = this.#samples[term]!;

@@ -2,12 +2,12 @@ import { limits } from "../../protocol/limits.ts";
 import type { DerivedPlan } from "../../sql/plan/derived/plan.ts";
 import type { JoinSize } from "./join-sizes.ts";
 
-/** Of a value, with the punctuation about it and its name. */
+/** The length of a value's JSON, including the punctuation around it and its name. */
 const valueCharsGuess = 12;
-/** Fewer tuples than this, out of more, do not show how a result grows. */
+/** A partial sample of fewer tuples does not show how a result grows. */
 const tuplesTrusted = 8;
 
-/** The characters a second of a query's own results, given the size of each branch with its filters applied. */
+/** Estimates the characters per second of a query's results, given each branch's size after its filters. */
 export function resultRate(plan: DerivedPlan, branches: readonly JoinSize[]): number {
   const { columns, keys, window } = plan.shape;
   const rowChars = columns.reduce((total, { name }) => total + name.length + valueCharsGuess, 2);
@@ -26,7 +26,7 @@ function measuredChars(plan: DerivedPlan, branches: readonly JoinSize[], count: 
   if (branches.every(({ weight }) => weight === 1)) return charsOfEvery(1);
   const known = branches.reduce((total, { tuples }) => total + tuples.length, 0);
   if (known < tuplesTrusted) return undefined;
-  // Twice the tuples give twice the result of a map, and the same of a few groups or a LIMIT. That power is carried on.
+  // Doubling the tuples doubles a projection, but not a few groups or a LIMIT. Extrapolate the measured exponent.
   const [half, whole] = [charsOfEvery(2), charsOfEvery(1)];
   return whole * Math.max(1, count / known) ** Math.min(1, Math.max(0, Math.log2(whole / half)));
 }

@@ -4,20 +4,20 @@ import type { Branch } from "../../sql/plan/derived/plan.ts";
 import type { Json, Row } from "../../sql/plan/plan.ts";
 import { joinKeyOf } from "../execute/hash-join.ts";
 
-/** For an input that has had no result. */
+/** Assumed of an input that has had no result yet. */
 const guesses = { rows: 100, rowChars: 50, filterShare: 1 / 3 } as const;
 
 const rowsMeasured = 32;
 
 /**
- * How many of a term's rows are looked at. Of two inputs with 100,000 keys, 2,048 rows of each still have some 40 in
+ * How many of a term's rows are sampled. Of two inputs with 100,000 keys, 2,048 rows of each still have some 40 in
  * common. A union's branches get fewer, down to 512.
  */
 export function rowsMaxFor(branchCount: number): number {
   return Math.round(2048 / Math.sqrt(branchCount));
 }
 
-/** A row, with a hash of its value for each equality of the branch: undefined where it has none that can match. */
+/** A row, with a hash of its value for each equality of the branch: undefined where it has no value that can match. */
 export interface KeyedRow {
   readonly row: Row;
   readonly keys: readonly (number | undefined)[];
@@ -25,15 +25,15 @@ export interface KeyedRow {
 
 /** What is known of one term's rows in a window. */
 export interface TermSample {
-  /** Before the filter. */
+  /** The number of rows before the filter. */
   readonly inputCount: number;
-  /** After it. */
+  /** The estimated number of rows after the filter. */
   readonly count: number;
-  /** Of a row's JSON, with its comma. */
+  /** The mean length of a row's JSON, with its comma. */
   readonly rowChars: number;
-  /** The rows looked at that passed the filter, and in which the term's own columns of any one equality agree. */
+  /** The sampled rows that pass the filter, and any equality between the term's own columns. */
   readonly rows: readonly KeyedRow[];
-  /** How many rows each of those stands for: 1 if all were looked at, and Infinity if none was. */
+  /** How many rows each sampled row stands for: 1 if all were sampled, and Infinity if none was. */
   readonly weight: number;
 }
 
@@ -54,7 +54,7 @@ export function sampleTerm(
   const measured = sampleRows(passed.length > 0 ? passed : seen, rowsMeasured, term);
   return {
     inputCount: input.length,
-    // That none passed among a few does not show that none would among all.
+    // Even if no sampled row passed, some of the other rows may.
     count: passed.length * weight || (weight - 1) / 2,
     rowChars: measured.length > 0 ? (JSON.stringify(measured).length - 1) / measured.length : guesses.rowChars,
     rows: keyed(branch, term, passed),
@@ -63,8 +63,8 @@ export function sampleTerm(
 }
 
 /**
- * Up to `count` ascending places below `total`, one from each of equal stretches. They are drawn by `seed`, since
- * the same places in two sorted inputs would match far more often than their rows do.
+ * Up to `count` ascending indexes below `total`, one from each of equal ranges. They vary with `seed`, since the same
+ * indexes into two sorted inputs would match far more often than their rows do.
  */
 export function stratifiedIndexes(total: number, count: number, seed: number): number[] {
   const places: number[] = [];
@@ -98,7 +98,7 @@ function keyed({ equalities }: Branch, term: number, rows: readonly Row[]): Keye
   }));
 }
 
-/** Equal where `spell` is, and far quicker. It is halved so as to stay a small integer. */
+/** Equal wherever `joinKeyOf` is, and far quicker. It is halved so that V8 keeps it as a small integer. */
 function hashOf(cell: Json | undefined, asText: boolean): number | undefined {
   const value = asText ? cell : unquoted(cell);
   if (typeof value === "string") return hashText(value) >> 1;

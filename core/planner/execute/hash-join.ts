@@ -17,8 +17,8 @@ export function reordered({ terms, tuples }: Relation, order: readonly number[])
 }
 
 /**
- * An inner hash join, with its rows in `order`. It meets every equality that has two columns within it, and stops
- * after `tuplesMax`.
+ * An inner hash join, with each tuple's rows in `order`. It applies every equality that has two columns among the
+ * joined terms, and stops after `tuplesMax` tuples.
  */
 export function hashJoin(
   branch: Branch,
@@ -68,8 +68,8 @@ export function hashJoin(
 }
 
 /**
- * Equal for values that are equal in a join; undefined for what equals nothing. "7" and "07" both equal 7, so they may be
- * spelt alike: the query's own test of each tuple tells them apart.
+ * Equal for values that are equal in a join; undefined for NULL and lists. "7" and "07" both equal 7, so they may get
+ * the same key. The query tests each tuple again, which tells them apart.
  */
 export function joinKeyOf(row: Row, column: string, asText: boolean): string | undefined {
   const value = getColumn(row, column);

@@ -12,7 +12,7 @@ import { firstEndingAfter, startsHolding } from "../../windows/bounds.ts";
 import type { Stage } from "../stage.ts";
 import { hashJoin, reordered } from "./hash-join.ts";
 
-/** One input window: a sheet for each input that has sent one. */
+/** One input window, with the rows of each input that has sent any for it. */
 export interface InputWindow {
   start: number;
   inputs: (WindowRows | undefined)[];
@@ -23,7 +23,7 @@ export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" |
   output: { tuples: readonly Tuple[] } | QueryOutput;
   /** Characters read. */
   work: number;
-  /** Set if it took too much work to finish, to the reason for which its query must stop. */
+  /** Set if the window took too much work to finish: the reason why its query must stop. */
   stopReason?: string;
 }
 
@@ -41,14 +41,14 @@ export function stoppedWindow(inputWindows: Iterable<InputWindow>): EvaluatedWin
   return { ...stopped, empty: true };
 }
 
-/** How an operator makes its windows of those of its inputs. */
+/** Computes an operator's windows from the windows of its inputs, for a join or a derived query. */
 export class WindowEvaluator {
   /** One for each input. */
   readonly stages: readonly Stage[];
   readonly window: Shape["window"];
   readonly inputWindow: Shape["window"];
   readonly rollsUp: boolean;
-  /** For SQL that was stored before it had to pass a budget: why it would be refused now, if it would. */
+  /** Why the SQL would be refused today. Only SQL that was stored before there were budgets can have one. */
   readonly refusal: string | undefined;
   readonly #plan: DerivedPlan;
   readonly #joined: Stage | undefined;
@@ -64,29 +64,29 @@ export class WindowEvaluator {
     this.window = this.rollsUp ? plan.shape.window : plan.inputWindow;
   }
 
-  /** Those of its own windows that an input window belongs to, earliest first. */
+  /** The starts of the output windows that an input window belongs to, earliest first. */
   startsOf(inputStart: number): number[] {
     return this.rollsUp ? [...startsHolding(this.window, inputStart)] : [inputStart];
   }
 
-  /** The starts of the input windows that belong to one of its own, as [from, to). */
+  /** The starts of the input windows that belong to an output window, as [from, to). */
   inputStartsOf(start: number): [number, number] {
     return [start, start + (this.rollsUp ? this.window.lengthMs : 1)];
   }
 
-  /** How far its inputs must come for its own windows to be settled through `time`. */
+  /** The time through which the inputs must be complete for the output to be complete through `time`. */
   inputTimeNeededFor(time: number): number {
     return this.rollsUp ? floorTo(time - 1, this.inputWindow.everyMs) + this.inputWindow.lengthMs : time;
   }
 
-  /** The reverse: the end of the last window that is settled when its inputs are through `time`. */
+  /** The inverse: the end of the last output window that is complete when the inputs are complete through `time`. */
   completeThrough(time: number): number {
     const { window, inputWindow } = this;
     const reach = this.rollsUp ? firstEndingAfter(inputWindow, time) : time;
     return firstEndingAfter(window, reach) - window.everyMs + window.lengthMs;
   }
 
-  /** An input with no sheet stands in with its blank. The sheaves are read one at a time. */
+  /** An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. */
   evaluate(inputWindows: Iterable<InputWindow>, emptyInputs: readonly (readonly Tuple[])[]): EvaluatedWindow {
     const { stages, rollsUp } = this;
     const status = { empty: true, complete: true, work: 0 };

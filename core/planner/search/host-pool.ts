@@ -5,20 +5,20 @@ import type { PlanningProblem } from "../physical-plan.ts";
 import { termsIn } from "./join-graph.ts";
 import type { Subplans } from "./subplans.ts";
 
-/** Pricing a join takes the square of this. */
+/** The time to price a join grows with the square of this. */
 const hostsMax = 32;
 
 /** The few hosts on which all plans are priced: every host, where there are ten or fewer. Ties go to the earlier. */
 export interface HostPool {
   readonly space: CostSpace;
   readonly hosts: readonly Host[];
-  /** By places in `hosts`. */
+  /** Indexed like `hosts`, in both dimensions. */
   readonly roundTripsMs: readonly (readonly number[])[];
-  /** For a new operator there; Infinity where none may go. */
+  /** The load penalty for a new operator on each host; Infinity where none may go. */
   readonly penaltiesMs: readonly number[];
 }
 
-/** The query's ends, the hosts of `others`, and those that the solver would weigh for one operator that did it all. */
+/** The solver's candidates for one operator that ran the whole query, plus `runningHosts` and the pinned host. */
 export function hostPoolOf(
   problem: PlanningProblem,
   branches: readonly Subplans[],

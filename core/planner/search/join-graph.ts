@@ -13,7 +13,7 @@ export function termsIn(set: TermSet): number[] {
 export class JoinGraph {
   readonly all: TermSet;
   /**
-   * The sets that a plan may join, each after its subsets, with every way to make it of two others. A set is either
+   * The sets that a plan may join, each listed after its subsets, with every way to split it in two. A set is either
    * connected or tied to nothing outside it, so a cross product is made only where the query asks for one, and last.
    */
   readonly splits = new Map<TermSet, [TermSet, TermSet][]>();

@@ -8,15 +8,15 @@ import { type TermSet, termsIn } from "./join-graph.ts";
 import { bestOf, type PlanCost } from "./plan-cost.ts";
 import type { Subplans } from "./subplans.ts";
 
-/** One way to get a part, with its hosts still open. */
+/** One way to compute a set of terms, before hosts are chosen. */
 export interface JoinOrder {
   readonly subplans: Subplans;
   readonly set: TermSet;
   readonly rate: number;
-  /** With neither of these, it is an input. */
+  /** With neither `sides` nor `offer`, it reads an input. */
   readonly sides?: readonly [JoinOrder, JoinOrder];
   readonly offer?: ReuseOffer;
-  /** For each host of the pool, the least cost of bringing the part there, without that host's own penalty. */
+  /** For each host of the pool, the least cost of delivering the output there, without that host's own penalty. */
   readonly costs: readonly number[];
   readonly traffic: number;
   readonly shares: number;
@@ -39,8 +39,8 @@ export interface ReuseOffer {
 }
 
 /**
- * The bushy orders of all the branch's terms, with each offer both taken and left. Given `keep`, it leaves out many
- * that cannot be among that many best.
+ * The bushy join orders of all the branch's terms, with and without each reuse offer. Given `keep`, it prunes orders
+ * that cannot be among the `keep` best.
  */
 export function listJoinOrders(
   pool: HostPool,
@@ -83,7 +83,7 @@ export function listJoinOrders(
   return bySet.get(subplans.graph.all)!;
 }
 
-/** A way to get a part is in none of the `keep` best plans if, wherever the part is wanted, that many ways beat it. */
+/** Drops an order if `keep` others beat it on every host, since it cannot then be part of the `keep` best plans. */
 function pruneOrders(orders: readonly JoinOrder[], keep: number): JoinOrder[] {
   const candidates = fewestOverflows(orders);
   if (candidates.length <= keep) return candidates;
@@ -102,13 +102,13 @@ export function priceAt(orders: readonly JoinOrder[], at: number, penaltyMs: num
   });
 }
 
-/** A cheap plan is no use if its results are cut short and another's are not. */
+/** Keeps the orders with the fewest truncated joins: complete results matter more than cost. */
 export function fewestOverflows(orders: readonly JoinOrder[]): JoinOrder[] {
   const fewest = orders.reduce((least, { overflows }) => Math.min(least, overflows), Infinity);
   return orders.filter(({ overflows }) => overflows === fewest);
 }
 
-/** The order with the hosts at which it costs `costs[to]`. */
+/** Turns an order into a stage, choosing the hosts at which it costs `costs[to]`. */
 export function stageOf(pool: HostPool, { subplans, set, rate, sides, offer }: JoinOrder, to: number): Stage {
   if (offer) {
     const { running, own } = offer;

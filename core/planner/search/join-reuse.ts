@@ -9,7 +9,7 @@ import { type JoinOrder, type PricedOrder, type ReuseOffer, stageOf } from "./jo
 import { byPlanCost } from "./plan-cost.ts";
 import type { Subplans } from "./subplans.ts";
 
-/** For each part that has any, the running joins that give its tuples. */
+/** The running joins that give the tuples of each set of terms. Sets with none are absent. */
 export type ReusableJoins = ReadonlyMap<TermSet, PlanningProblem["running"]>;
 
 /** Leaves out joins on hosts that the policy avoids. */
@@ -28,8 +28,8 @@ export function reusableJoinsFinder({ running, policy }: PlanningProblem): (subp
 }
 
 /**
- * Those of `equals` within the radius. Its centre is where the join would go in the best plan that makes it, among
- * the `fresh` ones, which share nothing.
+ * Offers the `reusable` joins that are within `radiusMs` of where the join would otherwise go. That host is taken from
+ * the best of the `fresh` plans (those that reuse nothing) that makes the join.
  */
 export function offersOf(
   problem: PlanningProblem,
@@ -54,7 +54,7 @@ export function offersOf(
   return offers;
 }
 
-/** Whether an order shares a join that it could not if its filters were pushed down. */
+/** Whether an order reuses a join that it could not reuse if its filters were pushed down. */
 export function sharesUnfiltered({ subplans, set, sides, offer }: JoinOrder): boolean {
   return offer ? subplans.hasFilter(set) : (sides?.some(sharesUnfiltered) ?? false);
 }

@@ -4,7 +4,7 @@ import type { Stage } from "../stage.ts";
 
 type Node = Stage | "query" | "consumer";
 
-/** The links that a plan adds, and so none into a shared join. */
+/** The links that a plan adds. The inputs of a reused join are left out, since those links exist already. */
 export function circuitOf(
   { plan, inputs, consumer, pinned }: PlanningProblem,
   { stages, rate }: Layout,
@@ -30,7 +30,7 @@ export function circuitOf(
   return circuit;
 }
 
-/** The same plan as the solver places it. Its present hosts are among the candidates, so it costs no more. */
+/** Lets the solver place the plan. Its present hosts are among the candidates, so the cost cannot rise. */
 export function placeLayout(problem: PlanningProblem, layout: Layout): Layout & { cost: number } {
   const { space, policy, pinned } = problem;
   const circuit = circuitOf(problem, layout);

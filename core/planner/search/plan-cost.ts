@@ -5,7 +5,7 @@ export interface PlanCost {
   readonly cost: number;
   /** Σ rate over the links that the plan adds, however short. */
   readonly traffic: number;
-  /** The joins that it shares; more is better. */
+  /** How many running joins it reuses; more is better. */
   readonly shares: number;
 }
 
@@ -14,7 +14,7 @@ export function byPlanCost(left: PlanCost, right: PlanCost): number {
   return difference(left.cost, right.cost) || difference(left.traffic, right.traffic) || right.shares - left.shares;
 }
 
-/** The best `count`, best first; ties go to the earlier. It spares sorting many for a few. */
+/** The best `count` items, best first; ties go to the earlier. Quicker than sorting them all. */
 export function bestOf<Item extends PlanCost>(items: Iterable<Item>, count: number): Item[] {
   const best: Item[] = [];
   for (const item of items) {

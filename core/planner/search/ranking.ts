@@ -11,8 +11,8 @@ interface Root extends PlanCost {
 }
 
 /**
- * Branches meet only at the query's own operator. Given its host, each has a best order whatever the others do, so
- * a union's plans need not be multiplied out.
+ * Ranks join orders by the cost of whole plans. Branches meet only at the query's own operator. Given its host, each
+ * branch has a best order whatever the others do, so their combinations need not be listed.
  */
 export class Ranking {
   readonly #roots: Root[];
@@ -55,7 +55,7 @@ export class Ranking {
     return best!;
   }
 
-  /** An order for every branch. */
+  /** The orders of all branches in the best plan that uses this order. */
   ordersOf({ order, at }: PricedOrder): JoinOrder[] {
     const { branches } = this.#roots.find((root) => root.at === at)!;
     return branches.map((best) => best.order).with(order.subplans.index, order);

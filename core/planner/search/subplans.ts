@@ -7,7 +7,7 @@ import type { PlanningProblem } from "../physical-plan.ts";
 import { canonicalTermOrder, type IdOf, type Subplan, signatureOf } from "../stage.ts";
 import { JoinGraph, type TermSet, termsIn } from "./join-graph.ts";
 
-/** The parts of one branch, either all filtered at the inputs or none. Nothing is measured until it is asked for. */
+/** The sizes, rates and signatures of one branch's subplans, with or without filters. Each is computed on demand. */
 export class Subplans {
   readonly index: number;
   readonly filtered: boolean;

@@ -9,7 +9,7 @@ import { unquotedColumn } from "./unquoted-column.ts";
 
 const longFromCharacters = 64;
 
-/** An expression over one reading. */
+/** A compiled expression over one reading. */
 export interface Formula {
   readonly evaluate: Evaluate;
   /** Set if it is a bare column, which can then be read whole. */
@@ -28,7 +28,7 @@ export class Scope {
     };
   }
 
-  /** Serves the formulas made so far. */
+  /** The cursor can evaluate only the formulas that were made before it. */
   open(batch: Batch): Cursor {
     const columns: Column[] = [];
     for (const { name, unquotes } of this.#slots.values()) columns.push(columnOf(batch, name, unquotes));

@@ -5,12 +5,12 @@ import { fencedCondition } from "./fence-mark.ts";
 import type { Evaluate } from "./operations/operation.ts";
 import { unquotedOperands } from "./unquoting.ts";
 
-/** Where the frame holds a field: as it came, or with its numbers in quotes as numbers. */
+/** The slot of a field in the frame. With `unquotes`, that slot holds its numbers in quotes as numbers. */
 type SlotOf = (name: string, unquotes?: boolean) => number;
 
 /**
- * Turns an expression into a closure. Its aggregates must already have given way to slots, and so must its
- * references, unless `slotOf` says where the frame holds each. If it is `fenced`, it never reads text as a number.
+ * Compiles an expression to a closure. Its aggregates must already have been replaced by slots, and so must its
+ * references unless `slotOf` is given. A `fenced` expression never reads text as a number.
  */
 export function evaluator(expression: Expression, slotOf?: SlotOf, fenced = false): Evaluate {
   switch (expression.kind) {
@@ -73,7 +73,7 @@ function arithmetic({ operators }: Chain, evaluators: readonly Evaluate[]): Eval
       if (typeof operand !== "number") return null;
       result = calculate(result, operators[index]!, operand);
     }
-    // With finite operands, no later step brings an infinity or NaN back.
+    // The operands are finite, so a result that stops being finite stays so, and one check at the end is enough.
     return Number.isFinite(result) ? result : null;
   };
 }

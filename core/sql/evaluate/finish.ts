@@ -47,7 +47,7 @@ export function finisher(
   };
 }
 
-/** Builds what fills a group's frame, from its key and a summary for each call, and counts all the work on its row. */
+/** Builds a function that fills a group's frame from its key and summaries, and charges the meter for its row. */
 export function frameBuilder(grouping: Grouping, rowCost: Cost) {
   const outputs = grouping.outputs.map((output) => evaluator(output));
   return (key: readonly Json[], summaries: readonly Summary[], meter: StepMeter): Json[] => {

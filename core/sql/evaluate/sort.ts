@@ -42,7 +42,7 @@ function compareAt(slots: readonly number[], left: readonly Json[], right: reado
     const one = left[slot]!;
     const other = right[slot]!;
     if (one === other) continue;
-    // Lists have no order of their own, but rows that differ only in one must still come out alike each time.
+    // Lists have no order, but rows that differ only in a list must still sort the same way each time.
     const order = compareValues(scalar(one), scalar(other)) || compareTexts(JSON.stringify(one), JSON.stringify(other));
     if (order !== 0) return order;
   }

@@ -4,7 +4,7 @@ import type { Value } from "../../protocol/data/reading.ts";
 
 const converted = new WeakMap<Column, Column>();
 
-/** A field's column with its numbers in quotes as numbers. Each distinct text is read once, whoever asks. */
+/** A field's column with its numbers in quotes as numbers. It is cached, and each distinct text is parsed once. */
 export function unquotedColumn(batch: Batch, name: string): Column {
   const column = batch.column(name);
   if (column.kind === "numbers") return column;

@@ -1,7 +1,7 @@
 import { type Call, type Chain, type Expression, find, mayBeQuoted } from "../parse/expression.ts";
 import { operationOf } from "../parse/nodes.ts";
 
-/* Where an expression reads a number in quotes as a number, as far as that can be told before any reading is seen. */
+/* Works out, before any reading is seen, where an expression may read a number in quotes as a number. */
 
 /**
  * For each operand, whether its numbers in quotes are to be turned into numbers before the operation sees them. A
@@ -37,7 +37,7 @@ export function textsBesideNumbers(expression: Call | Chain): number[][] {
     .filter((texts) => texts.length > 0);
 }
 
-/** Whether some reading could give it another value inside a token's `where`, which reads no text as a number. */
+/** Whether the expression could evaluate differently inside a token's `where`, which reads no text as a number. */
 export function readsQuotedNumbers(expression: Expression): boolean {
   const reads = (part: Expression) =>
     (part.kind === "call" || part.kind === "chain") &&
@@ -45,7 +45,7 @@ export function readsQuotedNumbers(expression: Expression): boolean {
   return find(expression, reads) !== undefined;
 }
 
-/** Of the operands that are compared with the first, in an operation that has no other use for it. */
+/** The positions of the operands that are compared with the first, if the first is used for nothing else. */
 function comparedPositions({ name, operands }: Call): number[] {
   const { takes } = operationOf(name);
   return [...operands.keys()].filter((index) => index > 0 && takes(index, operands.length) === "comparable");

@@ -195,7 +195,7 @@ export class ExpressionGrammar extends EmbeddedActionsParser {
     return this.ACTION(() => call(subject ? "CASE" : "CASE WHEN", operands, startOffset));
   });
 
-  /** At most one to a rule. */
+  /** A rule may call this only once, since Chevrotain needs a distinct method for each repetition in a rule. */
   protected commaList(expected: string, item: () => void): void {
     this.AT_LEAST_ONE_SEP({ SEP: this.kinds.comma, DEF: item, ERR_MSG: expected });
   }

@@ -5,14 +5,14 @@ import type { Value } from "../../protocol/data/reading.ts";
 
 /**
  * What is known of a value before any reading is seen; it may always be NULL. A "source" is text that compares with
- * numbers, and a "time" a number that compares with ISO text. A field's type is "any". The least or greatest of some
- * "text" keeps that type, though it is a number if one of them spells one.
+ * numbers, and a "time" is a number that compares with ISO text. A field's type is "any". The least or greatest of
+ * "text" values has the type "text", though its value is a number if one of them is a number in quotes.
  */
 export type Type = FieldType | "source" | "time" | "list" | "null" | "any";
 
 interface Node {
   readonly type: Type;
-  /** Where errors about it point. */
+  /** Where in the SQL an error about it points. */
   readonly offset: number;
 }
 
@@ -33,7 +33,7 @@ export interface Reference extends Node {
 export interface Slot extends Node {
   readonly kind: "slot";
   readonly index: number;
-  /** As written, while it stands for a column of an input query. */
+  /** The name as written, if the slot stands for a column of an input query. */
   readonly name?: string;
 }
 
@@ -83,7 +83,7 @@ export function find(expression: Expression, test: (part: Expression) => boolean
   return undefined;
 }
 
-/** What `column = constant` asks of a slot. A time has many spellings, and so has a long integer, so both are left out. */
+/** Recognises `slot = constant`. Times and long integers are left out, since each can be written in several ways. */
 export function equalityOfSlot(condition: Expression): { slot: number; value: Value } | undefined {
   if (condition.kind !== "call" || condition.name !== "=") return undefined;
   const column = condition.operands.find((operand) => operand.kind === "slot");

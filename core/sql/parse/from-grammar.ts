@@ -4,7 +4,7 @@ import { ExpressionGrammar } from "./expression-grammar.ts";
 import { unquote } from "./lexer.ts";
 import type { Conjunct, Join, Name, Table } from "./statement.ts";
 
-/** Taken for an alias, one of these would quietly turn its join into an inner one. */
+/** These are never aliases: read as one, LEFT would silently turn a left join into an inner join. */
 export const otherJoins = /^(LEFT|RIGHT|FULL|OUTER|NATURAL|SEMI|ANTI|ASOF|POSITIONAL)$/i;
 const links = /^(JOIN|INNER|CROSS|USING|ON|UNION|INTERSECT|EXCEPT)$/i;
 

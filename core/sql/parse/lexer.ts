@@ -18,7 +18,7 @@ const linkingWords = ["JOIN", "INNER", "CROSS", "USING", "ON", "UNION", "ALL"] a
 
 type Keyword = (typeof reservedWords | typeof softWords | typeof linkingWords)[number];
 
-/** Every kind of token. A label is how error messages call it. */
+/** Every kind of token. A label is its name in error messages. */
 export function createVocabulary() {
   const all: TokenType[] = [];
   const define = (name: string, label: string, ...categories: TokenType[]) => {
@@ -41,7 +41,7 @@ export function createVocabulary() {
     word,
     /** A word that is not reserved. */
     name,
-    /** A name that cannot go on with an expression or start a clause. */
+    /** A name that can neither continue an expression nor start a clause. */
     plainName,
     quotedName: define("quotedName", "a name", plainName),
     text: define("text", "'text'"),
@@ -88,7 +88,7 @@ const lexemes: readonly Lexeme[] = [
   [/;/y, "semicolon"],
 ];
 
-/** An input's name may start with a digit, hold a minus or spell a keyword, so FROM and JOIN change how it reads. */
+/** An input's name may start with a digit, contain a minus or be a keyword, so it is lexed differently. */
 const lexemesAfterFrom: readonly Lexeme[] = [[/[\p{L}\p{N}_][\p{L}\p{N}_.-]*/uy, "word"], ...lexemes];
 
 /** After one of these, `join` is a field. */

@@ -6,7 +6,7 @@ import type { Operation } from "../evaluate/operations/operation.ts";
 import { operators } from "../evaluate/operations/operators.ts";
 import type { ChainOperator, Expression, Literal, Type } from "./expression.ts";
 
-// Constructors for expressions. They work out each node's type, and bring equal expressions to one shape.
+// Constructors for expressions. They work out each node's type, and normalise equal expressions to one shape.
 
 /** The operation behind a `Call`. */
 export function operationOf(name: string): Operation {
@@ -61,7 +61,7 @@ function chainType(operator: ChainOperator, operands: readonly Expression[]): Ty
   return shiftsTime ? "time" : "number";
 }
 
-/** Rebuilds an expression from the top, with each part for which `replace` has a replacement swapped for it. */
+/** Rebuilds an expression from the top down, swapping each part for which `replace` returns a replacement. */
 export function substitute(expression: Expression, replace: (part: Expression) => Expression | undefined): Expression {
   const replacement = replace(expression);
   if (replacement) return replacement;

@@ -14,7 +14,7 @@ const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY
 
 const afterTable = ["WHERE", "GROUP", "WINDOW", "HAVING", "ORDER", "LIMIT", "JOIN", "USING", "UNION"];
 
-/** Made on first use, so that a command which parses nothing does not pay for it. The Worker uses it as it loads. */
+/** Built on first use, so that a command which parses nothing does not pay for it. See also `warmUpSql`. */
 let shared: { vocabulary: Vocabulary; grammar: QueryGrammar } | undefined;
 
 /** The SELECTs of a UNION ALL, or just one. */
@@ -88,7 +88,7 @@ function explain({ token, message: expected }: IRecognitionException, tokens: IT
   return new SqlError("sql_syntax", problem + hint, token.startOffset);
 }
 
-/** Recognises SQL that is right elsewhere, near the token at which parsing stopped. */
+/** Recognises SQL that other dialects accept, near the token at which parsing stopped. */
 function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string): SqlError | undefined {
   const wordAt = (index: number) => tokens[index]?.image.toUpperCase() ?? "";
   const refuse = (index: number, message: string) =>

@@ -19,7 +19,7 @@ export interface WrittenCall {
   filter?: Expression;
 }
 
-/** What other dialects call our functions, where a misspelling would not lead to them. */
+/** What other dialects call our functions, where the names differ too much for `suggest` to find. */
 const foreignNames = new Map([
   ["AVERAGE", "AVG"],
   ["CEILING", "CEIL"],
@@ -36,7 +36,7 @@ const foreignNames = new Map([
 
 const scalarNames = [...functions.keys(), "CAST"];
 
-// On loading, so that a Worker with such an aggregate never starts, and stores nothing under the wrong name.
+// Checked at load, so that a Worker with a clash never starts, and stores nothing under the wrong name.
 const clashes = clashesAmong(everyAggregate, scalarNames);
 if (clashes.length > 0) throw new Error(`In core/aggregates/custom.ts: ${clashes.join(" ")}`);
 

@@ -2,7 +2,7 @@ import type { Expression } from "./expression.ts";
 
 /** One SELECT as written: its syntax is right, but its names are not yet bound. */
 export interface Statement {
-  /** Of the UNION before it, if there is one. */
+  /** The offset of the UNION before it, if there is one. */
   unionOffset?: number;
   stars: Star[];
   items: SelectItem[];
@@ -58,7 +58,7 @@ export interface Join extends Table {
 
 export interface Conjunct {
   expression: Expression;
-  /** As written, and fit to stand beside an AND. */
+  /** As written, in brackets if it needs them beside an AND. */
   text: string;
 }
 

@@ -18,7 +18,7 @@ export function planAggregate(
   const { keys, calls, measures, outputs, having, orderBy } = grouping;
   const columns = items.map(({ name }) => name);
 
-  // Folds build these closures later, when it would be too late to refuse a bad constant.
+  // Compile these now to refuse any bad constant. Folds compile them again later, when it is too late to refuse.
   const trial = new Scope();
   for (const expression of [where, ...keys, ...measures.flatMap(({ argument, filter }) => [argument, filter])]) {
     if (expression) trial.formula(expression);

@@ -4,7 +4,7 @@ import { canonical } from "../parse/canonical.ts";
 import type { Call, Chain, Expression } from "../parse/expression.ts";
 import { call, literal, operationOf } from "../parse/nodes.ts";
 
-/** A constant plus multiples of unknown values, which go by their canonical text. */
+/** A constant plus multiples of unknown values, which are keyed by their canonical text. */
 interface LinearSum {
   constant: number;
   multiples: Map<string, number>;
@@ -13,8 +13,8 @@ interface LinearSum {
 const comparisons = new Set(["=", "<>", "<", "<=", ">", ">="]);
 
 /**
- * The value that a condition has whenever it is not NULL, if the algebra of sums shows one: `x > x + 1` is FALSE. It
- * looks only through operators to which a NULL operand can give no other value than NULL or that one.
+ * The value that a condition has whenever it is not NULL, if simple algebra shows one: `x > x + 1` is FALSE. It looks
+ * only inside operators for which a NULL operand gives either NULL or that same value.
  */
 export function constantValueOf(condition: Expression): boolean | undefined {
   if (condition.kind === "literal") return typeof condition.value === "boolean" ? condition.value : undefined;
@@ -73,7 +73,7 @@ function sumOfChain({ type, operators, operands }: Chain): LinearSum | undefined
   return sum;
 }
 
-/** Of a function of numbers, such as ABS. */
+/** Handles only functions of numbers, such as ABS. */
 function sumOfCall({ name, operands }: Call): LinearSum | undefined {
   if (operands.some((_, index) => operationOf(name).takes(index, operands.length) !== "number")) return undefined;
   if (name === "-" || name === "+") return plus(known(0), sumOf(operands[0]!), name === "+" ? 1 : -1);

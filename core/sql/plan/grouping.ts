@@ -18,7 +18,7 @@ import { distinctMeasures, type Measure, measureOf } from "./measure.ts";
 import { Slots } from "./slots.ts";
 
 /**
- * A windowed query with its names bound. Everything after the grouping reads one frame a group, whose slots are the
+ * A windowed query with its names bound. Everything after the grouping reads one frame per group, whose slots are the
  * keys, then the results of `calls`, then the outputs.
  */
 export interface Grouping {
@@ -129,8 +129,8 @@ function selectedIndex(written: Expression, items: readonly SelectItem[], clause
 }
 
 /**
- * In GROUP BY, SQL prefers a field to an alias. Streams have no schema, so a name is taken for a field when the query
- * itself shows that it is one: it is built in, or the column that it names is an aggregate or is made from it.
+ * In GROUP BY, SQL prefers a field to an alias. Streams have no schema, so a name counts as a field only if the query
+ * shows that it is one: it is built in, or the column with that alias is an aggregate or reads a field of that name.
  */
 function resolveKey(written: Expression, items: readonly SelectItem[]): Expression {
   const selected = items[selectedIndex(written, items, "GROUP BY")]?.expression;

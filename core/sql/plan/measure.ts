@@ -3,9 +3,9 @@ import { summaryKey } from "../parse/canonical.ts";
 import { type AggregateCall, type Expression, mayBeQuoted } from "../parse/expression.ts";
 import { call as callOf } from "../parse/nodes.ts";
 
-/** One summary a group, and what it is fed. */
+/** A summary that is kept for each group, and the values that are added to it. */
 export interface Measure {
-  /** Equal exactly when the rest is. */
+  /** Equal exactly when the other fields are. */
   readonly key: string;
   readonly summary: SummaryKind;
   readonly size: number;

@@ -22,7 +22,7 @@ export interface PlanBase {
   /** Equal for texts that differ only in spacing, keyword case, comments or brackets, and name their columns alike. */
   readonly canonical: string;
   readonly cost: QueryCost;
-  /** The characters of unusually long text that it would read in those rows. `cost` says what each takes. */
+  /** The characters of unusually long text that it would read in those rows. Each costs `perCharacter` steps. */
   longCharacters(batch: Batch, rows: ArrayLike<number>): number;
   /** Names the fields never seen, and the values that will count as NULL because of their type. */
   warnings(fields: FieldTypes): string[];
@@ -47,14 +47,14 @@ export interface AggregatePlan extends PlanBase {
   readonly columns: readonly string[];
   /** What is known of each of `columns`. */
   readonly outputs: readonly { readonly written: Expression; readonly type: Type }[];
-  /** Equal exactly when WHERE, GROUP BY and the pane width agree. Stored keys depend on it. */
+  /** Equal exactly when WHERE, GROUP BY and the pane width agree. Storage keys depend on it. */
   readonly foldKey: string;
   readonly where: Expression | undefined;
   readonly groupBy: readonly Expression[];
   /** For each of `groupBy`, the positions of the columns that are that key. */
   readonly keyPositions: readonly (readonly number[])[];
   readonly limit: number | undefined;
-  /** What each group must remember; each key once. */
+  /** The summaries to keep for each group, each listed once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
   finish(partial: PartialAggregate | undefined, meter?: StepMeter): QueryOutput;

@@ -1,7 +1,7 @@
 import { canonical, canonicalInAnyCase } from "../parse/canonical.ts";
 import type { Expression, Slot, Type } from "../parse/expression.ts";
 
-/** Values that are worked out once, each found again by the expression that it stands for. */
+/** Numbers the values that are computed once, and finds each again by the expression that it stands for. */
 export class Slots {
   readonly #types: Type[] = [];
   readonly #bySpelling = new Map<string, number>();

@@ -12,7 +12,7 @@ const warningsMax = 20;
 type HeldType = FieldType | "list";
 const plurals = { number: "numbers", text: "text", boolean: "booleans", list: "lists" } as const;
 
-/** What in a query is legal but probably not meant, given the fields that its stream has seen. */
+/** Warns of what is legal in a query but probably not meant, given the fields that its stream has seen. */
 export function warningsFor(
   query: { values: readonly Expression[]; conditions: Record<string, Expression | undefined> },
   fields: FieldTypes,
@@ -61,7 +61,7 @@ class TypeChecker {
     }
   }
 
-  /** `against` is what it is compared with, if anything. */
+  /** Warns if the operand may have a type that is not wanted. `against` is what it is compared with, if anything. */
   expect(operand: Expression, wanted: readonly HeldType[], user: string, against?: Expression): void {
     if (wanted.length === 0) return;
     const holder = (part: Expression) =>

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { brokenLaws } from "./laws.ts";
 import { samples } from "./samples.ts";
 
-/** A lawful average, for the cases below to spoil. */
+/** A correct average, which each case below breaks in one way. */
 class Mean {
   static kind = "mean";
   static takes = "number";

@@ -16,7 +16,7 @@ const shapes = {
   "text alone": (dice) => ({ time: dice.integer(0, 99), x: `t${dice.integer(0, 3000)}` }),
 };
 
-// Thirds of the last two are below and above the exact limit, and the last outgrows the quantiles' buckets.
+// A third of each of the last two sizes is below and above the exact limit. The last overflows the quantile buckets.
 const sizes = [0, 1, 2, 40, exactMax, exactMax + 1, 2 * exactMax, 6 * exactMax];
 
 /** Named lists of readings `{source, time, x}`, all in the first minute of 1970. */

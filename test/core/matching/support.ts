@@ -75,7 +75,7 @@ export function randomCondition(random: Random, depth = random.between(0, 3)): s
   return `${random.chance(0.2) ? "NOT " : ""}(${operands.join(random.pick([" AND ", " AND ", " OR "]))})`;
 }
 
-/** As a token's `where`, if it can be one. */
+/** Marks the condition as a token's `where`, if it is valid as one. */
 function fenced(condition: string): string {
   return checkFence(condition).ok ? markAsFence(condition) : condition;
 }

@@ -26,7 +26,7 @@ function stagesIn(stages: readonly Stage[]): Stage[] {
   return stages.flatMap((stage) => [stage, ...stagesIn(stage.join?.sides ?? [])]);
 }
 
-/** What the operators rely on. */
+/** Checks the invariants of a plan that operators rely on. */
 function expectSound(problem: PlanningProblem, physical: PhysicalPlan): void {
   const { branches } = problem.plan;
   expect(JSON.parse(JSON.stringify(physical))).toStrictEqual(physical);

@@ -45,7 +45,7 @@ export function relationOf(branch: Branch, term: number, tables: Tables): Relati
   return { terms: [term], tuples: rowsOf(branch, term, tables).map((row) => [row]) };
 }
 
-/** The plain twin of a join: every combination of rows, tested. */
+/** The reference for a join: tests every combination of rows. */
 export function nestedLoops(branch: Branch, terms: readonly number[], tables: Tables, filtered = true): Tuple[] {
   let tuples: Tuple[] = [[]];
   for (const term of terms) {

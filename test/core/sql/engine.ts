@@ -4,7 +4,7 @@ import { hashJoin } from "../../../core/planner/execute/hash-join.ts";
 import { compile, compileDerived } from "../../../core/sql/compile.ts";
 import { batchOf } from "../../support/batches.ts";
 
-/** With `shapes`, of a query over those queries. */
+/** Compiles SQL over a stream or, given `shapes`, over those queries. */
 export function planOf(sql, shapes?) {
   const compiled = shapes ? compileDerived(sql, shapes) : compile(sql);
   if (!compiled.ok) throw new Error(`${compiled.line}:${compiled.column} ${compiled.message}\n${sql}`);
@@ -25,7 +25,7 @@ export function panesOf(plans, readings, groupsMax = 10_000) {
   return fold.take();
 }
 
-/** Of readings that all fall in one pane. */
+/** The partial of readings that all fall in one pane. */
 export function partialOf(plan, readings, groupsMax = 10_000) {
   const [partial = PartialAggregate.empty(plan, groupsMax), second] = panesOf([plan], readings, groupsMax).values();
   if (second) throw new Error("These readings span several panes.");

@@ -14,7 +14,7 @@ function answer(plan, input) {
   return plan.select(batch, allRows(batch));
 }
 
-/** The plain twin: the query as written, over a stream that holds only the permitted readings. */
+/** The reference answer: the query as written, over a stream that holds only the permitted readings. */
 function overPermitted(sql, fence) {
   const batch = batchOf(readings);
   const permitted = planOf(`SELECT * FROM s WHERE ${fence}`).matching(batch, allRows(batch));
@@ -45,7 +45,7 @@ test.each([
   ["SELECT * FROM a JOIN b USING (site)", "a JOIN", 17],
   ["SELECT * FROM a CROSS JOIN b WHERE a.v > 1", "a JOIN", 17],
   ["SELECT v FROM a WHERE v > 1 UNION ALL SELECT v FROM b", "UNION ALL", 29],
-])("%s is refused, never restricted in part", (sql, form, column) => {
+])("%s is refused, never fenced in part", (sql, form, column) => {
   const message = `A token with a where reads one stream, so it cannot use ${form}.`;
   expect(applyFenceToSql(sql, "site = 'oslo'")).toEqual({
     ok: false,
@@ -115,12 +115,12 @@ test.each([
 test("the bearer's own SQL reads numbers in quotes, and shares no fold or view with the same words unfenced", () => {
   const sql = "SELECT SUM(tenant) AS total FROM s WHERE tenant > 7 WINDOW 1m";
   expect(answer(applyFenceToSql(sql, "n > 4").value.plan, tenants)).toEqual([{ total: 8 }]);
-  const [restricted, own] = [
+  const [fenced, own] = [
     applyFenceToSql("SELECT COUNT(*) FROM s WINDOW 1m", "tenant = 7").value.plan,
     planOf("SELECT COUNT(*) FROM s WHERE tenant = 7 WINDOW 1m"),
   ];
-  expect(restricted.foldKey).not.toBe(own.foldKey);
-  expect(restricted.canonical).not.toBe(own.canonical);
+  expect(fenced.foldKey).not.toBe(own.foldKey);
+  expect(fenced.canonical).not.toBe(own.canonical);
 });
 
 test.each([

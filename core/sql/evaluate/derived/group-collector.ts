@@ -54,7 +54,7 @@ export function groupCollector(
   };
 }
 
-/** A tuple as summaries take it: a batch of one reading. */
+/** Presents a tuple to summaries as a batch of one reading. */
 class OneRow implements Input {
   readonly numbers = new Float64Array(1);
   readonly times = new Float64Array(1);

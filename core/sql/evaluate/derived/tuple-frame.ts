@@ -3,10 +3,10 @@ import type { Tuple } from "../../plan/derived/plan.ts";
 import { getColumn, type Json, type QueryOutput } from "../../plan/plan.ts";
 import type { Frame } from "../operations/operation.ts";
 
-/** Lets expressions read a tuple where it lies. One serves for tuple after tuple. */
+/** Lets expressions read a tuple without copying it. One frame is reused for many tuples. */
 export class TupleFrame implements Frame {
   readonly #read: readonly Column[];
-  /** Of the input window. */
+  /** The start of the input window. */
   readonly start: number;
   tuple: Tuple = [];
 
@@ -21,9 +21,9 @@ export class TupleFrame implements Frame {
   }
 }
 
-/** Makes one SELECT's part of one window. */
+/** Collects the output of one SELECT for one window. */
 export interface Collector {
-  /** For each tuple that passed WHERE. Keeps no hold on the frame. */
+  /** Called for each tuple that passed WHERE. Must not keep the frame, which is reused. */
   add(frame: TupleFrame): void;
   finish(): Omit<QueryOutput, "readingCount">;
 }

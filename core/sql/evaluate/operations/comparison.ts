@@ -16,7 +16,7 @@ type Adapt = (value: Json, opposite: Json) => Json;
 /** How the values of these two expressions compare. `fenced` is as for `Operation.build`. */
 export function comparer(left: Expression, right: Expression, fenced: boolean): Compare {
   const unquotes = !fenced && left.type !== "source" && right.type !== "source";
-  // A constant's text is read once, by its adapter.
+  // A text constant is parsed as a number only once, by its adapter.
   const compare = unquotes && !isConstantText(left) && !isConstantText(right) ? compareUnquoting : compareAlike;
   const adaptLeft = adapter(left, right, unquotes);
   const adaptRight = adapter(right, left, unquotes);
@@ -30,7 +30,7 @@ function compareAlike(left: Json, right: Json): number | null {
   return typeof left === typeof right && typeof left !== "object" ? compareValues(left, right as Value) : null;
 }
 
-/** Beside a number, text is the number that it spells. Beside other text it stays text. */
+/** Text compared with a number is read as a number. Compared with other text, it stays text. */
 function compareUnquoting(left: Json, right: Json): number | null {
   if (typeof left === typeof right) return typeof left === "object" ? null : compareValues(left, right as Value);
   if (typeof left === "number") return compareAlike(left, unquoted(right));
@@ -104,7 +104,7 @@ export const inList = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candi
   };
 });
 
-/** The candidates as they compare with `subject`, if that is known without a reading. */
+/** The candidates converted for comparison with `subject`, if all are constants that need no reading to convert. */
 function constantsOf(subject: Expression, candidates: readonly Expression[], unquotes: boolean): Json[] | undefined {
   if (subject.kind === "literal") return undefined;
   const constants: Json[] = [];

@@ -83,7 +83,7 @@ const concatenate = variadic(
   },
 );
 
-/** The scalar functions, but for CAST, which has its own syntax. */
+/** The scalar functions, except CAST, which has its own syntax. */
 export const functions = new Map<string, Operation>([
   ["ABS", strict(["number"], "number", Math.abs)],
   ["ROUND", strict(["number", "number"], "number", round, 1)],

@@ -14,14 +14,14 @@ export type Evaluate = (frame: Frame) => Json;
 export interface Operation {
   readonly operandsMin: number;
   readonly operandsMax: number;
-  /** The type that an operand needs, anything else being NULL to it. "comparable": that of the first operand. */
+  /** The type that an operand needs; other values count as NULL. "comparable" means the first operand's type. */
   takes(index: number, operandCount: number): FieldType | "comparable" | "any";
-  /** It takes any type, but a number in quotes reaches it as a number, as it does wherever it `takes` one. */
+  /** Set if it takes any type, but numbers in quotes should arrive as numbers, as they do where it takes "number". */
   readonly prefersNumbers?: true;
   gives(operands: readonly Expression[]): Type;
   /**
-   * Gets each operand in both forms. May refuse a constant with an SqlError. `fenced`: it is part of a token's `where`,
-   * so it must not read text as a number.
+   * Gets each operand both compiled and as a tree. May refuse a constant with an SqlError. If `fenced`, it is part of a
+   * token's `where`, and must not read text as a number.
    */
   build(evaluators: readonly Evaluate[], operands: readonly Expression[], fenced: boolean): Evaluate;
 }

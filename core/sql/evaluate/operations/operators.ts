@@ -14,7 +14,7 @@ const isNull: Operation = {
       operand!(frame) === null,
 };
 
-/** Has no syntax: it stands around the argument of a numeric aggregate. */
+/** Cannot be written in SQL. The planner wraps it around the argument of a numeric aggregate. */
 const unquote: Operation = { ...isNull, prefersNumbers: true, gives: () => "any", build: ([operand]) => operand! };
 
 /** Operands: pairs of condition and result, then the ELSE result. */

@@ -22,14 +22,14 @@ interface Spelling {
   readonly prefix: string;
 }
 
-/** The columns of one FROM, by every name that they go by. It grows term by term, so an ON sees no later term. */
+/** Resolves names to the columns of one FROM. Terms are added one at a time, so an ON cannot see a later term. */
 export class ColumnResolver {
   /** The columns asked for so far, by slot. */
   readonly read: Column[] = [];
   readonly #terms: { alias: string; columns: Column[] }[] = [];
   /** By the spelling in lower case. Aliases and columns may both hold dots, so a name is never cut in two. */
   readonly #spellings = new Map<string, Spelling[]>();
-  /** The right-hand columns of USING, which only their alias still reaches. */
+  /** The right-hand columns of USING, which can be named only with their alias. */
   readonly #merged = new Set<Column>();
 
   add(table: Table, shape: Shape): void {
@@ -64,7 +64,7 @@ export class ColumnResolver {
     return prefix === undefined ? undefined : { column: windowStart, prefix };
   }
 
-  /** As `find`, but it refuses. */
+  /** As `find`, but throws an SqlError for an unknown or ambiguous name. */
   require(written: Name): Column {
     const aliases = this.#terms.map(({ alias }) => excerpt(alias)).join(", ");
     return this.find(written.name)?.column ?? this.#only(written, `in ${aliases}`, () => true);
@@ -92,7 +92,7 @@ export class ColumnResolver {
     return `${this.#terms[term]!.alias}.${name}`;
   }
 
-  /** Those that fit best: the column's exact spelling counts first, then the alias's. */
+  /** The best matches for a name. The column's exact letter case counts first, then the alias's. */
   #matches(name: string, within: (column: Column) => boolean): Spelling[] {
     const reached = (this.#spellings.get(name.toLowerCase()) ?? []).filter(
       ({ column, prefix }) => within(column) && (prefix !== "" || !this.#merged.has(column)),

@@ -75,7 +75,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
   };
 }
 
-/** The ORDER BY of a union reads its columns from slot 0 on. */
+/** A union's ORDER BY numbers the output columns from slot 0, so its slots are shifted to fit this SELECT's frame. */
 function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): QueryCost {
   const { keys, calls } = grouping;
   const shifted = (part: Expression) =>

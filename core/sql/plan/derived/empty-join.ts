@@ -8,7 +8,7 @@ import { windowStart } from "./column-resolver.ts";
 import { slotsIn } from "./pushdown.ts";
 import type { Select } from "./select.ts";
 
-/** The columns that tell an input's rows apart, if some are known to. With none, it has one row. */
+/** The columns that tell an input's rows apart, if known. An empty list means that the input has one row. */
 type UniqueKeysOf = (input: string) => readonly string[] | undefined;
 
 const acrossWindows =

@@ -3,10 +3,10 @@ import type { Column, ColumnResolver } from "./column-resolver.ts";
 import type { Shape } from "./plan.ts";
 import { slotsIn } from "./pushdown.ts";
 
-/** Which outputs of one SELECT name its rows. */
+/** The outputs of one SELECT that identify its rows. */
 export interface Keys {
   readonly positions: readonly number[];
-  /** What it takes to tell its rows apart: one position from each of these. An empty one was not selected. */
+  /** To tell rows apart takes one position from each of these lists. An empty list is a key that was not selected. */
   readonly needs: readonly (readonly number[])[];
 }
 

@@ -2,7 +2,7 @@ import type { StepMeter } from "../../cost.ts";
 import type { Type } from "../../parse/expression.ts";
 import type { AggregatePlan, QueryOutput, Row } from "../plan.ts";
 
-/** What a query's results look like to the queries that read them. It is stored with those, so it is plain JSON. */
+/** The schema of a query's results. It is stored with the queries that read them, so it is plain JSON. */
 export interface Shape {
   readonly window: { readonly lengthMs: number; readonly everyMs: number };
   readonly columns: readonly { readonly name: string; readonly type: Type }[];
@@ -16,7 +16,7 @@ export interface Shape {
 export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | "columns" | "outputs"> {
   readonly kind: "derived";
   readonly shape: Shape;
-  /** That of all its inputs. Its own is the same, unless it `rollsUp`. */
+  /** The window of all its inputs. Its own window is the same, unless it `rollsUp`. */
   readonly inputWindow: Shape["window"];
   /** Whether it has a WINDOW of its own, which holds the input windows that start in it. */
   readonly rollsUp: boolean;
@@ -47,7 +47,7 @@ export interface Term {
   readonly filter?: {
     /** Over the input's own column names, so equal for equal conditions in different queries. */
     readonly canonical: string;
-    /** As written, for people. */
+    /** As written, for descriptions of plans. */
     readonly text: string;
     passes(row: Row): boolean;
   };
@@ -56,7 +56,7 @@ export interface Term {
 /** Columns that must all hold one value, which is not NULL and not a list. */
 export interface Equality {
   readonly columns: readonly { readonly term: number; readonly column: string }[];
-  /** All but at most one are sources, so numbers are compared as text. Otherwise a number may equal any text that spells it. */
+  /** Set if at most one column is not a source: numbers then compare as text. Otherwise 7 may equal "7" or "07". */
   readonly asText: boolean;
 }
 

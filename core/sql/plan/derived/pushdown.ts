@@ -6,8 +6,8 @@ import { rowEvaluator } from "../row-filter.ts";
 import { type Column, windowStart } from "./column-resolver.ts";
 import type { Equality, Term } from "./plan.ts";
 
-// What can be done about the conjuncts of WHERE, ON and USING before the tuples are whole. Each step may let through
-// more than the conjuncts do, since all are tested again at the end, but never less. `read` gives their slots' columns.
+// Predicate pushdown: finds the filters and join keys in the conjuncts of WHERE, ON and USING. These may pass more than
+// the conjuncts do, since all are tested again at the end, but never less. `read` maps slots to columns.
 
 export function filterOf(term: number, conjuncts: readonly Conjunct[], read: readonly Column[]): Term["filter"] {
   const own = conjuncts.filter(({ expression }) => {

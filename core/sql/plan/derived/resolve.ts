@@ -11,7 +11,7 @@ export interface Item extends SelectItem {
   readonly written: Expression;
 }
 
-/** A name that is not that of one column stays as it is if it is among `aliases`, and is refused if not. */
+/** A name that does not resolve to one column is left alone if it is among `aliases`, and refused otherwise. */
 export function resolve(expression: Expression, names: ColumnResolver, aliases: readonly string[] = []): Expression {
   return substitute(expression, (part) => {
     if (part.kind === "aggregate") return resolveAggregate(part, names);
@@ -27,7 +27,7 @@ function resolveAggregate(call: AggregateCall, names: ColumnResolver): Aggregate
   return { ...call, argument, filter: call.filter && resolve(call.filter, names), type };
 }
 
-/** The select list with its stars spelt out. `named`: its names are those of the result, so a star's must differ. */
+/** The select list with its stars expanded. If `named`, it names the result's columns, so a star may not repeat one. */
 export function resolveItems(statement: Statement, names: ColumnResolver, named: boolean): Item[] {
   const items: Item[] = [];
   const taken = () => items.map(({ name }) => name);

@@ -15,11 +15,11 @@ export interface Select {
   readonly branch: Branch;
   /** What a tuple's frame holds, by slot. */
   readonly read: readonly Column[];
-  /** Of USING, ON and WHERE, over a tuple's frame. */
+  /** The conditions of USING, ON and WHERE, over a tuple's frame. */
   readonly conjuncts: readonly Conjunct[];
   readonly items: readonly Item[];
   readonly groups: boolean;
-  /** Its keys and the arguments of its calls read a tuple's frame. Unless it `groups`, the keys are that whole frame. */
+  /** Its keys and its calls' arguments read a tuple's frame. Unless the SELECT `groups`, the keys are that frame. */
   readonly grouping: Grouping;
   /** The slot that gives aggregates a row's source. */
   readonly sourceSlot: number | undefined;
@@ -69,7 +69,7 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
   };
 }
 
-/** Adds the terms to `names`, and gives all that a tuple must meet. */
+/** Adds the terms to `names`, and returns the conditions that a tuple must meet. */
 function bindFrom(statement: Statement, shapes: readonly Shape[], names: ColumnResolver): Conjunct[] {
   const conjuncts: Conjunct[] = [];
   const demand = (written: readonly Conjunct[], place: string) => {

@@ -8,7 +8,7 @@ import { type AggregatePlan, getColumn, type Row } from "../plan.ts";
 import { bindToOutputs } from "../row-filter.ts";
 import type { Select } from "./select.ts";
 
-/** The SELECTs of a UNION ALL without the last one's ORDER BY and LIMIT, which are those of the whole. */
+/** The SELECTs of a UNION ALL without the last one's ORDER BY and LIMIT, which apply to the whole union. */
 export function branchesOf(statements: readonly Statement[]): Statement[] {
   const early = statements
     .slice(0, -1)

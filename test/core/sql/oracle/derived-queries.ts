@@ -6,7 +6,7 @@ import { term } from "./expressions.ts";
 // Its SQL reads two tables that the caller makes: `grid`, the starts of its windows, and `feeds`, which pairs those
 // with the moments that each takes in.
 
-/** Past it, a query gets a LIMIT, so that joins of it stay small. */
+/** A query with more rows gets a LIMIT, so that joins of it stay small. */
 const rowsMax = 60;
 
 const field = (name) => ({ ours: name, theirs: `t0."${name}:any"`, exact: true });
@@ -36,7 +36,7 @@ export function randomStreamQuery(dice, name, stream, window) {
   return { ...assemble(dice, name, [select]), stream, inputs: [], window };
 }
 
-/** Over some of `earlier`, most often the last of them, so that chains grow long. */
+/** A query over some of `earlier`, most often the last of them, so that chains grow long. */
 export function randomDerivedQuery(dice, name, earlier, originMs) {
   const first = dice.chance(0.4) ? earlier.at(-1) : dice.pick(earlier);
   const { lengthMs, everyMs } = first.window;

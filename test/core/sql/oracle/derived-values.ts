@@ -23,7 +23,7 @@ export function compare(left, operator, right) {
   return term(`${left.ours} ${operator} ${right.ours}`, left.source || right.source ? asText : `coalesce(${byType})`);
 }
 
-/** Most rows pass. */
+/** A condition that most rows pass. */
 export function randomCondition(dice, columns) {
   const column = () => dice.pick(columns);
   const mild = () =>

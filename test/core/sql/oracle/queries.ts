@@ -132,7 +132,7 @@ export function randomAggregateQuery(write, groupsMax) {
     limit,
     lengthMs: length * 1000,
     everyMs: every * 1000,
-    /** Another query of the same fold. */
+    /** Another query that shares the same fold. */
     sibling: `SELECT ${both`${[...keys, randomAggregate(write)].map((each, index) => both`${each} AS c${index}`)}`.ours} ${grouped} ${window}`,
   };
 }
