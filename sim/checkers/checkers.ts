@@ -3,30 +3,11 @@ import { append } from "../../core/lists.ts";
 import type { Result } from "../../core/protocol/data/result.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { sum } from "../experiments/support/statistics.ts";
-import type { Question, Reading } from "../scenario/questions.ts";
+import type { Question } from "../scenario/questions.ts";
 import type { Subscriber, Wanted } from "../scenario/subscriber.ts";
+import { type Counted, type Sent, wasTold } from "./sent.ts";
 
 /* The checkers see only what users see: what was sent, what was answered, results and frames. */
-
-/** One request that held a reading. */
-export interface Attempt {
-  sentAt: number;
-  endedAt: number;
-  /** `taken` for accepted or duplicate, or else the code of its problem. Undefined if the request failed. */
-  told: string | undefined;
-}
-
-export interface Sent extends Omit<Reading, "time"> {
-  /** Absent for a reading that is stamped on arrival. */
-  time?: number;
-  firstSentAt: number;
-  attempts: Attempt[];
-}
-
-/** A reading that counted, under the time that it counted at. */
-export type Counted = Reading & Sent;
-
-export const wasTold = ({ attempts }: Sent, what: string) => attempts.some(({ told }) => told === what);
 
 export const hasRepeats = (readings: Counted[]) =>
   new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;

@@ -4,7 +4,8 @@ import type { Delivery, MatchRequest, Missed } from "../../core/protocol/message
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { TaggedValue } from "../../core/protocol/messages/register.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import type { Cluster, Message } from "../platform/cluster.ts";
+import type { Cluster } from "../platform/cluster.ts";
+import type { Message } from "../platform/message.ts";
 import type { Wanted } from "../scenario/subscriber.ts";
 
 /** Watches a cluster's messages: checks that a gateway sees only readings that it may want, and counts rare branches. */

@@ -5,10 +5,10 @@ import type { Result } from "../../core/protocol/data/result.ts";
 import type { IngestCall } from "../../core/protocol/messages/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
-import type { Message } from "../platform/cluster.ts";
+import type { Message } from "../platform/message.ts";
 import type { Stage } from "../scenario/stage.ts";
-import type { Sent } from "./checkers.ts";
 import { FailoverWatch, type LeafFailover } from "./failover-watch.ts";
+import type { Sent } from "./sent.ts";
 
 /** The network has brought a reading to a leaf. */
 interface Arrival {

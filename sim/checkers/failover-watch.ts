@@ -5,7 +5,8 @@ import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { rootId } from "../../core/tree/tree.ts";
-import type { Cluster, Message } from "../platform/cluster.ts";
+import type { Cluster } from "../platform/cluster.ts";
+import type { Message } from "../platform/message.ts";
 import { chosenDirectory } from "./registers.ts";
 
 /** A leaf's failover, as `/tree` shows it. */

@@ -2,7 +2,7 @@ import { ok } from "node:assert";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Settings } from "../../core/protocol/metadata/settings.ts";
 import { parseDuration } from "../../core/protocol/time.ts";
-import type { Sent } from "./checkers.ts";
+import type { Sent } from "./sent.ts";
 
 /** The most by which the simulator sets an object's clock wrong. */
 const skewMsMax = 3000;

@@ -4,7 +4,8 @@ import { idOf, incarnationOf } from "../../core/protocol/names.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { cellOf, handoverOf, type Tree } from "../../core/tree/tree.ts";
 import { readingsBySlot } from "../../ingest/source-index.ts";
-import type { Cluster, Message } from "../platform/cluster.ts";
+import type { Cluster } from "../platform/cluster.ts";
+import type { Message } from "../platform/message.ts";
 import { chosenDirectory } from "./registers.ts";
 
 /** Watches a cluster's messages: checks that only a slot's owner accepts for it, and counts the tree's rare branches. */

@@ -1,7 +1,8 @@
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
-import { Cluster, type Message } from "../platform/cluster.ts";
+import { Cluster } from "../platform/cluster.ts";
+import type { Message } from "../platform/message.ts";
 import { kindOf } from "../platform/methods.ts";
 import { SimulatedWorker } from "../platform/worker.ts";
 import { bytesOf } from "./medym/traffic.ts";

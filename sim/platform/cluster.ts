@@ -3,13 +3,14 @@ import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.
 import type { Geography, Location } from "../../core/cost-space/network-map.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { LogEvent } from "../../core/protocol/log.ts";
-import type { Envelope, ObjectRole, RoleName } from "../../core/protocol/messages/messages.ts";
+import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Caller, WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
 import { callerOver, type Network } from "../../runtime/role-host.ts";
-import { type Faults, noFaults } from "./faults.ts";
-import { SimulatedObject } from "./object.ts";
+import { type FaultKind, type Faults, noFaults } from "./faults.ts";
+import type { Message, Tampering } from "./message.ts";
+import { type Environment, SimulatedObject } from "./object.ts";
 import { Random } from "./random.ts";
 import { Scheduler } from "./scheduler.ts";
 import { carried } from "./wire.ts";
@@ -17,25 +18,8 @@ import { carried } from "./wire.ts";
 const depthMax = 16;
 const messageBytesMax = 32 * 1024 * 1024;
 
-export interface Message {
-  from: RoleName | "worker";
-  fromName: string;
-  /** Where the caller is. */
-  origin: Location;
-  role: RoleName;
-  name: string;
-  envelope: Envelope;
-  depth: number;
-  deadlineMs: number;
-  /** Which step of a split or merge it is, where someone has looked. */
-  step?: string | undefined;
-}
-
-/** Lose the request, lose the reply, hold the request up, or leave it be. */
-export type Tampering = "request" | "reply" | { delayMs: number } | undefined;
-
 /** The platform, in one process and on virtual time: its objects, and an unreliable network between them. */
-export class Cluster {
+export class Cluster implements Environment {
   readonly random: Random;
   readonly scheduler: Scheduler;
   faults: Faults = noFaults;
@@ -113,7 +97,7 @@ export class Cluster {
     this.notes.set(what, (this.notes.get(what) ?? 0) + times);
   }
 
-  strikes(fault: Exclude<keyof Faults, `${string}Max`>): boolean {
+  strikes(fault: FaultKind): boolean {
     const struck = this.random.chance(this.faults[fault]);
     if (struck) this.note(`fault: ${fault}`);
     return struck;

@@ -21,6 +21,9 @@ export interface Faults {
   skewMsMax: number;
 }
 
+/** The faults that strike by chance. */
+export type FaultKind = Exclude<keyof Faults, `${string}Max`>;
+
 export const noFaults: Faults = {
   requestLoss: 0,
   replyLoss: 0,

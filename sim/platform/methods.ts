@@ -1,6 +1,6 @@
 import type { MethodName, MethodOf, RoleName } from "../../core/protocol/messages/messages.ts";
 import { roles } from "../../durable-objects/roles.ts";
-import type { Message } from "./cluster.ts";
+import type { Message } from "./message.ts";
 
 /** A method with its role, such as `cell.ingest`. */
 export type CallKind = { [Role in RoleName]: `${Role}.${MethodOf<Role>}` }[RoleName];

@@ -1,18 +1,39 @@
+import type { Geography } from "../../core/cost-space/network-map.ts";
+import type { LogEvent } from "../../core/protocol/log.ts";
 import type { Envelope, ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { roles } from "../../durable-objects/roles.ts";
+import type { WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
 import { type Platform, RoleHost } from "../../runtime/role-host.ts";
 import type { BilledStore } from "../../runtime/usage-meter.ts";
-import type { Cluster } from "./cluster.ts";
-import { InjectedFailure } from "./faults.ts";
+import { type FaultKind, type Faults, InjectedFailure } from "./faults.ts";
 import { MemoryStore } from "./memory-store.ts";
+import type { Message } from "./message.ts";
+import type { Random } from "./random.ts";
+import type { Scheduler } from "./scheduler.ts";
 import type { SimulatedSocket } from "./socket.ts";
 import { carried } from "./wire.ts";
 
 const idleMsMax = 10_000;
 /** An alarm whose run fails is run again after this long, then twice as long each time. After the last it is dropped. */
 const alarmRetry = { firstMs: 2000, runsMax: 6 } as const;
+
+/** What a simulated object needs from its cluster: time, randomness, faults, the network, and counters. */
+export interface Environment {
+  readonly random: Random;
+  readonly scheduler: Scheduler;
+  readonly faults: Faults;
+  readonly geography: Geography;
+  readonly bugs: string[];
+  requests: number;
+  log(event: LogEvent): void;
+  note(what: string): void;
+  strikes(fault: FaultKind): boolean;
+  checkDepth(callee: string, depth: number): void;
+  transmit(message: Message, settle: (reply: unknown) => void): void;
+  post(request: WebhookRequest, settle: (outcome: WebhookOutcome) => void): void;
+}
 
 interface OpenRequest {
   depth: number;
@@ -46,7 +67,7 @@ export class SimulatedObject {
   failingWrites = 0;
   /** The same for settings of the alarm. The alarm stays as it was. */
   failingAlarmSets = 0;
-  readonly #cluster: Cluster;
+  readonly #cluster: Environment;
   readonly #sockets = new Map<string, SimulatedSocket>();
   #second = { at: 0, requests: 0 };
   #awakeUntil = 0;
@@ -55,7 +76,7 @@ export class SimulatedObject {
   /** What the current turn has done that others will see only if it commits. */
   #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
 
-  constructor(cluster: Cluster, role: ObjectRole, name: string) {
+  constructor(cluster: Environment, role: ObjectRole, name: string) {
     this.#cluster = cluster;
     this.role = role;
     this.name = name;
@@ -90,7 +111,7 @@ export class SimulatedObject {
   }
 
   accept(socket: SimulatedSocket): void {
-    socket.gateway = { object: this, afterCommit: (effect) => this.#afterCommit(effect) };
+    socket.gateway = { name: this.name, afterCommit: (effect) => this.#afterCommit(effect) };
     this.#sockets.set(socket.id, socket);
   }
 

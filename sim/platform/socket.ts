@@ -1,7 +1,6 @@
 import type { Result } from "../../core/protocol/data/result.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { newSocketState, type Socket } from "../../runtime/port.ts";
-import type { SimulatedObject } from "./object.ts";
 
 export interface Frame {
   type: string;
@@ -21,7 +20,7 @@ export class SimulatedSocket implements Socket {
   readonly frames: Frame[] = [];
   closeCode: number | undefined;
   /** Set once a gateway has taken it. */
-  gateway: { object: SimulatedObject; afterCommit(effect: () => void): void } | undefined;
+  gateway: { name: string; afterCommit(effect: () => void): void } | undefined;
 
   constructor(id: string, region: Region) {
     this.id = id;

@@ -171,7 +171,8 @@ export class SimulatedWorker {
 
   #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
     this.#cluster.scheduler.after(1, () => {
-      if (socket.open && socket.gateway) socket.gateway.object.event((shell) => shell.handle(event), fromSocket());
+      if (socket.open && socket.gateway)
+        this.#cluster.object("gateway", socket.gateway.name).event((shell) => shell.handle(event), fromSocket());
       else if (socket.open) this.#toGateway(socket, event);
     });
   }

@@ -1,15 +1,10 @@
 import { ok } from "node:assert";
 import type { Result } from "../../core/protocol/data/result.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import {
-  type Counted,
-  checkGaps,
-  checkReadingsHeard,
-  checkResultsHeard,
-  checkRevisions,
-} from "../checkers/checkers.ts";
+import { checkGaps, checkReadingsHeard, checkResultsHeard, checkRevisions } from "../checkers/checkers.ts";
 import { DeliveryWatch } from "../checkers/delivery-watch.ts";
 import type { Exceptions } from "../checkers/exceptions.ts";
+import type { Counted } from "../checkers/sent.ts";
 import type { SimulatedSocket } from "../platform/socket.ts";
 import { randomQuestion } from "./questions.ts";
 import type { Stage } from "./stage.ts";

@@ -1,5 +1,6 @@
 import type { TreeWatch } from "../checkers/tree-watch.ts";
-import type { Cluster, Message, Tampering } from "../platform/cluster.ts";
+import type { Cluster } from "../platform/cluster.ts";
+import type { Message, Tampering } from "../platform/message.ts";
 
 /** Handovers are a small part of all messages, so faults at random would seldom land inside one. This aims there. */
 export function sabotageHandovers(cluster: Cluster, watch: TreeWatch, probability: number, untilMs: number): void {

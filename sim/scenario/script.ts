@@ -1,14 +1,11 @@
-import type { Settings } from "../../core/protocol/metadata/settings.ts";
 import type { Faults } from "../platform/faults.ts";
 import type { Random } from "../platform/random.ts";
 import type { Derived } from "./derived.ts";
-import type { Stage } from "./stage.ts";
+import type { Stage, StageOptions } from "./stage.ts";
 import type { Wanted } from "./subscriber.ts";
 
 /** What a test fixes about a run, so that it need not search the seeds for a rare event. The seed picks the rest. */
-export interface Script {
-  durationMs?: number;
-  settings?: Partial<Settings>;
+export interface Script extends StageOptions {
   faults?: Faults;
   /** From the end of the traffic to the checks, which are then tried only once. */
   settleMs?: number;

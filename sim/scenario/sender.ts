@@ -1,6 +1,6 @@
 import { deepStrictEqual } from "node:assert";
 import { type Region, regions } from "../../core/protocol/regions.ts";
-import type { Sent } from "../checkers/checkers.ts";
+import type { Sent } from "../checkers/sent.ts";
 import type { Stage } from "./stage.ts";
 
 /** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be taken. */

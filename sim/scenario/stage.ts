@@ -1,14 +1,19 @@
 import { ok } from "node:assert";
 import { Failure } from "../../cluster/errors.ts";
 import type { Settings } from "../../core/protocol/metadata/settings.ts";
-import type { Sent } from "../checkers/checkers.ts";
 import { Lateness } from "../checkers/lateness.ts";
+import type { Sent } from "../checkers/sent.ts";
 import { Cluster } from "../platform/cluster.ts";
 import type { Random } from "../platform/random.ts";
 import { SimulatedWorker } from "../platform/worker.ts";
-import type { Script } from "./script.ts";
 
 const startMs = Date.UTC(2026, 0, 1);
+
+/** Overrides for what the seed would pick. */
+export interface StageOptions {
+  durationMs?: number;
+  settings?: Partial<Settings>;
+}
 
 /** What the actors of one seed share: a cluster, a stream, and a time at which they stop and the faults with them. */
 export class Stage {
@@ -23,13 +28,12 @@ export class Stage {
   readonly #durationMs: number;
   readonly #workers: SimulatedWorker[];
 
-  /** A script replaces some of what the seed picks. */
-  constructor(seed: number, script: Script = {}) {
+  constructor(seed: number, options: StageOptions = {}) {
     this.cluster = new Cluster(seed, startMs);
     const { random } = this.cluster;
     this.random = random;
     this.#workers = [new SimulatedWorker(this.cluster), new SimulatedWorker(this.cluster)];
-    this.#durationMs = script.durationMs ?? random.pick([15, 30, 50, 90]) * 1000;
+    this.#durationMs = options.durationMs ?? random.pick([15, 30, 50, 90]) * 1000;
     if (random.chance(0.5)) this.cluster.spreadOverTheWorld();
     const grows = random.chance(0.75);
     this.settings = {
@@ -43,7 +47,7 @@ export class Stage {
       replicaPlacement: random.pick(["near", "near", "far"]),
       placement: random.pick(["delay", "delay", "load"]),
       ...(grows && { cellCapacity: random.pick([3, 6, 15]) }),
-      ...script.settings,
+      ...options.settings,
     };
     this.lateness = new Lateness(this.settings);
   }

@@ -3,7 +3,7 @@ import { limits } from "../../core/protocol/limits.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
-import type { Sent } from "../checkers/checkers.ts";
+import type { Sent } from "../checkers/sent.ts";
 import type { Random } from "../platform/random.ts";
 import type { Frame, SimulatedSocket } from "../platform/socket.ts";
 import type { Stage } from "./stage.ts";
@@ -56,7 +56,7 @@ export class Subscriber {
   }
 
   hasBeenAt(gateway: string): boolean {
-    return this.#sockets.some((socket) => socket.gateway?.object.name === gateway);
+    return this.#sockets.some((socket) => socket.gateway?.name === gateway);
   }
 
   get results(): Result[] {
@@ -85,7 +85,7 @@ export class Subscriber {
       const wasCutOff = isCutOff();
       await this.#read(socket, stage.now + random.between(0, stayMs), () => {
         this.#strayed ||= stage.now - heardAt > limits.resumeMs;
-        this.#strayed ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.object.name;
+        this.#strayed ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.name;
         heardAt = stage.now;
       });
       stage.worker.disconnect(socket);

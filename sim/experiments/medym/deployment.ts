@@ -81,7 +81,7 @@ export class Deployment {
       const socket = this.#sockets.get(gateway)!;
       const frames = socket.frames.filter((frame) => frame.id === id && frame.type !== "subscribed");
       const serials = frames.flatMap(({ readings = [] }) => readings.map(({ serial }) => serial as number));
-      const sound = socket.gateway?.object.name === gateway && frames.every(({ type }) => type === "readings");
+      const sound = socket.gateway?.name === gateway && frames.every(({ type }) => type === "readings");
       return !sound || inOrder(serials) !== inOrder(owed);
     }).length;
   }

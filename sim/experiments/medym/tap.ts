@@ -3,7 +3,8 @@ import type { Delivery, Item, MatchRequest, Multicast } from "../../../core/prot
 import type { IngestCall } from "../../../core/protocol/messages/messages.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { columnOf, valueAt } from "../../../core/sql/evaluate/cursor.ts";
-import type { Cluster, Message } from "../../platform/cluster.ts";
+import type { Cluster } from "../../platform/cluster.ts";
+import type { Message } from "../../platform/message.ts";
 import { type CallKind, kindOf } from "../../platform/methods.ts";
 import { bytesOf, Totals, Traffic } from "./traffic.ts";
 

@@ -2,7 +2,8 @@ import type { MethodName } from "../../../core/protocol/messages/messages.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
-import type { Cluster, Message } from "../../platform/cluster.ts";
+import type { Cluster } from "../../platform/cluster.ts";
+import type { Message } from "../../platform/message.ts";
 import { bytesOf, Totals } from "../medym/traffic.ts";
 import type { World } from "./world.ts";
 

@@ -2,7 +2,8 @@ import { Batch } from "../../../core/batch/batch.ts";
 import type { IngestCall } from "../../../core/protocol/messages/messages.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import type { Cluster, Message } from "../../platform/cluster.ts";
+import type { Cluster } from "../../platform/cluster.ts";
+import type { Message } from "../../platform/message.ts";
 
 /** Readings a second. */
 export const cellCapacity = 100;

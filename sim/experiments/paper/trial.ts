@@ -146,7 +146,7 @@ class Run {
   #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): Audience {
     const { delayMs, delays } = this.#outcome;
     const socket = new SimulatedWorker(this.cluster, region).connect({ query, region });
-    const gatewayHost = () => hostIn(socket.gateway!.object.name)!;
+    const gatewayHost = () => hostIn(socket.gateway!.name)!;
     let waysMs: number[] | undefined;
     const audience = new Audience(feeds, ({ second, madeAt, readings }) => {
       waysMs ??= consumers.map((host) => this.#trial.world.roundTripMs(gatewayHost(), host) / 2);

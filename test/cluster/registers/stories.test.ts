@@ -7,7 +7,8 @@ import { catalogName, copyName, hostIn, registerHosts } from "../../../core/prot
 import type { Caller } from "../../../runtime/port.ts";
 import { chosenDirectory } from "../../../sim/checkers/registers.ts";
 import { commit, specimen } from "../../../sim/experiments/register/recorder.ts";
-import { Cluster, type Message } from "../../../sim/platform/cluster.ts";
+import { Cluster } from "../../../sim/platform/cluster.ts";
+import type { Message } from "../../../sim/platform/message.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { catalogCosts } from "../../support/costs.ts";
 

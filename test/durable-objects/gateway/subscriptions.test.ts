@@ -225,7 +225,7 @@ test("the list of a hop that fails is split again, and the hop holds up nobody w
   const world = await World.start();
   const sockets = [];
   for (let id = 1; id <= 9; id++) sockets.push(await world.subscribe({ sql: all, ...at(id, "oc") }));
-  const hop = sockets[0].gateway.object.name;
+  const hop = sockets[0].gateway.name;
   const lists = [];
   world.cluster.tamper = ({ from, name, envelope }) =>
     void (from === "multicast" && lists.push([name, envelope.request.list.length]));
@@ -236,7 +236,7 @@ test("the list of a hop that fails is split again, and the hop holds up nobody w
   world.cluster.unreachable.add(hop);
   await world.send({ v: 2 });
   await world.pass(5 * second);
-  expect(lists.slice(1)).toEqual([[sockets[1].gateway.object.name, 7]]);
+  expect(lists.slice(1)).toEqual([[sockets[1].gateway.name, 7]]);
   await world.send({ v: 3 });
   await world.pass(100);
   expect(sockets.map(values)).toEqual([[1], ...Array(8).fill([1, 2, 3])]);
@@ -257,7 +257,7 @@ test("a spare matcher takes over from one that is out of reach", async () => {
 test("a gateway that is out of reach holds up no deletion, and its subscribers are told in the end", async () => {
   const world = await World.start();
   const socket = await world.subscribe();
-  world.cluster.unreachable.add(socket.gateway.object.name);
+  world.cluster.unreachable.add(socket.gateway.name);
   await world.run(world.worker.deleteStream("s"));
   await world.pass(limits.resumeMs);
   expect(socket.frames.at(-1)).toMatchObject({ type: "error", code: "stream_deleted" });
