@@ -50,23 +50,6 @@ export function formatTime(timeMs: number): string {
   return `${lastSecond.text}${String(wholeMs - startMs).padStart(3, "0")}Z`;
 }
 
-const isoPattern = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(\.\d+)?)?\s?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
-
-/** Reads an ISO 8601 date or time as Unix ms, in UTC unless it carries an offset. Undefined for anything else. */
-export function parseIsoTime(text: string): number | undefined {
-  const match = isoPattern.exec(text);
-  if (!match) return undefined;
-  const [, date, minute = "00:00", second = "00", fraction = "0", zone = "Z"] = match;
-  const wallMs = Date.parse(`${date}T${minute}:${second}Z`);
-  // Date.parse rolls 30 February over into March.
-  if (Number.isNaN(wallMs) || !formatTime(wallMs).startsWith(date!)) return undefined;
-  const offsetMinutes = zone.length === 1 ? 0 : Number(zone.slice(1, 3)) * 60 + Number(zone.slice(3).replace(":", ""));
-  const microseconds = Number(fraction.slice(1, 7).padEnd(6, "0"));
-  const wholeMs =
-    wallMs - (zone[0] === "-" ? -offsetMinutes : offsetMinutes) * 60_000 + Math.floor(microseconds / 1000);
-  return wholeMs + (microseconds % 1000) / 1000;
-}
-
 /** The greatest multiple of `stepMs` that is not after `timeMs`; right before 1970 too. */
 export function floorTo(timeMs: number, stepMs: number): number {
   return Math.floor(timeMs / stepMs) * stepMs;

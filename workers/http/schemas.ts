@@ -3,9 +3,10 @@
  * "must be a duration…". A schema with a capital is named in the document, and so becomes a type in the client.
  */
 import { z } from "@hono/zod-openapi";
+import { parseIsoTime } from "../../core/formats/time/iso.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { calendarUnitAdvice, earliestMs, latestMs, parseDuration, parseIsoTime } from "../../core/protocol/time.ts";
+import { calendarUnitAdvice, earliestMs, latestMs, parseDuration } from "../../core/protocol/time.ts";
 
 /** A request's body, in which an unknown key is an error. */
 export function bodyObject<Shape extends z.ZodRawShape>(shape: Shape) {

@@ -1,6 +1,6 @@
-import type { Span } from "../../batch/row.ts";
+import { Span } from "../../batch/row.ts";
 import { COLON, COMMA, isDigit, LOWER_CASE, LOWER_T, LOWER_Z, MINUS, PLUS, POINT, SPACE, ZERO } from "../ascii.ts";
-import { type Instant, nanosecondsPerUnit } from "./instant.ts";
+import { Instant, nanosecondsPerUnit } from "./instant.ts";
 import type { Zone } from "./zone.ts";
 
 /** What `twoDigits` gives for anything else: so large that every check of a range fails. */
@@ -72,6 +72,17 @@ export class IsoReader {
     }
     return this.#lastMidnightSeconds;
   }
+}
+
+const utcReader = new IsoReader(undefined);
+/** SQL and URLs allow a space before the offset. Unlike readings, they allow no 24:00, leap second or decimal comma. */
+const typedPattern = /^(\d{4}-\d\d-\d\d)(?:([T ](?!24)\d\d:\d\d(?::[0-5]\d(?:\.\d+)?)?)\s?(Z|[+-][\d:]+)?)?$/i;
+
+/** Reads a time in SQL or a URL as Unix ms, in UTC unless it has an offset. Undefined if it is not ISO 8601. */
+export function parseIsoTime(text: string): number | undefined {
+  const parts = typedPattern.exec(text)?.slice(1);
+  const instant = new Instant();
+  return parts && utcReader.read(Span.of(parts.join("")), instant) ? instant.toMs() : undefined;
 }
 
 function twoDigits(bytes: Uint8Array, at: number): number {

@@ -1,5 +1,5 @@
+import { parseIsoTime } from "../../formats/time/iso.ts";
 import type { Value } from "../../protocol/data/reading.ts";
-import { parseIsoTime } from "../../protocol/time.ts";
 import { fencedCondition } from "../../sql/evaluate/fence-mark.ts";
 import { parsePattern } from "../../sql/evaluate/operations/like.ts";
 import type { Call, Expression, Literal, Reference } from "../../sql/parse/expression.ts";

@@ -1,13 +1,7 @@
 import { expect, test } from "vitest";
+import { parseIsoTime } from "../../../core/formats/time/iso.ts";
 import { nearestRegion } from "../../../core/protocol/regions.ts";
-import {
-  earliestMs,
-  formatDuration,
-  formatTime,
-  latestMs,
-  parseDuration,
-  parseIsoTime,
-} from "../../../core/protocol/time.ts";
+import { earliestMs, formatDuration, formatTime, latestMs, parseDuration } from "../../../core/protocol/time.ts";
 
 test("durations", () => {
   expect(["500ms", "30s", "1.1s", "1h30m", "1d", "0s"].map(parseDuration)).toEqual([
@@ -24,7 +18,11 @@ test("ISO times", () => {
     expect(parseIsoTime(text)).toBe(midnight);
   }
   expect(parseIsoTime("2020-01-01T00:00:00.0015Z")).toBe(midnight + 1.5);
+  expect(parseIsoTime("2020-01-01 01:00 +01")).toBe(midnight);
   for (const text of ["2020-02-30", "2020-01-01T25:00", "1 Jan 2020"]) expect(parseIsoTime(text)).toBeUndefined();
+  for (const clock of ["24:00", "23:59:60", "12:00:00,5", "12:00+24:00", "12:00+01:60"]) {
+    expect(parseIsoTime(`2020-01-01T${clock}`)).toBeUndefined();
+  }
 });
 
 test("the nearest region", () => {

@@ -1,8 +1,8 @@
 import type { Json } from "../../../aggregates/aggregate.ts";
 import { compareValues } from "../../../aggregates/order.ts";
+import { parseIsoTime } from "../../../formats/time/iso.ts";
 import { numberIn, unquoted } from "../../../protocol/data/quoted-numbers.ts";
 import type { Value } from "../../../protocol/data/reading.ts";
-import { parseIsoTime } from "../../../protocol/time.ts";
 import { excerpt, SqlError } from "../../error.ts";
 import type { Expression } from "../../parse/expression.ts";
 import type { Evaluate, Operation } from "./operation.ts";
