@@ -1,6 +1,7 @@
 import { getSystemErrorMap } from "node:util";
+import stringWidth from "string-width";
 import { BridgenetError } from "../client/error.ts";
-import { escapeControls, widthOf } from "./output/text.ts";
+import { escapeControls } from "./output/text.ts";
 
 export const exitCodes = { failure: 1, usage: 2 } as const;
 
@@ -24,7 +25,7 @@ export class UsageError extends CommandError {
 export function sqlError(sql: string, fault: { message: string; line: number; column: number }): CommandError {
   const { message, line, column } = fault;
   const text = (sql.split(/\r\n?|\n/)[line - 1] ?? "").replaceAll("\t", " ");
-  const indent = widthOf(escapeControls([...text].slice(0, column - 1).join("")));
+  const indent = stringWidth(escapeControls([...text].slice(0, column - 1).join("")));
   return new CommandError(`line ${line}, column ${column}: ${message}`, [`  ${text}`, `  ${" ".repeat(indent)}^`]);
 }
 

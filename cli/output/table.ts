@@ -1,5 +1,6 @@
+import stringWidth from "string-width";
 import type { Json } from "../../core/sql/plan/plan.ts";
-import { escapeControls, widthOf } from "./text.ts";
+import { escapeControls } from "./text.ts";
 
 const exactDigitsMax = 10;
 
@@ -36,9 +37,9 @@ function column(name: string, values: Json[]): string[] {
   const spell = numbers.every(isShort) ? withoutNoise : rounded;
   const texts = values.map((value) => (typeof value === "number" ? spell(value) : spelled(value)));
   const cells = [name, ...texts].map(escapeControls);
-  const width = cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0);
+  const width = cells.reduce((widest, cell) => Math.max(widest, stringWidth(cell)), 0);
   return cells.map((cell) => {
-    const padding = " ".repeat(width - widthOf(cell));
+    const padding = " ".repeat(width - stringWidth(cell));
     return numbers.length > 0 ? padding + cell : cell + padding;
   });
 }

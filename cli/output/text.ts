@@ -2,8 +2,6 @@ import { formatDuration } from "../../core/protocol/time.ts";
 
 /** Controls, line separators, and the marks that reorder the text around them. */
 const harmfulPattern = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
-const widePattern = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/gu;
-const zeroWidthPattern = /[\p{Mn}\p{Me}\p{Cf}]/gu;
 const shortEscapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 /** Spells out the characters with which a sender's text could drive a terminal or forge a line. */
@@ -12,11 +10,6 @@ export function escapeControls(text: string): string {
     harmfulPattern,
     (character) => shortEscapes[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
-}
-
-/** The columns that harmless text takes in most terminals. */
-export function widthOf(text: string): number {
-  return [...text.replace(zeroWidthPattern, "").replace(widePattern, "  ")].length;
 }
 
 /** "1 reading", "24,520 readings". */
