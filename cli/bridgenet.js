@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { run } from "./compiled.js";
+import "./typescript.js";
 
 // npm runs this package's scripts from its root, and notes where the user really is.
 const { INIT_CWD, npm_package_name, npm_lifecycle_event } = process.env;
@@ -7,4 +7,4 @@ if (INIT_CWD && npm_package_name === "bridgenet" && ["start", "bridgenet"].inclu
   process.chdir(INIT_CWD);
 }
 
-await run("main.ts");
+await import("./main.ts");

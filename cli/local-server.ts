@@ -3,7 +3,6 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
-import { remembered } from "./compiled.js";
 import { localAssets } from "./serve/assets.ts";
 import { diskCheck } from "./serve/disk.ts";
 import { relayLog } from "./serve/workerd-log.ts";
@@ -45,12 +44,9 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     main: options.wan ? wanMain : config.main,
     objects: Object.fromEntries(config.durable_objects.bindings.map((binding) => [binding.name, binding.class_name])),
   };
-  const contents = await (options.worker
-    ? bundle(main)
-    : remembered(`${main.replaceAll("/", "-")}.js`, () => bundle(main)));
   const miniflare = new Miniflare({
     name: "bridgenet",
-    modules: [{ type: "ESModule", path: "worker.js", contents }],
+    modules: [{ type: "ESModule", path: "worker.js", contents: await bundle(main) }],
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     durableObjects: Object.fromEntries(

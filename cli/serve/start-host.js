@@ -1,3 +1,3 @@
-import { run } from "../compiled.js";
+import "../typescript.js";
 
-await run("serve/host.ts");
+await import("./host.ts");
