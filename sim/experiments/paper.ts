@@ -1,9 +1,9 @@
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planetlab.ts";
-import { onOneContinent } from "./paper/continent.ts";
+import { onOneContinent } from "./paper/figures/continent.ts";
+import { realTrace, threePhases } from "./paper/figures/over-time.ts";
+import { steadyLoads } from "./paper/figures/steady.ts";
 import { hasIntelLab, intelLabAbsent } from "./paper/intel-lab.ts";
 import { Lab } from "./paper/lab.ts";
-import { realTrace, threePhases } from "./paper/over-time.ts";
-import { steadyLoads } from "./paper/steady.ts";
 import { loadSystems } from "./paper/systems.ts";
 import { none, report } from "./support/report.ts";
 

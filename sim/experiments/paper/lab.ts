@@ -1,7 +1,7 @@
 import type { RoundTrips } from "../../platform/planetlab.ts";
+import { least } from "../support/least.ts";
 import { report } from "../support/report.ts";
-import { least } from "./least.ts";
-import { staticTrees } from "./static-tree.ts";
+import { staticTrees } from "./rivals/static-tree.ts";
 import type { Systems } from "./systems.ts";
 import type { Outcome, Trial } from "./trial.ts";
 import { periodSeconds, type Session } from "./workload.ts";

@@ -1,8 +1,8 @@
 import type { Host } from "../../../core/protocol/regions.ts";
 import { Random } from "../../platform/random.ts";
+import { least } from "../support/least.ts";
 import { poisson } from "../support/poisson.ts";
 import { mean, sum } from "../support/statistics.ts";
-import { least } from "./least.ts";
 import type { World } from "./world.ts";
 
 /** The scale: a reading stands for this much of the paper's data. */

@@ -5,8 +5,8 @@ import { earthOn } from "../../platform/geography.ts";
 import type { RoundTrips } from "../../platform/planetlab.ts";
 import { Random } from "../../platform/random.ts";
 import { survey } from "../placement/survey.ts";
+import { least } from "../support/least.ts";
 import { sum } from "../support/statistics.ts";
-import { least } from "./least.ts";
 
 const cores = { least: 2, most: 6 } as const;
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Audience } from "../../../sim/experiments/paper/audience.ts";
+import { Audience } from "../../../sim/experiments/paper/measure/result-counter.ts";
 import { loadSystems } from "../../../sim/experiments/paper/systems.ts";
 import { sessionOf } from "../../../sim/experiments/paper/workload.ts";
 import { worldOn } from "../../../sim/experiments/paper/world.ts";

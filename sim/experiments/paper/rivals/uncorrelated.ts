@@ -2,7 +2,7 @@
 import * as csc from "../../../../core/adaptation/clustering.ts";
 import { addTo, mean } from "../../../../core/adaptation/series.ts";
 import { meanLoad, shouldMerge } from "../../../../core/adaptation/triggers.ts";
-import { least } from "../least.ts";
+import { least } from "../../support/least.ts";
 
 export const cluster: typeof csc.cluster = (signatures) =>
   csc.cluster(signatures.map((signature) => Float64Array.of(mean(signature))));

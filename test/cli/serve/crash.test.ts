@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { serve } from "../support/cli.ts";
-import { directoryWith } from "../support/fixtures.ts";
-import { Api, eventually, token } from "../support/server.ts";
+import { serve } from "../../support/cli.ts";
+import { directoryWith } from "../../support/fixtures.ts";
+import { Api, eventually, token } from "../../support/server.ts";
 
 const senderCount = 6;
 const readingsPerRequest = 20;

@@ -1,7 +1,8 @@
 /** Figures 10 to 12 and Table I: a steady heavy load, with one thing varied at a time. */
+
+import type { Lab, Outcomes, Setting } from "../lab.ts";
+import { alternating, type Pattern, periodSeconds, sessionsOn } from "../workload.ts";
 import { labelled, measures, printMeans, printOverhead, savePlot } from "./display.ts";
-import type { Lab, Outcomes, Setting } from "./lab.ts";
-import { alternating, type Pattern, periodSeconds, sessionsOn } from "./workload.ts";
 
 const meanKbps = 75;
 /** The paper's heavy load, of 100 and 50 kbps, has a burstiness of a third. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, fields, ndjson, read, readings } from "./support.ts";
+import { decode, fields, ndjson, read, readings } from "../support.ts";
 
 function flatten(value, name, into) {
   if (typeof value === "object" && value !== null) {

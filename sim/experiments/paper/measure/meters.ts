@@ -1,11 +1,11 @@
-import type { MethodName } from "../../../core/protocol/messages/messages.ts";
-import { hostIn } from "../../../core/protocol/names.ts";
-import type { Host } from "../../../core/protocol/regions.ts";
-import type { Edit } from "../../../core/tree/edits.ts";
-import type { Cluster } from "../../platform/cluster.ts";
-import type { Message } from "../../platform/message.ts";
-import { bytesOf, Totals } from "../medym/traffic.ts";
-import type { World } from "./world.ts";
+import type { MethodName } from "../../../../core/protocol/messages/messages.ts";
+import { hostIn } from "../../../../core/protocol/names.ts";
+import type { Host } from "../../../../core/protocol/regions.ts";
+import type { Edit } from "../../../../core/tree/edits.ts";
+import type { Cluster } from "../../../platform/cluster.ts";
+import type { Message } from "../../../platform/message.ts";
+import { bytesOf, Totals } from "../../medym/traffic.ts";
+import type { World } from "../world.ts";
 
 /** The calls that carry readings, their partial aggregates, and results. */
 const carriers = new Set<MethodName>(["ingest", "ship", "send", "deliver"]);

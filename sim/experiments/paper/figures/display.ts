@@ -1,14 +1,14 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { percent, report } from "../support/report.ts";
-import { sum } from "../support/statistics.ts";
-import type { Course } from "./course.ts";
-import type { Outcomes } from "./lab.ts";
-import type { Purpose } from "./meters.ts";
+import { percent, report } from "../../support/report.ts";
+import { sum } from "../../support/statistics.ts";
+import type { Outcomes } from "../lab.ts";
+import type { Purpose } from "../measure/meters.ts";
+import type { Course } from "../measure/time-series.ts";
+import type { Outcome } from "../trial.ts";
+import { kilobitsPerReading, rateOf, type Session } from "../workload.ts";
 import { type Panel, plot } from "./plot.ts";
-import type { Outcome } from "./trial.ts";
-import { kilobitsPerReading, rateOf, type Session } from "./workload.ts";
 
-const folder = new URL("../../../docs/internals/plots/", import.meta.url);
+const folder = new URL("../../../../docs/internals/plots/", import.meta.url);
 
 export interface Measure {
   title: string;

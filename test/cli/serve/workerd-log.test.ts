@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { Readable } from "node:stream";
 import { beforeEach, expect, test, vi } from "vitest";
-import { relayLog } from "../../cli/serve/workerd-log.ts";
-import { mortalServer } from "../support/cli.ts";
-import { eventually, useServer } from "../support/server.ts";
+import { relayLog } from "../../../cli/serve/workerd-log.ts";
+import { mortalServer } from "../../support/cli.ts";
+import { eventually, useServer } from "../../support/server.ts";
 
-const api = useServer({ worker: { main: "test/cli/moved-alarm-worker.ts", objects: { SLEEPER: "Sleeper" } } });
+const api = useServer({ worker: { main: "test/cli/serve/moved-alarm-worker.ts", objects: { SLEEPER: "Sleeper" } } });
 
 let logged;
 beforeEach(() => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { SpillingCounter } from "../../cli/input/spilling-counter.ts";
-import { stir } from "../../core/batch/hash.ts";
-import { Random } from "../../sim/platform/random.ts";
+import { SpillingCounter } from "../../../cli/input/spilling-counter.ts";
+import { stir } from "../../../core/batch/hash.ts";
+import { Random } from "../../../sim/platform/random.ts";
 
 function countIn(counter, reading) {
   const hash = Int32Array.of(reading, 0);

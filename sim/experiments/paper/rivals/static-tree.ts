@@ -1,10 +1,10 @@
-import type { Host } from "../../../core/protocol/regions.ts";
-import { bucketOf, reassign, slotOf } from "../../../core/tree/slots.ts";
-import { initialTree, rootId, type Tree } from "../../../core/tree/tree.ts";
-import { sum } from "../support/statistics.ts";
-import { least } from "./least.ts";
-import { rateOf, type Session, type Source } from "./workload.ts";
-import type { World } from "./world.ts";
+import type { Host } from "../../../../core/protocol/regions.ts";
+import { bucketOf, reassign, slotOf } from "../../../../core/tree/slots.ts";
+import { initialTree, rootId, type Tree } from "../../../../core/tree/tree.ts";
+import { least } from "../../support/least.ts";
+import { sum } from "../../support/statistics.ts";
+import { rateOf, type Session, type Source } from "../workload.ts";
+import type { World } from "../world.ts";
 
 /**
  * A tree for each session, drawn by one who knows every round trip and every source's mean rate. Its leaves are evenly

@@ -2,11 +2,11 @@ import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Input } from "../../cli/input/inputs.ts";
-import { decodeOptionsOf } from "../../cli/input/parsing.ts";
-import { piecesOf } from "../../cli/input/pieces.ts";
-import { Batch } from "../../core/batch/batch.ts";
-import { decodeReadings } from "../../core/formats/decode.ts";
+import { Input } from "../../../cli/input/inputs.ts";
+import { decodeOptionsOf } from "../../../cli/input/parsing.ts";
+import { piecesOf } from "../../../cli/input/pieces.ts";
+import { Batch } from "../../../core/batch/batch.ts";
+import { decodeReadings } from "../../../core/formats/decode.ts";
 
 /** Each reading or rejection of a body, under the line on which it starts. */
 function read(body, parsing, lineOf = (line) => line, encoding?) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, fields, ndjson, read, readings } from "./support.ts";
+import { decode, fields, ndjson, read, readings } from "../support.ts";
 
 const timestamp = 1_700_000_000;
 const metric = { fields: { idle: 97.5 }, name: "cpu", tags: { host: "pi" }, timestamp };

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { limits } from "../../../core/protocol/limits.ts";
-import { decode, fields, nowMs, read, readings } from "./support.ts";
+import { limits } from "../../../../core/protocol/limits.ts";
+import { decode, fields, nowMs, read, readings } from "../support.ts";
 
 const line = { format: "line" };
 const many = (count, item) => Array.from({ length: count }, (_, index) => item(index)).join(",");

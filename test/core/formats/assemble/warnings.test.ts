@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { unmatchedSettingWarnings } from "../../../core/formats/assemble/warnings.ts";
-import { read } from "./support.ts";
+import { unmatchedSettingWarnings } from "../../../../core/formats/assemble/warnings.ts";
+import { read } from "../support.ts";
 
 test.each([
   ["mote,when,v\na,5,1", { sourceField: "node" }, /^sourceField is "node".*"unknown".*"mote", "when", "v"/],

@@ -1,13 +1,13 @@
 import { expect, test, vi } from "vitest";
-import { maximum, minimum } from "../../../core/aggregates/built-in/min-max.ts";
-import { everyAggregate } from "../../../core/aggregates/registry.ts";
-import { Batch } from "../../../core/batch/batch.ts";
-import { Fold } from "../../../core/folds/fold.ts";
-import { compile, compileRowFilter } from "../../../core/sql/compile.ts";
-import { compileCondition } from "../../../core/sql/plan/alert-condition.ts";
-import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
-import { batchOf } from "../../support/batches.ts";
-import { aggregateOf, allRows, evaluate, planOf, run, spanOf } from "./engine.ts";
+import { maximum, minimum } from "../../../../core/aggregates/built-in/min-max.ts";
+import { everyAggregate } from "../../../../core/aggregates/registry.ts";
+import { Batch } from "../../../../core/batch/batch.ts";
+import { Fold } from "../../../../core/folds/fold.ts";
+import { compile, compileRowFilter } from "../../../../core/sql/compile.ts";
+import { compileCondition } from "../../../../core/sql/plan/alert-condition.ts";
+import { shapeOf } from "../../../../core/sql/plan/derived/shape.ts";
+import { batchOf } from "../../../support/batches.ts";
+import { aggregateOf, allRows, evaluate, planOf, run, spanOf } from "../engine.ts";
 
 test.each([
   ...[

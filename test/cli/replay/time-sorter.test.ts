@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { TimeSorter } from "../../cli/replay/time-sorter.ts";
+import { TimeSorter } from "../../../cli/replay/time-sorter.ts";
 
 test("sorting through files agrees with sorting in memory", () => {
   const property = fc.asyncProperty(fc.array(fc.nat(20), { size: "medium" }), async (times) => {

@@ -2,12 +2,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { noteColumns } from "../../bench/neighbours/sql.ts";
-import { environmentFor, Run, run, start } from "../support/cli.ts";
-import { expectClose, openDuckDb } from "../support/duckdb.ts";
-import { directoryWith, root } from "../support/fixtures.ts";
-import { eventually, useServer } from "../support/server.ts";
-import { sharedData } from "../support/shared-data.ts";
+import { noteColumns } from "../../../bench/neighbours/sql.ts";
+import { environmentFor, Run, run, start } from "../../support/cli.ts";
+import { expectClose, openDuckDb } from "../../support/duckdb.ts";
+import { directoryWith, root } from "../../support/fixtures.ts";
+import { eventually, useServer } from "../../support/server.ts";
+import { sharedData } from "../../support/shared-data.ts";
 
 const api = useServer();
 const replay = (words, files?) =>

@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startCron } from "../../cli/serve/cron.ts";
-import { Run, run, serve, start } from "../support/cli.ts";
-import { directoryWith, listen } from "../support/fixtures.ts";
-import { eventually } from "../support/server.ts";
+import { startCron } from "../../../cli/serve/cron.ts";
+import { Run, run, serve, start } from "../../support/cli.ts";
+import { directoryWith, listen } from "../../support/fixtures.ts";
+import { eventually } from "../../support/server.ts";
 
 const expectGone = (url) => eventually(() => expect(fetch(`${url}/health`)).rejects.toThrow());
 

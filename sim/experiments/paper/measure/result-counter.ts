@@ -1,6 +1,6 @@
-import type { Result } from "../../../core/protocol/data/result.ts";
-import { sum } from "../support/statistics.ts";
-import { type Feed, type Post, windowMs } from "./feed.ts";
+import type { Result } from "../../../../core/protocol/data/result.ts";
+import { sum } from "../../support/statistics.ts";
+import { type Feed, type Post, windowMs } from "../feed.ts";
 
 export const sqlFor = (stream: string) =>
   `SELECT source, COUNT(*) AS n FROM ${stream} GROUP BY source WINDOW ${windowMs / 60_000}m`;

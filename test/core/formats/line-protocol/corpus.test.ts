@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { decode, nowMs, read } from "./support.ts";
+import { decode, nowMs, read } from "../support.ts";
 
-const corpus = new URL("../../../../shared/data/line-protocol.json", import.meta.url);
+const corpus = new URL("../../../../../shared/data/line-protocol.json", import.meta.url);
 const precisions = { "1s": "s", "1ms": "ms", "1µs": "us", "1ns": "ns" };
 
 /** Integers become strings first, since many are too long for a double. */

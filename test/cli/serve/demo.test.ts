@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { demo } from "../../cli/serve/demo/demo.ts";
-import { farms, readingsOf } from "../../cli/serve/demo/fleet.ts";
-import { dayMs } from "../../cli/serve/demo/sun.ts";
-import { rootId } from "../../core/tree/tree.ts";
-import { minute, second, World } from "../support/world.ts";
+import { demo } from "../../../cli/serve/demo/demo.ts";
+import { farms, readingsOf } from "../../../cli/serve/demo/fleet.ts";
+import { dayMs } from "../../../cli/serve/demo/sun.ts";
+import { rootId } from "../../../core/tree/tree.ts";
+import { minute, second, World } from "../../support/world.ts";
 
 test.each([0, 0.25, 0.5, 0.75])(
   "started at %d of its day, the demo's cells split, move and merge in two simulated minutes",

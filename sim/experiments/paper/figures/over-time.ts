@@ -1,11 +1,11 @@
 /** Figures 6 to 9: one run of each system, followed through a load that changes. */
 
-import { mean } from "../support/statistics.ts";
+import { mean } from "../../support/statistics.ts";
+import { loadIntelLab } from "../intel-lab.ts";
+import type { Lab } from "../lab.ts";
+import { cellCapacity } from "../queues.ts";
+import { alternating, type Phase, periodSeconds, rateOf, sessionsOn } from "../workload.ts";
 import { type Labelled, labelled, measures, printMeans, printOverhead, savePlot } from "./display.ts";
-import { loadIntelLab } from "./intel-lab.ts";
-import type { Lab } from "./lab.ts";
-import { cellCapacity } from "./queues.ts";
-import { alternating, type Phase, periodSeconds, rateOf, sessionsOn } from "./workload.ts";
 
 const hosts = 200;
 const phaseSeconds = 1000;

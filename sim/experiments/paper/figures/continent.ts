@@ -1,16 +1,16 @@
 /** Figures 14 and 15: fifty PlanetLab hosts, no farther apart than a continent is wide. */
-import { Random } from "../../platform/random.ts";
-import { sample } from "../placement/survey.ts";
-import { report } from "../support/report.ts";
-import { mean, sum } from "../support/statistics.ts";
+import { Random } from "../../../platform/random.ts";
+import { sample } from "../../placement/survey.ts";
+import { report } from "../../support/report.ts";
+import { mean, sum } from "../../support/statistics.ts";
+import type { Lab } from "../lab.ts";
+import type { Handover } from "../measure/meters.ts";
+import { cellCapacity } from "../queues.ts";
+import { delayStepMs } from "../trial.ts";
+import { sessionOf } from "../workload.ts";
+import { continentOf, type World, worldOn } from "../world.ts";
 import { labelled, savePlot } from "./display.ts";
-import type { Lab } from "./lab.ts";
-import type { Handover } from "./meters.ts";
-import { cellCapacity } from "./queues.ts";
 import { heavyLoad } from "./steady.ts";
-import { delayStepMs } from "./trial.ts";
-import { sessionOf } from "./workload.ts";
-import { continentOf, type World, worldOn } from "./world.ts";
 
 const hosts = 50;
 const radiusMs = 60;

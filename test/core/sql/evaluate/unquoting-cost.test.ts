@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { stepsOf } from "../../../core/sql/cost.ts";
-import { batchOf } from "../../support/batches.ts";
-import { allRows, planOf } from "./engine.ts";
+import { stepsOf } from "../../../../core/sql/cost.ts";
+import { batchOf } from "../../../support/batches.ts";
+import { allRows, planOf } from "../engine.ts";
 
 /** Reading a short number takes about 200 ns. */
 const stepsPerNumber = 20;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { evaluate, run } from "./engine.ts";
+import { evaluate, run } from "../engine.ts";
 
 test.each([
   ["1 + 2 * 3 - 4 / 8", 6.5],

@@ -2,9 +2,9 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Run } from "../support/cli.ts";
-import { directoryWith, root } from "../support/fixtures.ts";
-import { Api, eventually, token } from "../support/server.ts";
+import { Run } from "../../support/cli.ts";
+import { directoryWith, root } from "../../support/fixtures.ts";
+import { Api, eventually, token } from "../../support/server.ts";
 
 /** Starts `serve` on a tmpfs that only it can see. */
 function serveOnOwnDisk({ skip }, mountOptions) {

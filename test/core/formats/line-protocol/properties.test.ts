@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decode, nowMs, read } from "./support.ts";
+import { decode, nowMs, read } from "../support.ts";
 
 const line = { format: "line", precision: "ms" };
 

@@ -1,4 +1,4 @@
-import { sum } from "../support/statistics.ts";
+import { sum } from "../../support/statistics.ts";
 
 /** A weighted mean for each second of a run. What falls outside the run is left out. */
 export class Course {
