@@ -1,5 +1,7 @@
 import type { Summary } from "../aggregates/aggregate.ts";
-import type { Batch } from "../batch/batch.ts";
+import { Batch } from "../batch/batch.ts";
+import { BatchBuilder } from "../batch/builder.ts";
+import { keepSpecimens } from "../batch/specimens.ts";
 import { floorTo } from "../protocol/time.ts";
 import { type Cursor, type Formula, Scope } from "../sql/evaluate/cursor.ts";
 import { distinctMeasures, type Measure } from "../sql/plan/measure.ts";
@@ -7,9 +9,10 @@ import type { AggregatePlan } from "../sql/plan/plan.ts";
 import { BatchInput } from "./batch-input.ts";
 import { labelRows } from "./group-labels.ts";
 import { PartialAggregate } from "./partial-aggregate.ts";
-import { keepFoldSpecimens } from "./specimens.ts";
 
-keepFoldSpecimens();
+// Keeps one instance alive of each class that a fold creates for a batch, so that V8 keeps their optimised code.
+const specimen = new Scope().open(new Batch(new BatchBuilder().finish().bytes));
+keepSpecimens(specimen, new BatchInput(specimen, { evaluate: () => null, slot: undefined }, new Uint16Array(0)));
 
 interface Pane {
   readonly startMs: number;

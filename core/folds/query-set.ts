@@ -104,15 +104,8 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
     .map((installed): Query => {
       const plan = plans.get(installed.sql) ?? storedPlan(installed.sql);
       const stopped = stopReasonOf(installed, plan);
-      const [fold, paneSet] = [digest(plan.foldKey), digest(paneSetKeyOf(plan))];
-      return {
-        ...installed,
-        ...(stopped && { stopped }),
-        plan,
-        fold,
-        paneSet,
-        groupsMax: groupsMaxOf(plan, maxGroups),
-      };
+      const ids = { fold: digest(plan.foldKey), paneSet: digest(paneSetKeyOf(plan)) };
+      return { ...installed, ...(stopped && { stopped }), plan, ...ids, groupsMax: groupsMaxOf(plan, maxGroups) };
     })
     .sort((left, right) => left.since - right.since);
 

@@ -5,19 +5,21 @@ import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/
 import type { Work } from "../../core/protocol/messages/operators.ts";
 import { done, gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
+import { Demand } from "../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { never } from "../../core/protocol/time.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Alert } from "./alert/alert.ts";
 import { hopsMax, Output } from "./delivery/output.ts";
 import { DerivedQuery } from "./derived/derived-query.ts";
 import { charactersIn } from "./derived/window-rows.ts";
-import { fitToStorage } from "./history/storage-limit.ts";
+import { fitToStorage, historyWarnings } from "./history/storage-limit.ts";
 import { beginStreamQuery, peekStreamQuery, recordStreamResults } from "./history/stream-query.ts";
 import type { InputNeeds } from "./inputs/operator-inputs.ts";
 import { Upstream } from "./inputs/upstream.ts";
-import { type OperatorState, OperatorStore } from "./operator-state.ts";
+import { OperatorStore } from "./operator-state.ts";
 import { OperatorPlacement } from "./placement/placement.ts";
 
 const retryMs = 5000;
@@ -29,15 +31,15 @@ export class ActiveOperator {
   work: Work;
   readonly #port: Port;
   readonly #store: OperatorStore;
-  readonly #state: OperatorState;
   readonly #output: Output;
   readonly #upstream: Upstream;
   readonly #placement: OperatorPlacement;
   readonly #moveTo: (host: Host) => Promise<void>;
+  /** A review of the placement, with the move that it may lead to. */
+  readonly #relocating = new OneAtATime();
   /** An alert's operator is never anything else. */
   readonly #alert: Alert | undefined;
   #derived: DerivedQuery | undefined;
-  #moving = false;
 
   /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
   static open(port: Port, moveTo: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
@@ -49,13 +51,11 @@ export class ActiveOperator {
   }
 
   private constructor(port: Port, moveTo: (host: Host) => Promise<void>, work: Work) {
-    const store = new OperatorStore(port);
-    const { records, state } = store;
+    this.#store = new OperatorStore(port);
+    const { records, state } = this.#store;
     this.work = work;
     this.#port = port;
-    this.#store = store;
     this.#moveTo = moveTo;
-    this.#state = state;
     this.#output = new Output(port, records, state.output, this);
     this.#upstream = new Upstream(port, state.upstream, this);
     this.#placement = new OperatorPlacement(port, state.siting);
@@ -64,7 +64,7 @@ export class ActiveOperator {
   }
 
   get ending(): boolean {
-    return this.#state.ending;
+    return this.#store.state.ending;
   }
 
   get moved(): boolean {
@@ -73,25 +73,23 @@ export class ActiveOperator {
   }
 
   get wish(): InputNeeds {
-    const { demand, readers } = this.#output;
     if (this.ending) return { demand: null, awaits: null };
-    return (
-      (this.#alert ?? this.#derived)?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited }
-    );
+    if (this.#alert) return { demand: Demand.empty, awaits: null };
+    const { demand, readers } = this.#output;
+    return this.#derived?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
   }
 
   configure(work: Request<"configure">) {
     const known = this.work as Request<"configure">;
+    const sameSql = work.kind === "keep" && known.kind === "keep" && work.version === known.version;
     if (work.version > known.version) this.#begin(work);
-    else if (work.kind === "keep" && known.kind === "keep" && work.version === known.version) {
-      if (work.directoryVersion > known.directoryVersion) {
-        // What the rendezvous said of when to ask again went by the old settings.
-        this.#upstream.replace(work);
-        this.#setWork(work);
-      }
+    else if (sameSql && work.directoryVersion > known.directoryVersion) {
+      // The time of the next poll was based on the stream's old settings.
+      this.#upstream.replace(work);
+      this.#setWork(work);
     }
     this.#afterEvent(hopsMax);
-    return { ...done, highest: this.#state.editions.highest, gateways: this.#output.watchers.gateways };
+    return { ...done, highest: this.#store.state.editions.highest, gateways: this.#output.watchers.gateways };
   }
 
   record(request: Request<"record">) {
@@ -170,7 +168,7 @@ export class ActiveOperator {
       stopped: this.#derived?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
-      warnings: this.#output.history.warnings(this.#port.now() - this.#output.retentionMs),
+      warnings: historyWarnings(this.#store.records, this.#port.now() - this.#output.retentionMs),
       ...this.#placement.status,
     };
   }
@@ -195,7 +193,7 @@ export class ActiveOperator {
     const tasks = [
       pump.ready && pump.run(),
       (this.#derived?.openResults.dueAt ?? never) <= port.now() && this.#derived!.openResults.fetchMissing(),
-      this.#placement.due && !this.#moving && this.#reviewPlacement(),
+      this.#reviewDue && this.#relocating.run(() => this.#reviewPlacement()),
     ];
     this.#alert?.wake();
     for (const task of tasks) if (task) port.background(task.then(() => this.runDue()));
@@ -217,8 +215,12 @@ export class ActiveOperator {
     const times = this.ending ? [] : [(this.#alert ?? this.#derived)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
     this.save();
-    const urgent = this.ending || pump.ready || (this.#placement.due && !this.#moving);
+    const urgent = this.ending || pump.ready || this.#reviewDue;
     port.wakeBy(urgent ? port.now() : Math.min(pump.checkAt(never), ...times));
+  }
+
+  get #reviewDue(): boolean {
+    return this.#placement.due && !this.#relocating.busy;
   }
 
   get #unneeded(): boolean {
@@ -250,20 +252,17 @@ export class ActiveOperator {
 
   #newDerivedQuery(): DerivedQuery | undefined {
     if (!("inputs" in this.work) || this.ending) return undefined;
-    const parts = { inputs: this.#upstream.inputs, output: this.#output };
-    return new DerivedQuery(this.#port, this.#store.records, this.work, this.#state, parts);
+    return new DerivedQuery(this.#port, this.#store, this.work, this.#upstream.inputs, this.#output);
   }
 
   async #reviewPlacement(): Promise<void> {
-    this.#moving = true;
     const host = await this.#placement.review(this.#output.historyCharacters);
     this.save();
     if (host && !this.ending) await this.#moveTo(host);
-    this.#moving = false;
   }
 
   #retire(): void {
-    this.#state.ending = true;
+    this.#store.state.ending = true;
     this.#derived = undefined;
     this.#upstream.replace(null);
   }
@@ -273,7 +272,7 @@ export class ActiveOperator {
     const upstream = this.#upstream;
     port.wakeBy(port.now() + retryMs);
     await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
-    if (this.#moving || !(await upstream.pump.runUntil(() => upstream.released))) return;
+    if (this.#relocating.busy || !(await upstream.pump.runUntil(() => upstream.released))) return;
     if (await succeeds(() => locationRegister(port, port.name).update(() => null))) await port.erase();
   }
 }

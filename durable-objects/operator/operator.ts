@@ -102,10 +102,13 @@ export class Operator implements Handlers<"operator"> {
 
   async #decide(): Promise<Reply> {
     const reply = await this.#move.decide();
-    if (!reply.ok || this.#active) return reply;
+    if (reply.ok && !this.#active) this.#resumeAfterMove();
+    return reply;
+  }
+
+  #resumeAfterMove(): void {
     this.#resume();
     this.#port.wakeBy(this.#port.now());
-    return reply;
   }
 
   async #moveTo(host: Host): Promise<void> {
@@ -117,9 +120,6 @@ export class Operator implements Handlers<"operator"> {
     if (!revocable.revoked) return;
     this.#active = undefined;
     if (this.#move.undecided) await this.#decide();
-    else {
-      this.#resume();
-      this.#port.wakeBy(this.#port.now());
-    }
+    else this.#resumeAfterMove();
   }
 }

@@ -24,8 +24,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
   readonly #replicator: Replicator;
   readonly #replicaSet: ReplicaSet;
   readonly #splitter: BranchSplitter;
-  readonly #recovery: Pump;
-  readonly #stopAnnouncer: Pump;
+  readonly #pumps: Pump[];
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
@@ -34,16 +33,11 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.#replicaSet = new ReplicaSet(port, this, this.#replicator);
     this.#splitter = new BranchSplitter(port, records, this, rootId);
     this.engine = new WindowEngine(port, new Records(this.#replicator.store), this);
-    this.#recovery = new Pump(
-      port,
-      new TakeoverRecovery(port, this, () =>
-        this.engine.aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree)),
-      ),
-    );
-    this.#stopAnnouncer = new Pump(
-      port,
-      stopAnnouncer(port, this, () => this.engine.aggregates.querySet.queries),
-    );
+    const { aggregates } = this.engine;
+    this.#pumps = [
+      new TakeoverRecovery(port, this, () => aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree))),
+      stopAnnouncer(port, this, () => aggregates.querySet.queries),
+    ].map((work) => new Pump(port, work));
     if (this.engine.term < directory.succession.term) this.#replicaSet.tookOver();
     this.engine.adopt(directory);
   }
@@ -92,7 +86,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     const port = this.port;
     if (this.engine.needsSync) this.#replicator.requestSync();
     this.engine.needsSync = false;
-    const pumps = [this.#recovery, this.#stopAnnouncer];
+    const pumps = this.#pumps;
     for (const pump of pumps) if (pump.ready) port.background(pump.run());
     const checks = [this.#replicator.pump(), this.engine.dispatch.pump(), this.#replicaSet.tick(port.now())];
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));

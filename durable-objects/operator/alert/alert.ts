@@ -5,12 +5,10 @@ import {
   type AlertWork,
   subjectOf,
 } from "../../../core/protocol/metadata/alerts.ts";
-import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { Output } from "../delivery/output.ts";
-import type { InputNeeds } from "../inputs/operator-inputs.ts";
 import { GroupStates, type Transition } from "./group-states.ts";
 import { ResultEvaluator } from "./result-evaluator.ts";
 import { SilenceEvaluator } from "./silence-evaluator.ts";
@@ -21,7 +19,6 @@ import { Webhooks } from "./webhooks.ts";
  * change is stored in the same commit as its messages, so each change has exactly one message, even across a restart.
  */
 export class Alert {
-  readonly wish: InputNeeds = { demand: Demand.empty, awaits: null };
   readonly #port: Port;
   readonly #records: Records;
   readonly #output: Output;
@@ -67,21 +64,19 @@ export class Alert {
 
   /** Starts a silence check if one is due. Only the alarm may call this, since the check calls upstream. */
   wake(): void {
-    const evaluator = this.#evaluator;
-    if (evaluator instanceof SilenceEvaluator && evaluator.pump.ready)
-      this.#port.background(evaluator.pump.run().then(() => this.#output.runDue()));
+    const pump = this.#silencePump;
+    if (pump?.ready) this.#port.background(pump.run().then(() => this.#output.runDue()));
   }
 
   /** Sends the webhooks that are due, and returns when there will be more to do. */
   advance(): number {
-    const evaluator = this.#evaluator;
-    const checkAt =
-      evaluator instanceof ResultEvaluator
-        ? never
-        : evaluator.pump.ready
-          ? this.#port.now()
-          : evaluator.pump.checkAt(never);
+    const pump = this.#silencePump;
+    const checkAt = pump?.ready ? this.#port.now() : (pump?.checkAt(never) ?? never);
     return Math.min(checkAt, this.#webhooks.pump());
+  }
+
+  get #silencePump() {
+    return this.#evaluator instanceof SilenceEvaluator ? this.#evaluator.pump : undefined;
   }
 
   #newEvaluator(): ResultEvaluator | SilenceEvaluator {

@@ -91,11 +91,8 @@ export class ResultEvaluator {
    * Evaluates the empty windows that were not sent. They are all alike, so it visits only those that can change a
    * group.
    */
-  #evaluateSkipped(
-    last: LastEvaluated,
-    through: number,
-    { version, window, since, blank }: OutputStatus,
-  ): LastEvaluated {
+  #evaluateSkipped(last: LastEvaluated, through: number, status: OutputStatus): LastEvaluated {
+    const { version, window, since, blank } = status;
     if (last.reach === null || last.stopped || version !== last.version) return last;
     const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
     let end = endAfter(Math.max(last.reach, since));

@@ -1,4 +1,4 @@
-import { RevisionLog, type RevisionLogState } from "../../../cluster/revision-log.ts";
+import { RevisionLog } from "../../../cluster/revision-log.ts";
 import { type EvaluatedWindow, WindowEvaluator } from "../../../core/planner/execute/window-evaluator.ts";
 import { type PublishedResult, serializeResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
@@ -14,11 +14,11 @@ import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
-import type { Records } from "../../../runtime/storage/records.ts";
 import type { Output } from "../delivery/output.ts";
 import type { InputNeeds, OperatorInputs } from "../inputs/operator-inputs.ts";
+import type { OperatorState, OperatorStore } from "../operator-state.ts";
 import { DerivedOpenResults, peekDepthMax } from "./open-results.ts";
-import { type DerivedCloserState, DerivedWindowCloser, type Publisher } from "./window-closer.ts";
+import { DerivedWindowCloser, type Publisher } from "./window-closer.ts";
 import { windowRowsOf } from "./window-rows.ts";
 
 /** One window, as users and as other operators get it. A join has no result for users. */
@@ -34,17 +34,17 @@ export class DerivedQuery {
   behind = false;
   readonly #port: Port;
   readonly #work: DerivedQueryWork | JoinWork;
-  readonly #state: { windows: DerivedCloserState; editions: RevisionLogState };
+  readonly #state: OperatorState;
   readonly #output: Output;
   readonly #closer: DerivedWindowCloser;
   readonly #revisionLog: RevisionLog;
 
   constructor(
     port: Port,
-    records: Records,
+    { records, state }: OperatorStore,
     work: DerivedQueryWork | JoinWork,
-    state: { windows: DerivedCloserState; editions: RevisionLogState },
-    { inputs, output }: { inputs: OperatorInputs; output: Output },
+    inputs: OperatorInputs,
+    output: Output,
   ) {
     this.#port = port;
     this.#work = work;

@@ -17,7 +17,7 @@ export const peekDepthMax = 10;
 /** For each input, its rows of one open window: null if it is known to have none, undefined if that is not known. */
 type OpenInputs = (WindowRows | null | undefined)[];
 
-export type OpenWindow = { start: number; evaluated: EvaluatedWindow };
+type OpenWindow = { start: number; evaluated: EvaluatedWindow };
 
 /** Builds a derived query's open results. Inputs' open rows are only cached, and are fetched again if they are lost. */
 export class DerivedOpenResults {

@@ -3,7 +3,7 @@ import { sizes } from "../../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../../core/protocol/messages/operators.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { fitToHistory, historyWarnings, noteShortfall } from "./storage-limit.ts";
+import { fitToHistory, noteShortfall } from "./storage-limit.ts";
 
 const resultPrefix = "result/";
 /** An index of results by when they were made. Revisions and backtests make that differ from the order of starts. */
@@ -20,11 +20,6 @@ export class History {
 
   constructor(records: Records) {
     this.#records = records;
-  }
-
-  /** Warns if the history is nearly full, or has run out of room since `madeAfter`. */
-  warnings(madeAfter: number): string[] {
-    return historyWarnings(this.#records, madeAfter);
   }
 
   /** When the newest result was made. */

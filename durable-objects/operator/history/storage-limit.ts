@@ -47,6 +47,7 @@ export function noteShortfall(records: Records, results: Shortfall[]): void {
   } satisfies Shortfall);
 }
 
+/** Warns if the history is nearly full, or has run out of room since `madeAfter`. */
 export function historyWarnings(records: Records, madeAfter: number): string[] {
   const { storedBytes } = records;
   const warnings: string[] = [];

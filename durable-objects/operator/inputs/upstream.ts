@@ -75,12 +75,8 @@ export class Upstream {
 
   async #send(deadlineMs: number): Promise<boolean> {
     const { wish } = this.#context;
-    const outcomes = await Promise.all([
-      this.inputs.sendNeeds(wish, deadlineMs),
-      this.#streamInput.sendNeeds(wish),
-      this.#makeOffer(),
-    ]);
-    return outcomes.every(Boolean);
+    const calls = [this.inputs.sendNeeds(wish, deadlineMs), this.#streamInput.sendNeeds(wish), this.#makeOffer()];
+    return (await Promise.all(calls)).every(Boolean);
   }
 
   #makeOffer(): Promise<boolean> {

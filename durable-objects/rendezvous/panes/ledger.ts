@@ -18,7 +18,7 @@ interface LedgerEntry {
 export type LedgerState = [leaf: number, entry: LedgerEntry][];
 
 /** How far in time the busy leaves have reported. A leaf that is silent past its grace period is missing. */
-export interface LeafProgress {
+interface LeafProgress {
   /** The earliest `reportedThrough` of the leaves that are still waited for. */
   awaited: number;
   /** When the first of those leaves will count as missing. */

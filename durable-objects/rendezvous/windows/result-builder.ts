@@ -11,7 +11,7 @@ import type { TurnContext } from "./turn-context.ts";
 /** Finishing a sketch sorts or walks it. Each character of a result is written, stored and sent several times. */
 const stepsPer = { readByte: 1 / 8, character: 1, result: 10_000 } as const;
 
-export interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
+interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
   start: number;
   /** 0 for an open window. */
   revision: number;

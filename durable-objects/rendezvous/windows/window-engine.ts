@@ -276,12 +276,10 @@ export class WindowEngine {
     const now = this.#port.now();
     const { clock, epochMs } = this.#tuning;
     const { ledger, querySet, panes, tally, finalThrough } = this.aggregates;
-    const watermark = watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed);
-    const present = clock === "wall" ? now : tally.newest;
     return {
-      ...watermark,
+      ...watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed),
       now,
-      present,
+      present: clock === "wall" ? now : tally.newest,
       clock,
       epochMs,
       failoverSpans: this.#failoverSpans,
@@ -343,14 +341,12 @@ export class WindowEngine {
   }
 
   #closersFrom(states: CloserState[], reusable: WindowCloser[] = []): WindowCloser[] {
-    return this.aggregates.querySet.queries.map((query) => {
+    const { querySet, tally } = this.aggregates;
+    return querySet.queries.map((query) => {
       const same = reusable.find((closer) => closer.query.since === query.since);
       if (same) return same;
-      const known = states.find(({ id }) => id === query.id);
-      const state =
-        known?.since === query.since
-          ? known
-          : newCloserState(query, this.#startingPoint(), this.aggregates.tally, known);
+      let state = states.find(({ id }) => id === query.id);
+      if (state?.since !== query.since) state = newCloserState(query, this.#startingPoint(), tally, state);
       return new WindowCloser(query, state, this.#records, this.dispatch);
     });
   }
