@@ -11,47 +11,47 @@ export interface RevisionQueueState {
 /** The closed windows that need a revision. However many stragglers a waiting window gets, it is revised once. */
 export class RevisionQueue {
   /** Due times by start. */
-  readonly #owed: Map<number, number>;
+  readonly #dueTimes: Map<number, number>;
   /** The starts, with the next one last. Undefined when it must be sorted again. */
   #order: number[] | undefined;
 
   constructor({ revise, reviseAt }: RevisionQueueState) {
-    this.#owed = new Map(revise.map((start, index) => [start, reviseAt?.[index] ?? 0]));
+    this.#dueTimes = new Map(revise.map((start, index) => [start, reviseAt?.[index] ?? 0]));
   }
 
   get state(): Required<RevisionQueueState> {
-    return { revise: [...this.#owed.keys()], reviseAt: [...this.#owed.values()] };
+    return { revise: [...this.#dueTimes.keys()], reviseAt: [...this.#dueTimes.values()] };
   }
 
   get earliestStart(): number {
     let earliest = never;
-    for (const start of this.#owed.keys()) earliest = Math.min(earliest, start);
+    for (const start of this.#dueTimes.keys()) earliest = Math.min(earliest, start);
     return earliest;
   }
 
   has(start: number): boolean {
-    return this.#owed.has(start);
+    return this.#dueTimes.has(start);
   }
 
   /** A revision that is already scheduled can only be brought forward. */
   schedule(start: number, dueAt: number): void {
-    this.#owed.set(start, Math.min(dueAt, this.#owed.get(start) ?? never));
+    this.#dueTimes.set(start, Math.min(dueAt, this.#dueTimes.get(start) ?? never));
     this.#order = undefined;
   }
 
   /** The revision that is due first, among the windows that start by `lastStart`. */
   next(lastStart = never): { start: number; dueAt: number } | undefined {
-    const dueAt = (start: number) => this.#owed.get(start)!;
-    this.#order ??= [...this.#owed.keys()].sort((left, right) => dueAt(right) - dueAt(left) || right - left);
+    const dueAt = (start: number) => this.#dueTimes.get(start)!;
+    this.#order ??= [...this.#dueTimes.keys()].sort((left, right) => dueAt(right) - dueAt(left) || right - left);
     const start = this.#order.findLast((each) => each <= lastStart);
     return start === undefined ? undefined : { start, dueAt: dueAt(start) };
   }
 
   delete(start: number): void {
-    if (this.#owed.delete(start)) this.#order?.splice(this.#order.lastIndexOf(start), 1);
+    if (this.#dueTimes.delete(start)) this.#order?.splice(this.#order.lastIndexOf(start), 1);
   }
 
   dropBefore(time: number): void {
-    for (const start of this.#owed.keys()) if (start < time) this.delete(start);
+    for (const start of this.#dueTimes.keys()) if (start < time) this.delete(start);
   }
 }

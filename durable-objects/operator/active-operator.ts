@@ -72,11 +72,11 @@ export class ActiveOperator {
     return name !== operatorName(incarnationOf(name), hostIn(name)!);
   }
 
-  get wish(): InputNeeds {
+  get needs(): InputNeeds {
     if (this.ending) return { demand: null, awaits: null };
     if (this.#alert) return { demand: Demand.empty, awaits: null };
     const { demand, readers } = this.#output;
-    return this.#derived?.wish ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+    return this.#derived?.needs ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
   }
 
   configure(work: Request<"configure">) {
@@ -195,7 +195,7 @@ export class ActiveOperator {
       (this.#derived?.openResults.dueAt ?? never) <= port.now() && this.#derived!.openResults.fetchMissing(),
       this.#reviewDue && this.#relocating.run(() => this.#reviewPlacement()),
     ];
-    this.#alert?.wake();
+    this.#alert?.checkSilence();
     for (const task of tasks) if (task) port.background(task.then(() => this.runDue()));
     this.#afterEvent(0);
   }

@@ -62,7 +62,7 @@ export class OperatorStore {
       });
     }
     DerivedWindowCloser.erase(records);
-    state.windows = { ...newDerivedCloserState(), owed: work.kind === "derive" ? this.#owed : null };
+    state.windows = { ...newDerivedCloserState(), owed: work.kind === "derive" ? this.#nextToClose : null };
   }
 
   saveWork(work: Work): void {
@@ -76,7 +76,7 @@ export class OperatorStore {
     this.#saved = text;
   }
 
-  get #owed(): DerivedCloserState["owed"] {
+  get #nextToClose(): DerivedCloserState["owed"] {
     const { output, windows } = this.state;
     if (!windows.unbroken || !output.standing) return windows.owed;
     const { window } = output.standing;

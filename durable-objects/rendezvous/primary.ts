@@ -51,7 +51,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
   }
 
   get sequence(): number {
-    return this.engine.dispatch.sequence;
+    return this.engine.dispatcher.sequence;
   }
 
   get stableSequence(): number {
@@ -88,7 +88,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.engine.needsSync = false;
     const pumps = this.#pumps;
     for (const pump of pumps) if (pump.ready) port.background(pump.run());
-    const checks = [this.#replicator.pump(), this.engine.dispatch.pump(), this.#replicaSet.tick(port.now())];
+    const checks = [this.#replicator.pump(), this.engine.dispatcher.pump(), this.#replicaSet.tick(port.now())];
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 

@@ -34,7 +34,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
   seal({ through }: RequestOf<"rendezvous", "seal">) {
     return this.#asPrimary(0, async (primary) => {
       const reply = await primary.readStable((engine) => ({ done: engine.seal(through) }));
-      return reply.ok && (await primary.engine.dispatch.drain()) ? reply : unreachable;
+      return reply.ok && (await primary.engine.dispatcher.drain()) ? reply : unreachable;
     });
   }
 
@@ -42,7 +42,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.#asPrimary(0, (primary) =>
       primary.readStable((engine) => {
         const result = engine.latest(query, closedOnly);
-        return { json: result?.json ?? null, open: result?.revision === 0, sequence: engine.dispatch.sequence };
+        return { json: result?.json ?? null, open: result?.revision === 0, sequence: engine.dispatcher.sequence };
       }),
     );
   }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
-import { environmentFor, mortalServer, run, start } from "../support/cli.ts";
+import { environmentFor, restartableServer, run, start } from "../support/cli.ts";
 import { scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
 
@@ -59,17 +59,17 @@ test("it acknowledges, outlasts a closed socket and an overload, resumes from it
   ]);
 
   const watching = start(["watch", "SELECT 1", "--json"], { env: environmentFor(server) });
-  await eventually(() => expect(server.heard("ack")).toMatchObject([{ cursor: "at-a" }]));
+  await eventually(() => expect(server.received("ack")).toMatchObject([{ cursor: "at-a" }]));
   server.sockets[0].close(4008);
   await eventually(() => expect(watching.values.map(({ start }) => start)).toEqual(["a", "b"]));
-  expect(server.heard("subscribe").map(({ cursor }) => cursor)).toEqual([undefined, "at-a", "at-a"]);
+  expect(server.received("subscribe").map(({ cursor }) => cursor)).toEqual([undefined, "at-a", "at-a"]);
   expect(server.paths).toEqual(["", "?cursor=at-a", "?cursor=at-a"].map((search) => `/v1/subscribe${search}`));
   watching.signalGroup("SIGINT");
   expect(await watching.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("gap: Away too long.\n") });
 });
 
 test("across a crash it prints each reading and closed result once, those that came while it was away too", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   await server.stream("meter", { clock: "manual" });
   await server.query("totals", "SELECT SUM(v) AS v FROM meter WINDOW 1m");
   const watchers = await Promise.all(["meter", "totals"].map((name) => watch([name, "--closed", "--json"], server)));

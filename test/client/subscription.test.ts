@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
-import { mortalServer } from "../support/cli.ts";
+import { restartableServer } from "../support/cli.ts";
 import { listen, scriptedSockets } from "../support/fixtures.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { all, clientOf, record } from "./support.ts";
@@ -74,12 +74,12 @@ test("a message is acknowledged only when the next is asked for, and break close
   for await (const { cursor } of subscription) {
     seen.push(cursor);
     if (cursor !== "b") continue;
-    await eventually(() => expect(server.heard("ack")).not.toEqual([]));
+    await eventually(() => expect(server.received("ack")).not.toEqual([]));
     break;
   }
   await eventually(() => expect(server.sockets[0].readyState).toBe(3));
   expect(seen).toEqual(["begun", "a", "b"]);
-  expect(server.heard("ack")).toMatchObject([{ cursor: "a" }]);
+  expect(server.received("ack")).toMatchObject([{ cursor: "a" }]);
   expect(subscription.state).toBe("closed");
 });
 
@@ -88,13 +88,13 @@ test("a socket that answers no ping is replaced, and a gap is told", async () =>
   const states = [];
   const options = { pingMs: 200, onState: (state) => states.push(state) };
   for await (const { type } of clientOf(server).subscribe({ query: "q" }, options)) if (type === "gap") break;
-  expect(server.heard("ping")).not.toEqual([]);
-  expect(server.heard("subscribe").at(-1).cursor).toBe("begun");
+  expect(server.received("ping")).not.toEqual([]);
+  expect(server.received("subscribe").at(-1).cursor).toBe("begun");
   expect(states.slice(-4)).toEqual(["live", "reconnecting", "live", "closed"]);
 });
 
 test("across kill -9, each reading that is written is counted and delivered once", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   const client = clientOf(server);
   const subscription = client.subscribe({ sql: "SELECT n FROM crash" });
   const { readings, of } = await record(subscription);

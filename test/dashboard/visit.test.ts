@@ -2,7 +2,7 @@ import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import { expect } from "vitest";
 import { bannerLines } from "../../cli/serve/banner.ts";
-import { mortalServer } from "../support/cli.ts";
+import { restartableServer } from "../support/cli.ts";
 import { eventually, token } from "../support/server.ts";
 import { cellsOf, expectText, test, useBrowser } from "./browser.ts";
 
@@ -17,7 +17,7 @@ const inkOf = (page) =>
   });
 
 test("a first visit: sign in, chart what curl sends, outlast a crash, and see a split", async () => {
-  const api = await mortalServer();
+  const api = await restartableServer();
   const printed = bannerLines({ url: api.url, token, tokenFile: null, data: "" }).find((line) => line.includes("#"));
   const { page, excuse } = await open(printed.trim());
   const runShownCurl = async () => promisify(exec)(await page.locator(".command code").textContent());

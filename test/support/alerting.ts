@@ -4,7 +4,7 @@ export const bySite = "SELECT site, AVG(v) AS mean FROM s GROUP BY site WINDOW 1
 export const warm = { query: "q", when: "mean > 5" };
 
 /** A world with the alert `a`, whose webhooks are answered with `answer(change)`. */
-export async function alerting(order, settings = {}) {
+export async function alerting(definition, settings = {}) {
   const world = await World.start({ sql: bySite, ...settings });
   const attempts = [];
   const taken = new Map();
@@ -32,6 +32,6 @@ export async function alerting(order, settings = {}) {
     return status;
   };
   Object.assign(world, extras);
-  await world.put(order);
+  await world.put(definition);
   return world;
 }

@@ -64,7 +64,7 @@ export async function serve(words, options?) {
 }
 
 /** The API of a `serve` that can be killed, and started again on the same port and data. */
-export async function mortalServer() {
+export async function restartableServer() {
   const data = directoryWith();
   const lives = [];
   const api = Object.assign(new Api(), {

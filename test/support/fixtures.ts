@@ -32,16 +32,16 @@ export async function listen(handler?) {
 /** A stand-in whose sockets each get the next script, once they subscribe. */
 export async function scriptedSockets(scripts) {
   const { server, url } = await listen();
-  const heard = [];
+  const received = [];
   const sockets = [];
   const paths = [];
   new WebSocketServer({ server }).on("connection", (socket, request) =>
     socket.on("message", (data) => {
-      heard.push(String(data) === "ping" ? { type: "ping" } : JSON.parse(data));
-      if (heard.at(-1).type !== "subscribe") return;
+      received.push(String(data) === "ping" ? { type: "ping" } : JSON.parse(data));
+      if (received.at(-1).type !== "subscribe") return;
       paths.push(request.url);
       for (const frame of scripts[sockets.push(socket) - 1] ?? []) socket.send(JSON.stringify(frame));
     }),
   );
-  return { url, sockets, paths, heard: (type) => heard.filter((frame) => frame.type === type) };
+  return { url, sockets, paths, received: (type) => received.filter((frame) => frame.type === type) };
 }

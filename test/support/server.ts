@@ -19,7 +19,7 @@ export function transcriptOf(frames) {
     results: (id?) => of(id).flatMap((frame) => frame.result ?? []),
     alerts: (id?) => of(id).filter(({ type }) => type === "alert"),
     cursor: (id?) => of(id).findLast((frame) => frame.cursor).cursor,
-    mishaps: () => frames.filter(({ type }) => type === "gap" || type === "error"),
+    gapsAndErrors: () => frames.filter(({ type }) => type === "gap" || type === "error"),
   };
 }
 
@@ -52,7 +52,7 @@ export class Api {
 
   stream = (name, settings = {}) => this.ok("PUT", `/v1/streams/${name}`, settings);
   query = (name, sql) => this.ok("PUT", `/v1/queries/${name}`, { sql });
-  alert = (name, order) => this.ok("PUT", `/v1/alerts/${name}`, order);
+  alert = (name, definition) => this.ok("PUT", `/v1/alerts/${name}`, definition);
   send = (stream, readings, headers?) => this.ok("POST", `/v1/streams/${stream}/readings`, readings, headers);
   seal = (stream, through) => this.ok("POST", `/v1/streams/${stream}/seal`, { through });
   results = async (query) => (await this.ok("GET", `/v1/queries/${query}/results?limit=10000`)).results;

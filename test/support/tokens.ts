@@ -1,7 +1,7 @@
 import { SimulatedWorker } from "../../sim/platform/worker.ts";
 import { second } from "./world.ts";
 
-export const issue = (world, order) => world.run(world.worker.issueToken(order));
+export const issue = (world, grant) => world.run(world.worker.issueToken(grant));
 /** At another isolate than the world's own, which therefore has to find out. */
 export const revoke = (world, { id }) => world.run(new SimulatedWorker(world.cluster).revokeToken(id));
 

@@ -63,7 +63,7 @@ export class Alert {
   }
 
   /** Starts a silence check if one is due. Only the alarm may call this, since the check calls upstream. */
-  wake(): void {
+  checkSilence(): void {
     const pump = this.#silencePump;
     if (pump?.ready) this.#port.background(pump.run().then(() => this.#output.runDue()));
   }

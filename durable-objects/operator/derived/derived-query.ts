@@ -60,7 +60,7 @@ export class DerivedQuery {
     return this.#closer.stopped;
   }
 
-  get wish(): InputNeeds {
+  get needs(): InputNeeds {
     const { evaluator, closing, firstWithData } = this.#closer;
     const { demand, readers } = this.#output;
     const awaited = Math.min(closing.endOf(firstWithData), readers.awaited);

@@ -149,13 +149,15 @@ export class DerivedWindowCloser {
     if (rows.revision <= (this.#records.get<BufferedRows>(key)?.revision ?? 0)) return false;
     this.#records.put(key, { ...rows, cameAt: now } satisfies BufferedRows);
     state.heldSince ??= now;
-    const owed = evaluator.startsOf(rows.start).filter((start) => closing.isClosed(start) && start >= state.keptFrom);
+    const toRevise = evaluator
+      .startsOf(rows.start)
+      .filter((start) => closing.isClosed(start) && start >= state.keptFrom);
     // The input has already waited for stragglers. Wait again only if these rows revise several windows.
-    for (const start of owed) {
-      if (owed.length > 1 && this.#newest === undefined) closing.reviseAfterWait(start, now, 1);
+    for (const start of toRevise) {
+      if (toRevise.length > 1 && this.#newest === undefined) closing.reviseAfterWait(start, now, 1);
       else closing.revisions.schedule(start, 0);
     }
-    if (owed.length > 0) Object.assign(state, this.closing.revisions.state);
+    if (toRevise.length > 0) Object.assign(state, this.closing.revisions.state);
     return true;
   }
 

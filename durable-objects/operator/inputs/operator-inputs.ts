@@ -38,7 +38,7 @@ export interface OperatorInputsState {
 /** What the classes of this folder need of the operator that they work for. */
 export interface InputContext {
   readonly work: Work;
-  readonly wish: InputNeeds;
+  readonly needs: InputNeeds;
   /** Whether the operator has moved, so that its name differs from the one in the directory's query. */
   readonly moved: boolean;
   readonly ending: boolean;

@@ -48,8 +48,8 @@ export class Upstream {
 
   /** Whether the inputs know all of the operator's needs, except perhaps the time that it awaits. */
   get connected(): boolean {
-    const { wish } = this.#context;
-    return !this.#offer && !this.#streamInput.isStale(wish) && this.inputs.urgency(wish) !== "now";
+    const { needs } = this.#context;
+    return !this.#offer && !this.#streamInput.isStale(needs) && this.inputs.urgency(needs) !== "now";
   }
 
   replace(work: Work | null): void {
@@ -67,15 +67,15 @@ export class Upstream {
 
   #dueAt(): number {
     if (!this.connected) return 0;
-    const { wish } = this.#context;
-    if (!this.inputs.urgency(wish)) return this.#streamInput.pollAt(wish);
-    if (this.#waiting?.awaits !== wish.awaits) this.#waiting = { awaits: wish.awaits, since: this.#port.now() };
+    const { needs } = this.#context;
+    if (!this.inputs.urgency(needs)) return this.#streamInput.pollAt(needs);
+    if (this.#waiting?.awaits !== needs.awaits) this.#waiting = { awaits: needs.awaits, since: this.#port.now() };
     return this.#waiting.since + pollAfterMs;
   }
 
   async #send(deadlineMs: number): Promise<boolean> {
-    const { wish } = this.#context;
-    const calls = [this.inputs.sendNeeds(wish, deadlineMs), this.#streamInput.sendNeeds(wish), this.#makeOffer()];
+    const { needs } = this.#context;
+    const calls = [this.inputs.sendNeeds(needs, deadlineMs), this.#streamInput.sendNeeds(needs), this.#makeOffer()];
     return (await Promise.all(calls)).every(Boolean);
   }
 

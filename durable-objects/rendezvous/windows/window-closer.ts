@@ -132,10 +132,10 @@ export class WindowCloser {
     }
     this.#open.isStale = true;
     if (this.#dispatcher.demand(this.query) !== Demand.open) return;
-    const owed = this.#open.changed.size;
+    const changedCount = this.#open.changed.size;
     this.#open.paneChanged(paneStart, this.#closing.firstOpen, turn.present);
     // An open result that is published in this same turn need not be stored as due.
-    this.unsaved ||= this.#open.changed.size > owed && this.#open.dueAt(turn.epochMs) > turn.now;
+    this.unsaved ||= this.#open.changed.size > changedCount && this.#open.dueAt(turn.epochMs) > turn.now;
   }
 
   /** Stops the query. Its subscribers are told at once, and its history shows the window in which it stopped. */
@@ -213,9 +213,9 @@ export class WindowCloser {
 
   /** The result so far of any window that has readings. With no `start`, of the latest window if that is open. */
   peek(start: number | null, turn: TurnContext): PublishedResult | undefined {
-    const owed = this.#open.changed.size;
+    const changedCount = this.#open.changed.size;
     const result = start === null ? this.#open.latest(this.#closing.firstOpen, turn) : this.#open.peek(start, turn);
-    this.unsaved ||= this.#open.changed.size > owed;
+    this.unsaved ||= this.#open.changed.size > changedCount;
     return result;
   }
 

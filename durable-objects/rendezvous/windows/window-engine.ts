@@ -47,7 +47,7 @@ interface EngineState {
  */
 export class WindowEngine {
   readonly aggregates: AggregateStore;
-  readonly dispatch: Dispatcher;
+  readonly dispatcher: Dispatcher;
   /** The term of the rendezvous that last wrote this store. */
   term: number;
   /** When the next turn is due, if no parcel comes first. */
@@ -78,7 +78,7 @@ export class WindowEngine {
     this.#paneStore = new PaneStore(records, stored?.paneBytes ?? {});
     this.#budgets = new QueryBudgets(port.now());
     this.aggregates = new AggregateStore(records, querySetOf(this.#directory), this.#paneStore);
-    this.dispatch = new Dispatcher(port, records, context, () => this.#directory, stored?.sequence ?? 0);
+    this.dispatcher = new Dispatcher(port, records, context, () => this.#directory, stored?.sequence ?? 0);
     this.#sealed = stored?.sealed ?? earliestMs;
     this.#checkpointedAt = stored?.sweptAt ?? port.now();
     this.term = stored?.term ?? 1;
@@ -328,7 +328,7 @@ export class WindowEngine {
 
   #save(): void {
     this.#records.put(stateKey, {
-      sequence: this.dispatch.sequence,
+      sequence: this.dispatcher.sequence,
       sealed: this.#sealed,
       sweptAt: this.#checkpointedAt,
       term: this.term,
@@ -347,7 +347,7 @@ export class WindowEngine {
       if (same) return same;
       let state = states.find(({ id }) => id === query.id);
       if (state?.since !== query.since) state = newCloserState(query, this.#startingPoint(), tally, state);
-      return new WindowCloser(query, state, this.#records, this.dispatch);
+      return new WindowCloser(query, state, this.#records, this.dispatcher);
     });
   }
 

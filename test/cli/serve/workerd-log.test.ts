@@ -3,7 +3,7 @@ import { get } from "node:http";
 import { Readable } from "node:stream";
 import { beforeEach, expect, test, vi } from "vitest";
 import { relayLog } from "../../../cli/serve/workerd-log.ts";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { eventually, useServer } from "../../support/server.ts";
 
 const api = useServer({ worker: { main: "test/cli/serve/moved-alarm-worker.ts", objects: { SLEEPER: "Sleeper" } } });
@@ -25,7 +25,7 @@ test.each([
 });
 
 test("a listener that hangs up before its stream ends leaves nothing in the log", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   for (let round = 0; round < 5; round++) {
     await server.stream("air");
     const [response] = await once(get(server.subscribeUrl({ sql: "SELECT * FROM air" })), "response");

@@ -173,8 +173,8 @@ describe("an alert on results", () => {
     await world.minutes({ oslo: 1 });
     const after = await world.subscribe({ alert: "a", cursor: before.frames.at(-1).cursor });
     await world.pass(second);
-    const heard = [...before.frames, ...after.frames].map(({ type, state }) => state ?? type);
-    expect(heard).toEqual(["subscribed", "firing", "subscribed", "resolved"]);
+    const received = [...before.frames, ...after.frames].map(({ type, state }) => state ?? type);
+    expect(received).toEqual(["subscribed", "firing", "subscribed", "resolved"]);
   });
 
   test("judges no revision under new SQL", async () => {

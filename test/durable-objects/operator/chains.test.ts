@@ -29,8 +29,8 @@ test.skipIf(CHAIN_SEED)("those runs revised results, moved operators and fired a
 
 test.skipIf(CHAIN_SEED)("the checks notice an operator that ignores revisions", async () => {
   const { take } = DerivedWindowCloser.prototype;
-  vi.spyOn(DerivedWindowCloser.prototype, "take").mockImplementation(function (input, sheet, now) {
-    return sheet.revision === 1 && take.call(this, input, sheet, now);
+  vi.spyOn(DerivedWindowCloser.prototype, "take").mockImplementation(function (input, rows, now) {
+    return rows.revision === 1 && take.call(this, input, rows, now);
   });
   await expect(play(1)).rejects.toThrow(/SELECT/);
 });
@@ -142,9 +142,9 @@ async function cutHosts(stage) {
 /** Rates this steady would move nothing, so now and then an operator is told that it would do better elsewhere. */
 function makeOperatorsRestless(stage) {
   const { cluster, random } = stage;
-  const heirs = new Set();
+  const successors = new Set();
   let dueAt = originMs;
-  cluster.taps.push(({ fromName }) => fromName.includes("/operator-") && heirs.add(fromName));
+  cluster.taps.push(({ fromName }) => fromName.includes("/operator-") && successors.add(fromName));
   vi.spyOn(OperatorPlacement.prototype, "due", "get").mockImplementation(
     () => stage.now >= dueAt && random.chance(0.2),
   );
@@ -152,7 +152,7 @@ function makeOperatorsRestless(stage) {
     dueAt = Math.max(dueAt, stage.now + random.between(0, 20 * second));
     return random.pick(hosts);
   });
-  return { stop: () => (dueAt = Number.POSITIVE_INFINITY), moves: () => heirs.size };
+  return { stop: () => (dueAt = Number.POSITIVE_INFINITY), moves: () => successors.size };
 }
 
 /** An alert whose webhooks often fail, and a check of them against the results as their rendezvous first sent them. */

@@ -137,11 +137,12 @@ describe("a roll-up", () => {
   test("frees its inputs' rows once they are final, and all that it holds in the end", async () => {
     const world = await twoStreams({ retention: "3h" });
     await world.query("five", sql);
-    const sheets = () => operators(world).flatMap(({ store }) => store.keys({ from: "sheet/", to: "sheet0" })).length;
+    const bufferedCount = () =>
+      operators(world).flatMap(({ store }) => store.keys({ from: "sheet/", to: "sheet0" })).length;
     for (let count = 0; count < 600; count++, await world.pass(minute)) await world.send({ site: "oslo", v: 1 });
-    expect(sheets()).toBeLessThan(140);
+    expect(bufferedCount()).toBeLessThan(140);
     await world.pass(8 * hour);
-    expect(sheets()).toBe(0);
+    expect(bufferedCount()).toBe(0);
   });
 });
 

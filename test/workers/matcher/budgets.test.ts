@@ -46,7 +46,7 @@ test("a reader's medians are ended, and the admin's rows and alert are as withou
   await api.seal("shared", T + minute);
   expect((await api.results("shared_q")).map(({ rows, flags }) => [rows.length, flags])).toEqual([[3000, []]]);
   expect(await api.ok("GET", "/v1/alerts/last")).toMatchObject({ firing: [{ source: "s999" }], overflow: false });
-  await eventually(() => expect(reader.mishaps()).toMatchObject([tooExpensive]));
+  await eventually(() => expect(reader.gapsAndErrors()).toMatchObject([tooExpensive]));
 
   await api.send("shared", [...fleet(3000, T + minute), ...fleet(3000, T + 2 * minute)]);
   await api.seal("shared", T + 3 * minute);

@@ -3,7 +3,7 @@ import { get } from "node:http";
 import { expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { eventually, useServer } from "../../support/server.ts";
 import { variantOf } from "../../support/variant.ts";
 import { bySerial, filterNumber, places, Sensors, serialsOf } from "../traffic.ts";
@@ -12,7 +12,7 @@ const api = useServer({ worker: variantOf("test/workers/variants/partitions-work
 const gatewayOf = (socket) => parseCursor(socket.cursor()).gateway.id;
 
 test("a full gateway makes the next open, and has room again when its clients go away", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   const sql = "SELECT serial FROM crowd";
   const sockets = [];
   const join = async (count) => {
@@ -76,5 +76,5 @@ test("leaves and partitions split under load, and nothing is missed or repeated"
     await eventually(() => expect(sockets[index].readings().length, sql).toBeGreaterThanOrEqual(expected.length));
     expect(bySerial(sockets[index].readings()), sql).toEqual(expected);
   }
-  expect(sockets.flatMap((socket) => socket.mishaps())).toEqual([]);
+  expect(sockets.flatMap((socket) => socket.gapsAndErrors())).toEqual([]);
 });

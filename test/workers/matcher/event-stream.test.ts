@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { EventSource } from "eventsource";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { eventually, transcriptOf, useServer } from "../../support/server.ts";
 import { sendBulk, serialsOf, T } from "../traffic.ts";
 import { listenTo } from "./event-source.ts";
@@ -12,7 +12,7 @@ import { listenTo } from "./event-source.ts";
 const api = useServer();
 
 test("an EventSource gets readings and results, and resumes by itself across a crash", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   await server.stream("meter", { clock: "manual" });
   await server.query("totals", "SELECT SUM(serial) AS total FROM meter WINDOW 1m");
   let online = Promise.resolve();
@@ -26,13 +26,13 @@ test("an EventSource gets readings and results, and resumes by itself across a c
     await server.send("meter", { time: T + 60_000 * serial, serial, note: "a\n\nid: é\u2028" });
     await server.seal("meter", T + 60_000 * (serial + 1));
   };
-  const heard = (serials) =>
+  const received = (serials) =>
     eventually(() => {
       expect(serialsOf(raw)).toEqual(serials);
       expect(totals.results().flatMap(({ closed, rows }) => (closed ? rows[0].total : []))).toEqual(serials);
     });
   await minute(1);
-  await heard([1]);
+  await received([1]);
 
   online = server.kill().then(async () => {
     await server.start();
@@ -40,11 +40,11 @@ test("an EventSource gets readings and results, and resumes by itself across a c
     await minute(3);
   });
   await online;
-  await heard([1, 2, 3]);
+  await received([1, 2, 3]);
   await minute(4);
-  await heard([1, 2, 3, 4]);
+  await received([1, 2, 3, 4]);
   expect(raw.readings()[0].note).toBe("a\n\nid: é\u2028");
-  expect([...raw.mishaps(), ...totals.mishaps()]).toEqual([]);
+  expect([...raw.gapsAndErrors(), ...totals.gapsAndErrors()]).toEqual([]);
   for (const frame of [...raw.frames, ...totals.frames]) expect(frame.lastEventId).toBe(frame.cursor);
   expect(server.log()).toBe("");
 });
@@ -87,10 +87,10 @@ test.each([
 
 test("an EventSource hears that its query is deleted, and then gives up", async () => {
   await api.query("brief", "SELECT COUNT(*) AS n FROM page WINDOW 1h");
-  const { source, mishaps } = await listenTo(api.subscribeUrl({ query: "brief" }));
+  const { source, gapsAndErrors } = await listenTo(api.subscribeUrl({ query: "brief" }));
   await api.ok("DELETE", "/v1/queries/brief");
   await eventually(() => expect(source.readyState).toBe(EventSource.CLOSED));
-  expect(mishaps()).toMatchObject([{ code: "query_deleted" }]);
+  expect(gapsAndErrors()).toMatchObject([{ code: "query_deleted" }]);
 });
 
 test("a large volume flows, and a reader that stalls holds up no other and misses nothing", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { hosts } from "../../../core/protocol/regions.ts";
 import { parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { eventually, transcriptOf } from "../../support/server.ts";
 import { filterNumber, places, Sensors, T } from "../traffic.ts";
 
@@ -13,13 +13,13 @@ class Client {
     Object.assign(this, { api, region, interests });
   }
 
-  get heard() {
+  get received() {
     return transcriptOf(this.sockets.flatMap(({ frames }) => frames));
   }
 
   async connect() {
-    const { api, region, interests, heard } = this;
-    const cursorOf = (id?) => (heard.frames.length > 0 ? { cursor: heard.cursor(id) } : {});
+    const { api, region, interests, received } = this;
+    const cursorOf = (id?) => (received.frames.length > 0 ? { cursor: received.cursor(id) } : {});
     const socket = await api.subscribe({ region, ...interests.default, ...cursorOf() });
     this.sockets.push(socket);
     if (interests.default) return;
@@ -36,7 +36,7 @@ class Client {
 }
 
 test("200 filters get what a scan gives, and resume across a crash with nothing missed or repeated", async () => {
-  const api = await mortalServer();
+  const api = await restartableServer();
   const sensors = new Sensors();
   await api.stream("air", { clock: "manual" });
   await api.query("counts", "SELECT COUNT(*) AS n FROM air WINDOW 1m");
@@ -65,18 +65,18 @@ test("200 filters get what a scan gives, and resume across a crash with nothing 
   const expectAllHeard = async () => {
     for (const client of clients) {
       await eventually(() => {
-        const { heard } = client;
-        expect(heard.mishaps()).toEqual([]);
+        const { received } = client;
+        expect(received.gapsAndErrors()).toEqual([]);
         for (const [id, { sql }] of Object.entries(client.interests)) {
-          if (scans.has(sql)) expect(heard.readings(id), sql).toEqual(scans.get(sql)(sensors.sent));
-          else expect(heard.results(id).filter(({ closed }) => closed)).toMatchObject(windows);
+          if (scans.has(sql)) expect(received.readings(id), sql).toEqual(scans.get(sql)(sensors.sent));
+          else expect(received.results(id).filter(({ closed }) => closed)).toMatchObject(windows);
         }
       });
     }
   };
 
   await Promise.all(clients.map((client) => client.connect()));
-  expect(new Set(clients.map(({ heard }) => parseCursor(heard.cursor()).gateway.host))).toEqual(new Set(hosts));
+  expect(new Set(clients.map(({ received }) => parseCursor(received.cursor()).gateway.host))).toEqual(new Set(hosts));
   await sendMinute();
   await expectAllHeard();
   expect(filters.filter(({ scan }) => scan(sensors.sent).length > 0).length).toBeGreaterThan(190);

@@ -147,7 +147,7 @@ test("a socket at its limit of subscriptions is refused another until it gives o
   const most = limits.subscriptionsPerSocketMax;
   for (let v = 0; v <= most; v++) subscribe(v);
   await eventually(() => expect(socket.frames).toHaveLength(most + 1));
-  expect(socket.mishaps()).toMatchObject([{ type: "error", id: `v${most}`, code: "too_many" }]);
+  expect(socket.gapsAndErrors()).toMatchObject([{ type: "error", id: `v${most}`, code: "too_many" }]);
 
   socket.send({ type: "unsubscribe", id: "v0" });
   subscribe(most);
@@ -189,8 +189,8 @@ test("frames and filters may be as large as their limits, and a larger one costs
   expect(await answerTo(filter("or", alternatives.join(" OR ")))).toBe("subscribed");
 
   await api.send("large", [{ v: 7, w: 8 }, { v: 5999 }, { v: 6000 }]);
-  const heard = (id) => socket.readings(id).map(({ v }) => v);
-  await eventually(() => expect(["default", "list", "or"].map(heard)).toEqual([[7, 5999, 6000], [7, 5999], [7]]));
+  const received = (id) => socket.readings(id).map(({ v }) => v);
+  await eventually(() => expect(["default", "list", "or"].map(received)).toEqual([[7, 5999, 6000], [7, 5999], [7]]));
 });
 
 test("a client that comes back gets the three readings that it missed, once and in order", async () => {
@@ -205,7 +205,7 @@ test("a client that comes back gets the three readings that it missed, once and 
   const second = await api.subscribe({ sql, cursor: first.cursor() });
   await api.send("away", { v: 4 });
   await eventually(() => expect(second.readings().map(({ v }) => v)).toEqual([1, 2, 3, 4]));
-  expect([second.frames[0].type, second.mishaps()]).toEqual(["subscribed", []]);
+  expect([second.frames[0].type, second.gapsAndErrors()]).toEqual(["subscribed", []]);
 });
 
 test("a subscriber that stops reading holds up no other, is sent only so much, and then catches up", async () => {

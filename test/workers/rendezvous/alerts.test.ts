@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { listen } from "../../support/fixtures.ts";
 import { eventually, useServer } from "../../support/server.ts";
 import { listenTo } from "../matcher/event-source.ts";
@@ -35,10 +35,10 @@ async function startReceiver(answer = (response) => response.end()) {
 }
 
 /** An alert on a query of the same name, and a function that closes the next minute with one temperature and returns its end. */
-async function warmthAlert(name, order = {}, server = api) {
+async function warmthAlert(name, definition = {}, server = api) {
   await server.stream(`${name}_raw`, { clock: "manual" });
   await server.query(name, `SELECT site, AVG(temp) AS mean FROM ${name}_raw GROUP BY site WINDOW 1m`);
-  const { secret } = await server.alert(name, { query: name, when: "mean > -15", ...order });
+  const { secret } = await server.alert(name, { query: name, when: "mean > -15", ...definition });
   let time = T;
   const nextMinute = async (temp) => {
     await server.send(`${name}_raw`, { time, site: "oslo", temp });
@@ -51,7 +51,7 @@ async function warmthAlert(name, order = {}, server = api) {
 
 describe("firing", () => {
   test("a source stops, the server restarts, the source returns: one firing and one resolved", async () => {
-    const [server, receiver] = [await mortalServer(), await startReceiver()];
+    const [server, receiver] = [await restartableServer(), await startReceiver()];
     const { secret } = await server.alert("quiet", { stream: "fridge", silent: "2s", webhook: receiver.url });
     const story = () => storyOf(receiver.messages(secret));
     await server.send("fridge", { source: "B", temp: 1 });
@@ -116,30 +116,30 @@ describe("firing", () => {
   });
 
   test("subscribers hear of it by WebSocket and by Server-Sent Events, and resume by cursor", async () => {
-    const { nextMinute } = await warmthAlert("heard");
+    const { nextMinute } = await warmthAlert("watched");
     const client = await api.subscribe();
-    client.send({ type: "subscribe", id: "a", alert: "heard" });
+    client.send({ type: "subscribe", id: "a", alert: "watched" });
     await eventually(() => expect(client.frames).toMatchObject([{ type: "subscribed", id: "a" }]));
-    const events = await listenTo(api.subscribeUrl({ alert: "heard" }));
+    const events = await listenTo(api.subscribeUrl({ alert: "watched" }));
     await nextMinute(-10);
-    const firing = { alert: "heard", state: "firing", group: { site: "oslo" }, row: { site: "oslo", mean: -10 } };
+    const firing = { alert: "watched", state: "firing", group: { site: "oslo" }, row: { site: "oslo", mean: -10 } };
     for (const { alerts } of [client, events]) await eventually(() => expect(alerts()).toMatchObject([firing]));
 
     client.socket.terminate();
     for (const temp of [-9, -20]) await nextMinute(temp);
     const resumed = await api.subscribe({ cursor: client.cursor() });
-    resumed.send({ type: "subscribe", id: "a", alert: "heard", cursor: client.cursor() });
+    resumed.send({ type: "subscribe", id: "a", alert: "watched", cursor: client.cursor() });
     await eventually(() => expect(storyOf(resumed.alerts())).toEqual(["resolved oslo"]));
     await eventually(() => expect(storyOf(events.alerts())).toEqual(["firing oslo", "resolved oslo"]));
 
-    await api.ok("DELETE", "/v1/alerts/heard");
-    await eventually(() => expect(resumed.mishaps()).toMatchObject([{ code: "alert_deleted" }]));
+    await api.ok("DELETE", "/v1/alerts/watched");
+    await eventually(() => expect(resumed.gapsAndErrors()).toMatchObject([{ code: "alert_deleted" }]));
   });
 });
 
 describe("webhooks", () => {
   test("a receiver that fails at first sees one firing and one resolved, though the server is killed", async () => {
-    const server = await mortalServer();
+    const server = await restartableServer();
     const receiver = await startReceiver((response) => response.writeHead(500).end());
     const { secret, nextMinute } = await warmthAlert("warm", { webhook: `${receiver.url}/hook?key=1` }, server);
     await nextMinute(-10);
@@ -228,13 +228,13 @@ describe("managing", () => {
 
   test("a secret is made or taken, kept through a change, used to sign, and shown by no GET", async () => {
     const receiver = await startReceiver();
-    const order = { query: "signed", when: "mean > 0", webhook: receiver.url };
+    const definition = { query: "signed", when: "mean > 0", webhook: receiver.url };
     const { secret: made, nextMinute } = await warmthAlert("signed");
     expect(made).toMatch(/^whsec_[\w+/]{43}=$/);
-    expect((await api.alert("signed", order)).secret).toBe(made);
+    expect((await api.alert("signed", definition)).secret).toBe(made);
     const secret = `whsec_${Buffer.from("a key of the user's own choice").toString("base64")}`;
-    expect((await api.alert("signed", { ...order, secret })).secret).toBe(secret);
-    expect((await api.alert("signed", { ...order, when: "mean > 1" })).secret).toBe(secret);
+    expect((await api.alert("signed", { ...definition, secret })).secret).toBe(secret);
+    expect((await api.alert("signed", { ...definition, when: "mean > 1" })).secret).toBe(secret);
 
     await nextMinute(2);
     await eventually(() => expect(storyOf(receiver.messages(secret))).toEqual(["firing oslo"]));

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { Random } from "../../../sim/platform/random.ts";
-import { mortalServer } from "../../support/cli.ts";
+import { restartableServer } from "../../support/cli.ts";
 import { eventually, useServer } from "../../support/server.ts";
 import { places, T } from "../traffic.ts";
 
@@ -51,7 +51,7 @@ test("a join is revised by a late reading, in its history and for its subscriber
 
   await send("smog", start + 1, { bern: 30 });
   expect(await settledOn([{ city: "bern", total: 33 }, ...joined])).toBe(revision + 1);
-  expect(client.mishaps()).toEqual([]);
+  expect(client.gapsAndErrors()).toEqual([]);
 });
 
 test("UNION ALL waits for both inputs, and keeps equal rows", async () => {
@@ -153,7 +153,7 @@ test("one socket follows a named join, and SQL over queries, open and closed", a
   await shows({ closed: false, revision: 0 });
   await seal(T + minute);
   await shows({ closed: true, revision: 1 });
-  expect([closed(client.results()).length, client.mishaps()]).toEqual([2, []]);
+  expect([closed(client.results()).length, client.gapsAndErrors()]).toEqual([2, []]);
 });
 
 test("a token reads a query over queries by its name alone, and not through a `where`", async () => {
@@ -178,7 +178,7 @@ test("a token reads a query over queries by its name alone, and not through a `w
 });
 
 test("history, a join that waits and half a roll-up survive a crash, and a subscriber resumes", async () => {
-  const server = await mortalServer();
+  const server = await restartableServer();
   const { send, seal } = await totals(["p", "q"], { server });
   await server.query("pq", joinOf("p", "q"));
   await server.query("pq_2m", "SELECT SUM(total) AS total FROM pq WINDOW 2m");
@@ -200,7 +200,7 @@ test("history, a join that waits and half a roll-up survive a crash, and a subsc
   expect(await server.results("pq_2m")).toMatchObject([{ revision: 1, rows: [{ total: 32 }] }]);
   const resumed = await server.subscribe({ query: "pq", cursor: client.cursor() });
   await eventually(() => expect(closed(resumed.results())).toEqual([after[1]]));
-  expect(resumed.mishaps()).toEqual([]);
+  expect(resumed.gapsAndErrors()).toEqual([]);
 });
 
 test("1,000 subscriptions to the same SQL, however spaced or capitalised, cost one fold", async () => {

@@ -28,7 +28,9 @@ test("a query that is named before it is made takes the name, and is read by tho
   await api.seal("air", T + 120_000);
   expect(await api.results("total")).toMatchObject([{ rows: [{ n: 3 }] }]);
   await eventually(() => expect(named.results().at(-1)).toMatchObject({ closed: true, rows: [{ n: 3 }] }));
-  expect(adHoc.mishaps()).toMatchObject([{ code: "query_changed", message: expect.stringContaining("now a query") }]);
+  expect(adHoc.gapsAndErrors()).toMatchObject([
+    { code: "query_changed", message: expect.stringContaining("now a query") },
+  ]);
 });
 
 test("a subscription alone keeps no name from a query", async () => {

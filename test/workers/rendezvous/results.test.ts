@@ -147,6 +147,6 @@ describe("a token for a query", () => {
     await minuteOf("reborn_in", 2);
     await eventually(() => expect(resumed.results().at(-1)).toMatchObject({ start: at(2), closed: true }));
     expect(JSON.stringify(resumed.frames) + (await everything("reborn", bearer))).not.toMatch(/owner|secret/);
-    expect(resumed.mishaps()).toMatchObject([{ type: "gap" }]);
+    expect(resumed.gapsAndErrors()).toMatchObject([{ type: "gap" }]);
   });
 });

@@ -230,7 +230,7 @@ describe("reading", () => {
     const borrowed = await api.subscribe({ sql, token, cursor: cursors[0] });
     await api.send("resumed", { time: 9, site: "oslo", v: 5 });
     await eventually(() => expect(borrowed.readings().map(({ v }) => v)).toEqual([5]));
-    expect(borrowed.mishaps()).toMatchObject([{ type: "gap" }]);
+    expect(borrowed.gapsAndErrors()).toMatchObject([{ type: "gap" }]);
   });
 
   test("scopes hold for frames as for the URL, which cannot claim others, and no stream is made", async () => {
@@ -265,7 +265,7 @@ test("revocation ends an idle WebSocket and an event stream, and leaves other to
   await api.ok("DELETE", `/v1/tokens/${revoked.id}`);
 
   expect(await Promise.all([subscribed.closed, idle.closed])).toEqual([4001, 4001]);
-  expect(subscribed.mishaps()).toMatchObject([{ id: "default", code: "unauthorized" }]);
+  expect(subscribed.gapsAndErrors()).toMatchObject([{ id: "default", code: "unauthorized" }]);
   expect(await events.text()).toContain("That token has been revoked.");
   await api.send("ending", { v: 1 });
   await eventually(() => expect(staying.readings()).toMatchObject([{ v: 1 }]));
@@ -276,7 +276,7 @@ test("a token that is sent in the wrong place is in no error, refused request or
   const server = new Api(running.url);
   await server.stream("s");
   const { token } = await server.ok("POST", "/v1/tokens", { write: ["s"] });
-  const heard = [];
+  const replies = [];
   for (const [bearer, stray] of [
     [admin, admin],
     [admin, token],
@@ -294,13 +294,13 @@ test("a token that is sent in the wrong place is in no error, refused request or
     ]) {
       const reply = await server.request(method, url, body, as({ token: bearer }));
       expect(reply.status, url).toBeGreaterThanOrEqual(400);
-      heard.push(reply.body);
+      replies.push(reply.body);
     }
-    heard.push(await server.ok("GET", "/v1/streams/s/sources/a"));
+    replies.push(await server.ok("GET", "/v1/streams/s/sources/a"));
   }
   const { refused } = await server.ok("GET", "/v1/streams/s");
   expect(JSON.stringify(refused)).toContain("[token]");
-  const told = JSON.stringify([heard, refused, running.stderr, running.stdout.split("\n").slice(1)]);
+  const told = JSON.stringify([replies, refused, running.stderr, running.stdout.split("\n").slice(1)]);
   for (const secret of [admin, token.slice(0, 16), token.slice(-16)]) expect(told).not.toContain(secret);
 });
 

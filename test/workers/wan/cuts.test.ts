@@ -64,5 +64,5 @@ test("a cut closes that host's sockets and diverts new ones; after the heal a cu
   await setDown("weur", false);
   const resumed = await api.subscribe({ sql, region: "weur", cursor: cut.cursor() });
   await eventually(() => expect(resumed.readings()).toHaveLength(1));
-  expect(resumed.mishaps()).toEqual([]);
+  expect(resumed.gapsAndErrors()).toEqual([]);
 });
