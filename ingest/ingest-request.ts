@@ -17,28 +17,28 @@ import type { Caller } from "../runtime/port.ts";
 import { type Partition, partitionByLeaf } from "./partition.ts";
 import { countVerdicts, problemsOf } from "./verdicts.ts";
 
-/** How long a portion follows redirects and waits out handovers. It must stay inside a leaf's margin for identities. */
+/** How long a partition follows redirects and waits out handovers. It must stay under a leaf's `identityMarginMs`. */
 const retryForMs = 25_000;
 
-/** Short enough for a few tries within that. A leaf answers a repeated call as it did the first. */
+/** Short enough for a few tries within `retryForMs`. A leaf answers a repeated call as it did the first. */
 const deadlineMs = 5000;
 
 export interface IngestOutcome extends Counts {
   problems: Problem[];
-  /** Of readings that counted, but with a source or a time that the sender may not have meant; or of storage. */
+  /** About readings that counted but whose source or time may be unintended, or about storage that is nearly full. */
   warnings?: string[];
-  /** For a body with a repeats line: what decides, beside the request itself, which readings are equal. */
+  /** Only for a body with a repeats line: the stream's options that affect which readings are equal. */
   parsing?: StreamParsing;
 }
 
 /** The router's cache of directories. */
 export interface DirectoryCache {
-  /** Returns the newest known of that incarnation, which may be newer than the one given. */
+  /** Caches a directory, and returns the newest known one of its incarnation. */
   remember(directory: Directory): Directory;
   forget(stream: string): void;
 }
 
-/** Takes one decoded request to the leaves that own its sources, wherever they have moved meanwhile. */
+/** Sends one decoded request to the leaves that own its sources, and follows the sources if they move meanwhile. */
 export class IngestRequest {
   readonly #caller: Caller;
   readonly #cache: DirectoryCache;
@@ -46,7 +46,7 @@ export class IngestRequest {
   readonly #key: string | undefined;
   readonly #decodedUnder: Directory;
   #directory: Directory;
-  /** Once a leaf may have taken some rows, decoding again could give them new identities. */
+  /** Once a leaf may have accepted rows, the body must not be decoded again: that could change their identities. */
   #maybeAccepted = false;
   readonly #counts = noCounts();
   readonly #problems: Problem[] = [];
@@ -61,7 +61,7 @@ export class IngestRequest {
     this.#directory = directory;
   }
 
-  /** Undefined if nothing has been taken and the body must be decoded again, under another directory. */
+  /** Undefined if nothing was accepted and the body must be decoded again, under another directory. */
   async run(partitions: Partition[], problems: Problem[]): Promise<IngestOutcome | undefined> {
     for (const partition of partitions) if (!(await this.#deliver(partition))) return undefined;
     const listed = [...problems, ...this.#problems].sort((left, right) => left.index - right.index);
@@ -85,7 +85,7 @@ export class IngestRequest {
       if (final) throw this.#failure(final as Refusal);
       pending = shares.filter((_, index) => refusals[index]).map(([, share]) => share);
 
-      // A leaf is gone when it has retired, and when its stream has been deleted.
+      // A leaf answers `gone` both when it has retired and when its stream has been deleted.
       const leafGone = refusals.some((refusal) => refusal !== undefined && refusal !== "again");
       if (!leafGone || this.#cache.remember(this.#directory).version > routedBy.version) continue;
       const current = await readDirectory(this.#caller, routedBy.incarnation);
@@ -99,9 +99,9 @@ export class IngestRequest {
     return true;
   }
 
-  /** Other leaves may have taken their shares, and the sender must know. */
+  /** Other leaves may have accepted their shares, so the failure tells the sender how many readings counted. */
   #failure(refusal: Refusal): Failure {
-    // Not a 4xx, on which most senders drop their readings: these can count once there is room.
+    // Not a 4xx, on which most senders drop their readings: these can be accepted once there is room.
     const failure = refusal.code === "full" ? new Failure(503, "stream_full", refusal.message) : failureOf(refusal);
     const { accepted } = this.#counts;
     if (accepted === 0) return failure;
@@ -109,7 +109,7 @@ export class IngestRequest {
     return new Failure(failure.status, failure.code, `${failure.message} ${partly}`, { accepted });
   }
 
-  /** Undefined once the share is durable. */
+  /** Undefined once the share is durable; "again" if it must be routed again. */
   async #sendToLeaf(
     directory: Directory,
     leaf: number,

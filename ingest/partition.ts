@@ -8,13 +8,13 @@ import { bucketOf, ownerOf, slotOf } from "../core/tree/slots.ts";
 import type { Tree } from "../core/tree/tree.ts";
 import { sourceIndexOf } from "./source-index.ts";
 
-/** Some of a request's readings: decoded ones, and word of those that could not be. */
+/** Some of a request's readings: a decoded batch, and the rejections of readings that could not be decoded. */
 export interface Partition {
   part: Part | null;
   rejections: Rejection[];
 }
 
-/** There is always one, so that even a request with no readings learns whether its directory is still good. */
+/** Always returns at least one, so that even an empty request finds out whether its directory is out of date. */
 export function partitionsOf(decoded: { parts: Part[]; rejected: number; problems: Problem[] }): Partition[] {
   const rejections: Rejection[] = decoded.problems.map(({ source = null, code, message }) => ({
     source,
@@ -30,7 +30,7 @@ export function partitionsOf(decoded: { parts: Part[]; rejected: number; problem
   return [{ part: first, rejections }, ...rest.map((part) => ({ part, rejections: [] }))];
 }
 
-/** By the id of the leaf that owns them. A batch that is all one leaf's goes as it is. */
+/** Divides a partition by the id of the leaf that owns each source. A batch for a single leaf is not copied. */
 export function partitionByLeaf({ part, rejections }: Partition, region: Region, tree: Tree): Map<number, Partition> {
   const [only, another] = tree.cells;
   if (!another) return new Map([[only!.id, { part, rejections }]]);

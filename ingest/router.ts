@@ -17,16 +17,16 @@ import { partitionsOf } from "./partition.ts";
 export interface Submission {
   stream: string;
   body: Uint8Array;
-  /** What the request itself says about reading its body. It overrides the stream's settings. */
+  /** The request's own options for decoding, which override the stream's settings. */
   options: Omit<DecodeOptions, "nowMs" | "requestKey" | "dedupe">;
   idempotencyKey: string | undefined;
-  /** The one that the request names goes before the stream's, and that before the one nearest the sender. */
+  /** The region that the request names wins, then the stream's setting, then the region nearest the sender. */
   region: { named: Region | undefined; nearest: Region };
-  /** Takes secrets out of a problem's message, which quotes the body and is kept with its source. */
+  /** Removes secrets from a problem's message, which quotes the body and is stored with its source. */
   redact?: (message: string) => string;
 }
 
-/** How the router finds and creates streams. That can mean finishing other changes, which is the work of control/. */
+/** How the router finds and creates streams. control/ implements it, since it can mean finishing other changes. */
 export interface StreamLookup {
   /** Null if there is no such stream. */
   claimStream(caller: Caller, stream: string): Promise<Directory | null>;
@@ -34,8 +34,8 @@ export interface StreamLookup {
 }
 
 /**
- * Gets readings to their leaves. It lives outside the objects, in each Worker, and trusts the directories that it has
- * cached until a leaf says otherwise, so a steady write is one call.
+ * Decodes a request and routes its readings to their leaves. It runs in each Worker, and trusts its cached directories
+ * until a leaf says that they are stale, so a write usually takes one call.
  */
 export class Router implements DirectoryCache {
   readonly #directories = new Cache<Directory>();
@@ -48,7 +48,7 @@ export class Router implements DirectoryCache {
   /** Returns once the readings are durable. */
   async submit(caller: Caller, submission: Submission): Promise<IngestOutcome> {
     const { stream, body, options, region } = submission;
-    // The same for every attempt, so that the router's own retries are duplicates even with no timestamps.
+    // The same for every attempt, so that the router's own retries are duplicates even without timestamps.
     const stamp = { nowMs: caller.now(), requestKey: submission.idempotencyKey ?? randomId(caller) };
 
     for (let attempt = 0; attempt < 8; attempt++) {
@@ -57,7 +57,7 @@ export class Router implements DirectoryCache {
       const parsing = parsingOf(found?.settings ?? {}, options.forcedSource);
       const decoded = decodeReadings(body, { ...parsing, ...options, ...stamp });
       if (!decoded.ok) {
-        // Perhaps the settings have just been mended. And a body that cannot be read creates no stream.
+        // The settings may have just been corrected. A body that cannot be read never creates a stream.
         const current = cached ? await this.#refresh(caller, stream) : found;
         if (cached && !sameSettings(cached, current)) continue;
         throw new Failure(decoded.status, decoded.code, decoded.message);
@@ -78,7 +78,7 @@ export class Router implements DirectoryCache {
     throw new Failure(503, "unavailable", "The stream's settings kept changing. Send the request again.");
   }
 
-  /** Adds a request to the stream's list of refused ones, if that can be done. */
+  /** Adds a request to the stream's list of refused requests, on a best-effort basis. */
   async noteRefused(caller: Caller, stream: string, refused: Omit<RefusedRequest, "time">): Promise<void> {
     const { status, code, message } = refused;
     const directory = this.#directories.get(stream) ?? (await this.#refresh(caller, stream).catch(() => null));

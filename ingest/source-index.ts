@@ -3,7 +3,7 @@ import type { Rejection } from "../core/protocol/data/sources.ts";
 import type { Region } from "../core/protocol/regions.ts";
 import { bucketOf, slotOf } from "../core/tree/slots.ts";
 
-/** Who is in a batch. A source is hashed once, however many rows it has. */
+/** The distinct sources of a batch. Each is hashed once, however many rows it has. */
 export interface SourceIndex {
   sources: { id: string; bucket: number; rows: number }[];
   /** For each row, the index of its source. */
@@ -31,7 +31,7 @@ export function sourceIndexOf(batch: Batch): SourceIndex {
   return index;
 }
 
-/** How many of a request's readings each slot has. Those of no known source are put down to the source "". */
+/** Counts a request's readings by slot. Rejections with no known source count under the source "". */
 export function readingsBySlot(region: Region, batch: Batch | null, rejections: Rejection[]): Map<number, number> {
   const firstSlot = slotOf(region, 0);
   const readings = new Map<number, number>();

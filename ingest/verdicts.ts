@@ -10,13 +10,13 @@ import { tuningOf } from "../core/protocol/metadata/settings.ts";
 import { formatDuration, formatTime } from "../core/protocol/time.ts";
 
 const hourMs = 3_600_000;
-/** A device that has never been told the time counts from 1970, or from 2000. */
+/** A device whose clock was never set counts from 1970, or from 2000. */
 const unsetClockBefore = Date.UTC(2001, 0, 1);
-/** Seconds that are taken for nanoseconds, as on InfluxDB's routes, land in 1970 too. */
+/** Seconds that are read as nanoseconds, as on InfluxDB's routes, land in 1970 too. */
 const unsetHint =
   " The sender's clock looks unset: set it, or send no time. If the clock is right, set `precision` to its unit.";
 
-/** Words for the rows that a leaf found late or from the future. */
+/** The problems to report for the rows that a leaf found late or in the future. */
 export function problemsOf(
   batch: Batch,
   part: Part,

@@ -13,7 +13,7 @@ import { meanLoad, shouldMerge } from "./triggers.ts";
 export interface Halves {
   /** The indexes of the members that go to the second half, ascending. */
   second: number[];
-  /** The heavier half's share of the load; of the members, if there is no load. */
+  /** The heavier half's share of the load or, if there is no load, of the members. */
   heavierShare: number;
 }
 
@@ -21,23 +21,23 @@ interface Member {
   readonly index: number;
   readonly signature: Float64Array;
   readonly load: number;
-  /** ‖signature‖². */
+  /** ‖history‖². */
   readonly energy: number;
-  /** The sign of the signature in A − B. */
+  /** The sign of the member's history in A − B. */
   side: typeof FIRST | typeof SECOND;
 }
 
 const FIRST = 1;
 const SECOND = -1;
 
-/** A relative difference this small is rounding, and must decide nothing. */
+/** A relative difference this small is rounding error, and is treated as a tie. */
 const tolerance = 1e-9;
-/** Bounds the time of a split. The moves nearly always run out long before. */
+/** Bounds the time of a split. The search nearly always converges much sooner. */
 const passesMax = 32;
 
 /**
- * Divides members in two by their signatures: equally long series of load, never negative. With two or more members
- * neither half is empty. The same signatures always give the same halves.
+ * Divides members in two by their load histories (the paper's signatures), which are equally long and never negative.
+ * With two or more members, neither half is empty. The same histories always give the same halves.
  */
 export function cluster(signatures: readonly Float64Array[]): Halves {
   if (signatures.length < 2) return { second: [], heavierShare: 1 };
@@ -64,8 +64,8 @@ export function cluster(signatures: readonly Float64Array[]): Halves {
 }
 
 /**
- * The index of the sibling to merge with: of those light enough, the one whose load varies least with this cell's,
- * and of equals the lighter. The paper's correlation would let a tiny sibling count for as much as a large one.
+ * The index of the sibling to merge with: among those light enough, the one with the least covariance with this cell,
+ * and the lighter on a tie. The paper's correlation would let a tiny sibling count for as much as a large one.
  */
 export function mostComplementary(own: Float64Array, others: readonly Float64Array[]): number | undefined {
   const candidates = others.flatMap((other, index) =>
@@ -78,7 +78,7 @@ export function mostComplementary(own: Float64Array, others: readonly Float64Arr
   return equals.sort((left, right) => left.load - right.load)[0]?.index;
 }
 
-/** Gives each member in turn to the half that it overlaps less, or failing that to the lighter. */
+/** Gives each member in turn to the half that it overlaps less, or on a tie to the lighter half. */
 function place(members: readonly Member[], difference: Float64Array): void {
   for (const member of members) {
     const overlap = dot(difference, member.signature);
@@ -101,7 +101,7 @@ function improve(members: readonly Member[], difference: Float64Array): boolean 
   return moved;
 }
 
-/** Idle members may wake, so each half gets as many. An odd one goes to the half with fewer busy members. */
+/** Idle members may become busy, so each half gets as many. An odd one goes to the half with fewer busy members. */
 function deal(idle: readonly Member[], busy: readonly Member[]): void {
   const surplus = busy.reduce((total, { side }) => total + side, 0);
   for (const [turn, member] of idle.entries()) member.side = turn % 2 === (surplus > 0 ? 0 : 1) ? SECOND : FIRST;

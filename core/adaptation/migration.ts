@@ -1,30 +1,30 @@
 /**
- * When a cell moves to another host: the reward of equation 7 in BridgeNet, with rates for weights.
+ * When a cell moves to another host: the reward of equation 7 in BridgeNet, with links weighted by their rates.
  *
- * The paper weighs each link by the sources behind it. That is the same on both sides of a leaf, which would then gain
- * nothing by going to its sources. By rate, the side that carries raw readings wins.
+ * The paper weights each link by the sources behind it. That number is the same on both sides of a leaf, so a leaf
+ * would gain nothing by moving to its sources. Weighted by rate, the side that carries raw readings wins.
  */
 import type { Location } from "../cost-space/network-map.ts";
 import type { Host } from "../protocol/regions.ts";
 import { addTo } from "./series.ts";
 import { meanLoad, overloadIn, windowEpochs } from "./triggers.ts";
 
-/** What passes between a cell and one place, in each of the last `windowEpochs`: a second's worth, in units of `weights`. */
+/** The traffic between a cell and one location, in `weights` a second, for each of the last `windowEpochs`. */
 export interface Flow {
   location: Location;
   rates: Float64Array;
 }
 
-/** About 30 bytes each. */
+/** Units of traffic, of about 30 bytes each. */
 export const weights = { call: 10, reading: 1, group: 2 } as const;
-/** Two small requests a second. Less is not worth a move, nor a report. */
+/** Two small requests a second. Less traffic is not worth a move or a load report. */
 export const significantRate = 20;
 /** A move must save this share of the cost. */
 const margin = 0.2;
 /** Sources nearer to each other than this can share a leaf. */
 export const farMs = 30;
 
-/** The round trip, and whatever the host's load adds. */
+/** The round trip to a host, plus a penalty for the host's load. */
 export type Distance = (location: Location, host: Host) => number;
 
 export function totalOf(flows: Flow[]): Float64Array {
@@ -38,8 +38,8 @@ export function isSignificant(flows: Flow[]): boolean {
 }
 
 /**
- * What goes on from a cell that takes `inflows`, held to half of them. No sender waits for it, so even a cell that
- * thins nothing out belongs with its sources.
+ * The outflows of a cell that would receive `inflows`, capped at half of them. No sender waits for the outflow, so even
+ * a cell that reduces nothing belongs near its sources.
  */
 export function onward(outflows: Flow[], inflows: Flow[]): Flow[] {
   const [taken, sent] = [totalOf(inflows), meanLoad(totalOf(outflows))];
@@ -59,7 +59,7 @@ export function costAt(host: Host, flows: Flow[], distance: Distance): Float64Ar
   );
 }
 
-/** The share of the cost that a change saves, if that clears the margin steadily enough, by the test for a split. */
+/** The share of the cost that a change saves, if the saving clears `margin` as steadily as a split requires. */
 export function steadySaving(before: Float64Array, after: Float64Array): number | undefined {
   const cost = meanLoad(before);
   if (cost === 0) return undefined;

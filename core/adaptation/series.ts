@@ -1,4 +1,4 @@
-/** Arithmetic on series: one number for each epoch, oldest first. Series that meet must be equally long. */
+/** Arithmetic on series: one number for each epoch, oldest first. Series used together must be equally long. */
 
 export function sum(series: Float64Array, start = 0, end = series.length): number {
   let total = 0;

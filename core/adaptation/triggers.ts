@@ -3,9 +3,9 @@
  *
  * A series is a cell's load in each of the last `historyEpochs`, oldest first, as a share of its capacity Θ.
  *
- * The paper acts only while the load's dominant frequencies are low. But noise is spread over all frequencies, so by
- * that test alone a steady overload is never stable; here a mean that stands clear of the noise counts too. And a
- * split at Θ leaves both halves at Θ/2, on the brink of merging, so a merge waits for a long spell well below Θ.
+ * The paper acts only while the load's dominant frequencies are low. Noise is spread over all frequencies, so a steady
+ * overload would never pass that test. Here a mean that is well above the noise also counts. A split at Θ leaves both
+ * halves at Θ/2, about to merge again, so a merge waits until the load has long been well below Θ.
  */
 import FFT from "fft.js";
 import { sum, variance } from "./series.ts";
@@ -42,7 +42,7 @@ export function shouldSplit(series: Float64Array, options: { shedding?: boolean 
   return undefined;
 }
 
-/** The same, with one epoch counting for half a window's worth at most: by the time of a split, a burst would be over. */
+/** As `shouldSplit`, but caps each epoch at half a window's capacity, since a burst is over before a split ends. */
 export function overloadIn(series: Float64Array): string | undefined {
   return shouldSplit(series.map((share) => Math.min(share, windowEpochs / 2)));
 }
@@ -53,10 +53,7 @@ export function standsClear(series: Float64Array): boolean {
   return meanLoad(series) >= Math.min(urgentLoad, 1 + clearDeviations * deviation);
 }
 
-/**
- * Whether one cell could have carried this load with room to spare, for long enough. It sees only means, so it can
- * hold straight after a split for shedding: the caller must let such halves age before it asks.
- */
+/** Whether one cell could have carried this load with room to spare, for the last `calmEpochs`. */
 export function shouldMerge(combined: Float64Array): boolean {
   for (let age = 0; age < calmEpochs; age++) {
     if (meanBefore(combined, combined.length - age) >= calmLoad) return false;
@@ -64,7 +61,7 @@ export function shouldMerge(combined: Float64Array): boolean {
   return true;
 }
 
-/** Whether a cell need ask its siblings about merging. Of any two that should merge, the lighter passes. */
+/** Whether a cell should ask its siblings about merging. Of any two that should merge, the lighter passes. */
 export function isMergeCandidate(series: Float64Array): boolean {
   return meanLoad(series) <= calmLoad / 2 && shouldMerge(series);
 }

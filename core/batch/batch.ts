@@ -25,9 +25,9 @@ export class Batch {
   readonly times: Float64Array;
   /** A 64-bit hash per row, as two words. */
   readonly identities: Uint32Array;
-  /** 1 where the reading had no time of its own, and got that of its arrival. */
+  /** 1 where the reading had no time of its own, and was stamped on arrival. */
   readonly stamped: Uint8Array;
-  /** Text codes. */
+  /** The text code of each row's source. */
   readonly sources: Uint16Array;
 
   readonly #sections: Sections;
@@ -81,8 +81,8 @@ export class Batch {
   }
 
   /**
-   * The field of this name, in any letter case. Each row gives the exact spelling if it has it, and else the first
-   * other one in sorted order, so a row's value never depends on which rows share its batch.
+   * The field of this name, in any letter case. Each row gives the exact spelling if it has it, and otherwise its first
+   * spelling in sorted order, so a row's value never depends on which rows share its batch.
    */
   column(name: string): Column {
     this.#columns ??= new Map();
@@ -95,14 +95,14 @@ export class Batch {
     return column;
   }
 
-  /** A row's fields that are not NULL, without source and time. Their order is not that in which they were sent. */
+  /** A row's fields that are not NULL, without source and time. They may not be in the order that was sent. */
   entries(row: number): [name: string, value: Value][] {
     const entries: [string, Value][] = [];
     this.#eachCell(row, (index, type, stored) => entries.push([this.#name(index), this.#value(type, stored)]));
     return entries;
   }
 
-  /** Readies a row for another batch's builder, without making strings. Its cells are good until the next call. */
+  /** Loads a row for another batch's builder, without making strings. Its cells are valid until the next call. */
   load(row: number, into: Row): void {
     this.#point(into.source, this.sources[row]!);
     into.timeMs = this.times[row]!;
@@ -119,7 +119,7 @@ export class Batch {
     if (cells.length > count) cells.length = count;
   }
 
-  /** Offers a row's cells that are not NULL, each with the index of its column. */
+  /** Calls back with each of a row's cells that is not NULL, and the index of its column. */
   #eachCell(row: number, offer: (index: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
     this.#denseIndexes ??= [...columnLanes.keys()].filter((index) => columnLanes[index] !== NO_LANE);
@@ -166,7 +166,7 @@ export class Batch {
     return columnTypes[index] === NUMBER ? denseNumbers[at]! : denseTexts[at] || Number.NaN;
   }
 
-  /** The stored columns that answer to a name, best first. */
+  /** The stored columns that match a name in any letter case, best first. */
   #spellingsOf(name: string): number[] {
     if (this.#indexesByLowerName === undefined) {
       this.#indexesByLowerName = new Map();
@@ -209,7 +209,7 @@ export class Batch {
     return { kind: "values", values };
   }
 
-  /** Offers cells of the given columns such that each row's last offer is from the earliest column that it has. */
+  /** Calls back with cells of these columns. A row's last call is for the first of the columns that it has. */
   #visit(indexes: number[], offer: (row: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
     const priorities = new Uint16Array(columnLanes.length);

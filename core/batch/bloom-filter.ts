@@ -1,12 +1,12 @@
-/** With these, a filter lets through at most about one in 400 of the hashes that it was not given. */
+/** These give at most about one false positive in 400. */
 const bitsPerHash = 16;
 const probes = 4;
 
-/** A set of 64-bit hashes that takes two to four bytes for each, and may wrongly say that it holds one. */
+/** A set of 64-bit hashes that takes two to four bytes for each, and may give false positives. */
 export class BloomFilter {
   readonly #bits: Uint8Array;
 
-  /** For up to `count` hashes, and at least one. */
+  /** `count` is the most hashes that it will hold, and must be at least 1. */
   constructor(count: number) {
     this.#bits = new Uint8Array(2 ** Math.ceil(Math.log2((count * bitsPerHash) / 8)));
   }

@@ -6,14 +6,14 @@ import type { Cell, Row } from "./row.ts";
 interface ColumnDraft {
   readonly index: number;
   readonly nameCode: number;
-  /** The cell that last filled this column, whose `columnHint` is therefore good. */
+  /** The cell that last filled this column. That cell's `columnHint` is valid. */
   filler: Cell;
   types: number;
   cellCount: number;
   lane: number;
 }
 
-/** Rows that follow each other and were filled from the same cells, each of one type throughout. */
+/** Consecutive rows that were filled from the same cells, with the same types. */
 interface Run {
   readonly firstRow: number;
   rowCount: number;
@@ -22,13 +22,13 @@ interface Run {
   readonly places: { cell: Cell; type: CellType; column: ColumnDraft }[];
 }
 
-/** A row's numbers lie together: these three, and then each cell's number or text code. */
+/** The layout of a row in `#values`: these three numbers, and then each cell's number or text code. */
 const TIME = 0;
 const SOURCE = 1;
 const STAMPED = 2;
 const CELLS = 3;
 
-/** The `#values` of the last builder to finish, for the next: they are larger than the batch, and slow to allocate. */
+/** The last finished builder's `#values`, for reuse: the array is larger than the batch, and slow to allocate. */
 let spareValues: Float64Array | undefined;
 
 /** The most that a row can add to a batch: as if all its names and texts were new, and all its cells sparse. */
@@ -56,7 +56,7 @@ export class BatchBuilder {
     spareValues = undefined;
   }
 
-  /** Whether the batch stays within `sizes`, and its text codes, with this row. An empty batch takes any row. */
+  /** Whether this row fits within `sizes` and the limit on text codes. An empty batch takes any row. */
   hasRoomFor(row: Row, rowBytes = rowBytesAtMost(row)): boolean {
     const bytesAtMost =
       cost.header +
@@ -94,10 +94,7 @@ export class BatchBuilder {
     this.count++;
   }
 
-  /**
-   * The batch, in a buffer of its own of exactly its size. Its identities are left for an `Identifier` to fill. This
-   * ends the builder's use.
-   */
+  /** Returns the batch in its own exact buffer, for an `Identifier` to fill in. The builder cannot be used again. */
   finish(): Sections {
     if (this.#dictionary.size > textsMax) throw new Error("Too many texts for one batch: ask hasRoomFor before add.");
     const sections = Sections.allocate(this.#assignLanes());
@@ -134,7 +131,7 @@ export class BatchBuilder {
     const places = cells.map((cell) => {
       const column = this.#columnOf(cell);
       column.types |= cell.type;
-      // Codes go by first sight, and a text is seen before the next cell's name.
+      // Codes are given in order of first sight, and a cell's text comes before the next cell's name.
       if (cell.type === TEXT) this.#dictionary.codeOf(cell.text);
       return { cell, type: cell.type, column };
     });
@@ -179,7 +176,7 @@ export class BatchBuilder {
     return shape;
   }
 
-  /** A column at a time, which keeps the loops short. */
+  /** Writes a column at a time, which keeps the loops short. */
   #writeRun({ firstRow, rowCount, valuesStart, places }: Run, sections: Sections): void {
     const { times, sources, stamped, denseNumbers, denseTexts, sparseStarts } = sections;
     const values = this.#values;

@@ -10,7 +10,7 @@ function scramble(word: number): number {
   return mixed ^ (mixed >>> 16);
 }
 
-/** Permutes each of the hashes in `words[start, end)`, so that all 64 of its bits depend on all that it had. */
+/** Permutes each hash in `words[start, end)`, so that every output bit depends on all 64 input bits. */
 export function stir(words: Int32Array, start = 0, end = words.length): void {
   for (let at = start; at < end; at += 2) {
     const first = scramble(words[at]!);

@@ -3,21 +3,21 @@ import { NO_LANE, NUMBER, type Sections, TEXT } from "./layout.ts";
 import { RepeatCounter } from "./repeat-counter.ts";
 import { encodeUtf8 } from "./utf8.ts";
 
-/** These keep apart what is hashed in different ways. */
+/** Salts that keep the different kinds of hash apart. */
 const BY_POSITION = 1;
 const BY_REPEAT = 2;
 const TYPE_SALT = 0x9e3779b9 | 0;
 
 /**
- * For a request that is a piece of a larger whole: how many readings equal to this one came before it there. A smaller
- * figure will do for all but the first of a request's equal readings. It is asked once for each reading that is known by
- * its content, in rising order of `index`; the hash of that content is at `words[at]`.
+ * For a request that is a piece of a larger input: how many readings equal to this one came earlier in that input. Only
+ * the first of a request's equal readings needs the exact number; later ones may get less. It is called once for each
+ * reading that is identified by content, in rising order of `index`. The content's hash is at `words[at]`.
  */
 export type EarlierRepeats = (words: Int32Array, at: number, index: number, timeMs: number) => number;
 
 /**
- * Gives the rows of one request their identities, a finished batch at a time. They are stored, so the same reading
- * must get the same one forever, whatever batch it is in and however that is laid out.
+ * Computes the identities of one request's rows, a batch at a time. Identities are stored, so a reading must always get
+ * the same one, whatever batch it is in and however that batch is laid out.
  */
 export class Identifier {
   readonly #requestKey = new Int32Array(2);
@@ -33,8 +33,8 @@ export class Identifier {
   }
 
   /**
-   * A row with a time of its own is known by its content, and the nth equal one of a request by that and n. Any
-   * other is known by the request's key and its index there. `nanoseconds` is each time's part below the millisecond.
+   * A row with its own time is identified by its content and by how many equal rows came before it in the request. Any
+   * other row is identified by the request's key and its index. `nanoseconds` is each time's part below the ms.
    */
   identify(sections: Sections, indexes: ArrayLike<number>, nanoseconds: ArrayLike<number>): void {
     const { stamped, identities, times } = sections;

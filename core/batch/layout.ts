@@ -36,7 +36,7 @@ export type CellType = typeof NULL | typeof NUMBER | typeof TEXT | typeof BOOLEA
 export const NO_LANE = 0xffff;
 export const textsMax = 0xffff;
 
-/** What each thing adds to a batch, in bytes. */
+/** The bytes that each part adds to a batch. */
 export const cost = { header: 32, row: 19, sparseStart: 4, sparseCell: 11, column: 5, text: 4 } as const;
 
 export interface Shape {

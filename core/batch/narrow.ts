@@ -6,12 +6,12 @@ export type Narrowing = [decimals: number, base: number] | null;
 
 const scales = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 const NULL_OFFSET = -(2 ** 31);
-/** Below this, to describe a lane takes about as much as it saves. */
+/** With fewer rows, a lane's description takes about as many bytes as narrowing saves. */
 const rowsMin = 16;
 
 /**
- * A batch for storage, as pieces to be laid end to end. Sensors write short decimals, and a batch's times lie close
- * together, so most lanes of doubles fit in half the bytes with no loss.
+ * Compresses a batch for storage, into pieces to be joined end to end. Sensors send short decimals, and a batch's times
+ * are close together, so most lanes of doubles fit in half the bytes with no loss.
  */
 export function narrow({ bytes, count }: Batch): { lanes: Narrowing[]; pieces: Uint8Array[] } {
   if (count < rowsMin) return { lanes: [], pieces: [bytes] };
@@ -30,7 +30,7 @@ export function narrow({ bytes, count }: Batch): { lanes: Narrowing[]; pieces: U
   return { lanes, pieces };
 }
 
-/** The batch's own bytes again. `stored` starts on a multiple of 4. */
+/** Reverses `narrow`. `stored` must start on a multiple of 4. */
 export function widen(stored: Uint8Array, lanes: Narrowing[], count: number): Uint8Array {
   if (lanes.length === 0) return stored;
   const bytes = new Uint8Array(stored.length + 4 * count * lanes.filter((lane) => lane !== null).length);
@@ -60,7 +60,7 @@ function narrowLane(wide: Float64Array, slim: Int32Array): Narrowing {
   return null;
 }
 
-/** False as soon as a value would not come back exactly. */
+/** Fills `slim` with offsets. False as soon as a value would not convert back exactly. */
 function fill(wide: Float64Array, slim: Int32Array, scale: number, base: number): boolean {
   for (let row = 0; row < wide.length; row++) {
     const value = wide[row]!;

@@ -1,10 +1,10 @@
-/** Counts 64-bit hashes, by open addressing over triples: a hash's two words, and how often it has come. */
+/** Counts 64-bit hashes, by open addressing over triples: a hash's two words, and its count. */
 export class RepeatCounter {
   #triples = new Int32Array(3);
   #mask = 0;
   #reserved = 0;
 
-  /** A power of two of slots. A hash is at its first word's slot or after it, before the next slot with a count of 0. */
+  /** A power of two of slots, probed linearly from a hash's first word. A count of 0 marks an empty slot. */
   get triples(): Int32Array {
     return this.#triples;
   }
@@ -21,7 +21,7 @@ export class RepeatCounter {
     }
   }
 
-  /** Counts the hash at `words[at]`. Returns how often it had come before, which is taken to be `atLeast` or more. */
+  /** Counts the hash at `words[at]`. Returns its previous count, which is first raised to `atLeast`. */
   count(words: Int32Array, at: number, atLeast = 0): number {
     const place = this.#place(words, at) + 2;
     const before = Math.max(atLeast, this.#triples[place]!);
@@ -29,7 +29,7 @@ export class RepeatCounter {
     return before;
   }
 
-  /** The hash's triple, claimed for it if it had none. */
+  /** The index of the hash's triple, which is claimed if the hash is new. */
   #place(words: Int32Array, at: number): number {
     const triples = this.#triples;
     const low = words[at]!;

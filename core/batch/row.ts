@@ -46,7 +46,7 @@ export class Cell {
   number = 0;
   /** The value of a TEXT. */
   readonly text = new Span();
-  /** The builder's note of where this name went last time. It checks the note before use. */
+  /** The builder's cache of this cell's column index. The builder checks it before use. */
   columnHint = 0;
 
   constructor(name: string) {
@@ -75,7 +75,7 @@ export class Cell {
   }
 }
 
-/** One reading on its way into a batch. The builder keeps nothing of it but text bytes, so it can be refilled. */
+/** One reading on its way into a batch. The builder keeps only its text bytes, so the row can be reused. */
 export class Row {
   source = new Span();
   timeMs = 0;

@@ -3,8 +3,8 @@ import { BatchBuilder } from "./builder.ts";
 import { Row } from "./row.ts";
 
 /**
- * The bytes of a batch of just these rows (ascending, at least one), in a buffer of its own of exactly its size.
- * It holds only the texts and columns that they use, and its cost follows them rather than the batch they came from.
+ * A batch of just these rows (ascending, at least one), in its own exact buffer. It holds only the texts and columns
+ * that the rows use, and its cost depends on the rows rather than on the size of `batch`.
  */
 export function selectRows(batch: Batch, rows: Uint16Array): Uint8Array {
   const builder = new BatchBuilder();
@@ -14,7 +14,7 @@ export function selectRows(batch: Batch, rows: Uint16Array): Uint8Array {
     builder.add(loaded);
   }
 
-  // An identity may depend on the request and on the rows before it, so it is copied, never worked out again.
+  // An identity may depend on the request and on earlier rows, so it is copied, never recomputed.
   const { bytes, identities } = builder.finish();
   for (let at = 0; at < rows.length; at++) {
     identities[2 * at] = batch.identities[2 * rows[at]!]!;

@@ -1,9 +1,9 @@
 const specimens: object[] = [];
 
 /**
- * Keeps objects alive for good. When a full garbage collection finds no instance of a class, V8 drops its layout and all
- * the optimised code that relied on it. Under load that is several times a second for a class whose instances last one
- * request, so each such class on the path of a reading has a specimen. Its fields must have held fractions if they ever do.
+ * Keeps objects alive for good. When a full garbage collection finds no instance of a class, V8 drops its layout and
+ * the optimised code that relied on it. Under load that happens several times a second to short-lived classes, so each
+ * one on the path of a reading keeps a specimen. A field that can hold fractions must have held one in the specimen.
  */
 export function keepSpecimens(...objects: object[]): void {
   specimens.push(...objects);

@@ -3,11 +3,11 @@ import { abortHandover, rebalance, replaceBranch, withEvent } from "./changes.ts
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
 import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type TreeCell } from "./tree.ts";
 
-/* A cell's replicas, and their takeover. Each change returns the tree that it was given if it no longer applies. */
+/* Changes to a cell's standbys, and their takeover. Each returns the same tree if it no longer applies. */
 
 const failoversMax = 32;
 
-/** Lists a replica on each of `hosts` that has none, until the cell has `count`. */
+/** Adds a standby on each of `hosts` that has none, until the cell has `count`. */
 export function addReplicas(tree: Tree, id: number, hosts: Host[], count: number): Tree {
   const cell = cellOf(tree, id);
   const had = cell?.replicas ?? [];
@@ -19,7 +19,7 @@ export function addReplicas(tree: Tree, id: number, hosts: Host[], count: number
   return { ...replacing(tree, { ...cell, replicas }), nextId: tree.nextId + fresh.length };
 }
 
-/** Not once it has passed to an heir, whose predecessor may have missed it only for being cut off itself. */
+/** Does nothing once a successor has the standby: the old primary may have lost contact by being cut off itself. */
 export function removeReplica(tree: Tree, primary: number, replica: number): Tree {
   const cell = primaryOf(tree, replica);
   return cell?.id === primary
@@ -27,7 +27,7 @@ export function removeReplica(tree: Tree, primary: number, replica: number): Tre
     : tree;
 }
 
-/** The first claim wins, and no other can follow it, since the loser is then no replica of that cell. */
+/** The first claim wins. A later one fails, since its claimant is no longer a standby of that primary. */
 export function takeOver(start: Tree, primary: number, successorId: number, failover: Failover): Tree {
   if (primaryOf(start, successorId)?.id !== primary) return start;
   const handover = handoverOf(start, primary);

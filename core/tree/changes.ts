@@ -14,20 +14,20 @@ import {
 } from "./tree.ts";
 
 /*
- * Every change that a cell can make to its tree. Each returns the tree that it was given if the change is no longer
- * possible or has been made already, so that it can be tried again after a lost race or a lost reply.
+ * Every change that a cell can make to its tree. Each returns the same tree if the change is no longer possible or
+ * has been made already, so that it can be retried after a lost race or a lost reply.
  */
 
 export const childrenMax = 32;
-/** Bounds the depth of calls. It leaves room for far more leaves than a stream may have. */
+/** Bounds the depth of calls. It allows far more leaves than a stream may have. */
 const levelsMax = 4;
 
 type Cause = Pick<TreeEvent, "time" | "reason">;
 
-/** The host of a new inner cell, until `placeNewBranches` has seen the tree. */
+/** The host of a new inner cell, until `placeNewBranches` gives it one. */
 export const unplaced = "";
 
-/** Who takes slots: a leaf that there is, or a new one. */
+/** The leaf that receives a handover's slots: an existing one, or a new one. */
 export type HandoverTarget =
   { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
 
@@ -58,7 +58,7 @@ export function commitHandover(tree: Tree, id: number, slots: readonly number[],
   return withEvent({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
 }
 
-/** A leaf that was made for the handover goes with it. */
+/** Also removes the receiving leaf, if it was created for the handover. */
 export function abortHandover(tree: Tree, from: number, time: number): Tree {
   const handover = tree.handovers.find((listed) => listed.from === from);
   if (!handover) return tree;
@@ -71,7 +71,7 @@ export function retireLeaf(tree: Tree, id: number, time: number): Tree {
   return rebalance({ ...tree, cells: tree.cells.filter((cell) => cell.id !== id) }, time);
 }
 
-/** Gives `moved`, some of an inner cell's or the root's children, to a new cell. */
+/** Moves some children of an inner cell, or of the root, to a new cell. */
 export function splitBranch(tree: Tree, id: number, moved: readonly number[], cause: Cause): Tree {
   const children = childrenOf(tree, id).map((child) => child.id);
   const possible =
@@ -87,7 +87,7 @@ export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause):
   return rebalance(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
 }
 
-/** An object never moves, so an inner cell is succeeded by a new one. */
+/** A Durable Object cannot move, so the inner cell is replaced by a new one on `host`. */
 export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }: Cause): Tree {
   const cell = cellOf(tree, id);
   if (!cell) return tree;
@@ -105,7 +105,7 @@ export function replaceBranch(tree: Tree, id: number, successor: TreeCell): Tree
   return { ...tree, cells };
 }
 
-/** Half of some cells, chosen so that those on one host, or on hosts near each other, mostly stay together. */
+/** Picks half of `cells`, so that cells on the same host or on nearby hosts mostly stay together. */
 export function halfByHost(cells: TreeCell[]): number[] {
   // The hosting regions are listed in their order around the world.
   const rank = ({ host }: TreeCell) => (hosts as readonly Host[]).indexOf(host);
@@ -115,7 +115,7 @@ export function halfByHost(cells: TreeCell[]): number[] {
   return sorted.slice(Math.ceil(sorted.length / 2)).map(({ id }) => id);
 }
 
-/** The consequences that run up the tree: a crowded parent splits, and an inner cell with nothing to merge goes. */
+/** Restores the tree's shape: splits each parent with too many children, and removes each needless inner cell. */
 export function rebalance(start: Tree, time: number): Tree {
   for (let tree = start; ; ) {
     const branches = [rootId, ...tree.cells.filter(({ level }) => level > 0).map(({ id }) => id)];
@@ -135,7 +135,7 @@ export function rebalance(start: Tree, time: number): Tree {
   }
 }
 
-/** An inner cell gets a sibling. The root cannot, so it gets a new level of two cells below it. */
+/** An inner cell splits by getting a sibling. The root cannot, so it gets a new level of two cells below it. */
 function divide(tree: Tree, id: number, moved: readonly number[], { time, reason }: Cause): Tree {
   const children = childrenOf(tree, id);
   const level = 1 + Math.max(...children.map((child) => child.level));

@@ -14,11 +14,12 @@ import { placeNewBranches } from "./placement.ts";
 import { cellOf, type Tree } from "./tree.ts";
 
 /**
- * A change that the directory makes itself, so that it loses no race however far away its author is. Each may be
- * repeated, or arrive long after its author has given up.
+ * A change to the tree that the directory object applies itself, so that a distant cell never loses a compare-and-swap
+ * race. An edit may be repeated, or arrive long after its sender has given up. In its wire names, `taker` is a
+ * handover's receiver, "enlist" and "dismiss" add and remove standbys, and `heir` is the standby that takes over.
  */
 export type Edit =
-  /** `seen` is the version of the author's directory, by which an attempt that it has since aborted is known. */
+  /** `seen` is the sender's directory version. It identifies an attempt that the sender has since aborted. */
   | { type: "begin"; cell: number; taker: HandoverTarget; seen: number; time: number }
   | { type: "commit"; handover: number; slots: number[]; time: number; reason: string }
   | { type: "abort"; cell: number; time: number }
@@ -28,14 +29,14 @@ export type Edit =
   | { type: "dismiss"; cell: number; replica: number }
   | { type: "takeOver"; cell: number; heir: number; time: number };
 
-/** Returns the directory that it was given if there is nothing to change. */
+/** Returns the same directory if there is nothing to change. */
 export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): Directory {
   if (directory.deleted) return directory;
   const version = directory.version + 1;
   const changed = edited(directory.tree, edit, version);
   if (changed === directory.tree) return directory;
   const tree = placeNewBranches(changed, directory.rendezvous, space, { penaltyMs: () => 0 });
-  // With new folds, the rendezvous takes nothing from either leaf until all three have heard of the takeover.
+  // A new folds version makes the rendezvous refuse parcels until it and the sending leaf both know of the takeover.
   const deposed = tree.failovers !== directory.tree.failovers;
   return { ...directory, version, tree, ...(deposed && { configVersion: version, foldsVersion: version }) };
 }

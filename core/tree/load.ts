@@ -1,13 +1,13 @@
-/** What a cell has to do in each epoch, oldest first, as shares of what it can do. */
+/** A cell's load in each epoch, oldest first, as shares of its capacity. */
 export interface Load {
   /** Readings at a leaf; groups of partial aggregates further up. */
   work: Float64Array;
   calls: Float64Array;
 }
 
-/** Half of what the platform gives one object. */
+/** Half of the platform's limit for one object. */
 export const callsPerSecondMax = 500;
-/** Groups that a cell above the leaves can decode and merge, leaving half its time. */
+/** The groups that an inner cell or the rendezvous can decode and merge in half its time. */
 export const groupsPerSecondMax = 100_000;
 
 /** `cellCapacity` already allows for the calls that bring the readings, so the larger share is the load. */
@@ -19,5 +19,5 @@ export function branchLoad({ work, calls }: Load): Float64Array {
   return work.map((share, epoch) => share + calls[epoch]!);
 }
 
-/** "1.25 of its capacity", for reasons. */
+/** Formats a load for messages to users. */
 export const inShares = (share: number) => `${share.toFixed(2)} of its capacity`;

@@ -6,8 +6,8 @@ import { childrenMax, unplaced } from "./changes.ts";
 import { cellOf, childrenOf, rootId, type Tree, type TreeCell } from "./tree.ts";
 
 /**
- * Gives hosts to the inner cells that a change has made. The whole tree is relaxed, with leaves and root
- * pinned, since the other inner cells may follow. Every link carries about one parcel an epoch, so all weigh the same.
+ * Gives hosts to new inner cells. The solver places all inner cells, since the others may move later, with the leaves
+ * and the root pinned. Every link carries about one parcel an epoch, so all have the same weight.
  */
 export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpace, policy: PlacementPolicy): Tree {
   const isNew = ({ host }: TreeCell) => host === unplaced;
@@ -22,7 +22,7 @@ export function placeNewBranches(tree: Tree, rendezvous: string, space: CostSpac
   return { ...tree, cells: tree.cells.map((cell) => (isNew(cell) ? { ...cell, host: hosts.get(cell.id)! } : cell)) };
 }
 
-/** The parent for a new leaf on `host`: of the cells at the level of its giver's, the nearest that has room. */
+/** The parent for a new leaf on `host`: the nearest cell with room, at the level of the sender's parent. */
 export function parentFor(tree: Tree, sender: number, host: Host, space: CostSpace): number {
   const own = cellOf(tree, cellOf(tree, sender)?.parent ?? rootId);
   if (!own) return rootId;

@@ -4,9 +4,9 @@ import type { Host } from "../protocol/regions.ts";
 import { withEvent } from "./changes.ts";
 import { rootId } from "./tree.ts";
 
-/* The rendezvous's replicas, and their takeover. */
+/* Changes to the rendezvous's standbys, which the directory lists as `replicas`, and their takeover. */
 
-/** A first replica is in sync from the start, since neither it nor the rendezvous holds anything. */
+/** The first standby starts in sync, since neither it nor the rendezvous holds anything yet. */
 export function firstSuccession(replicaHost: Host | undefined): Succession {
   return {
     term: 1,
@@ -40,7 +40,7 @@ export function withoutReplica({ succession, incarnation }: Directory, id: numbe
   };
 }
 
-/** The other replicas go too, since they may hold more or less than the heir. With a `reason`, it is a planned move. */
+/** Drops the other standbys, which may be ahead of or behind the successor. A `reason` marks a planned move. */
 export function promoteReplica(directory: Directory, successor: string, time: number, reason?: string): Directory {
   const { succession, incarnation, rendezvous } = directory;
   if (!succession.replicas.some(({ id, inSync }) => inSync && id === idOf(successor))) return directory;

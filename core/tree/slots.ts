@@ -5,7 +5,7 @@ import { type Region, regions } from "../protocol/regions.ts";
 export const bucketCount = 1024;
 export const slotCount = regions.length * bucketCount;
 
-/** The leaf of each slot: for each region, one id for all its buckets or one for each. */
+/** The leaf that owns each slot. Each region has one id for all its buckets, or an id for each bucket. */
 export type Owners = (number | number[])[];
 
 export function bucketOf(source: string): number {

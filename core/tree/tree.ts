@@ -1,17 +1,17 @@
 import { type Host, regions } from "../protocol/regions.ts";
 import type { Owners } from "./slots.ts";
 
-/** The rendezvous, as a parent. Cells count from 1, and no id is used twice. */
+/** The rendezvous's id as a parent. Cells count from 1, and no id is used twice. */
 export const rootId = 0;
 
-/** A stream's cells and who owns which slot. It is part of the directory, and never changed in place. */
+/** A stream's cells, and the leaf that owns each slot. It is part of the directory, and never changed in place. */
 export interface Tree {
   cells: TreeCell[];
   nextId: number;
   owners: Owners;
-  /** A leaf is in one at most, so the list is also a lock. */
+  /** A leaf is in at most one handover, so this list also acts as a lock. */
   handovers: Handover[];
-  /** The latest takeovers of leaves, by directory version, from which the rendezvous knows which windows to flag. */
+  /** The latest takeovers of leaves, in order of version. The rendezvous uses them to flag the affected windows. */
   failovers: Failover[];
   /** Oldest first. */
   events: TreeEvent[];
@@ -20,14 +20,14 @@ export interface Tree {
 export interface TreeCell {
   id: number;
   parent: number;
-  /** 0 for a leaf. A parent's is always the higher, so even out-of-date copies of the tree cannot form a cycle. */
+  /** 0 for a leaf. A parent's level is always higher, so even out-of-date copies of the tree cannot form a cycle. */
   level: number;
   host: Host;
-  /** The directory version at which it last began or aborted a handover. No attempt made before then can still land. */
+  /** The directory version at which the cell last began or aborted a handover. Earlier attempts are refused. */
   fencedAt?: number;
-  /** By id, which is the order in which they claim. The one that takes over becomes the cell of that id. */
+  /** The standbys, by id, which is the order in which they claim. One that takes over keeps its id as a cell. */
   replicas?: Replica[];
-  /** A leaf whose slots a replica has taken. It stays until it has come back and shipped what it holds. */
+  /** Set on a leaf whose standby has taken over. The leaf stays in the tree until it returns and ships its log. */
   deposed?: Failover;
 }
 
@@ -41,7 +41,7 @@ export interface Failover {
   time: number;
 }
 
-/** Slots on their way. It can be committed only while it is listed, so taking it off the list aborts it for good. */
+/** A transfer of slots between leaves. It can commit only while it is listed, so unlisting it aborts it for good. */
 export interface Handover {
   /** The directory version that first listed it. */
   id: number;
@@ -62,7 +62,7 @@ export function initialTree(host: Host): Tree {
   return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], failovers: [], events: [] };
 }
 
-/** How a cell is called in front of users. */
+/** A cell's name as users see it. */
 export const labelOf = (id: number) => (id === rootId ? "rendezvous" : `cell-${id}`);
 
 export const cellOf = (tree: Tree, id: number) => tree.cells.find((cell) => cell.id === id);
@@ -72,10 +72,10 @@ export const primaryOf = (tree: Tree, replica: number) =>
   tree.cells.find(({ replicas }) => replicas?.some(({ id }) => id === replica));
 export const handoverOf = (tree: Tree, id: number) => tree.handovers.find(({ from, to }) => from === id || to === id);
 
-/** A cell that this copy of the tree has never heard of is new, not retired. */
+/** An id past the end of this copy of the tree belongs to a new cell, not a retired one. */
 export const isRetired = (tree: Tree, id: number) => id < tree.nextId && !cellOf(tree, id) && !primaryOf(tree, id);
 
-/** The cells from this one up to the root, which is not one. */
+/** The number of cells from this one up to the root, not counting the root. */
 export function depthOf(tree: Tree, id: number): number {
   const cell = cellOf(tree, id);
   return cell ? 1 + depthOf(tree, cell.parent) : 0;

@@ -8,13 +8,13 @@ import { StandbyCell } from "./failover/standby.ts";
 import { InnerCell } from "./inner-cell.ts";
 import { Leaf } from "./leaf.ts";
 
-/** A node of a stream's tree: a leaf or an inner cell, or until it takes over, the replica of one. */
+/** The Durable Object for one node of a stream's tree. It routes each call to its role: leaf, inner cell or standby. */
 export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implements Handlers<"cell"> {
   protected belongs({ tree }: Directory): boolean {
     return (cellOf(tree, idOf(this.port.name)) ?? primaryOf(tree, idOf(this.port.name))) !== undefined;
   }
 
-  /** One that has been taken out of the tree has only to erase itself, which any kind does. */
+  /** A cell that has left the tree is built as a standby, since any role can erase itself. */
   protected build(directory: Directory): Leaf | InnerCell | StandbyCell {
     const level = cellOf(directory.tree, idOf(this.port.name))?.level;
     return new (level === undefined ? StandbyCell : level === 0 ? Leaf : InnerCell)(this.port, this.records, directory);
@@ -69,7 +69,7 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(directoryVersion, (leaf) => leaf.inherit(sources, callId));
   }
 
-  /** `gone` if it is no replica any more, which its old primary then finds out from the directory. */
+  /** Answers `gone` if this is no longer a standby. The old primary then learns why from the directory. */
   beat({ withinMs }: RequestOf<"cell", "beat">) {
     return this.atVersion(0, (role) => {
       if (!(role instanceof StandbyCell && role.primary)) return gone;

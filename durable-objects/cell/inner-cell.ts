@@ -17,10 +17,12 @@ import { chooseSibling, mergeCheckEpochs } from "./scaling/choose-sibling.ts";
 import { Relay } from "./shipping/relay.ts";
 
 const bornKey = "born";
-/** Two cells merge only if the result is well short of splitting again. */
+/** Two cells merge only if the merged cell would be well short of splitting again. */
 const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 
-/** A cell between leaves and the rendezvous. It keeps only its directory and its load, so it can go at any time. */
+/**
+ * A cell above the leaves, which merges its children's parcels. It stores no data, so it can be replaced at any time.
+ */
 export class InnerCell extends DirectoryFollower {
   readonly placer: Placer;
   readonly standbys: StandbyManager;
@@ -52,7 +54,9 @@ export class InnerCell extends DirectoryFollower {
     return this.#relay.ship(shipment);
   }
 
-  /** It always has one set. That ends, since a tree with no traffic loses its leaves and with them its inner cells. */
+  /**
+   * Always sets the next alarm. That ends when traffic does, since an idle tree contracts and drops its inner cells.
+   */
   alarm(): void {
     const now = this.port.now();
     if (now >= this.#reviewAt) {
@@ -66,12 +70,12 @@ export class InnerCell extends DirectoryFollower {
     const port = this.port;
     const { epochMs } = this.tuning;
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
-    // With no parcels there are no receipts to bring the directory.
+    // New directories come with the receipts for parcels, so an idle cell has to fetch them.
     if (idle) await refreshDirectory(port, this);
     if (!cellOf(this.directory.tree, this.#id)) return port.expire();
     const move = this.placer.proposeMove();
     if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
-    // Until it has a history of its own, its load looks lower than it is.
+    // A new cell's load looks too low until its history is full.
     else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
   }
 

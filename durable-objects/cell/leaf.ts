@@ -32,18 +32,22 @@ import { LeafScaler } from "./scaling/split-or-merge.ts";
 import { Shipper, type ShippingState } from "./shipping/shipper.ts";
 
 const progressKey = "progress";
-/** Every alarm is billed, so a lone small request is seen through at once, and its alarm is only for a crash. */
+/** Alarms are billed, so a lone small request is shipped at once, and sets only a late alarm in case of a crash. */
 const trickle = { afterMs: 5000, readings: 16, alarmMs: 30_000 } as const;
-/** A call for a frozen slot is held this long, in which most handovers end, before the router is told to ask again. */
+/** How long a call for a frozen slot waits before the router is told to retry. Most handovers end sooner. */
 const frozenHoldMs = 1000;
 
+/** Stored as one record. `journal` is the log's state. */
 interface Progress {
   journal: LeafStoreState;
   shipping: ShippingState;
   forwarding: LanesState;
 }
 
-/** A cell that takes readings: it drops duplicates, logs the rest and answers. All else follows from the log. */
+/**
+ * A cell that ingests readings: it drops duplicates, logs the rest, and replies. It then ships partial aggregates of
+ * its log up the tree, and forwards the raw readings to any subscribers.
+ */
 export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
   readonly receiver: HandoverReceiver;
@@ -111,12 +115,12 @@ export class Leaf extends DirectoryFollower {
     const reconfigured = this.directory.configVersion > previous.configVersion;
     const rendezvousChanged = this.directory.rendezvous !== previous.rendezvous;
     this.receiver.reconcile();
-    // A shorter epoch or a seal brings deadlines forward.
+    // A shorter epoch or a seal can bring deadlines forward.
     if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
     if (rendezvousChanged || this.#rejoin.holdsShipping) this.reportNow();
   }
 
-  /** Reports to the rendezvous at once, which may be a new one that lacks what was not yet stable. */
+  /** Ships a parcel at once. The rendezvous may be a new one, which lacks the parcels that were not yet stable. */
   reportNow(): void {
     this.#shipper.reportNow();
     this.#shipPump.hurry();
@@ -142,7 +146,7 @@ export class Leaf extends DirectoryFollower {
     return this.#ingestNow(request, batch, readings);
   }
 
-  /** True once all that was acknowledged before the call has come that far. */
+  /** Ships the log. True once every reading that was acknowledged before this call has reached `stage`. */
   drain(stage: "applied" | "stable"): Promise<boolean> {
     const { last } = this.#store.log;
     return this.#shipPump.runUntil(() => this.#shipper.state[stage] >= last);
@@ -153,7 +157,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   forgetSource(id: string) {
-    // Its record may be on its way to another leaf.
+    // A handover may be copying the source's record to another leaf.
     if (this.#sender.busy) return unreachable;
     this.#store.checkpoint(this.port.now());
     this.#store.sources.pages.compact((record) => record.id !== id);
@@ -163,7 +167,7 @@ export class Leaf extends DirectoryFollower {
   alarm(): void {
     const now = this.port.now();
     this.#rejoin.tick();
-    // Saved here too, or a leaf that lost its memory between every two alarms would never get ahead.
+    // Save when the sends end too, or a leaf that is evicted between every two alarms would never make progress.
     this.port.background(
       Promise.all([this.#forwarder.lanes.run(), this.#shipPump.run()]).then(() => this.#saveAndTrim()),
     );
@@ -172,12 +176,12 @@ export class Leaf extends DirectoryFollower {
     this.port.wakeBy(Math.min(this.#pumpsCheckAt(), upkeepAt, this.#scaler.tick(now), this.standbys.tick(now)));
   }
 
-  /** No await, so what is checked still holds when the readings are logged. */
+  /** Never awaits, so its checks still hold when the readings are logged. */
   #ingestNow(request: IngestCall, batch: Batch | null, readings: Map<number, number>): ReplyOf<"cell", "ingest"> {
     const earlier = this.#replies.get(request.callId);
     if (earlier) return { ok: true, ...earlier };
     const slots = [...readings.keys()];
-    // The batch was decoded, and routed, under a directory that may have changed since.
+    // The router decoded and routed the batch under a directory that may have changed since.
     if (request.configVersion < this.directory.configVersion || !slots.every((slot) => this.#owns(slot))) {
       return { ok: false, code: "stale", directory: this.directory };
     }

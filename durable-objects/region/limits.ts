@@ -1,21 +1,21 @@
 import { reportEveryMs } from "../../core/protocol/messages/region.ts";
 
-/** The mean time between a busy region's probes. With its jitter, it is too short for memory to be lost. */
+/** The mean time between a busy region's probes. Even with jitter, it is too short for the object to be evicted. */
 export const probeMs = 5000;
 /** Enough for an object to be created on the far side of the world. */
 export const probeDeadlineMs = 3000;
-/** A report outlasts the loss of the next one. */
+/** Long enough for a report to survive the loss of the next one. */
 export const reportTtlMs = 2.5 * reportEveryMs;
-/** What changes with every probe is written this seldom. */
+/** How often the state that changes with every probe is written. */
 export const checkpointMs = 60_000;
 
-/** Past it, the reports of further objects are answered but not counted. */
+/** Past this many, reports from further objects are answered but not counted. */
 export const reportsMax = 4096;
-/** A report's further links are ignored. */
+/** A report's links past this many are ignored. */
 export const linksPerReportMax = 64;
-/** Other hosts that a region knows of. Past it, a new one takes the place of a silent one, or is ignored. */
+/** The other hosts that a region tracks. Past this many, a new host replaces a silent one, or is ignored. */
 export const hostsMax = 1024;
-/** Sightings in one message. Below it, one for every sixteen hosts. */
+/** The most sightings in one message. Up to this, a message carries one for every sixteen hosts. */
 export const rumoursMax = 32;
-/** Hosts whose round trips are remembered. Past it, the one longest unmeasured is forgotten. */
+/** The hosts whose round trips are kept. Past this many, the least recently measured is dropped. */
 export const measuredMax = 48;

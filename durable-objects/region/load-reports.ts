@@ -11,7 +11,7 @@ interface HeldReport extends LoadReport {
   until: number;
 }
 
-/** The last word of each busy object on this host. */
+/** The latest load report of each busy object on this host. */
 export class LoadReports {
   readonly #records: Records;
   readonly #current = new Map<string, HeldReport>();
@@ -57,7 +57,7 @@ export class LoadReports {
     this.#sessions = undefined;
   }
 
-  /** To be called before anything is read. */
+  /** Must be called before the reports are read. */
   expire(now: number): void {
     for (const { from, until } of this.#current.values()) {
       if (until > now) continue;

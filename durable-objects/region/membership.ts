@@ -5,21 +5,21 @@ import type { Records } from "../../runtime/storage/records.ts";
 import { checkpointMs, hostsMax, probeMs, reportTtlMs, rumoursMax } from "./limits.ts";
 
 const key = "roster";
-/** A silent host is remembered this long, so that an old rumour cannot bring it back. One of the seed is for ever. */
+/** A silent host is kept this long, so that an old rumour cannot bring it back. A seed host is kept for ever. */
 const forgetMs = 3_600_000;
-/** How often an arrival or a departure is passed on ahead of other rumours. */
+/** How many times a host's arrival or departure is gossiped ahead of other rumours. */
 const newsRepeats = 6;
 /** A change of load that is worth a write. */
 const loadStep = 0.1;
 
-/** The other hosts: the seed, overlaid with the latest sighting of each. */
+/** Gossip membership: the other hosts of the seed map, overlaid with the latest sighting of each host. */
 export class Membership {
   readonly #own: Host;
   readonly #seed: NetworkMap;
   readonly #seeded: Map<Host, HostSite>;
   readonly #records: Records;
   readonly #sightings = new Map<Host, Sighting>();
-  /** The tellings that are left. */
+  /** For each host that has lately arrived or left, how many more times to gossip that first. */
   readonly #news = new Map<Host, number>();
   #hosts: Host[] | undefined;
   #savedAt: number;
@@ -37,7 +37,7 @@ export class Membership {
     for (const sighting of stored?.sightings ?? []) this.#sightings.set(sighting.host, sighting);
   }
 
-  /** Silent ones too. */
+  /** Includes silent hosts. */
   get hosts(): readonly Host[] {
     this.#hosts ??= [...this.#sightings.keys()];
     return this.#hosts;
@@ -47,7 +47,7 @@ export class Membership {
     return this.#sightings.get(host);
   }
 
-  /** A host's own word beats any rumour, whatever the clocks say. */
+  /** Direct contact overrides any rumour, whatever the clocks say. */
   recordContact(profile: HostProfile, now: number): void {
     this.#put({ ...profile, at: Math.max(now, (this.of(profile.host)?.at ?? 0) + 1) });
   }
@@ -56,13 +56,13 @@ export class Membership {
     if (rumour.at > (this.of(rumour.host)?.at ?? now - forgetMs)) this.#put(rumour);
   }
 
-  /** It yields to any sighting after `since`. */
+  /** Any sighting after `since` overrides this. */
   markSilent(host: Host, since: number): void {
     const known = this.of(host);
     if (known) this.#put({ ...known, silent: true, at: Math.max(since, known.at + 1) });
   }
 
-  /** Some news, and a run of the other sightings from a random place. */
+  /** Recent arrivals and departures, then consecutive other sightings from a random start. */
   rumoursFor(listener: Host, random: () => number): Sighting[] {
     const { hosts } = this;
     const count = this.#rumourCount;
@@ -86,7 +86,7 @@ export class Membership {
     const loadedSince = now - reportTtlMs - this.#spreadMs;
     const siteOf = ({ host, coordinate, roundTripsMs }: HostProfile, load: number): HostSite => {
       const figures = { ...this.#seeded.get(host)?.roundTripsMs };
-      // What one end has learned replaces the seed's figure at the other end too.
+      // A measurement by either end of a link replaces the seed's figure at both ends.
       for (const other in figures)
         figures[other] = (other === own.host ? own : this.of(other))?.roundTripsMs?.[host] ?? figures[other]!;
       return { location: host, coordinate, roundTripsMs: Object.assign(figures, roundTripsMs), load };
@@ -94,13 +94,13 @@ export class Membership {
     const hosts = [siteOf(own, own.load)];
     for (const sighting of this.#sightings.values())
       if (!sighting.silent) hosts.push(siteOf(sighting, sighting.at > loadedSince ? sighting.load : 0));
-    // In the seed's order as far as that goes, so that every region breaks ties alike.
+    // Keep the seed's order, so that every region breaks ties the same way.
     const ownIndex = this.#seed.hosts.filter(({ location }) => !this.of(location)?.silent).findIndex(this.#isOwn);
     if (ownIndex > 0) hosts.splice(ownIndex, 0, hosts.shift()!);
     return { hosts, clients: this.#seed.clients };
   }
 
-  /** Whether it wrote. News waits the longer, the more there is to write. */
+  /** Returns whether it wrote. The more hosts there are to write, the longer news waits. */
   saveIfDue(now: number, last: boolean): boolean {
     const waitMs = this.#unsaved === "news" ? Math.min(checkpointMs, 200 * this.#sightings.size) : checkpointMs;
     if (this.#unsaved === "nothing" || (!last && now < this.#savedAt + waitMs)) return false;

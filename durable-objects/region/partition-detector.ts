@@ -3,19 +3,20 @@ import type { Host } from "../../core/protocol/regions.ts";
 
 /** Longer than a beacon takes to cross a mesh of a thousand hosts. */
 const beaconTtlMs = 240_000;
-/** How long a root waits to hear of a better one before it builds a bridge, and again before the next. */
+/** How long a root waits for a lower root's beacon before it builds a bridge, and between two bridges. */
 const settleMs = 90_000;
 
 export interface PartitionDetectorState {
-  /** The best that a neighbour has passed on. */
+  /** The lowest root's beacon that a neighbour has passed on. */
   beacon?: Beacon;
-  /** Since when this host has been a root, and built no bridge. */
+  /** When this host became a root, or last built a bridge. */
   rootSince?: number;
 }
 
 /**
- * Finds partitions. Each part of the mesh comes to follow its own root, so a root that meets the follower of another
- * has met another part. Only roots act on that, so one repair costs one link and not one for every host.
+ * Detects partitions of the mesh. In each connected part, the busy host with the lowest name is the root, and its
+ * beacon spreads along the links. A root that sees another root's beacon has found another part, and builds a bridge to
+ * it. Only roots do so, so a repair costs one link rather than one for every host.
  */
 export class PartitionDetector {
   readonly state: PartitionDetectorState;
@@ -26,13 +27,13 @@ export class PartitionDetector {
     this.state = stored ?? {};
   }
 
-  /** An idle host passes beacons on, but is no root: nothing would keep its own beacon fresh. */
+  /** The beacon to send. An idle host passes beacons on but is never a root, as nothing would keep its beacon fresh. */
   beacon(now: number, busy: boolean): Beacon | undefined {
     const heard = this.#heard(now);
     return busy && !(heard && heard.root < this.#own) ? { root: this.#own, at: now } : heard;
   }
 
-  /** From a neighbour. */
+  /** Call only with a neighbour's beacon. */
   receive(beacon: Beacon, now: number): void {
     if (beacon.root === this.#own || beacon.at <= now - beaconTtlMs) return;
     const held = this.#heard(now);
@@ -40,13 +41,13 @@ export class PartitionDetector {
       this.state.beacon = beacon;
   }
 
-  /** On every alarm. */
+  /** Call on every alarm. */
   tick(now: number, busy: boolean): void {
     const isRoot = this.beacon(now, busy)?.root === this.#own;
     this.state.rootSince = isRoot ? (this.state.rootSince ?? now) : undefined;
   }
 
-  /** Whether to build a bridge to the stranger that showed this beacon. */
+  /** Whether to build a bridge to the non-neighbour that sent this beacon. */
   needsBridge({ root }: Beacon, now: number): boolean {
     if (root === this.#own || now < (this.state.rootSince ?? now) + settleMs) return false;
     this.state.rootSince = now;

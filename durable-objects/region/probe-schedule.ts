@@ -6,18 +6,18 @@ import type { Membership } from "./membership.ts";
 const missesMax = 3;
 /** A host that was asked for a link is not asked again for this long. */
 const askAgainMs = 180_000;
-/** Of the turns that fall on a silent host, one in this many is spent on it. */
+/** A silent host is probed on only one in this many of the turns that pick it. */
 const silentTurns = 3;
 
-/** Past it, the oldest is dropped. An idle host never gets to them. */
+/** Past this many planned probes, the oldest is dropped. An idle host never sends them. */
 const plannedMax = 8;
 
-/** Whom to probe next. It is all in memory: to lose it only delays an errand. */
+/** Chooses the host to probe next. Its state is only in memory, since losing it merely delays a probe. */
 export class ProbeSchedule {
   readonly #mesh: Mesh;
   readonly #membership: Membership;
   readonly #random: () => number;
-  /** Displaced neighbours, which have yet to hear of it, and hosts to build a bridge to. */
+  /** Dropped neighbours that have yet to be told, and hosts to build a bridge to. */
   readonly #planned = new Map<Host, "farewell" | "bridge">();
   readonly #suspects = new Map<Host, { misses: number; since: number }>();
   readonly #askedAt = new Map<Host, number>();
@@ -29,11 +29,11 @@ export class ProbeSchedule {
     this.#mesh = mesh;
     this.#membership = membership;
     this.#random = random;
-    // Or a region that keeps losing its memory would always take the same turn.
+    // Random, or a region that keeps being evicted would always take the same turn.
     this.#turn = Math.floor(4 * random());
   }
 
-  /** Of four turns, two are for neighbours, one at least is for a random host, and one may be for an errand. */
+  /** Of four turns, two go to neighbours, one to a random host, and one to a planned probe or a new link, if any. */
   next(sessions: ReadonlyMap<Host, number>, now: number): { host: Host; bridge: boolean } | undefined {
     const turn = this.#turn++ % 4;
     const [suspect] = this.#suspects.keys();
@@ -68,14 +68,14 @@ export class ProbeSchedule {
     if (misses + 1 < missesMax) this.#suspects.set(host, { misses: misses + 1, since });
     else {
       this.#mesh.drop(host);
-      // If nobody else has answered either, it may be this host that is cut off: others' sightings then prevail.
+      // If no other host has answered either, this host may be the one cut off, so let others' sightings win.
       this.#membership.markSilent(host, this.#answeredAt > since ? since : 0);
     }
   }
 
   #neighbour(): Host | undefined {
     const waiting = this.#mesh.neighbours.toSorted((left, right) => left.heardAt - right.heardAt);
-    // One that keeps probing this host is never the longest unheard, yet has to be measured.
+    // Sometimes pick at random: a neighbour that keeps probing this host is never the stalest, yet must be measured.
     return (this.#random() < 0.25 ? this.#pick(waiting) : waiting[0])?.host;
   }
 
@@ -89,7 +89,7 @@ export class ProbeSchedule {
     return this.#pick(this.#membership.hosts);
   }
 
-  /** The host with the highest bounding degree among those that this end has room for. */
+  /** The host that the most sessions use, among those that this host has room to link to. */
   #linkCandidate(sessions: ReadonlyMap<Host, number>, now: number): Host | undefined {
     for (const [host, at] of this.#askedAt) if (at < now - askAgainMs) this.#askedAt.delete(host);
     const mesh = this.#mesh;

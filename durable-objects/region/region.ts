@@ -15,6 +15,7 @@ import { RoundTrips, type RoundTripsState } from "./round-trips.ts";
 
 export const checkpointKey = "checkpoint";
 
+/** As stored. `survey` is the state of the round trips, and `lighthouse` that of the partition detector. */
 export interface Checkpoint {
   at: number;
   neighbours: readonly Neighbour[];
@@ -24,9 +25,9 @@ export interface Checkpoint {
 
 const namesOf = ({ neighbours }: Mesh) => String(neighbours.map(({ host }) => host).sort());
 
-/** One host's view of the network. It answers from what it holds, and learns by probing while its host has traffic. */
+/** One host's view of the network: the other hosts, their distances and loads. It probes while its host has traffic. */
 export class Region implements Handlers<"region">, Events {
-  /** A probe wakes an idle region, and exact counts would cost it a row each time. */
+  /** A probe wakes an idle region, and exact usage counts would cost it a row each time. */
   static readonly usagePrecision = "coarse";
   readonly #port: Port;
   readonly #host: Host;
@@ -61,7 +62,7 @@ export class Region implements Handlers<"region">, Events {
   report(report: LoadReport) {
     const now = this.#begin();
     this.#reports.record({ ...report, links: report.links.filter((host) => host !== this.#host) }, now);
-    // The latest that a probe is ever due, so that this seldom moves the alarm, which costs a row.
+    // This is the latest that a probe can be due, so it seldom moves the alarm, which would cost a row.
     this.#port.wakeBy(now + 1.2 * probeMs);
     return this.atlas();
   }
@@ -75,9 +76,9 @@ export class Region implements Handlers<"region">, Events {
     const cold = this.#cold;
     const now = this.#begin();
     const { host } = message.sender;
-    // The link is the prober's to measure now, and an old figure would stand against its own.
+    // An idle host stops measuring, and its old figure would contradict the prober's.
     if (!this.#reports.busy) this.#roundTrips.forget(host);
-    // Chosen first, or they would be the prober's own rumours.
+    // Chosen before the probe is absorbed, or the prober would get its own rumours back.
     const rumours = this.#membership.rumoursFor(host, this.#random);
     this.#absorb(message, message.wish, now);
     const wish = this.#mesh.has(host) ? this.#mesh.linkRequestFor(host) : undefined;
@@ -94,7 +95,7 @@ export class Region implements Handlers<"region">, Events {
     const { busy, sessions } = this.#reports;
     this.#partitions.tick(now, busy);
     const next = busy ? this.#schedule.next(sessions, now) : undefined;
-    // Nothing is written first, not even the alarm: the call would wait for that, and be timed with it.
+    // Write nothing first, not even the alarm: the probe would wait for the write, and be timed with it.
     if (next) await this.#sendProbe(next.host, next.bridge);
     this.#saveIfDue(this.#port.now(), !busy);
     if (busy) this.#port.wakeBy(now + probeMs * (0.8 + 0.4 * this.#random()));
@@ -158,7 +159,7 @@ export class Region implements Handlers<"region">, Events {
     };
   }
 
-  /** Whether it wrote. A change of neighbours is written at once, since the other end relies on it. */
+  /** Returns whether it wrote. A change of neighbours is written at once, since the other end relies on it. */
   #saveIfDue(now: number, last = false): boolean {
     const wrote = this.#membership.saveIfDue(now, last);
     const neighbours = namesOf(this.#mesh);

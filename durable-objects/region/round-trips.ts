@@ -5,24 +5,24 @@ import { measuredMax } from "./limits.ts";
 
 /** Noise only ever adds time, so a round trip is the least of this many samples. */
 const windowSamples = 4;
-/** A figure stays until the measurement is off by both of these. */
+/** A published figure is revised only when the measurement is off by both of these. */
 const tolerance = { share: 0.1, ms: 3 } as const;
-/** When the seed's links together take less than this share of their time, the hosts are not really apart. */
+/** If the measured links take less than this share of the seed's times, the hosts are not really apart. */
 const apartShareMin = 0.4;
-/** Earlier measurements that are applied again with each new one: the other coordinates have moved since. */
+/** How many earlier measurements are applied again with each new one, since the other coordinates have moved. */
 const replays = 8;
 
 interface Measurement {
   host: Host;
   /** The newest last. */
   samplesMs: number[];
-  /** Absent while too little is known, or the seed's figure is good. */
+  /** The published round trip. Absent while there are too few samples, or while the seed's figure is right. */
   figureMs?: number;
 }
 
 export interface RoundTripsState {
   coordinate: Coordinate;
-  /** The longest unmeasured first. */
+  /** The least recently measured first. */
   measurements: Measurement[];
 }
 
@@ -31,7 +31,7 @@ const differs = (measuredMs: number, figureMs: number) =>
   Math.abs(measuredMs - figureMs) > Math.max(tolerance.ms, tolerance.share * figureMs);
 const rounded = (value: number, scale: number) => Math.round(value * scale) / scale;
 
-/** This host's round trips to others, and the coordinate that they imply. */
+/** This host's measured round trips to other hosts, and the Vivaldi coordinate that they imply. */
 export class RoundTrips {
   readonly state: RoundTripsState;
   readonly #seededMs = new Map<Host, number>();
@@ -45,7 +45,7 @@ export class RoundTrips {
     this.state = stored ?? { coordinate: site?.coordinate ?? origin, measurements: [] };
   }
 
-  /** With no more digits than are worth sending. */
+  /** Rounded to the digits that are worth sending. */
   get coordinate(): Coordinate {
     const { point, height, error } = this.state.coordinate;
     return {
@@ -55,7 +55,7 @@ export class RoundTrips {
     };
   }
 
-  /** Those for neighbours, and those that correct the seed. */
+  /** The round trips to publish: those to neighbours, and those that correct the seed. */
   figures(isNeighbour: (host: Host) => boolean): Record<Host, number> | undefined {
     const known = this.state.measurements.filter(
       ({ host, figureMs }) => figureMs !== undefined && (this.#seededMs.has(host) || isNeighbour(host)),
@@ -92,7 +92,7 @@ export class RoundTrips {
     }
   }
 
-  /** False where all regions run in one process. One link's change, however large, is not mistaken for that. */
+  /** False when all regions run in one process. A change in a single link, however large, is not mistaken for that. */
   get #apart(): boolean {
     const seeded = this.state.measurements.filter(({ host }) => this.#seededMs.has(host));
     let marginMs = 0;

@@ -7,18 +7,18 @@ import { type Identities, identitiesIn } from "./identities.ts";
 import type { KeyReceipts } from "./key-receipts.ts";
 
 /**
- * Identities are kept this much longer than `lateness`. It covers the router's own retries, a reading stamped on
- * arrival when `lateness` is zero, and a clock that steps back.
+ * Identities are kept this much longer than `lateness`. The margin covers the router's own retries, a reading stamped
+ * on arrival when `lateness` is zero, and a clock that steps back.
  */
 export const identityMarginMs = 60_000;
 
-/** The times that a leaf takes at one moment. */
+/** The range of reading times that a leaf accepts at one moment. */
 export interface TimeBounds {
-  /** A reading with a time of its own is late before this. */
+  /** A reading with its own timestamp is late before this. */
   from: number;
-  /** Identities are kept from this whole ms on, and a reading stamped on arrival is late only before it. */
+  /** Identities are kept from this whole ms on. A reading stamped on arrival is late only before this. */
   rememberedFrom: number;
-  /** A reading is from the future after this. */
+  /** A reading after this is rejected as being in the future. */
   through: number;
 }
 
@@ -33,7 +33,10 @@ export function timeBoundsAt(now: number, { lateBefore }: Directory, { clock, la
 
 type Keyed = IngestCall["keyed"] & { receipts: KeyReceipts };
 
-/** Gives each row its `Verdict`, and remembers the accepted ones. The caller stores all before its next await. */
+/**
+ * Drops duplicates: gives each row its `Verdict`, and remembers the accepted rows, by identity or by `Idempotency-Key`.
+ * The caller must log the batch and save the receipts before its next await.
+ */
 export function judgeRows(batch: Batch, bounds: TimeBounds, identities: Identities, keyed: Keyed | null): Uint8Array {
   const verdicts = new Uint8Array(batch.count);
   const list = identitiesIn(batch);
@@ -49,7 +52,7 @@ export function judgeRows(batch: Batch, bounds: TimeBounds, identities: Identiti
       known = keyed.receipts.has(batch.source(row), keyed.positions[row]!);
       if (timely && !known) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
     } else known = timely ? !identities.add(list, row) : identities.has(list, row);
-    // Duplicates come first: a resend that has turned late meanwhile did count, and its sender should hear so.
+    // Duplicate wins over late: the first copy did count, and the sender should be told so.
     verdicts[row] = known ? Verdict.duplicate : verdict;
   }
   return verdicts;

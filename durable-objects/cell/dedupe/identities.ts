@@ -9,15 +9,15 @@ import { IdentityList } from "./identity-list.ts";
 import { IdentityPages, pageLengthMax } from "./identity-pages.ts";
 import { IdentityTable } from "./identity-table.ts";
 
-/** Identities looked at for one piece of a handover. */
+/** About how many identities go into, or are scanned for, one piece of a handover. */
 const pieceLength = 65_536;
 const flushedKey = "flushed";
 const bucketShift = 22;
 const belowBucket = (1 << bucketShift) - 1;
 
 /**
- * A batch's identities. The top ten bits of each low word are replaced by its source's bucket, so that a handover can
- * pick out its own. Nothing is lost where sources are many: those of different buckets cannot collide at all.
+ * A batch's identities. The top ten bits of each low word are replaced by the source's bucket, so that a handover can
+ * select by bucket. With many sources this adds no collisions, since identities of different buckets never collide.
  */
 export function identitiesIn(batch: Batch): IdentityList {
   const { sources, sourceOfRow } = sourceIndexOf(batch);
@@ -29,7 +29,7 @@ export function identitiesIn(batch: Batch): IdentityList {
   return list;
 }
 
-/** Those of some buckets that were accepted after a sequence, in pieces like those of `Identities.stored`. */
+/** The identities in `buckets` that the log accepted after sequence `after`, in sorted pieces. */
 export function* identitiesLogged(log: Log, after: number, buckets: ReadonlySet<number>): Generator<PackedIdentities> {
   const { last } = log;
   let piece = new IdentityList();
@@ -48,13 +48,15 @@ const bucketAt = (list: IdentityList, index: number) => list.low(index) >>> buck
 const packed = (list: IdentityList) => list.sorted(Number.NEGATIVE_INFINITY).packed(0, list.length);
 
 /**
- * The readings that a leaf has accepted, as far as needed to know them again. Recent ones are in a hash table, and are
- * durable because their batches are still in the log; `flush` moves them to pages so that the log can be trimmed.
+ * The identities of the readings that a leaf has accepted, by which it detects duplicates. Recent ones are in a hash
+ * table, which can be rebuilt from the log. `flush` moves them to stored pages, so that the log can be trimmed.
  */
 export class Identities {
   readonly #pages: IdentityPages;
   #recent = new IdentityTable();
-  /** The last flush, kept because requests in flight overlap it in time. It has all that the pages do after a time. */
+  /**
+   * The table flushed last, kept since requests in flight overlap its times. It is whole after `#flushedCoversAfter`.
+   */
   readonly #flushed = new Cache<IdentityTable>();
   #flushedCoversAfter: number;
 
@@ -67,7 +69,7 @@ export class Identities {
     return this.#recent.list.length;
   }
 
-  /** The newest time in pages or still in the log, if there is enough to be worth waking up to drop. */
+  /** The time of the newest identity, if there are so many that it is worth an alarm to drop them. */
   get bulkThrough(): number | undefined {
     if (this.recentCount > pageLengthMax) return Math.max(this.#pages.newest, this.#recent.newest);
     return this.#pages.several ? this.#pages.newest : undefined;
@@ -77,7 +79,7 @@ export class Identities {
     return this.#recent.has(list, index) || this.#hasStored(list, index);
   }
 
-  /** False if it was there already. */
+  /** False if the identity was already known. */
   add(list: IdentityList, index: number): boolean {
     return !this.#hasStored(list, index) && this.#recent.add(list, index);
   }
@@ -87,7 +89,7 @@ export class Identities {
     for (const row of rows) this.#recent.add(list, row);
   }
 
-  /** Those of some buckets that are in pages, a sorted piece at a time. Pages may change between pieces. */
+  /** The stored identities in `buckets`, in sorted pieces. The pages may change between two pieces. */
   *stored(buckets: ReadonlySet<number>): Generator<PackedIdentities> {
     let piece = new IdentityList();
     let looked = 0;
@@ -102,13 +104,13 @@ export class Identities {
     if (piece.length > 0) yield packed(piece);
   }
 
-  /** Takes a piece from another leaf. */
+  /** Stores a piece from another leaf's handover. */
   absorb(piece: PackedIdentities): void {
     this.#pages.insert(IdentityList.unpacked({ ...piece, bytes: piece.bytes.slice() }));
     this.#flushedCoversAfter = this.#pages.newest;
   }
 
-  /** Stores the recent identities, and may forget any whose time is before `keepFrom`. */
+  /** Moves the recent identities to pages. Identities from before `keepFrom` may be dropped. */
   flush(keepFrom: number): void {
     this.#pages.forget(keepFrom);
     this.#flushedCoversAfter = this.#pages.newest;

@@ -1,17 +1,17 @@
 import type { PackedIdentities } from "../../../core/protocol/messages/messages.ts";
 
-/** What an empty list takes in memory. */
+/** The memory that an empty list takes. */
 export const listBytes = 400;
 
-/** The identities that share a time: where they start once sorted, and how many they are. */
+/** The identities that share a time: their first index once sorted, and their number. */
 interface TimeGroup {
   start: number;
   count: number;
 }
 
 /**
- * A list of identities, each a reading's time in whole ms and its 64-bit hash. They order by
- * time first, so that old ones can be dropped by range and a live stream's new ones fall at the end.
+ * A list of identities, each a reading's time in whole ms and its 64-bit hash. They sort by time first, so that old
+ * ones can be dropped by range and a live stream's new ones fall at the end.
  */
 export class IdentityList {
   #times: Float64Array;
@@ -27,7 +27,7 @@ export class IdentityList {
     return this.#length;
   }
 
-  /** In memory, with the room that it has yet to fill. */
+  /** Includes unused capacity. */
   get byteLength(): number {
     return this.#words.byteLength;
   }
@@ -44,7 +44,7 @@ export class IdentityList {
     return this.#words[index * 4 + 3]!;
   }
 
-  /** Part of a sorted list as it is stored: a live stream has many readings to a ms, so each time is given once. */
+  /** Packs part of a sorted list for storage. Many readings share a ms, so times are stored as (step, count) pairs. */
   packed(from: number, to: number): PackedIdentities {
     const times: number[] = [];
     const hashes = new Uint32Array(2 * (to - from));
@@ -98,8 +98,8 @@ export class IdentityList {
   }
 
   /**
-   * Those from `fromTime` on, in order. Sorting by comparison would be a leaf's largest cost. But hashes are spread
-   * evenly, so each tells about where it stands among those of its time; dealt there, only near neighbours are out of place.
+   * A sorted copy, without the identities before `fromTime`. A comparison sort would be a leaf's largest cost. Hashes
+   * are uniform, so this puts each identity at its estimated place, and an insertion sort fixes the few that are off.
    */
   sorted(fromTime: number): IdentityList {
     const places = this.#estimatedPlaces();
@@ -115,12 +115,12 @@ export class IdentityList {
     return sorted;
   }
 
-  /** Of a sorted list that is not empty: whether the identity is between its first and its last. */
+  /** Whether the identity lies between the first and the last. The list must be sorted and not empty. */
   spans(time: number, high: number, low: number): boolean {
     return this.compare(0, time, high, low) <= 0 && this.compare(this.#length - 1, time, high, low) >= 0;
   }
 
-  /** Of a sorted list: the index of the first identity that is not before the one given. */
+  /** The index of the first identity that is not before the one given. The list must be sorted. */
   search(time: number, high: number, low: number): number {
     let [from, to] = [0, this.#length];
     while (from < to) {
@@ -131,7 +131,7 @@ export class IdentityList {
     return from;
   }
 
-  /** For each identity: how many have an earlier time, plus its hash's share of those that have the same. */
+  /** Each identity's rough index once sorted: the start of its time's group, plus its hash scaled to that group. */
   #estimatedPlaces(): Uint32Array {
     const groups = new Map<number, TimeGroup>();
     const groupOf = (time: number) => groups.get(time) ?? groups.set(time, { start: 0, count: 0 }).get(time)!;

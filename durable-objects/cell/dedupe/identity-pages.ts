@@ -11,7 +11,7 @@ const everyPage = under(prefix);
 /** A page takes 64 KiB in memory, and about half that in storage. */
 export const pageLengthMax = 4096;
 
-/** A page is stored under its last identity, so the first key at or after an identity's is the page that it is on. */
+/** A page's key is its last identity, so an identity belongs on the first page whose key is at or after its own. */
 const keyOf = (time: number, high: number, low: number) => `${prefix}${sortable(time)}/${hex32(high)}${hex32(low)}`;
 const keyAt = (list: IdentityList, index: number) => keyOf(list.time(index), list.high(index), list.low(index));
 
@@ -19,7 +19,7 @@ const keyAt = (list: IdentityList, index: number) => keyOf(list.time(index), lis
 export class IdentityPages {
   readonly #records: Records;
   readonly #cache = new Cache<IdentityList>();
-  /** Of the pages on which look-ups have landed. Readings that come in order of time need none. */
+  /** Only pages that have been searched get a filter. Readings that arrive in time order need none. */
   readonly #filters = new PageFilters();
   #newest: number;
 
@@ -51,7 +51,7 @@ export class IdentityPages {
     return page.compare(page.search(time, high, low), time, high, low) === 0;
   }
 
-  /** `added` is sorted. Only the pages that it falls on are written. */
+  /** `added` must be sorted. Only the pages that it falls on are rewritten. */
   insert(added: IdentityList): void {
     for (let next = 0; next < added.length; ) {
       const holder = this.#records.first({ from: keyAt(added, next), to: everyPage.to });
@@ -73,7 +73,7 @@ export class IdentityPages {
     }
   }
 
-  /** In order, up to what is now the last. Pages may be rewritten between two, and then overlap ones already seen. */
+  /** The pages in order, up to the current last one. If pages are rewritten meanwhile, identities may repeat. */
   *all(): Generator<IdentityList> {
     const last = this.#records.last(everyPage);
     for (let key = this.#records.first(everyPage); key !== undefined; ) {
@@ -82,7 +82,7 @@ export class IdentityPages {
     }
   }
 
-  /** Drops the pages that hold nothing from `time` on. */
+  /** Drops the pages whose identities are all before `time`. */
   forget(time: number): void {
     this.#records.deleteRange(before(prefix, time));
     this.#cache.clear();
@@ -102,7 +102,7 @@ export class IdentityPages {
     this.#cache.delete(key);
   }
 
-  /** In pages of equal length, so that none is left nearly empty. */
+  /** Cuts the list into pages of equal length, so that none is nearly empty. */
   #write(list: IdentityList, withFilters: boolean): void {
     const pageLength = Math.ceil(list.length / Math.ceil(list.length / pageLengthMax));
     for (let from = 0; from < list.length; from += pageLength) {

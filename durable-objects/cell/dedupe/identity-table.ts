@@ -1,7 +1,7 @@
 import { bytesOf } from "../../../runtime/cache/weight.ts";
 import { IdentityList } from "./identity-list.ts";
 
-/** Readings of this many ms share a hash table. Time wraps around the tables, so scattered times make no more of them. */
+/** Each span of this many ms has a hash table. Spans wrap around, so scattered times never need more tables. */
 const spanMs = 2;
 const spanCount = 256;
 
@@ -13,7 +13,7 @@ interface Span {
 
 /**
  * A set of identities in memory, with a hash table for each short span of time. A live stream's readings fall in a few
- * of them, which stay in the processor's cache where one large table would miss it at every probe.
+ * tables, which stay in the CPU cache. One large table would miss that cache at every probe.
  */
 export class IdentityTable {
   readonly list = new IdentityList();
@@ -29,7 +29,7 @@ export class IdentityTable {
     return span !== undefined && span.slots[this.#slotOf(span.slots, other, index)] !== 0;
   }
 
-  /** False if it was there already. */
+  /** False if the identity was already there. */
   add(other: IdentityList, index: number): boolean {
     const number = spanOf(other, index);
     this.#spans[number] ??= { count: 0, slots: new Uint32Array(4) };
@@ -43,7 +43,7 @@ export class IdentityTable {
     return true;
   }
 
-  /** Keeps the list's memory, to be filled again. */
+  /** Keeps the list's memory for reuse. */
   clear(): void {
     this.newest = Number.NEGATIVE_INFINITY;
     this.list.clear();

@@ -10,9 +10,9 @@ const positionsPerRecord = 8192;
 
 type Receipts = NonNullable<HandoverPiece["receipts"]>;
 
-/** The receipts of one range of positions. */
+/** The receipts for one range of `positionsPerRecord` positions, each packed into a number by `markOf`. */
 interface Block {
-  /** Filed under the present period. Only these are written back, so that the others expire. */
+  /** The current period's receipts. Only these are written back, so that those of adjacent periods still expire. */
   marks: Set<number>;
   neighbours: Set<number>;
   changed: boolean;
@@ -21,11 +21,11 @@ interface Block {
 const periodOf = (timeMs: number) => Math.floor(timeMs / limits.idempotencyMs);
 
 /**
- * The readings accepted under one `Idempotency-Key`, each as its source's hash and its position. The source is part of
- * it so that two devices which both count their requests from 1 do not cancel each other.
+ * Records the readings accepted under one `Idempotency-Key`, each as its source's hash and its position in the request.
+ * The source is included so that two devices which both number their requests from 1 do not collide.
  *
- * Receipts are filed under the period in which they were written, and sought in its neighbours too: in the one before
- * so that they last long enough, and in the one after in case the clock has stepped back.
+ * Receipts are stored under the period in which they were written. A look-up also reads the period before, so that they
+ * last long enough, and the period after, in case the clock has stepped back.
  */
 export class KeyReceipts {
   readonly #records: Records;
@@ -44,7 +44,7 @@ export class KeyReceipts {
     records.deleteRange(before(prefix, periodOf(now) - 1));
   }
 
-  /** When the newest receipt can be dropped, if there are enough to be worth waking up for. */
+  /** When the newest receipt expires, if there are so many that it is worth an alarm to drop them. */
   static bulkExpiry(records: Records): number | undefined {
     const keys = records.keys(under(prefix), { limit: 16, reverse: true });
     if (keys.length < 16) return undefined;
@@ -52,13 +52,13 @@ export class KeyReceipts {
     return (period + 2) * limits.idempotencyMs;
   }
 
-  /** The keys of the records that there are now. */
+  /** The keys of the receipt records, up to the current last one. */
   static recordKeys(records: Records): Iterable<string> {
     const last = records.last(under(prefix));
     return last === undefined ? [] : records.walk({ from: prefix, to: `${last}!` });
   }
 
-  /** What some records hold of some buckets, a piece at a time. */
+  /** The receipts under `keys` whose sources are in `buckets`, in pieces for a handover. */
   static *inBuckets(records: Records, keys: Iterable<string>, buckets: ReadonlySet<number>): Generator<Receipts> {
     let piece: Receipts = [];
     let looked = 0;
@@ -78,7 +78,7 @@ export class KeyReceipts {
     for (const [key, marks] of receipts) store(records, key, new Set([...marksUnder(records, key), ...marks]));
   }
 
-  /** Reads the receipts for these positions. False if they come to `idempotencyKeyBytesMax`: then use none of them. */
+  /** Loads the receipts for these positions. False if they reach `idempotencyKeyBytesMax`: the caller must refuse. */
   load(positions: Uint32Array): boolean {
     for (const position of positions) {
       this.#blockOf(position);

@@ -3,11 +3,11 @@ import { Cache } from "../../../runtime/cache/cache.ts";
 import { bytesOf, entryBytes } from "../../../runtime/cache/weight.ts";
 import { IdentityList, listBytes } from "./identity-list.ts";
 
-/** A full page's outline takes 8 KiB. Past this many, those of the earliest times go. */
+/** A full page's filter takes 8 KiB. Past this many filters, the earliest page's is dropped. */
 const filtersMax = 1024;
 const cacheKey = "filters";
 
-/** Enough of a page of identities to turn away most look-ups without reading it: its ends, and a Bloom filter. */
+/** A page's range and Bloom filter, which answer most look-ups of absent identities without reading the page. */
 export class PageFilter {
   readonly key: string;
   /** The page's first identity and its last. */
@@ -26,11 +26,11 @@ export class PageFilter {
   }
 }
 
-/** The outlines of some of the stored pages, in their order. They are one entry of the cache, and are dropped together. */
+/** The filters of some stored pages, in page order. They are one cache entry, so they are evicted together. */
 export class PageFilters {
   readonly #cache = new Cache<PageFilter[]>();
 
-  /** The first that ends at or after the identity. A page with no outline may come before it. */
+  /** The first filter that ends at or after the identity. A page with no filter may come before it. */
   from(time: number, high: number, low: number): PageFilter | undefined {
     const filters = this.#filters;
     return filters[search(filters, time, high, low)];
@@ -44,7 +44,7 @@ export class PageFilters {
     this.#keep(filters);
   }
 
-  /** False if that page had none. */
+  /** False if that page had no filter. */
   remove(key: string): boolean {
     const filters = this.#filters;
     const index = filters.findIndex((filter) => filter.key === key);
@@ -52,7 +52,7 @@ export class PageFilters {
     return index >= 0;
   }
 
-  /** Drops those of the pages that hold nothing from `time` on. */
+  /** Drops the filters of the pages whose identities are all before `time`. */
   forget(time: number): void {
     this.#keep(this.#filters.filter(({ ends }) => ends.time(1) >= time));
   }

@@ -4,13 +4,13 @@ import { type IngestVerdicts, Verdict } from "../../../core/protocol/messages/me
 const repliesMax = 512;
 const verdictBytesMax = 1024 * 1024;
 
-/** Most answers accept every row. Those keep only the number of rows. */
+/** Most replies accept every row. For those, only the number of rows is kept. */
 type KeptReply = Omit<IngestVerdicts, "verdicts"> & { verdicts: Uint8Array | number };
 
 /**
- * A leaf's last answers, for a router that asks again because one was lost. Identities alone would keep the count
- * right; this also keeps the sender's counts true, and late readings from reaching subscribers twice. They cannot be
- * made again, so they are not in the isolate's `Cache`, where another stream's traffic could push them out.
+ * A leaf's latest replies, for a router that retries after losing one. Identities alone would keep the aggregates
+ * right. This also keeps the sender's counts right, and stops late readings from reaching subscribers twice. Replies
+ * cannot be recomputed, so they are not in the shared `Cache`, where another stream's traffic could evict them.
  */
 export class RecentReplies {
   readonly #replies = new LRUCache<string, KeptReply>({
@@ -30,7 +30,6 @@ export class RecentReplies {
     };
   }
 
-  /** For a call that has no answer here. */
   add(callId: string, judged: IngestVerdicts): void {
     const { verdicts } = judged;
     let accepted = 0;

@@ -19,16 +19,17 @@ import type { LogEntry } from "../log/log.ts";
 import type { Shipper } from "../shipping/shipper.ts";
 import { successorKey } from "./standby.ts";
 
-/** What was resent was accepted about when the leaf was lost, so it is at the start of what it holds. */
+/** Resent requests were accepted just before the failure, so only the start of the unshipped log is compared. */
 const comparedBytesMax = sizes.messageBytes;
 const resendMs = 6000;
 const stageKey = "homecoming";
-/** The source id from which records have yet to be handed on, or null once all have been. */
+/** The source id from which records have yet to be transferred, or null once all have been. */
 const unsentKey = "homecoming/unsent";
-/** The last calls that brought this leaf another's source records. */
+/** The ids of the latest calls that transferred another leaf's source records to this one. */
 const inheritedKey = "homecoming/inherited";
 const inheritedMax = 64;
 
+/** "struck": the resent readings are marked as duplicates. "over": the source records are transferred too. */
 type Stage = "struck" | "over";
 
 interface RejoiningLeaf extends DirectoryHolder {
@@ -43,9 +44,9 @@ interface Parts {
 }
 
 /**
- * What a deposed leaf does on its return, before it ships what it held. A request whose reply was lost with it has been
- * sent again to its heir, so it strikes out the readings that its heirs have too. Each call is tried once: a reading
- * that is missed here counts twice, in a window that is flagged for that.
+ * Brings back a leaf that was deposed by a failover, before it ships its log. Requests whose replies were lost have
+ * been resent to its successors, so it marks the readings that they also have as duplicates. Each call is tried once: a
+ * reading that is missed here counts twice, in a window that is flagged for that.
  */
 export class Rejoin {
   readonly #port: Port;
@@ -55,7 +56,7 @@ export class Rejoin {
   #stage: Stage | undefined;
   readonly #working = new OneAtATime();
 
-  /** It also sees to the first step of an heir. */
+  /** On a leaf that has just taken over, this also logs a gap for subscribers. */
   constructor(port: Port, records: Records, leaf: RejoiningLeaf, parts: Parts) {
     this.#port = port;
     this.#records = records;
@@ -67,12 +68,12 @@ export class Rejoin {
     this.#logGap("A leaf has failed over, and readings that it held will come late, or twice.");
   }
 
-  /** Deposed, and not yet ready to ship what it held. */
+  /** True while the leaf is deposed and has yet to mark its duplicates. */
   get holdsShipping(): boolean {
     return this.#deposed !== undefined && this.#stage === undefined;
   }
 
-  /** True too of a leaf that was never deposed. */
+  /** Also true for a leaf that was never deposed. */
   get finished(): boolean {
     return this.#deposed === undefined || this.#stage === "over";
   }
@@ -85,7 +86,7 @@ export class Rejoin {
     });
   }
 
-  /** Whether a call that hands on source records is new. Their counts add up, so a repeat must be dropped. */
+  /** Records a transfer of source records. False for a repeat, which must be dropped since the counts add up. */
   isNewTransfer(callId: string): boolean {
     const known = this.#records.get<string[]>(inheritedKey) ?? [];
     if (known.includes(callId)) return false;
@@ -124,14 +125,14 @@ export class Rejoin {
     if (forwarder.watched) forwarder.note(store.appendGap(reason, this.#port.now()));
   }
 
-  /** Routers must have had time to send again, and this leaf must be able to call out. */
+  /** Waits until routers have had time to resend, and checks that this leaf can reach the directory. */
   async #canBegin(): Promise<boolean> {
     const waitMs = Math.min(resendMs, (this.#deposed?.time ?? 0) + resendMs - this.#port.now());
     if (waitMs > 0) await this.#port.sleep(waitMs);
     return refreshDirectory(this.#port, this.#leaf);
   }
 
-  /** No identity of a reading after `after` may ever have been copied from here, or it would be taken for its own twin. */
+  /** No handover may have copied an identity logged after `after`, or that reading would be taken for a duplicate. */
   async #markResent(after: number): Promise<void> {
     const { directory } = this.#leaf;
     const entries: LogEntry[] = [];
@@ -161,7 +162,7 @@ export class Rejoin {
     sources.pages.append([...corrections.values()]);
   }
 
-  /** Its records of sources go to those who now serve them. A page is noted as sent first, so that no restart repeats it. */
+  /** Sends the source records to their slots' new owners. A page is marked sent first, so no restart repeats it. */
   async #transferSources(): Promise<void> {
     const { sources } = this.#parts.store;
     const unsent = this.#records.get<string | null>(unsentKey);

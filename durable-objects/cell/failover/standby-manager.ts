@@ -9,14 +9,14 @@ import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 
 const beatMs = 1500;
-/** After a heartbeat, how long a replica waits for the next before it probes. */
+/** How long a standby waits for the next heartbeat before it probes the primary. */
 export const heartbeatTimeoutMs = 3000;
-/** Requests a second at which a cell takes on replicas, and under which it lets them go. */
+/** Requests a second at which a cell adds standbys, and under which it stops keeping them. */
 const rates = { enlist: 1, standDown: 0.5 } as const;
-/** A replica that has missed so many heartbeats in a row is replaced. */
+/** A standby that misses this many heartbeats in a row is replaced. */
 const missesMax = 4;
 
-/** A cell's side of its replicas: it keeps their number up, and beats. One that is not wanted finds out by probing. */
+/** Keeps up a cell's number of standbys, and sends them heartbeats. An unwanted standby finds that out by probing. */
 export class StandbyManager {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
@@ -59,13 +59,13 @@ export class StandbyManager {
     return cellOf(this.#holder.directory.tree, this.#id)?.replicas ?? [];
   }
 
-  /** One more at each level, since more depends on a cell there. */
+  /** Each level of the tree gets one more standby, since more depends on a higher cell. */
   get #wanted(): number {
     const { directory, tuning } = this.#holder;
     const cell = cellOf(directory.tree, this.#id);
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
-    // An heir has no history yet by which to judge the replicas that it came with.
+    // A cell that has just taken over has no load history yet, so it keeps its standbys for a while.
     const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
     return (this.#listed.length > 0 ? keeps : rate >= rates.enlist) ? tuning.replicas + cell.level : 0;
   }

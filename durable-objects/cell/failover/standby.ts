@@ -8,10 +8,10 @@ import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { heartbeatTimeoutMs } from "./standby-manager.ts";
 
-/** Left for the leaf that a replica becomes. */
+/** Set when a standby takes over from a leaf, so that the new leaf logs a gap for subscribers. */
 export const successorKey = "heir";
 
-/** Stands by for a cell on another host. It gets heartbeats and no data, and to take over is to become a cell. */
+/** A cell's standby on another host. It gets heartbeats but no data, and becomes a cell itself if it takes over. */
 export class StandbyCell extends DirectoryFollower implements MonitoringReplica {
   readonly detector: FailureDetector;
   readonly #id: number;

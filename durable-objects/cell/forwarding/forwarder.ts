@@ -10,7 +10,7 @@ import { MatcherClient } from "./matcher-client.ts";
 
 const entriesPerRoundMax = 1000;
 
-/** Gets a leaf's log to those who subscribe to raw readings, by way of a matcher for each partition. */
+/** Sends a leaf's log to the subscribers to raw readings, through a matcher for each partition. */
 export class Forwarder implements LaneFeed {
   readonly origin: string;
   readonly topic = readingsTopic;
@@ -20,11 +20,11 @@ export class Forwarder implements LaneFeed {
   readonly #owner: DirectoryHolder;
   readonly #state: LanesState;
   readonly #matchers: MatcherClient;
-  /** The end of the log, while the live lane has yet to take it: that saves reading it back. */
+  /** The newest entries, until the live lane sends them. This saves reading them back from the log. */
   #fresh: LogEntry[] = [];
   #freshBytes = 0;
 
-  /** `state` is saved once an epoch at most. */
+  /** The leaf saves `state` at most once an epoch. */
   constructor(port: Port, log: Log, owner: DirectoryHolder, state: LanesState) {
     this.origin = port.name;
     this.#log = log;
@@ -50,7 +50,7 @@ export class Forwarder implements LaneFeed {
     return watchersOf(this.#owner.directory, readingsTopic);
   }
 
-  /** To be called with each new entry. */
+  /** Must be called with each new log entry. */
   note(entry: LogEntry): void {
     if (!entry.watched && this.#state.through === entry.after) this.#state.through = entry.through;
     else {
@@ -107,7 +107,7 @@ export class Forwarder implements LaneFeed {
     this.#freshBytes = 0;
   }
 
-  /** Whichever way of naming them is the shorter. */
+  /** Lists either these gateways or all the others, whichever is shorter. */
   #audienceOf(gateways: string[]): Audience {
     const named = new Set(gateways);
     const others = this.watchers().filter((gateway) => !named.has(gateway));

@@ -11,11 +11,11 @@ import type { MatcherId, Partition } from "../../../core/protocol/metadata/direc
 import { matcherName } from "../../../core/protocol/names.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 
-/** How long a matcher that has failed comes last. */
+/** For this long after it fails, a matcher is the last choice. */
 const avoidFailedMs = 30_000;
 const attemptsMax = 3;
 
-/** A leaf's way to the matchers: for each partition one of the nearest, and another if that fails. */
+/** Sends a leaf's readings to the nearest matcher of each partition, and to another if that one fails. */
 export class MatcherClient {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
@@ -26,7 +26,7 @@ export class MatcherClient {
     this.#holder = holder;
   }
 
-  /** The gateways that were missed; undefined if some of the readings may not have been matched at all. */
+  /** Returns the gateways that were not reached, or undefined if some readings may not have been matched at all. */
   async ask(match: MatchRequest): Promise<string[] | undefined> {
     const missed: string[] = [];
     let { items } = match;
@@ -41,7 +41,7 @@ export class MatcherClient {
       items = unmatched.flat().sort((left, right) => left.sequence - right.sequence);
       if (items.length === 0) return missed;
       if (attempt === attemptsMax) return undefined;
-      // They have been replaced or, if they are out of reach, may have been.
+      // The matchers that failed may have been replaced.
       const fetched = await fetchDirectory(this.#port, this.#holder.directory.incarnation);
       if (fetched.ok) this.#holder.adopt(fetched.directory);
     }
@@ -79,7 +79,7 @@ export class MatcherClient {
     return reply.ok ? reply.missed : undefined;
   }
 
-  /** A matcher holds nothing that cannot be had again, so one that stays silent is simply replaced. */
+  /** Probes a matcher, and replaces it if it stays unreachable. All of a matcher's state can be rebuilt. */
   async #suspect({ id, host }: MatcherId): Promise<void> {
     const [port, { directory, placer }] = [this.#port, this.#holder];
     const name = matcherName(directory.incarnation, { id, host });

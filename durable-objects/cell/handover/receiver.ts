@@ -28,8 +28,8 @@ interface Pending {
 }
 
 /**
- * The taker's side of a handover. Identities and receipts join its own at once: each stands for a reading that did
- * count, so they do no harm if the handover is aborted. What adds up is kept apart until the directory shows a commit.
+ * The receiving side of a handover. Identities and key receipts are stored at once: each stands for a reading that did
+ * count, so an abort makes none wrong. Source records and load samples add up, so they wait for the commit.
  */
 export class HandoverReceiver {
   readonly #port: Port;
@@ -46,9 +46,9 @@ export class HandoverReceiver {
     this.#awaited = records.get(awaitedKey);
   }
 
-  /** The holder's directory is at least as new as the handover. */
+  /** The caller must first adopt a directory that is at least as new as the handover. */
   take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: HandoverPiece) {
-    // A leaf that does not yet know what became of its own slots could not tell their records from these.
+    // A leaf whose own handover is unresolved could not tell its slots' records from these.
     if (!this.#listed(handover) || this.#parts.sender.busy) return { ...done, taken: false };
     if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };
     if (!this.#awaited) this.#records.put(awaitedKey, { handover, slot });
@@ -65,7 +65,7 @@ export class HandoverReceiver {
     return { ...done, taken: true };
   }
 
-  /** To be called with each new directory, before anything else is done under it. */
+  /** Applies or discards the pending pieces once the handover ends. Call it first thing on each new directory. */
   reconcile(): void {
     if (!this.#awaited || this.#listed(this.#awaited.handover)) return;
     if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === idOf(this.#port.name)) {

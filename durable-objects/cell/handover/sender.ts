@@ -17,12 +17,12 @@ import type { LeafStore } from "../log/leaf-store.ts";
 const intentKey = "giving";
 const copiedKey = "copiedThrough";
 
-/** Stored before the directory is touched, and until the outcome is known. */
+/** Stored before the directory is changed, and kept until the handover's outcome is known. */
 interface Intent {
   slots: number[];
-  /** The log is kept from here, for the identities that the first copy missed. */
+  /** The log is kept after this sequence, for the identities that the first copy misses. */
   since: number;
-  /** A commit may have been sent, so the slots stay frozen, through restarts too, until the directory has spoken. */
+  /** A commit may have been sent, so the slots stay frozen, even across restarts, until the directory answers. */
   committing: boolean;
 }
 
@@ -35,14 +35,14 @@ export interface HandoverPlan {
 type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
 
 /**
- * The giver's side of a handover, by which leaves split, merge and migrate:
+ * The sending side of a handover of slots, which is how leaves split, merge and migrate:
  *
- * 1. List it in the directory, which locks both leaves.
- * 2. Copy the slots' identities and key receipts, which may be many, while still serving them.
- * 3. Freeze the slots, and send what has come since, with their source records and signatures.
+ * 1. List the handover in the directory, which locks both leaves.
+ * 2. Copy the slots' identities and key receipts, which may be many, while still serving the slots.
+ * 3. Freeze the slots, and send what has arrived since, with their source records and load history.
  * 4. Commit in the directory.
  *
- * Aggregates never move: this leaf still ships all that it logged. Whatever goes wrong, a restart too, ends in an abort.
+ * Aggregates never move: this leaf still ships all that it logged. Any failure, including a restart, ends in an abort.
  */
 export class HandoverSender {
   readonly #port: Port;
@@ -70,12 +70,11 @@ export class HandoverSender {
     return this.#intent !== undefined;
   }
 
-  /** The log is needed after this sequence. */
   get needsLogAfter(): number {
     return this.#intent?.since ?? Number.POSITIVE_INFINITY;
   }
 
-  /** The identities of readings up to this sequence may have been copied to another leaf. Only when not `busy`. */
+  /** Identities up to this sequence may have been copied to another leaf. Valid only when not `busy`. */
   get copiedThrough(): number {
     return this.#records.get<number>(copiedKey) ?? 0;
   }
@@ -84,19 +83,19 @@ export class HandoverSender {
     return this.#frozen.has(slot);
   }
 
-  /** Only when not `busy`. */
+  /** Call only when not `busy`. */
   start(plan: HandoverPlan): Promise<void> {
     this.#store.checkpoint(this.#port.now());
     this.#saveIntent({ slots: plan.slots, since: this.#store.log.last, committing: false });
     return this.#run(async () => (await this.#handOver(plan)) || this.#abort());
   }
 
-  /** Ends a handover that was interrupted, or waits for the one under way. It may still be `busy` afterwards. */
+  /** Aborts an interrupted handover, or waits for the running one. The sender may still be `busy` afterwards. */
   finish(): Promise<void> {
     return this.busy ? this.#run(() => this.#abort()) : Promise.resolve();
   }
 
-  /** `work` says whether the directory has given its last word. */
+  /** `work` returns true once the directory has confirmed the outcome. */
   #run(work: () => Promise<boolean>): Promise<void> {
     return this.#running.run(async () => {
       if (await work()) this.#conclude();
@@ -114,20 +113,20 @@ export class HandoverSender {
       if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
         return false;
     }
-    // Once a commit has been sent the slots stay frozen until it is answered, so it is not sent into silence.
+    // A commit keeps the slots frozen until it is answered, so first check that the directory is reachable.
     if (!(await refreshDirectory(port, holder))) return false;
     this.#saveIntent({ ...this.#intent!, committing: true });
     return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }
 
-  /** Each piece is read when the one before has been taken. */
+  /** Lazy: each piece is read only after the receiver has taken the one before. */
   *#pieces(slots: number[]): Generator<Piece> {
     const store = this.#store;
     const moving = new Set(slots);
     const buckets = new Set(slots.map((slot) => slot % bucketCount));
     const receiptsWritten = new Set<string>();
     store.receiptsWritten = receiptsWritten;
-    // Something always goes before the freeze, so that nobody waits for a new object to be made.
+    // An empty piece creates the receiver before the freeze, so that no frozen request waits for that.
     yield {};
     for (const identities of store.identities.stored(buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, KeyReceipts.recordKeys(this.#records), buckets))
@@ -152,7 +151,7 @@ export class HandoverSender {
     return reply.ok && reply.taken;
   }
 
-  /** If a commit got there first, this changes nothing, and the directory that comes back says so. */
+  /** If a commit arrived first, the abort changes nothing, and the directory that comes back shows the commit. */
   #abort(): Promise<boolean> {
     this.#store.receiptsWritten = undefined;
     if (!this.#intent!.committing) this.#frozen = new Set();
@@ -164,7 +163,7 @@ export class HandoverSender {
     const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
     this.#records.put(copiedKey, this.#store.log.last);
     if (!owns(this.#intent!.slots[0]!)) {
-      // A leaf that was deposed meanwhile still has the records of its other slots to bequeath.
+      // Drop only these slots' records: if this leaf was deposed meanwhile, it must still transfer the others.
       const given = new Set(this.#intent!.slots);
       this.#store.sources.pages.compact(({ slot }) => !given.has(slot));
       this.#loadHistory.rebuild(this.#port.now(), owns);

@@ -14,11 +14,11 @@ import { SourceTracker } from "../sources/source-tracker.ts";
 import { Log, type LogEntry, rowsOf } from "./log.ts";
 import { storageWarning, whyFull } from "./storage-limit.ts";
 
-/** A cold start reads the log back as far as the last checkpoint, so these bound its work and the leaf's memory. */
+/** A cold start replays the log from the last checkpoint, so these bound its work and the leaf's memory. */
 const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 1024 };
-/** A checkpoint writes out every source heard since the last, so a count of entries alone brings none sooner than this. */
+/** A checkpoint writes every changed source record, so `entries` alone triggers one no more often than this. */
 const checkpointGapMs = 5000;
-/** A leaf whose checkpoints are closer than this merges its source records often enough without tidying them. */
+/** When checkpoints come faster than this, source records are merged often enough without `tidy`. */
 const tidyGapMs = 8000;
 
 const keyFull: Refusal = {
@@ -34,12 +34,12 @@ export interface LeafStoreState {
   trimmed: number;
 }
 
-/** A leaf's log, and what is derived from it and outlives it: identities, key receipts and source records. */
+/** A leaf's storage: its log, and the identities, key receipts and source records that outlive the log's entries. */
 export class LeafStore {
   readonly log: Log;
   readonly identities: Identities;
   readonly sources: SourceTracker;
-  /** While set, collects the keys of the receipt records written. */
+  /** Set during a handover, to collect the keys of the receipt records that are written meanwhile. */
   receiptsWritten: Set<string> | undefined;
   readonly #records: Records;
   readonly #holder: DirectoryHolder;
@@ -48,7 +48,7 @@ export class LeafStore {
   #sinceCheckpoint = { entries: 0, bytes: 0 };
   #checkpointedAt = Number.NEGATIVE_INFINITY;
 
-  /** `save` stores `state`. */
+  /** `save` must persist `state`. */
   constructor(records: Records, holder: DirectoryHolder, state: LeafStoreState, save: () => void) {
     this.#records = records;
     this.#holder = holder;
@@ -63,7 +63,7 @@ export class LeafStore {
     }
   }
 
-  /** Why it takes no readings for now, if it takes none. */
+  /** Why the leaf is too full to accept readings, or undefined if it has room. */
   get whyFull(): string | undefined {
     return whyFull(this.#records.storedBytes, this.#holder.tuning);
   }
@@ -72,7 +72,7 @@ export class LeafStore {
     return storageWarning(this.#records.storedBytes, this.#holder.tuning);
   }
 
-  /** No await: a reading's identity and its data commit together or not at all. After a refusal, nothing has. */
+  /** Dedupes and logs a batch. Never awaits, so identities and data commit together. A refusal stores neither. */
   accept(
     batch: Batch | null,
     { keyed, region, rejections }: IngestCall,
@@ -98,13 +98,13 @@ export class LeafStore {
     return this.log.append({ ...nothing, acceptedAt: now, watched: true, region: "enam", gap });
   }
 
-  /** For each row, 1 if a reading like it has been accepted. */
+  /** For each row, 1 if this leaf has accepted the same reading. */
   recognise(batch: Batch): Uint8Array {
     const list = identitiesIn(batch);
     return new Uint8Array(batch.count).map((_, row) => Number(this.identities.has(list, row)));
   }
 
-  /** The upkeep that can wait for an alarm. Returns when an idle leaf should wake once more to free storage. */
+  /** Takes a checkpoint if one is due. Returns when the next is due, so that an idle leaf wakes to free storage. */
   runUpkeep(now: number): number {
     if (this.#checkpointAt(now) <= now) this.checkpoint(now);
     return this.#checkpointAt(now);
@@ -121,7 +121,7 @@ export class LeafStore {
     this.#save();
   }
 
-  /** Nobody else needs the log up to `sequence`. */
+  /** Drops the log up to `sequence`, but never past the last checkpoint. */
   trim(sequence: number): void {
     const needless = Math.min(sequence, this.#state.checkpointed);
     if (needless <= this.#state.trimmed) return;
@@ -129,7 +129,7 @@ export class LeafStore {
     this.#state.trimmed = needless;
   }
 
-  /** A leaf that takes nothing has no other cause for a checkpoint, which is what frees storage. */
+  /** Only a checkpoint frees storage, and nothing else would trigger one while readings are refused. */
   #makeRoom(now: number): string | undefined {
     this.checkpoint(now);
     return this.whyFull;
@@ -150,7 +150,7 @@ export class LeafStore {
     return Math.min(this.#expiryAt(now), long ? this.#checkpointedAt + checkpointGapMs : never);
   }
 
-  /** A little is left for the next reading to clear, since an alarm would cost more than it frees. */
+  /** When enough has expired for a checkpoint. Small amounts are left, since an alarm would cost more than it frees. */
   #expiryAt(now: number): number {
     const newest = this.identities.bulkThrough ?? never;
     const { clock, latenessMs } = this.#holder.tuning;

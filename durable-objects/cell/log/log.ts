@@ -12,11 +12,11 @@ const prefix = "log/";
 interface Header {
   acceptedAt: number;
   counts: Counts;
-  /** Whether anyone was subscribed to raw readings at the time. */
+  /** Whether anyone was subscribed to raw readings when the entry was logged. */
   watched: boolean;
   region: Region;
   rejections: Rejection[];
-  /** In place of readings: why subscribers may have missed some, or may get some twice. */
+  /** Set on an entry with no readings: tells subscribers why they may have missed some, or may get some twice. */
   gap?: string | undefined;
 }
 
@@ -29,14 +29,14 @@ export interface LogEntry extends Header {
 }
 
 /**
- * A leaf's only truth: parcels, deliveries and recent identities are all made from it. Sequences count readings and
- * not requests, so that a parcel can stop wherever it is full.
+ * The leaf's write-ahead log. Parcels, deliveries to subscribers and recent identities are all built from it. Sequences
+ * count readings rather than requests, so that a full parcel can end in the middle of a request.
  */
 export class Log {
   readonly #records: Records;
   #last: number;
 
-  /** `trimmedThrough` stands in for the last sequence when the log is empty. */
+  /** `trimmedThrough` is taken as the last sequence if the log is empty. */
   constructor(records: Records, trimmedThrough: number) {
     this.#records = records;
     const key = records.last(onwards(prefix, 0));
@@ -57,7 +57,7 @@ export class Log {
     return logged;
   }
 
-  /** Some of its accepted rows have turned out to be duplicates. */
+  /** Rewrites an entry whose accepted rows include duplicates after all, unless it has been trimmed. */
   markDuplicates(entry: LogEntry, verdicts: Uint8Array): void {
     const marked = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
     const counts = {
@@ -92,7 +92,7 @@ export class Log {
   }
 }
 
-/** The batch is followed by a verdict for each row. */
+/** An entry as it is stored: a header, the narrowed batch, and a verdict for each row. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
   const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, through } = entry;
   const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
@@ -100,7 +100,7 @@ function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint
   return [prefix + sortable(through), header, ...pieces, verdicts];
 }
 
-/** The rows in [from, to) that count in windows and, with `late`, those that only subscribers get. */
+/** The accepted rows in [from, to). With `late`, also the late rows, which only subscribers get. */
 export function rowsOf({ verdicts }: LogEntry, { from = 0, to = verdicts.length, late = false } = {}): Uint16Array {
   const rows = new Uint16Array(to - from);
   let count = 0;

@@ -8,7 +8,7 @@ import { isNearlyFull, percentFull } from "../../../runtime/storage/fullness.ts"
  * early, since a reading could then be lost or count twice. So a full leaf takes no readings until some have expired.
  */
 
-/** Why a leaf that stores this much takes no readings, if it takes none. */
+/** The refusal's message if a leaf that stores this much is full; otherwise undefined. */
 export function whyFull(storedBytes: number, tuning: Tuning): string | undefined {
   if (storedBytes < limits.leafBytesMax) return undefined;
   return `A cell of this stream is full: it stores ${limits.leafBytesMax} bytes (leafBytesMax). ${adviceFor(tuning)}`;
@@ -20,7 +20,7 @@ export function storageWarning(storedBytes: number, tuning: Tuning): string | un
   return `A cell of this stream is ${share} full (leafBytesMax), and will refuse readings at 100%. ${adviceFor(tuning)}`;
 }
 
-/** Two such leaves can merge without filling the one that is left. */
+/** Two such leaves can merge without filling the survivor. */
 export function isSmallEnoughToMerge(storedBytes: number): boolean {
   return storedBytes <= limits.leafBytesMax / 2;
 }

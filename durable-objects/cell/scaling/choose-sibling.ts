@@ -8,12 +8,12 @@ import type { TreeCell } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { withPromptDeadline } from "../../../runtime/time-budget.ts";
 
-/** How often a lightly loaded cell asks its siblings, and a cell with nothing to do looks at its place in the tree. */
+/** The epochs between a cell's checks on whether it should merge or move. */
 export const mergeCheckEpochs = 8;
 
 /**
- * Asks a few of `candidates` for their load, and picks the one to merge with. A cell that has had nothing at all to do
- * would add nothing, so it takes the lightest whatever its load: that is how an idle tree contracts.
+ * Asks a few `candidates` for their load, and picks one to merge with. A cell with no load at all adds none, so it
+ * picks the lightest however busy that is. This is how an idle tree contracts.
  */
 export async function chooseSibling(
   port: Port,

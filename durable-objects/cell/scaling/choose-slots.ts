@@ -4,17 +4,17 @@ import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { regionOf } from "../../../core/tree/slots.ts";
 
-/** A split must take this part of the load off the busier half, or this much of a cell's capacity. */
+/** A split must move at least this `part` of the load, or this `share` of a cell's capacity. */
 export const worthwhile = { part: 0.25, share: 0.5 };
 
 export type SplitPlan =
   | { possible: true; slots: number[] }
-  /** `hotSlot` is the one to blame, if one is. */
+  /** `hotSlot` is the slot that causes the overload, if one does. */
   | { possible: false; why: string; hotSlot: number | undefined };
 
 /**
- * How much splitting thins a request for this many slots, where 1 is as much as for one slot. It looks three splits
- * ahead: one hardly thins a request for five sources, but of eight leaves each is spared half of them.
+ * How much of a request for this many slots a leaf is spared by splitting, where 1 is as much as for one slot. It looks
+ * three splits ahead: a request for five slots nearly always reaches both halves, but only half of eight leaves.
  */
 export function partingShare(slots: number): number {
   return Math.min(1, 2 * (7 / 8) ** slots);
@@ -38,12 +38,12 @@ export function planSplit(
     const hotSlot = active[totals.indexOf(Math.max(...totals))];
     return { possible: false, why: "most of it comes from one source, and a source cannot be split", hotSlot };
   }
-  // A request that holds sources of both halves goes on to reach both.
+  // A request with sources in both halves would still reach both leaves.
   if (byCalls && !helps(((1 - heavierShare) * meanLoad(load.parting)) / calls)) {
     const why = `it gets over ${callsPerSecondMax} requests a second, each for so many sources that a split would not thin them; send fewer, larger ones`;
     return { possible: false, why, hotSlot: undefined };
   }
-  // Sources that have yet to speak are shared out too, in the regions where any do.
+  // Idle slots are divided too, in the regions that have traffic.
   const activeRegions = new Set(active.map(regionOf));
   const silent = owned.filter((slot) => !loadBySlot.has(slot) && activeRegions.has(regionOf(slot)));
   return {

@@ -17,14 +17,14 @@ import { regionOf, slotsOf } from "../../../core/tree/slots.ts";
 import type { HandoverPlan } from "../handover/sender.ts";
 import { worthwhile } from "./choose-slots.ts";
 
-/** Some of a leaf's traffic, and the host to which it would go. */
+/** A way to split a leaf by region: the traffic that would move to `host`, and the traffic that would stay. */
 interface RegionSplit {
   host: Host;
   moved: Flow[];
   kept: Flow[];
 }
 
-/** Where a leaf's slots should be served: the geography of its splits, moves and merges. */
+/** Chooses the hosts for a leaf's splits, moves and merges, by where its traffic comes from. */
 export class LeafPlacement {
   readonly #holder: DirectoryHolder;
   readonly #id: number;
@@ -34,7 +34,7 @@ export class LeafPlacement {
     this.#id = id;
   }
 
-  /** For an overloaded leaf: the split by signatures or the best by region, whichever costs less once it is placed. */
+  /** Plans an overloaded leaf's split: by load, or by region if that costs less once the new leaf is placed. */
   split(byLoad: number[], loadBySlot: Map<number, Load>, reason: string): HandoverPlan {
     const { placer } = this.#holder;
     const leaving = new Set(byLoad);
@@ -54,7 +54,7 @@ export class LeafPlacement {
       : this.#byRegion(best, `${reason}, and its regions parted more cheaply than its sources`);
   }
 
-  /** For any leaf: to part with the real traffic of far regions, or else to move. */
+  /** Plans to split off far regions that have significant traffic, or else to move the whole leaf, if either pays. */
   followTraffic(now: number): HandoverPlan | undefined {
     const { placer, directory } = this.#holder;
     for (const split of this.#regionSplits(placer.inflow.flows(now))) {
@@ -69,17 +69,19 @@ export class LeafPlacement {
     return move && this.#plan("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
   }
 
-  /** Whether this leaf's traffic could be served from there, and not soon be parted with again. */
+  /** Whether `host` could serve this leaf's traffic without soon splitting it off again. */
   mayMergeInto(host: Host, { work, calls }: Load): boolean {
     const { placer } = this.#holder;
     if (placer.policy.avoid!(host)) return false;
-    // By the history that came with its slots, since a new leaf has metered nothing yet.
+    // Use the load history, which moves with the slots, since a new leaf has metered no traffic yet.
     const rates = work.map((share, epoch) => this.#rateOf(share, calls[epoch]!));
     const slight = Math.max(meanLoad(rates), mean(rates)) < significantRate / 3;
     return slight || placer.space.roundTripMs(host, placer.host) < farMs;
   }
 
-  /** For each region's own best host, the regions that are nearer to it than to this one. The largest saving first. */
+  /**
+   * For each region's best host, a split that moves the regions nearer to that host than to this one. Cheapest first.
+   */
   #regionSplits(flows: Flow[]): RegionSplit[] {
     const { placer } = this.#holder;
     const { space } = placer;

@@ -23,11 +23,11 @@ import { Throttle } from "./throttle.ts";
 const handoverMsMax = 30_000;
 
 interface ScalingLeaf extends DirectoryHolder {
-  /** Whether everything in the log has gone wherever it was owed. */
+  /** Whether the whole log has been shipped and forwarded. */
   readonly drained: boolean;
 }
 
-/** A leaf's decisions about itself: to split, to move, to merge, to retire, or to refuse what it cannot carry. */
+/** Decides when a leaf splits, moves, merges or retires, and throttles a leaf that is overloaded but cannot split. */
 export class LeafScaler {
   readonly #port: Port;
   readonly #leaf: ScalingLeaf;
@@ -38,7 +38,7 @@ export class LeafScaler {
   #throttle: Throttle | undefined;
   readonly #acting = new OneAtATime();
   #awaited: { handover: number; since: number } | undefined;
-  /** When next to ask siblings or the directory. Jittered, so that two leaves do not keep choosing each other. */
+  /** When next to consider a move or a merge. Jittered, so that two leaves do not keep choosing each other. */
   #reviewAt = 0;
 
   constructor(port: Port, leaf: ScalingLeaf, loadHistory: LoadHistory, sender: HandoverSender) {
@@ -56,7 +56,7 @@ export class LeafScaler {
     return { load: { work, calls }, overload: overloaded ? this.#throttle!.why : null };
   }
 
-  /** Counts a request's readings by slot, and says why it must be refused, if it must. Refused load counts too. */
+  /** Records a request's load by slot, even if it is refused. Returns the reason if the throttle refuses it. */
   admitLoad(now: number, region: Region, readings: Map<number, number>): string | undefined {
     const { epochMs, cellCapacity } = this.#leaf.tuning;
     const calls = 1 / readings.size;
@@ -71,7 +71,7 @@ export class LeafScaler {
     return throttle && !throttle.admits(now, epochMs, [...readings.keys()], cost) ? throttle.why : undefined;
   }
 
-  /** Starts whatever is called for, and returns when to be called again if no reading comes first. */
+  /** Starts any action that is due. Returns when to be called again if no reading comes first. */
   tick(now: number): number {
     this.#loadHistory.saveIfWorthwhile(now);
     const action = this.#acting.busy ? undefined : this.#choose(now);
@@ -91,7 +91,7 @@ export class LeafScaler {
     if (!cellOf(tree, id)) return port.expire();
     if (this.#sender.busy) return this.#sender.finish();
     const due = now >= this.#reviewAt;
-    // A taker with no traffic would not otherwise hear how its handover ended.
+    // A receiver with no traffic would not otherwise learn how its handover ended.
     if (handoverOf(tree, id)) return due ? this.#watchSender() : undefined;
     if (!ownsAny(tree.owners, id)) {
       return leaf.drained ? submitEdit(port, leaf, { type: "retire", cell: id, time: now }) : undefined;
@@ -123,12 +123,12 @@ export class LeafScaler {
     }
     const why = `The cell is offered ${inShares(meanLoad(leafLoad(load)))}, but ${plan.why}.`;
     this.#throttle = Object.assign(this.#throttle ?? new Throttle(now), { why, hotSlot: plan.hotSlot });
-    // A source that cannot be split can still be followed.
+    // A hot source cannot be split, but the leaf can still move nearer to it.
     const move = plan.hotSlot === undefined ? undefined : this.#placement.followTraffic(now);
     return move && this.#handOver(move);
   }
 
-  /** The traffic of a region that has gone is no longer a reason to do anything. */
+  /** Afterwards forgets the traffic of the regions that were handed over, so that it prompts no further move. */
   async #handOver(move: HandoverPlan): Promise<void> {
     if (move.slots.length > 0) await this.#sender.start(move);
     const kept = new Set(slotsOf(this.#leaf.directory.tree.owners, this.#id).map(regionOf));
@@ -151,7 +151,7 @@ export class LeafScaler {
     const siblings = free.filter(({ parent }) => parent === cellOf(tree, id)!.parent);
     const choice = await chooseSibling(port, leaf.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
     const current = leaf.directory.tree;
-    // Slots that came while it was asking are not in `series`.
+    // Slots that arrived during the calls are not counted in `series`.
     if (current.owners !== tree.owners && slotsOf(current.owners, id).length !== slotsOf(tree.owners, id).length)
       return;
     if (choice && !handoverOf(current, id))
@@ -160,11 +160,11 @@ export class LeafScaler {
         reason: choice.reason,
         slots: slotsOf(current.owners, id),
       });
-    // An idle leaf gets no receipts, so its copy of the tree may be what is wrong.
+    // An idle leaf gets no receipts, so its copy of the tree may be out of date.
     else if (meanLoad(series) === 0) await refreshDirectory(port, leaf);
   }
 
-  /** A giver that is lost would leave the handover listed, and this leaf locked, for as long as nobody misses it. */
+  /** Suspects the sender of a slow handover. If it has failed unnoticed, this leaf would otherwise stay locked. */
   async #watchSender(): Promise<void> {
     const [port, leaf] = [this.#port, this.#leaf];
     await refreshDirectory(port, leaf);

@@ -1,14 +1,14 @@
-/** What an overloaded leaf lets through, as a share of its capacity: the load at which it would have had to split. */
+/** The share of its capacity that an overloaded leaf admits. It is the load at which a leaf always tries to split. */
 const admittedShare = 1.25;
 const burstEpochs = 8;
 
-/** Holds a leaf that cannot split to a load that it can carry. */
+/** A token bucket that holds a leaf which cannot split to a load that it can carry. */
 export class Throttle {
-  /** For users. */
+  /** The message of a refusal. */
   why = "";
-  /** Only requests with this slot are refused; undefined for all. */
+  /** If set, only requests that include this slot are refused. */
   hotSlot: number | undefined;
-  /** In epochs of full load. A request may overdraw it, so that none is too large ever to pass. */
+  /** In epochs of full load. A request may overdraw it, so that no request is too large ever to pass. */
   #balance = admittedShare * burstEpochs;
   #filledAt: number;
 

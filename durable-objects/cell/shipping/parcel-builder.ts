@@ -14,21 +14,21 @@ import { sizes } from "../../../core/protocol/limits.ts";
 import type { InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
 import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
 
-/** Bounds the time that one parcel takes to fold from the log. */
+/** The most readings that one parcel folds from the stored log, which bounds the time that it takes. */
 const refoldedMax = 131_072;
-/** Bounds the memory of the folds, which are weighed after about so many readings × aggregates. */
+/** Bounds the folds' memory. It is checked about every `updatesPerSlice` updates (readings × aggregates). */
 const weightMax = 8 * 1024 * 1024;
 const updatesPerSlice = 16_384;
 
 export interface BuiltParcel extends Omit<Parcel, "manifest"> {
   through: number;
-  /** When the first reading left out was accepted; undefined if the log is in it to the end. */
+  /** When the first reading that did not fit was accepted; undefined if the parcel reaches the end of the log. */
   restFrom: number | undefined;
-  /** If there are any, these queries must be stopped first, and the parcel made again without them. */
+  /** Queries over their budget. The caller must stop them, and build the parcel again without them. */
   overspent: InstalledQuery[];
 }
 
-/** The next parcel, folded as its readings arrive. It is only a cache: whatever it misses is read from the log. */
+/** Folds readings into the next parcel as they arrive. It is only a cache: whatever it misses is read from the log. */
 export class ParcelBuilder {
   readonly after: number;
   readonly querySet: QuerySet;
@@ -39,7 +39,7 @@ export class ParcelBuilder {
   #overspent: InstalledQuery[] = [];
   #through: number;
   #weighAt: number;
-  /** Nothing past this sequence goes in. */
+  /** The last sequence that may go into the parcel. */
   #end: number;
 
   constructor(after: number, querySet: QuerySet, end = Number.POSITIVE_INFINITY) {
@@ -62,7 +62,7 @@ export class ParcelBuilder {
     return this.#folds.reduce((weight, { fold }) => weight + fold.weight, 0);
   }
 
-  /** Takes as much of an entry as follows on and fits. */
+  /** Folds as much of an entry as fits. An entry that would leave a gap in the sequence is ignored. */
   add(entry: LogEntry): void {
     if (entry.after > this.#through) return;
     while (this.#through < Math.min(entry.through, this.#end)) {
@@ -75,7 +75,7 @@ export class ParcelBuilder {
     }
   }
 
-  /** As much of the log after `after` as fits in one message. */
+  /** Completes the parcel with as much of the log as fits in one message. */
   finish(log: Log): BuiltParcel {
     this.#end = Math.min(this.#end, this.#through + refoldedMax);
     let restFrom: number | undefined;
@@ -96,7 +96,7 @@ export class ParcelBuilder {
   }
 
   #addRows(entry: LogEntry, from: number, to: number): void {
-    // An entry cut across two parcels is counted in the first.
+    // An entry that spans two parcels is counted in the first.
     if (from === 0) addCounts(this.#tally.counts, entry.counts);
     const { batch } = entry;
     if (!batch) return;

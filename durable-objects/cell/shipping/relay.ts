@@ -15,17 +15,17 @@ import type { Reply } from "../../../core/protocol/messages/reply.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Uplink } from "./uplink.ts";
 
-/** A level adds this to a reading's way, and calls its parent at most as often. */
+/** How long an inner cell holds a parcel. Each level adds this delay, and calls its parent about this often. */
 const holdMsOf = (epochMs: number) => Math.min(250, epochMs / 4);
 
-/** Children's calls that will go up together. Only parcels folded under the same queries can be merged. */
+/** Children's shipments that will go up as one. Only parcels folded under the same queries can be merged. */
 interface Round {
   shipments: Shipment[];
   characters: number;
   replies: Promise<Map<Shipment, Reply<Receipt>>>;
 }
 
-/** Holds children's calls briefly, ships their parcels as one, and passes the answer down. It stores nothing. */
+/** Holds children's parcels briefly, ships them as one, and passes the receipt down. It stores nothing. */
 export class Relay {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
@@ -62,7 +62,7 @@ export class Relay {
     return round;
   }
 
-  /** One child out of step has the whole parcel refused, so those are answered and the rest go again at once. */
+  /** One child out of sequence gets the whole parcel refused. That child is answered, and the rest retry at once. */
   async #send(shipments: Shipment[]): Promise<Map<Shipment, Reply<Receipt>>> {
     const replies = new Map<Shipment, Reply<Receipt>>();
     for (let pending = shipments; pending.length > 0; ) {
@@ -79,14 +79,14 @@ export class Relay {
         );
       }
       const again = reply.ok && !reply.applied ? inStep(pending, ledger) : [];
-      // If all are in step, it was their folds that were out of date.
+      // If all are in sequence, the parcel was refused for out-of-date folds, and a retry would not help.
       pending = again.length < pending.length ? again : [];
     }
     return replies;
   }
 }
 
-/** Those that the ledger would take, in this order. It is left as they would leave it. */
+/** The shipments that follow on from the ledger, in order. Advances `ledger` past them. */
 function inStep(shipments: Shipment[], ledger: Map<number, number>): Shipment[] {
   return shipments.filter(({ parcel: { manifest } }) => {
     const follows = manifest.every(({ leaf, after }) => after === ledger.get(leaf));

@@ -11,27 +11,27 @@ import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
 import { Uplink } from "./uplink.ts";
 
-/** A rendezvous with little traffic syncs its replica about once a minute, and says so in the next receipt. */
+/** A rendezvous with little traffic syncs its standbys about once a minute, and reports that in the next receipt. */
 const stableWithinMs = 75_000;
 const askAgainMs = 2000;
 const nextKey = "next";
 
-/** Saved once an epoch at most. An older copy costs a refused parcel, never a wrong count. */
+/** Saved at most once an epoch. An out-of-date copy costs a refused parcel, never a wrong count. */
 export interface ShippingState {
-  /** The rendezvous holds every sequence up to this one, though its successor may not. */
+  /** The rendezvous has applied every sequence up to this one. Its standbys may not have them yet. */
   applied: number;
-  /** Its successor would too. */
+  /** The standbys have every sequence up to this one too, so these survive a failover. */
   stable: number;
-  /** When to ask for the rest to be made stable, if no other parcel has gone by then. */
+  /** When to ask the rendezvous to make the rest stable, unless another parcel is sent first. */
   askAt: number;
-  /** Whether the rendezvous is known to have heard that this leaf is quiet. */
+  /** Whether the rendezvous has acknowledged that this leaf is quiet. */
   quiet: boolean;
   failingSince: number | null;
 }
 
 /**
- * Gets a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once; if another follows
- * within the epoch it turns busy and ships once an epoch, until an epoch brings nothing and it says that it is quiet.
+ * Ships a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once. If another follows
+ * within the epoch, the leaf turns busy and ships once an epoch. After an empty epoch it reports that it is quiet.
  */
 export class Shipper implements PumpWork {
   readonly state: ShippingState;
@@ -41,14 +41,14 @@ export class Shipper implements PumpWork {
   readonly #uplink: Uplink;
   readonly #builders = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
-  /** When the last parcel went, and the last with readings in it. */
+  /** When the last parcel was sent, and when the last applied parcel with readings was. */
   #sentAt = Number.NEGATIVE_INFINITY;
   #shippedAt = Number.NEGATIVE_INFINITY;
   /** The last parcel was refused or full, so the next need not wait for the epoch. */
   #behind = false;
   /**
-   * The end of a parcel that got no answer. The next goes on from there: if only the reply was lost, no time is, and
-   * if the parcel was, the next is refused with the ledger.
+   * The last sequence of a parcel that got no reply. The next parcel continues from there, which wastes no time if only
+   * the reply was lost. If the parcel was lost, the next is refused, and the receipt says where to resume.
    */
   #unanswered = 0;
 
@@ -64,7 +64,7 @@ export class Shipper implements PumpWork {
     return this.#log.last - this.state.stable;
   }
 
-  /** Folds an entry while it is at hand, which saves reading it back. */
+  /** Folds a new entry into the next parcel, which saves reading it back from the log. */
   foldAhead(entry: LogEntry): void {
     const next = this.#builders.get(nextKey);
     if (!next) return;
@@ -72,7 +72,7 @@ export class Shipper implements PumpWork {
     this.#keepNext(next);
   }
 
-  /** The rendezvous does not know how this leaf stands. */
+  /** Makes a parcel due at once, for a rendezvous that does not know this leaf's state. */
   reportNow(): void {
     this.state.quiet = false;
     this.#behind = true;
@@ -83,7 +83,7 @@ export class Shipper implements PumpWork {
     if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#holder.tuning.shipMs;
     if (this.#log.last > applied) return 0;
     if (applied <= stable) return Number.POSITIVE_INFINITY;
-    // A leaf with no slots will have no next receipt, and cannot retire until its log is stable.
+    // A leaf with no slots gets no more readings to ship, and cannot retire until its log is stable.
     const leaving = !ownsAny(this.#holder.directory.tree.owners, idOf(this.#port.name));
     return leaving ? Math.min(askAt, this.#sentAt + askAgainMs) : askAt;
   }

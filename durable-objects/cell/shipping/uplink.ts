@@ -11,10 +11,10 @@ import { cellOf, depthOf, rootId } from "../../../core/tree/tree.ts";
 import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
 
-/** What each inner cell on the way may add: its hold, and a round trip. */
+/** The delay that each inner cell on the way may add: its hold, and a round trip. */
 const levelMs = 400;
 
-/** A cell's way up. An inner cell stores no data, so when a parent fails, the rendezvous itself will do. */
+/** Sends a cell's parcels to its parent. If the parent fails, they go to the rendezvous, as a parent stores no data. */
 export class Uplink {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
@@ -46,7 +46,7 @@ export class Uplink {
     }
     if (reply.ok && reply.directory) this.#holder.adopt(reply.directory);
     else if (!reply.ok && reply.code === "gone") {
-      // It has been succeeded, or the stream deleted.
+      // The rendezvous has been replaced, or the stream deleted.
       const fetched = await fetchDirectory(port, incarnation);
       if (fetched.ok) this.#holder.adopt(fetched.directory);
       else if (fetched.code === "gone") return port.expire();

@@ -7,9 +7,9 @@ import type { Records } from "../../../runtime/storage/records.ts";
 
 const indexKey = "sources/index";
 const pagePrefix = "sources/page/";
-/** A page is billed alike whatever its size, but a read holds one of each run. */
+/** A page is billed the same at any size, but a read holds one page of each run in memory. */
 const pageCharacters = 256 * 1024;
-/** This many runs of like size are merged into one. */
+/** This many runs of similar size are merged into one. */
 const runsPerMerge = 8;
 
 interface Run {
@@ -25,12 +25,12 @@ interface Index {
 }
 
 /**
- * Source records in storage, as sorted runs that are merged as they pile up, and read together. A row for each source
- * would cost a write for each reading, in a fleet whose sensors report seldom.
+ * Source records in storage, as a small LSM tree: sorted runs that are read together, and merged as they pile up. With
+ * a row for each source, a fleet of sensors that seldom report would cost a write for each reading.
  */
 export class SourcePages {
   readonly #records: Records;
-  /** The page last read of each run, by its place among them, where a listing's next read starts. No key is used twice. */
+  /** The last page read of each run, by run index, where a listing resumes. Keys are never reused, so none is stale. */
   readonly #open = new Cache<{ key: string; page: SourceRecord[] }>();
 
   constructor(records: Records) {
@@ -52,8 +52,8 @@ export class SourcePages {
   }
 
   /**
-   * In order, from the id `from` on, with `newer` changes, which start there too and are in order, laid over them. Read
-   * it to its end before any await.
+   * The records in order from the id `from`, merged with the `newer` changes, which must be sorted and start there too.
+   * The caller must finish iterating before any await.
    */
   *read(from: string, newer: Iterator<SourceRecord, unknown> = [].values()): Generator<SourceRecord> {
     for (const [record] of mergeRuns([...this.#index.runs.map((run, place) => this.#walk(run, from, place)), newer]))
@@ -61,8 +61,8 @@ export class SourcePages {
   }
 
   /**
-   * Merges all the runs once the newer are half as large again as the oldest, if that frees enough to be worth its rows.
-   * A steady fleet's runs are all about one size, so a limit of just that size would be passed or not by chance.
+   * Merges all runs once the newer ones total 1.5 times the oldest, and enough to be worth the writes. A steady fleet's
+   * runs are all about one size, so a factor of 1 would be passed or missed by chance.
    */
   tidy(): void {
     const [oldest, ...newer] = this.#index.runs;
@@ -70,7 +70,7 @@ export class SourcePages {
     if (oldest && characters >= Math.max(1.5 * oldest.characters, pageCharacters)) this.compact(() => true);
   }
 
-  /** Merges all the runs, leaving out the records that are not kept. */
+  /** Merges all runs into one, with only the records that pass `keeps`. */
   compact(keeps: (record: SourceRecord) => boolean): void {
     const index = this.#index;
     if (index.runs.length === 0) return;
@@ -78,7 +78,7 @@ export class SourcePages {
     this.#records.put(indexKey, index);
   }
 
-  /** Once the oldest run is full, no new source gets into it. */
+  /** Merges the runs from index `from` on. Once the oldest run is full, sources that are new to it are dropped. */
   #merge(index: Index, from: number, keeps: (record: SourceRecord) => boolean): void {
     const old = index.runs.splice(from);
     let room = from === 0 ? limits.sourceCharactersMax - old[0]!.characters : Number.POSITIVE_INFINITY;
@@ -127,7 +127,7 @@ export class SourcePages {
   }
 }
 
-/** Sorted runs, oldest first, as one: each record with its changes joined, and the oldest run that has it. */
+/** Merges sorted runs, given oldest first. Yields each merged record with the index of the oldest run that has it. */
 function* mergeRuns(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: SourceRecord, oldestRun: number]> {
   const advance = (run: number) => runs[run]!.next().value as SourceRecord | undefined;
   const heads = runs.map((_, run) => advance(run));

@@ -12,20 +12,20 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import type { LogEntry } from "../log/log.ts";
 import { SourcePages } from "./source-pages.ts";
 
-/** A page looks at no more than this many records, however few of them it is asked for. */
+/** One page of a listing scans at most this many records, however few of them match. */
 const scannedMax = 50_000;
 
-/** What has been learnt of a source since the last flush. Its newest reading stays in its batch until it is needed. */
+/** The change to a source's record since the last flush. Its newest reading stays in its batch until it is needed. */
 interface Change extends Omit<SourceRecord, "lastReading"> {
   newest: { batch: Batch; row: number; time: number } | null;
 }
 
-/** What a leaf knows of its sources. Recent changes are in memory, and are durable because they are still in the log. */
+/** Tracks each source's counts, last reading and last problem. Unflushed changes can be rebuilt from the log. */
 export class SourceTracker {
   readonly pages: SourcePages;
   /** By region, then by id. */
   readonly #changes = new Map<string, Map<string, Change>>();
-  /** The same in order, kept from one page of a listing to the next. */
+  /** `#changes` in order, cached between the pages of a listing. */
   #sorted: Change[] | undefined;
 
   constructor(records: Records) {
@@ -89,7 +89,7 @@ export class SourceTracker {
     this.#sorted = undefined;
   }
 
-  /** `through` is the last id looked at if more follow; a source's records in several regions are never parted. */
+  /** One page of a listing. `through` is the last id scanned, if more follow. One source's records share a page. */
   page(
     { from, limit }: SourceRange,
     wanted: (record: SourceRecord) => boolean,
