@@ -19,7 +19,7 @@ export interface Halves {
 
 interface Member {
   readonly index: number;
-  readonly signature: Float64Array;
+  readonly history: Float64Array;
   readonly load: number;
   /** ‖history‖². */
   readonly energy: number;
@@ -39,21 +39,21 @@ const passesMax = 32;
  * Divides members in two by their load histories (the paper's signatures), which are equally long and never negative.
  * With two or more members, neither half is empty. The same histories always give the same halves.
  */
-export function cluster(signatures: readonly Float64Array[]): Halves {
-  if (signatures.length < 2) return { second: [], heavierShare: 1 };
-  const members = signatures.map(
-    (signature, index): Member => ({
+export function cluster(histories: readonly Float64Array[]): Halves {
+  if (histories.length < 2) return { second: [], heavierShare: 1 };
+  const members = histories.map(
+    (history, index): Member => ({
       index,
-      signature,
-      load: sum(signature),
-      energy: dot(signature, signature),
+      history,
+      load: sum(history),
+      energy: dot(history, history),
       side: FIRST,
     }),
   );
   const busy = members.filter(({ energy }) => energy > 0).sort((left, right) => right.energy - left.energy);
   const idle = members.filter(({ energy }) => energy === 0);
 
-  const difference = new Float64Array(signatures[0]!.length);
+  const difference = new Float64Array(histories[0]!.length);
   place(busy, difference);
   for (let pass = 0; pass < passesMax; pass++) if (!improve(busy, difference)) break;
   deal(idle, busy);
@@ -81,10 +81,10 @@ export function mostComplementary(own: Float64Array, others: readonly Float64Arr
 /** Gives each member in turn to the half that it overlaps less, or on a tie to the lighter half. */
 function place(members: readonly Member[], difference: Float64Array): void {
   for (const member of members) {
-    const overlap = dot(difference, member.signature);
+    const overlap = dot(difference, member.history);
     const lean = Math.abs(overlap) > tolerance * member.energy ? overlap : sum(difference);
     member.side = lean > 0 ? SECOND : FIRST;
-    addTo(difference, member.signature, member.side);
+    addTo(difference, member.history, member.side);
   }
 }
 
@@ -93,9 +93,9 @@ function improve(members: readonly Member[], difference: Float64Array): boolean 
   let moved = false;
   for (const member of members) {
     // A move takes ‖d‖² to ‖d − 2·side·s‖², which is less by 4·(side·d·s − ‖s‖²).
-    if (member.side * dot(difference, member.signature) <= (1 + tolerance) * member.energy) continue;
+    if (member.side * dot(difference, member.history) <= (1 + tolerance) * member.energy) continue;
     member.side = member.side === FIRST ? SECOND : FIRST;
-    addTo(difference, member.signature, 2 * member.side);
+    addTo(difference, member.history, 2 * member.side);
     moved = true;
   }
   return moved;

@@ -31,18 +31,18 @@ export const unplaced = "";
 export type HandoverTarget =
   { type: "merge"; into: number } | { type: "split" | "migrate"; host: Host; parent: number };
 
-export function beginHandover(tree: Tree, id: number, from: number, taker: HandoverTarget, time: number): Tree {
+export function beginHandover(tree: Tree, id: number, from: number, target: HandoverTarget, time: number): Tree {
   const sender = cellOf(tree, from);
   if (!sender || sender.deposed || handoverOf(tree, from)) return tree;
-  const listing = (to: number) => [...tree.handovers, { id, from, to, type: taker.type }];
-  if (taker.type === "merge") {
-    return handoverOf(tree, taker.into) || !ownsAny(tree.owners, taker.into)
+  const listing = (to: number) => [...tree.handovers, { id, from, to, type: target.type }];
+  if (target.type === "merge") {
+    return handoverOf(tree, target.into) || !ownsAny(tree.owners, target.into)
       ? tree
-      : { ...tree, handovers: listing(taker.into) };
+      : { ...tree, handovers: listing(target.into) };
   }
-  if (taker.type === "split" && leavesOf(tree).length >= limits.leavesMax) return tree;
-  const parent = cellOf(tree, taker.parent) ? taker.parent : sender.parent;
-  const leaf = { id: tree.nextId, parent, level: 0, host: taker.host };
+  if (target.type === "split" && leavesOf(tree).length >= limits.leavesMax) return tree;
+  const parent = cellOf(tree, target.parent) ? target.parent : sender.parent;
+  const leaf = { id: tree.nextId, parent, level: 0, host: target.host };
   return rebalance({ ...tree, cells: [...tree.cells, leaf], nextId: leaf.id + 1, handovers: listing(leaf.id) }, time);
 }
 
@@ -53,8 +53,8 @@ export function commitHandover(tree: Tree, id: number, slots: readonly number[],
   const owners = reassign(tree.owners, slots, to);
   const handovers = tree.handovers.filter((listed) => listed !== handover);
   const { host } = cellOf(tree, to)!;
-  const taker = host === cellOf(tree, from)!.host ? labelOf(to) : `${labelOf(to)} in ${host}`;
-  const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${taker}.`;
+  const target = host === cellOf(tree, from)!.host ? labelOf(to) : `${labelOf(to)} in ${host}`;
+  const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${target}.`;
   return withEvent({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
 }
 
@@ -81,8 +81,8 @@ export function splitBranch(tree: Tree, id: number, moved: readonly number[], ca
 
 /** Gives all of an inner cell's children to a sibling. */
 export function mergeBranch(tree: Tree, id: number, into: number, cause: Cause): Tree {
-  const [sender, taker] = [cellOf(tree, id), cellOf(tree, into)];
-  if (!sender || !taker || sender.parent !== taker.parent || sender.level > taker.level) return tree;
+  const [sender, target] = [cellOf(tree, id), cellOf(tree, into)];
+  if (!sender || !target || sender.parent !== target.parent || sender.level > target.level) return tree;
   const reason = `${cause.reason}, so it handed its children to ${labelOf(into)}.`;
   return rebalance(dissolve(tree, id, into, { time: cause.time, reason }), cause.time);
 }

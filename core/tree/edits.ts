@@ -36,7 +36,7 @@ export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): D
   const changed = edited(directory.tree, edit, version);
   if (changed === directory.tree) return directory;
   const tree = placeNewBranches(changed, directory.rendezvous, space, { penaltyMs: () => 0 });
-  // A new folds version makes the rendezvous refuse parcels until it and the sending leaf both know of the takeover.
+  // The new folds version makes the rendezvous refuse a parcel if only one side knows of the takeover.
   const deposed = tree.failovers !== directory.tree.failovers;
   return { ...directory, version, tree, ...(deposed && { configVersion: version, foldsVersion: version }) };
 }

@@ -54,10 +54,9 @@ const packed = (list: IdentityList) => list.sorted(Number.NEGATIVE_INFINITY).pac
 export class Identities {
   readonly #pages: IdentityPages;
   #recent = new IdentityTable();
-  /**
-   * The table flushed last, kept since requests in flight overlap its times. It is whole after `#flushedCoversAfter`.
-   */
+  /** The table that was flushed last, kept because requests in flight overlap it in time. */
   readonly #flushed = new Cache<IdentityTable>();
+  /** That table holds every stored identity after this time. */
   #flushedCoversAfter: number;
 
   constructor(records: Records) {

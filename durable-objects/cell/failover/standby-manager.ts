@@ -11,8 +11,8 @@ import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 const beatMs = 1500;
 /** How long a standby waits for the next heartbeat before it probes the primary. */
 export const heartbeatTimeoutMs = 3000;
-/** Requests a second at which a cell adds standbys, and under which it stops keeping them. */
-const rates = { enlist: 1, standDown: 0.5 } as const;
+/** The requests a second that a cell needs in order to add standbys, and to keep them. */
+const rates = { add: 1, keep: 0.5 } as const;
 /** A standby that misses this many heartbeats in a row is replaced. */
 const missesMax = 4;
 
@@ -66,8 +66,8 @@ export class StandbyManager {
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
     // A cell that has just taken over has no load history yet, so it keeps its standbys for a while.
-    const keeps = rate >= rates.standDown || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
-    return (this.#listed.length > 0 ? keeps : rate >= rates.enlist) ? tuning.replicas + cell.level : 0;
+    const keeps = rate >= rates.keep || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
+    return (this.#listed.length > 0 ? keeps : rate >= rates.add) ? tuning.replicas + cell.level : 0;
   }
 
   async #beat(replica: Replica): Promise<void> {

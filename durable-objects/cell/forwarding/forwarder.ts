@@ -17,7 +17,7 @@ export class Forwarder implements LaneFeed {
   readonly hasUnlogged = false;
   readonly lanes: Lanes;
   readonly #log: Log;
-  readonly #owner: DirectoryHolder;
+  readonly #holder: DirectoryHolder;
   readonly #state: LanesState;
   readonly #matchers: MatcherClient;
   /** The newest entries, until the live lane sends them. This saves reading them back from the log. */
@@ -25,12 +25,12 @@ export class Forwarder implements LaneFeed {
   #freshBytes = 0;
 
   /** The leaf saves `state` at most once an epoch. */
-  constructor(port: Port, log: Log, owner: DirectoryHolder, state: LanesState) {
+  constructor(port: Port, log: Log, holder: DirectoryHolder, state: LanesState) {
     this.origin = port.name;
     this.#log = log;
-    this.#owner = owner;
+    this.#holder = holder;
     this.#state = state;
-    this.#matchers = new MatcherClient(port, owner);
+    this.#matchers = new MatcherClient(port, holder);
     this.lanes = new Lanes(port, this, state);
   }
 
@@ -39,15 +39,15 @@ export class Forwarder implements LaneFeed {
   }
 
   get space() {
-    return this.#owner.placer.space;
+    return this.#holder.placer.space;
   }
 
   get watched(): boolean {
-    return this.#owner.directory.matching.space !== null;
+    return this.#holder.directory.matching.space !== null;
   }
 
   watchers(): string[] {
-    return watchersOf(this.#owner.directory, readingsTopic);
+    return watchersOf(this.#holder.directory, readingsTopic);
   }
 
   /** Must be called with each new log entry. */

@@ -28,7 +28,7 @@ interface Intent {
 
 export interface HandoverPlan {
   slots: number[];
-  taker: HandoverTarget;
+  target: HandoverTarget;
   reason: string;
 }
 
@@ -102,9 +102,10 @@ export class HandoverSender {
     });
   }
 
-  async #handOver({ slots, taker, reason }: HandoverPlan): Promise<boolean> {
+  async #handOver({ slots, target, reason }: HandoverPlan): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
-    const begin = { type: "begin", cell: this.#id, taker, seen: holder.directory.version, time: port.now() } as const;
+    const seen = holder.directory.version;
+    const begin = { type: "begin", cell: this.#id, taker: target, seen, time: port.now() } as const;
     if (!(await submitEdit(port, holder, begin))) return false;
     const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
     if (!handover) return true;

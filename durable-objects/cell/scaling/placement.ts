@@ -110,7 +110,7 @@ export class LeafPlacement {
 
   #plan(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
     const { directory, placer } = this.#holder;
-    return { slots, taker: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
+    return { slots, target: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
   }
 
   #flowsOf(loadBySlot: Map<number, Load>, which: (slot: number) => boolean): Flow[] {

@@ -156,7 +156,7 @@ export class LeafScaler {
       return;
     if (choice && !handoverOf(current, id))
       await this.#handOver({
-        taker: { type: "merge", into: choice.into },
+        target: { type: "merge", into: choice.into },
         reason: choice.reason,
         slots: slotsOf(current.owners, id),
       });

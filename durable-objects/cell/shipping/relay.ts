@@ -15,7 +15,7 @@ import type { Reply } from "../../../core/protocol/messages/reply.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Uplink } from "./uplink.ts";
 
-/** How long an inner cell holds a parcel. Each level adds this delay, and calls its parent about this often. */
+/** How long an inner cell holds a parcel. Each level adds this delay, and calls its parent at most this often. */
 const holdMsOf = (epochMs: number) => Math.min(250, epochMs / 4);
 
 /** Children's shipments that will go up as one. Only parcels folded under the same queries can be merged. */

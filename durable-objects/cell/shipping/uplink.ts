@@ -20,7 +20,7 @@ export class Uplink {
   readonly #holder: DirectoryHolder;
   readonly #id: number;
   #parentFailures = 0;
-  #rootFailures = 0;
+  #rendezvousFailures = 0;
   readonly #suspecting = new OneAtATime();
 
   constructor(port: Port, holder: DirectoryHolder) {
@@ -42,7 +42,7 @@ export class Uplink {
     if (this.#parentFailures === 2) this.#suspect(() => suspectCell(port, this.#holder.directory, parent!.id));
     if (!reply || (!reply.ok && reply.code === "gone")) {
       reply = await port.call("rendezvous", rendezvous, "ship", shipment, deadlineMs);
-      this.#rootFailures = reply.ok ? 0 : this.#rootFailures + 1;
+      this.#rendezvousFailures = reply.ok ? 0 : this.#rendezvousFailures + 1;
     }
     if (reply.ok && reply.directory) this.#holder.adopt(reply.directory);
     else if (!reply.ok && reply.code === "gone") {
@@ -51,7 +51,7 @@ export class Uplink {
       if (fetched.ok) this.#holder.adopt(fetched.directory);
       else if (fetched.code === "gone") return port.expire();
       return unreachable;
-    } else if (!reply.ok && this.#rootFailures >= 2)
+    } else if (!reply.ok && this.#rendezvousFailures >= 2)
       this.#suspect(() => suspectRendezvous(port, this.#holder.directory));
     return reply;
   }
