@@ -1,7 +1,6 @@
 import { readDirectory } from "../cluster/directory/client.ts";
 import { Failure, failureOf } from "../cluster/errors.ts";
 import { callWithFailover, suspectCell } from "../cluster/failure-detection/failover-client.ts";
-import { Batch } from "../core/batch/batch.ts";
 import type { StreamParsing } from "../core/formats/types.ts";
 import { addCounts, type Counts, noCounts } from "../core/protocol/data/parcel.ts";
 import type { Problem } from "../core/protocol/data/reading.ts";
@@ -31,7 +30,6 @@ export interface IngestOutcome extends Counts {
   parsing?: StreamParsing;
 }
 
-/** The router's cache of directories. */
 export interface DirectoryCache {
   /** Caches a directory, and returns the newest known one of its incarnation. */
   remember(directory: Directory): Directory;
@@ -138,8 +136,7 @@ export class IngestRequest {
 
     if (reply.ok) {
       const counts = countVerdicts(reply.verdicts, rejections);
-      if (part && counts.late + counts.rejected > 0)
-        this.#problems.push(...problemsOf(new Batch(part.bytes), part, reply, directory));
+      if (part && counts.late + counts.rejected > 0) this.#problems.push(...problemsOf(part, reply, directory));
       addCounts(this.#counts, counts);
       this.#warning ??= reply.warning;
       return undefined;

@@ -1,6 +1,7 @@
 import { Batch } from "../core/batch/batch.ts";
 import { selectRows } from "../core/batch/select.ts";
 import type { Part } from "../core/formats/decode.ts";
+import { getOrCreate } from "../core/lists.ts";
 import type { Problem } from "../core/protocol/data/reading.ts";
 import type { Rejection } from "../core/protocol/data/sources.ts";
 import type { Region } from "../core/protocol/regions.ts";
@@ -55,8 +56,7 @@ export function partitionByLeaf({ part, rejections }: Partition, region: Region,
   }
   for (const rejection of rejections) {
     const owner = ownerOfBucket(bucketOf(rejection.source ?? ""));
-    if (!shares.has(owner)) shares.set(owner, { part: null, rejections: [] });
-    shares.get(owner)!.rejections.push(rejection);
+    getOrCreate(shares, owner, (): Partition => ({ part: null, rejections: [] })).rejections.push(rejection);
   }
   return shares;
 }

@@ -105,27 +105,7 @@ export class Router implements DirectoryCache {
 }
 
 function parsingOf(settings: Settings, forcedSource: string | undefined): StreamParsing {
-  const {
-    sourceField,
-    timeField,
-    inputTimezone,
-    dateOrder,
-    columns,
-    delimiter,
-    decimal,
-    encoding,
-    dedupe = true,
-  } = settings;
-  return {
-    sourceField,
-    timeField,
-    inputTimezone,
-    dateOrder,
-    columns,
-    delimiter,
-    decimal,
-    encoding,
-    dedupe,
-    forcedSource,
-  };
+  const { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, encoding } = settings;
+  const parsing = { sourceField, timeField, inputTimezone, dateOrder, columns, delimiter, decimal, encoding };
+  return { ...parsing, dedupe: settings.dedupe ?? true, forcedSource };
 }

@@ -1,4 +1,4 @@
-import type { Batch } from "../core/batch/batch.ts";
+import { Batch } from "../core/batch/batch.ts";
 import type { Part } from "../core/formats/decode.ts";
 import { type Counts, noCounts } from "../core/protocol/data/parcel.ts";
 import type { Problem } from "../core/protocol/data/reading.ts";
@@ -17,12 +17,8 @@ const unsetHint =
   " The sender's clock looks unset: set it, or send no time. If the clock is right, set `precision` to its unit.";
 
 /** The problems to report for the rows that a leaf found late or in the future. */
-export function problemsOf(
-  batch: Batch,
-  part: Part,
-  { verdicts, judgedAt }: IngestVerdicts,
-  directory: Directory,
-): Problem[] {
+export function problemsOf(part: Part, { verdicts, judgedAt }: IngestVerdicts, directory: Directory): Problem[] {
+  const batch = new Batch(part.bytes);
   const problems: Problem[] = [];
   for (let row = 0; row < verdicts.length && problems.length < limits.problemsMax; row++) {
     const verdict = verdicts[row]!;

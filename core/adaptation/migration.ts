@@ -51,12 +51,9 @@ export function onward(outflows: Flow[], inflows: Flow[]): Flow[] {
 
 /** Σ rate × distance, in each epoch. */
 export function costAt(host: Host, flows: Flow[], distance: Distance): Float64Array {
-  return totalOf(
-    flows.map(({ location, rates }) => {
-      const distanceMs = distance(location, host);
-      return { location, rates: rates.map((rate) => rate * distanceMs) };
-    }),
-  );
+  const cost = new Float64Array(windowEpochs);
+  for (const { location, rates } of flows) addTo(cost, rates, distance(location, host));
+  return cost;
 }
 
 /** The share of the cost that a change saves, if the saving clears `margin` as steadily as a split requires. */

@@ -31,8 +31,7 @@ export function meanLoad(series: Float64Array): number {
 }
 
 /** Why the cell should split now, as a clause for people to read, or undefined if it should not. */
-export function shouldSplit(series: Float64Array, options: { shedding?: boolean } = {}): string | undefined {
-  if (options.shedding) return "load came faster than the cell could take it";
+export function shouldSplit(series: Float64Array): string | undefined {
   const load = meanLoad(series);
   if (load < 1) return undefined;
 

@@ -1,3 +1,4 @@
+import { append } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import { BOOLEAN, type CellType, NO_LANE, NUMBER, Sections, TEXT } from "./layout.ts";
 import { Cell, type Row, type Span } from "./row.ts";
@@ -170,12 +171,8 @@ export class Batch {
   #spellingsOf(name: string): number[] {
     if (this.#indexesByLowerName === undefined) {
       this.#indexesByLowerName = new Map();
-      for (const index of this.#sections.columnNames.keys()) {
-        const lowerName = this.#name(index).toLowerCase();
-        const indexes = this.#indexesByLowerName.get(lowerName);
-        if (indexes) indexes.push(index);
-        else this.#indexesByLowerName.set(lowerName, [index]);
-      }
+      for (const index of this.#sections.columnNames.keys())
+        append(this.#indexesByLowerName, this.#name(index).toLowerCase(), index);
     }
     const sortKey = (index: number) => (this.#name(index) === name ? "" : this.#name(index));
     const indexes = this.#indexesByLowerName.get(name.toLowerCase()) ?? [];

@@ -1,7 +1,7 @@
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, rebalance, replaceBranch, withEvent } from "./changes.ts";
+import { abortHandover, rebalance, replaceBranch, updateCell, withEvent } from "./changes.ts";
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
-import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree, type TreeCell } from "./tree.ts";
+import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree } from "./tree.ts";
 
 /* Changes to a cell's standbys, and their takeover. Each returns the same tree if it no longer applies. */
 
@@ -16,14 +16,14 @@ export function addReplicas(tree: Tree, id: number, hosts: Host[], count: number
     .slice(0, Math.max(0, count - had.length));
   if (!cell || cell.deposed || fresh.length === 0) return tree;
   const replicas = [...had, ...fresh.map((host, index) => ({ id: tree.nextId + index, host }))];
-  return { ...replacing(tree, { ...cell, replicas }), nextId: tree.nextId + fresh.length };
+  return { ...updateCell(tree, id, { replicas }), nextId: tree.nextId + fresh.length };
 }
 
 /** Does nothing once a successor has the standby: the old primary may have lost contact by being cut off itself. */
 export function removeReplica(tree: Tree, primary: number, replica: number): Tree {
   const cell = primaryOf(tree, replica);
   return cell?.id === primary
-    ? replacing(tree, { ...cell, replicas: cell.replicas!.filter(({ id }) => id !== replica) })
+    ? updateCell(tree, primary, { replicas: cell.replicas!.filter(({ id }) => id !== replica) })
     : tree;
 }
 
@@ -48,15 +48,11 @@ export function takeOver(start: Tree, primary: number, successorId: number, fail
     reason: `It could not be reached in ${cell.host}, so ${outcome}.`,
   } as const;
   if (cell.level > 0) return withEvent(replaceBranch(tree, primary, successor), event);
-  const { cells } = replacing(tree, { ...cell, replicas: [], deposed: failover });
+  const { cells } = updateCell(tree, primary, { replicas: [], deposed: failover });
   const changed = {
     cells: succeeded ? [...cells, successor] : cells,
     owners: reassign(tree.owners, slotsOf(tree.owners, primary), successorId),
     failovers: [...tree.failovers, failover].slice(-failoversMax),
   };
   return rebalance(withEvent({ ...tree, ...changed }, event), failover.time);
-}
-
-function replacing(tree: Tree, cell: TreeCell): Tree {
-  return { ...tree, cells: tree.cells.map((other) => (other.id === cell.id ? cell : other)) };
 }

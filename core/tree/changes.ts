@@ -97,6 +97,10 @@ export function moveBranch(tree: Tree, id: number, host: Host, { time, reason }:
   return withEvent(moved, { time, type: "migrate", cell: id, reason: outcome });
 }
 
+export function updateCell(tree: Tree, id: number, change: Partial<TreeCell>): Tree {
+  return { ...tree, cells: tree.cells.map((cell) => (cell.id === id ? { ...cell, ...change } : cell)) };
+}
+
 /** Puts `successor` in an inner cell's place, and gives it that cell's children. */
 export function replaceBranch(tree: Tree, id: number, successor: TreeCell): Tree {
   const cells = tree.cells.map((cell) =>

@@ -9,6 +9,7 @@ import {
   type HandoverTarget,
   moveBranch,
   retireLeaf,
+  updateCell,
 } from "./changes.ts";
 import { placeNewBranches } from "./placement.ts";
 import { cellOf, type Tree } from "./tree.ts";
@@ -42,14 +43,15 @@ export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): D
 }
 
 function edited(tree: Tree, edit: Edit, version: number): Tree {
+  const fence = { fencedAt: version };
   switch (edit.type) {
     case "begin":
       if ((cellOf(tree, edit.cell)?.fencedAt ?? 0) > edit.seen) return tree;
-      return fenced(beginHandover(tree, version, edit.cell, edit.taker, edit.time), edit.cell, version);
+      return updateCell(beginHandover(tree, version, edit.cell, edit.taker, edit.time), edit.cell, fence);
     case "commit":
       return commitHandover(tree, edit.handover, edit.slots, edit);
     case "abort":
-      return fenced(abortHandover(tree, edit.cell, edit.time), edit.cell, version);
+      return updateCell(abortHandover(tree, edit.cell, edit.time), edit.cell, fence);
     case "retire":
       return retireLeaf(tree, edit.cell, edit.time);
     case "moveBranch":
@@ -61,8 +63,4 @@ function edited(tree: Tree, edit: Edit, version: number): Tree {
     case "takeOver":
       return takeOver(tree, edit.cell, edit.heir, { version, time: edit.time });
   }
-}
-
-function fenced(tree: Tree, id: number, fencedAt: number): Tree {
-  return { ...tree, cells: tree.cells.map((cell) => (cell.id === id ? { ...cell, fencedAt } : cell)) };
 }

@@ -100,11 +100,8 @@ export class Leaf extends DirectoryFollower {
   }
 
   get status(): CellStatus {
-    const status = this.#scaler.status;
-    return {
-      ...status,
-      overload: this.#backlogRefusal(this.port.now())?.message ?? this.#store.whyFull ?? status.overload,
-    };
+    const { load, overload } = this.#scaler.status;
+    return { load, overload: this.#backlogRefusal(this.port.now())?.message ?? this.#store.whyFull ?? overload };
   }
 
   get drained(): boolean {

@@ -95,7 +95,8 @@ export class Membership {
     for (const sighting of this.#sightings.values())
       if (!sighting.silent) hosts.push(siteOf(sighting, sighting.at > loadedSince ? sighting.load : 0));
     // Keep the seed's order, so that every region breaks ties the same way.
-    const ownIndex = this.#seed.hosts.filter(({ location }) => !this.of(location)?.silent).findIndex(this.#isOwn);
+    const live = this.#seed.hosts.filter(({ location }) => !this.of(location)?.silent);
+    const ownIndex = live.findIndex(({ location }) => location === this.#own);
     if (ownIndex > 0) hosts.splice(ownIndex, 0, hosts.shift()!);
     return { hosts, clients: this.#seed.clients };
   }
@@ -110,8 +111,6 @@ export class Membership {
     this.#unsaved = "nothing";
     return true;
   }
-
-  readonly #isOwn = ({ location }: HostSite) => location === this.#own;
 
   get #rumourCount(): number {
     return Math.min(rumoursMax, Math.ceil(this.#sightings.size / 16));
@@ -136,8 +135,8 @@ export class Membership {
   }
 
   #makeRoom(): boolean {
-    for (const { host, silent } of this.#sightings.size < hostsMax ? [] : this.#sightings.values())
-      if (silent && this.#forget(host)) break;
+    if (this.#sightings.size < hostsMax) return true;
+    for (const { host, silent } of this.#sightings.values()) if (silent && this.#forget(host)) break;
     return this.#sightings.size < hostsMax;
   }
 

@@ -43,7 +43,7 @@ export class ProbeSchedule {
       (turn % 2 === 0 ? (suspect ?? this.#neighbour()) : undefined) ??
       this.#nonNeighbour() ??
       this.#neighbour() ??
-      this.#anyone();
+      this.#pick(this.#membership.hosts);
     if (host === undefined) return undefined;
     const bridge = this.#planned.get(host) === "bridge";
     this.#planned.delete(host);
@@ -83,10 +83,6 @@ export class ProbeSchedule {
     const host = this.#pick(this.#membership.hosts.filter((other) => !this.#mesh.has(other)));
     if (host === undefined || !this.#membership.of(host)!.silent) return host;
     return this.#silentTurn++ % silentTurns === 0 ? host : undefined;
-  }
-
-  #anyone(): Host | undefined {
-    return this.#pick(this.#membership.hosts);
   }
 
   /** The host that the most sessions use, among those that this host has room to link to. */

@@ -3,12 +3,6 @@ import type { PackedIdentities } from "../../../core/protocol/messages/messages.
 /** The memory that an empty list takes. */
 export const listBytes = 400;
 
-/** The identities that share a time: their first index once sorted, and their number. */
-interface TimeGroup {
-  start: number;
-  count: number;
-}
-
 /**
  * A list of identities, each a reading's time in whole ms and its 64-bit hash. They sort by time first, so that old
  * ones can be dropped by range and a live stream's new ones fall at the end.
@@ -131,9 +125,9 @@ export class IdentityList {
     return from;
   }
 
-  /** Each identity's rough index once sorted: the start of its time's group, plus its hash scaled to that group. */
+  /** Each identity's rough index once sorted: the count of earlier times, plus its hash scaled to the count of equal times. */
   #estimatedPlaces(): Uint32Array {
-    const groups = new Map<number, TimeGroup>();
+    const groups = new Map<number, { start: number; count: number }>();
     const groupOf = (time: number) => groups.get(time) ?? groups.set(time, { start: 0, count: 0 }).get(time)!;
     for (let from = 0, to = 0; from < this.#length; from = to) {
       to = this.#runEnd(from);

@@ -67,8 +67,7 @@ export class IdentityPages {
         merged.pushRange(added, next, added.length);
         next = added.length;
       }
-      const hadFilter = key !== undefined && this.#filters.remove(key);
-      if (key !== undefined) this.#remove(key);
+      const hadFilter = key !== undefined && this.#remove(key);
       this.#write(merged, hadFilter);
     }
   }
@@ -97,9 +96,11 @@ export class IdentityPages {
     return page;
   }
 
-  #remove(key: string): void {
+  /** Returns whether the page had a filter. */
+  #remove(key: string): boolean {
     this.#records.delete(key);
     this.#cache.delete(key);
+    return this.#filters.remove(key);
   }
 
   /** Cuts the list into pages of equal length, so that none is nearly empty. */

@@ -1,5 +1,5 @@
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
-import { append } from "../../../core/lists.ts";
+import { append, getOrCreate } from "../../../core/lists.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
 import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
@@ -189,8 +189,7 @@ function countAsDuplicate(corrections: Map<string, SourceRecord>, { batch, regio
   const id = batch!.source(row);
   const slot = slotOf(region, bucketOf(id));
   const empty = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
-  const record = corrections.get(`${slot} ${id}`) ?? empty;
+  const record = getOrCreate(corrections, `${slot} ${id}`, () => empty);
   record.counts.accepted--;
   record.counts.duplicate++;
-  corrections.set(`${slot} ${id}`, record);
 }

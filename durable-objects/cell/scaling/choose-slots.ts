@@ -30,7 +30,7 @@ export function planSplit(
   const byCalls = calls > work;
   const active = owned.filter((slot) => loadBySlot.has(slot));
   const histories = active.map((slot) => loadBySlot.get(slot)![byCalls ? "calls" : "work"]);
-  const { second, heavierShare } = active.length > 1 ? cluster(histories) : { second: [], heavierShare: 1 };
+  const { second, heavierShare } = cluster(histories);
   const helps = (part: number) => part >= worthwhile.part || part * Math.max(work, calls) >= worthwhile.share;
 
   if (!helps(1 - heavierShare)) {

@@ -10,6 +10,7 @@ import {
 } from "../../../core/adaptation/migration.ts";
 import { mean } from "../../../core/adaptation/series.ts";
 import { meanLoad, windowEpochs } from "../../../core/adaptation/triggers.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { parentFor } from "../../../core/tree/placement.ts";
@@ -118,8 +119,7 @@ export class LeafPlacement {
     for (const [slot, { work, calls }] of loadBySlot) {
       if (!which(slot)) continue;
       const location = regionOf(slot);
-      if (!flows.has(location)) flows.set(location, { location, rates: new Float64Array(windowEpochs) });
-      const { rates } = flows.get(location)!;
+      const { rates } = getOrCreate(flows, location, () => ({ location, rates: new Float64Array(windowEpochs) }));
       for (let epoch = 0; epoch < windowEpochs; epoch++) rates[epoch]! += this.#rateOf(work[epoch]!, calls[epoch]!);
     }
     return [...flows.values()];

@@ -1,4 +1,5 @@
 import type { Batch } from "../../../core/batch/batch.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
 import type { Value } from "../../../core/protocol/data/reading.ts";
 import { compareSourceRecords, type SourceRecord } from "../../../core/protocol/data/sources.ts";
@@ -33,8 +34,7 @@ export class SourceTracker {
   }
 
   record({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
-    const inRegion = this.#changes.get(region) ?? new Map<string, Change>();
-    this.#changes.set(region, inRegion);
+    const inRegion = getOrCreate(this.#changes, region, () => new Map<string, Change>());
     const changeOf = (id: string, bucket: number) => {
       const change = inRegion.get(id) ?? {
         id,

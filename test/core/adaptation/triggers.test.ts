@@ -20,11 +20,10 @@ test("the mean covers the last window only", () => {
 });
 
 describe("splitting", () => {
-  test("an idle or underloaded cell stays whole, unless it sheds load", () => {
+  test("an idle or underloaded cell stays whole", () => {
     expect(shouldSplit(seriesOf(() => 0))).toBeUndefined();
     expect(shouldSplit(seriesOf(() => 0.99))).toBeUndefined();
     expect(shouldSplit(wave(0.9, 1))).toBeUndefined();
-    expect(shouldSplit(wave(0.9, 1), { shedding: true })).toBe("load came faster than the cell could take it");
   });
 
   test("a steady overload splits, however fast its noise", () => {
