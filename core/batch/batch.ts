@@ -121,16 +121,16 @@ export class Batch {
   }
 
   /** Calls back with each of a row's cells that is not NULL, and the index of its column. */
-  #eachCell(row: number, offer: (index: number, type: number, stored: number) => void): void {
+  #eachCell(row: number, onCell: (index: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
     this.#denseIndexes ??= [...columnLanes.keys()].filter((index) => columnLanes[index] !== NO_LANE);
     for (const index of this.#denseIndexes) {
       const stored = this.#denseCell(index, row);
-      if (!Number.isNaN(stored)) offer(index, columnTypes[index]!, stored);
+      if (!Number.isNaN(stored)) onCell(index, columnTypes[index]!, stored);
     }
     if (sparseStarts.length === 0) return;
     for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++) {
-      offer(sparseColumns[cell]!, sparseTypes[cell]!, sparseValues[cell]!);
+      onCell(sparseColumns[cell]!, sparseTypes[cell]!, sparseValues[cell]!);
     }
   }
 
@@ -207,7 +207,7 @@ export class Batch {
   }
 
   /** Calls back with cells of these columns. A row's last call is for the first of the columns that it has. */
-  #visit(indexes: number[], offer: (row: number, type: number, stored: number) => void): void {
+  #visit(indexes: number[], onCell: (row: number, type: number, stored: number) => void): void {
     const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
     const priorities = new Uint16Array(columnLanes.length);
     for (const [rank, index] of indexes.entries()) priorities[index] = indexes.length - rank;
@@ -220,7 +220,7 @@ export class Batch {
         const stored = this.#denseCell(index, row);
         if (Number.isNaN(stored)) continue;
         bestPriority = priorities[index]!;
-        offer(row, columnTypes[index]!, stored);
+        onCell(row, columnTypes[index]!, stored);
         break;
       }
       if (!anySparse) continue;
@@ -228,7 +228,7 @@ export class Batch {
         const priority = priorities[sparseColumns[cell]!]!;
         if (priority <= bestPriority) continue;
         bestPriority = priority;
-        offer(row, sparseTypes[cell]!, sparseValues[cell]!);
+        onCell(row, sparseTypes[cell]!, sparseValues[cell]!);
       }
     }
   }

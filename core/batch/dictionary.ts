@@ -26,7 +26,7 @@ export class Dictionary {
     const mask = slots.length - 1;
     let slot = hash & mask;
     for (let entry = slots[slot]; entry !== undefined; entry = slots[slot]) {
-      if (entry.hash === hash && spells(entry, text)) return entry.code;
+      if (entry.hash === hash && hasSameBytes(entry, text)) return entry.code;
       slot = (slot + 1) & mask;
     }
     const entry = { code: this.size + 1, hash, bytes: text.bytes, start: text.start, length: text.length };
@@ -64,7 +64,7 @@ export function slotHash({ bytes, start, end }: Span): number {
   return (hash ^ (hash >>> 15)) & 0x3fffffff;
 }
 
-function spells(entry: Entry, text: Span): boolean {
+function hasSameBytes(entry: Entry, text: Span): boolean {
   if (entry.length !== text.length) return false;
   const { bytes, start } = text;
   for (let at = 0; at < entry.length; at++) if (entry.bytes[entry.start + at] !== bytes[start + at]) return false;

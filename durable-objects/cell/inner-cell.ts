@@ -20,9 +20,7 @@ const bornKey = "born";
 /** Two cells merge only if the merged cell would be well short of splitting again. */
 const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 
-/**
- * A cell above the leaves, which merges its children's parcels. It stores no data, so it can be replaced at any time.
- */
+/** A cell above the leaves that merges its children's parcels. It stores no data, so it is replaceable at any time. */
 export class InnerCell extends DirectoryFollower {
   readonly placer: Placer;
   readonly standbys: StandbyManager;
@@ -54,9 +52,7 @@ export class InnerCell extends DirectoryFollower {
     return this.#relay.ship(shipment);
   }
 
-  /**
-   * Always sets the next alarm. That ends when traffic does, since an idle tree contracts and drops its inner cells.
-   */
+  /** Always sets the next alarm. That ends with the traffic, since an idle tree drops its inner cells. */
   alarm(): void {
     const now = this.port.now();
     if (now >= this.#reviewAt) {

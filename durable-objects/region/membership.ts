@@ -63,23 +63,23 @@ export class Membership {
   }
 
   /** Recent arrivals and departures, then consecutive other sightings from a random start. */
-  rumoursFor(listener: Host, random: () => number): Sighting[] {
+  rumoursFor(recipient: Host, random: () => number): Sighting[] {
     const { hosts } = this;
     const count = this.#rumourCount;
-    const told = new Set<Host>();
+    const chosen = new Set<Host>();
     for (const [host, left] of this.#news) {
-      if (told.size >= 0.75 * count) break;
-      if (host === listener) continue;
-      told.add(host);
+      if (chosen.size >= 0.75 * count) break;
+      if (host === recipient) continue;
+      chosen.add(host);
       if (left > 1) this.#news.set(host, left - 1);
       else this.#news.delete(host);
     }
     const start = Math.floor(random() * hosts.length);
-    for (let step = 0; step < hosts.length && told.size < count; step++) {
+    for (let step = 0; step < hosts.length && chosen.size < count; step++) {
       const host = hosts[(start + step) % hosts.length]!;
-      if (host !== listener && this.of(host)!.at > 0) told.add(host);
+      if (host !== recipient && this.of(host)!.at > 0) chosen.add(host);
     }
-    return [...told].map((host) => this.of(host)!);
+    return [...chosen].map((host) => this.of(host)!);
   }
 
   networkMap(own: HostProfile, now: number): NetworkMap {
@@ -128,9 +128,9 @@ export class Membership {
     if (host === this.#own || (!known && !this.#makeRoom())) return;
     this.#sightings.set(host, sighting);
     if (!known) this.#hosts = undefined;
-    const turned = !known || known.silent !== sighting.silent;
-    if (turned) this.#news.set(host, newsRepeats);
-    if (turned || Math.abs(known.load - sighting.load) >= loadStep) this.#unsaved = "news";
+    const arrivedOrLeft = !known || known.silent !== sighting.silent;
+    if (arrivedOrLeft) this.#news.set(host, newsRepeats);
+    if (arrivedOrLeft || Math.abs(known.load - sighting.load) >= loadStep) this.#unsaved = "news";
     else if (this.#unsaved === "nothing") this.#unsaved = "drift";
   }
 

@@ -29,14 +29,14 @@ export class PartitionDetector {
 
   /** The beacon to send. An idle host passes beacons on but is never a root, as nothing would keep its beacon fresh. */
   beacon(now: number, busy: boolean): Beacon | undefined {
-    const heard = this.#heard(now);
-    return busy && !(heard && heard.root < this.#own) ? { root: this.#own, at: now } : heard;
+    const received = this.#liveBeacon(now);
+    return busy && !(received && received.root < this.#own) ? { root: this.#own, at: now } : received;
   }
 
   /** Call only with a neighbour's beacon. */
   receive(beacon: Beacon, now: number): void {
     if (beacon.root === this.#own || beacon.at <= now - beaconTtlMs) return;
-    const held = this.#heard(now);
+    const held = this.#liveBeacon(now);
     if (!held || beacon.root < held.root || (beacon.root === held.root && beacon.at > held.at))
       this.state.beacon = beacon;
   }
@@ -54,7 +54,7 @@ export class PartitionDetector {
     return true;
   }
 
-  #heard(now: number): Beacon | undefined {
+  #liveBeacon(now: number): Beacon | undefined {
     const { beacon } = this.state;
     return beacon && beacon.at > now - beaconTtlMs ? beacon : undefined;
   }

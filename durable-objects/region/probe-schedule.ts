@@ -18,7 +18,7 @@ export class ProbeSchedule {
   readonly #membership: Membership;
   readonly #random: () => number;
   /** Dropped neighbours that have yet to be told, and hosts to build a bridge to. */
-  readonly #planned = new Map<Host, "farewell" | "bridge">();
+  readonly #planned = new Map<Host, "unlink" | "bridge">();
   readonly #suspects = new Map<Host, { misses: number; since: number }>();
   readonly #askedAt = new Map<Host, number>();
   #answeredAt = 0;
@@ -50,17 +50,17 @@ export class ProbeSchedule {
     return { host, bridge };
   }
 
-  plan(host: Host, purpose: "farewell" | "bridge"): void {
+  plan(host: Host, purpose: "unlink" | "bridge"): void {
     this.#planned.set(host, purpose);
     if (this.#planned.size > plannedMax) this.#planned.delete(this.#planned.keys().next().value!);
   }
 
-  heardFrom(host: Host, now: number): void {
+  recordContact(host: Host, now: number): void {
     this.#suspects.delete(host);
     this.#answeredAt = now;
   }
 
-  missed(host: Host, now: number): void {
+  recordMiss(host: Host, now: number): void {
     const known = this.#membership.of(host);
     const { misses, since } = this.#suspects.get(host) ?? { misses: 0, since: now };
     this.#suspects.delete(host);

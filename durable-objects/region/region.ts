@@ -116,7 +116,7 @@ export class Region implements Handlers<"region">, Events {
     const message = this.#probeMessage(this.#membership.rumoursFor(host, this.#random), wish, sentAt);
     const reply = await port.call("region", regionName(host), "probe", message, probeDeadlineMs);
     const now = port.now();
-    if (!reply.ok) return this.#schedule.missed(host, sentAt);
+    if (!reply.ok) return this.#schedule.recordMiss(host, sentAt);
 
     this.#absorb(reply, reply.wish && { ...reply.wish, need: wish?.need }, now);
     if (reply.beacon && !this.#mesh.has(host) && this.#partitions.needsBridge(reply.beacon, now))
@@ -134,13 +134,13 @@ export class Region implements Handlers<"region">, Events {
   #absorb({ sender, rumours, beacon }: ProbeMessage, wish: LinkRequest | undefined, now: number): void {
     const mesh = this.#mesh;
     this.#membership.recordContact(sender, now);
-    this.#schedule.heardFrom(sender.host, now);
+    this.#schedule.recordContact(sender.host, now);
     for (const rumour of rumours) this.#membership.recordRumour(rumour, now);
     for (const { host } of mesh.neighbours) if (this.#membership.of(host)?.silent) mesh.drop(host);
 
     if (!wish) mesh.drop(sender.host);
     const displaced = wish && mesh.admit(sender.host, wish, now);
-    if (displaced !== undefined) this.#schedule.plan(displaced, "farewell");
+    if (displaced !== undefined) this.#schedule.plan(displaced, "unlink");
     if (beacon && mesh.has(sender.host)) this.#partitions.receive(beacon, now);
   }
 

@@ -80,9 +80,7 @@ export class LeafPlacement {
     return slight || placer.space.roundTripMs(host, placer.host) < farMs;
   }
 
-  /**
-   * For each region's best host, a split that moves the regions nearer to that host than to this one. Cheapest first.
-   */
+  /** For each region's best host, a split that moves the regions nearer to it than to this leaf. Cheapest first. */
   #regionSplits(flows: Flow[]): RegionSplit[] {
     const { placer } = this.#holder;
     const { space } = placer;

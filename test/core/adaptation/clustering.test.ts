@@ -12,9 +12,9 @@ const repeating = (pattern, length = windowEpochs) =>
 const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
 
 /** ‖A − B‖² when the members for which `isSecond` holds are B. */
-function gapOf(signatures, isSecond) {
-  const gapAt = (epoch) => total(signatures.map((series, index) => (isSecond(index) ? -1 : 1) * series[epoch]));
-  return total(several(signatures[0].length, (epoch) => gapAt(epoch) ** 2));
+function gapOf(histories, isSecond) {
+  const gapAt = (epoch) => total(histories.map((series, index) => (isSecond(index) ? -1 : 1) * series[epoch]));
+  return total(several(histories[0].length, (epoch) => gapAt(epoch) ** 2));
 }
 
 describe("cluster", () => {
@@ -25,30 +25,28 @@ describe("cluster", () => {
 
   test("leaves neither half empty, and no single move that would help", () => {
     fc.assert(
-      fc.property(someSignatures, (signatures) => {
-        const { second } = cluster(signatures);
+      fc.property(someSignatures, (histories) => {
+        const { second } = cluster(histories);
         expect(second.length).toBeGreaterThan(0);
-        expect(second.length).toBeLessThan(signatures.length);
-        const gap = gapOf(signatures, (index) => second.includes(index));
-        for (const moved of signatures.keys()) {
-          expect(gapOf(signatures, (index) => second.includes(index) !== (index === moved))).toBeGreaterThanOrEqual(
-            gap,
-          );
+        expect(second.length).toBeLessThan(histories.length);
+        const gap = gapOf(histories, (index) => second.includes(index));
+        for (const moved of histories.keys()) {
+          expect(gapOf(histories, (index) => second.includes(index) !== (index === moved))).toBeGreaterThanOrEqual(gap);
         }
       }),
       { seed: 1, numRuns: 300 },
     );
   });
 
-  test("reports the heavier half's share, and leaves the signatures as they were", () => {
+  test("reports the heavier half's share, and leaves the histories as they were", () => {
     fc.assert(
-      fc.property(someSignatures, (signatures) => {
-        const loads = signatures.map(total);
+      fc.property(someSignatures, (histories) => {
+        const loads = histories.map(total);
         fc.pre(total(loads) > 0);
-        const { second, heavierShare } = cluster(signatures);
+        const { second, heavierShare } = cluster(histories);
         const share = total(second.map((index) => loads[index])) / total(loads);
         expect(heavierShare).toBeCloseTo(Math.max(share, 1 - share), 12);
-        expect(signatures.map(total)).toEqual(loads);
+        expect(histories.map(total)).toEqual(loads);
       }),
       { seed: 2, numRuns: 100 },
     );
@@ -57,17 +55,17 @@ describe("cluster", () => {
   test("comes close to the best of all splits", () => {
     const random = new Random(3);
     const shortfalls = several(200, () => {
-      const signatures = several(random.between(2, 8), () =>
+      const histories = several(random.between(2, 8), () =>
         repeating(
           several(8, () => random.between(0, 30)),
           8,
         ),
       );
-      const gaps = several(2 ** signatures.length, (bits) => gapOf(signatures, (index) => (bits >> index) & 1));
-      const { second } = cluster(signatures);
+      const gaps = several(2 ** histories.length, (bits) => gapOf(histories, (index) => (bits >> index) & 1));
+      const { second } = cluster(histories);
       const best = Math.min(...gaps);
       // 0 is the best split, and 1 is no better than tossing a coin for each member.
-      return (gapOf(signatures, (index) => second.includes(index)) - best) / (total(gaps) / gaps.length - best);
+      return (gapOf(histories, (index) => second.includes(index)) - best) / (total(gaps) / gaps.length - best);
     });
     expect(total(shortfalls) / shortfalls.length).toBeLessThan(0.06);
     expect(Math.max(...shortfalls)).toBeLessThan(0.5);
@@ -86,19 +84,19 @@ describe("cluster", () => {
   });
 
   test("halves sources that never send in the same epoch", () => {
-    const signatures = several(8, (index) => repeating(several(8, (epoch) => Number(epoch === index))));
-    expect(cluster(signatures).heavierShare).toBe(0.5);
+    const histories = several(8, (index) => repeating(several(8, (epoch) => Number(epoch === index))));
+    expect(cluster(histories).heavierShare).toBe(0.5);
   });
 
-  test("balances a thousand slots that are seldom heard from", () => {
+  test("balances a thousand slots that are seldom active", () => {
     const random = new Random(4);
-    const signatures = several(1024, () => repeating(several(windowEpochs, () => poisson(random, 0.02))));
-    expect(cluster(signatures).heavierShare).toBeLessThan(targets.heavierShare);
+    const histories = several(1024, () => repeating(several(windowEpochs, () => poisson(random, 0.02))));
+    expect(cluster(histories).heavierShare).toBeLessThan(targets.heavierShare);
   });
 
   test("cannot divide one member, or none", () => {
-    for (const signatures of [[], [repeating([0])], [repeating([3])]]) {
-      expect(cluster(signatures)).toEqual({ second: [], heavierShare: 1 });
+    for (const histories of [[], [repeating([0])], [repeating([3])]]) {
+      expect(cluster(histories)).toEqual({ second: [], heavierShare: 1 });
     }
   });
 

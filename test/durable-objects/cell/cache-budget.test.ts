@@ -13,7 +13,7 @@ import { Random } from "../../../sim/platform/random.ts";
 import { newKey, sign, verify } from "../../../workers/http/auth/signing.ts";
 import { minute, World } from "../../support/world.ts";
 
-/** As another object of the isolate might. It leaves the budget empty. */
+/** Evicts every cache entry, as another object of the isolate might, and leaves the budget empty. */
 function crowdOut() {
   const neighbour = new Cache();
   neighbour.set("all", null, cacheBytesMax);

@@ -108,7 +108,7 @@ test("a result too large to send is cut, and says so", async () => {
   expect(JSON.stringify(result).length).toBeLessThanOrEqual(limits.resultCharactersMax);
 });
 
-test("the router's own retry changes neither the counts nor what subscribers hear", async () => {
+test("the router's own retry changes neither the counts nor what subscribers get", async () => {
   const world = await World.start();
   const socket = await world.subscribe({ sql: "SELECT * FROM s" });
   world.loseOneReply("ingest");

@@ -106,7 +106,7 @@ test("past 32 leaves the tree gains a level, and loses it again", async () => {
   expect(world.cluster.objects.filter(({ role, store }) => role === "cell" && store.size > 0)).toHaveLength(1);
 });
 
-test("a root that gets too many partials puts inner cells below it, which merge away when the load falls", async () => {
+test("a rendezvous that gets too many partials puts inner cells below it, which merge away when the load falls", async () => {
   const world = await World.start({
     sql: "SELECT COUNT(*) FROM s GROUP BY k WINDOW 1m",
     epoch: "100ms",

@@ -9,14 +9,14 @@ import { cell } from "./worlds.ts";
 
 const described = (host: string) => ({ host, coordinate: origin, load: 0 });
 
-test("a full roster takes a new host only in place of a silent one", () => {
-  const roster = new Membership("own", { hosts: [], clients: [] }, new Records(new MemoryStore()));
-  for (let index = 0; index <= hostsMax; index++) roster.recordContact(described(`h${index}`), 1);
-  expect(roster.hosts).toHaveLength(hostsMax);
-  expect(roster.rumoursFor("h0", () => 0)).toHaveLength(rumoursMax);
-  roster.markSilent("h5", 2);
-  roster.recordContact(described("late"), 3);
-  expect([roster.of("h5"), roster.of("late")?.host]).toEqual([undefined, "late"]);
+test("a full membership list takes a new host only in place of a silent one", () => {
+  const membership = new Membership("own", { hosts: [], clients: [] }, new Records(new MemoryStore()));
+  for (let index = 0; index <= hostsMax; index++) membership.recordContact(described(`h${index}`), 1);
+  expect(membership.hosts).toHaveLength(hostsMax);
+  expect(membership.rumoursFor("h0", () => 0)).toHaveLength(rumoursMax);
+  membership.markSilent("h5", 2);
+  membership.recordContact(described("late"), 3);
+  expect([membership.of("h5"), membership.of("late")?.host]).toEqual([undefined, "late"]);
 });
 
 test("reports past the limit are not counted, and lapsed ones leave nothing stored", () => {
