@@ -125,7 +125,7 @@ export class IdentityList {
     return from;
   }
 
-  /** Each identity's rough index once sorted: the count of earlier times, plus its hash scaled to the count of equal times. */
+  /** Each identity's rough index once sorted: how many are earlier, plus its hash scaled to how many share its time. */
   #estimatedPlaces(): Uint32Array {
     const groups = new Map<number, { start: number; count: number }>();
     const groupOf = (time: number) => groups.get(time) ?? groups.set(time, { start: 0, count: 0 }).get(time)!;

@@ -4,8 +4,8 @@ import { formatDuration } from "../../../core/protocol/time.ts";
 import { isNearlyFull, percentFull } from "../../../runtime/storage/fullness.ts";
 
 /*
- * A leaf's identities, key receipts, log and source records share one limit, `leafBytesMax`. None of them may be dropped
- * early, since a reading could then be lost or count twice. So a full leaf takes no readings until some have expired.
+ * A leaf's identities, key receipts, log and source records share one limit, `leafBytesMax`. None may be dropped
+ * early, or a reading could be lost or count twice. So a full leaf refuses readings until some of them expire.
  */
 
 /** The refusal's message if a leaf that stores this much is full; otherwise undefined. */
