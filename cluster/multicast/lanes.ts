@@ -1,9 +1,9 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { ItemPick } from "../../core/protocol/messages/delivery.ts";
+import type { Item, ItemPick } from "../../core/protocol/messages/delivery.ts";
 import { never } from "../../core/protocol/time.ts";
+import { Consumers } from "../../runtime/outbox/consumers.ts";
 import type { Port } from "../../runtime/port.ts";
-import { Pump } from "../../runtime/pump.ts";
 import { multicast, multicastBudgetMs } from "./multicast.ts";
 
 /** What an origin has for its gateways, by sequence. */
@@ -21,7 +21,7 @@ export interface LaneFeed {
   /** The last sequence after `after` that was made before `time`; `after` if there is none. */
   madeBefore(time: number, after: number): number;
   /** The state has changed. It must be stored no later than anything that it no longer needs is dropped. */
-  lanesChanged(): void;
+  lanesChanged?(): void;
 }
 
 export interface Round {
@@ -52,59 +52,51 @@ export const newLanesState = (): LanesState => ({ through: 0, lagging: [] });
  * Those that a round misses drop back into a lane of their own, so that they hold up no other, and rejoin when they
  * have caught up.
  */
-export class Lanes {
+export class Lanes extends Consumers<Lane | "live"> {
   readonly #port: Port;
   readonly #feed: LaneFeed;
   readonly #state: LanesState;
-  readonly #live: Pump;
-  readonly #pumps = new Map<Lane, Pump>();
   /** Stopped, to rejoin before the next live round. */
   readonly #caughtUp = new Set<Lane>();
 
   constructor(port: Port, feed: LaneFeed, state: LanesState) {
+    super(port);
     this.#port = port;
     this.#feed = feed;
     this.#state = state;
-    this.#live = new Pump(port, {
-      dueAt: () => (state.through < feed.last || feed.hasUnlogged || this.#caughtUp.size > 0 ? 0 : never),
+    this.add("live", {
+      get through() {
+        return state.through;
+      },
+      dueAt: () => (this.#liveIsDue ? 0 : never),
       send: (hopMs) => this.#sendLive(hopMs),
     });
-    for (const lane of state.lagging) this.#drive(lane);
-  }
-
-  /** The feed is needed after this sequence. */
-  get through(): number {
-    return Math.min(this.#state.through, ...this.#state.lagging.map(({ through }) => through));
+    for (const lane of state.lagging) this.#addConsumer(lane);
   }
 
   get idle(): boolean {
-    return this.#state.lagging.length === 0 && this.#live.dueAt === never;
+    return this.#state.lagging.length === 0 && !this.#liveIsDue;
   }
 
   /** Starts whatever is due, in the background. It need not be awaited. */
   run(): Promise<unknown> | undefined {
-    const ready = [this.#live, ...this.#pumps.values()].filter((pump) => pump.ready);
+    const ready = this.pumps.filter((pump) => pump.ready);
     if (ready.length === 0) return undefined;
     const running = Promise.all(ready.map((pump) => pump.run()));
     this.#port.background(running);
     return running;
   }
 
-  checkAt(epochMs: number): number {
-    return Math.min(...[this.#live, ...this.#pumps.values()].map((pump) => pump.checkAt(epochMs)));
-  }
-
   /** Returns the gateways that were missed. */
   sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
     const { origin, topic, space } = this.#feed;
     const wanted = new Map(gateways.map((gateway): [string, ItemPick[]] => [gateway, [[0]]]));
-    return multicast(
-      this.#port,
-      space,
-      [{ type: "gap", origin, settled: 0, sequence, topic, reason }],
-      wanted,
-      budgetMs,
-    );
+    const gap: Item = { type: "gap", origin, settled: 0, sequence, topic, reason };
+    return multicast(this.#port, space, [gap], wanted, budgetMs);
+  }
+
+  get #liveIsDue(): boolean {
+    return this.#state.through < this.#feed.last || this.#feed.hasUnlogged || this.#caughtUp.size > 0;
   }
 
   async #sendLive(hopMs: number): Promise<boolean> {
@@ -123,7 +115,7 @@ export class Lanes {
     this.#open({ gateways: behind, through: after, gap: false });
     state.through = this.#expiredThrough(through);
     if (state.through > through) this.#open({ gateways: reached, through: state.through, gap: true });
-    this.#feed.lanesChanged();
+    this.#feed.lanesChanged?.();
     this.run();
     return true;
   }
@@ -149,16 +141,14 @@ export class Lanes {
       lane.gap ||= givenUp > lane.through;
       lane.through = givenUp;
     }
-    this.#feed.lanesChanged();
+    this.#feed.lanesChanged?.();
     this.run();
     return behind.length === 0;
   }
 
   async #giveUp({ after, gateways, budgetMs }: Round) {
-    return {
-      through: after,
-      missed: await this.sendGap(after, "Messages could not be delivered in time.", gateways, budgetMs),
-    };
+    const missed = await this.sendGap(after, "Messages could not be delivered in time.", gateways, budgetMs);
+    return { through: after, missed };
   }
 
   #expiredThrough(after: number): number {
@@ -168,17 +158,22 @@ export class Lanes {
   #open(lane: Lane): void {
     if (lane.gateways.length === 0) return;
     this.#state.lagging.push(lane);
-    this.#drive(lane);
+    this.#addConsumer(lane);
   }
 
-  #drive(lane: Lane): void {
-    const dueAt = () => (this.#pumps.has(lane) && !this.#caughtUp.has(lane) ? 0 : never);
-    this.#pumps.set(lane, new Pump(this.#port, { dueAt, send: (hopMs) => this.#sendLagging(lane, hopMs) }));
+  #addConsumer(lane: Lane): void {
+    this.add(lane, {
+      get through() {
+        return lane.through;
+      },
+      dueAt: () => (this.#caughtUp.has(lane) ? never : 0),
+      send: (hopMs) => this.#sendLagging(lane, hopMs),
+    });
   }
 
   #close(lane: Lane): void {
     this.#state.lagging.splice(this.#state.lagging.indexOf(lane), 1);
-    this.#pumps.delete(lane);
+    this.remove(lane);
     this.#caughtUp.delete(lane);
   }
 }

@@ -1,6 +1,5 @@
 import type { CostSpace } from "../../core/cost-space/space.ts";
 import type { PublishedResult } from "../../core/protocol/data/result.ts";
-import { sizes } from "../../core/protocol/limits.ts";
 import {
   type Item,
   type ItemPick,
@@ -11,7 +10,7 @@ import {
 import type { Watch } from "../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
-import { Outbox } from "../../runtime/outbox/outbox.ts";
+import { Outbox, takeUnlogged } from "../../runtime/outbox/outbox.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { type LaneFeed, Lanes, type LanesState, newLanesState, type Round } from "./lanes.ts";
@@ -19,7 +18,7 @@ import { multicast } from "./multicast.ts";
 
 const lanesKey = "lanes";
 
-export type QueuedResult = { topic: string } & (
+type QueuedResult = { topic: string } & (
   | { type: "closed" | "alert"; json: string }
   | { type: "gap"; reason: string }
 );
@@ -43,7 +42,6 @@ export class ResultPublisher implements LaneFeed {
   readonly #source: ResultSource;
   readonly #outbox: Outbox<QueuedResult>;
   readonly #state: LanesState;
-  #queuedThrough: number;
   #savedLagging: string;
   /** By topic and start, so a newer one takes an older one's place. */
   readonly #open = new Map<string, { topic: string } & PublishedResult>();
@@ -52,10 +50,9 @@ export class ResultPublisher implements LaneFeed {
     this.#port = port;
     this.#records = records;
     this.#source = source;
-    this.#outbox = new Outbox(records, "gateway", "all");
     this.#state = records.get<LanesState>(lanesKey) ?? newLanesState();
     this.#savedLagging = JSON.stringify(this.#state.lagging);
-    this.#queuedThrough = this.#outbox.last ?? this.#state.through;
+    this.#outbox = new Outbox(port, records, "gateway", "all", this.#state.through);
     this.origin = resultsOrigin(incarnationOf(port.name));
     this.lanes = new Lanes(port, this, this.#state);
   }
@@ -70,12 +67,11 @@ export class ResultPublisher implements LaneFeed {
   }
 
   get last(): number {
-    return Math.min(this.#queuedThrough, this.#source.stable);
+    return Math.min(this.#outbox.last, this.#source.stable);
   }
 
   push(sequence: number, item: QueuedResult): void {
-    this.#outbox.push({ sequence, queuedAt: this.#port.now(), item });
-    this.#queuedThrough = sequence;
+    this.#outbox.push(sequence, item);
   }
 
   offer(topic: string, result: PublishedResult): void {
@@ -103,7 +99,10 @@ export class ResultPublisher implements LaneFeed {
       sequence,
       ...(item.type === "alert" && { madeAt: queuedAt }),
     }));
-    if (live && through >= this.last && this.hasUnlogged) items.push(...this.#takeOpen(after));
+    if (live && through >= this.last && this.hasUnlogged) {
+      for (const { topic, json, madeAt } of takeUnlogged(this.#open))
+        items.push({ origin, settled: after, sequence: this.#source.sequence, type: "open", topic, json, madeAt });
+    }
 
     const topics = new Map(gateways.map((gateway) => [gateway, new Set<string>()]));
     for (const { gateway, topic } of this.#source.watches) topics.get(gateway)?.add(topic);
@@ -111,13 +110,11 @@ export class ResultPublisher implements LaneFeed {
     for (const [gateway, watched] of topics) {
       const picks = items.flatMap(({ topic }, index): ItemPick[] => (watched.has(topic) ? [[index]] : []));
       // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
-      if (picks.length > 0 || !live) wanted.set(gateway, picks);
+      if (picks.length === 0 && live) continue;
+      wanted.set(gateway, picks);
+      const sent = picks.map(([index]) => items[index]!);
+      this.#source.sent(hostIn(gateway)!, sent);
     }
-    for (const [gateway, picks] of wanted)
-      this.#source.sent(
-        hostIn(gateway)!,
-        picks.map(([index]) => items[index]!),
-      );
     return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
   }
 
@@ -135,19 +132,6 @@ export class ResultPublisher implements LaneFeed {
     const lagging = JSON.stringify(this.#state.lagging);
     if (lagging !== this.#savedLagging) this.#records.put(lanesKey, this.#state);
     this.#savedLagging = lagging;
-    if (!this.#outbox.empty) this.#outbox.dropThrough(this.lanes.through);
-  }
-
-  #takeOpen(settled: number): Item[] {
-    const heading = { origin: this.origin, settled, sequence: this.#source.sequence };
-    const items: Item[] = [];
-    let characters = 0;
-    for (const [key, { topic, json, madeAt }] of this.#open) {
-      if (characters > sizes.messageBytes) break;
-      characters += json.length;
-      items.push({ ...heading, type: "open", topic, json, madeAt });
-      this.#open.delete(key);
-    }
-    return items;
+    this.#outbox.dropThrough(this.lanes.through);
   }
 }

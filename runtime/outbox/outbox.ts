@@ -1,29 +1,37 @@
 import { sizes } from "../../core/protocol/limits.ts";
+import { never } from "../../core/protocol/time.ts";
+import type { Caller } from "../port.ts";
 import { before, numberEnding, onwards, sortable, under } from "../storage/keys.ts";
 import type { Records } from "../storage/records.ts";
 
 const prefix = "outbox/";
 const itemsPerMessageMax = 1000;
 
-export interface Queued<Item> {
+interface Queued<Item> {
   sequence: number;
   queuedAt: number;
   item: Item;
 }
 
-/** A durable queue of what some objects are owed. */
+/** A durable log of items that wait to be delivered. Sequences rise, but may skip. `Consumers` does the sending. */
 export class Outbox<Item> {
+  /** The sequence of the newest item, even after it has been dropped. */
+  last: number;
+  readonly #clock: Pick<Caller, "now">;
   readonly #records: Records;
   readonly #prefix: string;
-  #empty: boolean;
+  #first: number;
 
-  constructor(records: Records, role: string, name: string) {
+  /** `role` and `name` say whom the items are for; open only one instance for them. If it is empty, `last` is as given. */
+  constructor(clock: Pick<Caller, "now">, records: Records, role: string, name: string, last = 0) {
+    this.#clock = clock;
     this.#records = records;
     this.#prefix = `${prefix}${role}/${name}/`;
-    this.#empty = records.first(under(this.#prefix)) === undefined;
+    this.#first = this.#readFirst();
+    this.last = this.empty ? last : numberEnding(records.last(under(this.#prefix))!);
   }
 
-  /** The names of the objects of a role that are owed something. */
+  /** The names under which items wait for a role. */
   static *pendingNames(records: Records, role: string): Generator<string> {
     const all = under(`${prefix}${role}/`);
     for (let key = records.first(all); key !== undefined; ) {
@@ -33,23 +41,19 @@ export class Outbox<Item> {
     }
   }
 
+  /** The sequence of the oldest item; infinite if there is none. */
+  get first(): number {
+    return this.#first;
+  }
+
   get empty(): boolean {
-    return this.#empty;
+    return this.#first === never;
   }
 
-  get first(): number | undefined {
-    const key = this.#empty ? undefined : this.#records.first(under(this.#prefix));
-    return key === undefined ? undefined : numberEnding(key);
-  }
-
-  get last(): number | undefined {
-    const key = this.#records.last(under(this.#prefix));
-    return key === undefined ? undefined : numberEnding(key);
-  }
-
-  push({ sequence, queuedAt, item }: Queued<Item>): void {
-    this.#records.add(this.#prefix + sortable(sequence), { queuedAt, item });
-    this.#empty = false;
+  push(sequence: number, item: Item): void {
+    this.#records.add(this.#prefix + sortable(sequence), { queuedAt: this.#clock.now(), item });
+    this.#first = Math.min(this.#first, sequence);
+    this.last = sequence;
   }
 
   /** The oldest items in (after, through], as many as fit in one message. */
@@ -66,23 +70,45 @@ export class Outbox<Item> {
   }
 
   *after(sequence: number): Generator<Queued<Item>> {
-    if (this.#empty) return;
+    if (this.empty) return;
     for (const key of this.#records.walk(onwards(this.#prefix, sequence + 1))) {
       yield { ...this.#records.get<Omit<Queued<Item>, "sequence">>(key)!, sequence: numberEnding(key) };
     }
   }
 
   dropThrough(sequence: number): void {
+    if (sequence < this.#first || this.empty) return;
     this.#records.deleteRange(before(this.#prefix, sequence + 1));
-    this.#empty = this.#records.first(under(this.#prefix)) === undefined;
+    this.#first = this.#readFirst();
   }
 
-  /** Drops what was queued before `time`, and hands it over. */
-  *expire(time: number): Generator<Queued<Item>> {
+  /** Drops the items that were queued before `time`, delivered or not. */
+  expire(time: number, onDropped?: (queued: Queued<Item>) => void): void {
     for (const queued of this.after(0)) {
       if (queued.queuedAt >= time) return;
       this.dropThrough(queued.sequence);
-      yield queued;
+      onDropped?.(queued);
     }
   }
+
+  #readFirst(): number {
+    const key = this.#records.first(under(this.#prefix));
+    return key === undefined ? never : numberEnding(key);
+  }
+}
+
+/**
+ * Removes and returns a message's worth of the items that wait beside an outbox, in memory only. That suits items that
+ * are soon out of date: a newer one replaces an older one under its key, and each is sent at most once.
+ */
+export function takeUnlogged<Item extends { json: string }>(waiting: Map<unknown, Item>): Item[] {
+  const items: Item[] = [];
+  let characters = 0;
+  for (const [key, item] of waiting) {
+    if (characters > sizes.messageBytes) break;
+    characters += item.json.length;
+    items.push(item);
+    waiting.delete(key);
+  }
+  return items;
 }

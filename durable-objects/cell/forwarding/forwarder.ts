@@ -79,8 +79,6 @@ export class Forwarder implements LaneFeed {
     return through;
   }
 
-  lanesChanged(): void {}
-
   #collect(after: number): { items: ReadingsItem[]; through: number } {
     const items: ReadingsItem[] = [];
     let bytes = 0;

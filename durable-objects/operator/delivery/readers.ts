@@ -8,9 +8,9 @@ import { hostIn } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Tuple } from "../../../core/sql/plan/derived/plan.ts";
+import { type Consumer, Consumers } from "../../../runtime/outbox/consumers.ts";
 import { Outbox } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
-import { Pump } from "../../../runtime/pump.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { charactersIn } from "../derived/window-rows.ts";
@@ -34,12 +34,11 @@ interface Entry {
   standing: OutputStatus;
 }
 
-interface Connection {
+interface Connection extends Consumer {
   reader: Reader;
   /** The last entry that it has had. An older figure costs repeats, which it drops. */
-  position: number;
+  through: number;
   open: Map<number, WindowRows>;
-  pump: Pump;
 }
 
 interface ReadersSource {
@@ -59,16 +58,15 @@ export class Readers {
   readonly #records: Records;
   readonly #source: ReadersSource;
   readonly #outbox: Outbox<Entry>;
-  readonly #connections = new Map<string, Connection>();
-  #last: number;
+  readonly #connections: Consumers<string, Connection>;
   #savedPositions: string;
 
   constructor(port: Port, records: Records, source: ReadersSource) {
     this.#port = port;
     this.#records = records;
     this.#source = source;
-    this.#outbox = new Outbox(records, "operator", "all");
-    this.#last = this.#outbox.last ?? 0;
+    this.#outbox = new Outbox(port, records, "operator", "all");
+    this.#connections = new Consumers(port);
     const positions = records.get<Record<string, number>>(positionsKey) ?? {};
     this.#savedPositions = JSON.stringify(positions);
     for (const key of records.keys(under(prefix))) {
@@ -78,26 +76,24 @@ export class Readers {
   }
 
   get names(): string[] {
-    return [...this.#connections.values()].map(({ reader }) => reader.reader);
+    return this.#connections.all.map(({ reader }) => reader.reader);
   }
 
   /** Null if there are none. */
   get demand(): Demand | null {
-    const demands = [...this.#connections.values()].map(({ reader }) => reader.demand);
+    const demands = this.#connections.all.map(({ reader }) => reader.demand);
     return demands.length === 0 ? null : (Math.max(...demands) as Demand);
   }
 
   /** Whether any of them counts on its windows and its clock staying as they are. */
   get reliedOn(): boolean {
-    return [...this.#connections.values()].some(({ reader }) => !reader.casual);
+    return this.#connections.all.some(({ reader }) => !reader.casual);
   }
 
   /** The first time that one of them still waits to hear of. */
   get awaited(): number {
     const through = this.#source.status?.through ?? earliestMs;
-    return Math.min(
-      ...[...this.#connections.values()].map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)),
-    );
+    return Math.min(...this.#connections.all.map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)));
   }
 
   follow({ birth: _, demand, ...request }: FollowRequest): Reply {
@@ -107,7 +103,7 @@ export class Readers {
     else if (known) this.#store(Object.assign(known.reader, request, { demand }));
     else {
       // Twice the queries that may read it, for their old versions and their joins.
-      if (this.#connections.size >= 2 * limits.readersMax * limits.joinInputsMax)
+      if (this.#connections.all.length >= 2 * limits.readersMax * limits.joinInputsMax)
         return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
       const { newestEnd: since, sequence: from, era } = this.#source;
       this.#store(this.#connect({ ...request, demand, since, era, from, greeted: false }, from));
@@ -116,56 +112,53 @@ export class Readers {
   }
 
   push(sequence: number, entry: Entry): void {
-    this.#outbox.push({ sequence, queuedAt: this.#port.now(), item: entry });
-    this.#last = sequence;
-    for (const { open } of this.#connections.values()) for (const { start } of entry.sheets) open.delete(start);
+    this.#outbox.push(sequence, entry);
+    for (const { open } of this.#connections.all) for (const { start } of entry.sheets) open.delete(start);
   }
 
   offer(window: WindowRows): void {
-    for (const { reader, open } of this.#connections.values())
+    for (const { reader, open } of this.#connections.all)
       if (reader.demand === Demand.open) open.set(window.start, window);
   }
 
   /** When something is next due; with `start`, after starting what is. */
   pump({ start }: { start: boolean }): number {
-    const pumps = [...this.#connections.values()].map(({ pump }) => pump);
-    for (const pump of pumps) if (start && pump.ready) this.#port.background(pump.run());
-    return Math.min(...pumps.map((pump) => (pump.ready ? 0 : pump.checkAt(never))));
+    if (start) this.#connections.start();
+    return this.#connections.pumps.some((pump) => pump.ready) ? 0 : this.#connections.checkAt(never);
   }
 
   /** True once each has all that has been logged so far. */
   async flush(): Promise<boolean> {
-    const last = this.#last;
-    const flushed = [...this.#connections].map(([edge, connection]) =>
-      connection.pump.runUntil(
-        () => !this.#connections.has(edge) || (connection.position >= last && !this.#needsStatus(connection)),
-      ),
-    );
+    const last = this.#outbox.last;
+    const caughtUp = (connection: Connection) => connection.through >= last && !this.#needsStatus(connection);
+    const flushed = Array.from(this.#connections.keys, (edge) => this.#connections.flush(edge, caughtUp));
     return (await Promise.all(flushed)).every(Boolean);
   }
 
   /** Gives up what has waited too long, and stores the places if one reader is keeping the log for long. */
   expire(): void {
     const keepMs = this.#source.status?.keepMs ?? never;
-    for (const { sequence, item } of this.#outbox.expire(this.#port.now() - keepMs)) {
+    this.#outbox.expire(this.#port.now() - keepMs, ({ sequence, item }) => {
       const { through: since, era } = item.standing;
-      for (const { reader, position } of this.#connections.values())
-        if (position < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
-    }
-    const positions = this.#outbox.empty
-      ? {}
-      : Object.fromEntries([...this.#connections].map(([edge, { position }]) => [edge, position]));
+      for (const { reader, through } of this.#connections.all)
+        if (through < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
+    });
+    const stored = this.#outbox.empty ? [] : this.#connections.all;
+    const positions = Object.fromEntries(stored.map(({ reader, through }) => [reader.edge, through]));
     if (JSON.stringify(positions) === this.#savedPositions) return;
     this.#savedPositions = JSON.stringify(positions);
     this.#records.put(positionsKey, positions);
   }
 
-  #connect(reader: Reader, position: number): Reader {
-    const owed = () => connection.position < this.#last || connection.open.size > 0 || this.#needsStatus(connection);
-    const dueAt = () => (this.#connections.get(reader.edge) === connection && owed() ? 0 : never);
-    const pump = new Pump(this.#port, { dueAt, send: (deadlineMs) => this.#send(connection, deadlineMs) });
-    const connection: Connection = { reader, position, open: new Map(), pump };
-    this.#connections.set(reader.edge, connection);
+  #connect(reader: Reader, through: number): Reader {
+    const connection: Connection = this.#connections.add(reader.edge, {
+      reader,
+      through,
+      open: new Map(),
+      dueAt: () =>
+        connection.through < this.#outbox.last || connection.open.size > 0 || this.#needsStatus(connection) ? 0 : never,
+      send: (deadlineMs) => this.#send(connection, deadlineMs),
+    });
     return reader;
   }
 
@@ -176,12 +169,12 @@ export class Readers {
   async #send(connection: Connection, deadlineMs: number): Promise<boolean> {
     const { reader, open } = connection;
     const { edge, since } = reader;
-    const owed = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.position, this.#last);
+    const owed = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.through, this.#outbox.last);
     const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
-    const through = queued.at(-1)?.sequence ?? this.#last;
+    const through = queued.at(-1)?.sequence ?? this.#outbox.last;
     const standing = queued.at(-1)?.item.standing ?? this.#source.status;
     if (!standing) {
-      Object.assign(connection, { position: through, open: new Map() });
+      Object.assign(connection, { through, open: new Map() });
       return true;
     }
     const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
@@ -198,7 +191,7 @@ export class Readers {
     if (!reply.ok && reply.code !== "gone") return false;
     if (!reply.ok || !reply.wanted) this.#drop(edge);
     else if (this.#connections.get(edge) === connection) {
-      connection.position = through;
+      connection.through = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
       // An alert has nothing else to be near, so it goes wherever this does.
       if (!reader.casual) this.#source.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
@@ -213,14 +206,13 @@ export class Readers {
   }
 
   #drop(edge: string): void {
-    if (!this.#connections.delete(edge)) return;
+    if (!this.#connections.remove(edge)) return;
     this.#records.delete(prefix + edge);
     this.#trim();
   }
 
   #trim(): void {
-    const through = Math.min(this.#last, ...[...this.#connections.values()].map(({ position }) => position));
-    if ((this.#outbox.first ?? never) <= through) this.#outbox.dropThrough(through);
+    this.#outbox.dropThrough(Math.min(this.#outbox.last, this.#connections.through));
   }
 }
 

@@ -5,14 +5,12 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import type { Progress } from "../../../core/protocol/messages/operators.ts";
-import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import { Demand } from "../../../core/protocol/metadata/directory.ts";
+import { Demand, type Directory } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import { never } from "../../../core/protocol/time.ts";
+import { Consumers } from "../../../runtime/outbox/consumers.ts";
 import { Outbox } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
-import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { OperatorSender } from "./operator-sender.ts";
 
@@ -31,7 +29,7 @@ export class Dispatcher {
   /** The directory that results are being made under, which says who watches them. */
   readonly #engineDirectory: () => Directory;
   readonly #publisher: ResultPublisher;
-  readonly #operators = new Map<string, { sender: OperatorSender; pump: Pump }>();
+  readonly #operators: Consumers<string, OperatorSender>;
 
   constructor(
     port: Port,
@@ -46,15 +44,12 @@ export class Dispatcher {
     this.#engineDirectory = engineDirectory;
     this.sequence = sequence;
     this.#publisher = new ResultPublisher(port, records, this);
+    this.#operators = new Consumers(port);
     for (const name of Outbox.pendingNames(records, "operator")) this.#senderTo(name);
   }
 
-  get directory(): Directory {
-    return this.#context.directory;
-  }
-
   get watches() {
-    return this.directory.watches;
+    return this.#context.directory.watches;
   }
 
   get space() {
@@ -63,10 +58,6 @@ export class Dispatcher {
 
   get stable(): number {
     return this.#context.stableSequence;
-  }
-
-  get retentionMs(): number {
-    return this.#context.tuning.retentionMs;
   }
 
   /** What is made of a query beyond its closed results with readings. */
@@ -97,8 +88,7 @@ export class Dispatcher {
 
   sendOpen(query: Query, result: PublishedResult): void {
     if (this.#watched(query)) this.#publisher.offer(query.id, result);
-    if (this.#operatorDemand(query) === Demand.open)
-      this.#senderTo(query.operator!).sender.open.set(result.start, result);
+    if (this.#operatorDemand(query) === Demand.open) this.#senderTo(query.operator!).offer(result);
   }
 
   sendGap(query: Query, reason: string): void {
@@ -114,20 +104,15 @@ export class Dispatcher {
     const { epochMs } = this.#context.tuning;
     const { lanes } = this.#publisher;
     lanes.run();
-    let checkAt = lanes.checkAt(epochMs);
-    for (const { pump } of this.#operators.values()) {
-      this.#port.background(pump.run());
-      checkAt = Math.min(checkAt, pump.checkAt(epochMs));
-    }
-    return checkAt;
+    for (const pump of this.#operators.pumps) this.#port.background(pump.run());
+    return Math.min(lanes.checkAt(epochMs), this.#operators.checkAt(epochMs));
   }
 
   /** True once the operators have every result made so far. Those must be stable. */
   async drain(): Promise<boolean> {
     const { stable } = this;
-    for (const { sender, pump } of this.#operators.values()) {
-      if (!(await pump.runUntil(() => (sender.outbox.first ?? never) > stable))) return false;
-    }
+    for (const name of this.#operators.keys)
+      if (!(await this.#operators.flush(name, ({ through }) => through >= stable))) return false;
     return true;
   }
 
@@ -141,20 +126,14 @@ export class Dispatcher {
 
   #queueUpdate({ operator, version }: Query, progress: Progress, result?: PublishedResult): void {
     if (operator === null) return;
-    const { outbox, open } = this.#senderTo(operator).sender;
-    const item = {
+    this.#senderTo(operator).push(this.sequence, {
       progress: { ...progress, version, clock: tuningOf(this.#engineDirectory().settings).clock },
       ...(result && { result }),
-    };
-    outbox.push({ sequence: this.sequence, queuedAt: this.#port.now(), item });
-    if (result) open.delete(result.start);
+    });
   }
 
-  #senderTo(name: string) {
-    if (!this.#operators.has(name)) {
-      const sender = new OperatorSender(this.#port, this.#records, name, this);
-      this.#operators.set(name, { sender, pump: new Pump(this.#port, sender) });
-    }
-    return this.#operators.get(name)!;
+  #senderTo(name: string): OperatorSender {
+    const known = this.#operators.get(name);
+    return known ?? this.#operators.add(name, new OperatorSender(this.#port, this.#records, name, this.#context));
   }
 }

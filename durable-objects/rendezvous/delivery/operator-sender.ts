@@ -1,72 +1,68 @@
+import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
-import { sizes } from "../../../core/protocol/limits.ts";
 import type { RecordRequest } from "../../../core/protocol/messages/operators.ts";
-import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
-import { Outbox } from "../../../runtime/outbox/outbox.ts";
+import type { Consumer } from "../../../runtime/outbox/consumers.ts";
+import { Outbox, takeUnlogged } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
-import type { PumpWork } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
 /** How far a query has come, perhaps by closing a window. */
-export interface OperatorUpdate {
+interface OperatorUpdate {
   result?: PublishedResult;
   progress: NonNullable<RecordRequest["progress"]>;
 }
 
-interface SenderContext {
-  readonly directory: Directory;
-  readonly retentionMs: number;
-  readonly stable: number;
-}
+type SenderContext = Pick<DirectoryHolder, "directory" | "tuning"> & { readonly stableSequence: number };
 
 /** Takes a query's results to its operator, and gives a closed one up only when history would have dropped it too. */
-export class OperatorSender implements PumpWork {
-  readonly outbox: Outbox<OperatorUpdate>;
-  /** By start. They are not stored, and are offered only once. */
-  readonly open = new Map<number, PublishedResult>();
+export class OperatorSender implements Consumer {
+  readonly #outbox: Outbox<OperatorUpdate>;
+  /** Open results by window start. They are sent only when the outbox is empty, so none overtakes a closed result. */
+  readonly #open = new Map<number, PublishedResult>();
   readonly #port: Port;
   readonly #name: string;
   readonly #context: SenderContext;
 
   constructor(port: Port, records: Records, name: string, context: SenderContext) {
-    this.outbox = new Outbox(records, "operator", name);
+    this.#outbox = new Outbox(port, records, "operator", name);
     this.#port = port;
     this.#name = name;
     this.#context = context;
   }
 
+  /** This consumer has the outbox to itself, so its position is wherever the outbox starts. */
+  get through(): number {
+    return this.#outbox.first - 1;
+  }
+
+  push(sequence: number, update: OperatorUpdate): void {
+    this.#outbox.push(sequence, update);
+    if (update.result) this.#open.delete(update.result.start);
+  }
+
+  offer(result: PublishedResult): void {
+    this.#open.set(result.start, result);
+  }
+
   dueAt(): number {
-    const owed = (this.outbox.first ?? never) <= this.#context.stable;
-    return owed || (this.outbox.empty && this.open.size > 0) ? 0 : never;
+    return this.through < this.#context.stableSequence || (this.#outbox.empty && this.#open.size > 0) ? 0 : never;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const port = this.#port;
-    const queued = this.outbox.peek(({ result }) => result?.json.length ?? 0, 0, this.#context.stable);
+    const queued = this.#outbox.peek(({ result }) => result?.json.length ?? 0, 0, this.#context.stableSequence);
     const last = queued.at(-1);
-    const results = last ? queued.flatMap(({ item }) => item.result ?? []) : this.#takeOpen();
+    const results = this.#outbox.empty ? takeUnlogged(this.#open) : queued.flatMap(({ item }) => item.result ?? []);
     if (!last && results.length === 0) return false;
     const name = this.#context.directory.feeds[incarnationOf(this.#name)]?.operator ?? this.#name;
     const request = { from: hostIn(port.name)!, results, progress: last?.item.progress ?? null };
     const reply = await askOperator(port, name, "record", request, deadlineMs);
     const settled = reply.ok || reply.code === "gone";
-    if (!settled) Array.from(this.outbox.expire(port.now() - this.#context.retentionMs));
-    else if (last) this.outbox.dropThrough(last.sequence);
+    if (!settled) this.#outbox.expire(port.now() - this.#context.tuning.retentionMs);
+    else if (last) this.#outbox.dropThrough(last.sequence);
     return settled;
-  }
-
-  #takeOpen(): PublishedResult[] {
-    const results: PublishedResult[] = [];
-    let characters = 0;
-    for (const [start, result] of this.outbox.empty ? this.open : []) {
-      if (characters > sizes.messageBytes) break;
-      characters += result.json.length;
-      results.push(result);
-      this.open.delete(start);
-    }
-    return results;
   }
 }
