@@ -18,10 +18,7 @@ import { multicast } from "./multicast.ts";
 
 const lanesKey = "lanes";
 
-type QueuedResult = { topic: string } & (
-  | { type: "closed" | "alert"; json: string }
-  | { type: "gap"; reason: string }
-);
+type QueuedResult = { topic: string } & ({ type: "closed" | "alert"; json: string } | { type: "gap"; reason: string });
 
 interface ResultSource {
   readonly watches: readonly Watch[];

@@ -1,8 +1,9 @@
-import type { StorePiece } from "../../core/protocol/messages/replication.ts";
+import type { RangeRows, StorePiece } from "../../core/protocol/messages/replication.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Store } from "../../runtime/port.ts";
 import { numberEnding, sortable, under } from "../../runtime/storage/keys.ts";
 import { Records } from "../../runtime/storage/records.ts";
+import { applyPieces } from "./store-copy.ts";
 
 const prefix = "piece/";
 /** Most rows of the rendezvous's logs come and go within this many pieces, and so are never written one by one. */
@@ -65,24 +66,21 @@ export class PieceLog {
     this.#last = { ...header, index };
   }
 
-  /** Applies these pieces, newest first so that each row is written once, and drops all. */
+  /** Applies the pieces under these keys, and then empties the log. */
   #apply(keys: string[]): void {
-    const decided: { from: string; to: string }[] = [];
-    const undecided = (key: string) => !decided.some(({ from, to }) => from <= key && key < to);
-    for (const pieceKey of keys.toReversed()) {
+    applyPieces(this.#store, this.#read(keys.toReversed()));
+    this.#records.deleteRange(under(prefix));
+  }
+
+  *#read(keys: string[]): Generator<RangeRows[]> {
+    for (const pieceKey of keys) {
       const { value, bytes } = this.#records.read<Header>(pieceKey)!;
       let end = 0;
-      for (const { from, to, rows } of value.ranges) {
-        const kept = new Set(rows.map(([key]) => key));
-        for (const key of this.#store.keys({ from, to }))
-          if (!kept.has(key) && undecided(key)) this.#store.delete({ from: key, to: `${key} ` });
-        for (const [key, length] of rows) {
-          end += length;
-          if (undecided(key)) this.#store.put(key, bytes.subarray(end - length, end));
-        }
-      }
-      decided.push(...value.ranges);
+      const withValue = ([key, length]: [string, number]): [string, Uint8Array] => {
+        end += length;
+        return [key, bytes.subarray(end - length, end)];
+      };
+      yield value.ranges.map(({ from, to, rows }) => ({ from, to, rows: rows.map(withValue) }));
     }
-    this.#records.deleteRange(under(prefix));
   }
 }

@@ -3,98 +3,110 @@ import { rendezvousName } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Replica } from "../../core/tree/tree.ts";
 import { randomId } from "../../runtime/calls.ts";
+import type { Consumer } from "../../runtime/outbox/consumers.ts";
 import type { KeyRange, Port } from "../../runtime/port.ts";
-import { Pump } from "../../runtime/pump.ts";
-import { covers, readRanges, withRange } from "../../runtime/storage/key-ranges.ts";
+import { StoreCopy } from "./store-copy.ts";
+
+/** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
+export const syncMs = { busy: 1000, trickling: 60_000 } as const;
 
 /** How far a rendezvous had come at one moment. */
 export interface ReplicationMark {
+  /** By leaf, the last sequence of its log that had been applied. */
   ledger: Record<number, number>;
-  /** Of its last closed result. */
+  /** The sequence of the last closed result. */
   sequence: number;
 }
 
+/** What the primary stores about one replica. */
 export interface ReplicaProgress extends Replica {
   /**
-   * Null while the first copy is being made. From then on nothing is stable beyond this, which is how far the replica
-   * has come or, until `current`, how far the stream was stable without it.
+   * Null during the first copy. After that, nothing beyond this mark is stable. It is how far the replica has come or,
+   * until the replica is `current`, how far the stream was stable without it.
    */
   mark: ReplicationMark | null;
-  /** It has reached its mark, and so may be listed as in sync. */
+  /** The replica has reached its mark, and so may be listed as in sync. */
   current: boolean;
+  /** The id of the last piece that the replica has accepted. */
   head: string | null;
-  /** Whatever differs at the replica lies in these. */
+  /** Every key that differs at the replica lies in these. */
   ranges: KeyRange[];
   syncedAt: number;
 }
 
-export interface LinkSource {
+/** The primary, as replication sees it. */
+export interface ReplicatedRole {
   readonly directory: Directory;
+  readonly busy: boolean;
+  /** When it will next have something to do, if no parcel comes. */
+  readonly wakeAt: number;
+  readonly sequence: number;
   mark(): ReplicationMark;
-  stable(): ReplicationMark;
-  /** When this replica is next owed what has changed. */
-  dueAt(state: ReplicaProgress): number;
-  withinMs(): number | null;
-  /** The state must be stored. */
-  changed(): void;
-  sending(state: ReplicaProgress): void;
-  /** The piece has made the replica whole, or more must follow. */
-  settled(state: ReplicaProgress, whole: boolean): void;
+  /** Called when more may be stable, or a replica may have failed. */
+  pump(): void;
 }
 
-/** Keeps one replica's copy of the store up to date, by sending it the ranges that have changed as they now are. */
-export class ReplicaLink {
+/** What a link needs from the `Replicator`. */
+export interface LinkSource {
+  readonly primary: ReplicatedRole;
+  stable(): ReplicationMark;
+  withinMs(): number | null;
+  /** Stores the links' states. */
+  save(): void;
+  /** Called when a piece has been answered, or has failed. */
+  settled(): void;
+}
+
+/** Keeps one replica's copy of the store up to date, by sending it the current contents of the ranges that changed. */
+export class ReplicaLink implements Consumer {
   readonly state: ReplicaProgress;
-  readonly pump: Pump;
-  /** Infinite unless its last piece failed. */
+  readonly copy: StoreCopy;
+  /** Infinite unless the last piece failed. */
   failingSince = never;
+  /** Makes any changes due at once. */
+  syncRequested = false;
   readonly #port: Port;
   readonly #source: LinkSource;
-  /** What has changed since the piece on its way was read, or did not fit in it. */
-  #unread: KeyRange[];
 
   constructor(port: Port, source: LinkSource, state: ReplicaProgress) {
     this.#port = port;
     this.#source = source;
     this.state = state;
-    this.#unread = state.ranges;
-    this.pump = new Pump(port, { dueAt: () => source.dueAt(state), send: (deadlineMs) => this.#send(deadlineMs) });
+    this.copy = new StoreCopy(state);
   }
 
-  note(range: KeyRange): void {
-    if (!covers(this.#unread, range)) this.#unread = withRange(this.#unread, range);
-    if (covers(this.state.ranges, range)) return;
-    this.state.ranges = withRange(this.state.ranges, range);
-    this.#source.changed();
+  /** A replica that is still getting its first copy holds nothing back. */
+  get through(): number {
+    return this.state.mark?.sequence ?? never;
   }
 
-  async #send(deadlineMs: number): Promise<boolean> {
+  dueAt(): number {
+    const { current, ranges, syncedAt } = this.state;
+    const { sequence, busy } = this.#source.primary;
+    if (!current || this.through < sequence) return 0;
+    if (ranges.length === 0) return never;
+    return this.syncRequested ? 0 : busy ? syncedAt + syncMs.busy : never;
+  }
+
+  async send(deadlineMs: number): Promise<boolean> {
     const [port, source, { state }] = [this.#port, this.#source, this];
-    const { incarnation } = source.directory;
-    const [mark, copying] = [source.mark(), state.mark === null];
-    source.sending(state);
-    const { ranges, rest } = readRanges(port.store, state.ranges);
-    this.#unread = rest;
-    const final = rest.length === 0;
-    const piece = {
-      id: randomId(port),
-      after: state.head,
-      ranges,
-      final,
-      copying,
-      withinMs: source.withinMs(),
-    };
-    const reply = await port.call("rendezvous", rendezvousName(incarnation, state), "mirror", piece, deadlineMs);
+    const name = rendezvousName(source.primary.directory.incarnation, state);
+    const [mark, copying] = [source.primary.mark(), state.mark === null];
+    this.syncRequested = false;
+    const { ranges, final } = this.copy.read(port.store);
+    const piece = { id: randomId(port), after: state.head, ranges, final, copying, withinMs: source.withinMs() };
+    const reply = await port.call("rendezvous", name, "mirror", piece, deadlineMs);
 
     this.failingSince = reply.ok ? never : Math.min(this.failingSince, port.now());
     if (reply.ok) state.head = reply.head;
-    if (reply.ok && reply.head === piece.id) {
-      state.ranges = this.#unread;
-      if (final && copying) state.mark = source.stable();
-      else if (final) Object.assign(state, { mark, current: true, syncedAt: port.now() });
-      source.changed();
-    } else this.#unread = state.ranges;
-    source.settled(state, final && state.head === piece.id);
+    const accepted = state.head === piece.id;
+    this.copy.settle(accepted);
+    if (accepted && final) {
+      if (copying) state.mark = source.stable();
+      else Object.assign(state, { mark, current: true, syncedAt: port.now() });
+    } else this.syncRequested = true;
+    if (accepted) source.save();
+    source.settled();
     return reply.ok;
   }
 }

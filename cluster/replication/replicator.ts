@@ -1,87 +1,72 @@
-import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { never } from "../../core/protocol/time.ts";
-import type { Port, Store } from "../../runtime/port.ts";
+import { Consumers } from "../../runtime/outbox/consumers.ts";
+import type { KeyRange, Port, Store } from "../../runtime/port.ts";
+import { under } from "../../runtime/storage/keys.ts";
 import { Records } from "../../runtime/storage/records.ts";
-import { type LinkSource, ReplicaLink, type ReplicaProgress, type ReplicationMark } from "./replica-link.ts";
-import { replicatedRange, replicatedStore } from "./replicated-store.ts";
+import {
+  type LinkSource,
+  ReplicaLink,
+  type ReplicaProgress,
+  type ReplicatedRole,
+  type ReplicationMark,
+  syncMs,
+} from "./replica-link.ts";
+import { trackChanges } from "./store-copy.ts";
 
-const mirrorsKey = "mirrors";
-/** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
-const syncMs = { busy: 1000, trickling: 60_000 } as const;
-/** What a replica allows beyond the time at which its next piece is due. */
+/** Replicas get the keys under this prefix, and no others. */
+const prefix = "root/";
+const progressKey = "mirrors";
+/** How long a replica waits beyond the time at which its next piece is due. */
 const slackMs = { busy: 1500, idle: 5000 } as const;
-
-export interface ReplicatedRole {
-  readonly directory: Directory;
-  readonly busy: boolean;
-  /** When it will next have something to do, if no parcel comes. */
-  readonly wakeAt: number;
-  readonly sequence: number;
-  mark(): ReplicationMark;
-  /** More may be stable, or a replica may have failed. */
-  pump(): void;
-}
 
 /**
  * Copies a rendezvous's store to its replicas, and says what is stable: held by every replica that may take over. Only
- * that is let out as a closed result, or trimmed from a leaf's log, so no successor can contradict it or need it back.
+ * what is stable is published as a closed result or trimmed from a leaf's log, so no successor can contradict or lack it.
  */
 export class Replicator implements LinkSource {
+  readonly primary: ReplicatedRole;
   /** Whatever is written here is copied. */
   readonly store: Store;
+  /** In the directory's order. */
   links: ReplicaLink[];
   readonly #port: Port;
   readonly #records: Records;
-  readonly #primary: ReplicatedRole;
-  readonly #owed = new Set<ReplicaProgress>();
+  readonly #consumers: Consumers<number, ReplicaLink>;
   #saving = false;
   #waiting: (() => void)[] = [];
 
   constructor(port: Port, primary: ReplicatedRole) {
     this.#port = port;
     this.#records = new Records(port.store);
-    this.#primary = primary;
-    this.store = replicatedStore(port.store, (range) => {
-      for (const mirror of this.links) mirror.note(range);
+    this.#consumers = new Consumers(port);
+    this.primary = primary;
+    const tracked = trackChanges(port.store, (range) => {
+      for (const { copy } of this.links) if (copy.note(range)) this.save();
     });
-    this.links = (this.#records.get<ReplicaProgress[]>(mirrorsKey) ?? []).map(
-      (state) => new ReplicaLink(port, this, state),
-    );
+    this.store = prefixed(tracked);
+    this.links = (this.#records.get<ReplicaProgress[]>(progressKey) ?? []).map((state) => this.#addLink(state));
     this.updateReplicas();
   }
 
-  get directory(): Directory {
-    return this.#primary.directory;
-  }
-
-  /** To be called with each new directory. A replica stops counting only once it has been struck off there. */
+  /** To be called with each new directory. A replica stops counting only once the directory no longer lists it. */
   updateReplicas(): void {
     const before = this.links;
-    this.links = this.directory.succession.replicas.map(({ id, host, inSync }) => {
-      const known = before.find(({ state }) => state.id === id);
-      // Only a stream's first replica is in sync before this has heard of it, and then both are blank.
-      const start = inSync ? { mark: { ledger: {}, sequence: 0 }, current: true } : { mark: null, current: false };
-      const state = {
-        id,
-        host,
-        ...start,
-        head: null,
-        ranges: inSync ? [] : [replicatedRange],
-        syncedAt: this.#port.now(),
-      };
-      return known ?? new ReplicaLink(this.#port, this, state);
+    this.links = this.primary.directory.succession.replicas.map(({ id, host, inSync }) => {
+      // Only a stream's first replica is in sync before it has a link, and then both stores are empty.
+      const start = inSync
+        ? { mark: { ledger: {}, sequence: 0 }, current: true, head: null, ranges: [] }
+        : { mark: null, current: false, head: null, ranges: [under(prefix)] };
+      return this.#consumers.get(id) ?? this.#addLink({ id, host, ...start, syncedAt: this.#port.now() });
     });
-    if (before.length === this.links.length && before.every((mirror) => this.links.includes(mirror))) return;
-    this.changed();
+    const removed = before.filter((link) => !this.links.includes(link));
+    if (removed.length === 0 && before.length === this.links.length) return;
+    for (const { state } of removed) this.#consumers.remove(state.id);
+    this.save();
     this.#wake();
   }
 
-  mark(): ReplicationMark {
-    return this.#primary.mark();
-  }
-
   stable(): ReplicationMark {
-    const { ledger } = this.mark();
+    const { ledger } = this.primary.mark();
     const entries = Object.entries(ledger).map(([leaf, through]) => [leaf, this.stableThrough(Number(leaf), through)]);
     return { ledger: Object.fromEntries(entries), sequence: this.stableSequence };
   }
@@ -91,17 +76,16 @@ export class Replicator implements LinkSource {
   }
 
   get stableSequence(): number {
-    return Math.min(this.#primary.sequence, ...this.links.map(({ state }) => state.mark?.sequence ?? never));
+    return Math.min(this.primary.sequence, this.#consumers.through);
   }
 
-  /** Has what is stored now copied at once. With `ifOld`, only to a replica that has had nothing for a minute. */
+  /** Makes all changes so far due at once. With `ifOld`, only for replicas that have not been synced for a minute. */
   requestSync({ ifOld = false } = {}): void {
-    for (const { state } of this.links) {
-      if (!ifOld || this.#port.now() >= state.syncedAt + syncMs.trickling) this.#owed.add(state);
-    }
+    for (const link of this.links)
+      if (!ifOld || this.#port.now() >= link.state.syncedAt + syncMs.trickling) link.syncRequested = true;
   }
 
-  /** True once `enough`, which is asked whenever more is stable; false if that has not come in time. */
+  /** Syncs until `enough`, which is checked whenever more may be stable. False if that takes longer than `withinMs`. */
   async syncUntil(enough: () => boolean, withinMs: number): Promise<boolean> {
     if (enough()) return true;
     let late = false;
@@ -116,49 +100,53 @@ export class Replicator implements LinkSource {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    for (const { pump } of this.links) if (pump.ready) this.#port.background(pump.run());
-    return Math.min(...this.links.map(({ pump }) => pump.checkAt(syncMs.busy)));
+    this.#consumers.start();
+    return this.#consumers.checkAt(syncMs.busy);
   }
 
-  dueAt(state: ReplicaProgress): number {
-    if (!this.links.some((mirror) => mirror.state === state)) return never;
-    if (!state.current || state.mark!.sequence < this.#primary.sequence) return 0;
-    if (state.ranges.length === 0) return never;
-    return this.#owed.has(state) ? 0 : this.#primary.busy ? state.syncedAt + syncMs.busy : never;
-  }
-
+  /** How soon a replica should expect its next piece; null if none is due. */
   withinMs(): number | null {
-    const { busy, wakeAt } = this.#primary;
+    const { busy, wakeAt } = this.primary;
     if (busy) return syncMs.busy + slackMs.busy;
     return wakeAt === never ? null : Math.max(0, wakeAt - this.#port.now()) + slackMs.idle;
   }
 
-  /** However many changes a turn makes, they are recorded by one write in the same commit. */
-  changed(): void {
+  /** However often a turn calls this, it makes one write, in the same commit. */
+  save(): void {
     if (this.#saving) return;
     this.#saving = true;
-    this.#port.background(
-      Promise.resolve().then(() => {
-        this.#saving = false;
-        this.#records.put(
-          mirrorsKey,
-          this.links.map(({ state }) => state),
-        );
-      }),
-    );
+    const write = () => {
+      this.#saving = false;
+      const states = this.links.map(({ state }) => state);
+      this.#records.put(progressKey, states);
+    };
+    this.#port.background(Promise.resolve().then(write));
   }
 
-  sending(state: ReplicaProgress): void {
-    this.#owed.delete(state);
-  }
-
-  settled(state: ReplicaProgress, whole: boolean): void {
-    if (!whole) this.#owed.add(state);
+  settled(): void {
     this.#wake();
-    this.#primary.pump();
+    this.primary.pump();
+  }
+
+  #addLink(state: ReplicaProgress): ReplicaLink {
+    return this.#consumers.add(state.id, new ReplicaLink(this.#port, this, state));
   }
 
   #wake(): void {
     for (const resolve of this.#waiting.splice(0)) resolve();
   }
+}
+
+/** The part of `store` under `prefix`, as a store of its own. */
+function prefixed(store: Store): Store {
+  const inside = ({ from, to }: KeyRange) => ({ from: prefix + from, to: prefix + to });
+  return {
+    get bytes() {
+      return store.bytes;
+    },
+    get: (key) => store.get(prefix + key),
+    keys: (range, options) => store.keys(inside(range), options).map((key) => key.slice(prefix.length)),
+    put: (key, value) => store.put(prefix + key, value),
+    delete: (range) => store.delete(inside(range)),
+  };
 }

@@ -1,7 +1,8 @@
 import { DirectoryFollower } from "../../cluster/directory/follower.ts";
 import { stopAnnouncer } from "../../cluster/directory/query-stops.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
-import { type ReplicatedRole, Replicator } from "../../cluster/replication/replicator.ts";
+import type { ReplicatedRole } from "../../cluster/replication/replica-link.ts";
+import { Replicator } from "../../cluster/replication/replicator.ts";
 import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";

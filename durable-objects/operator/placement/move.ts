@@ -1,5 +1,6 @@
 import { succeeds } from "../../../cluster/errors.ts";
 import { locationRegister } from "../../../cluster/registers/client.ts";
+import { applyPieces, StoreCopy, trackChanges } from "../../../cluster/replication/store-copy.ts";
 import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../../core/protocol/messages/operators.ts";
 import { done, gone, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
@@ -7,7 +8,6 @@ import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { randomId, retrying } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
-import { readRanges, withRange } from "../../../runtime/storage/key-ranges.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import type { RevocablePort } from "./revocable-port.ts";
@@ -49,21 +49,19 @@ export class Move {
       location?.heir === heir ? location : { ...location, operator: port.name, heir };
     if (!(await succeeds(() => locationRegister(revocable.port, port.name).update(naming)))) return;
 
-    let unsent = [under("")];
-    revocable.changed = (range) => {
-      unsent = withRange(unsent, range);
-    };
+    const copy = new StoreCopy({ ranges: [under("")] });
+    revocable.store = trackChanges(port.store, (range) => copy.note(range));
     for (let index = 1, last = false; !last; index++) {
-      const { ranges, rest } = readRanges(revocable.port.store, unsent);
-      unsent = rest;
+      const { ranges, final } = copy.read(revocable.port.store);
       // The first piece waits for an object to be made, which is too long to stand still for.
-      last = rest.length === 0 && index > 1;
+      last = final && index > 1;
       if (last) revocable.revoke();
       const reply = await retrying(port, () => port.call("operator", heir, "inherit", { index, ranges }));
       if (!reply.ok) break;
+      copy.settle(true);
       if (last) this.#set({ side: "giver", heir });
     }
-    revocable.changed = undefined;
+    revocable.store = port.store;
   }
 
   /** Only for an object that is blank, or an heir already. */
@@ -72,10 +70,7 @@ export class Move {
     if (this.#state?.side === "giver") return gone;
     const had = this.#state?.index ?? 0;
     if (index !== had + 1) return index <= had ? done : gone;
-    for (const { from, to, rows } of ranges) {
-      port.store.delete({ from, to });
-      for (const [name, value] of rows) port.store.put(name, value);
-    }
+    applyPieces(port.store, [ranges]);
     this.#set({ side: "heir", index, heardAt: port.now() });
     port.wakeBy(port.now() + abandonedMs);
     return done;

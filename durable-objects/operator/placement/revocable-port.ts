@@ -1,4 +1,4 @@
-import type { KeyRange, Port } from "../../../runtime/port.ts";
+import type { Port, Store } from "../../../runtime/port.ts";
 
 /** Unwinds work that was under way when its port was revoked. */
 class Revoked extends Error {}
@@ -6,8 +6,8 @@ class Revoked extends Error {}
 /** A view of a port that can be taken away at once, as a restart would take it, while the object goes on. */
 export class RevocablePort {
   readonly port: Port;
-  /** Is told of a range that holds each change to the store. */
-  changed: ((range: KeyRange) => void) | undefined;
+  /** The store behind `port`. A move replaces it with one that tracks changes. */
+  store: Store;
   #revoked = false;
 
   constructor(port: Port) {
@@ -15,22 +15,18 @@ export class RevocablePort {
       if (this.#revoked) throw new Revoked();
       return value;
     };
+    const store = () => held(this.store);
+    this.store = port.store;
     this.port = {
       ...port,
       store: {
         get bytes() {
-          return held(port.store).bytes;
+          return store().bytes;
         },
-        get: (key) => held(port.store).get(key),
-        keys: (range, options) => held(port.store).keys(range, options),
-        put: (key, value) => {
-          held(port.store).put(key, value);
-          this.changed?.({ from: key, to: `${key}!` });
-        },
-        delete: (range) => {
-          held(port.store).delete(range);
-          this.changed?.(range);
-        },
+        get: (key) => store().get(key),
+        keys: (range, options) => store().keys(range, options),
+        put: (key, value) => store().put(key, value),
+        delete: (range) => store().delete(range),
       },
       sleep: (durationMs) => port.sleep(durationMs).then(held),
       call: (...parameters) =>
