@@ -129,7 +129,7 @@ export class Placer {
   /** The best host for an object with these flows. */
   bestHost(flows: Flow[]): Host {
     const pins = flows.map(({ location, rates }) => ({ location, rate: meanLoad(rates) }));
-    return placeOne(this.space, pins, this.policy).host;
+    return placeOne(this.space, pins, this.policy);
   }
 
   costAt(host: Host, flows: Flow[]): Float64Array {

@@ -24,7 +24,7 @@ export function firstMatcherHosts(space: CostSpace, { tree, settings }: Director
     { location: gateway, rate: leavesOf(tree).length / 2 },
   ];
   const { replicas, placement } = tuningOf(settings);
-  const { host } = placeOne(space, pins, loadPolicy(space, placement));
+  const host = placeOne(space, pins, loadPolicy(space, placement));
   return space.hostsNear(host, replicas > 0 ? 2 : 1);
 }
 

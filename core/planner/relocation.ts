@@ -3,8 +3,9 @@
  * staying (the regret) reaches that price. The price is fixed when the better host is first seen: history may grow as
  * fast as the regret, and waiting would then only make the move cost more.
  */
+import { ownCost } from "../cost-space/placement/choose-hosts.ts";
 import type { PlacementPolicy } from "../cost-space/placement/circuit.ts";
-import { costOfOne, placeOne } from "../cost-space/placement/solver.ts";
+import { placeOne } from "../cost-space/placement/solver.ts";
 import type { CostSpace } from "../cost-space/space.ts";
 import type { Host } from "../protocol/regions.ts";
 
@@ -60,16 +61,16 @@ export function reviewPlacement(
   const pins = Object.entries(traffic.characters)
     .map(([location, rate]) => ({ location, rate }))
     .sort((left, right) => right.rate - left.rate);
-  const best = placeOne(space, pins, policy);
-  const { host } = best;
-  const cost = costOfOne(space, pins, here, policy);
+  const host = placeOne(space, pins, policy);
+  const costOn = (candidate: Host) => ownCost(space, policy, { pins, peers: [] }, candidate);
+  const [cost, bestCost] = [costOn(here), costOn(host)];
   const next = { ...noTraffic(now), rates: ratesOf(traffic, now) };
-  if (host === here || best.cost > (1 - margin) * cost) return { traffic: next };
+  if (host === here || bestCost > (1 - margin) * cost) return { traffic: next };
   const known = traffic.rival?.host === host ? traffic.rival : undefined;
-  const regret = cost - best.cost + (known?.regret ?? 0);
+  const regret = cost - bestCost + (known?.regret ?? 0);
   const price = known?.price ?? (stored + overhead) * space.roundTripMs(here, host);
   if (!known || regret < price) return { traffic: { ...next, rival: { host, regret, price } } };
-  const saving = Math.round(100 * (1 - best.cost / cost));
+  const saving = Math.round(100 * (1 - bestCost / cost));
   const reason = `Most of its traffic was with ${pins[0]!.location}, and a move from ${here} would save ${saving}% of its cost.`;
   return { traffic: next, move: { host, reason } };
 }

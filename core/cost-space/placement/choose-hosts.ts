@@ -27,10 +27,9 @@ export function chooseHosts(choice: Choice): Host[] {
  * Dynamic programming from the leaves up, ignoring links that close a cycle. Moving one node at a time is not enough:
  * two nodes that share a busy link would keep each other wherever they start.
  */
-function bestForSpanningTree(choice: Choice): Host[] {
-  const { space, nodes, candidates } = choice;
+function bestForSpanningTree({ space, policy, nodes, candidates }: Choice): Host[] {
   // For each node and candidate, the least cost of the node's subtree.
-  const subtrees = nodes.map((_, index) => candidates[index]!.map((host) => ownCost(choice, index, host)));
+  const subtrees = nodes.map((node, index) => candidates[index]!.map((host) => ownCost(space, policy, node, host)));
   const hangingFrom = (above: Host, { index, rate }: Branch) =>
     candidates[index]!.map((host, at) => subtrees[index]![at]! + rate * space.roundTripMs(above, host));
 
@@ -51,16 +50,14 @@ function bestForSpanningTree(choice: Choice): Host[] {
 }
 
 /** Moves each node in turn to its best host, which may be a peer's. Returns whether any node moved. */
-function moveEach(choice: Choice, hosts: Host[]): boolean {
+function moveEach({ space, policy, nodes, candidates }: Choice, hosts: Host[]): boolean {
   let moved = false;
-  for (const [index, { peers }] of choice.nodes.entries()) {
+  for (const [index, { peers }] of nodes.entries()) {
     if (peers.length === 0) continue;
-    const options = [
-      ...new Set([...choice.candidates[index]!, hosts[index]!, ...peers.map(({ peer }) => hosts[peer]!)]),
-    ];
+    const options = [...new Set([...candidates[index]!, hosts[index]!, ...peers.map(({ peer }) => hosts[peer]!)])];
     const costs = options.map((host) => {
-      let cost = ownCost(choice, index, host);
-      for (const { peer, rate } of peers) cost += rate * choice.space.roundTripMs(host, hosts[peer]!);
+      let cost = ownCost(space, policy, nodes[index]!, host);
+      for (const { peer, rate } of peers) cost += rate * space.roundTripMs(host, hosts[peer]!);
       return cost;
     });
     const best = options[indexOfLeast(costs)]!;
@@ -70,9 +67,8 @@ function moveEach(choice: Choice, hosts: Host[]): boolean {
   return moved;
 }
 
-/** The part of a node's cost that does not depend on where its peers are. */
-function ownCost({ space, policy, nodes }: Choice, index: number, host: Host): number {
-  const { pins, peers } = nodes[index]!;
+/** The part of a node's cost that does not depend on where its peers are. With no peers, that is all of it. */
+export function ownCost(space: CostSpace, policy: PlacementPolicy, { pins, peers }: NodeLinks, host: Host): number {
   const penaltyMs = policy.penaltyMs(host);
   let cost = 0;
   for (const { location, rate } of pins) cost += rate * (space.roundTripMs(host, location) + penaltyMs);

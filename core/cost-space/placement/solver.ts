@@ -7,8 +7,6 @@ import { type Circuit, linksByNode, type NodeLinks, type PlacementPolicy } from 
 
 export type { Circuit, PlacementPolicy };
 
-const hub = -1;
-
 /**
  * Chooses a host for every free node. The network map or `policy.also` must have a host. Deterministic: ties go to the
  * earlier host in `also`, then to a host that the node is linked to.
@@ -27,26 +25,11 @@ export function place<Node>(
 }
 
 /** Places a single free node that is linked to each of `pins`. */
-export function placeOne(
-  space: CostSpace,
-  pins: NodeLinks["pins"],
-  policy: PlacementPolicy,
-): { host: Host; cost: number } {
-  const { hosts, cost } = place(space, circuitAround(pins), policy);
-  return { host: hosts.get(hub)!, cost };
-}
-
-/** The cost of such a node on `host`. */
-export function costOfOne(space: CostSpace, pins: NodeLinks["pins"], host: Host, policy: PlacementPolicy): number {
-  return costOf(space, circuitAround(pins), new Map([[hub, host]]), policy);
-}
-
-function circuitAround(pins: NodeLinks["pins"]): Circuit<number> {
-  return {
-    pinned: new Map(pins.map(({ location }, index) => [index, location])),
-    free: [hub],
-    links: pins.map(({ rate }, index) => ({ from: index, to: hub, rate })),
-  };
+export function placeOne(space: CostSpace, pins: NodeLinks["pins"], policy: PlacementPolicy): Host {
+  const pinned = new Map(pins.map(({ location }, index) => [index, location]));
+  const hub = pins.length;
+  const links = pins.map(({ rate }, from) => ({ from, to: hub, rate }));
+  return place(space, { pinned, free: [hub], links }, policy).hosts.get(hub)!;
 }
 
 /** Σ rate × (round trip + the penalties of the link's free ends). `hosts` holds every free node. */
