@@ -1,6 +1,6 @@
 import { calendarUnitAdvice } from "../protocol/time.ts";
 import { type Compiled, catchSqlError } from "./compile.ts";
-import { excerpt, SqlError } from "./error.ts";
+import { excerpt, invalid } from "./error.ts";
 import { parseQuery } from "./parse/parse.ts";
 import { refuseEmptyJoin } from "./plan/derived/empty-join.ts";
 import type { DerivedPlan } from "./plan/derived/plan.ts";
@@ -14,12 +14,10 @@ import type { AggregatePlan } from "./plan/plan.ts";
 /** Refuses `WINDOW 1M`, which compiles as a minute but is mostly meant as a month. */
 export function checkDurations(sql: string): Compiled<void> {
   return catchSqlError(sql, () => {
-    for (const { text, offset } of parseQuery(sql).flatMap(({ window }) =>
-      window ? [window.length, window.every] : [],
-    )) {
+    const durations = parseQuery(sql).flatMap(({ window }) => (window ? [window.length, window.every] : []));
+    for (const { text, offset } of durations) {
       const advice = calendarUnitAdvice(text);
-      if (advice)
-        throw new SqlError("sql_invalid", `The M of ${excerpt(text)} could mean minutes or months. ${advice}`, offset);
+      if (advice) throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${advice}`, offset);
     }
   });
 }

@@ -1,5 +1,5 @@
 import { locate, SqlError } from "./error.ts";
-import { parseExpression, parseQuery } from "./parse/parse.ts";
+import { parseExpression, parseQuery, parseSingleInput } from "./parse/parse.ts";
 import { refuseAggregates } from "./parse/resolve-call.ts";
 import type { Statement } from "./parse/statement.ts";
 import { planAggregate } from "./plan/aggregate-plan.ts";
@@ -17,8 +17,8 @@ export type Compiled<T> =
 /** Compiles SQL over a stream. Bad SQL gives a refusal. A plan keeps no state between calls, so it can be shared. */
 export function compile(sql: string): Compiled<Plan> {
   return catchSqlError(sql, () => {
-    const [statement, next] = parseQuery(sql);
-    refuseQueryForms(statement, next);
+    const statement = parseSingleInput(sql, joinOfStreams);
+    refuseQualifiers(statement);
     checkColumns(statement);
     refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
     const { from, window } = statement;
@@ -56,14 +56,10 @@ export function catchSqlError<T>(text: string, build: () => T): Compiled<T> {
   }
 }
 
-function refuseQueryForms({ from, joins, stars }: Statement, next: Statement | undefined): void {
-  const combined = joins[0]?.joinOffset ?? next?.unionOffset;
-  if (combined !== undefined) {
-    const message =
-      `Every input of ${joins[0] ? "a JOIN" : "UNION ALL"} must be a query. ` +
-      "To use a stream, first make a query of it with a WINDOW, and name that here.";
-    throw new SqlError("sql_unsupported", message, combined);
-  }
+const joinOfStreams = (form: string) =>
+  `Every input of ${form} must be a query. To use a stream, first make a query of it with a WINDOW, and name that here.`;
+
+function refuseQualifiers({ from, stars }: Statement): void {
   const qualified = from.alias ?? stars.find(({ qualifier }) => qualifier !== undefined);
   if (qualified) {
     const message = "A stream takes no alias or prefix, since a dotted name such as a.b is one of its fields.";

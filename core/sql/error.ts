@@ -14,6 +14,17 @@ export class SqlError extends Error {
 export type SqlErrorCode =
   "sql_syntax" | "sql_invalid" | "sql_unknown_function" | "sql_unknown_column" | "sql_unsupported" | "sql_limit";
 
+/** The error for SQL that parses but makes no sense. */
+export function invalid(message: string, offset: number): SqlError {
+  return new SqlError("sql_invalid", message, offset);
+}
+
+/** Refuses a list that is longer than `countMax`, pointing at the first item too many. */
+export function checkCount(items: readonly { offset: number }[], countMax: number, message: string): void {
+  const excess = items[countMax];
+  if (excess) throw new SqlError("sql_limit", message, excess.offset);
+}
+
 /** Both count from 1; a column counts code points. */
 export function locate(text: string, offset: number): { line: number; column: number } {
   const lines = text.slice(0, offset).split(/\r\n?|\n/);

@@ -1,13 +1,11 @@
 import { type Compiled, catchSqlError, compile } from "./compile.ts";
-import { SqlError } from "./error.ts";
 import { evaluator } from "./evaluate/evaluate.ts";
 import { markAsFence } from "./evaluate/fence-mark.ts";
 import { readsQuotedNumbers } from "./evaluate/unquoting.ts";
-import { type Expression, find, indexOfName, type Reference } from "./parse/expression.ts";
+import { type Expression, find, indexOfName, type Reference, subexpressionsOf } from "./parse/expression.ts";
 import { substitute } from "./parse/nodes.ts";
-import { parseExpression, parseQuery, statementEnd } from "./parse/parse.ts";
+import { parseExpression, parseSingleInput, statementEnd } from "./parse/parse.ts";
 import { refuseAggregates } from "./parse/resolve-call.ts";
-import type { Statement } from "./parse/statement.ts";
 import type { AggregatePlan, Plan, Row } from "./plan/plan.ts";
 import { Slots } from "./plan/slots.ts";
 
@@ -27,7 +25,9 @@ export function checkFence(fence: string): Compiled<unknown> {
  * sent. Both conditions parse alone, so neither can escape its brackets; a line break ends a trailing comment.
  */
 export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: string; plan: Plan }> {
-  const statement = catchSqlError(sql, () => soleStatement(sql));
+  // One WHERE would leave the other inputs of a join or a UNION ALL unfenced.
+  const refusal = (form: string) => `A token with a where reads one stream, so it cannot use ${form}.`;
+  const statement = catchSqlError(sql, () => parseSingleInput(sql, refusal));
   if (!statement.ok) return statement;
   const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
   const index = offsets.findIndex(({ name }) => name === "WHERE");
@@ -36,15 +36,6 @@ export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: str
   const fenced = `${sql.slice(0, start)} WHERE ${markAsFence(fence)}${own} ${sql.slice(end)}`;
   const compiled = compile(fenced);
   return compiled.ok ? { ok: true, value: { sql: fenced, plan: compiled.value } } : compiled;
-}
-
-/** One WHERE would leave the other inputs of a join or a UNION ALL unfenced. */
-function soleStatement(sql: string): Statement {
-  const [statement, next] = parseQuery(sql);
-  const combined = statement.joins[0]?.joinOffset ?? next?.unionOffset;
-  if (combined === undefined) return statement;
-  const form = statement.joins[0] ? "a JOIN" : "UNION ALL";
-  throw new SqlError("sql_unsupported", `A token with a where reads one stream, so it cannot use ${form}.`, combined);
 }
 
 export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };
@@ -65,10 +56,8 @@ export function applyFenceToRows(plan: AggregatePlan, fence: string): RowFence {
     if (!key) return undefined;
     const selected = columnOfKey[key.index] !== undefined;
     if (selected && !readsQuotedNumbers(part)) return key;
-    find(part, (field) => {
+    for (const field of subexpressionsOf(part))
       if (field.kind === "reference") obstacles.set(field.offset, keyObstacle(field, field !== part, selected));
-      return false;
-    });
     return undefined;
   });
   const unbound = find(bound, ({ kind }) => kind === "reference");

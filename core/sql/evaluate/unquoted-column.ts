@@ -1,4 +1,5 @@
 import type { Batch, Column } from "../../batch/batch.ts";
+import { getOrCreate } from "../../lists.ts";
 import { unquoted } from "../../protocol/data/quoted-numbers.ts";
 import type { Value } from "../../protocol/data/reading.ts";
 
@@ -8,8 +9,7 @@ const converted = new WeakMap<Column, Column>();
 export function unquotedColumn(batch: Batch, name: string): Column {
   const column = batch.column(name);
   if (column.kind === "numbers") return column;
-  if (!converted.has(column)) converted.set(column, convert(batch, column));
-  return converted.get(column)!;
+  return getOrCreate(converted, column, () => convert(batch, column));
 }
 
 function convert(batch: Batch, column: Exclude<Column, { kind: "numbers" }>): Column {

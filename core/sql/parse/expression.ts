@@ -73,6 +73,11 @@ export function childrenOf(expression: Expression): readonly Expression[] {
   return expression.filter ? [expression.argument, expression.filter] : [expression.argument];
 }
 
+/** An expression and all its parts, parents first. */
+export function subexpressionsOf(expression: Expression): Expression[] {
+  return [expression, ...childrenOf(expression).flatMap(subexpressionsOf)];
+}
+
 /** The first part of an expression, itself included, that passes the test. */
 export function find(expression: Expression, test: (part: Expression) => boolean): Expression | undefined {
   if (test(expression)) return expression;

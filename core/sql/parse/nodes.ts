@@ -1,5 +1,5 @@
 import { isBuiltIn, type Value } from "../../protocol/data/reading.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { excerpt, invalid } from "../error.ts";
 import { casts } from "../evaluate/operations/casts.ts";
 import { functions } from "../evaluate/operations/functions.ts";
 import type { Operation } from "../evaluate/operations/operation.ts";
@@ -20,7 +20,7 @@ export function literal(value: Value, offset: number): Literal {
 
 export function numeral(text: string, offset: number): Literal {
   const value = Number(text);
-  if (!Number.isFinite(value)) throw new SqlError("sql_invalid", `${excerpt(text)} is too large a number.`, offset);
+  if (!Number.isFinite(value)) throw invalid(`${excerpt(text)} is too large a number.`, offset);
   const tooLong = /^-?\d+$/.test(text) && !Number.isSafeInteger(value);
   return tooLong ? { ...literal(value, offset), type: "any", digits: text } : literal(value + 0, offset);
 }

@@ -1,7 +1,7 @@
 import { EOF, type IRecognitionException, type IToken } from "chevrotain";
 import { limits } from "../../protocol/limits.ts";
 import { namePattern, nameRule } from "../../protocol/names.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { checkCount, excerpt, invalid, SqlError } from "../error.ts";
 import { suggest } from "../suggest.ts";
 import type { Expression } from "./expression.ts";
 import { otherJoins } from "./from-grammar.ts";
@@ -29,6 +29,15 @@ export function parseQuery(sql: string): [Statement, ...Statement[]] {
     checkTables(statement);
   }
   return statements as [Statement];
+}
+
+/** Parses a SELECT over one input. A join or a UNION ALL is refused with the message that `refusal` gives. */
+export function parseSingleInput(sql: string, refusal: (form: "a JOIN" | "UNION ALL") => string): Statement {
+  const [statement, next] = parseQuery(sql);
+  const [join] = statement.joins;
+  if (join) throw new SqlError("sql_unsupported", refusal("a JOIN"), join.joinOffset);
+  if (next) throw new SqlError("sql_unsupported", refusal("UNION ALL"), next.unionOffset!);
+  return statement;
 }
 
 export function parseExpression(text: string): Expression {
@@ -114,15 +123,10 @@ function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string):
 }
 
 function checkTables({ from, joins }: Statement): void {
-  const excess = joins[limits.joinInputsMax - 1];
-  if (excess) throw new SqlError("sql_limit", `A join takes at most ${limits.joinInputsMax} inputs.`, excess.offset);
+  checkCount(joins, limits.joinInputsMax - 1, `A join takes at most ${limits.joinInputsMax} inputs.`);
   for (const { name, offset } of [from, ...joins]) {
     if (namePattern.test(name)) continue;
-    throw new SqlError(
-      "sql_invalid",
-      `"${excerpt(name)}" cannot name a stream or a query. A name is ${nameRule}.`,
-      offset,
-    );
+    throw invalid(`"${excerpt(name)}" cannot name a stream or a query. A name is ${nameRule}.`, offset);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { IToken } from "chevrotain";
 import { calendarUnitAdvice, parseDuration } from "../../protocol/time.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { excerpt, invalid, SqlError } from "../error.ts";
 import { FromGrammar } from "./from-grammar.ts";
 import { unquote, type Vocabulary } from "./lexer.ts";
 import type { Clause, Duration, Ordering, SelectItem, Star, Statement } from "./statement.ts";
@@ -149,13 +149,12 @@ function readDuration({ image, startOffset: offset }: IToken): Duration {
   const ms = parseDuration(image.toLowerCase());
   if (ms) return { ms, text: image, offset };
   const advice = calendarUnitAdvice(image) ?? "Write one such as 500ms, 30s, 5m, 1h or 1d.";
-  const message = `${excerpt(image)} is not a duration of 1ms or more. ${advice}`;
-  throw new SqlError("sql_invalid", message, offset);
+  throw invalid(`${excerpt(image)} is not a duration of 1ms or more. ${advice}`, offset);
 }
 
 function readLimit({ image, startOffset }: IToken): number {
   if (Number.isInteger(Number(image))) return Number(image);
-  throw new SqlError("sql_invalid", "LIMIT takes a whole number.", startOffset);
+  throw invalid("LIMIT takes a whole number.", startOffset);
 }
 
 function readNullsFirst({ image, startOffset }: IToken): boolean {

@@ -1,7 +1,7 @@
 import type { Aggregate } from "../../aggregates/aggregate.ts";
 import { clashesAmong } from "../../aggregates/clashes.ts";
 import { everyAggregate } from "../../aggregates/registry.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { excerpt, invalid, SqlError } from "../error.ts";
 import { castTypes } from "../evaluate/operations/casts.ts";
 import { functions } from "../evaluate/operations/functions.ts";
 import { suggest } from "../suggest.ts";
@@ -44,7 +44,7 @@ if (clashes.length > 0) throw new Error(`In core/aggregates/custom.ts: ${clashes
 export function resolveCall(written: WrittenCall): Expression {
   const name = written.name.toUpperCase();
   const { operands, offset, castTo } = written;
-  const refuse = (problem: string) => new SqlError("sql_invalid", `${name} ${problem}.`, offset);
+  const refuse = (problem: string) => invalid(`${name} ${problem}.`, offset);
 
   const forms = everyAggregate.filter((aggregate) => aggregate.name === name);
   const scalar = functions.get(name);
@@ -66,15 +66,13 @@ export function resolveCall(written: WrittenCall): Expression {
   if (!castTo || operands.length !== 1) throw refuse("is written CAST(x AS type)");
   const type = castTypes.get(castTo.name.toUpperCase());
   if (type) return call(`CAST AS ${type}`, operands, offset);
-  const message = `There is no type ${excerpt(castTo.name)}. Use DOUBLE, INTEGER, TEXT or BOOLEAN.`;
-  throw new SqlError("sql_invalid", message, castTo.offset);
+  throw invalid(`There is no type ${excerpt(castTo.name)}. Use DOUBLE, INTEGER, TEXT or BOOLEAN.`, castTo.offset);
 }
 
 /** `place` completes "… cannot be used …". */
 export function refuseAggregates(expression: Expression | undefined, place: string): void {
   const found = expression && findAggregate(expression);
-  if (!found) return;
-  throw new SqlError("sql_invalid", `The aggregate ${found.aggregate.name} cannot be used ${place}.`, found.offset);
+  if (found) throw invalid(`The aggregate ${found.aggregate.name} cannot be used ${place}.`, found.offset);
 }
 
 function aggregateCall(aggregate: Aggregate, written: WrittenCall): Expression {
@@ -88,7 +86,7 @@ function aggregateCall(aggregate: Aggregate, written: WrittenCall): Expression {
   const parameter = constant ? constant.kind === "literal" && constant.value : 0;
   if (typeof parameter !== "number" || aggregate.parameter?.accepts(parameter) === false) {
     const message = `The second argument of ${aggregate.name} must be ${aggregate.parameter!.expected}.`;
-    throw new SqlError("sql_invalid", message, constant!.offset);
+    throw invalid(message, constant!.offset);
   }
   const type = aggregate.gives === "argument" ? argument.type : aggregate.gives;
   return { kind: "aggregate", aggregate, argument, parameter, filter, star: written.star === true, type, offset };
@@ -97,8 +95,7 @@ function aggregateCall(aggregate: Aggregate, written: WrittenCall): Expression {
 function checkOperandCount(name: string, { operands, offset }: WrittenCall, min: number, max: number): void {
   if (operands.length >= min && operands.length <= max) return;
   const range = min === max ? `${min}` : Number.isFinite(max) ? `${min} or ${max}` : `${min} or more`;
-  const message = `${name} takes ${range} argument${max === 1 ? "" : "s"}, not ${operands.length}.`;
-  throw new SqlError("sql_invalid", message, offset);
+  throw invalid(`${name} takes ${range} argument${max === 1 ? "" : "s"}, not ${operands.length}.`, offset);
 }
 
 function unknownFunction({ name, offset }: WrittenCall): SqlError {

@@ -1,6 +1,6 @@
 import { type Compiled, catchSqlError } from "../compile.ts";
 import { type Cost, CostEstimator } from "../cost.ts";
-import { SqlError } from "../error.ts";
+import { invalid } from "../error.ts";
 import { find } from "../parse/expression.ts";
 import { parseExpression } from "../parse/parse.ts";
 import type { AggregatePlan, Row } from "./plan.ts";
@@ -19,7 +19,7 @@ export function compileCondition(text: string, plan: Pick<AggregatePlan, "column
     const { columns } = plan;
     const bound = bindToOutputs(parseExpression(text), plan);
     if (bound.type === "number" || bound.type === "text")
-      throw new SqlError("sql_invalid", `This is a ${bound.type}, not a condition. Compare it with something.`, 0);
+      throw invalid(`This is a ${bound.type}, not a condition. Compare it with something.`, 0);
     const evaluate = rowEvaluator(bound, columns);
     return {
       uses: columns.filter((_, index) => find(bound, (part) => part.kind === "slot" && part.index === index)),

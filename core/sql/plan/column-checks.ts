@@ -1,5 +1,5 @@
 import { limits } from "../../protocol/limits.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { checkCount, excerpt, invalid } from "../error.ts";
 import type { Statement } from "../parse/statement.ts";
 
 export function checkColumns(statement: Statement): void {
@@ -7,7 +7,7 @@ export function checkColumns(statement: Statement): void {
   const names = new Set<string>();
   for (const { name, offset } of statement.items) {
     if (names.has(name)) {
-      throw new SqlError("sql_invalid", `Two columns are called "${excerpt(name)}". Rename one with AS.`, offset);
+      throw invalid(`Two columns are called "${excerpt(name)}". Rename one with AS.`, offset);
     }
     names.add(name);
   }
@@ -16,9 +16,7 @@ export function checkColumns(statement: Statement): void {
 export function checkColumnCounts({ items, groupBy, orderBy }: Statement): void {
   const lists = { SELECT: items, "GROUP BY": groupBy, "ORDER BY": orderBy.map(({ expression }) => expression) };
   for (const [clause, list] of Object.entries(lists)) {
-    const excess = list[limits.columnsPerQueryMax];
-    if (excess)
-      throw new SqlError("sql_limit", `${clause} takes at most ${limits.columnsPerQueryMax} columns.`, excess.offset);
+    checkCount(list, limits.columnsPerQueryMax, `${clause} takes at most ${limits.columnsPerQueryMax} columns.`);
   }
 }
 
@@ -26,5 +24,5 @@ export function checkColumnCounts({ items, groupBy, orderBy }: Statement): void 
 export function refuseStars({ stars: [star] }: Statement): void {
   if (!star) return;
   const message = "A query with a WINDOW cannot select *. List group keys and aggregates, such as COUNT(*).";
-  throw new SqlError("sql_invalid", message, star.offset);
+  throw invalid(message, star.offset);
 }

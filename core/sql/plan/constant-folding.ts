@@ -83,13 +83,8 @@ function sumOfCall({ name, operands }: Call): LinearSum | undefined {
 }
 
 function apply(name: string, values: readonly number[]): Json {
-  return evaluator(
-    call(
-      name,
-      values.map((value) => literal(value, 0)),
-      0,
-    ),
-  )([]);
+  const operands = values.map((value) => literal(value, 0));
+  return evaluator(call(name, operands, 0))([]);
 }
 
 function known(constant: number): LinearSum {

@@ -1,8 +1,9 @@
+import type { Batch } from "../../batch/batch.ts";
 import { isBuiltIn } from "../../protocol/data/reading.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { CostEstimator } from "../cost.ts";
-import { SqlError } from "../error.ts";
-import { type Cursor, Scope } from "../evaluate/cursor.ts";
+import { invalid } from "../error.ts";
+import { Scope } from "../evaluate/cursor.ts";
 import { finite } from "../evaluate/operations/operation.ts";
 import { canonical } from "../parse/canonical.ts";
 import { refuseAggregates } from "../parse/resolve-call.ts";
@@ -16,7 +17,7 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
   const needsWindow = statement.clauses.find(({ name }) => name !== "WHERE");
   if (needsWindow) {
     const message = `${needsWindow.name} needs a window, since a stream has no end. Add one, such as WINDOW 1m.`;
-    throw new SqlError("sql_invalid", message, needsWindow.offset);
+    throw invalid(message, needsWindow.offset);
   }
 
   const { where } = statement;
@@ -29,8 +30,9 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
   const row = new CostEstimator().steps("SELECT", allFields ? 150 : 50);
   for (const { name, expression } of items) row.column(name, expression);
 
-  function readingsAt(cursor: Cursor, rows: ArrayLike<number>): Row[] {
-    const { batch } = cursor;
+  const matching = (batch: Batch, rows: Uint16Array) => scope.open(batch).filter(condition, rows);
+  function project(batch: Batch, rows: ArrayLike<number>): Row[] {
+    const cursor = scope.open(batch);
     return Array.from(rows, (row) => {
       const reading: Row = { source: batch.source(row), time: formatTime(batch.times[row]!) };
       if (allFields) for (const [name, value] of batch.entries(row)) setColumn(reading, name, value);
@@ -56,12 +58,9 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
     },
     longCharacters: (batch, rows) => scope.longCharacters(batch, rows),
     warnings: (fields) => warningsFor({ values: expressions, conditions: { WHERE: where } }, fields),
-    select(batch, rows) {
-      const cursor = scope.open(batch);
-      return readingsAt(cursor, cursor.filter(condition, rows));
-    },
-    matching: (batch, rows) => scope.open(batch).filter(condition, rows),
-    project: (batch, rows) => readingsAt(scope.open(batch), rows),
+    select: (batch, rows) => project(batch, matching(batch, rows)),
+    matching,
+    project,
   };
 }
 
@@ -69,5 +68,5 @@ export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fro
 function addsColumn({ name, expression, offset }: SelectItem): boolean {
   if (!isBuiltIn(name)) return true;
   if (expression.kind === "reference" && expression.name === name.toLowerCase()) return false;
-  throw new SqlError("sql_invalid", `Every reading has its own ${name.toLowerCase()}. Choose another name.`, offset);
+  throw invalid(`Every reading has its own ${name.toLowerCase()}. Choose another name.`, offset);
 }

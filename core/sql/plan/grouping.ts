@@ -1,6 +1,6 @@
 import { isBuiltIn } from "../../protocol/data/reading.ts";
 import { limits } from "../../protocol/limits.ts";
-import { excerpt, SqlError } from "../error.ts";
+import { checkCount, excerpt, invalid, type SqlError } from "../error.ts";
 import { canonical, canonicalInAnyCase } from "../parse/canonical.ts";
 import {
   type AggregateCall,
@@ -9,6 +9,7 @@ import {
   find,
   findAggregate,
   indexOfName,
+  subexpressionsOf,
 } from "../parse/expression.ts";
 import { chain, substitute } from "../parse/nodes.ts";
 import { refuseAggregates } from "../parse/resolve-call.ts";
@@ -90,8 +91,7 @@ export function bindOrderBy(
     const written = ordering.expression;
     const index = selectedIndex(written, items, "ORDER BY");
     const expression = index < 0 ? bind(written) : outputAt(index, written.offset);
-    if (expression.type === "list")
-      throw new SqlError("sql_invalid", "Rows cannot be ordered by a list.", written.offset);
+    if (expression.type === "list") throw invalid("Rows cannot be ordered by a list.", written.offset);
     return { ...ordering, expression };
   });
 }
@@ -116,16 +116,12 @@ export function keyPositions({ keys, calls, outputs }: Grouping): number[][] {
 
 /** The output column that a bare name or position means; -1 for anything else. */
 function selectedIndex(written: Expression, items: readonly SelectItem[], clause: string): number {
-  if (written.kind === "reference") {
-    return indexOfName(
-      items.map(({ name }) => name),
-      written.name,
-    );
-  }
+  const names = items.map(({ name }) => name);
+  if (written.kind === "reference") return indexOfName(names, written.name);
   if (written.kind !== "literal") return -1;
   if (typeof written.value === "number" && items[written.value - 1]) return written.value - 1;
   const message = `A constant in ${clause} is the position of an output column, from 1 to ${items.length}.`;
-  throw new SqlError("sql_invalid", message, written.offset);
+  throw invalid(message, written.offset);
 }
 
 /**
@@ -145,16 +141,8 @@ function namesField(name: string, selected: Expression): boolean {
 }
 
 function callsIn(expressions: readonly Expression[]): AggregateCall[] {
-  const written: AggregateCall[] = [];
-  const collect = (part: Expression) => {
-    if (part.kind === "aggregate") written.push(part);
-    return false;
-  };
-  for (const expression of expressions) find(expression, collect);
-  const calls = distinct(written);
-  const excess = calls[limits.columnsPerQueryMax];
-  if (excess)
-    throw new SqlError("sql_limit", `A query has at most ${limits.columnsPerQueryMax} aggregates.`, excess.offset);
+  const calls = distinct(expressions.flatMap(subexpressionsOf).filter((part) => part.kind === "aggregate"));
+  checkCount(calls, limits.columnsPerQueryMax, `A query has at most ${limits.columnsPerQueryMax} aggregates.`);
   return calls;
 }
 
@@ -165,9 +153,5 @@ function distinct<Part extends Expression>(parts: readonly Part[]): Part[] {
 function notGrouped(name: string, offset: number, outputNames: readonly string[]): SqlError {
   const shown = excerpt(name);
   const advice = `Add it to GROUP BY, or put it in an aggregate such as LAST(${shown}).`;
-  return new SqlError(
-    "sql_invalid",
-    `"${shown}" has no one value in a group. ${advice}${suggest(name, outputNames)}`,
-    offset,
-  );
+  return invalid(`"${shown}" has no one value in a group. ${advice}${suggest(name, outputNames)}`, offset);
 }

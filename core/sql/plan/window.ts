@@ -1,6 +1,6 @@
 import { limits } from "../../protocol/limits.ts";
 import { formatDuration } from "../../protocol/time.ts";
-import { SqlError } from "../error.ts";
+import { invalid, SqlError } from "../error.ts";
 import type { Duration } from "../parse/statement.ts";
 import type { Window } from "./plan.ts";
 
@@ -10,7 +10,7 @@ export function planWindow(length: Duration, every: Duration): Window {
   }
   if (every.ms > length.ms) {
     const message = "EVERY cannot be longer than the window: readings between two windows would count in neither.";
-    throw new SqlError("sql_invalid", message, every.offset);
+    throw invalid(message, every.offset);
   }
   const paneMs = greatestCommonDivisor(length.ms, every.ms);
   if (length.ms / paneMs > limits.panesPerWindowMax) {

@@ -37,12 +37,13 @@ export function groupCollector(
     return {
       add(frame) {
         const summaries = partial.summariesFor(keys.map((key) => scalar(key(frame))));
-        input.place(frame.start, sourceSlot === undefined ? null : scalar(frame.at(sourceSlot)));
+        input.setTuple(frame.start, sourceSlot === undefined ? null : scalar(frame.at(sourceSlot)));
         for (let position = 0; position < feeds.length; position++) {
           const { argument, filter, takesAny } = feeds[position]!;
           if (filter && filter(frame) !== true) continue;
           const value = scalar(argument(frame));
-          if (takesAny ? value !== null : typeof value === "number") summaries[position]!.add(input.holding(value), 0);
+          if (takesAny ? value !== null : typeof value === "number")
+            summaries[position]!.add(input.withValue(value), 0);
         }
         if (++pendingCount === sizes.batchReadings) flush();
       },
@@ -61,12 +62,12 @@ class OneRow implements Input {
   #value: Value = null;
   #source: Value = null;
 
-  place(timeMs: number, source: Value): void {
+  setTuple(timeMs: number, source: Value): void {
     this.times[0] = timeMs;
     this.#source = source;
   }
 
-  holding(value: Value): this {
+  withValue(value: Value): this {
     this.numbers[0] = typeof value === "number" ? value : Number.NaN;
     this.#value = value;
     return this;

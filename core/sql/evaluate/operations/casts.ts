@@ -1,6 +1,6 @@
 import type { Json } from "../../../aggregates/aggregate.ts";
 import type { FieldType } from "../../../batch/batch.ts";
-import { finite, type Operation } from "./operation.ts";
+import { finite, type Operation, operation } from "./operation.ts";
 
 /** The type names that CAST accepts, each with the one that it stands for. */
 export const castTypes = new Map([
@@ -44,16 +44,7 @@ function toBoolean(value: Json): boolean | null {
 }
 
 function cast(gives: FieldType, convert: (value: Json) => Json): Operation {
-  return {
-    operandsMin: 1,
-    operandsMax: 1,
-    takes: () => "any",
-    gives: () => gives,
-    build:
-      ([operand]) =>
-      (frame) =>
-        finite(convert(operand!(frame))),
-  };
+  return operation([1, 1], "any", gives, (operands) => (frame) => finite(convert(operands[0]!(frame))));
 }
 
 export const casts = new Map([

@@ -3,9 +3,9 @@ import { compareValues } from "../../../aggregates/order.ts";
 import { parseIsoTime } from "../../../formats/time/iso.ts";
 import { numberIn, unquoted } from "../../../protocol/data/quoted-numbers.ts";
 import type { Value } from "../../../protocol/data/reading.ts";
-import { excerpt, SqlError } from "../../error.ts";
+import { excerpt, invalid } from "../../error.ts";
 import type { Expression } from "../../parse/expression.ts";
-import type { Evaluate, Operation } from "./operation.ts";
+import { type Evaluate, type Operation, operation } from "./operation.ts";
 
 /** Negative, zero or positive; NULL if either value is NULL or they cannot be brought to one type. */
 type Compare = (left: Json, right: Json) => number | null;
@@ -53,20 +53,15 @@ function adapter(operand: Expression, opposite: Expression, unquotes: boolean): 
   const adapted = (opposite.type === "time" ? asIsoTime : adapt)(value, null);
   if (adapted === null && typeof value === "string") {
     const message = `'${excerpt(value)}' is not a time. Write ISO 8601, such as '2026-01-31T12:00:00Z', or Unix ms.`;
-    throw new SqlError("sql_invalid", message, offset);
+    throw invalid(message, offset);
   }
   const number = unquotes && typeof adapted === "string" ? numberIn(adapted) : undefined;
   if (number !== undefined) return (_, other) => (typeof other === "number" ? number : adapted);
   return adapted === value ? unchanged : () => adapted;
 }
 
-/** An operation that compares its first operand with each of the others. */
-function comparing(operandsMin: number, operandsMax: number, build: Operation["build"]): Operation {
-  return { operandsMin, operandsMax, takes: () => "comparable", gives: () => "boolean", build };
-}
-
 export function comparison(holds: (order: number) => boolean): Operation {
-  return comparing(2, 2, ([left, right], operands, fenced) => {
+  return operation([2, 2], "comparable", "boolean", ([left, right], operands, fenced) => {
     const compare = comparer(operands[0]!, operands[1]!, fenced);
     return (frame) => {
       const order = compare(left!(frame), right!(frame));
@@ -75,7 +70,7 @@ export function comparison(holds: (order: number) => boolean): Operation {
   });
 }
 
-export const between = comparing(3, 3, ([subject, low, high], operands, fenced) => {
+export const between = operation([3, 3], "comparable", "boolean", ([subject, low, high], operands, fenced) => {
   const compareLow = comparer(operands[0]!, operands[1]!, fenced);
   const compareHigh = comparer(operands[0]!, operands[2]!, fenced);
   return (frame) => {
@@ -87,22 +82,27 @@ export const between = comparing(3, 3, ([subject, low, high], operands, fenced) 
   };
 });
 
-export const inList = comparing(2, Number.POSITIVE_INFINITY, ([subject, ...candidates], operands, fenced) => {
-  const unquotes = !fenced && operands[0]!.type !== "source";
-  const constants = constantsOf(operands[0]!, operands.slice(1), unquotes);
-  if (constants) return inConstants(subject!, constants, unquotes);
-  const comparers = operands.slice(1).map((candidate) => comparer(operands[0]!, candidate, fenced));
-  return (frame) => {
-    const value = subject!(frame);
-    let miss: false | null = false;
-    for (let index = 0; index < candidates.length; index++) {
-      const order = comparers[index]!(value, candidates[index]!(frame));
-      if (order === 0) return true;
-      if (order === null) miss = null;
-    }
-    return miss;
-  };
-});
+export const inList = operation(
+  [2, Infinity],
+  "comparable",
+  "boolean",
+  ([subject, ...candidates], operands, fenced) => {
+    const unquotes = !fenced && operands[0]!.type !== "source";
+    const constants = constantsOf(operands[0]!, operands.slice(1), unquotes);
+    if (constants) return inConstants(subject!, constants, unquotes);
+    const comparers = operands.slice(1).map((candidate) => comparer(operands[0]!, candidate, fenced));
+    return (frame) => {
+      const value = subject!(frame);
+      let miss: false | null = false;
+      for (let index = 0; index < candidates.length; index++) {
+        const order = comparers[index]!(value, candidates[index]!(frame));
+        if (order === 0) return true;
+        if (order === null) miss = null;
+      }
+      return miss;
+    };
+  },
+);
 
 /** The candidates converted for comparison with `subject`, if all are constants that need no reading to convert. */
 function constantsOf(subject: Expression, candidates: readonly Expression[], unquotes: boolean): Json[] | undefined {
@@ -137,15 +137,13 @@ function inConstants(subject: Evaluate, constants: readonly Json[], unquotes: bo
   };
 }
 
-export const nullIf: Operation = {
-  ...comparing(2, 2, ([subject, unwanted], operands, fenced) => {
-    const compare = comparer(operands[0]!, operands[1]!, fenced);
-    return (frame) => {
-      const value = subject!(frame);
-      return compare(value, unwanted!(frame)) === 0 ? null : value;
-    };
-  }),
-  // NULLIF(t, 'err') is how a field of mixed types is cleaned, so a mismatch earns no warning.
-  takes: () => "any",
-  gives: ([subject]) => subject!.type,
-};
+const firstType: Operation["gives"] = ([first]) => first!.type;
+
+/** NULLIF(t, 'err') is how a field of mixed types is cleaned, so it takes any type, and a mismatch gives no warning. */
+export const nullIf = operation([2, 2], "any", firstType, ([subject, unwanted], operands, fenced) => {
+  const compare = comparer(operands[0]!, operands[1]!, fenced);
+  return (frame) => {
+    const value = subject!(frame);
+    return compare(value, unwanted!(frame)) === 0 ? null : value;
+  };
+});

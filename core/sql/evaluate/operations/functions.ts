@@ -3,7 +3,7 @@ import type { Value } from "../../../protocol/data/reading.ts";
 import { limits } from "../../../protocol/limits.ts";
 import { roundHalfAway, toText } from "./casts.ts";
 import { nullIf } from "./comparison.ts";
-import { commonType, type Operation, strict } from "./operation.ts";
+import { commonType, type Operation, operation, strict } from "./operation.ts";
 
 /** The Earth's mean radius. */
 const earthRadiusKm = 6371.0088;
@@ -47,13 +47,8 @@ function changeCase(convert: (text: string) => string): Operation {
   return strict(["text"], "text", (text) => text.replace(/[ -~]+|./gsu, convertPiece));
 }
 
-/** Takes any number of operands of any type. */
-function variadic(gives: Operation["gives"], build: Operation["build"]): Operation {
-  return { operandsMin: 1, operandsMax: Number.POSITIVE_INFINITY, takes: () => "any", gives, build };
-}
-
 function extreme(direction: -1 | 1): Operation {
-  return variadic(commonType, (evaluators) => (frame) => {
+  return operation([1, Infinity], "any", commonType, (evaluators) => (frame) => {
     let best: Value = null;
     for (const evaluate of evaluators) {
       const value = evaluate(frame);
@@ -63,7 +58,7 @@ function extreme(direction: -1 | 1): Operation {
   });
 }
 
-const coalesce = variadic(commonType, (evaluators) => (frame) => {
+const coalesce = operation([1, Infinity], "any", commonType, (evaluators) => (frame) => {
   for (const evaluate of evaluators) {
     const value = evaluate(frame);
     if (value !== null) return value;
@@ -71,17 +66,14 @@ const coalesce = variadic(commonType, (evaluators) => (frame) => {
   return null;
 });
 
-const concatenate = variadic(
-  () => "text",
-  (evaluators) => (frame) => {
-    let text = "";
-    for (const evaluate of evaluators) {
-      text += toText(evaluate(frame)) ?? "";
-      if (text.length > limits.textBytesMax) return null;
-    }
-    return text;
-  },
-);
+const concatenate = operation([1, Infinity], "any", "text", (evaluators) => (frame) => {
+  let text = "";
+  for (const evaluate of evaluators) {
+    text += toText(evaluate(frame)) ?? "";
+    if (text.length > limits.textBytesMax) return null;
+  }
+  return text;
+});
 
 /** The scalar functions, except CAST, which has its own syntax. */
 export const functions = new Map<string, Operation>([

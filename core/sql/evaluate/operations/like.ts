@@ -1,39 +1,33 @@
 import { limits } from "../../../protocol/limits.ts";
-import { SqlError } from "../../error.ts";
-import type { Operation } from "./operation.ts";
+import { invalid } from "../../error.ts";
+import { operation } from "./operation.ts";
 
 const { patternCharactersMax } = limits;
 
 type Matcher = (text: string) => boolean;
 
 /** Operands: the text, the pattern and, optionally, the escape character as a literal. */
-export const like: Operation = {
-  operandsMin: 2,
-  operandsMax: 3,
-  takes: () => "text",
-  gives: () => "boolean",
-  build([subject, pattern], [, written, escaping]) {
-    const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
-    if (escaping && [...escapeMark!].length !== 1) {
-      throw new SqlError("sql_invalid", "ESCAPE takes one character, such as '!'.", escaping.offset);
+export const like = operation([2, 3], "text", "boolean", ([subject, pattern], [, written, escaping]) => {
+  const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
+  if (escaping && [...escapeMark!].length !== 1) {
+    throw invalid("ESCAPE takes one character, such as '!'.", escaping.offset);
+  }
+  let latest = { pattern: "", matches: matcher("", escapeMark) };
+  if (written?.kind === "literal" && typeof written.value === "string") {
+    latest = { pattern: written.value, matches: matcher(written.value, escapeMark) };
+    if (!latest.matches) {
+      const message = `A LIKE pattern has at most ${patternCharactersMax} characters, and cannot end in its ESCAPE character.`;
+      throw invalid(message, written.offset);
     }
-    let latest = { pattern: "", matches: matcher("", escapeMark) };
-    if (written?.kind === "literal" && typeof written.value === "string") {
-      latest = { pattern: written.value, matches: matcher(written.value, escapeMark) };
-      if (!latest.matches) {
-        const message = `A LIKE pattern has at most ${patternCharactersMax} characters, and cannot end in its ESCAPE character.`;
-        throw new SqlError("sql_invalid", message, written.offset);
-      }
-    }
-    return (frame) => {
-      const text = subject!(frame);
-      const current = pattern!(frame);
-      if (typeof text !== "string" || typeof current !== "string") return null;
-      if (current !== latest.pattern) latest = { pattern: current, matches: matcher(current, escapeMark) };
-      return latest.matches?.(text) ?? null;
-    };
-  },
-};
+  }
+  return (frame) => {
+    const text = subject!(frame);
+    const current = pattern!(frame);
+    if (typeof text !== "string" || typeof current !== "string") return null;
+    if (current !== latest.pattern) latest = { pattern: current, matches: matcher(current, escapeMark) };
+    return latest.matches?.(text) ?? null;
+  };
+});
 
 /**
  * The pieces between `%` signs have fixed lengths, so taking the earliest place for each is never wrong. Each piece

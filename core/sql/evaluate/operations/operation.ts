@@ -26,6 +26,22 @@ export interface Operation {
   build(evaluators: readonly Evaluate[], operands: readonly Expression[], fenced: boolean): Evaluate;
 }
 
+/** An operation whose operands all need the same type. */
+export function operation(
+  [operandsMin, operandsMax]: [number, number],
+  takes: ReturnType<Operation["takes"]>,
+  gives: Type | Operation["gives"],
+  build: Operation["build"],
+): Operation {
+  return {
+    operandsMin,
+    operandsMax,
+    takes: () => takes,
+    gives: typeof gives === "string" ? () => gives : gives,
+    build,
+  };
+}
+
 /** NULL for NaN and the infinities, and 0 for -0. */
 export function finite(value: Json): Json {
   if (typeof value !== "number") return value;

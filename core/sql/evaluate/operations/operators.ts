@@ -1,18 +1,9 @@
 import type { Expression, Type } from "../../parse/expression.ts";
 import { between, comparer, comparison, inList } from "./comparison.ts";
 import { like } from "./like.ts";
-import { commonType, type Operation, strict } from "./operation.ts";
+import { commonType, type Operation, operation, strict } from "./operation.ts";
 
-const isNull: Operation = {
-  operandsMin: 1,
-  operandsMax: 1,
-  takes: () => "any",
-  gives: () => "boolean",
-  build:
-    ([operand]) =>
-    (frame) =>
-      operand!(frame) === null,
-};
+const isNull = operation([1, 1], "any", "boolean", (operands) => (frame) => operands[0]!(frame) === null);
 
 /** Cannot be written in SQL. The planner wraps it around the argument of a numeric aggregate. */
 const unquote: Operation = { ...isNull, prefersNumbers: true, gives: () => "any", build: ([operand]) => operand! };

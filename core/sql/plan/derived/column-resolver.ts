@@ -1,5 +1,5 @@
 import { append } from "../../../lists.ts";
-import { excerpt, SqlError } from "../../error.ts";
+import { excerpt, invalid, SqlError } from "../../error.ts";
 import { indexOfName, type Slot, type Type } from "../../parse/expression.ts";
 import type { Name, Star, Table } from "../../parse/statement.ts";
 import { suggest } from "../../suggest.ts";
@@ -35,7 +35,7 @@ export class ColumnResolver {
   add(table: Table, shape: Shape): void {
     const { name: alias, offset } = table.alias ?? table;
     if (this.#terms.some((term) => term.alias === alias)) {
-      throw new SqlError("sql_invalid", `Two inputs are called "${excerpt(alias)}". Give each its own alias.`, offset);
+      throw invalid(`Two inputs are called "${excerpt(alias)}". Give each its own alias.`, offset);
     }
     const columns = shape.columns.map(({ name, type }) => ({ term: this.#terms.length, name, type }));
     this.#terms.push({ alias, columns });
@@ -108,7 +108,7 @@ export class ColumnResolver {
     if (matches.length === 1) return matches[0]!;
     if (matches.length > 1) {
       const choices = matches.map((column) => excerpt(this.qualified(column))).join(" or ");
-      throw new SqlError("sql_invalid", `"${excerpt(name)}" is ambiguous: it could be ${choices}.`, offset);
+      throw invalid(`"${excerpt(name)}" is ambiguous: it could be ${choices}.`, offset);
     }
     const columns = this.columns.filter(within);
     const known = columns.map((column) => column.name);

@@ -1,5 +1,5 @@
 import { groupingCost, longestText, type QueryCost, StepMeter, stepsOf } from "../../cost.ts";
-import { SqlError } from "../../error.ts";
+import { invalid } from "../../error.ts";
 import { groupCollector } from "../../evaluate/derived/group-collector.ts";
 import { rowCollector } from "../../evaluate/derived/row-collector.ts";
 import { type Collector, TupleFrame } from "../../evaluate/derived/tuple-frame.ts";
@@ -22,7 +22,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
   const shapeOf = ({ name, offset }: Table): Shape => {
     const shape = shapes.get(name);
     if (shape) return shape;
-    throw new SqlError("sql_invalid", `There is no query "${name}".${suggest(name, shapes.keys())}`, offset);
+    throw invalid(`There is no query "${name}".${suggest(name, shapes.keys())}`, offset);
   };
   const inputWindow = inputWindowOf(statements, shapeOf);
   const rollUp = rollUpOf(statements, inputWindow);

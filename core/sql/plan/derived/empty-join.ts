@@ -1,5 +1,5 @@
 import { unquoted } from "../../../protocol/data/quoted-numbers.ts";
-import { excerpt, SqlError } from "../../error.ts";
+import { excerpt, invalid } from "../../error.ts";
 import { equalityOfSlot } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Conjunct } from "../../parse/statement.ts";
@@ -15,18 +15,21 @@ const acrossWindows =
   "To compare a window with the one before, roll the query up instead. For one of WINDOW 1m: " +
   "SELECT LAST(x) - FIRST(x) AS change FROM q WINDOW 2m EVERY 1m.";
 
+const reasons = {
+  always: "whatever the rows. Compare a column of one input with a column of the other.",
+  sameWindow: `since a join pairs rows of the same window. ${acrossWindows}`,
+  sameRow: `since each row is paired only with itself. To pair different rows, join on fewer keys than the input groups by. ${acrossWindows}`,
+  contradiction:
+    "given the join's other conditions. To pair different rows, leave that column out of USING or ON, or use CROSS JOIN.",
+};
+
 /**
  * Refuses a join with a condition that is never TRUE, given that its rows are of one window, and that two rows of one
  * input with the same keys are the same row. It finds the usual mistakes, not every contradiction.
  */
 export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): void {
   const refuse = ({ text, expression }: Conjunct, reason: string) =>
-    new SqlError(
-      "sql_invalid",
-      `This join can never match: ${excerpt(text)} is never true, ${reason}`,
-      expression.offset,
-    );
-
+    invalid(`This join can never match: ${excerpt(text)} is never true, ${reason}`, expression.offset);
   const { conjuncts, read } = select;
   const ownSlots = [...read.keys()];
   const equatedSlots = firstEqualSlots(select, () => undefined);
@@ -37,9 +40,6 @@ export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): voi
     );
     return constantValueOf(merged) === false;
   };
-  const contradicts =
-    "given the join's other conditions. To pair different rows, leave that column out of USING or ON, or use CROSS JOIN.";
-
   const required = new Map<number, unknown>();
   for (const conjunct of conjuncts) {
     const slots = slotsIn(conjunct.expression);
@@ -47,24 +47,14 @@ export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): voi
     if (slots.length === 0) continue;
     if (isNeverTrue(conjunct, ownSlots)) {
       const onTime = slots.some((slot) => read[slot] === windowStart);
-      throw refuse(
-        conjunct,
-        onTime
-          ? `since a join pairs rows of the same window. ${acrossWindows}`
-          : "whatever the rows. Compare a column of one input with a column of the other.",
-      );
+      throw refuse(conjunct, onTime ? reasons.sameWindow : reasons.always);
     }
-    if (isNeverTrue(conjunct, equatedSlots)) throw refuse(conjunct, contradicts);
-    if (isNeverTrue(conjunct, sameRowSlots)) {
-      throw refuse(
-        conjunct,
-        `since each row is paired only with itself. To pair different rows, join on fewer keys than the input groups by. ${acrossWindows}`,
-      );
-    }
+    if (isNeverTrue(conjunct, equatedSlots)) throw refuse(conjunct, reasons.contradiction);
+    if (isNeverTrue(conjunct, sameRowSlots)) throw refuse(conjunct, reasons.sameRow);
     const demand = equalityOfSlot(conjunct.expression);
     if (!demand) continue;
     const [slot, value] = [sameRowSlots[demand.slot]!, unquoted(demand.value)];
-    if (required.has(slot) && required.get(slot) !== value) throw refuse(conjunct, contradicts);
+    if (required.has(slot) && required.get(slot) !== value) throw refuse(conjunct, reasons.contradiction);
     required.set(slot, value);
   }
 }

@@ -1,5 +1,5 @@
 import { limits } from "../../../protocol/limits.ts";
-import { excerpt, SqlError } from "../../error.ts";
+import { excerpt, invalid } from "../../error.ts";
 import { type AggregateCall, type Expression, indexOfName } from "../../parse/expression.ts";
 import { literal, reference, substitute } from "../../parse/nodes.ts";
 import type { SelectItem, Statement } from "../../parse/statement.ts";
@@ -38,7 +38,7 @@ export function resolveItems(statement: Statement, names: ColumnResolver, named:
         const { name } = column;
         if (named && taken().includes(name)) {
           const message = `* gives a second column called "${excerpt(name)}". List the columns, and rename one with AS.`;
-          throw new SqlError("sql_invalid", message, offset);
+          throw invalid(message, offset);
         }
         const expression = names.slot(column, { name: names.qualified(column), offset });
         items.push({ expression, written: reference(name, offset), name, bare: true, offset });

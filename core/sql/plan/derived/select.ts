@@ -57,16 +57,8 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
     return filter ? { input: name, filter } : { input: name };
   });
   const keys = groups ? keysOfGroups(grouping) : keysOfTuples(grouping, names, shapes, equal);
-  return {
-    branch: { terms, equalities: equal.map(equalityOf) },
-    read,
-    conjuncts,
-    items,
-    groups,
-    grouping,
-    sourceSlot,
-    keys,
-  };
+  const branch = { terms, equalities: equal.map(equalityOf) };
+  return { branch, read, conjuncts, items, groups, grouping, sourceSlot, keys };
 }
 
 /** Adds the terms to `names`, and returns the conditions that a tuple must meet. */

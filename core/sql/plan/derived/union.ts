@@ -1,4 +1,4 @@
-import { SqlError } from "../../error.ts";
+import { invalid } from "../../error.ts";
 import { rowOf } from "../../evaluate/finish.ts";
 import { sorter } from "../../evaluate/sort.ts";
 import type { Ordering, Statement } from "../../parse/statement.ts";
@@ -16,7 +16,7 @@ export function branchesOf(statements: readonly Statement[]): Statement[] {
     .find(({ name }) => name === "ORDER BY" || name === "LIMIT");
   if (early) {
     const message = `${early.name} applies to the whole UNION ALL, so it goes after the last SELECT. To apply it to one, make that a query.`;
-    throw new SqlError("sql_invalid", message, early.offset);
+    throw invalid(message, early.offset);
   }
   checkColumnCounts(statements.at(-1)!);
   return statements.map((statement) => ({ ...statement, orderBy: [], limit: undefined }));
@@ -27,7 +27,7 @@ export function checkWidths(selects: readonly Select[]): void {
   const odd = widths.findIndex((width) => width !== widths[0]);
   if (odd < 0) return;
   const message = `Every SELECT of a UNION ALL needs as many columns: the first has ${widths[0]}, and this one ${widths[odd]}.`;
-  throw new SqlError("sql_invalid", message, selects[odd]!.items[0]!.offset);
+  throw invalid(message, selects[odd]!.items[0]!.offset);
 }
 
 /** ORDER BY and LIMIT over the rows of all the SELECTs. Ties go by the columns at `tiePositions`. */

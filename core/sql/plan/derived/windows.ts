@@ -1,6 +1,6 @@
 import { limits } from "../../../protocol/limits.ts";
 import { formatDuration } from "../../../protocol/time.ts";
-import { SqlError } from "../../error.ts";
+import { invalid, SqlError } from "../../error.ts";
 import type { Statement, Table } from "../../parse/statement.ts";
 import { planWindow } from "../window.ts";
 import type { Shape } from "./plan.ts";
@@ -16,7 +16,7 @@ export function inputWindowOf(statements: readonly Statement[], shapeOf: (table:
   const message =
     `Inputs need equal windows, but ${first.name} has ${formatWindow(window)} and ${odd.name} has ` +
     `${formatWindow(shapeOf(odd).window)}. Roll the shorter up in a query of its own first.`;
-  throw new SqlError("sql_invalid", message, odd.offset);
+  throw invalid(message, odd.offset);
 }
 
 /** The query's own WINDOW, if it has one. */
@@ -25,7 +25,7 @@ export function rollUpOf(statements: readonly Statement[], input: Window): Windo
   const odd = statements[windows.findIndex((window) => !equal(window, windows[0]))];
   if (!odd) return windows[0];
   const message = "Either every SELECT of a UNION ALL has the same WINDOW, or none has one.";
-  throw new SqlError("sql_invalid", message, odd.window?.length.offset ?? odd.unionOffset!);
+  throw invalid(message, odd.window?.length.offset ?? odd.unionOffset!);
 }
 
 function checkedWindow({ window, from }: Statement, input: Window): Window | undefined {
@@ -34,14 +34,10 @@ function checkedWindow({ window, from }: Statement, input: Window): Window | und
   const inputLength = formatDuration(input.lengthMs);
   if (input.everyMs < input.lengthMs) {
     const message = `The windows of ${from.name} overlap (${formatWindow(input)}), so rolling them up would count readings twice. Read a query with no EVERY.`;
-    throw new SqlError("sql_invalid", message, offset);
+    throw invalid(message, offset);
   }
   if (ms < input.lengthMs) {
-    throw new SqlError(
-      "sql_invalid",
-      `This window cannot be shorter than its input's, which is ${inputLength}.`,
-      offset,
-    );
+    throw invalid(`This window cannot be shorter than its input's, which is ${inputLength}.`, offset);
   }
   const count = Math.ceil(ms / input.lengthMs);
   if (count > limits.panesPerWindowMax) {
