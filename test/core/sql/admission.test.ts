@@ -39,30 +39,32 @@ test.each([
 });
 
 const self = (input, rest) => `SELECT COUNT(*) FROM ${input} a JOIN ${input} b ${rest}`;
-const [sameWindow, sameRow, contradiction] = ["rows of the same window", "only with itself", "other conditions"];
 
-testMistakes(
-  {
-    sql_invalid: [
-      [self("sites", "ON a.site = b.site AND ▸a.time = b.time + 60000"), sameWindow],
-      [self("sites", "ON ▸b.time - a.time = 60 * 1000"), sameWindow],
-      [self("sites", "USING (site) WHERE ▸a.time > b.time"), sameWindow],
-      [self("sites", "ON ▸a.time BETWEEN b.time - 120000 AND b.time - 1"), sameWindow],
-      [self("sites", "ON ▸NOT a.time IN (b.time, 5)"), sameWindow],
-      [self("sites", "ON ▸ABS(a.time - b.time) / 1000 >= 60 OR a.time <> b.time"), sameWindow],
-      ["SELECT 1 FROM sites a JOIN whole b ON ▸a.time < b.time", sameWindow],
-      ["SELECT v FROM whole UNION ALL SELECT 1 FROM whole a JOIN whole b ON ▸a.time < b.time", sameWindow],
-      [self("sites", "USING (site) WHERE ▸a.v > b.v"), sameRow],
-      [self("regrouped", "USING (site) WHERE ▸a.v / b.v > 2"), sameRow],
-      [self("rooms", "USING (site, room) WHERE ▸ABS(a.v - b.v) > 5"), sameRow],
-      [self("whole", "ON ▸a.v <> b.v"), sameRow],
-      [self("rooms", "ON a.site = b.site AND ▸a.site < b.site"), contradiction],
-      [self("rooms", "USING (site) WHERE a.site = 'oslo' AND ▸b.site = 'bergen'"), contradiction],
-      [self("sites", "ON ▸a.site <> a.site"), "whatever the rows"],
-    ],
-  },
-  (sql) => checkJoins(sql, plans),
-);
+const emptyJoinsByReason = {
+  "rows of the same window": [
+    self("sites", "ON a.site = b.site AND ▸a.time = b.time + 60000"),
+    self("sites", "ON ▸b.time - a.time = 60 * 1000"),
+    self("sites", "USING (site) WHERE ▸a.time > b.time"),
+    self("sites", "ON ▸a.time BETWEEN b.time - 120000 AND b.time - 1"),
+    self("sites", "ON ▸NOT a.time IN (b.time, 5)"),
+    self("sites", "ON ▸ABS(a.time - b.time) / 1000 >= 60 OR a.time <> b.time"),
+    "SELECT 1 FROM sites a JOIN whole b ON ▸a.time < b.time",
+    "SELECT v FROM whole UNION ALL SELECT 1 FROM whole a JOIN whole b ON ▸a.time < b.time",
+  ],
+  "only with itself": [
+    self("sites", "USING (site) WHERE ▸a.v > b.v"),
+    self("regrouped", "USING (site) WHERE ▸a.v / b.v > 2"),
+    self("rooms", "USING (site, room) WHERE ▸ABS(a.v - b.v) > 5"),
+    self("whole", "ON ▸a.v <> b.v"),
+  ],
+  "other conditions": [
+    self("rooms", "ON a.site = b.site AND ▸a.site < b.site"),
+    self("rooms", "USING (site) WHERE a.site = 'oslo' AND ▸b.site = 'bergen'"),
+  ],
+  "whatever the rows": [self("sites", "ON ▸a.site <> a.site")],
+};
+const emptyJoins = Object.entries(emptyJoinsByReason).flatMap(([reason, joins]) => joins.map((sql) => [sql, reason]));
+testMistakes({ sql_invalid: emptyJoins }, (sql) => checkJoins(sql, plans));
 
 test.each([
   self("sites", "USING (site)"),
