@@ -1,4 +1,5 @@
 import FFT from "fft.js";
+import { getOrCreate } from "../lists.ts";
 
 /** A signal's value at a whole number of steps from its start. */
 export interface Sample {
@@ -56,8 +57,7 @@ function detrended(samples: readonly Sample[]): Sample[] | null {
 
 /** Indexed by the number of cycles in `size` steps. A missing sample counts as zero, which adds to no wave. */
 function amplitudesOf(samples: readonly Sample[], size: number): Float64Array {
-  if (!transforms.has(size)) transforms.set(size, new FFT(size));
-  const fft = transforms.get(size)!;
+  const fft = getOrCreate(transforms, size, () => new FFT(size));
   const signal = new Float64Array(size);
   for (const { step, value } of samples) signal[step] = value;
   const spectrum = new Float64Array(2 * size);

@@ -77,10 +77,8 @@ function listPlans(problem: PlanningProblem): { pool: HostPool; rate: number; or
   });
 
   const pushed = branches.map((variants) => variants[0]!.subplans);
-  const rate = resultRate(
-    plan,
-    pushed.map(({ sizes, graph }) => sizes.of(graph.all)),
-  );
+  const branchSizes = pushed.map(({ sizes, graph }) => sizes.of(graph.all));
+  const rate = resultRate(plan, branchSizes);
   const runningHosts = branches
     .flat()
     .flatMap(({ reusable }) => [...reusable.values()].flat())

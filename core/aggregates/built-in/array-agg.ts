@@ -12,7 +12,7 @@ class DistinctValues implements Summary {
   static readonly takes = "any";
   /** Grows to twice `keptMax` before it is sorted and trimmed. */
   readonly #values = new Set<Value>();
-  #weight = 200;
+  weight = 200;
 
   add(input: Input, row: number): void {
     this.#include(input.value(row));
@@ -34,18 +34,14 @@ class DistinctValues implements Summary {
     return this.#values.size > limits.exactValuesMax;
   }
 
-  get weight(): number {
-    return this.#weight;
-  }
-
   #include(value: Value): void {
     if (this.#values.has(value)) return;
     this.#values.add(value);
-    this.#weight += weigh(value);
+    this.weight += weigh(value);
     if (this.#values.size < 2 * keptMax) return;
     for (const excess of this.#sorted().slice(keptMax)) {
       this.#values.delete(excess);
-      this.#weight -= weigh(excess);
+      this.weight -= weigh(excess);
     }
   }
 

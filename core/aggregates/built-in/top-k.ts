@@ -13,7 +13,7 @@ class TopK implements Summary {
   /** Best first. */
   readonly entries: Entry[] = [];
   readonly #size: number;
-  #weight = 96;
+  weight = 96;
 
   constructor(size: number) {
     this.#size = size;
@@ -37,10 +37,6 @@ class TopK implements Summary {
     for (const [value, timeMs, source] of encoded as [number, number, string][]) this.#offer({ value, timeMs, source });
   }
 
-  get weight(): number {
-    return this.#weight;
-  }
-
   #offer(entry: Entry): void {
     let low = 0;
     for (let high = this.entries.length; low < high; ) {
@@ -50,8 +46,8 @@ class TopK implements Summary {
     }
     if (low === this.#size) return;
     this.entries.splice(low, 0, entry);
-    this.#weight += weighEntry(entry);
-    if (this.entries.length > this.#size) this.#weight -= weighEntry(this.entries.pop()!);
+    this.weight += weighEntry(entry);
+    if (this.entries.length > this.#size) this.weight -= weighEntry(this.entries.pop()!);
   }
 }
 

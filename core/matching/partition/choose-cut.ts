@@ -30,11 +30,8 @@ export function chooseCut<Part>(
   samples: Batch[],
   relieve: "readings" | "filters",
 ): Cut | undefined {
-  const covers = clipToPart(
-    tree,
-    part,
-    filters.map(({ cover }) => cover),
-  ).filter((cover) => cover.length > 0);
+  const allCovers = filters.map(({ cover }) => cover);
+  const covers = clipToPart(tree, part, allCovers).filter((cover) => cover.length > 0);
   const inUse = new Set(fieldsOf(tree));
   // A cut along `time` would soon have every new reading on one side.
   const isUsable = (field: string) => field !== "time" && (inUse.size < fieldsPerTreeMax || inUse.has(field));

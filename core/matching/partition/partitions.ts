@@ -16,7 +16,7 @@ export function partitionOf(space: KdTree<Partition> | null, matcher: number): P
 }
 
 export function startMatching(matching: Matching, hosts: MatcherHosts): Matching {
-  return matching.space ? matching : withNewPartitions(matching, [], hosts, (fresh) => ({ part: fresh() }));
+  return matching.space ? matching : withNewPartitions(matching, [], hosts, (newPart) => newPart());
 }
 
 export function stopMatching(matching: Matching): Matching {
@@ -28,28 +28,24 @@ export function stopMatching(matching: Matching): Matching {
 export function replacePartition(matching: Matching, matcher: number, hosts: MatcherHosts, cut?: Cut): Matching {
   const old = partitionOf(matching.space, matcher);
   if (!old) return matching;
-  return withNewPartitions(matching, [old], hosts, (fresh) =>
-    replacePart(
-      matching.space!,
-      old,
-      cut ? { cut, below: { part: fresh() }, above: { part: fresh() } } : { part: fresh() },
-    ),
+  return withNewPartitions(matching, [old], hosts, (newPart) =>
+    replacePart(matching.space!, old, cut ? { cut, below: newPart(), above: newPart() } : newPart()),
   );
 }
 
 export function mergePartitions(matching: Matching, matcher: number, other: number, hosts: MatcherHosts): Matching {
   const [one, two] = [partitionOf(matching.space, matcher), partitionOf(matching.space, other)];
   if (!one || !two || siblingOf(matching.space!, one) !== two) return matching;
-  return withNewPartitions(matching, [one, two], hosts, (fresh) => mergeParts(matching.space!, one, fresh()));
+  return withNewPartitions(matching, [one, two], hosts, (newPart) => mergeParts(matching.space!, one, newPart().part));
 }
 
 function withNewPartitions(
   matching: Matching,
   replaced: Partition[],
   hosts: MatcherHosts,
-  build: (fresh: () => Partition) => KdTree<Partition>,
+  build: (newPart: () => { part: Partition }) => KdTree<Partition>,
 ): Matching {
   let { nextId } = matching;
-  const space = build(() => hosts.map((host) => ({ id: nextId++, host })));
+  const space = build(() => ({ part: hosts.map((host) => ({ id: nextId++, host })) }));
   return { space, nextId, retiring: [...matching.retiring, ...replaced.flat()] };
 }

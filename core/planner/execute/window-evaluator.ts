@@ -10,7 +10,7 @@ import type { DerivedPlan, Shape, Tuple, WindowTuples } from "../../sql/plan/der
 import type { QueryOutput } from "../../sql/plan/plan.ts";
 import { firstEndingAfter, startsHolding } from "../../windows/bounds.ts";
 import type { Stage } from "../stage.ts";
-import { hashJoin, reordered } from "./hash-join.ts";
+import { hashJoin, type Relation, reordered } from "./hash-join.ts";
 
 /** One input window, with the rows of each input that has sent any for it. */
 export interface InputWindow {
@@ -121,13 +121,7 @@ export class WindowEvaluator {
     }
     const windows = (function* (): Generator<WindowTuples> {
       for (const { start, relations } of parsed) {
-        const branches = relations.map((each) =>
-          reordered(
-            each,
-            each.terms.toSorted((left, right) => left - right),
-          ),
-        );
-        yield { start, branches };
+        yield { start, branches: relations.map(inTermOrder) };
       }
     })();
     try {
@@ -141,6 +135,11 @@ export class WindowEvaluator {
       return { ...stopped, work: status.work, stopReason: whyStopped.result(this.#plan.cost, adminAllowance) };
     }
   }
+}
+
+function inTermOrder(relation: Relation): readonly Tuple[] {
+  const order = relation.terms.toSorted((left, right) => left - right);
+  return reordered(relation, order);
 }
 
 export function stagesOf(work: DerivedQueryWork | JoinWork): readonly Stage[] {

@@ -20,12 +20,11 @@ export interface HostPool {
 
 /** The solver's candidates for one operator that ran the whole query, plus `runningHosts` and the pinned host. */
 export function hostPoolOf(
-  problem: PlanningProblem,
+  { space, policy, consumer, pinned }: PlanningProblem,
   branches: readonly Subplans[],
   rate: number,
   runningHosts: readonly Host[],
 ): HostPool {
-  const { space, policy, consumer, pinned } = problem;
   const inputs = branches.flatMap((subplans) =>
     termsIn(subplans.graph.all).map((term) => ({ location: subplans.hostOf(term), rate: subplans.rateOf(1 << term) })),
   );

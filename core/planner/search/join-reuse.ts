@@ -32,12 +32,11 @@ export function reusableJoinsFinder({ running, policy }: PlanningProblem): (subp
  * the best of the `fresh` plans (those that reuse nothing) that makes the join.
  */
 export function offersOf(
-  problem: PlanningProblem,
+  { space, radiusMs }: PlanningProblem,
   pool: HostPool,
   reusable: ReusableJoins,
   fresh: readonly PricedOrder[],
 ): Map<TermSet, ReuseOffer> {
-  const { space, radiusMs } = problem;
   const offers = new Map<TermSet, ReuseOffer>();
   const sorted = reusable.size > 0 ? fresh.toSorted(byPlanCost) : [];
   for (const [set, all] of reusable) {
