@@ -6,21 +6,23 @@ import { Consumers } from "../../runtime/outbox/consumers.ts";
 import type { Port } from "../../runtime/port.ts";
 import { multicast, multicastBudgetMs } from "./multicast.ts";
 
-/** What an origin has for its gateways, by sequence. */
+/** The numbered log that an origin delivers to its gateways. */
 export interface LaneFeed {
   readonly origin: string;
-  /** The topic of the gap that stands for what is given up. */
+  /** The topic on which a gap is reported when entries expire undelivered. */
   readonly topic: string;
   readonly last: number;
   readonly space: CostSpace;
-  /** Whether there is something without a sequence for the gateways that are not behind. */
+  /** Whether items that are not in the log, such as open results, are waiting. Only the live lane gets them. */
   readonly hasUnlogged: boolean;
   watchers(): string[];
-  /** Sends as much of what follows `after` as fits in a message, and says through which sequence that was. */
+  /**
+   * Sends as many entries after `after` as fit in a message. Returns the last sequence sent, and the gateways missed.
+   */
   send(round: Round): Promise<{ through: number; missed: string[] }>;
   /** The last sequence after `after` that was made before `time`; `after` if there is none. */
   madeBefore(time: number, after: number): number;
-  /** The state has changed. It must be stored no later than anything that it no longer needs is dropped. */
+  /** Called when the state has changed. The state must be stored no later than the log is trimmed. */
   lanesChanged?(): void;
 }
 
@@ -31,9 +33,9 @@ export interface Round {
   budgetMs: number;
 }
 
-/** An older copy costs repeats, which gateways drop. */
+/** Restoring an out-of-date copy only causes repeats, which gateways drop. */
 export interface LanesState {
-  /** The gateways that are in no lagging lane are owed nothing up to this sequence. */
+  /** The live lane's position: the gateways that are in no lagging lane need nothing up to this sequence. */
   through: number;
   lagging: Lane[];
 }
@@ -41,22 +43,22 @@ export interface LanesState {
 interface Lane {
   gateways: string[];
   through: number;
-  /** Something up to `through` was given up, and they have yet to hear of that. */
+  /** Entries up to `through` have expired, and the gateways have yet to be sent a gap for them. */
   gap: boolean;
 }
 
 export const newLanesState = (): LanesState => ({ through: 0, lagging: [] });
 
 /**
- * Gets a feed to each gateway in order and at least once, or else a gap. Gateways travel together in the live lane.
- * Those that a round misses drop back into a lane of their own, so that they hold up no other, and rejoin when they
- * have caught up.
+ * Delivers a feed to each gateway in order and at least once, or else sends it a gap. A lane is a group of gateways at
+ * one position. Most are in the live lane. Those that a round misses move to a lagging lane, so that they hold up no
+ * others, and rejoin when they have caught up.
  */
 export class Lanes extends Consumers<Lane | "live"> {
   readonly #port: Port;
   readonly #feed: LaneFeed;
   readonly #state: LanesState;
-  /** Stopped, to rejoin before the next live round. */
+  /** Lagging lanes that have stopped sending, and will rejoin before the next live round. */
   readonly #caughtUp = new Set<Lane>();
 
   constructor(port: Port, feed: LaneFeed, state: LanesState) {
@@ -78,7 +80,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     return this.#state.lagging.length === 0 && !this.#liveIsDue;
   }
 
-  /** Starts whatever is due, in the background. It need not be awaited. */
+  /** As `start`, but the caller may wait for the sends to end. */
   run(): Promise<unknown> | undefined {
     const ready = this.pumps.filter((pump) => pump.ready);
     if (ready.length === 0) return undefined;
@@ -101,7 +103,7 @@ export class Lanes extends Consumers<Lane | "live"> {
 
   async #sendLive(hopMs: number): Promise<boolean> {
     const state = this.#state;
-    // Going back a little to pick them up costs the others a few repeats. Waiting for a lull might take for ever.
+    // Rewinding the live lane to merge them costs a few repeats. Waiting for equal positions might take for ever.
     for (const lane of this.#caughtUp) {
       state.through = Math.min(state.through, lane.through);
       this.#close(lane);
@@ -128,7 +130,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     const { through, missed } = await (sendsGap ? this.#giveUp(round) : this.#feed.send(round));
     const [reached, behind] = part(gateways, missed);
 
-    // What expires while a gap is on its way is sent all the same, or one gap would follow another.
+    // Entries that expire while a gap is in flight are still sent. Otherwise one gap would follow another.
     const goesOnFrom = sendsGap ? through : this.#expiredThrough(through);
     const ahead = { gateways: reached, through: goesOnFrom, gap: goesOnFrom > through };
     this.#open(ahead);

@@ -12,13 +12,14 @@ import type { Host } from "../../core/protocol/regions.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import { type Caller, callDeadlineMs, type Port } from "../../runtime/port.ts";
 
-/*
- * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver answers for, and each hop
- * splits that list among the next. Every function here returns the gateways that were missed; their origin tries again.
+/**
+ * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver must pass it on to, and each
+ * hop splits that list among the next hops. The sending functions return the gateways that were missed, for the origin
+ * to retry.
  */
 
 const withinHostMs = 2;
-/** What a caller allows beyond its callee's budget, for the way there and back. */
+/** What a caller adds to its callee's budget, for the round trip. */
 export const slackMs = 400;
 
 /** A longer list makes a deeper tree, in which each level needs time for a second try. */
@@ -29,7 +30,7 @@ export function multicastBudgetMs(gateways: number, hopMs: number): number {
   );
 }
 
-/** Sends each gateway what it wants of the items. An object has few connections, so Workers do the fanning out. */
+/** Sends each gateway the items that it wants. An object has few connections, so Workers do the fan-out. */
 export async function multicast(
   port: Port,
   space: CostSpace,
@@ -50,7 +51,7 @@ export async function multicast(
   return (await Promise.all(calls)).flat();
 }
 
-/** All that the Worker does. */
+/** The multicast Worker's handler. */
 export async function receiveMulticast(caller: Caller, { format, request }: Envelope): Promise<unknown> {
   return format > messageFormat ? unreachable : { ...done, missed: await spread(caller, request as Multicast) };
 }
@@ -70,8 +71,8 @@ async function spread(caller: Caller, { items, shares, from, coordinates, budget
 }
 
 /**
- * Takes a delivery on to its list. The first calls start before any await, so that the platform counts their depth
- * from this delivery and not from a later one.
+ * Passes a delivery on to the gateways in its list. The first calls start before any await, so that the platform counts
+ * their depth from this delivery and not from a later one.
  */
 export async function forwardDelivery(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
   const { items, list, coordinates, depthLeft, budgetMs } = delivery;
@@ -88,7 +89,7 @@ export async function forwardDelivery(caller: Caller, from: Host, delivery: Deli
     random: () => caller.random(),
   });
   const missed = hops.map(async ({ next, rest }) => {
-    // Some time is kept back, in which to split the list again without a hop that has failed.
+    // Some time is held back, to send to the rest of the list again if this hop fails.
     const deadlineMs = rest.length > 0 ? 0.6 * budgetMs : budgetMs;
     const onward = {
       items,
@@ -107,7 +108,7 @@ export async function forwardDelivery(caller: Caller, from: Host, delivery: Deli
   return (await Promise.all(missed)).flat();
 }
 
-/** None, if the objects are all on one host. */
+/** The coordinates of these objects' hosts. Empty if there is only one host. */
 function coordinatesFor(names: string[], coordinateOf: (host: Host) => Coordinate | undefined): Coordinates {
   const hosts = [...new Set(names.map((name) => hostIn(name)!))];
   return hosts.length < 2 ? {} : Object.fromEntries(hosts.map((host) => [host, coordinateOf(host) ?? origin]));

@@ -23,13 +23,13 @@ type QueuedResult = { topic: string } & ({ type: "closed" | "alert"; json: strin
 interface ResultSource {
   readonly watches: readonly Watch[];
   readonly space: CostSpace;
-  /** That of the last result closed, watched or not. */
+  /** The sequence of the last closed result, watched or not. */
   readonly sequence: number;
   readonly stable: number;
   sent(to: Host, items: Item[]): void;
 }
 
-/** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones if they are still news. */
+/** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones at most once. */
 export class ResultPublisher implements LaneFeed {
   readonly topic = resultsTopic;
   readonly lanes: Lanes;
@@ -40,7 +40,7 @@ export class ResultPublisher implements LaneFeed {
   readonly #outbox: Outbox<QueuedResult>;
   readonly #state: LanesState;
   #savedLagging: string;
-  /** By topic and start, so a newer one takes an older one's place. */
+  /** Open results by topic and window start, so that a newer one replaces an older one. */
   readonly #open = new Map<string, { topic: string } & PublishedResult>();
 
   constructor(port: Port, records: Records, source: ResultSource) {
@@ -75,7 +75,7 @@ export class ResultPublisher implements LaneFeed {
     this.#open.set(`${topic}/${result.start}`, { topic, ...result });
   }
 
-  /** The window has closed: an open result must not follow the closed one. */
+  /** Drops a window's unsent open result when the window closes, so that it cannot follow the closed result. */
   withdraw(topic: string, start: number): void {
     this.#open.delete(`${topic}/${start}`);
   }
@@ -106,7 +106,7 @@ export class ResultPublisher implements LaneFeed {
     const wanted = new Map<string, ItemPick[]>();
     for (const [gateway, watched] of topics) {
       const picks = items.flatMap(({ topic }, index): ItemPick[] => (watched.has(topic) ? [[index]] : []));
-      // One that has missed only open results must still answer before it rejoins, or it would hold up every epoch.
+      // A lagging gateway is called even with no items. If it rejoined while down, it would delay every live round.
       if (picks.length === 0 && live) continue;
       wanted.set(gateway, picks);
       const sent = picks.map(([index]) => items[index]!);
@@ -124,7 +124,7 @@ export class ResultPublisher implements LaneFeed {
     return through;
   }
 
-  /** The live lane's place needs no row of its own: what it has passed is gone from the outbox. */
+  /** A change of the live lane's position alone is not stored, since the outbox is trimmed to match. */
   lanesChanged(): void {
     const lagging = JSON.stringify(this.#state.lagging);
     if (lagging !== this.#savedLagging) this.#records.put(lanesKey, this.#state);

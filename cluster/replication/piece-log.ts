@@ -6,19 +6,22 @@ import { Records } from "../../runtime/storage/records.ts";
 import { applyPieces } from "./store-copy.ts";
 
 const prefix = "piece/";
-/** Most rows of the rendezvous's logs come and go within this many pieces, and so are never written one by one. */
+/** Most rows of the rendezvous's logs are deleted again within this many pieces, so a replica never writes them. */
 const applyEvery = { pieces: 32, bytes: 8 * 1024 * 1024 } as const;
 
 interface Header {
   id: string;
   final: boolean;
   expectedBy: number | null;
-  /** In this piece and those before it that have yet to be applied. */
+  /** The size of the values in this piece and in the earlier ones that have not been applied. */
   bytes: number;
   ranges: { from: string; to: string; rows: [key: string, length: number][] }[];
 }
 
-/** What a replica has been sent: a row for each piece, applied many at a time, and only up to a moment that is whole. */
+/**
+ * A replica's log of the pieces that it has received, one record each. They are applied in batches. After the first
+ * copy a batch always ends with a `final` piece, so the store is always as the primary's was at some moment.
+ */
 export class PieceLog {
   readonly #store: Store;
   readonly #records: Records;
@@ -55,7 +58,7 @@ export class PieceLog {
     this.#add({ id, final, expectedBy, bytes: 0, ranges: [] }, 0, []);
   }
 
-  /** Leaves the store as it was at the last whole moment. */
+  /** For a takeover: applies the pieces up to the last `final` one, and drops the rest. */
   close(): void {
     const keys = this.#records.keys(under(prefix));
     this.#apply(keys.slice(0, keys.findLastIndex((key) => this.#records.get<Header>(key)!.final) + 1));

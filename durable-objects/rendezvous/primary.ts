@@ -12,7 +12,7 @@ import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { ReplicaSet } from "./replication/replica-set.ts";
-import { TakeoverRecovery } from "./replication/takeover-recovery.ts";
+import { takeoverRecovery } from "./replication/takeover-recovery.ts";
 import { WindowEngine } from "./windows/window-engine.ts";
 
 /** How long a call waits for a sync, within its caller's first deadline. */
@@ -36,7 +36,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.engine = new WindowEngine(port, new Records(this.#replicator.store), this);
     const { aggregates } = this.engine;
     this.#pumps = [
-      new TakeoverRecovery(port, this, () => aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree))),
+      takeoverRecovery(port, this, () => aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree))),
       stopAnnouncer(port, this, () => aggregates.querySet.queries),
     ].map((work) => new Pump(port, work));
     if (this.engine.term < directory.succession.term) this.#replicaSet.tookOver();

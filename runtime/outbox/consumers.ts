@@ -68,7 +68,7 @@ export class Consumers<Key, Each extends Consumer = Consumer> {
     return Math.min(...this.pumps.map((pump) => pump.checkAt(epochMs)));
   }
 
-  /** Sends to one consumer, without backing off, until it has `caughtUp` or is removed. False if a send failed first. */
+  /** Sends to one consumer, without backing off, until `caughtUp` or its removal. False if a send failed first. */
   flush(key: Key, caughtUp: (consumer: Each) => boolean): Promise<boolean> {
     const { consumer, pump } = this.#entries.get(key)!;
     return pump.runUntil(() => this.get(key) !== consumer || caughtUp(consumer));

@@ -22,7 +22,7 @@ export class Outbox<Item> {
   readonly #prefix: string;
   #first: number;
 
-  /** `role` and `name` say whom the items are for; open only one instance for them. If it is empty, `last` is as given. */
+  /** `role` and `name` identify the outbox, which must be open only once. `last` is used only if it is empty. */
   constructor(clock: Pick<Caller, "now">, records: Records, role: string, name: string, last = 0) {
     this.#clock = clock;
     this.#records = records;
@@ -31,7 +31,7 @@ export class Outbox<Item> {
     this.last = this.empty ? last : numberEnding(records.last(under(this.#prefix))!);
   }
 
-  /** The names under which items wait for a role. */
+  /** The names of a role's outboxes that are not empty. */
   static *pendingNames(records: Records, role: string): Generator<string> {
     const all = under(`${prefix}${role}/`);
     for (let key = records.first(all); key !== undefined; ) {
@@ -98,8 +98,8 @@ export class Outbox<Item> {
 }
 
 /**
- * Removes and returns a message's worth of the items that wait beside an outbox, in memory only. That suits items that
- * are soon out of date: a newer one replaces an older one under its key, and each is sent at most once.
+ * Removes and returns as many of the `waiting` items as fit in a message. Such items bypass the outbox because they are
+ * soon out of date: a newer one replaces an older one under its key, and each is sent at most once.
  */
 export function takeUnlogged<Item extends { json: string }>(waiting: Map<unknown, Item>): Item[] {
   const items: Item[] = [];

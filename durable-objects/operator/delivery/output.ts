@@ -15,20 +15,22 @@ import { fitToStorage } from "../history/storage-limit.ts";
 import { Readers } from "./readers.ts";
 import { Watchers } from "./watchers.ts";
 
-/** Past this many calls in a row, the next starts from an alarm, so that no chain reaches the platform's call depth. */
+/**
+ * After this many chained calls, the next starts from an alarm, so that no chain reaches the platform's depth limit.
+ */
 export const hopsMax = 3;
 
 export interface OutputState {
   /** Numbers what is queued for readers and gateways. */
   sequence: number;
-  /** As its readers are told; null until it knows. */
+  /** The status that readers are sent; null until it is known. */
   standing: OutputStatus | null;
-  /** Those of its standing, which outlast that when it gets new SQL. */
+  /** This and `retentionMs` are copied from the status, and are kept when new SQL resets the status. */
   era: number;
   retentionMs: number;
   /** The end of the newest window that has had a result with readings. */
   newestEnd: number;
-  /** About how many characters its history held at that time. */
+  /** About how many characters the history held, and when. */
   kept: { characters: number; at: number };
 }
 
@@ -46,12 +48,12 @@ interface OutputListener {
   runDue(): void;
 }
 
-/** Where an operator's results go: its history, its readers and its gateways. */
+/** Passes an operator's results to its history, its readers and its gateways. */
 export class Output {
   readonly history: History;
   readonly readers: Readers;
   readonly watchers: Watchers;
-  /** That of the event in hand. */
+  /** How many chained calls led to the current event. */
   hops = 0;
   readonly #port: Port;
   readonly #state: OutputState;
@@ -83,12 +85,9 @@ export class Output {
     return this.#state.standing;
   }
 
-  get era(): number {
-    return this.#state.era;
-  }
-
-  get newestEnd(): number {
-    return this.#state.newestEnd;
+  get start() {
+    const { newestEnd: since, era, sequence: from } = this.#state;
+    return { since, era, from };
   }
 
   get retentionMs(): number {
@@ -103,7 +102,7 @@ export class Output {
     return CostSpace.of(this.#port.geography.seed);
   }
 
-  /** The most that anyone wants; null if nobody reads it. */
+  /** The highest demand of any gateway or reader; null if there are none. */
   get demand(): Demand | null {
     return this.watchers.watched(this.#topic) ? Demand.open : this.readers.demand;
   }
@@ -113,12 +112,12 @@ export class Output {
     return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
   }
 
-  /** For new SQL, whose windows and clock may be others. Not while it has readers that rely on both. */
+  /** Forgets the status, since new SQL may have other windows and another clock, unless readers rely on those. */
   resetForNewSql(): void {
     if (!this.readers.reliedOn) Object.assign(this.#state, { standing: null, newestEnd: earliestMs });
   }
 
-  /** Time starts over, for its readers too. */
+  /** Starts a new era, in which time starts over, and tells the readers. */
   rewind(): void {
     const state = this.#state;
     if (!state.standing) return;
@@ -128,7 +127,7 @@ export class Output {
     if (this.readers.demand !== null) this.readers.push(++state.sequence, { sheets: [], standing: state.standing });
   }
 
-  /** The same, if it has not gone by all of these clocks so far. */
+  /** Rewinds if any of these streams with a manual clock is not yet among the status's backtests. */
   rewindFor(backtests: string[]): void {
     if (backtests.some((stream) => !this.status?.backtests.includes(stream))) this.rewind();
   }
@@ -139,11 +138,13 @@ export class Output {
     if (added > 0) this.#state.kept = { characters: this.historyCharacters + added, at: this.#port.now() };
   }
 
-  /** Closed windows, and how the operator stands after them. `sheets` is called if anyone reads them. */
+  /**
+   * Queues closed windows for the readers, with the status after them. `rowsOf` is called only if there are readers.
+   */
   sendToReaders(
     closed: Pick<PublishedResult, "end" | "empty">[],
     next: Omit<OutputStatus, "era">,
-    sheets: () => WindowRows[],
+    rowsOf: () => WindowRows[],
   ): void {
     const state = this.#state;
     const last = state.standing ?? next;
@@ -154,10 +155,10 @@ export class Output {
     state.retentionMs = standing.retentionMs;
     for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
     if (this.readers.demand === null) return;
-    this.readers.push(++state.sequence, { sheets: fitToStorage(sheets(), this.#port.store.bytes), standing });
+    this.readers.push(++state.sequence, { sheets: fitToStorage(rowsOf(), this.#port.store.bytes), standing });
   }
 
-  /** For a result that this operator has made. The rendezvous announces its own. */
+  /** Only for results that this operator has made. The rendezvous sends its own results to gateways. */
   sendToGateways(result: PublishedResult): void {
     const topic = this.#topic;
     this.#publisher.withdraw(topic, result.start);
@@ -171,7 +172,7 @@ export class Output {
     if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "gap", topic, reason });
   }
 
-  /** For a change of an alert. */
+  /** Sends a change of an alert's state to gateways. */
   sendAlert(json: string): void {
     const topic = this.#topic;
     if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "alert", topic, json });
@@ -196,7 +197,7 @@ export class Output {
     const start = this.hops < hopsMax;
     const leasedUntil = this.watchers.expire(now);
     if (start) lanes.run();
-    // New results push old ones out as they come, so the alarm is only for the last: an idle query wakes once.
+    // Each new result expires old ones, so the alarm is needed only for the newest. An idle query wakes once.
     const finished = this.history.expire(now - this.retentionMs);
     const expiresAt = finished ? (this.history.lastMadeAt ?? never) + this.retentionMs : now;
     const publishAt = start || lanes.idle ? lanes.checkAt(never) : now;

@@ -20,15 +20,16 @@ const positionsKey = "places";
 
 interface Reader extends Omit<FollowRequest, "birth" | "demand"> {
   demand: Demand;
-  /** It holds only in its `era`. */
+  /** The reader may have missed windows that end by this time. It applies only in `era`. */
   since: number;
   era: number;
-  /** The last entry that was logged before it came. */
+  /** The last sequence before the reader subscribed. */
   from: number;
-  /** It has heard how the operator stands. */
+  /** The reader has been sent the operator's status, with the current `since`. */
   greeted: boolean;
 }
 
+/** What is queued and sent: the rows of closed windows (`sheets`), and the operator's status after them (`standing`). */
 interface Entry {
   sheets: WindowRows[];
   standing: OutputStatus;
@@ -36,23 +37,23 @@ interface Entry {
 
 interface Connection extends Consumer {
   reader: Reader;
-  /** The last entry that it has had. An older figure costs repeats, which it drops. */
+  /**
+   * The last sequence that the reader has received. An out-of-date value only causes repeats, which the reader drops.
+   */
   through: number;
   open: Map<number, WindowRows>;
 }
 
 interface ReadersSource {
   readonly status: OutputStatus | null;
-  readonly sequence: number;
   readonly hops: number;
-  readonly era: number;
-  /** The end of the newest window that has had a result with readings. */
-  readonly newestEnd: number;
+  /** Where a new reader starts. */
+  readonly start: Pick<Reader, "since" | "era" | "from">;
   noteTraffic(host: Host, characters: number): void;
   runDue(): void;
 }
 
-/** The operators that read this one. All read one log, each at its own pace, so one that is down holds up no other. */
+/** Sends an operator's windows to the operators that read it. They share one outbox, and each has its own position. */
 export class Readers {
   readonly #port: Port;
   readonly #records: Records;
@@ -79,18 +80,18 @@ export class Readers {
     return this.#connections.all.map(({ reader }) => reader.reader);
   }
 
-  /** Null if there are none. */
+  /** The highest demand of any reader; null if there are none. */
   get demand(): Demand | null {
     const demands = this.#connections.all.map(({ reader }) => reader.demand);
     return demands.length === 0 ? null : (Math.max(...demands) as Demand);
   }
 
-  /** Whether any of them counts on its windows and its clock staying as they are. */
+  /** Whether any reader relies on this operator's windows and clock staying as they are. */
   get reliedOn(): boolean {
     return this.#connections.all.some(({ reader }) => !reader.casual);
   }
 
-  /** The first time that one of them still waits to hear of. */
+  /** The earliest time that a reader is waiting for this operator's progress to reach. */
   get awaited(): number {
     const through = this.#source.status?.through ?? earliestMs;
     return Math.min(...this.#connections.all.map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)));
@@ -102,10 +103,10 @@ export class Readers {
     if (demand === null) this.#drop(request.edge);
     else if (known) this.#store(Object.assign(known.reader, request, { demand }));
     else {
-      // Twice the queries that may read it, for their old versions and their joins.
+      // The limit is doubled because a reading query's old version, or its joins, may still be subscribed.
       if (this.#connections.all.length >= 2 * limits.readersMax * limits.joinInputsMax)
         return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
-      const { newestEnd: since, sequence: from, era } = this.#source;
+      const { since, era, from } = this.#source.start;
       this.#store(this.#connect({ ...request, demand, since, era, from, greeted: false }, from));
     }
     return done;
@@ -121,13 +122,13 @@ export class Readers {
       if (reader.demand === Demand.open) open.set(window.start, window);
   }
 
-  /** When something is next due; with `start`, after starting what is. */
+  /** Starts the sends that are due, if `start` is set. Returns when to look again. */
   pump({ start }: { start: boolean }): number {
     if (start) this.#connections.start();
     return this.#connections.pumps.some((pump) => pump.ready) ? 0 : this.#connections.checkAt(never);
   }
 
-  /** True once each has all that has been logged so far. */
+  /** Sends every reader all that has been queued so far, and waits for that. False if a send failed. */
   async flush(): Promise<boolean> {
     const last = this.#outbox.last;
     const caughtUp = (connection: Connection) => connection.through >= last && !this.#needsStatus(connection);
@@ -135,7 +136,7 @@ export class Readers {
     return (await Promise.all(flushed)).every(Boolean);
   }
 
-  /** Gives up what has waited too long, and stores the places if one reader is keeping the log for long. */
+  /** Drops entries that have waited too long. Stores the readers' positions if entries are still waiting. */
   expire(): void {
     const keepMs = this.#source.status?.keepMs ?? never;
     this.#outbox.expire(this.#port.now() - keepMs, ({ sequence, item }) => {
@@ -169,8 +170,8 @@ export class Readers {
   async #send(connection: Connection, deadlineMs: number): Promise<boolean> {
     const { reader, open } = connection;
     const { edge, since } = reader;
-    const owed = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.through, this.#outbox.last);
-    const queued = owed.filter(({ item }) => item.standing.era === owed[0]!.item.standing.era);
+    const pending = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.through, this.#outbox.last);
+    const queued = pending.filter(({ item }) => item.standing.era === pending[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#outbox.last;
     const standing = queued.at(-1)?.item.standing ?? this.#source.status;
     if (!standing) {
@@ -193,7 +194,7 @@ export class Readers {
     else if (this.#connections.get(edge) === connection) {
       connection.through = through;
       if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
-      // An alert has nothing else to be near, so it goes wherever this does.
+      // An alert follows this operator when it moves, so traffic to an alert does not count for placement.
       if (!reader.casual) this.#source.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
       this.#trim();
     }

@@ -10,7 +10,7 @@ const key = "watches";
 
 type Lease = Watch & { stamp: number; until: number };
 
-/** The gateways that an operator sends to. Each holds a lease, so a call that was delayed leaves nothing for good. */
+/** The gateways that an operator sends to. Each holds a lease, so a delayed request cannot subscribe one for good. */
 export class Watchers {
   readonly #records: Records;
   #leases: Lease[];
@@ -42,7 +42,7 @@ export class Watchers {
     return { ...done, fresh: !known };
   }
 
-  /** Ends the leases that have run out, and returns when the last of the others will. */
+  /** Removes the leases that have expired, and returns when the last of the others will. */
   expire(now: number): number {
     const held = this.#leases.filter(({ until }) => until > now);
     if (held.length < this.#leases.length) this.#keep(held);

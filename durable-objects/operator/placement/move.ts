@@ -12,19 +12,21 @@ import { under } from "../../../runtime/storage/keys.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import type { RevocablePort } from "./revocable-port.ts";
 
-/*
- * An operator moves by copying its whole store to an heir while it goes on working. It stops for the last piece, and
- * then one change of its seat decides which of the two goes on. Either of them may make that change.
- */
-
 const key = "move";
-/** An heir that has had no piece for this long gives up its claim. */
+/** A successor that has had no piece for this long cancels the move. */
 const abandonedMs = 120_000;
 const retryMs = 5000;
 
-/** Stored by an heir until it takes over, and by the operator from when the heir has everything. */
+/**
+ * Stored by the successor (`heir`) until it takes over, and by the old operator (`giver`) once the successor has the
+ * whole store. `index` and `heardAt` are the number and arrival time of the last piece.
+ */
 type MoveState = { side: "heir"; index: number; heardAt: number } | { side: "giver"; heir: string };
 
+/**
+ * Moves an operator by copying its store to a successor while it keeps working. It stops for the last piece. One update
+ * of the location register then decides which object carries on: the old one commits, or the successor times out.
+ */
 export class Move {
   readonly #port: Port;
   readonly #records: Records;
@@ -36,35 +38,38 @@ export class Move {
     this.#state = this.#records.get<MoveState>(key);
   }
 
-  /** While it is, the store is not to be worked on. */
+  /** While this is true, the operator must not work on the store. */
   get undecided(): boolean {
     return this.#state !== undefined;
   }
 
-  /** Revokes `lease` if it gets as far as the last piece, after which the move is either `undecided` or off. */
+  /**
+   * Copies the store to a new object. Revokes the port before the last piece; the move is then `undecided` or has
+   * failed.
+   */
   async copyTo(host: Host, revocable: RevocablePort): Promise<void> {
     const port = this.#port;
-    const heir = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
+    const successor = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
     const naming = (location: OperatorLocation | null) =>
-      location?.heir === heir ? location : { ...location, operator: port.name, heir };
+      location?.heir === successor ? location : { ...location, operator: port.name, heir: successor };
     if (!(await succeeds(() => locationRegister(revocable.port, port.name).update(naming)))) return;
 
     const copy = new StoreCopy({ ranges: [under("")] });
     revocable.store = trackChanges(port.store, (range) => copy.note(range));
     for (let index = 1, last = false; !last; index++) {
       const { ranges, final } = copy.read(revocable.port.store);
-      // The first piece waits for an object to be made, which is too long to stand still for.
+      // The first piece waits for the successor to be created, which takes too long to stop work for.
       last = final && index > 1;
       if (last) revocable.revoke();
-      const reply = await retrying(port, () => port.call("operator", heir, "inherit", { index, ranges }));
+      const reply = await retrying(port, () => port.call("operator", successor, "inherit", { index, ranges }));
       if (!reply.ok) break;
       copy.settle(true);
-      if (last) this.#set({ side: "giver", heir });
+      if (last) this.#set({ side: "giver", heir: successor });
     }
     revocable.store = port.store;
   }
 
-  /** Only for an object that is blank, or an heir already. */
+  /** Applies a piece. Only for an object that is blank, or is already a successor. */
   inherit({ index, ranges }: RequestOf<"operator", "inherit">): Reply {
     const port = this.#port;
     if (this.#state?.side === "giver") return gone;
@@ -76,7 +81,10 @@ export class Move {
     return done;
   }
 
-  /** Finds out from the seat whether this object goes on, and erases it if not. `unreachable` if that is still open. */
+  /**
+   * Finds out from the location register whether this object carries on, and erases it if not. Returns `unreachable` if
+   * that is not yet decided.
+   */
   async decide(): Promise<Reply> {
     const port = this.#port;
     const state = this.#state!;
@@ -99,7 +107,7 @@ export class Move {
     if (location?.operator !== port.name) {
       if (state.side === "giver" && location) {
         port.log({ event: "operator_moved", object: port.name, to: location.operator });
-        // So that the heir need not wait for its alarm.
+        // Wakes the successor, so that it need not wait for its alarm.
         await port.call("operator", location.operator, "connect", {});
       }
       return port.expire();

@@ -17,11 +17,11 @@ const movesListedMax = 10;
 
 export interface PlacementState {
   traffic: Traffic;
-  /** Oldest first. The last is only a plan until the operator finds itself at its `to`. */
+  /** Oldest first. The last move is only planned, until the operator is running at its `to`. */
   moves: OperatorStatus["moves"];
 }
 
-/** An operator's measure of its own traffic, and its judgement of its place. */
+/** Measures an operator's traffic by host, and decides whether the operator should move. */
 export class OperatorPlacement {
   readonly #port: Port;
   readonly #state: PlacementState;
@@ -47,12 +47,12 @@ export class OperatorPlacement {
     const state = this.#state;
     const now = this.#port.now();
     addTraffic(state.traffic, host, characters);
-    // With nothing far away there is nothing to weigh, and no need to wake for it.
+    // If all traffic is local there is no reason to move, so the period restarts without waking for a review.
     if (this.due && Object.keys(state.traffic.characters).every((each) => each === this.#here))
       state.traffic = { ...noTraffic(now), rates: ratesOf(state.traffic, now) };
   }
 
-  /** Where to go, if anywhere. `stored` is what would have to be copied, in characters. */
+  /** The host to move to, if any. `stored` is how much would have to be copied, in characters. */
   async review(stored: number): Promise<Host | undefined> {
     const state = this.#state;
     const here = this.#here;

@@ -3,7 +3,9 @@ import type { Port, Store } from "../../../runtime/port.ts";
 /** Unwinds work that was under way when its port was revoked. */
 class Revoked extends Error {}
 
-/** A view of a port that can be taken away at once, as a restart would take it, while the object goes on. */
+/**
+ * A view of a port that can be revoked. That ends all work which uses it, as a restart would, but the object lives on.
+ */
 export class RevocablePort {
   readonly port: Port;
   /** The store behind `port`. A move replaces it with one that tracks changes. */

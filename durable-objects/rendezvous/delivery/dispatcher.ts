@@ -15,18 +15,18 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import { OperatorSender } from "./operator-sender.ts";
 
 export interface DispatchContext extends Omit<DirectoryHolder, "adopt"> {
-  /** No result with a later sequence may leave. */
+  /** No result with a later sequence may be sent. */
   readonly stableSequence: number;
 }
 
-/** Sends results on their way, to gateways and to operators, so that a destination that is down holds up no other. */
+/** Queues the rendezvous's results for gateways and operators. A destination that is down holds up no other. */
 export class Dispatcher {
-  /** Numbers the durable messages. The owner stores it in the same commit as they are. */
+  /** Numbers the queued messages. The owner stores it in the same commit as the messages. */
   sequence: number;
   readonly #port: Port;
   readonly #records: Records;
   readonly #context: DispatchContext;
-  /** The directory that results are being made under, which says who watches them. */
+  /** The directory that the window engine is working under, which says who watches the results. */
   readonly #engineDirectory: () => Directory;
   readonly #publisher: ResultPublisher;
   readonly #operators: Consumers<string, OperatorSender>;
@@ -60,7 +60,7 @@ export class Dispatcher {
     return this.#context.stableSequence;
   }
 
-  /** What is made of a query beyond its closed results with readings. */
+  /** Which of a query's results are wanted: only closed ones with readings, empty ones too, or open ones as well. */
   demand(query: Query): Demand {
     return this.#watched(query) ? Demand.open : (this.#operatorDemand(query) ?? Demand.results);
   }
@@ -73,13 +73,13 @@ export class Dispatcher {
     if (this.#watched(query)) this.#publisher.push(sequence, { type: "closed", topic: query.id, json: result.json });
   }
 
-  /** A result for the query's operator alone. */
+  /** Sends a result to the query's operator, but not to gateways. */
   sendToOperator(query: Query, result: PublishedResult, progress: Progress): void {
     this.sequence++;
     this.#queueUpdate(query, progress, result);
   }
 
-  /** Tells an operator that others read how far its query has come. */
+  /** Tells the query's operator how far the query has come, if other operators read it. */
   sendProgress(query: Query, progress: Progress): void {
     if (this.#operatorDemand(query) === null) return;
     this.sequence++;
@@ -108,7 +108,7 @@ export class Dispatcher {
     return Math.min(lanes.checkAt(epochMs), this.#operators.checkAt(epochMs));
   }
 
-  /** True once the operators have every result made so far. Those must be stable. */
+  /** Sends the operators every stable result, and waits for that. False if a send failed. */
   async drain(): Promise<boolean> {
     const { stable } = this;
     for (const name of this.#operators.keys)

@@ -9,7 +9,7 @@ import { Outbox, takeUnlogged } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
-/** How far a query has come, perhaps by closing a window. */
+/** A query's progress, with the closed result that made it, if any. */
 interface OperatorUpdate {
   result?: PublishedResult;
   progress: NonNullable<RecordRequest["progress"]>;
@@ -17,7 +17,7 @@ interface OperatorUpdate {
 
 type SenderContext = Pick<DirectoryHolder, "directory" | "tuning"> & { readonly stableSequence: number };
 
-/** Takes a query's results to its operator, and gives a closed one up only when history would have dropped it too. */
+/** Sends a query's results to its operator. A closed result is retried for as long as history would have kept it. */
 export class OperatorSender implements Consumer {
   readonly #outbox: Outbox<OperatorUpdate>;
   /** Open results by window start. They are sent only when the outbox is empty, so none overtakes a closed result. */

@@ -7,24 +7,25 @@ import { hostIn, rendezvousName } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { withInSync, withoutReplica, withReplica } from "../../../core/tree/rendezvous-failover.ts";
 import { rootId } from "../../../core/tree/tree.ts";
+import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
 
-/** Nothing becomes stable while a replica in sync is silent, so it is not waited for long. */
+/** Nothing becomes stable while an in-sync replica is unreachable, so it is removed soon. */
 const removeAfterMs = 2500;
-/** A rendezvous that can reach neither its replica nor the directory is the one that is cut off. */
+/** A replica that has failed for this long could not be removed, so it is the primary that is cut off. */
 const stalledMs = 15_000;
-/** Parcels a second, weighed by their groups. One busy leaf sends more. */
+/** Parcels a second, weighted by their groups. One busy leaf sends more than this. */
 const busyRate = 0.8;
 const reviewEpochs = 16;
 const retryMs = 1000;
 
-/** A rendezvous's decisions about its replicas: to add one, list it as in sync, strike it off, or make way for it. */
+/** Manages the primary's replicas: adds them, lists them as in sync, removes them, and hands over to one to move. */
 export class ReplicaSet {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #replicator: Replicator;
   readonly #startedAt: number;
-  #acting = false;
+  readonly #acting = new OneAtATime();
   #busyUntil = 0;
   #reviewAt = 0;
   #retryAt = 0;
@@ -44,7 +45,10 @@ export class ReplicaSet {
     );
   }
 
-  /** It has just taken over, and has metered nothing yet. Its predecessor was busy if it had other replicas too. */
+  /**
+   * Called after a takeover, when no traffic has been measured yet. The old primary was busy if it had several
+   * replicas.
+   */
   tookOver(): void {
     const { directory, tuning, placer } = this.#holder;
     if (directory.tree.events.findLast(({ cell }) => cell === rootId)?.type === "failover")
@@ -52,30 +56,26 @@ export class ReplicaSet {
     if (directory.succession.former.length > 1) this.#busyUntil = this.#port.now() + windowEpochs * tuning.shipMs;
   }
 
-  /** The settings may have changed. */
+  /** Called when the settings may have changed. */
   reconsider(): void {
     this.#reviewAt = 0;
   }
 
-  /** Starts whatever is called for, and returns when to be called again if nothing else happens. */
+  /** Starts the next change, if one is needed. Returns when to be called again if nothing else happens. */
   tick(now: number): number {
     if (now >= this.#reviewAt) this.#review(now);
-    const action = this.#acting ? undefined : this.#nextAction(now);
+    const action = this.#acting.busy ? undefined : this.#nextAction(now);
     if (action && now >= this.#retryAt) {
-      this.#acting = true;
-      this.#port.background(
-        action().then((made) => {
-          this.#acting = false;
-          this.#retryAt = made ? 0 : this.#port.now() + retryMs;
-          this.#port.wakeBy(this.#port.now());
-        }),
-      );
+      this.#acting.start(this.#port, async () => {
+        this.#retryAt = (await action()) ? 0 : this.#port.now() + retryMs;
+        this.#port.wakeBy(this.#port.now());
+      });
     }
-    if (action || this.#acting) return now + retryMs;
+    if (action || this.#acting.busy) return now + retryMs;
     return this.#replicator.links.length > 1 ? this.#reviewAt : never;
   }
 
-  /** With real traffic it has one replica more than a leaf, and otherwise one. */
+  /** A busy rendezvous wants one replica more than a leaf has, and a quiet one wants a single replica. */
   #review(now: number): void {
     const { placer, tuning } = this.#holder;
     const parcelsPerSecond = meanLoad(totalOf(placer.inflow.flows(now))) / weights.call;
@@ -83,7 +83,7 @@ export class ReplicaSet {
       now < this.#busyUntil || parcelsPerSecond >= (this.#replicator.links.length > 1 ? busyRate / 2 : busyRate);
     this.#reviewAt = now + reviewEpochs * tuning.epochMs;
     this.#wanted = tuning.replicas === 0 ? 0 : busy ? tuning.replicas + 1 : 1;
-    // A move copies all its panes, so it must have seen its traffic for a good while.
+    // A move copies every pane, so it is considered only after traffic has been measured for a good while.
     this.#move = now >= this.#startedAt + historyEpochs * tuning.epochMs ? placer.proposeMove() : undefined;
   }
 
@@ -112,7 +112,9 @@ export class ReplicaSet {
     return undefined;
   }
 
-  /** Always written, so that no earlier attempt can still land. If this has been deposed, the answer says so. */
+  /**
+   * Always writes, so that no earlier attempt can still take effect. A deposed primary learns of it from the answer.
+   */
   #change(change: (directory: Directory) => Succession): Promise<boolean> {
     return amendDirectory(this.#port, this.#holder, (current) =>
       current.rendezvous === this.#port.name
@@ -121,7 +123,7 @@ export class ReplicaSet {
     );
   }
 
-  /** A planned takeover. If it fails, the heir refuses the next piece, and is struck off like any other. */
+  /** A planned takeover. If it fails halfway, the fenced successor refuses the next piece and so is removed. */
   async #handOver(successor: string, reason: string): Promise<boolean> {
     this.#move = undefined;
     const reply = await this.#port.call("rendezvous", successor, "succeed", {

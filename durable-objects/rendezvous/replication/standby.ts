@@ -13,7 +13,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 const fencedKey = "fenced";
 const claimAgainMs = 5000;
 
-/** A replica of the rendezvous. It keeps a copy of its store without reading it, and to take over is to open that. */
+/** A replica of the rendezvous. It keeps a copy of the primary's store, and opens that copy only if it takes over. */
 export class Standby extends DirectoryFollower implements MonitoringReplica {
   readonly failureDetector: FailureDetector;
   readonly #pieces: PieceLog;
@@ -37,7 +37,7 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
       : undefined;
   }
 
-  /** Once it has been promoted, the stored directory belongs to the primary that it has become. */
+  /** After promotion, the `Primary` that replaces this standby is in charge of the stored directory. */
   protected override accepts(): boolean {
     return !this.promoted;
   }
@@ -66,12 +66,15 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
     return { ...done, head: this.#pieces.head };
   }
 
-  /** Its primary strikes it off, and it only has to find that out. */
+  /** The primary has removed this replica from the directory, so fetching the directory is enough. */
   resign(): Promise<boolean> {
     return refreshDirectory(this.port, this);
   }
 
-  /** It first stops acknowledging, for good, so that its primary can make nothing stable that this would lack. */
+  /**
+   * Tries to take over. It first fences itself: it stops acknowledging pieces for good, so that the old primary can
+   * make nothing stable that this copy lacks.
+   */
   async claim(reason?: string): Promise<void> {
     const port = this.port;
     if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === idOf(port.name))) return;

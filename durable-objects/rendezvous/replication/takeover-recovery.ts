@@ -11,27 +11,13 @@ import type { PumpWork } from "../../../runtime/pump.ts";
  * ship, and erases the former rendezvous and replicas. This brings in a region's readings soon after the region is
  * back.
  */
-export class TakeoverRecovery implements PumpWork {
-  readonly #port: Port;
-  readonly #holder: DirectoryHolder;
-  readonly #unreportedLeaves: () => number[];
-
-  constructor(port: Port, holder: DirectoryHolder, unreportedLeaves: () => number[]) {
-    this.#port = port;
-    this.#holder = holder;
-    this.#unreportedLeaves = unreportedLeaves;
-  }
-
-  dueAt(): number {
-    return this.#holder.directory.succession.former.length + this.#unreportedLeaves().length > 0 ? 0 : never;
-  }
-
-  /** Returns false until every leaf has reported, even if all answered, so that the pump pauses between calls. */
-  async send(): Promise<boolean> {
-    const [port, holder] = [this.#port, this.#holder];
+export function takeoverRecovery(port: Port, holder: DirectoryHolder, unreportedLeaves: () => number[]): PumpWork {
+  const pending = () => holder.directory.succession.former.length + unreportedLeaves().length > 0;
+  // Returns false until every leaf has reported, even if all answered, so that the pump pauses between calls.
+  const send = async () => {
     const { directory } = holder;
     const { incarnation, tree, succession } = directory;
-    const leaves = this.#unreportedLeaves().map((id) => cellOf(tree, id)!);
+    const leaves = unreportedLeaves().map((id) => cellOf(tree, id)!);
     const names = leaves.map((leaf) => cellName(incarnation, leaf));
     const [recalled, erasures] = await Promise.all([
       Promise.all(names.map((name) => port.call("cell", name, "recall", { directory }, promptDeadlineMs))),
@@ -52,6 +38,7 @@ export class TakeoverRecovery implements PumpWork {
       // A leaf that did not answer may have retired, or been deposed.
       await refreshDirectory(port, holder);
     }
-    return this.dueAt() > 0;
-  }
+    return !pending();
+  };
+  return { dueAt: () => (pending() ? 0 : never), send };
 }
