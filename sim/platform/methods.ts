@@ -9,12 +9,15 @@ export const kindOf = ({ role, envelope }: Message) => `${role}.${envelope.metho
 
 /** The methods that no role's class has: those of every object, and that of the multicast Worker. */
 const otherMethods: MethodName[] = ["ping", "usage", "bequeath", "send"];
+/** The operator has these handlers as fields, which its prototype does not show. */
+const fieldMethods: MethodOf<"operator">[] = ["record", "feed"];
 
 /**
  * Returns `name`, or throws if nothing handles such a call. Tests are not type-checked, so they name a method through
  * this: a fault aimed at a method that no longer exists would otherwise never strike, and the test would still pass.
  */
 export function methodNamed(name: MethodName): MethodName {
+  if (fieldMethods.some((method) => method === name)) return name;
   if (otherMethods.includes(name) || Object.values(roles).some((role) => name in role.prototype)) return name;
   throw new Error(`No role has a method "${name}".`);
 }
