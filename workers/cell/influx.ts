@@ -7,8 +7,9 @@ import type { IngestOutcome } from "../../ingest/ingest-request.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { readBody } from "../http/body.ts";
 import { callerOf, type EdgeContext, nameOf, nonEmptyParameters } from "../http/context.ts";
+import { named } from "../http/reply-schemas.ts";
+import { optionalText } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { optionalText } from "../http/schemas.ts";
 import { readingParameters } from "../http/settings.ts";
 import { isWorthRecording, recordRefusal, router, submissionOf, writeHeaders, writeParameters } from "./readings.ts";
 
@@ -32,8 +33,8 @@ const createPattern = /^\s*create\s+database\s+(?:"([^"]*)"|([^\s;"]+))[^;]*(?:;
 const toleratedInWrites = /^(?:tag\..+|u|p|db|rp|consistency|org|orgID|no_sync)$/;
 const toleratedInQueries = /^(?:u|p|db|rp|epoch|chunked|chunk_size|pretty|params|node_id|wait_for_leader)$/;
 
-const InfluxResults = z.object({ results: z.array(z.object({ statement_id: z.int() })) }).openapi("InfluxResults");
-const Version = z.object({ version: z.string() }).openapi("Version");
+const InfluxResults = named("InfluxResults", { results: z.array(z.object({ statement_id: z.int() })) });
+const Version = named("Version", { version: z.string() });
 
 export const influxRoutes = new Routes("Readings");
 
@@ -42,63 +43,51 @@ for (const [route, id, streamParameter, defaultPrecision] of [
   ["POST /api/v2/write", "writeInflux2", "bucket", "ns"],
   ["POST /api/v3/write_lp", "writeInflux3", "db", "auto"],
 ] as const) {
-  influxRoutes.add(
-    {
-      route,
-      id,
-      summary: "Send line protocol, as to InfluxDB",
-      access: "write",
-      query: readingParameters.omit({ precision: true }).extend({
-        [streamParameter]: z.string().describe("The stream."),
-        precision: optionalText("ns, us, ms, s, m, h or auto."),
-        accept_partial: optionalText("With false, one bad line refuses them all."),
-        ...writeParameters,
-      }),
-      tolerated: toleratedInWrites,
-      headers: writeHeaders,
-      body: ["text/plain"],
-      replies: { 204: null },
-    },
-    (context) => write(context, streamParameter, defaultPrecision),
-  );
+  influxRoutes.add(id, route, {
+    summary: "Send line protocol, as to InfluxDB",
+    access: "write",
+    query: readingParameters.omit({ precision: true }).extend({
+      [streamParameter]: z.string().describe("The stream."),
+      precision: optionalText("ns, us, ms, s, m, h or auto."),
+      accept_partial: optionalText("With false, one bad line refuses them all."),
+      ...writeParameters,
+    }),
+    tolerated: toleratedInWrites,
+    headers: writeHeaders,
+    body: ["text/plain"],
+    replies: { 204: null },
+    handle: (context) => write(context, streamParameter, defaultPrecision),
+  });
 }
 
 for (const [route, id] of [
   ["GET /query", "getInfluxQuery"],
   ["POST /query", "postInfluxQuery"],
 ] as const) {
-  influxRoutes.add(
-    {
-      route,
-      id,
-      summary: "Accept InfluxQL's CREATE DATABASE, and do nothing",
-      access: "write",
-      query: z.object({ q: optionalText("CREATE DATABASE and a name.") }),
-      tolerated: toleratedInQueries,
-      replies: { 200: InfluxResults },
-    },
-    createDatabase,
-  );
+  influxRoutes.add(id, route, {
+    summary: "Accept InfluxQL's CREATE DATABASE, and do nothing",
+    access: "write",
+    query: z.object({ q: optionalText("CREATE DATABASE and a name.") }),
+    tolerated: toleratedInQueries,
+    replies: { 200: InfluxResults },
+    handle: createDatabase,
+  });
 }
 
 export const pingRoutes = new Routes("Operation");
 
-pingRoutes.add(
-  {
-    route: "GET /ping",
-    id: "ping",
-    summary: "The same, for InfluxDB's clients",
-    access: "anyone",
-    query: z.object({ verbose: optionalText("With true, the reply has a body.") }),
-    tolerated: toleratedInQueries,
-    replies: { 200: Version, 204: null },
-  },
-  (context, input) => {
+pingRoutes.add("ping", "GET /ping", {
+  summary: "The same, for InfluxDB's clients",
+  access: "anyone",
+  query: z.object({ verbose: optionalText("With true, the reply has a body.") }),
+  tolerated: toleratedInQueries,
+  replies: { 200: Version, 204: null },
+  handle(context, input) {
     context.header("x-influxdb-version", version);
     const { verbose = "false" } = input.parameters();
     return verbose === "false" || verbose === "0" ? context.body(null, 204) : context.json({ version });
   },
-);
+});
 
 async function write(context: EdgeContext, streamParameter: string, defaultPrecision: string): Promise<Response> {
   const { precision = defaultPrecision, ...parameters } = nonEmptyParameters(context);

@@ -8,8 +8,9 @@ import { credentialOf, requireScope } from "../http/auth/access.ts";
 import { withoutTokens } from "../http/auth/redaction.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
+import { Counts, named, strings } from "../http/reply-schemas.ts";
+import { optionalText, regionParameter } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { Counts, optionalText, regionParameter, strings } from "../http/schemas.ts";
 import { ParseSettings, readingParameters } from "../http/settings.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
@@ -26,16 +27,14 @@ const Problem = z
   .describe("Why one reading of a request did not count.")
   .openapi("Problem");
 
-const Outcome = z
-  .object({
-    ...Counts.shape,
-    problems: z.array(Problem).describe("The first 100."),
-    warnings: strings.optional(),
-    parsing: ParseSettings.and(z.object({ dedupe: z.boolean(), forcedSource: z.string().optional() }))
-      .optional()
-      .describe("For a body that starts with a #bridgenet-repeats line: the stream's settings for reading bodies."),
-  })
-  .openapi("Outcome");
+const Outcome = named("Outcome", {
+  ...Counts.shape,
+  problems: z.array(Problem).describe("The first 100."),
+  warnings: strings.optional(),
+  parsing: ParseSettings.and(z.object({ dedupe: z.boolean(), forcedSource: z.string().optional() }))
+    .optional()
+    .describe("For a body that starts with a #bridgenet-repeats line: the stream's settings for reading bodies."),
+});
 
 /** What every route that takes readings has, beside `readingParameters`. */
 export const writeParameters = { event: optionalText("Becomes the field `event`."), ...regionParameter.shape };
@@ -45,19 +44,15 @@ export const writeHeaders = z.object({
 
 export const readingRoutes = new Routes("Readings");
 
-readingRoutes.add(
-  {
-    route: "POST /v1/streams/:name/readings",
-    id: "sendReadings",
-    summary: "Send readings, gzipped or not; ?tag.NAME=value gives each a field",
-    access: "write",
-    query: readingParameters.extend(writeParameters),
-    tolerated: /^tag\../,
-    headers: writeHeaders,
-    body: ["application/json", "application/x-ndjson", "application/senml+json", "text/csv", "text/plain"],
-    replies: { 200: Outcome, 422: Outcome },
-  },
-  async (context) => {
+readingRoutes.add("sendReadings", "POST /v1/streams/:name/readings", {
+  summary: "Send readings, gzipped or not; ?tag.NAME=value gives each a field",
+  access: "write",
+  query: readingParameters.extend(writeParameters),
+  tolerated: /^tag\../,
+  headers: writeHeaders,
+  body: ["application/json", "application/x-ndjson", "application/senml+json", "text/csv", "text/plain"],
+  replies: { 200: Outcome, 422: Outcome },
+  async handle(context) {
     const stream = nameOf(context);
     requireScope(context, "write", stream);
     const caller = callerOf(context);
@@ -72,7 +67,7 @@ readingRoutes.add(
       throw error;
     }
   },
-);
+});
 
 export function recordRefusal(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
   const { status, code, message } = refused;

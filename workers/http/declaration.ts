@@ -1,14 +1,14 @@
-import { type RouteConfig, z } from "@hono/zod-openapi";
+import type { RouteConfig, z } from "@hono/zod-openapi";
 import { namePattern } from "../../core/protocol/names.ts";
+import { Failure } from "./reply-schemas.ts";
 
 /** JSON of a schema, or text of a media type. */
 export type Content = z.ZodType | `${string}/${string}`;
 
-/** All that is said about a route. Its access check, its validation and its entry in `/openapi.json` come from this. */
+export type MethodAndPath = `${"GET" | "PUT" | "POST" | "DELETE"} /${string}`;
+
+/** Describes a route. Its access check, its validation and its entry in `/openapi.json` all come from this. */
 export interface Declaration {
-  route: `${"GET" | "PUT" | "POST" | "DELETE"} /${string}`;
-  /** Its `operationId`. */
-  id: string;
   summary: string;
   /** Who may call it besides the admin. With a scope, any valid token is let in, and the handler must check the scope. */
   access?: "anyone" | "write" | "queries" | "read or queries";
@@ -32,26 +32,19 @@ const statuses = {
   503: "A quota or the storage has run out.",
 };
 
-export const Failure = z
-  .object({
-    code: z.string(),
-    message: z.string().describe("What is wrong, and what to do."),
-    line: z.int().optional().describe("Of a mistake in SQL."),
-    column: z.int().optional(),
-  })
-  .openapi("Failure");
-
 /** A declaration in the form that the document's generator takes. */
-export function routeConfigOf(declaration: Declaration, tag: string): RouteConfig {
-  const { route, id, summary, access, query, headers, body, replies } = declaration;
+export function routeConfigOf(
+  tag: string,
+  operationId: string,
+  route: MethodAndPath,
+  declaration: Declaration,
+): RouteConfig {
+  const { summary, access, query, headers, body, replies } = declaration;
   const [method, path] = route.replace(/:(\w+)/g, "{$1}").split(" ") as [string, string];
-  const responses = Object.entries(replies).map(([status, contents]) => [
-    status,
-    {
-      description: statuses[Number(status) as keyof typeof statuses],
-      content: contents ? contentOf(contents) : undefined,
-    },
-  ]);
+  const responses = Object.entries(replies).map(([status, contents]) => {
+    const description = statuses[Number(status) as keyof typeof statuses];
+    return [status, { description, content: contents ? contentOf(contents) : undefined }];
+  });
   const failure = {
     description: "An error. After 429 or 503, wait for `Retry-After` and send the request again.",
     content: contentOf(Failure),
@@ -60,7 +53,7 @@ export function routeConfigOf(declaration: Declaration, tag: string): RouteConfi
     method: method.toLowerCase() as RouteConfig["method"],
     path,
     tags: [tag],
-    operationId: id,
+    operationId,
     summary,
     ...(access === "anyone"
       ? { security: [] }

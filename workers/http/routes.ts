@@ -1,21 +1,19 @@
 import { OpenAPIHono, type z } from "@hono/zod-openapi";
-import type { Context, TypedResponse } from "hono";
+import type { TypedResponse } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
 import { authenticate, requireAdmin } from "./auth/access.ts";
 import { readJson, validate } from "./body.ts";
 import { type Edge, type EdgeContext, nonEmptyParameters } from "./context.ts";
-import { type Content, type Declaration, routeConfigOf } from "./declaration.ts";
+import { type Content, type Declaration, type MethodAndPath, routeConfigOf } from "./declaration.ts";
 import { checkParameters } from "./unknown-parameters.ts";
 
 /** A request's parts, each validated when the handler asks for it, so that the handler sets the order of the checks. */
-interface Input<D extends Declaration> {
+interface Input<Query, Body> {
   /** The URL's parameters, parsed by the route's `query`. Empty ones count as absent. */
-  parameters(): z.output<D["query"]>;
+  parameters(): z.output<Query>;
   /** The JSON body, parsed by the route's `body`. Any Content-Type is taken, since `curl -d` sends a wrong one. */
-  body(): Promise<z.output<D["body"]>>;
+  body(): Promise<z.output<Body>>;
 }
-
-type PathOf<D extends Declaration> = D["route"] extends `${string} ${infer Path}` ? Path : never;
 
 type DeepReadonly<Value> = Value extends object ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> } : Value;
 
@@ -30,10 +28,13 @@ type Declared<Replies> = { [Status in keyof Replies]: ResponseOf<Replies[Status]
 /** What a handler may return. A route that has no JSON reply may also build a `Response` itself. */
 type Reply<Replies> = Extract<Declared<Replies>, { _format: "json" }> extends never ? Response : Declared<Replies>;
 
-type Handler<D extends Declaration> = (
-  context: Context<Edge, PathOf<D>>,
-  input: Input<D>,
-) => Reply<D["replies"]> | Promise<Reply<D["replies"]>>;
+/** A declaration with its handler, whose input and reply are typed by it. */
+type Route<Query, Body, Replies> = Omit<Declaration, "query" | "body" | "replies"> & {
+  query?: Query;
+  body?: Body;
+  replies: Replies;
+  handle(context: EdgeContext, input: Input<Query, Body>): NoInfer<Reply<Replies> | Promise<Reply<Replies>>>;
+};
 
 /** A group of routes that the OpenAPI document lists under one tag. */
 export class Routes extends OpenAPIHono<Edge> {
@@ -48,8 +49,12 @@ export class Routes extends OpenAPIHono<Edge> {
    * Serves a route, and adds it to the document. It does not call `openapi()`, whose validators demand a Content-Type,
    * refuse in their own words, and run before a handler can check a token's scope.
    */
-  add<const D extends Declaration>(declaration: D, handler: Handler<D>): void {
-    const { route, access, query, body } = declaration;
+  add<
+    Query extends Declaration["query"],
+    Body extends Declaration["body"],
+    const Replies extends Declaration["replies"],
+  >(operationId: string, route: MethodAndPath, declaration: Route<Query, Body, Replies>): void {
+    const { access, query, body, handle } = declaration;
     const [method, path] = route.split(" ") as [string, string];
     const guards = access === "anyone" ? [] : [access ? authenticate : requireAdmin];
     const serve = (context: EdgeContext) => {
@@ -57,10 +62,10 @@ export class Routes extends OpenAPIHono<Edge> {
         parameters: () => validate(query!, nonEmptyParameters(context), "invalid_parameter"),
         body: () => readJson(context.req.raw, body as z.ZodType),
       };
-      return handler(context, input as Input<D>) as Promise<Response>;
+      return handle(context, input as Input<Query, Body>) as Promise<Response>;
     };
     this.on(method, [path], checkParameters(declaration), ...guards, serve);
-    this.openAPIRegistry.registerPath(routeConfigOf(declaration, this.#tag));
+    this.openAPIRegistry.registerPath(routeConfigOf(this.#tag, operationId, route, declaration));
   }
 }
 

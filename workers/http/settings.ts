@@ -3,7 +3,7 @@ import { z } from "@hono/zod-openapi";
 import { isDelimiter, isEncoding, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { bodyObject, duration, oneOf, text, whole } from "./schemas.ts";
+import { bodyObject, duration, oneOf, text, whole } from "./request-schemas.ts";
 
 const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
 const columnsError = "must be a list of column names";

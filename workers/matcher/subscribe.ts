@@ -6,31 +6,27 @@ import { stubOf } from "../../runtime/cloudflare/network.ts";
 import { callDeadlineMs } from "../../runtime/port.ts";
 import { credentialOf, keyringCopy } from "../http/auth/access.ts";
 import { callerOf, type EdgeContext, nonEmptyParameters, regionOf } from "../http/context.ts";
+import { optionalText, regionParameter } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { optionalText, regionParameter } from "../http/schemas.ts";
 import { deletedId, eventStream, transientErrorStream } from "./event-stream.ts";
 
 export const subscribeRoutes = new Routes("Subscriptions");
 
-subscribeRoutes.add(
-  {
-    route: "GET /v1/subscribe",
-    id: "subscribe",
-    summary: "Subscribe, by WebSocket or as Server-Sent Events; each frame is one JSON object",
-    access: "read or queries",
-    query: z.object({
-      sql: optionalText("Raw readings, or with WINDOW an aggregate that lives while it is watched."),
-      query: optionalText("A named query's results."),
-      alert: optionalText("An alert's changes."),
-      where: optionalText("A condition on the rows of `query`."),
-      cursor: optionalText("Resumes after the frame that had it."),
-      ack: optionalText("With true, a WebSocket's client promises to acknowledge frames."),
-      ...regionParameter.shape,
-    }),
-    headers: z.object({ "Last-Event-ID": optionalText("As `cursor`.") }),
-    replies: { 101: null, 200: "text/event-stream" },
-  },
-  async (context) => {
+subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
+  summary: "Subscribe, by WebSocket or as Server-Sent Events; each frame is one JSON object",
+  access: "read or queries",
+  query: z.object({
+    sql: optionalText("Raw readings, or with WINDOW an aggregate that lives while it is watched."),
+    query: optionalText("A named query's results."),
+    alert: optionalText("An alert's changes."),
+    where: optionalText("A condition on the rows of `query`."),
+    cursor: optionalText("Resumes after the frame that had it."),
+    ack: optionalText("With true, a WebSocket's client promises to acknowledge frames."),
+    ...regionParameter.shape,
+  }),
+  headers: z.object({ "Last-Event-ID": optionalText("As `cursor`.") }),
+  replies: { 101: null, 200: "text/event-stream" },
+  async handle(context) {
     const pass = credentialOf(context);
     if (pass && pass.read.length + pass.queries.length === 0)
       throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
@@ -51,7 +47,7 @@ subscribeRoutes.add(
       (error) => transientErrorStream(context, error),
     );
   },
-);
+});
 
 /** The gateway gets a request of its own, so the token goes no further than here: only what it says does. */
 function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {

@@ -15,21 +15,19 @@ const policy = [
 
 export const dashboardRoutes = new Routes("Operation");
 
-dashboardRoutes.add(
-  { route: "GET /", id: "getDashboard", summary: "The dashboard", access: "anyone", replies: { 200: "text/html" } },
-  answerDashboard,
-);
+dashboardRoutes.add("getDashboard", "GET /", {
+  summary: "The dashboard",
+  access: "anyone",
+  replies: { 200: "text/html" },
+  handle: answerDashboard,
+});
 
-dashboardRoutes.add(
-  {
-    route: "GET /assets/:file",
-    id: "getAsset",
-    summary: "One of its files",
-    access: "anyone",
-    replies: { 200: "*/*" },
-  },
-  answerDashboard,
-);
+dashboardRoutes.add("getAsset", "GET /assets/:file", {
+  summary: "One of its files",
+  access: "anyone",
+  replies: { 200: "*/*" },
+  handle: answerDashboard,
+});
 
 /** One of the dashboard's static files. They hold no data, and need no token. */
 async function answerDashboard(context: EdgeContext): Promise<Response> {

@@ -1,24 +1,20 @@
 import { z } from "@hono/zod-openapi";
 import type { EdgeContext } from "../http/context.ts";
-import { Failure } from "../http/declaration.ts";
 import { setRetryAfter } from "../http/errors.ts";
+import { Failure, named } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { findExhaustion } from "./exhaustion.ts";
 
-const Health = z.object({ status: z.literal("pass") }).openapi("Health");
+const Health = named("Health", { status: z.literal("pass") });
 
 export const healthRoutes = new Routes("Operation");
 
-healthRoutes.add(
-  {
-    route: "GET /health",
-    id: "getHealth",
-    summary: "Check that it is up",
-    access: "anyone",
-    replies: { 200: Health, 503: Failure },
-  },
-  (context) => answerHealth(context),
-);
+healthRoutes.add("getHealth", "GET /health", {
+  summary: "Check that it is up",
+  access: "anyone",
+  replies: { 200: Health, 503: Failure },
+  handle: (context) => answerHealth(context),
+});
 
 /** Fails only when a quota or the storage has run out. Objects that are out of reach show in `/metrics`. */
 export async function answerHealth(context: EdgeContext, extra: object = {}) {

@@ -1,12 +1,14 @@
 import { z } from "@hono/zod-openapi";
 import { limits } from "../../core/protocol/limits.ts";
+import { named } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
-const Limits = z.object(Object.fromEntries(Object.keys(limits).map((key) => [key, z.number()]))).openapi("Limits");
+const Limits = named("Limits", Object.fromEntries(Object.keys(limits).map((key) => [key, z.number()])));
 
 export const limitRoutes = new Routes("Operation");
 
-limitRoutes.add(
-  { route: "GET /v1/limits", id: "getLimits", summary: "List every limit", replies: { 200: Limits } },
-  (context) => context.json(limits),
-);
+limitRoutes.add("getLimits", "GET /v1/limits", {
+  summary: "List every limit",
+  replies: { 200: Limits },
+  handle: (context) => context.json(limits),
+});

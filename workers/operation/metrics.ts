@@ -9,13 +9,14 @@ type Value = number | Sample[] | null | undefined;
 
 export const metricRoutes = new Routes("Operation");
 
-metricRoutes.add(
-  { route: "GET /metrics", id: "getMetrics", summary: "Metrics for Prometheus", replies: { 200: "text/plain" } },
-  async (context) => {
+metricRoutes.add("getMetrics", "GET /metrics", {
+  summary: "Metrics for Prometheus",
+  replies: { 200: "text/plain" },
+  async handle(context) {
     const text = prometheusText(metricFamilies(await readHealth(callerOf(context))));
     return context.body(text, 200, { "content-type": prometheusType });
   },
-);
+});
 
 /** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
 export function metricFamilies({ counts, streams, alerts }: Health): Family[] {

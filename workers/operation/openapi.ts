@@ -16,20 +16,16 @@ const Document = z.looseObject({ openapi: z.string() }).openapi("Document");
 export function openApiRoutes(app: OpenAPIHono<Edge>): Routes {
   const routes = new Routes("Operation");
   let json: string | undefined;
-  routes.add(
-    {
-      route: "GET /openapi.json",
-      id: "getOpenApi",
-      summary: "This document",
-      access: "anyone",
-      replies: { 200: Document },
-    },
-    (context) => {
+  routes.add("getOpenApi", "GET /openapi.json", {
+    summary: "This document",
+    access: "anyone",
+    replies: { 200: Document },
+    handle(context) {
       json ??= JSON.stringify(documentOf(app));
       context.header("access-control-allow-origin", "*");
       return rawJson<{ openapi: string }>(context, json);
     },
-  );
+  });
   return routes;
 }
 

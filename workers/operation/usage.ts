@@ -5,51 +5,44 @@ import { formatTime } from "../../core/protocol/time.ts";
 import { dayMs, recentDays } from "../../core/usage/days.ts";
 import { monthlyEstimate, prices } from "../../core/usage/estimate.ts";
 import { callerOf } from "../http/context.ts";
+import { named, nextCursor, orNull, strings } from "../http/reply-schemas.ts";
+import { pageCursor } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { nextCursor, orNull, pageCursor, strings } from "../http/schemas.ts";
 
 const notCounted = ["Worker requests and CPU time", "object duration", "rows read", "the plan's fee and allowances"];
 
 const work = { requests: z.int(), rowsWritten: z.int() };
 
-const UsageTotal = z
-  .object({
-    days: z
-      .array(z.object({ ...work, date: z.string().meta({ format: "date" }) }))
-      .describe("By UTC date, oldest first."),
-    bytesStored: z.int(),
-    monthlyEstimate: z.object({ ...work, cost: z.number() }),
-    complete: z.boolean().describe("False if some object did not answer."),
-  })
-  .openapi("UsageTotal");
+const UsageTotal = named("UsageTotal", {
+  days: z
+    .array(z.object({ ...work, date: z.string().meta({ format: "date" }) }))
+    .describe("By UTC date, oldest first."),
+  bytesStored: z.int(),
+  monthlyEstimate: z.object({ ...work, cost: z.number() }),
+  complete: z.boolean().describe("False if some object did not answer."),
+});
 
-const Usage = z
-  .object({
-    streams: z.array(z.object({ ...UsageTotal.shape, name: z.string() })),
-    shared: orNull(UsageTotal).describe("What serves no one stream. Only the first page has it."),
-    prices: z.object({
-      asOf: z.string(),
-      currency: z.string(),
-      perMillionRequests: z.number(),
-      perMillionRowsWritten: z.number(),
-      perGigabyteMonth: z.number(),
-    }),
-    notCounted: strings,
-    next: nextCursor,
-  })
-  .openapi("Usage");
+const Usage = named("Usage", {
+  streams: z.array(z.object({ ...UsageTotal.shape, name: z.string() })),
+  shared: orNull(UsageTotal).describe("What serves no one stream. Only the first page has it."),
+  prices: z.object({
+    asOf: z.string(),
+    currency: z.string(),
+    perMillionRequests: z.number(),
+    perMillionRowsWritten: z.number(),
+    perGigabyteMonth: z.number(),
+  }),
+  notCounted: strings,
+  next: nextCursor,
+});
 
 export const usageRoutes = new Routes("Operation");
 
-usageRoutes.add(
-  {
-    route: "GET /v1/usage",
-    id: "getUsage",
-    summary: "Each stream's daily requests and rows, its bytes, and a monthly estimate",
-    query: z.object({ after: pageCursor(namePattern).optional() }),
-    replies: { 200: Usage },
-  },
-  async (context, input) => {
+usageRoutes.add("getUsage", "GET /v1/usage", {
+  summary: "Each stream's daily requests and rows, its bytes, and a monthly estimate",
+  query: z.object({ after: pageCursor(namePattern).optional() }),
+  replies: { 200: Usage },
+  async handle(context, input) {
     const { after = null } = input.parameters();
     const caller = callerOf(context);
     const { streams, shared, next } = await readUsage(caller, after);
@@ -62,7 +55,7 @@ usageRoutes.add(
       next,
     });
   },
-);
+});
 
 function summaryOf(total: Total, now: number) {
   return {

@@ -6,19 +6,9 @@ import { formatTime } from "../../core/protocol/time.ts";
 import { isSecret, secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { isoTime, named, Row, strings } from "../http/reply-schemas.ts";
+import { bodyObject, duration, name, omissible, oneOf, regionParameter, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import {
-  bodyObject,
-  duration,
-  isoTime,
-  name,
-  omissible,
-  oneOf,
-  Row,
-  regionParameter,
-  strings,
-  text,
-} from "../http/schemas.ts";
 
 const delivery = {
   webhook: omissible(
@@ -57,7 +47,7 @@ function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
 }
 
 const Alert = alertWith({}).openapi("Alert");
-const AlertList = z.object({ alerts: z.array(Alert) }).openapi("AlertList");
+const AlertList = named("AlertList", { alerts: z.array(Alert) });
 const SavedAlert = alertWith({ secret: z.string(), warnings: strings }).openapi("SavedAlert");
 
 const AlertDetail = alertWith({
@@ -83,43 +73,42 @@ const AlertDetail = alertWith({
 
 export const alertRoutes = new Routes("Alerts");
 
-alertRoutes.add(
-  { route: "GET /v1/alerts", id: "listAlerts", summary: "List the alerts", replies: { 200: AlertList } },
-  async (context) => context.json({ alerts: (await listAlerts(callerOf(context))).map(summaryOf) }),
-);
+alertRoutes.add("listAlerts", "GET /v1/alerts", {
+  summary: "List the alerts",
+  replies: { 200: AlertList },
+  handle: async (context) => context.json({ alerts: (await listAlerts(callerOf(context))).map(summaryOf) }),
+});
 
-alertRoutes.add(
-  {
-    route: "PUT /v1/alerts/:name",
-    id: "putAlert",
-    summary: "Create or change an alert on a query's results, or on silent sources",
-    query: regionParameter,
-    body: AlertRule,
-    replies: { 200: SavedAlert, 201: SavedAlert },
-  },
-  async (context) => {
+alertRoutes.add("putAlert", "PUT /v1/alerts/:name", {
+  summary: "Create or change an alert on a query's results, or on silent sources",
+  query: regionParameter,
+  body: AlertRule,
+  replies: { 200: SavedAlert, 201: SavedAlert },
+  async handle(context) {
     const rule = parseRule(await readJson(context.req.raw, z.unknown()));
     const defaults = { region: regionOf(context), newSecret: secretOf(crypto.getRandomValues(new Uint8Array(32))) };
     const { entry, created, warnings } = await putAlert(callerOf(context), nameOf(context), rule, defaults);
     return context.json({ ...summaryOf(entry), secret: entry.secret, warnings }, created ? 201 : 200);
   },
-);
+});
 
-alertRoutes.add(
-  { route: "GET /v1/alerts/:name", id: "getAlert", summary: "Show what is firing", replies: { 200: AlertDetail } },
-  async (context) => {
+alertRoutes.add("getAlert", "GET /v1/alerts/:name", {
+  summary: "Show what is firing",
+  replies: { 200: AlertDetail },
+  async handle(context) {
     const { entry, status } = await inspectAlert(callerOf(context), nameOf(context));
     return context.json({ ...summaryOf(entry), ...status });
   },
-);
+});
 
-alertRoutes.add(
-  { route: "DELETE /v1/alerts/:name", id: "deleteAlert", summary: "Delete an alert", replies: { 204: null } },
-  async (context) => {
+alertRoutes.add("deleteAlert", "DELETE /v1/alerts/:name", {
+  summary: "Delete an alert",
+  replies: { 204: null },
+  async handle(context) {
     await deleteAlert(callerOf(context), nameOf(context));
     return context.body(null, 204);
   },
-);
+});
 
 function isWebhook(given: string): boolean {
   try {

@@ -3,73 +3,64 @@ import { deleteQuery, inspectQuery, listQueries, putQuery } from "../../control/
 import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { isoTime, named, strings } from "../http/reply-schemas.ts";
+import { bodyObject, regionParameter } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { bodyObject, isoTime, regionParameter, strings } from "../http/schemas.ts";
 
-const Query = z
-  .object({
-    name: z.string(),
-    sql: z.string(),
-    version: z.int(),
-    stream: z.string().nullable().describe("Null if it reads other queries, which are then its `inputs`."),
-    inputs: strings,
-    createdAt: isoTime,
-  })
-  .openapi("Query");
+const Query = named("Query", {
+  name: z.string(),
+  sql: z.string(),
+  version: z.int(),
+  stream: z.string().nullable().describe("Null if it reads other queries, which are then its `inputs`."),
+  inputs: strings,
+  createdAt: isoTime,
+});
 
-const QueryList = z.object({ queries: z.array(Query) }).openapi("QueryList");
+const QueryList = named("QueryList", { queries: z.array(Query) });
 
-const QueryDetail = z
-  .object({
-    ...Query.shape,
-    warnings: strings,
-    stopped: z.string().nullish().describe("Why it was stopped, if it proved too costly."),
-  })
-  .openapi("QueryDetail");
+const QueryDetail = named("QueryDetail", {
+  ...Query.shape,
+  warnings: strings,
+  stopped: z.string().nullish().describe("Why it was stopped, if it proved too costly."),
+});
 
 export const queryRoutes = new Routes("Queries");
 
-queryRoutes.add(
-  { route: "GET /v1/queries", id: "listQueries", summary: "List the queries", replies: { 200: QueryList } },
-  async (context) => context.json({ queries: (await listQueries(callerOf(context))).map(summaryOf) }),
-);
+queryRoutes.add("listQueries", "GET /v1/queries", {
+  summary: "List the queries",
+  replies: { 200: QueryList },
+  handle: async (context) => context.json({ queries: (await listQueries(callerOf(context))).map(summaryOf) }),
+});
 
-queryRoutes.add(
-  {
-    route: "PUT /v1/queries/:name",
-    id: "putQuery",
-    summary: "Create a query, or change its SQL",
-    query: regionParameter,
-    body: bodyObject({ sql: z.string({ error: "must be given, as text" }) }),
-    replies: { 200: QueryDetail, 201: QueryDetail },
-  },
-  async (context, input) => {
+queryRoutes.add("putQuery", "PUT /v1/queries/:name", {
+  summary: "Create a query, or change its SQL",
+  query: regionParameter,
+  body: bodyObject({ sql: z.string({ error: "must be given, as text" }) }),
+  replies: { 200: QueryDetail, 201: QueryDetail },
+  async handle(context, input) {
     const { sql } = await input.body();
     const { entry, created, warnings } = await putQuery(callerOf(context), nameOf(context), sql, regionOf(context));
     return context.json({ ...summaryOf(entry), warnings }, created ? 201 : 200);
   },
-);
+});
 
-queryRoutes.add(
-  { route: "GET /v1/queries/:name", id: "getQuery", summary: "Describe a query", replies: { 200: QueryDetail } },
-  async (context) => {
+queryRoutes.add("getQuery", "GET /v1/queries/:name", {
+  summary: "Describe a query",
+  replies: { 200: QueryDetail },
+  async handle(context) {
     const { entry, warnings, stopped = null } = await inspectQuery(callerOf(context), nameOf(context));
     return context.json({ ...summaryOf(entry), warnings, stopped });
   },
-);
+});
 
-queryRoutes.add(
-  {
-    route: "DELETE /v1/queries/:name",
-    id: "deleteQuery",
-    summary: "Delete a query and its results",
-    replies: { 204: null },
-  },
-  async (context) => {
+queryRoutes.add("deleteQuery", "DELETE /v1/queries/:name", {
+  summary: "Delete a query and its results",
+  replies: { 204: null },
+  async handle(context) {
     await deleteQuery(callerOf(context), nameOf(context));
     return context.body(null, 204);
   },
-);
+});
 
 function summaryOf({ name, sql, version, stream, inputs, createdAt }: QueryEntry) {
   const reads = { stream: stream?.name ?? null, inputs: inputs.map((input) => input.name) };

@@ -6,35 +6,23 @@ import type { Result as StoredResult } from "../../core/protocol/data/result.ts"
 import { limits } from "../../core/protocol/limits.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { callerOf, nameOf } from "../http/context.ts";
+import { isoTime, named, nextCursor, orNull, Row, strings } from "../http/reply-schemas.ts";
+import { oneOf, optionalText, pageCursor, pageLimit, time } from "../http/request-schemas.ts";
 import { Routes, rawJson } from "../http/routes.ts";
-import {
-  isoTime,
-  nextCursor,
-  oneOf,
-  optionalText,
-  orNull,
-  pageCursor,
-  pageLimit,
-  Row,
-  strings,
-  time,
-} from "../http/schemas.ts";
 
-const Result = z
-  .object({
-    query: z.string(),
-    version: z.int(),
-    start: isoTime,
-    end: isoTime,
-    closed: z.boolean(),
-    complete: z.boolean().describe("False while a cell is known to be missing."),
-    revision: z.int().describe("0 while the window is open."),
-    readingCount: z.int().nullable().describe("Null for a token that sees only some of the rows."),
-    flags: strings.describe("Such as started_midway, overflow, failover, truncated, list_cut and stopped."),
-    rows: z.array(Row),
-    other: Row.optional().describe("The groups past maxGroups, together."),
-  })
-  .openapi("Result");
+const Result = named("Result", {
+  query: z.string(),
+  version: z.int(),
+  start: isoTime,
+  end: isoTime,
+  closed: z.boolean(),
+  complete: z.boolean().describe("False while a cell is known to be missing."),
+  revision: z.int().describe("0 while the window is open."),
+  readingCount: z.int().nullable().describe("Null for a token that sees only some of the rows."),
+  flags: strings.describe("Such as started_midway, overflow, failover, truncated, list_cut and stopped."),
+  rows: z.array(Row),
+  other: Row.optional().describe("The groups past maxGroups, together."),
+});
 
 const Latest = orNull(Result).openapi("Latest");
 
@@ -48,41 +36,33 @@ const rowCondition = optionalText("A condition on the query's columns, which pic
 /** Results are stored as JSON, and these pass them on without parsing them. */
 export const resultRoutes = new Routes("Queries");
 
-resultRoutes.add(
-  {
-    route: "GET /v1/queries/:name/latest",
-    id: "getLatest",
-    summary: "Read the result of the current window",
-    access: "queries",
-    query: z.object({ closed: oneOf(["true", "false"]).optional(), where: rowCondition }),
-    replies: { 200: Latest },
-  },
-  async (context, input) => {
+resultRoutes.add("getLatest", "GET /v1/queries/:name/latest", {
+  summary: "Read the result of the current window",
+  access: "queries",
+  query: z.object({ closed: oneOf(["true", "false"]).optional(), where: rowCondition }),
+  replies: { 200: Latest },
+  async handle(context, input) {
     const pass = requireScope(context, "queries", nameOf(context));
     const { closed, where } = input.parameters();
     const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { pass, where });
     return rawJson<StoredResult | null>(context, json ?? "null");
   },
-);
+});
 
-resultRoutes.add(
-  {
-    route: "GET /v1/queries/:name/results",
-    id: "listResults",
-    summary: "Read closed results in pages, or a whole range as one table of rows or csv",
-    access: "queries",
-    query: z.object({
-      from: time.optional(),
-      to: time.optional(),
-      limit: pageLimit(limits.resultsPerPageMax, 1000),
-      after: pageCursor(/^[0-9a-f]{13}-[0-9a-f]{8}$/).optional(),
-      format: oneOf(["json", "rows", "csv"]).default("json"),
-      by: oneOf(["start", "end"]).default("start").describe("Which time of a window `from` and `to` select on."),
-      where: rowCondition,
-    }),
-    replies: { 200: [Results, "text/csv"] },
-  },
-  async (context, input) => {
+resultRoutes.add("listResults", "GET /v1/queries/:name/results", {
+  summary: "Read closed results in pages, or a whole range as one table of rows or csv",
+  access: "queries",
+  query: z.object({
+    from: time.optional(),
+    to: time.optional(),
+    limit: pageLimit(limits.resultsPerPageMax, 1000),
+    after: pageCursor(/^[0-9a-f]{13}-[0-9a-f]{8}$/).optional(),
+    format: oneOf(["json", "rows", "csv"]).default("json"),
+    by: oneOf(["start", "end"]).default("start").describe("Which time of a window `from` and `to` select on."),
+    where: rowCondition,
+  }),
+  replies: { 200: [Results, "text/csv"] },
+  async handle(context, input) {
     const name = nameOf(context);
     const pass = requireScope(context, "queries", name);
     const { from = -Infinity, to = Infinity, by, limit, format, after = null, where } = input.parameters();
@@ -101,4 +81,4 @@ resultRoutes.add(
       "x-content-type-options": "nosniff",
     });
   },
-);
+});

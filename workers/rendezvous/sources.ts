@@ -8,41 +8,36 @@ import { formatTime, parseDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { labelOf } from "../../core/tree/tree.ts";
 import { callerOf, nameOf } from "../http/context.ts";
+import { Counts, isoTime, named, nextCursor, orNull, Row } from "../http/reply-schemas.ts";
+import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { Counts, duration, isoTime, nextCursor, orNull, pageCursor, pageLimit, Row } from "../http/schemas.ts";
 
-const Source = z
-  .object({
-    id: z.string(),
-    lastSeen: isoTime.nullable(),
-    lastReading: orNull(Row),
-    counts: Counts,
-    lastProblem: z.object({ time: isoTime, code: z.string(), message: z.string() }).nullable(),
-    cell: z.string(),
-  })
-  .openapi("Source");
+const Source = named("Source", {
+  id: z.string(),
+  lastSeen: isoTime.nullable(),
+  lastReading: orNull(Row),
+  counts: Counts,
+  lastProblem: z.object({ time: isoTime, code: z.string(), message: z.string() }).nullable(),
+  cell: z.string(),
+});
 
-const SourcePage = z.object({ sources: z.array(Source), next: nextCursor }).openapi("SourcePage");
+const SourcePage = named("SourcePage", { sources: z.array(Source), next: nextCursor });
 
 export const sourceRoutes = new Routes("Streams");
 
-sourceRoutes.add(
-  {
-    route: "GET /v1/streams/:name/sources",
-    id: "listSources",
-    summary: "List a stream's sources, or its silent ones",
-    query: z.object({
-      silent: duration("0s", "36500d")
-        .transform((given) => parseDuration(given)!)
-        .optional(),
-      limit: pageLimit(limits.sourcesPerPageMax, limits.sourcesPerPageMax),
-      after: pageCursor(/^s([0-9a-f]{4})*$/)
-        .transform(decodeCursor)
-        .optional(),
-    }),
-    replies: { 200: SourcePage },
-  },
-  async (context, input) => {
+sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
+  summary: "List a stream's sources, or its silent ones",
+  query: z.object({
+    silent: duration("0s", "36500d")
+      .transform((given) => parseDuration(given)!)
+      .optional(),
+    limit: pageLimit(limits.sourcesPerPageMax, limits.sourcesPerPageMax),
+    after: pageCursor(/^s([0-9a-f]{4})*$/)
+      .transform(decodeCursor)
+      .optional(),
+  }),
+  replies: { 200: SourcePage },
+  async handle(context, input) {
     const { silent, limit, after = null } = input.parameters();
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
@@ -55,35 +50,27 @@ sourceRoutes.add(
       next: next === null ? null : encodeCursor(next),
     });
   },
-);
+});
 
-sourceRoutes.add(
-  {
-    route: "GET /v1/streams/:name/sources/:id",
-    id: "getSource",
-    summary: "Describe a source",
-    replies: { 200: Source },
-  },
-  async (context) => {
+sourceRoutes.add("getSource", "GET /v1/streams/:name/sources/:id", {
+  summary: "Describe a source",
+  replies: { 200: Source },
+  async handle(context) {
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
-    return context.json(summaryOf(await findSource(caller, directory, context.req.param("id")), directory));
+    return context.json(summaryOf(await findSource(caller, directory, context.req.param("id")!), directory));
   },
-);
+});
 
-sourceRoutes.add(
-  {
-    route: "DELETE /v1/streams/:name/sources/:id",
-    id: "forgetSource",
-    summary: "Forget a source",
-    replies: { 204: null },
-  },
-  async (context) => {
+sourceRoutes.add("forgetSource", "DELETE /v1/streams/:name/sources/:id", {
+  summary: "Forget a source",
+  replies: { 204: null },
+  async handle(context) {
     const caller = callerOf(context);
-    await forgetSource(caller, await requireStream(caller, nameOf(context)), context.req.param("id"));
+    await forgetSource(caller, await requireStream(caller, nameOf(context)), context.req.param("id")!);
     return context.body(null, 204);
   },
-);
+});
 
 /** Ids are any text, so a page's `next` spells one in hex. */
 function encodeCursor(id: string): string {

@@ -8,51 +8,45 @@ import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { Counts, isoTime, named, strings } from "../http/reply-schemas.ts";
+import { bodyObject, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { bodyObject, Counts, isoTime, regionParameter, strings, time } from "../http/schemas.ts";
 import { Settings, SettingsChange } from "../http/settings.ts";
 
-const Stream = z
-  .object({
-    name: z.string(),
-    createdAt: isoTime,
-    settings: Settings,
-    lateBefore: isoTime.nullable().describe("Time that is sealed or forgotten."),
-    queries: strings,
-  })
-  .openapi("Stream");
+const Stream = named("Stream", {
+  name: z.string(),
+  createdAt: isoTime,
+  settings: Settings,
+  lateBefore: isoTime.nullable().describe("Time that is sealed or forgotten."),
+  queries: strings,
+});
 
-const StreamList = z.object({ streams: z.array(Stream) }).openapi("StreamList");
-const SavedStream = z.object({ ...Stream.shape, warnings: strings }).openapi("SavedStream");
-const Seal = z.object({ through: isoTime }).openapi("Seal");
+const StreamList = named("StreamList", { streams: z.array(Stream) });
+const SavedStream = named("SavedStream", { ...Stream.shape, warnings: strings });
+const Seal = named("Seal", { through: isoTime });
 
-const StreamDetail = z
-  .object({
-    ...Stream.shape,
-    counters: z.object({ ...Counts.shape, lost: z.int() }),
-    fields: z.array(z.object({ name: z.string(), types: strings })),
-    warnings: strings,
-    refused: z.array(z.object({ time: isoTime, status: z.int(), code: z.string(), message: z.string() })),
-  })
-  .openapi("StreamDetail");
+const StreamDetail = named("StreamDetail", {
+  ...Stream.shape,
+  counters: z.object({ ...Counts.shape, lost: z.int() }),
+  fields: z.array(z.object({ name: z.string(), types: strings })),
+  warnings: strings,
+  refused: z.array(z.object({ time: isoTime, status: z.int(), code: z.string(), message: z.string() })),
+});
 
 export const streamRoutes = new Routes("Streams");
 
-streamRoutes.add(
-  { route: "GET /v1/streams", id: "listStreams", summary: "List the streams", replies: { 200: StreamList } },
-  async (context) => context.json({ streams: (await listStreams(callerOf(context))).map(summaryOf) }),
-);
+streamRoutes.add("listStreams", "GET /v1/streams", {
+  summary: "List the streams",
+  replies: { 200: StreamList },
+  handle: async (context) => context.json({ streams: (await listStreams(callerOf(context))).map(summaryOf) }),
+});
 
-streamRoutes.add(
-  {
-    route: "PUT /v1/streams/:name",
-    id: "putStream",
-    summary: "Create a stream, or change the settings given; null restores a default",
-    query: regionParameter,
-    body: SettingsChange,
-    replies: { 200: SavedStream, 201: SavedStream },
-  },
-  async (context, input) => {
+streamRoutes.add("putStream", "PUT /v1/streams/:name", {
+  summary: "Create a stream, or change the settings given; null restores a default",
+  query: regionParameter,
+  body: SettingsChange,
+  replies: { 200: SavedStream, 201: SavedStream },
+  async handle(context, input) {
     const change = await input.body();
     const { directory, created, warnings } = await putStream(
       callerOf(context),
@@ -62,11 +56,12 @@ streamRoutes.add(
     );
     return context.json({ ...summaryOf(directory), warnings }, created ? 201 : 200);
   },
-);
+});
 
-streamRoutes.add(
-  { route: "GET /v1/streams/:name", id: "getStream", summary: "Describe a stream", replies: { 200: StreamDetail } },
-  async (context) => {
+streamRoutes.add("getStream", "GET /v1/streams/:name", {
+  summary: "Describe a stream",
+  replies: { 200: StreamDetail },
+  async handle(context) {
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const { tally, lost, refused } = await describeStream(caller, directory);
@@ -80,38 +75,30 @@ streamRoutes.add(
       refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
     });
   },
-);
+});
 
-streamRoutes.add(
-  {
-    route: "DELETE /v1/streams/:name",
-    id: "deleteStream",
-    summary: "Delete a stream and its queries",
-    replies: { 204: null },
-  },
-  async (context) => {
+streamRoutes.add("deleteStream", "DELETE /v1/streams/:name", {
+  summary: "Delete a stream and its queries",
+  replies: { 204: null },
+  async handle(context) {
     // A client that is asked to forget the source ".." normalises …/sources/.. to this URL, with a slash at its end.
     if (new URL(context.req.url).pathname.endsWith("/"))
       throw new Failure(400, "invalid_name", "To delete a stream, leave out the / at the end of its URL.");
     await deleteStream(callerOf(context), nameOf(context));
     return context.body(null, 204);
   },
-);
+});
 
-streamRoutes.add(
-  {
-    route: "POST /v1/streams/:name/seal",
-    id: "sealStream",
-    summary: "Close every window that ends by a time, on a manual clock",
-    body: bodyObject({ through: time.transform(Math.floor) }),
-    replies: { 200: Seal },
-  },
-  async (context, input) => {
+streamRoutes.add("sealStream", "POST /v1/streams/:name/seal", {
+  summary: "Close every window that ends by a time, on a manual clock",
+  body: bodyObject({ through: time.transform(Math.floor) }),
+  replies: { 200: Seal },
+  async handle(context, input) {
     const { through } = await input.body();
     await sealStream(callerOf(context), nameOf(context), through);
     return context.json({ through: formatTime(through) });
   },
-);
+});
 
 function summaryOf({ stream, createdAt, settings, lateBefore, queries }: Directory) {
   return {

@@ -12,21 +12,9 @@ import { checkFence } from "../../core/sql/fence.ts";
 import { keyringCopy, keyringOf } from "../http/auth/access.ts";
 import { sign } from "../http/auth/signing.ts";
 import { callerOf } from "../http/context.ts";
+import { isoTime, named, nextCursor, orNull, Region, strings } from "../http/reply-schemas.ts";
+import { bodyObject, duration, omissible, oneOf, pageCursor, pageLimit, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import {
-  bodyObject,
-  duration,
-  isoTime,
-  nextCursor,
-  omissible,
-  oneOf,
-  orNull,
-  pageCursor,
-  pageLimit,
-  Region,
-  strings,
-  text,
-} from "../http/schemas.ts";
 import { sourceId } from "../http/settings.ts";
 
 const namesError = `must be a list of names, each ${nameRule}`;
@@ -51,54 +39,42 @@ const Grant = bodyObject({
   .describe("A scope that is left out grants nothing.")
   .openapi("Grant");
 
-const Token = z
-  .object({
-    id: z.string(),
-    name: z.string().nullable(),
-    write: strings,
-    read: strings,
-    queries: strings,
-    source: z.string().nullable(),
-    where: z.string().nullable(),
-    region: orNull(Region),
-    createdAt: isoTime,
-    expiresAt: isoTime.nullable(),
-  })
-  .openapi("Token");
+const Token = named("Token", {
+  id: z.string(),
+  name: z.string().nullable(),
+  write: strings,
+  read: strings,
+  queries: strings,
+  source: z.string().nullable(),
+  where: z.string().nullable(),
+  region: orNull(Region),
+  createdAt: isoTime,
+  expiresAt: isoTime.nullable(),
+});
 
-const TokenList = z.object({ tokens: z.array(Token), next: nextCursor }).openapi("TokenList");
-const IssuedToken = z
-  .object({ ...Token.shape, token: z.string().describe("Shown only this once.") })
-  .openapi("IssuedToken");
+const TokenList = named("TokenList", { tokens: z.array(Token), next: nextCursor });
+const IssuedToken = named("IssuedToken", { ...Token.shape, token: z.string().describe("Shown only this once.") });
 
 export const tokenRoutes = new Routes("Tokens");
 
-tokenRoutes.add(
-  {
-    route: "GET /v1/tokens",
-    id: "listTokens",
-    summary: "List the tokens in force, oldest first",
-    query: z.object({
-      limit: pageLimit(limits.tokensPerPageMax, limits.tokensPerPageMax),
-      after: pageCursor(tokenCursorPattern).optional(),
-    }),
-    replies: { 200: TokenList },
-  },
-  async (context, input) => {
+tokenRoutes.add("listTokens", "GET /v1/tokens", {
+  summary: "List the tokens in force, oldest first",
+  query: z.object({
+    limit: pageLimit(limits.tokensPerPageMax, limits.tokensPerPageMax),
+    after: pageCursor(tokenCursorPattern).optional(),
+  }),
+  replies: { 200: TokenList },
+  async handle(context, input) {
     const { tokens, next } = await listTokens(callerOf(context), input.parameters());
     return context.json({ tokens: tokens.map(summaryOf), next });
   },
-);
+});
 
-tokenRoutes.add(
-  {
-    route: "POST /v1/tokens",
-    id: "issueToken",
-    summary: "Issue a token; a scope that is left out grants nothing",
-    body: Grant,
-    replies: { 201: IssuedToken },
-  },
-  async (context, input) => {
+tokenRoutes.add("issueToken", "POST /v1/tokens", {
+  summary: "Issue a token; a scope that is left out grants nothing",
+  body: Grant,
+  replies: { 201: IssuedToken },
+  async handle(context, input) {
     const { expiresIn, ...grant } = await input.body();
     if (new TextEncoder().encode(JSON.stringify(grant)).length > limits.tokenBytesMax) {
       const message = `A token's name, scopes, source and where may take ${limits.tokenBytesMax} bytes as JSON.`;
@@ -111,15 +87,16 @@ tokenRoutes.add(
     context.header("cache-control", "no-store");
     return context.json({ ...summaryOf(record), token: await sign(pass, keyring) }, 201);
   },
-);
+});
 
-tokenRoutes.add(
-  { route: "DELETE /v1/tokens/:id", id: "revokeToken", summary: "Revoke a token", replies: { 204: null } },
-  async (context) => {
-    await revokeToken(callerOf(context), keyringCopy, context.req.param("id"));
+tokenRoutes.add("revokeToken", "DELETE /v1/tokens/:id", {
+  summary: "Revoke a token",
+  replies: { 204: null },
+  async handle(context) {
+    await revokeToken(callerOf(context), keyringCopy, context.req.param("id")!);
     return context.body(null, 204);
   },
-);
+});
 
 function summaryOf({ id, name, write, read, queries, source, where, region, createdAt, expiresAt }: TokenRecord) {
   return {

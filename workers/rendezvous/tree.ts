@@ -6,8 +6,8 @@ import { formatTime } from "../../core/protocol/time.ts";
 import { ownerOf, slotCount } from "../../core/tree/slots.ts";
 import { labelOf, rootId } from "../../core/tree/tree.ts";
 import { callerOf, nameOf } from "../http/context.ts";
+import { isoTime, named, Region } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
-import { isoTime, Region } from "../http/schemas.ts";
 
 const replica = { id: z.string(), region: Region };
 
@@ -25,23 +25,22 @@ const cell = z.object({
 
 const eventType = z.enum(["split", "merge", "migrate", "failover"]);
 
-const Tree = z
-  .object({
-    rendezvous: z.object({
-      ...replica,
-      term: z.int(),
-      replicas: z.array(z.object({ ...replica, inSync: z.boolean() })),
-    }),
-    cells: z.array(cell),
-    events: z.array(z.object({ time: isoTime, type: eventType, cell: z.string(), reason: z.string() })),
-  })
-  .openapi("Tree");
+const Tree = named("Tree", {
+  rendezvous: z.object({
+    ...replica,
+    term: z.int(),
+    replicas: z.array(z.object({ ...replica, inSync: z.boolean() })),
+  }),
+  cells: z.array(cell),
+  events: z.array(z.object({ time: isoTime, type: eventType, cell: z.string(), reason: z.string() })),
+});
 
 export const treeRoutes = new Routes("Streams");
 
-treeRoutes.add(
-  { route: "GET /v1/streams/:name/tree", id: "getTree", summary: "Show a stream's cells", replies: { 200: Tree } },
-  async (context) => {
+treeRoutes.add("getTree", "GET /v1/streams/:name/tree", {
+  summary: "Show a stream's cells",
+  replies: { 200: Tree },
+  async handle(context) {
     const caller = callerOf(context);
     const directory = await requireStream(caller, nameOf(context));
     const { owners, events } = directory.tree;
@@ -80,4 +79,4 @@ treeRoutes.add(
       })),
     });
   },
-);
+});

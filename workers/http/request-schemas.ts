@@ -1,7 +1,4 @@
-/*
- * The parts of schemas that several routes share. A validation message continues from the name of its key: "wait" +
- * "must be a duration…". A schema with a capital is named in the document, and so becomes a type in the client.
- */
+/* Shared schemas for parameters and bodies. A message continues from its key's name: "wait" + "must be a duration…". */
 import { z } from "@hono/zod-openapi";
 import { parseIsoTime } from "../../core/formats/time/iso.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
@@ -85,23 +82,3 @@ export const omissible = <Value>(schema: z.ZodType<Value>) => schema.nullish().t
 export const regionParameter = z.object({
   region: z.enum(regions).optional().describe("In place of the one nearest the client."),
 });
-
-/** Use this for a named schema: `.nullable()` would change what the name stands for throughout the document. */
-export const orNull = <Schema extends z.ZodType>(schema: Schema) => z.union([schema, z.null()]);
-
-/** A time in a reply: ISO 8601, in UTC. */
-export const isoTime = z.string().meta({ format: "date-time" });
-export const strings = z.array(z.string());
-export const nextCursor = z.string().nullable().describe("The `after` of the next page.");
-export const Row = z.record(z.string(), z.unknown()).openapi("Row");
-/** Typed as text, as the server's `Host` is, since the simulator has hosts of its own. */
-export const Region: z.ZodType<string> = z.enum(regions).openapi("Region");
-
-export const Counts = z
-  .object({
-    accepted: z.int(),
-    duplicate: z.int().describe("Accepted before, perhaps by an earlier try of the same request."),
-    late: z.int(),
-    rejected: z.int(),
-  })
-  .openapi("Counts");
