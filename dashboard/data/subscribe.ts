@@ -13,26 +13,26 @@ export interface Subscriber {
 }
 
 /** Subscribes until the function returned is called. The page is stale while the socket is being replaced. */
-export function subscribe(client: Bridgenet, interest: Interest, follower: Subscriber): () => void {
+export function subscribe(client: Bridgenet, interest: Interest, subscriber: Subscriber): () => void {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const subscription = client.subscribe(interest, {
     pingMs: 5000,
     onState(state, cause) {
-      if (state !== "reconnecting") markFresh(follower);
-      else markStale(follower, { sinceMs: Date.now(), reason: cause?.message ?? "The connection was lost." });
+      if (state !== "reconnecting") markFresh(subscriber);
+      else markStale(subscriber, { sinceMs: Date.now(), reason: cause?.message ?? "The connection was lost." });
     },
   });
   let stopped = false;
   const read = async () => {
     for await (const message of subscription) {
-      follower.onMessage(message);
+      subscriber.onMessage(message);
       timer ??= setTimeout(() => {
         timer = undefined;
-        follower.paint();
+        subscriber.paint();
       }, paintMs);
     }
   };
-  read().catch((error) => stopped || follower.onError(error));
+  read().catch((error) => stopped || subscriber.onError(error));
   return () => {
     stopped = true;
     clearTimeout(timer);

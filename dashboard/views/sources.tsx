@@ -8,6 +8,7 @@ import { Ago } from "../parts/ago.tsx";
 import { Confirm } from "../parts/confirm.tsx";
 import { SendCurl } from "../parts/curl.tsx";
 import { Empty, Loading } from "../parts/notes.tsx";
+import { Search } from "../parts/search.tsx";
 import { Table, Value } from "../parts/table.tsx";
 
 const silences = ["10s", "1m", "15m", "1h", "1d"];
@@ -52,13 +53,7 @@ export function Sources({ stream: { name } }: { stream: Stream }) {
   return (
     <>
       <div class="toolbar">
-        <input
-          type="search"
-          aria-label="Find a source"
-          placeholder="Find a source"
-          value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
-        />
+        <Search label="Find a source" value={search} onInput={setSearch} />
         <label class="inline">
           Silent after
           <select value={silence} onChange={(event) => setSilence(event.currentTarget.value)}>

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { linkTo } from "../../data/route.ts";
 import { useServer } from "../../data/server.ts";
 import { SendCurl } from "../../parts/curl.tsx";
+import { Search } from "../../parts/search.tsx";
 import { NoStream } from "../../parts/stream-page.tsx";
 import { Figures } from "./figures.tsx";
 import { StreamLinks } from "./stream-links.tsx";
@@ -19,15 +20,7 @@ export function StreamList() {
     <>
       <div class="heading">
         <h1>Streams</h1>
-        {(streams.length > cardsMax || search) && (
-          <input
-            type="search"
-            aria-label="Find a stream"
-            placeholder="Find a stream"
-            value={search}
-            onInput={(event) => setSearch(event.currentTarget.value)}
-          />
-        )}
+        {(streams.length > cardsMax || search) && <Search label="Find a stream" value={search} onInput={setSearch} />}
       </div>
       {matching.slice(0, cardsMax).map(({ name, createdAt }) => (
         <StreamCard key={name + createdAt} name={name} />
