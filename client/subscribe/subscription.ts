@@ -54,21 +54,25 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     const { options } = this.#http;
     const { pingMs = 15_000 } = this.#options;
     const { signal } = this.#ending;
-    let line: Connection | undefined;
+    let connection: Connection | undefined;
     const release = linkAbort(this.#ending, options.signal, this.#options.signal);
     signal.addEventListener("abort", () => {
-      line?.end();
+      connection?.end();
       this.#enter("closed");
     });
     try {
       while (!signal.aborted) {
         const cursor = this.#cursor;
-        line = new Connection(this.#open(dial), { ...interest, type: "subscribe", id, cursor, ack: true }, pingMs);
-        const refusal = yield* this.#read(line);
-        line.end();
+        connection = new Connection(
+          this.#open(dial),
+          { ...interest, type: "subscribe", id, cursor, ack: true },
+          pingMs,
+        );
+        const refusal = yield* this.#read(connection);
+        connection.end();
         if (signal.aborted) return;
-        this.#http.hasAnswered ||= line.hasOpened;
-        if (!line.hasOpened) await this.#diagnose();
+        this.#http.hasAnswered ||= connection.hasOpened;
+        if (!connection.hasOpened) await this.#diagnose();
         this.#enter("reconnecting", refusal ?? new BridgenetError("unreachable", "The connection was lost."));
         await sleep(backoffMs(++this.#failures), signal);
       }
@@ -90,10 +94,10 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   }
 
   /** Returns the server's reason for ending it, if there is one that may pass. */
-  async *#read(line: Connection): AsyncGenerator<Message<R>, BridgenetError | undefined> {
+  async *#read(connection: Connection): AsyncGenerator<Message<R>, BridgenetError | undefined> {
     let unacknowledged = 0;
     for (;;) {
-      const text = await line.read();
+      const text = await connection.read();
       if (text === undefined || this.#ending.signal.aborted) return;
       const { id: _, ...frame } = parseJson(text) ?? {};
       if (frame.type === "error") {
@@ -108,7 +112,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
       unacknowledged += text.length;
       if (!frame.cursor || unacknowledged < ackEveryCharacters) continue;
       unacknowledged = 0;
-      line.send(JSON.stringify({ type: "ack", id, cursor: frame.cursor }));
+      connection.send(JSON.stringify({ type: "ack", id, cursor: frame.cursor }));
     }
   }
 
