@@ -1,3 +1,4 @@
+/* The Worker's entry point: the HTTP routes, the cron trigger and the Durable Object classes. */
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { warmUpSql } from "../core/sql/warm-up.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
@@ -17,7 +18,6 @@ import { metricRoutes } from "./operation/metrics.ts";
 import { openApiRoutes } from "./operation/openapi.ts";
 import { usageRoutes } from "./operation/usage.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
-import { explainRoutes } from "./rendezvous/explain.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { resultRoutes } from "./rendezvous/results.ts";
 import { sourceRoutes } from "./rendezvous/sources.ts";
@@ -25,48 +25,27 @@ import { streamRoutes } from "./rendezvous/streams.ts";
 import { tokenRoutes } from "./rendezvous/tokens.ts";
 import { treeRoutes } from "./rendezvous/tree.ts";
 
-export {
-  Catalog,
-  Cell,
-  Directory,
-  Gateway,
-  Matcher,
-  Operator,
-  RegionObject,
-  Rendezvous,
-  Watchdog,
-} from "../durable-objects/objects.ts";
+export * from "../durable-objects/objects.ts";
 export { Multicast } from "./matcher/multicast.ts";
 
 warmUpSql();
 
 const app = new OpenAPIHono<Edge>({ strict: false });
 
+/** In the order of the OpenAPI document. Each route checks its own access. */
+const routesByTag = {
+  Readings: [readingRoutes, influxRoutes],
+  Streams: [streamRoutes, treeRoutes, sourceRoutes],
+  Queries: [queryRoutes, resultRoutes],
+  Subscriptions: [subscribeRoutes],
+  Alerts: [alertRoutes],
+  Tokens: [tokenRoutes],
+  Operation: [dashboardRoutes, healthRoutes, pingRoutes, openApiRoutes(app), limitRoutes, metricRoutes, usageRoutes],
+};
+
 app.use("/v1/*", allowAnyOrigin);
 app.use(finishAfterDisconnect);
-// In the order of the OpenAPI document. Each route checks its own access.
-for (const routes of [
-  readingRoutes,
-  influxRoutes,
-  streamRoutes,
-  treeRoutes,
-  sourceRoutes,
-  queryRoutes,
-  explainRoutes,
-  resultRoutes,
-  subscribeRoutes,
-  alertRoutes,
-  tokenRoutes,
-  dashboardRoutes,
-  healthRoutes,
-  pingRoutes,
-  openApiRoutes(app),
-  limitRoutes,
-  metricRoutes,
-  usageRoutes,
-]) {
-  app.route("/", routes);
-}
+for (const [tag, groups] of Object.entries(routesByTag)) for (const routes of groups) routes.mount(app, tag);
 // Only the admin is told that a route does not exist.
 app.use(requireAdmin);
 app.notFound((context) => answerNoRoute(context, app.routes));

@@ -653,7 +653,15 @@ export interface Explanation {
   placement: {
     region: Region | null;
     rates: {
-      [k: string]: number;
+      wnam?: number;
+      enam?: number;
+      weur?: number;
+      eeur?: number;
+      apac?: number;
+      oc?: number;
+      sam?: number;
+      afr?: number;
+      me?: number;
     };
     moves: {
       time: string;

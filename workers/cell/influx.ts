@@ -11,7 +11,7 @@ import { named } from "../http/reply-schemas.ts";
 import { optionalText } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { readingParameters } from "../http/settings.ts";
-import { isWorthRecording, recordRefusal, router, submissionOf, writeHeaders, writeParameters } from "./readings.ts";
+import { recordingRefusal, router, submissionOf, writeHeaders, writeParameters } from "./readings.ts";
 
 /** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
 const version = "1.8.0-bridgenet";
@@ -36,7 +36,7 @@ const toleratedInQueries = /^(?:u|p|db|rp|epoch|chunked|chunk_size|pretty|params
 const InfluxResults = named("InfluxResults", { results: z.array(z.object({ statement_id: z.int() })) });
 const Version = named("Version", { version: z.string() });
 
-export const influxRoutes = new Routes("Readings");
+export const influxRoutes = new Routes();
 
 for (const [route, id, streamParameter, defaultPrecision] of [
   ["POST /write", "writeInflux1", "db", "ns"],
@@ -74,7 +74,7 @@ for (const [route, id] of [
   });
 }
 
-export const pingRoutes = new Routes("Operation");
+export const pingRoutes = new Routes();
 
 pingRoutes.add("ping", "GET /ping", {
   summary: "The same, for InfluxDB's clients",
@@ -96,18 +96,14 @@ async function write(context: EdgeContext, streamParameter: string, defaultPreci
     throw new Failure(400, "invalid_parameter", `Name the stream to write to with ?${streamParameter}=.`);
   }
   const stream = writableStream(context, database);
-  const caller = callerOf(context);
-  try {
+  return recordingRefusal(context, stream, async () => {
     const submission = await submissionOf(context, stream, parameters);
     const allOrNone = parameters.accept_partial === "false";
     const options = { ...submission.options, ...unitOf(precision), format: "line", allOrNone } as const;
-    const outcome = await router.submit(caller, { ...submission, options });
+    const outcome = await router.submit(callerOf(context), { ...submission, options });
     if (outcome.rejected > 0) throw partialWrite(outcome);
     return context.body(null, 204);
-  } catch (error) {
-    if (isWorthRecording(error)) await recordRefusal(context, stream, error);
-    throw error;
-  }
+  });
 }
 
 /** A database may be followed by a slash and a retention policy. */

@@ -42,7 +42,7 @@ export const writeHeaders = z.object({
   "Idempotency-Key": optionalText("Makes it safe to resend readings that have no time."),
 });
 
-export const readingRoutes = new Routes("Readings");
+export const readingRoutes = new Routes();
 
 readingRoutes.add("sendReadings", "POST /v1/streams/:name/readings", {
   summary: "Send readings, gzipped or not; ?tag.NAME=value gives each a field",
@@ -55,28 +55,27 @@ readingRoutes.add("sendReadings", "POST /v1/streams/:name/readings", {
   async handle(context) {
     const stream = nameOf(context);
     requireScope(context, "write", stream);
-    const caller = callerOf(context);
-    try {
-      const outcome = await router.submit(caller, await submissionOf(context, stream));
-      const { accepted, duplicate, late, rejected, problems } = outcome;
-      if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
-      await recordRefusal(context, stream, { status: 422, code: problems[0]!.code, message: problems[0]!.message });
-      return context.json(outcome, 422);
-    } catch (error) {
-      if (isWorthRecording(error)) await recordRefusal(context, stream, error);
-      throw error;
-    }
+    const outcome = await recordingRefusal(context, stream, async () =>
+      router.submit(callerOf(context), await submissionOf(context, stream)),
+    );
+    const { accepted, duplicate, late, rejected, problems } = outcome;
+    if (rejected === 0 || accepted + duplicate + late > 0) return context.json(outcome);
+    await recordRefusal(context, stream, { ...problems[0]!, status: 422 });
+    return context.json(outcome, 422);
   },
 });
 
-export function recordRefusal(context: EdgeContext, stream: string, refused: Omit<RefusedRequest, "time">) {
-  const { status, code, message } = refused;
-  return router.noteRefused(callerOf(context), stream, { status, code, message: withoutTokens(context, message) });
+/** Runs a write, and lists a refusal of it in the stream's `refused`. Overload is not listed, since that adds load. */
+export function recordingRefusal<Value>(context: EdgeContext, stream: string, write: () => Promise<Value>) {
+  return write().catch(async (error: unknown) => {
+    if (error instanceof Failure && (error.status < 429 || error.code === "stream_full"))
+      await recordRefusal(context, stream, error);
+    throw error;
+  });
 }
 
-/** Overload is not, since noting is more load. */
-export function isWorthRecording(error: unknown): error is Failure {
-  return error instanceof Failure && (error.status < 429 || error.code === "stream_full");
+function recordRefusal(context: EdgeContext, stream: string, { status, code, message }: Omit<RefusedRequest, "time">) {
+  return router.noteRefused(callerOf(context), stream, { status, code, message: withoutTokens(context, message) });
 }
 
 export async function submissionOf(

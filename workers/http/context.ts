@@ -7,7 +7,8 @@ import { cloudflareCaller, type Namespaces } from "../../runtime/cloudflare/netw
 import type { Caller } from "../../runtime/port.ts";
 
 export interface Edge {
-  Bindings: Namespaces & { ASSETS: Fetcher; BRIDGENET_TOKEN?: string };
+  /** Only `serve` binds DISK, which checks the data directory: workerd calls most disk faults "internal error". */
+  Bindings: Namespaces & { ASSETS: Fetcher; DISK?: Fetcher; BRIDGENET_TOKEN?: string };
   /** Whose request it is, once that has been checked. */
   Variables: { bearer?: Credential | "admin" };
 }

@@ -7,18 +7,14 @@ import { callerOf, type EdgeContext } from "./context.ts";
 /** Clients of InfluxDB 1 and 3 look for the message under `error`. */
 const influxPathPattern = /^\/(?:write|query|api\/v3\/write_lp)$/;
 const retryMs = 2000;
+const internalError = { code: "internal", message: "Something went wrong here. The server's log has the cause." };
 
 export async function answerError(thrown: Error, context: EdgeContext): Promise<Response> {
   const cause =
     thrown instanceof Failure && thrown.code === "unavailable" ? await findExhaustion(context.env) : undefined;
   const error = cause ? withCause(thrown as Failure, cause) : thrown;
   if (!(error instanceof Failure) || error.status >= 500) logFailure(error, context);
-  if (!(error instanceof Failure)) {
-    return context.json(
-      { code: "internal", message: "Something went wrong here. The server's log has the cause." },
-      500,
-    );
-  }
+  if (!(error instanceof Failure)) return context.json(internalError, 500);
   const { status, code, details } = error;
   const message = withoutTokens(context, error.message);
   if (status === 401) context.header("www-authenticate", "Bearer");

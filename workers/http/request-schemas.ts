@@ -16,15 +16,20 @@ export function bodyObject<Shape extends z.ZodRawShape>(shape: Shape) {
 }
 
 /** Text that passes `valid`. The rule in `error` is also its description. */
-export function text(valid: (text: string) => boolean, error: string, message: ErrorMessage = error) {
-  return z.string({ error }).refine(valid, { error: message }).describe(`It ${error}.`);
+export function text(valid: (text: string) => boolean, error: string, message?: ReturnType<typeof withCalendarAdvice>) {
+  return z
+    .string({ error })
+    .refine(valid, { error: message ?? error })
+    .describe(`It ${error}.`);
 }
 
-type ErrorMessage = string | ((issue: { input?: unknown }) => string);
+/** A list of texts that each pass `valid`. */
+export const textList = (valid: (text: string) => boolean, error: string) => z.array(text(valid, error), { error });
 
 /** Adds to `error` what to write in place of months or years. */
-function withCalendarAdvice(error: string): Exclude<ErrorMessage, string> {
-  return ({ input }) => [error, calendarUnitAdvice(String(input))?.slice(0, -1)].filter(Boolean).join(". ");
+function withCalendarAdvice(error: string) {
+  return ({ input }: { input?: unknown }) =>
+    [error, calendarUnitAdvice(String(input))?.slice(0, -1)].filter(Boolean).join(". ");
 }
 
 export function oneOf<const Values extends readonly string[]>(values: Values) {

@@ -1,4 +1,4 @@
-import { OpenAPIHono, type z } from "@hono/zod-openapi";
+import type { OpenAPIHono, z } from "@hono/zod-openapi";
 import type { TypedResponse } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
 import { authenticate, requireAdmin } from "./auth/access.ts";
@@ -36,36 +36,37 @@ type Route<Query, Body, Replies> = Omit<Declaration, "query" | "body" | "replies
   handle(context: EdgeContext, input: Input<Query, Body>): NoInfer<Reply<Replies> | Promise<Reply<Replies>>>;
 };
 
-/** A group of routes that the OpenAPI document lists under one tag. */
-export class Routes extends OpenAPIHono<Edge> {
-  readonly #tag: string;
+type AnyRoute = Declaration & { handle(context: EdgeContext, input: Input<unknown, unknown>): Promise<Response> };
 
-  constructor(tag: string) {
-    super();
-    this.#tag = tag;
-  }
+/** A group of routes, which `workers/index.ts` mounts on the app. */
+export class Routes {
+  readonly #routes: [operationId: string, route: MethodAndPath, declaration: AnyRoute][] = [];
 
-  /**
-   * Serves a route, and adds it to the document. It does not call `openapi()`, whose validators demand a Content-Type,
-   * refuse in their own words, and run before a handler can check a token's scope.
-   */
   add<
     Query extends Declaration["query"],
     Body extends Declaration["body"],
     const Replies extends Declaration["replies"],
   >(operationId: string, route: MethodAndPath, declaration: Route<Query, Body, Replies>): void {
-    const { access, query, body, handle } = declaration;
-    const [method, path] = route.split(" ") as [string, string];
-    const guards = access === "anyone" ? [] : [access ? authenticate : requireAdmin];
-    const serve = (context: EdgeContext) => {
-      const input = {
-        parameters: () => validate(query!, nonEmptyParameters(context), "invalid_parameter"),
-        body: () => readJson(context.req.raw, body as z.ZodType),
-      };
-      return handle(context, input as Input<Query, Body>) as Promise<Response>;
-    };
-    this.on(method, [path], checkParameters(declaration), ...guards, serve);
-    this.openAPIRegistry.registerPath(routeConfigOf(this.#tag, operationId, route, declaration));
+    this.#routes.push([operationId, route, declaration as AnyRoute]);
+  }
+
+  /**
+   * Serves the routes, and lists them under `tag` in the OpenAPI document. It does not call `app.openapi()`, whose
+   * validators demand a Content-Type, have their own error texts, and run before a handler can check a token's scope.
+   */
+  mount(app: OpenAPIHono<Edge>, tag: string): void {
+    for (const [operationId, route, declaration] of this.#routes) {
+      const { access, query, body, handle } = declaration;
+      const [method, path] = route.split(" ") as [string, string];
+      const guards = access === "anyone" ? [] : [access ? authenticate : requireAdmin];
+      app.on(method, [path], checkParameters(declaration), ...guards, (context) =>
+        handle(context, {
+          parameters: () => validate(query!, nonEmptyParameters(context), "invalid_parameter"),
+          body: () => readJson(context.req.raw, body as z.ZodType),
+        }),
+      );
+      app.openAPIRegistry.registerPath(routeConfigOf(tag, operationId, route, declaration));
+    }
   }
 }
 

@@ -3,7 +3,7 @@ import { z } from "@hono/zod-openapi";
 import { isDelimiter, isEncoding, isTimeZone } from "../../core/formats/decode.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { bodyObject, duration, oneOf, text, whole } from "./request-schemas.ts";
+import { bodyObject, duration, oneOf, text, textList, whole } from "./request-schemas.ts";
 
 const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
 const columnsError = "must be a list of column names";
@@ -14,11 +14,7 @@ const parsing = {
   timeField: z.union([fieldName, z.literal(false)], { error: "must be the name of a field, or false" }),
   inputTimezone: text(isTimeZone, 'must be an IANA time zone such as "Europe/Oslo"'),
   dateOrder: oneOf(["dmy", "mdy", "ymd"]),
-  columns: z
-    .array(
-      text((name) => name.length <= limits.nameBytesMax, columnsError),
-      { error: columnsError },
-    )
+  columns: textList((name) => name.length <= limits.nameBytesMax, columnsError)
     .min(1, { error: columnsError })
     .max(limits.fieldsPerReadingMax, { error: `must have at most ${limits.fieldsPerReadingMax} names` }),
   delimiter: text(isDelimiter, "must be one character, and not a letter, digit, quote or line break"),

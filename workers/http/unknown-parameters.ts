@@ -32,11 +32,8 @@ export function checkParameters(route: Pick<Declaration, "query" | "tolerated" |
       return warn(context, unknown.slice(0, warningsMax).map(faultOf));
     }
     const refuse = () => {
-      throw new Failure(
-        400,
-        "invalid_parameter",
-        `${faultOf(unknown[0]!)} This route takes ${own.join(", ") || "none"}.`,
-      );
+      const message = `${faultOf(unknown[0]!)} This route takes ${own.join(", ") || "none"}.`;
+      throw new Failure(400, "invalid_parameter", message);
     };
     // A request without a valid token is told that first.
     return access === "anyone" ? refuse() : authenticate(context, refuse);

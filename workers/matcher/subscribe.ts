@@ -10,7 +10,7 @@ import { optionalText, regionParameter } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { deletedId, eventStream, transientErrorStream } from "./event-stream.ts";
 
-export const subscribeRoutes = new Routes("Subscriptions");
+export const subscribeRoutes = new Routes();
 
 subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
   summary: "Subscribe, by WebSocket or as Server-Sent Events; each frame is one JSON object",
@@ -57,11 +57,8 @@ function connect(context: EdgeContext, asked: Record<string, string | undefined>
   );
   return chooseGateway(callerOf(context), region, parameters, async ({ name, resuming }) => {
     const search = new URLSearchParams({ ...parameters, name, region, resuming: String(resuming) });
-    if (pass)
-      search.set(
-        "admission",
-        JSON.stringify({ pass, ageMs: Date.now() - keyringCopy.readAt } satisfies CheckedCredential),
-      );
+    const checked: CheckedCredential | undefined = pass && { pass, ageMs: Date.now() - keyringCopy.readAt };
+    if (checked) search.set("admission", JSON.stringify(checked));
     const answer = stubOf(context.env, "gateway", name).fetch(`https://gateway/?${search}`, {
       headers: { upgrade: "websocket" },
     });

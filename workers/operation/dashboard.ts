@@ -13,7 +13,7 @@ const policy = [
   "frame-ancestors 'none'",
 ].join("; ");
 
-export const dashboardRoutes = new Routes("Operation");
+export const dashboardRoutes = new Routes();
 
 dashboardRoutes.add("getDashboard", "GET /", {
   summary: "The dashboard",

@@ -4,9 +4,6 @@ import { cloudflareCaller, lastExhaustion } from "../../runtime/cloudflare/netwo
 import { promptDeadlineMs } from "../../runtime/port.ts";
 import type { Edge } from "../http/context.ts";
 
-/** Only `serve` has DISK, which tells of its data directory. workerd reports most faults of a disk as "internal error". */
-export type BindingsWithDisk = Edge["Bindings"] & { DISK?: Fetcher };
-
 /** For so long after a call has failed for want of something, that is taken to be still so. */
 const freshMs = 5000;
 const probeEveryMs = 60_000;
@@ -18,7 +15,7 @@ let probedAt = Number.NEGATIVE_INFINITY;
  * What has run out, if anything. It goes by the calls that have just failed in this isolate, and otherwise asks the
  * watchdog, but seldom: anyone may ask for `/health`.
  */
-export async function findExhaustion(bindings: BindingsWithDisk): Promise<Exhaustion | undefined> {
+export async function findExhaustion(bindings: Edge["Bindings"]): Promise<Exhaustion | undefined> {
   const ofDisk = bindings.DISK && exhaustionIn(await (await bindings.DISK.fetch("http://disk/")).text());
   const caller = cloudflareCaller(bindings);
   if (ofDisk) {

@@ -7,7 +7,7 @@ import { findExhaustion } from "./exhaustion.ts";
 
 const Health = named("Health", { status: z.literal("pass") });
 
-export const healthRoutes = new Routes("Operation");
+export const healthRoutes = new Routes();
 
 healthRoutes.add("getHealth", "GET /health", {
   summary: "Check that it is up",

@@ -5,7 +5,7 @@ import { Routes } from "../http/routes.ts";
 
 const Limits = named("Limits", Object.fromEntries(Object.keys(limits).map((key) => [key, z.number()])));
 
-export const limitRoutes = new Routes("Operation");
+export const limitRoutes = new Routes();
 
 limitRoutes.add("getLimits", "GET /v1/limits", {
   summary: "List every limit",

@@ -1,13 +1,12 @@
 import { type Health, readHealth, type StreamHealth } from "../../control/reports/health.ts";
 import { type Family, prometheusText, prometheusType, type Sample } from "../../core/export/prometheus.ts";
-import type { AlertStatus } from "../../core/protocol/metadata/alerts.ts";
 import { callerOf } from "../http/context.ts";
 import { Routes } from "../http/routes.ts";
 
 /** One value, or one for each value of a further label. What is not known has no sample, and is never 0. */
 type Value = number | Sample[] | null | undefined;
 
-export const metricRoutes = new Routes("Operation");
+export const metricRoutes = new Routes();
 
 metricRoutes.add("getMetrics", "GET /metrics", {
   summary: "Metrics for Prometheus",
@@ -21,18 +20,10 @@ metricRoutes.add("getMetrics", "GET /metrics", {
 /** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
 export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
   const whole = (name: string, help: string, value: number) => family(name, help, [[{}, value]]);
-  const byStream = (name: string, help: string, read: (stream: StreamHealth) => Value) =>
-    family(
-      name,
-      help,
-      streams.flatMap((stream) => labelled({ stream: stream.name }, read(stream))),
-    );
-  const byAlert = (name: string, help: string, read: (status: AlertStatus | null) => Value) =>
-    family(
-      name,
-      help,
-      alerts.flatMap(({ name: alert, status }) => labelled({ alert }, read(status))),
-    );
+  const byStream = familiesBy("stream", streams);
+  const byAlert = familiesBy("alert", alerts);
+  const byCells = (name: string, help: string, counted: (cell: StreamHealth["cells"][number]) => boolean) =>
+    byStream(name, help, ({ directory, cells }) => directory && cells.filter(counted).length);
   return [
     whole("streams", "Streams in the deployment.", counts.streams),
     whole("queries", "Named queries in the deployment.", counts.queries),
@@ -48,16 +39,8 @@ export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
       const leaf = cells.filter(({ level }) => level === 0).length;
       return directory && split("kind", { leaf, inner: cells.length - leaf });
     }),
-    byStream(
-      "cells_unreachable",
-      "Cells that did not answer, or have been deposed.",
-      ({ directory, cells }) => directory && cells.filter(({ load }) => load === null).length,
-    ),
-    byStream(
-      "cells_overloaded",
-      "Cells that are refusing readings.",
-      ({ directory, cells }) => directory && cells.filter(({ overload }) => overload !== null).length,
-    ),
+    byCells("cells_unreachable", "Cells that did not answer, or have been deposed.", ({ load }) => load === null),
+    byCells("cells_overloaded", "Cells that are refusing readings.", ({ overload }) => overload !== null),
     byStream("cell_load_max", "The load of the busiest cell, as a share of its capacity.", ({ cells }) => {
       const loads = cells.flatMap(({ load }) => load ?? []);
       return loads.length > 0 ? Math.max(...loads) : null;
@@ -69,11 +52,15 @@ export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
       ({ directory }) => directory?.succession.replicas.filter(({ inSync }) => inSync).length,
     ),
     byStream("stream_queries", "Named and ad-hoc queries over the stream.", (of) => of.directory?.queries.length),
-    byAlert("alert_up", "1 if the alert's operator answered.", (status) => Number(status !== null)),
-    byAlert("alert_firing", "Groups that are firing.", (status) => status?.firingCount),
-    byAlert("alert_pending", "Groups whose condition has not yet held for long enough.", (of) => of?.pendingCount),
-    byAlert("webhooks_waiting", "Webhooks that wait to be sent.", (status) => status?.undelivered),
-    byAlert("webhooks_abandoned_total", "Webhooks that were given up.", (status) => status?.abandoned),
+    byAlert("alert_up", "1 if the alert's operator answered.", ({ status }) => Number(status !== null)),
+    byAlert("alert_firing", "Groups that are firing.", ({ status }) => status?.firingCount),
+    byAlert(
+      "alert_pending",
+      "Groups whose condition has not yet held for long enough.",
+      ({ status }) => status?.pendingCount,
+    ),
+    byAlert("webhooks_waiting", "Webhooks that wait to be sent.", ({ status }) => status?.undelivered),
+    byAlert("webhooks_abandoned_total", "Webhooks that were given up.", ({ status }) => status?.abandoned),
   ];
 }
 
@@ -81,9 +68,16 @@ function family(name: string, help: string, samples: Sample[]): Family {
   return { name: `bridgenet_${name}`, type: name.endsWith("_total") ? "counter" : "gauge", help, samples };
 }
 
-function labelled(labels: Sample[0], value: Value): Sample[] {
-  if (typeof value === "number") return [[labels, value]];
-  return (value ?? []).map(([further, number]) => [{ ...labels, ...further }, number]);
+/** Makes families that have samples for each of `items`, with the item's name as `label`. */
+function familiesBy<Item extends { name: string }>(label: string, items: readonly Item[]) {
+  return (name: string, help: string, read: (item: Item) => Value) => {
+    const samples = items.flatMap((item) => {
+      const value = read(item) ?? [];
+      const values: Sample[] = typeof value === "number" ? [[{}, value]] : value;
+      return values.map(([further, number]): Sample => [{ [label]: item.name, ...further }, number]);
+    });
+    return family(name, help, samples);
+  };
 }
 
 function split(label: string, values: Record<string, number>): Sample[] {

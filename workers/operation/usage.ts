@@ -36,7 +36,7 @@ const Usage = named("Usage", {
   next: nextCursor,
 });
 
-export const usageRoutes = new Routes("Operation");
+export const usageRoutes = new Routes();
 
 usageRoutes.add("getUsage", "GET /v1/usage", {
   summary: "Each stream's daily requests and rows, its bytes, and a monthly estimate",

@@ -10,13 +10,9 @@ import { isoTime, named, Row, strings } from "../http/reply-schemas.ts";
 import { bodyObject, duration, name, omissible, oneOf, regionParameter, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
+const webhookError = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
 const delivery = {
-  webhook: omissible(
-    text(
-      isWebhook,
-      `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`,
-    ),
-  ),
+  webhook: omissible(text(isWebhook, webhookError)),
   secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
 };
 
@@ -32,18 +28,12 @@ const silenceAlertBody = bodyObject({ stream: name, silent: duration("100ms", "3
 
 const AlertRule = z.union([resultAlertBody, silenceAlertBody]).openapi("AlertRule");
 
-const rules = {
-  onResults: { query: z.string(), when: z.string(), for: z.string(), missing: z.enum(["keep", "resolve"]) },
-  onSilence: { stream: z.string(), silent: z.string() },
-};
-
 /** An alert of either kind, with further keys. */
 function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
   const common = { name: z.string(), webhook: z.string().nullable(), createdAt: isoTime };
-  return z.union([
-    z.object({ ...common, ...rules.onResults, ...more }),
-    z.object({ ...common, ...rules.onSilence, ...more }),
-  ]);
+  const onResults = { query: z.string(), when: z.string(), for: z.string(), missing: z.enum(["keep", "resolve"]) };
+  const onSilence = { stream: z.string(), silent: z.string() };
+  return z.union([z.object({ ...common, ...onResults, ...more }), z.object({ ...common, ...onSilence, ...more })]);
 }
 
 const Alert = alertWith({}).openapi("Alert");
@@ -71,7 +61,7 @@ const AlertDetail = alertWith({
     .nullable(),
 }).openapi("AlertDetail");
 
-export const alertRoutes = new Routes("Alerts");
+export const alertRoutes = new Routes();
 
 alertRoutes.add("listAlerts", "GET /v1/alerts", {
   summary: "List the alerts",

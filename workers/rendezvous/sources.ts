@@ -23,7 +23,7 @@ const Source = named("Source", {
 
 const SourcePage = named("SourcePage", { sources: z.array(Source), next: nextCursor });
 
-export const sourceRoutes = new Routes("Streams");
+export const sourceRoutes = new Routes();
 
 sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
   summary: "List a stream's sources, or its silent ones",

@@ -33,7 +33,7 @@ const StreamDetail = named("StreamDetail", {
   refused: z.array(z.object({ time: isoTime, status: z.int(), code: z.string(), message: z.string() })),
 });
 
-export const streamRoutes = new Routes("Streams");
+export const streamRoutes = new Routes();
 
 streamRoutes.add("listStreams", "GET /v1/streams", {
   summary: "List the streams",
@@ -48,12 +48,8 @@ streamRoutes.add("putStream", "PUT /v1/streams/:name", {
   replies: { 200: SavedStream, 201: SavedStream },
   async handle(context, input) {
     const change = await input.body();
-    const { directory, created, warnings } = await putStream(
-      callerOf(context),
-      nameOf(context),
-      change,
-      regionOf(context),
-    );
+    const caller = callerOf(context);
+    const { directory, created, warnings } = await putStream(caller, nameOf(context), change, regionOf(context));
     return context.json({ ...summaryOf(directory), warnings }, created ? 201 : 200);
   },
 });

@@ -13,16 +13,11 @@ import { keyringCopy, keyringOf } from "../http/auth/access.ts";
 import { sign } from "../http/auth/signing.ts";
 import { callerOf } from "../http/context.ts";
 import { isoTime, named, nextCursor, orNull, Region, strings } from "../http/reply-schemas.ts";
-import { bodyObject, duration, omissible, oneOf, pageCursor, pageLimit, text } from "../http/request-schemas.ts";
+import { bodyObject, duration, omissible, oneOf, pageCursor, pageLimit, textList } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { sourceId } from "../http/settings.ts";
 
-const namesError = `must be a list of names, each ${nameRule}`;
-const names = z
-  .array(
-    text((name) => namePattern.test(name), namesError),
-    { error: namesError },
-  )
+const names = textList((name) => namePattern.test(name), `must be a list of names, each ${nameRule}`)
   .nullish()
   .transform((given) => [...new Set(given)]);
 
@@ -55,7 +50,7 @@ const Token = named("Token", {
 const TokenList = named("TokenList", { tokens: z.array(Token), next: nextCursor });
 const IssuedToken = named("IssuedToken", { ...Token.shape, token: z.string().describe("Shown only this once.") });
 
-export const tokenRoutes = new Routes("Tokens");
+export const tokenRoutes = new Routes();
 
 tokenRoutes.add("listTokens", "GET /v1/tokens", {
   summary: "List the tokens in force, oldest first",
@@ -98,17 +93,8 @@ tokenRoutes.add("revokeToken", "DELETE /v1/tokens/:id", {
   },
 });
 
-function summaryOf({ id, name, write, read, queries, source, where, region, createdAt, expiresAt }: TokenRecord) {
-  return {
-    id,
-    name: name ?? null,
-    write,
-    read,
-    queries,
-    source: source ?? null,
-    where: where ?? null,
-    region: region ?? null,
-    createdAt: formatTime(createdAt),
-    expiresAt: expiresAt === null ? null : formatTime(expiresAt),
-  };
+function summaryOf({ createdAt, expiresAt, ...token }: TokenRecord) {
+  const { id, name = null, write, read, queries, source = null, where = null, region = null } = token;
+  const times = { createdAt: formatTime(createdAt), expiresAt: expiresAt === null ? null : formatTime(expiresAt) };
+  return { id, name, write, read, queries, source, where, region, ...times };
 }

@@ -35,7 +35,7 @@ const Tree = named("Tree", {
   events: z.array(z.object({ time: isoTime, type: eventType, cell: z.string(), reason: z.string() })),
 });
 
-export const treeRoutes = new Routes("Streams");
+export const treeRoutes = new Routes();
 
 treeRoutes.add("getTree", "GET /v1/streams/:name/tree", {
   summary: "Show a stream's cells",

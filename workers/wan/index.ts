@@ -9,7 +9,6 @@ import { answerHealth } from "../operation/health.ts";
 import { withLatencyFrom } from "./namespaces.ts";
 import { devRoutes } from "./routes.ts";
 
-export { Multicast } from "./multicast.ts";
 export * from "./objects.ts";
 
 const app = new Hono<Edge>({ strict: false });

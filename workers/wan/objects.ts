@@ -1,7 +1,10 @@
+import { WorkerEntrypoint } from "cloudflare:workers";
+import type { Envelope } from "../../core/protocol/messages/messages.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import * as real from "../../durable-objects/objects.ts";
 import type { Namespaces } from "../../runtime/cloudflare/network.ts";
 import { RoleObject } from "../../runtime/cloudflare/role-object.ts";
-import * as real from "../index.ts";
+import { Multicast as RealMulticast } from "../matcher/multicast.ts";
 import { withLatencyFrom } from "./namespaces.ts";
 import { closeAsRegionDown } from "./sockets.ts";
 
@@ -17,18 +20,22 @@ function hosted(Real: ObjectClass): ObjectClass {
   };
 }
 
-// Storage and object ids follow from the names of the classes, so these must be those of wrangler.toml.
-export class Cell extends hosted(real.Cell) {}
-export class Rendezvous extends hosted(real.Rendezvous) {}
-export class Operator extends hosted(real.Operator) {}
-export class Matcher extends hosted(real.Matcher) {}
-export class RegionObject extends hosted(real.RegionObject) {}
-export class Directory extends hosted(real.Directory) {}
-export class Catalog extends hosted(real.Catalog) {}
-export class Watchdog extends hosted(real.Watchdog) {}
+// Storage and object ids follow from the exported names, so these must be those of wrangler.toml.
+export const { Cell, Rendezvous, Operator, Matcher, RegionObject, Directory, Catalog, Watchdog } = Object.fromEntries(
+  Object.entries(real).map(([name, Real]) => [name, hosted(Real)]),
+);
 
 export class Gateway extends hosted(real.Gateway) {
   closeSockets(): void {
     for (const socket of this.ctx.getWebSockets()) closeAsRegionDown(socket);
+  }
+}
+
+/** It runs where its caller is, and so is cut off with it. */
+export class Multicast extends WorkerEntrypoint<Namespaces> {
+  receive(envelope: Envelope): Promise<unknown> {
+    const { from } = envelope.request as { from: string };
+    const namespaces = withLatencyFrom(this.env, () => ({ region: from, hosted: true }));
+    return new RealMulticast(this.ctx, namespaces).receive(envelope);
   }
 }

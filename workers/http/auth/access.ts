@@ -33,9 +33,9 @@ export function credentialOf(context: EdgeContext): Credential | undefined {
 
 /** As `credentialOf`, but 403 unless the scope has that stream or query. */
 export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Credential | undefined {
-  const pass = credentialOf(context);
-  if (pass && !pass[scope].includes(name)) throw outOfScope(scope, name);
-  return pass;
+  const credential = credentialOf(context);
+  if (credential && !credential[scope].includes(name)) throw outOfScope(scope, name);
+  return credential;
 }
 
 /** The key is made when it is first needed, so that even a stream of bad tokens is judged from the copy. */
@@ -53,10 +53,10 @@ async function bearerOf(context: EdgeContext): Promise<Credential | "admin"> {
     throw new Failure(401, "unauthorized", 'Send the token as "Authorization: Bearer TOKEN", or as ?token=TOKEN.');
   }
   if (equalInConstantTime(token, secret)) return "admin";
-  const pass = looksSigned(token) && (await verify(token, await keyringOf(context)));
-  if (!pass) throw new Failure(401, "unauthorized", "That token is not valid.");
-  await keyringCopy.check(callerOf(context), pass);
-  return pass;
+  const credential = looksSigned(token) && (await verify(token, await keyringOf(context)));
+  if (!credential) throw new Failure(401, "unauthorized", "That token is not valid.");
+  await keyringCopy.check(callerOf(context), credential);
+  return credential;
 }
 
 /** The time taken depends on neither the secret's bytes nor on whether the lengths agree. */

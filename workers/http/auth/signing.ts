@@ -15,8 +15,8 @@ export function looksSigned(token: string): boolean {
   return /^eyJ[\w-]+\.[\w-]+\.[\w-]{43}$/.test(token);
 }
 
-export function sign(pass: Credential, { key }: Keyring): Promise<string> {
-  return new SignJWT({ format: tokenFormat, ...pass })
+export function sign(credential: Credential, { key }: Keyring): Promise<string> {
+  return new SignJWT({ format: tokenFormat, ...credential })
     .setProtectedHeader({ alg: algorithm })
     .sign(base64url.decode(key));
 }
@@ -27,10 +27,10 @@ export async function verify(token: string, { key }: Keyring): Promise<Credentia
   if (known) return known;
   try {
     const options = { algorithms: [algorithm] };
-    const { format, ...pass } = (await jwtVerify<Credential>(token, base64url.decode(key), options)).payload;
+    const { format, ...credential } = (await jwtVerify<Credential>(token, base64url.decode(key), options)).payload;
     if (format !== tokenFormat) return undefined;
-    verified.set(token, pass, weigh(token, pass));
-    return pass;
+    verified.set(token, credential, weigh(token, credential));
+    return credential;
   } catch (error) {
     if (error instanceof errors.JOSEError) return undefined;
     throw error;
