@@ -56,7 +56,7 @@ export function sourceCalls(http: Http) {
       http.pages<Source>(pathOf("streams", stream, "sources"), "sources", options),
     get: async (stream: string, id: string, options?: CallOptions) =>
       http.request<Source>("GET", pathOf("streams", stream, "sources", id), options),
-    /** Its readings still count. */
+    /** Removes a source from the list. Its readings still count. */
     forget: async (stream: string, id: string, options?: CallOptions) =>
       http.request<void>("DELETE", pathOf("streams", stream, "sources", id), options),
   };
@@ -112,7 +112,7 @@ export function tokenCalls(http: Http) {
   };
 }
 
-/** All pages as one. */
+/** Fetches every page of `/v1/usage`, and joins them. */
 export async function usage(http: Http, options?: CallOptions): Promise<Usage> {
   const page = (after?: string) =>
     http.request<Usage & { next: string | null }>("GET", pathOf("usage"), { ...options, parameters: { after } });
@@ -141,7 +141,7 @@ export async function send(
     ...parsing
   } = options;
   const type = contentType ?? (isBlob(readings) && readings.type);
-  // All but bytes is sent as UTF-8, and must say so, or the stream's `encoding` would apply to it.
+  // Anything but bytes is sent as UTF-8, and must say so, or the stream's `encoding` would apply to it.
   const encoding = isBytes(readings) ? options.encoding : "utf-8";
   const tagged = Object.entries(tags).map(([name, value]) => [`tag.${name}`, value]);
   return http.request("POST", pathOf("streams", stream, "readings"), {

@@ -13,7 +13,9 @@ import type {
 } from "./types/options.ts";
 import { Writer } from "./write/writer.ts";
 
-/** A bridgenet server, as one token sees it. It holds no connection of its own, so there is nothing to close. */
+/**
+ * A client of one bridgenet server, with one token. It holds no connection of its own, so there is nothing to close.
+ */
 export class Bridgenet {
   readonly streams;
   readonly sources;
@@ -38,12 +40,12 @@ export class Bridgenet {
     return send(this.#http, stream, readings, options);
   }
 
-  /** For readings that come one at a time. */
+  /** Batches readings that come one at a time. */
   writer(stream: string, options: WriterOptions = {}): Writer {
     return new Writer(this.#http, stream, options);
   }
 
-  /** `R` is the caller's word for what a row or reading holds; nothing checks it. */
+  /** `R` is the type that the caller expects of a row or reading; nothing checks it. */
   subscribe<R = Row>(interest: Interest, options: SubscribeOptions = {}): Subscription<R> {
     return new Subscription(this.#http, this.dial, interest, options);
   }

@@ -1,4 +1,4 @@
-/** Every failure that the client reports, but for an abort, which throws its signal's reason. */
+/** Every failure that the client reports, except an abort, which throws its signal's reason. */
 export class BridgenetError extends Error {
   override readonly name = "BridgenetError";
   /** The server's code, or one of the client's own, such as `unreachable` or `queue_full`. */

@@ -1,4 +1,4 @@
-// What `bridgenet/client` is on Node, which has no WebSocket of its own before version 22.
+// The entry point of `bridgenet/client` on Node, which has no WebSocket of its own before version 22.
 import WebSocket from "ws";
 import { Bridgenet as Portable } from "./client.ts";
 import { queryStringOf } from "./http/request.ts";

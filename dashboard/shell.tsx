@@ -47,7 +47,7 @@ export function Shell({ token, signOut }: { token: string; signOut(notice?: stri
   useEffect(() => {
     document.title = `${[route.name, titles[route.view]].filter(Boolean).join(" · ")} · bridgenet`;
     scrollTo(0, 0);
-    // The link that was followed may have gone with its view.
+    // The link that had the focus may have been removed with the previous view.
     if (document.activeElement === document.body && location.hash) main.current?.focus({ preventScroll: true });
   }, [route]);
 

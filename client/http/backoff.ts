@@ -1,7 +1,7 @@
 const firstMs = 250;
 const longestMs = 8000;
 
-/** The wait after so many failures in a row. It is jittered, so that clients cut off together return apart. */
+/** The wait after `failures` failures in a row, with jitter so that clients do not all reconnect at once. */
 export function backoffMs(failures: number): number {
   return Math.min(longestMs, firstMs * 2 ** (failures - 1)) * (0.5 + Math.random() / 2);
 }
@@ -20,7 +20,10 @@ export function sleep(ms: number, signal: AbortSignal): Promise<void> {
   });
 }
 
-/** Has `controller` abort with any of the signals, until the function returned is called. `AbortSignal.any` leaks on Node 20. */
+/**
+ * Aborts `controller` with any of the signals, until the returned function is called. `AbortSignal.any` leaks on Node
+ * 20.
+ */
 export function linkAbort(controller: AbortController, ...signals: (AbortSignal | undefined)[]): () => void {
   const check = () => {
     for (const signal of signals) if (signal?.aborted) controller.abort(signal.reason);

@@ -1,4 +1,4 @@
-/* What a caller gives becomes text or bytes here, and nothing that `JSON.stringify` would lose on the way passes. */
+/** Turns a caller's body into text or bytes, and refuses values that `JSON.stringify` would silently lose. */
 
 /** "Object", "Map", "Promise" and so on. Unlike `instanceof`, it knows values from other frames. */
 export function kindOf(value: unknown): string {

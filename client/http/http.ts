@@ -4,7 +4,9 @@ import { backoffMs, linkAbort, sleep } from "./backoff.ts";
 import { type Prepared, prepare } from "./request.ts";
 
 const attemptMsMax = 120_000;
-/** No attempt starts later than this after the first, so the last one ends while the server remembers its key. */
+/**
+ * No attempt starts later than this after the first, so the last ends while the server remembers the idempotency key.
+ */
 export const retryingMsMax = 300_000;
 const retryableStatuses = [408, 429, 500, 502, 503, 504];
 
@@ -15,7 +17,7 @@ export interface Call extends RequestOptions {
   persistMs?: number;
 }
 
-/** A server's routes. Requests are repeated, so each must be idempotent, carry an `Idempotency-Key` or allow no retries. */
+/** Sends requests and retries them, so each must be idempotent, carry an `Idempotency-Key` or allow no retries. */
 export class Http {
   /** With no slash at its end. */
   readonly url: string;
@@ -39,7 +41,7 @@ export class Http {
         const attempt = await this.#attempt(prepared, whole.signal);
         if (attempt.ok) return attempt.body as Reply;
         const { error, retryAfterMs } = attempt;
-        // The attempt whose answer was lost may be what deleted it.
+        // An earlier attempt may have deleted it and lost its reply.
         if (method === "DELETE" && error.status === 404 && failures > 0) return undefined as Reply;
         const isWorthWaiting = this.hasAnswered || persistMs !== undefined;
         if (retryAfterMs === "never" || !isWorthWaiting || ++failures > retries) throw error;

@@ -1,4 +1,4 @@
-/* A request is made ready once, before its first attempt, so that a caller's mistake is never taken for the network's. */
+/** Prepares a request once, before its first attempt, so that a caller's mistake is not retried as a network error. */
 
 import { BridgenetError } from "../error.ts";
 import type { ClientOptions, RequestOptions } from "../types/options.ts";
@@ -22,7 +22,7 @@ export async function prepare(
     const headers = { authorization: `Bearer ${client.token}`, ...call.headers };
     for (const [name, value] of Object.entries(headers)) checkHeader(name, value);
     const body = await bodyOf(call.body);
-    // Which URLs a caller's own `fetch` takes is its affair.
+    // A caller's own `fetch` may take any URL, so the URL is not checked then.
     const trial = new Request(client.fetch ? "http://localhost" : url, {
       method,
       body: body === undefined ? null : "",
@@ -52,7 +52,7 @@ function checkHeader(name: string, value: string): void {
     // `Headers` lets control characters through that Node's `fetch` then refuses.
     if (!/[^\t -~\x80-\uffff]/.test(new Headers({ [name]: value }).get(name)!)) return;
   } catch {
-    // Its message may quote the token.
+    // The error from `Headers` is dropped, since it may quote the token.
   }
   throw new Error(`The header "${name}" has a character that HTTP cannot carry. Use printable ASCII.`);
 }

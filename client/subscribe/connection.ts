@@ -15,7 +15,9 @@ export type Dial = (url: string, parameters: Record<string, unknown>, token: str
 export const dialStandard: Dial = (url, parameters, token) =>
   new WebSocket(url + queryStringOf({ ...parameters, token }));
 
-/** One socket's life: it says `greeting`, keeps what arrives until that is read, and ends when pings go unanswered. */
+/**
+ * One WebSocket. It sends `greeting` on opening, buffers frames until they are read, and ends if pings go unanswered.
+ */
 export class Connection {
   hasOpened = false;
   readonly #socket: Socket;
@@ -27,15 +29,15 @@ export class Connection {
 
   constructor(socket: Socket, greeting: object, pingMs: number) {
     this.#socket = socket;
-    let silentBeats = 0;
-    // The same count puts an end to a handshake that hangs.
-    this.#timer = setInterval(() => (++silentBeats > 2 ? this.end() : this.send("ping")), pingMs);
+    let unansweredPings = 0;
+    // This timer also ends a handshake that hangs.
+    this.#timer = setInterval(() => (++unansweredPings > 2 ? this.end() : this.send("ping")), pingMs);
     socket.addEventListener("open", () => {
       this.hasOpened = true;
       this.send(JSON.stringify(greeting));
     });
     socket.addEventListener("message", ({ data }) => {
-      silentBeats = 0;
+      unansweredPings = 0;
       if (data === "pong" || this.#hasEnded) return;
       this.#inbox.push(String(data));
       this.#wake();
@@ -44,7 +46,7 @@ export class Connection {
     socket.addEventListener("error", () => this.end());
   }
 
-  /** Undefined once the socket has ended, and all that it brought has been read. */
+  /** The next frame; undefined once the socket has ended and every buffered frame has been read. */
   async read(): Promise<string | undefined> {
     if (this.#inbox.length === 0 && !this.#hasEnded) await new Promise<void>((resolve) => (this.#wake = resolve));
     return this.#inbox.shift();

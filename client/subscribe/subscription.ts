@@ -8,15 +8,15 @@ import { Connection, type Dial, type Socket } from "./connection.ts";
 
 const id = "default";
 const path = "/v1/subscribe";
-/** Far below what the server lets go unacknowledged, yet rare, since an ack costs it more than a frame. */
+/** Far below the server's limit on unacknowledged data, yet rare, since an ack costs the server more than a frame. */
 export const ackEveryCharacters = 256 * 1024;
 const messageTypes = ["subscribed", "readings", "result", "alert", "gap"];
 const transientCodes = ["unavailable", "overloaded"];
 
 /**
- * Follows one interest over as many sockets as it takes. It connects when the iteration starts, and can be iterated
- * once. A message counts as dealt with when the next is asked for. The iteration throws if the server refuses or ends the
- * subscription, or has never answered this client.
+ * A subscription that reconnects and resumes by itself. It connects when the iteration starts, and can be iterated
+ * once. A message counts as processed when the next is asked for. The iteration throws if the server refuses or ends
+ * the subscription, or has never answered this client.
  */
 export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   readonly #http: Http;
@@ -25,7 +25,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   readonly #messages: AsyncGenerator<Message<R>, void>;
   #state: ConnectionState = "connecting";
   #cursor: string | undefined;
-  /** In a row, with no message between them. */
+  /** Connections that have failed since the last frame. */
   #failures = 0;
 
   /** @internal */
@@ -93,7 +93,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
     }
   }
 
-  /** Returns the server's reason for ending it, if there is one that may pass. */
+  /** Yields a connection's messages. Returns a transient error from the server, and throws any other. */
   async *#read(connection: Connection): AsyncGenerator<Message<R>, BridgenetError | undefined> {
     let unacknowledged = 0;
     for (;;) {
@@ -120,11 +120,11 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   async #diagnose(): Promise<void> {
     const error = await this.#refusalOf({ cursor: this.#cursor });
     if (!error || (isRetryable(error) && this.#http.hasAnswered)) return;
-    // That is how the route answers a good token that asks for nothing.
+    // The route answers `invalid_parameter` to a valid token that subscribes to nothing.
     if (error.code !== "invalid_parameter") throw error;
     const { region } = this.#options;
     if (region == null) return;
-    // It judges the region only once it is asked for something. SQL that cannot parse starts no subscription.
+    // The route checks the region only when given something to subscribe to. Invalid SQL starts no subscription.
     const regionError = await this.#refusalOf({ region, sql: "?" });
     if (regionError?.code === "invalid_parameter") throw regionError;
   }

@@ -8,7 +8,7 @@ export interface ClientOptions {
   retries?: number;
   /** Ends every call, writer and subscription of this client. */
   signal?: AbortSignal;
-  /** In place of the global one, for all but subscriptions. */
+  /** Replaces the global `fetch`, except for subscriptions. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
@@ -46,7 +46,7 @@ export interface ResultsOptions extends CallOptions {
 
 /** How readings are read. Each overrides the stream's setting. `encoding` applies only to bytes and Blobs. */
 export interface ReadingOptions extends ParseSettings {
-  /** Of readings that name none. */
+  /** The source of readings that name none. */
   source?: string;
   region?: Region;
   /** The unit of numeric times. */
@@ -67,11 +67,11 @@ export interface WriterOptions extends ReadingOptions {
   delayMs?: number;
   /** Readings in a request. 5,000 unless given. */
   batchMax?: number;
-  /** Readings that wait or are on their way. Further ones are dropped. 100,000 unless given. */
+  /** The most readings that may be queued or in flight. Further ones are dropped. 100,000 unless given. */
   queueMax?: number;
   /** How long a batch is tried before it is dropped. Five minutes unless given; more is safe if readings have times. */
   retryMs?: number;
-  /** Hears of each reading that was dropped, and of the first 100 of each request that were late or rejected. */
+  /** Called for each dropped reading, and for the first 100 of each request that were late or rejected. */
   onProblem?: (problem: { code: string; message: string; reading: unknown }) => void;
   /** Drops whatever has not been sent. */
   signal?: AbortSignal;
@@ -80,10 +80,10 @@ export interface WriterOptions extends ReadingOptions {
 export type ConnectionState = "connecting" | "live" | "reconnecting" | "closed";
 
 export interface SubscribeOptions {
-  /** Goes on after the message that had this cursor. */
+  /** Resumes after the message that had this cursor. */
   cursor?: string;
   region?: Region;
-  /** Hears of each change of state; with `reconnecting`, of its cause too. */
+  /** Called at each change of state; with `reconnecting`, it also gets the cause. */
   onState?: (state: ConnectionState, cause?: BridgenetError) => void;
   /** The time between pings. A socket that is silent for two or three of them is replaced. 15,000 unless given. */
   pingMs?: number;

@@ -1,13 +1,13 @@
-/* JSON makes null of an invalid time, and a reading whose time is null is stamped on arrival. As text, it is rejected. */
+/** JSON turns an invalid time into null, which the server would stamp on arrival. Sent as text, it is rejected. */
 import { isInvalidDate } from "../http/body.ts";
 import type { ParseSettings } from "../types/api.ts";
 
 export type TimeField = ParseSettings["timeField"];
 
-/** The server's, in its order. */
+/** The server's default time fields, in the order in which it tries them. */
 const defaultNames = ["time", "timestamp", "ts", "received_at"];
 
-/** Far cheaper than `withTimeSpelled`, which a reading with only true nulls does not need. */
+/** A cheap check, so that a reading whose nulls are all real skips `stringifyInvalidTimes`. */
 export function mayHoldInvalid(value: unknown): boolean {
   if (typeof value === "number") return !Number.isFinite(value);
   if (typeof value !== "object" || value === null) return false;
@@ -34,15 +34,15 @@ export function stringifyInvalidTimes(reading: unknown, timeField: TimeField): s
   });
 }
 
-/** `isSpelled` gets each value under its flat name, such as `air.temp`, and says whether it goes as text. */
-function stringifyFields(reading: unknown, isSpelled: (name: string, value: unknown) => boolean): string {
+/** `asText` gets each value under its flat name, such as `air.temp`, and says whether it goes as text. */
+function stringifyFields(reading: unknown, asText: (name: string, value: unknown) => boolean): string {
   const prefixes = new Map<unknown, string>();
   return JSON.stringify(reading, function (this: Record<string, unknown>, key, value) {
     const prefix = prefixes.get(this);
     const name = normalizeName((prefix ?? "") + key);
     if (typeof value === "object") prefixes.set(value, prefix === undefined ? "" : `${name}.`);
     const original = isInvalidDate(this[key]) ? this[key] : value;
-    return isSpelled(name, original) ? String(original) : value;
+    return asText(name, original) ? String(original) : value;
   });
 }
 

@@ -1,15 +1,15 @@
 /** A reading that waits to be sent. */
 export interface Queued {
   line: string;
-  /** How many equal readings the writer took before it, as one series. */
+  /** How many equal readings came before this one in its series. */
   earlier: number;
-  /** How far back among the readings written the last of those is. */
+  /** How many readings ago the previous equal one was written. */
   distance: number;
 }
 
 interface Series {
   count: number;
-  /** The place of its last reading among all that were written, from 1, and when that was. */
+  /** The position of the series' last reading among all that were written, from 1. `lastAt` is when it was written. */
   last: number;
   lastAt: number;
 }
@@ -22,13 +22,13 @@ interface Series {
 export class RepeatCounter {
   readonly #delayMs: number;
   readonly #seriesMax: number;
-  /** By content, the one written to longest ago first. */
+  /** Keyed by content, least recently written first. */
   readonly #series = new Map<string, Series>();
   #written = 0;
   #settled = 0;
   #endedThrough = 0;
 
-  /** `seriesMax` is no less than the readings that can wait. */
+  /** `seriesMax` must be at least the number of readings that can be queued. */
   constructor(delayMs: number, seriesMax: number) {
     this.#delayMs = delayMs;
     this.#seriesMax = seriesMax;
@@ -44,7 +44,7 @@ export class RepeatCounter {
     return { line, earlier, distance: this.#written - (series?.last ?? 0) };
   }
 
-  /** The first `count` readings have been answered or dropped. With `ends`, their series do not outlast that. */
+  /** Records that the first `count` readings have been answered or dropped. With `ends`, their series end now. */
   settle(count: number, { ends }: { ends: boolean }): void {
     this.#settled = count;
     if (ends) this.#endedThrough = count;
@@ -74,7 +74,7 @@ export function batchBody(batch: Queued[]): string {
   return repeats.length > 0 ? `#bridgenet-repeats${repeats.join("")}\n${lines}` : lines;
 }
 
-/** The same for readings that differ only in the order of their keys, or in nulls. */
+/** A key that is equal for readings that differ only in the order of their keys, or in nulls. */
 function contentOf(line: string): string {
   const spell = (value: unknown): string => {
     if (typeof value !== "object") return JSON.stringify(value);

@@ -24,7 +24,7 @@ export function serializeReading(reading: unknown, timeField: TimeField): string
   }
 }
 
-/** Whether it yields data and is none itself, as a promise, a collection or a stream does. */
+/** Whether the value is a promise, a collection or a stream, which holds readings but is not one. */
 function isContainer(value: unknown): boolean {
   const object = Object(value);
   const yields = typeof object.then === "function" || Symbol.iterator in object || Symbol.asyncIterator in object;

@@ -24,7 +24,7 @@ export class Writer {
   /** As JSON, so that the caller may reuse its objects. */
   readonly #queue: Queued[] = [];
   readonly #repeats: RepeatCounter;
-  // Numbers of readings since the start: settled ≤ due ≤ written. Those up to `due` wait for no others.
+  // Counts of readings since the start: settled ≤ due ≤ written. Those up to `due` are sent without further delay.
   #settled = 0;
   #due = 0;
   #written = 0;
@@ -33,7 +33,7 @@ export class Writer {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #isSending = false;
   #isClosed = false;
-  /** Why the first reading was dropped that no flush has told of. */
+  /** The error of the first dropped reading that no flush has reported yet. */
   #failure: unknown;
 
   /** @internal */
@@ -152,7 +152,7 @@ export class Writer {
 
   #report({ code, message }: { code: string; message: string }, line = "null"): void {
     const { onProblem } = this.#options;
-    // Apart from the writer's own work, which a listener that throws or writes must not upset.
+    // In a microtask, so that a listener that throws or writes cannot disturb the writer.
     if (onProblem) queueMicrotask(() => onProblem({ code, message, reading: JSON.parse(line) }));
   }
 }

@@ -35,7 +35,7 @@ export function useSession(): Session {
   return { token, notice, signIn: change, signOut: useCallback((why?: string) => change(null, why), [change]) };
 }
 
-/** A fragment is never sent to a server, and replacing it leaves nothing to go back to. */
+/** Takes the token from the URL's fragment, which is never sent to a server, and removes it from the history. */
 function takeFromAddress(): string | null {
   if (!location.hash.startsWith("#token=")) return null;
   const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");

@@ -4,7 +4,7 @@ import { markFresh, markStale } from "./staleness.ts";
 const paintMs = 200;
 
 export interface Subscriber {
-  /** Hears every message, at once. */
+  /** Called for every message, at once. */
   onMessage(message: Message): void;
   /** Called soon after messages, and at most five times a second however many there are. */
   paint(): void;

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-/** Something that the user asked for, and how it went. */
+/** Runs a user's action, and tracks its progress and its error. */
 export function useAction() {
   const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
   const run = async (work: () => Promise<unknown>) => {

@@ -10,9 +10,9 @@ const retryMsMax = 2000;
 export type Load<Value> = (options: CallOptions) => Promise<Value>;
 
 export interface Polled<Value> {
-  /** The last good answer. It outlasts failures, and a change of `load`. */
+  /** The last good answer. It is kept through failures, and when `load` changes. */
   value: Value | undefined;
-  /** Of the last attempt. */
+  /** The last attempt's error. */
   error: Error | undefined;
   refresh(): Promise<void>;
 }
@@ -33,7 +33,7 @@ export function usePoll<Value>(load: Load<Value>, pauseMs: number): Polled<Value
       attempt.abort();
       clearTimeout(timer);
     };
-    // An attempt replaces the one before, whose answer may be from before the change that prompted it.
+    // A new attempt aborts the previous one, whose answer may predate the change that caused this refresh.
     const poll = async () => {
       stop();
       attempt = new AbortController();

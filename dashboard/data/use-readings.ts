@@ -7,7 +7,7 @@ import { useVisible } from "./use-visible.ts";
 export interface Readings {
   /** The newest, in order of arrival. */
   kept: Row[];
-  /** All that have come, kept or not. */
+  /** How many have arrived, kept or not. */
   count: number;
   subscribed: boolean;
   warnings: string[];

@@ -48,7 +48,7 @@ export function useResults(interest: Interest, everyMs: number, windowsMax: numb
         if (message.type === "result") add([message.result]);
         if (message.type === "gap" && !("query" in interest))
           results.warnings = [`Some results were missed. ${message.reason}`];
-        // Read once the subscription stands, so that no window falls between the two.
+        // History is read after the subscription has started, so that no window is missed between the two.
         if (message.type === "gap") hasHistory = false;
         if (!hasHistory && "query" in interest) {
           hasHistory = true;

@@ -2,7 +2,7 @@ import { useRef, useState } from "preact/hooks";
 import { shellWord } from "../../cli/output/text.ts";
 import { useServer } from "../data/server.ts";
 
-/** A command that works as it stands. The token is covered on the screen, but is there for whoever copies the line. */
+/** A curl command that is ready to run. The token is masked on the screen, but is included when the line is copied. */
 export function Curl({ path, body, method }: { path: string; body: string; method?: string }) {
   const { token } = useServer();
   const code = useRef<HTMLElement>(null);

@@ -13,7 +13,7 @@ import { Routes } from "../http/routes.ts";
 import { readingParameters } from "../http/settings.ts";
 import { recordingRefusal, router, submissionOf, writeHeaders, writeParameters } from "./readings.ts";
 
-/** The first release that had both `/write` and `/api/v2/write`. Some clients take a reply with none for a failure. */
+/** The first InfluxDB with both `/write` and `/api/v2/write`. Some clients fail if `/ping` reports no version. */
 const version = "1.8.0-bridgenet";
 
 /** Each version of InfluxDB spells these its own way, and clients mix them up, so every route takes all. */
@@ -120,7 +120,7 @@ function unitOf(precision: string) {
   throw new Failure(400, "invalid_parameter", `precision must be one of ${known}, not ${quote(precision)}.`);
 }
 
-/** Clients of InfluxDB 1 know by its first two words that a batch is not to be sent again. */
+/** The words "partial write" tell InfluxDB 1 clients not to send the batch again. */
 function partialWrite({ problems, ...outcome }: IngestOutcome): Failure {
   const { accepted, duplicate, late, rejected } = outcome;
   const first = problems.find(({ code }) => code !== "late");
@@ -129,7 +129,7 @@ function partialWrite({ problems, ...outcome }: IngestOutcome): Failure {
   return new Failure(400, "partial_write", message, { ...outcome, problems });
 }
 
-/** Clients create their database before they write to it. Here the first write does that. */
+/** Clients create their database before writing. This only checks the name and scope: the first write creates it. */
 async function createDatabase(context: EdgeContext) {
   const form = new TextDecoder().decode(await readBody(context.req.raw, limits.controlBytesMax));
   const statement = context.req.query("q") ?? new URLSearchParams(form).get("q") ?? "";

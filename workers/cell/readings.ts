@@ -36,7 +36,7 @@ const Outcome = named("Outcome", {
     .describe("For a body that starts with a #bridgenet-repeats line: the stream's settings for reading bodies."),
 });
 
-/** What every route that takes readings has, beside `readingParameters`. */
+/** The URL parameters that every write route takes, besides `readingParameters`. */
 export const writeParameters = { event: optionalText("Becomes the field `event`."), ...regionParameter.shape };
 export const writeHeaders = z.object({
   "Idempotency-Key": optionalText("Makes it safe to resend readings that have no time."),

@@ -3,7 +3,7 @@ import type { ZodType } from "zod";
 import { Failure } from "../../cluster/errors.ts";
 import { limits } from "../../core/protocol/limits.ts";
 
-/** A request's body, inflated if it is gzipped, whatever its label says. Reading stops as soon as it is too large. */
+/** Reads a body, and inflates it if it starts with gzip's magic bytes. Reading stops as soon as it is too large. */
 export async function readBody(request: Request, bytesMax: number): Promise<Uint8Array> {
   const encoding = request.headers.get("content-encoding")?.toLowerCase() ?? "identity";
   if (!["identity", "gzip", "x-gzip", "utf-8", "utf8", ""].includes(encoding)) {

@@ -9,7 +9,7 @@ import type { Caller } from "../../runtime/port.ts";
 export interface Edge {
   /** Only `serve` binds DISK, which checks the data directory: workerd calls most disk faults "internal error". */
   Bindings: Namespaces & { ASSETS: Fetcher; DISK?: Fetcher; BRIDGENET_TOKEN?: string };
-  /** Whose request it is, once that has been checked. */
+  /** Who sent the request. It is set once the token has been checked. */
   Variables: { bearer?: Credential | "admin" };
 }
 
@@ -19,20 +19,19 @@ export function callerOf(context: EdgeContext): Caller {
   return cloudflareCaller(context.env);
 }
 
-/** The route's `:name`, unless another is given to check. */
+/** Checks and returns `name`, which defaults to the route's `:name`. */
 export function nameOf(context: EdgeContext, name = context.req.param("name") ?? ""): string {
   if (namePattern.test(name)) return name;
   throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${nameRule}.`);
 }
 
-/** The URL's parameters, without those left empty. */
 export function nonEmptyParameters(context: EdgeContext): Record<string, string> {
   return Object.fromEntries(Object.entries(context.req.query()).filter(([, value]) => value !== ""));
 }
 
 /**
- * The token's region or else `?region=`, and the region nearest the client's own location, which unlike its colo stays
- * put between retries.
+ * `named` is the token's region, or else `?region=`. `nearest` goes by the client's own location, which unlike its
+ * Cloudflare data centre stays the same between retries.
  */
 export function regionsOf(context: EdgeContext): { named: Region | undefined; nearest: Region } {
   const bearer = context.get("bearer");

@@ -14,10 +14,10 @@ export interface Declaration {
   access?: "anyone" | "write" | "queries" | "read or queries";
   /** Its URL parameters. Any other is refused, unless the route has `tolerated`. */
   query?: z.ZodObject;
-  /** On a route that senders call: the further parameters that need no warning. Any other is ignored with one. */
+  /** For routes that senders call: undeclared parameters that match are ignored silently, and others with a warning. */
   tolerated?: RegExp;
   headers?: z.ZodObject;
-  /** JSON of a schema, or text of any of some media types. */
+  /** A schema for a JSON body, or the media types of a text body. */
   body?: z.ZodType | readonly string[];
   /** By status; null for no body. Any other status is a `Failure`. */
   replies: { [Status in keyof typeof statuses]?: Content | readonly Content[] | null };

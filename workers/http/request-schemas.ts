@@ -23,7 +23,6 @@ export function text(valid: (text: string) => boolean, error: string, message?: 
     .describe(`It ${error}.`);
 }
 
-/** A list of texts that each pass `valid`. */
 export const textList = (valid: (text: string) => boolean, error: string) => z.array(text(valid, error), { error });
 
 /** Adds to `error` what to write in place of months or years. */
@@ -74,13 +73,13 @@ export const time = z
 
 export const name = text((given) => namePattern.test(given), `must be a name: ${nameRule}`);
 
-/** A page's `after`. */
+/** The `after` parameter of a paged list. */
 export const pageCursor = (pattern: RegExp) =>
   text((given) => pattern.test(given), "must be the `next` of an earlier page");
 
 export const optionalText = (description: string) => z.string().optional().describe(description);
 
-/** A key of a body for which null is the same as leaving it out. */
+/** An optional key of a body, where null means the same as leaving it out. */
 export const omissible = <Value>(schema: z.ZodType<Value>) => schema.nullish().transform((given) => given ?? undefined);
 
 /** For the document only: `regionOf` reads and checks it. */

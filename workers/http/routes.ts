@@ -70,7 +70,7 @@ export class Routes {
   }
 }
 
-/** Answers with JSON that is already written. The caller vouches that it holds a `Value`. */
+/** Replies with JSON that is already serialised. Nothing checks that it holds a `Value`. */
 export function rawJson<Value>(context: EdgeContext, json: string | ReadableStream) {
   const response: Response = context.body(json, 200, { "content-type": "application/json" });
   return response as Response & TypedResponse<Value, 200, "json">;

@@ -40,7 +40,7 @@ export function checkParameters(route: Pick<Declaration, "query" | "tolerated" |
   };
 }
 
-/** In a header, since InfluxDB's replies have no body, and among the `warnings` of a reply that has one. */
+/** Adds `Warning` headers, since InfluxDB's replies have no body. A JSON reply also gets them in `warnings`. */
 async function warn(context: EdgeContext, faults: string[]): Promise<void> {
   const warnings = faults.map((fault) => withoutTokens(context, fault));
   if (context.res.headers.get("content-type")?.startsWith("application/json")) {

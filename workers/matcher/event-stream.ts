@@ -9,14 +9,14 @@ const headers = { "content-type": "text/event-stream", "cache-control": "no-cach
 const encoder = new TextEncoder();
 /** How the gateway begins every frame, so that the rest need not be parsed. */
 const heading = /^\{"type":"(\w+)","id":"default"(?:,"cursor":"([^"]+)")?/;
-/** An EventSource gives up for good at any status but 200, so these errors go as events, and it tries again. */
+/** An EventSource stops for good at any status but 200, so these errors are sent as events and it reconnects. */
 const transientCodes = ["unavailable", "overloaded"];
-/** The last event's id once the stream is deleted. An EventSource comes back by itself, and must not create it again. */
+/** The last event's id once the stream is deleted, so that an EventSource's reconnection does not recreate it. */
 export const deletedId = "deleted";
 
 /**
- * Server-Sent Events from a gateway's socket, which can hibernate as an HTTP response cannot. A frame is acknowledged
- * once the client has taken it, so one that reads slowly falls back on the gateway's log like any other.
+ * Relays a gateway's WebSocket as Server-Sent Events, since a gateway can hibernate with a socket but not with an HTTP
+ * response. A frame is acknowledged once the client has read it, so a slow client falls back on the gateway's log.
  */
 export async function eventStream(context: EdgeContext, socket: WebSocket): Promise<Response> {
   const { readable, writable } = new IdentityTransformStream();
@@ -64,7 +64,7 @@ export async function eventStream(context: EdgeContext, socket: WebSocket): Prom
   return context.body(readable, 200, headers);
 }
 
-/** For when no gateway took the socket. Throws the error again unless it will pass. */
+/** Sends a transient failure to reach a gateway as an event. Any other error is rethrown. */
 export function transientErrorStream(context: EdgeContext, error: unknown): Response {
   if (!(error instanceof Failure && transientCodes.includes(error.code))) throw error;
   const frame = JSON.stringify({ type: "error", id: "default", code: error.code, message: error.message });

@@ -39,7 +39,7 @@ subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
       const message = "Give ?sql=, ?query= or ?alert= for Server-Sent Events, or connect with a WebSocket client.";
       throw new Failure(400, "invalid_parameter", message);
     }
-    // An EventSource that reconnects keeps its URL, so the header is the newer.
+    // An EventSource reconnects with its original URL, so the header's cursor is newer than the URL's.
     const resumed = context.req.header("last-event-id") || cursor;
     if (resumed === deletedId) throw new Failure(404, "stream_deleted", "The stream has been deleted.");
     return connect(context, { ...interest, cursor: resumed, ack: "true" }).then(
@@ -49,7 +49,7 @@ subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
   },
 });
 
-/** The gateway gets a request of its own, so the token goes no further than here: only what it says does. */
+/** Opens a socket to a gateway by a new request, which carries the credential but never the token itself. */
 function connect(context: EdgeContext, asked: Record<string, string | undefined>): Promise<WebSocket> {
   const [region, pass] = [regionOf(context), credentialOf(context)];
   const parameters = Object.fromEntries(

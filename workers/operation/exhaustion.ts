@@ -4,7 +4,7 @@ import { cloudflareCaller, lastExhaustion } from "../../runtime/cloudflare/netwo
 import { promptDeadlineMs } from "../../runtime/port.ts";
 import type { Edge } from "../http/context.ts";
 
-/** For so long after a call has failed for want of something, that is taken to be still so. */
+/** How long a quota or the storage is assumed to stay exhausted after a call has failed for that reason. */
 const freshMs = 5000;
 const probeEveryMs = 60_000;
 
@@ -12,8 +12,8 @@ const probeEveryMs = 60_000;
 let probedAt = Number.NEGATIVE_INFINITY;
 
 /**
- * What has run out, if anything. It goes by the calls that have just failed in this isolate, and otherwise asks the
- * watchdog, but seldom: anyone may ask for `/health`.
+ * Finds which quota or storage has run out, if any, from the calls that have just failed in this isolate. Failing that
+ * it asks the watchdog to try a write, but seldom, since anyone may call `/health`.
  */
 export async function findExhaustion(bindings: Edge["Bindings"]): Promise<Exhaustion | undefined> {
   const ofDisk = bindings.DISK && exhaustionIn(await (await bindings.DISK.fetch("http://disk/")).text());
@@ -23,7 +23,7 @@ export async function findExhaustion(bindings: Edge["Bindings"]): Promise<Exhaus
     return ofDisk;
   }
   const fresh = () => (caller.now() < lastExhaustion.at + freshMs ? lastExhaustion.cause : undefined);
-  // After a failure, only a write that succeeds shows that it is over.
+  // After a failure, only a successful write shows that the exhaustion is over.
   const force = lastExhaustion.at >= probedAt && lastExhaustion.cause !== undefined;
   if (!fresh() && (force || caller.now() >= probedAt + probeEveryMs)) {
     probedAt = caller.now();

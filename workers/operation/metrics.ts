@@ -17,7 +17,7 @@ metricRoutes.add("getMetrics", "GET /metrics", {
   },
 });
 
-/** No label is a cell's, a source's or a field's, so a stream has the same few series however it grows. */
+/** Cells, sources and fields are never labels, so a stream has the same few series however it grows. */
 export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
   const whole = (name: string, help: string, value: number) => family(name, help, [[{}, value]]);
   const byStream = familiesBy("stream", streams);

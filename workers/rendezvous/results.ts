@@ -33,7 +33,7 @@ const Results = z.union([z.object({ results: z.array(Result), next: nextCursor }
 
 const rowCondition = optionalText("A condition on the query's columns, which picks rows.");
 
-/** Results are stored as JSON, and these pass them on without parsing them. */
+/** Results are stored as JSON, and these routes pass them on without parsing them. */
 export const resultRoutes = new Routes();
 
 resultRoutes.add("getLatest", "GET /v1/queries/:name/latest", {

@@ -72,7 +72,7 @@ sourceRoutes.add("forgetSource", "DELETE /v1/streams/:name/sources/:id", {
   },
 });
 
-/** Ids are any text, so a page's `next` spells one in hex. */
+/** A source's id may be any text, so a page's `next` encodes it in hex. */
 function encodeCursor(id: string): string {
   return `s${id.replace(/[\s\S]/g, (unit) => unit.charCodeAt(0).toString(16).padStart(4, "0"))}`;
 }

@@ -4,7 +4,7 @@ import type { RoleObject } from "../../runtime/cloudflare/role-object.ts";
 import { type Endpoint, travel } from "./links.ts";
 import { closeAsRegionDown, recordSocketAt } from "./sockets.ts";
 
-/** An object as it is seen from `caller`, over a link that takes time and may be cut. */
+/** A Durable Object stub whose calls cross a simulated link, which takes time and may be cut. */
 export class DistantStub {
   readonly #stub: Pick<RoleObject, "receive" | "fetch">;
   readonly #name: string;

@@ -13,7 +13,7 @@ export * from "./objects.ts";
 
 const app = new Hono<Edge>({ strict: false });
 
-// The dashboard learns here that there are regions to switch.
+// `wan: true` tells the dashboard that regions can be cut off.
 app.get("/health", checkParameters({ access: "anyone" }), (context) => answerHealth(context, { wan: true }));
 app.route("/dev", devRoutes);
 app.all("/dev/*", (context) => answerNoRoute(context, app.routes));
@@ -26,7 +26,7 @@ app.onError(answerError);
 
 export default { fetch: app.fetch, scheduled: worker.scheduled };
 
-/** Whether a bad `?region=` is an error is for the real Worker to say. */
+/** Ignores a bad `?region=`: the real Worker decides whether that is an error. */
 function clientRegionOf(context: EdgeContext): Region {
   try {
     return regionOf(context);

@@ -19,7 +19,7 @@ function connected(one: Endpoint, other: Endpoint): boolean {
   return ![one, other].some(({ region, hosted }) => hosted && downHosts.has(region));
 }
 
-/** Takes as long as a message does one way. False if the link was cut when it left, or when it would have arrived. */
+/** Waits for the one-way delay. False if the link was cut when the message left, or when it would have arrived. */
 export async function travel(from: Endpoint, to: Endpoint): Promise<boolean> {
   const left = connected(from, to);
   const delayMs = from.region === to.region ? 0 : space.roundTripMs(from.region, to.region) / 2;

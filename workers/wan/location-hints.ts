@@ -1,7 +1,7 @@
 const hintsMax = 10_000;
 const hints = new Map<string, string | null>();
 
-/** Only an object's first hint counts. Once full, no more are noted: to forget one would let a later pass for it. */
+/** Records an object's first hint, the only one that counts. Nothing is evicted, or a later hint would look first. */
 export function recordHint(name: string, locationHint: string | undefined): void {
   if (hints.size < hintsMax && !hints.has(name)) hints.set(name, locationHint ?? null);
 }

@@ -3,7 +3,7 @@ import { DistantStub } from "./distant-stub.ts";
 import type { Endpoint } from "./links.ts";
 import { recordHint } from "./location-hints.ts";
 
-/** The same bindings, with every object at its distance. `caller` is asked at each call: an object may wake nameless. */
+/** Wraps the bindings so that calls take time. `caller` is a function, since an object may wake without its name. */
 export function withLatencyFrom<Bindings extends Namespaces>(bindings: Bindings, caller: () => Endpoint): Bindings {
   const distant = (namespace: DurableObjectNamespace) => ({
     getByName(name: string, options?: DurableObjectNamespaceGetDurableObjectOptions) {

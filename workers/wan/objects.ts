@@ -10,7 +10,7 @@ import { closeAsRegionDown } from "./sockets.ts";
 
 type ObjectClass = new (ctx: DurableObjectState, namespaces: Namespaces) => RoleObject;
 
-/** The same object, whose calls start from the host in its name. */
+/** Extends an object class so that its calls start from the host in the object's name. */
 function hosted(Real: ObjectClass): ObjectClass {
   return class extends Real {
     constructor(ctx: DurableObjectState, namespaces: Namespaces) {
@@ -31,7 +31,7 @@ export class Gateway extends hosted(real.Gateway) {
   }
 }
 
-/** It runs where its caller is, and so is cut off with it. */
+/** The multicast Worker runs in its caller's region, and so is cut off with that region. */
 export class Multicast extends WorkerEntrypoint<Namespaces> {
   receive(envelope: Envelope): Promise<unknown> {
     const { from } = envelope.request as { from: string };

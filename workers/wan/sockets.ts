@@ -14,7 +14,7 @@ export function closeAsRegionDown(socket: WebSocket): void {
   if (socket.readyState === WebSocket.OPEN) socket.close(1012, "The region is down.");
 }
 
-/** Only its own object may touch a socket, so each gateway is asked. The namespaces must be the real ones. */
+/** Asks each gateway to close its sockets, since no other object may. `namespaces` must be the unwrapped ones. */
 export async function closeSocketsIn(namespaces: Namespaces, host: Host): Promise<void> {
   const closing = [...gateways]
     .filter((name) => hostIn(name) === host)

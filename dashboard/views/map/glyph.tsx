@@ -2,7 +2,7 @@ import type { MapNode } from "./layout.ts";
 
 type Props = Pick<MapNode, "kind" | "radius"> & { load?: number | null; label?: string };
 
-/** A node about the origin. A cell's ring fills with its load. */
+/** Draws a node centred on the origin. A cell's ring fills with its load. */
 export function Glyph({ kind, radius, load, label }: Props) {
   if (kind === "replica") return <circle class="replica" r={0.42 * radius} />;
   if (kind === "rendezvous") {

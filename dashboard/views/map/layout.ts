@@ -19,7 +19,7 @@ export interface MapNode {
   id: string;
   kind: "rendezvous" | "inner" | "leaf" | "replica";
   region: Region;
-  /** The node that it reports to or, for a replica, stands in for. */
+  /** The node's parent or, for a replica, its primary. */
   linkedTo: string | undefined;
   cell?: Tree["cells"][number];
   at: Point;
@@ -29,7 +29,7 @@ export interface MapNode {
 export interface Cluster {
   region: Region;
   at: Point;
-  /** Of the disc that holds its nodes. */
+  /** The radius of the disc that holds the region's nodes. */
   radius: number;
   nodes: MapNode[];
 }
@@ -73,7 +73,7 @@ function nodesOf({ rendezvous, cells }: Tree): Omit<MapNode, "at" | "radius">[] 
   ];
 }
 
-/** Centres for so many circles of radius 1 that do not touch. */
+/** Centres for `count` circles of radius 1 that do not touch. */
 function spotsFor(count: number): Point[] {
   const gap = 2.2;
   const ring = (size: number, distance: number): Point[] =>

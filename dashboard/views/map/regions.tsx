@@ -17,7 +17,7 @@ export function useRegions() {
   const load = useMemo(() => {
     let hasWan: boolean | undefined;
     return async (options: CallOptions) => {
-      // Asked first, since a browser logs every 404 as an error.
+      // `/health` is asked first, since a browser would log a 404 from `/dev/regions` as an error.
       hasWan ??= (await client.request<{ wan?: true }>("GET", "/health", options)).wan === true;
       try {
         return hasWan ? (await client.request<{ regions: RegionState[] }>("GET", "/dev/regions", options)).regions : [];

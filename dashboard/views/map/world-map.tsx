@@ -73,7 +73,7 @@ function Place({ region, at: [x, y], radius, isDown }: Cluster & { isDown: boole
   );
 }
 
-/** The events since the map was opened, each at its cell, or where that last stood if the event took it away. */
+/** The events since the map was opened, each at its cell, or at the cell's last position if it has been removed. */
 function useNewEvents(events: TreeEvent[], nodes: Map<string, MapNode>): { event: TreeEvent; node: MapNode }[] {
   const memory = useRef<{ nodes: typeof nodes; sites: Map<string, MapNode | undefined> }>(undefined);
   const before = memory.current;

@@ -94,7 +94,7 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
   };
 }
 
-/** By the line's own values, so that a lone reading among many empty windows still shows. */
+/** Counts only the line's own values, so that a lone reading among many empty windows still shows. */
 function isSparse({ data, width }: uPlot, series: number): boolean {
   return [...data[series]!].filter((value) => value != null).length <= width / 20;
 }

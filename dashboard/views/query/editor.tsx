@@ -5,7 +5,7 @@ import { highlight, offsetOf } from "./highlight.ts";
 interface Props {
   sql: string;
   mistake: Mistake | undefined;
-  /** False while the text has moved on from the one in which the mistake was found. */
+  /** False while the text differs from the one in which the mistake was found. */
   isMarked: boolean;
   onInput(sql: string): void;
 }

@@ -10,7 +10,7 @@ export interface Piece {
 const keywords =
   /^(select|from|where|as|distinct|and|or|not|null|true|false|case|when|then|else|end|group|by|window|every|having|order|asc|desc|limit|filter|is|in|between|like|join|inner|cross|using|on|union|all)$/i;
 
-/** Unlike the compiler's, this takes any text, finished or not. */
+/** Unlike the compiler's lexer, this accepts any text, finished or not. */
 const piecePattern = /--.*|\/\*[\s\S]*?(?:\*\/|$)|'(?:[^']|'')*'?|"(?:[^"]|"")*"?|[\p{L}\p{M}\p{N}_.]+|[\s\S]/gu;
 
 export function highlight(sql: string, mistake: Mistake | undefined): Piece[] {
@@ -25,7 +25,7 @@ export function highlight(sql: string, mistake: Mistake | undefined): Piece[] {
   return pieces;
 }
 
-/** In UTF-16 units, where a mistake's column counts code points. */
+/** A mistake's offset in UTF-16 units. Its column counts code points. */
 export function offsetOf(sql: string, { line, column }: Mistake): number {
   const lines = sql.split("\n");
   const before = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);

@@ -10,7 +10,7 @@ import { Workbench } from "./workbench.tsx";
 export function QueryView({ name, from }: { name: string | undefined; from: string | undefined }) {
   const { streams, queries } = useServer();
   const stream = streams.find((known) => known.name === from) ?? preferredStream(streams);
-  // Settled on arrival: a query saved elsewhere must not take the place of a draft.
+  // Chosen once, so that a query saved elsewhere does not replace a draft.
   const [first] = useState(stream?.queries[0]);
   const wanted = name ?? (from === undefined ? first : undefined);
   const saved = queries.find((query) => query.name === wanted);

@@ -15,7 +15,7 @@ export interface Lines {
   times: number[];
   /** In the order of their labels. `values` go with `times`. */
   lines: { label: string; values: (number | null)[] }[];
-  /** Drawn or not. */
+  /** The number of groups, drawn or not. */
   groupCount: number;
 }
 
@@ -34,7 +34,10 @@ export function haveUniqueKeys(samples: readonly Sample[], keys: readonly string
   return samples.every(({ rows }) => rows.length < 2 || new Set(rows.map(idOf)).size === rows.length);
 }
 
-/** Which of too many groups are drawn. Results are ranked, so the newest says; readings come in no order that lasts. */
+/**
+ * Which groups are drawn when there are too many. Results are ranked, so the newest result decides. Readings have no
+ * stable order, so their labels decide.
+ */
 export type Choice = "newest" | "by label";
 
 /** A line of `measure` for each value of `keys`. */

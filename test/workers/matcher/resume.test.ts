@@ -83,7 +83,7 @@ test("200 filters get what a scan gives, and resume across a crash with nothing 
 
   await Promise.all(clients.filter((_, index) => index % 5 !== 0).map((client) => client.leave()));
   await sendMinute();
-  // Acknowledged, and so owed to everyone, though the kill may find them anywhere on their way.
+  // These are acknowledged, so every client must get them, wherever on their way the kill finds them.
   const start = T + 60_000 * windows.length;
   await api.send("air", sensors.next(500, start));
   await api.kill();
@@ -92,7 +92,7 @@ test("200 filters get what a scan gives, and resume across a crash with nothing 
   await api.start();
   await api.seal("air", start + 60_000);
   windows.push({ start: new Date(start).toISOString(), revision: 1, rows: [{ n: 500 }] });
-  // Wherever a client turns up, its cursor leads it back.
+  // A client may reconnect in another region. Its cursor leads it back to its gateway.
   for (const client of clients.filter((_, index) => index % 4 === 0)) client.region = "oc";
   await Promise.all([sendMinute(), ...clients.map((client) => client.connect())]);
   await sendMinute();

@@ -60,7 +60,7 @@ describe("firing", () => {
     await server.kill();
     await server.start();
     expect((await statusOf("quiet", server)).firing).toEqual([{ source: "B" }]);
-    // A source that falls silent only now shows that the sources have been looked over since the restart.
+    // A source that falls silent only now shows that the sources have been scanned since the restart.
     await server.send("fridge", { source: "C", temp: 1 });
     await eventually(() => expect(story()).toEqual(["firing B", "firing C"]));
     await eventually(async () => {
@@ -74,7 +74,7 @@ describe("firing", () => {
     await api.query("openings", "SELECT COUNT(*) FROM door WINDOW 1s");
     await api.alert("draught", { query: "openings", when: "COUNT(*) > 2" });
     const client = await api.subscribe({ alert: "draught" });
-    // Readings that miss their window's first result are not judged, so these are stamped ahead until some make it.
+    // Alerts ignore readings that miss their window's first result, so these are stamped ahead until some make it.
     for (let made = false; !made; ) {
       const start = Math.ceil(Date.now() / 1000) * 1000 + 1000;
       await api.send(

@@ -12,7 +12,7 @@ const encoder = new TextEncoder();
 /** One for each Worker isolate. */
 export const keyringCopy = new KeyringCopy();
 
-/** Lets in the admin token and any issued one that is in force. A route behind only this must check a scope. */
+/** Admits the admin token and any valid issued token. The route's handler must then check the scope. */
 export const authenticate: MiddlewareHandler<Edge> = async (context, next) => {
   context.set("bearer", await bearerOf(context));
   return next();
@@ -24,7 +24,7 @@ export const requireAdmin: MiddlewareHandler<Edge> = async (context, next) => {
   return next();
 };
 
-/** What the request's token says; undefined for the admin token, which allows everything. */
+/** The request's credential; undefined for the admin token, which allows everything. */
 export function credentialOf(context: EdgeContext): Credential | undefined {
   const bearer = context.get("bearer");
   if (bearer === undefined) throw new Error("A route that checks a scope must not be open to anyone.");
@@ -38,7 +38,7 @@ export function requireScope(context: EdgeContext, scope: "write" | "queries", n
   return credential;
 }
 
-/** The key is made when it is first needed, so that even a stream of bad tokens is judged from the copy. */
+/** Creates the signing key on first need, so that even a flood of bad tokens is checked against the cached keyring. */
 export function keyringOf(context: EdgeContext): Promise<Keyring> {
   return ensureKeyring(callerOf(context), keyringCopy, newKey);
 }

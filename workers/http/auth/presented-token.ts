@@ -3,7 +3,7 @@ import type { EdgeContext } from "../context.ts";
 /** Where InfluxDB 1 clients send their password as `?p=`. */
 const passwordPaths = ["/write", "/query"];
 
-/** The token that a request carries, good or not. */
+/** The token that a request carries, not yet verified. */
 export function presentedToken(context: EdgeContext): string | undefined {
   const [, scheme, credentials] = /^(bearer|token|basic) +(.+)$/i.exec(context.req.header("authorization") ?? "") ?? [];
   if (scheme && credentials) return scheme.toLowerCase() === "basic" ? passwordOf(credentials) : credentials;

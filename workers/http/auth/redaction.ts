@@ -1,16 +1,16 @@
 import type { EdgeContext } from "../context.ts";
 import { presentedToken } from "./presented-token.ts";
 
-/** An issued token, or as much of one as a message has quoted. They all begin with the same header. */
+/** Matches an issued token, or the start of one that a message quotes. All have the same JWT header. */
 const issuedPattern = /eyJhbGciOi[\w.-]*/g;
-/** Text shorter than this may be part of a message by chance. */
+/** A shorter token could occur in a message by chance, so it is not redacted. */
 const tokenCharactersMin = 8;
-/** A quotation that is cut short is known by this much of the token. */
+/** A token that is quoted only in part is recognised by this many leading characters. */
 const headCharacters = 16;
 
 /**
- * Messages quote what was sent, and a token may have been sent in the wrong place. The request's own token is sought
- * and not the admin token, or the answer would tell a guesser whether a text holds that.
+ * Redacts tokens, since messages quote input and a token may have been sent in the wrong place. It looks for the
+ * request's own token, not the admin token: otherwise a reply would show whether a guess contains the admin token.
  */
 export function withoutTokens(context: EdgeContext, text: string): string {
   const plain = text.replace(issuedPattern, "[token]");

@@ -4,7 +4,7 @@ import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 
 const algorithm = "HS256";
-/** Tokens whose signatures were good, so that a steady sender's is checked once. The key never changes. */
+/** Caches verified tokens, so that a steady sender's signature is checked once. The signing key never changes. */
 const verified = new Cache<Credential>();
 
 export function newKey(): string {
@@ -21,7 +21,7 @@ export function sign(credential: Credential, { key }: Keyring): Promise<string> 
     .sign(base64url.decode(key));
 }
 
-/** What a token says, if this deployment signed it. It may have expired or been revoked since. */
+/** A token's credential, if this deployment signed it. Expiry and revocation are not checked here. */
 export async function verify(token: string, { key }: Keyring): Promise<Credential | undefined> {
   const known = verified.get(token);
   if (known) return known;
