@@ -21,6 +21,7 @@ describe("streams", () => {
       columns: ["mote", "v"],
       delimiter: " ",
       decimal: ",",
+      encoding: "windows-1250",
       dedupe: false,
       region: "sam",
       retention: "30d",
