@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { compileFunction } from "node:vm";
 import { build, type Plugin } from "esbuild";
@@ -7,7 +7,7 @@ import type { runTrial } from "./trial.ts";
 
 const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
 
-/** The production roles, each in a bundle of its own. In a rival's, one module has a stand-in. */
+/** The systems to compare. Each is its own bundle of the production roles, and a rival has one module replaced. */
 export type Systems = Record<"static" | "uncorrelated" | "whole", typeof runTrial>;
 
 export async function loadSystems(): Promise<Systems> {
@@ -26,14 +26,14 @@ async function load(...plugins: Plugin[]): Promise<typeof runTrial> {
   return module.exports.runTrial;
 }
 
-/** Whoever imports `original` gets `standIn`, but for the stand-in itself. */
+/** Redirects every import of `original` to `standIn`, except the stand-in's own. */
 function replacing(original: string, standIn: string): Plugin {
   const [from, to] = [pathOf(original), pathOf(standIn)];
   return {
     name: standIn,
     setup(bundler) {
       let replaced = false;
-      bundler.onResolve({ filter: /\/adaptation\/|^\.\/(pat|csc)\.ts$/ }, ({ path, resolveDir, importer }) => {
+      bundler.onResolve({ filter: new RegExp(`/${basename(from)}$`) }, ({ path, resolveDir, importer }) => {
         if (resolve(resolveDir, path) !== from || importer === to) return undefined;
         replaced = true;
         return { path: to };

@@ -1,8 +1,12 @@
-/** Stands in for PAT, and never finds that it is time to act. Every split, merge and move asks it first. */
-import type * as pat from "../../../../core/adaptation/triggers.ts";
+/** Replaces PAT with triggers that never fire. Every split, merge and move needs a trigger, so the tree stays fixed. */
+
+import type * as triggers from "../../../../core/adaptation/triggers.ts";
 
 export * from "../../../../core/adaptation/triggers.ts";
 
-export const shouldSplit: typeof pat.shouldSplit = () => undefined;
-export const overloadIn: typeof pat.overloadIn = () => undefined;
-export const worthOffering: typeof pat.isMergeCandidate = () => false;
+// Typed by name, so that renaming a trigger cannot leave the real one in use.
+export const { shouldSplit, overloadIn, isMergeCandidate }: Partial<typeof triggers> = {
+  shouldSplit: () => undefined,
+  overloadIn: () => undefined,
+  isMergeCandidate: () => false,
+};
