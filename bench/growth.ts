@@ -4,16 +4,16 @@ import { quantile, whole } from "./harness/figures.ts";
 import { Server } from "./soak/server.ts";
 
 const factor = 10;
-/** Work that is in proportion comes out on either side of the factor, by this much between runs. */
+/** Between runs, work that grows linearly varies around the factor by this much. */
 const noise = 0.2;
 
 interface Cost {
   busyMs: number;
-  /** What the roles hold, which leaves out code and the platform. */
+  /** The heap that the roles hold, without code and the platform's own. */
   heapBytes?: number;
 }
 
-/** On a server of its own, which holds nothing of another trial but for a small one that warms its code. */
+/** Runs a trial on a new server, after a small trial that warms up the code. */
 async function costOf({ trial, size: warmSize }: Dimension, size: number, weighs: boolean): Promise<Cost> {
   const server = await Server.start();
   try {
@@ -42,7 +42,9 @@ function compare(what: string, small: number, large: number): Line {
   };
 }
 
-/** `GROWTH` is a pattern that picks some by name, and `GROWTH_ROUNDS` how often each is timed. */
+/**
+ * Checks that cost grows linearly. `GROWTH` is a pattern that selects dimensions, and `GROWTH_ROUNDS` sets the rounds.
+ */
 export async function compareGrowth(): Promise<void> {
   const rounds = Number(process.env.GROWTH_ROUNDS ?? 3);
   const medianMs = (costs: Cost[]) =>
@@ -56,7 +58,7 @@ export async function compareGrowth(): Promise<void> {
     const small: Cost[] = [];
     const large: Cost[] = [];
     for (let round = 0; round < rounds; round++) {
-      // The heap hardly varies, and weighing it takes seconds.
+      // The heap hardly varies and takes seconds to measure, so it is measured only in the first round.
       small.push(await costOf(dimension, size, round === 0));
       large.push(await costOf(dimension, factor * size, round === 0));
     }

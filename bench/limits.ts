@@ -13,12 +13,12 @@ import type { Trial } from "./limits/trial.ts";
 
 const refusalMsMax = 1000;
 const isolateBytes = 128_000_000;
-/** Ten times the input, with room for caches and the collector. */
+/** The most that ten times the input may multiply the time by. It leaves room for caches and the garbage collector. */
 const growthMax = 20;
-/** As tight as an isolate's, so that garbage is collected as early. */
+/** Heap limits as tight as an isolate's, so that garbage is collected as early. */
 const heapFlags = ["--max-old-space-size=96", "--max-semi-space-size=4"];
 
-/** Times refusals through workerd. That enforces no memory limit, so memory is measured in a process apart. */
+/** Times refusals through workerd. workerd enforces no memory limit, so memory is measured in a separate process. */
 export async function probeLimits(): Promise<void> {
   const directory = await mkdtemp(join(tmpdir(), "bridgenet-limits-"));
   const server = await startServer({});

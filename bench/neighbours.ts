@@ -38,7 +38,7 @@ async function meet({ name, sources, windows = usualWindows, prepare, visit }: N
       queries: await issue({ queries: ["plain"] }),
     };
     const visitor = new Visitor(host, tokens);
-    // The first is to warm up.
+    // The first run is a warm-up.
     await tenant.run(1);
     const alone = await tenant.run(usualWindows);
     await prepare?.(host);

@@ -11,14 +11,20 @@ const windowMs = parseDuration(window)!;
 /** One window ends in each round, as under a steady load. */
 const roundMs = windowMs;
 const wait = "1s";
-/** How far into a window a round starts: after the last has closed, and so that this one closes early in the round. */
+/**
+ * The offset into a window at which a round starts: after the previous window has closed, and late enough for this one
+ * to close early in the round.
+ */
 const startMs = Math.max(parseDuration(wait)! + 1000, windowMs - 1000);
 const sql = `SELECT source, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY source WINDOW ${window}`;
 
 type Row = { source: string; n: number; mean: number };
 type Result = { start: string; rows: Row[] };
 
-/** The clause that sets a query apart, and what it does to the rows of the first query, which has none. */
+/**
+ * Returns the clause that makes a query differ, and its effect on the rows of the first query, which has no such
+ * clause.
+ */
 function variant(index: number): { clause: string; apply(rows: Row[]): Row[] } {
   const step = Math.ceil(index / 3);
   const least = (2100 + 10 * step) / 100;
@@ -49,7 +55,7 @@ async function startWith(count: number): Promise<Target> {
   const { sent, ...feeding } = feederOver(server);
   return {
     ...feeding,
-    // Otherwise this server would close its last window in the other's round.
+    // Without this wait, this server would close its last window during the other server's round.
     rest: () => sleep(windowMs - (Date.now() % windowMs) + startMs),
     async finish() {
       try {

@@ -21,25 +21,27 @@ const settings = {
 };
 /** In readings a second. Each flood splits the leaves, and each ebb is long enough for them to merge. */
 const tide = { periodMs: 60_000, floodMs: 20_000, flood: 600, ebb: 60 };
-/** Into each tide. A snapshot of the heap stops workerd for a second or more, so it is taken in the ebb. */
+/** The offset into each tide. A heap snapshot stops workerd for a second or more, so it is taken during the ebb. */
 const sampleAtMs = 52_000;
 const windowMs = 5000;
 const queries = {
-  /** Names each reading. A group has few enough for the list to be whole. */
+  /** Lists each reading. A group has few enough readings for the list to be complete. */
   serials: `SELECT COUNT(*) AS n, ARRAY_AGG(DISTINCT serial) AS serials FROM ${stream} GROUP BY zone WINDOW ${windowMs}ms`,
   zones: `SELECT zone, COUNT(*) AS n, SUM(serial) AS total FROM ${stream} GROUP BY zone WINDOW ${windowMs}ms`,
 };
 const resultListenerCount = 50;
-/** For the last window to close, and for a listener that is away to come back. */
+/** Time for the last window to close, and for a disconnected listener to come back. */
 const settleMs = 20_000;
 
-/** Early, to leave a long life in which a leak would show: one while leaves split, and one while they merge. */
+/**
+ * One kill while leaves split and one while they merge. Both are early, to leave a long run in which a leak would show.
+ */
 function killTimes(tides: number): number[] {
   const at = (share: number, intoTideMs: number) => Math.floor(tides * share) * tide.periodMs + intoTideMs;
   return [at(0.05, 5000), at(0.1, 35_000)];
 }
 
-/** `SOAK_MINUTES` sets its length. */
+/** Runs a long test for leaks and lost readings, with kills. `SOAK_MINUTES` sets its length. */
 export async function soak(): Promise<void> {
   const tides = Math.ceil(Number(process.env.SOAK_MINUTES ?? defaultMinutes));
   const server = await Server.start("bench/workers/soak.ts");
@@ -53,7 +55,7 @@ export async function soak(): Promise<void> {
     const ofResults = Array.from({ length: resultListenerCount }, () => new ResultListener({ query: "zones" }));
     const listeners = [...ofReadings, ...ofResults];
     for (const [index, listener] of listeners.entries()) await listener.start(client, index, leaving.signal);
-    // Stragglers must not fall in a window from before the subscriptions, whose first revision nobody heard.
+    // Stragglers must not fall in a window from before the subscriptions, whose first revision nobody received.
     await sleep(settleMs);
 
     console.log(`\nA soak of ${tides} minutes: ${JSON.stringify(settings)}\n${sampleHeading}`);
@@ -112,7 +114,7 @@ async function attend(
       console.log(`Killed at ${atMs / 1000} s, and back after ${whole(Date.now() - startedAt - atMs)} ms.`);
       continue;
     }
-    // To stop a server that is still catching up could make readings late.
+    // A snapshot would pause a server that is still catching up, which could make readings late.
     if (!kills.some((killMs) => killMs < atMs && atMs < killMs + tide.periodMs / 2)) {
       samples.push(await takeSample(server, atMs));
       console.log(sampleRow(samples.at(-1)!));
@@ -124,7 +126,7 @@ async function attend(
   return { samples, events: [...events.values()] };
 }
 
-/** Each reading must be in the last revision of its own window, once. */
+/** Checks that each reading is in the last revision of its own window, exactly once. */
 async function auditBooks(
   client: Bridgenet,
   histories: Histories,

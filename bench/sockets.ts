@@ -33,7 +33,7 @@ export async function compareFanOut(): Promise<void> {
   await compareWith(sides.slice(0, 1), 100, connections);
 }
 
-/** How near a gateway comes to what workerd can send at all. */
+/** Compares a gateway with the fastest that workerd can send frames at all. */
 export async function compareFrames(): Promise<void> {
   const bare = { label: "bare object", start: startBareObject };
   // With more under way, bridgenet would send several POSTs as one frame.

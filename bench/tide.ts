@@ -13,7 +13,10 @@ export async function followTide(): Promise<void> {
   const requests: Promise<unknown>[] = [];
   let sent = 0;
 
-  /** Sends at a steady rate whether or not the answers keep up, and says when the leaves first came within bounds. */
+  /**
+   * Sends at a steady rate whether or not the answers keep up, and prints when the number of leaves first came in
+   * range.
+   */
   async function phase(rate: number, durationMs: number, least: number, most: number): Promise<void> {
     const [startedAt, sentBefore] = [performance.now(), sent];
     const elapsedMs = () => performance.now() - startedAt;

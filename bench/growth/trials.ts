@@ -8,7 +8,7 @@ import type { Server } from "../soak/server.ts";
 
 const readingsPerPost = 1000;
 const minuteMs = 60_000;
-/** One leaf, so that no split shares out what grows. */
+/** Keeps the stream on one leaf, so that no split divides the state being measured. */
 const oneLeaf = { cellCapacity: 1_000_000_000 };
 
 /** Does its work on the stream named, and calls `weigh` once when the most is in memory. Throws on a wrong result. */
@@ -51,7 +51,7 @@ async function sealAndCheck(client: Bridgenet, stream: string, readings: number)
   return groups;
 }
 
-/** Each reports three times, and then they are listed. */
+/** Each source reports three times, and then the sources are listed. */
 const sources: Trial = async ({ client }, stream, size, weigh) => {
   await setUp(client, stream, {}, "key", "1m");
   await post(client, stream, 3 * size, (serial) => [`s${serial % size}`, Date.now(), serial % 54, serial]);
@@ -62,17 +62,17 @@ const sources: Trial = async ({ client }, stream, size, weigh) => {
   strictEqual(listed, size);
 };
 
-/** Each gets three readings, in one window. */
+/** Each group gets three readings, in one window. */
 const groups: Trial = async ({ client }, stream, size, weigh) => {
   await setUp(client, stream, { clock: "manual", maxGroups: limits.groupsMax }, "key", "1m");
   await post(client, stream, 3 * size, (serial) => [`s${serial % 54}`, 1e12 + serial / 10, serial % size, serial]);
-  // This has the leaf ship what it holds.
+  // Reading the stream makes the leaf ship what it holds.
   await client.streams.get(stream);
   await weigh();
   strictEqual(await sealAndCheck(client, stream, 3 * size), size);
 };
 
-/** Each has a filter of its own, which ten readings pass. */
+/** Each subscription has its own filter, which ten readings pass. */
 const subscriptions: Trial = async ({ client, url }, stream, size, weigh) => {
   const [perSocket, readingsEach] = [50, 10];
   await client.streams.put(stream, oneLeaf);
@@ -113,7 +113,7 @@ const subscriptions: Trial = async ({ client, url }, stream, size, weigh) => {
   }
 };
 
-/** All within `lateness`, so that no identity and no pane can be dropped. */
+/** All readings are within `lateness`, so that no identity or pane can be dropped. */
 const runLength: Trial = async ({ client }, stream, size, weigh) => {
   await setUp(client, stream, { wait: "1s" }, "source", "1s");
   await post(client, stream, size, (serial) => [`s${serial % 54}`, Date.now(), 0, serial]);

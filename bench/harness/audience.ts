@@ -14,13 +14,15 @@ export interface Reading {
 
 /** How to subscribe to one kind of server. */
 export interface Dialect {
-  /** `hear` gets the bytes that carry readings, which must be the same for all sockets however they are cut. */
+  /**
+   * Call `receive` with the bytes that carry readings. They must be the same on all sockets, however they are framed.
+   */
   connect(hear: (bytes: Buffer) => void, subscribed: () => void): LeanSocket;
-  /** Is shown each of those bytes once, in order. */
+  /** Parses those bytes. It is given each byte once, in order. */
   read(bytes: Buffer): Reading[];
 }
 
-/** A stretch of what every socket must get, as the first to come so far had it. */
+/** A run of bytes that every socket must receive, as the first socket to receive it saw it. */
 interface Passage {
   bytes: Buffer;
   /** The sockets that have yet to reach its end. */
@@ -33,14 +35,15 @@ interface Passage {
 interface Body {
   readings: number;
   heard: number;
-  /** The others follow in turn. */
+  /** The source of the body's first reading. The other sources follow in order. */
   firstSource?: number;
   resolve(): void;
 }
 
 /**
- * Sockets that must each get every reading once, and those of a body in order. Bytes are parsed for the first socket to
- * get them and only compared for the others, so that listening costs less than sending, and the same for any server.
+ * A group of sockets that must each receive every reading once, and the readings of one body in order. Bytes are parsed
+ * for the first socket that receives them and only compared for the others. So receiving costs less than sending, and
+ * costs the same for any server.
  */
 export class Audience {
   readonly #dialect: Dialect;
@@ -52,7 +55,7 @@ export class Audience {
     this.#dialect = dialect;
   }
 
-  /** Returns a target whose posts are over only when every socket has had them. */
+  /** Connects the sockets, and returns a target whose posts finish only when every socket has received them. */
   async attend(target: Target, sockets: number): Promise<Target> {
     await this.#join(sockets);
     return {

@@ -5,7 +5,7 @@ export const sources = 54;
 
 export type Format = "CSV" | "NDJSON" | "line protocol";
 
-/** Stand-ins of the right width, overwritten in each body. */
+/** Placeholders of the right width, which are overwritten in each body. */
 const timeMark = "T".repeat(13);
 const serialMark = "S".repeat(6);
 
@@ -45,7 +45,7 @@ export const measurements = rows.map(({ temperature, humidity, voltage }) => ({
 
 export interface BodyMaker {
   (): Buffer;
-  /** In each body. */
+  /** The number of readings in each body. */
   readings: number;
 }
 
@@ -79,7 +79,7 @@ function stamper(text: string): (serial: number) => Buffer {
   };
 }
 
-/** Of a body of NDJSON or line protocol. */
+/** Reads the serial from a body of NDJSON or line protocol. */
 export function serialOf(body: Buffer): number {
   return Number(/light\W+(\d+)/.exec(body.toString("latin1", 0, 200))![1]);
 }

@@ -50,7 +50,7 @@ export class Inspector {
     return usage.usedSize + usage.backingStorageSize;
   }
 
-  /** As JSON, and after collecting garbage. One at a time. */
+  /** Collects garbage and returns a heap snapshot as JSON. Take only one at a time. */
   async heapSnapshot(): Promise<string> {
     const chunks: string[] = [];
     this.#snapshotChunks = chunks;

@@ -21,7 +21,7 @@ export function openSocket(url: URL, onFrame: (frame: Buffer) => void): LeanSock
   let upgraded = false;
   let left: Buffer | undefined;
 
-  /** Returns how much it has used. */
+  /** Returns how many bytes it consumed. */
   const take = (bytes: Buffer): number => {
     let at = 0;
     if (!upgraded) {

@@ -19,19 +19,19 @@ export interface Comparison {
   rivals: Side[];
   makeBody: BodyMaker;
   roundMs?: number;
-  /** Bodies at a time. */
+  /** How many bodies are in flight at once. */
   underWay?: number;
-  /** With these, what is counted is each reading's delivery to each. */
+  /** If set, the rate counts deliveries: each reading once for each socket. */
   sockets?: number;
 }
 
 interface Round {
   rate: number;
-  /** For a second of the server's processor time. */
+  /** The rate per second of the server's processor time. */
   busyRate: number;
 }
 
-/** Loads the sides in turn, since rates drift on shared cores. It fails if any of them loses a reading. */
+/** Loads the sides in alternation, since rates drift on shared cores. Throws if any side loses a reading. */
 export async function compare(comparison: Comparison): Promise<void> {
   const { own, rivals, makeBody, roundMs = usualRoundMs, underWay, sockets = 1 } = comparison;
   const turn = async (target: Target, durationMs: number): Promise<Round> => {
@@ -58,7 +58,7 @@ export async function compare(comparison: Comparison): Promise<void> {
   );
 }
 
-/** One that fails must not leave the others running. */
+/** Waits for all targets before it throws, so that one failure does not leave the others running. */
 async function finishAll(targets: Target[]): Promise<void> {
   const finishing = targets.map((target) => target.finish());
   await Promise.allSettled(finishing);

@@ -5,15 +5,15 @@ import { readFileSync } from "node:fs";
 const msPerTick = 10;
 const children: ChildProcess[] = [];
 
-// Miniflare does not show its child.
+// Miniflare does not expose its child process.
 subscribe("child_process", (message) => children.push((message as { process: ChildProcess }).process));
 
-/** Of the workerd that was started last. */
+/** The process id of the workerd that was started last. */
 export function serverPid(): number {
   return children.findLast(({ spawnargs }) => spawnargs.some((word) => word.startsWith("--socket-addr")))!.pid!;
 }
 
-/** Reads a process's processor time, in ms. Only Linux tells; elsewhere it is NaN. */
+/** Returns a function that reads a process's processor time in ms. It gives NaN except on Linux. */
 export function processClock(pid: number): () => number {
   return () => {
     if (process.platform !== "linux") return Number.NaN;

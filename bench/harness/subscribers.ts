@@ -6,7 +6,10 @@ import { type Target, token } from "./targets.ts";
 
 const readingsKey = Buffer.from(',"readings":');
 
-/** Puts sockets on all the raw readings of a server that speaks bridgenet's frames. They ack as the client library does. */
+/**
+ * Subscribes sockets to all raw readings, on a server that sends bridgenet's frames. They ack as the client library
+ * does.
+ */
 export function withSubscribers(target: Target & { url: string }, sockets: number): Promise<Target> {
   const search = new URLSearchParams({ token, sql: "SELECT * FROM motes", ack: "true" });
   return new Audience(dialectAt(new URL(`/v1/subscribe?${search}`, target.url))).attend(target, sockets);
@@ -15,7 +18,7 @@ export function withSubscribers(target: Target & { url: string }, sockets: numbe
 function dialectAt(url: URL): Dialect {
   return {
     connect(hear, subscribed) {
-      // Or else all would ack the same frame.
+      // A random start, so that the sockets do not all ack the same frame.
       let unacknowledged = Math.random() * ackEveryCharacters;
       const socket = openSocket(url, (frame) => {
         const headingEnd = frame.indexOf(readingsKey);

@@ -13,13 +13,13 @@ export const token = "bench";
 
 /** A server under test. */
 export interface Target {
-  /** Returns once the server has done with the body what is being measured. */
+  /** Returns once the server has done the work being measured for this body. */
   post(body: Buffer, readings: number): Promise<void>;
   /** The server's processor time so far. */
   busyMs(): number;
-  /** Waits for whatever work the replies left undone. */
+  /** Waits for any work that was still pending when the replies were sent. */
   settle?(): Promise<void>;
-  /** Waits, untimed, for work that only the clock will bring on. */
+  /** Waits, untimed, for work that only a timer will start. */
   rest?(): Promise<void>;
   /** Checks that everything sent was counted, and cleans up. */
   finish(): Promise<void>;
@@ -84,7 +84,7 @@ export function feederOver({ call, busyMs }: Server): Omit<Target, "finish"> & {
       strictEqual(JSON.parse(await call("POST", "/v1/streams/motes/readings", body)).accepted, readings);
       sent += readings;
     },
-    // Reading a stream's counters has its leaf fold and ship all that it holds.
+    // Reading a stream's counters makes its leaf fold and ship all that it holds.
     settle: async () => void (await call("GET", "/v1/streams/motes")),
     sent: () => sent,
   };
@@ -121,7 +121,7 @@ export async function startBridgenet(
   };
 }
 
-/** Keeps so many bodies under way for a while, and returns readings a second. */
+/** Keeps `underWay` bodies in flight for `durationMs`, and returns the rate in readings a second. */
 export async function load(
   target: Target,
   makeBody: BodyMaker,

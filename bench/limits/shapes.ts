@@ -6,9 +6,9 @@ export interface Shape {
   start?: string;
   item(index: number): string;
   end?: string;
-  /** The code that the body or its first reading is turned away with. Without one, all its readings count. */
+  /** The code that the body or its first reading is rejected with. If it is absent, all the readings are accepted. */
   code?: string;
-  /** The most that stays below the limits on a request, where that is less than `bodyBytesMax`. */
+  /** The largest size that stays within the other limits on a request, if that is less than `bodyBytesMax`. */
   bytesMax?: number;
 }
 

@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 import { decodeReadings } from "../../core/formats/decode.ts";
 
-/* A process that decodes the files it is given, so that its peak of memory is theirs alone. */
+/** A separate process that decodes the files it is given, so that its peak memory is due to them alone. */
 
 export interface Trial {
-  /** Of the first file, which is decoded before any code is warm. */
+  /** The problem code of the first file, which is decoded before any code is warm. */
   code: string | undefined;
   peakBytes: number;
-  /** For each file, the least of its rounds. */
+  /** For each file, the time of its fastest round. */
   durationsMs: number[];
 }
 

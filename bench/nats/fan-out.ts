@@ -9,7 +9,7 @@ import { natsVersion, startNats } from "./server.ts";
 
 const subject = "motes";
 
-/** `goal` is for a message to each reading. None if there is no server to run. */
+/** Returns no sides if NATS is not installed. `goal` applies to the side that sends one message per reading. */
 export function fanOutSides(sockets: number, goal: number): Side[] {
   if (!natsVersion()) return [];
   return [

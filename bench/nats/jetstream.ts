@@ -7,13 +7,13 @@ import { natsVersion, startNats } from "./server.ts";
 
 const stream = "motes";
 const ackStart = Buffer.from(`{"stream":"${stream}"`);
-/** For each body under way. More gain nothing, since the client is busy all the time. */
+/** Calls in flight for each body. More gain nothing, since the client is already busy all the time. */
 const callsAtOnce = 16;
 
 /** Returns once every one of the messages is acknowledged. */
 type Publisher = (messages: Buffer[]) => Promise<void>;
 
-/** `goal` is for a message to each reading. None if there is no server to run. */
+/** Returns no sides if NATS is not installed. `goal` applies to the sides that send one message per reading. */
 export function jetStreamSides(goal: number): Side[] {
   if (!natsVersion()) return [];
   const each = (body: Buffer) => [...linesOf(body)];
@@ -24,7 +24,7 @@ export function jetStreamSides(goal: number): Side[] {
   ];
 }
 
-/** As an application would, and with ids, by which the server drops duplicates. The client limits the rate. */
+/** Publishes as an application would, with ids by which the server drops duplicates. The client is the bottleneck. */
 function byCalls(client: NatsConnection): Publisher {
   const jetStream = client.jetstream({ timeout: 60_000 });
   let id = 0;
@@ -71,7 +71,7 @@ async function startJetStream(
       sent += messages.length;
       return publish(messages);
     },
-    // Emptied after every round, or the system would write it out to disk during another side's.
+    // Purges the stream after every round, or the system would write it to disk during another side's round.
     async rest() {
       strictEqual((await streams.purge(stream)).purged, sent);
       sent = 0;

@@ -17,11 +17,11 @@ export interface Neighbour {
   name: string;
   /** The size of the tenant's fleet. */
   sources: number;
-  /** How many of the tenant's windows it stays for, if the usual are too few. */
+  /** How many of the tenant's windows it runs for, if it needs more than the default. */
   windows?: number;
   /** Untimed, between the two phases. */
   prepare?(host: Host): Promise<void>;
-  /** Runs beside the tenant from the start of its phase. What it leaves subscribed stays so until the end. */
+  /** Runs beside the tenant from the start of the second phase. Its subscriptions stay open until the end. */
   visit(visitor: Visitor): Promise<void>;
 }
 
@@ -34,7 +34,7 @@ const post = (host: Host, readings: object[]) =>
   host.call("POST", `/v1/streams/${stream}/readings`, JSON.stringify(readings));
 const put = (host: Host, sql: string) => host.call("PUT", "/v1/queries/costly", JSON.stringify({ sql }));
 
-/** The greatest size at which some SQL is admitted, and if `rows` is given, at which it can make a result of so many. */
+/** The largest size at which the SQL is admitted and, if `rows` is given, can produce a result with that many rows. */
 function greatest(sqlOf: (size: number) => string, allowance: Allowance, rows = 0): number {
   for (let size = 1; ; size++) {
     const compiled = compile(sqlOf(size + 1));
@@ -164,7 +164,9 @@ export const neighbours: Neighbour[] = [
   },
 ];
 
-/** Gives a query a past: a reading from each source in each step, up to two minutes ago. The tenant's query leaves it out. */
+/**
+ * Sends old readings: one from each source at each step, up to two minutes ago. The tenant's query filters them out.
+ */
 async function fill(host: Host, sources: number, spanMs: number, stepMs: number): Promise<void> {
   const from = Date.now() - spanMs;
   const times = upTo((spanMs - 2 * minute) / stepMs).map((step) => from + step * stepMs);

@@ -34,7 +34,7 @@ export class Listener {
     return new Listener(socket, onFrame);
   }
 
-  /** Gives `subscribed`, or the code of the refusal. */
+  /** Returns `subscribed`, or the code of the refusal. */
   subscribe(interest: { sql: string } | { query: string; where?: string }): Promise<string> {
     const id = `${++this.#lastId}`;
     this.#socket.send(JSON.stringify({ type: "subscribe", id, ack: true, ...interest }));

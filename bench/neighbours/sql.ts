@@ -21,7 +21,7 @@ export function noteColumns(stream: string): string {
   return `SELECT source, ${select.join(", ")} FROM ${stream} GROUP BY source WINDOW 1m`;
 }
 
-/** No two share a sketch, here or with those of another `seed`. */
+/** No two of the medians share a sketch, within this query or with a query of another `seed`. */
 export function medians(stream: string, window: string, count: number, seed = 0): string {
   const select = list(count, (index) => `MEDIAN(v + ${seed * 1000 + index}) AS m${index}`);
   return `SELECT source, ${select.join(", ")} FROM ${stream} GROUP BY source WINDOW ${window}`;

@@ -16,11 +16,11 @@ export interface Host {
 }
 
 export interface Phase {
-  /** Of each write, from its place in the schedule. */
+  /** The delay of each write, from the time it was scheduled. */
   delaysMs: number[];
   /** How long after its end and `wait` each window's result reached the subscriber. */
   lagsMs: number[];
-  /** Whether each window's rows were just what had been sent. */
+  /** Whether each window's rows matched exactly what was sent. */
   exact: boolean;
 }
 
@@ -49,7 +49,7 @@ export class Tenant {
     return tenant;
   }
 
-  /** Writes through the next so many whole windows. `begun` is called as the first begins. */
+  /** Writes for the next `windows` whole windows. `begun` is called when the first one begins. */
   async run(windows: number, begun: () => void = () => {}): Promise<Phase> {
     const from = Math.ceil(Date.now() / windowMs) * windowMs;
     const starts = Array.from({ length: windows }, (_, index) => from + index * windowMs);
@@ -59,7 +59,7 @@ export class Tenant {
     await sleep(from - Date.now());
     begun();
     const origin = performance.now() - (Date.now() - from);
-    // It goes on until the last window has closed, so that the writes which meet that are measured too.
+    // Writing continues until the last window has closed, so that writes which coincide with closing are measured too.
     for (let post = 0; post < (postsPerSecond * (windows * windowMs + waitMs + 2000)) / 1000; post++) {
       const offsetMs = (post * 1000) / postsPerSecond;
       const totals = sent.get(from + offsetMs - (offsetMs % windowMs));

@@ -4,7 +4,7 @@ import type { Host } from "./tenant.ts";
 
 type Role = "read" | "queries" | "admin";
 
-/** The party beside the tenant. It keeps count of what became of its subscriptions. */
+/** The costly neighbour's client. It counts which of its subscriptions were admitted, refused or ended. */
 export class Visitor {
   readonly host: Host;
   left = false;

@@ -8,12 +8,15 @@ export const siteCount = 400;
 export const zoneCount = 20;
 export const levelCount = 1000;
 
-/** One writer each, to which a source keeps. The last is too light to split its leaf, which lives long enough to leak. */
+/**
+ * One writer for each entry, and a source always uses the same writer. The last has too little load to split its leaf,
+ * so that leaf lives long enough for a leak to show.
+ */
 const regions: Region[] = ["enam", "enam", "enam", "weur"];
 const beatMs = 500;
-/** Past `wait`, so that they revise closed windows, and far enough inside `lateness` to outlast a restart. */
+/** Stragglers are past `wait`, so they revise closed windows, and far enough inside `lateness` to outlast a restart. */
 const straggling = { share: 0.01, byMs: 12_000 };
-/** Long enough for slots to have changed hands. */
+/** The resend waits long enough for slots to have moved to other leaves. */
 const resending = { share: 0.1, afterMs: 10_000 };
 
 export interface Reading {
@@ -25,7 +28,9 @@ export interface Reading {
   level: number;
 }
 
-/** Sources that report in turn through the client's writers. Some requests go again after they are acknowledged. */
+/**
+ * Sources that report in turn through the client's writers. Some requests are sent again after they are acknowledged.
+ */
 export class Fleet {
   /** By serial. */
   readonly readings: Reading[] = [];
@@ -40,12 +45,14 @@ export class Fleet {
     this.#writers = regions.map((region) => client.writer(stream, { region }));
   }
 
-  /** Those that the server has said it holds. A request whose answer a kill cut off is a duplicate when it is retried. */
+  /**
+   * Readings that the server has acknowledged. If a kill cut off the answer, the retry is acknowledged as a duplicate.
+   */
   get acknowledged(): number {
     return this.#writers.reduce((sum, { counts }) => sum + counts.accepted + counts.duplicate, 0);
   }
 
-  /** Those that an outage held up for longer than `lateness`. */
+  /** Readings that an outage delayed for longer than `lateness`. */
   get late(): number {
     return this.#writers.reduce((sum, { counts }) => sum + counts.late, 0);
   }
@@ -87,7 +94,7 @@ export class Fleet {
     if (this.#random.chance(resending.share)) this.#resends.push(answered.then(() => this.#resend(index, readings)));
   }
 
-  /** One that fails is not `known`. */
+  /** A resend that fails is not counted as `known`. */
   async #resend(index: number, readings: Reading[]): Promise<void> {
     await sleep(resending.afterMs);
     this.resent.readings += readings.length;

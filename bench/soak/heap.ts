@@ -13,8 +13,8 @@ interface Snapshot {
 export type Heap = Record<ObjectRole | "caches" | "rest", number>;
 
 /**
- * Shares out the text of a heap snapshot, for where all roles run in one isolate. A role has what its objects lead to
- * and modules do not, short of the platform's native objects and of the caches.
+ * Attributes the bytes of a heap snapshot to roles, which locally all run in one isolate. A role gets what is reachable
+ * from its objects but not from modules, without the platform's native objects and the caches.
  */
 export function heapByRole(text: string): Heap {
   const graph = graphOf(JSON.parse(text));
@@ -34,7 +34,7 @@ export function heapByRole(text: string): Heap {
   const caches = cacheTables(graph);
   for (const node of caches) seen[node] = 1;
 
-  /** Of all that these lead to, and that nothing weighed earlier does. */
+  /** Returns the bytes reachable from these nodes, leaving out whatever an earlier call counted. */
   const weigh = (from: number[]) => {
     const pending = [...from];
     let bytes = 0;
@@ -56,7 +56,7 @@ export function heapByRole(text: string): Heap {
   return { ...Object.fromEntries(shares), rest } as Heap;
 }
 
-/** The ways to the entries of runtime/cache/cache.ts: its pool, and each cache's own map. */
+/** Finds the nodes that hold the entries of runtime/cache/cache.ts: its pool, and each cache's own map. */
 function cacheTables(graph: ReturnType<typeof graphOf>): number[] {
   const tables = new Set<number>();
   for (let node = 0; node < graph.count; node++) {
@@ -96,7 +96,7 @@ function graphOf({ snapshot: { meta }, nodes, edges, strings }: Snapshot) {
           return target(edge) / meta.node_fields.length;
       return undefined;
     },
-    /** What it keeps alive. */
+    /** The nodes that this node keeps alive. */
     targets(node: number): number[] {
       const targets: number[] = [];
       for (let edge = firstEdges[node]!; edge < firstEdges[node + 1]!; edge++)

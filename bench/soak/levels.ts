@@ -11,11 +11,13 @@ import { storedBytes } from "./storage.ts";
 import { pointsMin, trendOf } from "./trend.ts";
 
 const allRoles = Object.keys(roles) as ObjectRole[];
-/** These are always at work, so to find nothing of one is a fault of the measure. Others may be out of memory when idle. */
+/**
+ * These roles are always active, so finding none of one means that the measurement is broken. Others may be evicted.
+ */
 const busyRoles: ObjectRole[] = ["cell", "gateway", "matcher", "rendezvous", "operator"];
-/** Until every subscriber is back, and the code is compiled again. */
+/** The time after a kill until every subscriber is back and the code is compiled again. */
 const recoveryMs = 60_000;
-/** A leaf keeps its last 512 answers, and the one that lives longest gives two a second. */
+/** A leaf keeps its last 512 answers, and the longest-lived leaf gives two a second. */
 const answersFillMs = 256_000;
 /** By then identities, panes and history have all begun to expire. */
 const storageFillMs = horizons.retentionMs + 60_000;
@@ -23,9 +25,9 @@ const storageFillMs = horizons.retentionMs + 60_000;
 const gatewaysFillMs = limits.gatewayLogMs + 30_000;
 /** What a level may rise by over the run, since numbers gain digits and code is still compiled. */
 const slack = { share: 0.03, bytes: 100_000 };
-/** Samples so scattered that they could hide a rise of this much prove nothing. */
+/** Samples so noisy that they could hide a rise of this size prove nothing. */
 const blur = { share: 0.5, bytes: 1_000_000 };
-/** A cache only estimates what its values take. */
+/** A cache only estimates the size of its values, so its real size may be this much larger. */
 const estimates = { factor: 2, bytes: 500_000 };
 
 export interface Sample {
@@ -52,7 +54,10 @@ export function sampleRow({ atMs, heap, cacheBytes, stored }: Sample): string {
   return row([`${atMs / 1000}`, ...pairs.map((pair) => pair.map(megabytes).join(" / ")), megabytes(heap.rest)]);
 }
 
-/** Each role's heap and storage, from when it should be level. Memory counts from the last kill, which would hide a leak. */
+/**
+ * Checks each role's heap and storage once they should be level. Heap is checked from the last kill, which hides any
+ * leak.
+ */
 export function judgeLevels(samples: Sample[], lastKillMs: number): Line[] {
   const series = (fromMs: number, bytesOf: (sample: Sample) => number) =>
     samples.filter(({ atMs }) => atMs >= fromMs).map((sample) => ({ x: sample.atMs, y: bytesOf(sample) }));
@@ -73,7 +78,7 @@ export function judgeLevels(samples: Sample[], lastKillMs: number): Line[] {
   ];
 }
 
-/** It leaks if it rises by more than the slack, and more steadily than noise would. */
+/** A series leaks if it rises by more than the slack, and more steadily than noise would. */
 function judgeLevel(what: string, points: { x: number; y: number }[], busy: boolean): Line {
   if (points.length < pointsMin) return { cells: [what, "too short a run", "level"] };
   const values = points.map(({ y }) => y);

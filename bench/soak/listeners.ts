@@ -4,14 +4,14 @@ import type { Bridgenet, Interest, Message, Region, Result } from "../../client/
 import { levelCount, type Reading, siteCount, stream } from "./fleet.ts";
 
 const regions: Region[] = ["enam", "weur", "apac"];
-/** Every so many listeners, one leaves now and then, and comes back with its cursor. */
+/** One listener in `every` disconnects now and then, and comes back with its cursor. */
 const wandering = { every: 10, stayMs: 20_000, awayMs: 5000 };
 
 /** What one listener got, against what it should have. */
 export interface Audit {
   due: number;
   missed: number;
-  /** Heard again, or not asked for. */
+  /** Received twice, or not asked for. */
   extra: number;
 }
 
@@ -73,7 +73,7 @@ export class ReadingListener extends Listener {
 export class ResultListener extends Listener {
   readonly #closed: Result<unknown>[] = [];
 
-  /** Every revision of each window in the history is due, and the last must be as the history has it. */
+  /** Every revision of each window in the history must arrive, and the last must equal the history's. */
   audit(history: Result<unknown>[]): Audit {
     const last = new Map(history.map((result) => [result.start, result]));
     const due = history.flatMap(({ start, revision }) =>
@@ -94,7 +94,7 @@ export class ResultListener extends Listener {
   }
 }
 
-/** `due` holds nothing twice. */
+/** Counts what is missing from `got` and what is extra. `due` must have no repeats. */
 export function compare<Item>(due: Item[], got: Item[]): Audit {
   const distinct = new Set(got);
   const missed = due.filter((item) => !distinct.has(item)).length;

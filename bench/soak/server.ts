@@ -26,7 +26,7 @@ async function launch(port: number, dataDirectory: string, main: string | undefi
 
 type Life = Awaited<ReturnType<typeof launch>>;
 
-/** A workerd that can be weighed, and killed and started again on the same port and data. */
+/** A workerd whose heap can be measured, and which can be killed and restarted on the same port and data. */
 export class Server {
   readonly dataDirectory: string;
   readonly url: string;
@@ -47,7 +47,7 @@ export class Server {
     return new Server(dataDirectory, await launch(0, dataDirectory, main));
   }
 
-  /** Processor time, over all its lives. */
+  /** Processor time, summed over all restarts. */
   get busyMs(): number {
     return this.#earlierLivesMs + processClock(this.#life.pid)();
   }

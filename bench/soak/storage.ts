@@ -10,7 +10,7 @@ const header = { pageBytes: 16, pages: 28, freePages: 36 } as const;
 const log = { bytes: 32, pageBytes: 8, salt: 16 } as const;
 const frame = { bytes: 24, salt: 8 } as const;
 
-/** In all the databases of one role, whether or not any tree still lists their objects. */
+/** The bytes in all the databases of one role, whether or not any tree still lists their objects. */
 export function storedBytes(dataDirectory: string, role: ObjectRole): number {
   const folder = readdirSync(dataDirectory).find((name) => name.toLowerCase().includes(`-${role}`));
   if (!folder) return 0;
@@ -39,7 +39,7 @@ function newestFirstPage(bytes: Buffer): Buffer | undefined {
   return page;
 }
 
-/** Empty if the file is not there, as a log is not once its object has been closed. */
+/** Returns an empty buffer if the file is missing, as the log is once its object has been closed. */
 function read(path: string): Buffer {
   try {
     return readFileSync(path);

@@ -14,7 +14,7 @@ export interface Trend {
 
 /**
  * The Theil-Sen slope, which is the median of the slopes between all pairs of points, with Sen's confidence interval.
- * Every point has the same say, so a few odd ones can neither hide a trend nor make one.
+ * Every point has equal weight, so a few outliers can neither hide a trend nor create one.
  */
 export function trendOf(points: { x: number; y: number }[]): Trend {
   const slopes = points.flatMap((from, index) =>

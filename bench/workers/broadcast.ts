@@ -1,9 +1,11 @@
 import { DurableObject } from "cloudflare:workers";
 
-/** As long as a gateway's is for most of a run. */
+/** The same length as a gateway's cursor for most of a run. */
 const cursor = "b1.enam.0123456789ab..100.0.1000000";
 
-/** The least that sends readings to sockets: one string for them all. No parsing, matching, storage or pacing. */
+/**
+ * The minimum needed to send readings to sockets: one string for all of them. No parsing, matching, storage or pacing.
+ */
 export class Room extends DurableObject {
   override fetch(): Response {
     const { 0: client, 1: server } = new WebSocketPair();

@@ -3,7 +3,7 @@ import { Cache } from "../../runtime/cache/cache.ts";
 import production from "../../workers/index.ts";
 import { horizons } from "../soak/horizons.ts";
 
-/* The production Worker, with a shorter life for panes, and a route that says what the caches claim to hold. */
+/** The production Worker, with panes kept for less time, and a route that reports the caches' estimated size. */
 
 Object.assign(limits, { revisableMs: horizons.revisableMs });
 

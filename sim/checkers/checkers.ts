@@ -7,12 +7,12 @@ import type { Question } from "../scenario/questions.ts";
 import type { Subscriber, Wanted } from "../scenario/subscriber.ts";
 import { type Counted, type Sent, wasTold } from "./sent.ts";
 
-/* The checkers see only what users see: what was sent, what was answered, results and frames. */
+/** These checkers use only what users see: requests, replies, results and frames. */
 
 export const hasRepeats = (readings: Counted[]) =>
   new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;
 
-/** The items in each window that has any, by the window's start. */
+/** Groups items by the start of each window that they fall in. Empty windows are left out. */
 export function windowsOf<Item extends { time: number }>(
   { lengthMs, everyMs }: Pick<Question, "lengthMs" | "everyMs">,
   items: Item[],
@@ -25,12 +25,12 @@ export function windowsOf<Item extends { time: number }>(
   return windows;
 }
 
-/** Lists each reading that it counted, as often as it did. Its windows are short enough for the list never to be capped. */
+/** A query that lists each reading as often as it was counted. Its windows are too short for the list to be capped. */
 export const witnessSql = (stream: string) => `SELECT COUNT(*) AS n, TOP_K(id, 1000) AS seen FROM ${stream} WINDOW 2s`;
 
 /**
- * Every acknowledged reading counts, and none more often than a failover allows, nor that in a window with no flag.
- * Returns those that counted, each as often as it did.
+ * Checks that every acknowledged reading was counted, and more than once only where a failover allows it and a window
+ * is flagged. Returns the counted readings, each as often as it was counted.
  */
 export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: (reading: Sent) => number): Counted[] {
   const counted: Counted[] = [];
@@ -64,7 +64,7 @@ export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: 
   return counted;
 }
 
-/** Each result equals what one process computes. A query made at `madeAt` may lack earlier readings, if it says so. */
+/** Checks each result against the model. A query created at `madeAt` may lack earlier readings, if it flags that. */
 export function checkAnswers(
   question: Question,
   results: Result[],
@@ -97,7 +97,7 @@ export function checkAnswers(
   }
 }
 
-/** For a result that has all of `owed` and only some of the rest, where no user can know which. */
+/** Checks bounds on the counts of a result that has all of `required` and an unknown subset of the other readings. */
 function checkCounts({ key }: Question, result: Result, owed: Counted[], all: Counted[], where: string): void {
   const { rows, other, readingCount, complete } = result;
   const groupOf = (reading: Counted) => rows.find((row) => !key || row[key] === (reading[key] ?? null)) ?? other;
@@ -110,14 +110,14 @@ function checkCounts({ key }: Question, result: Result, owed: Counted[], all: Co
   ok(complete && within && owed.every(groupOf) && sum(counts) === readingCount, `Miscounted: ${where}.`);
 }
 
-/** No two different closed results share a query, a start and a revision, and no subscriber hears one twice. */
+/** Checks that a query, start and revision identify one closed result, and that no subscriber receives it twice. */
 export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, "frames">[]): void {
   const keyOf = ({ query, start, revision }: Result) => `${query} at ${start}, revision ${revision}`;
   const known = new Map(history.map((result) => [keyOf(result), result]));
   for (const { frames } of subscribers) {
     const revisions = new Map<string, number>();
     for (const { type, result } of frames) {
-      // After a gap it starts afresh, with the latest result.
+      // After a gap the subscription starts again from the latest result.
       if (type === "gap") revisions.clear();
       if (!result) continue;
       const last = revisions.get(result.start) ?? 0;
@@ -131,8 +131,8 @@ export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, 
 }
 
 /**
- * A subscriber has heard every last revision that it was owed since it began, or since its last gap. `readings` are
- * those that the results are made of.
+ * Checks that a subscriber received the last revision of every window that has a reading sent after it subscribed, or
+ * after its last gap. `readings` are those that the results were computed from.
  */
 export function checkResultsHeard({ results, since }: Subscriber, history: Result[], readings: Counted[]): void {
   const later = readings.filter(({ firstSentAt }) => firstSentAt > since!);
@@ -146,7 +146,9 @@ export function checkResultsHeard({ results, since }: Subscriber, history: Resul
   }
 }
 
-/** The same for raw readings, of which it is owed the late ones too. */
+/**
+ * Checks that a subscriber to raw readings received every match, late ones included, and no more often than allowed.
+ */
 export function checkReadingsHeard(
   { readings, since }: Subscriber,
   { where, passes }: Wanted,
@@ -167,15 +169,15 @@ export function checkReadingsHeard(
   }
 }
 
-/** Each gap has a cause. `gapsAllowed` gives the most that faults can have caused by a time. */
+/** Checks that each gap has a cause. `gapsAllowed` returns how many gaps the faults can explain up to a time. */
 export function checkGaps({ gaps }: Subscriber, gapsAllowed: (time: number) => number): void {
   for (const [index, { time, strayed, reason }] of gaps.entries())
     ok(strayed || index < gapsAllowed(time), `A needless gap: ${reason}`);
 }
 
 /**
- * Each source is listed, with the readings of its own that counted, wherever its record has been. Only those that
- * `mayBeUnlisted` can be missing from its count.
+ * Checks that each source is listed with the number of its readings that were counted, however its record has moved
+ * between leaves. Only readings that `mayBeUnlisted` may be missing from that number.
  */
 export function checkSources(sources: SourceRecord[], counted: Counted[], mayBeUnlisted: (reading: Sent) => boolean) {
   const listed = new Map(sources.map(({ id, counts }) => [id, counts.accepted]));

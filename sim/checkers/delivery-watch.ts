@@ -8,9 +8,12 @@ import type { Cluster } from "../platform/cluster.ts";
 import type { Message } from "../platform/message.ts";
 import type { Wanted } from "../scenario/subscriber.ts";
 
-/** Watches a cluster's messages: checks that a gateway sees only readings that it may want, and counts rare branches. */
+/**
+ * Watches a cluster's messages. Checks that a gateway gets only readings that match its filters, and counts rare
+ * branches.
+ */
 export class DeliveryWatch {
-  /** Every filter that anyone has asked for, by the gateway that they asked. */
+  /** Returns every filter that has ever been subscribed at a gateway. */
   readonly #wanted: (gateway: string) => Wanted[];
   readonly #cluster: Cluster;
   #shape = { partitions: 0, matchers: 0, version: 0 };

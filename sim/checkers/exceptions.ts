@@ -10,7 +10,7 @@ import type { Stage } from "../scenario/stage.ts";
 import { FailoverWatch, type LeafFailover } from "./failover-watch.ts";
 import type { Sent } from "./sent.ts";
 
-/** The network has brought a reading to a leaf. */
+/** One delivery of a reading to a leaf. */
 interface Arrival {
   leaf: number;
   slot: number;
@@ -18,8 +18,9 @@ interface Arrival {
 }
 
 /**
- * The exceptions in docs/guarantees.md and docs/failover.md, each for just the readings that it concerns. They follow
- * from what users sent, where the network took it, and the failovers that `/tree` shows: never from what a leaf made of it.
+ * The exceptions stated in docs/guarantees.md and docs/failover.md, each allowed only for the readings that it
+ * concerns. They are derived from what users sent, where the network delivered it, and the failovers that `/tree`
+ * shows, never from what a leaf did with it.
  */
 export class Exceptions {
   readonly #stage: Stage;
@@ -33,7 +34,7 @@ export class Exceptions {
     stage.cluster.observers.push((message) => this.#noteArrivals(message));
   }
 
-  /** At most once, and once more for each failover of its leaf that it was sent on both sides of. */
+  /** How often a reading may be counted: once, plus once for each failover that it was sent both before and after. */
   timesCounted(reading: Sent): number {
     if (this.#stage.lateness.isHopeless(reading)) return 0;
     const arrivals = this.#arrivalsOf(reading);
@@ -44,8 +45,8 @@ export class Exceptions {
   }
 
   /**
-   * As often as it may count. A late reading is not remembered, so also each time that it came to a leaf when it could be
-   * late, unless the sender was told then that it was taken.
+   * How often a subscriber may receive a reading: as often as it may be counted, plus once for each arrival at which it
+   * could have been late, since a leaf does not dedupe late readings. Attempts that were answered `taken` add nothing.
    */
   timesHeard(reading: Sent): number {
     const mayBeLate = (time: number) => this.#stage.lateness.mayBeLate(reading, time);
@@ -55,7 +56,7 @@ export class Exceptions {
     return Math.min(arrivals.length, this.timesCounted(reading) + late - taken);
   }
 
-  /** A deposed leaf hands on its source records only once, so what they had counted can be lost. */
+  /** A deposed leaf tries only once to hand over its source records, so their counts can be lost. */
   mayBeUnlisted(reading: Sent): boolean {
     return this.#failoversOf(reading).length > 0;
   }
@@ -65,13 +66,15 @@ export class Exceptions {
     return 2 * this.#failovers.filter(({ time }) => time <= by).length;
   }
 
-  /** Only a leaf's failover is a reason to doubt a window. */
+  /** Checks that a window has the flag `failover` only if a leaf has failed over. */
   checkFlags(results: Result[]): void {
     const flagged = results.find(({ flags }) => flags.includes("failover"));
     ok(!flagged || this.#failovers.length > 0, `A needless flag failover: ${flagged?.query} at ${flagged?.start}.`);
   }
 
-  /** Those of leaves that may have known the reading: it came to them, or earlier to a slot that they went on to own. */
+  /**
+   * The failovers of leaves that may have known the reading: it reached the leaf, or a slot that the leaf later owned.
+   */
   #failoversOf(reading: Sent): LeafFailover[] {
     return this.#failovers.filter((failover) =>
       this.#arrivalsOf(reading).some(

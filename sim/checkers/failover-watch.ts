@@ -13,11 +13,13 @@ import { chosenDirectory } from "./registers.ts";
 export interface LeafFailover {
   leaf: number;
   time: number;
-  /** Whether the leaf owned the slot until then. */
+  /** Whether the leaf owned the slot just before the failover. */
   took(slot: number): boolean;
 }
 
-/** Watches a cluster's messages: checks that no revision ever leaves a rendezvous with two contents, and lists failovers. */
+/**
+ * Watches a cluster's messages. Checks that no revision is published with two different contents, and lists failovers.
+ */
 export class FailoverWatch {
   readonly ofLeaves: LeafFailover[] = [];
   readonly #cluster: Cluster;
@@ -43,7 +45,7 @@ export class FailoverWatch {
 
   #checkResult(json: string): void {
     const { query, start, revision }: Result = JSON.parse(json);
-    // An ad-hoc query that comes again starts afresh.
+    // An ad-hoc query that is created again restarts its revisions.
     if (query.startsWith("adhoc-")) return;
     const key = `${query} at ${start}, revision ${revision}`;
     if ((this.#results.get(key) ?? json) !== json) this.#cluster.bugs.push(`${key} has had two contents.`);

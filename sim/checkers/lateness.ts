@@ -4,10 +4,10 @@ import type { Settings } from "../../core/protocol/metadata/settings.ts";
 import { parseDuration } from "../../core/protocol/time.ts";
 import type { Sent } from "./sent.ts";
 
-/** The most by which the simulator sets an object's clock wrong. */
+/** The largest clock skew that the simulator gives an object. */
 const skewMsMax = 3000;
 
-/** A plain twin of the rule for late readings. It knows the settings and seals that users asked for, and when. */
+/** A model of the rule for late readings. It records the settings and seals that users requested, and when. */
 export class Lateness {
   readonly #onWallClock: boolean;
   readonly #settings: { at: number; latenessMs: number }[] = [];
@@ -34,7 +34,7 @@ export class Lateness {
     return this.#settings.some(({ at, latenessMs }) => at <= moment && stamp < moment + skewMsMax - latenessMs);
   }
 
-  /** Whether no leaf could rightly have counted the reading, on any attempt. */
+  /** Whether the reading was too old or too far ahead to be counted on every attempt. */
   isHopeless(reading: Sent): boolean {
     const { time, firstSentAt, attempts } = reading;
     if (!this.#onWallClock || time === undefined) return false;
@@ -43,7 +43,7 @@ export class Lateness {
     return time < firstSentAt - skewMsMax - longestMs || time > lastAt + skewMsMax + limits.futureMsMax;
   }
 
-  /** A reply turns a reading away only if it is late or far ahead. */
+  /** Checks that the reading was rejected only when it was late or too far ahead. */
   checkReplies(reading: Sent): void {
     const { id, time = 0, attempts } = reading;
     for (const { sentAt, endedAt, told } of attempts) {

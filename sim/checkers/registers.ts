@@ -10,9 +10,9 @@ import type { MemoryStore } from "../platform/memory-store.ts";
 const parsed = new WeakMap<MemoryStore, { rowsWritten: number; accepted: Proposal }>();
 
 /**
- * A stream's directory as its copies have it now, which nobody inside the system can know; undefined if there is none.
- * It is that of the middle ballot of the three. A majority holds any chosen ballot or a later one, so this is never
- * older than what a caller was told. Only while all three differ may it be a proposal that goes on to lose.
+ * Reads a stream's directory straight from the storage of its three copies, which no role can do. Returns undefined if
+ * there is none. It takes the value with the middle ballot. A majority holds any chosen ballot or a later one, so this
+ * is never older than what a caller was told. It can be a proposal that later loses only while all three copies differ.
  */
 export function chosenDirectory(cluster: Cluster, incarnation: string): Directory | undefined {
   const proposals = registerHosts.map((_, copy) => {

@@ -1,10 +1,10 @@
 import type { Reading } from "../scenario/questions.ts";
 
-/** One request that held a reading. */
+/** One request that carried a reading. */
 export interface Attempt {
   sentAt: number;
   endedAt: number;
-  /** `taken` for accepted or duplicate, or else the code of its problem. Undefined if the request failed. */
+  /** `taken` if it was accepted or a duplicate, otherwise the code of its problem. Undefined if the request failed. */
   told: string | undefined;
 }
 
@@ -15,7 +15,7 @@ export interface Sent extends Omit<Reading, "time"> {
   attempts: Attempt[];
 }
 
-/** A reading that counted, under the time that it counted at. */
+/** A reading that was counted, with the time that it was counted at. */
 export type Counted = Reading & Sent;
 
 export const wasTold = ({ attempts }: Sent, what: string) => attempts.some(({ told }) => told === what);

@@ -8,7 +8,7 @@ import type { Cluster } from "../platform/cluster.ts";
 import type { Message } from "../platform/message.ts";
 import { chosenDirectory } from "./registers.ts";
 
-/** Watches a cluster's messages: checks that only a slot's owner accepts for it, and counts the tree's rare branches. */
+/** Watches a cluster's messages. Checks that only a slot's owner accepts its readings, and counts rare branches. */
 export class TreeWatch {
   readonly #cluster: Cluster;
   readonly #accepted = new Set<string>();
@@ -18,12 +18,12 @@ export class TreeWatch {
     cluster.observers.push((message, reply) => this.#observe(message, reply as Record<string, unknown>));
   }
 
-  /** As its register has it now, which nobody inside the system can know. */
+  /** The current tree of the stream that an object belongs to. */
   treeOf(objectName: string): Tree | undefined {
     return chosenDirectory(this.#cluster, incarnationOf(objectName))?.tree;
   }
 
-  /** Which step of a handover a message is, if any. Ask before it arrives. */
+  /** Returns which step of a handover a message is, if any. Call it before the message is delivered. */
   stepOf({ from, fromName, name, envelope: { method, request } }: Message): string | undefined {
     if (from !== "cell" || (method !== "take" && method !== "edit")) return undefined;
     const tree = this.treeOf(name);

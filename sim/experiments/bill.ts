@@ -8,14 +8,14 @@ import { report } from "./support/report.ts";
 const readingsPerPost = 100;
 const postEveryMs = 10;
 const dollarsMax = 0.05;
-/** In USD, beside those that `/v1/usage` applies. An object is billed for 128 MB whatever it holds. */
+/** Prices in USD that `/v1/usage` does not apply. An object is billed for 128 MB whatever it holds. */
 const perMillionWorkerRequests = 0.3;
 const perMillionObjectSeconds = 12.5 * 0.128;
 const sql = "SELECT site, COUNT(*) AS n, AVG(temperature) AS mean FROM motes GROUP BY site WINDOW 1m";
 
 export interface Fleet {
   sources: number;
-  /** Readings with no time are known again by their request's `Idempotency-Key`. */
+  /** Readings with no time are deduplicated by their request's `Idempotency-Key`. */
   timed: boolean;
 }
 
@@ -106,7 +106,10 @@ export function dollarsFor(counted: Counted): Counted {
   };
 }
 
-/** `BILL_MINUTES` is how long the traffic lasts. The shorter it is, the more the idle time after it adds. */
+/**
+ * Prices a million readings. `BILL_MINUTES` sets how long traffic lasts. In a short run the idle time after it weighs
+ * more.
+ */
 export async function run(): Promise<boolean> {
   const minutes = Number(process.env.BILL_MINUTES ?? 5);
   const items = ["workerRequests", "objectRequests", "rowsWritten", "objectSeconds"] as const;

@@ -13,7 +13,10 @@ function cellsOf(outages: Outage[]): string[] {
   return [...counts, seconds(times[times.length >> 1]), seconds(times.at(-1))];
 }
 
-/** BridgeNet's Figure 13 on the production roles. A failure is not recovered if its host is back before it has a successor. */
+/**
+ * Runs BridgeNet's Figure 13 on the production roles. A failure counts as not recovered if its host returns before a
+ * successor takes over.
+ */
 export async function run(seed: number): Promise<boolean> {
   const trials: (Trial & { label: string })[] = [];
   for (const share of shares) {

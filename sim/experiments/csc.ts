@@ -43,9 +43,9 @@ export const workloads = {
 interface Score {
   /** The two halves' variances added up, as a mean over the trials. */
   variance: number;
-  /** The same in the next window, which neither method saw. */
+  /** The same in the next window, which neither method saw when it chose. */
   nextVariance: number;
-  /** In the worst trial. */
+  /** The heavier half's share of the load, in the worst trial. */
   heavierShare: number;
 }
 
@@ -79,7 +79,7 @@ function randomHalf(random: Random, count: number): number[] {
   return several(count >> 1, () => random.take(left));
 }
 
-/** Each run has signatures of its own. */
+/** Times the clustering, with new load histories for each run. */
 function timesMs(): number[] {
   const random = new Random(1);
   return several(51, () => {

@@ -4,17 +4,17 @@ import { Routine } from "./days/routine.ts";
 import { type Line, report } from "./support/report.ts";
 
 const retention = "1d";
-/** The last day is held to the peak of these, by the end of which the history has long been full. */
+/** The last day is compared with the peak of these first days, by the end of which the history has long been full. */
 const fillingDays = 2;
 /** What a peak may rise by, since numbers gain digits and checkpoints fall differently each day. */
 const slack = { share: 0.1, rows: 4, bytes: 2048 };
 /** Smaller kinds are judged too, and shown only if they grow. */
 const shownBytesMin = 10_000;
 
-/** By role and the words that the key starts with. */
+/** Keyed by role and key prefix. */
 type Stored = Map<string, { rows: number; bytes: number }>;
 
-/** Leaves out each object's account of its usage, which grows for a month by design. */
+/** Leaves out each object's usage records, which grow for a month by design. */
 function storedIn(cluster: Cluster): Stored {
   const stored: Stored = new Map();
   for (const { role, store } of cluster.objects) {
@@ -27,7 +27,10 @@ function storedIn(cluster: Cluster): Stored {
   return stored;
 }
 
-/** Returns the most of each kind after any post. Logs fill and are cut many times an hour, so rarer samples miss their peaks. */
+/**
+ * Returns each kind's peak, sampled after every post. Logs are truncated many times an hour, so rarer samples miss
+ * peaks.
+ */
 async function passDay(routine: Routine): Promise<Stored> {
   const peaks: Stored = new Map();
   const sample = () => {
@@ -44,7 +47,7 @@ const kilobytes = (bytes: number) => Math.round(bytes / 1000).toLocaleString("en
 const isLevel = (byDay: number[], allowance: number) =>
   byDay.at(-1)! <= Math.max(...byDay.slice(0, fillingDays)) * (1 + slack.share) + allowance;
 
-/** `DAYS` sets its length, which is three at least. */
+/** Checks that storage stays level over several days. `DAYS` sets how many, at least three. */
 export async function run(): Promise<boolean> {
   const dayCount = Math.max(fillingDays + 1, Number(process.env.DAYS ?? 4));
   const routine = new Routine();

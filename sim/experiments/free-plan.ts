@@ -4,7 +4,7 @@ import { Cluster } from "../platform/cluster.ts";
 import { SimulatedWorker } from "../platform/worker.ts";
 import { report } from "./support/report.ts";
 
-/** What the free plan allows in a day, of object requests and of rows written alike. */
+/** The free plan's daily allowance, both of object requests and of rows written. */
 const freePerDay = 100_000;
 const hourMs = 3_600_000;
 /** By then results and panes are dropped as fast as they are made. */
@@ -74,7 +74,7 @@ export async function useOfADay(setup: Setup, countedMs: number) {
   return { requests, rowsWritten, fits: Math.max(requests, rowsWritten) <= freePerDay };
 }
 
-/** `COST_HOURS` is how much is counted. It measures, and has no target to miss. */
+/** Reports which setups fit the free plan, with no target. `COST_HOURS` sets how many hours are counted. */
 export async function run(): Promise<boolean> {
   const hours = Number(process.env.COST_HOURS ?? 2);
   const lines = [];

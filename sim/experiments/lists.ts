@@ -22,7 +22,7 @@ export interface Server {
 
 export type Latency = (from: Server, to: Server) => number;
 
-/** Trees are grown by `believed` and scored by `actual`. */
+/** Trees are built from the `believed` latencies and scored by the `actual` ones. */
 export interface Network {
   readonly routedBy: string;
   readonly sites: number;
@@ -121,7 +121,7 @@ function score({ sender, destinations, routingAt }: Trial, actual: Latency): Sco
   };
 }
 
-/** The median time of the sender's split, each on a list of its own. */
+/** The median time that the sender takes to split a list, with a new list each time. */
 function firstHopMs(network: Network, shape: Shape): number {
   const times = Array.from({ length: trialsPerShape }, (_, seed) => {
     const { sender, destinations, routingAt } = draw(network, shape, seed);

@@ -17,7 +17,7 @@ import { timed } from "./support/timed.ts";
 const counts = { few: 10_000, many: 100_000 } as const;
 const batchReadings = 1000;
 const batchCount = 50;
-/** A scan is too slow for whole batches, and this many rows already spread its cost of visiting each filter. */
+/** A scan is too slow for whole batches, and this many rows are enough to amortize the cost of visiting each filter. */
 const scannedReadings = 200;
 const rounds = 5;
 
@@ -66,7 +66,10 @@ function indexOf(filters: readonly Filter[]): FilterIndex<number> {
   return index;
 }
 
-/** As fast as the engine goes with no index: compiled beforehand, columns found once a batch, nothing projected. */
+/**
+ * The fastest match without an index: filters are compiled first, columns are found once a batch, and nothing is
+ * projected.
+ */
 function scannerOf(filters: readonly Filter[]): (batch: Batch) => Map<number, number[]> {
   const scope = new Scope();
   const conditions = filters.map(({ sql }) => scope.formula(filterPlanOf(sql).where!));
@@ -98,7 +101,7 @@ function heapBytes(): number {
   return process.memoryUsage().heapUsed;
 }
 
-/** A cold start: the filters come as stored text, and whatever the index keeps of them counts. */
+/** Measures a cold start. The filters are parsed from stored text, so all that the index keeps of them is counted. */
 function measureStart(filters: readonly Filter[], batches: readonly Batch[]) {
   const stored = JSON.stringify(filters);
   const emptyBytes = heapBytes();

@@ -1,4 +1,4 @@
-/** The Region role on PlanetLab's round trips: the coordinates that it finds, and how its mesh adapts and mends. */
+/** Runs the Region role on PlanetLab's round trips, and measures its coordinates and how its mesh adapts and heals. */
 import { estimateMs } from "../../core/cost-space/coordinates/vivaldi.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { earthOn } from "../platform/geography.ts";
@@ -11,7 +11,7 @@ import { type Line, percent, report } from "./support/report.ts";
 import { median, sum } from "./support/statistics.ts";
 
 const minutes = { warming: 6, adapting: 5, cut: 12, mendingMax: 20 } as const;
-/** Every region holds every host, so the time that a run takes grows with the square of this. */
+/** Every region stores every host, so a run's time grows with the square of this. */
 const adaptingHosts = Number(process.env.HOSTS ?? 200);
 const mendingHosts = 200;
 const hostsPerSession = 5;
@@ -19,7 +19,10 @@ const sampledPairs = 20_000;
 
 const line = (name: string, figure: string | number, met?: boolean): Line => ({ cells: [name, String(figure)], met });
 
-/** By one region's atlas, so with the lag of gossip, and against round trips without the simulator's own delays. */
+/**
+ * Compares one region's network map, which lags by gossip, with the true round trips without the simulator's own
+ * delays.
+ */
 async function coordinateLines(regions: Regions, random: Random): Promise<Line[]> {
   const { hosts } = await regions.atlasAt(random.pick([...regions.live]));
   const errors = Array.from({ length: sampledPairs }, () => [random.pick(hosts), random.pick(hosts)] as const)
@@ -96,7 +99,7 @@ async function churn(roundTrips: RoundTrips, count: number): Promise<boolean> {
   for (const host of hosts.slice(0, count)) regions.join(host);
   await regions.pass(minutes.warming);
 
-  // One contact stays, or a newcomer would know nobody.
+  // One contact stays, so that newcomers have a host to join through.
   const contact = geography.seed.hosts.at(-1)!.location;
   while (regions.live.size > count - newcomers)
     regions.leave(random.pick([...regions.live].filter((host) => host !== contact)));
@@ -111,7 +114,7 @@ async function churn(roundTrips: RoundTrips, count: number): Promise<boolean> {
   for (const host of shore) regions.leave(host);
   lines.push(await mending(regions, `all ${shore.size} around a group of ${island.size} leave`, 2));
 
-  // Long enough for each half to give up the other and find neighbours within.
+  // The cut lasts long enough for each half to drop the other and find new neighbours on its own side.
   const half = new Set([...regions.live].filter(() => random.chance(0.5)));
   regions.sever((from, to) => half.has(from) !== half.has(to));
   await regions.pass(minutes.cut);

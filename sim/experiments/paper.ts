@@ -14,7 +14,9 @@ const parts = new Map([
   ["continent", onOneContinent],
 ]);
 
-/** BridgeNet's section IV on the production roles: the parts named, or all. It draws the plots in `docs/internals/plots/`. */
+/**
+ * Runs the named parts of BridgeNet's section IV, or all, on the production roles. Plots go to `docs/internals/plots/`.
+ */
 export async function run(seed: number, named: string[]): Promise<boolean> {
   const names = named.length > 0 ? named : [...parts.keys()];
   const obstacles = [

@@ -31,7 +31,7 @@ interface Trigger {
 const mergesWhenCalm = (left: Float64Array, right: Float64Array) =>
   (isMergeCandidate(left) || isMergeCandidate(right)) && shouldMerge(addTo(left.slice(), right));
 
-/** From the whole of PAT down to none of it: each lacks one more part than the one before. */
+/** From full PAT to none of it. Each trigger lacks one more part than the one before. */
 export const triggers = {
   PAT: { splits: (series) => shouldSplit(series) !== undefined, merges: mergesWhenCalm },
   "mean with margin": { splits: standsClear, merges: mergesWhenCalm },
@@ -74,8 +74,9 @@ interface Outcome {
 }
 
 /**
- * Runs a trigger over a load, one action an epoch at most. A cell is its share of the stream, and its history is that
- * share of the stream's past, so a new cell begins with a history as it does when it is handed its slots' signatures.
+ * Runs a trigger over a load, with at most one split or merge an epoch. A cell is modelled as a share of the stream,
+ * with that share of the stream's past as its history. So a new cell starts with a history, as a real one does when it
+ * is handed its slots' load histories.
  */
 export function replay(trigger: Trigger, load: Float64Array): Outcome {
   const outcome = { actions: 0, splitDelayEpochs: Number.POSITIVE_INFINITY, overloadedShare: 0 };

@@ -27,7 +27,7 @@ const names: Record<Method, string> = {
   exhaustive: "exhaustive",
 };
 
-/** A target holds for each seed's mean, and so for the worst. */
+/** A target applies to each seed's mean, so it is checked against the worst seed. */
 function reportCosts(title: string, bySeed: Trial[][], bounds: Partial<Record<Method, number>> = {}): boolean {
   const trials = bySeed.flat();
   const lines = (Object.keys(names) as Method[]).map((method) => {

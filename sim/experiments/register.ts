@@ -1,7 +1,7 @@
 import { runTrial } from "./register/trial.ts";
 import { reportSeeds } from "./support/report.ts";
 
-/** Checks the registers for linearizability over a range of seeds, and prints what befell them. */
+/** Checks the registers for linearizability over a range of seeds, and prints the counts of faults and operations. */
 export async function run(first: number, count: number): Promise<boolean> {
   const totals = new Map<string, number>();
   let failed = 0;

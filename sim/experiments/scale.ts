@@ -14,7 +14,7 @@ const readingsPerRequest = 10;
 const fullRate = sources / 60;
 const cellCapacity = 110;
 const epochMs = 1000;
-/** The fleet comes on line by doubling. No tree could take a million sources in its first second. */
+/** The fleet comes online by doubling. No tree could take a million sources in its first second. */
 const doublingMs = 12_000;
 const rampMs = Math.ceil(Math.log2(fullRate / 50)) * doublingMs;
 const settleMs = 15_000;
@@ -57,7 +57,7 @@ class Fleet {
       this.#listen(socket);
     }
     this.cluster.faults = noFaults;
-    // So that no call in flight keeps an object's memory alive when it is weighed.
+    // Lets calls in flight finish, so that none keeps an object's memory alive when it is measured.
     await scheduler.sleep(3000);
   }
 
@@ -99,7 +99,7 @@ class Fleet {
   }
 }
 
-/** What the process gets back when an object loses its memory. Its storage stays. */
+/** Measures the memory that is freed when an object restarts. Its storage is not counted. */
 function memoryOf(object: SimulatedObject, collect: () => void): number {
   const used = () => {
     collect();
@@ -126,7 +126,7 @@ export async function run(): Promise<boolean> {
     objects.filter(({ name }) => cells.some(({ id }) => name.includes(`/cell-${id}@`)));
   const largest = (some: SimulatedObject[]) =>
     some.sort((left, right) => right.store.bytes - left.store.bytes).slice(0, 8);
-  // Weighing takes seconds, so of the hundreds of leaves and replicas only the largest are weighed.
+  // Measuring takes seconds, so only the largest of the hundreds of leaves and replicas are measured.
   const weighed = [
     ...largest(among(leavesOf(tree))),
     ...largest(among(tree.cells.flatMap(({ replicas }) => replicas ?? []))),

@@ -16,13 +16,13 @@ export async function run(first: number, count: number): Promise<boolean> {
     failed++;
     console.error(`${failure}\n`);
   };
-  // One seed runs here, and throws with a stack that leads to the source.
+  // A single seed runs in this thread, so that a failure's stack trace points at the source.
   if (count === 1) add({ notes: (await runScenario(first)).notes });
   else await runInThreads(first, count, add);
   return reportSeeds("seeds", totals, count, failed);
 }
 
-/** As one bundle, which runs much faster than modules that are compiled as they load. */
+/** The threads run one bundle, which is much faster than modules that are compiled as they load. */
 async function runInThreads(first: number, count: number, add: (outcome: Outcome) => void): Promise<void> {
   const entryPoints = [fileURLToPath(new URL("support/seed-runner.ts", import.meta.url))];
   const { outputFiles } = await build({ entryPoints, bundle: true, write: false, platform: "node", format: "cjs" });

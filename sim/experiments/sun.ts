@@ -11,11 +11,11 @@ import { none, percent, report } from "./support/report.ts";
 const sources = 1000;
 const groups = 20;
 const dayMs = 3_600_000;
-/** Before the day, the sun stands still: first for the tree to settle, then to see that it stays so. */
+/** Before the day starts the load is constant: first so that the tree settles, then to check that it stays settled. */
 const settleMs = 120_000;
 const steadyMs = 300_000;
 const tickMs = 50;
-/** When it is noon there, as a share of the day. */
+/** Local noon in each region, as a fraction of the day. */
 const noons = { wnam: 20 / 24, enam: 17 / 24, weur: 12 / 24, eeur: 10 / 24, apac: 4 / 24, oc: 2 / 24 };
 /** Readings a second from one source: 1 at noon, and next to none at night. */
 const rateAt = (region: keyof typeof noons, share: number) =>
@@ -25,7 +25,7 @@ const rateAt = (region: keyof typeof noons, share: number) =>
 class Meter {
   running = false;
   readonly byKind = new Map<string, number>();
-  /** For each host, had every reading gone there: as the calls that carry them, and as their bare JSON. */
+  /** The cost of sending every reading to one host, for each host: as whole calls, and as bare JSON. */
   readonly central = { calls: hosts.map(() => 0), json: hosts.map(() => 0) };
   readonly #space: CostSpace;
 
@@ -46,7 +46,7 @@ class Meter {
     const bytes = bytesOf(payload);
     const kind = kindOf(message);
     this.byKind.set(kind, (this.byKind.get(kind) ?? 0) + this.#cost(origin, destination, bytes));
-    // A redirect is this system's own cost, and no part of its rival's.
+    // Redirects are a cost of this system only, so they are not charged to the central rival.
     if (kind === "cell.ingest" && (payload as { ok?: boolean }).ok)
       this.addCentral(this.central.calls, origin, bytes + bytesOf(envelope));
   }
@@ -56,7 +56,10 @@ class Meter {
   }
 }
 
-/** A day in an hour: a thousand sources in six regions, each reporting as the sun stands there, one reading a request. */
+/**
+ * Simulates a day in an hour. A thousand sources in six regions send one reading a request, at rates that follow the
+ * sun.
+ */
 export async function run(): Promise<boolean> {
   const cluster = new Cluster(1, Date.UTC(2026, 0, 1));
   cluster.spreadOverTheWorld();

@@ -18,34 +18,34 @@ import { carried } from "./wire.ts";
 const depthMax = 16;
 const messageBytesMax = 32 * 1024 * 1024;
 
-/** The platform, in one process and on virtual time: its objects, and an unreliable network between them. */
+/** Simulates the platform in one process and on virtual time: its objects, and an unreliable network between them. */
 export class Cluster implements Environment {
   readonly random: Random;
   readonly scheduler: Scheduler;
   faults: Faults = noFaults;
-  /** To be set before the first call. */
+  /** Set this before the first call. */
   geography: Geography = cloudflareGeography;
-  /** A message takes half of this, beside a few ms of its own. */
+  /** A message takes half of this round trip, plus a few random milliseconds. */
   roundTripMs: (from: Location, to: Location) => number = () => 0;
   tamper: (message: Message) => Tampering = () => undefined;
-  /** Holds a call that has arrived at an object until its host has served it. By default that takes no time. */
+  /** Delays a call that has reached an object, to model a busy host. By default there is no delay. */
   queue: (message: Message, served: () => void) => void = (_, served) => served();
-  /** The outside world. It gives the status to answer a webhook with, or undefined to stay silent. */
+  /** The webhook receiver. Returns the status to answer with, or undefined for no answer. */
   receiver: (request: WebhookRequest) => number | undefined = () => undefined;
-  /** Nothing is printed. */
+  /** Discards log events by default. */
   log: (event: LogEvent) => void = () => {};
-  /** Each sees each message as it is sent, and leaves it be. */
+  /** Called with each message as it is sent. They must not change it. */
   readonly taps: ((message: Message) => void)[] = [];
-  /** Each sees each reply as its turn commits, whether or not it will arrive. */
+  /** Called with each reply when its turn commits, whether or not the reply will arrive. */
   readonly observers: ((message: Message, reply: unknown) => void)[] = [];
-  /** The objects that no call reaches, and the hosts that are cut off from all others. */
+  /** Names of objects that no call reaches, and of hosts that are cut off from all others. */
   readonly unreachable = new Set<string>();
-  /** Hosts that are cut off one way: nothing reaches a deaf one, and nothing leaves a mute one. */
+  /** Hosts that are cut off in one direction: nothing reaches a deaf host, and nothing leaves a mute one. */
   readonly deaf = new Set<Location>();
   readonly mute = new Set<Location>();
-  /** Throws out of roles, and broken limits of the platform. */
+  /** Errors thrown by roles, platform limits that were exceeded, and violations that the watchers found. */
   readonly bugs: string[] = [];
-  /** How often each fault struck, and each rare branch was taken. */
+  /** Counts how often each fault was injected and each rare branch was taken. */
   readonly notes = new Map<string, number>();
   /** Calls and alarms that reached an object: what the platform bills. */
   requests = 0;
@@ -71,7 +71,7 @@ export class Cluster implements Environment {
     return object;
   }
 
-  /** The world as a stateless Worker sees it. */
+  /** Returns a caller that acts as a stateless Worker running at `origin`. */
   worker(origin: Location = "enam", from: Message["from"] = "worker", ownDepth = 1): Caller {
     const network: Network = {
       geography: this.geography,
@@ -87,7 +87,7 @@ export class Cluster implements Environment {
     return callerOver(network, {}, ownDepth);
   }
 
-  /** Makes messages take as long as the seeded round trips say. */
+  /** Gives messages the latencies of the geography's seed map. */
   spreadOverTheWorld(): void {
     const space = CostSpace.of(this.geography.seed);
     this.roundTripMs = (from, to) => space.roundTripMs(from, to);

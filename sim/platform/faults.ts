@@ -1,15 +1,15 @@
 import type { Random } from "./random.ts";
 
-/** How unkind the world is. All but the durations are probabilities. */
+/** How often each kind of fault is injected. All but the durations are probabilities. */
 export interface Faults {
-  /** Per message. A loss is reported at once or by the caller's deadline, at even odds. */
+  /** Per message. The caller learns of a loss at once or at its deadline, with equal probability. */
   requestLoss: number;
   replyLoss: number;
   duplication: number;
-  /** Of being held up for as long as `delayMsMax`, which may be past the caller's deadline. */
+  /** Per message: it is delayed by up to `delayMsMax`, which may be past the caller's deadline. */
   delay: number;
   delayMsMax: number;
-  /** Per turn of an object: it restarts, at even odds before its writes commit, or after but before it can answer. */
+  /** Per turn: the object restarts, either before its writes commit, or after that but before it answers. */
   restart: number;
   /** Per write, and per setting of an alarm: it fails. */
   storageFailure: number;
@@ -17,7 +17,7 @@ export interface Faults {
   lateAlarm: number;
   /** Per alarm: it runs again. */
   repeatedAlarm: number;
-  /** An object's clock is off by up to this much, afresh each time it starts. */
+  /** An object's clock is off by up to this much. The offset is drawn again at each cold start. */
   skewMsMax: number;
 }
 

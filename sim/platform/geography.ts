@@ -1,4 +1,4 @@
-/** Worlds of many hosts, for the simulator. */
+/** Builds simulated networks of many hosts. */
 
 import { origin } from "../../core/cost-space/coordinates/vivaldi.ts";
 import type { Geography, Location } from "../../core/cost-space/network-map.ts";
@@ -13,16 +13,18 @@ const capacity = 16;
 
 export interface Earth {
   readonly hosts: readonly Host[];
-  /** Its seed holds only the first few hosts, and nothing of where they are. */
+  /** Its seed map lists only the first few hosts, without their coordinates. */
   readonly geography: Geography;
-  /** The truth. */
+  /** The true round trip. */
   roundTripMs(from: Location, to: Location): number;
 }
 
 /** The round trip of an access link. */
 export const drawAccessMs = (random: Random) => accessMs.least + random.next() * (accessMs.most - accessMs.least);
 
-/** Hosts at distinct random sites of a matrix. Once those run out, further ones sit behind an access link to one. */
+/**
+ * Puts hosts at distinct random sites of a matrix. When sites run out, each further host gets an access link to one.
+ */
 export function earthOn(roundTrips: RoundTrips, count: number, random: Random): Earth {
   const free = roundTrips.map((_, site) => site);
   const hosts = Array.from({ length: count }, (_, index) => `h${index}`);

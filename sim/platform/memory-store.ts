@@ -4,7 +4,9 @@ import { type BilledStore, usageKey } from "../../runtime/usage-meter.ts";
 
 const valueBytesMax = 2_000_000;
 
-/** The port's store in memory, with the platform's limit on values and its way of counting rows. */
+/**
+ * The port's store, in memory. It enforces the platform's limit on values and counts rows as the platform bills them.
+ */
 export class MemoryStore implements BilledStore {
   /** Rows that the platform would bill. */
   rowsWritten = 0;
@@ -64,7 +66,7 @@ export class MemoryStore implements BilledStore {
     if (old && !value) this.#keys.splice(this.#indexOf(key), 1);
   }
 
-  /** Of the first key that is not before `key`. */
+  /** Returns the index of the first key that is not before `key`. */
   #indexOf(key: string): number {
     let [from, to] = [0, this.#keys.length];
     while (from < to) {

@@ -12,9 +12,9 @@ export interface Message {
   envelope: Envelope;
   depth: number;
   deadlineMs: number;
-  /** Which step of a split or merge it is, where someone has looked. */
+  /** Which step of a handover this is. Only set when faults are aimed at handovers. */
   step?: string | undefined;
 }
 
-/** Lose the request, lose the reply, hold the request up, or leave it be. */
+/** What to do to a message: lose the request, lose the reply, delay the request, or nothing. */
 export type Tampering = "request" | "reply" | { delayMs: number } | undefined;

@@ -7,7 +7,7 @@ export type CallKind = { [Role in RoleName]: `${Role}.${MethodOf<Role>}` }[RoleN
 
 export const kindOf = ({ role, envelope }: Message) => `${role}.${envelope.method}` as CallKind;
 
-/** The methods that no role's class has: those of every object, and that of the multicast Worker. */
+/** Methods that are on no role's class: those common to every object, and the multicast Worker's. */
 const otherMethods: MethodName[] = ["ping", "usage", "bequeath", "send"];
 /** The operator has these handlers as fields, which its prototype does not show. */
 const fieldMethods: MethodOf<"operator">[] = ["record", "feed"];

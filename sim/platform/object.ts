@@ -16,7 +16,7 @@ import type { SimulatedSocket } from "./socket.ts";
 import { carried } from "./wire.ts";
 
 const idleMsMax = 10_000;
-/** An alarm whose run fails is run again after this long, then twice as long each time. After the last it is dropped. */
+/** A failed alarm is retried after `firstMs`, doubling each time, and dropped after `runsMax` runs. */
 const alarmRetry = { firstMs: 2000, runsMax: 6 } as const;
 
 /** What a simulated object needs from its cluster: time, randomness, faults, the network, and counters. */
@@ -40,32 +40,35 @@ interface OpenRequest {
   respond(reply: unknown): void;
 }
 
-/** An object between a start and the loss of its memory. */
+/** An object's in-memory state, from a cold start until it restarts or is evicted. */
 interface Life {
   shell: RoleHost;
   skewMs: number;
   requests: OpenRequest[];
   /**
-   * The depth of the last request to arrive. A call is charged to the newest open request, whichever it serves, and
-   * workerd keeps that one open after its answer for as long as the object has any work under way.
+   * The call depth of the last request to arrive. workerd charges an outgoing call to the newest open request,
+   * whichever request it was made for, and keeps that request open after its answer while the object has work under
+   * way.
    */
   lastDepth: number;
   held: number;
   activeAt: number;
 }
 
-/** One Durable Object as the platform runs it: turns that commit or vanish whole, one alarm, and no memory when idle. */
+/**
+ * Simulates one Durable Object: each turn commits or rolls back whole, it has one alarm, and it is evicted when idle.
+ */
 export class SimulatedObject {
   readonly role: ObjectRole;
   readonly name: string;
   readonly store = new MemoryStore();
   alarmsSet = 0;
-  /** The time in which it has been within ten seconds of an event, and so may have been in memory. */
+  /** The total time within ten seconds of an event, during which the object may have been in memory. */
   awakeMs = 0;
   requestsPerSecondPeak = 0;
-  /** Writes to fail, starting with the next. */
+  /** How many of the next writes will fail. */
   failingWrites = 0;
-  /** The same for settings of the alarm. The alarm stays as it was. */
+  /** How many of the next attempts to set the alarm will fail. A failure leaves the alarm as it was. */
   failingAlarmSets = 0;
   readonly #cluster: Environment;
   readonly #sockets = new Map<string, SimulatedSocket>();
@@ -73,7 +76,7 @@ export class SimulatedObject {
   #awakeUntil = 0;
   #life: Life | undefined;
   #alarm: { at: number; cancel(): void } | null = null;
-  /** What the current turn has done that others will see only if it commits. */
+  /** The current turn's outgoing effects and alarm change. They apply only if the turn commits. */
   #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
 
   constructor(cluster: Environment, role: ObjectRole, name: string) {
@@ -142,7 +145,7 @@ export class SimulatedObject {
 
   #platformFor(life: Life): Platform {
     const cluster = this.#cluster;
-    /** A promise that settles in a turn of this object, or never if this life has ended by then. */
+    /** Returns a promise that settles in a turn of this object, or never if this instance is gone by then. */
     const awaiting = <Value>(start: (settle: (value: Value) => void) => void) =>
       new Promise<Value>((resolve) =>
         this.#afterCommit(() =>

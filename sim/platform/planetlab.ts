@@ -8,7 +8,9 @@ import { existsSync, readFileSync } from "node:fs";
 const path = "../shared/data/planetlab-rtt.tsv";
 const file = new URL(`../../${path}`, import.meta.url);
 
-/** `roundTrips[from][to]`, in ms. Symmetric, and zero on the diagonal; a detour is often faster than the direct way. */
+/**
+ * `roundTrips[from][to]`, in ms. Symmetric, and zero on the diagonal. A detour is often faster than the direct route.
+ */
 export type RoundTrips = readonly Float64Array[];
 
 export const hasPlanetLab = existsSync(file);

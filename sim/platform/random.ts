@@ -32,7 +32,7 @@ export class Random {
     return items[this.between(0, items.length - 1)]!;
   }
 
-  /** As `pick`, and removes the item. */
+  /** Like `pick`, but also removes the item. */
   take<Item>(items: Item[]): Item {
     return items.splice(this.between(0, items.length - 1), 1)[0]!;
   }

@@ -8,7 +8,7 @@ interface Event {
 
 const earlier = (left: Event, right: Event) => (left.at - right.at || left.order - right.order) < 0;
 
-/** Virtual time. A turn is one event and every promise that it settles; nothing else ever runs. */
+/** Runs events in virtual time. A turn is one event and every promise that it settles. Nothing runs outside a turn. */
 export class Scheduler {
   now: number;
   readonly #heap: Event[] = [];
@@ -52,7 +52,7 @@ export class Scheduler {
     return work;
   }
 
-  /** Runs events until there are none. False if there still are after `turnsMax`. */
+  /** Runs events until none are left. Returns false if some remain after `turnsMax` turns. */
   async runOut(turnsMax: number): Promise<boolean> {
     for (let turns = 0; turns < turnsMax; turns++) if (!(await this.#turn())) return true;
     return false;

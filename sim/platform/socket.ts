@@ -19,7 +19,7 @@ export class SimulatedSocket implements Socket {
   /** What the client has received. */
   readonly frames: Frame[] = [];
   closeCode: number | undefined;
-  /** Set once a gateway has taken it. */
+  /** Set once a gateway has accepted the socket. */
   gateway: { name: string; afterCommit(effect: () => void): void } | undefined;
 
   constructor(id: string, region: Region) {

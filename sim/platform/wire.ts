@@ -1,6 +1,6 @@
 /**
- * A message as it arrives: a copy, as `structuredClone` would make at several times the cost, and its size at worst.
- * Text that is not all Latin-1 travels as two bytes a character, and a typed array with its whole buffer.
+ * Copies a message as `structuredClone` would, but several times faster, and gives an upper bound on its size. Text
+ * that is not all Latin-1 travels as two bytes a character, and a typed array travels with its whole buffer.
  */
 export function carried<Value>(message: Value): { copy: Value; bytes: number } {
   let bytes = 0;

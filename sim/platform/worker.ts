@@ -34,12 +34,12 @@ import type { Cluster } from "./cluster.ts";
 import { SimulatedSocket } from "./socket.ts";
 
 const region = "enam";
-/** A socket's events are charged as the Worker's call that opened it. */
+/** A socket's events run at the depth of the Worker's call that opened the socket. */
 const socketDepth = 2;
 const fromSocket = () => ({ depth: socketDepth, respond: () => {} });
 const encoder = new TextEncoder();
 
-/** What the HTTP routes do, as one Worker isolate with its own cache would, on a simulated cluster. */
+/** One Worker isolate, with its own caches, on a simulated cluster. Its methods do what the HTTP routes do. */
 export class SimulatedWorker {
   readonly #cluster: Cluster;
   readonly #caller: Caller;
@@ -87,7 +87,7 @@ export class SimulatedWorker {
     return () => cancel();
   }
 
-  /** Signatures are the HTTP layer's, so a pass stands for its token. */
+  /** Returns the credential in place of a token, since only the HTTP layer signs and verifies tokens. */
   async issueToken(order: Partial<TokenRequest>): Promise<Credential> {
     await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
     return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...order })).pass;
@@ -128,7 +128,7 @@ export class SimulatedWorker {
     return results;
   }
 
-  /** With `gateway`, that one is tried first, as if those above it were full. */
+  /** Opens a socket. If `gateway` is given it is tried first, as if the gateways ranked above it were full. */
   connect({ gateway, ...parameters }: Record<string, string> = {}): SimulatedSocket {
     const cluster = this.#cluster;
     const socket = new SimulatedSocket(
@@ -147,7 +147,7 @@ export class SimulatedWorker {
           object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)), fromSocket());
           return true;
         };
-        // A socket that was taken and then lost to a restart is closed, and not taken elsewhere.
+        // A socket that was accepted and then lost in a restart is closed. It is not offered to another gateway.
         const respond = (reply: unknown) =>
           settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
         if (cluster.unreachable.has(hostIn(object.name)!))

@@ -14,19 +14,19 @@ interface Change {
   time: string;
 }
 
-/** One group, as the alert may have it. `since` is the end of its first true window, or null if it is not true. */
+/** A possible state of one group. `since` is the end of its first true window, or null while the condition is false. */
 interface State {
   since: number | null;
   firing: boolean;
 }
 
-/** What one window says of a group. `keep` changes nothing. */
+/** Whether the condition holds for a group in one window. `keep` leaves the group's state unchanged. */
 type Verdict = boolean | "keep";
 
 const name = "odd";
 const holds = ({ n }: Row) => (n as number) % 2 === 1;
 
-/** An alert on a query over queries, its webhook's receiver, which often fails, and the alert's plain twin. */
+/** Creates an alert on a query over queries, receives its webhooks unreliably, and checks them against a model. */
 export class Alerting {
   readonly #stage: Stage;
   readonly #forMs: number;
@@ -64,9 +64,9 @@ export class Alerting {
   }
 
   /**
-   * The webhooks are those that the rule gives for the query's windows as first published.
-   * `history` has the last revisions, and `heard` what a subscriber got. Where neither has the first revision
-   * of a window that had readings, that window alone may have said anything.
+   * Checks that the webhooks are those that the rule gives for the first revision of each window. `history` has the
+   * last revisions, and `received` has what a subscriber got. If neither has the first revision of a window that had
+   * readings, any verdict is allowed for that window.
    */
   check({ everyMs }: Derived, history: Result[], heard: Result[]): void {
     const endOf = ({ end }: Result) => Date.parse(end);
@@ -89,8 +89,8 @@ export class Alerting {
         const row = first?.rows.find((candidate) => candidate.site === site) ?? null;
         const verdicts: Verdict[] =
           first || !withReadings.has(end) ? [this.#verdictOn(row, first?.flags ?? [])] : [true, false, "keep"];
-        // One that closed before the alert was made may be passed over. If it was empty then, it had no result and
-        // may be judged as empty, though a straggler later gives it a revision 1.
+        // The alert may skip a window that closed before it was created. If that window was empty then, it had no
+        // result and may be judged as empty, even though a straggler later gives it a revision 1.
         const early = end <= this.#madeAt;
         if (early) verdicts.push("keep", this.#verdictOn(null, []));
         const change = told[0] && Date.parse(told[0].time) === end ? told.shift() : undefined;
@@ -110,7 +110,7 @@ export class Alerting {
     return this.#missing === "resolve" && !flags.includes("overflow") ? false : "keep";
   }
 
-  /** The state after a window, if that would tell just `change`. Otherwise none. */
+  /** Returns the state after a window, or no state if that step would not send exactly `change`. */
   #step(before: State, verdict: Verdict, end: number, change: Change | undefined): State[] {
     if (verdict === "keep") return change ? [] : [before];
     const since = verdict ? (before.since ?? end) : null;

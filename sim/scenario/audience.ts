@@ -10,13 +10,13 @@ import { randomQuestion } from "./questions.ts";
 import type { Stage } from "./stage.ts";
 import { randomFilter, Subscriber, type Wanted } from "./subscriber.ts";
 
-/** Everyone who subscribes in one seed, and what befalls their gateways. */
+/** Runs and checks all the subscribers of a scenario, and injects outages of their gateways and matchers. */
 export class Audience {
   readonly #stage: Stage;
-  /** Without a filter, it follows a query. */
+  /** A member has either a filter on raw readings or a query. */
   readonly #members: { subscriber: Subscriber; filter?: Wanted; query?: string; running: Promise<void> }[] = [];
   readonly #passersBy: SimulatedSocket[] = [];
-  /** From when an outage has been long enough for messages to be given up. */
+  /** The time from which an outage has lasted long enough for messages to be dropped. */
   #givenUpAt = Infinity;
 
   constructor(stage: Stage) {
@@ -26,7 +26,7 @@ export class Audience {
     );
   }
 
-  /** Returns when the stage is over and every subscriber can be served again. */
+  /** Returns when the traffic has ended and every subscriber is connected again. */
   async run(): Promise<void> {
     const stage = this.#stage;
     const { random } = stage;
@@ -58,7 +58,7 @@ export class Audience {
     return this.#members.flatMap(({ subscriber, query }) => (query === wanted ? subscriber.results : []));
   }
 
-  /** Takes each query's history, with the readings that it is made of. */
+  /** `histories` has each query's stored results, and the readings that they were computed from. */
   check(histories: Map<string, { results: Result[]; readings: Counted[] }>, exceptions: Exceptions): void {
     const { cluster, sent } = this.#stage;
     const stored = [...histories.values()].flatMap(({ results }) => results);
@@ -84,7 +84,7 @@ export class Audience {
     await Promise.all(this.#members.map(({ running }) => running));
   }
 
-  /** Comes and goes with ad-hoc queries, which change the folds. */
+  /** Subscribes to ad-hoc queries and leaves again, which changes the stream's folds. */
   async #passerBy(): Promise<void> {
     const stage = this.#stage;
     while (!stage.over) {
@@ -96,7 +96,7 @@ export class Audience {
     }
   }
 
-  /** A gateway or a matcher hears nothing for a while, sometimes for longer than messages wait. */
+  /** Makes a gateway or matcher unreachable for a while, sometimes for longer than messages are kept for it. */
   async #outage(): Promise<void> {
     const stage = this.#stage;
     const { cluster, random } = stage;

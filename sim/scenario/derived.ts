@@ -8,7 +8,7 @@ import { sum } from "../experiments/support/statistics.ts";
 import type { Random } from "../platform/random.ts";
 import { type Question, questionOf, type Row } from "./questions.ts";
 
-/** One window of an input query, as the query's plain twin computes it. */
+/** One window of an input query, as that query's model computes it. */
 interface Input {
   start: number;
   rows: Row[];
@@ -16,14 +16,14 @@ interface Input {
   repeats: boolean;
 }
 
-/** A query over queries with its plain twin. Its rows have a `site`, and `n`, a count of readings. */
+/** A query over queries, with a model that computes its results. Its rows have `site` and `n`, a count of readings. */
 export interface Derived {
   sql: string;
-  /** By name. Their windows are alike. */
+  /** The input queries by name. They all have the same window. */
   inputs: Record<string, Question>;
   lengthMs: number;
   everyMs: number;
-  /** Takes each input's rows from the input windows that start in one window. */
+  /** Computes one window from the rows of the input windows that start in it. */
   answer(rows: Record<string, Row[]>): { rows: Row[]; readingCount: number };
 }
 
@@ -76,8 +76,8 @@ export function randomRollUp(random: Random, stream: string): Derived {
 }
 
 /**
- * Each result equals what one process computes from the readings. Nothing is backfilled, so input windows that end by
- * `madeAt` may be left out, oldest first. A result that has only some of its input windows must say so.
+ * Checks each result against the model. Nothing is backfilled, so input windows that end by `madeAt` may be left out,
+ * oldest first. A result that has only some of its input windows must be flagged.
  */
 export function checkDerived(
   derived: Derived,

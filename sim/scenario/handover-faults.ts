@@ -2,7 +2,7 @@ import type { TreeWatch } from "../checkers/tree-watch.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import type { Message, Tampering } from "../platform/message.ts";
 
-/** Handovers are a small part of all messages, so faults at random would seldom land inside one. This aims there. */
+/** Aims faults at handover messages, which are too rare for random faults to hit often. */
 export function sabotageHandovers(cluster: Cluster, watch: TreeWatch, probability: number, untilMs: number): void {
   const { random, scheduler } = cluster;
   const cutUntil = new Map<string, number>();

@@ -11,7 +11,7 @@ export interface Reading {
 
 export type Row = Record<string, unknown>;
 
-/** A query with its plain twin: what one process would compute, written without the engine. */
+/** A query's SQL, with a model that computes its results in one process and without the SQL engine. */
 export interface Question {
   sql: string;
   lengthMs: number;
@@ -24,7 +24,7 @@ export interface Question {
 const orNull = (values: number[], of: () => number | undefined) => (values.length > 0 ? of() : null);
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
-/** Each takes the values that are not NULL, ascending. */
+/** Each function takes the non-NULL values, in ascending order. */
 const aggregates: Record<string, (values: number[], readings: Reading[]) => unknown> = {
   "COUNT(*)": (_, readings) => readings.length,
   "COUNT(DISTINCT v)": (values) => new Set(values).size,
@@ -53,7 +53,7 @@ const windows = [
   [34, 10],
 ] as const;
 
-/** One straggler revises several of these. The last three have so many panes that they are made from stored blocks. */
+/** One straggler revises several of these windows. The last three have enough panes to be built from stored blocks. */
 export const rollingWindows = [
   [10, 2],
   [30, 5],
@@ -62,7 +62,7 @@ export const rollingWindows = [
   [90, 5],
 ] as const;
 
-/** Few shapes, so that queries often share a fold. */
+/** Picks from only a few shapes, so that queries often share a fold. */
 export function randomQuestion(
   random: Random,
   stream: string,

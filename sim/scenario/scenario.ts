@@ -18,12 +18,12 @@ import type { Script } from "./script.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
 import { Stage } from "./stage.ts";
 
-/** From the end of the traffic: time for the last late alarm, the longest back-off, and the last window. */
+/** The wait after traffic ends, which covers the last late alarm, the longest back-off and the last window. */
 const settleMs = 120_000;
-/** Revisions of old windows wait longer, so checks that fail are tried again, this far apart and so many times. */
+/** Revisions of old windows take longer than `settleMs`, so failed checks are retried. */
 const patience = { pauseMs: 60_000, retries: 4 };
 
-/** Runs one seed. Throws what a checker finds; otherwise returns the cluster, for its counts. */
+/** Runs one seed. Throws if a checker fails. Otherwise returns the cluster, which has the counts. */
 export async function runScenario(seed: number, script: Script = {}): Promise<Cluster> {
   const stage = new Stage(seed, script);
   try {
@@ -35,7 +35,7 @@ export async function runScenario(seed: number, script: Script = {}): Promise<Cl
   return stage.cluster;
 }
 
-/** Senders, query authors and subscribers at work on one stream while things break; then healing, and the checks. */
+/** Runs senders, query changes and subscribers on one stream under faults, then heals the cluster and checks it. */
 class Scenario {
   readonly #stage: Stage;
   readonly #script: Script;
@@ -85,7 +85,7 @@ class Scenario {
     ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
     await scheduler.run(stage.worker.deleteStream(stream));
     ok(await scheduler.runOut(2000), "The stream is deleted, and still makes calls.");
-    // What is known of the hosts belongs to no stream.
+    // Region objects store facts about hosts, which outlive any stream.
     const leaks = cluster.objects
       .filter(({ role }) => role !== "region")
       .flatMap(({ name, store }) => store.keys({ from: "", to: "~" }).map((key) => `${name} ${key}`));
@@ -115,7 +115,7 @@ class Scenario {
     this.#queries.set(name, { question, madeAt: stage.sent.length > 0 ? stage.now : 0 });
   }
 
-  /** Changes what the stream is asked, and how it keeps time, under the senders' feet. */
+  /** Adds and deletes queries, seals, and changes `lateness` and `wait`, while the senders are running. */
   async #author(): Promise<void> {
     const stage = this.#stage;
     const { random, stream } = stage;
@@ -140,7 +140,7 @@ class Scenario {
     }
   }
 
-  /** These trees are too small to need inner cells, so this makes the change that an overloaded parent would. */
+  /** These trees are too small to need inner cells, so this splits a branch as an overloaded parent would. */
   async #gardener(): Promise<void> {
     const stage = this.#stage;
     while (!stage.over && stage.settings.cellCapacity !== undefined) {
@@ -157,7 +157,7 @@ class Scenario {
       const change = () =>
         register.update((directory) => {
           const tree = splitBranch(directory!.tree, parent, moved, { time: stage.now, reason: "It was told to" });
-          // On any host, so that they have cause to move.
+          // New cells go on random hosts, so that they have a reason to move.
           const cells = tree.cells.map((cell) =>
             cell.host === unplaced ? { ...cell, host: stage.random.pick(hosts) } : cell,
           );
@@ -169,7 +169,7 @@ class Scenario {
     }
   }
 
-  /** Cuts hosts off, both ways or one, mostly those that the stream has something on. */
+  /** Cuts hosts off in one or both directions. It prefers hosts that have a cell or rendezvous of the stream. */
   async #weather(): Promise<void> {
     const stage = this.#stage;
     const { cluster, random } = stage;
@@ -193,7 +193,7 @@ class Scenario {
     await cluster.scheduler.sleep(this.#script.settleMs ?? settleMs);
     if (settings.clock === "manual") {
       await worker.seal(stream, this.#stage.now + wrongClockMs);
-      // For the results to reach the queries that read them.
+      // Gives the results time to reach the queries that read them.
       await cluster.scheduler.sleep(5000);
     }
     for (let retry = 0; ; retry++) {

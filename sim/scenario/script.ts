@@ -4,15 +4,15 @@ import type { Derived } from "./derived.ts";
 import type { Stage, StageOptions } from "./stage.ts";
 import type { Wanted } from "./subscriber.ts";
 
-/** What a test fixes about a run, so that it need not search the seeds for a rare event. The seed picks the rest. */
+/** Fixes parts of a scenario, so that a test need not search the seeds for a rare event. The seed picks the rest. */
 export interface Script extends StageOptions {
   faults?: Faults;
-  /** From the end of the traffic to the checks, which are then tried only once. */
+  /** The time from the end of the traffic to the checks. If it is set, failed checks are not retried. */
   settleMs?: number;
   rolling?: readonly [lengthS: number, everyS: number];
   derived?(random: Random, stream: string): Derived;
-  /** For one more subscriber to raw readings, who is there from the start. */
+  /** Adds a subscriber to raw readings with this filter, from the start of the run. */
   filter?: Wanted;
-  /** Runs in place of the random cuts of hosts. It must mend what it cuts. */
+  /** Replaces the random network partitions. It must reconnect every host that it cuts off. */
   weather?(stage: Stage): Promise<void>;
 }

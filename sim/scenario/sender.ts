@@ -3,10 +3,13 @@ import { type Region, regions } from "../../core/protocol/regions.ts";
 import type { Sent } from "../checkers/sent.ts";
 import type { Stage } from "./stage.ts";
 
-/** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be taken. */
+/** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be accepted. */
 export const wrongClockMs = 30 * 60_000;
 
-/** A gateway of sensors that posts in spells, now and then from somewhere else, insists until it is answered, and sometimes sends again even then. */
+/**
+ * Posts batches of readings from a group of sensors, with pauses and occasional changes of region. It retries until it
+ * is answered, and sometimes resends even then.
+ */
 export class Sender {
   readonly #stage: Stage;
   #region: Region;

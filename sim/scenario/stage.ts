@@ -15,12 +15,12 @@ export interface StageOptions {
   settings?: Partial<Settings>;
 }
 
-/** What the actors of one seed share: a cluster, a stream, and a time at which they stop and the faults with them. */
+/** What all parts of one scenario share: the cluster, the stream, and the time at which traffic and faults stop. */
 export class Stage {
   readonly stream = "fleet";
   readonly cluster: Cluster;
   readonly random: Random;
-  /** When the actors stop. Infinite until `begin`. */
+  /** When traffic and faults stop. Infinite until `begin` is called. */
   endMs = Number.POSITIVE_INFINITY;
   readonly settings: Settings & { maxGroups: number };
   readonly sent: Sent[] = [];
@@ -52,7 +52,7 @@ export class Stage {
     this.lateness = new Lateness(this.settings);
   }
 
-  /** Any of the isolates, each with its own idea of the directory. */
+  /** A random one of the Worker isolates. Each has its own cached copy of the directory. */
   get worker(): SimulatedWorker {
     return this.random.pick(this.#workers);
   }
@@ -65,7 +65,7 @@ export class Stage {
     return this.now >= this.endMs;
   }
 
-  /** Starts the run's time. Call it after setting up, which across the world can take as long as a short run. */
+  /** Starts the run's clock. Call it after setup, which with worldwide latencies can take as long as a short run. */
   begin(): void {
     this.endMs = this.now + this.#durationMs;
   }
@@ -74,14 +74,14 @@ export class Stage {
     return this.cluster.scheduler.sleep(this.random.between(0, mostMs));
   }
 
-  /** As a user would: again after any 429 or 503. With `once`, undefined after one. */
+  /** Retries a request after any 429 or 503, as a user would. With `once`, returns undefined instead of retrying. */
   async insist<Value>(request: () => Promise<Value>, { once = false } = {}): Promise<Value | undefined> {
     for (;;) {
       try {
         return await request();
       } catch (error) {
         if (!(error instanceof Failure) || error.status < 429) throw error;
-        // A stream that is sent more than its capacity goes on refusing until its senders have worked through that.
+        // An overloaded stream keeps refusing until its senders have worked through their backlog.
         ok(
           this.now < this.endMs + (error.status === 429 ? 1_200_000 : 165_000),
           `Still refused long after healing: ${error.message}`,

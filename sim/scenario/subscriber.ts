@@ -8,7 +8,7 @@ import type { Random } from "../platform/random.ts";
 import type { Frame, SimulatedSocket } from "../platform/socket.ts";
 import type { Stage } from "./stage.ts";
 
-/** A filter with its plain twin. */
+/** A filter's SQL, with a plain function that gives the same answers. */
 export interface Wanted {
   where: string;
   passes(reading: Pick<Sent, "source" | "site" | "v">): boolean;
@@ -28,19 +28,19 @@ export function randomFilter(random: Random): Wanted {
   ]);
 }
 
-/** A client that follows one subscription over as many sockets as it takes, and loses frames when a socket breaks. */
+/** A client that keeps one subscription alive by reconnecting. It loses any unread frames when a socket breaks. */
 export class Subscriber {
-  /** What it has read, on all its sockets. */
+  /** The frames that it has read, from all its sockets. */
   readonly frames: Frame[] = [];
-  /** By when it had been told `subscribed`, or of the last gap. */
+  /** When it read its first frame, or its latest gap. It must receive everything sent after that. */
   since: number | undefined;
-  /** When it read each gap, and whether it had strayed by then. */
+  /** When it read each gap, and whether its own absence excuses that gap. */
   readonly gaps: { time: number; strayed: boolean; reason: unknown }[] = [];
   readonly #stage: Stage;
   readonly #parameters: Record<string, string>;
   readonly #sockets: SimulatedSocket[] = [];
   #cursor: string | undefined;
-  /** Whether it has ever been away for too long to resume, or come back while its gateway was out of reach. */
+  /** Whether it has ever been away for too long to resume, or reconnected while its gateway was unreachable. */
   #strayed = false;
   #stopped = false;
 
@@ -94,7 +94,7 @@ export class Subscriber {
     }
   }
 
-  /** Whatever comes after its last look at a socket is lost with that socket. */
+  /** Reads frames until the socket closes or `leavesAt`. Frames that arrive after the last poll are lost. */
   async #read(socket: SimulatedSocket, leavesAt: number, connected: () => void): Promise<void> {
     const stage = this.#stage;
     for (let read = 0; !this.#stopped; ) {

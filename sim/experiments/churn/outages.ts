@@ -5,10 +5,10 @@ import { cellOf } from "../../../core/tree/tree.ts";
 import { chosenDirectory } from "../../checkers/registers.ts";
 import type { Cluster } from "../../platform/cluster.ts";
 
-/** An object in office whose host left. */
+/** A serving leaf or primary rendezvous whose host left. */
 export interface Outage {
   role: "leaf" | "rendezvous";
-  /** No replica that could have succeeded it was on a host that stayed. */
+  /** Whether every replica that could have taken over was also on a host that left. */
   alone: boolean;
   /** Absent if its host came back first. */
   recoveryMs?: number;
@@ -28,7 +28,7 @@ export class OutageWatch {
     this.#slot = slot;
   }
 
-  /** To be called when hosts have just left, and all that left before them have come back. */
+  /** Call this just after hosts have left, once all that left earlier are back. */
   hostsChanged(): void {
     const { unreachable, scheduler } = this.#cluster;
     const { tree, rendezvous, succession } = this.#directory;
@@ -44,7 +44,7 @@ export class OutageWatch {
     if (unreachable.has(hostIn(rendezvous)!)) open("rendezvous", rendezvous, inSync);
   }
 
-  /** A leaf has recovered when another owns its slot and a sender has been answered. */
+  /** A leaf has recovered once another leaf owns its slot and a sender has been answered. */
   acknowledged(): void {
     if (this.#open.length > 0) this.#close("leaf", ownerOf(this.#directory.tree.owners, this.#slot));
   }

@@ -13,7 +13,7 @@ export const roundMs = 20_000;
 export const rounds = 30;
 const warmMs = 60_000;
 const healMs = 180_000;
-/** Each reading is a group, and this many a second are real traffic to the rendezvous too, which then keeps all its replicas. */
+/** Each reading is its own group, so this rate keeps the rendezvous busy enough to keep all its replicas. */
 const traffic = { everyMs: 400, readings: 3 } as const;
 const resendMs = 1000;
 const source = "sensor";
@@ -21,10 +21,10 @@ const source = "sensor";
 export interface Trial {
   outages: Outage[];
   acknowledged: number;
-  /** Acknowledged readings that no result counts, and that results count more than once. */
+  /** Acknowledged readings that no result counts (`lost`), or that are counted more than once (`repeated`). */
   lost: number;
   repeated: number;
-  /** Those repeated in a window without the flag `failover`. */
+  /** Repeated readings whose window lacks the flag `failover`. */
   unflagged: number;
   bugs: string[];
 }
@@ -33,7 +33,7 @@ export interface Trial {
 export async function runTrial(seed: number, share: number, replicas: number): Promise<Trial> {
   const cluster = new Cluster(seed, Date.UTC(2026, 0, 1));
   const { scheduler, unreachable } = cluster;
-  // Apart from the cluster's, so that the same hosts leave whatever the number of replicas.
+  // Separate from the cluster's randomness, so that the same hosts leave whatever the number of replicas.
   const random = new Random(seed);
   cluster.geography = scatteredGeography(hostCount, random);
   cluster.spreadOverTheWorld();

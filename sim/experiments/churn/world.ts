@@ -6,10 +6,13 @@ import type { Random } from "../../platform/random.ts";
 
 const scatterMs = 40;
 
-/** They host nothing here, and are far from the hosts that stay: a leaf that settled on one would never be lost again. */
+/**
+ * These regions host nothing, and are far from the hosts that never leave. A leaf that moved to one of those would
+ * never fail again.
+ */
 export const senderRegions: readonly Region[] = ["apac", "oc", "me"];
 
-/** The hosts of the registers, and others scattered about the nine regions. The seed's coordinates are the truth. */
+/** The registers' hosts, and others scattered around the nine regions. The seed map's coordinates are exact. */
 export function scatteredGeography(hostCount: number, random: Random): Geography {
   const { hosts, clients } = cloudflareGeography.seed;
   const sites = [...hosts, ...clients].map(({ location, coordinate }) => ({ location, coordinate, roundTripsMs: {} }));

@@ -6,7 +6,7 @@ const stream = "plant";
 const sourceCount = 200;
 const readingsPerPost = 10;
 const postEveryMs = 120_000;
-/** Enough to split the leaf. The first day has one every hour, which fills the tree's list of events. */
+/** Enough load to split the leaf. The first day has a rush every hour, which fills the tree's list of events. */
 const rush = { everyHours: 4, lastsMs: 30_000, postEveryMs: 250 };
 const queries = {
   means: `SELECT site, COUNT(*) AS n, AVG(v) AS mean FROM ${stream} GROUP BY site WINDOW 5m`,
@@ -21,7 +21,7 @@ const interests: Record<string, string>[] = [
   { alert: "high" },
 ];
 
-/** A stream with one of each kind of query, alert and subscriber, whose days after the first are alike. */
+/** A stream with one of each kind of query, alert and subscriber. Every day after the first has the same traffic. */
 export class Routine {
   readonly cluster = new Cluster(1, Date.UTC(2026, 0, 1));
   readonly worker = new SimulatedWorker(this.cluster);
@@ -44,7 +44,7 @@ export class Routine {
     await worker.putAlert("quiet", { stream, silent: "1h" });
   }
 
-  /** Its subscribers come at its start and leave at its end. */
+  /** Runs an hour of traffic. Subscribers connect at its start and leave at its end. */
   async passHour(afterPost: () => void): Promise<void> {
     const { scheduler } = this.cluster;
     const sockets = interests.map((interest) => this.worker.connect(interest));

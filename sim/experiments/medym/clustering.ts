@@ -8,7 +8,7 @@ const cellOf = (point: number) =>
 
 interface Cluster {
   cells: number;
-  /** How many of its cells each member wants something of. */
+  /** For each member gateway, how many of the cluster's cells it subscribes to. */
   members: Map<string, number>;
 }
 

@@ -10,7 +10,7 @@ import { SimulatedWorker } from "../../platform/worker.ts";
 import { Recording, Tap } from "./tap.ts";
 import { Interests, type Publication, pointOf, type Subscription, stream } from "./workload.ts";
 
-/** Long enough for all that a reading or a change sets off. */
+/** Long enough for every call caused by a reading or a subscription change to finish. */
 const quietMs = 3000;
 const patienceMs = 60_000;
 
@@ -74,7 +74,9 @@ export class Deployment {
     await this.cluster.scheduler.sleep(quietMs);
   }
 
-  /** Subscriptions that got anything but each of their matches once, or got it from another gateway. */
+  /**
+   * Counts subscriptions that did not get each of their matches exactly once, or that were served by another gateway.
+   */
   get misserved(): number {
     const inOrder = (serials: number[]) => serials.toSorted((left, right) => left - right).join();
     return [...this.#owed].filter(([{ gateway, id }, owed]) => {

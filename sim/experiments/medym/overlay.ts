@@ -7,14 +7,14 @@ import type { Host } from "../../../core/protocol/regions.ts";
 const roundTripMs = (from: Host, to: Host) => CostSpace.of(cloudflareGeography.seed).roundTripMs(from, to);
 
 /**
- * A spanning tree of least latency, which crosses between hosts as seldom as a tree can. Each host's servers form a
- * balanced tree with the fan-out of a destination list, and the heads of those a minimum spanning tree.
+ * A spanning tree of least latency, with as few links between hosts as possible. Each host's servers form a balanced
+ * tree with the fan-out of a destination list, and the roots of those trees form a minimum spanning tree.
  */
 export class Overlay {
   readonly #neighbours = new Map<string, string[]>();
   readonly #byHost = new Map<Host, string[]>();
 
-  /** The earlier a server comes, the nearer it is to its host's head. */
+  /** The earlier a server is listed, the nearer it is to its host's root. */
   constructor(servers: readonly string[]) {
     for (const server of servers) {
       const host = hostIn(server)!;
@@ -34,7 +34,9 @@ export class Overlay {
     }
   }
 
-  /** The server itself if it is in the tree, or else the nearest head. Undefined if the tree is empty. */
+  /**
+   * Returns the server itself if it is in the tree, or else the nearest host's root. Undefined if the tree is empty.
+   */
   entryFor(server: string): string | undefined {
     if (this.#neighbours.has(server)) return server;
     const distance = (host: Host) => roundTripMs(hostIn(server)!, host);
@@ -42,7 +44,7 @@ export class Overlay {
     return nearest?.[1][0];
   }
 
-  /** Every link, directed away from `start`, and after the link that leads to it. */
+  /** Returns every link, directed away from `start`, in breadth-first order. */
   linksFrom(start: string): { from: string; to: string }[] {
     const links = this.#neighbours.get(start)!.map((to) => ({ from: start, to }));
     for (const { from, to } of links) {

@@ -11,7 +11,7 @@ import { Interests, type Publication, pointOf, type Subscription, spaceSide, typ
 export interface Rival {
   readonly name: string;
   publish(publication: Publication): Call[];
-  /** The calls that begin or end a subscription, where `others` are all the rest. */
+  /** Returns the calls that add or remove a subscription. `others` are all the other subscriptions. */
   change(subscription: Subscription, adding: boolean, others: Interests): Omit<Call, "subjects">[];
 }
 
@@ -39,8 +39,9 @@ export function flooding({ gateways }: Workload): Rival {
 }
 
 /**
- * A reading crosses a link of one tree only if a subscription beyond it matches. A change spreads until the other
- * subscriptions on its side of a link cover it between them: as early as any merging of filters could stop it.
+ * A reading crosses a link of the tree only if a subscription beyond that link matches. A change spreads until the
+ * other subscriptions on its side of a link together cover it, which is as early as any merging of filters could stop
+ * it.
  */
 export function filteringTree({ gateways, lasting }: Workload): Rival {
   const tree = new Overlay(gateways);
@@ -83,7 +84,7 @@ export function multicastGroups({ gateways, lasting }: Workload, count: number):
   const groupOf = clusterSpace(new Interests(lasting), count);
   const members = Array.from({ length: count }, () => new Set<string>());
   for (const { gateway, points } of lasting) for (const point of points) members[groupOf(point)]!.add(gateway);
-  // In an order of its own, so that the trees do not all lean on the same heads.
+  // Each group has its own order, so that the trees do not all share the same roots.
   const shuffled = (servers: Set<string>) =>
     [...servers]
       .map((server) => ({ server, rank: random.next() }))

@@ -34,9 +34,9 @@ export class Tap {
   recording: Recording | undefined;
   /** By serial. */
   readonly sent = new Map<number, Sent>();
-  /** Readings that came to a gateway with no match for them, whether recording or not. */
+  /** Readings that reached a gateway with no matching subscription. Counted even when not recording. */
   strays = 0;
-  /** By `originKey`. */
+  /** Keyed by `originKey`. */
   readonly #multicastHosts = new Map<string, Host>();
   readonly #onReply = new WeakMap<Message, (bytes: number) => void>();
 

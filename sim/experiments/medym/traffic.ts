@@ -1,7 +1,7 @@
 import { serialize } from "node:v8";
 import { hostIn } from "../../../core/protocol/names.ts";
 
-/** As the platform's calls encode it. */
+/** The size of a value as the platform encodes it in a call. */
 export const bytesOf = (value: unknown) => serialize(value).length;
 
 /** Amounts by name. */
@@ -45,7 +45,7 @@ export class Traffic {
   readonly backboneStress = new Totals();
   readonly #touched = new Map<number, Set<string>>();
 
-  /** Summed over the subjects: the servers that sent or received each. */
+  /** The number of servers that sent or received each subject, summed over the subjects. */
   get touches(): number {
     return [...this.#touched.values()].reduce((sum, servers) => sum + servers.size, 0);
   }

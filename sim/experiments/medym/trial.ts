@@ -9,11 +9,11 @@ export const batchReadings = 100;
 export interface Plan extends Shape {
   cellCapacity: number;
   readingsPerSecond: number;
-  /** Of single readings, during which leaves and partitions split. */
+  /** The warm-up sends single readings, and leaves and partitions split during it. */
   warmUpSeconds: number;
   singles: number;
   batches: number;
-  /** A rival for each, with so many multicast groups. */
+  /** Each entry adds a rival with that many multicast groups. */
   groups: number[];
 }
 
@@ -34,7 +34,7 @@ class Trial {
   readonly #workload: Workload;
   readonly #rivals: Rival[];
   readonly #interests: Interests;
-  /** Pairs of a measured reading and a gateway with a match that some rival did not bring together. */
+  /** Counts each time that a rival failed to bring a measured reading to a gateway with a match. */
   #missedByRivals = 0;
 
   constructor(plan: Plan) {
@@ -104,7 +104,7 @@ class Trial {
       const endings: Promise<void>[] = [];
       for (const [serial, subscription] of subscriptions.entries()) {
         changes.set(subscription.gateway, serial);
-        // Each ending lingers. One after another, they would stop the readings for so long that partitions merged.
+        // Each unsubscription lingers. Done in turn, they would pause the readings for so long that partitions merged.
         if (adding) await deployment.subscribe(subscription);
         else endings.push(deployment.unsubscribe(subscription));
       }

@@ -34,7 +34,7 @@ export interface Reading extends Point {
   serial: number;
 }
 
-/** Readings that are sent together. A scheme with no other way in takes them at `gateway`, which is on `host`. */
+/** Readings that are sent together. The rival schemes take them in at `gateway`, which is on `host`. */
 export interface Publication {
   host: Host;
   gateway: string;
@@ -43,7 +43,7 @@ export interface Publication {
 
 export const pointOf = ({ x, y }: Point) => x * spaceSide + y;
 
-/** Who wants each point of the event space, by a plain table that owes nothing to the matchers. */
+/** The subscriptions at each point of the event space, in a plain table that is independent of the matchers. */
 export class Interests {
   readonly #byPoint = Array.from({ length: spaceSide ** 2 }, () => new Set<Subscription>());
 
@@ -73,7 +73,7 @@ export class Workload {
   readonly gateways: string[];
   /** In place before anything is measured. */
   readonly settled: Subscription[];
-  /** Those of the newcomers: the first of each, and the others. */
+  /** The newcomers' subscriptions: each gateway's first, and its further ones. */
   readonly first: Subscription[];
   readonly further: Subscription[];
   /** Those of `further` that end again, before any reading is measured. */

@@ -6,7 +6,7 @@ import type { Random } from "../../platform/random.ts";
 export type Graph = ReadonlyMap<Host, readonly Host[]>;
 export type Link = readonly [Host, Host];
 
-/** Largest first. */
+/** Returns the connected components, largest first. */
 export function partsOf(graph: Graph): Set<Host>[] {
   const parts: Set<Host>[] = [];
   for (const host of graph.keys()) {
@@ -38,7 +38,7 @@ export function randomMesh(earth: Earth, random: Random): Graph {
   return partsOf(graph).length === 1 ? graph : randomMesh(earth, random);
 }
 
-/** For each link, the shortest way through the mesh and the direct one. */
+/** For each link, the latency of the shortest path through the mesh and of the direct path. */
 export function detours(graph: Graph, links: readonly Link[], earth: Earth): { meshMs: number; directMs: number }[] {
   const distances = new Map([...new Set(links.map(([from]) => from))].map((from) => [from, reach(graph, from, earth)]));
   return links.map(([from, to]) => ({

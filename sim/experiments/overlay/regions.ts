@@ -13,9 +13,9 @@ import type { Graph } from "./graph.ts";
 export class Regions {
   readonly cluster: Cluster;
   readonly earth: Earth;
-  /** Those that have joined and not left. */
+  /** The hosts that have joined and not left. */
   readonly live = new Set<Host>();
-  /** What each host's objects report, every `reportMs`. */
+  /** What each host's objects report, every `reportEveryMs`. */
   readonly traffic = new Map<Host, LoadReport[]>();
   /** How often a region has answered or sent a probe while it held more neighbours than its degree. */
   breaches = 0;
@@ -32,7 +32,7 @@ export class Regions {
     });
   }
 
-  /** With a little traffic of its own, unless `reports` says otherwise. */
+  /** Adds a host. By default it reports a little traffic of its own. */
   join(host: Host, reports: LoadReport[] = [{ from: `own/cell-1@${host}`, load: 0.1, links: [] }]): void {
     const { scheduler, random, unreachable } = this.cluster;
     const beat = () => {
@@ -45,7 +45,7 @@ export class Regions {
     unreachable.delete(host);
   }
 
-  /** Without notice. */
+  /** Removes a host without telling the others. */
   leave(host: Host): void {
     this.traffic.set(host, []);
     this.live.delete(host);
@@ -66,7 +66,7 @@ export class Regions {
     return ((await this.cluster.scheduler.run(this.#call(host, "atlas", {}))) as { atlas: NetworkMap }).atlas;
   }
 
-  /** As stored. */
+  /** Reads a host's neighbours from its storage. */
   neighboursOf(host: Host): Host[] {
     const records = new Records(this.cluster.object("region", regionName(host)).store);
     return records.get<Checkpoint>(checkpointKey)?.neighbours.map((neighbour) => neighbour.host) ?? [];
@@ -80,7 +80,7 @@ export class Regions {
     );
   }
 
-  /** Past the network, which would spend most of a large run copying atlases that nobody reads. */
+  /** Bypasses the network, which would spend most of a large run copying network maps that nobody reads. */
   #call(host: Host, method: MethodOf<"region">, request: unknown): Promise<unknown> {
     const envelope = { format: messageFormat, method, request };
     return new Promise((settle) =>

@@ -12,8 +12,9 @@ const selectivity = 0.5;
 const cellLoad = 0.5;
 
 /**
- * Starts a session: sources and a consumer at random hosts, and two inner cells and a root where the solver puts them
- * by the atlas of the consumer's region. Its cells report from then on. Returns the tree's links between hosts.
+ * Starts a session with sources and a consumer at random hosts. The solver places two inner cells and a rendezvous,
+ * using the network map of the consumer's region. The cells report their load from then on. Returns the tree's links
+ * between hosts.
  */
 export async function startSession(regions: Regions, name: string, random: Random): Promise<Link[]> {
   const live = [...regions.live];

@@ -5,7 +5,7 @@ import { Router } from "../../../ingest/router.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { Source } from "./workload.ts";
 
-/** So that a backlog waits at its source, and not at a leaf past the router's deadline. */
+/** Keeps a backlog at its source. At a leaf it would wait past the router's deadline. */
 const requestReadingsMax = 40;
 const resendMs = 1000;
 export const windowMs = 60_000;
@@ -17,15 +17,15 @@ export interface Post {
   second: number;
   madeAt: number;
   readings: number;
-  /** The source's readings so far, these included. */
+  /** How many readings the source has produced so far, including these. */
   through: number;
 }
 
-/** A source, and the Worker on its host. It has one request under way at most, so its readings count in their order. */
+/** Sends one source's readings through a Worker on its host, one request at a time, so that they count in order. */
 export class Feed {
   readonly source: Source;
   readonly posts: Post[] = [];
-  /** The readings that it has sent, by the start of their window. */
+  /** How many readings it has sent, by the start of their window. */
   readonly sent = new Map<number, number>();
   readonly #caller: Caller;
   readonly #router = new Router({ claimStream, ensureStream });

@@ -19,7 +19,7 @@ export interface Setting {
 
 export type Outcomes = Record<keyof Systems, Outcome>;
 
-/** Runs trials, one at a time, and keeps count of what went wrong in any. */
+/** Runs trials one at a time, and totals the miscounts and errors of all of them. */
 export class Lab {
   readonly seed: number;
   readonly sites: RoundTrips;
@@ -62,8 +62,8 @@ export class Lab {
   }
 
   /**
-   * The best size for a static tree, by the wait for an acknowledgement. The delay to consumers would be a noisy guide,
-   * since it turns on how the leaves' beats happen to fall against the rendezvous's.
+   * Finds the size of static tree with the shortest wait for an acknowledgement. The delay to consumers would be a
+   * noisy guide, since it depends on how the leaves' epochs happen to line up with the rendezvous's.
    */
   async tune(load: string, setting: Setting): Promise<number> {
     const { sources } = setting.sessions[0]!;

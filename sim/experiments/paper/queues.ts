@@ -7,11 +7,11 @@ import type { Message } from "../../platform/message.ts";
 
 /** Readings a second. */
 export const cellCapacity = 100;
-/** A core takes twice `cellCapacity`, which is the margin that the product keeps on the platform's rate of calls. */
+/** A core can serve twice `cellCapacity`, the same margin that the product keeps below the platform's call rate. */
 const readingMs = 1000 / (2 * cellCapacity);
 const callMs = 1;
 
-/** Runs so many jobs at once, in the order that they came. */
+/** Runs a limited number of jobs at once, in the order that they arrived. */
 class Line {
   #free: number;
   readonly #waiting: (() => void)[] = [];
@@ -20,7 +20,7 @@ class Line {
     this.#free = places;
   }
 
-  /** `job` must call `leave` when it is done. */
+  /** `job` must call `release` when it is done. */
   join(job: () => void): void {
     if (this.#free === 0) return void this.#waiting.push(job);
     this.#free--;
@@ -39,7 +39,7 @@ function serviceMsOf({ envelope }: Message): number {
   return callMs + (batch ? readingMs * new Batch(batch).count : 0);
 }
 
-/** From now on an object serves one call at a time, and needs one of its host's cores for that. */
+/** Makes each object serve one call at a time, occupying one of its host's cores while it does. */
 export function queueAtHosts(cluster: Cluster, coresOf: (host: Host) => number): void {
   const lines = new Map<string, Line>();
   const lineAt = (name: string, places: number) => lines.get(name) ?? lines.set(name, new Line(places)).get(name)!;

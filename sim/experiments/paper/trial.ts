@@ -17,7 +17,7 @@ import { cellCapacity, queueAtHosts } from "./queues.ts";
 import type { Session } from "./workload.ts";
 import type { World } from "./world.ts";
 
-/** How long after the last reading the results have to count them all. */
+/** How long to wait after the last reading for the results to count them all. */
 const drainSecondsMax = 3000;
 export const delayStepMs = 10;
 
@@ -25,28 +25,28 @@ export interface Trial {
   seed: number;
   world: World;
   sessions: Session[];
-  /** One for each session, to start with in the place of a single leaf. */
+  /** The initial tree of each session. The default is a single leaf. */
   trees?: Tree[];
-  /** Before the run, in which its beginning is played. Sources come on line through the first half. */
+  /** The warm-up replays the start of the run. Sources come online during its first half. */
   warmSeconds: number;
-  /** In the place of the usual setting. Hosts are no faster or slower for it. */
+  /** Overrides the stream's setting. It does not change how fast hosts are. */
   cellCapacity?: number;
-  /** Weighing every message is slow. */
+  /** Whether to measure the size of every message, which is slow. */
   weighed?: boolean;
 }
 
-/** Delays are by the second in which a reading was made, and weigh each reading and each consumer alike. */
+/** Delays are filed under the second in which a reading was produced. Every reading and consumer has equal weight. */
 export interface Outcome {
-  /** To the first result that counts the reading, at a consumer. */
+  /** Until a consumer gets the first result that counts the reading. */
   delayMs: Course;
   acknowledgementMs: Course;
-  /** How much weight had a delay in each `delayStepMs`. It has holes. */
+  /** A sparse histogram of the delays, in steps of `delayStepMs`. */
   delays: number[];
   stress: Course;
-  /** Of a session. */
+  /** Leaves per session. */
   leaves: Course;
   bytes: Map<string, number> | undefined;
-  /** Those of the warm-up too. */
+  /** Includes those of the warm-up. */
   handovers: Handover[];
   /** At each session's worst gateway. */
   miscounted: Miscount;
@@ -96,7 +96,7 @@ class Run {
     const { scheduler } = this.cluster;
     const { seed, sessions, trees, warmSeconds } = this.#trial;
     for (const [index, session] of sessions.entries()) await this.#open(session, trees?.[index]);
-    // Apart from the cluster's, so that every system meets the same arrivals.
+    // Separate from the cluster's randomness, so that every system gets the same arrivals.
     const joins = new Random(seed);
     const joinSeconds = this.#feeds.map(() => -joins.between(warmSeconds / 2, warmSeconds));
     for (this.#second = -warmSeconds; this.#second < this.#seconds; this.#second++) {
@@ -122,7 +122,7 @@ class Run {
     const { world } = this.#trial;
     const caller = cluster.worker(home);
     const settings = { cellCapacity: this.#trial.cellCapacity ?? cellCapacity };
-    // Whatever is asked for near a host is made on it.
+    // An object that is requested near a host is created on that host.
     const { incarnation } = (await putStream(caller, name, settings, home as Region)).directory;
     if (tree) await changeDirectory(caller, incarnation, () => ({ tree }));
     await new SimulatedWorker(cluster).putQuery(`${name}-counts`, sqlFor(name), home as Region);
@@ -142,7 +142,10 @@ class Run {
     this.#audiences.push(audiences);
   }
 
-  /** A gateway writes to all its sockets at once, so one stands for those of a region, each with its own way home. */
+  /**
+   * A gateway writes to all its sockets at once, so one socket stands for a region's consumers, each with its own
+   * latency.
+   */
   #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): Audience {
     const { delayMs, delays } = this.#outcome;
     const socket = new SimulatedWorker(this.cluster, region).connect({ query, region });

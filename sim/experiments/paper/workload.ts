@@ -7,12 +7,12 @@ import type { World } from "./world.ts";
 
 /** The scale: a reading stands for this much of the paper's data. */
 export const kilobitsPerReading = 5;
-/** The paper gives none. This one fits twice into the window by which a cell judges its load. */
+/** The paper gives no period. This one fits twice into the window over which a cell judges its load. */
 export const periodSeconds = 16;
 
 /** The readings that a source makes in each second of the run. */
 export type Arrivals = number[];
-/** Each call gives those of another source. */
+/** Each call returns the arrivals of one source. */
 export type Pattern = (random: Random, source: number) => Arrivals;
 
 export interface Source {
@@ -48,7 +48,7 @@ export function alternating(phases: readonly Phase[]): Pattern {
   };
 }
 
-/** The same hosts for the same seed, whatever the pattern. Each session starts on the host nearest to all its members. */
+/** A seed picks the same hosts whatever the pattern. Each session starts on the host nearest to all its members. */
 export function sessionsOn(
   world: World,
   shape: { sessions: number; sources: number; seed: number },

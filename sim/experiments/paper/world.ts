@@ -10,10 +10,13 @@ import { sum } from "../support/statistics.ts";
 
 const cores = { least: 2, most: 6 } as const;
 
-/** An overlay. A slot is of one of nine regions, so nine of the hosts bear their names and the rest belong to the nearest. */
+/**
+ * The hosts of an experiment. Every slot belongs to one of nine regions, so nine hosts are named after the regions and
+ * each other host belongs to the nearest of them.
+ */
 export interface World {
   hosts: Host[];
-  /** Its seed holds every host, with coordinates that Vivaldi has settled on. */
+  /** Its seed map lists every host, with converged Vivaldi coordinates. */
   geography: Geography;
   roundTripMs(from: Host, to: Host): number;
   regionOf(host: Host): Region;
@@ -70,7 +73,7 @@ export function continentOf(sites: RoundTrips, radiusMs: number): RoundTrips {
   return near.map((from) => Float64Array.from(near, (to) => sites[from]![to]!));
 }
 
-/** Each in turn is the site that most shortens the way from all sites to their nearest. */
+/** Greedily picks sites, each the one that most reduces the total distance from all sites to their nearest pick. */
 function middlesOf(roundTrips: RoundTrips, count: number): number[] {
   const middles: number[] = [];
   let nearestMs = roundTrips.map(() => Number.POSITIVE_INFINITY);

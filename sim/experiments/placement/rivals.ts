@@ -17,7 +17,7 @@ export function atRandom(space: CostSpace, { free }: Circuit<string>, random: Ra
   return new Map(free.map((node) => [node, random.pick(space.networkMap.hosts).location]));
 }
 
-/** Or on its nearest host, if it is not at one. */
+/** Places every operator at the consumer, or on the nearest host if the consumer is not at one. */
 export function atConsumer(space: CostSpace, { free, pinned }: Circuit<string>): Placement {
   const [host] = space.hostsNear(pinned.get(consumer)!, 1);
   return new Map(free.map((node) => [node, host!]));

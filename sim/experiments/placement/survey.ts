@@ -1,4 +1,4 @@
-/** Coordinates and atlases for a matrix of round trips. A location is its row's number. */
+/** Computes coordinates and network maps from a matrix of round trips. A location is named by its row number. */
 
 import { estimateMs, origin, updateCoordinate } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import type { Coordinate, NetworkMap } from "../../../core/cost-space/network-map.ts";
@@ -26,7 +26,7 @@ export function survey(roundTrips: RoundTrips, seed: number): Coordinate[] {
   return coordinates;
 }
 
-/** Over all pairs, probed or not. */
+/** The median relative error over all pairs, probed or not. */
 export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordinate[]): number {
   const errors: number[] = [];
   for (const [from, row] of roundTrips.entries()) {
@@ -37,7 +37,7 @@ export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordi
   return median(errors);
 }
 
-/** Every node is an idle host. Without `measured`, the atlas has only coordinates. */
+/** Makes every node an idle host. Without `measured`, the map has only coordinates. */
 export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrips): NetworkMap {
   return {
     hosts: coordinates.map((coordinate, node) => ({
@@ -56,7 +56,7 @@ export function withFewHosts(atlas: NetworkMap, count: number, random: Random): 
   return { hosts, clients: atlas.hosts.filter((site) => !hosts.includes(site)) };
 }
 
-/** Without repeats. */
+/** Picks `count` distinct items at random. */
 export function sample<Item>(items: readonly Item[], count: number, random: Random): Item[] {
   const pool = [...items];
   return Array.from({ length: Math.min(count, items.length) }, () => random.take(pool));

@@ -19,7 +19,7 @@ export interface Outcome {
   processorMs: number;
 }
 
-/** Over ten inputs, for consumers anywhere. */
+/** Draws queries over ten inputs, with consumers at random locations. */
 export function drawQueries(atlas: NetworkMap, count: number, seed: number): Truth[] {
   const random = new Random(seed);
   const inputs = drawInputs(

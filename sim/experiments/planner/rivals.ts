@@ -9,7 +9,7 @@ import type { Truth } from "./truth.ts";
 export type Tree = ReadonlyMap<TermSet, readonly [TermSet, TermSet]>;
 type Splits = (set: TermSet) => readonly (readonly [TermSet, TermSet])[];
 
-/** Cross products too. */
+/** Every way to split a set in two, including cross products. */
 export const everySplit: Splits = (set) => {
   const splits: [TermSet, TermSet][] = [];
   for (let left = 1; left < set; left++)
@@ -47,7 +47,7 @@ function circuitOf(truth: Truth, tree: Tree): Circuit<string> {
   };
 }
 
-/** Places each tree by what `known` says, takes the cheapest by that, and gives its cost in `space`. */
+/** Places each tree by the latencies in `known`, picks the cheapest by those, and returns its true cost in `space`. */
 export function bySolver(space: CostSpace, known: CostSpace, truth: Truth, trees: readonly Tree[]): number {
   const best = trees
     .map((tree) => circuitOf(truth, tree))

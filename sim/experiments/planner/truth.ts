@@ -27,7 +27,7 @@ export class Truth {
     return this.#inputOf(term).host;
   }
 
-  /** Of any set of terms, cross products too. */
+  /** The byte rate of the join of any set of terms, including cross products. */
   rateOf(set: TermSet, filtered = true): number {
     const known = this.#rates.get(`${set} ${filtered}`);
     if (known !== undefined) return known;

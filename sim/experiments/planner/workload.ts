@@ -46,7 +46,10 @@ export function drawInputs(count: number, keyCount: number, hosts: readonly Host
 export const topologies = ["key", "chain", "star"] as const;
 export type Topology = (typeof topologies)[number];
 
-/** On one key, where every order is open; each input referring to the next; or the first referring to all others. */
+/**
+ * In `key` all inputs join on one key, so any order works. In `chain` each refers to the next, and in `star` the first
+ * to all.
+ */
 export function joinSql(names: readonly string[], topology: Topology, conditions: readonly string[] = []): string {
   const joins = names.slice(1).map((name, index) => {
     const other = { key: `${names[0]}.k`, chain: `${names[index]}.a`, star: `${names[0]}.${references[index]}` };
@@ -57,14 +60,14 @@ export function joinSql(names: readonly string[], topology: Topology, conditions
   return `SELECT ${names[0]}.k AS k, ${total} AS total FROM ${names[0]} ${joins.join(" ")}${where}`;
 }
 
-/** Of all the inputs, in any topology; a third of them have a filter. */
+/** Draws a join of all the inputs, in any topology. A third of the inputs have a filter. */
 export function drawJoin(inputs: Inputs, random: Random): string {
   const names = [...inputs.keys()];
   const filters = names.filter(() => random.chance(1 / 3)).map((name) => `${name}.v < ${random.between(10, 90)}`);
   return joinSql(names, random.pick(topologies), filters);
 }
 
-/** Of two to four of the inputs, on their key. A fifth of them have one of two filters, so equal joins recur. */
+/** Draws a join of two to four inputs on their key. A fifth of them have one of two filters, so equal joins recur. */
 export function drawOverlapping(inputs: Inputs, random: Random): string {
   const names = sample([...inputs.keys()], random.between(2, 4), random);
   const filters = names.filter(() => random.chance(1 / 5)).map((name) => `${name}.v < ${random.pick([25, 75])}`);

@@ -2,15 +2,16 @@
 export interface Operation {
   label: string;
   start: number;
-  /** Infinite if nobody heard how it ended: it may take effect at any time after its start, or never. */
+  /** Infinite if the outcome is unknown. The operation may then take effect at any time after its start, or never. */
   end: number;
-  /** The state after it, or undefined if it could not have gone as it did in `state`. */
+  /** Returns the state after the operation, or undefined if its observed outcome is impossible in `state`. */
   step(state: string): string | undefined;
 }
 
 /**
- * Searches for an order of the operations that keeps to real time and to the register's rules (Wing and Gong's search,
- * never visiting a position twice). Returns nothing if there is one, and otherwise where the longest attempt stuck.
+ * Searches for an order of the operations that respects real time and the register's rules (Wing and Gong's search,
+ * never visiting a position twice). Returns undefined if there is one, and otherwise where the longest attempt got
+ * stuck.
  */
 export function findViolation(history: Operation[], initial: string): string | undefined {
   const operations = history.toSorted((left, right) => left.start - right.start);

@@ -6,7 +6,7 @@ import { findViolation, type Operation } from "./history.ts";
 
 type Value = Directory | null;
 
-/** As much of a directory as an edit needs, with handovers to commit. `id` tells it from every other. */
+/** A minimal directory that an edit can be applied to, with handovers to commit. `id` makes it unique. */
 export function specimen(id: number, name = "", handovers = 3): Directory {
   const tree = initialTree("enam");
   const leaf = tree.cells.find((cell) => cell.id !== rootId)!.id;
@@ -26,7 +26,7 @@ const stateOf = (value: Value) => (value ? [value.createdAt, ...value.tree.hando
 
 /** The history of one register, as its clients saw it. */
 export class Recorder {
-  /** The last value that anyone was told. */
+  /** The last value that was returned to any client. */
   latest: Value = null;
   readonly #operations: (Operation & { writes?: number | undefined })[] = [];
   readonly #seen = new Set<number | undefined>();
@@ -73,7 +73,7 @@ export class Recorder {
     this.#add(`edit ${handover} to ${told}`, start, value, (state) => (apply(state) === told ? told : undefined));
   }
 
-  /** A value that nobody saw can have been replaced by nobody, so the search need not try its swap. */
+  /** Swaps to a value that no client saw are left out of the search, since no later swap can depend on them. */
   violation(): string | undefined {
     const telling = this.#operations.filter(({ writes }) => writes === undefined || this.#seen.has(writes));
     return findViolation(telling, "");

@@ -13,7 +13,7 @@ import { Recorder, specimen } from "./recorder.ts";
 const minuteMs = 60_000;
 const incarnation = "trial";
 
-/** Runs one seed. Throws what a check finds; otherwise returns the cluster, for its counts. */
+/** Runs one seed. Throws if a check fails. Otherwise returns the cluster, which has the counts. */
 export async function runTrial(seed: number): Promise<Cluster> {
   const cluster = new Cluster(seed, Date.UTC(2026, 0, 1));
   try {
@@ -25,7 +25,9 @@ export async function runTrial(seed: number): Promise<Cluster> {
   return cluster;
 }
 
-/** Bursts of clients on one directory, or on two names of the catalog, with lulls in which tombstones are forgotten. */
+/**
+ * Runs bursts of clients on one directory or two catalog names, with pauses long enough for tombstones to be dropped.
+ */
 class Trial {
   readonly #cluster: Cluster;
   readonly #inCatalog: boolean;
@@ -120,7 +122,7 @@ class Trial {
       ok(chosen.version >= value.version, "The checkers' view is behind.");
   }
 
-  /** The catalog does not look inside its values, so it is given the same as the directory. */
+  /** The catalog does not look inside its values, so it is given the same values as the directory. */
   #register(caller: Caller, key: string): ReturnType<typeof directoryRegister> {
     return this.#inCatalog ? (nameRegister(caller, key) as never) : directoryRegister(caller, incarnation);
   }

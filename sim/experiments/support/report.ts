@@ -24,7 +24,7 @@ export function none(what: string, count: number): Line {
   return { cells: [what, count.toLocaleString("en"), "= 0"], met: count === 0 };
 }
 
-/** Prints how often each fault struck and each rare branch was taken over some seeds, and returns whether all passed. */
+/** Prints how often each fault was injected and each rare branch was taken. Returns whether all seeds passed. */
 export function reportSeeds(name: string, notes: Map<string, number>, count: number, failed: number): boolean {
   for (const what of [...notes.keys()].sort())
     console.log(`${notes.get(what)!.toLocaleString("en").padStart(12)}  ${what}`);

@@ -7,7 +7,7 @@ export function quantile(values: readonly number[], share: number): number {
   return Float64Array.from(values).sort()[Math.floor(share * values.length)]!;
 }
 
-/** Of an even number of values, the upper of the middle two. */
+/** For an even number of values, returns the upper of the middle two. */
 export const median = (values: readonly number[]) => quantile(values, 0.5);
 
 export function meanOf<Figure extends string>(trials: readonly Record<Figure, number>[], figure: Figure): number {

@@ -1,4 +1,4 @@
-/** The whole process's time, so with that of the compiler's and the collector's threads. */
+/** Measures the whole process's processor time, including the compiler's and the garbage collector's threads. */
 export function timed<Value>(work: () => Value): { value: Value; processorMs: number } {
   const before = process.cpuUsage();
   const value = work();

@@ -22,7 +22,7 @@ export async function onOneContinent(lab: Lab): Promise<void> {
   await handovers(lab, world);
 }
 
-/** In each of two sessions, half the hosts send and the other half watch. */
+/** In each of two sessions, half the hosts send and the other half subscribe. */
 async function distribution(lab: Lab, world: World): Promise<void> {
   const random = new Random(lab.seed);
   const pattern = heavyLoad();

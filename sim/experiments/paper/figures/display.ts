@@ -38,7 +38,7 @@ export function savePlot(name: string, title: string, panels: readonly Panel[], 
   writeFileSync(new URL(`${name}.svg`, folder), plot(title, panels, columns));
 }
 
-/** Every measure, for each run or the span of it given in seconds. */
+/** Prints the mean of every measure for each run, or for the `span` of it in seconds. */
 export function printMeans(title: string, rows: { name: string; outcome: Outcome; span?: [number, number] }[]): void {
   const all: Measure[] = Object.values(measures);
   report(
@@ -57,7 +57,7 @@ export function printMeans(title: string, rows: { name: string; outcome: Outcome
   );
 }
 
-/** Of runs that were `weighed`. */
+/** Prints the bytes sent for each purpose. The runs must have been `weighed`. */
 export function printOverhead(title: string, rows: { name: string; outcome: Outcome; sessions: Session[] }[]): void {
   const control: Purpose[] = ["monitoring", "adaptation", "backups"];
   report(

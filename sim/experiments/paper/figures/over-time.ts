@@ -14,7 +14,7 @@ const phases: Record<string, Phase> = {
   heavy: { seconds: phaseSeconds, highKbps: 100, lowKbps: 50 },
   medium: { seconds: phaseSeconds, highKbps: 30, lowKbps: 15 },
 };
-/** That gives the trace about the load of the light phase. */
+/** This scales the trace to about the load of the light phase. */
 const readingsPerRow = 100;
 
 export async function threePhases(lab: Lab): Promise<void> {

@@ -16,7 +16,7 @@ export interface Panel {
 const size = { width: 270, height: 190, legend: 26 } as const;
 const margin = { left: 52, right: 18, top: 24, bottom: 38 } as const;
 const ink = "#78828c";
-/** Dashes too, for those who cannot tell the colours apart. */
+/** The lines also differ in their dashes, for readers who cannot tell the colours apart. */
 const pens = [
   'stroke="#2f81f7"',
   'stroke="#1f9d6b" stroke-dasharray="2 2"',
@@ -78,14 +78,14 @@ function scale(ticks: number[], from: number, to: number, warp: (value: number) 
   return (value: number) => short(from + ((to - from) * (warp(value) - first)) / (last - first));
 }
 
-/** From zero, in five round steps at most. */
+/** Returns ticks from zero, in at most five round steps. */
 function evenTicks(most: number): number[] {
   const unit = 10 ** Math.floor(Math.log10(most / 5));
   const step = unit * [1, 2, 5, 10].find((times) => 5 * times * unit >= most)!;
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
 
-/** Those of 1, 3, 10, 30 and so on that it takes to span the range. */
+/** Returns the ticks from 1, 3, 10, 30 and so on that span the range. */
 function halfDecades(least: number, most: number): number[] {
   const all = Array.from({ length: 20 }, (_, index) => (index % 2 === 0 ? 1 : 3) * 10 ** (index >> 1));
   return all.slice(

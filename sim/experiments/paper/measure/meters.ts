@@ -12,8 +12,8 @@ const carriers = new Set<MethodName>(["ingest", "ship", "send", "deliver"]);
 const forFailover = new Set<MethodName>(["beat", "mirror", "probe", "suspect"]);
 
 /**
- * PlanetLab's round trips come with no routers, so the underlay is a link from each host to its region, and one between
- * each two regions. A link's stress is how many of the data's hops cross it.
+ * Measures link stress: how many data messages cross a link. PlanetLab's data has no routers, so the underlay is
+ * modelled as a link from each host to its region, and a link between each two regions.
  */
 export class Stress {
   readonly #world: World;
@@ -34,7 +34,7 @@ export class Stress {
     if (here !== there) this.#crossings.add(here < there ? `${here} ${there}` : `${there} ${here}`, 1);
   }
 
-  /** Since it was last asked. */
+  /** Returns the counts since the last call, and resets them. */
   take(): { crossings: number; links: number } {
     const taken = { crossings: this.#crossings.sum, links: this.#crossings.size };
     this.#crossings.clear();
@@ -55,7 +55,7 @@ export function meterBytes(cluster: Cluster, running: () => boolean): Map<string
   const bytes = new Totals();
   const charge = (message: Message, payload: unknown) => {
     if (!running() || (hostIn(message.name) ?? message.origin) === message.origin) return;
-    // A directory that rides in a reply to data is the cost of a change.
+    // A directory attached to a data reply counts as a cost of adaptation.
     const { directory } = payload as { directory?: unknown };
     bytes.add(directory && purposeOf(message) === "data" ? "adaptation" : purposeOf(message), bytesOf(payload));
   };
@@ -66,7 +66,7 @@ export function meterBytes(cluster: Cluster, running: () => boolean): Map<string
 
 export interface Handover {
   type: "split" | "merge" | "migrate";
-  /** From the giver's first call until the directory has committed. */
+  /** From the sending leaf's first call until the directory has committed. */
   ms: number;
 }
 

@@ -6,15 +6,15 @@ export const sqlFor = (stream: string) =>
   `SELECT source, COUNT(*) AS n FROM ${stream} GROUP BY source WINDOW ${windowMs / 60_000}m`;
 
 export interface Miscount {
-  /** Readings that were made and are in no result. */
+  /** Readings that were produced but are in no result. */
   missing: number;
   /** Readings that count more than once. */
   repeated: number;
-  /** Those repeated in a window without the flag `failover`. */
+  /** Repeated readings whose window lacks the flag `failover`. */
   unflagged: number;
 }
 
-/** Tells from the results that reach one gateway which posts they are the first to count. */
+/** Counts the results that reach one gateway, and reports each burst when a result first includes it. */
 export class Audience {
   readonly #sources: Map<unknown, { feed: Feed; counted: number; posts: number; byWindow: Map<number, number> }>;
   readonly #flagged = new Map<number, boolean>();
@@ -27,7 +27,7 @@ export class Audience {
     this.#onCounted = onCounted;
   }
 
-  /** Window by window, so that a repeat in one does not hide a loss in another. */
+  /** Compares window by window, so that a repeat in one window does not hide a loss in another. */
   get miscounted(): Miscount {
     const miscount = { missing: 0, repeated: 0, unflagged: 0 };
     for (const { feed, byWindow } of this.#sources.values()) {

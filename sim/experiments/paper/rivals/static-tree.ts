@@ -7,8 +7,8 @@ import { rateOf, type Session, type Source } from "../workload.ts";
 import type { World } from "../world.ts";
 
 /**
- * A tree for each session, drawn by one who knows every round trip and every source's mean rate. Its leaves are evenly
- * loaded, and each has a core to itself on the host that gives its readings the shortest way to the rendezvous.
+ * Builds a tree for each session, knowing every round trip and every source's mean rate. The leaves are evenly loaded.
+ * Each has a core to itself, on the host that gives its readings the shortest path to the rendezvous.
  */
 export function staticTrees(world: World, sessions: readonly Session[], leaves: number): Tree[] {
   const taken = new Map<Host, number>();
@@ -18,7 +18,8 @@ export function staticTrees(world: World, sessions: readonly Session[], leaves: 
     const cells = groupsOf(world, sources, leaves).map((group, index) => {
       const id = index + 1;
       const free = world.hosts.filter((host) => (taken.get(host) ?? 0) < world.coresOf(host));
-      // A sender waits for the way there and back, and a consumer for the way there and on.
+      // A sender waits for the round trip to the leaf. A consumer waits for the trip to the leaf and on to the
+      // rendezvous.
       const wayMs = (host: Host) =>
         sum(group.map((source) => 2 * world.roundTripMs(source.host, host) + world.roundTripMs(host, home)));
       const host = least(free, wayMs);
@@ -31,7 +32,7 @@ export function staticTrees(world: World, sessions: readonly Session[], leaves: 
   });
 }
 
-/** Cuts across the line between the two sources that are farthest apart, and again in each part. */
+/** Bisects the sources recursively, across the line between the two that are farthest apart. */
 function groupsOf(world: World, sources: Source[], count: number): Source[][] {
   if (count === 1) return [sources];
   const apartMs = (one: Source, other: Source) => world.roundTripMs(one.host, other.host);

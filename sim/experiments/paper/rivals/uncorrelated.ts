@@ -1,4 +1,4 @@
-/** Stands in for CSC, and shows it only each series' mean: it still balances load, but cannot see who peaks when. */
+/** Replaces CSC with one that sees only each series' mean. It still balances load, but not by when sources peak. */
 import * as csc from "../../../../core/adaptation/clustering.ts";
 import { addTo, mean } from "../../../../core/adaptation/series.ts";
 import { meanLoad, shouldMerge } from "../../../../core/adaptation/triggers.ts";
