@@ -63,7 +63,7 @@ export async function soak(): Promise<void> {
     const histories = new Histories(client, Object.keys(queries));
     const busyBeforeMs = server.busyMs;
     const [{ samples, events }] = await Promise.all([
-      attend(server, histories, tides),
+      sampleAndKill(server, histories, tides),
       fleet.run(tides * tide.periodMs, (atMs) => (atMs % tide.periodMs < tide.floodMs ? tide.flood : tide.ebb)),
     ]);
     const cores = (server.busyMs - busyBeforeMs) / (tides * tide.periodMs);
@@ -81,7 +81,7 @@ export async function soak(): Promise<void> {
       { cells: ["moves, failovers", `${happened("migrate")}, ${happened("failover")}`, ""] },
       atLeast("windows revised", revised, 1),
       atLeast("subscribers that resumed twice or more", resumes.filter((count) => count >= 2).length, listeners.length),
-      ...(await auditBooks(client, histories, fleet)),
+      ...(await auditResults(client, histories, fleet)),
       ...auditLines("deliveries of readings", sum(ofReadings.map((listener) => listener.audit(fleet.readings)))),
       ...auditLines("deliveries of closed results", sum(ofResults.map((listener) => listener.audit(zones)))),
       exactly("gaps", gaps.length, 0),
@@ -97,7 +97,7 @@ export async function soak(): Promise<void> {
 }
 
 /** Takes the samples and does the kills, one after another. Also returns the type of each change of the tree. */
-async function attend(
+async function sampleAndKill(
   server: Server,
   histories: Histories,
   tides: number,
@@ -127,7 +127,7 @@ async function attend(
 }
 
 /** Checks that each reading is in the last revision of its own window, exactly once. */
-async function auditBooks(
+async function auditResults(
   client: Bridgenet,
   histories: Histories,
   { readings, acknowledged, late, resent }: Fleet,

@@ -22,8 +22,8 @@ export async function followTide(): Promise<void> {
     const elapsedMs = () => performance.now() - startedAt;
     const sending = (async () => {
       for (; elapsedMs() < durationMs; await sleep(1000 / requestsPerSecond)) {
-        const owed = Math.floor((rate * elapsedMs()) / 1000) - (sent - sentBefore);
-        const readings = Array.from({ length: owed }, () => ({
+        const due = Math.floor((rate * elapsedMs()) / 1000) - (sent - sentBefore);
+        const readings = Array.from({ length: due }, () => ({
           source: `s${sent % sources}`,
           time: Date.now(),
           serial: sent++,

@@ -77,12 +77,12 @@ const subscriptions: Trial = async ({ client, url }, stream, size, weigh) => {
   const [perSocket, readingsEach] = [50, 10];
   await client.streams.put(stream, oneLeaf);
   const sockets: WebSocket[] = [];
-  const heard = { subscribed: 0, readings: 0, others: [] as string[] };
+  const received = { subscribed: 0, readings: 0, others: [] as string[] };
   const changed = new EventTarget();
   const until = async (done: () => boolean) => {
-    while (!done() && heard.others.length === 0)
+    while (!done() && received.others.length === 0)
       await once(changed, "frame", { signal: AbortSignal.timeout(minuteMs) });
-    ok(heard.others.length === 0, heard.others[0]);
+    ok(received.others.length === 0, received.others[0]);
   };
   try {
     for (let from = 0; from < size; from += perSocket) {
@@ -90,9 +90,9 @@ const subscriptions: Trial = async ({ client, url }, stream, size, weigh) => {
       sockets.push(socket);
       socket.on("message", (data) => {
         const frame = JSON.parse(String(data));
-        if (frame.type === "subscribed") heard.subscribed++;
-        else if (frame.type === "readings") heard.readings += frame.readings.length;
-        else heard.others.push(String(data));
+        if (frame.type === "subscribed") received.subscribed++;
+        else if (frame.type === "readings") received.readings += frame.readings.length;
+        else received.others.push(String(data));
         changed.dispatchEvent(new Event("frame"));
       });
       await once(socket, "open");
@@ -100,14 +100,14 @@ const subscriptions: Trial = async ({ client, url }, stream, size, weigh) => {
         socket.send(
           JSON.stringify({ type: "subscribe", id: `${key}`, sql: `SELECT v FROM ${stream} WHERE key = ${key}` }),
         );
-      await until(() => heard.subscribed === from + perSocket);
+      await until(() => received.subscribed === from + perSocket);
     }
     // A request holds a key's readings together, so that the frames are as many for each subscription at either size.
     const lineOf = (serial: number) => [`s${serial % 54}`, Date.now(), Math.floor(serial / readingsEach), serial];
     await post(client, stream, readingsEach * size, lineOf);
-    await until(() => heard.readings >= readingsEach * size);
+    await until(() => received.readings >= readingsEach * size);
     await weigh();
-    strictEqual(heard.readings, readingsEach * size);
+    strictEqual(received.readings, readingsEach * size);
   } finally {
     for (const socket of sockets) socket.terminate();
   }

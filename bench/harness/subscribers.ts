@@ -1,7 +1,7 @@
 import { strictEqual } from "node:assert";
 import { ackEveryCharacters } from "../../client/subscribe/subscription.ts";
-import { Audience, type Dialect } from "./audience.ts";
 import { openSocket } from "./lean-socket.ts";
+import { type Protocol, SocketGroup } from "./socket-group.ts";
 import { type Target, token } from "./targets.ts";
 
 const readingsKey = Buffer.from(',"readings":');
@@ -12,12 +12,12 @@ const readingsKey = Buffer.from(',"readings":');
  */
 export function withSubscribers(target: Target & { url: string }, sockets: number): Promise<Target> {
   const search = new URLSearchParams({ token, sql: "SELECT * FROM motes", ack: "true" });
-  return new Audience(dialectAt(new URL(`/v1/subscribe?${search}`, target.url))).attend(target, sockets);
+  return new SocketGroup(protocolAt(new URL(`/v1/subscribe?${search}`, target.url))).connect(target, sockets);
 }
 
-function dialectAt(url: URL): Dialect {
+function protocolAt(url: URL): Protocol {
   return {
-    connect(hear, subscribed) {
+    connect(receive, subscribed) {
       // A random start, so that the sockets do not all ack the same frame.
       let unacknowledged = Math.random() * ackEveryCharacters;
       const socket = openSocket(url, (frame) => {
@@ -26,7 +26,7 @@ function dialectAt(url: URL): Dialect {
           strictEqual(JSON.parse(String(frame)).type, "subscribed", String(frame));
           return subscribed();
         }
-        hear(frame.subarray(headingEnd + readingsKey.length, -1));
+        receive(frame.subarray(headingEnd + readingsKey.length, -1));
         unacknowledged += frame.length;
         if (unacknowledged < ackEveryCharacters) return;
         unacknowledged = 0;

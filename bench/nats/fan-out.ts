@@ -1,9 +1,9 @@
 import { ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Audience, type Dialect, type Reading } from "../harness/audience.ts";
 import { linesOf } from "../harness/bodies.ts";
 import { openSocket } from "../harness/lean-socket.ts";
 import type { Side } from "../harness/rounds.ts";
+import { type Protocol, type Reading, SocketGroup } from "../harness/socket-group.ts";
 import type { Target } from "../harness/targets.ts";
 import { natsVersion, startNats } from "./server.ts";
 
@@ -27,23 +27,23 @@ async function startFanOut(sockets: number, messagesOf: (body: Buffer) => Iterab
     },
     finish: stop,
   };
-  const dialect = natsDialect(socketUrl);
-  const target = await new Audience(dialect).attend(publisher, sockets);
+  const protocol = natsProtocol(socketUrl);
+  const target = await new SocketGroup(protocol).attend(publisher, sockets);
   // After its one ping to each, the server sends nothing but messages.
-  while (dialect.pinged() < sockets) await sleep(100);
+  while (protocol.pinged() < sockets) await sleep(100);
   return target;
 }
 
 /** A frame holds as much as the server had waiting, and may end in the middle of a message. */
-function natsDialect(url: URL): Dialect & { pinged(): number } {
+function natsProtocol(url: URL): Protocol & { pinged(): number } {
   let unread = "";
   let pinged = 0;
   return {
     pinged: () => pinged,
-    connect(hear, subscribed) {
+    connect(receive, subscribed) {
       let greeting: string | undefined = "";
       const socket = openSocket(url, (frame) => {
-        if (greeting === undefined) return hear(frame);
+        if (greeting === undefined) return receive(frame);
         if (greeting === "") socket.send(`CONNECT {"verbose":false}\r\nSUB ${subject} 1\r\nPING\r\n`);
         greeting += frame;
         if (!greeting.includes("PONG\r\n")) return;

@@ -30,7 +30,7 @@ abstract class Listener {
     return new Promise((subscribed) => void this.#listen(client, index, signal, subscribed));
   }
 
-  protected abstract hear(message: Message<{ serial: number }>): void;
+  protected abstract receive(message: Message<{ serial: number }>): void;
 
   async #listen(client: Bridgenet, index: number, signal: AbortSignal, subscribed: () => void): Promise<void> {
     const options: { region: Region; cursor?: string } = { region: regions[index % regions.length]! };
@@ -43,7 +43,7 @@ abstract class Listener {
         else if (message.type === "subscribed") {
           this.resumes++;
           subscribed();
-        } else this.hear(message);
+        } else this.receive(message);
         if (Date.now() > leaveAt) break;
       }
       await sleep(wandering.awayMs, undefined, { ref: false });
@@ -65,7 +65,7 @@ export class ReadingListener extends Listener {
     return compare(due, this.#serials);
   }
 
-  protected hear(message: Message<{ serial: number }>): void {
+  protected receive(message: Message<{ serial: number }>): void {
     if (message.type === "readings") for (const { serial } of message.readings) this.#serials.push(serial);
   }
 }
@@ -79,17 +79,17 @@ export class ResultListener extends Listener {
     const due = history.flatMap(({ start, revision }) =>
       Array.from({ length: revision }, (_, index) => `${start} ${index + 1}`),
     );
-    const heard = this.#closed.flatMap((result) => {
+    const received = this.#closed.flatMap((result) => {
       const final = last.get(result.start);
       // History leaves out empty windows.
       if (!final && result.readingCount === 0) return [];
       const wrong = result.revision === final?.revision && !isDeepStrictEqual(result, final);
       return wrong ? "wrong" : `${result.start} ${result.revision}`;
     });
-    return compare(due, heard);
+    return compare(due, received);
   }
 
-  protected hear(message: Message<unknown>): void {
+  protected receive(message: Message<unknown>): void {
     if (message.type === "result" && message.result.closed) this.#closed.push(message.result);
   }
 }

@@ -24,21 +24,21 @@ async function launch(port: number, dataDirectory: string, main: string | undefi
   return { local, main, inspectorPort, pid: serverPid() };
 }
 
-type Life = Awaited<ReturnType<typeof launch>>;
+type ServerProcess = Awaited<ReturnType<typeof launch>>;
 
 /** A workerd whose heap can be measured, and which can be killed and restarted on the same port and data. */
 export class Server {
   readonly dataDirectory: string;
   readonly url: string;
   readonly client: Bridgenet;
-  #life: Life;
-  #earlierLivesMs = 0;
+  #running: ServerProcess;
+  #busyBeforeRestartMs = 0;
 
-  private constructor(dataDirectory: string, life: Life) {
+  private constructor(dataDirectory: string, running: ServerProcess) {
     this.dataDirectory = dataDirectory;
-    this.url = life.local.url;
+    this.url = running.local.url;
     this.client = new Bridgenet({ url: this.url, token });
-    this.#life = life;
+    this.#running = running;
   }
 
   /** `main` stands in for the production Worker's entry point. */
@@ -49,11 +49,11 @@ export class Server {
 
   /** Processor time, summed over all restarts. */
   get busyMs(): number {
-    return this.#earlierLivesMs + processClock(this.#life.pid)();
+    return this.#busyBeforeRestartMs + processClock(this.#running.pid)();
   }
 
   async heap(): Promise<Heap> {
-    const inspector = await Inspector.connect(this.#life.inspectorPort);
+    const inspector = await Inspector.connect(this.#running.inspectorPort);
     try {
       return heapByRole(await inspector.heapSnapshot());
     } finally {
@@ -62,14 +62,14 @@ export class Server {
   }
 
   async killAndRestart(): Promise<void> {
-    this.#earlierLivesMs = this.busyMs;
-    process.kill(this.#life.pid, "SIGKILL");
-    await this.#life.local.stop();
-    this.#life = await launch(Number(new URL(this.url).port), this.dataDirectory, this.#life.main);
+    this.#busyBeforeRestartMs = this.busyMs;
+    process.kill(this.#running.pid, "SIGKILL");
+    await this.#running.local.stop();
+    this.#running = await launch(Number(new URL(this.url).port), this.dataDirectory, this.#running.main);
   }
 
   async stop(): Promise<void> {
-    await this.#life.local.stop();
+    await this.#running.local.stop();
     await rm(this.dataDirectory, { recursive: true, force: true });
   }
 }

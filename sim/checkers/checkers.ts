@@ -3,9 +3,9 @@ import { append } from "../../core/lists.ts";
 import type { Result } from "../../core/protocol/data/result.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { sum } from "../experiments/support/statistics.ts";
-import type { Question } from "../scenario/questions.ts";
-import type { Subscriber, Wanted } from "../scenario/subscriber.ts";
-import { type Counted, type Sent, wasTold } from "./sent.ts";
+import type { QueryModel } from "../scenario/query-model.ts";
+import type { FilterModel, Subscriber } from "../scenario/subscriber.ts";
+import { type Counted, type Sent, wasAnswered } from "./sent.ts";
 
 /** These checkers use only what users see: requests, replies, results and frames. */
 
@@ -14,7 +14,7 @@ export const hasRepeats = (readings: Counted[]) =>
 
 /** Groups items by the start of each window that they fall in. Empty windows are left out. */
 export function windowsOf<Item extends { time: number }>(
-  { lengthMs, everyMs }: Pick<Question, "lengthMs" | "everyMs">,
+  { lengthMs, everyMs }: Pick<QueryModel, "lengthMs" | "everyMs">,
   items: Item[],
 ): Map<number, Item[]> {
   const windows = new Map<number, Item[]>();
@@ -53,7 +53,7 @@ export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: 
   for (const reading of sent) {
     const { id } = reading;
     const windows = resultsOf.get(id) ?? [];
-    ok(!wasTold(reading, "taken") || windows.length > 0, `Reading ${id} was acknowledged and lost.`);
+    ok(!wasAnswered(reading, "taken") || windows.length > 0, `Reading ${id} was acknowledged and lost.`);
     if (windows.length < 2) continue;
     ok(windows.length <= timesAllowed(reading), `Reading ${id} counts ${windows.length} times.`);
     ok(
@@ -66,48 +66,48 @@ export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: 
 
 /** Checks each result against the model. A query created at `madeAt` may lack earlier readings, if it flags that. */
 export function checkAnswers(
-  question: Question,
+  model: QueryModel,
   results: Result[],
   counted: Counted[],
   { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
 ): void {
-  const windows = windowsOf(question, counted.filter(question.passes));
+  const windows = windowsOf(model, counted.filter(model.passes));
   const earlier = counted.filter(({ firstSentAt }) => firstSentAt <= madeAt).map(({ time }) => time);
   const [oldest, newest] = [Math.min(...earlier), Math.max(...earlier)];
   const byStart = new Map(results.map((result) => [Date.parse(result.start), result]));
   for (const start of new Set([...windows.keys(), ...byStart.keys()])) {
     const [readings, result] = [windows.get(start) ?? [], byStart.get(start)];
-    const owed = readings.filter(({ firstSentAt }) => firstSentAt > madeAt);
-    const where = `${question.sql}, at ${new Date(start).toISOString()}`;
+    const required = readings.filter(({ firstSentAt }) => firstSentAt > madeAt);
+    const where = `${model.sql}, at ${new Date(start).toISOString()}`;
     if (!result) {
-      strictEqual(owed.length, 0, `No result for ${where}.`);
+      strictEqual(required.length, 0, `No result for ${where}.`);
       continue;
     }
     const { rows, other, readingCount, complete, flags } = result;
     const midway = flags.includes("started_midway");
-    ok(!midway || (start <= newest && start + question.lengthMs > oldest), `A needless flag started_midway: ${where}.`);
+    ok(!midway || (start <= newest && start + model.lengthMs > oldest), `A needless flag started_midway: ${where}.`);
     strictEqual(flags.includes("overflow"), other !== undefined, `The flag overflow is wrong: ${where}.`);
-    const held = midway && readingCount !== readings.length ? owed : readings;
+    const held = midway && readingCount !== readings.length ? required : readings;
     ok(!hasRepeats(held) || flags.includes("failover"), `No flag for a reading that counts twice: ${where}.`);
-    if (midway && readingCount !== held.length) checkCounts(question, result, owed, readings, where);
+    if (midway && readingCount !== held.length) checkCounts(model, result, required, readings, where);
     else {
-      const expected = { other: undefined, ...question.answer(held, maxGroups), readingCount: held.length };
+      const expected = { other: undefined, ...model.answer(held, maxGroups), readingCount: held.length };
       deepStrictEqual({ where, rows, other, readingCount, complete }, { where, ...expected, complete: true });
     }
   }
 }
 
 /** Checks bounds on the counts of a result that has all of `required` and an unknown subset of the other readings. */
-function checkCounts({ key }: Question, result: Result, owed: Counted[], all: Counted[], where: string): void {
+function checkCounts({ key }: QueryModel, result: Result, required: Counted[], all: Counted[], where: string): void {
   const { rows, other, readingCount, complete } = result;
   const groupOf = (reading: Counted) => rows.find((row) => !key || row[key] === (reading[key] ?? null)) ?? other;
   const groups = [...rows, ...(other ? [other] : [])];
   const counts = groups.map(({ a0 }) => a0 as number);
   const within = groups.every((group, index) => {
-    const [least, most] = [owed, all].map((readings) => readings.filter((one) => groupOf(one) === group).length);
+    const [least, most] = [required, all].map((readings) => readings.filter((one) => groupOf(one) === group).length);
     return least! <= counts[index]! && counts[index]! <= most!;
   });
-  ok(complete && within && owed.every(groupOf) && sum(counts) === readingCount, `Miscounted: ${where}.`);
+  ok(complete && within && required.every(groupOf) && sum(counts) === readingCount, `Miscounted: ${where}.`);
 }
 
 /** Checks that a query, start and revision identify one closed result, and that no subscriber receives it twice. */
@@ -134,13 +134,13 @@ export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, 
  * Checks that a subscriber received the last revision of every window that has a reading sent after it subscribed, or
  * after its last gap. `readings` are those that the results were computed from.
  */
-export function checkResultsHeard({ results, since }: Subscriber, history: Result[], readings: Counted[]): void {
+export function checkResultsReceived({ results, since }: Subscriber, history: Result[], readings: Counted[]): void {
   const later = readings.filter(({ firstSentAt }) => firstSentAt > since!);
-  const heard = new Set(results.map(({ start, revision }) => `${start} ${revision}`));
+  const received = new Set(results.map(({ start, revision }) => `${start} ${revision}`));
   for (const { query, start, end, revision } of history) {
     const [from, to] = [Date.parse(start), Date.parse(end)];
     ok(
-      heard.has(`${start} ${revision}`) || !later.some(({ time }) => from <= time && time < to),
+      received.has(`${start} ${revision}`) || !later.some(({ time }) => from <= time && time < to),
       `A subscriber to ${query} never heard revision ${revision} of the window at ${start}.`,
     );
   }
@@ -149,9 +149,9 @@ export function checkResultsHeard({ results, since }: Subscriber, history: Resul
 /**
  * Checks that a subscriber to raw readings received every match, late ones included, and no more often than allowed.
  */
-export function checkReadingsHeard(
+export function checkReadingsReceived(
   { readings, since }: Subscriber,
-  { where, passes }: Wanted,
+  { where, passes }: FilterModel,
   sent: Sent[],
   timesAllowed: (reading: Sent) => number,
 ): void {
@@ -159,20 +159,21 @@ export function checkReadingsHeard(
   for (const { id } of readings) times.set(id, (times.get(id) ?? 0) + 1);
   for (const reading of sent) {
     const { id, firstSentAt } = reading;
-    const heard = times.get(id) ?? 0;
-    const owed = passes(reading) && (wasTold(reading, "taken") || wasTold(reading, "late")) && firstSentAt > since!;
-    ok(heard > 0 || !owed, `A subscriber to ${where} never heard reading ${id}.`);
+    const received = times.get(id) ?? 0;
+    const required =
+      passes(reading) && (wasAnswered(reading, "taken") || wasAnswered(reading, "late")) && firstSentAt > since!;
+    ok(received > 0 || !required, `A subscriber to ${where} never heard reading ${id}.`);
     ok(
-      heard <= (passes(reading) ? timesAllowed(reading) : 0),
-      `A subscriber to ${where} heard reading ${id} ${heard} times.`,
+      received <= (passes(reading) ? timesAllowed(reading) : 0),
+      `A subscriber to ${where} heard reading ${id} ${received} times.`,
     );
   }
 }
 
 /** Checks that each gap has a cause. `gapsAllowed` returns how many gaps the faults can explain up to a time. */
 export function checkGaps({ gaps }: Subscriber, gapsAllowed: (time: number) => number): void {
-  for (const [index, { time, strayed, reason }] of gaps.entries())
-    ok(strayed || index < gapsAllowed(time), `A needless gap: ${reason}`);
+  for (const [index, { time, excused, reason }] of gaps.entries())
+    ok(excused || index < gapsAllowed(time), `A needless gap: ${reason}`);
 }
 
 /**

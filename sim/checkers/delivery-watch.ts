@@ -6,7 +6,7 @@ import type { TaggedValue } from "../../core/protocol/messages/register.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import type { Message } from "../platform/message.ts";
-import type { Wanted } from "../scenario/subscriber.ts";
+import type { FilterModel } from "../scenario/subscriber.ts";
 
 /**
  * Watches a cluster's messages. Checks that a gateway gets only readings that match its filters, and counts rare
@@ -14,11 +14,11 @@ import type { Wanted } from "../scenario/subscriber.ts";
  */
 export class DeliveryWatch {
   /** Returns every filter that has ever been subscribed at a gateway. */
-  readonly #wanted: (gateway: string) => Wanted[];
+  readonly #wanted: (gateway: string) => FilterModel[];
   readonly #cluster: Cluster;
   #shape = { partitions: 0, matchers: 0, version: 0 };
 
-  constructor(cluster: Cluster, wanted: (gateway: string) => Wanted[]) {
+  constructor(cluster: Cluster, wanted: (gateway: string) => FilterModel[]) {
     this.#cluster = cluster;
     this.#wanted = wanted;
     cluster.observers.push((message, reply) => this.#observe(message, reply as Record<string, unknown>));

@@ -6,7 +6,7 @@ import type { IngestCall } from "../../core/protocol/messages/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Message } from "../platform/message.ts";
-import type { Stage } from "../scenario/stage.ts";
+import type { ScenarioContext } from "../scenario/context.ts";
 import { FailoverWatch, type LeafFailover } from "./failover-watch.ts";
 import type { Sent } from "./sent.ts";
 
@@ -23,20 +23,20 @@ interface Arrival {
  * shows, never from what a leaf did with it.
  */
 export class Exceptions {
-  readonly #stage: Stage;
+  readonly #context: ScenarioContext;
   readonly #failovers: LeafFailover[];
   /** By the reading's id. */
   readonly #arrivals = new Map<number, Arrival[]>();
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
-    this.#failovers = new FailoverWatch(stage.cluster).ofLeaves;
-    stage.cluster.observers.push((message) => this.#noteArrivals(message));
+  constructor(context: ScenarioContext) {
+    this.#context = context;
+    this.#failovers = new FailoverWatch(context.cluster).ofLeaves;
+    context.cluster.observers.push((message) => this.#noteArrivals(message));
   }
 
   /** How often a reading may be counted: once, plus once for each failover that it was sent both before and after. */
   timesCounted(reading: Sent): number {
-    if (this.#stage.lateness.isHopeless(reading)) return 0;
+    if (this.#context.lateness.isUncountable(reading)) return 0;
     const arrivals = this.#arrivalsOf(reading);
     const straddled = this.#failoversOf(reading).filter((failover) =>
       arrivals.some(({ leaf, time }) => leaf !== failover.leaf && time >= failover.time),
@@ -48,11 +48,11 @@ export class Exceptions {
    * How often a subscriber may receive a reading: as often as it may be counted, plus once for each arrival at which it
    * could have been late, since a leaf does not dedupe late readings. Attempts that were answered `taken` add nothing.
    */
-  timesHeard(reading: Sent): number {
-    const mayBeLate = (time: number) => this.#stage.lateness.mayBeLate(reading, time);
+  timesReceived(reading: Sent): number {
+    const mayBeLate = (time: number) => this.#context.lateness.mayBeLate(reading, time);
     const arrivals = this.#arrivalsOf(reading);
     const late = arrivals.filter(({ time }) => mayBeLate(time)).length;
-    const taken = reading.attempts.filter(({ sentAt, told }) => told === "taken" && mayBeLate(sentAt)).length;
+    const taken = reading.attempts.filter(({ sentAt, answer }) => answer === "taken" && mayBeLate(sentAt)).length;
     return Math.min(arrivals.length, this.timesCounted(reading) + late - taken);
   }
 
@@ -94,7 +94,7 @@ export class Exceptions {
     const column = batch.column("id");
     for (const [row, id] of column.kind === "numbers" ? column.numbers.entries() : []) {
       const slot = slotOf(ingest.region, bucketOf(batch.source(row)));
-      append(this.#arrivals, id, { leaf: idOf(name), slot, time: this.#stage.now });
+      append(this.#arrivals, id, { leaf: idOf(name), slot, time: this.#context.now });
     }
   }
 }

@@ -35,7 +35,7 @@ export class Lateness {
   }
 
   /** Whether the reading was too old or too far ahead to be counted on every attempt. */
-  isHopeless(reading: Sent): boolean {
+  isUncountable(reading: Sent): boolean {
     const { time, firstSentAt, attempts } = reading;
     if (!this.#onWallClock || time === undefined) return false;
     const longestMs = Math.max(...this.#settings.map(({ latenessMs }) => latenessMs));
@@ -46,11 +46,11 @@ export class Lateness {
   /** Checks that the reading was rejected only when it was late or too far ahead. */
   checkReplies(reading: Sent): void {
     const { id, time = 0, attempts } = reading;
-    for (const { sentAt, endedAt, told } of attempts) {
-      if (told === undefined || told === "taken") continue;
+    for (const { sentAt, endedAt, answer } of attempts) {
+      if (answer === undefined || answer === "taken") continue;
       const ahead = this.#onWallClock && time > sentAt - skewMsMax + limits.futureMsMax;
-      const right = told === "late" ? this.mayBeLate(reading, endedAt) : told === "future_time" && ahead;
-      ok(right, `Reading ${id} was turned away as ${told} without cause.`);
+      const right = answer === "late" ? this.mayBeLate(reading, endedAt) : answer === "future_time" && ahead;
+      ok(right, `Reading ${id} was turned away as ${answer} without cause.`);
     }
   }
 }

@@ -1,11 +1,11 @@
-import type { Reading } from "../scenario/questions.ts";
+import type { Reading } from "../scenario/query-model.ts";
 
 /** One request that carried a reading. */
 export interface Attempt {
   sentAt: number;
   endedAt: number;
   /** `taken` if it was accepted or a duplicate, otherwise the code of its problem. Undefined if the request failed. */
-  told: string | undefined;
+  answer: string | undefined;
 }
 
 export interface Sent extends Omit<Reading, "time"> {
@@ -18,4 +18,4 @@ export interface Sent extends Omit<Reading, "time"> {
 /** A reading that was counted, with the time that it was counted at. */
 export type Counted = Reading & Sent;
 
-export const wasTold = ({ attempts }: Sent, what: string) => attempts.some(({ told }) => told === what);
+export const wasAnswered = ({ attempts }: Sent, what: string) => attempts.some(({ answer }) => answer === what);

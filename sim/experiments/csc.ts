@@ -83,9 +83,9 @@ function randomHalf(random: Random, count: number): number[] {
 function timesMs(): number[] {
   const random = new Random(1);
   return several(51, () => {
-    const signatures = several(slots, () => seenPart(startingAnywhere(random, periodEpochs)));
+    const histories = several(slots, () => seenPart(startingAnywhere(random, periodEpochs)));
     const startMs = performance.now();
-    cluster(signatures);
+    cluster(histories);
     return performance.now() - startMs;
   });
 }

@@ -97,7 +97,7 @@ function reportCalls(title: string, { calls, bytes }: Recording, subjects: numbe
 
 export async function run(): Promise<boolean> {
   const outcome = await runTrial(plan);
-  const { before, after } = outcome.census;
+  const { before, after } = outcome.shape;
   report(
     `${whole(plan.gateways)} gateways, ${plan.readingsPerSecond} readings a second, cellCapacity ${plan.cellCapacity}`,
     ["", "after warming up", "at the end"],

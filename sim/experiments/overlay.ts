@@ -24,7 +24,7 @@ const line = (name: string, figure: string | number, met?: boolean): Line => ({ 
  * delays.
  */
 async function coordinateLines(regions: Regions, random: Random): Promise<Line[]> {
-  const { hosts } = await regions.atlasAt(random.pick([...regions.live]));
+  const { hosts } = await regions.networkMapAt(random.pick([...regions.live]));
   const errors = Array.from({ length: sampledPairs }, () => [random.pick(hosts), random.pick(hosts)] as const)
     .filter(([from, to]) => from !== to)
     .map(([from, to]) => {

@@ -8,7 +8,7 @@ import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planet
 import { Random } from "../platform/random.ts";
 import { drawCircuit, oneOperator, type Shape } from "./placement/circuits.ts";
 import { unloaded } from "./placement/rivals.ts";
-import { atlasOf, medianError, neighboursEach, probesEach, survey, withFewHosts } from "./placement/survey.ts";
+import { medianError, neighboursEach, networkMapOf, probesEach, survey, withFewHosts } from "./placement/survey.ts";
 import { locationsOf, type Method, runTrials, type Trial } from "./placement/trials.ts";
 import { report } from "./support/report.ts";
 import { mean, meanOf, median, quantile } from "./support/statistics.ts";
@@ -59,21 +59,21 @@ function reportErrors(errors: number[]): boolean {
   );
 }
 
-function reportTimes(atlases: NetworkMap[]): boolean {
+function reportTimes(networkMaps: NetworkMap[]): boolean {
   const lines = [1, 3, 5].map((levels) => {
-    const mediansMs = atlases.map((atlas) => medianMs(atlas, { levels, fanIn: 2, selectivity: 1 / 2 }));
+    const mediansMs = networkMaps.map((networkMap) => medianMs(networkMap, { levels, fanIn: 2, selectivity: 1 / 2 }));
     return { cells: [String(2 ** levels - 1), ...mediansMs.map((ms) => ms.toFixed(3))] };
   });
-  const headings = ["free nodes", ...atlases.map(({ hosts }) => `${hosts.length} hosts`)];
+  const headings = ["free nodes", ...networkMaps.map(({ hosts }) => `${hosts.length} hosts`)];
   return report("Time to place a binary tree in ms, warm (median)", headings, lines);
 }
 
-function medianMs(atlas: NetworkMap, shape: Shape): number {
+function medianMs(networkMap: NetworkMap, shape: Shape): number {
   const random = new Random(1);
   const times = Array.from({ length: 200 }, () => {
-    const circuit = drawCircuit(shape, locationsOf(atlas), random);
+    const circuit = drawCircuit(shape, locationsOf(networkMap), random);
     const startMs = performance.now();
-    place(CostSpace.of(atlas), circuit, unloaded);
+    place(CostSpace.of(networkMap), circuit, unloaded);
     return performance.now() - startMs;
   });
   return median(times);
@@ -86,19 +86,19 @@ export function run(): boolean {
   }
   const roundTrips = loadPlanetLab();
   const surveys = seeds.map((seed) => survey(roundTrips, seed));
-  const atlases = surveys.map((coordinates) => atlasOf(coordinates, roundTrips));
+  const networkMaps = surveys.map((coordinates) => networkMapOf(coordinates, roundTrips));
   // Few enough for brute force, and more than a shortlist holds: with fewer, a tree is solved exactly.
-  const fewHosts = atlases.map((atlas, seed) => withFewHosts(atlas, 30, new Random(seed)));
+  const fewHosts = networkMaps.map((networkMap, seed) => withFewHosts(networkMap, 30, new Random(seed)));
   const regions = seeds.map(() => cloudflareGeography.seed);
   const over = (networks: NetworkMap[], shape: Shape, trials: number) =>
-    networks.map((atlas, index) => runTrials(atlas, shape, trials, seeds[index]!));
+    networks.map((networkMap, index) => runTrials(networkMap, shape, trials, seeds[index]!));
   const [one, three] = ["One operator, 4 producers, selectivity 1/8", "Three operators, 4 producers, selectivity 1/2"];
   return [
     reportErrors(surveys.map((coordinates) => medianError(roundTrips, coordinates))),
-    reportCosts(`${one}, on PlanetLab`, over(atlases, oneOperator, 1000), targets),
+    reportCosts(`${one}, on PlanetLab`, over(networkMaps, oneOperator, 1000), targets),
     reportCosts(`${one}, on the six regions`, over(regions, oneOperator, 1000), { measured: targets.regions }),
     reportCosts(`${three}, on 30 PlanetLab hosts`, over(fewHosts, threeOperators, 40)),
     reportCosts(`${three}, on the six regions`, over(regions, threeOperators, 100)),
-    reportTimes([cloudflareGeography.seed, atlases[0]!]),
+    reportTimes([cloudflareGeography.seed, networkMaps[0]!]),
   ].every((met) => met);
 }

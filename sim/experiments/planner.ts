@@ -4,7 +4,7 @@ import { cloudflareGeography } from "../../core/cost-space/cloudflare-geography.
 import type { NetworkMap } from "../../core/cost-space/network-map.ts";
 import { reuseRadiusMs } from "../../core/planner/planner.ts";
 import { hasPlanetLab, loadPlanetLab, planetLabAbsent } from "../platform/planetlab.ts";
-import { atlasOf, survey } from "./placement/survey.ts";
+import { networkMapOf, survey } from "./placement/survey.ts";
 import { drawQueries, type Outcome, planAll } from "./planner/overlap.ts";
 import { type Case, timeCase } from "./planner/times.ts";
 import { type Method, runTrials, type Trial } from "./planner/trials.ts";
@@ -39,9 +39,9 @@ function reportCosts(title: string, trials: Trial[], target?: number): boolean {
   );
 }
 
-function reportSharing(title: string, atlas: NetworkMap): boolean {
+function reportSharing(title: string, networkMap: NetworkMap): boolean {
   const queryCount = 200;
-  const workloads = [1, 2, 3].map((seed) => drawQueries(atlas, queryCount, seed));
+  const workloads = [1, 2, 3].map((seed) => drawQueries(networkMap, queryCount, seed));
   const radiiMs = [undefined, 0, 25, 100, 200, reuseRadiusMs, Infinity];
   // Each workload goes through all radii in turn, so that none of them has the warming up to itself.
   const outcomes = workloads.map((queries) => radiiMs.map((radiusMs) => planAll(queries, radiusMs)));
@@ -90,7 +90,7 @@ export function run(): boolean {
   }
   const inTime = reportTimes();
   const roundTrips = loadPlanetLab();
-  const planetLab = atlasOf(survey(roundTrips, 1), roundTrips);
+  const planetLab = networkMapOf(survey(roundTrips, 1), roundTrips);
   const regions = cloudflareGeography.seed;
   return [
     inTime,

@@ -44,9 +44,9 @@ class Fleet {
     this.cluster.faults = { ...noFaults, replyLoss: 0.05 };
 
     const startMs = scheduler.now;
-    for (let owed = 0, elapsedMs = 0; elapsedMs < rampMs + settleMs + measuredMs; elapsedMs = scheduler.now - startMs) {
-      owed += (fullRate * Math.min(1, 2 ** ((elapsedMs - rampMs) / doublingMs))) / 100;
-      for (; owed >= readingsPerRequest; owed -= readingsPerRequest) void this.#post(elapsedMs >= rampMs + settleMs);
+    for (let due = 0, elapsedMs = 0; elapsedMs < rampMs + settleMs + measuredMs; elapsedMs = scheduler.now - startMs) {
+      due += (fullRate * Math.min(1, 2 ** ((elapsedMs - rampMs) / doublingMs))) / 100;
+      for (; due >= readingsPerRequest; due -= readingsPerRequest) void this.#post(elapsedMs >= rampMs + settleMs);
       await scheduler.sleep(10);
       this.#listen(socket);
       if (elapsedMs % 10_000 === 0)

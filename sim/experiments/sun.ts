@@ -71,12 +71,12 @@ export async function run(): Promise<boolean> {
   let sent = 0;
 
   const shine = async (durationMs: number, shareAt: (elapsedMs: number) => number) => {
-    const owed = hosts.map(() => 0);
+    const due = hosts.map(() => 0);
     for (let elapsedMs = 0; elapsedMs < durationMs; elapsedMs += tickMs) {
       for (const [index, region] of hosts.entries()) {
-        owed[index]! +=
+        due[index]! +=
           2 * random.next() * rateAt(region, shareAt(elapsedMs)) * (sources / hosts.length) * (tickMs / 1000);
-        for (; owed[index]! >= 1; owed[index]!--) {
+        for (; due[index]! >= 1; due[index]!--) {
           const source = index + hosts.length * random.between(0, Math.floor((sources - 1 - index) / hosts.length));
           const reading = {
             source: `s${source}`,

@@ -41,8 +41,8 @@ interface OpenRequest {
 }
 
 /** An object's in-memory state, from a cold start until it restarts or is evicted. */
-interface Life {
-  shell: RoleHost;
+interface Instance {
+  roleHost: RoleHost;
   skewMs: number;
   requests: OpenRequest[];
   /**
@@ -74,7 +74,7 @@ export class SimulatedObject {
   readonly #sockets = new Map<string, SimulatedSocket>();
   #second = { at: 0, requests: 0 };
   #awakeUntil = 0;
-  #life: Life | undefined;
+  #instance: Instance | undefined;
   #alarm: { at: number; cancel(): void } | null = null;
   /** The current turn's outgoing effects and alarm change. They apply only if the turn commits. */
   #turn: { effects: (() => void)[]; alarmAt?: number | null; aborted: boolean } | undefined;
@@ -86,20 +86,20 @@ export class SimulatedObject {
   }
 
   receive(envelope: Envelope, depth: number, respond: (reply: unknown) => void): void {
-    this.event((shell) => shell.receive(envelope), { depth, respond });
+    this.event((roleHost) => roleHost.receive(envelope), { depth, respond });
   }
 
   /** Runs one incoming event. */
-  event(work: (shell: RoleHost) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
-    const life = this.#wake();
+  event(work: (roleHost: RoleHost) => Promise<unknown>, request: OpenRequest = { depth: 1, respond: () => {} }): void {
+    const instance = this.#wake();
     const second = Math.floor(this.#cluster.scheduler.now / 1000);
     if (second !== this.#second.at) this.#second = { at: second, requests: 0 };
     this.requestsPerSecondPeak = Math.max(this.requestsPerSecondPeak, ++this.#second.requests);
-    life.requests.push(request);
-    life.lastDepth = request.depth;
-    void work(life.shell).then((reply) =>
+    instance.requests.push(request);
+    instance.lastDepth = request.depth;
+    void work(instance.roleHost).then((reply) =>
       this.#afterCommit(() => {
-        life.requests.splice(life.requests.indexOf(request), 1);
+        instance.requests.splice(instance.requests.indexOf(request), 1);
         request.respond(reply);
       }),
     );
@@ -119,38 +119,38 @@ export class SimulatedObject {
   }
 
   restart(): void {
-    const requests = this.#life?.requests ?? [];
-    this.#life = undefined;
+    const requests = this.#instance?.requests ?? [];
+    this.#instance = undefined;
     for (const socket of this.#sockets.values()) socket.close(1006);
     this.#sockets.clear();
     for (const request of requests) request.respond(unreachable);
   }
 
-  #wake(): Life {
+  #wake(): Instance {
     const { scheduler, random, faults } = this.#cluster;
-    const old = this.#life;
+    const old = this.#instance;
     const evicted = old && old.requests.length + old.held === 0 && scheduler.now - old.activeAt >= idleMsMax;
     this.#beginTurn();
     if (old && !evicted) return old;
     this.#cluster.note("cold starts");
-    const life = {
+    const instance = {
       skewMs: random.between(-faults.skewMsMax, faults.skewMsMax),
       requests: [],
       held: 0,
-    } as unknown as Life;
-    life.shell = new RoleHost(this.#platformFor(life), roles[this.role], this.#alarm?.at ?? null);
-    this.#life = life;
-    return life;
+    } as unknown as Instance;
+    instance.roleHost = new RoleHost(this.#platformFor(instance), roles[this.role], this.#alarm?.at ?? null);
+    this.#instance = instance;
+    return instance;
   }
 
-  #platformFor(life: Life): Platform {
+  #platformFor(instance: Instance): Platform {
     const cluster = this.#cluster;
     /** Returns a promise that settles in a turn of this object, or never if this instance is gone by then. */
     const awaiting = <Value>(start: (settle: (value: Value) => void) => void) =>
       new Promise<Value>((resolve) =>
         this.#afterCommit(() =>
           start((value) => {
-            if (this.#life !== life) return;
+            if (this.#instance !== instance) return;
             this.#beginTurn();
             resolve(value);
           }),
@@ -160,7 +160,7 @@ export class SimulatedObject {
       geography: cluster.geography,
       name: () => this.name,
       store: this.#failingStore(),
-      now: () => cluster.scheduler.now + life.skewMs,
+      now: () => cluster.scheduler.now + instance.skewMs,
       random: () => cluster.random.next(),
       log: (event) => cluster.log(event),
       sleep: (durationMs) => awaiting<void>((settle) => cluster.scheduler.after(durationMs, settle)),
@@ -172,13 +172,13 @@ export class SimulatedObject {
           role,
           name,
           envelope: carried(envelope).copy,
-          depth: life.lastDepth + 1,
+          depth: instance.lastDepth + 1,
           deadlineMs,
         };
         return awaiting((settle) => cluster.transmit(message, settle));
       },
       post: (request) => {
-        cluster.checkDepth("A webhook", life.lastDepth + 1);
+        cluster.checkDepth("A webhook", instance.lastDepth + 1);
         return awaiting((settle) => cluster.post(request, settle));
       },
       setAlarm: async (timeMs) => {
@@ -189,8 +189,8 @@ export class SimulatedObject {
       socket: (id) => (this.#sockets.get(id)?.open ? this.#sockets.get(id) : undefined),
       socketCount: () => this.sockets.length,
       hold: (work) => {
-        life.held++;
-        void work.then(() => life.held--);
+        instance.held++;
+        void work.then(() => instance.held--);
       },
       clear: async () => {
         this.store.delete({ from: "", to: "\x80" });
@@ -250,7 +250,7 @@ export class SimulatedObject {
     }
     if (restarts) this.restart();
     else for (const effect of effects) effect();
-    if (this.#life) this.#life.activeAt = scheduler.now;
+    if (this.#instance) this.#instance.activeAt = scheduler.now;
     this.awakeMs += Math.min(idleMsMax, scheduler.now + idleMsMax - this.#awakeUntil);
     this.#awakeUntil = scheduler.now + idleMsMax;
   }
@@ -260,7 +260,7 @@ export class SimulatedObject {
     this.#alarm?.cancel();
     this.#alarm = null;
     if (at === null) return;
-    const dueInMs = Math.max(0, at - cluster.scheduler.now - (this.#life?.skewMs ?? 0));
+    const dueInMs = Math.max(0, at - cluster.scheduler.now - (this.#instance?.skewMs ?? 0));
     const lateMs = cluster.strikes("lateAlarm") ? cluster.random.between(0, 60_000) : 0;
     const alarm = { at, cancel: cluster.scheduler.after(dueInMs + lateMs + extraDelayMs, () => ring()) };
     const respond = (reply: unknown) => {
@@ -273,7 +273,7 @@ export class SimulatedObject {
     };
     const ring = () => {
       cluster.requests++;
-      this.event((shell) => shell.alarm(), { depth: 1, respond });
+      this.event((roleHost) => roleHost.alarm(), { depth: 1, respond });
     };
     this.#alarm = alarm;
   }

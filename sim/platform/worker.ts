@@ -65,8 +65,8 @@ export class SimulatedWorker {
   explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
   query = (name: string) => inspectQuery(this.#caller, name);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);
-  putAlert = (name: string, order: AlertRequest) =>
-    putAlert(this.#caller, name, order, { region, newSecret: "whsec_AAAA" });
+  putAlert = (name: string, request: AlertRequest) =>
+    putAlert(this.#caller, name, request, { region, newSecret: "whsec_AAAA" });
   alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
@@ -88,16 +88,19 @@ export class SimulatedWorker {
   }
 
   /** Returns the credential in place of a token, since only the HTTP layer signs and verifies tokens. */
-  async issueToken(order: Partial<TokenRequest>): Promise<Credential> {
+  async issueToken(request: Partial<TokenRequest>): Promise<Credential> {
     await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
-    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...order })).pass;
+    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...request })).pass;
   }
 
   /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */
-  async admit(pass: Credential): Promise<{ admission: string }> {
-    await this.#keyring.check(this.#caller, pass);
+  async admit(credential: Credential): Promise<{ admission: string }> {
+    await this.#keyring.check(this.#caller, credential);
     return {
-      admission: JSON.stringify({ pass, ageMs: this.#caller.now() - this.#keyring.readAt } satisfies CheckedCredential),
+      admission: JSON.stringify({
+        pass: credential,
+        ageMs: this.#caller.now() - this.#keyring.readAt,
+      } satisfies CheckedCredential),
     };
   }
 
@@ -136,7 +139,7 @@ export class SimulatedWorker {
       (parameters.region ?? region) as Region,
     );
     let first = gateway;
-    const knock = ({ name, resuming }: Candidate) =>
+    const tryGateway = ({ name, resuming }: Candidate) =>
       new Promise<true | "full" | undefined>((settle) => {
         const object = cluster.object("gateway", resuming ? name : (first ?? name));
         if (!resuming) first = undefined;
@@ -144,7 +147,7 @@ export class SimulatedWorker {
           if (!socket.open) return true;
           if (!role.admits!(resuming)) return "full";
           object.accept(socket);
-          object.event((shell) => shell.handle(() => role.socketOpened!(socket, parameters)), fromSocket());
+          object.event((roleHost) => roleHost.handle(() => role.socketOpened!(socket, parameters)), fromSocket());
           return true;
         };
         // A socket that was accepted and then lost in a restart is closed. It is not offered to another gateway.
@@ -152,9 +155,11 @@ export class SimulatedWorker {
           settle(socket.gateway || reply === true ? true : reply === "full" ? reply : undefined);
         if (cluster.unreachable.has(hostIn(object.name)!))
           return void cluster.scheduler.after(1000, () => settle(undefined));
-        cluster.scheduler.after(1, () => object.event((shell) => shell.handle(open), { depth: socketDepth, respond }));
+        cluster.scheduler.after(1, () =>
+          object.event((roleHost) => roleHost.handle(open), { depth: socketDepth, respond }),
+        );
       });
-    chooseGateway(this.#caller, socket.region, parameters, knock).catch(() => socket.close(1006));
+    chooseGateway(this.#caller, socket.region, parameters, tryGateway).catch(() => socket.close(1006));
     return socket;
   }
 
@@ -172,7 +177,7 @@ export class SimulatedWorker {
   #toGateway(socket: SimulatedSocket, event: (role: Events) => unknown): void {
     this.#cluster.scheduler.after(1, () => {
       if (socket.open && socket.gateway)
-        this.#cluster.object("gateway", socket.gateway.name).event((shell) => shell.handle(event), fromSocket());
+        this.#cluster.object("gateway", socket.gateway.name).event((roleHost) => roleHost.handle(event), fromSocket());
       else if (socket.open) this.#toGateway(socket, event);
     });
   }

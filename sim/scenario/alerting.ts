@@ -1,9 +1,9 @@
 import { ok, strictEqual } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../core/protocol/data/result.ts";
-import type { Derived } from "./derived.ts";
-import type { Row } from "./questions.ts";
-import type { Stage } from "./stage.ts";
+import type { ScenarioContext } from "./context.ts";
+import type { DerivedModel } from "./derived-model.ts";
+import type { Row } from "./query-model.ts";
 
 /** A webhook's body. */
 interface Change {
@@ -28,20 +28,20 @@ const holds = ({ n }: Row) => (n as number) % 2 === 1;
 
 /** Creates an alert on a query over queries, receives its webhooks unreliably, and checks them against a model. */
 export class Alerting {
-  readonly #stage: Stage;
+  readonly #context: ScenarioContext;
   readonly #forMs: number;
   readonly #missing: "keep" | "resolve";
   /** Bodies by `webhook-id`, in the order of their first delivery. */
   readonly #received = new Map<string, string>();
   #madeAt = 0;
 
-  constructor(stage: Stage) {
-    const { cluster, random } = stage;
-    this.#stage = stage;
+  constructor(context: ScenarioContext) {
+    const { cluster, random } = context;
+    this.#context = context;
     this.#forMs = random.pick([0, 0, 10_000]);
     this.#missing = random.pick(["keep", "resolve"]);
     cluster.receiver = ({ headers, body }) => {
-      if (!stage.over && random.chance(0.3)) return 500;
+      if (!context.over && random.chance(0.3)) return 500;
       const id = headers["webhook-id"]!;
       if ((this.#received.get(id) ?? body) !== body) cluster.bugs.push(`The alert sent two bodies as ${id}.`);
       this.#received.set(id, body);
@@ -55,12 +55,12 @@ export class Alerting {
 
   async put(query: string): Promise<void> {
     const rule = { when: "n % 2 = 1", for: `${this.#forMs}ms`, missing: this.#missing };
-    await this.#stage.worker.putAlert(name, { query, ...rule, webhook: "http://receiver.test/" });
-    this.#madeAt = this.#stage.now;
+    await this.#context.worker.putAlert(name, { query, ...rule, webhook: "http://receiver.test/" });
+    this.#madeAt = this.#context.now;
   }
 
   delete(): Promise<unknown> {
-    return this.#stage.worker.deleteAlert(name);
+    return this.#context.worker.deleteAlert(name);
   }
 
   /**
@@ -68,20 +68,22 @@ export class Alerting {
    * last revisions, and `received` has what a subscriber got. If neither has the first revision of a window that had
    * readings, any verdict is allowed for that window.
    */
-  check({ everyMs }: Derived, history: Result[], heard: Result[]): void {
+  check({ everyMs }: DerivedModel, history: Result[], received: Result[]): void {
     const endOf = ({ end }: Result) => Date.parse(end);
-    const firsts = new Map([...history, ...heard].filter(({ revision }) => revision === 1).map((r) => [endOf(r), r]));
+    const firsts = new Map(
+      [...history, ...received].filter(({ revision }) => revision === 1).map((r) => [endOf(r), r]),
+    );
     const withReadings = new Set(history.map(endOf));
     const { changes } = this;
     const sites = new Set([
-      ...[...history, ...heard].flatMap(({ rows }) => rows.map(({ site }) => site)),
+      ...[...history, ...received].flatMap(({ rows }) => rows.map(({ site }) => site)),
       ...changes.map(({ group }) => group.site),
     ]);
     // The empty windows that follow are all alike, so only the first can change anything.
     const [firstEnd, lastEnd] = [Math.min(...withReadings), Math.max(...withReadings) + everyMs];
 
     for (const site of sites) {
-      const told = changes.filter(({ group }) => group.site === site);
+      const notified = changes.filter(({ group }) => group.site === site);
       let states: State[] = [{ since: null, firing: false }];
       for (let end = firstEnd; end <= lastEnd; end += everyMs) {
         const where = `site ${site}, at ${new Date(end).toISOString()}`;
@@ -93,14 +95,14 @@ export class Alerting {
         // result and may be judged as empty, even though a straggler later gives it a revision 1.
         const early = end <= this.#madeAt;
         if (early) verdicts.push("keep", this.#verdictOn(null, []));
-        const change = told[0] && Date.parse(told[0].time) === end ? told.shift() : undefined;
+        const change = notified[0] && Date.parse(notified[0].time) === end ? notified.shift() : undefined;
         const next = states.flatMap((state) => verdicts.flatMap((verdict) => this.#step(state, verdict, end, change)));
         states = [...new Map(next.map((state) => [JSON.stringify(state), state])).values()];
         ok(states.length > 0, `The alert wrongly told ${change ? JSON.stringify(change) : "nothing"} of ${where}.`);
         const rightRow = !change || !first || isDeepStrictEqual(change.row, row) || (early && change.row === null);
         ok(rightRow, `The alert told the wrong row of ${where}.`);
       }
-      strictEqual(told[0], undefined, `The alert told this twice, or out of order: ${JSON.stringify(told[0])}`);
+      strictEqual(notified[0], undefined, `The alert told this twice, or out of order: ${JSON.stringify(notified[0])}`);
     }
   }
 

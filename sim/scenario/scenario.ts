@@ -10,71 +10,76 @@ import { TreeWatch } from "../checkers/tree-watch.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import { noFaults, randomFaults } from "../platform/faults.ts";
 import { Alerting } from "./alerting.ts";
-import { Audience } from "./audience.ts";
-import { checkDerived, type Derived, randomJoin, randomRollUp } from "./derived.ts";
+import { ScenarioContext } from "./context.ts";
+import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
-import { type Question, randomQuestion, rollingWindows } from "./questions.ts";
-import type { Script } from "./script.ts";
+import type { ScenarioOptions } from "./options.ts";
+import { type QueryModel, randomQuery, rollingWindows } from "./query-model.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
-import { Stage } from "./stage.ts";
+import { SubscriberPool } from "./subscriber-pool.ts";
 
 /** The wait after traffic ends, which covers the last late alarm, the longest back-off and the last window. */
 const settleMs = 120_000;
 /** Revisions of old windows take longer than `settleMs`, so failed checks are retried. */
-const patience = { pauseMs: 60_000, retries: 4 };
+const recheck = { pauseMs: 60_000, retries: 4 };
 
 /** Runs one seed. Throws if a checker fails. Otherwise returns the cluster, which has the counts. */
-export async function runScenario(seed: number, script: Script = {}): Promise<Cluster> {
-  const stage = new Stage(seed, script);
+export async function runScenario(seed: number, options: ScenarioOptions = {}): Promise<Cluster> {
+  const context = new ScenarioContext(seed, options);
   try {
-    await new Scenario(stage, script).run();
+    await new Scenario(context, options).run();
   } catch (error) {
-    const cause = stage.cluster.bugs[0] ?? (error as Error).message;
+    const cause = context.cluster.bugs[0] ?? (error as Error).message;
     throw new Error(`${cause}\nReplay with: npm run sim -- --seed ${seed}`, { cause: error });
   }
-  return stage.cluster;
+  return context.cluster;
 }
 
 /** Runs senders, query changes and subscribers on one stream under faults, then heals the cluster and checks it. */
 class Scenario {
-  readonly #stage: Stage;
-  readonly #script: Script;
-  readonly #queries = new Map<string, { question: Question; madeAt: number }>();
-  readonly #public: Audience;
+  readonly #context: ScenarioContext;
+  readonly #options: ScenarioOptions;
+  readonly #queries = new Map<string, { model: QueryModel; madeAt: number }>();
+  readonly #subscribers: SubscriberPool;
   readonly #exceptions: Exceptions;
   /** The query over queries, which the alert reads. */
-  readonly #derived: Derived;
+  readonly #derived: DerivedModel;
   readonly #alerting: Alerting;
   #derivedAt = 0;
 
-  constructor(stage: Stage, script: Script) {
-    this.#stage = stage;
-    this.#script = script;
-    this.#public = new Audience(stage);
-    this.#exceptions = new Exceptions(stage);
-    this.#derived = (script.derived ?? stage.random.pick([randomJoin, randomRollUp]))(stage.random, stage.stream);
-    this.#alerting = new Alerting(stage);
+  constructor(context: ScenarioContext, options: ScenarioOptions) {
+    this.#context = context;
+    this.#options = options;
+    this.#subscribers = new SubscriberPool(context);
+    this.#exceptions = new Exceptions(context);
+    this.#derived = (options.derived ?? context.random.pick([randomJoin, randomRollUp]))(
+      context.random,
+      context.stream,
+    );
+    this.#alerting = new Alerting(context);
   }
 
   async run(): Promise<void> {
-    const stage = this.#stage;
-    const { cluster, random, stream } = stage;
+    const context = this.#context;
+    const { cluster, random, stream } = context;
     const { scheduler } = cluster;
     await scheduler.run(this.#setUp());
-    stage.begin();
-    cluster.faults = this.#script.faults ?? randomFaults(random);
-    sabotageHandovers(cluster, new TreeWatch(cluster), random.pick([0, 0.1, 0.3]), stage.endMs);
-    scheduler.after(stage.endMs - stage.now, () => {
+    context.begin();
+    cluster.faults = this.#options.faults ?? randomFaults(random);
+    sabotageHandovers(cluster, new TreeWatch(cluster), random.pick([0, 0.1, 0.3]), context.endMs);
+    scheduler.after(context.endMs - context.now, () => {
       cluster.faults = noFaults;
     });
-    const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(stage).run());
-    const weather = this.#script.weather?.(stage) ?? this.#weather();
-    await scheduler.run(Promise.all([...senders, this.#author(), this.#gardener(), weather, this.#public.run()]));
+    const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(context).run());
+    const cuts = this.#options.cutHosts?.(context) ?? this.#cutHosts();
+    await scheduler.run(
+      Promise.all([...senders, this.#changeQueries(), this.#splitBranches(), cuts, this.#subscribers.run()]),
+    );
     await scheduler.run(this.#settle());
 
-    await scheduler.run(Promise.all([this.#public.leave(), this.#alerting.delete()]));
+    await scheduler.run(Promise.all([this.#subscribers.leave(), this.#alerting.delete()]));
     ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
-    const { tree } = await scheduler.run(stage.worker.directory(stream));
+    const { tree } = await scheduler.run(context.worker.directory(stream));
     const holding = (kind: string) =>
       cluster.objects.filter(({ role, store }) => role === kind && store.size > 0).length;
     ok(tree.cells.length === 1 && holding("cell") <= 1, "The stream is idle, and still has more than one cell.");
@@ -83,7 +88,7 @@ class Scenario {
       ({ role, store }) => (role === "matcher" || role === "gateway") && store.size > 0,
     );
     ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
-    await scheduler.run(stage.worker.deleteStream(stream));
+    await scheduler.run(context.worker.deleteStream(stream));
     ok(await scheduler.runOut(2000), "The stream is deleted, and still makes calls.");
     // Region objects store facts about hosts, which outlive any stream.
     const leaks = cluster.objects
@@ -94,88 +99,90 @@ class Scenario {
   }
 
   async #setUp(): Promise<void> {
-    const { worker, stream, settings, random } = this.#stage;
+    const { worker, stream, settings, random } = this.#context;
     await worker.putStream(stream, settings);
     await worker.putQuery("witness", witnessSql(stream));
-    const { rolling } = this.#script;
-    await this.#addQuery("rolling", randomQuestion(random, stream, rolling ? [rolling] : rollingWindows));
-    if (random.chance(0.5)) await this.#addQuery("spare-first", randomQuestion(random, stream));
-    for (const [name, question] of Object.entries(this.#derived.inputs)) await this.#addQuery(name, question);
+    const { rolling } = this.#options;
+    await this.#addQuery("rolling", randomQuery(random, stream, rolling ? [rolling] : rollingWindows));
+    if (random.chance(0.5)) await this.#addQuery("spare-first", randomQuery(random, stream));
+    for (const [name, model] of Object.entries(this.#derived.inputs)) await this.#addQuery(name, model);
     await worker.putQuery("derived", this.#derived.sql);
-    this.#derivedAt = this.#stage.now;
+    this.#derivedAt = this.#context.now;
     await this.#alerting.put("derived");
-    this.#public.follow("derived");
-    this.#public.follow("rolling");
-    if (this.#script.filter) this.#public.watch(this.#script.filter);
+    this.#subscribers.follow("derived");
+    this.#subscribers.follow("rolling");
+    if (this.#options.filter) this.#subscribers.watch(this.#options.filter);
   }
 
-  async #addQuery(name: string, question: Question): Promise<void> {
-    const stage = this.#stage;
-    await stage.insist(() => stage.worker.putQuery(name, question.sql));
-    this.#queries.set(name, { question, madeAt: stage.sent.length > 0 ? stage.now : 0 });
+  async #addQuery(name: string, model: QueryModel): Promise<void> {
+    const context = this.#context;
+    await context.withRetries(() => context.worker.putQuery(name, model.sql));
+    this.#queries.set(name, { model, madeAt: context.sent.length > 0 ? context.now : 0 });
   }
 
   /** Adds and deletes queries, seals, and changes `lateness` and `wait`, while the senders are running. */
-  async #author(): Promise<void> {
-    const stage = this.#stage;
-    const { random, stream } = stage;
-    for (let count = 0; !stage.over; count++) {
-      await stage.pause(20_000);
+  async #changeQueries(): Promise<void> {
+    const context = this.#context;
+    const { random, stream } = context;
+    for (let count = 0; !context.over; count++) {
+      await context.pause(20_000);
       const action = random.pick(["add", "add", "delete", "retime"]);
       const spare = [...this.#queries.keys()].filter((name) => name.startsWith("spare-"));
-      if (action === "add") await this.#addQuery(`spare-${count}`, randomQuestion(random, stream));
+      if (action === "add") await this.#addQuery(`spare-${count}`, randomQuery(random, stream));
       else if (action === "delete" && spare.length > 0) {
         const name = random.pick(spare);
         this.#queries.delete(name);
-        await stage.insist(() => stage.worker.deleteQuery(name)).catch((error) => ok(error.status === 404, error));
-      } else if (stage.settings.clock === "manual") {
-        const through = stage.now - random.between(0, 30_000);
-        stage.lateness.seal(stage.now, through);
-        await stage.insist(() => stage.worker.seal(stream, through));
+        await context
+          .withRetries(() => context.worker.deleteQuery(name))
+          .catch((error) => ok(error.status === 404, error));
+      } else if (context.settings.clock === "manual") {
+        const through = context.now - random.between(0, 30_000);
+        context.lateness.seal(context.now, through);
+        await context.withRetries(() => context.worker.seal(stream, through));
       } else {
         const change = { lateness: random.pick(["5s", "1m", "10m"]), wait: random.pick(["0s", "1s", "15s"]) };
-        stage.lateness.set(stage.now, change.lateness);
-        await stage.insist(() => stage.worker.putStream(stream, change));
+        context.lateness.set(context.now, change.lateness);
+        await context.withRetries(() => context.worker.putStream(stream, change));
       }
     }
   }
 
   /** These trees are too small to need inner cells, so this splits a branch as an overloaded parent would. */
-  async #gardener(): Promise<void> {
-    const stage = this.#stage;
-    while (!stage.over && stage.settings.cellCapacity !== undefined) {
-      await stage.pause(10_000);
-      const found = await stage.insist(() => stage.worker.directory(stage.stream));
-      const parent = stage.random.pick([
+  async #splitBranches(): Promise<void> {
+    const context = this.#context;
+    while (!context.over && context.settings.cellCapacity !== undefined) {
+      await context.pause(10_000);
+      const found = await context.withRetries(() => context.worker.directory(context.stream));
+      const parent = context.random.pick([
         rootId,
         ...found!.tree.cells.filter(({ level }) => level > 0).map(({ id }) => id),
       ]);
       const moved = childrenOf(found!.tree, parent)
         .map(({ id }) => id)
         .slice(0, 2);
-      const register = directoryRegister(stage.cluster.worker(), found!.incarnation);
+      const register = directoryRegister(context.cluster.worker(), found!.incarnation);
       const change = () =>
         register.update((directory) => {
-          const tree = splitBranch(directory!.tree, parent, moved, { time: stage.now, reason: "It was told to" });
+          const tree = splitBranch(directory!.tree, parent, moved, { time: context.now, reason: "It was told to" });
           // New cells go on random hosts, so that they have a reason to move.
           const cells = tree.cells.map((cell) =>
-            cell.host === unplaced ? { ...cell, host: stage.random.pick(hosts) } : cell,
+            cell.host === unplaced ? { ...cell, host: context.random.pick(hosts) } : cell,
           );
           return tree === directory!.tree
             ? directory
             : { ...directory!, version: directory!.version + 1, tree: { ...tree, cells } };
         });
-      await stage.insist(change, { once: true });
+      await context.withRetries(change, { once: true });
     }
   }
 
   /** Cuts hosts off in one or both directions. It prefers hosts that have a cell or rendezvous of the stream. */
-  async #weather(): Promise<void> {
-    const stage = this.#stage;
-    const { cluster, random } = stage;
+  async #cutHosts(): Promise<void> {
+    const context = this.#context;
+    const { cluster, random } = context;
     for (let cuts = random.pick([0, 1, 1, 3]); cuts > 0; cuts--) {
-      await stage.pause((stage.endMs - stage.now) / cuts);
-      if (stage.over) return;
+      await context.pause((context.endMs - context.now) / cuts);
+      if (context.over) return;
       const inUse = cluster.objects.filter(
         ({ role, store }) => (role === "cell" || role === "rendezvous") && store.size > 0,
       );
@@ -189,10 +196,10 @@ class Scenario {
   }
 
   async #settle(): Promise<void> {
-    const { worker, cluster, stream, settings } = this.#stage;
-    await cluster.scheduler.sleep(this.#script.settleMs ?? settleMs);
+    const { worker, cluster, stream, settings } = this.#context;
+    await cluster.scheduler.sleep(this.#options.settleMs ?? settleMs);
     if (settings.clock === "manual") {
-      await worker.seal(stream, this.#stage.now + wrongClockMs);
+      await worker.seal(stream, this.#context.now + wrongClockMs);
       // Gives the results time to reach the queries that read them.
       await cluster.scheduler.sleep(5000);
     }
@@ -200,15 +207,15 @@ class Scenario {
       try {
         return await this.#check();
       } catch (error) {
-        if (retry === patience.retries || this.#script.settleMs !== undefined) throw error;
+        if (retry === recheck.retries || this.#options.settleMs !== undefined) throw error;
         cluster.note("minutes more to settle");
-        await cluster.scheduler.sleep(patience.pauseMs);
+        await cluster.scheduler.sleep(recheck.pauseMs);
       }
     }
   }
 
   async #check(): Promise<void> {
-    const { worker, cluster, stream, settings, sent, lateness } = this.#stage;
+    const { worker, cluster, stream, settings, sent, lateness } = this.#context;
     const exceptions = this.#exceptions;
     const { maxGroups } = settings;
     for (const reading of sent) lateness.checkReplies(reading);
@@ -219,10 +226,10 @@ class Scenario {
     checkSources(await worker.sources(stream), counted, (reading) => exceptions.mayBeUnlisted(reading));
 
     const histories = new Map([["witness", { results: witness, readings: counted }]]);
-    for (const [name, { question, madeAt }] of this.#queries) {
+    for (const [name, { model, madeAt }] of this.#queries) {
       const results = await worker.results(name);
-      checkAnswers(question, results, counted, { madeAt, maxGroups });
-      histories.set(name, { results, readings: counted.filter(question.passes) });
+      checkAnswers(model, results, counted, { madeAt, maxGroups });
+      histories.set(name, { results, readings: counted.filter(model.passes) });
     }
     const derived = await worker.results("derived");
     checkDerived(this.#derived, derived, counted, { madeAt: this.#derivedAt, maxGroups });
@@ -230,8 +237,8 @@ class Scenario {
     for (const { results } of histories.values()) exceptions.checkFlags(results);
 
     await cluster.scheduler.sleep(15_000);
-    this.#alerting.check(this.#derived, derived, this.#public.heard("derived"));
-    this.#public.check(histories, exceptions);
+    this.#alerting.check(this.#derived, derived, this.#subscribers.received("derived"));
+    this.#subscribers.check(histories, exceptions);
 
     const revised = (name: string) => histories.get(name)!.results.filter(({ revision }) => revision > 1).length;
     const ids = new Set(counted.map(({ id }) => id));

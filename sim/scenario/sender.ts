@@ -1,7 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { type Region, regions } from "../../core/protocol/regions.ts";
 import type { Sent } from "../checkers/sent.ts";
-import type { Stage } from "./stage.ts";
+import type { ScenarioContext } from "./context.ts";
 
 /** How far off a wrong clock is: more than any `lateness`, and too far ahead for any retry to be accepted. */
 export const wrongClockMs = 30 * 60_000;
@@ -11,38 +11,38 @@ export const wrongClockMs = 30 * 60_000;
  * is answered, and sometimes resends even then.
  */
 export class Sender {
-  readonly #stage: Stage;
+  readonly #context: ScenarioContext;
   #region: Region;
   readonly #sources: number;
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
-    this.#region = stage.random.pick(["enam", "enam", "oc", "afr"]);
-    this.#sources = stage.random.pick([1, 8, 8, 24]);
+  constructor(context: ScenarioContext) {
+    this.#context = context;
+    this.#region = context.random.pick(["enam", "enam", "oc", "afr"]);
+    this.#sources = context.random.pick([1, 8, 8, 24]);
   }
 
   async run(): Promise<void> {
-    const stage = this.#stage;
-    const { random } = stage;
+    const context = this.#context;
+    const { random } = context;
     const pauseMs = random.pick([300, 600, 3000, 25_000]);
     const resends: Promise<void>[] = [];
-    while (!stage.over) {
+    while (!context.over) {
       const readings = Array.from({ length: random.between(1, 12) }, () => this.#newReading());
-      const needsKey = !stage.settings.dedupe || readings.some(({ time }) => time === undefined);
+      const needsKey = !context.settings.dedupe || readings.some(({ time }) => time === undefined);
       const key = random.chance(needsKey ? 0.8 : 0.2) ? `key-${readings[0]!.id}` : undefined;
       const safe = !needsKey || key !== undefined;
       if (random.chance(0.02)) this.#region = random.pick(regions);
       const region = this.#region;
       await this.#post(readings, key, region, safe);
       if (safe && random.chance(0.3))
-        resends.push(stage.pause(30_000).then(() => this.#post(readings, key, region, true)));
-      await stage.pause(random.chance(0.02) ? 30_000 : pauseMs);
+        resends.push(context.pause(30_000).then(() => this.#post(readings, key, region, true)));
+      await context.pause(random.chance(0.02) ? 30_000 : pauseMs);
     }
     await Promise.all(resends);
   }
 
   #newReading(): Sent {
-    const { random, now, sent } = this.#stage;
+    const { random, now, sent } = this.#context;
     const odd = random.chance(0.05);
     const offsetMs = odd
       ? random.pick([-wrongClockMs, wrongClockMs])
@@ -63,16 +63,16 @@ export class Sender {
 
   /** A request that is not safe to repeat is sent once, whatever the answer. */
   async #post(readings: Sent[], key: string | undefined, region: Region, safe: boolean): Promise<void> {
-    const stage = this.#stage;
+    const context = this.#context;
     const body = readings.map(({ id, source, time, site, v }) => ({ id, source, time, site, v }));
     const attempt = async () => {
-      const sentAt = stage.now;
-      const note = (toldAt: (index: number) => string | undefined) => {
+      const sentAt = context.now;
+      const note = (answerAt: (index: number) => string | undefined) => {
         for (const [index, { attempts }] of readings.entries())
-          attempts.push({ sentAt, endedAt: stage.now, told: toldAt(index) });
+          attempts.push({ sentAt, endedAt: context.now, answer: answerAt(index) });
       };
-      const { accepted, duplicate, late, rejected, problems } = await stage.worker
-        .send(stage.stream, body, key, region)
+      const { accepted, duplicate, late, rejected, problems } = await context.worker
+        .send(context.stream, body, key, region)
         .catch((error) => {
           note(() => undefined);
           throw error;
@@ -80,6 +80,6 @@ export class Sender {
       deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
       note((index) => problems.find((problem) => problem.index === index)?.code ?? "taken");
     };
-    await stage.insist(attempt, { once: !safe });
+    await context.withRetries(attempt, { once: !safe });
   }
 }

@@ -6,20 +6,20 @@ import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import type { Sent } from "../checkers/sent.ts";
 import type { Random } from "../platform/random.ts";
 import type { Frame, SimulatedSocket } from "../platform/socket.ts";
-import type { Stage } from "./stage.ts";
+import type { ScenarioContext } from "./context.ts";
 
 /** A filter's SQL, with a plain function that gives the same answers. */
-export interface Wanted {
+export interface FilterModel {
   where: string;
   passes(reading: Pick<Sent, "source" | "site" | "v">): boolean;
 }
 
-export function randomFilter(random: Random): Wanted {
+export function randomFilter(random: Random): FilterModel {
   const low = random.between(-50, 40);
   const high = low + random.between(0, 40);
   const sources = Array.from({ length: random.between(1, 4) }, () => `s${random.between(1, 8)}`);
   const between = (v?: number) => v !== undefined && low <= v && v <= high;
-  return random.pick<Wanted>([
+  return random.pick<FilterModel>([
     { where: "TRUE", passes: () => true },
     { where: `v BETWEEN ${low} AND ${high}`, passes: ({ v }) => between(v) },
     { where: `v < ${low} OR v IS NULL`, passes: ({ v }) => v === undefined || v < low },
@@ -35,19 +35,23 @@ export class Subscriber {
   /** When it read its first frame, or its latest gap. It must receive everything sent after that. */
   since: number | undefined;
   /** When it read each gap, and whether its own absence excuses that gap. */
-  readonly gaps: { time: number; strayed: boolean; reason: unknown }[] = [];
-  readonly #stage: Stage;
+  readonly gaps: { time: number; excused: boolean; reason: unknown }[] = [];
+  readonly #context: ScenarioContext;
   readonly #parameters: Record<string, string>;
   readonly #sockets: SimulatedSocket[] = [];
   #cursor: string | undefined;
   /** Whether it has ever been away for too long to resume, or reconnected while its gateway was unreachable. */
-  #strayed = false;
+  #excused = false;
   #stopped = false;
 
-  constructor(stage: Stage, parameters: Record<string, string>) {
-    const host = stage.random.pick(hosts);
-    this.#stage = stage;
-    this.#parameters = { ...parameters, region: host, gateway: gatewayName({ id: stage.random.between(1, 2), host }) };
+  constructor(context: ScenarioContext, parameters: Record<string, string>) {
+    const host = context.random.pick(hosts);
+    this.#context = context;
+    this.#parameters = {
+      ...parameters,
+      region: host,
+      gateway: gatewayName({ id: context.random.between(1, 2), host }),
+    };
   }
 
   get away(): boolean {
@@ -72,41 +76,41 @@ export class Subscriber {
   }
 
   async run(): Promise<void> {
-    const stage = this.#stage;
-    const { random, cluster } = stage;
+    const context = this.#context;
+    const { random, cluster } = context;
     const stayMs = random.pick([3000, 20_000, 1_000_000]);
-    let heardAt = stage.now;
+    let lastReadAt = context.now;
     while (!this.#stopped) {
       const cursor = this.#cursor;
-      const socket = stage.worker.connect({ ...this.#parameters, ...(cursor && { cursor }) });
+      const socket = context.worker.connect({ ...this.#parameters, ...(cursor && { cursor }) });
       this.#sockets.push(socket);
       const gateway = parseCursor(cursor)?.gateway;
       const isCutOff = () => gateway !== undefined && cluster.unreachable.has(gateway.host);
       const wasCutOff = isCutOff();
-      await this.#read(socket, stage.now + random.between(0, stayMs), () => {
-        this.#strayed ||= stage.now - heardAt > limits.resumeMs;
-        this.#strayed ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.name;
-        heardAt = stage.now;
+      await this.#read(socket, context.now + random.between(0, stayMs), () => {
+        this.#excused ||= context.now - lastReadAt > limits.resumeMs;
+        this.#excused ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.name;
+        lastReadAt = context.now;
       });
-      stage.worker.disconnect(socket);
+      context.worker.disconnect(socket);
       if (cursor && socket.frames[0]?.type === "subscribed") cluster.note("subscriptions resumed");
-      await stage.pause(stage.over ? 500 : random.chance(0.01) ? 2 * limits.resumeMs : 5000);
+      await context.pause(context.over ? 500 : random.chance(0.01) ? 2 * limits.resumeMs : 5000);
     }
   }
 
   /** Reads frames until the socket closes or `leavesAt`. Frames that arrive after the last poll are lost. */
   async #read(socket: SimulatedSocket, leavesAt: number, connected: () => void): Promise<void> {
-    const stage = this.#stage;
+    const context = this.#context;
     for (let read = 0; !this.#stopped; ) {
-      await stage.cluster.scheduler.sleep(stage.over ? 5000 : 300);
-      if (!socket.open || (!stage.over && stage.now >= leavesAt)) return;
-      const frames = socket.frames.slice(read, stage.over ? undefined : read + stage.random.between(1, 8));
+      await context.cluster.scheduler.sleep(context.over ? 5000 : 300);
+      if (!socket.open || (!context.over && context.now >= leavesAt)) return;
+      const frames = socket.frames.slice(read, context.over ? undefined : read + context.random.between(1, 8));
       if (frames[0]?.type === "error") return;
       read += frames.length;
       if (read > 0) connected();
       for (const frame of frames) {
-        if (frame.type === "gap" || this.since === undefined) this.since = stage.now;
-        if (frame.type === "gap") this.gaps.push({ time: stage.now, strayed: this.#strayed, reason: frame.reason });
+        if (frame.type === "gap" || this.since === undefined) this.since = context.now;
+        if (frame.type === "gap") this.gaps.push({ time: context.now, excused: this.#excused, reason: frame.reason });
         this.frames.push(frame);
         this.#cursor = frame.cursor;
       }

@@ -9,7 +9,7 @@ import { DerivedWindowCloser } from "../../durable-objects/operator/derived/wind
 import { Blocks } from "../../durable-objects/rendezvous/panes/blocks.ts";
 import { WindowCloser } from "../../durable-objects/rendezvous/windows/window-closer.ts";
 import { noFaults } from "../../sim/platform/faults.ts";
-import { randomJoin, randomRollUp } from "../../sim/scenario/derived.ts";
+import { randomJoin, randomRollUp } from "../../sim/scenario/derived-model.ts";
 import { runScenario } from "../../sim/scenario/scenario.ts";
 import { alter, expectFailure } from "../support/planted.ts";
 
@@ -22,14 +22,14 @@ const calm = {
   settleMs: 60_000,
   rolling: [17, 5],
   filter: { where: "TRUE", passes: () => true },
-  weather: async () => {},
+  cutHosts: async () => {},
 };
 
 /** The stream lives in oc, which holds no copy of the directory. */
 const failover = {
   ...calm,
   settings: { ...calm.settings, region: "oc" },
-  async weather({ cluster }) {
+  async cutHosts({ cluster }) {
     await cluster.scheduler.sleep(3000);
     cluster.unreachable.add("oc");
     await cluster.scheduler.sleep(25_000);

@@ -5,11 +5,11 @@ import { runScenario } from "../../sim/scenario/scenario.ts";
  * Tries 40 seeds for a failure of that kind, since a fault may trip another checker first. It starts with one that has
  * shown the fault, which saves time for as long as it still does.
  */
-export async function expectFailure(kind, first, script = {}) {
+export async function expectFailure(kind, first, options = {}) {
   const failures = [];
   for (let tried = 0; tried < 40 && !kind.test(failures.at(-1) ?? ""); tried++) {
     const seed = 1 + ((first - 1 + tried) % 40);
-    await runScenario(seed, script).catch((error) => failures.push(error.message));
+    await runScenario(seed, options).catch((error) => failures.push(error.message));
   }
   expect(failures).toContainEqual(expect.stringMatching(kind));
 }

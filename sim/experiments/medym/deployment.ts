@@ -22,13 +22,13 @@ export class Deployment {
   readonly #sockets = new Map<string, SimulatedSocket>();
   readonly #interests = new Interests();
   /** The serials that each subscription should get. */
-  readonly #owed = new Map<Subscription, number[]>();
+  readonly #expected = new Map<Subscription, number[]>();
 
   async open(cellCapacity: number): Promise<void> {
     await this.#worker.putStream(stream, { cellCapacity });
   }
 
-  async census() {
+  async shape() {
     const { tree, matching } = await this.#worker.directory(stream);
     const partitions = partsOf(matching.space!);
     return { leaves: leavesOf(tree).length, partitions: partitions.length, matchers: partitions.flat().length };
@@ -53,7 +53,7 @@ export class Deployment {
     const answer = socket.frames[seen];
     if (answer?.type !== "subscribed") throw new Error(`${gateway} answered ${JSON.stringify(answer)} to ${sql}`);
     this.#interests.add(subscription);
-    this.#owed.set(subscription, []);
+    this.#expected.set(subscription, []);
   }
 
   /** Returns once the gateway has stopped lingering, and has told the matchers. */
@@ -79,12 +79,12 @@ export class Deployment {
    */
   get misserved(): number {
     const inOrder = (serials: number[]) => serials.toSorted((left, right) => left - right).join();
-    return [...this.#owed].filter(([{ gateway, id }, owed]) => {
+    return [...this.#expected].filter(([{ gateway, id }, expected]) => {
       const socket = this.#sockets.get(gateway)!;
       const frames = socket.frames.filter((frame) => frame.id === id && frame.type !== "subscribed");
       const serials = frames.flatMap(({ readings = [] }) => readings.map(({ serial }) => serial as number));
       const sound = socket.gateway?.name === gateway && frames.every(({ type }) => type === "readings");
-      return !sound || inOrder(serials) !== inOrder(owed);
+      return !sound || inOrder(serials) !== inOrder(expected);
     }).length;
   }
 
@@ -93,7 +93,7 @@ export class Deployment {
       const point = pointOf(reading);
       this.tap.sent.set(reading.serial, { host, gateways: this.#interests.gatewaysAt(point) });
       for (const subscription of this.#interests.subscriptionsAt(point))
-        this.#owed.get(subscription)!.push(reading.serial);
+        this.#expected.get(subscription)!.push(reading.serial);
     }
     const timed = readings.map((reading) => ({ ...reading, time: this.cluster.scheduler.now }));
     for (let waitedMs = 0; ; waitedMs += 2000) {

@@ -55,7 +55,7 @@ class Trial {
     const warmUp = await deployment.record(() =>
       deployment.publish(this.#draw(warmUpSeconds * readingsPerSecond, 1), readingsPerSecond),
     );
-    const before = await deployment.census();
+    const before = await deployment.shape();
     const upkeep = {
       first: await this.#change(first, true),
       further: await this.#change(further, true),
@@ -66,7 +66,7 @@ class Trial {
       ...upkeep,
       singles: await this.#publish(this.#draw(singles, 1)),
       batches: await this.#publish(this.#draw(batches, batchReadings)),
-      census: { before, after: await deployment.census() },
+      shape: { before, after: await deployment.shape() },
       misserved: deployment.misserved,
       strays: deployment.tap.strays,
       missedByRivals: this.#missedByRivals,

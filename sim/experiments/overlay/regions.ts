@@ -62,7 +62,7 @@ export class Regions {
     return scheduler.run(scheduler.sleep(minutes * 60_000));
   }
 
-  async atlasAt(host: Host): Promise<NetworkMap> {
+  async networkMapAt(host: Host): Promise<NetworkMap> {
     return ((await this.cluster.scheduler.run(this.#call(host, "atlas", {}))) as { atlas: NetworkMap }).atlas;
   }
 

@@ -32,7 +32,7 @@ export async function startSession(regions: Regions, name: string, random: Rando
     links.push({ from, to: from === root ? consumer : root, rate: selectivity * taken });
   }
 
-  const space = CostSpace.of(await regions.atlasAt(pinned.get(consumer)!));
+  const space = CostSpace.of(await regions.networkMapAt(pinned.get(consumer)!));
   const policy = loadPolicy(space, "delay");
   const hosts = new Map([...pinned, ...place(space, { pinned, free: [...inners, root], links }, policy).hosts]);
   for (const [id, host] of hosts) {

@@ -12,7 +12,7 @@ export const windowMs = 60_000;
 const encoder = new TextEncoder();
 
 /** The readings that a source made in one second. */
-export interface Post {
+export interface Burst {
   /** Negative while the run warms up. */
   second: number;
   madeAt: number;
@@ -24,22 +24,22 @@ export interface Post {
 /** Sends one source's readings through a Worker on its host, one request at a time, so that they count in order. */
 export class Feed {
   readonly source: Source;
-  readonly posts: Post[] = [];
+  readonly bursts: Burst[] = [];
   /** How many readings it has sent, by the start of their window. */
   readonly sent = new Map<number, number>();
   readonly #caller: Caller;
   readonly #router = new Router({ claimStream, ensureStream });
   readonly #target: { stream: string; region: Region };
-  readonly #onAcknowledged: (post: Post) => void;
+  readonly #onAcknowledged: (burst: Burst) => void;
   #sending = false;
   #taken = 0;
-  #acknowledgedPosts = 0;
+  #acknowledgedBursts = 0;
 
   constructor(
     caller: Caller,
     source: Source,
     target: { stream: string; region: Region },
-    onAcknowledged: (post: Post) => void,
+    onAcknowledged: (burst: Burst) => void,
   ) {
     this.source = source;
     this.#caller = caller;
@@ -48,11 +48,11 @@ export class Feed {
   }
 
   get made(): number {
-    return this.posts.at(-1)?.through ?? 0;
+    return this.bursts.at(-1)?.through ?? 0;
   }
 
   make(second: number, readings: number): void {
-    this.posts.push({ second, madeAt: this.#caller.now(), readings, through: this.made + readings });
+    this.bursts.push({ second, madeAt: this.#caller.now(), readings, through: this.made + readings });
     if (!this.#sending) void this.#sendAll();
   }
 
@@ -65,15 +65,15 @@ export class Feed {
       this.sent.set(start, (this.sent.get(start) ?? 0) + through - this.#taken);
       let text = "source,time,v\n";
       for (let serial = this.#taken; serial < through; serial++) text += `${this.source.name},${now},${serial}\n`;
-      await this.#insist(encoder.encode(text));
+      await this.#sendWithRetries(encoder.encode(text));
       this.#taken = through;
-      while (this.#acknowledgedPosts < this.posts.length && this.posts[this.#acknowledgedPosts]!.through <= through)
-        this.#onAcknowledged(this.posts[this.#acknowledgedPosts++]!);
+      while (this.#acknowledgedBursts < this.bursts.length && this.bursts[this.#acknowledgedBursts]!.through <= through)
+        this.#onAcknowledged(this.bursts[this.#acknowledgedBursts++]!);
     }
     this.#sending = false;
   }
 
-  async #insist(body: Uint8Array): Promise<unknown> {
+  async #sendWithRetries(body: Uint8Array): Promise<unknown> {
     const { stream, region } = this.#target;
     const submission = { stream, body, options: {}, idempotencyKey: undefined };
     for (; ; await this.#caller.sleep(resendMs)) {

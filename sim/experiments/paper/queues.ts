@@ -12,22 +12,22 @@ const readingMs = 1000 / (2 * cellCapacity);
 const callMs = 1;
 
 /** Runs a limited number of jobs at once, in the order that they arrived. */
-class Line {
+class Semaphore {
   #free: number;
   readonly #waiting: (() => void)[] = [];
 
-  constructor(places: number) {
-    this.#free = places;
+  constructor(permits: number) {
+    this.#free = permits;
   }
 
   /** `job` must call `release` when it is done. */
-  join(job: () => void): void {
+  acquire(job: () => void): void {
     if (this.#free === 0) return void this.#waiting.push(job);
     this.#free--;
     job();
   }
 
-  leave(): void {
+  release(): void {
     const next = this.#waiting.shift();
     if (next) next();
     else this.#free++;
@@ -41,16 +41,17 @@ function serviceMsOf({ envelope }: Message): number {
 
 /** Makes each object serve one call at a time, occupying one of its host's cores while it does. */
 export function queueAtHosts(cluster: Cluster, coresOf: (host: Host) => number): void {
-  const lines = new Map<string, Line>();
-  const lineAt = (name: string, places: number) => lines.get(name) ?? lines.set(name, new Line(places)).get(name)!;
+  const semaphores = new Map<string, Semaphore>();
+  const semaphoreOf = (name: string, permits: number) =>
+    semaphores.get(name) ?? semaphores.set(name, new Semaphore(permits)).get(name)!;
   cluster.queue = (message, served) => {
     const host = hostIn(message.name)!;
-    const [thread, cores] = [lineAt(message.name, 1), lineAt(host, coresOf(host))];
+    const [thread, cores] = [semaphoreOf(message.name, 1), semaphoreOf(host, coresOf(host))];
     const finish = () => {
-      cores.leave();
-      thread.leave();
+      cores.release();
+      thread.release();
       served();
     };
-    thread.join(() => cores.join(() => cluster.scheduler.after(serviceMsOf(message), finish)));
+    thread.acquire(() => cores.acquire(() => cluster.scheduler.after(serviceMsOf(message), finish)));
   };
 }

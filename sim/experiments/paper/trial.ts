@@ -9,10 +9,10 @@ import { Random } from "../../platform/random.ts";
 import type { Frame } from "../../platform/socket.ts";
 import { SimulatedWorker } from "../../platform/worker.ts";
 import { sum } from "../support/statistics.ts";
-import { Feed, type Post } from "./feed.ts";
+import { type Burst, Feed } from "./feed.ts";
 import { type Handover, meterBytes, Stress, timeHandovers } from "./measure/meters.ts";
-import { Audience, type Miscount, sqlFor } from "./measure/result-counter.ts";
-import { Course } from "./measure/time-series.ts";
+import { type Miscount, ResultCounter, sqlFor } from "./measure/result-counter.ts";
+import { TimeSeries } from "./measure/time-series.ts";
 import { cellCapacity, queueAtHosts } from "./queues.ts";
 import type { Session } from "./workload.ts";
 import type { World } from "./world.ts";
@@ -38,13 +38,13 @@ export interface Trial {
 /** Delays are filed under the second in which a reading was produced. Every reading and consumer has equal weight. */
 export interface Outcome {
   /** Until a consumer gets the first result that counts the reading. */
-  delayMs: Course;
-  acknowledgementMs: Course;
+  delayMs: TimeSeries;
+  acknowledgementMs: TimeSeries;
   /** A sparse histogram of the delays, in steps of `delayStepMs`. */
   delays: number[];
-  stress: Course;
+  stress: TimeSeries;
   /** Leaves per session. */
-  leaves: Course;
+  leaves: TimeSeries;
   bytes: Map<string, number> | undefined;
   /** Includes those of the warm-up. */
   handovers: Handover[];
@@ -67,7 +67,7 @@ class Run {
   readonly #incarnations: string[] = [];
   readonly #feeds: Feed[] = [];
   /** By session. */
-  readonly #audiences: Audience[][] = [];
+  readonly #counters: ResultCounter[][] = [];
   #second = Number.NEGATIVE_INFINITY;
 
   constructor(trial: Trial) {
@@ -81,11 +81,11 @@ class Run {
     this.#seconds = sessions[0]!.sources[0]!.arrivals.length;
     this.#stress = new Stress(cluster, world);
     this.#outcome = {
-      delayMs: new Course(this.#seconds),
-      acknowledgementMs: new Course(this.#seconds),
+      delayMs: new TimeSeries(this.#seconds),
+      acknowledgementMs: new TimeSeries(this.#seconds),
       delays: [],
-      stress: new Course(this.#seconds),
-      leaves: new Course(this.#seconds),
+      stress: new TimeSeries(this.#seconds),
+      leaves: new TimeSeries(this.#seconds),
       bytes: weighed ? meterBytes(cluster, () => this.#second >= 0 && this.#second < this.#seconds) : undefined,
       handovers: timeHandovers(cluster),
       bugs: cluster.bugs,
@@ -111,7 +111,7 @@ class Run {
       this.#sample(second);
     }
     const total = (how: keyof Miscount) =>
-      sum(this.#audiences.map((audiences) => Math.max(...audiences.map(({ miscounted }) => miscounted[how]))));
+      sum(this.#counters.map((counters) => Math.max(...counters.map(({ miscounted }) => miscounted[how]))));
     for (let waited = 0; total("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
     const miscounted = { missing: total("missing"), repeated: total("repeated"), unflagged: total("unflagged") };
     return { ...this.#outcome, miscounted };
@@ -128,30 +128,30 @@ class Run {
     await new SimulatedWorker(cluster).putQuery(`${name}-counts`, sqlFor(name), home as Region);
     this.#incarnations.push(incarnation);
 
-    const acknowledged = ({ second, madeAt, readings }: Post) =>
+    const acknowledged = ({ second, madeAt, readings }: Burst) =>
       this.#outcome.acknowledgementMs.add(second, cluster.scheduler.now - madeAt, readings);
     const feeds = sources.map((source) => {
       const target = { stream: name, region: world.regionOf(source.host) };
       return new Feed(cluster.worker(source.host), source, target, acknowledged);
     });
     this.#feeds.push(...feeds);
-    const audiences = [...new Set(consumers.map(world.regionOf))].map((region) => {
+    const counters = [...new Set(consumers.map(world.regionOf))].map((region) => {
       const local = consumers.filter((host) => world.regionOf(host) === region);
       return this.#subscribe(`${name}-counts`, region, local, feeds);
     });
-    this.#audiences.push(audiences);
+    this.#counters.push(counters);
   }
 
   /**
    * A gateway writes to all its sockets at once, so one socket stands for a region's consumers, each with its own
    * latency.
    */
-  #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): Audience {
+  #subscribe(query: string, region: Region, consumers: string[], feeds: Feed[]): ResultCounter {
     const { delayMs, delays } = this.#outcome;
     const socket = new SimulatedWorker(this.cluster, region).connect({ query, region });
     const gatewayHost = () => hostIn(socket.gateway!.name)!;
     let waysMs: number[] | undefined;
-    const audience = new Audience(feeds, ({ second, madeAt, readings }) => {
+    const counter = new ResultCounter(feeds, ({ second, madeAt, readings }) => {
       waysMs ??= consumers.map((host) => this.#trial.world.roundTripMs(gatewayHost(), host) / 2);
       for (const wayMs of second < 0 ? [] : waysMs) {
         const ms = this.cluster.scheduler.now - madeAt + wayMs;
@@ -163,10 +163,10 @@ class Run {
     socket.send = (text) => {
       const { result } = JSON.parse(text) as Frame;
       if (!result) return;
-      audience.hear(result);
+      counter.add(result);
       for (const host of consumers) this.#stress.hop(gatewayHost(), host);
     };
-    return audience;
+    return counter;
   }
 
   #sample(second: number): void {

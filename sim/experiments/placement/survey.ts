@@ -38,7 +38,7 @@ export function medianError(roundTrips: RoundTrips, coordinates: readonly Coordi
 }
 
 /** Makes every node an idle host. Without `measured`, the map has only coordinates. */
-export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrips): NetworkMap {
+export function networkMapOf(coordinates: readonly Coordinate[], measured?: RoundTrips): NetworkMap {
   return {
     hosts: coordinates.map((coordinate, node) => ({
       location: String(node),
@@ -51,9 +51,9 @@ export function atlasOf(coordinates: readonly Coordinate[], measured?: RoundTrip
 }
 
 /** The same network, in which all but `count` of the hosts have only clients. */
-export function withFewHosts(atlas: NetworkMap, count: number, random: Random): NetworkMap {
-  const hosts = sample(atlas.hosts, count, random);
-  return { hosts, clients: atlas.hosts.filter((site) => !hosts.includes(site)) };
+export function withFewHosts(networkMap: NetworkMap, count: number, random: Random): NetworkMap {
+  const hosts = sample(networkMap.hosts, count, random);
+  return { hosts, clients: networkMap.hosts.filter((site) => !hosts.includes(site)) };
 }
 
 /** Picks `count` distinct items at random. */

@@ -10,9 +10,9 @@ export type Method = "random" | "consumer" | "springs" | "coordinates" | "measur
 export type Trial = Record<Method, number>;
 
 /** Places random circuits of one shape by every method. */
-export function runTrials(atlas: NetworkMap, shape: Shape, trials: number, seed: number): Trial[] {
-  const locations = locationsOf(atlas);
-  return costRatios(atlas, trials, seed, (random, { space, estimated }) => {
+export function runTrials(networkMap: NetworkMap, shape: Shape, trials: number, seed: number): Trial[] {
+  const locations = locationsOf(networkMap);
+  return costRatios(networkMap, trials, seed, (random, { space, estimated }) => {
     const circuit = drawCircuit(shape, locations, random);
     const cost = (hosts: Placement) => costOf(space, circuit, hosts, unloaded);
     const optimum = cost(byBruteForce(space, circuit));

@@ -20,15 +20,15 @@ export interface Outcome {
 }
 
 /** Draws queries over ten inputs, with consumers at random locations. */
-export function drawQueries(atlas: NetworkMap, count: number, seed: number): Truth[] {
+export function drawQueries(networkMap: NetworkMap, count: number, seed: number): Truth[] {
   const random = new Random(seed);
   const inputs = drawInputs(
     10,
     200,
-    atlas.hosts.map(({ location }) => location),
+    networkMap.hosts.map(({ location }) => location),
     random,
   );
-  const [space, locations] = [CostSpace.of(atlas), locationsOf(atlas)];
+  const [space, locations] = [CostSpace.of(networkMap), locationsOf(networkMap)];
   const draw = () => new Truth(problemOf(drawOverlapping(inputs, random), inputs, random.pick(locations), space));
   return Array.from({ length: count }, draw);
 }

@@ -13,12 +13,12 @@ export type Method = "first" | "firstBest" | "planner" | "unpruned" | "firstCoor
 export type Trial = Record<Method, number>;
 
 /** Plans random joins of `termCount` inputs by every method. */
-export function runTrials(atlas: NetworkMap, termCount: number, trials: number, seed: number): Trial[] {
-  const hosts = atlas.hosts.map(({ location }) => location);
-  const optimumOf = exhaustive(CostSpace.of(atlas));
-  return costRatios(atlas, trials, seed, (random, { space, estimated }) => {
+export function runTrials(networkMap: NetworkMap, termCount: number, trials: number, seed: number): Trial[] {
+  const hosts = networkMap.hosts.map(({ location }) => location);
+  const optimumOf = exhaustive(CostSpace.of(networkMap));
+  return costRatios(networkMap, trials, seed, (random, { space, estimated }) => {
     const inputs = drawInputs(termCount, 500, hosts, random);
-    const problem = problemOf(drawJoin(inputs, random), inputs, random.pick(locationsOf(atlas)), space);
+    const problem = problemOf(drawJoin(inputs, random), inputs, random.pick(locationsOf(networkMap)), space);
     const truth = new Truth(problem);
     const costs = () => {
       const first = leastTraffic(truth);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { estimatedNetwork, measure, vivaldiTargets } from "../../../sim/experiments/lists.ts";
 import { oneOperator } from "../../../sim/experiments/placement/circuits.ts";
-import { atlasOf, medianError, survey } from "../../../sim/experiments/placement/survey.ts";
+import { medianError, networkMapOf, survey } from "../../../sim/experiments/placement/survey.ts";
 import { runTrials } from "../../../sim/experiments/placement/trials.ts";
 import { targets } from "../../../sim/experiments/placement.ts";
 import { meanOf } from "../../../sim/experiments/support/statistics.ts";
@@ -12,7 +12,7 @@ describe.skipIf(!hasPlanetLab)("coordinates on PlanetLab (skipped unless ../shar
     const roundTrips = loadPlanetLab();
     const coordinates = survey(roundTrips, 1);
     expect(medianError(roundTrips, coordinates)).toBeLessThanOrEqual(targets.vivaldiError);
-    const trials = runTrials(atlasOf(coordinates, roundTrips), oneOperator, 300, 1);
+    const trials = runTrials(networkMapOf(coordinates, roundTrips), oneOperator, 300, 1);
     expect(meanOf(trials, "measured")).toBeLessThanOrEqual(targets.measured);
     expect(meanOf(trials, "coordinates")).toBeLessThan(meanOf(trials, "springs"));
   });

@@ -13,7 +13,7 @@ import { CostSpace } from "../../../core/cost-space/space.ts";
 import { type Host, regions } from "../../../core/protocol/regions.ts";
 import { drawCircuit, oneOperator } from "../../../sim/experiments/placement/circuits.ts";
 import { byBruteForce, unloaded } from "../../../sim/experiments/placement/rivals.ts";
-import { atlasOf } from "../../../sim/experiments/placement/survey.ts";
+import { networkMapOf } from "../../../sim/experiments/placement/survey.ts";
 import { runTrials } from "../../../sim/experiments/placement/trials.ts";
 import { meanOf } from "../../../sim/experiments/support/statistics.ts";
 import { Random } from "../../../sim/platform/random.ts";
@@ -119,7 +119,7 @@ describe("the policy", () => {
   test("avoids hosts, unless that leaves none", () => {
     expect(hubOf({ weur: 1 }, { avoid: (host) => host === "weur", also: ["weur"] })).toBe("eeur");
     expect(hubOf({ weur: 1 }, { avoid: () => true })).toBe("weur");
-    expect(hubOf({ 0: 1 }, { avoid: (host) => host !== "7" }, CostSpace.of(atlasOf(scatter(300, 1))))).toBe("7");
+    expect(hubOf({ 0: 1 }, { avoid: (host) => host !== "7" }, CostSpace.of(networkMapOf(scatter(300, 1))))).toBe("7");
   });
 });
 
@@ -144,7 +144,7 @@ describe("a degenerate circuit", () => {
   });
 
   test("is placed on a single host, or among coordinates that coincide", () => {
-    expect(hubOf({ moon: 1 }, {}, CostSpace.of(atlasOf([origin])))).toBe("0");
-    expect(hubOf({ 50: 1, 70: 2 }, {}, CostSpace.of(atlasOf(new Array(100).fill(origin))))).toBe("70");
+    expect(hubOf({ moon: 1 }, {}, CostSpace.of(networkMapOf([origin])))).toBe("0");
+    expect(hubOf({ 50: 1, 70: 2 }, {}, CostSpace.of(networkMapOf(new Array(100).fill(origin))))).toBe("70");
   });
 });

@@ -3,7 +3,7 @@ import { cloudflareGeography } from "../../../core/cost-space/cloudflare-geograp
 import { estimateMs } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import { CostSpace, unknownMs } from "../../../core/cost-space/space.ts";
 import { hosts, regions } from "../../../core/protocol/regions.ts";
-import { atlasOf } from "../../../sim/experiments/placement/survey.ts";
+import { networkMapOf } from "../../../sim/experiments/placement/survey.ts";
 import { scatter, scatteredMap } from "./support.ts";
 
 const { seed } = cloudflareGeography;
@@ -36,7 +36,7 @@ describe("a round trip", () => {
   });
 
   test("is the mean when the ends disagree", () => {
-    const networkMap = atlasOf(scatter(2, 1), [Float64Array.of(0, 10), Float64Array.of(20, 0)]);
+    const networkMap = networkMapOf(scatter(2, 1), [Float64Array.of(0, 10), Float64Array.of(20, 0)]);
     expect(CostSpace.of(networkMap).roundTripMs("0", "1")).toBe(15);
   });
 
@@ -55,7 +55,7 @@ describe("the hosts near a location", () => {
 
   test("are those that a scan finds, among 32", () => {
     const { hosts: sites } = scatteredMap(32, 1);
-    const estimated = CostSpace.of(atlasOf(sites.map(({ coordinate }) => coordinate)));
+    const estimated = CostSpace.of(networkMapOf(sites.map(({ coordinate }) => coordinate)));
     for (const { location, roundTripsMs } of sites) {
       const scanned = Object.keys(roundTripsMs).sort((left, right) => roundTripsMs[left]! - roundTripsMs[right]!);
       expect(estimated.hostsNear(location, 5)).toEqual(scanned.slice(0, 5));

@@ -1,7 +1,7 @@
 import { pointOf } from "../../../core/cost-space/coordinates/point.ts";
 import { estimateMs } from "../../../core/cost-space/coordinates/vivaldi.ts";
 import type { Coordinate, NetworkMap } from "../../../core/cost-space/network-map.ts";
-import { atlasOf } from "../../../sim/experiments/placement/survey.ts";
+import { networkMapOf } from "../../../sim/experiments/placement/survey.ts";
 import type { RoundTrips } from "../../../sim/platform/planetlab.ts";
 import { Random } from "../../../sim/platform/random.ts";
 
@@ -21,5 +21,5 @@ export function roundTripsOf(coordinates: readonly Coordinate[]): RoundTrips {
 
 export function scatteredMap(count: number, seed: number): NetworkMap {
   const coordinates = scatter(count, seed);
-  return atlasOf(coordinates, roundTripsOf(coordinates));
+  return networkMapOf(coordinates, roundTripsOf(coordinates));
 }

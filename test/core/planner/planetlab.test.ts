@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { atlasOf, survey } from "../../../sim/experiments/placement/survey.ts";
+import { networkMapOf, survey } from "../../../sim/experiments/placement/survey.ts";
 import { drawQueries, planAll } from "../../../sim/experiments/planner/overlap.ts";
 import { runTrials } from "../../../sim/experiments/planner/trials.ts";
 import { targets } from "../../../sim/experiments/planner.ts";
@@ -9,7 +9,7 @@ import { hasPlanetLab, loadPlanetLab } from "../../../sim/platform/planetlab.ts"
 describe.skipIf(!hasPlanetLab)("the planner on PlanetLab (skipped unless ../shared/data exists)", () => {
   test("comes close to the optimum, beats planning first, and saves more by sharing further", () => {
     const roundTrips = loadPlanetLab();
-    const networkMap = atlasOf(survey(roundTrips, 1), roundTrips);
+    const networkMap = networkMapOf(survey(roundTrips, 1), roundTrips);
     const trials = runTrials(networkMap, 4, 30, 1);
     for (const trial of trials) expect(Math.min(...Object.values(trial))).toBeGreaterThan(1 - 1e-9);
     expect(meanOf(trials, "planner")).toBeLessThanOrEqual(targets.optimum);

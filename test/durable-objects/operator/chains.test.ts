@@ -5,7 +5,7 @@ import { DerivedWindowCloser } from "../../../durable-objects/operator/derived/w
 import { OperatorPlacement } from "../../../durable-objects/operator/placement/placement.ts";
 import { noFaults, randomFaults } from "../../../sim/platform/faults.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
-import { Stage } from "../../../sim/scenario/stage.ts";
+import { ScenarioContext } from "../../../sim/scenario/context.ts";
 import { openOracle, randomNetwork } from "../../core/sql/oracle/derived.ts";
 import { expectClose } from "../../support/duckdb.ts";
 import { minute, second, T } from "../../support/world.ts";
@@ -47,38 +47,38 @@ test.skipIf(CHAIN_SEED)("the checks notice an alert that judges a window twice",
 async function play(seed) {
   const network = randomNetwork(seed, originMs);
   const expected = await oracle.histories(network);
-  const stage = Object.assign(new Stage(seed), { endMs: faultsEndMs });
-  const { cluster, random } = stage;
+  const context = Object.assign(new ScenarioContext(seed), { endMs: faultsEndMs });
+  const { cluster, random } = context;
   const run = (work) => cluster.scheduler.run(work);
-  const until = (timeMs) => cluster.scheduler.sleep(Math.max(0, timeMs - stage.now));
+  const until = (timeMs) => cluster.scheduler.sleep(Math.max(0, timeMs - context.now));
   const clock = seed % 5 === 0 ? "manual" : "wall";
-  const restless = makeOperatorsRestless(stage);
+  const restless = provokeMoves(context);
 
   const faults = randomFaults(random);
   cluster.faults = faults;
   // A lull, so that everything has been defined when the readings begin.
   cluster.scheduler.after(6 * minute, () => Object.assign(cluster, { faults: noFaults }));
-  await run(define(stage, network, clock));
-  const alert = await run(watchAlert(stage));
-  expect(stage.now).toBeLessThan(originMs - 20 * second);
+  await run(define(context, network, clock));
+  const alert = await run(watchAlert(context));
+  expect(context.now).toBeLessThan(originMs - 20 * second);
   await run(until(originMs - 20 * second));
   cluster.faults = faults;
   const last = network.queries.at(-1);
   const sockets = [{ query: last.name }, { sql: last.sql }, { alert: "odd" }].map((asked) =>
-    stage.worker.connect(asked),
+    context.worker.connect(asked),
   );
-  const senders = Object.entries(network.streams).map(([stream, readings]) => sendLate(stage, stream, readings));
+  const senders = Object.entries(network.streams).map(([stream, readings]) => sendLate(context, stream, readings));
   const healed = until(faultsEndMs).then(() => Object.assign(cluster, { faults: noFaults }));
-  await run(Promise.all([...senders, cutHosts(stage), healed]));
+  await run(Promise.all([...senders, cutHosts(context), healed]));
   restless.stop();
   await run(until(network.endMs));
   for (const stream of clock === "manual" ? Object.keys(network.streams) : [])
-    await run(stage.worker.seal(stream, network.endMs));
-  await run(until(stage.now + minute));
+    await run(context.worker.seal(stream, network.endMs));
+  await run(until(context.now + minute));
 
   expect(cluster.bugs.join("\n")).toBe("");
   for (const { name, sql, stream } of network.queries) {
-    const results = await run(stage.worker.results(name));
+    const results = await run(context.worker.results(name));
     const history = results.map(({ start, end, readingCount, rows }) => {
       return { start: Date.parse(start), end: Date.parse(end), readingCount, rows };
     });
@@ -92,10 +92,10 @@ async function play(seed) {
   totals.changes += alert.check();
   totals.moves += restless.moves();
 
-  for (const socket of sockets) stage.worker.disconnect(socket);
-  await run(stage.worker.deleteAlert("odd"));
-  for (const { name } of network.queries.toReversed()) await run(stage.worker.deleteQuery(name));
-  for (const stream of Object.keys(network.streams)) await run(stage.worker.deleteStream(stream));
+  for (const socket of sockets) context.worker.disconnect(socket);
+  await run(context.worker.deleteAlert("odd"));
+  for (const { name } of network.queries.toReversed()) await run(context.worker.deleteQuery(name));
+  for (const stream of Object.keys(network.streams)) await run(context.worker.deleteStream(stream));
   expect(await cluster.scheduler.runOut(5000), "All is deleted, and there are still calls.").toBe(true);
   const holding = cluster.objects.filter(({ role, store }) => role !== "region" && store.size > 0);
   expect(holding.map(({ name, store }) => `${name}: ${store.keys({ from: "", to: "~" })}`)).toEqual([]);
@@ -103,76 +103,77 @@ async function play(seed) {
 }
 
 /** With no replicas there is no failover, so no reading may count twice. */
-async function define(stage, { streams, queries }, clock) {
-  const { random } = stage;
+async function define(context, { streams, queries }, clock) {
+  const { random } = context;
   for (const stream of Object.keys(streams)) {
     const settings = { clock, wait: random.pick(["0s", "1s", "15s"]), region: random.pick(regions) };
-    await stage.insist(() => stage.worker.putStream(stream, { ...settings, lateness: "1h", replicas: 0 }));
+    await context.withRetries(() => context.worker.putStream(stream, { ...settings, lateness: "1h", replicas: 0 }));
   }
-  for (const { name, sql } of queries) await stage.insist(() => stage.worker.putQuery(name, sql, random.pick(regions)));
+  for (const { name, sql } of queries)
+    await context.withRetries(() => context.worker.putQuery(name, sql, random.pick(regions)));
 }
 
 /** A reading in three comes up to a minute and a half late. */
-async function sendLate(stage, stream, readings) {
+async function sendLate(context, stream, readings) {
   const bySecond = new Map();
   for (const reading of readings) {
-    const delayMs = stage.random.chance(0.3) ? stage.random.between(0, 90 * second) : 0;
+    const delayMs = context.random.chance(0.3) ? context.random.between(0, 90 * second) : 0;
     const sentAt = Math.ceil((reading.time + delayMs) / (5 * second)) * 5 * second;
     bySecond.set(sentAt, [...(bySecond.get(sentAt) ?? []), reading]);
   }
   const requests = [...bySecond].map(async ([sentAt, batch]) => {
-    await stage.cluster.scheduler.sleep(Math.max(0, sentAt - stage.now));
-    const { accepted, duplicate } = await stage.insist(() => stage.worker.send(stream, batch));
+    await context.cluster.scheduler.sleep(Math.max(0, sentAt - context.now));
+    const { accepted, duplicate } = await context.withRetries(() => context.worker.send(stream, batch));
     expect(accepted + duplicate).toBe(batch.length);
   });
   await Promise.all(requests);
 }
 
-async function cutHosts(stage) {
-  const { cluster, random } = stage;
+async function cutHosts(context) {
+  const { cluster, random } = context;
   for (let cuts = random.pick([0, 1, 2]); cuts > 0; cuts--) {
-    await stage.pause(90 * second);
+    await context.pause(90 * second);
     const cut = cluster[random.pick(["unreachable", "deaf", "mute"])];
     cut.add(random.pick(hosts));
-    await stage.pause(45 * second);
+    await context.pause(45 * second);
     cut.clear();
   }
 }
 
 /** Rates this steady would move nothing, so now and then an operator is told that it would do better elsewhere. */
-function makeOperatorsRestless(stage) {
-  const { cluster, random } = stage;
+function provokeMoves(context) {
+  const { cluster, random } = context;
   const successors = new Set();
   let dueAt = originMs;
   cluster.taps.push(({ fromName }) => fromName.includes("/operator-") && successors.add(fromName));
   vi.spyOn(OperatorPlacement.prototype, "due", "get").mockImplementation(
-    () => stage.now >= dueAt && random.chance(0.2),
+    () => context.now >= dueAt && random.chance(0.2),
   );
   vi.spyOn(OperatorPlacement.prototype, "review").mockImplementation(async () => {
-    dueAt = Math.max(dueAt, stage.now + random.between(0, 20 * second));
+    dueAt = Math.max(dueAt, context.now + random.between(0, 20 * second));
     return random.pick(hosts);
   });
   return { stop: () => (dueAt = Number.POSITIVE_INFINITY), moves: () => successors.size };
 }
 
 /** An alert whose webhooks often fail, and a check of them against the results as their rendezvous first sent them. */
-async function watchAlert(stage) {
-  const { cluster, random } = stage;
+async function watchAlert(context) {
+  const { cluster, random } = context;
   const [firsts, received] = [new Map(), new Map()];
   cluster.taps.push(({ envelope: { method, request } }) => {
     for (const { json, revision, start } of method === methodNamed("record") ? request.results : [])
       if (revision === 1 && JSON.parse(json).query === "counts") firsts.set(start, JSON.parse(json));
   });
   cluster.receiver = ({ headers, body }) => {
-    if (!stage.over && random.chance(0.3)) return 500;
+    if (!context.over && random.chance(0.3)) return 500;
     expect(received.get(headers["webhook-id"]) ?? body).toBe(body);
     received.set(headers["webhook-id"], body);
     return 204;
   };
   const sql = "SELECT source, COUNT(*) AS n FROM s0 GROUP BY source WINDOW 10s";
-  await stage.insist(() => stage.worker.putQuery("counts", sql));
+  await context.withRetries(() => context.worker.putQuery("counts", sql));
   const rule = { query: "counts", when: "n % 2 = 1", missing: "resolve", webhook: "http://receiver.test/" };
-  await stage.insist(() => stage.worker.putAlert("odd", rule));
+  await context.withRetries(() => context.worker.putAlert("odd", rule));
 
   function check() {
     const expected = [];

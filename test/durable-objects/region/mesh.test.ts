@@ -19,7 +19,7 @@ function use(regions: Regions, from: Host, to: Host, sessions: number): void {
 async function expectWhole(regions: Regions): Promise<void> {
   expect(partsOf(regions.mesh)).toHaveLength(1);
   for (const host of regions.live) {
-    expect(new Set(hostsIn(await regions.atlasAt(host)))).toEqual(regions.live);
+    expect(new Set(hostsIn(await regions.networkMapAt(host)))).toEqual(regions.live);
     expect(regions.neighboursOf(host).filter((other) => !regions.live.has(other))).toEqual([]);
   }
   expect([regions.breaches, regions.cluster.bugs]).toEqual([0, []]);
@@ -29,7 +29,7 @@ test("hosts that know a few contacts find each other, and their places", async (
   const regions = manyHosts(24);
   await regions.pass(10);
   await expectWhole(regions);
-  const { hosts } = await regions.atlasAt("h9");
+  const { hosts } = await regions.networkMapAt("h9");
   const errors = hosts.flatMap((from, index) =>
     hosts.slice(0, index).map((to) => {
       const trueMs = regions.earth.roundTripMs(from.location, to.location);

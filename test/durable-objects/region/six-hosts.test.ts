@@ -9,7 +9,7 @@ const { seed } = cloudflareGeography;
 
 test("with no traffic a region hands out the seed, and calls and writes nothing", async () => {
   const regions = sixHosts([]);
-  expect(await regions.atlasAt("weur")).toEqual(seed);
+  expect(await regions.networkMapAt("weur")).toEqual(seed);
   await regions.pass(10);
   expect([regions.cluster.requests, regions.cluster.rowsWritten]).toEqual([0, 0]);
 });
@@ -30,10 +30,10 @@ test("load is the sum of the reports that stand, through a restart, and reaches 
   regions.traffic.set("oc", [cell("a", 16), cell("b", 32), cell("broken", Number.NaN)]);
   await regions.pass(3);
   regions.cluster.object("region", regionName("oc")).restart();
-  for (const host of hosts) expect(loadIn(await regions.atlasAt(host), "oc")).toBe(0.75);
+  for (const host of hosts) expect(loadIn(await regions.networkMapAt(host), "oc")).toBe(0.75);
   regions.traffic.set("oc", [cell("a", 16)]);
   await regions.pass(3);
-  for (const host of hosts) expect(loadIn(await regions.atlasAt(host), "oc")).toBe(0.25);
+  for (const host of hosts) expect(loadIn(await regions.networkMapAt(host), "oc")).toBe(0.25);
 });
 
 test("only the busy host probes; when its traffic ends all falls still, and its load is forgotten", async () => {
@@ -50,7 +50,7 @@ test("only the busy host probes; when its traffic ends all falls still, and its 
   const spent = [cluster.requests, cluster.rowsWritten];
   await regions.pass(30);
   expect([cluster.requests, cluster.rowsWritten]).toEqual(spent);
-  for (const host of hosts) expect(loadIn(await regions.atlasAt(host), "oc")).toBe(0);
+  for (const host of hosts) expect(loadIn(await regions.networkMapAt(host), "oc")).toBe(0);
 });
 
 test.each([[["oc"]], [[...hosts]]])("probes are few and small while %j has traffic", async (busy) => {
@@ -75,7 +75,7 @@ test("in one process, where probes take no time, the seed stands", async () => {
   regions.cluster.faults = { ...regions.cluster.faults, delay: 0.2, delayMsMax: 200 };
   await regions.pass(20);
   for (const host of hosts) {
-    const atlas = await regions.atlasAt(host);
+    const atlas = await regions.networkMapAt(host);
     expect(atlas.hosts.map((site) => ({ ...site, load: 0 }))).toEqual(seed.hosts);
   }
 });
@@ -86,7 +86,7 @@ test("a stalled probe now and then changes no figure", async () => {
   regions.cluster.tamper = () => (++calls % 11 === 0 ? { delayMs: 1000 } : undefined);
   for (let round = 0; round < 20; round++) {
     await regions.pass(1);
-    const atlas = await regions.atlasAt("enam");
+    const atlas = await regions.networkMapAt("enam");
     // The simulator's own delays come to 20 ms at most.
     for (const host of hosts) expect(figureIn(atlas, "enam", host) - publishedMs("enam", host)).toBeLessThanOrEqual(20);
   }
@@ -102,7 +102,7 @@ test.each([2, 0.6])(
         [from, to].sort().join() === "apac,enam" ? trueMs : publishedMs(from, to);
       await regions.pass(5);
       for (const host of hosts) {
-        const atlas = await regions.atlasAt(host);
+        const atlas = await regions.networkMapAt(host);
         expect(Math.abs(figureIn(atlas, "apac", "enam") / trueMs - 1)).toBeLessThan(0.12);
         expect(figureIn(atlas, "apac", "oc")).toBe(publishedMs("apac", "oc"));
       }
@@ -115,7 +115,7 @@ test("the coordinates follow a host that has become more remote", async () => {
   const trueMs = (from: string, to: string) => publishedMs(from, to) + (from === "oc" || to === "oc" ? 150 : 0);
   regions.cluster.roundTripMs = trueMs;
   await regions.pass(10);
-  const [wnam, , , , , oc] = (await regions.atlasAt("weur")).hosts;
+  const [wnam, , , , , oc] = (await regions.networkMapAt("weur")).hosts;
   expect(Math.abs(estimateMs(wnam!.coordinate, oc!.coordinate) / trueMs("wnam", "oc") - 1)).toBeLessThan(0.15);
 });
 
@@ -124,11 +124,11 @@ test("a host that stops answering leaves every atlas, and is back when it answer
   await regions.pass(2);
   regions.leave("apac");
   await regions.pass(2);
-  for (const host of regions.live) expect(hostsIn(await regions.atlasAt(host))).toEqual([...regions.live]);
+  for (const host of regions.live) expect(hostsIn(await regions.networkMapAt(host))).toEqual([...regions.live]);
   await regions.pass(90);
   regions.join("apac", []);
   await regions.pass(4);
-  for (const host of hosts) expect(hostsIn(await regions.atlasAt(host))).toEqual(hosts);
+  for (const host of hosts) expect(hostsIn(await regions.networkMapAt(host))).toEqual(hosts);
 });
 
 test("a host that was cut off does not persuade the others that they are gone", async () => {
@@ -136,11 +136,11 @@ test("a host that was cut off does not persuade the others that they are gone", 
   await regions.pass(2);
   regions.cluster.unreachable.add("oc");
   await regions.pass(5);
-  expect(hostsIn(await regions.atlasAt("oc"))).toEqual(["oc"]);
+  expect(hostsIn(await regions.networkMapAt("oc"))).toEqual(["oc"]);
   regions.cluster.unreachable.delete("oc");
   for (let round = 0; round < 60; round++) {
     await regions.pass(0.05);
-    expect(hostsIn(await regions.atlasAt("enam")).slice(0, 5)).toEqual(hosts.slice(0, 5));
+    expect(hostsIn(await regions.networkMapAt("enam")).slice(0, 5)).toEqual(hosts.slice(0, 5));
   }
-  for (const host of hosts) expect(hostsIn(await regions.atlasAt(host))).toEqual(hosts);
+  for (const host of hosts) expect(hostsIn(await regions.networkMapAt(host))).toEqual(hosts);
 });

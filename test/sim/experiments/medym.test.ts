@@ -17,7 +17,7 @@ test("across partitions, readings reach the gateways with a match and no others"
   });
   expect(outcome.bugs).toEqual([]);
   expect(checksOf(outcome).filter(({ met }) => !met)).toEqual([]);
-  expect(outcome.census.before.partitions).toBeGreaterThan(1);
+  expect(outcome.shape.before.partitions).toBeGreaterThan(1);
 
   const { subjects, matches, ours, rivals } = outcome.singles;
   expect(matches).toBeGreaterThan(subjects);

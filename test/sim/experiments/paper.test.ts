@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Audience } from "../../../sim/experiments/paper/measure/result-counter.ts";
+import { ResultCounter } from "../../../sim/experiments/paper/measure/result-counter.ts";
 import { loadSystems } from "../../../sim/experiments/paper/systems.ts";
 import { sessionOf } from "../../../sim/experiments/paper/workload.ts";
 import { worldOn } from "../../../sim/experiments/paper/world.ts";
@@ -26,13 +26,13 @@ test("a leaf that is held still falls behind a load that the whole system splits
 
 test("a repeat hides no loss in another window, and is excused only while its own has the flag", () => {
   const sent = new Map([0, 60_000, 120_000].map((start) => [start, 10]));
-  const audience = new Audience([{ source: { name: "a" }, posts: [], made: 31, sent }], () => {});
-  const hear = (start, n, flags = []) =>
-    audience.hear({ start: new Date(start).toISOString(), flags, rows: [{ source: "a", n }] });
-  hear(0, 14, ["failover"]);
-  hear(60_000, 6);
-  hear(120_000, 12);
-  expect(audience.miscounted).toEqual({ missing: 4 + 1, repeated: 4 + 2, unflagged: 2 });
-  hear(0, 14);
-  expect(audience.miscounted.unflagged).toBe(6);
+  const counter = new ResultCounter([{ source: { name: "a" }, bursts: [], made: 31, sent }], () => {});
+  const add = (start, n, flags = []) =>
+    counter.add({ start: new Date(start).toISOString(), flags, rows: [{ source: "a", n }] });
+  add(0, 14, ["failover"]);
+  add(60_000, 6);
+  add(120_000, 12);
+  expect(counter.miscounted).toEqual({ missing: 4 + 1, repeated: 4 + 2, unflagged: 2 });
+  add(0, 14);
+  expect(counter.miscounted.unflagged).toBe(6);
 });

@@ -3,7 +3,7 @@ import { percent, report } from "../../support/report.ts";
 import { sum } from "../../support/statistics.ts";
 import type { Outcomes } from "../lab.ts";
 import type { Purpose } from "../measure/meters.ts";
-import type { Course } from "../measure/time-series.ts";
+import type { TimeSeries } from "../measure/time-series.ts";
 import type { Outcome } from "../trial.ts";
 import { kilobitsPerReading, rateOf, type Session } from "../workload.ts";
 import { type Panel, plot } from "./plot.ts";
@@ -12,7 +12,7 @@ const folder = new URL("../../../../docs/internals/plots/", import.meta.url);
 
 export interface Measure {
   title: string;
-  of(outcome: Outcome): Course;
+  of(outcome: Outcome): TimeSeries;
   digits: number;
 }
 

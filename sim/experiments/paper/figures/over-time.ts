@@ -46,7 +46,7 @@ export async function threePhases(lab: Lab): Promise<void> {
     ...runs.map(([label, outcome]) => ({ name: `all: ${label}`, outcome })),
   ]);
   printOverhead("Table I", [{ name: "three phases", outcome: outcomes.whole, sessions: setting.sessions }]);
-  saveCourses("phases", title, runs, 50);
+  saveTimeSeries("phases", title, runs, 50);
 }
 
 export async function realTrace(lab: Lab): Promise<void> {
@@ -67,19 +67,19 @@ export async function realTrace(lab: Lab): Promise<void> {
     title,
     runs.map(([name, outcome]) => ({ name, outcome })),
   );
-  saveCourses("trace", title, runs, 30);
+  saveTimeSeries("trace", title, runs, 30);
 }
 
-function saveCourses(name: string, title: string, runs: Labelled[], stepSeconds: number): void {
+function saveTimeSeries(name: string, title: string, runs: Labelled[], stepSeconds: number): void {
   const panels = Object.values(measures).map((measure) => ({
     title: measure.title,
     xLabel: "seconds",
     logarithmic: measure === measures.delay || measure === measures.acknowledgement,
     lines: runs.map(([label, outcome]) => {
-      const course = measure.of(outcome);
-      const points = Array.from({ length: Math.floor(course.seconds / stepSeconds) }, (_, step) => ({
+      const series = measure.of(outcome);
+      const points = Array.from({ length: Math.floor(series.seconds / stepSeconds) }, (_, step) => ({
         x: (step + 0.5) * stepSeconds,
-        y: course.mean(step * stepSeconds, (step + 1) * stepSeconds),
+        y: series.mean(step * stepSeconds, (step + 1) * stepSeconds),
       }));
       return { label, points };
     }),

@@ -66,9 +66,9 @@ function draw({ title, xLabel, logarithmic, lines }: Panel, width: number, penOf
     ...yTicks.map((tick) => text(margin.left - 5, yAt(tick) + 4, "end", label(tick))),
     ...xTicks.map((tick) => text(xAt(tick), bottom + 15, "middle", label(tick))),
     ...lines.toReversed().map(({ label, points }) => {
-      const course = points.map(({ x, y }) => `${xAt(x)} ${yAt(y)}`).join(" ");
+      const series = points.map(({ x, y }) => `${xAt(x)} ${yAt(y)}`).join(" ");
       const bars = points.map(({ x, y, spread }) => (spread ? `M${xAt(x)} ${yAt(y - spread)}V${yAt(y + spread)}` : ""));
-      return `<path d="M${course}${bars.join("")}" ${penOf(label)}/>`;
+      return `<path d="M${series}${bars.join("")}" ${penOf(label)}/>`;
     }),
   ];
 }

@@ -1,6 +1,6 @@
 import type { Result } from "../../../../core/protocol/data/result.ts";
 import { sum } from "../../support/statistics.ts";
-import { type Feed, type Post, windowMs } from "../feed.ts";
+import { type Burst, type Feed, windowMs } from "../feed.ts";
 
 export const sqlFor = (stream: string) =>
   `SELECT source, COUNT(*) AS n FROM ${stream} GROUP BY source WINDOW ${windowMs / 60_000}m`;
@@ -15,14 +15,14 @@ export interface Miscount {
 }
 
 /** Counts the results that reach one gateway, and reports each burst when a result first includes it. */
-export class Audience {
-  readonly #sources: Map<unknown, { feed: Feed; counted: number; posts: number; byWindow: Map<number, number> }>;
+export class ResultCounter {
+  readonly #sources: Map<unknown, { feed: Feed; counted: number; bursts: number; byWindow: Map<number, number> }>;
   readonly #flagged = new Map<number, boolean>();
-  readonly #onCounted: (post: Post) => void;
+  readonly #onCounted: (burst: Burst) => void;
 
-  constructor(feeds: readonly Feed[], onCounted: (post: Post) => void) {
+  constructor(feeds: readonly Feed[], onCounted: (burst: Burst) => void) {
     this.#sources = new Map(
-      feeds.map((feed) => [feed.source.name, { feed, counted: 0, posts: 0, byWindow: new Map() }]),
+      feeds.map((feed) => [feed.source.name, { feed, counted: 0, bursts: 0, byWindow: new Map() }]),
     );
     this.#onCounted = onCounted;
   }
@@ -41,16 +41,16 @@ export class Audience {
     return miscount;
   }
 
-  hear(result: Result): void {
+  add(result: Result): void {
     const start = Date.parse(result.start);
     this.#flagged.set(start, result.flags.includes("failover"));
     for (const row of result.rows) {
       const source = this.#sources.get(row.source)!;
-      const { posts } = source.feed;
+      const { bursts } = source.feed;
       source.counted += Number(row.n) - (source.byWindow.get(start) ?? 0);
       source.byWindow.set(start, Number(row.n));
-      while (source.posts < posts.length && posts[source.posts]!.through <= source.counted)
-        this.#onCounted(posts[source.posts++]!);
+      while (source.bursts < bursts.length && bursts[source.bursts]!.through <= source.counted)
+        this.#onCounted(bursts[source.bursts++]!);
     }
   }
 }

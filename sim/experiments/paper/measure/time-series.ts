@@ -1,7 +1,7 @@
 import { sum } from "../../support/statistics.ts";
 
 /** A weighted mean for each second of a run. What falls outside the run is left out. */
-export class Course {
+export class TimeSeries {
   readonly #sums: number[];
   readonly #weights: number[];
 

@@ -6,7 +6,7 @@ import { hasRepeats, windowsOf } from "../checkers/checkers.ts";
 import type { Counted } from "../checkers/sent.ts";
 import { sum } from "../experiments/support/statistics.ts";
 import type { Random } from "../platform/random.ts";
-import { type Question, questionOf, type Row } from "./questions.ts";
+import { type QueryModel, queryModelOf, type Row } from "./query-model.ts";
 
 /** One window of an input query, as that query's model computes it. */
 interface Input {
@@ -17,10 +17,10 @@ interface Input {
 }
 
 /** A query over queries, with a model that computes its results. Its rows have `site` and `n`, a count of readings. */
-export interface Derived {
+export interface DerivedModel {
   sql: string;
   /** The input queries by name. They all have the same window. */
-  inputs: Record<string, Question>;
+  inputs: Record<string, QueryModel>;
   lengthMs: number;
   everyMs: number;
   /** Computes one window from the rows of the input windows that start in it. */
@@ -29,14 +29,14 @@ export interface Derived {
 
 const bySite = { key: "site", aggregates: ["COUNT(*)", "SUM(v)"] } as const;
 
-export function randomJoin(random: Random, stream: string): Derived {
+export function randomJoin(random: Random, stream: string): DerivedModel {
   const [lengthS, everyS] = random.pick([
     [10, 10],
     [15, 10],
     [20, 10],
   ]);
-  const everything = questionOf(stream, { ...bySite, lengthS, everyS });
-  const high = questionOf(stream, { ...bySite, lengthS, everyS, filtered: true });
+  const everything = queryModelOf(stream, { ...bySite, lengthS, everyS });
+  const high = queryModelOf(stream, { ...bySite, lengthS, everyS, filtered: true });
   return {
     sql: "SELECT site, e.a0 AS n, h.a1 AS total FROM everything e JOIN high h USING (site)",
     inputs: { everything, high },
@@ -51,7 +51,7 @@ export function randomJoin(random: Random, stream: string): Derived {
   };
 }
 
-export function randomRollUp(random: Random, stream: string): Derived {
+export function randomRollUp(random: Random, stream: string): DerivedModel {
   const [lengthS, everyS] = random.pick([
     [20, 20],
     [30, 30],
@@ -59,7 +59,7 @@ export function randomRollUp(random: Random, stream: string): Derived {
   ]);
   return {
     sql: `SELECT site, SUM(a0) AS n, COUNT(*) AS windows FROM steps GROUP BY site WINDOW ${lengthS}s EVERY ${everyS}s`,
-    inputs: { steps: questionOf(stream, { ...bySite, lengthS: 10, everyS: 10 }) },
+    inputs: { steps: queryModelOf(stream, { ...bySite, lengthS: 10, everyS: 10 }) },
     lengthMs: lengthS * 1000,
     everyMs: everyS * 1000,
     answer({ steps = [] }) {
@@ -80,7 +80,7 @@ export function randomRollUp(random: Random, stream: string): Derived {
  * oldest first. A result that has only some of its input windows must be flagged.
  */
 export function checkDerived(
-  derived: Derived,
+  derived: DerivedModel,
   results: Result[],
   counted: Counted[],
   { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
@@ -88,21 +88,21 @@ export function checkDerived(
   const { lengthMs, everyMs } = Object.values(derived.inputs)[0]!;
   const rollsUp = derived.lengthMs > lengthMs;
   const windows = new Map<number, [name: string, input: Input][]>(results.map(({ start }) => [Date.parse(start), []]));
-  for (const [name, question] of Object.entries(derived.inputs)) {
-    for (const [start, readings] of windowsOf(question, counted.filter(question.passes))) {
-      const { rows, other } = question.answer(readings, maxGroups);
+  for (const [name, model] of Object.entries(derived.inputs)) {
+    for (const [start, readings] of windowsOf(model, counted.filter(model.passes))) {
+      const { rows, other } = model.answer(readings, maxGroups);
       const input = { start, rows, overflow: other !== undefined, repeats: hasRepeats(readings) };
       for (const own of rollsUp ? windowsOf(derived, [{ time: start }]).keys() : [start])
         append(windows, own, [name, input]);
     }
   }
 
-  const firstOwed = Math.floor((madeAt - lengthMs) / everyMs + 1) * everyMs;
+  const firstRequired = Math.floor((madeAt - lengthMs) / everyMs + 1) * everyMs;
   for (const [start, all] of windows) {
     const where = `${derived.sql}, at ${new Date(start).toISOString()}`;
     const result = results.find((candidate) => Date.parse(candidate.start) === start);
     if (!result) {
-      ok(!all.some(([, input]) => input.start >= firstOwed), `No result for ${where}.`);
+      ok(!all.some(([, input]) => input.start >= firstRequired), `No result for ${where}.`);
       continue;
     }
     const { rows, readingCount, complete, flags } = result;
@@ -117,8 +117,8 @@ export function checkDerived(
     };
     let first = start;
     if (flags.includes("started_midway")) {
-      ok(rollsUp && start < firstOwed, `A needless flag started_midway: ${where}.`);
-      while (first < firstOwed && !isDeepStrictEqual(actual, expectedFrom(first))) first += everyMs;
+      ok(rollsUp && start < firstRequired, `A needless flag started_midway: ${where}.`);
+      while (first < firstRequired && !isDeepStrictEqual(actual, expectedFrom(first))) first += everyMs;
     }
     deepStrictEqual(actual, expectedFrom(first));
     ok(

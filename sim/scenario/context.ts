@@ -10,13 +10,13 @@ import { SimulatedWorker } from "../platform/worker.ts";
 const startMs = Date.UTC(2026, 0, 1);
 
 /** Overrides for what the seed would pick. */
-export interface StageOptions {
+export interface ContextOptions {
   durationMs?: number;
   settings?: Partial<Settings>;
 }
 
 /** What all parts of one scenario share: the cluster, the stream, and the time at which traffic and faults stop. */
-export class Stage {
+export class ScenarioContext {
   readonly stream = "fleet";
   readonly cluster: Cluster;
   readonly random: Random;
@@ -28,7 +28,7 @@ export class Stage {
   readonly #durationMs: number;
   readonly #workers: SimulatedWorker[];
 
-  constructor(seed: number, options: StageOptions = {}) {
+  constructor(seed: number, options: ContextOptions = {}) {
     this.cluster = new Cluster(seed, startMs);
     const { random } = this.cluster;
     this.random = random;
@@ -75,7 +75,7 @@ export class Stage {
   }
 
   /** Retries a request after any 429 or 503, as a user would. With `once`, returns undefined instead of retrying. */
-  async insist<Value>(request: () => Promise<Value>, { once = false } = {}): Promise<Value | undefined> {
+  async withRetries<Value>(request: () => Promise<Value>, { once = false } = {}): Promise<Value | undefined> {
     for (;;) {
       try {
         return await request();

@@ -12,7 +12,7 @@ export interface Reading {
 export type Row = Record<string, unknown>;
 
 /** A query's SQL, with a model that computes its results in one process and without the SQL engine. */
-export interface Question {
+export interface QueryModel {
   sql: string;
   lengthMs: number;
   everyMs: number;
@@ -63,19 +63,22 @@ export const rollingWindows = [
 ] as const;
 
 /** Picks from only a few shapes, so that queries often share a fold. */
-export function randomQuestion(
+export function randomQuery(
   random: Random,
   stream: string,
   from: readonly (readonly [lengthS: number, everyS: number])[] = windows,
-): Question {
+): QueryModel {
   const filtered = random.chance(0.5);
   const key = random.pick([undefined, "site", "source"]);
   const [lengthS, everyS] = random.pick(from);
   const chosen = Object.keys(aggregates).filter((name) => name === "COUNT(*)" || random.chance(0.3));
-  return questionOf(stream, { filtered, key, lengthS, everyS, aggregates: chosen });
+  return queryModelOf(stream, { filtered, key, lengthS, everyS, aggregates: chosen });
 }
 
-export function questionOf(stream: string, { filtered, key, lengthS, everyS, aggregates: chosen }: Shape): Question {
+export function queryModelOf(
+  stream: string,
+  { filtered, key, lengthS, everyS, aggregates: chosen }: Shape,
+): QueryModel {
   const where = filtered ? "WHERE v > -20" : "";
   const columns = [...(key ? [key] : []), ...chosen.map((name, index) => `${name} AS a${index}`)];
   const grouping = key ? `GROUP BY ${key}` : "";

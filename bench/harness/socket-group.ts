@@ -13,28 +13,28 @@ export interface Reading {
 }
 
 /** How to subscribe to one kind of server. */
-export interface Dialect {
+export interface Protocol {
   /**
    * Call `receive` with the bytes that carry readings. They must be the same on all sockets, however they are framed.
    */
-  connect(hear: (bytes: Buffer) => void, subscribed: () => void): LeanSocket;
+  connect(receive: (bytes: Buffer) => void, subscribed: () => void): LeanSocket;
   /** Parses those bytes. It is given each byte once, in order. */
   read(bytes: Buffer): Reading[];
 }
 
 /** A run of bytes that every socket must receive, as the first socket to receive it saw it. */
-interface Passage {
+interface Chunk {
   bytes: Buffer;
   /** The sockets that have yet to reach its end. */
   awaited: number;
   /** The bodies whose last readings are in it. */
   ends: Body[];
-  next?: Passage;
+  next?: Chunk;
 }
 
 interface Body {
   readings: number;
-  heard: number;
+  received: number;
   /** The source of the body's first reading. The other sources follow in order. */
   firstSource?: number;
   resolve(): void;
@@ -45,26 +45,26 @@ interface Body {
  * for the first socket that receives them and only compared for the others. So receiving costs less than sending, and
  * costs the same for any server.
  */
-export class Audience {
-  readonly #dialect: Dialect;
+export class SocketGroup {
+  readonly #protocol: Protocol;
   readonly #sockets: LeanSocket[] = [];
   /** By serial. */
-  readonly #unheard = new Map<number, Body>();
+  readonly #pending = new Map<number, Body>();
 
-  constructor(dialect: Dialect) {
-    this.#dialect = dialect;
+  constructor(protocol: Protocol) {
+    this.#protocol = protocol;
   }
 
   /** Connects the sockets, and returns a target whose posts finish only when every socket has received them. */
-  async attend(target: Target, sockets: number): Promise<Target> {
+  async connect(target: Target, sockets: number): Promise<Target> {
     await this.#join(sockets);
     return {
       ...target,
       post: async (body, readings) => {
-        const heard = new Promise<void>((resolve) =>
-          this.#unheard.set(serialOf(body), { readings, heard: 0, resolve }),
+        const received = new Promise<void>((resolve) =>
+          this.#pending.set(serialOf(body), { readings, received: 0, resolve }),
         );
-        await inTime(Promise.all([heard, target.post(body, readings)]), "A reading did not reach every socket.");
+        await inTime(Promise.all([received, target.post(body, readings)]), "A reading did not reach every socket.");
       },
       finish: () => {
         for (const socket of this.#sockets) socket.close();
@@ -74,41 +74,41 @@ export class Audience {
   }
 
   async #join(sockets: number): Promise<void> {
-    const start: Passage = { bytes: Buffer.alloc(0), awaited: 0, ends: [] };
+    const start: Chunk = { bytes: Buffer.alloc(0), awaited: 0, ends: [] };
     const connect = () =>
-      new Promise<void>((resolve) => this.#sockets.push(this.#dialect.connect(this.#listener(start), resolve)));
+      new Promise<void>((resolve) => this.#sockets.push(this.#protocol.connect(this.#listener(start), resolve)));
     for (let left = sockets; left > 0; left -= connectingAtOnce) {
       const wave = Array.from({ length: Math.min(left, connectingAtOnce) }, connect);
       await inTime(Promise.all(wave), "Not every socket could subscribe.");
     }
   }
 
-  #listener(passage: Passage): (bytes: Buffer) => void {
+  #listener(chunk: Chunk): (bytes: Buffer) => void {
     let at = 0;
     return (bytes) => {
       for (let from = 0; from < bytes.length; ) {
-        if (at === passage.bytes.length) {
-          passage.next ??= this.#passageOf(bytes.subarray(from));
-          [passage, at] = [passage.next, 0];
+        if (at === chunk.bytes.length) {
+          chunk.next ??= this.#chunkOf(bytes.subarray(from));
+          [chunk, at] = [chunk.next, 0];
         }
-        const length = Math.min(bytes.length - from, passage.bytes.length - at);
-        ok(bytes.compare(passage.bytes, at, at + length, from, from + length) === 0, "Sockets got different readings.");
+        const length = Math.min(bytes.length - from, chunk.bytes.length - at);
+        ok(bytes.compare(chunk.bytes, at, at + length, from, from + length) === 0, "Sockets got different readings.");
         from += length;
         at += length;
-        if (at === passage.bytes.length && --passage.awaited === 0) for (const body of passage.ends) body.resolve();
+        if (at === chunk.bytes.length && --chunk.awaited === 0) for (const body of chunk.ends) body.resolve();
       }
     };
   }
 
-  #passageOf(bytes: Buffer): Passage {
+  #chunkOf(bytes: Buffer): Chunk {
     const ends: Body[] = [];
-    for (const { source, light } of this.#dialect.read(bytes)) {
-      const body = this.#unheard.get(light);
+    for (const { source, light } of this.#protocol.read(bytes)) {
+      const body = this.#pending.get(light);
       ok(body, "A reading came twice.");
       body.firstSource ??= Number(source.slice("mote-".length));
-      strictEqual(source, `mote-${(body.firstSource + body.heard++) % sources}`);
-      if (body.heard < body.readings) continue;
-      this.#unheard.delete(light);
+      strictEqual(source, `mote-${(body.firstSource + body.received++) % sources}`);
+      if (body.received < body.readings) continue;
+      this.#pending.delete(light);
       ends.push(body);
     }
     return { bytes: Buffer.from(bytes), awaited: this.#sockets.length, ends };
