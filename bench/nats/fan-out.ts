@@ -28,7 +28,7 @@ async function startFanOut(sockets: number, messagesOf: (body: Buffer) => Iterab
     finish: stop,
   };
   const protocol = natsProtocol(socketUrl);
-  const target = await new SocketGroup(protocol).attend(publisher, sockets);
+  const target = await new SocketGroup(protocol).connect(publisher, sockets);
   // After its one ping to each, the server sends nothing but messages.
   while (protocol.pinged() < sockets) await sleep(100);
   return target;

@@ -317,7 +317,7 @@ test("too many filters cut a partition, though no reading comes", async () => {
   }
   await world.pass(minute);
   expect(await partitions(world)).toHaveLength(2);
-  expect(new Set(sockets.map(({ gateway }) => gateway.object.name)).size).toBeGreaterThan(1);
+  expect(new Set(sockets.map(({ gateway }) => gateway.name)).size).toBeGreaterThan(1);
   await world.send([{ k: 7 }, { k: 10_400 }]);
   await world.pass(second);
   const frames = sockets.flatMap(({ frames }) => frames).filter(({ type }) => type !== "subscribed");
@@ -332,7 +332,7 @@ test("gateways open as they fill, by region, with like subscriptions together, a
   const sockets = [];
   for (const sql of [...filters, ...filters]) sockets.push(await world.subscribe({ sql }));
   const far = await world.subscribe({ sql: all, region: "afr" });
-  const homes = [...sockets, far].map(({ gateway }) => gateway.object.name);
+  const homes = [...sockets, far].map(({ gateway }) => gateway.name);
   expect(homes.slice(0, 8)).toEqual(homes.slice(8, 16));
   expect([...new Set(homes)].sort()).toEqual([at(1, "weur"), at(2), at(3)].map(({ gateway }) => gateway));
 
