@@ -11,7 +11,7 @@ import { root } from "../support/fixtures.ts";
 const everyRole = (megabytes) => Object.fromEntries(Object.keys(roles).map((role) => [role, megabytes]));
 const inBytes = (megabytes) => Object.fromEntries(Object.entries(megabytes).map(([key, value]) => [key, value * 1e6]));
 
-/** The lines missed by a soak of 20 minutes in which everything takes 1 MB, but for what `at` says of each minute. */
+/** The lines missed by a soak of 20 minutes in which everything takes 1 MB, except where `at` overrides a minute. */
 function missed(at) {
   const samples = Array.from({ length: 20 }, (_, minute) => {
     const { heap, stored, claimed = 1 } = at(minute);
@@ -48,7 +48,7 @@ test("noise as wide as the cells' own seldom fails, and seldom hides a leak of 0
   expect(failures(0.15)).toBeGreaterThanOrEqual(198);
 });
 
-test("the soak takes a sawtooth for level, but not wild samples or a measure that finds nothing", () => {
+test("the soak accepts a sawtooth as level, but not wild samples or a measure that finds nothing", () => {
   expect(missed((minute) => ({ stored: { cell: 2.7 + 0.2 * (minute % 5) } }))).toEqual([]);
   expect(missed((minute) => ({ heap: { matcher: 1 + ((minute * 7) % 11) } }))).toEqual(["matcher heap"]);
   expect(missed(() => ({ heap: { rendezvous: 0 } }))).toEqual(["rendezvous heap"]);

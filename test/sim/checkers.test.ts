@@ -61,7 +61,7 @@ test("a leaf keeps late readings from subscribers", async () => {
   await expectFailure(/never heard reading/, 1, calm);
 });
 
-test("a leaf calls timely readings late", async () => {
+test("a leaf rejects timely readings as late", async () => {
   alter(LeafStore, "accept", (accept, batch, request, now, watched) => accept(batch, request, now + 45_000, watched));
   await expectFailure(/turned away as late without cause/, 1, calm);
 });
@@ -102,7 +102,7 @@ test("a rolling window is made from blocks that lack its stragglers", async () =
   await expectFailure(/deep-equal.*WINDOW (17|34)s/s, 1, calm);
 });
 
-test("subscribers hear of only one of the rolling windows that a straggler revises", async () => {
+test("subscribers receive only one of the rolling windows that a straggler revises", async () => {
   let last = {};
   alter(ResultPublisher, "push", (push, sequence, item) => {
     const [before, result] = [last, JSON.parse(item.json ?? "{}")];

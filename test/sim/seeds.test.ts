@@ -33,7 +33,7 @@ test("the checkers notice when a leaf forgets identities", async () => {
   await expectFailure(/Reading \d+ counts \d+ times/, 3);
 });
 
-test("the checkers notice when a pane drops a parcel's partial", async () => {
+test("the checkers notice when a pane drops a parcel's partial aggregate", async () => {
   const { add } = Pane.prototype;
   let calls = 0;
   vi.spyOn(Pane.prototype, "add").mockImplementation(function (...parameters) {
@@ -48,7 +48,7 @@ test("the checkers notice when a handover leaves identities behind", async () =>
 });
 
 test("the checkers notice when a leaf goes on serving slots that it has frozen", async () => {
-  // Few seeds send to a leaf between its commit and the news of it, so this holds the news back.
+  // Few seeds send to a leaf between its commit and the reply to it, so this drops that reply.
   async function complaints() {
     const world = await World.start({ epoch: "100ms", cellCapacity: 100 });
     world.cluster.tamper = (message) => (world.watch.stepOf(message) === "split: commit" ? "reply" : undefined);

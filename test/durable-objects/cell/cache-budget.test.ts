@@ -48,7 +48,7 @@ test("a router keeps no more directories than the budget holds", () => {
   expect(["s39", "s0"].map((stream) => router.remember(directoryOf(stream, 1)).version)).toEqual([2, 1]);
 });
 
-test("what many objects remember shares one budget", () => {
+test("the caches of many objects share one budget", () => {
   const recollection = new CallerCache();
   const callers = Array.from({ length: 40 }, () => ({ identity: {} }));
   for (const caller of callers) recollection.set(caller, "key", large);
@@ -85,11 +85,11 @@ test("a leaf's next parcel is weighed as it is folded, and is folded again from 
 });
 
 test("a token whose signature was checked is weighed, and is checked again if it is lost", async () => {
-  const [keyring, pass] = [{ key: newKey() }, { id: "a", write: ["s"] }];
-  const token = await sign(pass, keyring);
+  const [keyring, credential] = [{ key: newKey() }, { id: "a", write: ["s"] }];
+  const token = await sign(credential, keyring);
   for (const _ of [1, 2]) {
     crowdOut();
-    expect(await verify(token, keyring)).toEqual(pass);
+    expect(await verify(token, keyring)).toEqual(credential);
     expect(Cache.bytes).toBeGreaterThan(token.length);
   }
 });

@@ -52,7 +52,7 @@ test("an Idempotency-Key holds for ten minutes, and belongs to its source", asyn
   expect(await world.send({ source: "b", v: 1 }, "1")).toMatchObject({ accepted: 1 });
 });
 
-test("a resend is known after its identity has left memory and the log", async () => {
+test("a resend is deduplicated after its identity has left memory and the log", async () => {
   const world = await World.start();
   const readings = (from) => Array.from({ length: 20_000 }, (_, n) => ({ time: T + (n % 5000), v: from + n }));
   for (const from of [0, 20_000, 40_000, 60_000]) await world.send(readings(from));

@@ -36,7 +36,7 @@ test("source pages agree with a plain map, through changes, compactions and remo
   expect(store.size).toBeLessThan(80);
 });
 
-test("tidied source pages stay within twice their records, however often each is written again", () => {
+test("compacted source pages stay within twice their records, however often each is written again", () => {
   const store = new MemoryStore();
   const pages = new SourcePages(new Records(store));
   const counts = { accepted: 1, duplicate: 0, late: 0, rejected: 0 };

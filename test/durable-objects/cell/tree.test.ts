@@ -106,7 +106,7 @@ test("past 32 leaves the tree gains a level, and loses it again", async () => {
   expect(world.cluster.objects.filter(({ role, store }) => role === "cell" && store.size > 0)).toHaveLength(1);
 });
 
-test("a rendezvous that gets too many partials puts inner cells below it, which merge away when the load falls", async () => {
+test("a rendezvous that gets too many partial aggregates puts inner cells below it, which merge away when the load falls", async () => {
   const world = await World.start({
     sql: "SELECT COUNT(*) FROM s GROUP BY k WINDOW 1m",
     epoch: "100ms",
@@ -171,7 +171,7 @@ describe("overload", () => {
     expect((await treeOf(world)).events).toEqual([]);
   });
 
-  test("a request that was taken in part says so", async () => {
+  test("a request that was accepted in part says so", async () => {
     const world = await World.start(small);
     await splitLeaf(world);
     const outcomes = await drive(world, [...Array(400).fill({ source: "loud" }), ...fromEach(7)], 100, 10 * second);
@@ -216,7 +216,7 @@ test("deleting a stream in the middle of a split leaves nothing behind", async (
   expect(world.cluster.objects.filter(({ role, store }) => role !== "region" && store.size > 0)).toEqual([]);
 });
 
-test("slots thaw when the directory goes out of reach before the commit", async () => {
+test("frozen slots serve again when the directory becomes unreachable before the commit", async () => {
   const world = await World.start(small);
   let cut = false;
   world.cluster.tamper = ({ role, envelope }) => {
@@ -242,7 +242,7 @@ test("keys that are used while receipts are being copied move too", async () => 
   for (const key of ["before", "during"]) expect(await world.send(fromEach(40), key)).toMatchObject({ duplicate: 40 });
 });
 
-test("sources are listed and forgotten rightly by a caller whose tree is out of date", async () => {
+test("sources are listed and forgotten correctly by a caller whose tree is out of date", async () => {
   const world = await World.start(small);
   const old = await world.run(world.worker.directory("s"));
   await splitLeaf(world);

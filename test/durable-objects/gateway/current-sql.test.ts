@@ -4,8 +4,12 @@ import { closed, minute, second, World } from "../../support/world.ts";
 const [earlier, current] = ["SELECT LAST(owner) AS owner FROM s WINDOW 1m", "SELECT COUNT(*) AS n FROM s WINDOW 1m"];
 
 async function subscribe(world, parameters = {}) {
-  const pass = await world.run(world.worker.issueToken({ queries: ["q"] }));
-  const socket = await world.subscribe({ query: "q", ...parameters, ...(await world.run(world.worker.admit(pass))) });
+  const credential = await world.run(world.worker.issueToken({ queries: ["q"] }));
+  const socket = await world.subscribe({
+    query: "q",
+    ...parameters,
+    ...(await world.run(world.worker.admit(credential))),
+  });
   await world.pass(second);
   return socket;
 }
@@ -40,7 +44,7 @@ test.each([
   );
 });
 
-test("a token's subscription goes on under new SQL of which its gateway has not heard", async () => {
+test("a token's subscription goes on under new SQL that its gateway does not know of yet", async () => {
   const world = await World.start({ sql: earlier });
   const socket = await subscribe(world);
   world.lose("request", "recheck");

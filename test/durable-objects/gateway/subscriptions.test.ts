@@ -45,7 +45,7 @@ test("a client resumes with what it missed, once and in order, and past the resu
   expect(types(await resume(world, { sql: all }, { frames: late.frames.slice(0, 1) }))[1]).toBe("gap");
 });
 
-test("a client that must change gateways does not hear again what was still on its way to the new one", async () => {
+test("a client that must change gateways gets no repeats of what was still in flight to the new one", async () => {
   const world = await World.start();
   const [east, west] = [at(1, "apac"), at(1, "wnam")];
   const [first, bystander] = [

@@ -8,8 +8,8 @@ const fleet = (size, fields) => upTo(size, (index) => ({ source: `s${index}`, ..
 const errorsOf = (...sockets) => sockets.flatMap(({ frames }) => frames.filter(({ type }) => type === "error"));
 
 /** A socket for each interest, all with one token. */
-async function crowd(world, pass, interests) {
-  const admission = await world.run(world.worker.admit(pass));
+async function crowd(world, credential, interests) {
+  const admission = await world.run(world.worker.admit(credential));
   const sockets = interests.map((interest) => world.worker.connect({ ...interest, ...admission }));
   await world.pass(5 * second);
   return sockets;
@@ -18,10 +18,10 @@ async function crowd(world, pass, interests) {
 describe("a public page stays within its token's budget", () => {
   test("with a viewer for each of 250 sources among 3,000", async () => {
     const world = await World.start({ sql: bySource("1m") });
-    const pass = await issue(world, { queries: ["q"] });
+    const credential = await issue(world, { queries: ["q"] });
     const viewers = await crowd(
       world,
-      pass,
+      credential,
       upTo(250, (index) => ({ query: "q", where: `source = 's${index}' AND n > 0` })),
     );
     for (let v = 0; v < 3; v++, await world.pass(second)) await world.send(fleet(3000, { v }));
@@ -33,17 +33,20 @@ describe("a public page stays within its token's budget", () => {
 
   test("with 200 viewers of a map, under a condition of the token's own", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"], where: "public = true OR site IN ('a', 'b') OR UPPER(site) = 'C'" });
+    const credential = await issue(world, {
+      read: ["s"],
+      where: "public = true OR site IN ('a', 'b') OR UPPER(site) = 'C'",
+    });
     const box = (lat) => ({ sql: `SELECT * FROM s WHERE lat BETWEEN ${lat} AND ${lat + 1} AND lon BETWEEN 3 AND 4` });
-    expect(errorsOf(...(await crowd(world, pass, upTo(200, box))))).toEqual([]);
+    expect(errorsOf(...(await crowd(world, credential, upTo(200, box))))).toEqual([]);
   });
 
   test("when 25 viewers all get a large batch", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"] });
+    const credential = await issue(world, { read: ["s"] });
     const viewers = await crowd(
       world,
-      pass,
+      credential,
       upTo(25, (index) => ({ sql: `SELECT * FROM s WHERE v > ${-index}` })),
     );
     await world.send(fleet(2000, { v: 1, note: "x".repeat(100) }));
@@ -71,15 +74,15 @@ test("a `where` on one value finds what a scan of the rows finds, whatever their
 describe("a token that overspends", () => {
   test("loses its newest subscriptions, and not its oldest or one that others have too", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"] });
-    const oldest = await connect(world, pass, { sql: "SELECT v FROM s WHERE source = 's1' OR v > 0" });
+    const credential = await issue(world, { read: ["s"] });
+    const oldest = await connect(world, credential, { sql: "SELECT v FROM s WHERE source = 's1' OR v > 0" });
     const greedy = await crowd(
       world,
-      pass,
+      credential,
       upTo(100, (index) => ({ sql: `SELECT v, v + ${index} AS w FROM s` })),
     );
     const [ofAdmin, ofOther] = ["SELECT v * 2 AS w FROM s", "SELECT v * 3 AS w FROM s"].map((sql) => ({ sql }));
-    await crowd(world, pass, [ofAdmin, ofOther]);
+    await crowd(world, credential, [ofAdmin, ofOther]);
     const others = [await world.subscribe(ofAdmin), await connect(world, await issue(world, { read: ["s"] }), ofOther)];
     for (let v = 1; v <= 2; v++, await world.pass(second)) await world.send(fleet(2000, { v }));
     expect(errorsOf(...greedy).length).toBeGreaterThan(50);

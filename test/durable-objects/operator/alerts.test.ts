@@ -31,7 +31,7 @@ describe("an alert on results", () => {
     ]);
   });
 
-  test("passes over the window in which its query started", async () => {
+  test("skips the window in which its query started", async () => {
     const world = await alerting(warm);
     const readings = async (until) => {
       for (; world.now < until; await world.pass(second)) await world.send({ v: 1 });
@@ -79,7 +79,7 @@ describe("an alert on results", () => {
     expect(world.story().sort()).toEqual(["firing oslo", "firing rome", ...after]);
   });
 
-  test("on a join goes by its USING columns, and has judged when `seal` returns", async () => {
+  test("on a join groups by its USING columns, and has judged when `seal` returns", async () => {
     const world = await alerting(warm, { clock: "manual" });
     await world.query("r", "SELECT site, MAX(v) AS top FROM s GROUP BY site WINDOW 1m");
     await world.query("j", "SELECT site, top - mean AS spread FROM q JOIN r USING (site)");
@@ -165,7 +165,7 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
   });
 
-  test("is heard once by a subscriber who resumes across a restart of everything", async () => {
+  test("is received once by a subscriber who resumes across a restart of everything", async () => {
     const world = await alerting(warm);
     const before = await world.subscribe({ alert: "a" });
     await world.minutes({ oslo: 9 });
@@ -187,7 +187,7 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual([]);
   });
 
-  test("stands in the way of changes that would break it", async () => {
+  test("blocks changes that would break it", async () => {
     const world = await alerting(warm);
     for (const breaking of [
       () => world.run(world.worker.deleteQuery("q")),
@@ -197,7 +197,7 @@ describe("an alert on results", () => {
       await expect(breaking()).rejects.toMatchObject({ status: 409, message: expect.stringMatching(/alert a\b/i) });
   });
 
-  test("moves after its query, and what fires with it", async () => {
+  test("moves after its query, and keeps its firing groups", async () => {
     const world = await alerting(warm, { region: "weur", wait: "1s" });
     await world.run(world.worker.putStream("t", { region: "oc", wait: "1s" }));
     await world.minutes({ oslo: 9 });

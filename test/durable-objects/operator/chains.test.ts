@@ -140,7 +140,7 @@ async function cutHosts(context) {
   }
 }
 
-/** Rates this steady would move nothing, so now and then an operator is told that it would do better elsewhere. */
+/** Rates this steady would move nothing, so this now and then makes an operator find another host cheaper. */
 function provokeMoves(context) {
   const { cluster, random } = context;
   const successors = new Set();

@@ -23,7 +23,7 @@ describe("subscribers to a query over queries", () => {
     ]);
   });
 
-  test("hear of each empty window, or of a gap where there are too many", async () => {
+  test("get each empty window, or a gap where there are too many", async () => {
     const world = await twoStreams({ clock: "manual" });
     await world.query("copy", "SELECT * FROM q");
     await world.query("days", "SELECT COUNT(*) AS n FROM q WINDOW 2d");
@@ -73,7 +73,7 @@ describe("subscribers to a query over queries", () => {
     expect(after.frames.filter(({ type }) => type === "gap")).toEqual([]);
   });
 
-  test("hear of a gap if new SQL drops a window that was waiting for an input", async () => {
+  test("get a gap if new SQL drops a window that was waiting for an input", async () => {
     const world = await twoStreams({ wait: "1s" }, { wait: "40s" });
     await world.query("j", joinSql);
     const socket = await world.subscribe({ query: "j" });

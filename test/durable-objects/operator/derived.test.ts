@@ -79,7 +79,7 @@ describe("a roll-up", () => {
     expect(world.cluster.requests).toBe(requests);
   });
 
-  test("takes a revision in the place of what it revises", async () => {
+  test("replaces an input window with its revision", async () => {
     const world = await twoStreams();
     await world.query("five", sql);
     await world.send({ site: "oslo", v: 1, time: T });
@@ -158,7 +158,7 @@ describe("a join", () => {
     expect(await world.results("j")).toMatchObject([{ revision: 1, rows: [{ site: "oslo", both: 3 }] }]);
   });
 
-  test("takes an idle input for one with no readings", async () => {
+  test("treats an idle input as one with no readings", async () => {
     const world = await twoStreams();
     await world.query("errors", "SELECT COUNT(*) AS n FROM t WINDOW 1m");
     await world.query("j", "SELECT site, total, n FROM q CROSS JOIN errors");
@@ -193,7 +193,7 @@ describe("a join", () => {
     expect(await world.latest("j")).toMatchObject({ closed: false, revision: 0, rows: [{ both: 4 }] });
   });
 
-  test("is shared by queries that word it differently, and goes with the last of them", async () => {
+  test("is shared by queries that word it differently, and is removed with the last of them", async () => {
     const world = await twoStreams();
     await world.query("j", joinSql);
     await world.query("k", "SELECT MAX(b.total) AS most FROM r b JOIN q a ON a.site = b.site");

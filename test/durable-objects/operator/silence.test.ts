@@ -24,7 +24,7 @@ describe("an alert on silence", () => {
     expect(world.story()).toEqual(["firing B", "resolved B"]);
   });
 
-  test("goes by arrival, in any region", async () => {
+  test("uses arrival time, in any region", async () => {
     const world = await alerting(silent);
     for (const region of ["weur", "oc", "enam", "oc"]) {
       await world.run(world.worker.send("s", [{ source: "A", v: 1, time: world.now - 9 * minute }], undefined, region));
@@ -57,7 +57,7 @@ describe("an alert on silence", () => {
   };
   const leavesIn = async (world) => leavesOf((await world.run(world.worker.directory("s"))).tree);
 
-  test("does not go by an old record while the leaf with a newer one is cut off", async () => {
+  test("does not use an old record while the leaf with a newer one is cut off", async () => {
     const world = await alerting({ ...silent, silent: "20s" }, { sql: "", epoch: "500ms", cellCapacity: 60 });
     for (const region of ["enam", "oc", "oc", "oc"]) {
       await traffic(world, region === "oc" ? ["enam", "oc"] : ["enam"], 10 * second);

@@ -25,7 +25,7 @@ async function expectWhole(regions: Regions): Promise<void> {
   expect([regions.breaches, regions.cluster.bugs]).toEqual([0, []]);
 }
 
-test("hosts that know a few contacts find each other, and their places", async () => {
+test("hosts that know a few contacts find each other and their coordinates", async () => {
   const regions = manyHosts(24);
   await regions.pass(10);
   await expectWhole(regions);
@@ -99,7 +99,7 @@ test("a group whose trees use all its links does not stay an island", async () =
   await expectWhole(regions);
 });
 
-test.each([1, 2, 3, 4])("no host passes its degree under faults, and all mends: seed %d", async (seed) => {
+test.each([1, 2, 3, 4])("no host passes its degree under faults, and the mesh heals: seed %d", async (seed) => {
   const regions = manyHosts(12, seed);
   const { cluster, earth } = regions;
   cluster.faults = randomFaults(cluster.random);

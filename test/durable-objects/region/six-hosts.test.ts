@@ -7,7 +7,7 @@ import { cell, figureIn, hostsIn, loadIn, publishedMs, sixHosts } from "./worlds
 
 const { seed } = cloudflareGeography;
 
-test("with no traffic a region hands out the seed, and calls and writes nothing", async () => {
+test("with no traffic a region returns the seed map, and calls and writes nothing", async () => {
   const regions = sixHosts([]);
   expect(await regions.networkMapAt("weur")).toEqual(seed);
   await regions.pass(10);
@@ -25,7 +25,7 @@ test("a report is answered at once though no other host can be reached", async (
   expect(cluster.scheduler.now - startedAt).toBeLessThanOrEqual(20);
 });
 
-test("load is the sum of the reports that stand, through a restart, and reaches idle hosts", async () => {
+test("load is the sum of the unexpired reports, survives a restart, and reaches idle hosts", async () => {
   const regions = sixHosts([]);
   regions.traffic.set("oc", [cell("a", 16), cell("b", 32), cell("broken", Number.NaN)]);
   await regions.pass(3);
@@ -36,7 +36,7 @@ test("load is the sum of the reports that stand, through a restart, and reaches 
   for (const host of hosts) expect(loadIn(await regions.networkMapAt(host), "oc")).toBe(0.25);
 });
 
-test("only the busy host probes; when its traffic ends all falls still, and its load is forgotten", async () => {
+test("only the busy host probes; when its traffic ends all calls stop, and its load is forgotten", async () => {
   const regions = sixHosts(["oc"]);
   const { cluster } = regions;
   const callers = new Set<string>();
@@ -69,14 +69,14 @@ test.each([[["oc"]], [[...hosts]]])("probes are few and small while %j has traff
   expect(perMinute(cluster.rowsWritten - before.rows)).toBeLessThan(28);
 });
 
-test("in one process, where probes take no time, the seed stands", async () => {
+test("in one process, where probes take no time, the seed map is kept", async () => {
   const regions = sixHosts(hosts);
   regions.cluster.roundTripMs = () => 0;
   regions.cluster.faults = { ...regions.cluster.faults, delay: 0.2, delayMsMax: 200 };
   await regions.pass(20);
   for (const host of hosts) {
-    const atlas = await regions.networkMapAt(host);
-    expect(atlas.hosts.map((site) => ({ ...site, load: 0 }))).toEqual(seed.hosts);
+    const networkMap = await regions.networkMapAt(host);
+    expect(networkMap.hosts.map((site) => ({ ...site, load: 0 }))).toEqual(seed.hosts);
   }
 });
 
@@ -86,9 +86,10 @@ test("a stalled probe now and then changes no figure", async () => {
   regions.cluster.tamper = () => (++calls % 11 === 0 ? { delayMs: 1000 } : undefined);
   for (let round = 0; round < 20; round++) {
     await regions.pass(1);
-    const atlas = await regions.networkMapAt("enam");
+    const networkMap = await regions.networkMapAt("enam");
     // The simulator's own delays come to 20 ms at most.
-    for (const host of hosts) expect(figureIn(atlas, "enam", host) - publishedMs("enam", host)).toBeLessThanOrEqual(20);
+    for (const host of hosts)
+      expect(figureIn(networkMap, "enam", host) - publishedMs("enam", host)).toBeLessThanOrEqual(20);
   }
 });
 
@@ -102,9 +103,9 @@ test.each([2, 0.6])(
         [from, to].sort().join() === "apac,enam" ? trueMs : publishedMs(from, to);
       await regions.pass(5);
       for (const host of hosts) {
-        const atlas = await regions.networkMapAt(host);
-        expect(Math.abs(figureIn(atlas, "apac", "enam") / trueMs - 1)).toBeLessThan(0.12);
-        expect(figureIn(atlas, "apac", "oc")).toBe(publishedMs("apac", "oc"));
+        const networkMap = await regions.networkMapAt(host);
+        expect(Math.abs(figureIn(networkMap, "apac", "enam") / trueMs - 1)).toBeLessThan(0.12);
+        expect(figureIn(networkMap, "apac", "oc")).toBe(publishedMs("apac", "oc"));
       }
     }
   },
@@ -119,7 +120,7 @@ test("the coordinates follow a host that has become more remote", async () => {
   expect(Math.abs(estimateMs(wnam!.coordinate, oc!.coordinate) / trueMs("wnam", "oc") - 1)).toBeLessThan(0.15);
 });
 
-test("a host that stops answering leaves every atlas, and is back when it answers", async () => {
+test("a host that stops answering leaves every network map, and is back when it answers", async () => {
   const regions = sixHosts(["enam"]);
   await regions.pass(2);
   regions.leave("apac");

@@ -7,9 +7,10 @@ import { Regions } from "../../../sim/experiments/overlay/regions.ts";
 import { earthOn, syntheticRoundTrips } from "../../../sim/platform/geography.ts";
 import { Random } from "../../../sim/platform/random.ts";
 
-export const figureIn = (atlas: NetworkMap, from: Host, to: Host) => CostSpace.of(atlas).roundTripMs(from, to);
-export const loadIn = (atlas: NetworkMap, host: Host) => CostSpace.of(atlas).loadOf(host);
-export const hostsIn = (atlas: NetworkMap) => atlas.hosts.map(({ location }) => location);
+export const figureIn = (networkMap: NetworkMap, from: Host, to: Host) =>
+  CostSpace.of(networkMap).roundTripMs(from, to);
+export const loadIn = (networkMap: NetworkMap, host: Host) => CostSpace.of(networkMap).loadOf(host);
+export const hostsIn = (networkMap: NetworkMap) => networkMap.hosts.map(({ location }) => location);
 export const publishedMs = (from: Host, to: Host) => figureIn(cloudflareGeography.seed, from, to);
 
 export const cell = (stream: string, load: number, links: Host[] = []): LoadReport => ({

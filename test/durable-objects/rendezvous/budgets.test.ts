@@ -57,7 +57,7 @@ describe("SQL that costs too much whatever the readings", () => {
     await expect(world.run(world.worker.directory("new"))).rejects.toMatchObject({ status: 404 });
   });
 
-  test("cannot be had by sharing aggregates out among a token's subscriptions", async () => {
+  test("is refused when its aggregates are spread over a token's subscriptions", async () => {
     const world = await World.start();
     const socket = await connect(world, await issue(world, { read: ["s"] }));
     const aggregates = [0, 1, 2].map((seed) => ({ sql: medians("s", "1m", 18, seed) }));
@@ -65,7 +65,7 @@ describe("SQL that costs too much whatever the readings", () => {
     expect(errorsOf(socket)).toMatchObject([refusal(/the token's aggregates on the stream/)]);
   });
 
-  test("cannot be had by sharing a condition out among a token's subscriptions", async () => {
+  test("is refused when its condition is spread over a token's subscriptions", async () => {
     const world = await World.start();
     const socket = await connect(world, await issue(world, { read: ["s"] }));
     const filters = [0, 1, 2].map((seed) => ({ sql: `SELECT * FROM s WHERE ${textCondition(12, { seed })}` }));
@@ -93,10 +93,10 @@ describe("work that proves too costly as it runs", () => {
 
   test("a token's aggregate is ended and removed, while its cheap one and the admin's same SQL go on", async () => {
     const world = await World.start({ sql: "" });
-    const pass = await issue(world, { read: ["s"] });
+    const credential = await issue(world, { read: ["s"] });
     const sql = textColumns("s", "1m", { doublings: 2, columns: 8 });
-    const cheap = await connect(world, pass, { sql: bySource });
-    const costly = await connect(world, pass, { sql });
+    const cheap = await connect(world, credential, { sql: bySource });
+    const costly = await connect(world, credential, { sql });
     const admin = await world.subscribe({ sql });
     await world.send(fleet(1000));
     await world.until(T + 80 * second);
@@ -126,9 +126,9 @@ describe("work that proves too costly as it runs", () => {
   test("a token's select list is ended by long text, and not by the same readings with short", async () => {
     const world = await World.start();
     const columns = Array.from({ length: 20 }, (_, index) => `LENGTH(UPPER(note)) + ${index} AS c${index}`);
-    const pass = await issue(world, { read: ["s"] });
-    const costly = await connect(world, pass, { sql: `SELECT ${columns} FROM s` });
-    const plain = await connect(world, pass, { sql: "SELECT v FROM s" });
+    const credential = await issue(world, { read: ["s"] });
+    const costly = await connect(world, credential, { sql: `SELECT ${columns} FROM s` });
+    const plain = await connect(world, credential, { sql: "SELECT v FROM s" });
     for (const [v, note] of ["short", "long ".repeat(1000)].entries()) {
       await world.send(fleet(100, v).map((reading) => ({ ...reading, note })));
       await world.pass(second);
@@ -140,7 +140,7 @@ describe("work that proves too costly as it runs", () => {
 
   test("long text ends a token's aggregate and filter before they are run on it, and others count it", async () => {
     const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WHERE UPPER(note) LIKE 'LONG%' WINDOW 1m" });
-    const pass = await issue(world, { read: ["s"] });
+    const credential = await issue(world, { read: ["s"] });
     const where = textCondition(20).replaceAll("source", "note");
     const sockets = [];
     for (const sql of [
@@ -149,7 +149,7 @@ describe("work that proves too costly as it runs", () => {
       `SELECT COUNT(*) AS n FROM s WHERE NOT (${textCondition(5)}) WINDOW 1m`,
       "SELECT v FROM s WHERE note LIKE 'long%' AND v > 0",
     ])
-      sockets.push(await connect(world, pass, { sql }));
+      sockets.push(await connect(world, credential, { sql }));
     const [aggregate, filter, ofOtherField, plain] = sockets;
     const readings = fleet(100).map((reading, index) => ({
       ...reading,

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { hour, minute, T, World } from "../../support/world.ts";
 
-/* An heir does not know what its predecessor accepted. These stories make a reading count twice, and look for the flag. */
+/* A successor does not know what the failed leaf accepted. These tests make a reading count twice, and check the flag. */
 
 async function start(settings) {
   const world = await World.start({ region: "oc", sql: "SELECT COUNT(*) AS n FROM s WINDOW 10s", ...settings });
@@ -12,7 +12,7 @@ async function start(settings) {
 
 const countsAndFlags = async (world) => (await world.results()).map(({ rows, flags }) => [rows[0].n, flags]);
 
-test.each(["wall", "manual"])("on a %s clock, a resend that the heir stamps anew is flagged", async (clock) => {
+test.each(["wall", "manual"])("on a %s clock, a resend that the successor stamps again is flagged", async (clock) => {
   const world = await start({ clock });
   await world.send({ v: 1 }, "key");
   await world.pass(minute);
@@ -33,7 +33,7 @@ test.each(["wall", "manual"])("on a %s clock, a resend that the heir stamps anew
 test.each([
   [{ lateness: "10m" }, { lateness: "5s" }],
   [{ clock: "manual", lateness: "5s" }, { clock: "wall" }],
-])("a resend under %j is flagged, though the rendezvous hears of %j with the takeover", async (before, after) => {
+])("a resend under %j is flagged, though the rendezvous learns of %j with the takeover", async (before, after) => {
   const world = await start(before);
   await world.send({ time: T, v: 1 });
   await world.pass(5 * minute);

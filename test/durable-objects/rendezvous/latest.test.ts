@@ -25,7 +25,7 @@ test("a rolling window's latest is the one that holds now and ends soonest, also
   expect(socket.results[0]).toMatchObject({ ...current, rows: [{ n: 40 }] });
 });
 
-test("so is that of a rolling roll-up, which has the windows of its input that have closed", async () => {
+test("a rolling roll-up's latest is also the window that ends soonest, made from its input's closed windows", async () => {
   const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 10s" });
   await world.query("rolled", "SELECT SUM(n) AS n FROM q WINDOW 5m EVERY 10s");
   await report(world);

@@ -69,7 +69,7 @@ test("a subscription follows its query to another stream", async () => {
   expect(socket.frames[1].type).toBe("gap");
 });
 
-test("an ad-hoc aggregate is shared by those who ask the same, and goes with the last of them", async () => {
+test("an ad-hoc aggregate is shared by those who ask the same, and is removed with the last of them", async () => {
   const world = await World.start({ sql: "" });
   const installed = async () => (await world.settings({})).directory.queries.length;
   const first = await world.subscribe({ sql: "SELECT SUM(v) AS total FROM s WINDOW 1m" });

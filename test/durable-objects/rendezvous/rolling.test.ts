@@ -55,7 +55,7 @@ test("a slow sensor's revisions are merged, wait longer the older they are, and 
 });
 
 test("one straggler under a day's rolling window revises the newest windows first, and all in the end", async () => {
-  // That of a window which ended an hour ago waits for six seconds.
+  // The revision of a window that ended an hour ago waits for six seconds.
   const { world, early } = await straggler(5 * second);
   expect(early.length).toBeGreaterThan(0);
   expect(Math.min(...early)).toBeGreaterThan(T - hour);

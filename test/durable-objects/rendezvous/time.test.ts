@@ -26,7 +26,7 @@ describe("the wall clock", () => {
     ]);
   });
 
-  test("is not hurried by a source that runs ahead", async () => {
+  test("is not advanced by a source that runs ahead", async () => {
     const world = await World.start();
     await world.send([
       { source: "fast", time: T + 4 * minute, v: 99 },

@@ -12,11 +12,11 @@ const countedMs = Number(process.env.COST_HOURS ?? 3) * hour;
 test("one sensor every 10 s with a token of its own and one query fits a day of the free plan, and then costs nothing", async () => {
   // A short retention, so that the day also pays for dropping results.
   const world = await World.start({ sql: "SELECT source, AVG(v) FROM s GROUP BY source WINDOW 1m", retention: "1h" });
-  const pass = await world.run(world.worker.issueToken({ write: ["s"] }));
+  const credential = await world.run(world.worker.issueToken({ write: ["s"] }));
   const report = async (from, to) => {
     for (let time = from; time < to; time += 10 * second) {
       await world.until(time);
-      await world.run(world.worker.admit(pass));
+      await world.run(world.worker.admit(credential));
       await world.send({ source: "attic", time, v: 20 });
     }
     return [world.cluster.requests, world.cluster.rowsWritten];

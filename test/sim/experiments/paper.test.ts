@@ -6,7 +6,7 @@ import { worldOn } from "../../../sim/experiments/paper/world.ts";
 import { syntheticRoundTrips } from "../../../sim/platform/geography.ts";
 import { Random } from "../../../sim/platform/random.ts";
 
-test("a leaf that is held still falls behind a load that the whole system splits and carries", async () => {
+test("a leaf that may not split falls behind a load that the whole system splits and carries", async () => {
   const systems = await loadSystems();
   const world = worldOn(syntheticRoundTrips(12, new Random(1)), 12, 1);
   // 240 readings a second, of which one core serves 200.
