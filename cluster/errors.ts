@@ -3,7 +3,7 @@ import type { Refusal } from "../core/protocol/messages/reply.ts";
 import { retrying } from "../runtime/calls.ts";
 import type { Caller } from "../runtime/port.ts";
 
-/** A request that cannot be granted, as its sender is told. It ends the request; roles refuse with data instead. */
+/** An error that ends a request and is reported to its sender. Calls between objects return a `Refusal` instead. */
 export class Failure extends Error {
   readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
   readonly code: string;
@@ -45,7 +45,7 @@ export async function requireAnswer<Answer extends { ok: true }>(
   return reply;
 }
 
-/** The same 503, with its cause named. The rest of its message stays, since it may say how many readings were taken. */
+/** Adds the cause to a 503. The rest of its message stays, since it may say how many readings were taken. */
 export function withCause({ message, details }: Failure, cause: Exhaustion): Failure {
   const rest = message.replace(noAnswer, "").replace(cause.message, "").trim();
   return new Failure(503, cause.code, `${cause.message} ${rest}`, details);
@@ -68,12 +68,12 @@ export function tooExpensive(message: string): Failure {
   return new Failure(400, "too_expensive", message);
 }
 
-/** The same whether or not there is anything of that name. */
+/** The error is the same whether or not the name exists, so that it reveals nothing. */
 export function outOfScope(scope: "write" | "read" | "queries", name: string): Failure {
   return forbidden(`This token does not have ${JSON.stringify(name.slice(0, 64))} in its "${scope}" scope.`);
 }
 
-/** For work that an alarm will try again. False if it ended in a `Failure`. */
+/** Runs work whose failure can be tolerated or retried later. False if it threw a `Failure`. */
 export async function succeeds(work: () => Promise<unknown>): Promise<boolean> {
   try {
     await work();

@@ -46,7 +46,7 @@ export class RevisionLog {
     return this.#records.get<PublishedResult>(isCurrent ? this.#currentKey : this.#newestKey);
   }
 
-  /** Undefined if the window has had no closed result here. */
+  /** Undefined if this log has no closed result for the window. */
   lastRevision(start: number): number | undefined {
     return this.#records.get<number>(this.#revisionPrefix + sortable(start));
   }

@@ -11,7 +11,7 @@ import { directoryRegister, updateDirectory } from "../registers/client.ts";
 
 const flushMs = 5000;
 
-/** Null once the stream is deleted, or on its way to that. */
+/** Null once the stream is deleted or being deleted. */
 export async function readDirectory(caller: Caller, incarnation: string): Promise<Directory | null> {
   const directory = await directoryRegister(caller, incarnation).read();
   return directory?.deleted ? null : directory;
@@ -21,8 +21,8 @@ export async function readDirectory(caller: Caller, incarnation: string): Promis
 type Change = (directory: Directory) => Partial<Directory> | null;
 
 /**
- * Changes a directory, and returns once its objects all work by it; null if the stream is gone. They are told even if
- * nothing changed, since an earlier attempt may have stopped half-way. With `drain`, all that the leaves hold is also made stable.
+ * Changes a directory, and returns once the rendezvous and leaves have adopted it; null if the stream is gone. They are
+ * told even if nothing changed, in case an earlier attempt was cut short. `drain` also makes the leaves' data stable.
  */
 export async function changeDirectory(
   caller: Caller,
@@ -40,7 +40,7 @@ export async function changeDirectory(
   return directory;
 }
 
-/** Calls the leaves, each of which must answer. One that has retired or been deposed is passed over. */
+/** Calls the leaves, each of which must answer. A leaf that has retired or been deposed is skipped. */
 export async function askLeaves<Method extends MethodOf<"cell">>(
   caller: Caller,
   directory: Directory,
@@ -63,8 +63,8 @@ export async function askLeaves<Method extends MethodOf<"cell">>(
 const servingLeaves = ({ tree }: Directory) => leavesOf(tree).filter(({ deposed }) => !deposed);
 
 /**
- * Asks the leaves, once, to ship what they hold. Nothing is miscounted if they do not; it makes counters current, and
- * makes a new query begin with the readings that follow it and not with those of the last epoch.
+ * Asks the leaves, once, to ship what they hold. Nothing is miscounted if they do not. It brings counters up to date,
+ * and makes a new query begin with the readings that follow it, not with those of the last epoch.
  */
 export async function flushLeaves(caller: Caller, directory: Directory): Promise<void> {
   const names = servingLeaves(directory).map((leaf) => cellName(directory.incarnation, leaf));
@@ -76,7 +76,7 @@ export function recheckWatches(caller: Caller, { watches, incarnation }: Directo
   return recheckGateways(caller, [...new Set(watches.map(({ gateway }) => gateway))], incarnation);
 }
 
-/** The same for a stream or an operator. A gateway that is out of reach looks again by itself, later. */
+/** Has gateways look at a stream or an operator again. One that is unreachable does so by itself later. */
 export async function recheckGateways(caller: Caller, gateways: string[], incarnation: string): Promise<void> {
   await fanOut(gateways, async (gateway) => {
     const recheck = () => caller.call("gateway", gateway, "recheck", { incarnation });

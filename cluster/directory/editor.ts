@@ -31,12 +31,12 @@ export function editTree(port: Port, holder: DirectoryHolder, change: (tree: Tre
   });
 }
 
-/** The same with no change. */
+/** Has `holder` adopt the current directory. Returns as `editTree` does. */
 export function refreshDirectory(port: Port, holder: Adopter): Promise<boolean> {
   return amendDirectory(port, holder, (current) => current);
 }
 
-/** The same for any part of the directory. */
+/** As `editTree`, for any part of the directory. */
 export function amendDirectory(
   port: Port,
   holder: Adopter,
@@ -45,7 +45,7 @@ export function amendDirectory(
   return adoptOutcome(port, holder, () => updateDirectory(port, holder.directory.incarnation, change));
 }
 
-/** The same for a change that the directory makes itself. */
+/** As `editTree`, for an edit that the register applies itself. */
 export function submitEdit(port: Port, holder: Adopter, edit: Edit): Promise<boolean> {
   return adoptOutcome(port, holder, () => editDirectory(port, holder.directory.incarnation, edit));
 }

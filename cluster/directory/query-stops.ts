@@ -5,7 +5,7 @@ import type { PumpWork } from "../../runtime/pump.ts";
 import { recheckGateways } from "./client.ts";
 import { amendDirectory, type DirectoryHolder } from "./editor.ts";
 
-/** The directory with the stops of `decided`, for the queries that it has in the same version. Itself if it has them all. */
+/** Stops the queries that `decided` stops, if their version is the same. Returns the same directory if none changes. */
 export function withStops(directory: Directory, decided: readonly InstalledQuery[]): Directory {
   const reasons = new Map(decided.flatMap(({ since, stopped }) => (stopped ? [[since, stopped]] : [])));
   const lacks = ({ since, stopped }: InstalledQuery) => !stopped && reasons.has(since);
@@ -17,8 +17,8 @@ export function withStops(directory: Directory, decided: readonly InstalledQuery
 }
 
 /**
- * Writes stops into the directory, and returns whether it could. Other objects hear of that with the next parcel or
- * receipt. Gateways are told, so that they end the subscriptions to an ad-hoc query.
+ * Marks queries as stopped in the directory, and returns whether it could. Other objects learn of that with the next
+ * parcel or receipt. Gateways are told directly, so that they end the subscriptions to an ad-hoc query.
  */
 export async function announceStops(port: Port, holder: DirectoryHolder, decided: readonly InstalledQuery[]) {
   const written = await amendDirectory(port, holder, (current) => {

@@ -14,9 +14,9 @@ import { fetchDirectory } from "../directory/fetch.ts";
 import { failureOf, succeeds } from "../errors.ts";
 import { editDirectory } from "../registers/client.ts";
 
-/* What a caller does about an object that does not answer: it wakes a replica, which finds out whether to take over. */
+/* The caller's side of failover: when an object does not answer, wake a replica, which decides whether to take over. */
 
-/** Failures that are quicker than this, and few, are a restart or a lost message. */
+/** A callee is suspected after this long or this many failures. Anything less may be a restart or a lost message. */
 const suspectAfter = { afterMs: 2000, failures: 3 } as const;
 const firstDeadlineMs = 3000;
 /** Covers a replica's probes and its claim. */
@@ -25,12 +25,12 @@ const successorsMax = 4;
 
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
-/** For each caller, when each object that it has lately called last answered. */
+/** For each caller, when each callee last answered. */
 const answeredAt = new CallerCache<number>();
 
 /**
- * As `retrying`, but it stops if `suspect` returns the directory in which the callee has been replaced. A callee that is
- * answering the caller's other calls is not suspected: in a large tree, every lost reply would stir up a replica.
+ * As `retrying`, but stops if `suspect` returns a directory in which the callee has been replaced. A callee that is
+ * answering the caller's other calls is not suspected, or in a large tree every lost reply would wake a replica.
  */
 export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
@@ -55,7 +55,7 @@ export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
   });
 }
 
-/** A cell with little traffic keeps no replicas, and is given one now. */
+/** Asks a cell's replicas to check on it, first adding one if it has none. Returns the directory if it was replaced. */
 export async function suspectCell(caller: Caller, known: Directory, id: number): Promise<Directory | undefined> {
   const { replicas, replicaPlacement } = tuningOf(known.settings);
   const { incarnation } = known;
@@ -63,7 +63,7 @@ export async function suspectCell(caller: Caller, known: Directory, id: number):
   let directory = known;
   for (let round = 0; round < 2 && replicas > 0 && !replaced(directory); round++) {
     const cell = cellOf(directory.tree, id)!;
-    // Those that did not answer make way for one on another host.
+    // Replicas that did not answer are replaced by one on another host.
     const silent = round > 0 ? (cell.replicas ?? []) : [];
     const others = replicaHosts(CostSpace.of(caller.geography.seed), cell.host, replicaPlacement);
     const edits: Edit[] = silent.map((replica) => ({ type: "dismiss", cell: id, replica: replica.id }));
@@ -117,13 +117,13 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
           ? await fetchDirectory(caller, known.incarnation)
           : reply;
     if (!latest.ok) throw failureOf(latest);
-    // One that has just taken over may answer `gone` for a while, so only the directory can say that the stream has.
+    // A new primary may answer `gone` for a while, so only the directory can say that the stream is deleted.
     if (successors === successorsMax) throw failureOf(latest.directory.deleted ? gone : unreachable);
     directory = latest.directory;
   }
 }
 
-/** The directory of the first replica to have found out; undefined if none answers. */
+/** Reports a suspicion to the replicas, and returns the directory from the first to answer. Undefined if none does. */
 function firstVerdict(
   caller: Caller,
   role: "cell" | "rendezvous",

@@ -5,33 +5,33 @@ import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import { refreshDirectory } from "../directory/editor.ts";
 
-/** A primary is given up when this many probes, this far apart, are all still unanswered. */
+/** A primary is declared dead when this many probes, this far apart, are all still unanswered. */
 const probes = { count: 4, everyMs: 900 } as const;
-/** Each replica waits this many more than the one before it, so that the first that is alive claims first. */
+/** Each replica sends this many more probes than the one ranked before it, so the first live replica claims first. */
 const probesPerRank = 2;
-/** After a claim that came to nothing: this, and twice as long each time. */
+/** The backoff after a failed claim, which doubles each time. */
 const retry = { ms: 2000, msMax: 60_000 } as const;
 
 export interface MonitoringReplica {
   readonly directory: Directory;
   adopt(directory: Directory): void;
-  /** Undefined once this is no replica any more. `rank` counts those that may claim before it. */
+  /** Undefined once this object is no longer a replica. `rank` counts the replicas that may claim before it. */
   readonly primary: { role: "cell" | "rendezvous"; name: string; rank: number } | undefined;
-  /** The primary is alive, and has no use for this replica. */
+  /** Called when the primary is alive and no longer needs this replica. */
   resign(): Promise<unknown>;
   claim(): Promise<unknown>;
 }
 
 /**
- * A replica's watch over its primary. Alarms can be a minute late, so a missed heartbeat proves nothing: it only makes
- * the replica probe, and the replica claims when the probes fail.
+ * Detects, on a replica, that its primary has failed. Alarms can be a minute late, so a missed heartbeat proves
+ * nothing: it only makes the replica probe, and the replica claims the primary's place when the probes fail.
  */
 export class FailureDetector {
   readonly #port: Port;
   readonly #replica: MonitoringReplica;
   #expectedBy: number;
   #retryMs: number = retry.ms;
-  /** Whether anyone else has found the primary silent, or it has sent no heartbeat since the probes began. */
+  /** `reported`: a caller could not reach the primary. `silent`: no heartbeat has come since the probes began. */
   #evidence = { reported: false, silent: false };
   readonly #detection = new OneAtATime();
 
@@ -54,12 +54,12 @@ export class FailureDetector {
     this.#port.wakeBy(this.#detection.busy ? Math.max(this.#expectedBy, now + retry.ms) : this.#expectedBy);
   }
 
-  /** Returns once the primary has answered, or this has claimed, with success or not. */
+  /** Returns once the primary has answered, or this replica has tried to take over. */
   suspect({ reported = true } = {}): Promise<void> {
     this.#evidence.reported ||= reported;
     return this.#detection.run(async () => {
       this.#evidence = { reported, silent: true };
-      // Whatever becomes of it, something will look again.
+      // Set the alarm first, so that the check is repeated however this one ends.
       this.#expectedBy = this.#port.now() + probes.count * probes.everyMs + this.#retryMs;
       this.#retryMs = Math.min(retry.msMax, 2 * this.#retryMs);
       this.#port.wakeBy(this.#expectedBy);
@@ -75,7 +75,7 @@ export class FailureDetector {
     let verdict: "alive" | "unwanted" | "gone" | undefined;
     const probe = async () => {
       const request = { replica: idOf(port.name), directoryVersion: replica.directory.version };
-      // Each may take its time: a primary that is only slow is alive.
+      // An earlier probe stays open while the next is sent, since a primary that is only slow is alive.
       const answered = port.call(primary.role, primary.name, "probe", request).then((reply) => {
         if (reply.ok) this.expectHeartbeat(reply.withinMs);
         if (reply.ok) verdict = reply.wanted ? "alive" : "unwanted";
@@ -90,7 +90,7 @@ export class FailureDetector {
     if (verdict === "alive") return;
     if (verdict === "unwanted") return void (await replica.resign());
 
-    // The last probe follows a word with the directory, in case it was this replica that had been cut off.
+    // Reach the directory before the last probe, in case it was this replica that was cut off.
     if (!(await refreshDirectory(port, replica)) || verdict !== undefined || replica.primary?.name !== primary.name)
       return;
     await probe();

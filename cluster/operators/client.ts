@@ -9,7 +9,7 @@ import { failureOf } from "../errors.ts";
 import { catalogValues } from "../registers/client.ts";
 import { askOperator } from "./locator.ts";
 
-/** A call that has to be answered, wherever the operator is by now. Null if it has been deleted. */
+/** Calls an operator wherever it is now, with retries, and throws if that fails. Null if it has been deleted. */
 export async function callOperator<Method extends MethodOf<"operator">>(
   caller: Caller,
   name: string,
@@ -24,20 +24,20 @@ export async function callOperator<Method extends MethodOf<"operator">>(
   return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }
 
-/** Fails before a change is begun that an outage would leave half made. */
+/** Throws if an operator is unreachable, so that a change is not begun which an outage would leave half made. */
 export async function requireReachable(caller: Caller, operators: (string | undefined)[]): Promise<void> {
   const named = operators.filter((operator) => operator !== undefined);
   await fanOut(named, (operator) => callOperator(caller, operator, "status", {}));
 }
 
-/** Whether the operator of a query or an alert has yet to hear of this version. */
+/** Whether the operator of a query or an alert has yet to be configured with this version. */
 export async function isBehind(caller: Caller, { operator, version }: { operator: string; version: number }) {
   return ((await callOperator(caller, operator, "status", {}))?.version ?? 0) < version;
 }
 
 /**
- * Calls some operators, then those that they name, and so on. `connect` thus returns once all that lies beneath them
- * knows what they want, and `flush` once all that lies above has what they have made.
+ * Calls some operators, then those that they name, and so on. So `connect` returns once every operator upstream knows
+ * what is needed of it, and `flush` once every operator downstream has their results.
  */
 export async function walkOperators(caller: Caller, names: string[], method: "connect" | "flush"): Promise<void> {
   let next = names;

@@ -7,10 +7,10 @@ import type { Caller } from "../../runtime/port.ts";
 import { askRegister } from "../registers/requests.ts";
 
 const movesMax = 4;
-/** For each caller, where it last found the operator that it knows by some name. */
+/** For each caller, the last known name of an operator, by the name that the caller uses for it. */
 const lastLocations = new CallerCache<string>();
 
-/** Null if it has none. `name` is any that the operator has had. */
+/** The location is null if the operator has no record. `name` is any name that the operator has had. */
 export async function readOperatorLocation(
   caller: Caller,
   name: string,
@@ -34,7 +34,7 @@ export async function askOperator<Method extends MethodOf<"operator">>(
   return unreachable;
 }
 
-/** The same, but if the operator has `moved`, only the next call will reach it. */
+/** As `askOperator`, but does not follow a move: it returns "moved", and the next call goes to the new location. */
 export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   caller: Caller,
   name: string,

@@ -2,7 +2,7 @@ import type { Flow } from "../../core/adaptation/migration.ts";
 import { windowEpochs } from "../../core/adaptation/triggers.ts";
 import type { Location } from "../../core/cost-space/network-map.ts";
 
-/** What has passed to or from each place, by epoch. It is not stored: traffic that matters keeps an object in memory. */
+/** Measures traffic per location and epoch. It is not stored: traffic that matters keeps the object in memory. */
 export class FlowMeter {
   readonly #epochMs: () => number;
   readonly #byLocation = new Map<Location, Map<number, number>>();
@@ -20,7 +20,7 @@ export class FlowMeter {
     this.#byLocation.set(location, byEpoch);
   }
 
-  /** Over the epochs that have ended. Older ones are forgotten on the way. */
+  /** The rates over the last `windowEpochs` that have ended. Older epochs are dropped. */
   flows(now: number): Flow[] {
     const first = Math.floor(now / this.#epochMs()) - windowEpochs;
     const flows: Flow[] = [];

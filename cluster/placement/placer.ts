@@ -27,7 +27,7 @@ interface StreamConfig {
   readonly tuning: Tuning;
 }
 
-/** For what is made for clients, before any traffic has been seen. */
+/** The host for a new object that serves clients at `location`, before any traffic has been measured. */
 export function nearestHost({ geography }: Pick<Caller, "geography">, location: Location): Host {
   return CostSpace.of(geography.seed).hostsNear(location, 1)[0]!;
 }
@@ -38,18 +38,18 @@ export async function fetchCostSpace(caller: Caller, host: Host): Promise<CostSp
   return CostSpace.of(reply.ok ? reply.atlas : caller.geography.seed);
 }
 
-/** Those whose Region does not answer at once. */
+/** The hosts whose Region does not answer promptly. */
 export async function unreachableHosts(caller: Caller, hosts: Host[]): Promise<Host[]> {
   const replies = await fanOut(hosts, (host) => caller.call("region", regionName(host), "atlas", {}, promptDeadlineMs));
   return hosts.filter((_, index) => !replies[index]!.ok);
 }
 
-/** An object's view of the cost space and of its own traffic, from which it places new objects and judges its own place. */
+/** Chooses hosts for new objects, and decides whether its own object should move, from traffic and the cost space. */
 export class Placer {
   readonly host: Host;
   readonly inflow: FlowMeter;
   readonly outflow: FlowMeter;
-  /** As its Region last described it. */
+  /** The cost space as the object's Region last reported it. */
   space: CostSpace;
   readonly #port: Port;
   readonly #config: StreamConfig;
@@ -57,7 +57,7 @@ export class Placer {
   #reportAt = 0;
   /** The part of its host's load, in `space`, that is this object's. */
   #ownLoad = 0;
-  /** Drawn with each atlas. */
+  /** A random number, drawn with each network map, that decides whether this object may move to shed load. */
   #moveDraw = 1;
 
   constructor(port: Port, config: StreamConfig) {
@@ -69,7 +69,7 @@ export class Placer {
     this.outflow = new FlowMeter(() => config.tuning.epochMs);
   }
 
-  /** It would take its own load along, so another host is judged with that added. */
+  /** The object would take its load along, so other hosts are priced with that load added. */
   get policy(): PlacementPolicy {
     const { geography } = this.#port;
     const loadAt = (host: Host) =>
@@ -91,14 +91,14 @@ export class Placer {
     return hosts.filter((host) => !this.#avoids(host));
   }
 
-  /** An object there has not answered, so nothing is put there for a while. */
+  /** Avoids a host for a while, because an object there has not answered. */
   markFailed(host: Host): void {
     for (const [other, time] of this.#failedAt)
       if (time < this.#port.now() - avoidFailedMs) this.#failedAt.delete(other);
     this.#failedAt.set(host, this.#port.now());
   }
 
-  /** Tells its Region of its load and links, if that is due and its traffic is real, and takes the atlas in return. */
+  /** Reports load and links to the Region, if that is due and traffic is significant, and gets the network map back. */
   reportLoad(load: () => number): void {
     const port = this.#port;
     const now = port.now();
@@ -121,12 +121,11 @@ export class Placer {
     );
   }
 
-  /** Some of its inflows, with what an object that took only those would send on. */
+  /** The given inflows, plus the outflows of an object that received only those. */
   withOnward(inflows: Flow[]): Flow[] {
     return [...inflows, ...onward(this.outflow.flows(this.#port.now()), inflows)];
   }
 
-  /** The best host for an object with these flows. */
   bestHost(flows: Flow[]): Host {
     const pins = flows.map(({ location, rates }) => ({ location, rate: meanLoad(rates) }));
     return placeOne(this.space, pins, this.policy);
@@ -149,7 +148,7 @@ export class Placer {
     if (saving === undefined) return undefined;
     const busiest = inflows.reduce((most, flow) => (meanLoad(flow.rates) > meanLoad(most.rates) ? flow : most));
     const nearer = this.space.roundTripMs(busiest.location, host) < this.space.roundTripMs(busiest.location, this.host);
-    // All who run here see the same loads, and would all go at once. So about half of those who should do so go each time.
+    // Every object here sees the same loads, so all would move at once. Instead, about half the excess moves each time.
     const [here, there] = [this.space.loadOf(this.host), this.space.loadOf(host)];
     if (!nearer && here > there && this.#moveDraw > (here - there) / (4 * here)) return undefined;
     const why = nearer

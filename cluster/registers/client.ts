@@ -16,10 +16,10 @@ import { askRegister } from "./requests.ts";
 const racesMax = 32;
 const pauseMsMax = 2000;
 
-/** What each caller has lately read. A directory with a thousand gateways is large, and most reads find it unchanged. */
+/** Each caller's last read of each register. A directory can be large, and most reads find it unchanged. */
 const lastRead = new CallerCache<TaggedValue>();
 
-/** One register, seen from outside. */
+/** A client of one replicated compare-and-swap register. */
 export class RegisterClient<Value> {
   readonly #caller: Caller;
   readonly #address: { role: RegisterRole; name: string; key: string };
@@ -42,7 +42,7 @@ export class RegisterClient<Value> {
     return this.#write(change, false);
   }
 
-  /** As `read`, but writes the value again under a new tag, so that no earlier swap which is still on its way can succeed. */
+  /** As `read`, but rewrites the value under a new tag, so that no earlier swap still in flight can succeed. */
   readWithBarrier(): Promise<Value | null> {
     return this.#write((value) => value, true);
   }
@@ -77,7 +77,7 @@ export class RegisterClient<Value> {
   }
 }
 
-/** `name` is any that the operator has had. */
+/** `name` is any name that the operator has had. */
 export function locationRegister(caller: Caller, name: string): RegisterClient<OperatorLocation> {
   return new RegisterClient(caller, "catalog", locationsName, incarnationOf(name));
 }
@@ -115,7 +115,7 @@ export async function updateDirectory(
   return directory?.deleted ? null : directory;
 }
 
-/** Has the directory make a change itself, which loses no race. Returns what it held just after; null if nothing. */
+/** Has the register apply an edit itself, so that it cannot lose a race. Returns the directory just after, if any. */
 export async function editDirectory(caller: Caller, incarnation: string, edit: Edit): Promise<Directory | null> {
   const name = directoryName(incarnation);
   const { held } = await requireAnswer(caller, () => askRegister(caller, "directory", name, "edit", { edit }));

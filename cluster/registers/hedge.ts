@@ -1,10 +1,10 @@
 import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Caller } from "../../runtime/port.ts";
 
-/** How long a slow answer is held against the next call, and how often a first choice that failed is tried again. */
+/** How long a slow answer delays later hedging, and how often the first object is retried after it has failed. */
 const memoryMs = 10_000;
 
-/** For a client's request, which is three calls in a row if it writes, and may wait for a round before that. */
+/** The deadline of a client's request. A write is three calls in a row, and may first wait for another round. */
 export const requestDeadlineMs = 14_000;
 
 export interface HedgeTiming {
@@ -14,7 +14,7 @@ export interface HedgeTiming {
   deadlineMs: number;
 }
 
-/** Picks among objects of which any one will do. It keeps to one that answers, and to the first if that does. */
+/** Hedged requests to interchangeable objects. It sticks with one that answers, and prefers the first. */
 export class Hedge {
   readonly #count: number;
   readonly #laps: number;
@@ -28,7 +28,7 @@ export class Hedge {
     this.#laps = laps;
   }
 
-  /** The first answer. A slow call is joined by another and not given up, so several may run. */
+  /** Returns the first answer. A slow call is not cancelled when the next is sent, so several may run. */
   ask<Answer extends { ok: true }>(
     caller: Caller,
     timing: HedgeTiming,

@@ -6,7 +6,7 @@ import type { Caller } from "../../runtime/port.ts";
 import { Hedge, requestDeadlineMs } from "./hedge.ts";
 import type { RegisterRole } from "./paxos/peers.ts";
 
-/** One for all the registers that a caller uses, since it is hosts that get cut. */
+/** One hedge per caller, shared by all its registers, since an outage cuts off a whole host. */
 const hedges = new WeakMap<object, Hedge>();
 
 /** One attempt to have some copy of a register answer. More than one may run the request. */
@@ -20,7 +20,7 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
 ): Promise<AnswerOf<Role, Method> | Refusal> {
   const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
   hedges.set(caller.identity, hedge);
-  // A write takes longer than a read, and asking twice costs more: the two copies duel.
+  // A write takes longer than a read, and hedging it costs more, since the two copies then compete as proposers.
   const hedgeMs = method === "read" ? 700 : 1000;
   return hedge.ask(
     caller,
@@ -30,7 +30,7 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
   );
 }
 
-/** One attempt to read a few keys, of which there is at least one, in one call. Undefined if it failed. */
+/** One attempt to read one or more keys in one call. Undefined if it failed. */
 export async function readTogether(
   caller: Caller,
   role: RegisterRole,

@@ -11,7 +11,7 @@ import type { Records } from "../../runtime/storage/records.ts";
 import { type DirectoryHolder, editTree } from "../directory/editor.ts";
 import { LoadHistory } from "./load-history.ts";
 
-/** The load of an inner cell or the root, and its decision to share its children with a new cell. */
+/** Tracks the load of an inner cell or the rendezvous, and moves half its children to a new cell if it is too high. */
 export class BranchSplitter {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
@@ -73,7 +73,7 @@ export class BranchSplitter {
     this.#history.rebuild(this.#port.now(), (child) => kept.has(child));
   }
 
-  /** Of its children's links, with each half's parent on its best host. */
+  /** The cost of the children's links after a split, with each half's parent on its best host. */
   #costOf(moved: number[], loadOf: (child: number) => Float64Array): number {
     const { placer, directory } = this.#holder;
     const halves: [Flow[], Flow[]] = [[], []];

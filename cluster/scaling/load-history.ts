@@ -5,7 +5,7 @@ import { before, sortable, under } from "../../runtime/storage/keys.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 
 const prefix = "signature/";
-/** A sample's entries are runs of: member, work, calls, parting calls. */
+/** A sample's entries come in fours: member, work, calls, `parting` calls. */
 const stride = 4;
 
 interface Totalled extends Sample {
@@ -14,12 +14,12 @@ interface Totalled extends Sample {
   parting: number;
 }
 
-/** How much a cell can do. It is asked each time, since settings change. */
+/** A cell's capacity. It is a function because settings change. */
 export type Capacity = () => { epochMs: number; workPerSecond: number };
 
 /**
- * What each member of a cell (a slot of a leaf, a child further up) has brought in each recent epoch. A cell's load is
- * the sum of its members', so its history follows them when they move. Epochs with no sample are zeros.
+ * The load that each member of a cell (a leaf's slot, or a branch's child) caused in each recent epoch. A cell's load
+ * is the sum of its members', so the history follows them when they move. An epoch with no sample counts as zero.
  */
 export class LoadHistory {
   readonly #records: Records;
@@ -42,7 +42,7 @@ export class LoadHistory {
     });
   }
 
-  /** `parting` is the part of `calls` that splitting can thin out. */
+  /** `parting` is the part of `calls` that a split could take away from this cell. */
   add(now: number, member: number, work: number, calls: number, parting = calls): void {
     const { epochMs } = this.#capacity();
     if (this.#open && Math.floor(this.#open.time / epochMs) !== Math.floor(now / epochMs)) this.#seal();
@@ -58,7 +58,7 @@ export class LoadHistory {
     entries[place + 3]! += parting;
   }
 
-  /** Over the `historyEpochs` that have ended by `now`. */
+  /** The cell's load over the last `historyEpochs` that have ended by `now`. */
   load(now: number): Load & { parting: Float64Array } {
     const series = () => new Float64Array(historyEpochs);
     const load = { work: series(), calls: series(), parting: series() };
@@ -89,7 +89,7 @@ export class LoadHistory {
     return members;
   }
 
-  /** Writes what is new once it adds up to a full epoch's load: a trickle is not worth a row. */
+  /** Writes the unsaved samples once they add up to an epoch at full capacity. Less is not worth a row. */
   saveIfWorthwhile(now: number): void {
     const { perWork, perCall } = this.#shares;
     this.#expire(now);
@@ -106,7 +106,7 @@ export class LoadHistory {
       .filter(({ entries }) => entries.length > 0);
   }
 
-  /** Keeps only some members' history, and adds that of newcomers. */
+  /** Keeps only some members' history, and adds the samples of new members. */
   rebuild(now: number, keeps: (member: number) => boolean, added: Sample[] = []): void {
     this.#seal();
     this.#samples = [...this.#samples.map((sample) => only(sample, keeps)), ...added]

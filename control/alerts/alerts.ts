@@ -32,7 +32,7 @@ export type AlertRequest = (ResultRuleRequest | SilenceRuleRequest) & {
 
 interface Definition {
   rule: Rule;
-  /** For its operator, if it has none yet. */
+  /** Where to put the alert's operator, if it has none yet. */
   host: Host;
   warnings: string[];
 }
@@ -47,7 +47,7 @@ export async function requireAlert(caller: Caller, name: string): Promise<AlertE
   return entry;
 }
 
-/** A change that was interrupted is finished first, so that this tells what the alert really does. */
+/** Finishes any interrupted change first, so that the status describes what the alert really does. */
 export async function inspectAlert(caller: Caller, name: string): Promise<{ entry: AlertEntry; status: AlertStatus }> {
   const entry = await alertRegister(caller, name).read();
   if (entry?.deleted) await discardAlert(caller, entry);
@@ -59,7 +59,7 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
   return { entry, status };
 }
 
-/** Every window that closes after this returns is judged. `newSecret` is used if neither the order nor the alert has one. */
+/** Every window that closes after this returns is evaluated. `newSecret` is used if the alert would have no secret. */
 export async function putAlert(
   caller: Caller,
   name: string,
@@ -102,7 +102,7 @@ export async function putAlert(
   return { entry, created, warnings };
 }
 
-/** Takes a refused change back, unless another has followed it. */
+/** Rolls a refused change back, unless another change has followed it. */
 async function restore(caller: Caller, refused: AlertEntry, before: AlertEntry): Promise<void> {
   const entry = await alertRegister(caller, refused.name).update((held) =>
     held?.incarnation === refused.incarnation && held.version === refused.version && !held.deleted

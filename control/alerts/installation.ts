@@ -16,7 +16,7 @@ export async function installAlert(caller: Caller, entry: AlertEntry): Promise<v
   const { kind, name, version, rule, webhook, secret, operator } = entry;
   await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
   await walkOperators(caller, [operator], "connect");
-  // A deletion that came meanwhile may have found no operator to erase.
+  // A concurrent deletion may have found no operator to erase.
   const held = await alertRegister(caller, name).read();
   if (held?.incarnation !== entry.incarnation || held.deleted) await discardAlert(caller, entry);
 }

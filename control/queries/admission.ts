@@ -1,4 +1,4 @@
-/* Limits that hold however many requests come at once. */
+/* Admission control for queries and alerts: limits that hold however many requests come at once. */
 
 import { Failure } from "../../cluster/errors.ts";
 import { updateDirectory } from "../../cluster/registers/client.ts";
@@ -10,7 +10,7 @@ type Candidate = Omit<InstalledQuery, "since">;
 
 /** Long enough for a request, and for its client's first retries. */
 const reservedMs = 60_000;
-/** The pauses between counts, while requests that came later give their places up. */
+/** The pauses between recounts, during which later requests withdraw their entries. */
 const recountsMs = [100, 200, 400, 800, 1600];
 
 /** Whether a change was refused for what it asks, and not for an outage or a deletion that got in its way. */
@@ -18,7 +18,7 @@ export function isRejection(error: unknown): error is Failure {
   return error instanceof Failure && error.status < 429 && error.code !== "deleted";
 }
 
-/** As `installing`, but room that is reserved for other queries counts as taken. */
+/** As `withQuery`, but room that is reserved for other queries counts as taken. */
 export function admitQuery(directory: Directory, query: Candidate, now: number): Partial<Directory> | null {
   const change = withQuery(directory, query);
   if (!change || !directory.reserved) return change;
@@ -29,8 +29,8 @@ export function admitQuery(directory: Directory, query: Candidate, now: number):
 }
 
 /**
- * Holds a stream's room for a query's new SQL, or throws. A new query that is refused can simply be deleted, but new SQL
- * ends the windows of the old, so it must be sure of its room before the catalog names it.
+ * Reserves room in a stream for a query's new SQL, or throws. A refused new query can simply be deleted, but new SQL
+ * ends the old SQL's windows, so it must be sure of its room before it is written to the catalog.
  */
 export async function reserveRoom(caller: Caller, stream: string, query: Candidate): Promise<void> {
   await updateDirectory(caller, stream, (current) => {
@@ -52,9 +52,9 @@ interface CountedEntry {
 }
 
 /**
- * For a limit on catalog entries, which no one register counts. The caller has stored `own`, and must take it back if
- * this is false. Of requests at once, the last to store sees all the others, so the limit is never passed; and the
- * youngest give way first, so it is reached.
+ * Enforces a limit on catalog entries, which no one register counts. The caller has stored `own`, and must withdraw it
+ * if this returns false. Of concurrent requests, the last to store sees all the others, so the limit is never exceeded.
+ * The newest entries withdraw first, so the limit can be reached.
  */
 export async function staysWithinLimit(
   caller: Caller,

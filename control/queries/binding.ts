@@ -22,13 +22,13 @@ export interface BoundSql {
   entries: { entry: QueryEntry; line: number; column: number }[];
 }
 
-/** SQL that names one thing, which is no query. `stream` is null if that is a placeholder, or nothing yet. */
+/** SQL whose one input is not a query. `stream` is null if that input is a placeholder, or does not exist yet. */
 export interface UnboundSql {
   from: string;
   stream: Directory | null;
 }
 
-/** What some SQL reads: queries, or else a stream. */
+/** Looks up what some SQL reads: queries, or else a stream. */
 export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | UnboundSql> {
   orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
@@ -60,7 +60,7 @@ export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | U
   return { plan, inputs, entries };
 }
 
-/** Refuses a query that would read itself, or stand on too many others, or be one reader too many. */
+/** Refuses a query that would make a cycle, too long a chain of queries, or too many readers of an input. */
 export function requireValidInputs(dependents: Dependents, name: string, { entries }: BoundSql): void {
   for (const input of entries) {
     requireValidDepth(dependents, name, input);
@@ -70,8 +70,8 @@ export function requireValidInputs(dependents: Dependents, name: string, { entri
 }
 
 /**
- * Requests at once can each pass `requirePlace`, and together make a cycle, too high a stack or too many readers. Each
- * looks again once its entry is stored, so at least one of them finds that.
+ * Concurrent requests can each pass `requireValidInputs`, and together make a cycle, too long a chain or too many
+ * readers. Each checks again once its entry is stored, so at least one of them sees the conflict.
  */
 export async function confirmValidInputs(caller: Caller, entry: QueryEntry, bound: BoundSql): Promise<void> {
   for (const input of bound.entries) {
@@ -84,7 +84,7 @@ export async function confirmValidInputs(caller: Caller, entry: QueryEntry, boun
   }
 }
 
-/** Refuses a query that would read itself through this input, or stand on too many others. */
+/** Refuses an input that would make a cycle, or too long a chain of queries. */
 function requireValidDepth(dependents: Dependents, name: string, { entry, ...place }: BoundSql["entries"][0]): void {
   const cycle = dependents.cycleThrough(name, [entry.name]);
   if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);

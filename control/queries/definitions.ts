@@ -13,17 +13,17 @@ import { isSameVersion, streamsReadBy } from "./installation.ts";
 import { describeRendezvous, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results/results.ts";
 
-/** What some SQL comes to, once it is known what it reads. */
+/** A query's SQL, bound to what it reads. */
 export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint">;
 
 interface PreparedQuery {
   definition: Definition;
-  /** For its operator, if it has none yet. */
+  /** Where to put the query's operator, if it has none yet. */
   host: Host;
   warnings: string[];
 }
 
-/** What a request asks a query to be. `before` is what it is now, and `incarnation` its id if it is new. */
+/** A request to save a query. `before` is its current entry, and `incarnation` the id to use if it is new. */
 export interface QueryRequest {
   name: string;
   sql: string;

@@ -13,9 +13,9 @@ import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { orFailure } from "./plans.ts";
 
-/** Which queries and alerts read which queries, at one moment. */
+/** A snapshot of the dependency graph: which queries and alerts read which queries. */
 export class Dependents {
-  /** In the order of their names. Some may be on their way out. */
+  /** Sorted by name. Includes queries that are being deleted. */
   readonly queries: QueryEntry[];
   readonly alerts: AlertEntry[];
   readonly #byName: Map<string, QueryEntry>;
@@ -43,7 +43,7 @@ export class Dependents {
     return (this.#readers.get(name) ?? []).filter(({ deleted }) => !deleted);
   }
 
-  /** Those queries with all that read them however indirectly, each before any that it reads. */
+  /** The given queries and all their direct and indirect readers, each before any query that it reads. */
   withReaders(queries: QueryEntry[]): QueryEntry[] {
     const ordered = new Set<QueryEntry>();
     const seen = new Set<QueryEntry>();
@@ -91,7 +91,7 @@ export class Dependents {
     }
   }
 
-  /** The queries by which `name` would come to read itself through one of `inputs`, beginning with that. */
+  /** The path by which `name` would come to read itself, beginning with one of `inputs`. Undefined if there is none. */
   cycleThrough(name: string, inputs: readonly string[], seen = new Set<string>()): string[] | undefined {
     for (const input of inputs) {
       if (input === name) return [name];

@@ -15,7 +15,7 @@ import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 import type { BoundSql } from "./binding.ts";
 import { latestOf, resolveQuery } from "./results/results.ts";
 
-/** Plans by where the inputs are, and what they have lately given. `operator` is the query's own, if it has one. */
+/** Plans a derived query from its inputs' hosts and latest results. `operator` is the query's own, if it has one. */
 export async function planDerivedQuery(
   caller: Caller,
   bound: BoundSql,
@@ -70,7 +70,7 @@ function joinHosts(stages: readonly Stage[]): Host[] {
   });
 }
 
-/** The ids of the joins, among `joinIds`, that run for this operator alone. They go with its present SQL. */
+/** The ids of the joins, among `joinIds`, that only this operator reads. They end when its SQL is replaced. */
 async function ownJoins(caller: Caller, operator: string, joinIds: Set<string>): Promise<string[]> {
   const id = incarnationOf(operator);
   const status = await askOperator(caller, operator, "status", {}, promptDeadlineMs);
@@ -85,7 +85,7 @@ async function hostOf(caller: Caller, operator: string) {
   return hostIn(reply.ok ? reply.name : operator)!;
 }
 
-/** A closed result is a whole window's worth, so an open one is only the second choice. */
+/** Sample rows for the planner. A closed result covers a whole window, so it is preferred to an open one. */
 async function sampleOf(caller: Caller, entry: QueryEntry): Promise<Result["rows"] | null> {
   let json: string | null = null;
   await succeeds(async () => {

@@ -17,9 +17,9 @@ import type { Caller } from "../../runtime/port.ts";
 import { admitQuery, isRejection, withoutQueries } from "./admission.ts";
 
 /**
- * Brings directories, gateways and the operator into line with a catalog entry. Another request may have changed the
- * entry meanwhile, and this work may have undone some of its, so it goes on until the entry stands still.
- * A new query that its stream refuses is deleted again.
+ * Brings directories, gateways and the operator into line with a catalog entry. Another request may change the entry
+ * meanwhile, and this one may undo some of that request's work, so it repeats until the entry stops changing. A new
+ * query that its stream refuses is deleted again.
  */
 export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise<void> {
   for (let entry = first; ; ) {
@@ -32,7 +32,7 @@ export async function reconcileQuery(caller: Caller, first: QueryEntry): Promise
   }
 }
 
-/** Whether or not anything reads it. */
+/** Deletes a query, whether or not anything reads it. */
 export async function discardQuery(caller: Caller, entry: QueryEntry): Promise<void> {
   const held = await nameRegister(caller, entry.name).update((current) =>
     isSameQuery(current, entry) && !current.deleted ? { ...current, deleted: true } : current,
@@ -71,7 +71,7 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
   for (const former of entry.former) await removeFrom(caller, former, entry);
 }
 
-/** Returns the gateways that watch its operator, as does the next. */
+/** Returns the gateways that watch the query's operator, as `installInOperator` does. */
 async function installInStream(caller: Caller, entry: QueryEntry): Promise<string[]> {
   const { incarnation: id, name, version, sql, createdAt, operator } = entry;
   const stream = entry.stream!.incarnation;
@@ -86,7 +86,7 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
     },
   );
   if (!directory) {
-    // A query goes with its stream, but does not lose its history because a placeholder has given way.
+    // A query is deleted with its stream, but keeps its history if the stream was a placeholder that a query displaced.
     if (version === 1 || !(await isQuery(caller, entry.stream!.name))) await uninstall(caller, entry);
     throw failureOf(gone);
   }
@@ -106,14 +106,14 @@ async function installInOperator(caller: Caller, entry: QueryEntry): Promise<str
   return configured?.gateways ?? [];
 }
 
-/** So that a query which leaves a stream gives no two results the same start and revision. */
+/** The revisions that a query may have used in its last stream, so that no two results share a start and a revision. */
 async function revisionsInFormerStream(caller: Caller, entry: QueryEntry): Promise<RevisionBound | undefined> {
   const former = entry.former.at(-1);
   const directory = former === undefined ? null : await readDirectory(caller, former);
   if (!directory) return undefined;
   const { highest } = await askRendezvous(caller, directory, "highest", { query: entry.incarnation });
   if (!highest) return undefined;
-  // It goes on there for a moment, and then closes the windows that have ended.
+  // The query keeps running there for a moment, and then closes the windows that have ended.
   const start = directory.settings.clock === "manual" ? highest.start : Math.max(highest.start, caller.now());
   return { start, revision: highest.revision + 1 };
 }
@@ -144,7 +144,7 @@ async function removeFrom(caller: Caller, incarnation: string, entry: QueryEntry
   if (directory) await recheckWatches(caller, directory);
 }
 
-/** Ends the subscriptions to SQL that reads an earlier version of the query. They cannot stand in the way of a change. */
+/** Ends ad-hoc subscriptions that read an earlier version of the query. Unlike named readers, they block no change. */
 async function eraseOutdatedAdHocReaders(caller: Caller, { incarnation, version, deleted }: QueryEntry): Promise<void> {
   const outdated = (await listOperatorLocations(caller)).filter(
     ({ reads }) => reads && Object.hasOwn(reads, incarnation) && (deleted || reads[incarnation]! < version),

@@ -1,7 +1,7 @@
 /*
- * SQL may name a stream before it has had a reading, so FROM makes a stream of any name that is free. Until that is
- * written to, set up or given an alert, it is a placeholder: a query may take its name, and is then what that SQL reads.
- * The name changes hands in one write to the catalog, which a first reading has to make too, so no reading is lost to it.
+ * SQL may name a stream before its first reading, so FROM creates a stream for any free name. Until that stream is
+ * written to, configured or given an alert, it is a placeholder: a query may take its name, and the SQL then reads that
+ * query. Taking the name and accepting a first reading both write the same catalog entry, so no reading is lost.
  */
 
 import { Failure } from "../../cluster/errors.ts";
@@ -20,7 +20,7 @@ import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
 import { Dependents, formatNames } from "./dependents.ts";
 import { isSameQuery, reconcileQuery } from "./installation.ts";
 
-/** 409 unless every query of the placeholder could read, in its place, a query with that shape and those inputs. */
+/** 409 unless every query over the placeholder could read a query with that shape and those inputs instead. */
 export function requireReadable(dependents: Dependents, placeholder: StreamEntry, shape: Shape, inputs: Input[]): void {
   const inputNames = inputs.map((input) => input.name);
   const { name, incarnation } = placeholder;
@@ -40,8 +40,8 @@ export function requireReadable(dependents: Dependents, placeholder: StreamEntry
 }
 
 /**
- * Has the queries of the placeholder that a query displaced read that query, and erases the placeholder. Each step can be
- * repeated. Returns what the query's author should know.
+ * Redirects the queries over a displaced placeholder to the query that took its name, and erases the placeholder. Each
+ * step is idempotent. Returns warnings for the query's author.
  */
 export async function finishDisplacing(caller: Caller, entry: QueryEntry): Promise<string[]> {
   const { name, displaced } = entry;
@@ -66,7 +66,7 @@ export async function finishDisplacing(caller: Caller, entry: QueryEntry): Promi
   return warnings;
 }
 
-/** For a query whose stream has given way to a query: has it read that one, or returns why it cannot. */
+/** Makes a query read the query that has taken its stream's name, or returns why it cannot. */
 export async function redirectReader(caller: Caller, reader: QueryEntry): Promise<string | undefined> {
   const { name, sql, stream, operator } = reader;
   try {

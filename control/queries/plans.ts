@@ -26,7 +26,7 @@ export function requireAffordable(refusal: string | undefined): void {
   if (refusal !== undefined) throw tooExpensive(refusal);
 }
 
-/** A subscription has its own SQL compiled several times, and that of all its stream's queries. */
+/** Cached, because one subscription compiles its own SQL several times, and that of all its stream's queries. */
 const plans = new Cache<Plan>();
 const planBytesPerCharacter = 200;
 
@@ -38,10 +38,10 @@ export function planOf(sql: string): Plan {
   return plan;
 }
 
-/** For the SQL of a query that a stream has, or has been found fit for. */
+/** For SQL that is already known to be an aggregate over a stream. */
 export const installedPlanOf = ({ sql }: { sql: string }) => planOf(sql) as AggregatePlan;
 
-/** The stream's tally, and the host of the rendezvous that gave it. One that is out of reach is replaced first. */
+/** The stream's tally, and the host of its rendezvous. An unreachable rendezvous is failed over first. */
 export async function describeRendezvous(caller: Caller, known: Directory): Promise<{ tally: Tally; host: Host }> {
   const { tally } = await askRendezvous(caller, known, "describe", {});
   return { tally, host: hostIn(((await readDirectory(caller, known.incarnation)) ?? known).rendezvous)! };

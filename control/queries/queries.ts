@@ -30,14 +30,14 @@ interface Inspection {
   stopped?: string | undefined;
 }
 
-/** A change that was interrupted is finished first, or else warned of. */
+/** A query's entry and warnings. An interrupted change is finished first or, failing that, reported in a warning. */
 export async function inspectQuery(caller: Caller, name: string): Promise<Inspection> {
   const entry = await nameRegister(caller, name).read();
   if (entry?.kind === "query" && entry.deleted) await reconcileQuery(caller, entry);
   if (entry?.kind !== "query" || entry.deleted) throw notFound("query", name);
   const from = entry.stream && (await nameRegister(caller, entry.stream.name).read());
   if (from?.kind === "query" && !from.deleted) {
-    // If its own stream refuses it, it gives the name back.
+    // A query has taken the stream's name. Reconciling it gives the name back if its own stream refuses it.
     if (from.displaced && from.version === 1) await reconcileQuery(caller, from);
     const fault = await redirectReader(caller, entry);
     return fault === undefined ? inspectQuery(caller, name) : { entry, warnings: [fault] };
@@ -59,7 +59,7 @@ export async function inspectQuery(caller: Caller, name: string): Promise<Inspec
   return { entry, warnings, stopped };
 }
 
-/** Returns warnings, if it cannot be finished. */
+/** Finishes an interrupted change. Returns warnings if it cannot. */
 async function finishChange(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
   try {
     const behind = directory
@@ -78,7 +78,7 @@ async function finishChange(caller: Caller, { entry, directory }: FoundQuery): P
 
 async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
   if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
-  // Only a deletion at the very moment that the query was made can have got past the check.
+  // An input can be missing only if it was deleted at the very moment that this query was made.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
     const exists = (await readQueryEntry(caller, name))?.operator === operator;
     return exists ? [] : [`Its input ${name} has been deleted, so it has no new results.`];
@@ -86,7 +86,7 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
   return warnings.flat();
 }
 
-/** Every reading accepted after this returns counts. */
+/** Creates or changes a query. It counts every reading that is accepted after this returns. */
 export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<SavedQuery> {
   const asked = { name, sql, region, incarnation: randomId(caller) };
   const again = () => putQuery(caller, name, sql, region);

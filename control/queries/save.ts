@@ -31,8 +31,8 @@ export interface SavedQuery {
 }
 
 /**
- * Creates a query or changes its SQL, and leaves neither behind if it is refused. `bound` is for SQL over queries. Returns
- * null, having stored no query, if another request has meanwhile changed what the name stands for.
+ * Creates a query or changes its SQL, and rolls back if that is refused. `bound` is for SQL over queries. Returns null,
+ * having stored no query, if another request has meanwhile changed what the name stands for.
  */
 export async function saveQuery(
   caller: Caller,
@@ -61,7 +61,7 @@ export async function saveQuery(
       ? await prepareStreamQuery(caller, request, plan)
       : await prepareDerivedQuery(caller, request, bound!);
 
-  // The same SQL again starts a query that was stopped, as a new version.
+  // Saving the same SQL again restarts a stopped query, as a new version.
   const restarts =
     before && isSameDefinition(before, definition, plan) && (await whyQueryStopped(caller, before)) !== undefined;
 

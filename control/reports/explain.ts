@@ -27,7 +27,7 @@ export interface Explanation {
   plan: string;
   /** Σ characters a second × round trip in ms. */
   cost: number;
-  /** Whether the cost rests on results that have been seen. */
+  /** Whether the cost is based on measured results. */
   measured: boolean;
   placement: { region: Host | null; rates: OperatorStatus["rates"]; moves: Move[]; inputs: Step[] };
   considered: number;
@@ -50,7 +50,7 @@ export async function explainQuery(caller: Caller, { entry, directory }: FoundQu
 
 type PlanExplanation = Omit<Explanation, "query" | "version" | "placement"> & { inputs: Step[] };
 
-/** There is one plan, and its cost is that of the links which the operator has measured. */
+/** A query over a stream has only one plan. Its cost is that of the links which the operator has measured. */
 function explainStreamQuery(
   caller: Caller,
   entry: QueryEntry,

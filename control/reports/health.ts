@@ -20,13 +20,13 @@ export interface StreamHealth {
 }
 
 export interface Health {
-  /** Of the whole deployment, where the lists are of the first by name. */
+  /** Totals for the whole deployment. The lists hold only the first streams and alerts by name. */
   counts: { streams: number; queries: number; alerts: number };
   streams: StreamHealth[];
   alerts: { name: string; status: AlertStatus | null }[];
 }
 
-/** Only looks: it flushes no leaf and wakes no replica. It fails only if the catalog is out of reach. */
+/** Read-only: it flushes no leaf and wakes no replica. It fails only if the catalog is unreachable. */
 export async function readHealth(caller: Caller): Promise<Health> {
   const budgeted = withTimeBudget(caller, limits.metricsMsMax);
   const [entries, alertEntries] = await Promise.all([catalogEntries(budgeted), listAlerts(budgeted)]);
@@ -43,7 +43,7 @@ export async function readHealth(caller: Caller): Promise<Health> {
   return { counts, streams: streams.flat(), alerts };
 }
 
-/** None for a stream that is being deleted. */
+/** Empty for a stream that is being deleted. */
 async function streamHealth(caller: Caller, { name, incarnation }: StreamEntry): Promise<StreamHealth[]> {
   const found = await fetchDirectory(caller, incarnation);
   if (!found.ok) return found.code === "gone" ? [] : [{ name, directory: null, description: null, cells: [] }];

@@ -11,7 +11,7 @@ import { discardAlert } from "../alerts/installation.ts";
 import { Dependents, formatNames, inUse } from "../queries/dependents.ts";
 import { discardQuery } from "../queries/installation.ts";
 
-/** Deletes the stream's queries and alerts with it, and all that reads those, unless one of them reads another stream too. */
+/** Deletes a stream with its queries, their readers and their alerts. 409 if one of those also reads another stream. */
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
   const entry = await nameRegister(caller, name).read();
   if (entry?.kind !== "stream") throw notFound("stream", name);
@@ -29,10 +29,10 @@ function queriesOver(dependents: Dependents, incarnation: string): QueryEntry[] 
   return dependents.withReaders(dependents.queries.filter(({ stream }) => stream?.incarnation === incarnation));
 }
 
-/** Each step can be repeated, and the name goes last, so whoever next meets it can finish an interrupted deletion. */
+/** Each step is idempotent and the name is freed last, so any later request can finish an interrupted deletion. */
 export async function eraseStream(caller: Caller, { name, incarnation }: StreamEntry): Promise<void> {
   await eraseObjects(caller, incarnation);
-  // Readers go before what they read, by which an interrupted deletion finds them.
+  // Readers are deleted before their inputs, because a resumed deletion finds them through those inputs.
   const dependents = await Dependents.read(caller);
   const queries = queriesOver(dependents, incarnation);
   const subjects = new Set([incarnation, ...queries.map(({ operator }) => operator)]);
@@ -49,7 +49,7 @@ export async function eraseStream(caller: Caller, { name, incarnation }: StreamE
   await releaseName(caller, { name, incarnation });
 }
 
-/** For a placeholder whose name has gone to a query. The queries that named it stay. */
+/** Erases a placeholder whose name a query has taken. The queries that named it stay. */
 export async function eraseDisplaced(caller: Caller, { incarnation }: StreamEntry): Promise<void> {
   await eraseObjects(caller, incarnation);
   await directoryRegister(caller, incarnation).update(() => null);

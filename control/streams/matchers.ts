@@ -28,7 +28,7 @@ export function firstMatcherHosts(space: CostSpace, { tree, settings }: Director
   return space.hostsNear(host, replicas > 0 ? 2 : 1);
 }
 
-/** Nobody is told: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */
+/** Notifies nobody: a leaf finds out when its matcher answers `gone`. Null if the stream is deleted. */
 export function changeMatching(
   caller: Caller,
   incarnation: string,
@@ -40,7 +40,7 @@ export function changeMatching(
   });
 }
 
-/** Replaces the partition of a matcher that does not answer, with the nearest host that has none in its place. */
+/** Replaces the partition of a matcher that does not answer, moving that matcher to the nearest host without one. */
 export function replaceMatcher(caller: Caller, space: CostSpace, incarnation: string, failed: MatcherId) {
   return changeMatching(caller, incarnation, (matching) => {
     const partition = partitionOf(matching.space, failed.id) ?? [];
@@ -62,7 +62,7 @@ export function replaceMatcher(caller: Caller, space: CostSpace, incarnation: st
 
 /**
  * Erases the matchers that have been replaced, so that no reading is matched against their outdated filters. `except`
- * is the caller, if it is one of them and has stopped of its own accord. False if any is out of reach.
+ * is the caller's id, if it is such a matcher and has stopped itself. False if any is unreachable.
  */
 export async function stopRetiring(
   caller: Caller,

@@ -1,4 +1,4 @@
-/** What new settings mean for the time that a stream has behind it. `oldest` is that of its oldest accepted reading. */
+/** The directory change for new settings, or null. `oldest` is the time of the stream's oldest accepted reading. */
 
 import { Failure } from "../../cluster/errors.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
@@ -27,7 +27,7 @@ export function withSettings(
   };
 }
 
-/** What a new `clock` or `lateness` could not reopen. */
+/** Warns of past time that a new `clock` or `lateness` could not reopen. */
 export function retimingWarnings(before: Directory, after: Directory, oldest: number, now: number): string[] {
   const [was, is] = [tuningOf(before.settings), tuningOf(after.settings)];
   const warnings: string[] = [];

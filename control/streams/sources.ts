@@ -21,7 +21,7 @@ export interface SourceQuery {
   wanted(source: SourceRecord): boolean;
 }
 
-/** In the order of their ids. A source that has sent from several regions is one. */
+/** Lists sources by id. The records of a source that has sent from several regions are merged. */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
   return withStableOwners(caller, directory, (current) => pageOfSources(caller, current, query));
 }
@@ -39,7 +39,7 @@ async function pageOfSources(
   for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
     const range = { from: reached === null ? "" : `${reached}\0`, limit: wantedOfEach };
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
-    // Past the first leaf to have stopped, sources may be missing.
+    // The list is complete only up to the lowest id at which a leaf stopped.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
     const complete = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
     const found = mergeById(complete);
@@ -67,7 +67,7 @@ export async function findSource(caller: Caller, directory: Directory, id: strin
   );
 }
 
-/** Its readings still count, and are still known if they are sent again. */
+/** Deletes a source's record. Its readings still count, and are still dropped as duplicates if they are sent again. */
 export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
   await findSource(caller, directory, id);
   await withStableOwners(caller, directory, (current) =>

@@ -29,7 +29,7 @@ export async function findStream(caller: Caller, name: string): Promise<Director
   return directoryOf(caller, await nameRegister(caller, name).read());
 }
 
-/** As `findStream`, for one who is about to write to it or set it up. A placeholder becomes a stream for good. */
+/** As `findStream`, for a caller that will write to the stream or configure it. A placeholder becomes a real stream. */
 export async function claimStream(caller: Caller, name: string): Promise<Directory | null> {
   const entry = await nameRegister(caller, name).update((held) =>
     held?.kind === "stream" && held.placeholder ? { kind: "stream", name, incarnation: held.incarnation } : held,
@@ -41,7 +41,7 @@ export async function claimStream(caller: Caller, name: string): Promise<Directo
 export async function directoryOf(caller: Caller, entry: CatalogEntry | null): Promise<Directory | null> {
   if (entry?.kind !== "stream") return null;
   const directory = await readDirectory(caller, entry.incarnation);
-  // A placeholder may have just given way to a query, which deletes none of those that named it.
+  // If a query has just taken a placeholder's name, the queries that named the placeholder must not be deleted.
   if (!directory && !(entry.placeholder && (await isQuery(caller, entry.name)))) await eraseStream(caller, entry);
   return directory;
 }
@@ -169,7 +169,7 @@ export function newDirectory(caller: Caller, stream: string, settings: Settings,
   };
 }
 
-/** The stream that a plan reads. Naming one creates it as a placeholder, with a warning, since the name may be a slip. */
+/** The stream that a plan reads. A missing one is created as a placeholder, with a warning in case of a typo. */
 export async function streamOf(
   caller: Caller,
   { from }: Pick<Plan, "from">,

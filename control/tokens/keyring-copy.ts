@@ -26,13 +26,13 @@ export const expiredToken = () => new Failure(401, "unauthorized", "That token h
 export const revokedToken = () => new Failure(401, "unauthorized", "That token has been revoked.");
 
 /**
- * The keyring and the status pages, as one Worker isolate or gateway last read them: all that is needed to judge any
- * token, in a few bytes for each. No promise is shared, since requests may not.
+ * A Worker isolate's or a gateway's copy of the keyring and status pages: enough to check any token, in a few bytes per
+ * token. Concurrent reads are not merged, because Workers do not let requests share a promise.
  */
 export class KeyringCopy {
-  /** It shows every change that was made before this time. */
+  /** The copy reflects every change that was made before this time. */
   readAt = Number.NEGATIVE_INFINITY;
-  /** These two go by the catalog's keys. */
+  /** Both maps are by catalog key. */
   readonly #held = new Map<string, { value: Keyring | StatusPage; tag: string | undefined }>();
   readonly #readAt = new Map<string, number>();
   #askedAt = Number.NEGATIVE_INFINITY;
@@ -43,8 +43,8 @@ export class KeyringCopy {
   }
 
   /**
-   * One request in `rereadMs` waits for the catalog. If that does not answer, the copy serves until it is
-   * `keyringStaleMsMax` old. Null if no key has been made.
+   * The keyring, or null if none has been made. One request per `keyringRereadMs` waits for the catalog. If the catalog
+   * does not answer, the copy is used until it is `keyringStaleMsMax` old.
    */
   async current(caller: Caller): Promise<Keyring | null> {
     const now = caller.now();
@@ -56,7 +56,7 @@ export class KeyringCopy {
     return this.keyring;
   }
 
-  /** Throws unless the token is in force. Its signature must be good, since it can cause a call. */
+  /** Throws unless the token is in force. Verify its signature first, since this can cause a call. */
   async check(caller: Caller, credential: Credential): Promise<void> {
     if (hasExpired(credential.expiresAt, caller.now())) throw expiredToken();
     await this.current(caller);
@@ -64,7 +64,6 @@ export class KeyringCopy {
     if (this.#predates(credential) || this.isRevoked(credential)) throw revokedToken();
   }
 
-  /** As far as the copy knows. */
   isRevoked(credential: Credential): boolean {
     if ("shard" in credential) return hasEnded(this.statusOf(credential.shard), credential.serial);
     return !this.#predates(credential) && !keyringLists(this.keyring, credential.id);
@@ -80,10 +79,7 @@ export class KeyringCopy {
     return (this.#held.get(statusKeyOf(shard))?.value as StatusPage | undefined)?.shards[shard];
   }
 
-  /**
-   * One attempt, which fetches only what has changed: all of that, or what is needed to judge some tokens. False if
-   * the catalog did not answer.
-   */
+  /** One attempt to fetch what has changed, or `only` what those tokens need. False if the catalog did not answer. */
   async read(caller: Caller, only?: Credential[]): Promise<boolean> {
     const askedAt = caller.now();
     this.#askedAt = askedAt;
@@ -103,7 +99,7 @@ export class KeyringCopy {
     return true;
   }
 
-  /** Takes a value that was learnt of some other way, unless the copy's is newer. */
+  /** Stores a value that the caller has read or written itself, unless the copy's is newer. */
   adopt(key: string, value: Keyring | StatusPage, tag?: string): void {
     if (value.version >= (this.#held.get(key)?.value.version ?? 0)) this.#held.set(key, { value, tag });
   }

@@ -13,7 +13,7 @@ import type { Caller } from "../../runtime/port.ts";
 import { sortable } from "../../runtime/storage/keys.ts";
 import { dropRecords, tokenRegister } from "./registers.ts";
 
-/** An unsharded record that the keyring does not list may be on its way in, until it is this old. */
+/** Until it is this old, an unsharded record that the keyring does not list may belong to an issue in progress. */
 const issuingMsMax = 600_000;
 /** Dead records that one request clears. Each takes a few of its subrequests. */
 const clearedMax = 64;
@@ -29,7 +29,7 @@ export interface TokenPage {
   next: string | null;
 }
 
-/** Those in force, oldest first. The records of others are cleared on the way. */
+/** Lists the tokens in force, oldest first. It also deletes some records of tokens that are not. */
 export async function listTokens(
   caller: Caller,
   { limit, after = "u" }: { limit: number; after?: string | undefined },
@@ -51,7 +51,7 @@ export async function listTokens(
   return { tokens, next: next?.slice(recordPrefix.length) ?? null };
 }
 
-/** Their ids are in no order, so all are read. There are at most 5,000. */
+/** Unsharded ids are in no order, so all their records are read. There are at most 5,000. */
 async function unshardedTokens(caller: Caller, after: string): Promise<Record<"tokens" | "dead", TokenRecord[]>> {
   const range = { after: unshardedRecordPrefix, before: recordPrefix };
   const records = (await catalogValues<TokenRecord>(caller, tokensName, range)).filter(

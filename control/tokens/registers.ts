@@ -13,7 +13,7 @@ export function recordKey({ id, shard }: Pick<TokenRecord, "id" | "shard">): str
   return (shard === undefined ? unshardedRecordPrefix : recordPrefix) + id;
 }
 
-/** For records of tokens that are not in force. It does not fail, since one that stays behind opens nothing. */
+/** Deletes the records of tokens that are not in force. It ignores failure, since a leftover record grants nothing. */
 export async function dropRecords(caller: Caller, records: Pick<TokenRecord, "id" | "shard">[]): Promise<void> {
   await succeeds(() => fanOut(records, (record) => tokenRegister(caller, recordKey(record)).update(() => null)));
 }

@@ -25,17 +25,17 @@ export interface Restriction {
 
 export interface Conditions {
   restriction?: Restriction | undefined;
-  /** The reader's own. It sees only the rows that the restriction lets through. */
+  /** The reader's own condition. It sees only the rows that the restriction lets through. */
   where?: string | undefined;
 }
 
-/** Takes what one reader may see and asks for out of results. */
+/** Filters results down to the rows that one reader may see and has asked for. */
 export interface ResultFence {
-  /** Of the reader's own condition, for one row. */
+  /** The cost of the reader's own condition, for one row. */
   readonly cost: Cost | undefined;
   /** The work that `apply` will take. */
   measure(result: StoredResult): { rows: number; steps: number };
-  /** The result's JSON as the reader is to get it. Null if it is of a version of the query that the reader may not see. */
+  /** The JSON to send to the reader. Null if the result is of a version of the query that the reader may not see. */
   apply(result: StoredResult): string | null;
 }
 
@@ -43,7 +43,7 @@ export function restrictionOf(pass: ResultReader["pass"], { version }: QueryEntr
   return pass && { where: pass.where, version };
 }
 
-/** For all the results of one request, which together may take as much work as one result does to make. */
+/** The fence for all the results of one request. Together they may take as many steps as making one result may. */
 export function fenceForRequest(query: QueryEntry, { pass, where }: ResultReader): (json: string) => string | null {
   if (!pass && where === undefined) return (json) => json;
   const allowance = pass ? tokenAllowance : adminAllowance;
@@ -78,15 +78,15 @@ export function resultFenceOf(plan: ResultPlan, { restriction, where }: Conditio
       if (!permits && !wants) return stored.json;
       const parsed = ParsedResult.of(stored);
       const rows = parsed.candidates(wants).filter((row) => (permits?.(row) ?? true) && (wants?.(row) ?? true));
-      // `other` and `readingCount` are made of every group.
+      // `other` and `readingCount` cover every group, so they would reveal rows outside the fence.
       return JSON.stringify({ ...parsed.result, rows, ...(permits && { readingCount: null, other: undefined }) });
     },
   };
 }
 
 /**
- * An earlier version may show what its owner has since taken out. A later one is the current SQL, of which word has yet
- * to come, but its columns may mean something else to a token's `where`.
+ * An earlier version may show data that the query's owner has since removed. A later version is the current SQL, which
+ * the restriction has not caught up with, but its columns may mean something else to a token's `where`.
  */
 function allowsVersion({ where, version }: Restriction, given: number): boolean {
   return where === undefined ? given >= version : given === version;
@@ -98,7 +98,7 @@ function versionOf(json: string): number {
 }
 
 function permittedRows(plan: ResultPlan, restriction: string) {
-  // A column of a query over queries may bear a field's name and hold anything.
+  // A derived query's column may have a field's name and yet hold anything.
   const judged: RowFence =
     plan.kind === "derived" ? { ok: false, reason: "it reads other queries" } : applyFenceToRows(plan, restriction);
   if (!judged.ok) throw forbidden(`This token's "where" cannot be applied to that query: ${judged.reason}.`);

@@ -26,7 +26,7 @@ import { dropRecords, recordKey, tokenRegister } from "./registers.ts";
  * every token that works is listed, and a revocation that was interrupted can be repeated.
  */
 
-/** A new token goes to one of the first so many shards with room, so that requests at the same time seldom collide. */
+/** A new token goes to one of this many shards with room, at random, so that concurrent requests seldom collide. */
 const openShardsMax = 8;
 const shardsTriedMax = 2 * openShardsMax;
 const idPattern = /^[0-9a-f]{24}$/;
@@ -36,7 +36,7 @@ export interface TokenRequest extends Grant {
   lifeMs?: number | undefined;
 }
 
-/** `newKey` is called only if the deployment has none yet. It must be a secure source, which a caller is not. */
+/** `newKey` is called only if the deployment has no key yet. It must be secure, which `caller.random` is not. */
 export async function ensureKeyring(caller: Caller, copy: KeyringCopy, newKey: () => string): Promise<Keyring> {
   if (!(await copy.current(caller))) {
     const first: Keyring = { format: tokenFormat, version: 1, key: newKey(), inForce: {} };
@@ -45,7 +45,7 @@ export async function ensureKeyring(caller: Caller, copy: KeyringCopy, newKey: (
   return copy.keyring!;
 }
 
-/** Puts a token in force. It is for the caller to sign the pass. The copy must have the keyring. */
+/** Puts a token in force. The caller signs the credential. `copy` must already hold the keyring. */
 export async function issueToken(
   caller: Caller,
   copy: KeyringCopy,
@@ -75,7 +75,7 @@ export async function issueToken(
   throw failureOf(unreachable);
 }
 
-/** The copy knows of the revocation at once, and all others when they next read. */
+/** `copy` learns of the revocation at once, and all other copies when they next read. */
 export async function revokeToken(caller: Caller, copy: KeyringCopy, id: string): Promise<void> {
   if (!idPattern.test(id)) throw noSuchToken();
   const register = tokenRegister<Required<TokenRecord>>(caller, recordPrefix + id);
@@ -99,10 +99,10 @@ async function revokeUnsharded(caller: Caller, copy: KeyringCopy, id: string): P
   await dropRecords(caller, [{ id }]);
 }
 
-/** The id is not repeated, since it may be a token given by mistake. */
+/** The message leaves out the id, which may be a whole token given by mistake. */
 const noSuchToken = () => new Failure(404, "token_not_found", "No token has that id. GET /v1/tokens lists them.");
 
-/** A shard that seems to have room. The copy is read again before the answer is that none has. */
+/** Picks a shard that seems to have room. The copy is refreshed before concluding that none has. */
 async function chooseShard(
   caller: Caller,
   copy: KeyringCopy,

@@ -8,7 +8,7 @@ export interface Exhaustion {
 
 const storageRetryMs = 30_000;
 
-/** What an error of Cloudflare's or SQLite's says has run out, if anything. */
+/** Which resource has run out, if the error is one of Cloudflare's or SQLite's that says so. */
 export function exhaustionIn(error: unknown): Exhaustion | undefined {
   const text = String(error);
   const quota = /Exceeded allowed ([a-z ]{1,40}?) in Durable Objects free tier/i.exec(text)?.[1];

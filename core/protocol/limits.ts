@@ -13,9 +13,9 @@ export const limits = {
   decodedBytesMax: 48 * MiB,
   /** Past it: 413. */
   readingsPerRequestMax: 500_000,
-  /** Distinct names of fields. Beyond the first 10,000, one that returns may count again. Past it: 413. */
+  /** Distinct field names. Beyond the first 10,000, a name that recurs may be counted again. Past it: 413. */
   fieldNamesPerRequestMax: 100_000,
-  /** Of one pack, which is held whole since any two may belong to one reading. Past it: 413. */
+  /** Records in one SenML pack, which is held whole since any two may belong to one reading. Past it: 413. */
   senmlRecordsMax: 50_000,
   /** Past any of these five, that reading is rejected and the others count. */
   readingBytesMax: 512 * KiB,
@@ -45,7 +45,7 @@ export const limits = {
   topKMax: 1000,
   windowDaysMax: 366,
   panesPerWindowMax: 3600,
-  /** Of LIKE, which takes at worst this times the text's length. A longer pattern read from a field gives NULL. */
+  /** A LIKE pattern, whose cost is at worst this times the text's length. A longer one read from a field gives NULL. */
   patternCharactersMax: 1024,
   /** The highest `maxGroups`. */
   groupsMax: 100_000,
@@ -53,7 +53,7 @@ export const limits = {
   windowCellsMax: 10_000_000,
   /** The memory that one query's groups take in a pane or a window, sketches included. Past it, groups join `other`. */
   groupBytesMax: 40 * MiB,
-  /** Values a group holds exactly for COUNT(DISTINCT), and at all for ARRAY_AGG. Percentiles sort in so many at a time. */
+  /** Values that a group holds exactly for COUNT(DISTINCT), or at all for ARRAY_AGG; and a percentile's buffer. */
   exactValuesMax: 1024,
   /** Streams and queries in one deployment, and as many alerts. Past it: 409. */
   namesMax: 10_000,
@@ -75,13 +75,13 @@ export const limits = {
   tableCharactersMax: 16 * MiB,
   /** What a query stores. Past it, new results enter its history without their rows, flagged `truncated`, and it warns. */
   historyBytesMax: 6 * GiB,
-  /** The same, with results that wait for other inputs or for a reader. Past it, those lose their rows too. */
+  /** History plus the results that wait for other inputs or for a reader. Past it, those lose their rows too. */
   operatorBytesMax: 8 * GiB,
 
-  /** A plan's steps of work for one reading, or a condition's for one row; and a plan's for one row. Past either: 400. */
+  /** Steps of a plan per reading (or of a condition per row), and steps of a plan per row. Past either: 400. */
   readingStepsMax: 50_000,
   rowStepsMax: 200_000,
-  /** One result, beyond `freeRowSteps` for each of its groups. Past it, the query is stopped. */
+  /** Steps to make one result, beyond `freeRowSteps` for each of its groups. Past it, the query is stopped. */
   resultStepsMax: 100_000_000,
   freeRowSteps: 600,
   /** What a query or a subscription may spend as it runs. Past `overdraftSteps` more than that, it is stopped. */
@@ -91,7 +91,7 @@ export const limits = {
   /** The stored panes of one query, and of all of a stream's. Past either, the largest is stopped. */
   paneBytesMax: 6 * GiB,
   paneBytesPerStreamMax: 8 * GiB,
-  /** The same for what an issued token starts. It has one rate for all its work on a stream, and one on a gateway. */
+  /** The limits above, for work that an issued token starts. A token has one budget per stream, and one per gateway. */
   tokenReadingStepsMax: 2000,
   tokenRowStepsMax: 25_000,
   tokenResultStepsMax: 3_000_000,
@@ -103,13 +103,13 @@ export const limits = {
   tokenPaneBytesMax: GiB,
   /** A token's filters on a stream share `tokenReadingStepsMax`, beyond this much each. Past it: 400. */
   plainFilterSteps: 120,
-  /** All issued tokens together may spend as much as so many. Past it, the newest work is stopped. */
+  /** All issued tokens together may spend this many tokens' budgets. Past it, the newest work is stopped. */
   tokenBudgetsMax: 8,
 
   /** Past any of these three: 400, with line and column. */
   joinInputsMax: 6,
   unionBranchesMax: 16,
-  /** Queries over queries, one upon another. */
+  /** The longest chain of queries over queries. */
   queryLevelsMax: 8,
   /** The queries that read one query. Past it: 409. */
   readersMax: 256,
@@ -125,7 +125,7 @@ export const limits = {
   webhookCharactersMax: 4 * KiB,
   /** A receiver that takes longer to answer has failed. */
   webhookTimeoutMs: 10 * SECOND,
-  /** A webhook that fails after this long is `abandoned`, and so is the oldest of more than that many. */
+  /** A webhook is `abandoned` if it still fails after this long, or is the oldest when too many are waiting. */
   webhookRetryMs: 24 * HOUR,
   webhooksWaitingMax: 200_000,
 
@@ -136,7 +136,7 @@ export const limits = {
   inFlightBytesMax: 4 * MiB,
   /** Sent and not acknowledged, to any other socket. Past it, the socket is closed with code 4008. */
   unacknowledgedBytesMax: 16 * MiB,
-  /** The same, since an `error` frame has no cursor by which to acknowledge it. */
+  /** Past it, also code 4008. `error` frames are counted apart, since they have no cursor to acknowledge. */
   errorsPerSocketMax: 10_000,
   /** How long messages wait for a gateway that does not answer. Past it, subscribers get a `gap`. */
   deliveryMsMax: 5 * MINUTE,
@@ -147,7 +147,7 @@ export const limits = {
   gatewayLogBytes: 1024 * MiB,
   /** Past it, new sockets go to another gateway. */
   socketsPerGateway: 1024,
-  /** Past half of either, the same. Past either, an `error` frame: subscribe on a new socket. */
+  /** Past half of either, new sockets go to another gateway. Past either, an `error` frame: use a new socket. */
   subscriptionsPerGatewayMax: 16_384,
   filterCharactersPerGatewayMax: 8 * MiB,
   /** A stream's pairs of a gateway and something that it watches: raw readings, or a query. Past it: an `error` frame. */
@@ -168,12 +168,12 @@ export const limits = {
   revocationMs: 30 * SECOND,
   /** How long issued tokens work where it cannot. Past it: 503, and their sockets are closed with code 1013. */
   keyringStaleMsMax: 5 * MINUTE,
-  /** Ad-hoc aggregates on one stream that one issued token has started, and that all have. Past either: an `error` frame. */
+  /** Ad-hoc aggregates on one stream, started by one issued token and by all of them. Past either: an `error` frame. */
   queriesPerTokenMax: 16,
   queriesOfTokensMax: 192,
-  /** How close together the windows of such an aggregate may be. Below it: the same. */
+  /** The least interval between the windows of such an aggregate. Below it: an `error` frame. */
   tokenWindowMsMin: 100,
-  /** Distinct subscriptions that one issued token has started on one gateway, and their text. Past either: the same. */
+  /** One issued token's distinct subscriptions on one gateway, and their text. Past either: an `error` frame. */
   filtersPerTokenMax: 256,
   filterCharactersPerTokenMax: MiB,
 
@@ -181,7 +181,7 @@ export const limits = {
   leavesMax: 512,
   /** Splits and merges that `/tree` lists; older ones drop off. */
   eventsListedMax: 50,
-  /** One leaf's source records, as JSON. The readings of further sources count, but they do not stay listed. */
+  /** One leaf's source records, as JSON. Past it, further sources' readings count, but the sources are not kept. */
   sourceCharactersMax: 64 * MiB,
   /** The highest `limit` of a page of sources. */
   sourcesPerPageMax: 1000,
@@ -208,7 +208,7 @@ export const limits = {
   usageStreamsPerPageMax: 100,
   /** What has not answered by then is left out, and its stream's usage is not `complete`. */
   usageMsMax: 25 * SECOND,
-  /** Lines that one isolate logs of one kind of event, and of a kind that an outage repeats. The rest are counted. */
+  /** Lines that one isolate logs per kind of event, and per kind that an outage repeats. The rest are only counted. */
   logLinesPerMinuteMax: 60,
   logRepeatsPerMinuteMax: 5,
   /** A longer text in a log line is cut. */

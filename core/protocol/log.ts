@@ -1,7 +1,7 @@
 import type { TreeEvent } from "../tree/tree.ts";
 import type { Exhaustion } from "./exhaustion.ts";
 
-/** Something that whoever runs a deployment would want to know of. Never a reading, or a request that succeeded. */
+/** An event that is logged for whoever runs the deployment. Readings and successful requests are never logged. */
 export type LogEvent =
   | { event: TreeEvent["type"]; stream: string; cell: string; reason: string }
   | { event: "operator_moved"; object: string; to: string }

@@ -10,22 +10,22 @@ export const nameRule = "1 to 64 letters, digits, _, . and -, not starting with 
  * platform the same location hint.
  */
 
-/** Where a register has its copies, in the order that they are asked. It goes by the name of the first. */
+/** The hosts of a register's three copies, in the order that they are asked. A register is named after the first. */
 export const registerHosts: readonly Host[] = ["enam", "wnam", "weur"];
 export const copyName = (register: string, copy: number) => `${register.split("@")[0]}@${registerHosts[copy]}`;
 
 export const catalogName = `deployment/catalog@${registerHosts[0]}`;
-/** Volumes of the catalog that hold operators' seats, and alerts. */
+/** The catalog volumes that hold operators' locations (stored under the name "seats") and alerts. */
 export const locationsName = `deployment/seats@${registerHosts[0]}`;
 export const alertsName = `deployment/alerts@${registerHosts[0]}`;
-/** A volume of its own, so that tokens take no room from names and are not read with them. */
+/** Tokens have their own volume, so that they take no room from names and are not listed with them. */
 export const tokensName = `deployment/tokens@${registerHosts[0]}`;
 export const directoryName = (incarnation: string) => `${incarnation}/directory@${registerHosts[0]}`;
 export const rendezvousName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/rendezvous-${id}@${host}`;
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;
-/** One that has moved has a `suffix`, so that it can come back to a host. */
+/** An operator that has moved has a `suffix`, so that it gets a new name even if it returns to a host. */
 export const operatorName = (incarnation: string, host: Host, suffix = "") =>
   `${incarnation}/operator${suffix}@${host}`;
 export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
@@ -37,7 +37,7 @@ export function incarnationOf(objectName: string): string {
   return objectName.slice(0, objectName.indexOf("/"));
 }
 
-/** Of any object that has one. */
+/** The id in the name of a cell, rendezvous, matcher or gateway. */
 export function idOf(objectName: string): number {
   return Number.parseInt(objectName.slice(objectName.lastIndexOf("-") + 1), 10);
 }

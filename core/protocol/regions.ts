@@ -7,7 +7,7 @@ export type Host = string;
 export const regions = [...hosts, "sam", "afr", "me"] as const;
 export type Region = (typeof regions)[number];
 
-/** Rough middles, in degrees. */
+/** Each region's approximate centre, in degrees. */
 const middles: Record<Region, { latitude: number; longitude: number }> = {
   wnam: { latitude: 39, longitude: -120 },
   enam: { latitude: 39, longitude: -80 },

@@ -11,7 +11,7 @@ export function parseDuration(text: string): number | undefined {
   return Number.isSafeInteger(wholeMs) && Math.abs(totalMs - wholeMs) < 1e-6 ? wholeMs : undefined;
 }
 
-/** What to tell someone who wrote `M` or `Y` as a unit, which elsewhere are months and years. Undefined if they did not. */
+/** The advice for a duration that uses `M`, `mo` or `Y`, which elsewhere mean months and years. Otherwise undefined. */
 export function calendarUnitAdvice(text: string): string | undefined {
   if (!/\d(M|[Yy]|[Mm][Oo])(?![A-Za-z])/.test(text)) return undefined;
   return "Write 1m for a minute. Calendar months (1mo) and years are not supported yet: write days, such as 30d or 365d.";
@@ -50,7 +50,7 @@ export function formatTime(timeMs: number): string {
   return `${lastSecond.text}${String(wholeMs - startMs).padStart(3, "0")}Z`;
 }
 
-/** The greatest multiple of `stepMs` that is not after `timeMs`; right before 1970 too. */
+/** The greatest multiple of `stepMs` that is not after `timeMs`, even for times before 1970. */
 export function floorTo(timeMs: number, stepMs: number): number {
   return Math.floor(timeMs / stepMs) * stepMs;
 }

@@ -3,12 +3,12 @@ import { hasExpired, type Keyring, type Shard, type ShardStatus, tokenFormat } f
 
 /** Issuing or revoking a token rewrites its shard, which at this size is one row of about 11 kB. */
 export const shardTokensMax = 250;
-/** Expired tokens that a new one clears from its shard. Each has a record to delete. */
+/** How many expired tokens a new token clears from its shard at most. Each has a record to delete. */
 const clearedMax = 6;
 
 const emptyShard: Shard = { format: tokenFormat, version: 0, nextSerial: 0, tokens: {}, revokedThrough: "" };
 
-/** How many tokens each shard may hold, so that with the keyring's own there are at most `tokensMax`. */
+/** How many tokens each shard may hold, so that with the unsharded ones there are at most `tokensMax`. */
 export function capacities({ inForce }: Keyring, now: number): number[] {
   const total = limits.tokensMax - Object.values(inForce).filter((expiresAt) => !hasExpired(expiresAt, now)).length;
   const length = Math.ceil(total / shardTokensMax);
@@ -34,7 +34,7 @@ export function withToken(
   return { shard: next, cleared };
 }
 
-/** Returns the same shard if the token is already out of it, and cannot be added later. */
+/** Returns the same shard if the token is already absent and can no longer be added. */
 export function withRevoked(held: Shard | null, id: string): Shard {
   const shard = held ?? emptyShard;
   if (!shard.tokens[id] && id <= shard.revokedThrough) return shard;

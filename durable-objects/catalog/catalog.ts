@@ -11,9 +11,9 @@ import type { Port } from "../../runtime/port.ts";
 const pageKeysMax = 2000;
 const absent: CopyState = { accepted: 0, blank: true };
 
-/** Holds one of the three copies of a volume of the catalog: a register for each name, seat, alert or token. */
+/** One of the three copies of a catalog volume: a register for each name, operator location, alert or token. */
 export class Catalog extends RegisterCopy implements Handlers<"catalog"> {
-  /** Names on their way in, which count towards the limit. */
+  /** Keys whose first swap is in flight. They count towards the limit. */
   readonly #adding = new Set<string>();
 
   constructor(port: Port) {
@@ -40,7 +40,7 @@ export class Catalog extends RegisterCopy implements Handlers<"catalog"> {
     const theirs = new Map(peer.standings);
     const keys = [...new Set([...this.acceptor.keys(page), ...theirs.keys()])].sort();
 
-    // A page ends early where it has as many rounds to wait for as can run at once.
+    // A page ends early once it needs as many Paxos rounds as can run at once.
     const reads: (HeldReply | Promise<HeldReply>)[] = [];
     let [bytes, rounds] = [0, 0];
     for (const key of keys.slice(0, page.limit)) {
@@ -68,7 +68,7 @@ export class Catalog extends RegisterCopy implements Handlers<"catalog"> {
     return { ...done, standings: keys.map((key): [string, CopyState] => [key, this.acceptor.state(key)]) };
   }
 
-  /** By this copy's count, which lacks what it missed while cut off until a `list` repairs that. */
+  /** Refuses a new key if the volume is full by this copy's count, which lags after an outage until the next `list`. */
   #refuse(key: string): Refusal | undefined {
     const capacity = capacityFor(copyName(this.port.name, 0), key);
     if (!capacity) return undefined;
@@ -87,7 +87,7 @@ function pageOf({ after, before, limit = pageKeysMax }: ListRequest): KeyPage {
   return { after, before, limit: Math.min(limit, pageKeysMax) };
 }
 
-/** How many values, and how many tombstones, keep a volume from taking a new key. */
+/** The number of values, or of tombstones, at which a volume refuses a new key. */
 function capacityFor(volume: string, key: string): { most: number; what: string } | undefined {
   if (volume !== tokensName)
     return { most: limits.namesMax, what: volume === alertsName ? "alerts" : "streams and queries" };

@@ -25,9 +25,9 @@ export class DirectoryRegister extends RegisterCopy implements Handlers<"directo
     return this.serve({ method: "edit", request: { edit }, key: directoryKey, change, answer: ({ after }) => after });
   }
 
-  /** Every change to a tree passes through here, so this is where each is logged, by the copy whose round made it. */
+  /** Logs each change to the tree. Every change passes through here, on the copy whose round makes it. */
   protected override serve({ change, answer, ...round }: RoundRequest): Promise<HeldReply> {
-    // A round that is lost may have taken effect all the same, and the next then changes nothing.
+    // A lost round may still have taken effect, and the retry then changes nothing. So events are kept across rounds.
     const made = new Set<string>();
     const watched: Change = (held) => {
       const next = change(held);

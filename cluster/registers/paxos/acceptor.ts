@@ -9,7 +9,7 @@ const valuePrefix = "value/";
 const vacancyPrefix = "vacancy/";
 const countsKey = "counts";
 
-/** Stored apart from the value, so that a promise does not write that again. */
+/** A key's Paxos state. It is stored apart from the value, so that a promise does not rewrite the value. */
 interface Slot {
   /** Never less than `accepted`. */
   promised: Ballot;
@@ -31,14 +31,13 @@ export interface Counts {
   vacancies: number;
 }
 
-/** What a copy's storage says of a key. */
 export function acceptedIn(records: Records, key: string): Proposal {
   const slot = records.get<Slot>(slotPrefix + key);
   const held = slot?.tag ? { tag: slot.tag, value: records.get(valuePrefix + key) ?? null } : null;
   return { ballot: slot?.accepted ?? 0, held };
 }
 
-/** One copy's promises and accepted values: all that it stores. It makes no calls. */
+/** The Paxos acceptor: one copy's stored promises and accepted values. It makes no calls. */
 export class Acceptor {
   readonly #port: Port;
   readonly #records: Records;
@@ -89,7 +88,7 @@ export class Acceptor {
     return proposal.ballot;
   }
 
-  /** Accepts whatever was promised. */
+  /** Stores a proposal without checking the promise. */
   store(key: string, { ballot, held }: Proposal): void {
     const slot = this.#slot(key);
     if (ballot === slot.accepted) return;
@@ -130,7 +129,7 @@ export class Acceptor {
     this.#port.wakeBy(vacancy.dueAt);
   }
 
-  /** In order, with or without a value. */
+  /** The keys that have a slot, in order, with or without a value. */
   keys(page: KeyPage): string[] {
     return this.#keysUnder(slotPrefix, page);
   }
@@ -178,7 +177,7 @@ export class Acceptor {
     return stored ?? { promised: ballotAt(this.#port.now() - staleAfterMs, 0), accepted: 0, tag: null };
   }
 
-  /** A release is for one ballot, so any later one takes it back. */
+  /** Marks a slot as having no value. A release applies to one ballot, so a later ballot cancels it. */
   #vacate(key: string): void {
     if (this.vacancy(key)?.released === false) return;
     const now = this.#port.now();

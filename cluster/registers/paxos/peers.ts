@@ -9,12 +9,12 @@ export type RegisterRole = "catalog" | "directory";
 type Method = MethodOf<"catalog">;
 type PeerReply<Name extends Method> = AnswerOf<"catalog", Name> | Refusal;
 
-/** Shorter than a client's, so that a copy gets round a silent peer before its client gives up on it. */
+/** Shorter than a client's timing, so that a copy gets past a silent peer before the client gives up on the copy. */
 const timing = { hedgeMs: 400, deadlineMs: 9000 };
-/** Calls that nobody waits for must not take all of an object's connections when their host is cut. */
+/** Limits background calls, which could otherwise take all of an object's connections while a host is unreachable. */
 const sparesMax = 3;
 
-/** The other two copies, seen from one. */
+/** One copy's client for the register's other two copies. */
 export class Peers {
   /** This copy's place in `registerHosts`. */
   readonly own: number;
@@ -28,12 +28,12 @@ export class Peers {
     this.#port = port;
     this.#role = role;
     this.own = registerHosts.indexOf(hostIn(port.name)!);
-    // The first copy comes last, since a client turns to another only when that one is silent.
+    // The first copy comes last, since a client turns to another copy only when the first is silent.
     const others = [1, 2, 0].filter((copy) => copy !== this.own);
     this.#names = others.map((copy) => copyName(port.name, copy));
   }
 
-  /** The answer of one of them, which with this copy's own makes a majority. */
+  /** The answer of either peer, which with this copy's own makes a majority. */
   either<Name extends Method>(method: Name, request: RequestOf<"catalog", Name>): Promise<PeerReply<Name>> {
     return this.#hedge.ask(this.#port, timing, (peer, deadlineMs) => this.#call(peer, method, request, deadlineMs));
   }
@@ -42,7 +42,7 @@ export class Peers {
     return Promise.all([0, 1].map((peer) => this.#call(peer, method, request, timing.deadlineMs)));
   }
 
-  /** As `either`. The other is told too, so that little needs repair on the day that it is needed. */
+  /** As `either`, but also tells the other peer in the background, so that it needs little repair in an outage. */
   async accept(request: { key: string } & Proposal): Promise<PeerReply<"accept">> {
     const asked = new Set<number>();
     const reply = await this.#hedge.ask(this.#port, timing, (peer, deadlineMs) => {

@@ -10,16 +10,16 @@ import { Referral } from "./referral.ts";
 /** Each lost round puts the next ballot this far ahead of the clock, so that a busy rival cannot win every time. */
 const leadMs = 250;
 
-/** It runs again after a lost round, perhaps over its own earlier result. */
+/** A change runs again after a lost round, perhaps on its own earlier result. */
 export type Change = (held: TaggedValue | null) => TaggedValue | null;
-/** What was held just after a change, and after all the changes of its round. */
+/** `after` is the value just after one change, and `last` the value after all the changes of its round. */
 export type Outcome = { ok: true; after: TaggedValue | null; last: TaggedValue | null } | Refusal;
 
 interface Waiter {
   change: Change;
   since: number;
   settle(outcome: Outcome): void;
-  /** For one that can be taken elsewhere. */
+  /** Set if the request can be referred to another copy. */
   withdraw?: () => void;
 }
 
@@ -29,7 +29,7 @@ export class Proposer {
   readonly #port: Port;
   readonly #acceptor: Acceptor;
   readonly #peers: Peers;
-  /** Has a key for as long as its rounds run. */
+  /** A key is present for as long as its rounds are running. */
   readonly #queues = new Map<string, Waiter[]>();
 
   constructor(port: Port, acceptor: Acceptor, peers: Peers) {
@@ -48,7 +48,7 @@ export class Proposer {
     return new Promise((settle) => this.#enqueue(key, { change, since: this.#port.now(), settle }));
   }
 
-  /** As `propose`, but undefined if the change is better referred. Then too it may have been made, or may yet be. */
+  /** As `propose`, but undefined if the caller should refer the change. Then too it may have been made, or yet be. */
   async offer(key: string, change: Change): Promise<Outcome | undefined> {
     if (this.referral.open) return undefined;
     return new Promise((settle) => {
@@ -82,7 +82,7 @@ export class Proposer {
           else queue.push(waiter);
         }
       }
-      // In step with how long calls take just now, so that the winner has time to finish.
+      // The backoff scales with how long calls take just now, so that the winner has time to finish.
       const pauseMs = (roundMs + 10) * (outranked ? 4 : Math.min(losses - 1, 4));
       if (losses > 0 && queue.length > 0) await port.sleep(pauseMs * port.random());
       while (queue[0] && port.now() - queue[0].since > requestDeadlineMs) queue.shift()!.settle(unreachable);
@@ -104,7 +104,7 @@ export class Proposer {
     if (!promise.ok) return refuse(waiting, promise);
     if (promise.promised !== ballot) return promise.promised;
 
-    // Those that came meanwhile may join: both acceptances come after them, and fail if anything later was chosen.
+    // Changes queued since the prepare may join: both accepts follow them, and fail if a later value was chosen.
     let { held } = promise.later ?? own;
     const afters = queue.map(({ change }) => {
       held = change(held);

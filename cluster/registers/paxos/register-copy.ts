@@ -29,7 +29,7 @@ export interface RoundRequest {
   answer(outcome: Extract<Outcome, { ok: true }>): TaggedValue | null;
 }
 
-/** One of three copies of compare-and-swap registers by key. What a value means is its writers' business. */
+/** One of the three CASPaxos replicas of a set of compare-and-swap registers. It does not interpret their values. */
 export class RegisterCopy {
   /** Exact counts would cost every read a row. */
   static readonly usagePrecision = "coarseReads";
@@ -56,7 +56,7 @@ export class RegisterCopy {
     const [first, ...rest] = await Promise.all([
       this.#readGiven(peer, { key, known }),
       ...also.map((other, index) => {
-        // A copy that runs the previous release tells of one key at a time.
+        // A copy that runs the previous release answers for one key at a time.
         const peerState = peer.others?.[index];
         return peerState ? this.#readGiven(peerState, other) : this.read(other);
       }),
@@ -104,7 +104,7 @@ export class RegisterCopy {
     return this.#sweeper.alarm();
   }
 
-  /** Reads a key, given what another copy has just said of it. */
+  /** Reads a key, given a peer's state of it. It takes a Paxos round only if the two copies disagree. */
   #readGiven(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
     if (agree(this.acceptor.state(key), peer)) {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
@@ -128,7 +128,6 @@ export class RegisterCopy {
   }
 }
 
-/** Leaves out a value that the caller has. */
 function withoutKnownValue(held: TaggedValue | null, known: string | undefined): TaggedValue | null {
   return held && held.tag === known ? { tag: known, value: null } : held;
 }

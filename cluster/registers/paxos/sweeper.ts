@@ -5,17 +5,17 @@ import type { Acceptor } from "./acceptor.ts";
 import type { Peers } from "./peers.ts";
 import type { Proposer } from "./proposer.ts";
 
-/** For the first copy. Each of the others waits longer, and so seldom has anything left to do. */
+/** The first copy's delay before it sweeps a slot. The others wait longer, and so seldom have anything left to do. */
 export const sweepAfterMs = 30_000;
 const retryMsMax = 3_600_000;
 const sweepsPerAlarmMax = 48;
 const keysPerAlarmMax = 1000;
-/** After a pass that took several alarms, at the end of which it is not known when the next slot is due. */
+/** The pause after a pass that took several alarms, since such a pass does not know when the next slot is due. */
 const longPassPauseMs = 120_000;
 /** The last key looked at, stored only while a pass is unfinished. */
 const cursorKey = "sweep";
 
-/** Frees the slots that hold no value, and at last the object. */
+/** Garbage-collects the slots that hold no value, and erases the object once it has no slots left. */
 export class Sweeper {
   readonly #port: Port;
   readonly #records: Records;
@@ -68,8 +68,8 @@ export class Sweeper {
   }
 
   /**
-   * Has both peers accept what this copy has, and then releases it: none is left with an older value to bring back.
-   * This is no part of a round, so that a cut host holds up nothing else.
+   * Has both peers accept this copy's proposal and then releases it, so no copy keeps an older value to bring back.
+   * This runs outside the proposer's queue, so that an unreachable host holds up nothing else.
    */
   async #spread(key: string): Promise<"outdated" | undefined> {
     if (this.#acceptor.vacancy(key)?.released !== false) return;

@@ -16,7 +16,7 @@ export class ParsedResult {
   readonly result: Result;
   /** The length of a row's longest text, on average. */
   readonly characters: number;
-  /** By column and then value. A number in quotes goes with that number, since the two may be equal. */
+  /** Rows by column and then value. A quoted number is indexed as that number, since the two may compare equal. */
   readonly #indexes = new Map<string, Map<Json, Row[]>>();
 
   static of(stored: StoredResult): ParsedResult {

@@ -17,7 +17,7 @@ import { installedPlanOf } from "../plans.ts";
 
 export interface FoundQuery {
   entry: QueryEntry;
-  /** Null if it reads queries. */
+  /** The directory of its stream. Null for a derived query. */
   directory: Directory | null;
 }
 
@@ -35,7 +35,7 @@ export async function resolveQuery(caller: Caller, entry: QueryEntry): Promise<F
   return directory && { entry, directory };
 }
 
-/** Without a look at its stream's directory, which its history does not need. */
+/** As `requireQuery`, but skips reading the stream's directory, which a read of history does not need. */
 export async function requireQueryEntry(caller: Caller, name: string): Promise<QueryEntry> {
   const entry = await readQueryEntry(caller, name);
   if (!entry) throw notFound("query", name);
@@ -53,7 +53,7 @@ export async function requireQuery(caller: Caller, name: string): Promise<FoundQ
   return found;
 }
 
-/** Why a query was stopped, if it was. Undefined too if it reads queries, and its operator is out of reach. */
+/** Why a query was stopped, if it was. Also undefined for a derived query whose operator is unreachable. */
 export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promise<string | undefined> {
   if (!entry.stream) return (await promptStatus(caller, entry))?.stopped;
   const directory = await readDirectory(caller, entry.stream.incarnation);
@@ -61,13 +61,13 @@ export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promis
   return installed && stopReasonOf(installed, installedPlanOf(installed));
 }
 
-/** What a query's operator says of itself, unless that keeps the caller waiting. */
+/** The status of a query's operator, or undefined if it does not answer promptly. */
 export async function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | undefined> {
   const reply = await askOperator(withTimeBudget(caller, promptDeadlineMs), operator, "status", {});
   return reply.ok ? reply : undefined;
 }
 
-/** From whichever object makes its results. */
+/** A query's latest result, from the object that makes its results. */
 export async function latestOf(caller: Caller, { entry, directory }: FoundQuery, closedOnly: boolean) {
   const latest = directory
     ? await askRendezvous(caller, directory, "latest", { query: entry.incarnation, closedOnly })
@@ -95,7 +95,7 @@ export async function resultHistory(
   return { results: page?.results.flatMap((json) => fence(json) ?? []) ?? [], next: page?.next ?? null };
 }
 
-/** What to ask of a query's history. That is kept by start, so a span of ends is moved back by the window's length. */
+/** The range to ask of a query's history. That is keyed by start, so a span of ends is shifted by a window's length. */
 export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { pass }: ResultReader) {
   const version = pass && { version: entry.version };
   if (by !== "end") return { from, to, ...version };

@@ -12,7 +12,7 @@ import { historyRangeOf, requireQueryEntry, type Span } from "./results.ts";
 
 const writers = { rows: jsonPieces, csv: csvPieces };
 
-/** All the results of a span as the text of one table, or a `Failure`. */
+/** All the results of a span as the text of one table. Throws a 413 if that is too large. */
 export async function resultTable(
   caller: Caller,
   name: string,

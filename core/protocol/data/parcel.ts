@@ -3,7 +3,7 @@ import type { PartialAggregate } from "../../folds/partial-aggregate.ts";
 import { limits } from "../limits.ts";
 import { earliestMs, latestMs } from "../time.ts";
 
-/** The folds of a range of a leaf's log. */
+/** What a cell ships up the tree: partial aggregates, with a manifest of the ranges of leaves' logs that they cover. */
 export interface Parcel {
   manifest: ManifestEntry[];
   panes: ParcelPane[];
@@ -18,14 +18,15 @@ export interface ManifestEntry {
   foldsVersion: number;
   /** By the leaf's clock: whatever it accepted before this time is in this parcel or an earlier one. */
   reportedThrough: number;
-  /** A promise to ship the next reading at once, so that no window need wait for this leaf. */
+  /** The leaf is going idle, and promises to ship its next reading at once, so no window need wait for it. */
   quiet: boolean;
 }
 
 export interface ParcelPane {
+  /** Identifies the aggregation, which several queries may share. */
   fold: string;
   start: number;
-  /** An encoded `Partial`. */
+  /** An encoded `PartialAggregate`. */
   partial: string;
   groups: number;
   readings: number;
@@ -62,7 +63,7 @@ export function addCounts(total: Counts, counts: Counts): void {
   total.rejected += counts.rejected;
 }
 
-/** What a stream has taken in, whatever its queries. It rides in parcels, so it too is counted once. */
+/** A stream's ingestion totals, whatever its queries. They travel in parcels, so they too are counted exactly once. */
 export interface Tally {
   counts: Counts;
   /** The span of the accepted readings' times; `oldest > newest` while there are none. */

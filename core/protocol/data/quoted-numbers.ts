@@ -1,7 +1,7 @@
-/** Spaces may pad it, as fixed-width formatting does. */
+/** A decimal number, which may be padded with spaces as in fixed-width formats. */
 const decimal = /^[\t\n\r ]*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?[\t\n\r ]*$/i;
 
-/** More than any double takes in full, and few enough that reading a number costs a bounded time. */
+/** Longer than any double written in full, and short enough to bound the time that parsing takes. */
 const charactersMax = 400;
 
 /**

@@ -21,7 +21,7 @@ export interface Result {
   other?: Row;
 }
 
-/** A result on its way: written as JSON once, with what those who pass it on need to know beside it. */
+/** A result in transit: serialised once, with the fields that objects need in order to route it without parsing it. */
 export interface PublishedResult {
   start: number;
   end: number;
@@ -31,11 +31,11 @@ export interface PublishedResult {
   json: string;
   /** It had no readings, so history leaves it out. */
   empty?: true;
-  /** It stands for a revision that could not be made, and is to be given the rows of the one before. */
+  /** The revision could not be computed. The history gives it the rows of the previous revision. */
   unmade?: true;
 }
 
-/** All that a result says beside its rows. */
+/** A result's fields other than its rows. */
 type Heading = Omit<PublishedResult, "json" | "empty" | "unmade"> &
   Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 

@@ -1,7 +1,7 @@
 import { addCounts, type Counts } from "./parcel.ts";
 import type { Value } from "./reading.ts";
 
-/** What is known of one source in one region, or what has been learnt of it over some time. */
+/** The state of one source in one region, or an update to merge into that state. */
 export interface SourceRecord {
   id: string;
   slot: number;
@@ -15,14 +15,14 @@ export interface SourceRecord {
 
 /** Readings of one request that could not be decoded. */
 export interface Rejection {
-  /** Null where it is not known. */
+  /** Null if the readings' source is not known. */
   source: string | null;
   count: number;
   code: string;
   message: string;
 }
 
-/** Of equals, `later` wins. */
+/** Where two times are equal, `later` wins. */
 export function mergeSourceRecords(earlier: SourceRecord | undefined, later: SourceRecord): SourceRecord {
   if (!earlier) return later;
   const newest = <Timed extends { time: number }>(left: Timed | null, right: Timed | null) =>

@@ -2,10 +2,10 @@ import type { Coordinate } from "../../cost-space/network-map.ts";
 import type { Filter } from "../../matching/filter.ts";
 import type { Host } from "../regions.ts";
 
-/** Something for subscribers, from a leaf, a rendezvous or an operator. It may reach a gateway twice, and by different ways. */
+/** A message for subscribers, from a leaf, rendezvous or operator. It may reach a gateway twice, by two routes. */
 export type Item = {
   origin: string;
-  /** The origin owes the receiver nothing up to this sequence, so the receiver need not remember what it has had. */
+  /** The origin has nothing left to send up to this sequence, so the receiver can drop its dedupe state up to there. */
   settled: number;
   sequence: number;
   topic: string;
@@ -19,7 +19,7 @@ export type Content =
   | { type: "closed"; json: string }
   /** A change of one of an alert's groups: a JSON object that starts with its `type`. */
   | { type: "alert"; json: string }
-  /** Not stored, so it has no sequence of its own: it bears that of the last item before it. */
+  /** An open result. It is not stored, so it has no sequence of its own and carries that of the item before it. */
   | { type: "open"; json: string; madeAt: number }
   | { type: "gap"; reason: string };
 
@@ -38,22 +38,22 @@ export type Audience = { only: string[] } | { except: string[] };
 export interface MatchRequest {
   items: ReadingsItem[];
   audience: Audience;
-  /** Not for the first time. It does not count as load, since new matchers would only cause more of the same. */
+  /** True for a retry. That does not count as load, since adding matchers would only cause more retries. */
   again: boolean;
-  /** The time that gateways have to answer in. */
+  /** How long gateways have to answer. */
   budgetMs: number;
 }
 
 /** An item by its index and, unless it is wanted whole, which rows of its batch. */
 export type ItemPick = [item: number, rows?: number[]];
 
-/** A destination list: the gateways that want just the same. */
+/** A destination list: gateways that all want the same items and rows. */
 export interface Share {
   picks: ItemPick[];
   gateways: string[];
 }
 
-/** Of the hosts that a message is routed among. They travel with it, so that no hop has to ask. */
+/** The coordinates of the hosts on a message's route. They travel with it, so that no hop has to look them up. */
 export type Coordinates = Record<Host, Coordinate>;
 
 export interface Multicast {
@@ -67,7 +67,7 @@ export interface Multicast {
 /** Items of one stream, from its leaves or from its rendezvous, for the receiver and all of `list`. */
 export interface Delivery {
   items: Item[];
-  /** In the order of their names. A gateway forwards only to later ones, so no two call each other. */
+  /** Sorted by name. A gateway forwards only to later ones, so no two call each other. */
   list: string[];
   coordinates: Coordinates;
   depthLeft: number;
@@ -79,7 +79,7 @@ export interface Missed {
   missed: string[];
 }
 
-/** Rises with each change of a gateway's filters on a stream, even across the loss of all that the gateway stored. */
+/** Rises with each change of a gateway's filters on a stream, even if the gateway has lost all its storage. */
 export type FilterRevision = [directoryVersion: number, count: number];
 
 export const isLater = (left: FilterRevision, right: FilterRevision) => (left[0] - right[0] || left[1] - right[1]) > 0;
@@ -89,6 +89,6 @@ export interface FilterRegistration {
   gateway: string;
   revision: FilterRevision;
   added: [id: string, filter: Filter][];
-  /** `others` makes `added` the whole set. */
+  /** `"others"` removes every filter that is not in `added`. */
   removed: string[] | "others";
 }

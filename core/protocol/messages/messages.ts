@@ -14,61 +14,63 @@ import type { Nothing, Reply } from "./reply.ts";
 import type { WatchdogProtocol } from "./watchdog.ts";
 
 /**
- * Every call between objects. Any of them may be lost, delayed, repeated or run without an answer, so each is safe to
- * repeat, and a caller that needs it done asks until it hears so.
+ * Every call between objects. A call may be lost, delayed, repeated or run without an answer, so each is idempotent,
+ * and a caller that needs it done retries until it succeeds. Method and field names are the wire format: keep them.
  */
 export type Protocol = RoleProtocols & Record<ObjectRole, CommonProtocol>;
 
-/** What every object answers, whatever its role and even when it is blank. */
+/** The calls that every object answers, whatever its role and even when it is blank (has no stored state). */
 export interface CommonProtocol {
-  /** Does only what every call does: restores an alarm that was lost. `gone` if the object is blank. */
+  /** Restores a lost alarm, as every call does, and nothing more. Answers `gone` if the object is blank. */
   ping(request: Nothing): Reply;
   usage(request: Nothing): Reply<Usage>;
-  /** The counts of an object that has been erased. `testator` is the same if the call is repeated. */
+  /** Adds the usage of an erased object to the callee's. `testator` identifies the sender, so a repeat is dropped. */
   bequeath(request: { testator: string; days: Days }): Reply;
 }
 
 interface RoleProtocols {
   cell: ReplicaProtocol & {
+    /** A heartbeat, from a primary to its replica. */
     beat(request: Heartbeat): Reply;
-    /** From a deposed leaf. For each row of each batch, 1 if it has been accepted here too. */
+    /** From a deposed leaf: a duplicate check. `known` is 1 for each row of each batch that this leaf also accepted. */
     recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
-    /** From a deposed leaf. A repeat has the same `callId`, and is dropped. */
+    /** From a deposed leaf: source records to merge in. A repeat has the same `callId`, and is dropped. */
     inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
-    /** Has a leaf report to the rendezvous at once. */
+    /** From a rendezvous that has just taken over: makes the leaf report to it at once. */
     recall(request: { directory: Directory }): Reply;
     ingest(request: IngestCall): Reply<IngestVerdicts> | Redirect;
     ship(request: Shipment): Reply<Receipt>;
-    /** Not `taken` if the handover is off. */
+    /** Receives one piece of a handover of slots. `taken` is false if the handover has been aborted. */
     take(request: HandoverPiece): Reply<{ taken: boolean }>;
     status(request: Nothing): Reply<CellStatus>;
-    /** `through` is the last id looked at, if more follow. */
+    /** A page of source records. `through` is the last id scanned if more follow, and otherwise null. */
     sources(
       request: { directoryVersion: number } & SourceRange,
     ): Reply<{ records: SourceRecord[]; through: string | null }>;
     forgetSource(request: { directoryVersion: number; id: string }): Reply;
-    /** With `drain`, answers only once all that the leaf has acknowledged has come that far. */
+    /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
     configure(request: { directory: Directory; drain?: "applied" | "stable" }): Reply;
     erase(request: Nothing): Reply;
   };
   rendezvous: ReplicaProtocol & {
-    /** `head` is the id of the last piece that the replica has taken. */
+    /** Copies a piece of the primary's store to a standby. `head` is the id of the last piece that it has applied. */
     mirror(request: StorePiece): Reply<{ head: string | null }>;
-    /** Has a replica take over at once. */
+    /** Tells a standby to take over at once: a planned failover. */
     succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
     ship(request: Shipment): Reply<Receipt>;
     configure(request: { directory: Directory }): Reply;
-    /** The caller has made `through` late and drained every leaf. Ask again until `done`. */
+    /** Closes the windows that end by `through`, which the caller has made late and drained. Repeat until `done`. */
     seal(request: { through: number }): Reply<{ done: boolean }>;
-    /** `sequence` is that of the last message queued for gateways: what came up to it is older than `json`. */
+    /** The query's latest result. Items queued for gateways up to `sequence` are older than `json`. */
     latest(request: {
       query: string;
       closedOnly: boolean;
     }): Reply<{ json: string | null; open: boolean; sequence: number }>;
-    /** A window as it stands, whether or not it has closed; with no `start`, the open one that `latest` gives. */
+    /** A window's current contents, closed or not. With no `start`, the open window that `latest` gives. */
     peek(request: { query: string; start: number | null }): Reply<{ result: PublishedResult | null }>;
-    /** Has the query's operator told how far it has come, if that is `through`. If not, says when it should be. */
+    /** Sends the query's progress to its operator if it has reached `through`. If not, `dueAt` is when it should. */
     report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
+    /** The greatest start and revision that the query has published here. */
     highest(request: { query: string }): Reply<{ highest: RevisionBound | null }>;
     describe(request: Nothing): Reply<StreamTotals>;
     noteRefused(request: RefusedRequest): Reply;
@@ -78,9 +80,9 @@ interface RoleProtocols {
   /** A matcher that has been replaced answers `gone`. */
   matcher: {
     match(request: MatchRequest): Reply<Missed>;
-    /** `lacking` if it has nothing yet to apply a change to, and needs the whole set. */
+    /** Updates a gateway's filters. `lacking` means that the matcher has none to change, and needs the whole set. */
     register(request: FilterRegistration): Reply<{ lacking: boolean }>;
-    /** Has a new matcher collect its filters before the first reading comes. */
+    /** Makes a new matcher fetch its filters before the first reading comes. */
     warm(request: Nothing): Reply;
     status(request: Nothing): Reply<MatcherStatus>;
     erase(request: Nothing): Reply;
@@ -90,7 +92,7 @@ interface RoleProtocols {
     send(request: Multicast): Reply<Missed>;
   };
   gateway: {
-    /** Answered once the gateway has logged the items, and the rest of the list has answered or been missed. */
+    /** Answered once the gateway has logged the items, and each other gateway in the list has answered or timed out. */
     deliver(request: Delivery): Reply<Missed>;
     /** For a new matcher: all of the gateway's filters that overlap its partition of `space`. */
     filters(request: { incarnation: string; space: Matching["space"]; matcher: number }): Reply<FilterRegistration>;
@@ -139,7 +141,7 @@ export interface Envelope {
 }
 
 export interface IngestCall {
-  /** The same when the router repeats a call. */
+  /** Stays the same when the router retries the call. */
   callId: string;
   directoryVersion: number;
   configVersion: number;
@@ -148,13 +150,13 @@ export interface IngestCall {
   batch: Uint8Array | null;
   rejections: Rejection[];
   /**
-   * The sender's `Idempotency-Key`, with each row's position in the request. Rows with no time of their own are known
-   * by it and not by their content; with `all` (when `dedupe` is off), every row is.
+   * The sender's `Idempotency-Key`, with each row's position in the request. Rows with no time of their own are
+   * deduplicated by key and position, not by content. With `all` (when `dedupe` is off), every row is.
    */
   keyed: { key: string; positions: Uint32Array; all: boolean } | null;
 }
 
-/** Nothing was taken: route again, by the directory given or after a moment. */
+/** Nothing was ingested. Route again: by the new directory if `stale`, or after a pause if `frozen` by a handover. */
 export type Redirect = { ok: false; code: "stale"; directory: Directory } | { ok: false; code: "frozen" };
 
 export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as const;
@@ -162,9 +164,9 @@ export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as cons
 export interface IngestVerdicts {
   /** A `Verdict` for each row. */
   verdicts: Uint8Array;
-  /** The leaf's clock when it judged. */
+  /** The leaf's clock when it gave the verdicts. */
   judgedAt: number;
-  /** That the leaf's storage is nearly full. */
+  /** Says that the leaf's storage is nearly full. */
   warning?: string | undefined;
 }
 
@@ -173,7 +175,7 @@ export interface Shipment {
   /** The calling cell. */
   from: number;
   directoryVersion: number;
-  /** How long the caller allows the rendezvous. */
+  /** How long the caller will wait for the rendezvous. */
   deadlineMs: number;
 }
 
@@ -181,31 +183,32 @@ export interface Receipt {
   applied: boolean;
   /** For each entry of the manifest, its leaf's last sequence that has been applied. A takeover can set it back. */
   ledger: number[];
-  /** And the last that every replica which may take over has too. */
+  /** For each entry, the last sequence that every in-sync standby has too, which therefore survives a takeover. */
   stable: number[];
-  /** Sent along when the caller's is older. */
+  /** Included when the caller's directory is older. */
   directory: Directory | null;
 }
 
 /** One piece of a handover. Pieces may be repeated, and arrive after it has ended. */
 export interface HandoverPiece {
   handover: number;
-  /** One of its slots, by whose owner a commit can be told from an abort. */
+  /** One of the slots being handed over. Its owner in the directory shows whether the handover committed or aborted. */
   slot: number;
   index: number;
   identities?: PackedIdentities;
+  /** What the leaf remembers of each `Idempotency-Key`. */
   receipts?: [key: string, marks: number[]][];
   sources?: SourceRecord[];
   samples?: Sample[];
 }
 
-/** Sorted identities: pairs of a step in time and how many have that time, and two words of hash for each. */
+/** Sorted identities. `value` has pairs of a time delta and a count, and `bytes` two words of hash per identity. */
 export interface PackedIdentities {
   value: number[];
   bytes: Uint8Array;
 }
 
-/** What a cell's members brought in the epoch of `time`. */
+/** The load that each of a cell's members caused in the epoch of `time`. See `LoadHistory`. */
 export interface Sample {
   time: number;
   entries: Float32Array;
@@ -220,7 +223,7 @@ export interface CellStatus {
 export interface MatcherStatus {
   load: Load;
   filters: number;
-  /** Whether it has lived long enough for its load to mean anything. */
+  /** Whether it has run long enough for its load to be meaningful. */
   mature: boolean;
 }
 

@@ -9,38 +9,41 @@ import type { RangeRows } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
 
 /**
- * Results run from a rendezvous to an operator, and from an operator to its readers. Calls the other way come from an
- * alarm or from a Worker. An operator that has moved answers `gone`, and its seat says where to.
+ * Results flow from a rendezvous to an operator, and from an operator to its readers. Upstream calls come only from an
+ * alarm or a Worker. An operator that has moved answers `gone`, and its `OperatorLocation` gives the new name.
  */
 export interface OperatorProtocol {
-  /** Brings a blank operator to life, if the catalog agrees. Of two configurations, the later holds. */
+  /** Sets the operator's work, and creates the operator if the catalog lists it. The later configuration wins. */
   configure(
     request: StreamQueryWork | DerivedQueryWork | AlertWork,
   ): Reply<{ highest: RevisionBound; gateways: string[] }>;
+  /** From the rendezvous: results to store and pass on. */
   record(request: RecordRequest): Reply;
+  /** From an input: windows and progress. `wanted` is false if the callee no longer reads that input. */
   feed(request: FeedRequest): Reply<{ wanted: boolean }>;
+  /** From a reader: starts, changes or ends its subscription to this operator's output. */
   follow(request: FollowRequest): Reply;
-  /** `fresh` if the gateway had no watch, or had let it lapse. */
+  /** Starts, renews or ends a gateway's lease on results. `fresh` if the gateway had none, or had let it lapse. */
   watch(request: WatchRequest): Reply<{ fresh: boolean }>;
-  /** Answers once its inputs know what it wants of them, and names those that are operators. */
+  /** Answers once the operator's inputs know what it needs from them. `next` lists the inputs that are operators. */
   connect(request: Nothing): Reply<{ next: string[] }>;
-  /** Answers once its readers have all that it can make, and names them. */
+  /** Answers once the operator's readers have every result that it can make. `next` lists those readers. */
   flush(request: Nothing): Reply<{ next: string[] }>;
-  /** A window that it has not closed, as that stands; with no `start`, the current one or else the last before it. */
+  /** The rows (`sheet`) of a window that is still open. With no `start`, the current window or else the last before. */
   peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: WindowRows | null }>;
-  /** As the rendezvous's. */
+  /** As the rendezvous's `latest`. */
   latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
   history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
-  /** To the object that it is moving to. Pieces are numbered from 1. */
+  /** From an operator that is moving, to its successor: one piece of its store. Pieces are numbered from 1. */
   inherit(request: { index: number; ranges: RangeRows[] }): Reply;
   erase(request: Nothing): Reply;
 }
 
 export type Work = StreamQueryWork | DerivedQueryWork | JoinWork | AlertWork;
 
-/** For a query of a stream, whose rendezvous makes the results. */
+/** For a query over a stream. The rendezvous makes the results, and the operator keeps their history. */
 export interface StreamQueryWork {
   kind: "keep";
   query: string;
@@ -59,23 +62,23 @@ export interface DerivedQueryWork extends DerivedSql {
   query: string;
   version: number;
   stages: Stage[];
-  /** What it may have published while it read a stream. */
+  /** The revisions that it may already have published, while it read a stream. */
   revisionsUsed?: RevisionBound;
-  /** What the seat says of a query with no name, which has no history and lives while it is watched. */
+  /** Marks an ad-hoc query, which has no history and exists only while watched. Copied to its `OperatorLocation`. */
   unnamed?: Required<Pick<OperatorLocation, "signature" | "reads">>;
 }
 
-/** One join of some query's plan. It lives while any query reads it. */
+/** One join of some query's plan. It exists for as long as any query reads it. */
 export interface JoinWork extends DerivedSql {
   kind: "join";
   stage: Stage;
 }
 
-/** A window that ends by `through` has been sent unless it is empty. One that ends by `final` will not be revised. */
+/** Watermarks: each non-empty window ending by `through` has been sent, and none ending by `final` will be revised. */
 export interface Progress {
   through: number;
   final: number;
-  /** The span of the readings that were taken before the query existed; null until that is known. */
+  /** The time span of the readings that were accepted before the query existed; null until that is known. */
   missed: { oldest: number; newest: number } | null;
   /** On a manual clock, the time of the newest reading, which stands for now. */
   newest?: number | undefined;
@@ -83,34 +86,34 @@ export interface Progress {
 
 export interface RecordRequest {
   from: Host;
-  /** Closed ones in the order that they were made, then open ones. */
+  /** Closed results in the order that they were made, then open ones. */
   results: PublishedResult[];
   progress: (Progress & Pick<StreamQueryWork, "version" | "clock">) | null;
 }
 
-/** One window, as one operator hands it to another. */
+/** One window's rows, as one operator sends them to another. Messages and stored records call this a `sheet`. */
 export interface WindowRows {
   start: number;
   end: number;
-  /** Of the query; 0 for a join. */
+  /** The query's version; 0 for a join. */
   version: number;
   /** 0 while the window is open. */
   revision: number;
-  /** No stream beneath it had a reading. */
+  /** No upstream stream had a reading in the window. */
   empty: boolean;
   complete: boolean;
   flags: Flag[];
-  /** Its tuples. */
+  /** The window's tuples. */
   json: string;
 }
 
-/** All that a reader knows of an input beside its sheets. */
+/** What an operator tells its readers besides rows. Messages and stored records call this a `standing`. */
 export interface OutputStatus extends Progress {
-  /** Rises when time starts over, as it does for a backtest. Within one, progress never goes back. */
+  /** Rises when time starts over, as it does for a backtest. Within one era, progress never goes back. */
   era: number;
-  /** The streams beneath it that have a manual clock. */
+  /** The upstream streams that have a manual clock. */
   backtests: string[];
-  /** Of the query; 0 for a join. */
+  /** The query's version; 0 for a join. */
   version: number;
   window: Shape["window"];
   /** Windows that end by this time may have had results that the reader did not get. */
@@ -118,72 +121,74 @@ export interface OutputStatus extends Progress {
   /** The tuples of an empty window. */
   blank: readonly Tuple[];
   retentionMs: number;
-  /** How long a sheet may be needed after it has come. */
+  /** How long a window's rows may still be needed after they have arrived. */
   keepMs: number;
 }
 
 export interface FeedRequest {
+  /** The reader's id for this input, as given in its `FollowRequest`. */
   edge: string;
   from: string;
   sheets: WindowRows[];
   standing: OutputStatus;
-  /** Calls so far since a rendezvous or an alarm, which the platform limits. */
+  /** The length of the chain of calls since a rendezvous or an alarm, which the platform limits. */
   hops: number;
 }
 
 export interface FollowRequest {
   edge: string;
   reader: string;
-  /** Rises with each call, so that one which was delayed undoes nothing. */
+  /** A sequence number that rises with each call, so that a delayed call undoes nothing. */
   stamp: number;
   /** Null to stop reading. */
   demand: Demand | null;
-  /** A time through which it needs to hear, even if there are no results. */
+  /** The reader needs to be told when progress reaches this time, even if there are no results. */
   awaits: number | null;
   /** The term whose filter is applied before sending. */
   filter: (DerivedSql & { branch: number; term: number }) | null;
-  /** It takes each result by itself, as an alert does, so new SQL may have other windows. */
+  /** The reader takes each result by itself, as an alert does, so the callee may change its windows and clock. */
   casual?: true;
-  /** Brings a blank operator to life. */
+  /** The work with which to create the callee, if it does not exist yet. */
   birth?: JoinWork;
 }
 
 export interface WatchRequest {
   gateway: string;
   topic: string;
-  /** By the gateway's clock. */
+  /** The time of the request by the gateway's clock, so that a delayed call undoes nothing. */
   stamp: number;
-  /** It lapses unless it is renewed within `watchLeaseMs`. */
+  /** False ends the watch. A watch also lapses unless it is renewed within `watchLeaseMs`. */
   wanted: boolean;
+  /** The work with which to create the callee, if it does not exist yet. */
   birth?: DerivedQueryWork;
 }
 
 export const watchLeaseMs = 30 * 60_000;
 
-/** Where an operator is, if it has moved or may be shared. A catalog keeps these by id. */
+/** Where an operator is, if it has moved or may be shared. The catalog keeps these by the operator's incarnation. */
 export interface OperatorLocation {
   operator: string;
-  /** The object that it is being copied to. */
+  /** During a move, the successor that its store is being copied to. */
   heir: string | null;
-  /** Equal for those that do the same. */
+  /** Equal for operators that compute the same thing, and so can be shared. */
   signature?: string;
-  /** For a query with no name: the versions of those that it reads, by id. */
+  /** For an ad-hoc query: the versions of the queries that it reads, by id. */
   reads?: Record<string, number>;
 }
 
 export interface OperatorStatus {
   name: string;
-  /** Of the query or alert that it works for; null for a join. */
+  /** The version of its query or alert; null for a join. */
   version: number | null;
-  /** Why its query over queries was stopped, if it was. */
+  /** Why its derived query was stopped, if it was. */
   stopped?: string | undefined;
   readers: number;
-  /** In the order of its stages. `through` is null until that input has been heard from. */
+  /** In the order of its stages. `through` is null until that input has reported progress. */
   inputs: { operator: string; through: number | null }[];
   /** Characters a second that it has lately taken in and sent on, by host. */
   rates: Record<Host, number>;
   moves: { time: number; from: Host; to: Host; reason: string }[];
-  /** About its storage. */
+  /** Warnings about its storage. */
   warnings?: string[];
 }
 

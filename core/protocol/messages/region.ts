@@ -4,13 +4,13 @@ import type { Host } from "../regions.ts";
 import type { Nothing, Reply } from "./reply.ts";
 
 export interface RegionProtocol {
-  /** From an object of the region's own host that has real traffic. It stands for `reportMs` and a margin. */
+  /** From a busy object on the region's own host. A report is valid for `reportEveryMs` and a margin. */
   report(request: LoadReport): Reply<{ atlas: NetworkMap }>;
-  /** Is no sign of traffic, and so starts no probing. */
+  /** Reads the network map, which is `atlas` on the wire. It does not count as traffic, so it starts no probing. */
   atlas(request: Nothing): Reply<{ atlas: NetworkMap }>;
-  /** From another region's alarm, and timed. To answer it starts nothing. */
+  /** A timed call from another region's alarm. Answering it starts no work. */
   probe(request: ProbeMessage): Reply<ProbeMessage & Slowness>;
-  /** Follows a probe whose time says too little. It reads and writes nothing. */
+  /** Follows a probe whose timing was unreliable. It reads and writes nothing, so it times the network alone. */
   echo(request: Nothing): Reply;
 }
 
@@ -29,30 +29,32 @@ export interface LoadReport {
 /** What each end of a probe tells the other. */
 export interface ProbeMessage {
   sender: HostProfile;
+  /** Gossip about other hosts. */
   rumours: Sighting[];
-  /** Absent from a probe that wants no link, and from an answer that grants none. */
+  /** The sender's request for a mesh link. Absent from a probe that wants none, and from an answer that grants none. */
   wish?: LinkRequest;
+  /** Relayed from host to host, to detect a partition of the mesh. */
   beacon?: Beacon;
 }
 
 export interface Slowness {
-  /** The answer waited for a start or a write, so its time is not the network's. */
+  /** The answer waited for a cold start or a write, so its timing does not measure the network. */
   slow?: true;
 }
 
-/** What a host says of itself. */
+/** A host's description of itself. */
 export interface HostProfile {
   host: Host;
   coordinate: Coordinate;
   load: number;
-  /** What it has measured, but for figures that agree with the seed. */
+  /** The round trips that it has measured, leaving out those that agree with the seed map. */
   roundTripsMs?: Record<Host, number>;
 }
 
-/** Of two sightings of a host, the later holds. */
+/** A host's profile as spread by gossip. Of two sightings of a host, the later wins. */
 export interface Sighting extends HostProfile {
-  /** By the clock of whoever saw it. All that depends on this allows for a few seconds of skew. */
+  /** By the observer's clock. Everything that uses this allows for a few seconds of skew. */
   at: number;
-  /** It has stopped answering. */
+  /** The host has stopped answering. */
   silent?: true;
 }

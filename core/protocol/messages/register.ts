@@ -4,7 +4,7 @@ import type { Reply } from "./reply.ts";
 /** A writer makes up a new tag for each value, and so can recognise its own write after a lost reply. */
 export interface TaggedValue {
   tag: string;
-  /** Null in a tombstone. Its tag keeps a late copy of the swap that first filled the register from doing so again. */
+  /** Null in a tombstone, whose tag stops a delayed duplicate of the register's first swap from filling it again. */
   value: unknown;
 }
 
@@ -14,46 +14,46 @@ export type Ballot = number;
 /** What a copy has accepted for a key, without the value. */
 export interface CopyState {
   accepted: Ballot;
-  /** It has accepted nothing, or a tombstone that it is free to forget. */
+  /** The copy has accepted nothing, or only a tombstone that it is free to forget. */
   blank: boolean;
 }
 
 export interface Swap {
   key: string;
-  /** Null stands for nothing held, not even a tombstone. */
+  /** The tag that must be held. Null if nothing must be held, not even a tombstone. */
   expected: string | null;
   next: TaggedValue;
-  /** By the writer's clock. A swap that may have outlived a tombstone is not made. */
+  /** By the writer's clock. A swap is refused if a tombstone could have been written and forgotten since then. */
   madeAt: number;
 }
 
-/** If what is held has the tag `known`, its value is left out. */
+/** If the value held has the tag `known`, the reply leaves the value out. */
 export interface KeyRead {
   key: string;
   known?: string | undefined;
 }
 
-/** The first `limit` keys between `after` and `before`, both left out. */
+/** The first `limit` keys strictly between `after` and `before`. */
 export interface KeyPage {
   after: string;
   before?: string | undefined;
   limit: number;
 }
 
-/** What each of a register's three copies answers. Any of them serves a client. */
+/** The calls that each of a register's three copies answers. Any copy can serve a client. */
 export interface RegisterProtocol {
-  /** `others` answers `also`, in order; together they are no snapshot. The previous release ignores `also`. */
+  /** `others` answers `also`, in order. The keys are not read as one snapshot. The previous release ignores `also`. */
   read(request: KeyRead & { also?: KeyRead[] }): Reply<{ held: TaggedValue | null; others?: (TaggedValue | null)[] }>;
-  /** Replaces what is held only if its tag is `expected`. Answers `next` without its value, or what is held instead. */
+  /** Compare-and-swap on the tag. Returns `next` without its value if it succeeded, and otherwise what is held. */
   swap(request: Swap): Reply<{ held: TaggedValue | null }>;
 
-  /** From another copy, as are the rest. */
+  /** Returns what this copy has accepted. This call and those below come from other copies. */
   peek(request: { key: string; also?: string[] }): Reply<CopyState & { others?: CopyState[] }>;
-  /** Granted if `promised` is the ballot. `later` is what the copy has accepted, if that came after `accepted`. */
+  /** Paxos phase 1, granted if `promised` is the ballot. `later` is the copy's proposal, if newer than `accepted`. */
   prepare(request: { key: string; ballot: Ballot; accepted: Ballot }): Reply<{ promised: Ballot; later?: Proposal }>;
-  /** Granted if `promised` is the ballot. */
+  /** Paxos phase 2, granted if `promised` is the ballot. */
   accept(request: { key: string } & Proposal): Reply<{ promised: Ballot }>;
-  /** All three copies have accepted `ballot`, which holds no value. */
+  /** All three copies have accepted `ballot`, which holds no value, so the key may be forgotten after a while. */
   release(request: { key: string; ballot: Ballot }): Reply;
 }
 
@@ -63,7 +63,7 @@ export interface Proposal {
 }
 
 export interface DirectoryProtocol extends RegisterProtocol {
-  /** Answers what is held just after the edit. */
+  /** Applies an edit inside the Paxos round, so that it cannot lose a race. Returns the directory just after it. */
   edit(request: { edit: Edit }): Reply<{ held: TaggedValue | null }>;
 }
 
@@ -72,10 +72,10 @@ export type ListRequest = Pick<KeyPage, "after"> & Partial<KeyPage>;
 
 export interface CatalogProtocol extends RegisterProtocol {
   /**
-   * Each value is as `read` would give it; together they are no snapshot. `vacant` counts the page's keys that have
-   * none, so a page may be empty and not the last.
+   * Each value is as `read` would give it, but the page is not one snapshot. `vacant` counts the page's keys that have
+   * no value, so a page may be empty without being the last.
    */
   list(request: ListRequest): Reply<{ values: unknown[]; vacant?: number; next: string | null }>;
-  /** From another copy: `peek` for a page of keys. */
+  /** From another copy: `peek` for a page of keys. `standings` is this copy's state of each key. */
   survey(request: ListRequest): Reply<{ standings: [key: string, standing: CopyState][] }>;
 }

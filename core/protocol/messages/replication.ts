@@ -3,26 +3,26 @@ import type { Reply } from "./reply.ts";
 
 /** The calls between a cell or a rendezvous and its replicas. */
 export interface ReplicaProtocol {
-  /** From a replica that has missed a heartbeat. */
+  /** To a primary, from a replica that has missed a heartbeat. `wanted` is false if the replica is no longer needed. */
   probe(request: { replica: number; directoryVersion: number }): Reply<Heartbeat & { wanted: boolean }>;
-  /** To a replica, from anyone whom its primary does not answer. It answers once it has found out, and taken over. */
+  /** To a replica, from a caller that cannot reach its primary. It probes, takes over if need be, and then answers. */
   suspect(request: { directoryVersion: number }): Reply<{ directory: Directory }>;
 }
 
 export interface Heartbeat {
-  /** By when the next heartbeat will have come, if all is well; null if none is due. */
+  /** The time within which the next heartbeat is due; null if none is. */
   withinMs: number | null;
 }
 
 /** The new contents of some ranges of the rendezvous's store. */
 export interface StorePiece extends Heartbeat {
   id: string;
-  /** It is taken only right after the piece of this id, so one that was delayed can undo nothing. */
+  /** The previous piece's id. A piece is applied only right after that one, so a delayed piece can undo nothing. */
   after: string | null;
   ranges: RangeRows[];
-  /** With this one, the pieces add up to the whole store as it was at one moment. */
+  /** With this piece, the replica has a consistent snapshot of the whole store. */
   final: boolean;
-  /** The replica is not in sync, so it need not keep any earlier moment whole. */
+  /** The replica is not in sync yet, so it has no earlier snapshot to keep intact. */
   copying: boolean;
 }
 

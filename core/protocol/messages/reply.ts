@@ -2,11 +2,11 @@ export type Nothing = Record<string, never>;
 export type Reply<Answer = unknown> = ({ ok: true } & Answer) | Refusal;
 
 export type Refusal =
-  /** No answer came, or the callee needed one that did not come. The call may have run. */
+  /** The call timed out, or so did one that the callee depended on. It may have run. */
   | { ok: false; code: "unreachable" }
-  /** What the object stood for has been deleted. */
+  /** The object, or what it belonged to, has been deleted. */
   | { ok: false; code: "gone" }
-  /** Not to be tried again at once. */
+  /** An immediate retry would not help. */
   | { ok: false; code: "overloaded" | "cut_off" | "full"; message: string };
 
 export const done = { ok: true } as const;

@@ -6,7 +6,7 @@ export type Rule = ResultRule | SilenceRule;
 
 export interface ResultRule {
   kind: "results";
-  /** As it was when the rule was written. Later SQL has to keep its keys, and the columns that `when` reads. */
+  /** The query when the rule was written. Its later SQL has to keep the keys, and the columns that `when` reads. */
   query: DerivedSql & { name: string; operator: string; version: number };
   when: string;
   for: string;
@@ -19,7 +19,7 @@ export interface SilenceRule {
   silent: string;
 }
 
-/** The work of an alert's operator. */
+/** The configuration of an alert's operator. */
 export interface AlertWork {
   kind: "alert";
   name: string;
@@ -29,10 +29,10 @@ export interface AlertWork {
   secret: string;
 }
 
-/** What an alert should be. Its operator is brought into line with it, so an interrupted change can be finished. */
+/** An alert's desired state. Its operator is reconciled with it, so an interrupted change can be finished. */
 export interface AlertEntry extends AlertWork {
   incarnation: string;
-  /** Its first name. */
+  /** The operator's original name. If it has moved, its `OperatorLocation` has the current one. */
   operator: string;
   createdAt: number;
   deleted: boolean;
@@ -44,7 +44,7 @@ export interface AlertChange {
   alert: string;
   state: "firing" | "resolved";
   group: Row;
-  /** What brought the change about; null if that was the absence of a row. */
+  /** The row that caused the change; null if the cause was a missing row. */
   row: Row | null;
   /** The end of the first window in which the condition held, or when the source was last seen. */
   since: string;
@@ -52,14 +52,14 @@ export interface AlertChange {
 }
 
 export interface AlertStatus {
-  /** As many as fit in a message. */
+  /** The firing groups: as many as fit in a message. */
   firing: Row[];
   firingCount: number;
   /** Groups for which `when` holds, though not yet for long enough. */
   pendingCount: number;
-  /** It passes over some groups: it holds as many as it can, or its query's last result had no room for all. */
+  /** Some groups are not evaluated: the alert holds as many as it can, or its query's last result overflowed. */
   overflow: boolean;
-  /** It judges nothing, since its query or one beneath that has been stopped. */
+  /** Nothing is evaluated, because the alert's query or one upstream of it has been stopped. */
   stopped: boolean;
   /** Webhooks that wait to be sent, and those that were given up. */
   undelivered: number;
@@ -76,7 +76,7 @@ export interface WebhookAttempt {
   error: string | null;
 }
 
-/** What it judges. While that stays the same, so do its groups. */
+/** Identifies the query or stream that a rule watches. An alert keeps its groups while this stays the same. */
 export function subjectOf(rule: Rule): string {
   return rule.kind === "results" ? rule.query.operator : rule.stream.incarnation;
 }

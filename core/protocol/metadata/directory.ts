@@ -5,56 +5,57 @@ import type { Replica, Tree } from "../../tree/tree.ts";
 import type { Host } from "../regions.ts";
 import type { Settings } from "./settings.ts";
 
-/** Everything about a stream but its data. Changed by compare-and-swap, and cached by whoever needs it. */
+/** A stream's metadata. It is changed by compare-and-swap, and each of the stream's objects keeps a copy. */
 export interface Directory {
-  /** Rises with every change, so of two copies the higher is the newer. */
+  /** Rises with every change. */
   version: number;
-  /** The version at which anything but the tree and the matchers last changed. Older ones of those will do for most. */
+  /** The last version to change anything but the tree or the matchers, of which a stale copy is mostly harmless. */
   configVersion: number;
   stream: string;
+  /** A random id that tells this stream from any other that has had its name. */
   incarnation: string;
   createdAt: number;
-  /** Set first when the stream is deleted, and never unset: whoever meets it finishes the job. */
+  /** Set as the first step of deleting the stream, and never unset. Any request that sees it finishes the deletion. */
   deleted: boolean;
   settings: Settings;
   /**
-   * Readings before this time are late whatever the clock says, because they could no longer be told from resends.
-   * Only rises: by `seal`, and when a change of settings would reach back into forgotten time.
+   * Readings before this time are late whatever the clock says, because they could no longer be told from resends. It
+   * only rises: by `seal`, and when new settings would accept times whose identities have been dropped.
    */
   lateBefore: number;
   rendezvous: string;
   succession: Succession;
   tree: Tree;
   queries: InstalledQuery[];
-  /** Room that is held for queries' new SQL, until that is installed or the time has passed. */
+  /** Capacity reserved for queries' new SQL, until that SQL is installed or `until` has passed. */
   reserved?: (InstalledQuery & { until: number })[];
   /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
-  /** By query id, for each operator that has moved, or does more with its results than keep them. */
+  /** By query id, for each operator that has moved or has readers: its current name, and which results it needs. */
   feeds: Record<string, { operator: string; demand: Demand | null }>;
   matching: Matching;
 }
 
-/** Who may follow the rendezvous. */
+/** The standbys that may take over from the rendezvous. */
 export interface Succession {
   /** Rises with each takeover. */
   term: number;
-  /** Only one that is in sync may take over, and nothing is stable until all of those have it. */
+  /** Only an in-sync replica may take over, and nothing is stable until every in-sync replica has it. */
   replicas: (Replica & { inSync: boolean })[];
-  /** No id is used twice. */
+  /** The next replica's id. No id is used twice. */
   nextId: number;
   /** The names of earlier rendezvous and replicas that have yet to be erased. */
   former: string[];
 }
 
-/** Who matches a stream's raw readings. A partition is never changed, but replaced by others with new matchers. */
+/** The matchers of a stream's raw readings. A partition is never changed, only replaced by ones with new matchers. */
 export interface Matching {
-  /** Null while nobody watches them. */
+  /** The partitions of the event space. Null while nobody subscribes to raw readings. */
   space: KdTree<Partition> | null;
-  /** No id is used twice. */
+  /** The next matcher's id. No id is used twice. */
   nextId: number;
-  /** Replaced, but perhaps still at work for a leaf that has not heard. Each must be stopped before it is struck off. */
+  /** Replaced matchers, which a leaf with a stale directory may still call. Each is erased before it is unlisted. */
   retiring: (MatcherId & { /** Replaced because it did not answer. */ silent?: boolean })[];
 }
 
@@ -73,15 +74,15 @@ export interface InstalledQuery {
   version: number;
   sql: string;
   createdAt: number;
-  /** The directory version at which this SQL was installed. It counts what was folded under that one or a later one. */
+  /** The directory version that installed this SQL. The query counts what was folded under that version or later. */
   since: number;
-  /** Who keeps its history. An ad-hoc query has none, and is installed for as long as it is watched. */
+  /** The operator that stores its history. Null for an ad-hoc query, which is installed only while it is watched. */
   operator: string | null;
   /** The id of the issued token that an ad-hoc query counts against. */
   startedBy?: string;
   /** Why it was stopped, if it went past its budget. It then takes no readings until it has a new version. */
   stopped?: string;
-  /** What it may have published while it read another stream. */
+  /** The revisions that it may already have published, while it read another stream. */
   revisionsUsed?: RevisionBound;
 }
 
@@ -91,7 +92,7 @@ export interface RevisionBound {
   revision: number;
 }
 
-/** A gateway's standing request for a query's results or, under `readingsTopic`, for the raw readings. */
+/** A gateway's subscription to a query's results or, under `readingsTopic`, to the raw readings. */
 export interface Watch {
   gateway: string;
   topic: string;
@@ -108,11 +109,11 @@ export interface StreamEntry {
   kind: "stream";
   name: string;
   incarnation: string;
-  /** It exists only because SQL named it, so a query may take its name. Unset before any write, setting or alert. */
+  /** The stream exists only because SQL named it, so a query may take its name. Unset by a write, setting or alert. */
   placeholder?: true;
 }
 
-/** What a query should be. Directories are brought into line with it, so an interrupted change can be finished. */
+/** A query's desired state. Directories are reconciled with it, so an interrupted change can be finished. */
 export interface QueryEntry {
   kind: "query";
   name: string;
@@ -120,9 +121,9 @@ export interface QueryEntry {
   version: number;
   sql: string;
   createdAt: number;
-  /** Its first name. */
+  /** The operator's original name. If it has moved, its `OperatorLocation` has the current one. */
   operator: string;
-  /** What it reads: a stream, or else some queries. */
+  /** A query reads either `stream` or, if that is null, the queries in `inputs`. `blueprint` is the plan for those. */
   stream: StreamEntry | null;
   inputs: Input[];
   blueprint: PhysicalPlan | null;
@@ -130,12 +131,12 @@ export interface QueryEntry {
   former: string[];
   /** The range of its earlier versions' window lengths. Absent at version 1, and where format 1 kept no record. */
   earlierWindows?: { shortestMs: number; longestMs: number };
-  /** The placeholder stream whose name it took, until that stream's queries read this one and the stream is erased. */
+  /** The placeholder stream whose name this query took. Kept until that stream's queries are moved and it is erased. */
   displaced?: StreamEntry;
   deleted: boolean;
 }
 
-/** SQL over queries, with what those were when it was written. */
+/** SQL over other queries, with the shapes that those had when it was written. */
 export interface DerivedSql {
   sql: string;
   inputs: Input[];
@@ -147,6 +148,6 @@ export interface Input {
   shape: Shape;
 }
 
-/** Each asks for more than the one before: results with readings; empty ones too; open ones too. */
+/** Which results a reader needs. Each level adds to the last: closed ones with readings, empty ones, open ones. */
 export const Demand = { results: 0, empty: 1, open: 2 } as const;
 export type Demand = (typeof Demand)[keyof typeof Demand];

@@ -69,7 +69,7 @@ export interface Tuning {
   waitMs: number;
   latenessMs: number;
   epochMs: number;
-  /** A busy leaf ships once an epoch, but often enough that no window waits long for it. */
+  /** How often a busy leaf ships: once an epoch, but capped so that no window waits long for it. */
   shipMs: number;
   retentionMs: number;
   maxGroups: number;

@@ -1,19 +1,19 @@
 import type { Region } from "../regions.ts";
 
-/** Of a token's claims and of what is stored about tokens. A token of any other format is refused. */
+/** The version of a token's claims and of the stored token records. A token of any other format is refused. */
 export const tokenFormat = 1;
 
 /** What an issued token allows. */
 export interface Grant {
-  /** Streams. */
+  /** The streams that it may write to. */
   write: string[];
-  /** Streams, for raw readings and ad-hoc SQL. */
+  /** The streams whose raw readings it may read, and run ad-hoc SQL on. */
   read: string[];
-  /** Named queries, for their results. */
+  /** The named queries whose results it may read. */
   queries: string[];
-  /** The source of all that it writes. */
+  /** The source that is given to every reading it writes. */
   source?: string | undefined;
-  /** A condition on all that it reads. */
+  /** The token's fence: a SQL condition on everything that it reads. */
   where?: string | undefined;
   region?: Region | undefined;
 }
@@ -33,21 +33,21 @@ export const keyringKey = "keyring";
 export const recordPrefix = "token/";
 export const unshardedRecordPrefix = "token-";
 export const shardKey = (shard: number) => `shard-${shard}`;
-/** Every reader asks after all of them, and a revocation rewrites one. Stored tokens rely on their number. */
+/** A `KeyringCopy` reads all these pages, and a revocation rewrites one. Issued tokens depend on their number. */
 export const statusKeys = Array.from({ length: 16 }, (_, index) => `status-${index}`);
 export const statusKeyOf = (shard: number) => statusKeys[shard % statusKeys.length]!;
 
-/** What a token says. It is no secret, and goes where the token itself does not. */
+/** A token's claims without the signature. They are no secret, so they can be passed where the token must not. */
 export type Credential = Grant & { id: string; expiresAt: number | null } & (
     | { shard: number; serial: number }
-    /** Every keyring from this version on lists the token, unless it has been revoked or has expired. */
+    /** An unsharded token. Every keyring from this version on lists it, unless it is revoked or has expired. */
     | { keyringVersion: number }
   );
 
 export interface Keyring {
   format: typeof tokenFormat;
   version: number;
-  /** Signs every token. It is made once, and has nothing to do with the admin token. */
+  /** Signs every token. It is made once, and is independent of the admin token. */
   key: string;
   /** When each unsharded token expires, by its id. */
   inForce: Record<string, number | null>;
@@ -57,18 +57,18 @@ export interface Shard {
   format: typeof tokenFormat;
   version: number;
   nextSerial: number;
-  /** By id. One that has expired stays until a new token takes its place. */
+  /** By token id. An expired token stays until a new token takes its place. */
   tokens: Record<string, [serial: number, expiresAt: number | null]>;
-  /** The greatest id that was revoked here. None up to it is added, so a slow issue cannot undo a revocation. */
+  /** The greatest id revoked here. No id up to it may be added, so a slow issue cannot undo a revocation. */
   revokedThrough: string;
 }
 
-/** A shard as it was at some version. It is published when a token is revoked, and when the shard is full. */
+/** A summary of a shard at some version. It is published when a token is revoked, and when the shard is full. */
 export interface ShardStatus {
   version: number;
   /**
-   * From serial number 0 on, the lengths of alternate runs in force and ended, as in "3,1,40,2". Later numbers are in
-   * force. There is at most one pair more than the shard has tokens, however many have been revoked.
+   * Run lengths from serial number 0, alternately in force and ended, as in "3,1,40,2". Later numbers are in force.
+   * There is at most one pair more than the shard has tokens, however many have been revoked.
    */
   runs: string;
   size: number;
@@ -78,7 +78,7 @@ export interface ShardStatus {
 export interface StatusPage {
   format: typeof tokenFormat;
   version: number;
-  /** By the shard's number. One that is missing has room, and has had nothing revoked. */
+  /** By shard number. A shard that is missing has room, and has had nothing revoked. */
   shards: Record<number, ShardStatus>;
 }
 
@@ -89,7 +89,7 @@ export interface TokenRecord extends Grant {
   name?: string | undefined;
   createdAt: number;
   expiresAt: number | null;
-  /** An unsharded token has none. */
+  /** Absent for an unsharded token. */
   shard?: number;
 }
 

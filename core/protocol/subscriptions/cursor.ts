@@ -6,32 +6,32 @@ export interface LogPosition {
   offset: number;
 }
 
-/** The results of a stream that are older than the one which a subscription began with. */
+/** A stream's results up to sequence `through`. They are skipped, being older than the subscription's first result. */
 export interface OutdatedResults {
-  /** The start of the stream's incarnation. */
+  /** The first characters of the stream's incarnation. */
   stream: string;
   through: number;
 }
 
-/** All that is needed to go on from a frame. Users see it as opaque text. */
+/** Everything needed to resume a subscription after a frame. Users see it as opaque text. */
 export interface Cursor {
   gateway: { id: number; host: Host };
-  /** The id of a view, which a view that has lapsed never gets again. */
+  /** The id of the subscription's view. A view that lapses and is opened again gets a new id. */
   view: string;
   outdated: OutdatedResults | null;
   place: LogPosition;
-  /** Nothing that the gateway had sent was made later than this, by its origin's clock. */
+  /** The latest `madeAt` of any item that the gateway had sent. */
   newest: number;
-  /** What was made by then may have reached the client through an earlier gateway. 0 if there was none. */
+  /** Items made by this time may already have reached the client through an earlier gateway. 0 if there was none. */
   doubted: number;
-  /** What its socket had been sent by then, which is what an ack acknowledges. */
+  /** The bytes that the socket had been sent by this frame, which is what an ack acknowledges. */
   sentBytes: number;
 }
 
 const pattern =
   /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})$/;
 
-/** The letter versions the form. */
+/** The leading letter is the version of the format. */
 export function formatCursor(cursor: Omit<Cursor, "sentBytes">, sentBytes: number): string {
   const { gateway, view, outdated, place, newest, doubted } = cursor;
   const skipped = outdated ? `${outdated.stream}-${outdated.through}` : "";
