@@ -79,7 +79,11 @@ export async function succeeds(work: () => Promise<unknown>): Promise<boolean> {
     await work();
     return true;
   } catch (error) {
-    if (error instanceof Failure) return false;
-    throw error;
+    return ignoreFailure(error) ?? false;
   }
+}
+
+/** For `catch`: turns a `Failure` into undefined, and throws anything else, which is a bug. */
+export function ignoreFailure(error: unknown): undefined {
+  if (!(error instanceof Failure)) throw error;
 }

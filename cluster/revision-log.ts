@@ -23,16 +23,12 @@ export function newRevisionLogState(used: RevisionBound = { start: earliestMs, r
 export class RevisionLog {
   readonly #records: Records;
   readonly #state: RevisionLogState;
-  readonly #revisionPrefix: string;
-  readonly #newestKey: string;
-  readonly #currentKey: string;
+  readonly #prefix: string;
 
   constructor(records: Records, queryId: string, state: RevisionLogState) {
     this.#records = records;
     this.#state = state;
-    this.#revisionPrefix = `edition/${queryId}/revision/`;
-    this.#newestKey = `edition/${queryId}/newest`;
-    this.#currentKey = `edition/${queryId}/current`;
+    this.#prefix = `edition/${queryId}/`;
   }
 
   static erase(records: Records, queryId: string): void {
@@ -43,12 +39,12 @@ export class RevisionLog {
   latest(currentStart: number | undefined): PublishedResult | undefined {
     const { current, newest } = this.#state;
     const isCurrent = current !== undefined && current.start === currentStart && current.version === newest?.version;
-    return this.#records.get<PublishedResult>(isCurrent ? this.#currentKey : this.#newestKey);
+    return this.#records.get<PublishedResult>(this.#prefix + (isCurrent ? "current" : "newest"));
   }
 
   /** Undefined if this log has no closed result for the window. */
   lastRevision(start: number): number | undefined {
-    return this.#records.get<number>(this.#revisionPrefix + sortable(start));
+    return this.#records.get<number>(`${this.#prefix}revision/${sortable(start)}`);
   }
 
   nextRevision(start: number): number {
@@ -58,7 +54,7 @@ export class RevisionLog {
 
   markUsed(start: number, revision: number): void {
     const { highest } = this.#state;
-    this.#records.put(this.#revisionPrefix + sortable(start), revision);
+    this.#records.put(`${this.#prefix}revision/${sortable(start)}`, revision);
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
@@ -68,17 +64,17 @@ export class RevisionLog {
     const { newest } = this.#state;
     this.markUsed(start, revision);
     if (!empty && start === currentStart) {
-      this.#records.put(this.#currentKey, result);
+      this.#records.put(`${this.#prefix}current`, result);
       this.#state.current = { start, version };
     }
     if (empty || (newest?.version === version && newest.start > start)) return;
-    this.#records.put(this.#newestKey, result);
+    this.#records.put(`${this.#prefix}newest`, result);
     this.#state.newest = { start, version };
   }
 
   /** Drops the revision numbers of windows that start before `time`. Returns true if there were any. */
   dropBefore(time: number): boolean {
-    const range = before(this.#revisionPrefix, time);
+    const range = before(`${this.#prefix}revision/`, time);
     if (this.#records.first(range) === undefined) return false;
     this.#records.deleteRange(range);
     const { highest, forgotten } = this.#state;

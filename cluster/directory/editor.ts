@@ -4,7 +4,7 @@ import type { Edit } from "../../core/tree/edits.ts";
 import { placeNewBranches } from "../../core/tree/placement.ts";
 import type { Tree } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
-import { Failure } from "../errors.ts";
+import { ignoreFailure } from "../errors.ts";
 import type { Placer } from "../placement/placer.ts";
 import { editDirectory, updateDirectory } from "../registers/client.ts";
 
@@ -51,13 +51,8 @@ export function submitEdit(port: Port, holder: Adopter, edit: Edit): Promise<boo
 }
 
 async function adoptOutcome(port: Port, holder: Adopter, change: () => Promise<Directory | null>): Promise<boolean> {
-  let directory: Directory | null;
-  try {
-    directory = await change();
-  } catch (error) {
-    if (error instanceof Failure) return false;
-    throw error;
-  }
+  const directory = await change().catch(ignoreFailure);
+  if (directory === undefined) return false;
   if (!directory || directory.deleted) return port.expire();
   // The rendezvous passes it on to every cell in its receipts.
   if (directory.version > holder.directory.version && port.name !== directory.rendezvous) {

@@ -24,6 +24,12 @@ export async function callOperator<Method extends MethodOf<"operator">>(
   return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }
 
+/** One attempt to read an operator's status. Null if it did not answer, or has been deleted. */
+export async function operatorStatus(caller: Caller, name: string, deadlineMs?: number) {
+  const reply = await askOperator(caller, name, "status", {}, deadlineMs);
+  return reply.ok ? reply : null;
+}
+
 /** Throws if an operator is unreachable, so that a change is not begun which an outage would leave half made. */
 export async function requireReachable(caller: Caller, operators: (string | undefined)[]): Promise<void> {
   const named = operators.filter((operator) => operator !== undefined);

@@ -13,8 +13,7 @@ export class FlowMeter {
 
   add(now: number, location: Location, units: number): void {
     const epoch = Math.floor(now / this.#epochMs());
-    if (!this.#byLocation.has(location)) this.#byLocation.set(location, new Map());
-    const byEpoch = this.#byLocation.get(location)!;
+    const byEpoch = this.#byLocation.get(location) ?? new Map<number, number>();
     if (!byEpoch.has(epoch) && byEpoch.size > 2 * windowEpochs) this.flows(now);
     byEpoch.set(epoch, (byEpoch.get(epoch) ?? 0) + units);
     this.#byLocation.set(location, byEpoch);

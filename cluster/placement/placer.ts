@@ -74,10 +74,9 @@ export class Placer {
     const { geography } = this.#port;
     const loadAt = (host: Host) =>
       this.space.loadOf(host) + (host === this.host ? 0 : this.#ownLoad / geography.capacityOf(host));
-    const neighbours = Object.keys(
-      this.space.networkMap.hosts.find(({ location }) => location === this.host)?.roundTripsMs ?? {},
-    );
-    const live = new Set(this.space.networkMap.hosts.map(({ location }) => location));
+    const { hosts } = this.space.networkMap;
+    const neighbours = Object.keys(hosts.find(({ location }) => location === this.host)?.roundTripsMs ?? {});
+    const live = new Set(hosts.map(({ location }) => location));
     return {
       penaltyMs: (host) => loadPenaltyMs(loadAt(host), this.#config.tuning.placement),
       also: [this.host, ...neighbours.filter((host) => live.has(host))],

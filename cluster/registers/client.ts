@@ -2,7 +2,7 @@ import type { OperatorLocation } from "../../core/protocol/messages/operators.ts
 import type { ListRequest, TaggedValue } from "../../core/protocol/messages/register.ts";
 import { unreachable } from "../../core/protocol/messages/reply.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
-import type { CatalogEntry, Directory, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
+import type { CatalogEntry, Directory, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName, catalogName, directoryName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { CallerCache } from "../../runtime/cache/caller-cache.ts";
@@ -82,10 +82,6 @@ export function locationRegister(caller: Caller, name: string): RegisterClient<O
   return new RegisterClient(caller, "catalog", locationsName, incarnationOf(name));
 }
 
-export async function releaseName(caller: Caller, { name, incarnation }: Omit<StreamEntry, "kind">): Promise<void> {
-  await nameRegister(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
-}
-
 export function nameRegister(caller: Caller, name: string): RegisterClient<CatalogEntry> {
   return new RegisterClient(caller, "catalog", catalogName, name);
 }
@@ -127,14 +123,8 @@ export function catalogEntries(caller: Caller): Promise<CatalogEntry[]> {
   return catalogValues(caller, catalogName);
 }
 
-export interface CatalogPage<Value> {
-  values: Value[];
-  /** How many keys of the page have no value. */
-  vacant: number;
-  next: string | null;
-}
-
-export async function catalogPage<Value>(caller: Caller, name: string, page: ListRequest): Promise<CatalogPage<Value>> {
+/** `vacant` counts the keys of the page that have no value. */
+export async function catalogPage<Value>(caller: Caller, name: string, page: ListRequest) {
   const reply = await requireAnswer(caller, () => askRegister(caller, "catalog", name, "list", page));
   return { values: reply.values as Value[], vacant: reply.vacant ?? 0, next: reply.next };
 }
@@ -145,10 +135,10 @@ export async function catalogValues<Value>(
   range: ListRequest = { after: "" },
 ): Promise<Value[]> {
   const entries: Value[] = [];
-  for (let after: string | null = range.after; after !== null; ) {
-    const page: CatalogPage<Value> = await catalogPage(caller, name, { ...range, after });
-    entries.push(...page.values);
-    after = page.next;
+  for (let { after } = range; ; ) {
+    const { values, next } = await catalogPage<Value>(caller, name, { ...range, after });
+    entries.push(...values);
+    if (next === null) return entries;
+    after = next;
   }
-  return entries;
 }

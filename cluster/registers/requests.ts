@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../core/lists.ts";
 import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { KeyRead, TaggedValue } from "../../core/protocol/messages/register.ts";
 import type { Refusal } from "../../core/protocol/messages/reply.ts";
@@ -18,8 +19,7 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
   request: RequestOf<Role, Method>,
   deadlineMs = requestDeadlineMs,
 ): Promise<AnswerOf<Role, Method> | Refusal> {
-  const hedge = hedges.get(caller.identity) ?? new Hedge(registerHosts.length, 1);
-  hedges.set(caller.identity, hedge);
+  const hedge = getOrCreate(hedges, caller.identity, () => new Hedge(registerHosts.length, 1));
   // A write takes longer than a read, and hedging it costs more, since the two copies then compete as proposers.
   const hedgeMs = method === "read" ? 700 : 1000;
   return hedge.ask(

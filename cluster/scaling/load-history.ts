@@ -1,4 +1,5 @@
 import { historyEpochs, windowEpochs } from "../../core/adaptation/triggers.ts";
+import { getOrCreate } from "../../core/lists.ts";
 import type { Sample } from "../../core/protocol/messages/messages.ts";
 import { callsPerSecondMax, type Load } from "../../core/tree/load.ts";
 import { before, sortable, under } from "../../runtime/storage/keys.ts";
@@ -73,17 +74,14 @@ export class LoadHistory {
 
   /** The load of each member that has had any, over the last `windowEpochs`. */
   loadByMember(now: number): Map<number, Load> {
+    const series = () => new Float64Array(windowEpochs);
     const members = new Map<number, Load>();
     const { perWork, perCall } = this.#shares;
     for (const [index, { entries }] of this.#recent(now, windowEpochs)) {
       for (let place = 0; place < entries.length; place += stride) {
-        const load = members.get(entries[place]!) ?? {
-          work: new Float64Array(windowEpochs),
-          calls: new Float64Array(windowEpochs),
-        };
+        const load = getOrCreate(members, entries[place]!, () => ({ work: series(), calls: series() }));
         load.work[index]! += entries[place + 1]! * perWork;
         load.calls[index]! += entries[place + 2]! * perCall;
-        members.set(entries[place]!, load);
       }
     }
     return members;

@@ -46,10 +46,7 @@ function reservedForOthers({ reserved = [] }: Directory, query: Candidate, now: 
   return reserved.filter(({ id, until }) => id !== query.id && until > now);
 }
 
-interface CountedEntry {
-  name: string;
-  createdAt: number;
-}
+type CountedEntry = Pick<InstalledQuery, "name" | "createdAt">;
 
 /**
  * Enforces a limit on catalog entries, which no one register counts. The caller has stored `own`, and must withdraw it
@@ -76,7 +73,10 @@ export async function staysWithinLimit(
 export function withQuery(directory: Directory, query: Candidate): Partial<Directory> | null {
   const installed = directory.queries.find(({ id }) => id === query.id);
   if (installed && installed.version >= query.version) return null;
-  if (!installed) requireRoom(directory);
+  if (!installed && directory.queries.length >= limits.queriesPerStreamMax) {
+    const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
+    throw new Failure(409, "too_many", message);
+  }
   const since = directory.version + 1;
   return {
     queries: [...directory.queries.filter((other) => other !== installed), { ...query, since }],
@@ -91,10 +91,4 @@ export function withoutQueries(
 ): Partial<Directory> | null {
   const queries = directory.queries.filter((query) => !which(query));
   return queries.length < directory.queries.length ? { queries, foldsVersion: directory.version + 1 } : null;
-}
-
-function requireRoom(directory: Directory): void {
-  if (directory.queries.length < limits.queriesPerStreamMax) return;
-  const message = `Stream ${directory.stream} already has ${limits.queriesPerStreamMax} queries. Delete one first.`;
-  throw new Failure(409, "too_many", message);
 }

@@ -11,7 +11,7 @@ import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { directoryOf } from "../streams/streams.ts";
 import { staysWithinLimit } from "./admission.ts";
-import { Dependents } from "./dependents.ts";
+import { Dependents, tooDeep } from "./dependents.ts";
 import { orFailure } from "./plans.ts";
 
 /** SQL over queries, bound to them as they are now. */
@@ -88,10 +88,7 @@ export async function confirmValidInputs(caller: Caller, entry: QueryEntry, boun
 function requireValidDepth(dependents: Dependents, name: string, { entry, ...place }: BoundSql["entries"][0]): void {
   const cycle = dependents.cycleThrough(name, [entry.name]);
   if (cycle) throw new Failure(400, "cycle", `A query cannot read itself: ${[name, ...cycle].join(" → ")}.`, place);
-  if (dependents.isTooDeep(name, [entry.name])) {
-    const message = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
-    throw new Failure(400, "sql_limit", message, place);
-  }
+  if (dependents.isTooDeep(name, [entry.name])) throw new Failure(400, "sql_limit", tooDeep, place);
 }
 
 function tooManyReaders(input: string): Failure {

@@ -13,6 +13,8 @@ import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { orFailure } from "./plans.ts";
 
+export const tooDeep = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
+
 /** A snapshot of the dependency graph: which queries and alerts read which queries. */
 export class Dependents {
   /** Sorted by name. Includes queries that are being deleted. */

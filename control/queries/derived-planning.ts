@@ -1,6 +1,5 @@
-import { succeeds } from "../../cluster/errors.ts";
-import { listOperatorLocations } from "../../cluster/operators/client.ts";
-import { askOperator } from "../../cluster/operators/locator.ts";
+import { ignoreFailure } from "../../cluster/errors.ts";
+import { listOperatorLocations, operatorStatus } from "../../cluster/operators/client.ts";
 import { fetchCostSpace, nearestHost, unreachableHosts } from "../../cluster/placement/placer.ts";
 import { loadPolicy } from "../../core/cost-space/placement/solver.ts";
 import type { PhysicalPlan, PlanningProblem } from "../../core/planner/physical-plan.ts";
@@ -13,7 +12,7 @@ import type { Host, Region } from "../../core/protocol/regions.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 import type { BoundSql } from "./binding.ts";
-import { latestOf, resolveQuery } from "./results/results.ts";
+import { type FoundQuery, latestOf, resolveQuery } from "./results/results.ts";
 
 /** Plans a derived query from its inputs' hosts and latest results. `operator` is the query's own, if it has one. */
 export async function planDerivedQuery(
@@ -73,24 +72,21 @@ function joinHosts(stages: readonly Stage[]): Host[] {
 /** The ids of the joins, among `joinIds`, that only this operator reads. They end when its SQL is replaced. */
 async function ownJoins(caller: Caller, operator: string, joinIds: Set<string>): Promise<string[]> {
   const id = incarnationOf(operator);
-  const status = await askOperator(caller, operator, "status", {}, promptDeadlineMs);
-  if (!status.ok || (joinIds.has(id) && status.readers > 1)) return [];
+  const status = await operatorStatus(caller, operator, promptDeadlineMs);
+  if (!status || (joinIds.has(id) && status.readers > 1)) return [];
   const joins = status.inputs.filter((input) => joinIds.has(incarnationOf(input.operator)));
   const beneath = await fanOut(joins, (join) => ownJoins(caller, join.operator, joinIds));
   return [...(joinIds.has(id) ? [id] : []), ...beneath.flat()];
 }
 
 async function hostOf(caller: Caller, operator: string) {
-  const reply = await askOperator(caller, operator, "status", {}, promptDeadlineMs);
-  return hostIn(reply.ok ? reply.name : operator)!;
+  return hostIn((await operatorStatus(caller, operator, promptDeadlineMs))?.name ?? operator)!;
 }
 
 /** Sample rows for the planner. A closed result covers a whole window, so it is preferred to an open one. */
 async function sampleOf(caller: Caller, entry: QueryEntry): Promise<Result["rows"] | null> {
-  let json: string | null = null;
-  await succeeds(async () => {
-    const found = await resolveQuery(caller, entry);
-    json = found && ((await latestOf(caller, found, true)).json ?? (await latestOf(caller, found, false)).json);
-  });
-  return json === null ? null : (JSON.parse(json) as Result).rows;
+  const latest = async (found: FoundQuery | null) =>
+    found && ((await latestOf(caller, found, true)).json ?? (await latestOf(caller, found, false)).json);
+  const json = await resolveQuery(caller, entry).then(latest).catch(ignoreFailure);
+  return json ? (JSON.parse(json) as Result).rows : null;
 }

@@ -6,7 +6,6 @@
 
 import { Failure } from "../../cluster/errors.ts";
 import { nameRegister } from "../../cluster/registers/client.ts";
-import { limits } from "../../core/protocol/limits.ts";
 import type { Input, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
@@ -17,7 +16,7 @@ import { eraseDisplaced } from "../streams/deletion.ts";
 import { isRejection } from "./admission.ts";
 import { bindSql, confirmValidInputs, requireValidInputs } from "./binding.ts";
 import { prepareDerivedQuery, storeNextVersion } from "./definitions.ts";
-import { Dependents, formatNames } from "./dependents.ts";
+import { Dependents, formatNames, tooDeep } from "./dependents.ts";
 import { isSameQuery, reconcileQuery } from "./installation.ts";
 
 /** 409 unless every query over the placeholder could read a query with that shape and those inputs instead. */
@@ -33,8 +32,7 @@ export function requireReadable(dependents: Dependents, placeholder: StreamEntry
     const compiled = compileDerived(reader.sql, new Map([[name, shape]]));
     if (!compiled.ok) throw refusal(compiled.message);
     if (dependents.cycleThrough(reader.name, inputNames)) throw refusal("It would read itself.");
-    if (dependents.isTooDeep(reader.name, inputNames, 1))
-      throw refusal(`Queries over queries may stand ${limits.queryLevelsMax} high at most.`);
+    if (dependents.isTooDeep(reader.name, inputNames, 1)) throw refusal(tooDeep);
     dependents.requireCompatible(reader.name, compiled.value.shape);
   }
 }

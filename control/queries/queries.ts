@@ -18,9 +18,7 @@ import { type FoundQuery, promptStatus, resolveQuery, whyQueryStopped } from "./
 import { type SavedQuery, saveQuery } from "./save.ts";
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
-  return (await catalogEntries(caller)).filter(
-    (entry): entry is QueryEntry => entry.kind === "query" && !entry.deleted,
-  );
+  return (await catalogEntries(caller)).filter((entry) => entry.kind === "query").filter(({ deleted }) => !deleted);
 }
 
 interface Inspection {

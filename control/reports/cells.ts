@@ -19,10 +19,7 @@ export function reportCells(caller: Caller, { tree, incarnation }: Directory): P
       ? gone
       : await caller.call("cell", cellName(incarnation, cell), "status", {}, 2 * promptDeadlineMs);
     if (!reply.ok) return { ...cell, load: null, overload: null };
-    return {
-      ...cell,
-      load: meanLoad((cell.level === 0 ? leafLoad : branchLoad)(reply.load)),
-      overload: reply.overload,
-    };
+    const load = meanLoad((cell.level === 0 ? leafLoad : branchLoad)(reply.load));
+    return { ...cell, load, overload: reply.overload };
   });
 }

@@ -1,4 +1,4 @@
-import { askOperator } from "../../cluster/operators/locator.ts";
+import { operatorStatus } from "../../cluster/operators/client.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import { querySetOf } from "../../core/folds/query-set.ts";
 import { inputOf } from "../../core/planner/execute/window-evaluator.ts";
@@ -36,7 +36,7 @@ export interface Explanation {
 }
 
 export async function explainQuery(caller: Caller, { entry, directory }: FoundQuery): Promise<Explanation> {
-  const status = await statusOf(caller, entry.operator);
+  const status = await operatorStatus(caller, entry.operator, 2 * promptDeadlineMs);
   const placement = {
     region: status && hostIn(status.name)!,
     rates: status?.rates ?? {},
@@ -85,7 +85,7 @@ async function explainDerivedQuery(
   const stepsOf = (sides: readonly Stage[], reader: OperatorStatus | null): Promise<Step[]> =>
     fanOut([...sides.entries()], async ([index, stage]): Promise<Step> => {
       const edge = reader?.inputs[index];
-      const own = edge ? await statusOf(caller, edge.operator) : null;
+      const own = edge ? await operatorStatus(caller, edge.operator, 2 * promptDeadlineMs) : null;
       const through = (edge?.through ?? earliestMs) > earliestMs ? formatTime(edge!.through!) : null;
       const common = { region: own && hostIn(own.name)!, rate: stage.rate, through };
       const terms = stage.terms.map((term) => inputOf(entry, { ...stage, terms: [term] }));
@@ -100,9 +100,4 @@ async function explainDerivedQuery(
   const inputs = await stepsOf(stages, status);
   const rivals = losers.map((loser) => ({ plan: loser.description, cost: loser.cost }));
   return { plan: description, cost, measured, considered, losers: rivals, shared, inputs };
-}
-
-async function statusOf(caller: Caller, operator: string): Promise<OperatorStatus | null> {
-  const reply = await askOperator(caller, operator, "status", {}, 2 * promptDeadlineMs);
-  return reply.ok ? reply : null;
 }

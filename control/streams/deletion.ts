@@ -1,6 +1,6 @@
 import { readDirectory, recheckWatches } from "../../cluster/directory/client.ts";
 import { notFound, requireAnswer } from "../../cluster/errors.ts";
-import { directoryRegister, nameRegister, releaseName } from "../../cluster/registers/client.ts";
+import { directoryRegister, nameRegister } from "../../cluster/registers/client.ts";
 import { stopMatching } from "../../core/matching/partition/partitions.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
@@ -46,7 +46,7 @@ export async function eraseStream(caller: Caller, { name, incarnation }: StreamE
     (query) => discardQuery(caller, query),
   );
   await directoryRegister(caller, incarnation).update(() => null);
-  await releaseName(caller, { name, incarnation });
+  await nameRegister(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
 }
 
 /** Erases a placeholder whose name a query has taken. The queries that named it stay. */

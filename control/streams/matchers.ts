@@ -43,15 +43,11 @@ export function changeMatching(
 /** Replaces the partition of a matcher that does not answer, moving that matcher to the nearest host without one. */
 export function replaceMatcher(caller: Caller, space: CostSpace, incarnation: string, failed: MatcherId) {
   return changeMatching(caller, incarnation, (matching) => {
-    const partition = partitionOf(matching.space, failed.id) ?? [];
+    const hosts = matcherHostsOf(partitionOf(matching.space, failed.id) ?? []);
     const down = new Set([failed.host, ...matching.retiring.filter(({ silent }) => silent).map(({ host }) => host)]);
-    const kept = matcherHostsOf(partition).filter((host) => host !== failed.host);
+    const kept = hosts.filter((host) => host !== failed.host);
     const instead = replicaHosts(space, failed.host, "near").find((host) => !down.has(host) && !kept.includes(host));
-    const changed = replacePartition(
-      matching,
-      failed.id,
-      instead === undefined ? matcherHostsOf(partition) : [...kept, instead],
-    );
+    const changed = replacePartition(matching, failed.id, instead === undefined ? hosts : [...kept, instead]);
     if (changed === matching) return matching;
     return {
       ...changed,

@@ -178,11 +178,8 @@ export async function streamOf(
   for (;;) {
     const entry = await nameRegister(caller, from).read();
     const found = await directoryOf(caller, entry);
-    if (found)
-      return {
-        directory: found,
-        warnings: entry?.kind === "stream" && entry.placeholder ? [placeholderWarning(from)] : [],
-      };
+    const isPlaceholder = entry?.kind === "stream" && entry.placeholder;
+    if (found) return { directory: found, warnings: isPlaceholder ? [placeholderWarning(from)] : [] };
     const directory = await createStream(caller, newDirectory(caller, from, {}, region), { placeholder: true });
     if (directory) return { directory, warnings: [`${creationWarning(from)} ${placeholderNote}`] };
   }

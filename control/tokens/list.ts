@@ -1,4 +1,5 @@
-import { type CatalogPage, catalogPage, catalogValues } from "../../cluster/registers/client.ts";
+import { catalogPage, catalogValues } from "../../cluster/registers/client.ts";
+import type { KeyPage } from "../../core/protocol/messages/register.ts";
 import {
   hasExpired,
   type Keyring,
@@ -24,23 +25,18 @@ const skippedMax = 20_000;
 export const tokenCursorPattern = /^(u[0-9a-f]{13})?[0-9a-f]{24}$/;
 const cursorOf = ({ id, createdAt, shard }: TokenRecord) => (shard === undefined ? `u${sortable(createdAt)}${id}` : id);
 
-export interface TokenPage {
-  tokens: TokenRecord[];
-  next: string | null;
-}
-
 /** Lists the tokens in force, oldest first. It also deletes some records of tokens that are not. */
 export async function listTokens(
   caller: Caller,
   { limit, after = "u" }: { limit: number; after?: string | undefined },
-): Promise<TokenPage> {
+): Promise<{ tokens: TokenRecord[]; next: string | null }> {
   const fromUnsharded = after.startsWith("u");
   const { tokens, dead } = fromUnsharded ? await unshardedTokens(caller, after) : { tokens: [], dead: [] };
   let next: string | null = recordPrefix + (fromUnsharded ? "" : after);
   // One more than the limit shows whether there is a next page.
   for (let skipped = 0; next !== null && tokens.length <= limit && skipped < skippedMax; ) {
-    const wanted = { after: next, limit: limit + 1 - tokens.length + skipped };
-    const page: CatalogPage<TokenRecord> = await catalogPage(caller, tokensName, wanted);
+    const wanted: KeyPage = { after: next, limit: limit + 1 - tokens.length + skipped };
+    const page = await catalogPage<TokenRecord>(caller, tokensName, wanted);
     const deadBefore = dead.length;
     for (const record of page.values) (hasExpired(record.expiresAt, caller.now()) ? dead : tokens).push(record);
     skipped += page.vacant + dead.length - deadBefore;

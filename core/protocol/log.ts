@@ -12,9 +12,7 @@ export type LogEvent =
   | { event: "request_unavailable"; method: string; path: string; status: number; code: string }
   | { event: "request_failed"; method: string; path: string; status: number; error: string };
 
-export type LogLevel = "info" | "warn" | "error";
-
-export const logLevels: Record<LogEvent["event"], LogLevel> = {
+export const logLevels: Record<LogEvent["event"], "info" | "warn" | "error"> = {
   split: "info",
   merge: "info",
   migrate: "info",

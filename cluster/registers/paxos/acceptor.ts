@@ -69,7 +69,7 @@ export class Acceptor {
     return { accepted, blank: accepted === 0 || this.vacancy(key)?.released === true };
   }
 
-  /** Returns the promise that now holds. */
+  /** Paxos phase 1. Returns the promise that now holds. */
   prepare(key: string, ballot: Ballot): Ballot {
     const slot = this.#slot(key);
     if (ballot <= slot.promised) return slot.promised;
@@ -80,7 +80,7 @@ export class Acceptor {
     return ballot;
   }
 
-  /** Returns the promise that now holds. */
+  /** Paxos phase 2. Returns the promise that now holds. */
   accept(key: string, proposal: Proposal): Ballot {
     const { promised } = this.#slot(key);
     if (proposal.ballot < promised) return promised;

@@ -1,5 +1,5 @@
 import type { Json } from "../../../core/aggregates/aggregate.ts";
-import { append } from "../../../core/lists.ts";
+import { append, getOrCreate } from "../../../core/lists.ts";
 import { unquoted } from "../../../core/protocol/data/quoted-numbers.ts";
 import type { Result } from "../../../core/protocol/data/result.ts";
 import { longestText } from "../../../core/sql/cost.ts";
@@ -20,8 +20,7 @@ export class ParsedResult {
   readonly #indexes = new Map<string, Map<Json, Row[]>>();
 
   static of(stored: StoredResult): ParsedResult {
-    if (!known.has(stored)) known.set(stored, new ParsedResult(stored));
-    return known.get(stored)!;
+    return getOrCreate(known, stored, () => new ParsedResult(stored));
   }
 
   private constructor({ json }: StoredResult) {

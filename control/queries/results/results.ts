@@ -1,8 +1,7 @@
 import { readDirectory } from "../../../cluster/directory/client.ts";
 import { notFound } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
-import { callOperator } from "../../../cluster/operators/client.ts";
-import { askOperator } from "../../../cluster/operators/locator.ts";
+import { callOperator, operatorStatus } from "../../../cluster/operators/client.ts";
 import { readQueryEntry } from "../../../cluster/registers/client.ts";
 import { resultPlanOf, stopReasonOf } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
@@ -61,10 +60,9 @@ export async function whyQueryStopped(caller: Caller, entry: QueryEntry): Promis
   return installed && stopReasonOf(installed, installedPlanOf(installed));
 }
 
-/** The status of a query's operator, or undefined if it does not answer promptly. */
-export async function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | undefined> {
-  const reply = await askOperator(withTimeBudget(caller, promptDeadlineMs), operator, "status", {});
-  return reply.ok ? reply : undefined;
+/** The status of a query's operator, or null if it does not answer promptly. */
+export function promptStatus(caller: Caller, { operator }: QueryEntry): Promise<OperatorStatus | null> {
+  return operatorStatus(withTimeBudget(caller, promptDeadlineMs), operator);
 }
 
 /** A query's latest result, from the object that makes its results. */

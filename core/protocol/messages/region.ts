@@ -8,9 +8,9 @@ export interface RegionProtocol {
   report(request: LoadReport): Reply<{ atlas: NetworkMap }>;
   /** Reads the network map, which is `atlas` on the wire. It does not count as traffic, so it starts no probing. */
   atlas(request: Nothing): Reply<{ atlas: NetworkMap }>;
-  /** A timed call from another region's alarm. Answering it starts no work. */
-  probe(request: ProbeMessage): Reply<ProbeMessage & Slowness>;
-  /** Follows a probe whose timing was unreliable. It reads and writes nothing, so it times the network alone. */
+  /** Timed by another region's alarm, and starts no work. `slow` if the answer waited for a cold start or a write. */
+  probe(request: ProbeMessage): Reply<ProbeMessage & { slow?: true }>;
+  /** Follows a probe whose timing says too little about the network. It reads and writes nothing. */
   echo(request: Nothing): Reply;
 }
 
@@ -35,11 +35,6 @@ export interface ProbeMessage {
   wish?: LinkRequest;
   /** Relayed from host to host, to detect a partition of the mesh. */
   beacon?: Beacon;
-}
-
-export interface Slowness {
-  /** The answer waited for a cold start or a write, so its timing does not measure the network. */
-  slow?: true;
 }
 
 /** A host's description of itself. */

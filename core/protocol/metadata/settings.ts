@@ -64,38 +64,24 @@ export function changeSettings(settings: Settings, change: SettingsChange): Sett
 }
 
 /** The settings as roles use them: defaults filled in, durations as numbers. */
-export interface Tuning {
-  clock: "wall" | "manual";
-  waitMs: number;
-  latenessMs: number;
-  epochMs: number;
-  /** How often a busy leaf ships: once an epoch, but capped so that no window waits long for it. */
-  shipMs: number;
-  retentionMs: number;
-  maxGroups: number;
-  cellCapacity: number;
-  replicas: number;
-  replicaPlacement: "near" | "far";
-  placement: "delay" | "load";
-}
+export type Tuning = ReturnType<typeof tuningOf>;
 
-export function tuningOf(settings: Settings): Tuning {
-  const { clock, wait, lateness, epoch, retention, maxGroups, cellCapacity, replicas, replicaPlacement, placement } = {
-    ...defaultSettings,
-    ...settings,
-  };
+export function tuningOf(settings: Settings) {
+  const filled = { ...defaultSettings, ...settings };
+  const epochMs = parseDuration(filled.epoch)!;
   return {
-    clock,
-    waitMs: parseDuration(wait)!,
-    latenessMs: parseDuration(lateness)!,
-    epochMs: parseDuration(epoch)!,
-    shipMs: Math.min(5000, parseDuration(epoch)!),
-    retentionMs: parseDuration(retention)!,
-    maxGroups,
-    cellCapacity,
-    replicas,
-    replicaPlacement,
-    placement,
+    clock: filled.clock,
+    waitMs: parseDuration(filled.wait)!,
+    latenessMs: parseDuration(filled.lateness)!,
+    epochMs,
+    /** How often a busy leaf ships: once an epoch, but capped so that no window waits long for it. */
+    shipMs: Math.min(5000, epochMs),
+    retentionMs: parseDuration(filled.retention)!,
+    maxGroups: filled.maxGroups,
+    cellCapacity: filled.cellCapacity,
+    replicas: filled.replicas,
+    replicaPlacement: filled.replicaPlacement,
+    placement: filled.placement,
   };
 }
 
