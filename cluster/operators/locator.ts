@@ -14,9 +14,9 @@ const lastLocations = new CallerCache<string>();
 export async function readOperatorLocation(
   caller: Caller,
   name: string,
-): Promise<{ ok: true; seat: OperatorLocation | null } | Refusal> {
+): Promise<{ ok: true; location: OperatorLocation | null } | Refusal> {
   const reply = await askRegister(caller, "catalog", locationsName, "read", { key: incarnationOf(name) });
-  return reply.ok ? { ok: true, seat: (reply.held?.value ?? null) as OperatorLocation | null } : reply;
+  return reply.ok ? { ok: true, location: (reply.held?.value ?? null) as OperatorLocation | null } : reply;
 }
 
 /** One attempt to call an operator by any name that it has had. `gone` means that it has been deleted. */
@@ -48,7 +48,7 @@ export async function askWhereLastFound<Method extends MethodOf<"operator">>(
   if (code !== "gone" && code !== "unreachable") return reply;
   const read = await readOperatorLocation(caller, name);
   if (!read.ok) return read;
-  if (!read.seat || read.seat.operator === at) return reply;
-  lastLocations.set(caller, name, read.seat.operator);
+  if (!read.location || read.location.operator === at) return reply;
+  lastLocations.set(caller, name, read.location.operator);
   return "moved";
 }

@@ -13,7 +13,7 @@ import { ParsedResult, type StoredResult } from "../queries/results/parsed-resul
 /** Who reads a named query's results, and which rows they ask for. */
 export interface ResultReader {
   /** Undefined for the admin token. */
-  pass?: Pick<Credential, "where"> | undefined;
+  credential?: Pick<Credential, "where"> | undefined;
   where?: string | undefined;
 }
 
@@ -39,15 +39,21 @@ export interface ResultFence {
   apply(result: StoredResult): string | null;
 }
 
-export function restrictionOf(pass: ResultReader["pass"], { version }: QueryEntry): Restriction | undefined {
-  return pass && { where: pass.where, version };
+export function restrictionOf(
+  credential: ResultReader["credential"],
+  { version }: QueryEntry,
+): Restriction | undefined {
+  return credential && { where: credential.where, version };
 }
 
 /** The fence for all the results of one request. Together they may take as many steps as making one result may. */
-export function fenceForRequest(query: QueryEntry, { pass, where }: ResultReader): (json: string) => string | null {
-  if (!pass && where === undefined) return (json) => json;
-  const allowance = pass ? tokenAllowance : adminAllowance;
-  const fence = resultFenceOf(resultPlanOf(query), { restriction: restrictionOf(pass, query), where });
+export function fenceForRequest(
+  query: QueryEntry,
+  { credential, where }: ResultReader,
+): (json: string) => string | null {
+  if (!credential && where === undefined) return (json) => json;
+  const allowance = credential ? tokenAllowance : adminAllowance;
+  const fence = resultFenceOf(resultPlanOf(query), { restriction: restrictionOf(credential, query), where });
   requireAffordable(fence.cost && whyConditionRefused(fence.cost, allowance));
   let stepsLeft = allowance.resultStepsMax;
   return (json) => {

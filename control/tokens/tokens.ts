@@ -33,7 +33,7 @@ const idPattern = /^[0-9a-f]{24}$/;
 
 export interface TokenRequest extends Grant {
   name?: string | undefined;
-  lifeMs?: number | undefined;
+  lifetimeMs?: number | undefined;
 }
 
 /** `newKey` is called only if the deployment has no key yet. It must be secure, which `caller.random` is not. */
@@ -49,13 +49,13 @@ export async function ensureKeyring(caller: Caller, copy: KeyringCopy, newKey: (
 export async function issueToken(
   caller: Caller,
   copy: KeyringCopy,
-  { name, lifeMs, ...grant }: TokenRequest,
-): Promise<{ pass: Credential; record: TokenRecord }> {
+  { name, lifetimeMs, ...grant }: TokenRequest,
+): Promise<{ credential: Credential; record: TokenRecord }> {
   for (let tried = 0; tried < shardsTriedMax; tried++) {
     const { shard, capacity } = await chooseShard(caller, copy, tried === 0);
     const createdAt = caller.now();
     const id = Math.floor(createdAt).toString(16).padStart(11, "0") + randomId(caller).slice(11);
-    const expiresAt = lifeMs === undefined ? null : createdAt + lifeMs;
+    const expiresAt = lifetimeMs === undefined ? null : createdAt + lifetimeMs;
     const record: TokenRecord = { format: tokenFormat, id, name, ...grant, createdAt, expiresAt, shard };
     await tokenRegister(caller, recordKey(record)).update((held) => held ?? record);
 
@@ -70,7 +70,7 @@ export async function issueToken(
     await dropRecords(caller, dropped);
     // This only keeps later tokens away from a full shard, so it may fail.
     if (Object.keys(after.tokens).length >= capacity) await succeeds(() => publishStatus(caller, copy, shard, after));
-    if (serial !== undefined) return { pass: { id, ...grant, expiresAt, shard, serial }, record };
+    if (serial !== undefined) return { credential: { id, ...grant, expiresAt, shard, serial }, record };
   }
   throw failureOf(unreachable);
 }

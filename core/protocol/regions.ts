@@ -8,7 +8,7 @@ export const regions = [...hosts, "sam", "afr", "me"] as const;
 export type Region = (typeof regions)[number];
 
 /** Each region's approximate centre, in degrees. */
-const middles: Record<Region, { latitude: number; longitude: number }> = {
+const centres: Record<Region, { latitude: number; longitude: number }> = {
   wnam: { latitude: 39, longitude: -120 },
   enam: { latitude: 39, longitude: -80 },
   weur: { latitude: 49, longitude: 1 },
@@ -23,9 +23,9 @@ const middles: Record<Region, { latitude: number; longitude: number }> = {
 export function nearestRegion(latitude: number, longitude: number): Region {
   const radians = Math.PI / 180;
   const closeness = (region: Region) => {
-    const middle = middles[region];
-    const [here, there] = [latitude * radians, middle.latitude * radians];
-    const apart = (longitude - middle.longitude) * radians;
+    const centre = centres[region];
+    const [here, there] = [latitude * radians, centre.latitude * radians];
+    const apart = (longitude - centre.longitude) * radians;
     return Math.sin(here) * Math.sin(there) + Math.cos(here) * Math.cos(there) * Math.cos(apart);
   };
   return regions.reduce((best, region) => (closeness(region) > closeness(best) ? region : best));

@@ -82,7 +82,7 @@ export class Operator implements Handlers<"operator"> {
     const port = this.#port;
     const read = await readOperatorLocation(port, port.name);
     if (!read.ok) return read;
-    if (read.seat && read.seat.operator !== port.name) return gone;
+    if (read.location && read.location.operator !== port.name) return gone;
     if (work.kind !== "join" && !("unnamed" in work)) {
       const [volume, key] = work.kind === "alert" ? [alertsName, work.name] : [catalogName, work.query];
       const reply = await askRegister(port, "catalog", volume, "read", { key });

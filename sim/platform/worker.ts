@@ -90,7 +90,7 @@ export class SimulatedWorker {
   /** Returns the credential in place of a token, since only the HTTP layer signs and verifies tokens. */
   async issueToken(request: Partial<TokenRequest>): Promise<Credential> {
     await ensureKeyring(this.#caller, this.#keyring, () => "simulated");
-    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...request })).pass;
+    return (await issueToken(this.#caller, this.#keyring, { write: [], read: [], queries: [], ...request })).credential;
   }
 
   /** Throws unless the token is in force. Returns the parameter with which `connect` opens a socket for it. */

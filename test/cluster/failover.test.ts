@@ -86,7 +86,7 @@ test("a deposed leaf delivers what it held as revisions, and windows say what ha
   await world.send({ time: world.now, v: 1 });
   cut(world, "oc");
   stopLosing();
-  // It keeps no replica, so the router wakes one.
+  // The leaf keeps no replica, so the router starts one.
   const sentAt = world.now;
   expect(await world.send({ time: world.now, v: 2 })).toMatchObject({ accepted: 1 });
   expect(world.now - sentAt).toBeLessThan(15 * second);
@@ -158,7 +158,7 @@ test("no closed result leaves before the replica has it", async () => {
     fromName.includes("rendezvous-1") && (role === "rendezvous" || role === "directory") ? "request" : undefined;
   await world.until(T + 35 * second);
   expect([closed(socket), await world.results()]).toEqual([[], []]);
-  // It cannot strike the replica off either, and so gives way to it.
+  // The primary cannot remove the replica from the directory either, and so lets it take over.
   await world.until(T + 2 * minute);
   expect([(await directoryOf(world)).succession.term, await world.results()]).toMatchObject([
     2,
@@ -196,9 +196,11 @@ test("the rendezvous moves to where its cells are, and no window is missed or pu
   await world.pass(minute);
   const { rendezvous, tree } = await directoryOf(world);
   expect([hostIn(rendezvous), tree.events.map(({ type }) => type)]).toEqual(["oc", ["migrate", "migrate"]]);
-  const heard = closed(socket).filter(({ readingCount }) => readingCount > 0);
-  expect(heard.every(({ complete, flags, revision }) => complete && flags.length === 0 && revision === 1)).toBe(true);
-  expect(heard.reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(requests.length);
+  const received = closed(socket).filter(({ readingCount }) => readingCount > 0);
+  expect(received.every(({ complete, flags, revision }) => complete && flags.length === 0 && revision === 1)).toBe(
+    true,
+  );
+  expect(received.reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(requests.length);
 });
 
 test("while a host is down its matcher is replaced, its subscribers go elsewhere, and a cold Worker can route", async () => {
@@ -295,7 +297,7 @@ test("a window stays incomplete through a takeover, and until its leaf's backlog
   expect([await counted(world), (await directoryOf(world)).succession.term]).toEqual([150_000, 2]);
 });
 
-test("a rendezvous that does not yet know its office is a reason to try again, and not a deleted stream", async () => {
+test("a rendezvous that does not yet know that it is the primary is a reason to try again, and not a deleted stream", async () => {
   const world = await start();
   const unaware = vi.spyOn(Rendezvous.prototype, "configure").mockResolvedValue(gone);
   onTestFinished(() => unaware.mockRestore());

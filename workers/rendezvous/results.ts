@@ -42,9 +42,9 @@ resultRoutes.add("getLatest", "GET /v1/queries/:name/latest", {
   query: z.object({ closed: oneOf(["true", "false"]).optional(), where: rowCondition }),
   replies: { 200: Latest },
   async handle(context, input) {
-    const pass = requireScope(context, "queries", nameOf(context));
+    const credential = requireScope(context, "queries", nameOf(context));
     const { closed, where } = input.parameters();
-    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { pass, where });
+    const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { credential, where });
     return rawJson<StoredResult | null>(context, json ?? "null");
   },
 });
@@ -64,16 +64,16 @@ resultRoutes.add("listResults", "GET /v1/queries/:name/results", {
   replies: { 200: [Results, "text/csv"] },
   async handle(context, input) {
     const name = nameOf(context);
-    const pass = requireScope(context, "queries", name);
+    const credential = requireScope(context, "queries", name);
     const { from = -Infinity, to = Infinity, by, limit, format, after = null, where } = input.parameters();
     if (format === "json") {
       const range = { from, to, by, limit, after };
-      const { results, next } = await resultHistory(callerOf(context), name, range, { pass, where });
+      const { results, next } = await resultHistory(callerOf(context), name, range, { credential, where });
       const json = `{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`;
       return rawJson<{ results: StoredResult[]; next: typeof next }>(context, json);
     }
     if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
-    const rows = await resultTable(callerOf(context), name, { from, to, by, format }, { pass, where });
+    const rows = await resultTable(callerOf(context), name, { from, to, by, format }, { credential, where });
     if (format === "rows") return rawJson<z.output<typeof table>>(context, rows);
     return context.body(rows, 200, {
       "content-type": "text/csv; charset=utf-8",

@@ -78,9 +78,12 @@ tokenRoutes.add("issueToken", "POST /v1/tokens", {
     const checked = grant.where === undefined ? undefined : checkFence(grant.where);
     if (checked?.ok === false) throw sqlFailure(checked);
     const keyring = await keyringOf(context);
-    const { pass, record } = await issueToken(callerOf(context), keyringCopy, { ...grant, lifeMs: expiresIn });
+    const { credential, record } = await issueToken(callerOf(context), keyringCopy, {
+      ...grant,
+      lifetimeMs: expiresIn,
+    });
     context.header("cache-control", "no-store");
-    return context.json({ ...summaryOf(record), token: await sign(pass, keyring) }, 201);
+    return context.json({ ...summaryOf(record), token: await sign(credential, keyring) }, 201);
   },
 });
 

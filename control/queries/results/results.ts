@@ -94,10 +94,10 @@ export async function resultHistory(
 }
 
 /** The range to ask of a query's history. That is keyed by start, so a span of ends is shifted by a window's length. */
-export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { pass }: ResultReader) {
-  const version = pass && { version: entry.version };
+export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { credential }: ResultReader) {
+  const version = credential && { version: entry.version };
   if (by !== "end") return { from, to, ...version };
-  const { shortestMs, longestMs } = pass ? currentLength(entry) : windowLengthsOf(entry);
+  const { shortestMs, longestMs } = credential ? currentLength(entry) : windowLengthsOf(entry);
   return { from: from - longestMs, to: to - shortestMs, ends: { from, to }, ...version };
 }
 

@@ -36,11 +36,11 @@ export interface PublishedResult {
 }
 
 /** A result's fields other than its rows. */
-type Heading = Omit<PublishedResult, "json" | "empty" | "unmade"> &
+type ResultHeader = Omit<PublishedResult, "json" | "empty" | "unmade"> &
   Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 
-export function serializeResult(heading: Heading, { rows, other, readingCount }: QueryOutput): PublishedResult {
-  const { query, version, start, end, complete, revision, flags, madeAt, empty } = heading;
+export function serializeResult(header: ResultHeader, { rows, other, readingCount }: QueryOutput): PublishedResult {
+  const { query, version, start, end, complete, revision, flags, madeAt, empty } = header;
   const json = writeResult({
     query,
     version,
@@ -57,9 +57,9 @@ export function serializeResult(heading: Heading, { rows, other, readingCount }:
   return { start, end, version, revision, madeAt, json, ...(empty && { empty }) };
 }
 
-export function unmadeRevision(heading: Omit<Heading, "complete" | "flags" | "empty">): PublishedResult {
+export function unmadeRevision(header: Omit<ResultHeader, "complete" | "flags" | "empty">): PublishedResult {
   return {
-    ...serializeResult({ ...heading, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
+    ...serializeResult({ ...header, complete: false, flags: [], empty: false }, { rows: [], readingCount: 0 }),
     unmade: true,
   };
 }

@@ -10,7 +10,7 @@ import { hour, minute, World } from "../../support/world.ts";
 const count = (from) => `SELECT COUNT(*) AS n FROM ${from} WINDOW 1m`;
 const names = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
-/** So that a test need not make hundreds of things first. */
+/** Lowers a limit, so that a test need not make hundreds of things first. */
 function lower(limit, value) {
   const usual = limits[limit];
   limits[limit] = value;

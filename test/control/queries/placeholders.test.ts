@@ -4,10 +4,10 @@ import { SimulatedWorker } from "../../../sim/platform/worker.ts";
 import { minute, World } from "../../support/world.ts";
 
 const [input, reader] = ["SELECT COUNT(*) AS n FROM s WINDOW 1m", "SELECT SUM(n) AS n FROM a WINDOW 1m"];
-/** Of a request's calls, one in so many is tried as the moment of a race. */
+/** The race is tried at every so many of a request's calls. */
 const step = 4;
 
-/** Runs `check` on worlds in which `second` starts at one call of `first` after another, and after the last. */
+/** Runs `check` on one world for each point at which `second` can start: during `first`'s calls, and after them. */
 async function overlapping({ prepare = () => {}, first, second }, check) {
   for (let calls = 0, overlaps = true; overlaps; calls += step) {
     const world = await World.start({ sql: "" });
@@ -28,7 +28,7 @@ async function overlapping({ prepare = () => {}, first, second }, check) {
 
 const isNamed = async (world) => (await listQueries(world.cluster.worker())).some(({ name }) => name === "a");
 
-/** `b` reads `a`, and of the stream that stood in for `a` nothing is left. */
+/** Checks that `b` reads `a`, and that nothing is left of the placeholder stream for `a`. */
 async function expectChain(world) {
   await world.pass(minute - (world.now % minute));
   await world.send([{ v: 1 }, { v: 2 }]);

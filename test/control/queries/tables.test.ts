@@ -7,7 +7,7 @@ const long = "x".repeat(60_000);
 const table = (world, toMinute) =>
   world.run(resultTable(world.cluster.worker(), "q", { from: T, to: T + toMinute * minute, format: "csv" }));
 
-/** A minute for each count, with that many groups of 60 kB. */
+/** A world with one minute's window for each count, holding that many groups of 60 kB. */
 async function worldOf(counts) {
   const world = await World.start({ sql: "SELECT n, LAST(t) AS t FROM s GROUP BY n WINDOW 1m", clock: "manual" });
   for (const [index, length] of counts.entries())

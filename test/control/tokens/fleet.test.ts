@@ -32,16 +32,16 @@ test("issuing, revoking, checking and a page of the list cost no more as the fle
   if (fleetSize < limits.tokensMax) limitTo(fleetSize);
   const { cluster } = world;
   const costOf = catalogCosts(cluster);
-  const [passes, revoked] = [[], []];
-  const add = async () => passes.push(await issue(world, { write: ["s"] }));
+  const [credentials, revoked] = [[], []];
+  const add = async () => credentials.push(await issue(world, { write: ["s"] }));
   const within = (what, cost) => {
-    if (process.env.TOKENS) console.log(passes.length, what, JSON.stringify(cost));
+    if (process.env.TOKENS) console.log(credentials.length, what, JSON.stringify(cost));
     for (const [key, most] of Object.entries(budgets[what]))
-      expect(cost[key], `${key} of ${what} at ${passes.length} tokens`).toBeLessThanOrEqual(most);
+      expect(cost[key], `${key} of ${what} at ${credentials.length} tokens`).toBeLessThanOrEqual(most);
   };
 
   for (let size = step; size <= fleetSize; size += step) {
-    while (passes.length < size - 100) await add();
+    while (credentials.length < size - 100) await add();
     within("issue", await costOf(add, 50));
     cluster.faults = { ...noFaults, requestLoss: 0.02, replyLoss: 0.02, duplication: 0.05, restart: 0.005 };
     within("issueUnderFaults", await costOf(add, 50));
@@ -49,7 +49,7 @@ test("issuing, revoking, checking and a page of the list cost no more as the fle
     await world.pass(hour);
 
     const revokeOne = async () => {
-      revoked.push(...passes.splice(cluster.random.between(0, passes.length - 1), 1));
+      revoked.push(...credentials.splice(cluster.random.between(0, credentials.length - 1), 1));
       await world.run(world.worker.revokeToken(revoked.at(-1).id));
     };
     within("revoke", await costOf(revokeOne, 20));
@@ -59,26 +59,26 @@ test("issuing, revoking, checking and a page of the list cost no more as the fle
     const checkAll = async () => {
       await world.run(
         (async () => {
-          for (const pass of passes) await isolate.admit(pass);
+          for (const credential of credentials) await isolate.admit(credential);
         })(),
       );
-      for (const pass of revoked) expect(await statusOf(world, pass, isolate)).toBe(401);
+      for (const credential of revoked) expect(await statusOf(world, credential, isolate)).toBe(401);
     };
     within("firstCheck", await costOf(checkAll));
     await world.pass(limits.revocationMs);
     within("laterCheck", await costOf(checkAll));
 
-    const socket = await connect(world, passes.at(-1));
+    const socket = await connect(world, credentials.at(-1));
     within("gatewayMinute", await costOf(() => world.pass(minute)));
     world.worker.disconnect(socket);
     await world.pass(hour);
     await allTokens(world);
-    within("pageOf100", await costOf(() => world.run(world.worker.tokenPage(100, passes.at(-200).id))));
+    within("pageOf100", await costOf(() => world.run(world.worker.tokenPage(100, credentials.at(-200).id))));
   }
 
-  while (passes.length < fleetSize) await add();
+  while (credentials.length < fleetSize) await add();
   await expect(add()).rejects.toMatchObject({ status: 409, code: "too_many" });
-  expect(idsOf(await allTokens(world))).toEqual(idsOf(passes));
+  expect(idsOf(await allTokens(world))).toEqual(idsOf(credentials));
 }, 3_600_000);
 
 test("requests at the same time, from many isolates, take exactly the places that there are", async () => {
@@ -103,8 +103,8 @@ test.each(["revoked", "expired"])("tokens that have been %s leave nothing that g
   const kept = await issue(world, {});
   const bytesAfterRound = async () => {
     for (let count = 0; count < 99; count++) {
-      const pass = await issue(world, { lifeMs: end === "expired" ? minute : undefined });
-      if (end === "revoked") await revoke(world, pass);
+      const credential = await issue(world, { lifetimeMs: end === "expired" ? minute : undefined });
+      if (end === "revoked") await revoke(world, credential);
     }
     await world.pass(hour);
     return world.cluster.objects.reduce((bytes, { store }) => bytes + store.bytes, 0);
@@ -119,7 +119,7 @@ test("a page is full though many before it have been revoked or have expired", a
   const world = await World.start({ sql: null });
   for (let count = 0; count < 30; count++) {
     await revoke(world, await issue(world, {}));
-    await issue(world, { lifeMs: minute });
+    await issue(world, { lifetimeMs: minute });
   }
   const kept = [await issue(world, {}), await issue(world, {})];
   await world.pass(minute);
@@ -142,22 +142,22 @@ test("a token that is revoked while it is being issued never works unlisted", as
   while (!held) await world.pass(1);
   const [early] = await allTokens(world);
   await revoke(world, early);
-  const pass = await world.run(issuing);
-  expect(pass.id).not.toBe(early.id);
-  expect([await statusOf(world, pass), idsOf(await allTokens(world))]).toEqual([200, [pass.id]]);
+  const credential = await world.run(issuing);
+  expect(credential.id).not.toBe(early.id);
+  expect([await statusOf(world, credential), idsOf(await allTokens(world))]).toEqual([200, [credential.id]]);
 });
 
 test("a revocation that was interrupted leaves the token listed, and can be repeated", async () => {
   const world = await World.start({ sql: null });
-  const pass = await issue(world, {});
+  const credential = await issue(world, {});
   world.cluster.tamper = ({ envelope: { method, request } }) =>
     method === methodNamed("swap") && request.key.startsWith("status") ? "request" : undefined;
-  await expect(revoke(world, pass)).rejects.toMatchObject({ status: 503 });
+  await expect(revoke(world, credential)).rejects.toMatchObject({ status: 503 });
   world.cluster.tamper = () => undefined;
-  expect(idsOf(await allTokens(world))).toEqual([pass.id]);
-  await revoke(world, pass);
+  expect(idsOf(await allTokens(world))).toEqual([credential.id]);
+  await revoke(world, credential);
   await world.pass(limits.revocationMs);
-  expect([await statusOf(world, pass), await allTokens(world)]).toEqual([401, []]);
+  expect([await statusOf(world, credential), await allTokens(world)]).toEqual([401, []]);
 });
 
 test.each(Array.from({ length: Number(process.env.TOKEN_SEEDS ?? 5) }, (_, seed) => seed + 1))(
@@ -171,12 +171,12 @@ test.each(Array.from({ length: Number(process.env.TOKEN_SEEDS ?? 5) }, (_, seed)
     const refused = (error) => expect([404, 409, 503]).toContain(error.status);
     const act = async (worker) => {
       for (let count = 0; count < 20; count++) {
-        const [pass] = random.chance(0.3) ? untouched.splice(random.between(0, untouched.length), 1) : [];
-        if (!pass) await worker.issueToken({}).then((made) => untouched.push(made), refused);
+        const [credential] = random.chance(0.3) ? untouched.splice(random.between(0, untouched.length), 1) : [];
+        if (!credential) await worker.issueToken({}).then((made) => untouched.push(made), refused);
         else
-          await worker.revokeToken(pass.id).then(
-            () => revoked.push(pass),
-            (error) => [refused(error), doubtful.push(pass)],
+          await worker.revokeToken(credential.id).then(
+            () => revoked.push(credential),
+            (error) => [refused(error), doubtful.push(credential)],
           );
       }
     };
@@ -186,8 +186,8 @@ test.each(Array.from({ length: Number(process.env.TOKEN_SEEDS ?? 5) }, (_, seed)
 
     const listed = idsOf(await allTokens(world, 7));
     const working = [];
-    for (const pass of [...untouched, ...doubtful, ...revoked])
-      if ((await statusOf(world, pass)) === 200) working.push(pass.id);
+    for (const credential of [...untouched, ...doubtful, ...revoked])
+      if ((await statusOf(world, credential)) === 200) working.push(credential.id);
     expect(untouched.length + revoked.length).toBeGreaterThan(0);
     expect(untouched.length).toBeLessThanOrEqual(20);
     expect(working).toEqual(expect.arrayContaining(idsOf(untouched)));

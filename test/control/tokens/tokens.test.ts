@@ -28,14 +28,14 @@ function cutCatalog(world) {
 describe("a Worker", () => {
   test("takes a steady sender's readings with one call to the catalog in twenty seconds at most", async () => {
     const world = await World.start();
-    const pass = await issue(world, { write: ["s"] });
+    const credential = await issue(world, { write: ["s"] });
     let calls = 0;
     world.cluster.taps.push(({ from, role }) => (calls += from === "worker" && role === "catalog"));
     await world.send({ v: 0 });
     calls = 0;
     const startedAt = world.now;
     for (let v = 1; v <= 1000; v++) {
-      expect(await statusOf(world, pass)).toBe(200);
+      expect(await statusOf(world, credential)).toBe(200);
       await world.send({ v });
       await world.pass(100);
     }
@@ -46,45 +46,45 @@ describe("a Worker", () => {
     const world = await World.start();
     const other = new SimulatedWorker(world.cluster);
     expect(await statusOf(world, await issue(world, {}), other)).toBe(200);
-    const pass = await issue(world, {});
-    expect(await statusOf(world, pass, other)).toBe(200);
-    await revoke(world, pass);
+    const credential = await issue(world, {});
+    expect(await statusOf(world, credential, other)).toBe(200);
+    await revoke(world, credential);
     await world.pass(limits.revocationMs);
-    expect(await statusOf(world, pass, other)).toBe(401);
+    expect(await statusOf(world, credential, other)).toBe(401);
   });
 
   test("goes on for a while without the catalog, and then answers 503 until it is back", async () => {
     const world = await World.start();
-    const pass = await issue(world, {});
-    await statusOf(world, pass);
+    const credential = await issue(world, {});
+    await statusOf(world, credential);
     const heal = cutCatalog(world);
     await world.pass(limits.keyringStaleMsMax - minute);
-    expect(await statusOf(world, pass)).toBe(200);
+    expect(await statusOf(world, credential)).toBe(200);
     await world.pass(minute);
-    expect(await statusOf(world, pass)).toBe(503);
+    expect(await statusOf(world, credential)).toBe(503);
     heal();
     await world.pass(10 * second);
-    expect(await statusOf(world, pass)).toBe(200);
+    expect(await statusOf(world, credential)).toBe(200);
   });
 
   test("without the catalog, judges by its copy tokens that it has never met", async () => {
     const world = await World.start();
-    const passes = [];
-    for (let count = 0; count < 40; count++) passes.push(await issue(world, {}));
-    for (const pass of passes.slice(20)) await revoke(world, pass);
+    const credentials = [];
+    for (let count = 0; count < 40; count++) credentials.push(await issue(world, {}));
+    for (const credential of credentials.slice(20)) await revoke(world, credential);
     const other = new SimulatedWorker(world.cluster);
-    await statusOf(world, passes[0], other);
+    await statusOf(world, credentials[0], other);
     cutCatalog(world);
     await world.pass(minute);
-    for (const [index, pass] of passes.entries())
-      expect(await statusOf(world, pass, other)).toBe(index < 20 ? 200 : 401);
+    for (const [index, credential] of credentials.entries())
+      expect(await statusOf(world, credential, other)).toBe(index < 20 ? 200 : 401);
   });
 
   test("issues no token past the limit, towards which expired ones do not count", async () => {
     const world = await World.start();
     const limit = vi.spyOn(limits, "tokensMax", "get").mockReturnValue(1);
     onTestFinished(() => limit.mockRestore());
-    await issue(world, { lifeMs: minute });
+    await issue(world, { lifetimeMs: minute });
     await expect(issue(world, {})).rejects.toMatchObject({ status: 409, code: "too_many" });
     await world.pass(minute);
     const { id } = await issue(world, {});
@@ -95,12 +95,12 @@ describe("a Worker", () => {
     const world = await World.start();
     world.cluster.faults = { ...noFaults, replyLoss: 0.05, duplication: 0.1 };
     world.cluster.unreachable.add("wnam");
-    const passes = await world.run(Promise.all([1, 2, 3, 4, 5, 6].map(() => world.worker.issueToken({}))));
-    const brief = await issue(world, { lifeMs: minute });
-    await revoke(world, passes.pop());
+    const credentials = await world.run(Promise.all([1, 2, 3, 4, 5, 6].map(() => world.worker.issueToken({}))));
+    const brief = await issue(world, { lifetimeMs: minute });
+    await revoke(world, credentials.pop());
     await world.pass(minute);
     const ids = (tokens) => tokens.map(({ id }) => id).sort();
-    expect(ids(await world.run(world.worker.tokens()))).toEqual(ids(passes));
+    expect(ids(await world.run(world.worker.tokens()))).toEqual(ids(credentials));
     expect(await statusOf(world, brief)).toBe(401);
   });
 });
@@ -110,11 +110,14 @@ describe("a gateway", () => {
     "closes hibernating sockets whose token is revoked after %i s",
     async (afterS) => {
       const world = await World.start();
-      const [pass, kept] = [await issue(world, { read: ["s"] }), await issue(world, { read: ["s"] })];
-      const sockets = [await connect(world, pass, { sql: all }), await connect(world, pass, { region: "oc" })];
+      const [credential, kept] = [await issue(world, { read: ["s"] }), await issue(world, { read: ["s"] })];
+      const sockets = [
+        await connect(world, credential, { sql: all }),
+        await connect(world, credential, { region: "oc" }),
+      ];
       const staying = [await connect(world, kept, { sql: all }), await world.subscribe({ sql: all })];
       await world.pass(afterS * second);
-      await revoke(world, pass);
+      await revoke(world, credential);
       await world.pass(limits.revocationMs);
       expect(sockets.map((socket) => [socket.closeCode, errors(socket)])).toEqual(
         Array(2).fill([4001, ["unauthorized"]]),
@@ -127,12 +130,12 @@ describe("a gateway", () => {
 
   test("closes in time a socket that a Worker let in after the revocation", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"] });
-    await statusOf(world, pass);
-    await revoke(world, pass);
+    const credential = await issue(world, { read: ["s"] });
+    await statusOf(world, credential);
+    await revoke(world, credential);
     const revokedAt = world.now;
     await world.pass(20 * second);
-    const socket = await connect(world, pass, { sql: all });
+    const socket = await connect(world, credential, { sql: all });
     expect(socket.frames).toMatchObject([{ type: "subscribed" }]);
     await world.until(revokedAt + limits.revocationMs);
     expect(socket.closeCode).toBe(4001);
@@ -140,9 +143,9 @@ describe("a gateway", () => {
 
   test("closes a socket when its token expires", async () => {
     const world = await World.start();
-    const pass = await issue(world, { queries: ["q"], lifeMs: hour });
-    const socket = await connect(world, pass, { query: "q" });
-    await world.until(pass.expiresAt - second);
+    const credential = await issue(world, { queries: ["q"], lifetimeMs: hour });
+    const socket = await connect(world, credential, { query: "q" });
+    await world.until(credential.expiresAt - second);
     expect(socket.open).toBe(true);
     await world.pass(2 * second);
     expect([socket.closeCode, socket.frames.at(-1).message]).toEqual([4001, expect.stringContaining("expired")]);
@@ -152,9 +155,9 @@ describe("a gateway", () => {
     const world = await World.start();
     world.cluster.faults = { ...noFaults, lateAlarm: 1 };
     for (let round = 0; round < 10; round++) {
-      const pass = await issue(world, { read: ["s"], lifeMs: end === "expired" ? 10 * second : hour });
-      const socket = await connect(world, pass, { sql: all });
-      if (end === "revoked") await revoke(world, pass);
+      const credential = await issue(world, { read: ["s"], lifetimeMs: end === "expired" ? 10 * second : hour });
+      const socket = await connect(world, credential, { sql: all });
+      if (end === "revoked") await revoke(world, credential);
       await world.pass(end === "revoked" ? limits.revocationMs : 10 * second);
       await world.send({ v: round });
       await world.pass(2 * minute);
@@ -164,8 +167,8 @@ describe("a gateway", () => {
 
   test("delivers while the catalog is away, then closes with 1013, and the client resumes", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"] });
-    const socket = await connect(world, pass, { sql: all });
+    const credential = await issue(world, { read: ["s"] });
+    const socket = await connect(world, credential, { sql: all });
     const heal = cutCatalog(world);
     await world.pass(limits.keyringStaleMsMax - minute);
     await world.send({ v: 1 });
@@ -173,7 +176,7 @@ describe("a gateway", () => {
     expect([socket.closeCode, errors(socket), socket.readings.length]).toEqual([1013, ["unavailable"], 1]);
     await world.send({ v: 2 });
     heal();
-    const again = await connect(world, pass, { sql: all, cursor: socket.frames.at(-2).cursor });
+    const again = await connect(world, credential, { sql: all, cursor: socket.frames.at(-2).cursor });
     expect(again.readings).toMatchObject([{ v: 2 }]);
   });
 
@@ -231,8 +234,8 @@ describe("a token that reads", () => {
 
   test("starts only so many aggregates, in all regions together, and may start more once those have ended", async () => {
     const world = await World.start();
-    const pass = await issue(world, { read: ["s"] });
-    const [near, far] = [await connect(world, pass), await connect(world, pass, { region: "oc" })];
+    const credential = await issue(world, { read: ["s"] });
+    const [near, far] = [await connect(world, credential), await connect(world, credential, { region: "oc" })];
     await subscribeTo(world, near, sums(limits.queriesPerTokenMax + 3));
     await subscribeTo(world, far, sums(1, 100));
     await world.pass(minute);
@@ -241,7 +244,7 @@ describe("a token that reads", () => {
 
     world.worker.disconnect(near);
     await world.pass(limits.resumeMs + 2 * minute);
-    const later = await connect(world, pass, sums(1, 100)[0]);
+    const later = await connect(world, credential, sums(1, 100)[0]);
     expect(later.frames[0].type).toBe("subscribed");
   });
 
@@ -260,10 +263,10 @@ describe("a token that reads", () => {
 
   test("has only so many distinct filters, which leaves a page's plain subscription and other tokens alone", async () => {
     const world = await World.start();
-    const pass = await issue(world, { queries: ["q"] });
+    const credential = await issue(world, { queries: ["q"] });
     const each = limits.subscriptionsPerSocketMax;
     for (let from = 0; from < limits.filtersPerTokenMax; from += each) {
-      const socket = await connect(world, pass);
+      const socket = await connect(world, credential);
       await subscribeTo(
         world,
         socket,
@@ -273,10 +276,10 @@ describe("a token that reads", () => {
     }
     const first = async (bearer, where?) =>
       (await connect(world, bearer, { query: "q", ...(where && { where }) })).frames[0];
-    expect(await first(pass, "n < 0")).toMatchObject({ code: "too_many" });
+    expect(await first(credential, "n < 0")).toMatchObject({ code: "too_many" });
     const others = [
-      await first(pass),
-      await first(pass, "n > 1"),
+      await first(credential),
+      await first(credential, "n > 1"),
       await first(await issue(world, { queries: ["q"] }), "n < 0"),
     ];
     expect(others).toMatchObject(Array(3).fill({ type: "subscribed" }));

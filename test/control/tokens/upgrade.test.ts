@@ -20,7 +20,7 @@ async function upgrade() {
     const object = world.cluster.object(role, name);
     for (const [key, value] of rows) object.store.put(key, new Uint8Array(Buffer.from(value, "base64")));
     object.store.commit();
-    object.event((shell) => shell.alarm());
+    object.event((host) => host.alarm());
   }
   await world.pass(minute);
   const keyring = await world.run(new KeyringCopy().current(world.cluster.worker()));
