@@ -12,7 +12,7 @@ import { Search } from "../parts/search.tsx";
 import { Table, Value } from "../parts/table.tsx";
 
 const silences = ["10s", "1m", "15m", "1h", "1d"];
-/** One page of the API. */
+/** The size of one page of the API. */
 const fetchedMax = 1000;
 const rowsStep = 50;
 

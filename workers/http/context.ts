@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import { Failure } from "../../cluster/errors.ts";
+import { requireStream } from "../../control/streams/streams.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { nearestRegion, type Region, regions } from "../../core/protocol/regions.ts";
@@ -23,6 +24,12 @@ export function callerOf(context: EdgeContext): Caller {
 export function nameOf(context: EdgeContext, name = context.req.param("name") ?? ""): string {
   if (namePattern.test(name)) return name;
   throw new Failure(400, "invalid_name", `${JSON.stringify(name.slice(0, 80))} is not a name. A name is ${nameRule}.`);
+}
+
+/** The directory of the stream that the route names, and a caller for further calls. 404 if there is no such stream. */
+export async function streamOf(context: EdgeContext) {
+  const caller = callerOf(context);
+  return { caller, directory: await requireStream(caller, nameOf(context)) };
 }
 
 export function nonEmptyParameters(context: EdgeContext): Record<string, string> {

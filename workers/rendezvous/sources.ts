@@ -1,13 +1,12 @@
 import { z } from "@hono/zod-openapi";
 import { findSource, forgetSource, listSources } from "../../control/streams/sources.ts";
-import { requireStream } from "../../control/streams/streams.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { formatTime, parseDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { labelOf } from "../../core/tree/tree.ts";
-import { callerOf, nameOf } from "../http/context.ts";
+import { streamOf } from "../http/context.ts";
 import { Counts, isoTime, named, nextCursor, orNull, Row } from "../http/reply-schemas.ts";
 import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
@@ -39,8 +38,7 @@ sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
   replies: { 200: SourcePage },
   async handle(context, input) {
     const { silent, limit, after = null } = input.parameters();
-    const caller = callerOf(context);
-    const directory = await requireStream(caller, nameOf(context));
+    const { caller, directory } = await streamOf(context);
     const now = caller.now();
     const wanted = ({ lastSeen }: SourceRecord) =>
       silent === undefined || lastSeen === null || now - lastSeen >= silent;
@@ -56,8 +54,7 @@ sourceRoutes.add("getSource", "GET /v1/streams/:name/sources/:id", {
   summary: "Describe a source",
   replies: { 200: Source },
   async handle(context) {
-    const caller = callerOf(context);
-    const directory = await requireStream(caller, nameOf(context));
+    const { caller, directory } = await streamOf(context);
     return context.json(summaryOf(await findSource(caller, directory, context.req.param("id")!), directory));
   },
 });
@@ -66,8 +63,8 @@ sourceRoutes.add("forgetSource", "DELETE /v1/streams/:name/sources/:id", {
   summary: "Forget a source",
   replies: { 204: null },
   async handle(context) {
-    const caller = callerOf(context);
-    await forgetSource(caller, await requireStream(caller, nameOf(context)), context.req.param("id")!);
+    const { caller, directory } = await streamOf(context);
+    await forgetSource(caller, directory, context.req.param("id")!);
     return context.body(null, 204);
   },
 });

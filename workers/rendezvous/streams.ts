@@ -1,13 +1,13 @@
 import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
-import { describeStream, listStreams, putStream, requireStream, sealStream } from "../../control/streams/streams.ts";
+import { describeStream, listStreams, putStream, sealStream } from "../../control/streams/streams.ts";
 import { unmatchedSettingWarnings } from "../../core/formats/assemble/warnings.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
-import { callerOf, nameOf, regionOf } from "../http/context.ts";
+import { callerOf, nameOf, regionOf, streamOf } from "../http/context.ts";
 import { Counts, isoTime, named, strings } from "../http/reply-schemas.ts";
 import { bodyObject, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
@@ -58,8 +58,7 @@ streamRoutes.add("getStream", "GET /v1/streams/:name", {
   summary: "Describe a stream",
   replies: { 200: StreamDetail },
   async handle(context) {
-    const caller = callerOf(context);
-    const directory = await requireStream(caller, nameOf(context));
+    const { caller, directory } = await streamOf(context);
     const { tally, lost, refused } = await describeStream(caller, directory);
     const names = tally.fields.map(({ name }) => name);
     const isListComplete = tally.counts.accepted > 0 && names.length < limits.fieldsListedMax;

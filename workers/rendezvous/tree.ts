@@ -1,11 +1,10 @@
 import { z } from "@hono/zod-openapi";
 import { reportCells } from "../../control/reports/cells.ts";
-import { requireStream } from "../../control/streams/streams.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { ownerOf, slotCount } from "../../core/tree/slots.ts";
 import { labelOf, rootId } from "../../core/tree/tree.ts";
-import { callerOf, nameOf } from "../http/context.ts";
+import { streamOf } from "../http/context.ts";
 import { isoTime, named, Region } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
@@ -41,8 +40,7 @@ treeRoutes.add("getTree", "GET /v1/streams/:name/tree", {
   summary: "Show a stream's cells",
   replies: { 200: Tree },
   async handle(context) {
-    const caller = callerOf(context);
-    const directory = await requireStream(caller, nameOf(context));
+    const { caller, directory } = await streamOf(context);
     const { owners, events } = directory.tree;
     const slots = new Map<number, number>();
     for (let slot = 0; slot < slotCount; slot++)
