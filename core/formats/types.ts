@@ -2,42 +2,29 @@ import type { EarlierRepeats } from "../batch/identity.ts";
 import type { Problem } from "../protocol/data/reading.ts";
 import type { ParseSettings } from "../protocol/metadata/settings.ts";
 
-export interface DecodeOptions {
-  sourceField?: string | undefined;
-  /** `"date+time"` joins fields; `false` stamps every reading on arrival. */
-  timeField?: string | false | undefined;
-  /** An IANA name, for times that carry no zone. */
-  inputTimezone?: string | undefined;
-  /** The order of a date's numbers, unless it starts with a four-digit year. */
-  dateOrder?: "dmy" | "mdy" | "ymd" | undefined;
-  /** The names of the columns of CSV that has no header. */
-  columns?: readonly string[] | undefined;
-  delimiter?: string | undefined;
-  decimal?: "." | "," | undefined;
-  /** A WHATWG label. It goes after a byte order mark, and before the charset of `contentType`. */
-  encoding?: string | undefined;
+export interface DecodeOptions extends ParseSettings {
   /** The unit of numeric times; without it, their size tells. */
-  precision?: "s" | "ms" | "us" | "ns" | undefined;
+  precision?: "s" | "ms" | "us" | "ns";
   /** For line protocol whose timestamps count minutes or hours. It goes with a `precision` of seconds. */
-  timestampUnitSeconds?: number | undefined;
+  timestampUnitSeconds?: number;
   /** Set by a route that takes nothing else. */
-  format?: "line" | undefined;
+  format?: "line";
   /** Whether one line of line protocol that cannot be read refuses the body. */
-  allOrNone?: boolean | undefined;
+  allOrNone?: boolean;
   /** For readings that name no source. */
-  source?: string | undefined;
+  source?: string;
   /** For every reading, whatever it names. */
-  forcedSource?: string | undefined;
+  forcedSource?: string;
   /** Text fields for every reading that has no value of its own under the name. */
-  tags?: readonly [name: string, value: string][] | undefined;
+  tags?: readonly [name: string, value: string][];
   /** For the format this is only a hint: the content decides. */
-  contentType?: string | undefined;
+  contentType?: string;
   /** Stamps readings that have no time. */
   nowMs: number;
   /** The same on every retry of a request, and on no other request. */
   requestKey: string;
   dedupe: boolean;
-  earlierRepeats?: EarlierRepeats | undefined;
+  earlierRepeats?: EarlierRepeats;
 }
 
 /** The options that come from the stream and the token, and not from the request. */

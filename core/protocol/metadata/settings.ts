@@ -5,9 +5,13 @@ import { parseDuration } from "../time.ts";
 /** How a request's body is read. Each is a stream setting, and a URL parameter that overrides it. */
 export interface ParseSettings {
   sourceField?: string;
+  /** `"date+time"` joins fields; `false` stamps every reading on arrival. */
   timeField?: string | false;
+  /** An IANA name, for times that carry no zone. */
   inputTimezone?: string;
+  /** The order of a date's numbers, unless it starts with a four-digit year. */
   dateOrder?: "dmy" | "mdy" | "ymd";
+  /** The names of the columns of CSV that has no header. */
   columns?: string[];
   delimiter?: string;
   decimal?: "." | ",";
