@@ -9,7 +9,7 @@ type Order = Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "s
 
 const requestsAtOnce = 8;
 
-export async function listAlerts(options: Options): Promise<void> {
+async function listAlerts(options: Options): Promise<void> {
   const api = apiOf(options);
   const listed = await api.alerts.list();
   // The server's list holds no state, and an alert may be deleted before it is asked for its own.

@@ -8,7 +8,7 @@ import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 
 const readBy = ({ stream, inputs }: Query) => stream ?? inputs.join();
 
-export async function listQueries(options: Options): Promise<void> {
+async function listQueries(options: Options): Promise<void> {
   const queries = await apiOf(options).queries.list();
   if (options.json) return printJson(queries);
   if (queries.length === 0) return printStderr("There are no queries yet. `bridgenet queries put` makes one.");

@@ -7,7 +7,7 @@ import { grouped } from "../output/text.ts";
 
 const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
 
-export async function listStreams(options: Options): Promise<void> {
+async function listStreams(options: Options): Promise<void> {
   const streams = await apiOf(options).streams.list();
   if (options.json) return printJson(streams);
   if (streams.length === 0) return printStderr("There are no streams yet. `bridgenet send` makes one.");

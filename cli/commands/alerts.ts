@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
-import { checkedName, duration, finishGroup, wholeNumber } from "./options.ts";
+import { finishGroup, startGroup } from "./group.ts";
+import { checkedName, duration, wholeNumber } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -17,19 +18,17 @@ export function defineAlerts(program: Command): void {
   const alerts = program
     .command("alerts")
     .description("list, create, follow and delete alerts on results and on silent sensors");
-  const named = (verb: string) => alerts.command(verb).argument("<name>", "the alert's name", checkedName);
+  const named = startGroup(alerts, {
+    noun: "alert",
+    descriptions: {
+      list: "list the alerts, how many groups fire, and the last delivery",
+      show: "show an alert with the groups that fire",
+    },
+    show: async (name, options) => (await actions()).showAlert(name, options),
+  });
   const onSilence = (flags: string, description: string, parse: (text: string) => string) =>
     new Option(flags, description).argParser(parse).conflicts(["query", "when", "for", "missing"]);
 
-  alerts
-    .command("list")
-    .description("list the alerts, how many groups fire, and the last delivery")
-    .action(async (options) => (await actions()).listAlerts(options));
-  alerts
-    .command("show", { isDefault: true })
-    .description("show an alert with the groups that fire; the default")
-    .argument("[name]", "the alert's name; with none, list them", checkedName)
-    .action(async (name, options) => (await actions()).showAlert(name, options));
   named("put")
     .description("create an alert, or replace all of it but its secret")
     .option("--query <name>", "judge this query's closed results", checkedName)

@@ -1,11 +1,9 @@
 import type { Command } from "commander";
-import { addConnectionOptions, checkedName, duration } from "./options.ts";
+import { addConnectionOptions, duration, streamCommand } from "./options.ts";
 
 export function defineTree(program: Command): void {
-  const command = program
-    .command("tree")
+  const command = streamCommand(program, "tree")
     .description("show a stream's cells, their load, and why they split and merged")
-    .argument("<stream>", "the stream's name", checkedName)
     .option("--json", "print the tree as one JSON value")
     .addHelpText("after", "\nExample:\n  bridgenet tree fridge")
     .action(async (stream, options) => (await import("../actions/tree.ts")).showTree(stream, options));
@@ -13,10 +11,8 @@ export function defineTree(program: Command): void {
 }
 
 export function defineSources(program: Command): void {
-  const command = program
-    .command("sources")
+  const command = streamCommand(program, "sources")
     .description("list a stream's sensors, when each was last heard, and its last problem")
-    .argument("<stream>", "the stream's name", checkedName)
     .argument("[id]", "only this source, with its last reading")
     .option("--silent <duration>", "only those with no accepted reading for this long", duration)
     .option("--forget", "forget the source that is named; its readings still count")

@@ -16,18 +16,9 @@ export function addConnectionOptions(command: Command): void {
     );
 }
 
-/**
- * Gives a group's commands `--json` and the server's flags. The group's help shows all the examples, and a command's own
- * help those that call it.
- */
-export function finishGroup(group: Command, examples: Record<string, string[]>): void {
-  const helpOf = (lines: string[]) =>
-    ["\nExamples:", ...lines.map((line) => `  bridgenet ${group.name()} ${line}`)].join("\n");
-  group.addHelpText("after", helpOf(Object.values(examples).flat()));
-  for (const command of group.commands) {
-    command.option("--json", "print one JSON value a line").addHelpText("after", helpOf(examples[command.name()]!));
-    addConnectionOptions(command);
-  }
+/** Adds a command whose first argument is a stream. */
+export function streamCommand(program: Command, name: string, streamHelp = "the stream's name"): Command {
+  return program.command(name).argument("<stream>", streamHelp, checkedName);
 }
 
 /** The flags of `Parsing`. */

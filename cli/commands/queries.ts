@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { checkedName, finishGroup } from "./options.ts";
+import { finishGroup, startGroup } from "./group.ts";
 
 const examples = {
   list: ["list"],
@@ -18,17 +18,12 @@ export function defineQueries(program: Command): void {
   const queries = program
     .command("queries")
     .description("list, create, explain and delete named queries, and print their history");
-  const named = (verb: string) => queries.command(verb).argument("<name>", "the query's name", checkedName);
+  const named = startGroup(queries, {
+    noun: "query",
+    descriptions: { list: "list the queries", show: "show a query with its warnings" },
+    show: async (name, options) => (await actions()).showQuery(name, options),
+  });
 
-  queries
-    .command("list")
-    .description("list the queries")
-    .action(async (options) => (await actions()).listQueries(options));
-  queries
-    .command("show", { isDefault: true })
-    .description("show a query with its warnings; the default")
-    .argument("[name]", "the query's name; with none, list them", checkedName)
-    .action(async (name, options) => (await actions()).showQuery(name, options));
   named("put")
     .description("create a query, or change its SQL and keep its history")
     .argument("<sql>", "over a stream, with a WINDOW; or over other queries")

@@ -1,11 +1,9 @@
 import type { Command } from "commander";
-import { addConnectionOptions, addParsingOptions, checkedName } from "./options.ts";
+import { addConnectionOptions, addParsingOptions, streamCommand } from "./options.ts";
 
 export function defineSend(program: Command): void {
-  const command = program
-    .command("send")
+  const command = streamCommand(program, "send", "created if it does not exist")
     .description("send readings to a stream")
-    .argument("<stream>", "created if it does not exist", checkedName)
     .argument("[input...]", "files, JSON, line protocol, or one reading's key=value pairs; - or none is standard input")
     .option("--json", "print the counts and problems as one line")
     .addHelpText(

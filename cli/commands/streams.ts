@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { checkedName, encoding, finishGroup } from "./options.ts";
+import { finishGroup, startGroup } from "./group.ts";
+import { encoding } from "./options.ts";
 
 const examples = {
   list: ["list"],
@@ -11,17 +12,12 @@ const examples = {
 export function defineStreams(program: Command): void {
   const actions = () => import("../actions/streams.ts");
   const streams = program.command("streams").description("list, show, set up and delete streams");
-  const named = (verb: string) => streams.command(verb).argument("<name>", "the stream's name", checkedName);
+  const named = startGroup(streams, {
+    noun: "stream",
+    descriptions: { list: "list the streams", show: "show a stream's settings, counts and fields" },
+    show: async (name, options) => (await actions()).showStream(name, options),
+  });
 
-  streams
-    .command("list")
-    .description("list the streams")
-    .action(async (options) => (await actions()).listStreams(options));
-  streams
-    .command("show", { isDefault: true })
-    .description("show a stream's settings, counts and fields; the default")
-    .argument("[name]", "the stream's name; with none, list them", checkedName)
-    .action(async (name, options) => (await actions()).showStream(name, options));
   named("put")
     .description("create a stream, or change the settings given")
     .argument("[key=value...]", "a value is text unless it is JSON; null restores a default", settings)
