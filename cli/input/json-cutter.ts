@@ -1,5 +1,4 @@
 import {
-  BACKSLASH,
   CLOSE_BRACE,
   CLOSE_BRACKET,
   COLON,
@@ -12,6 +11,7 @@ import {
   SPACE,
   TAB,
 } from "../../core/formats/ascii.ts";
+import { stringEnd } from "../../core/formats/json/brackets.ts";
 import { JsonScanner } from "../../core/formats/json/scanner.ts";
 import { type Cutter, nothing } from "./cutter.ts";
 
@@ -40,8 +40,11 @@ export class JsonCutter implements Cutter {
       if (eager && byte === LINE_FEED && open.length === 0 && previous !== SPACE)
         last = { at: at + 1, closing: nothing };
       if (byte <= SPACE) continue;
-      if (byte === QUOTE) at = stringEnd(bytes, at);
-      else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) open.pop();
+      if (byte === QUOTE) {
+        at = stringEnd(bytes, at);
+        // An unclosed string ends before its line break, which the next turn must see.
+        if (isLineBreak(bytes[at]!)) at--;
+      } else if (byte === CLOSE_BRACE || byte === CLOSE_BRACKET) open.pop();
       else if (byte === COMMA && holdsArrays && open.length === 1 && open[0] === OPEN_BRACKET) {
         if (!this.#keepsArraysWhole) last = { at: at + 1, closing: arrayClosing };
       } else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) {
@@ -68,14 +71,4 @@ function followsRecord(bytes: Uint8Array, at: number, previous: number): boolean
   let before = at - 1;
   while (bytes[before] === SPACE || bytes[before] === TAB || bytes[before] === COMMA) before--;
   return isLineBreak(bytes[before]!) || bytes[before] === (bytes[at] === OPEN_BRACE ? CLOSE_BRACE : CLOSE_BRACKET);
-}
-
-/** The closing quote, or else the last byte of the line. */
-function stringEnd(bytes: Uint8Array, start: number): number {
-  for (let at = start + 1; at < bytes.length; at++) {
-    if (bytes[at] === QUOTE) return at;
-    if (isLineBreak(bytes[at]!)) return at - 1;
-    if (bytes[at] === BACKSLASH && !isLineBreak(bytes[at + 1]!)) at++;
-  }
-  return bytes.length;
 }

@@ -115,9 +115,8 @@ function chooseCutter(bytes: Uint8Array, options: DecodeOptions, eager: boolean)
   if (format === "json") return new JsonCutter(isSenml(bytes, options));
   if (format === "line") return new PointCutter(options);
   const lines = bytes.subarray(0, wholeLinesEnd(bytes));
-  const roles = new FieldRoles(options);
-  const table = format === "csv" ? findTable(lines, options, roles) : undefined;
-  if (table && !("ok" in table)) return new CsvCutter(lines, table, roles, options.columns);
+  const table = format === "csv" ? findTable(lines, options, new FieldRoles(options)) : undefined;
+  if (table && !("ok" in table)) return new CsvCutter(table, options);
   const hasTwoLines = /\S\s*[\r\n]\s*\S/.test(Buffer.from(lines).toString("latin1"));
   return hasTwoLines || !eager ? lineCutter : undefined;
 }

@@ -40,6 +40,10 @@ export function isLineBreak(byte: number): boolean {
   return byte === LINE_FEED || byte === RETURN;
 }
 
+export function isLineEnd(byte: number): boolean {
+  return byte === END || isLineBreak(byte);
+}
+
 /** Whether a line ends with this byte: LF, or a CR that no LF follows. */
 export function endsLine(bytes: Uint8Array, at: number): boolean {
   return bytes[at] === LINE_FEED || (bytes[at] === RETURN && byteAt(bytes, at + 1) !== LINE_FEED);
@@ -56,6 +60,19 @@ export function lineEnd(bytes: Uint8Array, at: number): number {
   let end = at;
   while (end < bytes.length && !isLineBreak(bytes[end]!)) end++;
   return end;
+}
+
+/** The first byte from `start` that is neither white space nor a control character, or the end of the bytes. */
+export function nextText(bytes: Uint8Array, start: number): number {
+  let at = start;
+  while (at < bytes.length && bytes[at]! <= SPACE) at++;
+  return at;
+}
+
+/** Whether the bytes at `start` spell this ASCII word. */
+export function spells(bytes: Uint8Array, start: number, word: string): boolean {
+  for (let at = 0; at < word.length; at++) if (byteAt(bytes, start + at) !== word.charCodeAt(at)) return false;
+  return true;
 }
 
 export function hasByteOrderMark(bytes: Uint8Array, at: number): boolean {

@@ -1,5 +1,5 @@
 import { decodeUtf8 } from "../batch/utf8.ts";
-import { isLineBreak, OPEN_BRACE, OPEN_BRACKET, SPACE, TAB } from "./ascii.ts";
+import { isLineBreak, nextText, OPEN_BRACE, OPEN_BRACKET, SPACE, TAB } from "./ascii.ts";
 import { unreadable } from "./faults.ts";
 import { isLineProtocol } from "./line-protocol/detect.ts";
 import type { DecodeOptions, Refusal } from "./types.ts";
@@ -17,8 +17,7 @@ const objectLinePattern = /^\s*\{\s*"[^"]+"\s*:/;
 /** Knows a body's format by how it starts. Senders often mislabel theirs, so the label only settles a tie. */
 export function detectFormat(bytes: Uint8Array, options: DecodeOptions): Format | Refusal {
   const { contentType, delimiter } = options;
-  let start = 0;
-  while (start < bytes.length && bytes[start]! <= SPACE) start++;
+  const start = nextText(bytes, 0);
   if (start === bytes.length) return unreadable("empty_body", `The body is empty. ${accepted}`);
   if (bytes[start] === OPEN_BRACE) return "json";
 

@@ -9,6 +9,11 @@ export function unreadable(code: string, message: string): Refusal {
   return { ok: false, status: 400, code, message };
 }
 
+/** Refuses the body for a fault that is not confined to one reading. */
+export function ofWholeBody({ code, message }: Fault): Refusal {
+  return unreadable(code, `${message} No reading of the request was taken.`);
+}
+
 export function tooLarge(code: string, what: string): Refusal {
   return { ok: false, status: 413, code, message: `${what} Send the readings in several requests.` };
 }

@@ -1,7 +1,7 @@
 import type { EarlierRepeats } from "../batch/identity.ts";
-import { decodeUtf8, encodeUtf8 } from "../batch/utf8.ts";
+import { decodeUtf8 } from "../batch/utf8.ts";
 import { limits } from "../protocol/limits.ts";
-import { LINE_FEED } from "./ascii.ts";
+import { LINE_FEED, spells } from "./ascii.ts";
 import { quote, unreadable } from "./faults.ts";
 import type { Refusal } from "./types.ts";
 
@@ -14,7 +14,6 @@ import type { Refusal } from "./types.ts";
  * It says that three readings equal to the request's first came before it, and one equal to that at index 17.
  */
 const keyword = "#bridgenet-repeats";
-const keywordBytes = encodeUtf8(keyword);
 
 export type Repeat = [index: number, earlier: number];
 
@@ -24,13 +23,13 @@ export function repeatsLine(repeats: readonly Repeat[]): string {
 }
 
 export function hasRepeatsLine(body: Uint8Array): boolean {
-  return keywordBytes.every((byte, at) => body[at] === byte);
+  return spells(body, 0, keyword);
 }
 
 /** For a body that `hasRepeatsLine`: what that line says, and the body after it. */
 export function readRepeatsLine(body: Uint8Array): { ok: true; rest: Uint8Array; earlier: EarlierRepeats } | Refusal {
   const end = body.indexOf(LINE_FEED) + 1 || body.length;
-  const words = decodeUtf8(body, keywordBytes.length, end).matchAll(/\S+/g);
+  const words = decodeUtf8(body, keyword.length, end).matchAll(/\S+/g);
   const indexes: number[] = [];
   const counts: number[] = [];
   for (const [word] of words) {

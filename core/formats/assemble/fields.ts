@@ -94,3 +94,11 @@ export class Field extends Cell {
     return this.type === TEXT && this.text.length === 0 ? EMPTY_TEXT : this.type;
   }
 }
+
+/** Gives `target` the value of another cell, and returns it. */
+export function copyValue<Target extends Cell>(target: Target, { type, number, text }: Cell): Target {
+  target.type = type;
+  target.number = number;
+  target.text.point(text.bytes, text.start, text.end);
+  return target;
+}

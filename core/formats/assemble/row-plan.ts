@@ -1,7 +1,7 @@
 import { rowBytesAtMost } from "../../batch/builder.ts";
 import { NULL, TEXT } from "../../batch/layout.ts";
 import { Cell, Row, type Span } from "../../batch/row.ts";
-import { type Field, type FieldRoles, UNRANKED } from "./fields.ts";
+import { copyValue, type Field, type FieldRoles, UNRANKED } from "./fields.ts";
 
 /** What the request gives to each of its readings. */
 export interface RequestDefaults {
@@ -44,7 +44,7 @@ export class RowPlan {
     if (displaced.length > 0 || defaults.tags.size > 0) {
       const taken = new Set<string>();
       for (const field of fields) if (field.type !== NULL) taken.add(field.key);
-      for (const field of displaced) row.cells.push(copyAs(claimName(field.key, taken), field));
+      for (const field of displaced) row.cells.push(copyValue(new Cell(claimName(field.key, taken)), field));
       for (const [name, tag] of defaults.tags) if (!taken.has(name)) row.cells.push(tag);
     }
 
@@ -97,12 +97,4 @@ function claimName(builtIn: string, taken: Set<string>): string {
   while (taken.has(name)) name += "_";
   taken.add(name);
   return name;
-}
-
-function copyAs(name: string, { type, number, text }: Cell): Cell {
-  const cell = new Cell(name);
-  cell.type = type;
-  cell.number = number;
-  cell.text.point(text.bytes, text.start, text.end);
-  return cell;
 }

@@ -30,6 +30,8 @@ export function decodeCsv(bytes: Uint8Array, options: DecodeOptions, assembler: 
 }
 
 export class CsvDecoder {
+  /** The bytes of the header row in force. Undefined with the `columns` setting. */
+  headerRow: Uint8Array | undefined;
   readonly #scanner: CsvScanner;
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;
@@ -59,15 +61,19 @@ export class CsvDecoder {
     this.#givenNames = options.columns?.length ? options.columns : undefined;
   }
 
+  readFirstHeader(): void {
+    if (this.#givenNames) this.#useHeader(this.#givenNames);
+    else if (this.#scanner.next()) this.#useHeaderRow(this.#scanner.texts());
+  }
+
   readRows(): void {
     const scanner = this.#scanner;
     const assembler = this.#assembler;
-    if (this.#givenNames) this.#useHeader(this.#givenNames);
-    else if (scanner.next()) this.#useHeaderRow(scanner.texts());
+    this.readFirstHeader();
     for (let first = true; !assembler.refusal; first = false) {
       if (!(first && this.#givenNames) && !this.#headerFault && this.#takePlainRow()) continue;
       if (!scanner.next()) break;
-      if (this.#takeHeader(first) || this.#isComment()) continue;
+      if (this.takeHeader(first) || this.#isComment()) continue;
       assembler.begin(scanner.line);
       const cellFault = this.#readCells();
       const fault =
@@ -91,7 +97,8 @@ export class CsvDecoder {
   }
 
   #useHeaderRow(texts: readonly string[]): void {
-    const { start, end } = this.#scanner;
+    const { bytes, start, end } = this.#scanner;
+    this.headerRow = bytes.subarray(start, end);
     const isSuspect = texts.some((text) => text.includes(REPLACEMENT));
     this.#headerFault = isSuspect ? this.#encoding.faultIn(start, end, "header") : undefined;
     this.#useHeader(texts);
@@ -117,7 +124,7 @@ export class CsvDecoder {
   }
 
   /** Files that were joined end to end bring their headers along, and not always the same one. */
-  #takeHeader(isFirstRow: boolean): boolean {
+  takeHeader(isFirstRow: boolean): boolean {
     const scanner = this.#scanner;
     // Names may be numbers only in a header that repeats the `columns` setting.
     if (scanner.hasBadQuote || (!(isFirstRow && this.#givenNames) && this.#hasDigitCell())) return false;

@@ -4,10 +4,10 @@ import { limits } from "../../protocol/limits.ts";
 import {
   byteAt,
   countLines,
-  END,
   hasByteOrderMark,
   isDigit,
   isLineBreak,
+  isLineEnd,
   LINE_FEED,
   lineEnd,
   QUOTE,
@@ -137,8 +137,7 @@ export class CsvScanner {
       } else if (isLineBreak(bytes[close]!)) manyLines = true;
     }
     const after = this.#skipBlanks(close + 1);
-    const next = byteAt(bytes, after);
-    const closes = close < bytes.length && (next === END || isLineBreak(next) || this.#isDelimiter(after));
+    const closes = close < bytes.length && (isLineEnd(byteAt(bytes, after)) || this.#isDelimiter(after));
     if (!closes || (manyLines && this.#holdsWholeRow(open, close))) {
       this.hasBadQuote = true;
       return lineEnd(bytes, open);

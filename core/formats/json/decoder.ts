@@ -1,14 +1,13 @@
-import { Cell } from "../../batch/row.ts";
 import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
 import { EncodingCheck } from "../encoding.ts";
-import { unreadable } from "../faults.ts";
+import { ofWholeBody, unreadable } from "../faults.ts";
 import type { Decoded, Fault } from "../types.ts";
-import { take } from "./members.ts";
-import { BAD_JSON, ObjectReader, readScalar, syntaxFault } from "./object.ts";
+import { readCell } from "./members.ts";
+import { ObjectReader } from "./object.ts";
 import { brokenRecordEnd, endsCleanly } from "./recovery.ts";
-import { JsonScanner } from "./scanner.ts";
-import { mayHoldMetrics, TelegrafReader } from "./telegraf.ts";
+import { BAD_JSON, JsonScanner } from "./scanner.ts";
+import { enterMetricBatch, mayHoldMetrics, takeMetric } from "./telegraf.ts";
 
 const notAnObject: Fault = {
   code: "not_an_object",
@@ -21,16 +20,12 @@ export function decodeJson(bytes: Uint8Array, assembler: Assembler): Decoded {
   return fault && !assembler.refusal ? unreadable(fault.code, fault.message) : assembler.finish();
 }
 
-function ofWholeBody({ code, message }: Fault): Fault {
-  return { code, message: `${message} No reading of the request was taken.` };
-}
-
 export class JsonDecoder {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
   readonly #encoding: EncodingCheck;
   readonly #objects: ObjectReader;
-  readonly #telegraf: TelegrafReader | undefined;
+  readonly #mayHoldMetrics: boolean;
   /** Cleared once a search for a closing bracket has run to the body's end, which only one may do in linear time. */
   #bracketsBalance = true;
 
@@ -39,7 +34,7 @@ export class JsonDecoder {
     this.#assembler = assembler;
     this.#encoding = new EncodingCheck(bytes);
     this.#objects = new ObjectReader(this.#scanner, assembler);
-    this.#telegraf = mayHoldMetrics(bytes) ? new TelegrafReader(this.#scanner, assembler) : undefined;
+    this.#mayHoldMetrics = mayHoldMetrics(bytes);
   }
 
   /** Gives a fault if the body as a whole cannot be read. */
@@ -52,7 +47,7 @@ export class JsonDecoder {
     }
     const fault = scanner.peek() === OPEN_BRACE ? this.#readRecords(true) : undefined;
     if (fault) return fault;
-    return scanner.peek() === END ? undefined : syntaxFault(scanner, "nothing after the array");
+    return scanner.peek() === END ? undefined : scanner.syntaxFault("nothing after the array");
   }
 
   /** A broken record costs only itself. Gives the first fault if nothing was valid JSON, or that of a broken batch. */
@@ -62,20 +57,19 @@ export class JsonDecoder {
     let firstFault: Fault | undefined;
     let anyValid = followsArray;
     for (let byte = scanner.peek(); byte !== END && !assembler.refusal; byte = scanner.peek()) {
-      if (this.#telegraf?.enterBatch()) {
-        const fault = this.#readArray() ?? (take(scanner, CLOSE_BRACE) ? undefined : syntaxFault(scanner, "}"));
+      if (this.#mayHoldMetrics && enterMetricBatch(scanner)) {
+        const fault = this.#readArray() ?? (scanner.take(CLOSE_BRACE) ? undefined : scanner.syntaxFault("}"));
         if (fault) return ofWholeBody(fault);
         anyValid = true;
         continue;
       }
       const { at, line } = scanner;
       assembler.begin(line);
-      let fault = byte === OPEN_BRACE ? this.#readObject() : syntaxFault(scanner, "an object");
-      if (!fault && !endsCleanly(scanner.bytes, scanner.at)) fault = syntaxFault(scanner, "the end of the line");
+      let fault = byte === OPEN_BRACE ? this.#readObject() : scanner.syntaxFault("an object");
+      if (!fault && !endsCleanly(scanner.bytes, scanner.at)) fault = scanner.syntaxFault("the end of the line");
       if (fault) {
-        scanner.at = at;
-        scanner.line = line;
-        if (fault.code === BAD_JSON || !this.#skipContainer()) scanner.advanceTo(brokenRecordEnd(scanner));
+        scanner.returnTo(at, line);
+        if (fault.code === BAD_JSON || !this.#skipContainer()) scanner.advanceTo(brokenRecordEnd(scanner.bytes, at));
       }
       const rejection = this.#endReading(at, fault);
       firstFault ??= rejection;
@@ -93,8 +87,7 @@ export class JsonDecoder {
     while (scanner.peek() !== CLOSE_BRACKET && !this.#assembler.refusal) {
       const fault = this.#readElement();
       if (fault) return fault;
-      if (scanner.peek() === COMMA) scanner.at++;
-      else if (scanner.peek() !== CLOSE_BRACKET) return syntaxFault(scanner, "a comma or ]");
+      if (!scanner.take(COMMA) && scanner.peek() !== CLOSE_BRACKET) return scanner.syntaxFault("a comma or ]");
     }
     scanner.at++;
     return undefined;
@@ -108,11 +101,10 @@ export class JsonDecoder {
     const fault = byte === OPEN_BRACE ? this.#readObject() : notAnObject;
     if (fault?.code === BAD_JSON) return fault;
     if (fault) {
-      scanner.at = at;
-      scanner.line = line;
+      scanner.returnTo(at, line);
       const isContainer = byte === OPEN_BRACE || byte === OPEN_BRACKET;
-      const skipped = isContainer ? this.#skipContainer() : readScalar(scanner, byte, new Cell(""));
-      if (!skipped) return syntaxFault(scanner, "a complete value");
+      const skipped = isContainer ? this.#skipContainer() : readCell(scanner);
+      if (!skipped) return scanner.syntaxFault("a complete value");
     }
     this.#endReading(at, fault);
     return undefined;
@@ -128,15 +120,13 @@ export class JsonDecoder {
   }
 
   #readObject(): Fault | undefined {
-    if (this.#telegraf === undefined) return this.#objects.read();
+    if (!this.#mayHoldMetrics) return this.#objects.read();
     if (this.#assembler.holdsManyFields) this.#objects.forget();
-    return this.#telegraf.takeMetric() ? undefined : this.#objects.read();
+    return takeMetric(this.#scanner, this.#assembler) ? undefined : this.#objects.read();
   }
 
   #skipContainer(): boolean {
-    const end = this.#bracketsBalance ? this.#scanner.containerEnd("body") : undefined;
-    if (end === undefined) this.#bracketsBalance = false;
-    else this.#scanner.advanceTo(end);
-    return end !== undefined;
+    this.#bracketsBalance &&= this.#scanner.skipContainer();
+    return this.#bracketsBalance;
   }
 }

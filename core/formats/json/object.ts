@@ -12,8 +12,6 @@ import type { JsonScanner } from "./scanner.ts";
 /** Past this many, the paths seen so far are forgotten, so that a body of ever new names stays small in memory. */
 const pathsKeptMax = 10_000;
 
-export const BAD_JSON = "bad_json";
-
 /** A place within a reading, like `a.0.b`, and what earlier readings had around it. */
 class Path {
   /** Undefined for the reading itself. */
@@ -75,7 +73,7 @@ export class ObjectReader {
         if (previous === undefined) scanner.at++;
         if (scanner.peek() === CLOSE_BRACE) break;
         const read = this.#readLead(path, previous);
-        if (typeof read === "string") return syntaxFault(scanner, read);
+        if (typeof read === "string") return scanner.syntaxFault(read);
         member = read;
         member.leadStart = at;
         member.leadLength = scanner.at - at;
@@ -95,13 +93,9 @@ export class ObjectReader {
     for (let index = 0; index > 0 || scanner.peek() !== CLOSE_BRACKET; index++) {
       const fault = this.#readValue(this.#child(path, index), depth);
       if (fault) return fault;
-      const after = scanner.peek();
-      if (after === CLOSE_BRACKET) break;
-      if (after !== COMMA) return syntaxFault(scanner, "a comma or ]");
-      scanner.at++;
+      if (!scanner.take(COMMA)) break;
     }
-    scanner.at++;
-    return undefined;
+    return scanner.take(CLOSE_BRACKET) ? undefined : scanner.syntaxFault("a comma or ]");
   }
 
   #readValue(path: Path, depth: number): Fault | undefined {
@@ -116,7 +110,7 @@ export class ObjectReader {
       if (path.name!.length > limits.nameBytesMax) return nameTooLong(path.name!);
       path.field = this.#assembler.field(path.name!);
     }
-    if (!readScalar(scanner, byte, path.field)) return syntaxFault(scanner, "a value");
+    if (!readScalar(scanner, byte, path.field)) return scanner.syntaxFault("a value");
     return this.#assembler.put(path.field) ? undefined : tooManyFields;
   }
 
@@ -139,13 +133,9 @@ export class ObjectReader {
   /** Takes a comma if one is due, a key and a colon. Gives their member, which is the next guess, or what was expected. */
   #readLead(parent: Path, previous: Path | undefined): Path | string {
     const scanner = this.#scanner;
-    if (previous !== undefined) {
-      if (scanner.peek() !== COMMA) return "a comma or }";
-      scanner.at++;
-    }
+    if (previous !== undefined && !scanner.take(COMMA)) return "a comma or }";
     if (scanner.peek() !== QUOTE || !scanner.readString(this.#key)) return "a name in double quotes";
-    if (scanner.peek() !== COLON) return "a colon";
-    scanner.at++;
+    if (!scanner.take(COLON)) return "a colon";
 
     const member = this.#child(parent, this.#key.toString());
     member.previous = previous;
@@ -178,8 +168,4 @@ export function readScalar(scanner: JsonScanner, byte: number, cell: Cell): bool
   const numberEnd = readNumber(cell, bytes, at, bytes.length, POINT);
   scanner.at = numberEnd > at ? numberEnd : readWord(cell, bytes, at, bytes.length);
   return scanner.at > at;
-}
-
-export function syntaxFault(scanner: JsonScanner, expected: string): Fault {
-  return { code: BAD_JSON, message: `This is not valid JSON: ${scanner.describe(expected)}.` };
 }

@@ -2,24 +2,24 @@ import {
   byteAt,
   CLOSE_BRACE,
   COMMA,
-  END,
   isLineBreak,
+  isLineEnd,
   lineEnd,
+  nextText,
   OPEN_BRACE,
   OPEN_BRACKET,
   QUOTE,
   SPACE,
 } from "../ascii.ts";
-import type { JsonScanner } from "./scanner.ts";
+import { containerEnd } from "./brackets.ts";
 
 /**
  * Where to go on after the broken record that starts at the scanner's place. That is its line's end, unless another
  * object follows on the line, or the record is printed over many lines: those must not pass for readings themselves.
  */
-export function brokenRecordEnd(scanner: JsonScanner): number {
-  const { bytes, at: start } = scanner;
+export function brokenRecordEnd(bytes: Uint8Array, start: number): number {
   if (bytes[start] !== OPEN_BRACE) return lineEnd(bytes, start);
-  const closed = scanner.containerEnd("line");
+  const closed = containerEnd(bytes, start, "line");
   if (closed !== undefined)
     return byteAt(bytes, skipBlanks(bytes, closed)) === OPEN_BRACE ? closed : lineEnd(bytes, closed);
 
@@ -38,7 +38,7 @@ export function endsCleanly(bytes: Uint8Array, at: number): boolean {
   let next = skipBlanks(bytes, at);
   if (byteAt(bytes, next) === COMMA) next = skipBlanks(bytes, next + 1);
   const byte = byteAt(bytes, next);
-  return byte === END || byte === OPEN_BRACE || isLineBreak(byte);
+  return byte === OPEN_BRACE || isLineEnd(byte);
 }
 
 function continuesBelow(bytes: Uint8Array, start: number, firstLineEnd: number, indent: number): boolean {
@@ -53,12 +53,6 @@ function continuesBelow(bytes: Uint8Array, start: number, firstLineEnd: number, 
 function skipBlanks(bytes: Uint8Array, start: number): number {
   let at = start;
   while (at < bytes.length && bytes[at]! <= SPACE && !isLineBreak(bytes[at]!)) at++;
-  return at;
-}
-
-function nextText(bytes: Uint8Array, start: number): number {
-  let at = start;
-  while (at < bytes.length && bytes[at]! <= SPACE) at++;
   return at;
 }
 

@@ -1,21 +1,11 @@
-import { Span } from "../../batch/row.ts";
-import {
-  BACKSLASH,
-  byteAt,
-  CLOSE_BRACE,
-  CLOSE_BRACKET,
-  countLines,
-  END,
-  endsLine,
-  hasByteOrderMark,
-  isLineBreak,
-  lineEnd,
-  OPEN_BRACE,
-  OPEN_BRACKET,
-  QUOTE,
-  SPACE,
-} from "../ascii.ts";
+import type { Span } from "../../batch/row.ts";
+import { decodeUtf8 } from "../../batch/utf8.ts";
+import { BACKSLASH, byteAt, countLines, END, endsLine, hasByteOrderMark, lineEnd, QUOTE, SPACE } from "../ascii.ts";
 import { isTooLongToKeep, quote } from "../faults.ts";
+import type { Fault } from "../types.ts";
+import { containerEnd, stringEnd } from "./brackets.ts";
+
+export const BAD_JSON = "bad_json";
 
 /** A place in JSON text, which knows its line. */
 export class JsonScanner {
@@ -47,6 +37,18 @@ export class JsonScanner {
     return END;
   }
 
+  /** Takes the next byte if it is this one. */
+  take(byte: number): boolean {
+    if (this.peek() !== byte) return false;
+    this.at++;
+    return true;
+  }
+
+  returnTo(at: number, line: number): void {
+    this.at = at;
+    this.line = line;
+  }
+
   /** Moves on to `at`, counting the lines on the way. */
   advanceTo(at: number): void {
     this.line += countLines(this.bytes, this.at, at);
@@ -71,7 +73,7 @@ export class JsonScanner {
 
   #readUnusualString(text: Span): boolean {
     const { bytes, at: start } = this;
-    const close = this.#stringEnd(start);
+    const close = stringEnd(bytes, start);
     if (byteAt(bytes, close) !== QUOTE) return false;
     text.point(bytes, start + 1, close);
     let literal = true;
@@ -91,36 +93,18 @@ export class JsonScanner {
     return true;
   }
 
-  /** The closing quote of the string that opens at `start`, or else the end of its line. */
-  #stringEnd(start: number): number {
-    const { bytes } = this;
-    let at = start + 1;
-    for (; at < bytes.length && bytes[at] !== QUOTE && !isLineBreak(bytes[at]!); at++) {
-      if (bytes[at] === BACKSLASH && !isLineBreak(byteAt(bytes, at + 1))) at++;
-    }
-    return at;
+  /** Skips the object or array that opens next. False, without moving, if its brackets never balance. */
+  skipContainer(): boolean {
+    const end = containerEnd(this.bytes, this.at, "body");
+    if (end !== undefined) this.advanceTo(end);
+    return end !== undefined;
   }
 
-  /** Where the object or array that opens next would end, judging by brackets alone. Undefined if it never does. */
-  containerEnd(within: "line" | "body"): number | undefined {
-    const { bytes } = this;
-    let depth = 0;
-    for (let at = this.at; at < bytes.length; at++) {
-      if (bytes[at] === QUOTE) at = this.#stringEnd(at);
-      const byte = byteAt(bytes, at);
-      if (byte === OPEN_BRACE || byte === OPEN_BRACKET) depth++;
-      else if ((byte === CLOSE_BRACE || byte === CLOSE_BRACKET) && --depth === 0) return at + 1;
-      else if (within === "line" && isLineBreak(byte)) break;
-    }
-    return undefined;
-  }
-
-  /** Says what stands here in place of what was expected. */
-  describe(expected: string): string {
-    if (this.at >= this.bytes.length) return `expected ${expected}, but the body ends`;
+  /** The fault of finding something else here than what was expected. */
+  syntaxFault(expected: string): Fault {
     const nearby = this.bytes.subarray(this.at, this.at + 24);
-    const found = new Span();
-    found.point(nearby, 0, lineEnd(nearby, 0));
-    return `expected ${expected} on line ${this.line}, but found ${quote(found)}`;
+    const found = quote(decodeUtf8(nearby, 0, lineEnd(nearby, 0)));
+    const outcome = nearby.length === 0 ? ", but the body ends" : ` on line ${this.line}, but found ${found}`;
+    return { code: BAD_JSON, message: `This is not valid JSON: expected ${expected}${outcome}.` };
   }
 }

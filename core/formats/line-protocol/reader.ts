@@ -1,7 +1,7 @@
 import { TEXT } from "../../batch/layout.ts";
 import { Span } from "../../batch/row.ts";
 import { limits } from "../../protocol/limits.ts";
-import { byteAt, COMMA, countLines, endsLine, HASH, lineEnd, QUOTE, SPACE } from "../ascii.ts";
+import { byteAt, COMMA, countLines, endsLine, HASH, isLineEnd, lineEnd, QUOTE, SPACE } from "../ascii.ts";
 import type { Assembler } from "../assemble/assembler.ts";
 import { type Field, UNRANKED } from "../assemble/fields.ts";
 import { EncodingCheck } from "../encoding.ts";
@@ -9,7 +9,7 @@ import { nameTooLong, readingTooLarge, tooManyFields } from "../faults.ts";
 import type { Fault } from "../types.ts";
 import { Name, NameReader } from "./names.ts";
 import type { Expected } from "./syntax-errors.ts";
-import { EQUALS, endsValue, isLineEnd, measurementKinds, skipSpaces, TokenReader, tagValueKinds } from "./tokens.ts";
+import { EQUALS, endsValue, measurementKinds, skipSpaces, TokenReader, tagValueKinds } from "./tokens.ts";
 import { INVALID, integerEnd, readBareValue, readQuoted } from "./values.ts";
 
 /** Goes through a body point by point. A point is one line, unless a quoted text in it holds line breaks. */

@@ -1,5 +1,5 @@
 import type { Span } from "../../batch/row.ts";
-import { BACKSLASH, byteAt, COMMA, END, isLineBreak, SPACE } from "../ascii.ts";
+import { BACKSLASH, byteAt, COMMA, END, isLineBreak, isLineEnd, SPACE } from "../ascii.ts";
 import { isTooLongToKeep } from "../faults.ts";
 
 export const EQUALS = 0x3d;
@@ -77,10 +77,6 @@ export function skipSpaces(bytes: Uint8Array, start: number): number {
   let at = start;
   while (at < bytes.length && bytes[at] === SPACE) at++;
   return at;
-}
-
-export function isLineEnd(byte: number): boolean {
-  return byte === END || isLineBreak(byte);
 }
 
 export function endsValue(byte: number): boolean {

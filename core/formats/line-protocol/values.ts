@@ -1,18 +1,6 @@
 import { NUMBER, TEXT } from "../../batch/layout.ts";
 import type { Cell } from "../../batch/row.ts";
-import {
-  BACKSLASH,
-  byteAt,
-  isDigit,
-  isLetter,
-  LOWER_CASE,
-  LOWER_T,
-  MINUS,
-  PLUS,
-  POINT,
-  QUOTE,
-  ZERO,
-} from "../ascii.ts";
+import { BACKSLASH, byteAt, isDigit, isLetter, MINUS, PLUS, POINT, QUOTE, spells, ZERO } from "../ascii.ts";
 import { readNumber } from "../literals.ts";
 import { endsValue, removeEscapes } from "./tokens.ts";
 
@@ -49,12 +37,10 @@ export function readBareValue(cell: Cell, bytes: Uint8Array, start: number): num
 
 function readBoolean(cell: Cell, bytes: Uint8Array, start: number): number {
   for (const word of booleans) {
-    let length = 0;
-    while (length < word.length && byteAt(bytes, start + length) === word.charCodeAt(length)) length++;
-    if (length < word.length || !endsValue(byteAt(bytes, start + length))) continue;
-    cell.setBoolean((bytes[start]! | LOWER_CASE) === LOWER_T);
-    cell.text.point(bytes, start, start + length);
-    return start + length;
+    if (!spells(bytes, start, word) || !endsValue(byteAt(bytes, start + word.length))) continue;
+    cell.setBoolean(word[0] === "t" || word[0] === "T");
+    cell.text.point(bytes, start, start + word.length);
+    return start + word.length;
   }
   return INVALID;
 }

@@ -7,16 +7,11 @@ import { CLOSE_BRACKET, COMMA, END, OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts
 import { Assembler } from "../assemble/assembler.ts";
 import { UNRANKED } from "../assemble/fields.ts";
 import { EncodingCheck, REPLACEMENT } from "../encoding.ts";
-import { tooLarge, unreadable } from "../faults.ts";
-import { take } from "../json/members.ts";
-import { syntaxFault } from "../json/object.ts";
+import { ofWholeBody, tooLarge } from "../faults.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
-import { type RawRecord, readRecord, readValue } from "./records.ts";
+import { type RawRecord, readRecord, readValue, relativeSecondsMax } from "./records.ts";
 import { packFault, type Resolved, Resolver } from "./resolver.ts";
-
-/** A time below this counts from now. */
-const relativeSecondsMax = 2 ** 28;
 
 const notARecord: Fault = {
   code: "not_an_object",
@@ -65,15 +60,15 @@ class Pack {
   }
 
   read(scanner: JsonScanner): Refusal | undefined {
-    if (!take(scanner, OPEN_BRACKET)) return refuse(syntaxFault(scanner, "a SenML pack"));
-    for (let count = 1; !take(scanner, CLOSE_BRACKET); count++) {
+    if (!scanner.take(OPEN_BRACKET)) return ofWholeBody(scanner.syntaxFault("a SenML pack"));
+    for (let count = 1; !scanner.take(CLOSE_BRACKET); count++) {
       if (count > limits.senmlRecordsMax) {
         return tooLarge("too_many_readings", `The SenML pack has over ${limits.senmlRecordsMax} records.`);
       }
       const fault = this.#readElement(scanner);
-      if (fault) return refuse(fault);
-      if (!take(scanner, COMMA) && scanner.peek() !== CLOSE_BRACKET)
-        return refuse(syntaxFault(scanner, "a comma or ]"));
+      if (fault) return ofWholeBody(fault);
+      if (!scanner.take(COMMA) && scanner.peek() !== CLOSE_BRACKET)
+        return ofWholeBody(scanner.syntaxFault("a comma or ]"));
     }
     return undefined;
   }
@@ -84,10 +79,10 @@ class Pack {
     const { at, line } = scanner;
     if (!isObject) {
       this.entries.push({ line, source: this.#sender.source, fault: notARecord });
-      return readValue(scanner) === undefined ? syntaxFault(scanner, "a record") : undefined;
+      return readValue(scanner) === undefined ? scanner.syntaxFault("a record") : undefined;
     }
     const record = readRecord(scanner);
-    if (!record) return syntaxFault(scanner, "the rest of a record");
+    if (!record) return scanner.syntaxFault("the rest of a record");
     const resolved = this.#resolver.resolve(record);
     if (record.get("bn")) this.#sender = this.#senderOf(this.#resolver.baseName);
     const encodingFault = this.#encodingFault(record, at, scanner.at);
@@ -166,8 +161,4 @@ function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, tim
 function valueIn({ type, number, text }: Cell): Value {
   if (type === NULL) return null;
   return type === TEXT ? `${text}` : type === BOOLEAN ? number === 1 : number;
-}
-
-function refuse({ code, message }: Fault): Refusal {
-  return unreadable(code, `${message} No reading of the request was taken.`);
 }

@@ -1,16 +1,17 @@
 import { NULL, NUMBER, TEXT } from "../../batch/layout.ts";
-import { Cell } from "../../batch/row.ts";
+import type { Cell } from "../../batch/row.ts";
 import { limits } from "../../protocol/limits.ts";
 import { OPEN_BRACE, OPEN_BRACKET } from "../ascii.ts";
 import { FieldRoles, UNRANKED } from "../assemble/fields.ts";
-import { readMembers, take } from "../json/members.ts";
-import { readScalar } from "../json/object.ts";
+import { readCell, readMembers } from "../json/members.ts";
 import { JsonScanner } from "../json/scanner.ts";
 import type { DecodeOptions } from "../types.ts";
 
 /** A record as written, by label. An object or an array, which no label of RFC 8428 may hold, is `null`. */
 export type RawRecord = Map<string, Cell | null>;
 
+/** A time below this counts from now, and not from 1970. */
+export const relativeSecondsMax = 2 ** 28;
 export const valueLabels = ["v", "vs", "vb", "vd"];
 const labels = new Set(["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "s", "t", "ut", ...valueLabels]);
 
@@ -20,7 +21,7 @@ const labels = new Set(["bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "s", "t"
  */
 export function isSenml(bytes: Uint8Array, options: DecodeOptions): boolean {
   const scanner = new JsonScanner(bytes);
-  if (!take(scanner, OPEN_BRACKET)) return false;
+  if (!scanner.take(OPEN_BRACKET)) return false;
   const roles = new FieldRoles(options);
   const first: RawRecord = new Map();
   let onlyLabels = true;
@@ -35,9 +36,8 @@ export function isSenml(bytes: Uint8Array, options: DecodeOptions): boolean {
   const hasValue = first.has("s") || valueLabels.some((label) => first.has(label));
   if (first.get("n")?.type === TEXT && hasValue) return true;
   const baseTime = first.get("bt");
-  return (
-    first.has("bver") || first.get("bu")?.type === TEXT || (baseTime?.type === NUMBER && baseTime.number >= 2 ** 28)
-  );
+  const isAbsolute = baseTime?.type === NUMBER && baseTime.number >= relativeSecondsMax;
+  return first.has("bver") || first.get("bu")?.type === TEXT || isAbsolute;
 }
 
 /** Takes the record that opens next. Undefined if its syntax is broken. */
@@ -49,14 +49,8 @@ export function readRecord(scanner: JsonScanner): RawRecord | undefined {
 /** Takes any value: a scalar's cell, `null` for an object or an array, and undefined for broken syntax. */
 export function readValue(scanner: JsonScanner): Cell | null | undefined {
   const byte = scanner.peek();
-  if (byte !== OPEN_BRACE && byte !== OPEN_BRACKET) {
-    const cell = new Cell("");
-    return readScalar(scanner, byte, cell) ? cell : undefined;
-  }
-  const end = scanner.containerEnd("body");
-  if (end === undefined) return undefined;
-  scanner.advanceTo(end);
-  return null;
+  if (byte !== OPEN_BRACE && byte !== OPEN_BRACKET) return readCell(scanner);
+  return scanner.skipContainer() ? null : undefined;
 }
 
 /** Extensions are dropped, but for those that a reader must understand. So is a label with `null`, unless a value's. */

@@ -10,24 +10,20 @@ const formats = new LRUCache<string, Intl.DateTimeFormat>({ max: 128 });
 /** Each knows the abbreviations of its own part of the world. */
 const abbreviationLocales = ["en-US", "en-GB", "en-CA", "en-AU", "en-IN", "en-ZA", "en-SG", "ja-JP"];
 
-/** It writes the zone's offset or, given a locale, its abbreviation. */
-function formatOf(name: string, locale?: string): Intl.DateTimeFormat | undefined {
-  const key = `${name.toLowerCase()} ${locale}`;
-  try {
-    if (!formats.has(key)) {
-      formats.set(
-        key,
-        new Intl.DateTimeFormat(locale ?? "en-US", { timeZone: name, timeZoneName: locale ? "short" : "longOffset" }),
-      );
-    }
-  } catch {
-    return undefined;
-  }
-  return formats.get(key);
+/** A format that writes the zone's offset or, given a locale, its abbreviation. Throws for an unknown zone. */
+function formatOf(timeZone: string, locale?: string): Intl.DateTimeFormat {
+  const key = `${timeZone.toLowerCase()} ${locale}`;
+  const timeZoneName = locale ? "short" : "longOffset";
+  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(locale ?? "en-US", { timeZone, timeZoneName }));
+  return formats.get(key)!;
 }
 
 export function isTimeZone(name: string): boolean {
-  return name === "UTC" || formatOf(name) !== undefined;
+  try {
+    return name === "UTC" || formatOf(name) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 /** The offsets around one local day, in seconds. */
@@ -51,7 +47,7 @@ export class Zone {
   /** The name must pass `isTimeZone`. */
   constructor(name: string) {
     this.#name = name;
-    this.#format = formatOf(name)!;
+    this.#format = formatOf(name);
   }
 
   toUtc(wallSeconds: number): number {
@@ -73,7 +69,7 @@ export class Zone {
     const names =
       this.#names.get(key) ??
       abbreviationLocales.map((locale) => {
-        const parts = formatOf(this.#name, locale)!.formatToParts(dayNumber * daySeconds * 1000);
+        const parts = formatOf(this.#name, locale).formatToParts(dayNumber * daySeconds * 1000);
         return parts.find(({ type }) => type === "timeZoneName")!.value.toLowerCase();
       });
     this.#names.set(key, names);

@@ -43,6 +43,14 @@ test("UTF-16 is converted, though it comes a byte at a time", async () => {
   expect(await bodies(Buffer.from(`\ufeff${text}`, "utf16le"), { encoding: "shift_jis" })).toEqual(expected);
 });
 
+test("a row is a new header for the cutter only if it is one for the decoder", async () => {
+  // `source` outranks `device`, so a row that starts with "device" is a reading.
+  const stored = Buffer.from(`device,source,state\n${"pump,a,on\ndevice,b,off\n".repeat(10)}`);
+  const pieces = await cut(stored, { timeField: false }, 7, 60);
+  expect(pieces.length).toBeGreaterThan(2);
+  for (const { body } of pieces) expect(`${body}`).toMatch(/^device,source,state\n/);
+});
+
 // In Shift_JIS these three characters end in the bytes of a backslash and two braces.
 const shiftJis = "\x95\x5c\x96\x7b\x83\x7d";
 

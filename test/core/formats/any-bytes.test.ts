@@ -166,6 +166,13 @@ test.each([
   ['{"metrics":[\n', ""],
   ['{"fields":{"a":1},"name":\n', ""],
   ['{"fields":{"a":"', ""],
+  ['{"a":\n', ""],
+  ['{"a":[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[\n', ""],
+  ["{x}", ""],
+  ["[", ""],
+  ['"x\n', "a,b\n"],
+  ['a","b\n', "a,b\n"],
+  [",", "a,b\n1,2\n"],
 ])("gets through a body of %j over and over", (piece, start) => {
   expect(decode(start + piece.repeat(600_000 / piece.length))).toHaveProperty("ok");
 });

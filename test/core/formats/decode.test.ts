@@ -101,19 +101,6 @@ test.each([
   expect(result.readings.at(-1)).toMatchObject(objects.at(-1));
 });
 
-// Each would outlast the test's time-out if some step went over the rest of the body again for every line.
-test.each([
-  ['{"a":\n', ""],
-  ['{"a":[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[\n', ""],
-  ["{x}", ""],
-  ["[", ""],
-  ['"x\n', "a,b\n"],
-  ['a","b\n', "a,b\n"],
-  [",", "a,b\n1,2\n"],
-])("gets through a body of %j over and over", (piece, start) => {
-  expect(decode(start + piece.repeat(300_000 / piece.length))).toHaveProperty("ok");
-});
-
 test("no bytes make it throw, or give a batch that cannot be read", () => {
   const pieces = [
     ...'{}[]",;:\t\n\r\\ .-#e019é\0',
