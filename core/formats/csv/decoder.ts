@@ -7,7 +7,7 @@ import { EncodingCheck, REPLACEMENT } from "../encoding.ts";
 import { quote, readingTooLarge } from "../faults.ts";
 import { readWord } from "../literals.ts";
 import type { Decoded, DecodeOptions, Fault } from "../types.ts";
-import { FastRowReader, keepIdExact } from "./fast-path.ts";
+import { keepIdExact, readPlainRow } from "./fast-path.ts";
 import { columnNames, findTable, isData, namesTime } from "./header.ts";
 import { NumberReader } from "./numbers.ts";
 import { CsvScanner, type RawCell } from "./scanner.ts";
@@ -35,7 +35,7 @@ export class CsvDecoder {
   readonly #scanner: CsvScanner;
   readonly #assembler: Assembler;
   readonly #numbers: NumberReader;
-  readonly #plainRows: FastRowReader | undefined;
+  readonly #hasFastPath: boolean;
   readonly #encoding: EncodingCheck;
   readonly #givenNames: readonly string[] | undefined;
   /** The header as it was written, in lower case. */
@@ -56,8 +56,7 @@ export class CsvDecoder {
     this.#numbers = new NumberReader(scanner.bytes, scanner.delimiter, options);
     const delimiter = scanner.delimiter.charCodeAt(0);
     const { usualMark, pointsAreAmbiguous } = this.#numbers;
-    const plainCanServe = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsAreAmbiguous;
-    this.#plainRows = plainCanServe ? new FastRowReader(scanner.bytes, delimiter, usualMark) : undefined;
+    this.#hasFastPath = ",;|\t".includes(scanner.delimiter) && delimiter !== usualMark && !pointsAreAmbiguous;
     this.#givenNames = options.columns?.length ? options.columns : undefined;
   }
 
@@ -71,7 +70,7 @@ export class CsvDecoder {
     const assembler = this.#assembler;
     this.readFirstHeader();
     for (let first = true; !assembler.refusal; first = false) {
-      if (!(first && this.#givenNames) && !this.#headerFault && this.#takePlainRow()) continue;
+      if (this.#hasFastPath && !(first && this.#givenNames) && !this.#headerFault && this.#takePlainRow()) continue;
       if (!scanner.next()) break;
       if (this.takeHeader(first) || this.#isComment()) continue;
       assembler.begin(scanner.line);
@@ -86,7 +85,7 @@ export class CsvDecoder {
   #takePlainRow(): boolean {
     const fields = this.#fields;
     const start = this.#scanner.nextRowStart;
-    const end = this.#plainRows?.read(start, fields, this.#sourceField) ?? -1;
+    const end = readPlainRow(this.#scanner, this.#numbers.usualMark, fields, this.#sourceField);
     if (end < 0 || end - start > limits.readingBytesMax || fields.length > limits.fieldsPerReadingMax) return false;
     if (this.#timeColumn >= 0 && fields[this.#timeColumn]!.type === NULL) return false;
     const assembler = this.#assembler;
