@@ -5,7 +5,9 @@ import { keyValueLines, sections, table } from "../output/table.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { ago, counted, grouped } from "../output/text.ts";
 
-type Order = Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>>;
+type AlertFlags = Partial<
+  Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>
+>;
 
 const requestsAtOnce = 8;
 
@@ -50,7 +52,7 @@ export async function showAlert(name: string | undefined, options: Options): Pro
 }
 
 /** Only the secret goes to standard output, so that a shell can capture it. */
-export async function putAlert(name: string, options: Options & Order): Promise<void> {
+export async function putAlert(name: string, options: Options & AlertFlags): Promise<void> {
   const { query, when, missing, stream, silent, webhook, secret } = options;
   if (!(query && when !== undefined) && !(stream && silent))
     throw new UsageError("Give --query and --when, or --stream and --silent.");

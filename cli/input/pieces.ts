@@ -95,8 +95,8 @@ class Uncut {
     const bytes = Buffer.concat(this.#chunks);
     const opening = this.#cutter?.opening ?? nothing;
     // An array that is still open must be sent even with nothing in it, to be found cut short.
-    const owesEnd = this.#cutter instanceof JsonCutter && opening.length > 0;
-    if (this.#cutter && !owesEnd && bytes.every((byte) => byte <= SPACE)) return undefined;
+    const hasOpenArray = this.#cutter instanceof JsonCutter && opening.length > 0;
+    if (this.#cutter && !hasOpenArray && bytes.every((byte) => byte <= SPACE)) return undefined;
     return this.#piece(opening, bytes, nothing);
   }
 

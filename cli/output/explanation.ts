@@ -10,7 +10,7 @@ export function explanationLines(explanation: Explanation): string[] {
       ? `its fold, with ${part.with.join(", ")}`
       : `the join of ${part.of.join(", ")}, among ${counted(part.readers, "reader")}`,
   );
-  const rivals = losers.map((loser) => [Math.round(loser.cost), loser.plan]);
+  const loserRows = losers.map((loser) => [Math.round(loser.cost), loser.plan]);
   return sections(
     table(["step", "region", "characters/s", "closed through"], steps),
     keyValueLines({
@@ -19,7 +19,7 @@ export function explanationLines(explanation: Explanation): string[] {
       considered: counted(considered, "plan"),
       shares: sharing.join("; "),
     }),
-    rivals.length === 0 ? [] : table(["cost", "plan that lost"], rivals),
+    loserRows.length === 0 ? [] : table(["cost", "plan that lost"], loserRows),
     placement.moves.map(({ time, from, to, reason }) => `${time}  moved from ${from} to ${to}: ${reason}`),
   );
 }

@@ -15,7 +15,7 @@ import type { Job } from "./job.ts";
 import { TimeSorter } from "./time-sorter.ts";
 
 /** Readings that fall due within one beat share a request. */
-const beatMs = 100;
+const tickMs = 100;
 const requestCharactersMax = 1024 * 1024;
 
 const noTime = {
@@ -103,7 +103,7 @@ async function* piecesDue(readings: AsyncIterable<Recorded>, span: Span, speed: 
     const time = startMs + (timeMs - span.firstMs) / speed;
     if (time > nowMs || dueCharacters > requestCharactersMax) {
       yield* flush();
-      await sleepUntil(time > nowMs ? Math.max(time, nowMs + beatMs) : nowMs);
+      await sleepUntil(time > nowMs ? Math.max(time, nowMs + tickMs) : nowMs);
       nowMs = Date.now();
     }
     const line = JSON.stringify({ ...fields, time });

@@ -75,7 +75,7 @@ export class Sender {
       this.#report.add(piece, await this.#api.send(this.#stream, body, options));
       return true;
     } catch (error) {
-      if (!(error instanceof BridgenetError && blamesBody(error))) throw error;
+      if (!(error instanceof BridgenetError && isBodyRefused(error))) throw error;
       return this.#report.addUnreadable(piece, error);
     }
   }
@@ -88,7 +88,7 @@ export class Sender {
   }
 }
 
-function blamesBody({ status, code }: BridgenetError): boolean {
+function isBodyRefused({ status, code }: BridgenetError): boolean {
   if (code === "bad_reply") return false;
   return status === 413 || (status === 400 && !["invalid_parameter", "bad_setting"].includes(code));
 }

@@ -42,7 +42,7 @@ subscribe("child_process", (message) => {
   const child = (message as { process: ChildProcess }).process;
   child.once("spawn", () => {
     if (!child.spawnargs.some((argument) => argument.startsWith("--socket-addr"))) return;
-    void tell({ type: "spawned", workerdPid: child.pid! });
+    void sendToParent({ type: "spawned", workerdPid: child.pid! });
     child.once("exit", (code, signal) => server && end(`workerd stopped unexpectedly (${signal ?? `code ${code}`}).`));
   });
 });
@@ -51,7 +51,7 @@ async function start({ port, dataDirectory, token: givenToken, wan }: HostReques
   const token = dataDirectory === undefined ? (givenToken ?? newToken()) : await claim(dataDirectory, givenToken);
   await checkPort(port);
   server = await startLocalServer({ port, dataDirectory, token, wan });
-  await tell({ type: "ready", url: server.url, token });
+  await sendToParent({ type: "ready", url: server.url, token });
   if (!ending) stopCron = startCron(server.miniflare);
 }
 
@@ -89,7 +89,7 @@ async function end(failure?: string): Promise<void> {
   ending = true;
   stopCron?.();
   process.exitCode = failure ? 1 : 0;
-  if (failure) await tell({ type: "failed", message: failure });
+  if (failure) await sendToParent({ type: "failed", message: failure });
   // While the server is starting, it is Miniflare's own exit hook that stops workerd.
   if (!server) process.exit();
   await server.stop().catch(() => {});
@@ -97,6 +97,6 @@ async function end(failure?: string): Promise<void> {
   setTimeout(() => process.exit(), cleanupMsMax).unref();
 }
 
-function tell(news: HostMessage): Promise<void> {
-  return new Promise((resolve) => process.send!(news, () => resolve()));
+function sendToParent(message: HostMessage): Promise<void> {
+  return new Promise((resolve) => process.send!(message, () => resolve()));
 }

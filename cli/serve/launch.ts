@@ -30,10 +30,10 @@ export async function launchServer(
   let failure: string | undefined;
 
   const ready = new Promise<Endpoint>((resolve) => {
-    host.on("message", (news: HostMessage) => {
-      if (news.type === "spawned") workerdPid = news.workerdPid;
-      else if (news.type === "failed") failure = news.message;
-      else resolve({ url: news.url, token: news.token });
+    host.on("message", (message: HostMessage) => {
+      if (message.type === "spawned") workerdPid = message.workerdPid;
+      else if (message.type === "failed") failure = message.message;
+      else resolve({ url: message.url, token: message.token });
     });
   });
   const ended = Promise.all([once(host, "exit"), once(host, "disconnect")]).then(([[code, killedBy]]) => {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Long enough for a server whose parent was killed to notice and go. */
-const patienceMs = 3000;
+const waitMsMax = 3000;
 const retryMs = 50;
 /** The BSDs' flag to lock a file as it is opened, for which Node has no name. */
 const O_EXLOCK = 0x20;
@@ -18,7 +18,7 @@ const O_EXLOCK = 0x20;
  * id in it would outlive a crash, and the id might by then be someone else's.
  */
 export async function lockDirectory(directory: string): Promise<boolean> {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(retryMs)) {
+  for (const deadline = Date.now() + waitMsMax; Date.now() < deadline; await sleep(retryMs)) {
     try {
       await claim(realpathSync.native(directory));
       return true;

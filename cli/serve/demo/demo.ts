@@ -5,7 +5,7 @@ import { commandErrorOf } from "../../errors.ts";
 import { warn } from "../../output/terminal.ts";
 import { type Farm, farms, readingsOf } from "./fleet.ts";
 
-const beatMs = 1000;
+const tickMs = 1000;
 
 export const demo = {
   stream: "demo",
@@ -36,7 +36,7 @@ export async function prepareDemo(api: Api): Promise<void> {
 export function feedDemo(api: Api, signal: AbortSignal): Promise<never> {
   const failing = new Set<Farm>();
   const feed = async (farm: Farm): Promise<never> => {
-    for (; ; await sleep(beatMs - (Date.now() % beatMs), undefined, { signal })) {
+    for (; ; await sleep(tickMs - (Date.now() % tickMs), undefined, { signal })) {
       const readings = readingsOf(farm, Date.now());
       if (readings.length === 0) continue;
       try {

@@ -20,7 +20,7 @@ export const farms: readonly Farm[] = [
 ];
 
 /** So little traffic that it is no reason to keep a cell nearby. */
-const nightBeatSeconds = 5;
+const nightIntervalSeconds = 5;
 
 /**
  * What a farm sends in the second at `timeMs`. Its panels wake one by one as the sun climbs, and report every second.
@@ -28,7 +28,7 @@ const nightBeatSeconds = 5;
  */
 export function readingsOf({ site, longitude, panelCount, warmest }: Farm, timeMs: number) {
   const light = Math.max(0, sunHeight(longitude, timeMs));
-  const nightCount = Math.floor(timeMs / 1000) % nightBeatSeconds === 0 ? 1 : 0;
+  const nightCount = Math.floor(timeMs / 1000) % nightIntervalSeconds === 0 ? 1 : 0;
   const count = light > 0 ? Math.ceil(panelCount * light) : nightCount;
   return Array.from({ length: count }, (_, index) => {
     const cloud = 0.93 + 0.05 * Math.sin(timeMs / 3000 + longitude + index / 9) + 0.02 * Math.sin(timeMs * (index + 1));

@@ -89,9 +89,9 @@ export class Assembler {
 
   /** Adds a filled field; one put twice keeps its last value. False if the reading now has too many. */
   put(field: Field): boolean {
-    const { valueKind: form } = field;
-    if (form !== field.lastValueKind) {
-      field.lastValueKind = form;
+    const { valueKind } = field;
+    if (valueKind !== field.lastValueKind) {
+      field.lastValueKind = valueKind;
       this.#plan = undefined;
     }
     if (field.readingIndex !== this.#index) {
@@ -108,7 +108,7 @@ export class Assembler {
 
   /** As `put` for each of a reading's fields, no two the same. It is cheaper when given the same list as last time. */
   putAll(fields: readonly Field[]): void {
-    if (fields === this.#lastList && haveLastForms(fields)) this.#fieldCount = fields.length;
+    if (fields === this.#lastList && haveLastValueKinds(fields)) this.#fieldCount = fields.length;
     else for (const field of fields) this.put(field);
     this.#lastList = fields;
   }
@@ -185,7 +185,7 @@ const tooManyReadings = tooLarge("too_many_readings", `The body has over ${limit
 const tooManyNames = tooLarge("too_many_names", `The body has over ${limits.fieldNamesPerRequestMax} field names.`);
 const decodedTooLarge = tooLarge("too_large", `The readings take over ${limits.decodedBytesMax} bytes once decoded.`);
 
-function haveLastForms(fields: readonly Field[]): boolean {
+function haveLastValueKinds(fields: readonly Field[]): boolean {
   for (let at = 0; at < fields.length; at++) if (fields[at]!.valueKind !== fields[at]!.lastValueKind) return false;
   return true;
 }

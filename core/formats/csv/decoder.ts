@@ -17,7 +17,7 @@ const badQuote: Fault = {
   message: 'A quoted cell does not close where it should. Close it, and write a quote inside it twice: "5"" pipe".',
 };
 
-const marginRow: Fault = {
+const unitsOrTotalsRow: Fault = {
   code: "not_a_reading",
   message: "The row has no time, and looks like a row of units or totals. If it is a reading, give it a time.",
 };
@@ -190,7 +190,7 @@ export class CsvDecoder {
         message: `The row has ${width} cells for ${expected} columns. Put quotes around cells that hold the delimiter, or name every column.`,
       };
     }
-    if (width >= this.#widthMin) return this.#isMarginRow() ? marginRow : undefined;
+    if (width >= this.#widthMin) return this.#isUnitsOrTotalsRow() ? unitsOrTotalsRow : undefined;
     return {
       code: "too_few_cells",
       message: `The row ends before the column ${quote(this.#fields[this.#widthMin - 1]!.key)}. Check its delimiter; an empty cell needs one too.`,
@@ -198,7 +198,7 @@ export class CsvDecoder {
   }
 
   /** A row of units or totals has no time, and would otherwise be stamped and counted as a reading. */
-  #isMarginRow(): boolean {
+  #isUnitsOrTotalsRow(): boolean {
     const { cells, filledCount } = this.#scanner;
     if (this.#timeColumn < 0) return false;
     for (let at = 0; at < filledCount; at++) if (cells[at]!.column === this.#timeColumn) return false;

@@ -23,9 +23,9 @@ class Path {
   next: Path | undefined;
   /** What last led up to this member's value: the bytes from the brace, or the end of `previous`, through the colon. */
   previous: Path | undefined;
-  leadStart = 0;
-  leadLength = 0;
-  leadLines = 0;
+  prefixStart = 0;
+  prefixLength = 0;
+  prefixLines = 0;
 
   constructor(name: string | undefined) {
     this.name = name;
@@ -68,16 +68,16 @@ export class ObjectReader {
     const scanner = this.#scanner;
     for (let previous: Path | undefined; ; ) {
       let member = previous === undefined ? path.first : previous.next;
-      if (member === undefined || member.previous !== previous || !this.#takeLead(member)) {
+      if (member === undefined || member.previous !== previous || !this.#takePrefix(member)) {
         const { at, line } = scanner;
         if (previous === undefined) scanner.at++;
         if (scanner.peek() === CLOSE_BRACE) break;
-        const read = this.#readLead(path, previous);
+        const read = this.#readPrefix(path, previous);
         if (typeof read === "string") return scanner.syntaxFault(read);
         member = read;
-        member.leadStart = at;
-        member.leadLength = scanner.at - at;
-        member.leadLines = scanner.line - line;
+        member.prefixStart = at;
+        member.prefixLength = scanner.at - at;
+        member.prefixLines = scanner.line - line;
       }
       const fault = this.#readValue(member, depth);
       if (fault) return fault;
@@ -115,23 +115,23 @@ export class ObjectReader {
   }
 
   /** Takes the next bytes if they repeat the member's lead, which has at least four: a comma, two quotes, a colon. */
-  #takeLead({ leadStart, leadLength, leadLines }: Path): boolean {
+  #takePrefix({ prefixStart, prefixLength, prefixLines }: Path): boolean {
     const scanner = this.#scanner;
     const { at } = scanner;
-    if (at + leadLength > scanner.bytes.length) return false;
+    if (at + prefixLength > scanner.bytes.length) return false;
     const words = this.#words;
-    const last = leadLength - 4;
+    const last = prefixLength - 4;
     for (let offset = 0; offset < last; offset += 4) {
-      if (words.getInt32(at + offset, true) !== words.getInt32(leadStart + offset, true)) return false;
+      if (words.getInt32(at + offset, true) !== words.getInt32(prefixStart + offset, true)) return false;
     }
-    if (words.getInt32(at + last, true) !== words.getInt32(leadStart + last, true)) return false;
-    scanner.at = at + leadLength;
-    scanner.line += leadLines;
+    if (words.getInt32(at + last, true) !== words.getInt32(prefixStart + last, true)) return false;
+    scanner.at = at + prefixLength;
+    scanner.line += prefixLines;
     return true;
   }
 
   /** Takes a comma if one is due, a key and a colon. Gives their member, which is the next guess, or what was expected. */
-  #readLead(parent: Path, previous: Path | undefined): Path | string {
+  #readPrefix(parent: Path, previous: Path | undefined): Path | string {
     const scanner = this.#scanner;
     if (previous !== undefined && !scanner.take(COMMA)) return "a comma or }";
     if (scanner.peek() !== QUOTE || !scanner.readString(this.#key)) return "a name in double quotes";

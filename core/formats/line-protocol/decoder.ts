@@ -21,16 +21,16 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
   while (!assembler.refusal && reader.next()) {
     assembler.begin(reader.line);
     reader.read();
-    const { error: mistake } = reader;
-    if (mistake === undefined) {
+    const { error } = reader;
+    if (error === undefined) {
       if (timestamp.length > 0 && timeField !== false && !reader.hasTimeField) {
         if (timestampUnitSeconds) time.text.write(`${Number(timestamp.toString()) * timestampUnitSeconds}`);
         else time.text.point(bytes, timestamp.start, timestamp.end);
         assembler.put(time);
       }
       assembler.accept();
-    } else if (typeof mistake !== "string") assembler.reject(mistake);
-    else assembler.reject(explained++ < limits.problemsMax ? lineSyntaxFault(mistake, bytes, reader.errorAt) : badLine);
+    } else if (typeof error !== "string") assembler.reject(error);
+    else assembler.reject(explained++ < limits.problemsMax ? lineSyntaxFault(error, bytes, reader.errorAt) : badLine);
   }
   const decoded = assembler.finish();
   const problem = options.allOrNone && decoded.ok ? decoded.problems[0] : undefined;

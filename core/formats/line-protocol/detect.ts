@@ -14,7 +14,7 @@ const linesMax = 12;
 const measurement = String.raw`(?:\\[ ,]|\\(?![ ,])|[^\s,;\\])+`;
 const name = String.raw`(?:\\[ ,=]|\\(?![ ,=])|[^ ,=\\])+`;
 const value = String.raw`"|(?:-?[\d.][\d.e+-]*[iu]?|t|f|true|false)(?:[, ]|$)`;
-const soundPattern = new RegExp(`^${measurement}(?:,${name}=${name})* +${name}=(?:${value})`, "i");
+const validStartPattern = new RegExp(`^${measurement}(?:,${name}=${name})* +${name}=(?:${value})`, "i");
 /** A line that at least starts with a tag, or has a space before its first equals sign. */
 const likelyPattern = new RegExp(`^[^ ,=]+(?:,${name}=|(?:,[^ =]*)? [^=]*=)`);
 /** JSON, XML, and pairs such as `temp=21.5 humidity=40`, whose first could pass for a measurement. */
@@ -22,7 +22,7 @@ const otherPattern = /^(?:[{<]|[^ ,=]+=[^ ,]* )/;
 
 /** Whether a line is right as far as its first value. */
 export function startsAsPoint(line: string): boolean {
-  return !otherPattern.test(line) && soundPattern.test(line);
+  return !otherPattern.test(line) && validStartPattern.test(line);
 }
 
 /** Whether a body is line protocol, though its first lines may be broken. */

@@ -38,7 +38,7 @@ export class PointReader {
   #valueCount = 0;
   #hasQuotes = false;
   /** The opening quote of a text that may never have been closed: what closes it could be a later line's opening. */
-  #doubtAt = -1;
+  #suspectQuoteAt = -1;
 
   constructor(bytes: Uint8Array, assembler: Assembler) {
     this.#bytes = bytes;
@@ -77,9 +77,9 @@ export class PointReader {
     this.endedInQuote = false;
     this.hasTimeField = false;
     this.#valueCount = 0;
-    this.#doubtAt = -1;
+    this.#suspectQuoteAt = -1;
     if (!(this.#readSeries() && this.#readFields() && this.#readTimestamp())) {
-      this.at = lineEnd(this.#bytes, this.#doubtAt < 0 ? this.at : this.#doubtAt);
+      this.at = lineEnd(this.#bytes, this.#suspectQuoteAt < 0 ? this.at : this.#suspectQuoteAt);
     }
     // The search for a closing quote stops at the limit.
     const isTooLarge = this.at - this.start > limits.readingBytesMax;
@@ -147,7 +147,7 @@ export class PointReader {
     this.#hasQuotes = true;
     this.endedInQuote = end === INVALID && bytes.length < endMax;
     // Only the last text is ever in doubt, which bounds what is read twice.
-    this.#doubtAt = end !== INVALID && bytes[end - 2] === EQUALS ? this.at : -1;
+    this.#suspectQuoteAt = end !== INVALID && bytes[end - 2] === EQUALS ? this.at : -1;
     return end !== INVALID && endsValue(byteAt(bytes, end)) ? end : INVALID;
   }
 
@@ -175,9 +175,9 @@ export class PointReader {
     this.#assembler.put(field);
   }
 
-  #fail(mistake: Expected | Fault, at = this.at): false {
+  #fail(error: Expected | Fault, at = this.at): false {
     if (this.error === undefined) {
-      this.error = mistake;
+      this.error = error;
       this.errorAt = at;
     }
     return false;

@@ -7,13 +7,13 @@ export const EQUALS = 0x3d;
 /** What a byte does in one kind of token. Zero is ordinary ASCII. */
 const ENDS = 1;
 const ENDS_UNLESS_ESCAPED = 2;
-const NEEDS_CARE = 3;
+const NEEDS_SLOW_PATH = 3;
 
 function kindsOf(escapable: string, controls: "end" | "stay"): Uint8Array {
   return Uint8Array.from({ length: 256 }, (_, byte) => {
     if (escapable.includes(String.fromCharCode(byte))) return ENDS_UNLESS_ESCAPED;
     if (isLineBreak(byte) || (controls === "end" && (byte < SPACE || byte === 0x7f))) return ENDS;
-    return byte === BACKSLASH || byte >= 0x80 ? NEEDS_CARE : 0;
+    return byte === BACKSLASH || byte >= 0x80 ? NEEDS_SLOW_PATH : 0;
   });
 }
 
@@ -37,12 +37,12 @@ export class TokenReader {
     const { length } = bytes;
     let at = start;
     while (at < length && kinds[bytes[at]!] === 0) at++;
-    if (at < length && kinds[bytes[at]!] === NEEDS_CARE) return this.#readCarefully(text, start, kinds);
+    if (at < length && kinds[bytes[at]!] === NEEDS_SLOW_PATH) return this.#readSlowly(text, start, kinds);
     text.point(bytes, start, at);
     return at;
   }
 
-  #readCarefully(text: Span, start: number, kinds: Uint8Array): number {
+  #readSlowly(text: Span, start: number, kinds: Uint8Array): number {
     const bytes = this.#bytes;
     const isEscapable = (byte: number) => byte !== END && kinds[byte] === ENDS_UNLESS_ESCAPED;
     let escaped = false;

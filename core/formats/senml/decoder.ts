@@ -20,7 +20,7 @@ const notARecord: Fault = {
 const tooEarly: Fault = { code: "bad_time", message: "The time is before the year 1. Check bt and t." };
 
 /** What a pack has under one base name. */
-interface Sender {
+interface Device {
   source: Span;
   /** The newest at each time. */
   readings: Map<number, Reading>;
@@ -49,8 +49,8 @@ export function decodeSenml(bytes: Uint8Array, options: DecodeOptions): Decoded 
 class Pack {
   readonly entries: (Reading | Rejection)[] = [];
   readonly #resolver = new Resolver();
-  readonly #senders = new Map<string, Sender>();
-  #sender = this.#senderOf("");
+  readonly #devices = new Map<string, Device>();
+  #device = this.#deviceOf("");
   readonly #encoding: EncodingCheck;
   /** Set while the base name or base unit in force has bytes that do not fit the encoding. */
   readonly #baseFaults: { bn?: Fault | undefined; bu?: Fault | undefined } = {};
@@ -78,16 +78,16 @@ class Pack {
     const isObject = scanner.peek() === OPEN_BRACE;
     const { at, line } = scanner;
     if (!isObject) {
-      this.entries.push({ line, source: this.#sender.source, fault: notARecord });
+      this.entries.push({ line, source: this.#device.source, fault: notARecord });
       return readValue(scanner) === undefined ? scanner.syntaxFault("a record") : undefined;
     }
     const record = readRecord(scanner);
     if (!record) return scanner.syntaxFault("the rest of a record");
     const resolved = this.#resolver.resolve(record);
-    if (record.get("bn")) this.#sender = this.#senderOf(this.#resolver.baseName);
+    if (record.get("bn")) this.#device = this.#deviceOf(this.#resolver.baseName);
     const encodingFault = this.#encodingFault(record, at, scanner.at);
     if (resolved && "code" in resolved) {
-      this.entries.push({ line, source: this.#sender.source, fault: encodingFault ?? resolved });
+      this.entries.push({ line, source: this.#device.source, fault: encodingFault ?? resolved });
     } else if (resolved) this.#add(resolved, line).fault ??= encodingFault;
     return packFault(record);
   }
@@ -106,7 +106,7 @@ class Pack {
     // Records with no name are told apart by their units.
     const key = isBuiltIn(name || unit) ? `${name || unit}_` : name || unit || "value";
     const sumKey = `${key}.sum`;
-    const { source, readings } = this.#sender;
+    const { source, readings } = this.#device;
     let reading = readings.get(seconds);
     // A second value under one name and time is a reading of its own, so that neither is lost.
     if (!reading || (value && reading.values.has(key)) || (sum && reading.values.has(sumKey))) {
@@ -119,10 +119,10 @@ class Pack {
     return reading;
   }
 
-  #senderOf(baseName: string): Sender {
-    const sender = this.#senders.get(baseName) ?? { source: Span.of(baseName), readings: new Map() };
-    this.#senders.set(baseName, sender);
-    return sender;
+  #deviceOf(baseName: string): Device {
+    const device = this.#devices.get(baseName) ?? { source: Span.of(baseName), readings: new Map() };
+    this.#devices.set(baseName, device);
+    return device;
   }
 }
 

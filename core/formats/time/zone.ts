@@ -79,7 +79,7 @@ export class Zone {
   #day(dayNumber: number): Day {
     let day = this.#days.get(dayNumber);
     if (day === undefined) {
-      day = this.#survey(dayNumber);
+      day = this.#computeDay(dayNumber);
       if (this.#days.size >= daysKeptMax) this.#days.clear();
       this.#days.set(dayNumber, day);
     }
@@ -87,7 +87,7 @@ export class Zone {
   }
 
   /** No offset reaches a day, and no zone changes its clocks twice within three. */
-  #survey(dayNumber: number): Day {
+  #computeDay(dayNumber: number): Day {
     let before = (dayNumber - 1) * daySeconds;
     let after = (dayNumber + 2) * daySeconds;
     const offsetBefore = this.#offsetAt(before);
