@@ -7,7 +7,7 @@ const itemsPerTable = 1000;
 /** The flags that every command which calls a server has. */
 export type Options = Connection & { json?: boolean };
 
-/** The client of one command, which `signal` ends. */
+/** The client that a command uses. `signal` aborts its requests. */
 export class Api extends Bridgenet {
   readonly endpoint: Endpoint;
 
@@ -21,7 +21,7 @@ export function apiOf(options: Connection): Api {
   return new Api(endpointOf(options));
 }
 
-/** Undefined if there is no such thing, or none that this token may see. */
+/** Turns 404 and 403 into undefined: the thing does not exist, or this token may not see it. */
 export function ifExists<Reply>(call: Promise<Reply>): Promise<Reply | undefined> {
   return call.catch((error) => {
     if (error instanceof BridgenetError && (error.status === 403 || error.status === 404)) return undefined;
@@ -29,7 +29,7 @@ export function ifExists<Reply>(call: Promise<Reply>): Promise<Reply | undefined
   });
 }
 
-/** A long list in pages that each make a table, so that it is never held whole. */
+/** Groups a long list into pages of one table each, so that it is never held whole. */
 export async function* inPages<Item>(items: AsyncIterable<Item>): AsyncGenerator<Item[]> {
   const page: Item[] = [];
   for await (const item of items) if (page.push(item) === itemsPerTable) yield page.splice(0);

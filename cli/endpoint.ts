@@ -2,7 +2,7 @@ import { defaultDataDirectory, defaultUrl } from "./defaults.ts";
 import { CommandError, reasonOf, UsageError } from "./errors.ts";
 import { readToken, tokenPath } from "./token-file.ts";
 
-/** As given by flags or the environment, where an empty value is none. */
+/** From flags or the environment. An empty value counts as unset. */
 export interface Connection {
   url?: string;
   token?: string;
@@ -20,7 +20,7 @@ export function endpointOf(connection: Connection): Endpoint {
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new UsageError(`${JSON.stringify(given)} is not a server's URL. Write it like ${defaultUrl}.`);
   }
-  // The kept token is for a server on this machine, and must reach no other.
+  // The token in the data directory is for a local server, and must never be sent to another.
   const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
   const token = connection.token?.trim() || (isLoopback ? keptToken() : undefined);
   if (!token) {

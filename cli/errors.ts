@@ -29,7 +29,7 @@ export function sqlError(sql: string, fault: { message: string; line: number; co
   return new CommandError(`line ${line}, column ${column}: ${message}`, [`  ${text}`, `  ${" ".repeat(indent)}^`]);
 }
 
-/** A handler that points into `sql`, if the refusal names a place, and throws either way. */
+/** Returns a handler that rethrows. If the error has a line and column, it adds a caret under that place in `sql`. */
 export function rethrowWithCaret(sql: string | undefined): (error: unknown) => never {
   return (error) => {
     if (!(error instanceof BridgenetError) || sql === undefined) throw error;
@@ -38,7 +38,7 @@ export function rethrowWithCaret(sql: string | undefined): (error: unknown) => n
   };
 }
 
-/** Adds what the user of a command can do about it. */
+/** Turns a client error into a command's error, with advice on what to do. */
 export function commandErrorOf({ code, status, message, cause }: BridgenetError): CommandError {
   if (code === "unreachable") {
     const advice = "Start a server with `bridgenet serve`, or check BRIDGENET_URL or --url.";

@@ -4,12 +4,12 @@ const controller = new AbortController();
 let exitCode = 0;
 
 /**
- * Aborts on Ctrl-C, on a request to terminate, and when nobody reads the output any more. Commands pass it to all that
- * they wait for, and clean up as they unwind. A second signal changes nothing, since npm repeats the terminal's.
+ * Aborts on Ctrl-C, on SIGTERM or SIGHUP, and when standard output is closed. Commands pass it to everything that they
+ * wait for, and clean up as they unwind. A second signal is ignored, since npm forwards the terminal's signal again.
  */
 export const interruption: AbortSignal = controller.signal;
 
-/** As a shell would report the signal, and 0 for a closed pipe: `| head` is no failure. */
+/** 128 plus the signal's number, as in a shell. 0 for a closed pipe, since `| head` is not a failure. */
 export const interruptedExitCode = () => exitCode;
 
 function interrupt(code: number): void {
@@ -27,7 +27,7 @@ process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
 });
 process.stderr.on("error", () => {});
 
-/** For a command that runs until it is stopped, and for which being stopped is success. */
+/** Runs a command that goes on until it is interrupted, and treats the interruption as success. */
 export async function untilInterrupted(work: () => Promise<void>): Promise<void> {
   try {
     await work();

@@ -20,9 +20,9 @@ interface WranglerConfig {
 export interface LocalServerOptions {
   /** 0 for any free port. */
   port: number;
-  /** Left out, the state is temporary and goes when the server stops. */
+  /** If omitted, the state is temporary and is deleted when the server stops. */
   dataDirectory?: string;
-  /** Left out, the server has no admin token and refuses everything. */
+  /** If omitted, the server has no admin token and refuses everything. */
   token?: string;
   /** Delays calls between regions, and adds the routes under /dev that cut one off. */
   wan?: boolean;

@@ -34,7 +34,7 @@ Commands find their server by BRIDGENET_URL and BRIDGENET_TOKEN, and take --json
 They exit with 0 on success, 1 on failure and 2 on wrong usage.`,
   );
 
-// commands/ holds only flags and help. Each imports its action when it runs, so none pays for another's dependencies.
+// commands/ holds only flags and help. Each command imports its action when it runs, to keep start-up fast.
 for (const define of [
   defineServe,
   defineReplay,

@@ -1,4 +1,4 @@
-// Lets this process import TypeScript. A tsconfig.json in the user's directory has no say in how.
+// Lets this process import TypeScript, ignoring any tsconfig.json in the user's directory.
 import { register } from "tsx/esm/api";
 
 register({ tsconfig: false });

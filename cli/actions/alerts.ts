@@ -14,7 +14,7 @@ const requestsAtOnce = 8;
 async function listAlerts(options: Options): Promise<void> {
   const api = apiOf(options);
   const listed = await api.alerts.list();
-  // The server's list holds no state, and an alert may be deleted before it is asked for its own.
+  // The list has no alert's state, so each alert is fetched. One may have been deleted in the meantime.
   const alerts: AlertDetails[] = [];
   while (listed.length > 0) {
     const found = await Promise.all(listed.splice(0, requestsAtOnce).map(({ name }) => ifExists(api.alerts.get(name))));

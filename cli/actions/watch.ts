@@ -77,7 +77,7 @@ async function interestOf(api: Api, target: string, where: string | undefined): 
   return { sql: `SELECT * FROM "${target}"${where === undefined ? "" : ` WHERE ${where}`}` };
 }
 
-/** An issued token may not look a stream up, but it names those that it may read. */
+/** An issued token may not look a stream up, but its scopes list the streams that it may read. */
 async function isStream(api: Api, name: string): Promise<boolean> {
   const { read, queries } = scopesOf(api.endpoint.token);
   if (queries.includes(name) || read.includes(name)) return !queries.includes(name);
@@ -90,8 +90,9 @@ function scopesOf(token: string): { read: unknown[]; queries: unknown[] } {
 }
 
 /**
- * A refusal does not say whether it means the SQL or the `where`, and only the server can check SQL over queries. It checks
- * the SQL first, and an empty `where` is always refused, so asking again with that starts nothing.
+ * Finds whether an error's position is in the SQL or in the `where`. The error does not say, and only the server can
+ * check SQL over queries. So this subscribes again with an empty `where`, which is always refused and starts nothing.
+ * The server checks the SQL first, so the same message means that the SQL is at fault.
  */
 async function faultyText(api: Api, interest: Interest, message: string): Promise<string | undefined> {
   if (!("sql" in interest)) return "query" in interest ? interest.where : undefined;

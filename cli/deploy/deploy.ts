@@ -11,7 +11,7 @@ import { stage } from "./stage.ts";
 import { Wrangler } from "./wrangler.ts";
 
 const secretKey = "BRIDGENET_TOKEN";
-/** A token that was good enough for a server on loopback must not become that of a public one by accident. */
+/** Stops a weak token, meant for a local server, from becoming a public server's admin token by accident. */
 const strongTokenPattern = /^[!-~]{24,}$/;
 
 interface DeployOptions {
@@ -56,7 +56,7 @@ async function buildOnly(wrangler: Wrangler, outDirectory: string): Promise<numb
   return gzipSync(Buffer.concat(await Promise.all(modules.map((file) => readFile(join(outDirectory, file)))))).length;
 }
 
-/** It follows the deployment, since only a Worker that exists has a list of secrets. Until then the Worker opens nothing. */
+/** Runs after deploying, since only a Worker that exists has secrets. Without a token the Worker refuses everything. */
 async function ensureAdminToken(wrangler: Wrangler, name: string): Promise<AdminToken> {
   if ((await wrangler.secretNames(name)).includes(secretKey)) return { adminToken: "kept", token: null };
   const given = process.env.BRIDGENET_TOKEN?.trim() ?? "";
@@ -64,7 +64,7 @@ async function ensureAdminToken(wrangler: Wrangler, name: string): Promise<Admin
   if (given && token !== given)
     warn(["BRIDGENET_TOKEN is not used: it needs 24 or more ASCII characters, with no space."]);
   await wrangler.putSecret(name, secretKey, token).catch((error) => {
-    // The answer may be all that was lost, and then the next run would keep a token that nobody knows.
+    // The secret may be set though the reply was lost. The next run would then keep a token that nobody knows.
     if (token !== given) printStderr(`If the admin token was set all the same, it is ${token}`);
     throw error;
   });

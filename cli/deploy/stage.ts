@@ -17,7 +17,7 @@ export async function stage(directory: string, name: string | undefined): Promis
     name: name ?? String(config.name),
     main: join(root, String(config.main)),
     assets: { ...(config.assets as object), directory: join(directory, "assets") },
-    // What the owner has set in Cloudflare's dashboard stays.
+    // Keeps the variables that the owner has set in Cloudflare's dashboard.
     keep_vars: true,
   };
   await buildDashboard(staged.assets.directory);

@@ -23,7 +23,7 @@ export class Wrangler {
     this.#signal = signal;
   }
 
-  /** Bundles the Worker into `outDirectory`, and asks Cloudflare nothing. */
+  /** Bundles the Worker into `outDirectory`, without contacting Cloudflare. */
   async dryRun(outDirectory: string): Promise<void> {
     await this.#run(["deploy", "--dry-run", "--outdir", outDirectory]);
   }
@@ -33,12 +33,12 @@ export class Wrangler {
     await this.#run(["deploy"]);
     const lines = (await readFile(this.#recordsPath, "utf8").catch(() => "")).split("\n");
     const record = lines.map((line) => parsed(deployRecord, line)).findLast(Boolean);
-    // It exits with 0 when a question of its own is answered "no", and then records no targets.
+    // Wrangler exits with 0 when the user answers "no" to one of its prompts, and then records no targets.
     if (!record?.targets) throw new CommandError("Wrangler ended without deploying.");
     return { name: record.worker_name ?? undefined, url: record.targets.find((url) => url.startsWith("https://")) };
   }
 
-  /** Throws unless it knows them all. */
+  /** Throws if Wrangler prints no valid list. */
   async secretNames(name: string): Promise<string[]> {
     const output = await this.#run(["secret", "list", "--name", name, "--format", "json"], { capture: true });
     // A notice, such as that of a proxy, may come first.
@@ -64,7 +64,7 @@ export class Wrangler {
     const child = spawn(process.execPath, ["--no-warnings", script, ...words, "--config", config], {
       cwd: this.#directory,
       signal: this.#signal,
-      // With the terminal as its input, it can sign the user in and ask which account to use.
+      // With the terminal as its input, Wrangler can sign the user in and ask which account to use.
       stdio: [input === undefined ? "inherit" : "pipe", capture ? "pipe" : 2, 2],
       env: {
         ...process.env,

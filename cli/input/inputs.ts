@@ -3,10 +3,10 @@ import { addAbortSignal, Readable } from "node:stream";
 import { CommandError, reasonOf } from "../errors.ts";
 import { plainText } from "./plain-text.ts";
 
-/** Somewhere that readings come from. It is read once. */
+/** A file, standard input or an argument that holds readings. It can be read only once. */
 export class Input {
   readonly name: string;
-  /** As stored. Undefined for a pipe, which may stay open for ever. */
+  /** The size before inflating. Undefined for a pipe, which may stay open for ever. */
   readonly sizeBytes: number | undefined;
   readBytes = 0;
   readonly #open: () => Readable;
@@ -39,7 +39,7 @@ export class Input {
     return input;
   }
 
-  /** Only a hint, which lets CSV of a single column be known for what it is. */
+  /** Only a hint, which lets the server recognise CSV of a single column. */
   get contentType(): string {
     return /\.[ct]sv(\.gz)?$/i.test(this.name) ? "text/csv" : "application/octet-stream";
   }

@@ -18,7 +18,10 @@ import { type Cutter, nothing } from "./cutter.ts";
 const arrayOpening = Uint8Array.of(OPEN_BRACKET);
 const arrayClosing = Uint8Array.of(CLOSE_BRACKET);
 
-/** Cuts between top-level values, or between the elements of a top-level array. It follows brackets, and parses nothing. */
+/**
+ * Cuts JSON between top-level values, or between the elements of a top-level array. It only follows brackets. The
+ * decoder cannot do this job, since it treats a record that has not fully arrived as broken.
+ */
 export class JsonCutter implements Cutter {
   opening = nothing;
   readonly #keepsArraysWhole: boolean;

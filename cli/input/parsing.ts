@@ -23,16 +23,18 @@ export interface Parsing extends ParseSettings {
   tag?: [name: string, value: string][];
 }
 
-/** A piece has been converted, whatever encoding its input had. */
+/** Inputs are converted before they are cut, so every piece is UTF-8. */
 const pieceEncoding = "utf-8";
 
-/** Fills in what the flags leave unset from the stream's settings, so that a file is cut by the rules that will read it. */
+/** Fills in unset flags from the stream's settings, so that a file is cut by the same rules that will read it. */
 export function withSettings(flags: Parsing, stream: { settings: SettingsChange } | undefined): Parsing {
   const entries = settingNames.map((name) => [name, flags[name] ?? stream?.settings[name] ?? undefined]);
   return { ...flags, ...Object.fromEntries(entries) };
 }
 
-/** The options with which to send a piece. Only the keys of `Parsing`: a command's flags also hold its token, which must not reach a URL. */
+/**
+ * The options for sending a piece. Only known keys are copied: the flags include the token, which must not reach a URL.
+ */
 export function readingOptionsOf(parsing: Parsing): ReadingOptions {
   const entries = ([...settingNames, "precision", "source", "region"] as const).map((name) => [name, parsing[name]]);
   return { ...Object.fromEntries(entries), encoding: pieceEncoding, tags: Object.fromEntries(parsing.tag ?? []) };

@@ -13,9 +13,9 @@ import { JsonCutter } from "./json-cutter.ts";
 import { decodeOptionsOf, type Parsing } from "./parsing.ts";
 import { PointCutter } from "./point-cutter.ts";
 
-/** Even of the shortest rows, this much stays under the readings that a request may have. */
+/** Even with the shortest rows, this stays under the limit on readings per request. */
 const defaultPieceBytes = 768 * 1024;
-/** How long a line from a pipe waits for company. */
+/** How long a line from a pipe waits for more lines to share its request. */
 export const lingerMs = 200;
 
 export interface FileLine {
@@ -28,13 +28,13 @@ export interface Piece {
   body: Uint8Array;
   contentType: string;
   isFirst: boolean;
-  /** The body's first line after those that it repeats from earlier in the input. */
+  /** The body's first line after the cutter's `opening`. */
   firstLine: number;
   /** Where a line of the body came from. */
   placeOf(line: number): FileLine;
 }
 
-/** An input in pieces of about `pieceBytes`. One that is smaller stays whole; a pipe's lines come out as they come in. */
+/** Cuts an input into pieces of about `pieceBytes`. A pipe's lines come out after `lingerMs`, however few they are. */
 export async function* piecesOf(input: Input, parsing: Parsing, pieceBytes = defaultPieceBytes): AsyncGenerator<Piece> {
   const uncut = new Uncut(input, decodeOptionsOf(parsing, input.contentType));
   let dueBytes = pieceBytes;
@@ -51,7 +51,7 @@ export async function* piecesOf(input: Input, parsing: Parsing, pieceBytes = def
   if (rest) yield rest;
 }
 
-/** What has been read of an input and is in no piece yet. */
+/** Buffers the bytes that have been read from an input and are not yet in a piece. */
 class Uncut {
   length = 0;
   readonly #input: Input;
@@ -94,7 +94,7 @@ class Uncut {
   finish(): Piece | undefined {
     const bytes = Buffer.concat(this.#chunks);
     const opening = this.#cutter?.opening ?? nothing;
-    // An array that is still open must be sent even with nothing in it, to be found cut short.
+    // An unclosed array is sent even if nothing is left of it, so that the server reports it as cut short.
     const hasOpenArray = this.#cutter instanceof JsonCutter && opening.length > 0;
     if (this.#cutter && !hasOpenArray && bytes.every((byte) => byte <= SPACE)) return undefined;
     return this.#piece(opening, bytes, nothing);
@@ -109,7 +109,7 @@ class Uncut {
   }
 }
 
-/** Undefined while too little of a pipe has come to tell. */
+/** Undefined while a pipe has sent too little to show its format. */
 function chooseCutter(bytes: Uint8Array, options: DecodeOptions, eager: boolean): Cutter | undefined {
   const format = detectFormat(bytes, options);
   if (format === "json") return new JsonCutter(isSenml(bytes, options));

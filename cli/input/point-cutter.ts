@@ -33,7 +33,7 @@ export class PointCutter implements Cutter {
       assembler.begin(reader.line);
       reader.read();
       if (reader.endedInQuote) end = Math.min(end, reader.start);
-      // A sound point after an open quote shows that the quote is a stray, and must not hold up a pipe.
+      // A valid point after an open quote shows that the quote is a stray, which must not hold up a pipe.
       else if (eager && reader.error === undefined) end = lines.length;
     }
     return end;

@@ -62,7 +62,7 @@ export class SpillingCounter {
   }
 }
 
-/** It always has room for one hash more than it holds, until it is full. */
+/** The table always has room reserved for one more hash, until it is full. */
 function newTable(): RepeatCounter {
   const table = new RepeatCounter();
   table.reserve(1);
@@ -72,7 +72,7 @@ function newTable(): RepeatCounter {
 const nothingHeld = () => ({ hashes: 0, firstMs: Number.POSITIVE_INFINITY, lastMs: Number.NEGATIVE_INFINITY });
 type Held = ReturnType<typeof nothingHeld>;
 
-/** A `RepeatCounter`'s table in a file. The file has no name, so it goes with the process however that ends. */
+/** A `RepeatCounter`'s table in a file. The file is unlinked at once, so it is freed however the process ends. */
 class Spill {
   readonly #file: number;
   readonly #slotMask: number;

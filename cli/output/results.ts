@@ -4,7 +4,9 @@ import type { AlertChange } from "../../core/protocol/metadata/alerts.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
 
-/** Closed windows as one table, a line for each of their rows. One with no rows has a line if it may lack some. */
+/**
+ * Closed windows as one table, with a line for each row. An empty result gets a line if it is incomplete or flagged.
+ */
 export function historyLines(results: readonly Result[], names: readonly string[]): string[] {
   const rows = results.flatMap((result) =>
     tableRowsOf(result).map((row) => {
@@ -29,7 +31,7 @@ export function resultLines(result: Result): string[] {
   return [heading, ...table([...names, ""], cells).map((line) => `  ${line}`), ""];
 }
 
-/** Readings differ in their fields, so each names its own. */
+/** Readings differ in their fields, so each line has name=value pairs. */
 export function readingLine({ time, source, ...fields }: Row): string {
   return `${time}  ${source}  ${pairsOf(fields)}`.trimEnd();
 }

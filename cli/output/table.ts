@@ -4,7 +4,7 @@ import { escapeControls } from "./text.ts";
 
 const exactDigitsMax = 10;
 
-/** Aligned lines under a header. Numbers stand to the right. */
+/** Aligned lines under a header. Numbers are right-aligned. */
 export function table(names: readonly string[], rows: readonly (readonly Json[])[]): string[] {
   const columns = names.map((name, index) =>
     column(
@@ -27,7 +27,7 @@ export function keyValueLines(values: Record<string, string | number | null | un
   return given.map(([name, value]) => `${name.padEnd(width)}  ${value}`);
 }
 
-/** Those that are not empty, with a blank line between. */
+/** Joins the parts that are not empty, with a blank line between them. */
 export function sections(...parts: string[][]): string[] {
   return parts.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
 }
@@ -49,7 +49,9 @@ function spelled(value: Json): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** A column of measured values, such as latitudes, keeps its digits; one of quotients would only be cluttered. */
+/**
+ * Whether a number has few digits. Measured values, such as latitudes, do and are shown exactly; quotients are rounded.
+ */
 function isShort(number: number): boolean {
   return Number.isInteger(number) || Number(number.toPrecision(exactDigitsMax)) === Number(withoutNoise(number));
 }

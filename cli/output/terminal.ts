@@ -1,6 +1,6 @@
 import { escapeControls } from "./text.ts";
 
-/* All output goes through here: data to standard output, everything else to standard error, and each line harmless. */
+/* All output goes through here: data to standard output, everything else to standard error, with controls escaped. */
 
 const barWidth = 24;
 const redrawMs = 100;
@@ -11,7 +11,7 @@ export function print(lines: readonly string[]): Promise<void> {
   return write(process.stdout, joined(lines));
 }
 
-/** A value a line. What `harmless` adds to JSON are valid escapes. */
+/** Prints one value a line. The escapes that `escapeControls` adds are valid JSON. */
 export function printJson(values: readonly unknown[]): Promise<void> {
   return print(values.map((value) => JSON.stringify(value)));
 }

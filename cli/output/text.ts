@@ -4,7 +4,7 @@ import { formatDuration } from "../../core/protocol/time.ts";
 const harmfulPattern = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const shortEscapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
-/** Spells out the characters with which a sender's text could drive a terminal or forge a line. */
+/** Escapes the characters with which a sender's text could control a terminal or forge a line. */
 export function escapeControls(text: string): string {
   return text.replace(
     harmfulPattern,
@@ -26,7 +26,7 @@ export function ago(time: string): string {
   return `${formatDuration(Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000) * 1000))} ago`;
 }
 
-/** One word of a POSIX shell. */
+/** Quotes text as one word of a POSIX shell. */
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

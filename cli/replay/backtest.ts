@@ -19,10 +19,10 @@ export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<vo
     await api.queries.put(query, withFrom(sql, plan, stream));
     await load(job, api, stream);
     if (job.report.counts.accepted === 0) return;
-    // Nothing more will come, and history leaves empty windows out, so there is no need to know the last reading's time.
+    // Sealing to the end of time closes every window. That adds no results, since history leaves empty windows out.
     await api.streams.seal(stream, latestMs);
     const { warnings, stopped } = await api.queries.get(query);
-    // The latest result shows a stop at once, and before any of the windows that came earlier is printed.
+    // Checks the latest result first, so that a stopped query fails before any window is printed.
     if (stopped || isStopped(await api.queries.latest(query, { closed: true }))) throw await stoppedError(api, query);
     warn(warnings);
 

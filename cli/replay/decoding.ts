@@ -15,8 +15,8 @@ export interface PlacedBatch {
 }
 
 /**
- * Decodes the inputs here, as a server would. It reports the rejected readings; the others are the caller's to count.
- * With `identify`, each reading has the identity that it would have with its input sent whole.
+ * Decodes the inputs locally, as a server would. It reports rejected readings, and the caller counts the others. With
+ * `identify`, each reading has the identity that it would have if its input were sent whole.
  */
 export async function* batchesOf(job: Job, parsing: Parsing, { identify = false } = {}): AsyncGenerator<PlacedBatch> {
   const { inputs, report } = job;

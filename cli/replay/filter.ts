@@ -5,7 +5,7 @@ import { print, printJson, warn } from "../output/terminal.ts";
 import { batchesOf } from "./decoding.ts";
 import type { Job } from "./job.ts";
 
-/** Prints the readings that a query with no WINDOW picks, in the order of the inputs. That takes no server. */
+/** Prints the readings that a query with no WINDOW selects, in input order. It needs no server. */
 export async function filterReadings(job: Job, plan: FilterPlan): Promise<void> {
   const fields = new Map<string, FieldType[]>();
   for await (const { batch } of batchesOf(job, job.options)) {

@@ -14,7 +14,7 @@ import { batchesOf } from "./decoding.ts";
 import type { Job } from "./job.ts";
 import { TimeSorter } from "./time-sorter.ts";
 
-/** Readings that fall due within one beat share a request. */
+/** Readings that fall due within one tick share a request. */
 const tickMs = 100;
 const requestCharactersMax = 1024 * 1024;
 
@@ -58,7 +58,10 @@ export async function playLive(job: Job, parsing: Parsing, to: Target) {
   }
 }
 
-/** With `mayOverlap`, a reading that an earlier input had too is a duplicate. Once they are merged, the server cannot tell. */
+/**
+ * Loads the inputs into `sorter`. With `mayOverlap` it drops readings that an earlier input had too, since the server
+ * cannot tell those from equal readings of one input once the inputs are merged.
+ */
 async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>, mayOverlap: boolean): Promise<Span> {
   const seen = new SpillingCounter();
   const span = { count: 0, firstMs: Number.POSITIVE_INFINITY, lastMs: Number.NEGATIVE_INFINITY };

@@ -11,11 +11,11 @@ import { SpillingCounter } from "../input/spilling-counter.ts";
  * the identity that it would have had with the input sent whole, so all count, and none again if the input is sent again.
  */
 export class RepeatNumbering {
-  /** Of the pieces so far. */
+  /** The total size of the pieces so far. */
   bytes = 0;
   readonly #optionsFor: (piece: Piece) => Promise<DecodeOptions>;
   readonly #counter: SpillingCounter;
-  /** It is decoded only once a second piece comes, which for most inputs is never. */
+  /** The first piece. It is decoded only if a second one comes, and most inputs have only one. */
   #first: Piece | undefined;
 
   /** `optionsFor` says how the server will decode a piece, since that decides which readings are equal. */
@@ -24,7 +24,7 @@ export class RepeatNumbering {
     this.#counter = counter;
   }
 
-  /** The body under which the input's next piece is to be sent. */
+  /** The request body for the input's next piece: the piece, after a repeats line if it needs one. */
   async bodyOf(piece: Piece): Promise<Uint8Array> {
     const isFirst = this.bytes === 0;
     this.bytes += piece.body.length;
@@ -34,7 +34,7 @@ export class RepeatNumbering {
     return repeats.length === 0 ? piece.body : Buffer.concat([Buffer.from(repeatsLine(repeats)), piece.body]);
   }
 
-  /** The next piece is the first of another input. */
+  /** Starts the numbering again, as for a new input. */
   reset(): void {
     this.bytes = 0;
     this.#first = undefined;

@@ -5,16 +5,16 @@ import { printStderr, warn } from "../output/terminal.ts";
 import { counted, grouped } from "../output/text.ts";
 
 const keptProblemsMax = 100;
-/** A file tends to repeat its mistake on every line. The allowance is renewed for the sake of pipes that stay open. */
+/** A file tends to repeat its mistake on every line. The allowance is renewed, since a pipe may stay open for long. */
 const shownPerCodeMax = 5;
 const allowanceMs = 60_000;
 
 type PlacedProblem = FileLine & Omit<Problem, "index">;
 
-/** Adds up what became of a command's readings, and tells of problems as they turn up. */
+/** Totals the outcomes of a command's readings, and prints problems as they occur. */
 export class Report {
   readonly counts = noCounts();
-  /** The first of them. */
+  /** The first `keptProblemsMax` problems. */
   readonly problems: PlacedProblem[] = [];
   /** Whether some input could not be read at all, so that its readings are in no count. */
   incomplete = false;
@@ -77,7 +77,7 @@ export class Report {
   }
 }
 
-/** A syntax error's message names a line of the piece too. */
+/** Maps a problem's line from the piece to its file. That includes the line named in a JSON syntax error's message. */
 function place(piece: Pick<Piece, "placeOf">, line: number, problem: Omit<Problem, "index" | "line">): PlacedProblem {
   const message =
     problem.code === "bad_json"

@@ -27,7 +27,7 @@ export async function send(stream: string, words: string[], options: Options & P
   if (report.incomplete || accepted + duplicate === 0) process.exitCode = exitCodes.failure;
 }
 
-/** A word that names a file is that file, whatever else it looks like. */
+/** Turns the command's arguments into inputs. An argument that names an existing file is always that file. */
 function inputsOf(words: string[]): Input[] {
   if (words.length === 0 && process.stdin.isTTY) {
     throw new UsageError("Nothing to send. Give files, JSON, line protocol or key=value pairs, or pipe readings in.");
@@ -43,7 +43,7 @@ function inputsOf(words: string[]): Input[] {
   return pairs.length > 0 ? [...inputs, Input.ofText("arguments", `{${pairs.map(memberOf).join(",")}}`)] : inputs;
 }
 
-/** A number goes as it was typed, so that a long id keeps its digits; one like 007 stays text. */
+/** A number is sent as it was typed, so that a long id keeps its digits. One like 007 stays text. */
 function memberOf(pair: string): string {
   const equals = pair.indexOf("=");
   const value = pair.slice(equals + 1);

@@ -12,9 +12,9 @@ import type { Report } from "./report.ts";
 import { askForParsing } from "./stream-settings.ts";
 
 /**
- * A pipe that may never end. A poller prints the same reading until its sensor has a new one, so a pipe that has carried
- * less than `trickleBytes` starts afresh after `silenceMs`, and what it repeats then is a duplicate. Any other pipe is
- * numbered as a file is, over its last 32 million distinct readings.
+ * Limits for a pipe that may never end. A poller prints the same reading until its sensor has a new one. So a pipe that
+ * has carried less than `trickleBytes` restarts its numbering after `silenceMs`, and a reading that it then repeats is
+ * a duplicate. Any other pipe is numbered like a file, over its last 32 million distinct readings.
  */
 const live = { trickleBytes: 256 * 1024, silenceMs: 500, spillsMax: 32 } as const;
 
@@ -39,7 +39,9 @@ export class Sender {
     this.#report = report;
   }
 
-  /** Equal readings all count within an input. One that an earlier input had too is a duplicate, as it would be with curl. */
+  /**
+   * Equal readings within one input all count. A reading that an earlier input had too is a duplicate, as with curl.
+   */
   async sendInputs(inputs: readonly Input[], { inspect, pipesAreLive = false }: SendingOptions = {}): Promise<void> {
     for (const input of inputs) {
       const isLive = pipesAreLive && input.sizeBytes === undefined;

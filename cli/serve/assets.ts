@@ -10,8 +10,8 @@ const contentTypes: Record<string, string> = {
 };
 
 /**
- * Stands in for Cloudflare's ASSETS binding. Miniflare's own would put a router before every request, readings included.
- * The files are built when the first is asked for, so a server that nobody looks at starts no slower.
+ * Stands in for Cloudflare's ASSETS binding. Miniflare's own would put a router before every request, readings
+ * included. The files are built on the first request for one, so they do not slow the server's start.
  */
 export function localAssets(): (request: Request) => Promise<Response> {
   let files: ReturnType<typeof dashboardFiles> | undefined;

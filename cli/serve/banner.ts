@@ -18,7 +18,7 @@ export interface Serving {
   workerdPid: number;
 }
 
-/** Its commands work as they stand in another terminal, which has none of this one's environment. */
+/** What `serve` prints. Its commands must work unchanged in another terminal, without this one's environment. */
 export function bannerLines({ url, token, tokenFile, data, demo: hasDemo, wan }: Serving): string[] {
   const curl = [
     ...["curl", "-H", `Authorization: Bearer ${token}`],
@@ -57,7 +57,7 @@ export function bannerLines({ url, token, tokenFile, data, demo: hasDemo, wan }:
   ];
 }
 
-/** This program, as the user reaches it. */
+/** The command by which the user runs this program. */
 function ownCommand(): string[] {
   const { npm_package_name, npm_lifecycle_event = "", npm_command } = process.env;
   if (npm_package_name === "bridgenet" && ["start", "bridgenet"].includes(npm_lifecycle_event)) {

@@ -4,8 +4,8 @@ import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 const hourMs = 3_600_000;
 
 /**
- * Runs the Worker's cron trigger, which Miniflare does not. The first run is at once, and stands for that of the last
- * full hour, which does the most. Returns a function that stops it.
+ * Runs the Worker's cron trigger, which Miniflare does not. The first run starts at once and is dated to the last full
+ * hour, since the run on the hour does the most work. Returns a function that stops the runs.
  */
 export function startCron(miniflare: Miniflare): () => void {
   let timer: NodeJS.Timeout;

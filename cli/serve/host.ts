@@ -1,6 +1,6 @@
 /*
- * The process between a command and workerd. SIGKILL leaves a command no chance to stop workerd, but it does close the
- * channel to this process, which then does so.
+ * The process between a command and workerd. A command that gets SIGKILL cannot stop workerd, but its channel to this
+ * process closes, and this process then stops workerd.
  */
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
@@ -15,9 +15,9 @@ import { lockDirectory } from "./lock.ts";
 
 export interface HostRequest {
   port: number;
-  /** Left out, the state is temporary. */
+  /** If omitted, the state is temporary. */
   dataDirectory?: string;
-  /** Left out, it is the one kept in the directory, or a new one. */
+  /** If omitted, the token in the data directory is used, or a new one is made. */
   token?: string;
   wan?: boolean;
 }
@@ -37,7 +37,7 @@ if (!process.connected) process.exit();
 process.once("disconnect", () => end());
 process.once("message", (request: HostRequest) => start(request).catch((error) => end(explain(error))));
 
-// Miniflare neither shows its child nor notices when it dies.
+// Miniflare does not expose its workerd process, and does not notice when it dies.
 subscribe("child_process", (message) => {
   const child = (message as { process: ChildProcess }).process;
   child.once("spawn", () => {
@@ -55,7 +55,7 @@ async function start({ port, dataDirectory, token: givenToken, wan }: HostReques
   if (!ending) stopCron = startCron(server.miniflare);
 }
 
-/** Returns the token to serve with. */
+/** Creates and locks the data directory. Returns the token to serve with. */
 async function claim(directory: string, givenToken: string | undefined): Promise<string> {
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
@@ -67,7 +67,7 @@ async function claim(directory: string, givenToken: string | undefined): Promise
   throw new CommandError(`Another server is using ${directory}. Stop it, or give this one its own --data.`);
 }
 
-/** workerd would say the same with a stack trace. */
+/** Gives a clear message for a port that cannot be used, where workerd would print a stack trace. */
 async function checkPort(port: number): Promise<void> {
   const probe = createServer((socket) => socket.destroy());
   try {
@@ -93,7 +93,7 @@ async function end(failure?: string): Promise<void> {
   // While the server is starting, it is Miniflare's own exit hook that stops workerd.
   if (!server) process.exit();
   await server.stop().catch(() => {});
-  // Miniflare is still deleting its temporary files, so the process is left to end by itself if it will.
+  // Miniflare is still deleting its temporary files, so the process gets some time to exit by itself.
   setTimeout(() => process.exit(), cleanupMsMax).unref();
 }
 

@@ -13,7 +13,7 @@ export interface RunningServer extends Endpoint {
   stop(): Promise<void>;
 }
 
-/** Starts a server that lives no longer than this process, nor past `signal`. `isNoise` picks lines to leave out of its log. */
+/** Starts a server that stops when this process ends or `signal` aborts. `isNoise` picks log lines to leave out. */
 export async function launchServer(
   request: HostRequest,
   signal: AbortSignal,
@@ -53,6 +53,6 @@ function killOrphan(pid: number): void {
   try {
     process.kill(pid, "SIGKILL");
   } catch {
-    // It went with its parent.
+    // It has already exited.
   }
 }

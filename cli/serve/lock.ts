@@ -5,17 +5,17 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Long enough for a server whose parent was killed to notice and go. */
+/** Long enough for a server whose parent was killed to notice and exit. */
 const waitMsMax = 3000;
 const retryMs = 50;
 /** The BSDs' flag to lock a file as it is opened, for which Node has no name. */
 const O_EXLOCK = 0x20;
 
 /**
- * Claims a directory until this process ends. False if another process keeps it.
+ * Locks a directory until this process ends. False if another process holds the lock.
  *
- * The claim is something that the kernel holds, so it goes with its process however that dies. A file with a process
- * id in it would outlive a crash, and the id might by then be someone else's.
+ * The kernel holds the lock, so it is released however the process dies. A file with a process id in it would outlive
+ * a crash, and the id might by then belong to another process.
  */
 export async function lockDirectory(directory: string): Promise<boolean> {
   for (const deadline = Date.now() + waitMsMax; Date.now() < deadline; await sleep(retryMs)) {

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 
-/** What workerd reports as a fault, though nothing is amiss. */
+/** Lines that workerd logs as faults, though nothing is wrong. */
 const harmless = [
   // Its scheduler called an object whose alarm had moved, as after a restart. The alarm is run or scheduled anew.
   /^workerd\/io\/\S+: warning: NOSENTRY SQLite alarm (overdue|handler canceled)/,

@@ -23,7 +23,7 @@ export const LOWER_Z = 0x7a;
 /** ORed into a letter, makes it lower case. */
 export const LOWER_CASE = 0x20;
 
-/** Reading outside a typed array would slow the engine's code for that place for good. */
+/** Checks the bounds, since one read outside a typed array makes V8 deoptimise that access for good. */
 export function byteAt(bytes: Uint8Array, at: number): number {
   return at < bytes.length ? bytes[at]! : END;
 }

@@ -14,7 +14,7 @@ const multipartPattern = /^--\S+\r\ncontent-(?:disposition|type):/i;
 const jsonStartPattern = /^\s*(?:[[{]\s*$|\[\s*\{)/;
 const objectLinePattern = /^\s*\{\s*"[^"]+"\s*:/;
 
-/** Knows a body's format by how it starts. Senders often mislabel theirs, so the label only settles a tie. */
+/** Detects a body's format from its start. Senders often give a wrong content type, so that only breaks ties. */
 export function detectFormat(bytes: Uint8Array, options: DecodeOptions): Format | Refusal {
   const { contentType, delimiter } = options;
   const start = nextText(bytes, 0);

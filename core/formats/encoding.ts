@@ -7,7 +7,7 @@ import type { DecodeOptions, Fault, Refusal } from "./types.ts";
 /** What decoding gives for bytes that do not fit the encoding. */
 export const REPLACEMENT = "\ufffd";
 
-/** Whether this is a WHATWG label. Those that the standard maps to "replacement" can decode nothing, so they are not. */
+/** Whether this is a WHATWG label, other than those that map to "replacement" and so decode nothing. */
 export function isEncoding(label: string): boolean {
   return (normalizeEncoding(label) ?? "replacement") !== "replacement";
 }
@@ -38,8 +38,8 @@ export function encodeDecoded(text: string): Uint8Array {
 }
 
 /**
- * Finds the readings whose bytes did not fit the encoding, in a body that has been through `toUtf8`. The first question
- * costs a pass over the whole body, so the fast paths, which take only ASCII, ask none.
+ * Finds the readings whose bytes did not fit the encoding, in a body that has been through `toUtf8`. The first call of
+ * `faultIn` scans the whole body, so the fast paths, which take only ASCII, never call it.
  */
 export class EncodingCheck {
   readonly #bytes: Uint8Array;

@@ -7,8 +7,8 @@ import { isDigit, isLetter, LOWER_CASE, LOWER_E, MINUS, PLUS } from "./ascii.ts"
 const powersOfTen = Float64Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
 
 /**
- * Reads the number that starts at `start` into the cell, and returns where it ends: `start` if there is none.
- * The value is what `Number` would give, but an integer past 2^53 stays exact as text. `cell.text` is its spelling.
+ * Reads the number at `start` into the cell. Returns where it ends, or `start` if there is none. The value is what
+ * `Number` would give, but an integer past 2^53 stays exact as text. `cell.text` is its spelling.
  */
 export function readNumber(cell: Cell, bytes: Uint8Array, start: number, end: number, decimalMark: number): number {
   // Most of a body's bytes pass through these loops, where a literal is cheaper than an imported name.

@@ -17,7 +17,7 @@ const keyword = "#bridgenet-repeats";
 
 export type Repeat = [index: number, earlier: number];
 
-/** `repeats` are in rising order of index. */
+/** `repeats` must be in rising order of index. */
 export function repeatsLine(repeats: readonly Repeat[]): string {
   return `${keyword}${repeats.map(([index, earlier]) => ` ${index}:${earlier}`).join("")}\n`;
 }
@@ -26,7 +26,7 @@ export function hasRepeatsLine(body: Uint8Array): boolean {
   return spells(body, 0, keyword);
 }
 
-/** For a body that `hasRepeatsLine`: what that line says, and the body after it. */
+/** Parses the first line of a body that `hasRepeatsLine`, and returns the rest of the body too. */
 export function readRepeatsLine(body: Uint8Array): { ok: true; rest: Uint8Array; earlier: EarlierRepeats } | Refusal {
   const end = body.indexOf(LINE_FEED) + 1 || body.length;
   const words = decodeUtf8(body, keyword.length, end).matchAll(/\S+/g);

@@ -8,7 +8,7 @@ import { PointReader } from "./line-protocol/reader.ts";
 
 const options = { nowMs: 0.5, requestKey: "", dedupe: true };
 
-/** Has each decoder read a small body, and keeps it with all that it made on the way. */
+/** Keeps one used instance of each decoder alive, so that V8 keeps their optimised code. See `keepSpecimens`. */
 export function keepDecoderSpecimens(): void {
   const assembler = new Assembler(options);
   const json = new JsonDecoder(encodeUtf8('{"time":"2100-01-01T00:00:00.0005Z","v":0.5}'), assembler);

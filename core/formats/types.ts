@@ -3,21 +3,21 @@ import type { Problem } from "../protocol/data/reading.ts";
 import type { ParseSettings } from "../protocol/metadata/settings.ts";
 
 export interface DecodeOptions extends ParseSettings {
-  /** The unit of numeric times; without it, their size tells. */
+  /** The unit of numeric times. Without it, the unit follows from the number's size. */
   precision?: "s" | "ms" | "us" | "ns";
-  /** For line protocol whose timestamps count minutes or hours. It goes with a `precision` of seconds. */
+  /** For line protocol whose timestamps count minutes or hours. `precision` must then be seconds. */
   timestampUnitSeconds?: number;
-  /** Set by a route that takes nothing else. */
+  /** Set by a route that accepts only this format. */
   format?: "line";
   /** Whether one line of line protocol that cannot be read refuses the body. */
   allOrNone?: boolean;
   /** For readings that name no source. */
   source?: string;
-  /** For every reading, whatever it names. */
+  /** Overrides the source of every reading. */
   forcedSource?: string;
   /** Text fields for every reading that has no value of its own under the name. */
   tags?: readonly [name: string, value: string][];
-  /** For the format this is only a hint: the content decides. */
+  /** Gives the charset. For the format it is only a hint: the content decides. */
   contentType?: string;
   /** Stamps readings that have no time. */
   nowMs: number;

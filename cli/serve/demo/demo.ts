@@ -10,7 +10,7 @@ const tickMs = 1000;
 export const demo = {
   stream: "demo",
   sensorCount: farms.reduce((sum, { panelCount }) => sum + panelCount, 0),
-  /** Small cells and a quick beat, so that the tree does in a minute what a real one would in a day. */
+  /** Small cells and a short epoch, so that the tree changes as much in a minute as a real one would in a day. */
   settings: { wait: "2s", lateness: "1m", retention: "1h", epoch: "150ms", cellCapacity: 60 },
   queries: {
     demo_sites: "SELECT site, AVG(watts) AS watts, MAX(temp) AS warmest\nFROM demo\nGROUP BY site\nWINDOW 5s",
@@ -20,7 +20,7 @@ export const demo = {
   alerts: { demo_hot: { query: "demo_sites", when: "warmest > 45" } },
 } as const;
 
-/** Its tree changes every few seconds, and a log line for each would soon push the banner off the screen. */
+/** The demo's tree changes every few seconds, and a log line for each change would push the banner off the screen. */
 export function isDemoInfoLog(logLine: string): boolean {
   return logLine.includes('"level":"info"') && logLine.includes(`"stream":"${demo.stream}"`);
 }
@@ -32,7 +32,9 @@ export async function prepareDemo(api: Api): Promise<void> {
   for (const [name, rule] of Object.entries(demo.alerts)) await api.alerts.put(name, rule);
 }
 
-/** Each farm sends from its own region, as any client would, and waits for no other. A failure is told once, and outlasted. */
+/**
+ * Each farm sends from its own region, independently of the others. A failure is reported once, and sending goes on.
+ */
 export function feedDemo(api: Api, signal: AbortSignal): Promise<never> {
   const failing = new Set<Farm>();
   const feed = async (farm: Farm): Promise<never> => {

@@ -19,7 +19,7 @@ export const farms: readonly Farm[] = [
   { site: "mojave", region: "wnam", longitude: -118, panelCount: 52, warmest: 61 },
 ];
 
-/** So little traffic that it is no reason to keep a cell nearby. */
+/** At night a farm sends too little to keep a cell in its region. */
 const nightIntervalSeconds = 5;
 
 /**

@@ -22,7 +22,7 @@ const fieldsKeptMax = 10_000;
 export class Assembler {
   readonly roles: FieldRoles;
   refusal: Refusal | undefined;
-  /** The time of a reading that has none of its own: that of its arrival, unless a decoder shifts it. */
+  /** The time for a reading that has none. It is the arrival time, unless a decoder shifts it. */
   defaultTimeMs: number;
 
   readonly #options: DecodeOptions;
@@ -40,9 +40,9 @@ export class Assembler {
   #line = 0;
   readonly #fields: Field[] = [];
   #fieldCount = 0;
-  /** What `putAll` was last given, for as long as `#fields` starts with it. */
+  /** The list last passed to `putAll`. Cleared once `#fields` no longer starts with it. */
   #lastList: readonly Field[] | undefined;
-  /** That of the last reading, until this one turns out to be shaped differently. */
+  /** The previous reading's plan. Cleared when the current reading turns out to have another shape. */
   #plan: RowPlan | undefined;
   #planFieldCount = 0;
 
@@ -57,7 +57,7 @@ export class Assembler {
     this.defaultTimeMs = options.nowMs;
   }
 
-  /** The one field of this name. Decoders keep it, to fill it again without a look-up. */
+  /** Returns the same `Field` for the same name. Decoders keep it, to refill it without a look-up. */
   field(name: string): Field {
     let field = this.#fieldsByName.get(name);
     if (field === undefined) {
@@ -76,7 +76,7 @@ export class Assembler {
     return this.#fieldsByName.size > fieldsKeptMax;
   }
 
-  /** Frees the fields made so far. Call it between readings, and drop those that you kept. */
+  /** Frees the fields made so far. Call it between readings, and drop your own references to them. */
   forgetFields(): void {
     this.#fieldsByName.clear();
   }
@@ -87,7 +87,7 @@ export class Assembler {
     if (++this.#index >= limits.readingsPerRequestMax) this.refusal = tooManyReadings;
   }
 
-  /** Adds a filled field; one put twice keeps its last value. False if the reading now has too many. */
+  /** Adds a filled field. A field put twice keeps its last value. False if the reading now has too many. */
   put(field: Field): boolean {
     const { valueKind } = field;
     if (valueKind !== field.lastValueKind) {
@@ -106,7 +106,7 @@ export class Assembler {
     return this.#fieldCount <= limits.fieldsPerReadingMax;
   }
 
-  /** As `put` for each of a reading's fields, no two the same. It is cheaper when given the same list as last time. */
+  /** Puts all of a reading's fields, which must be distinct. Passing the same list as last time is cheaper. */
   putAll(fields: readonly Field[]): void {
     if (fields === this.#lastList && haveLastValueKinds(fields)) this.#fieldCount = fields.length;
     else for (const field of fields) this.put(field);
@@ -145,7 +145,7 @@ export class Assembler {
     const plan = this.#plan?.reusable && this.#planFieldCount === this.#fieldCount ? this.#plan : this.#replan();
     const { row, time, timeParts } = plan;
     const rowBytes = plan.rowBytes();
-    // A row smaller than the least of the limits is within all of them.
+    // A row below the smallest size limit is within all of them.
     const fault =
       (rowBytes > limits.nameBytesMax ? sizeFault(row, rowBytes) : undefined) ??
       (time ? this.#time.readField(time) : timeParts && this.#readJoinedTime(timeParts));

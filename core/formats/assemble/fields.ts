@@ -15,13 +15,13 @@ const defaultSourceNames = [
 ];
 const defaultTimeNames = ["time", "timestamp", "ts", "received_at"];
 
-/** The rank of a field that cannot give what is asked for. Lower ranks are preferred. */
+/** The rank of a field that cannot be the source, or the time. Lower ranks are preferred. */
 export const UNRANKED = 0xffff;
 const EMPTY_TEXT = 8;
 
-/** Knows which names, in any letter case and with spaces for underscores, give a reading its source and its time. */
+/** Ranks field names as a reading's source and time. Names match in any case, and a space matches an underscore. */
 export class FieldRoles {
-  /** The names whose values are joined into a time when no one field gives it; empty unless `timeField` has several. */
+  /** The fields that are joined into a time, as in `timeField=date+time`. Empty unless `timeField` names several. */
   readonly timeParts: readonly string[];
   readonly #sourceNames: readonly string[];
   readonly #timeNames: readonly string[];
@@ -68,7 +68,7 @@ function folded(name: string): string {
   return lower.includes(" ") ? lower.replaceAll(" ", "_") : lower;
 }
 
-/** The cell of one name within a request. Whatever its type, `text` is the value as the sender spelled it. */
+/** Holds the current value of one field name in a request. For any type, `text` is the value as it was spelled. */
 export class Field extends Cell {
   readonly key: string;
   readonly sourceRank: number;
@@ -77,7 +77,7 @@ export class Field extends Cell {
   readonly builtIn: boolean;
   /** The position of the last reading that had this field. */
   readingIndex = -1;
-  /** Its `form` in that reading. */
+  /** Its `valueKind` in that reading. */
   lastValueKind = -1;
 
   constructor(name: string, roles: FieldRoles) {
@@ -89,7 +89,7 @@ export class Field extends Cell {
     this.builtIn = isBuiltIn(name);
   }
 
-  /** All of the value that bears on the field's part in a reading: its type, and whether it is an empty text. */
+  /** What a `RowPlan` depends on: the value's type, and whether it is an empty text. */
   get valueKind(): number {
     return this.type === TEXT && this.text.length === 0 ? EMPTY_TEXT : this.type;
   }

@@ -3,17 +3,17 @@ import { NULL, TEXT } from "../../batch/layout.ts";
 import { Cell, Row, type Span } from "../../batch/row.ts";
 import { copyValue, type Field, type FieldRoles, UNRANKED } from "./fields.ts";
 
-/** What the request gives to each of its readings. */
+/** The values that a request supplies for all of its readings. */
 export interface RequestDefaults {
   source: Span;
-  /** Goes before a reading's own. */
+  /** Overrides a reading's own source. */
   forcedSource: Span | undefined;
   tags: ReadonlyMap<string, Cell>;
 }
 
 /**
- * Which of a reading's fields give its source and time, and which are stored. It depends only on each field's name
- * and `form`, so it serves for as long as the following readings are shaped alike.
+ * Says which of a reading's fields give its source and time, and which are stored. It depends only on each field's name
+ * and `valueKind`, so the following readings reuse it while they have the same shape.
  */
 export class RowPlan {
   /** Its cells are the fields themselves, so it shows their current values. */
@@ -72,7 +72,7 @@ export function findSource(fields: readonly Field[]): Field | undefined {
   return findBest(fields, sourceRankOf);
 }
 
-/** Spellings of one rank go in sorted order, so that the order of a reading's fields never matters. */
+/** Ties are broken by name, so that the order of a reading's fields never matters. */
 function findBest(fields: readonly Field[], rankOf: (field: Field) => number): Field | undefined {
   let best: Field | undefined;
   for (const field of fields) {
@@ -91,7 +91,7 @@ function findTimeParts(fields: readonly Field[], names: readonly string[]): (Fie
   return parts.some(Boolean) ? parts : undefined;
 }
 
-/** The first free name with trailing underscores, out of the way of a built-in column. */
+/** Renames a field that clashes with a built-in column, by adding underscores until the name is free. */
 function claimName(builtIn: string, taken: Set<string>): string {
   let name = `${builtIn}_`;
   while (taken.has(name)) name += "_";

@@ -19,16 +19,16 @@ const runTogetherPattern = /^20\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\d{4}|\d{6})?$/;
 const partlyTimed =
   "Some readings have a time and others have none, so those got that of their arrival. If that is wrong, as under a spreadsheet's merged cells, give each its time.";
 
-/** Notices when the rules give a source or a time that the sender can hardly have meant. The readings still count. */
+/** Warns when readings get a source or a time that the sender probably did not mean. They still count. */
 export class Warnings {
   readonly list: string[] = [];
   readonly #options: DecodeOptions;
   readonly #defaultSource: Span;
-  /** Each setting, until it has been warned of. */
+  /** Each is cleared once its warning has been given. */
   #sourceField: string | undefined;
   #timeField: string | false | undefined;
   #isFirst = true;
-  /** Whether the first reading had no time, until one that differs has been warned of. */
+  /** Whether the first reading had no time. Cleared once a reading that differs has caused a warning. */
   #firstStamped: boolean | undefined;
 
   constructor(options: DecodeOptions, defaultSource: Span) {
@@ -38,7 +38,7 @@ export class Warnings {
     this.#timeField = options.timeField;
   }
 
-  /** Call it for each new plan. Guesses are made only from the first, so that the others cost next to nothing. */
+  /** Call it for each new plan. Hints come only from the first plan, so that later calls are cheap. */
   check(fields: readonly Field[], { row, time }: RowPlan): void {
     const unnamed = row.source === this.#defaultSource;
     if (unnamed && this.#sourceField) {
@@ -68,8 +68,8 @@ export class Warnings {
 }
 
 /**
- * The settings that name none of the fields that a stream has seen, for senders whose replies nobody reads.
- * A field called `source` or `time` is never listed among those, so it cannot be missed.
+ * Warns of settings that match none of the fields that a stream has seen, for senders that ignore replies. A setting of
+ * `source` or `time` is skipped, since a stream never lists those among its fields.
  */
 export function unmatchedSettingWarnings(
   { sourceField, timeField }: ParseSettings,

@@ -29,6 +29,7 @@ export function decodeCsv(bytes: Uint8Array, options: DecodeOptions, assembler: 
   return assembler.finish();
 }
 
+/** Turns the rows of CSV into readings, under whichever header is in force. */
 export class CsvDecoder {
   /** The bytes of the header row in force. Undefined with the `columns` setting. */
   headerRow: Uint8Array | undefined;
@@ -122,7 +123,7 @@ export class CsvDecoder {
     this.#scanner.expectedWidth = fields.length;
   }
 
-  /** Files that were joined end to end bring their headers along, and not always the same one. */
+  /** Whether the scanner's row is a header, as in concatenated files. A new header replaces the one in force. */
   takeHeader(isFirstRow: boolean): boolean {
     const scanner = this.#scanner;
     // Names may be numbers only in a header that repeats the `columns` setting.
@@ -150,7 +151,7 @@ export class CsvDecoder {
     );
   }
 
-  /** Goes on past a fault, so that the rejection can name the source. */
+  /** Continues past a fault, so that the rejection can name the source. */
   #readCells(): Fault | undefined {
     const { cells, filledCount } = this.#scanner;
     let fault: Fault | undefined;

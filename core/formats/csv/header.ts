@@ -6,7 +6,7 @@ import { quote, unreadable } from "../faults.ts";
 import type { DecodeOptions, Refusal } from "../types.ts";
 import { CsvScanner } from "./scanner.ts";
 
-/** In order of preference. Commas come late because they also stand in numbers and prose. */
+/** In order of preference. Commas come late because they also occur in numbers and prose. */
 const delimiters = ["\t", ";", ",", "|"];
 const sampleRowsMax = 50;
 const sampleBytesMax = 2 * limits.readingBytesMax;
@@ -58,7 +58,7 @@ export function isData(text: string): boolean {
   return /^(?:[-+]?[.,]?\d[\d.,:/ +\-TZe]*|nan)$/i.test(text);
 }
 
-/** The names of a header's columns: none empty, no two alike. */
+/** Makes a header's column names non-empty and unique. */
 export function columnNames(texts: readonly string[], roles: FieldRoles): string[] {
   const names = texts.map((text, column) => text.trim() || `column_${column + 1}`);
   // NumPy and others write the header as a comment.
@@ -85,7 +85,7 @@ function uncommented(text: string): string {
   return text.startsWith("#") ? text.slice(1).trimStart() : text;
 }
 
-/** Those that occur in the first lines. */
+/** The delimiters that occur in the first lines. */
 function delimitersIn(bytes: Uint8Array): string[] {
   let end = 0;
   for (let line = 0; line < 2 * sampleRowsMax && end < bytes.length; line++) end = lineEnd(bytes, end) + 1;
@@ -101,14 +101,14 @@ function sample(scanner: CsvScanner, count: number): SampleRow[] {
   return rows;
 }
 
-/** The usual case, which needs no wider look: a header that names the time, and data right under it. */
+/** The usual case, which needs no larger sample: a header that names the time, with data right under it. */
 function isPlainStart([first, second]: SampleRow[], roles: FieldRoles): boolean {
   if (first === undefined || second === undefined || first.texts.length < 2) return false;
   const fits = second.texts.length <= first.texts.length && second.texts.some(isData);
   return fits && namesTime(first.texts, roles) && !first.texts.some(isData) && !namesTime(second.texts, roles);
 }
 
-/** Titles and notes are narrower than the table, or at least stand above the row that names the time. */
+/** Tells the header from titles and notes, which are narrower than the table or above the row that names the time. */
 function chooseHeader(sampled: SampleRow[], roles: FieldRoles): SampleRow | undefined {
   const rows = sampled.filter(({ texts }) => !/^#./.test(texts[0] ?? "") || namesRole(texts, roles));
   const width = usualWidth(rows);
@@ -118,7 +118,7 @@ function chooseHeader(sampled: SampleRow[], roles: FieldRoles): SampleRow | unde
   const isNames = ({ texts }: SampleRow) => texts.length > 1 && !texts.some(isData);
   return (
     above.findLast((row) => isNames(row) && namesTime(row.texts, roles)) ??
-    // With no numbers to tell data by, a first row that names the source is the header, however narrow.
+    // If no row has numbers, a first row that names the source is the header, however narrow.
     above.find((row) => firstData < 0 && isNames(row) && namesRole(row.texts, roles)) ??
     // Notes such as "Exported,2024-01-31" can be as wide as the table, and look like its data.
     rows.find((row) => firstData === 0 && isWide(row) && isNames(row) && namesTime(row.texts, roles)) ??
@@ -129,7 +129,7 @@ function chooseHeader(sampled: SampleRow[], roles: FieldRoles): SampleRow | unde
   );
 }
 
-/** The most common width among rows of several cells, and the greater of two that tie; 1 if such rows are rare. */
+/** The most common width among rows of several cells, or the greater of two that tie. 1 if such rows are rare. */
 function usualWidth(rows: SampleRow[]): number {
   const counts = new Map<number, number>();
   for (const { texts } of rows) if (texts.length > 1) counts.set(texts.length, (counts.get(texts.length) ?? 0) + 1);
@@ -174,7 +174,7 @@ function refuseHeader(
   );
 }
 
-/** With no header to go by, the delimiter is the one that most often gives the named number of columns. */
+/** For CSV with no header: picks the delimiter that most often gives the number of named columns. */
 function fitColumns(head: Uint8Array, start: number, candidates: string[], width: number): string {
   let best = { delimiter: candidates[0] ?? ",", score: 0 };
   for (const delimiter of candidates.length > 0 ? candidates : [" "]) {

@@ -12,7 +12,7 @@ const evidenceBytesMax = 256 * 1024;
 
 /** Digits in groups of three and perhaps a fraction, like 1,234.5 or 1 234,5. */
 const groupedPattern = /^([-+]?[1-9]\d{0,2}([., '’\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?$/;
-/** A whole cell whose mark cannot be one between thousands. */
+/** Each matches a whole cell whose mark must be a decimal mark, and not a thousands separator. */
 const evidencePatterns = {
   ".": /(?:^|[;,|"\t])-?(?:\d+\.(?:\d\d?|\d{4,})|(?:0|\d{4,})\.\d{3})(?=[;,|"\t]|$)/m,
   ",": /(?:^|[;|"\t])-?(?:\d+,(?:\d\d?|\d{4,})|(?:0|\d{4,}),\d{3})(?=[;|"\t]|$)/m,
@@ -20,15 +20,15 @@ const evidencePatterns = {
 };
 
 /**
- * Reads cells as numbers, with either decimal mark and with separators between thousands. Only the likes of 1,234
- * and 1.234 can mean two things; unless `decimal` is set, the other numbers of the body settle those.
+ * Reads cells as numbers, with either decimal mark and with thousands separators. Only forms like 1,234 and 1.234 are
+ * ambiguous. Unless `decimal` is set, the body's other numbers decide them.
  */
 export class NumberReader {
   readonly #bytes: Uint8Array;
   readonly #delimiter: string;
   readonly #decimal: Mark | undefined;
   readonly usualMark: number;
-  /** Whether 1.234 may be other than it seems. */
+  /** Whether 1.234 could mean 1234, because the body's other numbers have decimal commas. */
   readonly pointsAreAmbiguous: boolean;
   #marksSeen: Record<Mark, boolean> | undefined;
 
@@ -49,7 +49,7 @@ export class NumberReader {
     if (!this.#decimal && bytes[stop] === COMMA && !couldBeThousands(bytes, start, end, COMMA)) {
       if (readNumber(cell, bytes, start, end, COMMA) === end) return "number";
     }
-    // A true minus sign starts with this byte.
+    // The Unicode minus sign, U+2212, starts with the byte 0xe2.
     const numeric = stop > start ? bytes[stop] !== MINUS : bytes[start] === 0xe2;
     return numeric && end - start <= spellingBytesMax && isDigit(bytes[end - 1]!)
       ? this.#readUnusual(cell, start, end)
@@ -65,7 +65,7 @@ export class NumberReader {
     return "number";
   }
 
-  /** The number with a decimal point and nothing between thousands, or why there is none. */
+  /** Rewrites the number with a decimal point and no thousands separators. Else returns "other" or "ambiguous". */
   #respell(text: string): string {
     const grouped = groupedPattern.exec(text);
     if (!grouped) {

@@ -37,10 +37,10 @@ export class CsvScanner {
   line = 0;
   /** How many cells the row has, empty ones included. */
   width = 0;
-  /** The first `filled` are the row's. */
+  /** Reused between rows: only the first `filledCount` belong to this row. */
   readonly cells: RawCell[] = [];
   filledCount = 0;
-  /** A quote does not close properly. The row then ends with the line on which it opened. */
+  /** Whether a quote fails to close properly. The row then ends with the line on which the quote opened. */
   hasBadQuote = false;
 
   readonly #delimiterBytes: Uint8Array;
@@ -67,7 +67,7 @@ export class CsvScanner {
     return false;
   }
 
-  /** Where the row after this one starts, for a caller that may read it by itself. */
+  /** Where the next row starts. */
   get nextRowStart(): number {
     return this.#at;
   }
@@ -147,7 +147,7 @@ export class CsvScanner {
     return after;
   }
 
-  /** Whether a line between two quotes has the table's width and a number: then they are two strays, not a pair. */
+  /** Whether a line between two quotes has the table's width and a number. If so, both are stray quotes. */
   #holdsWholeRow(open: number, close: number): boolean {
     const { bytes } = this;
     let width = 1;

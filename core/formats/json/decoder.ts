@@ -20,13 +20,14 @@ export function decodeJson(bytes: Uint8Array, assembler: Assembler): Decoded {
   return fault && !assembler.refusal ? unreadable(fault.code, fault.message) : assembler.finish();
 }
 
+/** Splits a JSON body into records, and recovers after a broken one where it can. */
 export class JsonDecoder {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
   readonly #encoding: EncodingCheck;
   readonly #objects: ObjectReader;
   readonly #mayHoldMetrics: boolean;
-  /** Cleared once a search for a closing bracket has run to the body's end, which only one may do in linear time. */
+  /** Cleared once a search for a closing bracket reaches the body's end. Repeating that would take quadratic time. */
   #bracketsBalance = true;
 
   constructor(bytes: Uint8Array, assembler: Assembler) {
@@ -50,7 +51,10 @@ export class JsonDecoder {
     return scanner.peek() === END ? undefined : scanner.syntaxFault("nothing after the array");
   }
 
-  /** A broken record costs only itself. Gives the first fault if nothing was valid JSON, or that of a broken batch. */
+  /**
+   * Reads objects one after another, and rejects each broken one by itself. Returns a fault for the whole body if
+   * nothing was valid JSON, or if a Telegraf batch is broken.
+   */
   #readRecords(followsArray: boolean): Fault | undefined {
     const scanner = this.#scanner;
     const assembler = this.#assembler;
@@ -80,7 +84,7 @@ export class JsonDecoder {
     return anyValid ? undefined : firstFault;
   }
 
-  /** After a syntax error nothing tells where the next element starts, or how many are left: that fault is the body's. */
+  /** A syntax error here refuses the whole body, since the start of the next element cannot be found. */
   #readArray(): Fault | undefined {
     const scanner = this.#scanner;
     scanner.at++;
@@ -110,7 +114,9 @@ export class JsonDecoder {
     return undefined;
   }
 
-  /** Ends the reading that runs from `start` to the scanner. A wrong encoding goes first, since it may cause `fault`. */
+  /**
+   * Ends the reading from `start` to the scanner. A bad encoding is reported in place of `fault`, which it may cause.
+   */
   #endReading(start: number, fault: Fault | undefined): Fault | undefined {
     const { at, sawNonAscii } = this.#scanner;
     const rejection = fault || sawNonAscii ? (this.#encoding.faultIn(start, at) ?? fault) : undefined;

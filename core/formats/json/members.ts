@@ -4,8 +4,8 @@ import { readScalar } from "./object.ts";
 import type { JsonScanner } from "./scanner.ts";
 
 /**
- * Takes the object that opens next, for formats that give its keys a meaning. `takeValue` must take the key's value.
- * False if that says so or the syntax is broken; the scanner is then somewhere inside the object.
+ * Reads the object that opens next, and calls `takeValue` for each key, which must consume the key's value. False if
+ * `takeValue` returns false or the syntax is broken. The scanner is then somewhere inside the object.
  */
 export function readMembers(scanner: JsonScanner, takeValue: (key: string) => boolean): boolean {
   if (!scanner.take(OPEN_BRACE)) return false;

@@ -12,16 +12,16 @@ import type { JsonScanner } from "./scanner.ts";
 /** Past this many, the paths seen so far are forgotten, so that a body of ever new names stays small in memory. */
 const pathsKeptMax = 10_000;
 
-/** A place within a reading, like `a.0.b`, and what earlier readings had around it. */
+/** A path within a reading, like `a.0.b`, with the order of keys that earlier readings had there. */
 class Path {
   /** Undefined for the reading itself. */
   readonly name: string | undefined;
   field: Field | undefined;
   children: Map<string | number, Path> | undefined;
-  /** The guesses: the member that came first inside this path last time, and the one that came after it. */
+  /** Predictions from the last reading: this path's first member, and the member that followed this one. */
   first: Path | undefined;
   next: Path | undefined;
-  /** What last led up to this member's value: the bytes from the brace, or the end of `previous`, through the colon. */
+  /** The prefix is the bytes last seen before this member's value: from the brace, or `previous`, through the colon. */
   previous: Path | undefined;
   prefixStart = 0;
   prefixLength = 0;
@@ -32,7 +32,7 @@ class Path {
   }
 }
 
-/** Flattens JSON objects into fields. Readings mostly repeat their keys, so each is first compared with a guess. */
+/** Flattens JSON objects into fields. Readings mostly repeat their keys, so the predicted key is tried first. */
 export class ObjectReader {
   readonly #scanner: JsonScanner;
   readonly #assembler: Assembler;
@@ -114,7 +114,7 @@ export class ObjectReader {
     return this.#assembler.put(path.field) ? undefined : tooManyFields;
   }
 
-  /** Takes the next bytes if they repeat the member's lead, which has at least four: a comma, two quotes, a colon. */
+  /** Takes the next bytes if they repeat the member's prefix. A prefix has at least four bytes, as in `,"":`. */
   #takePrefix({ prefixStart, prefixLength, prefixLines }: Path): boolean {
     const scanner = this.#scanner;
     const { at } = scanner;
@@ -130,7 +130,9 @@ export class ObjectReader {
     return true;
   }
 
-  /** Takes a comma if one is due, a key and a colon. Gives their member, which is the next guess, or what was expected. */
+  /**
+   * Takes a comma if one is due, a key and a colon. Returns their member, or else a text that says what was expected.
+   */
   #readPrefix(parent: Path, previous: Path | undefined): Path | string {
     const scanner = this.#scanner;
     if (previous !== undefined && !scanner.take(COMMA)) return "a comma or }";

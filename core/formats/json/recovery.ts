@@ -14,8 +14,8 @@ import {
 import { containerEnd } from "./brackets.ts";
 
 /**
- * Where to go on after the broken record that starts at the scanner's place. That is its line's end, unless another
- * object follows on the line, or the record is printed over many lines: those must not pass for readings themselves.
+ * Where to resume after the broken record at `start`. That is the end of its line, unless another object follows on the
+ * line or the record spans many lines. Its inner lines are then skipped, so that they do not pass for readings.
  */
 export function brokenRecordEnd(bytes: Uint8Array, start: number): number {
   if (bytes[start] !== OPEN_BRACE) return lineEnd(bytes, start);
@@ -33,7 +33,7 @@ export function brokenRecordEnd(bytes: Uint8Array, start: number): number {
   return bytes.length;
 }
 
-/** Whether an object that ends at `at` stands by itself, rather than being the start of a line of something else. */
+/** Whether the object that ends at `at` is followed only by a comma, another object or the end of the line. */
 export function endsCleanly(bytes: Uint8Array, at: number): boolean {
   let next = skipBlanks(bytes, at);
   if (byteAt(bytes, next) === COMMA) next = skipBlanks(bytes, next + 1);

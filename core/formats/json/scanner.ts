@@ -7,7 +7,7 @@ import { containerEnd, stringEnd } from "./brackets.ts";
 
 export const BAD_JSON = "bad_json";
 
-/** A place in JSON text, which knows its line. */
+/** A cursor over JSON text that tracks its line number. */
 export class JsonScanner {
   readonly bytes: Uint8Array;
   at = 0;
@@ -29,7 +29,7 @@ export class JsonScanner {
   #skipSpace(): number {
     const { bytes } = this;
     for (; this.at < bytes.length; this.at++) {
-      // Files that were joined end to end bring their byte order marks along.
+      // Concatenated files may each start with a byte order mark.
       if (hasByteOrderMark(bytes, this.at)) this.at += 2;
       else if (bytes[this.at]! > SPACE) return bytes[this.at]!;
       else if (endsLine(bytes, this.at)) this.line++;

@@ -17,7 +17,7 @@ interface Metric {
   fields?: Map<string, Cell>;
 }
 
-/** Spares other bodies a second look at each of their objects. */
+/** A cheap test for Telegraf's JSON, so that other bodies do not have each object read twice. */
 export function mayHoldMetrics(bytes: Uint8Array): boolean {
   const end = Math.min(bytes.length - 8, headBytes);
   for (let at = 0; at < end; at++) {

@@ -20,7 +20,7 @@ const likelyPattern = new RegExp(`^[^ ,=]+(?:,${name}=|(?:,[^ =]*)? [^=]*=)`);
 /** JSON, XML, and pairs such as `temp=21.5 humidity=40`, whose first could pass for a measurement. */
 const otherPattern = /^(?:[{<]|[^ ,=]+=[^ ,]* )/;
 
-/** Whether a line is right as far as its first value. */
+/** Whether a line is valid line protocol up to its first value. */
 export function startsAsPoint(line: string): boolean {
   return !otherPattern.test(line) && validStartPattern.test(line);
 }
@@ -50,7 +50,7 @@ function isHeader(line: string, options: DecodeOptions): boolean {
   return !line.includes("=") || cells.some((cell) => roles.givesTime(cell.trim()));
 }
 
-/** Without their indentation, and leaving out comments. */
+/** The first lines that are not blank or comments, without their indentation. */
 function firstLines(head: Uint8Array, count: number): string[] {
   const lines: string[] = [];
   for (let at = 0; at < head.length && lines.length < count; at++) {

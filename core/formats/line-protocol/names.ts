@@ -6,14 +6,14 @@ import type { Assembler } from "../assemble/assembler.ts";
 import type { Field } from "../assemble/fields.ts";
 import { EQUALS, nameKinds, type TokenReader } from "./tokens.ts";
 
-/** The name of a tag or a field, and what earlier lines had after it. */
+/** The name of a tag or a field. */
 export class Name {
   readonly field: Field;
   /** Where the last line that had a tag of this name starts. */
   taggedAt = -1;
-  /** The guess: the name that followed this one last time. */
+  /** Predicts the next name: the one that followed this name last time. */
   next: Name | undefined;
-  /** A place where the body spells it, through the equals sign. */
+  /** One occurrence of the name in the body, through its equals sign. */
   spellingStart = 0;
   spellingLength = 0;
 
@@ -22,9 +22,9 @@ export class Name {
   }
 }
 
-/** Lines mostly repeat their names, so each is first compared with a guess. */
+/** Reads the names of tags and fields. Lines mostly repeat their names, so the predicted name is tried first. */
 export class NameReader {
-  /** Stands before a line's first name. */
+  /** Its `next` predicts a line's first name. */
   measurement: Name;
   readonly #bytes: Uint8Array;
   /** The body again, to compare four bytes at a time. */
@@ -32,7 +32,7 @@ export class NameReader {
   readonly #assembler: Assembler;
   readonly #tokens: TokenReader;
   readonly #names = new Map<string, Name>();
-  /** The second guess, by a hash of the spelling, for where lines of several measurements part ways. */
+  /** Tried when the prediction fails, as it does where lines of several measurements alternate. */
   readonly #namesByHash = new Map<number, Name>();
   readonly #text = new Span();
 
@@ -53,7 +53,7 @@ export class NameReader {
     this.measurement = this.#named("measurement");
   }
 
-  /** The name at `start`, whose value starts `spellingLength` bytes on. A span holds one that is too long. */
+  /** The name at `start`. Its value starts `spellingLength` bytes on. A name that is too long is returned as a span. */
   read(start: number, previous: Name): Name | Span | undefined {
     const guess = previous.next;
     return guess !== undefined && this.#isSpelledAt(start, guess) ? guess : this.#lookUp(start, previous);
@@ -76,7 +76,7 @@ export class NameReader {
     return name;
   }
 
-  /** Where a value goes when its own name is taken. */
+  /** The name to use for a value whose own name is taken. */
   withUnderscore({ field }: Name): Name {
     return this.#named(`${field.key}_`);
   }

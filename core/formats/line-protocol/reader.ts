@@ -12,12 +12,12 @@ import type { Expected } from "./syntax-errors.ts";
 import { EQUALS, endsValue, measurementKinds, skipSpaces, TokenReader, tagValueKinds } from "./tokens.ts";
 import { INVALID, integerEnd, readBareValue, readQuoted } from "./values.ts";
 
-/** Goes through a body point by point. A point is one line, unless a quoted text in it holds line breaks. */
+/** Reads line protocol point by point. A point is one line, unless a quoted text in it holds line breaks. */
 export class PointReader {
   /** Where the point starts, and on which line. */
   start = 0;
   line = 1;
-  /** How far reading has come. After `read`, the end of the point's last line. */
+  /** The current position. After `read`, it is the end of the point's last line. */
   at = 0;
   /** The first thing wrong with the point, and where. */
   error: Expected | Fault | undefined;
@@ -37,7 +37,7 @@ export class PointReader {
   #previous: Name;
   #valueCount = 0;
   #hasQuotes = false;
-  /** The opening quote of a text that may never have been closed: what closes it could be a later line's opening. */
+  /** The opening quote of a text that may be unclosed: its apparent closing quote could open a later line's text. */
   #suspectQuoteAt = -1;
 
   constructor(bytes: Uint8Array, assembler: Assembler) {
@@ -146,7 +146,7 @@ export class PointReader {
     const end = readQuoted(field, bytes, this.at, endMax);
     this.#hasQuotes = true;
     this.endedInQuote = end === INVALID && bytes.length < endMax;
-    // Only the last text is ever in doubt, which bounds what is read twice.
+    // Only the last text is suspect, which bounds how much is read twice.
     this.#suspectQuoteAt = end !== INVALID && bytes[end - 2] === EQUALS ? this.at : -1;
     return end !== INVALID && endsValue(byteAt(bytes, end)) ? end : INVALID;
   }

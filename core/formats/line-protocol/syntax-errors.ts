@@ -17,7 +17,7 @@ const expectations = {
   timestamp: "a whole timestamp of 64 bits or none, then the end of the line. Commas separate fields",
 };
 
-/** What should have stood where a line went wrong. */
+/** What was expected at the place of a syntax error. */
 export type Expected = keyof typeof expectations;
 
 /** For the rejections that a reply counts and does not list. */

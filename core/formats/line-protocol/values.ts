@@ -4,7 +4,7 @@ import { BACKSLASH, byteAt, isDigit, isLetter, MINUS, PLUS, POINT, QUOTE, spells
 import { readNumber } from "../literals.ts";
 import { endsValue, removeEscapes } from "./tokens.ts";
 
-/** What a reader gives instead of a value's end. */
+/** Returned in place of a value's end when the value is not valid. */
 export const INVALID = -1;
 
 const SIGNED_SUFFIX = 0x69;

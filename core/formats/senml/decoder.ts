@@ -19,20 +19,20 @@ const notARecord: Fault = {
 };
 const tooEarly: Fault = { code: "bad_time", message: "The time is before the year 1. Check bt and t." };
 
-/** What a pack has under one base name. */
+/** A pack's readings under one base name. */
 interface Device {
   source: Span;
-  /** The newest at each time. */
+  /** The latest reading for each time. */
   readings: Map<number, Reading>;
 }
 
-/** The line is that of its first record. A whole pack is held at once, and values are much smaller than cells. */
+/** `line` is that of its first record. It holds values and not cells, which are too large to keep for a whole pack. */
 type Reading = { line: number; source: Span; seconds: number; values: Map<string, Value>; fault: Fault | undefined };
 type Rejection = { line: number; source: Span; fault: Fault };
 
 /** Reads packs of RFC 8428, one after another. Each gives a reading per base name and time. */
 export function decodeSenml(bytes: Uint8Array, options: DecodeOptions): Decoded {
-  // The format says where source and time are, whatever the stream's other senders call theirs.
+  // SenML defines the source and time itself, so the stream's field names for them do not apply.
   const timeField = options.timeField === false ? false : undefined;
   const assembler = new Assembler({ ...options, sourceField: undefined, timeField });
   const scanner = new JsonScanner(bytes);
@@ -46,6 +46,7 @@ export function decodeSenml(bytes: Uint8Array, options: DecodeOptions): Decoded 
   return assembler.finish();
 }
 
+/** Reads one pack, and groups its records into readings. */
 class Pack {
   readonly entries: (Reading | Rejection)[] = [];
   readonly #resolver = new Resolver();
@@ -73,7 +74,7 @@ class Pack {
     return undefined;
   }
 
-  /** Gives a fault only if it is the whole pack's. */
+  /** Returns a fault only if it refuses the whole pack. */
   #readElement(scanner: JsonScanner): Fault | undefined {
     const isObject = scanner.peek() === OPEN_BRACE;
     const { at, line } = scanner;
@@ -92,7 +93,9 @@ class Pack {
     return packFault(record);
   }
 
-  /** It costs the record's whole reading: with one field less, that would count again when it is sent correctly. */
+  /**
+   * This fault rejects the record's whole reading. Accepted with one field missing, it would count again when resent.
+   */
   #encodingFault(record: RawRecord, start: number, end: number): Fault | undefined {
     const fault = this.#encoding.faultIn(start, end);
     for (const label of ["bn", "bu"] as const) {
@@ -152,7 +155,7 @@ function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, tim
     time.set(entry.seconds.toFixed(6));
     assembler.put(time);
   }
-  // A relative time differs on a retry, so such a reading must be known by its request, like one with no time.
+  // A relative time differs on a retry, so such a reading is identified by its request, like one with no time.
   assembler.defaultTimeMs = nowMs + (isRelative && timeField !== false ? Math.round(entry.seconds * 1e6) / 1000 : 0);
   if (assembler.defaultTimeMs < earliestMs) assembler.reject(tooEarly);
   else assembler.accept();

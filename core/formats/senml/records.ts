@@ -53,7 +53,7 @@ export function readValue(scanner: JsonScanner): Cell | null | undefined {
   return scanner.skipContainer() ? null : undefined;
 }
 
-/** Extensions are dropped, but for those that a reader must understand. So is a label with `null`, unless a value's. */
+/** Drops extension labels unless they end in `_` (must-understand). Drops `null`, unless it is a value or a sum. */
 function readMember(scanner: JsonScanner, key: string, record: RawRecord): boolean {
   const value = readValue(scanner);
   if (value === undefined) return false;

@@ -11,7 +11,7 @@ const versionMax = 10;
 export interface Resolved {
   name: string;
   unit: string;
-  /** Since 1970, or below 2^28 from now. */
+  /** Since 1970, or from now if below 2^28. */
   seconds: number;
   value: Cell | undefined;
   sum: Cell | undefined;
@@ -32,7 +32,7 @@ export function packFault(record: RawRecord): Fault | undefined {
 export class Resolver {
   baseName = "";
   #baseUnit = "";
-  /** NaN after one that is not a number, which spoils every record that builds on it. */
+  /** NaN if a base was not a number, so that every record that builds on it is rejected. */
   readonly #bases = { bt: 0, bv: 0, bs: 0 };
 
   /** Undefined for a record that only sets base fields. */

@@ -1,4 +1,4 @@
-/** By the number of digits below the second. */
+/** Indexed by the number of digits below the second. */
 export const nanosecondsPerUnit = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1];
 
 /** A time at full precision, which one double cannot hold. Readers fill it in place. */

@@ -3,7 +3,7 @@ import { COLON, COMMA, isDigit, LOWER_CASE, LOWER_T, LOWER_Z, MINUS, PLUS, POINT
 import { Instant, nanosecondsPerUnit } from "./instant.ts";
 import type { Zone } from "./zone.ts";
 
-/** What `twoDigits` gives for anything else: so large that every check of a range fails. */
+/** What `twoDigits` returns for non-digits. It is so large that every range check fails. */
 const NOT_DIGITS = 100_000;
 
 /** Reads `2024-01-31`, optionally with `T` or a space, `23:59[:59[.fraction]]`, and `Z` or an offset. */

@@ -7,7 +7,7 @@ import { type Instant, nanosecondsPerUnit } from "./instant.ts";
 /** How many of a number's integer digits lie below the second. */
 export const subsecondDigits = { s: 0, ms: 3, us: 6, ns: 9 } as const;
 
-/** The short way for most times: whole seconds or ms, in range, that a cell holds as a number. False for others. */
+/** The fast path for a cell that holds whole seconds or ms as a number, in range. False for any other. */
 export function readWholeTime({ number, text }: Cell, unitDigits: number | undefined, instant: Instant): boolean {
   // A longer spelling may have a fraction that the double has lost.
   if (text.length > 14 || number < 0 || !Number.isInteger(number)) return false;
@@ -59,7 +59,7 @@ export function readNumericTime(text: Span, unitDigits: number | undefined, inst
   return true;
 }
 
-/** The short way for digits alone, as line protocol has them. False for anything else, or for less than a second. */
+/** The fast path for plain digits, as in line protocol. False for anything else, or for less than a second. */
 function readPlainCount({ bytes, start, end }: Span, unitDigits: number | undefined, instant: Instant): boolean {
   const digits = unitDigits ?? unitDigitsBySize(end - start);
   const secondsEnd = end - digits;

@@ -9,7 +9,7 @@ import { readNumericTime, readWholeTime, subsecondDigits } from "./numeric.ts";
 import { rewriteAsIso } from "./spellings.ts";
 import { Zone } from "./zone.ts";
 
-/** No way to write a time is longer, and the patterns for the rarer ones are not linear. */
+/** No valid time is longer. The limit matters because the patterns for rare spellings are not linear. */
 const spellingBytesMax = 100;
 
 const example = "ISO 8601, like 2024-01-31T23:59:00Z";

@@ -1,8 +1,8 @@
 import type { DecodeOptions } from "../types.ts";
 
 /**
- * A time rewritten as ISO 8601, which may yet name a day that does not exist, or why it cannot be. With `zoneName`,
- * an abbreviation in lower case, `iso` has no offset.
+ * A time rewritten as ISO 8601, or the reason why it cannot be. The date is not checked to exist. `zoneName` is an
+ * abbreviation in lower case; when it is set, `iso` has no offset.
  */
 export type IsoRewrite =
   { iso: string; zoneName?: string } | { why: "unknown" | "day_or_month" | "short_year" | "no_date" };
@@ -14,7 +14,7 @@ const months = "january february march april may june july august september octo
 const clockPattern =
   /(?:^|(?<=\d)[t_:-]|\s)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?![\d:])(?: ?([ap])\.?m\b\.?)?(?: ?(?:utc|gmt|z)(?![a-z]))?(?: ?([+-])(\d\d?):?(\d\d)?(?!\d))?/;
 const compactPattern = /^(\d{4})-?(\d\d)-?(\d\d)[t _-](\d\d)[-.]?(\d\d)(?:[-.]?(\d\d)([.,]\d+)?)?(z|[+-][\d:]+)?$/;
-/** What adds nothing beside an offset: "(Central European Time)", "[Europe/Oslo]", or Go's "CET". */
+/** A zone's name that is redundant after an offset: "(Central European Time)", "[Europe/Oslo]", or Go's "CET". */
 const offsetGlossPattern = /(?<=[+-]\d\d:?\d\d|\dz) ?(?:\(.*\)|\[.*\]|[a-z]{3,5})$/;
 const weekdayPattern = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /;
 

@@ -1,13 +1,13 @@
 import { LRUCache } from "lru-cache";
 
 const daySeconds = 86_400;
-/** Over a century, yet small in memory. */
+/** Bounds the cache of days. It covers over a century, and is small in memory. */
 const daysKeptMax = 40_000;
 
-/** Formats are slow to make and hold nothing of a request. Each takes tens of KiB, and senders can name thousands. */
+/** Formats are slow to make, so requests share them. Each takes tens of KiB, and senders can name thousands. */
 const formats = new LRUCache<string, Intl.DateTimeFormat>({ max: 128 });
 
-/** Each knows the abbreviations of its own part of the world. */
+/** Each locale has abbreviations only for zones in its own part of the world. */
 const abbreviationLocales = ["en-US", "en-GB", "en-CA", "en-AU", "en-IN", "en-ZA", "en-SG", "ja-JP"];
 
 /** A format that writes the zone's offset or, given a locale, its abbreviation. Throws for an unknown zone. */
@@ -35,8 +35,8 @@ interface Day {
 }
 
 /**
- * Turns wall-clock times into UTC. A time that a change of the clocks repeats or skips takes the offset from before
- * the change: the first of the two, and for a skipped one the moment that a clock left unchanged would mean.
+ * Turns wall-clock times into UTC. A time that a clock change repeats or skips takes the offset from before the change.
+ * So a repeated time means its first occurrence, and a skipped one is read as if the clocks had not changed.
  */
 export class Zone {
   readonly #name: string;
@@ -63,7 +63,9 @@ export class Zone {
     return this.#namesOn(dayNumber + 2, offsetAfter).includes(abbreviation) ? offsetAfter : undefined;
   }
 
-  /** They are slow to find, and an offset keeps its names for decades, so a year or so shares them. */
+  /**
+   * The zone's abbreviations on a day. They are slow to find and rarely change, so they are cached by year and offset.
+   */
   #namesOn(dayNumber: number, offset: number): string[] {
     const key = `${Math.floor(dayNumber / 365)} ${offset}`;
     const names =
@@ -86,7 +88,7 @@ export class Zone {
     return day;
   }
 
-  /** No offset reaches a day, and no zone changes its clocks twice within three. */
+  /** Finds a clock change by bisection. Offsets are under a day, and no zone changes twice within three days. */
   #computeDay(dayNumber: number): Day {
     let before = (dayNumber - 1) * daySeconds;
     let after = (dayNumber + 2) * daySeconds;
