@@ -14,3 +14,14 @@ export function getOrCreate<Key, Item>(
   if (!items.has(key)) items.set(key, create());
   return items.get(key)!;
 }
+
+/** Binary search for the first item that `holds`, or else the length. It must hold for all the items after that. */
+export function firstIndex<Item>(sorted: readonly Item[], holds: (item: Item) => boolean): number {
+  let low = 0;
+  for (let high = sorted.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if (holds(sorted[middle]!)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

@@ -73,9 +73,7 @@ export class Alarm {
     }
   }
 
-  /**
-   * If this fails, the next event tries again. It does not abort: an object that cannot write must still answer reads.
-   */
+  /** If this fails, the next event tries again. No abort: an object that cannot write must still answer reads. */
   #restore(): void {
     const now = this.#host.now();
     this.#at = now + 1;

@@ -18,9 +18,7 @@ interface Allowance {
 export class LogLines {
   readonly #allowances = new Map<LogEvent["event"], Allowance>();
 
-  /**
-   * Undefined if this kind of event has used up its lines for the minute. Its next line counts those as `suppressed`.
-   */
+  /** Undefined if this kind of event has used up the minute's lines. Its next line counts those as `suppressed`. */
   lineFor(entry: LogEvent, now: number): string | undefined {
     const { event } = entry;
     const allowance = this.#allowances.get(event) ?? { since: now, written: 0, suppressed: 0 };

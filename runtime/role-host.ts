@@ -10,6 +10,7 @@ import { usageSuccessorOf } from "../core/usage/successor.ts";
 import { Alarm, type AlarmHost, holdsData } from "./alarm.ts";
 import { CallDepth, depths } from "./call-depth.ts";
 import { type Caller, callDeadlineMs, type Events, type Port, type Socket } from "./port.ts";
+import { forwardingStore } from "./storage/forwarding.ts";
 import { type BilledStore, type Precision, UsageMeter, usageKey } from "./usage-meter.ts";
 
 /** What a binding (Cloudflare or the simulator) provides to a caller. */
@@ -199,7 +200,6 @@ export class RoleHost {
 
   #newPort(): Port {
     const platform = this.#platform;
-    const { store } = platform;
     const caller = this.#newCaller();
     let erased = false;
     const unlessErased = <Value>(value: Value): Value => {
@@ -218,15 +218,7 @@ export class RoleHost {
       get name() {
         return platform.name();
       },
-      store: {
-        get bytes() {
-          return unlessErased(store).bytes;
-        },
-        get: (key) => unlessErased(store).get(key),
-        put: (key, value) => unlessErased(store).put(key, value),
-        keys: (range, options) => unlessErased(store).keys(range, options),
-        delete: (range) => unlessErased(store).delete(range),
-      },
+      store: forwardingStore(() => unlessErased(platform.store)),
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
       post: (request) => platform.post(request).then(unlessErased),

@@ -16,9 +16,7 @@ export interface LaneFeed {
   /** Whether items that are not in the log, such as open results, are waiting. Only the live lane gets them. */
   readonly hasUnlogged: boolean;
   watchers(): string[];
-  /**
-   * Sends as many entries after `after` as fit in a message. Returns the last sequence sent, and the gateways missed.
-   */
+  /** Sends the entries after `after` that fit in a message. Returns the last sequence sent, and the gateways missed. */
   send(round: Round): Promise<{ through: number; missed: string[] }>;
   /** The last sequence after `after` that was made before `time`; `after` if there is none. */
   madeBefore(time: number, after: number): number;

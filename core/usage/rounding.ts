@@ -9,9 +9,7 @@ export const stepMax = 64;
 const stepShare = 1 / 32;
 /** An object is evicted after this long idle, so its instances start at least this far apart. */
 const tickMs = 10_000;
-/**
- * Multiplied by the usual periods of sensors, in ticks, this is far from any simple fraction, so phases do not cycle.
- */
+/** Times the usual periods of sensors, in ticks, this is far from any simple fraction, so phases do not cycle. */
 const stride = 0.853133;
 
 /** In [0, 1). Instances that start at regular times get phases that are spread more evenly than random ones. */

@@ -7,16 +7,11 @@ import type { Host, Region } from "../../core/protocol/regions.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import type { Caller } from "../../runtime/port.ts";
 
-/**
- * For this many levels of the tree, equal subscriptions take the same path. Below, it is random, so a crowd spreads
- * out.
- */
+/** For this many levels of the tree, equal subscriptions take the same path. Below, a crowd spreads at random. */
 const hashedLevels = 4;
 const levelsMax = 16;
 const hostsMax = 3;
-/**
- * A silent gateway may just be restarting. Wait longer for a cursor's gateway, since no other can resume the cursor.
- */
+/** A silent gateway may just be restarting. Wait longer for a cursor's gateway, since no other can resume it. */
 const retryFor = { resumingMs: 4000, newMs: 500 } as const;
 
 export interface Candidate {

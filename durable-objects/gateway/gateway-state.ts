@@ -1,4 +1,5 @@
 import { type Failure, succeeds } from "../../cluster/errors.ts";
+import { getOrCreate } from "../../core/lists.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { readingsTopic } from "../../core/protocol/messages/delivery.ts";
 import { fanOut } from "../../runtime/calls.ts";
@@ -25,6 +26,7 @@ export const cleanUpMs = 300_000;
 
 /** Everything that a gateway stores, and the clean-up that removes each part when nothing needs it. */
 export class GatewayState {
+  readonly port: Port;
   readonly views: Views;
   readonly subscriptions: Subscriptions;
   readonly auth: SocketAuth;
@@ -35,13 +37,12 @@ export class GatewayState {
   readonly rendering: Rendering;
   readonly playback: Playback;
   readonly tracker: ViewTracker;
-  readonly #port: Port;
   readonly #records: Records;
   readonly #filters = new Map<string, FilterSync>();
 
   constructor(port: Port) {
     const records = new Records(port.store);
-    this.#port = port;
+    this.port = port;
     this.#records = records;
     this.views = new Views(port, records);
     this.subscriptions = new Subscriptions(port, records, this.views);
@@ -70,26 +71,24 @@ export class GatewayState {
   }
 
   filtersOn(incarnation: string): FilterSync {
-    if (!this.#filters.has(incarnation))
-      this.#filters.set(incarnation, new FilterSync(this.#port, this.#records, incarnation));
-    return this.#filters.get(incarnation)!;
+    return getOrCreate(this.#filters, incarnation, () => new FilterSync(this.port, this.#records, incarnation));
   }
 
   /** `repeats` is recovered from the log's open segment, so it must be saved whenever that segment is sealed. */
   checkpoint(): void {
-    this.repeats.save(this.#port.now());
-    this.log.sealAndTrim(this.#port.now(), (id) => this.views.get(id) !== undefined);
+    this.repeats.save(this.port.now());
+    this.log.sealAndTrim(this.port.now(), (id) => this.views.get(id) !== undefined);
   }
 
   fail(subscription: Subscription, { code, message, details }: Failure): void {
-    const socket = this.subscriptions.has(subscription) && this.#port.socket(subscription.socketId);
+    const socket = this.subscriptions.has(subscription) && this.port.socket(subscription.socketId);
     if (socket) sendError(socket, subscription.id, code, message, details);
     this.subscriptions.end(subscription);
   }
 
   /** Drops views whose leases have expired, releases watches that no view needs, and erases the gateway once empty. */
   async cleanUp(): Promise<void> {
-    const port = this.#port;
+    const port = this.port;
     const unheld = () => this.views.where(({ id }) => this.subscriptions.on(id).size === 0);
     this.subscriptions.sweep();
     for (const view of unheld()) if (view.leasedUntil <= port.now()) this.drop(view);
@@ -106,13 +105,11 @@ export class GatewayState {
       await port.erase();
   }
 
-  /**
-   * Checking issued tokens wakes a gateway far more often than its views need rechecking, so most such alarms skip it.
-   */
+  /** Checking issued tokens wakes a gateway far more often than its views need rechecking. */
   #recheckDue(): boolean {
     if (this.auth.size === 0) return true;
-    const due = this.#port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + cleanUpMs;
-    if (due) this.#records.put(recheckedKey, this.#port.now());
+    const due = this.port.now() >= (this.#records.get<number>(recheckedKey) ?? 0) + cleanUpMs;
+    if (due) this.#records.put(recheckedKey, this.port.now());
     return due;
   }
 

@@ -36,8 +36,8 @@ export class Gateway implements Handlers<"gateway">, Events {
   constructor(port: Port) {
     this.#port = port;
     this.#state = new GatewayState(port);
-    this.#skipped = new SkippedResults(port, this.#state);
-    this.#subscriber = new SubscribeHandler(port, this.#state, this.#skipped);
+    this.#skipped = new SkippedResults(this.#state);
+    this.#subscriber = new SubscribeHandler(this.#state, this.#skipped);
   }
 
   /** A resuming client can use no other gateway, so it is given extra room. */
@@ -50,10 +50,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     const { sql, query, alert, where, cursor, ack, admission } = parameters;
     if (admission !== undefined) this.#state.auth.admit(socket, JSON.parse(admission));
     if ((sql ?? query ?? alert) === undefined) return;
-    await this.#handle(
-      socket,
-      frameOf({ type: "subscribe", id: "default", sql, query, alert, where, cursor, ack: ack === "true" }),
-    );
+    const frame = frameOf({ type: "subscribe", id: "default", sql, query, alert, where, cursor, ack: ack === "true" });
+    await this.#handle(socket, frame);
   }
 
   async socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
@@ -68,10 +66,7 @@ export class Gateway implements Handlers<"gateway">, Events {
     for (const subscription of subscriptions.ofSocket(socketId).values()) subscriptions.suspend(subscription);
   }
 
-  /**
-   * Forwards before it logs, so the next hop does not wait for the write. Frames do wait: their cursors point into the
-   * log.
-   */
+  /** Forwards first, so the next hop does not wait for the log write. Frames do wait: their cursors point to it. */
   async deliver(delivery: Delivery) {
     const check = this.#state.auth.overdue();
     if (check) await check;
@@ -115,10 +110,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     const views = [...matches.keys(), ...this.#viewsOn(items.filter(({ type }) => type !== "readings"))];
     let served = 0;
     if (views.length > 0) {
-      const entry = log.append(
-        views.map(({ id }) => id),
-        items,
-      );
+      const ids = views.map(({ id }) => id);
+      const entry = log.append(ids, items);
       for (const view of views.sort(oldestFirst)) served += playback.publish(view, entry, matches.get(view));
       if (log.sealDue) this.#state.checkpoint();
     }

@@ -14,9 +14,7 @@ interface PendingMulticast {
   endsAt: number;
 }
 
-/**
- * Starts a multicast at once if none is under way. Otherwise it batches several callers', for fewer and fuller frames.
- */
+/** Starts a multicast at once if none is under way, or else batches several callers', for fewer and fuller frames. */
 export class MulticastBatcher {
   readonly #port: Port;
   readonly #placer: Placer;
@@ -28,10 +26,7 @@ export class MulticastBatcher {
     this.#placer = placer;
   }
 
-  /**
-   * Returns the gateways that were missed. Only calls of one `kind` are batched, so none waits for a gateway it left
-   * out.
-   */
+  /** Returns the gateways missed. Only calls of one `kind` are batched, so none waits for a gateway it left out. */
   async send(items: ReadingsItem[], wanted: Map<string, ItemPick[]>, kind: string, endsAt: number): Promise<string[]> {
     if (wanted.size === 0) return [];
     const bytes = items.reduce((sum, { batch }) => sum + batch.length, 0);

@@ -1,3 +1,4 @@
+import { firstIndex } from "../../core/lists.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { RangeRows } from "../../core/protocol/messages/replication.ts";
 import type { KeyRange, Store } from "../port.ts";
@@ -42,15 +43,4 @@ export function readRanges(store: Store, all: KeyRange[]): { ranges: RangeRows[]
     }
   }
   return { ranges, rest: [] };
-}
-
-/** Binary search. `holds` must be false up to some range, and true from there on. */
-function firstIndex(ranges: KeyRange[], holds: (range: KeyRange) => boolean): number {
-  let [low, high] = [0, ranges.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (holds(ranges[middle]!)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }

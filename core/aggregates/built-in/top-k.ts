@@ -1,3 +1,4 @@
+import { firstIndex } from "../../lists.ts";
 import { limits } from "../../protocol/limits.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { type Aggregate, type Input, type Json, type Summary, weigh } from "../aggregate.ts";
@@ -38,14 +39,9 @@ class TopK implements Summary {
   }
 
   #offer(entry: Entry): void {
-    let low = 0;
-    for (let high = this.entries.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (compareEntries(this.entries[middle]!, entry) <= 0) low = middle + 1;
-      else high = middle;
-    }
-    if (low === this.#size) return;
-    this.entries.splice(low, 0, entry);
+    const rank = firstIndex(this.entries, (other) => compareEntries(other, entry) > 0);
+    if (rank === this.#size) return;
+    this.entries.splice(rank, 0, entry);
     this.weight += weighEntry(entry);
     if (this.entries.length > this.#size) this.weight -= weighEntry(this.entries.pop()!);
   }

@@ -1,3 +1,4 @@
+import { firstIndex } from "../../lists.ts";
 import type { Point } from "./point.ts";
 
 const bitsPerAxis = 10;
@@ -75,12 +76,6 @@ export class HilbertIndex<Item> {
   }
 
   #firstFrom(key: number): number {
-    let [low, high] = [0, this.#entries.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.#entries[middle]!.key < key) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return firstIndex(this.#entries, (entry) => entry.key >= key);
   }
 }

@@ -97,10 +97,7 @@ export class SocketAuth {
     this.#wake();
   }
 
-  /**
-   * Call before sending anything, since an alarm may be a minute late. Returns a promise to wait for only if a check is
-   * overdue.
-   */
+  /** Call before sending anything, since alarms can be late. Returns a promise to await only if a check is overdue. */
   overdue(): Promise<void> | undefined {
     const now = this.#port.now();
     if (now >= this.#expiresAt) this.#sweep();
@@ -149,9 +146,7 @@ export class SocketAuth {
     return stale ? failureOf(unreachable) : undefined;
   }
 
-  /**
-   * If the token just could not be checked, the subscriptions are suspended, so the client can resume them by cursor.
-   */
+  /** If the token just could not be checked, the client may resume its subscriptions by cursor. */
   #close(socket: Socket, { status, code, message }: Failure): void {
     const subscriptions = [...this.#subscriptions.ofSocket(socket.id).values()];
     if (subscriptions.length === 0) sendError(socket, null, code, message);

@@ -17,12 +17,9 @@ export function requireQueryAllowance(directory: Directory, query: Omit<Installe
   const own = directory.queries.filter(({ startedBy, stopped }) => startedBy === query.startedBy && !stopped);
   requireAffordable(whyRefusedTogether([...own, query].map((each) => installedPlanOf(each).cost)));
   const fault = whyNoRoom(directory.queries, query.startedBy);
-  if (fault)
-    throw new Failure(
-      409,
-      "too_many",
-      `${fault} ad-hoc aggregates running on stream ${directory.stream}. Unsubscribe from one first.`,
-    );
+  if (!fault) return;
+  const message = `${fault} ad-hoc aggregates running on stream ${directory.stream}. Unsubscribe from one first.`;
+  throw new Failure(409, "too_many", message);
 }
 
 /** Why a token may start no further query on a stream, if it may not. */

@@ -11,9 +11,7 @@ import { definitionOf, type Frames, type Matches, type Rendered, type Rendering 
 import type { RepeatFilter } from "./repeat-filter.ts";
 import type { Entry, ReplayLog } from "./replay-log.ts";
 
-/**
- * How much of the log one socket replays before other events get a turn. Each entry adds `bytesPerEntry` to its size.
- */
+/** How much of the log one socket replays before other events get a turn. Each entry adds `bytesPerEntry`. */
 const slice = { bytes: 1024 * 1024, bytesPerEntry: 4096 } as const;
 /** The frames of a larger entry are not cached. */
 const cachedEntryBytesMax = 64 * 1024;
@@ -90,9 +88,7 @@ export class Playback {
     this.#send(socket, subscription, frame, subscription.behind ?? this.end);
   }
 
-  /**
-   * Replays the log to the socket's subscriptions that are behind, one entry each in turn, while the socket has room.
-   */
+  /** Replays the log to the socket's lagging subscriptions, one entry each in turn, while the socket has room. */
   async catchUp(socketId: string): Promise<void> {
     if (this.#catchingUp.has(socketId)) return;
     this.#catchingUp.add(socketId);
@@ -119,7 +115,7 @@ export class Playback {
 
   /** Advances a subscription by one entry, and returns the bytes that it read. */
   #step(socket: Socket, subscription: Subscription): number {
-    const { log, views, repeats } = this.#parts;
+    const { log, views, repeats, rendering } = this.#parts;
     const view = views.get(subscription.view!)!;
     const place = subscription.behind;
     const lost = place && !log.holds(view.id, place.position);
@@ -128,14 +124,8 @@ export class Playback {
       subscription.behind = null;
       if (lost) this.tell(socket, subscription, gapFrame("The client fell further behind than messages are kept."));
       if (subscription.skipped.length === 0) return 0;
-      this.#playOpen(
-        socket,
-        subscription,
-        this.#parts.rendering.frames(
-          view,
-          subscription.skipped.filter((item) => !repeats.isOvertaken(item)),
-        ),
-      );
+      const current = subscription.skipped.filter((item) => !repeats.isOvertaken(item));
+      this.#playOpen(socket, subscription, rendering.frames(view, current));
       return 0;
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
@@ -180,10 +170,7 @@ export class Playback {
     }
   }
 
-  /**
-   * Frames with a gap in place of the items that the client may have had from another gateway. Undefined if there are
-   * none.
-   */
+  /** Frames with a gap in place of any items that the client may have had from another gateway, or undefined. */
   #withoutPossibleRepeats(
     { doubted }: Subscription,
     view: View,

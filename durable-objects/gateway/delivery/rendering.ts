@@ -39,16 +39,12 @@ export class Rendering {
     this.#budgets = budgets;
   }
 
-  /**
-   * Skips the view's first `from` readings or results. Iterating may exceed the budget, which ends the subscriptions.
-   */
+  /** Skips the view's first `from` readings or results. Iterating may exceed the budget, which stops the view. */
   frames(view: View, items: Item[], from = 0, matches?: Matches): Frames {
     const definition = definitionOf(view);
+    const pay: Pay = (charge) => this.#budgets.pay(view, charge);
     if (this.#renderers.get(view)?.definition !== definition)
-      this.#renderers.set(view, {
-        definition,
-        renderer: rendererOf(view, (charge) => this.#budgets.pay(view, charge)),
-      });
+      this.#renderers.set(view, { definition, renderer: rendererOf(view, pay) });
     return new Frames(this.#renderers.get(view)!.renderer(items, from, matches));
   }
 }
@@ -152,16 +148,11 @@ function forReadings(plan: FilterPlan, pay: Pay): Renderer {
         const steps = slice.length * stepsOf(cost) + cost.perCharacter * plan.longCharacters(batch, slice);
         if (!pay({ ...charge, work: "render", steps })) return;
         const written = plan.project(batch, slice).map((reading) => JSON.stringify(reading));
-        pay({
-          ...charge,
-          work: "write",
-          steps: written.reduce((sum, text) => sum + text.length * stepsPerCharacter, 0),
-        });
+        const writtenCharacters = written.reduce((sum, text) => sum + text.length, 0);
+        pay({ ...charge, work: "write", steps: writtenCharacters * stepsPerCharacter });
         for (const text of written) {
-          if (
-            texts.length === sizes.frameReadings ||
-            (texts.length > 0 && characters + text.length > sizes.frameCharacters)
-          ) {
+          const tooLong = texts.length > 0 && characters + text.length > sizes.frameCharacters;
+          if (tooLong || texts.length === sizes.frameReadings) {
             yield frame(offset);
             [texts, characters] = [[], 0];
           }

@@ -5,19 +5,13 @@ import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
 const prefix = "heard/";
-/**
- * An origin that is silent for this long is forgotten. It stops retrying a message within minutes, so it has no repeats
- * left.
- */
+/** An origin is forgotten after this much silence. That is safe, since it stops retrying a message within minutes. */
 const silentMsMax = 86_400_000;
 
 interface OriginProgress {
   /** Everything up to this sequence number has been received. */
   settled: number;
-  /**
-   * For each later entry of a leaf's log, a bitmap of the rows received. Rows arrive apart, through different
-   * partitions.
-   */
+  /** For each later entry of a leaf's log, a bitmap of the rows received, since partitions deliver rows apart. */
   rows: Map<number, Uint8Array>;
   /** When the newest open result was made. It is not stored: losing it costs one stale open result at worst. */
   openedAt: number;
@@ -29,10 +23,7 @@ interface StoredProgress {
   at: number;
 }
 
-/**
- * Drops repeated deliveries, by origin, sequence number and row. Changes since the last `save` are recovered from the
- * log.
- */
+/** Drops repeated deliveries, by origin, sequence number and row. Unsaved changes are recovered from the log. */
 export class RepeatFilter {
   readonly #records: Records;
   readonly #origins = new Map<string, OriginProgress>();

@@ -4,7 +4,7 @@ import { askRendezvous } from "../../../cluster/failure-detection/failover-clien
 import { callOperator } from "../../../cluster/operators/client.ts";
 import { type Item, resultsOrigin } from "../../../core/protocol/messages/delivery.ts";
 import { fanOut } from "../../../runtime/calls.ts";
-import type { Caller, Port } from "../../../runtime/port.ts";
+import type { Caller } from "../../../runtime/port.ts";
 import type { GatewayState } from "../gateway-state.ts";
 import type { Subscription } from "../subscriptions/subscriptions.ts";
 import type { Target } from "../subscriptions/targets.ts";
@@ -12,16 +12,12 @@ import type { Channel } from "../upstream/channel.ts";
 
 const isForgotten = ({ owed, skipped }: Subscription) => owed === true && skipped.length === 0;
 
-/**
- * Fetches again the open results that a slow client skipped. They are kept only in memory, which hibernation erases.
- */
+/** Refetches the open results that a slow client skipped. They are kept only in memory, which hibernation erases. */
 export class SkippedResults {
-  readonly #port: Port;
   readonly #state: GatewayState;
   readonly #fetching = new Set<Subscription>();
 
-  constructor(port: Port, state: GatewayState) {
-    this.#port = port;
+  constructor(state: GatewayState) {
     this.#state = state;
   }
 
@@ -41,16 +37,16 @@ export class SkippedResults {
   }
 
   async #fetchLatest(subscription: Subscription): Promise<void> {
-    const { subscriptions, views } = this.#state;
+    const { port, subscriptions, views } = this.#state;
     if (!subscriptions.has(subscription)) return;
     const { incarnation, topic, operator } = views.get(subscription.view!)!;
-    const directory = operator === undefined ? await readDirectory(this.#port, incarnation) : undefined;
+    const directory = operator === undefined ? await readDirectory(port, incarnation) : undefined;
     const upstream = operator === undefined ? directory && { directory } : { operator };
-    const latest = upstream && (await askLatest(this.#port, { upstream, topic }));
+    const latest = upstream && (await askLatest(port, { upstream, topic }));
     // An open result that has come meanwhile is at least as new.
     if (!isForgotten(subscription)) return;
     const open =
-      latest?.open && latest.json && latestItem({ incarnation, topic }, latest.sequence, latest.json, this.#port.now());
+      latest?.open && latest.json && latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
     subscriptions.setSkipped(subscription, open ? [open] : []);
   }
 }

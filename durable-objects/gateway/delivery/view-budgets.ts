@@ -58,10 +58,7 @@ export class ViewBudgets {
     this.#gateway = gateway;
   }
 
-  /**
-   * False if no subscriber of the view can afford the work. An open result is then skipped; anything else stops the
-   * view.
-   */
+  /** False if no subscriber can afford the work. An open result is then skipped; anything else stops the view. */
   pay(view: View, charge: Charge): boolean {
     const { work, item, through = 1, cost } = charge;
     if (!this.#spending.has(item)) this.#spending.set(item, { free: new Map(), paid: new Map() });

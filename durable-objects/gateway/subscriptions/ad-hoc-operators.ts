@@ -3,6 +3,7 @@ import { listOperatorLocations } from "../../../cluster/operators/client.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import type { BoundSql } from "../../../control/queries/binding.ts";
 import { planDerivedQuery } from "../../../control/queries/derived-planning.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { DerivedQueryWork } from "../../../core/protocol/messages/operators.ts";
@@ -37,14 +38,9 @@ export class AdHocOperators {
     const signature = digest(JSON.stringify([bound.plan.canonical, reads]));
     const operator = this.#watched(signature);
     if (operator !== undefined) return { operator, signature };
-    if (!this.#searches.has(signature)) {
-      const search = this.#search(sql, bound, region, { signature, reads });
-      this.#searches.set(
-        signature,
-        search.finally(() => this.#searches.delete(signature)),
-      );
-    }
-    return { ...(await this.#searches.get(signature)!), signature };
+    const search = () =>
+      this.#search(sql, bound, region, { signature, reads }).finally(() => this.#searches.delete(signature));
+    return { ...(await getOrCreate(this.#searches, signature, search)), signature };
   }
 
   async #search(

@@ -8,7 +8,7 @@ import { gatewayName } from "../../../core/protocol/names.ts";
 import { type Cursor, parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
 import type { ClientFrame } from "../../../core/protocol/subscriptions/frames.ts";
 import { stepsOf } from "../../../core/sql/cost.ts";
-import type { Port, Socket } from "../../../runtime/port.ts";
+import type { Socket } from "../../../runtime/port.ts";
 import { requireViewAllowance } from "../auth/token-limits.ts";
 import { gapFrame, hasRoom } from "../delivery/flow-control.ts";
 import { askLatest, latestItem, type SkippedResults } from "../delivery/skipped-results.ts";
@@ -23,16 +23,14 @@ type Request = ClientFrame & { type: "subscribe" };
 
 /** Handles a `subscribe` frame. Once it has sent `subscribed`, everything that the stream accepts is delivered. */
 export class SubscribeHandler {
-  readonly #port: Port;
   readonly #state: GatewayState;
   readonly #adHoc: AdHocOperators;
   readonly #skipped: SkippedResults;
 
-  constructor(port: Port, state: GatewayState, skipped: SkippedResults) {
-    this.#port = port;
+  constructor(state: GatewayState, skipped: SkippedResults) {
     this.#state = state;
     this.#skipped = skipped;
-    const { views, watches, subscriptions } = state;
+    const { port, views, watches, subscriptions } = state;
     const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
     this.#adHoc = new AdHocOperators(
       port,
@@ -41,20 +39,15 @@ export class SubscribeHandler {
   }
 
   async subscribe(socket: Socket, request: Request): Promise<void> {
-    const behind = this.#state.playback.end;
-    const subscription = {
-      socketId: socket.id,
-      id: request.id,
-      view: null,
-      begun: false,
-      outdated: null,
-      behind,
-      skipped: [],
-    };
-    this.#state.subscriptions.add(subscription);
+    const subscription = this.#state.subscriptions.create(socket.id, request.id, this.#state.playback.end);
     try {
       const credential = this.#state.auth.credentialOf(socket);
-      const target = await targetOf(this.#port, request.interest, { region: socket.region, credential }, this.#adHoc);
+      const target = await targetOf(
+        this.#state.port,
+        request.interest,
+        { region: socket.region, credential },
+        this.#adHoc,
+      );
       await this.#start(subscription, request, target, credential);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -63,8 +56,7 @@ export class SubscribeHandler {
   }
 
   async #start(subscription: Subscription, request: Request, target: Target, credential?: Credential): Promise<void> {
-    const port = this.#port;
-    const { subscriptions, watches, playback, rendering } = this.#state;
+    const { port, subscriptions, watches, playback, rendering } = this.#state;
     const { upstream, topic, plan } = target;
     const { incarnation } = channelOf(upstream, topic);
     if (!subscriptions.has(subscription)) return;
@@ -127,7 +119,7 @@ export class SubscribeHandler {
 
   async #fieldWarnings({ upstream, plan }: Target, credential: Credential | undefined): Promise<string[]> {
     if (!("directory" in upstream) || !plan || plan.kind === "derived" || !seesFields(credential, plan.from)) return [];
-    const { tally } = await askRendezvous(this.#port, upstream.directory, "describe", {});
+    const { tally } = await askRendezvous(this.#state.port, upstream.directory, "describe", {});
     return warningsFor(plan, upstream.directory, tally);
   }
 
@@ -152,7 +144,7 @@ export class SubscribeHandler {
   /** Why a cursor cannot be resumed, if it cannot. */
   #whyNotResumable(cursor: Cursor | undefined, view: string): string | undefined {
     if (!cursor) return "That is not a cursor.";
-    if (gatewayName(cursor.gateway) !== this.#port.name) {
+    if (gatewayName(cursor.gateway) !== this.#state.port.name) {
       return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
     }
     if (cursor.view !== view) return "The cursor has lapsed, or is that of another subscription.";

@@ -8,9 +8,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import type { Views } from "./views.ts";
 
 const prefix = "subscription/";
-/**
- * How long a view outlives an `unsubscribe`, so that a page which subscribes again at once does not restart its query.
- */
+/** How long a view outlives an `unsubscribe`, so that a page which resubscribes at once does not restart its query. */
 export const lingerMs = 5000;
 /** Covers the time that resuming takes, and lets sockets that close together share one write. */
 const leaseMarginMs = 30_000;
@@ -30,9 +28,7 @@ export interface Subscription {
   behind: LogPosition | null;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
   skipped: Item[];
-  /**
-   * Whether it has skipped any. Only this flag is stored, so after hibernation the gateway must fetch the newest again.
-   */
+  /** Whether it has skipped any. Only this is stored, so after hibernation the gateway fetches the newest again. */
   owed?: boolean;
 }
 
@@ -52,7 +48,7 @@ export class Subscriptions {
     this.#port = port;
     this.#records = records;
     this.#views = views;
-    for (const key of records.keys(under(prefix))) this.add(records.get<Subscription>(key)!);
+    for (const key of records.keys(under(prefix))) this.#add(records.get<Subscription>(key)!);
     this.sweep();
   }
 
@@ -68,11 +64,17 @@ export class Subscriptions {
     return this.#bySocket.get(subscription.socketId)?.get(subscription.id) === subscription;
   }
 
-  add(subscription: Subscription): void {
+  /** A subscription that has no view yet. */
+  create(socketId: string, id: string, behind: LogPosition): Subscription {
+    return this.#add({ socketId, id, view: null, begun: false, outdated: null, behind, skipped: [] });
+  }
+
+  #add(subscription: Subscription): Subscription {
     const { socketId, id, view } = subscription;
     this.#bySocket.set(socketId, (this.#bySocket.get(socketId) ?? new Map()).set(id, subscription));
     this.size++;
     if (view !== null) this.attach(subscription, view);
+    return subscription;
   }
 
   attach(subscription: Subscription, view: string): void {

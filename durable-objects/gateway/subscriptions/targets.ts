@@ -76,15 +76,8 @@ async function queryTarget(
   const plan = resultPlanOf(found.entry);
   const restriction = restrictionOf(credential, found.entry);
   checkWhere({ ...interest, restriction }, plan, allowanceOf(credential?.id));
-  return {
-    upstream: upstreamOf(found),
-    topic,
-    sql,
-    inputs: stream ? undefined : inputs,
-    plan,
-    restriction,
-    warnings: [],
-  };
+  const upstream = upstreamOf(found);
+  return { upstream, topic, sql, inputs: stream ? undefined : inputs, plan, restriction, warnings: [] };
 }
 
 async function sqlTarget(
@@ -100,15 +93,8 @@ async function sqlTarget(
     requireAffordable(whyRefused(plan.cost, allowance));
     checkWhere(interest, plan, allowance);
     const { signature, ...upstream } = await adHocOperators.operatorFor(interest.sql, bound, region);
-    return {
-      upstream,
-      topic: incarnationOf(upstream.operator),
-      sql: interest.sql,
-      inputs,
-      signature,
-      plan,
-      warnings: [],
-    };
+    const topic = incarnationOf(upstream.operator);
+    return { upstream, topic, sql: interest.sql, inputs, signature, plan, warnings: [] };
   }
   const { sql, plan } = credential
     ? permittedSql(interest.sql, credential)

@@ -63,11 +63,8 @@ export class ViewTracker {
   async #whyGone({ sql }: View): Promise<Failure> {
     const { from } = planOf(sql);
     if (!(await isQuery(this.#caller, from))) return deleted("stream");
-    return new Failure(
-      409,
-      "query_changed",
-      `${from} is now a query, and no longer a stream. Subscribe again to read that.`,
-    );
+    const message = `${from} is now a query, and no longer a stream. Subscribe again to read that.`;
+    return new Failure(409, "query_changed", message);
   }
 
   async #recheckOperator(views: View[]): Promise<void> {

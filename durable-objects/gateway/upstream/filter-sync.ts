@@ -2,6 +2,7 @@ import { askLeaves, readDirectory } from "../../../cluster/directory/client.ts";
 import { failureOf } from "../../../cluster/errors.ts";
 import { fetchCostSpace } from "../../../cluster/placement/placer.ts";
 import { replaceMatcher, stopRetiring } from "../../../control/streams/matchers.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { type Filter, upToDate } from "../../../core/matching/filter.ts";
 import { FilterIndex } from "../../../core/matching/index/filter-index.ts";
 import { overlapping } from "../../../core/matching/partition/kd-tree.ts";
@@ -60,10 +61,7 @@ export class FilterSync {
     return this.#entries.size === 0;
   }
 
-  /**
-   * The stream must already be watched. Once this returns, every reading that is accepted is matched against the
-   * filter.
-   */
+  /** The stream must already be watched. Once this returns, every accepted reading is matched against the filter. */
   async add(id: string, filter: () => Filter): Promise<void> {
     if (!this.#entries.has(id)) this.#set(id, { filter: filter(), state: "adding" });
     while (this.#entries.get(id)?.state === "adding") await this.#send();
@@ -132,12 +130,12 @@ export class FilterSync {
     const revision: FilterRevision = [directory.version, this.#revision[1] + 1];
     this.#records.put(this.#revisionKey, revision);
     const registrations = new Map<MatcherId, FilterRegistration & { removed: string[] }>();
+    const noChange = () => ({ gateway: port.name, revision, added: [], removed: [] });
     for (const [id, { filter, state }] of changes) {
       for (const matcher of space ? overlapping(space, filter.cover).flat() : []) {
-        if (!registrations.has(matcher))
-          registrations.set(matcher, { gateway: this.#port.name, revision, added: [], removed: [] });
-        if (state === "adding") registrations.get(matcher)!.added.push([id, filter]);
-        else registrations.get(matcher)!.removed.push(id);
+        const { added, removed } = getOrCreate(registrations, matcher, noChange);
+        if (state === "adding") added.push([id, filter]);
+        else removed.push(id);
       }
     }
     const replies = await fanOut([...registrations], async ([matcher, change]) => {

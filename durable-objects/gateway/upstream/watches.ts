@@ -27,10 +27,7 @@ interface Stored extends Channel {
 const keyOf = ({ incarnation, topic }: Channel) => `${prefix}${incarnation}/${topic}`;
 const changing = () => new Failure(503, "unavailable", "The query is being changed or deleted. Subscribe again.");
 
-/**
- * Registers this gateway with its upstreams, so that they send to it: a watch in a stream's directory, or a lease from
- * an operator.
- */
+/** Has upstreams send to this gateway, by a watch in a stream's directory or a lease from an operator. */
 export class Watches {
   readonly #port: Port;
   readonly #records: Records;
@@ -68,10 +65,7 @@ export class Watches {
     });
   }
 
-  /**
-   * Renews an operator's lease. `lapsed` means that it had expired, so messages may have been missed, and now holds
-   * again.
-   */
+  /** Renews an operator's lease. `lapsed` means that it holds again, but had expired, so messages were missed. */
   renew(channel: Channel): Promise<"held" | "lapsed" | "gone"> {
     return this.#enqueue(channel, async () => {
       if (!this.isEstablished(channel)) return "held";
@@ -81,10 +75,7 @@ export class Watches {
     });
   }
 
-  /**
-   * Stops watching, unless `wanted()` by the time its turn comes. The last watch takes its ad-hoc query or matchers
-   * with it.
-   */
+  /** Stops watching, unless `wanted()` when its turn comes. The last watch removes its ad-hoc query or matchers. */
   release(channel: Channel, wanted: () => boolean): Promise<void> {
     return this.#enqueue(channel, async () => {
       if (wanted()) return;

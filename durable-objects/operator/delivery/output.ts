@@ -15,9 +15,7 @@ import { fitToStorage } from "../history/storage-limit.ts";
 import { Readers } from "./readers.ts";
 import { Watchers } from "./watchers.ts";
 
-/**
- * After this many chained calls, the next starts from an alarm, so that no chain reaches the platform's depth limit.
- */
+/** After this many chained calls, the next starts from an alarm, so that no chain reaches the platform's limit. */
 export const hopsMax = 3;
 
 export interface OutputState {
@@ -138,9 +136,7 @@ export class Output {
     if (added > 0) this.#state.kept = { characters: this.historyCharacters + added, at: this.#port.now() };
   }
 
-  /**
-   * Queues closed windows for the readers, with the status after them. `rowsOf` is called only if there are readers.
-   */
+  /** Queues closed windows for the readers, followed by the status. `rowsOf` is called only if there are readers. */
   sendToReaders(
     closed: Pick<PublishedResult, "end" | "empty">[],
     next: Omit<OutputStatus, "era">,

@@ -37,9 +37,7 @@ interface Entry {
 
 interface Connection extends Consumer {
   reader: Reader;
-  /**
-   * The last sequence that the reader has received. An out-of-date value only causes repeats, which the reader drops.
-   */
+  /** The last sequence that the reader has received. A stale value only causes repeats, which the reader drops. */
   through: number;
   open: Map<number, WindowRows>;
 }

@@ -1,11 +1,10 @@
 import type { Port, Store } from "../../../runtime/port.ts";
+import { forwardingStore } from "../../../runtime/storage/forwarding.ts";
 
 /** Unwinds work that was under way when its port was revoked. */
 class Revoked extends Error {}
 
-/**
- * A view of a port that can be revoked. That ends all work which uses it, as a restart would, but the object lives on.
- */
+/** A port that can be revoked. That ends all work which uses it, as a restart would, but the object lives on. */
 export class RevocablePort {
   readonly port: Port;
   /** The store behind `port`. A move replaces it with one that tracks changes. */
@@ -17,19 +16,10 @@ export class RevocablePort {
       if (this.#revoked) throw new Revoked();
       return value;
     };
-    const store = () => held(this.store);
     this.store = port.store;
     this.port = {
       ...port,
-      store: {
-        get bytes() {
-          return store().bytes;
-        },
-        get: (key) => store().get(key),
-        keys: (range, options) => store().keys(range, options),
-        put: (key, value) => store().put(key, value),
-        delete: (range) => store().delete(range),
-      },
+      store: forwardingStore(() => held(this.store)),
       sleep: (durationMs) => port.sleep(durationMs).then(held),
       call: (...parameters) =>
         held(port)

@@ -45,10 +45,7 @@ export class ReplicaSet {
     );
   }
 
-  /**
-   * Called after a takeover, when no traffic has been measured yet. The old primary was busy if it had several
-   * replicas.
-   */
+  /** For after a takeover, when no traffic is measured yet. The old primary was busy if it had several replicas. */
   tookOver(): void {
     const { directory, tuning, placer } = this.#holder;
     if (directory.tree.events.findLast(({ cell }) => cell === rootId)?.type === "failover")
@@ -112,9 +109,7 @@ export class ReplicaSet {
     return undefined;
   }
 
-  /**
-   * Always writes, so that no earlier attempt can still take effect. A deposed primary learns of it from the answer.
-   */
+  /** Always writes, so that no earlier attempt can still take effect. The answer reveals if it has been deposed. */
   #change(change: (directory: Directory) => Succession): Promise<boolean> {
     return amendDirectory(this.#port, this.#holder, (current) =>
       current.rendezvous === this.#port.name
