@@ -21,8 +21,7 @@ export function overlapsSpan(start: number, end: number, span: { oldest: number;
 
 /**
  * The start of a manual clock's current window: of those that hold the newest reading, the one that ends soonest.
- * Undefined on the wall clock, and where windows do not overlap, since the newest closed result is then the one to
- * show.
+ * Undefined on the wall clock and for windows that do not overlap, where the newest closed result is shown.
  */
 export function closableCurrent(windowing: Windowing, newest: number | undefined): number | undefined {
   const overlaps = windowing.everyMs < windowing.lengthMs;

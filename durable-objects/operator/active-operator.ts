@@ -26,7 +26,7 @@ const retryMs = 5000;
 
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
 
-/** An operator at work on one host. Its store is all that an heir needs, whenever it is between two awaits. */
+/** Runs an operator's work on one host. Between any two awaits, its store holds all that a successor needs. */
 export class ActiveOperator {
   work: Work;
   readonly #port: Port;
@@ -37,11 +37,11 @@ export class ActiveOperator {
   readonly #moveTo: (host: Host) => Promise<void>;
   /** A review of the placement, with the move that it may lead to. */
   readonly #relocating = new OneAtATime();
-  /** An alert's operator is never anything else. */
+  /** Set once, since an alert's operator never takes on other work. */
   readonly #alert: Alert | undefined;
   #derived: DerivedQuery | undefined;
 
-  /** Undefined if the store is blank and there is no `first` work. The caller then has it handle an event at once. */
+  /** Undefined if the store is blank and there is no `first` work. With `first`, pass it an event straight away. */
   static open(port: Port, moveTo: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
     const work = OperatorStore.workIn(port);
     if (!work && !first) return undefined;
@@ -177,7 +177,7 @@ export class ActiveOperator {
     return this.#alert ? { ...done, ...this.#alert.status } : gone;
   }
 
-  /** Done once that is stored. If an input does not answer, the alarm goes on with it. */
+  /** Ends the operator, and succeeds once that is stored. The alarm retries any input that does not answer. */
   async end() {
     this.#retire();
     this.save();
@@ -277,7 +277,7 @@ export class ActiveOperator {
   }
 }
 
-/** Such an alert stays connected through the change, so that it misses no result. */
+/** An alert that keeps its subject stays connected to its input, so that it misses no result. */
 function isAlertOnSameSubject(before: Work, after: Work): boolean {
   const alerts = before !== after && before.kind === "alert" && after.kind === "alert";
   return alerts && subjectOf(before.rule) === subjectOf(after.rule);

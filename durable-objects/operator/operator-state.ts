@@ -13,14 +13,17 @@ import type { PlacementState } from "./placement/placement.ts";
 const workKey = "work";
 const stateKey = "state";
 
-/** One record, so that a result costs one row beside its own. */
+/**
+ * Kept in one record, so that a result costs only one more row write. `editions` is the revision log's state, and
+ * `siting` the placement's.
+ */
 export interface OperatorState {
   output: OutputState;
   upstream: UpstreamState;
   windows: DerivedCloserState;
   editions: RevisionLogState;
   siting: PlacementState;
-  /** It only has its inputs and its seat to let go. */
+  /** The operator has ended, and has only to release its inputs and clear its location record. */
   ending: boolean;
 }
 
@@ -49,7 +52,7 @@ export class OperatorStore {
     this.#saved = JSON.stringify(this.state);
   }
 
-  /** Drops the windows of the work before, and keeps clear of every revision that the query has had. */
+  /** Drops the previous work's windows, and makes sure that no revision number of the query is used again. */
   clearFor(work: Work): void {
     const { records, state } = this;
     const used = work.kind === "derive" ? work.revisionsUsed : undefined;

@@ -12,18 +12,18 @@ import { ActiveOperator } from "./active-operator.ts";
 import { Move } from "./placement/move.ts";
 import { RevocablePort, unlessRevoked } from "./placement/revocable-port.ts";
 
-/** A restart ends a move, and the alarm then finds what was left undone. */
+/** How often the alarm checks on a move, which a restart may have cut short. */
 const followUpMs = 5000;
 
 /**
- * Stands for one query through every change of its SQL, or for one join or alert. This is its birth and its moves; the
- * work is its tenure's.
+ * The object for one query (through every change of its SQL), join or alert. This class creates the operator and moves
+ * it between hosts. `ActiveOperator` does the work.
  */
 export class Operator implements Handlers<"operator"> {
   readonly #port: Port;
   readonly #move: Move;
   #revocable: RevocablePort;
-  /** Undefined while it is blank, or a move has it stand still. */
+  /** Undefined while the store is blank, or while a move has paused the operator. */
   #active: ActiveOperator | undefined;
   #moving = false;
 

@@ -15,10 +15,10 @@ import { ReplicaSet } from "./replication/replica-set.ts";
 import { takeoverRecovery } from "./replication/takeover-recovery.ts";
 import { WindowEngine } from "./windows/window-engine.ts";
 
-/** How long a call waits for a sync, within its caller's first deadline. */
+/** How long a call waits for the standbys to sync. Both are shorter than the caller's first deadline. */
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 
-/** The rendezvous in office: its root, whose store is mirrored, and all that is its own and goes with it. */
+/** The primary rendezvous: runs the window engine, and replicates its store to the standbys. */
 export class Primary extends DirectoryFollower implements ReplicatedRole {
   readonly placer: Placer;
   readonly engine: WindowEngine;
@@ -82,7 +82,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.pump();
   }
 
-  /** Starts whatever can go out now, and sets the alarm. */
+  /** Starts the calls that are due, and sets the alarm. */
   pump(): void {
     const port = this.port;
     if (this.engine.needsSync) this.#replicator.requestSync();
@@ -93,7 +93,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 
-  /** A parcel with nothing in it is a leaf's last word for now, so it is answered when all before it is stable. */
+  /** An empty parcel is a leaf's last before it goes quiet, so its reply waits for the earlier ones to be stable. */
   async ship(shipment: Shipment): Promise<ReplyOf<"rendezvous", "ship">> {
     if (this.#replicaSet.stalled) return unreachable;
     const { manifest } = shipment.parcel;

@@ -9,7 +9,7 @@ import { Standby } from "./replication/standby.ts";
 
 const refusedKey = "refused";
 
-/** Where a stream's parcels meet, and its results are made; or until it takes over, a replica of that. */
+/** The root of a stream's tree, which merges its parcels into results. It is either the primary or a standby. */
 export class Rendezvous extends StreamObject<Primary | Standby> implements Handlers<"rendezvous"> {
   protected belongs({ rendezvous, succession }: Directory): boolean {
     return rendezvous === this.port.name || succession.replicas.some(({ id }) => id === idOf(this.port.name));
@@ -20,7 +20,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
   }
 
   ship(shipment: Shipment) {
-    // Only newer queries are worth waiting for: data flows while the directory is out of reach.
+    // Waits for a newer directory only if the queries have changed, so that data flows while it is out of reach.
     return this.#asPrimary(Math.max(...shipment.parcel.manifest.map(({ foldsVersion }) => foldsVersion)), (primary) => {
       if (shipment.directoryVersion > primary.directory.version) this.port.background(this.fetch());
       return primary.ship(shipment);
@@ -104,7 +104,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     });
   }
 
-  /** A replica that is taken for the rendezvous may have won a claim whose answer it never got. */
+  /** A standby that is called as the primary rereads the directory: it may have won a claim and lost the reply. */
   async #asPrimary<Answer>(version: number, work: (primary: Primary) => Answer): Promise<Awaited<Answer> | Refusal> {
     const refusal = this.active instanceof Standby ? await this.fetch() : undefined;
     return refusal ?? this.atVersion(version, (active) => (active instanceof Primary ? work(active) : gone));

@@ -87,10 +87,7 @@ export class ResultEvaluator {
     this.#records.delete(lastEvaluatedKey);
   }
 
-  /**
-   * Evaluates the empty windows that were not sent. They are all alike, so it visits only those that can change a
-   * group.
-   */
+  /** Evaluates the empty windows that were not sent. All are alike, so it visits only those that can change a group. */
   #evaluateSkipped(last: LastEvaluated, through: number, status: OutputStatus): LastEvaluated {
     const { version, window, since, blank } = status;
     if (last.reach === null || last.stopped || version !== last.version) return last;

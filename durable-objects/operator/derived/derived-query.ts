@@ -55,7 +55,6 @@ export class DerivedQuery {
     this.openResults = new DerivedOpenResults(port, this.#closer, inputs);
   }
 
-  /** Why the query was stopped, if it was. */
   get stopped(): string | undefined {
     return this.#closer.stopped;
   }

@@ -35,7 +35,7 @@ export interface OperatorInputsState {
   stamp: number;
 }
 
-/** What the classes of this folder need of the operator that they work for. */
+/** The operator, as its inputs see it. */
 export interface InputContext {
   readonly work: Work;
   readonly needs: InputNeeds;

@@ -41,9 +41,8 @@ interface EngineState {
 }
 
 /**
- * Turns a stream's parcels into results: it applies each parcel to the panes, and has each query's `WindowCloser`
- * publish the windows that are due. It only queues results, and makes no calls. Its store is all that a successor
- * needs.
+ * Turns a stream's parcels into results: applies each to the panes, and has each query's `WindowCloser` publish the
+ * windows that are due. It only queues results, and makes no calls. Its store is all that a successor needs.
  */
 export class WindowEngine {
   readonly aggregates: AggregateStore;
