@@ -15,7 +15,7 @@ export async function alerting(definition, settings = {}) {
     status: () => world.run(world.worker.alert("a")),
     changes: () => [...taken.values()],
     story: () => extras.changes().map(({ state, group }) => [state, ...Object.values(group)].join(" ")),
-    /** Sends each list of values, by site, in a minute of its own, and waits for the last to be judged. */
+    /** Sends each set of values by site in its own minute, and waits until the alert has evaluated the last. */
     async minutes(...values) {
       for (const bySites of values) {
         await world.until(Math.ceil(world.now / minute) * minute + second);

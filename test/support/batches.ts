@@ -32,7 +32,7 @@ export function batchOf(readings: readonly PlainReading[]): Batch {
   return new Batch(sections.bytes);
 }
 
-/** The way back: a batch's rows as plain objects, without their NULL fields. */
+/** A batch's rows as plain objects, without their NULL fields. */
 export function readingsOf(batch: Batch): PlainReading[] {
   return Array.from(batch.times, (time, row) => ({
     source: batch.source(row),

@@ -1,6 +1,6 @@
 import { carried } from "../../sim/platform/wire.ts";
 
-/** Starts to count what the catalog does in a cluster. The function returned gives what some work added to that. */
+/** Starts counting the catalog's costs. Returns a function that runs some work and reports what each run cost. */
 export function catalogCosts(cluster) {
   const total = { calls: 0, bytes: 0, rowsRead: 0, rowsWritten: 0 };
   const stores = new Set();

@@ -17,7 +17,7 @@ export function directoryWith(files = {}) {
   return directory;
 }
 
-/** A stand-in for a server, for what the real one cannot be made to do on cue. */
+/** A fake HTTP server, for behaviour that the real one cannot be made to show on demand. */
 export async function listen(handler?) {
   const server = createServer(handler);
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -29,7 +29,7 @@ export async function listen(handler?) {
   return { server, port, url: `http://127.0.0.1:${port}` };
 }
 
-/** A stand-in whose sockets each get the next script, once they subscribe. */
+/** A fake WebSocket server that runs the next script on each socket that subscribes. */
 export async function scriptedSockets(scripts) {
   const { server, url } = await listen();
   const received = [];

@@ -2,8 +2,8 @@ import { expect, vi } from "vitest";
 import { runScenario } from "../../sim/scenario/scenario.ts";
 
 /**
- * Tries 40 seeds for a failure of that kind, since a fault may trip another checker first. It starts with one that has
- * shown the fault, which saves time for as long as it still does.
+ * Tries up to 40 seeds for a failure that matches `kind`, since a planted fault may trip another checker first. To save
+ * time it starts with `first`, a seed that has shown the fault before.
  */
 export async function expectFailure(kind, first, options = {}) {
   const failures = [];
@@ -14,7 +14,7 @@ export async function expectFailure(kind, first, options = {}) {
   expect(failures).toContainEqual(expect.stringMatching(kind));
 }
 
-/** Puts `change` in the place of a method. It is given the original, and then the arguments. */
+/** Replaces a method with `change`, which is given the original method and then the arguments. */
 export function alter(owner, method, change) {
   const original = owner.prototype[method];
   vi.spyOn(owner.prototype, method).mockImplementation(function (...parameters) {

@@ -1,4 +1,4 @@
-// Plays Wrangler against an account that is the JSON file ACCOUNT: `secrets`, `calls`, and a `fault` to act out.
+// A fake Wrangler. Its account is the JSON file named by ACCOUNT, with `secrets`, `calls` and a `fault` to simulate.
 import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 
 const { ACCOUNT, WRANGLER_OUTPUT_FILE_PATH, WRANGLER_SEND_METRICS } = process.env;

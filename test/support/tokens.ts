@@ -2,10 +2,10 @@ import { SimulatedWorker } from "../../sim/platform/worker.ts";
 import { second } from "./world.ts";
 
 export const issue = (world, grant) => world.run(world.worker.issueToken(grant));
-/** At another isolate than the world's own, which therefore has to find out. */
+/** Revokes through another Worker isolate, so that the world's own isolate has to learn of it. */
 export const revoke = (world, { id }) => world.run(new SimulatedWorker(world.cluster).revokeToken(id));
 
-/** What a request with the token would be answered. */
+/** The HTTP status that a request with this token would get. */
 export const statusOf = (world, pass, worker = world.worker) =>
   world.run(
     worker.admit(pass).then(

@@ -48,7 +48,7 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing"]);
   });
 
-  test("judges a result as first published, and none from before it was made", async () => {
+  test("evaluates a result as first published, and none from before it was made", async () => {
     const world = await alerting({ query: "q", when: "mean > 1000" });
     await world.minutes({ oslo: 1 });
     await world.run(world.worker.deleteAlert("a"));
@@ -79,7 +79,7 @@ describe("an alert on results", () => {
     expect(world.story().sort()).toEqual(["firing oslo", "firing rome", ...after]);
   });
 
-  test("on a join groups by its USING columns, and has judged when `seal` returns", async () => {
+  test("on a join groups by its USING columns, and has been evaluated when `seal` returns", async () => {
     const world = await alerting(warm, { clock: "manual" });
     await world.query("r", "SELECT site, MAX(v) AS top FROM s GROUP BY site WINDOW 1m");
     await world.query("j", "SELECT site, top - mean AS spread FROM q JOIN r USING (site)");
@@ -117,7 +117,7 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing", "resolved"]);
   });
 
-  test.each(["q", "d"])("on %s judges a run of empty windows that is too long to publish", async (query) => {
+  test.each(["q", "d"])("on %s evaluates a run of empty windows that is too long to publish", async (query) => {
     const world = await alerting({ query: "q", when: "n < 0" }, { sql: count, clock: "manual" });
     await world.query("d", "SELECT n FROM q");
     await world.put({ query, when: "n = 0", for: "10m" });
@@ -136,7 +136,7 @@ describe("an alert on results", () => {
     ["q", "q"],
     ["d", "q"],
     ["d", "d"],
-  ])("on %s judges the empty windows of a backtest after new SQL for %s", async (query, changed) => {
+  ])("on %s evaluates the empty windows of a backtest after new SQL for %s", async (query, changed) => {
     const world = await alerting({ query: "q", when: "n < 0" }, { sql: count, clock: "manual" });
     await world.query("d", "SELECT n FROM q");
     await world.put({ query, when: "n = 0" });
@@ -150,7 +150,7 @@ describe("an alert on results", () => {
     expect(world.changes()).toMatchObject([{ state: "firing", time: iso(2 * minute) }]);
   });
 
-  test.each(["q", "d"])("on %s judges a backtest, though it was made under the wall clock", async (query) => {
+  test.each(["q", "d"])("on %s evaluates a backtest, though it was made under the wall clock", async (query) => {
     const world = await alerting(warm);
     await world.query("d", "SELECT site, MAX(mean) AS mean FROM q GROUP BY site WINDOW 2m");
     await world.put({ ...warm, query });
@@ -165,7 +165,7 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
   });
 
-  test("is received once by a subscriber who resumes across a restart of everything", async () => {
+  test("sends each change once to a subscriber who resumes across a restart of everything", async () => {
     const world = await alerting(warm);
     const before = await world.subscribe({ alert: "a" });
     await world.minutes({ oslo: 9 });
@@ -177,7 +177,7 @@ describe("an alert on results", () => {
     expect(received).toEqual(["subscribed", "firing", "subscribed", "resolved"]);
   });
 
-  test("judges no revision under new SQL", async () => {
+  test("evaluates no revision under new SQL", async () => {
     const world = await alerting(warm);
     await world.pass(3 * minute + 20 * second);
     await world.query("q", bySite.replace("AVG", "MAX"));

@@ -35,7 +35,7 @@ test.skipIf(CHAIN_SEED)("the checks notice an operator that ignores revisions", 
   await expect(play(1)).rejects.toThrow(/SELECT/);
 });
 
-test.skipIf(CHAIN_SEED)("the checks notice an alert that judges a window twice", async () => {
+test.skipIf(CHAIN_SEED)("the checks notice an alert that evaluates a window twice", async () => {
   const { take } = ResultEvaluator.prototype;
   vi.spyOn(ResultEvaluator.prototype, "take").mockImplementation(function (feeding) {
     this.end();
@@ -56,7 +56,7 @@ async function play(seed) {
 
   const faults = randomFaults(random);
   cluster.faults = faults;
-  // A lull, so that everything has been defined when the readings begin.
+  // The faults then pause, so that everything has been defined when the readings begin.
   cluster.scheduler.after(6 * minute, () => Object.assign(cluster, { faults: noFaults }));
   await run(define(context, network, clock));
   const alert = await run(watchAlert(context));

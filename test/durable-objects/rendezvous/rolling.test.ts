@@ -18,7 +18,7 @@ async function slowSensor() {
   return { world, socket, times, revisions: closed(socket).filter(({ revision }) => revision > 1).length };
 }
 
-/** One reading that is in 1,440 windows, and the ends of those that have had a result so long after it. */
+/** Sends one reading that is in 1,440 windows, and returns the ends of those that have a result `afterMs` later. */
 async function straggler(afterMs) {
   const world = await World.start({ sql: "SELECT COUNT(*) AS n FROM s WINDOW 1d EVERY 1m", lateness: "25h" });
   await world.until(T + 30 * second);
@@ -55,7 +55,7 @@ test("a slow sensor's revisions are merged, wait longer the older they are, and 
 });
 
 test("one straggler under a day's rolling window revises the newest windows first, and all in the end", async () => {
-  // The revision of a window that ended an hour ago waits for six seconds.
+  // The revision of a window that ended an hour ago waits six seconds.
   const { world, early } = await straggler(5 * second);
   expect(early.length).toBeGreaterThan(0);
   expect(Math.min(...early)).toBeGreaterThan(T - hour);

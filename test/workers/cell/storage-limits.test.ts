@@ -1,13 +1,8 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { root } from "../../support/fixtures.ts";
 import { eventually, useServer } from "../../support/server.ts";
+import { variantOf } from "../../support/variant.ts";
 
-const { bindings } = parse(readFileSync(join(root, "wrangler.toml"), "utf8")).durable_objects;
-const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
-const api = useServer({ worker: { main: "test/workers/variants/small-storage-worker.ts", objects } });
+const api = useServer({ worker: variantOf("test/workers/variants/small-storage-worker.ts") });
 
 const start = Date.UTC(2024, 0, 1);
 const minuteOf = (at, count, source) =>

@@ -47,7 +47,7 @@ test("the tree grows and shrinks with its load, and every reading counts once", 
   expect(events[0]).toMatchObject({
     type: "split",
     cell: "cell-1",
-    // Replicas take ids from the same series.
+    // Cell ids are not consecutive, because replicas take theirs from the same series.
     reason: expect.stringMatching(new RegExp(`^Its load .* to ${cells[1].id}\\.$`)),
   });
   const listed = await everySource("tide", "&limit=7");

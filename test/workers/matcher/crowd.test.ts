@@ -39,7 +39,7 @@ test("a full gateway makes the next open, and has room again when its clients go
   for (const listener of listeners) listener.destroy();
   let admitted = 0;
   await eventually(async () => {
-    // Only a write shows that a listener has gone.
+    // The gateway notices that a listener has gone only when it writes to it.
     await send();
     if (gatewayOf(await server.subscribe({ sql })) === 1) admitted++;
     expect(admitted).toBe(listeners.length);

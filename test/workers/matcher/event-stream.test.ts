@@ -85,7 +85,7 @@ test.each([
   expect(await response.json()).toMatchObject({ message: expect.any(String), ...error });
 });
 
-test("an EventSource hears that its query is deleted, and then gives up", async () => {
+test("an EventSource is told that its query is deleted, and then gives up", async () => {
   await api.query("brief", "SELECT COUNT(*) AS n FROM page WINDOW 1h");
   const { source, gapsAndErrors } = await listenTo(api.subscribeUrl({ query: "brief" }));
   await api.ok("DELETE", "/v1/queries/brief");

@@ -5,7 +5,7 @@ import { restartableServer } from "../../support/cli.ts";
 import { eventually, transcriptOf } from "../../support/server.ts";
 import { filterNumber, places, Sensors, T } from "../traffic.ts";
 
-/** A user's subscriptions, by id, over one socket after another. A lone one goes in the URL. */
+/** A user's subscriptions by id, carried from one socket to the next. A single subscription goes in the URL. */
 class Client {
   sockets = [];
 
@@ -83,7 +83,7 @@ test("200 filters get what a scan gives, and resume across a crash with nothing 
 
   await Promise.all(clients.filter((_, index) => index % 5 !== 0).map((client) => client.leave()));
   await sendMinute();
-  // These are acknowledged, so every client must get them, wherever on their way the kill finds them.
+  // These readings are acknowledged, so every subscriber must get them, wherever they are when the server is killed.
   const start = T + 60_000 * windows.length;
   await api.send("air", sensors.next(500, start));
   await api.kill();
@@ -92,7 +92,7 @@ test("200 filters get what a scan gives, and resume across a crash with nothing 
   await api.start();
   await api.seal("air", start + 60_000);
   windows.push({ start: new Date(start).toISOString(), revision: 1, rows: [{ n: 500 }] });
-  // A client may reconnect in another region. Its cursor leads it back to its gateway.
+  // A client that reconnects in another region is led back to its gateway by its cursor.
   for (const client of clients.filter((_, index) => index % 4 === 0)) client.region = "oc";
   await Promise.all([sendMinute(), ...clients.map((client) => client.connect())]);
   await sendMinute();

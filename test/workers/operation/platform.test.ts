@@ -1,22 +1,18 @@
-import { readFileSync } from "node:fs";
 import { request } from "node:http";
-import { join } from "node:path";
-import { parse } from "smol-toml";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { startLocalServer } from "../../../cli/local-server.ts";
 import { triggerCron } from "../../../cli/serve/cron.ts";
-import { listen, root } from "../../support/fixtures.ts";
+import { listen } from "../../support/fixtures.ts";
 import { Api, eventually, token } from "../../support/server.ts";
+import { variantOf } from "../../support/variant.ts";
 
-const { bindings } = parse(readFileSync(join(root, "wrangler.toml"), "utf8")).durable_objects;
-const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
 const api = new Api();
 let server;
 beforeAll(async () => {
   server = await startLocalServer({
     port: 0,
     token,
-    worker: { main: "test/workers/variants/faulty-worker.ts", objects },
+    worker: variantOf("test/workers/variants/faulty-worker.ts"),
   });
   api.url = server.url;
 });

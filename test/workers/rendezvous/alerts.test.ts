@@ -21,7 +21,7 @@ async function startReceiver(answer = (response) => response.end()) {
     receiver.attempts.push({ path: request.url, headers: request.headers, body: await text(request) });
     receiver.answer(response);
   });
-  /** One for each message id. Throws unless every attempt is signed, and those under one id are the same. */
+  /** One message for each id. Throws unless every attempt is signed, and all attempts with one id are the same. */
   const messages = (secret) => {
     const byId = new Map();
     for (const { headers, body } of receiver.attempts) {
@@ -60,7 +60,7 @@ describe("firing", () => {
     await server.kill();
     await server.start();
     expect((await statusOf("quiet", server)).firing).toEqual([{ source: "B" }]);
-    // A source that falls silent only now shows that the sources have been scanned since the restart.
+    // When this new source fires, we know that the sources have been checked since the restart.
     await server.send("fridge", { source: "C", temp: 1 });
     await eventually(() => expect(story()).toEqual(["firing B", "firing C"]));
     await eventually(async () => {
@@ -74,7 +74,7 @@ describe("firing", () => {
     await api.query("openings", "SELECT COUNT(*) FROM door WINDOW 1s");
     await api.alert("draught", { query: "openings", when: "COUNT(*) > 2" });
     const client = await api.subscribe({ alert: "draught" });
-    // Alerts ignore readings that miss their window's first result, so these are stamped ahead until some make it.
+    // Alerts evaluate only a window's first result, so these readings are stamped ahead until some arrive in time.
     for (let made = false; !made; ) {
       const start = Math.ceil(Date.now() / 1000) * 1000 + 1000;
       await api.send(
@@ -115,7 +115,7 @@ describe("firing", () => {
     await eventually(() => expect(client.alerts()).toMatchObject([{ state: "firing", since: iso(T + 3 * minute) }]));
   });
 
-  test("subscribers hear of it by WebSocket and by Server-Sent Events, and resume by cursor", async () => {
+  test("subscribers get its changes by WebSocket and by Server-Sent Events, and resume by cursor", async () => {
     const { nextMinute } = await warmthAlert("watched");
     const client = await api.subscribe();
     client.send({ type: "subscribe", id: "a", alert: "watched" });

@@ -37,16 +37,20 @@ describe("streams", () => {
     expect((await api.ok("GET", "/v1/streams/set")).settings).toEqual({ ...settings, wait: "3s", lateness: "10m" });
   });
 
+  const badSettings = [
+    { wiat: "1s" },
+    { wait: 15 },
+    { wait: "-1s" },
+    { epoch: "99ms" },
+    { clock: "sun" },
+    { inputTimezone: "Mars/Olympus" },
+    { delimiter: ", " },
+    { maxGroups: 0 },
+    { columns: [1] },
+  ];
+
   test.each([
-    [{ wiat: "1s" }, "wiat"],
-    [{ wait: 15 }, "wait"],
-    [{ wait: "-1s" }, "wait"],
-    [{ epoch: "99ms" }, "epoch"],
-    [{ clock: "sun" }, "clock"],
-    [{ inputTimezone: "Mars/Olympus" }, "inputTimezone"],
-    [{ delimiter: ", " }, "delimiter"],
-    [{ maxGroups: 0 }, "maxGroups"],
-    [{ columns: [1] }, "columns"],
+    ...badSettings.map((settings) => [settings, Object.keys(settings)[0]]),
     ['{"__proto__":{}}', "__proto__"],
     ["[]", "JSON object"],
     ["{", "not JSON"],

@@ -1,11 +1,8 @@
-import { readFileSync } from "node:fs";
-import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { eventually, useServer } from "../../support/server.ts";
+import { variantOf } from "../../support/variant.ts";
 
-const { bindings } = parse(readFileSync(new URL("../../../wrangler.toml", import.meta.url), "utf8")).durable_objects;
-const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
-const api = useServer({ worker: { main: "test/workers/variants/grammar-worker.ts", objects } });
+const api = useServer({ worker: variantOf("test/workers/variants/grammar-worker.ts") });
 
 const start = Date.UTC(2026, 0, 5);
 const issue = async (scopes) => (await api.ok("POST", "/v1/tokens", scopes)).token;

@@ -28,7 +28,7 @@ RoleObject.prototype.receive = async function (envelope, name) {
   return receive.call(this, envelope, name);
 };
 
-/** As after the last failed run: no alarm, and no memory of one. */
+/** Drops the alarm, as Cloudflare does after its last failed retry. The object forgets the alarm too. */
 RoleObject.prototype.alarm = async function () {
   if (!faults.dropAlarmsOf || !RoleObject.nameOf(this).includes(faults.dropAlarmsOf)) return alarm.call(this);
   await this.ctx.storage.deleteAlarm();
