@@ -120,6 +120,6 @@ test.each([
 test("in a fresh clone, npm start installs and serves, and npm test runs", async () => {
   const clone = await freshClone();
   await serving(clone, ["npm", "start", "--silent", "--"]);
-  await succeed(clone, ["npm", "test", "--", "test/protocol"]);
+  await succeed(clone, ["npm", "test", "--", "test/core/protocol"]);
   expect(await succeed(clone, ["git", "status", "--porcelain"])).toBe("");
 });
