@@ -49,9 +49,7 @@ function spelled(value: Json): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/**
- * Whether a number has few digits. Measured values, such as latitudes, do and are shown exactly; quotients are rounded.
- */
+/** A column of short numbers, such as latitudes, is shown exactly. Any other, such as of quotients, is rounded. */
 function isShort(number: number): boolean {
   return Number.isInteger(number) || Number(number.toPrecision(exactDigitsMax)) === Number(withoutNoise(number));
 }

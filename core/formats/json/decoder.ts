@@ -114,9 +114,7 @@ export class JsonDecoder {
     return undefined;
   }
 
-  /**
-   * Ends the reading from `start` to the scanner. A bad encoding is reported in place of `fault`, which it may cause.
-   */
+  /** Ends the reading from `start` to the scanner. A bad encoding overrides `fault`, which it may have caused. */
   #endReading(start: number, fault: Fault | undefined): Fault | undefined {
     const { at, sawNonAscii } = this.#scanner;
     const rejection = fault || sawNonAscii ? (this.#encoding.faultIn(start, at) ?? fault) : undefined;

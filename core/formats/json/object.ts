@@ -130,9 +130,7 @@ export class ObjectReader {
     return true;
   }
 
-  /**
-   * Takes a comma if one is due, a key and a colon. Returns their member, or else a text that says what was expected.
-   */
+  /** Takes a comma if one is due, a key and a colon. Returns their member, or else what was expected. */
   #readPrefix(parent: Path, previous: Path | undefined): Path | string {
     const scanner = this.#scanner;
     if (previous !== undefined && !scanner.take(COMMA)) return "a comma or }";

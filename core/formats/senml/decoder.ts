@@ -93,9 +93,7 @@ class Pack {
     return packFault(record);
   }
 
-  /**
-   * This fault rejects the record's whole reading. Accepted with one field missing, it would count again when resent.
-   */
+  /** The fault rejects the whole reading. If accepted with a field missing, it would count again when resent. */
   #encodingFault(record: RawRecord, start: number, end: number): Fault | undefined {
     const fault = this.#encoding.faultIn(start, end);
     for (const label of ["bn", "bu"] as const) {

@@ -63,9 +63,7 @@ export class Zone {
     return this.#namesOn(dayNumber + 2, offsetAfter).includes(abbreviation) ? offsetAfter : undefined;
   }
 
-  /**
-   * The zone's abbreviations on a day. They are slow to find and rarely change, so they are cached by year and offset.
-   */
+  /** The zone's abbreviations on a day. They are slow to find, so they are cached by year and offset. */
   #namesOn(dayNumber: number, offset: number): string[] {
     const key = `${Math.floor(dayNumber / 365)} ${offset}`;
     const names =
