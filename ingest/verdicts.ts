@@ -1,12 +1,12 @@
 import { Batch } from "../core/batch/batch.ts";
 import type { Part } from "../core/formats/decode.ts";
 import { type Counts, noCounts } from "../core/protocol/data/parcel.ts";
-import type { Problem } from "../core/protocol/data/reading.ts";
 import type { Rejection } from "../core/protocol/data/sources.ts";
 import { limits } from "../core/protocol/limits.ts";
 import { type IngestVerdicts, Verdict } from "../core/protocol/messages/messages.ts";
 import type { Directory } from "../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../core/protocol/metadata/settings.ts";
+import type { Problem } from "../core/protocol/schemas/replies.ts";
 import { formatDuration, formatTime } from "../core/protocol/time.ts";
 
 const hourMs = 3_600_000;

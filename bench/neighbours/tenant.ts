@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Result } from "../../core/protocol/data/result.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { Listener } from "./listener.ts";
 
 export const stream = "fleet";

@@ -2,20 +2,8 @@
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Region".
- */
 export type Region = "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Row".
- */
 export type Row = Record<string, Json>;
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "PlanStep".
- */
 export type PlanStep =
   | {
       /**
@@ -49,15 +37,7 @@ export type PlanStep =
       readers: number | null;
       inputs: PlanStep[];
     };
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Latest".
- */
 export type Latest = Result | null;
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Results".
- */
 export type Results =
   | {
       results: Result[];
@@ -71,10 +51,6 @@ export type Results =
       end: string;
       [k: string]: unknown;
     }[];
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Alert".
- */
 export type Alert =
   | {
       name: string;
@@ -92,10 +68,6 @@ export type Alert =
       stream: string;
       silent: string;
     };
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "SavedAlert".
- */
 export type SavedAlert =
   | {
       name: string;
@@ -117,10 +89,6 @@ export type SavedAlert =
       secret: string;
       warnings: string[];
     };
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "AlertRule".
- */
 export type AlertRule =
   | {
       /**
@@ -160,10 +128,6 @@ export type AlertRule =
        */
       secret?: string | null;
     };
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "AlertDetail".
- */
 export type AlertDetail =
   | {
       name: string;
@@ -173,19 +137,34 @@ export type AlertDetail =
       when: string;
       for: string;
       missing: "keep" | "resolve";
+      /**
+       * The firing groups: as many as fit in a message.
+       */
       firing: Row[];
       firingCount: number;
+      /**
+       * Groups for which `when` holds, though not yet for long enough.
+       */
       pendingCount: number;
       /**
-       * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
+       * It skips some groups: it holds as many as it can, or its query's result overflowed.
        */
       overflow: boolean;
       /**
-       * It evaluates nothing, since its query has been stopped.
+       * It evaluates nothing, since its query or one that it reads has been stopped.
        */
       stopped: boolean;
+      /**
+       * Webhooks that wait to be sent.
+       */
       undelivered: number;
+      /**
+       * Webhooks that were given up.
+       */
       abandoned: number;
+      /**
+       * Its `status` is null if there was no answer.
+       */
       lastDelivery: {
         id: string;
         time: string;
@@ -200,19 +179,34 @@ export type AlertDetail =
       createdAt: string;
       stream: string;
       silent: string;
+      /**
+       * The firing groups: as many as fit in a message.
+       */
       firing: Row[];
       firingCount: number;
+      /**
+       * Groups for which `when` holds, though not yet for long enough.
+       */
       pendingCount: number;
       /**
-       * It skips some groups: it holds as many as it can, or its query's last result had no room for all.
+       * It skips some groups: it holds as many as it can, or its query's result overflowed.
        */
       overflow: boolean;
       /**
-       * It evaluates nothing, since its query has been stopped.
+       * It evaluates nothing, since its query or one that it reads has been stopped.
        */
       stopped: boolean;
+      /**
+       * Webhooks that wait to be sent.
+       */
       undelivered: number;
+      /**
+       * Webhooks that were given up.
+       */
       abandoned: number;
+      /**
+       * Its `status` is null if there was no answer.
+       */
       lastDelivery: {
         id: string;
         time: string;
@@ -222,13 +216,6 @@ export type AlertDetail =
       } | null;
     };
 
-export interface AnyObject {
-  [k: string]: unknown;
-}
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Outcome".
- */
 export interface Outcome {
   accepted: number;
   /**
@@ -252,9 +239,6 @@ export interface Outcome {
 }
 /**
  * Why one reading of a request did not count.
- *
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Problem".
  */
 export interface Problem {
   /**
@@ -269,10 +253,6 @@ export interface Problem {
   source?: string;
   message: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "ParseSettings".
- */
 export interface ParseSettings {
   /**
    * It must be the name of a field.
@@ -301,10 +281,6 @@ export interface ParseSettings {
    */
   encoding?: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Failure".
- */
 export interface Failure {
   code: string;
   /**
@@ -317,26 +293,14 @@ export interface Failure {
   line?: number;
   column?: number;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "InfluxResults".
- */
 export interface InfluxResults {
   results: {
     statement_id: number;
   }[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "StreamList".
- */
 export interface StreamList {
   streams: Stream[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Stream".
- */
 export interface Stream {
   name: string;
   createdAt: string;
@@ -349,9 +313,6 @@ export interface Stream {
 }
 /**
  * Null where the default is a rule and not a value.
- *
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Settings".
  */
 export interface Settings {
   /**
@@ -403,10 +364,6 @@ export interface Settings {
   replicaPlacement: "near" | "far";
   placement: "delay" | "load";
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "SavedStream".
- */
 export interface SavedStream {
   name: string;
   createdAt: string;
@@ -420,9 +377,6 @@ export interface SavedStream {
 }
 /**
  * Keys that are left out stay as they are, and null restores a default.
- *
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "SettingsChange".
  */
 export interface SettingsChange {
   /**
@@ -474,10 +428,6 @@ export interface SettingsChange {
   replicaPlacement?: "near" | "far" | null;
   placement?: "delay" | "load" | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "StreamDetail".
- */
 export interface StreamDetail {
   name: string;
   createdAt: string;
@@ -509,17 +459,9 @@ export interface StreamDetail {
     message: string;
   }[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Seal".
- */
 export interface Seal {
   through: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Tree".
- */
 export interface Tree {
   rendezvous: {
     id: string;
@@ -555,10 +497,6 @@ export interface Tree {
     reason: string;
   }[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "SourcePage".
- */
 export interface SourcePage {
   sources: Source[];
   /**
@@ -566,10 +504,6 @@ export interface SourcePage {
    */
   next: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Source".
- */
 export interface Source {
   id: string;
   lastSeen: string | null;
@@ -582,10 +516,6 @@ export interface Source {
   } | null;
   cell: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Counts".
- */
 export interface Counts {
   accepted: number;
   /**
@@ -595,17 +525,9 @@ export interface Counts {
   late: number;
   rejected: number;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "QueryList".
- */
 export interface QueryList {
   queries: Query[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Query".
- */
 export interface Query {
   name: string;
   sql: string;
@@ -617,10 +539,6 @@ export interface Query {
   inputs: string[];
   createdAt: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "QueryDetail".
- */
 export interface QueryDetail {
   name: string;
   sql: string;
@@ -637,14 +555,13 @@ export interface QueryDetail {
    */
   stopped?: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Explanation".
- */
 export interface Explanation {
   query: string;
   version: number;
   plan: string;
+  /**
+   * The sum over links of characters a second × round trip in ms.
+   */
   cost: number;
   /**
    * Whether the cost rests on results that have been seen.
@@ -688,10 +605,6 @@ export interface Explanation {
       }
   )[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Result".
- */
 export interface Result {
   query: string;
   version: number;
@@ -715,21 +628,11 @@ export interface Result {
    */
   flags: string[];
   rows: Row[];
-  other?: Row & {
-    [k: string]: unknown;
-  };
+  other?: Row;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "AlertList".
- */
 export interface AlertList {
   alerts: Alert[];
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "TokenList".
- */
 export interface TokenList {
   tokens: Token[];
   /**
@@ -737,10 +640,6 @@ export interface TokenList {
    */
   next: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Token".
- */
 export interface Token {
   id: string;
   name: string | null;
@@ -753,10 +652,6 @@ export interface Token {
   createdAt: string;
   expiresAt: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "IssuedToken".
- */
 export interface IssuedToken {
   id: string;
   name: string | null;
@@ -775,9 +670,6 @@ export interface IssuedToken {
 }
 /**
  * A scope that is left out grants nothing.
- *
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Grant".
  */
 export interface Grant {
   name?: string | null;
@@ -795,32 +687,16 @@ export interface Grant {
    */
   expiresIn?: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Health".
- */
 export interface Health {
   status: "pass";
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Version".
- */
 export interface Version {
   version: string;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Document".
- */
 export interface Document {
   openapi: string;
   [k: string]: unknown;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Limits".
- */
 export interface Limits {
   bodyBytesMax: number;
   decodedBytesMax: number;
@@ -937,10 +813,6 @@ export interface Limits {
   logRepeatsPerMinuteMax: number;
   logCharactersMax: number;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "Usage".
- */
 export interface Usage {
   streams: {
     /**
@@ -980,10 +852,6 @@ export interface Usage {
    */
   next: string | null;
 }
-/**
- * This interface was referenced by `AnyObject`'s JSON-Schema
- * via the `definition` "UsageTotal".
- */
 export interface UsageTotal {
   /**
    * By UTC date, oldest first.

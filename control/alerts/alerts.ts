@@ -4,9 +4,10 @@ import { alertRegister, catalogValues } from "../../cluster/registers/client.ts"
 import { resultPlanOf } from "../../core/folds/query-set.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
-import { type AlertEntry, type AlertStatus, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
+import { type AlertEntry, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
+import type { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { adminAllowance, whyConditionRefused } from "../../core/sql/allowance.ts";
 import { compileCondition } from "../../core/sql/plan/alert-condition.ts";
 import { hasAllKeys } from "../../core/sql/plan/derived/shape.ts";

@@ -6,34 +6,11 @@ import type { Stage } from "../../core/planner/stage.ts";
 import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { hostIn } from "../../core/protocol/names.ts";
-import type { Host } from "../../core/protocol/regions.ts";
+import type { Explanation, PlanStep } from "../../core/protocol/schemas/replies.ts";
 import { earliestMs, formatDuration, formatTime } from "../../core/protocol/time.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 import type { FoundQuery } from "../queries/results/results.ts";
-
-/** One step of a plan, where it runs now. `region` is null if it did not answer. */
-type Step = { region: Host | null } & (
-  | { kind: "stream"; name: string; pane: string }
-  | { kind: "query"; name: string; filter: string | null; rate: number; through: string | null }
-  | { kind: "join"; of: string[]; rate: number; through: string | null; readers: number | null; inputs: Step[] }
-);
-
-type Move = { time: string; from: Host; to: Host; reason: string };
-
-export interface Explanation {
-  query: string;
-  version: number;
-  plan: string;
-  /** Σ characters a second × round trip in ms. */
-  cost: number;
-  /** Whether the cost is based on measured results. */
-  measured: boolean;
-  placement: { region: Host | null; rates: OperatorStatus["rates"]; moves: Move[]; inputs: Step[] };
-  considered: number;
-  losers: { plan: string; cost: number }[];
-  shared: ({ kind: "fold"; with: string[] } | { kind: "join"; of: string[]; readers: number })[];
-}
 
 export async function explainQuery(caller: Caller, { entry, directory }: FoundQuery): Promise<Explanation> {
   const status = await operatorStatus(caller, entry.operator, 2 * promptDeadlineMs);
@@ -48,7 +25,7 @@ export async function explainQuery(caller: Caller, { entry, directory }: FoundQu
   return { query: entry.name, version: entry.version, ...rest, placement: { ...placement, inputs } };
 }
 
-type PlanExplanation = Omit<Explanation, "query" | "version" | "placement"> & { inputs: Step[] };
+type PlanExplanation = Omit<Explanation, "query" | "version" | "placement"> & { inputs: PlanStep[] };
 
 /** A query over a stream has only one plan. Its cost is that of the links which the operator has measured. */
 function explainStreamQuery(
@@ -82,8 +59,8 @@ async function explainDerivedQuery(
 ): Promise<PlanExplanation> {
   const { description, cost, measured, considered, losers, stages } = entry.blueprint!;
   const shared: Explanation["shared"] = [];
-  const stepsOf = (sides: readonly Stage[], reader: OperatorStatus | null): Promise<Step[]> =>
-    fanOut([...sides.entries()], async ([index, stage]): Promise<Step> => {
+  const stepsOf = (sides: readonly Stage[], reader: OperatorStatus | null): Promise<PlanStep[]> =>
+    fanOut([...sides.entries()], async ([index, stage]): Promise<PlanStep> => {
       const edge = reader?.inputs[index];
       const own = edge ? await operatorStatus(caller, edge.operator, 2 * promptDeadlineMs) : null;
       const through = (edge?.through ?? earliestMs) > earliestMs ? formatTime(edge!.through!) : null;

@@ -1,4 +1,4 @@
-import type { Result } from "../protocol/data/result.ts";
+import type { Result } from "../protocol/schemas/replies.ts";
 import { getColumn, type Json, type Row } from "../sql/plan/plan.ts";
 
 /** Results as one flat table. Every row has a value for every column. */

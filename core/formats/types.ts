@@ -1,6 +1,6 @@
 import type { EarlierRepeats } from "../batch/identity.ts";
-import type { Problem } from "../protocol/data/reading.ts";
 import type { ParseSettings } from "../protocol/metadata/settings.ts";
+import type { Problem } from "../protocol/schemas/replies.ts";
 
 export interface DecodeOptions extends ParseSettings {
   /** The unit of numeric times. Without it, the unit follows from the number's size. */

@@ -1,7 +1,7 @@
 import { deepStrictEqual, ok, strictEqual } from "node:assert";
 import { append } from "../../core/lists.ts";
-import type { Result } from "../../core/protocol/data/result.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { sum } from "../experiments/support/statistics.ts";
 import type { QueryModel } from "../scenario/query-model.ts";
 import type { FilterModel, Subscriber } from "../scenario/subscriber.ts";

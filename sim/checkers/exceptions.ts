@@ -1,9 +1,9 @@
 import { ok } from "node:assert";
 import { Batch } from "../../core/batch/batch.ts";
 import { append } from "../../core/lists.ts";
-import type { Result } from "../../core/protocol/data/result.ts";
 import type { IngestCall } from "../../core/protocol/messages/messages.ts";
 import { idOf } from "../../core/protocol/names.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Message } from "../platform/message.ts";
 import type { ScenarioContext } from "../scenario/context.ts";

@@ -1,8 +1,8 @@
-import type { Result } from "../../core/protocol/data/result.ts";
 import type { Delivery } from "../../core/protocol/messages/delivery.ts";
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { rootId } from "../../core/tree/tree.ts";
 import type { Cluster } from "../platform/cluster.ts";

@@ -1,5 +1,5 @@
-import type { Result } from "../../core/protocol/data/result.ts";
 import type { Region } from "../../core/protocol/regions.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { newSocketState, type Socket } from "../../runtime/port.ts";
 
 export interface Frame {

@@ -17,13 +17,13 @@ import {
 import { KeyringCopy } from "../../control/tokens/keyring-copy.ts";
 import { listTokens } from "../../control/tokens/list.ts";
 import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../../control/tokens/tokens.ts";
-import type { Result } from "../../core/protocol/data/result.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 import type { SettingsChange } from "../../core/protocol/metadata/settings.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import type { CheckedCredential } from "../../durable-objects/gateway/auth/socket-auth.ts";
 import { type Candidate, chooseGateway } from "../../durable-objects/gateway/choose-gateway.ts";
 import { runCron } from "../../durable-objects/watchdog/cron.ts";

@@ -1,6 +1,6 @@
 import { ok, strictEqual } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
-import type { Result } from "../../core/protocol/data/result.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import type { ScenarioContext } from "./context.ts";
 import type { DerivedModel } from "./derived-model.ts";
 import type { Row } from "./query-model.ts";

@@ -1,7 +1,7 @@
 import { deepStrictEqual, ok } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
 import { append } from "../../core/lists.ts";
-import type { Result } from "../../core/protocol/data/result.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { hasRepeats, windowsOf } from "../checkers/checkers.ts";
 import type { Counted } from "../checkers/sent.ts";
 import { sum } from "../experiments/support/statistics.ts";

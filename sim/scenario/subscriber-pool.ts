@@ -1,6 +1,6 @@
 import { ok } from "node:assert";
-import type { Result } from "../../core/protocol/data/result.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { checkGaps, checkReadingsReceived, checkResultsReceived, checkRevisions } from "../checkers/checkers.ts";
 import { DeliveryWatch } from "../checkers/delivery-watch.ts";
 import type { Exceptions } from "../checkers/exceptions.ts";

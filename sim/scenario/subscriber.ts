@@ -1,7 +1,7 @@
-import type { Result } from "../../core/protocol/data/result.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gatewayName } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { parseCursor } from "../../core/protocol/subscriptions/cursor.ts";
 import type { Sent } from "../checkers/sent.ts";
 import type { Random } from "../platform/random.ts";

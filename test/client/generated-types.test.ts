@@ -19,5 +19,10 @@ test("the client's types are those of the OpenAPI document; if not, run `npm run
     ignoreMinAndMaxItems: true,
     style: { printWidth: 120, bracketSpacing: true, trailingComma: "all" },
   });
-  await expect(types).toMatchFileSnapshot("../../client/types/generated.ts");
+  // The generator notes in each comment that the type belongs to its root, which would only clutter editors.
+  const rootNotes =
+    /(\/\*\*| \*)\n \* This interface was referenced .*\n \* via .*\n( \*\/\n)|export interface AnyObject [^}]*}\n/g;
+  await expect(types.replace(rootNotes, (_, before, end) => (before === " *" ? end : ""))).toMatchFileSnapshot(
+    "../../client/types/generated.ts",
+  );
 });

@@ -3,29 +3,19 @@ import { Failure } from "../../cluster/errors.ts";
 import { claimStream, ensureStream } from "../../control/streams/streams.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
+import { Counts, named, strings } from "../../core/protocol/schemas/common.ts";
+import { Problem } from "../../core/protocol/schemas/replies.ts";
 import { Router, type Submission } from "../../ingest/router.ts";
 import { credentialOf, requireScope } from "../http/auth/access.ts";
 import { withoutTokens } from "../http/auth/redaction.ts";
 import { readBody, validate } from "../http/body.ts";
 import { callerOf, type EdgeContext, nameOf, regionsOf } from "../http/context.ts";
-import { Counts, named, strings } from "../http/reply-schemas.ts";
 import { optionalText, regionParameter } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { ParseSettings, readingParameters } from "../http/settings.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
 export const router = new Router({ claimStream, ensureStream });
-
-const Problem = z
-  .object({
-    index: z.int().describe("The reading's position in the request, from 0."),
-    line: z.int().describe("The line on which it starts, from 1."),
-    code: z.string(),
-    source: z.string().optional(),
-    message: z.string(),
-  })
-  .describe("Why one reading of a request did not count.")
-  .openapi("Problem");
 
 const Outcome = named("Outcome", {
   ...Counts.shape,

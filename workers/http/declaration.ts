@@ -1,6 +1,6 @@
 import type { RouteConfig, z } from "@hono/zod-openapi";
 import { namePattern } from "../../core/protocol/names.ts";
-import { Failure } from "./reply-schemas.ts";
+import { Failure } from "../../core/protocol/schemas/common.ts";
 
 /** JSON of a schema, or text of a media type. */
 export type Content = z.ZodType | `${string}/${string}`;

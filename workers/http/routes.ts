@@ -15,7 +15,13 @@ interface Input<Query, Body> {
   body(): Promise<z.output<Body>>;
 }
 
-type DeepReadonly<Value> = Value extends object ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> } : Value;
+/** Stops at a row, whose values may nest without end. */
+type DeepReadonly<Value> = Value extends unknown
+  ? string extends keyof Value
+    ? object
+    : ReadonlyFields<Value>
+  : never;
+type ReadonlyFields<Value> = { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> };
 
 type ResponseOf<C, Status extends StatusCode> = C extends z.ZodType
   ? TypedResponse<DeepReadonly<z.output<C>>, Status, "json">

@@ -1,7 +1,7 @@
 import { z } from "@hono/zod-openapi";
+import { Failure, named } from "../../core/protocol/schemas/common.ts";
 import type { EdgeContext } from "../http/context.ts";
 import { setRetryAfter } from "../http/errors.ts";
-import { Failure, named } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { findExhaustion } from "./exhaustion.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { limits } from "../../core/protocol/limits.ts";
-import { named } from "../http/reply-schemas.ts";
+import { named } from "../../core/protocol/schemas/common.ts";
 import { Routes } from "../http/routes.ts";
 
 const Limits = named("Limits", Object.fromEntries(Object.keys(limits).map((key) => [key, z.number()])));

@@ -1,11 +1,11 @@
 import { z } from "@hono/zod-openapi";
 import { readUsage, type Total } from "../../control/reports/usage.ts";
 import { namePattern } from "../../core/protocol/names.ts";
+import { named, nextCursor, orNull, strings } from "../../core/protocol/schemas/common.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { dayMs, recentDays } from "../../core/usage/days.ts";
 import { monthlyEstimate, prices } from "../../core/usage/estimate.ts";
 import { callerOf } from "../http/context.ts";
-import { named, nextCursor, orNull, strings } from "../http/reply-schemas.ts";
 import { pageCursor } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 

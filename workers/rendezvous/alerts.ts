@@ -2,11 +2,12 @@ import { z } from "@hono/zod-openapi";
 import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
+import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
+import { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { isSecret, secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
-import { isoTime, named, Row, strings } from "../http/reply-schemas.ts";
 import { bodyObject, duration, name, omissible, oneOf, regionParameter, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
@@ -40,26 +41,7 @@ const Alert = alertWith({}).openapi("Alert");
 const AlertList = named("AlertList", { alerts: z.array(Alert) });
 const SavedAlert = alertWith({ secret: z.string(), warnings: strings }).openapi("SavedAlert");
 
-const AlertDetail = alertWith({
-  firing: z.array(Row),
-  firingCount: z.int(),
-  pendingCount: z.int(),
-  overflow: z
-    .boolean()
-    .describe("It skips some groups: it holds as many as it can, or its query's last result had no room for all."),
-  stopped: z.boolean().describe("It evaluates nothing, since its query has been stopped."),
-  undelivered: z.int(),
-  abandoned: z.int(),
-  lastDelivery: z
-    .object({
-      id: z.string(),
-      time: isoTime,
-      ok: z.boolean(),
-      status: z.int().nullable(),
-      error: z.string().nullable(),
-    })
-    .nullable(),
-}).openapi("AlertDetail");
+const AlertDetail = alertWith(AlertStatus.shape).openapi("AlertDetail");
 
 export const alertRoutes = new Routes();
 

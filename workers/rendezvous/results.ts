@@ -2,27 +2,13 @@ import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
 import { latestResult, resultHistory } from "../../control/queries/results/results.ts";
 import { resultTable } from "../../control/queries/results/table.ts";
-import type { Result as StoredResult } from "../../core/protocol/data/result.ts";
 import { limits } from "../../core/protocol/limits.ts";
+import { isoTime, nextCursor, orNull } from "../../core/protocol/schemas/common.ts";
+import { Result } from "../../core/protocol/schemas/replies.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { callerOf, nameOf } from "../http/context.ts";
-import { isoTime, named, nextCursor, orNull, Row, strings } from "../http/reply-schemas.ts";
 import { oneOf, optionalText, pageCursor, pageLimit, time } from "../http/request-schemas.ts";
 import { Routes, rawJson } from "../http/routes.ts";
-
-const Result = named("Result", {
-  query: z.string(),
-  version: z.int(),
-  start: isoTime,
-  end: isoTime,
-  closed: z.boolean(),
-  complete: z.boolean().describe("False while a cell is known to be missing."),
-  revision: z.int().describe("0 while the window is open."),
-  readingCount: z.int().nullable().describe("Null for a token that sees only some of the rows."),
-  flags: strings.describe("Such as started_midway, overflow, failover, truncated, list_cut and stopped."),
-  rows: z.array(Row),
-  other: Row.optional().describe("The groups past maxGroups, together."),
-});
 
 const Latest = orNull(Result).openapi("Latest");
 
@@ -45,7 +31,7 @@ resultRoutes.add("getLatest", "GET /v1/queries/:name/latest", {
     const credential = requireScope(context, "queries", nameOf(context));
     const { closed, where } = input.parameters();
     const json = await latestResult(callerOf(context), nameOf(context), closed === "true", { credential, where });
-    return rawJson<StoredResult | null>(context, json ?? "null");
+    return rawJson<Result | null>(context, json ?? "null");
   },
 });
 
@@ -70,7 +56,7 @@ resultRoutes.add("listResults", "GET /v1/queries/:name/results", {
       const range = { from, to, by, limit, after };
       const { results, next } = await resultHistory(callerOf(context), name, range, { credential, where });
       const json = `{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`;
-      return rawJson<{ results: StoredResult[]; next: typeof next }>(context, json);
+      return rawJson<{ results: Result[]; next: typeof next }>(context, json);
     }
     if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
     const rows = await resultTable(callerOf(context), name, { from, to, by, format }, { credential, where });

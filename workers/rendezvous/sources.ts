@@ -3,11 +3,11 @@ import { findSource, forgetSource, listSources } from "../../control/streams/sou
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { Counts, isoTime, named, nextCursor, orNull, Row } from "../../core/protocol/schemas/common.ts";
 import { formatTime, parseDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { labelOf } from "../../core/tree/tree.ts";
 import { streamOf } from "../http/context.ts";
-import { Counts, isoTime, named, nextCursor, orNull, Row } from "../http/reply-schemas.ts";
 import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 

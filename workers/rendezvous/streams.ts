@@ -6,9 +6,9 @@ import { unmatchedSettingWarnings } from "../../core/formats/assemble/warnings.t
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
+import { Counts, isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf, streamOf } from "../http/context.ts";
-import { Counts, isoTime, named, strings } from "../http/reply-schemas.ts";
 import { bodyObject, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { Settings, SettingsChange } from "../http/settings.ts";

@@ -1,11 +1,11 @@
 import { z } from "@hono/zod-openapi";
 import { reportCells } from "../../control/reports/cells.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import { isoTime, named, Region } from "../../core/protocol/schemas/common.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { ownerOf, slotCount } from "../../core/tree/slots.ts";
 import { labelOf, rootId } from "../../core/tree/tree.ts";
 import { streamOf } from "../http/context.ts";
-import { isoTime, named, Region } from "../http/reply-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
 const replica = { id: z.string(), region: Region };

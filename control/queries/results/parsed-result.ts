@@ -1,7 +1,7 @@
 import type { Json } from "../../../core/aggregates/aggregate.ts";
 import { append, getOrCreate } from "../../../core/lists.ts";
 import { unquoted } from "../../../core/protocol/data/quoted-numbers.ts";
-import type { Result } from "../../../core/protocol/data/result.ts";
+import type { Result } from "../../../core/protocol/schemas/replies.ts";
 import { longestText } from "../../../core/sql/cost.ts";
 import { getColumn, type Row } from "../../../core/sql/plan/plan.ts";
 import type { RowFilter } from "../../../core/sql/plan/row-filter.ts";

@@ -1,7 +1,8 @@
 import { TEXT } from "../../batch/layout.ts";
 import { Cell, type Row, Span } from "../../batch/row.ts";
-import { isBuiltIn, type Problem } from "../../protocol/data/reading.ts";
+import { isBuiltIn } from "../../protocol/data/reading.ts";
 import { limits } from "../../protocol/limits.ts";
+import type { Problem } from "../../protocol/schemas/replies.ts";
 import { REPLACEMENT } from "../encoding.ts";
 import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "../faults.ts";
 import { TimeReader } from "../time/reader.ts";

@@ -1,8 +1,8 @@
 import { storedDerivedPlan } from "../../folds/query-set.ts";
-import type { Flag } from "../../protocol/data/result.ts";
 import { limits } from "../../protocol/limits.ts";
 import type { DerivedQueryWork, JoinWork, WindowRows } from "../../protocol/messages/operators.ts";
 import type { DerivedSql } from "../../protocol/metadata/directory.ts";
+import type { Flag } from "../../protocol/schemas/replies.ts";
 import { floorTo } from "../../protocol/time.ts";
 import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../../sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../sql/cost.ts";

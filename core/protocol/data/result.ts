@@ -1,25 +1,7 @@
-import type { QueryOutput, Row } from "../../sql/plan/plan.ts";
+import type { QueryOutput } from "../../sql/plan/plan.ts";
 import { limits } from "../limits.ts";
+import type { Result } from "../schemas/replies.ts";
 import { formatTime } from "../time.ts";
-
-export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
-
-/** One window of one query, as users see it. */
-export interface Result {
-  query: string;
-  version: number;
-  start: string;
-  end: string;
-  closed: boolean;
-  complete: boolean;
-  /** 0 while the window is open. */
-  revision: number;
-  /** Null for a token that may see only some of the rows. */
-  readingCount: number | null;
-  flags: Flag[];
-  rows: Row[];
-  other?: Row;
-}
 
 /** A result in transit: serialised once, with the fields that objects need in order to route it without parsing it. */
 export interface PublishedResult {

@@ -1,10 +1,11 @@
 import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
-import type { Flag, PublishedResult } from "../data/result.ts";
-import type { AlertStatus, AlertWork } from "../metadata/alerts.ts";
+import type { PublishedResult } from "../data/result.ts";
+import type { AlertWork } from "../metadata/alerts.ts";
 import type { Demand, DerivedSql, RevisionBound } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
+import type { AlertStatus, Flag } from "../schemas/replies.ts";
 import type { RangeRows } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
 

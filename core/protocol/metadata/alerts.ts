@@ -51,31 +51,6 @@ export interface AlertChange {
   time: string;
 }
 
-export interface AlertStatus {
-  /** The firing groups: as many as fit in a message. */
-  firing: Row[];
-  firingCount: number;
-  /** Groups for which `when` holds, though not yet for long enough. */
-  pendingCount: number;
-  /** Some groups are not evaluated: the alert holds as many as it can, or its query's last result overflowed. */
-  overflow: boolean;
-  /** Nothing is evaluated, because the alert's query or one upstream of it has been stopped. */
-  stopped: boolean;
-  /** Webhooks that wait to be sent, and those that were given up. */
-  undelivered: number;
-  abandoned: number;
-  lastDelivery: WebhookAttempt | null;
-}
-
-export interface WebhookAttempt {
-  id: string;
-  time: string;
-  ok: boolean;
-  /** Null if there was no answer. */
-  status: number | null;
-  error: string | null;
-}
-
 /** Identifies the query or stream that a rule watches. An alert keeps its groups while this stays the same. */
 export function subjectOf(rule: Rule): string {
   return rule.kind === "results" ? rule.query.operator : rule.stream.incarnation;

@@ -1,10 +1,6 @@
 import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
-import {
-  type AlertChange,
-  type AlertStatus,
-  type AlertWork,
-  subjectOf,
-} from "../../../core/protocol/metadata/alerts.ts";
+import { type AlertChange, type AlertWork, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

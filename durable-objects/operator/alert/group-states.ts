@@ -1,6 +1,7 @@
 import { digest } from "../../../core/protocol/hash.ts";
 import { limits, sizes } from "../../../core/protocol/limits.ts";
-import type { AlertChange, AlertStatus } from "../../../core/protocol/metadata/alerts.ts";
+import type { AlertChange } from "../../../core/protocol/metadata/alerts.ts";
+import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import type { Row } from "../../../core/sql/plan/plan.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

@@ -1,6 +1,7 @@
 import { limits, sizes } from "../../../core/protocol/limits.ts";
-import type { AlertStatus, AlertWork, WebhookAttempt } from "../../../core/protocol/metadata/alerts.ts";
+import type { AlertWork } from "../../../core/protocol/metadata/alerts.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
+import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { onwards, sortable, under } from "../../../runtime/storage/keys.ts";
@@ -127,7 +128,7 @@ export class Webhooks {
     const status = "status" in posted ? posted.status : null;
     const ok = status !== null && status >= 200 && status < 300;
     const error = "error" in posted ? posted.error : ok ? null : describeStatus(posted.status);
-    this.#state.lastDelivery = { id, time: formatTime(now), ok, status, error } satisfies WebhookAttempt;
+    this.#state.lastDelivery = { id, time: formatTime(now), ok, status, error };
     this.#unsaved = true;
     const ageMs = now - queued.queuedAt;
     if (ok || ageMs > limits.webhookRetryMs) this.#remove(queued, { abandoned: !ok });

@@ -1,5 +1,6 @@
-import type { PublishedResult, Result } from "../../../core/protocol/data/result.ts";
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { Result } from "../../../core/protocol/schemas/replies.ts";
 
 /** A query's result, in the form that is sent to the operators that read it. */
 export function windowRowsOf({ start, end, version, revision, empty, json }: PublishedResult): WindowRows {

@@ -1,6 +1,7 @@
-import type { Flag, PublishedResult, Result } from "../../../core/protocol/data/result.ts";
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { Flag, Result } from "../../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
 import { isNearlyFull, percentFull } from "../../../runtime/storage/fullness.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

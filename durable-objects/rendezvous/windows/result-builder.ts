@@ -1,5 +1,6 @@
 import type { Query } from "../../../core/folds/query-set.ts";
-import { type Flag, type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
+import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
+import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";

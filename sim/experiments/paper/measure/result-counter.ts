@@ -1,4 +1,4 @@
-import type { Result } from "../../../../core/protocol/data/result.ts";
+import type { Result } from "../../../../core/protocol/schemas/replies.ts";
 import { sum } from "../../support/statistics.ts";
 import { type Burst, type Feed, windowMs } from "../feed.ts";
 
