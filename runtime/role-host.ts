@@ -44,13 +44,10 @@ export function callerOver(network: Network, identity: object = {}, depth: numbe
     random: () => network.random(),
     sleep: (durationMs) => network.sleep(durationMs),
     log: (event) => network.log(event),
-    call: (role, name, method, request, deadlineMs = callDeadlineMs) =>
-      network.send(
-        role,
-        name,
-        { format: messageFormat, method: method as MethodName, request, depth: depth + 1 },
-        deadlineMs,
-      ) as Promise<never>,
+    call(role, name, method, request, deadlineMs = callDeadlineMs) {
+      const envelope = { format: messageFormat, method: method as MethodName, request, depth: depth + 1 };
+      return network.send(role, name, envelope, deadlineMs) as Promise<never>;
+    },
   };
 }
 

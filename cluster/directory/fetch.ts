@@ -14,14 +14,8 @@ export async function fetchDirectory(
   caller: Caller,
   incarnation: string,
 ): Promise<{ ok: true; directory: Directory } | Refusal> {
-  const reply = await askRegister(
-    caller,
-    "directory",
-    directoryName(incarnation),
-    "read",
-    { key: directoryKey },
-    fetchDeadlineMs,
-  );
+  const name = directoryName(incarnation);
+  const reply = await askRegister(caller, "directory", name, "read", { key: directoryKey }, fetchDeadlineMs);
   if (!reply.ok) return reply;
   const directory = reply.held?.value as Directory | null | undefined;
   return directory && !directory.deleted ? { ok: true, directory } : gone;

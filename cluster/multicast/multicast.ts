@@ -24,10 +24,8 @@ export const slackMs = 400;
 
 /** A longer list makes a deeper tree, in which each level needs time for a second try. */
 export function multicastBudgetMs(gateways: number, hopMs: number): number {
-  return Math.min(
-    callDeadlineMs + hopMs,
-    hopMs * (1 + Math.ceil(Math.log(Math.max(1, gateways)) / Math.log(sizes.fanOut))),
-  );
+  const hops = 1 + Math.ceil(Math.log(Math.max(1, gateways)) / Math.log(sizes.fanOut));
+  return Math.min(callDeadlineMs + hopMs, hopMs * hops);
 }
 
 /** Sends each gateway the items that it wants. An object has few connections, so Workers do the fan-out. */

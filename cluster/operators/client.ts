@@ -16,10 +16,8 @@ export async function callOperator<Method extends MethodOf<"operator">>(
   method: Method,
   request: RequestOf<"operator", Method>,
 ): Promise<AnswerOf<"operator", Method> | null> {
-  const reply = await retrying(
-    caller,
-    () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>,
-  );
+  const attempt = () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>;
+  const reply = await retrying(caller, attempt);
   if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
   return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }

@@ -159,9 +159,7 @@ export class Placer {
   #avoids(host: Host): boolean {
     if (host === this.host) return false;
     const { tree } = this.#config.directory;
-    return (
-      (this.#failedAt.get(host) ?? 0) > this.#port.now() - avoidFailedMs ||
-      tree.cells.some((cell) => cell.deposed && cell.host === host)
-    );
+    const failedLately = (this.#failedAt.get(host) ?? 0) > this.#port.now() - avoidFailedMs;
+    return failedLately || tree.cells.some((cell) => cell.deposed && cell.host === host);
   }
 }

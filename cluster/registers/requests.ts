@@ -22,12 +22,9 @@ export function askRegister<Role extends RegisterRole, Method extends MethodOf<R
   const hedge = getOrCreate(hedges, caller.identity, () => new Hedge(registerHosts.length, 1));
   // A write takes longer than a read, and hedging it costs more, since the two copies then compete as proposers.
   const hedgeMs = method === "read" ? 700 : 1000;
-  return hedge.ask(
-    caller,
-    { hedgeMs, deadlineMs },
-    (copy, leftMs) =>
-      caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<AnswerOf<Role, Method> | Refusal>,
-  );
+  const askCopy = (copy: number, leftMs: number) =>
+    caller.call(role, copyName(name, copy), method, request, leftMs) as Promise<AnswerOf<Role, Method> | Refusal>;
+  return hedge.ask(caller, { hedgeMs, deadlineMs }, askCopy);
 }
 
 /** One attempt to read one or more keys in one call. Undefined if it failed. */

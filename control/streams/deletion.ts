@@ -36,15 +36,11 @@ export async function eraseStream(caller: Caller, { name, incarnation }: StreamE
   const dependents = await Dependents.read(caller);
   const queries = queriesOver(dependents, incarnation);
   const subjects = new Set([incarnation, ...queries.map(({ operator }) => operator)]);
-  await fanOut(
-    dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule))),
-    (alert) => discardAlert(caller, alert),
-  );
+  const alertsOnThem = dependents.alerts.filter(({ rule }) => subjects.has(subjectOf(rule)));
+  await fanOut(alertsOnThem, (alert) => discardAlert(caller, alert));
   for (const query of queries.filter(({ stream }) => !stream)) await discardQuery(caller, query);
-  await fanOut(
-    queries.filter(({ stream }) => stream),
-    (query) => discardQuery(caller, query),
-  );
+  const streamQueries = queries.filter(({ stream }) => stream);
+  await fanOut(streamQueries, (query) => discardQuery(caller, query));
   await directoryRegister(caller, incarnation).update(() => null);
   await nameRegister(caller, name).update((held) => (held?.incarnation === incarnation ? null : held));
 }

@@ -154,14 +154,9 @@ function divide(tree: Tree, id: number, moved: readonly number[], { time, reason
     id === rootId
       ? `${labelOf(first!)} and ${labelOf(second!)} now stand between it and them`
       : `it handed ${moved.length} of its children to ${labelOf(second!)}`;
-  return withEvent(
-    {
-      ...tree,
-      cells: [...cells, ...made.map((newId) => ({ ...model, id: newId }))],
-      nextId: tree.nextId + made.length,
-    },
-    { time, type: "split", cell: id, reason: `${reason}, so ${outcome}.` },
-  );
+  const added = made.map((newId) => ({ ...model, id: newId }));
+  const grown = { ...tree, cells: [...cells, ...added], nextId: tree.nextId + made.length };
+  return withEvent(grown, { time, type: "split", cell: id, reason: `${reason}, so ${outcome}.` });
 }
 
 function dissolve(tree: Tree, id: number, successor: number, cause: Cause): Tree {

@@ -84,11 +84,9 @@ export class ActiveMatcher extends DirectoryFollower {
 
   #recordLoad(items: ReadingsItem[], wanted: Map<string, ItemPick[]>): void {
     const now = this.port.now();
+    const readingsIn = ([index, rows]: ItemPick) => (rows ?? items[index]!.rows).length;
     const unitsOf = (picks: ItemPick[]) =>
-      picks.reduce(
-        (sum: number, [index, rows]) => sum + weights.reading * (rows ?? items[index]!.rows).length,
-        weights.call,
-      );
+      weights.call + weights.reading * picks.reduce((sum, pick) => sum + readingsIn(pick), 0);
     this.placer.inflow.add(now, hostIn(items[0]!.origin)!, unitsOf(items.map((_, index) => [index])));
     for (const [gateway, picks] of wanted) this.placer.outflow.add(now, hostIn(gateway)!, unitsOf(picks));
     this.scaler.record(items.map(batchOf));

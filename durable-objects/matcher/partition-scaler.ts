@@ -113,10 +113,8 @@ export class PartitionScaler {
     if (lone || partition[0]!.id !== this.#id) return never;
     if (now < this.#matureAt) return this.#matureAt;
     this.#act(() => this.#shrink(partition));
-    return (
-      now +
-      Math.min(mergeCheck.msMax, Math.max(mergeCheck.epochs * this.#holder.tuning.epochMs, (now - this.#createdAt) / 4))
-    );
+    const pauseMs = Math.max(mergeCheck.epochs * this.#holder.tuning.epochMs, (now - this.#createdAt) / 4);
+    return now + Math.min(mergeCheck.msMax, pauseMs);
   }
 
   get #partition(): Partition | undefined {
@@ -194,10 +192,8 @@ export class PartitionScaler {
     });
     if (!directory) return this.#port.expire();
     const { space } = directory.matching;
-    await fanOut(
-      (space ? partsOf(space).flat() : []).filter(({ id }) => id >= firstNew),
-      (matcher) => this.#port.call("matcher", matcherName(incarnation, matcher), "warm", {}),
-    );
+    const made = (space ? partsOf(space).flat() : []).filter(({ id }) => id >= firstNew);
+    await fanOut(made, (matcher) => this.#port.call("matcher", matcherName(incarnation, matcher), "warm", {}));
     this.#holder.adopt(directory);
   }
 

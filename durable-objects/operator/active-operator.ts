@@ -29,7 +29,7 @@ type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method
 /** Runs an operator's work on one host. Between any two awaits, its store holds all that a successor needs. */
 export class ActiveOperator {
   work: Work;
-  readonly #port: Port;
+  readonly port: Port;
   readonly #store: OperatorStore;
   readonly #output: Output;
   readonly #upstream: Upstream;
@@ -54,10 +54,10 @@ export class ActiveOperator {
     this.#store = new OperatorStore(port);
     const { records, state } = this.#store;
     this.work = work;
-    this.#port = port;
+    this.port = port;
     this.#moveTo = moveTo;
     this.#output = new Output(port, records, state.output, this);
-    this.#upstream = new Upstream(port, state.upstream, this);
+    this.#upstream = new Upstream(state.upstream, this);
     this.#placement = new OperatorPlacement(port, state.siting);
     this.#derived = this.#newDerivedQuery();
     this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
@@ -68,7 +68,7 @@ export class ActiveOperator {
   }
 
   get moved(): boolean {
-    const { name } = this.#port;
+    const { name } = this.port;
     return name !== operatorName(incarnationOf(name), hostIn(name)!);
   }
 
@@ -103,7 +103,7 @@ export class ActiveOperator {
     const noted = this.#upstream.inputs.noteProgress(request);
     if (!noted || noted.era === "past") return { ...done, wanted: noted !== undefined };
     if (noted.era === "new") this.#derived?.rewind(noted.input);
-    this.#derived?.take(noted.input, fitToStorage(request.sheets, this.#port.store.bytes));
+    this.#derived?.take(noted.input, fitToStorage(request.sheets, this.port.store.bytes));
     this.#alert?.take(request);
     this.noteTraffic(hostIn(request.from)!, charactersIn(request.sheets));
     this.#afterEvent(request.hops);
@@ -117,7 +117,7 @@ export class ActiveOperator {
   }
 
   watch(request: Request<"watch">) {
-    const reply = this.#output.watchers.change(request, this.#port.now());
+    const reply = this.#output.watchers.change(request, this.port.now());
     this.#afterEvent(hopsMax);
     return reply;
   }
@@ -142,7 +142,7 @@ export class ActiveOperator {
 
   peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
     return this.work.kind === "keep"
-      ? peekStreamQuery(this.#port, this.work, start)
+      ? peekStreamQuery(this.port, this.work, start)
       : this.#derived!.peek(start, depthLeft);
   }
 
@@ -153,7 +153,7 @@ export class ActiveOperator {
 
   history(range: Request<"history">) {
     const { history, retentionMs } = this.#output;
-    return { ...done, ...history.page(range, this.#port.now() - retentionMs) };
+    return { ...done, ...history.page(range, this.port.now() - retentionMs) };
   }
 
   status() {
@@ -163,12 +163,12 @@ export class ActiveOperator {
     }));
     return {
       ...done,
-      name: this.#port.name,
+      name: this.port.name,
       version: this.work.kind === "join" ? null : this.work.version,
       stopped: this.#derived?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
-      warnings: historyWarnings(this.#store.records, this.#port.now() - this.#output.retentionMs),
+      warnings: historyWarnings(this.#store.records, this.port.now() - this.#output.retentionMs),
       ...this.#placement.status,
     };
   }
@@ -187,7 +187,7 @@ export class ActiveOperator {
 
   async alarm(): Promise<void> {
     if (this.ending) return this.#finish();
-    const port = this.#port;
+    const port = this.port;
     const { pump } = this.#upstream;
     this.#output.readers.expire();
     const tasks = [
@@ -210,7 +210,7 @@ export class ActiveOperator {
 
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
   runDue(): void {
-    const port = this.#port;
+    const port = this.port;
     const { pump } = this.#upstream;
     const times = this.ending ? [] : [(this.#alert ?? this.#derived)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
@@ -247,12 +247,12 @@ export class ActiveOperator {
     this.#store.saveWork(work);
     if (work.kind === "keep") beginStreamQuery(this.#output, work);
     this.save();
-    this.#port.wakeBy(work.kind === "keep" ? never : this.#port.now());
+    this.port.wakeBy(work.kind === "keep" ? never : this.port.now());
   }
 
   #newDerivedQuery(): DerivedQuery | undefined {
     if (!("inputs" in this.work) || this.ending) return undefined;
-    return new DerivedQuery(this.#port, this.#store, this.work, this.#upstream.inputs, this.#output);
+    return new DerivedQuery(this.port, this.#store, this.work, this.#upstream.inputs, this.#output);
   }
 
   async #reviewPlacement(): Promise<void> {
@@ -268,7 +268,7 @@ export class ActiveOperator {
   }
 
   async #finish(): Promise<void> {
-    const port = this.#port;
+    const port = this.port;
     const upstream = this.#upstream;
     port.wakeBy(port.now() + retryMs);
     await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));

@@ -104,10 +104,8 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.#replicator.requestSync({ ifOld: true });
     this.pump();
     if (applied && manifest.every(({ after, through }) => after === through)) {
-      await this.#replicator.syncUntil(
-        () => stable().every((through, index) => through === ledger[index]),
-        syncWaitMs.parcel,
-      );
+      const caughtUp = () => stable().every((through, index) => through === ledger[index]);
+      await this.#replicator.syncUntil(caughtUp, syncWaitMs.parcel);
     }
     const directory = shipment.directoryVersion < this.directory.version ? this.directory : null;
     return { ...done, applied, ledger, stable: stable(), directory };

@@ -65,15 +65,13 @@ export function networkOver(namespaces: Namespaces, from: "worker" | "object"): 
     log,
     send: (role, name, envelope, deadlineMs) =>
       new Promise((resolve) => {
-        const deadline = setTimeout(
-          () => resolve(refusalFor(`No answer within ${Math.round(deadlineMs)} ms.`, name, envelope)),
-          deadlineMs,
-        );
+        const fail = (error: unknown) => resolve(refusalFor(error, name, envelope));
+        const deadline = setTimeout(() => fail(`No answer within ${Math.round(deadlineMs)} ms.`), deadlineMs);
         const stub =
           role === "multicast" ? (exports as Record<string, unknown>).Multicast : stubOf(namespaces, role, name);
         (stub as Receiver)
           .receive(envelope, name)
-          .then(resolve, (error) => resolve(refusalFor(error, name, envelope)))
+          .then(resolve, fail)
           .finally(() => clearTimeout(deadline));
       }),
   };

@@ -83,12 +83,8 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
     const id = crypto.randomUUID();
     this.ctx.acceptWebSocket(server, [id]);
     this.ctx.setWebSocketAutoResponse(new WebSocketRequestResponsePair("ping", "pong"));
-    server.serializeAttachment({
-      id,
-      region: parameters.region as Region,
-      meter: newSocketState,
-      object,
-    } satisfies Attachment);
+    const attachment: Attachment = { id, region: parameters.region as Region, meter: newSocketState, object };
+    server.serializeAttachment(attachment);
     const socket = this.#socketOver(server);
     this.ctx.waitUntil(this.#host.handle((role) => role.socketOpened?.(socket, parameters)));
     return new Response(null, { status: 101, webSocket: client });

@@ -78,10 +78,8 @@ tokenRoutes.add("issueToken", "POST /v1/tokens", {
     const checked = grant.where === undefined ? undefined : checkFence(grant.where);
     if (checked?.ok === false) throw sqlFailure(checked);
     const keyring = await keyringOf(context);
-    const { credential, record } = await issueToken(callerOf(context), keyringCopy, {
-      ...grant,
-      lifetimeMs: expiresIn,
-    });
+    const wanted = { ...grant, lifetimeMs: expiresIn };
+    const { credential, record } = await issueToken(callerOf(context), keyringCopy, wanted);
     context.header("cache-control", "no-store");
     return context.json({ ...summaryOf(record), token: await sign(credential, keyring) }, 201);
   },

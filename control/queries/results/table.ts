@@ -53,9 +53,6 @@ async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reade
 
 function tooLarge(): Failure {
   const fault = `That range comes to more than ${limits.tableCharactersMax} characters.`;
-  return new Failure(
-    413,
-    "range_too_large",
-    `${fault} Narrow it with from and to, or read it in pages without format.`,
-  );
+  const advice = "Narrow it with from and to, or read it in pages without format.";
+  return new Failure(413, "range_too_large", `${fault} ${advice}`);
 }

@@ -19,11 +19,8 @@ export function finisher(
   const lists = [...calls.entries()].filter(([, { aggregate }]) => aggregate.isCut);
   const frameOf = frameBuilder(grouping, rowCost);
   const having = grouping.having && evaluator(grouping.having);
-  const sort = sorter(
-    orderBy,
-    limit,
-    keys.map((_, slot) => slot),
-  );
+  const keySlots = keys.map((_, slot) => slot);
+  const sort = sorter(orderBy, limit, keySlots);
 
   return (partial, meter = new StepMeter()) => {
     const positions = partial?.positionsOf(measures) ?? [];

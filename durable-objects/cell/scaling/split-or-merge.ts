@@ -141,13 +141,8 @@ export class LeafScaler {
     const { tree } = leaf.directory;
     const hosts = new Set(tree.cells.map(({ host }) => host));
     const suitable = [...hosts].filter((host) => this.#placement.mayMergeInto(host, load));
-    const free = leavesOf(tree).filter(
-      (other) =>
-        other.id !== id &&
-        suitable.includes(other.host) &&
-        !handoverOf(tree, other.id) &&
-        ownsAny(tree.owners, other.id),
-    );
+    const isFree = (leaf: number) => leaf !== id && !handoverOf(tree, leaf) && ownsAny(tree.owners, leaf);
+    const free = leavesOf(tree).filter((other) => suitable.includes(other.host) && isFree(other.id));
     const siblings = free.filter(({ parent }) => parent === cellOf(tree, id)!.parent);
     const choice = await chooseSibling(port, leaf.directory, series, siblings.length > 0 ? siblings : free, leafLoad);
     const current = leaf.directory.tree;

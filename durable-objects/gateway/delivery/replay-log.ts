@@ -82,12 +82,8 @@ export class ReplayLog {
       bytes += headingBytes + (item.type === "readings" ? item.batch.length : "json" in item ? item.json.length : 0);
       if (item.type !== "readings") return item;
       const { batch, rows, ...heading } = item;
-      parts.push(
-        batch,
-        padding(batch.length),
-        new Uint8Array(rows.buffer, rows.byteOffset, rows.byteLength),
-        padding(rows.byteLength),
-      );
+      const rowBytes = new Uint8Array(rows.buffer, rows.byteOffset, rows.byteLength);
+      parts.push(batch, padding(batch.length), rowBytes, padding(rowBytes.length));
       return { ...heading, type: "stored", batchBytes: batch.length, count: rows.length };
     });
     const entry = { position: this.#next, views, items, bytes };
@@ -159,12 +155,8 @@ export class ReplayLog {
     const items = value.items.map((item): Item => {
       if (item.type !== "stored") return item;
       const { batchBytes, count, ...heading } = item;
-      return {
-        ...heading,
-        type: "readings",
-        batch: take(batchBytes),
-        rows: new Uint16Array(take(2 * count).slice().buffer),
-      };
+      const batch = take(batchBytes);
+      return { ...heading, type: "readings", batch, rows: new Uint16Array(take(2 * count).slice().buffer) };
     });
     return { ...value, position, items };
   }

@@ -42,12 +42,8 @@ export class SubscribeHandler {
     const subscription = this.#state.subscriptions.create(socket.id, request.id, this.#state.playback.end);
     try {
       const credential = this.#state.auth.credentialOf(socket);
-      const target = await targetOf(
-        this.#state.port,
-        request.interest,
-        { region: socket.region, credential },
-        this.#adHoc,
-      );
+      const requester = { region: socket.region, credential };
+      const target = await targetOf(this.#state.port, request.interest, requester, this.#adHoc);
       await this.#start(subscription, request, target, credential);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;

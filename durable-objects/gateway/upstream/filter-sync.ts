@@ -82,11 +82,9 @@ export class FilterSync {
   /** The whole set of filters that a matcher should hold. */
   wholeFor(space: Matching["space"], matcher: number): FilterRegistration {
     const partition = partitionOf(space, matcher);
+    const overlaps = ({ cover }: Filter) => partition && overlapping(space!, cover).includes(partition);
     const added = [...this.#entries]
-      .filter(
-        ([, { filter, state }]) =>
-          partition && state !== "removing" && overlapping(space!, filter.cover).includes(partition),
-      )
+      .filter(([, { filter, state }]) => state !== "removing" && overlaps(filter))
       .map(([id, { filter }]): [string, Filter] => [id, filter]);
     return { gateway: this.#port.name, revision: this.#revision, added, removed: "others" };
   }

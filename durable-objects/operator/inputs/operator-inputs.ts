@@ -37,6 +37,7 @@ export interface OperatorInputsState {
 
 /** The operator, as its inputs see it. */
 export interface InputContext {
+  readonly port: Port;
   readonly work: Work;
   readonly needs: InputNeeds;
   /** Whether the operator has moved, so that its name differs from the one in the directory's query. */
@@ -47,12 +48,10 @@ export interface InputContext {
 
 /** The operators that this one reads. It creates those that are joins, sends each its needs, and releases them. */
 export class OperatorInputs {
-  readonly #port: Port;
   readonly #state: OperatorInputsState;
   readonly #context: InputContext;
 
-  constructor(port: Port, state: OperatorInputsState, context: InputContext) {
-    this.#port = port;
+  constructor(state: OperatorInputsState, context: InputContext) {
     this.#state = state;
     this.#context = context;
   }
@@ -74,7 +73,7 @@ export class OperatorInputs {
   replace(work: Work | null): void {
     for (const edge of this.#state.edges) edge.index = null;
     for (const [index, input] of (work ? this.#inputsOf(work) : []).entries())
-      this.#state.edges.push({ id: randomId(this.#port), ...input, index, told: null, standing: null });
+      this.#state.edges.push({ id: randomId(this.#context.port), ...input, index, told: null, standing: null });
   }
 
   /** Records an input's status. Returns its index and how its era compares with the last, or undefined if unwanted. */
@@ -106,7 +105,7 @@ export class OperatorInputs {
   }
 
   #urgency({ index, told, standing }: Edge, { demand, awaits }: InputNeeds): "now" | "soon" | undefined {
-    if (index === null || told?.reader !== this.#port.name || told.demand !== (demand ?? 0)) return "now";
+    if (index === null || told?.reader !== this.#context.port.name || told.demand !== (demand ?? 0)) return "now";
     const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
     return behind && told.awaits !== awaits ? "soon" : undefined;
   }
@@ -116,7 +115,7 @@ export class OperatorInputs {
     const { work } = this.#context;
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
-    const sent = { reader: this.#port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
+    const sent = { reader: this.#context.port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
     const request: FollowRequest = { ...sent, edge: edge.id, stamp: ++state.stamp, filter: null };
     if (work.kind === "alert") request.casual = true;
     if (stage && "inputs" in work) {
@@ -128,7 +127,7 @@ export class OperatorInputs {
     edge.told = null;
     this.#context.save();
 
-    const reply = await askOperator(this.#port, edge.operator, "follow", request, deadlineMs);
+    const reply = await askOperator(this.#context.port, edge.operator, "follow", request, deadlineMs);
     if (!reply.ok && reply.code !== "gone") return false;
     if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
     else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: sent });
@@ -151,6 +150,6 @@ export class OperatorInputs {
   }
 
   #nameFor({ join }: Stage): string {
-    return operatorName(randomId(this.#port), join!.host);
+    return operatorName(randomId(this.#context.port), join!.host);
   }
 }

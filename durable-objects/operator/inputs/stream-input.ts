@@ -4,7 +4,6 @@ import { askRendezvous } from "../../../cluster/failure-detection/failover-clien
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
-import type { Port } from "../../../runtime/port.ts";
 import type { InputContext, InputNeeds } from "./operator-inputs.ts";
 
 /** A busy query's result arrives by itself within this time of being due, so polling waits that long. */
@@ -24,12 +23,10 @@ export interface StreamInputState {
 
 /** An operator's link to the rendezvous: lists its demand for empty or open results, and polls for progress. */
 export class StreamInput {
-  readonly #port: Port;
   readonly #state: StreamInputState;
   readonly #context: InputContext;
 
-  constructor(port: Port, state: StreamInputState, context: InputContext) {
-    this.#port = port;
+  constructor(state: StreamInputState, context: InputContext) {
     this.#state = state;
     this.#context = context;
   }
@@ -57,13 +54,13 @@ export class StreamInput {
   sendNeeds(needs: InputNeeds): Promise<boolean> {
     return succeeds(async () => {
       for (const stream of this.#staleStreams(needs)) await this.#writeFeed(stream, this.#wanted(stream, needs));
-      if (this.pollAt(needs) <= this.#port.now()) await this.#poll(this.#state.stream!, needs.awaits!);
+      if (this.pollAt(needs) <= this.#context.port.now()) await this.#poll(this.#state.stream!, needs.awaits!);
     });
   }
 
   #wanted(stream: string, { demand }: InputNeeds): Feed | undefined {
     const wanted = stream === this.#state.stream && (demand !== null || this.#context.moved);
-    return wanted ? { operator: this.#port.name, demand } : undefined;
+    return wanted ? { operator: this.#context.port.name, demand } : undefined;
   }
 
   #staleStreams(needs: InputNeeds): string[] {
@@ -75,11 +72,11 @@ export class StreamInput {
 
   async #writeFeed(stream: string, feed: Feed | undefined): Promise<void> {
     const { listed } = this.#state;
-    const id = incarnationOf(this.#port.name);
+    const id = incarnationOf(this.#context.port.name);
     listed[stream] = "unsure";
     this.#context.save();
     // Always writes a new version, which fences any earlier change that is still in flight.
-    await changeDirectory(this.#port, stream, ({ feeds: { [id]: _, ...others } }) => ({
+    await changeDirectory(this.#context.port, stream, ({ feeds: { [id]: _, ...others } }) => ({
       feeds: feed ? { ...others, [id]: feed } : others,
     }));
     if (feed) listed[stream] = feed;
@@ -88,7 +85,7 @@ export class StreamInput {
   }
 
   async #poll(stream: string, awaits: number): Promise<void> {
-    const port = this.#port;
+    const { port } = this.#context;
     const directory = await readDirectory(port, stream);
     const request = { query: incarnationOf(port.name), through: awaits };
     const dueAt = directory && (await askRendezvous(port, directory, "report", request)).dueAt;

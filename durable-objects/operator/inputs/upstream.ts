@@ -1,7 +1,6 @@
 import { succeeds } from "../../../cluster/errors.ts";
 import { locationRegister } from "../../../cluster/registers/client.ts";
 import type { OperatorLocation, Work } from "../../../core/protocol/messages/operators.ts";
-import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import { type InputContext, OperatorInputs, type OperatorInputsState } from "./operator-inputs.ts";
 import { StreamInput, type StreamInputState } from "./stream-input.ts";
@@ -27,19 +26,17 @@ export const newUpstreamState = (): UpstreamState => ({
 export class Upstream {
   readonly inputs: OperatorInputs;
   readonly pump: Pump;
-  readonly #port: Port;
   readonly #state: UpstreamState;
   readonly #context: InputContext;
   readonly #streamInput: StreamInput;
   #waiting: { awaits: number | null; since: number } | undefined;
 
-  constructor(port: Port, state: UpstreamState, context: InputContext) {
-    this.#port = port;
+  constructor(state: UpstreamState, context: InputContext) {
     this.#state = state;
     this.#context = context;
-    this.inputs = new OperatorInputs(port, state.inputs, context);
-    this.#streamInput = new StreamInput(port, state.tap, context);
-    this.pump = new Pump(port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
+    this.inputs = new OperatorInputs(state.inputs, context);
+    this.#streamInput = new StreamInput(state.tap, context);
+    this.pump = new Pump(context.port, { dueAt: () => this.#dueAt(), send: (deadlineMs) => this.#send(deadlineMs) });
   }
 
   get released(): boolean {
@@ -67,9 +64,9 @@ export class Upstream {
 
   #dueAt(): number {
     if (!this.connected) return 0;
-    const { needs } = this.#context;
+    const { needs, port } = this.#context;
     if (!this.inputs.urgency(needs)) return this.#streamInput.pollAt(needs);
-    if (this.#waiting?.awaits !== needs.awaits) this.#waiting = { awaits: needs.awaits, since: this.#port.now() };
+    if (this.#waiting?.awaits !== needs.awaits) this.#waiting = { awaits: needs.awaits, since: port.now() };
     return this.#waiting.since + pollAfterMs;
   }
 
@@ -81,11 +78,11 @@ export class Upstream {
 
   #makeOffer(): Promise<boolean> {
     const offer = this.#offer;
-    const { name } = this.#port;
+    const { port } = this.#context;
     return succeeds(async () => {
       if (!offer) return;
-      await locationRegister(this.#port, name).update((location) =>
-        location?.signature ? location : { operator: name, heir: null, ...location, ...offer },
+      await locationRegister(port, port.name).update((location) =>
+        location?.signature ? location : { operator: port.name, heir: null, ...location, ...offer },
       );
       this.#state.offered = true;
       this.#context.save();
