@@ -10,6 +10,8 @@ import { editDirectory, updateDirectory } from "../registers/client.ts";
 
 /** The part of a role that holds its copy of the directory. */
 export interface DirectoryHolder {
+  /** The object's number in the directory. */
+  readonly id: number;
   readonly directory: Directory;
   readonly tuning: Tuning;
   readonly placer: Placer;

@@ -1,11 +1,13 @@
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../core/protocol/metadata/settings.ts";
+import { idOf } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { directoryKey } from "./fetch.ts";
 
 /** The base of a role that keeps a stored copy of its stream's directory. The copy only ever moves to a newer version. */
 export abstract class DirectoryFollower {
+  readonly id: number;
   directory: Directory;
   /** The directory's settings, parsed. */
   tuning: Tuning;
@@ -13,6 +15,7 @@ export abstract class DirectoryFollower {
   protected readonly records: Records;
 
   constructor(port: Port, records: Records, directory: Directory) {
+    this.id = idOf(port.name);
     this.port = port;
     this.records = records;
     this.directory = directory;

@@ -60,11 +60,8 @@ export async function findSource(caller: Caller, directory: Directory, id: strin
   );
   const [source] = mergeById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
   if (source) return source;
-  throw new Failure(
-    404,
-    "source_not_found",
-    `Stream ${directory.stream} has no source ${JSON.stringify(id.slice(0, 200))}.`,
-  );
+  const message = `Stream ${directory.stream} has no source ${JSON.stringify(id.slice(0, 200))}.`;
+  throw new Failure(404, "source_not_found", message);
 }
 
 /** Deletes a source's record. Its readings still count, and are still dropped as duplicates if they are sent again. */

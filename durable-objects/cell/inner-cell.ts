@@ -5,7 +5,6 @@ import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
 import { historyEpochs, isMergeCandidate } from "../../core/adaptation/triggers.ts";
 import type { CellStatus, Shipment } from "../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { idOf } from "../../core/protocol/names.ts";
 import { childrenMax, mergeBranch } from "../../core/tree/changes.ts";
 import { branchLoad } from "../../core/tree/load.ts";
 import { cellOf, childrenOf } from "../../core/tree/tree.ts";
@@ -24,7 +23,6 @@ const mergedChildrenMax = Math.floor(0.7 * childrenMax);
 export class InnerCell extends DirectoryFollower {
   readonly placer: Placer;
   readonly standbys: StandbyManager;
-  readonly #id: number;
   readonly #relay: Relay;
   readonly #splitter: BranchSplitter;
   readonly #bornAt: number;
@@ -34,10 +32,9 @@ export class InnerCell extends DirectoryFollower {
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
-    this.#id = idOf(port.name);
     this.placer = new Placer(port, this);
     this.#relay = new Relay(port, this);
-    this.#splitter = new BranchSplitter(port, records, this, this.#id);
+    this.#splitter = new BranchSplitter(port, records, this, this.id);
     this.standbys = new StandbyManager(port, this, () => this.#splitter.load);
     this.#bornAt = records.ensure(bornKey, port.now());
   }
@@ -68,25 +65,25 @@ export class InnerCell extends DirectoryFollower {
     const idle = port.now() - Math.max(this.#shippedAt, this.#bornAt) > mergeCheckEpochs * epochMs;
     // New directories come with the receipts for parcels, so an idle cell has to fetch them.
     if (idle) await refreshDirectory(port, this);
-    if (!cellOf(this.directory.tree, this.#id)) return port.expire();
+    if (!cellOf(this.directory.tree, this.id)) return port.expire();
     const move = this.placer.proposeMove();
-    if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.#id, time: port.now(), ...move });
+    if (move) await submitEdit(port, this, { type: "moveBranch", cell: this.id, time: port.now(), ...move });
     // A new cell's load looks too low until its history is full.
     else if (port.now() - this.#bornAt >= historyEpochs * epochMs) await this.#merge();
   }
 
   async #merge(): Promise<void> {
     const { tree } = this.directory;
-    const { parent, level } = cellOf(tree, this.#id)!;
+    const { parent, level } = cellOf(tree, this.id)!;
     const own = branchLoad(this.#splitter.load);
-    const room = mergedChildrenMax - childrenOf(tree, this.#id).length;
+    const room = mergedChildrenMax - childrenOf(tree, this.id).length;
     const candidates = childrenOf(tree, parent).filter(
-      (sibling) => sibling.id !== this.#id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
+      (sibling) => sibling.id !== this.id && sibling.level >= level && childrenOf(tree, sibling.id).length <= room,
     );
     const choice =
       isMergeCandidate(own) && (await chooseSibling(this.port, this.directory, own, candidates, branchLoad));
     if (!choice) return;
     const cause = { time: this.port.now(), reason: choice.reason };
-    await editTree(this.port, this, (current) => mergeBranch(current, this.#id, choice.into, cause));
+    await editTree(this.port, this, (current) => mergeBranch(current, this.id, choice.into, cause));
   }
 }

@@ -14,7 +14,6 @@ import type {
 } from "../../core/protocol/messages/messages.ts";
 import { done, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { idOf } from "../../core/protocol/names.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { readingsBySlot } from "../../ingest/source-index.ts";
@@ -52,7 +51,6 @@ export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
   readonly receiver: HandoverReceiver;
   readonly standbys: StandbyManager;
-  readonly #id: number;
   readonly #progress: Progress;
   #savedProgress: string;
   readonly #store: LeafStore;
@@ -67,7 +65,6 @@ export class Leaf extends DirectoryFollower {
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
-    this.#id = idOf(port.name);
     this.placer = new Placer(port, this);
     this.#progress = records.get<Progress>(progressKey) ?? {
       journal: { checkpointed: 0, trimmed: 0 },
@@ -216,7 +213,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   #owns(slot: number): boolean {
-    return ownerOf(this.directory.tree.owners, slot) === this.#id;
+    return ownerOf(this.directory.tree.owners, slot) === this.id;
   }
 
   #backlogRefusal(now: number): (Refusal & { message: string }) | undefined {

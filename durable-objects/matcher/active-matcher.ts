@@ -15,7 +15,7 @@ import type {
 import type { ReplyOf } from "../../core/protocol/messages/messages.ts";
 import { done, gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { hostIn, idOf } from "../../core/protocol/names.ts";
+import { hostIn } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { FilterRegistry } from "./filter-registry.ts";
@@ -38,7 +38,7 @@ export class ActiveMatcher extends DirectoryFollower {
   }
 
   get replaced(): boolean {
-    return partitionOf(this.directory.matching.space, idOf(this.port.name)) === undefined;
+    return partitionOf(this.directory.matching.space, this.id) === undefined;
   }
 
   protected override directoryChanged(): void {

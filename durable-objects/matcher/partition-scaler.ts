@@ -16,7 +16,7 @@ import { limits, sizes } from "../../core/protocol/limits.ts";
 import type { MatcherStatus } from "../../core/protocol/messages/messages.ts";
 import { done } from "../../core/protocol/messages/reply.ts";
 import type { Matching, Partition } from "../../core/protocol/metadata/directory.ts";
-import { idOf, matcherName } from "../../core/protocol/names.ts";
+import { matcherName } from "../../core/protocol/names.ts";
 import { never } from "../../core/protocol/time.ts";
 import { leafLoad } from "../../core/tree/load.ts";
 import { fanOut } from "../../runtime/calls.ts";
@@ -45,7 +45,6 @@ export class PartitionScaler {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #filters: FilterRegistry;
-  readonly #id: number;
   readonly #createdAt: number;
   readonly #loadHistory: LoadHistory;
   /** The newest first. */
@@ -57,7 +56,6 @@ export class PartitionScaler {
     this.#port = port;
     this.#holder = holder;
     this.#filters = filters;
-    this.#id = idOf(port.name);
     this.#createdAt = records.ensure(createdAtKey, port.now());
     this.#loadHistory = new LoadHistory(records, () => ({
       epochMs: holder.tuning.epochMs,
@@ -110,7 +108,7 @@ export class PartitionScaler {
     }
     const lone =
       copiesOnOneHost(partition).length === 0 && !siblingOf(this.#holder.directory.matching.space!, partition);
-    if (lone || partition[0]!.id !== this.#id) return never;
+    if (lone || partition[0]!.id !== this.#holder.id) return never;
     if (now < this.#matureAt) return this.#matureAt;
     this.#act(() => this.#shrink(partition));
     const pauseMs = Math.max(mergeCheck.epochs * this.#holder.tuning.epochMs, (now - this.#createdAt) / 4);
@@ -118,7 +116,7 @@ export class PartitionScaler {
   }
 
   get #partition(): Partition | undefined {
-    return partitionOf(this.#holder.directory.matching.space, this.#id);
+    return partitionOf(this.#holder.directory.matching.space, this.#holder.id);
   }
 
   get #matureAt(): number {
@@ -130,7 +128,7 @@ export class PartitionScaler {
     const cut = meanLoad(work) > meanLoad(calls) ? this.#cut("readings") : undefined;
     const hosts = [...matcherHostsOf(this.#partition!), this.#holder.placer.host];
     if (cut || this.#partition!.length >= limits.matchersPerPartitionMax) return cut;
-    return (matching) => replacePartition(matching, this.#id, hosts);
+    return (matching) => replacePartition(matching, this.#holder.id, hosts);
   }
 
   /** Moves this matcher towards its leaves, unless the partition has one on that host already. */
@@ -138,8 +136,8 @@ export class PartitionScaler {
     const partition = this.#partition!;
     const move = this.#holder.placer.proposeMove();
     if (!move || matcherHostsOf(partition).includes(move.host)) return undefined;
-    const hosts = partition.map(({ id, host }) => (id === this.#id ? move.host : host));
-    return (matching) => replacePartition(matching, this.#id, hosts);
+    const hosts = partition.map(({ id, host }) => (id === this.#holder.id ? move.host : host));
+    return (matching) => replacePartition(matching, this.#holder.id, hosts);
   }
 
   #cut(relieve: "readings" | "filters"): Change | undefined {
@@ -149,7 +147,7 @@ export class PartitionScaler {
     const hosts = matcherHostsOf(this.#partition!);
     const roomy = (current: Matching) => current.space !== null && partsOf(current.space).length < limits.partitionsMax;
     if (!cut || !roomy(directory.matching)) return undefined;
-    return (matching) => (roomy(matching) ? replacePartition(matching, this.#id, hosts, cut) : matching);
+    return (matching) => (roomy(matching) ? replacePartition(matching, this.#holder.id, hosts, cut) : matching);
   }
 
   async #shrink(partition: Partition): Promise<void> {
@@ -157,7 +155,7 @@ export class PartitionScaler {
     const copies = copiesOnOneHost(partition);
     const sibling = copies.length === 0 ? siblingOf(directory.matching.space!, partition) : undefined;
     const replies = await fanOut(sibling ? [...partition, ...sibling] : copies, async (matcher) =>
-      matcher.id === this.#id
+      matcher.id === this.#holder.id
         ? { ...done, ...this.status }
         : withPromptDeadline(this.#port).call("matcher", matcherName(directory.incarnation, matcher), "status", {}),
     );
@@ -172,12 +170,13 @@ export class PartitionScaler {
     if (sibling) {
       const other = statuses[partition.length]!;
       if (!other.mature || this.status.filters + other.filters > mergedFiltersMax || !shouldMerge(total)) return;
-      return this.#apply((matching) => mergePartitions(matching, this.#id, sibling[0]!.id, matcherHostsOf(partition)));
+      const hosts = matcherHostsOf(partition);
+      return this.#apply((matching) => mergePartitions(matching, this.#holder.id, sibling[0]!.id, hosts));
     }
     for (let fewer = 1; fewer < copies.length; fewer++) {
       if (!shouldMerge(total.map((share) => share / fewer))) continue;
       const hosts = matcherHostsOf(partition.filter((matcher) => !copies.slice(fewer).includes(matcher)));
-      return this.#apply((matching) => replacePartition(matching, this.#id, hosts));
+      return this.#apply((matching) => replacePartition(matching, this.#holder.id, hosts));
     }
   }
 
@@ -199,7 +198,7 @@ export class PartitionScaler {
 
   async #retire(): Promise<void> {
     // A matcher that cannot be reached stays on the retiring list, and the gateways erase it later.
-    await stopRetiring(this.#port, this.#holder.directory, this.#id);
+    await stopRetiring(this.#port, this.#holder.directory, this.#holder.id);
     await this.#port.expire();
   }
 

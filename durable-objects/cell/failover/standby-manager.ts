@@ -1,7 +1,7 @@
 import { type DirectoryHolder, submitEdit } from "../../../cluster/directory/editor.ts";
 import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { done } from "../../../core/protocol/messages/reply.ts";
-import { cellName, idOf } from "../../../core/protocol/names.ts";
+import { cellName } from "../../../core/protocol/names.ts";
 import type { Edit } from "../../../core/tree/edits.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { cellOf, type Replica } from "../../../core/tree/tree.ts";
@@ -21,7 +21,6 @@ export class StandbyManager {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
   readonly #load: () => Load;
-  readonly #id: number;
   readonly #misses = new Map<number, number>();
   readonly #wokeAt: number;
   #beatAt = 0;
@@ -31,7 +30,6 @@ export class StandbyManager {
     this.#port = port;
     this.#holder = holder;
     this.#load = load;
-    this.#id = idOf(port.name);
     this.#wokeAt = port.now();
   }
 
@@ -51,18 +49,18 @@ export class StandbyManager {
     for (const replica of listed) this.#port.background(this.#beat(replica));
     const hosts = this.#holder.placer.replicaHosts;
     if (listed.length < count && hosts.some((host) => !listed.some((replica) => replica.host === host)))
-      this.#edit({ type: "enlist", cell: this.#id, hosts, count });
+      this.#edit({ type: "enlist", cell: this.#holder.id, hosts, count });
     return this.#beatAt;
   }
 
   get #listed(): Replica[] {
-    return cellOf(this.#holder.directory.tree, this.#id)?.replicas ?? [];
+    return cellOf(this.#holder.directory.tree, this.#holder.id)?.replicas ?? [];
   }
 
   /** Each level of the tree gets one more standby, since more depends on a higher cell. */
   get #wanted(): number {
     const { directory, tuning } = this.#holder;
-    const cell = cellOf(directory.tree, this.#id);
+    const cell = cellOf(directory.tree, this.#holder.id);
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
     // A cell that has just taken over has no load history yet, so it keeps its standbys for a while.
@@ -79,7 +77,7 @@ export class StandbyManager {
     if (reply.ok) return;
     if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
     if (reply.code !== "gone") this.#holder.placer.markFailed(replica.host);
-    this.#edit({ type: "dismiss", cell: this.#id, replica: replica.id });
+    this.#edit({ type: "dismiss", cell: this.#holder.id, replica: replica.id });
   }
 
   #edit(edit: Edit): void {

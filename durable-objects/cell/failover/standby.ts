@@ -2,7 +2,7 @@ import { submitEdit } from "../../../cluster/directory/editor.ts";
 import { DirectoryFollower } from "../../../cluster/directory/follower.ts";
 import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import { cellName, idOf } from "../../../core/protocol/names.ts";
+import { cellName } from "../../../core/protocol/names.ts";
 import { cellOf, primaryOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -14,22 +14,20 @@ export const successorKey = "heir";
 /** A cell's standby on another host. It gets heartbeats but no data, and becomes a cell itself if it takes over. */
 export class StandbyCell extends DirectoryFollower implements MonitoringReplica {
   readonly detector: FailureDetector;
-  readonly #id: number;
 
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
-    this.#id = idOf(port.name);
     this.detector = new FailureDetector(port, this, port.now() + heartbeatTimeoutMs);
   }
 
   get promoted(): boolean {
-    return cellOf(this.directory.tree, this.#id) !== undefined;
+    return cellOf(this.directory.tree, this.id) !== undefined;
   }
 
   get primary(): MonitoringReplica["primary"] {
-    const cell = primaryOf(this.directory.tree, this.#id);
+    const cell = primaryOf(this.directory.tree, this.id);
     if (!cell) return undefined;
-    const rank = cell.replicas!.findIndex(({ id }) => id === this.#id);
+    const rank = cell.replicas!.findIndex(({ id }) => id === this.id);
     return { role: "cell", name: cellName(this.directory.incarnation, cell), rank };
   }
 
@@ -39,7 +37,7 @@ export class StandbyCell extends DirectoryFollower implements MonitoringReplica 
   }
 
   protected override directoryChanged(): void {
-    if (cellOf(this.directory.tree, this.#id)?.level === 0) this.records.put(successorKey, true);
+    if (cellOf(this.directory.tree, this.id)?.level === 0) this.records.put(successorKey, true);
     if (!this.primary) this.port.wakeBy(this.port.now());
   }
 
@@ -49,12 +47,12 @@ export class StandbyCell extends DirectoryFollower implements MonitoringReplica 
   }
 
   resign(): Promise<boolean> {
-    const cell = primaryOf(this.directory.tree, this.#id)?.id ?? 0;
-    return submitEdit(this.port, this, { type: "dismiss", cell, replica: this.#id });
+    const cell = primaryOf(this.directory.tree, this.id)?.id ?? 0;
+    return submitEdit(this.port, this, { type: "dismiss", cell, replica: this.id });
   }
 
   claim(): Promise<boolean> {
-    const { id } = primaryOf(this.directory.tree, this.#id)!;
-    return submitEdit(this.port, this, { type: "takeOver", cell: id, heir: this.#id, time: this.port.now() });
+    const { id } = primaryOf(this.directory.tree, this.id)!;
+    return submitEdit(this.port, this, { type: "takeOver", cell: id, heir: this.id, time: this.port.now() });
   }
 }

@@ -3,7 +3,6 @@ import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
 import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
 import type { HandoverPiece, Sample } from "../../../core/protocol/messages/messages.ts";
 import { done } from "../../../core/protocol/messages/reply.ts";
-import { idOf } from "../../../core/protocol/names.ts";
 import { ownerOf } from "../../../core/tree/slots.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
@@ -68,7 +67,7 @@ export class HandoverReceiver {
   /** Applies or discards the pending pieces once the handover ends. Call it first thing on each new directory. */
   reconcile(): void {
     if (!this.#awaited || this.#listed(this.#awaited.handover)) return;
-    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === idOf(this.#port.name)) {
+    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === this.#holder.id) {
       const added: Sample[] = [];
       for (const key of this.#records.keys(under(pendingPrefix))) {
         const { sources, samples } = this.#records.get<Pending>(key)!;

@@ -1,7 +1,7 @@
 import { type DirectoryHolder, refreshDirectory, submitEdit } from "../../../cluster/directory/editor.ts";
 import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
 import type { HandoverPiece } from "../../../core/protocol/messages/messages.ts";
-import { cellName, idOf } from "../../../core/protocol/names.ts";
+import { cellName } from "../../../core/protocol/names.ts";
 import type { HandoverTarget } from "../../../core/tree/changes.ts";
 import { bucketCount, ownerOf } from "../../../core/tree/slots.ts";
 import { cellOf, type Handover } from "../../../core/tree/tree.ts";
@@ -50,7 +50,6 @@ export class HandoverSender {
   readonly #holder: DirectoryHolder;
   readonly #store: LeafStore;
   readonly #loadHistory: LoadHistory;
-  readonly #id: number;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
   readonly #running = new OneAtATime();
@@ -61,7 +60,6 @@ export class HandoverSender {
     this.#holder = holder;
     this.#store = store;
     this.#loadHistory = loadHistory;
-    this.#id = idOf(port.name);
     this.#intent = records.get<Intent>(intentKey);
     this.#frozen = new Set(this.#intent?.committing ? this.#intent.slots : []);
   }
@@ -105,9 +103,9 @@ export class HandoverSender {
   async #handOver({ slots, target, reason }: HandoverPlan): Promise<boolean> {
     const [port, holder] = [this.#port, this.#holder];
     const seen = holder.directory.version;
-    const begin = { type: "begin", cell: this.#id, taker: target, seen, time: port.now() } as const;
+    const begin = { type: "begin", cell: this.#holder.id, taker: target, seen, time: port.now() } as const;
     if (!(await submitEdit(port, holder, begin))) return false;
-    const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#id);
+    const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#holder.id);
     if (!handover) return true;
     let index = 0;
     for (const piece of this.#pieces(slots)) {
@@ -156,12 +154,12 @@ export class HandoverSender {
   #abort(): Promise<boolean> {
     this.#store.receiptsWritten = undefined;
     if (!this.#intent!.committing) this.#frozen = new Set();
-    return submitEdit(this.#port, this.#holder, { type: "abort", cell: this.#id, time: this.#port.now() });
+    return submitEdit(this.#port, this.#holder, { type: "abort", cell: this.#holder.id, time: this.#port.now() });
   }
 
   #conclude(): void {
     const { owners } = this.#holder.directory.tree;
-    const owns = (slot: number) => ownerOf(owners, slot) === this.#id;
+    const owns = (slot: number) => ownerOf(owners, slot) === this.#holder.id;
     this.#records.put(copiedKey, this.#store.log.last);
     if (!owns(this.#intent!.slots[0]!)) {
       // Drop only these slots' records: if this leaf was deposed meanwhile, it must still transfer the others.

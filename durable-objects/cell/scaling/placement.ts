@@ -28,11 +28,9 @@ interface RegionSplit {
 /** Chooses the hosts for a leaf's splits, moves and merges, by where its traffic comes from. */
 export class LeafPlacement {
   readonly #holder: DirectoryHolder;
-  readonly #id: number;
 
-  constructor(holder: DirectoryHolder, id: number) {
+  constructor(holder: DirectoryHolder) {
     this.#holder = holder;
-    this.#id = id;
   }
 
   /** Plans an overloaded leaf's split: by load, or by region if that costs less once the new leaf is placed. */
@@ -67,7 +65,7 @@ export class LeafPlacement {
       return this.#byRegion(split, `It had steady traffic from ${names}, far from ${placer.host}`);
     }
     const move = placer.proposeMove();
-    return move && this.#plan("migrate", slotsOf(directory.tree.owners, this.#id), move.host, move.reason);
+    return move && this.#plan("migrate", slotsOf(directory.tree.owners, this.#holder.id), move.host, move.reason);
   }
 
   /** Whether `host` could serve this leaf's traffic without soon splitting it off again. */
@@ -102,14 +100,15 @@ export class LeafPlacement {
   }
 
   #byRegion({ host, moved }: RegionSplit, reason: string): HandoverPlan {
-    const owned = slotsOf(this.#holder.directory.tree.owners, this.#id);
+    const owned = slotsOf(this.#holder.directory.tree.owners, this.#holder.id);
     const slots = owned.filter((slot) => moved.some(({ location }) => location === regionOf(slot)));
     return this.#plan("split", slots, host, reason);
   }
 
   #plan(type: "split" | "migrate", slots: number[], host: Host, reason: string): HandoverPlan {
     const { directory, placer } = this.#holder;
-    return { slots, target: { type, host, parent: parentFor(directory.tree, this.#id, host, placer.space) }, reason };
+    const parent = parentFor(directory.tree, this.#holder.id, host, placer.space);
+    return { slots, target: { type, host, parent }, reason };
   }
 
   #flowsOf(loadBySlot: Map<number, Load>, which: (slot: number) => boolean): Flow[] {

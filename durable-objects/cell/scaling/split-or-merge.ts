@@ -5,7 +5,6 @@ import { weights } from "../../../core/adaptation/migration.ts";
 import { isMergeCandidate, meanLoad, overloadIn } from "../../../core/adaptation/triggers.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { CellStatus } from "../../../core/protocol/messages/messages.ts";
-import { idOf } from "../../../core/protocol/names.ts";
 import { type Region, regions } from "../../../core/protocol/regions.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { callsPerSecondMax, inShares, type Load, leafLoad } from "../../../core/tree/load.ts";
@@ -33,7 +32,6 @@ export class LeafScaler {
   readonly #leaf: ScalingLeaf;
   readonly #loadHistory: LoadHistory;
   readonly #sender: HandoverSender;
-  readonly #id: number;
   readonly #placement: LeafPlacement;
   #throttle: Throttle | undefined;
   readonly #acting = new OneAtATime();
@@ -46,8 +44,7 @@ export class LeafScaler {
     this.#leaf = leaf;
     this.#loadHistory = loadHistory;
     this.#sender = sender;
-    this.#id = idOf(port.name);
-    this.#placement = new LeafPlacement(leaf, this.#id);
+    this.#placement = new LeafPlacement(leaf);
   }
 
   get status(): CellStatus {
@@ -82,11 +79,11 @@ export class LeafScaler {
   }
 
   get #hasPeers(): boolean {
-    return leavesOf(this.#leaf.directory.tree).some(({ id, deposed }) => id !== this.#id && !deposed);
+    return leavesOf(this.#leaf.directory.tree).some(({ id, deposed }) => id !== this.#leaf.id && !deposed);
   }
 
   #choose(now: number): Promise<unknown> | undefined {
-    const [port, leaf, id] = [this.#port, this.#leaf, this.#id];
+    const [port, leaf, id] = [this.#port, this.#leaf, this.#leaf.id];
     const { tree } = leaf.directory;
     if (!cellOf(tree, id)) return port.expire();
     if (this.#sender.busy) return this.#sender.finish();
@@ -115,7 +112,7 @@ export class LeafScaler {
     const loadBySlot = this.#loadHistory.loadByMember(now);
     const plan =
       leavesOf(tree).length < limits.leavesMax
-        ? planSplit(load, loadBySlot, slotsOf(tree.owners, this.#id))
+        ? planSplit(load, loadBySlot, slotsOf(tree.owners, this.#leaf.id))
         : ({ possible: false, why: `the stream has its ${limits.leavesMax} leaves`, hotSlot: undefined } as const);
     if (plan.possible) {
       this.#throttle = undefined;
@@ -131,13 +128,13 @@ export class LeafScaler {
   /** Afterwards forgets the traffic of the regions that were handed over, so that it prompts no further move. */
   async #handOver(move: HandoverPlan): Promise<void> {
     if (move.slots.length > 0) await this.#sender.start(move);
-    const kept = new Set(slotsOf(this.#leaf.directory.tree.owners, this.#id).map(regionOf));
+    const kept = new Set(slotsOf(this.#leaf.directory.tree.owners, this.#leaf.id).map(regionOf));
     for (const region of regions) if (!kept.has(region)) this.#leaf.placer.inflow.forget(region);
   }
 
   async #merge(load: Load): Promise<void> {
     const series = leafLoad(load);
-    const [port, leaf, id] = [this.#port, this.#leaf, this.#id];
+    const [port, leaf, id] = [this.#port, this.#leaf, this.#leaf.id];
     const { tree } = leaf.directory;
     const hosts = new Set(tree.cells.map(({ host }) => host));
     const suitable = [...hosts].filter((host) => this.#placement.mayMergeInto(host, load));
@@ -163,7 +160,7 @@ export class LeafScaler {
   async #watchSender(): Promise<void> {
     const [port, leaf] = [this.#port, this.#leaf];
     await refreshDirectory(port, leaf);
-    const handover = handoverOf(leaf.directory.tree, this.#id);
+    const handover = handoverOf(leaf.directory.tree, this.#leaf.id);
     if (handover?.id !== this.#awaited?.handover)
       this.#awaited = handover && { handover: handover.id, since: port.now() };
     else if (handover && port.now() > this.#awaited!.since + handoverMsMax) {

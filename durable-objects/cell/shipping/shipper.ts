@@ -1,7 +1,6 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { announceStops } from "../../../cluster/directory/query-stops.ts";
 import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
-import { idOf } from "../../../core/protocol/names.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
@@ -84,7 +83,7 @@ export class Shipper implements PumpWork {
     if (this.#log.last > applied) return 0;
     if (applied <= stable) return Number.POSITIVE_INFINITY;
     // A leaf with no slots gets no more readings to ship, and cannot retire until its log is stable.
-    const leaving = !ownsAny(this.#holder.directory.tree.owners, idOf(this.#port.name));
+    const leaving = !ownsAny(this.#holder.directory.tree.owners, this.#holder.id);
     return leaving ? Math.min(askAt, this.#sentAt + askAgainMs) : askAt;
   }
 
@@ -104,7 +103,7 @@ export class Shipper implements PumpWork {
     this.#keepNext(new ParcelBuilder(through, this.#querySet));
     const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || alone;
-    const [leaf, { foldsVersion }] = [idOf(this.#port.name), directory];
+    const [leaf, { foldsVersion }] = [this.#holder.id, directory];
     const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
 
     const reply = await this.#uplink.ship({ manifest, panes, tally }, deadlineMs);

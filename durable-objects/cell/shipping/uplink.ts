@@ -6,7 +6,7 @@ import { groupsIn, type Parcel } from "../../../core/protocol/data/parcel.ts";
 import type { Receipt, Shipment } from "../../../core/protocol/messages/messages.ts";
 import { type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import { cellName, hostIn, idOf } from "../../../core/protocol/names.ts";
+import { cellName, hostIn } from "../../../core/protocol/names.ts";
 import { cellOf, depthOf, rootId } from "../../../core/tree/tree.ts";
 import { OneAtATime } from "../../../runtime/one-at-a-time.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -18,7 +18,6 @@ const levelMs = 400;
 export class Uplink {
   readonly #port: Port;
   readonly #holder: DirectoryHolder;
-  readonly #id: number;
   #parentFailures = 0;
   #rendezvousFailures = 0;
   readonly #suspecting = new OneAtATime();
@@ -26,14 +25,13 @@ export class Uplink {
   constructor(port: Port, holder: DirectoryHolder) {
     this.#port = port;
     this.#holder = holder;
-    this.#id = idOf(port.name);
   }
 
   async ship(parcel: Parcel, deadlineMs: number): Promise<Reply<Receipt>> {
     const port = this.#port;
     const { tree, incarnation, rendezvous, version } = this.#holder.directory;
-    const shipment: Shipment = { parcel, from: this.#id, directoryVersion: version, deadlineMs };
-    const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#id)?.parent ?? rootId) : undefined;
+    const shipment: Shipment = { parcel, from: this.#holder.id, directoryVersion: version, deadlineMs };
+    const parent = this.#parentFailures < 2 ? cellOf(tree, cellOf(tree, this.#holder.id)?.parent ?? rootId) : undefined;
     const nextHost = parent?.host ?? hostIn(rendezvous)!;
     this.#holder.placer.outflow.add(port.now(), nextHost, weights.call + weights.group * groupsIn(parcel));
     const viaParentMs = deadlineMs + depthOf(tree, parent?.id ?? rootId) * levelMs;

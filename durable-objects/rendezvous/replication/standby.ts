@@ -5,7 +5,6 @@ import { PieceLog } from "../../../cluster/replication/piece-log.ts";
 import type { StorePiece } from "../../../core/protocol/messages/replication.ts";
 import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import { idOf } from "../../../core/protocol/names.ts";
 import { promoteReplica } from "../../../core/tree/rendezvous-failover.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -30,9 +29,8 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
 
   get primary(): MonitoringReplica["primary"] {
     const { rendezvous, succession } = this.directory;
-    const own = idOf(this.port.name);
-    const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < own).length;
-    return succession.replicas.some(({ id }) => id === own)
+    const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < this.id).length;
+    return succession.replicas.some(({ id }) => id === this.id)
       ? { role: "rendezvous", name: rendezvous, rank }
       : undefined;
   }
@@ -77,7 +75,7 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
    */
   async claim(reason?: string): Promise<void> {
     const port = this.port;
-    if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === idOf(port.name))) return;
+    if (!this.directory.succession.replicas.some(({ id, inSync }) => inSync && id === this.id)) return;
     if (!this.#fenced) this.records.put(fencedKey, { reason });
     port.wakeBy(port.now() + claimAgainMs);
     const planned = this.records.get<{ reason?: string }>(fencedKey)!.reason;
