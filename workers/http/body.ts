@@ -65,11 +65,5 @@ async function collect(stream: ReadableStream<Uint8Array>, bytesMax: number): Pr
     if (length > bytesMax) throw tooLarge(bytesMax);
     chunks.push(chunk);
   }
-  const whole = new Uint8Array(length);
-  let offset = 0;
-  for (const chunk of chunks) {
-    whole.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return whole;
+  return new Blob(chunks).bytes();
 }

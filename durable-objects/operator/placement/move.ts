@@ -43,10 +43,7 @@ export class Move {
     return this.#state !== undefined;
   }
 
-  /**
-   * Copies the store to a new object. Revokes the port before the last piece; the move is then `undecided` or has
-   * failed.
-   */
+  /** Copies the store to a new object, and revokes the port before the last piece. Ends `undecided`, or failed. */
   async copyTo(host: Host, revocable: RevocablePort): Promise<void> {
     const port = this.#port;
     const successor = operatorName(incarnationOf(port.name), host, `-${randomId(port).slice(0, 12)}`);
@@ -81,10 +78,7 @@ export class Move {
     return done;
   }
 
-  /**
-   * Finds out from the location register whether this object carries on, and erases it if not. Returns `unreachable` if
-   * that is not yet decided.
-   */
+  /** Asks the location register if this object carries on, and erases it if not. `unreachable` while undecided. */
   async decide(): Promise<Reply> {
     const port = this.#port;
     const state = this.#state!;

@@ -124,10 +124,7 @@ export class Panes {
     }
   }
 
-  /**
-   * Drops the panes that are in no window ending after `time`, and returns the latest end of a window that lost one.
-   * Call `flush` first.
-   */
+  /** After `flush`, drops the panes in no window that ends after `time`. Returns the last end that lost a pane. */
   expire({ folds, paneSets }: QuerySet, time: number): number {
     let finalThrough = earliestMs;
     const drop = (id: string, lengthMs: number) => {
