@@ -29,7 +29,7 @@ export interface Submission {
 /** How the router finds and creates streams. control/ implements it, since it can mean finishing other changes. */
 export interface StreamLookup {
   /** Null if there is no such stream. */
-  claimStream(caller: Caller, stream: string): Promise<Directory | null>;
+  findStreamForWrite(caller: Caller, stream: string): Promise<Directory | null>;
   ensureStream(caller: Caller, stream: string, region: Region): Promise<{ directory: Directory }>;
 }
 
@@ -53,7 +53,7 @@ export class Router implements DirectoryCache {
 
     for (let attempt = 0; attempt < 8; attempt++) {
       const cached = this.#directories.get(stream);
-      const found = cached ?? (await this.#streams.claimStream(caller, stream));
+      const found = cached ?? (await this.#streams.findStreamForWrite(caller, stream));
       const parsing = parsingOf(found?.settings ?? {}, options.forcedSource);
       const decoded = decodeReadings(body, { ...parsing, ...options, ...stamp });
       if (!decoded.ok) {
@@ -99,7 +99,7 @@ export class Router implements DirectoryCache {
 
   async #refresh(caller: Caller, stream: string): Promise<Directory | null> {
     this.forget(stream);
-    const directory = await this.#streams.claimStream(caller, stream);
+    const directory = await this.#streams.findStreamForWrite(caller, stream);
     return directory && this.remember(directory);
   }
 }

@@ -5,8 +5,8 @@ import { type Caller, callDeadlineMs, promptDeadlineMs } from "./port.ts";
 const followUpMs = 1000;
 const pauseMsMin = 250;
 /** Pauses stay short for ten minutes, so that sending resumes within seconds of a brief outage. */
-const atFirst = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
-const inTheEnd = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
+const shortOutage = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
+const longOutage = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
 
 export interface PumpWork {
   /** When the next message is due. It may be long past, or infinity if there is none. */
@@ -68,7 +68,8 @@ export class Pump {
     return this.#sending.run(async () => {
       // The deadline grows with the backoff: a lost reply delays little, and a slow callee still gets enough time in
       // the end.
-      const { pauseMsMax, deadlineMsMax } = this.#clock.now() - this.#failingSince > atFirst.forMs ? inTheEnd : atFirst;
+      const { pauseMsMax, deadlineMsMax } =
+        this.#clock.now() - this.#failingSince > shortOutage.forMs ? longOutage : shortOutage;
       const deadlineMs = Math.min(deadlineMsMax, promptDeadlineMs + 2 * this.#pauseMs);
       const sent = await this.#work.send(deadlineMs);
       this.#failingSince = sent ? Number.POSITIVE_INFINITY : Math.min(this.#failingSince, this.#clock.now());

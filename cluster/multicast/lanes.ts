@@ -111,7 +111,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     const gateways = this.#feed.watchers().filter((gateway) => !lagging.has(gateway));
     const budgetMs = multicastBudgetMs(gateways.length, hopMs);
     const { through, missed } = await this.#feed.send({ after, gateways, live: true, budgetMs });
-    const [reached, behind] = part(gateways, missed);
+    const [reached, behind] = splitByMissed(gateways, missed);
     this.#open({ gateways: behind, through: after, gap: false });
     state.through = this.#expiredThrough(through);
     if (state.through > through) this.#open({ gateways: reached, through: state.through, gap: true });
@@ -126,7 +126,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     const round = { after: lane.through, gateways, live: false, budgetMs: multicastBudgetMs(gateways.length, hopMs) };
     const [liveThrough, sendsGap] = [this.#state.through, lane.gap];
     const { through, missed } = await (sendsGap ? this.#giveUp(round) : this.#feed.send(round));
-    const [reached, behind] = part(gateways, missed);
+    const [reached, behind] = splitByMissed(gateways, missed);
 
     // Entries that expire while a gap is in flight are still sent. Otherwise one gap would follow another.
     const goesOnFrom = sendsGap ? through : this.#expiredThrough(through);
@@ -178,7 +178,7 @@ export class Lanes extends Consumers<Lane | "live"> {
   }
 }
 
-function part(gateways: string[], missed: string[]): [reached: string[], behind: string[]] {
+function splitByMissed(gateways: string[], missed: string[]): [reached: string[], behind: string[]] {
   const behind = new Set(missed);
   return [gateways.filter((gateway) => !behind.has(gateway)), gateways.filter((gateway) => behind.has(gateway))];
 }

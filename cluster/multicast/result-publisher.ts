@@ -26,7 +26,7 @@ interface ResultSource {
   /** The sequence of the last closed result, watched or not. */
   readonly sequence: number;
   readonly stable: number;
-  sent(to: Host, items: Item[]): void;
+  recordOutflow(to: Host, items: Item[]): void;
 }
 
 /** Multicasts results to the gateways that watch them: closed ones durably and in order, open ones at most once. */
@@ -110,7 +110,7 @@ export class ResultPublisher implements LaneFeed {
       if (picks.length === 0 && live) continue;
       wanted.set(gateway, picks);
       const sent = picks.map(([index]) => items[index]!);
-      this.#source.sent(hostIn(gateway)!, sent);
+      this.#source.recordOutflow(hostIn(gateway)!, sent);
     }
     return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
   }

@@ -30,7 +30,7 @@ export async function findStream(caller: Caller, name: string): Promise<Director
 }
 
 /** As `findStream`, for a caller that will write to the stream or configure it. A placeholder becomes a real stream. */
-export async function claimStream(caller: Caller, name: string): Promise<Directory | null> {
+export async function findStreamForWrite(caller: Caller, name: string): Promise<Directory | null> {
   const entry = await nameRegister(caller, name).update((held) =>
     held?.kind === "stream" && held.placeholder ? { kind: "stream", name, incarnation: held.incarnation } : held,
   );
@@ -60,7 +60,7 @@ export async function ensureStream(
   settings: Settings = {},
 ): Promise<{ directory: Directory; created: boolean }> {
   for (;;) {
-    const found = await claimStream(caller, name);
+    const found = await findStreamForWrite(caller, name);
     if (found) return { directory: found, created: false };
     const directory = await createStream(caller, newDirectory(caller, name, settings, region));
     if (directory) return { directory, created: true };

@@ -7,9 +7,9 @@ import { explainQuery } from "../../control/reports/explain.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
 import { forgetSource, listSources } from "../../control/streams/sources.ts";
 import {
-  claimStream,
   describeStream,
   ensureStream,
+  findStreamForWrite,
   putStream,
   requireStream,
   sealStream,
@@ -43,7 +43,7 @@ const encoder = new TextEncoder();
 export class SimulatedWorker {
   readonly #cluster: Cluster;
   readonly #caller: Caller;
-  readonly #router = new Router({ claimStream, ensureStream });
+  readonly #router = new Router({ findStreamForWrite, ensureStream });
   readonly #keyring = new KeyringCopy();
 
   constructor(cluster: Cluster, at: Region = region) {

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
-import { claimStream, ensureStream } from "../../control/streams/streams.ts";
+import { ensureStream, findStreamForWrite } from "../../control/streams/streams.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { RefusedRequest } from "../../core/protocol/messages/messages.ts";
 import { Counts, named, strings } from "../../core/protocol/schemas/common.ts";
@@ -15,7 +15,7 @@ import { Routes } from "../http/routes.ts";
 import { ParseSettings, readingParameters } from "../http/settings.ts";
 
 /** One for each Worker isolate: it holds only cached directories. */
-export const router = new Router({ claimStream, ensureStream });
+export const router = new Router({ findStreamForWrite, ensureStream });
 
 const Outcome = named("Outcome", {
   ...Counts.shape,

@@ -5,7 +5,7 @@ import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { regionOf } from "../../../core/tree/slots.ts";
 
 /** A split must move at least this `part` of the load, or this `share` of a cell's capacity. */
-export const worthwhile = { part: 0.25, share: 0.5 };
+export const worthwhile = { ofLoad: 0.25, ofCapacity: 0.5 };
 
 export type SplitPlan =
   | { possible: true; slots: number[] }
@@ -16,7 +16,7 @@ export type SplitPlan =
  * How much of a request for this many slots a leaf is spared by splitting, where 1 is as much as for one slot. It looks
  * three splits ahead: a request for five slots nearly always reaches both halves, but only half of eight leaves.
  */
-export function partingShare(slots: number): number {
+export function splitBenefit(slots: number): number {
   return Math.min(1, 2 * (7 / 8) ** slots);
 }
 
@@ -31,7 +31,7 @@ export function planSplit(
   const active = owned.filter((slot) => loadBySlot.has(slot));
   const histories = active.map((slot) => loadBySlot.get(slot)![byCalls ? "calls" : "work"]);
   const { second, heavierShare } = cluster(histories);
-  const helps = (part: number) => part >= worthwhile.part || part * Math.max(work, calls) >= worthwhile.share;
+  const helps = (part: number) => part >= worthwhile.ofLoad || part * Math.max(work, calls) >= worthwhile.ofCapacity;
 
   if (!helps(1 - heavierShare)) {
     const totals = histories.map((history) => sum(history));

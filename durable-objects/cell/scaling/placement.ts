@@ -42,7 +42,7 @@ export class LeafPlacement {
     const plain = { host: placer.bestHost(placer.withOnward(moved)), moved, kept };
     const rateOf = (flows: Flow[]) => meanLoad(totalOf(flows));
     const relieves = ({ moved, kept }: RegionSplit) =>
-      Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.part * (rateOf(moved) + rateOf(kept));
+      Math.min(rateOf(moved), rateOf(kept)) >= worthwhile.ofLoad * (rateOf(moved) + rateOf(kept));
     const splits = this.#regionSplits(this.#flowsOf(loadBySlot, () => true)).filter(relieves);
     const best = splits.reduce(
       (cheapest, next) => (this.#costOf(next) < this.#costOf(cheapest) ? next : cheapest),

@@ -15,7 +15,7 @@ import type { Port } from "../../../runtime/port.ts";
 import type { HandoverPlan, HandoverSender } from "../handover/sender.ts";
 import { isSmallEnoughToMerge } from "../log/storage-limit.ts";
 import { chooseSibling, mergeCheckEpochs } from "./choose-sibling.ts";
-import { partingShare, planSplit } from "./choose-slots.ts";
+import { planSplit, splitBenefit } from "./choose-slots.ts";
 import { LeafPlacement } from "./placement.ts";
 import { Throttle } from "./throttle.ts";
 
@@ -59,7 +59,7 @@ export class LeafScaler {
     const calls = 1 / readings.size;
     let total = 0;
     for (const [slot, count] of readings) {
-      this.#loadHistory.add(now, slot, count, calls, calls * partingShare(readings.size));
+      this.#loadHistory.add(now, slot, count, calls, calls * splitBenefit(readings.size));
       total += count;
     }
     this.#leaf.placer.inflow.add(now, region, weights.call + weights.reading * total);

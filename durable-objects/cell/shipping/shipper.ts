@@ -101,8 +101,8 @@ export class Shipper implements PumpWork {
       return announceStops(this.#port, this.#holder, overspent);
     }
     this.#keepNext(new ParcelBuilder(through, this.#querySet));
-    const alone = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
-    const quiet = through === after || alone;
+    const stillQuiet = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
+    const quiet = through === after || stillQuiet;
     const [leaf, { foldsVersion }] = [this.#holder.id, directory];
     const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
 

@@ -1,7 +1,7 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { planOf, warningsFor } from "../../../control/queries/plans.ts";
-import { seesFields } from "../../../control/tokens/sql-fence.ts";
+import { seesFields } from "../../../control/tokens/permissions.ts";
 import { filterOf } from "../../../core/matching/filter.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { gatewayName } from "../../../core/protocol/names.ts";

@@ -174,7 +174,7 @@ export class Output {
     if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "alert", topic, json });
   }
 
-  sent(to: Host, items: Item[]): void {
+  recordOutflow(to: Host, items: Item[]): void {
     for (const item of items) if ("json" in item) this.noteTraffic(to, item.json.length);
   }
 

@@ -95,7 +95,7 @@ export class Dispatcher {
     if (this.#watched(query)) this.#publisher.push(++this.sequence, { type: "gap", topic: query.id, reason });
   }
 
-  sent(to: Host, items: Item[]): void {
+  recordOutflow(to: Host, items: Item[]): void {
     this.#context.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
   }
 

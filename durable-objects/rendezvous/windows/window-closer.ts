@@ -109,7 +109,7 @@ export class WindowCloser {
   }
 
   /** When the next open result or revision is due. */
-  optionalDueAt(turn: TurnContext): number {
+  openOrRevisionDueAt(turn: TurnContext): number {
     return Math.min(this.#open.dueAt(turn.epochMs), this.#nextRevision(turn)?.dueAt ?? never);
   }
 

@@ -219,7 +219,7 @@ export class WindowEngine {
     const closer = this.#closerOf(queryId);
     const turn = this.#turnContext();
     const result = closer && read(closer, turn);
-    if (closer) this.wakeAt = Math.min(this.wakeAt, closer.optionalDueAt(turn));
+    if (closer) this.wakeAt = Math.min(this.wakeAt, closer.openOrRevisionDueAt(turn));
     if (this.#stopOverBudget()) this.wakeAt = this.#port.now();
     this.#saveIfChanged();
     return result;
@@ -291,7 +291,7 @@ export class WindowEngine {
 
   #resultDueAt(now: number): number {
     const turn = this.#turnContext();
-    const optionalAt = Math.min(...this.#closers.map((closer) => closer.optionalDueAt(turn)));
+    const optionalAt = Math.min(...this.#closers.map((closer) => closer.openOrRevisionDueAt(turn)));
     if (turn.clock === "manual") return optionalAt;
     const closeAt = Math.min(...this.#closers.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
     // An overdue window is waiting for a leaf. The next turn comes with its parcel, or when its grace period ends.

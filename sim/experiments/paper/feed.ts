@@ -1,5 +1,5 @@
 import { Failure } from "../../../cluster/errors.ts";
-import { claimStream, ensureStream } from "../../../control/streams/streams.ts";
+import { ensureStream, findStreamForWrite } from "../../../control/streams/streams.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { Router } from "../../../ingest/router.ts";
 import type { Caller } from "../../../runtime/port.ts";
@@ -28,7 +28,7 @@ export class Feed {
   /** How many readings it has sent, by the start of their window. */
   readonly sent = new Map<number, number>();
   readonly #caller: Caller;
-  readonly #router = new Router({ claimStream, ensureStream });
+  readonly #router = new Router({ findStreamForWrite, ensureStream });
   readonly #target: { stream: string; region: Region };
   readonly #onAcknowledged: (burst: Burst) => void;
   #sending = false;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { claimStream, ensureStream } from "../../../control/streams/streams.ts";
+import { ensureStream, findStreamForWrite } from "../../../control/streams/streams.ts";
 import { Identities } from "../../../durable-objects/cell/dedupe/identities.ts";
 import { IdentityList } from "../../../durable-objects/cell/dedupe/identity-list.ts";
 import { RecentReplies } from "../../../durable-objects/cell/dedupe/recent-replies.ts";
@@ -42,7 +42,7 @@ test("identities' caches count against the isolate's budget, and losing them cha
 const large = "x".repeat(1_000_000);
 
 test("a router keeps no more directories than the budget holds", () => {
-  const router = new Router({ claimStream, ensureStream });
+  const router = new Router({ findStreamForWrite, ensureStream });
   const directoryOf = (stream, version) => ({ stream, incarnation: stream, version, queries: [{ sql: large }] });
   for (let stream = 0; stream < 40; stream++) router.remember(directoryOf(`s${stream}`, 2));
   expect(["s39", "s0"].map((stream) => router.remember(directoryOf(stream, 1)).version)).toEqual([2, 1]);
