@@ -7,7 +7,7 @@ import { applyFenceToSql } from "../../core/sql/fence.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
 import { orFailure, planOf } from "../queries/plans.ts";
 
-/** Checks SQL that an issued token subscribes with, and returns the SQL to run: the same, with the token's fence added. */
+/** Throws unless an issued token may subscribe with this SQL. Returns the SQL to run, with the token's fence added. */
 export function permittedSql(sql: string, credential: Credential): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));

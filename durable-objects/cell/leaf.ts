@@ -121,10 +121,12 @@ export class Leaf extends DirectoryFollower {
     this.port.wakeBy(this.port.now());
   }
 
+  /** Tells a rejoining leaf which of its readings this leaf has too. */
   recognise(batches: Uint8Array[]) {
     return { ...done, known: batches.map((bytes) => this.#store.recognise(new Batch(bytes))) };
   }
 
+  /** Takes over a rejoining leaf's source records. */
   inherit(sources: SourceRecord[], callId: string) {
     if (!this.#rejoin.isNewTransfer(callId)) return done;
     this.#store.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#sender.isFrozen(slot)));

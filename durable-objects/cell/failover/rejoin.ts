@@ -22,6 +22,7 @@ import { successorKey } from "./standby.ts";
 /** Resent requests were accepted just before the failure, so only the start of the unshipped log is compared. */
 const comparedBytesMax = sizes.messageBytes;
 const resendMs = 6000;
+/** Storage keys call a rejoin a "homecoming". */
 const stageKey = "homecoming";
 /** The source id from which records have yet to be transferred, or null once all have been. */
 const unsentKey = "homecoming/unsent";
@@ -132,7 +133,7 @@ export class Rejoin {
     return refreshDirectory(this.#port, this.#leaf);
   }
 
-  /** No handover may have copied an identity logged after `after`, or that reading would be taken for a duplicate. */
+  /** `after` must not be before the last sequence that a handover copied, or the copy would look like a resend. */
   async #markResent(after: number): Promise<void> {
     const { directory } = this.#leaf;
     const entries: LogEntry[] = [];

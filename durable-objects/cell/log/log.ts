@@ -92,7 +92,7 @@ export class Log {
   }
 }
 
-/** An entry as it is stored: a header, the narrowed batch, and a verdict for each row. */
+/** An entry as it is stored: a header, the batch with its columns packed as `lanes` says, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
   const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, through } = entry;
   const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };

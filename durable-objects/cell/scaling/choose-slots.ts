@@ -4,7 +4,7 @@ import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { callsPerSecondMax, type Load } from "../../../core/tree/load.ts";
 import { regionOf } from "../../../core/tree/slots.ts";
 
-/** A split must move at least this `part` of the load, or this `share` of a cell's capacity. */
+/** A split must move at least one of these shares: of the leaf's load, or of a cell's capacity. */
 export const worthwhile = { ofLoad: 0.25, ofCapacity: 0.5 };
 
 export type SplitPlan =
@@ -13,8 +13,8 @@ export type SplitPlan =
   | { possible: false; why: string; hotSlot: number | undefined };
 
 /**
- * How much of a request for this many slots a leaf is spared by splitting, where 1 is as much as for one slot. It looks
- * three splits ahead: a request for five slots nearly always reaches both halves, but only half of eight leaves.
+ * How far splitting spares a leaf a request for this many slots, from 0 to 1: twice the chance that it misses a given
+ * one of eight leaves. That looks three splits ahead, since five slots nearly always reach both halves of one split.
  */
 export function splitBenefit(slots: number): number {
   return Math.min(1, 2 * (7 / 8) ** slots);

@@ -30,7 +30,7 @@ export interface ShippingState {
 
 /**
  * Ships a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once. If another follows
- * within the epoch, the leaf turns busy and ships once an epoch. After an empty epoch it reports that it is quiet.
+ * within `shipMs`, the leaf turns busy and ships that often. After that long with none, it reports that it is quiet.
  */
 export class Shipper implements PumpWork {
   readonly state: ShippingState;

@@ -28,7 +28,7 @@ export class History {
     return key === undefined ? undefined : numberEnding(key.slice(0, madeKeyStart));
   }
 
-  /** Fills an `unmade` revision with the window's last stored rows, marked incomplete. Other results pass as is. */
+  /** Gives a revision that could not be computed the window's last stored rows, marked incomplete. */
   withEarlierRows(given: PublishedResult): PublishedResult {
     if (!given.unmade) return given;
     const { unmade: _, ...result } = given;

@@ -17,7 +17,7 @@ export interface Watermark {
   awaitsLeaf(end: number): boolean;
 }
 
-/** A busy leaf is waited for through two epochs, a lost call's deadline, and a retry. */
+/** How long a busy leaf is waited for: two shipments, a lost call's deadline, and a retry. */
 export const graceMsOf = ({ shipMs }: Tuning) => 2 * shipMs + 12_000;
 
 /** The wall clock's watermark is the slowest awaited leaf's progress, less `wait`. A manual clock's is `sealed`. */

@@ -60,7 +60,7 @@ export function newCloserState(
 /**
  * Closes and revises the windows of one query of a stream, by the rules of `WindowClosing`, and publishes its open
  * ones. `closeNext`, `publishOpen` and `reviseNext` each do one piece of work, of about `stepsMax` steps or one result
- * if that is more. They return the steps taken, or 0 if nothing was due.
+ * if that is more. A step is the budgets' unit of work. They return the steps taken, or 0 if nothing was due.
  */
 export class WindowCloser {
   readonly query: Query;
@@ -263,7 +263,7 @@ export class WindowCloser {
     return Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
-  /** A manual clock's revisions wait for a seal, and then for nothing else. */
+  /** On a manual clock, a revision is due as soon as a seal covers it. */
   #nextRevision({ clock, revisableThrough }: TurnContext): { start: number; dueAt: number } | undefined {
     const next = this.#closing.revisions.next(revisableThrough - this.#lengthMs);
     return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
