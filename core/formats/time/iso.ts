@@ -76,13 +76,17 @@ export class IsoReader {
 
 const utcReader = new IsoReader(undefined);
 /** SQL and URLs allow a space before the offset. Unlike readings, they allow no 24:00, leap second or decimal comma. */
-const typedPattern = /^(\d{4}-\d\d-\d\d)(?:([T ](?!24)\d\d:\d\d(?::[0-5]\d(?:\.\d+)?)?)\s?(Z|[+-][\d:]+)?)?$/i;
+const typedPattern =
+  /^(\d{4}-\d\d-\d\d)(?:([T ](?!24)\d\d:\d\d(?::[0-5]\d(?:\.\d+)?)?)\s?(?:Z|([+-])(\d\d)(?::?(\d\d))?)?)?$/i;
 
 /** Reads a time in SQL or a URL as Unix ms, in UTC unless it has an offset. Undefined if it is not ISO 8601. */
 export function parseIsoTime(text: string): number | undefined {
-  const parts = typedPattern.exec(text)?.slice(1);
+  const [, date = "", clock = "", sign = "+", hours = 0, minutes = 0] = typedPattern.exec(text) ?? [];
   const instant = new Instant();
-  return parts && utcReader.read(Span.of(parts.join("")), instant) ? instant.toMs() : undefined;
+  if (!utcReader.read(Span.of(date + clock), instant)) return undefined;
+  // The reader would refuse an offset such as +25:00, but stored SQL may hold one, and must go on compiling.
+  instant.seconds -= (sign === "+" ? 60 : -60) * (Number(hours) * 60 + Number(minutes));
+  return instant.toMs();
 }
 
 function twoDigits(bytes: Uint8Array, at: number): number {

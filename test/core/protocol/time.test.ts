@@ -20,9 +20,11 @@ test("ISO times", () => {
   expect(parseIsoTime("2020-01-01T00:00:00.0015Z")).toBe(midnight + 1.5);
   expect(parseIsoTime("2020-01-01 01:00 +01")).toBe(midnight);
   for (const text of ["2020-02-30", "2020-01-01T25:00", "1 Jan 2020"]) expect(parseIsoTime(text)).toBeUndefined();
-  for (const clock of ["24:00", "23:59:60", "12:00:00,5", "12:00+24:00", "12:00+01:60"]) {
+  for (const clock of ["24:00", "23:59:60", "12:00:00,5"]) {
     expect(parseIsoTime(`2020-01-01T${clock}`)).toBeUndefined();
   }
+  // Stored SQL may hold any offset of two digits.
+  expect(["2020-01-02T01:00+25:00", "2019-12-31T23:00-00:60"].map(parseIsoTime)).toEqual([midnight, midnight]);
 });
 
 test("the nearest region", () => {
