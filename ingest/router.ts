@@ -2,6 +2,7 @@ import { Failure } from "../cluster/errors.ts";
 import { type DecodeOptions, decodeReadings } from "../core/formats/decode.ts";
 import { hasRepeatsLine } from "../core/formats/repeats-line.ts";
 import type { StreamParsing } from "../core/formats/types.ts";
+import { noCounts } from "../core/protocol/data/parcel.ts";
 import type { RefusedRequest } from "../core/protocol/messages/messages.ts";
 import type { Directory } from "../core/protocol/metadata/directory.ts";
 import type { Settings } from "../core/protocol/metadata/settings.ts";
@@ -62,6 +63,8 @@ export class Router implements DirectoryCache {
         if (cached && !sameSettings(cached, current)) continue;
         throw new Failure(decoded.status, decoded.code, decoded.message);
       }
+      const asksOnlyForParsing = decoded.parts.length + decoded.rejected === 0 && hasRepeatsLine(body);
+      if (!found && asksOnlyForParsing) return { ...noCounts(), problems: [], parsing };
       for (const problem of decoded.problems) problem.message = submission.redact?.(problem.message) ?? problem.message;
       const directory = this.remember(
         found ?? (await this.#streams.ensureStream(caller, stream, region.named ?? region.nearest)).directory,

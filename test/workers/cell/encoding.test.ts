@@ -83,6 +83,16 @@ test("`send` reads files by the stream's setting, even with a token that cannot 
   expect(await siteOf("set")).toBe("Łódź");
 });
 
+test("asking for the setting creates no stream, so an unreadable file leaves none", async () => {
+  const { token } = await api.ok("POST", "/v1/tokens", { write: ["unmade"] });
+  const send = (content) => command(["send", "unmade", "a.csv"], { "a.csv": content }, { BRIDGENET_TOKEN: token });
+  const streams = async () => (await api.ok("GET", "/v1/streams")).streams.map(({ name }) => name);
+  await send(Buffer.from("PK\x03\x04\x14\0\0\0", "latin1"));
+  expect(await streams()).not.toContain("unmade");
+  expect((await send("source,v\na,1\n")).values).toMatchObject([{ accepted: 1 }]);
+  expect(await streams()).toContain("unmade");
+});
+
 test("`replay` takes the flag, and without it names the line and the setting", async () => {
   const replay = (...flags) =>
     command(["replay", "a.csv", "--sql", "SELECT site FROM s", ...flags], { "a.csv": in1250(table) });
