@@ -17,12 +17,7 @@ export interface Partition {
 
 /** Always returns at least one, so that even an empty request finds out whether its directory is out of date. */
 export function partitionsOf(decoded: { parts: Part[]; rejected: number; problems: Problem[] }): Partition[] {
-  const rejections: Rejection[] = decoded.problems.map(({ source = null, code, message }) => ({
-    source,
-    count: 1,
-    code,
-    message,
-  }));
+  const rejections = decoded.problems.map(({ source = null, code, message }) => ({ source, count: 1, code, message }));
   const unlisted = decoded.rejected - rejections.length;
   if (unlisted > 0 || decoded.parts.length + rejections.length === 0) {
     rejections.push({ source: null, count: unlisted, code: "", message: "" });

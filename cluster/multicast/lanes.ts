@@ -53,7 +53,6 @@ export const newLanesState = (): LanesState => ({ through: 0, lagging: [] });
  * others, and rejoin when they have caught up.
  */
 export class Lanes extends Consumers<Lane | "live"> {
-  readonly #port: Port;
   readonly #feed: LaneFeed;
   readonly #state: LanesState;
   /** Lagging lanes that have stopped sending, and will rejoin before the next live round. */
@@ -61,7 +60,6 @@ export class Lanes extends Consumers<Lane | "live"> {
 
   constructor(port: Port, feed: LaneFeed, state: LanesState) {
     super(port);
-    this.#port = port;
     this.#feed = feed;
     this.#state = state;
     this.add("live", {
@@ -83,7 +81,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     const ready = this.pumps.filter((pump) => pump.ready);
     if (ready.length === 0) return undefined;
     const running = Promise.all(ready.map((pump) => pump.run()));
-    this.#port.background(running);
+    this.port.background(running);
     return running;
   }
 
@@ -92,7 +90,7 @@ export class Lanes extends Consumers<Lane | "live"> {
     const { origin, topic, space } = this.#feed;
     const wanted = new Map(gateways.map((gateway): [string, ItemPick[]] => [gateway, [[0]]]));
     const gap: Item = { type: "gap", origin, settled: 0, sequence, topic, reason };
-    return multicast(this.#port, space, [gap], wanted, budgetMs);
+    return multicast(this.port, space, [gap], wanted, budgetMs);
   }
 
   get #liveIsDue(): boolean {
@@ -152,7 +150,7 @@ export class Lanes extends Consumers<Lane | "live"> {
   }
 
   #expiredThrough(after: number): number {
-    return this.#feed.madeBefore(this.#port.now() - limits.deliveryMsMax, after);
+    return this.#feed.madeBefore(this.port.now() - limits.deliveryMsMax, after);
   }
 
   #open(lane: Lane): void {

@@ -13,11 +13,11 @@ export interface Consumer extends PumpWork {
  * back-off, so one that is down holds up no other. The owner stores the positions, trims the log and keeps the alarm.
  */
 export class Consumers<Key, Each extends Consumer = Consumer> {
-  readonly #port: Port;
+  protected readonly port: Port;
   readonly #entries = new Map<Key, { consumer: Each; pump: Pump }>();
 
   constructor(port: Port) {
-    this.#port = port;
+    this.port = port;
   }
 
   /** In the order in which they were added. */
@@ -45,7 +45,7 @@ export class Consumers<Key, Each extends Consumer = Consumer> {
   }
 
   add(key: Key, consumer: Each): Each {
-    const pump = new Pump(this.#port, {
+    const pump = new Pump(this.port, {
       dueAt: () => (this.get(key) === consumer ? consumer.dueAt() : never),
       send: (deadlineMs) => consumer.send(deadlineMs),
     });
@@ -60,7 +60,7 @@ export class Consumers<Key, Each extends Consumer = Consumer> {
 
   /** Starts every send that is due, in the background. */
   start(): void {
-    for (const { pump } of this.#entries.values()) if (pump.ready) this.#port.background(pump.run());
+    for (const { pump } of this.#entries.values()) if (pump.ready) this.port.background(pump.run());
   }
 
   /** When the owner should call `start` again; see `Pump.checkAt`. */

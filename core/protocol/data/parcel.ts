@@ -45,12 +45,7 @@ export function charactersOf(panes: ParcelPane[]): number {
 }
 
 /** What became of the readings of a request. The four add up to the readings sent. */
-export interface Counts {
-  accepted: number;
-  duplicate: number;
-  late: number;
-  rejected: number;
-}
+export type Counts = Record<"accepted" | "duplicate" | "late" | "rejected", number>;
 
 export function noCounts(): Counts {
   return { accepted: 0, duplicate: 0, late: 0, rejected: 0 };

@@ -4,10 +4,7 @@ const decimal = /^[\t\n\r ]*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?[\t\n\r ]*$/i;
 /** Longer than any double written in full, and short enough to bound the time that parsing takes. */
 const charactersMax = 400;
 
-/**
- * The number that a text spells in decimal, if any. An integer too long for a double is an id, and stays text, as it
- * does when it is sent bare.
- */
+/** The decimal number that a text spells, if any. An integer too long for a double is an id, and stays text. */
 export function numberIn(text: string): number | undefined {
   if (text.length > charactersMax || !decimal.test(text)) return undefined;
   const number = Number(text) + 0;

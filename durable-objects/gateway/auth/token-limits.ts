@@ -32,10 +32,7 @@ export function whyNoRoom(queries: readonly InstalledQuery[], tokenId: string): 
     : undefined;
 }
 
-/**
- * Queries, folds and panes are shared by digest. Crafted SQL could have the digest of a query that sees other readings,
- * and so get past its token's fence.
- */
+/** Queries, folds and panes are shared by digest, so SQL crafted to match another's digest could pass a fence. */
 function refuseDigestCollision({ queries }: Directory, { id, sql }: Pick<InstalledQuery, "id" | "sql">): void {
   if (queries.some((other) => other.id === id && other.sql === sql)) return;
   const plan = installedPlanOf({ sql });

@@ -18,10 +18,7 @@ interface Found {
   birth?: DerivedQueryWork;
 }
 
-/**
- * Finds the operator that already runs some ad-hoc SQL over queries, or plans a new one. Two gateways that ask at the
- * same moment may each make their own.
- */
+/** Finds or plans the operator for ad-hoc SQL over queries. Two gateways that ask at once may each make their own. */
 export class AdHocOperators {
   readonly #caller: Caller;
   readonly #watched: (signature: string) => string | undefined;
