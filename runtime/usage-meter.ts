@@ -1,4 +1,4 @@
-import { addDays, type Days, dayOf, noWork, recentDays, type Usage, type Work } from "../core/usage/days.ts";
+import { addDays, addWork, type Days, dayOf, noWork, recentDays, type Usage, type Work } from "../core/usage/days.ts";
 import { phaseAt, rounded, stepMax } from "../core/usage/rounding.ts";
 import { holdsData } from "./alarm.ts";
 import type { Store } from "./port.ts";
@@ -98,7 +98,7 @@ export class UsageMeter {
     }
     this.pending.rowsWritten += this.#store.rowsWritten - this.#rowsSeen;
     this.#rowsSeen = this.#store.rowsWritten;
-    addDays(this.#state.days, { [dayOf(now)]: this.pending });
+    addWork(this.#state.days, dayOf(now), this.pending);
     this.#wrote ||= this.pending.rowsWritten > 0;
     Object.assign(this.pending, noWork);
     return this.#state;

@@ -21,13 +21,15 @@ export const dayOf = (timeMs: number) => Math.floor(timeMs / dayMs);
 
 export const noWork: Readonly<Work> = { requests: 0, rowsWritten: 0 };
 
+export function addWork(days: Days, day: number, { requests, rowsWritten }: Work): void {
+  days[day] ??= { ...noWork };
+  days[day].requests += requests;
+  days[day].rowsWritten += rowsWritten;
+}
+
 /** Adds `days` into `total`, and returns that. */
 export function addDays(total: Days, days: Days): Days {
-  for (const day in days) {
-    total[day] ??= { ...noWork };
-    total[day].requests += days[day]!.requests;
-    total[day].rowsWritten += days[day]!.rowsWritten;
-  }
+  for (const [day, work] of Object.entries(days)) addWork(total, Number(day), work);
   return total;
 }
 

@@ -42,9 +42,10 @@ export class Rendering {
   /** Skips the view's first `from` readings or results. Iterating may exceed the budget, which stops the view. */
   frames(view: View, items: Item[], from = 0, matches?: Matches): Frames {
     const definition = definitionOf(view);
-    const pay: Pay = (charge) => this.#budgets.pay(view, charge);
-    if (this.#renderers.get(view)?.definition !== definition)
-      this.#renderers.set(view, { definition, renderer: rendererOf(view, pay) });
+    if (this.#renderers.get(view)?.definition !== definition) {
+      const renderer = rendererOf(view, (charge) => this.#budgets.pay(view, charge));
+      this.#renderers.set(view, { definition, renderer });
+    }
     return new Frames(this.#renderers.get(view)!.renderer(items, from, matches));
   }
 }
