@@ -79,7 +79,8 @@ export async function succeeds(work: () => Promise<unknown>): Promise<boolean> {
     await work();
     return true;
   } catch (error) {
-    return ignoreFailure(error) ?? false;
+    ignoreFailure(error);
+    return false;
   }
 }
 

@@ -1,3 +1,4 @@
+import { getOrCreate } from "../../core/lists.ts";
 import type { Caller } from "../port.ts";
 import { Cache } from "./cache.ts";
 import { weigh } from "./weight.ts";
@@ -13,8 +14,6 @@ export class CallerCache<Value> {
   }
 
   set({ identity }: CacheOwner, key: string, value: Value): void {
-    const cache = this.#byCaller.get(identity) ?? new Cache<Value>();
-    this.#byCaller.set(identity, cache);
-    cache.set(key, value, weigh(key, value));
+    getOrCreate(this.#byCaller, identity, () => new Cache<Value>()).set(key, value, weigh(key, value));
   }
 }

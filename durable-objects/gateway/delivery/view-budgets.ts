@@ -1,4 +1,5 @@
 import { type Failure, tooExpensive } from "../../../cluster/errors.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import { type Allowance, allowanceOf, whyStopped } from "../../../core/sql/allowance.ts";
@@ -61,8 +62,7 @@ export class ViewBudgets {
   /** False if no subscriber can afford the work. An open result is then skipped; anything else stops the view. */
   pay(view: View, charge: Charge): boolean {
     const { work, item, through = 1, cost } = charge;
-    if (!this.#spending.has(item)) this.#spending.set(item, { free: new Map(), paid: new Map() });
-    const spending = this.#spending.get(item)!;
+    const spending = getOrCreate(this.#spending, item, (): ItemSpending => ({ free: new Map(), paid: new Map() }));
     const key = `${view.id} ${work}`;
     // Frames are made again for a slow client. Charging twice could stop the view for all its subscribers.
     if (through <= (spending.paid.get(key) ?? 0)) return true;
