@@ -14,6 +14,7 @@ interface WranglerConfig {
   main: string;
   compatibility_date: string;
   compatibility_flags: string[];
+  r2_buckets: { binding: string; bucket_name: string }[];
   durable_objects: { bindings: { name: string; class_name: string }[] };
 }
 
@@ -53,6 +54,8 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
       Object.entries(objects).map(([binding, className]) => [binding, { className, useSQLite: true }]),
     ),
     durableObjectsPersist: options.dataDirectory,
+    r2Buckets: Object.fromEntries(config.r2_buckets.map((bucket) => [bucket.binding, bucket.bucket_name])),
+    r2Persist: options.dataDirectory,
     bindings: options.token === undefined ? {} : { BRIDGENET_TOKEN: options.token },
     serviceBindings: {
       ASSETS: localAssets(),

@@ -5,6 +5,7 @@ import { roles } from "./roles.ts";
 export class Cell extends objectFor(roles.cell) {}
 export class Rendezvous extends objectFor(roles.rendezvous) {}
 export class Operator extends objectFor(roles.operator) {}
+export class Scanner extends objectFor(roles.scanner) {}
 export class Matcher extends objectFor(roles.matcher) {}
 export class Gateway extends objectFor(roles.gateway) {}
 export class RegionObject extends objectFor(roles.region) {}

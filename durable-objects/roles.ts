@@ -8,6 +8,7 @@ import { Matcher } from "./matcher/matcher.ts";
 import { Operator } from "./operator/operator.ts";
 import { Region } from "./region/region.ts";
 import { Rendezvous } from "./rendezvous/rendezvous.ts";
+import { Scanner } from "./scanner/scanner.ts";
 import { Watchdog } from "./watchdog/watchdog.ts";
 
 /** The classes that Cloudflare and the simulator both run. */
@@ -15,6 +16,7 @@ export const roles: Record<ObjectRole, RoleClass> = {
   cell: Cell,
   rendezvous: Rendezvous,
   operator: Operator,
+  scanner: Scanner,
   matcher: Matcher,
   gateway: Gateway,
   region: Region,

@@ -1,12 +1,14 @@
 import type { Geography } from "../core/cost-space/network-map.ts";
 import type { LogEvent } from "../core/protocol/log.ts";
 import type { MethodOf, ReplyOf, RequestOf, RoleName } from "../core/protocol/messages/messages.ts";
-import type { Refusal } from "../core/protocol/messages/reply.ts";
+import type { Refusal, Reply } from "../core/protocol/messages/reply.ts";
 import type { Region } from "../core/protocol/regions.ts";
+import type { Tunables } from "../core/protocol/tunables.ts";
 
 /** The platform as seen by code that runs outside an object, such as ingestion and the control routes. */
 export interface Caller {
   readonly geography: Geography;
+  readonly tunables: Tunables;
   /** Shared by all the callers of one object, or of one Worker isolate. Their caches are keyed by it. */
   readonly identity: object;
   /** Unix ms. It stands still between awaits, and no two objects' clocks need agree. */
@@ -37,6 +39,7 @@ export const promptDeadlineMs = 1500;
 export interface Port extends Caller {
   readonly name: string;
   readonly store: Store;
+  readonly bucket: Bucket;
   /**
    * Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice, or
    * with nothing due. A lost alarm is restored by running it, so `alarm()` must set every deadline again from the store.
@@ -52,6 +55,21 @@ export interface Port extends Caller {
   erase(): Promise<void>;
   /** Like `erase`, and ends the caller too. Calls under way are answered `gone`. */
   expire(): Promise<never>;
+}
+
+/**
+ * The deployment's files, which are strongly consistent. No method rejects, and each settles within 20 s. One that is
+ * refused may still have run, or may yet.
+ */
+export interface Bucket {
+  /** Write each key once: a retry needs a new one. */
+  put(key: string, bytes: Uint8Array): Promise<Reply>;
+  /** `bytes` is null if there is no such file, and short if the range goes past its end. */
+  get(key: string, range?: { offset: number; length: number }): Promise<Reply<{ bytes: Uint8Array | null }>>;
+  /** At most 1,000 keys. */
+  delete(keys: string[]): Promise<Reply>;
+  /** Up to 1,000 keys in order, from the first after `after`. */
+  list(prefix: string, after?: string): Promise<Reply<{ keys: string[]; more: boolean }>>;
 }
 
 export interface WebhookRequest {

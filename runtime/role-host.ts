@@ -20,7 +20,7 @@ export interface Network extends Omit<Caller, "call" | "identity"> {
 }
 
 /** What a binding provides to an object. */
-export interface Platform extends Network, Pick<Port, "post">, Pick<AlarmHost, "setAlarm"> {
+export interface Platform extends Network, Pick<Port, "post" | "bucket">, Pick<AlarmHost, "setAlarm"> {
   name(): string;
   readonly store: BilledStore;
   socket(id: string): Socket | undefined;
@@ -40,6 +40,7 @@ export function callerOver(network: Network, identity: object = {}, depth: numbe
   return {
     identity,
     geography: network.geography,
+    tunables: network.tunables,
     now: () => network.now(),
     random: () => network.random(),
     sleep: (durationMs) => network.sleep(durationMs),
@@ -219,6 +220,12 @@ export class RoleHost {
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
       post: (request) => platform.post(request).then(unlessErased),
+      bucket: {
+        put: (key, bytes) => platform.bucket.put(key, bytes).then(unlessErased),
+        get: (key, range) => platform.bucket.get(key, range).then(unlessErased),
+        delete: (keys) => platform.bucket.delete(keys).then(unlessErased),
+        list: (prefix, after) => platform.bucket.list(prefix, after).then(unlessErased),
+      },
       wakeBy: (timeMs) => unlessErased(this.#alarm).setBy(timeMs),
       socket: (id) => platform.socket(id),
       socketCount: () => platform.socketCount(),

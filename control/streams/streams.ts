@@ -156,6 +156,7 @@ export function newDirectory(caller: Caller, stream: string, settings: Settings,
     deleted: false,
     settings,
     lateBefore: earliestMs,
+    unarchived: null,
     rendezvous: rendezvousName(incarnation, { id: 1, host }),
     succession: firstSuccession(
       replicas > 0 ? replicaHosts(CostSpace.of(caller.geography.seed), host, replicaPlacement)[0] : undefined,

@@ -67,6 +67,8 @@ export const limits = {
   openResultsMax: 64,
   /** Consecutive empty windows announced at once. Past it, subscribers get a `gap`. */
   emptyWindowsMax: 10_000,
+  /** The closed windows that new SQL covers, unless `backfill` says otherwise. */
+  backfillWindows: 1000,
   /** The highest `limit` of a page of results. */
   resultsPerPageMax: 10_000,
   /** One result as JSON. Past it, its last rows are dropped and it is flagged `truncated`. */

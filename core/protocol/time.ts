@@ -33,6 +33,9 @@ export function formatDuration(durationMs: number): string {
 export const earliestMs = -62_135_596_800_000;
 export const latestMs = 253_402_300_800_000;
 
+/** A duration that no reading's or result's age reaches. Unlike `never`, JSON can hold it. Set no alarm by it. */
+export const foreverMs = latestMs - earliestMs;
+
 /** Later than any time or sequence: when to wake if nothing is due. JSON cannot hold it. */
 export const never = Number.POSITIVE_INFINITY;
 

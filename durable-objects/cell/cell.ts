@@ -37,7 +37,7 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
     return this.withDirectory(directory, async (role) =>
-      drain && role instanceof Leaf && !(await role.drain(drain)) ? unreachable : done,
+      drain && role instanceof Leaf && !(await role.drain(drain as "stable")) ? unreachable : done,
     );
   }
 
@@ -47,6 +47,22 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
       role.reportNow();
       return done;
     });
+  }
+
+  cut() {
+    return unreachable; // STUB
+  }
+
+  readLog() {
+    return unreachable; // STUB
+  }
+
+  readUnsure() {
+    return unreachable; // STUB
+  }
+
+  settle() {
+    return unreachable; // STUB
   }
 
   status() {

@@ -4,13 +4,17 @@ import { Placer } from "../../cluster/placement/placer.ts";
 import type { ReplicatedRole } from "../../cluster/replication/replica-link.ts";
 import { Replicator } from "../../cluster/replication/replicator.ts";
 import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
+import type { Spans } from "../../core/archive/spans.ts";
+import type { Cut } from "../../core/protocol/data/archive.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { never } from "../../core/protocol/time.ts";
 import { leavesOf, rootId } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import { Records } from "../../runtime/storage/records.ts";
+import { Archive, type ArchiveHost } from "./archive/archive.ts";
 import { ReplicaSet } from "./replication/replica-set.ts";
 import { takeoverRecovery } from "./replication/takeover-recovery.ts";
 import { WindowEngine } from "./windows/window-engine.ts";
@@ -19,9 +23,10 @@ import { WindowEngine } from "./windows/window-engine.ts";
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 
 /** The primary rendezvous: runs the window engine, and replicates its store to the standbys. */
-export class Primary extends DirectoryFollower implements ReplicatedRole {
+export class Primary extends DirectoryFollower implements ReplicatedRole, ArchiveHost {
   readonly placer: Placer;
   readonly engine: WindowEngine;
+  readonly archive: Archive;
   readonly #replicator: Replicator;
   readonly #replicaSet: ReplicaSet;
   readonly #splitter: BranchSplitter;
@@ -33,7 +38,9 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.#replicator = new Replicator(port, this);
     this.#replicaSet = new ReplicaSet(port, this, this.#replicator);
     this.#splitter = new BranchSplitter(port, records, this, rootId);
-    this.engine = new WindowEngine(port, new Records(this.#replicator.store), this);
+    const replicated = new Records(this.#replicator.store);
+    this.archive = new Archive(port, replicated, this);
+    this.engine = new WindowEngine(port, replicated, this);
     const { aggregates } = this.engine;
     this.#pumps = [
       takeoverRecovery(port, this, () => aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree))),
@@ -59,8 +66,27 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     return this.#replicator.stableSequence;
   }
 
+  get applied(): Cut {
+    return this.engine.aggregates.ledger.appliedSequences;
+  }
+
+  get unsure() {
+    return this.engine.aggregates.ledger.unsure;
+  }
+
+  get neededFrom(): number {
+    return never;
+  }
+
+  whenStable(withinMs: number): Promise<boolean> {
+    const sequence = this.engine.barrier();
+    return this.#replicator.syncUntil(() => this.stableSequence >= sequence, withinMs);
+  }
+
+  readingsDeleted(_spans: Spans): void {}
+
   mark() {
-    return { ledger: this.engine.aggregates.ledger.appliedSequences, sequence: this.sequence };
+    return { ledger: this.applied, sequence: this.sequence };
   }
 
   /** A primary that has been replaced erases itself, and must not act on its successor's list of replicas. */
@@ -89,7 +115,12 @@ export class Primary extends DirectoryFollower implements ReplicatedRole {
     this.engine.needsSync = false;
     const pumps = this.#pumps;
     for (const pump of pumps) if (pump.ready) port.background(pump.run());
-    const checks = [this.#replicator.pump(), this.engine.dispatcher.pump(), this.#replicaSet.tick(port.now())];
+    const checks = [
+      this.#replicator.pump(),
+      this.engine.dispatcher.pump(),
+      this.#replicaSet.tick(port.now()),
+      this.archive.pump(),
+    ];
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }
 

@@ -65,6 +65,26 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.#asPrimary(0, ({ engine }) => ({ ...done, highest: engine.highestRevisions(query) }));
   }
 
+  index() {
+    return unreachable; // STUB
+  }
+
+  plan() {
+    return unreachable; // STUB
+  }
+
+  locate() {
+    return unreachable; // STUB
+  }
+
+  awaitSettled() {
+    return unreachable; // STUB
+  }
+
+  deleteReadings() {
+    return unreachable; // STUB
+  }
+
   describe() {
     return this.#asPrimary(0, ({ engine: { aggregates } }) => ({
       ...done,

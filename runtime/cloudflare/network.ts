@@ -5,12 +5,13 @@ import { type LogEvent, logLevels } from "../../core/protocol/log.ts";
 import type { Envelope, ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import { defaultTunables } from "../../core/protocol/tunables.ts";
 import { LogLines } from "../log-lines.ts";
 import type { Caller, WebhookOutcome, WebhookRequest } from "../port.ts";
 import { callerOver, type Network } from "../role-host.ts";
 
 /** The bindings of wrangler.toml. */
-export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace };
+export type Namespaces = { [Role in ObjectRole as Uppercase<Role>]: DurableObjectNamespace } & { BUCKET: R2Bucket };
 
 /** What a role's object and the multicast Worker both offer to callers. */
 export interface Receiver {
@@ -59,6 +60,7 @@ export function networkOver(namespaces: Namespaces, from: "worker" | "object"): 
   };
   return {
     geography: cloudflareGeography,
+    tunables: defaultTunables,
     now: () => Date.now(),
     random: () => Math.random(),
     sleep: (durationMs) => scheduler.wait(durationMs),

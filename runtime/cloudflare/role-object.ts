@@ -4,6 +4,7 @@ import type { Region } from "../../core/protocol/regions.ts";
 import { depths } from "../call-depth.ts";
 import { newSocketState } from "../port.ts";
 import { type Platform, type RoleClass, RoleHost } from "../role-host.ts";
+import { bucketOver } from "./bucket.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { type Namespaces, networkOver, noteExhaustion, post, type Receiver } from "./network.ts";
 import { type Attachment, PlatformSocket } from "./socket.ts";
@@ -30,8 +31,10 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
     super(ctx, namespaces);
     const store = new SqlStore(ctx.storage);
     this.#name = ctx.id.name ?? ctx.storage.kv.get<string>(nameKey);
+    const network = networkOver(namespaces, "object");
     const platform: Platform = {
-      ...networkOver(namespaces, "object"),
+      ...network,
+      bucket: bucketOver(namespaces.BUCKET, network.log),
       name: () => this.#name!,
       store,
       setAlarm: (timeMs) => {

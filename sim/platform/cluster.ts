@@ -6,8 +6,10 @@ import type { LogEvent } from "../../core/protocol/log.ts";
 import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import { defaultTunables, type Tunables } from "../../core/protocol/tunables.ts";
 import type { Caller, WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
 import { callerOver, type Network } from "../../runtime/role-host.ts";
+import { SimulatedBucket } from "./bucket.ts";
 import { type FaultKind, type Faults, noFaults } from "./faults.ts";
 import type { Message, Tampering } from "./message.ts";
 import { type Environment, SimulatedObject } from "./object.ts";
@@ -25,6 +27,9 @@ export class Cluster implements Environment {
   faults: Faults = noFaults;
   /** Set this before the first call. */
   geography: Geography = cloudflareGeography;
+  /** Roles read this one object, so a test may change its values at any time. */
+  readonly tunables: Tunables = { ...defaultTunables };
+  readonly bucket: SimulatedBucket = new SimulatedBucket(this);
   /** A message takes half of this round trip, plus a few random milliseconds. */
   roundTripMs: (from: Location, to: Location) => number = () => 0;
   tamper: (message: Message) => Tampering = () => undefined;
@@ -75,6 +80,7 @@ export class Cluster implements Environment {
   worker(origin: Location = "enam", from: Message["from"] = "worker", ownDepth = 1): Caller {
     const network: Network = {
       geography: this.geography,
+      tunables: this.tunables,
       now: () => this.scheduler.now,
       random: () => this.random.next(),
       sleep: (durationMs) => this.scheduler.sleep(durationMs),

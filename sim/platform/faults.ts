@@ -13,6 +13,8 @@ export interface Faults {
   restart: number;
   /** Per write, and per setting of an alarm: it fails. */
   storageFailure: number;
+  /** Per operation on the bucket: it gets no answer, and half the time has run all the same. */
+  bucketFailure: number;
   /** Per alarm: it runs up to a minute late. */
   lateAlarm: number;
   /** Per alarm: it runs again. */
@@ -32,6 +34,7 @@ export const noFaults: Faults = {
   delayMsMax: 0,
   restart: 0,
   storageFailure: 0,
+  bucketFailure: 0,
   lateAlarm: 0,
   repeatedAlarm: 0,
   skewMsMax: 0,
@@ -48,6 +51,7 @@ export function randomFaults(random: Random): Faults {
     delayMsMax: random.pick([200, 3000, 20_000]),
     restart: upTo(0.04),
     storageFailure: upTo(0.01),
+    bucketFailure: upTo(0.2),
     lateAlarm: upTo(0.3),
     repeatedAlarm: upTo(0.1),
     skewMsMax: Math.round(upTo(3000)),

@@ -3,10 +3,12 @@ import type { LogEvent } from "../../core/protocol/log.ts";
 import type { Envelope, ObjectRole } from "../../core/protocol/messages/messages.ts";
 import { unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
+import type { Tunables } from "../../core/protocol/tunables.ts";
 import { roles } from "../../durable-objects/roles.ts";
 import type { WebhookOutcome, WebhookRequest } from "../../runtime/port.ts";
 import { type Platform, RoleHost } from "../../runtime/role-host.ts";
 import type { BilledStore } from "../../runtime/usage-meter.ts";
+import type { SimulatedBucket } from "./bucket.ts";
 import { type FaultKind, type Faults, InjectedFailure } from "./faults.ts";
 import { MemoryStore } from "./memory-store.ts";
 import type { Message } from "./message.ts";
@@ -25,6 +27,8 @@ export interface Environment {
   readonly scheduler: Scheduler;
   readonly faults: Faults;
   readonly geography: Geography;
+  readonly tunables: Tunables;
+  readonly bucket: SimulatedBucket;
   readonly bugs: string[];
   requests: number;
   log(event: LogEvent): void;
@@ -158,6 +162,8 @@ export class SimulatedObject {
       );
     return {
       geography: cluster.geography,
+      tunables: cluster.tunables,
+      bucket: cluster.bucket.bindingFor(awaiting),
       name: () => this.name,
       store: this.#failingStore(),
       now: () => cluster.scheduler.now + instance.skewMs,

@@ -41,7 +41,7 @@ const settings = {
 export const ParseSettings = z.object(parsing).partial().openapi("ParseSettings");
 
 export const Settings = z
-  .object({ ...settings, ...allNullable({ ...parsing, region: settings.region }) })
+  .object({ ...settings, ...allNullable({ ...parsing, region: settings.region, lateness: settings.lateness }) })
   .describe("Null where the default is a rule and not a value.")
   .openapi("Settings");
 

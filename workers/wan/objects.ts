@@ -21,9 +21,8 @@ function hosted(Real: ObjectClass): ObjectClass {
 }
 
 // Storage and object ids follow from the exported names, so these must be those of wrangler.toml.
-export const { Cell, Rendezvous, Operator, Matcher, RegionObject, Directory, Catalog, Watchdog } = Object.fromEntries(
-  Object.entries(real).map(([name, Real]) => [name, hosted(Real)]),
-);
+export const { Cell, Rendezvous, Operator, Scanner, Matcher, RegionObject, Directory, Catalog, Watchdog } =
+  Object.fromEntries(Object.entries(real).map(([name, Real]) => [name, hosted(Real)]));
 
 export class Gateway extends hosted(real.Gateway) {
   closeSockets(): void {

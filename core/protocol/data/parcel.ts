@@ -2,6 +2,7 @@ import type { FieldType } from "../../batch/batch.ts";
 import type { PartialAggregate } from "../../folds/partial-aggregate.ts";
 import { limits } from "../limits.ts";
 import { earliestMs, latestMs } from "../time.ts";
+import type { Unsure } from "./archive.ts";
 
 /** What a cell ships up the tree: partial aggregates, with a manifest of the ranges of leaves' logs that they cover. */
 export interface Parcel {
@@ -20,6 +21,10 @@ export interface ManifestEntry {
   reportedThrough: number;
   /** The leaf is going idle, and promises to ship its next reading at once, so no window need wait for it. */
   quiet: boolean;
+  /** The leaf archives this range. Absent if an earlier release accepted any of it. */
+  archived?: true;
+  /** What the leaf holds unsure, and what it has settled as new after `through`. */
+  unsure?: Unsure;
 }
 
 export interface ParcelPane {

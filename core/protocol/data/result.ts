@@ -13,12 +13,14 @@ export interface PublishedResult {
   json: string;
   /** It had no readings, so history leaves it out. */
   empty?: true;
+  /** With `empty`: its readings have been deleted, so it takes the place of an earlier revision that may have had some. */
+  emptied?: true;
   /** The revision could not be computed. The history gives it the rows of the previous revision. */
   unmade?: true;
 }
 
 /** A result's fields other than its rows. */
-type ResultHeader = Omit<PublishedResult, "json" | "empty" | "unmade"> &
+type ResultHeader = Omit<PublishedResult, "json" | "empty" | "emptied" | "unmade"> &
   Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 
 export function serializeResult(header: ResultHeader, { rows, other, readingCount }: QueryOutput): PublishedResult {

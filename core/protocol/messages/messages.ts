@@ -5,6 +5,7 @@ import type { PublishedResult } from "../data/result.ts";
 import type { Rejection, SourceRecord } from "../data/sources.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
+import type { IndexProtocol, LeafArchiveProtocol, ScannerProtocol } from "./archive.ts";
 import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast } from "./delivery.ts";
 import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./region.ts";
@@ -29,54 +30,57 @@ export interface CommonProtocol {
 }
 
 interface RoleProtocols {
-  cell: ReplicaProtocol & {
-    /** A heartbeat, from a primary to its replica. */
-    beat(request: Heartbeat): Reply;
-    /** From a deposed leaf: a duplicate check. `known` is 1 for each row of each batch that this leaf also accepted. */
-    recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
-    /** From a deposed leaf: source records to merge in. A repeat has the same `callId`, and is dropped. */
-    inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
-    /** From a rendezvous that has just taken over: makes the leaf report to it at once. */
-    recall(request: { directory: Directory }): Reply;
-    ingest(request: IngestCall): Reply<IngestVerdicts> | Redirect;
-    ship(request: Shipment): Reply<Receipt>;
-    /** Receives one piece of a handover of slots. `taken` is false if the handover has been aborted. */
-    take(request: HandoverPiece): Reply<{ taken: boolean }>;
-    status(request: Nothing): Reply<CellStatus>;
-    /** A page of source records. `through` is the last id scanned if more follow, and otherwise null. */
-    sources(
-      request: { directoryVersion: number } & SourceRange,
-    ): Reply<{ records: SourceRecord[]; through: string | null }>;
-    forgetSource(request: { directoryVersion: number; id: string }): Reply;
-    /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
-    configure(request: { directory: Directory; drain?: "applied" | "stable" }): Reply;
-    erase(request: Nothing): Reply;
-  };
-  rendezvous: ReplicaProtocol & {
-    /** Copies a piece of the primary's store to a standby. `head` is the id of the last piece that it has applied. */
-    mirror(request: StorePiece): Reply<{ head: string | null }>;
-    /** Tells a standby to take over at once: a planned failover. */
-    succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
-    ship(request: Shipment): Reply<Receipt>;
-    configure(request: { directory: Directory }): Reply;
-    /** Closes the windows that end by `through`, which the caller has made late and drained. Repeat until `done`. */
-    seal(request: { through: number }): Reply<{ done: boolean }>;
-    /** The query's latest result. Items queued for gateways up to `sequence` are older than `json`. */
-    latest(request: {
-      query: string;
-      closedOnly: boolean;
-    }): Reply<{ json: string | null; open: boolean; sequence: number }>;
-    /** A window's current contents, closed or not. With no `start`, the open window that `latest` gives. */
-    peek(request: { query: string; start: number | null }): Reply<{ result: PublishedResult | null }>;
-    /** Sends the query's progress to its operator if it has reached `through`. If not, `dueAt` is when it should. */
-    report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
-    /** The greatest start and revision that the query has published here. */
-    highest(request: { query: string }): Reply<{ highest: RevisionBound | null }>;
-    describe(request: Nothing): Reply<StreamTotals>;
-    noteRefused(request: RefusedRequest): Reply;
-    erase(request: Nothing): Reply;
-  };
+  cell: ReplicaProtocol &
+    LeafArchiveProtocol & {
+      /** A heartbeat, from a primary to its replica. */
+      beat(request: Heartbeat): Reply;
+      /** From a deposed leaf: a duplicate check. `known` is 1 for each row of each batch that this leaf also accepted. */
+      recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
+      /** From a deposed leaf: source records to merge in. A repeat has the same `callId`, and is dropped. */
+      inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
+      /** From a rendezvous that has just taken over: makes the leaf report to it at once. */
+      recall(request: { directory: Directory }): Reply;
+      ingest(request: IngestCall): Reply<IngestVerdicts> | Redirect;
+      ship(request: Shipment): Reply<Receipt>;
+      /** Receives one piece of a handover of slots. `taken` is false if the handover has been aborted. */
+      take(request: HandoverPiece): Reply<{ taken: boolean }>;
+      status(request: Nothing): Reply<CellStatus>;
+      /** A page of source records. `through` is the last id scanned if more follow, and otherwise null. */
+      sources(
+        request: { directoryVersion: number } & SourceRange,
+      ): Reply<{ records: SourceRecord[]; through: string | null }>;
+      forgetSource(request: { directoryVersion: number; id: string }): Reply;
+      /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
+      configure(request: { directory: Directory; drain?: "applied" | "stable" | "archived" }): Reply;
+      erase(request: Nothing): Reply;
+    };
+  rendezvous: ReplicaProtocol &
+    IndexProtocol & {
+      /** Copies a piece of the primary's store to a standby. `head` is the id of the last piece that it has applied. */
+      mirror(request: StorePiece): Reply<{ head: string | null }>;
+      /** Tells a standby to take over at once: a planned failover. */
+      succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
+      ship(request: Shipment): Reply<Receipt>;
+      configure(request: { directory: Directory }): Reply;
+      /** Closes the windows that end by `through`, which the caller has made late and drained. Repeat until `done`. */
+      seal(request: { through: number }): Reply<{ done: boolean }>;
+      /** The query's latest result. Items queued for gateways up to `sequence` are older than `json`. */
+      latest(request: {
+        query: string;
+        closedOnly: boolean;
+      }): Reply<{ json: string | null; open: boolean; sequence: number }>;
+      /** A window's current contents, closed or not. With no `start`, the open window that `latest` gives. */
+      peek(request: { query: string; start: number | null }): Reply<{ result: PublishedResult | null }>;
+      /** Sends the query's progress to its operator if it has reached `through`. If not, `dueAt` is when it should. */
+      report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
+      /** The greatest start and revision that the query has published here. */
+      highest(request: { query: string }): Reply<{ highest: RevisionBound | null }>;
+      describe(request: Nothing): Reply<StreamTotals>;
+      noteRefused(request: RefusedRequest): Reply;
+      erase(request: Nothing): Reply;
+    };
   operator: OperatorProtocol;
+  scanner: ScannerProtocol;
   /** A matcher that has been replaced answers `gone`. */
   matcher: {
     match(request: MatchRequest): Reply<Missed>;

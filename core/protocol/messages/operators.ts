@@ -1,3 +1,4 @@
+import type { Spans } from "../../archive/spans.ts";
 import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
@@ -78,8 +79,13 @@ export interface JoinWork extends DerivedSql {
 /** Watermarks: each non-empty window ending by `through` has been sent, and none ending by `final` will be revised. */
 export interface Progress {
   through: number;
+  /** Windows that end by this time are seldom revised, so their inputs need not be kept at hand. Any may still be. */
   final: number;
-  /** The time span of the readings that were accepted before the query existed; null until that is known. */
+  /** Windows that overlap these spans are waiting for a rebuild, so their last results may be wrong. */
+  rebuilding?: Spans;
+  /** How far the query is with the stored past. Windows that end by `from` are not covered. */
+  backfill?: { from: number; progress: number; done: boolean };
+  /** The time span of the readings that the query does not cover; null until that is known. */
   missed: { oldest: number; newest: number } | null;
   /** On a manual clock, the time of the newest reading, which stands for now. */
   newest?: number | undefined;

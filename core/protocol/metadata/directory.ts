@@ -1,3 +1,4 @@
+import type { TimeSpan } from "../../archive/spans.ts";
 import type { KdTree } from "../../matching/partition/kd-tree.ts";
 import type { PhysicalPlan } from "../../planner/physical-plan.ts";
 import type { Shape } from "../../sql/plan/derived/plan.ts";
@@ -23,6 +24,13 @@ export interface Directory {
    * only rises: by `seal`, and when new settings would accept times whose identities have been dropped.
    */
   lateBefore: number;
+  /**
+   * The times of the readings that an earlier release accepted, which are in no archive. Null if there are none. It is
+   * absent until the rendezvous of an upgraded stream has worked it out, and can then only widen.
+   */
+  unarchived?: TimeSpan | null;
+  /** Readings before this time may have been deleted, so no leaf can tell by itself whether one is new. It only rises. */
+  deletedBefore?: number;
   rendezvous: string;
   succession: Succession;
   tree: Tree;
@@ -76,6 +84,8 @@ export interface InstalledQuery {
   createdAt: number;
   /** The directory version that installed this SQL. The query counts what was folded under that version or later. */
   since: number;
+  /** Absent for a query of an earlier release, which counts only the readings that came after it. */
+  backfill?: Backfill;
   /** The operator that stores its history. Null for an ad-hoc query, which is installed only while it is watched. */
   operator: string | null;
   /** The id of the issued token that an ad-hoc query counts against. */
@@ -85,6 +95,12 @@ export interface InstalledQuery {
   /** The revisions that it may already have published, while it read another stream. */
   revisionsUsed?: RevisionBound;
 }
+
+/**
+ * How much of the stored past a query's new SQL covers: nothing, its open windows, those and the
+ * `backfillWindows` before them, every window, or those that end after a time.
+ */
+export type Backfill = "none" | "open" | "recent" | "all" | number;
 
 /** Revisions up to `revision`, of windows that start by `start`. */
 export interface RevisionBound {

@@ -1,6 +1,6 @@
 import { limits } from "../limits.ts";
 import type { Region } from "../regions.ts";
-import { parseDuration } from "../time.ts";
+import { foreverMs, parseDuration } from "../time.ts";
 
 /** How a request's body is read. Each is a stream setting, and a URL parameter that overrides it. */
 export interface ParseSettings {
@@ -27,7 +27,11 @@ export interface Settings extends ParseSettings {
   epoch?: string;
   dedupe?: boolean;
   region?: Region;
+  /** The earliest time that a reading may have on the wall clock, in ISO 8601. */
+  notBefore?: string;
+  /** These two are durations, or "forever". */
   retention?: string;
+  readingRetention?: string;
   maxGroups?: number;
   cellCapacity?: number;
   replicas?: number;
@@ -41,7 +45,8 @@ export type SettingsChange = { [Key in keyof Settings]?: Settings[Key] | null | 
 /** `null` where the default is a rule and not a value. */
 export const defaultSettings = {
   wait: "15s",
-  lateness: "10m",
+  lateness: null,
+  notBefore: "2001-01-01",
   clock: "wall",
   epoch: "1s",
   sourceField: null,
@@ -54,7 +59,8 @@ export const defaultSettings = {
   encoding: null,
   dedupe: true,
   region: null,
-  retention: "7d",
+  retention: "forever",
+  readingRetention: "forever",
   maxGroups: limits.groupsMax,
   cellCapacity: 100_000,
   replicas: 1,
@@ -76,11 +82,13 @@ export function tuningOf(settings: Settings) {
   return {
     clock: filled.clock,
     waitMs: parseDuration(filled.wait)!,
-    latenessMs: parseDuration(filled.lateness)!,
+    latenessMs: durationOf(filled.lateness),
     epochMs,
     /** How often a busy leaf ships: once an epoch, but capped so that no window waits long for it. */
     shipMs: Math.min(5000, epochMs),
-    retentionMs: parseDuration(filled.retention)!,
+    notBefore: Date.parse(filled.notBefore),
+    retentionMs: durationOf(filled.retention),
+    readingRetentionMs: durationOf(filled.readingRetention),
     maxGroups: filled.maxGroups,
     cellCapacity: filled.cellCapacity,
     replicas: filled.replicas,
@@ -89,7 +97,14 @@ export function tuningOf(settings: Settings) {
   };
 }
 
-/** How long after its end a window may be revised. */
-export function revisableMsOf({ latenessMs, waitMs }: Tuning): number {
-  return Math.max(latenessMs, waitMs) + limits.revisableMs;
+const durationOf = (text: string | null) => (text === null || text === "forever" ? foreverMs : parseDuration(text)!);
+
+/** The `lateness` that holds for the times in a directory's `unarchived` span: the one set, or the earlier default. */
+export function unarchivedLatenessMs({ latenessMs }: Tuning): number {
+  return latenessMs === foreverMs ? 10 * 60_000 : latenessMs;
+}
+
+/** How long after its end a window may be revised without the archive. */
+export function revisableMsOf(tuning: Tuning): number {
+  return Math.max(unarchivedLatenessMs(tuning), tuning.waitMs) + limits.revisableMs;
 }

@@ -1,3 +1,4 @@
+import type { Unsure } from "../../../core/protocol/data/archive.ts";
 import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
@@ -13,6 +14,7 @@ interface LedgerEntry {
   foldsVersion: number;
   /** The leaf has not reported since this rendezvous took over, and may have sent the predecessor more. */
   unheard?: true;
+  unsure?: Unsure | undefined;
 }
 
 export type LedgerState = [leaf: number, entry: LedgerEntry][];
@@ -61,13 +63,18 @@ export class Ledger {
   }
 
   apply(manifest: ManifestEntry[], now: number): void {
-    for (const { leaf, through, reportedThrough, quiet, foldsVersion } of manifest) {
-      this.#entries.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion });
+    for (const { leaf, through, reportedThrough, quiet, foldsVersion, unsure } of manifest) {
+      this.#entries.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion, unsure });
     }
   }
 
   get appliedSequences(): Record<number, number> {
     return Object.fromEntries(Array.from(this.#entries, ([leaf, { through }]) => [leaf, through]));
+  }
+
+  /** By leaf, the unsure readings that it last reported. */
+  get unsure(): Record<number, Unsure> {
+    return Object.fromEntries([...this.#entries].flatMap(([leaf, { unsure }]) => (unsure ? [[leaf, unsure]] : [])));
   }
 
   /** After a takeover: waits for every leaf as if it were busy and its last parcel had arrived at `heardAt`. */

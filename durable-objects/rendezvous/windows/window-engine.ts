@@ -189,6 +189,13 @@ export class WindowEngine {
     return null;
   }
 
+  /** Takes a sequence number. Once that is stable, so is everything that was written before it. */
+  barrier(): number {
+    this.dispatcher.sequence++;
+    this.#save();
+    return this.dispatcher.sequence;
+  }
+
   /** The greatest start and revision that a query's closed results have had. */
   highestRevisions(queryId: string): RevisionBound | null {
     return this.#closerOf(queryId)?.state.editions.highest ?? null;

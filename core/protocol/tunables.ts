@@ -1,0 +1,24 @@
+/**
+ * The sizes and periods of the archive's background work. No answer depends on them. Roles read them from the port, so
+ * that the simulator can shrink them until a run of a few minutes writes, compacts and sweeps many files.
+ */
+export const defaultTunables = {
+  /** How long a leaf keeps a reading's identity. Older resends are settled against the archive. */
+  identityMs: 15 * 60_000,
+  /** A leaf writes a segment once its log has gathered this many bytes or entries, or its first entry is this old. */
+  segmentBytes: 8 * 1024 * 1024,
+  segmentEntries: 8192,
+  segmentMs: 60 * 60_000,
+  /** How long a leaf's segment waits for others before it is made Parquet, if too few come to fill a file. */
+  compactAfterMs: 10_000,
+  /** The readings of a full Parquet file. */
+  fileReadings: 250_000,
+  /** About how many readings one scanner reads in one call. */
+  taskReadings: 500_000,
+  /** How long a file outlives its index entry, for the scans that may hold it, and how long one may wait to get one. */
+  graceMs: 60 * 60_000,
+  /** How long the panes of a closed window are kept for stragglers, at least. Later ones cause a rebuild. */
+  paneMs: 60 * 60_000,
+};
+
+export type Tunables = typeof defaultTunables;

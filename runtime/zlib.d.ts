@@ -1,0 +1,6 @@
+/** The functions of Node's that the Worker uses; Node's own types clash with the platform's. */
+declare module "node:zlib" {
+  export function gunzipSync(bytes: Uint8Array, options?: { maxOutputLength: number }): Uint8Array;
+  export function gzipSync(bytes: Uint8Array, options?: { level: number }): Uint8Array;
+  export function crc32(bytes: Uint8Array): number;
+}
