@@ -1,7 +1,7 @@
 import { flushLeaves } from "../../cluster/directory/client.ts";
 import { nameRegister } from "../../cluster/registers/client.ts";
 import { type ResultPlan, resultPlanOf } from "../../core/folds/query-set.ts";
-import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
+import type { Backfill, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -14,7 +14,9 @@ import { describeRendezvous, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results/results.ts";
 
 /** A query's SQL, bound to what it reads. */
-export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint">;
+export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint" | "backfill">;
+
+const defaultBackfill: Backfill = "recent";
 
 interface PreparedQuery {
   definition: Definition;
@@ -28,6 +30,8 @@ export interface QueryRequest {
   name: string;
   sql: string;
   region: Region;
+  /** Undefined if the request does not say. */
+  backfill?: Backfill | undefined;
   incarnation: string;
   before: QueryEntry | undefined;
 }
@@ -38,7 +42,7 @@ export async function prepareStreamQuery(
   request: QueryRequest,
   plan: AggregatePlan,
 ): Promise<PreparedQuery> {
-  const { name, sql, region, incarnation, before } = request;
+  const { name, sql, region, incarnation, before, backfill = defaultBackfill } = request;
   const { incarnation: id = incarnation, version = 0, createdAt = caller.now(), operator = null } = before ?? {};
   const query = { id, name, version: version + 1, sql, createdAt, operator };
   // SQL that even an empty stream would refuse must not create one.
@@ -46,7 +50,7 @@ export async function prepareStreamQuery(
     admitQuery(newDirectory(caller, plan.from, {}, region), query, caller.now());
   const { directory, warnings } = await streamOf(caller, plan, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  const definition = { sql, stream, inputs: [], blueprint: null };
+  const definition = { sql, stream, inputs: [], blueprint: null, backfill };
   if (!before) admitQuery(directory, query, caller.now());
   await flushLeaves(caller, directory);
   const { tally, host } = await describeRendezvous(caller, directory);
@@ -56,11 +60,12 @@ export async function prepareStreamQuery(
 
 export async function prepareDerivedQuery(
   caller: Caller,
-  { sql, region, before }: Pick<QueryRequest, "sql" | "region" | "before">,
+  { sql, region, before, backfill = defaultBackfill }: Pick<QueryRequest, "sql" | "region" | "before" | "backfill">,
   bound: BoundSql,
 ): Promise<PreparedQuery> {
   const blueprint = await planDerivedQuery(caller, bound, region, before?.operator);
-  return { definition: { sql, stream: null, inputs: bound.inputs, blueprint }, host: blueprint.host, warnings: [] };
+  const definition = { sql, stream: null, inputs: bound.inputs, blueprint, backfill };
+  return { definition, host: blueprint.host, warnings: [] };
 }
 
 export function isSameDefinition(entry: QueryEntry, definition: Definition, plan: ResultPlan): boolean {
@@ -69,10 +74,11 @@ export function isSameDefinition(entry: QueryEntry, definition: Definition, plan
   return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
 }
 
-export function nextVersionOf(entry: QueryEntry, { sql, stream, inputs, blueprint }: Definition): QueryEntry {
+export function nextVersionOf(entry: QueryEntry, definition: Definition): QueryEntry {
+  const { sql, stream, inputs, blueprint, backfill = defaultBackfill } = definition;
   const former = [...new Set(streamsReadBy(entry))].filter((other) => other !== stream?.incarnation);
   const earlierWindows = windowLengthsOf(entry);
-  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, former, earlierWindows };
+  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, backfill, former, earlierWindows };
 }
 
 /** Stores a query's next version. Null if another request has changed it since `entry` was read. */

@@ -73,12 +73,21 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
 
 /** Returns the gateways that watch the query's operator, as `installInOperator` does. */
 async function installInStream(caller: Caller, entry: QueryEntry): Promise<string[]> {
-  const { incarnation: id, name, version, sql, createdAt, operator } = entry;
+  const { incarnation: id, name, version, sql, createdAt, operator, backfill } = entry;
   const stream = entry.stream!.incarnation;
   const before = await readDirectory(caller, stream);
   const configured = before && (await configureOperator(caller, before, entry));
   const used = highestOf(configured?.highest, await revisionsInFormerStream(caller, entry));
-  const query = { id, name, version, sql, createdAt, operator, ...(used && { revisionsUsed: used }) };
+  const query = {
+    id,
+    name,
+    version,
+    sql,
+    createdAt,
+    operator,
+    ...(backfill !== undefined && { backfill }),
+    ...(used && { revisionsUsed: used }),
+  };
   const directory = await changeDirectory(caller, stream, (current) => admitQuery(current, query, caller.now())).catch(
     async (error) => {
       if (isRejection(error) && version === 1) await withdrawQuery(caller, entry);
@@ -98,9 +107,17 @@ async function installInStream(caller: Caller, entry: QueryEntry): Promise<strin
 }
 
 async function installInOperator(caller: Caller, entry: QueryEntry): Promise<string[]> {
-  const { name: query, version, sql, inputs, blueprint, operator } = entry;
+  const { name: query, version, sql, inputs, blueprint, operator, backfill } = entry;
   const used = await revisionsInFormerStream(caller, entry);
-  const work = { query, version, sql, inputs, stages: blueprint!.stages, ...(used && { revisionsUsed: used }) };
+  const work = {
+    query,
+    version,
+    sql,
+    inputs,
+    stages: blueprint!.stages,
+    ...(backfill !== undefined && { backfill }),
+    ...(used && { revisionsUsed: used }),
+  };
   const configured = await callOperator(caller, operator, "configure", { kind: "derive", ...work });
   await walkOperators(caller, [operator], "connect");
   return configured?.gateways ?? [];

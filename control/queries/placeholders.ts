@@ -66,13 +66,13 @@ export async function finishDisplacing(caller: Caller, entry: QueryEntry): Promi
 
 /** Makes a query read the query that has taken its stream's name, or returns why it cannot. */
 export async function redirectReader(caller: Caller, reader: QueryEntry): Promise<string | undefined> {
-  const { name, sql, stream, operator } = reader;
+  const { name, sql, stream, operator, backfill } = reader;
   try {
     const bound = await bindSql(caller, sql);
     if (!("plan" in bound)) return undefined;
     requireValidInputs(await Dependents.read(caller), name, bound);
     const region = regions.find((each) => each === hostIn(operator)) ?? "enam";
-    const { definition } = await prepareDerivedQuery(caller, { sql, region, before: reader }, bound);
+    const { definition } = await prepareDerivedQuery(caller, { sql, region, backfill, before: reader }, bound);
     const entry = await storeNextVersion(caller, reader, definition);
     if (!entry) return undefined;
     await confirmValidInputs(caller, entry, bound).catch(async (error) => {

@@ -1,7 +1,7 @@
 import { Failure, notFound } from "../../cluster/errors.ts";
 import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { catalogEntries, nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
-import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
+import type { Backfill, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
@@ -84,10 +84,16 @@ async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Pro
   return warnings.flat();
 }
 
-/** Creates or changes a query. It counts every reading that is accepted after this returns. */
-export async function putQuery(caller: Caller, name: string, sql: string, region: Region): Promise<SavedQuery> {
-  const asked = { name, sql, region, incarnation: randomId(caller) };
-  const again = () => putQuery(caller, name, sql, region);
+/** Creates or changes a query. It counts every reading accepted after this returns, and earlier ones by `backfill`. */
+export async function putQuery(
+  caller: Caller,
+  name: string,
+  sql: string,
+  region: Region,
+  backfill?: Backfill,
+): Promise<SavedQuery> {
+  const asked = { name, sql, region, backfill, incarnation: randomId(caller) };
+  const again = () => putQuery(caller, name, sql, region, backfill);
   const bound = await bindSql(caller, sql);
   if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
   const plan = aggregatePlanOf(sql, name, bound);

@@ -75,7 +75,10 @@ export async function saveQuery(
     }
     if (current.kind === "stream" || current.incarnation !== before?.incarnation) return current;
     if (current.deleted) throw new Failure(409, "deleted", "The query is being deleted. Send the request again.");
-    return isSameDefinition(current, definition, plan) && !(restarts && current.version === before.version)
+    const sameBackfill = asked.backfill === undefined || asked.backfill === (current.backfill ?? "none");
+    return isSameDefinition(current, definition, plan) &&
+      sameBackfill &&
+      !(restarts && current.version === before.version)
       ? current
       : nextVersionOf(current, definition);
   });

@@ -19,6 +19,7 @@ import { listTokens } from "../../control/tokens/list.ts";
 import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../../control/tokens/tokens.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
+import type { Backfill } from "../../core/protocol/metadata/directory.ts";
 import type { SettingsChange } from "../../core/protocol/metadata/settings.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 import { hostIn } from "../../core/protocol/names.ts";
@@ -61,7 +62,8 @@ export class SimulatedWorker {
       .sources;
   forgetSource = async (name: string, id: string) => forgetSource(this.#caller, await this.directory(name), id);
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
-  putQuery = (name: string, sql: string, from: Region = region) => putQuery(this.#caller, name, sql, from);
+  putQuery = (name: string, sql: string, from: Region = region, backfill?: Backfill) =>
+    putQuery(this.#caller, name, sql, from, backfill);
   explain = async (name: string) => explainQuery(this.#caller, await requireQuery(this.#caller, name));
   query = (name: string) => inspectQuery(this.#caller, name);
   deleteQuery = (name: string) => deleteQuery(this.#caller, name);

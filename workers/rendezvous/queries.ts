@@ -7,7 +7,7 @@ import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
 import { Explanation } from "../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
-import { bodyObject, regionParameter } from "../http/request-schemas.ts";
+import { bodyObject, omissible, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
 const Query = named("Query", {
@@ -27,6 +27,11 @@ const QueryDetail = named("QueryDetail", {
   stopped: z.string().nullish().describe("Why it was stopped, if it proved too costly."),
 });
 
+const backfillRule = 'must be "recent", "all", "none" or a time';
+const backfill = z
+  .union([z.enum(["recent", "all", "none"]), time], { error: backfillRule })
+  .describe(`How much of the stored past new SQL covers. It ${backfillRule}.`);
+
 export const queryRoutes = new Routes();
 
 queryRoutes.add("listQueries", "GET /v1/queries", {
@@ -38,11 +43,12 @@ queryRoutes.add("listQueries", "GET /v1/queries", {
 queryRoutes.add("putQuery", "PUT /v1/queries/:name", {
   summary: "Create a query, or change its SQL",
   query: regionParameter,
-  body: bodyObject({ sql: z.string({ error: "must be given, as text" }) }),
+  body: bodyObject({ sql: z.string({ error: "must be given, as text" }), backfill: omissible(backfill) }),
   replies: { 200: QueryDetail, 201: QueryDetail },
   async handle(context, input) {
-    const { sql } = await input.body();
-    const { entry, created, warnings } = await putQuery(callerOf(context), nameOf(context), sql, regionOf(context));
+    const { sql, backfill } = await input.body();
+    const caller = callerOf(context);
+    const { entry, created, warnings } = await putQuery(caller, nameOf(context), sql, regionOf(context), backfill);
     return context.json({ ...summaryOf(entry), warnings }, created ? 201 : 200);
   },
 });

@@ -3,7 +3,7 @@ import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { AlertWork } from "../metadata/alerts.ts";
-import type { Demand, DerivedSql, RevisionBound } from "../metadata/directory.ts";
+import type { Backfill, Demand, DerivedSql, RevisionBound } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
 import type { AlertStatus, Flag } from "../schemas/replies.ts";
@@ -64,6 +64,8 @@ export interface DerivedQueryWork extends DerivedSql {
   query: string;
   version: number;
   stages: Stage[];
+  /** Absent if it covers none of the past. */
+  backfill?: Backfill;
   /** The revisions that it may already have published, while it read a stream. */
   revisionsUsed?: RevisionBound;
   /** Marks an ad-hoc query, which has no history and exists only while watched. Copied to its `OperatorLocation`. */

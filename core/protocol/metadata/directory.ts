@@ -143,6 +143,8 @@ export interface QueryEntry {
   stream: StreamEntry | null;
   inputs: Input[];
   blueprint: PhysicalPlan | null;
+  /** Absent for SQL that an earlier release saved, which covers none of the past. */
+  backfill?: Backfill;
   /** Incarnations of other streams that it read before, and may still be installed in. */
   former: string[];
   /** The range of its earlier versions' window lengths. Absent at version 1, and where format 1 kept no record. */

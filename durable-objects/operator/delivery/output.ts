@@ -6,7 +6,7 @@ import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/o
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { charactersIn } from "../derived/window-rows.ts";
@@ -195,7 +195,8 @@ export class Output {
     if (start) lanes.run();
     // Each new result expires old ones, so the alarm is needed only for the newest. An idle query wakes once.
     const finished = this.history.expire(now - this.retentionMs);
-    const expiresAt = finished ? (this.history.lastMadeAt ?? never) + this.retentionMs : now;
+    const lastMadeAt = this.retentionMs < foreverMs ? this.history.lastMadeAt : undefined;
+    const expiresAt = finished ? (lastMadeAt ?? never) + this.retentionMs : now;
     const publishAt = start || lanes.idle ? lanes.checkAt(never) : now;
     return Math.min(leasedUntil, expiresAt, publishAt, this.readers.pump({ start }));
   }

@@ -31,7 +31,7 @@ export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
     since: earliestMs,
     blank: plan.finish(undefined).rows.map((row) => [row]),
     retentionMs,
-    keepMs: Math.max(retentionMs, revisableMs),
+    keepMs: Math.max(Math.min(retentionMs, 7 * 86_400_000), revisableMs),
   };
   output.sendToReaders([], status, () => []);
 }
