@@ -1,5 +1,6 @@
 import type { Exhaustion } from "../core/protocol/exhaustion.ts";
 import type { Refusal } from "../core/protocol/messages/reply.ts";
+import type { Scope } from "../core/protocol/metadata/tokens.ts";
 import { retrying } from "../runtime/calls.ts";
 import type { Caller } from "../runtime/port.ts";
 
@@ -69,7 +70,7 @@ export function tooExpensive(message: string): Failure {
 }
 
 /** The error is the same whether or not the name exists, so that it reveals nothing. */
-export function outOfScope(scope: "write" | "read" | "queries", name: string): Failure {
+export function outOfScope(scope: Scope, name: string): Failure {
   return forbidden(`This token does not have ${JSON.stringify(name.slice(0, 64))} in its "${scope}" scope.`);
 }
 

@@ -3,6 +3,8 @@ import { OpenAPIHono } from "@hono/zod-openapi";
 import { warmUpSql } from "../core/sql/warm-up.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
 import { cloudflareCaller } from "../runtime/cloudflare/network.ts";
+import { storedReadingRoutes } from "./archive/readings.ts";
+import { sqlRoutes } from "./archive/sql.ts";
 import { influxRoutes, pingRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { requireAdmin } from "./http/auth/access.ts";
@@ -35,6 +37,7 @@ const app = new OpenAPIHono<Edge>({ strict: false });
 /** In the order of the OpenAPI document. Each route checks its own access. */
 const routesByTag = {
   Readings: [readingRoutes, influxRoutes],
+  "Stored readings": [storedReadingRoutes, sqlRoutes],
   Streams: [streamRoutes, treeRoutes, sourceRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],

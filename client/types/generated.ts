@@ -2,8 +2,9 @@
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
-export type Region = "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
 export type Row = Record<string, Json>;
+export type SqlAnswer = SqlResults | SqlRows | Row[];
+export type Region = "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me";
 export type PlanStep =
   | {
       /**
@@ -298,6 +299,96 @@ export interface InfluxResults {
     statement_id: number;
   }[];
 }
+export interface ReadingPage {
+  /**
+   * Each has `source`, `time` and its fields.
+   */
+  readings: Row[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+  /**
+   * False if some acknowledged readings could not be reached. Ask again.
+   */
+  complete: boolean;
+  warnings: string[];
+}
+export interface Deletion {
+  /**
+   * With dryRun, how many would be.
+   */
+  deleted: number;
+}
+export interface SqlResults {
+  results: Result[];
+  /**
+   * False if some acknowledged readings could not be reached. Ask again.
+   */
+  complete: boolean;
+  /**
+   * Null for a token that sees only some of the readings.
+   */
+  scanned: {
+    readings: number;
+    bytes: number;
+  } | null;
+  warnings: string[];
+}
+export interface Result {
+  query: string;
+  version: number;
+  start: string;
+  end: string;
+  closed: boolean;
+  /**
+   * False while a cell is known to be missing.
+   */
+  complete: boolean;
+  /**
+   * 0 while the window is open.
+   */
+  revision: number;
+  /**
+   * Null for a token that sees only some of the rows.
+   */
+  readingCount: number | null;
+  /**
+   * Such as started_midway, overflow, failover, truncated, list_cut and stopped.
+   */
+  flags: string[];
+  rows: Row[];
+  other?: Row;
+}
+export interface SqlRows {
+  rows: Row[];
+  other?: Row;
+  flags: string[];
+  /**
+   * False if some acknowledged readings could not be reached. Ask again.
+   */
+  complete: boolean;
+  /**
+   * Null for a token that sees only some of the readings.
+   */
+  scanned: {
+    readings: number;
+    bytes: number;
+  } | null;
+  warnings: string[];
+}
+export interface SqlQuestion {
+  sql: string;
+  /**
+   * It must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h.
+   */
+  from?: string | number | null;
+  /**
+   * It must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h.
+   */
+  to?: string | number | null;
+  format?: "json" | "rows" | "csv" | null;
+}
 export interface StreamList {
   streams: Stream[];
 }
@@ -322,7 +413,7 @@ export interface Settings {
   /**
    * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
    */
-  lateness: string;
+  lateness: string | null;
   clock: "wall" | "manual";
   /**
    * It must be a duration such as "30s" or "5m", from "100ms" to "1d".
@@ -605,31 +696,6 @@ export interface Explanation {
       }
   )[];
 }
-export interface Result {
-  query: string;
-  version: number;
-  start: string;
-  end: string;
-  closed: boolean;
-  /**
-   * False while a cell is known to be missing.
-   */
-  complete: boolean;
-  /**
-   * 0 while the window is open.
-   */
-  revision: number;
-  /**
-   * Null for a token that sees only some of the rows.
-   */
-  readingCount: number | null;
-  /**
-   * Such as started_midway, overflow, failover, truncated, list_cut and stopped.
-   */
-  flags: string[];
-  rows: Row[];
-  other?: Row;
-}
 export interface AlertList {
   alerts: Alert[];
 }
@@ -646,6 +712,7 @@ export interface Token {
   write: string[];
   read: string[];
   queries: string[];
+  history: string[];
   source: string | null;
   where: string | null;
   region: Region | null;
@@ -658,6 +725,7 @@ export interface IssuedToken {
   write: string[];
   read: string[];
   queries: string[];
+  history: string[];
   source: string | null;
   where: string | null;
   region: Region | null;
@@ -676,6 +744,7 @@ export interface Grant {
   write?: string[] | null;
   read?: string[] | null;
   queries?: string[] | null;
+  history?: string[] | null;
   /**
    * It must be a source's id.
    */
@@ -732,6 +801,7 @@ export interface Limits {
   refusalsListedMax: number;
   openResultsMax: number;
   emptyWindowsMax: number;
+  backfillWindows: number;
   resultsPerPageMax: number;
   resultCharactersMax: number;
   tableCharactersMax: number;
@@ -756,6 +826,16 @@ export interface Limits {
   tokenPaneBytesMax: number;
   plainFilterSteps: number;
   tokenBudgetsMax: number;
+  scanReadingsMax: number;
+  scanStepsMax: number;
+  answerStepsMax: number;
+  tokenScanReadingsMax: number;
+  tokenScanStepsMax: number;
+  tokenAnswerStepsMax: number;
+  answerCharactersMax: number;
+  answerPaneCharactersMax: number;
+  readingsPerPageMax: number;
+  pageCharactersMax: number;
   joinInputsMax: number;
   unionBranchesMax: number;
   queryLevelsMax: number;

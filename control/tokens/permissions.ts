@@ -21,6 +21,11 @@ export function permittedSql(sql: string, credential: Credential): { sql: string
   throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);
 }
 
+/** Throws unless the token may read the stream's stored readings. Undefined stands for the admin token. */
+export function requireHistory(credential: Credential | undefined, stream: string): void {
+  if (credential && !credential.history?.includes(stream)) throw outOfScope("history", stream);
+}
+
 /** Warnings name the fields of all of a stream's readings, so only a token that may read them all is given any. */
 export function seesFields(credential: Credential | undefined, stream: string): boolean {
   return !credential || (credential.read.includes(stream) && credential.where === undefined);

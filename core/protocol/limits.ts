@@ -108,6 +108,22 @@ export const limits = {
   /** All issued tokens together may spend this many tokens' budgets. Past it, the newest work is stopped. */
   tokenBudgetsMax: 8,
 
+  /** What one request may read of the stored readings, and the steps that it may spend on them. Past either: 400. */
+  scanReadingsMax: 500_000_000,
+  scanStepsMax: 200_000_000_000,
+  /** Steps to make the reply of `/v1/sql` from what was read. Past it: 400. */
+  answerStepsMax: 2_000_000_000,
+  /** The three above, for an issued token. */
+  tokenScanReadingsMax: 10_000_000,
+  tokenScanStepsMax: 2_000_000_000,
+  tokenAnswerStepsMax: 200_000_000,
+  /** A reply of `/v1/sql`, and the panes that it holds to assemble rolling windows. Past either: 400. */
+  answerCharactersMax: 16 * MiB,
+  answerPaneCharactersMax: 32 * MiB,
+  /** The highest `limit` of a page of readings. A page also ends once it has this many characters. */
+  readingsPerPageMax: 10_000,
+  pageCharactersMax: 8 * MiB,
+
   /** Past any of these three: 400, with line and column. */
   joinInputsMax: 6,
   unionBranchesMax: 16,

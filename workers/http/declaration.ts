@@ -11,7 +11,7 @@ export type MethodAndPath = `${"GET" | "PUT" | "POST" | "DELETE"} /${string}`;
 export interface Declaration {
   summary: string;
   /** Who may call it besides the admin. With a scope, any valid token is let in, and the handler must check the scope. */
-  access?: "anyone" | "write" | "queries" | "read or queries";
+  access?: "anyone" | "write" | "queries" | "history" | "read or queries";
   /** Its URL parameters. Any other is refused, unless the route has `tolerated`. */
   query?: z.ZodObject;
   /** For routes that senders call: undeclared parameters that match are ignored silently, and others with a warning. */

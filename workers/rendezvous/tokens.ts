@@ -26,6 +26,7 @@ const Grant = bodyObject({
   write: names,
   read: names,
   queries: names,
+  history: names,
   source: omissible(sourceId),
   where: omissible(z.string({ error: "must be a condition, as text" })),
   region: omissible(oneOf(regions)),
@@ -40,6 +41,7 @@ const Token = named("Token", {
   write: strings,
   read: strings,
   queries: strings,
+  history: strings,
   source: z.string().nullable(),
   where: z.string().nullable(),
   region: orNull(Region),
@@ -95,7 +97,7 @@ tokenRoutes.add("revokeToken", "DELETE /v1/tokens/:id", {
 });
 
 function summaryOf({ createdAt, expiresAt, ...token }: TokenRecord) {
-  const { id, name = null, write, read, queries, source = null, where = null, region = null } = token;
+  const { id, name = null, write, read, queries, history = [], source = null, where = null, region = null } = token;
   const times = { createdAt: formatTime(createdAt), expiresAt: expiresAt === null ? null : formatTime(expiresAt) };
-  return { id, name, write, read, queries, source, where, region, ...times };
+  return { id, name, write, read, queries, history, source, where, region, ...times };
 }

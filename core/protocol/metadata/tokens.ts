@@ -11,12 +11,16 @@ export interface Grant {
   read: string[];
   /** The named queries whose results it may read. */
   queries: string[];
+  /** The streams whose stored readings it may read. Absent in tokens of earlier releases, which may read none. */
+  history?: string[];
   /** The source that is given to every reading it writes. */
   source?: string | undefined;
   /** The token's fence: a SQL condition on everything that it reads. */
   where?: string | undefined;
   region?: Region | undefined;
 }
+
+export type Scope = "write" | "read" | "queries" | "history";
 
 /*
  * What the catalog's volume of tokens holds, by key:

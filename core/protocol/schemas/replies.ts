@@ -5,7 +5,7 @@ import { isoTime, named, orNull, Region, Row, strings } from "./common.ts";
 
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
 /** Published as any text, so that clients accept flags that are added later. */
-const flags = strings as z.ZodType<Flag[]>;
+export const flags = strings as z.ZodType<Flag[]>;
 
 /** One window of one query. `other` holds the groups past `maxGroups`, together. */
 export type Result = z.output<typeof Result>;

@@ -2,7 +2,7 @@ import type { MiddlewareHandler } from "hono";
 import { Failure, forbidden, outOfScope } from "../../../cluster/errors.ts";
 import { KeyringCopy } from "../../../control/tokens/keyring-copy.ts";
 import { ensureKeyring } from "../../../control/tokens/tokens.ts";
-import type { Credential, Keyring } from "../../../core/protocol/metadata/tokens.ts";
+import type { Credential, Keyring, Scope } from "../../../core/protocol/metadata/tokens.ts";
 import { callerOf, type Edge, type EdgeContext } from "../context.ts";
 import { presentedToken } from "./presented-token.ts";
 import { looksSigned, newKey, verify } from "./signing.ts";
@@ -32,9 +32,9 @@ export function credentialOf(context: EdgeContext): Credential | undefined {
 }
 
 /** As `credentialOf`, but 403 unless the scope has that stream or query. */
-export function requireScope(context: EdgeContext, scope: "write" | "queries", name: string): Credential | undefined {
+export function requireScope(context: EdgeContext, scope: Scope, name: string): Credential | undefined {
   const credential = credentialOf(context);
-  if (credential && !credential[scope].includes(name)) throw outOfScope(scope, name);
+  if (credential && !credential[scope]?.includes(name)) throw outOfScope(scope, name);
   return credential;
 }
 
