@@ -7,6 +7,7 @@ import { interruption } from "../interruption.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { grouped } from "../output/text.ts";
 import { newToken } from "../token-file.ts";
+import { requireR2 } from "./bucket.ts";
 import { stage } from "./stage.ts";
 import { Wrangler } from "./wrangler.ts";
 
@@ -26,13 +27,14 @@ type AdminToken = { adminToken: "kept" | "given"; token: null } | { adminToken: 
 export async function deploy({ name: askedName, dryRun, json }: DeployOptions): Promise<void> {
   const directory = await mkdtemp(join(tmpdir(), "bridgenet-deploy-"));
   try {
-    const stagedName = await stage(directory, askedName);
-    const wrangler = new Wrangler(directory, interruption);
+    const { name: stagedName, bucket, accountId } = await stage(directory, askedName);
+    const wrangler = new Wrangler(directory, accountId, interruption);
     if (dryRun) {
       const gzippedBytes = await buildOnly(wrangler, join(directory, "out"));
       const line = `${stagedName} is ready to deploy: ${grouped(gzippedBytes)} bytes gzipped. Nothing was uploaded.`;
-      return await (json ? printJson([{ name: stagedName, dryRun, gzippedBytes }]) : print([line]));
+      return await (json ? printJson([{ name: stagedName, bucket, dryRun, gzippedBytes }]) : print([line]));
     }
+    await requireR2(wrangler);
     const { name = stagedName, url } = await wrangler.deploy();
     const admin = await ensureAdminToken(wrangler, name).catch((error) => {
       if (!(error instanceof CommandError)) throw error;
@@ -42,7 +44,7 @@ export async function deploy({ name: askedName, dryRun, json }: DeployOptions): 
       ]);
     });
     if (!url) warn(["It has no workers.dev address. Give it a route or a domain in Cloudflare's dashboard."]);
-    await (json ? printJson([{ name, url: url ?? null, ...admin }]) : print(linesOf(name, url, admin)));
+    await (json ? printJson([{ name, url: url ?? null, bucket, ...admin }]) : print(linesOf(name, url, bucket, admin)));
     if (admin.token) printStderr("Keep the admin token: it cannot be shown again.");
   } finally {
     await rm(directory, { recursive: true, force: true, maxRetries: 3 });
@@ -71,10 +73,11 @@ async function ensureAdminToken(wrangler: Wrangler, name: string): Promise<Admin
   return token === given ? { adminToken: "given", token: null } : { adminToken: "made", token };
 }
 
-function linesOf(name: string, url: string | undefined, { adminToken, token }: AdminToken): string[] {
+function linesOf(name: string, url: string | undefined, bucket: string, { adminToken, token }: AdminToken): string[] {
   const notes = { kept: "Its admin token is unchanged.", given: "Its admin token is now that of BRIDGENET_TOKEN." };
   return [
     url ? `${name} is deployed at ${url}` : `${name} is deployed.`,
+    `Its readings are kept in the R2 bucket ${bucket}.`,
     "",
     ...(url ? [`  export BRIDGENET_URL=${url}`] : []),
     ...(adminToken === "made" ? [`  export BRIDGENET_TOKEN=${token}`] : ["", notes[adminToken]]),

@@ -11,15 +11,28 @@ const deployRecord = z.object({
   worker_name: z.string().nullish(),
   targets: z.array(z.string()).nullish(),
 });
+const failureRecord = z.object({ type: z.literal("command-failed"), code: z.number() });
 const secretList = z.array(z.object({ name: z.string() }));
+
+export class WranglerError extends CommandError {
+  /** The error code of Cloudflare's API, if that is what refused. */
+  readonly apiCode: number | undefined;
+
+  constructor(message: string, apiCode: number | undefined) {
+    super(message);
+    this.apiCode = apiCode;
+  }
+}
 
 /** Runs Wrangler on the configuration in one directory, where its working files go too. It prints to standard error. */
 export class Wrangler {
   readonly #directory: string;
+  readonly #accountId: string | undefined;
   readonly #signal: AbortSignal;
 
-  constructor(directory: string, signal: AbortSignal) {
+  constructor(directory: string, accountId: string | undefined, signal: AbortSignal) {
     this.#directory = directory;
+    this.#accountId = accountId;
     this.#signal = signal;
   }
 
@@ -28,11 +41,15 @@ export class Wrangler {
     await this.#run(["deploy", "--dry-run", "--outdir", outDirectory]);
   }
 
-  /** The name is the one that was deployed, which Cloudflare's own builds may override. */
+  /** The list goes to the terminal, since Wrangler signs the user in only if its output does. */
+  async listBuckets(): Promise<void> {
+    await this.#run(["r2", "bucket", "list"]);
+  }
+
+  /** Makes the bucket if it is missing. Returns the name that was deployed, which Cloudflare's builds may override. */
   async deploy(): Promise<{ name: string | undefined; url: string | undefined }> {
     await this.#run(["deploy"]);
-    const lines = (await readFile(this.#recordsPath, "utf8").catch(() => "")).split("\n");
-    const record = lines.map((line) => parsed(deployRecord, line)).findLast(Boolean);
+    const record = await this.#lastRecord(deployRecord);
     // Wrangler exits with 0 when the user answers "no" to one of its prompts, and then records no targets.
     if (!record?.targets) throw new CommandError("Wrangler ended without deploying.");
     return { name: record.worker_name ?? undefined, url: record.targets.find((url) => url.startsWith("https://")) };
@@ -56,6 +73,11 @@ export class Wrangler {
     return join(this.#directory, "records.ndjson");
   }
 
+  async #lastRecord<Value>(schema: z.ZodType<Value>): Promise<Value | undefined> {
+    const lines = (await readFile(this.#recordsPath, "utf8").catch(() => "")).split("\n");
+    return lines.map((line) => parsed(schema, line)).findLast(Boolean);
+  }
+
   async #run(words: string[], { input, capture }: { input?: string; capture?: boolean } = {}): Promise<string> {
     const given = process.env.BRIDGENET_WRANGLER;
     // Not the package's `bin`, which exits with 0 when its child is killed.
@@ -68,6 +90,8 @@ export class Wrangler {
       stdio: [input === undefined ? "inherit" : "pipe", capture ? "pipe" : 2, 2],
       env: {
         ...process.env,
+        // Listing buckets does not read the configuration.
+        ...(this.#accountId && { CLOUDFLARE_ACCOUNT_ID: this.#accountId }),
         WRANGLER_SEND_METRICS: "false",
         WRANGLER_SEND_ERROR_REPORTS: "false",
         // The banner looks for a newer version.
@@ -82,8 +106,9 @@ export class Wrangler {
     child.stdin?.on("error", () => {}).end(input);
     const [code, killedBy] = await once(child, "close");
     if (code === 0) return output;
-    const command = words.slice(0, words[0] === "secret" ? 2 : 1).join(" ");
-    throw new CommandError(`\`wrangler ${command}\` failed (${killedBy ?? `code ${code}`}).`);
+    const command = words.slice(0, { r2: 3, secret: 2 }[words[0]!] ?? 1).join(" ");
+    const message = `\`wrangler ${command}\` failed (${killedBy ?? `code ${code}`}).`;
+    throw new WranglerError(message, (await this.#lastRecord(failureRecord))?.code);
   }
 }
 

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { expect, test } from "vitest";
+import { bucketNameOf } from "../../cli/deploy/bucket.ts";
 import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 import { run } from "../support/cli.ts";
 import { directoryWith, root } from "../support/fixtures.ts";
@@ -19,7 +20,7 @@ test("the real Wrangler's dry run leaves nothing behind, and the Worker is under
   const cwd = directoryWith();
   const { code, values, stderr } = await run(["deploy", "--dry-run", "--name", "trial", "--json"], { cwd });
   expect([code, values], stderr).toMatchObject([0, [{ name: "trial", dryRun: true }]]);
-  expect(stderr).toMatch(/env\.CELL.*env\.ASSETS/s);
+  expect(stderr).toMatch(/env\.CELL.*env\.BUCKET \(bridgenet-trial\).*env\.ASSETS/s);
   expect(values[0].gzippedBytes).toBeGreaterThan(100_000);
   expect(values[0].gzippedBytes).toBeLessThan(1_000_000);
   expect(readdirSync(cwd)).toEqual([]);
@@ -35,11 +36,18 @@ test("the first deployment makes an admin token and shows it, and the second kee
 
   const second = await account.deploy(["--name", "farm", "--json"], { BRIDGENET_TOKEN: "z".repeat(40) });
   expect(second.values).toEqual([
-    { name: "farm", url: "https://farm.example.workers.dev", adminToken: "kept", token: null },
+    {
+      name: "farm",
+      url: "https://farm.example.workers.dev",
+      bucket: "bridgenet-farm",
+      adminToken: "kept",
+      token: null,
+    },
   ]);
-  const { calls, secrets } = account.read();
+  const { calls, secrets, buckets } = account.read();
+  expect(buckets).toEqual(["bridgenet-farm"]);
   expect(secrets).toEqual({ OTHER: "x", BRIDGENET_TOKEN: token });
-  expect(calls.map(({ command }) => command)).toEqual(["deploy", "list", "put", "deploy", "list"]);
+  expect(calls.map(({ command }) => command)).toEqual(["r2", "deploy", "list", "put", "r2", "deploy", "list"]);
   expect(JSON.stringify(calls)).not.toContain(token);
   for (const call of calls) {
     expect(call).toMatchObject({ metrics: "false", assets: expect.arrayContaining(["index.html"]) });
@@ -69,6 +77,28 @@ test.each([
   const account = accountWith({ fault });
   expect(await account.deploy()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(message) });
   expect(account.read().secrets).toEqual({});
+});
+
+test.each([
+  ["R2 is not enabled", /has not enabled R2.*Nothing was changed. Open R2/s],
+  ["r2 fails", /`wrangler r2 bucket list` failed.*Nothing was changed/s],
+])("when %s, nothing is changed", async (fault, message) => {
+  const account = accountWith({ fault });
+  expect(await account.deploy()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
+  expect(account.read().calls.map(({ words }) => words.slice(0, 3))).toEqual([["r2", "bucket", "list"]]);
+});
+
+test("each name has a bucket of its own, with a name that R2 takes", () => {
+  const shipped = { name: "bridgenet", bucket: "bridgenet" };
+  const names = ["bridgenet", "a", "bridgenet-a", "x".repeat(53), "x".repeat(54), "x".repeat(63)];
+  const buckets = names.map((name) => bucketNameOf(name, shipped));
+  expect(buckets.slice(0, 2)).toEqual(["bridgenet", "bridgenet-a"]);
+  expect(new Set(buckets).size).toBe(names.length);
+  for (const bucket of buckets) expect(bucket).toMatch(/^[a-z0-9][a-z0-9-]{1,61}[a-z0-9]$/);
+
+  expect(bucketNameOf("farm", { ...shipped, name: "farm" })).toBe("bridgenet-farm");
+  expect(bucketNameOf("farm", { name: "farm", bucket: "barn" })).toBe("barn");
+  expect(bucketNameOf("trial", { name: "farm", bucket: "barn" })).toBe("barn-trial");
 });
 
 test("a token that may have been set is not lost", async () => {

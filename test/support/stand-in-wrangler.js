@@ -1,4 +1,4 @@
-// A fake Wrangler. Its account is the JSON file named by ACCOUNT, with `secrets`, `calls` and a `fault` to simulate.
+// A fake Wrangler. Its account is the JSON file named by ACCOUNT, with `secrets`, `buckets`, `calls` and a `fault`.
 import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 
 const { ACCOUNT, WRANGLER_OUTPUT_FILE_PATH, WRANGLER_SEND_METRICS } = process.env;
@@ -11,7 +11,13 @@ account.calls.push({ command, words, config, assets, metrics: WRANGLER_SEND_METR
 
 if (account.fault === `${command} fails`) process.exitCode = 1;
 else if (account.fault === `${command} babbles`) console.log("Something else.");
-else if (command === "deploy") {
+else if (command === "r2") {
+  if (account.fault === "R2 is not enabled") {
+    appendFileSync(WRANGLER_OUTPUT_FILE_PATH, '{"type":"command-failed","version":1,"code":10042}\n');
+    process.exitCode = 1;
+  }
+} else if (command === "deploy") {
+  account.buckets = [...new Set([...(account.buckets ?? []), config.r2_buckets[0].bucket_name])];
   const record = { type: "deploy", worker_name: config.name, targets: [`https://${config.name}.example.workers.dev`] };
   appendFileSync(WRANGLER_OUTPUT_FILE_PATH, `{"type":"wrangler-session"}\n${JSON.stringify(record)}\n`);
   console.log("Uploaded.");
