@@ -37,7 +37,7 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
 
   configure({ directory, drain }: RequestOf<"cell", "configure">) {
     return this.withDirectory(directory, async (role) =>
-      drain && role instanceof Leaf && !(await role.drain(drain as "stable")) ? unreachable : done,
+      drain && role instanceof Leaf && !(await role.drain(drain)) ? unreachable : done,
     );
   }
 
@@ -49,12 +49,12 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     });
   }
 
-  cut() {
-    return unreachable; // STUB
+  cut(request: RequestOf<"cell", "cut">) {
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.cut());
   }
 
-  readLog() {
-    return unreachable; // STUB
+  readLog(request: RequestOf<"cell", "readLog">) {
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.readLog(request));
   }
 
   readUnsure() {

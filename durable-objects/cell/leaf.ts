@@ -10,6 +10,7 @@ import type {
   IngestCall,
   IngestVerdicts,
   ReplyOf,
+  RequestOf,
   SourceRange,
 } from "../../core/protocol/messages/messages.ts";
 import { done, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
@@ -20,6 +21,8 @@ import { readingsBySlot } from "../../ingest/source-index.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import type { Records } from "../../runtime/storage/records.ts";
+import { Archiver, type ArchivingState, newArchivingState } from "./archiving/archiver.ts";
+import { LogReader } from "./archiving/log-reader.ts";
 import { RecentReplies } from "./dedupe/recent-replies.ts";
 import { Rejoin } from "./failover/rejoin.ts";
 import { StandbyManager } from "./failover/standby-manager.ts";
@@ -41,11 +44,13 @@ interface Progress {
   journal: LeafStoreState;
   shipping: ShippingState;
   forwarding: LanesState;
+  /** Absent in what an earlier release stored. */
+  archiving?: ArchivingState;
 }
 
 /**
  * A cell that ingests readings: it drops duplicates, logs the rest, and replies. It then ships partial aggregates of
- * its log up the tree, and forwards the raw readings to any subscribers.
+ * its log up the tree, writes the log to the archive, and forwards the raw readings to any subscribers.
  */
 export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
@@ -57,6 +62,9 @@ export class Leaf extends DirectoryFollower {
   readonly #shipper: Shipper;
   readonly #forwarder: Forwarder;
   readonly #shipPump: Pump;
+  readonly #archiver: Archiver;
+  readonly #archivePump: Pump;
+  readonly #logReader: LogReader;
   readonly #sender: HandoverSender;
   readonly #scaler: LeafScaler;
   readonly #rejoin: Rejoin;
@@ -78,7 +86,13 @@ export class Leaf extends DirectoryFollower {
       workPerSecond: this.tuning.cellCapacity,
     }));
     this.#store = store;
-    this.#shipper = new Shipper(port, store.log, this, this.#progress.shipping);
+    const isFirstRun = !this.#progress.archiving;
+    this.#progress.archiving ??= newArchivingState(store.log.last);
+    const { shipping, archiving } = this.#progress;
+    this.#shipper = new Shipper(port, store.log, this, shipping, archiving.start);
+    this.#archiver = new Archiver(port, store.log, this, archiving, shipping);
+    this.#archivePump = new Pump(port, this.#archiver);
+    this.#logReader = new LogReader(store.log, archiving.start);
     this.#forwarder = new Forwarder(port, store.log, this, this.#progress.forwarding);
     this.#shipPump = new Pump(port, {
       dueAt: () => (this.#rejoin.holdsShipping ? never : this.#shipper.dueAt()),
@@ -94,6 +108,8 @@ export class Leaf extends DirectoryFollower {
       shipper: this.#shipper,
       forwarder: this.#forwarder,
     });
+    // Where the archive starts must be stored before anything more is logged.
+    if (isFirstRun) this.#saveAndTrim();
   }
 
   get status(): CellStatus {
@@ -102,7 +118,8 @@ export class Leaf extends DirectoryFollower {
   }
 
   get drained(): boolean {
-    return this.#rejoin.finished && this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
+    const sent = this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
+    return this.#rejoin.finished && sent && this.#isArchived(this.#store.log.last);
   }
 
   protected override directoryChanged(previous: Directory): void {
@@ -143,9 +160,24 @@ export class Leaf extends DirectoryFollower {
   }
 
   /** Ships the log. True once every reading that was acknowledged before this call has reached `stage`. */
-  drain(stage: "applied" | "stable"): Promise<boolean> {
+  async drain(stage: "applied" | "stable" | "archived"): Promise<boolean> {
     const { last } = this.#store.log;
-    return this.#shipPump.runUntil(() => this.#shipper.state[stage] >= last);
+    const { state } = this.#shipper;
+    const shipped = await this.#shipPump.runUntil(() => (stage === "applied" ? state.applied : state.stable) >= last);
+    if (!shipped || stage !== "archived") return shipped;
+    this.#archiver.hurry(last);
+    const archived = await this.#archivePump.runUntil(() => this.#isArchived(last));
+    this.#afterSending();
+    return archived;
+  }
+
+  cut(): ReplyOf<"cell", "cut"> {
+    const through = this.#store.log.last;
+    return this.#rejoin.mayMark(through) ? unreachable : { ...done, through, unsure: null, superseded: false };
+  }
+
+  readLog(range: RequestOf<"cell", "readLog">): ReplyOf<"cell", "readLog"> {
+    return this.#rejoin.mayMark(range.through) ? unreachable : { ...done, ...this.#logReader.read(range) };
   }
 
   sources(range: SourceRange) {
@@ -164,9 +196,9 @@ export class Leaf extends DirectoryFollower {
     const now = this.port.now();
     this.#rejoin.tick();
     // Save when the sends end too, or a leaf that is evicted between every two alarms would never make progress.
-    this.port.background(
-      Promise.all([this.#forwarder.lanes.run(), this.#shipPump.run()]).then(() => this.#saveAndTrim()),
-    );
+    const sends = [this.#forwarder.lanes.run(), this.#shipPump.run()];
+    this.port.background(Promise.all(sends).then(() => this.#saveAndTrim()));
+    if (this.#archivePump.ready) this.port.background(this.#archivePump.run().then(() => this.#saveAndTrim()));
     const upkeepAt = this.#store.runUpkeep(now);
     this.#saveAndTrim();
     this.port.wakeBy(Math.min(this.#pumpsCheckAt(), upkeepAt, this.#scaler.tick(now), this.standbys.tick(now)));
@@ -193,13 +225,13 @@ export class Leaf extends DirectoryFollower {
     this.#acceptedAt = now;
     const forwarded = this.#forwarder.lanes.run();
     const shipped = this.#shipPump.ready && this.#shipPump.run();
-    if (trickles) this.port.background(Promise.all([forwarded, shipped]).then(() => this.#afterTrickle()));
+    if (trickles) this.port.background(Promise.all([forwarded, shipped]).then(() => this.#afterSending()));
     else if (shipped) this.port.background(shipped);
     this.port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
   }
 
-  #afterTrickle(): void {
+  #afterSending(): void {
     this.#saveAndTrim();
     this.port.wakeBy(this.#pumpsCheckAt());
   }
@@ -209,9 +241,14 @@ export class Leaf extends DirectoryFollower {
     if ("ok" in entry) return entry;
     this.#shipper.foldAhead(entry);
     this.#forwarder.note(entry);
+    this.#archiver.note(entry);
     const judged = { verdicts: entry.verdicts, judgedAt: now };
     this.#replies.add(request.callId, judged);
     return { ...done, ...judged, warning: this.#store.warning };
+  }
+
+  #isArchived(sequence: number): boolean {
+    return this.#progress.archiving!.stable >= sequence;
   }
 
   #owns(slot: number): boolean {
@@ -232,12 +269,14 @@ export class Leaf extends DirectoryFollower {
 
   #pumpsCheckAt(): number {
     const { epochMs } = this.tuning;
-    return Math.min(this.#shipPump.checkAt(epochMs), this.#forwarder.lanes.checkAt(epochMs));
+    const archiveAt = this.#archivePump.checkAt(epochMs);
+    return Math.min(this.#shipPump.checkAt(epochMs), this.#forwarder.lanes.checkAt(epochMs), archiveAt);
   }
 
   #saveAndTrim(): void {
     const progress = this.#progress;
-    this.#store.trim(Math.min(progress.shipping.stable, this.#forwarder.lanes.through, this.#sender.needsLogAfter));
+    const sent = Math.min(progress.shipping.stable, this.#forwarder.lanes.through);
+    this.#store.trim(Math.min(sent, this.#sender.needsLogAfter, this.#archiver.needsLogAfter));
     const json = JSON.stringify(progress);
     if (json !== this.#savedProgress) this.records.put(progressKey, progress);
     this.#savedProgress = json;

@@ -74,6 +74,11 @@ export class Rejoin {
     return this.#deposed !== undefined && this.#stage === undefined;
   }
 
+  /** Whether some reading up to this sequence may yet be marked as a duplicate. */
+  mayMark(sequence: number): boolean {
+    return this.holdsShipping && sequence > this.#parts.shipper.state.stable;
+  }
+
   /** Also true for a leaf that was never deposed. */
   get finished(): boolean {
     return this.#deposed === undefined || this.#stage === "over";

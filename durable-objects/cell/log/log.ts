@@ -1,5 +1,7 @@
+import type { StoredEntry } from "../../../core/archive/log-segment.ts";
+import { spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
 import { Batch } from "../../../core/batch/batch.ts";
-import { type Narrowing, narrow, widen } from "../../../core/batch/narrow.ts";
+import { narrow, widen } from "../../../core/batch/narrow.ts";
 import type { Counts } from "../../../core/protocol/data/parcel.ts";
 import type { Rejection } from "../../../core/protocol/data/sources.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
@@ -18,6 +20,8 @@ interface Header {
   rejections: Rejection[];
   /** Set on an entry with no readings: tells subscribers why they may have missed some, or may get some twice. */
   gap?: string | undefined;
+  /** The times of its accepted readings. Null if it has none, and absent if an earlier release logged it. */
+  span?: TimeSpan | null;
 }
 
 /** One request's readings. Row `n` has sequence `after + n + 1`; an entry with no batch takes one sequence. */
@@ -26,11 +30,20 @@ export interface LogEntry extends Header {
   through: number;
   batch: Batch | null;
   verdicts: Uint8Array;
+  /** The size of the batch and the verdicts in storage. */
+  storedBytes: number;
 }
 
+/** An entry as it is stored, which costs no decoding. */
+export interface PackedEntry extends Header, StoredEntry {
+  through: number;
+}
+
+export type NewEntry = Omit<LogEntry, "after" | "through" | "span" | "storedBytes">;
+
 /**
- * The leaf's write-ahead log. Parcels, deliveries to subscribers and recent identities are all built from it. Sequences
- * count readings rather than requests, so that a full parcel can end in the middle of a request.
+ * The leaf's write-ahead log. Parcels, segments, deliveries to subscribers and recent identities are all built from it.
+ * Sequences count readings rather than requests, so that a full parcel can end in the middle of a request.
  */
 export class Log {
   readonly #records: Records;
@@ -47,13 +60,29 @@ export class Log {
     return this.#last;
   }
 
-  append(entry: Omit<LogEntry, "after" | "through">): LogEntry {
+  append(entry: NewEntry): LogEntry {
     const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts } = entry;
     const after = this.#last;
     const through = after + Math.max(1, batch?.count ?? 0);
-    const logged = { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, after, through };
+    const span = batch && spanOf(batch, verdicts, Verdict.accepted);
+    const logged = {
+      acceptedAt,
+      counts,
+      watched,
+      region,
+      rejections,
+      gap,
+      span,
+      batch,
+      verdicts,
+      after,
+      through,
+      storedBytes: 0,
+    };
+    const [key, header, ...parts] = recordOf(logged);
     this.#last = through;
-    this.#records.add(...recordOf(logged));
+    this.#records.add(key, header, ...parts);
+    logged.storedBytes = parts.reduce((sum, { length }) => sum + length, 0);
     return logged;
   }
 
@@ -65,24 +94,26 @@ export class Log {
       accepted: entry.counts.accepted - marked,
       duplicate: entry.counts.duplicate + marked,
     };
-    const record = recordOf({ ...entry, counts, verdicts });
+    const record = recordOf({ ...entry, counts, verdicts, span: spanOf(entry.batch!, verdicts, Verdict.accepted) });
     if (marked > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
   *after(sequence: number): Generator<LogEntry> {
+    for (const { bytes, rows, lanes, ...entry } of this.packedAfter(sequence)) {
+      const batchBytes = bytes.length - rows;
+      const batch = rows > 0 ? new Batch(widen(bytes.subarray(0, batchBytes), lanes, rows)) : null;
+      yield { ...entry, batch, verdicts: bytes.subarray(batchBytes), storedBytes: bytes.length };
+    }
+  }
+
+  /** As `after`, without decoding them. */
+  *packedAfter(sequence: number): Generator<PackedEntry> {
     if (sequence >= this.#last) return;
     for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
-      const { value, bytes } = this.#records.read<Header & { rows: number; lanes: Narrowing[] }>(key)!;
+      const { value, bytes } = this.#records.read<Header & Pick<StoredEntry, "rows" | "lanes">>(key)!;
       const through = numberEnding(key);
-      const batchBytes = bytes.length - value.rows;
-      yield {
-        ...value,
-        after: through - Math.max(1, value.rows),
-        through,
-        batch: value.rows > 0 ? new Batch(widen(bytes.subarray(0, batchBytes), value.lanes, value.rows)) : null,
-        verdicts: bytes.subarray(batchBytes),
-      };
+      yield { ...value, after: through - Math.max(1, value.rows), through, bytes };
     }
   }
 
@@ -94,10 +125,23 @@ export class Log {
 
 /** An entry as it is stored: a header, the batch with its columns packed as `lanes` says, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
-  const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts, through } = entry;
+  const { acceptedAt, counts, watched, region, rejections, gap, span, batch, verdicts, through } = entry;
   const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
-  const header = { acceptedAt, counts, watched, region, rejections, gap, rows: batch?.count ?? 0, lanes };
+  const header = { acceptedAt, counts, watched, region, rejections, gap, span, rows: batch?.count ?? 0, lanes };
   return [prefix + sortable(through), header, ...pieces, verdicts];
+}
+
+/** The times of the rows that have this verdict. */
+export function spanOf({ times }: Batch, verdicts: Uint8Array, verdict: number): TimeSpan | null {
+  let oldest = Number.POSITIVE_INFINITY;
+  let newest = Number.NEGATIVE_INFINITY;
+  for (let row = 0; row < verdicts.length; row++) {
+    if (verdicts[row] !== verdict) continue;
+    const time = times[row]!;
+    if (time < oldest) oldest = time;
+    if (time > newest) newest = time;
+  }
+  return spanHolding({ oldest, newest });
 }
 
 /** The accepted rows in [from, to). With `late`, also the late rows, which only subscribers get. */

@@ -1,6 +1,7 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { announceStops } from "../../../cluster/directory/query-stops.ts";
 import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
+import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
@@ -11,8 +12,8 @@ import { ParcelBuilder } from "./parcel-builder.ts";
 import { Uplink } from "./uplink.ts";
 
 /** A rendezvous with little traffic syncs its standbys about once a minute, and reports that in the next receipt. */
-const stableWithinMs = 75_000;
-const askAgainMs = 2000;
+export const stableWithinMs = 75_000;
+export const askAgainMs = 2000;
 const nextKey = "next";
 
 /** Saved at most once an epoch. An out-of-date copy costs a refused parcel, never a wrong count. */
@@ -38,6 +39,7 @@ export class Shipper implements PumpWork {
   readonly #log: Log;
   readonly #holder: DirectoryHolder;
   readonly #uplink: Uplink;
+  readonly #archiveStart: number;
   readonly #builders = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
   /** When the last parcel was sent, and when the last applied parcel with readings was. */
@@ -51,7 +53,9 @@ export class Shipper implements PumpWork {
    */
   #unanswered = 0;
 
-  constructor(port: Port, log: Log, holder: DirectoryHolder, state: ShippingState) {
+  /** An earlier release accepted the sequences up to `archiveStart`. */
+  constructor(port: Port, log: Log, holder: DirectoryHolder, state: ShippingState, archiveStart: number) {
+    this.#archiveStart = archiveStart;
     this.#port = port;
     this.#log = log;
     this.#holder = holder;
@@ -100,13 +104,14 @@ export class Shipper implements PumpWork {
       this.#behind = true;
       return announceStops(this.#port, this.#holder, overspent);
     }
-    this.#keepNext(new ParcelBuilder(through, this.#querySet));
+    this.#keepNext(this.#newBuilder(through, this.#querySet));
     const stillQuiet = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
     const quiet = through === after || stillQuiet;
     const [leaf, { foldsVersion }] = [this.#holder.id, directory];
-    const manifest = [{ leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet }];
+    const entry: ManifestEntry = { leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet };
+    if (after >= this.#archiveStart) entry.archived = true;
 
-    const reply = await this.#uplink.ship({ manifest, panes, tally }, deadlineMs);
+    const reply = await this.#uplink.ship({ manifest: [entry], panes, tally }, deadlineMs);
     const applied = reply.ok && reply.applied;
     state.quiet = applied && quiet;
     state.failingSince = reply.ok ? null : (state.failingSince ?? now);
@@ -123,7 +128,12 @@ export class Shipper implements PumpWork {
 
   #builderAfter(after: number, querySet: QuerySet): ParcelBuilder {
     const next = this.#builders.get(nextKey);
-    return next?.after === after && next.querySet === querySet ? next : new ParcelBuilder(after, querySet);
+    return next?.after === after && next.querySet === querySet ? next : this.#newBuilder(after, querySet);
+  }
+
+  /** No parcel mixes readings that are archived with readings that are not. */
+  #newBuilder(after: number, querySet: QuerySet): ParcelBuilder {
+    return new ParcelBuilder(after, querySet, after < this.#archiveStart ? this.#archiveStart : undefined);
   }
 
   #keepNext(builder: ParcelBuilder): void {

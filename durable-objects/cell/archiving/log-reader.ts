@@ -1,0 +1,55 @@
+import { encodeLogSegment } from "../../../core/archive/log-segment.ts";
+import { hullOf, overlap, type TimeSpan } from "../../../core/archive/spans.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
+import type { Log, PackedEntry } from "../log/log.ts";
+
+/** One call looks at no more than this, however little of it is wanted. */
+const lookedAtMax = { entries: 8192, bytes: 4 * sizes.messageBytes };
+
+/** The times of the accepted readings in the entries up to `through`. */
+interface Stretch {
+  through: number;
+  span: TimeSpan | null;
+}
+
+/** Reads, for scans, the part of a leaf's log that is in no segment yet. */
+export class LogReader {
+  readonly #log: Log;
+  readonly #start: number;
+  /** By the sequence that each follows. A scan asks for the same range once for each slice of time. */
+  readonly #stretches = new Cache<Stretch>();
+
+  /** The sequences up to `start` are in no archive. */
+  constructor(log: Log, start: number) {
+    this.#log = log;
+    this.#start = start;
+  }
+
+  /** See `readLog`. If only the start of the range has been trimmed, `through` says where that part ends. */
+  read(range: { after: number; through: number; span: TimeSpan }): { bytes: Uint8Array | null; through: number } {
+    const after = Math.max(range.after, this.#start);
+    const known = this.#stretches.get(`${after}`);
+    const skips = known && !(known.span && overlap(known.span, range.span));
+    const stretch: Stretch = skips ? { ...known } : { through: after, span: null };
+    const entries: PackedEntry[] = [];
+    const looked = { entries: 0, bytes: 0, keptBytes: 0 };
+    const from = stretch.through;
+    for (const entry of from < range.through ? this.#log.packedAfter(from) : []) {
+      if (entry.after > stretch.through) return { bytes: null, through: Math.min(entry.after, range.through) };
+      stretch.through = entry.through;
+      stretch.span = hullOf([stretch.span, entry.span]);
+      if (entry.span && overlap(entry.span, range.span)) {
+        entries.push(entry);
+        looked.keptBytes += entry.bytes.length;
+      }
+      looked.bytes += entry.bytes.length;
+      const full = looked.keptBytes >= sizes.messageBytes || looked.bytes >= lookedAtMax.bytes;
+      if (full || ++looked.entries >= lookedAtMax.entries || entry.through >= range.through) break;
+    }
+    if (stretch.through === from && from < range.through) return { bytes: null, through: range.through };
+    this.#stretches.set(`${after}`, stretch, weigh(`${after}`, stretch));
+    return { bytes: encodeLogSegment(entries), through: Math.min(stretch.through, range.through) };
+  }
+}
