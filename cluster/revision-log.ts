@@ -1,8 +1,10 @@
+import type { TimeSpan } from "../core/archive/spans.ts";
 import type { PublishedResult } from "../core/protocol/data/result.ts";
 import type { RevisionBound } from "../core/protocol/metadata/directory.ts";
 import { earliestMs } from "../core/protocol/time.ts";
-import { before, sortable, under } from "../runtime/storage/keys.ts";
+import { under } from "../runtime/storage/keys.ts";
 import type { Records } from "../runtime/storage/records.ts";
+import { RevisionRuns } from "./revision-runs.ts";
 
 /** Carried from one version of a query to the next. */
 export interface RevisionLogState {
@@ -24,11 +26,14 @@ export class RevisionLog {
   readonly #records: Records;
   readonly #state: RevisionLogState;
   readonly #prefix: string;
+  /** Each window's last revision, negated if it had no readings. */
+  readonly #revisions: RevisionRuns;
 
   constructor(records: Records, queryId: string, state: RevisionLogState) {
     this.#records = records;
     this.#state = state;
     this.#prefix = `edition/${queryId}/`;
+    this.#revisions = new RevisionRuns(records, `${this.#prefix}revision/`);
   }
 
   static erase(records: Records, queryId: string): void {
@@ -44,7 +49,18 @@ export class RevisionLog {
 
   /** Undefined if this log has no closed result for the window. */
   lastRevision(start: number): number | undefined {
-    return this.#records.get<number>(`${this.#prefix}revision/${sortable(start)}`);
+    const revision = this.#revisions.get(start);
+    return revision && Math.abs(revision);
+  }
+
+  /** Whether the window's last result had readings. */
+  hadReadings(start: number): boolean {
+    return (this.#revisions.get(start) ?? 0) > 0;
+  }
+
+  /** The last of these starts, among the multiples of `everyMs`, whose last result had readings. */
+  lastWithReadings(starts: TimeSpan, everyMs: number): number | undefined {
+    return this.#revisions.lastPositive(starts, everyMs);
   }
 
   nextRevision(start: number): number {
@@ -52,9 +68,9 @@ export class RevisionLog {
     return 1 + (this.lastRevision(start) ?? (start <= forgotten.start ? forgotten.revision : 0));
   }
 
-  markUsed(start: number, revision: number): void {
+  markUsed(start: number, revision: number, empty = false): void {
     const { highest } = this.#state;
-    this.#records.put(`${this.#prefix}revision/${sortable(start)}`, revision);
+    this.#revisions.set(start, empty ? -revision : revision);
     this.#state.highest = { start: Math.max(highest.start, start), revision: Math.max(highest.revision, revision) };
   }
 
@@ -62,7 +78,8 @@ export class RevisionLog {
   record(result: PublishedResult, currentStart: number | undefined): void {
     const { start, version, revision, empty } = result;
     const { newest } = this.#state;
-    this.markUsed(start, revision);
+    this.markUsed(start, revision, empty);
+    if (empty) this.#withdraw(start);
     if (!empty && start === currentStart) {
       this.#records.put(`${this.#prefix}current`, result);
       this.#state.current = { start, version };
@@ -74,12 +91,22 @@ export class RevisionLog {
 
   /** Drops the revision numbers of windows that start before `time`. Returns true if there were any. */
   dropBefore(time: number): boolean {
-    const range = before(`${this.#prefix}revision/`, time);
-    if (this.#records.first(range) === undefined) return false;
-    this.#records.deleteRange(range);
+    if (!this.#revisions.dropBefore(time)) return false;
     const { highest, forgotten } = this.#state;
     const start = Math.max(forgotten.start, Math.min(highest.start, time - 1));
     this.#state.forgotten = { start, revision: highest.revision };
     return true;
+  }
+
+  /** A window whose readings have been deleted is no longer the latest. */
+  #withdraw(start: number): void {
+    const state = this.#state;
+    if (state.current?.start === start) {
+      this.#records.delete(`${this.#prefix}current`);
+      delete state.current;
+    }
+    if (state.newest?.start !== start) return;
+    this.#records.delete(`${this.#prefix}newest`);
+    state.newest = null;
   }
 }

@@ -13,6 +13,8 @@ export interface Query extends InstalledQuery {
   fold: string;
   /** The id of its pane set. */
   paneSet: string;
+  /** It reads the layers of its panes from this one on. */
+  layer: number;
   groupsMax: number;
 }
 
@@ -32,6 +34,11 @@ export interface SharedFold {
  */
 export interface PaneSet {
   id: string;
+  /**
+   * Queries that cover the past share `whole` panes, which hold every reading. A query that does not has `live` panes
+   * to itself. Those of an earlier release share `layered` panes, in which each reads what came after it.
+   */
+  kind: "whole" | "live" | "layered";
   fold: string;
   /** Oldest first. */
   queries: Query[];
@@ -52,6 +59,10 @@ export interface QuerySet {
 /** Equal exactly for the plans of one pane set. Stored keys depend on it. */
 export function paneSetKeyOf({ foldKey, window, measures }: AggregatePlan): string {
   return JSON.stringify([foldKey, window.lengthMs, measures.map(({ key }) => key).sort()]);
+}
+
+export function paneKindOf({ backfill }: InstalledQuery): PaneSet["kind"] {
+  return backfill === undefined ? "layered" : backfill === "none" ? "live" : "whole";
 }
 
 /** Why a query is stopped, if it is. Stored SQL that today's budget would refuse counts as stopped. */
@@ -104,7 +115,10 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
     .map((installed): Query => {
       const plan = plans.get(installed.sql) ?? storedPlan(installed.sql);
       const stopped = stopReasonOf(installed, plan);
-      const ids = { fold: digest(plan.foldKey), paneSet: digest(paneSetKeyOf(plan)) };
+      const kind = paneKindOf(installed);
+      const suffix = { whole: "-whole", live: `-${installed.since}`, layered: "" }[kind];
+      const layer = kind === "layered" ? installed.since : 0;
+      const ids = { fold: digest(plan.foldKey), paneSet: digest(paneSetKeyOf(plan)) + suffix, layer };
       return { ...installed, ...(stopped && { stopped }), plan, ...ids, groupsMax: groupsMaxOf(plan, maxGroups) };
     })
     .sort((left, right) => left.since - right.since);
@@ -119,7 +133,15 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
     fold.groupsMax = Math.max(fold.groupsMax, groupsMax);
     folds.set(fold.id, fold);
     if (!paneSets.has(query.paneSet)) {
-      fold.paneSets.push({ id: query.paneSet, fold: fold.id, queries: [], paneMs, lengthMs, groupsMax });
+      fold.paneSets.push({
+        id: query.paneSet,
+        kind: paneKindOf(query),
+        fold: fold.id,
+        queries: [],
+        paneMs,
+        lengthMs,
+        groupsMax,
+      });
       paneSets.set(query.paneSet, fold.paneSets.at(-1)!);
     }
     paneSets.get(query.paneSet)!.queries.push(query);

@@ -29,6 +29,12 @@ export class RevisionQueue {
     return earliest;
   }
 
+  get latestStart(): number {
+    let latest = -never;
+    for (const start of this.#dueTimes.keys()) latest = Math.max(latest, start);
+    return latest;
+  }
+
   has(start: number): boolean {
     return this.#dueTimes.has(start);
   }

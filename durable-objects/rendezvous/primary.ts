@@ -15,12 +15,16 @@ import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { Archive, type ArchiveHost } from "./archive/archive.ts";
+import { Rebuilder } from "./rebuild/rebuilder.ts";
+import { unarchivedAnnouncer } from "./rebuild/unarchived.ts";
 import { ReplicaSet } from "./replication/replica-set.ts";
 import { takeoverRecovery } from "./replication/takeover-recovery.ts";
 import { WindowEngine } from "./windows/window-engine.ts";
 
 /** How long a call waits for the standbys to sync. Both are shorter than the caller's first deadline. */
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
+
+const scanWaitMs = 1000;
 
 /** The primary rendezvous: runs the window engine, and replicates its store to the standbys. */
 export class Primary extends DirectoryFollower implements ReplicatedRole, ArchiveHost {
@@ -30,6 +34,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   readonly #replicator: Replicator;
   readonly #replicaSet: ReplicaSet;
   readonly #splitter: BranchSplitter;
+  readonly #rebuilder: Rebuilder;
   readonly #pumps: Pump[];
 
   constructor(port: Port, records: Records, directory: Directory) {
@@ -42,7 +47,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     this.archive = new Archive(port, replicated, this);
     this.engine = new WindowEngine(port, replicated, this);
     const { aggregates } = this.engine;
+    this.#rebuilder = new Rebuilder(port, this);
     this.#pumps = [
+      this.#rebuilder,
+      unarchivedAnnouncer(port, this, () => aggregates.unarchived),
       takeoverRecovery(port, this, () => aggregates.ledger.unreportedLeaves(leavesOf(this.directory.tree))),
       stopAnnouncer(port, this, () => aggregates.querySet.queries),
     ].map((work) => new Pump(port, work));
@@ -78,12 +86,27 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     return never;
   }
 
+  get expiredBefore(): number {
+    return this.archive.expiredBefore;
+  }
+
   whenStable(withinMs: number): Promise<boolean> {
     const sequence = this.engine.barrier();
     return this.#replicator.syncUntil(() => this.stableSequence >= sequence, withinMs);
   }
 
-  readingsDeleted(_spans: Spans): void {}
+  readingsDeleted(spans: Spans): void {
+    this.engine.readingsDeleted(spans);
+  }
+
+  /** Gives the scans that `awaitsScan` names a moment to end, so that a seal or a read need seldom go without them. */
+  async awaitScans(queryId?: string): Promise<void> {
+    const until = this.port.now() + scanWaitMs;
+    while (this.engine.awaitsScan(queryId) && this.port.now() < until) {
+      this.pump();
+      await this.#rebuilder.nextStep(until - this.port.now());
+    }
+  }
 
   mark() {
     return { ledger: this.applied, sequence: this.sequence };

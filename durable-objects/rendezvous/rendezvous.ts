@@ -33,18 +33,20 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
 
   seal({ through }: RequestOf<"rendezvous", "seal">) {
     return this.#asPrimary(0, async (primary) => {
+      await primary.awaitScans();
       const reply = await primary.readStable((engine) => ({ done: engine.seal(through) }));
       return reply.ok && (await primary.engine.dispatcher.drain()) ? reply : unreachable;
     });
   }
 
   latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
-    return this.#asPrimary(0, (primary) =>
-      primary.readStable((engine) => {
+    return this.#asPrimary(0, async (primary) => {
+      await primary.awaitScans(query);
+      return primary.readStable((engine) => {
         const result = engine.latest(query, closedOnly);
         return { json: result?.json ?? null, open: result?.revision === 0, sequence: engine.dispatcher.sequence };
-      }),
-    );
+      });
+    });
   }
 
   peek({ query, start }: RequestOf<"rendezvous", "peek">) {

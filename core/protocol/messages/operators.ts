@@ -85,6 +85,8 @@ export interface Progress {
   final: number;
   /** Windows that overlap these spans are waiting for a rebuild, so their last results may be wrong. */
   rebuilding?: Spans;
+  /** Why those cannot be rebuilt, if a file is missing or damaged. */
+  rebuildProblem?: string;
   /** How far the query is with the stored past. Windows that end by `from` are not covered. */
   backfill?: { from: number; progress: number; done: boolean };
   /** The time span of the readings that the query does not cover; null until that is known. */

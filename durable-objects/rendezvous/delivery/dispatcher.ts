@@ -8,11 +8,15 @@ import type { Progress } from "../../../core/protocol/messages/operators.ts";
 import { Demand, type Directory } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { Consumers } from "../../../runtime/outbox/consumers.ts";
 import { Outbox } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { OperatorSender } from "./operator-sender.ts";
+
+/** In sequence numbers. Two full messages keep the operator busy. */
+const backlogMax = 2000;
 
 export interface DispatchContext extends Omit<DirectoryHolder, "adopt"> {
   /** No result with a later sequence may be sent. */
@@ -67,7 +71,7 @@ export class Dispatcher {
 
   sendClosed(query: Query, result: PublishedResult, progress: Progress): void {
     const sequence = ++this.sequence;
-    if (!result.empty || (this.#operatorDemand(query) ?? Demand.results) >= Demand.empty)
+    if (!result.empty || result.emptied || (this.#operatorDemand(query) ?? Demand.results) >= Demand.empty)
       this.#queueUpdate(query, progress, result);
     this.#publisher.withdraw(query.id, result.start);
     if (this.#watched(query)) this.#publisher.push(sequence, { type: "closed", topic: query.id, json: result.json });
@@ -79,11 +83,16 @@ export class Dispatcher {
     this.#queueUpdate(query, progress, result);
   }
 
-  /** Tells the query's operator how far the query has come, if other operators read it. */
-  sendProgress(query: Query, progress: Progress): void {
-    if (this.#operatorDemand(query) === null) return;
+  /** Tells the query's operator how far the query has come, if other operators read it or its rebuilds have moved. */
+  sendProgress(query: Query, progress: Progress, rebuildsMoved = false): void {
+    if (query.operator === null || (this.#operatorDemand(query) === null && !rebuildsMoved)) return;
     this.sequence++;
     this.#queueUpdate(query, progress);
+  }
+
+  /** Whether the query's operator is so far behind that results which can wait should. */
+  isBacklogged({ operator }: Query): boolean {
+    return (this.#operators.get(operator ?? "")?.through ?? never) < this.sequence - backlogMax;
   }
 
   sendOpen(query: Query, result: PublishedResult): void {

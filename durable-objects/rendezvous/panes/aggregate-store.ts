@@ -1,4 +1,4 @@
-import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import { hullOf, spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { QuerySet } from "../../../core/folds/query-set.ts";
 import { addTally, emptyTally, type Parcel, type Tally } from "../../../core/protocol/data/parcel.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
@@ -19,6 +19,8 @@ interface Checkpoint {
   tally: Tally;
   lost: number;
   finalThrough: number;
+  /** Absent in an earlier release's, whose readings are all unarchived. */
+  unarchived?: TimeSpan | null;
 }
 
 interface LoggedParcel {
@@ -35,10 +37,12 @@ export class AggregateStore {
   readonly tally: Tally;
   readonly panes: Panes;
   querySet: QuerySet;
-  /** How many readings arrived for panes that had already been dropped. */
-  lost: number;
-  /** A window that ends by this time may have lost panes, and is never revised again. */
+  /** How many readings an earlier release could not count, since their panes had been dropped. */
+  readonly lost: number;
+  /** A window that ends by this time may have had its panes dropped. */
   finalThrough: number;
+  /** The times of the readings that an earlier release accepted, which are in no archive. */
+  unarchived: TimeSpan | null;
   readonly #records: Records;
   #logged = { parcels: 0, characters: 0 };
 
@@ -51,6 +55,7 @@ export class AggregateStore {
     this.tally = checkpoint?.tally ?? emptyTally();
     this.lost = checkpoint?.lost ?? 0;
     this.finalThrough = checkpoint?.finalThrough ?? earliestMs;
+    this.unarchived = checkpoint?.unarchived === undefined ? spanHolding(this.tally) : checkpoint.unarchived;
     for (const key of records.walk(under(logPrefix))) this.#add(records.get<LoggedParcel>(key)!);
   }
 
@@ -68,12 +73,13 @@ export class AggregateStore {
     return this.#add(logged);
   }
 
-  /** Writes a checkpoint and empties the log. Drops the panes that are in no window ending after `expiredThrough`. */
-  checkpoint(expiredThrough: number): void {
+  /** Writes the panes and a checkpoint, and empties the log. `expire` may drop panes in between. */
+  checkpoint(expire: () => void): void {
     this.panes.flush();
-    this.finalThrough = Math.max(this.finalThrough, this.panes.expire(this.querySet, expiredThrough));
-    const { tally, lost, finalThrough } = this;
-    this.#records.put(checkpointKey, { ledger: this.ledger.state, tally, lost, finalThrough } satisfies Checkpoint);
+    expire();
+    const { tally, lost, finalThrough, unarchived } = this;
+    const checkpoint: Checkpoint = { ledger: this.ledger.state, tally, lost, finalThrough, unarchived };
+    this.#records.put(checkpointKey, checkpoint);
     this.#records.deleteRange(under(logPrefix));
     this.#logged = { parcels: 0, characters: 0 };
   }
@@ -88,19 +94,14 @@ export class AggregateStore {
     this.ledger.apply(parcel.manifest, at);
     addTally(this.tally, parcel.tally);
     this.#logged.parcels++;
-    const lostByFold = new Map<string, number>();
-    const changed = parcel.panes.filter(({ fold: id, start, partial }) => {
+    if (parcel.manifest.some(({ archived, after, through }) => !archived && through > after))
+      this.unarchived = hullOf([this.unarchived, spanHolding(parcel.tally)]);
+    return parcel.panes.filter(({ fold: id, start, partial }) => {
       this.#logged.characters += partial.length;
       // Leaves go on folding for a stopped query until their directory says that it has stopped.
       const fold = this.querySet.folds.get(id);
-      if (!fold) return false;
-      const final = start + fold.paneMs <= this.finalThrough;
-      if (final) lostByFold.set(id, (lostByFold.get(id) ?? 0) + PartialAggregate.decode(partial).readingCount);
-      else this.panes.add(fold, start, partial);
-      return !final;
+      if (fold) this.panes.add(fold, start, partial);
+      return fold !== undefined;
     });
-    // All folds see the same readings, so a sum would count a reading once for each fold.
-    this.lost += Math.max(0, ...lostByFold.values());
-    return changed;
   }
 }

@@ -1,8 +1,9 @@
+import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
 import { floorTo } from "../../../core/protocol/time.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
-import { before, sortable } from "../../../runtime/storage/keys.ts";
+import { between, sortable } from "../../../runtime/storage/keys.ts";
 import { mergeWithinLimit } from "./pane.ts";
 import type { PaneStore } from "./pane-store.ts";
 
@@ -76,9 +77,11 @@ export class Blocks {
     return this.#store.bytes[prefixOf(query)] ?? 0;
   }
 
-  dropBefore(query: Query, time: number): void {
-    if (blockLengthsOf(query).length === 0) return;
-    const range = before(prefixOf(query), time);
+  /** Drops the blocks that hold any pane in the span, and perhaps some before it. */
+  drop(query: Query, { from, to }: TimeSpan): void {
+    const [longestMs] = blockLengthsOf(query);
+    if (longestMs === undefined) return;
+    const range = between(prefixOf(query), floorTo(from, longestMs), to);
     this.#store.delete(prefixOf(query), range);
     this.#cache.clear((key) => key >= range.from && key < range.to);
   }

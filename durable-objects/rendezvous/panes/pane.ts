@@ -16,19 +16,19 @@ export function mergeWithinLimit(into: PartialAggregate, from: PartialAggregate)
 }
 
 /**
- * One pane set's aggregates for one slice of time. A query that joins the set starts a new layer, and reads only that
- * layer and later ones, so it counts only the readings that came after it was created.
+ * One pane set's aggregates for one slice of time. It has one layer, unless the set is `layered`: there each query began
+ * a layer, and reads only that and later ones.
  */
 export class Pane {
   readonly #set: PaneSet;
-  /** By the `since` of the newest query that reads the layer. */
+  /** By the `layer` of the newest query that reads the layer. */
   readonly #layers = new Map<number, PartialAggregate>();
 
   /** Merges the layers that the same queries read, and drops those that no query reads. */
   constructor(set: PaneSet, layers: StoredPane["layers"] = []) {
     this.#set = set;
     for (const { since: asOf, partial: text } of layers) {
-      const since = set.queries.findLast((query) => query.since <= asOf)?.since;
+      const since = set.queries.findLast((query) => query.layer <= asOf)?.layer;
       if (since === undefined) continue;
       const partial = PartialAggregate.decode(text);
       const fits = partial.isShapedLike(emptyPartialOf(set)) && partial.weight <= limits.groupBytesMax;
@@ -48,12 +48,12 @@ export class Pane {
   }
 
   /** `partial` may hold other aggregates too. By default it counts for all the set's queries. */
-  add(partial: PartialAggregate, since = this.#set.queries.at(-1)!.since): void {
+  add(partial: PartialAggregate, since = this.#set.queries.at(-1)!.layer): void {
     if (!this.#layers.has(since)) this.#layers.set(since, emptyPartialOf(this.#set));
     mergeWithinLimit(this.#layers.get(since)!, partial);
   }
 
   layersFor(query: Query): PartialAggregate[] {
-    return [...this.#layers].filter(([since]) => since >= query.since).map(([, partial]) => partial);
+    return [...this.#layers].filter(([since]) => since >= query.layer).map(([, partial]) => partial);
   }
 }

@@ -1,6 +1,7 @@
+import { hullOf, type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet, Query, QuerySet, SharedFold } from "../../../core/folds/query-set.ts";
-import { earliestMs } from "../../../core/protocol/time.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
@@ -13,6 +14,12 @@ const appendFromCharacters = 256 * 1024;
 
 const prefixOf = (id: string) => `pane/${id}/`;
 const keyOf = (set: PaneSet, start: number) => prefixOf(set.id) + sortable(start);
+
+/** What a scan found in a span. A pane with no readings is left out. */
+export interface ScannedPanes {
+  span: TimeSpan;
+  panes: { start: number; partial: string }[];
+}
 
 /** The partials that parcels have added to a pane since the last checkpoint, still encoded. */
 interface Unwritten {
@@ -37,6 +44,8 @@ export class Panes {
   readonly #listings = new Cache<readonly number[]>();
   /** By fold id, whether any panes of format 1 are left. */
   readonly #hasFoldPanes = new Map<string, boolean>();
+  /** The panes that are being scanned, and by start what parcels have added to them since the scan's cut. */
+  #rebuild: { set: PaneSet; span: TimeSpan; added: Map<number, Pane> } | undefined;
 
   constructor(store: PaneStore) {
     this.#store = store;
@@ -75,6 +84,7 @@ export class Panes {
       pane?.add(partial());
       if (pane) this.#cache.set(key, pane, pane.weight);
       for (const query of set.queries) this.blocks.add(query, start, partial);
+      this.#setAside(set, start, partial);
     }
   }
 
@@ -101,6 +111,10 @@ export class Panes {
     return starts;
   }
 
+  bytesOfSet({ id }: PaneSet): number {
+    return this.#store.bytes[prefixOf(id)] ?? 0;
+  }
+
   /** The bytes that a query's panes and blocks take in storage. */
   bytesOf(query: Query): number {
     return (this.#store.bytes[prefixOf(query.paneSet)] ?? 0) + this.blocks.bytesOf(query);
@@ -124,25 +138,59 @@ export class Panes {
     }
   }
 
-  /** After `flush`, drops the panes in no window that ends after `time`. Returns the last end that lost a pane. */
-  expire({ folds, paneSets }: QuerySet, time: number): number {
-    let finalThrough = earliestMs;
-    const drop = (id: string, lengthMs: number) => {
-      const range = before(prefixOf(id), time - lengthMs + 1);
-      const last = this.#store.records.last(range);
-      if (last === undefined) return;
-      finalThrough = Math.max(finalThrough, numberEnding(last) + lengthMs);
-      this.#store.delete(prefixOf(id), range);
-      this.#cache.clear((key) => key >= range.from && key < range.to);
-      this.#listings.clear();
-    };
-    for (const { id, lengthMs, queries } of paneSets.values()) {
-      drop(id, lengthMs);
-      for (const query of queries) this.blocks.dropBefore(query, time - lengthMs + 1);
-    }
-    for (const fold of folds.values()) drop(fold.id, Math.max(...fold.paneSets.map(({ lengthMs }) => lengthMs)));
-    this.#hasFoldPanes.clear();
-    return finalThrough;
+  /** After `flush`, drops a set's panes in a span. Returns the span of those that there were. */
+  drop(set: PaneSet, span: TimeSpan): TimeSpan | null {
+    const { records } = this.#store;
+    const spans = this.#prefixesOf(set).map((prefix) => {
+      const range = between(prefix, span.from, span.to);
+      const first = records.first(range);
+      return first === undefined
+        ? null
+        : { from: numberEnding(first), to: numberEnding(records.last(range)!) + set.paneMs };
+    });
+    const dropped = hullOf(spans);
+    if (dropped) this.#erase(set, dropped);
+    return dropped;
+  }
+
+  /** Drops a fold's panes of format 1 that start before `time`. */
+  dropOfFold({ id }: SharedFold, time: number): void {
+    if (this.#hasFoldPanes.get(id) === false) return;
+    this.#store.delete(prefixOf(id), before(prefixOf(id), time));
+    this.#hasFoldPanes.delete(id);
+    this.#listings.clear();
+  }
+
+  /** From now on, sets aside what is added to these panes. A scan of all that came before is to go under it. */
+  beginRebuild(set: PaneSet, span: TimeSpan): void {
+    this.#rebuild = { set, span, added: new Map() };
+  }
+
+  /** The scan under way is of no use, if it is of any of these times. */
+  cancelRebuild(spans: Spans): void {
+    if (this.#rebuild && within(spans, this.#rebuild.span).length > 0) this.#rebuild = undefined;
+  }
+
+  /**
+   * After `flush`, replaces the panes in the scanned span by the scan's and what has been added since it began. Returns
+   * their set, or undefined if the rebuild was cancelled.
+   */
+  finishRebuild(scanned: ScannedPanes | undefined): PaneSet | undefined {
+    const rebuild = this.#rebuild;
+    this.#rebuild = undefined;
+    if (!rebuild || !scanned) return undefined;
+    const { set, added } = rebuild;
+    const { from, to } = scanned.span;
+    const since = set.queries.at(-1)!.layer;
+    const layers = new Map<number, StoredPane["layers"]>(
+      scanned.panes.map(({ start, partial }) => [start, [{ since, partial }]]),
+    );
+    for (const [start, pane] of added)
+      if (from <= start && start < to) layers.set(start, [...(layers.get(start) ?? []), ...pane.stored.layers]);
+    this.#erase(set, scanned.span);
+    for (const [start, each] of layers)
+      this.#store.put(prefixOf(set.id), keyOf(set, start), { layers: each } satisfies StoredPane);
+    return set;
   }
 
   /** Frees what only the removed queries used. Queries that the change does not touch keep their cached panes. */
@@ -152,6 +200,10 @@ export class Panes {
     for (const set of previous.paneSets.values()) {
       const next = current.paneSets.get(set.id);
       if (membersOf(set) === membersOf(next)) continue;
+      // A scan is as good for the set's new members, unless they have another limit on groups.
+      if (this.#rebuild?.set.id === set.id)
+        this.#rebuild =
+          next?.kind !== "layered" && next?.groupsMax === set.groupsMax ? { ...this.#rebuild, set: next } : undefined;
       this.#cache.clear((key) => key.startsWith(prefixOf(set.id)));
       for (const query of set.queries) {
         const stays = next?.groupsMax === set.groupsMax && next.queries.some(({ since }) => since === query.since);
@@ -168,7 +220,22 @@ export class Panes {
     this.#listings.clear();
   }
 
-  #prefixesOf({ id, fold }: PaneSet): string[] {
+  #setAside(set: PaneSet, start: number, partial: () => PartialAggregate): void {
+    const rebuild = this.#rebuild;
+    if (rebuild?.set.id === set.id && rebuild.span.from <= start && start < rebuild.span.to)
+      getOrCreate(rebuild.added, start, () => new Pane(set)).add(partial());
+  }
+
+  #erase(set: PaneSet, span: TimeSpan): void {
+    const range = between(prefixOf(set.id), span.from, span.to);
+    this.#store.delete(prefixOf(set.id), range);
+    this.#cache.clear((key) => key >= range.from && key < range.to);
+    this.#listings.clear();
+    for (const query of set.queries) this.blocks.drop(query, span);
+  }
+
+  #prefixesOf({ id, kind, fold }: PaneSet): string[] {
+    if (kind !== "layered") return [prefixOf(id)];
     if (!this.#hasFoldPanes.has(fold))
       this.#hasFoldPanes.set(fold, this.#store.records.first(under(prefixOf(fold))) !== undefined);
     return this.#hasFoldPanes.get(fold) ? [prefixOf(id), prefixOf(fold)] : [prefixOf(id)];
@@ -180,6 +247,6 @@ export class Panes {
 
   #unwrittenLayers(key: string): StoredPane["layers"] {
     const unwritten = this.#unwritten.get(key);
-    return unwritten?.partials.map((partial) => ({ since: unwritten.set.queries.at(-1)!.since, partial })) ?? [];
+    return unwritten?.partials.map((partial) => ({ since: unwritten.set.queries.at(-1)!.layer, partial })) ?? [];
   }
 }

@@ -24,15 +24,23 @@ export function overlapsFailover({ spans }: FailoverSpans, start: number, end: n
 }
 
 /** Adds the spans of the directory's new failovers, or returns `known` if there are none. `tally` is the stream's. */
-export function withFailovers(known: FailoverSpans, directory: Directory, tally: Tally): FailoverSpans {
+export function withFailovers(
+  known: FailoverSpans,
+  directory: Directory,
+  tally: Tally,
+  identityMs: number,
+): FailoverSpans {
   const { clock, latenessMs } = tuningOf(directory.settings);
   let all = known;
   for (const { version, time } of directory.tree.failovers) {
     if (version <= known.version) continue;
+    // A successor settles older readings against the archive. Its settings may have had a longer `lateness`.
+    const sureMs =
+      clock === "wall" && directory.configVersion <= version ? Math.min(latenessMs, identityMs) : identityMs;
     // On a manual clock too, since a reading with no time is stamped anew when it is sent again.
-    all = withSpan({ version, spans: all.spans }, time - latenessMs - marginMs, time + reachMs);
-    // If the settings have changed since, the successor's earlier ones may have let in a reading of any age.
-    if (clock === "manual" || directory.configVersion > version) all = withSpan(all, tally.oldest, tally.newest);
+    all = withSpan({ version, spans: all.spans }, time - sureMs - marginMs, time + reachMs);
+    // A manual clock takes readings from any time in the future.
+    if (clock === "manual" || directory.configVersion > version) all = withSpan(all, time, tally.newest);
   }
   return all;
 }

@@ -102,7 +102,8 @@ export class OpenResults {
   }
 
   #build(start: number, turn: TurnContext, stepsMax: number) {
-    return this.#builder.build({ start, revision: 0, complete: !turn.missesLeaf(start, never), stepsMax }, turn);
+    const complete = !turn.lacksReadings(start, start + this.#query.plan.window.lengthMs) && !turn.missesLeaf(start);
+    return this.#builder.build({ start, revision: 0, complete, stepsMax }, turn);
   }
 
   /** Charges the throttle for `steps`, and keeps `result` for those who read before it allows another. */

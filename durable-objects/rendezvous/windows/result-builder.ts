@@ -1,4 +1,4 @@
-import type { Query } from "../../../core/folds/query-set.ts";
+import { paneKindOf, type Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
@@ -34,7 +34,7 @@ export class ResultBuilder {
   readonly #query: Query;
   readonly #missed: { oldest: number; newest: number };
 
-  /** `missed` is the span of the readings that the stream had taken before the query existed. */
+  /** `missed` is the span of the readings that the query does not cover. */
   constructor(query: Query, missed: { oldest: number; newest: number }) {
     this.stopped = query.stopped;
     this.#query = query;
@@ -77,16 +77,22 @@ export class ResultBuilder {
     }
   }
 
-  #serialize({ start, revision, complete }: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
+  #serialize(request: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
+    const { start, revision } = request;
     const { name: query, version, plan } = this.#query;
     const end = start + plan.window.lengthMs;
     const flags: Flag[] = [];
-    if (overlapsSpan(start, end, this.#missed)) flags.push("started_midway");
+    const coverage = this.stopped ? undefined : turn.coverageOf(this.#query);
+    const span = { from: start, to: end };
+    const midway =
+      paneKindOf(this.#query) === "whole" ? coverage?.isPartial(span) : overlapsSpan(start, end, this.#missed);
+    if (midway) flags.push("started_midway");
     if (output.other) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
     if (overlapsFailover(turn.failoverSpans, start, end)) flags.push("failover");
     if (this.stopped) flags.push("stopped");
     const empty = output.readingCount === 0;
+    const complete = request.complete && !coverage?.isInexact(span);
     return serializeResult({ query, version, start, end, complete, revision, flags, madeAt: turn.now, empty }, output);
   }
 }

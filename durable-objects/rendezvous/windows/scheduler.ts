@@ -7,7 +7,7 @@ export const turnSteps = { usual: 500_000, seal: 20_000_000 } as const;
 type Job = (closer: WindowCloser, stepsMax: number) => number;
 
 /**
- * Decides what a rendezvous works on. Closing windows comes first, then open results, then revisions. Among queries,
+ * Decides what a rendezvous works on. Closing windows comes first, then open results, revisions and rebuilds. Among queries,
  * the one that has had the fewest steps goes next, so a costly query delays a cheap one by one result at most.
  */
 export class Scheduler {
@@ -29,6 +29,7 @@ export class Scheduler {
       ...closing,
       ...this.#share(idle, budget, (closer, stepsMax) => closer.publishOpen(turn, stepsMax)),
       ...this.#share(idle, budget, (closer, stepsMax) => closer.reviseNext(turn, stepsMax)),
+      ...this.#share(idle, budget, (closer, stepsMax) => closer.rebuilds.publishNext(turn, stepsMax)),
     ];
     if (unfinished.length === 0) this.#served.clear();
     return unfinished.length === 0;

@@ -1,7 +1,9 @@
-import type { QuerySet } from "../../../core/folds/query-set.ts";
+import type { Failure } from "../../../cluster/errors.ts";
+import type { Query, QuerySet } from "../../../core/folds/query-set.ts";
 import type { Tuning } from "../../../core/protocol/metadata/settings.ts";
 import type { QueryBudgets } from "../budgets/query-budgets.ts";
 import type { Panes } from "../panes/panes.ts";
+import type { Coverage } from "../rebuild/coverage.ts";
 import type { FailoverSpans } from "./failover-spans.ts";
 import type { Watermark } from "./watermark.ts";
 
@@ -14,6 +16,12 @@ export interface TurnContext extends Watermark, Pick<Tuning, "clock" | "epochMs"
   querySet: QuerySet;
   panes: Panes;
   budgets: QueryBudgets;
-  /** Windows that end by this time will not be revised. */
+  /** Windows that end by this time may have had their panes dropped. */
   finalThrough: number;
+  /** These three are for a query that is not stopped. */
+  coverageOf(query: Query): Coverage;
+  /** The query's windows that end by this time are old: their panes are no longer kept as a rule. */
+  oldThrough(query: Query): number;
+  /** Why the last scan for the query failed, if it did. */
+  scanFailureOf(query: Query): Failure | undefined;
 }

@@ -1,3 +1,4 @@
+import { overlap } from "../../../core/archive/spans.ts";
 import type { Tuning } from "../../../core/protocol/metadata/settings.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Tree } from "../../../core/tree/tree.ts";
@@ -11,8 +12,10 @@ export interface Watermark {
   revisableThrough: number;
   /** When the first leaf that is being waited for will count as missing. Infinite if none is waited for. */
   graceEndsAt: number;
-  /** Whether a leaf that may hold readings for this window is missing, which makes the window incomplete. */
-  missesLeaf(start: number, end: number): boolean;
+  /** Whether this window is incomplete: a leaf that may hold readings for it is missing, or some are still unsure. */
+  lacksReadings(start: number, end: number): boolean;
+  /** Whether a leaf is missing that may hold readings from `start` on. No open window there is complete. */
+  missesLeaf(start: number): boolean;
   /** Whether a leaf has yet to report as far as `end`. A missing leaf that is back may still be behind. */
   awaitsLeaf(end: number): boolean;
 }
@@ -24,6 +27,8 @@ export const graceMsOf = ({ shipMs }: Tuning) => 2 * shipMs + 12_000;
 export function watermarkAt(now: number, ledger: Ledger, tree: Tree, tuning: Tuning, sealed: number): Watermark {
   const deposed = tree.cells.filter((cell) => cell.deposed);
   const { awaited, missing, missingThrough, graceEndsAt } = ledger.leafProgress(now, graceMsOf(tuning), deposed);
+  const unsure = Object.values(ledger.unsure);
+  const isUnsure = (from: number, to: number) => unsure.some(({ span }) => overlap(span, { from, to }));
   if (tuning.clock === "manual") {
     // A seal drains every leaf but a deposed one, which may hold readings of any time.
     const away = deposed.length > 0;
@@ -31,6 +36,7 @@ export function watermarkAt(now: number, ledger: Ledger, tree: Tree, tuning: Tun
       closableThrough: sealed,
       revisableThrough: sealed,
       graceEndsAt,
+      lacksReadings: (start, end) => (away && missing < never) || isUnsure(start, end),
       missesLeaf: () => away && missing < never,
       awaitsLeaf: () => away,
     };
@@ -40,7 +46,8 @@ export function watermarkAt(now: number, ledger: Ledger, tree: Tree, tuning: Tun
     closableThrough: Math.min(now, awaited) - waitMs,
     revisableThrough: never,
     graceEndsAt,
-    missesLeaf: (start, end) => end > missing - waitMs && start <= missingThrough,
+    lacksReadings: (start, end) => (end > missing - waitMs && start <= missingThrough) || isUnsure(start, end),
+    missesLeaf: (start) => missing < never && start <= missingThrough,
     awaitsLeaf: (end) => end > awaited - waitMs,
   };
 }

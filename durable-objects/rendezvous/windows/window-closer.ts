@@ -1,15 +1,19 @@
-import { newRevisionLogState, RevisionLog, type RevisionLogState } from "../../../cluster/revision-log.ts";
+import { RevisionLog } from "../../../cluster/revision-log.ts";
+import { type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
-import type { Tally } from "../../../core/protocol/data/parcel.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
+import { limits } from "../../../core/protocol/limits.ts";
 import type { Progress } from "../../../core/protocol/messages/operators.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
-import { never } from "../../../core/protocol/time.ts";
+import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
 import { closableCurrent, firstEndingAfter, startsHolding } from "../../../core/windows/bounds.ts";
-import { type ClosingState, WindowClosing } from "../../../core/windows/closing.ts";
+import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { Dispatcher } from "../delivery/dispatcher.ts";
+import { RebuildQueue, startsOverlapping } from "../rebuild/rebuild-queue.ts";
+import { type RebuildTarget, WindowRebuilds } from "../rebuild/window-rebuilds.ts";
+import type { CloserState } from "./closer-state.ts";
 import { OpenResults } from "./open-results.ts";
 import { type BuiltResult, ResultBuilder } from "./result-builder.ts";
 import type { TurnContext } from "./turn-context.ts";
@@ -19,50 +23,12 @@ const deliveryStepsOf = ({ json }: PublishedResult) => 50_000 + 8 * json.length;
 
 const abandonedRevisions = "Some windows have had readings for which they will not be revised. Their history says so.";
 
-/** A change of `closedThrough` alone is not worth a write, so it is stored only along with other changes. */
-export interface CloserState extends ClosingState {
-  id: string;
-  since: number;
-  /** Empty windows that end after this time are published. Null until a manual clock's first reading. */
-  emptyFrom: number | null;
-  /** The span of the readings that the stream had taken before the query existed. */
-  missed: { oldest: number; newest: number };
-  /** Starts of closed windows last published as incomplete. */
-  incomplete: number[];
-  /** Starts of the open windows that have changed since they were last published. */
-  changed: number[];
-  /** For a stopped query, the start of the window whose result records the stop in the history. */
-  stoppedIn?: number;
-  /** The revision log's state. */
-  editions: RevisionLogState;
-}
-
-/** `tally` is the stream's so far. The revision log and the first reading's time carry over from `earlierVersion`. */
-export function newCloserState(
-  { id, since, revisionsUsed }: Query,
-  { closedThrough, emptyFrom }: Pick<CloserState, "closedThrough" | "emptyFrom">,
-  { oldest, newest }: Tally,
-  earlierVersion: CloserState | undefined,
-): CloserState {
-  return {
-    id,
-    since,
-    closedThrough,
-    emptyFrom: emptyFrom ?? earlierVersion?.emptyFrom ?? null,
-    missed: { oldest, newest },
-    revise: [],
-    incomplete: [],
-    changed: [],
-    editions: earlierVersion?.editions ?? newRevisionLogState(revisionsUsed),
-  };
-}
-
 /**
  * Closes and revises the windows of one query of a stream, by the rules of `WindowClosing`, and publishes its open
  * ones. `closeNext`, `publishOpen` and `reviseNext` each do one piece of work, of about `stepsMax` steps or one result
  * if that is more. A step is the budgets' unit of work. They return the steps taken, or 0 if nothing was due.
  */
-export class WindowCloser {
+export class WindowCloser implements RebuildTarget {
   readonly query: Query;
   /** Whether `state` has changed in a way that must be stored. `markSaved` clears it. */
   unsaved = false;
@@ -70,10 +36,12 @@ export class WindowCloser {
   closingSteps = 0;
   readonly #state: CloserState;
   readonly #dispatcher: Dispatcher;
-  readonly #builder: ResultBuilder;
+  readonly builder: ResultBuilder;
   readonly #open: OpenResults;
-  readonly #closing: WindowClosing;
-  readonly #revisionLog: RevisionLog;
+  readonly closing: WindowClosing;
+  readonly revisionLog: RevisionLog;
+  readonly rebuilds: WindowRebuilds;
+  readonly #queue: RebuildQueue;
   readonly #revisionThrottle = new Throttle();
   /** What the last closed result will cost to deliver. */
   #deliverySteps = 0;
@@ -82,25 +50,38 @@ export class WindowCloser {
 
   constructor(query: Query, state: CloserState, records: Records, dispatcher: Dispatcher) {
     this.query = query;
-    this.#revisionLog = new RevisionLog(records, query.id, state.editions);
+    this.revisionLog = new RevisionLog(records, query.id, state.editions);
     this.#state = state;
     this.#dispatcher = dispatcher;
-    this.#builder = new ResultBuilder(query, state.missed);
-    this.#open = new OpenResults(query, this.#builder, state.changed);
-    this.#closing = new WindowClosing(query.plan.window, state);
+    this.builder = new ResultBuilder(query, state.missed);
+    this.#open = new OpenResults(query, this.builder, state.changed);
+    this.closing = new WindowClosing(query.plan.window, state);
+    state.rebuild ??= { starts: [], dueAt: 0 };
+    this.#queue = new RebuildQueue(query.plan.window, state.rebuild);
+    this.rebuilds = new WindowRebuilds(this.#queue, this);
   }
 
   get state(): CloserState {
-    return { ...this.#state, ...this.#closing.revisions.state, changed: [...this.#open.changed] };
+    return { ...this.#state, ...this.closing.revisions.state, changed: [...this.#open.changed] };
   }
 
   get stopped(): string | undefined {
-    return this.#builder.stopped;
+    return this.builder.stopped;
   }
 
-  /** Every window that ends by this time has been published with all of its readings so far. */
-  get settledThrough(): number {
-    return Math.min(this.#state.closedThrough, this.#closing.revisions.earliestStart + this.#lengthMs - 1);
+  get backlogged(): boolean {
+    return this.#dispatcher.isBacklogged(this.query);
+  }
+
+  get awaitsRebuild(): boolean {
+    return this.#queue.starts.length > 0 && !this.stopped;
+  }
+
+  /** The panes of the windows that are open, or waiting to be revised or rebuilt. */
+  get neededPanes(): TimeSpan[] {
+    const { firstOpen, revisions } = this.closing;
+    const revising = { from: revisions.earliestStart, to: revisions.latestStart + this.#lengthMs };
+    return [{ from: firstOpen, to: never }, revising, ...this.#queue.times];
   }
 
   /** The end of the next window that will be published. */
@@ -108,32 +89,96 @@ export class WindowCloser {
     return Math.min(this.#firstWithData(turn), this.#firstEmpty()) + this.#lengthMs;
   }
 
-  /** When the next open result or revision is due. */
+  /** When the next open result, revision or rebuilt window is due. */
   openOrRevisionDueAt(turn: TurnContext): number {
-    return Math.min(this.#open.dueAt(turn.epochMs), this.#nextRevision(turn)?.dueAt ?? never);
+    return Math.min(
+      this.#open.dueAt(turn.epochMs),
+      this.#nextRevision(turn)?.dueAt ?? never,
+      this.rebuilds.dueAt(turn),
+    );
   }
 
-  /** Schedules a revision of each closed window that holds the pane, and marks the open ones as changed. */
-  paneChanged(paneStart: number, turn: TurnContext): void {
+  /** Has the closed windows that hold these panes revised, and marks the open ones as changed. */
+  panesChanged(paneStarts: number[], turn: TurnContext): void {
+    const { window } = this.query.plan;
+    // On a manual clock a revision waits for a seal, however old its window is.
+    const oldThrough =
+      turn.clock === "wall" ? Math.min(turn.oldThrough(this.query), this.#state.closedThrough) : -never;
+    const old: TimeSpan[] = [];
+    for (const start of paneStarts) {
+      if (floorTo(start, window.everyMs) + window.lengthMs <= oldThrough)
+        old.push(startsOverlapping(window, { from: start, to: start + window.paneMs }));
+      else {
+        this.#reviseHolding(start, turn);
+        this.#openPaneChanged(start, turn);
+      }
+    }
+    if (old.length === 0) return;
+    this.#queue.addAfterWait(old, turn.now);
+    turn.coverageOf(this.query).keepOldPanes(turn.now);
+    this.unsaved = true;
+  }
+
+  /** Has every window that holds any of these panes made again, once they are rebuilt. */
+  rebuild(panes: Spans): void {
+    if (panes.length === 0) return;
+    this.#queue.add(panes.map((span) => startsOverlapping(this.query.plan.window, span)));
+    this.#queue.hurry();
+    this.unsaved = true;
+  }
+
+  /** Asks for the missing panes of the open windows, which a new clock may have reopened. */
+  rebuildOpen(turn: TurnContext): void {
+    const open = { from: this.closing.firstOpen, to: never };
+    const missing = this.stopped ? [] : turn.coverageOf(this.query).missingIn(open);
+    this.#queue.add(
+      within(
+        missing.map((span) => startsOverlapping(this.query.plan.window, span)),
+        open,
+      ),
+    );
+  }
+
+  openPanesRebuilt({ from, to }: TimeSpan, turn: TurnContext): void {
+    const set = turn.querySet.paneSets.get(this.query.paneSet)!;
+    const present = from <= turn.present && turn.present < to ? [floorTo(turn.present, set.paneMs)] : [];
+    for (const start of [...turn.panes.starts(set, from, to, { limit: limits.openResultsMax }), ...present])
+      this.#openPaneChanged(start, turn);
+    this.#open.isStale = true;
+  }
+
+  /** Tells the operator if the waiting windows or the backfill have changed since it was last told. */
+  reportRebuilds(turn: TurnContext): void {
+    const report = JSON.stringify(this.#rebuildProgress(turn));
+    if (report === (this.#state.reported ?? "{}")) return;
+    this.#state.reported = report;
+    this.#dispatcher.sendProgress(this.query, this.#progress(this.#state.closedThrough, turn), true);
+    this.unsaved = true;
+  }
+
+  #reviseHolding(paneStart: number, turn: TurnContext): void {
+    const { window } = this.query.plan;
+    for (const start of startsHolding(window, paneStart)) {
+      if (!this.closing.isClosed(start)) break;
+      if (this.closing.revisions.has(start)) continue;
+      const revisions = this.revisionLog.lastRevision(start) ?? 0;
+      // A window's first result does not wait for more stragglers, unless one reading changes many windows.
+      if (revisions > 0 || window.everyMs < window.lengthMs) this.closing.reviseAfterWait(start, turn.now, revisions);
+      else this.closing.revisions.schedule(start, turn.now);
+      this.unsaved = true;
+    }
+  }
+
+  #openPaneChanged(paneStart: number, turn: TurnContext): void {
     const state = this.#state;
     if (turn.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
       state.emptyFrom = paneStart;
       this.unsaved = true;
     }
-    const { window } = this.query.plan;
-    for (const start of startsHolding(window, paneStart)) {
-      if (!this.#closing.isClosed(start)) break;
-      if (this.#closing.revisions.has(start)) continue;
-      const revisions = this.#revisionLog.lastRevision(start) ?? 0;
-      // A window's first result does not wait for more stragglers, unless one reading changes many windows.
-      if (revisions > 0 || window.everyMs < window.lengthMs) this.#closing.reviseAfterWait(start, turn.now, revisions);
-      else this.#closing.revisions.schedule(start, turn.now);
-      this.unsaved = true;
-    }
     this.#open.isStale = true;
     if (this.#dispatcher.demand(this.query) !== Demand.open) return;
     const changedCount = this.#open.changed.size;
-    this.#open.paneChanged(paneStart, this.#closing.firstOpen, turn.present);
+    this.#open.paneChanged(paneStart, this.closing.firstOpen, turn.present);
     // An open result that is published in this same turn need not be stored as due.
     this.unsaved ||= this.#open.changed.size > changedCount && this.#open.dueAt(turn.epochMs) > turn.now;
   }
@@ -141,10 +186,10 @@ export class WindowCloser {
   /** Stops the query. Its subscribers are told at once, and its history shows the window in which it stopped. */
   stop(reason: string, turn: TurnContext): void {
     if (this.#state.stoppedIn !== undefined) return;
-    const current = Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
+    const current = Math.max(this.closing.firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
     this.#state.stoppedIn = Math.min(current, this.#firstWithData(turn));
     this.#state.incomplete = [];
-    this.#builder.stopped = reason;
+    this.builder.stopped = reason;
     this.abandonRevisions(turn);
     this.#open.changed.clear();
     if (this.#dispatcher.demand(this.query) === Demand.open) this.#open.changed.add(current);
@@ -153,15 +198,22 @@ export class WindowCloser {
 
   /** Gives up the scheduled revisions, and marks their windows as incomplete in the query's history. */
   abandonRevisions(turn: TurnContext): void {
-    const starts = this.query.operator === null ? [] : this.#closing.revisions.state.revise;
-    for (const start of starts) this.#abandon(start, turn);
-    if (starts.length > 0) this.#dispatcher.sendGap(this.query, abandonedRevisions);
-    this.#closing.revisions.dropBefore(never);
+    const starts = this.query.operator === null ? [] : this.closing.revisions.state.revise;
+    for (const start of starts) this.abandon(start, turn);
+    if (starts.length > 0) this.reportAbandoned();
+    this.closing.revisions.dropBefore(never);
+  }
+
+  reportAbandoned(): void {
+    this.#dispatcher.sendGap(this.query, abandonedRevisions);
   }
 
   closeNext(turn: TurnContext, stepsMax: number): number {
+    this.rebuilds.releaseOpen(turn);
+    // A backtest's windows wait for their past, so that they close whole and in order.
+    if (turn.clock === "manual" && this.rebuilds.wantedScan(turn)?.open && !turn.scanFailureOf(this.query)) return 0;
     const firstEmpty = this.#firstEmpty();
-    const start = this.#closing.nextToClose(turn.closableThrough, {
+    const start = this.closing.nextToClose(turn.closableThrough, {
       firstWithData: () => this.#firstWithData(turn),
       firstEmpty,
       skipped: (reason) => {
@@ -172,7 +224,7 @@ export class WindowCloser {
     if (start === undefined) return 0;
     const built = this.#publish(start, turn, start >= firstEmpty, stepsMax);
     if (!built.result) return built.steps;
-    this.#closing.markClosed(start);
+    this.closing.markClosed(start);
     this.closingSteps = built.ownSteps;
     this.#deliverySteps = deliveryStepsOf(built.result);
     turn.budgets.chargeClosing(this.query, built.ownSteps, turn.now);
@@ -193,8 +245,14 @@ export class WindowCloser {
     this.#scheduleCompleted(turn);
     const next = this.#nextRevision(turn);
     if (!next || (next.dueAt > turn.now && !skipsWait)) return 0;
+    if (this.#lacksPanes(next.start, turn)) {
+      this.closing.revisions.delete(next.start);
+      this.#queue.add([this.#startsOf(next.start)]);
+      this.unsaved = true;
+      return 1;
+    }
     const { result, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
-    if (result) this.#closing.revisions.delete(next.start);
+    if (result) this.closing.revisions.delete(next.start);
     // The query may revise at least as fast as it closes, or a slow sensor would leave it ever further behind.
     const { everyMs } = this.query.plan.window;
     const closingRate = (1000 * Throttle.weigh(this.closingSteps + this.#deliverySteps)) / everyMs;
@@ -206,15 +264,25 @@ export class WindowCloser {
     return steps;
   }
 
+  /** Publishes a window from the rebuild queue. */
+  revise(start: number, turn: TurnContext, stepsMax: number): BuiltResult {
+    const state = this.#state;
+    state.incomplete = state.incomplete.filter((each) => each !== start);
+    state.rebuiltAt = turn.now;
+    const built = this.#publish(start, turn, false, stepsMax);
+    if (built.result) this.closing.revisions.delete(start);
+    return built;
+  }
+
   /** The current window, or else the last one before it with readings. */
   latest(turn: TurnContext, closedOnly: boolean): PublishedResult | undefined {
-    return (closedOnly ? undefined : this.peek(null, turn)) ?? this.#revisionLog.latest(this.#closableCurrent(turn));
+    return (closedOnly ? undefined : this.peek(null, turn)) ?? this.revisionLog.latest(this.#closableCurrent(turn));
   }
 
   /** The result so far of any window that has readings. With no `start`, of the latest window if that is open. */
   peek(start: number | null, turn: TurnContext): PublishedResult | undefined {
     const changedCount = this.#open.changed.size;
-    const result = start === null ? this.#open.latest(this.#closing.firstOpen, turn) : this.#open.peek(start, turn);
+    const result = start === null ? this.#open.latest(this.closing.firstOpen, turn) : this.#open.peek(start, turn);
     this.unsaved ||= this.#open.changed.size > changedCount;
     return result;
   }
@@ -226,12 +294,18 @@ export class WindowCloser {
     return true;
   }
 
-  /** Drops what is kept about windows that end by `time`, which will never be revised again. */
-  expire(time: number): void {
-    const incomplete = this.#state.incomplete.filter((start) => start + this.#lengthMs > time);
-    const forgot = this.#revisionLog.dropBefore(time - this.#lengthMs + 1);
-    this.unsaved ||= forgot || incomplete.length < this.#state.incomplete.length;
-    this.#state.incomplete = incomplete;
+  /** Drops what need not be kept about old windows. `retentionMs` is how long their results are. */
+  expire(turn: TurnContext, retentionMs: number): void {
+    const state = this.#state;
+    const lastOld = (this.stopped ? state.closedThrough : turn.oldThrough(this.query)) - this.#lengthMs;
+    const old = state.incomplete.filter((start) => start <= lastOld && turn.clock === "wall");
+    // The queue holds any number of windows in little room, until what they lack is back.
+    this.#queue.add(old.map((start) => this.#startsOf(start)));
+    state.incomplete = state.incomplete.filter((start) => !old.includes(start));
+    // A window's revision number is needed for as long as a history may have its result.
+    const expired = turn.clock === "wall" && turn.now > (state.rebuiltAt ?? 0) + retentionMs;
+    if (this.query.operator === null) this.revisionLog.dropBefore(lastOld + 1);
+    else if (expired && retentionMs < foreverMs) this.revisionLog.dropBefore(lastOld - retentionMs);
   }
 
   /** To be called when `state` has been stored. */
@@ -244,15 +318,25 @@ export class WindowCloser {
     return this.query.plan.window.lengthMs;
   }
 
+  #startsOf(start: number): TimeSpan {
+    return { from: start, to: start + this.query.plan.window.everyMs };
+  }
+
+  #lacksPanes(start: number, turn: TurnContext): boolean {
+    return (
+      !this.stopped && turn.coverageOf(this.query).missingIn({ from: start, to: start + this.#lengthMs }).length > 0
+    );
+  }
+
   get #wantsEmpty(): boolean {
     return this.#dispatcher.demand(this.query) >= Demand.empty;
   }
 
   #firstWithData(turn: TurnContext): number {
-    const { firstOpen } = this.#closing;
+    const { firstOpen } = this.closing;
     const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
     if (stoppedIn >= firstOpen) return stoppedIn;
-    const pane = this.#builder.paneIn(turn, firstOpen, never);
+    const pane = this.builder.paneIn(turn, firstOpen, never);
     return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.query.plan.window, pane));
   }
 
@@ -260,23 +344,28 @@ export class WindowCloser {
   #firstEmpty(): number {
     const { emptyFrom } = this.#state;
     if (emptyFrom === null || !this.#wantsEmpty) return never;
-    return Math.max(this.#closing.firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
+    return Math.max(this.closing.firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
   }
 
   /** On a manual clock, a revision is due as soon as a seal covers it. */
   #nextRevision({ clock, revisableThrough }: TurnContext): { start: number; dueAt: number } | undefined {
-    const next = this.#closing.revisions.next(revisableThrough - this.#lengthMs);
+    const next = this.closing.revisions.next(revisableThrough - this.#lengthMs);
     return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
   }
 
   /** Schedules a revision of each incomplete window whose missing leaves have since reported past its end. */
   #scheduleCompleted(turn: TurnContext): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
-      const lacking = turn.missesLeaf(start, start + this.#lengthMs) || turn.awaitsLeaf(start + this.#lengthMs);
-      if (!lacking) this.#closing.revisions.schedule(start, turn.now);
+      const end = start + this.#lengthMs;
+      const lacking = turn.lacksReadings(start, end) || turn.awaitsLeaf(end) || this.#isRebuilding(start);
+      if (!lacking) this.closing.revisions.schedule(start, turn.now);
       this.unsaved ||= !lacking;
       return lacking;
     });
+  }
+
+  #isRebuilding(start: number): boolean {
+    return within(this.#queue.starts, this.#startsOf(start)).length > 0;
   }
 
   /** Builds and sends a window's first closed result, or a revision of it. */
@@ -284,14 +373,14 @@ export class WindowCloser {
     const state = this.#state;
     const end = start + this.#lengthMs;
     const wasIncomplete = state.incomplete.includes(start);
-    const complete = !wasIncomplete && !turn.missesLeaf(start, end);
-    const isFirst = !this.#closing.isClosed(start);
-    const request = { start, revision: this.#revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
-    const built = this.#builder.build({ ...request, stepsMax: this.#stepsForNextTry(stepsMax) }, turn);
+    const complete = !wasIncomplete && !turn.lacksReadings(start, end);
+    const isFirst = !this.closing.isClosed(start);
+    const request = { start, revision: this.revisionLog.nextRevision(start), complete, storesChangedBlocks: isFirst };
+    const built = this.builder.build({ ...request, stepsMax: this.#stepsForNextTry(stepsMax) }, turn);
     this.#failedTries = built.result ? 0 : this.#failedTries + 1;
     if (!built.result) return built;
     if (this.stopped && !isFirst) {
-      this.#abandon(start, turn);
+      this.abandon(start, turn);
       return built;
     }
     this.#open.changed.delete(start);
@@ -300,17 +389,30 @@ export class WindowCloser {
     const { empty, ...shownInHistory } = built.result;
     const result: PublishedResult =
       this.stopped && start === (state.stoppedIn ?? start) ? shownInHistory : built.result;
-    if (result.empty && !evenIfEmpty) return built;
-    if (!complete && !wasIncomplete && !this.stopped) state.incomplete.push(start);
-    this.#revisionLog.record(result, this.#closableCurrent(turn));
+    const lacksPanes = this.#lacksPanes(start, turn);
+    if (result.empty && !this.stopped && !lacksPanes && this.revisionLog.hadReadings(start)) this.#markEmptied(result);
+    if (result.empty && !result.emptied && !evenIfEmpty) return built;
+    // The rebuild passes over a window that stays empty, which must still be revised to say that it is complete.
+    if ((!complete || (lacksPanes && result.empty)) && !wasIncomplete && !this.stopped) state.incomplete.push(start);
+    this.revisionLog.record(result, this.#closableCurrent(turn));
     this.#dispatcher.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), turn));
     return built;
   }
 
-  #abandon(start: number, turn: TurnContext): void {
+  /** If the window was the latest with readings, the one before it is published again, to take that place. */
+  #markEmptied(result: PublishedResult): void {
+    result.emptied = true;
+    if (this.#state.editions.newest?.start !== result.start) return;
+    const earlier = { from: earliestMs, to: result.start };
+    const start = this.revisionLog.lastWithReadings(earlier, this.query.plan.window.everyMs);
+    if (start !== undefined) this.#queue.add([this.#startsOf(start)]);
+  }
+
+  /** Gives up a revision. The history keeps the window's last rows, marked incomplete. */
+  abandon(start: number, turn: TurnContext): void {
     const { name: query, version } = this.query;
-    const [revision, end] = [this.#revisionLog.nextRevision(start), start + this.#lengthMs];
-    this.#revisionLog.markUsed(start, revision);
+    const [revision, end] = [this.revisionLog.nextRevision(start), start + this.#lengthMs];
+    this.revisionLog.markUsed(start, revision);
     const result = unmadeRevision({ query, version, start, end, revision, madeAt: turn.now });
     this.#dispatcher.sendToOperator(this.query, result, this.#progress(this.#state.closedThrough, turn));
     this.unsaved = true;
@@ -324,7 +426,14 @@ export class WindowCloser {
     return closableCurrent(this.query.plan.window, clock === "manual" ? present : undefined);
   }
 
-  #progress(through: number, { finalThrough: final, clock, present }: TurnContext): Progress {
-    return { through, final, missed: this.#state.missed, ...(clock === "manual" && { newest: present }) };
+  #progress(through: number, turn: TurnContext): Progress {
+    const { finalThrough: final, clock, present } = turn;
+    const newest = clock === "manual" && { newest: present };
+    return { through, final, missed: this.#state.missed, ...newest, ...this.#rebuildProgress(turn) };
+  }
+
+  #rebuildProgress(turn: TurnContext): Pick<Progress, "rebuilding" | "rebuildProblem" | "backfill"> {
+    const failure = this.awaitsRebuild ? turn.scanFailureOf(this.query) : undefined;
+    return { ...this.#queue.progress, ...(failure?.code === "archive_damaged" && { rebuildProblem: failure.message }) };
   }
 }

@@ -1,11 +1,14 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
+import { Failure } from "../../../cluster/errors.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import { newQuerySet, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
+import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
+import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
+import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Directory, RevisionBound } from "../../../core/protocol/metadata/directory.ts";
-import { revisableMsOf, type Tuning, tuningOf } from "../../../core/protocol/metadata/settings.ts";
+import { type Tuning, tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -13,12 +16,16 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import { QueryBudgets } from "../budgets/query-budgets.ts";
 import { type DispatchContext, Dispatcher } from "../delivery/dispatcher.ts";
 import { AggregateStore } from "../panes/aggregate-store.ts";
+import { PaneKeeper } from "../panes/pane-keeper.ts";
 import { PaneStore } from "../panes/pane-store.ts";
+import type { ScannedPanes } from "../panes/panes.ts";
+import type { ArchiveGaps } from "../rebuild/coverage.ts";
+import { type CloserState, newCloserState } from "./closer-state.ts";
 import { type FailoverSpans, noFailoverSpans, withFailovers, withSpan } from "./failover-spans.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
 import type { TurnContext } from "./turn-context.ts";
 import { graceMsOf, watermarkAt } from "./watermark.ts";
-import { type CloserState, newCloserState, WindowCloser } from "./window-closer.ts";
+import { WindowCloser } from "./window-closer.ts";
 
 const stateKey = "progress";
 /** Holds the copy of the directory that the stored panes belong to. */
@@ -38,6 +45,12 @@ interface EngineState {
   doubts: FailoverSpans;
   timelines: CloserState[];
   paneBytes?: PaneStore["bytes"];
+  coverage?: PaneKeeper["state"];
+}
+
+export interface EngineContext extends DispatchContext {
+  /** Readings before this time may have left the archive. */
+  readonly expiredBefore: number;
 }
 
 /**
@@ -58,6 +71,10 @@ export class WindowEngine {
   readonly #paneStore: PaneStore;
   readonly #budgets: QueryBudgets;
   readonly #scheduler = new Scheduler();
+  readonly #context: EngineContext;
+  readonly #keeper: PaneKeeper;
+  /** By pane set, why its last scan failed. */
+  readonly #scanFailures = new Map<string, Failure>();
   /** The panes are valid only for this copy's queries. After a takeover, the primary's own copy may be newer. */
   #directory: Directory;
   #tuning: Tuning;
@@ -68,7 +85,8 @@ export class WindowEngine {
   #failoverSpans: FailoverSpans;
 
   /** The caller must pass the current directory to `adopt` before anything else. */
-  constructor(port: Port, records: Records, context: DispatchContext) {
+  constructor(port: Port, records: Records, context: EngineContext) {
+    this.#context = context;
     const stored = records.get<EngineState>(stateKey);
     this.#port = port;
     this.#records = records;
@@ -82,8 +100,15 @@ export class WindowEngine {
     this.#checkpointedAt = stored?.sweptAt ?? port.now();
     this.term = stored?.term ?? 1;
     this.#failoverSpans = stored?.doubts ?? noFailoverSpans;
+    this.#keeper = new PaneKeeper(this.aggregates, stored?.coverage ?? {}, () => ({
+      tuning: this.#tuning,
+      tunables: port.tunables,
+      gaps: this.#gaps,
+      tree: this.#directory.tree,
+      sealed: this.#sealed,
+    }));
     this.#closers = this.#closersFrom(stored?.timelines ?? []);
-    if (!stored) {
+    if (!stored?.coverage) {
       records.put(engineDirectoryKey, this.#directory);
       this.#save();
     }
@@ -98,7 +123,7 @@ export class WindowEngine {
     const { tree, succession, configVersion } = directory;
     const { ledger, tally } = this.aggregates;
     ledger.dropRetired((leaf) => isRetired(tree, leaf));
-    const spans = withFailovers(this.#failoverSpans, directory, tally);
+    const spans = withFailovers(this.#failoverSpans, directory, tally, this.#port.tunables.identityMs);
     if (succession.term > this.term || spans !== this.#failoverSpans) {
       if (succession.term > this.term)
         ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));
@@ -146,9 +171,11 @@ export class WindowEngine {
       this.#save();
     }
     const turn = this.#turnContext();
-    for (const { fold, start } of changed) {
-      for (const closer of this.#closers)
-        if (closer.query.fold === fold && !closer.stopped) closer.paneChanged(start, turn);
+    const startsByFold = new Map<string, number[]>();
+    for (const { fold, start } of changed) append(startsByFold, fold, start);
+    for (const closer of this.#closers) {
+      const starts = startsByFold.get(closer.query.fold);
+      if (starts && !closer.stopped) closer.panesChanged(starts, turn);
     }
     this.#budgets.chargeFolding(parcel, this.aggregates.querySet);
     this.runTurn();
@@ -158,11 +185,54 @@ export class WindowEngine {
   /** Closes a manual clock's windows that end by `through`. Returns false while some are left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
-    const finished = this.runTurn(turnSteps.seal);
+    const finished = this.runTurn(turnSteps.seal) && !this.awaitsScan();
     if (finished) this.#checkpoint();
     for (const closer of this.#closers) closer.reportProgress(through, this.#turnContext());
     this.#save();
     return finished;
+  }
+
+  /** The scans that queries are waiting for. Queries that share panes may ask for the same. */
+  wantedScans(): { set: PaneSet; span: TimeSpan; dueAt: number; backfills: boolean }[] {
+    return this.#closers.flatMap(({ query, rebuilds, awaitsRebuild }) => {
+      const scan = awaitsRebuild && rebuilds.wantedScan(this.#turnContext());
+      return scan ? [{ ...scan, set: this.#setOf(query) }] : [];
+    });
+  }
+
+  /** Whether a query is waiting for a scan that is not failing. With an id, whether that query's open windows are. */
+  awaitsScan(queryId?: string): boolean {
+    return this.#closers.some(({ query, rebuilds, awaitsRebuild }) => {
+      const scan = awaitsRebuild && !this.#scanFailures.has(query.paneSet) && rebuilds.wantedScan(this.#turnContext());
+      return scan && (queryId === undefined || (query.id === queryId && scan.open));
+    });
+  }
+
+  /** Ends the scan for which `panes.beginRebuild` was called, and publishes the windows that it restores. */
+  finishScan({ id }: PaneSet, outcome: ScannedPanes | Failure): void {
+    const failed = outcome instanceof Failure;
+    if (failed) this.#scanFailures.set(id, outcome);
+    else {
+      this.#scanFailures.delete(id);
+      // A cold start adds the logged parcels to the stored panes, and those that the scan has seen must not count again.
+      this.#checkpoint();
+    }
+    const set = this.aggregates.panes.finishRebuild(failed ? undefined : outcome);
+    if (set && !failed) {
+      this.#keeper.coverageOf(set).rebuilt(outcome.span);
+      this.#save();
+    }
+    this.runTurn();
+  }
+
+  /** Has the windows that held readings of these times rebuilt. Call it in the commit that removes the readings. */
+  readingsDeleted(spans: Spans): void {
+    this.aggregates.panes.cancelRebuild(spans);
+    for (const set of this.aggregates.querySet.paneSets.values()) {
+      const panes = this.#keeper.coverageOf(set).readingsDeleted(spans);
+      for (const closer of this.#closersOf(set.id)) closer.rebuild(panes);
+    }
+    this.runTurn();
   }
 
   latest(queryId: string, closedOnly: boolean): PublishedResult | undefined {
@@ -217,6 +287,18 @@ export class WindowEngine {
     return finished;
   }
 
+  get #gaps(): ArchiveGaps {
+    return { unarchived: this.aggregates.unarchived, expiredBefore: this.#context.expiredBefore };
+  }
+
+  #setOf({ paneSet }: Query): PaneSet {
+    return this.aggregates.querySet.paneSets.get(paneSet)!;
+  }
+
+  #closersOf(paneSet: string): WindowCloser[] {
+    return this.#closers.filter(({ query, stopped }) => query.paneSet === paneSet && !stopped);
+  }
+
   #closerOf(queryId: string): WindowCloser | undefined {
     return this.#closers.find(({ query }) => query.id === queryId);
   }
@@ -251,6 +333,8 @@ export class WindowEngine {
     for (const query of stops) this.#budgets.closeAccount(query);
     this.#directory = withStops(this.#directory, stops);
     this.aggregates.changeQueries(newQuerySet(this.#directory, querySet));
+    this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
+    this.#paneStore.unsaved = true;
     this.#records.put(engineDirectoryKey, this.#directory);
     this.needsSync = true;
     return true;
@@ -293,6 +377,9 @@ export class WindowEngine {
       panes,
       budgets: this.#budgets,
       finalThrough,
+      coverageOf: (query) => this.#keeper.coverageOf(this.#setOf(query)),
+      oldThrough: (query) => this.#keeper.oldThrough(this.#setOf(query), now),
+      scanFailureOf: ({ paneSet }) => this.#scanFailures.get(paneSet),
     };
   }
 
@@ -307,28 +394,24 @@ export class WindowEngine {
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
-    if (this.#tuning.clock === "manual") return never;
-    const { querySet, panes } = this.aggregates;
-    const ends = [...querySet.paneSets.values()].flatMap((set) =>
-      panes.starts(set, earliestMs - set.lengthMs, never, { reverse: true, limit: 1 }).map((at) => at + set.lengthMs),
-    );
-    return ends.length === 0 ? never : Math.max(...ends) + revisableMsOf(this.#tuning);
+    if (this.#tuning.clock === "manual" || this.#closers.some(({ awaitsRebuild }) => awaitsRebuild)) return never;
+    const times = [...this.aggregates.querySet.paneSets.values()].flatMap((set) => this.#keeper.expiryAt(set) ?? []);
+    return times.length === 0 ? never : Math.max(...times);
   }
 
-  /** Checkpoints the aggregates, and frees the windows that can no longer be revised. */
+  /** Checkpoints the aggregates, and frees what old windows no longer need. */
   #checkpoint(): void {
-    const now = this.#port.now();
-    const revisableMs = revisableMsOf(this.#tuning);
-    const awaitsLeaf = this.#directory.tree.cells.some(({ deposed }) => deposed && now < deposed.time + revisableMs);
-    const byClock = this.#tuning.clock === "manual" ? (awaitsLeaf ? earliestMs : this.#sealed) : now - revisableMs;
-    const expiredThrough = Math.min(byClock, ...this.#closers.map(({ settledThrough }) => settledThrough));
-    this.aggregates.checkpoint(expiredThrough);
-    for (const closer of this.#closers) closer.expire(expiredThrough);
-    this.#checkpointedAt = now;
+    const turn = this.#turnContext();
+    for (const closer of this.#closers) closer.expire(turn, this.#tuning.retentionMs);
+    const needed = ({ id }: PaneSet) => this.#closersOf(id).flatMap(({ neededPanes }) => neededPanes);
+    this.aggregates.checkpoint(() => this.#keeper.expire(turn.now, needed));
+    this.#checkpointedAt = turn.now;
     this.#save();
   }
 
   #saveIfChanged(): void {
+    const turn = this.#turnContext();
+    for (const closer of this.#closers) closer.reportRebuilds(turn);
     if (this.#paneStore.unsaved || this.#closers.some(({ unsaved }) => unsaved)) this.#save();
   }
 
@@ -341,6 +424,7 @@ export class WindowEngine {
       doubts: this.#failoverSpans,
       timelines: this.#closers.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
+      coverage: this.#keeper.state,
     } satisfies EngineState);
     this.#paneStore.unsaved = false;
     for (const closer of this.#closers) closer.markSaved();
@@ -348,12 +432,16 @@ export class WindowEngine {
 
   #closersFrom(states: CloserState[], reusable: WindowCloser[] = []): WindowCloser[] {
     const { querySet, tally } = this.aggregates;
+    this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
     return querySet.queries.map((query) => {
       const same = reusable.find((closer) => closer.query.since === query.since);
       if (same) return same;
       let state = states.find(({ id }) => id === query.id);
-      if (state?.since !== query.since) state = newCloserState(query, this.#startingPoint(), tally, state);
-      return new WindowCloser(query, state, this.#records, this.dispatcher);
+      if (state?.since !== query.since)
+        state = newCloserState(query, this.#startingPoint(), { tally, gaps: this.#gaps }, state);
+      const closer = new WindowCloser(query, state, this.#records, this.dispatcher);
+      closer.rebuildOpen(this.#turnContext());
+      return closer;
     });
   }
 
