@@ -25,3 +25,10 @@ export function firstIndex<Item>(sorted: readonly Item[], holds: (item: Item) =>
   }
   return low;
 }
+
+/** The first `count` items. No more are read. */
+export function take<Item>(items: Iterable<Item>, count: number): Item[] {
+  const taken: Item[] = [];
+  if (count > 0) for (const item of items) if (taken.push(item) >= count) break;
+  return taken;
+}

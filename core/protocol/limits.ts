@@ -111,6 +111,10 @@ export const limits = {
   /** What one request may read of the stored readings, and the steps that it may spend on them. Past either: 400. */
   scanReadingsMax: 500_000_000,
   scanStepsMax: 200_000_000_000,
+  /** The files that hold one pane's readings. Past it, a scan is refused. */
+  filesPerSliceMax: 20_000,
+  /** The highest `limit` of a page of a stream's files, and its default. */
+  filesPerPageMax: 5000,
   /** Steps to make the reply of `/v1/sql` from what was read. Past it: 400. */
   answerStepsMax: 2_000_000_000,
   /** The three above, for an issued token. */

@@ -67,32 +67,37 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.#asPrimary(0, ({ engine }) => ({ ...done, highest: engine.highestRevisions(query) }));
   }
 
-  index() {
-    return unreachable; // STUB
+  index(request: RequestOf<"rendezvous", "index">) {
+    return this.#asPrimary(0, ({ archive }) => archive.index(request));
   }
 
-  plan() {
-    return unreachable; // STUB
+  plan(request: RequestOf<"rendezvous", "plan">) {
+    return this.#asPrimary(0, ({ archive }) => archive.planKept(request));
   }
 
-  locate() {
-    return unreachable; // STUB
+  locate(request: RequestOf<"rendezvous", "locate">) {
+    return this.#asPrimary(0, ({ archive }) => archive.locate(request));
   }
 
-  awaitSettled() {
-    return unreachable; // STUB
+  awaitSettled(request: RequestOf<"rendezvous", "awaitSettled">) {
+    return this.#asPrimary(0, ({ archive }) => archive.awaitSettled(request));
   }
 
-  deleteReadings() {
-    return unreachable; // STUB
+  deleteReadings(request: RequestOf<"rendezvous", "deleteReadings">) {
+    return this.#asPrimary(0, ({ archive }) => archive.deleteReadings(request));
+  }
+
+  listFiles(request: RequestOf<"rendezvous", "listFiles">) {
+    return this.#asPrimary(0, ({ archive }) => archive.listFiles(request));
   }
 
   describe() {
-    return this.#asPrimary(0, ({ engine: { aggregates } }) => ({
+    return this.#asPrimary(0, ({ archive, engine: { aggregates } }) => ({
       ...done,
       tally: aggregates.tally,
       lost: aggregates.lost,
       refused: this.#refused(),
+      archive: archive.summary(aggregates.tally.oldest),
     }));
   }
 

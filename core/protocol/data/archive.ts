@@ -41,7 +41,10 @@ export interface PlanRequest {
 
 /** What holds the readings of one slice of time, each exactly once. It stays valid for the tunable `graceMs`. */
 export interface ScanPlan {
-  /** The slice. Segments and logs may also hold readings outside it. */
+  /**
+   * The slice. Segments and logs may also hold readings outside it. If the request reaches back past
+   * `readingRetention`, the slice starts no earlier than that, unless it is empty.
+   */
   span: TimeSpan;
   segments: Segment[];
   /** What is in the cut and in no segment yet. */
@@ -73,3 +76,11 @@ export interface Unsure {
 
 /** Orders the rounds of settling: the rendezvous's term, and a count within it. */
 export type SettlingRound = [term: number, count: number];
+
+/** What the index lists. `uncompacted` counts the files that are still log segments. */
+export type ArchiveTotals = Record<"readings" | "bytes" | "files" | "uncompacted", number>;
+
+export interface ArchiveSummary extends ArchiveTotals {
+  /** From when the stream has all its readings. Null if it lacks none. */
+  from: number | null;
+}

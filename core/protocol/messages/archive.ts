@@ -47,6 +47,7 @@ export interface IndexProtocol {
   /**
    * Lists a leaf's segment, if it follows the leaf's last. `segment` is null for a range with no accepted reading.
    * `indexed` is where the leaf's next range must start. The log may be trimmed through `stable`.
+   * A segment is also refused if its range is not applied yet, or if it was begun more than `graceMs` ago.
    */
   index(request: LogRange & { segment: Segment | null }): Reply<{ indexed: number; stable: number }>;
   plan(request: PlanRequest): Reply<{ plan: ScanPlan }>;
@@ -56,6 +57,8 @@ export interface IndexProtocol {
   awaitSettled(request: { unsure: Record<number, number> }): Reply<{ settled: boolean }>;
   /** Starts a deletion, or asks after the one with this id. Repeat until `done`. */
   deleteReadings(request: { id: string; selection: Selection }): Reply<{ done: boolean; deleted: number }>;
+  /** A page of the index. `after` is the `next` of the page before. */
+  listFiles(request: { after: string | null; limit: number }): Reply<{ segments: Segment[]; next: string | null }>;
 }
 
 export interface ScannerProtocol {

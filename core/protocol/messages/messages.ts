@@ -1,5 +1,6 @@
 import type { Load } from "../../tree/load.ts";
 import type { Days, Usage } from "../../usage/days.ts";
+import type { ArchiveSummary } from "../data/archive.ts";
 import type { Parcel, Tally } from "../data/parcel.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { Rejection, SourceRecord } from "../data/sources.ts";
@@ -248,4 +249,5 @@ export interface StreamTotals {
   /** Acknowledged readings that reached the rendezvous after their panes were dropped. */
   lost: number;
   refused: RefusedRequest[];
+  archive: ArchiveSummary;
 }

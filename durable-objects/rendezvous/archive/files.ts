@@ -1,0 +1,91 @@
+import { rewrite } from "../../../cluster/archive/scan.ts";
+import { failureOf } from "../../../cluster/errors.ts";
+import type { Spans } from "../../../core/archive/spans.ts";
+import type { LogRange, Segment, Selection } from "../../../core/protocol/data/archive.ts";
+import { unreachable } from "../../../core/protocol/messages/reply.ts";
+import type { Port } from "../../../runtime/port.ts";
+import type { ArchiveStore } from "./archive-store.ts";
+import { CompactionQueue } from "./compaction-queue.ts";
+import { FileIndex } from "./file-index.ts";
+import type { ArchiveHost } from "./host.ts";
+import type { IndexedFile } from "./indexed-file.ts";
+import { LeafRanges } from "./leaf-ranges.ts";
+import { Sweep } from "./sweep.ts";
+import { Trash } from "./trash.ts";
+
+/** New files that are in the bucket, and not yet in the index. `segments` is null if there was nothing to leave out. */
+export interface Rewritten {
+  segments: Segment[] | null;
+  removed: number;
+  spans: Spans;
+}
+
+/** All the books that are kept of a stream's files. Every file enters and leaves them here. */
+export class Files {
+  readonly index: FileIndex;
+  readonly ranges: LeafRanges;
+  readonly queue: CompactionQueue;
+  readonly trash: Trash;
+  readonly sweep: Sweep;
+  readonly #port: Port;
+  readonly #store: ArchiveStore;
+  readonly #host: ArchiveHost;
+
+  constructor(port: Port, store: ArchiveStore, host: ArchiveHost) {
+    this.#port = port;
+    this.#store = store;
+    this.#host = host;
+    this.index = new FileIndex(store);
+    this.ranges = new LeafRanges(store, host);
+    this.queue = new CompactionQueue(store, this.index, port.tunables);
+    this.trash = new Trash(port, store, this.ranges);
+    this.sweep = new Sweep(port, store, this.ranges);
+  }
+
+  /** Indexes a range of a leaf's log, or does nothing if it cannot be taken. */
+  addRange(range: LogRange, segment: Segment | null): void {
+    if (!this.ranges.admits(range) || (segment && this.sweep.refuses(segment.key))) return;
+    this.ranges.add(range, segment);
+    if (segment) this.#change([], [{ segment, rawBytes: segment.bytes, range }]);
+  }
+
+  /** Has a scanner write the files' readings anew, but for those that `without` picks. Throws a `Failure`. */
+  async rewrite(files: readonly IndexedFile[], without?: Selection): Promise<Rewritten> {
+    if (!(await this.#sweepIsOwed())) throw failureOf(unreachable);
+    const segments = files.map(({ segment }) => segment);
+    return rewrite(this.#port, this.#host.directory, segments, without);
+  }
+
+  /** A successor must know to sweep up after an order whose outcome it never hears of. */
+  #sweepIsOwed(): Promise<boolean> {
+    this.sweep.expectWrites();
+    return this.#store.whenStable();
+  }
+
+  /** Puts new files in the place of old ones, in one commit. Throws a `Failure`, and changes nothing, if it is too late. */
+  replace(old: readonly IndexedFile[], segments: readonly Segment[]): void {
+    if (segments.some(({ key }) => this.sweep.refuses(key))) throw failureOf(unreachable);
+    const sum = (of: (file: IndexedFile) => number) => old.reduce((total, file) => total + of(file), 0);
+    const bytesPerReading =
+      sum(({ rawBytes }) => rawBytes) /
+      Math.max(
+        1,
+        sum(({ segment }) => segment.readings),
+      );
+    this.#change(
+      old,
+      segments.map((segment) => ({ segment, rawBytes: Math.round(segment.readings * bytesPerReading) })),
+    );
+  }
+
+  #change(removed: readonly IndexedFile[], added: Omit<IndexedFile, "serial" | "indexedAt">[]): void {
+    for (const file of removed) {
+      this.queue.remove(file);
+      this.trash.add(file);
+    }
+    for (const { segment } of added) this.sweep.spare(segment.key);
+    const [first, indexedAt] = [this.index.serial + 1, this.#port.now()];
+    const entries = added.map((file, offset) => this.queue.add({ ...file, serial: first + offset, indexedAt }));
+    this.index.change(removed, entries);
+  }
+}

@@ -1,0 +1,27 @@
+import type { LogRange, Segment } from "../../../core/protocol/data/archive.ts";
+
+/** An entry of the index. */
+export interface IndexedFile {
+  segment: Segment;
+  /** Rises with each file that is indexed. */
+  serial: number;
+  indexedAt: number;
+  /** About what its readings took in a leaf's log. Unlike a compressed size, this says how much memory they need. */
+  rawBytes: number;
+  /** Of a log segment. */
+  range?: LogRange;
+  /** Its row in compaction's queue, if it was given one. */
+  queued?: string;
+  /** How often compaction has set it aside, because it could not be rewritten. */
+  failures?: number;
+}
+
+export const widthOf = ({ span }: Segment) => span.to - span.from;
+
+/** The last part of a key in the bucket, which starts with the time at which the file was begun. */
+export const fileName = (key: string) => key.slice(key.lastIndexOf("/") + 1);
+
+/** `sources` is undefined for all of them. */
+export function mayHoldSources({ sources: held }: Segment, sources: readonly string[] | undefined): boolean {
+  return !sources || !held || sources.some((source) => held[0] <= source && source <= held[1]);
+}
