@@ -30,8 +30,9 @@ export class Batch {
   readonly stamped: Uint8Array;
   /** The text code of each row's source. */
   readonly sources: Uint16Array;
+  /** For code that copies or encodes whole columns. They must not be written to. */
+  readonly sections: Sections;
 
-  readonly #sections: Sections;
   #longestTextBytes: number | undefined;
   #texts: (string | undefined)[] | undefined;
   #columns: Map<string, Column> | undefined;
@@ -42,7 +43,7 @@ export class Batch {
   /** Copies the bytes only if they do not start on a multiple of 8. Throws on an unknown format version. */
   constructor(bytes: Uint8Array) {
     const sections = Sections.open(bytes);
-    this.#sections = sections;
+    this.sections = sections;
     this.bytes = sections.bytes;
     this.count = sections.times.length;
     this.times = sections.times;
@@ -53,17 +54,17 @@ export class Batch {
 
   /** Text codes run from 1 to this. */
   get textCount(): number {
-    return this.#sections.textEnds.length - 1;
+    return this.sections.textEnds.length - 1;
   }
 
   get longestTextBytes(): number {
-    const { textEnds } = this.#sections;
+    const { textEnds } = this.sections;
     this.#longestTextBytes ??= textEnds.reduce((most, end, code) => Math.max(most, end - (textEnds[code - 1] ?? 0)), 0);
     return this.#longestTextBytes;
   }
 
   text(code: number): string {
-    const { textBytes, textEnds } = this.#sections;
+    const { textBytes, textEnds } = this.sections;
     this.#texts ??= new Array(textEnds.length);
     this.#texts[code] ??= decodeUtf8(textBytes, textEnds[code - 1] ?? 0, textEnds[code]!);
     return this.#texts[code];
@@ -75,7 +76,7 @@ export class Batch {
 
   /** Every field that some row has, in order of first sight. */
   fields(): { name: string; types: FieldType[] }[] {
-    return Array.from(this.#sections.columnTypes, (bits, index) => ({
+    return Array.from(this.sections.columnTypes, (bits, index) => ({
       name: this.#name(index),
       types: fieldTypes.filter((type) => bits & typeBits[type]),
     }));
@@ -122,7 +123,7 @@ export class Batch {
 
   /** Calls back with each of a row's cells that is not NULL, and the index of its column. */
   #eachCell(row: number, onCell: (index: number, type: number, stored: number) => void): void {
-    const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
+    const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.sections;
     this.#denseIndexes ??= [...columnLanes.keys()].filter((index) => columnLanes[index] !== NO_LANE);
     for (const index of this.#denseIndexes) {
       const stored = this.#denseCell(index, row);
@@ -135,7 +136,7 @@ export class Batch {
   }
 
   #cellFor(index: number): Cell {
-    const { columnNames } = this.#sections;
+    const { columnNames } = this.sections;
     this.#cells ??= new Array(columnNames.length);
     let cell = this.#cells[index];
     if (cell === undefined) {
@@ -147,12 +148,12 @@ export class Batch {
   }
 
   #point(span: Span, code: number): void {
-    const { textBytes, textEnds } = this.#sections;
+    const { textBytes, textEnds } = this.sections;
     span.point(textBytes, textEnds[code - 1]!, textEnds[code]!);
   }
 
   #name(index: number): string {
-    return this.text(this.#sections.columnNames[index]!);
+    return this.text(this.sections.columnNames[index]!);
   }
 
   #value(type: number, stored: number): Value {
@@ -162,7 +163,7 @@ export class Batch {
 
   /** A number or a text code; NaN for NULL in both. */
   #denseCell(index: number, row: number): number {
-    const { columnLanes, columnTypes, denseNumbers, denseTexts } = this.#sections;
+    const { columnLanes, columnTypes, denseNumbers, denseTexts } = this.sections;
     const at = columnLanes[index]! * this.count + row;
     return columnTypes[index] === NUMBER ? denseNumbers[at]! : denseTexts[at] || Number.NaN;
   }
@@ -171,7 +172,7 @@ export class Batch {
   #spellingsOf(name: string): number[] {
     if (this.#indexesByLowerName === undefined) {
       this.#indexesByLowerName = new Map();
-      for (const index of this.#sections.columnNames.keys())
+      for (const index of this.sections.columnNames.keys())
         append(this.#indexesByLowerName, this.#name(index).toLowerCase(), index);
     }
     const sortKey = (index: number) => (this.#name(index) === name ? "" : this.#name(index));
@@ -181,7 +182,7 @@ export class Batch {
 
   /** A view of a stored column, if it is dense. */
   #lane(index: number): Column | undefined {
-    const { columnLanes, columnTypes, denseNumbers, denseTexts } = this.#sections;
+    const { columnLanes, columnTypes, denseNumbers, denseTexts } = this.sections;
     if (columnLanes[index] === NO_LANE) return undefined;
     const start = columnLanes[index]! * this.count;
     return columnTypes[index] === NUMBER
@@ -190,7 +191,7 @@ export class Batch {
   }
 
   #coalesce(indexes: number[]): Column {
-    const types = indexes.reduce((bits, index) => bits | this.#sections.columnTypes[index]!, 0);
+    const types = indexes.reduce((bits, index) => bits | this.sections.columnTypes[index]!, 0);
     if (types === NUMBER) {
       const numbers = new Float64Array(this.count).fill(Number.NaN);
       this.#visit(indexes, (row, _type, stored) => (numbers[row] = stored));
@@ -208,7 +209,7 @@ export class Batch {
 
   /** Calls back with cells of these columns. A row's last call is for the first of the columns that it has. */
   #visit(indexes: number[], onCell: (row: number, type: number, stored: number) => void): void {
-    const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.#sections;
+    const { columnLanes, columnTypes, sparseStarts, sparseColumns, sparseTypes, sparseValues } = this.sections;
     const priorities = new Uint16Array(columnLanes.length);
     for (const [rank, index] of indexes.entries()) priorities[index] = indexes.length - rank;
     const denseIndexes = indexes.filter((index) => columnLanes[index] !== NO_LANE);

@@ -15,6 +15,12 @@ export class Dictionary {
   readonly #entries: Entry[] = [];
   /** Open addressing; a power of two long and at most half full. */
   #slots = new Array<Entry | undefined>(16).fill(undefined);
+  readonly #copies: boolean;
+
+  /** With `copies`, it keeps no reference to the bytes that texts came from. */
+  constructor(copies = false) {
+    this.#copies = copies;
+  }
 
   get size(): number {
     return this.#entries.length;
@@ -29,12 +35,18 @@ export class Dictionary {
       if (entry.hash === hash && hasSameBytes(entry, text)) return entry.code;
       slot = (slot + 1) & mask;
     }
-    const entry = { code: this.size + 1, hash, bytes: text.bytes, start: text.start, length: text.length };
+    const bytes = this.#copies ? new Uint8Array(text.bytes.subarray(text.start, text.end)) : text.bytes;
+    const entry = { code: this.size + 1, hash, bytes, start: this.#copies ? 0 : text.start, length: text.length };
     slots[slot] = entry;
     this.#entries.push(entry);
     this.byteLength += entry.length;
     if (this.size * 2 > slots.length) this.#grow();
     return entry.code;
+  }
+
+  bytesOf(code: number): Uint8Array {
+    const { bytes, start, length } = this.#entries[code - 1]!;
+    return bytes.subarray(start, start + length);
   }
 
   writeTo({ textBytes, textEnds }: Sections): void {

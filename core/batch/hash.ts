@@ -20,6 +20,20 @@ export function stir(words: Int32Array, start = 0, end = words.length): void {
   }
 }
 
+function unscramble(word: number): number {
+  let mixed = Math.imul(word ^ (word >>> 16), 0x43021123);
+  mixed = Math.imul(mixed ^ (mixed >>> 15) ^ (mixed >>> 30), 0x1d69e2a5);
+  return mixed ^ (mixed >>> 16);
+}
+
+/** Reverses `stir` for the hash in the first two words. */
+export function unstir(words: Int32Array): void {
+  const second = words[1]!;
+  const first = (unscramble(words[0]!) - second) | 0;
+  words[0] = unscramble(first);
+  words[1] = unscramble(second) - first;
+}
+
 /** Puts the hash of `bytes[start, end)` in `words[to]` and the word after it. */
 export function digest(bytes: Uint8Array, start: number, end: number, words: Int32Array, to: number): void {
   let low = (end - start + 0x9e3779b9) | 0;

@@ -1,6 +1,7 @@
-import { digest, stir } from "./hash.ts";
-import { NO_LANE, NUMBER, type Sections, TEXT } from "./layout.ts";
+import { digest, stir, unstir } from "./hash.ts";
+import { BY_KEY, NO_LANE, NUMBER, type Sections, TEXT } from "./layout.ts";
 import { RepeatCounter } from "./repeat-counter.ts";
+import { belowMs } from "./times.ts";
 import { encodeUtf8 } from "./utf8.ts";
 
 /** Salts that keep the different kinds of hash apart. */
@@ -35,26 +36,74 @@ export class Identifier {
   /**
    * A row with its own time is identified by its content and by how many equal rows came before it in the request. Any
    * other row is identified by the request's key and its index. `nanoseconds` is each time's part below the ms.
+   * Returns the finished batch, which is a longer copy if it needs an optional section.
    */
-  identify(sections: Sections, indexes: ArrayLike<number>, nanoseconds: ArrayLike<number>): void {
-    const { stamped, identities, times } = sections;
+  identify(plain: Sections, indexes: ArrayLike<number>, nanoseconds: ArrayLike<number>): Sections {
+    const { stamped, identities, times } = plain;
     const anyByContent = this.#dedupe && stamped.includes(0);
-    const hashes = anyByContent ? contentHashes(sections, nanoseconds) : new Int32Array(identities.length);
+    const hashes = anyByContent ? contentHashes(plain, nanoseconds) : new Int32Array(identities.length);
     if (anyByContent) this.#repeats.reserve(stamped.length);
+    let repeats = !this.#dedupe && stamped.includes(0) ? new Uint32Array(stamped.length).fill(BY_KEY) : undefined;
+    let finerThanTimes = false;
     for (let row = 0, at = 0; row < stamped.length; row++, at += 2) {
+      if (nanoseconds[row] !== 0 && stamped[row] === 0) finerThanTimes ||= nanoseconds[row] !== belowMs(times[row]!);
       if (anyByContent && stamped[row] === 0) {
-        const repeats = this.#repeats.count(hashes, at, this.#earlier?.(hashes, at, indexes[row]!, times[row]!));
-        if (repeats === 0) continue;
-        hashes[at]! ^= repeats;
-        hashes[at + 1]! ^= BY_REPEAT;
+        const repeat = this.#repeats.count(hashes, at, this.#earlier?.(hashes, at, indexes[row]!, times[row]!));
+        if (repeat === 0) continue;
+        repeats ??= new Uint32Array(stamped.length);
+        repeats[row] = repeat;
+        markRepeat(hashes, at, repeat);
       } else {
         hashes[at] = this.#requestKey[0]! ^ indexes[row]!;
         hashes[at + 1] = this.#requestKey[1]! ^ BY_POSITION;
+        stir(hashes, at, at + 2);
       }
-      stir(hashes, at, at + 2);
     }
     identities.set(hashes);
+
+    const sections = plain.extended({ nanoseconds: finerThanTimes, repeats: repeats !== undefined });
+    if (repeats) sections.repeats!.set(repeats);
+    if (sections.nanoseconds) {
+      for (let row = 0; row < times.length; row++)
+        sections.nanoseconds[row] = stamped[row] === 1 ? belowMs(times[row]!) : nanoseconds[row]!;
+    }
+    return sections;
   }
+}
+
+/** Whether a row is identified by its request's key and its position, and not by its content. */
+export function isKeyed({ stamped, repeats }: Sections, row: number): boolean {
+  return stamped[row] === 1 || repeats?.[row] === BY_KEY;
+}
+
+/**
+ * Puts in `words` the two that a keyed row's identity was stirred from. The rows of one request share the second, and
+ * the first differs only by XOR with their positions. So a batch need carry neither its key nor its positions.
+ */
+export function keyWordsOf({ identities }: Sections, row: number, words: Int32Array): void {
+  words[0] = identities[2 * row]!;
+  words[1] = identities[2 * row + 1]!;
+  unstir(words);
+}
+
+/** Computes the identities of a batch that has all else. A keyed row's place in `identities` holds its key words. */
+export function restoreIdentities(sections: Sections): void {
+  const { identities, times, repeats } = sections;
+  const hashes = contentHashes(sections, sections.nanoseconds ?? times.map(belowMs));
+  for (let row = 0, at = 0; row < times.length; row++, at += 2) {
+    if (isKeyed(sections, row)) {
+      hashes[at] = identities[at]!;
+      hashes[at + 1] = identities[at + 1]!;
+      stir(hashes, at, at + 2);
+    } else if (repeats?.[row]) markRepeat(hashes, at, repeats[row]!);
+  }
+  identities.set(hashes);
+}
+
+function markRepeat(hashes: Int32Array, at: number, repeat: number): void {
+  hashes[at]! ^= repeat;
+  hashes[at + 1]! ^= BY_REPEAT;
+  stir(hashes, at, at + 2);
 }
 
 /** Each row's hash of its fields, source and time. */

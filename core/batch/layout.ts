@@ -1,10 +1,10 @@
 /**
- * The bytes of a batch, format version 1. They are stored, so any change here needs a new version.
+ * The bytes of a batch, format version 2. They are stored, so any change here needs a new version.
  *
  * All numbers are little-endian. Sections follow each other without padding, widest elements first, so that each
  * can be viewed in place when the batch starts on a multiple of 8.
  *
- *   header        u32 × 8                      the version, then the seven counts of `Shape` in their order
+ *   header        u32 × 8                      the version and flags, then the seven counts of `Shape` in their order
  *   times         f64 × rows                   Unix ms
  *   denseNumbers  f64 × rows × numberLanes     a lane per dense number column; NaN is NULL
  *   sparseValues  f64 × sparseCells            a number, a text code, or 0 or 1 for a boolean
@@ -21,10 +21,34 @@
  *   stamped       u8  × rows
  *   textBytes     u8  × textBytes              UTF-8
  *
+ * Two optional sections may follow, from the next multiple of 4. Each has a flag in the high half of the header's
+ * first word, and is there only if some row needs it. A batch with neither is written as version 1, which had none.
+ *
+ *   nanoseconds   u32 × rows                   each time's part below the ms, where `times` cannot give it
+ *   repeats       u32 × rows                   how many equal rows came before in the request, or `BY_KEY`
+ *
  * A column is dense if it holds only numbers or only texts and a lane is no larger than its cells would be. All
  * other cells are sparse, stored row by row, so a batch's size is linear in its cells whatever their names.
  */
-export const formatVersion = 1;
+const plainVersion = 1;
+const extendedVersion = 2;
+const HAS_NANOSECONDS = 1 << 16;
+const HAS_REPEATS = 1 << 17;
+
+/** In `repeats`: the row is identified by its request's key and its position. A stamped row always is. */
+export const BY_KEY = 0xffffffff;
+
+/** Which optional sections a batch has. */
+export interface Extras {
+  nanoseconds: boolean;
+  repeats: boolean;
+}
+
+const firstWordOf = ({ nanoseconds, repeats }: Extras) =>
+  nanoseconds || repeats
+    ? extendedVersion | (nanoseconds ? HAS_NANOSECONDS : 0) | (repeats ? HAS_REPEATS : 0)
+    : plainVersion;
+const noExtras: Extras = { nanoseconds: false, repeats: false };
 
 /** The type of a cell. The last three are bits, so that a column can hold a set of them. */
 export const NULL = 0;
@@ -67,22 +91,26 @@ export class Sections {
   readonly sparseTypes: Uint8Array;
   readonly stamped: Uint8Array;
   readonly textBytes: Uint8Array;
+  readonly nanoseconds: Uint32Array | undefined;
+  readonly repeats: Uint32Array | undefined;
+  readonly #shape: Shape;
 
   /** A zeroed batch with its header written. */
-  static allocate(shape: Shape): Sections {
-    const buffer = new ArrayBuffer(byteLengthOf(shape));
+  static allocate(shape: Shape, extras = noExtras): Sections {
+    const buffer = new ArrayBuffer(byteLengthOf(shape, extras));
     const { rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes } = shape;
-    const header = [formatVersion, rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes];
+    const header = [firstWordOf(extras), rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes];
     new Uint32Array(buffer, 0, header.length).set(header);
-    return new Sections(new Uint8Array(buffer), shape);
+    return new Sections(new Uint8Array(buffer), shape, extras);
   }
 
-  /** Throws unless the bytes are a whole batch of this version. */
+  /** Throws unless the bytes are a whole batch of a known version. */
   static open(bytes: Uint8Array): Sections {
     if (bytes.length < cost.header) throw new Error(`A batch cannot be only ${bytes.length} bytes long.`);
     const aligned = bytes.byteOffset % 8 === 0 ? bytes : new Uint8Array(bytes);
     const header = new Uint32Array(aligned.buffer, aligned.byteOffset, 8);
-    if (header[0] !== formatVersion) throw new Error(`Unknown batch format version ${header[0]}.`);
+    const extras = { nanoseconds: (header[0]! & HAS_NANOSECONDS) !== 0, repeats: (header[0]! & HAS_REPEATS) !== 0 };
+    if (header[0] !== firstWordOf(extras)) throw new Error(`Unknown batch format version ${header[0]}.`);
     const shape = {
       rows: header[1]!,
       columns: header[2]!,
@@ -92,12 +120,20 @@ export class Sections {
       texts: header[6]!,
       textBytes: header[7]!,
     };
-    const expected = byteLengthOf(shape);
+    const expected = byteLengthOf(shape, extras);
     if (bytes.length !== expected) throw new Error(`A batch of ${expected} bytes came as ${bytes.length}.`);
-    return new Sections(aligned, shape);
+    return new Sections(aligned, shape, extras);
   }
 
-  private constructor(bytes: Uint8Array, shape: Shape) {
+  /** A batch that has no optional section, with these added and zeroed. It is a copy, unless there are none. */
+  extended(extras: Extras): Sections {
+    if (!extras.nanoseconds && !extras.repeats) return this;
+    const sections = Sections.allocate(this.#shape, extras);
+    sections.bytes.set(this.bytes.subarray(cost.header), cost.header);
+    return sections;
+  }
+
+  private constructor(bytes: Uint8Array, shape: Shape, extras: Extras) {
     const { rows, columns, sparseCells } = shape;
     const { buffer } = bytes;
     let offset = bytes.byteOffset + cost.header;
@@ -122,6 +158,10 @@ export class Sections {
     this.sparseTypes = next(Uint8Array, sparseCells);
     this.stamped = next(Uint8Array, rows);
     this.textBytes = next(Uint8Array, shape.textBytes);
+    offset += -offset & 3;
+    this.nanoseconds = extras.nanoseconds ? next(Uint32Array, rows) : undefined;
+    this.repeats = extras.repeats ? next(Uint32Array, rows) : undefined;
+    this.#shape = shape;
   }
 }
 
@@ -130,13 +170,14 @@ interface ViewClass<View> {
   new (buffer: ArrayBufferLike, byteOffset: number, length: number): View;
 }
 
-function byteLengthOf(shape: Shape): number {
-  return (
+function byteLengthOf(shape: Shape, extras: Extras): number {
+  const plain =
     cost.header +
     shape.rows * (cost.row + 8 * shape.numberLanes + 2 * shape.textLanes) +
     (shape.sparseCells > 0 ? (shape.rows + 1) * cost.sparseStart + shape.sparseCells * cost.sparseCell : 0) +
     shape.columns * cost.column +
     (shape.texts + 1) * cost.text +
-    shape.textBytes
-  );
+    shape.textBytes;
+  const extraCount = Number(extras.nanoseconds) + Number(extras.repeats);
+  return extraCount === 0 ? plain : plain + (-plain & 3) + 4 * extraCount * shape.rows;
 }

@@ -1,5 +1,5 @@
 import type { Batch } from "./batch.ts";
-import { cost, Sections } from "./layout.ts";
+import { cost } from "./layout.ts";
 
 /** A lane's doubles are `(base + offset) / 10 ** decimals`, for 32-bit offsets. Null for a lane stored as it is. */
 export type Narrowing = [decimals: number, base: number] | null;
@@ -13,9 +13,9 @@ const rowsMin = 16;
  * Compresses a batch for storage, into pieces to be joined end to end. Sensors send short decimals, and a batch's times
  * are close together, so most lanes of doubles fit in half the bytes with no loss.
  */
-export function narrow({ bytes, count }: Batch): { lanes: Narrowing[]; pieces: Uint8Array[] } {
+export function narrow({ bytes, count, sections }: Batch): { lanes: Narrowing[]; pieces: Uint8Array[] } {
   if (count < rowsMin) return { lanes: [], pieces: [bytes] };
-  const laneCount = 1 + Sections.open(bytes).denseNumbers.length / count;
+  const laneCount = 1 + sections.denseNumbers.length / count;
   const offsets = new Int32Array(laneCount * count);
   const pieces = [bytes.subarray(0, cost.header)];
   const lanes = Array.from({ length: laneCount }, (_, lane) => {

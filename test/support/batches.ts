@@ -28,8 +28,7 @@ export function batchOf(readings: readonly PlainReading[]): Batch {
   }
   const sections = builder.finish();
   const nanoseconds = sections.times.map((time) => Math.round((time - Math.floor(time)) * 1000) * 1000);
-  new Identifier("", true).identify(sections, [...readings.keys()], nanoseconds);
-  return new Batch(sections.bytes);
+  return new Batch(new Identifier("", true).identify(sections, [...readings.keys()], nanoseconds).bytes);
 }
 
 /** A batch's rows as plain objects, without their NULL fields. */

@@ -5,7 +5,7 @@ import type { DecodeOptions, Part } from "../types.ts";
 
 /** Cuts a request's rows into batches, and remembers where in the request each row came from. */
 export class PartWriter {
-  /** The size of the batches cut so far. */
+  /** The size of the batches cut so far, without their optional sections. */
   byteLength = 0;
   readonly #parts: Part[] = [];
   readonly #identifier: Identifier;
@@ -40,9 +40,8 @@ export class PartWriter {
 
   #cut(): void {
     const sections = this.#builder.finish();
-    this.#identifier.identify(sections, this.#indexes, this.#nanoseconds);
-    const { bytes } = sections;
+    const { bytes } = this.#identifier.identify(sections, this.#indexes, this.#nanoseconds);
     this.#parts.push({ bytes, indexes: new Uint32Array(this.#indexes), lines: new Uint32Array(this.#lines) });
-    this.byteLength += bytes.length;
+    this.byteLength += sections.bytes.length;
   }
 }

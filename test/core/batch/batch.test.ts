@@ -94,7 +94,7 @@ test("reads aligned bytes in place, and copies others", () => {
 
 test("refuses an unknown version and a cut-off batch", () => {
   const { bytes } = batchOf([{ v: 1 }]);
-  expect(() => new Batch(bytes.with(0, 2))).toThrow("version 2");
+  expect(() => new Batch(bytes.with(0, 3))).toThrow("version 3");
   expect(() => new Batch(bytes.subarray(0, -1))).toThrow("came as");
 });
 
