@@ -1,0 +1,80 @@
+import { Encodings, PageTypes } from "hyparquet/src/constants.js";
+import { readRleBitPackedHybrid } from "hyparquet/src/encoding.js";
+import { deserializeTCompactProtocol } from "hyparquet/src/thrift.js";
+import type { Dictionary } from "../../../../core/batch/dictionary.ts";
+import { Span } from "../../../../core/batch/row.ts";
+import { gunzipSync } from "../../../../runtime/compression.ts";
+import type { Cells, ColumnKind } from "./column.ts";
+import { readDeltas } from "./delta.ts";
+
+export interface StoredChunk {
+  kind: ColumnKind;
+  bytes: Uint8Array;
+  gzipped: boolean;
+}
+
+const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** Reverses `encodeChunk`, and reads no other writer's files. Texts get their codes from `texts`. */
+export function decodeChunk({ kind, bytes, gzipped }: StoredChunk, rowCount: number, texts: Dictionary): Cells {
+  const reader = { view: viewOf(bytes), offset: 0 };
+  let dictionary: Float64Array | undefined;
+  for (;;) {
+    // The fields are numbered as in parquet.thrift's PageHeader.
+    const { field_1: type, field_3: length, field_5: data, field_7: entries } = deserializeTCompactProtocol(reader);
+    const stored = bytes.subarray(reader.offset, reader.offset + length);
+    reader.offset += length;
+    const page = gzipped ? asPlainBytes(gunzipSync(stored)) : stored;
+    if (PageTypes[type] === "DICTIONARY_PAGE") {
+      dictionary = readPlain(kind, page, entries.field_1, texts);
+      continue;
+    }
+    const { rows, rest } = readLevels(page, rowCount);
+    const count = rows?.length ?? rowCount;
+    if (dictionary) return { rows, values: readIndexed(rest, count, dictionary) };
+    if (Encodings[data.field_2] === "PLAIN") return { rows, values: readPlain(kind, rest, count, texts) };
+    const values = new Float64Array(count);
+    readDeltas(rest, values);
+    return { rows, values };
+  }
+}
+
+/** zlib returns a subclass, and loops that meet two classes of array are slower. */
+const asPlainBytes = (bytes: Uint8Array) => new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+
+function readLevels(page: Uint8Array, rowCount: number): { rows: Uint16Array | null; rest: Uint8Array } {
+  const reader = { view: viewOf(page), offset: 0 };
+  const levels = new Int32Array(rowCount);
+  readRleBitPackedHybrid(reader, 1, levels);
+  const rest = page.subarray(reader.offset);
+  if (!levels.includes(0)) return { rows: null, rest };
+  const rows = new Uint16Array(rowCount);
+  let count = 0;
+  for (let row = 0; row < rowCount; row++) if (levels[row] === 1) rows[count++] = row;
+  return { rows: rows.slice(0, count), rest };
+}
+
+function readIndexed(bytes: Uint8Array, count: number, dictionary: Float64Array): Float64Array {
+  const indexes = new Int32Array(count);
+  if (dictionary.length > 1)
+    readRleBitPackedHybrid({ view: viewOf(bytes), offset: 1 }, bytes[0]!, indexes, bytes.length - 1);
+  const values = new Float64Array(count);
+  for (let at = 0; at < count; at++) values[at] = dictionary[indexes[at]!]!;
+  return values;
+}
+
+function readPlain(kind: ColumnKind, bytes: Uint8Array, count: number, texts: Dictionary): Float64Array {
+  const values = new Float64Array(count);
+  const view = viewOf(bytes);
+  if (kind === "number") new Uint8Array(values.buffer).set(bytes);
+  else if (kind === "word") for (let at = 0; at < count; at++) values[at] = view.getInt32(4 * at, true);
+  else if (kind === "boolean") for (let at = 0; at < count; at++) values[at] = (bytes[at >> 3]! >> (at & 7)) & 1;
+  else {
+    const text = new Span();
+    for (let at = 0; at < count; at++) {
+      text.point(bytes, text.end + 4, text.end + 4 + view.getUint32(text.end, true));
+      values[at] = texts.codeOf(text);
+    }
+  }
+  return values;
+}

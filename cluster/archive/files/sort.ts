@@ -1,0 +1,126 @@
+import type { Rows } from "../../../core/archive/rows.ts";
+import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { nanosecondsOf } from "../../../core/batch/times.ts";
+import { rangeOf } from "./format/bounds.ts";
+
+export interface SortedFile {
+  /** The readings' numbers, by source and then time. */
+  order: Uint32Array;
+  span: TimeSpan;
+  sources: [first: string, last: string];
+}
+
+/** Numbers readings from 0 as they are given, and sorts the numbers. It takes about 30 bytes a reading. */
+export class Sorter {
+  /** By number: the index of the reading's `Rows`, and its row in that batch. */
+  readonly parts: Uint32Array;
+  readonly rows: Uint16Array;
+  readonly #readings: readonly Rows[];
+  readonly #wholeMs: Float64Array;
+  /** An index into `#sources`. */
+  readonly #sourceIds: Uint32Array;
+  readonly #sources: string[];
+
+  constructor(readings: readonly Rows[]) {
+    const count = readings.reduce((sum, { rows }) => sum + rows.length, 0);
+    this.#readings = readings;
+    this.parts = new Uint32Array(count);
+    this.rows = new Uint16Array(count);
+    this.#wholeMs = new Float64Array(count);
+    this.#sourceIds = new Uint32Array(count);
+    const ids = new Map<string, number>();
+    let start = 0;
+    for (const [part, some] of readings.entries()) {
+      this.parts.fill(part, start, start + some.rows.length);
+      this.#note(some, start, ids);
+      start += some.rows.length;
+    }
+    this.#sources = [...ids.keys()];
+  }
+
+  /** Cuts by time into files of about equal size. The readings of one millisecond stay together, however many. */
+  *files(fileReadings: number): Generator<SortedFile> {
+    const wholeMs = this.#wholeMs;
+    if (wholeMs.length === 0) return;
+    const byTime = this.#byTime();
+    const sorted = this.#sources.toSorted();
+    const rankByName = new Map(sorted.map((source, rank) => [source, rank]));
+    const ranks = Uint32Array.from(this.#sources, (source) => rankByName.get(source)!);
+    for (let start = 0, end = 0; start < byTime.length; start = end) {
+      const left = byTime.length - start;
+      end = start + Math.ceil(left / Math.ceil(left / fileReadings));
+      while (end < byTime.length && wholeMs[byTime[end]!] === wholeMs[byTime[end - 1]!]) end++;
+      const numbers = byTime.subarray(start, end);
+      const keys = new Uint32Array(numbers.length);
+      for (let at = 0; at < keys.length; at++) keys[at] = ranks[this.#sourceIds[numbers[at]!]!]!;
+      const order = sortedByKey(numbers, keys, sorted.length, new Uint32Array(keys.length));
+      const sourceAt = (at: number) => this.#sources[this.#sourceIds[order.at(at)!]!]!;
+      const span = { from: wholeMs[numbers[0]!]!, to: wholeMs[numbers.at(-1)!]! + 1 };
+      yield { order, span, sources: [sourceAt(0), sourceAt(-1)] };
+    }
+  }
+
+  #note({ batch, rows }: Rows, start: number, ids: Map<string, number>): void {
+    const { times, sources } = batch;
+    const idsByCode = new Array<number>(batch.textCount + 1).fill(-1);
+    this.rows.set(rows, start);
+    for (let at = 0; at < rows.length; at++) {
+      const code = sources[rows[at]!]!;
+      if (idsByCode[code] === -1) {
+        const source = batch.text(code);
+        if (!ids.has(source)) ids.set(source, ids.size);
+        idsByCode[code] = ids.get(source)!;
+      }
+      this.#sourceIds[start + at] = idsByCode[code]!;
+      this.#wholeMs[start + at] = Math.floor(times[rows[at]!]!);
+    }
+  }
+
+  /** A radix sort: by nanoseconds, and then by each digit of the milliseconds from the lowest. */
+  #byTime(): Uint32Array {
+    const wholeMs = this.#wholeMs;
+    const count = wholeMs.length;
+    const radix = count < 4096 ? 256 : 65_536;
+    const keys = new Uint32Array(count);
+    let order: Uint32Array = new Uint32Array(count);
+    let spare: Uint32Array = new Uint32Array(count);
+    for (let at = 0; at < count; at++) order[at] = at;
+    const sortBy = (values: Float64Array) => {
+      const [least, greatest] = rangeOf(values);
+      for (let unit = 1; unit <= greatest - least; unit *= radix) {
+        fillDigits(keys, values, order, least, unit, radix);
+        [order, spare] = [sortedByKey(order, keys, radix, spare), order];
+      }
+    };
+    const isFiner = ({ batch }: Rows) => batch.sections.nanoseconds !== undefined || !areWhole(batch.times);
+    if (this.#readings.some(isFiner))
+      sortBy(wholeMs.map((_, at) => nanosecondsOf(this.#readings[this.parts[at]!]!.batch.sections, this.rows[at]!)));
+    sortBy(wholeMs);
+    return order;
+  }
+}
+
+function areWhole(values: Float64Array): boolean {
+  for (let at = 0; at < values.length; at++) if (Math.floor(values[at]!) !== values[at]) return false;
+  return true;
+}
+
+function fillDigits(
+  digits: Uint32Array,
+  values: Float64Array,
+  order: Uint32Array,
+  least: number,
+  unit: number,
+  radix: number,
+): void {
+  for (let at = 0; at < order.length; at++) digits[at] = ((values[order[at]!]! - least) / unit) & (radix - 1);
+}
+
+/** A stable counting sort. `keys[at]` belongs to `items[at]`, and is below `keyCount`. */
+function sortedByKey(items: Uint32Array, keys: Uint32Array, keyCount: number, into: Uint32Array): Uint32Array {
+  const starts = new Uint32Array(keyCount + 1);
+  for (let at = 0; at < items.length; at++) starts[keys[at]! + 1]!++;
+  for (let key = 1; key < keyCount; key++) starts[key]! += starts[key - 1]!;
+  for (let at = 0; at < items.length; at++) into[starts[keys[at]!]!++] = items[at]!;
+  return into;
+}
