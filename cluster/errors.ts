@@ -6,7 +6,7 @@ import type { Caller } from "../runtime/port.ts";
 
 /** An error that ends a request and is reported to its sender. Calls between objects return a `Refusal` instead. */
 export class Failure extends Error {
-  readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 503;
+  readonly status: 400 | 401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 | 500 | 503;
   readonly code: string;
   /** Further keys of the error's body. */
   readonly details: Record<string, unknown>;

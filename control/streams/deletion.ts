@@ -1,10 +1,13 @@
+import { purge } from "../../cluster/archive/purge.ts";
+import { scannerNames } from "../../cluster/archive/scanners.ts";
 import { readDirectory, recheckWatches } from "../../cluster/directory/client.ts";
 import { notFound, requireAnswer } from "../../cluster/errors.ts";
 import { directoryRegister, nameRegister } from "../../cluster/registers/client.ts";
+import { streamPrefix } from "../../core/archive/keys.ts";
 import { stopMatching } from "../../core/matching/partition/partitions.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
-import { cellName, matcherName, rendezvousName } from "../../core/protocol/names.ts";
+import { cellName, hostIn, matcherName, rendezvousName } from "../../core/protocol/names.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { discardAlert } from "../alerts/installation.ts";
@@ -56,7 +59,7 @@ async function eraseObjects(caller: Caller, incarnation: string): Promise<void> 
     current && !current.deleted ? { ...current, deleted: true, version: current.version + 1 } : current,
   );
   if (!directory) return;
-  const eraseAll = (role: "cell" | "rendezvous" | "matcher", names: string[]) =>
+  const eraseAll = (role: "cell" | "rendezvous" | "matcher" | "scanner", names: string[]) =>
     fanOut(names, (name) => requireAnswer(caller, () => caller.call(role, name, "erase", {})));
   const { rendezvous, succession, tree, matching } = directory;
   const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
@@ -66,5 +69,8 @@ async function eraseObjects(caller: Caller, incarnation: string): Promise<void> 
   await eraseAll("cell", cellNames);
   await eraseAll("rendezvous", [rendezvous, ...standbyNames, ...succession.former]);
   await eraseAll("matcher", matcherNames);
+  await eraseAll("scanner", scannerNames(directory));
+  // The files go last, once nothing is left that would start a new one.
+  await purge(caller, streamPrefix(incarnation), hostIn(rendezvous));
   await recheckWatches(caller, directory);
 }

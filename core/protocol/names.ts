@@ -30,6 +30,10 @@ export const operatorName = (incarnation: string, host: Host, suffix = "") =>
   `${incarnation}/operator${suffix}@${host}`;
 export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/matcher-${id}@${host}`;
+export const scannerName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
+  `${incarnation}/scanner-${id}@${host}`;
+/** The scanner that deletes the files under a prefix of the bucket. `owner` is a digest of the prefix. */
+export const purgerName = (owner: string, host: Host) => `${owner}/purger@${host}`;
 export const regionName = (host: Host) => `deployment/region@${host}`;
 export const gatewayName = ({ id, host }: { id: number; host: Host }) => `deployment/gateway-${id}@${host}`;
 

@@ -1,6 +1,6 @@
 import type { TimeSpan } from "../../archive/spans.ts";
 import type { LogRange, PlanRequest, ScanPlan, Segment, Selection, SettlingRound, Unsure } from "../data/archive.ts";
-import type { Nothing, Reply } from "./reply.ts";
+import type { Reply } from "./reply.ts";
 
 /** What a leaf answers about the readings that it holds. A leaf that has retired answers `gone`. */
 export interface LeafArchiveProtocol {
@@ -59,8 +59,4 @@ export interface IndexProtocol {
   deleteReadings(request: { id: string; selection: Selection }): Reply<{ done: boolean; deleted: number }>;
   /** A page of the index. `after` is the `next` of the page before. */
   listFiles(request: { after: string | null; limit: number }): Reply<{ segments: Segment[]; next: string | null }>;
-}
-
-export interface ScannerProtocol {
-  erase(request: Nothing): Reply;
 }

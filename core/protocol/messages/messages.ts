@@ -6,13 +6,14 @@ import type { PublishedResult } from "../data/result.ts";
 import type { Rejection, SourceRecord } from "../data/sources.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
-import type { IndexProtocol, LeafArchiveProtocol, ScannerProtocol } from "./archive.ts";
+import type { IndexProtocol, LeafArchiveProtocol } from "./archive.ts";
 import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast } from "./delivery.ts";
 import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./region.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
 import type { Heartbeat, ReplicaProtocol, StorePiece } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
+import type { ScannerProtocol } from "./scanner.ts";
 import type { WatchdogProtocol } from "./watchdog.ts";
 
 /**

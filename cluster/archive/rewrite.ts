@@ -1,0 +1,21 @@
+import type { Segment, Selection } from "../../core/protocol/data/archive.ts";
+import type { Rewritten } from "../../core/protocol/messages/scanner.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { askScanner } from "./scanners.ts";
+
+/**
+ * Has one scanner write the readings of these segments, but for those that `without` picks, as new Parquet files. They
+ * must fit in its memory together. An attempt that fails may leave files for the sweep. Throws a `Failure`.
+ */
+export async function rewrite(
+  caller: Caller,
+  directory: Directory,
+  segments: Segment[],
+  without?: Selection,
+): Promise<Rewritten> {
+  const reply = await askScanner(caller, directory, "rewriting", (scanner, deadlineMs) =>
+    caller.call("scanner", scanner, "rewrite", { segments, without }, deadlineMs),
+  );
+  return { segments: reply.segments, removed: reply.removed, spans: reply.spans };
+}

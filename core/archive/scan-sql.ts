@@ -1,0 +1,16 @@
+import { storedPlan } from "../folds/query-set.ts";
+import { compile } from "../sql/compile.ts";
+import type { AggregatePlan, FilterPlan } from "../sql/plan/plan.ts";
+
+/* SQL reaches scanners as text that has been checked, so these throw only for a bug. */
+
+export function foldingPlan(sql: string): AggregatePlan {
+  return storedPlan(sql);
+}
+
+/** The plan of a condition on readings. Without one, every reading matches. */
+export function conditionPlan(where: string | undefined): FilterPlan {
+  const compiled = compile(where === undefined ? "SELECT * FROM s" : `SELECT * FROM s WHERE ${where}`);
+  if (!compiled.ok || compiled.value.kind !== "filter") throw new Error(`A condition does not compile: ${where}`);
+  return compiled.value;
+}

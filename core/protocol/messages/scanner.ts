@@ -1,0 +1,77 @@
+import type { Spans, TimeSpan } from "../../archive/spans.ts";
+import type { LogRange, Scanned, Segment, Selection } from "../data/archive.ts";
+import type { ParcelPane } from "../data/parcel.ts";
+import type { Nothing, Reply } from "./reply.ts";
+
+export type Order = "asc" | "desc";
+export type ScannedPane = Omit<ParcelPane, "fold">;
+
+/** A file or a range of a leaf's log. */
+export type Piece = ({ segment: Segment } | { log: LogRange; cell: string | null }) & {
+  /** An earlier call has dealt with the first `readings` of those that the piece has in `span`. */
+  resume?: { span: TimeSpan; readings: number };
+};
+
+/** What one scanner is to read in one call. */
+export interface Task extends Omit<Selection, "where"> {
+  directoryVersion: number;
+  pieces: Piece[];
+  /** The scanner stops short of taking more steps than this, and reports a `steps` that is past it. */
+  stepsMax: number;
+}
+
+export interface TaskReport extends Scanned {
+  steps: number;
+  /** What was left for another call, because this one had taken long enough or its answer had grown large. */
+  rest: Piece[];
+}
+
+/** Readings are ordered by these, in turn. The last two are the words of the identity. */
+export type ReadingKey = [timeMs: number, source: string, low: number, high: number];
+
+/** Asks for the first readings in an order. */
+export interface ReadingRange {
+  order: Order;
+  /** Readings before this key are left out. Those that have it are given, and count against neither limit. */
+  from: ReadingKey | null;
+  limit: number;
+  /** It is passed by at most one batch. */
+  bytesMax: number;
+  /** If given, other fields are left out. In any letter case. */
+  fields?: string[] | undefined;
+}
+
+/** Readings in order. If `through` is set it is the last one's key, and there may be more from that key on. */
+export interface SortedReadings {
+  batches: Uint8Array[];
+  through: ReadingKey | null;
+}
+
+/** An error for the caller to throw. Trying another scanner would not help. */
+export interface Failed {
+  ok: false;
+  code: "failed";
+  failure: { status: number; code: string; message: string };
+}
+
+export interface ScannerProtocol {
+  /** `span` is the part of the task's span that the panes cover. It is shorter if they would be too large. */
+  fold(
+    request: Task & { sql: string; groupsMax: number; order: Order },
+  ): Reply<TaskReport & { panes: ScannedPane[]; span: TimeSpan }> | Failed;
+  read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
+  /** For each row of each batch, 1 if the task has a reading of that source and identity. */
+  recognise(request: Task & { batches: Uint8Array[] }): Reply<TaskReport & { known: Uint8Array[] }> | Failed;
+  rewrite(request: { segments: Segment[]; without?: Selection | undefined }): Reply<Rewritten> | Failed;
+  /** Once this is answered, the object goes on by itself until no file is left under the prefix. */
+  purge(request: { prefix: string }): Reply;
+  erase(request: Nothing): Reply;
+}
+
+export interface Rewritten {
+  /** Null if there were readings to remove and none was found. Nothing has then been written. */
+  segments: Segment[] | null;
+  removed: number;
+  /** Holds the times of the removed readings. */
+  spans: Spans;
+}

@@ -1,0 +1,55 @@
+import type { Rows } from "../../core/archive/rows.ts";
+import type { TimeSpan } from "../../core/archive/spans.ts";
+import type { Task, TaskReport } from "../../core/protocol/messages/scanner.ts";
+import type { Plan } from "../../core/sql/plan/plan.ts";
+import type { Port } from "../../runtime/port.ts";
+import { Pacer } from "./pacer.ts";
+import { PieceReader, select } from "./piece-reader.ts";
+
+/** One call ends after about three seconds of work. The platform allows it 30, and 10,000 calls of its own. */
+const stepsPerCallMax = 300_000_000;
+const callsPerCallMax = 2000;
+
+/** What is done with a task's readings. */
+export interface Consumer {
+  /** Says what each reading costs. */
+  plan: Plan;
+  /** Undefined for whole readings, with their identities. */
+  fields?: string[];
+  /** The part of the task's span that is still wanted. It may only shrink. */
+  span(): TimeSpan;
+  add(rows: Rows): void;
+  /** Whether the rest must wait for another call. */
+  isFull?(): boolean;
+}
+
+/** Gives a consumer a task's readings, until they end or one call should do no more. */
+export async function runTask(port: Port, task: Task, consumer: Consumer): Promise<TaskReport> {
+  const reader = new PieceReader(port, task.directoryVersion);
+  const pacer = new Pacer(port, consumer.plan);
+  const sources = task.sources && new Set(task.sources);
+  let [readings, steps] = [0, 0];
+  const report = (rest: Task["pieces"]) => ({ readings, steps, bytes: reader.bytes, rest });
+
+  for (const [index, piece] of task.pieces.entries()) {
+    if (reader.calls > callsPerCallMax) return report(task.pieces.slice(index));
+    const { span, readings: skipped } = piece.resume ?? { span: consumer.span(), readings: 0 };
+    let passed = 0;
+    for await (const { batch, rows } of reader.read(piece, { span, sources, fields: consumer.fields })) {
+      const unread = rows.subarray(Math.min(rows.length, Math.max(0, skipped - passed)));
+      passed += rows.length - unread.length;
+      for await (const chunk of pacer.chunks({ batch, rows: unread })) {
+        steps += chunk.steps;
+        if (steps > task.stepsMax) return report([]);
+        const wanted = consumer.span();
+        const narrowed = wanted.from !== span.from || wanted.to !== span.to;
+        consumer.add(narrowed ? { batch, rows: select(chunk, { span: wanted }) } : chunk);
+        readings += chunk.rows.length;
+        passed += chunk.rows.length;
+        if (pacer.steps > stepsPerCallMax || consumer.isFull?.())
+          return report([{ ...piece, resume: { span, readings: passed } }, ...task.pieces.slice(index + 1)]);
+      }
+    }
+  }
+  return report([]);
+}
