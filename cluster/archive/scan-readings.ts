@@ -3,7 +3,7 @@ import { endOf, isEmpty, millisecondOf, signOf, since, startOf, until } from "..
 import { type Bounds, pruned } from "../../core/archive/pruning.ts";
 import type { Position } from "../../core/archive/reading-keys.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
-import { overlap, type TimeSpan } from "../../core/archive/spans.ts";
+import { overlap, type TimeSpan, within } from "../../core/archive/spans.ts";
 import type { ScanPlan, Segment, Selection } from "../../core/protocol/data/archive.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Order, ReadingRange, SortedReadings } from "../../core/protocol/messages/scanner.ts";
@@ -47,7 +47,7 @@ export async function* scanReadings(
       plan = await slices.first(rest, order, limit === undefined ? slices.readingsMax : stretchReadings);
       if (isFirst && limit === undefined) await slices.requireBudget(rest, order, plan, stepsOf(condition.cost.where));
     }
-    const span = firstStretch(plan.segments, until(unread, endOf(plan.span, order), order), order, stretchReadings);
+    const span = firstStretch(plan.segments, within([unread], plan.span)[0]!, order, stretchReadings);
     const range = { order, from: pager.position?.key ?? null, limit: pager.left, bytesMax: sortedBytesMax, fields };
     const sorted = await readStretch(slices.context, plan, { ...bounds, span }, range, where);
     unread = sorted.through ? fromTime(unread, sorted.through[0]) : since(unread, endOf(span, order), order);

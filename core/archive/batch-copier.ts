@@ -1,9 +1,13 @@
 import type { Batch } from "../batch/batch.ts";
 import { BatchBuilder } from "../batch/builder.ts";
 import { Cell, Row } from "../batch/row.ts";
+import { belowMs } from "../batch/times.ts";
 import { getOrCreate } from "../lists.ts";
 
-/** Copies rows of any batches, in any order and with their identities, into new batches. */
+/**
+ * Copies rows of any batches, in any order and with their identities, into new batches. These are for readers: they lack
+ * the repeat numbers that a file needs.
+ */
 export class BatchCopier {
   readonly #batches: Uint8Array[] = [];
   readonly #fields: Set<string> | undefined;
@@ -13,6 +17,8 @@ export class BatchCopier {
   readonly #cells = new Map<Cell, Cell | null>();
   #builder = new BatchBuilder();
   #identities: number[] = [];
+  /** By row, for the times that a batch's `times` may not give exactly. */
+  readonly #nanoseconds = new Map<number, number>();
   /** Of the batches that are full. */
   bytes = 0;
 
@@ -36,6 +42,7 @@ export class BatchCopier {
     }
     if (cells.length > count) cells.length = count;
     if (!this.#builder.hasRoomFor(this.#row)) this.#endBatch();
+    if (batch.sections.nanoseconds) this.#nanoseconds.set(this.#builder.count, batch.sections.nanoseconds[row]!);
     this.#builder.add(this.#row);
     this.#identities.push(batch.identities[2 * row]!, batch.identities[2 * row + 1]!);
   }
@@ -54,7 +61,10 @@ export class BatchCopier {
   }
 
   #endBatch(): void {
-    const { bytes, identities } = this.#builder.finish();
+    const extras = { nanoseconds: this.#nanoseconds.size > 0, repeats: false };
+    const { bytes, identities, times, nanoseconds } = this.#builder.finish().extended(extras);
+    nanoseconds?.set(times.map((timeMs, row) => this.#nanoseconds.get(row) ?? belowMs(timeMs)));
+    this.#nanoseconds.clear();
     identities.set(this.#identities);
     this.#batches.push(bytes);
     this.bytes += bytes.length;

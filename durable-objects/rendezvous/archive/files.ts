@@ -1,4 +1,4 @@
-import { rewrite } from "../../../cluster/archive/scan.ts";
+import { rewrite } from "../../../cluster/archive/rewrite.ts";
 import { failureOf } from "../../../cluster/errors.ts";
 import type { Spans } from "../../../core/archive/spans.ts";
 import type { LogRange, Segment, Selection } from "../../../core/protocol/data/archive.ts";

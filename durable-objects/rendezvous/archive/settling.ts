@@ -1,4 +1,5 @@
-import { recognise, type TakenCut, takeCut } from "../../../cluster/archive/scan.ts";
+import { type TakenCut, takeCut } from "../../../cluster/archive/cut.ts";
+import { recognise } from "../../../cluster/archive/recognise.ts";
 import { refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { failureOf } from "../../../cluster/errors.ts";
 import type { Cut, SettlingRound } from "../../../core/protocol/data/archive.ts";

@@ -1,4 +1,4 @@
-import { foldPlan } from "../../../cluster/archive/scan.ts";
+import { foldPlan } from "../../../cluster/archive/fold.ts";
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure, ignoreFailure } from "../../../cluster/errors.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
