@@ -1,2 +1,2 @@
 // biome-ignore lint/style/noRestrictedImports: these are pure functions, which workerd and Node both have natively.
-export { crc32, gunzipSync, gzipSync } from "node:zlib";
+export { constants, crc32, deflateRawSync, gunzipSync, gzipSync } from "node:zlib";

@@ -1,11 +1,13 @@
-import { storedPlan } from "../folds/query-set.ts";
 import { compile } from "../sql/compile.ts";
+import { compileOnce } from "../sql/once.ts";
 import type { AggregatePlan, FilterPlan } from "../sql/plan/plan.ts";
 
 /* SQL reaches scanners as text that has been checked, so these throw only for a bug. */
 
 export function foldingPlan(sql: string): AggregatePlan {
-  return storedPlan(sql);
+  const compiled = compileOnce(sql);
+  if (!compiled.ok || compiled.value.kind !== "aggregate") throw new Error(`SQL to fold does not compile: ${sql}`);
+  return compiled.value;
 }
 
 /** The plan of a condition on readings. Without one, every reading matches. */

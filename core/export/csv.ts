@@ -8,11 +8,11 @@ const quotedPattern = /[",;\t\r\n]|^\s|\s$|^$/;
 
 /** RFC 4180, a line at a time. NULL is an empty cell, empty text is `""`, and a list is its JSON. */
 export function* csvPieces({ columns, rows }: Table): Iterable<string> {
-  yield lineOf(columns);
-  for (const row of rows) yield lineOf(row);
+  yield csvLine(columns);
+  for (const row of rows) yield csvLine(row);
 }
 
-function lineOf(values: readonly Json[]): string {
+export function csvLine(values: readonly Json[]): string {
   return `${values.map(cellOf).join(",")}\r\n`;
 }
 

@@ -7,12 +7,18 @@ export interface Table {
   rows: Iterable<Json[]>;
 }
 
+type Part = Pick<Result, "rows" | "other"> & Caveats & Partial<Pick<Result, "start" | "end">>;
+
 /**
- * The columns are `start` and `end`, the query's `current` columns, and any that only its earlier versions had. `other`
- * is added if some result has an overflow row, and `complete` and `flags` if some result is incomplete or flagged.
- * `results` is iterated twice, so that they need not all be parsed at once.
+ * The columns are the window's `bounds`, the query's `current` columns, and any others that rows have. `other` is added
+ * if some result has an overflow row, and `complete` and `flags` if some result is incomplete or flagged. `results` is
+ * iterated twice, so that they need not all be parsed at once.
  */
-export function tableOf(current: readonly string[], results: () => Iterable<Result>): Table {
+export function tableOf(
+  current: readonly string[],
+  results: () => Iterable<Part>,
+  bounds: readonly ("start" | "end")[] = ["start", "end"],
+): Table {
   const names = new Set(current);
   let overflowed = false;
   let qualified = false;
@@ -23,19 +29,20 @@ export function tableOf(current: readonly string[], results: () => Iterable<Resu
     qualified ||= hasCaveat(result);
   }
   const marks = [...(overflowed ? ["other" as const] : []), ...(qualified ? (["complete", "flags"] as const) : [])];
-  const own = ["start", "end", ...marks];
+  const own: string[] = [...bounds, ...marks];
   const given = [...names];
 
   function* rows(): Iterable<Json[]> {
     for (const result of results()) {
+      const times = bounds.map((bound) => result[bound]!);
       for (const row of tableRowsOf(result)) {
-        const marked = marks.map((mark) => (mark === "other" ? row === result.other : result[mark]));
-        yield [result.start, result.end, ...given.map((name) => getColumn(row, name)), ...marked];
+        const marked = marks.map((mark) => (mark === "other" ? row === result.other : (result[mark] as Json)));
+        yield [...times, ...given.map((name) => getColumn(row, name)), ...marked];
       }
     }
   }
   const headings = given.map((name) => (own.includes(name) ? unused(`${name}_`, names) : name));
-  return { columns: ["start", "end", ...headings, ...marks], rows: rows() };
+  return { columns: [...bounds, ...headings, ...marks], rows: rows() };
 }
 
 type Caveats = { complete: boolean; flags: readonly string[] };
@@ -50,7 +57,8 @@ function hasCaveat({ complete, flags }: Caveats): boolean {
   return !complete || flags.length > 0;
 }
 
-function unused(name: string, taken: ReadonlySet<string>): string {
+/** `name`, with underscores added until it is not taken. */
+export function unused(name: string, taken: ReadonlySet<string>): string {
   return taken.has(name) ? unused(`${name}_`, taken) : name;
 }
 

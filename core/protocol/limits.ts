@@ -121,9 +121,9 @@ export const limits = {
   tokenScanReadingsMax: 10_000_000,
   tokenScanStepsMax: 2_000_000_000,
   tokenAnswerStepsMax: 200_000_000,
-  /** A reply of `/v1/sql`, and the panes that it holds to assemble rolling windows. Past either: 400. */
+  /** A reply of `/v1/sql`, and the panes or rows that are held at once to make it. Past either: 400. */
   answerCharactersMax: 16 * MiB,
-  answerPaneCharactersMax: 32 * MiB,
+  answerHeldCharactersMax: 32 * MiB,
   /** The highest `limit` of a page of readings. A page also ends once it has this many characters. */
   readingsPerPageMax: 10_000,
   pageCharactersMax: 8 * MiB,

@@ -7,6 +7,7 @@ export type LogEvent =
   | { event: "operator_moved"; object: string; to: string }
   | { event: "webhook_abandoned"; alert: string; count: number; reason: string }
   | { event: "call_failed"; object: string; method: string; error: string }
+  | { event: "export_failed"; stream: string; error: string }
   | { event: "aborted"; object: string; error: string }
   | ({ event: "exhausted" } & Exhaustion)
   | { event: "request_unavailable"; method: string; path: string; status: number; code: string }
@@ -21,6 +22,7 @@ export const logLevels: Record<LogEvent["event"], "info" | "warn" | "error"> = {
   webhook_abandoned: "warn",
   call_failed: "warn",
   request_unavailable: "warn",
+  export_failed: "error",
   aborted: "error",
   exhausted: "error",
   request_failed: "error",

@@ -17,15 +17,21 @@ export type Compiled<T> =
 /** Compiles SQL over a stream. Bad SQL gives a refusal. A plan keeps no state between calls, so it can be shared. */
 export function compile(sql: string): Compiled<Plan> {
   return catchSqlError(sql, () => {
-    const statement = parseSingleInput(sql, joinOfStreams);
-    refuseQualifiers(statement);
-    checkColumns(statement);
-    refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
-    const { from, window } = statement;
+    const { statement, origin } = parseOverStream(sql);
+    const { window } = statement;
     const plan = window ? planAggregate(statement, planWindow(window.length, window.every)) : planFilter(statement);
-    const { line, column } = locate(sql, from.offset);
-    return { ...plan, from: from.name, fromLine: line, fromColumn: column };
+    return { ...plan, ...origin };
   });
+}
+
+/** Parses a SELECT over a stream, with the checks that hold for every kind of plan. Throws an `SqlError`. */
+export function parseOverStream(sql: string) {
+  const statement = parseSingleInput(sql, joinOfStreams);
+  refuseQualifiers(statement);
+  checkColumns(statement);
+  refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
+  const { line, column } = locate(sql, statement.from.offset);
+  return { statement, origin: { from: statement.from.name, fromLine: line, fromColumn: column } };
 }
 
 /** Every name after FROM or JOIN, in order. If all are queries the text is for `compileDerived`, else for `compile`. */

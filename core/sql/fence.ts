@@ -4,7 +4,7 @@ import { markAsFence } from "./evaluate/fence-mark.ts";
 import { readsQuotedNumbers } from "./evaluate/unquoting.ts";
 import { type Expression, find, indexOfName, type Reference, subexpressionsOf } from "./parse/expression.ts";
 import { substitute } from "./parse/nodes.ts";
-import { parseExpression, parseSingleInput, statementEnd } from "./parse/parse.ts";
+import { parseExpression, parseSingleInput, whereClauseOf } from "./parse/parse.ts";
 import { refuseAggregates } from "./parse/resolve-call.ts";
 import type { AggregatePlan, Plan, Row } from "./plan/plan.ts";
 import { Slots } from "./plan/slots.ts";
@@ -13,10 +13,15 @@ import { Slots } from "./plan/slots.ts";
 
 /** Only a text that passes this may be given to the functions below. */
 export function checkFence(fence: string): Compiled<unknown> {
-  return catchSqlError(fence, () => {
-    const condition = parseExpression(fence);
-    refuseAggregates(condition, "in a token's where, which sees one reading at a time");
-    return evaluator(condition, () => 0, true);
+  return checkCondition(fence, "in a token's where, which sees one reading at a time", true);
+}
+
+/** Checks that a text is a condition on one reading, and parses alone. `place` is for the message. */
+export function checkCondition(text: string, place: string, fenced: boolean): Compiled<unknown> {
+  return catchSqlError(text, () => {
+    const condition = parseExpression(text);
+    refuseAggregates(condition, place);
+    return evaluator(condition, () => 0, fenced);
   });
 }
 
@@ -24,18 +29,26 @@ export function checkFence(fence: string): Compiled<unknown> {
  * ANDs the fence into the WHERE of SQL over one stream. It returns text, since that is what leaves and matchers are
  * sent. Both conditions parse alone, so neither can escape its brackets; a line break ends a trailing comment.
  */
-export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: string; plan: Plan }> {
+export function fencedSql(sql: string, fence: string): Compiled<string> {
   // One WHERE would leave the other inputs of a join or a UNION ALL unfenced.
   const refusal = (form: string) => `A token with a where reads one stream, so it cannot use ${form}.`;
-  const statement = catchSqlError(sql, () => parseSingleInput(sql, refusal));
-  if (!statement.ok) return statement;
-  const offsets = [...statement.value.clauses, { name: "the end", offset: statementEnd(sql) }];
-  const index = offsets.findIndex(({ name }) => name === "WHERE");
-  const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
-  const own = index < 0 ? "" : ` AND (${sql.slice(start + "WHERE".length, end)}\n)`;
-  const fenced = `${sql.slice(0, start)} WHERE ${markAsFence(fence)}${own} ${sql.slice(end)}`;
-  const compiled = compile(fenced);
-  return compiled.ok ? { ok: true, value: { sql: fenced, plan: compiled.value } } : compiled;
+  return catchSqlError(sql, () => {
+    const { start, end, condition } = whereClauseOf(sql, parseSingleInput(sql, refusal));
+    return `${sql.slice(0, start)} WHERE ${fencedWhere(condition, fence)} ${sql.slice(end)}`;
+  });
+}
+
+/** The fence, and the reader's own condition if there is one. That must parse alone. */
+export function fencedWhere(own: string | undefined, fence: string): string {
+  return `${markAsFence(fence)}${own === undefined ? "" : ` AND (${own}\n)`}`;
+}
+
+/** As `fencedSql`, with the plan of a live query or subscription. */
+export function applyFenceToSql(sql: string, fence: string): Compiled<{ sql: string; plan: Plan }> {
+  const fenced = fencedSql(sql, fence);
+  if (!fenced.ok) return fenced;
+  const compiled = compile(fenced.value);
+  return compiled.ok ? { ok: true, value: { sql: fenced.value, plan: compiled.value } } : compiled;
 }
 
 export type RowFence = { ok: true; keeps(row: Row): boolean } | { ok: false; reason: string };

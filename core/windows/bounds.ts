@@ -1,3 +1,4 @@
+import type { TimeSpan } from "../archive/spans.ts";
 import { floorTo } from "../protocol/time.ts";
 import type { Window } from "../sql/plan/plan.ts";
 
@@ -12,6 +13,13 @@ export function firstEndingAfter({ lengthMs, everyMs }: Windowing, timeMs: numbe
 /** The starts of the windows that hold `timeMs`, earliest first. */
 export function* startsHolding(windowing: Windowing, timeMs: number): Generator<number> {
   for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
+}
+
+/** The time that is covered by the windows that start in `range`. Empty if none does. */
+export function spanOfWindows({ lengthMs, everyMs }: Windowing, range: TimeSpan): TimeSpan {
+  const firstFrom = (timeMs: number) => Math.ceil(timeMs / everyMs) * everyMs;
+  const [from, next] = [firstFrom(range.from), firstFrom(range.to)];
+  return { from, to: from < next ? next - everyMs + lengthMs : from };
 }
 
 /** Whether the window [start, end) holds any time from `oldest` to `newest`, both included. */

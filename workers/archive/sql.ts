@@ -1,8 +1,12 @@
 import { z } from "@hono/zod-openapi";
+import { answerText, askSql } from "../../control/archive/sql/ask.ts";
 import { SqlResults, SqlRows } from "../../core/protocol/schemas/archive.ts";
 import { Row } from "../../core/protocol/schemas/common.ts";
+import { credentialOf } from "../http/auth/access.ts";
+import { callerOf, type EdgeContext } from "../http/context.ts";
 import { bodyObject, omissible, oneOf, time } from "../http/request-schemas.ts";
-import { Routes } from "../http/routes.ts";
+import { Routes, rawJson } from "../http/routes.ts";
+import { addWarnings, fileHeaders } from "./download.ts";
 
 const sql = z.string({ error: "must be SQL, as text" });
 const format = oneOf(["json", "rows", "csv"]);
@@ -10,6 +14,7 @@ const format = oneOf(["json", "rows", "csv"]);
 const Question = bodyObject({ sql, from: omissible(time), to: omissible(time), format: omissible(format) }).openapi(
   "SqlQuestion",
 );
+type Asked = z.output<typeof Question>;
 const Answer = z.union([SqlResults, SqlRows, z.array(Row).describe("With format=rows.")]).openapi("SqlAnswer");
 
 export const sqlRoutes = new Routes();
@@ -20,8 +25,9 @@ sqlRoutes.add("askSql", "POST /v1/sql", {
   query: z.object({ format: format.optional() }),
   body: Question,
   replies: { 200: [Answer, "text/csv"] },
-  handle() {
-    throw new Error("STUB");
+  async handle(context, input) {
+    const body = await input.body();
+    return answer(context, { ...body, format: body.format ?? input.parameters().format });
   },
 });
 
@@ -30,7 +36,13 @@ sqlRoutes.add("askSqlByUrl", "GET /v1/sql", {
   access: "history",
   query: z.object({ sql, from: time.optional(), to: time.optional(), format: format.optional() }),
   replies: { 200: [Answer, "text/csv"] },
-  handle() {
-    throw new Error("STUB");
-  },
+  handle: (context, input) => answer(context, input.parameters()),
 });
+
+async function answer(context: EdgeContext, { format = "json", ...question }: Partial<Asked> & Pick<Asked, "sql">) {
+  const found = await askSql(callerOf(context), question, credentialOf(context));
+  const text = answerText(found, format);
+  if (format !== "json") addWarnings(context, found.warnings);
+  if (format === "csv") return context.body(text, 200, fileHeaders("answer", format));
+  return rawJson<z.output<typeof Answer>>(context, text);
+}

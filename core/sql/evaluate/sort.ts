@@ -26,7 +26,8 @@ export function scalar(value: Json): Value {
   return typeof value === "object" ? null : value;
 }
 
-function compareBy(orderBy: readonly Ordering[], left: readonly Value[], right: readonly Value[]): number {
+/** Compares two rows by their values for each of `orderBy`. */
+export function compareBy(orderBy: readonly Ordering[], left: readonly Value[], right: readonly Value[]): number {
   for (let index = 0; index < orderBy.length; index++) {
     const order = compareValues(left[index]!, right[index]!);
     if (order === 0) continue;

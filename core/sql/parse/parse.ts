@@ -44,8 +44,16 @@ export function parseExpression(text: string): Expression {
   return parse(text, (grammar) => grammar.expression());
 }
 
+/** Where a statement's WHERE starts and ends, or where it would stand, and the text of its condition. */
+export function whereClauseOf(sql: string, { clauses }: Statement) {
+  const offsets = [...clauses, { name: "the end", offset: statementEnd(sql) }];
+  const index = offsets.findIndex(({ name }) => name === "WHERE");
+  const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
+  return { start, end, condition: index < 0 ? undefined : sql.slice(start + "WHERE".length, end) };
+}
+
 /** Where the last clause of a statement ends, before any semicolon or comment. */
-export function statementEnd(sql: string): number {
+function statementEnd(sql: string): number {
   const { vocabulary } = parser();
   return tokenize(sql, vocabulary).findLast(({ tokenType }) => tokenType !== vocabulary.semicolon)!.endOffset! + 1;
 }

@@ -20,9 +20,9 @@ export function checkColumnCounts({ items, groupBy, orderBy }: Statement): void 
   }
 }
 
-/** For a query with a WINDOW. */
-export function refuseStars({ stars: [star] }: Statement): void {
+/** For a query that aggregates. */
+export function refuseStars({ stars: [star], window }: Statement): void {
   if (!star) return;
-  const message = "A query with a WINDOW cannot select *. List group keys and aggregates, such as COUNT(*).";
+  const message = `A query ${window ? "with a WINDOW" : "that aggregates"} cannot select *. List group keys and aggregates, such as COUNT(*).`;
   throw invalid(message, star.offset);
 }

@@ -33,6 +33,14 @@ export interface Grouping {
   readonly orderBy: readonly Ordering[];
 }
 
+/** Whether a SELECT makes a row of each group, and not of each reading or input row. */
+export function isGrouped({ clauses, items, orderBy }: Statement): boolean {
+  return (
+    clauses.some(({ name }) => name === "GROUP BY" || name === "HAVING" || name === "WINDOW") ||
+    [...items, ...orderBy].some(({ expression }) => findAggregate(expression))
+  );
+}
+
 export function bindGrouping(statement: Statement): Grouping {
   const { items, having } = statement;
   const keys = distinct(statement.groupBy.map((written) => resolveKey(written, items)));
@@ -115,7 +123,7 @@ export function keyPositions({ keys, calls, outputs }: Grouping): number[][] {
 }
 
 /** The output column that a bare name or position means; -1 for anything else. */
-function selectedIndex(written: Expression, items: readonly SelectItem[], clause: string): number {
+export function selectedIndex(written: Expression, items: readonly SelectItem[], clause: string): number {
   const names = items.map(({ name }) => name);
   if (written.kind === "reference") return indexOfName(names, written.name);
   if (written.kind !== "literal") return -1;

@@ -25,5 +25,7 @@ export class TupleFrame implements Frame {
 export interface Collector {
   /** Called for each tuple that passed WHERE. Must not keep the frame, which is reused. */
   add(frame: TupleFrame): void;
+  /** Roughly, the size of the rows that it holds, if it holds any. */
+  readonly characters?: number;
   finish(): Omit<QueryOutput, "readingCount">;
 }

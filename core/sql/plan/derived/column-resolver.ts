@@ -15,6 +15,9 @@ export interface Column {
 /** What `time` means where no input has a column of that name. It belongs to no term. */
 export const windowStart: Column = { term: -1, name: "time", type: "time" };
 
+/** A name for `windowStart` that no input's column hides. */
+export const windowStartName = "\0start";
+
 /** One way to write a column. */
 interface Spelling {
   readonly column: Column;
@@ -57,6 +60,7 @@ export class ColumnResolver {
 
   /** Undefined if the name is unknown or ambiguous. */
   find(name: string): Spelling | undefined {
+    if (name === windowStartName) return { column: windowStart, prefix: "" };
     const matches = this.#matches(name, () => true);
     if (matches.length > 0) return matches[1] ? undefined : matches[0];
     const prefixes = ["", ...this.#terms.map(({ alias }) => `${alias}.`)];

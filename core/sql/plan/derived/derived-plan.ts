@@ -52,6 +52,7 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
       ? groupCollector(select, columns, limit, costs[index]!.row)
       : rowCollector(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
   );
+  const begin = outputOpener(selects, costs, collectors, union?.arrange);
 
   return {
     kind: "derived",
@@ -71,7 +72,12 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     groups: !isUnion && first.groups,
     branches: selects.map(({ branch }) => branch),
     uses: usesOf(selects),
-    finish: derivedFinisher(selects, costs, collectors, union?.arrange),
+    begin,
+    finish(windows, groupsMax, meter = new StepMeter()) {
+      const output = begin(groupsMax, meter);
+      for (const window of windows) output.add(window);
+      return output.finish();
+    },
   };
 }
 
@@ -87,38 +93,48 @@ function costOf({ conjuncts, grouping }: Select, columns: readonly string[], uni
 
 const totalOf = ({ where, fold, group, row }: QueryCost) => stepsOf(where) + stepsOf(fold) + group + stepsOf(row);
 
-function derivedFinisher(
+function outputOpener(
   selects: readonly Select[],
   costs: readonly QueryCost[],
   collectors: readonly ((groupsMax: number, meter: StepMeter) => Collector)[],
   arrange: ((rows: readonly Row[]) => Row[]) | undefined,
-): DerivedPlan["finish"] {
+): DerivedPlan["begin"] {
   const tests = selects.map(({ conjuncts }) => conjuncts.map(({ expression }) => evaluator(expression)));
-  return (windows, groupsMax, meter = new StepMeter()) => {
+  return (groupsMax, meter) => {
     const open = collectors.map((make) => make(groupsMax, meter));
     let readingCount = 0;
-    for (const { start, branches } of windows) {
-      for (const [index, tuples] of branches.entries()) {
-        const [{ read }, { where, fold }] = [selects[index]!, costs[index]!];
-        const frame = new TupleFrame(read, start);
-        for (const tuple of tuples) {
-          frame.tuple = tuple;
-          const characters = longestText(read.map((_, slot) => frame.at(slot)));
-          meter.spend(stepsOf(where, characters));
-          if (!tests[index]!.every((test) => test(frame) === true)) continue;
-          meter.spend(stepsOf(fold, characters));
-          readingCount++;
-          open[index]!.add(frame);
+    return {
+      add({ start, branches }) {
+        for (const [index, tuples] of branches.entries()) {
+          const [{ read }, { where, fold }] = [selects[index]!, costs[index]!];
+          const frame = new TupleFrame(read, start);
+          for (const tuple of tuples) {
+            frame.tuple = tuple;
+            const characters = longestText(read.map((_, slot) => frame.at(slot)));
+            meter.spend(stepsOf(where, characters));
+            if (!tests[index]!.every((test) => test(frame) === true)) continue;
+            meter.spend(stepsOf(fold, characters));
+            readingCount++;
+            open[index]!.add(frame);
+          }
         }
-      }
-    }
-    const parts = open.map((collector) => collector.finish());
-    const rows = parts.flatMap((part) => part.rows);
-    const finished: QueryOutput = { rows: arrange?.(rows) ?? rows, readingCount };
-    if (parts.some((part) => part.listCut)) finished.listCut = true;
-    // The overflows of two SELECTs hold different aggregates, so they cannot be made one.
-    const other = parts.find((part) => part.other)?.other;
-    return other ? { ...finished, other } : finished;
+      },
+      get readingCount() {
+        return readingCount;
+      },
+      get characters() {
+        return open.reduce((sum, { characters = 0 }) => sum + characters, 0);
+      },
+      finish() {
+        const parts = open.map((collector) => collector.finish());
+        const rows = parts.flatMap((part) => part.rows);
+        const finished: QueryOutput = { rows: arrange?.(rows) ?? rows, readingCount };
+        if (parts.some((part) => part.listCut)) finished.listCut = true;
+        // The overflows of two SELECTs hold different aggregates, so they cannot be made one.
+        const other = parts.find((part) => part.other)?.other;
+        return other ? { ...finished, other } : finished;
+      },
+    };
   };
 }
 

@@ -31,6 +31,17 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
    * depend on the order of the tuples. `readingCount` counts those that passed.
    */
   finish(windows: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter): QueryOutput;
+  /** As `finish`, for input windows that come one at a time. */
+  begin(groupsMax: number, meter: StepMeter): OpenOutput;
+}
+
+export interface OpenOutput {
+  add(window: WindowTuples): void;
+  /** The tuples that have passed WHERE. */
+  readonly readingCount: number;
+  /** Roughly, the size of the rows that it holds. Groups have a limit of their own, and are not counted. */
+  readonly characters: number;
+  finish(): QueryOutput;
 }
 
 /** One FROM: an inner join of one to six terms. */

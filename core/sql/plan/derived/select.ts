@@ -1,9 +1,8 @@
-import { findAggregate } from "../../parse/expression.ts";
 import { call } from "../../parse/nodes.ts";
 import { refuseAggregates } from "../../parse/resolve-call.ts";
 import type { Conjunct, Statement } from "../../parse/statement.ts";
 import { checkColumnCounts, checkColumns, refuseStars } from "../column-checks.ts";
-import { bindGrouping, type Grouping } from "../grouping.ts";
+import { bindGrouping, type Grouping, isGrouped } from "../grouping.ts";
 import { type Column, ColumnResolver } from "./column-resolver.ts";
 import { type Keys, keysOfGroups, keysOfTuples } from "./keys.ts";
 import type { Branch, Shape } from "./plan.ts";
@@ -38,9 +37,7 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
   (named ? checkColumns : checkColumnCounts)({ ...statement, items });
   const resolved = resolveClauses(statement, items, names);
 
-  const groups =
-    statement.clauses.some(({ name }) => name === "GROUP BY" || name === "HAVING" || name === "WINDOW") ||
-    [...items, ...statement.orderBy].some(({ expression }) => findAggregate(expression));
+  const groups = isGrouped(statement);
   const groupBy = groups ? resolved.groupBy : read.map((column) => names.slot(column, { ...column, offset: 0 }));
   const grouping = bindGrouping({ ...resolved, groupBy });
   // A key is worked out before any output, so it cannot read one by its alias.

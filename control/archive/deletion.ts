@@ -1,0 +1,46 @@
+import { Failure } from "../../cluster/errors.ts";
+import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
+import type { Selection } from "../../core/protocol/data/archive.ts";
+import { randomId } from "../../runtime/calls.ts";
+import type { Caller } from "../../runtime/port.ts";
+import { requireStream } from "../streams/streams.ts";
+import { type Choice, selectionOf } from "./selection.ts";
+import { type Reader, View } from "./view.ts";
+
+/** The rendezvous itself waits a little before it answers that a deletion is not done. */
+const pollMs = 100;
+
+/** Deletes readings, and returns how many once it is done. With `dryRun` it only counts them. */
+export async function deleteReadings(
+  caller: Caller,
+  stream: string,
+  { dryRun = false, ...choice }: Choice & { dryRun?: boolean },
+): Promise<{ deleted: number }> {
+  if ([choice.from, choice.to, choice.sources, choice.where].every((given) => given === undefined)) {
+    const message = "Say which readings to delete, with from, to, source or where.";
+    throw new Failure(400, "invalid_parameter", message);
+  }
+  const { selection } = selectionOf(stream, choice, undefined);
+  const directory = await requireStream(caller, stream);
+  if (selection.span.from >= selection.span.to) return { deleted: 0 };
+  if (dryRun) return { deleted: await count({ caller, directory, credential: undefined }, selection) };
+
+  const id = randomId(caller);
+  for (;;) {
+    const { done, deleted } = await askRendezvous(caller, directory, "deleteReadings", { id, selection });
+    if (done) return { deleted };
+    await caller.sleep(pollMs);
+  }
+}
+
+async function count(reader: Reader, { span, sources, where }: Selection): Promise<number> {
+  const view = await View.open(reader, span);
+  view.requireComplete();
+  const texts = sources?.map((source) => `'${source.replaceAll("'", "''")}'`);
+  const condition = `${texts ? `source IN (${texts.join(", ")})` : "TRUE"} AND (${where ?? "TRUE"}\n)`;
+  const sql = `SELECT COUNT(*) FROM "${reader.directory.stream}" WHERE ${condition}`;
+  let total = 0;
+  for await (const { panes } of view.panes({ sql, groupsMax: 1, order: "asc" }))
+    for (const { readings } of panes) total += readings;
+  return total;
+}

@@ -1,0 +1,74 @@
+import { forbidden, tooExpensive } from "../../../cluster/errors.ts";
+import { csvPieces } from "../../../core/export/csv.ts";
+import { jsonPieces, tableOf } from "../../../core/export/table.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
+import { inputsOf } from "../../../core/sql/compile.ts";
+import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
+import type { Caller } from "../../../runtime/port.ts";
+import { bindSql } from "../../queries/binding.ts";
+import { isQuery } from "../../queries/installation.ts";
+import { orFailure } from "../../queries/plans.ts";
+import { requireStream } from "../../streams/streams.ts";
+import { requireHistory } from "../../tokens/permissions.ts";
+import { type Range, spanOf } from "../selection.ts";
+import { type Answer, checkReplySize } from "./answer.ts";
+import { askQueries } from "./over-queries.ts";
+import { askStream } from "./over-stream.ts";
+
+/** Answers SQL once, from what is stored, and creates nothing. `credential` is undefined for the admin token. */
+export async function askSql(
+  caller: Caller,
+  { sql, ...range }: Range & { sql: string },
+  credential?: Credential,
+): Promise<Answer> {
+  if (credential) await requireOneStream(caller, sql, credential);
+  const span = spanOf(range);
+  const bound = await bindSql(caller, sql);
+  if (credential && "plan" in bound) throw adminOnly();
+  const meter = new StepMeter(credential ? limits.tokenAnswerStepsMax : limits.answerStepsMax);
+  try {
+    if ("plan" in bound) return await askQueries(caller, { ...bound, sql }, span, meter);
+    const directory = bound.stream ?? (await requireStream(caller, bound.from));
+    return await askStream({ caller, directory, credential }, sql, span, meter);
+  } catch (error) {
+    if (!(error instanceof OverBudget)) throw error;
+    const advice = "Narrow it with from and to, or use fewer groups and simpler columns, or a longer WINDOW or EVERY.";
+    throw tooExpensive(`Making the answer takes more work than is allowed. ${advice}`);
+  }
+}
+
+/** This comes before the SQL is bound, since a mistake in SQL over a query would show that query's columns. */
+async function requireOneStream(caller: Caller, sql: string, credential: Credential): Promise<void> {
+  const [input, ...others] = orFailure(inputsOf(sql));
+  if (others.length > 0) throw adminOnly();
+  requireHistory(credential, input!.name);
+  if (await isQuery(caller, input!.name)) throw adminOnly();
+}
+
+const adminOnly = () => forbidden("SQL over queries needs the admin token.");
+
+const writers = { rows: jsonPieces, csv: csvPieces };
+
+/** An answer as the text of a reply: whole, or as one table. */
+export function answerText({ columns, ...answer }: Answer, format: "json" | keyof typeof writers): string {
+  if (format === "json") {
+    if ("rows" in answer) return JSON.stringify(answer);
+    const { results, ...rest } = answer;
+    return `{"results":[${results.join(",")}],${JSON.stringify(rest).slice(1)}`;
+  }
+  // With no result to say so, an incomplete answer would look like an empty one.
+  const isBare = "results" in answer && answer.results.length === 0 && !answer.complete;
+  const table =
+    "rows" in answer || isBare
+      ? tableOf(columns, () => [{ rows: [], flags: [], ...answer }], [])
+      : tableOf(columns, function* () {
+          for (const json of answer.results) yield JSON.parse(json);
+        });
+  let text = "";
+  for (const piece of writers[format](table)) {
+    text += piece;
+    checkReplySize(text.length, "rows" in answer ? "rows" : "results");
+  }
+  return text;
+}

@@ -1,0 +1,42 @@
+import { constants, crc32, deflateRawSync } from "../../runtime/compression.ts";
+
+const header = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+/** Deflate blocks: an empty one that is the last, and one of the reserved type. */
+const lastBlock = [3, 0];
+const invalidBlock = [7, 0];
+
+/** Writes gzip a piece at a time. Unlike a `CompressionStream`, it can end so that every decoder reports an error. */
+export class GzipWriter {
+  readonly #level: number;
+  #started = false;
+  #crc = 0;
+  #length = 0;
+
+  constructor(level: number) {
+    this.#level = level;
+  }
+
+  write(bytes: Uint8Array): Uint8Array {
+    this.#crc = crc32(bytes, this.#crc);
+    this.#length += bytes.length;
+    return this.#piece(deflateRawSync(bytes, { level: this.#level, finishFlush: constants.Z_SYNC_FLUSH }));
+  }
+
+  end(): Uint8Array {
+    const trailer = new Uint8Array(Uint32Array.of(this.#crc, this.#length).buffer);
+    return this.#piece(Uint8Array.of(...lastBlock, ...trailer));
+  }
+
+  spoil(): Uint8Array {
+    return this.#piece(Uint8Array.of(...invalidBlock));
+  }
+
+  #piece(bytes: Uint8Array): Uint8Array {
+    const before = this.#started ? [] : header;
+    this.#started = true;
+    const piece = new Uint8Array(before.length + bytes.length);
+    piece.set(before);
+    piece.set(bytes, before.length);
+    return piece;
+  }
+}
