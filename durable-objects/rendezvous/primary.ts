@@ -9,7 +9,6 @@ import type { Cut } from "../../core/protocol/data/archive.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { never } from "../../core/protocol/time.ts";
 import { leavesOf, rootId } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
@@ -80,10 +79,6 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
 
   get unsure() {
     return this.engine.aggregates.ledger.unsure;
-  }
-
-  get neededFrom(): number {
-    return never;
   }
 
   get expiredBefore(): number {

@@ -85,7 +85,7 @@ export interface Progress {
   final: number;
   /** Windows that overlap these spans are waiting for a rebuild, so their last results may be wrong. */
   rebuilding?: Spans;
-  /** Why those cannot be rebuilt, if a file is missing or damaged. */
+  /** Why those cannot be rebuilt, if it is more than an outage: a missing or damaged file, say. */
   rebuildProblem?: string;
   /** How far the query is with the stored past. Windows that end by `from` are not covered. */
   backfill?: { from: number; progress: number; done: boolean };

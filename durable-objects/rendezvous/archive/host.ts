@@ -8,8 +8,6 @@ export interface ArchiveHost extends DirectoryHolder {
   readonly applied: Cut;
   /** By leaf, the unsure readings that its last parcel reported. */
   readonly unsure: Record<number, Unsure>;
-  /** A rebuild is waiting for readings from this time on, so they must not expire yet. */
-  readonly neededFrom: number;
   /** Resolves once all that has been written so far would survive a takeover, or with false after `withinMs`. */
   whenStable(withinMs: number): Promise<boolean>;
   /** Call this in the commit that takes readings out of the index, other than by retention. */

@@ -51,9 +51,9 @@ export class Retention implements Job {
     return this.#host.tuning.clock === "manual" ? 0 : Math.max(stepMsMin, Math.ceil(this.#stepMs / 10));
   }
 
-  /** Rebuilds and settling still need the readings from this time on. */
+  /** Settling still needs the readings from this time on. */
   #neededFrom(): number {
-    return Math.min(this.#host.neededFrom, ...Object.values(this.#host.unsure).map(({ span }) => span.from));
+    return Math.min(...Object.values(this.#host.unsure).map(({ span }) => span.from));
   }
 
   dueAt(): number {

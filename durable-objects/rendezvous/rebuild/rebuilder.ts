@@ -1,6 +1,8 @@
 import { foldPlan } from "../../../cluster/archive/fold.ts";
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure, ignoreFailure } from "../../../cluster/errors.ts";
+import type { TimeSpan } from "../../../core/archive/spans.ts";
+import type { PaneSet } from "../../../core/folds/query-set.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -43,20 +45,13 @@ export class Rebuilder implements PumpWork {
 
   async send(): Promise<boolean> {
     const [port, host] = [this.#port, this.#host];
-    const { engine, archive, directory } = host;
+    const { engine } = host;
     const scans = engine.wantedScans().filter(({ dueAt }) => dueAt <= port.now());
     scans.sort((left, right) => (left.set.id < right.set.id ? -1 : 1));
     const { set, span, backfills } = scans.find(({ set }) => set.id > this.#lastSet) ?? scans[0]!;
     this.#lastSet = set.id;
 
-    const { panes, ledger } = engine.aggregates;
-    const readings = sizes.fanOut * port.tunables.taskReadings;
-    const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs: set.paneMs });
-    panes.beginRebuild(set, plan.span);
-    const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" } as const;
-    const outcome = await foldPlan(port, directory, plan, folding).catch(
-      (error) => ignoreFailure(error) ?? (error as Failure),
-    );
+    const outcome = await this.#scan(set, span).catch((error) => ignoreFailure(error) ?? (error as Failure));
     const failed = outcome instanceof Failure;
     engine.finishScan(set, outcome);
     // A leaf that did not answer may have been deposed, or have retired.
@@ -65,6 +60,16 @@ export class Rebuilder implements PumpWork {
     for (const resolve of this.#waiting.splice(0)) resolve();
     host.pump();
     return !failed;
+  }
+
+  /** The cut, the plan and the start of the new layer are all of one moment, so no reading is in both or in neither. */
+  async #scan(set: PaneSet, span: TimeSpan) {
+    const { engine, archive, directory } = this.#host;
+    const { panes, ledger } = engine.aggregates;
+    const readings = sizes.fanOut * this.#port.tunables.taskReadings;
+    const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs: set.paneMs });
+    panes.beginRebuild(set, plan.span);
+    return foldPlan(this.#port, directory, plan, { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" });
   }
 
   /** Resolves when the next step ends, or after `withinMs`. */

@@ -434,6 +434,6 @@ export class WindowCloser implements RebuildTarget {
 
   #rebuildProgress(turn: TurnContext): Pick<Progress, "rebuilding" | "rebuildProblem" | "backfill"> {
     const failure = this.awaitsRebuild ? turn.scanFailureOf(this.query) : undefined;
-    return { ...this.#queue.progress, ...(failure?.code === "archive_damaged" && { rebuildProblem: failure.message }) };
+    return { ...this.#queue.progress, ...(failure && failure.status !== 503 && { rebuildProblem: failure.message }) };
   }
 }
