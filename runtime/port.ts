@@ -131,6 +131,8 @@ export const newSocketState: SocketState = { sentBytes: 0, acknowledgedBytes: 0,
 /** The events that a role may handle beside its calls. */
 export interface Events {
   alarm?(): void | Promise<void>;
+  /** The size of the files that the role keeps in the bucket, for usage reports. */
+  bucketBytes?(): number;
   /** Whether the role will accept another socket. */
   admits?(resuming: boolean): boolean;
   socketOpened?(socket: Socket, parameters: Record<string, string>): void | Promise<void>;

@@ -82,7 +82,7 @@ export class RoleHost {
     // Old and new code overlap during a deploy; the caller's retry will find the new.
     if (format > messageFormat) return unreachable;
     if (method === "ping") return this.#runEvent(() => (holdsData(this.#platform.store) ? done : gone), "coarseReads");
-    if (method === "usage") return this.#runEvent(() => ({ ...done, ...this.#usage.usage(this.#platform.now()) }));
+    if (method === "usage") return this.#runEvent(() => this.#reportUsage());
     if (method === "bequeath")
       return this.#runEvent(() => this.#inherit(request as RequestOf<"directory", "bequeath">));
     return this.#runEvent(() => {
@@ -157,6 +157,11 @@ export class RoleHost {
     return new Alarm({ store: platform.store, now: () => platform.now(), setAlarm, abort }, at);
   }
 
+  #reportUsage() {
+    const role = "bucketBytes" in this.#roleClass.prototype ? this.#currentRole() : undefined;
+    return { ...done, ...this.#usage.usage(this.#platform.now()), bucketBytes: role?.bucketBytes?.() ?? 0 };
+  }
+
   #inherit({ testator, days }: RequestOf<"directory", "bequeath">) {
     this.#usage.inherit(testator, days, this.#platform.now());
     return done;
@@ -211,6 +216,10 @@ export class RoleHost {
       this.#alarm = this.#newAlarm(null);
       await this.#clear();
     };
+    const billed = <Value>(kind: "bucketWrites" | "bucketReads", operation: Promise<Value>) => {
+      this.#usage.pending[kind]++;
+      return operation.then(unlessErased);
+    };
     return {
       ...caller,
       get name() {
@@ -221,10 +230,10 @@ export class RoleHost {
       call: (...parameters) => caller.call(...parameters).then(unlessErased),
       post: (request) => platform.post(request).then(unlessErased),
       bucket: {
-        put: (key, bytes) => platform.bucket.put(key, bytes).then(unlessErased),
-        get: (key, range) => platform.bucket.get(key, range).then(unlessErased),
+        put: (key, bytes) => billed("bucketWrites", platform.bucket.put(key, bytes)),
+        get: (key, range) => billed("bucketReads", platform.bucket.get(key, range)),
         delete: (keys) => platform.bucket.delete(keys).then(unlessErased),
-        list: (prefix, after) => platform.bucket.list(prefix, after).then(unlessErased),
+        list: (prefix, after) => billed("bucketWrites", platform.bucket.list(prefix, after)),
       },
       wakeBy: (timeMs) => unlessErased(this.#alarm).setBy(timeMs),
       socket: (id) => platform.socket(id),

@@ -1,4 +1,15 @@
-import { addDays, addWork, type Days, dayOf, noWork, recentDays, type Usage, type Work } from "../core/usage/days.ts";
+import {
+  addDays,
+  addWork,
+  type Days,
+  dayOf,
+  noWork,
+  recentDays,
+  type Usage,
+  type Work,
+  workKinds,
+  workOf,
+} from "../core/usage/days.ts";
 import { phaseAt, rounded, stepMax } from "../core/usage/rounding.ts";
 import { holdsData } from "./alarm.ts";
 import type { Store } from "./port.ts";
@@ -36,7 +47,7 @@ interface Stored {
 
 const recent = (days: Days, now: number): Days => Object.fromEntries(recentDays(days, now));
 
-/** Counts one object's requests and rows by day, in a row of its store. An empty object keeps them only in memory. */
+/** Counts one object's work by day, in a row of its store. An empty object keeps them only in memory. */
 export class UsageMeter {
   /** Counted since the last event ended, and not yet put down to a day. Setting an alarm is billed as a row. */
   readonly pending: Work = { ...noWork };
@@ -60,7 +71,7 @@ export class UsageMeter {
     this.#rowsSeen = store.rowsWritten;
   }
 
-  usage(now: number): Usage {
+  usage(now: number): Omit<Usage, "bucketBytes"> {
     const { days, exact } = this.#current(now);
     return { days: recent(addDays(addDays({}, days), exact), now), bytesStored: this.#store.bytes };
   }
@@ -72,14 +83,14 @@ export class UsageMeter {
     const saved = this.#saved[dayOf(now)];
     if (precision === "coarseReads" && !this.#wrote) {
       // Reads are added in whole steps. To drop them instead would hide most of a register's requests.
-      const { requests, rowsWritten } = saved ?? noWork;
-      const added = rounded(today.requests - requests, this.#phase, stepMax);
-      if (added > 0) this.#save(now, { requests: requests + added, rowsWritten });
+      const before = saved ?? noWork;
+      const added = rounded(today.requests - before.requests, this.#phase, stepMax);
+      if (added > 0) this.#save(now, { ...before, requests: before.requests + added });
       return;
     }
     this.#wrote = false;
-    const { requests, rowsWritten } = this.#rounded(today);
-    if (saved?.requests !== requests || saved.rowsWritten !== rowsWritten) this.#save(now, { requests, rowsWritten });
+    const work = this.#rounded(today);
+    if (workKinds.some((kind) => saved?.[kind] !== work[kind])) this.#save(now, work);
   }
 
   /** Adds the counts of an object that has been erased. */
@@ -93,7 +104,8 @@ export class UsageMeter {
 
   #current(now: number): Stored {
     if (!this.#state) {
-      this.#state = this.#records.get<Stored>(usageKey) ?? { days: {}, exact: {}, testators: [] };
+      const { days = {}, exact = {}, testators = [] } = this.#records.get<Stored>(usageKey) ?? {};
+      this.#state = { days: addDays({}, days), exact: addDays({}, exact), testators };
       this.#saved = addDays({}, this.#state.days);
     }
     this.pending.rowsWritten += this.#store.rowsWritten - this.#rowsSeen;
@@ -104,16 +116,15 @@ export class UsageMeter {
     return this.#state;
   }
 
-  #rounded({ requests, rowsWritten }: Work): Work {
-    const round = (count: number) => rounded(count, this.#phase, this.#precision === "coarse" ? stepMax : 1);
-    return { requests: round(requests), rowsWritten: round(rowsWritten) };
+  #rounded(work: Work): Work {
+    return workOf((kind) => rounded(work[kind], this.#phase, this.#precision === "coarse" ? stepMax : 1));
   }
 
   #save(now: number, today: Work): void {
     if (!holdsData(this.#store)) return;
     const state = this.#current(now);
     const days = { ...recent(state.days, now), [dayOf(now)]: today };
-    const exact = recent(addDays({ [dayOf(now)]: { requests: 0, rowsWritten: 1 } }, state.exact), now);
+    const exact = recent(addDays({ [dayOf(now)]: { ...noWork, rowsWritten: 1 } }, state.exact), now);
     try {
       this.#records.add(usageKey, { days, exact, testators: state.testators } satisfies Stored);
     } catch {

@@ -538,6 +538,29 @@ export interface StreamDetail {
     rejected: number;
     lost: number;
   };
+  archive: {
+    /**
+     * From when it has all its readings, if it lacks earlier ones.
+     */
+    from: string | null;
+    /**
+     * The times of the readings that an earlier release took, and did not keep.
+     */
+    unarchived: {
+      from: string;
+      to: string;
+    } | null;
+    /**
+     * In files. The newest readings are not yet in one.
+     */
+    readings: number;
+    bytes: number;
+    files: number;
+    /**
+     * The files that are not Parquet yet.
+     */
+    uncompacted: number;
+  };
   fields: {
     name: string;
     types: string[];
@@ -549,6 +572,29 @@ export interface StreamDetail {
     code: string;
     message: string;
   }[];
+}
+export interface FileList {
+  files: {
+    /**
+     * In the bucket.
+     */
+    key: string;
+    /**
+     * "parquet", or "log" for a file that is about to become Parquet.
+     */
+    form: string;
+    from: string;
+    /**
+     * Its readings are all before this.
+     */
+    to: string;
+    readings: number;
+    bytes: number;
+  }[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
 }
 export interface Seal {
   through: string;
@@ -828,12 +874,14 @@ export interface Limits {
   tokenBudgetsMax: number;
   scanReadingsMax: number;
   scanStepsMax: number;
+  filesPerSliceMax: number;
+  filesPerPageMax: number;
   answerStepsMax: number;
   tokenScanReadingsMax: number;
   tokenScanStepsMax: number;
   tokenAnswerStepsMax: number;
   answerCharactersMax: number;
-  answerPaneCharactersMax: number;
+  answerHeldCharactersMax: number;
   readingsPerPageMax: number;
   pageCharactersMax: number;
   joinInputsMax: number;
@@ -901,12 +949,17 @@ export interface Usage {
     days: {
       requests: number;
       rowsWritten: number;
+      bucketWrites: number;
+      bucketReads: number;
       date: string;
     }[];
     bytesStored: number;
+    bucketBytes: number;
     monthlyEstimate: {
       requests: number;
       rowsWritten: number;
+      bucketWrites: number;
+      bucketReads: number;
       cost: number;
     };
     /**
@@ -925,6 +978,9 @@ export interface Usage {
     perMillionRequests: number;
     perMillionRowsWritten: number;
     perGigabyteMonth: number;
+    perMillionBucketWrites: number;
+    perMillionBucketReads: number;
+    perBucketGigabyteMonth: number;
   };
   notCounted: string[];
   /**
@@ -939,12 +995,17 @@ export interface UsageTotal {
   days: {
     requests: number;
     rowsWritten: number;
+    bucketWrites: number;
+    bucketReads: number;
     date: string;
   }[];
   bytesStored: number;
+  bucketBytes: number;
   monthlyEstimate: {
     requests: number;
     rowsWritten: number;
+    bucketWrites: number;
+    bucketReads: number;
     cost: number;
   };
   /**

@@ -13,9 +13,10 @@ export async function rewrite(
   directory: Directory,
   segments: Segment[],
   without?: Selection,
+  fileReadings = caller.tunables.fileReadings,
 ): Promise<Rewritten> {
   const reply = await askScanner(caller, directory, "rewriting", (scanner, deadlineMs) =>
-    caller.call("scanner", scanner, "rewrite", { segments, without }, deadlineMs),
+    caller.call("scanner", scanner, "rewrite", { segments, without, fileReadings }, deadlineMs),
   );
   return { segments: reply.segments, removed: reply.removed, spans: reply.spans };
 }

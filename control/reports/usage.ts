@@ -41,7 +41,7 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
 
   const meters: [Total, Address][] = [];
   const totalOf = (addresses: Address[], createdAt: number, complete = true) => {
-    const total: Total = { days: {}, bytesStored: 0, complete, createdAt };
+    const total: Total = { days: {}, bytesStored: 0, bucketBytes: 0, complete, createdAt };
     for (const address of addresses) meters.push([total, address]);
     return total;
   };
@@ -61,11 +61,14 @@ export async function readUsage(caller: Caller, after: string | null): Promise<U
     if (!reply.ok) return;
     addDays(total.days, reply.days);
     total.bytesStored += reply.bytesStored;
+    // An object that still runs an earlier release does not say.
+    total.bucketBytes += reply.bucketBytes ?? 0;
   });
   const next = all.length > listed.length ? listed.at(-1)!.name : null;
   return { streams: streams.map(({ name, total }) => ({ name, ...total })), shared, next };
 }
 
+/** Scanners are left out: each soon erases itself, and its counts pass to the directory. */
 export function objectsOf({ incarnation, tree, rendezvous, succession, matching }: Directory): Address[] {
   const cells = tree.cells.flatMap((cell) => [cell, ...(cell.replicas ?? [])]);
   return [

@@ -6,6 +6,9 @@ export const dayMs = 86_400_000;
 export interface Work {
   requests: number;
   rowsWritten: number;
+  /** A listing is billed as a write, and deleting is free. */
+  bucketWrites: number;
+  bucketReads: number;
 }
 
 /** By the number of the day since 1970, in UTC. */
@@ -15,16 +18,30 @@ export type Days = Record<number, Work>;
 export interface Usage {
   days: Days;
   bytesStored: number;
+  /** The files that it keeps in the bucket. */
+  bucketBytes: number;
 }
 
 export const dayOf = (timeMs: number) => Math.floor(timeMs / dayMs);
 
-export const noWork: Readonly<Work> = { requests: 0, rowsWritten: 0 };
+export const noWork: Readonly<Work> = { requests: 0, rowsWritten: 0, bucketWrites: 0, bucketReads: 0 };
 
-export function addWork(days: Days, day: number, { requests, rowsWritten }: Work): void {
+export const workKinds = Object.keys(noWork) as (keyof Work)[];
+
+export function workOf(count: (kind: keyof Work) => number): Work {
+  const work = { ...noWork };
+  for (const kind of workKinds) work[kind] = count(kind);
+  return work;
+}
+
+/** What an earlier release counted lacks the bucket. */
+export function addWork(days: Days, day: number, work: Partial<Work>): void {
   days[day] ??= { ...noWork };
-  days[day].requests += requests;
-  days[day].rowsWritten += rowsWritten;
+  const total = days[day];
+  total.requests += work.requests ?? 0;
+  total.rowsWritten += work.rowsWritten ?? 0;
+  total.bucketWrites += work.bucketWrites ?? 0;
+  total.bucketReads += work.bucketReads ?? 0;
 }
 
 /** Adds `days` into `total`, and returns that. */

@@ -91,6 +91,10 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.#asPrimary(0, ({ archive }) => archive.listFiles(request));
   }
 
+  bucketBytes(): number {
+    return this.active instanceof Primary ? this.active.archive.bytes : 0;
+  }
+
   describe() {
     return this.#asPrimary(0, ({ archive, engine: { aggregates } }) => ({
       ...done,

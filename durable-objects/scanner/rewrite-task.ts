@@ -6,6 +6,7 @@ import { type Rows, rowsWhere } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
 import { coarsened, type Spans, union } from "../../core/archive/spans.ts";
 import type { Segment, Selection } from "../../core/protocol/data/archive.ts";
+import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Rewritten } from "../../core/protocol/messages/scanner.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { randomId, retrying } from "../../runtime/calls.ts";
@@ -16,7 +17,10 @@ import { bucketUnavailable, PieceReader, select } from "./piece-reader.ts";
 const removedSpansMax = 64;
 
 /** Writes the readings of some segments as new Parquet files, but for those that `without` picks. */
-export async function rewriteTask(port: Port, segments: Segment[], without: Selection | undefined): Promise<Rewritten> {
+export async function rewriteTask(
+  port: Port,
+  { segments, without, fileReadings }: RequestOf<"scanner", "rewrite">,
+): Promise<Rewritten> {
   const reader = new PieceReader(port);
   const remover = without && new Remover(port, without);
   if (remover && !(await remover.picksAny(reader, segments))) return { segments: null, removed: 0, spans: [] };
@@ -29,7 +33,7 @@ export async function rewriteTask(port: Port, segments: Segment[], without: Sele
     }
   }
   const written: Segment[] = [];
-  for (const { bytes, ...file } of kept.length > 0 ? writeParquet(kept, port.tunables.fileReadings) : [])
+  for (const { bytes, ...file } of kept.length > 0 ? writeParquet(kept, fileReadings) : [])
     written.push({ ...file, key: await put(port, bytes), form: "parquet", bytes: bytes.length });
   return { segments: written, removed: remover?.removed ?? 0, spans: remover?.spans ?? [] };
 }

@@ -66,8 +66,8 @@ export class Scanner implements Handlers<"scanner"> {
     });
   }
 
-  rewrite({ segments, without }: RequestOf<"scanner", "rewrite">) {
-    return this.#inTurn(() => rewriteTask(this.#port, segments, without));
+  rewrite(request: RequestOf<"scanner", "rewrite">) {
+    return this.#inTurn(() => rewriteTask(this.#port, request));
   }
 
   async purge({ prefix }: RequestOf<"scanner", "purge">) {

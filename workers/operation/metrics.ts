@@ -35,6 +35,12 @@ export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
       ({ description }) => description && split("outcome", { ...description.tally.counts }),
     ),
     byStream("readings_lost_total", "Accepted readings that came too late to count.", (of) => of.description?.lost),
+    byStream("archive_readings", "Readings in the stream's files.", (of) => of.description?.archive.readings),
+    byStream("archive_bytes", "The size of the stream's files.", (of) => of.description?.archive.bytes),
+    byStream("archive_files", "The stream's files in the bucket, by form.", ({ description }) => {
+      const { files = 0, uncompacted = 0 } = description?.archive ?? {};
+      return description && split("form", { log: uncompacted, parquet: files - uncompacted });
+    }),
     byStream("cells", "Cells in the tree, by kind.", ({ directory, cells }) => {
       const leaf = cells.filter(({ level }) => level === 0).length;
       return directory && split("kind", { leaf, inner: cells.length - leaf });

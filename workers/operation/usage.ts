@@ -11,13 +11,14 @@ import { Routes } from "../http/routes.ts";
 
 const notCounted = ["Worker requests and CPU time", "object duration", "rows read", "the plan's fee and allowances"];
 
-const work = { requests: z.int(), rowsWritten: z.int() };
+const work = { requests: z.int(), rowsWritten: z.int(), bucketWrites: z.int(), bucketReads: z.int() };
 
 const UsageTotal = named("UsageTotal", {
   days: z
     .array(z.object({ ...work, date: z.string().meta({ format: "date" }) }))
     .describe("By UTC date, oldest first."),
   bytesStored: z.int(),
+  bucketBytes: z.int(),
   monthlyEstimate: z.object({ ...work, cost: z.number() }),
   complete: z.boolean().describe("False if some object did not answer."),
 });
@@ -31,6 +32,9 @@ const Usage = named("Usage", {
     perMillionRequests: z.number(),
     perMillionRowsWritten: z.number(),
     perGigabyteMonth: z.number(),
+    perMillionBucketWrites: z.number(),
+    perMillionBucketReads: z.number(),
+    perBucketGigabyteMonth: z.number(),
   }),
   notCounted: strings,
   next: nextCursor,
@@ -39,7 +43,7 @@ const Usage = named("Usage", {
 export const usageRoutes = new Routes();
 
 usageRoutes.add("getUsage", "GET /v1/usage", {
-  summary: "Each stream's daily requests and rows, its bytes, and a monthly estimate",
+  summary: "Each stream's daily work, its bytes, and a monthly estimate",
   query: z.object({ after: pageCursor(namePattern).optional() }),
   replies: { 200: Usage },
   async handle(context, input) {
@@ -59,12 +63,13 @@ usageRoutes.add("getUsage", "GET /v1/usage", {
 
 function summaryOf(total: Total, now: number) {
   return {
-    days: recentDays(total.days, now).map(([day, { requests, rowsWritten }]) => ({
+    days: recentDays(total.days, now).map(([day, { requests, ...others }]) => ({
       date: formatTime(day * dayMs).slice(0, 10),
       requests: Math.round(requests),
-      rowsWritten,
+      ...others,
     })),
     bytesStored: total.bytesStored,
+    bucketBytes: total.bucketBytes,
     monthlyEstimate: monthlyEstimate(total, total.createdAt, now),
     complete: total.complete,
   };

@@ -1,15 +1,17 @@
 import { z } from "@hono/zod-openapi";
 import { Failure } from "../../cluster/errors.ts";
+import { listFiles } from "../../control/reports/files.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
 import { describeStream, listStreams, putStream, sealStream } from "../../control/streams/streams.ts";
+import type { TimeSpan } from "../../core/archive/spans.ts";
 import { unmatchedSettingWarnings } from "../../core/formats/assemble/warnings.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { defaultSettings } from "../../core/protocol/metadata/settings.ts";
-import { Counts, isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
+import { Counts, isoTime, named, nextCursor, strings } from "../../core/protocol/schemas/common.ts";
 import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf, streamOf } from "../http/context.ts";
-import { bodyObject, regionParameter, time } from "../http/request-schemas.ts";
+import { bodyObject, pageCursor, pageLimit, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 import { Settings, SettingsChange } from "../http/settings.ts";
 
@@ -28,9 +30,34 @@ const Seal = named("Seal", { through: isoTime });
 const StreamDetail = named("StreamDetail", {
   ...Stream.shape,
   counters: z.object({ ...Counts.shape, lost: z.int() }),
+  archive: z.object({
+    from: isoTime.nullable().describe("From when it has all its readings, if it lacks earlier ones."),
+    unarchived: z
+      .object({ from: isoTime, to: isoTime })
+      .nullable()
+      .describe("The times of the readings that an earlier release took, and did not keep."),
+    readings: z.int().describe("In files. The newest readings are not yet in one."),
+    bytes: z.int(),
+    files: z.int(),
+    uncompacted: z.int().describe("The files that are not Parquet yet."),
+  }),
   fields: z.array(z.object({ name: z.string(), types: strings })),
   warnings: strings,
   refused: z.array(z.object({ time: isoTime, status: z.int(), code: z.string(), message: z.string() })),
+});
+
+const FileList = named("FileList", {
+  files: z.array(
+    z.object({
+      key: z.string().describe("In the bucket."),
+      form: z.string().describe('"parquet", or "log" for a file that is about to become Parquet.'),
+      from: isoTime,
+      to: isoTime.describe("Its readings are all before this."),
+      readings: z.int(),
+      bytes: z.int(),
+    }),
+  ),
+  next: nextCursor,
 });
 
 export const streamRoutes = new Routes();
@@ -59,16 +86,43 @@ streamRoutes.add("getStream", "GET /v1/streams/:name", {
   replies: { 200: StreamDetail },
   async handle(context) {
     const { caller, directory } = await streamOf(context);
-    const { tally, lost, refused } = await describeStream(caller, directory);
+    const { tally, lost, refused, archive } = await describeStream(caller, directory);
     const names = tally.fields.map(({ name }) => name);
     const isListComplete = tally.counts.accepted > 0 && names.length < limits.fieldsListedMax;
     return context.json({
       ...summaryOf(directory),
       counters: { ...tally.counts, lost },
+      archive: {
+        ...archive,
+        from: archive.from === null ? null : formatTime(archive.from),
+        unarchived: directory.unarchived ? formatSpan(directory.unarchived) : null,
+      },
       fields: tally.fields,
       warnings: isListComplete ? unmatchedSettingWarnings(directory.settings, names) : [],
       refused: refused.map((request) => ({ ...request, time: formatTime(request.time) })),
     });
+  },
+});
+
+streamRoutes.add("listFiles", "GET /v1/streams/:name/files", {
+  summary: "List the files in the bucket that hold a stream's readings",
+  query: z.object({
+    limit: pageLimit(limits.filesPerPageMax, limits.filesPerPageMax),
+    after: pageCursor(/^file\/[\w./-]{1,200}$/).optional(),
+  }),
+  replies: { 200: FileList },
+  async handle(context, input) {
+    const { limit, after = null } = input.parameters();
+    const { caller, directory } = await streamOf(context);
+    const { segments, next } = await listFiles(caller, directory, { limit, after });
+    const files = segments.map(({ key, form, span, readings, bytes }) => ({
+      key,
+      form,
+      ...formatSpan(span),
+      readings,
+      bytes,
+    }));
+    return context.json({ files, next });
   },
 });
 
@@ -94,6 +148,8 @@ streamRoutes.add("sealStream", "POST /v1/streams/:name/seal", {
     return context.json({ through: formatTime(through) });
   },
 });
+
+const formatSpan = ({ from, to }: TimeSpan) => ({ from: formatTime(from), to: formatTime(to) });
 
 function summaryOf({ stream, createdAt, settings, lateBefore, queries }: Directory) {
   return {

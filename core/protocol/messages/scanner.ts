@@ -62,7 +62,11 @@ export interface ScannerProtocol {
   read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
   /** For each row of each batch, 1 if the task has a reading of that source and identity. */
   recognise(request: Task & { batches: Uint8Array[] }): Reply<TaskReport & { known: Uint8Array[] }> | Failed;
-  rewrite(request: { segments: Segment[]; without?: Selection | undefined }): Reply<Rewritten> | Failed;
+  rewrite(request: {
+    segments: Segment[];
+    without?: Selection | undefined;
+    fileReadings: number;
+  }): Reply<Rewritten> | Failed;
   /** Once this is answered, the object goes on by itself until no file is left under the prefix. */
   purge(request: { prefix: string }): Reply;
   erase(request: Nothing): Reply;

@@ -65,6 +65,11 @@ export class Archive {
     return this.#retention.expiredBefore;
   }
 
+  /** The size of the files in the index. */
+  get bytes(): number {
+    return this.#files.index.totals.bytes;
+  }
+
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
     return Math.min(this.#work.pump(), this.#cleaning.pump());

@@ -30,6 +30,13 @@ export function fullness({ segment, rawBytes }: Omit<File, "indexedAt">, { fileR
   return Math.max(segment.readings / fileReadings, rawBytes / fileRawBytes);
 }
 
+/** How to cut the readings of a job, so that no new file is more than full. Parquet files never become more. */
+export function readingsPerFile(files: readonly File[], sizes: Sizes): number {
+  const needed = Math.ceil(files.reduce((sum, file) => sum + fullness(file, sizes), 0));
+  const count = files.every(({ segment }) => segment.form === "parquet") ? Math.min(needed, files.length) : needed;
+  return Math.ceil(files.reduce((sum, { segment }) => sum + segment.readings, 0) / count);
+}
+
 /** 0 for a large file, and one more for each time that it is four times smaller. */
 function tierOf(file: File, sizes: Sizes): number {
   return Math.max(0, Math.ceil(-Math.log2(fullness(file, sizes)) / Math.log2(tierRatio)) - 1);

@@ -5,6 +5,7 @@ import type { LogRange, Segment, Selection } from "../../../core/protocol/data/a
 import { unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
+import { readingsPerFile } from "./compaction-choice.ts";
 import { CompactionQueue } from "./compaction-queue.ts";
 import { FileIndex } from "./file-index.ts";
 import type { ArchiveHost } from "./host.ts";
@@ -53,7 +54,15 @@ export class Files {
   async rewrite(files: readonly IndexedFile[], without?: Selection): Promise<Rewritten> {
     if (!(await this.#sweepIsOwed())) throw failureOf(unreachable);
     const segments = files.map(({ segment }) => segment);
-    return rewrite(this.#port, this.#host.directory, segments, without);
+    const written = rewrite(
+      this.#port,
+      this.#host.directory,
+      segments,
+      without,
+      readingsPerFile(files, this.#port.tunables),
+    );
+    // Its last attempt may have begun long after the first.
+    return written.finally(() => this.sweep.expectWrites());
   }
 
   /** A successor must know to sweep up after an order whose outcome it never hears of. */

@@ -48,6 +48,17 @@ test("the counts of a busy stream outlast its cells", async () => {
   await expectAgreement("busy", world, 0.05);
 });
 
+test("the bucket's bytes, writes and reads are counted, those of scanners too", async () => {
+  const world = await World.start();
+  for (let count = 0; count < 5; count++, await world.pass(2 * hour)) await world.send({ v: count });
+  await world.pass(2 * hour);
+  const { streams } = await usageOf(world);
+  const { counts, bytes } = world.cluster.bucket;
+  expect(counts.reads).toBeGreaterThan(5);
+  expect([sum(streams, "bucketWrites"), sum(streams, "bucketReads")]).toEqual([counts.writes, counts.reads]);
+  expect(streams[0].bucketBytes).toBe(bytes);
+});
+
 test("a few readings show under their own stream and day, through a restart", async () => {
   const world = await World.start();
   await world.run(world.worker.putStream("idle", {}));
@@ -91,9 +102,15 @@ test("rounding is fair over all phases, and leaves a rounded count alone", () =>
 });
 
 test("a month is estimated at the pace of the last week, or since the stream was made", () => {
-  const work = { requests: 1e6, rowsWritten: 2e6 };
-  const young = { days: { [dayOf(T)]: work }, bytesStored: 5e9 };
-  expect(monthlyEstimate(young, T + 6 * hour, T + 18 * hour)).toEqual({ requests: 6e7, rowsWritten: 12e7, cost: 130 });
-  const old = { days: { [dayOf(T)]: work, [dayOf(T + 9 * day)]: work }, bytesStored: 0 };
+  const work = { requests: 1e6, rowsWritten: 2e6, bucketWrites: 1e5, bucketReads: 1e6 };
+  const young = { days: { [dayOf(T)]: work }, bytesStored: 5e9, bucketBytes: 2e11 };
+  expect(monthlyEstimate(young, T + 6 * hour, T + 18 * hour)).toEqual({
+    requests: 6e7,
+    rowsWritten: 12e7,
+    bucketWrites: 6e6,
+    bucketReads: 6e7,
+    cost: 181.6,
+  });
+  const old = { days: { [dayOf(T)]: work, [dayOf(T + 9 * day)]: work }, bytesStored: 0, bucketBytes: 0 };
   expect(monthlyEstimate(old, T, T + 10 * day)).toMatchObject({ requests: 5e6 });
 });

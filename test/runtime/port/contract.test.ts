@@ -59,6 +59,49 @@ describe.each(Object.keys(bindings))("the port on %s", (binding) => {
     expect(await run("records", ["keys", everything])).toEqual([[]]);
   });
 
+  const files = async (name, ...operations) => (await call(name, "files", operations)).outputs;
+
+  test("reads a file whole or by range, and tells a missing one from an empty one", async () => {
+    await files("reader", ["put", "read/a", 4, 1], ["put", "read/empty", 0, 0]);
+    const ranges = [
+      [1, 2],
+      [2, 10],
+      [4, 1],
+      [9, 1],
+    ].map(([offset, length]) => ["get", "read/a", { offset, length }]);
+    const others = [
+      ["get", "read/empty"],
+      ["get", "read/none"],
+      ["get", "read/none", { offset: 0, length: 1 }],
+    ];
+    expect(await files("reader", ["get", "read/a"], ...ranges, ...others)).toEqual(
+      [[1, 32, 63, 94], [32, 63], [63, 94], [], [], [], null, null].map((bytes) => ({ ok: true, bytes })),
+    );
+  });
+
+  test("lists files in order under a prefix, after any key, and deletes them", async () => {
+    const outputs = await files(
+      "lister",
+      ["putMany", ["list/b", "list/c", "list/a", "listed"]],
+      ["list", "list/"],
+      ["list", "list/", "list/a"],
+      ["list", "list/", "list/bb"],
+      ["delete", ["list/a", "list/c", "list/none"]],
+      ["delete", []],
+      ["list", "list/"],
+    );
+    const page = (...names) => ({ ok: true, keys: names.map((name) => `list/${name}`), more: false });
+    const ok = { ok: true };
+    expect(outputs).toEqual([ok, page("a", "b", "c"), page("b", "c"), page("c"), ok, ok, page("b")]);
+  });
+
+  test("counts the bucket's writes and reads as they are billed", async () => {
+    await files("billed", ["put", "bill/a", 1, 0], ["list", "bill/"], ["get", "bill/a"], ["delete", ["bill/a"]]);
+    expect(Object.values((await call("billed", "usage", {})).days)).toMatchObject([
+      { bucketWrites: 2, bucketReads: 1 },
+    ]);
+  });
+
   test("treats a method from a later release as out of reach", async () => {
     expect(await call("future", "unheardOf", {})).toEqual({ ok: false, code: "unreachable" });
   });

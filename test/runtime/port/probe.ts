@@ -36,6 +36,23 @@ export class Probe {
     return { ok: true, outputs: operations.map(([name, ...parameters]) => perform[name](...parameters) ?? null) };
   }
 
+  /** Uses the bucket, one operation after another. */
+  async files(operations) {
+    const { bucket } = this.#port;
+    const perform = {
+      put: (key, length, seed) => bucket.put(key, bytesOf(length, seed)),
+      putMany: async (keys) => ({
+        ok: (await Promise.all(keys.map((key) => bucket.put(key, bytesOf(1, 0))))).every(({ ok }) => ok),
+      }),
+      get: (key, range) => bucket.get(key, range).then(({ ok, bytes }) => ({ ok, bytes: bytes && [...bytes] })),
+      delete: (keys) => bucket.delete(keys),
+      list: (prefix, after) => bucket.list(prefix, after),
+    };
+    const outputs = [];
+    for (const [name, ...parameters] of operations) outputs.push(await perform[name](...parameters));
+    return { ok: true, outputs };
+  }
+
   async erase() {
     await this.#port.erase();
     return { ok: true };

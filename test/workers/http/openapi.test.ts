@@ -113,7 +113,7 @@ test("real requests and replies fit their schemas, on every route", async () => 
   await call("POST /v1/streams/{name}/seal", 200, { ...air, body: { through: "2020-01-01T00:01:00Z" } });
 
   const { id } = await call("POST /v1/tokens", 201, { body: { write: ["air"], expiresIn: "1d" } });
-  for (const path of ["", "/tree", "/sources", "/sources/{id}"])
+  for (const path of ["", "/files", "/tree", "/sources", "/sources/{id}"])
     await call(`GET /v1/streams/{name}${path}`, 200, { ...air, id: "s7" });
   for (const path of ["", "/explain", "/latest", "/results"])
     for (const query of [rooms, both]) await call(`GET /v1/queries/{name}${path}`, 200, query);

@@ -53,6 +53,7 @@ const rows = [
   ["PUT /v1/streams/:name", adminOnly, 200, "/v1/streams/air", '{"wait": "1s"}'],
   ["GET /v1/streams/:name", adminOnly, 200, "/v1/streams/air"],
   ["POST /v1/streams/:name/seal", adminOnly, 200, "/v1/streams/air/seal", '{"through": 0}'],
+  ["GET /v1/streams/:name/files", adminOnly, 200, "/v1/streams/air/files"],
   ["GET /v1/streams/:name/tree", adminOnly, 200, "/v1/streams/air/tree"],
   ["GET /v1/streams/:name/sources", adminOnly, 200, "/v1/streams/air/sources"],
   ["GET /v1/streams/:name/sources/:id", adminOnly, 200, "/v1/streams/air/sources/s7"],
