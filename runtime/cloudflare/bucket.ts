@@ -20,9 +20,10 @@ export function bucketOver(binding: R2Bucket, log: Caller["log"]): Bucket {
     put: (key, bytes) => attempt("put", key, () => binding.put(key, bytes).then(() => ({}))),
     get: (key, range) =>
       attempt("get", key, async () => {
-        const file = await binding.get(key, range && { range }).catch((error) => {
-          // R2 refuses a range that starts past the end, as it does in a file that has been cut short.
-          if (/\(10039\)/.test(String(error))) return { bytes: async () => new Uint8Array(0) };
+        const file = await binding.get(key, range && { range }).catch(async (error) => {
+          // R2 refuses a range that starts at or past the end, as it does in a file that has been cut short.
+          const head = range && (await binding.head(key));
+          if (head && head.size <= range.offset) return { bytes: async () => new Uint8Array(0) };
           throw error;
         });
         return { bytes: file && (await file.bytes()) };
