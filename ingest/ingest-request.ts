@@ -16,7 +16,7 @@ import type { Caller } from "../runtime/port.ts";
 import { type Partition, partitionByLeaf } from "./partition.ts";
 import { countVerdicts, problemsOf } from "./verdicts.ts";
 
-/** How long a partition follows redirects and waits out handovers. It must stay under a leaf's `identityMarginMs`. */
+/** How long a partition follows redirects and waits out handovers. It must stay under `idempotencyMs`. */
 const retryForMs = 25_000;
 
 /** Short enough for a few tries within `retryForMs`. A leaf answers a repeated call as it did the first. */

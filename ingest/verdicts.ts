@@ -10,19 +10,17 @@ import type { Problem } from "../core/protocol/schemas/replies.ts";
 import { formatDuration, formatTime } from "../core/protocol/time.ts";
 
 const hourMs = 3_600_000;
-/** A device whose clock was never set counts from 1970, or from 2000. */
-const unsetClockBefore = Date.UTC(2001, 0, 1);
 /** Seconds that are read as nanoseconds, as on InfluxDB's routes, land in 1970 too. */
 const unsetHint =
   " The sender's clock looks unset: set it, or send no time. If the clock is right, set `precision` to its unit.";
 
-/** The problems to report for the rows that a leaf found late or in the future. */
+/** The problems to report for the rows that a leaf found late, in the future or before `notBefore`. */
 export function problemsOf(part: Part, { verdicts, judgedAt }: IngestVerdicts, directory: Directory): Problem[] {
   const batch = new Batch(part.bytes);
   const problems: Problem[] = [];
   for (let row = 0; row < verdicts.length && problems.length < limits.problemsMax; row++) {
     const verdict = verdicts[row]!;
-    if (verdict !== Verdict.late && verdict !== Verdict.future) continue;
+    if (verdict === Verdict.accepted || verdict === Verdict.duplicate) continue;
     const { code, message } = explainVerdict(verdict, batch.times[row]!, judgedAt, directory);
     problems.push({ index: part.indexes[row]!, line: part.lines[row]!, code, source: batch.source(row), message });
   }
@@ -30,21 +28,29 @@ export function problemsOf(part: Part, { verdicts, judgedAt }: IngestVerdicts, d
 }
 
 export function explainVerdict(verdict: number, time: number, now: number, directory: Directory) {
+  if (verdict === Verdict.unsetClock) return { code: "unset_clock", message: whyUnset(time, directory) };
   return verdict === Verdict.late
     ? { code: "late", message: whyLate(time, now, directory) }
     : { code: "future_time", message: whyFuture(time, now) };
 }
 
 function whyLate(time: number, now: number, { settings, lateBefore }: Directory): string {
-  const { clock, latenessMs } = tuningOf(settings);
+  const { clock, latenessMs, readingRetentionMs } = tuningOf(settings);
   const stamp = `The time ${formatTime(time)}`;
-  if (clock === "manual") return `${stamp} is before ${formatTime(lateBefore)}, up to which the stream is sealed.`;
-  const age = `${stamp} is ${formatDuration(Math.max(0, now - time))} old`;
-  if (time >= now - latenessMs) {
-    return `${age}. Readings before ${formatTime(lateBefore)} were already late when the stream's settings changed.`;
+  if (clock === "manual" && time < lateBefore) {
+    return `${stamp} is before ${formatTime(lateBefore)}, up to which the stream is sealed.`;
   }
-  const hint = time < unsetClockBefore ? unsetHint : zoneHint(now - time);
-  return `${age}, and the stream's lateness is ${formatDuration(latenessMs)}, so it counts in no window.${hint}`;
+  const limitMs = Math.min(latenessMs, readingRetentionMs);
+  if (clock === "wall" && time < now - limitMs) {
+    const setting = `the stream's ${limitMs === latenessMs ? "lateness" : "readingRetention"} is ${formatDuration(limitMs)}`;
+    return `${stamp} is ${formatDuration(now - time)} old, and ${setting}, so it counts in no window.${zoneHint(now - time)}`;
+  }
+  return `${stamp} lies among readings from before the stream's upgrade, which are in no archive, so it could not be told from a resend. Earlier and later times count.`;
+}
+
+function whyUnset(time: number, { settings }: Directory): string {
+  const notBefore = formatTime(tuningOf(settings).notBefore);
+  return `The time ${formatTime(time)} is before the stream's notBefore, ${notBefore}.${unsetHint} To import readings this old, lower \`notBefore\`.`;
 }
 
 function whyFuture(time: number, now: number): string {
@@ -60,6 +66,13 @@ function zoneHint(offByMs: number): string {
   return likeAZone ? " If the sender stamps local time, name its zone in the setting `inputTimezone`." : "";
 }
 
+/** The verdicts as a sender is told them: an unsure reading is durable, and will count once. */
+export function asReplied(verdicts: Uint8Array): Uint8Array {
+  if (!verdicts.includes(Verdict.unsure)) return verdicts;
+  return verdicts.map((verdict) => (verdict === Verdict.unsure ? Verdict.accepted : verdict));
+}
+
+/** Unsure rows are left out, since they are counted when they are settled. */
 export function countVerdicts(verdicts: Uint8Array, rejections: Rejection[]): Counts {
   const counts = noCounts();
   for (const { count } of rejections) counts.rejected += count;
@@ -68,7 +81,7 @@ export function countVerdicts(verdicts: Uint8Array, rejections: Rejection[]): Co
     if (verdict === Verdict.accepted) counts.accepted++;
     else if (verdict === Verdict.duplicate) counts.duplicate++;
     else if (verdict === Verdict.late) counts.late++;
-    else counts.rejected++;
+    else if (verdict !== Verdict.unsure) counts.rejected++;
   }
   return counts;
 }

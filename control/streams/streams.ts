@@ -22,7 +22,7 @@ import type { Caller } from "../../runtime/port.ts";
 import { isRejection } from "../queries/admission.ts";
 import { configureOperator, isQuery } from "../queries/installation.ts";
 import { eraseStream } from "./deletion.ts";
-import { retimingWarnings, withSettings } from "./settings-change.ts";
+import { closedWindowsWarning, withSettings } from "./settings-change.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
 export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
@@ -102,16 +102,17 @@ export async function putStream(
   const found = await ensureStream(caller, name, region, changeSettings({}, change));
   if (found.created) return { ...found, warnings: [] };
   const retimed = change.lateness !== undefined || change.clock !== undefined;
-  const oldest = retimed ? (await describeStream(caller, found.directory)).tally.oldest : Number.POSITIVE_INFINITY;
+  const { settings, queries } = found.directory;
+  const stopsClock = change.clock === "manual" && settings.clock !== "manual" && queries.length > 0;
+  const hasResults = stopsClock && (await describeStream(caller, found.directory)).tally.counts.accepted > 0;
   const directory = await changeDirectory(caller, found.directory.incarnation, (current) =>
-    withSettings(current, changeSettings(current.settings, change), oldest, caller.now()),
+    withSettings(current, changeSettings(current.settings, change), caller.now()),
   );
   if (!directory) throw failureOf(gone);
   if (retimed || change.retention !== undefined || change.wait !== undefined) {
     await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
   }
-  const warnings = retimed ? retimingWarnings(found.directory, directory, oldest, caller.now()) : [];
-  return { directory, created: false, warnings };
+  return { directory, created: false, warnings: hasResults ? [closedWindowsWarning] : [] };
 }
 
 export async function describeStream(caller: Caller, directory: Directory): Promise<StreamTotals> {

@@ -50,19 +50,19 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
   }
 
   cut(request: RequestOf<"cell", "cut">) {
-    return this.#leafAt(request.directoryVersion, (leaf) => leaf.cut());
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.cut(request));
   }
 
   readLog(request: RequestOf<"cell", "readLog">) {
     return this.#leafAt(request.directoryVersion, (leaf) => leaf.readLog(request));
   }
 
-  readUnsure() {
-    return unreachable; // STUB
+  readUnsure({ directoryVersion, last }: RequestOf<"cell", "readUnsure">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.readUnsure(last));
   }
 
-  settle() {
-    return unreachable; // STUB
+  settle(request: RequestOf<"cell", "settle">) {
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.settle(request));
   }
 
   status() {

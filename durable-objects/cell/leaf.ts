@@ -23,6 +23,11 @@ import { Pump } from "../../runtime/pump.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { Archiver, type ArchivingState, newArchivingState } from "./archiving/archiver.ts";
 import { LogReader } from "./archiving/log-reader.ts";
+import { OneAtATime } from "../../runtime/one-at-a-time.ts";
+import { learnUnarchived, unarchivedUnknown, unarchivedWaitMs } from "./archiving/upgrade.ts";
+import { Settler } from "./dedupe/settler.ts";
+import type { LogEntry } from "./log/log.ts";
+import { asReplied } from "../../ingest/verdicts.ts";
 import { RecentReplies } from "./dedupe/recent-replies.ts";
 import { Rejoin } from "./failover/rejoin.ts";
 import { StandbyManager } from "./failover/standby-manager.ts";
@@ -38,6 +43,8 @@ const progressKey = "progress";
 const trickle = { afterMs: 5000, readings: 16, alarmMs: 30_000 } as const;
 /** How long a call for a frozen slot waits before the router is told to retry. Most handovers end sooner. */
 const frozenHoldMs = 1000;
+/** How long a seal's call waits for settling before its caller is told to retry. */
+const settlingWait = { forMs: 2500, pauseMs: 50 } as const;
 
 /** Stored as one record. `journal` is the log's state. */
 interface Progress {
@@ -65,6 +72,8 @@ export class Leaf extends DirectoryFollower {
   readonly #archiver: Archiver;
   readonly #archivePump: Pump;
   readonly #logReader: LogReader;
+  readonly #settler: Settler;
+  readonly #learningUnarchived = new OneAtATime();
   readonly #sender: HandoverSender;
   readonly #scaler: LeafScaler;
   readonly #rejoin: Rejoin;
@@ -80,16 +89,25 @@ export class Leaf extends DirectoryFollower {
       forwarding: newLanesState(),
     };
     this.#savedProgress = JSON.stringify(this.#progress);
-    const store = new LeafStore(records, this, this.#progress.journal, () => this.#saveAndTrim());
+    const isFirstRun = !this.#progress.archiving || !this.#progress.journal.horizon;
+    const store = new LeafStore(port, records, this, this.#progress.journal, () => this.#saveAndTrim());
     const loadHistory = new LoadHistory(records, () => ({
       epochMs: this.tuning.epochMs,
       workPerSecond: this.tuning.cellCapacity,
     }));
     this.#store = store;
-    const isFirstRun = !this.#progress.archiving;
     this.#progress.archiving ??= newArchivingState(store.log.last);
     const { shipping, archiving } = this.#progress;
-    this.#shipper = new Shipper(port, store.log, this, shipping, archiving.start);
+    this.#settler = new Settler(records, store, {
+      stable: () => shipping.stable,
+      watched: () => this.#forwarder.watched,
+      owns: (slot) => this.#owns(slot),
+      logged: (entry) => this.#logged(entry),
+    });
+    this.#shipper = new Shipper(port, store.log, this, shipping, {
+      start: archiving.start,
+      unsureAfter: (sequence) => this.#settler.unsureAfter(sequence),
+    });
     this.#archiver = new Archiver(port, store.log, this, archiving, shipping);
     this.#archivePump = new Pump(port, this.#archiver);
     this.#logReader = new LogReader(store.log, archiving.start);
@@ -108,7 +126,7 @@ export class Leaf extends DirectoryFollower {
       shipper: this.#shipper,
       forwarder: this.#forwarder,
     });
-    // Where the archive starts must be stored before anything more is logged.
+    // Where the archive and the identities start must be stored before anything more is logged.
     if (isFirstRun) this.#saveAndTrim();
   }
 
@@ -119,7 +137,11 @@ export class Leaf extends DirectoryFollower {
 
   get drained(): boolean {
     const sent = this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
-    return this.#rejoin.finished && sent && this.#isArchived(this.#store.log.last);
+    return this.#rejoin.finished && sent && this.#isSettled && this.#isArchived(this.#store.log.last);
+  }
+
+  get bucketFailing(): boolean {
+    return this.#progress.archiving!.bucketFailing;
   }
 
   protected override directoryChanged(previous: Directory): void {
@@ -146,21 +168,30 @@ export class Leaf extends DirectoryFollower {
   /** Takes over a rejoining leaf's source records. */
   inherit(sources: SourceRecord[], callId: string) {
     if (!this.#rejoin.isNewTransfer(callId)) return done;
-    this.#store.sources.pages.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#sender.isFrozen(slot)));
+    this.#store.sources.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#sender.isFrozen(slot)));
     return done;
   }
 
   async ingest(request: IngestCall): Promise<ReplyOf<"cell", "ingest">> {
     const batch = request.batch && new Batch(request.batch);
     const readings = readingsBySlot(request.region, batch, request.rejections);
-    const reply = this.#ingestNow(request, batch, readings);
+    let reply = this.#ingestNow(request, batch, readings);
+    if (reply === unarchivedUnknown) {
+      const learnt = this.#learningUnarchived.run(() => learnUnarchived(this.port, this, () => this.#report()));
+      await Promise.race([learnt, this.port.sleep(unarchivedWaitMs)]);
+      reply = this.#ingestNow(request, batch, readings);
+    }
     if (reply.ok || reply.code !== "frozen") return reply;
     await Promise.race([this.#sender.finish(), this.port.sleep(frozenHoldMs)]);
     return this.#ingestNow(request, batch, readings);
   }
 
-  /** Ships the log. True once every reading that was acknowledged before this call has reached `stage`. */
+  /**
+   * Sends the log on. True once every reading that was acknowledged before this call has reached `stage`. Unsure
+   * readings are left out, except that "stable" waits for those from before the seal.
+   */
   async drain(stage: "applied" | "stable" | "archived"): Promise<boolean> {
+    if (stage === "stable" && !(await this.#settleSealed())) return false;
     const { last } = this.#store.log;
     const { state } = this.#shipper;
     const shipped = await this.#shipPump.runUntil(() => (stage === "applied" ? state.applied : state.stable) >= last);
@@ -171,9 +202,21 @@ export class Leaf extends DirectoryFollower {
     return archived;
   }
 
-  cut(): ReplyOf<"cell", "cut"> {
-    const through = this.#store.log.last;
-    return this.#rejoin.mayMark(through) ? unreachable : { ...done, through, unsure: null, superseded: false };
+  cut({ round }: RequestOf<"cell", "cut">): ReplyOf<"cell", "cut"> {
+    const { log, unsure } = this.#store;
+    if (this.#rejoin.mayMark(log.last)) return unreachable;
+    const superseded = round !== undefined && !this.#settler.begin(round);
+    return { ...done, through: log.last, unsure: unsure.summary, superseded };
+  }
+
+  readUnsure(last: number): ReplyOf<"cell", "readUnsure"> {
+    return { ...done, batches: this.#store.unsure.read(last) };
+  }
+
+  settle({ round, batches }: RequestOf<"cell", "settle">): ReplyOf<"cell", "settle"> {
+    const settled = this.#settler.settle(round, batches, this.port.now());
+    if (settled) this.reportNow();
+    return { ...done, settled };
   }
 
   readLog(range: RequestOf<"cell", "readLog">): ReplyOf<"cell", "readLog"> {
@@ -188,7 +231,7 @@ export class Leaf extends DirectoryFollower {
     // A handover may be copying the source's record to another leaf.
     if (this.#sender.busy) return unreachable;
     this.#store.checkpoint(this.port.now());
-    this.#store.sources.pages.compact((record) => record.id !== id);
+    this.#store.sources.forget(id);
     return done;
   }
 
@@ -216,6 +259,7 @@ export class Leaf extends DirectoryFollower {
     if (slots.some((slot) => this.#sender.isFrozen(slot))) return { ok: false, code: "frozen" };
 
     const now = this.port.now();
+    if (batch && this.#store.awaitsUnarchived(batch, now)) return unarchivedUnknown;
     const message = this.#scaler.admitLoad(now, request.region, readings);
     const refusal =
       message === undefined ? this.#backlogRefusal(now) : ({ ok: false, code: "overloaded", message } as const);
@@ -239,12 +283,35 @@ export class Leaf extends DirectoryFollower {
   #accept(request: IngestCall, batch: Batch | null, now: number): Reply<IngestVerdicts> {
     const entry = this.#store.accept(batch, request, now, this.#forwarder.watched);
     if ("ok" in entry) return entry;
+    this.#logged(entry);
+    const judged = { verdicts: asReplied(entry.verdicts), judgedAt: now };
+    this.#replies.add(request.callId, judged);
+    return { ...done, ...judged, warning: this.#store.warning };
+  }
+
+  #logged(entry: LogEntry): void {
     this.#shipper.foldAhead(entry);
     this.#forwarder.note(entry);
     this.#archiver.note(entry);
-    const judged = { verdicts: entry.verdicts, judgedAt: now };
-    this.#replies.add(request.callId, judged);
-    return { ...done, ...judged, warning: this.#store.warning };
+  }
+
+  #report(): Promise<void> {
+    this.reportNow();
+    return this.#shipPump.run();
+  }
+
+  /** A window that a seal closes must have all its readings. False if some are still unsure after a short wait. */
+  async #settleSealed(): Promise<boolean> {
+    const waiting = () => (this.#store.unsure.summary?.span.from ?? never) < this.directory.lateBefore;
+    const deadline = this.port.now() + settlingWait.forMs;
+    // The rendezvous learns from a parcel that there is something to settle.
+    if (waiting() && !(await this.drain("applied"))) return false;
+    while (waiting() && this.port.now() < deadline) await this.port.sleep(settlingWait.pauseMs);
+    return !waiting();
+  }
+
+  get #isSettled(): boolean {
+    return this.#store.unsure.summary === null;
   }
 
   #isArchived(sequence: number): boolean {

@@ -47,12 +47,20 @@ export function pageLimit(most: number, usual: number) {
 }
 
 export function duration(least: string, most: string) {
-  const within = (given: string) => {
-    const durationMs = parseDuration(given) ?? Number.NaN;
-    return durationMs >= parseDuration(least)! && durationMs <= parseDuration(most)!;
-  };
-  const error = `must be a duration such as "30s" or "5m", from "${least}" to "${most}"`;
-  return text(within, error, withCalendarAdvice(error));
+  const error = `must be ${durationRule(least, most)}`;
+  return text((given) => isDurationIn(given, least, most), error, withCalendarAdvice(error));
+}
+
+export function durationOrForever(least: string, most: string) {
+  const error = `must be "forever", or ${durationRule(least, most)}`;
+  return text((given) => given === "forever" || isDurationIn(given, least, most), error, withCalendarAdvice(error));
+}
+
+const durationRule = (least: string, most: string) => `a duration such as "30s" or "5m", from "${least}" to "${most}"`;
+
+function isDurationIn(given: string, least: string, most: string): boolean {
+  const durationMs = parseDuration(given) ?? Number.NaN;
+  return durationMs >= parseDuration(least)! && durationMs <= parseDuration(most)!;
 }
 
 const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h";

@@ -1,9 +1,10 @@
 /* A stream's settings: as a change to them, as a reply shows them, and as URL parameters of a write. */
 import { z } from "@hono/zod-openapi";
 import { isDelimiter, isEncoding, isTimeZone } from "../../core/formats/decode.ts";
+import { parseIsoTime } from "../../core/formats/time/iso.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { bodyObject, duration, oneOf, text, textList, whole } from "./request-schemas.ts";
+import { bodyObject, duration, durationOrForever, oneOf, text, textList, whole } from "./request-schemas.ts";
 
 const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
 const columnsError = "must be a list of column names";
@@ -22,15 +23,21 @@ const parsing = {
   encoding: text(isEncoding, "must be the label of a text encoding, such as utf-8, windows-1250 or shift_jis"),
 };
 
+/** A time of day needs a zone, so that the setting means the same everywhere. */
+const isoPattern = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,3})?)?(Z|[+-]\d\d:\d\d))?$/;
+const isDateOrTime = (given: string) => isoPattern.test(given) && parseIsoTime(given) === Date.parse(given);
+
 const settings = {
   wait: duration("0s", "365d"),
   lateness: duration("0s", "36500d"),
+  notBefore: text(isDateOrTime, 'must be a date such as "2001-01-01", or a time such as "2001-01-01T00:00:00Z"'),
   clock: oneOf(["wall", "manual"]),
   epoch: duration("100ms", "1d"),
   ...parsing,
   dedupe: z.boolean({ error: "must be true or false" }),
   region: oneOf(regions),
-  retention: duration("1ms", "36500d"),
+  retention: durationOrForever("1ms", "36500d"),
+  readingRetention: durationOrForever("1ms", "36500d"),
   maxGroups: whole(1, limits.groupsMax),
   cellCapacity: whole(1, 1_000_000_000),
   replicas: whole(0, 5),

@@ -165,7 +165,8 @@ export interface IngestCall {
 /** Nothing was ingested. Route again: by the new directory if `stale`, or after a pause if `frozen` by a handover. */
 export type Redirect = { ok: false; code: "stale"; directory: Directory } | { ok: false; code: "frozen" };
 
-export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3 } as const;
+/** `unsure` is only in a leaf's log: the sender is told `accepted`. */
+export const Verdict = { accepted: 0, duplicate: 1, late: 2, future: 3, unsetClock: 4, unsure: 5 } as const;
 
 export interface IngestVerdicts {
   /** A `Verdict` for each row. */
@@ -206,6 +207,15 @@ export interface HandoverPiece {
   receipts?: [key: string, marks: number[]][];
   sources?: SourceRecord[];
   samples?: Sample[];
+  floors?: Floors;
+}
+
+/** What a leaf can no longer tell by itself. Both only rise. */
+export interface Floors {
+  /** Its identities hold every reading that its slots have accepted from this time on. */
+  forgottenBefore: number;
+  /** A reading that its slots have accepted is no newer than this, or than the newest in its source's records. */
+  floor: number;
 }
 
 /** Sorted identities. `value` has pairs of a time delta and a count, and `bytes` two words of hash per identity. */

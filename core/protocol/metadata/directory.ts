@@ -20,8 +20,8 @@ export interface Directory {
   deleted: boolean;
   settings: Settings;
   /**
-   * Readings before this time are late whatever the clock says, because they could no longer be told from resends. It
-   * only rises: by `seal`, and when new settings would accept times whose identities have been dropped.
+   * The seal: on a manual clock, readings before this time are late. It only rises. An earlier release raised it for
+   * new settings too, so on the wall clock it still holds in the `unarchived` span.
    */
   lateBefore: number;
   /**

@@ -1,59 +1,101 @@
 import type { Batch } from "../../../core/batch/batch.ts";
-import { limits } from "../../../core/protocol/limits.ts";
 import { type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
-import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import type { Tuning } from "../../../core/protocol/metadata/settings.ts";
+import type { SourceTracker } from "../sources/source-tracker.ts";
 import { type Identities, identitiesIn } from "./identities.ts";
+import type { IdentityList } from "./identity-list.ts";
 import type { KeyReceipts } from "./key-receipts.ts";
-
-/**
- * Identities are kept this much longer than `lateness`. The margin covers the router's own retries, a reading stamped
- * on arrival when `lateness` is zero, and a clock that steps back.
- */
-export const identityMarginMs = 60_000;
-
-/** The range of reading times that a leaf accepts at one moment. */
-export interface TimeBounds {
-  /** A reading with its own timestamp is late before this. */
-  from: number;
-  /** Identities are kept from this whole ms on. A reading stamped on arrival is late only before this. */
-  rememberedFrom: number;
-  /** A reading after this is rejected as being in the future. */
-  through: number;
-}
-
-export function timeBoundsAt(now: number, { lateBefore }: Directory, { clock, latenessMs }: Tuning): TimeBounds {
-  if (clock === "manual") return { from: lateBefore, rememberedFrom: lateBefore, through: Number.POSITIVE_INFINITY };
-  return {
-    from: Math.max(lateBefore, now - latenessMs),
-    rememberedFrom: Math.max(lateBefore, Math.floor(now - latenessMs - identityMarginMs)),
-    through: now + limits.futureMsMax,
-  };
-}
+import { isUnarchived, plainFrom, type TimeBounds, untimelyVerdict } from "./time-bounds.ts";
 
 type Keyed = IngestCall["keyed"] & { receipts: KeyReceipts };
 
-/**
- * Drops duplicates: gives each row its `Verdict`, and remembers the accepted rows, by identity or by `Idempotency-Key`.
- * The caller must log the batch and save the receipts before its next await.
- */
-export function judgeRows(batch: Batch, bounds: TimeBounds, identities: Identities, keyed: Keyed | null): Uint8Array {
-  const verdicts = new Uint8Array(batch.count);
-  const list = identitiesIn(batch);
-  for (let row = 0; row < batch.count; row++) {
-    const time = batch.times[row]!;
-    const stamped = batch.stamped[row] === 1;
-    const byKey = keyed !== null && (keyed.all || stamped);
-    const earliest = stamped ? bounds.rememberedFrom : bounds.from;
-    const verdict = time > bounds.through ? Verdict.future : time < earliest ? Verdict.late : Verdict.accepted;
-    const timely = verdict === Verdict.accepted;
-    let known: boolean;
-    if (byKey) {
-      known = keyed.receipts.has(batch.source(row), keyed.positions[row]!);
-      if (timely && !known) keyed.receipts.add(batch.source(row), keyed.positions[row]!);
-    } else known = timely ? !identities.add(list, row) : identities.has(list, row);
-    // Duplicate wins over late: the first copy did count, and the sender should be told so.
-    verdicts[row] = known ? Verdict.duplicate : verdict;
+/** What a leaf remembers of the readings that it has accepted. */
+export interface Memory {
+  identities: Identities;
+  sources: SourceTracker;
+  /** Null unless the request has an `Idempotency-Key`. */
+  keyed: Keyed | null;
+}
+
+/** Gives each row of one batch its `Verdict`, and remembers the accepted rows, by identity or by `Idempotency-Key`. */
+export class RowJudge {
+  readonly #batch: Batch;
+  readonly #bounds: TimeBounds;
+  readonly #memory: Memory;
+  readonly #list: IdentityList;
+  /** The rows whose identities may have been dropped. They are unsure unless their sources show them to be new. */
+  readonly #old: number[] = [];
+
+  constructor(batch: Batch, bounds: TimeBounds, memory: Memory) {
+    this.#batch = batch;
+    this.#bounds = bounds;
+    this.#memory = memory;
+    this.#list = identitiesIn(batch);
   }
-  return verdicts;
+
+  /** Call it once. The caller must log the batch and save the receipts before its next await. */
+  verdicts(): Uint8Array {
+    const { count, times, stamped } = this.#batch;
+    const { identities, keyed } = this.#memory;
+    const [list, from, through] = [this.#list, plainFrom(this.#bounds), this.#bounds.through];
+    const verdicts = new Uint8Array(count);
+    for (let row = 0; row < count; row++) {
+      const time = times[row]!;
+      const byKey = keyed !== null && (keyed.all || stamped[row] === 1);
+      if (byKey || time < from || time > through) verdicts[row] = this.#judge(row, byKey ? keyed : null);
+      else if (!identities.add(list, row)) verdicts[row] = Verdict.duplicate;
+    }
+    for (const row of this.#newerThanTheirSources(this.#old)) verdicts[row] = this.#add(row);
+    return verdicts;
+  }
+
+  #judge(row: number, keyed: Keyed | null): number {
+    const time = this.#batch.times[row]!;
+    const stamped = this.#batch.stamped[row] === 1;
+    const untimely = untimelyVerdict(this.#bounds, time, stamped);
+    if (untimely === undefined && !stamped && this.#mayBeDeleted(time)) return Verdict.unsure;
+    const known = keyed
+      ? keyed.receipts.has(this.#batch.source(row), keyed.positions[row]!)
+      : this.#memory.identities.has(this.#list, row);
+    // Duplicate wins over late: the first copy did count, and the sender should be told so.
+    if (known) return Verdict.duplicate;
+    if (untimely !== undefined) return untimely;
+    if (keyed) {
+      keyed.receipts.add(this.#batch.source(row), keyed.positions[row]!);
+      if (stamped || isUnarchived(this.#bounds, time)) return Verdict.accepted;
+      if (this.#receiptMayHaveExpired(row)) return Verdict.unsure;
+    }
+    if (this.#identitiesCover(time)) return this.#add(row);
+    if (this.#isAboveFloor(time)) this.#old.push(row);
+    return Verdict.unsure;
+  }
+
+  /** An identity outlives its reading's deletion. The archive alone can tell, except of what it never held. */
+  #mayBeDeleted(time: number): boolean {
+    return time < this.#bounds.deletedBefore && !isUnarchived(this.#bounds, time);
+  }
+
+  /** A keyed row's identity leaves out its source, so a match may also be another sender's use of the same key. */
+  #receiptMayHaveExpired(row: number): boolean {
+    return this.#memory.identities.has(this.#list, row);
+  }
+
+  #identitiesCover(time: number): boolean {
+    return time >= this.#bounds.forgottenBefore;
+  }
+
+  #isAboveFloor(time: number): boolean {
+    return time > this.#bounds.floor;
+  }
+
+  /** This is what makes a backlog that is sent in order, or a slow clock, cost no settling. */
+  #newerThanTheirSources(rows: number[]): number[] {
+    if (rows.length === 0) return rows;
+    const batch = this.#batch;
+    const newest = this.#memory.sources.newestOf(new Set(rows.map((row) => batch.source(row))));
+    return rows.filter((row) => batch.times[row]! > newest.get(batch.source(row))!);
+  }
+
+  #add(row: number): number {
+    return this.#memory.identities.add(this.#list, row) ? Verdict.accepted : Verdict.duplicate;
+  }
 }

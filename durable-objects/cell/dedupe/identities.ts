@@ -68,10 +68,14 @@ export class Identities {
     return this.#recent.list.length;
   }
 
-  /** The time of the newest identity, if there are so many that it is worth an alarm to drop them. */
-  get bulkThrough(): number | undefined {
-    if (this.recentCount > pageLengthMax) return Math.max(this.#pages.newest, this.#recent.newest);
-    return this.#pages.several ? this.#pages.newest : undefined;
+  /** No stored identity has a later time. */
+  get newestStored(): number {
+    return this.#pages.newest;
+  }
+
+  /** Whether there are so many that it is worth an alarm to drop them. */
+  get many(): boolean {
+    return this.recentCount > pageLengthMax || this.#pages.several;
   }
 
   has(list: IdentityList, index: number): boolean {

@@ -22,6 +22,8 @@ export class IdentityPages {
   /** Only pages that have been searched get a filter. Readings that arrive in time order need none. */
   readonly #filters = new PageFilters();
   #newest: number;
+  /** No stored identity has an earlier time. Undefined until it is needed. */
+  #oldest: number | undefined;
 
   constructor(records: Records) {
     this.#records = records;
@@ -40,7 +42,7 @@ export class IdentityPages {
   }
 
   has(time: number, high: number, low: number): boolean {
-    if (time > this.#newest) return false;
+    if (time > this.#newest || time < this.#oldestTime()) return false;
     const filter = this.#filters.from(time, high, low);
     const covering = filter?.ends.spans(time, high, low) ? filter : undefined;
     if (covering && !covering.bloom.mayHold(high, low)) return false;
@@ -53,6 +55,7 @@ export class IdentityPages {
 
   /** `added` must be sorted. Only the pages that it falls on are rewritten. */
   insert(added: IdentityList): void {
+    if (this.#oldest !== undefined && added.length > 0) this.#oldest = Math.min(this.#oldest, added.time(0));
     for (let next = 0; next < added.length; ) {
       const holder = this.#records.first({ from: keyAt(added, next), to: everyPage.to });
       const key = holder ?? this.#records.last(everyPage);
@@ -86,6 +89,15 @@ export class IdentityPages {
     this.#records.deleteRange(before(prefix, time));
     this.#cache.clear();
     this.#filters.forget(time);
+    if (this.#oldest !== undefined && this.#oldest < time) this.#oldest = undefined;
+  }
+
+  /** Saves a backlog from searching storage for each of its readings. */
+  #oldestTime(): number {
+    if (this.#oldest !== undefined) return this.#oldest;
+    const key = this.#records.first(everyPage);
+    this.#oldest = key === undefined ? Number.POSITIVE_INFINITY : this.#load(key).time(0);
+    return this.#oldest;
   }
 
   #load(key: string): IdentityList {

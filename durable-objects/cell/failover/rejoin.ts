@@ -1,11 +1,10 @@
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
-import { append, getOrCreate } from "../../../core/lists.ts";
-import { noCounts } from "../../../core/protocol/data/parcel.ts";
+import { append } from "../../../core/lists.ts";
 import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import { cellName, idOf } from "../../../core/protocol/names.ts";
-import { bucketOf, ownerOf, slotOf } from "../../../core/tree/slots.ts";
+import { ownerOf } from "../../../core/tree/slots.ts";
 import { cellOf } from "../../../core/tree/tree.ts";
 import { readingsBySlot } from "../../../ingest/source-index.ts";
 import { fanOut, randomId } from "../../../runtime/calls.ts";
@@ -17,6 +16,7 @@ import type { HandoverSender } from "../handover/sender.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 import type { LogEntry } from "../log/log.ts";
 import type { Shipper } from "../shipping/shipper.ts";
+import { DuplicateCorrections } from "../sources/duplicate-corrections.ts";
 import { successorKey } from "./standby.ts";
 
 /** Resent requests were accepted just before the failure, so only the start of the unshipped log is compared. */
@@ -57,7 +57,7 @@ export class Rejoin {
   #stage: Stage | undefined;
   readonly #working = new OneAtATime();
 
-  /** On a leaf that has just taken over, this also logs a gap for subscribers. */
+  /** On a leaf that has just taken over, this also raises its floors, and logs a gap for subscribers. */
   constructor(port: Port, records: Records, leaf: RejoiningLeaf, parts: Parts) {
     this.#port = port;
     this.#records = records;
@@ -66,6 +66,7 @@ export class Rejoin {
     this.#stage = records.get<Stage>(stageKey);
     if (records.get(successorKey) === undefined) return;
     records.delete(successorKey);
+    this.#distrustThePast();
     this.#logGap("A leaf has failed over, and readings that it held will come late, or twice.");
   }
 
@@ -105,11 +106,13 @@ export class Rejoin {
   }
 
   async #work(): Promise<void> {
-    const { sender, shipper, store } = this.#parts;
+    const { sender, store } = this.#parts;
     await sender.finish();
     if (!(await this.#canBegin()) || sender.busy) return;
     if (this.holdsShipping) {
-      await this.#markResent(Math.max(shipper.state.stable, sender.copiedThrough));
+      const applied = await this.#mayBeAppliedThrough();
+      if (applied === undefined) return;
+      await this.#markResent(Math.max(applied, sender.copiedThrough));
       this.#enter("struck");
       this.#logGap(
         "A leaf that had failed over is back, and may have taken readings for which it knew of no subscriber.",
@@ -119,6 +122,18 @@ export class Rejoin {
     }
     await this.#transferSources();
     this.#enter("over");
+  }
+
+  /** A successor has none of the old leaf's identities or source records, so it has older resends settled. */
+  #distrustThePast(): void {
+    const failedAt = Math.max(...this.#leaf.directory.tree.failovers.map(({ time }) => time));
+    const time = Math.floor(failedAt - this.#port.tunables.identityMs);
+    this.#parts.store.horizon.raise({ forgottenBefore: time, floor: time });
+  }
+
+  /** What the panes count must stay accepted in the log, or the archive would lack it. Undefined if it is not known. */
+  #mayBeAppliedThrough(): Promise<number | undefined> {
+    return this.#parts.shipper.askLedger();
   }
 
   #enter(stage: Stage): void {
@@ -155,17 +170,17 @@ export class Rejoin {
       this.#port.call("cell", name, "recognise", request, 2 * promptDeadlineMs),
     );
     const { log, sources } = this.#parts.store;
-    const corrections = new Map<string, SourceRecord>();
+    const corrections = new DuplicateCorrections();
     for (const [index, entry] of entries.entries()) {
       const resent = (row: number) => replies.some((reply) => reply.ok && reply.known[index]![row] === 1);
       const verdicts = entry.verdicts.map((verdict, row) => {
         if (verdict !== Verdict.accepted || !resent(row)) return verdict;
-        countAsDuplicate(corrections, entry, row);
+        corrections.add(entry.batch!.source(row), entry.region);
         return Verdict.duplicate;
       });
       log.markDuplicates(entry, verdicts);
     }
-    sources.pages.append([...corrections.values()]);
+    sources.append(corrections.records);
   }
 
   /** Sends the source records to their slots' new owners. A page is marked sent first, so no restart repeats it. */
@@ -188,14 +203,4 @@ export class Rejoin {
     const { tree, incarnation } = this.#leaf.directory;
     return cellName(incarnation, cellOf(tree, ownerOf(tree.owners, slot))!);
   }
-}
-
-/** Adds to `corrections` the change to a source's record that turns one accepted reading into a duplicate. */
-function countAsDuplicate(corrections: Map<string, SourceRecord>, { batch, region }: LogEntry, row: number): void {
-  const id = batch!.source(row);
-  const slot = slotOf(region, bucketOf(id));
-  const empty = { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
-  const record = getOrCreate(corrections, `${slot} ${id}`, () => empty);
-  record.counts.accepted--;
-  record.counts.duplicate++;
 }

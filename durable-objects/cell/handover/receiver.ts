@@ -7,7 +7,6 @@ import { ownerOf } from "../../../core/tree/slots.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 import { isSmallEnoughToMerge } from "../log/storage-limit.ts";
 import type { HandoverSender } from "./sender.ts";
@@ -27,8 +26,8 @@ interface Pending {
 }
 
 /**
- * The receiving side of a handover. Identities and key receipts are stored at once: each stands for a reading that did
- * count, so an abort makes none wrong. Source records and load samples add up, so they wait for the commit.
+ * The receiving side of a handover. Identities, key receipts and floors are stored at once, since an abort makes none
+ * of them wrong. Source records and load samples add up, so they wait for the commit.
  */
 export class HandoverReceiver {
   readonly #port: Port;
@@ -46,14 +45,14 @@ export class HandoverReceiver {
   }
 
   /** The caller must first adopt a directory that is at least as new as the handover. */
-  take({ handover, slot, index, identities, receipts = [], sources = [], samples = [] }: HandoverPiece) {
+  take(piece: HandoverPiece) {
+    const { handover, slot, index, sources = [], samples = [] } = piece;
     // A leaf whose own handover is unresolved could not tell its slots' records from these.
     if (!this.#listed(handover) || this.#parts.sender.busy) return { ...done, taken: false };
     if (!this.#awaited && !isSmallEnoughToMerge(this.#records.storedBytes)) return { ...done, taken: false };
     if (!this.#awaited) this.#records.put(awaitedKey, { handover, slot });
     this.#awaited = { handover, slot };
-    if (identities) this.#parts.store.identities.absorb(identities);
-    KeyReceipts.absorb(this.#records, receipts);
+    this.#parts.store.absorb(piece, this.#port.now());
     if (sources.length + samples.length > 0) {
       const pending: Pending = {
         sources,
@@ -71,7 +70,7 @@ export class HandoverReceiver {
       const added: Sample[] = [];
       for (const key of this.#records.keys(under(pendingPrefix))) {
         const { sources, samples } = this.#records.get<Pending>(key)!;
-        this.#parts.store.sources.pages.append(sources);
+        this.#parts.store.sources.append(sources);
         added.push(...samples.map(({ time, entries }) => ({ time, entries: Float32Array.from(entries) })));
       }
       this.#parts.loadHistory.rebuild(this.#port.now(), () => true, added);

@@ -39,7 +39,7 @@ type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
  *
  * 1. List the handover in the directory, which locks both leaves.
  * 2. Copy the slots' identities and key receipts, which may be many, while still serving the slots.
- * 3. Freeze the slots, and send what has arrived since, with their source records and load history.
+ * 3. Freeze the slots, and send what has arrived since, with their source records, load history and floors.
  * 4. Commit in the directory.
  *
  * Aggregates never move: this leaf still ships all that it logged. Any failure, including a restart, ends in an abort.
@@ -136,7 +136,12 @@ export class HandoverSender {
     for (const identities of identitiesLogged(store.log, this.#intent!.since, buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
     for (const { records, next } of store.sources.allPages("", ({ slot }) => moving.has(slot)))
-      yield { sources: records, ...(next === null && { samples: this.#loadHistory.samplesOf(moving) }) };
+      yield { sources: records, ...(next === null && this.#lastPiece(moving)) };
+  }
+
+  /** The floors are read last, so that they cover any identity or source record that was dropped during the copy. */
+  #lastPiece(moving: ReadonlySet<number>): Piece {
+    return { samples: this.#loadHistory.samplesOf(moving), floors: this.#store.horizon.floors };
   }
 
   async #send({ to }: Handover, piece: HandoverPiece): Promise<boolean> {

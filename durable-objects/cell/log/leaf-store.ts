@@ -1,18 +1,22 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import type { Batch } from "../../../core/batch/batch.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
-import type { IngestCall } from "../../../core/protocol/messages/messages.ts";
+import { type HandoverPiece, type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { Refusal } from "../../../core/protocol/messages/reply.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { countVerdicts } from "../../../ingest/verdicts.ts";
 import { bytesOf } from "../../../runtime/cache/weight.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { identityMarginMs, judgeRows, timeBoundsAt } from "../dedupe/drop-duplicates.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { RowJudge } from "../dedupe/drop-duplicates.ts";
+import { Horizon, type HorizonState, newHorizonState } from "../dedupe/horizon.ts";
+import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
+import { UnsureBatches } from "../dedupe/unsure-batches.ts";
 import { Identities, identitiesIn } from "../dedupe/identities.ts";
 import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import { SourceTracker } from "../sources/source-tracker.ts";
-import { Log, type LogEntry, rowsOf } from "./log.ts";
-import { storageWarning, whyFull } from "./storage-limit.ts";
+import { Log, type LogEntry, rowsOf, spanOf } from "./log.ts";
+import { type Holdup, storageWarning, whyFull } from "./storage-limit.ts";
 
 /** A cold start replays the log from the last checkpoint, so these bound its work and the leaf's memory. */
 const checkpointEvery = { entries: 64, identities: 65_536, bytes: 4 * 1024 * 1024 };
@@ -32,31 +36,45 @@ export interface LeafStoreState {
   /** The identities and source records of every sequence up to this one are in their pages. */
   checkpointed: number;
   trimmed: number;
+  /** Absent in what an earlier release stored. */
+  horizon?: HorizonState;
 }
 
-/** A leaf's storage: its log, and the identities, key receipts and source records that outlive the log's entries. */
+interface StoringLeaf extends DirectoryHolder {
+  readonly bucketFailing: boolean;
+}
+
+/** A leaf's storage: its log, and what outlives the entries: identities, key receipts, sources and unsure readings. */
 export class LeafStore {
   readonly log: Log;
   readonly identities: Identities;
   readonly sources: SourceTracker;
+  readonly horizon: Horizon;
+  readonly unsure: UnsureBatches;
   /** Set during a handover, to collect the keys of the receipt records that are written meanwhile. */
   receiptsWritten: Set<string> | undefined;
   readonly #records: Records;
-  readonly #holder: DirectoryHolder;
+  readonly #holder: StoringLeaf;
   readonly #state: LeafStoreState;
   readonly #save: () => void;
   #sinceCheckpoint = { entries: 0, bytes: 0 };
   #checkpointedAt = Number.NEGATIVE_INFINITY;
 
   /** `save` must persist `state`. */
-  constructor(records: Records, holder: DirectoryHolder, state: LeafStoreState, save: () => void) {
+  constructor(port: Port, records: Records, holder: StoringLeaf, state: LeafStoreState, save: () => void) {
     this.#records = records;
     this.#holder = holder;
     this.#state = state;
     this.#save = save;
     this.log = new Log(records, state.trimmed);
     this.identities = new Identities(records);
-    this.sources = new SourceTracker(records);
+    this.sources = new SourceTracker(records, (newest) => this.horizon.raise({ floor: newest }));
+    this.unsure = new UnsureBatches(records);
+    const isFirstRun = !state.horizon;
+    const hasIdentities = Number.isFinite(this.identities.newestStored);
+    state.horizon ??= newHorizonState(holder, port.now(), this.log.last > 0 || hasIdentities);
+    this.horizon = new Horizon(holder, port.tunables.identityMs, state.horizon, save);
+    if (isFirstRun && hasIdentities) this.horizon.noteArrival(port.now(), this.identities.newestStored + 1);
     for (const entry of this.log.after(state.checkpointed)) {
       if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
       this.#track(entry);
@@ -65,11 +83,16 @@ export class LeafStore {
 
   /** Why the leaf is too full to accept readings, or undefined if it has room. */
   get whyFull(): string | undefined {
-    return whyFull(this.#records.storedBytes, this.#holder.tuning);
+    return whyFull(this.#records.storedBytes, this.#holdup);
   }
 
   get warning(): string | undefined {
-    return storageWarning(this.#records.storedBytes, this.#holder.tuning);
+    return storageWarning(this.#records.storedBytes, this.#holdup);
+  }
+
+  /** Whether the batch cannot be judged until the directory says what an earlier release accepted. */
+  awaitsUnarchived(batch: Batch, now: number): boolean {
+    return this.#holder.directory.unarchived === undefined && awaitsUnarchived(this.#bounds(now), batch);
   }
 
   /** Dedupes and logs a batch. Never awaits, so identities and data commit together. A refusal stores neither. */
@@ -83,14 +106,36 @@ export class LeafStore {
     if (message) return { ok: false, code: "full", message };
     const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
     if (byKey && (byKey.all || batch?.stamped.includes(1)) && !byKey.receipts.load(byKey.positions)) return keyFull;
-    const verdicts = batch ? judgeRows(batch, this.#bounds(now), this.identities, byKey) : new Uint8Array(0);
+    const memory = { identities: this.identities, sources: this.sources, keyed: byKey };
+    const verdicts = batch ? new RowJudge(batch, this.#bounds(now), memory).verdicts() : new Uint8Array(0);
     for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
     const counts = countVerdicts(verdicts, rejections);
     const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, batch, verdicts });
+    this.unsure.add(entry);
     this.#track(entry);
-    const { identities, bytes } = checkpointEvery;
-    if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
+    this.#checkpointIfLarge(now);
     return entry;
+  }
+
+  /** Logs readings that were unsure. If all are duplicates, only their count is logged. */
+  appendSettled(settled: Pick<LogEntry, "verdicts" | "region"> & { batch: Batch }, now: number, watched: boolean): LogEntry {
+    const { batch, verdicts, region } = settled;
+    const counts = countVerdicts(verdicts, []);
+    const rows = verdicts.includes(Verdict.accepted) ? { batch, verdicts } : { batch: null, verdicts: new Uint8Array(0) };
+    const entry = this.log.append({ ...rows, acceptedAt: now, counts, watched, region, rejections: [], settled: true });
+    if (entry.batch) this.identities.addRows(batch, rowsOf(entry));
+    this.#track(entry);
+    this.#checkpointIfLarge(now);
+    return entry;
+  }
+
+  /** Stores what another leaf hands over of its memory. Each part stays true if the handover is aborted. */
+  absorb({ identities, receipts = [], floors }: HandoverPiece, now: number): void {
+    KeyReceipts.absorb(this.#records, receipts);
+    if (floors) this.horizon.raise(floors);
+    if (!identities) return;
+    this.identities.absorb(identities);
+    this.horizon.noteArrival(now, this.identities.newestStored + 1);
   }
 
   appendGap(gap: string, now: number): LogEntry {
@@ -106,12 +151,12 @@ export class LeafStore {
 
   /** Takes a checkpoint if one is due. Returns when the next is due, so that an idle leaf wakes to free storage. */
   runUpkeep(now: number): number {
-    if (this.#checkpointAt(now) <= now) this.checkpoint(now);
-    return this.#checkpointAt(now);
+    if (this.#checkpointAt() <= now) this.checkpoint(now);
+    return this.#checkpointAt();
   }
 
   checkpoint(now: number): void {
-    this.identities.flush(this.#bounds(now).rememberedFrom);
+    this.identities.flush(this.horizon.advance(now));
     this.sources.flush();
     if (now >= this.#checkpointedAt + tidyGapMs) this.sources.pages.tidy();
     KeyReceipts.forgetOld(this.#records, now);
@@ -135,27 +180,37 @@ export class LeafStore {
     return this.whyFull;
   }
 
+  #checkpointIfLarge(now: number): void {
+    const { identities, bytes } = checkpointEvery;
+    if (this.identities.recentCount >= identities || this.#sinceCheckpoint.bytes >= bytes) this.checkpoint(now);
+  }
+
+  get #holdup(): Holdup {
+    if (this.#holder.bucketFailing) return "bucket";
+    if (this.horizon.keepsUnarchived) return this.#holder.tuning.clock === "manual" ? "seal" : "lateness";
+    return this.unsure.summary ? "settling" : "traffic";
+  }
+
   #track(entry: LogEntry): void {
-    this.sources.record(entry, this.#holder.directory);
+    if (!entry.settled) this.sources.record(entry, this.#holder.directory);
+    const span = entry.span === undefined && entry.batch ? spanOf(entry.batch, entry.verdicts, Verdict.accepted) : entry.span;
+    if (span) this.horizon.noteArrival(entry.acceptedAt, span.to);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);
   }
 
   #bounds(now: number) {
-    return timeBoundsAt(now, this.#holder.directory, this.#holder.tuning);
+    return timeBoundsAt(now, this.#holder, this.horizon.floors);
   }
 
-  #checkpointAt(now: number): number {
+  #checkpointAt(): number {
     const long = this.#sinceCheckpoint.entries >= checkpointEvery.entries;
-    return Math.min(this.#expiryAt(now), long ? this.#checkpointedAt + checkpointGapMs : never);
+    return Math.min(this.#expiryAt(), long ? this.#checkpointedAt + checkpointGapMs : never);
   }
 
   /** When enough has expired for a checkpoint. Small amounts are left, since an alarm would cost more than it frees. */
-  #expiryAt(now: number): number {
-    const newest = this.identities.bulkThrough ?? never;
-    const { clock, latenessMs } = this.#holder.tuning;
-    if (newest < this.#holder.directory.lateBefore) return now;
-    const identitiesAt = clock === "wall" ? newest + latenessMs + identityMarginMs + 1 : never;
+  #expiryAt(): number {
+    const identitiesAt = this.identities.many ? this.horizon.expiresAt : never;
     return Math.min(identitiesAt, KeyReceipts.bulkExpiry(this.#records) ?? never);
   }
 }

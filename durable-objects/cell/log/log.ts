@@ -20,6 +20,8 @@ interface Header {
   rejections: Rejection[];
   /** Set on an entry with no readings: tells subscribers why they may have missed some, or may get some twice. */
   gap?: string | undefined;
+  /** Set on an entry that settles unsure readings, which their sources' records counted when they arrived. */
+  settled?: true | undefined;
   /** The times of its accepted readings. Null if it has none, and absent if an earlier release logged it. */
   span?: TimeSpan | null;
 }
@@ -61,7 +63,7 @@ export class Log {
   }
 
   append(entry: NewEntry): LogEntry {
-    const { acceptedAt, counts, watched, region, rejections, gap, batch, verdicts } = entry;
+    const { acceptedAt, counts, watched, region, rejections, gap, settled, batch, verdicts } = entry;
     const after = this.#last;
     const through = after + Math.max(1, batch?.count ?? 0);
     const span = batch && spanOf(batch, verdicts, Verdict.accepted);
@@ -72,6 +74,7 @@ export class Log {
       region,
       rejections,
       gap,
+      settled,
       span,
       batch,
       verdicts,
@@ -125,9 +128,9 @@ export class Log {
 
 /** An entry as it is stored: a header, the batch with its columns packed as `lanes` says, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
-  const { acceptedAt, counts, watched, region, rejections, gap, span, batch, verdicts, through } = entry;
+  const { acceptedAt, counts, watched, region, rejections, gap, settled, span, batch, verdicts, through } = entry;
   const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
-  const header = { acceptedAt, counts, watched, region, rejections, gap, span, rows: batch?.count ?? 0, lanes };
+  const header = { acceptedAt, counts, watched, region, rejections, gap, settled, span, rows: batch?.count ?? 0, lanes };
   return [prefix + sortable(through), header, ...pieces, verdicts];
 }
 

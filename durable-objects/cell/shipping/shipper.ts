@@ -1,11 +1,12 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { announceStops } from "../../../cluster/directory/query-stops.ts";
 import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
-import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
+import type { Unsure } from "../../../core/protocol/data/archive.ts";
+import { emptyTally, type ManifestEntry } from "../../../core/protocol/data/parcel.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
-import type { Port } from "../../../runtime/port.ts";
+import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
 import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
@@ -29,6 +30,13 @@ export interface ShippingState {
   failingSince: number | null;
 }
 
+/** What a manifest says about the archive. */
+export interface Archival {
+  /** An earlier release accepted the sequences up to this one. */
+  start: number;
+  unsureAfter(sequence: number): Unsure | null;
+}
+
 /**
  * Ships a leaf's log to the rendezvous, one parcel at a time. A quiet leaf ships a reading at once. If another follows
  * within `shipMs`, the leaf turns busy and ships that often. After that long with none, it reports that it is quiet.
@@ -39,7 +47,7 @@ export class Shipper implements PumpWork {
   readonly #log: Log;
   readonly #holder: DirectoryHolder;
   readonly #uplink: Uplink;
-  readonly #archiveStart: number;
+  readonly #archival: Archival;
   readonly #builders = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
   /** When the last parcel was sent, and when the last applied parcel with readings was. */
@@ -53,9 +61,8 @@ export class Shipper implements PumpWork {
    */
   #unanswered = 0;
 
-  /** An earlier release accepted the sequences up to `archiveStart`. */
-  constructor(port: Port, log: Log, holder: DirectoryHolder, state: ShippingState, archiveStart: number) {
-    this.#archiveStart = archiveStart;
+  constructor(port: Port, log: Log, holder: DirectoryHolder, state: ShippingState, archival: Archival) {
+    this.#archival = archival;
     this.#port = port;
     this.#log = log;
     this.#holder = holder;
@@ -109,7 +116,10 @@ export class Shipper implements PumpWork {
     const quiet = through === after || stillQuiet;
     const [leaf, { foldsVersion }] = [this.#holder.id, directory];
     const entry: ManifestEntry = { leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet };
-    if (after >= this.#archiveStart) entry.archived = true;
+    if (after >= this.#archival.start) entry.archived = true;
+    // Each change to this comes with a log entry, so a parcel is due for it, and a delayed one cannot undo it.
+    const unsure = this.#archival.unsureAfter(through);
+    if (unsure) entry.unsure = unsure;
 
     const reply = await this.#uplink.ship({ manifest: [entry], panes, tally }, deadlineMs);
     const applied = reply.ok && reply.applied;
@@ -126,6 +136,17 @@ export class Shipper implements PumpWork {
     return reply.ok;
   }
 
+  /**
+   * The last sequence that the rendezvous has applied, learnt by a parcel that follows no sequence and so is refused.
+   * Whoever answers has this leaf's folds version, and will refuse any parcel of an earlier one that is still in flight.
+   */
+  async askLedger(): Promise<number | undefined> {
+    const { id: leaf, directory } = this.#holder;
+    const entry = { leaf, after: -1, through: -1, foldsVersion: directory.foldsVersion, reportedThrough: 0, quiet: false };
+    const reply = await this.#uplink.ship({ manifest: [entry], panes: [], tally: emptyTally() }, 2 * promptDeadlineMs);
+    return reply.ok ? reply.ledger[0] : undefined;
+  }
+
   #builderAfter(after: number, querySet: QuerySet): ParcelBuilder {
     const next = this.#builders.get(nextKey);
     return next?.after === after && next.querySet === querySet ? next : this.#newBuilder(after, querySet);
@@ -133,7 +154,8 @@ export class Shipper implements PumpWork {
 
   /** No parcel mixes readings that are archived with readings that are not. */
   #newBuilder(after: number, querySet: QuerySet): ParcelBuilder {
-    return new ParcelBuilder(after, querySet, after < this.#archiveStart ? this.#archiveStart : undefined);
+    const { start } = this.#archival;
+    return new ParcelBuilder(after, querySet, after < start ? start : undefined);
   }
 
   #keepNext(builder: ParcelBuilder): void {

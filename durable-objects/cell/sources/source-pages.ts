@@ -32,9 +32,12 @@ export class SourcePages {
   readonly #records: Records;
   /** The last page read of each run, by run index, where a listing resumes. Keys are never reused, so none is stale. */
   readonly #open = new Cache<{ key: string; page: SourceRecord[] }>();
+  readonly #dropped: (newest: number) => void;
 
-  constructor(records: Records) {
+  /** `dropped` is told when records are dropped for lack of room, with the time of their newest reading. */
+  constructor(records: Records, dropped: (newest: number) => void = () => {}) {
     this.#records = records;
+    this.#dropped = dropped;
   }
 
   append(changes: SourceRecord[]): void {
@@ -60,6 +63,20 @@ export class SourcePages {
       yield record;
   }
 
+  /** The unmerged records of these sources, in no order. It reads only the pages that could hold one. */
+  *find(ids: ReadonlySet<string>): Generator<SourceRecord> {
+    const sorted = [...ids].sort();
+    for (const { pages } of this.#index.runs) {
+      let next = 0;
+      for (const [key, lastId] of pages) {
+        if (next === sorted.length || sorted[next]! > lastId) continue;
+        yield* this.#records.get<SourceRecord[]>(key)!.filter(({ id }) => ids.has(id));
+        // The records of the page's last source may go on in the next page.
+        while (next < sorted.length && sorted[next]! < lastId) next++;
+      }
+    }
+  }
+
   /**
    * Merges all runs once the newer ones total 1.5 times the oldest, and enough to be worth the writes. A steady fleet's
    * runs are all about one size, so a factor of 1 would be passed or missed by chance.
@@ -82,15 +99,18 @@ export class SourcePages {
   #merge(index: Index, from: number, keeps: (record: SourceRecord) => boolean): void {
     const old = index.runs.splice(from);
     let room = from === 0 ? limits.sourceCharactersMax - old[0]!.characters : Number.POSITIVE_INFINITY;
+    let droppedNewest = Number.NEGATIVE_INFINITY;
     function* kept(records: Iterable<[SourceRecord, number]>): Generator<SourceRecord> {
       for (const [record, oldestRun] of records) {
         if (!keeps(record)) continue;
         if (oldestRun > 0 && from === 0) room -= JSON.stringify(record).length;
         if (oldestRun === 0 || room >= 0) yield record;
+        else droppedNewest = Math.max(droppedNewest, newestIn(record));
       }
     }
     index.runs.push(this.#write(index, kept(mergeRuns(old.map((run) => this.#walk(run, ""))))));
     for (const [key] of old.flatMap(({ pages }) => pages)) this.#records.delete(key);
+    this.#dropped(droppedNewest);
   }
 
   #write(index: Index, records: Iterable<SourceRecord>): Run {
@@ -126,6 +146,9 @@ export class SourcePages {
     return this.#records.get<Index>(indexKey) ?? { runs: [], nextPage: 0 };
   }
 }
+
+/** The time of a record's newest reading, or -Infinity. */
+export const newestIn = ({ lastReading }: SourceRecord) => lastReading?.time ?? Number.NEGATIVE_INFINITY;
 
 /** Merges sorted runs, given oldest first. Yields each merged record with the index of the oldest run that has it. */
 function* mergeRuns(runs: Iterator<SourceRecord, unknown>[]): Generator<[record: SourceRecord, oldestRun: number]> {

@@ -9,9 +9,11 @@ import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
 import { sourceIndexOf } from "../../../ingest/source-index.ts";
 import { explainVerdict } from "../../../ingest/verdicts.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
+import { weigh } from "../../../runtime/cache/weight.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { LogEntry } from "../log/log.ts";
-import { SourcePages } from "./source-pages.ts";
+import { newestIn, SourcePages } from "./source-pages.ts";
 
 /** One page of a listing scans at most this many records, however few of them match. */
 const scannedMax = 50_000;
@@ -28,9 +30,14 @@ export class SourceTracker {
   readonly #changes = new Map<string, Map<string, Change>>();
   /** `#changes` in order, cached between the pages of a listing. */
   #sorted: Change[] | undefined;
+  /** By id, the newest time in a source's stored records. Only sources that have sent old readings are here. */
+  #storedNewest: Cache<number> | undefined;
+  readonly #dropped: (newest: number) => void;
 
-  constructor(records: Records) {
-    this.pages = new SourcePages(records);
+  /** `dropped` is told when records are dropped for good, with the time of their newest reading. */
+  constructor(records: Records, dropped: (newest: number) => void) {
+    this.pages = new SourcePages(records, dropped);
+    this.#dropped = dropped;
   }
 
   record({ batch, verdicts, region, rejections, acceptedAt }: LogEntry, directory: Directory): void {
@@ -62,7 +69,7 @@ export class SourceTracker {
     for (let row = 0; row < batch.count; row++) {
       const change = changes[sourceOfRow[row]!]!;
       const verdict = verdicts[row];
-      if (verdict === Verdict.accepted) {
+      if (verdict === Verdict.accepted || verdict === Verdict.unsure) {
         const time = batch.times[row]!;
         change.counts.accepted++;
         change.lastSeen = acceptedAt;
@@ -83,8 +90,44 @@ export class SourceTracker {
     }
   }
 
+  /** The time of each source's newest reading in any region, or -Infinity if no record has one. */
+  newestOf(ids: ReadonlySet<string>): Map<string, number> {
+    const newest = this.#storedNewestOf(ids);
+    for (const inRegion of this.#changes.values()) {
+      for (const id of ids) {
+        const time = inRegion.get(id)?.newest?.time;
+        if (time !== undefined && time > newest.get(id)!) newest.set(id, time);
+      }
+    }
+    return newest;
+  }
+
+  /** Merges records, or changes to them, into the stored ones. */
+  append(records: SourceRecord[]): void {
+    this.pages.append(records);
+    const cache = this.#storedNewest;
+    if (!cache) return;
+    for (const record of records) {
+      const cached = cache.get(record.id);
+      if (cached !== undefined && newestIn(record) > cached) cache.set(record.id, newestIn(record), weigh(record.id, 0));
+    }
+  }
+
+  /** As `append`, but brings back no source that has been forgotten. */
+  correct(changes: SourceRecord[]): void {
+    const newest = this.newestOf(new Set(changes.map(({ id }) => id)));
+    this.append(changes.filter(({ id }) => Number.isFinite(newest.get(id))));
+  }
+
+  /** Call `flush` first. */
+  forget(id: string): void {
+    this.#dropped(this.newestOf(new Set([id])).get(id)!);
+    this.pages.compact((record) => record.id !== id);
+    this.#storedNewest?.delete(id);
+  }
+
   flush(): void {
-    this.pages.append([...this.#recent("")]);
+    this.append([...this.#recent("")]);
     this.#changes.clear();
     this.#sorted = undefined;
   }
@@ -114,6 +157,22 @@ export class SourceTracker {
       next = through === null ? null : `${through}\0`;
       yield { records, next };
     }
+  }
+
+  #storedNewestOf(ids: ReadonlySet<string>): Map<string, number> {
+    this.#storedNewest ??= new Cache();
+    const newest = new Map<string, number>();
+    const missing = new Set<string>();
+    for (const id of ids) {
+      const cached = this.#storedNewest.get(id);
+      if (cached === undefined) missing.add(id);
+      newest.set(id, cached ?? Number.NEGATIVE_INFINITY);
+    }
+    if (missing.size === 0) return newest;
+    for (const record of this.pages.find(missing))
+      newest.set(record.id, Math.max(newest.get(record.id)!, newestIn(record)));
+    for (const id of missing) this.#storedNewest.set(id, newest.get(id)!, weigh(id, 0));
+    return newest;
   }
 
   *#recent(from: string): Generator<SourceRecord> {
