@@ -397,7 +397,7 @@ export interface Stream {
   createdAt: string;
   settings: Settings;
   /**
-   * Time that is sealed or forgotten.
+   * The time through which the stream is sealed.
    */
   lateBefore: string | null;
   queries: string[];
@@ -414,6 +414,10 @@ export interface Settings {
    * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
    */
   lateness: string | null;
+  /**
+   * It must be a date such as "2001-01-01", or a time such as "2001-01-01T00:00:00Z".
+   */
+  notBefore: string;
   clock: "wall" | "manual";
   /**
    * It must be a duration such as "30s" or "5m", from "100ms" to "1d".
@@ -446,9 +450,13 @@ export interface Settings {
   dedupe: boolean;
   region: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me" | null;
   /**
-   * It must be a duration such as "30s" or "5m", from "1ms" to "36500d".
+   * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
    */
   retention: string;
+  /**
+   * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
+   */
+  readingRetention: string;
   maxGroups: number;
   cellCapacity: number;
   replicas: number;
@@ -460,7 +468,7 @@ export interface SavedStream {
   createdAt: string;
   settings: Settings;
   /**
-   * Time that is sealed or forgotten.
+   * The time through which the stream is sealed.
    */
   lateBefore: string | null;
   queries: string[];
@@ -478,6 +486,10 @@ export interface SettingsChange {
    * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
    */
   lateness?: string | null;
+  /**
+   * It must be a date such as "2001-01-01", or a time such as "2001-01-01T00:00:00Z".
+   */
+  notBefore?: string | null;
   clock?: "wall" | "manual" | null;
   /**
    * It must be a duration such as "30s" or "5m", from "100ms" to "1d".
@@ -510,9 +522,13 @@ export interface SettingsChange {
   dedupe?: boolean | null;
   region?: "wnam" | "enam" | "weur" | "eeur" | "apac" | "oc" | "sam" | "afr" | "me" | null;
   /**
-   * It must be a duration such as "30s" or "5m", from "1ms" to "36500d".
+   * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
    */
   retention?: string | null;
+  /**
+   * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
+   */
+  readingRetention?: string | null;
   maxGroups?: number | null;
   cellCapacity?: number | null;
   replicas?: number | null;
@@ -524,7 +540,7 @@ export interface StreamDetail {
   createdAt: string;
   settings: Settings;
   /**
-   * Time that is sealed or forgotten.
+   * The time through which the stream is sealed.
    */
   lateBefore: string | null;
   queries: string[];

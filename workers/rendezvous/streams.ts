@@ -19,7 +19,7 @@ const Stream = named("Stream", {
   name: z.string(),
   createdAt: isoTime,
   settings: Settings,
-  lateBefore: isoTime.nullable().describe("Time that is sealed or forgotten."),
+  lateBefore: isoTime.nullable().describe("The time through which the stream is sealed."),
   queries: strings,
 });
 

@@ -24,7 +24,11 @@ function unarchivedKeptFrom({ directory, tuning }: Settled, now: number): number
 /** For a leaf's first run under this release. `used` says whether it has logged or been handed any reading. */
 export function newHorizonState(holder: Settled, now: number, used: boolean): HorizonState {
   const upgraded = used || holder.directory.unarchived !== null;
-  return { forgottenBefore: upgraded ? unarchivedKeptFrom(holder, now) : earliestMs, floor: earliestMs - 1, arrivals: [] };
+  return {
+    forgottenBefore: upgraded ? unarchivedKeptFrom(holder, now) : earliestMs,
+    floor: earliestMs - 1,
+    arrivals: [],
+  };
 }
 
 /**

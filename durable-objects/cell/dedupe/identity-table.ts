@@ -17,7 +17,6 @@ interface Span {
  */
 export class IdentityTable {
   readonly list = new IdentityList();
-  newest = Number.NEGATIVE_INFINITY;
   readonly #spans: (Span | undefined)[] = new Array(spanCount).fill(undefined);
 
   get byteLength(): number {
@@ -37,7 +36,6 @@ export class IdentityTable {
     const slot = this.#slotOf(span.slots, other, index);
     if (span.slots[slot] !== 0) return false;
     this.list.pushFrom(other, index);
-    this.newest = Math.max(this.newest, other.time(index));
     span.slots[slot] = this.list.length;
     if (++span.count * 2 > span.slots.length) this.#grow(span);
     return true;
@@ -45,7 +43,6 @@ export class IdentityTable {
 
   /** Keeps the list's memory for reuse. */
   clear(): void {
-    this.newest = Number.NEGATIVE_INFINITY;
     this.list.clear();
     this.#spans.fill(undefined);
   }

@@ -6,14 +6,14 @@ import type { Refusal } from "../../../core/protocol/messages/reply.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { countVerdicts } from "../../../ingest/verdicts.ts";
 import { bytesOf } from "../../../runtime/cache/weight.ts";
-import type { Records } from "../../../runtime/storage/records.ts";
 import type { Port } from "../../../runtime/port.ts";
+import type { Records } from "../../../runtime/storage/records.ts";
 import { RowJudge } from "../dedupe/drop-duplicates.ts";
 import { Horizon, type HorizonState, newHorizonState } from "../dedupe/horizon.ts";
-import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
-import { UnsureBatches } from "../dedupe/unsure-batches.ts";
 import { Identities, identitiesIn } from "../dedupe/identities.ts";
 import { KeyReceipts } from "../dedupe/key-receipts.ts";
+import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
+import { UnsureBatches } from "../dedupe/unsure-batches.ts";
 import { SourceTracker } from "../sources/source-tracker.ts";
 import { Log, type LogEntry, rowsOf, spanOf } from "./log.ts";
 import { type Holdup, storageWarning, whyFull } from "./storage-limit.ts";
@@ -118,10 +118,16 @@ export class LeafStore {
   }
 
   /** Logs readings that were unsure. If all are duplicates, only their count is logged. */
-  appendSettled(settled: Pick<LogEntry, "verdicts" | "region"> & { batch: Batch }, now: number, watched: boolean): LogEntry {
+  appendSettled(
+    settled: Pick<LogEntry, "verdicts" | "region"> & { batch: Batch },
+    now: number,
+    watched: boolean,
+  ): LogEntry {
     const { batch, verdicts, region } = settled;
     const counts = countVerdicts(verdicts, []);
-    const rows = verdicts.includes(Verdict.accepted) ? { batch, verdicts } : { batch: null, verdicts: new Uint8Array(0) };
+    const rows = verdicts.includes(Verdict.accepted)
+      ? { batch, verdicts }
+      : { batch: null, verdicts: new Uint8Array(0) };
     const entry = this.log.append({ ...rows, acceptedAt: now, counts, watched, region, rejections: [], settled: true });
     if (entry.batch) this.identities.addRows(batch, rowsOf(entry));
     this.#track(entry);
@@ -193,7 +199,8 @@ export class LeafStore {
 
   #track(entry: LogEntry): void {
     if (!entry.settled) this.sources.record(entry, this.#holder.directory);
-    const span = entry.span === undefined && entry.batch ? spanOf(entry.batch, entry.verdicts, Verdict.accepted) : entry.span;
+    const span =
+      entry.span === undefined && entry.batch ? spanOf(entry.batch, entry.verdicts, Verdict.accepted) : entry.span;
     if (span) this.horizon.noteArrival(entry.acceptedAt, span.to);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);

@@ -130,7 +130,18 @@ export class Log {
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
   const { acceptedAt, counts, watched, region, rejections, gap, settled, span, batch, verdicts, through } = entry;
   const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
-  const header = { acceptedAt, counts, watched, region, rejections, gap, settled, span, rows: batch?.count ?? 0, lanes };
+  const header = {
+    acceptedAt,
+    counts,
+    watched,
+    region,
+    rejections,
+    gap,
+    settled,
+    span,
+    rows: batch?.count ?? 0,
+    lanes,
+  };
   return [prefix + sortable(through), header, ...pieces, verdicts];
 }
 

@@ -142,7 +142,14 @@ export class Shipper implements PumpWork {
    */
   async askLedger(): Promise<number | undefined> {
     const { id: leaf, directory } = this.#holder;
-    const entry = { leaf, after: -1, through: -1, foldsVersion: directory.foldsVersion, reportedThrough: 0, quiet: false };
+    const entry = {
+      leaf,
+      after: -1,
+      through: -1,
+      foldsVersion: directory.foldsVersion,
+      reportedThrough: 0,
+      quiet: false,
+    };
     const reply = await this.#uplink.ship({ manifest: [entry], panes: [], tally: emptyTally() }, 2 * promptDeadlineMs);
     return reply.ok ? reply.ledger[0] : undefined;
   }

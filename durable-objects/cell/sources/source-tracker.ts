@@ -109,7 +109,8 @@ export class SourceTracker {
     if (!cache) return;
     for (const record of records) {
       const cached = cache.get(record.id);
-      if (cached !== undefined && newestIn(record) > cached) cache.set(record.id, newestIn(record), weigh(record.id, 0));
+      if (cached !== undefined && newestIn(record) > cached)
+        cache.set(record.id, newestIn(record), weigh(record.id, 0));
     }
   }
 
