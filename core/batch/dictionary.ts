@@ -1,5 +1,6 @@
 import type { Sections } from "./layout.ts";
 import type { Span } from "./row.ts";
+import { decodeUtf8 } from "./utf8.ts";
 
 interface Entry {
   readonly code: number;
@@ -47,6 +48,11 @@ export class Dictionary {
   bytesOf(code: number): Uint8Array {
     const { bytes, start, length } = this.#entries[code - 1]!;
     return bytes.subarray(start, start + length);
+  }
+
+  textOf(code: number): string {
+    const { bytes, start, length } = this.#entries[code - 1]!;
+    return decodeUtf8(bytes, start, start + length);
   }
 
   writeTo({ textBytes, textEnds }: Sections): void {

@@ -29,13 +29,13 @@ export async function* exportParquet(
   const footer = new Footer(
     distinctlyNamed([{ name: "source", kind: "text" }, { name: "time", kind: "microseconds" }, ...fieldColumns]),
   );
-  const sources = new ColumnBuffer("text");
+  const sources = new Float64Array(groupRows);
   const buffers = fieldColumns.map(({ kind }) => new ColumnBuffer(kind));
   const byName = new Map(fields.map(({ name }, index) => [name, buffers[index]!]));
   const routes = new WeakMap<Batch, Routed>();
   const wholeMs = new Float64Array(groupRows);
   const microseconds = new Uint16Array(groupRows);
-  let group = new RowGroup(sources, undefined, groupRows, true);
+  let group = new RowGroup(undefined, groupRows, true);
 
   const targetOf = (name: string, type: FieldType) => {
     const buffer = byName.get(name);
@@ -43,11 +43,15 @@ export async function* exportParquet(
   };
   const endGroup = () => {
     const times = encodeTimes(wholeMs.subarray(0, group.rowCount), microseconds);
-    const chunks = [group.encode(sources), times, ...buffers.map((buffer) => group.encode(buffer))];
+    const chunks = [
+      group.encodeSources(sources.subarray(0, group.rowCount)),
+      times,
+      ...buffers.map((buffer) => group.encode(buffer)),
+    ];
     footer.addGroup(chunks, group.rowCount);
     if (footer.byteLength > footerBytesMax)
       throw new Error("The export is too large for one Parquet file. Ask for fewer fields or a shorter range.");
-    group = new RowGroup(sources, undefined, groupRows, true);
+    group = new RowGroup(undefined, groupRows, true);
     return chunks.map(({ bytes }) => bytes);
   };
 
@@ -57,6 +61,7 @@ export async function* exportParquet(
     routes.set(batch, routed);
     for (let at = 0; at < rows.length; at++) {
       const row = rows[at]!;
+      sources[group.rowCount] = group.codeOf(batch, batch.sources[row]!);
       wholeMs[group.rowCount] = Math.floor(batch.times[row]!);
       microseconds[group.rowCount] = nanosecondsOf(batch.sections, row) / 1000;
       group.add(routed, row);

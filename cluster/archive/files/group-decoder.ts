@@ -2,14 +2,15 @@ import { Batch } from "../../../core/batch/batch.ts";
 import { ColumnsBuilder } from "../../../core/batch/columns-builder.ts";
 import { Dictionary } from "../../../core/batch/dictionary.ts";
 import { restoreIdentities } from "../../../core/batch/identity.ts";
-import { BOOLEAN, BY_KEY, NUMBER, type Sections, TEXT } from "../../../core/batch/layout.ts";
+import { BOOLEAN, BY_KEY, type CellType, NUMBER, type Sections, TEXT } from "../../../core/batch/layout.ts";
 import { Span } from "../../../core/batch/row.ts";
 import { belowMs, joinTime } from "../../../core/batch/times.ts";
-import { decodeUtf8 } from "../../../core/batch/utf8.ts";
 import { getOrCreate } from "../../../core/lists.ts";
-import type { Cells } from "./format/column.ts";
+import type { Value } from "../../../core/protocol/data/reading.ts";
+import type { Cells, ColumnKind } from "./format/column.ts";
 import { decodeChunk } from "./format/decode-chunk.ts";
 import { type Layout, type OwnName, ownKinds } from "./layout.ts";
+import { spell } from "./time-copy.ts";
 
 const cellTypes = { number: NUMBER, text: TEXT, boolean: BOOLEAN } as const;
 
@@ -21,6 +22,8 @@ export class GroupDecoder {
   readonly #builder: ColumnsBuilder;
   /** Only those that have a value. */
   readonly #own: Partial<Record<OwnName, Cells>> = {};
+  /** The values that came one at a time, by type and name. */
+  readonly #loose = new Map<string, { name: string; type: CellType; values: number[]; rows: number[] }>();
 
   /** `wanted` has the fields' names in lower case. If it is given, the batch's identities are all zero. */
   constructor(layout: Layout, rowCount: number, wanted: ReadonlySet<string> | undefined) {
@@ -30,22 +33,38 @@ export class GroupDecoder {
     this.#builder = new ColumnsBuilder(rowCount);
   }
 
+  /** Takes the columns in the file's order. */
   add(column: number, bytes: Uint8Array, gzipped: boolean): void {
     const { own, fields } = this.#layout;
     const ownName = own[column];
-    if (ownName === undefined) {
+    const decode = (kind: ColumnKind, texts = this.#builder.texts) =>
+      decodeChunk({ kind, bytes, gzipped }, this.#rowCount, texts);
+    const eachText = (visit: (row: number, text: string) => void) => {
+      const texts = new Dictionary();
+      each(decode("text", texts), (row, code) => visit(row, texts.textOf(code)));
+    };
+    if (ownName === "_rare") {
+      eachText((row, json) => {
+        for (const [name, value] of Object.entries<Value>(JSON.parse(json)))
+          if (this.#wanted?.has(name.toLowerCase()) ?? true) this.#addValue(name, row, value);
+      });
+    } else if (ownName) {
+      const cells = decode(ownKinds[ownName]);
+      if (cells.values.length > 0) this.#own[ownName] = cells;
+    } else {
       const [name, kind] = fields[column - own.length]!;
-      const { values, rows } = decodeChunk({ kind, bytes, gzipped }, this.#rowCount, this.#builder.texts);
-      this.#builder.add(name, cellTypes[kind], values, rows);
-      return;
+      if (kind === "timeCopy") {
+        eachText((row, format) => this.#addValue(name, row, spell(format, this.#own.time!.values[row]!)));
+      } else {
+        const { values, rows } = decode(kind);
+        this.#builder.add(name, cellTypes[kind], values, rows);
+      }
     }
-    const texts = ownName === "_rare" ? new Dictionary() : this.#builder.texts;
-    const cells = decodeChunk({ kind: ownKinds[ownName], bytes, gzipped }, this.#rowCount, texts);
-    if (ownName === "_rare") this.#addRare(cells, texts);
-    else if (cells.values.length > 0) this.#own[ownName] = cells;
   }
 
   finish(): Batch {
+    for (const { name, type, values, rows } of this.#loose.values())
+      this.#builder.add(name, type, new Float64Array(values), new Uint16Array(rows));
     const { source, time, _nanoseconds, _exact_time, _stamped, _repeat, _position } = this.#own;
     const wholeMs = time!.values;
     let finerThanTimes = false;
@@ -82,25 +101,11 @@ export class GroupDecoder {
     restoreIdentities(sections);
   }
 
-  #addRare(cells: Cells, objects: Dictionary): void {
-    type Found = { name: string; type: keyof typeof cellTypes; values: number[]; rows: number[] };
-    const found = new Map<string, Found>();
-    each(cells, (row, code) => {
-      const json = objects.bytesOf(code);
-      for (const [name, value] of Object.entries(JSON.parse(decodeUtf8(json, 0, json.length)))) {
-        if (this.#wanted && !this.#wanted.has(name.toLowerCase())) continue;
-        const type = typeof value === "string" ? "text" : typeof value === "number" ? "number" : "boolean";
-        const { values, rows } = getOrCreate(
-          found,
-          `${type} ${name}`,
-          (): Found => ({ name, type, values: [], rows: [] }),
-        );
-        values.push(typeof value === "string" ? this.#builder.texts.codeOf(Span.of(value)) : Number(value));
-        rows.push(row);
-      }
-    });
-    for (const { name, type, values, rows } of found.values())
-      this.#builder.add(name, cellTypes[type], new Float64Array(values), new Uint16Array(rows));
+  #addValue(name: string, row: number, value: Value): void {
+    const type: CellType = typeof value === "string" ? TEXT : typeof value === "number" ? NUMBER : BOOLEAN;
+    const { values, rows } = getOrCreate(this.#loose, `${type} ${name}`, () => ({ name, type, values: [], rows: [] }));
+    values.push(typeof value === "string" ? this.#builder.texts.codeOf(Span.of(value)) : Number(value));
+    rows.push(row);
   }
 }
 

@@ -4,6 +4,7 @@ import { isKeyed } from "../../../core/batch/identity.ts";
 import { BOOLEAN, NO_LANE, NUMBER, type Sections, TEXT } from "../../../core/batch/layout.ts";
 import { joinTime, nanosecondsOf } from "../../../core/batch/times.ts";
 import { type ColumnKind, distinctlyNamed, type FileColumn } from "./format/column.ts";
+import { isTimeCopy } from "./time-copy.ts";
 
 /**
  * The columns that an archive file may have besides its fields'. The first two are always there, and each other only
@@ -30,10 +31,13 @@ export const ownKinds = {
 
 export type OwnName = keyof typeof ownKinds;
 
-/** What a file's columns hold: `own` and then `fields`. A field of several types has a column for each. */
+/**
+ * What a file's columns hold: `own` and then `fields`. A field of several types has a column for each,
+ * but one that copies the time has only one.
+ */
 export interface Layout {
   own: OwnName[];
-  fields: [name: string, type: FieldType][];
+  fields: [name: string, kind: FieldType | "timeCopy"][];
   /** The names, in lower case, that are both in `fields` and in `_rare`. */
   alsoRare: string[];
 }
@@ -51,16 +55,22 @@ const fieldColumns = { always: 64, max: 512, commonEvery: 16 };
 export function columnsOf({ own, fields }: Layout): FileColumn[] {
   return distinctlyNamed([
     ...own.map((name) => ({ name, kind: ownKinds[name] })),
-    ...fields.map(([name, kind]) => ({ name, kind })),
+    ...fields.map(([name, kind]) => ({ name: kind === "timeCopy" ? `_${name}_format` : name, kind })),
   ]);
 }
 
 export function chooseLayout(readings: readonly Rows[]): Layout {
   const needed = new Set<OwnName>(["source", "time"]);
   const counts = new Map<string, number[]>();
+  /** By field: the readings of the batches in whose first row it copies the time. */
+  const copies = new Map<string, number>();
   let total = 0;
   for (const { batch, rows } of readings) {
+    if (rows.length === 0) continue;
     total += rows.length;
+    for (const [name, value] of batch.entries(rows[0]!))
+      if (isTimeCopy(value, Math.floor(batch.times[rows[0]!]!)))
+        copies.set(name, (copies.get(name) ?? 0) + rows.length);
     noteOwnColumns(batch.sections, rows, needed);
     countCells(batch.sections, rows, (column, type, count) => {
       const name = batch.text(batch.sections.columnNames[column]!);
@@ -70,8 +80,12 @@ export function chooseLayout(readings: readonly Rows[]): Layout {
     });
   }
 
-  const found = [...counts].flatMap(([name, byType]) =>
-    byType.flatMap((count, type) => (count > 0 ? [{ name, type: typeNames[type]!, count }] : [])),
+  const found = [...counts].flatMap(
+    ([name, byType]): { name: string; type: Layout["fields"][0][1]; count: number }[] => {
+      const count = byType.reduce((sum, some) => sum + some, 0);
+      if (2 * (copies.get(name) ?? 0) > count) return [{ name, type: "timeCopy", count }];
+      return byType.flatMap((count, type) => (count > 0 ? [{ name, type: typeNames[type]!, count }] : []));
+    },
   );
   // The commonest comes first, and so keeps its name.
   found.sort((left, right) => right.count - left.count);

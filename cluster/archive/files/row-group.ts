@@ -8,9 +8,10 @@ import { textBounds } from "./format/bounds.ts";
 import type { Cells, ColumnKind } from "./format/column.ts";
 import { type Chunk, encodeChunk } from "./format/encode-chunk.ts";
 import { typeNames } from "./layout.ts";
+import { formatOf } from "./time-copy.ts";
 
 /** A row group ends at the first row that takes its values past this, so that it is small in memory. */
-const groupBytesMax = 4 * 1024 * 1024;
+export const groupBytesMax = 4 * 1024 * 1024;
 
 /** Gathers one column of a row group. */
 export class ColumnBuffer {
@@ -87,39 +88,38 @@ export function route(batch: Batch, targetOf: (name: string, type: FieldType) =>
   return routed;
 }
 
-/** Gathers the sources and fields of one row group's readings. Its texts and names fit in one batch. */
+/** Gathers the fields of one row group's readings. Its texts and names fit in one batch. */
 export class RowGroup {
   rowCount = 0;
-  readonly #sources: ColumnBuffer;
   readonly #rare: ColumnBuffer | undefined;
   readonly #rowsMax: number;
-  readonly #texts: Dictionary;
+  readonly texts: Dictionary;
   readonly #span = new Span();
   #valueBytes = 0;
   /** The current row's rare fields, as members of a JSON object. */
   readonly #members: string[] = [];
+  /** The texts that the batch will have and `texts` lacks. */
   readonly #rareTexts = new Set<string>();
+  #timeCopies = 0;
 
   /** With `copies`, it keeps no batch alive. */
-  constructor(sources: ColumnBuffer, rare: ColumnBuffer | undefined, rowsMax: number, copies: boolean) {
-    this.#sources = sources;
+  constructor(rare: ColumnBuffer | undefined, rowsMax: number, copies: boolean) {
     this.#rare = rare;
     this.#rowsMax = rowsMax;
-    this.#texts = new Dictionary(copies);
+    this.texts = new Dictionary(copies);
   }
 
   get isFull(): boolean {
     // This leaves room for the columns' names, and for one more row's names and texts.
-    const texts = this.#texts.size + this.#rareTexts.size + 4 * limits.fieldsPerReadingMax;
+    const texts = this.texts.size + this.#rareTexts.size + this.#timeCopies + 4 * limits.fieldsPerReadingMax;
     return (
-      this.rowCount >= this.#rowsMax || texts > textsMax || this.#valueBytes + this.#texts.byteLength > groupBytesMax
+      this.rowCount >= this.#rowsMax || texts > textsMax || this.#valueBytes + this.texts.byteLength > groupBytesMax
     );
   }
 
   add(routed: Routed, row: number): void {
     const { batch, numbers, otherDense } = routed;
     const { sections } = batch;
-    this.#addText(this.#sources, batch, batch.sources[row]!);
     for (let at = 0; at < numbers.length; at++) {
       const { start, buffer } = numbers[at]!;
       const value = sections.denseNumbers[start + row]!;
@@ -131,10 +131,20 @@ export class RowGroup {
   }
 
   /** Encodes a column of this group, and empties its buffer. */
-  encode(buffer: ColumnBuffer, cells = buffer.take(this.rowCount)): Chunk {
-    const chunk = encodeChunk(buffer.kind, cells, this.rowCount, this.#texts);
-    if (buffer === this.#sources) chunk.bounds = textBounds(cells.values, this.#texts);
-    return chunk;
+  encode(buffer: ColumnBuffer): Chunk {
+    return encodeChunk(buffer.kind, buffer.take(this.rowCount), this.rowCount, this.texts);
+  }
+
+  /** Encodes a column of text that has no NULL, with statistics. */
+  encodeSources(codes: Float64Array): Chunk {
+    const chunk = encodeChunk("text", { values: codes, rows: null }, this.rowCount, this.texts);
+    return { ...chunk, bounds: textBounds(codes, this.texts) };
+  }
+
+  /** The group's code for a text of a batch. */
+  codeOf({ sections: { textBytes, textEnds } }: Batch, code: number): number {
+    this.#span.point(textBytes, textEnds[code - 1]!, textEnds[code]!);
+    return this.texts.codeOf(this.#span);
   }
 
   #addOthers(routed: Routed, row: number): void {
@@ -143,18 +153,24 @@ export class RowGroup {
     for (const column of routed.otherDense) {
       const at = columnLanes[column]! * count + row;
       const stored = columnTypes[column] === NUMBER ? denseNumbers[at]! : denseTexts[at] || Number.NaN;
-      if (!Number.isNaN(stored)) this.#addCell(routed, column, columnTypes[column]!, stored);
+      if (!Number.isNaN(stored)) this.#addCell(routed, row, column, columnTypes[column]!, stored);
     }
     if (sparseStarts.length > 0) {
       for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++)
-        this.#addCell(routed, sections.sparseColumns[cell]!, sections.sparseTypes[cell]!, sections.sparseValues[cell]!);
+        this.#addCell(
+          routed,
+          row,
+          sections.sparseColumns[cell]!,
+          sections.sparseTypes[cell]!,
+          sections.sparseValues[cell]!,
+        );
     }
     if (this.#members.length === 0) return;
-    this.#addJson(this.#rare!, `{${this.#members.join(",")}}`);
+    this.#addString(this.#rare!, `{${this.#members.join(",")}}`);
     this.#members.length = 0;
   }
 
-  #addCell({ batch, targets }: Routed, column: number, type: number, stored: number): void {
+  #addCell({ batch, targets }: Routed, row: number, column: number, type: number, stored: number): void {
     const target = targets[column]![type];
     if (target === undefined) return;
     this.#valueBytes += 8;
@@ -164,25 +180,26 @@ export class RowGroup {
       this.#rareTexts.add(name);
       if (typeof value === "string") this.#rareTexts.add(value);
       this.#members.push(`${JSON.stringify(name)}:${JSON.stringify(value)}`);
-    } else if (target.kind === "json") this.#addJson(target, JSON.stringify(cellValue(batch, type, stored)));
+    } else if (target.kind === "timeCopy") {
+      this.#addString(target, formatOf(cellValue(batch, type, stored), Math.floor(batch.times[row]!)));
+      this.#timeCopies++;
+    } else if (target.kind === "json") this.#addString(target, JSON.stringify(cellValue(batch, type, stored)));
     else if (type === TEXT) this.#addText(target, batch, stored);
     else target.add(this.rowCount, stored);
   }
 
   #addText(buffer: ColumnBuffer, batch: Batch, code: number): void {
     if (buffer.lastBatch !== batch || buffer.lastCode !== code) {
-      const { textBytes, textEnds } = batch.sections;
-      this.#span.point(textBytes, textEnds[code - 1]!, textEnds[code]!);
       buffer.lastBatch = batch;
       buffer.lastCode = code;
-      buffer.lastGroupCode = this.#texts.codeOf(this.#span);
+      buffer.lastGroupCode = this.codeOf(batch, code);
     }
     buffer.add(this.rowCount, buffer.lastGroupCode);
   }
 
-  #addJson(buffer: ColumnBuffer, json: string): void {
-    this.#span.write(json);
-    buffer.add(this.rowCount, this.#texts.codeOf(this.#span));
+  #addString(buffer: ColumnBuffer, text: string): void {
+    this.#span.write(text);
+    buffer.add(this.rowCount, this.texts.codeOf(this.#span));
   }
 }
 

@@ -10,11 +10,19 @@ export interface SortedFile {
   sources: [first: string, last: string];
 }
 
+/** Some readings: each one's index among the `Rows`, its row in that batch, its time, and a number for its source. */
+export interface Picked {
+  parts: Uint32Array;
+  rows: Uint16Array;
+  wholeMs: Float64Array;
+  sourceIds: Uint32Array;
+}
+
 /** Numbers readings from 0 as they are given, and sorts the numbers. It takes about 30 bytes a reading. */
 export class Sorter {
   /** By number: the index of the reading's `Rows`, and its row in that batch. */
-  readonly parts: Uint32Array;
-  readonly rows: Uint16Array;
+  readonly #parts: Uint32Array;
+  readonly #rows: Uint16Array;
   readonly #readings: readonly Rows[];
   readonly #wholeMs: Float64Array;
   /** An index into `#sources`. */
@@ -24,14 +32,14 @@ export class Sorter {
   constructor(readings: readonly Rows[]) {
     const count = readings.reduce((sum, { rows }) => sum + rows.length, 0);
     this.#readings = readings;
-    this.parts = new Uint32Array(count);
-    this.rows = new Uint16Array(count);
+    this.#parts = new Uint32Array(count);
+    this.#rows = new Uint16Array(count);
     this.#wholeMs = new Float64Array(count);
     this.#sourceIds = new Uint32Array(count);
     const ids = new Map<string, number>();
     let start = 0;
     for (const [part, some] of readings.entries()) {
-      this.parts.fill(part, start, start + some.rows.length);
+      this.#parts.fill(part, start, start + some.rows.length);
       this.#note(some, start, ids);
       start += some.rows.length;
     }
@@ -60,10 +68,24 @@ export class Sorter {
     }
   }
 
+  pick(order: Uint32Array): Picked {
+    const { length } = order;
+    const [parts, rows] = [new Uint32Array(length), new Uint16Array(length)];
+    const [wholeMs, sourceIds] = [new Float64Array(length), new Uint32Array(length)];
+    for (let at = 0; at < length; at++) {
+      const number = order[at]!;
+      parts[at] = this.#parts[number]!;
+      rows[at] = this.#rows[number]!;
+      wholeMs[at] = this.#wholeMs[number]!;
+      sourceIds[at] = this.#sourceIds[number]!;
+    }
+    return { parts, rows, wholeMs, sourceIds };
+  }
+
   #note({ batch, rows }: Rows, start: number, ids: Map<string, number>): void {
     const { times, sources } = batch;
     const idsByCode = new Array<number>(batch.textCount + 1).fill(-1);
-    this.rows.set(rows, start);
+    this.#rows.set(rows, start);
     for (let at = 0; at < rows.length; at++) {
       const code = sources[rows[at]!]!;
       if (idsByCode[code] === -1) {
@@ -94,7 +116,7 @@ export class Sorter {
     };
     const isFiner = ({ batch }: Rows) => batch.sections.nanoseconds !== undefined || !areWhole(batch.times);
     if (this.#readings.some(isFiner))
-      sortBy(wholeMs.map((_, at) => nanosecondsOf(this.#readings[this.parts[at]!]!.batch.sections, this.rows[at]!)));
+      sortBy(wholeMs.map((_, at) => nanosecondsOf(this.#readings[this.#parts[at]!]!.batch.sections, this.#rows[at]!)));
     sortBy(wholeMs);
     return order;
   }

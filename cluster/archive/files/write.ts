@@ -1,4 +1,5 @@
 import type { Rows } from "../../../core/archive/rows.ts";
+import type { FieldType } from "../../../core/batch/batch.ts";
 import { isKeyed, keyWordsOf } from "../../../core/batch/identity.ts";
 import type { Sections } from "../../../core/batch/layout.ts";
 import { joinTime, nanosecondsOf } from "../../../core/batch/times.ts";
@@ -7,8 +8,9 @@ import { sizes } from "../../../core/protocol/limits.ts";
 import { crc32 } from "../../../runtime/compression.ts";
 import { longBounds, rangeOf } from "./format/bounds.ts";
 import type { FileColumn } from "./format/column.ts";
-import type { Chunk } from "./format/encode-chunk.ts";
+import { type Chunk, encodeChunk } from "./format/encode-chunk.ts";
 import { Footer, magic } from "./format/footer.ts";
+import { Lanes } from "./lanes.ts";
 import {
   chooseLayout,
   columnsOf,
@@ -18,8 +20,8 @@ import {
   metadataKey,
   type OwnName,
 } from "./layout.ts";
-import { ColumnBuffer, type Routed, RowGroup, route } from "./row-group.ts";
-import { Sorter } from "./sort.ts";
+import { ColumnBuffer, groupBytesMax, type Routed, RowGroup, route } from "./row-group.ts";
+import { type Picked, Sorter } from "./sort.ts";
 
 export type WrittenFile = Omit<Segment, "key" | "form" | "bytes"> & { bytes: Uint8Array };
 
@@ -41,6 +43,9 @@ class FileWriter {
   readonly #buffers: ColumnBuffer[];
   readonly #own: Partial<Record<OwnName, ColumnBuffer>>;
   readonly #routed: Routed[];
+  readonly #lanes: Lanes;
+  /** The columns that `#lanes` picks. Their buffers stay empty. */
+  readonly #laneStarts = new Map<ColumnBuffer, Int32Array>();
   /** For each request in the row group, by its high key word: the low one of its first reading. */
   readonly #lowWords = new Map<number, number>();
   readonly #keyWords = new Int32Array(2);
@@ -55,16 +60,28 @@ class FileWriter {
     const byField = new Map(
       layout.fields.map(([name, type], index) => [`${type} ${name}`, this.#buffers[layout.own.length + index]!]),
     );
-    this.#routed = readings.map(({ batch }) => route(batch, (name, type) => byField.get(`${type} ${name}`) ?? "rare"));
+    this.#lanes = new Lanes(
+      readings,
+      layout.fields.flatMap(([name, kind]) => (kind === "number" ? [name] : [])),
+    );
+    for (const [name, starts] of this.#lanes.starts) this.#laneStarts.set(byField.get(`number ${name}`)!, starts);
+    const targetOf = (name: string, type: FieldType) => {
+      if (type === "number" && this.#lanes.starts.has(name)) return undefined;
+      return byField.get(`${type} ${name}`) ?? byField.get(`timeCopy ${name}`) ?? "rare";
+    };
+    this.#routed = readings.map(({ batch }) => route(batch, targetOf));
   }
 
   write(order: Uint32Array): Pick<WrittenFile, "bytes" | "check"> {
     const footer = new Footer(this.#columns);
     const pieces: Uint8Array[] = [magic()];
     const crcs: number[][] = [];
+    const rowsMax = Math.min(sizes.batchReadings, Math.floor(groupBytesMax / 8 / this.#laneStarts.size));
     for (let start = 0; start < order.length; ) {
-      const group = this.#gather(order.subarray(start));
-      const chunks = this.#buffers.map((buffer) => this.#encode(group, buffer));
+      const picked = this.#sorter.pick(order.subarray(start, start + rowsMax));
+      const group = new RowGroup(this.#own._rare, picked.rows.length, false);
+      const sources = this.#gather(group, picked);
+      const chunks = this.#encode(group, sources, picked);
       footer.addGroup(chunks, group.rowCount);
       pieces.push(...chunks.map(({ bytes }) => bytes));
       crcs.push(chunks.map(({ bytes }) => crc32(bytes)));
@@ -75,21 +92,20 @@ class FileWriter {
     return { bytes: joined([...pieces, tail]), check: { bytes: tail.length, crc: crc32(tail) } };
   }
 
-  /** Takes as many of the first readings as one row group holds. A row group is read back as one batch. */
-  #gather(order: Uint32Array): RowGroup {
-    const { parts, rows } = this.#sorter;
-    const group = new RowGroup(this.#own.source!, this.#own._rare, sizes.batchReadings, false);
-    const times = this.#own.time!;
+  /** Adds readings until the group is full, so that it can be read back as one batch. Returns their sources' codes. */
+  #gather(group: RowGroup, { parts, rows, sourceIds }: Picked): Float64Array {
+    const sources = new Float64Array(rows.length);
     const hasDetails = this.#layout.own.length > 2;
     this.#lowWords.clear();
-    for (let at = 0; at < order.length && !group.isFull; at++) {
-      const routed = this.#routed[parts[order[at]!]!]!;
-      const row = rows[order[at]!]!;
-      times.add(at, Math.floor(routed.batch.times[row]!));
+    for (let at = 0; !group.isFull; at++) {
+      const routed = this.#routed[parts[at]!]!;
+      const row = rows[at]!;
+      const isSame = at > 0 && sourceIds[at] === sourceIds[at - 1];
+      sources[at] = isSame ? sources[at - 1]! : group.codeOf(routed.batch, routed.batch.sources[row]!);
       if (hasDetails) this.#addDetails(routed.batch.sections, row, at);
       group.add(routed, row);
     }
-    return group;
+    return sources.subarray(0, group.rowCount);
   }
 
   /** What only some readings have: the rest of the time, and what their identity needs besides their content. */
@@ -112,12 +128,18 @@ class FileWriter {
     } else if (sections.repeats?.[row]) own._repeat!.add(at, sections.repeats[row]!);
   }
 
-  #encode(group: RowGroup, buffer: ColumnBuffer): Chunk {
-    const cells = buffer.take(group.rowCount);
-    const chunk = group.encode(buffer, cells);
-    if (buffer !== this.#own.time) return chunk;
-    const [least, greatest] = rangeOf(cells.values);
-    return { ...chunk, bounds: longBounds(BigInt(least), BigInt(greatest)) };
+  #encode(group: RowGroup, sources: Float64Array, picked: Picked): Chunk[] {
+    const { rowCount, texts } = group;
+    const wholeMs = picked.wholeMs.subarray(0, rowCount);
+    const [least, greatest] = rangeOf(wholeMs);
+    const times = encodeChunk("milliseconds", { values: wholeMs, rows: null }, rowCount, texts);
+    const others = this.#buffers.slice(2).map((buffer) => {
+      const starts = this.#laneStarts.get(buffer);
+      if (!starts) return group.encode(buffer);
+      const cells = this.#lanes.pick(starts, picked.parts, picked.rows.subarray(0, rowCount));
+      return encodeChunk("number", cells, rowCount, texts);
+    });
+    return [group.encodeSources(sources), { ...times, bounds: longBounds(BigInt(least), BigInt(greatest)) }, ...others];
   }
 }
 

@@ -11,8 +11,10 @@ export function compareBytes(left: Uint8Array, right: Uint8Array): number {
 export function textBounds(codes: Float64Array, texts: Dictionary): [Uint8Array, Uint8Array] {
   let least = texts.bytesOf(codes[0]!);
   let greatest = least;
+  const seen = new Uint8Array(texts.size + 1);
   for (let at = 1; at < codes.length; at++) {
-    if (codes[at] === codes[at - 1]) continue;
+    if (seen[codes[at]!] === 1) continue;
+    seen[codes[at]!] = 1;
     const text = texts.bytesOf(codes[at]!);
     if (compareBytes(text, least) < 0) least = text;
     else if (compareBytes(text, greatest) > 0) greatest = text;

@@ -11,6 +11,8 @@ export const elements = {
   number: { type: "DOUBLE" },
   boolean: { type: "BOOLEAN" },
   text: { type: "BYTE_ARRAY", converted_type: "UTF8" },
+  /** How a field spells its reading's time. */
+  timeCopy: { type: "BYTE_ARRAY", converted_type: "UTF8" },
   json: { type: "BYTE_ARRAY", converted_type: "JSON" },
 } satisfies Record<string, Omit<SchemaElement, "name">>;
 

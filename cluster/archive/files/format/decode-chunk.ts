@@ -1,6 +1,6 @@
 import { Encodings, PageTypes } from "hyparquet/src/constants.js";
 import { readRleBitPackedHybrid } from "hyparquet/src/encoding.js";
-import { deserializeTCompactProtocol } from "hyparquet/src/thrift.js";
+import { deserializeTCompactProtocol, readVarInt } from "hyparquet/src/thrift.js";
 import type { Dictionary } from "../../../../core/batch/dictionary.ts";
 import { Span } from "../../../../core/batch/row.ts";
 import { gunzipSync } from "../../../../runtime/compression.ts";
@@ -44,10 +44,12 @@ const asPlainBytes = (bytes: Uint8Array) => new Uint8Array(bytes.buffer, bytes.b
 
 function readLevels(page: Uint8Array, rowCount: number): { rows: Uint16Array | null; rest: Uint8Array } {
   const reader = { view: viewOf(page), offset: 0 };
+  const rest = page.subarray(4 + reader.view.getUint32(0, true));
+  // One run of all the rows: each has a value, or none has.
+  const run = { view: reader.view, offset: 4 };
+  if (readVarInt(run) === rowCount << 1) return { rows: page[run.offset] === 1 ? null : new Uint16Array(0), rest };
   const levels = new Int32Array(rowCount);
   readRleBitPackedHybrid(reader, 1, levels);
-  const rest = page.subarray(reader.offset);
-  if (!levels.includes(0)) return { rows: null, rest };
   const rows = new Uint16Array(rowCount);
   let count = 0;
   for (let row = 0; row < rowCount; row++) if (levels[row] === 1) rows[count++] = row;

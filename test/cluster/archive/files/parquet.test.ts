@@ -21,8 +21,8 @@ const isoTime = fc
   )
   .map(([ms, rest]) => new Date(ms).toISOString().replace("Z", `${String(rest).padStart(6, "0")}Z`));
 const reading = fc
-  .tuple(fc.constantFrom("a", "b", "B", "\uffee", "😀"), fc.option(isoTime), fc.dictionary(name, value))
-  .map(([source, time, fields]) => ({ source, ...(time && { time }), ...fields }));
+  .tuple(fc.constantFrom("a", "b", "B", "\uffee", "😀"), fc.option(isoTime), fc.dictionary(name, value), fc.boolean())
+  .map(([source, time, fields, copies]) => ({ source, ...(time && { time }), ...fields, ...(copies && { é: time }) }));
 const request = fc
   .record({
     readings: fc.array(fc.tuple(reading, fc.integer({ min: 1, max: 3 })), { minLength: 1 }),
@@ -85,6 +85,22 @@ test("thousands of rare fields share one column, and each can be read alone", as
   expect(await askDuckDb(file.bytes, "SELECT count(*) AS columns FROM (DESCRIBE file)")).toEqual([{ columns: 67 }]);
   const rare = await askDuckDb(file.bytes, "SELECT _rare::VARCHAR AS rare FROM file WHERE temp = 2001");
   expect(rare).toEqual([{ rare: '{"field2001":2001}' }]);
+});
+
+test("a field that copies the time is stored as its format, and comes back exactly", async () => {
+  const spellings = [
+    ["2024-03-01T10:20:30", "%FT%T"],
+    ["2024-03-01 10:20:31.250Z", "%F %T.%LZ"],
+    ["2024-03-01T10:20:32.000123+00:00", "%FT%T.%L123+00:00"],
+    ["2024-03-01T12:20:33+02:00", '="2024-03-01T12:20:33+02:00"'],
+    [1_709_288_434.5, "%s"],
+    [1_709_288_435_000, "%Q"],
+  ];
+  const readings = decoded(spellings.map(([timestamp]) => ({ timestamp })));
+  const file = oneFile(readings);
+  expect(described(await readBack(file))).toEqual(described(readings));
+  const stored = await askDuckDb(file.bytes, "SELECT _timestamp_format AS format FROM file");
+  expect(stored).toEqual(spellings.map(([, format]) => ({ format })));
 });
 
 test("more distinct texts than a batch holds are spread over row groups", async () => {
