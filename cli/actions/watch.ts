@@ -9,6 +9,7 @@ import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 
 interface WatchOptions extends Options {
   where?: string;
+  from?: string;
   closed?: boolean;
   count?: number;
 }
@@ -16,7 +17,7 @@ interface WatchOptions extends Options {
 export function watch(target: string, options: WatchOptions): Promise<void> {
   return untilInterrupted(async () => {
     const api = apiOf(options);
-    await follow(api, await interestOf(api, target, options.where), options);
+    await follow(api, { ...(await interestOf(api, target, options.where)), from: options.from }, options);
   });
 }
 
@@ -63,6 +64,9 @@ async function printMessages(api: Api, interest: Interest, options: WatchOptions
         wanted--;
         break;
       }
+      case "live":
+        printStderr("Caught up. What follows is live.");
+        break;
       case "gap":
         printStderr(`gap: ${event.reason}`);
         break;
@@ -79,14 +83,14 @@ async function interestOf(api: Api, target: string, where: string | undefined): 
 
 /** An issued token may not look a stream up, but its scopes list the streams that it may read. */
 async function isStream(api: Api, name: string): Promise<boolean> {
-  const { read, queries } = scopesOf(api.endpoint.token);
-  if (queries.includes(name) || read.includes(name)) return !queries.includes(name);
+  const { streams, queries } = scopesOf(api.endpoint.token);
+  if (queries.includes(name) || streams.includes(name)) return !queries.includes(name);
   return (await ifExists(api.streams.get(name))) !== undefined;
 }
 
-function scopesOf(token: string): { read: unknown[]; queries: unknown[] } {
-  const { read, queries } = parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
-  return { read: Array.isArray(read) ? read : [], queries: Array.isArray(queries) ? queries : [] };
+function scopesOf(token: string): { streams: unknown[]; queries: unknown[] } {
+  const { read, history, queries } = parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) ?? {};
+  return { streams: [read, history].flat(), queries: [queries].flat() };
 }
 
 /**

@@ -10,7 +10,7 @@ const id = "default";
 const path = "/v1/subscribe";
 /** Far below the server's limit on unacknowledged data, yet rare, since an ack costs the server more than a frame. */
 export const ackEveryCharacters = 256 * 1024;
-const messageTypes = ["subscribed", "readings", "result", "alert", "gap"];
+const messageTypes = ["subscribed", "readings", "result", "alert", "gap", "live"];
 const transientCodes = ["unavailable", "overloaded"];
 
 /**

@@ -59,7 +59,13 @@ export interface Usage extends Omit<generated.Usage, "shared" | "next"> {
 // The document does not describe a subscription's frames.
 
 /** What a subscription asks for. `where` picks rows of a query's results. */
-export type Interest = { sql: string; where?: string } | { query: string; where?: string } | { alert: string };
+export type Interest =
+  | (({ sql: string } | { query: string }) & {
+      where?: string;
+      /** Starts with the stored readings or closed results from this time. A `live` message follows them. */
+      from?: Time;
+    })
+  | { alert: string };
 
 /** What a subscription yields. To go on after one in another process, keep its `cursor`. */
 export type Message<R = Row> = { cursor: string } & (
@@ -76,4 +82,5 @@ export type Message<R = Row> = { cursor: string } & (
       time: string;
     }
   | { type: "gap"; reason: string }
+  | { type: "live" }
 );

@@ -8,11 +8,11 @@ import type { Plan } from "../../core/sql/plan/plan.ts";
 import { orFailure, planOf } from "../queries/plans.ts";
 
 /** Throws unless an issued token may subscribe with this SQL. Returns the SQL to run, with the token's fence added. */
-export function permittedSql(sql: string, credential: Credential): { sql: string; plan: Plan } {
+export function permittedSql(sql: string, credential: Credential, scope: "read" | "history" = "read"): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));
   const plan = planOf(sql);
-  if (!credential.read.includes(plan.from)) throw outOfScope("read", plan.from);
+  if (!credential[scope]?.includes(plan.from)) throw outOfScope(scope, plan.from);
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
     throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
   if (credential.where === undefined) return { sql, plan };

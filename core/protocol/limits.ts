@@ -167,6 +167,8 @@ export const limits = {
   /** What a gateway keeps for clients that are slow or away. One that needs more gets a `gap`. */
   gatewayLogMs: 10 * MINUTE,
   gatewayLogBytes: 1024 * MiB,
+  /** What a gateway keeps to tell live messages from those that it sent for a `from`. Past it: an `error` frame. */
+  pastRecordBytesMax: 512 * KiB,
   /** Past it, new sockets go to another gateway. */
   socketsPerGateway: 1024,
   /** Past half of either, new sockets go to another gateway. Past either, an `error` frame: use a new socket. */

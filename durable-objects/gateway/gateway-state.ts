@@ -12,6 +12,7 @@ import { Rendering } from "./delivery/rendering.ts";
 import { RepeatFilter } from "./delivery/repeat-filter.ts";
 import { ReplayLog } from "./delivery/replay-log.ts";
 import { ViewBudgets } from "./delivery/view-budgets.ts";
+import { Pasts } from "./past/pasts.ts";
 import { type Subscription, Subscriptions } from "./subscriptions/subscriptions.ts";
 import { ViewTracker } from "./subscriptions/view-tracker.ts";
 import { type View, Views } from "./subscriptions/views.ts";
@@ -29,6 +30,7 @@ export class GatewayState {
   readonly port: Port;
   readonly views: Views;
   readonly subscriptions: Subscriptions;
+  readonly pasts: Pasts;
   readonly auth: SocketAuth;
   readonly watches: Watches;
   readonly repeats: RepeatFilter;
@@ -46,6 +48,7 @@ export class GatewayState {
     this.#records = records;
     this.views = new Views(port, records);
     this.subscriptions = new Subscriptions(port, records, this.views);
+    this.pasts = new Pasts(port, records, () => this.subscriptions.pastsInUse());
     this.auth = new SocketAuth(port, records, this.subscriptions);
     this.watches = new Watches(port, records);
     this.repeats = new RepeatFilter(records);
@@ -80,10 +83,11 @@ export class GatewayState {
     this.log.sealAndTrim(this.port.now(), (id) => this.views.get(id) !== undefined);
   }
 
-  fail(subscription: Subscription, { code, message, details }: Failure): void {
+  /** Ends a subscription with an error. With `suspend`, its client can resume it by cursor. */
+  fail(subscription: Subscription, { code, message, details }: Failure, how: "end" | "suspend" = "end"): void {
     const socket = this.subscriptions.has(subscription) && this.port.socket(subscription.socketId);
     if (socket) sendError(socket, subscription.id, code, message, details);
-    this.subscriptions.end(subscription);
+    this.subscriptions[how](subscription);
   }
 
   /** Drops views whose leases have expired, releases watches that no view needs, and erases the gateway once empty. */
@@ -92,6 +96,7 @@ export class GatewayState {
     const unheld = () => this.views.where(({ id }) => this.subscriptions.on(id).size === 0);
     this.subscriptions.sweep();
     for (const view of unheld()) if (view.leasedUntil <= port.now()) this.drop(view);
+    this.pasts.sweep();
     this.checkpoint();
     // Wake even when idle: a restart closes sockets with no close event, so they are noticed only on the next event.
     port.wakeBy(Math.min(port.now() + cleanUpMs, ...unheld().map((view) => view.leasedUntil)));

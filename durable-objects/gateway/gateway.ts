@@ -20,6 +20,7 @@ import { acknowledge, sendError } from "./delivery/flow-control.ts";
 import type { Matches } from "./delivery/rendering.ts";
 import { SkippedResults } from "./delivery/skipped-results.ts";
 import { GatewayState } from "./gateway-state.ts";
+import { PastPlayback } from "./past/past-playback.ts";
 import { SubscribeHandler } from "./subscriptions/subscribe.ts";
 import { lingerMs } from "./subscriptions/subscriptions.ts";
 import { oldestFirst, type View } from "./subscriptions/views.ts";
@@ -30,14 +31,14 @@ const pause = { subscriptionsPerTurn: 200, turnsMax: 5 } as const;
 export class Gateway implements Handlers<"gateway">, Events {
   readonly #port: Port;
   readonly #state: GatewayState;
-  readonly #skipped: SkippedResults;
+  readonly #past: PastPlayback;
   readonly #subscriber: SubscribeHandler;
 
   constructor(port: Port) {
     this.#port = port;
     this.#state = new GatewayState(port);
-    this.#skipped = new SkippedResults(this.#state);
-    this.#subscriber = new SubscribeHandler(this.#state, this.#skipped);
+    this.#past = new PastPlayback(this.#state, new SkippedResults(this.#state));
+    this.#subscriber = new SubscribeHandler(this.#state, this.#past);
   }
 
   /** A resuming client can use no other gateway, so it is given extra room. */
@@ -47,17 +48,17 @@ export class Gateway implements Handlers<"gateway">, Events {
   }
 
   async socketOpened(socket: Socket, parameters: Record<string, string>): Promise<void> {
-    const { sql, query, alert, where, cursor, ack, admission } = parameters;
+    const { sql, query, alert, where, from, cursor, ack, admission } = parameters;
     if (admission !== undefined) this.#state.auth.admit(socket, JSON.parse(admission));
     if ((sql ?? query ?? alert) === undefined) return;
-    const frame = frameOf({ type: "subscribe", id: "default", sql, query, alert, where, cursor, ack: ack === "true" });
-    await this.#handle(socket, frame);
+    const given = { type: "subscribe", id: "default", sql, query, alert, where, from, cursor, ack: ack === "true" };
+    await this.#handle(socket, frameOf(given, this.#port.now()));
   }
 
   async socketMessage(socket: Socket, message: string | ArrayBuffer): Promise<void> {
     const check = this.#state.auth.overdue();
     if (check) await check;
-    return this.#handle(socket, parseFrame(message));
+    return this.#handle(socket, parseFrame(message, this.#port.now()));
   }
 
   socketClosed(socketId: string): void {
@@ -156,8 +157,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     switch (frame.type) {
       case "ack": {
         const cursor = parseCursor(frame.cursor);
-        if (cursor && acknowledge(socket, cursor)) return this.#skipped.catchUp(socket.id);
-        return refuse("bad_cursor", "This socket was not sent that cursor.");
+        if (!cursor || !acknowledge(socket, cursor)) return refuse("bad_cursor", "This socket was not sent that cursor.");
+        return this.#past.catchUp(socket.id);
       }
       case "unsubscribe":
         return existing

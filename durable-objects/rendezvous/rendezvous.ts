@@ -44,8 +44,16 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
       await primary.awaitScans(query);
       return primary.readStable((engine) => {
         const result = engine.latest(query, closedOnly);
-        return { json: result?.json ?? null, open: result?.revision === 0, sequence: engine.dispatcher.sequence };
+        const [{ sequence }, closedThrough] = [engine.dispatcher, engine.closedThrough(query)];
+        return { json: result?.json ?? null, open: result?.revision === 0, sequence, closedThrough };
       });
+    });
+  }
+
+  recorded({ query }: RequestOf<"rendezvous", "recorded">) {
+    return this.#asPrimary(0, async (primary) => {
+      const reply = await primary.readStable(({ dispatcher }) => ({ sequence: dispatcher.sequence }));
+      return reply.ok && (await primary.engine.dispatcher.drain(query)) ? reply : unreachable;
     });
   }
 

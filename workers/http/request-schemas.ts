@@ -1,9 +1,9 @@
 /* Shared schemas for parameters and bodies. A message continues from its key's name: "wait" + "must be a duration…". */
 import { z } from "@hono/zod-openapi";
-import { parseIsoTime } from "../../core/formats/time/iso.ts";
+import { parseGivenTime, timeRule } from "../../core/formats/time/given.ts";
 import { namePattern, nameRule } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { calendarUnitAdvice, earliestMs, latestMs, parseDuration } from "../../core/protocol/time.ts";
+import { calendarUnitAdvice, parseDuration } from "../../core/protocol/time.ts";
 
 /** A request's body, in which an unknown key is an error. */
 export function bodyObject<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -63,21 +63,13 @@ function isDurationIn(given: string, least: string, most: string): boolean {
   return durationMs >= parseDuration(least)! && durationMs <= parseDuration(most)!;
 }
 
-const timeError = "must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h";
-
 /** A time as users write one in a URL or a body. */
 export const time = z
-  .union([z.string(), z.number()], { error: timeError })
-  .refine((given) => !calendarUnitAdvice(String(given)), { error: withCalendarAdvice(timeError) })
-  .transform((given) => {
-    if (typeof given === "number" || /^-?\d+(\.\d+)?$/.test(given)) return Number(given);
-    if (given === "now") return Date.now();
-    if (given.startsWith("-")) return Date.now() - (parseDuration(given.slice(1)) ?? Number.NaN);
-    // An offset's + turns into a space in a URL that was not escaped.
-    return parseIsoTime(given.replace(/(T[\d:.]+) (?=\d\d:?\d\d$)/, "$1+")) ?? Number.NaN;
-  })
-  .refine((timeMs) => timeMs >= earliestMs && timeMs <= latestMs, { error: timeError })
-  .describe(`It ${timeError}.`);
+  .union([z.string(), z.number()], { error: timeRule })
+  .refine((given) => !calendarUnitAdvice(String(given)), { error: withCalendarAdvice(timeRule) })
+  .transform((given) => parseGivenTime(given, Date.now()))
+  .refine((timeMs) => !Number.isNaN(timeMs), { error: timeRule })
+  .describe(`It ${timeRule}.`);
 
 export const name = text((given) => namePattern.test(given), `must be a name: ${nameRule}`);
 

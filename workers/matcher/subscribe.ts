@@ -20,6 +20,7 @@ subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
     query: optionalText("A named query's results."),
     alert: optionalText("An alert's changes."),
     where: optionalText("A condition on the rows of `query`."),
+    from: optionalText("Starts with the stored readings or closed results from this time, such as -6h."),
     cursor: optionalText("Resumes after the frame that had it."),
     ack: optionalText("With true, a WebSocket's client promises to acknowledge frames."),
     ...regionParameter.shape,
@@ -28,10 +29,10 @@ subscribeRoutes.add("subscribe", "GET /v1/subscribe", {
   replies: { 101: null, 200: "text/event-stream" },
   async handle(context) {
     const pass = credentialOf(context);
-    if (pass && pass.read.length + pass.queries.length === 0)
-      throw forbidden('To subscribe, a token needs the scope "read" or "queries".');
-    const { sql, query, alert, where, cursor, ack } = nonEmptyParameters(context);
-    const interest = { sql, query, alert, where };
+    if (pass && pass.read.length + pass.queries.length + (pass.history?.length ?? 0) === 0)
+      throw forbidden('To subscribe, a token needs the scope "read", "queries" or "history".');
+    const { sql, query, alert, where, from, cursor, ack } = nonEmptyParameters(context);
+    const interest = { sql, query, alert, where, from };
     if (context.req.header("upgrade")?.toLowerCase() === "websocket") {
       return new Response(null, { status: 101, webSocket: await connect(context, { ...interest, cursor, ack }) });
     }

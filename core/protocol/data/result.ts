@@ -48,6 +48,14 @@ export function unmadeRevision(header: Omit<ResultHeader, "complete" | "flags" |
   };
 }
 
+const headingPattern = /"version":(\d+),"start":"([^"]+)","end":"([^"]+)".*?"revision":(\d+)/;
+
+/** Reads the fields that come before a result's rows, so that those need not be parsed. */
+export function headingOf(json: string): Pick<PublishedResult, "version" | "start" | "end" | "revision"> {
+  const [, version, start, end, revision] = headingPattern.exec(json)!;
+  return { version: Number(version), start: Date.parse(start!), end: Date.parse(end!), revision: Number(revision) };
+}
+
 /** A result as JSON. If that is too long, `result` loses its last rows and gains a flag. */
 function writeResult(result: Result): string {
   let json = JSON.stringify(result);

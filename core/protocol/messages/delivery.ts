@@ -15,7 +15,15 @@ export type Item = {
 
 export type Content =
   /** Some rows of one entry of a leaf's log. `rows` gives the place in that entry of each row of `batch`. */
-  | { type: "readings"; batch: Uint8Array; rows: Uint16Array }
+  | {
+      type: "readings";
+      batch: Uint8Array;
+      rows: Uint16Array;
+      /** The row at place `n` has sequence `after + n + 1`. An earlier release does not say. */
+      after?: number;
+      /** The places of the entry's late readings, which are in no archive. */
+      late?: number[];
+    }
   | { type: "closed"; json: string }
   /** A change of one of an alert's groups: a JSON object that starts with its `type`. */
   | { type: "alert"; json: string }

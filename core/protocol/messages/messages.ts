@@ -66,11 +66,16 @@ interface RoleProtocols {
       configure(request: { directory: Directory }): Reply;
       /** Closes the windows that end by `through`, which the caller has made late and drained. Repeat until `done`. */
       seal(request: { through: number }): Reply<{ done: boolean }>;
-      /** The query's latest result. Items queued for gateways up to `sequence` are older than `json`. */
+      /**
+       * The query's latest result. Items queued for gateways up to `sequence` are older than `json`, and the windows
+       * that end by `closedThrough` had closed by then.
+       */
       latest(request: {
         query: string;
         closedOnly: boolean;
-      }): Reply<{ json: string | null; open: boolean; sequence: number }>;
+      }): Reply<{ json: string | null; open: boolean; sequence: number; closedThrough?: number | undefined }>;
+      /** Answers once the query's operator has all of its results up to `sequence`, the last so far. */
+      recorded(request: { query: string }): Reply<{ sequence: number }>;
       /** A window's current contents, closed or not. With no `start`, the open window that `latest` gives. */
       peek(request: { query: string; start: number | null }): Reply<{ result: PublishedResult | null }>;
       /** Sends the query's progress to its operator if it has reached `through`. If not, `dueAt` is when it should. */

@@ -13,6 +13,14 @@ export interface OutdatedResults {
   through: number;
 }
 
+/** How far a subscription with `from` is with the stored past. */
+export interface PastPosition {
+  /** The id of the gateway's record of what it has sent. */
+  id: string;
+  /** The position of the last reading or result that was sent. Empty before the first, and null after `live`. */
+  after: string | null;
+}
+
 /** Everything needed to resume a subscription after a frame. Users see it as opaque text. */
 export interface Cursor {
   gateway: { id: number; host: Host };
@@ -24,22 +32,24 @@ export interface Cursor {
   newest: number;
   /** Items made by this time may already have reached the client through an earlier gateway. 0 if there was none. */
   doubted: number;
+  past: PastPosition | undefined;
   /** The bytes that the socket had been sent by this frame, which is what an ack acknowledges. */
   sentBytes: number;
 }
 
 const pattern =
-  /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})$/;
+  /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})(?:\.(\w{1,24})(?:\.([\w.~-]{0,2048}))?)?$/;
 
 /** The leading letter is the version of the format. */
 export function formatCursor(cursor: Omit<Cursor, "sentBytes">, sentBytes: number): string {
-  const { gateway, view, outdated, place, newest, doubted } = cursor;
+  const { gateway, view, outdated, place, newest, doubted, past } = cursor;
   const skipped = outdated ? `${outdated.stream}-${outdated.through}` : "";
-  return `b${gateway.id}.${gateway.host}.${view}.${skipped}.${place.position}.${place.offset}.${newest}.${doubted}.${sentBytes}`;
+  const stored = past ? `.${past.id}${past.after === null ? "" : `.${past.after}`}` : "";
+  return `b${gateway.id}.${gateway.host}.${view}.${skipped}.${place.position}.${place.offset}.${newest}.${doubted}.${sentBytes}${stored}`;
 }
 
 export function parseCursor(text: string | undefined): Cursor | undefined {
-  const [, id, hostName, view, stream, through, position, offset, newest, doubted, sentBytes] =
+  const [, id, hostName, view, stream, through, position, offset, newest, doubted, sentBytes, past, after] =
     pattern.exec(text ?? "") ?? [];
   const host = hosts.find((known) => known === hostName);
   if (!host) return undefined;
@@ -50,6 +60,7 @@ export function parseCursor(text: string | undefined): Cursor | undefined {
     place: { position: Number(position), offset: Number(offset) },
     newest: Number(newest),
     doubted: Number(doubted),
+    past: past === undefined ? undefined : { id: past, after: after ?? null },
     sentBytes: Number(sentBytes),
   };
 }

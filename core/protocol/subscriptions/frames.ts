@@ -1,11 +1,20 @@
 import { encodeUtf8 } from "../../batch/utf8.ts";
+import { parseGivenTime, timeRule } from "../../formats/time/given.ts";
 import { limits } from "../limits.ts";
 
 /** What a subscription asks for. */
 export type Interest = ({ sql: string } | { query: string } | { alert: string }) & { where?: string };
 
 export type ClientFrame =
-  | { type: "subscribe"; id: string; interest: Interest; cursor: string | undefined; ack: boolean }
+  | {
+      type: "subscribe";
+      id: string;
+      interest: Interest;
+      /** The time from which stored readings or results are sent first. */
+      from: number | undefined;
+      cursor: string | undefined;
+      ack: boolean;
+    }
   | { type: "unsubscribe"; id: string }
   | { type: "ack"; id: string; cursor: string };
 
@@ -18,7 +27,7 @@ export interface BadFrame {
 
 const idCharactersMax = 128;
 
-export function parseFrame(message: string | ArrayBuffer): ClientFrame | BadFrame {
+export function parseFrame(message: string | ArrayBuffer, now: number): ClientFrame | BadFrame {
   if (typeof message !== "string") return bad(null, "Frames are text, and this one is binary.");
   if (message.length > limits.frameBytesMax || encodeUtf8(message).length > limits.frameBytesMax) {
     return { ...bad(null, `A frame may have ${limits.frameBytesMax} bytes at most.`), code: "frame_too_large" };
@@ -30,10 +39,10 @@ export function parseFrame(message: string | ArrayBuffer): ClientFrame | BadFram
     return bad(null, "A frame is one JSON object, and this one is not JSON.");
   }
   if (typeof parsed !== "object" || parsed === null) return bad(null, "A frame is one JSON object.");
-  return frameOf(parsed as Record<string, unknown>);
+  return frameOf(parsed as Record<string, unknown>, now);
 }
 
-export function frameOf(given: Record<string, unknown>): ClientFrame | BadFrame {
+export function frameOf(given: Record<string, unknown>, now: number): ClientFrame | BadFrame {
   const { type, id, sql, query, alert, where, cursor, ack } = given;
   if (typeof id !== "string" || id.length === 0 || id.length > idCharactersMax) {
     return bad(null, `A frame needs an "id": text of 1 to ${idCharactersMax} characters.`);
@@ -48,7 +57,10 @@ export function frameOf(given: Record<string, unknown>): ClientFrame | BadFrame 
       if (asked.length !== 1) return bad(id, 'Give one of "sql", "query" and "alert".');
       const interest = Object.fromEntries(asked) as Interest;
       if (typeof where === "string") interest.where = where;
-      return { type, id, interest, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
+      const from = given.from == null ? undefined : parseGivenTime(given.from, now);
+      if (Number.isNaN(from)) return bad(id, `"from" ${timeRule}.`);
+      if (from !== undefined && alert != null) return bad(id, 'The changes of an alert are not kept, so it takes no "from".');
+      return { type, id, interest, from, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
     }
     case "unsubscribe":
       return { type, id };

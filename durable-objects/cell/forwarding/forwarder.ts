@@ -3,6 +3,7 @@ import { type LaneFeed, Lanes, type LanesState, type Round } from "../../../clus
 import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { type Audience, type ReadingsItem, readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import { watchersOf } from "../../../core/protocol/metadata/directory.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
@@ -88,7 +89,9 @@ export class Forwarder implements LaneFeed {
       if (!entry.watched || !entry.batch || rows.length === 0) continue;
       const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
       const whole = { batch: entry.batch.bytes, rows: allRows(entry.batch.count), madeAt: entry.acceptedAt };
-      items.push(narrowItem({ ...heading, type: "readings", ...whole }, rows));
+      const late = [...rows.filter((row) => entry.verdicts[row] === Verdict.late)];
+      const places = { after: entry.after, ...(late.length > 0 && { late }) };
+      items.push(narrowItem({ ...heading, type: "readings", ...whole, ...places }, rows));
       bytes += entry.batch.bytes.length;
       if (bytes >= sizes.messageBytes || items.length === entriesPerRoundMax) return { items, through: entry.through };
     }

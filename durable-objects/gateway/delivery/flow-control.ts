@@ -8,7 +8,7 @@ import type { Socket } from "../../../runtime/port.ts";
  */
 
 export interface Frame {
-  type: "subscribed" | "readings" | "result" | "alert" | "gap";
+  type: "subscribed" | "readings" | "result" | "alert" | "gap" | "live";
   /** The JSON of the frame's keys beside `type`, `id` and `cursor`, so that it can be written once for many sockets. */
   body: string;
 }
@@ -29,7 +29,7 @@ export function hasRoom(socket: Socket): boolean {
 export function send(socket: Socket, id: string, { type, body }: Frame, cursor: Omit<Cursor, "sentBytes">): void {
   const sentBytes = socket.meter.sentBytes + id.length + body.length;
   socket.meter = { ...socket.meter, sentBytes };
-  socket.send(`{"type":"${type}","id":${JSON.stringify(id)},"cursor":"${formatCursor(cursor, sentBytes)}",${body}}`);
+  socket.send(`{"type":"${type}","id":${JSON.stringify(id)},"cursor":"${formatCursor(cursor, sentBytes)}"${body && ","}${body}}`);
 }
 
 /** False if the cursor claims more bytes than the socket was sent. */

@@ -4,7 +4,9 @@ import type { Cursor, LogPosition } from "../../../core/protocol/subscriptions/c
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 import type { Port, Socket } from "../../../runtime/port.ts";
-import type { Subscription, Subscriptions } from "../subscriptions/subscriptions.ts";
+import type { Pasts } from "../past/pasts.ts";
+import { withoutPast } from "../past/without-past.ts";
+import { isInPast, type Subscription, type Subscriptions } from "../subscriptions/subscriptions.ts";
 import type { View, Views } from "../subscriptions/views.ts";
 import { type Frame, gapFrame, hasRoom, send } from "./flow-control.ts";
 import { definitionOf, type Frames, type Matches, type Rendered, type Rendering } from "./rendering.ts";
@@ -22,6 +24,7 @@ interface Parts {
   log: ReplayLog;
   views: Views;
   subscriptions: Subscriptions;
+  pasts: Pasts;
   repeats: RepeatFilter;
   rendering: Rendering;
 }
@@ -57,7 +60,7 @@ export class Playback {
       if (!socket) continue;
       ready++;
       frames ??= this.#parts.rendering.frames(view, items, 0, matches);
-      const own = this.#withoutPossibleRepeats(subscription, view, items, 0) ?? frames;
+      const own = this.#ownFrames(subscription, view, items, 0) ?? frames;
       subscription.behind = this.#play(socket, subscription, own, { position, offset: 0 });
       if (subscription.behind) this.#parts.subscriptions.save(subscription);
     }
@@ -72,7 +75,7 @@ export class Playback {
       if (!socket || !hasRoom(socket)) this.#parts.subscriptions.setSkipped(subscription, items);
       else {
         frames ??= this.#parts.rendering.frames(view, items);
-        this.#playOpen(socket, subscription, frames);
+        this.#playOpen(socket, subscription, this.#ownFrames(subscription, view, items, 0) ?? frames);
       }
     }
   }
@@ -97,7 +100,7 @@ export class Playback {
     for (let bytes = 0; ; ) {
       const socket = this.#port.socket(socketId);
       const waiting = [...subscriptions.ofSocket(socketId).values()].filter(
-        ({ begun, behind, skipped }) => begun && (behind || skipped.length > 0),
+        (each) => each.begun && !isInPast(each) && (each.behind || each.skipped.length > 0),
       );
       if (waiting.length === 0 || !socket || !hasRoom(socket)) break;
       for (const subscription of waiting) {
@@ -125,12 +128,12 @@ export class Playback {
       if (lost) this.tell(socket, subscription, gapFrame("The client fell further behind than messages are kept."));
       if (subscription.skipped.length === 0) return 0;
       const current = subscription.skipped.filter((item) => !repeats.isOvertaken(item));
-      this.#playOpen(socket, subscription, rendering.frames(view, current));
+      this.#playOpen(socket, subscription, rendering.frames(view, this.#withoutPast(subscription, current)));
       return 0;
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
     const frames = entry.views.includes(view.id)
-      ? (this.#withoutPossibleRepeats(subscription, view, entry.items, from.offset) ??
+      ? (this.#ownFrames(subscription, view, entry.items, from.offset) ??
         this.#render(view, entry, from.offset))
       : [];
     subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
@@ -153,9 +156,11 @@ export class Playback {
     for (const frame of frames) if (!isOutdated(subscription, frame)) this.tell(socket, subscription, frame);
   }
 
-  #send(socket: Socket, { id, view, outdated, doubted = 0 }: Subscription, frame: Frame, place: LogPosition): void {
-    const { newest } = this.#parts.log;
-    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted });
+  #send(socket: Socket, subscription: Subscription, frame: Frame, place: LogPosition): void {
+    const { id, view, outdated, doubted = 0, past } = subscription;
+    // A scan can find readings that have yet to reach this gateway's log.
+    const newest = Math.max(this.#parts.log.newest, past ? this.#parts.pasts.get(past.id)!.readAt : 0);
+    send(socket, id, frame, { gateway: this.#gateway, view: view!, outdated, place, newest, doubted, past });
   }
 
   *#render(view: View, { position, items, bytes }: Entry, from: number): Generator<Rendered> {
@@ -170,17 +175,22 @@ export class Playback {
     }
   }
 
-  /** Frames with a gap in place of any items that the client may have had from another gateway, or undefined. */
-  #withoutPossibleRepeats(
-    { doubted }: Subscription,
-    view: View,
-    items: Item[],
-    from: number,
-  ): Iterable<Rendered> | undefined {
-    if (!doubted) return undefined;
-    const sure = items.filter(({ madeAt }) => madeAt === undefined || madeAt > doubted);
-    if (sure.length === items.length) return undefined;
+  #withoutPast({ past, view }: Subscription, items: Item[]): Item[] {
+    return past ? withoutPast(this.#parts.pasts.get(past.id)!, this.#parts.views.get(view!)!.topic, items) : items;
+  }
+
+  /**
+   * A subscription's frames, unless they are the same as its view's. They lack what it was sent from the stored past,
+   * and have a gap in place of any items that the client may have had from another gateway.
+   */
+  #ownFrames(subscription: Subscription, view: View, items: Item[], from: number): Iterable<Rendered> | undefined {
+    const { doubted, past } = subscription;
+    if (!doubted && !past) return undefined;
+    const unsent = this.#withoutPast(subscription, items);
+    const sure = unsent.filter(({ type, madeAt }) => !doubted || type === "open" || madeAt === undefined || madeAt > doubted);
+    if (unsent === items && sure.length === items.length) return undefined;
     const frames = this.#parts.rendering.frames(view, sure, from);
+    if (sure.length === unsent.length) return frames;
     return (function* () {
       if (from === 0) yield { ...gapFrame(possibleRepeats), offset: sure.length > 0 ? 0 : null };
       yield* frames;

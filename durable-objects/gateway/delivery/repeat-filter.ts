@@ -1,5 +1,6 @@
 import { narrowItem } from "../../../core/multicast/shares.ts";
 import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
+import { headingOf } from "../../../core/protocol/data/result.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -8,6 +9,8 @@ const prefix = "heard/";
 /** An origin is forgotten after this much silence. That is safe, since it stops retrying a message within minutes. */
 const silentMsMax = 86_400_000;
 
+type Window = { version: number; start: number };
+
 interface OriginProgress {
   /** Everything up to this sequence number has been received. */
   settled: number;
@@ -15,6 +18,9 @@ interface OriginProgress {
   rows: Map<number, Uint8Array>;
   /** When the newest open result was made. It is not stored: losing it costs one stale open result at worst. */
   openedAt: number;
+  /** By topic, the newest window of the closed results after sequence `closedAfter`. These are not stored either. */
+  closed: Map<string, Window>;
+  closedAfter: number;
 }
 
 interface StoredProgress {
@@ -43,6 +49,10 @@ export class RepeatFilter {
     }
     if (item.sequence <= progress.settled) return undefined;
     this.#unsaved.add(item.origin);
+    if (item.type === "closed") {
+      const [heading, newest] = [headingOf(item.json), progress.closed.get(item.topic)];
+      if (!newest || isLater(heading, newest)) progress.closed.set(item.topic, heading);
+    }
     // Everything except readings arrives in order.
     const settled = item.type === "readings" ? item.settled : item.sequence;
     if (settled > progress.settled) {
@@ -52,9 +62,12 @@ export class RepeatFilter {
     return item.type === "readings" ? freshRows(progress, item) : item;
   }
 
-  /** Whether a closed result newer than this open one has arrived. */
-  isOvertaken({ origin, sequence }: Item): boolean {
-    return sequence < this.#of(origin).settled;
+  /** Whether an open result's window may have closed since. Results of older windows, as of a backfill, do not count. */
+  isOvertaken(item: Item): boolean {
+    const { settled, closed, closedAfter } = this.#of(item.origin);
+    if (item.type !== "open" || item.sequence >= settled) return false;
+    const newest = closed.get(item.topic);
+    return item.sequence < closedAfter || (newest !== undefined && !isLater(headingOf(item.json), newest));
   }
 
   save(now: number): void {
@@ -81,7 +94,8 @@ export class RepeatFilter {
         end += length;
         rows.set(sequence, stored!.bytes.slice(end - length, end));
       }
-      this.#origins.set(origin, { settled: stored?.value.settled ?? 0, rows, openedAt: 0 });
+      const settled = stored?.value.settled ?? 0;
+      this.#origins.set(origin, { settled, rows, openedAt: 0, closed: new Map(), closedAfter: settled });
     }
     return this.#origins.get(origin)!;
   }
@@ -99,6 +113,10 @@ export class RepeatFilter {
     this.#origins.delete(origin);
     this.#unsaved.delete(origin);
   }
+}
+
+function isLater(left: Window, right: Window): boolean {
+  return (left.version - right.version || left.start - right.start) > 0;
 }
 
 function freshRows(progress: OriginProgress, item: ReadingsItem): Item | undefined {

@@ -3,16 +3,21 @@ import { askRendezvous } from "../../../cluster/failure-detection/failover-clien
 import { planOf, warningsFor } from "../../../control/queries/plans.ts";
 import { seesFields } from "../../../control/tokens/permissions.ts";
 import { filterOf } from "../../../core/matching/filter.ts";
+import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import type { AnswerOf } from "../../../core/protocol/messages/messages.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { gatewayName } from "../../../core/protocol/names.ts";
-import { type Cursor, parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
+import { type Cursor, type PastPosition, parseCursor } from "../../../core/protocol/subscriptions/cursor.ts";
 import type { ClientFrame } from "../../../core/protocol/subscriptions/frames.ts";
 import { stepsOf } from "../../../core/sql/cost.ts";
 import type { Socket } from "../../../runtime/port.ts";
 import { requireViewAllowance } from "../auth/token-limits.ts";
 import { gapFrame, hasRoom } from "../delivery/flow-control.ts";
-import { askLatest, latestItem, type SkippedResults } from "../delivery/skipped-results.ts";
+import { askLatest, latestItem } from "../delivery/skipped-results.ts";
 import { cleanUpMs, type GatewayState } from "../gateway-state.ts";
+import { isValidPosition, type Past, rewound } from "../past/past.ts";
+import type { PastPlayback } from "../past/past-playback.ts";
+import { chargeOpenWindows } from "../past/scan-pages.ts";
 import { channelOf } from "../upstream/channel.ts";
 import { AdHocOperators } from "./ad-hoc-operators.ts";
 import type { Subscription } from "./subscriptions.ts";
@@ -21,15 +26,23 @@ import type { View, ViewRequest } from "./views.ts";
 
 type Request = ClientFrame & { type: "subscribe" };
 
+/** The record with which a subscription that asks with `from` begins. */
+function newPast({ from }: Request, view: View, latest: object | null | undefined, scanned: number): Past | undefined {
+  if (from === undefined) return undefined;
+  const kind = view.topic === readingsTopic ? "readings" : view.query === undefined ? "windows" : "history";
+  const { closedThrough } = kind === "windows" ? (latest as AnswerOf<"rendezvous", "latest">) : {};
+  return { view: view.id, kind, from, closedThrough, stretches: [], readAt: 0, scanned };
+}
+
 /** Handles a `subscribe` frame. Once it has sent `subscribed`, everything that the stream accepts is delivered. */
 export class SubscribeHandler {
   readonly #state: GatewayState;
   readonly #adHoc: AdHocOperators;
-  readonly #skipped: SkippedResults;
+  readonly #past: PastPlayback;
 
-  constructor(state: GatewayState, skipped: SkippedResults) {
+  constructor(state: GatewayState, past: PastPlayback) {
     this.#state = state;
-    this.#skipped = skipped;
+    this.#past = past;
     const { port, views, watches, subscriptions } = state;
     const isLive = (view: View) => subscriptions.on(view.id).size > 0 || watches.isEstablished(view);
     this.#adHoc = new AdHocOperators(
@@ -42,7 +55,7 @@ export class SubscribeHandler {
     const subscription = this.#state.subscriptions.create(socket.id, request.id, this.#state.playback.end);
     try {
       const credential = this.#state.auth.credentialOf(socket);
-      const requester = { region: socket.region, credential };
+      const requester = { region: socket.region, credential, wantsPast: request.from !== undefined };
       const target = await targetOf(this.#state.port, request.interest, requester, this.#adHoc);
       await this.#start(subscription, request, target, credential);
     } catch (error) {
@@ -55,6 +68,7 @@ export class SubscribeHandler {
     const { port, subscriptions, watches, playback, rendering } = this.#state;
     const { upstream, topic, plan } = target;
     const { incarnation } = channelOf(upstream, topic);
+    const scanned = await chargeOpenWindows(port, upstream, credential);
     if (!subscriptions.has(subscription)) return;
     const view = this.#viewFor(request, target, credential);
     subscriptions.attach(subscription, view.id);
@@ -73,14 +87,16 @@ export class SubscribeHandler {
     if (!socket) return subscriptions.suspend(subscription);
     if (!subscriptions.has(subscription)) return;
     if (request.ack) socket.meter = { ...socket.meter, acks: true };
-    const resumed = this.#begin(socket, subscription, request.cursor, warnings);
-    if (latest?.json && (latest.open || !resumed)) {
+    const past = newPast(request, view, latest, scanned);
+    // Otherwise the client has had the latest closed result, or will get it in its turn.
+    const isFresh = !this.#begin(socket, subscription, request.cursor, past, warnings) && !past;
+    if (latest?.json && (latest.open || isFresh)) {
       const item = latestItem({ incarnation, topic }, latest.sequence, latest.json, port.now());
-      if (!resumed && hasRoom(socket))
+      if (isFresh && hasRoom(socket))
         for (const frame of rendering.frames(view, [item])) playback.tell(socket, subscription, frame);
       else if (subscription.skipped.length === 0) subscriptions.setSkipped(subscription, [item]);
     }
-    await this.#skipped.catchUp(socket.id);
+    await this.#past.catchUp(socket.id);
   }
 
   /** Finds or opens the view. A full gateway accepts only subscriptions that resume, up to twice its limits. */
@@ -120,13 +136,14 @@ export class SubscribeHandler {
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */
-  #begin(socket: Socket, subscription: Subscription, text: string | undefined, warnings: string[]): boolean {
+  #begin(socket: Socket, subscription: Subscription, text: string | undefined, past: Past | undefined, warnings: string[]): boolean {
     const { playback, subscriptions } = this.#state;
     const cursor = parseCursor(text);
-    const fault = text === undefined ? undefined : this.#whyNotResumable(cursor, subscription.view!);
+    const fault = text === undefined ? undefined : this.#whyNotResumable(cursor, subscription.view!, past);
     const resumed = cursor !== undefined && fault === undefined;
     if (resumed) Object.assign(subscription, { behind: cursor.place, outdated: cursor.outdated });
     if (cursor) subscription.doubted = resumed ? cursor.doubted : Math.max(cursor.doubted, cursor.newest);
+    if (past) subscription.past = this.#positionIn(past, cursor?.past, resumed);
     subscription.begun = true;
     subscriptions.save(subscription);
     // A client that loses this socket before it reads the gap must be told again, so this first cursor cannot be
@@ -137,13 +154,28 @@ export class SubscribeHandler {
     return resumed;
   }
 
+  /** Where a subscription with `from` goes on. Even after a gap, it is sent nothing again that its cursor has passed. */
+  #positionIn(fresh: Past, given: PastPosition | undefined, resumed: boolean): PastPosition {
+    const { pasts } = this.#state;
+    if (resumed && given!.after === null) {
+      pasts.hold(given!.id);
+      return given!;
+    }
+    const after = given && (given.after === null || isValidPosition(fresh.kind, given.after)) ? given.after : "";
+    // The record is copied, since the socket that it belongs to may still seem open and be sent more.
+    return { id: pasts.create(resumed ? rewound(pasts.get(given!.id)!, after!) : fresh), after };
+  }
+
   /** Why a cursor cannot be resumed, if it cannot. */
-  #whyNotResumable(cursor: Cursor | undefined, view: string): string | undefined {
+  #whyNotResumable(cursor: Cursor | undefined, view: string, past: Past | undefined): string | undefined {
     if (!cursor) return "That is not a cursor.";
     if (gatewayName(cursor.gateway) !== this.#state.port.name) {
       return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
     }
-    if (cursor.view !== view) return "The cursor has lapsed, or is that of another subscription.";
+    const fits = past
+      ? cursor.past && this.#state.pasts.get(cursor.past.id)?.view === view && isValidPosition(past.kind, cursor.past.after ?? "")
+      : !cursor.past;
+    if (cursor.view !== view || !fits) return "The cursor has lapsed, or is that of another subscription.";
     return this.#state.log.holds(view, cursor.place.position)
       ? undefined
       : "What followed the cursor is no longer kept.";

@@ -1,7 +1,7 @@
 import { digest } from "../../../core/protocol/hash.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
-import type { LogPosition, OutdatedResults } from "../../../core/protocol/subscriptions/cursor.ts";
+import type { LogPosition, OutdatedResults, PastPosition } from "../../../core/protocol/subscriptions/cursor.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -26,11 +26,15 @@ export interface Subscription {
   doubted?: number;
   /** The log position from which it must catch up. Null if it is caught up. */
   behind: LogPosition | null;
+  /** Set if it asked with `from`. Until the past is sent, `behind` holds its place in the log. */
+  past?: PastPosition | undefined;
   /** The newest open results that it was not sent. They are not logged, and follow when it has caught up. */
   skipped: Item[];
   /** Whether it has skipped any. Only this is stored, so after hibernation the gateway fetches the newest again. */
   owed?: boolean;
 }
+
+export const isInPast = ({ past }: Subscription) => past !== undefined && past.after !== null;
 
 const keyOf = ({ socketId, id }: Subscription) => `${prefix}${socketId}/${digest(id)}`;
 const none: ReadonlySet<Subscription> = new Set();
@@ -62,6 +66,12 @@ export class Subscriptions {
 
   has(subscription: Subscription): boolean {
     return this.#bySocket.get(subscription.socketId)?.get(subscription.id) === subscription;
+  }
+
+  /** The ids of the records of the past that subscriptions hold. */
+  pastsInUse(): Set<string> {
+    const all = [...this.#bySocket.values()].flatMap((ofSocket) => [...ofSocket.values()]);
+    return new Set(all.flatMap(({ past }) => past?.id ?? []));
   }
 
   /** A subscription that has no view yet. */

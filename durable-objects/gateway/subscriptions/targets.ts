@@ -37,6 +37,8 @@ interface Requester {
   region: Region;
   /** Undefined for the admin token. */
   credential: Credential | undefined;
+  /** Whether it asks with `from`. */
+  wantsPast: boolean;
 }
 
 export function targetOf(
@@ -83,13 +85,14 @@ async function queryTarget(
 async function sqlTarget(
   caller: Caller,
   interest: Interest & { sql: string },
-  { credential, region }: Requester,
+  { credential, region, wantsPast }: Requester,
   adHocOperators: AdHocOperators,
 ): Promise<Target> {
   const allowance = allowanceOf(credential?.id);
   const bound = credential ? undefined : await bindSql(caller, interest.sql);
   if (bound && "plan" in bound) {
     const { plan, inputs } = bound;
+    if (wantsPast) throw new Failure(400, "bad_frame", 'SQL over queries takes no "from". Save it as a query, and subscribe to that.');
     requireAffordable(whyRefused(plan.cost, allowance));
     checkWhere(interest, plan, allowance);
     const { signature, ...upstream } = await adHocOperators.operatorFor(interest.sql, bound, region);
@@ -97,7 +100,7 @@ async function sqlTarget(
     return { upstream, topic, sql: interest.sql, inputs, signature, plan, warnings: [] };
   }
   const { sql, plan } = credential
-    ? permittedSql(interest.sql, credential)
+    ? permittedSql(interest.sql, credential, wantsPast ? "history" : "read")
     : { sql: interest.sql, plan: planOf(interest.sql) };
   requireAffordable(whyRefused(plan.cost, allowance));
   checkWhere(interest, plan, allowance);
@@ -105,20 +108,22 @@ async function sqlTarget(
   const known = credential ? await requireStream(caller, plan.from) : bound?.stream;
   const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
   if (plan.kind === "filter") return { upstream: { directory }, topic: readingsTopic, sql, plan, warnings };
-  const id = adHocId(directory, plan, credential);
+  const backfill = !credential || wantsPast ? "open" : "none";
+  const id = adHocId(directory, plan, backfill, credential);
   requireAffordable(directory.queries.find((query) => query.id === id)?.stopped);
   const startedBy = credential && { startedBy: credential.id };
-  const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, ...startedBy };
+  const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, backfill, ...startedBy } as const;
   requireQueryAllowance(directory, adHoc);
   return { upstream: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
 
 /**
  * A query that a token started is stopped if that token spends too much. So the admin gets a copy of its own, and so do
- * the first few other tokens that ask the same. Copies share their panes.
+ * the first few other tokens that ask the same. Copies share their panes. A query that covers stored readings is never
+ * a copy of one that does not, since a token with `read` alone must not learn of them.
  */
-function adHocId({ queries }: Directory, plan: Plan, credential: Credential | undefined): string {
-  const base = `adhoc-${digest(plan.canonical)}`;
+function adHocId({ queries }: Directory, plan: Plan, backfill: "open" | "none", credential: Credential | undefined): string {
+  const base = `adhoc-${backfill === "none" ? "live-" : ""}${digest(plan.canonical)}`;
   const copies = queries.filter(({ id }) => id.startsWith(base));
   const safe =
     copies.find(({ startedBy }) => startedBy === credential?.id) ?? copies.find(({ startedBy }) => !startedBy);

@@ -7,6 +7,7 @@ import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import type { Progress } from "../../../core/protocol/messages/operators.ts";
 import { Demand, type Directory } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
+import { incarnationOf } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { Consumers } from "../../../runtime/outbox/consumers.ts";
@@ -117,10 +118,10 @@ export class Dispatcher {
     return Math.min(lanes.checkAt(epochMs), this.#operators.checkAt(epochMs));
   }
 
-  /** Sends the operators every stable result, and waits for that. False if a send failed. */
-  async drain(): Promise<boolean> {
+  /** Sends the operators, or one query's, every stable result, and waits for that. False if a send failed. */
+  async drain(queryId?: string): Promise<boolean> {
     const { stable } = this;
-    for (const name of this.#operators.keys)
+    for (const name of [...this.#operators.keys].filter((name) => (queryId ?? incarnationOf(name)) === incarnationOf(name)))
       if (!(await this.#operators.flush(name, ({ through }) => through >= stable))) return false;
     return true;
   }

@@ -266,6 +266,10 @@ export class WindowEngine {
     return this.dispatcher.sequence;
   }
 
+  closedThrough(queryId: string): number | undefined {
+    return this.#closerOf(queryId)?.state.closedThrough;
+  }
+
   /** The greatest start and revision that a query's closed results have had. */
   highestRevisions(queryId: string): RevisionBound | null {
     return this.#closerOf(queryId)?.state.editions.highest ?? null;
