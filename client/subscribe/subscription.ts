@@ -27,6 +27,8 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
   #cursor: string | undefined;
   /** Connections that have failed since the last frame. */
   #failures = 0;
+  /** Transient errors since the last frame other than `subscribed`, which precedes each try at reading the past. */
+  #refusals = 0;
 
   /** @internal */
   constructor(http: Http, dial: Dial, interest: Interest, options: SubscribeOptions) {
@@ -74,7 +76,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
         this.#http.hasAnswered ||= connection.hasOpened;
         if (!connection.hasOpened) await this.#diagnose();
         this.#enter("reconnecting", refusal ?? new BridgenetError("unreachable", "The connection was lost."));
-        await sleep(backoffMs(++this.#failures), signal);
+        await sleep(backoffMs(Math.max(++this.#failures, refusal ? ++this.#refusals : 0)), signal);
       }
     } finally {
       release();
@@ -106,6 +108,7 @@ export class Subscription<R = Row> implements AsyncIterable<Message<R>> {
         throw error;
       }
       this.#failures = 0;
+      if (frame.type !== "subscribed") this.#refusals = 0;
       this.#enter("live");
       if (messageTypes.includes(frame.type)) yield frame;
       this.#cursor = frame.cursor ?? this.#cursor;
