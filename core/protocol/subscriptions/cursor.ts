@@ -38,7 +38,7 @@ export interface Cursor {
 }
 
 const pattern =
-  /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})(?:\.(\w{1,24})(?:\.([\w.~-]{0,2048}))?)?$/;
+  /^b(\d{1,9})\.([a-z]+)\.(\w+)\.(?:(\w+)-(\d{1,15}))?\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})\.(\d{1,15})(?:\.(\w{1,24})(?:\.([\w-]*))?)?$/;
 
 /** The leading letter is the version of the format. */
 export function formatCursor(cursor: Omit<Cursor, "sentBytes">, sentBytes: number): string {

@@ -9,11 +9,14 @@ import { isInPast, type Subscription } from "../subscriptions/subscriptions.ts";
 import { historyPages } from "./history-pages.ts";
 import { type Page, rewound, withPage } from "./past.ts";
 import { ReadQueue } from "./read-queue.ts";
-import { readingPages, windowPages } from "./scan-pages.ts";
+import { readingPages } from "./reading-pages.ts";
+import { windowPages } from "./window-pages.ts";
 
 const pagesOf = { readings: readingPages, history: historyPages, windows: windowPages } as const;
 /** A scan knows the leaves as they were when it began, so one that has run or waited this long is begun again. */
 const readerMsMax = 60_000;
+const pagesPerTurn = 16;
+const readerBytes = 4096;
 const tooIntricate = "The stream or query changed too much while its past was being sent. Give a later from.";
 
 /** A subscription's way through the past. It can be dropped at any time, and made again from the last position. */
@@ -22,7 +25,9 @@ interface Reader {
   openedAt: number;
   /** The readings that its scan has read, and that the record does not count yet. */
   scanned: number;
-  page?: Page | undefined;
+  heldBytes: number;
+  /** The page that is being sent. Null once there are no more. */
+  page?: Page | null | undefined;
   /** How many of the page's readings or results have been sent. */
   sent: number;
 }
@@ -36,7 +41,7 @@ export class PastPlayback {
   readonly #skipped: SkippedResults;
   readonly #queue = new ReadQueue();
   readonly #playing = new Set<Subscription>();
-  /** By the id of their record, the readers that wait for an ack. */
+  /** By the id of their record, the readers that wait for an ack or a turn. */
   readonly #paused = new Cache<Reader>();
 
   constructor(state: GatewayState, skipped: SkippedResults) {
@@ -54,27 +59,42 @@ export class PastPlayback {
   }
 
   async #play(subscription: Subscription): Promise<void> {
-    const { port, auth } = this.#state;
-    const { id } = subscription.past!;
-    let reader = this.#paused.get(id);
-    this.#paused.delete(id);
+    const { auth, views } = this.#state;
+    const key = `${auth.tokenOf(subscription.socketId)}/${views.get(subscription.view!)!.incarnation}`;
     this.#playing.add(subscription);
     try {
-      for (let socket = this.#socketWithRoom(subscription); socket; socket = this.#socketWithRoom(subscription)) {
-        if (reader?.page) this.#send(socket, subscription, reader, reader.page);
-        else {
-          if (!reader || port.now() > reader.openedAt + readerMsMax) reader = this.#open(socket, subscription);
-          if (!(await this.#read(subscription, reader))) return await this.#finish(subscription);
-          await auth.overdue();
-        }
-      }
-      if (reader && this.#state.subscriptions.has(subscription)) this.#paused.set(id, reader, weightOf(reader.page));
+      while (this.#socketWithRoom(subscription)) await this.#queue.run(key, () => this.#takeTurn(subscription));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       this.#state.fail(subscription, error, error.status >= 429 ? "suspend" : "end");
-    } finally {
-      this.#playing.delete(subscription);
     }
+    this.#playing.delete(subscription);
+    if (!isInPast(subscription)) await this.#skipped.catchUp(subscription.socketId);
+  }
+
+  async #takeTurn(subscription: Subscription): Promise<void> {
+    const { port, auth, playback, subscriptions } = this.#state;
+    const position = subscription.past!;
+    let reader = this.#paused.get(position.id);
+    this.#paused.delete(position.id);
+    for (let pages = 0; pages < pagesPerTurn; ) {
+      await auth.overdue();
+      const socket = this.#socketWithRoom(subscription);
+      if (!socket) break;
+      if (reader?.page === null) {
+        position.after = null;
+        subscriptions.save(subscription);
+        return playback.tell(socket, subscription, { type: "live", body: "" });
+      }
+      if (reader?.page) {
+        this.#send(socket, subscription, reader, reader.page);
+        pages++;
+      } else {
+        if (!reader || port.now() > reader.openedAt + readerMsMax) reader = this.#open(socket, subscription);
+        await this.#read(subscription, reader);
+      }
+    }
+    if (reader && subscriptions.has(subscription)) this.#paused.set(position.id, reader, reader.heldBytes);
   }
 
   #open(socket: Socket, subscription: Subscription): Reader {
@@ -91,22 +111,21 @@ export class PastPlayback {
       after,
       charge: (readings) => (reader.scanned += readings),
     });
-    const reader: Reader = { pages, openedAt: port.now(), scanned: 0, sent: 0 };
+    const reader: Reader = { pages, openedAt: port.now(), scanned: 0, sent: 0, heldBytes: readerBytes };
     return reader;
   }
 
-  /** Reads the next page, and records it before any of it is sent. False if there is none. */
-  async #read(subscription: Subscription, reader: Reader): Promise<boolean> {
-    const { port, pasts, subscriptions, views, auth } = this.#state;
-    const key = `${auth.tokenOf(subscription.socketId)}/${views.get(subscription.view!)!.incarnation}`;
-    const next = await this.#queue.run(key, async () => subscriptions.has(subscription) && reader.pages.next());
-    if (!next || next.done || !subscriptions.has(subscription)) return false;
+  /** Reads the next page, and records it before any of it is sent. */
+  async #read(subscription: Subscription, reader: Reader): Promise<void> {
+    const { port, pasts, subscriptions } = this.#state;
+    const { done, value: page } = await reader.pages.next();
+    if (done) reader.page = null;
+    if (done || !subscriptions.has(subscription)) return;
     const { id } = subscription.past!;
-    const past = withPage(pasts.get(id)!, next.value);
+    const past = withPage(pasts.get(id)!, page);
     const bytes = pasts.put(id, { ...past, readAt: Math.ceil(port.now()), scanned: past.scanned + reader.scanned });
     if (bytes > limits.pastRecordBytesMax) throw tooExpensive(tooIntricate);
-    Object.assign(reader, { page: next.value, sent: 0, scanned: 0 });
-    return true;
+    Object.assign(reader, { page, sent: 0, scanned: 0, heldBytes: page.heldBytes + readerBytes });
   }
 
   /** Sends the rest of the page, until the socket is full. */
@@ -123,24 +142,10 @@ export class PastPlayback {
     subscriptions.save(subscription);
   }
 
-  async #finish(subscription: Subscription): Promise<void> {
-    const { port, playback, subscriptions } = this.#state;
-    const socket = subscriptions.has(subscription) && port.socket(subscription.socketId);
-    if (!socket) return;
-    subscription.past!.after = null;
-    subscriptions.save(subscription);
-    playback.tell(socket, subscription, { type: "live", body: "" });
-    await this.#skipped.catchUp(socket.id);
-  }
-
+  /** Undefined too once the subscription has ended, or has been sent all of the past. */
   #socketWithRoom(subscription: Subscription): Socket | undefined {
-    const socket = this.#state.subscriptions.has(subscription) && this.#state.port.socket(subscription.socketId);
+    const { subscriptions, port } = this.#state;
+    const socket = subscriptions.has(subscription) && isInPast(subscription) && port.socket(subscription.socketId);
     return socket && hasRoom(socket) ? socket : undefined;
   }
-}
-
-/** Allows as much again for what the scan holds. */
-function weightOf(page: Page | undefined): number {
-  const sizeOf = (item: Page["items"][0]) => ("batch" in item ? item.batch.length : "json" in item ? item.json.length : 0);
-  return 2 * (page?.items ?? []).reduce((bytes, item) => bytes + sizeOf(item), 512 * 1024);
 }

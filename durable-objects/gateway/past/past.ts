@@ -1,4 +1,5 @@
-import { comparePositions, isPosition } from "../../../cluster/archive/positions.ts";
+import { compareTexts } from "../../../core/aggregates/order.ts";
+import { decodePosition } from "../../../core/archive/reading-keys.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
@@ -14,7 +15,7 @@ export interface Past {
   from: number;
   /** For `windows`: those that end by this time are the past. Later ones were open when the subscription began. */
   closedThrough?: number | undefined;
-  /** In order of position, and not overlapping. */
+  /** In order of position. */
   stretches: Stretch[];
   /** When the last page was read. */
   readAt: number;
@@ -41,6 +42,8 @@ export interface Page {
   matches?: Matches;
   /** Its readings or results. A gap has none. */
   count: number;
+  /** About how much memory it takes, with the pages that were read together with it. */
+  heldBytes: number;
   positionOf(index: number): string;
   /** What it was read from, with all of the cut. Unset if no live item can repeat it. */
   source?: Omit<Stretch, "first" | "last">;
@@ -62,18 +65,24 @@ export function resultsPage(topic: string, results: string[]): Page {
   return {
     items: results.map((json) => ({ type: "closed", origin: "", settled: 0, sequence: 0, topic, json })),
     count: results.length,
+    heldBytes: 2 * results.reduce((characters, json) => characters + json.length, 0),
     positionOf: (index) => String(headingOf(results[index]!).start),
   };
 }
 
 export function gapPage(topic: string, reason: string): Page {
   const gap: Item = { type: "gap", origin: "", settled: 0, sequence: 0, topic, reason };
-  return { items: [gap], count: 0, positionOf: () => "" };
+  return { items: [gap], count: 0, heldBytes: 0, positionOf: () => "" };
 }
 
 /** A reading's position is the scan's, and a result's is its start. */
 export function isValidPosition(kind: Past["kind"], text: string): boolean {
-  return text === "" || (kind === "readings" ? isPosition(text) : /^-?\d{1,15}$/.test(text));
+  return text === "" || (kind === "readings" ? decodePosition(text) !== undefined : /^-?\d{1,15}$/.test(text));
+}
+
+function comparePositions(leftText: string, rightText: string): number {
+  const [{ key: left, count }, { key: right, count: rightCount }] = [decodePosition(leftText)!, decodePosition(rightText)!];
+  return left[0] - right[0] || compareTexts(left[1], right[1]) || left[2] - right[2] || left[3] - right[3] || count - rightCount;
 }
 
 /** The record as it was when the reading or result at `after` had just been sent. */

@@ -1,6 +1,7 @@
-import { sizes } from "../../../core/protocol/limits.ts";
+/** A scan can hold 16 MiB. */
+const runningMax = 3;
 
-/** Bounds the pages that a gateway reads at once. A key has one under way at most, so a crowd holds up nobody else. */
+/** Gives turns at reading the past. A key has one at a time, so that one token's crowd holds up nobody else. */
 export class ReadQueue {
   readonly #running = new Set<string>();
   readonly #waiting: { key: string; start(): void }[] = [];
@@ -20,7 +21,7 @@ export class ReadQueue {
 
   #startNext(): void {
     const index = this.#waiting.findIndex(({ key }) => !this.#running.has(key));
-    if (index < 0 || this.#running.size >= sizes.fanOut) return;
+    if (index < 0 || this.#running.size >= runningMax) return;
     const { key, start } = this.#waiting.splice(index, 1)[0]!;
     this.#running.add(key);
     start();

@@ -1,8 +1,9 @@
-import { comparePositions, positionOf } from "../../../cluster/archive/positions.ts";
+import { compareToKey, decodePosition } from "../../../core/archive/reading-keys.ts";
 import { getOrCreate } from "../../../core/lists.ts";
 import { batchOf, narrowItem } from "../../../core/multicast/shares.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
 import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
+import type { ReadingKey } from "../../../core/protocol/messages/scanner.ts";
 import { idOf } from "../../../core/protocol/names.ts";
 import type { Past, Stretch } from "./past.ts";
 
@@ -37,10 +38,11 @@ function newReadings(past: Past, item: ReadingsItem): Item | undefined {
   const oldest = getOrCreate(oldestTimes, item, () => batch.times.reduce((least, time) => Math.min(least, time)));
   if (sequenceOf(0) > greatest && oldest >= past.from) return item;
   const late = new Set(item.late);
+  const keys = new Map<string, ReadingKey>();
+  const keyOf = (position: string) => getOrCreate(keys, position, () => decodePosition(position)!.key);
   const wasSent = (row: number) => {
     if (sequenceOf(row) > greatest || late.has(item.rows[row]!)) return false;
-    const position = positionOf(batch, row);
-    const index = stretchAt(past.stretches, (bound) => comparePositions(position, bound));
+    const index = stretchAt(past.stretches, (bound) => compareToKey(batch, row, keyOf(bound)));
     return index !== undefined && sequenceOf(row) <= byStretch[index]!;
   };
   const rows = [...item.rows.keys()].filter((row) => batch.times[row]! >= past.from && !wasSent(row));
@@ -60,15 +62,18 @@ function newResult(past: Past, item: Item & { json: string }): Item | undefined 
   return inCut || revision <= (past.stretches[index]!.revisions?.[start] ?? 0) ? undefined : item;
 }
 
-/** The index of the stretch that holds a position. `compare` is negative if the position is before `bound`. */
+/**
+ * The index of the last stretch that holds a key. Equal readings can lie in two, and the later cut then has them all.
+ * `compare` is negative if the key is before `bound`.
+ */
 function stretchAt(stretches: Stretch[], compare: (bound: string) => number): number | undefined {
-  for (let low = 0, high = stretches.length; low < high; ) {
+  let low = 0;
+  for (let high = stretches.length; low < high; ) {
     const middle = (low + high) >>> 1;
     if (compare(stretches[middle]!.first) < 0) high = middle;
-    else if (compare(stretches[middle]!.last) > 0) low = middle + 1;
-    else return middle;
+    else low = middle + 1;
   }
-  return undefined;
+  return low > 0 && compare(stretches[low - 1]!.last) <= 0 ? low - 1 : undefined;
 }
 
 function sequencesOf(past: Past, origin: string): Sequences {

@@ -17,7 +17,7 @@ import { askLatest, latestItem } from "../delivery/skipped-results.ts";
 import { cleanUpMs, type GatewayState } from "../gateway-state.ts";
 import { isValidPosition, type Past, rewound } from "../past/past.ts";
 import type { PastPlayback } from "../past/past-playback.ts";
-import { chargeOpenWindows } from "../past/scan-pages.ts";
+import { chargeOpenWindows } from "../past/window-pages.ts";
 import { channelOf } from "../upstream/channel.ts";
 import { AdHocOperators } from "./ad-hoc-operators.ts";
 import type { Subscription } from "./subscriptions.ts";
