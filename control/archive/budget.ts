@@ -2,9 +2,11 @@ import type { ScanOptions } from "../../cluster/archive/scan.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Credential } from "../../core/protocol/metadata/tokens.ts";
 
-/** The budget for one scan. Undefined stands for the admin token. */
-export function scanOptionsOf(credential: Credential | undefined): ScanOptions {
-  return credential
-    ? { budget: { readings: limits.tokenScanReadingsMax, steps: limits.tokenScanStepsMax } }
-    : { budget: { readings: limits.scanReadingsMax, steps: limits.scanStepsMax } };
+/** The budget for one scan, less the share that `readingsRead` have used. Undefined stands for the admin token. */
+export function scanOptionsOf(credential: Credential | undefined, readingsRead = 0): ScanOptions {
+  const [readings, steps] = credential
+    ? [limits.tokenScanReadingsMax, limits.tokenScanStepsMax]
+    : [limits.scanReadingsMax, limits.scanStepsMax];
+  const left = Math.max(0, readings - readingsRead);
+  return { budget: { readings: left, steps: Math.floor(steps * (left / readings)) } };
 }

@@ -31,10 +31,11 @@ export class View {
     this.#scan = scan;
   }
 
-  static async open(reader: Reader, span: TimeSpan): Promise<View> {
+  /** `readingsRead` is what earlier scans have used of the same budget. */
+  static async open(reader: Reader, span: TimeSpan, readingsRead = 0): Promise<View> {
     const { caller, directory, credential } = reader;
     if (span.from >= span.to) return new View(reader, undefined);
-    return new View(reader, await Scan.open(caller, directory, span, scanOptionsOf(credential)));
+    return new View(reader, await Scan.open(caller, directory, span, scanOptionsOf(credential, readingsRead)));
   }
 
   get complete(): boolean {
@@ -43,6 +44,11 @@ export class View {
 
   get scanned(): Scanned | null {
     return isFenced(this.#reader) ? null : { readings: 0, bytes: 0, ...this.#scan?.scanned };
+  }
+
+  /** For budgets only: it counts readings outside a fence too. */
+  get readingsRead(): number {
+    return this.#scan?.scanned.readings ?? 0;
   }
 
   /** For a reply that has no way to say that it lacks readings. */

@@ -8,7 +8,11 @@ import type { Plan } from "../../core/sql/plan/plan.ts";
 import { orFailure, planOf } from "../queries/plans.ts";
 
 /** Throws unless an issued token may subscribe with this SQL. Returns the SQL to run, with the token's fence added. */
-export function permittedSql(sql: string, credential: Credential, scope: "read" | "history" = "read"): { sql: string; plan: Plan } {
+export function permittedSql(
+  sql: string,
+  credential: Credential,
+  scope: "read" | "history" = "read",
+): { sql: string; plan: Plan } {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));
   const plan = planOf(sql);

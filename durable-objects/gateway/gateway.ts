@@ -157,7 +157,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     switch (frame.type) {
       case "ack": {
         const cursor = parseCursor(frame.cursor);
-        if (!cursor || !acknowledge(socket, cursor)) return refuse("bad_cursor", "This socket was not sent that cursor.");
+        if (!cursor || !acknowledge(socket, cursor))
+          return refuse("bad_cursor", "This socket was not sent that cursor.");
         return this.#past.catchUp(socket.id);
       }
       case "unsubscribe":

@@ -32,31 +32,52 @@ export async function aggregateWhole(aggregation: Aggregation): Promise<QueryOut
 
 /** The results of the windows that lie wholly in `span` and have readings, oldest first. `span` starts with a window. */
 export async function aggregateWindows(aggregation: Aggregation, span: TimeSpan, missing: Missing): Promise<string[]> {
-  const { reader, view, plan, meter } = aggregation;
-  const through = closedThrough(reader.directory, reader.caller.now());
-  const windows = new SlidingWindows(plan.window, span.from, meter, (size) => checkHeldSize(size, "results"));
+  const { directory, caller } = aggregation.reader;
+  const naming = { query: unnamed.query, closedThrough: closedThrough(directory, caller.now()) };
   const results: string[] = [];
   let characters = 0;
-  const takeThrough = (time: number) => {
+  for await (const json of windowResults(aggregation, span, missing, naming)) {
+    results.push(json);
+    characters += json.length;
+    checkReplySize(characters, "results");
+  }
+  return results;
+}
+
+/** As `aggregateWindows`, one at a time. Windows that end by `closedThrough` are closed, at revision 1. */
+export async function* windowResults(
+  aggregation: Aggregation,
+  span: TimeSpan,
+  missing: Missing,
+  { query, closedThrough: through }: { query: string; closedThrough: number },
+): AsyncGenerator<string> {
+  const { view, plan, meter } = aggregation;
+  const windows = new SlidingWindows(plan.window, span.from, meter, (size) => checkHeldSize(size, "results"));
+  function* takeThrough(time: number) {
     for (const { start, partial } of windows.take(time)) {
       const end = start + plan.window.lengthMs;
       const output = finish(aggregation, partial);
       const flags: Flag[] = missing.touches({ from: start, to: end }) ? ["started_midway"] : [];
       flags.push(...flagsOf(output));
-      const header = { ...unnamed, start, end, complete: view.complete, revision: end <= through ? 1 : 0, flags };
-      results.push(serializeResult(header, output).json);
-      characters += results.at(-1)!.length;
-      checkReplySize(characters, "results");
+      const header = {
+        ...unnamed,
+        query,
+        start,
+        end,
+        complete: view.complete,
+        revision: end <= through ? 1 : 0,
+        flags,
+      };
+      yield serializeResult(header, output).json;
     }
-  };
+  }
   for await (const { panes } of panesOf(aggregation)) {
     for (const pane of panes) {
-      takeThrough(pane.start);
+      for (const json of takeThrough(pane.start)) yield json;
       windows.add(pane);
     }
   }
-  takeThrough(span.to);
-  return results;
+  yield* takeThrough(span.to);
 }
 
 function panesOf({ reader, view, sql, plan }: Aggregation) {

@@ -57,9 +57,10 @@ export function frameOf(given: Record<string, unknown>, now: number): ClientFram
       if (asked.length !== 1) return bad(id, 'Give one of "sql", "query" and "alert".');
       const interest = Object.fromEntries(asked) as Interest;
       if (typeof where === "string") interest.where = where;
-      const from = given.from == null ? undefined : parseGivenTime(given.from, now);
+      const from = given.from == null ? undefined : Math.floor(parseGivenTime(given.from, now));
       if (Number.isNaN(from)) return bad(id, `"from" ${timeRule}.`);
-      if (from !== undefined && alert != null) return bad(id, 'The changes of an alert are not kept, so it takes no "from".');
+      if (from !== undefined && alert != null)
+        return bad(id, 'The changes of an alert are not kept, so it takes no "from".');
       return { type, id, interest, from, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
     }
     case "unsubscribe":

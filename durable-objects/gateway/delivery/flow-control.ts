@@ -29,7 +29,9 @@ export function hasRoom(socket: Socket): boolean {
 export function send(socket: Socket, id: string, { type, body }: Frame, cursor: Omit<Cursor, "sentBytes">): void {
   const sentBytes = socket.meter.sentBytes + id.length + body.length;
   socket.meter = { ...socket.meter, sentBytes };
-  socket.send(`{"type":"${type}","id":${JSON.stringify(id)},"cursor":"${formatCursor(cursor, sentBytes)}"${body && ","}${body}}`);
+  socket.send(
+    `{"type":"${type}","id":${JSON.stringify(id)},"cursor":"${formatCursor(cursor, sentBytes)}"${body && ","}${body}}`,
+  );
 }
 
 /** False if the cursor claims more bytes than the socket was sent. */

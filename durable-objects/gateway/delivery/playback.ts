@@ -133,8 +133,7 @@ export class Playback {
     }
     const from = { position: entry.position, offset: entry.position === place!.position ? place!.offset : 0 };
     const frames = entry.views.includes(view.id)
-      ? (this.#ownFrames(subscription, view, entry.items, from.offset) ??
-        this.#render(view, entry, from.offset))
+      ? (this.#ownFrames(subscription, view, entry.items, from.offset) ?? this.#render(view, entry, from.offset))
       : [];
     subscription.behind = this.#play(socket, subscription, frames, from) ?? { position: entry.position + 1, offset: 0 };
     return entry.bytes;
@@ -187,7 +186,9 @@ export class Playback {
     const { doubted, past } = subscription;
     if (!doubted && !past) return undefined;
     const unsent = this.#withoutPast(subscription, items);
-    const sure = unsent.filter(({ type, madeAt }) => !doubted || type === "open" || madeAt === undefined || madeAt > doubted);
+    const sure = unsent.filter(
+      ({ type, madeAt }) => !doubted || type === "open" || madeAt === undefined || madeAt > doubted,
+    );
     if (unsent === items && sure.length === items.length) return undefined;
     const frames = this.#parts.rendering.frames(view, sure, from);
     if (sure.length === unsent.length) return frames;

@@ -1,6 +1,6 @@
 import { narrowItem } from "../../../core/multicast/shares.ts";
-import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
+import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";

@@ -4,6 +4,7 @@ import { callOperator } from "../../../cluster/operators/client.ts";
 import { type FoundQuery, historyRangeOf, requireQuery } from "../../../control/queries/results/results.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
 import { resultsOrigin } from "../../../core/protocol/messages/delivery.ts";
+import type { HistoryRange } from "../../../core/protocol/messages/operators.ts";
 import { latestMs } from "../../../core/protocol/time.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { type Page, type PageRequest, resultsPage } from "./past.ts";
@@ -19,18 +20,9 @@ export async function* historyPages({ caller, view, past, after, credential }: P
   for (let start = after === "" ? undefined : Number(after); ; ) {
     const found = await requireQuery(caller, view.query!);
     if (found.entry.incarnation !== view.topic) throw notFound("query", view.query!);
-    const range = historyRangeOf(found.entry, { from: Math.floor(past.from) + 1, to: latestMs, by: "end" }, { credential });
+    const range = historyRangeOf(found.entry, { from: past.from + 1, to: latestMs, by: "end" }, { credential });
     if (start !== undefined) range.from = Math.max(range.from, start + 1);
-    const read = async () => {
-      const results: string[] = [];
-      let next: string | null = null;
-      do {
-        const page = await callOperator(caller, found.entry.operator, "history", { ...range, after: next, limit: resultsPerPage });
-        results.push(...(page?.results ?? []));
-        next = page?.next ?? null;
-      } while (results.length === 0 && next !== null);
-      return { results, more: next !== null };
-    };
+    const read = () => firstPage(caller, found.entry.operator, range);
     const earlier = new Set((await read()).results);
     const cut = await recordedCut(caller, found);
     const { results, more } = await read();
@@ -40,6 +32,16 @@ export async function* historyPages({ caller, view, past, after, credential }: P
     yield { ...resultsPage(view.topic, results), source: { cut, ...(later.length > 0 && { revisions }) } };
     if (!more) return;
     start = headingOf(results.at(-1)!).start;
+  }
+}
+
+/** It has no results only if the range has none. */
+async function firstPage(caller: Caller, operator: string, range: Omit<HistoryRange, "after" | "limit">) {
+  for (let after: string | null = null; ; ) {
+    const request: HistoryRange = { ...range, after, limit: resultsPerPage };
+    const { results = [], next = null } = (await callOperator(caller, operator, "history", request)) ?? {};
+    if (results.length > 0 || next === null) return { results, more: next !== null };
+    after = next;
   }
 }
 

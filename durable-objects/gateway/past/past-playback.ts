@@ -13,8 +13,6 @@ import { readingPages } from "./reading-pages.ts";
 import { windowPages } from "./window-pages.ts";
 
 const pagesOf = { readings: readingPages, history: historyPages, windows: windowPages } as const;
-/** A scan knows the leaves as they were when it began, so one that has run or waited this long is begun again. */
-const readerMsMax = 60_000;
 const pagesPerTurn = 16;
 const readerBytes = 4096;
 const tooIntricate = "The stream or query changed too much while its past was being sent. Give a later from.";
@@ -23,8 +21,6 @@ const tooIntricate = "The stream or query changed too much while its past was be
 interface Reader {
   pages: AsyncGenerator<Page>;
   openedAt: number;
-  /** The readings that its scan has read, and that the record does not count yet. */
-  scanned: number;
   heldBytes: number;
   /** The page that is being sent. Null once there are no more. */
   page?: Page | null | undefined;
@@ -90,7 +86,9 @@ export class PastPlayback {
         this.#send(socket, subscription, reader, reader.page);
         pages++;
       } else {
-        if (!reader || port.now() > reader.openedAt + readerMsMax) reader = this.#open(socket, subscription);
+        // A scan must begin again before the index can forget a leaf that has retired meanwhile.
+        if (!reader || port.now() > reader.openedAt + port.tunables.graceMs / 2)
+          reader = this.#open(socket, subscription);
         await this.#read(subscription, reader);
       }
     }
@@ -109,10 +107,8 @@ export class PastPlayback {
       credential: auth.credentialOf(socket),
       past,
       after,
-      charge: (readings) => (reader.scanned += readings),
     });
-    const reader: Reader = { pages, openedAt: port.now(), scanned: 0, sent: 0, heldBytes: readerBytes };
-    return reader;
+    return { pages, openedAt: port.now(), sent: 0, heldBytes: readerBytes };
   }
 
   /** Reads the next page, and records it before any of it is sent. */
@@ -123,22 +119,24 @@ export class PastPlayback {
     if (done || !subscriptions.has(subscription)) return;
     const { id } = subscription.past!;
     const past = withPage(pasts.get(id)!, page);
-    const bytes = pasts.put(id, { ...past, readAt: Math.ceil(port.now()), scanned: past.scanned + reader.scanned });
+    const bytes = pasts.put(id, { ...past, readAt: Math.ceil(port.now()), scanned: page.scanned ?? past.scanned });
     if (bytes > limits.pastRecordBytesMax) throw tooExpensive(tooIntricate);
-    Object.assign(reader, { page, sent: 0, scanned: 0, heldBytes: page.heldBytes + readerBytes });
+    Object.assign(reader, { page, sent: 0, heldBytes: page.heldBytes + readerBytes });
   }
 
   /** Sends the rest of the page, until the socket is full. */
   #send(socket: Socket, subscription: Subscription, reader: Reader, page: Page): void {
     const { rendering, playback, subscriptions, views } = this.#state;
     const position = subscription.past!;
+    let isPaused = false;
     for (const frame of rendering.frames(views.get(subscription.view!)!, page.items, reader.sent, page.matches)) {
       reader.sent = frame.offset ?? page.count;
       if (reader.sent > 0) position.after = page.positionOf(reader.sent - 1);
       playback.tell(socket, subscription, frame);
-      if (frame.offset !== null && !hasRoom(socket)) return subscriptions.save(subscription);
+      isPaused = frame.offset !== null && !hasRoom(socket);
+      if (isPaused) break;
     }
-    reader.page = undefined;
+    if (!isPaused) reader.page = undefined;
     subscriptions.save(subscription);
   }
 

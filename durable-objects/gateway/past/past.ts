@@ -1,11 +1,12 @@
 import { compareTexts } from "../../../core/aggregates/order.ts";
 import { decodePosition } from "../../../core/archive/reading-keys.ts";
-import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
+import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
+import { latestMs } from "../../../core/protocol/time.ts";
 import type { Caller } from "../../../runtime/port.ts";
-import type { View } from "../subscriptions/views.ts";
 import type { Matches } from "../delivery/rendering.ts";
+import type { View } from "../subscriptions/views.ts";
 
 /** What a subscription with `from` has been sent of the past: enough to tell whether a live item repeats it. */
 export interface Past {
@@ -45,6 +46,8 @@ export interface Page {
   /** About how much memory it takes, with the pages that were read together with it. */
   heldBytes: number;
   positionOf(index: number): string;
+  /** The readings that the subscription's scans have read by now. */
+  scanned?: number;
   /** What it was read from, with all of the cut. Unset if no live item can repeat it. */
   source?: Omit<Stretch, "first" | "last">;
 }
@@ -57,8 +60,6 @@ export interface PageRequest {
   credential: Credential | undefined;
   past: Past;
   after: string;
-  /** Counts readings that a scan has read. */
-  charge(readings: number): void;
 }
 
 export function resultsPage(topic: string, results: string[]): Page {
@@ -77,12 +78,21 @@ export function gapPage(topic: string, reason: string): Page {
 
 /** A reading's position is the scan's, and a result's is its start. */
 export function isValidPosition(kind: Past["kind"], text: string): boolean {
-  return text === "" || (kind === "readings" ? decodePosition(text) !== undefined : /^-?\d{1,15}$/.test(text));
+  return text === "" || (kind === "readings" ? decodePosition(text) !== undefined : /^-?\d+$/.test(text) && Math.abs(Number(text)) <= latestMs);
 }
 
 function comparePositions(leftText: string, rightText: string): number {
-  const [{ key: left, count }, { key: right, count: rightCount }] = [decodePosition(leftText)!, decodePosition(rightText)!];
-  return left[0] - right[0] || compareTexts(left[1], right[1]) || left[2] - right[2] || left[3] - right[3] || count - rightCount;
+  const [{ key: left, count }, { key: right, count: rightCount }] = [
+    decodePosition(leftText)!,
+    decodePosition(rightText)!,
+  ];
+  return (
+    left[0] - right[0] ||
+    compareTexts(left[1], right[1]) ||
+    left[2] - right[2] ||
+    left[3] - right[3] ||
+    count - rightCount
+  );
 }
 
 /** The record as it was when the reading or result at `after` had just been sent. */

@@ -26,7 +26,9 @@ const oldestTimes = new WeakMap<Item, number>();
 export function withoutPast(past: Past, topic: string, items: Item[]): Item[] {
   const kept = items.flatMap((item) => {
     if (item.type === "readings") return newReadings(past, item) ?? [];
-    return (item.type === "closed" || item.type === "open") && item.topic === topic ? (newResult(past, item) ?? []) : item;
+    return (item.type === "closed" || item.type === "open") && item.topic === topic
+      ? (newResult(past, item) ?? [])
+      : item;
   });
   return kept.length === items.length && kept.every((item, index) => item === items[index]) ? items : kept;
 }
@@ -49,7 +51,7 @@ function newReadings(past: Past, item: ReadingsItem): Item | undefined {
   return rows.length > 0 ? narrowItem(item, rows) : undefined;
 }
 
-function newResult(past: Past, item: Item & { json: string }): Item | undefined {
+function newResult(past: Past, item: Extract<Item, { json: string }>): Item | undefined {
   const { start, end, revision } = headingOf(item.json);
   if (end <= past.from) return undefined;
   if (item.type === "open") return item;

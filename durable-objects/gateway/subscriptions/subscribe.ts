@@ -136,7 +136,13 @@ export class SubscribeHandler {
   }
 
   /** Sends `subscribed`. True if the subscription goes on from the cursor. */
-  #begin(socket: Socket, subscription: Subscription, text: string | undefined, past: Past | undefined, warnings: string[]): boolean {
+  #begin(
+    socket: Socket,
+    subscription: Subscription,
+    text: string | undefined,
+    past: Past | undefined,
+    warnings: string[],
+  ): boolean {
     const { playback, subscriptions } = this.#state;
     const cursor = parseCursor(text);
     const fault = text === undefined ? undefined : this.#whyNotResumable(cursor, subscription.view!, past);
@@ -173,7 +179,9 @@ export class SubscribeHandler {
       return "The cursor has lapsed, or its gateway is out of reach. To resume, a cursor must be in the URL too.";
     }
     const fits = past
-      ? cursor.past && this.#state.pasts.get(cursor.past.id)?.view === view && isValidPosition(past.kind, cursor.past.after ?? "")
+      ? cursor.past &&
+        this.#state.pasts.get(cursor.past.id)?.view === view &&
+        isValidPosition(past.kind, cursor.past.after ?? "")
       : !cursor.past;
     if (cursor.view !== view || !fits) return "The cursor has lapsed, or is that of another subscription.";
     return this.#state.log.holds(view, cursor.place.position)

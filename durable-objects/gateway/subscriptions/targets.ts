@@ -92,7 +92,12 @@ async function sqlTarget(
   const bound = credential ? undefined : await bindSql(caller, interest.sql);
   if (bound && "plan" in bound) {
     const { plan, inputs } = bound;
-    if (wantsPast) throw new Failure(400, "bad_frame", 'SQL over queries takes no "from". Save it as a query, and subscribe to that.');
+    if (wantsPast)
+      throw new Failure(
+        400,
+        "bad_frame",
+        'SQL over queries takes no "from". Save it as a query, and subscribe to that.',
+      );
     requireAffordable(whyRefused(plan.cost, allowance));
     checkWhere(interest, plan, allowance);
     const { signature, ...upstream } = await adHocOperators.operatorFor(interest.sql, bound, region);
@@ -112,7 +117,16 @@ async function sqlTarget(
   const id = adHocId(directory, plan, backfill, credential);
   requireAffordable(directory.queries.find((query) => query.id === id)?.stopped);
   const startedBy = credential && { startedBy: credential.id };
-  const adHoc = { id, name: id, version: 1, sql, createdAt: caller.now(), operator: null, backfill, ...startedBy } as const;
+  const adHoc = {
+    id,
+    name: id,
+    version: 1,
+    sql,
+    createdAt: caller.now(),
+    operator: null,
+    backfill,
+    ...startedBy,
+  } as const;
   requireQueryAllowance(directory, adHoc);
   return { upstream: { directory, adHoc }, topic: id, sql, plan, warnings };
 }
@@ -122,7 +136,12 @@ async function sqlTarget(
  * the first few other tokens that ask the same. Copies share their panes. A query that covers stored readings is never
  * a copy of one that does not, since a token with `read` alone must not learn of them.
  */
-function adHocId({ queries }: Directory, plan: Plan, backfill: "open" | "none", credential: Credential | undefined): string {
+function adHocId(
+  { queries }: Directory,
+  plan: Plan,
+  backfill: "open" | "none",
+  credential: Credential | undefined,
+): string {
   const base = `adhoc-${backfill === "none" ? "live-" : ""}${digest(plan.canonical)}`;
   const copies = queries.filter(({ id }) => id.startsWith(base));
   const safe =

@@ -121,7 +121,9 @@ export class Dispatcher {
   /** Sends the operators, or one query's, every stable result, and waits for that. False if a send failed. */
   async drain(queryId?: string): Promise<boolean> {
     const { stable } = this;
-    for (const name of [...this.#operators.keys].filter((name) => (queryId ?? incarnationOf(name)) === incarnationOf(name)))
+    for (const name of [...this.#operators.keys].filter(
+      (name) => (queryId ?? incarnationOf(name)) === incarnationOf(name),
+    ))
       if (!(await this.#operators.flush(name, ({ through }) => through >= stable))) return false;
     return true;
   }

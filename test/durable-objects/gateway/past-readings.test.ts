@@ -28,13 +28,17 @@ test("the stored readings that match, in order, then live ones, and none from be
   await world.send([old(0), old(-2), { v: 4 }]);
   await world.pass(minute);
   expect(types(socket).slice(0, 4)).toEqual(["subscribed", "readings", "live", "readings"]);
-  expect([values(socket).slice(0, 2), sorted(values(socket).slice(2))]).toEqual([[1, 3], [0, 4]]);
+  expect([values(socket).slice(0, 2), sorted(values(socket).slice(2))]).toEqual([
+    [1, 3],
+    [0, 4],
+  ]);
 });
 
 test("what is accepted before the scan comes once, even if it reaches the gateway after `live`; so does a late one", async () => {
   const world = await World.start({ sql: "", lateness: "30m" });
   const losing = (...methods) => {
-    world.cluster.tamper = ({ envelope }) => (methods.map(methodNamed).includes(envelope.method) ? "request" : undefined);
+    world.cluster.tamper = ({ envelope }) =>
+      methods.map(methodNamed).includes(envelope.method) ? "request" : undefined;
   };
   await world.settings({ lateness: "2h" });
   await world.send(old(1));
@@ -137,37 +141,57 @@ test("every scope against `from`", async () => {
   expect(types(borrower)).toEqual(["subscribed", "gap"]);
 });
 
-test.each([1, 2, 3])("a client that keeps losing its socket gets each reading once, under faults (%i)", async (seed) => {
-  const world = await World.start({ sql: "" });
-  const { cluster } = world;
-  const { random } = cluster;
-  for (let draw = 0; draw < seed; draw++) random.next();
-  Object.assign(cluster.tunables, { segmentEntries: 2, fileReadings: 20, taskReadings: 40, compactAfterMs: 1000 });
-  let sent = 0;
-  const write = (count) => {
-    const readings = range(sent, sent + count).map((v) => ({ source: `s${v}`, v, time: T - second * random.between(0, 60) }));
-    sent += count;
-    return world.run((async () => {
-      while (!(await world.worker.send("s", readings).catch(() => false)));
-    })());
-  };
-  for (let batch = 0; batch < 12; batch++) await write(20);
-  await world.pass(minute);
+test.each([1, 2, 3])(
+  "a client that keeps losing its socket gets each reading once, under faults (%i)",
+  async (seed) => {
+    const world = await World.start({ sql: "" });
+    const { cluster } = world;
+    const { random } = cluster;
+    for (let draw = 0; draw < seed; draw++) random.next();
+    Object.assign(cluster.tunables, { segmentEntries: 2, fileReadings: 20, taskReadings: 40, compactAfterMs: 1000 });
+    let sent = 0;
+    const write = (count) => {
+      const readings = range(sent, sent + count).map((v) => ({
+        source: `s${v}`,
+        v,
+        time: T - second * random.between(0, 60),
+      }));
+      sent += count;
+      return world.run(
+        (async () => {
+          while (!(await world.worker.send("s", readings).catch(() => false)));
+        })(),
+      );
+    };
+    for (let batch = 0; batch < 12; batch++) await write(20);
+    await world.pass(minute);
 
-  const frames = [];
-  const parameters = { ...all, gateway: gatewayName({ id: 1, host: "enam" }) };
-  cluster.faults = { ...noFaults, requestLoss: 0.02, replyLoss: 0.02, duplication: 0.05, delay: 0.1, delayMsMax: 1500, bucketFailure: 0.05 };
-  for (let round = 0; round < 12; round++) {
-    const socket = await world.subscribe({ ...parameters, ...(frames.length > 0 && { cursor: cursorOf({ frames }) }) });
-    await write(5);
-    await world.pass(random.between(0, 3000));
-    frames.push(...socket.frames.slice(0, random.between(1, 4)));
-    if (random.chance(0.5)) world.object("gateway").restart();
-  }
-  cluster.faults = noFaults;
-  const last = await world.subscribe({ ...parameters, cursor: cursorOf({ frames }) });
-  await world.pass(2 * minute);
-  frames.push(...last.frames);
-  expect(sorted(frames.flatMap(({ readings = [] }) => readings.map(({ v }) => v)))).toEqual(range(0, sent));
-  expect(types({ frames }).filter((type) => type === "live" || type === "gap")).toEqual(["live"]);
-});
+    const frames = [];
+    const parameters = { ...all, gateway: gatewayName({ id: 1, host: "enam" }) };
+    cluster.faults = {
+      ...noFaults,
+      requestLoss: 0.02,
+      replyLoss: 0.02,
+      duplication: 0.05,
+      delay: 0.1,
+      delayMsMax: 1500,
+      bucketFailure: 0.05,
+    };
+    for (let round = 0; round < 12; round++) {
+      const socket = await world.subscribe({
+        ...parameters,
+        ...(frames.length > 0 && { cursor: cursorOf({ frames }) }),
+      });
+      await write(5);
+      await world.pass(random.between(0, 3000));
+      frames.push(...socket.frames.slice(0, random.between(1, 4)));
+      if (random.chance(0.5)) world.object("gateway").restart();
+    }
+    cluster.faults = noFaults;
+    const last = await world.subscribe({ ...parameters, cursor: cursorOf({ frames }) });
+    await world.pass(2 * minute);
+    frames.push(...last.frames);
+    expect(sorted(frames.flatMap(({ readings = [] }) => readings.map(({ v }) => v)))).toEqual(range(0, sent));
+    expect(types({ frames }).filter((type) => type === "live" || type === "gap")).toEqual(["live"]);
+  },
+);

@@ -29,9 +29,17 @@ test("a query's history from the window that holds `from`, then live, then its o
   const socket = await caughtUp(world, { query: "q", from: iso(T + 90 * second) });
   expect(types(socket)).toEqual(["subscribed", "result", "result", "live", "result"]);
   expect(socket.results.at(-1)).toMatchObject({ closed: false, rows: [{ total: 4 }] });
-  await world.send([{ time: T, v: 10 }, { time: T + minute, v: 20 }]);
+  await world.send([
+    { time: T, v: 10 },
+    { time: T + minute, v: 20 },
+  ]);
   await world.pass(minute);
-  expect(story(socket)).toEqual([[1, 1, 2], [2, 1, 3], [1, 2, 22], [3, 1, 4]]);
+  expect(story(socket)).toEqual([
+    [1, 1, 2],
+    [2, 1, 3],
+    [1, 2, 22],
+    [3, 1, 4],
+  ]);
 });
 
 test("a result that is still on its way to the history is waited for", async () => {
@@ -44,7 +52,12 @@ test("a result that is still on its way to the history is waited for", async () 
   expect(types(socket)).toEqual(["subscribed"]);
   heal();
   await untilFrame(world, socket, "live");
-  expect(story(socket)).toEqual([[0, 1, 1], [1, 1, 2], [2, 1, 3], [3, 1, 4]]);
+  expect(story(socket)).toEqual([
+    [0, 1, 1],
+    [1, 1, 2],
+    [2, 1, 3],
+    [3, 1, 4],
+  ]);
 });
 
 test.each([
@@ -65,18 +78,36 @@ test.each([
   world.cluster.tamper = () => undefined;
   await untilFrame(world, socket, "live");
   await world.pass(minute);
-  expect(story(socket)).toEqual([[0, 2, 11], [1, 1, 2], [2, 1, 3], [3, 1, 4]]);
+  expect(story(socket)).toEqual([
+    [0, 2, 11],
+    [1, 1, 2],
+    [2, 1, 3],
+    [3, 1, 4],
+  ]);
 });
 
 test.each([{ query: "q" }, { sql }])("%o resumes in the middle of the past after a restart", async (interest) => {
   const world = await threeMinutes();
   const first = await caughtUp(world, { ...interest, from });
   world.object("gateway").restart();
-  await world.send([{ time: T, v: 10 }, { time: T + 2 * minute, v: 30 }]);
+  await world.send([
+    { time: T, v: 10 },
+    { time: T + 2 * minute, v: 30 },
+  ]);
   await world.pass(minute);
   const again = await caughtUp(world, { ...interest, from, cursor: first.frames[1].cursor });
   expect(types(again)).not.toContain("gap");
-  const revised = "sql" in interest ? [[2, 1, 33], [0, 2, 11], [2, 2, 33]] : [[2, 2, 33], [0, 2, 11]];
+  const revised =
+    "sql" in interest
+      ? [
+          [2, 1, 33],
+          [0, 2, 11],
+          [2, 2, 33],
+        ]
+      : [
+          [2, 2, 33],
+          [0, 2, 11],
+        ];
   expect(story(again)).toEqual([[1, 1, 2], ...revised]);
 });
 
@@ -88,8 +119,15 @@ test("a query over a query has a past too, but ad-hoc SQL over one and an alert 
   const socket = await caughtUp(world, { query: "twice", from });
   await world.send({ v: 2 });
   await world.pass(minute);
-  expect(story(socket)).toEqual([[0, 1, 2], [1, 1, 4]]);
-  for (const refused of [{ sql: "SELECT total FROM q", from }, { alert: "a", from }, { query: "q", from: "soon" }])
+  expect(story(socket)).toEqual([
+    [0, 1, 2],
+    [1, 1, 4],
+  ]);
+  for (const refused of [
+    { sql: "SELECT total FROM q", from },
+    { alert: "a", from },
+    { query: "q", from: "soon" },
+  ])
     expect((await world.subscribe(refused)).frames).toMatchObject([{ type: "error", code: "bad_frame" }]);
 });
 
@@ -98,10 +136,16 @@ test("an ad-hoc aggregate's closed windows are computed, and its open window has
   await world.send({ v: 4 });
   await world.pass(2 * second);
   const socket = await caughtUp(world, { sql, from: iso(T + 90 * second) });
-  expect(story(socket)).toEqual([[1, 1, 2], [2, 1, 3]]);
+  expect(story(socket)).toEqual([
+    [1, 1, 2],
+    [2, 1, 3],
+  ]);
   await world.send([{ v: 40 }, { time: T + minute, v: 20 }]);
   await world.pass(2 * minute);
-  expect(story(socket).slice(2).sort()).toEqual([[1, 2, 22], [3, 1, 44]]);
+  expect(story(socket).slice(2).sort()).toEqual([
+    [1, 2, 22],
+    [3, 1, 44],
+  ]);
 });
 
 test("a token with `read` learns nothing of the past from those who ask the same aggregate", async () => {

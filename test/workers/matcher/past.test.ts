@@ -32,7 +32,10 @@ test("Server-Sent Events give stored readings, a query's history and an aggregat
 });
 
 test("the client goes on in the middle of the past when its socket is lost", async () => {
-  await api.send("bulky", range(100).map((n) => ({ n, time: T + n, bulk: "x".repeat(60_000) })));
+  await api.send(
+    "bulky",
+    range(100).map((n) => ({ n, time: T + n, bulk: "x".repeat(60_000) })),
+  );
   const client = clientOf(api);
   const { dial } = client;
   const sockets = [];
