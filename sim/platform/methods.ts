@@ -10,7 +10,7 @@ export const kindOf = ({ role, envelope }: Message) => `${role}.${envelope.metho
 /** Methods that are on no role's class: those common to every object, and the multicast Worker's. */
 const otherMethods: MethodName[] = ["ping", "usage", "bequeath", "send"];
 /** The operator has these handlers as fields, which its prototype does not show. */
-const fieldMethods: MethodOf<"operator">[] = ["record", "feed"];
+const fieldMethods: MethodOf<"operator">[] = ["record", "feed", "history"];
 
 /**
  * Returns `name`, or throws if nothing handles such a call. Tests are not type-checked, so they name a method through

@@ -78,7 +78,12 @@ export function gapPage(topic: string, reason: string): Page {
 
 /** A reading's position is the scan's, and a result's is its start. */
 export function isValidPosition(kind: Past["kind"], text: string): boolean {
-  return text === "" || (kind === "readings" ? decodePosition(text) !== undefined : /^-?\d+$/.test(text) && Math.abs(Number(text)) <= latestMs);
+  return (
+    text === "" ||
+    (kind === "readings"
+      ? decodePosition(text) !== undefined
+      : /^-?\d+$/.test(text) && Math.abs(Number(text)) <= latestMs)
+  );
 }
 
 function comparePositions(leftText: string, rightText: string): number {
