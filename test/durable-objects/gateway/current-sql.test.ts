@@ -37,7 +37,8 @@ test.each([
   for (const socket of resumed) {
     expect(JSON.stringify(socket.frames)).not.toContain("owner");
     expect(socket.frames.slice(0, 2)).toMatchObject([{ type: "subscribed" }, { type: "gap" }]);
-    expect(closed(socket)).toMatchObject([{ rows: [{ n: 1 }] }]);
+    // The new SQL covers the first window too.
+    expect(closed(socket)).toMatchObject(Array(2).fill({ version: 2, rows: [{ n: 1 }] }));
   }
   expect(JSON.stringify((await world.subscribe({ query: "q", cursor: admin.frames[0].cursor })).frames)).toContain(
     "secret",
