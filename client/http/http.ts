@@ -9,6 +9,8 @@ const attemptMsMax = 120_000;
  */
 export const retryingMsMax = 300_000;
 const retryableStatuses = [408, 429, 500, 502, 503, 504];
+/** Errors that last until someone mends the deployment. */
+const lastingCodes = ["no_admin_token", "archive_damaged"];
 
 type Attempt = { ok: true; body: unknown } | { ok: false; error: BridgenetError; retryAfterMs: number | "never" };
 
@@ -113,7 +115,7 @@ export function newIdempotencyKey(): string {
 }
 
 export function isRetryable({ code, status }: BridgenetError): boolean {
-  return code === "unreachable" || (retryableStatuses.includes(status ?? 0) && code !== "no_admin_token");
+  return code === "unreachable" || (retryableStatuses.includes(status ?? 0) && !lastingCodes.includes(code));
 }
 
 function toAttempt(url: string, { ok, status, headers }: Response, text: string): Attempt {

@@ -66,6 +66,20 @@ test("a plan is folded exactly although answers are lost", async () => {
   expect(folded).toMatchObject({ span: allTime, scanned: { readings: 700 } });
 });
 
+test("a log that has been trimmed since the plan is found in the bucket, and only as far as the cut", async () => {
+  const stored = await Stored.start();
+  const { world, caller } = stored;
+  await stored.send(readingsFrom(0, 80));
+  const directory = await stored.directory();
+  const plan = await stored.plan((await world.run(takeCut(caller, directory))).cut);
+  await stored.archive(readingsFrom(80, 20));
+  const methods = [];
+  world.cluster.taps.push(({ envelope }) => methods.push(envelope.method));
+  const folded = await world.run(foldPlan(caller, directory, plan, { sql: sums("1m"), groupsMax: 10, order: "asc" }));
+  expect(methods).toContain("locate");
+  expect(sorted(rowsIn(sums("1m"), folded.panes))).toEqual(plainSums(stored.sent.slice(0, 80), "1m"));
+});
+
 test("a scan past its budget is refused, before any work if the index can tell", async () => {
   const stored = await Stored.filled();
   stored.world.cluster.tunables.taskReadings = 20;

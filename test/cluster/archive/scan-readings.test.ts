@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { cellName } from "../../../core/protocol/names.ts";
 import { hour, iso, minute, second, T } from "../../support/world.ts";
-import { allTime, byTimeAndSource, readingsFrom, readingsIn, Stored, tiled } from "./stored.ts";
+import { allTime, byTimeAndSource, readingsIn, Stored, tiled } from "./stored.ts";
 
 const orders = ["asc", "desc"];
 const ordered = (readings, order) => (order === "asc" ? readings : readings.toReversed());
@@ -71,22 +71,6 @@ test("a malformed position is refused", async () => {
   const stored = await Stored.start();
   for (const after of ["", "!", "e30", btoa('[1,"a",-1,0,1]')])
     await expect(stored.pages({ after })).rejects.toMatchObject({ status: 400 });
-});
-
-test("a log that is trimmed during a scan is found in the bucket, and only as far as the cut", async () => {
-  const stored = await Stored.start({ segmentMs: 5 * second });
-  await stored.send(readingsFrom(0, 80));
-  const scan = await stored.open();
-  const expected = byTimeAndSource(stored.sent);
-  const { cluster } = stored.world;
-  const methods = [];
-  cluster.taps.push(({ envelope }) => methods.push(envelope.method));
-  cluster.tamper = ({ envelope }) => (envelope.method === "read" ? { delayMs: 25 * second } : undefined);
-  const later = cluster.scheduler.sleep(second).then(() => stored.world.worker.send("s", readingsFrom(80, 20)));
-  const readings = await stored.readings({}, scan);
-  await later;
-  expect(methods).toContain("locate");
-  expect(readings).toEqual(expected);
 });
 
 test("a scan that outlasts its files takes new plans", async () => {
