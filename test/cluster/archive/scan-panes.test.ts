@@ -72,7 +72,10 @@ test("a log that has been trimmed since the plan is found in the bucket, and onl
   await stored.send(readingsFrom(0, 80));
   const directory = await stored.directory();
   const plan = await stored.plan((await world.run(takeCut(caller, directory))).cut);
-  await stored.archive(readingsFrom(80, 20));
+  await stored.send(readingsFrom(80, 20));
+  // This makes the leaf take a checkpoint, without which it trims nothing.
+  await world.run(world.worker.forgetSource("s", "s0"));
+  await world.pass(hour / 4);
   const methods = [];
   world.cluster.taps.push(({ envelope }) => methods.push(envelope.method));
   const folded = await world.run(foldPlan(caller, directory, plan, { sql: sums("1m"), groupsMax: 10, order: "asc" }));
