@@ -4,6 +4,7 @@ import { type Bounds, pruned } from "../../core/archive/pruning.ts";
 import type { Position } from "../../core/archive/reading-keys.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
 import { overlap, type TimeSpan, within } from "../../core/archive/spans.ts";
+import { Batch } from "../../core/batch/batch.ts";
 import type { ScanPlan, Segment, Selection } from "../../core/protocol/data/archive.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Order, ReadingRange, SortedReadings } from "../../core/protocol/messages/scanner.ts";
@@ -52,9 +53,10 @@ export async function* scanReadings(
     const sorted = await readStretch(slices.context, plan, { ...bounds, span }, range, where);
     unread = sorted.through ? fromTime(unread, sorted.through[0]) : since(unread, endOf(span, order), order);
 
-    // Where few readings match, longer stretches keep more scanners busy.
+    // What did not fit is decoded again, so stretches then get shorter. Where few readings match, longer ones keep more
+    // scanners busy.
     const sparse = sorted.batches.reduce((bytes, { length }) => bytes + length, 0) < sortedBytesMax / 8;
-    if (sorted.through) stretchReadings = Math.min(stretchReadings, fileReadings);
+    if (sorted.through) stretchReadings = sorted.batches.reduce((count, bytes) => count + new Batch(bytes).count, 0);
     else if (sparse) stretchReadings = Math.min(4 * stretchReadings, slices.readingsMax);
     yield* pager.pages(sorted, plan.cut, isEmpty(unread) ? endOf(whole, order) : startOf(unread, order));
   }

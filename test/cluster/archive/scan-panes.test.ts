@@ -6,7 +6,8 @@ import { hour, iso, second, T } from "../../support/world.ts";
 import { allTime, readingsFrom, rowsIn, Stored, tiled } from "./stored.ts";
 
 const sums = (window) => `SELECT kind, SUM(v) AS total FROM s WHERE v > 4 GROUP BY kind WINDOW ${window}`;
-const sorted = (rows) => rows.toSorted((left, right) => left.start - right.start || left.kind.localeCompare(right.kind));
+const sorted = (rows) =>
+  rows.toSorted((left, right) => left.start - right.start || left.kind.localeCompare(right.kind));
 const panesIn = (parts) => parts.flatMap(({ panes }) => panes);
 
 function plainSums(readings, window) {

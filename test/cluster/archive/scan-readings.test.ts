@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { cellName } from "../../../core/protocol/names.ts";
 import { hour, iso, minute, second, T } from "../../support/world.ts";
-import { allTime, byTimeAndSource, readingsIn, Stored, tiled } from "./stored.ts";
+import { allTime, byTimeAndSource, readingsFrom, readingsIn, Stored, tiled } from "./stored.ts";
 
 const orders = ["asc", "desc"];
 const ordered = (readings, order) => (order === "asc" ? readings : readings.toReversed());
@@ -65,6 +65,19 @@ test.each(orders)("%s positions hold across compaction, among readings of one ti
   expect(expected).toHaveLength(300);
   expect(await pageThrough(stored, { order, limit: 37 }, () => stored.world.pass(30 * second))).toEqual(expected);
   expect([...stored.files.keys()].some((key) => key.endsWith(".parquet"))).toBe(true);
+});
+
+test("readings of one time that are too large to sort at once are each given once", async () => {
+  const stored = await Stored.start({ taskReadings: 1000 });
+  const text = "x".repeat(60_000);
+  for (const first of [0, 150])
+    await stored.send(readingsFrom(first, 150).map(({ source, v }) => ({ source, time: T - hour, v, text: v + text })));
+  const scan = await stored.open();
+  const pages = await stored.pages({}, scan);
+  const values = pages.flatMap(({ batch, rows }) => Array.from(rows, (row) => batch.column("v").numbers[row]));
+  expect(values.toSorted((left, right) => left - right)).toEqual(stored.sent.map(({ v }) => v));
+  expect(scan.scanned.readings).toBeGreaterThan(300);
+  expect(tiled(pages)).toEqual(allTime);
 });
 
 test("a malformed position is refused", async () => {
