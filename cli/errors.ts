@@ -21,6 +21,11 @@ export class UsageError extends CommandError {
   override readonly exitCode = exitCodes.usage;
 }
 
+/** Ends a command that has printed an answer with `complete: false`. */
+export function incompleteError(): CommandError {
+  return new CommandError("The answer is incomplete: some readings could not be reached. Ask again in a moment.");
+}
+
 /** Shows the faulty line with a caret under the place. `line` and `column` count from 1, columns in code points. */
 export function sqlError(sql: string, fault: { message: string; line: number; column: number }): CommandError {
   const { message, line, column } = fault;

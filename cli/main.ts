@@ -5,9 +5,11 @@ import { defineAlerts } from "./commands/alerts.ts";
 import { defineDeploy } from "./commands/deploy.ts";
 import { defineSources, defineTree } from "./commands/inspect.ts";
 import { defineQueries } from "./commands/queries.ts";
+import { defineReadings } from "./commands/readings.ts";
 import { defineReplay } from "./commands/replay.ts";
 import { defineSend } from "./commands/send.ts";
 import { defineServe } from "./commands/serve.ts";
+import { defineSql } from "./commands/sql.ts";
 import { defineStreams } from "./commands/streams.ts";
 import { defineToken } from "./commands/token.ts";
 import { defineWatch } from "./commands/watch.ts";
@@ -18,6 +20,8 @@ import { drain, printStderr } from "./output/terminal.ts";
 const program = new Command("bridgenet")
   .description("Sensor readings in, exact live SQL aggregates out.")
   .version(createRequire(import.meta.url)("../package.json").version)
+  // So that a command can have a --version of its own.
+  .enablePositionalOptions()
   .showHelpAfterError("Add --help to see the usage.")
   .exitOverride()
   .addHelpText(
@@ -27,6 +31,7 @@ Examples:
   bridgenet serve --demo
   bridgenet send fridge source=f1 temp=-18.5
   bridgenet watch "SELECT source, MAX(temp) FROM fridge GROUP BY source WINDOW 10s"
+  bridgenet sql "SELECT source, MAX(temp) FROM fridge GROUP BY source" --from -1d
   bridgenet replay day/*.csv --sql "SELECT COUNT(*) FROM air WINDOW 1h"
   bridgenet deploy
 
@@ -40,6 +45,8 @@ for (const define of [
   defineReplay,
   defineSend,
   defineWatch,
+  defineSql,
+  defineReadings,
   defineStreams,
   defineQueries,
   defineAlerts,

@@ -1,4 +1,4 @@
-import { isBlob, isBytes } from "./http/body.ts";
+import { isBlob, isBytes, timeForJson } from "./http/body.ts";
 import { type Call, type Http, newIdempotencyKey, pathOf } from "./http/http.ts";
 import type {
   Alert,
@@ -22,7 +22,7 @@ import type {
   Usage,
 } from "./types/api.ts";
 import type { IssuedToken, SavedAlert, SavedStream } from "./types/generated.ts";
-import type { CallOptions, LatestOptions, ResultsOptions, SendOptions } from "./types/options.ts";
+import type { CallOptions, LatestOptions, QueryOptions, ResultsOptions, SendOptions } from "./types/options.ts";
 import { serializeReadings } from "./write/serialize.ts";
 
 /** The calls that streams, queries and alerts have alike. */
@@ -65,9 +65,9 @@ export function sourceCalls(http: Http) {
 export function queryCalls(http: Http) {
   return {
     ...collection<Query, QueryDetails>(http, "queries"),
-    /** Every reading accepted after this resolves counts. */
-    put: async (name: string, sql: string, options?: CallOptions) =>
-      http.request<QueryDetails>("PUT", pathOf("queries", name), { ...options, body: { sql } }),
+    /** Every reading accepted after this resolves counts. Earlier ones are covered as far back as `backfill` says. */
+    put: async (name: string, sql: string, { backfill, ...options }: QueryOptions = {}) =>
+      http.request<QueryDetails>("PUT", pathOf("queries", name), { ...options, body: { sql, backfill: timeForJson(backfill) } }),
     explain: async (name: string, options?: CallOptions) =>
       http.request<Explanation>("GET", pathOf("queries", name, "explain"), options),
     latest: async <R = Row>(name: string, { closed, where, ...options }: LatestOptions = {}) =>

@@ -1,13 +1,15 @@
+import { askSql, readingCalls } from "./archive-calls.ts";
 import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls, usage } from "./calls.ts";
 import { Http } from "./http/http.ts";
 import { type Dial, dialStandard } from "./subscribe/connection.ts";
 import { Subscription } from "./subscribe/subscription.ts";
-import type { Interest, Receipt, Row, Usage } from "./types/api.ts";
+import type { Interest, Receipt, Row, SqlAnswer, Usage } from "./types/api.ts";
 import type {
   CallOptions,
   ClientOptions,
   RequestOptions,
   SendOptions,
+  SqlOptions,
   SubscribeOptions,
   WriterOptions,
 } from "./types/options.ts";
@@ -18,6 +20,7 @@ import { Writer } from "./write/writer.ts";
  */
 export class Bridgenet {
   readonly streams;
+  readonly readings;
   readonly sources;
   readonly queries;
   readonly alerts;
@@ -29,6 +32,7 @@ export class Bridgenet {
   constructor(options: ClientOptions) {
     this.#http = new Http(options);
     this.streams = streamCalls(this.#http);
+    this.readings = readingCalls(this.#http);
     this.sources = sourceCalls(this.#http);
     this.queries = queryCalls(this.#http);
     this.alerts = alertCalls(this.#http);
@@ -48,6 +52,11 @@ export class Bridgenet {
   /** `R` is the type that the caller expects of a row or reading; nothing checks it. */
   subscribe<R = Row>(interest: Interest, options: SubscribeOptions = {}): Subscription<R> {
     return new Subscription(this.#http, this.dial, interest, options);
+  }
+
+  /** Asks once about the stored past. SQL with a WINDOW gives `results`, and any other gives `rows`. */
+  sql<R = Row>(sql: string, options: SqlOptions = {}): Promise<SqlAnswer<R>> {
+    return askSql(this.#http, sql, options);
   }
 
   limits(options?: CallOptions): Promise<Record<string, number>> {

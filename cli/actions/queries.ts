@@ -1,4 +1,4 @@
-import type { Query, ResultsOptions } from "../../client/index.ts";
+import type { Query, QueryOptions, ResultsOptions } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
 import { rethrowWithCaret } from "../errors.ts";
 import { explanationLines } from "../output/explanation.ts";
@@ -31,8 +31,9 @@ export async function showQuery(name: string | undefined, options: Options): Pro
   warn(query.warnings);
 }
 
-export async function putQuery(name: string, sql: string, options: Options): Promise<void> {
-  const query = await apiOf(options).queries.put(name, sql).catch(rethrowWithCaret(sql));
+export async function putQuery(name: string, sql: string, options: Options & QueryOptions): Promise<void> {
+  const { backfill } = options;
+  const query = await apiOf(options).queries.put(name, sql, { backfill }).catch(rethrowWithCaret(sql));
   if (options.json) return printJson([query]);
   warn(query.warnings);
   printStderr(`${name} is at version ${query.version}. To follow it: bridgenet watch ${name}`);
@@ -50,10 +51,10 @@ export async function explainQuery(name: string, options: Options): Promise<void
 }
 
 export async function showResults(name: string, options: Options & ResultsOptions): Promise<void> {
-  const { from, to, by, where } = options;
+  const { from, to, by, where, version } = options;
   let hasRows = false;
   try {
-    for await (const results of inPages(apiOf(options).queries.results(name, { from, to, by, where }))) {
+    for await (const results of inPages(apiOf(options).queries.results(name, { from, to, by, where, version }))) {
       // Versions of a query may differ in their columns.
       const columns = new Set(results.flatMap(({ rows, other }) => Object.keys(rows[0] ?? other ?? {})));
       hasRows ||= columns.size > 0;

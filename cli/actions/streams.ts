@@ -5,7 +5,7 @@ import { keyValueLines, sections, table } from "../output/table.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { grouped } from "../output/text.ts";
 
-const listedSettings = ["clock", "wait", "lateness", "retention"] as const;
+const listedSettings = ["clock", "wait", "lateness", "retention", "readingRetention"] as const;
 
 async function listStreams(options: Options): Promise<void> {
   const streams = await apiOf(options).streams.list();
@@ -13,7 +13,7 @@ async function listStreams(options: Options): Promise<void> {
   if (streams.length === 0) return printStderr("There are no streams yet. `bridgenet send` makes one.");
   const rows = streams.map(({ name, settings, queries }) => [
     name,
-    ...listedSettings.map((key) => settings[key]),
+    ...listedSettings.map((key) => settings[key] ?? "-"),
     queries.join() || "-",
   ]);
   return print(table(["stream", ...listedSettings, "queries"], rows));

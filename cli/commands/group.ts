@@ -23,16 +23,16 @@ export function startGroup(group: Command, { noun, descriptions, show }: Resourc
   return (verb) => group.command(verb).argument("<name>", `the ${noun}'s name`, checkedName);
 }
 
-/**
- * Gives a group's commands `--json` and the server's flags. The group's help shows all the examples, and a command's own
- * help those that call it.
- */
+/** Gives a group's commands their examples, `--json` and the server's flags. */
 export function finishGroup(group: Command, examples: Record<string, string[]>): void {
+  addExamples(group, examples);
+  for (const command of group.commands) addConnectionOptions(command.option("--json", "print one JSON value a line"));
+}
+
+/** The group's help shows all the examples, and a command's own help those that call it. */
+export function addExamples(group: Command, examples: Record<string, string[]>): void {
   const helpOf = (lines: string[]) =>
     ["\nExamples:", ...lines.map((line) => `  bridgenet ${group.name()} ${line}`)].join("\n");
   group.addHelpText("after", helpOf(Object.values(examples).flat()));
-  for (const command of group.commands) {
-    command.option("--json", "print one JSON value a line").addHelpText("after", helpOf(examples[command.name()]!));
-    addConnectionOptions(command);
-  }
+  for (const command of group.commands) command.addHelpText("after", helpOf(examples[command.name()]!));
 }

@@ -6,6 +6,8 @@ import { regions } from "../../core/protocol/regions.ts";
 import { calendarUnitAdvice, parseDuration } from "../../core/protocol/time.ts";
 import { defaultDataDirectory, defaultUrl } from "../defaults.ts";
 
+export const timeHelp = "ISO 8601, Unix ms, or an offset such as -6h";
+
 /** The flags of `Connection`. */
 export function addConnectionOptions(command: Command): void {
   command

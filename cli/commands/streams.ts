@@ -26,7 +26,7 @@ export function defineStreams(program: Command): void {
       (await actions()).putStream(name, { encoding: options.encoding, ...Object.fromEntries(given) }, options),
     );
   named("delete")
-    .description("delete a stream, with its queries, results and alerts")
+    .description("delete a stream, with its readings, queries, results and alerts")
     .action(async (name, options) => (await actions()).deleteStream(name, options));
 
   finishGroup(streams, examples);

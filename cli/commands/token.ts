@@ -5,7 +5,7 @@ import { addConnectionOptions, checkedName, duration } from "./options.ts";
 const createExamples = `
   bridgenet token create attic --write home --source attic
   bridgenet token create lobby-screen --queries rooms,floors --expires-in 30d
-  bridgenet token create oslo --read fridge --where "site = 'oslo'"`;
+  bridgenet token create oslo --read fridge --history fridge --where "site = 'oslo'"`;
 const listExample = "\n  bridgenet token list --json";
 const revokeExample = "\n  bridgenet token revoke 5f0c2a9e41d7b83c6a1e90f2";
 
@@ -21,6 +21,7 @@ export function defineToken(program: Command): void {
     .argument("[name]", "a label for the list")
     .option("--write <streams>", "may send readings to these", names)
     .option("--read <streams>", "may subscribe to these streams' readings, and run ad-hoc SQL on them", names)
+    .option("--history <streams>", "may read back, export and ask about these streams' stored readings", names)
     .option("--queries <queries>", "may read these named queries' results", names)
     .option("--source <id>", "the sensor of all that it sends, whatever the body says")
     .option("--where <condition>", "it reads only what meets this condition")

@@ -1,3 +1,5 @@
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { escapeControls } from "./text.ts";
 
 /* All output goes through here: data to standard output, everything else to standard error, with controls escaped. */
@@ -14,6 +16,12 @@ export function print(lines: readonly string[]): Promise<void> {
 /** Prints one value a line. The escapes that `escapeControls` adds are valid JSON. */
 export function printJson(values: readonly unknown[]): Promise<void> {
   return print(values.map((value) => JSON.stringify(value)));
+}
+
+/** Passes a file's bytes on as they are, except to a terminal, where each of its lines has its controls escaped. */
+export async function printBytes(chunks: AsyncIterable<Uint8Array> | Iterable<string>): Promise<void> {
+  if (process.stdout.isTTY) for await (const line of createInterface(Readable.from(chunks))) await print([line]);
+  else for await (const chunk of chunks) await write(process.stdout, chunk);
 }
 
 export function printStderr(...lines: string[]): void {
@@ -45,8 +53,8 @@ function joined(lines: readonly string[]): string {
   return lines.map((line) => `${escapeControls(line)}\n`).join("");
 }
 
-function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
+function write(stream: NodeJS.WriteStream, data: string | Uint8Array): Promise<void> {
   if (progressDrawnAt !== undefined) process.stderr.write("\r\x1b[K");
   progressDrawnAt = undefined;
-  return new Promise((resolve) => stream.write(text, () => resolve()));
+  return new Promise((resolve) => stream.write(data, () => resolve()));
 }

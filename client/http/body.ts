@@ -39,3 +39,8 @@ export function jsonOf(whole: unknown): string | undefined {
     throw new Error(`JSON cannot hold the ${kind}${key && ` in "${key}"`}.`);
   });
 }
+
+/** JSON would turn an invalid time into null, which stands for the default. As text, the server refuses it. */
+export function timeForJson(time: Date | number | string | undefined) {
+  return time == null || Number.isFinite(Number(time)) ? time : String(time);
+}

@@ -1,6 +1,7 @@
 import { BridgenetError } from "../error.ts";
 import type { CallOptions, ClientOptions, RequestOptions } from "../types/options.ts";
 import { backoffMs, linkAbort, sleep } from "./backoff.ts";
+import { guarded } from "./download.ts";
 import { type Prepared, prepare } from "./request.ts";
 
 const attemptMsMax = 120_000;
@@ -17,6 +18,10 @@ type Attempt = { ok: true; body: unknown } | { ok: false; error: BridgenetError;
 export interface Call extends RequestOptions {
   /** Tries for this long, however many attempts that takes, and even if the server has never answered. */
   persistMs?: number;
+  /** How long one attempt may take. */
+  attemptMs?: number;
+  /** A success resolves with its body as a stream, as soon as that begins. */
+  isDownload?: boolean;
 }
 
 /** Sends requests and retries them, so each must be idempotent, carry an `Idempotency-Key` or allow no retries. */
@@ -40,11 +45,11 @@ export class Http {
     const release = linkAbort(whole, this.options.signal, call.signal);
     try {
       for (let failures = 0; ; ) {
-        const attempt = await this.#attempt(prepared, whole.signal);
+        const attempt = await this.#attempt(prepared, call, whole.signal);
         if (attempt.ok) return attempt.body as Reply;
         const { error, retryAfterMs } = attempt;
-        // An earlier attempt may have deleted it and lost its reply.
-        if (method === "DELETE" && error.status === 404 && failures > 0) return undefined as Reply;
+        // An earlier attempt may have deleted it and lost its reply. One with parameters deletes only a part.
+        if (method === "DELETE" && !call.parameters && error.status === 404 && failures > 0) return undefined as Reply;
         const isWorthWaiting = this.hasAnswered || persistMs !== undefined;
         if (retryAfterMs === "never" || !isWorthWaiting || ++failures > retries) throw error;
         const waitMs = Math.max(retryAfterMs, backoffMs(failures));
@@ -68,11 +73,16 @@ export class Http {
     } while (after !== null);
   }
 
-  async #attempt({ url, ...init }: Prepared, signal: AbortSignal): Promise<Attempt> {
+  /** A reply's body as it comes. The request is retried only until the body begins. */
+  async download(path: string, call: Call): Promise<ReadableStream<Uint8Array>> {
+    return guarded(await this.request("GET", path, { ...call, isDownload: true }), this.options.signal, call.signal);
+  }
+
+  async #attempt({ url, ...init }: Prepared, call: Call, signal: AbortSignal): Promise<Attempt> {
     signal.throwIfAborted();
     const controller = new AbortController();
     const release = linkAbort(controller, signal);
-    const timer = setTimeout(() => controller.abort(new Error("no answer in time")), attemptMsMax);
+    const timer = setTimeout(() => controller.abort(new Error("no answer in time")), call.attemptMs ?? attemptMsMax);
     try {
       const response = await (this.options.fetch ?? fetch)(url, {
         ...init,
@@ -80,6 +90,9 @@ export class Http {
         signal: controller.signal,
       });
       this.hasAnswered = true;
+      // A page, such as a proxy's sign-in form, is no export.
+      const isPage = response.headers.get("content-type")?.startsWith("text/html");
+      if (call.isDownload && response.status === 200 && !isPage) return { ok: true, body: response.body };
       return toAttempt(this.url, response, await response.text());
     } catch (cause) {
       signal.throwIfAborted();

@@ -38,7 +38,8 @@ export function queryStringOf(parameters: RequestOptions["parameters"] = {}): st
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(parameters)) {
     if (isInvalidDate(value)) throw new Error(`"${name}" is an invalid Date.`);
-    if (value != null) search.set(name, value instanceof Date ? value.toISOString() : String(value));
+    if (name === "source" && Array.isArray(value)) for (const id of value) search.append(name, id);
+    else if (value != null) search.set(name, value instanceof Date ? value.toISOString() : String(value));
   }
   return String(search) && `?${search}`;
 }

@@ -50,6 +50,15 @@ export interface Result<R = Row> extends Omit<generated.Result, "rows" | "other"
   other?: R;
 }
 
+export interface ReadingPage<R = Row> extends Omit<generated.ReadingPage, "readings"> {
+  readings: R[];
+}
+
+/** SQL with a WINDOW gives `results`, and any other gives `rows`. */
+export type SqlAnswer<R = Row> =
+  | (Omit<generated.SqlResults, "results"> & { results: Result<R>[]; rows?: undefined })
+  | (Omit<generated.SqlRows, "rows" | "other"> & { rows: R[]; other?: R; results?: undefined });
+
 /** All pages of `/v1/usage` as one. */
 export interface Usage extends Omit<generated.Usage, "shared" | "next"> {
   /** What serves no one stream. */

@@ -25,6 +25,11 @@ export interface RequestOptions extends CallOptions {
   parameters?: Record<string, unknown>;
 }
 
+export interface QueryOptions extends CallOptions {
+  /** How far back new SQL covers stored readings: "all", "none" or a time. By default, 1,000 windows. */
+  backfill?: Time;
+}
+
 export interface LatestOptions extends CallOptions {
   /** Skips open windows. */
   closed?: boolean;
@@ -40,8 +45,52 @@ export interface ResultsOptions extends CallOptions {
   by?: "start" | "end";
   /** A condition on the query's columns, which picks rows. */
   where?: string;
+  /** Reads this version's results. By default each window comes from the newest version that has it. */
+  version?: number;
   /** Results in a request. 1,000 unless given. */
   pageSize?: number;
+}
+
+/** Picks the stored readings that meet all that is given: `from` ≤ time < `to`, a source, and a SQL condition. */
+export interface Selection {
+  from?: Time;
+  to?: Time;
+  source?: string | string[];
+  where?: string;
+}
+
+interface ReadBackOptions extends Selection, CallOptions {
+  /** The fields to give, besides `source` and `time`. */
+  fields?: string[];
+  /** "desc" is newest first. */
+  order?: "asc" | "desc";
+}
+
+export interface PageOptions extends ReadBackOptions {
+  /** 1,000 unless given. */
+  limit?: number;
+  /** The `next` of the page before. */
+  after?: string;
+}
+
+export interface ListOptions extends ReadBackOptions {
+  /** Readings in a request. 1,000 unless given. */
+  pageSize?: number;
+}
+
+export interface ExportOptions extends ReadBackOptions {
+  format: "csv" | "ndjson" | "parquet";
+}
+
+export interface DeleteOptions extends Selection, CallOptions {
+  /** Only counts them. */
+  dryRun?: boolean;
+}
+
+/** The range is everything unless given. */
+export interface SqlOptions extends CallOptions {
+  from?: Time;
+  to?: Time;
 }
 
 /** How readings are read. Each overrides the stream's setting. `encoding` applies only to bytes and Blobs. */

@@ -11,7 +11,7 @@ export const demo = {
   stream: "demo",
   sensorCount: farms.reduce((sum, { panelCount }) => sum + panelCount, 0),
   /** Small cells and a short epoch, so that the tree changes as much in a minute as a real one would in a day. */
-  settings: { wait: "2s", lateness: "1m", retention: "1h", epoch: "150ms", cellCapacity: 60 },
+  settings: { wait: "2s", lateness: "1m", retention: "1h", readingRetention: "1h", epoch: "150ms", cellCapacity: 60 },
   queries: {
     demo_sites: "SELECT site, AVG(watts) AS watts, MAX(temp) AS warmest\nFROM demo\nGROUP BY site\nWINDOW 5s",
     demo_warmest:

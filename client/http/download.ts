@@ -1,0 +1,31 @@
+import { BridgenetError } from "../error.ts";
+import { linkAbort } from "./backoff.ts";
+
+/** The same bytes, in a stream that fails with `interrupted` if the connection breaks, or with a signal's reason. */
+export function guarded(
+  body: ReadableStream<Uint8Array>,
+  ...signals: (AbortSignal | undefined)[]
+): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  const whole = new AbortController();
+  whole.signal.addEventListener("abort", () => void reader.cancel().catch(() => {}));
+  const release = linkAbort(whole, ...signals);
+  return new ReadableStream({
+    async pull(controller) {
+      try {
+        const { done, value } = await reader.read();
+        whole.signal.throwIfAborted();
+        if (!done) return controller.enqueue(value);
+        controller.close();
+      } catch (cause) {
+        const broken = new BridgenetError("interrupted", "The connection broke before the export ended.", { cause });
+        controller.error(whole.signal.aborted ? whole.signal.reason : broken);
+      }
+      release();
+    },
+    cancel() {
+      release();
+      whole.abort();
+    },
+  });
+}
