@@ -16,7 +16,7 @@ export function defineReplay(program: Command): void {
         .argParser(wholeNumber(1, limits.groupsMax))
         .conflicts("stream"),
     )
-    .option("--json", "print a result a line")
+    .option("--json", "print a result or a row a line")
     .addHelpText(
       "after",
       `

@@ -1,39 +1,35 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
-import { latestMs } from "../../core/protocol/time.ts";
-import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
-import { type Api, inPages } from "../api.ts";
+import type { OncePlan } from "../../core/sql/once.ts";
+import type { Api } from "../api.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
-import { fieldLines, historyLines } from "../output/results.ts";
+import { answerLines, answerValues, rowsOf, warningsOf } from "../output/answer.ts";
+import { fieldLines, readingLine } from "../output/results.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { Sender } from "../send/sender.ts";
+import { answersTo } from "./answers.ts";
 import type { Job } from "./job.ts";
 import { withScratchStream } from "./scratch.ts";
-import { isStopped, stoppedError } from "./stopped.ts";
 
-/** Prints every window of a query over the inputs. */
-export function backtest(job: Job, sql: string, plan: AggregatePlan): Promise<void> {
+/** The inputs have ended, so every window is final. */
+const final = { query: "replay", closed: true, revision: 1 };
+
+/** Sends the inputs to a scratch stream, and prints the answer to SQL over that. */
+export function backtest(job: Job, sql: string, plan: OncePlan): Promise<void> {
   return withScratchStream(job.options, async (api, stream) => {
-    const query = `${stream}.query`;
-    await api.queries.put(query, withFrom(sql, plan, stream));
     await load(job, api, stream);
     if (job.report.counts.accepted === 0) return;
-    // Sealing to the end of time closes every window. That adds no results, since history leaves empty windows out.
-    await api.streams.seal(stream, latestMs);
-    const { warnings, stopped } = await api.queries.get(query);
-    // Checks the latest result first, so that a stopped query fails before any window is printed.
-    if (stopped || isStopped(await api.queries.latest(query, { closed: true }))) throw await stoppedError(api, query);
-    warn(warnings);
-
+    const warnings = new Set<string>();
     let hasRows = false;
-    for await (const results of inPages(api.queries.results(query))) {
-      if (results.some(isStopped)) throw await stoppedError(api, query);
-      hasRows ||= results.some(({ rows }) => rows.length > 0);
-      // The scratch name is random, and the same replay should print the same.
-      if (job.options.json) await printJson(results.map((result) => ({ ...result, query: "replay" })));
-      else await print(historyLines(results, plan.columns));
+    for await (const answer of answersTo(api, stream, withFrom(sql, plan, stream), plan)) {
+      for (const warning of warningsOf(answer)) warnings.add(warning);
+      for (const result of answer.results ?? []) Object.assign(result, final);
+      hasRows ||= rowsOf(answer).length > 0;
+      if (job.options.json) await printJson(answerValues(answer));
+      else await print(plan.kind === "filter" ? rowsOf(answer).map(readingLine) : answerLines(answer, plan.columns));
     }
+    warn([...warnings]);
     if (!hasRows) printStderr("The query gave no rows.");
   });
 }
@@ -65,7 +61,7 @@ function lacksTimes({ body, contentType }: Piece, parsing: Parsing): boolean {
 }
 
 /** The same SQL, reading another stream. */
-function withFrom(sql: string, { from, fromLine, fromColumn }: AggregatePlan, stream: string): string {
+function withFrom(sql: string, { from, fromLine, fromColumn }: OncePlan, stream: string): string {
   const place = new RegExp(`^(?:[^\\r\\n]*(?:\\r\\n|\\r(?!\\n)|\\n)){${fromLine - 1}}[^]{${fromColumn - 1}}`, "u");
   const before = place.exec(sql)![0];
   const written = sql[before.length] === '"' ? `"${from.replaceAll('"', '""')}"` : from;

@@ -1,39 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { noCounts } from "../../core/protocol/data/parcel.ts";
-import type { Value } from "../../core/protocol/data/reading.ts";
+import type { Row } from "../../client/index.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 import type { Api } from "../api.ts";
 import type { Parsing } from "../input/parsing.ts";
-import type { FileLine, Piece } from "../input/pieces.ts";
-import { SpillingCounter } from "../input/spilling-counter.ts";
+import { progressOf } from "../input/inputs.ts";
+import type { Piece } from "../input/pieces.ts";
 import { interruption } from "../interruption.ts";
 import { printStderr, showProgress } from "../output/terminal.ts";
 import { counted } from "../output/text.ts";
 import { Sender } from "../send/sender.ts";
-import { batchesOf } from "./decoding.ts";
+import { type Extent, extentOf } from "./answers.ts";
 import type { Job } from "./job.ts";
-import { TimeSorter } from "./time-sorter.ts";
+import { withScratchStream } from "./scratch.ts";
+import { pieceOf, plainParsing, timedPiecesOf } from "./timed-pieces.ts";
 
 /** Readings that fall due within one tick share a request. */
 const tickMs = 100;
 const requestCharactersMax = 1024 * 1024;
-
-const noTime = {
-  code: "no_time",
-  message: "The reading has no time to be played at. If a field holds one, name it with --time-field.",
-};
-
-interface Recorded {
-  timeMs: number;
-  place: FileLine;
-  fields: Record<string, Value>;
-}
-
-interface Span {
-  count: number;
-  firstMs: number;
-  lastMs: number;
-}
+const readingsPerPage = 10_000;
 
 interface Target {
   api: Api;
@@ -42,88 +26,60 @@ interface Target {
   dedupe: boolean;
 }
 
-/** Sends the inputs' readings in order of time and at their recorded pace, each stamped with the moment it falls due. */
-export async function playLive(job: Job, parsing: Parsing, to: Target) {
-  const sorter = new TimeSorter<Recorded>();
-  try {
-    const span = await record(job, parsing, sorter, to.dedupe && job.inputs.length > 1);
-    if (span.count === 0) return;
-    const duration = formatDuration((span.lastMs - span.firstMs) / to.speed);
-    const recorded = `recorded from ${formatTime(span.firstMs)} to ${formatTime(span.lastMs)}`;
-    printStderr(`Playing ${counted(span.count, "reading")}, ${recorded}, in ${duration}.`);
-    const decoded: Parsing = { sourceField: "source", timeField: "time", precision: "ms", region: parsing.region };
-    await new Sender(to.api, to.stream, decoded, job.report).sendPieces(piecesDue(sorter.sorted(), span, to.speed));
-  } finally {
-    sorter.discard();
-  }
-}
-
 /**
- * Loads the inputs into `sorter`. With `mayOverlap` it drops readings that an earlier input had too, since the server
- * cannot tell those from equal readings of one input once the inputs are merged.
+ * Sends the inputs' readings in order of time and at their recorded pace, each stamped with the moment it falls due. A
+ * scratch stream merges them. It is on a temporary server, so that a token which may only write is enough.
  */
-async function record(job: Job, parsing: Parsing, sorter: TimeSorter<Recorded>, mayOverlap: boolean): Promise<Span> {
-  const seen = new SpillingCounter();
-  const span = { count: 0, firstMs: Number.POSITIVE_INFINITY, lastMs: Number.NEGATIVE_INFINITY };
-  for await (const { batch, placeOf } of batchesOf(job, parsing, { identify: mayOverlap })) {
-    const identities = new Int32Array(batch.identities);
-    for (const [row, timeMs] of batch.times.entries()) {
-      if (batch.stamped[row]) {
-        job.report.add({ placeOf }, { ...noCounts(), rejected: 1, problems: [{ index: row, line: row, ...noTime }] });
-        continue;
-      }
-      if (mayOverlap && seen.count(identities, 2 * row, timeMs) > 0) {
-        job.report.counts.duplicate++;
-        continue;
-      }
-      const fields = { ...Object.fromEntries(batch.entries(row)), source: batch.source(row) };
-      sorter.add({ timeMs, place: placeOf(row), fields });
-      span.count++;
-      span.firstMs = Math.min(span.firstMs, timeMs);
-      span.lastMs = Math.max(span.lastMs, timeMs);
-    }
-  }
-  seen.clear();
-  return span;
+export function playLive({ inputs, report }: Job, parsing: Parsing, to: Target): Promise<void> {
+  return withScratchStream({ dedupe: to.dedupe }, async (api, scratch) => {
+    const loader = new Sender(api, scratch, plainParsing, report);
+    for (const input of inputs)
+      await loader.sendPieces(timedPiecesOf(input, parsing, report), false, () => showProgress(progressOf(inputs), "read"));
+    const loaded = report.counts.accepted;
+    if (loaded === 0) return;
+    // A reading is accepted only once it has been played.
+    report.counts.accepted = 0;
+    const extent = await extentOf(api, scratch);
+    report.counts.duplicate += loaded - extent.count;
+
+    const duration = formatDuration((extent.lastMs - extent.firstMs) / to.speed);
+    const recorded = `recorded from ${formatTime(extent.firstMs)} to ${formatTime(extent.lastMs)}`;
+    printStderr(`Playing ${counted(extent.count, "reading")}, ${recorded}, in ${duration}.`);
+    const readings = api.readings.list(scratch, { pageSize: readingsPerPage });
+    const player = new Sender(to.api, to.stream, { ...plainParsing, region: parsing.region }, report);
+    await player.sendPieces(piecesDue(readings, extent, to.speed));
+  });
 }
 
-/** Each piece comes when its readings fall due. */
-async function* piecesDue(readings: AsyncIterable<Recorded>, span: Span, speed: number): AsyncGenerator<Piece> {
-  const startMs = Date.now();
-  let due: { line: string; place: FileLine }[] = [];
+/** Each piece comes when its readings fall due. A reading's line is its place in the order of playing. */
+async function* piecesDue(readings: AsyncIterable<Row>, extent: Extent, speed: number): AsyncGenerator<Piece> {
+  let due: string[] = [];
   let dueCharacters = 0;
   let sentCount = 0;
   function* flush() {
-    if (due.length > 0) yield pieceOf(due);
+    const earlier = sentCount;
+    if (due.length > 0) yield pieceOf(due, (line) => ({ file: "played", line: earlier + line }));
     sentCount += due.length;
     due = [];
     dueCharacters = 0;
-    showProgress(sentCount / span.count, counted(sentCount, "reading"));
+    showProgress(sentCount / extent.count, counted(sentCount, "reading"));
   }
 
-  let nowMs = startMs;
-  for await (const { timeMs, place, fields } of readings) {
-    const time = startMs + (timeMs - span.firstMs) / speed;
+  let startMs: number | undefined;
+  let nowMs = 0;
+  for await (const reading of readings) {
+    if (startMs === undefined) [startMs, nowMs] = [Date.now(), Date.now()];
+    const time = startMs + (Date.parse(String(reading.time)) - Math.floor(extent.firstMs)) / speed;
     if (time > nowMs || dueCharacters > requestCharactersMax) {
       yield* flush();
       await sleepUntil(time > nowMs ? Math.max(time, nowMs + tickMs) : nowMs);
       nowMs = Date.now();
     }
-    const line = JSON.stringify({ ...fields, time });
-    due.push({ line, place });
+    const line = JSON.stringify({ ...reading, time });
+    due.push(line);
     dueCharacters += line.length;
   }
   yield* flush();
-}
-
-function pieceOf(readings: { line: string; place: FileLine }[]): Piece {
-  return {
-    body: Buffer.from(readings.map(({ line }) => line).join("\n")),
-    contentType: "application/x-ndjson",
-    isFirst: false,
-    firstLine: 1,
-    placeOf: (line) => readings[line - 1]!.place,
-  };
 }
 
 /** In steps, since one timer holds no more than 24 days. */

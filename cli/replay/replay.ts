@@ -1,6 +1,5 @@
 import { checkDurations } from "../../core/sql/admission.ts";
-import { compile } from "../../core/sql/compile.ts";
-import type { Plan } from "../../core/sql/plan/plan.ts";
+import { compileOnce, type OncePlan } from "../../core/sql/once.ts";
 import { apiOf } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
@@ -10,7 +9,6 @@ import { Report } from "../send/report.ts";
 import { Sender } from "../send/sender.ts";
 import { lookUpStream } from "../send/stream-settings.ts";
 import { backtest, listFields } from "./backtest.ts";
-import { filterReadings } from "./filter.ts";
 import type { Job, ReplayOptions } from "./job.ts";
 import { playLive } from "./live.ts";
 
@@ -29,7 +27,6 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
   try {
     if (stream !== undefined) await intoStream(job, stream);
     else if (plan === undefined) await listFields(job);
-    else if (plan.kind === "filter") await filterReadings(job, plan);
     else await backtest(job, sql!, plan);
   } finally {
     if (report.readingCount > 0 && !interruption.aborted) printStderr(report.summary());
@@ -38,9 +35,9 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
   if (report.incomplete) throw new CommandError("Some of the input could not be read, and is left out.");
 }
 
-function planOf(sql: string): Plan {
+function planOf(sql: string): OncePlan {
   const checked = checkDurations(sql);
-  const compiled = checked.ok ? compile(sql) : checked;
+  const compiled = checked.ok ? compileOnce(sql) : checked;
   if (!compiled.ok) throw sqlError(sql, compiled);
   return compiled.value;
 }
@@ -55,11 +52,11 @@ async function intoStream(job: Job, stream: string): Promise<void> {
   else {
     if (!found) {
       await api.streams.put(stream, { clock: "manual" });
-      printStderr(`Created the stream ${stream} on a manual clock, so that recorded times are not late.`);
+      printStderr(`Created the stream ${stream} on a manual clock, whose windows close when you seal it.`);
     }
     await new Sender(api, stream, parsing, report).sendInputs(inputs);
     if (found?.settings.clock === "wall" && report.counts.late > 0) {
-      printStderr(`${stream} is on the wall clock. Add --speed to shift the recorded times to now.`);
+      printStderr(`${stream} does not take readings that old. Add --speed to shift the recorded times to now.`);
     }
   }
   if (options.json) await printJson([{ ...report.counts, problems: report.problems }]);

@@ -10,8 +10,8 @@ import type { ReplayOptions } from "./job.ts";
 const cleanupMsMax = 15_000;
 
 /**
- * Runs `work` on a new stream with a manual clock, and always deletes the stream and its queries afterwards. With no
- * URL, the stream is on a temporary server.
+ * Runs `work` on a new stream with a manual clock, and always deletes it afterwards. With no URL, the stream is on a
+ * temporary server.
  */
 export async function withScratchStream(
   options: ReplayOptions,
