@@ -67,7 +67,10 @@ export function queryCalls(http: Http) {
     ...collection<Query, QueryDetails>(http, "queries"),
     /** Every reading accepted after this resolves counts. Earlier ones are covered as far back as `backfill` says. */
     put: async (name: string, sql: string, { backfill, ...options }: QueryOptions = {}) =>
-      http.request<QueryDetails>("PUT", pathOf("queries", name), { ...options, body: { sql, backfill: timeForJson(backfill) } }),
+      http.request<QueryDetails>("PUT", pathOf("queries", name), {
+        ...options,
+        body: { sql, backfill: timeForJson(backfill) },
+      }),
     explain: async (name: string, options?: CallOptions) =>
       http.request<Explanation>("GET", pathOf("queries", name, "explain"), options),
     latest: async <R = Row>(name: string, { closed, where, ...options }: LatestOptions = {}) =>

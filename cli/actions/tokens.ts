@@ -7,7 +7,8 @@ import { print, printJson, printStderr } from "../output/terminal.ts";
 /** Only the token goes to standard output, so that a shell can capture it. */
 export async function createToken(name: string | undefined, options: Options & Grant): Promise<void> {
   const { write, read, history, queries, source, where, region, expiresIn } = options;
-  if (!write && !read && !history && !queries) throw new UsageError("Give --write, --read, --history or --queries, or it would open nothing.");
+  if (!write && !read && !history && !queries)
+    throw new UsageError("Give --write, --read, --history or --queries, or it would open nothing.");
   const grant = { name, write, read, history, queries, source, where, region, expiresIn };
   const made = await apiOf(options).tokens.create(grant).catch(rethrowWithCaret(where));
   if (options.json) return printJson([made]);
@@ -34,9 +35,18 @@ export async function revokeToken(id: string, options: Options): Promise<void> {
 
 function tableOf(tokens: Token[]): string[] {
   const rows = tokens.map(({ id, name, write, read, history, queries, source, where, region, expiresAt }) =>
-    [id, name, write.join(), read.join(), history.join(), queries.join(), source, where, region, expiresAt ?? "never"].map(
-      (cell) => cell || "-",
-    ),
+    [
+      id,
+      name,
+      write.join(),
+      read.join(),
+      history.join(),
+      queries.join(),
+      source,
+      where,
+      region,
+      expiresAt ?? "never",
+    ].map((cell) => cell || "-"),
   );
   return table(["id", "name", "write", "read", "history", "queries", "source", "where", "region", "expires"], rows);
 }

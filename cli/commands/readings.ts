@@ -33,7 +33,11 @@ export function defineReadings(program: Command): void {
     .description("write readings as CSV, NDJSON or Parquet")
     .option("--output <file>", "it appears only once it is whole (default: standard output)")
     .addOption(
-      new Option("--format <format>", "default: by the file's extension, else csv").choices(["csv", "ndjson", "parquet"]),
+      new Option("--format <format>", "default: by the file's extension, else csv").choices([
+        "csv",
+        "ndjson",
+        "parquet",
+      ]),
     )
     .action(async (stream, options) => (await actions()).exportReadings(stream, options));
   selecting("delete")

@@ -51,11 +51,7 @@ function isTooLarge(error: unknown): boolean {
   return error instanceof BridgenetError && error.code === "too_expensive" && error.message.startsWith("The answer ");
 }
 
-async function completeAnswer<R = Row>(
-  api: Api,
-  sql: string,
-  range?: SqlOptions,
-): Promise<SqlAnswer<R>> {
+async function completeAnswer<R = Row>(api: Api, sql: string, range?: SqlOptions): Promise<SqlAnswer<R>> {
   for (let tries = 0; tries < settling.triesMax; tries++) {
     const answer = await api.sql<R>(sql, range);
     if (answer.complete) return answer;

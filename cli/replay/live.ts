@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Row } from "../../client/index.ts";
 import { formatDuration, formatTime } from "../../core/protocol/time.ts";
 import type { Api } from "../api.ts";
-import type { Parsing } from "../input/parsing.ts";
 import { progressOf } from "../input/inputs.ts";
+import type { Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
 import { interruption } from "../interruption.ts";
 import { printStderr, showProgress } from "../output/terminal.ts";
@@ -34,7 +34,9 @@ export function playLive({ inputs, report }: Job, parsing: Parsing, to: Target):
   return withScratchStream({ dedupe: to.dedupe }, async (api, scratch) => {
     const loader = new Sender(api, scratch, plainParsing, report);
     for (const input of inputs)
-      await loader.sendPieces(timedPiecesOf(input, parsing, report), false, () => showProgress(progressOf(inputs), "read"));
+      await loader.sendPieces(timedPiecesOf(input, parsing, report), false, () =>
+        showProgress(progressOf(inputs), "read"),
+      );
     const loaded = report.counts.accepted;
     if (loaded === 0) return;
     // A reading is accepted only once it has been played.

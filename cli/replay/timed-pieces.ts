@@ -29,10 +29,15 @@ export async function* timedPiecesOf(input: Input, parsing: Parsing, report: Rep
       const timed: number[] = [];
       for (const row of batch.times.keys()) {
         if (!batch.stamped[row]) timed.push(row);
-        else report.add(piece, { ...noCounts(), rejected: 1, problems: [{ index: row, line: lines[row]!, ...noTime }] });
+        else
+          report.add(piece, { ...noCounts(), rejected: 1, problems: [{ index: row, line: lines[row]!, ...noTime }] });
       }
       const jsonLines = timed.map((row) =>
-        JSON.stringify({ ...Object.fromEntries(batch.entries(row)), source: batch.source(row), time: batch.times[row] }),
+        JSON.stringify({
+          ...Object.fromEntries(batch.entries(row)),
+          source: batch.source(row),
+          time: batch.times[row],
+        }),
       );
       if (timed.length > 0) yield pieceOf(jsonLines, (line) => piece.placeOf(lines[timed[line - 1]!]!));
     }

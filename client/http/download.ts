@@ -18,7 +18,7 @@ export function guarded(
         if (!done) return controller.enqueue(value);
         controller.close();
       } catch (cause) {
-        const broken = new BridgenetError("interrupted", "The connection broke before the export ended.", { cause });
+        const broken = new BridgenetError("interrupted", "The export broke off before its end.", { cause });
         controller.error(whole.signal.aborted ? whole.signal.reason : broken);
       }
       release();

@@ -41,6 +41,28 @@ test("a stream, its query and their results, from making to deleting", async () 
   await expect(client.streams.delete("meter")).rejects.toMatchObject({ status: 404 });
 });
 
+test("stored readings are listed, exported, asked about and deleted", async () => {
+  const client = clientOf(api);
+  const time = Date.UTC(2024, 0, 31);
+  await client.send(
+    "stored",
+    ["a", "b", "c"].map((source, v) => ({ source, time, v, note: "x" })),
+  );
+  const listed = await all(client.readings.list("stored", { source: ["a", "c"], fields: ["v"], pageSize: 1 }));
+  expect(listed).toEqual([0, 2].map((v) => ({ source: "abc"[v], time: "2024-01-31T00:00:00.000Z", v })));
+  const exported = await client.readings.export("stored", { format: "ndjson", where: "v = 1" });
+  expect(await new Response(exported).json()).toMatchObject({ source: "b", note: "x" });
+
+  await expect(client.readings.delete("stored", { from: 0, source: [] })).rejects.toMatchObject({
+    code: "invalid_request",
+  });
+  expect(await client.readings.delete("stored", { source: "c" })).toEqual({ deleted: 1 });
+  const sql = "SELECT SUM(v) AS v, COUNT(*) AS n FROM stored";
+  expect(await client.sql(sql, { from: new Date(time) })).toMatchObject({ rows: [{ v: 1, n: 2 }], complete: true });
+  await expect(client.sql(sql, { from: new Date("never") })).rejects.toMatchObject({ status: 400 });
+  await client.streams.delete("stored");
+});
+
 test("a token opens what it names", async () => {
   const admin = clientOf(api);
   const { id, token } = await admin.tokens.create({ write: ["door"] });

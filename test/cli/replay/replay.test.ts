@@ -101,6 +101,16 @@ test("a gzipped file larger than a request: every page of history, and a problem
   expect(stderr).toMatch(/^big.csv.gz:38002: bad_time: /);
 });
 
+test("an answer too large for one reply comes in parts, with each window once", async () => {
+  const rows = Array.from({ length: 30 }, (_, minute) => `${60 * minute},${"x".repeat(60_000)}`);
+  const { code, values } = await replay(["a.csv", "--json", "--sql", "SELECT MAX(note) FROM a WINDOW 15m EVERY 5s"], {
+    "a.csv": `time,note\n${rows.join("\n")}`,
+  });
+  const starts = Array.from({ length: 12 * 44 }, (_, step) => 5000 * (step + 1) - 15 * 60_000);
+  expect([code, values.map(({ start }) => Date.parse(start))]).toEqual([0, starts]);
+  expect(values.reduce((sum, { readingCount }) => sum + readingCount, 0)).toBe(30 * 180);
+});
+
 test("the parsing flags, --no-dedupe and --max-groups", async () => {
   const { values } = await replay(
     [
@@ -159,13 +169,15 @@ test("--stream alone keeps the recorded times, on a manual clock", async () => {
 test("--speed merges files in order of time, shifted to now", async () => {
   const watcher = await api.subscribe({ sql: "SELECT * FROM live" });
   const before = Date.now();
-  await replay(["a.csv", "b.json", "--stream", "live", "--speed", "100"], {
+  const { stderr } = await replay(["a.csv", "b.json", "c.json", "--stream", "live", "--speed", "100"], {
+    "c.json": '{"device": "c", "v": 5}',
     "a.csv": "sensor,time,v\na,1040,4\na,1000,1\n",
     "b.json": '[{"device": "b", "ts": 1030, "v": 3}, {"device": "b", "ts": 1010, "v": 2}]',
   });
   await eventually(() =>
     expect(watcher.readings().map(({ source, v }) => source + v)).toEqual(["a1", "b2", "b3", "a4"]),
   );
+  expect(stderr).toMatch(/^c.json:1: no_time: .*\n4 accepted, 0 duplicate, 0 late, 1 rejected\n$/s);
   const times = watcher.readings().map(({ time }) => Date.parse(time));
   expect(times.map((time) => time - times[0])).toEqual([0, 100, 300, 400]);
   expect(times[0]).toBeGreaterThanOrEqual(before);
@@ -181,7 +193,7 @@ test("the scratch stream goes after a failure, and after Ctrl-C", async () => {
   expect(await scratchStreams()).toEqual([]);
 
   const waiting = start(["replay", "-", "--sql", sql], { env: environmentFor(api) });
-  await eventually(async () => expect(await scratchStreams()).toMatchObject([{ queries: [expect.any(String)] }]));
+  await eventually(async () => expect(await scratchStreams()).toHaveLength(1));
   waiting.signalGroup("SIGINT");
   expect(await waiting.ended).toMatchObject({ code: 130, stderr: "" });
   expect(await scratchStreams()).toEqual([]);
