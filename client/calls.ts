@@ -16,6 +16,7 @@ import type {
   Source,
   Stream,
   StreamDetails,
+  StreamFile,
   Time,
   Token,
   Tree,
@@ -44,6 +45,9 @@ export function streamCalls(http: Http) {
     /** On a manual clock: resolves once every window that ends by then is closed and readable. */
     seal: async (name: string, through: Time, options?: CallOptions) =>
       http.request<{ through: string }>("POST", pathOf("streams", name, "seal"), { ...options, body: { through } }),
+    /** The files in the bucket that hold its readings, fetched a page at a time. */
+    files: (name: string, options: CallOptions = {}) =>
+      http.pages<StreamFile>(pathOf("streams", name, "files"), "files", options),
     tree: async (name: string, options?: CallOptions) =>
       http.request<Tree>("GET", pathOf("streams", name, "tree"), options),
   };

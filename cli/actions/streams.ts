@@ -1,9 +1,9 @@
-import type { SettingsChange } from "../../client/index.ts";
+import type { SettingsChange, StreamDetails } from "../../client/index.ts";
 import { apiOf, type Options } from "../api.ts";
 import { fieldLines } from "../output/results.ts";
 import { keyValueLines, sections, table } from "../output/table.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
-import { grouped } from "../output/text.ts";
+import { counted, grouped } from "../output/text.ts";
 
 const listedSettings = ["clock", "wait", "lateness", "retention", "readingRetention"] as const;
 
@@ -36,16 +36,26 @@ export async function showStream(name: string | undefined, options: Options): Pr
   if (name === undefined) return listStreams(options);
   const stream = await apiOf(options).streams.get(name);
   if (options.json) return printJson([stream]);
-  const { createdAt, settings, queries, counters, fields, warnings, refused } = stream;
+  const { createdAt, settings, queries, counters, archive, fields, warnings, refused } = stream;
   const counts = Object.entries(counters).map(([kind, count]) => `${grouped(count)} ${kind}`);
   const given = Object.entries(settings).filter(([, value]) => value !== null);
   await print(
     sections(
       keyValueLines({ stream: name, created: createdAt, queries: queries.join(", "), readings: counts.join(", ") }),
+      archiveLines(archive),
       keyValueLines(Object.fromEntries(given.map(([key, value]) => [key, String(value)]))),
       fieldLines(fields),
       refused.map(({ time, message }) => `${time}  refused: ${message}`),
     ),
   );
   warn(warnings);
+}
+
+function archiveLines({ readings, files, bytes, from, unarchived }: StreamDetails["archive"]): string[] {
+  const inFiles = `${counted(readings, "reading")} in ${counted(files, "file")} of ${counted(bytes, "byte")}`;
+  return keyValueLines({
+    archive: `${files === 0 ? "no files yet" : inFiles}; the newest readings wait in the cells' logs`,
+    "whole from": from,
+    "not kept": unarchived && `${unarchived.from} to ${unarchived.to}, from before the upgrade`,
+  });
 }

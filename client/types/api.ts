@@ -50,6 +50,8 @@ export interface Result<R = Row> extends Omit<generated.Result, "rows" | "other"
   other?: R;
 }
 
+export type StreamFile = generated.FileList["files"][number];
+
 export interface ReadingPage<R = Row> extends Omit<generated.ReadingPage, "readings"> {
   readings: R[];
 }

@@ -7,7 +7,8 @@ import { eventually, useServer } from "../support/server.ts";
 
 const api = useServer();
 const bridgenet = (words, options?) => run(words, { env: environmentFor(api), ...options });
-const csv = "source,time,v\na,2024-01-31T10:00Z,1\nb,2024-01-31T10:30Z,2\na,2024-01-31T11:00Z,4\nc,2024-01-31T12:00Z,8\n";
+const csv =
+  "source,time,v\na,2024-01-31T10:00Z,1\nb,2024-01-31T10:30Z,2\na,2024-01-31T11:00Z,4\nc,2024-01-31T12:00Z,8\n";
 
 test("sql prints a table, CSV or JSON, and points at a mistake", async () => {
   await api.send("asked", csv);

@@ -89,7 +89,7 @@ describe("recorded data", () => {
   });
 });
 
-test("a gzipped file larger than a request: every page of history, and a problem's true line", async () => {
+test("a gzipped file larger than a request: every window, and a problem's true line", async () => {
   const note = `"${"x".repeat(900)}\n, ""y"""`;
   const rows = Array.from({ length: 20_000 }, (_, index) => `${index === 19_000 ? "never" : 20_000 - index},${note}`);
   const { values, stderr } = await replay(
@@ -199,14 +199,14 @@ test("the scratch stream goes after a failure, and after Ctrl-C", async () => {
   expect(await scratchStreams()).toEqual([]);
 });
 
-test("a query that is stopped fails with the reason, and prints none of its earlier windows", async () => {
+test("a query that costs too much fails with the reason, and prints none of its earlier windows", async () => {
   const cheap = Array.from({ length: 1100 }, (_, minute) => `a,${60 * minute},x`);
   const costly = Array.from({ length: 30 }, (_, source) => `s${source},${60 * 1100},${"x".repeat(60_000)}`);
   const { code, stdout, stderr } = await replay(["a.csv", "--sql", noteColumns("a")], {
     "a.csv": ["source,time,note", ...cheap, ...costly, `a,${60 * 1101},x`].join("\n"),
   });
   expect([code, stdout.length]).toEqual([1, 0]);
-  expect(stderr).toMatch(/^error: The query was stopped.* One window's result took more work than is allowed/m);
+  expect(stderr).toMatch(/^error: Making the answer takes more work than is allowed/m);
   expect(await scratchStreams()).toEqual([]);
 });
 
