@@ -10,6 +10,7 @@ export class Lanes {
   /** By field, and then by batch: where its lane starts, or -1 if the batch has no such number. */
   readonly starts = new Map<string, Int32Array>();
   readonly #numbers: Float64Array[];
+  #values = new Float64Array(0);
 
   /** Takes those of `names` that no batch holds as sparse numbers. */
   constructor(readings: readonly Rows[], names: readonly string[]) {
@@ -32,15 +33,16 @@ export class Lanes {
     }
   }
 
-  /** One field of the readings that are `rows[at]` of batch `parts[at]`. */
+  /** One field of the readings that are `rows[at]` of batch `parts[at]`. It is valid until the next call. */
   pick(starts: Int32Array, parts: Uint32Array, rows: Uint16Array): Cells {
     const numbers = this.#numbers;
-    const values = new Float64Array(rows.length);
+    if (this.#values.length < rows.length) this.#values = new Float64Array(rows.length);
+    const values = this.#values.subarray(0, rows.length);
     for (let at = 0; at < values.length; at++) {
       const start = starts[parts[at]!]!;
       values[at] = start < 0 ? Number.NaN : numbers[parts[at]!]![start + rows[at]!]!;
     }
-    return withoutNulls(values);
+    return values.includes(Number.NaN) ? withoutNulls(values) : { values, rows: null };
   }
 }
 
@@ -52,7 +54,5 @@ function withoutNulls(values: Float64Array): Cells {
     rows[count] = row;
     values[count++] = values[row]!;
   }
-  return count === values.length
-    ? { values, rows: null }
-    : { values: values.subarray(0, count), rows: rows.subarray(0, count) };
+  return { values: values.subarray(0, count), rows: rows.subarray(0, count) };
 }

@@ -73,14 +73,19 @@ function startPage(rows: Uint16Array | null, rowCount: number): ByteWriter {
   return page;
 }
 
-/** The distinct values in order of first sight, and each value's index among them. */
+/** The arrays of the last `indexed`, for reuse: allocating them costs about as much as filling them. */
+let spare = { slots: new Int32Array(0), distinct: new Float64Array(0), indexes: new Int32Array(0) };
+
+/** The distinct values in order of first sight, and each value's index among them. Both are valid until the next call. */
 function indexed(values: Float64Array): { distinct: Float64Array; indexes: Int32Array } {
   const words = new Int32Array(values.buffer, values.byteOffset, 2 * values.length);
-  const shift = Math.clz32(values.length) - 1;
+  const shift = Math.clz32(values.length - 1) - 1;
+  const room = 2 ** (31 - shift);
+  if (spare.indexes.length < room)
+    spare = { slots: new Int32Array(2 * room), distinct: new Float64Array(room), indexes: new Int32Array(room) };
+  const { distinct, indexes } = spare;
   // Open addressing, at most half full. A slot holds an index plus one.
-  const slots = new Int32Array(2 ** (32 - shift));
-  const distinct = new Float64Array(values.length);
-  const indexes = new Int32Array(values.length);
+  const slots = spare.slots.subarray(0, 2 * room).fill(0);
   let count = 0;
   for (let at = 0; at < values.length; at++) {
     const value = values[at]!;
@@ -93,7 +98,7 @@ function indexed(values: Float64Array): { distinct: Float64Array; indexes: Int32
     }
     indexes[at] = slots[slot]! - 1;
   }
-  return { distinct: distinct.subarray(0, count), indexes };
+  return { distinct: distinct.subarray(0, count), indexes: indexes.subarray(0, values.length) };
 }
 
 function plain(kind: ColumnKind, values: Float64Array, texts: Dictionary): Uint8Array {
