@@ -1,4 +1,5 @@
 import { cpus } from "node:os";
+import { measureArchive } from "./archive.ts";
 import { compareGrowth } from "./growth.ts";
 import { rounds } from "./harness/rounds.ts";
 import { compareFormat, compareJetStream, compareQueries, compareSingles } from "./ingestion.ts";
@@ -26,6 +27,7 @@ const usual = {
 };
 const parts: Record<string, () => Promise<void>> = {
   ...usual,
+  archive: measureArchive,
   frames: compareFrames,
   shared: compareSharing,
   limits: probeLimits,

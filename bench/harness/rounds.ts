@@ -36,8 +36,11 @@ export async function compare(comparison: Comparison): Promise<void> {
   const { own, rivals, makeBody, roundMs = usualRoundMs, underWay, sockets = 1 } = comparison;
   const turn = async (target: Target, durationMs: number): Promise<Round> => {
     const [startedAt, busyBeforeMs] = [performance.now(), target.busyMs()];
-    const rate = sockets * (await load(target, makeBody, durationMs, underWay));
-    const busyShare = (target.busyMs() - busyBeforeMs) / (performance.now() - startedAt);
+    const loadRate = sockets * (await load(target, makeBody, durationMs, underWay));
+    const loadMs = performance.now() - startedAt;
+    const totalMs = loadMs + ((await target.drain?.()) ?? 0);
+    const rate = (loadRate * loadMs) / totalMs;
+    const busyShare = (target.busyMs() - busyBeforeMs) / totalMs;
     await target.rest?.();
     return { rate, busyRate: rate / busyShare };
   };

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { Agent, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { type LocalServerOptions, startLocalServer } from "../../cli/local-server.ts";
 import { oneQuery, type Query } from "../queries.ts";
 import type { BodyMaker } from "./bodies.ts";
@@ -19,17 +20,25 @@ export interface Target {
   busyMs(): number;
   /** Waits for any work that was still pending when the replies were sent. */
   settle?(): Promise<void>;
+  /** Waits for work that goes on in the background, and returns the processor time that it took in ms. */
+  drain?(): Promise<number>;
   /** Waits, untimed, for work that only a timer will start. */
   rest?(): Promise<void>;
   /** Checks that everything sent was counted, and cleans up. */
   finish(): Promise<void>;
 }
 
-type Server = Awaited<ReturnType<typeof startServer>>;
+export type Server = Awaited<ReturnType<typeof startServer>>;
 
-export async function startServer(options: Partial<LocalServerOptions>) {
+/** `checkout` is the folder of another copy of the project to run in place of this one. Nothing is written there. */
+export type ServerOptions = Partial<LocalServerOptions> & { checkout?: string };
+
+export async function startServer({ checkout, ...options }: ServerOptions) {
+  const start: typeof startLocalServer = checkout
+    ? (await import(pathToFileURL(join(checkout, "cli/local-server.ts")).href)).startLocalServer
+    : startLocalServer;
   const dataDirectory = await mkdtemp(join(tmpdir(), "bridgenet-bench-"));
-  const server = await startLocalServer({ port: 0, dataDirectory, token, ...options });
+  const server = await start({ port: 0, dataDirectory, token, ...options });
   const agent = new Agent({ keepAlive: true, maxSockets: connections });
   const call = (method: string, path: string, body?: Buffer | string, triesLeft = 5): Promise<string> =>
     new Promise<string>((resolve, reject) => {
@@ -92,9 +101,9 @@ export function feederOver({ call, busyMs }: Server): Omit<Target, "finish"> & {
 
 /** One leaf and no replicas, like the baseline's one object. Otherwise the defaults: dedupe on, a reply once durable. */
 export async function startBridgenet(
-  options: Partial<LocalServerOptions> = {},
+  options: ServerOptions = {},
   queries: Query[] = oneQuery,
-): Promise<Target & { url: string }> {
+): Promise<Target & Pick<Server, "url" | "call">> {
   const server = await startServer(options);
   const { url, call, stop } = server;
   await call("PUT", "/v1/streams/motes", JSON.stringify({ cellCapacity: 1_000_000_000, replicas: 0 }));
@@ -103,6 +112,7 @@ export async function startBridgenet(
   return {
     ...feeding,
     url,
+    call,
     async finish() {
       try {
         await call("PUT", "/v1/streams/motes", JSON.stringify({ clock: "manual" }));
