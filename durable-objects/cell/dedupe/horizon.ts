@@ -1,7 +1,9 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { hullOf, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { Floors } from "../../../core/protocol/messages/messages.ts";
 import { unarchivedLatenessMs } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
+import type { Tunables } from "../../../core/protocol/tunables.ts";
 
 /** An earlier release kept identities this much longer than `lateness`, for retries and for clocks that step back. */
 const unarchivedMarginMs = 60_000;
@@ -11,18 +13,20 @@ const stepsPerHorizon = 4;
 export interface HorizonState extends Floors {
   /** Oldest first: the identities that arrived by `at` are all from before the time `before`. */
   arrivals: { at: number; before: number }[];
+  /** The times of the readings that an earlier release left in the log. The rendezvous may not have them yet. */
+  leftInLog?: TimeSpan;
 }
 
-type Settled = Pick<DirectoryHolder, "directory" | "tuning">;
+type Holder = Pick<DirectoryHolder, "directory" | "tuning">;
 
 /** The time from which an earlier release would still hold identities. */
-function unarchivedKeptFrom({ directory, tuning }: Settled, now: number): number {
+function unarchivedKeptFrom({ directory, tuning }: Holder, now: number): number {
   if (tuning.clock === "manual") return directory.lateBefore;
   return Math.max(directory.lateBefore, Math.floor(now - unarchivedLatenessMs(tuning) - unarchivedMarginMs));
 }
 
 /** For a leaf's first run under this release. `used` says whether it has logged or been handed any reading. */
-export function newHorizonState(holder: Settled, now: number, used: boolean): HorizonState {
+export function newHorizonState(holder: Holder, now: number, used: boolean): HorizonState {
   const upgraded = used || holder.directory.unarchived !== null;
   return {
     forgottenBefore: upgraded ? unarchivedKeptFrom(holder, now) : earliestMs,
@@ -39,21 +43,27 @@ export function newHorizonState(holder: Settled, now: number, used: boolean): Ho
  * readings are remembered that long however old they are, and a clock that is stuck holds nothing back.
  */
 export class Horizon {
-  readonly #holder: Settled;
-  readonly #identityMs: number;
+  readonly #holder: Holder;
+  readonly #tunables: Tunables;
   readonly #state: HorizonState;
   readonly #save: () => void;
 
   /** `save` must persist `state`. */
-  constructor(holder: Settled, identityMs: number, state: HorizonState, save: () => void) {
+  constructor(holder: Holder, tunables: Tunables, state: HorizonState, save: () => void) {
     this.#holder = holder;
-    this.#identityMs = identityMs;
+    this.#tunables = tunables;
     this.#state = state;
     this.#save = save;
   }
 
   get floors(): Floors {
     return { forgottenBefore: this.#state.forgottenBefore, floor: this.#state.floor };
+  }
+
+  /** As `Directory.unarchived`, with what this leaf has yet to ship. */
+  get unarchived(): TimeSpan | null | undefined {
+    const [{ unarchived }, { leftInLog }] = [this.#holder.directory, this.#state];
+    return unarchived === undefined || !leftInLog ? unarchived : hullOf([unarchived, leftInLog]);
   }
 
   /** Whether identities are kept by an earlier release's rule, since the archive lacks some of their readings. */
@@ -67,7 +77,8 @@ export class Horizon {
     if (arrivals.length === 0) return never;
     const before = Math.max(...arrivals.map((arrival) => arrival.before));
     const { directory, tuning } = this.#holder;
-    const agedAt = Math.max(arrivals.at(-1)!.at, tuning.clock === "wall" ? before : earliestMs) + this.#identityMs;
+    const agedAt =
+      Math.max(arrivals.at(-1)!.at, tuning.clock === "wall" ? before : earliestMs) + this.#tunables.identityMs;
     const unarchived = Math.min(before, this.#unarchivedTo);
     if (!this.keepsUnarchived || unarchived <= directory.lateBefore) return agedAt;
     if (tuning.clock === "manual") return never;
@@ -89,7 +100,7 @@ export class Horizon {
     if (last && last.at >= now) last.before = Math.max(last.before, before);
     else {
       this.#mergeAged(now);
-      arrivals.push({ at: now + this.#identityMs / stepsPerHorizon, before });
+      arrivals.push({ at: now + this.#tunables.identityMs / stepsPerHorizon, before });
     }
   }
 
@@ -98,7 +109,7 @@ export class Horizon {
     const state = this.#state;
     const aged = this.#mergeAged(now);
     if (!aged) return state.forgottenBefore;
-    const byClock = this.#holder.tuning.clock === "wall" ? Math.floor(now - this.#identityMs) : never;
+    const byClock = this.#holder.tuning.clock === "wall" ? Math.floor(now - this.#tunables.identityMs) : never;
     const reached = Math.min(aged.before, byClock, this.#unarchivedLimit(now));
     state.forgottenBefore = Math.max(state.forgottenBefore, reached);
     if (aged.before <= state.forgottenBefore) state.arrivals.shift();
@@ -107,7 +118,7 @@ export class Horizon {
 
   /** Until the directory says otherwise, any time may be unarchived. */
   get #unarchivedTo(): number {
-    const { unarchived } = this.#holder.directory;
+    const { unarchived } = this;
     return unarchived === undefined ? never : (unarchived?.to ?? earliestMs);
   }
 
@@ -119,7 +130,7 @@ export class Horizon {
   /** Makes the arrivals that are `identityMs` old into one, and returns it. */
   #mergeAged(now: number) {
     const { arrivals } = this.#state;
-    const aged = arrivals.filter(({ at }) => at + this.#identityMs <= now);
+    const aged = arrivals.filter(({ at }) => at + this.#tunables.identityMs <= now);
     if (aged.length === 0) return undefined;
     const merged = { at: aged.at(-1)!.at, before: Math.max(...aged.map(({ before }) => before)) };
     arrivals.splice(0, aged.length, merged);

@@ -5,6 +5,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { type Floors, Verdict } from "../../../core/protocol/messages/messages.ts";
 import { unarchivedLatenessMs } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
+import type { Horizon } from "./horizon.ts";
 
 /** The times by which a leaf judges readings at one moment. */
 export interface TimeBounds extends Floors {
@@ -24,7 +25,7 @@ export interface TimeBounds extends Floors {
 export function timeBoundsAt(
   now: number,
   { directory, tuning }: Pick<DirectoryHolder, "directory" | "tuning">,
-  { forgottenBefore, floor }: Floors,
+  { floors: { forgottenBefore, floor }, unarchived }: Horizon,
 ): TimeBounds {
   const wall = tuning.clock === "wall";
   const unarchivedByAge = wall ? now - unarchivedLatenessMs(tuning) : earliestMs;
@@ -37,7 +38,7 @@ export function timeBoundsAt(
     // On a manual clock `readingRetention` is measured from the seal, so what it drops is sealed anyway.
     lateBefore: wall ? now - Math.min(tuning.latenessMs, tuning.readingRetentionMs) : directory.lateBefore,
     deletedBefore: directory.deletedBefore ?? earliestMs,
-    unarchived: directory.unarchived,
+    unarchived,
     unarchivedLateBefore: Math.max(forgottenBefore, directory.lateBefore, unarchivedByAge),
   };
 }

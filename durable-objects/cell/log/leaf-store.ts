@@ -1,4 +1,5 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { hullOf } from "../../../core/archive/spans.ts";
 import type { Batch } from "../../../core/batch/batch.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
 import { type HandoverPiece, type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
@@ -15,7 +16,7 @@ import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
 import { UnsureBatches } from "../dedupe/unsure-batches.ts";
 import { SourceTracker } from "../sources/source-tracker.ts";
-import { Log, type LogEntry, rowsOf, spanOf } from "./log.ts";
+import { Log, type LogEntry, rowsOf } from "./log.ts";
 import { type Holdup, storageWarning, whyFull } from "./storage-limit.ts";
 
 /** A cold start replays the log from the last checkpoint, so these bound its work and the leaf's memory. */
@@ -73,8 +74,13 @@ export class LeafStore {
     const isFirstRun = !state.horizon;
     const hasIdentities = Number.isFinite(this.identities.newestStored);
     state.horizon ??= newHorizonState(holder, port.now(), this.log.last > 0 || hasIdentities);
-    this.horizon = new Horizon(holder, port.tunables.identityMs, state.horizon, save);
-    if (isFirstRun && hasIdentities) this.horizon.noteArrival(port.now(), this.identities.newestStored + 1);
+    this.horizon = new Horizon(holder, port.tunables, state.horizon, save);
+    if (isFirstRun) {
+      const leftInLog = hullOf(this.log.spans());
+      if (leftInLog) state.horizon.leftInLog = leftInLog;
+      const before = Math.max(this.identities.newestStored + 1, leftInLog?.to ?? -never);
+      if (Number.isFinite(before)) this.horizon.noteArrival(port.now(), before);
+    }
     for (const entry of this.log.after(state.checkpointed)) {
       if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
       this.#track(entry);
@@ -182,7 +188,8 @@ export class LeafStore {
 
   /** Only a checkpoint frees storage, and nothing else would trigger one while readings are refused. */
   #makeRoom(now: number): string | undefined {
-    this.checkpoint(now);
+    // While the log cannot be trimmed, a checkpoint would only add its identities.
+    if (!this.#holder.bucketFailing) this.checkpoint(now);
     return this.whyFull;
   }
 
@@ -199,15 +206,13 @@ export class LeafStore {
 
   #track(entry: LogEntry): void {
     if (!entry.settled) this.sources.record(entry, this.#holder.directory);
-    const span =
-      entry.span === undefined && entry.batch ? spanOf(entry.batch, entry.verdicts, Verdict.accepted) : entry.span;
-    if (span) this.horizon.noteArrival(entry.acceptedAt, span.to);
+    if (entry.span) this.horizon.noteArrival(entry.acceptedAt, entry.span.to);
     this.#sinceCheckpoint.entries++;
     this.#sinceCheckpoint.bytes += (entry.batch?.bytes.length ?? 0) + bytesOf(entry.rejections);
   }
 
   #bounds(now: number) {
-    return timeBoundsAt(now, this.#holder, this.horizon.floors);
+    return timeBoundsAt(now, this.#holder, this.horizon);
   }
 
   #checkpointAt(): number {

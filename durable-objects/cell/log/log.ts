@@ -120,6 +120,11 @@ export class Log {
     }
   }
 
+  /** The times of each entry's accepted readings, even if an earlier release logged it. */
+  *spans(): Generator<TimeSpan | null> {
+    for (const { batch, verdicts } of this.after(0)) yield batch && spanOf(batch, verdicts, Verdict.accepted);
+  }
+
   /** Drops the entries that end at or before `sequence`. */
   trim(sequence: number): void {
     this.#records.deleteRange(before(prefix, sequence + 1));

@@ -67,7 +67,7 @@ test("a resend is deduplicated after its identity has left memory and the log", 
   expect(world.object("rendezvous").store.keys({ from: "pane/", to: "pane0" })).toEqual([]);
 });
 
-test("a leaf that is cut off stops taking readings, and what it held too long is reported as lost", async () => {
+test("a leaf that is cut off stops taking readings, and what it held counts however long that was", async () => {
   const world = await World.start();
   await world.send({ v: 1 });
   await world.pass(2 * second);
@@ -78,8 +78,8 @@ test("a leaf that is cut off stops taking readings, and what it held too long is
   await world.pass(2 * hour);
   heal();
   await world.pass(minute);
-  expect(await world.describe()).toMatchObject({ lost: 1 });
-  expect(await world.results()).toMatchObject([{ revision: 1, rows: [{ total: 1 }] }]);
+  expect(await world.describe()).toMatchObject({ lost: 0 });
+  expect(await world.results()).toMatchObject([{ complete: true, rows: [{ total: 3 }] }]);
   expect(await world.send({ v: 8 })).toMatchObject({ accepted: 1 });
 });
 
@@ -109,7 +109,7 @@ test("a result too large to send is cut, and says so", async () => {
 });
 
 test("the router's own retry changes neither the counts nor what subscribers get", async () => {
-  const world = await World.start();
+  const world = await World.start({ lateness: "10m" });
   const socket = await world.subscribe({ sql: "SELECT * FROM s" });
   world.loseOneReply("ingest");
   expect(await world.send([{ v: 1 }, { time: T - hour, v: 2 }])).toMatchObject({ accepted: 1, duplicate: 0, late: 1 });

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
-import { closed, hour, iso, minute, second, T, World } from "../../support/world.ts";
+import { closed, iso, minute, second, T, World } from "../../support/world.ts";
 
 function lower(changes) {
   const before = Object.fromEntries(Object.keys(changes).map((name) => [name, limits[name]]));
@@ -23,24 +23,29 @@ async function fill(world) {
   throw new Error("Nothing was refused.");
 }
 
-test.each([
-  [{ clock: "manual" }, "Seal the stream", (world) => world.seal(T + 10 * minute)],
-  [{ lateness: "30d" }, "Shorten `lateness`", (world) => world.settings({ lateness: "5m" })],
-])("with %o a leaf warns, then refuses, and takes the rest once there is room", async (settings, advice, cure) => {
+test("while the bucket is down a leaf warns, then refuses and says why, and afterwards takes the rest", async () => {
   lower({ leafBytesMax: 300_000 });
-  const world = await World.start(settings);
+  const world = await World.start();
+  world.cluster.tunables.segmentBytes = 50_000;
+  world.cluster.bucket.down = true;
   const { failure, readings, sent, warnings } = await fill(world);
-  expect(failure).toMatchObject({ status: 503, code: "stream_full", message: expect.stringContaining(advice) });
-  expect(warnings[0]).toContain(advice);
+  expect(failure).toMatchObject({ status: 503, code: "stream_full", message: expect.stringContaining("bucket") });
+  expect(warnings[0]).toContain("bucket");
   expect(world.object("cell").store.bytes).toBeLessThan(1.3 * limits.leafBytesMax);
 
-  await cure(world);
+  world.cluster.bucket.down = false;
+  await world.pass(minute);
   expect(await world.send(readings)).toMatchObject({ accepted: 1500 });
-  expect(await world.send(many(1500, () => ({ source: "a", time: T + (sent - 1) * minute })))).toMatchObject({
-    duplicate: 1500,
-  });
-  await (settings.clock ? world.seal(T + hour) : world.pass(2 * minute));
+  await world.send(many(1500, () => ({ source: "a", time: T + (sent - 1) * minute })));
+  await world.pass(2 * minute);
   expect((await world.rows()).map(({ n }) => n)).toEqual(Array(sent + 1).fill(1500));
+});
+
+test("on a manual clock a leaf frees its storage without a seal", async () => {
+  lower({ leafBytesMax: 300_000 });
+  const world = await World.start({ clock: "manual" });
+  Object.assign(world.cluster.tunables, { segmentBytes: 50_000, identityMs: 2 * minute });
+  await expect(fill(world)).rejects.toThrow("Nothing was refused.");
 });
 
 test("a key that too many sources share is refused, harms no other key, and frees itself", async () => {
