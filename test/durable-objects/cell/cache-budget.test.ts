@@ -72,9 +72,9 @@ test("an open page of sources is weighed, and is read again if it is lost", () =
 test("a leaf's next parcel is weighed as it is folded, and is folded again from the log if it is lost", async () => {
   const world = await World.start({ sql: "SELECT source, SUM(v) AS total FROM s GROUP BY source WINDOW 1m" });
   const fleet = (v) => Array.from({ length: 2000 }, (_, at) => ({ source: `sensor-${at}`, v }));
+  const mend = world.lose("request", "ship");
   await world.send(fleet(1));
   const before = Cache.bytes;
-  const mend = world.lose("request", "ship");
   await world.send(fleet(2));
   expect(Cache.bytes - before).toBeGreaterThan(2000 * 50);
   crowdOut();

@@ -28,9 +28,10 @@ test("earlier readings are in no segment, and in no parcel that says it is archi
     if (method === "ship" && role === "rendezvous") manifests.push(request.parcel);
     if (method === "index") listings.push(request);
   };
+  world.cluster.tunables.segmentMs = minute;
   await world.send(reading(T + minute, 9));
   for (const object of world.cluster.objects) object.event((shell) => shell.alarm());
-  await world.pass(hour + 5 * minute);
+  await world.pass(2 * minute);
   const files = [...world.cluster.bucket.files].filter(([key]) => key.endsWith(".log"));
   expect(files.flatMap(([, bytes]) => valuesIn(bytes))).toEqual([9]);
   expect(listings.find(({ segment }) => segment)).toMatchObject({ after: 0 });
@@ -49,7 +50,10 @@ test("only the span of the earlier readings stays late, and older history can be
 test("an old reading is refused until the leaf knows that span, and a live one is not", async () => {
   const world = await upgradeAt(T + hour);
   world.cluster.unreachable.add(world.object("rendezvous").name);
-  await expect(world.send(reading(T - hour, 1))).rejects.toMatchObject({ status: 503, message: expect.stringContaining("upgraded") });
+  await expect(world.send(reading(T - hour, 1))).rejects.toMatchObject({
+    status: 503,
+    message: expect.stringContaining("upgraded"),
+  });
   expect(await world.send(reading(world.now, 1))).toMatchObject({ accepted: 1 });
   world.cluster.unreachable.clear();
   await world.pass(minute);
