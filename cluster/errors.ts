@@ -31,6 +31,8 @@ export function failureOf(refusal: Refusal): Failure {
       return new Failure(429, "overloaded", `${refusal.message} Send the request again later.`);
     case "cut_off":
       return new Failure(503, "unavailable", `${refusal.message} Send the request again later.`);
+    case "damaged":
+      return new Failure(500, "archive_damaged", refusal.message);
     case "full":
       return new Failure(409, "too_many", refusal.message);
   }

@@ -2,6 +2,7 @@ import { changeDirectory, readDirectory, recheckGateways, recheckWatches } from 
 import { failureOf } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
+import { streamSettingsOf } from "../../cluster/operators/work.ts";
 import { nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type {
@@ -11,7 +12,6 @@ import type {
   QueryEntry,
   RevisionBound,
 } from "../../core/protocol/metadata/directory.ts";
-import { revisableMsOf, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { admitQuery, isRejection, withoutQueries } from "./admission.ts";
@@ -173,11 +173,24 @@ async function eraseOutdatedAdHocReaders(caller: Caller, { incarnation, version,
 export async function configureOperator(
   caller: Caller,
   directory: Directory,
-  { name: query, operator, version, sql }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql">,
+  {
+    name: query,
+    operator,
+    version,
+    sql,
+    backfill,
+  }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql" | "backfill">,
 ) {
   if (operator === null) return null;
-  const tuning = tuningOf(directory.settings);
-  const stream = { stream: directory.incarnation, directoryVersion: directory.version };
-  const times = { clock: tuning.clock, retentionMs: tuning.retentionMs, revisableMs: revisableMsOf(tuning) };
-  return callOperator(caller, operator, "configure", { kind: "keep", query, version, sql, ...stream, ...times });
+  const settings = streamSettingsOf(directory);
+  const pastThrough = settings.clock === "manual" ? directory.lateBefore : caller.now() - settings.waitMs;
+  return callOperator(caller, operator, "configure", {
+    kind: "keep",
+    query,
+    version,
+    sql,
+    backfill,
+    pastThrough,
+    ...settings,
+  });
 }

@@ -1,6 +1,7 @@
 import { Failure, notFound } from "../../cluster/errors.ts";
 import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { catalogEntries, nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
+import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
 import type { Backfill, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { compile } from "../../core/sql/compile.ts";
@@ -26,6 +27,8 @@ interface Inspection {
   warnings: string[];
   /** Why it was stopped, if it was. */
   stopped?: string | undefined;
+  /** Absent until its operator has told of this version's. */
+  backfill?: OperatorStatus["backfill"];
 }
 
 /** A query's entry and warnings. An interrupted change is finished first or, failing that, reported in a warning. */
@@ -54,7 +57,7 @@ export async function inspectQuery(caller: Caller, name: string): Promise<Inspec
     ...(status?.warnings ?? []),
     ...(await warningsOf(caller, found)),
   ];
-  return { entry, warnings, stopped };
+  return { entry, warnings, stopped, backfill: status?.version === entry.version ? status.backfill : undefined };
 }
 
 /** Finishes an interrupted change. Returns warnings if it cannot. */

@@ -75,9 +75,9 @@ export const limits = {
   resultCharactersMax: 8 * MiB,
   /** A range of results as `rows` or `csv`, and as the JSON that it is made from. Past it: 413. */
   tableCharactersMax: 16 * MiB,
-  /** What a query stores. Past it, new results enter its history without their rows, flagged `truncated`, and it warns. */
+  /** What a query holds while the bucket is down. Past it, new results are kept without their rows, as `truncated`. */
   historyBytesMax: 6 * GiB,
-  /** History plus the results that wait for other inputs or for a reader. Past it, those lose their rows too. */
+  /** That, plus the rows that wait for other inputs or for a reader. Past it, those are read from histories instead. */
   operatorBytesMax: 8 * GiB,
 
   /** Steps of a plan per reading (or of a condition per row), and steps of a plan per row. Past either: 400. */

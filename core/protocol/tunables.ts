@@ -19,6 +19,9 @@ export const defaultTunables = {
   graceMs: 60 * 60_000,
   /** How long the panes of a closed window are kept for stragglers, at least. Later ones cause a rebuild. */
   paneMs: 60 * 60_000,
+  /** Past this much, a query's oldest results move to the bucket, in files of about this size before gzip. */
+  historyBytes: 256 * 1024 * 1024,
+  historyFileBytes: 4 * 1024 * 1024,
 };
 
 export type Tunables = typeof defaultTunables;

@@ -16,8 +16,6 @@ interface OpenWindows {
   firstWithData(): number;
   /** From this one on, windows are published even if they are empty. */
   firstEmpty: number;
-  /** Windows that end by this time may have had data that never arrived, so they cannot be published as empty. */
-  lostThrough?: number;
   /** Called when a run of empty windows is left out. Subscribers must be sent a gap with this reason. */
   skipped(reason: string): void;
 }
@@ -58,8 +56,7 @@ export class WindowClosing {
     const firstNotDue = firstEndingAfter(this.#window, watermark);
     const withData = this.firstOpen < firstNotDue ? Math.min(open.firstWithData(), firstNotDue) : firstNotDue;
     const emptyCount = (withData - open.firstEmpty) / this.#window.everyMs;
-    const mayBeLost = open.lostThrough !== undefined && this.endOf(open.firstEmpty) <= open.lostThrough;
-    const skips = emptyCount > (mayBeLost ? 0 : limits.emptyWindowsMax);
+    const skips = emptyCount > limits.emptyWindowsMax;
     if (skips) {
       open.skipped(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
       this.markClosed(withData - this.#window.everyMs);

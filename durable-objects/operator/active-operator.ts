@@ -1,6 +1,9 @@
+import { purge } from "../../cluster/archive/purge.ts";
 import { recheckGateways } from "../../cluster/directory/client.ts";
 import { succeeds } from "../../cluster/errors.ts";
 import { locationRegister } from "../../cluster/registers/client.ts";
+import { queryPrefix } from "../../core/archive/keys.ts";
+import type { TimeSpan } from "../../core/archive/spans.ts";
 import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
 import { done, gone, unreachable } from "../../core/protocol/messages/reply.ts";
@@ -11,11 +14,17 @@ import type { Host } from "../../core/protocol/regions.ts";
 import { never } from "../../core/protocol/time.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
+import type { Pump } from "../../runtime/pump.ts";
 import { Alert } from "./alert/alert.ts";
 import { hopsMax, Output } from "./delivery/output.ts";
+import { filterOf } from "./delivery/readers.ts";
+import { storedStartsOf } from "./derived/coverage.ts";
 import { DerivedQuery } from "./derived/derived-query.ts";
 import { charactersIn } from "./derived/window-rows.ts";
-import { fitToStorage, historyWarnings } from "./history/storage-limit.ts";
+import { FileKeeper } from "./history/file-keeper.ts";
+import { type HistoryView, jsonWhile, readPage, recall } from "./history/reads.ts";
+import { settingsCheck } from "./history/settings-check.ts";
+import { historyWarnings } from "./history/storage-limit.ts";
 import { beginStreamQuery, peekStreamQuery, recordStreamResults } from "./history/stream-query.ts";
 import type { InputNeeds } from "./inputs/operator-inputs.ts";
 import { Upstream } from "./inputs/upstream.ts";
@@ -23,6 +32,9 @@ import { OperatorStore } from "./operator-state.ts";
 import { OperatorPlacement } from "./placement/placement.ts";
 
 const retryMs = 5000;
+/** Background work goes on from a new alarm after this many steps, since each event has a limit of processor time. */
+const stepsPerRun = 8;
+const rebuildRunsPerFlush = 2;
 
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
 
@@ -34,6 +46,8 @@ export class ActiveOperator {
   readonly #output: Output;
   readonly #upstream: Upstream;
   readonly #placement: OperatorPlacement;
+  /** The work beside the flow of results, other than a derived query's rebuilds. */
+  readonly #chores: Pump[];
   readonly #moveTo: (host: Host) => Promise<void>;
   /** A review of the placement, with the move that it may lead to. */
   readonly #relocating = new OneAtATime();
@@ -51,7 +65,7 @@ export class ActiveOperator {
   }
 
   private constructor(port: Port, moveTo: (host: Host) => Promise<void>, work: Work) {
-    this.#store = new OperatorStore(port);
+    this.#store = new OperatorStore(port, work);
     const { records, state } = this.#store;
     this.work = work;
     this.port = port;
@@ -61,6 +75,23 @@ export class ActiveOperator {
     this.#placement = new OperatorPlacement(port, state.siting);
     this.#derived = this.#newDerivedQuery();
     this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
+    const { history } = this.#output;
+    this.#chores = [new FileKeeper(port, state.output.history, history, this).pump, settingsCheck(this, history)];
+    if (this.#store.upgraded) port.wakeBy(port.now());
+  }
+
+  get retentionMs(): number {
+    return this.#output.retentionMs;
+  }
+
+  get bucketBytes(): number {
+    return this.#output.history.state.bucketBytes ?? 0;
+  }
+
+  get stored(): TimeSpan | null {
+    return this.work.kind === "join"
+      ? storedStartsOf(this.#upstream.inputs.statuses)
+      : this.#output.history.state.starts;
   }
 
   get ending(): boolean {
@@ -86,7 +117,9 @@ export class ActiveOperator {
     else if (sameSql && work.directoryVersion > known.directoryVersion) {
       // The time of the next poll was based on the stream's old settings.
       this.#upstream.replace(work);
-      this.#setWork(work);
+      // A seal does not make the windows that this version has closed part of its past.
+      const pastThrough = known.pastThrough && Math.min(known.pastThrough, work.pastThrough ?? never);
+      this.setWork({ ...work, pastThrough });
     }
     this.#afterEvent(hopsMax);
     return { ...done, highest: this.#store.state.editions.highest, gateways: this.#output.watchers.gateways };
@@ -103,7 +136,7 @@ export class ActiveOperator {
     const noted = this.#upstream.inputs.noteProgress(request);
     if (!noted || noted.era === "past") return { ...done, wanted: noted !== undefined };
     if (noted.era === "new") this.#derived?.rewind(noted.input);
-    this.#derived?.take(noted.input, fitToStorage(request.sheets, this.port.store.bytes));
+    this.#derived?.take(noted.input, request);
     this.#alert?.take(request);
     this.noteTraffic(hostIn(request.from)!, charactersIn(request.sheets));
     this.#afterEvent(request.hops);
@@ -132,12 +165,15 @@ export class ActiveOperator {
   async flush() {
     const { readers } = this.#output;
     // Each turn's results are sent before the next turn, which lets other events in.
-    for (let behind = true; behind; ) {
+    for (let behind = true, runsLeft = rebuildRunsPerFlush; behind; ) {
       this.#afterEvent(0);
-      behind = this.#derived?.behind ?? false;
+      const rebuilder = runsLeft-- > 0 ? this.#derived?.rebuilder : undefined;
+      const rebuilt = rebuilder?.due && (await runSteps(rebuilder.pump, () => rebuilder.due));
+      behind = rebuilt || (this.#derived?.behind ?? false);
       if (!(await readers.flush())) return unreachable;
     }
-    return { ...done, next: readers.names };
+    // A long rebuild goes on afterwards, and its windows say that they are incomplete. Open windows may not.
+    return this.#derived?.filling ? unreachable : { ...done, next: readers.names };
   }
 
   peek({ start, depthLeft }: Request<"peek">): Promise<ReplyOf<"operator", "peek">> {
@@ -148,12 +184,19 @@ export class ActiveOperator {
 
   async latest({ closedOnly }: Request<"latest">) {
     const result = await this.#derived?.latest(closedOnly);
-    return { ...done, json: result?.json ?? null, open: result?.revision === 0, sequence: this.#output.sequence };
+    const json = result ? jsonWhile(this.#output.status?.rebuilding, result) : null;
+    return { ...done, json, open: result?.revision === 0, sequence: this.#output.sequence };
   }
 
   history(range: Request<"history">) {
-    const { history, retentionMs } = this.#output;
-    return { ...done, ...history.page(range, this.port.now() - retentionMs) };
+    return readPage(this.#historyView, range);
+  }
+
+  async recall(request: Request<"recall">) {
+    const reply = await (this.work.kind === "join"
+      ? this.#derived!.recall(request)
+      : recall(this.#historyView, request));
+    return reply.ok ? { ...reply, sheets: reply.sheets.map(filterOf(request)) } : reply;
   }
 
   status() {
@@ -161,14 +204,20 @@ export class ActiveOperator {
       operator,
       through: standing?.through ?? null,
     }));
+    const version = this.work.kind === "join" ? null : this.work.version;
+    const own = this.#output.status?.version === version ? this.#output.status : undefined;
+    const warnings = historyWarnings(this.#store.records, this.#historyView.madeAfter);
+    if (own?.rebuildProblem) warnings.push(`Some of its windows cannot be rebuilt. ${own.rebuildProblem}`);
     return {
       ...done,
       name: this.port.name,
-      version: this.work.kind === "join" ? null : this.work.version,
+      version,
       stopped: this.#derived?.stopped,
       readers: this.#output.readers.names.length,
       inputs,
-      warnings: historyWarnings(this.#store.records, this.port.now() - this.#output.retentionMs),
+      warnings,
+      backfill: own?.backfill,
+      bucketBytes: this.bucketBytes,
       ...this.#placement.status,
     };
   }
@@ -193,6 +242,7 @@ export class ActiveOperator {
     const tasks = [
       pump.ready && pump.run(),
       (this.#derived?.openResults.dueAt ?? never) <= port.now() && this.#derived!.openResults.fetchMissing(),
+      ...this.#background.map((each) => each.ready && runSteps(each, () => each.ready)),
       this.#reviewDue && this.#relocating.run(() => this.#reviewPlacement()),
     ];
     this.#alert?.checkSilence();
@@ -211,12 +261,30 @@ export class ActiveOperator {
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
   runDue(): void {
     const port = this.port;
-    const { pump } = this.#upstream;
     const times = this.ending ? [] : [(this.#alert ?? this.#derived)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
     this.save();
-    const urgent = this.ending || pump.ready || this.#reviewDue;
-    port.wakeBy(urgent ? port.now() : Math.min(pump.checkAt(never), ...times));
+    const pumps = [this.#upstream.pump, ...this.#background];
+    const urgent = this.ending || pumps.some(({ ready }) => ready) || this.#reviewDue;
+    port.wakeBy(urgent ? port.now() : Math.min(...pumps.map((pump) => pump.checkAt(never)), ...times));
+  }
+
+  setWork(work: Work): void {
+    this.work = work;
+    this.#store.saveWork(work);
+    if (work.kind === "keep") beginStreamQuery(this.#output, work);
+    this.save();
+    this.port.wakeBy(work.kind === "keep" ? never : this.port.now());
+  }
+
+  get #background(): Pump[] {
+    return this.#derived ? [this.#derived.rebuilder.pump, ...this.#chores] : this.#chores;
+  }
+
+  get #historyView(): HistoryView {
+    const { history, status, retentionMs } = this.#output;
+    const now = this.port.now();
+    return { history, status, now, madeAfter: now - retentionMs };
   }
 
   get #reviewDue(): boolean {
@@ -234,20 +302,13 @@ export class ActiveOperator {
 
   #begin(work: Work): void {
     this.#derived?.finishRevisions();
+    this.#derived?.end();
     this.#store.clearFor(work);
     this.#output.resetForNewSql();
     if (!isAlertOnSameSubject(this.work, work)) this.#upstream.replace(work);
-    this.#setWork(work);
+    this.setWork(work);
     this.#derived = this.#newDerivedQuery();
     if (work.kind === "alert") this.#alert!.redefine(work);
-  }
-
-  #setWork(work: Work): void {
-    this.work = work;
-    this.#store.saveWork(work);
-    if (work.kind === "keep") beginStreamQuery(this.#output, work);
-    this.save();
-    this.port.wakeBy(work.kind === "keep" ? never : this.port.now());
   }
 
   #newDerivedQuery(): DerivedQuery | undefined {
@@ -256,13 +317,14 @@ export class ActiveOperator {
   }
 
   async #reviewPlacement(): Promise<void> {
-    const host = await this.#placement.review(this.#output.historyCharacters);
+    const host = await this.#placement.review(this.#output.history.state.localBytes);
     this.save();
     if (host && !this.ending) await this.#moveTo(host);
   }
 
   #retire(): void {
     this.#store.state.ending = true;
+    this.#derived?.end();
     this.#derived = undefined;
     this.#upstream.replace(null);
   }
@@ -273,8 +335,16 @@ export class ActiveOperator {
     port.wakeBy(port.now() + retryMs);
     await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
     if (this.#relocating.busy || !(await upstream.pump.runUntil(() => upstream.released))) return;
+    const usedBucket = this.#output.history.state.bucketBytes !== null;
+    if (usedBucket && !(await succeeds(() => purge(port, queryPrefix(incarnationOf(port.name)))))) return;
     if (await succeeds(() => locationRegister(port, port.name).update(() => null))) await port.erase();
   }
+}
+
+/** False if a step failed. */
+function runSteps(pump: Pump, isDue: () => boolean): Promise<boolean> {
+  let stepsLeft = stepsPerRun;
+  return pump.runUntil(() => stepsLeft-- === 0 || !isDue());
 }
 
 /** An alert that keeps its subject stays connected to its input, so that it misses no result. */

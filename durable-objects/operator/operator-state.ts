@@ -1,4 +1,5 @@
 import { newRevisionLogState, RevisionLog, type RevisionLogState } from "../../cluster/revision-log.ts";
+import { without } from "../../core/archive/spans.ts";
 import { noTraffic } from "../../core/planner/relocation.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
@@ -6,9 +7,12 @@ import { firstEndingAfter } from "../../core/windows/bounds.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { newOutputState, type OutputState } from "./delivery/output.ts";
-import { type DerivedCloserState, DerivedWindowCloser, newDerivedCloserState } from "./derived/window-closer.ts";
+import { unbuiltOf } from "./derived/backlog.ts";
+import { type DerivedCloserState, newDerivedCloserState } from "./derived/closer-state.ts";
+import { DerivedWindowCloser } from "./derived/window-closer.ts";
 import { newUpstreamState, type UpstreamState } from "./inputs/upstream.ts";
 import type { PlacementState } from "./placement/placement.ts";
+import { upgradeState } from "./upgrade.ts";
 
 const workKey = "work";
 const stateKey = "state";
@@ -31,6 +35,8 @@ export interface OperatorState {
 export class OperatorStore {
   readonly records: Records;
   readonly state: OperatorState;
+  /** Whether an earlier release stored the state. */
+  readonly upgraded: boolean;
   readonly #id: string;
   #saved: string;
 
@@ -38,7 +44,7 @@ export class OperatorStore {
     return new Records(port.store).get<Work>(workKey);
   }
 
-  constructor(port: Port) {
+  constructor(port: Port, work: Work) {
     this.records = new Records(port.store);
     this.state = this.records.get<OperatorState>(stateKey) ?? {
       output: newOutputState(),
@@ -50,6 +56,7 @@ export class OperatorStore {
     };
     this.#id = incarnationOf(port.name);
     this.#saved = JSON.stringify(this.state);
+    this.upgraded = upgradeState(port, this.records, this.state, work);
   }
 
   /** Drops the previous work's windows, and makes sure that no revision number of the query is used again. */
@@ -65,7 +72,11 @@ export class OperatorStore {
       });
     }
     DerivedWindowCloser.erase(records);
-    state.windows = { ...newDerivedCloserState(), owed: work.kind === "derive" ? this.#nextToClose : null };
+    // The new SQL takes over the changes that the old had yet to follow, but not the rest of its backfill.
+    const { backfillStarts, backfilled } = state.windows;
+    const unbuilt = unbuiltOf(state.windows);
+    const dirty = backfillStarts && !backfilled ? without(unbuilt, backfillStarts) : unbuilt;
+    state.windows = { ...newDerivedCloserState(), ...(work.kind === "derive" && { owed: this.#nextToClose, dirty }) };
   }
 
   saveWork(work: Work): void {

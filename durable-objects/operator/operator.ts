@@ -51,11 +51,16 @@ export class Operator implements Handlers<"operator"> {
   connect = () => this.#serve((active) => active.connect());
   flush = () => this.#serve((active) => active.flush());
   peek = (request: RequestOf<"operator", "peek">) => this.#serve((active) => active.peek(request));
+  recall = (request: RequestOf<"operator", "recall">) => this.#serve((active) => active.recall(request));
   latest = (request: RequestOf<"operator", "latest">) => this.#serve((active) => active.latest(request));
   history = (request: RequestOf<"operator", "history">) => this.#serve((active) => active.history(request));
   status = () => this.#serve((active) => active.status());
   alertStatus = () => this.#serve((active) => active.alertStatus());
   erase = () => this.#serve((active) => active.end());
+
+  bucketBytes(): number {
+    return this.#active?.bucketBytes ?? 0;
+  }
 
   inherit(piece: RequestOf<"operator", "inherit">): Reply {
     return this.#active || this.#moving ? gone : this.#move.inherit(piece);

@@ -2,10 +2,11 @@ import { z } from "@hono/zod-openapi";
 import { deleteQuery, inspectQuery, listQueries, putQuery } from "../../control/queries/queries.ts";
 import { requireQuery } from "../../control/queries/results/results.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
+import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
 import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
 import { Explanation } from "../../core/protocol/schemas/replies.ts";
-import { formatTime } from "../../core/protocol/time.ts";
+import { earliestMs, formatTime } from "../../core/protocol/time.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
 import { bodyObject, omissible, regionParameter, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
@@ -25,6 +26,16 @@ const QueryDetail = named("QueryDetail", {
   ...Query.shape,
   warnings: strings,
   stopped: z.string().nullish().describe("Why it was stopped, if it proved too costly."),
+  backfill: z
+    .object({
+      from: isoTime
+        .nullable()
+        .describe("It covers the windows that end after this time. Null for all, or if not known yet."),
+      progress: z.number().describe("From 0 to 1."),
+      done: z.boolean().describe("Whether those results are in the history."),
+    })
+    .nullish()
+    .describe("From GET: how far its SQL is with the stored past. Null if it covers none of that."),
 });
 
 const backfillRule = 'must be "recent", "all", "none" or a time';
@@ -57,8 +68,8 @@ queryRoutes.add("getQuery", "GET /v1/queries/:name", {
   summary: "Describe a query",
   replies: { 200: QueryDetail },
   async handle(context) {
-    const { entry, warnings, stopped = null } = await inspectQuery(callerOf(context), nameOf(context));
-    return context.json({ ...summaryOf(entry), warnings, stopped });
+    const { entry, warnings, stopped = null, backfill } = await inspectQuery(callerOf(context), nameOf(context));
+    return context.json({ ...summaryOf(entry), warnings, stopped, backfill: backfillOf(entry, backfill) });
   },
 });
 
@@ -79,6 +90,12 @@ queryRoutes.add("explain", "GET /v1/queries/:name/explain", {
     return context.json(await explainQuery(caller, await requireQuery(caller, nameOf(context))));
   },
 });
+
+function backfillOf(entry: QueryEntry, reported: OperatorStatus["backfill"]) {
+  if ((entry.backfill ?? "none") === "none") return null;
+  const { from, progress, done } = reported ?? { from: earliestMs, progress: 0, done: false };
+  return { from: from > earliestMs ? formatTime(from) : null, progress, done };
+}
 
 function summaryOf({ name, sql, version, stream, inputs, createdAt }: QueryEntry) {
   const reads = { stream: stream?.name ?? null, inputs: inputs.map((input) => input.name) };

@@ -7,7 +7,7 @@ import { isoTime, nextCursor, orNull } from "../../core/protocol/schemas/common.
 import { Result } from "../../core/protocol/schemas/replies.ts";
 import { requireScope } from "../http/auth/access.ts";
 import { callerOf, nameOf } from "../http/context.ts";
-import { oneOf, optionalText, pageCursor, pageLimit, time } from "../http/request-schemas.ts";
+import { oneOf, optionalText, pageCursor, pageLimit, time, whole } from "../http/request-schemas.ts";
 import { Routes, rawJson } from "../http/routes.ts";
 
 const Latest = orNull(Result).openapi("Latest");
@@ -18,6 +18,15 @@ const table = z
 const Results = z.union([z.object({ results: z.array(Result), next: nextCursor }), table]).openapi("Results");
 
 const rowCondition = optionalText("A condition on the query's columns, which picks rows.");
+
+const version = z
+  .string()
+  .transform(Number)
+  .pipe(whole(1, 2 ** 31))
+  .meta({
+    type: "integer",
+    description: "Only this version's results. Otherwise each window is under its newest version.",
+  });
 
 /** Results are stored as JSON, and these routes pass them on without parsing them. */
 export const resultRoutes = new Routes();
@@ -45,21 +54,22 @@ resultRoutes.add("listResults", "GET /v1/queries/:name/results", {
     after: pageCursor(/^[0-9a-f]{13}-[0-9a-f]{8}$/).optional(),
     format: oneOf(["json", "rows", "csv"]).default("json"),
     by: oneOf(["start", "end"]).default("start").describe("Which time of a window `from` and `to` select on."),
+    version: version.optional(),
     where: rowCondition,
   }),
   replies: { 200: [Results, "text/csv"] },
   async handle(context, input) {
     const name = nameOf(context);
     const credential = requireScope(context, "queries", name);
-    const { from = -Infinity, to = Infinity, by, limit, format, after = null, where } = input.parameters();
+    const { from = -Infinity, to = Infinity, by, limit, format, after = null, version, where } = input.parameters();
     if (format === "json") {
-      const range = { from, to, by, limit, after };
+      const range = { from, to, by, version, limit, after };
       const { results, next } = await resultHistory(callerOf(context), name, range, { credential, where });
       const json = `{"results":[${results.join(",")}],"next":${JSON.stringify(next)}}`;
       return rawJson<{ results: Result[]; next: typeof next }>(context, json);
     }
     if (after !== null) throw new Failure(400, "invalid_parameter", `format=${format} has no pages, so no after.`);
-    const rows = await resultTable(callerOf(context), name, { from, to, by, format }, { credential, where });
+    const rows = await resultTable(callerOf(context), name, { from, to, by, version, format }, { credential, where });
     if (format === "rows") return rawJson<z.output<typeof table>>(context, rows);
     return context.body(rows, 200, {
       "content-type": "text/csv; charset=utf-8",

@@ -1,5 +1,5 @@
 import { readDirectory } from "../../../cluster/directory/client.ts";
-import { notFound } from "../../../cluster/errors.ts";
+import { forbidden, notFound } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { callOperator, operatorStatus } from "../../../cluster/operators/client.ts";
 import { readQueryEntry } from "../../../cluster/registers/client.ts";
@@ -25,6 +25,8 @@ export interface Span {
   from: number;
   to: number;
   by?: "start" | "end";
+  /** Only the results of this version of the SQL. */
+  version?: number | undefined;
 }
 
 /** Null if its stream has been deleted. */
@@ -94,8 +96,11 @@ export async function resultHistory(
 }
 
 /** The range to ask of a query's history. That is keyed by start, so a span of ends is shifted by a window's length. */
-export function historyRangeOf(entry: QueryEntry, { from, to, by }: Span, { credential }: ResultReader) {
-  const version = credential && { version: entry.version };
+export function historyRangeOf(entry: QueryEntry, span: Span, { credential }: ResultReader) {
+  const { from, to, by, version: asked = credential && entry.version } = span;
+  if (credential && asked !== entry.version)
+    throw forbidden("This token reads only the results of a query's current SQL.");
+  const version = asked !== undefined && { version: asked };
   if (by !== "end") return { from, to, ...version };
   const { shortestMs, longestMs } = credential ? currentLength(entry) : windowLengthsOf(entry);
   return { from: from - longestMs, to: to - shortestMs, ends: { from, to }, ...version };

@@ -21,7 +21,8 @@ export async function resultTable(
 ): Promise<string> {
   const entry = await requireQueryEntry(caller, name);
   const history = await wholeHistory(caller, entry, span, reader);
-  const table = tableOf(resultPlanOf(entry).columns, function* () {
+  const columns = (span.version ?? entry.version) === entry.version ? resultPlanOf(entry).columns : [];
+  const table = tableOf(columns, function* () {
     for (const json of history) yield JSON.parse(json);
   });
   let text = "";

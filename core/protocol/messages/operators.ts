@@ -1,4 +1,4 @@
-import type { Spans } from "../../archive/spans.ts";
+import type { Spans, TimeSpan } from "../../archive/spans.ts";
 import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
@@ -33,9 +33,11 @@ export interface OperatorProtocol {
   flush(request: Nothing): Reply<{ next: string[] }>;
   /** The rows (`sheet`) of a window that is still open. With no `start`, the current window or else the last before. */
   peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: WindowRows | null }>;
+  /** From a reader: the closed windows of a span, newest first. A join makes them from what its own inputs recall. */
+  recall(request: RecallRequest): Reply<Recalled>;
   /** As the rendezvous's `latest`. */
   latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
-  history(request: HistoryRange): Reply<{ results: string[]; next: string | null }>;
+  history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
   /** From an operator that is moving, to its successor: one piece of its store. Pieces are numbered from 1. */
@@ -55,8 +57,12 @@ export interface StreamQueryWork {
   directoryVersion: number;
   clock: Tuning["clock"];
   retentionMs: number;
-  /** How long after its end a window may be revised. */
+  /** How long after its end a window may be revised without the archive. */
   revisableMs: number;
+  /** These three are absent in work that an earlier release configured. `pastThrough` is as in `OutputStatus`. */
+  waitMs?: number;
+  pastThrough?: number | undefined;
+  backfill?: Backfill | undefined;
 }
 
 export interface DerivedQueryWork extends DerivedSql {
@@ -84,11 +90,11 @@ export interface Progress {
   /** Windows that end by this time are seldom revised, so their inputs need not be kept at hand. Any may still be. */
   final: number;
   /** Windows that overlap these spans are waiting for a rebuild, so their last results may be wrong. */
-  rebuilding?: Spans;
+  rebuilding?: Spans | undefined;
   /** Why those cannot be rebuilt, if it is more than an outage: a missing or damaged file, say. */
-  rebuildProblem?: string;
+  rebuildProblem?: string | undefined;
   /** How far the query is with the stored past. Windows that end by `from` are not covered. */
-  backfill?: { from: number; progress: number; done: boolean };
+  backfill?: { from: number; progress: number; done: boolean } | undefined;
   /** The time span of the readings that the query does not cover; null until that is known. */
   missed: { oldest: number; newest: number } | null;
   /** On a manual clock, the time of the newest reading, which stands for now. */
@@ -99,6 +105,8 @@ export interface RecordRequest {
   from: Host;
   /** Closed results in the order that they were made, then open ones. */
   results: PublishedResult[];
+  /** Rises with `progress`, so that a delayed call undoes nothing. */
+  sequence?: number | undefined;
   progress: (Progress & Pick<StreamQueryWork, "version" | "clock">) | null;
 }
 
@@ -112,6 +120,12 @@ export interface WindowRows {
   revision: number;
   /** No upstream stream had a reading in the window. */
   empty: boolean;
+  /** As in `PublishedResult`. */
+  emptied?: true;
+  /** The window had closed before its SQL began, so an alert does not judge it. */
+  past?: true;
+  /** A join made it although one of its inputs no longer has the window. */
+  partial?: true;
   complete: boolean;
   flags: Flag[];
   /** The window's tuples. */
@@ -132,8 +146,14 @@ export interface OutputStatus extends Progress {
   /** The tuples of an empty window. */
   blank: readonly Tuple[];
   retentionMs: number;
-  /** How long a window's rows may still be needed after they have arrived. */
+  /** How long a window's rows wait for other inputs, or for a reader. After that they are read from histories. */
   keepMs: number;
+  /** The longest `wait` of the upstream streams. Absent until settings that an earlier release stored are checked. */
+  waitMs?: number | undefined;
+  /** Windows that end by this time had closed before this version began. */
+  pastThrough?: number | undefined;
+  /** Holds the start of every window that `recall` can give. It is filled in when the status is sent. */
+  stored?: TimeSpan | null;
 }
 
 export interface FeedRequest {
@@ -141,7 +161,11 @@ export interface FeedRequest {
   edge: string;
   from: string;
   sheets: WindowRows[];
+  /** The starts of windows that may have changed, and whose rows are not sent. The reader must `recall` them. */
+  changed?: Spans;
   standing: OutputStatus;
+  /** Rises with `standing`, so that a delayed call undoes nothing. */
+  sequence?: number;
   /** The length of the chain of calls since a rendezvous or an alarm, which the platform limits. */
   hops: number;
 }
@@ -161,6 +185,24 @@ export interface FollowRequest {
   casual?: true;
   /** The work with which to create the callee, if it does not exist yet. */
   birth?: JoinWork;
+}
+
+export interface RecallRequest extends Pick<FollowRequest, "filter"> {
+  starts: TimeSpan;
+  /** Results of earlier SQL with other windows are left out. */
+  window: Shape["window"];
+}
+
+export interface Recalled {
+  /** Newest first, with those that are `emptied`. */
+  sheets: WindowRows[];
+  /** The reply covers the starts from this one to the end of the span. */
+  from: number;
+  /** Holds the starts of those whose results have expired or cannot be read. All were lost by `lostAt`. */
+  lost: Spans;
+  lostAt: number;
+  /** The time of the results that are in missing or damaged files. */
+  damaged: TimeSpan | null;
 }
 
 export interface WatchRequest {
@@ -199,14 +241,23 @@ export interface OperatorStatus {
   /** Characters a second that it has lately taken in and sent on, by host. */
   rates: Record<Host, number>;
   moves: { time: number; from: Host; to: Host; reason: string }[];
-  /** Warnings about its storage. */
+  /** Warnings about its storage, and about windows that it cannot rebuild. */
   warnings?: string[];
+  /** How far its version is with the stored past. `done` once those results are in its history. */
+  backfill?: Progress["backfill"] | undefined;
+  /** The size of its history's files. */
+  bucketBytes?: number;
+}
+
+export interface HistoryPage {
+  results: string[];
+  next: string | null;
 }
 
 export interface HistoryRange {
   from: number;
   to: number;
-  /** Only results of this version. */
+  /** Only results of this version. Without it, each window is listed under the newest version that has it. */
   version?: number;
   /** Only windows that end at `from` or later, and before `to`. */
   ends?: { from: number; to: number };

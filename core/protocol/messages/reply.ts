@@ -7,7 +7,7 @@ export type Refusal =
   /** The object, or what it belonged to, has been deleted. */
   | { ok: false; code: "gone" }
   /** An immediate retry would not help. */
-  | { ok: false; code: "overloaded" | "cut_off" | "full"; message: string };
+  | { ok: false; code: "overloaded" | "cut_off" | "full" | "damaged"; message: string };
 
 export const done = { ok: true } as const;
 export const unreachable = { ok: false, code: "unreachable" } as const;

@@ -61,6 +61,7 @@ export class AdHocOperators {
     const { host, stages } = await planDerivedQuery(caller, bound, region);
     const query = `adhoc-${unnamed.signature}`;
     const birth: DerivedQueryWork = { kind: "derive", query, version: 1, sql, inputs: bound.inputs, stages, unnamed };
-    return { operator: operatorName(randomId(caller), host), birth };
+    // Only the admin subscribes to SQL over queries, so no token gains the past by this.
+    return { operator: operatorName(randomId(caller), host), birth: { ...birth, backfill: "open" } };
   }
 }

@@ -33,7 +33,7 @@ interface Verdict {
 
 const lacksGroups = (flags: WindowRows["flags"]) => flags.includes("overflow") || flags.includes("truncated");
 
-/** Evaluates an alert's condition on each closed window of a query, once and in order. Skips repeats and revisions. */
+/** Evaluates an alert's condition on each closed window, once and in order. Skips repeats, revisions and backfills. */
 export class ResultEvaluator {
   readonly #records: Records;
   readonly #rule: ResultRule;
@@ -63,9 +63,9 @@ export class ResultEvaluator {
     const version = stored?.version ?? this.#rule.query.version;
     const first: LastEvaluated = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
     let last = first;
-    for (const { version, end, revision, empty, flags, json } of windows) {
+    for (const { version, end, revision, empty, past, flags, json } of windows) {
       const later = end > last.end || (version > last.version && clocks !== last.clocks);
-      if (!later || version < last.version || revision === 0) continue;
+      if (!later || version < last.version || revision === 0 || past) continue;
       if (version === last.version) last = this.#evaluateSkipped(last, end - 1, status);
       const reach = Math.max(last.reach ?? end, end);
       const health = {

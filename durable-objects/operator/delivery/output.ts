@@ -1,4 +1,5 @@
 import { ResultPublisher } from "../../../cluster/multicast/result-publisher.ts";
+import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
@@ -6,12 +7,12 @@ import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/o
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import type { Host } from "../../../core/protocol/regions.ts";
-import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { charactersIn } from "../derived/window-rows.ts";
-import { History } from "../history/history.ts";
-import { fitToStorage } from "../history/storage-limit.ts";
+import { windowRowsOf } from "../derived/window-rows.ts";
+import { History, type HistoryState, newHistoryState } from "../history/history.ts";
+import { retentionOf } from "../history/retention.ts";
 import { Readers } from "./readers.ts";
 import { Watchers } from "./watchers.ts";
 
@@ -28,8 +29,9 @@ export interface OutputState {
   retentionMs: number;
   /** The end of the newest window that has had a result with readings. */
   newestEnd: number;
-  /** About how many characters the history held, and when. */
-  kept: { characters: number; at: number };
+  history: HistoryState;
+  /** Identifies the last progress that was taken from a rendezvous. */
+  recorded?: { version: number; sequence: number };
 }
 
 export const newOutputState = (): OutputState => ({
@@ -38,10 +40,12 @@ export const newOutputState = (): OutputState => ({
   era: 0,
   retentionMs: 0,
   newestEnd: earliestMs,
-  kept: { characters: 0, at: 0 },
+  history: newHistoryState(),
 });
 
 interface OutputListener {
+  /** As in `OutputStatus`. */
+  readonly stored: TimeSpan | null;
   noteTraffic(host: Host, characters: number): void;
   runDue(): void;
 }
@@ -64,7 +68,7 @@ export class Output {
     this.#state = state;
     this.#listener = listener;
     this.#topic = incarnationOf(port.name);
-    this.history = new History(records);
+    this.history = new History(port, records, state.history);
     this.readers = new Readers(port, records, this);
     this.watchers = new Watchers(records);
     this.#publisher = new ResultPublisher(port, records, this);
@@ -92,6 +96,10 @@ export class Output {
     return this.#state.retentionMs;
   }
 
+  get stored(): TimeSpan | null {
+    return this.#listener.stored;
+  }
+
   get watches() {
     return this.watchers.all;
   }
@@ -103,11 +111,6 @@ export class Output {
   /** The highest demand of any gateway or reader; null if there are none. */
   get demand(): Demand | null {
     return this.watchers.watched(this.#topic) ? Demand.open : this.readers.demand;
-  }
-
-  get historyCharacters(): number {
-    const { characters, at } = this.#state.kept;
-    return characters * Math.exp(-Math.max(0, this.#port.now() - at) / Math.max(1, this.retentionMs));
   }
 
   /** Forgets the status, since new SQL may have other windows and another clock, unless readers rely on those. */
@@ -130,10 +133,24 @@ export class Output {
     if (backtests.some((stream) => !this.status?.backtests.includes(stream))) this.rewind();
   }
 
+  /** Whether a rendezvous's progress is no older than the last, which it then becomes. */
+  noteRecorded(version: number, sequence: number | undefined): boolean {
+    const last = this.#state.recorded;
+    if (last?.version === version && (sequence ?? -1) < last.sequence) return false;
+    if (sequence !== undefined) this.#state.recorded = { version, sequence };
+    return true;
+  }
+
   addToHistory(results: PublishedResult[]): void {
-    this.history.add(results);
-    const added = charactersIn(results.filter(({ empty }) => !empty));
-    if (added > 0) this.#state.kept = { characters: this.historyCharacters + added, at: this.#port.now() };
+    this.history.add(results, this.retentionMs);
+  }
+
+  /** Queues results that are in the history. One whose rows are in a file is only named, for the readers to recall. */
+  sendResults(results: PublishedResult[], next: Omit<OutputStatus, "era">): void {
+    const made = results.filter(({ unmade }) => !unmade);
+    const changed = results.filter(({ unmade }) => unmade).map(({ start }) => ({ from: start, to: start + 1 }));
+    this.sendToReaders(made, next, () => made.map(windowRowsOf), changed);
+    this.history.noteProgress(this.status!, results);
   }
 
   /** Queues closed windows for the readers, followed by the status. `rowsOf` is called only if there are readers. */
@@ -141,17 +158,22 @@ export class Output {
     closed: Pick<PublishedResult, "end" | "empty">[],
     next: Omit<OutputStatus, "era">,
     rowsOf: () => WindowRows[],
+    changed: Spans = [],
   ): void {
     const state = this.#state;
     const last = state.standing ?? next;
     const [through, final] = [Math.max(last.through, next.through), Math.max(last.final, next.final)];
     const standing = { ...next, through, final, era: state.era };
-    if (closed.length === 0 && JSON.stringify(standing) === JSON.stringify(state.standing)) return;
+    if (closed.length + changed.length === 0 && JSON.stringify(standing) === JSON.stringify(state.standing)) return;
     state.standing = standing;
-    state.retentionMs = standing.retentionMs;
+    state.retentionMs = retentionOf(standing);
     for (const { end, empty } of closed) if (!empty) state.newestEnd = Math.max(state.newestEnd, end);
     if (this.readers.demand === null) return;
-    this.readers.push(++state.sequence, { sheets: fitToStorage(rowsOf(), this.#port.store.bytes), standing });
+    const { version, pastThrough = earliestMs } = standing;
+    const sheets = rowsOf().map((rows) =>
+      rows.version === version && rows.end <= pastThrough ? { ...rows, past: true as const } : rows,
+    );
+    this.readers.push(++state.sequence, { sheets, ...(changed.length > 0 && { changed }), standing });
   }
 
   /** Only for results that this operator has made. The rendezvous sends its own results to gateways. */
@@ -193,10 +215,7 @@ export class Output {
     const start = this.hops < hopsMax;
     const leasedUntil = this.watchers.expire(now);
     if (start) lanes.run();
-    // Each new result expires old ones, so the alarm is needed only for the newest. An idle query wakes once.
-    const finished = this.history.expire(now - this.retentionMs);
-    const lastMadeAt = this.retentionMs < foreverMs ? this.history.lastMadeAt : undefined;
-    const expiresAt = finished ? (lastMadeAt ?? never) + this.retentionMs : now;
+    const expiresAt = this.history.expire(this.retentionMs);
     const publishAt = start || lanes.idle ? lanes.checkAt(never) : now;
     return Math.min(leasedUntil, expiresAt, publishAt, this.readers.pump({ start }));
   }

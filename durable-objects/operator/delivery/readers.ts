@@ -1,4 +1,5 @@
 import { askOperator } from "../../../cluster/operators/locator.ts";
+import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
 import { storedDerivedPlan } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { FollowRequest, OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
@@ -13,7 +14,9 @@ import { Outbox } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
+import { merge } from "../derived/backlog.ts";
 import { charactersIn } from "../derived/window-rows.ts";
+import { waitingMsMax, waitingMsOf } from "../history/retention.ts";
 
 const prefix = "reader/";
 const positionsKey = "places";
@@ -25,13 +28,17 @@ interface Reader extends Omit<FollowRequest, "birth" | "demand"> {
   era: number;
   /** The last sequence before the reader subscribed. */
   from: number;
-  /** The reader has been sent the operator's status, with the current `since`. */
+  /** The starts of the windows that were dropped from the outbox before the reader got them. */
+  changed?: Spans | undefined;
+  /** The reader has been sent the operator's status, with the current `since` and `changed`. */
   greeted: boolean;
 }
 
 /** What is queued and sent: the rows of closed windows (`sheets`), and the operator's status after them (`standing`). */
 interface Entry {
   sheets: WindowRows[];
+  /** As in `FeedRequest`. */
+  changed?: Spans;
   standing: OutputStatus;
 }
 
@@ -44,6 +51,8 @@ interface Connection extends Consumer {
 
 interface ReadersSource {
   readonly status: OutputStatus | null;
+  readonly sequence: number;
+  readonly stored: TimeSpan | null;
   readonly hops: number;
   /** Where a new reader starts. */
   readonly start: Pick<Reader, "since" | "era" | "from">;
@@ -134,13 +143,20 @@ export class Readers {
     return (await Promise.all(flushed)).every(Boolean);
   }
 
-  /** Drops entries that have waited too long. Stores the readers' positions if entries are still waiting. */
+  /**
+   * Drops entries that have waited too long. A query that has not had them is told to recall their windows, and an
+   * alert that it missed some. Stores the readers' positions if entries are still waiting.
+   */
   expire(): void {
-    const keepMs = this.#source.status?.keepMs ?? never;
+    const keepMs = waitingMsOf(this.#source.status?.keepMs ?? waitingMsMax, this.#records.storedBytes);
     this.#outbox.expire(this.#port.now() - keepMs, ({ sequence, item }) => {
       const { through: since, era } = item.standing;
-      for (const { reader, through } of this.#connections.all)
-        if (through < sequence) this.#store(Object.assign(reader, { since, era, greeted: false }));
+      const starts = item.sheets.map(({ start, end }) => ({ from: start, to: end }));
+      for (const { reader, through } of this.#connections.all) {
+        if (through >= sequence) continue;
+        const changed = merge(reader.changed ?? [], [...starts, ...(item.changed ?? [])]);
+        this.#store(Object.assign(reader, reader.casual ? { since, era } : { changed }, { greeted: false }));
+      }
     });
     const stored = this.#outbox.empty ? [] : this.#connections.all;
     const positions = Object.fromEntries(stored.map(({ reader, through }) => [reader.edge, through]));
@@ -167,22 +183,30 @@ export class Readers {
 
   async #send(connection: Connection, deadlineMs: number): Promise<boolean> {
     const { reader, open } = connection;
-    const { edge, since } = reader;
+    const { edge, since, changed: dropped } = reader;
     const pending = this.#outbox.peek(({ sheets }) => charactersIn(sheets), connection.through, this.#outbox.last);
     const queued = pending.filter(({ item }) => item.standing.era === pending[0]!.item.standing.era);
     const through = queued.at(-1)?.sequence ?? this.#outbox.last;
-    const standing = queued.at(-1)?.item.standing ?? this.#source.status;
-    if (!standing) {
+    const status = queued.at(-1)?.item.standing ?? this.#source.status;
+    if (!status) {
       Object.assign(connection, { through, open: new Map() });
       return true;
     }
     const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
     if (queued.length === 0) for (const { start } of all) open.delete(start);
-    const sheets = all.filter(({ empty }) => !empty || reader.demand >= Demand.empty).map(filterOf(reader));
+    const wanted = all.filter(({ empty, emptied }) => !empty || emptied || reader.demand >= Demand.empty);
+    const sheets = wanted.map(filterOf(reader));
+    const changed = merge(
+      dropped ?? [],
+      queued.flatMap(({ item }) => item.changed ?? []),
+    );
+    const standing = { ...status, stored: this.#source.stored };
     const request = {
       edge,
       from: this.#port.name,
       sheets,
+      ...(changed.length > 0 && { changed }),
+      sequence: queued.at(-1)?.sequence ?? this.#source.sequence,
       standing: standing.era === reader.era ? { ...standing, since: Math.max(standing.since, since) } : standing,
       hops: this.#source.hops + 1,
     };
@@ -191,7 +215,8 @@ export class Readers {
     if (!reply.ok || !reply.wanted) this.#drop(edge);
     else if (this.#connections.get(edge) === connection) {
       connection.through = through;
-      if (!reader.greeted && reader.since === since) this.#store(Object.assign(reader, { greeted: true }));
+      if (!reader.greeted && reader.since === since && reader.changed === dropped)
+        this.#store(Object.assign(reader, { greeted: true, changed: undefined }));
       // An alert follows this operator when it moves, so traffic to an alert does not count for placement.
       if (!reader.casual) this.#source.noteTraffic(hostIn(reader.reader)!, charactersIn(sheets));
       this.#trim();
@@ -215,7 +240,8 @@ export class Readers {
   }
 }
 
-function filterOf({ filter }: Reader): (window: WindowRows) => WindowRows {
+/** Applies the filter that a reader has asked for. */
+export function filterOf({ filter }: Pick<FollowRequest, "filter">): (window: WindowRows) => WindowRows {
   if (!filter) return (window) => window;
   const { passes } = storedDerivedPlan(filter).branches[filter.branch]!.terms[filter.term]!.filter!;
   return (window) => ({

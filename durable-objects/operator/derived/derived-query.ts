@@ -1,41 +1,47 @@
 import { RevisionLog } from "../../../cluster/revision-log.ts";
 import { type EvaluatedWindow, WindowEvaluator } from "../../../core/planner/execute/window-evaluator.ts";
-import { type PublishedResult, serializeResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
-import { limits } from "../../../core/protocol/limits.ts";
+import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import type { ReplyOf } from "../../../core/protocol/messages/messages.ts";
 import type {
   DerivedQueryWork,
+  FeedRequest,
   JoinWork,
   OutputStatus,
+  Recalled,
+  RecallRequest,
   WindowRows,
 } from "../../../core/protocol/messages/operators.ts";
-import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
+import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
-import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
+import { readWindow, recallSize } from "../history/reads.ts";
+import { waitingMsOf } from "../history/retention.ts";
+import { withRowsOf } from "../history/stored-result.ts";
 import type { InputNeeds, OperatorInputs } from "../inputs/operator-inputs.ts";
 import type { OperatorState, OperatorStore } from "../operator-state.ts";
+import { noteInputStatuses, statusOf } from "./derived-status.ts";
 import { DerivedOpenResults, peekDepthMax } from "./open-results.ts";
+import { Rebuilder, type RebuildOwner } from "./rebuilder.ts";
+import { lacksRows, recallInputs } from "./recall.ts";
 import { DerivedWindowCloser, type Publisher } from "./window-closer.ts";
+import { type WindowOutput, windowOutputOf } from "./window-output.ts";
 import { windowRowsOf } from "./window-rows.ts";
 
-/** One window, as users and as other operators get it. A join has no result for users. */
-interface WindowOutput extends Pick<WindowRows, "start" | "end" | "revision" | "empty"> {
-  result?: PublishedResult;
-  rows(): WindowRows;
-}
-
 /** The work of an operator that builds its results from other operators' results: a query over queries, or a join. */
-export class DerivedQuery {
+export class DerivedQuery implements RebuildOwner {
   readonly openResults: DerivedOpenResults;
+  readonly rebuilder: Rebuilder;
+  generation = 0;
   /** Whether the last turn ended with windows still due. */
   behind = false;
   readonly #port: Port;
   readonly #work: DerivedQueryWork | JoinWork;
   readonly #state: OperatorState;
   readonly #output: Output;
+  readonly #inputs: OperatorInputs;
   readonly #closer: DerivedWindowCloser;
   readonly #revisionLog: RevisionLog;
 
@@ -50,9 +56,17 @@ export class DerivedQuery {
     this.#work = work;
     this.#state = state;
     this.#output = output;
+    this.#inputs = inputs;
     this.#closer = new DerivedWindowCloser(records, new WindowEvaluator(work), state.windows, inputs);
     this.#revisionLog = new RevisionLog(records, incarnationOf(port.name), state.editions);
     this.openResults = new DerivedOpenResults(port, this.#closer, inputs);
+    this.rebuilder = new Rebuilder(port, records, this.#closer, inputs, this);
+    this.#beginCovering();
+  }
+
+  /** Whether open windows are waiting for rows from the inputs' histories. */
+  get filling(): boolean {
+    return this.#closer.ready && this.#closer.backlog.unread.length > 0;
   }
 
   get stopped(): string | undefined {
@@ -60,9 +74,11 @@ export class DerivedQuery {
   }
 
   get needs(): InputNeeds {
-    const { evaluator, closing, firstWithData } = this.#closer;
+    const { evaluator, closing, firstWithData, backlog } = this.#closer;
     const { demand, readers } = this.#output;
-    const awaited = Math.min(closing.endOf(firstWithData), readers.awaited);
+    const lastUnbuilt = floorTo((backlog.unbuilt.at(-1)?.to ?? -never) - 1, evaluator.window.everyMs);
+    const firstAwaited = Math.min(firstWithData, lastUnbuilt >= closing.firstOpen ? lastUnbuilt : never);
+    const awaited = Math.min(closing.endOf(firstAwaited), readers.awaited);
     return {
       demand: evaluator.rollsUp && demand === Demand.open ? Demand.empty : demand,
       awaits: awaited === never ? null : evaluator.inputTimeNeededFor(awaited),
@@ -70,16 +86,23 @@ export class DerivedQuery {
   }
 
   rewind(input: number): void {
+    this.generation++;
     this.#closer.rewind(input);
     this.openResults.clear();
     this.#output.rewind();
   }
 
-  take(input: number, received: WindowRows[]): void {
-    for (const rows of received) {
+  take(input: number, { sheets, changed = [] }: FeedRequest): void {
+    this.#closer.noteChanged(changed);
+    for (const rows of sheets) {
       if (rows.revision === 0 || this.#closer.take(input, rows, this.#port.now()))
         this.openResults.inputChanged(input, rows);
     }
+  }
+
+  takeRecalled(input: number, rows: WindowRows): void {
+    if (this.#closer.take(input, { ...rows, recalled: true }, this.#port.now()))
+      this.openResults.inputChanged(input, rows);
   }
 
   /** Publishes what is due, and returns when there will be more to do if nothing comes. */
@@ -88,26 +111,93 @@ export class DerivedQuery {
     const output = this.#output;
     const now = this.#port.now();
     if (output.demand !== Demand.open) this.openResults.clear();
-    if (!closer.allInputsReported) return never;
+    this.#beginCovering();
+    if (!closer.ready) return never;
     // New SQL may read a backtest where the old did not.
-    if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(closer.status.backtests);
+    if (this.#state.windows.closedThrough === earliestMs) output.rewindFor(statusOf(closer).backtests);
+    noteInputStatuses(closer, true);
     this.behind = !closer.advance(now, this.#publisher());
+    noteInputStatuses(closer, this.behind);
     const status = this.#status();
-    output.sendToReaders([], status, () => []);
+    output.sendResults([], status);
     for (const { start, evaluated } of this.openResults.takeChanged()) {
       const { result, rows } = this.#outputOf(start, 0, evaluated);
       if (result) output.sendToGateways(result);
       output.readers.offer(rows());
     }
-    const expiresAt = closer.expire(status, now);
-    this.#revisionLog.dropBefore(this.#state.windows.keptFrom);
+    const expiresAt = closer.expire({ ...status, keepMs: waitingMsOf(status.keepMs, this.#port.store.bytes) }, now);
+    if (output.retentionMs < foreverMs)
+      this.#revisionLog.dropBefore(Math.min(this.#state.windows.keptFrom, now - output.retentionMs));
     return this.behind ? now : Math.min(expiresAt, closer.revisionDueAt, this.openResults.dueAt);
   }
 
   /** Called before the operator's work is replaced. */
   finishRevisions(): void {
-    if (this.#closer.revisionDueAt < never && this.#closer.allInputsReported)
-      this.#closer.finishRevisions(this.#publisher());
+    if (this.#closer.revisionDueAt < never && this.#closer.ready) this.#closer.finishRevisions(this.#publisher());
+  }
+
+  /** Called once this object is no longer the operator's, so that a rebuild's step changes nothing more. */
+  end(): void {
+    this.generation++;
+  }
+
+  afterStep(): void {
+    this.#output.hops = 0;
+    this.#output.runDue();
+  }
+
+  /** A result that the history already has takes no new revision. */
+  publishRebuilt(start: number, evaluated: EvaluatedWindow): void {
+    const stored =
+      this.#work.kind === "derive" && this.#output.history.local.get({ start, version: this.#work.version });
+    if (stored && stored.json === this.#outputOf(start, stored.revision, evaluated).result?.json) return;
+    this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#status());
+  }
+
+  /** Never publishes less than the window had. A join cannot tell what that was, so it leaves that to its readers. */
+  async publishLacking(start: number, evaluated: EvaluatedWindow, lostAt: number): Promise<boolean> {
+    const work = this.#work;
+    if (work.kind === "join") {
+      this.#output.sendToReaders([], this.#status(), () => [], [{ from: start, to: start + 1 }]);
+      return true;
+    }
+    if (work.unnamed) return true;
+    const { generation } = this;
+    const read = await readWindow(this.#output.history, start, this.#closer.closing.endOf(start));
+    if (!read.ok || generation !== this.generation) return read.ok;
+    const earlier = read.results.at(-1);
+    // A result that was made after the loss never had those rows, unless it only kept them from one before.
+    const hadMore = earlier && (this.stopped || earlier.madeAt <= lostAt || !windowRowsOf(earlier).complete);
+    if (!hadMore || earlier.emptied) this.publishRebuilt(start, evaluated);
+    else if (earlier.version === work.version && windowRowsOf(earlier).complete)
+      this.#abandon(start, this.#status(), earlier);
+    return true;
+  }
+
+  /** For a join, which has no history. */
+  async recall({ starts }: RecallRequest): Promise<Reply<Recalled>> {
+    const closer = this.#closer;
+    const { generation } = this;
+    if (!closer.ready) return unreachable;
+    // The open windows that are at hand will be sent when they close.
+    const to = Math.min(starts.to, Math.max(closer.closing.firstOpen, closer.firstAtHand));
+    const read = await recallInputs(this.#inputs, closer.evaluator, { from: starts.from, to });
+    if (!read.ok) return read;
+    if (generation !== this.generation) return unreachable;
+    const { windows, ...page } = read;
+    const sheets: WindowRows[] = [];
+    let characters = 0;
+    for (const window of windows) {
+      const { start } = window;
+      const partial = lacksRows(closer.evaluator, start, [window], page.lost);
+      // Any change that these rows do not have yet is sent later, under a higher revision or this one.
+      const revision = Math.max(1, this.#revisionLog.nextRevision(start) - 1);
+      const rows = this.#outputOf(start, revision, closer.evaluate(start, [window], partial), true).rows();
+      sheets.push(partial ? { ...rows, partial } : rows);
+      characters += rows.json.length;
+      if (characters >= recallSize.characters) return { ...page, sheets, from: start };
+    }
+    return { ...page, sheets };
   }
 
   async peek(start: number | null, depthLeft: number): Promise<ReplyOf<"operator", "peek">> {
@@ -124,14 +214,19 @@ export class DerivedQuery {
     return closed && closed.madeAt > this.#port.now() - this.#output.retentionMs ? closed : undefined;
   }
 
+  #beginCovering(): void {
+    this.#closer.begin(this.#work.kind === "join" ? "join" : (this.#work.backfill ?? "none"), this.#port.now());
+  }
+
   #publisher(): Publisher {
     const before = this.#status();
     const wantsEmpty = (this.#output.demand ?? Demand.results) >= Demand.empty;
     return {
       wantsEmpty,
       close: (start, evaluated) => {
-        if (evaluated.empty && !wantsEmpty) return;
-        this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated), before);
+        const hadReadings = evaluated.empty && this.#revisionLog.hadReadings(start);
+        if (evaluated.empty && !wantsEmpty && !hadReadings) return;
+        this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, hadReadings), before);
       },
       abandon: (start) => this.#abandon(start, before),
       skip: (reason) => this.#output.sendGap(reason),
@@ -140,58 +235,38 @@ export class DerivedQuery {
 
   /** New SQL starts later than the old did, but readers have missed nothing, so `since` stays as it was. */
   #status(): Omit<OutputStatus, "era"> {
-    const { status } = this.#closer;
+    const status = statusOf(this.#closer);
     const version = this.#work.kind === "derive" ? this.#work.version : 0;
     return { ...status, version, since: (version > 1 ? this.#output.status?.since : undefined) ?? status.since };
   }
 
   /** Gives up a revision. The window keeps its earlier rows, and is marked as incomplete. */
-  #abandon(start: number, status: Omit<OutputStatus, "era">): void {
+  #abandon(start: number, status: Omit<OutputStatus, "era">, earlier?: PublishedResult): void {
     if (this.#work.kind === "join") return;
     const { query, version } = this.#work;
     const [revision, end] = [this.#revisionLog.nextRevision(start), this.#closer.closing.endOf(start)];
-    const result = this.#output.history.withEarlierRows(
-      unmadeRevision({ query, version, start, end, revision, madeAt: this.#port.now() }),
-    );
+    const unmade = unmadeRevision({ query, version, start, end, revision, madeAt: this.#port.now() });
+    const result = earlier ? withRowsOf(earlier, unmade) : this.#output.history.withEarlierRows(unmade);
     this.#publish({ start, end, revision, empty: false, result, rows: () => windowRowsOf(result) }, status);
   }
 
   #publish({ start, end, revision, empty, result, rows }: WindowOutput, status: Omit<OutputStatus, "era">): void {
     const output = this.#output;
-    if (result) this.#revisionLog.record(result, this.#closer.closableCurrent);
-    else this.#revisionLog.markUsed(start, revision);
-    const through = this.#state.windows.closedThrough;
-    output.sendToReaders([{ end, ...(empty && { empty: true }) }], { ...status, through }, () => [rows()]);
-    if (!result) return;
+    const next = { ...status, through: this.#state.windows.closedThrough };
+    if (!result) {
+      this.#revisionLog.markUsed(start, revision, empty);
+      output.sendToReaders([{ end, ...(empty && { empty: true }) }], next, () => [rows()]);
+      return;
+    }
+    this.#revisionLog.record(result, this.#closer.closableCurrent);
+    output.sendResults([result], next);
     if (!("unnamed" in this.#work)) output.addToHistory([result]);
     output.sendToGateways(result);
   }
 
-  #outputOf(start: number, revision: number, evaluated: EvaluatedWindow): WindowOutput {
-    const work = this.#work;
-    const { empty, complete, flags, output } = evaluated;
-    const end = this.#closer.closing.endOf(start);
-    const window = { start, end, revision, empty };
-    if (work.kind === "join" || "tuples" in output) {
-      const rows = () => ({ start, end, version: 0, revision, empty, complete, ...tuplesWithinLimit(evaluated) });
-      return { ...window, rows };
-    }
-    const { query, version } = work;
-    const result = serializeResult({ ...window, query, version, complete, flags, madeAt: this.#port.now() }, output);
-    return { ...window, result, rows: () => windowRowsOf(result) };
+  /** `mayHaveHadReadings` makes an empty window `emptied`. */
+  #outputOf(start: number, revision: number, evaluated: EvaluatedWindow, mayHaveHadReadings = false): WindowOutput {
+    const window = { start, end: this.#closer.closing.endOf(start), revision, madeAt: this.#port.now() };
+    return windowOutputOf(this.#work, { ...window, emptied: evaluated.empty && mayHaveHadReadings }, evaluated);
   }
-}
-
-/** A join's tuples as JSON. If they are too long for a message, the last ones are cut and the window is flagged. */
-function tuplesWithinLimit({ output, flags }: EvaluatedWindow): Pick<WindowRows, "json" | "flags"> {
-  const texts: string[] = [];
-  let characters = 0;
-  for (const tuple of "tuples" in output ? output.tuples : []) {
-    const text = JSON.stringify(tuple);
-    characters += text.length + 1;
-    if (characters > limits.resultCharactersMax)
-      return { json: `[${texts.join()}]`, flags: [...new Set([...flags, "truncated" as const])] };
-    texts.push(text);
-  }
-  return { json: `[${texts.join()}]`, flags };
 }

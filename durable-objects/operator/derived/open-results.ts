@@ -85,7 +85,7 @@ export class DerivedOpenResults {
   /** Evaluates one window, or else the latest, from rows fetched afresh. Undefined if an input did not answer. */
   async peek(given: number | null, depthLeft: number): Promise<OpenWindow | null | undefined> {
     const closer = this.#closer;
-    if (!closer.allInputsReported) return null;
+    if (!closer.ready) return null;
     const newest: OpenInputs = [];
     if (given === null && !closer.evaluator.rollsUp && !(await this.#fetchUnknown(null, newest, depthLeft)))
       return undefined;

@@ -1,3 +1,4 @@
+import { overlap, type Spans, spanHolding, type TimeSpan, within, without } from "../../../core/archive/spans.ts";
 import {
   type EvaluatedWindow,
   type InputWindow,
@@ -5,30 +6,19 @@ import {
   type WindowEvaluator,
 } from "../../../core/planner/execute/window-evaluator.ts";
 import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { Backfill } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import { closableCurrent, firstEndingAfter, overlapsSpan } from "../../../core/windows/bounds.ts";
-import { type ClosingState, WindowClosing } from "../../../core/windows/closing.ts";
-import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
+import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
+import { Backlog } from "./backlog.ts";
+import { type DerivedCloserState, newDerivedCloserState } from "./closer-state.ts";
+import { type Coverage, decideCoverage, storedStartsOf } from "./coverage.ts";
+import { type BufferedRows, WindowBuffer } from "./window-buffer.ts";
 
-/** Holds the buffered rows, by the input window's start and then by input. */
-const prefix = "sheet/";
 /** In characters read: the limit of one turn, the limit for revisions before new SQL, and a window's fixed cost. */
-const budget = { turn: 4 * 1024 * 1024, finishing: 64 * 1024 * 1024, window: 16 * 1024 } as const;
-
-export interface DerivedCloserState extends ClosingState {
-  /** Why the query was stopped, if one of its results took too much work. */
-  stopped?: string;
-  /** Input windows that start before this time have been dropped, and are not accepted again. */
-  keptFrom: number;
-  /** At or before the arrival of the first buffered input window. Null if none is buffered. */
-  heldSince: number | null;
-  /** Empty windows have been wanted since the last window closed, so the next is published even without input. */
-  unbroken: boolean;
-  /** The window that the earlier SQL would have closed next. If the new SQL skips it, subscribers get a gap. */
-  owed: { start: number; end: number } | null;
-}
+export const budget = { turn: 4 * 1024 * 1024, finishing: 64 * 1024 * 1024, window: 16 * 1024 } as const;
 
 export interface Publisher {
   readonly wantsEmpty: boolean;
@@ -39,47 +29,50 @@ export interface Publisher {
   skip(reason: string): void;
 }
 
-export const newDerivedCloserState = (): DerivedCloserState => ({
-  closedThrough: earliestMs,
-  revise: [],
-  keptFrom: earliestMs,
-  heldSince: null,
-  unbroken: false,
-  owed: null,
-});
-
-type BufferedRows = WindowRows & { cameAt: number };
-
-const keyOf = (start: number, input: number) => `${prefix}${sortable(start)}/${input}`;
-const startIn = (key: string) => numberEnding(key.slice(0, key.lastIndexOf("/")));
-
-/** Buffers input results by window, and closes a window by `WindowClosing`'s rules once every input has closed it. */
+/**
+ * Buffers input results by window, and closes a window by `WindowClosing`'s rules once every input has closed it. A
+ * window is *at hand* while the buffer holds all of its input. A change to any other goes to the backlog.
+ */
 export class DerivedWindowCloser {
   readonly evaluator: WindowEvaluator;
   readonly closing: WindowClosing;
-  readonly #records: Records;
-  readonly #state: DerivedCloserState;
+  readonly backlog: Backlog;
+  readonly state: DerivedCloserState;
+  readonly #buffer: WindowBuffer;
+  readonly #staged: WindowBuffer;
   readonly #inputs: OperatorInputs;
 
   constructor(records: Records, evaluator: WindowEvaluator, state: DerivedCloserState, inputs: OperatorInputs) {
     this.evaluator = evaluator;
-    this.#records = records;
-    this.#state = state;
+    this.state = state;
+    this.#buffer = WindowBuffer.live(records);
+    this.#staged = WindowBuffer.staged(records);
     this.#inputs = inputs;
     this.closing = new WindowClosing(evaluator.window, state);
+    this.backlog = new Backlog(state);
   }
 
   static erase(records: Records): void {
-    records.deleteRange(under(prefix));
+    WindowBuffer.live(records).clear();
+    WindowBuffer.staged(records).clear();
   }
 
-  /** Whether every input has sent its status. Nothing can be evaluated or closed before that. */
-  get allInputsReported(): boolean {
-    return this.#inputs.statuses.every(Boolean);
+  /** Whether every input has sent its status, and `begin` has been called. Nothing can be evaluated before that. */
+  get ready(): boolean {
+    return this.state.coverage !== null && this.#inputs.statuses.every(Boolean);
+  }
+
+  /** This and `coverage` may be read only when it is `ready`. */
+  get statuses(): OutputStatus[] {
+    return this.#inputs.statuses as OutputStatus[];
+  }
+
+  get coverage(): Coverage {
+    return this.state.coverage!;
   }
 
   get stopped(): string | undefined {
-    return this.#state.stopped ?? this.evaluator.refusal;
+    return this.state.stopped ?? this.evaluator.refusal;
   }
 
   get revisionDueAt(): number {
@@ -87,74 +80,114 @@ export class DerivedWindowCloser {
   }
 
   get closableCurrent(): number | undefined {
-    return closableCurrent(this.evaluator.window, this.#newest);
+    return closableCurrent(this.evaluator.window, this.newest);
   }
 
-  get status(): Omit<OutputStatus, "era" | "version"> {
-    const { evaluator } = this;
-    const { closedThrough } = this.#state;
-    const { output } = this.#evaluate(0, [{ start: 0, inputs: [] }]);
+  /** The readings that any input does not cover. */
+  get missed(): OutputStatus["missed"] {
+    const spans = this.statuses.map(({ missed }) => missed);
+    if (!spans.every((span) => span !== null)) return null;
+    const some = spans.filter(({ oldest, newest }) => oldest <= newest);
+    if (some.length === 0) return spans[0]!;
     return {
-      backtests: [...new Set(this.#inputs.statuses.flatMap((status) => status!.backtests))],
-      window: evaluator.window,
-      missed: this.#missed,
-      newest: this.#newest,
-      since: this.#most("since"),
-      through: closedThrough,
-      final: Math.min(
-        closedThrough,
-        evaluator.completeThrough(this.#least("final")),
-        this.closing.revisions.earliestStart,
-      ),
-      blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
-      retentionMs: this.#most("retentionMs"),
-      keepMs: this.#most("keepMs") + (evaluator.rollsUp ? evaluator.window.lengthMs : 0),
+      oldest: Math.min(...some.map(({ oldest }) => oldest)),
+      newest: Math.max(...some.map(({ newest }) => newest)),
     };
   }
 
-  /** The start of the first open window that has buffered input. */
+  /** On manual clocks, the time of the newest reading in any stream that the query reads. */
+  get newest(): number | undefined {
+    const times = this.#inputs.statuses.flatMap((status) => status?.newest ?? []);
+    return times.length > 0 ? Math.max(...times) : undefined;
+  }
+
+  /** The start of the first window that is at hand. */
+  get firstAtHand(): number {
+    const { keptFrom, coverage } = this.state;
+    const { everyMs } = this.evaluator.window;
+    if (coverage && keptFrom <= coverage.firstInput) return coverage.firstWindow;
+    return Math.ceil(keptFrom / everyMs) * everyMs;
+  }
+
+  /** The start of the first open window that is at hand and has buffered input. */
   get firstWithData(): number {
-    const { firstOpen } = this.closing;
-    const key = this.#records.first(this.#range(firstOpen, never));
-    return key === undefined ? never : Math.max(firstOpen, this.evaluator.startsOf(startIn(key))[0]!);
+    const first = this.#firstLive;
+    const inputStart = this.#buffer.firstStart(first, never);
+    return inputStart === undefined ? never : Math.max(first, this.evaluator.startsOf(inputStart)[0]!);
   }
 
   /** The start of the current window if it has buffered input, or else of the last open one before it that has. */
   latestOpen(now: number): number | undefined {
     const { evaluator } = this;
-    const current = firstEndingAfter(evaluator.window, this.#newest ?? now);
-    const key = this.#records.last(this.#range(this.closing.firstOpen, evaluator.inputStartsOf(current)[1]));
-    return key === undefined ? undefined : Math.min(current, evaluator.startsOf(startIn(key)).at(-1)!);
+    const current = firstEndingAfter(evaluator.window, this.newest ?? now);
+    const inputStart = this.#buffer.lastStart(this.#firstLive, evaluator.inputStartsOf(current)[1]);
+    return inputStart === undefined ? undefined : Math.min(current, evaluator.startsOf(inputStart).at(-1)!);
   }
 
   /** Whether an input may still have this window open. */
   isOpenAt(input: number, start: number): boolean {
     const through = this.#inputs.statuses[input]?.through ?? earliestMs;
-    return start + this.evaluator.inputWindow.lengthMs > through && start >= this.#firstInputStart;
+    return start + this.evaluator.inputWindow.lengthMs > through && start >= this.state.keptFrom;
+  }
+
+  /** Once every input has sent its status, decides which windows to cover, and puts the stored ones in the backlog. */
+  begin(backfill: Backfill | "join", now: number): void {
+    const { state, evaluator, backlog } = this;
+    if (state.coverage || !this.#inputs.statuses.every(Boolean)) return;
+    const decide = (asked: typeof backfill) => decideCoverage(evaluator, this.statuses, asked, now);
+    // An operator that an earlier release has run already holds what it has been sent.
+    const fills = backfill !== "none" && state.closedThrough === earliestMs;
+    const { coverage } = decide(backfill);
+    const { keptFrom } = decide(fills ? backfill : "none");
+    const stored = storedStartsOf(this.statuses);
+    const carried = backlog.unbuilt;
+    const heard = { from: this.#buffer.firstStart(-never, keptFrom), to: this.#buffer.lastStart(-never, keptFrom) };
+    state.coverage = coverage;
+    state.keptFrom = Math.max(state.keptFrom, keptFrom);
+    this.#buffer.drop(-never, state.keptFrom);
+    state.dirty = within(carried, { from: coverage.firstWindow, to: never });
+    if (heard.from !== undefined) this.noteChanged([{ from: heard.from, to: heard.to! + 1 }]);
+    this.noteChanged(backlog.takeUnreadBefore(state.keptFrom));
+    if (!fills || !stored) return;
+    backlog.markUnread(within([stored], { from: state.keptFrom, to: never }));
+    const past = within([this.#startsFor(stored)], { from: coverage.backfillFrom, to: this.firstAtHand });
+    state.backfillStarts = past[0] ?? null;
+    backlog.markDirty(past);
   }
 
   /** For when an input's time starts over: drops what it sent before, and closes windows from the beginning again. */
   rewind(input: number): void {
-    for (const key of this.#records.keys(under(prefix))) if (key.endsWith(`/${input}`)) this.#records.delete(key);
-    Object.assign(this.#state, newDerivedCloserState(), { heldSince: this.#state.heldSince, reviseAt: [] });
+    this.#buffer.dropInput(input);
+    this.#staged.clear();
+    this.backlog.clear();
+    Object.assign(this.state, newDerivedCloserState(), { heldSince: this.state.heldSince, reviseAt: [] });
     this.closing.revisions.dropBefore(never);
   }
 
-  /** Buffers an input's closed window. Returns false for a repeat, an older revision, or a window that is too old. */
-  take(input: number, rows: WindowRows, now: number): boolean {
-    const { closing, evaluator } = this;
-    const state = this.#state;
-    const key = keyOf(rows.start, input);
-    if (rows.start < this.#firstInputStart) return false;
-    if (rows.revision <= (this.#records.get<BufferedRows>(key)?.revision ?? 0)) return false;
-    this.#records.put(key, { ...rows, cameAt: now } satisfies BufferedRows);
+  /** For input windows that have changed, or may have, and whose rows were not sent. */
+  noteChanged(inputStarts: Spans): void {
+    const { keptFrom, coverage } = this.state;
+    const counted = within(inputStarts, { from: coverage?.firstInput ?? -never, to: never });
+    if (counted.length === 0) return;
+    this.backlog.markUnread(within(counted, { from: keptFrom, to: never }));
+    for (const span of counted) this.#markDirtyFor(span);
+  }
+
+  /** Takes an input's closed window. Returns false for a repeat, an older revision, or one that is not buffered. */
+  take(input: number, rows: Omit<BufferedRows, "cameAt">, now: number): boolean {
+    const { closing, evaluator, state } = this;
+    if (rows.start < (state.coverage?.firstInput ?? -never)) return false;
+    const buffered = rows.start >= state.keptFrom;
+    if (buffered && !replaces(rows, this.#buffer.get(rows.start, input))) return false;
+    this.#markDirtyFor({ from: rows.start, to: rows.start + 1 }, rows.empty && !rows.emptied);
+    if (!buffered) return false;
+    this.#buffer.put(input, { ...rows, cameAt: now });
     state.heldSince ??= now;
-    const toRevise = evaluator
-      .startsOf(rows.start)
-      .filter((start) => closing.isClosed(start) && start >= state.keptFrom);
+    const { firstAtHand } = this;
+    const toRevise = evaluator.startsOf(rows.start).filter((start) => closing.isClosed(start) && start >= firstAtHand);
     // The input has already waited for stragglers. Wait again only if these rows revise several windows.
     for (const start of toRevise) {
-      if (toRevise.length > 1 && this.#newest === undefined) closing.reviseAfterWait(start, now, 1);
+      if (toRevise.length > 1 && this.newest === undefined) closing.reviseAfterWait(start, now, 1);
       else closing.revisions.schedule(start, 0);
     }
     if (toRevise.length > 0) Object.assign(state, this.closing.revisions.state);
@@ -163,14 +196,18 @@ export class DerivedWindowCloser {
 
   /** Publishes the windows that are due to close, and then the revisions. Returns false if work is still due. */
   advance(now: number, publisher: Publisher): boolean {
-    const state = this.#state;
-    const watermark = this.evaluator.completeThrough(this.#least("through"));
+    const { state, evaluator } = this;
+    this.#followInputs();
+    const inputsThrough = Math.min(...this.statuses.map(({ through }) => through));
+    // No window closes while the buffer lacks some of its input.
+    const heldAt = this.closing.endOf(this.#firstUnread) - evaluator.window.everyMs;
+    const watermark = Math.min(evaluator.completeThrough(inputsThrough), heldAt);
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
     while (left > 0) {
       const start = this.#nextToClose(watermark, publisher);
       if (start === undefined) break;
-      const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
+      const evaluated = this.#evaluateBuffered(start);
       this.#noteClosing(start, publisher);
       this.closing.markClosed(start);
       publisher.close(start, evaluated);
@@ -187,36 +224,38 @@ export class DerivedWindowCloser {
     for (const start of this.closing.revisions.state.revise) publisher.abandon(start);
   }
 
-  /** Publishes the revisions that are due by `time`, until it has read `characters` characters. */
-  #revise(time: number, characters: number, publisher: Publisher): void {
-    let left = characters;
-    while (left > 0 && this.revisionDueAt <= time) {
-      const { start } = this.closing.revisions.next()!;
-      const evaluated = this.#evaluate(start, this.#inputWindowsOf(start));
-      if (this.stopped) publisher.abandon(start);
-      else publisher.close(start, evaluated);
-      this.closing.revisions.delete(start);
-      left -= evaluated.work + budget.window;
-    }
-    if (left < characters) Object.assign(this.#state, this.closing.revisions.state);
-  }
-
   /** Evaluates an open window, using an input's open rows where its closed ones have not arrived. */
   evaluateOpen(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
-    if (this.evaluator.rollsUp) return this.#evaluate(start, this.#inputWindowsOf(start));
-    const [buffered] = this.#inputWindowsOf(start);
-    return this.#evaluate(start, [{ start, inputs: open.map((rows, input) => buffered?.inputs[input] ?? rows) }]);
+    const range = this.evaluator.inputStartsOf(start);
+    if (this.evaluator.rollsUp) {
+      const evaluated = this.#evaluateBuffered(start);
+      return start < this.firstAtHand || this.backlog.lacksInput(...range)
+        ? { ...evaluated, complete: false }
+        : evaluated;
+    }
+    const [buffered] = this.#buffer.windows(...range);
+    return this.evaluate(start, [{ start, inputs: open.map((rows, input) => buffered!.inputs[input] ?? rows) }]);
+  }
+
+  /** `lacksRows` if the inputs no longer have all that they had of the window. */
+  evaluate(start: number, inputWindows: Iterable<InputWindow>, lacksRows = false): EvaluatedWindow {
+    const blanks = this.statuses.map(({ blank }) => blank);
+    const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
+    if (evaluated.stopReason) this.state.stopped = evaluated.stopReason;
+    const { missed } = this;
+    const uncovered = missed !== null && overlapsSpan(start, this.closing.endOf(start), missed);
+    const midway = lacksRows || (this.evaluator.rollsUp && (uncovered || start < this.coverage.firstInput));
+    return midway ? { ...evaluated, flags: [...new Set(["started_midway" as const, ...evaluated.flags])] } : evaluated;
   }
 
   /** Drops the input of final windows, and input buffered for longer than `keepMs`. Returns when to call it again. */
   expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
-    const state = this.#state;
+    const { state } = this;
     if (state.heldSince === null) return never;
     let keptFrom = firstEndingAfter(this.evaluator.window, final);
     if (state.heldSince + keepMs <= now) {
       state.heldSince = null;
-      for (const key of this.#records.walk(under(prefix))) {
-        const { start, cameAt } = this.#records.get<BufferedRows>(key)!;
+      for (const { start, cameAt } of this.#buffer.all()) {
         if (cameAt + keepMs > now) {
           state.heldSince = cameAt;
           break;
@@ -224,85 +263,115 @@ export class DerivedWindowCloser {
         keptFrom = Math.max(keptFrom, start + 1);
       }
     }
-    if (this.#records.first(before(prefix, keptFrom)) !== undefined) {
-      this.#records.deleteRange(before(prefix, keptFrom));
-      state.keptFrom = Math.max(state.keptFrom, keptFrom);
-      this.closing.revisions.dropBefore(keptFrom);
-      Object.assign(state, this.closing.revisions.state);
-    }
+    this.#dropBefore(keptFrom);
     // Each arrival also expires old input, so an idle operator need wake only once or twice.
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
+  }
+
+  /** Drops buffered input. Whatever was still to be made from it is rebuilt instead. */
+  #dropBefore(keptFrom: number): void {
+    const { state, closing, backlog } = this;
+    const first = this.#buffer.firstStart(-never, keptFrom);
+    if (first === undefined) return;
+    const dropped = this.#startsFor({ from: first, to: keptFrom });
+    this.#buffer.drop(-never, keptFrom);
+    state.keptFrom = Math.max(state.keptFrom, keptFrom);
+    state.lost = without(state.lost, { from: -never, to: keptFrom });
+    backlog.markDirty(within([dropped], { from: Math.max(closing.firstOpen, this.coverage.firstWindow), to: never }));
+    const revisions = closing.revisions.state.revise.filter((start) => start < keptFrom);
+    backlog.markDirty(revisions.map((start) => ({ from: start, to: start + 1 })));
+    closing.revisions.dropBefore(keptFrom);
+    Object.assign(state, closing.revisions.state);
+    this.noteChanged(backlog.takeUnreadBefore(keptFrom));
+  }
+
+  /** Marks the windows of some input windows dirty, unless they are at hand and no rebuild is about to publish them. */
+  #markDirtyFor(inputStarts: TimeSpan, alwaysEmpty = false): void {
+    const { backlog, state } = this;
+    if (alwaysEmpty || !state.coverage) return;
+    const starts = [this.#startsFor(inputStarts)];
+    backlog.markDirty(within(starts, { from: state.coverage.firstWindow, to: this.firstAtHand }));
+    if (backlog.rebuild) backlog.markDirty(within(starts, backlog.rebuild));
+  }
+
+  /** The starts of the windows that some input windows belong to. Neighbours' spans touch, so that they merge. */
+  #startsFor({ from, to }: TimeSpan): TimeSpan {
+    const { window, rollsUp } = this.evaluator;
+    const end = Math.ceil(to / window.everyMs) * window.everyMs;
+    return { from: rollsUp ? firstEndingAfter(window, from) : from, to: end };
+  }
+
+  /** Acts on an input's new SQL, and on a change in what the inputs cover, which decides a roll-up's flags. */
+  #followInputs(): void {
+    const { state, coverage, closing } = this;
+    const versions = this.statuses.map(({ version }) => version).join();
+    const missed = this.missed && spanHolding(this.missed);
+    const seen = state.seen ?? { versions, missed };
+    state.seen = { versions, missed };
+    if (versions !== seen.versions) coverage.pastThrough = Math.max(coverage.pastThrough, state.closedThrough);
+    if (!this.evaluator.rollsUp) return;
+    const only = (span: TimeSpan | null, other: TimeSpan | null) =>
+      span ? (other ? without([span], other) : [span]) : [];
+    const changed = [...only(missed, seen.missed), ...only(seen.missed, missed)].map((span) => this.#startsFor(span));
+    this.backlog.markDirty(within(changed, { from: coverage.firstWindow, to: closing.firstOpen }));
+  }
+
+  /** Publishes the revisions that are due by `time`, until it has read `characters` characters. */
+  #revise(time: number, characters: number, publisher: Publisher): void {
+    let left = characters;
+    while (left > 0 && this.revisionDueAt <= time) {
+      const { start } = this.closing.revisions.next()!;
+      const evaluated = this.#evaluateBuffered(start);
+      if (this.stopped) publisher.abandon(start);
+      else publisher.close(start, evaluated);
+      this.closing.revisions.delete(start);
+      left -= evaluated.work + budget.window;
+    }
+    if (left < characters) Object.assign(this.state, this.closing.revisions.state);
   }
 
   /** Empty windows close here too: a long run that an input skips may be only a few of a roll-up's windows. */
   #nextToClose(watermark: number, publisher: Publisher): number | undefined {
     return this.closing.nextToClose(watermark, {
       firstWithData: () => this.firstWithData,
-      firstEmpty: this.#state.unbroken ? this.closing.firstOpen : never,
-      lostThrough: this.#most("since"),
+      firstEmpty: this.state.unbroken ? this.#firstLive : never,
       skipped: (reason) => {
-        this.#state.unbroken = false;
+        this.state.unbroken = false;
         publisher.skip(reason);
       },
     });
   }
 
   #noteClosing(start: number, publisher: Publisher): void {
-    const { owed } = this.#state;
+    const { owed } = this.state;
     if (owed && owed.end - owed.start === this.evaluator.window.lengthMs && owed.start < start)
       publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
-    Object.assign(this.#state, { owed: null, unbroken: publisher.wantsEmpty });
+    Object.assign(this.state, { owed: null, unbroken: publisher.wantsEmpty });
   }
 
-  get #missed(): OutputStatus["missed"] {
-    const spans = this.#inputs.statuses.map((status) => status!.missed);
-    if (!spans.every((span) => span !== null)) return null;
-    return {
-      oldest: Math.min(...spans.map(({ oldest }) => oldest)),
-      newest: Math.max(...spans.map(({ newest }) => newest)),
-    };
+  /** The start of the first window that is open and at hand. */
+  get #firstLive(): number {
+    return Math.max(this.closing.firstOpen, this.firstAtHand);
   }
 
-  /** On manual clocks, the time of the newest reading in any stream that the query reads. */
-  get #newest(): number | undefined {
-    const times = this.#inputs.statuses.flatMap((status) => status?.newest ?? []);
-    return times.length > 0 ? Math.max(...times) : undefined;
+  /** The start of the first open window of which the buffer lacks some input. */
+  get #firstUnread(): number {
+    const first = this.#firstLive;
+    const [unread] = within(this.backlog.unread, { from: first, to: never });
+    return unread ? Math.max(first, this.#startsFor(unread).from) : never;
   }
 
-  /** The start of the first input window for which no input's rows were missed or dropped. */
-  get #firstInputStart(): number {
-    return Math.max(this.#state.keptFrom, firstEndingAfter(this.evaluator.inputWindow, this.#most("since")));
+  #evaluateBuffered(start: number): EvaluatedWindow {
+    const [from, to] = this.evaluator.inputStartsOf(start);
+    const lacksRows = this.evaluator.rollsUp && this.state.lost.some((span) => overlap(span, { from, to }));
+    return this.evaluate(start, this.#buffer.windows(from, to), lacksRows);
   }
+}
 
-  #evaluate(start: number, inputWindows: Iterable<InputWindow>): EvaluatedWindow {
-    const blanks = this.#inputs.statuses.map((status) => status!.blank);
-    const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
-    if (evaluated.stopReason) this.#state.stopped = evaluated.stopReason;
-    const missed = this.#missed;
-    const lacks = missed !== null && overlapsSpan(start, this.closing.endOf(start), missed);
-    const midway = this.evaluator.rollsUp && (lacks || start < this.#firstInputStart);
-    return midway ? { ...evaluated, flags: [...new Set(["started_midway" as const, ...evaluated.flags])] } : evaluated;
-  }
-
-  #range(from: number, to: number) {
-    return between(prefix, Math.max(from, this.#firstInputStart), to);
-  }
-
-  *#inputWindowsOf(start: number): Generator<InputWindow> {
-    let inputWindow: InputWindow | undefined;
-    for (const key of this.#records.walk(this.#range(...this.evaluator.inputStartsOf(start)))) {
-      if (inputWindow && inputWindow.start !== startIn(key)) yield inputWindow;
-      if (inputWindow?.start !== startIn(key)) inputWindow = { start: startIn(key), inputs: [] };
-      inputWindow.inputs[Number(key.slice(key.lastIndexOf("/") + 1))] = this.#records.get<BufferedRows>(key);
-    }
-    yield inputWindow ?? { start, inputs: [] };
-  }
-
-  #least(key: "through" | "final"): number {
-    return Math.min(...this.#inputs.statuses.map((status) => status![key]));
-  }
-
-  #most(key: "since" | "retentionMs" | "keepMs"): number {
-    return Math.max(...this.#inputs.statuses.map((status) => status?.[key] ?? earliestMs));
-  }
+/** Revisions decide. Rows that were recalled also yield to others of the same revision, which are at least as new. */
+function replaces(rows: WindowRows, held: BufferedRows | undefined): boolean {
+  if (!held || rows.revision !== held.revision) return rows.revision > (held?.revision ?? 0);
+  return (
+    held.recalled === true && (rows.json !== held.json || rows.complete !== held.complete || rows.empty !== held.empty)
+  );
 }

@@ -1,19 +1,17 @@
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
 import type { Flag, Result } from "../../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
 import { isNearlyFull, percentFull } from "../../../runtime/storage/fullness.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
 /*
- * What an operator does as its storage fills. Nothing stored is dropped, and nothing is refused, since that would hold
- * up the stream's other queries. New results are stored without their rows, and flagged. The history has the lower
- * limit, so that subscribers, alerts and the queries over this one keep working.
+ * What a history does if the bucket stays down until the operator's store fills. Nothing stored is dropped, and nothing
+ * is refused, since that would hold up the stream's other queries. New results are stored without their rows.
  */
 
 const shortfallKey = "historyShortfall";
-const advice = "Shorten `retention` on its stream, have it give fewer rows, or export its results and make it anew.";
+const advice = "Old results move to the bucket, so check that the bucket can be reached.";
 
 /** The windows whose results did not fit, and when the last of those was made. */
 interface Shortfall {
@@ -62,12 +60,4 @@ export function historyWarnings(records: Records, madeAfter: number): string[] {
     warnings.push(`Its history is ${share} full (historyBytesMax). At 100% it keeps no new rows. ${advice}`);
   }
   return warnings;
-}
-
-/** For windows that wait in storage for other inputs or for a reader. Past `operatorBytesMax` they lose their rows. */
-export function fitToStorage(windows: WindowRows[], storedBytes: number): WindowRows[] {
-  if (storedBytes < limits.operatorBytesMax) return windows;
-  return windows.map((window) =>
-    window.revision === 0 || window.empty ? window : { ...window, ...asTruncated(window.flags), json: "[]" },
-  );
 }

@@ -2,36 +2,48 @@ import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { storedPlan } from "../../../core/folds/query-set.ts";
-import type { RecordRequest, StreamQueryWork, WindowRows, Work } from "../../../core/protocol/messages/operators.ts";
+import type {
+  OutputStatus,
+  Progress,
+  RecordRequest,
+  StreamQueryWork,
+  WindowRows,
+  Work,
+} from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
 import { windowRowsOf } from "../derived/window-rows.ts";
+import { waitingMsMax } from "./retention.ts";
 
 /* The work of an operator for a query of a stream: it stores and forwards the results that the rendezvous builds. */
 
 /** Resets the status that readers are sent. Called for new SQL, and for new settings of the stream. */
 export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
-  const { sql, version, stream, clock, retentionMs, revisableMs } = work;
+  const { sql, version, stream, clock, retentionMs, revisableMs, waitMs, pastThrough, backfill = "none" } = work;
   const plan = storedPlan(sql);
   const { lengthMs, everyMs } = plan.window;
   const same = output.status?.version === version ? output.status : null;
   const backtests = clock === "manual" ? [stream] : [];
   // As in the rendezvous, a change of clock alone restarts a query only if it has had no readings.
-  if (!same || output.history.lastMadeAt === undefined) output.rewindFor(backtests);
+  if (!same || output.history.state.starts === null) output.rewindFor(backtests);
+  const begun = backfill === "none" ? undefined : { from: earliestMs, progress: 0, done: false };
   const status = {
+    ...progressIn(same ?? { through: earliestMs, final: earliestMs, missed: null, backfill: begun }),
     through: earliestMs,
     final: earliestMs,
-    missed: same?.missed ?? null,
+    newest: undefined,
     backtests,
     version,
     window: { lengthMs, everyMs },
     since: earliestMs,
     blank: plan.finish(undefined).rows.map((row) => [row]),
     retentionMs,
-    keepMs: Math.max(Math.min(retentionMs, 7 * 86_400_000), revisableMs),
+    keepMs: Math.max(Math.min(retentionMs, waitingMsMax), revisableMs),
+    waitMs,
+    pastThrough,
   };
   output.sendToReaders([], status, () => []);
 }
@@ -40,7 +52,7 @@ export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
  * Stores a rendezvous's results and sends them to readers. Results of earlier SQL may arrive after a change, even a
  * change to a query over queries. They are kept, but their progress is ignored.
  */
-export function recordStreamResults(output: Output, work: Work, { results, progress }: RecordRequest): void {
+export function recordStreamResults(output: Output, work: Work, { results, progress, sequence }: RecordRequest): void {
   const closed = results.filter(({ revision }) => revision > 0).map((result) => output.history.withEarlierRows(result));
   output.addToHistory(closed);
   const { status } = output;
@@ -48,12 +60,20 @@ export function recordStreamResults(output: Output, work: Work, { results, progr
   const version = work.kind === "keep" ? work.version : 0;
   // Progress that the wall clock made just before a backtest began would move the backtest to the present.
   const fromOldClock = work.kind === "keep" && work.clock === "manual" && progress?.clock === "wall";
-  const { through, final, missed, newest } = progress?.version === version && !fromOldClock ? progress : status;
+  const isNews = progress?.version === version && !fromOldClock && output.noteRecorded(version, sequence);
   const current = closed.filter(
-    (result) => !(fromOldClock && result.empty) && (result.version === version || output.readers.demand !== null),
+    (result) =>
+      !(fromOldClock && result.empty && !result.emptied) &&
+      (result.version === version || output.readers.demand !== null),
   );
-  output.sendToReaders(current, { ...status, through, final, missed, newest }, () => current.map(windowRowsOf));
+  const next: OutputStatus = { ...status, ...progressIn(isNews ? progress : status) };
+  output.sendResults(current, next);
   for (const result of results) if (result.revision === 0) output.readers.offer(windowRowsOf(result));
+}
+
+/** Has every key, so that it replaces all of an earlier progress. */
+function progressIn({ through, final, missed, newest, rebuilding, rebuildProblem, backfill }: Progress): Progress {
+  return { through, final, missed, newest, rebuilding, rebuildProblem, backfill };
 }
 
 export async function peekStreamQuery(

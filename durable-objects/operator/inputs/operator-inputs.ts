@@ -1,7 +1,16 @@
 import { askOperator } from "../../../cluster/operators/locator.ts";
+import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { inputOf, stagesOf } from "../../../core/planner/execute/window-evaluator.ts";
 import type { Stage } from "../../../core/planner/stage.ts";
-import type { FeedRequest, FollowRequest, OutputStatus, Work } from "../../../core/protocol/messages/operators.ts";
+import type {
+  FeedRequest,
+  FollowRequest,
+  OutputStatus,
+  Recalled,
+  RecallRequest,
+  Work,
+} from "../../../core/protocol/messages/operators.ts";
+import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
 import type { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf, operatorName } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
@@ -28,6 +37,10 @@ interface Edge {
   told: Pick<FollowRequest, "reader" | "demand" | "awaits"> | null;
   /** The status that the input last sent. */
   standing: OutputStatus | null;
+  /** The `sequence` that came with it. */
+  sequence?: number | undefined;
+  /** What the input's earlier SQL missed. This reader already has, from that, the rest of what later SQL misses. */
+  missedBefore?: OutputStatus["missed"];
 }
 
 export interface OperatorInputsState {
@@ -77,15 +90,19 @@ export class OperatorInputs {
   }
 
   /** Records an input's status. Returns its index and how its era compares with the last, or undefined if unwanted. */
-  noteProgress({ edge: id, from, standing }: FeedRequest): { input: number; era: "past" | "same" | "new" } | undefined {
+  noteProgress(request: FeedRequest): { input: number; era: "past" | "same" | "new" } | undefined {
+    const { edge: id, from, standing, sequence } = request;
     const edge = this.#state.edges.find((each) => each.id === id);
     if (!edge || edge.index === null || incarnationOf(from) !== incarnationOf(edge.operator)) return undefined;
     const rise = standing.era - (edge.standing ?? standing).era;
     if (rise < 0) return { input: edge.index, era: "past" };
+    if (rise === 0 && edge.standing && (sequence ?? -1) < (edge.sequence ?? -1))
+      return { input: edge.index, era: "same" };
     const known = (rise === 0 && edge.standing) || standing;
     const most = (key: "since" | "through" | "final") => Math.max(known[key], standing[key]);
-    // This reader already has, from the input's earlier SQL, the readings that its later SQL missed.
-    const missed = known.missed ?? standing.missed;
+    if (rise > 0 || known.version !== standing.version) edge.missedBefore = rise > 0 ? null : known.missed;
+    const missed = missedByBoth(edge.missedBefore ?? null, standing.missed ?? known.missed);
+    edge.sequence = sequence;
     edge.standing = { ...standing, since: most("since"), through: most("through"), final: most("final"), missed };
     edge.operator = from;
     return { input: edge.index, era: rise > 0 ? "new" : "same" };
@@ -104,6 +121,23 @@ export class OperatorInputs {
     return told.every(Boolean);
   }
 
+  /** Reads an input's closed windows. One that has been deleted has lost them all. */
+  async recall(input: number, starts: TimeSpan, window: RecallRequest["window"]): Promise<Reply<Recalled>> {
+    const { port } = this.#context;
+    const request = { starts, window, filter: this.#filterFor(input) };
+    const reply = await askOperator(port, this.current[input]!.operator, "recall", request);
+    if (reply.ok || reply.code !== "gone") return reply;
+    return { ...done, sheets: [], from: starts.from, lost: [starts], lostAt: port.now(), damaged: null };
+  }
+
+  #filterFor(input: number): FollowRequest["filter"] {
+    const { work } = this.#context;
+    if (!("inputs" in work)) return null;
+    const stage = stagesOf(work)[input]!;
+    if (stage.join || !stage.filtered || !inputOf(work, stage).filter) return null;
+    return { sql: work.sql, inputs: work.inputs, branch: stage.branch, term: stage.terms[0]! };
+  }
+
   #urgency({ index, told, standing }: Edge, { demand, awaits }: InputNeeds): "now" | "soon" | undefined {
     if (index === null || told?.reader !== this.#context.port.name || told.demand !== (demand ?? 0)) return "now";
     const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
@@ -116,14 +150,11 @@ export class OperatorInputs {
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
     const sent = { reader: this.#context.port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
-    const request: FollowRequest = { ...sent, edge: edge.id, stamp: ++state.stamp, filter: null };
+    const filter = wanted ? this.#filterFor(edge.index!) : null;
+    const request: FollowRequest = { ...sent, edge: edge.id, stamp: ++state.stamp, filter };
     if (work.kind === "alert") request.casual = true;
-    if (stage && "inputs" in work) {
-      const derivedSql = { sql: work.sql, inputs: work.inputs };
-      if (edge.kind === "unborn") request.birth = { kind: "join", ...derivedSql, stage };
-      if (!stage.join && stage.filtered && inputOf(work, stage).filter)
-        request.filter = { ...derivedSql, branch: stage.branch, term: stage.terms[0]! };
-    }
+    if (stage && "inputs" in work && edge.kind === "unborn")
+      request.birth = { kind: "join", sql: work.sql, inputs: work.inputs, stage };
     edge.told = null;
     this.#context.save();
 
@@ -152,4 +183,9 @@ export class OperatorInputs {
   #nameFor({ join }: Stage): string {
     return operatorName(randomId(this.#context.port), join!.host);
   }
+}
+
+function missedByBoth(earlier: OutputStatus["missed"], later: OutputStatus["missed"]): OutputStatus["missed"] {
+  if (!earlier || !later) return earlier ?? later;
+  return { oldest: Math.max(earlier.oldest, later.oldest), newest: Math.min(earlier.newest, later.newest) };
 }

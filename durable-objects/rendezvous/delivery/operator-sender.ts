@@ -58,7 +58,12 @@ export class OperatorSender implements Consumer {
     const results = this.#outbox.empty ? takeUnlogged(this.#open) : queued.flatMap(({ item }) => item.result ?? []);
     if (!last && results.length === 0) return false;
     const name = this.#context.directory.feeds[incarnationOf(this.#name)]?.operator ?? this.#name;
-    const request = { from: hostIn(port.name)!, results, progress: last?.item.progress ?? null };
+    const request = {
+      from: hostIn(port.name)!,
+      results,
+      progress: last?.item.progress ?? null,
+      sequence: last?.sequence,
+    };
     const reply = await askOperator(port, name, "record", request, deadlineMs);
     const settled = reply.ok || reply.code === "gone";
     if (!settled) this.#outbox.expire(port.now() - this.#context.tuning.retentionMs);

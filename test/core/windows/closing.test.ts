@@ -4,7 +4,7 @@ import { never } from "../../../core/protocol/time.ts";
 import { WindowClosing } from "../../../core/windows/closing.ts";
 
 /** Closes all that is due, in windows of 30 that start every 10. Returns the starts published, and "gap" for a skip. */
-function closeThrough(watermark, { withData, emptyFrom = never, lostThrough }) {
+function closeThrough(watermark, { withData, emptyFrom = never }) {
   const state = { closedThrough: 20, revise: [] };
   const closing = new WindowClosing({ lengthMs: 30, everyMs: 10 }, state);
   const published = [];
@@ -12,7 +12,6 @@ function closeThrough(watermark, { withData, emptyFrom = never, lostThrough }) {
     const start = closing.nextToClose(watermark, {
       firstWithData: () => withData.find((each) => each >= closing.firstOpen) ?? never,
       firstEmpty: Math.max(closing.firstOpen, emptyFrom),
-      lostThrough,
       skipped: () => published.push("gap"),
     });
     if (start === undefined) break;
@@ -36,11 +35,6 @@ test("a run of empty windows past the limit becomes one gap", () => {
   const last = 10 * limits.emptyWindowsMax;
   expect(closeThrough(last + 30, { withData: [last], emptyFrom: 0 })).toHaveLength(limits.emptyWindowsMax + 1);
   expect(closeThrough(last + 50, { withData: [last + 10], emptyFrom: 0 })).toEqual(["gap", last + 10, last + 20]);
-});
-
-test("windows whose data may be lost are not published as empty", () => {
-  expect(closeThrough(60, { withData: [20], emptyFrom: 0, lostThrough: 30 })).toEqual(["gap", 20, 30]);
-  expect(closeThrough(60, { withData: [20], emptyFrom: 0, lostThrough: 29 })).toEqual([0, 10, 20, 30]);
 });
 
 test("a revision waits longer for an older window, and for one that was revised before", () => {

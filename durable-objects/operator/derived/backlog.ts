@@ -1,0 +1,106 @@
+import { coarsened, overlap, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
+import { never } from "../../../core/protocol/time.ts";
+
+/** Past it, the shortest gaps are filled in, and their windows are made again to no effect. */
+const spansMax = 64;
+
+/** A sweep through some windows, newest first. `to` falls as they are published. */
+export interface Rebuild extends TimeSpan {
+  /** The input windows from this start on have been read. */
+  readFrom: number;
+  /** What the inputs no longer have of those, as in `Recalled`. */
+  lost: Spans;
+  lostAt: number;
+}
+
+export interface BacklogState {
+  /** The starts of the operator's own windows that must be rebuilt, each once it has closed. */
+  dirty: Spans;
+  rebuild: Rebuild | null;
+  /** The starts of the input windows that the buffer should hold, but may lack or have an old revision of. */
+  unread: Spans;
+}
+
+export const newBacklogState = (): BacklogState => ({ dirty: [], rebuild: null, unread: [] });
+
+export const merge = (spans: Spans, more: readonly TimeSpan[]) => coarsened(union(spans, more), spansMax);
+
+/** The windows that are yet to be rebuilt. */
+export function unbuiltOf({ dirty, rebuild }: BacklogState): Spans {
+  return rebuild ? union(dirty, [rebuild]) : dirty;
+}
+
+/** The work for which an operator must read its inputs' histories. */
+export class Backlog {
+  readonly #state: BacklogState;
+  /** What has become unread since `beginFill`. The reply that is on its way may be too old for it. */
+  #unreadSince: Spans = [];
+
+  constructor(state: BacklogState) {
+    this.#state = state;
+  }
+
+  get rebuild(): Rebuild | null {
+    return this.#state.rebuild;
+  }
+
+  get unread(): Spans {
+    return this.#state.unread;
+  }
+
+  get unbuilt(): Spans {
+    return unbuiltOf(this.#state);
+  }
+
+  markDirty(starts: readonly TimeSpan[]): void {
+    if (starts.length > 0) this.#state.dirty = merge(this.#state.dirty, starts);
+  }
+
+  markUnread(starts: readonly TimeSpan[]): void {
+    this.#state.unread = merge(this.#state.unread, starts);
+    this.#unreadSince = merge(this.#unreadSince, starts);
+  }
+
+  /** Removes and returns what is unread before a time. */
+  takeUnreadBefore(to: number): Spans {
+    const taken = within(this.#state.unread, { from: -never, to });
+    this.#state.unread = without(this.#state.unread, { from: -never, to });
+    return taken;
+  }
+
+  lacksInput(from: number, to: number): boolean {
+    return this.#state.unread.some((span) => overlap(span, { from, to }));
+  }
+
+  /** The newest span that the buffer lacks. */
+  beginFill(): TimeSpan {
+    this.#unreadSince = [];
+    return this.#state.unread.at(-1)!;
+  }
+
+  endFill(filled: TimeSpan): void {
+    this.#state.unread = merge(without(this.#state.unread, filled), this.#unreadSince);
+  }
+
+  /** The newest dirty span among the windows that have closed. */
+  newestDirty(firstOpen: number): TimeSpan | undefined {
+    return within(this.#state.dirty, { from: -never, to: firstOpen }).at(-1);
+  }
+
+  /** A change that arrives from here on makes its windows dirty again, so it cannot be lost to a race with a read. */
+  beginRebuild(rebuild: Rebuild): Rebuild {
+    this.#state.dirty = without(this.#state.dirty, rebuild);
+    this.#state.rebuild = rebuild;
+    return rebuild;
+  }
+
+  /** What the rebuild has not reached is dirty again. */
+  endRebuild(): void {
+    Object.assign(this.#state, { dirty: merge(this.unbuilt, []), rebuild: null });
+  }
+
+  clear(): void {
+    Object.assign(this.#state, newBacklogState());
+    this.#unreadSince = [];
+  }
+}
