@@ -1,14 +1,16 @@
 import { writeParquet } from "../../cluster/archive/files/parquet.ts";
+import { splitAtGaps } from "../../core/archive/gaps.ts";
 import { segmentKey } from "../../core/archive/keys.ts";
 import { millisecondOf } from "../../core/archive/order.ts";
 import { fieldsIn, pruned } from "../../core/archive/pruning.ts";
 import { type Rows, rowsWhere } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
-import { coarsened, type Spans, union } from "../../core/archive/spans.ts";
+import { coarsened, hullOf, type Spans, union } from "../../core/archive/spans.ts";
 import type { Segment, Selection } from "../../core/protocol/data/archive.ts";
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Rewritten } from "../../core/protocol/messages/scanner.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
+import type { Tunables } from "../../core/protocol/tunables.ts";
 import { randomId, retrying } from "../../runtime/calls.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pacer } from "./pacer.ts";
@@ -33,9 +35,17 @@ export async function rewriteTask(
     }
   }
   const written: Segment[] = [];
-  for (const { bytes, ...file } of kept.length > 0 ? writeParquet(kept, fileReadings) : [])
-    written.push({ ...file, key: await put(port, bytes), form: "parquet", bytes: bytes.length });
+  for (const part of kept.length > 0 ? partsOf(kept, segments, port.tunables) : [])
+    for (const { bytes, ...file } of writeParquet(part, fileReadings))
+      written.push({ ...file, key: await put(port, bytes), form: "parquet", bytes: bytes.length });
   return { segments: written, removed: remover?.removed ?? 0, spans: remover?.spans ?? [] };
+}
+
+/** Stragglers leave a large log segment in files of their own. Later jobs never divide, so compaction comes to an end. */
+function partsOf(kept: Rows[], segments: Segment[], { fileReadings, segmentMs }: Tunables): (readonly Rows[])[] {
+  const readings = kept.reduce((sum, { rows }) => sum + rows.length, 0);
+  const divides = segments.every(({ form }) => form === "log") && readings >= fileReadings / 16;
+  return divides ? splitAtGaps(kept, hullOf(segments.map(({ span }) => span))!, segmentMs) : [kept];
 }
 
 /** Each attempt has a new key, since one that failed may still be on its way. */

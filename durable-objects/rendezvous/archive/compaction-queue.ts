@@ -53,11 +53,11 @@ export class CompactionQueue {
     return this.#files(prefix.wide, 1, true)[0];
   }
 
-  /** The first log segments and small files, and the widest file with those of a like width that overlap it. */
-  candidates(): IndexedFile[] {
+  /** The first log segments and small files. With `wide`, also the widest file and those of a like width that overlap it. */
+  candidates({ wide }: { wide: boolean }): IndexedFile[] {
     const files = [...this.#files(prefix.log, filesPerJobMax), ...this.#files(prefix.small, 2 * filesPerJobMax)];
     const { widest } = this;
-    if (!widest) return files;
+    if (!wide || !widest) return files;
     const level = levelOf(widest.segment);
     const partners = [level - 1, level, level + 1].flatMap((near) =>
       take(this.#index.atLevel(near, widest.segment.span), filesPerJobMax).filter(

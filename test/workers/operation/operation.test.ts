@@ -45,6 +45,41 @@ test("readings show in the metrics and in usage, and not in the log", async () =
   expect(printed.filter((line) => !line.includes("call_failed"))).toEqual([]);
 });
 
+test("a stream's files are listed, summed up, and counted in the metrics and in usage", async () => {
+  const at = (second) => `2026-01-01T00:00:0${second}.000Z`;
+  // A deletion has the log written at once, and rewrites it as Parquet.
+  for (const first of [0, 4]) {
+    await api.send(
+      "kept",
+      [0, 1, 2].map((v) => ({ source: "a", time: at(first + v), v })),
+    );
+    await api.ok("DELETE", `/v1/streams/kept/readings?from=${at(first + 2)}`);
+  }
+  const page = await api.ok("GET", "/v1/streams/kept/files?limit=1");
+  const rest = await api.ok("GET", `/v1/streams/kept/files?after=${page.next}`);
+  const file = (first) => ({
+    key: expect.stringMatching(/^streams\/.+\.parquet$/),
+    form: "parquet",
+    from: at(first),
+    readings: 2,
+  });
+  expect([page, rest]).toMatchObject([{ files: [file(0)] }, { files: [file(4)], next: null }]);
+  await expect(api.ok("GET", "/v1/streams/kept/files?after=x")).rejects.toThrow(/earlier page/);
+
+  const bytes = page.files[0].bytes + rest.files[0].bytes;
+  const { archive } = await api.ok("GET", "/v1/streams/kept");
+  expect(archive).toEqual({ from: null, unarchived: null, readings: 4, bytes, files: 2, uncompacted: 0 });
+  expect((await (await scrape(api)).text()).split("\n")).toEqual(
+    expect.arrayContaining([
+      `bridgenet_archive_bytes{stream="kept"} ${bytes}`,
+      'bridgenet_archive_files{stream="kept",form="parquet"} 2',
+    ]),
+  );
+  const usage = (await api.ok("GET", "/v1/usage")).streams.find(({ name }) => name === "kept");
+  expect(usage.bucketBytes).toBe(bytes);
+  expect(usage.monthlyEstimate.bucketWrites).toBeGreaterThan(0);
+});
+
 test("a split is one line of JSON", async () => {
   await api.stream("busy", { epoch: "100ms", cellCapacity: 20 });
   const readings = Array.from({ length: 40 }, (_, source) => ({ source, v: 1 }));

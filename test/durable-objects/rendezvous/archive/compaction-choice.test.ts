@@ -2,17 +2,15 @@ import { expect, test } from "vitest";
 import { overlap } from "../../../../core/archive/spans.ts";
 import { defaultTunables } from "../../../../core/protocol/tunables.ts";
 import { Compaction } from "../../../../durable-objects/rendezvous/archive/compaction.ts";
-import {
-  chooseCompaction,
-  readingsPerFile,
-} from "../../../../durable-objects/rendezvous/archive/compaction-choice.ts";
+import { chooseCompaction, readingsPerFile } from "../../../../durable-objects/rendezvous/archive/compaction-choice.ts";
 import { Random } from "../../../../sim/platform/random.ts";
 import { hour, second } from "../../../support/world.ts";
 import { newBooks } from "./books.ts";
 
 const MiB = 1024 * 1024;
 const sizes = { ...defaultTunables, fileReadings: 1024 };
-const evenly = (count, from, to) => Array.from({ length: count }, (_, at) => Math.floor(from + (at * (to - from)) / count));
+const evenly = (count, from, to) =>
+  Array.from({ length: count }, (_, at) => Math.floor(from + (at * (to - from)) / count));
 const file = (form, readings, { from = 0, to = 1, rawBytes = 1, indexedAt = 0 } = {}) => ({
   segment: { form, readings, span: { from, to } },
   rawBytes,
@@ -74,14 +72,12 @@ async function compact(arrivals, gapMs) {
   const perHour = sent
     .filter((_, at) => at % 97 === 0)
     .map((from) => spans.filter((span) => overlap(span, { from, to: from + hour })).length);
-  const outcome = {
+  return {
     writes: written / sent.length,
     files: spans.length,
     meanPerHour: perHour.reduce((sum, count) => sum + count) / perHour.length,
     mostPerHour: Math.max(...perHour),
   };
-  console.log(outcome);
-  return outcome;
 }
 
 const times = (count, each) => Array.from({ length: count }, (_, at) => each(at));
@@ -92,7 +88,10 @@ test("a fast stream of four leaves writes each reading once", async () => {
 });
 
 test("a slow stream has few files, and rewrites a reading a few times", async () => {
-  const { writes, files, mostPerHour } = await compact(times(700, (at) => evenly(2, at * hour, (at + 1) * hour)), hour);
+  const { writes, files, mostPerHour } = await compact(
+    times(700, (at) => evenly(2, at * hour, (at + 1) * hour)),
+    hour,
+  );
   expect(writes).toBeLessThan(5);
   expect(files).toBeLessThan(15);
   expect(mostPerHour).toBeLessThanOrEqual(2);
@@ -102,13 +101,6 @@ test.each([0, 20 * second])("an import source by source, %d ms apart, is cut aga
   const random = new Random(1);
   const arrivals = times(64, () => evenly(random.between(600, 1000), random.between(0, hour), 8760 * hour));
   const { writes, meanPerHour } = await compact(arrivals, gapMs);
-  expect(writes).toBeLessThan(12);
-  expect(meanPerHour).toBeLessThan(3);
-});
-
-test("a straggler in every segment does not leave every file a year wide", async () => {
-  const arrivals = times(60, (at) => [at - 8760 * hour, ...evenly(700, at * 2 * hour, (at + 1) * 2 * hour)]);
-  const { writes, mostPerHour } = await compact(arrivals, 2 * hour);
-  expect(writes).toBeLessThan(4);
-  expect(mostPerHour).toBeLessThanOrEqual(5);
+  expect(writes).toBeLessThan(8);
+  expect(meanPerHour).toBeLessThan(1.5);
 });

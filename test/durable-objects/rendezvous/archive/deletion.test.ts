@@ -30,7 +30,7 @@ test("a deleted reading that is sent again counts anew, and one that was kept do
 test("a resend that is still unsure does not bring a deleted reading back", async () => {
   const stream = await Stream.start();
   await stream.archive(readings(0, 9));
-  await stream.world.pass(hour);
+  await stream.forgetBefore(9);
   const restore = stream.world.lose("request", "readUnsure");
   await stream.world.send(readings(0, 9));
   stream.cluster.scheduler.after(2 * second, restore);

@@ -7,8 +7,11 @@ test("the index takes a leaf's ranges only in order, and only up to the ledger",
   const stream = await Stream.start({}, { segmentMs: hour });
   await stream.world.send(readings(0, 10));
   await stream.world.pass(10 * second);
-  const index = async (after, through) => (await stream.ask("index", { leaf: 1, after, through, segment: null })).indexed;
-  expect([await index(2, 4), await index(0, 11), await index(0, 4), await index(0, 6), await index(4, 10)]).toEqual([0, 0, 4, 4, 10]);
+  const index = async (after, through) =>
+    (await stream.ask("index", { leaf: 1, after, through, segment: null })).indexed;
+  expect([await index(2, 4), await index(0, 11), await index(0, 4), await index(0, 6), await index(4, 10)]).toEqual([
+    0, 0, 4, 4, 10,
+  ]);
 });
 
 test("a leaf is told to trim only what the standby has, even if that answers too slowly for one call", async () => {
@@ -52,7 +55,7 @@ test("files whose writers never heard back are swept, and can no longer be index
 });
 
 test("a takeover undoes a compaction that the standby never heard of, and no file is lost", async () => {
-  const stream = await Stream.start();
+  const stream = await Stream.start({}, { graceMs: minute });
   await stream.world.send(readings(0, 10));
   const { rendezvous } = await stream.directory();
   let rewriting = false;
@@ -64,10 +67,25 @@ test("a takeover undoes a compaction that the standby never heard of, and no fil
   await stream.world.pass(second);
   stream.cluster.unreachable.add(rendezvous);
   await stream.takeOver();
-  await stream.world.pass(hour);
+  await stream.world.pass(4 * minute);
   expect(await stream.values()).toEqual(range(0, 10));
   stream.cluster.unreachable.clear();
   await stream.expectTidy();
+});
+
+test("a straggler in every segment leaves no large file wide, and the other readings are written once", async () => {
+  const stream = await Stream.start({}, { fileReadings: 64 });
+  let rewritten = 0;
+  stream.cluster.taps.push(({ envelope: { method, request } }) => {
+    if (method === "rewrite") for (const segment of request.segments) rewritten += segment.readings;
+  });
+  for (let count = 0; count < 8; count++)
+    await stream.archive([...readings(count - 1e7, count + 1 - 1e7), ...readings(40 * count, 40 * count + 40)]);
+  const files = await stream.indexed();
+  expect(files.map((file) => file.readings).sort()).toEqual([4, 4, ...Array(8).fill(40)]);
+  expect(files.filter(({ span }) => span.to - span.from > minute)).toEqual([]);
+  expect(rewritten).toBe(8 * 40 + 2 * 8);
+  expect(await stream.values()).toEqual([...range(-1e7, 8 - 1e7), ...range(0, 320)]);
 });
 
 test("a damaged file keeps no other from being compacted, and can be deleted by its span", async () => {

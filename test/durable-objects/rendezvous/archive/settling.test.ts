@@ -2,10 +2,11 @@ import { expect, test } from "vitest";
 import { hour, minute, second } from "../../../support/world.ts";
 import { range, readings, Stream } from "./stream.ts";
 
-/** Readings 0 to 100 but for 40 to 50, so long ago that their leaf has forgotten them. */
+/** Readings 0 to 100 but for 40 to 50, which their leaf can no longer tell from new ones. */
 async function forgotten(settings = {}) {
   const stream = await Stream.start(settings);
   await stream.archive([...readings(0, 40), ...readings(50, 100)]);
+  await stream.forgetBefore(100);
   await stream.world.pass(hour);
   const calls = [];
   stream.cluster.taps.push(({ envelope }) => calls.push(envelope));
@@ -18,7 +19,9 @@ test("old resends count once, many batches to a round, and only their times are 
   await stream.world.pass(minute);
   expect(stream.callsOf("settle").length).toBeGreaterThan(0);
   expect(stream.callsOf("cut").length).toBeLessThan(5);
-  const spans = stream.callsOf("recognise").flatMap(({ request }) => request.pieces.flatMap((piece) => piece.segment ?? []));
+  const spans = stream
+    .callsOf("recognise")
+    .flatMap(({ request }) => request.pieces.flatMap((piece) => piece.segment ?? []));
   expect(new Set(spans.map(({ key }) => key)).size).toBeLessThanOrEqual(2);
   expect(await stream.values()).toEqual(range(0, 100));
   await stream.expectTidy();

@@ -27,7 +27,9 @@ test.each(["asc", "desc"])("slices in %s order tile a span, and each has the fil
     const all = Array.from({ length: 100 }, () => {
       const from = random.between(-5000, 5000);
       const sources = random.pick([null, ["a", "c"], ["d", "f"]]);
-      return books.segment(from, from + random.between(1, 4 ** random.between(0, 7)), random.between(1, 64), { sources });
+      return books.segment(from, from + random.between(1, 4 ** random.between(0, 7)), random.between(1, 64), {
+        sources,
+      });
     });
     books.files.replace([], all);
     const [alignMs, sources] = [random.pick([1, 100]), random.pick([undefined, ["b"]])];
@@ -56,6 +58,9 @@ test.each(["asc", "desc"])("a look-up in %s order lists few keys, though some fi
 
 test("files that all overlap are not read again for each sliver of time", () => {
   const books = newBooks(defaultTunables);
-  books.files.replace([], Array.from({ length: 50 }, (_, at) => books.segment(at, year, 250_000)));
+  books.files.replace(
+    [],
+    Array.from({ length: 50 }, (_, at) => books.segment(at, year, 250_000)),
+  );
   expect(slicesOf(books, { span: { from: 0, to: year }, order: "asc", readings: 1000, alignMs: 1 })).toHaveLength(1);
 });

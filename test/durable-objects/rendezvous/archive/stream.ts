@@ -2,8 +2,8 @@ import { expect } from "vitest";
 import { Scan } from "../../../../cluster/archive/scan.ts";
 import { askRendezvous } from "../../../../cluster/failure-detection/failover-client.ts";
 import { deleteReadings } from "../../../../control/archive/deletion.ts";
-import { earliestMs, latestMs } from "../../../../core/protocol/time.ts";
 import { rendezvousName } from "../../../../core/protocol/names.ts";
+import { earliestMs, latestMs } from "../../../../core/protocol/time.ts";
 import { hour, minute, second, T, World } from "../../../support/world.ts";
 
 export const allTime = { from: earliestMs, to: latestMs };
@@ -35,6 +35,12 @@ export class Stream {
     await this.world.pass(2 * minute);
   }
 
+  /** Makes the leaves unsure of every reading before `v`, by deleting that one. */
+  async forgetBefore(v) {
+    await this.world.send(readings(v, v + 1));
+    expect(await this.delete({ from: timeOf(v) })).toBe(1);
+  }
+
   /** The `v` of every reading, in order of time. */
   async values() {
     const directory = await this.directory();
@@ -59,7 +65,11 @@ export class Stream {
   /** In the end the bucket holds exactly the files of the index, and no object has anything left to do. */
   async expectTidy() {
     await this.world.pass(4 * hour);
-    expect(this.cluster.objects.filter(({ role, alarmAt }) => alarmAt && /rendezvous|cell/.test(role)).map(({ name }) => name)).toEqual([]);
+    expect(
+      this.cluster.objects
+        .filter(({ role, alarmAt }) => alarmAt && /rendezvous|cell/.test(role))
+        .map(({ name }) => name),
+    ).toEqual([]);
     expect(this.stored()).toEqual((await this.indexed()).map(({ key }) => key).sort());
   }
 }
