@@ -100,7 +100,7 @@ export class Deletion implements Job {
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       // Once readings are gone, the floor has to rise however long that takes.
-      if (request.phase.name === "raising" || ++request.failures < attemptsMax) {
+      if (request.phase.name === "raising" || (error.status !== 400 && ++request.failures < attemptsMax)) {
         this.#save();
         throw error;
       }

@@ -7,7 +7,7 @@ import { type FileIndex, levelWidthMs } from "./file-index.ts";
 import { mayHoldSources } from "./indexed-file.ts";
 
 /** A slice ends after this many files, however small they are and whether or not they are wanted. */
-const filesPerSlice = 1024;
+const filesPerSlice = 4096;
 
 /**
  * The first slice of a span, with its segments. It is the shortest in which enough files *end*. So each slice finishes

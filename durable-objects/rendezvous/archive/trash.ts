@@ -49,19 +49,14 @@ export class Trash implements Job {
     return this.#dueAt;
   }
 
+  /** The lane has made their removal stable, so no successor's index lists these files. */
   async step(): Promise<boolean> {
     const rows = this.#store.keys(before(prefix, this.#port.now() + 1), filesPerStep);
     const files = rows.map((row) => this.#store.get<Discarded>(row)!);
-    if (!(await this.#removalIsStable())) return false;
     if (!(await this.#port.bucket.delete(files.map(({ key }) => key))).ok) return false;
     this.#ranges.drop(files.flatMap(({ range }) => range ?? []));
     this.#store.deleteRange({ from: prefix, to: `${rows.at(-1) ?? prefix}!` });
     this.#dueAt = undefined;
     return true;
-  }
-
-  /** Until then, a successor's index could still list the files. */
-  #removalIsStable(): Promise<boolean> {
-    return this.#store.whenStable();
   }
 }

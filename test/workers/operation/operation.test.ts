@@ -14,6 +14,7 @@ const probe = useServer({ worker: { main: "test/runtime/port/probe-worker.ts", o
 const scrape = (server) => fetch(`${server.url}/metrics?token=${token}`);
 
 test("readings show in the metrics and in usage, and not in the log", async () => {
+  await api.stream("air", { lateness: "10m" });
   await api.query("rooms", "SELECT COUNT(*) AS n FROM air WINDOW 1m");
   for (let v = 0; v < 20; v++) await api.send("air", { source: "a", v });
   await api.send("air", { source: "a", time: "2020-01-01T00:00:00Z" });

@@ -66,6 +66,7 @@ async function compact(arrivals, gapMs) {
     if (gapMs > 0) await pass(gapMs);
   }
   await pass(hour);
+  await pass(hour);
   const sent = arrivals.flat();
   expect([compaction.dueAt(), files.index.totals]).toMatchObject([Infinity, { readings: sent.length, uncompacted: 0 }]);
   const spans = [...files.index.overlapping({ from: -1e15, to: 1e15 })].map(({ segment }) => segment.span);
