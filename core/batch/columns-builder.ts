@@ -21,7 +21,7 @@ export class ColumnsBuilder {
     this.#rowCount = rowCount;
   }
 
-  /** A text is its code, and a boolean 0 or 1. A row may have only one value under a name. */
+  /** A text is its code, and a boolean 0 or 1. A row may have only one value under a name. Nothing is copied yet. */
   add(name: string, type: CellType, values: Float64Array, rows: Uint16Array | null): void {
     if (values.length > 0) append(this.#partsByNameCode, this.texts.codeOf(Span.of(name)), { type, values, rows });
   }

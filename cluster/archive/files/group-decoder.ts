@@ -9,6 +9,7 @@ import { getOrCreate } from "../../../core/lists.ts";
 import type { Value } from "../../../core/protocol/data/reading.ts";
 import type { Cells, ColumnKind } from "./format/column.ts";
 import { decodeChunk } from "./format/decode-chunk.ts";
+import type { Scratch } from "./format/scratch.ts";
 import { type Layout, type OwnName, ownKinds } from "./layout.ts";
 import { spell } from "./time-copy.ts";
 
@@ -19,6 +20,7 @@ export class GroupDecoder {
   readonly #layout: Layout;
   readonly #rowCount: number;
   readonly #wanted: ReadonlySet<string> | undefined;
+  readonly #scratch: Scratch;
   readonly #builder: ColumnsBuilder;
   /** Only those that have a value. */
   readonly #own: Partial<Record<OwnName, Cells>> = {};
@@ -26,7 +28,9 @@ export class GroupDecoder {
   readonly #loose = new Map<string, { name: string; type: CellType; values: number[]; rows: number[] }>();
 
   /** `wanted` has the fields' names in lower case. If it is given, the batch's identities are all zero. */
-  constructor(layout: Layout, rowCount: number, wanted: ReadonlySet<string> | undefined) {
+  constructor(layout: Layout, rowCount: number, wanted: ReadonlySet<string> | undefined, scratch: Scratch) {
+    scratch.reset();
+    this.#scratch = scratch;
     this.#layout = layout;
     this.#rowCount = rowCount;
     this.#wanted = wanted;
@@ -38,7 +42,7 @@ export class GroupDecoder {
     const { own, fields } = this.#layout;
     const ownName = own[column];
     const decode = (kind: ColumnKind, texts = this.#builder.texts) =>
-      decodeChunk({ kind, bytes, gzipped }, this.#rowCount, texts);
+      decodeChunk({ kind, bytes, gzipped }, this.#rowCount, texts, this.#scratch);
     const eachText = (visit: (row: number, text: string) => void) => {
       const texts = new Dictionary();
       each(decode("text", texts), (row, code) => visit(row, texts.textOf(code)));

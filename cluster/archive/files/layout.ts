@@ -122,10 +122,8 @@ function countCells(
   for (let column = 0; column < columnLanes.length; column++) {
     if (columnLanes[column] === NO_LANE) continue;
     const start = columnLanes[column]! * times.length;
-    let count = 0;
-    if (columnTypes[column] === NUMBER) {
-      for (let at = 0; at < rows.length; at++) if (!Number.isNaN(denseNumbers[start + rows[at]!])) count++;
-    } else for (let at = 0; at < rows.length; at++) if (denseTexts[start + rows[at]!] !== 0) count++;
+    const count =
+      columnTypes[column] === NUMBER ? countNumbers(denseNumbers, start, rows) : countTexts(denseTexts, start, rows);
     add(column, columnTypes[column]!, count);
   }
   if (sparseStarts.length === 0) return;
@@ -133,4 +131,16 @@ function countCells(
     for (let cell = sparseStarts[row]!; cell < sparseStarts[row + 1]!; cell++)
       add(sparseColumns[cell]!, sparseTypes[cell]!, 1);
   }
+}
+
+function countNumbers(lanes: Float64Array, start: number, rows: Uint16Array): number {
+  let count = 0;
+  for (let at = 0; at < rows.length; at++) if (!Number.isNaN(lanes[start + rows[at]!])) count++;
+  return count;
+}
+
+function countTexts(lanes: Uint16Array, start: number, rows: Uint16Array): number {
+  let count = 0;
+  for (let at = 0; at < rows.length; at++) if (lanes[start + rows[at]!] !== 0) count++;
+  return count;
 }

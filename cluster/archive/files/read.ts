@@ -5,6 +5,7 @@ import { encodeUtf8 } from "../../../core/batch/utf8.ts";
 import type { Segment } from "../../../core/protocol/data/archive.ts";
 import { CheckedFile, type GroupPlace, type ReadRange } from "./checked-file.ts";
 import { compareBytes } from "./format/bounds.ts";
+import { Scratch } from "./format/scratch.ts";
 import { GroupDecoder } from "./group-decoder.ts";
 import type { Layout, OwnName } from "./layout.ts";
 
@@ -28,12 +29,13 @@ export async function* readParquet(segment: Segment, read: ReadRange, options: R
   const columns = neededColumns(layout, wanted);
   const sources = options.sources && Array.from(options.sources, encodeUtf8);
   const groups = file.groups.filter((group) => mayHold(group, options.span, sources));
+  const scratch = new Scratch();
   while (groups.length > 0) {
     const limit = groups[0]!.chunks[0]!.start + fetchBytes;
     const fetched = groups.splice(0, Math.max(1, groups.filter(({ chunks }) => chunks.at(-1)!.end <= limit).length));
     const bytes = await file.chunks(fetched.flatMap(({ chunks }) => columns.map((column) => chunks[column]!)));
     for (const [index, group] of fetched.entries()) {
-      const decoder = new GroupDecoder(layout, group.rowCount, wanted);
+      const decoder = new GroupDecoder(layout, group.rowCount, wanted, scratch);
       for (const [at, column] of columns.entries())
         decoder.add(column, bytes[index * columns.length + at]!, group.chunks[column]!.gzipped);
       const batch = decoder.finish();

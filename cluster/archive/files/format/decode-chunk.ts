@@ -6,6 +6,7 @@ import { Span } from "../../../../core/batch/row.ts";
 import { gunzipSync } from "../../../../runtime/compression.ts";
 import type { Cells, ColumnKind } from "./column.ts";
 import { readDeltas } from "./delta.ts";
+import type { Scratch } from "./scratch.ts";
 
 export interface StoredChunk {
   kind: ColumnKind;
@@ -15,8 +16,13 @@ export interface StoredChunk {
 
 const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** Reverses `encodeChunk`, and reads no other writer's files. Texts get their codes from `texts`. */
-export function decodeChunk({ kind, bytes, gzipped }: StoredChunk, rowCount: number, texts: Dictionary): Cells {
+/** Reverses `encodeChunk`, and reads no other writer's files. Texts get their codes from `texts`, and the values lie in `scratch`. */
+export function decodeChunk(
+  { kind, bytes, gzipped }: StoredChunk,
+  rowCount: number,
+  texts: Dictionary,
+  scratch: Scratch,
+): Cells {
   const reader = { view: viewOf(bytes), offset: 0 };
   let dictionary: Float64Array | undefined;
   for (;;) {
@@ -26,15 +32,14 @@ export function decodeChunk({ kind, bytes, gzipped }: StoredChunk, rowCount: num
     reader.offset += length;
     const page = gzipped ? asPlainBytes(gunzipSync(stored)) : stored;
     if (PageTypes[type] === "DICTIONARY_PAGE") {
-      dictionary = readPlain(kind, page, entries.field_1, texts);
+      dictionary = readPlain(kind, page, scratch.doubles(entries.field_1), texts);
       continue;
     }
     const { rows, rest } = readLevels(page, rowCount);
-    const count = rows?.length ?? rowCount;
-    if (dictionary) return { rows, values: readIndexed(rest, count, dictionary) };
-    if (Encodings[data.field_2] === "PLAIN") return { rows, values: readPlain(kind, rest, count, texts) };
-    const values = new Float64Array(count);
-    readDeltas(rest, values);
+    const values = scratch.doubles(rows?.length ?? rowCount);
+    if (dictionary) readIndexed(rest, dictionary, scratch.integers(values.length), values);
+    else if (Encodings[data.field_2] === "PLAIN") readPlain(kind, rest, values, texts);
+    else readDeltas(rest, values);
     return { rows, values };
   }
 }
@@ -56,19 +61,17 @@ function readLevels(page: Uint8Array, rowCount: number): { rows: Uint16Array | n
   return { rows: rows.slice(0, count), rest };
 }
 
-function readIndexed(bytes: Uint8Array, count: number, dictionary: Float64Array): Float64Array {
-  const indexes = new Int32Array(count);
-  if (dictionary.length > 1)
-    readRleBitPackedHybrid({ view: viewOf(bytes), offset: 1 }, bytes[0]!, indexes, bytes.length - 1);
-  const values = new Float64Array(count);
-  for (let at = 0; at < count; at++) values[at] = dictionary[indexes[at]!]!;
-  return values;
+function readIndexed(bytes: Uint8Array, dictionary: Float64Array, indexes: Int32Array, values: Float64Array): void {
+  if (dictionary.length === 1) indexes.fill(0);
+  else readRleBitPackedHybrid({ view: viewOf(bytes), offset: 1 }, bytes[0]!, indexes, bytes.length - 1);
+  for (let at = 0; at < values.length; at++) values[at] = dictionary[indexes[at]!]!;
 }
 
-function readPlain(kind: ColumnKind, bytes: Uint8Array, count: number, texts: Dictionary): Float64Array {
-  const values = new Float64Array(count);
+/** Fills `values`, and returns it. */
+function readPlain(kind: ColumnKind, bytes: Uint8Array, values: Float64Array, texts: Dictionary): Float64Array {
+  const count = values.length;
   const view = viewOf(bytes);
-  if (kind === "number") new Uint8Array(values.buffer).set(bytes);
+  if (kind === "number") new Uint8Array(values.buffer, values.byteOffset, values.byteLength).set(bytes);
   else if (kind === "word") for (let at = 0; at < count; at++) values[at] = view.getInt32(4 * at, true);
   else if (kind === "boolean") for (let at = 0; at < count; at++) values[at] = (bytes[at >> 3]! >> (at & 7)) & 1;
   else {
