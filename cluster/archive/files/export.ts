@@ -1,6 +1,7 @@
 import type { Rows } from "../../../core/archive/rows.ts";
 import type { Batch, FieldType } from "../../../core/batch/batch.ts";
 import { nanosecondsOf } from "../../../core/batch/times.ts";
+import { tooExpensive } from "../../errors.ts";
 import { longBounds, rangeOf } from "./format/bounds.ts";
 import { distinctlyNamed } from "./format/column.ts";
 import { type Chunk, encodeLongs } from "./format/encode-chunk.ts";
@@ -50,7 +51,7 @@ export async function* exportParquet(
     ];
     footer.addGroup(chunks, group.rowCount);
     if (footer.byteLength > footerBytesMax)
-      throw new Error("The export is too large for one Parquet file. Ask for fewer fields or a shorter range.");
+      throw tooExpensive("The export is too large for one Parquet file. Ask for fewer fields or a shorter range.");
     group = new RowGroup(undefined, groupRows, true);
     return chunks.map(({ bytes }) => bytes);
   };
