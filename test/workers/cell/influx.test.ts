@@ -25,14 +25,17 @@ describe.each(routes)("%s", (route) => {
   const named = (name) => `${name}${routes.indexOf(route)}`;
   const write = (target, body, headers?) => api.request("POST", route + target, body, headers);
 
-  test("a month-old line between two good ones is 204, and the good ones count once", async () => {
+  test("a month-old line between two good ones is 204, and all three count once", async () => {
     const stream = named("old");
     const rows = await ask(stream, "COUNT(*) AS n, SUM(v) AS total");
     const [now, old] = [Date.now(), Date.now() - 30 * 86_400_000].map(nanoseconds);
     const body = `m,host=a v=1 ${now}\nm,host=a v=10 ${old}\nm,host=b v=2 ${now}\n`;
     expect(await write(stream, body)).toMatchObject({ status: 204, body: undefined });
     expect(await write(`${stream}/autogen&rp=any`, gzipSync(body))).toMatchObject({ status: 204 });
-    expect(await rows()).toEqual([{ n: 2, total: 3 }]);
+    expect(await rows()).toEqual([
+      { n: 1, total: 10 },
+      { n: 2, total: 3 },
+    ]);
   });
 
   test("a bad line is a partial write, which keeps the others and is listed with the stream", async () => {
@@ -96,10 +99,11 @@ test("precision is nanoseconds unless given, but version 3 goes by size", async 
   expect(times.sort()).toEqual(targets.map(([, timeMs], index) => [index, Math.floor(timeMs)]));
 });
 
-test("seconds sent with no precision are late, and the source says why", async () => {
-  await api.ok("POST", "/write?db=seconds", `m,host=a v=1 ${Math.floor(Date.now() / 1000)}`);
+test("seconds sent with no precision are rejected, and the source says why", async () => {
+  const reply = await api.request("POST", "/write?db=seconds", `m,host=a v=1 ${Math.floor(Date.now() / 1000)}`);
+  expect(reply).toMatchObject({ status: 400, body: { code: "partial_write" } });
   const { lastProblem } = await api.ok("GET", "/v1/streams/seconds/sources/a");
-  expect(lastProblem).toMatchObject({ code: "late", message: expect.stringContaining("precision") });
+  expect(lastProblem).toMatchObject({ code: "unset_clock", message: expect.stringContaining("precision") });
 });
 
 test("with accept_partial=false, a bad line keeps the others out", async () => {

@@ -33,7 +33,7 @@ test("each source keeps its own last problem, in any format, and a good reading 
     ["csv", "ambiguous_time"],
     ["fine", undefined],
     ["senml", "bad_senml"],
-    ["telegraf", "late"],
+    ["telegraf", "unset_clock"],
     ["url", "bad_json"],
   ]);
 });

@@ -185,12 +185,12 @@ describe("time on the wall clock", () => {
     await eventually(async () => expect((await stream.latest()).rows).toEqual([{ n: 3, total: 6 }]));
   });
 
-  test("seconds, ms, µs and ns share a window, and an unset clock is late with a hint", async () => {
+  test("seconds, ms, µs and ns share a window, and an unset clock is rejected with a hint", async () => {
     const stream = await setUp("COUNT(DISTINCT source) AS sources, COUNT(DISTINCT time) AS instants", undefined, {});
     const seconds = Math.floor(Date.now() / 1000);
     const stamps = [seconds, `${seconds}000`, `${seconds}000000`, `${seconds}000000000`, 12];
     const outcome = await stream.send(stamps.map((ts, source) => `{"source":${source},"ts":${ts}}`).join("\n"));
-    expect(outcome).toMatchObject({ accepted: 4, late: 1, problems: [{ code: "late", source: "4" }] });
+    expect(outcome).toMatchObject({ accepted: 4, rejected: 1, problems: [{ code: "unset_clock", source: "4" }] });
     expect(outcome.problems[0].message).toMatch(/clock looks unset/);
     await eventually(async () => expect((await stream.latest()).rows).toEqual([{ sources: 4, instants: 1 }]));
   });

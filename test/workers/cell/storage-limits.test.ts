@@ -8,7 +8,7 @@ const start = Date.UTC(2024, 0, 1);
 const minuteOf = (at, count, source) =>
   `source,time,v\n${Array.from({ length: count }, (_, v) => `${source(v)},${start + at * 60_000},${v}`).join("\n")}`;
 
-test("a stream that is never sealed fills, says why, and has room again after a seal", async () => {
+test("a leaf that fills says why, and has room again once its log is archived", async () => {
   await api.stream("full", { clock: "manual", replicas: 0 });
   const post = (at) =>
     api.request(
@@ -18,12 +18,11 @@ test("a stream that is never sealed fills, says why, and has room again after a 
     );
   let at = 0;
   while (at < 20 && (await post(at)).status === 200) at++;
-  const message = expect.stringContaining("Seal the stream");
+  const message = expect.stringContaining("until the archive");
   expect((await api.ok("GET", "/v1/streams/full")).refused).toMatchObject([
     { status: 503, code: "stream_full", message },
   ]);
 
-  await api.seal("full", start + at * 60_000);
   await eventually(async () => expect((await post(at)).body).toMatchObject({ accepted: 8000 }));
 });
 

@@ -100,8 +100,8 @@ describe("sources", () => {
       id: odd,
       lastSeen: expect.stringMatching(/Z$/),
       lastReading: { source: odd, time: new Date(time).toISOString(), v: 2 },
-      counts: { accepted: 3, duplicate: 1, late: 1, rejected: 0 },
-      lastProblem: { time: expect.any(String), code: "late", message: expect.stringContaining("unset") },
+      counts: { accepted: 3, duplicate: 1, late: 0, rejected: 1 },
+      lastProblem: { time: expect.any(String), code: "unset_clock", message: expect.stringContaining("unset") },
       cell: "cell-1",
     });
     expect((await everySource("known", "&limit=1")).map(({ id }) => id)).toEqual([odd, "broken"]);

@@ -12,6 +12,7 @@ describe("streams", () => {
     const settings = {
       wait: "2s",
       lateness: "1h",
+      notBefore: "1990-01-01",
       clock: "manual",
       epoch: "100ms",
       sourceField: "mote",
@@ -25,6 +26,7 @@ describe("streams", () => {
       dedupe: false,
       region: "sam",
       retention: "30d",
+      readingRetention: "90d",
       maxGroups: 5,
       cellCapacity: 1000,
       replicas: 0,
@@ -34,7 +36,7 @@ describe("streams", () => {
     expect(Object.keys(settings)).toEqual(Object.keys(defaultSettings));
     expect(await statusOf("PUT", "/v1/streams/set", settings)).toBe(201);
     expect(await statusOf("PUT", "/v1/streams/set", { wait: "3s", lateness: null })).toBe(200);
-    expect((await api.ok("GET", "/v1/streams/set")).settings).toEqual({ ...settings, wait: "3s", lateness: "10m" });
+    expect((await api.ok("GET", "/v1/streams/set")).settings).toEqual({ ...settings, wait: "3s", lateness: null });
   });
 
   const badSettings = [
@@ -70,7 +72,7 @@ describe("streams", () => {
     await api.send("__proto__", { time, v: 1 });
     expect(await api.ok("GET", "/v1/streams/__proto__")).toMatchObject({
       settings: defaultSettings,
-      counters: { accepted: 2, duplicate: 1, late: 1, rejected: 1, lost: 0 },
+      counters: { accepted: 2, duplicate: 1, late: 0, rejected: 2, lost: 0 },
       fields: [{ name: "v", types: ["number", "text"] }],
     });
     expect((await api.ok("GET", "/v1/streams")).streams.map(({ name }) => name)).toContain("__proto__");
