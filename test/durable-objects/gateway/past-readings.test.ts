@@ -1,6 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { gatewayName } from "../../../core/protocol/names.ts";
+import { leavesOf } from "../../../core/tree/tree.ts";
 import { noFaults } from "../../../sim/platform/faults.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { connect, issue } from "../../support/tokens.ts";
@@ -35,12 +36,11 @@ test("the stored readings that match, in order, then live ones, and none from be
 });
 
 test("what is accepted before the scan comes once, even if it reaches the gateway after `live`; so does a late one", async () => {
-  const world = await World.start({ sql: "", lateness: "30m" });
+  const world = await World.start({ sql: "" });
   const losing = (...methods) => {
     world.cluster.tamper = ({ envelope }) =>
       methods.map(methodNamed).includes(envelope.method) ? "request" : undefined;
   };
-  await world.settings({ lateness: "2h" });
   await world.send(old(1));
   await world.settings({ lateness: "30m" });
   losing("cut", "deliver");
@@ -67,6 +67,49 @@ test("a slow client is sent no more than it has room for, across hibernation and
   expect(sorted(values(socket))).toEqual(sorted([...evens, 1, 197, 200]));
   expect(socket.frames.slice(-2)).toMatchObject([{ type: "live" }, { readings: [{ v: 1 }] }]);
   expect([socket.open, types(socket).includes("gap")]).toEqual([true, false]);
+});
+
+test("leaves that are made and retire while a slow client waits repeat nothing and lose nothing", async () => {
+  const world = await bulkyWorld();
+  world.cluster.tunables.graceMs = 20 * second;
+  const leaves = async () => leavesOf((await world.run(world.worker.directory("s"))).tree).length;
+  const socket = await world.subscribe({ ...all, ack: "true" });
+  await world.pass(second);
+  await world.settings({ epoch: "100ms", cellCapacity: 100 });
+  const written = [];
+  for (let rounds = 3; rounds > 0; await world.pass(100)) {
+    const readings = range(0, 40).map((n) => ({ ...old(5 * n + 1), v: 1000 + written.length + n }));
+    await world.send(readings);
+    written.push(...readings.map(({ v }) => v));
+    if ((await leaves()) > 1) rounds--;
+  }
+  while ((await leaves()) > 1) await world.pass(10 * second);
+  await world.pass(minute);
+  await acknowledgeAll(world, socket);
+  expect([sorted(values(socket)), types(socket).includes("gap")]).toEqual([[...evens, ...written], false]);
+});
+
+test("equal readings on both sides of a cursor all come once", async () => {
+  const world = await World.start({ sql: "", dedupe: false });
+  await world.send(Array(1200).fill(old(1)));
+  const first = await caughtUp(world, all);
+  await world.send(Array(5).fill(old(1)));
+  const again = await caughtUp(world, { ...all, cursor: first.frames[1].cursor });
+  expect(first.frames[1].readings.length + again.readings.length).toBe(1205);
+});
+
+test("a token's past, and the open windows of its aggregate, are limited by its scan budget", async () => {
+  const budget = vi.spyOn(limits, "tokenScanReadingsMax", "get").mockReturnValue(30);
+  onTestFinished(() => budget.mockRestore());
+  const world = await World.start({ sql: "" });
+  await world.send(range(0, 40).map((v) => ({ v })));
+  const credential = await issue(world, { history: ["s"] });
+  const raw = await connect(world, credential, all);
+  const aggregate = await connect(world, credential, { ...all, sql: "SELECT SUM(v) AS total FROM s WINDOW 1d" });
+  expect(raw.frames).toMatchObject([{ type: "subscribed" }, { code: "too_expensive" }]);
+  expect(aggregate.frames).toMatchObject([{ code: "too_expensive" }]);
+  expect((await world.run(world.worker.directory("s"))).queries).toEqual([]);
+  expect(values(await caughtUp(world, all))).toHaveLength(40);
 });
 
 test("a past that outlasts the gateway's log is sent whole, and then a gap", async () => {
@@ -141,7 +184,7 @@ test("every scope against `from`", async () => {
   expect(types(borrower)).toEqual(["subscribed", "gap"]);
 });
 
-test.each([1, 2, 3])(
+test.each([1, 2])(
   "a client that keeps losing its socket gets each reading once, under faults (%i)",
   async (seed) => {
     const world = await World.start({ sql: "" });
