@@ -184,57 +184,54 @@ test("every scope against `from`", async () => {
   expect(types(borrower)).toEqual(["subscribed", "gap"]);
 });
 
-test.each([1, 2])(
-  "a client that keeps losing its socket gets each reading once, under faults (%i)",
-  async (seed) => {
-    const world = await World.start({ sql: "" });
-    const { cluster } = world;
-    const { random } = cluster;
-    for (let draw = 0; draw < seed; draw++) random.next();
-    Object.assign(cluster.tunables, { segmentEntries: 2, fileReadings: 20, taskReadings: 40, compactAfterMs: 1000 });
-    let sent = 0;
-    const write = (count) => {
-      const readings = range(sent, sent + count).map((v) => ({
-        source: `s${v}`,
-        v,
-        time: T - second * random.between(0, 60),
-      }));
-      sent += count;
-      return world.run(
-        (async () => {
-          while (!(await world.worker.send("s", readings).catch(() => false)));
-        })(),
-      );
-    };
-    for (let batch = 0; batch < 12; batch++) await write(20);
-    await world.pass(minute);
+test.each([1, 2])("a client that keeps losing its socket gets each reading once, under faults (%i)", async (seed) => {
+  const world = await World.start({ sql: "" });
+  const { cluster } = world;
+  const { random } = cluster;
+  for (let draw = 0; draw < seed; draw++) random.next();
+  Object.assign(cluster.tunables, { segmentEntries: 2, fileReadings: 20, taskReadings: 40, compactAfterMs: 1000 });
+  let sent = 0;
+  const write = (count) => {
+    const readings = range(sent, sent + count).map((v) => ({
+      source: `s${v}`,
+      v,
+      time: T - second * random.between(0, 60),
+    }));
+    sent += count;
+    return world.run(
+      (async () => {
+        while (!(await world.worker.send("s", readings).catch(() => false)));
+      })(),
+    );
+  };
+  for (let batch = 0; batch < 12; batch++) await write(20);
+  await world.pass(minute);
 
-    const frames = [];
-    const parameters = { ...all, gateway: gatewayName({ id: 1, host: "enam" }) };
-    cluster.faults = {
-      ...noFaults,
-      requestLoss: 0.02,
-      replyLoss: 0.02,
-      duplication: 0.05,
-      delay: 0.1,
-      delayMsMax: 1500,
-      bucketFailure: 0.05,
-    };
-    for (let round = 0; round < 12; round++) {
-      const socket = await world.subscribe({
-        ...parameters,
-        ...(frames.length > 0 && { cursor: cursorOf({ frames }) }),
-      });
-      await write(5);
-      await world.pass(random.between(0, 3000));
-      frames.push(...socket.frames.slice(0, random.between(1, 4)));
-      if (random.chance(0.5)) world.object("gateway").restart();
-    }
-    cluster.faults = noFaults;
-    const last = await world.subscribe({ ...parameters, cursor: cursorOf({ frames }) });
-    await world.pass(2 * minute);
-    frames.push(...last.frames);
-    expect(sorted(frames.flatMap(({ readings = [] }) => readings.map(({ v }) => v)))).toEqual(range(0, sent));
-    expect(types({ frames }).filter((type) => type === "live" || type === "gap")).toEqual(["live"]);
-  },
-);
+  const frames = [];
+  const parameters = { ...all, gateway: gatewayName({ id: 1, host: "enam" }) };
+  cluster.faults = {
+    ...noFaults,
+    requestLoss: 0.02,
+    replyLoss: 0.02,
+    duplication: 0.05,
+    delay: 0.1,
+    delayMsMax: 1500,
+    bucketFailure: 0.05,
+  };
+  for (let round = 0; round < 12; round++) {
+    const socket = await world.subscribe({
+      ...parameters,
+      ...(frames.length > 0 && { cursor: cursorOf({ frames }) }),
+    });
+    await write(5);
+    await world.pass(random.between(0, 3000));
+    frames.push(...socket.frames.slice(0, random.between(1, 4)));
+    if (random.chance(0.5)) world.object("gateway").restart();
+  }
+  cluster.faults = noFaults;
+  const last = await world.subscribe({ ...parameters, cursor: cursorOf({ frames }) });
+  await world.pass(2 * minute);
+  frames.push(...last.frames);
+  expect(sorted(frames.flatMap(({ readings = [] }) => readings.map(({ v }) => v)))).toEqual(range(0, sent));
+  expect(types({ frames }).filter((type) => type === "live" || type === "gap")).toEqual(["live"]);
+});

@@ -71,7 +71,8 @@ test("a named query that proves too costly has the reason, and starts when it is
   await eventually(async () => expect((await api.ok("GET", "/v1/queries/notes_q")).stopped).toMatch(/column "c\d+"/));
   expect(await api.results("notes_q")).toMatchObject([{ complete: false, flags: ["stopped"], rows: [] }]);
 
-  expect(await api.query("notes_q", sql)).toMatchObject({ version: 2 });
+  // Covering the costly readings would stop it again.
+  expect(await api.ok("PUT", "/v1/queries/notes_q", { sql, backfill: "none" })).toMatchObject({ version: 2 });
   await api.send("notes", { source: "a", note: "short", time: T + minute });
   await api.seal("notes", T + 2 * minute);
   expect((await api.results("notes_q")).at(-1)).toMatchObject({ complete: true, flags: [], rows: [{ c0: 5 }] });

@@ -6,7 +6,7 @@ import { sendBulk, serialsOf, T } from "../traffic.ts";
 const api = useServer();
 
 test("the clock closes a window, a straggler revises it, and a late reading reaches only raw subscribers", async () => {
-  await api.stream("live", { wait: "100ms", epoch: "100ms" });
+  await api.stream("live", { wait: "100ms", epoch: "100ms", lateness: "10m" });
   await api.query("live.q", "SELECT COUNT(*) AS n, SUM(v) AS total FROM live WINDOW 1s");
   const results = await api.subscribe({ query: "live.q" });
   const raw = await api.subscribe({ sql: "SELECT * FROM live" });
