@@ -1,3 +1,4 @@
+import { compareTexts } from "../aggregates/order.ts";
 import type { Rows } from "../archive/rows.ts";
 import type { Batch, FieldType } from "../batch/batch.ts";
 import { nanosecondsOf } from "../batch/times.ts";
@@ -22,16 +23,18 @@ export function wantedOf(names: readonly string[] | undefined): Wanted {
 }
 
 /** A reading's time as it was sent: with microseconds or nanoseconds, if it has any. */
-export function exactTimeOf(batch: Batch, row: number): string {
+function exactTimeOf(batch: Batch, row: number): string {
   const text = formatTime(batch.times[row]!);
   const nanoseconds = nanosecondsOf(batch.sections, row);
   if (nanoseconds === 0) return text;
   return `${text.slice(0, -1)}${String(nanoseconds).padStart(6, "0").replace(/000$/, "")}Z`;
 }
 
+/** Its fields go by name, since their order in a batch depends on the other readings there. */
 export function readingOf(batch: Batch, row: number, wanted: Wanted): Row {
   const reading: Row = { source: batch.source(row), time: exactTimeOf(batch, row) };
-  for (const [name, value] of batch.entries(row)) if (wanted(name)) setColumn(reading, name, value);
+  const entries = batch.entries(row).sort(([left], [right]) => compareTexts(left, right));
+  for (const [name, value] of entries) if (wanted(name)) setColumn(reading, name, value);
   return reading;
 }
 

@@ -1,4 +1,4 @@
-import { exactTimeOf } from "../../../core/export/readings.ts";
+import { readingOf } from "../../../core/export/readings.ts";
 import type { Value } from "../../../core/protocol/data/reading.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { type StepMeter, stepsOf } from "../../../core/sql/cost.ts";
@@ -25,9 +25,10 @@ export async function listReadings(view: View, plan: ListingPlan, meter: StepMet
     for (const row of rows) {
       const keys = keysOf(row);
       if (!best.admits(keys)) continue;
-      const [reading] = plan.project(batch, [row]);
       meter.spend(stepsOf(cost.row) + cost.row.perCharacter * plan.longCharacters(batch, [row]));
-      best.add(keys, { ...reading, time: exactTimeOf(batch, row) });
+      // This gives the keys their order, and the time its precision.
+      const reading = readingOf(batch, row, () => fields === undefined);
+      best.add(keys, { ...reading, ...plan.project(batch, [row])[0], time: reading.time! });
     }
     if (!byTime || rows.length === 0) continue;
     // Once the scan has passed the time of the last row that is kept, no later page can have a better one.

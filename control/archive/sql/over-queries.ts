@@ -28,7 +28,10 @@ export async function askQueries(
   const queries = entries.map(({ entry }) => entry);
   const histories = new Histories(caller, plan, queries, meter);
   const output = await (plan.rollsUp ? rollUp : evaluateWhole)(plan, histories, range, meter);
-  return { ...output, scanned: histories.scanned, warnings: [...histories.warnings] };
+  const warnings = [...histories.warnings];
+  if (!plan.lists && plan.inputWindow.everyMs < plan.inputWindow.lengthMs)
+    warnings.push(`The windows of ${queries[0]!.name} overlap, so a sum or a count over them has readings many times.`);
+  return { ...output, scanned: histories.scanned, warnings };
 }
 
 /** With no WINDOW, all the input windows make one output. */

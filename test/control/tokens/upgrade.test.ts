@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { afterEach, expect, test, vi } from "vitest";
+import { readReadings } from "../../../control/archive/readings.ts";
 import { KeyringCopy } from "../../../control/tokens/keyring-copy.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
@@ -37,6 +38,7 @@ test("the first release's tokens work, are listed before newer ones, and stay re
     expect(await statusOf(world, pass, new SimulatedWorker(world.cluster)), name).toBe(
       inForce.includes(name) ? 200 : 401,
     );
+  await expect(readReadings(world.cluster.worker(), "s", {}, passes.first)).rejects.toMatchObject({ status: 403 });
   for (const limit of [1, 3, 4, 6, 100])
     expect((await allTokens(world, limit)).map(({ name }) => name)).toEqual(inForce);
   await world.pass(24 * hour);

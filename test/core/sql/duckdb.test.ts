@@ -8,7 +8,7 @@ import { Dice } from "./dice.ts";
 import { allRows, mergedAtRandom, planOf, run, shipped } from "./engine.ts";
 import { createTable, macros, randomReadings, unbox } from "./oracle/data.ts";
 import { Expressions } from "./oracle/expressions.ts";
-import { randomAggregateQuery, randomFilterQuery } from "./oracle/queries.ts";
+import { randomAggregateQuery, randomFilterQuery, windowsOf } from "./oracle/queries.ts";
 
 /** A seed makes one set of readings and ten queries. SQL_SEEDS=500 tries more; SQL_SEED=17 replays one. */
 const { SQL_SEED, SQL_SEEDS = 40 } = process.env;
@@ -50,19 +50,6 @@ test.skipIf(SQL_SEED)("the random queries use every function, and most have rows
 async function ask({ theirs }) {
   const rows = await duckDb.query(theirs);
   return rows.map((row) => Object.fromEntries(Object.entries(row).map(([name, value]) => [name, unbox(value)])));
-}
-
-/** Window start → result, from DuckDB's flat table. */
-function windowsOf(table, limit = Number.POSITIVE_INFINITY) {
-  const windows = {};
-  for (const { start, spilled, kept, readingCount, ...row } of table) {
-    windows[start] ??= { rows: [], readingCount: 0 };
-    const window = windows[start];
-    window.readingCount += readingCount;
-    if (spilled) window.other = row;
-    else if (kept && window.rows.length < limit) window.rows.push(row);
-  }
-  return windows;
 }
 
 /** Window start → result, from the readings spread over leaves and batches and merged in any order. */

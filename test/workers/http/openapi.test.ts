@@ -112,6 +112,13 @@ test("real requests and replies fit their schemas, on every route", async () => 
   for (const method of ["GET", "POST"]) await call(`${method} /query`, 200, { query: "q=CREATE DATABASE air" });
   await call("POST /v1/streams/{name}/seal", 200, { ...air, body: { through: "2020-01-01T00:01:00Z" } });
 
+  for (const format of ["json", "csv", "ndjson", "parquet"])
+    await call("GET /v1/streams/{name}/readings", 200, { ...air, query: `format=${format}` });
+  await call("DELETE /v1/streams/{name}/readings", 200, { ...air, query: "source=s7&dryRun=true" });
+  for (const asked of [sql, "SELECT site, COUNT(*) FROM air GROUP BY site", "SELECT * FROM rooms"])
+    await call("POST /v1/sql", 200, { body: { sql: asked, to: "now" } });
+  for (const format of ["rows", "csv"]) await call("GET /v1/sql", 200, { query: `sql=${sql}&format=${format}` });
+
   const { id } = await call("POST /v1/tokens", 201, { body: { write: ["air"], expiresIn: "1d" } });
   for (const path of ["", "/files", "/tree", "/sources", "/sources/{id}"])
     await call(`GET /v1/streams/{name}${path}`, 200, { ...air, id: "s7" });

@@ -4,21 +4,24 @@ import app from "../../../workers/index.ts";
 import { devRoutes } from "../../../workers/wan/routes.ts";
 import { token as admin, eventually, useServer } from "../../support/server.ts";
 
-const everything = { write: ["air"], read: ["air"], queries: ["rooms"] };
+const everything = { write: ["air"], read: ["air"], queries: ["rooms"], history: ["air"] };
 const grants = {
   blank: {},
   write: { write: ["air"] },
   read: { read: ["air"] },
   queries: { queries: ["rooms"] },
+  history: { history: ["air"] },
+  fenced: { history: ["air"], where: "site = 'oslo'" },
   all: { ...everything, source: "s7", where: "site = 'oslo'", region: "weur", expiresIn: "30d" },
-  elsewhere: { write: ["Air"], read: ["air2"], queries: ["room"] },
-  crossed: { write: ["rooms"], read: ["rooms"], queries: ["air"] },
+  elsewhere: { write: ["Air"], read: ["air2"], queries: ["room"], history: ["air2"] },
+  crossed: { write: ["rooms"], read: ["rooms"], queries: ["air"], history: ["rooms"] },
 };
 const invalid = ["none", "wrong", "altered", "unsigned", "foreign", "expired", "revoked"];
 const kinds = [...invalid, ...Object.keys(grants), "admin"];
 
 const [anyone, adminOnly] = [kinds, ["admin"]];
 const [writers, readers, viewers] = ["write", "read", "queries"].map((scope) => [scope, "all", "admin"]);
+const historians = ["history", "fenced", "all", "admin"];
 const line = "air,site=oslo v=1";
 const sql = "SELECT site, COUNT(*) AS n FROM air GROUP BY site WINDOW 1m";
 const raw = encodeURIComponent("SELECT * FROM air");
@@ -43,6 +46,17 @@ const rows = [
   ["GET /v1/queries/:name/latest", viewers, 200, "/v1/queries/rooms/latest"],
   ["GET /v1/queries/:name/results", viewers, 200, "/v1/queries/rooms/results"],
   ["GET /v1/queries/:name/results", viewers, 200, "/v1/queries/rooms/results?format=csv"],
+  ...["json", "csv", "ndjson", "parquet"].map((format) => [
+    "GET /v1/streams/:name/readings",
+    historians,
+    200,
+    `/v1/streams/air/readings?format=${format}`,
+  ]),
+  ["GET /v1/sql", historians, 200, `/v1/sql?sql=${raw}`],
+  ["POST /v1/sql", historians, 200, "/v1/sql", JSON.stringify({ sql })],
+  ["POST /v1/sql", adminOnly, 200, "/v1/sql?format=csv", '{"sql": "SELECT * FROM rooms"}'],
+  ["DELETE /v1/streams/:name/readings", adminOnly, 200, "/v1/streams/air/readings?source=a&dryRun=true"],
+  ["DELETE /v1/streams/:name/readings", adminOnly, 200, "/v1/streams/air/readings?source=nobody"],
   ["GET /v1/limits", adminOnly, 200],
   ["GET /metrics", adminOnly, 200],
   ["GET /v1/usage", adminOnly, 200],

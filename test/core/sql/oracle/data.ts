@@ -63,8 +63,6 @@ export const quote = (text) => `'${text.replaceAll("'", "''")}'`;
 
 export function createTable(readings) {
   const columns = allFields.map((name) => `"${name}:number" DOUBLE, "${name}:text" VARCHAR, "${name}:boolean" BOOLEAN`);
-  const boxes = allFields.map((name) => `box("${name}:number", "${name}:text", "${name}:boolean") AS "${name}:any"`);
-  const numerics = allFields.map((name) => `coalesce("${name}:number", unquote("${name}:text")) AS "${name}:numeric"`);
   const cellsOf = (value) => [
     typeof value === "number" ? value : "NULL",
     typeof value === "string" ? quote(value) : "NULL",
@@ -77,8 +75,33 @@ export function createTable(readings) {
   return `
     CREATE OR REPLACE TABLE cells (position INTEGER, source VARCHAR, time DOUBLE, ${columns});
     INSERT INTO cells VALUES ${rows};
-    CREATE OR REPLACE TABLE readings AS SELECT *, ${boxes}, ${numerics} FROM cells`;
+    ${readingsFromCells}`;
 }
+
+/** As `createTable`, from an export of the readings. `names` are that file's columns. */
+export function tableFromParquet(path, names) {
+  const columns = allFields.map((name) => {
+    // Of two spellings, the later has a suffix.
+    const spellings = names.filter((column) => [name, `${name}_2`].includes(column.toLowerCase()));
+    const json = `coalesce(${[...spellings.map((column) => `to_json("${column}")`), "NULL::JSON"]})`;
+    const typed = (types, type, suffix) =>
+      `CASE WHEN json_type(${json}) IN (${types.map(quote)}) THEN (${json} ->> '$')::${type} END AS "${name}:${suffix}"`;
+    return [
+      typed(["DOUBLE", "BIGINT", "UBIGINT"], "DOUBLE", "number"),
+      typed(["VARCHAR"], "VARCHAR", "text"),
+      typed(["BOOLEAN"], "BOOLEAN", "boolean"),
+    ];
+  });
+  return `
+    CREATE OR REPLACE TABLE cells AS
+      SELECT file_row_number AS position, source, epoch_us(time) / 1000 AS time, ${columns}
+      FROM read_parquet(${quote(path)}, file_row_number = true);
+    ${readingsFromCells}`;
+}
+
+const boxes = allFields.map((name) => `box("${name}:number", "${name}:text", "${name}:boolean") AS "${name}:any"`);
+const numerics = allFields.map((name) => `coalesce("${name}:number", unquote("${name}:text")) AS "${name}:numeric"`);
+const readingsFromCells = `CREATE OR REPLACE TABLE readings AS SELECT *, ${boxes}, ${numerics} FROM cells`;
 
 /** `unquote` is the number that a text spells, or NULL. `promote` makes a box of such a text one of that number. */
 export const macros = `

@@ -136,3 +136,16 @@ export function randomAggregateQuery(write, groupsMax) {
     sibling: `SELECT ${both`${[...keys, randomAggregate(write)].map((each, index) => both`${each} AS c${index}`)}`.ours} ${grouped} ${window}`,
   };
 }
+
+/** Window start → result, from DuckDB's flat table. */
+export function windowsOf(table, limit = Number.POSITIVE_INFINITY) {
+  const windows = {};
+  for (const { start, spilled, kept, readingCount, ...row } of table) {
+    windows[start] ??= { rows: [], readingCount: 0 };
+    const window = windows[start];
+    window.readingCount += readingCount;
+    if (spilled) window.other = row;
+    else if (kept && window.rows.length < limit) window.rows.push(row);
+  }
+  return windows;
+}

@@ -1,0 +1,15 @@
+/* The real Worker, with an archive that makes files of a few readings. `DELETE /bucket/KEY` loses one. */
+import { defaultTunables } from "../../../core/protocol/tunables.ts";
+import worker from "../../../workers/index.ts";
+
+export * from "../../../workers/index.ts";
+
+Object.assign(defaultTunables, { segmentEntries: 1, compactAfterMs: 0, fileReadings: 10 });
+
+export default {
+  ...worker,
+  async fetch(request, env, context) {
+    const [, key] = new URL(request.url).pathname.split("/bucket/");
+    return key ? Response.json((await env.BUCKET.delete(key)) ?? null) : worker.fetch(request, env, context);
+  },
+};
