@@ -1,7 +1,8 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
+import { examplesOf } from "../../docs/markdown.ts";
 import { openDuckDb } from "../../support/duckdb.ts";
 import { directoryWith } from "../../support/fixtures.ts";
 import { token as admin, eventually, useServer } from "../../support/server.ts";
@@ -38,6 +39,19 @@ async function parquetRows(path, token?, select = "* EXCLUDE (time)") {
   const file = join(directoryWith({}), "export.parquet");
   writeFileSync(file, await (await get(path, token)).bytes());
   return duckDb.query(`SELECT ${select} FROM '${file}'`);
+}
+
+/** Sends readings to a new stream, and lists its files once they are all Parquet. */
+async function compacted(stream, readings) {
+  await api.stream(stream, { clock: "manual" });
+  await api.send(stream, readings);
+  // A seal makes them stable at once, and only stable readings go to the bucket.
+  await api.seal(stream, 0);
+  return eventually(async () => {
+    const { files } = await api.ok("GET", `/v1/streams/${stream}/files`);
+    expect([...new Set(files.map(({ form }) => form))]).toEqual(["parquet"]);
+    return files;
+  });
 }
 
 beforeAll(async () => {
@@ -109,6 +123,25 @@ describe("exporting", () => {
     expect(rows).toEqual([air[0], air[2]].map((reading) => ({ ...reading, time: Date.parse(reading.time) })));
   });
 
+  test("the manual's SQL for DuckDB reads an export, and the bucket's files", async () => {
+    const reading = (_, temp) => ({ source: "c1", time: Date.parse(at("08:00")) + temp, temp, [`f${temp >> 3}`]: 1 });
+    const files = await compacted("cellar", Array.from({ length: 30 }, reading));
+    const directory = directoryWith({ "files.json": await text("/v1/streams/cellar/files") });
+    const save = async (name, path) => {
+      mkdirSync(dirname(join(directory, name)), { recursive: true });
+      writeFileSync(join(directory, name), await (await get(path)).bytes());
+    };
+    await save("cellar.parquet", readingsOf("cellar", { format: "parquet" }));
+    for (const { key } of files) await save(key, `/bucket/${key}`);
+    await duckDb.query(`SET file_search_path = '${directory}'`);
+    const examples = examplesOf("docs/archive.md").filter(({ language }) => language === "duckdb");
+    expect([examples.length, files.length]).toEqual([2, 3]);
+    for (const { text } of examples) {
+      const local = text.replace(/^CREATE SECRET.*/, "").replace("r2://bridgenet", directory);
+      expect(await duckDb.query(local)).toMatchObject([{ source: "c1", 'max("temp")': 29 }]);
+    }
+  });
+
   test.each(["ndjson", "csv"])("%s that is sent to a new stream gives the same readings", async (format) => {
     const sent = [
       { source: "a", time: "2025-03-01T00:00:00.000000001Z", v: 0.1, "gps.lat": -1e-7, ok: true },
@@ -129,17 +162,16 @@ describe("exporting", () => {
 
   test("one that fails has an error status if it can, and otherwise cannot be taken for whole", async () => {
     const noise = () => Buffer.from(crypto.getRandomValues(new Uint8Array(45_000))).toString("base64");
-    const files = async () => (await api.ok("GET", "/v1/streams/lossy/files")).files;
     const reading = (_, index) => ({
       source: "a",
       time: at(`0${Math.floor(index / 10)}:0${index % 10}`),
       ...(index < 10 && { noise: noise() }),
     });
-    await api.send("lossy", Array.from({ length: 70 }, reading));
-    await eventually(async () => expect((await files()).map(({ form }) => form)).toEqual(Array(7).fill("parquet")));
-    await api.ok("DELETE", `/bucket/${(await files()).at(-1).key}`);
+    const files = await compacted("lossy", Array.from({ length: 70 }, reading));
+    const lost = files.find(({ to }) => to > at("06:09"));
+    await api.ok("DELETE", `/bucket/${lost.key}`);
 
-    const named = expect.stringContaining(`from ${at("06:00")}`);
+    const named = expect.stringContaining(`from ${lost.from} to ${lost.to}`);
     for (const format of ["csv", "ndjson", "parquet"]) {
       const early = await refusal("GET", readingsOf("lossy", { format, from: at("01:00") }));
       expect(early).toMatchObject({ status: 500, code: "archive_damaged", message: named });

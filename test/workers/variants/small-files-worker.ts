@@ -1,4 +1,4 @@
-/* The real Worker, with an archive that makes files of a few readings. `DELETE /bucket/KEY` loses one. */
+/* The real Worker, with an archive that makes files of a few readings. `/bucket/KEY` gets or deletes one. */
 import { defaultTunables } from "../../../core/protocol/tunables.ts";
 import worker from "../../../workers/index.ts";
 
@@ -10,6 +10,7 @@ export default {
   ...worker,
   async fetch(request, env, context) {
     const [, key] = new URL(request.url).pathname.split("/bucket/");
-    return key ? Response.json((await env.BUCKET.delete(key)) ?? null) : worker.fetch(request, env, context);
+    if (!key) return worker.fetch(request, env, context);
+    return new Response(request.method === "GET" ? (await env.BUCKET.get(key)).body : await env.BUCKET.delete(key));
   },
 };
