@@ -49,7 +49,7 @@ class Server extends Api {
     await cause();
     return eventually(async () => {
       const stalled = await this.ok("GET", "/stall");
-      expect(stalled.stalledKey).not.toBeNull();
+      expect(stalled.stalledKey, JSON.stringify(call)).not.toBeNull();
       return stalled;
     });
   }
@@ -105,7 +105,7 @@ test("SIGKILL during a segment's write, a compaction and a backfill loses and re
   // Its own WHERE keeps it from sharing the panes of the first query.
   const later = { sql: sql.replace("WINDOW", "WHERE id >= 0 WINDOW"), backfill: "all" };
   const fileCount = (await indexedKeys()).length;
-  await server.stall({ method: "get", ending: ".parquet", skip: fileCount }, () =>
+  await server.stall({ method: "get", ending: ".parquet", skip: Math.floor(fileCount / 2) }, () =>
     server.ok("PUT", "/v1/queries/after", later),
   );
   await eventually(async () => {
