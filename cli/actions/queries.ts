@@ -1,4 +1,4 @@
-import type { Query, QueryOptions, ResultsOptions } from "../../client/index.ts";
+import type { Query, QueryDetails, QueryOptions, ResultsOptions } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
 import { rethrowWithCaret } from "../errors.ts";
 import { explanationLines } from "../output/explanation.ts";
@@ -26,9 +26,16 @@ export async function showQuery(name: string | undefined, options: Options): Pro
   const query = await apiOf(options).queries.get(name);
   if (options.json) return printJson([query]);
   const { version, createdAt: created, stopped } = query;
-  const heading = keyValueLines({ query: name, version, reads: readBy(query), created, stopped });
+  const backfill = query.backfill && progressOf(query.backfill);
+  const heading = keyValueLines({ query: name, version, reads: readBy(query), created, backfill, stopped });
   await print([...heading, "", ...query.sql.replaceAll("\t", "  ").split(/\r?\n/)]);
   warn(query.warnings);
+}
+
+function progressOf({ from, progress, done }: NonNullable<QueryDetails["backfill"]>): string {
+  // Everything may have been read while its results are still on their way.
+  const state = done ? "done" : `${Math.min(99, Math.floor(100 * progress))}%`;
+  return from === null ? state : `${state}, from ${from}`;
 }
 
 export async function putQuery(name: string, sql: string, options: Options & QueryOptions): Promise<void> {

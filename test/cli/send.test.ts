@@ -25,9 +25,9 @@ test("problems name their line, in their message too", async () => {
   });
   const problems = [
     { file: "a.ndjson", line: 1001, code: "bad_json", message: expect.stringContaining("on line 1001") },
-    { file: "a.ndjson", line: 1003, code: "late" },
+    { file: "a.ndjson", line: 1003, code: "unset_clock" },
   ];
-  expect(values).toMatchObject([{ accepted: 1001, duplicate: 0, late: 1, rejected: 1, problems }]);
+  expect(values).toMatchObject([{ accepted: 1001, duplicate: 0, late: 0, rejected: 2, problems }]);
   expect(stderr).toMatch(/^warning: Some readings have a time.*\na.ndjson:1001: bad_json/);
 });
 

@@ -41,7 +41,7 @@ test("watch follows a stream or a query by name with a token that may only read 
 });
 
 test.each([
-  [["create", "empty"], 2, "--write, --read or --queries"],
+  [["create", "empty"], 2, "--write, --read, --history or --queries"],
   [["create", "--read", "air", "--expires-in", "soon"], 2, "Give a duration"],
   [["create", "--read", "air", "--where", "site = = 1"], 1, "line 1, column 8"],
   [["revoke", "eyJhbGciOi.a.b"], 2, "Give the token's id"],
