@@ -707,6 +707,23 @@ export interface QueryDetail {
    * Why it was stopped, if it proved too costly.
    */
   stopped?: string | null;
+  /**
+   * From GET: how far its SQL is with the stored past. Null if it covers none of that.
+   */
+  backfill?: {
+    /**
+     * It covers the windows that end after this time. Null for all, or if not known yet.
+     */
+    from: string | null;
+    /**
+     * From 0 to 1.
+     */
+    progress: number;
+    /**
+     * Whether those results are in the history.
+     */
+    done: boolean;
+  } | null;
 }
 export interface Explanation {
   query: string;
@@ -921,6 +938,7 @@ export interface Limits {
   resumeMs: number;
   gatewayLogMs: number;
   gatewayLogBytes: number;
+  pastRecordBytesMax: number;
   socketsPerGateway: number;
   subscriptionsPerGatewayMax: number;
   filterCharactersPerGatewayMax: number;
