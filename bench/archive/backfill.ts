@@ -21,7 +21,7 @@ async function createQuery(store: Store, { stream }: History, covers: "all" | "n
 async function runBackfill(store: Store, history: History): Promise<{ path: string; durationMs: number }> {
   const startedAt = performance.now();
   const path = await createQuery(store, history, "all");
-  await until("a backfill ends", 50, async () => (await store.call("GET", path)).backfill?.done);
+  await until("a backfill ends", 50, async () => (await store.call("GET", path)).backfill.done);
   return { path, durationMs: performance.now() - startedAt };
 }
 
