@@ -141,7 +141,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   get bucketFailing(): boolean {
-    return this.#progress.archiving!.bucketFailing;
+    return this.#progress.archiving!.bucketFailing === true;
   }
 
   protected override directoryChanged(previous: Directory): void {

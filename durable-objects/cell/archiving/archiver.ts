@@ -26,11 +26,12 @@ export interface ArchivingState {
   askAt: number;
   /** Roughly what the log holds after `indexed`, and when the first of that was accepted. */
   gathered: { bytes: number; entries: number; since: number } | null;
-  bucketFailing: boolean;
+  /** Set while the last attempt to write a file has failed. */
+  bucketFailing?: true | undefined;
 }
 
 export function newArchivingState(start: number): ArchivingState {
-  return { start, indexed: 0, stable: 0, askAt: 0, gathered: null, bucketFailing: false };
+  return { start, indexed: 0, stable: 0, askAt: 0, gathered: null };
 }
 
 interface ArchivingLeaf extends DirectoryHolder {
@@ -152,7 +153,7 @@ export class Archiver implements PumpWork {
       check: { bytes: bytes.length, crc: crc32(bytes) },
     };
     const { ok } = await port.bucket.put(segment.key, bytes);
-    this.#state.bucketFailing = !ok;
+    this.#state.bucketFailing = ok ? undefined : true;
     return ok ? { ...range, segment } : undefined;
   }
 
