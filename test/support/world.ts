@@ -9,6 +9,8 @@ export const T = Date.UTC(2026, 0, 1);
 export const second = 1000;
 export const minute = 60 * second;
 export const hour = 60 * minute;
+/** By then an idle stream has written and compacted its readings, and swept the files that it replaced. */
+export const archivedMs = 5 * hour;
 
 /** One stream `s` and one query `q` in the simulator, for tests that read as a story. Time passes only when asked. */
 export class World {
@@ -32,7 +34,7 @@ export class World {
   pass = (durationMs) => this.run(this.cluster.scheduler.sleep(durationMs));
   until = (timeMs) => this.pass(timeMs - this.now);
   settings = (change) => this.run(this.worker.putStream("s", change));
-  query = (name, sql) => this.run(this.worker.putQuery(name, sql));
+  query = (name, sql, backfill?) => this.run(this.worker.putQuery(name, sql, undefined, backfill));
   send = (readings, key?) => this.run(this.worker.send("s", [readings].flat(), key));
   seal = (through) => this.run(this.worker.seal("s", through));
   describe = () => this.run(this.worker.describe("s"));

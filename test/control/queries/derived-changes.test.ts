@@ -47,7 +47,7 @@ describe("changes", () => {
     await world.query("top", "SELECT * FROM r");
     const socket = await world.subscribe({ query: "r" });
     for (const [index, sql] of [bySite("t"), "SELECT site, 10 * total AS total FROM q", bySite("t")].entries()) {
-      await world.query("r", sql);
+      await world.query("r", sql, "none");
       await world.until(T + (2 * index + 1) * minute);
       for (const stream of ["s", "t"]) await world.sendTo(stream, { site: "oslo", v: index + 1 });
       await world.until(T + (2 * index + 2) * minute + 20 * second);

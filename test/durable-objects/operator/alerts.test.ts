@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { alerting, bySite, warm } from "../../support/alerting.ts";
-import { closed, hour, iso, minute, second, T } from "../../support/world.ts";
+import { archivedMs, closed, hour, iso, minute, second, T } from "../../support/world.ts";
 
 const count = "SELECT COUNT(*) AS n FROM s WINDOW 1m";
 
@@ -37,7 +37,7 @@ describe("an alert on results", () => {
       for (; world.now < until; await world.pass(second)) await world.send({ v: 1 });
     };
     await readings(T + 40 * second);
-    await world.query("n", "SELECT COUNT(*) FROM s WINDOW 1m");
+    await world.query("n", "SELECT COUNT(*) FROM s WINDOW 1m", "none");
     await world.put({ query: "n", when: "COUNT(*) < 50" });
     await readings(T + 3 * minute);
     const [first] = await world.results("n");
@@ -146,7 +146,8 @@ describe("an alert on results", () => {
     await world.query(changed, changed === "q" ? count.replace("AS n", "AS n, MAX(v)") : "SELECT n, n AS m FROM q");
     await world.seal(4 * minute);
     await world.pass(second);
-    expect(closed(socket).map(({ rows }) => rows[0].n)).toEqual([1, 0, 0, 0]);
+    const byWindow = new Map(closed(socket).map(({ start, rows }) => [start, rows[0].n]));
+    expect([...byWindow.values()]).toEqual([1, 0, 0, 0]);
     expect(world.changes()).toMatchObject([{ state: "firing", time: iso(2 * minute) }]);
   });
 
@@ -221,7 +222,7 @@ test.each([
   world.answer = () => 500;
   await world.minutes({ oslo: 9 });
   await world.run(remove(world));
-  await world.pass(2 * hour);
+  await world.pass(archivedMs);
   expect(socket.frames.at(-1)).toMatchObject({ type: "error", code: "alert_deleted" });
   expect(world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0)).toHaveLength(
     operatorsLeft,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { joinSql, operators, twoStreams } from "../../support/two-streams.ts";
-import { closed, hour, iso, minute, second, T } from "../../support/world.ts";
+import { archivedMs, closed, hour, iso, minute, second, T } from "../../support/world.ts";
 
 describe("subscribers to a query over queries", () => {
   test("get open results as either input changes, then closed ones, empty ones too", async () => {
@@ -51,6 +51,7 @@ describe("subscribers to a query over queries", () => {
     for (const socket of sockets) world.worker.disconnect(socket);
     await world.pass(hour);
     expect(operators(world)).toHaveLength(2);
+    await world.pass(archivedMs);
     const { requests } = world.cluster;
     await world.pass(24 * hour);
     expect(world.cluster.requests).toBe(requests);
@@ -73,18 +74,18 @@ describe("subscribers to a query over queries", () => {
     expect(after.frames.filter(({ type }) => type === "gap")).toEqual([]);
   });
 
-  test("get a gap if new SQL drops a window that was waiting for an input", async () => {
+  test("get a gap if new SQL with no backfill drops a window that was waiting for an input", async () => {
     const world = await twoStreams({ wait: "1s" }, { wait: "40s" });
     await world.query("j", joinSql);
     const socket = await world.subscribe({ query: "j" });
     const gaps = () => socket.frames.filter(({ type }) => type === "gap");
     await world.until(T + 110 * second);
-    await world.query("j", joinSql.replace("+", "*"));
+    await world.query("j", joinSql.replace("+", "*"), "none");
     await world.until(T + 170 * second);
     for (const stream of ["s", "t"]) await world.sendTo(stream, { site: "oslo", v: 1 });
     await world.until(T + 190 * second);
     expect(gaps()).toEqual([]);
-    await world.query("j", joinSql);
+    await world.query("j", joinSql, "none");
     await world.until(T + 5 * minute);
     expect(closed(socket).map(({ start }) => (Date.parse(start) - T) / minute)).toEqual([0, 1, 3]);
     expect(gaps()).toHaveLength(1);

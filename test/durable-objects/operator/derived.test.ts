@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { bySite, joinSql, operators, twoStreams } from "../../support/two-streams.ts";
-import { hour, iso, minute, second, T, World } from "../../support/world.ts";
+import { archivedMs, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 describe("a query over a query", () => {
   test("runs once for each result, and is revised with it", async () => {
@@ -28,11 +28,11 @@ describe("a query over a query", () => {
     expect(await world.rows("big")).toEqual([{ n: 0 }]);
   });
 
-  test("backfills nothing, not even when an earlier window is revised", async () => {
+  test("with no backfill leaves out an earlier window, even when that is revised", async () => {
     const world = await twoStreams();
     await world.send({ site: "oslo", v: 1, time: T });
     await world.until(T + 80 * second);
-    await world.query("copy", "SELECT * FROM q");
+    await world.query("copy", "SELECT * FROM q", "none");
     await world.send([
       { site: "oslo", v: 2, time: T },
       { site: "oslo", v: 4, time: T + minute },
@@ -73,7 +73,7 @@ describe("a roll-up", () => {
       { revision: 1, rows: [{ site: "oslo", total: 3, minutes: 2 }] },
     ]);
 
-    await world.pass(2 * hour);
+    await world.pass(archivedMs);
     const { requests } = world.cluster;
     await world.pass(24 * hour);
     expect(world.cluster.requests).toBe(requests);
@@ -93,7 +93,7 @@ describe("a roll-up", () => {
     const world = await twoStreams();
     await world.send({ site: "oslo", v: 1, time: T });
     await world.until(T + 2 * minute);
-    await world.query("five", sql);
+    await world.query("five", sql, "none");
     await world.send([
       { site: "oslo", v: 2 },
       { site: "oslo", v: 4, time: T + 5 * minute },
@@ -109,7 +109,7 @@ describe("a roll-up", () => {
     const world = await World.start({ sql: "" });
     await world.send({ site: "oslo", v: 1 });
     await world.until(T + 2 * minute);
-    await world.query("q", bySite("s"));
+    await world.query("q", bySite("s"), "none");
     await world.query("copy", "SELECT * FROM q");
     await world.query("five", sql.replace("FROM q", `FROM ${input}`));
     await world.send([2, 5].map((v) => ({ site: "oslo", v, time: T + v * minute })));
