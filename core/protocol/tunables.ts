@@ -22,6 +22,8 @@ export const defaultTunables = {
   /** Past this much, a query's oldest results move to the bucket, in files of about this size before gzip. */
   historyBytes: 256 * 1024 * 1024,
   historyFileBytes: 4 * 1024 * 1024,
+  /** The windows that a query over queries reads from one input's history in one call. */
+  recallWindows: 1000,
 };
 
 export type Tunables = typeof defaultTunables;

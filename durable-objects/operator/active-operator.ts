@@ -167,8 +167,8 @@ export class ActiveOperator {
     // Each turn's results are sent before the next turn, which lets other events in.
     for (let behind = true, runsLeft = rebuildRunsPerFlush; behind; ) {
       this.#afterEvent(0);
-      const rebuilder = runsLeft-- > 0 ? this.#derived?.rebuilder : undefined;
-      const rebuilt = rebuilder?.due && (await runSteps(rebuilder.pump, () => rebuilder.due));
+      const rebuilder = this.#derived?.rebuilder;
+      const rebuilt = rebuilder?.due && runsLeft-- > 0 && (await runSteps(rebuilder.pump, () => rebuilder.due));
       behind = rebuilt || (this.#derived?.behind ?? false);
       if (!(await readers.flush())) return unreachable;
     }
@@ -195,7 +195,7 @@ export class ActiveOperator {
   async recall(request: Request<"recall">) {
     const reply = await (this.work.kind === "join"
       ? this.#derived!.recall(request)
-      : recall(this.#historyView, request));
+      : recall(this.#historyView, request, this.port.tunables.recallWindows));
     return reply.ok ? { ...reply, sheets: reply.sheets.map(filterOf(request)) } : reply;
   }
 

@@ -7,7 +7,12 @@ export const remove = (world, stream, from, to) =>
 
 export const page = (world, name, range = {}, reader = {}) =>
   world.run(
-    resultHistory(world.cluster.worker(), name, { from: -Infinity, to: Infinity, after: null, limit: 1000, ...range }, reader),
+    resultHistory(
+      world.cluster.worker(),
+      name,
+      { from: -Infinity, to: Infinity, after: null, limit: 1000, ...range },
+      reader,
+    ),
   );
 
 export const backfillOf = async (world, name) => (await world.run(world.worker.query(name))).backfill;
@@ -23,4 +28,5 @@ export const minuteOf = (time) => (Date.parse(time) - T) / minute;
 export const shrinkHistories = (world) =>
   Object.assign(world.cluster.tunables, { historyBytes: 4000, historyFileBytes: 1500 });
 
-export const historyFiles = (world) => [...world.cluster.bucket.files.keys()].filter((key) => key.startsWith("queries/"));
+export const historyFiles = (world) =>
+  [...world.cluster.bucket.files.keys()].filter((key) => key.startsWith("queries/"));

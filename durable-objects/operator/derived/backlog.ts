@@ -1,11 +1,13 @@
 import { coarsened, overlap, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
-import { never } from "../../../core/protocol/time.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
 
 /** Past it, the shortest gaps are filled in, and their windows are made again to no effect. */
 const spansMax = 64;
 
-/** A sweep through some windows, newest first. `to` falls as they are published. */
-export interface Rebuild extends TimeSpan {
+/** A sweep through some windows, newest first. */
+export interface Rebuild {
+  /** The starts of those that it has yet to publish. */
+  starts: Spans;
   /** The input windows from this start on have been read. */
   readFrom: number;
   /** What the inputs no longer have of those, as in `Recalled`. */
@@ -27,7 +29,7 @@ export const merge = (spans: Spans, more: readonly TimeSpan[]) => coarsened(unio
 
 /** The windows that are yet to be rebuilt. */
 export function unbuiltOf({ dirty, rebuild }: BacklogState): Spans {
-  return rebuild ? union(dirty, [rebuild]) : dirty;
+  return rebuild ? union(dirty, rebuild.starts) : dirty;
 }
 
 /** The work for which an operator must read its inputs' histories. */
@@ -87,11 +89,17 @@ export class Backlog {
     return within(this.#state.dirty, { from: -never, to: firstOpen }).at(-1);
   }
 
-  /** A change that arrives from here on makes its windows dirty again, so it cannot be lost to a race with a read. */
-  beginRebuild(rebuild: Rebuild): Rebuild {
-    this.#state.dirty = without(this.#state.dirty, rebuild);
-    this.#state.rebuild = rebuild;
-    return rebuild;
+  /**
+   * Takes the newest dirty span that has closed, and the earlier ones that are within `gapMs` of each other. A change
+   * that arrives from here on makes its windows dirty again, so it cannot be lost to a race with a read.
+   */
+  beginRebuild(firstOpen: number, gapMs: number, readFromFor: (to: number) => number): Rebuild {
+    const closed = within(this.#state.dirty, { from: -never, to: firstOpen });
+    const first = closed.findLastIndex(({ from }, index) => index === 0 || from - closed[index - 1]!.to > gapMs);
+    const starts = closed.slice(first);
+    this.#state.dirty = starts.reduce(without, this.#state.dirty);
+    this.#state.rebuild = { starts, readFrom: readFromFor(starts.at(-1)!.to), lost: [], lostAt: earliestMs };
+    return this.#state.rebuild;
   }
 
   /** What the rebuild has not reached is dirty again. */

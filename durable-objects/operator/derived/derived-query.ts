@@ -17,7 +17,7 @@ import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
-import { readWindow, recallSize } from "../history/reads.ts";
+import { readWindow, recallCharacters } from "../history/reads.ts";
 import { waitingMsOf } from "../history/retention.ts";
 import { withRowsOf } from "../history/stored-result.ts";
 import type { InputNeeds, OperatorInputs } from "../inputs/operator-inputs.ts";
@@ -195,7 +195,7 @@ export class DerivedQuery implements RebuildOwner {
       const rows = this.#outputOf(start, revision, closer.evaluate(start, [window], partial), true).rows();
       sheets.push(partial ? { ...rows, partial } : rows);
       characters += rows.json.length;
-      if (characters >= recallSize.characters) return { ...page, sheets, from: start };
+      if (characters >= recallCharacters) return { ...page, sheets, from: start };
     }
     return { ...page, sheets };
   }

@@ -59,8 +59,8 @@ function damageIn(span: TimeSpan | null): string | undefined {
   return `A file of an input's results ${times} was missing or damaged. Restore it, and save this query with a new backfill.`;
 }
 
-function backfillOf({ state, statuses, backlog, coverage }: DerivedWindowCloser) {
-  const from = Math.max(earliestMs, coverage.backfillFrom);
+function backfillOf({ state, statuses, backlog, coverage, closing, evaluator }: DerivedWindowCloser) {
+  const from = Math.max(earliestMs, closing.endOf(coverage.backfillFrom) - evaluator.window.everyMs);
   if (state.backfilled) return { from, progress: 1, done: true };
   const starts = state.backfillStarts;
   const own = starts ? 1 - lengthOf(within(backlog.unbuilt, starts)) / lengthOf([starts]) : 1;

@@ -1,16 +1,19 @@
-import { hullOf, type TimeSpan } from "../../../core/archive/spans.ts";
-import type { EvaluatedWindow } from "../../../core/planner/execute/window-evaluator.ts";
+import { hullOf, type TimeSpan, within } from "../../../core/archive/spans.ts";
+import type { EvaluatedWindow, InputWindow } from "../../../core/planner/execute/window-evaluator.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
-import { earliestMs, floorTo, never } from "../../../core/protocol/time.ts";
+import { floorTo, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
 import { merge, type Rebuild } from "./backlog.ts";
 import type { DerivedCloserState } from "./closer-state.ts";
-import { lacksRows, recallInputs } from "./recall.ts";
+import { lacksRows, type RecalledInputs, recallInputs } from "./recall.ts";
 import { WindowBuffer } from "./window-buffer.ts";
 import { budget, type DerivedWindowCloser } from "./window-closer.ts";
+
+/** Reading this many input windows for nothing costs less than another call. */
+const gapWindowsMax = 32;
 
 export interface RebuildOwner {
   /** Whether live work is due, which comes first. */
@@ -74,58 +77,67 @@ export class Rebuilder {
     const page = await this.#recall(starts);
     if (!page.ok || !isCurrent()) return page.ok;
     this.#state.lost = merge(this.#state.lost, page.lost);
-    for (const { inputs } of page.windows) inputs.forEach((rows, input) => void this.#owner.takeRecalled(input, rows!));
+    for (const { inputs } of page.windows)
+      for (const [input, rows] of inputs.entries()) if (rows) this.#owner.takeRecalled(input, rows);
     backlog.endFill({ from: page.from, to: starts.to });
     return true;
   }
 
   async #rebuild(isCurrent: () => boolean): Promise<boolean> {
-    const { backlog, closing, evaluator, coverage } = this.#closer;
-    const rebuild = backlog.rebuild ?? this.#begin(backlog.newestDirty(closing.firstOpen)!);
-    const firstInput = Math.max(rebuild.from, coverage.firstInput);
-    /** The windows from this start on have all their rows staged. */
-    const readyFrom = () => (rebuild.readFrom <= firstInput ? rebuild.from : rebuild.readFrom);
-
-    if (rebuild.readFrom > firstInput && this.#nextStart(readyFrom(), rebuild.to) === undefined) {
-      const page = await this.#recall({ from: firstInput, to: rebuild.readFrom });
+    const { backlog, closing, evaluator } = this.#closer;
+    const gapMs = evaluator.window.lengthMs + gapWindowsMax * evaluator.inputWindow.everyMs;
+    const rebuild = backlog.rebuild ?? backlog.beginRebuild(closing.firstOpen, gapMs, (to) => this.#inputsEndFor(to));
+    if (this.#nextStart(rebuild) === undefined && this.#unreadOf(rebuild)) {
+      const page = await this.#recall(this.#unreadOf(rebuild)!);
       if (!page.ok || !isCurrent()) return page.ok;
-      const cameAt = this.#port.now();
-      for (const { inputs } of page.windows)
-        inputs.forEach((rows, input) => void this.#staged.put(input, { ...rows!, cameAt }));
-      const lostAt = page.lost.length > 0 ? Math.max(rebuild.lostAt, page.lostAt) : rebuild.lostAt;
-      Object.assign(rebuild, { readFrom: page.from, lost: merge(rebuild.lost, page.lost), lostAt });
+      this.#stage(rebuild, page);
     }
 
     let left: number = budget.turn;
     while (left > 0) {
-      const start = this.#nextStart(readyFrom(), rebuild.to);
-      if (start === undefined) {
-        rebuild.to = Math.min(rebuild.to, readyFrom());
-        break;
+      const start = this.#nextStart(rebuild);
+      if (start !== undefined) {
+        const inputWindows = () => this.#staged.windows(...evaluator.inputStartsOf(start));
+        const lacks = lacksRows(evaluator, start, inputWindows(), rebuild.lost);
+        const evaluated = this.#closer.evaluate(start, inputWindows(), lacks);
+        if (lacks || this.#closer.stopped) {
+          const published = await this.#owner.publishLacking(start, evaluated, rebuild.lostAt);
+          if (!published || !isCurrent()) return published;
+        } else this.#owner.publishRebuilt(start, evaluated);
+        left -= evaluated.work + budget.window;
       }
-      const inputWindows = () => this.#staged.windows(...evaluator.inputStartsOf(start));
-      const lacks = lacksRows(evaluator, start, inputWindows(), rebuild.lost);
-      const evaluated = this.#closer.evaluate(start, inputWindows(), lacks);
-      if (lacks || this.#closer.stopped) {
-        const published = await this.#owner.publishLacking(start, evaluated, rebuild.lostAt);
-        if (!published || !isCurrent()) return published;
-      } else this.#owner.publishRebuilt(start, evaluated);
-      rebuild.to = start;
-      left -= evaluated.work + budget.window;
+      rebuild.starts = within(rebuild.starts, { from: -never, to: start ?? this.#readyFrom(rebuild) });
+      if (start === undefined) break;
     }
 
+    const to = rebuild.starts.at(-1)?.to;
     // A newer window need not wait for a long sweep, once that has something to show for what it has read.
-    const overtaken = left < budget.turn && (backlog.newestDirty(closing.firstOpen)?.to ?? earliestMs) > rebuild.to;
-    if (rebuild.to <= rebuild.from || overtaken) {
+    if (to === undefined || (left < budget.turn && (backlog.newestDirty(closing.firstOpen)?.to ?? to) > to)) {
       backlog.endRebuild();
       this.#staged.clear();
-    } else this.#staged.drop(this.#inputsEndFor(rebuild.to), never);
+    } else this.#staged.drop(this.#inputsEndFor(to), never);
     return true;
   }
 
-  #begin({ from, to }: TimeSpan): Rebuild {
-    const rebuild = { from, to, readFrom: this.#inputsEndFor(to), lost: [], lostAt: earliestMs };
-    return this.#closer.backlog.beginRebuild(rebuild);
+  #stage(rebuild: Rebuild, page: RecalledInputs): void {
+    const cameAt = this.#port.now();
+    const isNeeded = ({ start }: InputWindow) =>
+      rebuild.starts.some(({ from, to }) => start >= from && start < this.#inputsEndFor(to));
+    for (const { inputs } of page.windows.filter(isNeeded))
+      for (const [input, rows] of inputs.entries()) if (rows) this.#staged.put(input, { ...rows, cameAt });
+    const lostAt = page.lost.length > 0 ? Math.max(rebuild.lostAt, page.lostAt) : rebuild.lostAt;
+    Object.assign(rebuild, { readFrom: page.from, lost: merge(rebuild.lost, page.lost), lostAt });
+  }
+
+  /** The starts of the input windows that it has yet to read, if any. */
+  #unreadOf({ starts, readFrom }: Rebuild): TimeSpan | undefined {
+    const from = Math.max(starts[0]?.from ?? never, this.#closer.coverage.firstInput);
+    return from < readFrom ? { from, to: readFrom } : undefined;
+  }
+
+  /** The windows from this start on have all their rows staged. */
+  #readyFrom(rebuild: Rebuild): number {
+    return this.#unreadOf(rebuild) ? rebuild.readFrom : -never;
   }
 
   async #recall(starts: TimeSpan) {
@@ -134,13 +146,15 @@ export class Rebuilder {
     return page;
   }
 
-  /** The newest window that starts in [from, to) and has staged rows. */
-  #nextStart(from: number, to: number): number | undefined {
-    const { evaluator } = this.#closer;
-    const newestInput = this.#staged.lastStart(from, this.#inputsEndFor(to));
-    if (newestInput === undefined) return undefined;
-    const start = floorTo(Math.min(newestInput, to - 1), evaluator.window.everyMs);
-    return start >= from ? start : undefined;
+  /** The newest window that is ready to be made, and has any rows. */
+  #nextStart(rebuild: Rebuild): number | undefined {
+    const { everyMs } = this.#closer.evaluator.window;
+    for (const { from, to } of within(rebuild.starts, { from: this.#readyFrom(rebuild), to: never }).toReversed()) {
+      const newestInput = this.#staged.lastStart(from, this.#inputsEndFor(to));
+      const start = newestInput === undefined ? -never : floorTo(Math.min(newestInput, to - 1), everyMs);
+      if (start >= from) return start;
+    }
+    return undefined;
   }
 
   /** The windows that start before `to` are made of input windows that start before this time. */

@@ -289,9 +289,9 @@ export class DerivedWindowCloser {
   #markDirtyFor(inputStarts: TimeSpan, alwaysEmpty = false): void {
     const { backlog, state } = this;
     if (alwaysEmpty || !state.coverage) return;
-    const starts = [this.#startsFor(inputStarts)];
-    backlog.markDirty(within(starts, { from: state.coverage.firstWindow, to: this.firstAtHand }));
-    if (backlog.rebuild) backlog.markDirty(within(starts, backlog.rebuild));
+    const starts = this.#startsFor(inputStarts);
+    backlog.markDirty(within([starts], { from: state.coverage.firstWindow, to: this.firstAtHand }));
+    if (backlog.rebuild) backlog.markDirty(within(backlog.rebuild.starts, starts));
   }
 
   /** The starts of the windows that some input windows belong to. Neighbours' spans touch, so that they merge. */

@@ -17,8 +17,8 @@ import type { HistoryFile } from "./history-files.ts";
 import { lastVersion, parsePosition, positionOf } from "./stored-result.ts";
 import { isWindowOf, newestOf } from "./versions.ts";
 
-/** A reply to `recall` is cut at either. A reader asks all of its inputs at once. */
-export const recallSize = { characters: sizes.messageBytes / 4, windows: 1000 } as const;
+/** A reply to `recall` is cut at this. It is less than a full message, since a reader asks all of its inputs at once. */
+export const recallCharacters = sizes.messageBytes / 4;
 const lostSpansMax = 16;
 
 /** A history as of one request. */
@@ -91,8 +91,12 @@ function damagedResults({ from, end }: HistoryFile): Refusal {
   return { ok: false, code: "damaged", message: `${fault} ${advice}` };
 }
 
-/** The newest windows of a span, for an operator that reads this query. */
-export async function recall(view: HistoryView, { starts, window }: RecallRequest): Promise<Reply<Recalled>> {
+/** Up to `limit` of the newest windows of a span, for an operator that reads this query. */
+export async function recall(
+  view: HistoryView,
+  { starts, window }: RecallRequest,
+  limit: number,
+): Promise<Reply<Recalled>> {
   const { history, now, madeAfter } = view;
   const sheets: WindowRows[] = [];
   const unreadable: TimeSpan[] = [];
@@ -106,7 +110,7 @@ export async function recall(view: HistoryView, { starts, window }: RecallReques
       if (result.madeAt <= madeAfter) unreadable.push({ from: result.start, to: result.start + 1 });
       else sheets.push(windowRowsOf(result));
       characters += result.json.length;
-      if (characters < recallSize.characters && sheets.length < recallSize.windows) return true;
+      if (characters < recallCharacters && sheets.length < limit) return true;
       from = result.start;
       return false;
     },

@@ -76,7 +76,8 @@ describe("while a region is down", () => {
     await rowsAfterOneReading(world, "q");
     // Its rows are wider than its input's, which draws it to its reader.
     const sql = "SELECT n, n AS once_again, n AS and_once_more FROM q";
-    const place = async (name) => hostIn((await world.run(world.worker.putQuery(name, sql, "apac", "none"))).entry.operator);
+    const place = async (name) =>
+      hostIn((await world.run(world.worker.putQuery(name, sql, "apac", "none"))).entry.operator);
     expect(await place("before")).toBe("apac");
     world.cut("apac");
     expect(await place("new")).not.toBe("apac");

@@ -1,7 +1,16 @@
 import { describe, expect, test } from "vitest";
 import { callOperator } from "../../../cluster/operators/client.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
-import { backfillOf, historyFiles, inMinutes, minuteOf, page, range, remove, shrinkHistories } from "../../support/histories.ts";
+import {
+  backfillOf,
+  historyFiles,
+  inMinutes,
+  minuteOf,
+  page,
+  range,
+  remove,
+  shrinkHistories,
+} from "../../support/histories.ts";
 import { bySite, operators } from "../../support/two-streams.ts";
 import { archivedMs, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
@@ -24,7 +33,11 @@ describe("a history", () => {
     const world = await withResults([-3, -2, -1]);
     await world.query("q", doubled, T - 2 * minute);
     await world.pass(minute);
-    expect(listing(await world.results())).toEqual([[-3, 1, 1], [-2, 2, 2], [-1, 2, 2]]);
+    expect(listing(await world.results())).toEqual([
+      [-3, 1, 1],
+      [-2, 2, 2],
+      [-1, 2, 2],
+    ]);
     expect((await page(world, "q", { version: 1 })).results).toHaveLength(3);
     const token = { credential: {} };
     expect((await page(world, "q", {}, token)).results).toHaveLength(2);
@@ -39,7 +52,11 @@ describe("a history", () => {
     const world = await withResults([-12, -7, -6, -1]);
     await world.query("q", bySite("s").replace("1m", "5m"), T - 10 * minute);
     await world.pass(minute);
-    expect(listing(await world.results())).toEqual([[-12, 1, 1], [-10, 2, 2], [-5, 2, 1]]);
+    expect(listing(await world.results())).toEqual([
+      [-12, 1, 1],
+      [-10, 2, 2],
+      [-5, 2, 1],
+    ]);
     await world.query("q", bySite("s").replace("1m", "30s"), "all");
     await world.pass(minute);
     expect(listing(await world.results())).toEqual([-12, -7, -6, -1].map((start) => [start, 3, 1]));
@@ -59,7 +76,9 @@ describe("a history", () => {
     await world.query("copy", "SELECT * FROM q");
     await world.pass(archivedMs);
     const recorded = [];
-    world.cluster.taps.push(({ envelope }) => envelope.method === methodNamed("record") && recorded.push(envelope.request));
+    world.cluster.taps.push(
+      ({ envelope }) => envelope.method === methodNamed("record") && recorded.push(envelope.request),
+    );
     const completes = async (name) => (await world.results(name)).map(({ complete }) => complete);
     world.cluster.bucket.down = true;
     await world.query("q", doubled, T - minute);
@@ -93,10 +112,13 @@ describe("a history", () => {
 
 describe("a history that outgrows its operator", () => {
   const outgrown = (settings = {}) => withResults(range(-60, 0), settings, shrinkHistories);
-  const bucketBytes = (world) => historyFiles(world).reduce((sum, key) => sum + world.cluster.bucket.files.get(key).length, 0);
+  const bucketBytes = (world) =>
+    historyFiles(world).reduce((sum, key) => sum + world.cluster.bucket.files.get(key).length, 0);
   const expectNoStray = async (world) => {
     await world.pass(hour);
-    const { bucketBytes: counted } = await world.run(world.cluster.worker().call("operator", operators(world)[0].name, "usage", {}));
+    const { bucketBytes: counted } = await world.run(
+      world.cluster.worker().call("operator", operators(world)[0].name, "usage", {}),
+    );
     expect(counted).toBeGreaterThan(0);
     expect(bucketBytes(world)).toBe(counted);
   };
@@ -151,9 +173,9 @@ describe("a history that outgrows its operator", () => {
   test("expires there too, even from a file that a revision keeps", async () => {
     const world = await outgrown({ retention: "10h" });
     await world.pass(9 * hour);
-    await world.send(inMinutes([-60, ...range(10, 30)]));
+    await world.send([...inMinutes([-60], 2), ...inMinutes(range(10, 30))]);
     await world.pass(2 * hour);
-    expect(await totals(world)).toEqual([2, ...Array(20).fill(1)]);
+    expect(await totals(world)).toEqual([3, ...Array(20).fill(1)]);
     await world.pass(10 * hour);
     expect([await world.results(), historyFiles(world)]).toEqual([[], []]);
   });

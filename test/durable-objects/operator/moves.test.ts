@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { methodNamed } from "../../../sim/platform/methods.ts";
+import { historyFiles, shrinkHistories } from "../../support/histories.ts";
 import { joinSql, operators, twoStreams } from "../../support/two-streams.ts";
 import { closed, minute } from "../../support/world.ts";
 
@@ -8,6 +9,7 @@ describe("an operator", () => {
 
   test("moves to where the rows come from when the rates change, and its history with it", async () => {
     const world = await twoStreams({ region: "weur", wait: "1s" }, { region: "oc", wait: "1s" });
+    shrinkHistories(world);
     await world.query("u", "SELECT COUNT(*) AS n FROM q UNION ALL SELECT COUNT(*) FROM r");
     await world.query("top", "SELECT SUM(n) AS n FROM u");
     const socket = await world.subscribe({ query: "u", region: "enam" });
@@ -31,6 +33,8 @@ describe("an operator", () => {
     expect(history).toHaveLength(80);
     expect(closed(socket).slice(0, 80)).toEqual(history);
     expect(operators(world)).toHaveLength(4);
+    const { incarnation } = (await world.run(world.worker.query("u"))).entry;
+    expect(historyFiles(world)).toContainEqual(expect.stringContaining(incarnation));
   });
 
   test("stays where it is under steady rates", async () => {

@@ -21,7 +21,12 @@ describe("a new query over queries", () => {
     await world.query("recent", fiveSql);
     await world.query("since", fiveSql, T - 10 * minute);
     await world.pass(5 * second);
-    expect(await world.latest("since")).toMatchObject({ closed: false, complete: true, flags: [], rows: [{ total: 1 }] });
+    expect(await world.latest("since")).toMatchObject({
+      closed: false,
+      complete: true,
+      flags: [],
+      rows: [{ total: 1 }],
+    });
     expect(await byMinute(world, "all")).toEqual({ [-6000]: 1, [-20]: 1, [-10]: 2 });
     expect(await byMinute(world, "recent")).toEqual({ [-20]: 1, [-10]: 2 });
     expect(await byMinute(world, "since")).toEqual({ [-10]: 2 });
@@ -47,8 +52,8 @@ describe("a new query over queries", () => {
 
   test("makes a window of more input than one step reads, across restarts", async () => {
     const world = await twoStreams();
-    await world.query("q", bySite("s").replace("1m", "1s"));
-    await world.send(range(1, 1301).map((back) => ({ site: "oslo", v: 1, time: T - back * second })));
+    world.cluster.tunables.recallWindows = 10;
+    await world.send(inMinutes(range(-13, 0)));
     await world.pass(minute);
     let recalls = 0;
     world.cluster.taps.push(({ envelope }) => {
@@ -58,7 +63,7 @@ describe("a new query over queries", () => {
     await world.query("hourly", "SELECT SUM(total) AS total FROM q WINDOW 1h");
     await world.pass(2 * minute);
     expect(recalls).toBe(3);
-    expect(await world.results("hourly")).toMatchObject([{ revision: 1, complete: true, rows: [{ total: 1300 }] }]);
+    expect(await world.results("hourly")).toMatchObject([{ revision: 1, complete: true, rows: [{ total: 13 }] }]);
   });
 
   test("that is ad hoc covers its open window, and no earlier one", async () => {
@@ -97,7 +102,10 @@ describe("a query over queries", () => {
 
   test("is never rebuilt from less than it had", async () => {
     const world = await twoStreams({ retention: "1d" }, {});
-    await world.query("five", "SELECT SUM(total) AS total FROM q WINDOW 5m UNION ALL SELECT SUM(total) FROM r WINDOW 5m");
+    await world.query(
+      "five",
+      "SELECT SUM(total) AS total FROM q WINDOW 5m UNION ALL SELECT SUM(total) FROM r WINDOW 5m",
+    );
     await world.query("j", joinSql);
     for (const stream of ["s", "t"]) await world.sendTo(stream, inMinutes([0, 1]));
     await world.pass(9 * day);
@@ -111,79 +119,103 @@ describe("a query over queries", () => {
     expect(await world.results("j")).toMatchObject([{ complete: false }, { complete: true }]);
   });
 
-  test.each([1, 2])("equals its plain twin through backlogs, deletions, edits and faults, for seed %i", async (seed) => {
-    const random = new Random(seed);
-    const world = await twoStreams();
-    shrinkHistories(world);
-    const sent = { s: [], t: [] };
-    let factor = 1;
-    const queries = {
-      j: "SELECT site, q.total + r.total + again.total AS total FROM q JOIN r USING (site) JOIN q again USING (site) WHERE r.total > 1",
-      u: "SELECT total FROM q UNION ALL SELECT total FROM r",
-      sliding: "SELECT SUM(total) AS total FROM j WINDOW 6m EVERY 2m",
-      five: "SELECT SUM(total) AS total FROM u WINDOW 5m",
-      top: "SELECT SUM(total) AS total FROM five WINDOW 15m",
-    };
-    const unmade = Object.entries(queries);
-    const faulty = [methodNamed("feed"), methodNamed("recall"), methodNamed("record")];
-    const withFaults = async (durationMs) => {
-      world.cluster.tamper = ({ envelope }) =>
-        faulty.includes(envelope.method) && random.chance(0.2) ? random.pick(["request", "reply"]) : undefined;
-      await world.pass(random.between(0, 3000));
-      random.pick(operators(world)).restart();
-      await world.pass(durationMs);
-      world.cluster.tamper = () => undefined;
-    };
-    for (let step = 0; step < 12; step++) {
-      const stream = random.pick(["s", "t"]);
-      const from = T + random.between(-30, 0) * minute;
-      if (step % 4 === 3) {
-        await remove(world, stream, from, from + 9 * minute);
-        sent[stream] = sent[stream].filter(({ time }) => time < from || time >= from + 9 * minute);
-      } else if (step === 6) await world.query("q", bySite("s").replace("SUM", `${++factor} * SUM`), "all");
-      for (const each of step % 4 === 3 ? [] : ["s", "t"]) {
-        const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-30, 0) * minute));
-        const readings = times.map((time, index) => ({ source: `${step}-${index}`, site: "oslo", v: random.between(1, 4), time }));
-        await world.sendTo(each, readings);
-        sent[each].push(...readings);
+  test.each([1, 2, 3, 4])(
+    "equals its plain twin through backlogs, deletions, edits and faults, for seed %i",
+    async (seed) => {
+      const random = new Random(seed);
+      const world = await twoStreams();
+      shrinkHistories(world);
+      world.cluster.tunables.recallWindows = random.pick([3, 10]);
+      const sent = { s: [], t: [] };
+      let factor = 1;
+      const queries = {
+        j: "SELECT site, q.total + r.total + again.total AS total FROM q JOIN r USING (site) JOIN q again USING (site) WHERE r.total > 1",
+        u: "SELECT total FROM q UNION ALL SELECT total FROM r",
+        sliding: "SELECT SUM(total) AS total FROM j WINDOW 6m EVERY 2m",
+        five: "SELECT SUM(total) AS total FROM u WINDOW 5m",
+        top: "SELECT SUM(total) AS total FROM five WINDOW 15m",
+      };
+      const unmade = Object.entries(queries);
+      const faulty = [methodNamed("feed"), methodNamed("recall"), methodNamed("record")];
+      const withFaults = async (durationMs) => {
+        world.cluster.tamper = ({ envelope }) =>
+          faulty.includes(envelope.method) && random.chance(0.2) ? random.pick(["request", "reply"]) : undefined;
+        await world.pass(random.between(0, 3000));
+        random.pick(operators(world)).restart();
+        await world.pass(durationMs);
+        world.cluster.tamper = () => undefined;
+      };
+      for (let step = 0; step < 12; step++) {
+        const stream = random.pick(["s", "t"]);
+        const from = T + random.between(-30, 0) * minute;
+        if (step % 4 === 3) {
+          await remove(world, stream, from, from + 9 * minute);
+          sent[stream] = sent[stream].filter(({ time }) => time < from || time >= from + 9 * minute);
+        } else if (step === 6) await world.query("q", bySite("s").replace("SUM", `${++factor} * SUM`), "all");
+        for (const each of step % 4 === 3 ? [] : ["s", "t"]) {
+          const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-30, 0) * minute));
+          const readings = times.map((time, index) => ({
+            source: `${step}-${index}`,
+            site: "oslo",
+            v: random.between(1, 4),
+            time,
+          }));
+          await world.sendTo(each, readings);
+          sent[each].push(...readings);
+        }
+        if (unmade.length > 0 && step % 2 === 0) await world.query(...unmade.shift(), "all");
+        await withFaults(random.pick([second, 20 * second, 3 * minute, 2 * hour]));
       }
-      if (unmade.length > 0 && step % 2 === 0) await world.query(...unmade.shift(), "all");
-      await withFaults(random.pick([second, 20 * second, 3 * minute, 2 * hour]));
-    }
-    await world.pass(hour);
+      await world.pass(hour);
 
-    const sumBy = (pairs) => pairs.reduce((sums, [key, value]) => ({ ...sums, [key]: (sums[key] ?? 0) + value }), {});
-    const minutes = (stream, scale) => sumBy(sent[stream].map(({ time, v }) => [Math.floor((time - T) / minute), scale * v]));
-    const [q, r] = [minutes("s", factor), minutes("t", 1)];
-    const j = Object.entries(q).flatMap(([at, total]) => (r[at] > 1 ? [[at, 2 * total + r[at]]] : []));
-    const u = [...Object.entries(q), ...Object.entries(r)];
-    const rolled = (pairs, length, every = length) =>
-      sumBy(pairs.flatMap(([at, total]) => range(0, length / every).map((back) => [(Math.floor(at / every) - back) * every, total])));
-    const expected = { j: sumBy(j), u: sumBy(u), sliding: rolled(j, 6, 2), five: rolled(u, 5), top: rolled(u, 15) };
-    for (const [name, twin] of Object.entries(expected)) {
-      const results = await world.results(name);
-      const rows = results.flatMap(({ start, rows }) => rows.map(({ total }) => [minuteOf(start), total]));
-      expect(sumBy(rows.filter(([, total]) => total !== null)), name).toEqual(twin);
-      expect(results.filter(({ complete, flags }) => !complete || flags.length > 0), name).toEqual([]);
-      expect(await backfillOf(world, name), name).toMatchObject({ done: true });
-    }
-    expect((await world.results("j")).map(({ start }) => minuteOf(start)).join()).toBe(Object.keys(sumBy(u)).sort((a, b) => a - b).join());
-  });
+      const sumBy = (pairs) => pairs.reduce((sums, [key, value]) => ({ ...sums, [key]: (sums[key] ?? 0) + value }), {});
+      const minutes = (stream, scale) =>
+        sumBy(sent[stream].map(({ time, v }) => [Math.floor((time - T) / minute), scale * v]));
+      const [q, r] = [minutes("s", factor), minutes("t", 1)];
+      const j = Object.entries(q).flatMap(([at, total]) => (r[at] > 1 ? [[at, 2 * total + r[at]]] : []));
+      const u = [...Object.entries(q), ...Object.entries(r)];
+      const rolled = (pairs, length, every = length) =>
+        sumBy(
+          pairs.flatMap(([at, total]) =>
+            range(0, length / every).map((back) => [(Math.floor(at / every) - back) * every, total]),
+          ),
+        );
+      const expected = { j: sumBy(j), u: sumBy(u), sliding: rolled(j, 6, 2), five: rolled(u, 5), top: rolled(u, 15) };
+      for (const [name, twin] of Object.entries(expected)) {
+        const results = await world.results(name);
+        const rows = results.flatMap(({ start, rows }) => rows.map(({ total }) => [minuteOf(start), total]));
+        expect(sumBy(rows.filter(([, total]) => total !== null)), name).toEqual(twin);
+        expect(
+          results.filter(({ complete, flags }) => !complete || flags.length > 0),
+          name,
+        ).toEqual([]);
+        expect(await backfillOf(world, name), name).toMatchObject({ done: true });
+      }
+      expect((await world.results("j")).map(({ start }) => minuteOf(start)).join()).toBe(
+        Object.keys(sumBy(u))
+          .sort((a, b) => a - b)
+          .join(),
+      );
+    },
+  );
 });
 
-test.each(["late", "copy"])("an alert on %s judges none of a backfill's windows, and then the next live one", async (query) => {
-  const world = await alerting(warm);
-  await world.run(world.worker.deleteAlert("a"));
-  await world.send(inMinutes([-2, -1], 9));
-  await world.pass(30 * second);
-  const heal = world.lose("request", "record");
-  await world.query("late", "SELECT site, MAX(v) AS mean FROM s GROUP BY site WINDOW 1m");
-  await world.query("copy", "SELECT * FROM late");
-  await world.put({ ...warm, query });
-  heal();
-  await world.pass(20 * second);
-  expect(await world.results(query)).toHaveLength(2);
-  expect(world.story()).toEqual([]);
-  await world.minutes({ rome: 9 });
-  expect(world.story()).toEqual(["firing rome"]);
-});
+test.each(["late", "copy"])(
+  "an alert on %s judges none of a backfill's windows, and then the next live one",
+  async (query) => {
+    const world = await alerting(warm);
+    await world.run(world.worker.deleteAlert("a"));
+    await world.send(inMinutes([-2, -1], 9));
+    await world.pass(30 * second);
+    const heal = world.lose("request", "record");
+    await world.query("late", "SELECT site, MAX(v) AS mean FROM s GROUP BY site WINDOW 1m");
+    await world.query("copy", "SELECT * FROM late");
+    await world.put({ ...warm, query });
+    heal();
+    await world.pass(20 * second);
+    expect(await world.results(query)).toHaveLength(2);
+    expect(world.story()).toEqual([]);
+    await world.minutes({ rome: 9 });
+    expect(world.story()).toEqual(["firing rome"]);
+  },
+);

@@ -13,7 +13,11 @@ async function upgraded(afterMs, edit = (text) => text) {
   const world = new World();
   await world.until(now + afterMs);
   for (const { role, name, rows } of objects) {
-    if (role === "operator" && Buffer.from(rows.find(([key]) => key === "work")[1], "base64").includes('"kind":"alert"')) continue;
+    if (
+      role === "operator" &&
+      Buffer.from(rows.find(([key]) => key === "work")[1], "base64").includes('"kind":"alert"')
+    )
+      continue;
     const { store } = world.cluster.object(role, name);
     for (const [key, value] of rows) {
       const text = Buffer.from(value, "base64").toString("latin1");

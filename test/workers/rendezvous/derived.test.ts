@@ -239,3 +239,34 @@ test("1,000 subscriptions to the same SQL, however spaced or capitalised, cost o
   expect(clients.reduce((count, client) => count + served(client), 0)).toBe(1000);
   expect(new Set(results().map(({ query }) => query))).toEqual(new Set(shared[0].with));
 });
+
+test("new and edited queries cover the past, say when they have, and keep their earlier versions", async () => {
+  await api.stream("meter", { clock: "manual" });
+  await api.send(
+    "meter",
+    [0, 1, 2].map((at) => ({ time: T + at * minute, kwh: 1 })),
+  );
+  await api.seal("meter", T + 120 * minute);
+  const put = (name, sql, backfill?) => api.ok("PUT", `/v1/queries/${name}`, { sql, backfill });
+  const backfillOf = async (name) => (await api.ok("GET", `/v1/queries/${name}`)).backfill;
+  const done = (name) =>
+    eventually(async () => expect(await backfillOf(name)).toMatchObject({ progress: 1, done: true }));
+  const sql = "SELECT SUM(kwh) AS kwh FROM meter WINDOW 1m";
+  await put("used", sql, "all");
+  await put("billed", "SELECT SUM(kwh) AS kwh FROM used WINDOW 1h");
+  await done("billed");
+  expect(rowsOf(await api.results("billed"))).toEqual([[{ kwh: 3 }]]);
+
+  const from = new Date(T + minute).toISOString();
+  expect(await put("used", sql.replace("SUM", "10 * SUM"), from)).toMatchObject({ version: 2 });
+  await done("used");
+  expect((await backfillOf("used")).from).toBe(from);
+  expect((await api.results("used")).map(({ version }) => version)).toEqual([1, 2, 2]);
+  const earlier = await api.ok("GET", "/v1/queries/used/results?version=1&format=rows");
+  expect(earlier.map(({ kwh }) => kwh)).toEqual([1, 1, 1]);
+  await eventually(async () => expect(await api.results("billed")).toMatchObject([{ flags: [], rows: [{ kwh: 21 }] }]));
+
+  await put("later", sql, "none");
+  expect(await backfillOf("later")).toBeNull();
+  expect((await api.request("PUT", "/v1/queries/later", { sql, backfill: "some" })).status).toBe(400);
+});
