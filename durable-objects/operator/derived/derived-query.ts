@@ -39,6 +39,7 @@ export class DerivedQuery implements RebuildOwner {
   behind = false;
   readonly #port: Port;
   readonly #work: DerivedQueryWork | JoinWork;
+  readonly #store: OperatorStore;
   readonly #state: OperatorState;
   readonly #output: Output;
   readonly #inputs: OperatorInputs;
@@ -47,12 +48,14 @@ export class DerivedQuery implements RebuildOwner {
 
   constructor(
     port: Port,
-    { records, state }: OperatorStore,
+    store: OperatorStore,
     work: DerivedQueryWork | JoinWork,
     inputs: OperatorInputs,
     output: Output,
   ) {
+    const { records, state } = store;
     this.#port = port;
+    this.#store = store;
     this.#work = work;
     this.#state = state;
     this.#output = output;
@@ -154,24 +157,24 @@ export class DerivedQuery implements RebuildOwner {
     this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#status());
   }
 
-  /** Never publishes less than the window had. A join cannot tell what that was, so it leaves that to its readers. */
-  async publishLacking(start: number, evaluated: EvaluatedWindow, lostAt: number): Promise<boolean> {
-    const work = this.#work;
-    if (work.kind === "join") {
-      this.#output.sendToReaders([], this.#status(), () => [], [{ from: start, to: start + 1 }]);
-      return true;
-    }
-    if (work.unnamed) return true;
-    const { generation } = this;
+  async readEarlier(start: number): Promise<Reply<{ earlier: PublishedResult | undefined }>> {
+    // The results that the step has published so far commit at this await, and their state must go with them.
+    this.#store.save();
     const read = await readWindow(this.#output.history, start, this.#closer.closing.endOf(start));
-    if (!read.ok || generation !== this.generation) return read.ok;
-    const earlier = read.results.at(-1);
+    return read.ok ? { ...done, earlier: read.results.at(-1) } : read;
+  }
+
+  /** Never publishes less than the window had. A join cannot tell what that was, so it leaves that to its readers. */
+  publishLacking(start: number, evaluated: EvaluatedWindow, lostAt: number, earlier: PublishedResult | undefined) {
+    const work = this.#work;
+    if (work.kind === "join")
+      this.#output.sendToReaders([], this.#status(), () => [], [{ from: start, to: start + 1 }]);
+    if (work.kind === "join" || work.unnamed) return;
+    const wasComplete = earlier !== undefined && windowRowsOf(earlier).complete;
     // A result that was made after the loss never had those rows, unless it only kept them from one before.
-    const hadMore = earlier && (this.stopped || earlier.madeAt <= lostAt || !windowRowsOf(earlier).complete);
-    if (!hadMore || earlier.emptied) this.publishRebuilt(start, evaluated);
-    else if (earlier.version === work.version && windowRowsOf(earlier).complete)
-      this.#abandon(start, this.#status(), earlier);
-    return true;
+    const hadMore = earlier && !earlier.emptied && (this.stopped || earlier.madeAt <= lostAt || !wasComplete);
+    if (!hadMore) this.publishRebuilt(start, evaluated);
+    else if (earlier.version === work.version && wasComplete) this.#abandon(start, this.#status(), earlier);
   }
 
   /** For a join, which has no history. */

@@ -1,6 +1,8 @@
 import { hullOf, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import type { EvaluatedWindow, InputWindow } from "../../../core/planner/execute/window-evaluator.ts";
+import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { Reply } from "../../../core/protocol/messages/reply.ts";
 import { floorTo, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
@@ -23,11 +25,10 @@ export interface RebuildOwner {
   /** Passes rows that were read from an input's history to the buffer. */
   takeRecalled(input: number, rows: WindowRows): void;
   publishRebuilt(start: number, evaluated: EvaluatedWindow): void;
-  /**
-   * For a window that cannot be made whole, because some of its rows were lost by `lostAt` or the query is stopped.
-   * False if it must be tried again.
-   */
-  publishLacking(start: number, evaluated: EvaluatedWindow, lostAt: number): Promise<boolean>;
+  /** The window's result in the operator's own history, under the newest version that has one. */
+  readEarlier(start: number): Promise<Reply<{ earlier: PublishedResult | undefined }>>;
+  /** For a window that cannot be made whole, because some of its rows were lost by `lostAt` or the query is stopped. */
+  publishLacking(start: number, evaluated: EvaluatedWindow, lostAt: number, earlier: PublishedResult | undefined): void;
   /** Stores the step's work, and sends its results. */
   afterStep(): void;
 }
@@ -63,12 +64,10 @@ export class Rebuilder {
     );
   }
 
-  async #step(): Promise<boolean> {
+  #step(): Promise<boolean> {
     const { generation } = this.#owner;
     const isCurrent = () => this.#owner.generation === generation;
-    const succeeded = await (this.#closer.backlog.unread.length > 0 ? this.#fill(isCurrent) : this.#rebuild(isCurrent));
-    if (isCurrent()) this.#owner.afterStep();
-    return succeeded;
+    return this.#closer.backlog.unread.length > 0 ? this.#fill(isCurrent) : this.#rebuild(isCurrent);
   }
 
   async #fill(isCurrent: () => boolean): Promise<boolean> {
@@ -80,6 +79,7 @@ export class Rebuilder {
     for (const { inputs } of page.windows)
       for (const [input, rows] of inputs.entries()) if (rows) this.#owner.takeRecalled(input, rows);
     backlog.endFill({ from: page.from, to: starts.to });
+    this.#owner.afterStep();
     return true;
   }
 
@@ -101,8 +101,9 @@ export class Rebuilder {
         const lacks = lacksRows(evaluator, start, inputWindows(), rebuild.lost);
         const evaluated = this.#closer.evaluate(start, inputWindows(), lacks);
         if (lacks || this.#closer.stopped) {
-          const published = await this.#owner.publishLacking(start, evaluated, rebuild.lostAt);
-          if (!published || !isCurrent()) return published;
+          const read = await this.#owner.readEarlier(start);
+          if (!read.ok || !isCurrent()) return read.ok;
+          this.#owner.publishLacking(start, evaluated, rebuild.lostAt, read.earlier);
         } else this.#owner.publishRebuilt(start, evaluated);
         left -= evaluated.work + budget.window;
       }
@@ -116,6 +117,7 @@ export class Rebuilder {
       backlog.endRebuild();
       this.#staged.clear();
     } else this.#staged.drop(this.#inputsEndFor(to), never);
+    this.#owner.afterStep();
     return true;
   }
 

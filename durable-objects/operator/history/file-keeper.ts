@@ -52,15 +52,11 @@ export class FileKeeper {
     return Math.min(file.made.newest + retentionMs, rewriteAt);
   }
 
-  async #step(): Promise<boolean> {
+  #step(): Promise<boolean> {
     const { files } = this.#history;
     const now = this.#port.now();
-    let succeeded: boolean;
-    if (files.sweepAt <= now) succeeded = await files.sweep();
-    else if (this.#expiresAt <= now) succeeded = await this.#rewrite(files.oldest, []);
-    else succeeded = await this.#moveOldest();
-    this.#owner.save();
-    return succeeded;
+    if (files.sweepAt <= now) return files.sweep();
+    return this.#expiresAt <= now ? this.#rewrite(files.oldest, []) : this.#moveOldest();
   }
 
   async #moveOldest(): Promise<boolean> {
@@ -74,6 +70,7 @@ export class FileKeeper {
     if (results.length === 0) this.#stuckAtBytes = state.localBytes;
     state.moving = false;
     local.dropIndex();
+    this.#owner.save();
     return true;
   }
 
@@ -123,6 +120,7 @@ export class FileKeeper {
       .filter(({ madeAt }) => madeAt <= madeAfter)
       .map(({ start }) => ({ from: start, to: start + 1 }));
     history.noteLost(allExpired ? [...expired, { from: file.from, to: file.to }] : expired);
+    this.#owner.save();
     return true;
   }
 

@@ -168,7 +168,11 @@ describe("a query over queries", () => {
       }
       await world.pass(hour);
 
-      const sumBy = (pairs) => pairs.reduce((sums, [key, value]) => ({ ...sums, [key]: (sums[key] ?? 0) + value }), {});
+      const sumBy = (pairs) => {
+        const sums = {};
+        for (const [key, value] of pairs) sums[key] = (sums[key] ?? 0) + value;
+        return sums;
+      };
       const minutes = (stream, scale) =>
         sumBy(sent[stream].map(({ time, v }) => [Math.floor((time - T) / minute), scale * v]));
       const [q, r] = [minutes("s", factor), minutes("t", 1)];
